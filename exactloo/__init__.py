@@ -1,0 +1,61 @@
+"""Exact distributions of the leave-one-out error on small finite domains."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
+    from exactloo.calls.distribution import distribution, plan
+    from exactloo.model.learners.count_rule import CountRule
+    from exactloo.model.learners.erm import ERM
+    from exactloo.model.learners.histogram import Histogram
+    from exactloo.model.learners.majority import Majority
+    from exactloo.model.problem import Problem
+    from exactloo.results.distribution import Distribution
+    from exactloo.results.plan import Plan
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ERM",
+    "CountRule",
+    "Distribution",
+    "ExactlooError",
+    "ExactlooWarning",
+    "Histogram",
+    "Majority",
+    "Plan",
+    "Problem",
+    "TooLarge",
+    "distribution",
+    "plan",
+]
+
+# Names load on first use, so that `exactloo --help` imports nothing heavy.
+_HOMES = {
+    "CountRule": "model.learners.count_rule",
+    "Distribution": "results.distribution",
+    "ERM": "model.learners.erm",
+    "ExactlooError": "base.errors",
+    "ExactlooWarning": "base.errors",
+    "Histogram": "model.learners.histogram",
+    "Majority": "model.learners.majority",
+    "Plan": "results.plan",
+    "Problem": "model.problem",
+    "TooLarge": "base.errors",
+    "distribution": "calls.distribution",
+    "plan": "calls.distribution",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'exactloo' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"exactloo.{_HOMES[name]}"), name)
+        return globals()[name]

@@ -1,0 +1,1 @@
+"""Errors, exact numbers, and the one helper that compiles."""

@@ -1,0 +1,48 @@
+"""A column of fractions, kept as integers over one denominator."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+
+def integers(values: Iterable[int]) -> Array:
+    """Python integers in an array, where they cannot wrap."""
+    return np.fromiter(values, object)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`numerators[row] / denominator`. The numerators are Python integers, in an array of objects."""
+
+    numerators: Array
+    denominator: int
+
+    @classmethod
+    def of(cls, values: Iterable[Fraction]) -> "Column":
+        """These fractions, over their least common denominator."""
+        fractions = list(values)
+        common = math.lcm(*{value.denominator for value in fractions})
+        return cls(integers(value.numerator * (common // value.denominator) for value in fractions), common)
+
+    def __sub__(self, other: "Column") -> "Column":
+        common = math.lcm(self.denominator, other.denominator)
+        mine, theirs = common // self.denominator, common // other.denominator
+        return Column(self.numerators * mine - other.numerators * theirs, common)
+
+    def __abs__(self) -> "Column":
+        return Column(np.abs(self.numerators), self.denominator)
+
+    def __getitem__(self, rows: Array) -> "Column":
+        return Column(self.numerators[rows], self.denominator)
+
+    def exceeds(self, threshold: Fraction, *, inclusive: bool = False) -> Array:
+        """Which rows are above the threshold, or also at it. The comparison is exact."""
+        scaled = threshold * self.denominator
+        least = math.ceil(scaled) if inclusive else math.floor(scaled) + 1
+        return np.asarray(self.numerators >= least, dtype=bool)

@@ -1,0 +1,124 @@
+"""The one place that compiles and caches.
+
+Kernels and their helpers are plain Python, and run as such when a job cannot be compiled. Their data
+comes in *records*: named tuples whose methods are marked `@compiled`. A kernel is compiled once for each
+combination of record classes that it meets, so one source serves every learner and arithmetic.
+
+Numba is imported by the first compilation, so planning a job and refusing one never wait for it.
+"""
+
+import hashlib
+import inspect
+import itertools
+import threading
+from collections.abc import Callable, Hashable
+from functools import cache, wraps
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record")
+
+# Without reference counts (`_nrt`) records cost nothing to pass, but a kernel cannot allocate.
+# Without Python's error model a division does not test for zero.
+OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy", "boundscheck": None}
+
+_serial = itertools.count()
+_lock = threading.RLock()
+_waiting: list[Callable[..., Any]] = []
+_methods: dict[str, list[str]] = {}
+_kernels: dict[Hashable, Callable[..., Any]] = {}
+
+
+def compiled(function: Function) -> Function:
+    """Let kernels call this function or method of a record. It stays plain Python for everyone else."""
+    _waiting.append(function)
+    return function
+
+
+def renamed(record: type[Record]) -> type[Record]:
+    """Give a record class that is made at run time a name of its own: Numba tells them apart by name."""
+    record.__name__ += str(next(_serial))
+    return record
+
+
+def native(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """The kernel as machine code for arguments like these. It releases the GIL while it runs."""
+    key = kernel, _kind(arguments)
+    if key not in _kernels:
+        with _lock:
+            if key not in _kernels:
+                _kernels[key] = _compile(kernel, arguments)
+    return _kernels[key]
+
+
+def _kind(value: Any) -> Hashable:
+    """All that decides the Numba type of a value, found some ten times faster than Numba finds it."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    return type(value), getattr(value, "kind", None)
+
+
+def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    import numba
+
+    _register_waiting()
+    signature = tuple(numba.typeof(argument) for argument in arguments)
+    # Numba notices edits to the kernel's own file only, and processes that store variants of one function
+    # race for its index. So each variant is a function of its own, named after all of our sources.
+    variant = FunctionType(kernel.__code__, kernel.__globals__)
+    described = repr(_kind(arguments))
+    variant.__qualname__ = f"{kernel.__name__}_{_digest(_sources() + described.encode())}"
+    # A class made at run time, around a user's rule, means nothing to another process.
+    storable = "<locals>" not in described
+    try:
+        dispatcher = numba.njit(nogil=True, cache=storable, **OPTIONS)(variant)
+    except RuntimeError:  # No folder for the cache can be written to.
+        dispatcher = numba.njit(nogil=True, **OPTIONS)(variant)
+    entry: Callable[..., Any] = dispatcher.compile(signature)
+    return entry
+
+
+def _register_waiting() -> None:
+    from numba.core.registry import cpu_target
+    from numba.extending import register_jitable
+
+    # Numba's own rule for named tuples must come first, so that a field hides another record's method.
+    cpu_target.target_context.refresh()
+    while _waiting:
+        function = _waiting.pop()
+        parameters = list(inspect.signature(function).parameters)
+        if parameters[:1] != ["self"]:
+            register_jitable(**OPTIONS)(function)
+        elif function.__name__ not in _methods:
+            _methods[function.__name__] = parameters
+            _register_method(function)
+        elif len(_methods[function.__name__]) != len(parameters):
+            raise TypeError(f"{function.__qualname__} must take what other methods of its name take")
+
+
+def _register_method(example: Callable[..., Any]) -> None:
+    """Teach Numba to look this method's name up in the class of whichever record it is called on."""
+    from numba import types
+    from numba.extending import overload_method
+
+    @overload_method(types.BaseNamedTuple, example.__name__, jit_options=OPTIONS, strict=False)
+    @wraps(example)
+    def look_up(record: Any, *_: Any) -> Any:
+        return getattr(record.instance_class, example.__name__, None)
+
+
+@cache
+def _sources() -> bytes:
+    package = Path(__file__).parents[1]
+    return b"\0".join(path.read_bytes() for path in sorted(package.rglob("*.py")))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]

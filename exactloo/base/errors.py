@@ -1,0 +1,24 @@
+"""The errors and the warning that exactloo raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ExactlooError(ValueError):
+    """Bad input. The message names the argument, or the file, row and cell."""
+
+
+class TooLarge(ExactlooError):
+    """The job would take more time or memory than it may. The message gives the ways out."""
+
+
+class ExactlooWarning(UserWarning):
+    """The call goes on, but it may be slower than expected or mean something else."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ExactlooError:
+    """The error for a name that is none of `known`, with the nearest one if it looks misspelt."""
+    choices = list(known)
+    nearest = get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    return ExactlooError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}")

@@ -1,0 +1,54 @@
+"""Exact numbers of any length as text, without touching Python's limit of 4300 digits."""
+
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from fractions import Fraction
+
+from flint import fmpz
+
+
+def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
+    """The value as "a/b", or "a" if it is whole. Past `limit` characters it is rounded, and marked so.
+
+    >>> fraction_text(Fraction(63, 256)), fraction_text(Fraction(1, 3**100), limit=20)
+    ('63/256', '~1.940325217e-48')
+    """
+    # A digit holds under 4 bits, so this spares the conversion of numbers that are far too long.
+    if limit is None or value.numerator.bit_length() + value.denominator.bit_length() <= 4 * limit:
+        text = str(fmpz(value.numerator))
+        if value.denominator != 1:
+            text += f"/{fmpz(value.denominator)}"
+        if limit is None or len(text) <= limit:
+            return text
+    return "~" + decimal_text(value)
+
+
+def decimal_text(value: Fraction | int | float, digits: int = 10) -> str:
+    """The value correctly rounded to significant digits, so that a tiny one never shows as 0.
+
+    >>> decimal_text(Fraction(63, 256)), decimal_text(Fraction(1, 2**2000), 4)
+    ('0.24609375', '8.71e-603')
+    """
+    top, bottom = value.as_integer_ratio()
+    # Keep some guard digits, and a last one that says whether anything follows: rounding stays correct.
+    shift = digits + 3 - (top.bit_length() - bottom.bit_length()) * 30103 // 100000
+    kept, rest = divmod(abs(top) * fmpz(10) ** max(shift, 0), bottom * fmpz(10) ** max(-shift, 0))
+    sign = "-" if top < 0 else ""
+    context = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN)
+    rounded = context.normalize(Decimal(f"{sign}{kept}{int(rest != 0)}e{-shift - 1}"))
+    return format(rounded, "f" if -5 <= rounded.adjusted() < digits else "e")
+
+
+def count_text(count: int) -> str:
+    """A count for a person: in full up to a trillion, and to three digits beyond."""
+    return f"{count:,}" if count < 10**12 else decimal_text(count, 3)
+
+
+def counted(count: int, noun: str) -> str:
+    """A count and its noun: "1 point", "4 points"."""
+    return f"{count_text(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    """The rows of a table as lines, with its columns lined up."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,60 @@
+"""The groups of quantities. A group names the fits to make on a sample, and what each is tested on.
+
+Every group includes f, the fit on the whole sample. Positions count from 0.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+
+class Fold(NamedTuple):
+    """A fit on the sample without some positions, tested on them. Each mistake counts `worth` times."""
+
+    positions: Sequence[int]
+    worth: int = 1
+
+
+class HeldOut(ABC):
+    """An estimator: the worth of all mistakes on held-out examples, as a share of the most possible."""
+
+    @abstractmethod
+    def folds(self, m: int) -> Iterator[Fold]:
+        """The fits to make."""
+
+    @abstractmethod
+    def fits(self, m: int) -> int:
+        """The number of folds, without listing them."""
+
+    @abstractmethod
+    def worth(self, m: int) -> int:
+        """The worth of a mistake on every example of every fold."""
+
+
+@dataclass(frozen=True)
+class LeaveOneOut(HeldOut):
+    def folds(self, m: int) -> Iterator[Fold]:
+        return (Fold((position,)) for position in range(m))
+
+    def fits(self, m: int) -> int:
+        return m
+
+    def worth(self, m: int) -> int:
+        return m
+
+
+@dataclass(frozen=True)
+class Change:
+    """f beside g, the fit on the sample with one example removed, or replaced by a fresh one."""
+
+    replaces: bool
+
+    def trained(self, m: int, position: int) -> list[int]:
+        """The positions that g is fitted on, in order. Position m is the fresh example."""
+        return [*range(position), *[m] * self.replaces, *range(position + 1, m)]
+
+
+REMOVE_ONE, REPLACE_ONE = Change(replaces=False), Change(replaces=True)
+
+Group: TypeAlias = HeldOut | Change

@@ -1,0 +1,74 @@
+"""Empirical risk minimisation over a finite class."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.model.learners.hypotheses import Hypotheses, Table
+from exactloo.model.learners.learner import Fitting, Learner, Listed, Scores
+from exactloo.model.learners.ties import Ties, choose_highest, most_tied, tie_code
+from exactloo.model.problem import Problem
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class ERM(Learner):
+    """Picks the hypothesis with the fewest mistakes; `hypotheses[h][x]` is the label that h gives x.
+
+    A tie goes to the "first" or "last" of the tied hypotheses as listed, or to a "random" one.
+
+    >>> ERM.thresholds(2).hypotheses.tolist()
+    [[1, 1], [0, 1], [0, 0]]
+    """
+
+    _class: Hypotheses
+    ties: Ties
+
+    def __init__(self, hypotheses: Table | Hypotheses, ties: Ties = "first") -> None:
+        tie_code(ties)
+        checked = hypotheses if isinstance(hypotheses, Hypotheses) else Hypotheses.of(hypotheses)
+        vars(self).update(_class=checked, ties=ties)
+
+    @classmethod
+    def thresholds(cls, points: int, ties: Ties = "first") -> "ERM":
+        """ERM over h_t(x) = [x >= t], for t = 0..points."""
+        return cls(Hypotheses.thresholds(points), ties)
+
+    @classmethod
+    def intervals(cls, points: int, ties: Ties = "first") -> "ERM":
+        """ERM over the empty interval, then [i <= x < j] for i < j, ordered by (i, j)."""
+        return cls(Hypotheses.intervals(points), ties)
+
+    @property
+    def hypotheses(self) -> Array:
+        """The table `[hypothesis, point]`, read-only."""
+        return self._class.table
+
+    def __repr__(self) -> str:
+        if self._class.maker:
+            return f"ERM.{self._class.maker}({self._class.shape[1]}, ties={self.ties!r})"
+        return f"ERM({self._class}, ties={self.ties!r})"
+
+    def _on(self, problem: Problem) -> Fitting:
+        table = self._class.on(problem)
+        return Fitting(
+            ErmRule(table, tie_code(self.ties)),
+            Listed(table),
+            nanoseconds=4 + len(table) * (2 + table.shape[1]),
+            most_tied=most_tied(self.ties, len(table)),
+            scores=Scores(len(table), lambda: table, self.ties),
+        )
+
+
+class ErmRule(NamedTuple):
+    hypotheses: Array
+    ties: int
+
+    @compiled
+    def fit(self, counts: Array, block: int, weights: Array) -> int:
+        for h in range(len(self.hypotheses)):
+            correct = 0
+            for x in range(len(counts)):
+                correct += counts[x, self.hypotheses[h, x]]
+            weights[h] = correct
+        return choose_highest(weights, self.ties)

@@ -1,0 +1,55 @@
+"""The histogram rule."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.model.learners.learner import Fitting, Learner, Pointwise, Scores, Votes
+from exactloo.model.learners.ties import Ties, choose_highest, most_tied, tie_code
+from exactloo.model.problem import Problem
+
+_MOST_POINTS_AS_ERM = 12
+
+
+@dataclass(frozen=True)
+class Histogram(Learner):
+    """Predicts at each point the label that is most frequent there.
+
+    A tie goes to the "first" or "last" of the tied labels, or to a "random" one, with a coin for each
+    point. A point that the sample misses is a tie among all labels.
+    """
+
+    ties: Ties = "first"
+
+    def __post_init__(self) -> None:
+        tie_code(self.ties)
+
+    def _on(self, problem: Problem) -> Fitting:
+        points, labels = problem.shape
+
+        def functions() -> Array:
+            return np.array(list(product(range(labels), repeat=points)), dtype=np.int32)
+
+        return Fitting(
+            HistogramRule(tie_code(self.ties)),
+            Pointwise(problem.shape),
+            nanoseconds=2 + 2 * labels,
+            most_tied=most_tied(self.ties, labels),
+            # The rule is ERM over all functions, which is worth knowing while they are few.
+            scores=Scores(labels**points, functions, self.ties) if points <= _MOST_POINTS_AS_ERM else None,
+            votes=Votes(self.ties),
+        )
+
+
+class HistogramRule(NamedTuple):
+    ties: int
+
+    @compiled
+    def fit(self, counts: Array, block: int, weights: Array) -> int:
+        for y in range(counts.shape[1]):
+            weights[y] = counts[block, y]
+        return choose_highest(weights, self.ties)

@@ -1,0 +1,114 @@
+"""A finite class of hypotheses, as a checked table."""
+
+import reprlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.exact import to_integer
+from exactloo.base.tables import listed
+from exactloo.base.text import count_text, counted
+from exactloo.model.problem import Problem
+
+Table: TypeAlias = Iterable[Iterable[int]] | Array
+
+_MOST_ENTRIES = 2**27
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """Equal if their tables are, whatever they are called."""
+
+    content: bytes = field(repr=False)
+    shape: tuple[int, int]
+    maker: str = field(default="", compare=False)
+    """The name of the family, such as "thresholds", if it has one."""
+
+    @classmethod
+    def of(cls, hypotheses: Table, maker: str = "") -> "Hypotheses":
+        """The class whose hypothesis h gives point x the label `hypotheses[h][x]`."""
+        table = _checked(hypotheses)
+        return cls(table.tobytes(), (table.shape[0], table.shape[1]), maker)
+
+    @classmethod
+    def thresholds(cls, points: int) -> "Hypotheses":
+        """[x >= t] for t = 0..points."""
+        size = to_integer(points, "points", 1)
+        _check_size(size + 1, size)
+        return cls.of(np.arange(size) >= np.arange(size + 1)[:, None], "thresholds")
+
+    @classmethod
+    def intervals(cls, points: int) -> "Hypotheses":
+        """The empty interval, then [i <= x < j] for i < j, ordered by (i, j)."""
+        size = to_integer(points, "points", 1)
+        _check_size(size * (size + 1) // 2 + 1, size)
+        starts, stops = (np.append(0, ends)[:, None] for ends in np.triu_indices(size + 1, 1))
+        return cls.of((starts <= np.arange(size)) & (np.arange(size) < stops), "intervals")
+
+    @property
+    def table(self) -> Array:
+        """`[hypothesis, point]`, read-only."""
+        return np.frombuffer(self.content, np.int32).reshape(self.shape)
+
+    def on(self, problem: Problem) -> Array:
+        """A copy of the table, after checking that it speaks of this problem's points and labels."""
+        points, labels = problem.shape
+        if self.shape[1] != points:
+            raise ExactlooError(
+                f"the hypotheses label {counted(self.shape[1], 'point')}, but the problem has {points}"
+            )
+        if self.table.max() >= labels:
+            h, x = np.argwhere(self.table >= labels)[0]
+            raise ExactlooError(
+                f"hypotheses[{h}][{x}] is {self.table[h, x]}, but the problem's labels are 0..{labels - 1}; "
+                "hypotheses give the index of a label, not its name"
+            )
+        return self.table.copy()
+
+    def __str__(self) -> str:
+        if len(self.content) <= 4 * 24:
+            return str(self.table.tolist())
+        return f"<{count_text(self.shape[0])} hypotheses on {counted(self.shape[1], 'point')}>"
+
+
+def _check_size(hypotheses: int, points: int) -> None:
+    if hypotheses * points > _MOST_ENTRIES:
+        raise TooLarge(
+            f"{count_text(hypotheses)} hypotheses on {count_text(points)} points do not fit in memory; "
+            "use fewer points"
+        )
+
+
+def _checked(hypotheses: Any) -> Array:
+    is_table = isinstance(hypotheses, np.ndarray) and hypotheses.ndim == 2 and hypotheses.dtype.kind in "biu"
+    if is_table and hypotheses.size and hypotheses.min() >= 0 and hypotheses.max() < 2**31:
+        return np.ascontiguousarray(hypotheses, dtype=np.int32)
+    rows = [
+        [_label(entry, h, x) for x, entry in enumerate(listed(row, f"hypotheses[{h}]", "a list of labels"))]
+        for h, row in enumerate(listed(hypotheses, "hypotheses", "a list with one row for each hypothesis"))
+    ]
+    if not rows or not rows[0]:
+        raise ExactlooError(
+            "hypotheses is empty: it needs a row for each hypothesis, with a label for each point"
+        )
+    for h, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ExactlooError(
+                f"hypotheses[{h}] labels {counted(len(row), 'point')}, but hypotheses[0] labels {len(rows[0])}"
+            )
+    return np.array(rows, dtype=np.int32)
+
+
+def _label(entry: Any, h: int, x: int) -> int:
+    if type(entry) is not int:
+        entry = int(entry) if isinstance(entry, bool | np.bool_) else entry
+        entry = to_integer(entry, f"hypotheses[{h}][{x}]", -(2**63))
+    if not 0 <= entry < 2**31:
+        raise ExactlooError(
+            f"hypotheses[{h}][{x}] is {reprlib.repr(entry)}, but hypotheses give the index of a label, from 0"
+        )
+    return entry

@@ -1,0 +1,112 @@
+"""What every learner gives the engines.
+
+A fitted hypothesis is put together from *blocks* of points, and on each block it is one of several
+*candidates*. ERM has one block, and its hypotheses are the candidates. The histogram rule has a block for
+each point, and the labels are the candidates. Where a learner tosses coins, it tosses one for each block.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Final, NamedTuple, Protocol
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.model.problem import Problem
+
+TOSS: Final = -1
+"""What a fit returns when a coin decides."""
+
+
+class Rule(Protocol):
+    """A learner's definition, as a record."""
+
+    def fit(self, sample: Any, block: int, weights: Array) -> int:
+        """The candidate that wins the block, or `TOSS` with each candidate's weight in `weights`.
+
+        For a symmetric learner the sample is `counts[point, label]`.
+        """
+
+
+class Listed(NamedTuple):
+    """One block, whose candidates are the rows of `hypotheses[candidate, point]`."""
+
+    hypotheses: Array
+
+    @compiled
+    def block_of(self, x: int) -> int:
+        return 0
+
+    @compiled
+    def points_of(self, block: int) -> range:
+        return range(self.hypotheses.shape[1])
+
+    @compiled
+    def label_of(self, candidate: int, x: int) -> int:
+        label: int = self.hypotheses[candidate, x]
+        return label
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of blocks, and of candidates."""
+        return 1, len(self.hypotheses)
+
+
+class Pointwise(NamedTuple):
+    """A block for each point, whose candidates are the labels."""
+
+    shape: tuple[int, int]
+
+    @compiled
+    def block_of(self, x: int) -> int:
+        return x
+
+    @compiled
+    def points_of(self, block: int) -> range:
+        return range(block, block + 1)
+
+    @compiled
+    def label_of(self, candidate: int, x: int) -> int:
+        return candidate
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Structure: the learner sees only the number of mistakes that each of some hypotheses makes."""
+
+    size: int
+    hypotheses: Callable[[], Array]
+    """Makes the table `[hypothesis, point]`, which can be large."""
+    ties: str
+    """The fewest mistakes win, with this tie rule."""
+
+
+@dataclass(frozen=True)
+class Votes:
+    """Structure: each block gets the label that is most frequent in it."""
+
+    ties: str
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """A learner on one problem."""
+
+    rule: Rule
+    candidates: Listed | Pointwise
+    nanoseconds: float
+    """The rough time of one compiled `fit`."""
+    most_tied: int = 1
+    """A coin picks evenly among at most this many candidates."""
+    scores: Scores | None = None
+    votes: Votes | None = None
+    compile_rule: Callable[[], Rule | None] | None = None
+    """For a user's rule, whose `rule` runs in Python: makes its compiled twin, or warns and gives None."""
+
+
+class Learner(ABC):
+    """A learning algorithm. Its `repr` is the call that makes it."""
+
+    @abstractmethod
+    def _on(self, problem: Problem) -> Fitting:
+        """This learner on a problem, or an error if the two do not fit together."""

@@ -1,0 +1,50 @@
+"""The majority rule."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.model.learners.learner import Fitting, Learner, Listed, Scores, Votes
+from exactloo.model.learners.ties import Ties, choose_highest, most_tied, tie_code
+from exactloo.model.problem import Problem
+
+
+@dataclass(frozen=True)
+class Majority(Learner):
+    """Predicts the sample's most frequent label at every point.
+
+    A tie goes to the "first" or "last" of the tied labels, or to a "random" one.
+    """
+
+    ties: Ties = "first"
+
+    def __post_init__(self) -> None:
+        tie_code(self.ties)
+
+    def _on(self, problem: Problem) -> Fitting:
+        points, labels = problem.shape
+        constants = np.repeat(np.arange(labels, dtype=np.int32)[:, None], points, axis=1)
+        return Fitting(
+            MajorityRule(tie_code(self.ties)),
+            Listed(constants),
+            nanoseconds=4 + points * labels,
+            most_tied=most_tied(self.ties, labels),
+            scores=Scores(labels, lambda: constants, self.ties),
+            votes=Votes(self.ties),
+        )
+
+
+class MajorityRule(NamedTuple):
+    ties: int
+
+    @compiled
+    def fit(self, counts: Array, block: int, weights: Array) -> int:
+        for y in range(counts.shape[1]):
+            votes = 0
+            for x in range(counts.shape[0]):
+                votes += counts[x, y]
+            weights[y] = votes
+        return choose_highest(weights, self.ties)

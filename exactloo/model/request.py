@@ -1,0 +1,133 @@
+"""One checked value that says what to compute. How to run it is not part of it."""
+
+import reprlib
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_flag, to_integer
+from exactloo.base.tables import listed
+from exactloo.base.text import count_text, counted
+from exactloo.model.groups import Group
+from exactloo.model.learners.learner import Fitting, Learner
+from exactloo.model.problem import Cell, Problem, cells_of
+from exactloo.model.quantities import Measure, Quantity, quantity_named
+
+
+@dataclass(frozen=True)
+class Request:
+    """Make one with `Request.checked`."""
+
+    problem: Problem
+    learner: Learner
+    m: int
+    of: str | tuple[str, ...]
+    exact: bool
+    class_sizes: tuple[int, ...] | None
+    position: int
+    """Where the remove-one and replace-one groups change the sample."""
+
+    @classmethod
+    def checked(
+        cls,
+        problem: Problem,
+        learner: Learner,
+        m: int,
+        of: str | Iterable[str],
+        *,
+        exact: bool = True,
+        class_sizes: Iterable[int] | None = None,
+        position: int | None = None,
+    ) -> "Request":
+        """The request of a call, or an error that names the argument at fault."""
+        check_pair(problem, learner)
+        names = _checked_names(of)
+        m = to_integer(m, "m", max(quantity_named(name).least_m for name in names))
+        position = m - 1 if position is None else to_integer(position, "position")
+        if position >= m:
+            raise ExactlooError(f"position counts from 0, so it must be less than m = {count_text(m)}")
+        sizes = None if class_sizes is None else _checked_sizes(class_sizes, problem, m)
+        request = cls(
+            problem,
+            learner,
+            m,
+            of if isinstance(of, str) else names,
+            to_flag(exact, "exact"),
+            sizes,
+            position,
+        )
+        _ = request.fitting  # The learner checks itself against the problem.
+        return request
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.of,) if isinstance(self.of, str) else self.of
+
+    @cached_property
+    def quantities(self) -> tuple[Quantity, ...]:
+        return tuple(map(quantity_named, self.names))
+
+    @cached_property
+    def group(self) -> Group | None:
+        """None if the fit on the whole sample is all that is needed."""
+        return next((quantity.group for quantity in self.quantities if quantity.group), None)
+
+    @cached_property
+    def measures(self) -> frozenset[Measure]:
+        return frozenset(measure for quantity in self.quantities for measure in quantity.measures)
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return cells_of(self.problem)
+
+    @cached_property
+    def fitting(self) -> Fitting:
+        return self.learner._on(self.problem)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def check_pair(problem: object, learner: object) -> None:
+    """Refuse anything but a problem and a learner."""
+    if not isinstance(problem, Problem):
+        raise ExactlooError(f"problem must be a Problem, such as Problem.coin(), not {reprlib.repr(problem)}")
+    if not isinstance(learner, Learner):
+        hint = "; wrap a rule in CountRule" if callable(learner) and not isinstance(learner, type) else ""
+        raise ExactlooError(
+            f"learner must be a learner, such as Majority(), not {reprlib.repr(learner)}{hint}"
+        )
+
+
+def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
+    names = (of,) if isinstance(of, str) else tuple(listed(of, "of", "a quantity's name or a list of names"))
+    if not names:
+        raise ExactlooError("of names no quantity")
+    groups = {group: name for name in names if (group := quantity_named(name).group)}
+    if len(groups) > 1:
+        one, another, *_ = groups.values()
+        raise ExactlooError(
+            f"{one!r} and {another!r} need different fits, so ask for them in separate calls; "
+            "'true' and 'train' go with any quantity"
+        )
+    for name in names:
+        if names.count(name) > 1:
+            raise ExactlooError(f"of names {name!r} twice")
+    return names
+
+
+def _checked_sizes(class_sizes: Iterable[int], problem: Problem, m: int) -> tuple[int, ...]:
+    given = listed(class_sizes, "class_sizes", "a list with one size for each label")
+    sizes = tuple(to_integer(size, f"class_sizes[{y}]") for y, size in enumerate(given))
+    if len(sizes) != len(problem.labels):
+        raise ExactlooError(
+            f"class_sizes has {counted(len(sizes), 'size')}, but the problem has {len(problem.labels)} labels"
+        )
+    if sum(sizes) != m:
+        raise ExactlooError(f"class_sizes sum to {count_text(sum(sizes))}, but m is {count_text(m)}")
+    for y, size in enumerate(sizes):
+        if size and not any(row[y] for row in problem.weights):
+            raise ExactlooError(f"class_sizes[{y}] is {count_text(size)}, but label {y} has probability 0")
+    return sizes

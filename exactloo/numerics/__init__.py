@@ -1,0 +1,1 @@
+"""The arithmetics that kernels compute in."""

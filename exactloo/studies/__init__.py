@@ -1,0 +1,1 @@
+"""Problems and learners named in text."""
