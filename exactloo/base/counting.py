@@ -1,0 +1,36 @@
+"""Sizing jobs in Python integers, at once however large they are."""
+
+import math
+from typing import Final
+
+_MOST_DIGITS: Final = 1000
+
+COUNTLESS: Final[int] = 10**_MOST_DIGITS
+"""Stands for every count at least this large, whose digits could take hours to find."""
+
+
+def choose(n: int, k: int) -> int:
+    """The binomial coefficient, up to `COUNTLESS`."""
+    k = min(k, n - k)
+    if k <= 0:
+        return int(k == 0)
+    if k >= 4 * _MOST_DIGITS or k * (math.log10(n) - math.log10(k)) > _MOST_DIGITS:
+        return COUNTLESS
+    return min(math.comb(n, k), COUNTLESS)
+
+
+def compositions(total: int, parts: int) -> int:
+    """The number of ways to write `total` as an ordered sum of `parts` whole numbers, up to `COUNTLESS`."""
+    return choose(total + parts - 1, total) if parts else int(total == 0)
+
+
+def power(base: int, exponent: int) -> int:
+    """`base ** exponent`, up to `COUNTLESS`."""
+    if base > 1 and exponent > _MOST_DIGITS / math.log10(base):
+        return COUNTLESS
+    return int(base**exponent)
+
+
+def seconds_of(nanoseconds: int) -> float:
+    """The time in seconds, or infinity past a float's range."""
+    return nanoseconds / 10**9 if nanoseconds < 10**300 else math.inf

@@ -1,0 +1,71 @@
+"""Big rationals, for kernels that run as plain Python."""
+
+import math
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import fmpq, fmpz
+
+from exactloo.base.column import Array, integers
+
+
+class Rationals(NamedTuple):
+    """See `Arithmetic`."""
+
+    def zero(self) -> fmpq:
+        return fmpq()
+
+    def one(self) -> fmpq:
+        return fmpq(1)
+
+    def ratio(self, part: int, total: int) -> fmpq:
+        return fmpq(int(part), int(total))
+
+    def add(self, sums: Any, slot: int, mass: fmpq) -> None:
+        sums[slot][0] += mass
+
+    def empty(self, *shape: int) -> Array:
+        return np.zeros(shape, object)
+
+    def constants(self, values: Sequence[Fraction]) -> Array:
+        return np.fromiter(map(_rational, values), object)
+
+    def powers(self, bases: Sequence[Fraction], length: int) -> Array:
+        return _products(([base] * (length - 1) for base in map(_rational, bases)), length)
+
+    def poisson(self, means: Sequence[Fraction], length: int) -> Array:
+        return _products(([mean / n for n in range(1, length)] for mean in map(_rational, means)), length)
+
+    def scale(self, share: Fraction, sizes: Sequence[int]) -> Array:
+        factors = (fmpq(fmpz.fac_ui(size), fmpz(size) ** size) for size in sizes)
+        return np.array([math.prod(factors, start=_rational(share))], object)
+
+    def sums(self, slots: int) -> Array:
+        return self.empty(slots, 1)
+
+    def totals(self, sums: Array) -> Array:
+        return sums[:, 0]
+
+    def combine(self, totals: Array, starts: Array) -> Array:
+        return np.add.reduceat(totals, starts)
+
+
+def over_one_denominator(values: Array) -> tuple[Array, int]:
+    """Rationals as Python integers over their least common denominator."""
+    common = fmpz(1)
+    for value in values:
+        common = common.lcm(value.q)
+    return integers(int(value.p * (common // value.q)) for value in values), int(common)
+
+
+def _rational(value: Fraction) -> fmpq:
+    return fmpq(value.numerator, value.denominator)
+
+
+def _products(rows: Iterable[list[fmpq]], length: int) -> Array:
+    """The running products of each row, from the empty one."""
+    terms = (term for row in rows for term in accumulate(row, fmpq.__mul__, initial=fmpq(1)))
+    return np.fromiter(terms, object).reshape(-1, length)
