@@ -1,0 +1,224 @@
+"""The definitions, by brute force over every ordered sample and coin. Nothing here imports the package.
+
+A sample is a tuple of examples (x, y), and a hypothesis a tuple with a label for each point. A *law* is a
+dict from outcomes to their probabilities. A learner takes a sample and the numbers of points and labels,
+and gives the law of its hypothesis.
+"""
+
+import re
+from collections import Counter
+from fractions import Fraction
+from functools import cache
+from itertools import combinations, product
+from math import prod
+
+import numpy as np
+
+REMOVE_ONE = {"distance", "error_jump", "error_change"}
+REPLACE_ONE = {"cv_change", "overlap_change", "max_change"}
+
+
+def distribution(joint, learner, m, of, class_sizes=None, position=None):
+    """The law of the tuple of quantities named in `of`."""
+    points, labels = len(joint), len(joint[0])
+    problem = {(x, y): Fraction(p) for x, row in enumerate(joint) for y, p in enumerate(row) if Fraction(p)}
+    position = m - 1 if position is None else position
+    of = ["loo-true" if name == "deviation" else name for name in of]
+    estimators = sorted(
+        {name.removesuffix("-true") for name in of} - {"true", "train"} - REMOVE_ONE - REPLACE_ONE
+    )
+
+    @cache
+    def fit(sample):
+        return learner(sample, points, labels)
+
+    @cache
+    def true_error(h):
+        return sum(p for (x, y), p in problem.items() if h[x] != y)
+
+    def beside(f, sample):
+        """The quantities that need further fits, as pairs of their values and the probability."""
+        before, after = sample[:position], sample[position + 1 :]
+        if REMOVE_ONE.intersection(of):
+            for g, chance in fit(before + after).items():
+                jump = true_error(g) - true_error(f)
+                distance = sum(p for (x, _), p in problem.items() if f[x] != g[x])
+                yield {"distance": distance, "error_jump": jump, "error_change": abs(jump)}, chance
+        elif REPLACE_ONE.intersection(of):
+            for fresh, p in problem.items():
+                for g, chance in fit((*before, fresh, *after)).items():
+                    values = {"cv_change": change(f, g, [fresh]), "max_change": int(f != g)}
+                    if "overlap_change" in of:
+                        values["overlap_change"] = change(f, g, before + after)
+                    yield values, p * chance
+        else:
+            for values, chance in estimates(estimators, fit, sample).items():
+                yield dict(zip(estimators, values, strict=True)), chance
+
+    law = Counter()
+    for sample in product(problem, repeat=m):
+        if class_sizes and any(size != [y for _, y in sample].count(c) for c, size in enumerate(class_sizes)):
+            continue
+        p = prod(problem[z] for z in sample)
+        for f, chance in fit(sample).items():
+            own = {"true": true_error(f), "train": Fraction(mistakes(f, sample), m) if m else None}
+            for others, further in beside(f, sample):
+                values = own | others
+                key = (values[n[:-5]] - values["true"] if n.endswith("-true") else values[n] for n in of)
+                law[tuple(key)] += p * chance * further
+    # Only conditioning on class sizes may leave a total below 1.
+    total = sum(law.values()) if class_sizes else 1
+    return {tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())}
+
+
+def mistakes(h, examples):
+    return sum(h[x] != y for x, y in examples)
+
+
+def change(f, g, examples):
+    return Fraction(abs(mistakes(f, examples) - mistakes(g, examples)), len(examples))
+
+
+def estimates(names, fit, sample):
+    """The joint law of these estimators. Each fold is fitted once, with coins of its own."""
+    plans = [folds(name, tuple(y for _, y in sample)) for name in names]
+    law = {(0,) * len(names): 1}
+    for fold in {fold for plan in plans for fold in plan}:
+        wrong = Counter()
+        for h, chance in fit(tuple(z for i, z in enumerate(sample) if i not in fold)).items():
+            wrong[mistakes(h, [sample[i] for i in fold])] += chance
+        earlier, law = law, Counter()
+        for (sums, p), (count, chance) in product(earlier.items(), wrong.items()):
+            added = (total + count * plan.get(fold, 0) for total, plan in zip(sums, plans, strict=True))
+            law[tuple(added) if count else sums] += p * chance
+    return law
+
+
+@cache
+def folds(name, ys):
+    """Each held-out set of positions of an estimator, and what one mistake on it adds to the estimate."""
+    m = len(ys)
+    pattern = r"(kfold|stratified|lpo|holdout)_(\d+)(_mean)?"
+    kind, number, mean = re.fullmatch(pattern, "lpo_1" if name == "loo" else name).groups()
+    k = int(number)
+    if kind == "lpo":
+        parts = list(combinations(range(m), k))
+    elif kind == "holdout":
+        parts = [range(m - k, m)]
+    elif kind == "kfold":
+        fold_of = sorted(i % k for i in range(m))
+        parts = [[i for i in range(m) if fold_of[i] == fold] for fold in range(k)]
+    else:
+        # Line the classes up in order of appearance and deal them round: that sets each fold's share of a
+        # class. The examples of a class then fill the folds in order.
+        line = sorted(ys, key=ys.index)
+        turns = {y: iter(sorted(i % k for i in range(m) if line[i] == y)) for y in ys}
+        fold_of = [next(turns[y]) for y in ys]
+        parts = [[i for i in range(m) if fold_of[i] == fold] for fold in range(k)]
+    return {
+        tuple(part): Fraction(1, len(part) * len(parts) if mean else sum(map(len, parts))) for part in parts
+    }
+
+
+def normalised(weighted):
+    """The law of outcomes listed with weights. A sure outcome gets the integer 1, which is quicker."""
+    weights = Counter()
+    for outcome, weight in weighted:
+        if weight:
+            weights[outcome] += weight
+    total = sum(weights.values())
+    return {outcome: 1 if weight == total else Fraction(weight, total) for outcome, weight in weights.items()}
+
+
+def highest(candidates, merits, ties):
+    """The law of the candidate with the highest merit."""
+    top = max(merits)
+    tied = [candidate for candidate, merit in zip(candidates, merits, strict=True) if merit == top]
+    return normalised((c, 1) for c in {"first": tied[:1], "last": tied[-1:], "random": tied}[ties])
+
+
+def vote(ys, labels, ties):
+    return highest(range(labels), [ys.count(y) for y in range(labels)], ties)
+
+
+def pointwise(laws):
+    """The law of a hypothesis whose labels are independent, with these laws."""
+    return {h: prod(law[y] for law, y in zip(laws, h, strict=True)) for h in product(*laws)}
+
+
+def symmetric(learner):
+    """Remember the fits of a learner that ignores the order of its sample."""
+    remembered = cache(learner)
+    return lambda sample, points, labels: remembered(tuple(sorted(sample)), points, labels)
+
+
+def majority(ties="first"):
+    def learner(sample, points, labels):
+        return {(y,) * points: p for y, p in vote([y for _, y in sample], labels, ties).items()}
+
+    return symmetric(learner)
+
+
+def histogram(ties="first"):
+    def learner(sample, points, labels):
+        return pointwise([vote([y for x, y in sample if x == at], labels, ties) for at in range(points)])
+
+    return symmetric(learner)
+
+
+def erm(hypotheses, ties="first"):
+    table = [tuple(map(int, h)) for h in hypotheses]
+    return symmetric(lambda sample, *_: highest(table, [-mistakes(h, sample) for h in table], ties))
+
+
+def gibbs(hypotheses, base, prior=None):
+    table = [tuple(map(int, h)) for h in hypotheses]
+    weighted = list(zip(table, [1] * len(table) if prior is None else map(Fraction, prior), strict=True))
+    return symmetric(
+        lambda sample, *_: normalised((h, p * Fraction(base) ** mistakes(h, sample)) for h, p in weighted)
+    )
+
+
+def neighbors(k, positions=None, ties="first"):
+    def squared_distance(a, b):
+        ends = (np.ravel(x if positions is None else positions[x]).tolist() for x in (a, b))
+        return sum((Fraction(u) - Fraction(v)) ** 2 for u, v in zip(*ends, strict=True))
+
+    def voters(sample, at):
+        reach = max(sorted(squared_distance(x, at) for x, _ in sample)[:k], default=0)
+        return [y for x, y in sample if squared_distance(x, at) <= reach]
+
+    def learner(sample, points, labels):
+        return pointwise([vote(voters(sample, at), labels, ties) for at in range(points)])
+
+    return symmetric(learner)
+
+
+def answered(answer):
+    """The law of a rule's answer: a label, or an integer weight for each label."""
+    return normalised(enumerate(map(int, answer))) if np.ndim(answer) else {int(answer): 1}
+
+
+def count_rule(rule):
+    def learner(sample, points, labels):
+        counts = np.array([[sample.count((x, y)) for y in range(labels)] for x in range(points)])
+        return pointwise([answered(rule(counts, x)) for x in range(points)])
+
+    return symmetric(learner)
+
+
+def sequence_rule(rule):
+    def learner(sample, points, labels):
+        xs, ys = (np.array([z[part] for z in sample], dtype=np.int64) for part in (0, 1))
+        return pointwise([answered(rule(xs, ys, x)) for x in range(points)])
+
+    return cache(learner)
+
+
+def thresholds(points):
+    return [tuple(int(x >= t) for x in range(points)) for t in range(points + 1)]
+
+
+def intervals(points):
+    ends = [(0, 0), *combinations(range(points + 1), 2)]
+    return [tuple(int(i <= x < j) for x in range(points)) for i, j in ends]
