@@ -1,5 +1,6 @@
 """Exact numbers of any length as text, without touching Python's limit of 4300 digits."""
 
+import math
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 
@@ -46,6 +47,33 @@ def count_text(count: int) -> str:
 def counted(count: int, noun: str) -> str:
     """A count and its noun: "1 point", "4 points"."""
     return f"{count_text(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def duration_text(seconds: float) -> str:
+    """A rough time, in the largest unit of which it has two.
+
+    >>> [duration_text(seconds) for seconds in (0.00312, 90, 600, 1e9, 1e30, math.inf)]
+    ['3.1 ms', '90 s', '10 min', '32 years', '3.2e+22 years', 'over 1e+300 years']
+    """
+    if seconds == math.inf:
+        return "over 1e+300 years"
+    units = {"years": 31_557_600_000, "days": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1000, "ms": 1}
+    return _in_units(Fraction(seconds) * 1000, units, 2)
+
+
+def size_text(size: int) -> str:
+    """A rough number of bytes.
+
+    >>> [size_text(size) for size in (512, 1536, 400 * 2**20, 2**32, 10**400)]
+    ['512 B', '1.5 KiB', '400 MiB', '4 GiB', '9.1e+387 TiB']
+    """
+    return _in_units(Fraction(size), {"TiB": 2**40, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "B": 1}, 1)
+
+
+def _in_units(amount: Fraction, units: dict[str, int], least: int) -> str:
+    unit = next((unit for unit, size in units.items() if amount >= least * size), list(units)[-1])
+    amount /= units[unit]
+    return f"{count_text(round(amount)) if 10 <= amount < 10**6 else decimal_text(amount, 2)} {unit}"
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

@@ -1,0 +1,134 @@
+"""The neutral table that every result gives of itself, and the text and HTML views of it."""
+
+import html
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Literal, TypeAlias
+
+from exactloo.base.text import aligned, counted, decimal_text, fraction_text
+
+Entry: TypeAlias = Fraction | int | float | str | None
+"""A `Fraction` may be shown as a decimal. An `int` is a count and never is. None is an empty cell."""
+
+Numbers: TypeAlias = Literal["fractions", "decimals", "both"]
+
+_MOST_ROWS = 30
+_LONGEST_FRACTION = 40
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Some facts above a table. Either may be empty."""
+
+    facts: dict[str, Entry] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()
+    rows: Sequence[Sequence[Entry]] = ()
+    """A view asks for the first and last few only, so a long table may make its rows on demand."""
+    keys: int = 0
+    """How many leading columns say what a row is about. By default only the others get decimals too."""
+
+
+@dataclass(frozen=True)
+class Style:
+    """How to spell a sheet's entries. The defaults are those of plain text."""
+
+    numbers: Numbers | None = None
+    digits: int = 10
+    limit: int | None = None
+    """Longer fractions are rounded."""
+    text: Callable[[str], str] = lambda text: " ".join(text.splitlines())
+    """Keeps text from being taken for markup."""
+    number: Callable[[str], str] = str
+    twin: str = "{} (decimal)"
+    """The name of the column that repeats another in decimals."""
+
+    def entry(self, entry: Entry, decimal: bool = False) -> str:
+        if entry is None or isinstance(entry, str | bool):
+            return self.text("" if entry is None else str(entry))
+        if isinstance(entry, float):
+            in_full = self.digits >= 17 or not math.isfinite(entry)
+            return self.number(repr(float(entry)) if in_full else decimal_text(entry, self.digits))
+        if isinstance(entry, Fraction) and (decimal or self.numbers == "decimals"):
+            return self.number(decimal_text(entry, self.digits))
+        return self.number(fraction_text(entry, self.limit))
+
+    def facts(self, sheet: Sheet) -> list[list[str]]:
+        """Each fact's name and value."""
+        lines = []
+        for name, entry in sheet.facts.items():
+            shown = self.entry(entry)
+            if self.numbers in (None, "both") and isinstance(entry, Fraction) and entry.denominator > 1:
+                shown += f" ({self.entry(entry, True)})"
+            lines.append([self.text(name), shown])
+        return lines
+
+    def table(self, sheet: Sheet) -> list[list[str]]:
+        """The header and the rows, or nothing if the sheet has no columns."""
+        rows, columns = list(sheet.rows), []
+        for index, name in enumerate(sheet.columns):
+            entries = [row[index] for row in rows]
+            columns.append([self.text(name), *map(self.entry, entries)])
+            wanted = self.numbers == "both" or (self.numbers is None and index >= sheet.keys)
+            if wanted and any(isinstance(entry, Fraction) for entry in entries):
+                decimals = (self.entry(entry, True) for entry in entries)
+                columns.append([self.text(self.twin.format(name)), *decimals])
+        return list(map(list, zip(*columns, strict=True)))
+
+
+class Viewed(ABC):
+    """A result. Its one method gives it every output format, and short views for terminals and notebooks.
+
+    A dataclass needs `repr=False` to keep the view.
+    """
+
+    @abstractmethod
+    def _sheet(self) -> Sheet:
+        """All that there is to show."""
+
+    def __repr__(self) -> str:
+        return as_text(*_short(self._sheet(), Style(limit=_LONGEST_FRACTION)))
+
+    def _repr_html_(self) -> str:
+        return html_view(self._sheet())
+
+
+def as_text(facts: list[list[str]], table: list[list[str]], footnote: str = "") -> str:
+    """Spelt facts and rows as lined-up text."""
+    blocks = aligned(facts), aligned(table) + [footnote] * bool(footnote)
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def html_view(sheet: Sheet) -> str:
+    """The short view for a notebook."""
+    facts, table, footnote = _short(sheet, Style(limit=_LONGEST_FRACTION, text=_html_text))
+    left = 'style="text-align: left"'
+    blocks = (
+        [f"<th {left}>{name}</th><td {left}>{value}</td>" for name, value in facts],
+        [
+            "".join(f"<td>{cell}</td>" if i else f"<th>{cell}</th>" for cell in row)
+            for i, row in enumerate(table)
+        ],
+    )
+    tables = [
+        "\n".join(["<table>", *(f"<tr>{row}</tr>" for row in rows), "</table>"]) for rows in blocks if rows
+    ]
+    # The classes keep MathJax from reading dollar signs in names as mathematics.
+    opening = '<div class="tex2jax_ignore mathjax_ignore">'
+    return "\n".join([opening, *tables, *[f"<p>{footnote}</p>"] * bool(footnote), "</div>"])
+
+
+def _html_text(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _short(sheet: Sheet, style: Style) -> tuple[list[list[str]], list[list[str]], str]:
+    """The spelt facts and table, without the middle of a long one, and a footnote that says so."""
+    size, end = len(sheet.rows), _MOST_ROWS // 3
+    if size <= _MOST_ROWS:
+        return style.facts(sheet), style.table(sheet), ""
+    first, last = ([sheet.rows[i] for i in part] for part in (range(end), range(size - end, size)))
+    table = style.table(replace(sheet, rows=[*first, ["..."] * len(sheet.columns), *last]))
+    return style.facts(sheet), table, f"({counted(size, 'row')} in all)"

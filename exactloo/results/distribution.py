@@ -1,0 +1,205 @@
+"""The joint distribution of some quantities, and the questions that it answers."""
+
+import reprlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+
+from exactloo.base.column import Array, Column
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import Number, reduced, to_flag, to_fraction, to_probability
+from exactloo.base.sheet import Sheet, Viewed
+from exactloo.base.tables import listed
+from exactloo.base.text import counted, fraction_text
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem
+from exactloo.model.request import Request
+from exactloo.results.facts import facts_of
+from exactloo.results.functions import holds, mapped, name_of
+from exactloo.results.law import LEAST_ACCURATE, Law
+from exactloo.results.summarised import Summarised
+from exactloo.results.value_map import ValueMap
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution(Summarised, Viewed):
+    """What `distribution` returns. Two are equal if their `of` and `pmf` are, however they were found.
+
+    An event or function gets one `Fraction` for each quantity, in the order of `of`.
+    """
+
+    _request: Request
+    method: str
+    _of: str | tuple[str, ...]
+    _law: Law
+    _steps: tuple[str, ...] = ()
+    """How it was derived from the distribution of the request, if it was."""
+
+    @property
+    def of(self) -> str | tuple[str, ...]:
+        return self._of
+
+    @property
+    def exact(self) -> bool:
+        return self._request.exact
+
+    @property
+    def problem(self) -> Problem:
+        return self._request.problem
+
+    @property
+    def learner(self) -> Learner:
+        return self._request.learner
+
+    @property
+    def m(self) -> int:
+        return self._request.m
+
+    @cached_property
+    def pmf(self) -> Mapping[Any, Fraction | float]:
+        """The positive probabilities, in order of their keys: values if `of` is one name, else tuples."""
+        keys = (row[0] if isinstance(self.of, str) else row for row in self._law.values())
+        return ValueMap(zip(keys, self._law.probabilities(), strict=True))
+
+    @overload
+    def mean(self, name: str | None = None, *, by: None = None) -> Fraction | float: ...
+    @overload
+    def mean(self, name: str | None = None, *, by: str | Sequence[str]) -> Mapping[Any, Fraction | float]: ...
+    def mean(self, name: str | None = None, *, by: str | Sequence[str] | None = None) -> Any:
+        """The expected value, or a mapping from each value of the quantity `by` to the mean given it."""
+        if by is None:
+            return super().mean(name)
+        names = [by] if isinstance(by, str) else listed(by, "by", "a quantity's name or a list of names")
+        means = self._law.means_by(self._index(name), self._indices(names))
+        return ValueMap((row[0] if isinstance(by, str) else row, self._answer(mean)) for row, mean in means)
+
+    def cdf(self, t: Number, name: str | None = None, *, inclusive: bool = True) -> Fraction | float:
+        """Pr[value <= t], or Pr[value < t] if not `inclusive`."""
+        return self._probability(~self._above(t, name, not to_flag(inclusive, "inclusive")))
+
+    def sf(self, t: Number, name: str | None = None, *, inclusive: bool = False) -> Fraction | float:
+        """Pr[value > t], or Pr[value >= t] if `inclusive`."""
+        return self._probability(self._above(t, name, to_flag(inclusive, "inclusive")))
+
+    def quantile(self, q: Number, name: str | None = None) -> Fraction:
+        """The least value whose `cdf` is at least q."""
+        level, law = to_probability(q, "q"), self._law.marginal([self._index(name)])
+        reached = Column(np.cumsum(law.weights), law.weight).exceeds(level, inclusive=True)
+        value: Fraction = law[int(reached.argmax())][0]
+        return value
+
+    def prob(self, event: Callable[..., Any] | None = None, **values: Number) -> Fraction | float:
+        """The probability that the event holds and that the named quantities have these values."""
+        return self._probability(self._rows(event, values)[0])
+
+    def marginal(self, *names: str) -> "Distribution":
+        """The distribution of these quantities alone. That of one name has plain keys."""
+        indices = self._indices(names)
+        kept = tuple(self._names[index] for index in indices)
+        of = kept if len(kept) > 1 else kept[0]
+        return self._derived(f"marginal({', '.join(kept)})", of, self._law.marginal(indices))
+
+    def given(self, event: Callable[..., Any] | None = None, **values: Number) -> "Distribution":
+        """The distribution given that the event holds and that the named quantities have these values."""
+        rows, condition = self._rows(event, values)
+        law = self._law.within(rows)
+        if self.exact and not law.total:
+            raise ExactlooError(f"given({condition}) conditions on an event of probability 0")
+        if law.total < LEAST_ACCURATE:
+            raise ExactlooError(
+                f"given({condition}) conditions on an event whose probability is 0 or too small for floats; "
+                "use exact=True"
+            )
+        return self._derived(f"given({condition})", self.of, law)
+
+    def map(self, function: Callable[..., Any], name: str | Sequence[str] | None = None) -> "Distribution":
+        """The distribution of a function's value: a number, or a tuple of them with a `name` for each."""
+        columns, several = mapped(function, self._names, self._law)
+        if name is None:
+            name = [f"value_{i + 1}" for i in range(len(columns))] if several else "value"
+        names = (name,) if isinstance(name, str) else tuple(listed(name, "name", "text or a list of names"))
+        if not all(isinstance(n, str) for n in names) or not len(set(names)) == len(names) == len(columns):
+            raise ExactlooError(
+                f"the function returns {counted(len(columns), 'number')}, so name must give as many "
+                f"different names, not {reprlib.repr(name)}"
+            )
+        law = Law.merged(columns, self._law.masses, self._law.total)
+        return self._derived(f"map({name_of(function)})", names if several else names[0], law)
+
+    def __abs__(self) -> "Distribution":
+        """The distribution of the absolute values. Questions still accept the plain names."""
+        law = Law.merged([abs(column) for column in self._law.columns], self._law.masses, self._law.total)
+        names = tuple(name if name.startswith("abs(") else f"abs({name})" for name in self._names)
+        return self._derived("abs", names[0] if isinstance(self.of, str) else names, law)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Distribution):
+            return NotImplemented
+        return self.of == other.of and list(self._law) == list(other._law)
+
+    def __hash__(self) -> int:
+        return hash((self.of, len(self._law), self._law[0]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _sheet(self) -> Sheet:
+        facts = facts_of(self._request, self.method)
+        if self._steps:
+            facts["derived"] = f"from {', '.join(self._request.names)} by {', then '.join(self._steps)}"
+        return Sheet(facts, (*self._names, "probability"), self._law, keys=len(self._names))
+
+    def _mean(self, index: int) -> Fraction:
+        return self._law.mean(index)
+
+    def _covariance(self, one: int, other: int) -> Fraction:
+        return self._law.covariance(one, other)
+
+    def _indices(self, names: Sequence[str]) -> list[int]:
+        indices = list(map(self._index, names))
+        if not indices or len(set(indices)) < len(indices):
+            raise ExactlooError(f"name one or more of {', '.join(self._names)}, each once")
+        return indices
+
+    def _derived(self, step: str, of: str | tuple[str, ...], law: Law) -> "Distribution":
+        return replace(self, _of=of, _law=law, _steps=(*self._steps, step))
+
+    def _above(self, t: Number, name: str | None, inclusive: bool) -> Array:
+        column = self._law.columns[self._index(name)]
+        if isinstance(t, float | np.floating) and np.isinf(t):
+            return np.full(len(self._law), t < 0)
+        return column.exceeds(to_fraction(t, "t"), inclusive=inclusive)
+
+    def _probability(self, rows: Array) -> Fraction | float:
+        return self._answer(reduced(sum(self._law.weights[rows]), self._law.weight))
+
+    def _rows(self, event: Callable[..., Any] | None, values: dict[str, Number]) -> tuple[Array, str]:
+        """The rows that meet a condition, and the condition as text."""
+        if event is None and not values:
+            raise ExactlooError(f"give an event, or a value such as {self._names[0]}=0")
+        rows = np.ones(len(self._law), bool) if event is None else holds(event, self._names, self._law)
+        parts = [] if event is None else [name_of(event)]
+        for name, written in values.items():
+            column, value = self._law.columns[self._index(name)], to_fraction(written, name)
+            rows &= column.exceeds(value, inclusive=True) & ~column.exceeds(value)
+            parts.append(f"{name}={fraction_text(value, 40)}")
+        return rows, ", ".join(parts)
+
+
+def from_rows(
+    request: Request, method: str, columns: Sequence[Column], masses: Array, denominator: int | None
+) -> Distribution:
+    """An engine's result, after checking that its probabilities sum to 1.
+
+    There is a column for each of the request's names. Rows may be unsorted, repeated or of zero mass. The
+    masses are Python integers over `denominator`, or floats if that is None.
+    """
+    total = masses.sum()
+    if not (abs(total - 1) <= 1e-11 if denominator is None else total == denominator):
+        raise ArithmeticError(f"the probabilities from {method} do not sum to 1; this is a bug in exactloo")
+    law = Law.merged(columns, masses, 1.0 if denominator is None else int(denominator))
+    return Distribution(request, method, request.of, law)

@@ -1,0 +1,20 @@
+"""What the view of any result says about the request behind it."""
+
+from exactloo.base.sheet import Entry
+from exactloo.model.groups import Change
+from exactloo.model.problem import summary
+from exactloo.model.request import Request
+
+
+def facts_of(request: Request, method: str) -> dict[str, Entry]:
+    """The learner's `repr` shows its tie rule."""
+    facts: dict[str, Entry] = {
+        "problem": summary(request.problem),
+        "learner": repr(request.learner),
+        "m": request.m,
+    }
+    if request.class_sizes is not None:
+        facts["class sizes"] = ", ".join(map(str, request.class_sizes))
+    if isinstance(request.group, Change) and request.position != request.m - 1:
+        facts["position"] = request.position
+    return facts | {"method": method, "arithmetic": "exact" if request.exact else "float"}

@@ -1,0 +1,153 @@
+"""The table of values and masses behind a distribution."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Final
+
+import numpy as np
+
+from exactloo.base.column import Array, Column
+from exactloo.base.exact import reduced
+
+LEAST_ACCURATE: Final = 1e-290
+"""A float mass below this may have lost digits to underflow."""
+
+
+@dataclass(frozen=True, eq=False)
+class Law(Sequence[tuple[Any, ...]]):
+    """Distinct rows of values, in order, with positive masses. An item is a row and its probability."""
+
+    columns: tuple[Column, ...]
+    """The numerators are 64-bit integers where they fit, which is for sorting and comparing only."""
+    masses: Array
+    total: int | float
+    """A probability is its mass over this. Both are integers, or both floats."""
+
+    @classmethod
+    def merged(cls, columns: Sequence[Column], masses: Array, total: int | float) -> "Law":
+        """The law of rows that may be unsorted, repeated or of zero mass."""
+        kept = np.flatnonzero(masses)
+        narrow = [_narrow(column) for column in columns]
+        order, starts = _runs(_codes(narrow)[kept])
+        kept = kept[order]
+        # NumPy adds floats in pairs here, so a long run of equal rows keeps its digits.
+        sums = np.add.reduceat(masses[kept], starts)
+        return cls(tuple(column[kept[starts]] for column in narrow), sums, total)
+
+    def marginal(self, indices: Sequence[int]) -> "Law":
+        """The law of these columns."""
+        return Law.merged([self.columns[index] for index in indices], self.masses, self.total)
+
+    def within(self, rows: Array) -> "Law":
+        """The law given these rows. Float masses are not scaled, so they still tell what has underflowed."""
+        masses = self.masses[rows]
+        total = sum(masses) if self.exact else math.fsum(masses)
+        return Law(tuple(column[rows] for column in self.columns), masses, total)
+
+    @property
+    def exact(self) -> bool:
+        return isinstance(self.total, int)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Python integers in exact proportion to the masses.
+
+        Questions about floats are worked out on these and rounded once, so no step loses a digit.
+        """
+        if self.exact:
+            return self.masses
+        mantissas, exponents = np.frexp(self.masses)
+        digits = np.ldexp(mantissas, 53).astype(np.int64).astype(object)
+        return np.asarray(digits << (exponents - exponents.min()).astype(object))
+
+    @cached_property
+    def weight(self) -> int:
+        """The sum of `weights`."""
+        return int(self.total if self.exact else self.weights.sum())
+
+    def mean(self, index: int) -> Fraction:
+        return reduced(int(self.weights @ self._whole(index)), self.weight * self.columns[index].denominator)
+
+    def covariance(self, one: int, other: int) -> Fraction:
+        weighted, values = self.weights * self._whole(one), self._whole(other)
+        top = self.weight * (weighted @ values) - weighted.sum() * (self.weights @ values)
+        return reduced(top, self.weight**2 * self.columns[one].denominator * self.columns[other].denominator)
+
+    def means_by(self, index: int, by: Sequence[int]) -> Iterator[tuple[tuple[Fraction, ...], Fraction]]:
+        """Each value of the columns `by` that can be conditioned on, and a column's mean given it."""
+        order, starts = _runs(_codes([self.columns[key] for key in by]))
+        tops = np.add.reduceat((self.weights * self._whole(index))[order], starts)
+        bottoms = np.add.reduceat(self.weights[order], starts) * self.columns[index].denominator
+        groups = self.marginal(by)
+        for row, mass, top, bottom in zip(groups.values(), groups.masses, tops, bottoms, strict=True):
+            if mass >= LEAST_ACCURATE:
+                yield row, reduced(top, bottom)
+
+    def _whole(self, index: int) -> Array:
+        return self.columns[index].numerators.astype(object, copy=False)
+
+    def values(self) -> Iterator[tuple[Fraction, ...]]:
+        """The rows as fractions."""
+        return zip(*map(_fractions, self.columns), strict=True)
+
+    def probabilities(self) -> Iterator[Fraction | float]:
+        return map(self._probability, self.masses.tolist())
+
+    def _probability(self, mass: Any) -> Fraction | float:
+        return (
+            reduced(mass, self.total) if isinstance(self.total, int) else min(float(mass) / self.total, 1.0)
+        )
+
+    def __len__(self) -> int:
+        return len(self.masses)
+
+    def __getitem__(self, row: int) -> tuple[Any, ...]:  # type: ignore[override]
+        values = (reduced(int(column.numerators[row]), column.denominator) for column in self.columns)
+        return *values, self._probability(self.masses[row])
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return ((*values, p) for values, p in zip(self.values(), self.probabilities(), strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Law, (self.columns, self.masses, self.total)
+
+
+def _narrow(column: Column) -> Column:
+    with suppress(OverflowError):
+        numerators = column.numerators.astype(np.int64, copy=False)
+        if numerators.min() > -(2**63):  # Whose absolute value would wrap.
+            return Column(numerators, int(column.denominator))
+    return Column(column.numerators.astype(object, copy=False), int(column.denominator))
+
+
+def _codes(columns: Sequence[Column]) -> Array:
+    """One 64-bit integer for each row, in the order of the rows and equal where they are."""
+    codes, span = np.zeros(len(columns[0].numerators), np.int64), 1
+    for column in columns:
+        digits = column.numerators
+        if digits.dtype == object or span * (int(digits.max()) - int(digits.min()) + 1) >= 2**63:
+            # Ranks are fewer than the rows, so two of them always fit.
+            digits = np.unique(digits, return_inverse=True)[1]
+            if span > len(codes):
+                codes, span = np.unique(codes, return_inverse=True)[1], len(codes)
+        digits = digits - digits.min()
+        base = int(digits.max()) + 1
+        codes, span = codes * base + digits, span * base
+    return codes
+
+
+def _runs(codes: Array) -> tuple[Array, Array]:
+    """The order that sorts the codes, and the places in it where a new code starts."""
+    order = np.argsort(codes, kind="stable")
+    ordered = codes[order]
+    return order, np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
+
+
+def _fractions(column: Column) -> Iterator[Fraction]:
+    numerators = column.numerators.tolist()
+    made = {numerator: reduced(numerator, column.denominator) for numerator in set(numerators)}
+    return map(made.__getitem__, numerators)

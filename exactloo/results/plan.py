@@ -1,0 +1,33 @@
+"""What a job would cost."""
+
+from dataclasses import dataclass
+
+from exactloo.base.sheet import Sheet, Viewed
+from exactloo.base.text import count_text, duration_text, size_text
+from exactloo.model.request import Request
+from exactloo.results.facts import facts_of
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(Viewed):
+    """The method that `distribution` would use, and its estimated cost."""
+
+    request: Request
+    method: str
+    steps: int
+    memory: int
+    """In bytes."""
+    seconds: float
+    """On one core. It is infinite past the range of a float."""
+    others: tuple[tuple[str, float | str], ...] = ()
+    """Each other method, with its seconds or its reason for refusing."""
+
+    def _sheet(self) -> Sheet:
+        facts = facts_of(self.request, self.method) | {
+            "of": ", ".join(self.request.names),
+            "steps": count_text(self.steps),
+            "memory": size_text(self.memory),
+            "time": f"{duration_text(self.seconds)} on one core",
+        }
+        rows = [(name, cost if isinstance(cost, str) else duration_text(cost)) for name, cost in self.others]
+        return Sheet(facts, ("other method", "time, or why not") if rows else (), rows)
