@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from exactloo.base.text import aligned, counted, decimal_text, fraction_text
 
@@ -87,6 +87,10 @@ class Viewed(ABC):
     @abstractmethod
     def _sheet(self) -> Sheet:
         """All that there is to show."""
+
+    def _saved(self) -> dict[str, Any] | None:
+        """For a result that `load` can rebuild: its "kind" and the rest of its saved file, as plain data."""
+        return None
 
     def __repr__(self) -> str:
         return as_text(*_short(self._sheet(), Style(limit=_LONGEST_FRACTION)))

@@ -1,0 +1,54 @@
+"""The envelope of a saved file: its format, version and checksum."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Final
+
+from exactloo.base.errors import ExactlooError
+
+VERSION: Final = 1
+
+
+def sealed(content: dict[str, Any]) -> str:
+    """The text of the file that saves this plain data."""
+    body = {"format": "exactloo", "version": VERSION, **content}
+    return json_text(body | {"checksum": _checksum(body)})
+
+
+def unsealed(file: Path) -> dict[str, Any]:
+    """The plain data in a saved file, if it is whole, unchanged and of a version that we know."""
+    try:
+        # Given bytes, the parser knows byte-order marks and UTF-16, which a shell's `>` may have written.
+        body = json.loads(file.read_bytes())
+    except OSError as error:
+        raise ExactlooError(f"cannot read {file}: {error.strerror or error}") from error
+    except (ValueError, RecursionError) as error:
+        raise ExactlooError(f"{file} is cut short, damaged or not JSON: {error}") from None
+    if not isinstance(body, dict) or body.get("format") != "exactloo":
+        raise ExactlooError(f'{file} is not a saved result: it lacks "format": "exactloo"')
+    if isinstance(version := body.get("version"), int) and version > VERSION:
+        raise ExactlooError(
+            f"{file} is in saved format version {version}, but this exactloo reads up to version {VERSION}; "
+            "upgrade exactloo"
+        )
+    if body.pop("checksum", None) != _checksum(body) or version != VERSION:
+        raise ExactlooError(f"{file} was edited or damaged after it was saved: its checksum does not match")
+    return body
+
+
+def json_text(content: dict[str, Any]) -> str:
+    """JSON with a line for each member, and for each of the "rows"."""
+
+    def member(name: str, value: Any) -> str:
+        if name == "rows" and isinstance(value, list) and value:
+            return '  "rows": [\n    ' + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+        return f"  {json.dumps(name)}: {json.dumps(value)}"
+
+    return "{\n" + ",\n".join(member(name, value) for name, value in content.items()) + "\n}\n"
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    """Of the data and not of its layout, so that indenting a file or changing its line ends does no harm."""
+    canonical = json.dumps(body, sort_keys=True, separators=(",", ":"))
+    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
