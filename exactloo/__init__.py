@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from exactloo.model.learners.majority import Majority
     from exactloo.model.problem import Problem
     from exactloo.results.distribution import Distribution
+    from exactloo.results.loading import load
     from exactloo.results.plan import Plan
 
 __version__ = "0.1.0"
@@ -28,6 +29,7 @@ __all__ = [
     "Problem",
     "TooLarge",
     "distribution",
+    "load",
     "plan",
 ]
 
@@ -44,6 +46,7 @@ _HOMES = {
     "Problem": "model.problem",
     "TooLarge": "base.errors",
     "distribution": "calls.distribution",
+    "load": "results.loading",
     "plan": "calls.distribution",
 }
 

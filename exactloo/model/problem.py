@@ -14,6 +14,7 @@ import numpy as np
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
+from exactloo.base.sheet import Sheet, html_view
 from exactloo.base.tables import listed
 from exactloo.base.text import aligned, counted, decimal_text, fraction_text
 
@@ -138,6 +139,11 @@ class Problem:
         ]
         more = [f"... and {counted(len(self.points) - shown, 'more point')}"] * (len(self.points) > shown)
         return "\n".join([f"problem  {summary(self)}", *aligned(rows), *more])
+
+    def _repr_html_(self) -> str:
+        rows = [(str(name), *row) for name, row in zip(self.points, self.joint, strict=True)]
+        columns = ("point", *map(str, self.labels))
+        return html_view(Sheet({"problem": summary(self)}, columns, rows, keys=len(columns)))
 
 
 def cells_of(problem: Problem) -> list[Cell]:

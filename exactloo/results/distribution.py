@@ -1,5 +1,6 @@
 """The joint distribution of some quantities, and the questions that it answers."""
 
+import os
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -12,6 +13,7 @@ import numpy as np
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_flag, to_fraction, to_probability
+from exactloo.base.optional import require
 from exactloo.base.sheet import Sheet, Viewed
 from exactloo.base.tables import listed
 from exactloo.base.text import counted, fraction_text
@@ -20,7 +22,10 @@ from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.facts import facts_of
 from exactloo.results.functions import holds, mapped, name_of
-from exactloo.results.law import LEAST_ACCURATE, Law
+from exactloo.results.law import LEAST_ACCURATE, Law, sums_to_one
+from exactloo.results.output import write
+from exactloo.results.plots import plot_law, set_title
+from exactloo.results.saved import law_data, request_data
 from exactloo.results.summarised import Summarised
 from exactloo.results.value_map import ValueMap
 
@@ -136,6 +141,28 @@ class Distribution(Summarised, Viewed):
         names = tuple(name if name.startswith("abs(") else f"abs({name})" for name in self._names)
         return self._derived("abs", names[0] if isinstance(self.of, str) else names, law)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file that `load` reads back. A failure leaves any old file whole."""
+        write(self, path, "json")
+
+    def to_pandas(self, *, exact: bool = False) -> Any:
+        """A data frame of the quantities and "probability": floats, or if `exact` the entries of `pmf`."""
+        rows = list(self._law) if to_flag(exact, "exact") else np.column_stack(self._law.floats())
+        return require("pandas", "to_pandas", "pandas").DataFrame(rows, columns=[*self._names, "probability"])
+
+    def to_scipy(self, name: str | None = None) -> Any:
+        """One quantity as a `scipy.stats.rv_discrete`, in floats."""
+        values, probabilities = self._law.marginal([self._index(name)]).floats()
+        distinct, places = np.unique(values[:, 0], return_inverse=True)  # Two may round to one float.
+        stats = require("scipy.stats", "to_scipy", "scipy")
+        return stats.rv_discrete(values=(distinct, np.bincount(places, probabilities)))
+
+    def plot(self, ax: Any = None, draws: Any = None) -> Any:
+        """Plot one quantity or two, with any simulated `draws` laid over them. Returns the axes."""
+        ax = plot_law(ax, self._names, *self._law.floats(), draws)
+        set_title(ax, self._sheet().facts)
+        return ax
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Distribution):
             return NotImplemented
@@ -152,6 +179,10 @@ class Distribution(Summarised, Viewed):
         if self._steps:
             facts["derived"] = f"from {', '.join(self._request.names)} by {', then '.join(self._steps)}"
         return Sheet(facts, (*self._names, "probability"), self._law, keys=len(self._names))
+
+    def _saved(self) -> dict[str, Any]:
+        found = {"request": request_data(self._request), "method": self.method, "derived": self._steps}
+        return {"kind": "distribution", **found, "of": self.of, "rows": law_data(self._law)}
 
     def _mean(self, index: int) -> Fraction:
         return self._law.mean(index)
@@ -198,8 +229,7 @@ def from_rows(
     There is a column for each of the request's names. Rows may be unsorted, repeated or of zero mass. The
     masses are Python integers over `denominator`, or floats if that is None.
     """
-    total = masses.sum()
-    if not (abs(total - 1) <= 1e-11 if denominator is None else total == denominator):
+    total = 1.0 if denominator is None else int(denominator)
+    if not sums_to_one(masses, total):
         raise ArithmeticError(f"the probabilities from {method} do not sum to 1; this is a bug in exactloo")
-    law = Law.merged(columns, masses, 1.0 if denominator is None else int(denominator))
-    return Distribution(request, method, request.of, law)
+    return Distribution(request, method, request.of, Law.merged(columns, masses, total))

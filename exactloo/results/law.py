@@ -97,6 +97,11 @@ class Law(Sequence[tuple[Any, ...]]):
     def probabilities(self) -> Iterator[Fraction | float]:
         return map(self._probability, self.masses.tolist())
 
+    def floats(self) -> tuple[Array, Array]:
+        """The nearest floats to the values, as [row, column], and to the probabilities."""
+        values = [self._whole(index) / column.denominator for index, column in enumerate(self.columns)]
+        return np.array(values, float).T, np.array(self.masses / self.total, float)
+
     def _probability(self, mass: Any) -> Fraction | float:
         return (
             reduced(mass, self.total) if isinstance(self.total, int) else min(float(mass) / self.total, 1.0)
@@ -114,6 +119,11 @@ class Law(Sequence[tuple[Any, ...]]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Law, (self.columns, self.masses, self.total)
+
+
+def sums_to_one(masses: Array, total: int | float) -> bool:
+    """Exactly for integers, and for floats within what their accuracy explains."""
+    return bool(masses.sum() == total if isinstance(total, int) else abs(masses.sum() - total) <= 1e-11)
 
 
 def _narrow(column: Column) -> Column:

@@ -35,7 +35,7 @@ class ValueMap(Mapping[Any, Fraction | float]):
         return iter(self._items)
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(self._items)
+        return self._items.__reversed__()
 
     def __len__(self) -> int:
         return len(self._items)

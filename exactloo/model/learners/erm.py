@@ -1,7 +1,7 @@
 """Empirical risk minimisation over a finite class."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
@@ -48,6 +48,11 @@ class ERM(Learner):
         if self._class.maker:
             return f"ERM.{self._class.maker}({self._class.shape[1]}, ties={self.ties!r})"
         return f"ERM({self._class}, ties={self.ties!r})"
+
+    def _described(self) -> dict[str, Any]:
+        if self._class.maker:
+            return {"kind": self._class.maker, "points": self._class.shape[1], "ties": self.ties}
+        return {"kind": "erm", "hypotheses": self.hypotheses.tolist(), "ties": self.ties}
 
     def _on(self, problem: Problem) -> Fitting:
         table = self._class.on(problem)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,9 @@ class Histogram(Learner):
 
     def __post_init__(self) -> None:
         tie_code(self.ties)
+
+    def _described(self) -> dict[str, Any]:
+        return {"kind": "histogram", "ties": self.ties}
 
     def _on(self, problem: Problem) -> Fitting:
         points, labels = problem.shape

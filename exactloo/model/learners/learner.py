@@ -110,3 +110,10 @@ class Learner(ABC):
     @abstractmethod
     def _on(self, problem: Problem) -> Fitting:
         """This learner on a problem, or an error if the two do not fit together."""
+
+    def _described(self) -> dict[str, Any]:
+        """Plain data for a saved file: a "kind" in `kinds.KINDS`, and the arguments of that kind's maker.
+
+        A learner that holds a user's code keeps this default, and is saved by name only.
+        """
+        return {"kind": "custom", "name": repr(self)}

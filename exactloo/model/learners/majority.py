@@ -1,7 +1,7 @@
 """The majority rule."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Majority(Learner):
 
     def __post_init__(self) -> None:
         tie_code(self.ties)
+
+    def _described(self) -> dict[str, Any]:
+        return {"kind": "majority", "ties": self.ties}
 
     def _on(self, problem: Problem) -> Fitting:
         points, labels = problem.shape

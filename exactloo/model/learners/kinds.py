@@ -1,0 +1,46 @@
+"""Rebuilding a learner from the plain data that describes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Final
+
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.model.learners.erm import ERM
+from exactloo.model.learners.histogram import Histogram
+from exactloo.model.learners.learner import Fitting, Learner
+from exactloo.model.learners.majority import Majority
+from exactloo.model.problem import Problem
+
+
+@dataclass(frozen=True, repr=False)
+class Unavailable(Learner):
+    """Stands for a user's own learner in a loaded result."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return str(self.name)
+
+    def _on(self, problem: Problem) -> Fitting:
+        raise ExactlooError(
+            f"{self.name} was saved by name only, since a saved file holds no code; "
+            "to run it, make the learner again in Python"
+        )
+
+
+KINDS: Final[dict[str, Callable[..., Learner]]] = {
+    "custom": Unavailable,
+    "erm": ERM,
+    "histogram": Histogram,
+    "intervals": ERM.intervals,
+    "majority": Majority,
+    "thresholds": ERM.thresholds,
+}
+
+
+def rebuilt(description: dict[str, Any]) -> Learner:
+    """The learner whose `_described()` this is."""
+    arguments = dict(description)
+    if (kind := arguments.pop("kind")) not in KINDS:
+        raise unknown("learner", kind, KINDS)
+    return KINDS[kind](**arguments)

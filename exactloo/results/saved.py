@@ -1,0 +1,113 @@
+"""The parts of a saved file as plain data, and back. docs/saved-results.md defines them."""
+
+import math
+import re
+import reprlib
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import fmpz
+
+from exactloo.base.column import Column
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import reduced
+from exactloo.base.text import fraction_text
+from exactloo.model.learners.kinds import Unavailable, rebuilt
+from exactloo.model.learners.majority import Majority
+from exactloo.model.problem import Problem, described
+from exactloo.model.request import Request
+from exactloo.results.law import Law, sums_to_one
+
+_FRACTION = re.compile(r"(-?[0-9]+)(?:/([1-9][0-9]*))?")
+
+
+def number_data(number: Fraction | float) -> str | float:
+    return number if isinstance(number, float) else fraction_text(number)
+
+
+def fraction_from(text: str) -> Fraction:
+    """There is no limit on its length, since without an exponent a number is no longer than its text."""
+    if not (parts := _FRACTION.fullmatch(text)):
+        raise ExactlooError(f"{reprlib.repr(text)} is not a fraction")
+    return reduced(*(int(part if len(part) < 600 else fmpz(part)) for part in parts.groups("1")))
+
+
+def problem_data(problem: Problem) -> dict[str, Any]:
+    return {
+        "joint": [list(map(fraction_text, row)) for row in problem.joint],
+        "points": _names_data(problem.points),
+        "labels": _names_data(problem.labels),
+        "title": problem._title,
+        "notes": list(problem._notes),
+    }
+
+
+def problem_from(data: dict[str, Any]) -> Problem:
+    joint = [list(map(fraction_from, row)) for row in data["joint"]]
+    problem = Problem(joint, map(_name_from, data["labels"]), points=map(_name_from, data["points"]))
+    return described(problem, str(data["title"]), map(str, data["notes"]))
+
+
+def request_data(request: Request) -> dict[str, Any]:
+    return {
+        "problem": problem_data(request.problem),
+        "learner": request.learner._described(),
+        "m": request.m,
+        "of": request.of,
+        "exact": request.exact,
+        "class_sizes": request.class_sizes,
+        "position": None if request.position == request.m - 1 else request.position,
+    }
+
+
+def request_from(data: dict[str, Any]) -> Request:
+    learner = rebuilt(data["learner"])
+    # A learner that cannot run would fail the check, so one that suits every problem takes it instead.
+    checked = Majority() if isinstance(learner, Unavailable) else learner
+    options = {name: data[name] for name in ("m", "of", "exact", "class_sizes", "position")}
+    return replace(Request.checked(problem_from(data["problem"]), checked, **options), learner=learner)
+
+
+def law_data(law: Law) -> list[list[str | float]]:
+    return [list(map(number_data, row)) for row in law]
+
+
+def law_from(rows: list[list[Any]], exact: bool) -> Law:
+    *values, probabilities = zip(*rows, strict=True)
+    total: int | float
+    if exact:
+        column = Column.of(map(fraction_from, probabilities))
+        masses, total = column.numerators, column.denominator
+    else:
+        masses, total = np.array(list(map(float, probabilities))), 1.0
+    if not sums_to_one(masses, total) or masses.min() < 0:
+        raise ExactlooError("its probabilities are negative or do not sum to 1")
+    return Law.merged([Column.of(map(fraction_from, column)) for column in values], masses, total)
+
+
+def _names_data(names: Sequence[Hashable]) -> list[Any]:
+    data = list(map(_name_data, names))
+    if len(set(map(_name_from, data))) < len(names):  # Different objects may print alike.
+        return [f"{name} ({index})" for index, name in enumerate(names)]
+    return data
+
+
+def _name_data(name: object) -> Any:
+    name = name.item() if isinstance(name, np.generic) else name
+    if isinstance(name, tuple):
+        return list(map(_name_data, name))
+    if isinstance(name, Fraction) or (isinstance(name, int) and abs(name) >= 2**53):
+        return {"fraction": fraction_text(name)}
+    if isinstance(name, Decimal) or (isinstance(name, float) and not math.isfinite(name)):
+        return {"decimal": str(name)}
+    return name if isinstance(name, str | int | float | None) else str(name)
+
+
+def _name_from(data: Any) -> Any:
+    if isinstance(data, dict):
+        return fraction_from(data["fraction"]) if "fraction" in data else Decimal(data["decimal"])
+    return tuple(map(_name_from, data)) if isinstance(data, list) else data
