@@ -108,6 +108,9 @@ def _name_data(name: object) -> Any:
 
 
 def _name_from(data: Any) -> Any:
+    if isinstance(data, dict) and "fraction" in data:
+        value = fraction_from(data["fraction"])
+        return value if value.denominator > 1 else value.numerator
     if isinstance(data, dict):
-        return fraction_from(data["fraction"]) if "fraction" in data else Decimal(data["decimal"])
+        return Decimal(data["decimal"])
     return tuple(map(_name_from, data)) if isinstance(data, list) else data

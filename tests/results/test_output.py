@@ -28,7 +28,7 @@ NAMES = [
     "*x* _y_ `z`",
     "[a](b)",
     r"\end{x} $^~%#",
-    "α é \"'",
+    "λ é \"'",
 ]
 SHEET = Sheet({"bound": F(1, 3)}, ("name", "m", "p"), [("a_b", 10, F(-2, 3)), (None, 20, 1e-300)], keys=2)
 seeded = settings(derandomize=True, deadline=None, database=None)
