@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from exactloo import constructions
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
+    from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.count_rule import CountRule
     from exactloo.model.learners.erm import ERM
     from exactloo.model.learners.histogram import Histogram
@@ -27,8 +29,10 @@ __all__ = [
     "Plan",
     "Problem",
     "TooLarge",
+    "constructions",
     "distribution",
     "plan",
+    "tie_mass",
 ]
 
 # Names load on first use, so that `exactloo --help` imports nothing heavy.
@@ -45,7 +49,9 @@ _HOMES = {
     "TooLarge": "base.errors",
     "distribution": "calls.distribution",
     "plan": "calls.distribution",
+    "tie_mass": "calls.tie_mass",
 }
+_MODULES = {"constructions"}
 
 
 def __dir__() -> list[str]:
@@ -55,6 +61,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"exactloo.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'exactloo' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"exactloo.{_HOMES[name]}"), name)

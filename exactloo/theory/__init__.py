@@ -1,0 +1,1 @@
+"""What the papers say: their examples and their limits."""
