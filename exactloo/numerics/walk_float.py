@@ -63,7 +63,8 @@ def float_cost(walk: Walk, cuts: Sequence[int]) -> tuple[int, int]:
 def _first_bits(walk: Walk) -> int:
     # One value holds about 1 / sqrt(n) of the tail beyond it, and less if it takes a rare step of 0.
     rare = (walk.total // (walk.n * walk.stay)).bit_length() if walk.n * walk.stay else 0
-    return min(96 + walk.n.bit_length() // 2 + rare, _ZERO_BITS + 32)
+    # The cap is enough to show that a mass is 0.0, after the eighth that tilting costs.
+    return min(96 + walk.n.bit_length() // 2 + rare, _ZERO_BITS * 8 // 7 + 32)
 
 
 def _working_bits(walk: Walk, bits: int) -> int:
