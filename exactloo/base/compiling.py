@@ -28,14 +28,20 @@ OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy", "boundsch
 
 _serial = itertools.count()
 _lock = threading.RLock()
-_waiting: list[Callable[..., Any]] = []
+_waiting: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _methods: dict[str, list[str]] = {}
 _kernels: dict[Hashable, Callable[..., Any]] = {}
 
 
 def compiled(function: Function) -> Function:
     """Let kernels call this function or method of a record. It stays plain Python for everyone else."""
-    _waiting.append(function)
+    _waiting.append((function, OPTIONS))
+    return function
+
+
+def compiled_apart(function: Function) -> Function:
+    """`compiled`, but not forced inline: a long or rare path then does not slow each caller's compilation."""
+    _waiting.append((function, OPTIONS | {"forceinline": False}))
     return function
 
 
@@ -92,23 +98,23 @@ def _register_waiting() -> None:
     # Numba's own rule for named tuples must come first, so that a field hides another record's method.
     cpu_target.target_context.refresh()
     while _waiting:
-        function = _waiting.pop()
+        function, options = _waiting.pop()
         parameters = list(inspect.signature(function).parameters)
         if parameters[:1] != ["self"]:
-            register_jitable(**OPTIONS)(function)
+            register_jitable(**options)(function)
         elif function.__name__ not in _methods:
             _methods[function.__name__] = parameters
-            _register_method(function)
+            _register_method(function, options)
         elif len(_methods[function.__name__]) != len(parameters):
             raise TypeError(f"{function.__qualname__} must take what other methods of its name take")
 
 
-def _register_method(example: Callable[..., Any]) -> None:
+def _register_method(example: Callable[..., Any], options: dict[str, Any]) -> None:
     """Teach Numba to look this method's name up in the class of whichever record it is called on."""
     from numba import types
     from numba.extending import overload_method
 
-    @overload_method(types.BaseNamedTuple, example.__name__, jit_options=OPTIONS, strict=False)
+    @overload_method(types.BaseNamedTuple, example.__name__, jit_options=options, strict=False)
     @wraps(example)
     def look_up(record: Any, *_: Any) -> Any:
         return getattr(record.instance_class, example.__name__, None)

@@ -84,7 +84,7 @@ class Request:
 
     @cached_property
     def fitting(self) -> Fitting:
-        return self.learner._on(self.problem)
+        return self.learner._on(self.problem, self.exact)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

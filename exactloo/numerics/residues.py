@@ -1,14 +1,12 @@
-"""Exact arithmetic at compiled speed: run a kernel modulo many primes, and rebuild the integers."""
+"""Numbers modulo eight primes, which give exact results at compiled speed."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
-from flint import fmpz
 
-from exactloo.base.column import Array, integers
+from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
 from exactloo.numerics.arithmetic import Mass
@@ -17,8 +15,6 @@ if TYPE_CHECKING:
     from exactloo.numerics.lanes import Lanes
 
 LANES: Final = 8
-BITS: Final = 239
-"""What one set of primes can tell apart: the first four million primes below 2^30 have 29.88 bits or more."""
 
 _R = 2**32
 
@@ -27,13 +23,8 @@ class Unusable(ArithmeticError):
     """A table needs to divide by a multiple of the prime `args[0]`, so another must take its place."""
 
 
-def primes() -> Iterator[int]:
-    """The primes below 2^30, from the top. All exceed any size whose tables fit in memory."""
-    return (n for n in range(2**30 - 1, 2**29, -2) if fmpz(n).is_prime())
-
-
 class Residues(NamedTuple):
-    """Numbers modulo eight primes; see `Arithmetic`, and `lanes` for how they are held."""
+    """See `Arithmetic`, and `lanes` for how the numbers are held."""
 
     whole: Any
     """0, 1, 2, ... up to the largest total weight of a coin."""
@@ -136,31 +127,6 @@ class Residues(NamedTuple):
         terms = factors[:, None] * self.reduce(bases) % self.primes
         terms[0] = 1
         return self.stored(_products(terms, self.primes).swapaxes(0, 1))
-
-
-def rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
-    """The numerators over `denominator` of the numbers with these `residues[row, prime]`, as Python integers.
-
-    This is Chinese remaindering. Each numerator must be whole, not negative, and below the primes' product.
-    """
-    modulus = math.prod(map(fmpz, primes), start=fmpz(1))
-    multiple = fmpz(denominator)
-    factors = [int(multiple % p) * pow(int(modulus // p % p), -1, p) % p for p in primes]
-    digits = residues * np.array(factors, np.uint64) % np.array(primes, np.uint64)
-
-    def combine(start: int, stop: int) -> tuple[Array, Any]:
-        """The sum of digit * product / prime over these primes, and their product."""
-        if stop - start == 1:
-            return digits[:, start], primes[start]
-        middle = (start + stop) // 2
-        (left, first), (right, second) = combine(start, middle), combine(middle, stop)
-        if stop - start > 2:  # Beyond 64 bits.
-            left, right = left.astype(object), right.astype(object)
-        if stop - start > 32:  # Beyond the lengths at which Python multiplies as fast as FLINT.
-            first, second = fmpz(first), fmpz(second)
-        return left * second + right * first, first * second
-
-    return integers(int(value % modulus) for value in combine(0, len(primes))[0].tolist())
 
 
 def _reduce(value: Fraction, prime: int) -> int:

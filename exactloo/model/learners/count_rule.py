@@ -45,7 +45,7 @@ class CountRule(Learner):
     def __repr__(self) -> str:
         return f"CountRule({self._name})"
 
-    def _on(self, problem: Problem) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
         checked = CheckedRule(self.rule, self._name, problem.shape)
 
         def compile_rule() -> Rule | None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.model.learners.hypotheses import Hypotheses, Table
-from exactloo.model.learners.learner import Fitting, Learner, Listed, Scores
-from exactloo.model.learners.ties import Ties, choose_highest, most_tied, tie_code
+from exactloo.model.learners.learner import Fitting, Learner, Listed
+from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
 from exactloo.model.problem import Problem
 
 
@@ -54,14 +54,14 @@ class ERM(Learner):
             return {"kind": self._class.maker, "points": self._class.shape[1], "ties": self.ties}
         return {"kind": "erm", "hypotheses": self.hypotheses.tolist(), "ties": self.ties}
 
-    def _on(self, problem: Problem) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
         table = self._class.on(problem)
         return Fitting(
             ErmRule(table, tie_code(self.ties)),
             Listed(table),
             nanoseconds=4 + len(table) * (2 + table.shape[1]),
             most_tied=most_tied(self.ties, len(table)),
-            scores=Scores(len(table), lambda: table, self.ties),
+            scores=fewest_mistakes(len(table), lambda: table, self.ties),
         )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
-from exactloo.model.learners.learner import Fitting, Learner, Pointwise, Scores, Votes
-from exactloo.model.learners.ties import Ties, choose_highest, most_tied, tie_code
+from exactloo.model.learners.learner import Fitting, Learner, Pointwise, Votes
+from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
 from exactloo.model.problem import Problem
 
 _MOST_POINTS_AS_ERM = 12
@@ -31,7 +31,7 @@ class Histogram(Learner):
     def _described(self) -> dict[str, Any]:
         return {"kind": "histogram", "ties": self.ties}
 
-    def _on(self, problem: Problem) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
         points, labels = problem.shape
 
         def functions() -> Array:
@@ -43,7 +43,7 @@ class Histogram(Learner):
             nanoseconds=2 + 2 * labels,
             most_tied=most_tied(self.ties, labels),
             # The rule is ERM over all functions, which is worth knowing while they are few.
-            scores=Scores(labels**points, functions, self.ties) if points <= _MOST_POINTS_AS_ERM else None,
+            scores=fewest_mistakes(labels**points, functions, self.ties) if points <= _MOST_POINTS_AS_ERM else None,
             votes=Votes(self.ties),
         )
 

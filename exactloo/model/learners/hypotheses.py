@@ -98,7 +98,8 @@ def _checked(hypotheses: Any) -> Array:
     for h, row in enumerate(rows):
         if len(row) != len(rows[0]):
             raise ExactlooError(
-                f"hypotheses[{h}] labels {counted(len(row), 'point')}, but hypotheses[0] labels {len(rows[0])}"
+                f"hypotheses[{h}] labels {counted(len(row), 'point')}, "
+                f"but hypotheses[0] labels {len(rows[0])}"
             )
     return np.array(rows, dtype=np.int32)
 

@@ -21,7 +21,7 @@ class Unavailable(Learner):
     def __repr__(self) -> str:
         return str(self.name)
 
-    def _on(self, problem: Problem) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
         raise ExactlooError(
             f"{self.name} was saved by name only, since a saved file holds no code; "
             "to run it, make the learner again in Python"

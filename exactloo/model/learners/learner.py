@@ -24,14 +24,25 @@ class Rule(Protocol):
     def fit(self, sample: Any, block: int, weights: Array) -> int:
         """The candidate that wins the block, or `TOSS` with each candidate's weight in `weights`.
 
-        For a symmetric learner the sample is `counts[point, label]`.
+        The sample is `counts[point, label]`, or a `Sample` if the learner depends on order.
         """
+
+
+class Chooser(Protocol):
+    """The last step of a learner that sees only scores, as a record."""
+
+    def choose(self, weights: Array) -> int:
+        """End a fit, given in `weights` how many examples each hypothesis gets right, up to a constant."""
 
 
 class Listed(NamedTuple):
     """One block, whose candidates are the rows of `hypotheses[candidate, point]`."""
 
     hypotheses: Array
+
+    @compiled
+    def blocks(self, counts: Array) -> int:
+        return 1
 
     @compiled
     def block_of(self, x: int) -> int:
@@ -58,6 +69,11 @@ class Pointwise(NamedTuple):
     shape: tuple[int, int]
 
     @compiled
+    def blocks(self, counts: Array) -> int:
+        """Read from the counts, whose shape the compiler may know."""
+        return len(counts)
+
+    @compiled
     def block_of(self, x: int) -> int:
         return x
 
@@ -77,8 +93,9 @@ class Scores:
     size: int
     hypotheses: Callable[[], Array]
     """Makes the table `[hypothesis, point]`, which can be large."""
-    ties: str
-    """The fewest mistakes win, with this tie rule."""
+    chooser: Chooser
+    ties: str | None = None
+    """The tie rule, if the fewest mistakes always win."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +113,11 @@ class Fitting:
     candidates: Listed | Pointwise
     nanoseconds: float
     """The rough time of one compiled `fit`."""
-    most_tied: int = 1
-    """A coin picks evenly among at most this many candidates."""
+    most_tied: int | None = 1
+    """A coin picks evenly among at most this many candidates. None if weights may be anything: then they
+    are whole numbers of any size in an exact fit, and floats otherwise."""
+    ordered: bool = False
+    """Whether the order of the sample may matter."""
     scores: Scores | None = None
     votes: Votes | None = None
     compile_rule: Callable[[], Rule | None] | None = None
@@ -108,7 +128,7 @@ class Learner(ABC):
     """A learning algorithm. Its `repr` is the call that makes it."""
 
     @abstractmethod
-    def _on(self, problem: Problem) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
         """This learner on a problem, or an error if the two do not fit together."""
 
     def _described(self) -> dict[str, Any]:

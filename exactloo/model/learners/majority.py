@@ -7,8 +7,8 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
-from exactloo.model.learners.learner import Fitting, Learner, Listed, Scores, Votes
-from exactloo.model.learners.ties import Ties, choose_highest, most_tied, tie_code
+from exactloo.model.learners.learner import Fitting, Learner, Listed, Votes
+from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
 from exactloo.model.problem import Problem
 
 
@@ -27,7 +27,7 @@ class Majority(Learner):
     def _described(self) -> dict[str, Any]:
         return {"kind": "majority", "ties": self.ties}
 
-    def _on(self, problem: Problem) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
         points, labels = problem.shape
         constants = np.repeat(np.arange(labels, dtype=np.int32)[:, None], points, axis=1)
         return Fitting(
@@ -35,7 +35,7 @@ class Majority(Learner):
             Listed(constants),
             nanoseconds=4 + points * labels,
             most_tied=most_tied(self.ties, labels),
-            scores=Scores(labels, lambda: constants, self.ties),
+            scores=fewest_mistakes(labels, lambda: constants, self.ties),
             votes=Votes(self.ties),
         )
 

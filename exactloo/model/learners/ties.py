@@ -1,11 +1,12 @@
 """The tie rules."""
 
-from typing import Final, Literal, TypeAlias
+from collections.abc import Callable
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.errors import unknown
-from exactloo.model.learners.learner import TOSS
+from exactloo.model.learners.learner import TOSS, Scores
 
 Ties: TypeAlias = Literal["first", "last", "random"]
 
@@ -25,18 +26,30 @@ def most_tied(ties: str, candidates: int) -> int:
     return candidates if ties == "random" else 1
 
 
+def fewest_mistakes(size: int, hypotheses: Callable[[], Array], ties: str) -> Scores:
+    """The structure of ERM."""
+    return Scores(size, hypotheses, Highest(tie_code(ties)), ties)
+
+
+class Highest(NamedTuple):
+    ties: int
+
+    @compiled
+    def choose(self, weights: Array) -> int:
+        return choose_highest(weights, self.ties)
+
+
 @compiled
 def choose_highest(weights: Array, ties: int) -> int:
-    """End a fit that has put each candidate's merit in `weights`: the highest wins."""
-    winner, tied = 0, False
+    """End a fit that has put each candidate's merit, a whole number, in `weights`: the highest wins."""
+    winner, highest = 0, weights[0]
     for candidate in range(1, len(weights)):
-        if weights[candidate] > weights[winner]:
-            winner, tied = candidate, False
-        elif weights[candidate] == weights[winner]:
-            winner, tied = candidate if ties == LAST else winner, True
-    if ties != RANDOM or not tied:
+        if weights[candidate] + (ties == LAST) > highest:
+            winner, highest = candidate, weights[candidate]
+    if ties != RANDOM:
         return winner
-    highest = weights[winner]
+    tied = 0
     for candidate in range(len(weights)):
         weights[candidate] = 1 if weights[candidate] == highest else 0
-    return TOSS
+        tied += weights[candidate]
+    return winner if tied == 1 else TOSS

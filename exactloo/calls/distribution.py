@@ -1,0 +1,67 @@
+"""The main call, and its plan."""
+
+from collections.abc import Iterable
+from typing import Unpack
+
+from exactloo.base.counting import seconds_of
+from exactloo.calls.methods import Choice
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem
+from exactloo.model.request import Request
+from exactloo.results.distribution import Distribution
+from exactloo.results.plan import Plan
+from exactloo.runtime.options import OptionArguments, Options
+
+
+def distribution(
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    of: str | Iterable[str] = "loo",
+    *,
+    exact: bool = True,
+    method: str = "auto",
+    class_sizes: Iterable[int] | None = None,
+    **options: Unpack[OptionArguments],
+) -> Distribution:
+    """The distribution of one quantity, or the joint one of several, over all samples of m examples.
+
+    `of` names the quantities, such as "loo", "train", "true" and "deviation". Probabilities are fractions,
+    or floats good to 12 digits under `exact=False`. `class_sizes` fixes the number of examples of each
+    label. Every `method` that applies gives the same answer, and "auto" takes the cheapest. The options
+    are `workers`, `progress` and `budget`; a job over the budget raises `TooLarge` before it starts.
+
+    >>> import exactloo as xl
+    >>> xl.distribution(xl.Problem.coin(), xl.Majority(), 10).pmf[1]
+    Fraction(63, 256)
+    """
+    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
+    return Choice(request, method).run(Options.checked(**options))
+
+
+def plan(
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    of: str | Iterable[str] = "loo",
+    *,
+    exact: bool = True,
+    method: str = "auto",
+    class_sizes: Iterable[int] | None = None,
+    **options: Unpack[OptionArguments],
+) -> Plan:
+    """The method, steps, memory and rough time of the same call to `distribution`, without running it.
+
+    A job over the budget is planned all the same. A user's rule is taken to be quick and to compile.
+
+    >>> import exactloo as xl
+    >>> xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48, method="counts").steps
+    202927725
+    """
+    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
+    Options.checked(**options)
+    choice = Choice(request, method)
+    others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
+    cost, name = choice.costs[choice.engine.name], choice.engine.name
+    del others[name]
+    return Plan(request, name, cost.steps, cost.memory, seconds_of(cost.nanoseconds), tuple(others.items()))

@@ -1,0 +1,172 @@
+"""The counts method. A symmetric learner sees only the count vector n, so
+
+    Pr[key] = sum over n of  m! * prod_z (p_z^n_z / n_z!) * Pr[key | n].
+
+With fixed class sizes there is one such multinomial for each label.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.base.counting import COUNTLESS, compositions
+from exactloo.base.scratch import scratch
+from exactloo.engines.engine import Refusal
+from exactloo.engines.enumeration import Calls, Desk, Enumeration, Size
+from exactloo.engines.fitters import Fitter, Refitting, Scoring, by_point
+from exactloo.engines.sampling import Pool, parts_of
+from exactloo.engines.sizes import coin_nanoseconds
+from exactloo.engines.visitors import Visitor, fits_per_visit, visitors
+from exactloo.model.learners.learner import Listed
+from exactloo.model.problem import Cell
+from exactloo.model.request import Request
+from exactloo.numerics.arithmetic import Arithmetic, Masses
+
+
+class Cells(NamedTuple):
+    """The cells in the order of the walk, pool by pool. The last pool has at least two."""
+
+    slots: Array
+    """`[i]`: its place in the flattened counts."""
+    ends: Array
+    """`[i]`: the last cell of its pool."""
+    poisson: Masses
+    """`[i, count]`."""
+    scale: Masses
+
+
+class Place(NamedTuple):
+    """Where the walk stands."""
+
+    vector: Array
+    products: Masses
+    """`[i]`: the scale times the factors of the cells before i."""
+    flat: Array
+    counts: Array
+    """`[point, label]`, a view of `flat`."""
+    halt: Array
+    done: Array
+
+
+def walk_counts(cells: Cells, place: Place, vectors: int, visitor: Visitor, origin: int) -> None:
+    """Visit so many count vectors, in lexicographic order from `place.vector`."""
+    vector, products, flat, poisson = place.vector, place.products, place.flat, cells.poisson
+    inner, changed, done = len(vector) - 2, 0, 0
+    products[0] = cells.scale[0]
+    while True:
+        for i in range(changed, inner):
+            flat[cells.slots[i]] = vector[i]
+            products[i + 1] = products[i] * poisson[i, vector[i]]
+        # A line: the last two cells share what the others have left.
+        start, left, product = vector[inner], vector[inner] + vector[inner + 1], products[inner]
+        stop = min(left + 1, start + vectors - done)
+        one, other = cells.slots[inner], cells.slots[inner + 1]
+        for n in range(start, stop):
+            flat[one], flat[other] = n, left - n
+            visitor.visit(place.counts, origin, product * poisson[inner, n] * poisson[inner + 1, left - n])
+            if place.halt[0]:
+                return
+        place.done[0] = done = done + stop - start
+        if done == vectors:
+            return
+        vector[inner], vector[inner + 1] = 0, left
+        changed = advance(vector, cells.ends, inner - 1)
+
+
+@compiled
+def advance(vector: Array, ends: Array, i: int) -> int:
+    """Step to the next vector that differs at cell i or before, and return the first cell that changed."""
+    while True:
+        end = ends[i]
+        if i < end:
+            if vector[end]:
+                vector[i] += 1
+                vector[end] -= 1
+                return i
+            vector[end], vector[i] = vector[i], 0
+        i -= 1
+
+
+def vectors_of(pools: Sequence[Pool]) -> int:
+    """How many count vectors the pools have together."""
+    return min(math.prod(compositions(pool.size, len(pool.cells)) for pool in pools), COUNTLESS)
+
+
+def vector_at(pools: Sequence[Pool], rank: int) -> list[int]:
+    """The count vector with so many before it."""
+    vector: list[int] = []
+    for pool in reversed(pools):
+        rank, own = divmod(rank, vectors_of([pool]))
+        vector[:0] = _composition_at(pool.size, len(pool.cells), own)
+    return vector
+
+
+def _composition_at(total: int, parts: int, rank: int) -> list[int]:
+    counts = []
+    later = compositions(total, parts) - rank - 1
+    for rest in range(parts - 1, 0, -1):
+        # Those that leave fewer than `left` to the rest come later, and number C(left - 1 + rest, rest).
+        left = bisect_right(range(1, total + 1), later, key=lambda n, rest=rest: math.comb(n - 1 + rest, rest))
+        later -= math.comb(left - 1 + rest, rest)
+        counts.append(total - left)
+        total = left
+    return [*counts, total]
+
+
+class Counts(Enumeration):
+    name = "counts"
+    kernel = walk_counts
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        if request.fitting.ordered:
+            raise Refusal("it needs a learner that ignores the order of its sample")
+        self.parts = parts_of(request)
+        self.scores = request.fitting.scores if isinstance(self.candidates, Listed) else None
+
+    def units(self) -> list[int]:
+        return [vectors_of(part.pools) for part in self.parts]
+
+    def size(self) -> Size:
+        request, steps = self.request, sum(self.units())
+        (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
+        fits, records = fits_per_visit(request, blocks)
+        each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.keys.size)
+        if self.scores:
+            each += candidates * (1 + points) // 2 + fits * candidates // 2
+        else:
+            each += math.ceil(fits * request.fitting.nanoseconds)
+        numbers = len(request.cells) * (len(self.parts) * (request.m + 1) + blocks * candidates // 2)
+        return Size(steps, steps * each, numbers)
+
+    def calls(self, part: int, arithmetic: Arithmetic) -> Calls:
+        request, (points, labels) = self.request, self.request.problem.shape
+        pools = sorted(self.parts[part].pools, key=lambda pool: len(pool.cells))
+        if len(pools[-1].cells) < 2:  # The line then runs over a spare slot, with no examples.
+            pools.append(Pool([Cell(points, 0, 1)] * 2, 0))
+        means: list[Fraction] = [mean for pool in pools for mean in pool.means(pool.size)]
+        lengths, sizes = [len(pool.cells) for pool in pools], [pool.size for pool in pools]
+        cells = Cells(
+            np.array([x * labels + y for pool in pools for x, y, _ in pool.cells]),
+            np.repeat(np.cumsum(lengths) - 1, lengths),
+            arithmetic.poisson(means, max(sizes) + 1),
+            arithmetic.scale(self.parts[part].share, sizes),
+        )
+        visitor = visitors(request, self.parts[part], arithmetic)
+        table = by_point(self.scores) if self.scores else np.empty(0)
+
+        def arguments(desk: Desk) -> tuple[Any, ...]:
+            vector, flat = scratch(len(means)), scratch(points * labels + 1)
+            vector[:] = vector_at(pools, desk.ranks.start)
+            counts = flat[:-1].reshape(points, labels)
+            place = Place(vector, arithmetic.empty(len(means)), flat, counts, desk.halt, desk.done)
+            fitter: Fitter = Scoring.of(self.scores, table) if self.scores else Refitting(desk.rule)
+            return cells, place, len(desk.ranks), visitor(desk.ledger, fitter, desk.dtype), desk.ledger.steps.origin
+
+        return arguments

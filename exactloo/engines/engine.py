@@ -1,0 +1,61 @@
+"""What every method gives the calls."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Final, NamedTuple
+
+from exactloo.base.column import Array, Column
+from exactloo.model.request import Request
+from exactloo.runtime.runner import Runner
+
+PATIENCE: Final = 20_000_000
+"""Nanoseconds. A job that plain Python finishes this soon does not wait a second for Numba to load."""
+
+
+class Refusal(Exception):
+    """The method does not apply. The message says why, and starts with "it"."""
+
+
+class Cost(NamedTuple):
+    """An estimate, from the request alone."""
+
+    steps: int
+    nanoseconds: int
+    """On one core, with the kernels already loaded."""
+    memory: int
+    compiles: bool
+
+    @property
+    def rank(self) -> int:
+        """What `auto` minimises."""
+        return self.nanoseconds + PATIENCE * self.compiles
+
+
+class Rows(NamedTuple):
+    """An engine's result. Rows may be in any order, repeated, or of zero mass."""
+
+    columns: Sequence[Column]
+    """The values of each quantity."""
+    masses: Array
+    """Python integers, or floats."""
+    denominator: int | None
+    """None for floats."""
+
+
+class Engine(ABC):
+    """One method, on one request. Making it is quick, and raises `Refusal` if the method does not apply."""
+
+    name: ClassVar[str]
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+    @abstractmethod
+    def cost(self) -> Cost: ...
+
+    def prepare(self) -> bool:
+        """Do what is too slow for planning, such as compiling a user's rule. True if the cost has risen."""
+        return False
+
+    @abstractmethod
+    def run(self, runner: Runner) -> Rows: ...

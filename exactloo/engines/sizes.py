@@ -1,0 +1,62 @@
+"""How long a request's exact numbers are, and how much work its coins make."""
+
+import math
+
+from flint import fmpz
+
+from exactloo.base.counting import power
+from exactloo.engines.sampling import sampling_denominator
+from exactloo.model.groups import Change, HeldOut
+from exactloo.model.quantities import Measure
+from exactloo.model.request import Request
+
+
+def denominator_of(request: Request) -> int:
+    """A common denominator of the result, for a learner whose coins are even."""
+    assert request.fitting.most_tied
+    coin = math.lcm(*range(1, request.fitting.most_tied + 1))
+    factors = [*sampling_denominator(request), (coin, _tosses(request))]
+    return int(math.prod((fmpz(base) ** int(exponent) for base, exponent in factors), start=fmpz(1)))
+
+
+def denominator_bits(request: Request) -> int:
+    """About the length of `denominator_of`, or a guess at the rationals' length if coins are uneven."""
+    tied = request.fitting.most_tied
+    # The least common multiple of 1..n is about e^n.
+    coin = 4 * request.m if not tied else 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
+    terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
+    return sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, _tosses(request))]) // 64
+
+
+def coin_outcomes(request: Request) -> int:
+    """At most how many keys one sample of the walk can give."""
+    group, (blocks, candidates) = request.group, request.fitting.candidates.shape
+    outcomes = len(request.cells) ** 2 if isinstance(group, Change) else 1
+    if request.fitting.most_tied == 1:
+        return outcomes
+    outcomes *= power(candidates, blocks * (2 if isinstance(group, Change) else 1))
+    return outcomes * (group.worth(request.m) + 1 if isinstance(group, HeldOut) else 1)
+
+
+def coin_nanoseconds(request: Request, keys: int) -> int:
+    """Roughly what the coins of an average count vector cost, given the number of keys."""
+    tied, m, (blocks, candidates) = request.fitting.most_tied, request.m, request.fitting.candidates.shape
+    if tied == 1:
+        return 0
+    # Of the vectors with n examples in a block, about one in n/4 is tied or nearly so.
+    rarity = 1 + m // (4 * blocks) if tied else 1
+    flips = (m // min(rarity, blocks + 1) + 1) * isinstance(request.group, HeldOut)
+    terms = 1
+    if request.measures != {Measure.HELD_OUT}:
+        terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
+    work = 30 * (terms + candidates) * blocks + flips * flips // 2 + 2 * flips * terms
+    return work * min(rarity, blocks) // rarity
+
+
+def _tosses(request: Request) -> int:
+    """At most how many coins one sample needs."""
+    group, blocks = request.group, request.fitting.candidates.shape[0]
+    if isinstance(group, HeldOut):
+        held_out = min(group.fits(request.m) * blocks, group.worth(request.m))
+        return held_out + blocks * (request.measures != {Measure.HELD_OUT})
+    return blocks * (2 if group else 1)

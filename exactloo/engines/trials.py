@@ -1,0 +1,190 @@
+"""What each group of quantities does with one ordered sample: the fits that it names, one by one."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.base.scratch import scratch
+from exactloo.engines.enumeration import Desk
+from exactloo.engines.ledger import Fit, Ledger, Swap
+from exactloo.engines.sampling import Pool
+from exactloo.model.groups import Change, HeldOut
+from exactloo.model.learners.learner import Rule
+from exactloo.model.learners.samples import Sample, count_into, on_sequences
+from exactloo.model.quantities import Measure
+from exactloo.model.request import Request
+from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
+
+
+class Trial(Protocol):
+    """A record."""
+
+    def test(self, sample: Sample, key: int, mass: Mass) -> None:
+        """Record the sample, which has this mass, starting from this key."""
+
+
+class Folds(NamedTuple):
+    """A group's folds. Each training set is made by editing the one before, which is often little work."""
+
+    bounds: Array
+    """`[fold]`: where its edits end, where its tested positions end, its training size, and its worth."""
+    edits: Array
+    """`[edit]`: a place in the training set, and the position of the sample that goes there."""
+    tested: Array
+
+    @classmethod
+    def of(cls, group: HeldOut | None, m: int) -> "Folds":
+        bounds, edits, tested, held = [], [], [], np.full(m, -1)
+        for positions, worth in group.folds(m) if group else ():
+            trained = np.delete(np.arange(m), list(positions))
+            places = np.flatnonzero(trained != held[: len(trained)])
+            held[places] = trained[places]
+            edits += zip(places, trained[places], strict=True)
+            tested += positions
+            bounds.append((len(edits), len(tested), len(trained), worth))
+        return cls(*(np.array(a, np.int64).reshape(shape) for a, shape in [(bounds, (-1, 4)), (edits, (-1, 2)), (tested, -1)]))
+
+
+class HoldingOut(NamedTuple):
+    """Fits f, and each fold."""
+
+    ledger: Ledger
+    rule: Rule
+    weights: Array
+    needs_f: bool
+    folds: Folds
+    trained: Sample
+    counts: Array
+    """Zeros, between uses."""
+
+    @compiled
+    def test(self, sample: Sample, key: int, mass: Mass) -> None:
+        ledger, weights, folds, trained = self.ledger, self.weights, self.folds, self.trained
+        if self.needs_f:
+            count_into(self.counts, sample, 1 if ledger.steps.train else 0)
+            for block in range(ledger.candidates.blocks(self.counts)):
+                if ledger.steps.matters[block]:
+                    key += ledger.alone(self.counts, block, Fit(self.rule.fit(sample, block, weights), weights))
+            count_into(self.counts, sample, -1 if ledger.steps.train else 0)
+        edited = first = 0
+        for fold in range(len(folds.bounds)):
+            for edit in range(edited, folds.bounds[fold, 0]):
+                place, position = folds.edits[edit, 0], folds.edits[edit, 1]
+                trained.xs[place], trained.ys[place] = sample.xs[position], sample.ys[position]
+            edited, stop, size = folds.bounds[fold, 0], folds.bounds[fold, 1], folds.bounds[fold, 2]
+            training = Sample(trained.xs[:size], trained.ys[:size])
+            key += self.fold_step(sample, training, folds.tested[first:stop], int(folds.bounds[fold, 3]))
+            first = stop
+        ledger.close(key, mass)
+
+    @compiled
+    def fold_step(self, sample: Sample, training: Sample, tested: Array, worth: int) -> int:
+        ledger, weights, step = self.ledger, self.weights, 0
+        if len(tested) == 1 and worth == 1:
+            x, y = sample.xs[tested[0]], sample.ys[tested[0]]
+            winner = self.rule.fit(training, ledger.candidates.block_of(x), weights)
+            return ledger.missed(x, y, 1, Fit(winner, weights))
+        for position in tested:
+            self.counts[sample.xs[position], sample.ys[position]] += 1
+        for position in tested:
+            # One fit, and one coin, serves a whole block. Clearing its counts marks it as done.
+            if self.counts[sample.xs[position], sample.ys[position]]:
+                block = ledger.candidates.block_of(sample.xs[position])
+                step += ledger.tested(self.counts, worth, block, Fit(self.rule.fit(training, block, weights), weights))
+                for x in ledger.candidates.points_of(block):
+                    for y in range(self.counts.shape[1]):
+                        self.counts[x, y] = 0
+        return step
+
+
+class Fresh(NamedTuple):
+    """The examples that may replace one: all cells, or one dummy if it is removed."""
+
+    position: int
+    trained: Array
+    """The positions that g is fitted on, where m stands for the fresh example."""
+    examples: Array
+    chances: Masses
+
+
+class Replacing(NamedTuple):
+    """Fits f, and g for each fresh example."""
+
+    ledger: Ledger
+    rule: Rule
+    weights: Array
+    """`[block, candidate]` for f, and a last row for g."""
+    winners: Array
+    fresh: Fresh
+    trained: Sample
+    counts: Array
+
+    @compiled
+    def test(self, sample: Sample, key: int, mass: Mass) -> None:
+        ledger, weights, fresh, trained = self.ledger, self.weights, self.fresh, self.trained
+        blocks, x, y = len(self.winners), sample.xs[fresh.position], sample.ys[fresh.position]
+        for block in range(blocks):
+            if ledger.steps.matters[block]:
+                self.winners[block] = self.rule.fit(sample, block, weights[block])
+        count_into(self.counts, sample, 1)
+        self.counts[x, y] -= 1
+        for index in range(len(fresh.examples)):
+            swap, step = Swap(x, y, fresh.examples[index, 0], fresh.examples[index, 1]), 0
+            for place in range(len(fresh.trained)):
+                position = fresh.trained[place]
+                trained.xs[place] = sample.xs[position] if position < len(sample.xs) else swap.fresh_x
+                trained.ys[place] = sample.ys[position] if position < len(sample.xs) else swap.fresh_y
+            for block in range(blocks):
+                if ledger.steps.matters[block]:
+                    g = Fit(self.rule.fit(trained, block, weights[blocks]), weights[blocks])
+                    step += ledger.paired(self.counts, swap, block, Fit(self.winners[block], weights[block]), g)
+            ledger.close(key + step, mass * fresh.chances[index])
+        self.counts[x, y] += 1
+        count_into(self.counts, sample, -1)
+
+
+def trials(request: Request, arithmetic: Arithmetic) -> Callable[[Desk], Trial]:
+    """A maker of trials for the request's group."""
+    group, m, shape = request.group, request.m, request.problem.shape
+    blocks, candidates = request.fitting.candidates.shape
+
+    def rule(desk: Desk) -> Rule:
+        return desk.rule if request.fitting.ordered else on_sequences(desk.rule, shape)
+
+    if not isinstance(group, Change):
+        folds, needs_f = Folds.of(group, m), request.measures != {Measure.HELD_OUT}
+        return lambda desk: HoldingOut(
+            desk.ledger,
+            rule(desk),
+            scratch(candidates, dtype=desk.dtype),
+            needs_f,
+            folds,
+            Sample(scratch(m), scratch(m)),
+            scratch(*shape),
+        )
+    examples: list[Any] = [cell[:2] for cell in request.cells] if group.replaces else [(0, 0)]
+    chances = Pool(request.cells, 1).means(1) if group.replaces else [Fraction(1)]
+    trained = np.array(group.trained(m, request.position), np.int64)
+    fresh = Fresh(request.position, trained, np.array(examples), arithmetic.constants(chances))
+    return lambda desk: Replacing(
+        desk.ledger,
+        rule(desk),
+        scratch(blocks + 1, candidates, dtype=desk.dtype),
+        scratch(blocks),
+        fresh,
+        Sample(scratch(len(trained)), scratch(len(trained))),
+        scratch(*shape),
+    )
+
+
+def fits_per_trial(request: Request) -> int:
+    """Roughly how many times a trial calls the rule."""
+    group, blocks = request.group, request.fitting.candidates.shape[0]
+    if isinstance(group, Change):
+        return blocks * (1 + (len(request.cells) if group.replaces else 1))
+    held_out = min(group.fits(request.m) * blocks, group.worth(request.m)) if group else 0
+    return held_out + blocks * (request.measures != {Measure.HELD_OUT})

@@ -1,0 +1,170 @@
+"""What each group of quantities does with one count vector of a symmetric learner."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.base.scratch import scratch
+from exactloo.engines.fitters import Fitter
+from exactloo.engines.ledger import Fit, Ledger, Swap
+from exactloo.engines.sampling import Part, Pool
+from exactloo.model.groups import Change
+from exactloo.model.learners.learner import TOSS
+from exactloo.model.quantities import Measure
+from exactloo.model.request import Request
+from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
+
+
+class Visitor(Protocol):
+    """A record."""
+
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        """Record the samples with these counts, which have this mass together, starting from this key."""
+
+
+class LeavingOut(NamedTuple):
+    """Fits f, and leaves one out. Any copy of an example leaves the same counts, so one fit serves all."""
+
+    ledger: Ledger
+    fitter: Fitter
+    weights: Array
+    needs_f: bool
+    needs_loo: bool
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        ledger, fitter, weights = self.ledger, self.fitter, self.weights
+        fitter.load(counts)
+        if self.needs_f:
+            for block in range(ledger.candidates.blocks(counts)):
+                if ledger.steps.matters[block]:
+                    winner = fitter.fit_with(counts, 0, 0, 0, block, weights)
+                    key += ledger.alone(counts, block, Fit(winner, weights))
+        if self.needs_loo:
+            for x in range(counts.shape[0]):
+                for y in range(counts.shape[1]):
+                    if counts[x, y]:
+                        winner = fitter.fit_with(counts, x, y, -1, ledger.candidates.block_of(x), weights)
+                        key += ledger.missed(x, y, counts[x, y], Fit(winner, weights))
+        ledger.close(key, mass)
+
+
+class Extensions(NamedTuple):
+    """The examples that f and g may have beyond the m - 1 that they share."""
+
+    examples: Array
+    """`[row]`: point, label, and 1; or three zeros for no example."""
+    lasts: Array
+    """The rows for f."""
+    last_chances: Masses
+    others: Array
+    """The rows for g."""
+    other_chances: Masses
+
+    @classmethod
+    def of(cls, request: Request, last: Pool, arithmetic: Arithmetic) -> "Extensions":
+        assert isinstance(request.group, Change)
+        lasts = [(x, y, 1) for x, y, _ in last.cells]
+        others, chances = [(0, 0, 0)], [Fraction(1)]
+        if request.group.replaces:
+            others, chances = [(x, y, 1) for x, y, _ in request.cells], Pool(request.cells, 1).means(1)
+        rows = {example: row for row, example in enumerate(dict.fromkeys(lasts + others))}
+        return cls(
+            np.array(list(rows)),
+            np.array([rows[example] for example in lasts]),
+            arithmetic.constants(last.means(1)),
+            np.array([rows[example] for example in others]),
+            arithmetic.constants(chances),
+        )
+
+
+class Changing(NamedTuple):
+    """Removes or replaces one example. The counts are those of the others: each extension is fitted once."""
+
+    ledger: Ledger
+    fitter: Fitter
+    extensions: Extensions
+    winners: Array
+    """`[row, block]`."""
+    weights: Array
+    """`[row, block, candidate]`."""
+    distinct: Array
+    """The rows for f, less those that repeat the fit of an earlier one."""
+    chances: Masses
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        ledger, winners, weights = self.ledger, self.winners, self.weights
+        examples, others = self.extensions.examples, self.extensions.others
+        self.fitter.load(counts)
+        for row in range(len(examples)):
+            x, y, copies = examples[row, 0], examples[row, 1], examples[row, 2]
+            for block in range(winners.shape[1]):
+                if ledger.steps.matters[block]:
+                    winners[row, block] = self.fitter.fit_with(counts, x, y, copies, block, weights[row, block])
+        for index in range(self.merge_lasts()):
+            last, share = self.distinct[index], mass * self.chances[index]
+            for other_index in range(len(others)):
+                other, step = others[other_index], 0
+                swap = Swap(examples[last, 0], examples[last, 1], examples[other, 0], examples[other, 1])
+                for block in range(winners.shape[1]):
+                    if ledger.steps.matters[block]:
+                        f = Fit(winners[last, block], weights[last, block])
+                        g = Fit(winners[other, block], weights[other, block])
+                        step += ledger.paired(counts, swap, block, f, g)
+                ledger.close(key + step, share * self.extensions.other_chances[other_index])
+
+    @compiled
+    def merge_lasts(self) -> int:
+        """Fill `distinct` and `chances`, and return their length. Most examples leave f as it is."""
+        found = 0
+        for index in range(len(self.extensions.lasts)):
+            row, earlier = self.extensions.lasts[index], 0
+            while earlier < found and not self.repeats(row, self.distinct[earlier]):
+                earlier += 1
+            if earlier < found:
+                self.chances[earlier] += self.extensions.last_chances[index]
+            else:
+                self.distinct[found], self.chances[found] = row, self.extensions.last_chances[index]
+                found += 1
+        return found
+
+    @compiled
+    def repeats(self, row: int, earlier: int) -> bool:
+        for block in range(self.winners.shape[1]):
+            if self.winners[row, block] != self.winners[earlier, block] or self.winners[row, block] == TOSS:
+                return False
+        return not self.ledger.steps.train  # The training error sees the example itself.
+
+
+def visitors(request: Request, part: Part, arithmetic: Arithmetic) -> Callable[[Ledger, Fitter, Any], Visitor]:
+    """A maker of visitors for the request's group, from a ledger, a fitter and the type of weights."""
+    if part.last is None:
+        return partial(_leaving_out, request)
+    return partial(_changing, Extensions.of(request, part.last, arithmetic))
+
+
+def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
+    """Roughly how many fits a visit makes, and how many times it records a block."""
+    cells, needs_f = len(request.cells), request.measures != {Measure.HELD_OUT}
+    if not isinstance(request.group, Change):
+        fits = blocks * needs_f + min(cells, request.m) * (request.group is not None)
+        return fits, fits
+    distinct = cells if Measure.TRAIN in request.measures else min(cells, 1 + blocks)
+    return (cells + 1) * blocks, distinct * (cells if request.group.replaces else 1) * blocks
+
+
+def _leaving_out(request: Request, ledger: Ledger, fitter: Fitter, dtype: Any) -> Visitor:
+    weights = scratch(ledger.candidates.shape[1], dtype=dtype)
+    return LeavingOut(ledger, fitter, weights, request.measures != {Measure.HELD_OUT}, request.group is not None)
+
+
+def _changing(extensions: Extensions, ledger: Ledger, fitter: Fitter, dtype: Any) -> Visitor:
+    rows, (blocks, candidates) = len(extensions.examples), ledger.candidates.shape
+    winners, weights = scratch(rows, blocks), scratch(rows, blocks, candidates, dtype=dtype)
+    return Changing(ledger, fitter, extensions, winners, weights, scratch(rows), ledger.arithmetic.empty(rows))

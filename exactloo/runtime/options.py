@@ -1,0 +1,81 @@
+"""How to run a job, as opposed to what it computes."""
+
+import math
+import os
+import reprlib
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import Any, Final, TypedDict
+
+from exactloo.base.errors import ExactlooError, TooLarge, unknown
+from exactloo.base.exact import to_fraction, to_integer
+from exactloo.base.counting import seconds_of
+from exactloo.base.text import duration_text, fraction_text, size_text
+
+MOST_BYTES: Final = 4 * 2**30
+
+
+class OptionArguments(TypedDict, total=False):
+    """The options that every computing call takes."""
+
+    workers: int | None
+    """The number of threads. By default, the cores that this process may use."""
+    progress: bool | Callable[[float], object] | None
+    """Whether to show a bar on long jobs (by default, on a terminal), or a function of the share done."""
+    budget: float | None
+    """A job estimated at more seconds of one core is refused. It is 600 by default, and None removes it."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """`OptionArguments`, checked."""
+
+    workers: int
+    progress: bool | Callable[[float], object] | None
+    budget: Fraction | None
+
+    @classmethod
+    def checked(cls, **given: Any) -> "Options":
+        known = [field.name for field in fields(cls)]
+        for name in given.keys() - known:
+            raise unknown("option", name, known)
+        workers, progress = given.get("workers"), given.get("progress")
+        if not (progress is None or isinstance(progress, bool) or callable(progress)):
+            raise ExactlooError(f"progress must be True, False or a function, not {reprlib.repr(progress)}")
+        return cls(
+            _cores() if workers is None else to_integer(workers, "workers", 1),
+            progress,
+            _budget(given.get("budget", 600)),
+        )
+
+    def allows(self, nanoseconds: int, memory: int) -> bool:
+        return memory <= MOST_BYTES and (self.budget is None or nanoseconds <= self.budget * 10**9)
+
+    def check_cost(self, job: str, nanoseconds: int, memory: int, ways_out: list[str]) -> None:
+        """Refuse a job that is over the budget or the memory limit."""
+        if self.allows(nanoseconds, memory):
+            return
+        reasons = []
+        if not self.allows(nanoseconds, 0):
+            assert self.budget is not None
+            time, budget = duration_text(seconds_of(nanoseconds)), duration_text(float(self.budget))
+            reasons.append(f"take about {time} on one core, over the budget of {budget}")
+        if memory > MOST_BYTES:
+            reasons.append(f"need about {size_text(memory)}, over the limit of {size_text(MOST_BYTES)}")
+        else:
+            ways_out = [*ways_out, "a larger budget (None removes it)"]
+        raise TooLarge(f"{job} would {', and '.join(reasons)}. Ways out: {'; '.join(ways_out)}")
+
+
+def _budget(given: Any) -> Fraction | None:
+    if given is None or (isinstance(given, float) and given == math.inf):
+        return None
+    seconds = to_fraction(given, "budget")
+    if seconds <= 0:
+        raise ExactlooError(f"budget must be more than 0 seconds, or None, not {fraction_text(seconds, 40)}")
+    return min(seconds, Fraction(10**290))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
