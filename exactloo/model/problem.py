@@ -64,16 +64,8 @@ class Problem:
         rows = _rows(joint, "joint")
         column = _entries(rows, "joint")
         notes = _check_sum(reduced(sum(column.numerators), column.denominator), rows)
-        common = math.gcd(*column.numerators)
-        weights = (column.numerators // common).reshape(len(rows), -1).tolist()
-        vars(self).update(
-            weights=tuple(map(tuple, weights)),
-            labels=_names(labels, len(rows[0]), "labels"),
-            points=_names(points, len(rows), "points"),
-            total=sum(column.numerators) // common,
-            _title="",
-            _notes=notes,
-        )
+        names = _names(labels, len(rows[0]), "labels"), _names(points, len(rows), "points")
+        vars(self).update(vars(from_whole_weights(column.numerators.tolist(), *names, notes)))
 
     @classmethod
     def from_weights(
@@ -117,8 +109,14 @@ class Problem:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Problem":
-        """The problem in a CSV file with the columns point, label, and probability or weight."""
-        raise NotImplementedError
+        """The problem in a CSV file with the columns point, label, and probability or weight.
+
+        A CSV file may instead have a column for each label, and a .toml or .json file holds this class's
+        arguments. Labels are sorted, and so are points that are numbers; named points keep their order.
+        """
+        from exactloo.model.readers.problems import read_problem
+
+        return read_problem(path)
 
     @cached_property
     def joint(self) -> tuple[tuple[Fraction, ...], ...]:
@@ -145,6 +143,25 @@ def cells_of(problem: Problem) -> list[Cell]:
     return [Cell(x, y, w) for x, row in enumerate(problem.weights) for y, w in enumerate(row) if w]
 
 
+def from_whole_weights(
+    weights: Sequence[int], labels: Sequence[Hashable], points: Sequence[Hashable], notes: Iterable[str] = ()
+) -> Problem:
+    """The problem with these weights, listed by point and then by label. The caller has checked it all."""
+    if (common := math.gcd(*filter(None, weights))) > 1:
+        weights = [weight // common for weight in weights]
+    width = len(labels)
+    problem = object.__new__(Problem)
+    vars(problem).update(
+        weights=tuple(tuple(weights[start : start + width]) for start in range(0, len(weights), width)),
+        labels=tuple(labels),
+        points=tuple(points),
+        total=sum(filter(None, weights)),
+        _title="",
+        _notes=tuple(notes),
+    )
+    return problem
+
+
 def described(problem: Problem, title: str, notes: Iterable[str] = ()) -> Problem:
     """A problem just made, with the title and notes that its views show."""
     vars(problem).update(_title=title, _notes=(*problem._notes, *notes))
@@ -161,6 +178,17 @@ def summary(problem: Problem) -> str:
         )
     line = "; ".join([", ".join(parts), *problem._notes])
     return f"{problem._title}: {line}" if problem._title else line
+
+
+def sum_text(total: Fraction) -> str:
+    """A sum that is not 1, written so that it does not look like 1."""
+    shown = decimal_text(total, 17)
+    return f"1 {'+' if total > 1 else '-'} {decimal_text(abs(total - 1), 3)}" if shown == "1" else shown
+
+
+def normalised_note(total: Fraction) -> str:
+    """What a view says of floats that had this sum."""
+    return f"normalised, since the floats missed a sum of 1 by {decimal_text(abs(total - 1), 2)}"
 
 
 def _rows(table: Rows, name: str) -> list[list[Any]]:
@@ -198,13 +226,10 @@ def _check_sum(total: Fraction, rows: list[list[Any]]) -> tuple[str, ...]:
         return ()
     floats = [entry for row in rows for entry in row if isinstance(entry, float | np.floating) and entry]
     if abs(total - 1) > min(4 * sum(float(np.finfo(type(entry)).eps) for entry in floats), 0.5):
-        shown = decimal_text(total, 17)
-        if shown == "1":
-            shown = f"1 {'+' if total > 1 else '-'} {decimal_text(abs(total - 1), 3)}"
         raise ExactlooError(
-            f"the probabilities sum to {shown}, not 1; if they are weights, use Problem.from_weights"
+            f"the probabilities sum to {sum_text(total)}, not 1; if they are weights, use Problem.from_weights"
         )
-    return (f"normalised, since the floats missed a sum of 1 by {decimal_text(abs(total - 1), 2)}",)
+    return (normalised_note(total),)
 
 
 def _names(given: Iterable[Hashable] | None, count: int, name: str) -> tuple[Hashable, ...]:

@@ -1,0 +1,1 @@
+"""Input files: problems, hypotheses and draws. Reading one never runs code from it."""

@@ -1,0 +1,164 @@
+"""A class of hypotheses from a file: one row a hypothesis, and one column a point."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from exactloo.base.errors import ExactlooError, ExactlooWarning
+from exactloo.base.text import counted
+from exactloo.model.learners.hypotheses import Hypotheses
+from exactloo.model.problem import Problem
+from exactloo.model.readers.documents import cell_of, document_of, fields_of, list_of
+from exactloo.model.readers.numerals import Numerals, is_numeral, shown
+from exactloo.model.readers.sheet import Row, folded, likely_separator, rows_of, tidy
+from exactloo.model.readers.source import FilePath, opened, text_of
+
+_CORNERS = ("", "hypothesis", "hypotheses", "name")
+
+
+def read_hypotheses(path: FilePath, problem: Problem) -> Hypotheses:
+    """The hypotheses in a CSV, TOML or JSON file, in its order. Cells are indices of labels, or names."""
+    with opened(path) as content:
+        text = text_of(content)
+        data = document_of(path, text)
+        rows = _in_csv(text, problem) if data is None else _in_document(data)
+        if not rows:
+            raise ExactlooError(
+                "it lists no hypotheses: it needs a row for each, with a label for each point"
+            )
+        for place, cells in rows.items():
+            if len(cells) != len(problem.points):
+                raise _wrong_width(place, len(cells), problem)
+        index = _label_indices(rows, problem)
+    return Hypotheses.of(np.array([[index[cell] for cell in cells] for cells in rows.values()], np.int32))
+
+
+class _Names:
+    """Finds a point or a label by its name: as spelt, or else by value or in any letter case."""
+
+    def __init__(self, names: Sequence[Hashable]) -> None:
+        self._spelt = {str(name): position for position, name in enumerate(names)}
+        self._loose: dict[Hashable, int | None] = {}
+        for name, position in self._spelt.items():
+            self._loose[_key(name)] = None if _key(name) in self._loose else position
+
+    def find(self, cell: str) -> int | None:
+        return self._spelt.get(tidy(cell), self._loose.get(_key(cell)))
+
+
+@lru_cache(1024)
+def _key(cell: str) -> Fraction | str:
+    name = folded(cell)
+    try:
+        return Numerals(()).value({"false": "0", "true": "1"}.get(name, cell), "a name")
+    except ExactlooError:
+        return name
+
+
+def _wrong_width(place: str, width: int, problem: Problem) -> ExactlooError:
+    return ExactlooError(
+        f"{place} labels {counted(width, 'point')}, but the problem has {len(problem.points)}"
+    )
+
+
+def _in_document(data: Any) -> dict[str, list[str]]:
+    if isinstance(data, dict):
+        data = fields_of(data, ["hypotheses"], "the file").get("hypotheses", [])
+    return {
+        f"hypotheses[{h}]": [
+            cell_of(cell, f"hypotheses[{h}][{x}]") for x, cell in enumerate(list_of(row, f"hypotheses[{h}]"))
+        ]
+        for h, row in enumerate(list_of(data, "hypotheses"))
+    }
+
+
+def _in_csv(text: str, problem: Problem) -> dict[str, list[str]]:
+    """The cells of each hypothesis, in the order of the problem's points."""
+    width, points = len(problem.points), _Names(problem.points)
+    names, indices = _Names(problem.labels), _Names(range(len(problem.labels)))
+
+    def is_label(cell: str) -> bool:
+        return names.find(cell) is not None or indices.find(cell) is not None
+
+    def is_numbered_header(row: Row) -> bool:
+        """Names of points can look like labels. A corner cell, or one that is no label, tells them apart."""
+        corner, headings = row.headings[:-width], row.headings[-width:]
+        found = {points.find(heading) for heading in headings} - {None}
+        if len(found) < width and headings != list(map(str, range(width))):
+            return False
+        if corner:
+            return folded(corner[-1]) in _CORNERS
+        return row.is_comment or not all(map(is_label, headings))
+
+    rows = list(rows_of(text, likely_separator(text)))
+    margin = min((next(x for x, cell in enumerate(row.cells) if cell) for row in rows), default=0)
+    rows = [Row(number, cells[margin:]) for number, cells in rows]
+    header, start = None, 0
+    for row in rows:
+        numbered = is_numbered_header(row)
+        words = not is_numeral(row.cells[0]) and not any(map(is_label, row.cells))
+        if not (numbered or words or row.is_comment):
+            break
+        start += 1
+        if numbered or (len(row.cells) >= width and not row.is_comment):
+            header = row
+        if numbered:
+            break
+    body = [row for row in rows[start:] if not row.is_comment]
+    if not body:
+        return {}
+    first = body[0].cells
+    repeated = header is None and width > 1 and any(row.cells == first for row in body[1:])
+    if repeated and first == list(map(str, range(width))):
+        raise ExactlooError(
+            f"row {body[0].number} is ambiguous: it may be a hypothesis or a header; "
+            "add a first column named hypothesis, with a header"
+        )
+    # A first column of names is known by the header's corner, or by holding words that are not labels.
+    cornered = header is not None and len(header.cells) > width and folded(header.headings[0]) in _CORNERS
+    skip = int(cornered or (len(first) == width + 1 and not is_numeral(first[0]) and not is_label(first[0])))
+    order = _column_order(header, points, width)
+    for number, cells in body:
+        if len(cells) != width + skip:
+            raise _wrong_width(f"row {number}", len(cells) - skip, problem)
+    return {f"row {number}": [cells[skip + column] for column in order] for number, cells in body}
+
+
+def _column_order(header: Row | None, points: _Names, width: int) -> Sequence[int]:
+    """The column of each point. Headings such as V1, V2, which name no point, leave the order as it is."""
+    headings = header.headings[-width:] if header else []
+    found = [points.find(heading) for heading in headings]
+    if len(set(found) - {None}) == width:
+        return sorted(range(width), key=lambda column: found[column] or 0)
+    if header and set(found) != {None} and headings != list(map(str, range(width))):
+        raise ExactlooError(f"row {header.number} must name each point once, but is {shown(header.cells)}")
+    return range(width)
+
+
+def _label_indices(rows: dict[str, list[str]], problem: Problem) -> dict[str, int | None]:
+    """The label of each spelling. The whole file speaks in indices, or else the whole file in names."""
+    cells = list(dict.fromkeys(cell for row in rows.values() for cell in row))
+    indices, names = _Names(range(len(problem.labels))), _Names(problem.labels)
+    by_index, by_name = ({cell: known.find(cell) for cell in cells} for known in (indices, names))
+    if None not in by_index.values():
+        if None not in by_name.values() and by_name != by_index:
+            warnings.warn(
+                f"the hypotheses are read as indices of labels, from 0, though they could be the names in "
+                f"{shown(problem.labels)}",
+                ExactlooWarning,
+                stacklevel=3,
+            )
+        return by_index
+    if None not in by_name.values():
+        return by_name
+    strays = [cell for cell in cells if by_name[cell] is None]
+    stray = next((cell for cell in strays if by_index[cell] is None), strays[0])
+    place, row = next((place, row) for place, row in rows.items() if stray in row)
+    raise ExactlooError(
+        f"{place} gives point {shown(problem.points[row.index(stray)])} the label {shown(stray)}; use the indices "
+        f"0..{len(problem.labels) - 1} throughout, or the names {shown(problem.labels)} throughout"
+    )

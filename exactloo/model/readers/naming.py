@@ -1,0 +1,73 @@
+"""The names of points and labels in a file, and their order."""
+
+from collections.abc import Hashable, Mapping
+from fractions import Fraction
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_fraction
+from exactloo.base.text import fraction_text
+from exactloo.model.readers.numerals import Numerals, is_numeral, shown
+from exactloo.model.readers.sheet import tidy
+
+
+def ordered_names(
+    places: Mapping[str, str], noun: str, separator: str | None
+) -> tuple[list[Hashable], dict[str, int]]:
+    """The names in order, and the index of each spelling. `places` says where each first appears.
+
+    Numbers go by value, so 1 and 1.0 are one name. Other labels are sorted, and other points stay in order.
+    `separator` is that of a CSV file, and None for TOML and JSON.
+    """
+    values = numbers_among(places, noun, separator or ",")
+    if values is not None:
+        order = sorted(set(values.values()), key=_quick_order)
+        index = {value: position for position, value in enumerate(order)}
+        return list(map(_number_name, order)), {cell: index[value] for cell, value in values.items()}
+    tidied = {cell: tidy(cell) for cell in places}
+    spellings: dict[str, str] = {}
+    for cell, name in tidied.items():
+        if not name:
+            raise ExactlooError(f"{places[cell]}: the {noun} is empty")
+        if name != name.encode(errors="replace").decode():
+            raise ExactlooError(f"{places[cell]}: the {noun} {shown(name)} is not valid text")
+        if separator and tidied[other := spellings.setdefault(name.casefold(), cell)] != name:
+            raise ExactlooError(
+                f"{places[cell]}: the {noun} {shown(name)} differs only in letter case from {shown(other)} in "
+                f"{places[other]}; spell them alike, or use TOML or JSON if they are two {noun}s"
+            )
+    names = list(dict.fromkeys(tidied.values()))
+    if noun == "label":
+        names.sort(key=lambda name: (name.casefold(), name))
+    positions = {name: position for position, name in enumerate(names)}
+    return list(names), {cell: positions[name] for cell, name in tidied.items()}
+
+
+def numbers_among(places: Mapping[str, str], noun: str, separator: str) -> dict[str, int | Fraction] | None:
+    """The value of each name, if all are numbers."""
+    if all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in places):
+        return {cell: int(cell) for cell in places}
+    if not all(map(is_numeral, places)):
+        return None
+    numerals = Numerals(places, separator)
+    try:
+        plain = {cell: numerals.plain(cell, noun) for cell in places}
+        return {cell: to_fraction(text, noun) for cell, text in plain.items()}
+    except ExactlooError as error:
+        if "ambiguous" in str(error):
+            raise
+        return None  # Such as 1.2.3, which is a good name.
+
+
+def _quick_order(value: int | Fraction) -> tuple[int, int | Fraction]:
+    """Fractions are slow to compare, and their leading bits nearly always decide."""
+    return (value.numerator << 64) // value.denominator, value
+
+
+def _number_name(value: int | Fraction) -> Hashable:
+    """An int, or a float that prints as the value, or else text."""
+    top, bottom = value.numerator, value.denominator
+    if bottom == 1 and abs(top) < 2**63:
+        return top
+    if abs(top) < 2**200 and bottom < 2**200 and to_fraction(repr(top / bottom), "a name") == value:
+        return top / bottom
+    return fraction_text(value)

@@ -1,0 +1,96 @@
+"""A problem from a file."""
+
+from pathlib import Path
+from typing import Any
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.text import counted
+from exactloo.model.problem import Problem, described
+from exactloo.model.readers.documents import cell_of, document_of, fields_of, list_of
+from exactloo.model.readers.entries import Entry, problem_of
+from exactloo.model.readers.problem_csv import problem_in_csv
+from exactloo.model.readers.source import FilePath, opened, text_of
+
+_KINDS = {"joint": "probability", "probabilities": "probability", "weights": "weight"}
+
+
+def read_problem(path: FilePath) -> Problem:
+    """The problem in a .toml or .json file, or in a CSV file of any other extension."""
+    with opened(path) as content:
+        text = text_of(content)
+        data = document_of(path, text)
+        problem = problem_in_csv(text) if data is None else _in_document(data)
+    # A file's name need not be valid text, but the title is printed and saved.
+    return described(problem, Path(path).name.encode(errors="replace").decode())
+
+
+def _in_document(data: Any) -> Problem:
+    if isinstance(data, list):
+        data = {"cells" if data and isinstance(data[0], dict) else "joint": data}
+    fields = fields_of(data, (*_KINDS, "cells", "labels", "points"), "the file")
+    keys = [key for key in fields if key not in ("labels", "points")]
+    if len(keys) != 1:
+        raise ExactlooError(
+            f"it needs one of joint, weights and cells, but has {' and '.join(keys) or 'none'}"
+        )
+    [key] = keys
+    if key != "cells" and not isinstance(fields[key], dict):
+        return problem_of(_in_rows(fields, key), _KINDS[key])
+    if len(fields) > 1:
+        raise ExactlooError(f"labels and points go with a list of rows, but {key} has its own names")
+    if key == "cells":
+        return _in_records(list_of(fields[key], key))
+    return problem_of(_in_tables(fields[key], key), _KINDS[key])
+
+
+def _in_rows(fields: dict[str, Any], key: str) -> list[Entry]:
+    """`joint[point][label]`, with optional lists of names."""
+    rows = [list_of(row, f"{key}[{x}]") for x, row in enumerate(list_of(fields[key], key))]
+    points = _names(fields, "points", len(rows))
+    labels = _names(fields, "labels", len(rows[0]) if rows else 0)
+    entries = []
+    for x, row in enumerate(rows):
+        if len(row) != len(labels):
+            raise ExactlooError(
+                f"{key}[{x}] has {counted(len(row), 'label')}, but {key}[0] has {len(labels)}"
+            )
+        for y, amount in enumerate(row):
+            place = f"{key}[{x}][{y}]"
+            entries.append(Entry(points[x], labels[y], cell_of(amount, place), place))
+    return entries
+
+
+def _names(fields: dict[str, Any], key: str, count: int) -> list[str]:
+    names = list_of(fields[key], key) if key in fields else range(count)
+    if len(names) != count:
+        raise ExactlooError(f"{key} has {counted(len(names), 'name')}, but the problem has {count} {key}")
+    return [cell_of(name, f"{key}[{position}]") for position, name in enumerate(names)]
+
+
+def _in_tables(table: dict[str, Any], key: str) -> list[Entry]:
+    """`joint.point.label`."""
+    entries = []
+    for point, row in table.items():
+        if not isinstance(row, dict):
+            raise ExactlooError(f"{key}.{point} must be a table from labels to numbers")
+        for label, amount in row.items():
+            place = f"{key}.{point}.{label}"
+            entries.append(Entry(point.strip(), label.strip(), cell_of(amount, place), place))
+    return entries
+
+
+def _in_records(records: list[Any]) -> Problem:
+    """One table a cell, with the columns of a CSV file as its keys."""
+    entries, kind = [], "probability"
+    for position, record in enumerate(records):
+        place = f"cells[{position}]"
+        fields = fields_of(record, ("point", "label", "probability", "weight"), place)
+        if position == 0 and "weight" in fields:
+            kind = "weight"
+        if fields.keys() != {"point", "label", kind}:
+            raise ExactlooError(
+                f"{place} needs just point, label and {kind}, but has {', '.join(fields) or 'none'}"
+            )
+        point, label, amount = (cell_of(fields[key], f"{place}.{key}") for key in ("point", "label", kind))
+        entries.append(Entry(point, label, amount, place))
+    return problem_of(entries, kind)

@@ -1,0 +1,79 @@
+"""The bytes of an input file, within the limits, and their text."""
+
+import json
+import os
+import re
+import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TypeAlias
+
+from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.exact import MAX_DIGITS
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+MAX_BYTES = 64 * 2**20
+
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_HUGE_EXPONENT = re.compile(rb"e(?<=[\d.]e)[+-]?0*[1-9]\d{4,}(?![\w-])")
+
+
+@contextmanager
+def opened(source: FilePath | IO[bytes]) -> Iterator[bytes]:
+    """The content of a file, or of standard input. Errors raised inside get its name in front."""
+    if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
+        raise ExactlooError(f"path must be the name of a file, not {reprlib.repr(source)}")
+    try:
+        yield _content(source)
+    except ExactlooError as error:
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "standard input"
+        raise type(error)(f"{name}: {error}") from None
+
+
+def text_of(content: bytes) -> str:
+    """The content as text whose lines end in a line feed. What is not Unicode is taken as Windows-1252."""
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ExactlooError("this is a workbook or an archive; save the table as CSV")
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "backslashreplace")
+    if "\0" in text:
+        raise ExactlooError("this is not a text file, or it is damaged")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").removesuffix("\x1a")
+    if not text or text.isspace():
+        raise ExactlooError("it is empty")
+    _refuse_long_numbers(text.encode(errors="replace").lower())
+    return text
+
+
+def _content(source: FilePath | IO[bytes]) -> bytes:
+    try:
+        if isinstance(source, str | os.PathLike):
+            with Path(source).expanduser().open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        else:
+            content = source.read(MAX_BYTES + 1)
+    except (OSError, ValueError, RuntimeError) as error:  # The last two come from an impossible name.
+        raise ExactlooError(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
+    if len(content) > MAX_BYTES:
+        raise TooLarge(f"it is over {MAX_BYTES >> 20} MiB, the limit for input files")
+    return content
+
+
+def _refuse_long_numbers(text: bytes) -> None:
+    """Parsing checks the limit too, but takes many seconds to reach the end of a large file."""
+    shape = text.translate(_ZEROS, b"./")
+    if (start := shape.find(b"0" * (MAX_DIGITS + 1))) >= 0:
+        raise _too_long(shape, start)
+    for exponent in _HUGE_EXPONENT.finditer(text):
+        before = text[max(exponent.start() - 100, 0) : exponent.start()].rstrip(b"0123456789.")
+        if not before[-1:].isalpha():  # Otherwise it is the end of a name, such as a hash.
+            raise _too_long(text, exponent.start())
+
+
+def _too_long(text: bytes, position: int) -> ExactlooError:
+    row = text.count(b"\n", 0, position) + 1
+    return ExactlooError(f"row {row} has a number of more than {MAX_DIGITS:,} digits, counting its exponent")
