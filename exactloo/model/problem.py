@@ -233,7 +233,8 @@ def _check_sum(total: Fraction, rows: list[list[Any]]) -> tuple[str, ...]:
     floats = [entry for row in rows for entry in row if isinstance(entry, float | np.floating) and entry]
     if abs(total - 1) > min(4 * sum(float(np.finfo(type(entry)).eps) for entry in floats), 0.5):
         raise ExactlooError(
-            f"the probabilities sum to {sum_text(total)}, not 1; if they are weights, use Problem.from_weights"
+            f"the probabilities sum to {sum_text(total)}, not 1; if they are weights, use "
+            "Problem.from_weights"
         )
     return (normalised_note(total),)
 

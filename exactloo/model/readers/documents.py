@@ -26,7 +26,8 @@ def document_of(path: FilePath, text: str) -> Any | None:
             return [] if data is None else data
     except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
         raise ExactlooError(
-            f'it is not valid {extension[1:].upper()}: {error}; note that a fraction needs quotes, as in "1/3"'
+            f"it is not valid {extension[1:].upper()}: {error}; note that a fraction needs quotes, "
+            'as in "1/3"'
         ) from None
     except RecursionError:
         raise ExactlooError("its lists are nested too deeply") from None

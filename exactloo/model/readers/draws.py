@@ -75,7 +75,8 @@ def _in_npy(content: bytes, names: list[str]) -> Array:
         values = values.reshape(-1, 1)
     if values.ndim != 2 or values.shape[1] != len(names):
         raise ExactlooError(
-            f"its shape is {values.shape}, but it needs a row for each draw and a column for each of: {', '.join(names)}"
+            f"its shape is {values.shape}, but it needs a row for each draw and a column for each "
+            f"of: {', '.join(names)}"
         )
     if not (finite := np.isfinite(values)).all():
         row, column = np.argwhere(~finite)[0]

@@ -51,7 +51,8 @@ def problem_of(entries: list[Entry], kind: str, separator: str | None = None) ->
         first = cells.setdefault(x_of[entry.point] * len(labels) + y_of[entry.label], entry)
         if first is not entry:
             raise ExactlooError(
-                f"{entry.place} repeats the cell of point {shown(entry.point)} and label {shown(entry.label)} "
+                f"{entry.place} repeats the cell of point {shown(entry.point)} and label "
+                f"{shown(entry.label)} "
                 f"from {first.place}; give each cell once"
             )
     weights, notes = _weights(entries, kind, separator)
@@ -96,7 +97,10 @@ def _weights(
             return weights, () if total == 1 else (normalised_note(total),)
     for amount, value in values.items():
         if value.denominator == 1 and value.numerator in _DATE_SERIALS:
-            hint = f" ({places[amount]} has {amount}, which may be a fraction turned into a date: {KEEP_FRACTIONS})"
+            hint = (
+                f" ({places[amount]} has {amount}, which may be a fraction turned into a date: "
+                f"{KEEP_FRACTIONS})"
+            )
             break
     else:
         hint = " (percentages need a % sign)" if total == 100 else ""

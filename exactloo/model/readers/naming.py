@@ -32,7 +32,8 @@ def ordered_names(
             raise ExactlooError(f"{places[cell]}: the {noun} {shown(name)} is not valid text")
         if separator and tidied[other := spellings.setdefault(name.casefold(), cell)] != name:
             raise ExactlooError(
-                f"{places[cell]}: the {noun} {shown(name)} differs only in letter case from {shown(other)} in "
+                f"{places[cell]}: the {noun} {shown(name)} differs only in letter case from "
+                f"{shown(other)} in "
                 f"{places[other]}; spell them alike, or use TOML or JSON if they are two {noun}s"
             )
     names = list(dict.fromkeys(tidied.values()))

@@ -51,7 +51,8 @@ class Numerals:
             raise ExactlooError(f"{place} is empty")
         if is_date(cell):
             raise ExactlooError(
-                f"{place} is the date {cell!r}, which a spreadsheet may have made of a fraction; {KEEP_FRACTIONS}"
+                f"{place} is the date {cell!r}, which a spreadsheet may have made of a fraction; "
+                f"{KEEP_FRACTIONS}"
             )
         text = _cleaned(cell)
         mark = _decimal_mark(text)

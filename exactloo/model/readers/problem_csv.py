@@ -82,7 +82,8 @@ def _body(text: str, header: Row, separator: str) -> Iterator[Row]:
         if len(row.cells) > width:
             hint = "; a number with a decimal comma needs quotes" * (separator == ",")
             raise ExactlooError(
-                f"row {row.number} has {counted(len(row.cells), 'cell')}, but the header in row {header.number} "
+                f"row {row.number} has {counted(len(row.cells), 'cell')}, but the header in row "
+                f"{header.number} "
                 f"has {width}{hint}"
             )
         row.cells.extend([""] * (width - len(row.cells)))
@@ -97,7 +98,7 @@ def _by_label(header: Row, columns: list[str | None], rows: Iterator[Row]) -> li
     labels = [position for position in named if position != x]
     if len(labels) < 2:
         raise ExactlooError(f"row {header.number}, the header {shown(header.cells)}, needs {_LAYOUTS}")
-    entries = []
+    entries: list[Entry] = []
     for number, cells in rows:
         for y in labels:
             # Only the first row's zeros are needed, to name every label; and one cell to name each point.

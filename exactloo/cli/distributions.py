@@ -1,0 +1,44 @@
+"""The distribution and plan commands."""
+
+from typing import Any
+
+import click
+
+import exactloo
+from exactloo.cli import options
+from exactloo.cli.printing import Output
+
+_request = options.together(
+    options.pair,
+    options.size,
+    options.of,
+    options.exact(),
+    options.method,
+    options.class_sizes,
+    options.running,
+    options.output,
+)
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@_request
+def distribution(output: Output, **arguments: Any) -> None:
+    """The exact distribution of one or more quantities.
+
+    \b
+    exactloo distribution coin --learner majority -m 10
+    exactloo distribution problem.csv --learner histogram -m 20 --of loo,true --format csv
+    """
+    output.check_saved()
+    output.show(exactloo.distribution(**arguments))
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@_request
+def plan(output: Output, **arguments: Any) -> None:
+    """What a distribution would cost, without running it.
+
+    \b
+    exactloo plan zipf:points=4 --learner thresholds -m 60
+    """
+    output.show(exactloo.plan(**arguments))

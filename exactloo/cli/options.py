@@ -1,0 +1,105 @@
+"""The options that commands share. Each reaches its command under the name of the Python argument."""
+
+import math
+from collections.abc import Callable
+from functools import reduce, wraps
+from typing import Any, TypeAlias
+
+import click
+
+from exactloo.cli import values
+from exactloo.cli.printing import Output
+
+Command: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Command], Command]
+
+# Spelt out, since the library's own lists load NumPy. A test keeps them in step.
+FORMATS = ("text", "csv", "json", "markdown", "latex")
+NUMBERS = ("fractions", "decimals", "both")
+LEARNER_HELP = (
+    "majority, histogram, thresholds, intervals or erm:hypotheses=FILE. "
+    "Parameters follow a colon, as in histogram:ties=random."
+)
+PROBLEM_HELP = "PROBLEM is a CSV, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1."
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator. The help lists them in this order."""
+    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
+
+
+def pair(command: Command) -> Command:
+    """PROBLEM and --learner. The command gets them made, as `problem` and `learner`."""
+
+    @click.argument("problem")
+    @click.option("--learner", metavar="NAME", help=LEARNER_HELP)
+    @wraps(command)
+    def with_pair(problem: str, learner: str | None, **others: Any) -> Any:
+        from exactloo.studies.names import pair_named
+
+        made = pair_named(problem, learner)
+        return command(problem=made[0], learner=made[1], **others)
+
+    return with_pair
+
+
+def output(command: Command) -> Command:
+    """--format, --numbers and -o. The command gets them checked, as one `output`."""
+
+    @click.option(
+        "--format",
+        type=click.Choice(FORMATS, case_sensitive=False),
+        help="By default text, or what the extension of -o says.",
+    )
+    @click.option("--numbers", type=click.Choice(NUMBERS, case_sensitive=False), help="How to write numbers.")
+    @click.option("-o", "--output", "path", metavar="FILE", help="Write here, not to standard output.")
+    @wraps(command)
+    def with_output(format: str | None, numbers: Any, path: str | None, **others: Any) -> Any:
+        return command(output=Output.checked(path, format, numbers), **others)
+
+    return with_output
+
+
+def exact(default: bool = True) -> Decorator:
+    """--exact and --no-exact."""
+    return click.option(
+        "--exact/--no-exact", default=default, show_default=True, help="Fractions, or floats."
+    )
+
+
+size = click.option("-m", "m", type=values.whole, metavar="N", required=True, help="The sample size.")
+of = click.option(
+    "--of",
+    type=values.quantities,
+    metavar="NAMES",
+    default="loo",
+    show_default=True,
+    help="Quantities, with commas between them: loo, train, true, deviation, ...",
+)
+method = click.option(
+    "--method",
+    type=str.lower,
+    metavar="NAME",
+    default="auto",
+    show_default=True,
+    help="sequences, counts, margins, cells or walk; auto takes the cheapest that applies.",
+)
+class_sizes = click.option(
+    "--class-sizes", type=values.wholes, metavar="N,N", help="Fix how many examples have each label."
+)
+workers = click.option("--workers", type=values.whole, metavar="N", help="Threads. By default, one a core.")
+budget = click.option(
+    "--budget",
+    type=values.seconds,
+    metavar="SECONDS",
+    default="600",
+    show_default=True,
+    callback=lambda context, option, seconds: None if seconds == math.inf else seconds,
+    help="Refuse a job that would take one core longer than this; 'none' lifts the limit.",
+)
+progress = click.option(
+    "--progress/--no-progress", default=None, help="A bar on standard error. By default, on a terminal only."
+)
+
+running = together(workers, budget, progress)
+"""How to run a job."""

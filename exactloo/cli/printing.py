@@ -1,0 +1,80 @@
+"""Where a command's result goes."""
+
+import errno
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from exactloo.base.errors import ExactlooError
+
+if TYPE_CHECKING:
+    from exactloo.base.sheet import Numbers
+    from exactloo.results.output import Result
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file, or standard output if `path` is None."""
+
+    path: str | None
+    format: str
+    numbers: "Numbers | None"
+
+    @classmethod
+    def checked(cls, path: str | None, format: str | None, numbers: "Numbers | None") -> "Output":
+        """Refuses before the job runs what would fail after it."""
+        from exactloo.results.output import format_of
+
+        if path is None or path == "-":
+            return cls(None, format or "text", numbers)
+        check_writable(path)
+        return cls(path, format or format_of(path), numbers)
+
+    def check_saved(self) -> None:
+        """For a command whose JSON is a saved file: refuse, before the job runs, to round it."""
+        if self.format == "json" and self.numbers not in (None, "fractions"):
+            raise ExactlooError(
+                f"JSON keeps numbers as they are; for --numbers {self.numbers}, use CSV or text"
+            )
+
+    def show(self, result: "Result") -> None:
+        from exactloo.results.output import render, write
+
+        if self.path is None:
+            _print(render(result, self.format, self.numbers))
+        else:
+            write(result, self.path, self.format, self.numbers)
+
+
+def check_writable(path: str) -> None:
+    """Refuse a path that plainly cannot be written."""
+    try:
+        file = Path(path).expanduser()
+        if file.is_dir():
+            reason = "it is a folder"
+        elif not file.parent.is_dir():
+            reason = f"there is no folder {file.parent}"
+        elif not os.access(file if file.exists() else file.parent, os.W_OK):
+            reason = "permission denied"
+        else:
+            return
+    except (OSError, RuntimeError) as error:
+        reason = getattr(error, "strerror", None) or str(error)
+    raise ExactlooError(f"cannot write {path}: {reason}")
+
+
+def _print(text: str) -> None:
+    """A reader that leaves early, as `head` does, is no failure, and the exit status stays the command's."""
+    if sys.stdout is None:
+        return
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes again on leaving, and would report the same error.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as the second.
+            raise ExactlooError(f"cannot write to standard output: {error.strerror}") from None

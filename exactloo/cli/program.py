@@ -1,0 +1,58 @@
+"""What every command does with errors, warnings and Ctrl-C."""
+
+import re
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final
+
+import click
+
+from exactloo.base.errors import ExactlooError, ExactlooWarning
+
+FAILED: Final = 1
+BAD_INPUT: Final = 2
+INTERRUPTED: Final = 130
+
+# The library's messages name its arguments. Here the way out is an option.
+_AS_OPTIONS = {
+    r"\bexact=False\b": "--no-exact",
+    r"\bexact=True\b": "--exact",
+    r"\bbudget=None\b": "--budget none",
+    r"""\b(method|numbers)=["'](\w+)["']""": r"--\1 \2",
+}
+
+
+class Program(click.Group):
+    """Commands raise `ExactlooError` for bad input, and exit with `FAILED` when a check fails."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings(action="default", category=ExactlooWarning):
+            warnings.showwarning = partial(_show_warning, warnings.showwarning)
+            try:
+                return super().invoke(ctx)
+            except ExactlooError as error:
+                _say("Error", error)
+                ctx.exit(BAD_INPUT)
+            except MemoryError:
+                _say("Error", "out of memory; exactloo plan shows what a job needs")
+                ctx.exit(BAD_INPUT)
+            except KeyboardInterrupt:
+                click.echo("Interrupted.", err=True)
+                ctx.exit(INTERRUPTED)
+
+
+def _show_warning(
+    usual: Callable[..., None], message: Warning | str, category: type[Warning], *where: Any, **more: Any
+) -> None:
+    if issubclass(category, ExactlooWarning):
+        _say("Warning", " ".join(str(message).split()))
+    else:
+        usual(message, category, *where, **more)
+
+
+def _say(kind: str, message: object) -> None:
+    text = str(message)
+    for argument, option in _AS_OPTIONS.items():
+        text = re.sub(argument, option, text)
+    click.echo(f"{kind}: {text}", err=True)

@@ -1,0 +1,149 @@
+"""Problems and learners as text: a name, then perhaps a colon and parameters, as in "zipf:points=8,alpha=1".
+
+A name's parameters are those of the function that the tables below give for it. A parameter called
+`problem` is filled in, not written. Values are passed as text unless `_VALUES` converts them.
+"""
+
+import inspect
+import os
+import re
+import reprlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.exact import to_fraction, to_integer
+from exactloo.model.learners.erm import ERM
+from exactloo.model.learners.histogram import Histogram
+from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.majority import Majority
+from exactloo.model.problem import Problem
+from exactloo.model.readers.hypotheses import read_hypotheses
+from exactloo.model.readers.source import FilePath
+
+Made = TypeVar("Made")
+
+PROBLEMS: dict[str, Callable[..., Problem]] = {
+    "coin": Problem.coin,
+    "zipf": Problem.zipf,
+}
+
+LEARNERS: dict[str, Callable[..., Learner]] = {
+    "majority": Majority,
+    "histogram": Histogram,
+    "thresholds": lambda problem, ties="first": ERM.thresholds(len(problem.points), ties),
+    "intervals": lambda problem, ties="first": ERM.intervals(len(problem.points), ties),
+    "erm": ERM,
+}
+
+CONSTRUCTIONS: dict[str, Callable[..., tuple[Problem, Learner]]] = {}
+
+
+def _whole(text: str, name: str, *_: object) -> int:
+    value = to_fraction(text, name)
+    if value.denominator != 1:
+        raise ExactlooError(f"{name} must be a whole number, not {reprlib.repr(text)}")
+    return to_integer(value, name)
+
+
+# Each takes the text, the parameter's name, the base folder and the problem.
+_VALUES: dict[str, Callable[..., object]] = {
+    "points": _whole,
+    "ties": lambda text, *_: text.lower(),
+    "hypotheses": lambda text, _, base, problem: read_hypotheses(_path(text, base), problem),
+}
+
+
+def problem_named(text: str, base: FilePath | None = None) -> Problem:
+    """A built-in problem, a construction's problem, or a file, whose path may be relative to `base`.
+
+    >>> problem_named("coin:p=2/5") == Problem.coin("2/5")
+    True
+    """
+    return problem_and_own_learner(text, base)[0]
+
+
+def problem_and_own_learner(text: str, base: FilePath | None = None) -> tuple[Problem, Learner | None]:
+    """`problem_named`, and the learner that it brings if it is a construction."""
+    name = _name(text, "problem")
+    if name in PROBLEMS:
+        return _made(text, PROBLEMS[name], base), None
+    if name in CONSTRUCTIONS:
+        return _made(text, CONSTRUCTIONS[name], base)
+    path = _path(text, base)
+    # A bare word that is no file is more likely a misspelt name. One letter may be a Windows drive.
+    if re.fullmatch(r"\w{2,}|", name) and not os.path.lexists(path):
+        error = unknown("problem", name, [*PROBLEMS, *CONSTRUCTIONS])
+        raise ExactlooError(f"{error}, or give the path of a file")
+    return Problem.read(path), None
+
+
+def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> Learner:
+    """A built-in learner for this problem. A file that it names may be relative to `base`.
+
+    >>> learner_named("thresholds:ties=random", Problem.zipf(4))
+    ERM.thresholds(4, ties='random')
+    """
+    name = _name(text, "learner")
+    if name not in LEARNERS:
+        raise unknown("learner", name, LEARNERS)
+    return _made(text, LEARNERS[name], base, problem)
+
+
+def pair_named(problem: str, learner: str | None, base: FilePath | None = None) -> tuple[Problem, Learner]:
+    """A problem and a learner. Without a learner's name, the problem must be a construction."""
+    made, own = problem_and_own_learner(problem, base)
+    if learner is not None:
+        return made, learner_named(learner, made, base)
+    if own is None:
+        raise ExactlooError(f"the problem {problem!r} needs a learner; choose from {', '.join(LEARNERS)}")
+    return made, own
+
+
+def _name(text: object, kind: str) -> str:
+    if not isinstance(text, str):
+        raise ExactlooError(f"a {kind} must be named in text, not {reprlib.repr(text)}")
+    return _plain(text.partition(":")[0])
+
+
+def _plain(word: str) -> str:
+    return word.strip().lower().replace("-", "_")
+
+
+def _path(text: str, base: FilePath | None) -> Path:
+    return Path(base or "") / os.path.expanduser(text)  # noqa: PTH111 - pathlib's raises on an unknown user.
+
+
+def _made(
+    text: str, make: Callable[..., Made], base: FilePath | None, problem: Problem | None = None
+) -> Made:
+    parameters = dict(inspect.signature(make).parameters)
+    arguments: dict[str, Any] = {"problem": problem} if parameters.pop("problem", None) else {}
+    try:
+        for name, value in _written(text, parameters).items():
+            arguments[name] = _VALUES[name](value, name, base, problem) if name in _VALUES else value
+        return make(**arguments)
+    except ExactlooError as error:
+        raise type(error)(f"in {text[:200]!r}: {error}") from None
+
+
+def _written(text: str, parameters: Mapping[str, inspect.Parameter]) -> dict[str, str]:
+    """The parameters after the colon. A comma separates only before a name, so that a path may hold one."""
+    head, _, tail = text.partition(":")
+    written: dict[str, str] = {}
+    for part in filter(str.strip, re.split(r",(?=\s*[\w-]+\s*=)", tail.strip().removesuffix(","))):
+        key, _, value = map(str.strip, part.partition("="))
+        if not parameters:
+            raise ExactlooError(f"{head} takes no parameters")
+        if not value:
+            raise ExactlooError(f"write each parameter as name=value; {head} takes {', '.join(parameters)}")
+        if (name := _plain(key)) not in parameters:
+            raise unknown("parameter", key, parameters)
+        if name in written:
+            raise ExactlooError(f"{name} is given twice")
+        written[name] = value
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in written:
+            raise ExactlooError(f"{name} is missing; give it as {head}:{name}=...")
+    return written
