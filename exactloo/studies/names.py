@@ -16,6 +16,7 @@ from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_fraction, to_integer
 from exactloo.model.learners.erm import ERM
 from exactloo.model.learners.histogram import Histogram
+from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.majority import Majority
 from exactloo.model.problem import Problem
@@ -47,11 +48,15 @@ def _whole(text: str, name: str, *_: object) -> int:
     return to_integer(value, name)
 
 
+def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> Hypotheses:
+    return read_hypotheses(_path(text, base), problem)
+
+
 # Each takes the text, the parameter's name, the base folder and the problem.
 _VALUES: dict[str, Callable[..., object]] = {
     "points": _whole,
     "ties": lambda text, *_: text.lower(),
-    "hypotheses": lambda text, _, base, problem: read_hypotheses(_path(text, base), problem),
+    "hypotheses": _hypotheses,
 }
 
 

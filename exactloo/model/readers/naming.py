@@ -1,5 +1,6 @@
 """The names of points and labels in a file, and their order."""
 
+import re
 from collections.abc import Hashable, Mapping
 from fractions import Fraction
 
@@ -7,7 +8,9 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
 from exactloo.base.text import fraction_text
 from exactloo.model.readers.numerals import Numerals, is_numeral, shown
-from exactloo.model.readers.sheet import tidy
+from exactloo.model.readers.sheet import folded, tidy
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def ordered_names(
@@ -28,12 +31,11 @@ def ordered_names(
     for cell, name in tidied.items():
         if not name:
             raise ExactlooError(f"{places[cell]}: the {noun} is empty")
-        if name != name.encode(errors="replace").decode():
+        if _UNPRINTABLE.search(name):
             raise ExactlooError(f"{places[cell]}: the {noun} {shown(name)} is not valid text")
-        if separator and tidied[other := spellings.setdefault(name.casefold(), cell)] != name:
+        if separator and tidied[other := spellings.setdefault(folded(name).removesuffix("."), cell)] != name:
             raise ExactlooError(
-                f"{places[cell]}: the {noun} {shown(name)} differs only in letter case from "
-                f"{shown(other)} in "
+                f"{places[cell]}: the {noun} {shown(name)} is ambiguous, being so like {shown(other)} in "
                 f"{places[other]}; spell them alike, or use TOML or JSON if they are two {noun}s"
             )
     names = list(dict.fromkeys(tidied.values()))

@@ -10,7 +10,8 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
 
 _PLAIN = re.compile(r"0\.\d*|\d+(/\d+)?", re.ASCII)
-_SIGNS = str.maketrans("\u2212\u2013\u2044\uff05\u00a0\u202f\u2009\u2019", "--/%   '")
+_SIGNS = str.maketrans("\u2212\u2013\u2044\u00a0\u202f\u2009\u2019", "--/   '")
+_SIGNS |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # Full-width forms.
 _KEPT_AS_TEXT = re.compile(r"""^(?:="(.*)"|['=](.*))$""")
 _SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d*)?")
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")

@@ -100,6 +100,8 @@ def _by_label(header: Row, columns: list[str | None], rows: Iterator[Row]) -> li
         raise ExactlooError(f"row {header.number}, the header {shown(header.cells)}, needs {_LAYOUTS}")
     entries: list[Entry] = []
     for number, cells in rows:
+        if not any(cells[y] for y in labels):
+            raise ExactlooError(f"row {number} has no probability; remove it, or write 0")
         for y in labels:
             # Only the first row's zeros are needed, to name every label; and one cell to name each point.
             if cells[y] or y == labels[0] or len(entries) < len(labels):

@@ -65,7 +65,7 @@ def likely_separator(text: str) -> str:
 
 def folded(name: str) -> str:
     """A name without the differences that a reader would not notice, or not mind."""
-    return tidy(name).casefold()
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
 def tidy(name: str) -> str:

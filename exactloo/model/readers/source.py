@@ -43,6 +43,8 @@ def text_of(content: bytes) -> str:
     if "\0" in text:
         raise ExactlooError("this is not a text file, or it is damaged")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").removesuffix("\x1a")
+    if text.startswith("```"):  # Copied from Markdown.
+        text = re.sub(r"^```.*", "", text, flags=re.MULTILINE)
     if not text or text.isspace():
         raise ExactlooError("it is empty")
     _refuse_long_numbers(text.encode(errors="replace").lower())

@@ -1,0 +1,122 @@
+import io
+
+import numpy as np
+import pytest
+
+from exactloo import ExactlooError
+from exactloo.model.readers.draws import read_draws
+
+BOTH = ("loo", "true")
+
+
+def read(content, of="loo"):
+    return read_draws(io.BytesIO(content if isinstance(content, bytes) else content.encode()), of)
+
+
+def npy(array):
+    np.save(stream := io.BytesIO(), array)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0.25\n1\n0.25\n0.5\n",
+        "\ufeff0.25\r\n\r\n1\r\n0.25\r\n0.5",
+        "0,25\n1\n0,25\n0,5".encode("utf-16"),
+        "My draws, 4 of them\nerror\n0.25\n1\n# half way\n0.25\n0.5",
+        'loo\n"0,25"\n1\n"0,25"\n"0,5"',
+        "25%\n100%\n25%\n50%",
+        "25 %\n100 %\n25 %\n50 %",
+        "1/4\n1\n1/4\n1/2",
+        "0.25 1 0.25 0.5\n",
+        "0.25, 1, 0.25, 0.5",
+        "[0.25, 1.0, 0.25, 0.5]",
+        "[\n  0.25,\n  1.0,\n  0.25,\n  0.5\n]",
+        "[0.25 1.\n 0.25 0.5 ]",
+        ",0\n0,0.25\n1,1\n2,0.25\n3,0.5",
+        '"","x"\n"1",0.25\n"2",1\n"3",0.25\n"4",0.5',
+        "run;LOO;seconds\na;0,25;3\nb;1;4\nc;0,25;\nd;0,5;1",
+        npy(np.array([0.25, 1, 0.25, 0.5], ">f4")),
+        npy([[0.25, 1, 0.25, 0.5]]),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_one_quantity(content):
+    assert read(content).values.tolist() == [[0.25], [1], [0.25], [0.5]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0,0.5\n1,0.25",
+        "  0  0.5\n  1  0.25",
+        "0;0,5\n1;0,25",
+        "true,seed,loo\n0.5,7,0\n0.25,8,1",
+        "# true loo\n0.5 0\n0.25 1",
+        '"true" "loo"\n"1" 0.5 0\n"2" 0.25 1',
+        npy(np.asfortranarray([[0, 0.5], [1, 0.25]])),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_several_quantities(saved, content):
+    assert read_draws(saved(content), BOTH).values.tolist() == [[0, 0.5], [1, 0.25]]
+
+
+def test_commas_are_decimal_marks_only_for_one_quantity():
+    assert read("0,1\n0,3").values.tolist() == [[0.1], [0.3]]
+    assert read("0,1\n0,3", BOTH).values.tolist() == [[0, 1], [0, 3]]
+    assert read("run,loo\n0,1\n1,0").values.tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize(
+    ("form", "loosest"),
+    [("{:.3f}", 5e-4), ("{:.3g}", 5e-3), ("{:.2e}", 5e-3), ("{:.1%}", 5e-4), ("{}", 2e-16)],
+)
+def test_rounding_covers_what_the_writer_lost_and_little_more(form, loosest):
+    truth = np.arange(-70, 71) / 70
+    draws = read("\n".join(map(form.format, truth.tolist())))
+    assert (abs(draws.values[:, 0] - truth) <= draws.rounding[:, 0]).all()
+    assert draws.rounding.max() <= loosest * 1.001
+
+
+def test_rounding_of_floats_and_fractions():
+    draws = read(npy(np.float32([1 / 3])))
+    assert (draws.values.dtype, draws.rounding.tolist()) == (np.float32, [[2**-26]])
+    assert read("1/3\n0\n1").written == (None,)
+    assert read(npy([3, 4])).rounding.tolist() == [[0], [0]]
+
+
+@pytest.mark.parametrize(
+    ("content", "of", "message"),
+    [
+        ("", "loo", "it is empty"),
+        ("loo\n", "loo", "no draws"),
+        ("[]", "loo", "no draws"),
+        ("0.1\n0.1\n\nNaN\n0.2\nNaN", "loo", "row 4: loo must be a number.*'NaN'"),
+        *[(f"{word}\n0.1\n0.2", "loo", "row 1: loo") for word in ("nan", "NA", "-inf", "#DIV/0!", "0.1x")],
+        ("0.1\n0.2\noops", "loo", "row 3: loo must be a number.*'oops'"),
+        ("0.1\n0.2\n0.3\nall done, bye", "loo", "row 4"),
+        ('loo\n0.1\n""\n0.2', "loo", "row 3: loo is empty"),
+        ('loo\n""\n0.1\n0.2', "loo", "row 2: loo is empty"),
+        ("loo\noops\n0.1\n0.2", "loo", "row 2: loo must be a number"),
+        ("0.1\n10-Mar", "loo", "row 2: loo is the date"),
+        ("0.1\n1e400", "loo", "row 2: loo is too large"),
+        ("0.1,0.2\n0.3,0.4", "loo", "row 1 has 2 columns"),
+        ("0.1,0.2\n0.3\n0.1,0.2", BOTH, "row 2: true is empty"),
+        ("0.1,0.2\n0.3,0.1,0.1", BOTH, "row 2 has 3 cells"),
+        ("train\n0.1", "loo", "row 1 has the column train where loo should be"),
+        ("loo,loo\n0.1,0.2", "loo", "column loo twice"),
+        (npy([0.1, np.nan]), "loo", r"row 2 \(index 1\): loo is nan"),
+        (npy([]), "loo", "no draws"),
+        (npy([1j]), "loo", "real numbers"),
+        (npy([None]), "loo", "not a .npy file of plain numbers"),
+        (npy([0.1, 0.2])[:-1], "loo", "not a .npy file"),
+        (npy([0.1]) * 2, "loo", "more follows"),
+        (npy(np.zeros((2, 5))), BOTH, r"shape is \(2, 5\)"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_bad_draws(content, of, message):
+    with pytest.raises(ExactlooError, match=f"standard input: .*{message}"):
+        read(content, of)
