@@ -1,6 +1,7 @@
 """TOML and JSON files as plain data. Numbers come as the text that was written, so that no digit is lost."""
 
 import json
+import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -25,10 +26,8 @@ def document_of(path: FilePath, text: str) -> Any | None:
             )
             return [] if data is None else data
     except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
-        raise ExactlooError(
-            f"it is not valid {extension[1:].upper()}: {error}; note that a fraction needs quotes, "
-            'as in "1/3"'
-        ) from None
+        hint = '; a fraction needs quotes, as in "1/3"' * bool(re.search(r"[\s\[,:=]\d+/\d", text))
+        raise ExactlooError(f"it is not valid {extension[1:].upper()}: {error}{hint}") from None
     except RecursionError:
         raise ExactlooError("its lists are nested too deeply") from None
     except ExactlooError:

@@ -17,7 +17,8 @@ from exactloo.model.readers.sheet import MOST_TITLE_ROWS, Row, folded, likely_se
 
 # What a failed draw looks like. At the top of a file it must not pass for a title.
 _FAILED = re.compile(
-    r"[+-]?(nan|na|n/a|<na>|inf|infinity|none|null|missing|#\S+[!?]|#n/?[av]|[-.?]+)|\W*\d\S*"
+    r"[+-]?(nan|na|n/a|<na>|inf|infinity|none|null|missing|#\S+[!?]|#n/?[av]|[-.?]+)"
+    r"|\W*\d\S*|[a-z]+ ?\d*[.,]\d+"
 )
 _DECIMAL_COMMAS = re.compile(r"\s*[+-]?\d+(,\d+)?([eE][+-]?\d+)? ?%?\s*")
 
@@ -27,15 +28,16 @@ def draws_in_text(text: str, names: list[str]) -> tuple[Array, tuple[tuple[int, 
     separator = likely_separator(text)
     if len(names) == 1 and (listed := _listed(text, separator)):
         return _parsed(listed, [0], names, ",", np.arange(len(listed)))
-    header, first = _top(text, separator)
+    header, first = _top(text, separator, names)
     if len(names) == 1 and separator in ", " and _is_one_column(text, header, first, names[0], separator):
         separator = "\t"
-        header, first = _top(text, separator)
+        header, first = _top(text, separator, names)
     columns = _columns(header, first, names)
     # Draws take few values, so only the first of equal lines is parsed.
     seen: dict[str, int] = {}
-    lines = islice(io.StringIO(text), first.number - 1, None)
-    firsts = np.fromiter(map(seen.setdefault, lines, count(first.number)), np.int32)
+    start = header.number + 1 if header else first.number
+    lines = islice(io.StringIO(text), start - 1, None)
+    firsts = np.fromiter(map(seen.setdefault, lines, count(start)), np.int32)
     width = max(len(first.cells), len(header.cells) if header else 0)
     rows = list(_distinct_rows(seen, separator, width))
     position = np.full(firsts.max() + 1, -1, np.int32)
@@ -65,10 +67,10 @@ def _split(text: str) -> Iterator[Row]:
             yield Row(number, [cell.strip() for cell in line.split(",")])
 
 
-def _top(text: str, separator: str) -> tuple[Row | None, Row]:
+def _top(text: str, separator: str, names: list[str]) -> tuple[Row | None, Row]:
     """The header, if there is one, and the first row of draws. Rows above those are a title."""
     rows = list(islice(rows_of(text[:1_000_000], separator), MOST_TITLE_ROWS))
-    above = None
+    above, headed = None, False
     for row, below in zip(rows, [*rows[1:], None], strict=False):
         filled = [folded(cell) for cell in row.cells if cell]
         # pandas numbers the columns that have no name, and leaves the corner above its index empty.
@@ -77,9 +79,12 @@ def _top(text: str, separator: str) -> tuple[Row | None, Row]:
         named = (
             below and len(below.cells) == len(row.cells) and separator != " " and any(map(is_numeral, filled))
         )
-        if (failed or named) and not numbered and not row.is_comment:
+        heading = set(names) <= set(map(folded, row.headings))
+        next_to_header = headed and not heading and above and len(above.cells) == len(row.cells)
+        if (failed or named or next_to_header) and not numbered and not row.is_comment:
             return _header(above, row), row
-        above = row
+        if heading or not (headed and row.is_comment):
+            above, headed = row, heading
     raise ExactlooError(
         f"it holds no draws; row {rows[0].number} is {shown(rows[0].cells)}" if rows else "it holds no draws"
     )

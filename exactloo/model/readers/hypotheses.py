@@ -118,25 +118,29 @@ def _in_csv(text: str, problem: Problem) -> dict[str, list[str]]:
             f"row {body[0].number} is ambiguous: it may be a hypothesis or a header; "
             "add a first column named hypothesis, with a header"
         )
-    # A first column of names is known by the header's corner, or by holding words that are not labels.
-    cornered = header is not None and len(header.cells) > width and folded(header.headings[0]) in _CORNERS
-    skip = int(cornered or (len(first) == width + 1 and not is_numeral(first[0]) and not is_label(first[0])))
-    order = _column_order(header, points, width)
+    named = len(first) > width and not is_numeral(first[0]) and not is_label(first[0])
+    columns, most = _columns(header, points, width, named=named)
     for number, cells in body:
-        if len(cells) != width + skip:
-            raise _wrong_width(f"row {number}", len(cells) - skip, problem)
-    return {f"row {number}": [cells[skip + column] for column in order] for number, cells in body}
+        if not max(columns) < len(cells) <= most:
+            raise _wrong_width(f"row {number}", max(len(cells) - most + width, 0), problem)
+    return {f"row {number}": [cells[column] for column in columns] for number, cells in body}
 
 
-def _column_order(header: Row | None, points: _Names, width: int) -> Sequence[int]:
-    """The column of each point. Headings such as V1, V2, which name no point, leave the order as it is."""
-    headings = header.headings[-width:] if header else []
-    found = [points.find(heading) for heading in headings]
-    if len(set(found) - {None}) == width:
-        return sorted(range(width), key=lambda column: found[column] or 0)
-    if header and set(found) != {None} and headings != list(map(str, range(width))):
+def _columns(header: Row | None, points: _Names, width: int, *, named: bool) -> tuple[Sequence[int], int]:
+    """The column of each point, and the most cells in a row. `named` says that rows start with a name."""
+    headings = header.headings if header else []
+    if len(headings) <= width:
+        headings = [""] * named + headings
+    found = sorted(
+        (x, column) for column, name in enumerate(headings) if (x := points.find(name)) is not None
+    )
+    if [x for x, _ in found] == list(range(width)):
+        return [column for _, column in found], len(headings)
+    # Headings such as V1, V2, which name no point, leave the order as it is.
+    if header and found and headings[-width:] != list(map(str, range(width))):
         raise ExactlooError(f"row {header.number} must name each point once, but is {shown(header.cells)}")
-    return range(width)
+    skip = int(named or (len(headings) > width and folded(headings[0]) in _CORNERS))
+    return range(skip, skip + width), skip + width
 
 
 def _label_indices(rows: dict[str, list[str]], problem: Problem) -> dict[str, int | None]:

@@ -26,6 +26,7 @@ def npy(array):
         "0,25\n1\n0,25\n0,5".encode("utf-16"),
         "My draws, 4 of them\nerror\n0.25\n1\n# half way\n0.25\n0.5",
         'loo\n"0,25"\n1\n"0,25"\n"0,5"',
+        "loo\n# a remark\n0.25\n1\n0.25\n0.5",
         "25%\n100%\n25%\n50%",
         "25 %\n100 %\n25 %\n50 %",
         "1/4\n1\n1/4\n1/2",
@@ -94,7 +95,10 @@ def test_rounding_of_floats_and_fractions():
         ("loo\n", "loo", "no draws"),
         ("[]", "loo", "no draws"),
         ("0.1\n0.1\n\nNaN\n0.2\nNaN", "loo", "row 4: loo must be a number.*'NaN'"),
-        *[(f"{word}\n0.1\n0.2", "loo", "row 1: loo") for word in ("nan", "NA", "-inf", "#DIV/0!", "0.1x")],
+        *[
+            (f"{word}\n0.1\n0.2", "loo", "row 1: loo")
+            for word in ("nan", "NA", "-inf", "#DIV/0!", "0.1x", "about 0.1")
+        ],
         ("0.1\n0.2\noops", "loo", "row 3: loo must be a number.*'oops'"),
         ("0.1\n0.2\n0.3\nall done, bye", "loo", "row 4"),
         ('loo\n0.1\n""\n0.2', "loo", "row 3: loo is empty"),

@@ -17,6 +17,7 @@ TABLE = [[0, 1, 1], [0, 0, 1]]
         "0.000e+00 1.000e+00 1.000e+00\n0 0 1",
         "My class, second try\n\nno,YES,yes\n# a remark\nNo,no,yes",
         "C,a,b\n1,0,1\n1,0,0",
+        "c,b,a,hypothesis,remarks\nyes,yes,no,h1,mine\nyes,no,no,h2",
         "V1,V2,V3\n0,1,1\n0,0,1",
         "0,1,2\n0,1,1\n0,0,1",
         ",0,1,2\n0,0,1,1\n1,0,0,1",

@@ -39,6 +39,8 @@ def test_dialects(saved, encoding, newline, separator, mark):
         "sep=;\n" + CLEAN.replace(",", ";"),
         "# point, label, probability\n" + CLEAN + "# the end\n",
         "# " + CLEAN,
+        "```csv\n" + CLEAN + "```\n",
+        CLEAN.replace("0.3", "\uff10\uff0e\uff13"),
         CLEAN.replace("\n", "\n\n,,\n \n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace(",", " , "),
@@ -96,7 +98,7 @@ def test_order(saved, rows, points, labels):
     assert (problem.points, problem.labels) == (points, labels)
 
 
-@pytest.mark.parametrize("text", [WEIGHTS + "0,0,2\n1,1,1\n2,0,0", "point,0,1\n0,2/3\n1,,1/3\n2,,"])
+@pytest.mark.parametrize("text", [WEIGHTS + "0,0,2\n1,1,1\n2,0,0", "point,0,1\n0,2/3\n1,,1/3\n2,,0"])
 def test_cells_left_out_are_zero(saved, text):
     assert Problem.read(saved(text)) == Problem([["2/3", 0], [0, "1/3"], [0, 0]])
 
@@ -157,8 +159,10 @@ def test_a_fraction_turned_into_a_date(saved, date):
         (CLEAN + "low,no,0", "row 6 repeats the cell of point 'low' and label 'no' from row 2"),
         (WEIGHTS + "1,0,1\n1,1,1\n1.0,1,1", "row 4 repeats"),
         ("point,a,a,b\n0,0,0,1", "row 2, column 3 repeats"),
-        ("point,a,b\n0,1,0\n0,,", "row 3, column 2 repeats"),
-        (CLEAN.replace("low,yes", "Low,yes"), "row 3: the point 'Low' differs only in letter case"),
+        ("point,a,b\n0,1,0\n0,,0", "row 3, column 2 repeats"),
+        ("point,a,b\n0,1,0\nSource: mine", "row 3 has no probability"),
+        (CLEAN.replace("low,yes", "low.,yes"), "row 3: the point 'low.' is ambiguous"),
+        (CLEAN.replace("low,yes", "Low,yes"), "row 3: the point 'Low' is ambiguous"),
         (CLEAN.replace("0.1", "0,1"), "row 3 has 4 cells.*needs quotes"),
         (CLEAN.replace("0.1", ""), "row 3: the probability is empty"),
         (CLEAN.replace("low,yes", ",yes"), "row 3: the point is empty"),
