@@ -9,10 +9,9 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
-from exactloo.base.exact import to_fraction
 from exactloo.base.text import counted
 from exactloo.model.quantities import QUANTITIES
-from exactloo.model.readers.numerals import Numerals, is_date, is_numeral, shown, written_digits
+from exactloo.model.readers.numerals import Numerals, is_date, is_numeral, shown
 from exactloo.model.readers.sheet import MOST_TITLE_ROWS, Row, folded, likely_separator, rows_of
 
 # What a failed draw looks like. At the top of a file it must not pass for a title.
@@ -156,10 +155,10 @@ def _parsed(
         for column, name in zip(columns, names, strict=True):
             if (cell := cells[column]) not in values:
                 place = f"row {number}: {name}"
-                value = to_fraction(plain := numerals.plain(cell, place), place)
-                if value.numerator.bit_length() - value.denominator.bit_length() > 1000:
+                top, bottom = numerals.ratio(cell, place)
+                if top.bit_length() - bottom.bit_length() > 1000:
                     raise ExactlooError(f"{place} is too large: {shown(cell)}")
-                values[cell], digits[cell] = float(value), written_digits(plain)
+                values[cell], digits[cell] = top / bottom, numerals.digits(cell)
     written = []
     for column in columns:
         found = {digits[row.cells[column]] for row in rows}

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import reduced, to_fraction
-from exactloo.base.text import count_text, fraction_text
+from exactloo.base.text import count_text
 from exactloo.model.problem import Problem, from_whole_weights, normalised_note, sum_text
 from exactloo.model.readers.naming import ordered_names
-from exactloo.model.readers.numerals import KEEP_FRACTIONS, Numerals, shown, written_digits
+from exactloo.model.readers.numerals import KEEP_FRACTIONS, Numerals, Ratio, shown
 
 # A short file can describe a huge table: one that is mostly zeros, or whose denominators all differ.
 _MOST_CELLS = 2**24
@@ -75,14 +75,12 @@ def _weights(
     """A whole number for each amount, in proportion to it, and the notes for the problem's view."""
     places = _first_places(entries, 2)
     numerals = Numerals(places, separator or ",")
-    plain, values, bits = {}, {}, 0
+    values, bits = {}, 0
     for amount, place in places.items():
-        name = f"{place}: the {kind}"
-        plain[amount] = numerals.plain(amount, name)
-        values[amount] = value = to_fraction(plain[amount], name)
-        if value.numerator < 0:
-            raise ExactlooError(f"{name} is negative: {fraction_text(value, 40)}")
-        if (bits := bits + value.numerator.bit_length() + value.denominator.bit_length()) > _MOST_BITS:
+        top, bottom = values[amount] = numerals.ratio(amount, f"{place}: the {kind}")
+        if top < 0:
+            raise ExactlooError(f"{place}: the {kind} is negative: {shown(amount)}")
+        if (bits := bits + top.bit_length() + bottom.bit_length()) > _MOST_BITS:
             raise TooLarge("its numbers are too long to hold; round them")
     weights, total = _summed(values, entries)
     if kind == "weight" and total == 0:
@@ -91,12 +89,12 @@ def _weights(
         return weights, ()
     # A program that wrote floats in full meant what `Problem` takes those floats to mean.
     if abs(total - 1) <= 4 * len(entries) * sys.float_info.epsilon:
-        floats = [amount for amount in values if 12 < (written_digits(plain[amount]) or (0, 0))[1] <= 20]
+        floats = [amount for amount in values if 12 < (numerals.digits(amount) or (0, 0))[1] <= 20]
         if floats:
             weights, total = _summed(values | _as_floats(floats, values), entries)
             return weights, () if total == 1 else (normalised_note(total),)
-    for amount, value in values.items():
-        if value.denominator == 1 and value.numerator in _DATE_SERIALS:
+    for amount, (top, bottom) in values.items():
+        if bottom == 1 and top in _DATE_SERIALS:
             hint = (
                 f" ({places[amount]} has {amount}, which may be a fraction turned into a date: "
                 f"{KEEP_FRACTIONS})"
@@ -111,20 +109,20 @@ def _weights(
     )
 
 
-def _as_floats(amounts: Collection[str], values: dict[str, Fraction]) -> dict[str, Fraction]:
+def _as_floats(amounts: Collection[str], values: dict[str, Ratio]) -> dict[str, Ratio]:
     """Simple fractions if every float is one, and else their binary values, which need no search."""
-    binary = {amount: Fraction(float(values[amount])) for amount in amounts}
+    floats = {amount: values[amount][0] / values[amount][1] for amount in amounts}
     meant = {}
-    for amount in amounts:
-        meant[amount] = to_fraction(float(binary[amount]), amount)
-        if meant[amount] == binary[amount] and binary[amount].denominator > 2**40:
-            return binary
+    for amount, value in floats.items():
+        meant[amount] = to_fraction(value, amount).as_integer_ratio()
+        if meant[amount] == value.as_integer_ratio() and meant[amount][1] > 2**40:
+            return {amount: value.as_integer_ratio() for amount, value in floats.items()}
     return meant
 
 
-def _summed(values: dict[str, Fraction], entries: list[Entry]) -> tuple[dict[str, int], Fraction]:
+def _summed(values: dict[str, Ratio], entries: list[Entry]) -> tuple[dict[str, int], Fraction]:
     """The values over their common denominator, and the sum of all the entries."""
-    common, denominators = 1, {value.denominator for value in values.values()}
+    common, denominators = 1, {bottom for _, bottom in values.values()}
     for denominator in denominators:
         common = math.lcm(common, denominator)
         if common.bit_length() > min(_MOST_BITS // len(entries), _MOST_DENOMINATOR_BITS):
@@ -132,5 +130,5 @@ def _summed(values: dict[str, Fraction], entries: list[Entry]) -> tuple[dict[str
                 "the common denominator of its numbers is too long to hold; round them to decimals"
             )
     factors = {denominator: common // denominator for denominator in denominators}
-    weights = {amount: value.numerator * factors[value.denominator] for amount, value in values.items()}
+    weights = {amount: top * factors[bottom] for amount, (top, bottom) in values.items()}
     return weights, reduced(sum(weights[entry.amount] for entry in entries), common)

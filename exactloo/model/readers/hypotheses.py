@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Hashable, Sequence
-from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +12,7 @@ from exactloo.base.text import counted
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.problem import Problem
 from exactloo.model.readers.documents import cell_of, document_of, fields_of, list_of
-from exactloo.model.readers.numerals import Numerals, is_numeral, shown
+from exactloo.model.readers.numerals import Numerals, Ratio, is_numeral, shown
 from exactloo.model.readers.sheet import Row, folded, likely_separator, rows_of, tidy
 from exactloo.model.readers.source import FilePath, opened, text_of
 
@@ -51,10 +50,10 @@ class _Names:
 
 
 @lru_cache(1024)
-def _key(cell: str) -> Fraction | str:
+def _key(cell: str) -> Ratio | str:
     name = folded(cell)
     try:
-        return Numerals(()).value({"false": "0", "true": "1"}.get(name, cell), "a name")
+        return Numerals(()).ratio({"false": "0", "true": "1"}.get(name, cell), "a name")
     except ExactlooError:
         return name
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Hashable, Mapping
-from fractions import Fraction
+from decimal import Decimal
+from functools import cmp_to_key
 
 from exactloo.base.errors import ExactlooError
-from exactloo.base.exact import to_fraction
+from exactloo.base.exact import reduced
 from exactloo.base.text import fraction_text
-from exactloo.model.readers.numerals import Numerals, is_numeral, shown
+from exactloo.model.readers.numerals import Numerals, Ratio, has_two_readings, is_numeral, shown
 from exactloo.model.readers.sheet import folded, tidy
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -21,9 +22,9 @@ def ordered_names(
     Numbers go by value, so 1 and 1.0 are one name. Other labels are sorted, and other points stay in order.
     `separator` is that of a CSV file, and None for TOML and JSON.
     """
-    values = numbers_among(places, noun, separator or ",")
+    values = _numbers_among(places, separator or ",")
     if values is not None:
-        order = sorted(set(values.values()), key=_quick_order)
+        order = sorted(dict.fromkeys(values.values()), key=cmp_to_key(lambda a, b: a[0] * b[1] - b[0] * a[1]))
         index = {value: position for position, value in enumerate(order)}
         return list(map(_number_name, order)), {cell: index[value] for cell, value in values.items()}
     tidied = {cell: tidy(cell) for cell in places}
@@ -45,32 +46,29 @@ def ordered_names(
     return list(names), {cell: positions[name] for cell, name in tidied.items()}
 
 
-def numbers_among(places: Mapping[str, str], noun: str, separator: str) -> dict[str, int | Fraction] | None:
+def _numbers_among(places: Mapping[str, str], separator: str) -> dict[str, Ratio] | None:
     """The value of each name, if all are numbers."""
     if all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in places):
-        return {cell: int(cell) for cell in places}
+        return {cell: (int(cell), 1) for cell in places}
     if not all(map(is_numeral, places)):
         return None
     numerals = Numerals(places, separator)
-    try:
-        plain = {cell: numerals.plain(cell, noun) for cell in places}
-        return {cell: to_fraction(text, noun) for cell, text in plain.items()}
-    except ExactlooError as error:
-        if "ambiguous" in str(error):
-            raise
-        return None  # Such as 1.2.3, which is a good name.
+    values = {}
+    for cell, place in places.items():
+        try:
+            values[cell] = numerals.ratio(cell, f"{place}: the name")
+        except ExactlooError:
+            if has_two_readings(cell):
+                raise
+            return None  # Such as 1.2.3, which is a good name.
+    return values
 
 
-def _quick_order(value: int | Fraction) -> tuple[int, int | Fraction]:
-    """Fractions are slow to compare, and their leading bits nearly always decide."""
-    return (value.numerator << 64) // value.denominator, value
-
-
-def _number_name(value: int | Fraction) -> Hashable:
+def _number_name(value: Ratio) -> Hashable:
     """An int, or a float that prints as the value, or else text."""
-    top, bottom = value.numerator, value.denominator
+    top, bottom = value
     if bottom == 1 and abs(top) < 2**63:
         return top
-    if abs(top) < 2**200 and bottom < 2**200 and to_fraction(repr(top / bottom), "a name") == value:
+    if abs(top) < 2**200 and bottom < 2**200 and Decimal(repr(top / bottom)).as_integer_ratio() == value:
         return top / bottom
-    return fraction_text(value)
+    return fraction_text(reduced(top, bottom))

@@ -1,18 +1,25 @@
 """Numbers as people and spreadsheets write them."""
 
+import math
 import re
 import reprlib
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import cached_property
+from typing import TypeAlias
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
 
-_PLAIN = re.compile(r"0\.\d*|\d+(/\d+)?", re.ASCII)
+Ratio: TypeAlias = tuple[int, int]
+"""In lowest terms. Making, hashing and sorting `Fraction`s would take most of a large file's time."""
+
+_USUAL = re.compile(
+    r"(-?\d{1,99})(?:/([1-9]\d{0,99})|(?:[.,](\d{1,99}))?(?:[eE]([+-]?\d\d?))?(%?))", re.ASCII
+)
 _SIGNS = str.maketrans("\u2212\u2013\u2044\u00a0\u202f\u2009\u2019", "--/   '")
 _SIGNS |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # Full-width forms.
 _KEPT_AS_TEXT = re.compile(r"""^(?:="(.*)"|['=](.*))$""")
+_NUMERAL = re.compile(r"[+-]?[.,]?\d[\d.,]*(/\d+|[eE][+-]?\d+)? *%?", re.ASCII)
 _SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d*)?")
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = {
@@ -40,14 +47,28 @@ class Numerals:
         self._cells = cells
         self._separator = separator
 
-    def value(self, cell: str, place: str) -> Fraction:
+    def ratio(self, cell: str, place: str) -> Ratio:
         """The exact value of a cell. `place` is what an error calls it."""
-        return to_fraction(self.plain(cell, place), place)
+        if not (usual := _USUAL.fullmatch(cell)) or _TWO_READINGS.fullmatch(cell):
+            return to_fraction(self._plain(cell, place), place).as_integer_ratio()
+        whole, under, places, exponent, percent = usual.groups("")
+        power = int(exponent or 0) - len(places) - 2 * len(percent)
+        top, bottom = int(whole + places), int(under or 1)
+        top, bottom = (top * 10**power, bottom) if power >= 0 else (top, 10**-power)
+        common = math.gcd(top, bottom)
+        return top // common, bottom // common
 
-    def plain(self, cell: str, place: str) -> str:
+    def digits(self, cell: str) -> tuple[int, int] | None:
+        """The decimal places and significant digits of a valid number, or None for a ratio.
+
+        >>> [Numerals(()).digits(cell) for cell in ("0,0330", "1.5e-3", "12.5 %", "1/3")]
+        [(4, 3), (4, 2), (3, 3), None]
+        """
+        usual = _USUAL.fullmatch(cell) and not _TWO_READINGS.fullmatch(cell)
+        return _written_digits(cell.replace(",", ".") if usual else self._plain(cell, cell))
+
+    def _plain(self, cell: str, place: str) -> str:
         """The cell as `to_fraction` takes it, if it is a number."""
-        if _PLAIN.fullmatch(cell):
-            return cell
         if not cell:
             raise ExactlooError(f"{place} is empty")
         if is_date(cell):
@@ -89,17 +110,17 @@ def is_date(cell: str) -> bool:
     return len(cell) < 40 and _DATE.fullmatch(cell) is not None
 
 
+def has_two_readings(cell: str) -> bool:
+    """Whether the cell is like 1,234, whose mark may be a decimal one or may group thousands."""
+    return bool(_TWO_READINGS.fullmatch(cell))
+
+
 def is_numeral(cell: str) -> bool:
     """Whether the cell is written as a number, and not as a name."""
-    return re.fullmatch(r"[+-]?[.,]?\d[\d.,]*(/\d+|[eE][+-]?\d+)? *%?", _cleaned(cell), re.ASCII) is not None
+    return bool(_NUMERAL.fullmatch(_cleaned(cell)))
 
 
-def written_digits(plain: str) -> tuple[int, int] | None:
-    """The decimal places and significant digits of a valid number, or None for a ratio.
-
-    >>> written_digits("0.0330"), written_digits("1.5e-3"), written_digits("12.5%"), written_digits("1/3")
-    ((4, 3), (4, 2), (3, 3), None)
-    """
+def _written_digits(plain: str) -> tuple[int, int] | None:
     if "/" in plain:
         return None
     mantissa, _, exponent = plain.lower().strip("+-% ").partition("e")

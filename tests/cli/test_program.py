@@ -1,0 +1,131 @@
+"""What all commands share. The computing call is replaced, so these need no kernel."""
+
+import os
+import subprocess
+import sys
+import warnings
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+import exactloo
+from exactloo import ExactlooWarning, Histogram, Majority, Problem, TooLarge
+from exactloo.cli import main, options
+from exactloo.results import output
+from exactloo.studies.names import LEARNERS, PROBLEMS
+
+ROOT = Path(__file__).parents[2]
+COIN = "distribution coin --learner majority -m 10"
+
+
+@pytest.fixture
+def computing(monkeypatch):
+    return lambda function: monkeypatch.setitem(vars(exactloo), "distribution", function)
+
+
+@pytest.fixture
+def calls(computing):
+    made = []
+    computing(lambda **arguments: made.append(arguments) or Fraction(1, 4))
+    return made
+
+
+def test_defaults(run, calls):
+    assert run(COIN).stdout == "1/4  0.25\n"
+    pair = {"problem": Problem.coin(), "learner": Majority()}
+    request = {"m": 10, "of": "loo", "exact": True, "method": "auto", "class_sizes": None}
+    assert calls == [pair | request | {"workers": None, "budget": 600, "progress": None}]
+
+
+def test_every_option_reaches_the_call(run, calls):
+    run(
+        "distribution zipf:points=2 --learner histogram:ties=last -m 1e2 --of LOO,true --no-exact "
+        "--method counts --class-sizes 40,60 --workers 3 --budget none --no-progress"
+    )
+    pair = {"problem": Problem.zipf(2), "learner": Histogram("last")}
+    request = {"m": 100, "of": ("loo", "true"), "exact": False, "method": "counts", "class_sizes": (40, 60)}
+    assert calls == [pair | request | {"workers": 3, "budget": None, "progress": False}]
+
+
+def test_output(run, calls, tmp_path):
+    table = output.render(Fraction(1, 4), "csv", "decimals")
+    assert run(COIN, "--format", "CSV", "--numbers", "decimals", "-o", "-").stdout == table
+    assert run(COIN, "--numbers", "decimals", "-o", tmp_path / "a.csv").output == ""
+    assert run(COIN, "--numbers", "decimals", "--format", "csv", "-o", tmp_path / "a.dat").output == ""
+    assert (tmp_path / "a.csv").read_text() == (tmp_path / "a.dat").read_text() == table
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("distribution coin -m 10", "needs a learner"),
+        ("distribution coin --learner majority", "-m"),
+        ("distribution absent.csv --learner majority -m 10", "absent.csv: cannot be read"),
+        ("distribution coin --learner majorty -m 10", "did you mean 'majority'"),
+        (f"{COIN}.5", "'10.5' is not a whole number"),
+        (f"{COIN} --class-sizes 5;5", "--class-sizes"),
+        (f"{COIN} --budget nan", "neither a number of seconds nor 'none'"),
+        (f"{COIN} --format xml", "markdown"),
+        (f"{COIN} -o out.xlsx", "cannot tell the format"),
+        (f"{COIN} -o absent/out.csv", "there is no folder absent"),
+        (f"{COIN} -o . --format csv", "it is a folder"),
+        (f"{COIN} -o out.json --numbers decimals", "JSON keeps numbers as they are"),
+    ],
+)
+def test_bad_input_is_refused_before_the_job(run, calls, line, message):
+    result = run(line)
+    assert (result.exit_code, result.stdout, calls) == (2, "", [])
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "line"),
+    [
+        (TooLarge("use exact=False or budget=None"), 2, "Error: use --no-exact or --budget none\n"),
+        (MemoryError(), 2, "Error: out of memory; exactloo plan shows what a job needs\n"),
+        (KeyboardInterrupt(), 130, "Interrupted.\n"),
+    ],
+)
+def test_a_job_that_stops(run, computing, error, status, line):
+    def stop(**_):
+        raise error
+
+    computing(stop)
+    result = run(COIN)
+    assert (result.exit_code, result.stdout, result.stderr) == (status, "", line)
+
+
+def test_a_warning_is_one_plain_line(run, computing):
+    computing(lambda **_: warnings.warn("slow,\n  sorry", ExactlooWarning, stacklevel=1) or 1)
+    result = run(COIN)
+    assert (result.exit_code, result.stderr) == (0, "Warning: slow, sorry\n")
+
+
+def test_a_closed_pipe_is_no_error():
+    script = "import exactloo.cli; exactloo.distribution = lambda **_: 1; exactloo.cli.main()"
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        command = [sys.executable, "-c", script, *COIN.split()]
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, cwd=ROOT)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("command", ["", *main.commands])
+def test_help_imports_nothing_heavy(command):
+    line = [sys.executable, "-X", "importtime", "-m", "exactloo", *command.split(), "--help"]
+    done = subprocess.run(line, capture_output=True, text=True, cwd=ROOT, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout.startswith(f"Usage: exactloo {command}")
+    assert imported & {"click", "numba", "numpy", "flint"} == {"click"}
+
+
+def test_version(run):
+    assert run("--version").stdout == f"exactloo {exactloo.__version__}\n"
+
+
+def test_help_lists_what_the_library_has():
+    assert (tuple(output.FORMATS), output.NUMBERS) == (options.FORMATS, options.NUMBERS)
+    assert [name for name in LEARNERS if name not in options.LEARNER_HELP] == []
+    assert [name for name in PROBLEMS if name not in options.PROBLEM_HELP] == []

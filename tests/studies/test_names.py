@@ -1,0 +1,79 @@
+import pytest
+
+from exactloo import ERM, ExactlooError, Histogram, Majority, Problem, TooLarge
+from exactloo.studies import names
+from exactloo.studies.names import learner_named, pair_named, problem_named
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("coin", Problem.coin()),
+        ("coin:", Problem.coin()),
+        ("coin:p=2/5", Problem.coin("2/5")),
+        (" Coin : P = 40% ", Problem.coin("2/5")),
+        ("zipf:points=8,alpha=1", Problem.zipf(8)),
+        ("zipf:alpha=2, points=1e1,", Problem.zipf(10, 2)),
+    ],
+)
+def test_problems(text, problem):
+    assert problem_named(text) == problem
+
+
+@pytest.mark.parametrize(
+    ("text", "learner"),
+    [
+        ("majority", Majority()),
+        ("Histogram:ties=Random", Histogram("random")),
+        ("thresholds", ERM.thresholds(3)),
+        ("intervals:ties=last", ERM.intervals(3, "last")),
+    ],
+)
+def test_learners(text, learner):
+    assert learner_named(text, Problem.zipf(3)) == learner
+
+
+@pytest.mark.parametrize("file", ["problem.csv", "plain", "coin.csv", "a, b=c.csv"])
+def test_files_are_relative_to_the_base(tmp_path, file):
+    (tmp_path / file).write_text("point,0,1\n0,1/4,0\n1,0,3/4")
+    (tmp_path / "My class, 2.csv").write_text("1,0\n1,1")
+    expected = Problem([["1/4", 0], [0, "3/4"]]), ERM([[1, 0], [1, 1]], "last")
+    assert pair_named(file, "erm:hypotheses=My class, 2.csv,ties=last", tmp_path) == expected
+    assert problem_named(str(tmp_path / file), "elsewhere") == expected[0]
+
+
+def test_a_construction_brings_its_learner(monkeypatch):
+    monkeypatch.setitem(names.CONSTRUCTIONS, "bent_coin", lambda p: (Problem.coin(p), Majority("last")))
+    assert pair_named("bent-coin:p=1/3", None) == (Problem.coin("1/3"), Majority("last"))
+    assert pair_named("bent_coin:p=1/3", "histogram") == (Problem.coin("1/3"), Histogram())
+
+
+@pytest.mark.parametrize(
+    ("problem", "learner", "message"),
+    [
+        ("coins", "majority", "did you mean 'coin'.*path of a file"),
+        ("zipff:points=2", "majority", "did you mean 'zipf'"),
+        ("", "majority", "unknown problem"),
+        ("absent.csv", "majority", "absent.csv: cannot be read"),
+        (3, "majority", "named in text"),
+        ("coin:2/5", "majority", "name=value; coin takes p"),
+        ("coin:p=2", "majority", "in 'coin:p=2': p must be from 0 to 1"),
+        ("coin:p=1,p=0", "majority", "p is given twice"),
+        ("zipf", "majority", "points is missing"),
+        ("zipf:point=2", "majority", "unknown parameter 'point'.*did you mean 'points'"),
+        ("zipf:points=2.5", "majority", "points must be a whole number"),
+        ("coin", None, "needs a learner; choose from majority"),
+        ("coin", "threshold", "did you mean 'thresholds'"),
+        ("coin", "thresholds:problem=coin", "unknown parameter 'problem'"),
+        ("coin", "majority:ties=rand", "did you mean 'random'"),
+        ("coin", "erm", "hypotheses is missing"),
+    ],
+)
+def test_bad_names(problem, learner, message):
+    with pytest.raises(ExactlooError, match=message):
+        pair_named(problem, learner)
+
+
+def test_too_large_stays_too_large():
+    with pytest.raises(TooLarge):
+        problem_named("zipf:points=1e9")
