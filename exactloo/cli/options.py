@@ -20,7 +20,10 @@ LEARNER_HELP = (
     "majority, histogram, thresholds, intervals or erm:hypotheses=FILE. "
     "Parameters follow a colon, as in histogram:ties=random."
 )
-PROBLEM_HELP = "PROBLEM is a CSV, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1."
+PROBLEM_HELP = (
+    "PROBLEM is a CSV, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1. "
+    "These bring their own learner: fair_majority, two_minimizers:disagreement=1/2, tied_minimizers:n=3."
+)
 
 
 def together(*decorators: Decorator) -> Decorator:

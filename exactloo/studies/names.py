@@ -22,6 +22,7 @@ from exactloo.model.learners.majority import Majority
 from exactloo.model.problem import Problem
 from exactloo.model.readers.hypotheses import read_hypotheses
 from exactloo.model.readers.source import FilePath
+from exactloo.theory import constructions
 
 Made = TypeVar("Made")
 
@@ -38,7 +39,11 @@ LEARNERS: dict[str, Callable[..., Learner]] = {
     "erm": ERM,
 }
 
-CONSTRUCTIONS: dict[str, Callable[..., tuple[Problem, Learner]]] = {}
+CONSTRUCTIONS: dict[str, Callable[..., tuple[Problem, Learner]]] = {
+    "fair_majority": constructions.fair_majority,
+    "two_minimizers": constructions.two_minimizers,
+    "tied_minimizers": constructions.tied_minimizers,
+}
 
 
 def _whole(text: str, name: str, *_: object) -> int:
@@ -55,6 +60,7 @@ def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> H
 # Each takes the text, the parameter's name, the base folder and the problem.
 _VALUES: dict[str, Callable[..., object]] = {
     "points": _whole,
+    "n": _whole,
     "ties": lambda text, *_: text.lower(),
     "hypotheses": _hypotheses,
 }
@@ -78,7 +84,7 @@ def problem_and_own_learner(text: str, base: FilePath | None = None) -> tuple[Pr
         return _made(text, CONSTRUCTIONS[name], base)
     path = _path(text, base)
     # A bare word that is no file is more likely a misspelt name. One letter may be a Windows drive.
-    if re.fullmatch(r"\w{2,}|", name) and not os.path.lexists(path):
+    if not text.strip() or (re.fullmatch(r"\w{2,}", name) and not os.path.lexists(path)):
         error = unknown("problem", name, [*PROBLEMS, *CONSTRUCTIONS])
         raise ExactlooError(f"{error}, or give the path of a file")
     return Problem.read(path), None

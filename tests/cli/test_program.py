@@ -13,7 +13,7 @@ import exactloo
 from exactloo import ExactlooWarning, Histogram, Majority, Problem, TooLarge
 from exactloo.cli import main, options
 from exactloo.results import output
-from exactloo.studies.names import LEARNERS, PROBLEMS
+from exactloo.studies.names import CONSTRUCTIONS, LEARNERS, PROBLEMS
 
 ROOT = Path(__file__).parents[2]
 COIN = "distribution coin --learner majority -m 10"
@@ -128,4 +128,4 @@ def test_version(run):
 def test_help_lists_what_the_library_has():
     assert (tuple(output.FORMATS), output.NUMBERS) == (options.FORMATS, options.NUMBERS)
     assert [name for name in LEARNERS if name not in options.LEARNER_HELP] == []
-    assert [name for name in PROBLEMS if name not in options.PROBLEM_HELP] == []
+    assert [name for name in PROBLEMS | CONSTRUCTIONS if name not in options.PROBLEM_HELP] == []

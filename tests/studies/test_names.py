@@ -1,7 +1,6 @@
 import pytest
 
-from exactloo import ERM, ExactlooError, Histogram, Majority, Problem, TooLarge
-from exactloo.studies import names
+from exactloo import ERM, ExactlooError, Histogram, Majority, Problem, TooLarge, constructions
 from exactloo.studies.names import learner_named, pair_named, problem_named
 
 
@@ -42,10 +41,10 @@ def test_files_are_relative_to_the_base(tmp_path, file):
     assert problem_named(str(tmp_path / file), "elsewhere") == expected[0]
 
 
-def test_a_construction_brings_its_learner(monkeypatch):
-    monkeypatch.setitem(names.CONSTRUCTIONS, "bent_coin", lambda p: (Problem.coin(p), Majority("last")))
-    assert pair_named("bent-coin:p=1/3", None) == (Problem.coin("1/3"), Majority("last"))
-    assert pair_named("bent_coin:p=1/3", "histogram") == (Problem.coin("1/3"), Histogram())
+def test_a_construction_brings_its_learner():
+    assert pair_named("two-minimizers:disagreement=1/3", None) == constructions.two_minimizers("1/3")
+    assert pair_named("tied_minimizers:n=4,ties=last", None) == constructions.tied_minimizers(4, ties="last")
+    assert pair_named("fair_majority", "histogram") == (Problem.coin(), Histogram())
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def ordered_names(
     """
     values = _numbers_among(places, separator or ",")
     if values is not None:
-        order = sorted(dict.fromkeys(values.values()), key=cmp_to_key(lambda a, b: a[0] * b[1] - b[0] * a[1]))
+        order = sorted(dict.fromkeys(values.values()), key=cmp_to_key(_compared))
         index = {value: position for position, value in enumerate(order)}
         return list(map(_number_name, order)), {cell: index[value] for cell, value in values.items()}
     tidied = {cell: tidy(cell) for cell in places}
@@ -62,6 +62,10 @@ def _numbers_among(places: Mapping[str, str], separator: str) -> dict[str, Ratio
                 raise
             return None  # Such as 1.2.3, which is a good name.
     return values
+
+
+def _compared(one: Ratio, other: Ratio) -> int:
+    return one[0] * other[1] - other[0] * one[1]
 
 
 def _number_name(value: Ratio) -> Hashable:
