@@ -2,7 +2,8 @@
 
 Kernels and their helpers are plain Python, and run as such when a job cannot be compiled. Their data
 comes in *records*: named tuples whose methods are marked `@compiled`. A kernel is compiled once for each
-combination of record classes that it meets, so one source serves every learner and arithmetic.
+combination of record classes that it meets, so one source serves every learner and arithmetic. A record
+needs at least one field, or Numba calls its methods without it.
 
 Numba is imported by the first compilation, so planning a job and refusing one never wait for it.
 """
@@ -61,11 +62,11 @@ def native(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[.
     return _kernels[key]
 
 
-def _kind(value: Any) -> Hashable:
+def _kind(value: Any) -> Any:
     """All that decides the Numba type of a value, found some ten times faster than Numba finds it."""
     if isinstance(value, np.ndarray):
         flags = value.flags
-        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+        return value.dtype, value.ndim, flags.c_contiguous or (flags.f_contiguous,), flags.writeable
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     return type(value), getattr(value, "kind", None)

@@ -21,7 +21,7 @@ def choose(n: int, k: int) -> int:
 
 def compositions(total: int, parts: int) -> int:
     """The number of ways to write `total` as an ordered sum of `parts` whole numbers, up to `COUNTLESS`."""
-    return choose(total + parts - 1, total) if parts else int(total == 0)
+    return choose(total + parts - 1, parts - 1) if parts else int(total == 0)
 
 
 def power(base: int, exponent: int) -> int:

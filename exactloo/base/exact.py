@@ -53,7 +53,7 @@ def to_probability(value: object, name: str) -> Fraction:
 def to_integer(value: Any, name: str, least: int = 0) -> int:
     """A whole number of at least `least`. A float counts if it is whole, as 1e6 is."""
     if isinstance(value, float | np.floating | Fraction) and value % 1 == 0:
-        value = int(value)  # type: ignore[arg-type]
+        value = int(value)
     if isinstance(value, bool | np.bool_) or not isinstance(value, numbers.Integral):
         raise ExactlooError(f"{name} must be a whole number, not {reprlib.repr(value)}")
     whole = operator.index(value)

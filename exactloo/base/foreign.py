@@ -46,7 +46,8 @@ def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) ->
             warnings.simplefilter("ignore", numba.NumbaWarning)
             inner = numba.njit(**options)(function)
             # Called through another function, so that its own may have further arguments with defaults.
-            outer = numba.njit(signature, **options)(lambda *arguments: inner(*arguments))
+            callers = {2: lambda a, b: inner(a, b), 3: lambda a, b, c: inner(a, b, c)}
+            outer = numba.njit(signature, **options)(callers[len(signature)])
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
         reasons = [line.strip() for line in lines if line.strip() and not line.startswith("Failed in")]
@@ -58,11 +59,11 @@ def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) ->
     return compiled
 
 
-def _snapshot(value: object) -> Hashable:
+def _snapshot(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, value.tobytes()
     try:
         hash(value)
     except TypeError:  # A list or the like, which Numba cannot read.
-        return type(value)
+        return type(value).__name__
     return type(value), value

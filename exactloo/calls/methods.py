@@ -8,6 +8,7 @@ from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.text import count_text
 from exactloo.engines.counts import Counts
 from exactloo.engines.engine import Cost, Engine, Refusal
+from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution, from_rows
@@ -15,7 +16,7 @@ from exactloo.runtime.options import MOST_BYTES, Options
 from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
-ENGINES: Final[Sequence[type[Engine]]] = (Counts, Sequences)
+ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Sequences)
 
 
 class Choice:
@@ -37,7 +38,9 @@ class Choice:
                 self.refusals[kind.name] = str(refusal)
         if method in self.refusals:
             raise ExactlooError(f"the {method} method does not apply: {self.refusals[method]}")
-        self.cheapest = min(self.costs, key=lambda name: (self.costs[name].memory > MOST_BYTES, self.costs[name].rank))
+        self.cheapest = min(
+            self.costs, key=lambda name: (self.costs[name].memory > MOST_BYTES, self.costs[name].rank)
+        )
         self.engine = engines[self.cheapest if method == "auto" else method]
 
     def run(self, options: Options) -> Distribution:

@@ -1,15 +1,12 @@
 """The probability that two hypotheses tie, or nearly so."""
 
-import math
 from fractions import Fraction
 from typing import Literal, overload
 
-from exactloo.base.errors import ExactlooError, TooLarge
-from exactloo.base.exact import Number, to_flag, to_fraction, to_integer, to_probability
-from exactloo.base.text import count_text, decimal_text, fraction_text
-from exactloo.numerics.walk import Walk, WalkCost, mass, mass_cost
-
-_MOST_BYTES = 4 * 2**30
+from exactloo.base.exact import Number, to_flag, to_integer, to_probability
+from exactloo.base.text import count_text
+from exactloo.numerics.walk import Walk, mass, mass_cost
+from exactloo.runtime.options import Options
 
 
 @overload
@@ -57,21 +54,6 @@ def tie_mass(
     n, within, exact = to_integer(n, "n"), to_integer(within, "within"), to_flag(exact, "exact")
     heads, moves = to_probability(p, "p"), to_probability(disagreement, "disagreement")
     walk = Walk.of(n, up=moves * heads, down=moves * (1 - heads))
-    _check_cost(mass_cost(walk, -within, within, exact=exact), budget, n, exact)
+    cost, ways_out = mass_cost(walk, -within, within, exact=exact), ["a smaller n", *["exact=False"] * exact]
+    Options.checked(budget=budget).check_cost(f"the tie mass at n = {count_text(n)}", *cost, ways_out)
     return mass(walk, -within, within, exact=exact)
-
-
-def _check_cost(cost: WalkCost, budget: float | None, n: int, exact: bool) -> None:
-    allowed = None if budget is None or budget == math.inf else to_fraction(budget, "budget")
-    if allowed is not None and allowed <= 0:
-        raise ExactlooError(f"budget must be more than 0 seconds, or None, not {fraction_text(allowed, 40)}")
-    job = f"the tie mass at n = {count_text(n)}"
-    ways = "use exact=False or a smaller n" if exact else "use a smaller n"
-    if cost.bytes > _MOST_BYTES:
-        size = decimal_text(Fraction(cost.bytes, 2**30), 2)
-        raise TooLarge(f"{job} needs about {size} GiB, over the limit of {_MOST_BYTES >> 30} GiB; {ways}")
-    if allowed is not None and (seconds := Fraction(cost.nanoseconds, 10**9)) > allowed:
-        raise TooLarge(
-            f"{job} takes about {decimal_text(seconds, 3)} s, over the budget of {decimal_text(allowed)} s; "
-            f"{ways}, or raise budget (None removes it)"
-        )

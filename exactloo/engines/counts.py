@@ -9,6 +9,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,9 +112,8 @@ def _composition_at(total: int, parts: int, rank: int) -> list[int]:
     counts = []
     later = compositions(total, parts) - rank - 1
     for rest in range(parts - 1, 0, -1):
-        # Those that leave fewer than `left` to the rest come later, and number C(left - 1 + rest, rest).
-        left = bisect_right(range(1, total + 1), later, key=lambda n, rest=rest: math.comb(n - 1 + rest, rest))
-        later -= math.comb(left - 1 + rest, rest)
+        left = bisect_right(range(total), later, key=partial(compositions, parts=rest + 1))
+        later -= compositions(left - 1, rest + 1)  # Those that leave less than this to the rest.
         counts.append(total - left)
         total = left
     return [*counts, total]
@@ -167,6 +167,12 @@ class Counts(Enumeration):
             counts = flat[:-1].reshape(points, labels)
             place = Place(vector, arithmetic.empty(len(means)), flat, counts, desk.halt, desk.done)
             fitter: Fitter = Scoring.of(self.scores, table) if self.scores else Refitting(desk.rule)
-            return cells, place, len(desk.ranks), visitor(desk.ledger, fitter, desk.dtype), desk.ledger.steps.origin
+            return (
+                cells,
+                place,
+                len(desk.ranks),
+                visitor(desk.ledger, fitter, desk.dtype),
+                desk.ledger.steps.origin,
+            )
 
         return arguments

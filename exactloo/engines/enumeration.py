@@ -28,7 +28,7 @@ from exactloo.numerics.remaindering import exact_numerators, rounds_for
 from exactloo.numerics.residues import Residues
 from exactloo.runtime.runner import Runner, chunks_for
 
-_PYTHON: Final = 400
+PYTHON_SLOWNESS: Final = 400
 """How many times slower a kernel runs as plain Python."""
 
 _RULE_PATIENCE: Final = 15 * PATIENCE
@@ -90,6 +90,10 @@ class Enumeration(Engine):
     def keys(self) -> Keys:
         return Keys(self.request, self.candidates)
 
+    @cached_property
+    def steps(self) -> Steps:
+        return self.keys.steps(np.int64 if self.keys.size < 2**62 else object)
+
     def cost(self) -> Cost:
         request, fitting = self.request, self.request.fitting
         steps, nanoseconds, numbers = self.size()
@@ -97,13 +101,15 @@ class Enumeration(Engine):
         outcomes = min(self.keys.size, steps * coin_outcomes(request))
         answer = outcomes * (250 + bits // 2)
         finishing = 100_000 + outcomes * (30 + bits) // 10
-        slowness = _PYTHON + bits * math.isqrt(bits) // 100
+        slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100
         plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
         if self.native_rule is None or self.keys.size >= 2**62 or (request.exact and not fitting.most_tied):
             return plain
         if request.exact:
             nanoseconds = rounds_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
-        compiled = Cost(steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True)
+        compiled = Cost(
+            steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True
+        )
         patience = _RULE_PATIENCE if fitting.compile_rule else PATIENCE
         return plain if plain.nanoseconds < compiled.nanoseconds + patience else compiled
 
@@ -115,7 +121,9 @@ class Enumeration(Engine):
     def run(self, runner: Runner) -> Rows:
         request, cost = self.request, self.cost()
         if max(self.units()) >= 2**62:
-            raise TooLarge(f"the {self.name} method would take centuries, whatever the budget; use a smaller m")
+            raise TooLarge(
+                f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
+            )
         if request.exact and cost.compiles:
             denominator = denominator_of(request)
             rounds = rounds_for(denominator.bit_length())
@@ -170,10 +178,6 @@ class Round:
     def calls(self) -> list[Calls]:
         return [self.engine.calls(part, self.arithmetic) for part in range(len(self.units))]
 
-    @cached_property
-    def steps(self) -> Steps:
-        return self.engine.keys.steps(np.int64 if self.engine.keys.size < 2**62 else object)
-
     def merge(self, earlier: Totals, later: Totals) -> Totals:
         return earlier.merged(later, self.arithmetic)
 
@@ -212,10 +216,14 @@ class Round:
         engine, arithmetic, fitting = self.engine, self.arithmetic, self.engine.request.fitting
         size = engine.keys.size
         flips, terms = (0, 0) if fitting.most_tied == 1 else (engine.request.m, min(size, room // 16))
-        coins = Coins.of(arithmetic, flips, terms, terms, self.steps.true.dtype)
+        coins = Coins.of(arithmetic, flips, terms, terms, engine.steps.true.dtype)
         # Four times the room is allowed if that spares the hashing.
-        tally = Tally.of(arithmetic, size, room * (4 if size <= 4 * room else 1)) if compiled else PlainTally(arithmetic)
-        ledger = Ledger(arithmetic, engine.candidates, self.steps, coins, tally)
+        tally = (
+            Tally.of(arithmetic, size, room * (4 if size <= 4 * room else 1))
+            if compiled
+            else PlainTally(arithmetic)
+        )
+        ledger = Ledger(arithmetic, engine.candidates, engine.steps, coins, tally)
         rule = engine.native_rule if compiled and engine.native_rule is not None else fitting.rule
         dtype = np.int64 if fitting.most_tied else object if engine.request.exact else np.float64
         return Desk(ledger, rule, dtype, ranks, halt, scratch(1))

@@ -62,7 +62,11 @@ class Scoring(NamedTuple):
             for x in range(len(counts)):
                 correct += counts[x, self.labels[x, h]]
             self.correct[h] = correct
-            leader, second, most = h if correct > most else leader, max(second, min(most, correct)), max(most, correct)
+            leader, second, most = (
+                h if correct > most else leader,
+                max(second, min(most, correct)),
+                max(most, correct),
+            )
         self.unrivalled[0] = leader if self.best_wins and most > second + 1 else TOSS
 
     @compiled

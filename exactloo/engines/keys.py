@@ -72,16 +72,24 @@ def _sum_digit(terms: Sequence[Sequence[int]], denominator: int) -> _Digit:
     for term in options:
         strides.append(strides[-1] * len(term))
         if strides[-1] >= size:
-            codes = [[(option - low[0]) // grid for option in term] for term, low in zip(terms, options, strict=True)]
+            codes = [
+                [(option - low[0]) // grid for option in term]
+                for term, low in zip(terms, options, strict=True)
+            ]
             return _Digit(size, denominator, lambda digits: least + grid * digits.astype(object), codes=codes)
 
     def value(digits: Array) -> Array:
         ranks = (digits // stride % len(term) for stride, term in zip(strides, options, strict=False))
-        values: Array = np.sum([integers(t)[rank.astype(int)] for t, rank in zip(options, ranks, strict=True)], 0)
+        values: Array = np.sum(
+            [integers(t)[rank.astype(int)] for t, rank in zip(options, ranks, strict=True)], 0
+        )
         return values
 
     ranks = [{option: rank for rank, option in enumerate(term)} for term in options]
-    codes = [[stride * rank[option] for option in term] for stride, rank, term in zip(strides, ranks, terms, strict=False)]
+    codes = [
+        [stride * rank[option] for option in term]
+        for stride, rank, term in zip(strides, ranks, terms, strict=False)
+    ]
     return _Digit(strides[-1], denominator, value, codes=codes)
 
 
@@ -132,14 +140,14 @@ class Keys:
 
         def coded(measure: Measure, *shape: int) -> Array:
             codes = self._digits[measure].codes if strides[measure] else np.zeros(shape, dtype)
-            return np.array(codes, dtype) * strides[measure]
+            return np.asarray(np.array(codes, dtype) * strides[measure])
 
         return Steps(
             sum(digit.origin * strides[measure] for measure, digit in self._digits.items()),
             coded(Measure.TRUE, blocks, candidates),
             coded(Measure.OTHER_TRUE, blocks, candidates),
             coded(Measure.DISTANCE, len(masses), 2)[:, 1] + strides[Measure.DIFFERENCES],
-            masses.reshape(blocks, -1).any(axis=1) | bool(strides[Measure.DIFFERENCES]),
+            np.asarray(masses.reshape(blocks, -1).any(axis=1) | bool(strides[Measure.DIFFERENCES])),
             strides[Measure.TRAIN],
             strides[Measure.FRESH_GAP],
             strides[Measure.SHARED_GAP],

@@ -102,7 +102,7 @@ class Ledger(NamedTuple):
 
     @compiled_apart
     def odds(self, x: int, y: int, fit: Fit) -> tuple[Mass, Mass]:
-        """The chances that the fit gets (x, y) right, and wrong. Neither is 1 less the other: it may be tiny."""
+        """The chances that the fit gets (x, y) right, and wrong. Each is summed, since either may be tiny."""
         right = wrong = 0
         for candidate in range(len(fit.weights)):
             if self.candidates.label_of(candidate, x) == y:

@@ -23,7 +23,9 @@ def denominator_bits(request: Request) -> int:
     """About the length of `denominator_of`, or a guess at the rationals' length if coins are uneven."""
     tied = request.fitting.most_tied
     # The least common multiple of 1..n is about e^n.
-    coin = 4 * request.m if not tied else 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
+    coin = (
+        4 * request.m if not tied else 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
+    )
     terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
     return sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, _tosses(request))]) // 64
 

@@ -38,7 +38,9 @@ class Folds(NamedTuple):
 
     @classmethod
     def of(cls, group: HeldOut | None, m: int) -> "Folds":
-        bounds, edits, tested, held = [], [], [], np.full(m, -1)
+        edits: list[tuple[int, int]] = []
+        tested: list[int] = []
+        bounds, held = [], np.full(m, -1)
         for positions, worth in group.folds(m) if group else ():
             trained = np.delete(np.arange(m), list(positions))
             places = np.flatnonzero(trained != held[: len(trained)])
@@ -46,7 +48,12 @@ class Folds(NamedTuple):
             edits += zip(places, trained[places], strict=True)
             tested += positions
             bounds.append((len(edits), len(tested), len(trained), worth))
-        return cls(*(np.array(a, np.int64).reshape(shape) for a, shape in [(bounds, (-1, 4)), (edits, (-1, 2)), (tested, -1)]))
+        return cls(
+            *(
+                np.array(a, np.int64).reshape(shape)
+                for a, shape in [(bounds, (-1, 4)), (edits, (-1, 2)), (tested, -1)]
+            )
+        )
 
 
 class HoldingOut(NamedTuple):
@@ -68,7 +75,9 @@ class HoldingOut(NamedTuple):
             count_into(self.counts, sample, 1 if ledger.steps.train else 0)
             for block in range(ledger.candidates.blocks(self.counts)):
                 if ledger.steps.matters[block]:
-                    key += ledger.alone(self.counts, block, Fit(self.rule.fit(sample, block, weights), weights))
+                    key += ledger.alone(
+                        self.counts, block, Fit(self.rule.fit(sample, block, weights), weights)
+                    )
             count_into(self.counts, sample, -1 if ledger.steps.train else 0)
         edited = first = 0
         for fold in range(len(folds.bounds)):
@@ -94,7 +103,9 @@ class HoldingOut(NamedTuple):
             # One fit, and one coin, serves a whole block. Clearing its counts marks it as done.
             if self.counts[sample.xs[position], sample.ys[position]]:
                 block = ledger.candidates.block_of(sample.xs[position])
-                step += ledger.tested(self.counts, worth, block, Fit(self.rule.fit(training, block, weights), weights))
+                step += ledger.tested(
+                    self.counts, worth, block, Fit(self.rule.fit(training, block, weights), weights)
+                )
                 for x in ledger.candidates.points_of(block):
                     for y in range(self.counts.shape[1]):
                         self.counts[x, y] = 0
@@ -141,7 +152,9 @@ class Replacing(NamedTuple):
             for block in range(blocks):
                 if ledger.steps.matters[block]:
                     g = Fit(self.rule.fit(trained, block, weights[blocks]), weights[blocks])
-                    step += ledger.paired(self.counts, swap, block, Fit(self.winners[block], weights[block]), g)
+                    step += ledger.paired(
+                        self.counts, swap, block, Fit(self.winners[block], weights[block]), g
+                    )
             ledger.close(key + step, mass * fresh.chances[index])
         self.counts[x, y] += 1
         count_into(self.counts, sample, -1)

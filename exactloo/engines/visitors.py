@@ -106,7 +106,9 @@ class Changing(NamedTuple):
             x, y, copies = examples[row, 0], examples[row, 1], examples[row, 2]
             for block in range(winners.shape[1]):
                 if ledger.steps.matters[block]:
-                    winners[row, block] = self.fitter.fit_with(counts, x, y, copies, block, weights[row, block])
+                    winners[row, block] = self.fitter.fit_with(
+                        counts, x, y, copies, block, weights[row, block]
+                    )
         for index in range(self.merge_lasts()):
             last, share = self.distinct[index], mass * self.chances[index]
             for other_index in range(len(others)):
@@ -142,7 +144,9 @@ class Changing(NamedTuple):
         return not self.ledger.steps.train  # The training error sees the example itself.
 
 
-def visitors(request: Request, part: Part, arithmetic: Arithmetic) -> Callable[[Ledger, Fitter, Any], Visitor]:
+def visitors(
+    request: Request, part: Part, arithmetic: Arithmetic
+) -> Callable[[Ledger, Fitter, Any], Visitor]:
     """A maker of visitors for the request's group, from a ledger, a fitter and the type of weights."""
     if part.last is None:
         return partial(_leaving_out, request)
@@ -161,10 +165,14 @@ def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
 
 def _leaving_out(request: Request, ledger: Ledger, fitter: Fitter, dtype: Any) -> Visitor:
     weights = scratch(ledger.candidates.shape[1], dtype=dtype)
-    return LeavingOut(ledger, fitter, weights, request.measures != {Measure.HELD_OUT}, request.group is not None)
+    return LeavingOut(
+        ledger, fitter, weights, request.measures != {Measure.HELD_OUT}, request.group is not None
+    )
 
 
 def _changing(extensions: Extensions, ledger: Ledger, fitter: Fitter, dtype: Any) -> Visitor:
     rows, (blocks, candidates) = len(extensions.examples), ledger.candidates.shape
     winners, weights = scratch(rows, blocks), scratch(rows, blocks, candidates, dtype=dtype)
-    return Changing(ledger, fitter, extensions, winners, weights, scratch(rows), ledger.arithmetic.empty(rows))
+    return Changing(
+        ledger, fitter, extensions, winners, weights, scratch(rows), ledger.arithmetic.empty(rows)
+    )

@@ -41,7 +41,7 @@ class Problem:
     hypotheses and rules speak in indices.
 
     >>> Problem([["3/10", 0.1], ["20%", "2/5"]], labels=["no", "yes"])
-    problem  2 points, 2 labels
+    problem  2 points, 2 labels (no, yes)
     point  no    yes
     0      3/10  1/10
     1      1/5   2/5
@@ -96,7 +96,7 @@ class Problem:
         size, power = to_integer(points, "points", 1), to_fraction(alpha, "alpha")
         if power < 0:
             raise ExactlooError(f"alpha must not be negative, but is {fraction_text(power, 40)}")
-        if size * size * max(power, 1) > _MAX_ZIPF_BITS:
+        if size * size * max(power, Fraction(1)) > _MAX_ZIPF_BITS:
             raise TooLarge(
                 "the weights of this Zipf problem are too long: use fewer points or a smaller alpha"
             )
@@ -139,7 +139,7 @@ class Problem:
         return "\n".join([f"problem  {summary(self)}", *aligned(rows), *more])
 
     def _repr_html_(self) -> str:
-        rows = [(str(name), *row) for name, row in zip(self.points, self.joint, strict=True)]
+        rows: list[Any] = [(str(name), *row) for name, row in zip(self.points, self.joint, strict=True)]
         columns = ("point", *map(str, self.labels))
         return html_view(Sheet({"problem": summary(self)}, columns, rows, keys=len(columns)))
 

@@ -21,6 +21,8 @@ _UNDERFLOW, _NEGLIGIBLE = Decimal("1e-330"), Decimal("1e-25")
 class Floats(NamedTuple):
     """See `Arithmetic`."""
 
+    lanes: int = 1
+
     @compiled
     def zero(self) -> float:
         return 0.0

@@ -174,14 +174,14 @@ _define(lambda mod, a, b: mod.times(mod.narrowed(a), mod.narrowed(b)), operator.
 _define(lambda mod, a, b: mod.below(mod.builder.add(a, b), _SHIFTED), operator.add, operator.iadd)
 
 
-@overload(operator.getitem, jit_options=OPTIONS)
+@overload(operator.getitem, jit_options=OPTIONS, strict=False)
 def _get(array: Any, index: Any) -> Any:
     if isinstance(array, LanesType):
         return lambda array, index: _load(array.lanes[index], array.moduli)
     return None
 
 
-@overload(operator.setitem, jit_options=OPTIONS)
+@overload(operator.setitem, jit_options=OPTIONS, strict=False)
 def _set(array: Any, index: Any, residue: Any) -> Any:
     if isinstance(array, LanesType):
         return lambda array, index, residue: _store(array.lanes[index], residue)

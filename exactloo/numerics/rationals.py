@@ -40,7 +40,7 @@ class Rationals(NamedTuple):
         return _products(([mean / n for n in range(1, length)] for mean in map(_rational, means)), length)
 
     def scale(self, share: Fraction, sizes: Sequence[int]) -> Array:
-        factors = (fmpq(fmpz.fac_ui(size), fmpz(size) ** size) for size in sizes)
+        factors = (fmpq(fmpz.fac_ui(size), size**size) for size in map(fmpz, sizes))
         return np.array([math.prod(factors, start=_rational(share))], object)
 
     def sums(self, slots: int) -> Array:

@@ -33,7 +33,7 @@ def exact_numerators(
     supply = (n for n in range(2**30 - 1, 2**29, -2) if fmpz(n).is_prime() and denominator % n)
     used: list[int] = []
     primes: list[int] = []
-    results = []
+    results: list[tuple[Array, Array]] = []
     while len(results) < rounds_for(denominator.bit_length()):
         primes += islice(supply, LANES - len(primes))
         try:
@@ -43,7 +43,10 @@ def exact_numerators(
         else:
             results.append((keys, residues.astype(np.uint32)))
             used, primes = used + primes, []
-    keys = reduce(lambda one, other: one if np.array_equal(one, other) else np.union1d(one, other), (keys for keys, _ in results))
+    keys = reduce(
+        lambda one, other: one if np.array_equal(one, other) else np.union1d(one, other),
+        (keys for keys, _ in results),
+    )
     table = np.zeros((len(keys), len(results), LANES), np.uint32)
     for index, (some, residues) in enumerate(results):
         table[np.searchsorted(keys, some), index] = residues

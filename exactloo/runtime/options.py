@@ -8,9 +8,9 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any, Final, TypedDict
 
+from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooLarge, unknown
 from exactloo.base.exact import to_fraction, to_integer
-from exactloo.base.counting import seconds_of
 from exactloo.base.text import duration_text, fraction_text, size_text
 
 MOST_BYTES: Final = 4 * 2**30

@@ -58,7 +58,7 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
     """The limiting law of a notion of instability, for the learner with this structure."""
     if not isinstance(notion, str) or notion not in NOTIONS:
         raise unknown("notion", notion, NOTIONS)
-    if scores is None:
+    if scores is None or scores.ties is None:
         return Limits(note="limits are known only for ERM over a finite class")
     points, labels, masses = map(list, zip(*cells_of(problem), strict=True))
     if scores.size * max(len(points), problem.shape[0]) > _MOST_LOSSES:

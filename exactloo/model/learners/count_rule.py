@@ -93,6 +93,8 @@ def _inlined(function: Callable[..., Any], labels: int) -> Rule:
 
     @renamed
     class InlinedRule(NamedTuple):
+        unused: int = 0
+
         @compiled
         def fit(self, counts: Array, block: int, weights: Array) -> int:
             label = function(counts, block)

@@ -43,7 +43,9 @@ class Histogram(Learner):
             nanoseconds=2 + 2 * labels,
             most_tied=most_tied(self.ties, labels),
             # The rule is ERM over all functions, which is worth knowing while they are few.
-            scores=fewest_mistakes(labels**points, functions, self.ties) if points <= _MOST_POINTS_AS_ERM else None,
+            scores=fewest_mistakes(labels**points, functions, self.ties)
+            if points <= _MOST_POINTS_AS_ERM
+            else None,
             votes=Votes(self.ties),
         )
 

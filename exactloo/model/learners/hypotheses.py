@@ -112,4 +112,4 @@ def _label(entry: Any, h: int, x: int) -> int:
         raise ExactlooError(
             f"hypotheses[{h}][{x}] is {reprlib.repr(entry)}, but hypotheses give the index of a label, from 0"
         )
-    return entry
+    return int(entry)

@@ -1,0 +1,67 @@
+"""The joint law of (loo, true) through the public call, warm, beside plain C."""
+
+import math
+import timeit
+from functools import partial
+
+import pytest
+
+import exactloo as xl
+from bench.plain_c import plain_erm
+from bench.workloads import ERM, OTHER_ERM, RULE
+
+ARITHMETICS = pytest.mark.parametrize("exact", [False, True], ids=["float", "exact"])
+
+
+def job(weights, learner, m, **options):
+    problem = xl.Problem.from_weights(weights)
+    return partial(xl.distribution, problem, learner, m, ("loo", "true"), **{"workers": 1} | options)
+
+
+def agrees_with(law, m):
+    def check(result):
+        found = {(loo * m, true): p for (loo, true), p in result.pmf.items()}
+        assert found.keys() == law.keys()
+        # The peer adds 1e8 floats naively.
+        assert all(math.isclose(found[key], p, rel_tol=1e-8) for key, p in law.items())
+
+    return check
+
+
+@ARITHMETICS
+@pytest.mark.parametrize("name", ERM | OTHER_ERM)
+def test_erm(measure, name, exact):
+    weights, hypotheses, m = (ERM | OTHER_ERM)[name]
+    law, seconds = plain_erm(weights, hypotheses, m)
+    target = ((100, 15) if name == "thresholds4" else (20, 5))[exact]
+    call = job(weights, xl.ERM(hypotheses), m, exact=exact)
+    measure(call, agrees_with(law, m), peer=seconds, target=f"{target} times C", rounds=9)
+
+
+@ARITHMETICS
+def test_vote4(measure, exact):
+    weights, rule, m = RULE["vote4"]
+    learner = xl.CountRule(rule)
+    # The peer computes another learner, so the check is that E loo at m is E true at m - 1.
+    expected = xl.distribution(xl.Problem.from_weights(weights), learner, m - 1, "true", exact=exact).mean()
+
+    def check(result):
+        assert result.mean("loo") == (expected if exact else pytest.approx(expected, rel=1e-12, abs=0))
+
+    peer = plain_erm(*ERM["thresholds4"])[1]
+    measure(job(weights, learner, m, exact=exact), check, peer=peer, target="" if exact else "2.5 times C")
+
+
+@ARITHMETICS
+@pytest.mark.parametrize("name", ERM | RULE)
+def test_two_threads(measure, name, exact):
+    """The peer is the same call on one thread."""
+    weights, given, m = (ERM | RULE)[name]
+    call = job(weights, xl.ERM(given) if name in ERM else xl.CountRule(given), m, exact=exact)
+    alone, rounds = call(), 15 if name in ERM else 3
+
+    def check(result):
+        assert result.pmf == alone.pmf
+
+    peer = min(timeit.repeat(call, number=1, repeat=rounds))
+    measure(partial(call, workers=2), check, peer=peer, target="1.8 times one thread", rounds=rounds)

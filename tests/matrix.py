@@ -1,0 +1,70 @@
+"""The axes of the generated test. A new learner, quantity or method is one line here."""
+
+import exactloo as xl
+from tests import naive
+
+TIES = ("first", "last", "random")
+
+# name: (weights, m, class sizes)
+PROBLEMS = {
+    "two labels": ([[3, 1], [0, 2], [1, 4]], 3, (1, 2)),
+    "three labels": ([[2, 1, 1], [0, 0, 0], [0, 3, 1]], 3, (1, 0, 2)),
+    "empty point": ([[1, 2], [0, 0], [2, 1]], 4, (3, 1)),
+}
+
+
+def classes(points, labels):
+    """Hypotheses in no order, with one listed twice."""
+    return [[(h * (x + 1) + h // 2) % labels for x in range(points)] for h in (3, 0, 1, 4, 0, 2)]
+
+
+def neighbourly(counts, x):
+    votes = 2 * counts[x, 1] - counts[x, 0] + counts[x - 1, 1] - counts[x - 1, -1]
+    return counts.shape[1] - 1 if votes > 1 else 0
+
+
+def tied(name, make):
+    return {f"{name} {ties}": lambda *shape, ties=ties: make(*shape, ties) for ties in TIES}
+
+
+# name: (points, labels) -> (the learner, its twin in the brute force)
+LEARNERS = {
+    **tied("majority", lambda b, c, ties: (xl.Majority(ties), naive.majority(ties))),
+    **tied("histogram", lambda b, c, ties: (xl.Histogram(ties), naive.histogram(ties))),
+    **tied("erm", lambda b, c, ties: (xl.ERM(classes(b, c), ties), naive.erm(classes(b, c), ties))),
+    **tied("thresholds", lambda b, c, t: (xl.ERM.thresholds(b, t), naive.erm(naive.thresholds(b), t))),
+    **tied("intervals", lambda b, c, t: (xl.ERM.intervals(b, t), naive.erm(naive.intervals(b), t))),
+    "count rule": lambda b, c: (xl.CountRule(neighbourly), naive.count_rule(neighbourly)),
+}
+
+QUANTITIES = [
+    ("loo",),
+    ("true",),
+    ("train", "train-true"),
+    ("loo", "train", "true"),
+    ("deviation",),
+    ("distance", "error_jump", "error_change"),
+    ("error_jump", "train"),
+    ("cv_change",),
+    ("overlap_change", "true"),
+    ("cv_change", "overlap_change", "max_change"),
+    ("max_change", "train", "true"),
+]
+
+# A method that applies to every symmetric learner may never refuse one.
+COMPLETE = ("sequences", "counts")
+SHORTCUTS = ("margins",)
+
+# The kernels are the same source when compiled, and each variant takes seconds. These reach every line of
+# them: (learner, method, exact).
+COMPILED = [
+    *(("erm first", "margins", exact) for exact in (True, False)),
+    ("erm random", "margins", True),
+    ("histogram random", "margins", False),
+    ("erm random", "counts", True),
+    ("majority last", "counts", True),
+    ("histogram random", "counts", False),
+    ("count rule", "counts", True),
+    ("erm random", "sequences", False),
+    ("histogram random", "sequences", True),
+]

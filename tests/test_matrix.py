@@ -1,0 +1,76 @@
+"""Every learner, tie rule, quantity, method and arithmetic against the brute force."""
+
+import json
+from fractions import Fraction
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import pytest
+
+import exactloo as xl
+from exactloo.calls.methods import ENGINES
+from exactloo.model.learners.kinds import rebuilt
+from exactloo.model.quantities import QUANTITIES as KNOWN
+from tests import naive
+from tests.compare import assert_same
+from tests.matrix import COMPILED, COMPLETE, LEARNERS, PROBLEMS, QUANTITIES, SHORTCUTS
+
+REFERENCE = [
+    case
+    for case in json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
+    if case["learner"]["kind"] in {"majority", "histogram", "erm"} and set(case["of"]) <= KNOWN.keys()
+]
+
+
+@cache
+def cases(problem_name, learner_name):
+    """The arguments of each call, with the right answer."""
+    weights, m, sizes = PROBLEMS[problem_name]
+    problem = xl.Problem.from_weights(weights)
+    learner, twin = LEARNERS[learner_name](*problem.shape)
+    return [
+        ((problem, learner, m, of), fixed, naive.distribution(problem.joint, twin, m, of, fixed))
+        for of, fixed in product(QUANTITIES, (None, sizes))
+    ]
+
+
+def checked(problem_name, learner_name, method, exact):
+    """How many of the cases the method takes. It gets them all right, and says why it refuses the others."""
+    taken = 0
+    for arguments, sizes, expected in cases(problem_name, learner_name):
+        try:
+            result = xl.distribution(*arguments, class_sizes=sizes, method=method, exact=exact, budget=None)
+        except xl.ExactlooError as error:
+            assert str(error).startswith(f"the {method} method does not apply: it ")
+            assert method in SHORTCUTS or "order" in str(error)
+        else:
+            assert result.method == method
+            assert_same(result, expected)
+            taken += 1
+    return taken
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_as_python(problem, learner, as_python):
+    taken = [checked(problem, learner, *way) for way in product(COMPLETE + SHORTCUTS, (True, False))]
+    assert taken[0] == len(cases(problem, learner))
+
+
+@pytest.mark.parametrize(("learner", "method", "exact"), COMPILED)
+def test_compiled(learner, method, exact, as_native):
+    assert sum(checked(problem, learner, method, exact) for problem in PROBLEMS)
+
+
+def test_the_matrix_is_whole():
+    assert {engine.name for engine in ENGINES} == {*COMPLETE, *SHORTCUTS}
+    assert {name for of in QUANTITIES for name in of} >= KNOWN.keys() - {"loo-true"}
+
+
+@pytest.mark.parametrize("case", REFERENCE, ids=lambda case: f"{case['learner']['kind']}-{case['of'][0]}")
+@pytest.mark.parametrize("exact", [True, False])
+def test_reference(case, exact):
+    arguments = xl.Problem(case["joint"]), rebuilt(case["learner"]), case["m"], case["of"]
+    expected = {tuple(map(Fraction, row[:-1])): Fraction(row[-1]) for row in case["pmf"]}
+    assert_same(xl.distribution(*arguments, exact=exact), expected)
