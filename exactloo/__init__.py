@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from exactloo import constructions
+    from exactloo import constructions, testing
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
+    from exactloo.calls.simulate import simulate
     from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.count_rule import CountRule
     from exactloo.model.learners.erm import ERM
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
     from exactloo.results.plan import Plan
+    from exactloo.validation.validate import validate, validate_mean
+    from exactloo.validation.verdict import Verdict
 
 __version__ = "0.1.0"
 
@@ -30,11 +33,16 @@ __all__ = [
     "Plan",
     "Problem",
     "TooLarge",
+    "Verdict",
     "constructions",
     "distribution",
     "load",
     "plan",
+    "simulate",
+    "testing",
     "tie_mass",
+    "validate",
+    "validate_mean",
 ]
 
 # Names load on first use, so that `exactloo --help` imports nothing heavy.
@@ -49,12 +57,16 @@ _HOMES = {
     "Plan": "results.plan",
     "Problem": "model.problem",
     "TooLarge": "base.errors",
+    "Verdict": "validation.verdict",
     "distribution": "calls.distribution",
     "load": "results.loading",
     "plan": "calls.distribution",
+    "simulate": "calls.simulate",
     "tie_mass": "calls.tie_mass",
+    "validate": "validation.validate",
+    "validate_mean": "validation.validate",
 }
-_MODULES = {"constructions"}
+_MODULES = {"constructions", "testing"}
 
 
 def __dir__() -> list[str]:

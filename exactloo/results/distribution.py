@@ -152,9 +152,10 @@ class Distribution(Summarised, Viewed):
 
     def to_scipy(self, name: str | None = None) -> Any:
         """One quantity as a `scipy.stats.rv_discrete`, in floats."""
+        from scipy import stats
+
         values, probabilities = self._law.marginal([self._index(name)]).floats()
         distinct, places = np.unique(values[:, 0], return_inverse=True)  # Two may round to one float.
-        stats = require("scipy.stats", "to_scipy", "scipy")
         return stats.rv_discrete(values=(distinct, np.bincount(places, probabilities)))
 
     def plot(self, ax: Any = None, draws: Any = None) -> Any:

@@ -37,7 +37,6 @@ def test_to_scipy():
     ("call", "module", "extra"),
     [
         ("to_pandas", "pandas", "pandas"),
-        ("to_scipy", "scipy.stats", "scipy"),
         ("plot", "matplotlib.pyplot", "plot"),
     ],
 )

@@ -1,0 +1,143 @@
+"""A simulation as a job for the runtime."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Final
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import native
+from exactloo.base.errors import ExactlooError
+from exactloo.base.scratch import scratch
+from exactloo.model.groups import Change, HeldOut
+from exactloo.model.learners.learner import Rule
+from exactloo.model.learners.samples import Sample
+from exactloo.model.request import Request
+from exactloo.simulation.folds import Folds, folder
+from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
+from exactloo.simulation.measuring import Measurer
+from exactloo.simulation.sampling import Sampler, Stream
+
+_PYTHON_SLOWNESS: Final = 200
+"""How many times slower the kernel runs as plain Python."""
+
+PATIENCE: Final = 200_000_000
+"""Nanoseconds. A job that plain Python finishes this soon does not wait for Numba."""
+
+_CHUNK_NUMBERS: Final = 2**16
+_CHUNK_NANOSECONDS: Final = 50_000_000
+
+
+@dataclass
+class Simulation:
+    """Its result is a list of arrays `[draw, quantity]`, one for each chunk."""
+
+    request: Request
+    draws: int
+    seed: int
+    native_rule: Rule | None = None
+    """Set by `prepare`, if the kernel is to be compiled."""
+
+    def prepare(self) -> None:
+        fitting = self.request.fitting
+        if self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS > PATIENCE:
+            self.native_rule = fitting.compile_rule() if fitting.compile_rule else fitting.rule
+
+    def cost(self, compiled: bool) -> tuple[int, int]:
+        """The rough nanoseconds of one core, and bytes."""
+        memory = 16 * self.draws * len(self.request.names) + 200 * self._numbers
+        return self.draws * self._nanoseconds(compiled), memory
+
+    @property
+    def compiled(self) -> bool:
+        return self.native_rule is not None
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.draws // self._chunk_size)
+
+    def run(self, chunk: int, halt: Array) -> list[Array]:
+        start = chunk * self._chunk_size
+        sampler = Sampler(self.request, self.seed, range(start, min(start + self._chunk_size, self.draws)))
+        answers = partial(self._answers, sampler, halt)
+        measurer = Measurer(self.request, sampler, self._weights, self._folds_of, answers)
+        columns = {measure: measurer.measured(measure) for measure in self.request.measures}
+        values = (quantity.value(*map(columns.get, quantity.measures)) for quantity in self.request.quantities)
+        return [np.column_stack([value.numerators / value.denominator for value in values]).astype(float)]
+
+    def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
+        return earlier + later
+
+    def _answers(
+        self, sampler: Sampler, halt: Array, samples: Sample, folds: Folds | None, stream: Stream
+    ) -> Array:
+        fitting = self.request.fitting
+        questions = self.request.problem.shape[0] if folds is None else folds.held_out.shape[1]
+        coins = sampler.uniforms(stream, 0 if fitting.most_tied == 1 else questions)
+        nothing = np.zeros((1, 1), np.int64)
+        fits = Fits(nothing, nothing, coins) if folds is None else Fits(folds.held_out, folds.ends, coins)
+        answers = np.zeros((len(coins), questions), np.int64)
+        rest = samples, fits, folds is None, answers, halt
+        if self.native_rule is None:
+            refit(self._fitter(fitting.rule), *rest)
+            return answers
+        arguments = self._fitter(self.native_rule), *rest
+        entry = native(refit, arguments)
+        try:
+            entry(*arguments)
+        except Exception as error:
+            # Machine code cannot say which sample a user's rule failed on. Python can.
+            refit(self._fitter(fitting.rule), *rest)
+            raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
+        return answers
+
+    def _fitter(self, rule: Rule) -> Fitter:
+        fitting, m = self.request.fitting, self.request.m
+        blocks, candidates = fitting.candidates.shape
+        return Fitter(
+            rule,
+            fitting.candidates,
+            Ordered(Sample(scratch(m), scratch(m)), scratch(m))
+            if fitting.ordered
+            else Counted(scratch(*self.request.problem.shape)),
+            scratch(candidates, dtype=np.int64 if fitting.most_tied else np.float64),
+            scratch(blocks, 2),
+        )
+
+    def _folds_of(self, ys: Array) -> Folds:
+        return self._folder(ys)
+
+    @cached_property
+    def _folder(self) -> Callable[[Array], Folds]:
+        assert isinstance(self.request.group, HeldOut)
+        return folder(self.request.group, self.request.m)
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Whole numbers below 2^53 are floats, so their quotient is the nearest float, as Python's always is."""
+        group, m, problem = self.request.group, self.request.m, self.request.problem
+        largest = problem.total * max(m, group.worth(m) if isinstance(group, HeldOut) else 1)
+        return np.array(problem.weights, np.int64 if largest < 2**53 else object)
+
+    @cached_property
+    def _numbers(self) -> int:
+        """Roughly how many numbers one draw holds."""
+        group, m = self.request.group, self.request.m
+        return m + self.request.problem.shape[0] + (group.worth(m) if isinstance(group, HeldOut) else 0)
+
+    @cached_property
+    def _fitting_nanoseconds(self) -> int:
+        """The compiled kernel's time for one draw."""
+        group, m, fitting = self.request.group, self.request.m, self.request.fitting
+        fits = 1 + (group.fits(m) if isinstance(group, HeldOut) else isinstance(group, Change))
+        calls = min(fits * fitting.candidates.shape[0], 2 * self._numbers)
+        return 5 * self._numbers + calls * round(5 + fitting.nanoseconds) + fits * m * fitting.ordered
+
+    def _nanoseconds(self, compiled: bool) -> int:
+        return 10 * self._numbers + self._fitting_nanoseconds * (1 if compiled else _PYTHON_SLOWNESS)
+
+    @cached_property
+    def _chunk_size(self) -> int:
+        return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // self._nanoseconds(self.compiled)))

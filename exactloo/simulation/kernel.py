@@ -1,0 +1,128 @@
+"""The kernel: fit a learner on each sample, and again without each fold."""
+
+from typing import NamedTuple
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.model.learners.learner import TOSS, Listed, Pointwise, Rule
+from exactloo.model.learners.samples import Sample, count_into
+
+
+class Counted(NamedTuple):
+    """The training set of a symmetric learner."""
+
+    counts: Array
+
+    @compiled
+    def take_up(self, sample: Sample, copies: int) -> None:
+        count_into(self.counts, sample, copies)
+
+    @compiled
+    def set_aside(self, sample: Sample, positions: Array) -> None:
+        for position in positions:
+            self.counts[sample.xs[position], sample.ys[position]] -= 1
+
+    @compiled
+    def fitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
+        return rule.fit(self.counts, block, weights)
+
+    @compiled
+    def put_back(self, sample: Sample, positions: Array) -> None:
+        for position in positions:
+            self.counts[sample.xs[position], sample.ys[position]] += 1
+
+
+class Ordered(NamedTuple):
+    """The training set of a learner that depends on order."""
+
+    kept: Sample
+    aside: Array
+
+    @compiled
+    def take_up(self, sample: Sample, copies: int) -> None:
+        pass
+
+    @compiled
+    def set_aside(self, sample: Sample, positions: Array) -> None:
+        for position in positions:
+            self.aside[position] = 1
+        size = 0
+        for position in range(len(sample.xs)):
+            if not self.aside[position]:
+                self.kept.xs[size], self.kept.ys[size] = sample.xs[position], sample.ys[position]
+                size += 1
+
+    @compiled
+    def fitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
+        return rule.fit(Sample(self.kept.xs[:size], self.kept.ys[:size]), block, weights)
+
+    @compiled
+    def put_back(self, sample: Sample, positions: Array) -> None:
+        for position in positions:
+            self.aside[position] = 0
+
+
+class Fitter(NamedTuple):
+    """A learner, with one thread's scratch arrays."""
+
+    rule: Rule
+    candidates: Listed | Pointwise
+    training: Counted | Ordered
+    weights: Array
+    winners: Array
+    """`[block]`: its candidate, and the fit that chose it. One fit, and one coin, serves a whole block."""
+
+
+class Fits(NamedTuple):
+    """The fits to make on each sample. Where a first axis has length 1, its row serves every draw."""
+
+    held_out: Array
+    """`[draw, place]`: the positions that each fit goes without, one fit after another."""
+    ends: Array
+    """`[draw, fit]`: where its places end in `held_out`."""
+    coins: Array
+    """`[draw, question]`: uniform numbers, or none for a learner that never tosses."""
+
+
+def refit(
+    fitter: Fitter, samples: Sample, fits: Fits, whole: bool, answers: Array, halt: Array
+) -> None:
+    """Put in `answers[draw]` the label that each fit gives each example that it went without.
+
+    If `whole`, there is one fit, and it is asked about every point instead.
+    """
+    training, winners, serial = fitter.training, fitter.winners, 0
+    for draw in range(len(answers)):
+        sample, row, start = Sample(samples.xs[draw], samples.ys[draw]), min(draw, len(fits.ends) - 1), 0
+        training.take_up(sample, 1)
+        for end in fits.ends[row]:
+            if halt[0]:
+                return
+            positions = fits.held_out[row, start:end]
+            training.set_aside(sample, positions)
+            size, serial = len(sample.xs) - len(positions), serial + 1
+            for question in range(start, answers.shape[1] if whole else end):
+                x = question if whole else sample.xs[fits.held_out[row, question]]
+                block = fitter.candidates.block_of(x)
+                if winners[block, 1] != serial:
+                    winner = training.fitted(fitter.rule, size, block, fitter.weights)
+                    if winner == TOSS:
+                        winner = _tossed(fitter.weights, fits.coins[draw, question])
+                    winners[block, 0], winners[block, 1] = winner, serial
+                answers[draw, question] = fitter.candidates.label_of(winners[block, 0], x)
+            training.put_back(sample, positions)
+            start = end
+        training.take_up(sample, -1)
+
+
+@compiled
+def _tossed(weights: Array, uniform: float) -> int:
+    """A candidate, with a chance in proportion to its weight. Rounding never picks one of weight 0."""
+    total = 0.0
+    for weight in weights:
+        total += weight
+    left, winner = uniform * total, 0
+    for candidate in range(len(weights)):
+        if weights[candidate] > 0 and left >= 0:
+            left, winner = left - weights[candidate], candidate
+    return winner

@@ -1,0 +1,1 @@
+"""The verdict on draws from anyone's simulation."""

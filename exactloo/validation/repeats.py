@@ -1,0 +1,58 @@
+"""Draws that repeat, as they do when a seed is reused."""
+
+import math
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.validation.draws import Draws
+from exactloo.validation.matching import Match
+from exactloo.validation.tails import at_least
+
+
+def p_of_repeats(match: Match) -> float:
+    """Tests whether the opening draws come round again, and whether neighbours are equal too often.
+
+    At a given place, the opening recurs with the product of its values' probabilities. Of disjoint pairs
+    of neighbours, a binomial number are equal. Draws that are grouped by value have no order to test.
+    """
+    cells, n = match.drawn_cells[match.draws.order], len(match.draws)
+    if np.count_nonzero(np.diff(cells)) < np.count_nonzero(match.counts):
+        return 1.0
+    recurring = n * np.prod(match.most[cells[: _longest_return(cells)[1]]])
+    equal = np.count_nonzero(cells[: n - 1 : 2] == cells[1::2])
+    return 2 * float(min(recurring, at_least(equal, n // 2, min(match.most @ match.most, 1))))
+
+
+def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
+    """Each way in which the draws plainly repeat, and what is left without the repeats."""
+    order, n = draws.order, len(draws)
+    if len(draws.rows) == 1:
+        yield "every draw is the same", draws.only(order[:1])
+        return
+    # Evidence is weighed by the draws' own frequencies, so that a wrong law does not look like a repeat.
+    start, length = _longest_return(order)
+    if n * np.prod(draws.counts[order[:length]] / n) < 1e-6:
+        kept = order[:start] if start + length == n else np.delete(order, slice(start, start + length))
+        yield f"the first {min(start, length):,} draws come again from draw {start + 1:,}", draws.only(kept)
+        return
+    changes = np.flatnonzero(np.diff(order)) + 1
+    if (copies := int(np.gcd.reduce(changes))) > 1 and len(changes) * math.log2(copies) > 20:
+        yield f"each draw comes {copies:,} times in a row", draws.only(order[::copies])
+    elif (copies := int(np.gcd.reduce(draws.counts))) > 1 and (len(draws.rows) - 1) * math.log2(copies) > 10:
+        yield f"every count is a multiple of {copies:,}", draws.only(np.sort(order)[::copies])
+
+
+def _longest_return(codes: Array) -> tuple[int, int]:
+    """Where the longest opening that comes again does so, and its length."""
+    # Python searches text in linear time.
+    text = (codes % sys.maxunicode).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    best, length, start = 0, 0, 0
+    for _ in range(100):  # Random draws set a new record about log n times.
+        if (start := text.find(text[: length + 1], start + 1)) < 0:
+            break
+        same = np.append(codes[start:] == codes[:-start], False)
+        best, length = max((best, length), (start, int(same.argmin())), key=lambda found: found[1])
+    return best, length
