@@ -41,7 +41,7 @@ class Folds(NamedTuple):
         edits: list[tuple[int, int]] = []
         tested: list[int] = []
         bounds, held = [], np.full(m, -1)
-        for positions, worth in group.folds(m) if group else ():
+        for positions, worth in group.folds([0] * m) if group else ():
             trained = np.delete(np.arange(m), list(positions))
             places = np.flatnonzero(trained != held[: len(trained)])
             held[places] = trained[places]
@@ -199,5 +199,5 @@ def fits_per_trial(request: Request) -> int:
     group, blocks = request.group, request.fitting.candidates.shape[0]
     if isinstance(group, Change):
         return blocks * (1 + (len(request.cells) if group.replaces else 1))
-    held_out = min(group.fits(request.m) * blocks, group.worth(request.m)) if group else 0
+    held_out = min(group.fits(request.m) * blocks, group.tests(request.m)) if group else 0
     return held_out + blocks * (request.measures != {Measure.HELD_OUT})

@@ -6,7 +6,7 @@ Every group includes f, the fit on the whole sample. Positions count from 0.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 
 class Fold(NamedTuple):
@@ -19,28 +19,39 @@ class Fold(NamedTuple):
 class HeldOut(ABC):
     """An estimator: the worth of all mistakes on held-out examples, as a share of the most possible."""
 
+    reads_labels: ClassVar[bool] = False
+    """Whether the folds depend on the labels. If not, one list serves every sample of a size."""
+
     @abstractmethod
-    def folds(self, m: int) -> Iterator[Fold]:
-        """The fits to make."""
+    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
+        """The fits to make on a sample with these labels. Each is trained on the other positions, in order."""
 
     @abstractmethod
     def fits(self, m: int) -> int:
         """The number of folds, without listing them."""
 
     @abstractmethod
+    def tests(self, m: int) -> int:
+        """The sum of the folds' sizes."""
+
     def worth(self, m: int) -> int:
         """The worth of a mistake on every example of every fold."""
+        return self.tests(m)
+
+    def on(self, m: int, class_sizes: Sequence[int] | None) -> "HeldOut":
+        """The simplest estimator that equals this one on such samples, or an error that follows its name."""
+        return self
 
 
 @dataclass(frozen=True)
 class LeaveOneOut(HeldOut):
-    def folds(self, m: int) -> Iterator[Fold]:
-        return (Fold((position,)) for position in range(m))
+    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
+        return (Fold((position,)) for position in range(len(ys)))
 
     def fits(self, m: int) -> int:
         return m
 
-    def worth(self, m: int) -> int:
+    def tests(self, m: int) -> int:
         return m
 
 

@@ -1,5 +1,6 @@
 """The quantities, each a plain function of a few things that kernels measure on a sample."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
@@ -7,8 +8,9 @@ from enum import Enum
 import numpy as np
 
 from exactloo.base.column import Column
-from exactloo.base.errors import unknown
-from exactloo.model.groups import REMOVE_ONE, REPLACE_ONE, Group, LeaveOneOut
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.model.estimators import Holdout, KFold, LeavePOut, Stratified
+from exactloo.model.groups import REMOVE_ONE, REPLACE_ONE, Group, HeldOut, LeaveOneOut
 
 
 class Measure(Enum):
@@ -62,9 +64,40 @@ QUANTITIES = {
     ),
 }
 
+FAMILIES = ("kfold_K", "kfold_K_mean", "stratified_K", "stratified_K_mean", "lpo_P", "holdout_N")
+"""The estimators whose names hold a number. Each may end in "-true"."""
+
+_NUMBERED = re.compile(r"(?:(kfold|stratified)_([0-9]{1,99})(_mean)?|(lpo|holdout)_([0-9]{1,99}))(-true)?")
+
+
+def is_quantity(name: str) -> bool:
+    """Whether this has the form of a quantity's name."""
+    return name in QUANTITIES or bool(_NUMBERED.fullmatch(name))
+
 
 def quantity_named(name: object) -> Quantity:
     """The quantity of this name."""
-    if not isinstance(name, str) or name not in QUANTITIES:
-        raise unknown("quantity", name, QUANTITIES)
-    return QUANTITIES[name]
+    if isinstance(name, str) and name in QUANTITIES:
+        return QUANTITIES[name]
+    if not isinstance(name, str) or not (match := _NUMBERED.fullmatch(name)):
+        raise _unknown(name)
+    folding, k, mean, holding, size, gap = match.groups()
+    group: HeldOut
+    if folding:
+        if int(k) < 2:
+            raise ExactlooError(f"{name!r} needs at least 2 folds: one to test on, and one to train on")
+        group = (KFold if folding == "kfold" else Stratified)(int(k), bool(mean))
+    else:
+        if int(size) < 1:
+            raise ExactlooError(f"{name!r} must hold out at least 1 example")
+        group = (LeavePOut if holding == "lpo" else Holdout)(int(size))
+    estimator = Quantity(group, (Measure.HELD_OUT,))
+    return _gap(estimator) if gap else estimator
+
+
+def _unknown(name: object) -> ExactlooError:
+    """The families are offered with the number that the name holds, so that a suggestion can be used."""
+    number = re.search("[1-9][0-9]{0,8}", str(name))
+    examples = [re.sub("[KPN]", number[0] if number else "5", family) for family in FAMILIES]
+    error = unknown("quantity", name, [*QUANTITIES, *examples])
+    return ExactlooError(f"{error} (those with a number take any other, and may end in '-true')")

@@ -10,7 +10,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.tables import listed
 from exactloo.base.text import count_text, counted
-from exactloo.model.groups import Group
+from exactloo.model.groups import Group, HeldOut
 from exactloo.model.learners.learner import Fitting, Learner
 from exactloo.model.problem import Cell, Problem, cells_of
 from exactloo.model.quantities import Measure, Quantity, quantity_named
@@ -58,7 +58,8 @@ class Request:
             sizes,
             position,
         )
-        _ = request.fitting  # The learner checks itself against the problem.
+        _ = request.group  # The quantities check themselves against the sample and each other,
+        _ = request.fitting  # and the learner against the problem.
         return request
 
     @property
@@ -71,8 +72,22 @@ class Request:
 
     @cached_property
     def group(self) -> Group | None:
-        """None if the fit on the whole sample is all that is needed."""
-        return next((quantity.group for quantity in self.quantities if quantity.group), None)
+        """In its simplest form. None if the fit on the whole sample is all that is needed."""
+        groups = {group: name for name in self.names if (group := self._group_of(name))}
+        if len(groups) > 1:
+            one, another, *_ = groups.values()
+            raise ExactlooError(
+                f"{one!r} and {another!r} need different fits or scores, so ask for them in separate calls; "
+                "'true' and 'train' go with any quantity"
+            )
+        return next(iter(groups), None)
+
+    def _group_of(self, name: str) -> Group | None:
+        group = quantity_named(name).group
+        try:
+            return group.on(self.m, self.class_sizes) if isinstance(group, HeldOut) else group
+        except ExactlooError as error:
+            raise type(error)(f"{name!r} {error}") from None
 
     @cached_property
     def measures(self) -> frozenset[Measure]:
@@ -105,14 +120,8 @@ def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
     names = (of,) if isinstance(of, str) else tuple(listed(of, "of", "a quantity's name or a list of names"))
     if not names:
         raise ExactlooError("of names no quantity")
-    groups = {group: name for name in names if (group := quantity_named(name).group)}
-    if len(groups) > 1:
-        one, another, *_ = groups.values()
-        raise ExactlooError(
-            f"{one!r} and {another!r} need different fits, so ask for them in separate calls; "
-            "'true' and 'train' go with any quantity"
-        )
     for name in names:
+        quantity_named(name)
         if names.count(name) > 1:
             raise ExactlooError(f"of names {name!r} twice")
     return names

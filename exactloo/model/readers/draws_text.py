@@ -10,7 +10,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import counted
-from exactloo.model.quantities import QUANTITIES
+from exactloo.model.quantities import is_quantity
 from exactloo.model.readers.numerals import Numerals, is_date, is_numeral, shown
 from exactloo.model.readers.sheet import MOST_TITLE_ROWS, Row, folded, likely_separator, rows_of
 
@@ -93,7 +93,7 @@ def _header(above: Row | None, first: Row) -> Row | None:
     if above is None:
         return None
     headings = above.headings[1:] if above.cells[0] == "#" else above.headings
-    quantities = any(folded(heading) in QUANTITIES for heading in headings)
+    quantities = any(is_quantity(folded(heading)) for heading in headings)
     if len(headings) == len(first.cells) - 1 and quantities:  # R gives its column of row names no heading.
         headings = ["", *headings]
     fits = len(headings) == len(first.cells) or (len(headings) > len(first.cells) > 1 and quantities)
@@ -124,7 +124,7 @@ def _columns(header: Row | None, first: Row, names: list[str]) -> list[int]:
             f"{', '.join(names)}; give just those columns, or a header that names them"
         )
     for column, name in zip(columns, names, strict=True):
-        if header and headings[column] in QUANTITIES and headings[column] != name:
+        if header and is_quantity(headings[column]) and headings[column] != name:
             raise ExactlooError(
                 f"row {header.number} has the column {headings[column]} where {name} should be"
             )
