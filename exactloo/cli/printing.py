@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from exactloo.base.errors import ExactlooError
 
 if TYPE_CHECKING:
+    from exactloo.base.column import Array
     from exactloo.base.sheet import Numbers
     from exactloo.results.output import Result
 
@@ -46,6 +47,16 @@ class Output:
             _print(render(result, self.format, self.numbers))
         else:
             write(result, self.path, self.format, self.numbers)
+
+    def show_draws(self, values: "Array", of: str | tuple[str, ...]) -> None:
+        from exactloo.base.writing import write_atomically
+        from exactloo.results.draws import rendered_draws
+
+        content = rendered_draws(values, of, self.format)
+        if self.path is None:
+            _print(content.decode())
+        else:
+            write_atomically(self.path, content)
 
 
 def check_writable(path: str) -> None:

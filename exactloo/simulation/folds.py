@@ -1,23 +1,40 @@
 """A group's folds as arrays."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from exactloo.base.column import Array
+from exactloo.base.compiling import native
+from exactloo.model.estimators import Stratified, stratify
 from exactloo.model.groups import HeldOut
 
 
 class Folds(NamedTuple):
-    """Each array has a row for each draw, or one row that serves them all."""
-
     held_out: Array
-    """`[draw, place]`: the positions that each fit goes without, one fit after another."""
+    """`[draw, place]`: the positions that each fit goes without, fit after fit. One row may serve all draws."""
     ends: Array
-    """`[draw, fold]`: where its places end."""
+    """`[fold]`: where its places end."""
     worths: Array
-    """`[draw, place]`: what a mistake there counts for."""
+    """`[place]`: what a mistake there counts for."""
+
+    @classmethod
+    def of(cls, group: HeldOut, m: int) -> "Folds":
+        """The folds of a sample with one label. Those of any other have the same sizes and worths."""
+        folds = list(group.folds([0] * m))
+        sizes = [len(fold.positions) for fold in folds]
+        held_out = np.array([[position for fold in folds for position in fold.positions]], np.int64)
+        return cls(held_out, np.cumsum(sizes), np.repeat([fold.worth for fold in folds], sizes))
+
+    def on(self, group: HeldOut, ys: Array, compiled: bool) -> "Folds":
+        """The folds of samples with the labels `[draw, position]`."""
+        if not group.reads_labels:
+            return self
+        assert isinstance(group, Stratified)
+        owners = np.empty_like(ys)
+        arguments = ys, group.k, owners
+        (native(_stratify_each, arguments) if compiled else _stratify_each)(*arguments)
+        return self._replace(held_out=owners.argsort(kind="stable"))
 
     def labels(self, ys: Array) -> Array:
         """The right answer at each place."""
@@ -26,13 +43,6 @@ class Folds(NamedTuple):
         return np.take_along_axis(ys, self.held_out, axis=1)
 
 
-def folder(group: HeldOut, m: int) -> Callable[[Array], Folds]:
-    """What gives the folds of samples with the labels `[draw, position]`."""
-    folds = list(group.folds(m))
-    sizes = [len(fold.positions) for fold in folds]
-    fixed = Folds(
-        np.array([[position for fold in folds for position in fold.positions]], np.int64),
-        np.cumsum([sizes], axis=1),
-        np.repeat([[fold.worth for fold in folds]], sizes, axis=1),
-    )
-    return lambda ys: fixed
+def _stratify_each(ys: Array, k: int, owners: Array) -> None:
+    for draw in range(len(ys)):
+        stratify(ys[draw], k, owners[draw])

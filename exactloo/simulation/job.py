@@ -1,6 +1,5 @@
 """A simulation as a job for the runtime."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Final
@@ -15,7 +14,7 @@ from exactloo.model.groups import Change, HeldOut
 from exactloo.model.learners.learner import Rule
 from exactloo.model.learners.samples import Sample
 from exactloo.model.request import Request
-from exactloo.simulation.folds import Folds, folder
+from exactloo.simulation.folds import Folds
 from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
 from exactloo.simulation.measuring import Measurer
 from exactloo.simulation.sampling import Sampler, Stream
@@ -77,7 +76,7 @@ class Simulation:
         questions = self.request.problem.shape[0] if folds is None else folds.held_out.shape[1]
         coins = sampler.uniforms(stream, 0 if fitting.most_tied == 1 else questions)
         nothing = np.zeros((1, 1), np.int64)
-        fits = Fits(nothing, nothing, coins) if folds is None else Fits(folds.held_out, folds.ends, coins)
+        fits = Fits(nothing, nothing[0], coins) if folds is None else Fits(folds.held_out, folds.ends, coins)
         answers = np.zeros((len(coins), questions), np.int64)
         rest = samples, fits, folds is None, answers, halt
         if self.native_rule is None:
@@ -107,12 +106,13 @@ class Simulation:
         )
 
     def _folds_of(self, ys: Array) -> Folds:
-        return self._folder(ys)
+        assert isinstance(self.request.group, HeldOut)
+        return self._folds.on(self.request.group, ys, self.compiled)
 
     @cached_property
-    def _folder(self) -> Callable[[Array], Folds]:
+    def _folds(self) -> Folds:
         assert isinstance(self.request.group, HeldOut)
-        return folder(self.request.group, self.request.m)
+        return Folds.of(self.request.group, self.request.m)
 
     @cached_property
     def _weights(self) -> Array:
@@ -125,7 +125,7 @@ class Simulation:
     def _numbers(self) -> int:
         """Roughly how many numbers one draw holds."""
         group, m = self.request.group, self.request.m
-        return m + self.request.problem.shape[0] + (group.worth(m) if isinstance(group, HeldOut) else 0)
+        return m + self.request.problem.shape[0] + (group.tests(m) if isinstance(group, HeldOut) else 0)
 
     @cached_property
     def _fitting_nanoseconds(self) -> int:

@@ -74,12 +74,12 @@ class Fitter(NamedTuple):
 
 
 class Fits(NamedTuple):
-    """The fits to make on each sample. Where a first axis has length 1, its row serves every draw."""
+    """The fits to make on each sample."""
 
     held_out: Array
-    """`[draw, place]`: the positions that each fit goes without, one fit after another."""
+    """`[draw, place]`: the positions that each fit goes without, fit after fit. One row may serve all draws."""
     ends: Array
-    """`[draw, fit]`: where its places end in `held_out`."""
+    """`[fit]`: where its places end in `held_out`."""
     coins: Array
     """`[draw, question]`: uniform numbers, or none for a learner that never tosses."""
 
@@ -93,9 +93,9 @@ def refit(
     """
     training, winners, serial = fitter.training, fitter.winners, 0
     for draw in range(len(answers)):
-        sample, row, start = Sample(samples.xs[draw], samples.ys[draw]), min(draw, len(fits.ends) - 1), 0
+        sample, row, start = Sample(samples.xs[draw], samples.ys[draw]), min(draw, len(fits.held_out) - 1), 0
         training.take_up(sample, 1)
-        for end in fits.ends[row]:
+        for end in fits.ends:
             if halt[0]:
                 return
             positions = fits.held_out[row, start:end]

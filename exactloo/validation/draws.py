@@ -35,6 +35,13 @@ class Draws:
         """Other draws of these rows, all of which still occur."""
         return Draws(self.rows, order, np.bincount(order), self.epsilon)
 
+    def thinned(self, most: int) -> "Draws":
+        """Itself, or if it has more distinct rows than this, one draw of each of some."""
+        if len(self.rows) <= most:
+            return self
+        rows = self.rows[:: -(-len(self.rows) // most)]
+        return Draws(rows, np.arange(len(rows)), np.ones(len(rows), np.int64), self.epsilon)
+
     def __len__(self) -> int:
         return len(self.order)
 

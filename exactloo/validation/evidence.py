@@ -25,6 +25,9 @@ MEANS: Final = 0.25
 _SPREADS: Final = 0.15
 _REPEATS: Final = 0.05
 
+_SCREENED: Final = 10_000
+"""Of more distinct draws than this, so many are first screened for one that cannot occur."""
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
@@ -51,17 +54,19 @@ class Evidence:
 
     @property
     def p_value(self) -> float:
-        return 0.0 if self.impossible else min(1.0, *self.findings.values())
+        return 0.0 if self.impossible else float(min(1.0, *self.findings.values()))
 
     @cached_property
     def findings(self) -> dict[str, float]:
         """What each test would say of the draws, and its adjusted p-value."""
-        return {
-            "some values come too often or too seldom": float(self.by_cell.min()),
-            **dict(self._cumulative()),
-            **dict(self._moments()),
-            "the draws repeat themselves": p_of_repeats(self.match) / _REPEATS,
-        }
+        return dict(self.tested())
+
+    def tested(self) -> Iterator[tuple[str, float]]:
+        """The findings one by one, the quickest first."""
+        yield "some values come too often or too seldom", float(self.by_cell.min())
+        yield from self._cumulative()
+        yield from self._moments()
+        yield "the draws repeat themselves", p_of_repeats(self.match) / _REPEATS
 
     @cached_property
     def by_cell(self) -> Array:
@@ -113,3 +118,15 @@ class Evidence:
             mean_at_least(match.counts @ signed / n, n, match.highest(signed), match.table.probabilities)
             for signed in (statistic, -statistic)
         )
+
+
+def p_of_fit(draws: Draws, table: Table, names: Sequence[str], alpha: float) -> float:
+    """The p-value if the draws pass, and otherwise 0, which is found at the first test that they fail."""
+    few = draws.thinned(_SCREENED)
+    if few is not draws and all(Evidence(Match.of(few, table, g), names).impossible for g in readings(few, table)):
+        return 0.0
+    for grids in readings(draws, table):
+        evidence = Evidence(Match.of(draws, table, grids), names)
+        if not evidence.impossible and all(p > alpha for _, p in evidence.tested()):
+            return evidence.p_value
+    return 0.0

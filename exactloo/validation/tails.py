@@ -59,3 +59,18 @@ def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> f
     doubt = 2 * _BERRY_ESSEEN * (law @ np.abs(gaps) ** 3) / (sigma**3 * math.sqrt(n))
     normal = erfcx(t * sigma * math.sqrt(n / 2)) / 2
     return float(math.exp(min(n * log_generating, 0)) * min(1.0, normal + doubt))
+
+
+def detectable_shift(n: int, values: Array, probabilities: Array, alpha: float) -> float:
+    """Roughly how far the mean must move, with the spread unchanged, to be caught 9 times in 10."""
+    mean = probabilities @ values
+    noise = 1.28 * math.sqrt(probabilities @ (values - mean) ** 2 / n)
+
+    def reach(gaps: Array) -> float:
+        def excess(shift: float) -> float:
+            return 2 * mean_at_least(shift, n, gaps, probabilities) - alpha
+
+        far = gaps.max()
+        return float(far if far <= 0 or excess(far) > 0 else brentq(excess, 0, far, xtol=1e-300, rtol=1e-3))
+
+    return max(reach(values - mean), reach(mean - values)) + noise

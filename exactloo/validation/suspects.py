@@ -1,0 +1,164 @@
+"""The usual bugs of a simulation, each as the exact distribution that it would give."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations, islice, product
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from exactloo.base.errors import ExactlooError
+from exactloo.model.groups import HeldOut
+from exactloo.model.learners.kinds import rebuilt
+from exactloo.model.learners.ties import TIES
+from exactloo.model.quantities import Measure, Quantity, quantity_named
+from exactloo.model.request import Request
+from exactloo.validation.matching import Table
+
+_MOST_ROUNDINGS: Final = 6
+_ERRORS: Final = {Measure.HELD_OUT, Measure.TRAIN, Measure.TRUE}
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """Another experiment than the one that was meant."""
+
+    kind: str
+    cause: str
+    names: Sequence[str]
+    """The quantity that each column of the draws would really be."""
+    changes: dict[str, Any]
+    """To the arguments of the request."""
+    any_class_sizes: bool = False
+    """Whether its quantities need class sizes, which vary from draw to draw."""
+
+    def requests(self, meant: Request) -> Iterator[tuple[float, Request]]:
+        """The requests to mix, and their weights. None if the experiment cannot be made."""
+        arguments = {"learner": meant.learner, "m": meant.m, "class_sizes": meant.class_sizes} | self.changes
+        arguments |= {"of": list(dict.fromkeys(self.names)), "exact": False}
+        if meant.position < min(meant.m - 1, arguments["m"]):
+            arguments["position"] = meant.position
+        for weight, sizes in _class_sizes(meant) if self.any_class_sizes else [(1.0, arguments["class_sizes"])]:
+            with suppress(ExactlooError):
+                yield weight, Request.checked(meant.problem, **arguments | {"class_sizes": sizes})
+
+
+class Scale(NamedTuple):
+    """The right quantities, on another scale."""
+
+    kind: str
+    cause: str
+    applied: Callable[[Table], Table]
+
+
+def suspects(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
+    for kind in _leaks, _folds, _ties, _sizes, _classes:
+        yield from kind(request, names)
+
+
+def _leaks(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
+    leaked = [
+        ("train-true" if len(measures) > 1 else "train") if Measure.HELD_OUT in measures else name
+        for name in names
+        for measures in [quantity_named(name).measures]
+    ]
+    if leaked != list(names):
+        yield Suspect("training error", "training error: the held-out examples leak into the fit", leaked, {})
+
+
+def _folds(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
+    """scikit-learn stratifies a classifier's folds, and its scores are usually averaged."""
+    meant = next((name.removesuffix("-true") for name in names if name.startswith(("kfold", "stratified"))), "")
+    if not meant:
+        return
+    folding, k, *mean = meant.split("_")
+    refold = {"kfold": "stratified", "stratified": "kfold"}[folding]
+    refolded = "stratified folds" if refold == "stratified" else "unstratified folds"
+    rescored = "pooled scoring" if mean else "mean-of-folds scoring"
+    same, other = ("_mean", "") if mean else ("", "_mean")
+    variants = {refolded: f"{refold}_{k}{same}"}
+    if request.m % int(k):
+        variants |= {rescored: f"{folding}_{k}{other}", f"{refolded} and {rescored}": f"{refold}_{k}{other}"}
+    for kind, name in variants.items():
+        mixed = name.startswith("stratified") and request.class_sizes is None
+        yield Suspect(kind, f"{kind}: {name}, not {meant}", [n.replace(meant, name) for n in names], {}, mixed)
+
+
+def _ties(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
+    described = request.learner._described()
+    for ties in TIES:
+        if (meant := described.get("ties", ties)) != ties:
+            changes = {"learner": rebuilt(described | {"ties": ties})}
+            yield Suspect("tie rule", f"another tie rule: {ties!r}, not {meant!r}", names, changes)
+
+
+def _sizes(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
+    for step, label in product((-1, 1), range(len(request.class_sizes or [0]))):
+        sizes = request.class_sizes and [n + step * (y == label) for y, n in enumerate(request.class_sizes)]
+        cause = f"m off by one: {request.m + step}, not {request.m}" + (f", in classes of {sizes}" if sizes else "")
+        yield Suspect("m off by one", cause, names, {"m": request.m + step, "class_sizes": sizes})
+
+
+def _classes(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
+    if request.class_sizes is not None:
+        mixed = isinstance(request.group, HeldOut) and request.group.reads_labels
+        cause = "random class sizes: they are not held fixed"
+        yield Suspect("random class sizes", cause, names, {"class_sizes": None}, mixed)
+        return
+    priors = _priors(request)
+    even = [Fraction(prior > 0, sum(map(bool, priors))) for prior in priors]
+    for sizes in dict.fromkeys([*_roundings(priors, request.m), *_roundings(even, request.m)]):
+        cause = f"fixed class sizes: every sample has classes of {list(sizes)}"
+        yield Suspect("fixed class sizes", cause, names, {"class_sizes": sizes})
+
+
+def _priors(request: Request) -> list[Fraction]:
+    return [Fraction(sum(column), request.problem.total) for column in zip(*request.problem.weights, strict=True)]
+
+
+def _roundings(shares: list[Fraction], m: int) -> Iterator[tuple[int, ...]]:
+    """The likeliest ways to round these shares of m to whole numbers."""
+    floors = [math.floor(share * m) for share in shares]
+    broken = sorted((y for y, share in enumerate(shares) if share * m % 1), key=lambda y: -(shares[y] * m % 1))
+    for raised in islice(combinations(broken, m - sum(floors)), _MOST_ROUNDINGS):
+        yield tuple(floor + (y in raised) for y, floor in enumerate(floors))
+
+
+def _class_sizes(request: Request) -> Iterator[tuple[float, list[int]]]:
+    """The multinomial law of a sample's class sizes, by stars and bars."""
+    priors, m = _priors(request), request.m
+    for bars in combinations(range(m + len(priors) - 1), len(priors) - 1):
+        sizes = (np.diff([-1, *bars, m + len(priors) - 1]) - 1).tolist()
+        shares = (prior**size / math.factorial(size) for prior, size in zip(priors, sizes, strict=True))
+        yield float(math.factorial(m) * math.prod(shares)), sizes
+
+
+def scales(request: Request, names: Sequence[str]) -> Iterator[Scale]:
+    """Accuracies, percentages and counts, in all the columns that can be such, or in one."""
+    quantities = list(map(quantity_named, names))
+    errors = np.array([set(quantity.measures) <= _ERRORS for quantity in quantities])
+    ones = np.array([len(quantity.measures) == 1 for quantity in quantities], float)
+    tests = np.array([_tests(request, quantity) for quantity in quantities], float)
+    flips = {"": np.zeros_like(errors), "accuracy given for error": errors}
+    if errors.sum() > 1:
+        flips |= {f"accuracy given for {names[i]}": np.arange(len(names)) == i for i in np.flatnonzero(errors)}
+    units = {"": np.ones(len(names)), "percentages": np.full(len(names), 100.0), "counts": tests}
+    for (flip, flipped), (unit, factors) in product(flips.items(), units.items()):
+        if (flip or unit) and flipped.any() == bool(flip) and (factors != 1).any() == bool(unit):
+            kind = " and ".join(filter(None, ["accuracy" * bool(flip), unit]))
+            cause = f"{flip}, as {unit}" if flip and unit else flip or f"{unit} given for shares"
+            yield Scale(kind, cause, _affine(ones * flipped * factors, np.where(flipped, -factors, factors)))
+
+
+def _tests(request: Request, quantity: Quantity) -> int:
+    """The number of predictions behind a quantity that is a share of them, and otherwise 1."""
+    if quantity.measures == (Measure.HELD_OUT,) and isinstance(quantity.group, HeldOut):
+        return min(quantity.group.tests(request.m), 2**53)
+    return request.m if quantity.measures == (Measure.TRAIN,) else 1
+
+
+def _affine(shifts: Any, factors: Any) -> Callable[[Table], Table]:
+    return lambda table: table._replace(values=shifts + factors * table.values)

@@ -1,0 +1,124 @@
+"""The calls that give a verdict."""
+
+import reprlib
+from decimal import Decimal
+from typing import Any, Final, Unpack
+
+import numpy as np
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import Number, to_fraction, to_integer
+from exactloo.base.sheet import Sheet
+from exactloo.base.text import fraction_text
+from exactloo.model.readers.numerals import written_digits
+from exactloo.results.distribution import Distribution
+from exactloo.runtime.options import OptionArguments, Options
+from exactloo.validation.diagnosis import Cause, Diagnosis, table_of
+from exactloo.validation.draws import Draws
+from exactloo.validation.evidence import Evidence, p_of_fit
+from exactloo.validation.matching import Table
+from exactloo.validation.repeats import without_repeats
+from exactloo.validation.report import departures, notes
+from exactloo.validation.tails import detectable_shift, mean_at_least
+from exactloo.validation.verdict import Verdict
+
+_BUDGET: Final = 10
+_LEAST_PLACES: Final = 2
+"""A float has lost its trailing zeros, so it is taken to have had this many decimals at least."""
+
+
+def validate(
+    draws: Any, distribution: Distribution, alpha: Number = 0.001, **options: Unpack[OptionArguments]
+) -> Verdict:
+    """Whether these are independent draws from the distribution, and if not, which usual bug they fit.
+
+    `draws` has a row for each draw and a column for each quantity; a data frame's are found by name. Correct
+    draws fail at most a share `alpha` of the time, however few or many they are, and may be rounded. `budget`
+    is the seconds that the diagnoses may take together, 10 by default.
+
+    >>> import exactloo as xl
+    >>> pair = xl.Problem.coin("1/3"), xl.Majority()
+    >>> draws, loo = xl.simulate(*pair, 6, draws=300, seed=1), xl.distribution(*pair, 6)
+    >>> xl.validate(draws, loo).passed, xl.validate(1 - draws, loo).causes
+    (True, ('accuracy',))
+    """
+    level, checked = _checked(distribution, alpha, options)
+    names, table = distribution._names, table_of(distribution)
+    sample = Draws.checked(draws, names)
+    evidence = Evidence.weighed(sample, table, names, level)
+    diagnosis = Diagnosis(distribution, lambda other: p_of_fit(sample, other, names, level), level, checked)
+    causes, rows = [], Sheet()
+    if evidence.p_value <= level:
+        causes, rows = diagnosis.causes(), departures(evidence, distribution._law)
+        for repeat, rest in without_repeats(sample):
+            if (p := p_of_fit(rest, table, names, level)) > level:
+                causes.append(Cause("reused seed", f"a reused seed: {repeat}", p))
+    return Verdict(
+        evidence.p_value,
+        level,
+        len(sample),
+        evidence.detectable(level),
+        tuple(diagnosis.skipped),
+        tuple(causes),
+        notes(evidence, level),
+        rows,
+        distribution,
+        sample,
+    )
+
+
+def validate_mean(
+    mean: Number, n: int, distribution: Distribution, alpha: Number = 0.001, **options: Unpack[OptionArguments]
+) -> Verdict:
+    """Whether this can be the mean of n independent draws of one quantity. See `validate`.
+
+    The mean may be rounded to its last decimal. Give it as text to keep trailing zeros, as in "0.620".
+
+    >>> import exactloo as xl
+    >>> loo = xl.distribution(xl.Problem.coin(), xl.Majority(), 10)
+    >>> xl.validate_mean(0.51, 1000, loo).passed, xl.validate_mean(0.55, 1000, loo).passed
+    (True, False)
+    """
+    level, checked = _checked(distribution, alpha, options)
+    if len(names := distribution._names) > 1:
+        raise ExactlooError(f"validate_mean takes one quantity: take a marginal of {', '.join(names)} first")
+    n, table = to_integer(n, "n", 1), table_of(distribution)
+    if max(abs(exact := to_fraction(mean, "mean")), n) > 10**100:
+        raise ExactlooError("mean and n must be at most 1e100")
+    value, slack = float(exact), _rounding(mean)
+
+    def fit(other: Table) -> float:
+        sides = (mean_at_least(s * value - slack, n, s * other.values[:, 0], other.probabilities) for s in (1, -1))
+        return min(1.0, 2 * min(sides))
+
+    diagnosis, p_value = Diagnosis(distribution, fit, level, checked), fit(table)
+    causes = diagnosis.causes() if p_value <= level else []
+    detectable = detectable_shift(n, table.values[:, 0], table.probabilities, level) + slack
+    said = {
+        "mean": f"{value:.10g}" + f", taken as rounded by up to {slack:.1g}" * (slack > 1e-10),
+        "expected": f"{float(distribution.mean()):.6g}, with a standard error of "
+        f"{float(distribution.std()) / n**0.5:.2g}",
+    }
+    if p_value > level:
+        said["could catch"] = f"an error of about {detectable:.2g} in the mean of {names[0]}"
+    skipped = tuple(diagnosis.skipped)
+    return Verdict(p_value, level, n, detectable, skipped, tuple(causes), said, Sheet(), distribution, value)
+
+
+def _checked(distribution: object, alpha: Number, options: OptionArguments) -> tuple[float, Options]:
+    if not isinstance(distribution, Distribution):
+        raise ExactlooError(f"distribution must be what distribution() returns, not {reprlib.repr(distribution)}")
+    if not 1e-200 < (level := to_fraction(alpha, "alpha")) < 1:
+        raise ExactlooError(f"alpha must be between 0 and 1, not {fraction_text(level, 40)}")
+    return float(level), Options.checked(**{"budget": _BUDGET, **options})
+
+
+def _rounding(mean: Number) -> float:
+    """How far the mean may be from what was written."""
+    if isinstance(mean, str | Decimal):
+        written = written_digits(str(mean).strip())
+        return 10.0 ** min(-written[0], 100) / 2 if written else 0.0
+    if not isinstance(mean, float | np.floating):
+        return 0.0
+    places = -int(Decimal(str(mean)).as_tuple().exponent)
+    return 10.0 ** -max(places, _LEAST_PLACES) / 2 + 8 * float(np.finfo(type(mean)).eps) * max(1, abs(float(mean)))
