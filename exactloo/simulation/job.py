@@ -63,7 +63,9 @@ class Simulation:
         answers = partial(self._answers, sampler, halt)
         measurer = Measurer(self.request, sampler, self._weights, self._folds_of, answers)
         columns = {measure: measurer.measured(measure) for measure in self.request.measures}
-        values = (quantity.value(*map(columns.get, quantity.measures)) for quantity in self.request.quantities)
+        values = (
+            quantity.value(*map(columns.get, quantity.measures)) for quantity in self.request.quantities
+        )
         return [np.column_stack([value.numerators / value.denominator for value in values]).astype(float)]
 
     def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
@@ -140,4 +142,6 @@ class Simulation:
 
     @cached_property
     def _chunk_size(self) -> int:
-        return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // self._nanoseconds(self.compiled)))
+        return max(
+            1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // self._nanoseconds(self.compiled))
+        )

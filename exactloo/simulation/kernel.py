@@ -84,9 +84,7 @@ class Fits(NamedTuple):
     """`[draw, question]`: uniform numbers, or none for a learner that never tosses."""
 
 
-def refit(
-    fitter: Fitter, samples: Sample, fits: Fits, whole: bool, answers: Array, halt: Array
-) -> None:
+def refit(fitter: Fitter, samples: Sample, fits: Fits, whole: bool, answers: Array, halt: Array) -> None:
     """Put in `answers[draw]` the label that each fit gives each example that it went without.
 
     If `whole`, there is one fit, and it is asked about every point instead.

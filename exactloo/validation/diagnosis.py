@@ -66,7 +66,9 @@ class Diagnosis:
         except ExactlooError as error:
             self.skipped.append(f"those that need another distribution, since {error}")
             return
-        plans = [(*self._planned(suspect), suspect) for suspect in suspects(request, self.distribution._names)]
+        plans = [
+            (*self._planned(suspect), suspect) for suspect in suspects(request, self.distribution._names)
+        ]
         for nanoseconds, parts, suspect in sorted(plans, key=lambda plan: plan[0]):
             if not self.options.allows(spent + nanoseconds, 0):
                 self.skipped.append(f"{suspect.cause} (over the budget)")
@@ -89,5 +91,7 @@ class Diagnosis:
     def _mixed(self, suspect: Suspect, parts: list[tuple[float, Choice]]) -> Table:
         tables = [table_of(choice.run(replace(self.options, progress=False))) for _, choice in parts]
         columns = list(map(parts[0][1].request.names.index, suspect.names))
-        masses = np.concatenate([w * table.probabilities for (w, _), table in zip(parts, tables, strict=True)])
+        masses = np.concatenate(
+            [w * table.probabilities for (w, _), table in zip(parts, tables, strict=True)]
+        )
         return Table(np.vstack([table.values for table in tables])[:, columns], masses / masses.sum())

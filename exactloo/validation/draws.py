@@ -81,7 +81,9 @@ def _table(given: Any, names: Sequence[str]) -> Array:
         raise ExactlooError(f"{expected}; these have the shape {table.shape}")
     table = table.reshape(-1, len(names))
     if table.dtype.kind not in "iuf":
-        table = np.array([[_number(entry, row) for entry in entries] for row, entries in enumerate(table.tolist())])
+        table = np.array(
+            [[_number(entry, row) for entry in entries] for row, entries in enumerate(table.tolist())]
+        )
     if (wrong := ~np.isfinite(table)).any():
         row, column = np.argwhere(wrong)[0]
         raise ExactlooError(f"draws[{row}]: {names[column]} is {table[row, column]}")

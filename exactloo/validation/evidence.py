@@ -123,7 +123,9 @@ class Evidence:
 def p_of_fit(draws: Draws, table: Table, names: Sequence[str], alpha: float) -> float:
     """The p-value if the draws pass, and otherwise 0, which is found at the first test that they fail."""
     few = draws.thinned(_SCREENED)
-    if few is not draws and all(Evidence(Match.of(few, table, g), names).impossible for g in readings(few, table)):
+    if few is not draws and all(
+        Evidence(Match.of(few, table, g), names).impossible for g in readings(few, table)
+    ):
         return 0.0
     for grids in readings(draws, table):
         evidence = Evidence(Match.of(draws, table, grids), names)

@@ -17,6 +17,7 @@ from exactloo.base.column import Array
 from exactloo.base.text import counted
 from exactloo.validation.draws import Draws, distinct_rows
 
+_SINGLE_EPSILON: Final = 2.0**-23
 _DOUBLE_PLACES: Final = 11
 _SINGLE_PLACES: Final = 5
 """A tenth of this place, 8 times float32's epsilon, is allowed for noise."""
@@ -56,28 +57,31 @@ def readings(draws: Draws, table: Table) -> Iterator[tuple[Grid, ...]]:
 def _grids(drawn: Array, largest: float, epsilon: float) -> list[Grid]:
     """The draws as they are, as float32, rounded to places, and rounded to significant digits."""
     shift = math.ceil(math.log10(max(largest, 1)))
-    drawn = np.clip(drawn, -10.0 ** (shift + 1), 10.0 ** (shift + 1))
+    drawn = np.clip(drawn, -(10.0 ** (shift + 1)), 10.0 ** (shift + 1))
 
     def noisy(places: int, name: str) -> Grid:
         return Grid(places - shift, 10.0 ** (shift - places - 1), name)
 
-    def on_grid(scales: Array | float) -> bool:
-        slack = max(epsilon, 1e-15) * 10.0**shift
-        return bool((np.abs(drawn - np.rint(drawn * scales) / scales) <= slack).all())
+    def on_grid(scales: Array | float, slack: float = _SINGLE_EPSILON) -> bool:
+        return bool((np.abs(drawn - np.rint(drawn * scales) / scales) <= slack * 10.0**shift).all())
 
-    def has_digits(digits: int) -> bool:
-        return on_grid(10.0 ** (digits - 1 - _magnitudes(drawn)))
+    def scales(digits: int) -> Array:
+        return np.asarray(10.0 ** (digits - 1 - _magnitudes(drawn)))
 
     if epsilon > 1e-4:
         return [Grid(2 - shift, 10.0**shift * epsilon, "float16")] * 4
     single = noisy(_SINGLE_PLACES, "float32")
     plain = single if epsilon > 1e-10 else noisy(_DOUBLE_PLACES, "float64")
-    # Single precision leaves zeros at the end of a float64, or few digits in a file.
-    short = has_digits(12) or not (drawn.view(np.int64) % 2**12).any()
-    grids = [plain, *[single if short else plain] * 3]
-    if (places := next((p for p in range(shift == 0, single.places + 1) if on_grid(10.0**p)), None)) is not None:
+    # Single precision shows in a float64 as few digits, or as few bits: in a file, 15 digits' worth of them.
+    bits = 2.0 ** (24 - np.frexp(drawn)[1].clip(-60))
+    if not (plain is single or on_grid(scales(12), 1e-15) or on_grid(bits, 1e-14) or on_grid(2.0**40, 0)):
+        return [plain] * 4
+    grids = [plain, single, single, single]
+    if (
+        places := next((p for p in range(shift == 0, single.places + 1) if on_grid(10.0**p)), None)
+    ) is not None:
         grids[2:] = [Grid(places, single.noise, f"rounding to {counted(places, 'decimal')}")] * 2
-    if digits := next(filter(has_digits, range(2, _SINGLE_PLACES + 1)), None):
+    if digits := next((d for d in range(2, _SINGLE_PLACES + 1) if on_grid(scales(d))), None):
         grids[3] = single._replace(name=f"rounding to {digits} digits", digits=digits)
     return grids
 

@@ -29,7 +29,9 @@ def notes(evidence: Evidence, alpha: float) -> dict[str, str]:
         f"about {detectable_shift(len(match.draws), column, probabilities, level):.2g} in the mean of {name}"
         for name, column in zip(names, values.T, strict=True)
     )
-    return said | {"could catch": f"an error of {error:.2g} in a cumulative probability, or {', '.join(shifts)}"}
+    return said | {
+        "could catch": f"an error of {error:.2g} in a cumulative probability, or {', '.join(shifts)}"
+    }
 
 
 def departures(evidence: Evidence, law: Law) -> Sheet:
@@ -39,7 +41,9 @@ def departures(evidence: Evidence, law: Law) -> Sheet:
     if evidence.impossible:
         wrong = np.flatnonzero(~match.possible[match.drawn_cells])
         for row in wrong[np.argsort(-draws.counts[wrong], kind="stable")[:_MOST_ROWS]]:
-            rows.append([*draws.rows[row].tolist(), int(draws.counts[row]), int((draws.order == row).argmax()) + 1])
+            rows.append(
+                [*draws.rows[row].tolist(), int(draws.counts[row]), int((draws.order == row).argmax()) + 1]
+            )
         return Sheet({}, (*names, "drawn", "first in draw"), rows, len(names))
     gaps = np.abs(match.counts - len(draws) * match.most)
     for cell in np.sort(np.lexsort((-gaps, evidence.by_cell))[:_MOST_ROWS]):

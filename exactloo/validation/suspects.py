@@ -41,7 +41,9 @@ class Suspect:
         arguments |= {"of": list(dict.fromkeys(self.names)), "exact": False}
         if meant.position < min(meant.m - 1, arguments["m"]):
             arguments["position"] = meant.position
-        for weight, sizes in _class_sizes(meant) if self.any_class_sizes else [(1.0, arguments["class_sizes"])]:
+        for weight, sizes in (
+            _class_sizes(meant) if self.any_class_sizes else [(1.0, arguments["class_sizes"])]
+        ):
             with suppress(ExactlooError):
                 yield weight, Request.checked(meant.problem, **arguments | {"class_sizes": sizes})
 
@@ -71,7 +73,9 @@ def _leaks(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
 
 def _folds(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
     """scikit-learn stratifies a classifier's folds, and its scores are usually averaged."""
-    meant = next((name.removesuffix("-true") for name in names if name.startswith(("kfold", "stratified"))), "")
+    meant = next(
+        (name.removesuffix("-true") for name in names if name.startswith(("kfold", "stratified"))), ""
+    )
     if not meant:
         return
     folding, k, *mean = meant.split("_")
@@ -84,7 +88,9 @@ def _folds(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
         variants |= {rescored: f"{folding}_{k}{other}", f"{refolded} and {rescored}": f"{refold}_{k}{other}"}
     for kind, name in variants.items():
         mixed = name.startswith("stratified") and request.class_sizes is None
-        yield Suspect(kind, f"{kind}: {name}, not {meant}", [n.replace(meant, name) for n in names], {}, mixed)
+        yield Suspect(
+            kind, f"{kind}: {name}, not {meant}", [n.replace(meant, name) for n in names], {}, mixed
+        )
 
 
 def _ties(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
@@ -98,7 +104,9 @@ def _ties(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
 def _sizes(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
     for step, label in product((-1, 1), range(len(request.class_sizes or [0]))):
         sizes = request.class_sizes and [n + step * (y == label) for y, n in enumerate(request.class_sizes)]
-        cause = f"m off by one: {request.m + step}, not {request.m}" + (f", in classes of {sizes}" if sizes else "")
+        cause = f"m off by one: {request.m + step}, not {request.m}" + (
+            f", in classes of {sizes}" if sizes else ""
+        )
         yield Suspect("m off by one", cause, names, {"m": request.m + step, "class_sizes": sizes})
 
 
@@ -116,13 +124,17 @@ def _classes(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
 
 
 def _priors(request: Request) -> list[Fraction]:
-    return [Fraction(sum(column), request.problem.total) for column in zip(*request.problem.weights, strict=True)]
+    return [
+        Fraction(sum(column), request.problem.total) for column in zip(*request.problem.weights, strict=True)
+    ]
 
 
 def _roundings(shares: list[Fraction], m: int) -> Iterator[tuple[int, ...]]:
     """The likeliest ways to round these shares of m to whole numbers."""
     floors = [math.floor(share * m) for share in shares]
-    broken = sorted((y for y, share in enumerate(shares) if share * m % 1), key=lambda y: -(shares[y] * m % 1))
+    broken = sorted(
+        (y for y, share in enumerate(shares) if share * m % 1), key=lambda y: -(shares[y] * m % 1)
+    )
     for raised in islice(combinations(broken, m - sum(floors)), _MOST_ROUNDINGS):
         yield tuple(floor + (y in raised) for y, floor in enumerate(floors))
 
@@ -144,7 +156,9 @@ def scales(request: Request, names: Sequence[str]) -> Iterator[Scale]:
     tests = np.array([_tests(request, quantity) for quantity in quantities], float)
     flips = {"": np.zeros_like(errors), "accuracy given for error": errors}
     if errors.sum() > 1:
-        flips |= {f"accuracy given for {names[i]}": np.arange(len(names)) == i for i in np.flatnonzero(errors)}
+        flips |= {
+            f"accuracy given for {names[i]}": np.arange(len(names)) == i for i in np.flatnonzero(errors)
+        }
     units = {"": np.ones(len(names)), "percentages": np.full(len(names), 100.0), "counts": tests}
     for (flip, flipped), (unit, factors) in product(flips.items(), units.items()):
         if (flip or unit) and flipped.any() == bool(flip) and (factors != 1).any() == bool(unit):

@@ -1,5 +1,6 @@
 """The calls that give a verdict."""
 
+import re
 import reprlib
 from decimal import Decimal
 from typing import Any, Final, Unpack
@@ -10,7 +11,6 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction, to_integer
 from exactloo.base.sheet import Sheet
 from exactloo.base.text import fraction_text
-from exactloo.model.readers.numerals import written_digits
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.validation.diagnosis import Cause, Diagnosis, table_of
@@ -68,7 +68,11 @@ def validate(
 
 
 def validate_mean(
-    mean: Number, n: int, distribution: Distribution, alpha: Number = 0.001, **options: Unpack[OptionArguments]
+    mean: Number,
+    n: int,
+    distribution: Distribution,
+    alpha: Number = 0.001,
+    **options: Unpack[OptionArguments],
 ) -> Verdict:
     """Whether this can be the mean of n independent draws of one quantity. See `validate`.
 
@@ -88,7 +92,9 @@ def validate_mean(
     value, slack = float(exact), _rounding(mean)
 
     def fit(other: Table) -> float:
-        sides = (mean_at_least(s * value - slack, n, s * other.values[:, 0], other.probabilities) for s in (1, -1))
+        sides = (
+            mean_at_least(s * value - slack, n, s * other.values[:, 0], other.probabilities) for s in (1, -1)
+        )
         return min(1.0, 2 * min(sides))
 
     diagnosis, p_value = Diagnosis(distribution, fit, level, checked), fit(table)
@@ -107,7 +113,9 @@ def validate_mean(
 
 def _checked(distribution: object, alpha: Number, options: OptionArguments) -> tuple[float, Options]:
     if not isinstance(distribution, Distribution):
-        raise ExactlooError(f"distribution must be what distribution() returns, not {reprlib.repr(distribution)}")
+        raise ExactlooError(
+            f"distribution must be what distribution() returns, not {reprlib.repr(distribution)}"
+        )
     if not 1e-200 < (level := to_fraction(alpha, "alpha")) < 1:
         raise ExactlooError(f"alpha must be between 0 and 1, not {fraction_text(level, 40)}")
     return float(level), Options.checked(**{"budget": _BUDGET, **options})
@@ -116,9 +124,13 @@ def _checked(distribution: object, alpha: Number, options: OptionArguments) -> t
 def _rounding(mean: Number) -> float:
     """How far the mean may be from what was written."""
     if isinstance(mean, str | Decimal):
-        written = written_digits(str(mean).strip())
-        return 10.0 ** min(-written[0], 100) / 2 if written else 0.0
+        written = re.fullmatch(r"[+-]?\d*\.?(\d*)(?:[eE]([+-]?\d+))? *(%?)", str(mean).strip())
+        if not written:
+            return 0.0
+        return 10.0 ** min(int(written[2] or 0) - len(written[1]) - 2 * len(written[3]), 100) / 2
     if not isinstance(mean, float | np.floating):
         return 0.0
     places = -int(Decimal(str(mean)).as_tuple().exponent)
-    return 10.0 ** -max(places, _LEAST_PLACES) / 2 + 8 * float(np.finfo(type(mean)).eps) * max(1, abs(float(mean)))
+    return 10.0 ** -max(places, _LEAST_PLACES) / 2 + 8 * float(np.finfo(type(mean)).eps) * max(
+        1, abs(float(mean))
+    )

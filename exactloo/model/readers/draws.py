@@ -3,7 +3,6 @@
 import io
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
@@ -13,49 +12,23 @@ from exactloo.base.errors import ExactlooError
 from exactloo.model.readers.draws_text import draws_in_text
 from exactloo.model.readers.source import FilePath, opened, text_of
 
-
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """Finite numbers, with what is known of their rounding."""
-
-    values: Array
-    """`[draw, quantity]`: in a .npy file's own type, and as float64 from text."""
-    written: tuple[tuple[int, int] | None, ...]
-    """For each quantity, the most decimal places and the most significant digits that any of its draws was
-    written with. None if it was not written in decimals."""
-
-    @property
-    def rounding(self) -> Array:
-        """How far writing it down may have moved each value: half a unit in its last place.
-
-        Writers drop trailing zeros, and keep either so many places or so many digits, so that place is the
-        coarser of the two that the column allows. Arithmetic before the writing is not counted.
-        """
-        if self.values.dtype.kind != "f":
-            return np.zeros(self.values.shape)
-        sizes = np.abs(self.values)
-        with np.errstate(all="ignore"):
-            bounds: Array = np.spacing(sizes).astype(float) / 2
-            for column, written in enumerate(self.written):
-                if written:
-                    places, digits = written
-                    last = np.maximum(-places, np.floor(np.log10(sizes[:, column])) + 1 - digits)
-                    bounds[:, column] += 10.0**last / 2
-        return bounds
+_MAX_BYTES = 256 * 2**20
+"""Ten million draws: of three quantities in a .npy file, or of one as `numpy.savetxt` writes it."""
 
 
-def read_draws(source: FilePath | IO[bytes], of: str | Sequence[str] = "loo") -> Draws:
-    """The draws of these quantities, from a path or from standard input's binary stream.
+def read_draws(source: FilePath | IO[bytes], of: str | Sequence[str] = "loo") -> Array:
+    """Finite numbers `[draw, quantity]`, from a path or from standard input's binary stream.
 
-    >>> draws = read_draws(io.BytesIO(b"true;loo\\n0,5;0,33\\n0,5;1\\n"), ["loo", "true"])
-    >>> draws.values.tolist(), draws.written
-    ([[0.33, 0.5], [1.0, 0.5]], ((2, 2), (1, 1)))
+    They keep a .npy file's own type, and are float64 from text.
+
+    >>> read_draws(io.BytesIO(b"true;loo\\n0,5;0,33\\n0,5;1\\n"), ["loo", "true"]).tolist()
+    [[0.33, 0.5], [1.0, 0.5]]
     """
     names = [of] if isinstance(of, str) else list(of)
-    with opened(source) as content:
+    with opened(source, _MAX_BYTES) as content:
         if content.startswith(np.lib.format.MAGIC_PREFIX):
-            return Draws(_in_npy(content, names), (None,) * len(names))
-        return Draws(*draws_in_text(text_of(content), names))
+            return _in_npy(content, names)
+        return draws_in_text(text_of(content), names)
 
 
 def _in_npy(content: bytes, names: list[str]) -> Array:

@@ -22,8 +22,8 @@ _FAILED = re.compile(
 _DECIMAL_COMMAS = re.compile(r"\s*[+-]?\d+(,\d+)?([eE][+-]?\d+)? ?%?\s*")
 
 
-def draws_in_text(text: str, names: list[str]) -> tuple[Array, tuple[tuple[int, int] | None, ...]]:
-    """The values `[draw, quantity]`, and the places and digits that each quantity was written with."""
+def draws_in_text(text: str, names: list[str]) -> Array:
+    """The values `[draw, quantity]`."""
     separator = likely_separator(text)
     if len(names) == 1 and (listed := _listed(text, separator)):
         return _parsed(listed, [0], names, ",", np.arange(len(listed)))
@@ -144,13 +144,10 @@ def _distinct_rows(lines: dict[str, int], separator: str, width: int) -> Iterato
                 yield Row(number, row.cells + [""] * (width - len(row.cells)))
 
 
-def _parsed(
-    rows: list[Row], columns: list[int], names: list[str], separator: str, order: Array
-) -> tuple[Array, tuple[tuple[int, int] | None, ...]]:
+def _parsed(rows: list[Row], columns: list[int], names: list[str], separator: str, order: Array) -> Array:
     """The values of the rows, taken in this order."""
     numerals = Numerals((row.cells[column] for row in rows for column in columns), separator)
     values: dict[str, float] = {}
-    digits: dict[str, tuple[int, int] | None] = {}
     for number, cells in rows:
         for column, name in zip(columns, names, strict=True):
             if (cell := cells[column]) not in values:
@@ -158,13 +155,6 @@ def _parsed(
                 top, bottom = numerals.ratio(cell, place)
                 if top.bit_length() - bottom.bit_length() > 1000:
                     raise ExactlooError(f"{place} is too large: {shown(cell)}")
-                values[cell], digits[cell] = top / bottom, numerals.digits(cell)
-    written = []
-    for column in columns:
-        found = {digits[row.cells[column]] for row in rows}
-        known = [pair for pair in found if pair]
-        # Beside ratios, a whole number is exact too.
-        exact = None in found and all(places == 0 for places, _ in known)
-        written.append(None if exact else (max(pair[0] for pair in known), max(pair[1] for pair in known)))
+                values[cell] = top / bottom
     table = np.array([[values[row.cells[column]] for column in columns] for row in rows])
-    return table[order], tuple(written)
+    return np.asarray(table[order])

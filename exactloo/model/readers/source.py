@@ -21,12 +21,12 @@ _HUGE_EXPONENT = re.compile(rb"e(?<=[\d.]e)[+-]?0*[1-9]\d{4,}(?![\w-])")
 
 
 @contextmanager
-def opened(source: FilePath | IO[bytes]) -> Iterator[bytes]:
+def opened(source: FilePath | IO[bytes], most: int = MAX_BYTES) -> Iterator[bytes]:
     """The content of a file, or of standard input. Errors raised inside get its name in front."""
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
         raise ExactlooError(f"path must be the name of a file, not {reprlib.repr(source)}")
     try:
-        yield _content(source)
+        yield _content(source, most)
     except ExactlooError as error:
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "standard input"
         raise type(error)(f"{name}: {error}") from None
@@ -51,17 +51,17 @@ def text_of(content: bytes) -> str:
     return text
 
 
-def _content(source: FilePath | IO[bytes]) -> bytes:
+def _content(source: FilePath | IO[bytes], most: int) -> bytes:
     try:
         if isinstance(source, str | os.PathLike):
             with Path(source).expanduser().open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
+                content = file.read(most + 1)
         else:
-            content = source.read(MAX_BYTES + 1)
+            content = source.read(most + 1)
     except (OSError, ValueError, RuntimeError) as error:  # The last two come from an impossible name.
         raise ExactlooError(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
-    if len(content) > MAX_BYTES:
-        raise TooLarge(f"it is over {MAX_BYTES >> 20} MiB, the limit for input files")
+    if len(content) > most:
+        raise TooLarge(f"it is over {most >> 20} MiB, the limit for such files")
     return content
 
 

@@ -44,7 +44,7 @@ def npy(array):
     ids=lambda value: repr(value)[:40],
 )
 def test_one_quantity(content):
-    assert read(content).values.tolist() == [[0.25], [1], [0.25], [0.5]]
+    assert read(content).tolist() == [[0.25], [1], [0.25], [0.5]]
 
 
 @pytest.mark.parametrize(
@@ -61,31 +61,26 @@ def test_one_quantity(content):
     ids=lambda value: repr(value)[:40],
 )
 def test_several_quantities(saved, content):
-    assert read_draws(saved(content), BOTH).values.tolist() == [[0, 0.5], [1, 0.25]]
+    assert read_draws(saved(content), BOTH).tolist() == [[0, 0.5], [1, 0.25]]
 
 
 def test_commas_are_decimal_marks_only_for_one_quantity():
-    assert read("0,1\n0,3").values.tolist() == [[0.1], [0.3]]
-    assert read("0,1\n0,3", BOTH).values.tolist() == [[0, 1], [0, 3]]
-    assert read("run,loo\n0,1\n1,0").values.tolist() == [[1], [0]]
+    assert read("0,1\n0,3").tolist() == [[0.1], [0.3]]
+    assert read("0,1\n0,3", BOTH).tolist() == [[0, 1], [0, 3]]
+    assert read("run,loo\n0,1\n1,0").tolist() == [[1], [0]]
 
 
-@pytest.mark.parametrize(
-    ("form", "loosest"),
-    [("{:.3f}", 5e-4), ("{:.3g}", 5e-3), ("{:.2e}", 5e-3), ("{:.1%}", 5e-4), ("{}", 2e-16)],
-)
-def test_rounding_covers_what_the_writer_lost_and_little_more(form, loosest):
-    truth = np.arange(-70, 71) / 70
-    draws = read("\n".join(map(form.format, truth.tolist())))
-    assert (abs(draws.values[:, 0] - truth) <= draws.rounding[:, 0]).all()
-    assert draws.rounding.max() <= loosest * 1.001
+def test_a_npy_file_keeps_its_type():
+    assert read(npy(np.float32([1 / 3]))).dtype == np.float32
 
 
-def test_rounding_of_floats_and_fractions():
-    draws = read(npy(np.float32([1 / 3])))
-    assert (draws.values.dtype, draws.rounding.tolist()) == (np.float32, [[2**-26]])
-    assert read("1/3\n0\n1").written == (None,)
-    assert read(npy([3, 4])).rounding.tolist() == [[0], [0]]
+def test_ten_million_draws_fit(tmp_path):
+    np.save(path := tmp_path / "draws.npy", np.zeros(10**7))
+    assert read_draws(path).shape == (10**7, 1)
+    with path.open("ab") as file:
+        file.truncate(2**28 + 1)
+    with pytest.raises(ExactlooError, match="over 256 MiB"):
+        read_draws(path)
 
 
 @pytest.mark.parametrize(

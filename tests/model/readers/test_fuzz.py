@@ -89,7 +89,7 @@ np.save(NPY := io.BytesIO(), np.eye(2))
 def test_draws(sample, of, data):
     with suppress(ExactlooError):
         draws = read_draws(io.BytesIO(data.draw(damaged(sample))), of)
-        assert len(draws.values) > 0
-        assert draws.values.shape[1] == len(of)
-        assert np.isfinite(draws.values).all()
+        assert len(draws) > 0
+        assert draws.shape[1] == len(of)
+        assert np.isfinite(draws).all()
         assert (draws.rounding >= 0).all()
