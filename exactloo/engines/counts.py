@@ -21,6 +21,7 @@ from exactloo.base.scratch import scratch
 from exactloo.engines.engine import Refusal
 from exactloo.engines.enumeration import Calls, Desk, Enumeration, Size
 from exactloo.engines.fitters import Fitter, Refitting, Scoring, by_point
+from exactloo.engines.folds.folding import Folding
 from exactloo.engines.sampling import Pool, parts_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.visitors import Visitor, fits_per_visit, visitors
@@ -129,6 +130,7 @@ class Counts(Enumeration):
             raise Refusal("it needs a learner that ignores the order of its sample")
         self.parts = parts_of(request)
         self.scores = request.fitting.scores if isinstance(self.candidates, Listed) else None
+        self.folding = Folding.of(request)
 
     def units(self) -> list[int]:
         return [vectors_of(part.pools) for part in self.parts]
@@ -136,6 +138,8 @@ class Counts(Enumeration):
     def size(self) -> Size:
         request, steps = self.request, sum(self.units())
         (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
+        if self.folding:
+            return self.folding.size(steps, self.keys.size)
         fits, records = fits_per_visit(request, blocks)
         each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.keys.size)
         if self.scores:
@@ -159,6 +163,7 @@ class Counts(Enumeration):
             arithmetic.scale(self.parts[part].share, sizes),
         )
         visitor = visitors(request, self.parts[part], arithmetic)
+        folding = self.folding and self.folding.visitors(arithmetic)
         table = by_point(self.scores) if self.scores else np.empty(0)
 
         def arguments(desk: Desk) -> tuple[Any, ...]:
@@ -171,7 +176,7 @@ class Counts(Enumeration):
                 cells,
                 place,
                 len(desk.ranks),
-                visitor(desk.ledger, fitter, desk.dtype),
+                folding(desk, fitter) if folding else visitor(desk.ledger, fitter, desk.dtype),
                 desk.ledger.steps.origin,
             )
 

@@ -6,7 +6,8 @@ from flint import fmpz
 
 from exactloo.base.counting import power
 from exactloo.engines.sampling import sampling_denominator
-from exactloo.model.groups import Change, HeldOut
+from exactloo.model.estimators import LeavePOut
+from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
 
@@ -16,6 +17,8 @@ def denominator_of(request: Request) -> int:
     assert request.fitting.most_tied
     coin = math.lcm(*range(1, request.fitting.most_tied + 1))
     factors = [*sampling_denominator(request), (coin, _tosses(request))]
+    sizes = _shuffled(request)
+    factors += [(int(fmpz.bin_uiui(sum(sizes[: y + 1]), size)), 1) for y, size in enumerate(sizes)]
     return int(math.prod((fmpz(base) ** int(exponent) for base, exponent in factors), start=fmpz(1)))
 
 
@@ -27,6 +30,7 @@ def denominator_bits(request: Request) -> int:
         4 * request.m if not tied else 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
     )
     terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
+    terms += [(math.log2(request.m) - math.log2(size), size) for size in _shuffled(request)]
     return sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, _tosses(request))]) // 64
 
 
@@ -52,13 +56,21 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
     if request.measures != {Measure.HELD_OUT}:
         terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
     work = 30 * (terms + candidates) * blocks + flips * flips // 2 + 2 * flips * terms
+    if isinstance(request.group, LeavePOut):  # Each toss rewrites the law of those before it.
+        work += request.group.fits(m) // rarity * min(request.group.tests(m) // rarity * terms, keys)
     return work * min(rarity, blocks) // rarity
+
+
+def _shuffled(request: Request) -> list[int]:
+    """The class sizes, if the order of the labels matters. The orders are equally likely."""
+    folded = isinstance(request.group, HeldOut) and not isinstance(request.group, LeaveOneOut | LeavePOut)
+    return [size for size in request.class_sizes or () if size and (folded or request.fitting.ordered)]
 
 
 def _tosses(request: Request) -> int:
     """At most how many coins one sample needs."""
     group, blocks = request.group, request.fitting.candidates.shape[0]
     if isinstance(group, HeldOut):
-        held_out = min(group.fits(request.m) * blocks, group.worth(request.m))
+        held_out = min(group.fits(request.m) * blocks, group.tests(request.m))
         return held_out + blocks * (request.measures != {Measure.HELD_OUT})
     return blocks * (2 if group else 1)

@@ -12,6 +12,7 @@ from exactloo.base.scratch import scratch
 from exactloo.engines.enumeration import Desk
 from exactloo.engines.ledger import Fit, Ledger, Swap
 from exactloo.engines.sampling import Pool
+from exactloo.model.estimators import Stratified, stratify
 from exactloo.model.groups import Change, HeldOut
 from exactloo.model.learners.learner import Rule
 from exactloo.model.learners.samples import Sample, count_into, on_sequences
@@ -112,6 +113,35 @@ class HoldingOut(NamedTuple):
         return step
 
 
+class Stratifying(NamedTuple):
+    """Holds out stratified folds, which it draws up anew for each sample."""
+
+    holding: HoldingOut
+    owners: Array
+
+    @classmethod
+    def of(cls, holding: HoldingOut, m: int) -> "Stratifying":
+        """From a trial whose folds have the right sizes. Every place of each training set becomes an edit."""
+        bounds = holding.folds.bounds.copy()
+        bounds[:, 0] = np.cumsum(bounds[:, 2])
+        return cls(holding._replace(folds=Folds(bounds, scratch(bounds[-1, 0], 2), scratch(m))), scratch(m))
+
+    @compiled
+    def test(self, sample: Sample, key: int, mass: Mass) -> None:
+        folds, edit, tested = self.holding.folds, 0, 0
+        stratify(sample.ys, len(folds.bounds), self.owners)
+        for fold in range(len(folds.bounds)):
+            first = edit
+            for position in range(len(self.owners)):
+                if self.owners[position] == fold:
+                    folds.tested[tested] = position
+                    tested += 1
+                else:
+                    folds.edits[edit, 0], folds.edits[edit, 1] = edit - first, position
+                    edit += 1
+        self.holding.test(sample, key, mass)
+
+
 class Fresh(NamedTuple):
     """The examples that may replace one: all cells, or one dummy if it is removed."""
 
@@ -170,15 +200,13 @@ def trials(request: Request, arithmetic: Arithmetic) -> Callable[[Desk], Trial]:
 
     if not isinstance(group, Change):
         folds, needs_f = Folds.of(group, m), request.measures != {Measure.HELD_OUT}
-        return lambda desk: HoldingOut(
-            desk.ledger,
-            rule(desk),
-            scratch(candidates, dtype=desk.dtype),
-            needs_f,
-            folds,
-            Sample(scratch(m), scratch(m)),
-            scratch(*shape),
-        )
+
+        def holding_out(desk: Desk) -> Trial:
+            weights, trained = scratch(candidates, dtype=desk.dtype), Sample(scratch(m), scratch(m))
+            trial = HoldingOut(desk.ledger, rule(desk), weights, needs_f, folds, trained, scratch(*shape))
+            return Stratifying.of(trial, m) if isinstance(group, Stratified) else trial
+
+        return holding_out
     examples: list[Any] = [cell[:2] for cell in request.cells] if group.replaces else [(0, 0)]
     chances = Pool(request.cells, 1).means(1) if group.replaces else [Fraction(1)]
     trained = np.array(group.trained(m, request.position), np.int64)

@@ -24,7 +24,7 @@ class HeldOut(ABC):
 
     @abstractmethod
     def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        """The fits to make on a sample with these labels. Each is trained on the other positions, in order."""
+        """The fits to make on a sample with these labels. Each trains on the other positions, in order."""
 
     @abstractmethod
     def fits(self, m: int) -> int:

@@ -49,6 +49,9 @@ class Arithmetic(Protocol):
         terms is a probability, and no factorial is ever formed.
         """
 
+    def joined(self, arrays: Sequence[Masses]) -> Masses:
+        """The arrays, end to end."""
+
     def sums(self, slots: int) -> Any:
         """Zeros to `add` to."""
 

@@ -72,6 +72,9 @@ class Floats(NamedTuple):
     def scale(self, share: Fraction, sizes: Sequence[int]) -> Array:
         return np.array([float(share) / np.prod([_poisson(Fraction(n), n + 1)[1][-1] for n in sizes])])
 
+    def joined(self, arrays: Sequence[Array]) -> Array:
+        return np.concatenate(arrays)
+
     def sums(self, slots: int) -> Array:
         return self.empty(slots, 2)
 

@@ -43,6 +43,9 @@ class Rationals(NamedTuple):
         factors = (fmpq(fmpz.fac_ui(size), size**size) for size in map(fmpz, sizes))
         return np.array([math.prod(factors, start=_rational(share))], object)
 
+    def joined(self, arrays: Sequence[Array]) -> Array:
+        return np.concatenate(arrays)
+
     def sums(self, slots: int) -> Array:
         return self.empty(slots, 1)
 

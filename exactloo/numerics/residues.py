@@ -75,6 +75,9 @@ class Residues(NamedTuple):
             scale = scale * inverse % self.primes * self.factorials_to(size)[-1] % self.primes
         return self.stored(scale)
 
+    def joined(self, arrays: Sequence["Lanes"]) -> "Lanes":
+        return self.holding(np.concatenate([array.lanes for array in arrays]))
+
     def sums(self, slots: int) -> "Lanes":
         return self.holding(scratch(slots, LANES, dtype=np.uint64))
 

@@ -1,0 +1,167 @@
+"""Polynomials in u and z, where u^a stands for the counts a that have been dealt, and z for a mistake."""
+
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.base.scratch import scratch
+from exactloo.engines.folds.examining import Terms
+from exactloo.engines.folds.picking import Picker
+from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
+
+ONE: Final = 0
+"""The product of no folds."""
+
+PRODUCTS: Final = 4
+"""That one, one to keep, and two to take turns."""
+
+
+class Layout(NamedTuple):
+    """Two numberings of the counts a <= n. Both add up as the counts do.
+
+    A *row* is a's place in a table. It leaves out each stratum's fullest cell, which the others determine.
+    A *code* has a bit field for each cell, topped by a guard bit that a borrow would clear.
+    """
+
+    strides: Array
+    """`[cell]`: what an example adds to the row."""
+    units: Array
+    """`[cell]`: what it adds to the code."""
+    whole: Array
+    """The row of n, its code with the guard bits set, and those bits."""
+
+    @classmethod
+    def of(cls, cells: int) -> "Layout":
+        return cls(scratch(cells), scratch(cells), scratch(3))
+
+    @compiled
+    def fit_to(self, counts: Array, picker: Picker) -> None:
+        start, stride, unit, code, guards = 0, 1, 1, 0, 0
+        for end in picker.ends:
+            fullest, most, total = start, 0, 0
+            for cell in range(start, end):
+                count = picker.held(counts, cell)
+                fullest, most, total = cell if count > most else fullest, max(most, count), total + count
+            for cell in range(start, end):
+                count = picker.held(counts, cell)
+                self.strides[cell] = self.units[cell] = 0
+                if 0 < count < total:  # Else no deal can take too many.
+                    if cell != fullest:
+                        self.strides[cell], stride = stride, stride * (count + 1)
+                    self.units[cell], code, guard = unit, code + count * unit, unit
+                    while count:
+                        if guard >= 2**61:  # That takes over 1e9 rows or vectors, so no job gets here.
+                            raise OverflowError
+                        count, guard = count // 2, 2 * guard
+                    guards, unit = guards + guard, 2 * guard
+            start = end
+        self.whole[0], self.whole[1], self.whole[2] = stride - 1, code + guards, guards
+
+    @compiled
+    def numbers_of(self, counts: Array, picker: Picker) -> tuple[int, int]:
+        """The row and the code."""
+        row = code = 0
+        for cell in range(len(picker.cells)):
+            row += picker.held(counts, cell) * self.strides[cell]
+            code += picker.held(counts, cell) * self.units[cell]
+        return row, code
+
+
+class Factors(NamedTuple):
+    """The polynomials of single folds, kind by kind."""
+
+    terms: Terms
+    """Their keys are the powers of z."""
+    rows: Array
+    """`[term]`: its power of u."""
+    codes: Array
+    bounds: Array
+    """`[kind]`: where its terms start."""
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, kinds: int, room: int) -> "Factors":
+        return cls(Terms.of(arithmetic, room, np.int64), scratch(room), scratch(room), scratch(kinds + 1))
+
+
+class Span(NamedTuple):
+    """The coefficient of one u^a: z^j has `laws[origin + j]`, which is 0 unless `least <= j < stop`."""
+
+    origin: int
+    least: int
+    stop: int
+
+
+class Products(NamedTuple):
+    """A few products of folds' polynomials, without the terms that deal more than n has."""
+
+    arithmetic: Arithmetic
+    states: Array
+    """`[product]`: how many powers of u it has."""
+    rows: Array
+    """`[product, state]`: those powers."""
+    codes: Array
+    spans: Array
+    """`[product, row]`: least and stop, or zeros if the row is not in use."""
+    laws: Masses
+    width: int
+    halt: Array
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, rows: int, width: int, halt: Array) -> "Products":
+        """With room for so many powers of u, and of z."""
+        tables = (
+            scratch(PRODUCTS),
+            scratch(PRODUCTS, rows),
+            scratch(PRODUCTS, rows),
+            scratch(PRODUCTS, rows, 2),
+        )
+        return cls(arithmetic, *tables, arithmetic.empty(PRODUCTS * rows * width), width, halt)
+
+    @compiled
+    def span(self, product: int, row: int) -> Span:
+        origin = (product * self.rows.shape[1] + row) * self.width
+        return Span(origin, self.spans[product, row, 0], self.spans[product, row, 1])
+
+    @compiled
+    def multiply(self, source: int, factors: Factors, kind: int, target: int, layout: Layout) -> None:
+        """Make `target` the product of `source` and the polynomial of this kind of fold."""
+        self.states[ONE] = self.spans[ONE, 0, 1] = 1
+        self.laws[0] = self.arithmetic.one()
+        self.erase(target)
+        terms, codes, guards, states = factors.terms, factors.codes, layout.whole[2], 0
+        for state in range(self.states[source]):
+            row, code = self.rows[source, state], self.codes[source, state]
+            (origin, least, stop), left = self.span(source, row), layout.whole[1] - code
+            for term in range(factors.bounds[kind], factors.bounds[kind + 1]):
+                if (left - codes[term]) & guards == guards:
+                    reached, shift = row + factors.rows[term], terms.keys[term]
+                    to = self.span(target, reached)
+                    if not to.stop:
+                        self.rows[target, states], self.codes[target, states] = reached, code + codes[term]
+                        states += 1
+                    self.spans[target, reached, 0] = min(to.least if to.stop else self.width, least + shift)
+                    self.spans[target, reached, 1] = max(to.stop, stop + shift)
+                    place = to.origin + least + shift
+                    add_times(self.laws, place, self.laws, origin + least, stop - least, terms.masses[term])
+            if self.halt[0]:
+                break
+        self.states[target] = states
+
+    @compiled
+    def erase(self, product: int) -> None:
+        for state in range(self.states[product]):
+            row = self.rows[product, state]
+            origin, least, stop = self.span(product, row)
+            for place in range(origin + least, origin + stop):
+                self.laws[place] = self.arithmetic.zero()
+            self.spans[product, row, 0] = self.spans[product, row, 1] = 0
+
+
+@compiled
+def add_times(target: Masses, place: int, source: Masses, start: int, length: int, factor: Mass) -> None:
+    """Add a multiple of a stretch of `source` to `target`."""
+    place, start = max(place, 0), max(start, 0)  # This tells the compiler that no index counts from the end.
+    for i in range(length):
+        target[place + i] += source[start + i] * factor
