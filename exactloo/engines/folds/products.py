@@ -79,10 +79,21 @@ class Factors(NamedTuple):
     codes: Array
     bounds: Array
     """`[kind]`: where its terms start."""
+    chosen: Array
 
     @classmethod
     def of(cls, arithmetic: Arithmetic, kinds: int, room: int) -> "Factors":
-        return cls(Terms.of(arithmetic, room, np.int64), scratch(room), scratch(room), scratch(kinds + 1))
+        terms = Terms.of(arithmetic, room, np.int64)
+        return cls(terms, scratch(room), scratch(room), scratch(kinds + 1), scratch(room))
+
+    @compiled
+    def fitting_into(self, left: int, guards: int, kind: int) -> Array:
+        """The terms of a kind that take no more than is left, which is a code with its guard bits set."""
+        found = 0
+        for term in range(self.bounds[kind], self.bounds[kind + 1]):
+            self.chosen[found] = term
+            found += int((left - self.codes[term]) & guards == guards)
+        return self.chosen[:found]
 
 
 class Span(NamedTuple):
@@ -103,7 +114,7 @@ class Products(NamedTuple):
     """`[product, state]`: those powers."""
     codes: Array
     spans: Array
-    """`[product, row]`: least and stop, or zeros if the row is not in use."""
+    """`[product, row]`: width - least, and stop. Both only grow, from zeros while the row is not in use."""
     laws: Masses
     width: int
     halt: Array
@@ -111,40 +122,45 @@ class Products(NamedTuple):
     @classmethod
     def of(cls, arithmetic: Arithmetic, rows: int, width: int, halt: Array) -> "Products":
         """With room for so many powers of u, and of z."""
-        tables = (
+        shape, laws = (PRODUCTS, rows + 1), arithmetic.empty(PRODUCTS * (rows + 1) * width)
+        return cls(
+            arithmetic,
             scratch(PRODUCTS),
-            scratch(PRODUCTS, rows),
-            scratch(PRODUCTS, rows),
-            scratch(PRODUCTS, rows, 2),
+            scratch(*shape),
+            scratch(*shape),
+            scratch(*shape, 2),
+            laws,
+            width,
+            halt,
         )
-        return cls(arithmetic, *tables, arithmetic.empty(PRODUCTS * rows * width), width, halt)
 
     @compiled
     def span(self, product: int, row: int) -> Span:
         origin = (product * self.rows.shape[1] + row) * self.width
-        return Span(origin, self.spans[product, row, 0], self.spans[product, row, 1])
+        return Span(origin, self.width - self.spans[product, row, 0], self.spans[product, row, 1])
 
     @compiled
     def multiply(self, source: int, factors: Factors, kind: int, target: int, layout: Layout) -> None:
-        """Make `target` the product of `source` and the polynomial of this kind of fold."""
+        """Make `target` the product of `source` and the polynomial of this kind of fold.
+
+        Which terms fit and which rows are new is hard to predict, so both are listed without branching.
+        """
         self.states[ONE] = self.spans[ONE, 0, 1] = 1
-        self.laws[0] = self.arithmetic.one()
+        self.spans[ONE, 0, 0], self.laws[0] = self.width, self.arithmetic.one()
         self.erase(target)
-        terms, codes, guards, states = factors.terms, factors.codes, layout.whole[2], 0
+        terms, spans, rows, codes = factors.terms, self.spans[target], self.rows[target], self.codes[target]
+        base, states = self.span(target, 0).origin, 0
         for state in range(self.states[source]):
             row, code = self.rows[source, state], self.codes[source, state]
-            (origin, least, stop), left = self.span(source, row), layout.whole[1] - code
-            for term in range(factors.bounds[kind], factors.bounds[kind + 1]):
-                if (left - codes[term]) & guards == guards:
-                    reached, shift = row + factors.rows[term], terms.keys[term]
-                    to = self.span(target, reached)
-                    if not to.stop:
-                        self.rows[target, states], self.codes[target, states] = reached, code + codes[term]
-                        states += 1
-                    self.spans[target, reached, 0] = min(to.least if to.stop else self.width, least + shift)
-                    self.spans[target, reached, 1] = max(to.stop, stop + shift)
-                    place = to.origin + least + shift
-                    add_times(self.laws, place, self.laws, origin + least, stop - least, terms.masses[term])
+            origin, least, stop = self.span(source, row)
+            for term in factors.fitting_into(layout.whole[1] - code, layout.whole[2], kind):
+                reached, shift = row + factors.rows[term], terms.keys[term]
+                rows[states], codes[states] = reached, code + factors.codes[term]
+                states += int(spans[reached, 1] == 0)
+                spans[reached, 0] = max(spans[reached, 0], self.width - least - shift)
+                spans[reached, 1] = max(spans[reached, 1], stop + shift)
+                place = base + reached * self.width + least + shift
+                add_times(self.laws, place, self.laws, origin + least, stop - least, terms.masses[term])
             if self.halt[0]:
                 break
         self.states[target] = states
