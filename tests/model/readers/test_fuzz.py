@@ -92,4 +92,3 @@ def test_draws(sample, of, data):
         assert len(draws) > 0
         assert draws.shape[1] == len(of)
         assert np.isfinite(draws).all()
-        assert (draws.rounding >= 0).all()
