@@ -8,10 +8,14 @@ if TYPE_CHECKING:
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
     from exactloo.calls.tie_mass import tie_mass
-    from exactloo.model.learners.count_rule import CountRule
     from exactloo.model.learners.erm import ERM
+    from exactloo.model.learners.gibbs import Gibbs
     from exactloo.model.learners.histogram import Histogram
+    from exactloo.model.learners.least_squares import LeastSquares
     from exactloo.model.learners.majority import Majority
+    from exactloo.model.learners.neighbors import Neighbors
+    from exactloo.model.learners.rules import CountRule, SequenceRule
+    from exactloo.model.learners.scikit import Sklearn
     from exactloo.model.problem import Problem
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
@@ -25,10 +29,15 @@ __all__ = [
     "Distribution",
     "ExactlooError",
     "ExactlooWarning",
+    "Gibbs",
     "Histogram",
+    "LeastSquares",
     "Majority",
+    "Neighbors",
     "Plan",
     "Problem",
+    "SequenceRule",
+    "Sklearn",
     "TooLarge",
     "constructions",
     "distribution",
@@ -39,15 +48,20 @@ __all__ = [
 
 # Names load on first use, so that `exactloo --help` imports nothing heavy.
 _HOMES = {
-    "CountRule": "model.learners.count_rule",
+    "CountRule": "model.learners.rules",
     "Distribution": "results.distribution",
     "ERM": "model.learners.erm",
     "ExactlooError": "base.errors",
     "ExactlooWarning": "base.errors",
+    "Gibbs": "model.learners.gibbs",
     "Histogram": "model.learners.histogram",
+    "LeastSquares": "model.learners.least_squares",
     "Majority": "model.learners.majority",
+    "Neighbors": "model.learners.neighbors",
     "Plan": "results.plan",
     "Problem": "model.problem",
+    "SequenceRule": "model.learners.rules",
+    "Sklearn": "model.learners.scikit",
     "TooLarge": "base.errors",
     "distribution": "calls.distribution",
     "load": "results.loading",

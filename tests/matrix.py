@@ -23,6 +23,33 @@ def neighbourly(counts, x):
     return counts.shape[1] - 1 if votes > 1 else 0
 
 
+def urn(counts, x):
+    return counts[x] * counts[x] + counts[x - 1] + (counts[x] == counts[x].max())
+
+
+def latest(xs, ys, x):
+    """The label last seen at x, or else the first of all."""
+    label = ys[0] if len(ys) else 0
+    for i in range(len(xs)):
+        if xs[i] == x:
+            label = ys[i]
+    return label
+
+
+def fading(labels):
+    def rule(xs, ys, x):
+        weights = [int(len(xs) == 0)] * labels
+        for i in range(len(xs)):
+            weights[ys[i]] += 1 + i * (xs[i] == x)
+        return weights
+
+    return rule
+
+
+def twins(name, twin, *arguments, **options):
+    return getattr(xl, name)(*arguments, **options), twin(*arguments, **options)
+
+
 def tied(name, make):
     return {f"{name} {ties}": lambda *shape, ties=ties: make(*shape, ties) for ties in TIES}
 
@@ -35,6 +62,12 @@ LEARNERS = {
     **tied("thresholds", lambda b, c, t: (xl.ERM.thresholds(b, t), naive.erm(naive.thresholds(b), t))),
     **tied("intervals", lambda b, c, t: (xl.ERM.intervals(b, t), naive.erm(naive.intervals(b), t))),
     "count rule": lambda b, c: (xl.CountRule(neighbourly), naive.count_rule(neighbourly)),
+    "random count rule": lambda b, c: twins("CountRule", naive.count_rule, urn),
+    "sequence rule": lambda b, c: twins("SequenceRule", naive.sequence_rule, latest),
+    "random sequence rule": lambda b, c: twins("SequenceRule", naive.sequence_rule, fading(c)),
+    **tied("neighbors", lambda b, c, ties: twins("Neighbors", naive.neighbors, 2, ties=ties)),
+    "neighbors in a plane": lambda b, c: twins("Neighbors", naive.neighbors, 1, [[0, 1], [3, 5], [0, 1]]),
+    "gibbs": lambda b, c: twins("Gibbs", naive.gibbs, classes(b, c)[:4], base="2/3", prior=[1, 0, "1/2", 3]),
 }
 
 QUANTITIES = [
@@ -67,4 +100,6 @@ COMPILED = [
     ("count rule", "counts", True),
     ("erm random", "sequences", False),
     ("histogram random", "sequences", True),
+    ("neighbors random", "counts", False),
+    ("gibbs", "margins", False),
 ]

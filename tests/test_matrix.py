@@ -19,7 +19,7 @@ from tests.matrix import COMPILED, COMPLETE, LEARNERS, PROBLEMS, QUANTITIES, SHO
 REFERENCE = [
     case
     for case in json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
-    if case["learner"]["kind"] in {"majority", "histogram", "erm"} and set(case["of"]) <= KNOWN.keys()
+    if set(case["of"]) <= KNOWN.keys()
 ]
 
 

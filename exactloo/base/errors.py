@@ -1,5 +1,7 @@
 """The errors and the warning that exactloo raises on purpose."""
 
+import sys
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -14,6 +16,14 @@ class TooLarge(ExactlooError):
 
 class ExactlooWarning(UserWarning):
     """The call goes on, but it may be slower than expected or mean something else."""
+
+
+def warn(message: str) -> None:
+    """Give an `ExactlooWarning` that points at the user's own call, however deep inside it we are."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "exactloo":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ExactlooWarning, stacklevel=level)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> ExactlooError:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,14 @@ class NotCompiled(Exception):
     """Numba cannot compile the function. The message says why."""
 
 
-def compile_foreign(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+class Foreign(NamedTuple):
+    function: Callable[..., Any]
+    writes: bool
+    """Whether the user's function returns a list of numbers. This one then writes them to an array of floats
+    that it takes first, and frees the list, which a kernel could not do."""
+
+
+def compile_foreign(function: Callable[..., Any], *examples: Any) -> Foreign:
     """The function compiled for arguments like these, with bounds checks and with its arrays read-only."""
     plain = getattr(function, "py_func", function)
     if not isinstance(plain, FunctionType):
@@ -37,7 +44,7 @@ def compile_foreign(function: Callable[..., Any], *examples: Any) -> Callable[..
 
 
 @lru_cache(64)
-def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) -> Callable[..., Any] | str:
+def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) -> Foreign | str:
     import numba
 
     options = {"nogil": True, "forceinline": True, "boundscheck": True}
@@ -46,17 +53,31 @@ def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) ->
             warnings.simplefilter("ignore", numba.NumbaWarning)
             inner = numba.njit(**options)(function)
             # Called through another function, so that its own may have further arguments with defaults.
-            callers = {2: lambda a, b: inner(a, b), 3: lambda a, b, c: inner(a, b, c)}
+            callers: dict[int, Any] = {2: lambda a, b: inner(a, b), 3: lambda a, b, c: inner(a, b, c)}
             outer = numba.njit(signature, **options)(callers[len(signature)])
+            types, returned = numba.types, outer.nopython_signatures[0].return_type
+            if isinstance(returned, types.Integer | types.Boolean | types.Float):
+                return Foreign(outer, writes=False)
+            if not isinstance(returned, types.Array | types.List | types.BaseTuple):
+                return f"it returns {returned}, and not always a number"
+            write = numba.njit(**options)(_write)
+            callers = {
+                2: lambda out, a, b: write(out, inner(a, b)),
+                3: lambda out, a, b, c: write(out, inner(a, b, c)),
+            }
+            writer = numba.njit((types.float64[::1], *signature), **options)(callers[len(signature)])
+            return Foreign(writer, writes=True)
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
         reasons = [line.strip() for line in lines if line.strip() and not line.startswith("Failed in")]
         return f"Numba says: {reasons[0] if reasons else repr(error)}"
-    returned = outer.nopython_signatures[0].return_type
-    if not isinstance(returned, numba.types.Integer | numba.types.Boolean | numba.types.Float):
-        return f"it returns {returned}, and not always a number"
-    compiled: Callable[..., Any] = outer
-    return compiled
+
+
+def _write(out: Any, numbers: Any) -> None:
+    if len(numbers) != len(out):
+        raise ValueError("a list of the wrong length")
+    for index in range(len(out)):
+        out[index] = numbers[index]
 
 
 def _snapshot(value: Any) -> Any:

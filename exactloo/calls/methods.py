@@ -1,6 +1,7 @@
 """Choosing a method for a request, checking its cost, and running it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Final
 
 from exactloo.base.counting import COUNTLESS
@@ -10,6 +11,8 @@ from exactloo.engines.counts import Counts
 from exactloo.engines.engine import Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
+from exactloo.engines.squares import SquaredCounts, SquaredSequences
+from exactloo.model.learners.learner import UnforeseenCoin
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution, from_rows
 from exactloo.runtime.options import MOST_BYTES, Options
@@ -17,6 +20,7 @@ from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
 ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Sequences)
+_SQUARED: Final[Sequence[type[Engine]]] = (SquaredCounts, SquaredSequences)
 
 
 class Choice:
@@ -26,16 +30,19 @@ class Choice:
         names = [engine.name for engine in ENGINES]
         if not isinstance(method, str) or method not in ("auto", *names):
             raise unknown("method", method, ["auto", *names])
-        self.request = request
+        self.request, self.method = request, method
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
         engines = {}
-        for kind in ENGINES:
+        for kind in _SQUARED if request.fitting.squared else ENGINES:
             try:
                 engines[kind.name] = kind(request)
                 self.costs[kind.name] = engines[kind.name].cost()
             except Refusal as refusal:
                 self.refusals[kind.name] = str(refusal)
+        for name in names:
+            if name not in engines:
+                self.refusals.setdefault(name, "it needs a learner that picks labels")
         if method in self.refusals:
             raise ExactlooError(f"the {method} method does not apply: {self.refusals[method]}")
         self.cheapest = min(
@@ -46,17 +53,22 @@ class Choice:
     def run(self, options: Options) -> Distribution:
         engine = self.engine
         self.check(options, self.costs[engine.name])
-        if engine.prepare():
-            self.check(options, engine.cost())
-        with reporting(options.progress) as report:
-            return from_rows(self.request, engine.name, *engine.run(Runner(options, report)))
+        try:
+            if engine.prepare():
+                self.check(options, engine.cost())
+            with reporting(options.progress) as report:
+                return from_rows(self.request, engine.name, *engine.run(Runner(options, report)))
+        except UnforeseenCoin as coin:
+            request = replace(self.request, learner=coin.learner)
+        return Choice(request, self.method).run(options)
 
     def check(self, options: Options, cost: Cost) -> None:
         """Refuse the job if this cost is too high."""
-        request, name, ways_out = self.request, self.engine.name, ["a smaller m or fewer cells"]
+        request, name, fitting = self.request, self.engine.name, self.request.fitting
+        ways_out = [*fitting.ways_out, "a smaller m or fewer cells"]
         if len(request.names) > 1 and cost.memory > MOST_BYTES:
             ways_out.append("fewer quantities")
-        if request.exact:
+        if request.exact and not (fitting.training or fitting.squared):
             ways_out.append("exact=False")
         best = self.costs[self.cheapest]
         if name != self.cheapest and options.allows(best.nanoseconds, best.memory):

@@ -17,7 +17,7 @@ from exactloo.engines.coins import Coins
 from exactloo.engines.engine import PATIENCE, Cost, Engine, Rows
 from exactloo.engines.keys import Keys, Steps
 from exactloo.engines.ledger import Ledger
-from exactloo.engines.sizes import coin_outcomes, denominator_bits, denominator_of
+from exactloo.engines.sizes import coin_outcomes, denominator_bits, denominator_of, training_sets
 from exactloo.engines.tally import Full, PlainTally, Tally, Totals
 from exactloo.model.learners.learner import Listed, Pointwise, Rule
 from exactloo.model.request import Request
@@ -69,7 +69,7 @@ class Enumeration(Engine):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.candidates: Listed | Pointwise = request.fitting.candidates
-        self.native_rule: Rule | None = request.fitting.rule
+        self.native_rule: Rule | None = None if request.fitting.training else request.fitting.rule
 
     @abstractmethod
     def size(self) -> Size: ...
@@ -101,6 +101,10 @@ class Enumeration(Engine):
         outcomes = min(self.keys.size, steps * coin_outcomes(request))
         answer = outcomes * (250 + bits // 2)
         finishing = 100_000 + outcomes * (30 + bits) // 10
+        if fitting.training:
+            remembered = training_sets(request, steps)
+            finishing += remembered * fitting.training
+            answer += remembered * (250 + 16 * (request.m if fitting.ordered else len(request.cells)))
         slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100
         plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
         if self.native_rule is None or self.keys.size >= 2**62 or (request.exact and not fitting.most_tied):

@@ -135,7 +135,7 @@ class Sequences(Enumeration):
     def size(self) -> Size:
         request, (steps,), (points, labels) = self.request, self.units(), self.request.problem.shape
         fits = fits_per_trial(request)
-        counting = 0 if request.fitting.ordered else request.m + points * labels
+        counting = request.m + (0 if request.fitting.ordered else points * labels)
         each = fits * (4 + math.ceil(request.fitting.nanoseconds) + counting)
         each += 10 + request.m + coin_nanoseconds(request, self.keys.size)
         # The list of fits is drawn up in Python.

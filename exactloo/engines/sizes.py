@@ -1,10 +1,11 @@
 """How long a request's exact numbers are, and how much work its coins make."""
 
 import math
+from itertools import islice
 
 from flint import fmpz
 
-from exactloo.base.counting import power
+from exactloo.base.counting import compositions, power
 from exactloo.engines.sampling import sampling_denominator
 from exactloo.model.groups import Change, HeldOut
 from exactloo.model.quantities import Measure
@@ -53,6 +54,21 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
         terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
     work = 30 * (terms + candidates) * blocks + flips * flips // 2 + 2 * flips * terms
     return work * min(rarity, blocks) // rarity
+
+
+def training_sets(request: Request, samples: int) -> int:
+    """About how many distinct training sets a walk through so many samples fits."""
+    group, m, cells = request.group, request.m, len(request.cells)
+    sizes = {m} if request.measures != {Measure.HELD_OUT} else set()
+    if isinstance(group, Change):
+        sizes.add(m - 1 + group.replaces)
+        samples *= cells
+    elif group:
+        sizes |= {m - len(fold.positions) for fold in islice(group.folds(m), 64)} if m < 10**4 else {m}
+    if request.fitting.ordered:
+        return sum(min(power(cells, size), samples) for size in sizes)
+    labels = len(request.problem.labels)
+    return sum(min(compositions(size, cells), samples * compositions(m - size, labels)) for size in sizes)
 
 
 def _tosses(request: Request) -> int:

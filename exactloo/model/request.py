@@ -58,7 +58,8 @@ class Request:
             sizes,
             position,
         )
-        _ = request.fitting  # The learner checks itself against the problem.
+        if request.fitting.squared:  # The learner has now checked itself against the problem.
+            _check_squared(names)
         return request
 
     @property
@@ -95,7 +96,9 @@ def check_pair(problem: object, learner: object) -> None:
     if not isinstance(problem, Problem):
         raise ExactlooError(f"problem must be a Problem, such as Problem.coin(), not {reprlib.repr(problem)}")
     if not isinstance(learner, Learner):
-        hint = "; wrap a rule in CountRule" if callable(learner) and not isinstance(learner, type) else ""
+        hint = "; wrap an estimator in Sklearn" if hasattr(learner, "predict") else ""
+        if callable(learner) and not isinstance(learner, type):
+            hint = "; wrap a rule in CountRule or SequenceRule"
         raise ExactlooError(
             f"learner must be a learner, such as Majority(), not {reprlib.repr(learner)}{hint}"
         )
@@ -116,6 +119,13 @@ def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
         if names.count(name) > 1:
             raise ExactlooError(f"of names {name!r} twice")
     return names
+
+
+def _check_squared(names: Iterable[str]) -> None:
+    known = "loo", "train", "true", "deviation", "loo-true", "train-true", "error_jump", "error_change"
+    for name in names:
+        if name not in known:
+            raise ExactlooError(f"LeastSquares does not support {name!r}; choose from {', '.join(known)}")
 
 
 def _checked_sizes(class_sizes: Iterable[int], problem: Problem, m: int) -> tuple[int, ...]:

@@ -71,9 +71,15 @@ class ErmRule(NamedTuple):
 
     @compiled
     def fit(self, counts: Array, block: int, weights: Array) -> int:
-        for h in range(len(self.hypotheses)):
-            correct = 0
-            for x in range(len(counts)):
-                correct += counts[x, self.hypotheses[h, x]]
-            weights[h] = correct
+        count_correct(self.hypotheses, counts, weights)
         return choose_highest(weights, self.ties)
+
+
+@compiled
+def count_correct(hypotheses: Array, counts: Array, weights: Array) -> None:
+    """Put in `weights` how many of the examples each hypothesis gets right."""
+    for h in range(len(hypotheses)):
+        correct = 0
+        for x in range(len(counts)):
+            correct += counts[x, hypotheses[h, x]]
+        weights[h] = int(correct)

@@ -6,9 +6,12 @@ from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.model.learners.erm import ERM
+from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.histogram import Histogram
 from exactloo.model.learners.learner import Fitting, Learner
+from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
+from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.problem import Problem
 
 
@@ -31,9 +34,12 @@ class Unavailable(Learner):
 KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "custom": Unavailable,
     "erm": ERM,
+    "gibbs": Gibbs,
     "histogram": Histogram,
     "intervals": ERM.intervals,
+    "least_squares": LeastSquares,
     "majority": Majority,
+    "neighbors": Neighbors,
     "thresholds": ERM.thresholds,
 }
 

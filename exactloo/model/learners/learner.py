@@ -12,6 +12,7 @@ from typing import Any, Final, NamedTuple, Protocol
 
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
+from exactloo.base.errors import ExactlooError
 from exactloo.model.problem import Problem
 
 TOSS: Final = -1
@@ -105,6 +106,16 @@ class Votes:
     ties: str
 
 
+class Squared(Protocol):
+    """A symmetric learner that predicts numbers, and is scored by squared loss."""
+
+    def losses(self, counts: Array) -> Array:
+        """`[point, label]`: the loss on each example of the fit on `counts`, as `flint.fmpq`s."""
+
+    def bits(self, m: int) -> int:
+        """About the length of a common denominator of all losses, on samples of up to m examples."""
+
+
 @dataclass(frozen=True)
 class Fitting:
     """A learner on one problem."""
@@ -121,7 +132,14 @@ class Fitting:
     scores: Scores | None = None
     votes: Votes | None = None
     compile_rule: Callable[[], Rule | None] | None = None
-    """For a user's rule, whose `rule` runs in Python: makes its compiled twin, or warns and gives None."""
+    """For a user's rule, whose `rule` runs in Python: makes its compiled twin, or gives None."""
+    training: int = 0
+    """For a rule that only Python can run, and that remembers its fits: the nanoseconds that it takes the
+    first time that it meets a training set."""
+    squared: Squared | None = None
+    """If this is given, it stands in place of `rule` and `candidates`."""
+    ways_out: tuple[str, ...] = ()
+    """What the learner's user might change when a job is too large."""
 
 
 class Learner(ABC):
@@ -137,3 +155,16 @@ class Learner(ABC):
         A learner that holds a user's code keeps this default, and is saved by name only.
         """
         return {"kind": "custom", "name": repr(self)}
+
+
+class UnforeseenCoin(ExactlooError):
+    """A user's rule was taken to be deterministic, but has returned weights. The job should start again with
+    `learner`, which is the same rule, known to be randomised."""
+
+    @property
+    def learner(self) -> Learner:
+        learner: Learner = self.args[0]
+        return learner
+
+    def __str__(self) -> str:
+        return f"{self.learner} returns weights for some samples only; make it return them for all"

@@ -1,0 +1,193 @@
+"""The Gibbs rule."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Context, Decimal, localcontext
+from fractions import Fraction
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array, Column
+from exactloo.base.compiling import compiled
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import Number, to_fraction, to_probability
+from exactloo.base.tables import listed
+from exactloo.base.text import counted, fraction_text
+from exactloo.model.learners.erm import count_correct
+from exactloo.model.learners.hypotheses import Hypotheses, Table
+from exactloo.model.learners.learner import TOSS, Chooser, Fitting, Learner, Listed, Scores
+from exactloo.model.learners.vectors import plain_number
+from exactloo.model.problem import Problem
+
+_TABULATED: Final = 256
+_WIDEST_PRIOR: Final = 10**280
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Gibbs(Learner):
+    """Draws hypothesis h with probability in proportion to `prior[h] * base ** mistakes(h)`.
+
+    Give `base`, from 0 to 1, or `temperature`, which means base = exp(-1/temperature) and needs
+    `exact=False`. At 0, only the fewest mistakes are drawn. The prior is uniform by default, and need not
+    sum to 1.
+
+    >>> Gibbs([[0, 0], [0, 1]], base=0.5, prior=[2, 1])
+    Gibbs([[0, 0], [0, 1]], base='1/2', prior=[2, 1])
+    """
+
+    _class: Hypotheses
+    temperature: Fraction | None
+    base: Fraction | None
+    """None if it is irrational."""
+    prior: tuple[Fraction, ...] | None
+
+    def __init__(
+        self,
+        hypotheses: Table | Hypotheses,
+        temperature: Number | None = None,
+        base: Number | None = None,
+        prior: Iterable[Number] | None = None,
+    ) -> None:
+        checked = hypotheses if isinstance(hypotheses, Hypotheses) else Hypotheses.of(hypotheses)
+        if (temperature is None) == (base is None):
+            raise ExactlooError("give Gibbs either temperature or base, where base = exp(-1/temperature)")
+        if isinstance(temperature, float) and temperature == math.inf:
+            temperature, base = None, 1
+        warmth = None if temperature is None else to_fraction(temperature, "temperature")
+        if warmth is not None and warmth < 0:
+            raise ExactlooError(f"temperature must not be negative, but is {fraction_text(warmth, 40)}")
+        vars(self).update(
+            _class=checked,
+            temperature=warmth or None,
+            base=None if warmth else to_probability(0 if base is None else base, "base"),
+            prior=None if prior is None else _checked_prior(prior, checked.shape[0]),
+        )
+
+    @property
+    def hypotheses(self) -> Array:
+        """The table `[hypothesis, point]`, read-only."""
+        return self._class.table
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        given = {"temperature": self.temperature, "base": self.base}
+        settings: dict[str, Any] = {name: plain_number(v) for name, v in given.items() if v is not None}
+        return settings | ({"prior": list(map(plain_number, self.prior))} if self.prior else {})
+
+    def __repr__(self) -> str:
+        shown = {name: repr(value) for name, value in self._settings.items()}
+        settings = (f"{name}={text if len(text) <= 80 else '...'}" for name, text in shown.items())
+        return f"Gibbs({self._class}, {', '.join(settings)})"
+
+    def _described(self) -> dict[str, Any]:
+        return {"kind": "gibbs", "hypotheses": self.hypotheses.tolist(), **self._settings}
+
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+        table = self._class.on(problem)
+        prior = Column.of(self.prior or [Fraction(1)] * len(table)).numerators.tolist()
+        chooser = self._exactly(prior) if exact else self._in_floats(prior)
+        return Fitting(
+            GibbsRule(table, chooser),
+            Listed(table),
+            nanoseconds=4 + len(table) * (5 + table.shape[1]),
+            most_tied=None,
+            scores=Scores(len(table), lambda: table, chooser),
+        )
+
+    def _exactly(self, prior: list[int]) -> Chooser:
+        if self.base is None:
+            raise ExactlooError(
+                "a temperature makes the base exp(-1/temperature) irrational, so no fraction is exact; "
+                "use exact=False, or give a rational base"
+            )
+        return WholeWeights(prior, self.base.numerator, self.base.denominator)
+
+    def _in_floats(self, prior: list[int]) -> Chooser:
+        least = min(filter(None, prior))
+        if max(prior) > least * _WIDEST_PRIOR:
+            raise ExactlooError("the prior spans more than floats can hold; use exact=True")
+        with localcontext(Context(prec=40, traps=[])):
+            given = self.temperature or self.base or Fraction(0)
+            number = Decimal(given.numerator) / given.denominator
+            base = (-1 / number).exp() if self.temperature else number
+            rounded = float(base)
+            error = float(base / Decimal(rounded) - 1) if rounded else 0.0
+        powers = np.array([_power(rounded, error, n) for n in range(_TABULATED)])
+        return FloatWeights(np.array([weight / least for weight in prior]), powers, rounded, error)
+
+
+def _checked_prior(prior: Iterable[Number], hypotheses: int) -> tuple[Fraction, ...]:
+    entries = listed(prior, "prior", "a list with a weight for each hypothesis")
+    weights = tuple(to_fraction(entry, f"prior[{h}]") for h, entry in enumerate(entries))
+    if len(weights) != hypotheses:
+        raise ExactlooError(
+            f"prior has {counted(len(weights), 'weight')}, but needs {hypotheses}: one for each hypothesis"
+        )
+    for h, weight in enumerate(weights):
+        if weight < 0:
+            raise ExactlooError(f"prior[{h}] is negative: {fraction_text(weight, 40)}")
+    if not any(weights):
+        raise ExactlooError("prior is all zero: at least one weight must be positive")
+    return weights
+
+
+class GibbsRule(NamedTuple):
+    hypotheses: Array
+    chooser: Chooser
+
+    @compiled
+    def fit(self, counts: Array, block: int, weights: Array) -> int:
+        count_correct(self.hypotheses, counts, weights)
+        return self.chooser.choose(weights)
+
+
+class WholeWeights(NamedTuple):
+    """prior * (top / bottom) ** excess, times a power of `bottom`. The excess is over the fewest mistakes
+    that a hypothesis of positive prior makes."""
+
+    prior: list[int]
+    top: int
+    bottom: int
+
+    def choose(self, weights: Array) -> int:
+        possible = [correct for correct, prior in zip(weights, self.prior, strict=True) if prior]
+        best, worst = max(possible), min(possible)
+        for h, prior in enumerate(self.prior):
+            weights[h] = prior and prior * self.top ** (best - weights[h]) * self.bottom ** (
+                weights[h] - worst
+            )
+        return TOSS
+
+
+class FloatWeights(NamedTuple):
+    """prior * base ** excess. The least positive prior is 1, so the total is never less."""
+
+    prior: Array
+    powers: Array
+    rounded: float
+    error: float
+    """base = rounded * (1 + error)."""
+
+    @compiled
+    def choose(self, weights: Array) -> int:
+        best = -math.inf
+        for h in range(len(weights)):
+            if self.prior[h]:
+                best = max(best, weights[h])
+        for h in range(len(weights)):
+            excess = max(int(best - weights[h]), 0)
+            # In halves, since the whole power may underflow where its product with the prior does not.
+            weights[h] = self.prior[h] * self.base_to(excess >> 1) * self.base_to(excess + 1 >> 1)
+        return TOSS
+
+    @compiled
+    def base_to(self, n: int) -> float:
+        return float(self.powers[n]) if n < _TABULATED else _power(self.rounded, self.error, n)
+
+
+@compiled
+def _power(rounded: float, error: float, n: int) -> float:
+    """Without the second factor, the rounding of the base would count n times."""
+    return math.pow(rounded, float(n)) * (1 + n * error)

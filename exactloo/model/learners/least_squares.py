@@ -1,0 +1,101 @@
+"""Least squares, the one learner that predicts numbers and is scored by squared loss."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+
+from exactloo.base.column import Array
+from exactloo.base.counting import compositions
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import Number, to_fraction
+from exactloo.base.text import fraction_text
+from exactloo.model.learners.learner import Fitting, Learner, Pointwise
+from exactloo.model.learners.vectors import Coordinates, Vectors, plain_number
+from exactloo.model.problem import Problem
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class LeastSquares(Learner):
+    """Fits h(x) = w . features[x] to the problem's `labels`, which must be numbers, under squared loss.
+
+    Of several minimisers it takes the shortest, so the empty sample gives w = 0. For an intercept, add a
+    feature that is always 1. With one feature, `bound` clips w to [-bound, bound]. Errors are mean squared
+    errors, and the quantities are "loo", "train", "true", their differences, "error_jump" and "error_change".
+
+    >>> LeastSquares([-1, 1], bound=1)
+    LeastSquares([-1, 1], bound=1)
+    """
+
+    _features: Vectors
+    bound: Fraction | None
+
+    def __init__(self, features: Coordinates, bound: Number | None = None) -> None:
+        vectors = Vectors.of(features, "features")
+        limit = None if bound is None else to_fraction(bound, "bound")
+        if limit is not None and limit < 0:
+            raise ExactlooError(f"bound must not be negative, but is {fraction_text(limit, 40)}")
+        if limit is not None and len(vectors.rows[0]) > 1:
+            raise ExactlooError(
+                "bound needs a single feature: with more, the best w of bounded length is not rational"
+            )
+        vars(self).update(_features=vectors, bound=limit)
+
+    def __repr__(self) -> str:
+        bound = "" if self.bound is None else f", bound={plain_number(self.bound)!r}"
+        return f"LeastSquares({self._features}{bound})"
+
+    def _described(self) -> dict[str, Any]:
+        bound = None if self.bound is None else plain_number(self.bound)
+        return {"kind": "least_squares", "features": self._features.data(), "bound": bound}
+
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+        try:
+            targets = [to_fraction(label, f"labels[{y}]") for y, label in enumerate(problem.labels)]
+        except ExactlooError as error:
+            raise ExactlooError(f"LeastSquares predicts the problem's labels, so {error}") from None
+        features, denominator = self._features.on(problem)
+        # Scaling all features alike changes no prediction, so they are taken as whole numbers.
+        rule = LeastSquaresRule(features, targets, None if self.bound is None else self.bound / denominator)
+        nanoseconds = 30_000 + 2_000 * (features.size + features.shape[1] ** 2 + len(features) * len(targets))
+        return Fitting(rule, Pointwise(problem.shape), nanoseconds, squared=rule)
+
+
+class LeastSquaresRule:
+    """See `Squared`. With G = X'X, the shortest solution of G w = X'y is G u, for any u with G G u = X'y."""
+
+    def __init__(self, features: Array, targets: list[Fraction], bound: Fraction | None) -> None:
+        self.features, self.shape = features, (len(features), len(targets))
+        self.targets = np.fromiter((fmpq(*value.as_integer_ratio()) for value in targets), object)
+        self.bound = None if bound is None else fmpq(*bound.as_integer_ratio())
+        self._losses = lru_cache(2**26 // (400 + 100 * len(features) * len(targets)))(self._fitted)
+
+    def fit(self, counts: Array, block: int, weights: Array) -> int:
+        raise ExactlooError("LeastSquares predicts numbers, and this call needs a learner that picks labels")
+
+    def losses(self, counts: Array) -> Array:
+        return self._losses(np.asarray(counts, np.int64).tobytes())
+
+    def bits(self, m: int) -> int:
+        # A loss has the square of a minor of G below it, and G depends on the points' counts alone.
+        points, size = self.features.shape
+        minor = (m * size * int(abs(self.features).max()) ** 2 + 1) ** min(size, points)
+        return 64 + min(3 * minor, 4 * minor.bit_length() * compositions(m, points))
+
+    def _fitted(self, content: bytes) -> Array:
+        counts, features = np.frombuffer(content, np.int64).reshape(self.shape).astype(object), self.features
+        gram = fmpq_mat((features.T * counts.sum(axis=1) @ features).tolist())
+        moments, size = features.T @ (counts @ self.targets), gram.nrows()
+        rows = [[*row, moment] for row, moment in zip((gram * gram).tolist(), moments, strict=True)]
+        (echelon, rank), u = fmpq_mat(rows).rref(), fmpq_mat(size, 1)
+        for row in echelon.tolist()[:rank]:
+            u[row.index(1), 0] = row[-1]
+        w = (gram * u).entries()
+        if self.bound is not None:
+            w = [min(max(w[0], -self.bound), self.bound)]
+        losses: Array = ((features @ np.fromiter(w, object))[:, None] - self.targets) ** 2
+        losses.flags.writeable = False
+        return losses

@@ -1,0 +1,109 @@
+"""The nearest-neighbour rule."""
+
+from dataclasses import dataclass
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled, compiled_apart
+from exactloo.base.errors import TooLarge
+from exactloo.base.exact import to_integer
+from exactloo.base.text import count_text
+from exactloo.model.learners.learner import Fitting, Learner, Pointwise
+from exactloo.model.learners.ties import LAST, RANDOM, Ties, choose_highest, most_tied, tie_code
+from exactloo.model.learners.vectors import Coordinates, Vectors
+from exactloo.model.problem import Problem
+
+_MOST_POINTS: Final = 2**12
+_NEVER: Final = 2**62
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Neighbors(Learner):
+    """At each point, a vote of every example that is no farther than the k-th nearest; of all, if fewer.
+
+    `positions[point]` is a number or a vector, by default the point's index. Distances are Euclidean, and
+    compared exactly. A tied vote goes to the "first" or "last" of the tied labels, or to a "random" one,
+    with a coin for each point.
+
+    >>> Neighbors(3, positions=[0, 0.5, 4])
+    Neighbors(3, positions=[0, '1/2', 4], ties='first')
+    """
+
+    k: int
+    _positions: Vectors | None
+    ties: Ties
+
+    def __init__(self, k: int, positions: Coordinates | None = None, ties: Ties = "first") -> None:
+        tie_code(ties)
+        vectors = None if positions is None else Vectors.of(positions, "positions")
+        vars(self).update(k=to_integer(k, "k", 1), _positions=vectors, ties=ties)
+
+    def __repr__(self) -> str:
+        positions = f"positions={self._positions}, " if self._positions else ""
+        return f"Neighbors({self.k}, {positions}ties={self.ties!r})"
+
+    def _described(self) -> dict[str, Any]:
+        positions = self._positions.data() if self._positions else None
+        return {"kind": "neighbors", "k": self.k, "positions": positions, "ties": self.ties}
+
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+        points, labels = problem.shape
+        if points > _MOST_POINTS:
+            raise TooLarge(
+                f"Neighbors ranks every pair of points, so it takes at most {count_text(_MOST_POINTS)}; "
+                f"the problem has {count_text(points)}"
+            )
+        positions = self._positions.on(problem)[0] if self._positions else np.arange(points)[:, None]
+        if int(abs(positions).max()) ** 2 * positions.shape[1] < 2**60:
+            positions = positions.astype(np.int64)
+        rings, k = np.stack([_rings(positions, x) for x in range(points)]), min(self.k, _NEVER)
+        return Fitting(
+            NeighborsRule(rings, k, k if rings[:, 0, 1].all() else _NEVER, tie_code(self.ties)),
+            Pointwise(problem.shape),
+            nanoseconds=labels * (1 + points // 8),
+            most_tied=most_tied(self.ties, labels),
+        )
+
+
+def _rings(positions: Array, x: int) -> Array:
+    """`[rank]`: a point, from the nearest to x on, and 1 if it is the last at its distance."""
+    distances = ((positions - positions[x]) ** 2).sum(axis=1)
+    order = np.argsort(distances, kind="stable")
+    return np.stack([order, np.append(np.diff(distances[order]) != 0, True)], axis=1).astype(np.uint16)
+
+
+class NeighborsRule(NamedTuple):
+    rings: Array
+    """`[point]`: its `_rings`."""
+    k: int
+    enough: int
+    """So many examples at a point need no others: k, unless some points share a position."""
+    ties: int
+
+    @compiled
+    def fit(self, counts: Array, block: int, weights: Array) -> int:
+        # Most votes of a large sample are settled at the point itself, and that needs no scratch memory.
+        winner, most, voters, tied = 0, counts[block, 0], counts[block, 0], False
+        for y in range(1, counts.shape[1]):
+            votes = counts[block, y]
+            winner = y if votes + (self.ties == LAST) > most else winner
+            most, voters, tied = max(most, votes), voters + votes, tied | (votes == most)
+        if voters >= self.enough and not (self.ties == RANDOM and tied):
+            return winner
+        return self.poll(counts, block, weights)
+
+    @compiled_apart
+    def poll(self, counts: Array, block: int, weights: Array) -> int:
+        voters = 0
+        for y in range(len(weights)):
+            weights[y] = 0
+        for rank in range(len(counts)):
+            x = self.rings[block, rank, 0]
+            for y in range(len(weights)):
+                weights[y] += counts[x, y]
+                voters += counts[x, y]
+            if voters >= self.k and self.rings[block, rank, 1]:
+                break
+        return choose_highest(weights, self.ties)

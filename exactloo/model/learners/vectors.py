@@ -1,0 +1,73 @@
+"""Numbers that a learner is given for each point: positions, or features."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+from exactloo.base.column import Array, integers
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import Number, to_fraction
+from exactloo.base.tables import listed
+from exactloo.base.text import counted, fraction_text
+from exactloo.model.problem import Problem
+
+Coordinates: TypeAlias = Iterable[Number] | Iterable[Iterable[Number]] | Array
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A vector of exact numbers for each point. A single number stands for a vector of one."""
+
+    name: str
+    rows: tuple[tuple[Fraction, ...], ...]
+
+    @classmethod
+    def of(cls, given: Coordinates, name: str) -> "Vectors":
+        entries = listed(given, name, "a list with a number or a vector for each point")
+        rows = tuple(_vector(entry, f"{name}[{x}]") for x, entry in enumerate(entries))
+        if not rows or not rows[0]:
+            raise ExactlooError(f"{name} is empty: it needs a number or a vector for each point")
+        for x, row in enumerate(rows):
+            if len(row) != len(rows[0]):
+                raise ExactlooError(
+                    f"{name}[{x}] has {counted(len(row), 'number')}, but {name}[0] has {len(rows[0])}"
+                )
+        return cls(name, rows)
+
+    def on(self, problem: Problem) -> tuple[Array, int]:
+        """`[point, axis]` as Python integers, and their denominator, if there is a row for each point."""
+        check_rows(self.name, len(self.rows), problem)
+        common = math.lcm(*{value.denominator for row in self.rows for value in row})
+        whole = integers(int(value * common) for row in self.rows for value in row)
+        return whole.reshape(len(self.rows), -1), common
+
+    def data(self) -> list[Any]:
+        """Plain data that `of` reads back."""
+        rows = [list(map(plain_number, row)) for row in self.rows]
+        return rows if len(rows[0]) > 1 else [row[0] for row in rows]
+
+    def __str__(self) -> str:
+        text = repr(self.data())
+        return text if len(text) <= 80 else f"<{self.name} of {counted(len(self.rows), 'point')}>"
+
+
+def plain_number(value: Fraction) -> int | str:
+    """A number as a `repr` shows it and a saved file holds it."""
+    return value.numerator if value.denominator == 1 and abs(value) < 2**53 else fraction_text(value)
+
+
+def check_rows(name: str, rows: int, problem: Problem) -> None:
+    """Refuse a table that does not have a row for each point."""
+    if rows != len(problem.points):
+        raise ExactlooError(
+            f"{name} describes {counted(rows, 'point')}, but the problem has {len(problem.points)}"
+        )
+
+
+def _vector(entry: Any, name: str) -> tuple[Fraction, ...]:
+    if isinstance(entry, str) or not isinstance(entry, Iterable):
+        return (to_fraction(entry, name),)
+    values = listed(entry, name, "a number or a vector")
+    return tuple(to_fraction(value, f"{name}[{axis}]") for axis, value in enumerate(values))
