@@ -24,7 +24,7 @@ def neighbourly(counts, x):
 
 
 def urn(counts, x):
-    return counts[x] * counts[x] + counts[x - 1] + (counts[x] == counts[x].max())
+    return counts[x] * (1 + counts[x - 1]) if counts[x].any() else counts[x - 1] == counts[x - 1].max()
 
 
 def latest(xs, ys, x):
@@ -38,9 +38,11 @@ def latest(xs, ys, x):
 
 def fading(labels):
     def rule(xs, ys, x):
-        weights = [int(len(xs) == 0)] * labels
+        weights = [0] * labels
         for i in range(len(xs)):
-            weights[ys[i]] += 1 + i * (xs[i] == x)
+            weights[ys[i]] += (1 + i) * (xs[i] == x)
+        if not sum(weights):
+            weights[ys[-1] if len(ys) else 0] = 1
         return weights
 
     return rule

@@ -17,8 +17,9 @@ Decorator: TypeAlias = Callable[[Command], Command]
 FORMATS = ("text", "csv", "json", "markdown", "latex")
 NUMBERS = ("fractions", "decimals", "both")
 LEARNER_HELP = (
-    "majority, histogram, thresholds, intervals or erm:hypotheses=FILE. "
-    "Parameters follow a colon, as in histogram:ties=random."
+    "majority, histogram, thresholds, intervals, erm:hypotheses=FILE, neighbors:k=3, "
+    "gibbs:hypotheses=FILE,base=1/2 or least_squares:features=0,1,2. "
+    "Parameters follow a colon, as in histogram:ties=random. FILE.py:NAME runs that file for your own rule."
 )
 PROBLEM_HELP = (
     "PROBLEM is a CSV, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1. "
@@ -38,9 +39,11 @@ def pair(command: Command) -> Command:
     @click.option("--learner", metavar="NAME", help=LEARNER_HELP)
     @wraps(command)
     def with_pair(problem: str, learner: str | None, **others: Any) -> Any:
-        from exactloo.studies.names import pair_named
+        from exactloo.cli.own_learner import own_learner
+        from exactloo.studies.names import pair_named, problem_named
 
-        made = pair_named(problem, learner)
+        own = own_learner(learner or "")
+        made = pair_named(problem, learner) if own is None else (problem_named(problem), own)
         return command(problem=made[0], learner=made[1], **others)
 
     return with_pair

@@ -85,6 +85,17 @@ class Problem:
         return cls(joint, labels, points=points)
 
     @classmethod
+    def from_data(cls, x: Iterable[Any], y: Iterable[Any]) -> "Problem":
+        """The empirical distribution of the examples `(x[row], y[row])`, from lists, arrays or data frames.
+
+        Each distinct row of `x` is a point, named by its value or by the tuple of its values. Points and
+        labels are sorted, by value if they are all numbers.
+        """
+        from exactloo.model.readers.data import empirical
+
+        return empirical(x, y)
+
+    @classmethod
     def coin(cls, p: Number = "1/2") -> "Problem":
         """One point, whose label is 1 with probability `p`."""
         heads = to_probability(p, "p")

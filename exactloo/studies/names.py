@@ -15,10 +15,13 @@ from typing import Any, TypeVar
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_fraction, to_integer
 from exactloo.model.learners.erm import ERM
+from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.histogram import Histogram
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
+from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.problem import Problem
 from exactloo.model.readers.hypotheses import read_hypotheses
 from exactloo.model.readers.source import FilePath
@@ -37,6 +40,9 @@ LEARNERS: dict[str, Callable[..., Learner]] = {
     "thresholds": lambda problem, ties="first": ERM.thresholds(len(problem.points), ties),
     "intervals": lambda problem, ties="first": ERM.intervals(len(problem.points), ties),
     "erm": ERM,
+    "neighbors": Neighbors,
+    "gibbs": Gibbs,
+    "least_squares": LeastSquares,
 }
 
 CONSTRUCTIONS: dict[str, Callable[..., tuple[Problem, Learner]]] = {
@@ -57,12 +63,21 @@ def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> H
     return read_hypotheses(_path(text, base), problem)
 
 
+def _vectors(text: str, *_: object) -> list[list[str]]:
+    """Commas come between the points, and spaces between a point's numbers."""
+    return [point.split() for point in text.split(",")]
+
+
 # Each takes the text, the parameter's name, the base folder and the problem.
 _VALUES: dict[str, Callable[..., object]] = {
     "points": _whole,
     "n": _whole,
     "ties": lambda text, *_: text.lower(),
     "hypotheses": _hypotheses,
+    "k": _whole,
+    "positions": _vectors,
+    "features": _vectors,
+    "prior": lambda text, *_: text.split(","),
 }
 
 
@@ -98,6 +113,8 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
     """
     name = _name(text, "learner")
     if name not in LEARNERS:
+        if re.search(r"\.py(:|$)", text.strip(), re.IGNORECASE):
+            raise ExactlooError(f"{text!r} names Python code, which only the option --learner runs")
         raise unknown("learner", name, LEARNERS)
     return _made(text, LEARNERS[name], base, problem)
 

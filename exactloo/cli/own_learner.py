@@ -1,0 +1,72 @@
+"""`--learner file.py:name`: the only place where exactloo runs a file."""
+
+import inspect
+import re
+import reprlib
+import runpy
+import sys
+import traceback
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.rules import CountRule, SequenceRule
+from exactloo.model.learners.scikit import Sklearn
+
+
+def own_learner(text: str) -> Learner | None:
+    """The learner that `file.py:name` names, or None if the text is of another form."""
+    if not (parts := re.fullmatch(r"(.+\.py)(?::\s*(\w*))?", text.strip(), re.IGNORECASE)):
+        return None
+    file, name = parts.groups()
+    if not name:
+        raise ExactlooError(f"say which rule or learner in {file} to use, as in {file}:my_rule")
+    defined = _run(file)
+    if name not in defined:
+        usable = [key for key, value in defined.items() if _is_usable(key, value)]
+        if not usable:
+            raise ExactlooError(f"{file} does not define {name}, or any other rule or learner")
+        raise ExactlooError(f"{file}: {unknown('name', name, usable)}")
+    return _as_learner(defined[name], f"{file}:{name}")
+
+
+def _run(file: str) -> dict[str, Any]:
+    path = Path(file)
+    with suppress(RuntimeError):  # An unknown user.
+        path = path.expanduser()
+    if not path.is_file():
+        raise ExactlooError(f"{file}: there is no such file")
+    sys.path.append(str(path.resolve().parent))  # So that it can import its neighbours.
+    try:
+        with redirect_stdout(sys.stderr):  # Standard output is for the result.
+            return runpy.run_path(str(path), run_name="exactloo_learner")
+    except (Exception, SystemExit) as error:
+        lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == str(path)]
+        place = f"{file}, line {lines[-1]}" if lines else file
+        raise ExactlooError(f"{place}: {type(error).__name__}: {error}") from error
+
+
+def _is_usable(name: str, value: object) -> bool:
+    is_own = callable(value) and getattr(value, "__module__", None) == "exactloo_learner"
+    return not name.startswith("_") and (is_own or isinstance(value, Learner) or _is_estimator(value))
+
+
+def _is_estimator(value: object) -> bool:
+    return hasattr(value, "predict") and not isinstance(value, type)
+
+
+def _as_learner(value: Any, place: str) -> Learner:
+    if isinstance(value, Learner):
+        return value
+    if _is_estimator(value):
+        return Sklearn(value)
+    for kind, arguments in (CountRule, 2), (SequenceRule, 3):
+        with suppress(TypeError, ValueError):
+            inspect.signature(value).bind(*range(arguments))
+            return kind(value)
+    raise ExactlooError(
+        f"{place} must be a function of (counts, x) or of (xs, ys, x), a learner, or a scikit-learn "
+        f"classifier, not {reprlib.repr(value)}"
+    )
