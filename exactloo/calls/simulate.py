@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.exact import to_integer
 from exactloo.base.text import counted
-from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.learner import Learner, UnforeseenCoin
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.runtime.options import OptionArguments, Options
@@ -42,10 +43,17 @@ def simulate(
     request = Request.checked(problem, learner, m, of, exact=False, class_sizes=class_sizes)
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
     job, checked = Simulation(request, to_integer(draws, "draws", 1), seed), Options.checked(**options)
-    name, ways_out = f"a simulation of {counted(job.draws, 'draw')}", ["fewer draws", "a smaller m"]
-    checked.check_cost(name, *job.cost(compiled=True), ways_out)
-    job.prepare()
-    checked.check_cost(name, *job.cost(job.compiled), ways_out)
-    with reporting(checked.progress) as report:
-        values = np.concatenate(Runner(checked, report).run(job))
+    try:
+        values = _run(job, checked)
+    except UnforeseenCoin as coin:
+        values = _run(Simulation(replace(request, learner=coin.learner), job.draws, seed), checked)
     return values[:, 0] if isinstance(of, str) else values
+
+
+def _run(job: Simulation, options: Options) -> Array:
+    name, ways_out = f"a simulation of {counted(job.draws, 'draw')}", ["fewer draws", "a smaller m"]
+    options.check_cost(name, *job.cost(compiled=True), ways_out)
+    job.prepare()
+    options.check_cost(name, *job.cost(job.compiled), ways_out)
+    with reporting(options.progress) as report:
+        return np.concatenate(Runner(options, report).run(job))

@@ -6,20 +6,23 @@ from typing import Final
 
 import numpy as np
 
-from exactloo.base.column import Array
+from exactloo.base.column import Array, Column
 from exactloo.base.compiling import native
+from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch
 from exactloo.model.groups import Change, HeldOut
 from exactloo.model.learners.learner import Rule
 from exactloo.model.learners.samples import Sample
+from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
 from exactloo.simulation.folds import Folds
 from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
 from exactloo.simulation.measuring import Measurer
 from exactloo.simulation.sampling import Sampler, Stream
+from exactloo.simulation.squares import squared_measures
 
-_PYTHON_SLOWNESS: Final = 200
+_PYTHON_SLOWNESS: Final = 100
 """How many times slower the kernel runs as plain Python."""
 
 PATIENCE: Final = 200_000_000
@@ -41,13 +44,17 @@ class Simulation:
 
     def prepare(self) -> None:
         fitting = self.request.fitting
-        if self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS > PATIENCE:
+        if self._may_compile and self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS > PATIENCE:
             self.native_rule = fitting.compile_rule() if fitting.compile_rule else fitting.rule
 
     def cost(self, compiled: bool) -> tuple[int, int]:
         """The rough nanoseconds of one core, and bytes."""
         memory = 16 * self.draws * len(self.request.names) + 200 * self._numbers
-        return self.draws * self._nanoseconds(compiled), memory
+        # A rule that is slow to train remembers its fits, and may soon have met every training set.
+        m, cells, fitting = self.request.m, len(self.request.cells), self.request.fitting
+        distinct = 2 * power(cells, m) if fitting.ordered else compositions(m, cells + 1)
+        training = fitting.training * min(self.draws * self._fits, distinct)
+        return self.draws * self._nanoseconds(compiled and self._may_compile) + training, memory
 
     @property
     def compiled(self) -> bool:
@@ -60,16 +67,25 @@ class Simulation:
     def run(self, chunk: int, halt: Array) -> list[Array]:
         start = chunk * self._chunk_size
         sampler = Sampler(self.request, self.seed, range(start, min(start + self._chunk_size, self.draws)))
+        if self.request.fitting.squared:
+            xs, ys = sampler.samples()
+            samples = xs * self.request.problem.shape[1] + ys
+            return [np.vstack([self._values(squared_measures(self.request, cells)) for cells in samples])]
         answers = partial(self._answers, sampler, halt)
         measurer = Measurer(self.request, sampler, self._weights, self._folds_of, answers)
-        columns = {measure: measurer.measured(measure) for measure in self.request.measures}
-        values = (
-            quantity.value(*map(columns.get, quantity.measures)) for quantity in self.request.quantities
-        )
-        return [np.column_stack([value.numerators / value.denominator for value in values]).astype(float)]
+        return [self._values({measure: measurer.measured(measure) for measure in self.request.measures})]
 
     def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
         return earlier + later
+
+    def _values(self, measures: dict[Measure, Column]) -> Array:
+        values = (
+            quantity.value(*map(measures.get, quantity.measures)) for quantity in self.request.quantities
+        )
+        try:
+            return np.column_stack([value.numerators / value.denominator for value in values]).astype(float)
+        except OverflowError:
+            raise ExactlooError("a draw is too large for a float; scale the problem's labels down") from None
 
     def _answers(
         self, sampler: Sampler, halt: Array, samples: Sample, folds: Folds | None, stream: Stream
@@ -129,19 +145,29 @@ class Simulation:
         group, m = self.request.group, self.request.m
         return m + self.request.problem.shape[0] + (group.tests(m) if isinstance(group, HeldOut) else 0)
 
+    @property
+    def _may_compile(self) -> bool:
+        return not (self.request.fitting.training or self.request.fitting.squared)
+
+    @property
+    def _fits(self) -> int:
+        group = self.request.group
+        return 1 + (group.fits(self.request.m) if isinstance(group, HeldOut) else isinstance(group, Change))
+
     @cached_property
     def _fitting_nanoseconds(self) -> int:
         """The compiled kernel's time for one draw."""
-        group, m, fitting = self.request.group, self.request.m, self.request.fitting
-        fits = 1 + (group.fits(m) if isinstance(group, HeldOut) else isinstance(group, Change))
-        calls = min(fits * fitting.candidates.shape[0], 2 * self._numbers)
-        return 5 * self._numbers + calls * round(5 + fitting.nanoseconds) + fits * m * fitting.ordered
+        m, fitting = self.request.m, self.request.fitting
+        calls = min(self._fits * fitting.candidates.shape[0], 2 * self._numbers)
+        return 10 * self._numbers + calls * (round(10 + fitting.nanoseconds) + 2 * m * fitting.ordered)
 
     def _nanoseconds(self, compiled: bool) -> int:
-        return 10 * self._numbers + self._fitting_nanoseconds * (1 if compiled else _PYTHON_SLOWNESS)
+        fitting = self.request.fitting
+        if fitting.squared:  # Its time is Python's already, and equal examples share a remembered fit.
+            return 20_000 * self._fits + round(fitting.nanoseconds) * min(self._fits, len(self.request.cells))
+        return 25 * self._numbers + self._fitting_nanoseconds * (1 if compiled else _PYTHON_SLOWNESS)
 
     @cached_property
     def _chunk_size(self) -> int:
-        return max(
-            1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // self._nanoseconds(self.compiled))
-        )
+        nanoseconds = self._nanoseconds(self.compiled) + self.request.fitting.training * self._fits // 10
+        return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // nanoseconds))

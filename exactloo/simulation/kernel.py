@@ -23,7 +23,7 @@ class Counted(NamedTuple):
             self.counts[sample.xs[position], sample.ys[position]] -= 1
 
     @compiled
-    def fitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
+    def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
         return rule.fit(self.counts, block, weights)
 
     @compiled
@@ -53,7 +53,7 @@ class Ordered(NamedTuple):
                 size += 1
 
     @compiled
-    def fitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
+    def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
         return rule.fit(Sample(self.kept.xs[:size], self.kept.ys[:size]), block, weights)
 
     @compiled
@@ -103,7 +103,7 @@ def refit(fitter: Fitter, samples: Sample, fits: Fits, whole: bool, answers: Arr
                 x = question if whole else sample.xs[fits.held_out[row, question]]
                 block = fitter.candidates.block_of(x)
                 if winners[block, 1] != serial:
-                    winner = training.fitted(fitter.rule, size, block, fitter.weights)
+                    winner = training.refitted(fitter.rule, size, block, fitter.weights)
                     if winner == TOSS:
                         winner = _tossed(fitter.weights, fits.coins[draw, question])
                     winners[block, 0], winners[block, 1] = winner, serial

@@ -2,6 +2,7 @@ import _thread
 
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
 
 import exactloo as xl
 from exactloo.calls.methods import ENGINES
@@ -80,6 +81,33 @@ def test_long_weights_give_the_nearest_floats():
     problem = xl.Problem.from_weights([[3**40, 5**27], [7**23, 2**64]])
     arguments = problem, xl.Histogram(), 3, ("deviation", "true")
     assert_drawn_from(xl.simulate(*arguments, draws=200, seed=0), xl.distribution(*arguments))
+
+
+@pytest.mark.parametrize("of", [("loo", "train", "true"), ("deviation",), ("error_jump", "error_change")])
+def test_least_squares(of):
+    problem = xl.Problem.from_weights([[3, 1, 0], [1, 2, 4]], labels=[-1, "1/3", 20])
+    arguments = problem, xl.LeastSquares([[1, 2], [1, -3]]), 4, of
+    assert_drawn_from(xl.simulate(*arguments, draws=1000, seed=0), xl.distribution(*arguments))
+
+
+def test_an_estimator_of_scikit_learn():
+    arguments = xl.Problem.zipf(2), xl.Sklearn(KNeighborsClassifier(1)), 3, ("loo", "true")
+    assert_drawn_from(xl.simulate(*arguments, draws=1000, seed=0), xl.distribution(*arguments))
+
+
+def test_a_rule_that_only_sometimes_tosses(as_python):
+    learner = xl.CountRule(lambda counts, x: [1, 3] if counts.sum() == 3 else 0)
+    arguments = xl.Problem.coin("1/3"), learner, 3, ("true",)
+    assert_drawn_from(xl.simulate(*arguments, draws=500, seed=0), xl.distribution(*arguments))
+
+
+@pytest.mark.parametrize("name", ["gibbs", "sequence rule"])
+def test_compiled_draws_are_those_of_python(name, monkeypatch):
+    def drawn(patience):
+        monkeypatch.setattr(job, "PATIENCE", patience)
+        return xl.simulate(ZIPF, LEARNERS[name](3, 2)[0], 7, ("kfold_3", "true"), draws=200, seed=0).tolist()
+
+    assert drawn(0) == drawn(np.inf)
 
 
 def test_shapes_and_the_smallest_samples():
