@@ -12,7 +12,7 @@ from exactloo.model.groups import HeldOut
 
 class Folds(NamedTuple):
     held_out: Array
-    """`[draw, place]`: the positions that each fit goes without, fit after fit. One row may serve all draws."""
+    """`[draw, place]`: the positions that each fit in turn goes without. One row may serve all draws."""
     ends: Array
     """`[fold]`: where its places end."""
     worths: Array
@@ -39,7 +39,7 @@ class Folds(NamedTuple):
     def labels(self, ys: Array) -> Array:
         """The right answer at each place."""
         if len(self.held_out) == 1:
-            return ys.take(self.held_out[0], axis=1)
+            return np.asarray(ys.take(self.held_out[0], axis=1))
         return np.take_along_axis(ys, self.held_out, axis=1)
 
 

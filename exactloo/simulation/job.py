@@ -134,7 +134,7 @@ class Simulation:
 
     @cached_property
     def _weights(self) -> Array:
-        """Whole numbers below 2^53 are floats, so their quotient is the nearest float, as Python's always is."""
+        """NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's for any."""
         group, m, problem = self.request.group, self.request.m, self.request.problem
         largest = problem.total * max(m, group.worth(m) if isinstance(group, HeldOut) else 1)
         return np.array(problem.weights, np.int64 if largest < 2**53 else object)

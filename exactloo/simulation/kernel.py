@@ -77,7 +77,7 @@ class Fits(NamedTuple):
     """The fits to make on each sample."""
 
     held_out: Array
-    """`[draw, place]`: the positions that each fit goes without, fit after fit. One row may serve all draws."""
+    """`[draw, place]`: the positions that each fit in turn goes without. One row may serve all draws."""
     ends: Array
     """`[fit]`: where its places end in `held_out`."""
     coins: Array

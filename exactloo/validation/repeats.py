@@ -23,7 +23,7 @@ def p_of_repeats(match: Match) -> float:
         return 1.0
     recurring = n * np.prod(match.most[cells[: _longest_return(cells)[1]]])
     equal = np.count_nonzero(cells[: n - 1 : 2] == cells[1::2])
-    return 2 * float(min(recurring, at_least(equal, n // 2, min(match.most @ match.most, 1))))
+    return 2 * min(float(recurring), float(at_least(equal, n // 2, min(match.most @ match.most, 1))))
 
 
 def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:

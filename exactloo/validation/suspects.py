@@ -37,8 +37,8 @@ class Suspect:
 
     def requests(self, meant: Request) -> Iterator[tuple[float, Request]]:
         """The requests to mix, and their weights. None if the experiment cannot be made."""
-        arguments = {"learner": meant.learner, "m": meant.m, "class_sizes": meant.class_sizes} | self.changes
-        arguments |= {"of": list(dict.fromkeys(self.names)), "exact": False}
+        arguments: dict[str, Any] = {"learner": meant.learner, "m": meant.m, "class_sizes": meant.class_sizes}
+        arguments |= {"of": list(dict.fromkeys(self.names)), "exact": False, **self.changes}
         if meant.position < min(meant.m - 1, arguments["m"]):
             arguments["position"] = meant.position
         for weight, sizes in (
@@ -157,7 +157,8 @@ def scales(request: Request, names: Sequence[str]) -> Iterator[Scale]:
     flips = {"": np.zeros_like(errors), "accuracy given for error": errors}
     if errors.sum() > 1:
         flips |= {
-            f"accuracy given for {names[i]}": np.arange(len(names)) == i for i in np.flatnonzero(errors)
+            f"accuracy given for {names[i]}": np.arange(len(names)) == i
+            for i in np.flatnonzero(errors).tolist()
         }
     units = {"": np.ones(len(names)), "percentages": np.full(len(names), 100.0), "counts": tests}
     for (flip, flipped), (unit, factors) in product(flips.items(), units.items()):

@@ -1,6 +1,5 @@
 """The calls that give a verdict."""
 
-import re
 import reprlib
 from decimal import Decimal
 from typing import Any, Final, Unpack
@@ -11,6 +10,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction, to_integer
 from exactloo.base.sheet import Sheet
 from exactloo.base.text import fraction_text
+from exactloo.model.readers.numerals import Numerals
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.validation.diagnosis import Cause, Diagnosis, table_of
@@ -87,7 +87,7 @@ def validate_mean(
     if len(names := distribution._names) > 1:
         raise ExactlooError(f"validate_mean takes one quantity: take a marginal of {', '.join(names)} first")
     n, table = to_integer(n, "n", 1), table_of(distribution)
-    if max(abs(exact := to_fraction(mean, "mean")), n) > 10**100:
+    if abs(exact := to_fraction(mean, "mean")) > 10**100 or n > 10**100:
         raise ExactlooError("mean and n must be at most 1e100")
     value, slack = float(exact), _rounding(mean)
 
@@ -124,10 +124,8 @@ def _checked(distribution: object, alpha: Number, options: OptionArguments) -> t
 def _rounding(mean: Number) -> float:
     """How far the mean may be from what was written."""
     if isinstance(mean, str | Decimal):
-        written = re.fullmatch(r"[+-]?\d*\.?(\d*)(?:[eE]([+-]?\d+))? *(%?)", str(mean).strip())
-        if not written:
-            return 0.0
-        return 10.0 ** min(int(written[2] or 0) - len(written[1]) - 2 * len(written[3]), 100) / 2
+        written = Numerals(()).digits(str(mean).strip())
+        return 10.0 ** min(-written[0], 100) / 2 if written else 0.0
     if not isinstance(mean, float | np.floating):
         return 0.0
     places = -int(Decimal(str(mean)).as_tuple().exponent)

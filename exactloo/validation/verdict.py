@@ -19,7 +19,7 @@ class Verdict(Viewed):
     alpha: float
     n: int
     detectable: float
-    """An error this large would be caught 9 times in 10: in a cumulative probability, or else in the mean."""
+    """Such an error would be caught 9 times in 10: in a cumulative probability, or in a reported mean."""
     skipped: tuple[str, ...]
     """The diagnoses that were not tried, each with the reason."""
     _causes: tuple[Cause, ...]
@@ -41,7 +41,7 @@ class Verdict(Viewed):
         return self.passed
 
     def plot(self, ax: Any = None) -> Any:
-        """Plot the exact distribution of one quantity or two, under the draws or the mean. Returns the axes."""
+        """Plot the draws or the mean over the distribution of one quantity or two. Returns the axes."""
         exact, draws = self._distribution, self._draws
         if isinstance(draws, Draws):
             ax = exact.plot(ax, draws.rows[draws.order])

@@ -8,7 +8,7 @@ import exactloo as xl
 from exactloo.calls.methods import ENGINES
 from exactloo.simulation import job
 from exactloo.testing import assert_matches
-from tests.matrix import LEARNERS, PROBLEMS, QUANTITIES
+from tests.matrix import COMPILED, LEARNERS, PROBLEMS, QUANTITIES
 
 COIN = xl.Problem.coin(), xl.Majority()
 ZIPF = xl.Problem.zipf(3)
@@ -32,19 +32,20 @@ def test_every_learner_and_quantity(name, as_python):
         assert_drawn_from(draws, xl.distribution(*arguments, class_sizes=fixed))
 
 
-@pytest.mark.parametrize("engine", ENGINES, ids=lambda engine: engine.name)
-def test_every_method_beyond_the_brute_force(engine):
-    m = 8 if engine.name == "sequences" else 24
-    of = ("true",) if engine.name == "walk" else ("loo", "train", "true")
-    arguments = ZIPF, xl.Histogram("random"), m, of
-    exact = xl.distribution(*arguments, method=engine.name, exact=False)
-    assert_drawn_from(xl.simulate(*arguments, draws=200_000, seed=1), exact)
+@pytest.mark.parametrize("method", [engine.name for engine in ENGINES])
+def test_every_method_beyond_the_brute_force(method):
+    """With a kernel that the generated test compiles too."""
+    name, exact = next((name, exact) for name, way, exact in COMPILED if way == method)
+    m, of = 8 if method == "sequences" else 20, ("true",) if method == "walk" else ("loo", "train", "true")
+    arguments = ZIPF, LEARNERS[name](*ZIPF.shape)[0], m, of
+    draws = xl.simulate(*arguments, draws=200_000, seed=1)
+    assert_drawn_from(draws, xl.distribution(*arguments, method=method, exact=exact))
 
 
 @pytest.mark.parametrize("of", QUANTITIES, ids="+".join)
 def test_every_quantity_closely(of, as_native):
     arguments = ZIPF, xl.Histogram("random"), 7, of
-    exact = xl.distribution(*arguments, class_sizes=(4, 3), exact=False)
+    exact = xl.distribution(*arguments, class_sizes=(4, 3), method="counts", exact=False)
     assert_drawn_from(xl.simulate(*arguments, draws=50_000, seed=2, class_sizes=(4, 3)), exact)
 
 
@@ -95,6 +96,7 @@ def test_an_estimator_of_scikit_learn():
     assert_drawn_from(xl.simulate(*arguments, draws=1000, seed=0), xl.distribution(*arguments))
 
 
+@pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
 def test_a_rule_that_only_sometimes_tosses(as_python):
     learner = xl.CountRule(lambda counts, x: [1, 3] if counts.sum() == 3 else 0)
     arguments = xl.Problem.coin("1/3"), learner, 3, ("true",)

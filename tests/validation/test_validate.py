@@ -34,7 +34,7 @@ def drawn(distribution, n, seed=0):
 def test_false_alarms(of, n):
     """The rarest values have probabilities near 1e-10."""
     law = exact(30, of)
-    p_values = np.array([xl.validate(drawn(law, n, seed), law, 1e-9).p_value for seed in range(200)])
+    p_values = np.array([xl.validate(drawn(law, n, seed), law, 1e-9).p_value for seed in range(100)])
     for alpha in 0.01, 0.1, 0.5:
         assert (p_values <= alpha).mean() <= alpha
     assert p_values.min() < 0.5

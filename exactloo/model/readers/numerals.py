@@ -58,6 +58,15 @@ class Numerals:
         common = math.gcd(top, bottom)
         return top // common, bottom // common
 
+    def digits(self, cell: str) -> tuple[int, int] | None:
+        """The decimal places and significant digits of a valid number, or None for a ratio.
+
+        >>> [Numerals(()).digits(cell) for cell in ("0,0330", "1.5e-3", "12.5 %", "1/3")]
+        [(4, 3), (4, 2), (3, 3), None]
+        """
+        usual = _USUAL.fullmatch(cell) and not _TWO_READINGS.fullmatch(cell)
+        return _written_digits(cell.replace(",", ".") if usual else self._plain(cell, cell))
+
     def _plain(self, cell: str, place: str) -> str:
         """The cell as `to_fraction` takes it, if it is a number."""
         if not cell:
@@ -109,6 +118,15 @@ def has_two_readings(cell: str) -> bool:
 def is_numeral(cell: str) -> bool:
     """Whether the cell is written as a number, and not as a name."""
     return bool(_NUMERAL.fullmatch(_cleaned(cell)))
+
+
+def _written_digits(plain: str) -> tuple[int, int] | None:
+    if "/" in plain:
+        return None
+    mantissa, _, exponent = plain.lower().strip("+-% ").partition("e")
+    whole, _, places = mantissa.partition(".")
+    shift = 2 * plain.endswith("%") - int(float(exponent or 0))
+    return len(places) + shift, len((whole + places).lstrip("0"))
 
 
 def shown(cell: object) -> str:
