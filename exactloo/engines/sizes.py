@@ -4,7 +4,7 @@ import math
 
 from flint import fmpz
 
-from exactloo.base.counting import power
+from exactloo.base.counting import compositions, power
 from exactloo.engines.sampling import sampling_denominator
 from exactloo.model.estimators import LeavePOut
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
@@ -65,6 +65,22 @@ def _shuffled(request: Request) -> list[int]:
     """The class sizes, if the order of the labels matters. The orders are equally likely."""
     folded = isinstance(request.group, HeldOut) and not isinstance(request.group, LeaveOneOut | LeavePOut)
     return [size for size in request.class_sizes or () if size and (folded or request.fitting.ordered)]
+
+
+def training_sets(request: Request, samples: int) -> int:
+    """About how many distinct training sets a walk through so many samples fits."""
+    group, m, cells = request.group, request.m, len(request.cells)
+    sizes = {m} if request.measures != {Measure.HELD_OUT} else set()
+    if isinstance(group, Change):
+        sizes.add(m - 1 + group.replaces)
+        samples *= cells
+    elif group:
+        tests, folds = group.tests(m), group.fits(m)
+        sizes |= {m - tests // folds, m - (tests + folds - 1) // folds}
+    if request.fitting.ordered:
+        return sum(min(power(cells, size), samples) for size in sizes)
+    labels = len(request.problem.labels)
+    return sum(min(compositions(size, cells), samples * compositions(m - size, labels)) for size in sizes)
 
 
 def _tosses(request: Request) -> int:
