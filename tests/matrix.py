@@ -84,6 +84,11 @@ QUANTITIES = [
     ("overlap_change", "true"),
     ("cv_change", "overlap_change", "max_change"),
     ("max_change", "train", "true"),
+    ("kfold_2", "kfold_2-true", "train"),
+    ("kfold_3_mean", "true"),
+    ("stratified_2_mean-true",),
+    ("lpo_2", "true"),
+    ("holdout_2",),
 ]
 
 # A method that applies to every symmetric learner may never refuse one.

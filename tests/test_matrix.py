@@ -16,11 +16,7 @@ from tests import naive
 from tests.compare import assert_same
 from tests.matrix import COMPILED, COMPLETE, LEARNERS, PROBLEMS, QUANTITIES, SHORTCUTS
 
-REFERENCE = [
-    case
-    for case in json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
-    if set(case["of"]) <= KNOWN.keys()
-]
+REFERENCE = json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
 
 
 @cache
@@ -32,6 +28,7 @@ def cases(problem_name, learner_name):
     return [
         ((problem, learner, m, of), fixed, naive.distribution(problem.joint, twin, m, of, fixed))
         for of, fixed in product(QUANTITIES, (None, sizes))
+        if fixed or not of[0].startswith("stratified")
     ]
 
 

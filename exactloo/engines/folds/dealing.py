@@ -64,7 +64,7 @@ class Dealing(NamedTuple):
         examiner.fit_whole(counts, key)
         self.layout.fit_to(counts, self.picker)
         if self.expand_folds(counts):
-            examiner.beside.enter(examiner.mistakes_of_f(counts), mass)
+            examiner.beside.enter(examiner.reference_mistakes(counts), mass)
             return
         for deal in range(len(deals.halves)):
             for step in range(start, deals.halves[deal, 0]):
@@ -75,18 +75,20 @@ class Dealing(NamedTuple):
 
     @compiled
     def expand_folds(self, counts: Array) -> bool:
-        """Fill `factors`. True if the deal does not matter, since any fold makes the mistakes that f does."""
+        """Fill `factors`. True if the deal does not matter, since all folds err as one hypothesis does."""
         examiner, picker, factors, terms = self.examiner, self.picker, self.factors, self.factors.terms
         stable = self.deals.worths[0] == self.deals.worths[1]
         terms.length[0] = 0
         for kind in range(len(self.deals.sizes)):
             picker.pick_first(counts, self.deals.sizes[kind])
+            if not kind:
+                examiner.refer_to(picker.rest)
             more = True
             while more and not examiner.halt[0]:
                 mistakes, first = examiner.examine(picker.fold, picker.rest, 1, 1), terms.length[0]
                 if stable:
                     sure = not examiner.ledger.coins.are_open()
-                    stable = sure and mistakes == examiner.mistakes_of_f(picker.fold)
+                    stable = sure and mistakes == examiner.reference_mistakes(picker.fold)
                 examiner.close_into(terms, mistakes, self.deals.chance_of(kind, picker.fold, picker))
                 row, code = self.layout.numbers_of(picker.fold, picker)
                 for term in range(first, terms.length[0]):

@@ -46,8 +46,8 @@ class Examiner(NamedTuple):
     fitter: Fitter
     weights: Array
     needs_f: bool
-    winners: Array
-    """`[block]`: f, or any candidate where a coin decides."""
+    reference: Array
+    """`[block]`: a hypothesis to compare the folds' fits with."""
     beside: Beside
     halt: Array
     """One count vector can take long, so visits look at this too."""
@@ -61,15 +61,13 @@ class Examiner(NamedTuple):
 
     @compiled
     def fit_whole(self, counts: Array, key: int) -> None:
-        """Start a visit: fill `winners` and `beside`."""
+        """Start a visit: fill `beside`."""
         ledger = self.ledger
-        self.fitter.load(counts)
-        for block in range(ledger.candidates.blocks(counts)):
-            if ledger.steps.matters[block]:
-                f = self.fitted(counts, block)
-                self.winners[block] = 0 if f.winner == TOSS else f.winner
-                if self.needs_f:
-                    key += ledger.alone(counts, block, f)
+        if self.needs_f:
+            self.fitter.load(counts)
+            for block in range(ledger.candidates.blocks(counts)):
+                if ledger.steps.matters[block]:
+                    key += ledger.alone(counts, block, self.fitted(counts, block))
         self.beside.outcomes.length[0] = 0
         self.close_into(self.beside.outcomes, key, ledger.arithmetic.one())
 
@@ -105,10 +103,18 @@ class Examiner(NamedTuple):
         return False
 
     @compiled
-    def mistakes_of_f(self, counts: Array) -> int:
+    def refer_to(self, counts: Array) -> None:
+        """Take the fit on these counts for the reference."""
+        self.fitter.load(counts)
+        for block in range(self.ledger.candidates.blocks(counts)):
+            winner = self.fitted(counts, block).winner if self.ledger.steps.matters[block] else TOSS
+            self.reference[block] = 0 if winner == TOSS else winner
+
+    @compiled
+    def reference_mistakes(self, counts: Array) -> int:
         mistakes = 0
         for block in range(self.ledger.candidates.blocks(counts)):
-            mistakes += self.ledger.mistakes(counts, block, self.winners[block])
+            mistakes += self.ledger.mistakes(counts, block, self.reference[block])
         return mistakes
 
     @compiled

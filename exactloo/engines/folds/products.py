@@ -87,13 +87,13 @@ class Factors(NamedTuple):
         return cls(terms, scratch(room), scratch(room), scratch(kinds + 1), scratch(room))
 
     @compiled
-    def fitting_into(self, left: int, guards: int, kind: int) -> Array:
-        """The terms of a kind that take no more than is left, which is a code with its guard bits set."""
+    def choose_within(self, left: int, guards: int, kind: int) -> int:
+        """List in `chosen`, and count, a kind's terms that fit in what is left: a code with its guards set."""
         found = 0
         for term in range(self.bounds[kind], self.bounds[kind + 1]):
             self.chosen[found] = term
             found += int((left - self.codes[term]) & guards == guards)
-        return self.chosen[:found]
+        return found
 
 
 class Span(NamedTuple):
@@ -153,7 +153,8 @@ class Products(NamedTuple):
         for state in range(self.states[source]):
             row, code = self.rows[source, state], self.codes[source, state]
             origin, least, stop = self.span(source, row)
-            for term in factors.fitting_into(layout.whole[1] - code, layout.whole[2], kind):
+            for choice in range(factors.choose_within(layout.whole[1] - code, layout.whole[2], kind)):
+                term = factors.chosen[choice]
                 reached, shift = row + factors.rows[term], terms.keys[term]
                 rows[states], codes[states] = reached, code + factors.codes[term]
                 states += int(spans[reached, 1] == 0)
