@@ -12,7 +12,7 @@ from exactloo.base.scratch import scratch
 from exactloo.engines.enumeration import Desk
 from exactloo.engines.ledger import Fit, Ledger, Swap
 from exactloo.engines.sampling import Pool
-from exactloo.model.groups import Change, HeldOut
+from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.learners.learner import Rule
 from exactloo.model.learners.samples import Sample, count_into, on_sequences
 from exactloo.model.quantities import Measure
@@ -63,6 +63,7 @@ class HoldingOut(NamedTuple):
     rule: Rule
     weights: Array
     needs_f: bool
+    leaves_one_out: bool
     folds: Folds
     trained: Sample
     counts: Array
@@ -79,6 +80,9 @@ class HoldingOut(NamedTuple):
                         self.counts, block, Fit(self.rule.fit(sample, block, weights), weights)
                     )
             count_into(self.counts, sample, -1 if ledger.steps.train else 0)
+        if self.leaves_one_out:
+            ledger.close(key + self.each_left_out(sample), mass)
+            return
         edited = first = 0
         for fold in range(len(folds.bounds)):
             for edit in range(edited, folds.bounds[fold, 0]):
@@ -89,6 +93,22 @@ class HoldingOut(NamedTuple):
             key += self.fold_step(sample, training, folds.tested[first:stop], int(folds.bounds[fold, 3]))
             first = stop
         ledger.close(key, mass)
+
+    @compiled
+    def each_left_out(self, sample: Sample) -> int:
+        """The folds of leave-one-out, in a tight loop. Leaving out any of a run of equal examples leaves the
+        same sequence, so one fit serves the run."""
+        m, step, copies = len(sample.xs), 0, 0
+        trained = Sample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
+        for i in range(m - 1):
+            trained.xs[i], trained.ys[i] = sample.xs[i + 1], sample.ys[i + 1]
+        for i in range(m):
+            x, y, copies = sample.xs[i], sample.ys[i], copies + 1
+            if i == m - 1 or (x != trained.xs[i]) | (y != trained.ys[i]):
+                winner = self.rule.fit(trained, self.ledger.candidates.block_of(x), self.weights)
+                step += self.ledger.missed(x, y, copies, Fit(winner, self.weights))
+                self.trained.xs[i], self.trained.ys[i], copies = x, y, 0
+        return step
 
     @compiled
     def fold_step(self, sample: Sample, training: Sample, tested: Array, worth: int) -> int:
@@ -175,6 +195,7 @@ def trials(request: Request, arithmetic: Arithmetic) -> Callable[[Desk], Trial]:
             rule(desk),
             scratch(candidates, dtype=desk.dtype),
             needs_f,
+            isinstance(group, LeaveOneOut),
             folds,
             Sample(scratch(m), scratch(m)),
             scratch(*shape),

@@ -82,7 +82,7 @@ class LeastSquaresRule:
     def bits(self, m: int) -> int:
         # A loss has the square of a minor of G below it, and G depends on the points' counts alone.
         points, size = self.features.shape
-        minor = (m * size * int(abs(self.features).max()) ** 2 + 1) ** min(size, points)
+        minor: int = (m * size * int(abs(self.features).max()) ** 2 + 1) ** min(size, points)
         return 64 + min(3 * minor, 4 * minor.bit_length() * compositions(m, points))
 
     def _fitted(self, content: bytes) -> Array:
@@ -92,7 +92,7 @@ class LeastSquaresRule:
         rows = [[*row, moment] for row, moment in zip((gram * gram).tolist(), moments, strict=True)]
         (echelon, rank), u = fmpq_mat(rows).rref(), fmpq_mat(size, 1)
         for row in echelon.tolist()[:rank]:
-            u[row.index(1), 0] = row[-1]
+            u[row.index(fmpq(1)), 0] = row[-1]
         w = (gram * u).entries()
         if self.bound is not None:
             w = [min(max(w[0], -self.bound), self.bound)]

@@ -1,12 +1,12 @@
 """A user's own learner, as a function of the training set and a point."""
 
 import inspect
-import numbers
 import reprlib
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -176,7 +176,7 @@ def _is_list(answer: object) -> bool:
 def _is_whole(number: Any) -> bool:
     if isinstance(number, int | np.integer | np.bool_):
         return True
-    return isinstance(number, numbers.Real) and abs(number) < np.inf and number % 1 == 0
+    return isinstance(number, float | np.floating | Fraction) and abs(number) < np.inf and number % 1 == 0
 
 
 @compiled
