@@ -1,6 +1,17 @@
 import pytest
 
-from exactloo import ERM, ExactlooError, Histogram, Majority, Problem, TooLarge, constructions
+from exactloo import (
+    ERM,
+    ExactlooError,
+    Gibbs,
+    Histogram,
+    LeastSquares,
+    Majority,
+    Neighbors,
+    Problem,
+    TooLarge,
+    constructions,
+)
 from exactloo.studies.names import learner_named, pair_named, problem_named
 
 
@@ -26,6 +37,9 @@ def test_problems(text, problem):
         ("Histogram:ties=Random", Histogram("random")),
         ("thresholds", ERM.thresholds(3)),
         ("intervals:ties=last", ERM.intervals(3, "last")),
+        ("neighbors:k=3", Neighbors(3)),
+        ("neighbors:positions=0 0, 1 1/2, 3 4,k=1", Neighbors(1, [[0, 0], [1, 0.5], [3, 4]])),
+        ("least-squares:features=-1,0,1,bound=2", LeastSquares([-1, 0, 1], 2)),
     ],
 )
 def test_learners(text, learner):
@@ -39,6 +53,12 @@ def test_files_are_relative_to_the_base(tmp_path, file):
     expected = Problem([["1/4", 0], [0, "3/4"]]), ERM([[1, 0], [1, 1]], "last")
     assert pair_named(file, "erm:hypotheses=My class, 2.csv,ties=last", tmp_path) == expected
     assert problem_named(str(tmp_path / file), "elsewhere") == expected[0]
+
+
+def test_gibbs(tmp_path):
+    (tmp_path / "class.csv").write_text("1,0\n1,1")
+    named = learner_named("gibbs:hypotheses=class.csv,prior=1,2,temperature=1/2", Problem.zipf(2), tmp_path)
+    assert named == Gibbs([[1, 0], [1, 1]], 0.5, prior=[1, 2])
 
 
 def test_a_construction_brings_its_learner():
