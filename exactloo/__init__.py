@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from exactloo import constructions
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
+    from exactloo.calls.instability import instability
     from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.count_rule import CountRule
     from exactloo.model.learners.erm import ERM
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
     from exactloo.results.plan import Plan
+    from exactloo.theory.rates import Rate, rate
 
 __version__ = "0.1.0"
 
@@ -29,11 +31,14 @@ __all__ = [
     "Majority",
     "Plan",
     "Problem",
+    "Rate",
     "TooLarge",
     "constructions",
     "distribution",
+    "instability",
     "load",
     "plan",
+    "rate",
     "tie_mass",
 ]
 
@@ -48,10 +53,13 @@ _HOMES = {
     "Majority": "model.learners.majority",
     "Plan": "results.plan",
     "Problem": "model.problem",
+    "Rate": "theory.rates",
     "TooLarge": "base.errors",
     "distribution": "calls.distribution",
+    "instability": "calls.instability",
     "load": "results.loading",
     "plan": "calls.distribution",
+    "rate": "theory.rates",
     "tie_mass": "calls.tie_mass",
 }
 _MODULES = {"constructions"}

@@ -34,6 +34,7 @@ LEARNERS = {
     **tied("erm", lambda b, c, ties: (xl.ERM(classes(b, c), ties), naive.erm(classes(b, c), ties))),
     **tied("thresholds", lambda b, c, t: (xl.ERM.thresholds(b, t), naive.erm(naive.thresholds(b), t))),
     **tied("intervals", lambda b, c, t: (xl.ERM.intervals(b, t), naive.erm(naive.intervals(b), t))),
+    **tied("pair", lambda b, c, t: (xl.ERM(classes(b, c)[1:3], t), naive.erm(classes(b, c)[1:3], t))),
     "count rule": lambda b, c: (xl.CountRule(neighbourly), naive.count_rule(neighbourly)),
 }
 
@@ -53,7 +54,7 @@ QUANTITIES = [
 
 # A method that applies to every symmetric learner may never refuse one.
 COMPLETE = ("sequences", "counts")
-SHORTCUTS = ("margins",)
+SHORTCUTS = ("margins", "walk")
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of
 # them: (learner, method, exact).

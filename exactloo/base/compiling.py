@@ -3,7 +3,7 @@
 Kernels and their helpers are plain Python, and run as such when a job cannot be compiled. Their data
 comes in *records*: named tuples whose methods are marked `@compiled`. A kernel is compiled once for each
 combination of record classes that it meets, so one source serves every learner and arithmetic. A record
-needs at least one field, or Numba calls its methods without it.
+needs at least one field, or Numba calls its methods without it. No index may be negative; see `forward`.
 
 Numba is imported by the first compilation, so planning a job and refusing one never wait for it.
 """
@@ -75,8 +75,10 @@ def _kind(value: Any) -> Any:
 def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
     import numba
 
+    from exactloo.base.forward import forward
+
     _register_waiting()
-    signature = tuple(numba.typeof(argument) for argument in arguments)
+    signature = tuple(forward(numba.typeof(argument)) for argument in arguments)
     # Numba notices edits to the kernel's own file only, and processes that store variants of one function
     # race for its index. So each variant is a function of its own, named after all of our sources.
     variant = FunctionType(kernel.__code__, kernel.__globals__)

@@ -62,6 +62,6 @@ def plan(
     Options.checked(**options)
     choice = Choice(request, method)
     others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
-    cost, name = choice.costs[choice.engine.name], choice.engine.name
+    cost, name = choice.cost, choice.engine.name
     del others[name]
     return Plan(request, name, cost.steps, cost.memory, seconds_of(cost.nanoseconds), tuple(others.items()))

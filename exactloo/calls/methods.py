@@ -1,6 +1,6 @@
 """Choosing a method for a request, checking its cost, and running it."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Final
 
 from exactloo.base.counting import COUNTLESS
@@ -10,13 +10,14 @@ from exactloo.engines.counts import Counts
 from exactloo.engines.engine import Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
+from exactloo.engines.walk import Walk
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution, from_rows
 from exactloo.runtime.options import MOST_BYTES, Options
 from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
-ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Sequences)
+ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Walk, Sequences)
 
 
 class Choice:
@@ -38,22 +39,23 @@ class Choice:
                 self.refusals[kind.name] = str(refusal)
         if method in self.refusals:
             raise ExactlooError(f"the {method} method does not apply: {self.refusals[method]}")
-        self.cheapest = min(
-            self.costs, key=lambda name: (self.costs[name].memory > MOST_BYTES, self.costs[name].rank)
-        )
+        self.cheapest = min(self.costs, key=lambda name: self.costs[name].rank)
         self.engine = engines[self.cheapest if method == "auto" else method]
 
-    def run(self, options: Options) -> Distribution:
-        engine = self.engine
-        self.check(options, self.costs[engine.name])
-        if engine.prepare():
-            self.check(options, engine.cost())
-        with reporting(options.progress) as report:
-            return from_rows(self.request, engine.name, *engine.run(Runner(options, report)))
+    @property
+    def cost(self) -> Cost:
+        return self.costs[self.engine.name]
 
-    def check(self, options: Options, cost: Cost) -> None:
-        """Refuse the job if this cost is too high."""
-        request, name, ways_out = self.request, self.engine.name, ["a smaller m or fewer cells"]
+    def run(self, options: Options) -> Distribution:
+        (result,) = run_together([self], options)
+        return result
+
+    def check(self, options: Options, times: int = 1) -> None:
+        """Refuse the job if it costs too much to run so many times."""
+        request, name, cost = self.request, self.engine.name, self.cost
+        if options.allows(cost.nanoseconds * times, cost.memory):
+            return
+        ways_out = ["a smaller m or fewer cells"]
         if len(request.names) > 1 and cost.memory > MOST_BYTES:
             ways_out.append("fewer quantities")
         if request.exact:
@@ -61,5 +63,29 @@ class Choice:
         best = self.costs[self.cheapest]
         if name != self.cheapest and options.allows(best.nanoseconds, best.memory):
             ways_out.insert(0, f"method={self.cheapest!r}")
-        steps = count_text(cost.steps) if cost.steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
-        options.check_cost(f"the {name} method, with {steps} steps,", cost.nanoseconds, cost.memory, ways_out)
+        steps = count_text(cost.steps * times) if cost.steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
+        job = f"at m = {count_text(request.m)} the {name} method, with {steps} steps,"
+        options.check_cost(job, cost.nanoseconds * times, cost.memory, ways_out)
+
+
+def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distribution]:
+    """Each one's result in turn, under one budget and one progress bar. All are costed before any runs."""
+    total = _checked_total(choices, options)
+    for choice in choices:
+        if choice.engine.prepare():
+            choice.costs[choice.engine.name] = choice.engine.cost()
+            total = _checked_total(choices, options)
+    with reporting(options.progress) as report:
+        runner = Runner(options, report)
+        for choice in choices:
+            with runner.stage(choice.cost.nanoseconds / total):
+                rows = choice.engine.run(runner)
+            yield from_rows(choice.request, choice.engine.name, *rows)
+
+
+def _checked_total(choices: Sequence[Choice], options: Options) -> int:
+    for choice in choices:
+        choice.check(options)
+    total = sum(choice.cost.nanoseconds for choice in choices)
+    options.check_cost(f"these {len(choices)} distributions", total, 0, ["fewer or smaller sizes"])
+    return max(total, 1)

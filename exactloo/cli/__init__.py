@@ -6,7 +6,7 @@ Modules here import the rest of the package only inside functions, so that `--he
 import click
 
 from exactloo import __version__
-from exactloo.cli import distributions
+from exactloo.cli import distributions, stability
 from exactloo.cli.program import Program
 
 
@@ -24,3 +24,6 @@ def main() -> None:
 
 main.add_command(distributions.distribution)
 main.add_command(distributions.plan)
+main.add_command(stability.instability)
+main.add_command(stability.tie_mass)
+main.add_command(stability.rate)

@@ -9,8 +9,8 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from exactloo.model.learners.learner import Listed
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 from exactloo.numerics.arithmetic import Arithmetic, Masses
+
+_MOST_PINNED: Final = 32
+_PINNED_FROM: Final = 30_000_000
 
 
 class Cells(NamedTuple):
@@ -148,7 +151,7 @@ class Counts(Enumeration):
     def calls(self, part: int, arithmetic: Arithmetic) -> Calls:
         request, (points, labels) = self.request, self.request.problem.shape
         pools = sorted(self.parts[part].pools, key=lambda pool: len(pool.cells))
-        if len(pools[-1].cells) < 2:  # The line then runs over a spare slot, with no examples.
+        if not pools or len(pools[-1].cells) < 2:  # The line then runs over a spare, empty slot.
             pools.append(Pool([Cell(points, 0, 1)] * 2, 0))
         means: list[Fraction] = [mean for pool in pools for mean in pool.means(pool.size)]
         lengths, sizes = [len(pool.cells) for pool in pools], [pool.size for pool in pools]
@@ -167,12 +170,17 @@ class Counts(Enumeration):
             counts = flat[:-1].reshape(points, labels)
             place = Place(vector, arithmetic.empty(len(means)), flat, counts, desk.halt, desk.done)
             fitter: Fitter = Scoring.of(self.scores, table) if self.scores else Refitting(desk.rule)
-            return (
-                cells,
-                place,
-                len(desk.ranks),
-                visitor(desk.ledger, fitter, desk.dtype),
-                desk.ledger.steps.origin,
-            )
+            visiting = visitor(desk.ledger, fitter, desk.dtype)
+            if desk.compiled and self._pins:
+                from exactloo.engines.pinning import pinned
+
+                visiting = pinned(visiting, request.problem.shape)
+            return cells, place, len(desk.ranks), visiting, self.steps.origin
 
         return arguments
+
+    @cached_property
+    def _pins(self) -> bool:
+        """Whether the walk is long enough to repay a kernel of its own; see `pinning`."""
+        small = math.prod(self.request.problem.shape) <= _MOST_PINNED
+        return small and not self.scores and sum(self.units()) > _PINNED_FROM

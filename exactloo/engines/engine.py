@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import ClassVar, Final, NamedTuple
 
 from exactloo.base.column import Array, Column
 from exactloo.model.request import Request
+from exactloo.runtime.options import MOST_BYTES
 from exactloo.runtime.runner import Runner
 
 PATIENCE: Final = 20_000_000
@@ -26,9 +28,9 @@ class Cost(NamedTuple):
     compiles: bool
 
     @property
-    def rank(self) -> int:
+    def rank(self) -> tuple[bool, int]:
         """What `auto` minimises."""
-        return self.nanoseconds + PATIENCE * self.compiles
+        return self.memory > MOST_BYTES, self.nanoseconds + PATIENCE * self.compiles
 
 
 class Rows(NamedTuple):
@@ -59,3 +61,12 @@ class Engine(ABC):
 
     @abstractmethod
     def run(self, runner: Runner) -> Rows: ...
+
+
+def cheapest(request: Request, kinds: Sequence[type[Engine]]) -> tuple[Cost, Engine]:
+    """The cheapest of these methods that applies, and its cost. One of them must."""
+    engines = []
+    for kind in kinds:
+        with suppress(Refusal):
+            engines.append(kind(request))
+    return min(((engine.cost(), engine) for engine in engines), key=lambda pair: pair[0].rank)

@@ -52,6 +52,7 @@ class Desk(NamedTuple):
     rule: Rule
     dtype: Any
     """Of the weights that a fit gives."""
+    compiled: bool
     ranks: range
     halt: Array
     done: Array
@@ -188,18 +189,18 @@ class Round:
             room = self.room
             desk = self._desk(ranks, halt, room, self.compiled)
             try:
-                self._walk(part, desk, self.compiled)
+                self._walk(part, desk)
             except Full:
                 self.room = max(self.room, 4 * room)
             else:
                 totals: Totals = desk.ledger.tally.totals()
                 return totals
 
-    def _walk(self, part: int, desk: Desk, compiled: bool) -> None:
+    def _walk(self, part: int, desk: Desk) -> None:
         if not desk.ranks:
             return
         kernel, arguments = type(self.engine).kernel, self.calls[part](desk)
-        if not compiled:
+        if not desk.compiled:
             return kernel(*arguments)
         entry = native(kernel, arguments)
         try:
@@ -209,7 +210,7 @@ class Round:
                 raise
             # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
             finder = Round(self.engine, self.nanoseconds, False)
-            finder._walk(part, finder._desk(desk.ranks[desk.done[0] :], desk.halt, self.room, False), False)
+            finder._walk(part, finder._desk(desk.ranks[desk.done[0] :], desk.halt, self.room, False))
             raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
 
     def _desk(self, ranks: range, halt: Array, room: int, compiled: bool) -> Desk:
@@ -226,4 +227,4 @@ class Round:
         ledger = Ledger(arithmetic, engine.candidates, engine.steps, coins, tally)
         rule = engine.native_rule if compiled and engine.native_rule is not None else fitting.rule
         dtype = np.int64 if fitting.most_tied else object if engine.request.exact else np.float64
-        return Desk(ledger, rule, dtype, ranks, halt, scratch(1))
+        return Desk(ledger, rule, dtype, compiled, ranks, halt, scratch(1))

@@ -29,6 +29,7 @@ from numba.extending import (
 
 from exactloo.base.column import Array
 from exactloo.base.compiling import OPTIONS
+from exactloo.base.forward import Forward
 
 _WIDE, _HALVES = ir.VectorType(ir.IntType(64), 8), ir.VectorType(ir.IntType(32), 16)
 _SHIFT, _LOW = ir.Constant(_WIDE, [32] * 8), ir.Constant(_WIDE, [2**32 - 1] * 8)
@@ -77,7 +78,7 @@ register_model(LanesType)(
 )
 make_attribute_wrapper(LanesType, "lanes", "lanes")
 make_attribute_wrapper(LanesType, "moduli", "moduli")
-typeof_impl.register(Lanes)(lambda array, context: LanesType(typeof_impl(array.lanes, context)))
+typeof_impl.register(Lanes)(lambda array, context: LanesType(Forward(typeof_impl(array.lanes, context))))
 
 
 @unbox(LanesType)

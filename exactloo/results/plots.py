@@ -26,7 +26,7 @@ def axes(ax: Any) -> Any:
 
 def set_title(ax: Any, facts: dict[str, Entry]) -> None:
     """Say what was computed, with users' names as they are."""
-    lines = [f"{facts['problem']}", f"{facts['learner']}, m = {facts['m']}"]
+    lines = [f"{facts['problem']}", f"{facts['learner']}" + (f", m = {facts['m']}" if "m" in facts else "")]
     lines += [f"{name} {facts[name]}" for name in ("class sizes", "position", "derived") if name in facts]
     # Escaped, since wrapping measures text as mathematics whatever `parse_math` says.
     ax.set_title("\n".join(lines).replace("$", r"\$"), fontsize="medium", wrap=True)

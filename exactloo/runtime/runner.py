@@ -2,9 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Final, Protocol, TypeVar
 
@@ -36,20 +36,31 @@ class Job(Protocol[Partial]):
 def chunks_for(nanoseconds: int) -> int:
     """How many chunks to cut so much work into.
 
-    Each costs some 40 microseconds to start, and threads idle for up to one at the end. The square root
-    balances the two: a second's work makes 6 ms chunks, and a day's 2 s ones.
+    Each costs a quarter of a millisecond to start, and threads idle for up to one at the end. The square
+    root balances the two, and a power of two divides evenly among most numbers of threads. No chunk is
+    meant to take over half a second.
     """
-    return max(1, min(math.isqrt(nanoseconds // 40_000), nanoseconds // 1_000_000))
+    balanced = math.isqrt(nanoseconds // 250_000)
+    return max(1 << balanced.bit_length() >> 1, nanoseconds // 500_000_000, 1)
 
 
 class Runner:
     """Runs the rounds of one call."""
 
     def __init__(self, options: Options, report: Callable[[float], object]) -> None:
-        self.options, self._report, self._done = options, report, 0.0
+        self.options, self._report, self._done, self._stage = options, report, 0.0, 1.0
+
+    @contextmanager
+    def stage(self, share: float) -> Iterator[None]:
+        """Inside, shares are of this share of the work."""
+        done, outer = self._done, self._stage
+        self._stage *= share
+        yield
+        self._done, self._stage = done + outer * share, outer
+        self._report(min(self._done, 1.0))
 
     def run(self, job: Job[Partial], share: float = 1) -> Partial:
-        """The merged result of a round that is this share of the call's work."""
+        """The merged result of a round that is this share of the work."""
         # Merged in pairs, like the carries of a binary counter: few results wait, and rounding stays small.
         waiting: list[Partial] = []
         with closing(self._threaded(job) if job.compiled else self._in_turn(job)) as results:
@@ -57,8 +68,8 @@ class Runner:
                 for _ in range((done & -done).bit_length() - 1):
                     result = job.merge(waiting.pop(), result)
                 waiting.append(result)
-                self._report(min(self._done + share * done / job.chunks, 1.0))
-        self._done += share
+                self._report(min(self._done + self._stage * share * done / job.chunks, 1.0))
+        self._done += self._stage * share
         result = waiting.pop()
         while waiting:
             result = job.merge(waiting.pop(), result)

@@ -24,12 +24,12 @@ from flint import arb
 from exactloo.base.column import Array
 from exactloo.base.errors import unknown
 from exactloo.base.exact import reduced, square_root
+from exactloo.calls.instability import NOTIONS
 from exactloo.model.learners.learner import Scores
 from exactloo.model.problem import Problem, cells_of
 from exactloo.numerics.balls import precision
 from exactloo.theory.contests import contests
 
-NOTIONS: Final = ("cv", "overlap", "weak-hypothesis", "training", "hypothesis", "error", "overestimate")
 PARITIES: Final = ("even", "odd")
 
 _MOST_LOSSES = 2**24

@@ -44,15 +44,15 @@ class Margins(Enumeration):
         self.scores, self.parts = request.fitting.scores, parts_of(request)
         self.candidates = Listed(table := self.scores.hypotheses())
         sites: dict[bytes, list[int]] = {}
-        for x, row in enumerate(request.problem.weights):
-            if any(row):
-                sites.setdefault(table[:, x].tobytes(), []).append(x)
+        self._present = {(x, y) for x, y, _ in request.cells}
+        for x in sorted({x for x, _ in self._present}):
+            sites.setdefault(table[:, x].tobytes(), []).append(x)
             if len(sites) > _MOST_SITES:
                 raise Refusal(f"it needs hypotheses that tell at most {_MOST_SITES} kinds of point apart")
         self.sites = sorted(sites.values(), key=self._is_mixed)
 
     def _is_mixed(self, site: list[int]) -> bool:
-        return all(any(self.request.problem.weights[x][y] for x in site) for y in range(2))
+        return all(any((x, y) in self._present for x in site) for y in range(2))
 
     @cached_property
     def _always_disputed(self) -> bool:

@@ -1,0 +1,73 @@
+import signal
+import threading
+import time
+from dataclasses import dataclass
+
+import pytest
+
+import exactloo as xl
+from exactloo.engines import enumeration
+from exactloo.runtime import progress
+from exactloo.runtime.options import Options
+from exactloo.runtime.runner import Runner
+
+ZIPF = xl.Problem.zipf(4), xl.ERM.thresholds(4)
+
+
+@dataclass
+class Brackets:
+    """Shows the order of merging. Early chunks finish last."""
+
+    chunks: int
+    compiled: bool
+
+    def run(self, chunk, halt):
+        time.sleep((self.chunks - chunk) / 1000)
+        return str(chunk)
+
+    def merge(self, earlier, later):
+        return f"({earlier}{later})"
+
+
+@pytest.mark.parametrize(("workers", "compiled"), [(1, False), (1, True), (3, True), (50, True)])
+def test_chunks_merge_in_one_order(workers, compiled):
+    shares = []
+    runner = Runner(Options.checked(workers=workers), shares.append)
+    assert runner.run(Brackets(7, compiled)) == "(((01)(23))((45)6))"
+    assert shares == [done / 7 for done in range(1, 8)]
+
+
+@pytest.mark.parametrize(("method", "m"), [("margins", 700), ("counts", 300), ("sequences", 15)])
+def test_ctrl_c_stops_a_kernel_in_the_middle_of_a_chunk(method, m, monkeypatch):
+    """The chunks would each run for hours."""
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 2)
+    compile_kernel = enumeration.native
+    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+
+    def interrupt_soon(*arguments):
+        entry = compile_kernel(*arguments)
+        if not timer.ident:
+            timer.start()
+        return entry
+
+    monkeypatch.setattr(enumeration, "native", interrupt_soon)
+    with pytest.raises(KeyboardInterrupt):
+        xl.distribution(*ZIPF, m, exact=False, method=method, budget=None, workers=1)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("exactloo")]
+
+
+def test_progress_rises_to_one_over_all_rounds():
+    shares = []
+    xl.distribution(*ZIPF, 50, progress=shares.append)
+    assert len(shares) > 4
+    assert (shares == sorted(shares), shares[-1]) == (True, 1)
+
+
+@pytest.mark.parametrize(("wanted", "shown"), [(True, True), (False, False), (None, False)])
+def test_the_bar_goes_to_standard_error_only_if_wanted(wanted, shown, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    xl.distribution(*ZIPF, 40, progress=wanted)
+    captured = capsys.readouterr()
+    assert (captured.out, "exactloo" in captured.err) == ("", shown)
