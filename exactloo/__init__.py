@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from exactloo import constructions
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
+    from exactloo.calls.instability import instability
     from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.erm import ERM
     from exactloo.model.learners.gibbs import Gibbs
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
     from exactloo.results.plan import Plan
+    from exactloo.theory.rates import Rate, rate
 
 __version__ = "0.1.0"
 
@@ -36,13 +38,16 @@ __all__ = [
     "Neighbors",
     "Plan",
     "Problem",
+    "Rate",
     "SequenceRule",
     "Sklearn",
     "TooLarge",
     "constructions",
     "distribution",
+    "instability",
     "load",
     "plan",
+    "rate",
     "tie_mass",
 ]
 
@@ -60,12 +65,15 @@ _HOMES = {
     "Neighbors": "model.learners.neighbors",
     "Plan": "results.plan",
     "Problem": "model.problem",
+    "Rate": "theory.rates",
     "SequenceRule": "model.learners.rules",
     "Sklearn": "model.learners.scikit",
     "TooLarge": "base.errors",
     "distribution": "calls.distribution",
+    "instability": "calls.instability",
     "load": "results.loading",
     "plan": "calls.distribution",
+    "rate": "theory.rates",
     "tie_mass": "calls.tie_mass",
 }
 _MODULES = {"constructions"}

@@ -1,6 +1,6 @@
 """Choosing a method for a request, checking its cost, and running it."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -12,6 +12,7 @@ from exactloo.engines.engine import Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
 from exactloo.engines.squares import SquaredCounts, SquaredSequences
+from exactloo.engines.walk import Walk
 from exactloo.model.learners.learner import UnforeseenCoin
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution, from_rows
@@ -19,7 +20,7 @@ from exactloo.runtime.options import MOST_BYTES, Options
 from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
-ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Sequences)
+ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Walk, Sequences)
 _SQUARED: Final[Sequence[type[Engine]]] = (SquaredCounts, SquaredSequences)
 
 
@@ -30,7 +31,7 @@ class Choice:
         names = [engine.name for engine in ENGINES]
         if not isinstance(method, str) or method not in ("auto", *names):
             raise unknown("method", method, ["auto", *names])
-        self.request, self.method = request, method
+        self.request = request
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
         engines = {}
@@ -45,33 +46,64 @@ class Choice:
                 self.refusals.setdefault(name, "it needs a learner that picks labels")
         if method in self.refusals:
             raise ExactlooError(f"the {method} method does not apply: {self.refusals[method]}")
-        self.cheapest = min(
-            self.costs, key=lambda name: (self.costs[name].memory > MOST_BYTES, self.costs[name].rank)
-        )
+        self.cheapest = min(self.costs, key=lambda name: self.costs[name].rank)
         self.engine = engines[self.cheapest if method == "auto" else method]
 
-    def run(self, options: Options) -> Distribution:
-        engine = self.engine
-        self.check(options, self.costs[engine.name])
-        try:
-            if engine.prepare():
-                self.check(options, engine.cost())
-            with reporting(options.progress) as report:
-                return from_rows(self.request, engine.name, *engine.run(Runner(options, report)))
-        except UnforeseenCoin as coin:
-            request = replace(self.request, learner=coin.learner)
-        return Choice(request, self.method).run(options)
+    @property
+    def cost(self) -> Cost:
+        return self.costs[self.engine.name]
 
-    def check(self, options: Options, cost: Cost) -> None:
-        """Refuse the job if this cost is too high."""
-        request, name, fitting = self.request, self.engine.name, self.request.fitting
-        ways_out = [*fitting.ways_out, "a smaller m or fewer cells"]
+    def run(self, options: Options) -> Distribution:
+        (result,) = run_together([self], options)
+        return result
+
+    def check(self, options: Options, times: int = 1) -> None:
+        """Refuse the job if it costs too much to run so many times."""
+        request, name, cost = self.request, self.engine.name, self.cost
+        if options.allows(cost.nanoseconds * times, cost.memory):
+            return
+        ways_out = [*request.fitting.ways_out, "a smaller m or fewer cells"]
         if len(request.names) > 1 and cost.memory > MOST_BYTES:
             ways_out.append("fewer quantities")
-        if request.exact and not (fitting.training or fitting.squared):
+        if request.exact and not (request.fitting.training or request.fitting.squared):
             ways_out.append("exact=False")
         best = self.costs[self.cheapest]
         if name != self.cheapest and options.allows(best.nanoseconds, best.memory):
             ways_out.insert(0, f"method={self.cheapest!r}")
-        steps = count_text(cost.steps) if cost.steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
-        options.check_cost(f"the {name} method, with {steps} steps,", cost.nanoseconds, cost.memory, ways_out)
+        steps = count_text(cost.steps * times) if cost.steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
+        job = f"at m = {count_text(request.m)} the {name} method, with {steps} steps,"
+        options.check_cost(job, cost.nanoseconds * times, cost.memory, ways_out)
+
+
+def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distribution]:
+    """Each one's result in turn, under one budget and one progress bar. All are costed before any runs."""
+    total = _checked_total(choices, options)
+    for choice in choices:
+        if choice.engine.prepare():
+            choice.costs[choice.engine.name] = choice.engine.cost()
+            total = _checked_total(choices, options)
+    with reporting(options.progress) as report:
+        runner = Runner(options, report)
+        for choice in choices:
+            with runner.stage(choice.cost.nanoseconds / total):
+                result = _result(choice, runner)
+            yield result
+
+
+def _result(choice: Choice, runner: Runner) -> Distribution:
+    try:
+        return from_rows(choice.request, choice.engine.name, *choice.engine.run(runner))
+    except UnforeseenCoin as coin:
+        again = Choice(replace(choice.request, learner=coin.learner), choice.engine.name)
+    again.engine.prepare()
+    again.costs[again.engine.name] = again.engine.cost()
+    again.check(runner.options)
+    return _result(again, runner)
+
+
+def _checked_total(choices: Sequence[Choice], options: Options) -> int:
+    for choice in choices:
+        choice.check(options)
+    total = sum(choice.cost.nanoseconds for choice in choices)
+    options.check_cost(f"these {len(choices)} distributions", total, 0, ["fewer or smaller sizes"])
+    return max(total, 1)

@@ -17,7 +17,7 @@ from exactloo.engines.coins import Coins
 from exactloo.engines.engine import PATIENCE, Cost, Engine, Rows
 from exactloo.engines.keys import Keys, Steps
 from exactloo.engines.ledger import Ledger
-from exactloo.engines.sizes import coin_outcomes, denominator_bits, denominator_of, training_sets
+from exactloo.engines.sizes import coin_outcomes, denominator_bits, denominator_of, summed_bits, training_sets
 from exactloo.engines.tally import Full, PlainTally, Tally, Totals
 from exactloo.model.learners.learner import Listed, Pointwise, Rule
 from exactloo.model.request import Request
@@ -52,6 +52,7 @@ class Desk(NamedTuple):
     rule: Rule
     dtype: Any
     """Of the weights that a fit gives."""
+    compiled: bool
     ranks: range
     halt: Array
     done: Array
@@ -99,13 +100,14 @@ class Enumeration(Engine):
         steps, nanoseconds, numbers = self.size()
         bits = denominator_bits(request) if request.exact else 0
         outcomes = min(self.keys.size, steps * coin_outcomes(request))
-        answer = outcomes * (250 + bits // 2)
+        summed = summed_bits(request, steps)
+        answer = outcomes * (250 + (bits + summed) // 2)
         finishing = 100_000 + outcomes * (30 + bits) // 10
         if fitting.training:
             remembered = training_sets(request, steps)
             finishing += remembered * fitting.training
             answer += remembered * (250 + 16 * (request.m if fitting.ordered else len(request.cells)))
-        slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100
+        slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100 + summed // 16
         plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
         if self.native_rule is None or self.keys.size >= 2**62 or (request.exact and not fitting.most_tied):
             return plain
@@ -192,18 +194,18 @@ class Round:
             room = self.room
             desk = self._desk(ranks, halt, room, self.compiled)
             try:
-                self._walk(part, desk, self.compiled)
+                self._walk(part, desk)
             except Full:
                 self.room = max(self.room, 4 * room)
             else:
                 totals: Totals = desk.ledger.tally.totals()
                 return totals
 
-    def _walk(self, part: int, desk: Desk, compiled: bool) -> None:
+    def _walk(self, part: int, desk: Desk) -> None:
         if not desk.ranks:
             return
         kernel, arguments = type(self.engine).kernel, self.calls[part](desk)
-        if not compiled:
+        if not desk.compiled:
             return kernel(*arguments)
         entry = native(kernel, arguments)
         try:
@@ -213,7 +215,7 @@ class Round:
                 raise
             # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
             finder = Round(self.engine, self.nanoseconds, False)
-            finder._walk(part, finder._desk(desk.ranks[desk.done[0] :], desk.halt, self.room, False), False)
+            finder._walk(part, finder._desk(desk.ranks[desk.done[0] :], desk.halt, self.room, False))
             raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
 
     def _desk(self, ranks: range, halt: Array, room: int, compiled: bool) -> Desk:
@@ -230,4 +232,4 @@ class Round:
         ledger = Ledger(arithmetic, engine.candidates, engine.steps, coins, tally)
         rule = engine.native_rule if compiled and engine.native_rule is not None else fitting.rule
         dtype = np.int64 if fitting.most_tied else object if engine.request.exact else np.float64
-        return Desk(ledger, rule, dtype, ranks, halt, scratch(1))
+        return Desk(ledger, rule, dtype, compiled, ranks, halt, scratch(1))
