@@ -24,7 +24,7 @@ def neighbourly(counts, x):
 
 
 def urn(counts, x):
-    return counts[x] * (1 + counts[x - 1]) if counts[x].any() else counts[x - 1] == counts[x - 1].max()
+    return counts[x] * (1 + counts[x - 1]) if counts[x].any() else 1 * (counts[0] == counts[0].max())
 
 
 def latest(xs, ys, x):
@@ -63,6 +63,7 @@ LEARNERS = {
     **tied("erm", lambda b, c, ties: (xl.ERM(classes(b, c), ties), naive.erm(classes(b, c), ties))),
     **tied("thresholds", lambda b, c, t: (xl.ERM.thresholds(b, t), naive.erm(naive.thresholds(b), t))),
     **tied("intervals", lambda b, c, t: (xl.ERM.intervals(b, t), naive.erm(naive.intervals(b), t))),
+    **tied("pair", lambda b, c, t: (xl.ERM(classes(b, c)[1:3], t), naive.erm(classes(b, c)[1:3], t))),
     "count rule": lambda b, c: (xl.CountRule(neighbourly), naive.count_rule(neighbourly)),
     "random count rule": lambda b, c: twins("CountRule", naive.count_rule, urn),
     "sequence rule": lambda b, c: twins("SequenceRule", naive.sequence_rule, latest),
@@ -93,7 +94,7 @@ QUANTITIES = [
 
 # A method that applies to every symmetric learner may never refuse one.
 COMPLETE = ("sequences", "counts")
-SHORTCUTS = ("margins",)
+SHORTCUTS = ("margins", "walk")
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of
 # them: (learner, method, exact).

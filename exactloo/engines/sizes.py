@@ -34,6 +34,16 @@ def denominator_bits(request: Request) -> int:
     return sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, _tosses(request))]) // 64
 
 
+def summed_bits(request: Request, samples: int) -> int:
+    """About how long the sums grow, where each pattern of scores brings a denominator of its own."""
+    scores, m = request.fitting.scores, request.m
+    if not (request.exact and scores and scores.growth):
+        return 0
+    patterns = min(samples, power(2 * m + 1, scores.size - 1))
+    repeats = 1 + m // 8 * isinstance(request.group, HeldOut)
+    return patterns * m * repeats * math.ceil(scores.growth * 16) // 64
+
+
 def coin_outcomes(request: Request) -> int:
     """At most how many keys one sample of the walk can give."""
     group, (blocks, candidates) = request.group, request.fitting.candidates.shape

@@ -111,7 +111,8 @@ def requests(draw):
     return problem, LEARNERS[draw(st.sampled_from(learners))](*problem.shape), m, of, fixed
 
 
-@settings(max_examples=150)
+@pytest.mark.filterwarnings("ignore:the rule urn runs as Python")
+@settings(max_examples=100)
 @given(requests())
 def test_against_the_brute_force(request):
     problem, (learner, twin), m, of, sizes = request

@@ -179,6 +179,5 @@ class Products(NamedTuple):
 @compiled
 def add_times(target: Masses, place: int, source: Masses, start: int, length: int, factor: Mass) -> None:
     """Add a multiple of a stretch of `source` to `target`."""
-    place, start = max(place, 0), max(start, 0)  # This tells the compiler that no index counts from the end.
     for i in range(length):
         target[place + i] += source[start + i] * factor

@@ -97,6 +97,8 @@ class Scores:
     chooser: Chooser
     ties: str | None = None
     """The tie rule, if the fewest mistakes always win."""
+    growth: float = 0
+    """The bits that exact weights gain for each mistake between the best hypothesis and the worst."""
 
 
 @dataclass(frozen=True)
