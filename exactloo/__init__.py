@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from exactloo import constructions, testing
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
+    from exactloo.calls.instability import instability
     from exactloo.calls.simulate import simulate
     from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.erm import ERM
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
     from exactloo.results.plan import Plan
+    from exactloo.theory.rates import Rate, rate
     from exactloo.validation.validate import validate, validate_mean
     from exactloo.validation.verdict import Verdict
 
@@ -39,14 +41,17 @@ __all__ = [
     "Neighbors",
     "Plan",
     "Problem",
+    "Rate",
     "SequenceRule",
     "Sklearn",
     "TooLarge",
     "Verdict",
     "constructions",
     "distribution",
+    "instability",
     "load",
     "plan",
+    "rate",
     "simulate",
     "testing",
     "tie_mass",
@@ -68,13 +73,16 @@ _HOMES = {
     "Neighbors": "model.learners.neighbors",
     "Plan": "results.plan",
     "Problem": "model.problem",
+    "Rate": "theory.rates",
     "SequenceRule": "model.learners.rules",
     "Sklearn": "model.learners.scikit",
     "TooLarge": "base.errors",
     "Verdict": "validation.verdict",
     "distribution": "calls.distribution",
+    "instability": "calls.instability",
     "load": "results.loading",
     "plan": "calls.distribution",
+    "rate": "theory.rates",
     "simulate": "calls.simulate",
     "tie_mass": "calls.tie_mass",
     "validate": "validation.validate",

@@ -1,7 +1,6 @@
 """How long a request's exact numbers are, and how much work its coins make."""
 
 import math
-from itertools import islice
 
 from flint import fmpz
 
@@ -33,6 +32,16 @@ def denominator_bits(request: Request) -> int:
     terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
     terms += [(math.log2(request.m) - math.log2(size), size) for size in _shuffled(request)]
     return sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, _tosses(request))]) // 64
+
+
+def summed_bits(request: Request, samples: int) -> int:
+    """About how long the sums grow, where each pattern of scores brings a denominator of its own."""
+    scores, m = request.fitting.scores, request.m
+    if not (request.exact and scores and scores.growth):
+        return 0
+    patterns = min(samples, power(2 * m + 1, scores.size - 1))
+    repeats = 1 + m // 8 * isinstance(request.group, HeldOut)
+    return patterns * m * repeats * math.ceil(scores.growth * 16) // 64
 
 
 def coin_outcomes(request: Request) -> int:
@@ -76,7 +85,8 @@ def training_sets(request: Request, samples: int) -> int:
         sizes.add(m - 1 + group.replaces)
         samples *= cells
     elif group:
-        sizes |= {m - len(fold.positions) for fold in islice(group.folds([0] * m), 64)} if m < 10**4 else {m}
+        tests, folds = group.tests(m), group.fits(m)
+        sizes |= {m - tests // folds, m - (tests + folds - 1) // folds}
     if request.fitting.ordered:
         return sum(min(power(cells, size), samples) for size in sizes)
     labels = len(request.problem.labels)

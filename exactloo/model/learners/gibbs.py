@@ -93,7 +93,7 @@ class Gibbs(Learner):
             Listed(table),
             nanoseconds=4 + len(table) * (5 + table.shape[1]),
             most_tied=None,
-            scores=Scores(len(table), lambda: table, chooser),
+            scores=Scores(len(table), lambda: table, chooser, growth=math.log2((self.base or 1).denominator)),
         )
 
     def _exactly(self, prior: list[int]) -> Chooser:

@@ -1,12 +1,12 @@
 """A user's own learner, as a function of the training set and a point."""
 
 import inspect
-import numbers
 import reprlib
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -67,7 +67,7 @@ class _OwnRule(Learner):
                 warn(f"the rule {self._name} runs as Python, which is far slower: {reason}")
                 return None
             if foreign.writes and not tosses:
-                raise checked.unforeseen()
+                return None  # It has failed on the samples tried, and Python will tell what it does.
             if not foreign.writes:
                 checked.function = foreign.function
             return _inlined(foreign, self._ordered, problem.shape[1])
@@ -140,9 +140,6 @@ class CheckedRule:
         weights[:] = answer
         return TOSS
 
-    def unforeseen(self) -> UnforeseenCoin:
-        return UnforeseenCoin(replace(self.learner, _tosses=True))
-
     def _answer(self, content: bytes, x: int) -> int | Sequence[float]:
         arrays = np.frombuffer(content, np.int64).reshape(self.shape if content else (2, 0))
         try:
@@ -154,7 +151,7 @@ class CheckedRule:
                 return int(answer)
         elif len(answer) == self.labels and all(_is_whole(w) and w >= 0 for w in answer) and any(answer):
             if not self.tosses:
-                raise self.unforeseen()
+                raise UnforeseenCoin(replace(self.learner, _tosses=True))
             whole = list(map(int, answer))
             return whole if self.exact else [weight / max(whole) for weight in whole]
         advice = (
@@ -176,7 +173,7 @@ def _is_list(answer: object) -> bool:
 def _is_whole(number: Any) -> bool:
     if isinstance(number, int | np.integer | np.bool_):
         return True
-    return isinstance(number, numbers.Real) and abs(number) < np.inf and number % 1 == 0
+    return isinstance(number, float | np.floating | Fraction) and abs(number) < np.inf and number % 1 == 0
 
 
 @compiled

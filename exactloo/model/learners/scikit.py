@@ -17,7 +17,7 @@ from exactloo.model.learners.learner import Fitting, Learner, Pointwise
 from exactloo.model.learners.vectors import check_rows
 from exactloo.model.problem import Problem
 
-_TRAINING_NANOSECONDS: Final = 2_000_000
+_TRAINING_NANOSECONDS: Final = 3_000_000
 """About what a simple model takes to check its input, fit and predict."""
 
 
