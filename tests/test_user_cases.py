@@ -12,7 +12,7 @@ COIN = xl.Problem.coin(), xl.Majority()
 
 
 def coin_law(m):
-    """With k ones and ties to 0: the minority is always wrong, and the majority is if it leads too narrowly."""
+    """With k ones and ties to 0: a held-out example is wrong unless the others still elect it."""
     law, ways = {}, 1
     for k in range(m + 1):
         mistakes = k * (k - 1 <= m - k) + (m - k) * (k > m - k - 1)

@@ -151,7 +151,7 @@ class Counts(Enumeration):
     def calls(self, part: int, arithmetic: Arithmetic) -> Calls:
         request, (points, labels) = self.request, self.request.problem.shape
         pools = sorted(self.parts[part].pools, key=lambda pool: len(pool.cells))
-        if not pools or len(pools[-1].cells) < 2:  # The line then runs over a spare, empty slot.
+        if len(pools[-1].cells) < 2:  # The line then runs over a spare, empty slot.
             pools.append(Pool([Cell(points, 0, 1)] * 2, 0))
         means: list[Fraction] = [mean for pool in pools for mean in pool.means(pool.size)]
         lengths, sizes = [len(pool.cells) for pool in pools], [pool.size for pool in pools]

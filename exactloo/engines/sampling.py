@@ -37,7 +37,7 @@ class Part(NamedTuple):
 
 def pools_of(request: Request) -> list[Pool]:
     """The pools of the whole sample."""
-    if request.class_sizes is None:
+    if request.class_sizes is None or not request.m:
         return [Pool(request.cells, request.m)]
     sizes = enumerate(request.class_sizes)
     return [Pool([cell for cell in request.cells if cell.label == y], size) for y, size in sizes if size]
