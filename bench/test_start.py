@@ -12,7 +12,8 @@ import exactloo as xl
 from bench.workloads import ERM, RULE
 weights, given, m = (ERM | RULE)[{name!r}]
 learner = xl.CountRule(given) if callable(given) else xl.ERM(given)
-print(xl.distribution(xl.Problem.from_weights(weights), learner, m + {more}, ("loo", "true"), exact={exact}, workers=1))
+problem = xl.Problem.from_weights(weights)
+print(xl.distribution(problem, learner, m + {more}, ("loo", "true"), exact={exact}, workers=1))
 """
 
 
