@@ -103,6 +103,5 @@ COMPILED = [
     ("count rule", "counts", True),
     ("erm random", "sequences", False),
     ("histogram random", "sequences", True),
-    ("neighbors random", "counts", False),
     ("gibbs", "margins", False),
 ]

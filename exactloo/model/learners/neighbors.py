@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, compiled_apart
+from exactloo.base.compiling import compiled
 from exactloo.base.errors import TooLarge
 from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text
@@ -94,14 +94,14 @@ class NeighborsRule(NamedTuple):
             return winner
         return self.poll(counts, block, weights)
 
-    @compiled_apart
+    @compiled
     def poll(self, counts: Array, block: int, weights: Array) -> int:
         voters = 0
-        for y in range(len(weights)):
+        for y in range(counts.shape[1]):
             weights[y] = 0
         for rank in range(len(counts)):
             x = self.rings[block, rank, 0]
-            for y in range(len(weights)):
+            for y in range(counts.shape[1]):
                 weights[y] += counts[x, y]
                 voters += counts[x, y]
             if voters >= self.k and self.rings[block, rank, 1]:

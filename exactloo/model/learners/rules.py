@@ -173,7 +173,9 @@ def _is_list(answer: object) -> bool:
 def _is_whole(number: Any) -> bool:
     if isinstance(number, int | np.integer | np.bool_):
         return True
-    return isinstance(number, float | np.floating | Fraction) and abs(number) < np.inf and number % 1 == 0
+    if isinstance(number, Fraction):
+        return number.denominator == 1
+    return isinstance(number, float | np.floating) and float(number).is_integer()
 
 
 @compiled

@@ -37,6 +37,12 @@ def test_equal_distances_stay_equal(positions):
     assert laws[0] == laws[1]
 
 
+def test_compiled_neighbors(as_native):
+    for ties in "first", "last", "random":
+        result = xl.distribution(PROBLEM, xl.Neighbors(2, ties=ties), 4, BOTH, exact=False, method="counts")
+        assert_same(result, naive.distribution(PROBLEM.joint, naive.neighbors(2, ties=ties), 4, BOTH))
+
+
 def test_enough_neighbors_are_a_majority():
     assert_same(*(xl.distribution(PROBLEM, one, 4, BOTH) for one in (xl.Neighbors(10**30), xl.Majority())))
 
@@ -104,3 +110,8 @@ def test_saved_pickled_and_printed(learner, tmp_path):
 def test_bad_arguments(make, message):
     with pytest.raises(xl.ExactlooError, match=message):
         xl.distribution(PROBLEM, make(), 2)
+
+
+def test_the_cost_of_exact_gibbs_counts_its_long_sums():
+    short, long = (xl.plan(PROBLEM, xl.Gibbs(CLASS, base=base), 30) for base in ("1/2", "0.123456789"))
+    assert long.seconds > 10 * short.seconds

@@ -86,6 +86,12 @@ def test_other_quantities_are_refused_by_name(name):
         xl.distribution(*SIGNS, 4, name)
 
 
+def test_instability():
+    law = brute_force([1, 2, 3], None, 3, ("error_change",), None)
+    expected = sum(p for (change,), p in law.items() if change > Fraction(1, 10))
+    assert xl.instability(PROBLEM, xl.LeastSquares([1, 2, 3]), 3, "error", 0.1) == expected > 0
+
+
 def test_refusals():
     with pytest.raises(xl.ExactlooError, match="margins method does not apply"):
         xl.distribution(*SIGNS, 4, method="margins")

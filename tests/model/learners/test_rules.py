@@ -22,11 +22,11 @@ def agrees(kind, rule, m=4, **options):
 
 
 @pytest.mark.parametrize(
-    ("kind", "rule", "exact"),
-    [(xl.SequenceRule, latest, True), (xl.SequenceRule, fading(2), False), (xl.CountRule, urn, False)],
+    ("kind", "rule"),
+    [(xl.SequenceRule, latest), (xl.SequenceRule, fading(2)), (xl.CountRule, urn)],
 )
-def test_compiled(kind, rule, exact, as_native):
-    agrees(kind, rule, exact=exact)  # A warning that it runs as Python would fail the test.
+def test_compiled(kind, rule, as_native):
+    agrees(kind, rule, exact=False)  # A warning that it runs as Python would fail the test.
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -41,6 +41,12 @@ def test_weights_on_a_few_samples_only(exact):
 def test_exact_weights_may_be_long():
     learner = xl.CountRule(lambda counts, x: (1, 2 ** int(counts[x, 1])))
     assert xl.distribution(xl.Problem.coin(1), learner, 100, "true").pmf[1] == Fraction(1, 2**100 + 1)
+
+
+def test_the_worst_position(as_python):
+    learner = xl.SequenceRule(lambda xs, ys, x: ys[1] if len(ys) > 1 else 0)
+    deltas = [xl.instability(PROBLEM, learner, 3, "weak-hypothesis", position=at) for at in (0, 1, 2, None)]
+    assert deltas == [0, Fraction(24, 49), 0, Fraction(24, 49)]
 
 
 def test_a_rule_may_be_compiled_already(as_python):
