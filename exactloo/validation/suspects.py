@@ -142,10 +142,13 @@ def _roundings(shares: list[Fraction], m: int) -> Iterator[tuple[int, ...]]:
 def _class_sizes(request: Request) -> Iterator[tuple[float, list[int]]]:
     """The multinomial law of a sample's class sizes, by stars and bars."""
     priors, m = _priors(request), request.m
-    for bars in combinations(range(m + len(priors) - 1), len(priors) - 1):
-        sizes = (np.diff([-1, *bars, m + len(priors) - 1]) - 1).tolist()
+    possible, sizes = [y for y, prior in enumerate(priors) if prior], [0] * len(priors)
+    places = m + len(possible) - 1
+    for bars in combinations(range(places), len(possible) - 1):
+        for y, size in zip(possible, np.diff([-1, *bars, places]).tolist(), strict=True):
+            sizes[y] = size - 1
         shares = (prior**size / math.factorial(size) for prior, size in zip(priors, sizes, strict=True))
-        yield float(math.factorial(m) * math.prod(shares)), sizes
+        yield float(math.factorial(m) * math.prod(shares)), sizes.copy()
 
 
 def scales(request: Request, names: Sequence[str]) -> Iterator[Scale]:

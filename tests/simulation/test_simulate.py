@@ -35,7 +35,7 @@ def test_every_learner_and_quantity(name, as_python):
 @pytest.mark.parametrize("method", [engine.name for engine in ENGINES])
 def test_every_method_beyond_the_brute_force(method):
     """With a kernel that the generated test compiles too."""
-    name, exact = next((name, exact) for name, way, exact in COMPILED if way == method)
+    name, exact = next(((name, exact) for name, way, exact in COMPILED if way == method), ("erm first", True))
     m, of = 8 if method == "sequences" else 20, ("true",) if method == "walk" else ("loo", "train", "true")
     arguments = ZIPF, LEARNERS[name](*ZIPF.shape)[0], m, of
     draws = xl.simulate(*arguments, draws=200_000, seed=1)
