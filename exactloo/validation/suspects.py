@@ -44,8 +44,9 @@ class Suspect:
         for weight, sizes in (
             _class_sizes(meant) if self.any_class_sizes else [(1.0, arguments["class_sizes"])]
         ):
+            arguments["class_sizes"] = sizes
             with suppress(ExactlooError):
-                yield weight, Request.checked(meant.problem, **arguments | {"class_sizes": sizes})
+                yield weight, Request.checked(meant.problem, **arguments)
 
 
 class Scale(NamedTuple):

@@ -43,9 +43,10 @@ def test_every_method_beyond_the_brute_force(method):
 
 
 @pytest.mark.parametrize("of", QUANTITIES, ids="+".join)
-def test_every_quantity_closely(of, as_native):
-    arguments = ZIPF, xl.Histogram("random"), 7, of
-    exact = xl.distribution(*arguments, class_sizes=(4, 3), method="counts", exact=False)
+def test_every_quantity_closely(of, as_python, monkeypatch):
+    monkeypatch.setattr(job, "PATIENCE", 0)
+    arguments = xl.Problem.from_weights([[3, 1], [2, 5]]), xl.Histogram("random"), 7, of
+    exact = xl.distribution(*arguments, class_sizes=(4, 3), method="counts")
     assert_drawn_from(xl.simulate(*arguments, draws=50_000, seed=2, class_sizes=(4, 3)), exact)
 
 

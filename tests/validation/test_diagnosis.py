@@ -26,7 +26,7 @@ BUGS = {
 
 @pytest.mark.parametrize("bug", BUGS)
 @pytest.mark.parametrize("of", ["loo", BOTH], ids=str)
-def test_a_bug_is_named_alone(of, bug):
+def test_a_bug_is_named_alone(of, bug, as_python):
     verdict = xl.validate(BUGS[bug](of), exact(9, of))
     assert (verdict.passed, verdict.causes, verdict.skipped) == (False, (bug,), ())
 
@@ -86,13 +86,13 @@ def test_what_is_skipped_is_listed(tmp_path):
         ("kfold_2_mean", "kfold_2", "pooled scoring"),
     ],
 )
-def test_folds(meant, made, cause):
+def test_folds(meant, made, cause, as_python):
     draws = xl.simulate(PROBLEM, xl.Histogram(), 7, made, draws=1500, seed=0, class_sizes=(3, 4))
     assert xl.validate(draws, exact(7, meant, class_sizes=(3, 4))).causes == (cause,)
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
-def test_the_defaults_of_scikit_learn():
+def test_the_defaults_of_scikit_learn(as_python):
     def errors(cv):
         labels = np.random.default_rng(0).integers(2, size=(250, 7))
         return [1 - cross_val_score(DummyClassifier(), np.zeros((7, 1)), y, cv=cv).mean() for y in labels]

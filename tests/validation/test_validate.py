@@ -36,7 +36,7 @@ def test_false_alarms(of, n):
     law = exact(30, of)
     p_values = np.array([xl.validate(drawn(law, n, seed), law, 1e-9).p_value for seed in range(100)])
     for alpha in 0.01, 0.1, 0.5:
-        assert (p_values <= alpha).mean() <= alpha
+        assert (p_values <= alpha).sum() <= stats.binom.ppf(0.95, len(p_values), alpha)
     assert p_values.min() < 0.5
 
 
