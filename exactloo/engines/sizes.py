@@ -67,7 +67,7 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
         terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
     work = 30 * (terms + candidates) * blocks + flips * flips // 2 + 2 * flips * terms
     if isinstance(request.group, LeavePOut):  # Each toss rewrites the law of those before it.
-        work += request.group.fits(m) // rarity * min(request.group.tests(m) // rarity * terms, keys)
+        work += request.group.fits(m) // 3 * min(request.group.tests(m) // 3 * terms, keys)
     return work * min(rarity, blocks) // rarity
 
 

@@ -13,7 +13,7 @@ Folds of one kind have one polynomial, so most of the first half also serves as 
 from typing import NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
+from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.engines.folds.deals import Deals
 from exactloo.engines.folds.examining import Examiner
 from exactloo.engines.folds.picking import Picker
@@ -73,7 +73,7 @@ class Dealing(NamedTuple):
             start = deals.halves[deal, 0]
             self.join(deals.halves[deal, 1], deals.halves[deal, 2], deals.scale_of(deal))
 
-    @compiled
+    @compiled_apart
     def expand_folds(self, counts: Array) -> bool:
         """Fill `factors`. True if the deal does not matter, since all folds err as one hypothesis does."""
         examiner, picker, factors, terms = self.examiner, self.picker, self.factors, self.factors.terms
@@ -97,7 +97,7 @@ class Dealing(NamedTuple):
             factors.bounds[kind + 1] = terms.length[0]
         return bool(stable)
 
-    @compiled
+    @compiled_apart
     def join(self, one: int, other: int, scale: Mass) -> None:
         """Record the coefficient of u^n in the product of two halves."""
         products, laws, worths = self.products, self.products.laws, self.deals.worths

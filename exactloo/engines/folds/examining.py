@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
+from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.base.scratch import scratch
 from exactloo.engines.enumeration import Desk
 from exactloo.engines.fitters import Fitter
@@ -59,7 +59,7 @@ class Examiner(NamedTuple):
         weights, beside = scratch(candidates, dtype=desk.dtype), Beside(outcomes, ledger.tally)
         return cls(ledger, fitter, weights, needs_f, scratch(blocks), beside, desk.halt)
 
-    @compiled
+    @compiled_apart
     def fit_whole(self, counts: Array, key: int) -> None:
         """Start a visit: fill `beside`."""
         ledger = self.ledger
@@ -102,7 +102,7 @@ class Examiner(NamedTuple):
                     return True
         return False
 
-    @compiled
+    @compiled_apart
     def refer_to(self, counts: Array) -> None:
         """Take the fit on these counts for the reference."""
         self.fitter.load(counts)

@@ -109,7 +109,7 @@ class Folding:
         request, group, fitting, m = self.request, self.group, self.request.fitting, self.request.m
         cells, (blocks, _), folds = len(request.cells), fitting.candidates.shape, group.fits(m)
         size = group.tests(m) // folds
-        fit = 10 + 4 * cells + min(blocks, size) * math.ceil(fitting.nanoseconds)
+        fit = 25 + 8 * cells + min(blocks, size) * math.ceil(fitting.nanoseconds)
         uneven = sum(sum(pool.size for pool in stratum) % folds > 0 for stratum in self.strata)
         # Turning the order of the classes round gives the same folds.
         deals = max(min(math.factorial(min(uneven, 99)) // 2, power(folds, uneven)), 1)
@@ -136,10 +136,11 @@ class Folding:
         def span(dealt: int) -> int:
             return 1 + dealt * size // 4
 
-        pairs = sum(self._cuts(dealt * size, size) * (6 + span(dealt) // 4) for dealt in probes)
-        joining = (
-            self._cuts(length * size)
-            * span(length)
-            * (4 + span(folds - length) * (1 + 7 * self.group.mean) // 4)
-        )
-        return pairs * length // len(probes) + joining
+        pairs = sum(self._cuts(dealt * size, size) * (10 + span(dealt) // 3) for dealt in probes)
+        products = span(length) * (4 + span(folds - length) * (1 + 11 * self.group.mean) // 3)
+        nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
+        scores, votes = self.request.fitting.scores, self.request.fitting.votes
+        if self.group.mean or not (votes or (scores and scores.ties)):
+            return nanoseconds
+        # A vector is dealt only if the winner's lead is within a fold's size.
+        return nanoseconds * min(m, 2 * size * len(self.request.cells)) // m

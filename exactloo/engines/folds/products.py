@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
+from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.base.scratch import scratch
 from exactloo.engines.folds.examining import Terms
 from exactloo.engines.folds.picking import Picker
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
     def of(cls, cells: int) -> "Layout":
         return cls(scratch(cells), scratch(cells), scratch(3))
 
-    @compiled
+    @compiled_apart
     def fit_to(self, counts: Array, picker: Picker) -> None:
         start, stride, unit, code, guards = 0, 1, 1, 0, 0
         for end in picker.ends:
@@ -139,7 +139,7 @@ class Products(NamedTuple):
         origin = (product * self.rows.shape[1] + row) * self.width
         return Span(origin, self.width - self.spans[product, row, 0], self.spans[product, row, 1])
 
-    @compiled
+    @compiled_apart
     def multiply(self, source: int, factors: Factors, kind: int, target: int, layout: Layout) -> None:
         """Make `target` the product of `source` and the polynomial of this kind of fold.
 
