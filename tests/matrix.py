@@ -85,6 +85,10 @@ QUANTITIES = [
     ("overlap_change", "true"),
     ("cv_change", "overlap_change", "max_change"),
     ("max_change", "train", "true"),
+]
+
+# Each of these has kernels of its own, which are compiled in tests/engines/test_folds.py.
+ESTIMATORS = [
     ("kfold_2", "kfold_2-true", "train"),
     ("kfold_3_mean", "true"),
     ("stratified_2_mean-true",),

@@ -14,7 +14,7 @@ from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.quantities import QUANTITIES as KNOWN
 from tests import naive
 from tests.compare import assert_same
-from tests.matrix import COMPILED, COMPLETE, LEARNERS, PROBLEMS, QUANTITIES, SHORTCUTS
+from tests.matrix import COMPILED, COMPLETE, ESTIMATORS, LEARNERS, PROBLEMS, QUANTITIES, SHORTCUTS
 
 REFERENCE = json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
 
@@ -27,15 +27,17 @@ def cases(problem_name, learner_name):
     learner, twin = LEARNERS[learner_name](*problem.shape)
     return [
         ((problem, learner, m, of), fixed, naive.distribution(problem.joint, twin, m, of, fixed))
-        for of, fixed in product(QUANTITIES, (None, sizes))
+        for of, fixed in product(QUANTITIES + ESTIMATORS, (None, sizes))
         if fixed or not of[0].startswith("stratified")
     ]
 
 
-def checked(problem_name, learner_name, method, exact):
+def checked(problem_name, learner_name, method, exact, skipped=()):
     """How many of the cases the method takes. It gets them all right, and says why it refuses the others."""
     taken = 0
     for arguments, sizes, expected in cases(problem_name, learner_name):
+        if arguments[3] in skipped:
+            continue
         try:
             result = xl.distribution(*arguments, class_sizes=sizes, method=method, exact=exact, budget=None)
         except xl.ExactlooError as error:
@@ -57,7 +59,7 @@ def test_as_python(problem, learner, as_python):
 
 @pytest.mark.parametrize(("learner", "method", "exact"), COMPILED)
 def test_compiled(learner, method, exact, as_native):
-    assert sum(checked(problem, learner, method, exact) for problem in PROBLEMS)
+    assert sum(checked(problem, learner, method, exact, ESTIMATORS) for problem in PROBLEMS)
 
 
 def test_the_matrix_is_whole():
@@ -67,7 +69,9 @@ def test_the_matrix_is_whole():
 
 @pytest.mark.parametrize("case", REFERENCE, ids=lambda case: f"{case['learner']['kind']}-{case['of'][0]}")
 @pytest.mark.parametrize("exact", [True, False])
-def test_reference(case, exact):
+def test_reference(case, exact, request):
+    if case["of"][0] not in KNOWN:
+        request.getfixturevalue("as_python")
     arguments = xl.Problem(case["joint"]), rebuilt(case["learner"]), case["m"], case["of"]
     expected = {tuple(map(Fraction, row[:-1])): Fraction(row[-1]) for row in case["pmf"]}
     assert_same(xl.distribution(*arguments, exact=exact), expected)

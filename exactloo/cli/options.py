@@ -80,7 +80,7 @@ of = click.option(
     metavar="NAMES",
     default="loo",
     show_default=True,
-    help="Quantities, with commas between them: loo, train, true, deviation, ...",
+    help="Quantities, with commas between them: loo, train, true, deviation, kfold_5, ...",
 )
 method = click.option(
     "--method",

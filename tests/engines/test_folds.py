@@ -163,6 +163,14 @@ def test_residues_agree_with_rationals(name, weights, m, sizes, monkeypatch):
     assert_same(*results)
 
 
+def test_compiled_sequences(as_native):
+    problem = xl.Problem.from_weights([[3, 1, 0], [0, 2, 1]])
+    learner, twin = LEARNERS["histogram random"](*problem.shape)
+    of, sizes = ("stratified_3_mean", "true"), (1, 3, 1)
+    result = xl.distribution(problem, learner, 5, of, class_sizes=sizes, method="sequences")
+    assert_same(result, naive.distribution(problem.joint, twin, 5, of, sizes))
+
+
 @pytest.mark.parametrize(
     ("k", "expected"),
     [(2, "203/6144"), (3, "223/6144"), (4, "1007/24576"), (6, "571/12288"), (12, "949/12288")],
@@ -176,16 +184,17 @@ def test_mean_squared_error_on_the_coin(k, expected, as_python):
     ("name", "m", "trained"),
     [("kfold_5", 20, 16), ("kfold_10", 30, 27), ("holdout_9", 24, 15), ("lpo_2", 14, 12)],
 )
-def test_the_mean_is_the_true_error_of_a_smaller_sample(name, m, trained, as_native):
+def test_the_mean_is_the_true_error_of_a_smaller_sample(name, m, trained, request):
     problem, learner = xl.Problem.zipf(2), xl.ERM.thresholds(2, "random")
     expected = xl.distribution(problem, learner, trained, "true", method="counts").mean()
+    request.getfixturevalue("as_native")
     assert xl.distribution(problem, learner, m, name, workers=2).mean() == expected
 
 
-def test_many_folds_do_not_underflow(as_native):
-    arguments = xl.Problem.coin("1/3"), xl.Histogram("random"), 1200
+def test_many_folds_do_not_underflow():
+    arguments = xl.Problem.coin("1/3"), xl.Majority("random"), 1200
     found = xl.distribution(*arguments, "kfold_600", exact=False).mean()
-    expected = xl.distribution(*arguments[:2], 1198, "true", exact=False, method="counts").mean()
+    expected = xl.distribution(*arguments[:2], 1198, "true", exact=False).mean()
     assert found == pytest.approx(expected, rel=1e-12, abs=0)
 
 
