@@ -103,5 +103,4 @@ COMPILED = [
     ("count rule", "counts", True),
     ("erm random", "sequences", False),
     ("histogram random", "sequences", True),
-    ("gibbs", "margins", False),
 ]

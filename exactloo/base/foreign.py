@@ -65,7 +65,7 @@ def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) ->
                 2: lambda out, a, b: write(out, inner(a, b)),
                 3: lambda out, a, b, c: write(out, inner(a, b, c)),
             }
-            writer = numba.njit((types.float64[::1], *signature), **options)(callers[len(signature)])
+            writer = numba.njit((types.float64[:], *signature), **options)(callers[len(signature)])
             return Foreign(writer, writes=True)
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()

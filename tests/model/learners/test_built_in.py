@@ -53,6 +53,12 @@ def test_gibbs_at_zero_is_erm(exact):
     assert_same(xl.distribution(PROBLEM, xl.Gibbs(CLASS, 0, prior=[0, 1, 1, 1]), 4, BOTH, exact=exact), erm)
 
 
+def test_compiled_gibbs(as_native):
+    arguments = {"base": "2/3", "prior": [1, 0, 2, 3]}
+    result = xl.distribution(PROBLEM, xl.Gibbs(CLASS, **arguments), 4, BOTH, exact=False, method="margins")
+    assert_same(result, naive.distribution(PROBLEM.joint, naive.gibbs(CLASS, **arguments), 4, BOTH))
+
+
 def test_gibbs_at_infinity_is_its_prior():
     hot = xl.Gibbs([[0], [1]], float("inf"), prior=[1, 3])
     assert xl.distribution(xl.Problem.coin(1), hot, 5, "true").pmf == {0: Fraction(3, 4), 1: Fraction(1, 4)}

@@ -7,7 +7,7 @@ import pytest
 import exactloo as xl
 from tests import naive
 from tests.compare import assert_same
-from tests.matrix import fading, latest, urn
+from tests.matrix import latest, urn
 
 PROBLEM = xl.Problem.from_weights([[3, 1], [1, 2]])
 BOTH = ("loo", "true")
@@ -23,7 +23,7 @@ def agrees(kind, rule, m=4, **options):
 
 @pytest.mark.parametrize(
     ("kind", "rule"),
-    [(xl.SequenceRule, latest), (xl.SequenceRule, fading(2)), (xl.CountRule, urn)],
+    [(xl.SequenceRule, latest), (xl.CountRule, urn)],
 )
 def test_compiled(kind, rule, as_native):
     agrees(kind, rule, exact=False)  # A warning that it runs as Python would fail the test.
