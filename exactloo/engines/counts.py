@@ -140,7 +140,7 @@ class Counts(Enumeration):
         request, steps = self.request, sum(self.units())
         (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
         fits, records = fits_per_visit(request, blocks)
-        each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.keys.size)
+        each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.key_count)
         if self.scores:
             each += candidates * (1 + points) // 2 + fits * candidates // 2
         else:

@@ -31,6 +31,9 @@ from exactloo.runtime.runner import Runner, chunks_for
 PYTHON_SLOWNESS: Final = 400
 """How many times slower a kernel runs as plain Python."""
 
+_WORD: Final = 2**62
+"""Keys and ranks below this are safe in a kernel's integers."""
+
 _RULE_PATIENCE: Final = 15 * PATIENCE
 """A kernel with a user's rule inside is compiled anew in every process, so Python is given longer."""
 
@@ -93,18 +96,23 @@ class Enumeration(Engine):
 
     @cached_property
     def steps(self) -> Steps:
-        return self.keys.steps(np.int64 if self.keys.size < 2**62 else object)
+        return self.keys.steps(np.int64 if self.keys.size < _WORD else object)
+
+    @cached_property
+    def key_count(self) -> int:
+        """For estimates. Laying keys out can take a second, which a hopeless job need not wait for."""
+        return self.keys.size if max(self.units()) < _WORD else min(self.request.m, _WORD // 2) + 1
 
     def cost(self) -> Cost:
         request, fitting = self.request, self.request.fitting
         steps, nanoseconds, numbers = self.size()
         bits = denominator_bits(request) if request.exact else 0
-        outcomes = min(self.keys.size, steps * coin_outcomes(request))
+        outcomes = min(self.key_count, steps * coin_outcomes(request))
         answer = outcomes * (250 + bits // 2)
         finishing = 100_000 + outcomes * (30 + bits) // 10
         slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100
         plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
-        if self.native_rule is None or self.keys.size >= 2**62 or (request.exact and not fitting.most_tied):
+        if self.native_rule is None or self.key_count >= _WORD or (request.exact and not fitting.most_tied):
             return plain
         if request.exact:
             nanoseconds = rounds_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
@@ -121,7 +129,7 @@ class Enumeration(Engine):
 
     def run(self, runner: Runner) -> Rows:
         request, cost = self.request, self.cost()
-        if max(self.units()) >= 2**62:
+        if max(self.units()) >= _WORD:
             raise TooLarge(
                 f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
             )

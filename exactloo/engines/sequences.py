@@ -137,7 +137,7 @@ class Sequences(Enumeration):
         fits = fits_per_trial(request)
         counting = 0 if request.fitting.ordered else request.m + points * labels
         each = fits * (4 + math.ceil(request.fitting.nanoseconds) + counting)
-        each += 10 + request.m + coin_nanoseconds(request, self.keys.size)
+        each += 10 + request.m + coin_nanoseconds(request, self.key_count)
         # The list of fits is drawn up in Python.
         return Size(steps, steps * each + 2 * fits * request.m, 8 * (fits + request.m) + points * labels)
 
