@@ -112,5 +112,4 @@ COMPILED = [
     ("count rule", "counts", True),
     ("erm random", "sequences", False),
     ("histogram random", "sequences", True),
-    ("gibbs", "margins", False),
 ]

@@ -144,7 +144,7 @@ class Counts(Enumeration):
         if self.folding:
             return self.folding.size(steps, self.keys.size)
         fits, records = fits_per_visit(request, blocks)
-        each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.keys.size)
+        each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.key_count)
         if self.scores:
             each += candidates * (1 + points) // 2 + fits * candidates // 2
         else:
