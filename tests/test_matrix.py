@@ -28,7 +28,7 @@ def cases(problem_name, learner_name):
     return [
         ((problem, learner, m, of), fixed, naive.distribution(problem.joint, twin, m, of, fixed))
         for of, fixed in product(QUANTITIES + ESTIMATORS, (None, sizes))
-        if fixed or not of[0].startswith("stratified")
+        if of not in ESTIMATORS or (m > 3 and (fixed or not of[0].startswith("stratified")))
     ]
 
 

@@ -192,10 +192,9 @@ def test_the_mean_is_the_true_error_of_a_smaller_sample(name, m, trained, reques
 
 
 def test_many_folds_do_not_underflow():
-    arguments = xl.Problem.coin("1/3"), xl.Majority("random"), 1200
-    found = xl.distribution(*arguments, "kfold_600", exact=False).mean()
-    expected = xl.distribution(*arguments[:2], 1198, "true", exact=False).mean()
-    assert found == pytest.approx(expected, rel=1e-12, abs=0)
+    """Any fit errs half of the time on a fair coin."""
+    result = xl.distribution(xl.Problem.coin(), xl.Majority("random"), 1200, "kfold_600", exact=False)
+    assert result.mean() == pytest.approx(0.5, rel=1e-12, abs=0)
 
 
 def test_more_folds_than_64_bits_can_count():

@@ -88,7 +88,7 @@ class Factors(NamedTuple):
 
     @compiled
     def choose_within(self, left: int, guards: int, kind: int) -> int:
-        """List in `chosen`, and count, a kind's terms that fit in what is left: a code with its guards set."""
+        """List in `chosen`, and count, a kind's terms that fit in what is left, a code with guards set."""
         found = 0
         for term in range(self.bounds[kind], self.bounds[kind + 1]):
             self.chosen[found] = term
