@@ -48,6 +48,8 @@ class Deals(NamedTuple):
         m, steps, halves = sum(totals), _Steps(), []
         deals: dict[tuple[Kind, ...], Fraction]
         shared: list[Kind]
+        first: Sequence[Kind]
+        second: Sequence[Kind]
         if isinstance(group, Holdout):
             deals, worths = {((group.n,), (m - group.n,)): Fraction(1)}, (1, 0)
         else:
