@@ -142,7 +142,7 @@ class Counts(Enumeration):
         request, steps = self.request, sum(self.units())
         (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
         if self.folding:
-            return self.folding.size(steps, self.keys.size)
+            return self.folding.size(steps, self.key_count)
         fits, records = fits_per_visit(request, blocks)
         each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.key_count)
         if self.scores:
