@@ -24,8 +24,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record")
 
 # Without reference counts (`_nrt`) records cost nothing to pass, but a kernel cannot allocate.
-# Without Python's error model a division does not test for zero.
-OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy", "boundscheck": None}
+# Without Python's error model a division does not test for zero. A wrapper for C callers would only slow compiling.
+OPTIONS = {
+    "_nrt": False,
+    "forceinline": True,
+    "error_model": "numpy",
+    "boundscheck": None,
+    "no_cfunc_wrapper": True,
+}
+_APART = OPTIONS | {"forceinline": False}
 
 _serial = itertools.count()
 _lock = threading.RLock()
@@ -42,7 +49,7 @@ def compiled(function: Function) -> Function:
 
 def compiled_apart(function: Function) -> Function:
     """`compiled`, but not forced inline: a long or rare path then does not slow each caller's compilation."""
-    _waiting.append((function, OPTIONS | {"forceinline": False}))
+    _waiting.append((function, _APART))
     return function
 
 
@@ -87,9 +94,9 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
     # A class made at run time, around a user's rule, means nothing to another process.
     storable = "<locals>" not in described
     try:
-        dispatcher = numba.njit(nogil=True, cache=storable, **OPTIONS)(variant)
+        dispatcher = numba.njit(nogil=True, cache=storable, **_APART)(variant)
     except RuntimeError:  # No folder for the cache can be written to.
-        dispatcher = numba.njit(nogil=True, **OPTIONS)(variant)
+        dispatcher = numba.njit(nogil=True, **_APART)(variant)
     entry: Callable[..., Any] = dispatcher.compile(signature)
     return entry
 
