@@ -53,7 +53,7 @@ QUANTITIES = [
 
 # A method that applies to every symmetric learner may never refuse one.
 COMPLETE = ("sequences", "counts")
-SHORTCUTS = ("margins",)
+SHORTCUTS = ("margins", "cells")
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of
 # them: (learner, method, exact).
@@ -61,6 +61,7 @@ COMPILED = [
     *(("erm first", "margins", exact) for exact in (True, False)),
     ("erm random", "margins", True),
     ("histogram random", "margins", False),
+    *(("histogram random", "cells", exact) for exact in (True, False)),
     ("erm random", "counts", True),
     ("majority last", "counts", True),
     ("histogram random", "counts", False),

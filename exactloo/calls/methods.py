@@ -6,6 +6,7 @@ from typing import Final
 from exactloo.base.counting import COUNTLESS
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.text import count_text
+from exactloo.engines.cells.engine import Cells
 from exactloo.engines.counts import Counts
 from exactloo.engines.engine import Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
@@ -16,7 +17,7 @@ from exactloo.runtime.options import MOST_BYTES, Options
 from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
-ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Sequences)
+ENGINES: Final[Sequence[type[Engine]]] = (Cells, Margins, Counts, Sequences)
 
 
 class Choice:

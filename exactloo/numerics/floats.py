@@ -14,8 +14,8 @@ from exactloo.base.scratch import scratch
 LEAST: Final = 1e-300
 """A smaller result may have lost digits to underflow, and is dropped."""
 
-_CONTEXT = Context(prec=34, Emax=MAX_EMAX, Emin=MIN_EMIN, traps=[])
-_UNDERFLOW, _NEGLIGIBLE = Decimal("1e-330"), Decimal("1e-25")
+CONTEXT = Context(prec=34, Emax=MAX_EMAX, Emin=MIN_EMIN, traps=[])
+UNDERFLOW, _NEGLIGIBLE = Decimal("1e-330"), Decimal("1e-25")
 
 
 class Floats(NamedTuple):
@@ -53,10 +53,10 @@ class Floats(NamedTuple):
 
     def powers(self, bases: Sequence[Fraction], length: int) -> Array:
         table = np.zeros((len(bases), length))
-        with localcontext(_CONTEXT):
+        with localcontext(CONTEXT):
             for row, base in zip(table, map(_decimal, bases), strict=True):
                 terms = [Decimal(1)]
-                while base < 1 and len(terms) < length and terms[-1] > _UNDERFLOW:
+                while base < 1 and len(terms) < length and terms[-1] > UNDERFLOW:
                     terms.append(terms[-1] * base)
                 row[: length if base == 1 else len(terms)] = terms
         return table
@@ -89,15 +89,15 @@ def _decimal(value: Fraction) -> Decimal:
 
 def _poisson(mean: Fraction, length: int) -> tuple[int, list[float]]:
     """The Poisson probabilities below `length` that do not underflow, and the count that they start at."""
-    with localcontext(_CONTEXT):
+    with localcontext(CONTEXT):
         rate, mode = _decimal(mean), int(mean)
         # Outwards from the mode, up to a factor, which the sum of 1 then gives.
         terms, first = [Decimal(1)], mode
-        while first and terms[-1] > _UNDERFLOW:
+        while first and terms[-1] > UNDERFLOW:
             terms.append(terms[-1] * first / rate)
             first -= 1
         terms.reverse()
-        while terms[-1] > (_UNDERFLOW if first + len(terms) < length else _NEGLIGIBLE):
+        while terms[-1] > (UNDERFLOW if first + len(terms) < length else _NEGLIGIBLE):
             terms.append(terms[-1] * rate / (first + len(terms)))
         total = sum(terms)
         return first, [float(term / total) for term in terms[: max(length - first, 0)]]

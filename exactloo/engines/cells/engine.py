@@ -1,0 +1,92 @@
+"""Setting up the cells method."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.engines.cells.costs import Schedule
+from exactloo.engines.cells.digits import Digits
+from exactloo.engines.cells.histogram import Chains
+from exactloo.engines.cells.majority import OneBlock
+from exactloo.engines.cells.series import Algebra
+from exactloo.engines.cells.votes import blocks_of
+from exactloo.engines.counts import Counts
+from exactloo.engines.engine import Cost, Engine, Refusal, Rows
+from exactloo.engines.sampling import parts_of
+from exactloo.engines.sizes import denominator_of
+from exactloo.model.groups import Change, HeldOut, LeaveOneOut
+from exactloo.model.problem import Problem
+from exactloo.model.quantities import Measure
+from exactloo.model.request import Request
+from exactloo.numerics.arithmetic import Arithmetic
+from exactloo.numerics.floats import LEAST, Floats
+from exactloo.numerics.rationals import Rationals, over_one_denominator
+from exactloo.numerics.remaindering import exact_numerators, rounds_for
+from exactloo.numerics.residues import Residues
+from exactloo.runtime.runner import Runner
+
+
+def check_votes(request: Request) -> None:
+    if request.fitting.votes is None:
+        raise Refusal("it needs a learner that decides each point by its own votes, as Histogram does")
+
+
+class Cells(Engine):
+    name = "cells"
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        check_votes(request)
+        if isinstance(request.group, HeldOut) and not isinstance(request.group, LeaveOneOut):
+            raise Refusal("it holds out one example at a time, except for moments")
+        self.digits, blocks = Digits(request), blocks_of(request)
+        entangled = isinstance(request.group, Change) and Measure.TRAIN in request.measures
+        self.way: Schedule | OneBlock | Counts
+        if len(blocks) > 1 and entangled:
+            raise Refusal("it does not give train together with a change to the sample")
+        if len(blocks) > 1:
+            self.way = Schedule(self.digits)
+        elif (len(blocks[0]) == 2 or request.class_sizes) and not entangled:
+            self.way = OneBlock(self.digits)
+        else:
+            self.way = Counts(replace(request, problem=Problem.from_weights(blocks)))
+
+    def cost(self) -> Cost:
+        return self.way.cost()
+
+    def run(self, runner: Runner) -> Rows:
+        if isinstance(self.way, Schedule):
+            return self._multiplied(self.way, runner)
+        return self.way.rows() if isinstance(self.way, OneBlock) else self.way.run(runner)
+
+    def _multiplied(self, schedule: Schedule, runner: Runner) -> Rows:
+        request, compiled = self.request, self.cost().compiles
+        parts = [Chains(self.digits, part, schedule.chains) for part in parts_of(request)]
+        keys = np.zeros(0)
+        width = request.m + 1 if self.digits.dense else 1
+
+        def masses_in(arithmetic: Arithmetic, rounds: int = 1) -> tuple[Array, Array]:
+            """The places, among all keys and mistakes, of the masses that are not 0, and those masses."""
+            nonlocal keys
+            found = [
+                part.masses(Algebra(arithmetic, compiled), runner, 1 / rounds / len(parts)) for part in parts
+            ]
+            keys, masses = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+            kept = masses.any(axis=2) if masses.ndim > 2 else masses != 0 if request.exact else masses > LEAST
+            rows, mistakes = np.nonzero(kept)
+            return rows * width + mistakes, masses[kept]
+
+        denominator: int | None = None
+        if request.exact and compiled:
+            denominator = denominator_of(request)
+            rounds = rounds_for(denominator.bit_length())
+            places, masses = exact_numerators(
+                lambda primes: masses_in(Residues.modulo(primes, 1), rounds), denominator
+            )
+        elif request.exact:
+            places, rationals = masses_in(Rationals())
+            masses, denominator = over_one_denominator(rationals)
+        else:
+            places, masses = masses_in(Floats())
+        return Rows(self.digits.columns(keys[places // width], places % width), masses, denominator)
