@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from exactloo import constructions
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
+    from exactloo.calls.moments import moments
     from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.count_rule import CountRule
     from exactloo.model.learners.erm import ERM
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from exactloo.model.problem import Problem
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
+    from exactloo.results.moments import Moments
     from exactloo.results.plan import Plan
 
 __version__ = "0.1.0"
@@ -27,12 +29,14 @@ __all__ = [
     "ExactlooWarning",
     "Histogram",
     "Majority",
+    "Moments",
     "Plan",
     "Problem",
     "TooLarge",
     "constructions",
     "distribution",
     "load",
+    "moments",
     "plan",
     "tie_mass",
 ]
@@ -46,11 +50,13 @@ _HOMES = {
     "ExactlooWarning": "base.errors",
     "Histogram": "model.learners.histogram",
     "Majority": "model.learners.majority",
+    "Moments": "results.moments",
     "Plan": "results.plan",
     "Problem": "model.problem",
     "TooLarge": "base.errors",
     "distribution": "calls.distribution",
     "load": "results.loading",
+    "moments": "calls.moments",
     "plan": "calls.distribution",
     "tie_mass": "calls.tie_mass",
 }

@@ -7,8 +7,9 @@ from exactloo.base.counting import COUNTLESS
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.text import count_text
 from exactloo.engines.cells.engine import Cells
+from exactloo.engines.cells.moments import CellMoments
 from exactloo.engines.counts import Counts
-from exactloo.engines.engine import Cost, Engine, Refusal
+from exactloo.engines.engine import ROW_BYTES, Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
 from exactloo.model.request import Request
@@ -18,6 +19,14 @@ from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
 ENGINES: Final[Sequence[type[Engine]]] = (Cells, Margins, Counts, Sequences)
+
+
+def cell_moments(request: Request) -> CellMoments | None:
+    """The way to the request's moments that needs no distribution, if there is one."""
+    try:
+        return CellMoments(request)
+    except Refusal:
+        return None
 
 
 class Choice:
@@ -54,13 +63,23 @@ class Choice:
 
     def check(self, options: Options, cost: Cost) -> None:
         """Refuse the job if this cost is too high."""
+        if options.allows(cost.nanoseconds, cost.memory):
+            return
         request, name, ways_out = self.request, self.engine.name, ["a smaller m or fewer cells"]
         if len(request.names) > 1 and cost.memory > MOST_BYTES:
             ways_out.append("fewer quantities")
         if request.exact:
             ways_out.append("exact=False")
+        if cell_moments(request):
+            ways_out.insert(
+                0, "moments, which gives means, variances and correlations without the distribution"
+            )
         best = self.costs[self.cheapest]
         if name != self.cheapest and options.allows(best.nanoseconds, best.memory):
             ways_out.insert(0, f"method={self.cheapest!r}")
         steps = count_text(cost.steps) if cost.steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
-        options.check_cost(f"the {name} method, with {steps} steps,", cost.nanoseconds, cost.memory, ways_out)
+        job = f"the {name} method, with {steps} steps,"
+        if self.costs.get(Cells.name, cost).rows * ROW_BYTES > MOST_BYTES:
+            rows = count_text(min(self.costs[Cells.name].rows, COUNTLESS))
+            job = f"the answer itself is too large, with up to {rows} rows: {job}"
+        options.check_cost(job, cost.nanoseconds, cost.memory, ways_out)

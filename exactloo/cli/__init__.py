@@ -23,4 +23,5 @@ def main() -> None:
 
 
 main.add_command(distributions.distribution)
+main.add_command(distributions.moments)
 main.add_command(distributions.plan)

@@ -1,4 +1,4 @@
-"""The distribution and plan commands."""
+"""The distribution, moments and plan commands."""
 
 from typing import Any
 
@@ -31,6 +31,17 @@ def distribution(output: Output, **arguments: Any) -> None:
     """
     output.check_saved()
     output.show(exactloo.distribution(**arguments))
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@_request
+def moments(output: Output, **arguments: Any) -> None:
+    """Means, variances and correlations, even where the distribution is too large.
+
+    \b
+    exactloo moments zipf:points=32 --learner histogram -m 60 --of loo,true,deviation --no-exact
+    """
+    output.show(exactloo.moments(**arguments))
 
 
 @click.command(epilog=options.PROBLEM_HELP)

@@ -11,6 +11,9 @@ from exactloo.runtime.runner import Runner
 PATIENCE: Final = 20_000_000
 """Nanoseconds. A job that plain Python finishes this soon does not wait a second for Numba to load."""
 
+ROW_BYTES: Final = 250
+"""What a row of an answer takes, besides the digits of an exact probability."""
+
 
 class Refusal(Exception):
     """The method does not apply. The message says why, and starts with "it"."""
@@ -24,6 +27,8 @@ class Cost(NamedTuple):
     """On one core, with the kernels already loaded."""
     memory: int
     compiles: bool
+    rows: int = 0
+    """About how many the answer has, if the method can tell."""
 
     @property
     def rank(self) -> int:

@@ -10,7 +10,7 @@ precision rises until the ball of that difference is narrow, however much cancel
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -26,16 +26,7 @@ _ZERO_BITS = 1080
 
 def float_masses(walk: Walk, cuts: Sequence[int]) -> list[float]:
     """The probability of each of the len(cuts) + 1 intervals."""
-
-    @cache
-    def below(rank: int, bits: int) -> tuple[int, Any]:
-        """The mass of the `rank` lowest values: 0 plus a lower tail, or 1 less an upper one."""
-        if rank in (0, walk.size):
-            return int(rank > 0), arb(0)
-        cut = walk.lowest + rank * walk.spacing
-        if (2 * cut - walk.spacing) * walk.total >= 2 * walk.n * (walk.up - walk.down):
-            return 1, -_tail(walk, cut, bits)
-        return 0, _tail(walk.mirror, walk.spacing - cut, bits)
+    below = cache(partial(_below, walk))
 
     def between(left: int, right: int) -> float:
         bits = _first_bits(walk)
@@ -58,6 +49,26 @@ def float_cost(walk: Walk, cuts: Sequence[int]) -> tuple[int, int]:
     return 50_000 + len(cuts) * bits * (5000 + 100 * words * (30 + words // 8)), 4096 + (
         len(cuts) + 64
     ) * 32 * words
+
+
+def ball_masses(walk: Walk, cuts: Sequence[int], bits: int) -> list[Any]:
+    """The same probabilities as balls, with radii of about 2^-bits, but not below 2^-1088."""
+    with precision(_working_bits(walk, bits)):
+        ends = {rank: _below(walk, rank, bits) for rank in set(walk.ranks(cuts))}
+        return [
+            ends[right][0] - ends[left][0] + (ends[right][1] - ends[left][1]) if left < right else arb(0)
+            for left, right in pairwise(walk.ranks(cuts))
+        ]
+
+
+def _below(walk: Walk, rank: int, bits: int) -> tuple[int, Any]:
+    """The mass of the `rank` lowest values: 0 plus a lower tail, or 1 less an upper one."""
+    if rank in (0, walk.size):
+        return int(rank > 0), arb(0)
+    cut = walk.lowest + rank * walk.spacing
+    if (2 * cut - walk.spacing) * walk.total >= 2 * walk.n * (walk.up - walk.down):
+        return 1, -_tail(walk, cut, bits)
+    return 0, _tail(walk.mirror, walk.spacing - cut, bits)
 
 
 def _first_bits(walk: Walk) -> int:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from exactloo.base.counting import COUNTLESS, choose, compositions, power
 from exactloo.engines import enumeration
 from exactloo.engines.cells.digits import Digits
-from exactloo.engines.engine import PATIENCE, Cost
+from exactloo.engines.engine import PATIENCE, ROW_BYTES, Cost
 from exactloo.engines.sampling import pools_of
 from exactloo.engines.sizes import denominator_bits
 from exactloo.model.groups import Change
@@ -91,9 +91,10 @@ class Schedule:
                 else 1
             ),
         )
-        self.rows = outcomes
         fixed += outcomes * (100 + bits * 2 + bits * bits // 2000)
-        memory = outcomes * (250 + bits // 2) + listing * 40 * labels + self.across * keys * excess * 100
+        memory = (
+            outcomes * (ROW_BYTES + bits // 2) + listing * 40 * labels + self.across * keys * excess * 100
+        )
         numbers = (3 * self.widest + self.own) * keys * size * values + 2 * self.outcomes * excess * values
         slowness = enumeration.PYTHON_SLOWNESS * (400 + bits * math.isqrt(bits) // 100) // 400
         plain = fixed + each + (steps + 10 * rows * bool(digits.dense) + 4 * terms) * slowness
@@ -104,8 +105,8 @@ class Schedule:
             work = rows * (10 + (short + long) // 2 + short * long // 16) if digits.dense else rows // 12
             native = self.parts * (work + terms * 3 + len(request.cells) * m * 1000) + each
         if plain < fixed + native + PATIENCE:
-            return Cost(steps, plain, memory + numbers * (64 + bits // 4), False)
-        return Cost(steps, fixed + native, memory + numbers * (32 if bits else 10), True)
+            return Cost(steps, plain, memory + numbers * (64 + bits // 4), False, outcomes)
+        return Cost(steps, fixed + native, memory + numbers * (32 if bits else 10), True, outcomes)
 
     def _vectors(self, present: Sequence[bool]) -> int:
         """The count vectors of a block that has these labels."""

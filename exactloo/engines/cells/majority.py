@@ -51,7 +51,7 @@ class OneBlock:
         terms = min(m, 200 + 40 * math.isqrt(m)) if not request.exact else m
         rows = 1 + terms * ((sizes is None and bool(self.walk.up and self.walk.down)) + tossing)
         bits = m * ((self.walk.total - 1).bit_length() * (sizes is None) + tossing) * request.exact
-        return Cost(rows, 300_000 + rows * (1500 + bits // 4), rows * (400 + bits // 2), False)
+        return Cost(rows, 300_000 + rows * (1500 + bits // 4), rows * (400 + bits // 2), False, rows)
 
     def rows(self) -> Rows:
         batches = [batch for batch in (self._changes() if self.changing else self._fits()) if len(batch[0])]

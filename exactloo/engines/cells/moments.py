@@ -1,0 +1,222 @@
+"""Means and covariances, from the chances that tests fail in one block or in two.
+
+Two different blocks are independent but for the total number of examples. So with U_x and V_x the exponential
+generating functions of two tests that fail at x, and w_x its weight, both fail in different blocks with weight
+
+    n! [z^n] the sum over x != y of U_x(z) V_y(z) exp((W - w_x - w_y) z),
+
+which is built up over a binary tree of blocks. A covariance is a difference, and may be tiny. So floats are
+found as balls, whose precision rises until every answer is sure of its digits.
+"""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import combinations_with_replacement, repeat
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz
+
+from exactloo.base.column import Column, integers
+from exactloo.base.counting import choose, compositions, power
+from exactloo.base.exact import reduced
+from exactloo.engines.cells.ballots import Election, OnlyBallot, SharedBallot
+from exactloo.engines.cells.engine import check_votes
+from exactloo.engines.cells.tagged import Failure, Test, expansion
+from exactloo.engines.cells.votes import blocks_of
+from exactloo.engines.engine import Cost, Refusal
+from exactloo.model.groups import Change
+from exactloo.model.quantities import Measure
+from exactloo.model.request import Request
+from exactloo.numerics import walk
+from exactloo.numerics.balls import precision
+
+_PRECISIONS: Final = (112, 256, 576, 1152)
+"""The last is enough to show that a value is below the range of floats."""
+_GOOD_BITS: Final = 55
+
+Kind = tuple[int, bool]
+"""All that matters of a test in a block of its own: `own`, and whether it sees its example."""
+
+
+class Node(NamedTuple):
+    """Some blocks. The series count the common examples that fall in them."""
+
+    weight: int
+    free: Any
+    single: dict[Kind, Any]
+    double: dict[tuple[Kind, Kind], Any]
+    together: dict[Failure, Any]
+    """The weight of each failure within one block."""
+
+
+class CellMoments:
+    """The moments of one request. Making it is quick, and raises `Refusal` if the method does not apply."""
+
+    def __init__(self, request: Request) -> None:
+        check_votes(request)
+        if request.class_sizes or isinstance(request.group, Change):
+            raise Refusal("it needs errors and their estimates, on independent examples")
+        self.request, self.blocks = request, [weights for weights in blocks_of(request) if any(weights)]
+        self.measures = [measure for measure in Measure if measure in request.measures]
+        products = [*zip(self.measures), *combinations_with_replacement(self.measures, 2)]
+        self.expansions = {factors: expansion(request, *factors) for factors in products}
+        self.failures = list(
+            dict.fromkeys(failure for terms in self.expansions.values() for failure in terms)
+        )
+        self.pairs = {f: (_kind(f.one), _kind(f.other)) for f in self.failures if f.other.example}
+        self.own = max(test.own for failure in self.failures for test in (failure.one, failure.other))
+
+    def cost(self) -> Cost:
+        """For floats, at the first precision."""
+        request, labels, m = self.request, len(self.blocks[0]), self.request.m
+        bits = None if request.exact else _PRECISIONS[0]
+        length = m * (request.problem.total.bit_length() + m.bit_length()) if request.exact else 0
+        product = 300 + length * math.isqrt(length) // 600
+        sizes = len({failure.common for failure in self.failures})
+        kinds = Counter((self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks)
+        steps, nanoseconds, widest = 0, 1_000_000, 0
+        for (most, present), count in kinds.items():
+            common, own = (_patterns(min(most, n), present) for n in (self.own + 3, self.own))
+            terms = common * (own * labels * (present + 1) ** 2 + len(self.failures) * present**2 * 3)
+            if len(self.blocks) > 1:
+                terms += choose(most + present, most) * present + (sizes + 2) * common * most // 2
+            elif labels > 2:
+                terms += sizes * compositions(m, present) * present
+            else:
+                one = walk.cost(
+                    walk.Walk(m, self.blocks[0][0], 0, self.blocks[0][1]), [0, 1], exact=request.exact
+                )
+                nanoseconds += sizes * one.nanoseconds * (1 if request.exact else common // 2 + 1)
+            steps, widest = steps + count * terms, max(widest, terms)
+            products = 2 * len({kind for pair in self.pairs.values() for kind in pair}) + 4 * len(
+                {*self.pairs.values()}
+            )
+            tree = products * most * (length * 6 + 4000) * (len(self.blocks) > 1)
+            nanoseconds += count * (terms * product + tree + 60_000 * len(self.failures))
+        return Cost(steps, nanoseconds, widest * (100 + length // 12), False)
+
+    def run(self, report: Callable[[float], object]) -> tuple[list[Fraction], list[list[Fraction]]]:
+        """The means of the request's quantities, and their covariances."""
+        if self.request.exact:
+            means, covariances = self._moments(None, report)
+            return _fractions(means), [_fractions(row) for row in covariances]
+        for bits in _PRECISIONS:
+            # An m-th power magnifies rounding m times, and a variance is about 1/m of a mean square.
+            bits += 2 * self.request.m.bit_length()
+            with precision(bits + 16):
+                means, covariances = self._moments(bits, report)
+            if all(map(_is_sure, [*means, *covariances.flat])):
+                break
+        return _fractions(means), [_fractions(row) for row in covariances]
+
+    def _moments(self, bits: int | None, report: Callable[[float], object]) -> tuple[Any, Any]:
+        chances, size = self._chances(bits, report), len(self.measures)
+        number: Callable[[Any], Any] = arb if bits else fmpq
+        raw = {
+            factors: sum((chances[f] * fmpq(w.numerator, w.denominator) for f, w in terms.items()), number(0))
+            for factors, terms in self.expansions.items()
+        }
+        means, covariances = (
+            np.array([raw[measure,] for measure in self.measures]),
+            np.empty((size, size), object),
+        )
+        for i, j in combinations_with_replacement(range(size), 2):
+            covariances[i, j] = covariances[j, i] = (
+                raw[self.measures[i], self.measures[j]] - means[i] * means[j]
+            )
+        if Measure.TRUE in self.measures and all(len(set(weights)) == 1 for weights in self.blocks):
+            covariances[-1] = covariances[:, -1] = number(0)  # No precision would show that it is constant.
+        units = {
+            measure: Column(integers(int(other is measure) for other in self.measures), 1)
+            for measure in self.measures
+        }
+        mixing = np.array([q.value(*map(units.get, q.measures)).numerators for q in self.request.quantities])
+        return mixing @ means, mixing @ covariances @ mixing.T
+
+    def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[Failure, Any]:
+        assert self.request.fitting.votes
+        total, ties = self.request.problem.total, self.request.fitting.votes.ties
+        # A fit adds its own examples and at most two tagged ones to the common ones.
+        election = Election(total, len(self.blocks[0]), ties, self.own + 3, bits)
+        if len(self.blocks) == 1:
+            ballot = OnlyBallot(election, self.blocks[0])
+            weights = {failure: ballot.failing(failure) for failure in self.failures}
+        else:
+            root = self._node(election, range(len(self.blocks)), report)
+            weights = root.together
+            for failure, pair in self.pairs.items():
+                weights[failure] += root.double[pair][failure.common] * fmpz.fac_ui(failure.common)
+        report(1.0)
+        # Each of the tree's nodes leaves out some samples of the common examples and of each fit's own.
+        slack = arb(0, 6 * len(self.blocks) * arb(2) ** -bits) if bits and len(self.blocks) > 1 else fmpq()
+        chances = {}
+        for failure, weight in weights.items():
+            examples = failure.common + failure.one.own + failure.other.own + failure.other.example + 1
+            whole = election.number(total) ** examples * election.coin**2
+            chances[failure] = weight * fmpq(1) / whole + slack
+        return chances
+
+    def _node(self, election: Election, blocks: range, report: Callable[[float], object]) -> Node:
+        weight = sum(sum(self.blocks[x]) for x in blocks)
+        most, poly = self._most(weight, election.bits), arb_poly if election.bits else fmpq_poly
+        spare = election.falling(most, most + 1)[::-1]
+        powers = election.products(repeat(election.number(weight), most))
+        free = poly(list(powers * spare)) * (fmpq(1) / spare[0])
+        kinds = dict.fromkeys(kind for pair in self.pairs.values() for kind in pair)
+        if len(blocks) == 1:
+            report(blocks[0] / len(self.blocks))
+            ballot = SharedBallot(election, self.blocks[blocks[0]], most)
+            single = {kind: poly(list(ballot.series(*kind))) * (fmpq(1) / ballot.scale) for kind in kinds}
+            together = {failure: ballot.failing(failure) for failure in self.failures}
+            return Node(weight, free, single, dict.fromkeys(self.pairs.values(), poly([])), together)
+        half = len(blocks) // 2
+        a, b = (self._node(election, some, report) for some in (blocks[:half], blocks[half:]))
+        single = {u: (a.single[u] * b.free + b.single[u] * a.free).truncate(most + 1) for u in kinds}
+        double = {}
+        for u, v in a.double:
+            across = (
+                2 * a.single[u] * b.single[v]
+                if u == v
+                else a.single[u] * b.single[v] + a.single[v] * b.single[u]
+            )
+            double[u, v] = (a.double[u, v] * b.free + b.double[u, v] * a.free + across).truncate(most + 1)
+        return Node(weight, free, single, double, {f: a.together[f] + b.together[f] for f in self.failures})
+
+    def _most(self, weight: int, bits: int | None) -> int:
+        """Blocks of this weight have more examples with a chance below 2^-bits, by Chernoff's bound."""
+        m, total = self.request.m, self.request.problem.total
+        if bits is None or not 0 < m < 2**53 or weight == total:
+            return m
+        log_mean = math.log(m * weight) - math.log(total)
+        mean = math.exp(log_mean)
+
+        def rare(k: int) -> bool:
+            return k * (math.log(k) - log_mean - 1) + mean > (bits + 1) * math.log(2)
+
+        most = bisect_left(range(m + 1), True, int(mean) + 1, key=rare)
+        return min(most + -most % 4, m)  # Blocks of like weight can then share their count vectors.
+
+
+def _kind(test: Test) -> Kind:
+    return test.own, test.example in test.sees
+
+
+def _patterns(behind: int, labels: int) -> int:
+    """How many patterns have no label more than so far behind."""
+    return max(power(behind + 1, labels) - power(behind, labels), labels)
+
+
+def _is_sure(ball: Any) -> bool:
+    return bool(ball.rel_accuracy_bits() >= _GOOD_BITS)
+
+
+def _fractions(values: Sequence[Any]) -> list[Fraction]:
+    """Rationals, or the middles of balls. A ball that could not be made sure is far too small for a float."""
+    rationals = (
+        v if isinstance(v, fmpq) else v.mid().fmpq() if not v.contains(0) else fmpq() for v in values
+    )
+    return [reduced(int(value.p), int(value.q)) for value in rationals]

@@ -1,0 +1,112 @@
+"""Moments as the chances that one or two tagged examples are got wrong.
+
+`true`, `train` and every estimator are averages of a fit's loss on an example. Examples are exchangeable, so
+the product of two such averages has only a few kinds of term.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import product
+from typing import NamedTuple
+
+from exactloo.engines.engine import Refusal
+from exactloo.model.estimators import Holdout, KFold
+from exactloo.model.groups import LeaveOneOut
+from exactloo.model.quantities import Measure
+from exactloo.model.request import Request
+
+
+class Test(NamedTuple):
+    """A fit, and the tagged example, 0 or 1, that it is tested on."""
+
+    example: int
+    sees: tuple[int, ...] = ()
+    """The tagged examples that it is trained on."""
+    own: int = 0
+    """How many untagged examples it is trained on that the other fit is not."""
+
+
+class Failure(NamedTuple):
+    """The event that two tests fail. Both fits are trained on `common` untagged examples."""
+
+    common: int
+    one: Test
+    other: Test
+    one_fit: bool = False
+    """Whether the fits share their coins too."""
+
+
+class Folds(NamedTuple):
+    """So many disjoint folds of one size. A mistake in one adds `worth` to the estimate."""
+
+    count: int
+    size: int
+    worth: Fraction
+
+
+def folds_of(request: Request) -> list[Folds]:
+    """The estimator's folds, if the request has one."""
+    group, m = request.group, request.m
+    if group is None:
+        return []
+    if isinstance(group, LeaveOneOut):
+        return [Folds(m, 1, Fraction(1, m))]
+    if isinstance(group, Holdout):
+        return [Folds(1, group.n, Fraction(1, group.n))]
+    if not isinstance(group, KFold) or group.reads_labels:
+        raise Refusal("it needs an estimator whose folds are disjoint and do not depend on the labels")
+    size, larger = divmod(m, group.k)
+    kinds = (larger, size + 1), (group.k - larger, size)
+    return [Folds(count, n, Fraction(group.worth_in(n, m), group.worth(m))) for count, n in kinds if count]
+
+
+def expansion(request: Request, *measures: Measure) -> dict[Failure, Fraction]:
+    """The mean of one measure, or of a product of two in their declared order, as a sum of chances."""
+    m, folds = request.m, folds_of(request)
+    weights: dict[Failure, Fraction] = Counter()  # type: ignore[assignment]
+    for weight, failure in (
+        _mean(m, folds, *measures) if len(measures) == 1 else _product(m, folds, *measures)
+    ):
+        if weight:
+            weights[failure] += weight
+    return weights
+
+
+def _mean(m: int, folds: list[Folds], measure: Measure) -> Iterator[tuple[Fraction, Failure]]:
+    if measure is Measure.TRUE:
+        yield Fraction(1), Failure(m, Test(0), Test(0), True)
+    elif measure is Measure.TRAIN:
+        yield Fraction(1), Failure(m - 1, Test(0, (0,)), Test(0, (0,)), True)
+    else:
+        for count, size, worth in folds:
+            yield count * size * worth, Failure(m - size, Test(0), Test(0), True)
+
+
+def _product(m: int, folds: list[Folds], one: Measure, other: Measure) -> Iterator[tuple[Fraction, Failure]]:
+    if one is Measure.TRUE:
+        yield Fraction(1), Failure(m, Test(0), Test(1), True)
+    elif one is Measure.TRAIN and other is Measure.TRUE:
+        yield Fraction(1), Failure(m - 1, Test(0, (0,)), Test(1, (0,)), True)
+    elif one is Measure.TRAIN:
+        yield Fraction(1, m), Failure(m - 1, Test(0, (0,)), Test(0, (0,)), True)
+        yield Fraction(m - 1, m), Failure(m - 2, Test(0, (0, 1)), Test(1, (0, 1)), True)
+    elif other is Measure.TRUE:
+        for count, size, worth in folds:
+            yield count * size * worth, Failure(m - size, Test(0), Test(1, (0,), size - 1))
+    elif other is Measure.TRAIN:
+        for count, size, worth in folds:
+            # The training example is the held-out one, another of its fold, or outside the fold.
+            each = count * size * worth / m
+            yield each, Failure(m - size, Test(0), Test(0, (0,), size - 1))
+            yield each * (size - 1), Failure(m - size, Test(0), Test(1, (0, 1), size - 2))
+            yield each * (m - size), Failure(m - size - 1, Test(0, (1,)), Test(1, (0, 1), size - 1))
+    else:
+        for count, size, worth in folds:
+            yield count * size * worth**2, Failure(m - size, Test(0), Test(0), True)
+            yield count * size * (size - 1) * worth**2, Failure(m - size, Test(0), Test(1), True)
+        for first, second in product(folds, repeat=2):
+            a, b = sorted((first.size, second.size))
+            pairs = first.count * (second.count - (first is second)) * a * b
+            failure = Failure(m - a - b, Test(0, (1,), b - 1), Test(1, (0,), a - 1))
+            yield pairs * first.worth * second.worth, failure
