@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from exactloo import constructions
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
+    from exactloo.calls.instability import instability
     from exactloo.calls.moments import moments
     from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.count_rule import CountRule
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from exactloo.results.loading import load
     from exactloo.results.moments import Moments
     from exactloo.results.plan import Plan
+    from exactloo.theory.rates import Rate, rate
 
 __version__ = "0.1.0"
 
@@ -32,12 +34,15 @@ __all__ = [
     "Moments",
     "Plan",
     "Problem",
+    "Rate",
     "TooLarge",
     "constructions",
     "distribution",
+    "instability",
     "load",
     "moments",
     "plan",
+    "rate",
     "tie_mass",
 ]
 
@@ -53,11 +58,14 @@ _HOMES = {
     "Moments": "results.moments",
     "Plan": "results.plan",
     "Problem": "model.problem",
+    "Rate": "theory.rates",
     "TooLarge": "base.errors",
     "distribution": "calls.distribution",
+    "instability": "calls.instability",
     "load": "results.loading",
     "moments": "calls.moments",
     "plan": "calls.distribution",
+    "rate": "theory.rates",
     "tie_mass": "calls.tie_mass",
 }
 _MODULES = {"constructions"}

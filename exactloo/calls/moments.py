@@ -51,8 +51,7 @@ def moments(
     cost = direct.cost()
     if not checked.allows(cost.nanoseconds, cost.memory) and method == "auto":
         choice = Choice(request, method)
-        other = choice.costs[choice.engine.name]
-        if checked.allows(other.nanoseconds, other.memory):
+        if checked.allows(choice.cost.nanoseconds, choice.cost.memory):
             return _from_distribution(choice, method, checked)
     ways_out = ["a smaller m or fewer cells", *["exact=False"] * request.exact]
     checked.check_cost("these moments, by the cells method,", cost.nanoseconds, cost.memory, ways_out)
