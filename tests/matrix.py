@@ -44,6 +44,7 @@ QUANTITIES = [
     ("train", "train-true"),
     ("loo", "train", "true"),
     ("deviation",),
+    ("loo-train",),
     ("distance", "error_jump", "error_change"),
     ("error_jump", "train"),
     ("cv_change",),

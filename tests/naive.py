@@ -24,8 +24,9 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None):
     problem = {(x, y): Fraction(p) for x, row in enumerate(joint) for y, p in enumerate(row) if Fraction(p)}
     position = m - 1 if position is None else position
     of = ["loo-true" if name == "deviation" else name for name in of]
+    differences = [name.partition("-") for name in of]
     estimators = sorted(
-        {name.removesuffix("-true") for name in of} - {"true", "train"} - REMOVE_ONE - REPLACE_ONE
+        {name.partition("-")[0] for name in of} - {"true", "train"} - REMOVE_ONE - REPLACE_ONE
     )
 
     @cache
@@ -64,7 +65,7 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None):
             own = {"true": true_error(f), "train": Fraction(mistakes(f, sample), m) if m else None}
             for others, further in beside(f, sample):
                 values = own | others
-                key = (values[n[:-5]] - values["true"] if n.endswith("-true") else values[n] for n in of)
+                key = (values[one] - values.get(other, 0) for one, _, other in differences)
                 law[tuple(key)] += p * chance * further
     # Only conditioning on class sizes may leave a total below 1.
     total = sum(law.values()) if class_sizes else 1

@@ -23,7 +23,7 @@ NOTIONS: Final = {
     "training": ("cv_change", "overlap_change"),
     "hypothesis": ("distance",),
     "error": ("error_change",),
-    "overestimate": ("loo", "train"),
+    "overestimate": ("loo-train",),
 }
 """The quantities that each notion is about."""
 
@@ -67,8 +67,7 @@ class Instability:
     def delta(self, result: Distribution) -> Fraction | float:
         """The least delta at one position."""
         if self.notion == "overestimate":
-            gap = result.map(lambda loo, train: train - loo)
-            return gap.sf(self.beta, inclusive=not self.strict)
+            return result.cdf(-self.beta, inclusive=not self.strict)
         return max(result.sf(self.beta, name, inclusive=not self.strict) for name in NOTIONS[self.notion])
 
 

@@ -54,6 +54,7 @@ QUANTITIES = {
     "deviation": _gap(_LOO),
     "loo-true": _gap(_LOO),
     "train-true": _gap(_TRAIN),
+    "loo-train": Quantity(LeaveOneOut(), (Measure.HELD_OUT, Measure.TRAIN), lambda loo, train: loo - train),
     "distance": Quantity(REMOVE_ONE, (Measure.DISTANCE,)),
     "error_jump": Quantity(REMOVE_ONE, _ERRORS, lambda f, g: g - f),
     "error_change": Quantity(REMOVE_ONE, _ERRORS, lambda f, g: abs(g - f)),

@@ -111,14 +111,14 @@ class Residues(NamedTuple):
         return np.array(rows, np.uint64).reshape(-1, LANES)
 
     def factorials_to(self, last: int) -> Array:
-        return _products(np.maximum(np.arange(last + 1, dtype=np.uint64), 1)[:, None], self.primes)
+        return running_products(np.maximum(np.arange(last + 1, dtype=np.uint64), 1)[:, None], self.primes)
 
     def reciprocals_to(self, last: int) -> Array:
         """`[n]` is 1/n = (n-1)! / n!, and `[0]` is 1. It takes one inversion for each prime."""
         factorials = self.factorials_to(last)
         falling = np.arange(last + 1, 0, -1, dtype=np.uint64)[:, None].repeat(LANES, 1)
         falling[0] = [pow(int(f), -1, int(p)) for f, p in zip(factorials[-1], self.primes, strict=True)]
-        reciprocals = _products(falling, self.primes)[::-1]
+        reciprocals = running_products(falling, self.primes)[::-1]
         reciprocals[1:] = reciprocals[1:] * factorials[:-1] % self.primes
         return reciprocals
 
@@ -126,7 +126,7 @@ class Residues(NamedTuple):
         """`[row, n]` is the product of `bases[row] * factors[i]` for i = 1..n."""
         terms = factors[:, None] * self.reduce(bases) % self.primes
         terms[0] = 1
-        return self.stored(_products(terms, self.primes).swapaxes(0, 1))
+        return self.stored(running_products(terms, self.primes).swapaxes(0, 1))
 
 
 def _reduce(value: Fraction, prime: int) -> int:
@@ -135,10 +135,10 @@ def _reduce(value: Fraction, prime: int) -> int:
     return value.numerator * pow(value.denominator, -1, prime) % prime
 
 
-def _products(terms: Array, primes: Array) -> Array:
+def running_products(terms: Array, primes: Array) -> Array:
     """The running products along the first axis, by pairing neighbours: linear work in few NumPy calls."""
     products: Array = terms % primes
     if len(terms) > 1:
-        products[1::2] = _products(products[:-1:2] * products[1::2], primes)
+        products[1::2] = running_products(products[:-1:2] * products[1::2], primes)
         products[2::2] = products[1:-1:2] * products[2::2] % primes
     return products

@@ -13,7 +13,7 @@ from exactloo.results.summarised import Summarised
 
 @dataclass(frozen=True, repr=False)
 class Moments(Summarised, Viewed):
-    """What `moments` returns. It answers `mean`, `var`, `std`, `rms`, `cov` and `corr` as a distribution does."""
+    """What `moments` returns. It has a distribution's `mean`, `var`, `std`, `rms`, `cov` and `corr`."""
 
     _request: Request
     method: str

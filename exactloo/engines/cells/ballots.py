@@ -64,7 +64,7 @@ class Election:
         return Tallied(tuple(groups), counts[order], starts[:-1], (kinds, sizes))
 
     def _misses(self, common: tuple[Pattern, ...], own: tuple[Pattern, ...], votes: tuple[int, ...]) -> Array:
-        """`[common, label, own]`: the weight of the coins with which a fit on both and the votes misses it."""
+        """`[common, label, own]`: the weight of the coins with which a fit on all three misses it."""
         labels = len(own[0])
         behind = np.array(common)[:, None] + np.array(own) - [votes.count(y) for y in range(labels)]
         trailing = (behind > behind.min(2, keepdims=True)).reshape(-1, labels).astype(np.int8)
@@ -89,7 +89,7 @@ class Ballot(ABC):
         """The patterns that n examples of the whole problem may leave here, and their weights."""
 
     def _misses(self, patterns: tuple[Pattern, ...], own: int, votes: tuple[int, ...]) -> Array:
-        """`[pattern, label]`: the weight with which a fit misses it, after `own` more examples and the votes."""
+        """`[pattern, label]`: the weight with which a fit misses it, after `own` examples and the votes."""
         if not own:
             return self.election.misses(patterns, ((0,) * len(self.weights),), votes)[:, :, 0]
         further, masses = self.law(own)

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 
-from exactloo.base.counting import COUNTLESS, choose, compositions, power
+from exactloo.base.counting import COUNTLESS, choose, compositions
 from exactloo.engines import enumeration
 from exactloo.engines.cells.digits import Digits
 from exactloo.engines.engine import PATIENCE, ROW_BYTES, Cost
 from exactloo.engines.sampling import pools_of
-from exactloo.engines.sizes import denominator_bits
+from exactloo.engines.sizes import coin_outcomes, denominator_bits
 from exactloo.model.groups import Change
 from exactloo.model.quantities import Measure
 from exactloo.numerics.remaindering import rounds_for
@@ -24,10 +24,12 @@ class Schedule:
         weights, pools = request.problem.weights, pools_of(request)
         self.size, self.parts = pools[-1].size + 1, len(pools) if isinstance(request.group, Change) else 1
         self.counted = [pool.size + 1 for pool in pools[:-1]]
+        self.excess = request.m // 2 + 1 if Measure.HELD_OUT in digits.measures else 1
+        self.tossing = digits.ties == "random" and Measure.HELD_OUT in request.measures
         order = sorted(range(len(weights)), key=lambda x: max(weights[x]) - min(weights[x]))
         rising, falling = (self._keys([weights[x] for x in some]) for some in (order, order[::-1]))
-        self.outcomes, self.own = rising[-1], rising[0] if digits.measures else 1
-        self.own = max(self.own, falling[0])
+        self.keys, self.own = rising[-1], max(rising[0], falling[0])
+        """How many keys the whole product has, and one block."""
         before, after = (list(accumulate(keys, initial=0)) for keys in (rising, falling))
 
         def pairs(cut: int) -> tuple[int, int]:
@@ -56,64 +58,64 @@ class Schedule:
         return counts
 
     def cost(self) -> Cost:
-        request, digits, size = self.digits.request, self.digits, self.size
-        m, (blocks, labels) = request.m + 1, request.problem.shape
-        values, pooled = m if digits.dense else 1, math.prod(self.counted)
-        excess = m // 2 + 1 if Measure.HELD_OUT in digits.measures else 1
-        tossing = digits.ties == "random" and Measure.HELD_OUT in request.measures
+        """The constants are nanoseconds and bytes, as measured."""
+        request, digits, size, excess = self.digits.request, self.digits, self.size, self.excess
+        (blocks, labels), values = request.problem.shape, request.m + 1 if digits.dense else 1
         kinds = Counter(tuple(map(bool, weights)) for weights in request.problem.weights)
-        vectors = {kind: self._vectors(kind) * (3 if tossing else 2) // 2 for kind in kinds}
-        listing, terms = sum(vectors.values()), sum(vectors[kind] * kinds[kind] for kind in kinds)
-        # Each key stands for several, which differ in the pools' counts and the excess.
-        keys, spread = pooled * excess, math.prod(n * (n + 1) // 2 for n in self.counted)
-        thin = excess * (excess // 8 if tossing else 1) if excess > 1 else 1
-        along, across = self.along * spread * max(thin, 1), self.across * pooled * excess * excess
-        rows = along * size * size // 2 + across * size
-        # The lengths of two rows, whose product is the work on them.
-        short, long = (
-            (m // 8 + 1, m // (3 if digits.dense is Measure.HELD_OUT else 6) + 1) if digits.dense else (1, 1)
-        )
-        short, long = 1 if self.counted else short, long // 2 + 1 if excess > 1 else long
+        listed = sum(map(self._terms, kinds))
+        terms = sum(self._terms(kind) * count for kind, count in kinds.items())
+        # Each key that was counted stands for several, which differ in the pools' counts and the excess.
+        pooled, spread = math.prod(self.counted), math.prod(n * (n + 1) // 2 for n in self.counted)
+        pairs = (self.along * spread + self.across * pooled**2) * excess**2
+        filled = excess * (excess // 8 + 1 if self.tossing else 1)
+        rows = self.along * spread * filled * size * size // 2 + self.across * pooled * excess**2 * size
+        short, long = self._lengths()
         steps = self.parts * (rows * short * long + terms)
-        fixed = self.parts * (
-            listing * 50 * labels + (self.along * spread + self.across * pooled**2) * excess**2 * 40
-        )
-        each = self.parts * blocks * (900_000 if isinstance(request.group, Change) else 200_000)
-        bits = denominator_bits(request) if request.exact else 0
-        outcomes = min(
-            self.outcomes * values * excess // (1 + (excess > 1)),
-            compositions(request.m, len(request.cells))
-            * (
-                power(labels, blocks) * m
-                if digits.ties == "random"
-                else blocks**2
-                if isinstance(request.group, Change)
-                else 1
-            ),
-        )
-        fixed += outcomes * (100 + bits * 2 + bits * bits // 2000)
-        memory = (
-            outcomes * (ROW_BYTES + bits // 2) + listing * 40 * labels + self.across * keys * excess * 100
-        )
-        numbers = (3 * self.widest + self.own) * keys * size * values + 2 * self.outcomes * excess * values
-        slowness = enumeration.PYTHON_SLOWNESS * (400 + bits * math.isqrt(bits) // 100) // 400
-        plain = fixed + each + (steps + 10 * rows * bool(digits.dense) + 4 * terms) * slowness
-        if request.exact:
-            work = rows * values * 2 // 3 + blocks * self.own * keys * size * values * (12 + values // 8)
-            native = rounds_for(bits) * (self.parts * (work + terms * 3) + each + values**2 * 300 + 1_000_000)
-        else:
-            work = rows * (10 + (short + long) // 2 + short * long // 16) if digits.dense else rows // 12
-            native = self.parts * (work + terms * 3 + len(request.cells) * m * 1000) + each
-        if plain < fixed + native + PATIENCE:
-            return Cost(steps, plain, memory + numbers * (64 + bits // 4), False, outcomes)
-        return Cost(steps, fixed + native, memory + numbers * (32 if bits else 10), True, outcomes)
 
-    def _vectors(self, present: Sequence[bool]) -> int:
-        """The count vectors of a block that has these labels."""
+        bits, outcomes = denominator_bits(request) if request.exact else 0, self._outcomes(values)
+        once = self.parts * (listed * 60 * labels + pairs * 100) + outcomes * (
+            150 + 5 * bits + bits**2 // 1000
+        )
+        calls = self.parts * blocks * (900_000 if isinstance(request.group, Change) else 250_000)
+        memory = outcomes * (ROW_BYTES + bits // 2) + listed * 50 * labels + pairs * 100 // blocks
+        numbers = ((3 * self.widest + self.own) * pooled * size + 2 * self.keys) * excess * values
+
+        slowness = enumeration.PYTHON_SLOWNESS * (400 + bits * math.isqrt(bits) // 100) // 400
+        plain = calls + (steps + 10 * rows * bool(digits.dense) + 4 * terms) * slowness
+        if request.exact:
+            evaluating = blocks * self.own * pooled * excess * size * values * (25 + values // 4)
+            work = self.parts * (rows * values * 3 // 2 + evaluating + terms * 5)
+            native = rounds_for(bits) * (work + 2 * calls + values**2 * 400 + 1_000_000)
+        else:
+            work = rows * (15 + short + long + short * long // 10) if digits.dense else rows // 6
+            native = self.parts * (work + terms * 3 + len(request.cells) * request.m * 1500) + calls
+        if plain < native + PATIENCE:
+            return Cost(steps, once + plain, memory + numbers * (64 + bits // 4), False, outcomes)
+        return Cost(steps, once + native, memory + numbers * (32 if bits else 10), True, outcomes)
+
+    def _lengths(self) -> tuple[int, int]:
+        """The average length of a block's row of mistakes, and of a chain's."""
+        digits, m = self.digits, self.digits.request.m
+        if not digits.dense:
+            return 1, 1
+        per_mistake = (
+            3 if digits.dense is Measure.HELD_OUT or digits.excess else 6 if self.excess == 1 else 12
+        )
+        return 1 if self.counted else m // 8 + 1, m // per_mistake + 1
+
+    def _outcomes(self, values: int) -> int:
+        """At most how many rows the answer has."""
         request = self.digits.request
-        if request.class_sizes is None:
-            return choose(request.m + sum(present), request.m)
-        return math.prod(size + 1 for size, here in zip(request.class_sizes, present, strict=True) if here)
+        samples = compositions(request.m, len(request.cells)) * coin_outcomes(request)
+        return min(self.keys * values * (self.excess // 2 + 1), samples)
+
+    def _terms(self, present: Sequence[bool]) -> int:
+        """The terms of a block that has these labels: one for each count vector, and more for coins."""
+        m, sizes = self.digits.request.m, self.digits.request.class_sizes
+        vectors = (
+            math.prod(size + 1 for size in compress(sizes, present)) if sizes else choose(m + sum(present), m)
+        )
+        return vectors + vectors // 2 * self.tossing
 
 
 def _options(measure: Measure, weights: Sequence[int]) -> tuple[int, ...]:
@@ -131,13 +133,13 @@ def _options(measure: Measure, weights: Sequence[int]) -> tuple[int, ...]:
 def _sums(options: Sequence[tuple[int, ...]], most: int) -> list[int]:
     """At most how many sums each prefix has, of one option from each block, if `most` leave their first."""
     seen: Counter[tuple[int, ...]] = Counter()
-    sums, multisets, span, grid, others = [], 1, 0, 0, 0
+    sums, multisets, span, grid, others, few = [], 1, 0, 0, 0, 1
     for some in options:
         seen[some] += 1
         if multisets < COUNTLESS:
             multisets = multisets * (seen[some] + len(some) - 1) // seen[some]
         span, grid = span + some[-1], math.gcd(grid, *some)
         others += len(some) - 1
-        few = choose(others + most, most) if most < others else COUNTLESS
+        few = choose(others + most, most) if few < 2**64 else COUNTLESS
         sums.append(min(multisets, span // (grid or 1) + 1, few))
     return sums

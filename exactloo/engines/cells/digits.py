@@ -1,7 +1,7 @@
 """What is recorded of a block, as a row of whole numbers that add up over the blocks."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from itertools import product
 from typing import Final
@@ -29,13 +29,15 @@ class Digits:
         assert request.fitting.votes
         self.request, self.ties = request, request.fitting.votes.ties
         self.dense = next((measure for measure in _MISTAKES if measure in request.measures), None)
-        unkept = {self.dense}
+        self.excess = set(request.names) - {"true"} == {"loo-train"}
+        """Whether the excess is all that is asked of the mistakes. It is then the dense measure."""
+        unkept: set[Measure | None] = set(_MISTAKES) if self.excess else {self.dense}
         if all(isinstance(q.group, Change) or Measure.TRUE not in q.measures for q in request.quantities):
             unkept.add(Measure.TRUE)
         self.measures = [measure for measure in Measure if measure in request.measures - unkept]
         self.dtype = np.int64 if max(request.problem.total, request.m) < 2**61 else object
 
-    def keys(self, rows: int, values: dict[Measure, Array | int]) -> Array:
+    def keys(self, rows: int, values: Mapping[Measure, Array | int]) -> Array:
         """`[row, digit]`, with zeros for the measures that are not given."""
         keys = np.zeros((rows, len(self.measures)), self.dtype)
         for digit, measure in enumerate(self.measures):
@@ -70,6 +72,8 @@ class Digits:
         values.setdefault(Measure.TRUE, np.zeros(len(keys), np.int64))
         for measure in _MISTAKES:
             values[measure] = mistakes + values.get(measure, 0)
+        if self.excess:
+            values[Measure.TRAIN] = 0 * mistakes
         values[Measure.OTHER_TRUE] = values[Measure.TRUE] + values.get(Measure.OTHER_TRUE, 0)
         wholes = {Measure.DIFFERENCES: 1, Measure.FRESH_GAP: 1, Measure.SHARED_GAP: m - 1}
         wholes |= dict.fromkeys(_MISTAKES, m)

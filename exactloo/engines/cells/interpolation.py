@@ -3,7 +3,7 @@
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.numerics.residues import LANES, Residues
+from exactloo.numerics.residues import LANES, Residues, running_products
 
 
 def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
@@ -18,11 +18,7 @@ def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
             powers[k] = powers[k - 1] * nodes % primes
     # Lagrange's polynomial for a node is that product over (u - node), over its value at the node, which is
     # node! (last - node)! (-1)^(last - node).
-    factorials = [
-        [pow(int(f), -1, int(p)) for f, p in zip(row, primes, strict=True)]
-        for row in residues.factorials_to(size - 1)
-    ]
-    scales = np.array(factorials, np.uint64)
+    scales = running_products(residues.reciprocals_to(size - 1), primes)
     scales = scales * scales[::-1] % primes
     scales[-2::-2] = primes - scales[-2::-2]
     inverse = np.zeros_like(powers)

@@ -51,7 +51,9 @@ class OneBlock:
         terms = min(m, 200 + 40 * math.isqrt(m)) if not request.exact else m
         rows = 1 + terms * ((sizes is None and bool(self.walk.up and self.walk.down)) + tossing)
         bits = m * ((self.walk.total - 1).bit_length() * (sizes is None) + tossing) * request.exact
-        return Cost(rows, 300_000 + rows * (1500 + bits // 4), rows * (400 + bits // 2), False, rows)
+        return Cost(
+            rows, 300_000 + rows * (1500 + bits // 3 + tossing * bits), rows * (400 + bits // 2), False, rows
+        )
 
     def rows(self) -> Rows:
         batches = [batch for batch in (self._changes() if self.changing else self._fits()) if len(batch[0])]
@@ -61,9 +63,13 @@ class OneBlock:
             scaled = np.concatenate([some * float(scale) for some, scale in zip(masses, scales, strict=True)])
             return Rows(columns, np.where(scaled > LEAST, scaled, 0.0), None)
         common = math.lcm(*(scale.denominator for scale in scales))
-        whole = [some * int(scale * common) for some, scale in zip(masses, scales, strict=True)]
-        samples = 1 if self.request.class_sizes else int(fmpz(self.walk.total) ** self.walk.n)
-        return Rows(columns, np.concatenate(whole), common * samples)
+        whole = [some * fmpz(int(scale * common)) for some, scale in zip(masses, scales, strict=True)]
+        samples = (
+            1
+            if self.request.class_sizes or self.walk.total == 1
+            else int(fmpz(self.walk.total) ** self.walk.n)
+        )
+        return Rows(columns, integers(map(int, np.concatenate(whole))), common * samples)
 
     def _masses(self, *masses: Any) -> Array:
         return integers(masses) if self.request.exact else np.array(masses, float)
@@ -122,10 +128,10 @@ class OneBlock:
         for label in labels:
             values = {Measure.TRUE: sum(self.weights) - self.weights[label], Measure.HELD_OUT: votes - right}
             mistakes = m - (right if digits.dense is Measure.HELD_OUT else votes)
-            yield digits.keys(len(votes), values), mistakes, masses, scale
+            yield digits.keys(len(votes), values), votes - right if digits.excess else mistakes, masses, scale
 
     def _binomial(self, n: int, up: int, down: int) -> tuple[Array, Array]:
-        """Counts of successes, and their probabilities: times (up + down)^n, or floats that do not underflow."""
+        """Counts of successes, and their chances: times (up + down)^n, or floats that do not underflow."""
         masses: Sequence[Any]
         if not (up and down):
             first, masses = n * bool(up), [1]
@@ -133,7 +139,7 @@ class OneBlock:
             terms = accumulate(
                 range(n), lambda t, k: t * ((n - k) * up) // ((k + 1) * down), initial=fmpz(down) ** n
             )
-            first, masses = 0, list(map(int, terms))
+            first, masses = 0, list(terms)
         else:
             first, masses = _binomial_floats(n, up, down)
         return np.arange(len(masses)).astype(self.digits.dtype) + first, self._masses(*masses)

@@ -1,7 +1,7 @@
 """Means and covariances, from the chances that tests fail in one block or in two.
 
 Two different blocks are independent but for the total number of examples. So with U_x and V_x the exponential
-generating functions of two tests that fail at x, and w_x its weight, both fail in different blocks with weight
+generating functions of two tests that fail at x, and w_x its weight, they fail in two blocks with weight
 
     n! [z^n] the sum over x != y of U_x(z) V_y(z) exp((W - w_x - w_y) z),
 
@@ -149,7 +149,7 @@ class CellMoments:
             root = self._node(election, range(len(self.blocks)), report)
             weights = root.together
             for failure, pair in self.pairs.items():
-                weights[failure] += root.double[pair][failure.common] * fmpz.fac_ui(failure.common)
+                weights[failure] += root.double[pair][failure.common] * fmpz.fac_ui(fmpz(failure.common))
         report(1.0)
         # Each of the tree's nodes leaves out some samples of the common examples and of each fit's own.
         slack = arb(0, 6 * len(self.blocks) * arb(2) ** -bits) if bits and len(self.blocks) > 1 else fmpq()

@@ -37,7 +37,7 @@ def spans_of(present: Array) -> Array:
 
 def bare(masses: Masses) -> Array:
     """An arithmetic's array as a plain one."""
-    array: Array = getattr(masses, "lanes", masses)
+    array: Array = masses if isinstance(masses, np.ndarray) else masses.lanes
     return array
 
 
@@ -93,7 +93,7 @@ class Algebra:
 
     def gathered(self, spans: Array, columns: int, terms: Sequence[Array], numbers: Array) -> Series:
         """The series that `gather` makes of some slots, starts and factors."""
-        table = self.zeros(*spans.shape[:2], columns)
+        table = self.zeros(len(spans), spans.shape[1], columns)
         self.call(gather, self.flat(table), *terms, self.flat(numbers))
         return Series(table, spans, columns)
 
@@ -109,7 +109,7 @@ class Algebra:
         # Of all products of two coefficients, only some fall in the window.
         terms /= left.spans.shape[1] if window.pointwise or window.rows == 1 else 6
         terms /= left.columns if window.columns == 1 else 1
-        chunks = min(chunks_for(int(terms) // (4 * self.strips.width)), rows)
+        chunks = min(chunks_for(int(terms) // (2 * self.strips.width)), rows)
         job = Product(self, self.grid(left), self.grid(right), pairs, window, chunks)
         numbers, spans = (
             np.concatenate(blocks, 1) if len(blocks) > 1 else blocks[0]

@@ -40,7 +40,7 @@ class Failure(NamedTuple):
 class Folds(NamedTuple):
     """So many disjoint folds of one size. A mistake in one adds `worth` to the estimate."""
 
-    count: int
+    number: int
     size: int
     worth: Fraction
 
@@ -107,6 +107,6 @@ def _product(m: int, folds: list[Folds], one: Measure, other: Measure) -> Iterat
             yield count * size * (size - 1) * worth**2, Failure(m - size, Test(0), Test(1), True)
         for first, second in product(folds, repeat=2):
             a, b = sorted((first.size, second.size))
-            pairs = first.count * (second.count - (first is second)) * a * b
+            pairs = first.number * (second.number - (first is second)) * a * b
             failure = Failure(m - a - b, Test(0, (1,), b - 1), Test(1, (0,), a - 1))
             yield pairs * first.worth * second.worth, failure

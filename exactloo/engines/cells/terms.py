@@ -107,5 +107,6 @@ class Terms:
             placed[-1] = batch.loo
         elif digits.dense:
             placed[-1] = sum(counts) - np.maximum.reduce(list(counts))
-            placed[1] = (batch.loo - placed[-1]) * (Measure.HELD_OUT in digits.measures)
+            if digits.request.group:
+                placed[-1 if digits.excess else 1] = batch.loo - placed[-1]
         return placed
