@@ -52,3 +52,9 @@ def test_the_library_refuses(run, options, message):
     result = run(f"distribution zipf:points=4 --learner intervals {options}")
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_moments(run):
+    result = run("moments zipf:points=8 --learner histogram -m 20 --of loo,true --no-exact --format csv")
+    table = {row["moment"]: float(row["value"]) for row in csv.DictReader(result.stdout.splitlines())}
+    assert (round(table["mean(loo)"], 10), round(table["corr(loo, true)"], 6)) == (0.3047900967, 0.238265)

@@ -65,7 +65,10 @@ def test_it_equals_counts(request):
 )
 def test_it_equals_counts_when_compiled(weights, m, sizes, of, as_native):
     """Rows are longer than a strip here."""
-    assert_equals_counts(xl.Problem.from_weights(weights), xl.Histogram("random"), m, of, class_sizes=sizes)
+    arguments = xl.Problem.from_weights(weights), xl.Histogram("random"), m, of
+    exact = cells(*arguments, class_sizes=sizes)
+    for method in "cells", "counts":
+        assert_same(xl.distribution(*arguments, class_sizes=sizes, method=method, exact=False), exact)
 
 
 @pytest.mark.parametrize("ties", TIES)
