@@ -116,6 +116,8 @@ class Enumeration(Engine):
             return plain
         if request.exact:
             nanoseconds = rounds_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
+        else:
+            nanoseconds += numbers * 20
         compiled = Cost(
             steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True
         )
