@@ -1,6 +1,7 @@
 """Choosing a method for a request, checking its cost, and running it."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from typing import Final
 
 from exactloo.base.counting import COUNTLESS
@@ -12,7 +13,9 @@ from exactloo.engines.counts import Counts
 from exactloo.engines.engine import ROW_BYTES, Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
+from exactloo.engines.squares import SquaredCounts, SquaredSequences
 from exactloo.engines.walk import Walk
+from exactloo.model.learners.learner import UnforeseenCoin
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution, from_rows
 from exactloo.runtime.options import MOST_BYTES, Options
@@ -20,6 +23,7 @@ from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
 ENGINES: Final[Sequence[type[Engine]]] = (Cells, Margins, Counts, Walk, Sequences)
+_SQUARED: Final[Sequence[type[Engine]]] = (SquaredCounts, SquaredSequences)
 
 
 def cell_moments(request: Request) -> CellMoments | None:
@@ -41,12 +45,15 @@ class Choice:
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
         engines = {}
-        for kind in ENGINES:
+        for kind in _SQUARED if request.fitting.squared else ENGINES:
             try:
                 engines[kind.name] = kind(request)
                 self.costs[kind.name] = engines[kind.name].cost()
             except Refusal as refusal:
                 self.refusals[kind.name] = str(refusal)
+        for name in names:
+            if name not in engines:
+                self.refusals.setdefault(name, "it needs a learner that picks labels")
         if method in self.refusals:
             raise ExactlooError(f"the {method} method does not apply: {self.refusals[method]}")
         self.cheapest = min(self.costs, key=lambda name: self.costs[name].rank)
@@ -65,10 +72,10 @@ class Choice:
         request, name, cost = self.request, self.engine.name, self.cost
         if options.allows(cost.nanoseconds * times, cost.memory):
             return
-        ways_out = ["a smaller m or fewer cells"]
+        ways_out = [*request.fitting.ways_out, "a smaller m or fewer cells"]
         if len(request.names) > 1 and cost.memory > MOST_BYTES:
             ways_out.append("fewer quantities")
-        if request.exact:
+        if request.exact and not (request.fitting.training or request.fitting.squared):
             ways_out.append("exact=False")
         if cell_moments(request):
             ways_out.insert(
@@ -96,8 +103,19 @@ def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distr
         runner = Runner(options, report)
         for choice in choices:
             with runner.stage(choice.cost.nanoseconds / total):
-                rows = choice.engine.run(runner)
-            yield from_rows(choice.request, choice.engine.name, *rows)
+                result = _result(choice, runner)
+            yield result
+
+
+def _result(choice: Choice, runner: Runner) -> Distribution:
+    try:
+        return from_rows(choice.request, choice.engine.name, *choice.engine.run(runner))
+    except UnforeseenCoin as coin:
+        again = Choice(replace(choice.request, learner=coin.learner), choice.engine.name)
+    again.engine.prepare()
+    again.costs[again.engine.name] = again.engine.cost()
+    again.check(runner.options)
+    return _result(again, runner)
 
 
 def _checked_total(choices: Sequence[Choice], options: Options) -> int:

@@ -21,6 +21,7 @@ from exactloo.base.scratch import scratch
 from exactloo.engines.engine import Refusal
 from exactloo.engines.enumeration import Calls, Desk, Enumeration, Size
 from exactloo.engines.fitters import Fitter, Refitting, Scoring, by_point
+from exactloo.engines.folds.folding import Folding
 from exactloo.engines.sampling import Pool, parts_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.visitors import Visitor, fits_per_visit, visitors
@@ -132,6 +133,7 @@ class Counts(Enumeration):
             raise Refusal("it needs a learner that ignores the order of its sample")
         self.parts = parts_of(request)
         self.scores = request.fitting.scores if isinstance(self.candidates, Listed) else None
+        self.folding = Folding.of(request)
 
     def units(self) -> list[int]:
         return [vectors_of(part.pools) for part in self.parts]
@@ -139,6 +141,8 @@ class Counts(Enumeration):
     def size(self) -> Size:
         request, steps = self.request, sum(self.units())
         (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
+        if self.folding:
+            return self.folding.size(steps, self.key_count)
         fits, records = fits_per_visit(request, blocks)
         each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.key_count)
         if self.scores:
@@ -162,6 +166,7 @@ class Counts(Enumeration):
             arithmetic.scale(self.parts[part].share, sizes),
         )
         visitor = visitors(request, self.parts[part], arithmetic)
+        folding = self.folding and self.folding.visitors(arithmetic)
         table = by_point(self.scores) if self.scores else np.empty(0)
 
         def arguments(desk: Desk) -> tuple[Any, ...]:
@@ -170,7 +175,7 @@ class Counts(Enumeration):
             counts = flat[:-1].reshape(points, labels)
             place = Place(vector, arithmetic.empty(len(means)), flat, counts, desk.halt, desk.done)
             fitter: Fitter = Scoring.of(self.scores, table) if self.scores else Refitting(desk.rule)
-            visiting = visitor(desk.ledger, fitter, desk.dtype)
+            visiting = folding(desk, fitter) if folding else visitor(desk.ledger, fitter, desk.dtype)
             if desk.compiled and self._pins:
                 from exactloo.engines.pinning import pinned
 
@@ -183,4 +188,4 @@ class Counts(Enumeration):
     def _pins(self) -> bool:
         """Whether the walk is long enough to repay a kernel of its own; see `pinning`."""
         small = math.prod(self.request.problem.shape) <= _MOST_PINNED
-        return small and not self.scores and sum(self.units()) > _PINNED_FROM
+        return small and not (self.scores or self.folding) and sum(self.units()) > _PINNED_FROM

@@ -4,9 +4,10 @@ import math
 
 from flint import fmpz
 
-from exactloo.base.counting import power
+from exactloo.base.counting import compositions, power
 from exactloo.engines.sampling import sampling_denominator
-from exactloo.model.groups import Change, HeldOut
+from exactloo.model.estimators import LeavePOut
+from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
 
@@ -16,6 +17,8 @@ def denominator_of(request: Request) -> int:
     assert request.fitting.most_tied
     coin = math.lcm(*range(1, request.fitting.most_tied + 1))
     factors = [*sampling_denominator(request), (coin, _tosses(request))]
+    sizes = _shuffled(request)
+    factors += [(int(fmpz.bin_uiui(sum(sizes[: y + 1]), size)), 1) for y, size in enumerate(sizes)]
     return int(math.prod((fmpz(base) ** int(exponent) for base, exponent in factors), start=fmpz(1)))
 
 
@@ -27,7 +30,18 @@ def denominator_bits(request: Request) -> int:
         4 * request.m if not tied else 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
     )
     terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
+    terms += [(math.log2(request.m) - math.log2(size), size) for size in _shuffled(request)]
     return sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, _tosses(request))]) // 64
+
+
+def summed_bits(request: Request, samples: int) -> int:
+    """About how long the sums grow, where each pattern of scores brings a denominator of its own."""
+    scores, m = request.fitting.scores, request.m
+    if not (request.exact and scores and scores.growth):
+        return 0
+    patterns = min(samples, power(2 * m + 1, scores.size - 1))
+    repeats = 1 + m // 8 * isinstance(request.group, HeldOut)
+    return patterns * m * repeats * math.ceil(scores.growth * 16) // 64
 
 
 def coin_outcomes(request: Request) -> int:
@@ -52,13 +66,37 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
     if request.measures != {Measure.HELD_OUT}:
         terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
     work = 30 * (terms + candidates) * blocks + flips * flips // 2 + 2 * flips * terms
+    if isinstance(request.group, LeavePOut):  # Each toss rewrites the law of those before it.
+        work += request.group.fits(m) // 3 * min(request.group.tests(m) // 3 * terms, keys)
     return work * min(rarity, blocks) // rarity
+
+
+def _shuffled(request: Request) -> list[int]:
+    """The class sizes, if the order of the labels matters. The orders are equally likely."""
+    folded = isinstance(request.group, HeldOut) and not isinstance(request.group, LeaveOneOut | LeavePOut)
+    return [size for size in request.class_sizes or () if size and (folded or request.fitting.ordered)]
+
+
+def training_sets(request: Request, samples: int) -> int:
+    """About how many distinct training sets a walk through so many samples fits."""
+    group, m, cells = request.group, request.m, len(request.cells)
+    sizes = {m} if request.measures != {Measure.HELD_OUT} else set()
+    if isinstance(group, Change):
+        sizes.add(m - 1 + group.replaces)
+        samples *= cells
+    elif group:
+        tests, folds = group.tests(m), group.fits(m)
+        sizes |= {m - tests // folds, m - (tests + folds - 1) // folds}
+    if request.fitting.ordered:
+        return sum(min(power(cells, size), samples) for size in sizes)
+    labels = len(request.problem.labels)
+    return sum(min(compositions(size, cells), samples * compositions(m - size, labels)) for size in sizes)
 
 
 def _tosses(request: Request) -> int:
     """At most how many coins one sample needs."""
     group, blocks = request.group, request.fitting.candidates.shape[0]
     if isinstance(group, HeldOut):
-        held_out = min(group.fits(request.m) * blocks, group.worth(request.m))
+        held_out = min(group.fits(request.m) * blocks, group.tests(request.m))
         return held_out + blocks * (request.measures != {Measure.HELD_OUT})
     return blocks * (2 if group else 1)

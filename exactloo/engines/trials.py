@@ -12,7 +12,8 @@ from exactloo.base.scratch import scratch
 from exactloo.engines.enumeration import Desk
 from exactloo.engines.ledger import Fit, Ledger, Swap
 from exactloo.engines.sampling import Pool
-from exactloo.model.groups import Change, HeldOut
+from exactloo.model.estimators import Stratified, stratify
+from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.learners.learner import Rule
 from exactloo.model.learners.samples import Sample, count_into, on_sequences
 from exactloo.model.quantities import Measure
@@ -63,6 +64,7 @@ class HoldingOut(NamedTuple):
     rule: Rule
     weights: Array
     needs_f: bool
+    leaves_one_out: bool
     folds: Folds
     trained: Sample
     counts: Array
@@ -79,6 +81,9 @@ class HoldingOut(NamedTuple):
                         self.counts, block, Fit(self.rule.fit(sample, block, weights), weights)
                     )
             count_into(self.counts, sample, -1 if ledger.steps.train else 0)
+        if self.leaves_one_out:
+            ledger.close(key + self.each_left_out(sample), mass)
+            return
         edited = first = 0
         for fold in range(len(folds.bounds)):
             for edit in range(edited, folds.bounds[fold, 0]):
@@ -89,6 +94,22 @@ class HoldingOut(NamedTuple):
             key += self.fold_step(sample, training, folds.tested[first:stop], int(folds.bounds[fold, 3]))
             first = stop
         ledger.close(key, mass)
+
+    @compiled
+    def each_left_out(self, sample: Sample) -> int:
+        """The folds of leave-one-out, in a tight loop. Leaving out any of a run of equal examples leaves the
+        same sequence, so one fit serves the run."""
+        m, step, copies = len(sample.xs), 0, 0
+        trained = Sample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
+        for i in range(m - 1):
+            trained.xs[i], trained.ys[i] = sample.xs[i + 1], sample.ys[i + 1]
+        for i in range(m):
+            x, y, copies = sample.xs[i], sample.ys[i], copies + 1
+            if i == m - 1 or (x != trained.xs[i]) | (y != trained.ys[i]):
+                winner = self.rule.fit(trained, self.ledger.candidates.block_of(x), self.weights)
+                step += self.ledger.missed(x, y, copies, Fit(winner, self.weights))
+                self.trained.xs[i], self.trained.ys[i], copies = x, y, 0
+        return step
 
     @compiled
     def fold_step(self, sample: Sample, training: Sample, tested: Array, worth: int) -> int:
@@ -110,6 +131,35 @@ class HoldingOut(NamedTuple):
                     for y in range(self.counts.shape[1]):
                         self.counts[x, y] = 0
         return step
+
+
+class Stratifying(NamedTuple):
+    """Holds out stratified folds, which it draws up anew for each sample."""
+
+    holding: HoldingOut
+    owners: Array
+
+    @classmethod
+    def of(cls, holding: HoldingOut, m: int) -> "Stratifying":
+        """From a trial whose folds have the right sizes. Every place of each training set becomes an edit."""
+        bounds = holding.folds.bounds.copy()
+        bounds[:, 0] = np.cumsum(bounds[:, 2])
+        return cls(holding._replace(folds=Folds(bounds, scratch(bounds[-1, 0], 2), scratch(m))), scratch(m))
+
+    @compiled
+    def test(self, sample: Sample, key: int, mass: Mass) -> None:
+        folds, edit, tested = self.holding.folds, 0, 0
+        stratify(sample.ys, len(folds.bounds), self.owners)
+        for fold in range(len(folds.bounds)):
+            first = edit
+            for position in range(len(self.owners)):
+                if self.owners[position] == fold:
+                    folds.tested[tested] = position
+                    tested += 1
+                else:
+                    folds.edits[edit, 0], folds.edits[edit, 1] = edit - first, position
+                    edit += 1
+        self.holding.test(sample, key, mass)
 
 
 class Fresh(NamedTuple):
@@ -170,15 +220,16 @@ def trials(request: Request, arithmetic: Arithmetic) -> Callable[[Desk], Trial]:
 
     if not isinstance(group, Change):
         folds, needs_f = Folds.of(group, m), request.measures != {Measure.HELD_OUT}
-        return lambda desk: HoldingOut(
-            desk.ledger,
-            rule(desk),
-            scratch(candidates, dtype=desk.dtype),
-            needs_f,
-            folds,
-            Sample(scratch(m), scratch(m)),
-            scratch(*shape),
-        )
+        one_out = isinstance(group, LeaveOneOut)
+
+        def holding_out(desk: Desk) -> Trial:
+            weights, trained = scratch(candidates, dtype=desk.dtype), Sample(scratch(m), scratch(m))
+            trial = HoldingOut(
+                desk.ledger, rule(desk), weights, needs_f, one_out, folds, trained, scratch(*shape)
+            )
+            return Stratifying.of(trial, m) if isinstance(group, Stratified) else trial
+
+        return holding_out
     examples: list[Any] = [cell[:2] for cell in request.cells] if group.replaces else [(0, 0)]
     chances = Pool(request.cells, 1).means(1) if group.replaces else [Fraction(1)]
     trained = np.array(group.trained(m, request.position), np.int64)
