@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from exactloo import constructions
+    from exactloo import constructions, testing
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
     from exactloo.calls.instability import instability
     from exactloo.calls.moments import moments
+    from exactloo.calls.simulate import simulate
     from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.erm import ERM
     from exactloo.model.learners.gibbs import Gibbs
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from exactloo.results.moments import Moments
     from exactloo.results.plan import Plan
     from exactloo.theory.rates import Rate, rate
+    from exactloo.validation.validate import validate, validate_mean
+    from exactloo.validation.verdict import Verdict
 
 __version__ = "0.1.0"
 
@@ -45,6 +48,7 @@ __all__ = [
     "SequenceRule",
     "Sklearn",
     "TooLarge",
+    "Verdict",
     "constructions",
     "distribution",
     "instability",
@@ -52,7 +56,11 @@ __all__ = [
     "moments",
     "plan",
     "rate",
+    "simulate",
+    "testing",
     "tie_mass",
+    "validate",
+    "validate_mean",
 ]
 
 # Names load on first use, so that `exactloo --help` imports nothing heavy.
@@ -74,15 +82,19 @@ _HOMES = {
     "SequenceRule": "model.learners.rules",
     "Sklearn": "model.learners.scikit",
     "TooLarge": "base.errors",
+    "Verdict": "validation.verdict",
     "distribution": "calls.distribution",
     "instability": "calls.instability",
     "load": "results.loading",
     "moments": "calls.moments",
     "plan": "calls.distribution",
     "rate": "theory.rates",
+    "simulate": "calls.simulate",
     "tie_mass": "calls.tie_mass",
+    "validate": "validation.validate",
+    "validate_mean": "validation.validate",
 }
-_MODULES = {"constructions"}
+_MODULES = {"constructions", "testing"}
 
 
 def __dir__() -> list[str]:

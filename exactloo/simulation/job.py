@@ -1,0 +1,173 @@
+"""A simulation as a job for the runtime."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Final
+
+import numpy as np
+
+from exactloo.base.column import Array, Column
+from exactloo.base.compiling import native
+from exactloo.base.counting import compositions, power
+from exactloo.base.errors import ExactlooError
+from exactloo.base.scratch import scratch
+from exactloo.model.groups import Change, HeldOut
+from exactloo.model.learners.learner import Rule
+from exactloo.model.learners.samples import Sample
+from exactloo.model.quantities import Measure
+from exactloo.model.request import Request
+from exactloo.simulation.folds import Folds
+from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
+from exactloo.simulation.measuring import Measurer
+from exactloo.simulation.sampling import Sampler, Stream
+from exactloo.simulation.squares import squared_measures
+
+_PYTHON_SLOWNESS: Final = 100
+"""How many times slower the kernel runs as plain Python."""
+
+PATIENCE: Final = 200_000_000
+"""Nanoseconds. A job that plain Python finishes this soon does not wait for Numba."""
+
+_CHUNK_NUMBERS: Final = 2**16
+_CHUNK_NANOSECONDS: Final = 50_000_000
+
+
+@dataclass
+class Simulation:
+    """Its result is a list of arrays `[draw, quantity]`, one for each chunk."""
+
+    request: Request
+    draws: int
+    seed: int
+    native_rule: Rule | None = None
+    """Set by `prepare`, if the kernel is to be compiled."""
+
+    def prepare(self) -> None:
+        fitting = self.request.fitting
+        if self._may_compile and self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS > PATIENCE:
+            self.native_rule = fitting.compile_rule() if fitting.compile_rule else fitting.rule
+
+    def cost(self, compiled: bool) -> tuple[int, int]:
+        """The rough nanoseconds of one core, and bytes."""
+        memory = 16 * self.draws * len(self.request.names) + 200 * self._numbers
+        # A rule that is slow to train remembers its fits, and may soon have met every training set.
+        m, cells, fitting = self.request.m, len(self.request.cells), self.request.fitting
+        distinct = 2 * power(cells, m) if fitting.ordered else compositions(m, cells + 1)
+        training = fitting.training * min(self.draws * self._fits, distinct)
+        return self.draws * self._nanoseconds(compiled and self._may_compile) + training, memory
+
+    @property
+    def compiled(self) -> bool:
+        return self.native_rule is not None
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.draws // self._chunk_size)
+
+    def run(self, chunk: int, halt: Array) -> list[Array]:
+        start = chunk * self._chunk_size
+        sampler = Sampler(self.request, self.seed, range(start, min(start + self._chunk_size, self.draws)))
+        if self.request.fitting.squared:
+            xs, ys = sampler.samples()
+            samples = xs * self.request.problem.shape[1] + ys
+            return [np.vstack([self._values(squared_measures(self.request, cells)) for cells in samples])]
+        answers = partial(self._answers, sampler, halt)
+        measurer = Measurer(self.request, sampler, self._weights, self._folds_of, answers)
+        return [self._values({measure: measurer.measured(measure) for measure in self.request.measures})]
+
+    def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
+        return earlier + later
+
+    def _values(self, measures: dict[Measure, Column]) -> Array:
+        values = (
+            quantity.value(*map(measures.get, quantity.measures)) for quantity in self.request.quantities
+        )
+        try:
+            return np.column_stack([value.numerators / value.denominator for value in values]).astype(float)
+        except OverflowError:
+            raise ExactlooError("a draw is too large for a float; scale the problem's labels down") from None
+
+    def _answers(
+        self, sampler: Sampler, halt: Array, samples: Sample, folds: Folds | None, stream: Stream
+    ) -> Array:
+        fitting = self.request.fitting
+        questions = self.request.problem.shape[0] if folds is None else folds.held_out.shape[1]
+        coins = sampler.uniforms(stream, 0 if fitting.most_tied == 1 else questions)
+        nothing = np.zeros((1, 1), np.int64)
+        fits = Fits(nothing, nothing[0], coins) if folds is None else Fits(folds.held_out, folds.ends, coins)
+        answers = np.zeros((len(coins), questions), np.int64)
+        rest = samples, fits, folds is None, answers, halt
+        if self.native_rule is None:
+            refit(self._fitter(fitting.rule), *rest)
+            return answers
+        arguments = self._fitter(self.native_rule), *rest
+        entry = native(refit, arguments)
+        try:
+            entry(*arguments)
+        except Exception as error:
+            # Machine code cannot say which sample a user's rule failed on. Python can.
+            refit(self._fitter(fitting.rule), *rest)
+            raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
+        return answers
+
+    def _fitter(self, rule: Rule) -> Fitter:
+        fitting, m = self.request.fitting, self.request.m
+        blocks, candidates = fitting.candidates.shape
+        return Fitter(
+            rule,
+            fitting.candidates,
+            Ordered(Sample(scratch(m), scratch(m)), scratch(m))
+            if fitting.ordered
+            else Counted(scratch(*self.request.problem.shape)),
+            scratch(candidates, dtype=np.int64 if fitting.most_tied else np.float64),
+            scratch(blocks, 2),
+        )
+
+    def _folds_of(self, ys: Array) -> Folds:
+        assert isinstance(self.request.group, HeldOut)
+        return self._folds.on(self.request.group, ys, self.compiled)
+
+    @cached_property
+    def _folds(self) -> Folds:
+        assert isinstance(self.request.group, HeldOut)
+        return Folds.of(self.request.group, self.request.m)
+
+    @cached_property
+    def _weights(self) -> Array:
+        """NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's for any."""
+        group, m, problem = self.request.group, self.request.m, self.request.problem
+        largest = problem.total * max(m, group.worth(m) if isinstance(group, HeldOut) else 1)
+        return np.array(problem.weights, np.int64 if largest < 2**53 else object)
+
+    @cached_property
+    def _numbers(self) -> int:
+        """Roughly how many numbers one draw holds."""
+        group, m = self.request.group, self.request.m
+        return m + self.request.problem.shape[0] + (group.tests(m) if isinstance(group, HeldOut) else 0)
+
+    @property
+    def _may_compile(self) -> bool:
+        return not (self.request.fitting.training or self.request.fitting.squared)
+
+    @property
+    def _fits(self) -> int:
+        group = self.request.group
+        return 1 + (group.fits(self.request.m) if isinstance(group, HeldOut) else isinstance(group, Change))
+
+    @cached_property
+    def _fitting_nanoseconds(self) -> int:
+        """The compiled kernel's time for one draw."""
+        m, fitting = self.request.m, self.request.fitting
+        calls = min(self._fits * fitting.candidates.shape[0], 2 * self._numbers)
+        return 10 * self._numbers + calls * (round(10 + fitting.nanoseconds) + 2 * m * fitting.ordered)
+
+    def _nanoseconds(self, compiled: bool) -> int:
+        fitting = self.request.fitting
+        if fitting.squared:  # Its time is Python's already, and equal examples share a remembered fit.
+            return 20_000 * self._fits + round(fitting.nanoseconds) * min(self._fits, len(self.request.cells))
+        return 25 * self._numbers + self._fitting_nanoseconds * (1 if compiled else _PYTHON_SLOWNESS)
+
+    @cached_property
+    def _chunk_size(self) -> int:
+        nanoseconds = self._nanoseconds(self.compiled) + self.request.fitting.training * self._fits // 10
+        return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // nanoseconds))
