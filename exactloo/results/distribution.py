@@ -17,8 +17,6 @@ from exactloo.base.optional import require
 from exactloo.base.sheet import Sheet, Viewed
 from exactloo.base.tables import listed
 from exactloo.base.text import counted, fraction_text
-from exactloo.model.learners.learner import Learner
-from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.facts import facts_of
 from exactloo.results.functions import holds, mapped, name_of
@@ -47,22 +45,6 @@ class Distribution(Summarised, Viewed):
     @property
     def of(self) -> str | tuple[str, ...]:
         return self._of
-
-    @property
-    def exact(self) -> bool:
-        return self._request.exact
-
-    @property
-    def problem(self) -> Problem:
-        return self._request.problem
-
-    @property
-    def learner(self) -> Learner:
-        return self._request.learner
-
-    @property
-    def m(self) -> int:
-        return self._request.m
 
     @cached_property
     def pmf(self) -> Mapping[Any, Fraction | float]:

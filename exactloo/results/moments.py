@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from exactloo.base.sheet import Entry, Sheet, Viewed
-from exactloo.model.learners.learner import Learner
-from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.facts import facts_of
 from exactloo.results.summarised import Summarised
@@ -23,22 +21,6 @@ class Moments(Summarised, Viewed):
     @property
     def of(self) -> str | tuple[str, ...]:
         return self._request.of
-
-    @property
-    def exact(self) -> bool:
-        return self._request.exact
-
-    @property
-    def problem(self) -> Problem:
-        return self._request.problem
-
-    @property
-    def learner(self) -> Learner:
-        return self._request.learner
-
-    @property
-    def m(self) -> int:
-        return self._request.m
 
     def _mean(self, index: int) -> Fraction:
         return self._means[index]

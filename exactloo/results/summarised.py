@@ -5,6 +5,9 @@ from fractions import Fraction
 
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import square_root
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem
+from exactloo.model.request import Request
 
 
 class Summarised(ABC):
@@ -13,15 +16,28 @@ class Summarised(ABC):
     A quantity's name may be left out where there is no choice.
     """
 
+    _request: Request
+
     @property
     @abstractmethod
     def of(self) -> str | tuple[str, ...]:
         """The name of the quantity, or the names of several."""
 
     @property
-    @abstractmethod
     def exact(self) -> bool:
-        """Whether probabilities are fractions."""
+        return self._request.exact
+
+    @property
+    def problem(self) -> Problem:
+        return self._request.problem
+
+    @property
+    def learner(self) -> Learner:
+        return self._request.learner
+
+    @property
+    def m(self) -> int:
+        return self._request.m
 
     @abstractmethod
     def _mean(self, index: int) -> Fraction:

@@ -19,11 +19,7 @@ METHODS = ("auto", "walk", "counts", "margins")
 def test_against_the_brute_force(name, notion):
     learner, twin = LEARNERS[name](*PROBLEM.shape)
     law = naive.distribution(PROBLEM.joint, twin, 3, NOTIONS[notion])
-    changes = (
-        [lambda key: key[1] - key[0]]
-        if notion == "overestimate"
-        else [lambda key: key[0], lambda key: key[-1]]
-    )
+    changes = [lambda key: -key[0]] if notion == "overestimate" else [lambda key: key[0], lambda key: key[-1]]
     for beta, strict in product([0, Fraction(2, 11), Fraction(1, 3), Fraction(1, 2), 1], [True, False]):
         expected = max(
             sum(p for key, p in law.items() if change(key) > beta or (change(key) == beta and not strict))
