@@ -18,20 +18,23 @@ from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.counting import COUNTLESS, compositions
 from exactloo.base.scratch import scratch
-from exactloo.engines.engine import Refusal
+from exactloo.engines.engine import PATIENCE, Refusal
 from exactloo.engines.enumeration import Calls, Desk, Enumeration, Size
 from exactloo.engines.fitters import Fitter, Refitting, Scoring, by_point
 from exactloo.engines.folds.folding import Folding
 from exactloo.engines.sampling import Pool, parts_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.visitors import Visitor, fits_per_visit, visitors
+from exactloo.model.groups import Change
 from exactloo.model.learners.learner import Listed
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 from exactloo.numerics.arithmetic import Arithmetic, Masses
 
 _MOST_PINNED: Final = 32
-_PINNED_FROM: Final = 30_000_000
+_PINNED_FROM: Final = 100_000_000
+_FOLDING_PATIENCE: Final = 25 * PATIENCE
+"""The kernels that deal folds take several times as long to compile as the others."""
 
 
 class Cells(NamedTuple):
@@ -144,11 +147,14 @@ class Counts(Enumeration):
         if self.folding:
             return self.folding.size(steps, self.key_count)
         fits, records = fits_per_visit(request, blocks)
-        each = 3 + points * labels // 2 + records * 2 + coin_nanoseconds(request, self.key_count)
+        record = 3 + points // blocks if isinstance(request.group, Change) else 2
+        each = 3 + points * labels // 2 + records * record + coin_nanoseconds(request, self.key_count)
         if self.scores:
-            each += candidates * (1 + points) // 2 + fits * candidates // 2
+            each += candidates * (1 + points) + fits * candidates // 2
         else:
             each += math.ceil(fits * request.fitting.nanoseconds)
+        if self._pins:
+            each //= 2
         numbers = len(request.cells) * (len(self.parts) * (request.m + 1) + blocks * candidates // 2)
         return Size(steps, steps * each, numbers)
 
@@ -186,6 +192,11 @@ class Counts(Enumeration):
 
     @cached_property
     def _pins(self) -> bool:
-        """Whether the walk is long enough to repay a kernel of its own; see `pinning`."""
+        """Whether a kernel of its own repays compiling, which a user's rule needs anyway; see `pinning`."""
         small = math.prod(self.request.problem.shape) <= _MOST_PINNED
-        return small and not (self.scores or self.folding) and sum(self.units()) > _PINNED_FROM
+        repays = self.request.fitting.compile_rule is not None or sum(self.units()) > _PINNED_FROM
+        return small and repays and not (self.scores or self.folding)
+
+    @property
+    def patience(self) -> int:
+        return max(super().patience, _FOLDING_PATIENCE if self.folding else 0)

@@ -126,8 +126,12 @@ class Enumeration(Engine):
         compiled = Cost(
             steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True
         )
-        patience = _RULE_PATIENCE if fitting.compile_rule else PATIENCE
-        return plain if plain.nanoseconds < compiled.nanoseconds + patience else compiled
+        return plain if plain.nanoseconds < compiled.nanoseconds + self.patience else compiled
+
+    @property
+    def patience(self) -> int:
+        """How much longer plain Python may take, to spare compiling."""
+        return _RULE_PATIENCE if self.request.fitting.compile_rule else PATIENCE
 
     def prepare(self) -> bool:
         if compile_rule := self.request.fitting.compile_rule:

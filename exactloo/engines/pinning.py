@@ -1,8 +1,8 @@
 """Compiling a visitor for one shape of problem.
 
 Given counts of a constant shape that nothing else can point to, LLVM unrolls the loops over cells, keeps the
-counts in registers, and shares the work of a rule's K + b calls. It takes seconds in each process, so it is
-for long jobs.
+counts in registers, and shares the work of a rule's K + b calls. Such a kernel is compiled anew in
+each process.
 """
 
 from functools import cache

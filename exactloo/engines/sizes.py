@@ -61,11 +61,11 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
         return 0
     # Of the vectors with n examples in a block, about one in n/4 is tied or nearly so.
     rarity = 1 + m // (4 * blocks) if tied else 1
-    flips = (m // min(rarity, blocks + 1) + 1) * isinstance(request.group, HeldOut)
+    flips = (m // min(rarity + 1, blocks + 1) + 1) * isinstance(request.group, HeldOut)
     terms = 1
     if request.measures != {Measure.HELD_OUT}:
         terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
-    work = 30 * (terms + candidates) * blocks + flips * flips // 2 + 2 * flips * terms
+    work = 8 * (terms + candidates) * (1 + min(m, 12) // blocks) + flips * flips // 2 + 2 * flips * terms
     if isinstance(request.group, LeavePOut):  # Each toss rewrites the law of those before it.
         work += request.group.fits(m) // 3 * min(request.group.tests(m) // 3 * terms, keys)
     return work * min(rarity, blocks) // rarity

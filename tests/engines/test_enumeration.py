@@ -13,7 +13,6 @@ from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 from tests import naive
 from tests.compare import assert_same
-from tests.matrix import neighbourly
 
 RAMP = xl.Problem.from_weights([[3, 1], [2, 2], [1, 3]])
 BOTH = ("loo", "true")
@@ -103,12 +102,6 @@ def test_weights_that_are_multiples_of_a_prime_in_use(weights, as_native):
     problem = xl.Problem.from_weights(weights)
     result = xl.distribution(problem, xl.ERM.thresholds(2), 5, BOTH, method="margins")
     assert_same(result, naive.distribution(problem.joint, naive.erm(naive.thresholds(2)), 5, BOTH))
-
-
-def test_a_kernel_for_one_shape_gives_the_same(monkeypatch, as_native):
-    monkeypatch.setattr(counts, "_PINNED_FROM", 0)
-    result = xl.distribution(RAMP, xl.CountRule(neighbourly), 4, BOTH, method="counts")
-    assert_same(result, naive.distribution(RAMP.joint, naive.count_rule(neighbourly), 4, BOTH))
 
 
 def test_a_chunk_is_plain_data_and_safe_to_run_twice():

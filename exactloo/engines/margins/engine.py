@@ -77,14 +77,15 @@ class Margins(Enumeration):
         nanoseconds = lines * (m + sets * (6 + pairs * pairs // 2 * (sites > 2)) + pairs * pairs * 3)
         nanoseconds += patterns * (10 + hypotheses) + walked * 4
         # A vector has a critical site about as often as one of the sites' margins is 0 or 1.
-        rarity = 1 if self._always_disputed or not self.scores.ties else 1 + m // (3 * sites * sites)
+        rarity = 1 if self._always_disputed or not self.scores.ties else 1 + m // (2 * sites * sites)
         visit = hypotheses * len(request.problem.points) + sum(fits_per_visit(request, 1)) * (
             3 + hypotheses // 2
         )
         if isinstance(request.group, LeaveOneOut) and request.fitting.most_tied == 1:
             visit = 6 + 3 * pairs + pairs * pairs // sets
         elif isinstance(request.group, LeaveOneOut):
-            visit += 2 * m * m // sites + 4 * pairs * pairs * (2 + pairs * sites // rarity)
+            visit += 30 * sites * (1 + hypotheses // 3) + m * m // (2 * sites * sites)
+            visit += pairs * pairs * (4 + pairs * sites // rarity)
         elif request.group is None and request.fitting.most_tied == 1:
             visit = 0
         nanoseconds += steps * visit // rarity + steps * coin_nanoseconds(request, 1) // (m + 1)
