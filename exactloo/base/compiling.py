@@ -24,7 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record")
 
 # Without reference counts (`_nrt`) records cost nothing to pass, but a kernel cannot allocate.
-# Without Python's error model a division does not test for zero. A wrapper for C callers would only slow compiling.
+# Without Python's error model a division does not test for zero.
+# A wrapper for C callers would only slow compiling.
 OPTIONS = {
     "_nrt": False,
     "forceinline": True,

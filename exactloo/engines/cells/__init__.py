@@ -5,6 +5,6 @@ joint law is one coefficient of a product of generating functions, one for each 
 
     Pr[key] = scale * [z^m u^key] prod over blocks of (sum over its counts n of Poisson(n) z^|n| u^key(n)).
 
-`votes` says what a block's counts lead to, `factors` makes its generating function, and `series` multiplies
+`votes` says what a block's counts lead to, `terms` makes its generating function, and `series` multiplies
 them. One block needs no product: see `majority`. Moments need only series in z: see `moments`.
 """

@@ -9,9 +9,6 @@ from exactloo.numerics.arithmetic import Mass, Masses
 _RUN: Final = 256
 """A long sum is added up in runs of this length, so that floats keep their digits."""
 
-_UNSIGNED: Final = 2**62 - 1
-"""A mask that tells the compiler that an index is not negative."""
-
 
 class Singly(NamedTuple):
     """Takes the numbers of an array one at a time, where `Strips` takes several floats."""
@@ -24,7 +21,7 @@ class Singly(NamedTuple):
 
     @compiled
     def add_strip(self, numbers: Masses, index: int, strip: Mass) -> None:
-        numbers[index & _UNSIGNED] += strip
+        numbers[index] += strip
 
 
 class Grid(NamedTuple):
@@ -103,7 +100,6 @@ def multiply(
 @compiled
 def _row(grid: Grid, key: int, i: int) -> tuple[int, int, int]:
     """Where a row's coefficient of j = 0 is, and its span."""
-    key, i = key & _UNSIGNED, i & _UNSIGNED
     start = (key * grid.spans.shape[1] + i) * grid.pitch + grid.margin
     return start, grid.spans[key, i, 0], grid.spans[key, i, 1]
 
@@ -139,17 +135,17 @@ def _convolve(
 @compiled
 def _dot(left: Masses, up: int, right: Masses, down: int, length: int, strips: Any) -> Mass:
     """The sum over k below a positive `length` of left[up + k] * right[down - k]."""
-    total = left[up & _UNSIGNED] * strips.strip_at(right, down & _UNSIGNED)
+    total = left[up] * strips.strip_at(right, down)
     k = 1
     # Four terms are added to each other first, so that the processor need not wait for the total.
     while k + 3 < length:
-        u, d = up + k & _UNSIGNED, down - k - 3 & _UNSIGNED
+        u, d = up + k, down - k - 3
         near = left[u] * strips.strip_at(right, d + 3) + left[u + 1] * strips.strip_at(right, d + 2)
         total += near + (
             left[u + 2] * strips.strip_at(right, d + 1) + left[u + 3] * strips.strip_at(right, d)
         )
         k += 4
     while k < length:
-        total += left[up + k & _UNSIGNED] * strips.strip_at(right, down - k & _UNSIGNED)
+        total += left[up + k] * strips.strip_at(right, down - k)
         k += 1
     return total
