@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from exactloo import constructions, testing
+    from exactloo import bounds, constructions, testing
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
     from exactloo.calls.instability import instability
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from exactloo.results.moments import Moments
     from exactloo.results.plan import Plan
     from exactloo.theory.rates import Rate, rate
+    from exactloo.theory.statements.calls import check, claims
+    from exactloo.theory.statements.results import Check
     from exactloo.validation.validate import validate, validate_mean
     from exactloo.validation.verdict import Verdict
 
@@ -32,6 +34,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ERM",
+    "Check",
     "CountRule",
     "Distribution",
     "ExactlooError",
@@ -49,6 +52,9 @@ __all__ = [
     "Sklearn",
     "TooLarge",
     "Verdict",
+    "bounds",
+    "check",
+    "claims",
     "constructions",
     "distribution",
     "instability",
@@ -65,6 +71,7 @@ __all__ = [
 
 # Names load on first use, so that `exactloo --help` imports nothing heavy.
 _HOMES = {
+    "Check": "theory.statements.results",
     "CountRule": "model.learners.rules",
     "Distribution": "results.distribution",
     "ERM": "model.learners.erm",
@@ -83,6 +90,8 @@ _HOMES = {
     "Sklearn": "model.learners.scikit",
     "TooLarge": "base.errors",
     "Verdict": "validation.verdict",
+    "check": "theory.statements.calls",
+    "claims": "theory.statements.calls",
     "distribution": "calls.distribution",
     "instability": "calls.instability",
     "load": "results.loading",
@@ -94,7 +103,7 @@ _HOMES = {
     "validate": "validation.validate",
     "validate_mean": "validation.validate",
 }
-_MODULES = {"constructions", "testing"}
+_MODULES = {"bounds", "constructions", "testing"}
 
 
 def __dir__() -> list[str]:

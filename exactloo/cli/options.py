@@ -23,7 +23,9 @@ LEARNER_HELP = (
 )
 PROBLEM_HELP = (
     "PROBLEM is a CSV, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1. "
-    "These bring their own learner: fair_majority, two_minimizers:disagreement=1/2, tied_minimizers:n=3."
+    "These bring their own learner: fair_majority, two_minimizers:disagreement=1/2, tied_minimizers:n=3, "
+    "switches:d=1,r=2, anchored_switches, cancelling_jumps:m=2, cancelling_erm, rotations:n=4, gibbs_coin, "
+    "random_signs."
 )
 
 

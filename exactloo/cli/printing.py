@@ -48,6 +48,10 @@ class Output:
         else:
             write(result, self.path, self.format, self.numbers)
 
+    def show_text(self, text: str) -> None:
+        """To standard output."""
+        _print(text)
+
     def show_draws(self, values: "Array", of: str | tuple[str, ...]) -> None:
         from exactloo.base.writing import write_atomically
         from exactloo.results.draws import rendered_draws

@@ -49,6 +49,13 @@ CONSTRUCTIONS: dict[str, Callable[..., tuple[Problem, Learner]]] = {
     "fair_majority": constructions.fair_majority,
     "two_minimizers": constructions.two_minimizers,
     "tied_minimizers": constructions.tied_minimizers,
+    "anchored_switches": constructions.anchored_switches,
+    "cancelling_erm": constructions.cancelling_erm,
+    "cancelling_jumps": constructions.cancelling_jumps,
+    "gibbs_coin": constructions.gibbs_coin,
+    "random_signs": constructions.random_signs,
+    "rotations": constructions.rotations,
+    "switches": constructions.switches,
 }
 
 
@@ -75,6 +82,9 @@ _VALUES: dict[str, Callable[..., object]] = {
     "ties": lambda text, *_: text.lower(),
     "hypotheses": _hypotheses,
     "k": _whole,
+    "d": _whole,
+    "r": _whole,
+    "m": _whole,
     "positions": _vectors,
     "features": _vectors,
     "prior": lambda text, *_: text.split(","),

@@ -1,4 +1,4 @@
-"""Problems with several risk minimisers, after Rubinstein and Simma (arXiv:1002.2044)."""
+"""The examples of Rubinstein and Simma (RS) and of Kearns and Ron (KR), and counterexamples to some claims."""
 
 from fractions import Fraction
 
@@ -7,7 +7,10 @@ import numpy as np
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import Number, to_integer, to_probability
 from exactloo.base.text import count_text, fraction_text
+from exactloo.model.learners.contrived import Cancelling, CancellingErm, Rotation, Switches
 from exactloo.model.learners.erm import ERM
+from exactloo.model.learners.gibbs import Gibbs
+from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
 from exactloo.model.learners.ties import Ties
 from exactloo.model.problem import Problem, described
@@ -55,3 +58,62 @@ def tied_minimizers(n: int = 3, *, ties: Ties = "first") -> tuple[Problem, ERM]:
         )
     problem = Problem([[Fraction(1, size), 0]] * size)
     return described(problem, f"tied_minimizers(n={size})"), ERM(np.eye(size, dtype=np.int32), ties)
+
+
+def gibbs_coin(base: Number = "9/10") -> tuple[Problem, Gibbs]:
+    """The Gibbs rule over the two constants, on a fair coin (KR-Lem4.5)."""
+    return Problem.coin(), Gibbs([[0], [1]], base=base)
+
+
+def random_signs() -> tuple[Problem, LeastSquares]:
+    """Least squares through the origin, where x is -1 or 1 and the target is always 1 (KR-Thm4.7)."""
+    return described(_uniform([1, 1]), "random_signs"), LeastSquares([-1, 1], bound=1)
+
+
+def switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
+    """KR-Thm5.2 as repaired: a grid of d + 1 runs of r points, whose labels alternate.
+
+    The learner is ERM over functions with at most d switches. It finds the target on samples of even size,
+    and on the others puts each switch as far left as it can.
+
+    >>> import exactloo as xl
+    >>> xl.distribution(*switches(d=1, r=2), 4).mean()
+    Fraction(25, 128)
+    """
+    learner = Switches(d, r, anchors=False)
+    return described(_uniform(learner.target.tolist()), f"switches(d={learner.d}, r={learner.r})"), learner
+
+
+def anchored_switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
+    """KR-Thm5.2 as printed: `switches`, and then two anchors with label 0 and probability 1/4 each.
+
+    A hypothesis is wrong on one anchor, which the learner picks by the parity of the sample's size. So it
+    is not ERM, and the VC dimension is d + 1.
+    """
+    learner = Switches(d, r, anchors=True)
+    grid = [[2 - 2 * y, 2 * y] for y in learner.target.tolist()]
+    problem = Problem.from_weights([*grid, *[[len(grid), 0]] * 2])
+    return described(problem, f"anchored_switches(d={learner.d}, r={learner.r})"), learner
+
+
+def cancelling_jumps(m: int = 2) -> tuple[Problem, Cancelling]:
+    """Against KR-Thm5.3: loo is the true error on every sample, yet the last example moves that by 1/2.
+
+    This is so at every size of the same parity as m.
+    """
+    return described(_uniform([0, 0]), "cancelling_jumps"), Cancelling(to_integer(m, "m", 1))
+
+
+def cancelling_erm() -> tuple[Problem, CancellingErm]:
+    """Against KR-Thm5.3 at m = 2, with ERM over all functions on 16 points."""
+    return described(_uniform([0] * 16), "cancelling_erm"), CancellingErm()
+
+
+def rotations(n: int = 4) -> tuple[Problem, Rotation]:
+    """KR-Thm5.4: n points with label 0. If n is even, every fit has true error 1/2, and loo is 0 or 1."""
+    learner = Rotation(n)
+    return described(_uniform([0] * learner.n), f"rotations(n={learner.n})"), learner
+
+
+def _uniform(target: list[int]) -> Problem:
+    return Problem.from_weights([[1 - y, y] for y in target])

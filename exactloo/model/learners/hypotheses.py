@@ -38,14 +38,14 @@ class Hypotheses:
     def thresholds(cls, points: int) -> "Hypotheses":
         """[x >= t] for t = 0..points."""
         size = to_integer(points, "points", 1)
-        _check_size(size + 1, size)
+        check_size(size + 1, size)
         return cls.of(np.arange(size) >= np.arange(size + 1)[:, None], "thresholds")
 
     @classmethod
     def intervals(cls, points: int) -> "Hypotheses":
         """The empty interval, then [i <= x < j] for i < j, ordered by (i, j)."""
         size = to_integer(points, "points", 1)
-        _check_size(size * (size + 1) // 2 + 1, size)
+        check_size(size * (size + 1) // 2 + 1, size)
         starts, stops = (np.append(0, ends)[:, None] for ends in np.triu_indices(size + 1, 1))
         return cls.of((starts <= np.arange(size)) & (np.arange(size) < stops), "intervals")
 
@@ -75,7 +75,8 @@ class Hypotheses:
         return f"<{count_text(self.shape[0])} hypotheses on {counted(self.shape[1], 'point')}>"
 
 
-def _check_size(hypotheses: int, points: int) -> None:
+def check_size(hypotheses: int, points: int) -> None:
+    """Refuse a table that is too large to make."""
     if hypotheses * points > _MOST_ENTRIES:
         raise TooLarge(
             f"{count_text(hypotheses)} hypotheses on {count_text(points)} points do not fit in memory; "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError, unknown
+from exactloo.model.learners.contrived import Cancelling, CancellingErm, Rotation, Switches
 from exactloo.model.learners.erm import ERM
 from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.histogram import Histogram
@@ -32,6 +33,8 @@ class Unavailable(Learner):
 
 
 KINDS: Final[dict[str, Callable[..., Learner]]] = {
+    "cancelling": Cancelling,
+    "cancelling_erm": CancellingErm,
     "custom": Unavailable,
     "erm": ERM,
     "gibbs": Gibbs,
@@ -40,6 +43,8 @@ KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "least_squares": LeastSquares,
     "majority": Majority,
     "neighbors": Neighbors,
+    "rotation": Rotation,
+    "switches": Switches,
     "thresholds": ERM.thresholds,
 }
 

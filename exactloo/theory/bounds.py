@@ -1,0 +1,217 @@
+"""The bounds of Kearns and Ron (KR, the 1997 text) and of Rubinstein and Simma (RS, arXiv:1002.2044v1).
+
+Logarithms are natural. `d` is the VC dimension, (beta1, beta2) are the stability parameters and (gamma1,
+gamma2) those of overestimation, each a probability and then a tolerance. R(a, b) stands for
+sqrt((d + 1) (ln(a m / d) + b) / m). A rational bound is a `Fraction`, and any other is a float.
+"""
+
+import math
+from fractions import Fraction
+from typing import Final, Literal, TypeAlias
+
+from flint import arb, fmpz
+
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
+from exactloo.base.text import count_text, fraction_text
+from exactloo.numerics.irrationals import Irrational, Real, ball, root
+
+Form: TypeAlias = Literal["corrected", "printed"]
+FORMS: Final = ("corrected", "printed")
+
+
+def uniform_convergence(d: int, m: int, delta: Number) -> Irrational:
+    """KR-Thm2.1, on |train - true| of every hypothesis: VC = 2 sqrt((d (ln(2m/d) + 1) + ln(9/delta)) / m).
+
+    >>> round(uniform_convergence(1, 30, 1), 4)
+    0.986
+    """
+    (d, m), chance = _sizes(d, m), to_chance(delta, "delta")
+    return Irrational(lambda: 2 * ((d * ((arb(2 * m) / d).log() + 1) + ball(9 / chance).log()) / m).sqrt())
+
+
+def hypothesis_stable_gap(m: int, delta: Number, beta1: Number = 0, beta2: Number = 0) -> Real:
+    """KR-Thm3.1, on |loo - true|: sqrt((1/(2m) + 3 (beta1 + beta2)) / delta)."""
+    slack = 3 * sum(_pair("beta", beta1, beta2))
+    return root((Fraction(1, 2 * to_integer(m, "m", 1)) + slack) / to_chance(delta, "delta"))
+
+
+def error_stable_gap(
+    d: int,
+    m: int,
+    delta: Number,
+    beta1: Number = 0,
+    beta2: Number = 0,
+    gamma1: Number = 0,
+    gamma2: Number = 0,
+    *,
+    form: Form = "corrected",
+) -> Irrational:
+    """KR-Thm4.1, on |loo - true|: (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta, as printed.
+
+    Corrected to cover both tails, it is (3 R(2, 1) + beta1 + beta2 + 2 gamma1 + gamma2) / delta.
+    """
+    (b1, b2), (g1, g2) = _pair("beta", beta1, beta2), _pair("gamma", gamma1, gamma2)
+    if is_printed(form):
+        return _gap(d, m, delta, (3, 9, 1), 3 * b1 + b2 + g1 + g2)
+    return _gap(d, m, delta, (3, 2, 1), b1 + b2 + 2 * g1 + g2)
+
+
+def erm_error_stability(d: int, m: int, beta1: Number, excess: Number = 0) -> Irrational:
+    """KR-Lem4.2, the beta2 of ERM's error stability: 2 VC(d, m - 1, beta1 / 2). KR-Thm4.3 adds `excess`."""
+    vc = uniform_convergence(d, to_integer(m, "m", 3) - 1, to_chance(beta1, "beta1") / 2)
+    slack = to_size(excess, "excess")
+    return Irrational(lambda: ball(slack) + 2 * ball(vc))
+
+
+def erm_gap(d: int, m: int, delta: Number) -> Irrational:
+    """KR-Thm4.2, on |loo - true| for ERM: 8 R(9, 2) / delta."""
+    return _gap(d, m, delta, (8, 9, 2), Fraction(0))
+
+
+def near_erm_gap(d: int, m: int, delta: Number, excess: Number = 0) -> Irrational:
+    """KR-Thm4.3, on |loo - true| within `excess` of least training error: (8 R(2, 2) + excess) / delta."""
+    return _gap(d, m, delta, (8, 2, 2), to_size(excess, "excess"))
+
+
+def randomized_gap(
+    d: int,
+    m: int,
+    delta: Number,
+    beta1: Number = 0,
+    beta2: Number = 0,
+    gamma1: Number = 0,
+    gamma2: Number = 0,
+) -> Irrational:
+    """KR-Thm4.4, on |loo - true|: (3 R(2, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta."""
+    (b1, b2), (g1, g2) = _pair("beta", beta1, beta2), _pair("gamma", gamma1, gamma2)
+    return _gap(d, m, delta, (3, 2, 1), 3 * b1 + b2 + g1 + g2)
+
+
+def gibbs_shortfall(
+    m: int, delta: Number, c: Number | None = None, *, form: Form = "corrected"
+) -> Irrational:
+    """KR-Lem4.5, on how far loo falls below the mean training error: c sqrt(ln(1/delta) / m).
+
+    By default c is 1 as printed, and 1 / sqrt(2), from Hoeffding's inequality, as corrected.
+    """
+    default = Fraction(1, 1 if is_printed(form) else 2)
+    scale = (default if c is None else to_size(c, "c") ** 2) / to_integer(m, "m", 1)
+    chance = to_chance(delta, "delta")
+    return Irrational(lambda: (ball(scale) * ball(1 / chance).log()).sqrt())
+
+
+def gibbs_overestimate(
+    d: int, m: int, gamma: Number, beta1: Number = 0, beta2: Number = 0
+) -> tuple[Real, Irrational]:
+    """KR-Thm4.5: gamma1 = 2 gamma + 3 sqrt(beta1), and
+    gamma2 = 2 sqrt(beta1) + 4 beta2 + 4 VC(d, m, gamma) + sqrt(ln(1/gamma) / m).
+    """
+    (b1, b2), g = _pair("beta", beta1, beta2), to_chance(gamma, "gamma")
+    vc, coins, rooted = uniform_convergence(d, m, g), gibbs_shortfall(m, g, 1), root(b1)
+    tolerance = Irrational(lambda: 2 * ball(rooted) + ball(4 * b2) + 4 * ball(vc) + ball(coins))
+    if isinstance(rooted, Fraction):
+        return 2 * g + 3 * rooted, tolerance
+    return Irrational(lambda: ball(2 * g) + 3 * ball(rooted)), tolerance
+
+
+def gibbs_gap(
+    d: int, m: int, delta: Number, beta1: Number = 0, beta2: Number = 0, *, form: Form = "corrected"
+) -> Irrational:
+    """KR-Thm4.6, on |loo - true|: (10 R(9, 1) + 8 sqrt(beta1) + 5 beta2) / delta, as printed.
+
+    Corrected to what follows from KR-Thm4.4 and KR-Thm4.5, it has 11 and 9 in place of 10 and 8.
+    """
+    (b1, b2), more = _pair("beta", beta1, beta2), not is_printed(form)
+    slack = Irrational(lambda: (8 + more) * ball(root(b1)) + ball(5 * b2))
+    return _gap(d, m, delta, (10 + more, 9, 1), slack)
+
+
+def unstable_tail(beta1: Number, beta2: Number, tau: Number = 0) -> Fraction:
+    """KR-Thm5.3 as printed, below Pr[|loo - true| >= tau]: beta1 beta2 / 2 - tau. It is false."""
+    b1, b2 = _pair("beta", beta1, beta2)
+    return b1 * b2 / 2 - to_size(tau, "tau")
+
+
+def central_mass(n: int) -> Fraction:
+    """C(n, floor(n/2)) / 2^n: the probability in KR-Thm5.1, and at odd n the lower bound of RS-Eq3."""
+    size = to_integer(n, "n")
+    return reduced(int(fmpz.bin_uiui(size, size // 2)), 2**size)
+
+
+def majority_training(m: int) -> Irrational:
+    """RS-Thm2.5 (1), the training instability of a fair majority vote as m grows: 1 / sqrt(2 pi m)."""
+    size = to_integer(m, "m", 1)
+    return Irrational(lambda: (2 * size * arb.pi()).rsqrt())
+
+
+def majority_weak(m: int, p: Number) -> Irrational:
+    """RS-Thm2.5 (2), on the weak hypothesis instability of a majority vote: exp(-(2 - 1/p)^2 m / 8)."""
+    size, heads = to_integer(m, "m", 1), to_probability(p, "p")
+    if heads <= Fraction(1, 2):
+        raise ExactlooError(f"p must be more than 1/2, not {fraction_text(heads, 40)}")
+    return Irrational(lambda: ball(-((2 - 1 / heads) ** 2) * size / 8).exp())
+
+
+def missed_minimizer(rivals: int, m: int, gap: Number) -> Irrational:
+    """RS-Eq1, on the chance that ERM picks no risk minimiser: rivals * exp(-gap^2 m / 2).
+
+    `gap` is the least excess error of a non-minimiser. As printed, `rivals` is |H| - 1, and |H| - |H*| is
+    enough. With 2 (|H| - 1) this is the explicit form of RS-Thm2.6.
+    """
+    count, exponent = to_integer(rivals, "rivals"), to_probability(gap, "gap") ** 2 * to_integer(m, "m", 1)
+    return Irrational(lambda: count * ball(-exponent / 2).exp())
+
+
+def lead_mass(n: int, disagreement: Number, lead: int) -> Fraction:
+    """The P_j of RS-Eq3: the chance that one risk minimiser leads another by `lead` after n examples."""
+    size, j = to_integer(n, "n"), to_integer(lead, "lead")
+    moves, total = to_probability(disagreement, "disagreement").as_integer_ratio()
+    stays = 2 * (total - moves)
+    if j > size or not stays:
+        return reduced(math.comb(size, (size + j) // 2) * ((size + j) % 2 == 0), 2**size)
+    mass, term = fmpz(0), fmpz.bin_uiui(size, j) * fmpz(moves) ** j * fmpz(stays) ** (size - j)
+    for behind, still in enumerate(range(size - j, -1, -2), 1):
+        mass += term
+        term = term * (still * (still - 1) * moves**2) // (behind * (behind + j) * stays**2)
+    return reduced(int(mass), (2 * total) ** size)
+
+
+def is_printed(form: object) -> bool:
+    """Whether the form is "printed", and not "corrected"."""
+    if not isinstance(form, str) or form not in FORMS:
+        raise unknown("form", form, FORMS)
+    return form == "printed"
+
+
+def to_chance(value: object, name: str) -> Fraction:
+    """A probability that is not 0."""
+    if not (chance := to_probability(value, name)):
+        raise ExactlooError(f"{name} must be more than 0")
+    return chance
+
+
+def to_size(value: object, name: str) -> Fraction:
+    """A number that is not negative."""
+    if (size := to_fraction(value, name)) < 0:
+        raise ExactlooError(f"{name} must not be negative, but is {fraction_text(size, 40)}")
+    return size
+
+
+def _pair(name: str, chance: Number, tolerance: Number) -> tuple[Fraction, Fraction]:
+    return to_probability(chance, f"{name}1"), to_size(tolerance, f"{name}2")
+
+
+def _sizes(d: int, m: int) -> tuple[int, int]:
+    d, m = to_integer(d, "d", 1), to_integer(m, "m", 2)
+    if d >= m:
+        raise ExactlooError(f"d must be less than the {count_text(m)} examples, but is {count_text(d)}")
+    return d, m
+
+
+def _gap(d: int, m: int, delta: Number, constants: tuple[int, int, int], slack: Real) -> Irrational:
+    """(k R(a, b) + slack) / delta, for the constants (k, a, b)."""
+    (d, m), chance, (k, a, b) = _sizes(d, m), to_chance(delta, "delta"), constants
+    return Irrational(
+        lambda: (k * ((d + 1) * ((arb(a * m) / d).log() + b) / m).sqrt() + ball(slack)) / ball(chance)
+    )

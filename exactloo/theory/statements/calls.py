@@ -1,0 +1,166 @@
+"""Checking one statement on any problem, or all of them on their own."""
+
+import re
+import reprlib
+from collections.abc import Iterable
+from dataclasses import replace
+from difflib import get_close_matches
+from fractions import Fraction
+from typing import Final, Unpack
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import Number, to_integer, to_probability
+from exactloo.base.tables import listed
+from exactloo.model.learners.gibbs import Gibbs
+from exactloo.model.learners.hypotheses import Hypotheses, Table
+from exactloo.model.learners.learner import Learner, UnforeseenCoin
+from exactloo.model.problem import Problem
+from exactloo.model.request import check_pair
+from exactloo.runtime.options import OptionArguments, Options
+from exactloo.theory.bounds import Form, is_printed, to_chance, to_size
+from exactloo.theory.statements import (
+    kr_erm,
+    kr_gibbs,
+    kr_lower,
+    kr_stability,
+    rs_classes,
+    rs_majority,
+    rs_pairs,
+)
+from exactloo.theory.statements.case import Case, Inapplicable, require
+from exactloo.theory.statements.costs import Account
+from exactloo.theory.statements.results import Check, Claims, Finding
+from exactloo.theory.statements.statement import Statement
+
+_ORDER: Final = """
+    KR-Thm2.1 KR-Thm3.1 KR-Thm3.2 KR-Lem4.1 KR-Thm4.1 KR-Lem4.2 KR-Lem4.3 KR-Thm4.2 KR-Thm4.3 KR-Thm4.4
+    KR-Lem4.4 KR-Lem4.5 KR-Thm4.5 KR-Thm4.6 KR-Thm4.7 KR-Thm5.1 KR-Thm5.2 KR-Thm5.3 KR-Thm5.4
+    RS-Thm2.5 RS-Thm2.6 RS-Eq1 RS-Eq2 RS-Eq3 RS-Eq4 RS-Lem3.1 RS-Thm3.2
+"""
+_FILES: Final = kr_stability, kr_erm, kr_gibbs, kr_lower, rs_majority, rs_pairs, rs_classes
+
+STATEMENTS: Final[dict[str, Statement]] = {
+    row.name: row
+    for row in sorted((row for file in _FILES for row in file.ROWS), key=lambda row: _ORDER.index(row.name))
+}
+
+_READERS: Final = {"beta1": to_probability, "gamma1": to_probability, "gamma": to_chance}
+
+
+def check(
+    statement: str,
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    *,
+    delta: Number = "1/20",
+    form: Form = "corrected",
+    hypotheses: Table | Hypotheses | None = None,
+    sizes: Iterable[int] | None = None,
+    beta1: Number | None = None,
+    beta2: Number | None = None,
+    gamma1: Number | None = None,
+    gamma2: Number | None = None,
+    gamma: Number | None = None,
+    tau: Number | None = None,
+    c: Number | None = None,
+    **options: Unpack[OptionArguments],
+) -> Check:
+    """Both sides of a statement of Kearns and Ron ("KR-Thm4.2") or Rubinstein and Simma ("RS-Lem3.1").
+
+    Its conditions are computed first. `hypotheses` gives the class, for a learner that states none. `form`
+    is "printed" for the statement as published. The parameters from `beta1` to `tau` are the papers', and
+    default to the exact ones that make the bound tightest; `gamma` defaults to `delta`, and `c` is the
+    constant of KR-Lem4.5. An O or Omega claim shows its scaled quantity at `sizes`, by default some up to m.
+
+    >>> import exactloo as xl
+    >>> found = xl.check("KR-Lem4.3", xl.Problem.coin(), xl.Majority(), 3, form="printed")
+    >>> found.verdict, found.reason
+    ('violated', 'Pr[loo <= train] is 5/8, and should be <= 0')
+    """
+    row = _named(statement)
+    check_pair(problem, learner)
+    is_printed(form)
+    if isinstance(learner, Gibbs) and learner.base is None:
+        raise ExactlooError("a check is exact, so Gibbs needs a rational base in place of its temperature")
+    if hypotheses is not None and not isinstance(hypotheses, Hypotheses):
+        hypotheses = Hypotheses.of(hypotheses)
+    if hypotheses is not None:
+        hypotheses.on(problem)
+    written = {"beta1": beta1, "beta2": beta2, "gamma1": gamma1, "gamma2": gamma2, "gamma": gamma}
+    given = _given(row, written | {"tau": tau, "c": c})
+    m, chance, account = to_integer(m, "m", 1), to_chance(delta, "delta"), Account(Options.checked(**options))
+    case = Case(problem, learner, m, chance, form, hypotheses, given, account, m)
+    shown = _sizes(row, m, sizes)
+    try:
+        return _decided(row, case, shown)
+    except UnforeseenCoin as coin:
+        return _decided(row, replace(case, learner=coin.learner, facts={}, _laws={}), shown)
+
+
+def claims(statements: str | Iterable[str] | None = None, **options: Unpack[OptionArguments]) -> Claims:
+    """Every statement, or those named, checked on its own construction. One false in print comes both ways.
+
+    The result is a sequence of `Check`s, and its `unexpected` has those with a surprising verdict.
+
+    >>> import exactloo as xl
+    >>> [(found.form, found.verdict) for found in xl.claims("RS-Eq4")]
+    [('printed', 'violated'), ('corrected', 'holds')]
+    """
+    names = [statements] if isinstance(statements, str) else statements
+    rows = map(_named, STATEMENTS if names is None else listed(names, "statements", "a list of names"))
+    pairs = [(row.name, example) for row in rows for example in row.examples]
+    checks = (
+        check(name, *example.make(), example.m, form=example.form, **example.arguments, **options)
+        for name, example in pairs
+    )
+    return Claims(tuple(checks), tuple(example for _, example in pairs))
+
+
+def _decided(row: Statement, case: Case, sizes: list[int]) -> Check:
+    found = Check(row.name, case.form, case.problem, case.learner, case.m, (), case.facts)
+    try:
+        require(row.squared or not case.fitting.squared, "it is about mistakes in labels, not squared loss")
+        for condition in row.conditions:
+            condition(case)
+        found = replace(found, parts=tuple(map(Finding.of, row.parts(case))))
+    except Inapplicable as obstacle:
+        return replace(found, _obstacle=str(obstacle))
+    if row.scaled is None:
+        return found
+    name, scale = row.scaled
+    scaled = {m: value for m in sizes if (value := scale(case.at(m))) is not None}
+    return replace(found, _scale=name, _scaled=scaled)
+
+
+def _named(name: object) -> Statement:
+    """Case, spaces and the long words "Theorem", "Lemma" and "Equation" do not matter."""
+
+    def plain(text: str) -> str:
+        short = text.lower().replace("theorem", "thm").replace("lemma", "lem").replace("equation", "eq")
+        return re.sub(r"[\s_.-]", "", short)
+
+    names = {plain(known): known for known in STATEMENTS}
+    if isinstance(name, str) and plain(name) in names:
+        return STATEMENTS[names[plain(name)]]
+    nearest = [names[near] for near in get_close_matches(plain(str(name)[:99]), names)]
+    hint = f" (did you mean {' or '.join(nearest)}?)" if nearest else ""
+    raise ExactlooError(f"unknown statement {reprlib.repr(name)}{hint}; choose from {', '.join(STATEMENTS)}")
+
+
+def _given(row: Statement, written: dict[str, Number | None]) -> dict[str, Fraction]:
+    given = {name: _READERS.get(name, to_size)(v, name) for name, v in written.items() if v is not None}
+    for name in given:
+        if name not in row.parameters:
+            raise ExactlooError(f"{row.name} has no {name}; it takes {', '.join(row.parameters) or 'none'}")
+    return given
+
+
+def _sizes(row: Statement, m: int, sizes: Iterable[int] | None) -> list[int]:
+    """By default they have the parity of m, since the limits along even and odd sizes can differ."""
+    if sizes is None:
+        return sorted({n for eighths in (1, 2, 4, 6, 8) if (n := (k := m * eighths // 8) + (m - k) % 2) > 1})
+    if row.scaled is None:
+        raise ExactlooError(f"sizes is for O and Omega claims, and {row.name} is not one")
+    given = listed(sizes, "sizes", "a list of sample sizes")
+    return sorted({to_integer(size, f"sizes[{index}]", 2) for index, size in enumerate(given)})

@@ -1,0 +1,120 @@
+"""Kearns and Ron: uniform convergence, and what it gives for ERM."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.compiling import compiled
+from exactloo.base.counting import compositions
+from exactloo.base.text import fraction_text
+from exactloo.model.learners.erm import count_correct
+from exactloo.model.learners.hypotheses import Hypotheses
+from exactloo.model.learners.learner import Fitting, Learner, Listed
+from exactloo.model.learners.majority import Majority
+from exactloo.model.problem import Problem, cells_of
+from exactloo.theory import bounds
+from exactloo.theory.constructions import fair_majority
+from exactloo.theory.statements.case import Case, require
+from exactloo.theory.statements.conditions import at_least, deterministic, dimension, erm, excesses, symmetric
+from exactloo.theory.statements.statement import ZERO, Example, Part, Statement, gap_within, likely
+
+_FEW_SAMPLES: Final = 2000
+
+
+@dataclass(frozen=True)
+class _Furthest(Learner):
+    """Picks the hypothesis whose training error is furthest from its true error, on m examples."""
+
+    hypotheses: Hypotheses
+    m: int
+
+    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+        table, narrow = self.hypotheses.on(problem), problem.total * self.m < 2**62
+        right = [self.m * sum(problem.weights[x][y] for x, y in enumerate(row)) for row in table.tolist()]
+        few = compositions(self.m, len(cells_of(problem))) <= _FEW_SAMPLES
+        return Fitting(
+            _FurthestRule(table, np.array(right, np.int64 if narrow else object), problem.total),
+            Listed(table),
+            nanoseconds=4 + len(table) * (3 + table.shape[1]),
+            training=int(few or not narrow),  # Python is quicker than compiling, and cannot overflow.
+        )
+
+
+class _FurthestRule(NamedTuple):
+    hypotheses: Array
+    expected: Array
+    """`[hypothesis]`: how many examples it gets right on average, times `total`."""
+    total: int
+
+    @compiled
+    def fit(self, counts: Array, block: int, weights: Array) -> int:
+        count_correct(self.hypotheses, counts, weights)
+        winner, furthest = 0, -1
+        for h in range(len(weights)):
+            distance = abs(int(weights[h]) * self.total - self.expected[h])
+            if distance > furthest:
+                winner, furthest = h, distance
+        return winner
+
+
+def _uniform(case: Case) -> Iterator[Part]:
+    worst = replace(case, learner=_Furthest(Hypotheses.of(case.family.table), case.m))
+    bound = bounds.uniform_convergence(case.d, case.m, case.delta)
+    yield likely(abs(worst.law("train-true")), "the largest |train - true|", case.delta, bound, strict=True)
+
+
+def _error_stability(case: Case, excess: Fraction = ZERO) -> Part:
+    beta1 = case.facts["beta1"] = case.given.get("beta1", case.delta)
+    bound = bounds.erm_error_stability(case.d, case.m, beta1, excess)
+    return likely(case.law("error_change"), "error_change", beta1, bound)
+
+
+def _stable(case: Case) -> Iterator[Part]:
+    require(case.d < case.m - 1, f"it needs a VC dimension below m - 1, and the class has {case.d}")
+    yield _error_stability(case)
+
+
+def _overestimates(case: Case) -> Iterator[Part]:
+    chance = case.instability("overestimate", strict=not case.printed)
+    yield Part(f"Pr[loo {'<=' if case.printed else '<'} train]", chance, "<=", ZERO)
+
+
+def _gap(case: Case) -> Iterator[Part]:
+    yield gap_within(case, bounds.erm_gap(case.d, case.m, case.delta))
+
+
+def _nearly(case: Case) -> Iterator[Part]:
+    excess = ZERO if case.ties else max(excess for _, excess in excesses(case))
+    case.facts["excess training error"] = excess
+    below = case.instability("overestimate")
+    require(not below, f"loo is below the training error with probability {fraction_text(below, 40)}")
+    yield gap_within(case, bounds.near_erm_gap(case.d, case.m, case.delta, excess))
+    if case.m > max(5, case.d + 1):
+        yield _error_stability(case, excess)
+
+
+ROWS = (
+    Statement("KR-Thm2.1", (at_least(5), dimension), _uniform, (Example(fair_majority, 500),)),
+    Statement(
+        "KR-Lem4.2",
+        (at_least(6), dimension, symmetric, erm),
+        _stable,
+        (Example(lambda: (Problem.coin("13/25"), Majority()), 1000, {"beta1": "1/1000"}),),
+        ("beta1",),
+    ),
+    Statement("KR-Lem4.3", (erm,), _overestimates, Example(fair_majority, 3).and_printed("boundary")),
+    Statement(
+        "KR-Thm4.2", (dimension, symmetric, erm), _gap, (Example(fair_majority, 8000, {"delta": "1/2"}),)
+    ),
+    Statement(
+        "KR-Thm4.3",
+        (dimension, symmetric, deterministic),
+        _nearly,
+        (Example(fair_majority, 8000, {"delta": "1/2"}),),
+        ("beta1",),
+    ),
+)

@@ -1,0 +1,162 @@
+"""What `check` and `claims` return."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from types import MappingProxyType
+from typing import Any, NamedTuple, NoReturn
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.sheet import Entry, Sheet, Style, Viewed, as_text
+from exactloo.base.text import fraction_text
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem, summary
+from exactloo.numerics.balls import precision
+from exactloo.numerics.irrationals import ball
+from exactloo.theory.statements.statement import Example, Part, Verdict
+
+_LONGEST = 24
+
+
+class Finding(NamedTuple):
+    """One inequality of a statement, decided."""
+
+    quantity: str
+    verdict: Verdict
+    value: Fraction
+    relation: str
+    bound: Fraction | float
+    ratio: float | None
+
+    @classmethod
+    def of(cls, part: Part) -> "Finding":
+        bound = part.bound if isinstance(part.bound, Fraction) else float(part.bound)
+        with precision(128):  # Both sides may be too small for floats.
+            ratio = float(ball(part.value) / ball(part.bound)) if ball(part.bound) > 0 else None
+        return cls(part.quantity, part.verdict, part.value, part.relation, bound, ratio)
+
+    @property
+    def claim(self) -> str:
+        bound = (
+            fraction_text(self.bound, _LONGEST) if isinstance(self.bound, Fraction) else f"{self.bound:.10g}"
+        )
+        value = fraction_text(self.value, _LONGEST)
+        return f"{self.quantity} is {value}, and should be {self.relation} {bound}"
+
+
+@dataclass(frozen=True, repr=False)
+class Check(Viewed):
+    """What `check` returns. It has no truth value, since "vacuous" is neither true nor false."""
+
+    statement: str
+    form: str
+    problem: Problem
+    learner: Learner
+    m: int
+    parts: tuple[Finding, ...]
+    """Every inequality that was decided. `value` and `bound` are of the first violated, else the first."""
+    _facts: dict[str, Entry]
+    _obstacle: str = ""
+    _scale: str = ""
+    _scaled: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def _main(self) -> Finding | None:
+        return min(self.parts, key=lambda part: part.verdict != "violated", default=None)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._main.verdict if self._main else "not applicable"
+
+    @property
+    def value(self) -> Fraction | None:
+        """The exact left side, or None if the statement does not apply."""
+        return self._main.value if self._main else None
+
+    @property
+    def bound(self) -> Fraction | float | None:
+        """The right side. An irrational one is rounded here, but was not for the verdict."""
+        return self._main.bound if self._main else None
+
+    @property
+    def ratio(self) -> float | None:
+        """value / bound, if the bound is positive."""
+        return self._main.ratio if self._main else None
+
+    @property
+    def scaled(self) -> Mapping[int, float]:
+        """For an O or Omega claim, the quantity that it keeps bounded, by sample size."""
+        return MappingProxyType(self._scaled)
+
+    @property
+    def reason(self) -> str:
+        """What was compared, or the condition that fails."""
+        if not self._main:
+            return self._obstacle
+        notes = ["no outcome could break that"] * (self.verdict == "vacuous")
+        notes += ["this is the finite core of an asymptotic claim, which one size cannot decide"] * bool(
+            self._scale
+        )
+        return "; ".join([self._main.claim, *notes])
+
+    def __bool__(self) -> NoReturn:
+        raise ExactlooError("a Check is neither true nor false, since it may be vacuous; compare its verdict")
+
+    def _sheet(self) -> Sheet:
+        facts: dict[str, Entry] = {"statement": self.statement, "form": self.form, "verdict": self.verdict}
+        facts |= {"reason": self.reason, "problem": summary(self.problem), "learner": repr(self.learner)}
+        facts |= {"m": self.m, **self._facts}
+        facts |= {f"{self._scale}, m = {m}": scaled for m, scaled in self._scaled.items()}
+        return Sheet(facts, Finding._fields if self.parts else (), self.parts, keys=len(Finding._fields))
+
+
+@dataclass(frozen=True, repr=False)
+class Claims(Viewed, Sequence[Check]):
+    """What `claims` returns: a sequence of `Check`s."""
+
+    _checks: tuple[Check, ...]
+    _examples: tuple[Example, ...]
+
+    @property
+    def unexpected(self) -> tuple[Check, ...]:
+        """The checks whose verdict is not the one that the manual gives."""
+        pairs = zip(self._checks, self._examples, strict=True)
+        return tuple(check for check, example in pairs if check.verdict != example.expected)
+
+    def __len__(self) -> int:
+        return len(self._checks)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._checks[index]
+
+    def __repr__(self) -> str:
+        """Every row, with long fractions rounded."""
+        style, sheet = Style(limit=_LONGEST, digits=6), self._sheet()
+        return as_text(style.facts(sheet), style.table(sheet))
+
+    def _sheet(self) -> Sheet:
+        columns = (
+            "statement",
+            "form",
+            "m",
+            "verdict",
+            "expected",
+            "value",
+            "relation",
+            "bound",
+            "ratio",
+            "flaw",
+        )
+        rows: list[list[Entry]] = [
+            [
+                *(check.statement, check.form, check.m, check.verdict, example.expected, check.value),
+                *(
+                    check._main.relation if check._main else None,
+                    check.bound,
+                    check.ratio,
+                    example.flaw or None,
+                ),
+            ]
+            for check, example in zip(self._checks, self._examples, strict=True)
+        ]
+        return Sheet({"checks": len(self), "unexpected": len(self.unexpected)}, columns, rows, len(columns))
