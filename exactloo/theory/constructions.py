@@ -1,4 +1,4 @@
-"""The examples of Rubinstein and Simma (RS) and of Kearns and Ron (KR), and counterexamples to some claims."""
+"""The examples of Rubinstein and Simma (RS) and of Kearns and Ron (KR), and some counterexamples."""
 
 from fractions import Fraction
 

@@ -79,7 +79,7 @@ class Case:
     @property
     def by_scores(self) -> bool:
         """Whether the learner is defined by its scores on the very class that is being checked."""
-        return self.fitting.scores is not None and self.hypotheses in (None, self.stated)
+        return self.fitting.scores is not None and (self.hypotheses is None or self.hypotheses == self.stated)
 
     @property
     def ties(self) -> str | None:

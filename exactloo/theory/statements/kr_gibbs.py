@@ -63,10 +63,8 @@ def _concentrated(case: Case) -> Iterator[Part]:
 
     bound = bounds.gibbs_shortfall(case.m, case.delta, case.given.get("c"), form=case.form)
     worst = max(case.fits.samples(case.m, 2 + len(case.fits.cells) + case.m**3 // 2000), key=quantile)
-    case.facts |= {
-        "worst at": case.fits.text(worst),
-        "Pr[above the bound]": _above(_shortfalls(case, worst), bound),
-    }
+    case.facts["worst at"] = case.fits.text(worst)
+    case.facts["Pr[above the bound] there"] = _above(_shortfalls(case, worst), bound)
     name = f"the largest {fraction_text(1 - case.delta, 40)} quantile of E train - loo"
     yield Part(name, quantile(worst), "<=", bound, span=(-ONE, ONE), empty=case.delta == 1)
 

@@ -1,5 +1,6 @@
 """What `check` and `claims` return."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -7,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, NoReturn
 
 from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import reduced
 from exactloo.base.sheet import Entry, Sheet, Style, Viewed, as_text
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner
@@ -32,6 +34,9 @@ class Finding(NamedTuple):
     def of(cls, part: Part) -> "Finding":
         bound = part.bound if isinstance(part.bound, Fraction) else float(part.bound)
         with precision(128):  # Both sides may be too small for floats.
+            if 0 < ball(part.bound) < sys.float_info.min and isinstance(bound, float):
+                mantissa, exponent = map(int, ball(part.bound).mid().man_exp())
+                bound = reduced(mantissa, 2**-exponent)
             ratio = float(ball(part.value) / ball(part.bound)) if ball(part.bound) > 0 else None
         return cls(part.quantity, part.verdict, part.value, part.relation, bound, ratio)
 
@@ -75,7 +80,8 @@ class Check(Viewed):
 
     @property
     def bound(self) -> Fraction | float | None:
-        """The right side. An irrational one is rounded here, but was not for the verdict."""
+        """The right side. An irrational one is rounded here, but was not for the verdict: to a float, or
+        to a fraction if it is too small for one."""
         return self._main.bound if self._main else None
 
     @property

@@ -39,8 +39,8 @@ def _unique(case: Case) -> Iterator[Part]:
     alike = family.table[(family.all_losses == family.minimizers[0]).all(axis=1)]
     require(
         case.ties in ("first", "last") or len(np.unique(alike, axis=0)) == 1,
-        "several functions share the least risk and differ only at points of probability 0, where this notion "
-        "tells them apart",
+        "several functions share the least risk and differ only at points of probability 0, where this "
+        "notion tells them apart",
     )
     bound = _rivalry(case, 2 * (len(family) - 1))
     yield Part("weak hypothesis instability", case.instability("weak-hypothesis"), "<=", bound)

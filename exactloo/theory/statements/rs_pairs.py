@@ -56,7 +56,7 @@ def _near(case: Case) -> Iterator[Part]:
 
 
 def _shared(case: Case) -> list[tuple[Cells, Fraction]]:
-    """The shared examples in EB, with their probabilities. ERM sees only W, so one example can stand for it."""
+    """The shared examples in EB, with their probabilities. ERM sees only W, so one can stand for all."""
     steps = _steps(case).tolist()
     if not case.ties:
         samples = case.fits.samples(case.m - 1, 2 + len(steps) ** 2)
