@@ -41,12 +41,12 @@ def test_how_often_the_anchored_learner_misses_the_least_training_error(m, chanc
     problem, learner = made.anchored_switches()
     rows = learner.hypotheses
 
-    def beaten(counts, x):
-        own = learner._labels(counts)
-        return int(max(counts[range(6), row].sum() for row in rows) > counts[range(6), own].sum())
+    class Beaten(type(learner)):
+        def _labels(self, counts):
+            own = counts[range(6), super()._labels(counts)].sum()
+            return [max(counts[range(6), row].sum() for row in rows) > own] * 6
 
-    with pytest.warns(xl.ExactlooWarning):
-        law = xl.distribution(problem, xl.CountRule(beaten), m, "true")
+    law = xl.distribution(problem, Beaten(1, 2, anchors=True), m, "true")
     assert law.pmf[F(3, 4)] == F(chance)  # The constant 1 is wrong on three quarters.
 
 

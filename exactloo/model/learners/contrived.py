@@ -104,7 +104,7 @@ class Switches(Contrived):
         labels, odd = self.target, counts.sum() % 2
         if odd:
             labels, start = np.zeros_like(labels), 0
-            for x in np.flatnonzero(counts[: len(labels)].any(axis=1)):
+            for x in np.flatnonzero(counts[: len(labels)].any(axis=1)).tolist():
                 labels[start:], start = counts[x].argmax(), x + 1
         return np.append(labels, [odd, 1 - odd]) if self.anchors else labels
 

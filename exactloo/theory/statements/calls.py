@@ -143,7 +143,8 @@ def _named(name: object) -> Statement:
     names = {plain(known): known for known in STATEMENTS}
     if isinstance(name, str) and plain(name) in names:
         return STATEMENTS[names[plain(name)]]
-    nearest = [names[near] for near in get_close_matches(plain(str(name)[:99]), names)]
+    spelt = {known.lower(): known for known in STATEMENTS}
+    nearest = [spelt[near] for near in get_close_matches(str(name)[:99].lower(), spelt)]
     hint = f" (did you mean {' or '.join(nearest)}?)" if nearest else ""
     raise ExactlooError(f"unknown statement {reprlib.repr(name)}{hint}; choose from {', '.join(STATEMENTS)}")
 
