@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 import exactloo as xl
 from exactloo import constructions as made
+from exactloo.engines import enumeration
 from exactloo.model.learners import rules
 from exactloo.results.distribution import Distribution
 from exactloo.theory import bounds
 from exactloo.theory.statements import case as cases
-from exactloo.theory.statements import fits
+from exactloo.theory.statements import fits, kr_erm
 from exactloo.theory.statements.calls import STATEMENTS
 from exactloo.theory.statements.case import Case
 from exactloo.theory.statements.classes import Class
@@ -251,6 +252,19 @@ def test_uniform_convergence_against_every_sample():
     for delta in F(1, 2), F(1, 10), F(1, 100):
         least = min(t for t in law if sum(p for value, p in law.items() if value > t) <= delta)
         assert xl.check("KR-Thm2.1", problem, learner, 5, delta=delta).value == least
+
+
+def test_uniform_convergence_in_machine_code(monkeypatch):
+    arguments = "KR-Thm2.1", xl.Problem.zipf(2), xl.ERM.thresholds(2), 9
+    expected = xl.check(*arguments)
+    monkeypatch.setattr(kr_erm, "_FEW_SAMPLES", 0)
+    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6)
+    assert xl.check(*arguments) == expected
+
+
+def test_uniform_convergence_with_long_probabilities():
+    found = xl.check("KR-Thm2.1", xl.Problem.coin(F(1, 10**30)), xl.Majority(), 5)
+    assert found.value == F(1, 10**30)
 
 
 def test_the_constant_in_the_proof_of_the_gibbs_lemma():

@@ -100,9 +100,7 @@ class Check(Viewed):
         if not self._main:
             return self._obstacle
         notes = ["no outcome could break that"] * (self.verdict == "vacuous")
-        notes += ["this is the finite core of an asymptotic claim, which one size cannot decide"] * bool(
-            self._scale
-        )
+        notes += ["what was checked is the finite core of an asymptotic claim"] * bool(self._scale)
         return "; ".join([self._main.claim, *notes])
 
     def __bool__(self) -> NoReturn:

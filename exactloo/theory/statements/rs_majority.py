@@ -43,8 +43,11 @@ def _majority(case: Case) -> Iterator[Part]:
             yield Part("(2) the same, against (4pq)^(m/2)", weak, "<=", root((4 * p * (1 - p)) ** m))
         return
     yield Part("(3) CV instability", case.instability("cv"), ">=", bounds.central_mass(m - 1) / 2)
-    if m > 2:  # The same beta is tolerated at every larger size too, so a 0 here is a 0 for good.
+    if m > 2:
         beta = Fraction(1, m - 1)
+        case.facts["note"] = (
+            f"ERM changes the overlap error by at most 1/(m - 1), so {beta} serves larger m too"
+        )
         name = f"(3) overlap instability at beta = {beta}"
         yield Part(name, case.instability("overlap", beta), ">" if case.printed else "=", ZERO)
 
