@@ -120,7 +120,7 @@ def gibbs_gap(
 ) -> Irrational:
     """KR-Thm4.6, on |loo - true|: (10 R(9, 1) + 8 sqrt(beta1) + 5 beta2) / delta, as printed.
 
-    Corrected to what follows from KR-Thm4.1 and KR-Thm4.5, it has 11 and 9 in place of 10 and 8.
+    Chaining KR-Thm4.5 with KR-Thm4.1 gives more than 10, so the corrected form allows 11 and 9.
     """
     (b1, b2), more = _pair("beta", beta1, beta2), not is_printed(form)
     slack = Irrational(lambda: (8 + more) * ball(root(b1)) + ball(5 * b2))
