@@ -124,6 +124,12 @@ def _register_method(example: Callable[..., Any], options: dict[str, Any]) -> No
 
 
 @cache
+def release() -> str:
+    """Tells apart any two versions of exactloo, whatever their numbers say."""
+    return _digest(_sources().replace(b"\r\n", b"\n"))
+
+
+@cache
 def _sources() -> bytes:
     package = Path(__file__).parents[1]
     return b"\0".join(path.read_bytes() for path in sorted(package.rglob("*.py")))

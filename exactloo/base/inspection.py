@@ -14,7 +14,7 @@ def values_used(function: object) -> Iterator[object]:
         with suppress(ValueError):  # Not yet assigned.
             values.append(cell.cell_contents)
     names: list[str] = []
-    for code in _nested(function.__code__):
+    for code in nested_code(function.__code__):
         values += code.co_consts
         names += code.co_names
     values += [function.__globals__[name] for name in names if name in function.__globals__]
@@ -25,11 +25,11 @@ def values_used(function: object) -> Iterator[object]:
             yield from _flat(value)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from nested_code(constant)
 
 
 def _flat(value: object) -> Iterator[object]:

@@ -10,11 +10,11 @@ from pathlib import Path
 from exactloo.base.errors import ExactlooError
 
 
-def to_path(path: object) -> Path:
+def to_path(path: object, argument: str = "path") -> Path:
     """The path that a user gave, with `~` expanded."""
     name = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(name, str) or not name or "\0" in name:
-        raise ExactlooError(f"path must be the name of a file, not {reprlib.repr(path)}")
+        raise ExactlooError(f"{argument} must be the name of a file, not {reprlib.repr(path)}")
     return Path(os.path.expanduser(name))  # noqa: PTH111  Path's own raises if there is no such user.
 
 

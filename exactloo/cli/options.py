@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import click
 
 from exactloo.cli import values
+from exactloo.cli.cluster import connected
 from exactloo.cli.printing import Output
 
 Command: TypeAlias = Callable[..., Any]
@@ -94,6 +95,16 @@ class_sizes = click.option(
     "--class-sizes", type=values.wholes, metavar="N,N", help="Fix how many examples have each label."
 )
 workers = click.option("--workers", type=values.whole, metavar="N", help="Threads. By default, one a core.")
+scheduler = click.option(
+    "--scheduler",
+    "executor",
+    metavar="ADDRESS",
+    callback=lambda context, option, address: None if address is None else connected(context, address),
+    help="Run on the Dask cluster whose scheduler is here, as in tcp://127.0.0.1:8786.",
+)
+checkpoint = click.option(
+    "--checkpoint", metavar="FILE", help="Keep the work done here, so that the same command resumes."
+)
 budget = click.option(
     "--budget",
     type=values.seconds,
@@ -107,5 +118,5 @@ progress = click.option(
     "--progress/--no-progress", default=None, help="A bar on standard error. By default, on a terminal only."
 )
 
-running = together(workers, budget, progress)
+running = together(workers, scheduler, checkpoint, budget, progress)
 """How to run a job."""

@@ -3,15 +3,19 @@
 import math
 import os
 import reprlib
+import sys
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, fields
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, Final, TypedDict
 
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooLarge, unknown
 from exactloo.base.exact import to_fraction, to_integer
 from exactloo.base.text import duration_text, fraction_text, size_text
+from exactloo.base.writing import to_path
 
 MOST_BYTES: Final = 4 * 2**30
 
@@ -21,6 +25,10 @@ class OptionArguments(TypedDict, total=False):
 
     workers: int | None
     """The number of threads. By default, the cores that this process may use."""
+    executor: Any
+    """A `concurrent.futures.Executor` or a Dask `Client` that runs the chunks, in place of our threads."""
+    checkpoint: str | os.PathLike[str] | None
+    """A file that keeps the work done, so that the same call resumes after it was stopped."""
     progress: bool | Callable[[float], object] | None
     """Whether to show a bar on long jobs (by default, on a terminal), or a function of the share done."""
     budget: float | None
@@ -32,6 +40,8 @@ class Options:
     """`OptionArguments`, checked."""
 
     workers: int
+    executor: Any
+    checkpoint: Path | None
     progress: bool | Callable[[float], object] | None
     budget: Fraction | None
 
@@ -45,6 +55,8 @@ class Options:
             raise ExactlooError(f"progress must be True, False or a function, not {reprlib.repr(progress)}")
         return cls(
             _cores() if workers is None else to_integer(workers, "workers", 1),
+            _executor(given.get("executor")),
+            None if given.get("checkpoint") is None else to_path(given["checkpoint"], "checkpoint"),
             progress,
             _budget(given.get("budget", 600)),
         )
@@ -66,6 +78,16 @@ class Options:
         else:
             ways_out = [*ways_out, "a larger budget (None removes it)"]
         raise TooLarge(f"{job} would {', and '.join(reasons)}. Ways out: {'; '.join(ways_out)}")
+
+
+def _executor(given: Any) -> Any:
+    client = getattr(sys.modules.get("distributed"), "Client", ())  # Whoever has one has imported Dask.
+    if given is None or isinstance(given, Executor) or (isinstance(given, client) and not given.asynchronous):
+        return given
+    raise ExactlooError(
+        "executor must be a concurrent.futures.Executor or a Dask Client that is not asynchronous, "
+        f"not {reprlib.repr(given)}"
+    )
 
 
 def _budget(given: Any) -> Fraction | None:

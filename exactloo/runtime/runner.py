@@ -1,36 +1,21 @@
 """Running a job's chunks and merging them, in an order that depends on the job alone."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
-from typing import Final, Protocol, TypeVar
+from typing import Final, TypeVar
 
-from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
+from exactloo.runtime.checkpoint import Checkpoint
+from exactloo.runtime.crews import results_of
+from exactloo.runtime.job import Job, Merged, Partial
 from exactloo.runtime.options import Options
 
-Partial = TypeVar("Partial")
+Value = TypeVar("Value")
 
-_POLL_SECONDS: Final = 0.1
-
-
-class Job(Protocol[Partial]):
-    """One round of an engine's work. It is picklable, and its chunks are safe to run twice and at once."""
-
-    @property
-    def chunks(self) -> int: ...
-
-    @property
-    def compiled(self) -> bool:
-        """Whether chunks run as machine code, which threads speed up and which Ctrl-C does not reach."""
-
-    def run(self, chunk: int, halt: Array) -> Partial:
-        """One chunk's result. If `halt[0]` is set it should return soon, with anything."""
-
-    def merge(self, earlier: Partial, later: Partial) -> Partial: ...
+_LARGE_CHECKPOINT: Final = 2**27
+"""Beyond so many bytes, a round that took under `_QUICK_SECONDS` is run again rather than kept."""
+_QUICK_SECONDS: Final = 10
 
 
 def chunks_for(nanoseconds: int) -> int:
@@ -45,10 +30,13 @@ def chunks_for(nanoseconds: int) -> int:
 
 
 class Runner:
-    """Runs the rounds of one call."""
+    """Runs the rounds of one call. A checkpoint knows them by their order, which the call alone must decide."""
 
-    def __init__(self, options: Options, report: Callable[[float], object]) -> None:
+    def __init__(
+        self, options: Options, report: Callable[[float], object], checkpoint: Checkpoint | None = None
+    ) -> None:
         self.options, self._report, self._done, self._stage = options, report, 0.0, 1.0
+        self._checkpoint, self._steps = checkpoint, [-1]
 
     @contextmanager
     def stage(self, share: float) -> Iterator[None]:
@@ -59,36 +47,49 @@ class Runner:
         self._done, self._stage = done + outer * share, outer
         self._report(min(self._done, 1.0))
 
+    def kept(self, compute: Callable[[], Value]) -> Value:
+        """A value that a checkpoint keeps in place of the rounds that led to it; see `packing`."""
+        checkpoint, key = self._checkpoint, self._next_key()
+        if checkpoint is not None and key in checkpoint:
+            value: Value = checkpoint[key]
+            return value
+        self._steps.append(-1)
+        try:
+            value = compute()
+        finally:
+            steps = self._steps.pop() + 1
+        if checkpoint is not None:
+            checkpoint.put(key, value, instead_of=steps)
+        return value
+
     def run(self, job: Job[Partial], share: float = 1) -> Partial:
         """The merged result of a round that is this share of the work."""
-        # Merged in pairs, like the carries of a binary counter: few results wait, and rounding stays small.
-        waiting: list[Partial] = []
-        with closing(self._threaded(job) if job.compiled else self._in_turn(job)) as results:
-            for done, result in enumerate(results, 1):
-                for _ in range((done & -done).bit_length() - 1):
-                    result = job.merge(waiting.pop(), result)
-                waiting.append(result)
-                self._report(min(self._done + self._stage * share * done / job.chunks, 1.0))
-        self._done += self._stage * share
-        result = waiting.pop()
-        while waiting:
-            result = job.merge(waiting.pop(), result)
-        return result
-
-    def _in_turn(self, job: Job[Partial]) -> Generator[Partial]:
-        halt = scratch(1)
-        return (job.run(chunk, halt) for chunk in range(job.chunks))
-
-    def _threaded(self, job: Job[Partial]) -> Generator[Partial]:
-        halt, workers = scratch(1), min(self.options.workers, job.chunks)
-        pool = ThreadPoolExecutor(workers, "exactloo")
+        checkpoint, key, start = self._checkpoint, self._next_key(), time.monotonic()
+        cut, merged = (type(job).__name__, job.chunks, job.compiled), Merged()
+        if checkpoint is not None and key in checkpoint:
+            theirs, state = checkpoint[key]
+            if theirs != cut:
+                raise checkpoint.refusal("has its chunks cut differently, by another release or device")
+            merged = Merged(*state)
+        kept = merged.done
         try:
-            submitted = (pool.submit(job.run, chunk, halt) for chunk in range(job.chunks))
-            pending: deque[Future[Partial]] = deque(islice(submitted, 4 * workers))
-            while pending:
-                if wait([pending[0]], _POLL_SECONDS).done:  # On Windows, a wait without end ignores Ctrl-C.
-                    pending.extend(islice(submitted, 1))
-                    yield pending.popleft().result()
+            with closing(results_of(job, merged.done, self.options)) as results:
+                for result, chunks in results:
+                    merged = merged.plus(job, result, chunks)
+                    if checkpoint is not None and checkpoint.due and self._worth_keeping(start):
+                        checkpoint.put(key, (cut, merged))
+                        kept = merged.done
+                    self._report(min(self._done + self._stage * share * merged.done / job.chunks, 1.0))
         finally:
-            halt[0] = 1
-            pool.shutdown(cancel_futures=True)
+            if checkpoint is not None and merged.done > kept and self._worth_keeping(start):
+                checkpoint.put(key, (cut, merged))
+        self._done += self._stage * share
+        return merged.result(job)
+
+    def _worth_keeping(self, start: float) -> bool:
+        small = self._checkpoint is not None and self._checkpoint.size < _LARGE_CHECKPOINT
+        return small or time.monotonic() > start + _QUICK_SECONDS
+
+    def _next_key(self) -> str:
+        self._steps[-1] += 1
+        return ".".join(map(str, self._steps))
