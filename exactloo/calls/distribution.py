@@ -29,7 +29,8 @@ def distribution(
     `of` names the quantities, such as "loo", "train", "true" and "deviation". Probabilities are fractions,
     or floats good to 12 digits under `exact=False`. `class_sizes` fixes the number of examples of each
     label. Every `method` that applies gives the same answer, and "auto" takes the cheapest. The options
-    are `workers`, `progress` and `budget`; a job over the budget raises `TooLarge` before it starts.
+    are `workers`, `executor`, `checkpoint`, `progress` and `budget`; a job over the budget raises `TooLarge`
+    before it starts.
 
     >>> import exactloo as xl
     >>> xl.distribution(xl.Problem.coin(), xl.Majority(), 10).pmf[1]

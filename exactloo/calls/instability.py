@@ -1,6 +1,7 @@
 """How unstable a learner is, under each notion of the two papers."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 from typing import Final, Literal, Unpack, overload
@@ -76,10 +77,9 @@ def answers(questions: list[Instability], options: Options) -> list[Fraction | f
     """Each question's delta. They share one budget, and all are costed before any is run."""
     for question in questions:
         question.first.check(options, question.positions)
-    results = run_together([choice for question in questions for choice in question.choices()], options)
-    deltas = [max(question.delta(next(results)) for _ in range(question.positions)) for question in questions]
-    results.close()
-    return deltas
+    choices = [choice for question in questions for choice in question.choices()]
+    with closing(run_together(choices, options)) as results:
+        return [max(each.delta(next(results)) for _ in range(each.positions)) for each in questions]
 
 
 @overload

@@ -2,11 +2,14 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
+from exactloo.base.column import Array, Column
 from exactloo.base.counting import COUNTLESS
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.text import count_text
+from exactloo.calls.running import running
 from exactloo.engines.counts import Counts
 from exactloo.engines.engine import Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
@@ -17,7 +20,6 @@ from exactloo.model.learners.learner import UnforeseenCoin
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution, from_rows
 from exactloo.runtime.options import MOST_BYTES, Options
-from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
 ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Walk, Sequences)
@@ -82,23 +84,25 @@ def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distr
         if choice.engine.prepare():
             choice.costs[choice.engine.name] = choice.engine.cost()
             total = _checked_total(choices, options)
-    with reporting(options.progress) as report:
-        runner = Runner(options, report)
+    with running([(choice.request, f"by {choice.engine.name}") for choice in choices], options) as runner:
         for choice in choices:
             with runner.stage(choice.cost.nanoseconds / total):
-                result = _result(choice, runner)
-            yield result
+                values, masses, denominator = runner.kept(partial(_rows, choice, runner))
+            columns = [Column(*column) for column in values]
+            yield from_rows(choice.request, choice.engine.name, columns, masses, denominator)
 
 
-def _result(choice: Choice, runner: Runner) -> Distribution:
+def _rows(choice: Choice, runner: Runner) -> tuple[list[tuple[Array, int]], Array, int | None]:
+    """The engine's `Rows`, as the plain data that a checkpoint can keep."""
     try:
-        return from_rows(choice.request, choice.engine.name, *choice.engine.run(runner))
+        columns, masses, denominator = choice.engine.run(runner)
+        return [(column.numerators, column.denominator) for column in columns], masses, denominator
     except UnforeseenCoin as coin:
         again = Choice(replace(choice.request, learner=coin.learner), choice.engine.name)
     again.engine.prepare()
     again.costs[again.engine.name] = again.engine.cost()
     again.check(runner.options)
-    return _result(again, runner)
+    return _rows(again, runner)
 
 
 def _checked_total(choices: Sequence[Choice], options: Options) -> int:

@@ -1,5 +1,6 @@
 """Setting up what runs one call: its progress bar and its checkpoint."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -46,7 +47,6 @@ def _call(tasks: Sequence[tuple[Request, str]]) -> Call:
 def _data(request: Request) -> dict[str, Any]:
     """Without what may differ between two runs of one call: a file's path, or an object's address."""
     data = request_data(request)
-    points = [name for name in data["problem"]["points"] if " at 0x" not in str(name)]
-    labels = [name for name in data["problem"]["labels"] if " at 0x" not in str(name)]
+    names = re.sub(" at 0x[0-9a-fA-F]+", "", ascii([data["problem"][axis] for axis in ("points", "labels")]))
     learner = None if data["learner"]["kind"] == "custom" else data["learner"]
-    return data | {"problem": (data["problem"]["joint"], points, labels), "learner": learner}
+    return data | {"problem": (data["problem"]["joint"], names), "learner": learner}

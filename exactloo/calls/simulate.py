@@ -8,14 +8,14 @@ from typing import Unpack
 import numpy as np
 
 from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
 from exactloo.base.text import counted
+from exactloo.calls.running import running
 from exactloo.model.learners.learner import Learner, UnforeseenCoin
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.runtime.progress import reporting
-from exactloo.runtime.runner import Runner
 from exactloo.simulation.job import Simulation
 
 
@@ -41,19 +41,23 @@ def simulate(
     array([0.4, 0.4, 0.4, 0.2, 0.2])
     """
     request = Request.checked(problem, learner, m, of, exact=False, class_sizes=class_sizes)
+    if seed is None and options.get("checkpoint") is not None:
+        raise ExactlooError("a simulation with a checkpoint needs a seed, so that it can resume the same draws")
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
     job, checked = Simulation(request, to_integer(draws, "draws", 1), seed), Options.checked(**options)
-    try:
-        values = _run(job, checked)
-    except UnforeseenCoin as coin:
-        values = _run(Simulation(replace(request, learner=coin.learner), job.draws, seed), checked)
+    _prepare(job, checked)
+    with running([(request, f"{job.draws} draws of seed {seed:#x}")], checked) as runner:
+        try:
+            values = np.concatenate(runner.run(job))
+        except UnforeseenCoin as coin:
+            job = Simulation(replace(request, learner=coin.learner), job.draws, seed)
+            _prepare(job, checked)
+            values = np.concatenate(runner.run(job))
     return values[:, 0] if isinstance(of, str) else values
 
 
-def _run(job: Simulation, options: Options) -> Array:
+def _prepare(job: Simulation, options: Options) -> None:
     name, ways_out = f"a simulation of {counted(job.draws, 'draw')}", ["fewer draws", "a smaller m"]
     options.check_cost(name, *job.cost(compiled=True), ways_out)
     job.prepare()
     options.check_cost(name, *job.cost(job.compiled), ways_out)
-    with reporting(options.progress) as report:
-        return np.concatenate(Runner(options, report).run(job))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import ClassVar, Final, NamedTuple
+from typing import Any, ClassVar, Final, NamedTuple
 
 from exactloo.base.column import Array, Column
 from exactloo.model.request import Request
@@ -51,6 +51,10 @@ class Engine(ABC):
 
     def __init__(self, request: Request) -> None:
         self.request = request
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the request, and builds the rest again."""
+        return type(self), (self.request,)
 
     @abstractmethod
     def cost(self) -> Cost: ...

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, Final, NamedTuple
 
@@ -74,6 +74,9 @@ class Enumeration(Engine):
         super().__init__(request)
         self.candidates: Listed | Pointwise = request.fitting.candidates
         self.native_rule: Rule | None = None if request.fitting.training else request.fitting.rule
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (type(self), self.request, self.native_rule is not None)
 
     @abstractmethod
     def size(self) -> Size: ...
@@ -157,6 +160,13 @@ class Enumeration(Engine):
         return Rows(self.keys.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
 
 
+def _rebuilt(kind: type[Enumeration], request: Request, compiles: bool) -> Enumeration:
+    engine = kind(request)
+    if compiles:
+        engine.prepare()
+    return engine
+
+
 @dataclass
 class Round:
     """The whole walk in one arithmetic, as a job for the runtime."""
@@ -167,6 +177,9 @@ class Round:
     primes: tuple[int, ...] = ()
     room: int = 2**12
     """The slots that a chunk starts with. It grows when they run out, and never affects a result."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {"pieces": self.pieces}
 
     @cached_property
     def pieces(self) -> int:
@@ -193,7 +206,7 @@ class Round:
         return [self.engine.calls(part, self.arithmetic) for part in range(len(self.units))]
 
     def merge(self, earlier: Totals, later: Totals) -> Totals:
-        return earlier.merged(later, self.arithmetic)
+        return Totals(*earlier).merged(Totals(*later), self.arithmetic)  # A checkpoint gives plain tuples.
 
     def run(self, chunk: int, halt: Array) -> Totals:
         part, piece = divmod(chunk, self.pieces)

@@ -42,6 +42,14 @@ class Simulation:
     native_rule: Rule | None = None
     """Set by `prepare`, if the kernel is to be compiled."""
 
+    def __getstate__(self) -> tuple[Request, int, int, bool]:
+        return self.request, self.draws, self.seed, self.compiled
+
+    def __setstate__(self, state: tuple[Request, int, int, bool]) -> None:
+        self.request, self.draws, self.seed, compiles = state
+        if compiles:
+            self.prepare()
+
     def prepare(self) -> None:
         fitting = self.request.fitting
         if self._may_compile and self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS > PATIENCE:

@@ -89,7 +89,8 @@ class Diagnosis:
         return nanoseconds, parts
 
     def _mixed(self, suspect: Suspect, parts: list[tuple[float, Choice]]) -> Table:
-        tables = [table_of(choice.run(replace(self.options, progress=False))) for _, choice in parts]
+        options = replace(self.options, progress=False, checkpoint=None)
+        tables = [table_of(choice.run(options)) for _, choice in parts]
         columns = list(map(parts[0][1].request.names.index, suspect.names))
         masses = np.concatenate(
             [w * table.probabilities for (w, _), table in zip(parts, tables, strict=True)]

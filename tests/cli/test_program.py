@@ -35,17 +35,19 @@ def test_defaults(run, calls):
     assert run(COIN).stdout == "1/4  0.25\n"
     pair = {"problem": Problem.coin(), "learner": Majority()}
     request = {"m": 10, "of": "loo", "exact": True, "method": "auto", "class_sizes": None}
-    assert calls == [pair | request | {"workers": None, "budget": 600, "progress": None}]
+    running = {"workers": None, "executor": None, "checkpoint": None, "budget": 600, "progress": None}
+    assert calls == [pair | request | running]
 
 
 def test_every_option_reaches_the_call(run, calls):
     run(
         "distribution zipf:points=2 --learner histogram:ties=last -m 1e2 --of LOO,true --no-exact "
-        "--method counts --class-sizes 40,60 --workers 3 --budget none --no-progress"
+        "--method counts --class-sizes 40,60 --workers 3 --budget none --no-progress --checkpoint job.ckpt"
     )
     pair = {"problem": Problem.zipf(2), "learner": Histogram("last")}
     request = {"m": 100, "of": ("loo", "true"), "exact": False, "method": "counts", "class_sizes": (40, 60)}
-    assert calls == [pair | request | {"workers": 3, "budget": None, "progress": False}]
+    running = {"workers": 3, "executor": None, "checkpoint": "job.ckpt", "budget": None, "progress": False}
+    assert calls == [pair | request | running]
 
 
 def test_output(run, calls, tmp_path):

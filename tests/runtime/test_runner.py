@@ -1,7 +1,5 @@
 import signal
 import threading
-import time
-from dataclasses import dataclass
 
 import pytest
 
@@ -10,30 +8,16 @@ from exactloo.engines import enumeration
 from exactloo.runtime import progress
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
+from tests.runtime.jobs import Brackets
 
 ZIPF = xl.Problem.zipf(4), xl.ERM.thresholds(4)
-
-
-@dataclass
-class Brackets:
-    """Shows the order of merging. Early chunks finish last."""
-
-    chunks: int
-    compiled: bool
-
-    def run(self, chunk, halt):
-        time.sleep((self.chunks - chunk) / 1000)
-        return str(chunk)
-
-    def merge(self, earlier, later):
-        return f"({earlier}{later})"
 
 
 @pytest.mark.parametrize(("workers", "compiled"), [(1, False), (1, True), (3, True), (50, True)])
 def test_chunks_merge_in_one_order(workers, compiled):
     shares = []
     runner = Runner(Options.checked(workers=workers), shares.append)
-    assert runner.run(Brackets(7, compiled)) == "(((01)(23))((45)6))"
+    assert runner.run(Brackets(7, compiled, 0.001)) == "(((01)(23))((45)6))"
     assert shares == [done / 7 for done in range(1, 8)]
 
 

@@ -1,0 +1,189 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import exactloo as xl
+from exactloo.engines import enumeration
+from exactloo.runtime import checkpoint, runner
+from exactloo.runtime.checkpoint import Call, Checkpoint
+from exactloo.runtime.options import Options
+from exactloo.runtime.runner import Runner
+from tests.runtime.jobs import BOTH, CALLS, PROBLEM, SLOW_RULES, Brackets, law, vote
+
+pytestmark = [pytest.mark.usefixtures("as_python"), SLOW_RULES]
+FIXTURE = Path(__file__).parents[1] / "reference" / "checkpoint-version-1.ckpt"
+CALL = Call("a test", "requests", "rules")
+
+
+@pytest.fixture(autouse=True)
+def eight_chunks(monkeypatch):
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 8)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "job.ckpt"
+
+
+@pytest.fixture
+def chunks_run(monkeypatch):
+    seen, results_of = [], runner.results_of
+
+    def counting(*arguments):
+        for result in results_of(*arguments):
+            seen.append(result[1])
+            yield result
+
+    monkeypatch.setattr(runner, "results_of", counting)
+    return seen
+
+
+def interrupt(call, path, at=0.5):
+    def stop(share):
+        if share >= at:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        call(checkpoint=path, progress=stop)
+
+
+def assert_refused(call, path, reason):
+    before = path.read_bytes(), path.stat().st_mtime_ns
+    with pytest.raises(xl.ExactlooError, match=rf"job\.ckpt {reason}"):
+        call(checkpoint=path)
+    assert (path.read_bytes(), path.stat().st_mtime_ns) == before
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_resumes_to_the_same_bits_and_repeats_no_chunk(name, path, chunks_run):
+    expected, whole = CALLS[name](), len(chunks_run)
+    chunks_run.clear()
+    interrupt(CALLS[name], path, 0.3)
+    assert 0 < len(chunks_run) < whole
+    assert CALLS[name](checkpoint=path) == expected
+    assert CALLS[name](checkpoint=str(path), workers=3) == expected
+    assert len(chunks_run) == whole
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_every_state_that_is_written_resumes(path, monkeypatch):
+    """A kill leaves the last one. Among them are states within and between the rounds of several sizes."""
+    states, write = [], checkpoint.write_atomically
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "due", True)
+        patch.setattr(checkpoint, "write_atomically", lambda *new: (write(*new), states.append(new[1])))
+        expected = CALLS["rate"](checkpoint=path)
+    assert len(states) > 20
+    assert len(states[-1].splitlines()) == 3 + 3  # Finished sizes have replaced their rounds.
+    for state in [b"", *states[::2]]:
+        path.write_bytes(state)
+        assert CALLS["rate"](checkpoint=path) == expected
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        law(xl.CountRule(vote), 8, exact=False),
+        law(xl.CountRule(vote), 9),
+        law(xl.CountRule(vote), 9, BOTH[::-1], exact=False),
+        law(xl.CountRule(vote), 9, exact=False, class_sizes=(4, 5)),
+        law(xl.CountRule(vote), 9, exact=False, method="sequences"),
+        law(xl.CountRule(vote), 9, problem=xl.Problem.from_weights([[2, 1], [1, 4]]), exact=False),
+        law(xl.Histogram(), 9, exact=False, method="counts"),
+        CALLS["simulate"],
+    ],
+)
+def test_another_request_is_refused(other, path):
+    interrupt(CALLS["rule"], path)
+    assert_refused(other, path, r"belongs to another request \(CountRule\(vote\), m = 9, of loo, true, floats")
+
+
+def test_a_rule_is_known_by_its_code_and_the_values_that_it_reads(path):
+    def made(lead=1, comparison=">", above=""):
+        names = {"LEAD": lead}
+        exec(f"{above}def rule(counts, x): return counts[x, 1] {comparison} counts[x, 0] + LEAD", names)
+        return law(xl.CountRule(names["rule"]), 6)
+
+    interrupt(made(), path)
+    assert_refused(made(lead=2), path, "belongs to another learner")
+    assert_refused(made(comparison=">="), path, "belongs to another learner")
+    assert made(above="# A remark.\n\n")(checkpoint=path) == made()()
+
+
+def test_another_release_is_refused(path, monkeypatch):
+    interrupt(CALLS["counts"], path)
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 16)
+    assert_refused(CALLS["counts"], path, "has its chunks cut differently")
+    monkeypatch.setattr(checkpoint, "release", lambda: "later")
+    assert_refused(CALLS["counts"], path, "was written by another release")
+
+
+def test_a_damaged_file_is_refused(path):
+    interrupt(CALLS["counts"], path)
+    whole = path.read_bytes()
+    for place in range(1, len(whole) - 1, 37):
+        for damaged in whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]:
+            path.write_bytes(damaged)
+            assert_refused(CALLS["counts"], path, "is .*damaged")
+    path.write_bytes(whole.replace(b"checkpoint 1", b"checkpoint 2"))
+    assert_refused(CALLS["counts"], path, "is in format version 2")
+    path.write_text("point,label\n")
+    assert_refused(CALLS["counts"], path, "is damaged, or is not a checkpoint")
+    path.write_bytes(whole.replace(b"\n", b"\r\n"))
+    assert CALLS["counts"](checkpoint=path) == CALLS["counts"]()
+
+
+def test_version_1_is_read(path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "release", lambda: "fixture")
+    shutil.copy(FIXTURE, path)
+    resumed = Runner(Options.checked(), lambda share: None, Checkpoint(path, CALL))
+    floats, objects, others = resumed.kept(pytest.fail)
+    assert (floats.tolist(), objects.tolist()) == ([[0.1, 5e-324]], [2**70, -1])
+    assert others == {(1, 2): [Fraction(1, 3), None]}
+    assert resumed.run(Brackets(7)) == "(((ab)(cd))((e5)6))"
+
+
+def test_two_jobs_share_a_path(path, monkeypatch):
+    monkeypatch.setattr(Checkpoint, "due", True)
+    with ThreadPoolExecutor(2) as pool:
+        results = [pool.submit(CALLS["counts"], checkpoint=path) for _ in range(2)]
+    assert [result.result() for result in results] == [CALLS["counts"]()] * 2
+    assert CALLS["counts"](checkpoint=path) == CALLS["counts"]()
+
+
+def test_a_job_stops_if_another_request_has_taken_its_path(path):
+    first = Checkpoint(path, CALL)
+    path.unlink()
+    Checkpoint(path, CALL._replace(requests="others"))
+    first.put("0", np.zeros(1))
+    assert_refused(lambda checkpoint: first.save(), path, "belongs to another request")
+
+
+def test_a_large_checkpoint_takes_no_more_quick_rounds(path, monkeypatch):
+    monkeypatch.setattr(runner, "_LARGE_CHECKPOINT", 1)
+    kept = Checkpoint(path, CALL)
+    rounds = Runner(Options.checked(), lambda share: None, kept)
+    assert [rounds.run(Brackets(2)) for _ in range(2)] == ["(01)"] * 2
+    assert ("0" in kept, "1" in kept) == (True, False)
+
+
+def test_bad_input_is_refused_before_any_work(path, chunks_run):
+    for bad, message in [
+        (path.parent, "must be a file"),
+        (path / "job.ckpt", "cannot write"),
+        (True, "checkpoint must be the name of a file"),
+    ]:
+        with pytest.raises(xl.ExactlooError, match=message):
+            CALLS["counts"](checkpoint=bad)
+    with pytest.raises(xl.ExactlooError, match="needs a seed"):
+        xl.simulate(PROBLEM, xl.Majority(), 4, draws=5, checkpoint=path)
+    hidden = (n for n in range(2))
+    with pytest.raises(xl.ExactlooError, match="hides its state.*generator"):
+        law(xl.CountRule(lambda counts, x: hidden is None), 4)(checkpoint=path)
+    with pytest.raises(xl.TooLarge):
+        law(xl.Majority(), 10**6, method="counts")(checkpoint=path)
+    assert (chunks_run, path.exists()) == ([], False)
