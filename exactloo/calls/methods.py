@@ -10,8 +10,10 @@ from exactloo.base.counting import COUNTLESS
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.text import count_text
 from exactloo.calls.running import running
+from exactloo.engines.cells.engine import Cells
+from exactloo.engines.cells.moments import CellMoments
 from exactloo.engines.counts import Counts
-from exactloo.engines.engine import Cost, Engine, Refusal
+from exactloo.engines.engine import ROW_BYTES, Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
 from exactloo.engines.squares import SquaredCounts, SquaredSequences
@@ -22,8 +24,16 @@ from exactloo.results.distribution import Distribution, from_rows
 from exactloo.runtime.options import MOST_BYTES, Options
 from exactloo.runtime.runner import Runner
 
-ENGINES: Final[Sequence[type[Engine]]] = (Margins, Counts, Walk, Sequences)
+ENGINES: Final[Sequence[type[Engine]]] = (Cells, Margins, Counts, Walk, Sequences)
 _SQUARED: Final[Sequence[type[Engine]]] = (SquaredCounts, SquaredSequences)
+
+
+def cell_moments(request: Request) -> CellMoments | None:
+    """The way to the request's moments that needs no distribution, if there is one."""
+    try:
+        return CellMoments(request)
+    except Refusal:
+        return None
 
 
 class Choice:
@@ -69,11 +79,18 @@ class Choice:
             ways_out.append("fewer quantities")
         if request.exact and not (request.fitting.training or request.fitting.squared):
             ways_out.append("exact=False")
+        if cell_moments(request):
+            ways_out.insert(
+                0, "moments, which gives means, variances and correlations without the distribution"
+            )
         best = self.costs[self.cheapest]
         if name != self.cheapest and options.allows(best.nanoseconds, best.memory):
             ways_out.insert(0, f"method={self.cheapest!r}")
         steps = count_text(cost.steps * times) if cost.steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
         job = f"at m = {count_text(request.m)} the {name} method, with {steps} steps,"
+        if (rows := self.costs.get(Cells.name, cost).rows) * ROW_BYTES > MOST_BYTES:
+            size = f"up to {count_text(rows)}" if rows < COUNTLESS else "countless"
+            job = f"the answer itself is too large, with {size} rows: {job}"
         options.check_cost(job, cost.nanoseconds * times, cost.memory, ways_out)
 
 

@@ -42,7 +42,9 @@ def simulate(
     """
     request = Request.checked(problem, learner, m, of, exact=False, class_sizes=class_sizes)
     if seed is None and options.get("checkpoint") is not None:
-        raise ExactlooError("a simulation with a checkpoint needs a seed, so that it can resume the same draws")
+        raise ExactlooError(
+            "a simulation with a checkpoint needs a seed, so that it can resume the same draws"
+        )
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
     job, checked = Simulation(request, to_integer(draws, "draws", 1), seed), Options.checked(**options)
     _prepare(job, checked)

@@ -23,6 +23,7 @@ def main() -> None:
 
 
 main.add_command(distributions.distribution)
+main.add_command(distributions.moments)
 main.add_command(distributions.plan)
 main.add_command(stability.instability)
 main.add_command(stability.tie_mass)

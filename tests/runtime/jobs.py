@@ -65,6 +65,8 @@ CALLS = {
     "squares": law(xl.LeastSquares(np.array([[1], [2]])), 5),
     "sklearn": tree_law,
     "rate": rate,
-    "simulate": lambda **options: xl.simulate(PROBLEM, xl.Majority(), 8, draws=9000, seed=1, **options).tolist(),
+    "simulate": lambda **options: xl.simulate(
+        PROBLEM, xl.Majority(), 8, draws=9000, seed=1, **options
+    ).tolist(),
 }
 """A small call for each kind of job. Each takes the options, and gives what `==` compares bit for bit."""

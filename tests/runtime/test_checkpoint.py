@@ -1,5 +1,5 @@
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 
@@ -70,6 +70,28 @@ def test_a_call_resumes_to_the_same_bits_and_repeats_no_chunk(name, path, chunks
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("exact", [True, False])
+def test_the_cells_method_resumes_and_stays_on_this_machine(exact, path, chunks_run):
+    call = law(xl.Histogram(), 6, problem=xl.Problem.zipf(4), method="cells", exact=exact)
+    expected, whole = call(), len(chunks_run)
+    interrupt(call, path)
+    assert whole < len(chunks_run) < 2 * whole
+    assert call(checkpoint=path, executor=Executor()) == expected
+    assert len(chunks_run) == 2 * whole
+
+
+def test_moments(path):
+    def mean(**options):  # It cancels, so fractions follow the floats.
+        return xl.moments(
+            xl.Problem.coin(), xl.CountRule(lambda counts, x: 0), 6, "loo-true", **options
+        ).mean()
+
+    assert [mean(exact=False, checkpoint=path) for _ in range(2)] == [0, 0]
+    assert sorted(file.name for file in path.parent.iterdir()) == ["job.ckpt", "job.ckpt.exact"]
+    with pytest.warns(xl.ExactlooWarning, match="neither a checkpoint"):
+        xl.moments(PROBLEM, xl.Histogram(), 6, checkpoint=path)
+
+
 def test_every_state_that_is_written_resumes(path, monkeypatch):
     """A kill leaves the last one. Among them are states within and between the rounds of several sizes."""
     states, write = [], checkpoint.write_atomically
@@ -99,7 +121,9 @@ def test_every_state_that_is_written_resumes(path, monkeypatch):
 )
 def test_another_request_is_refused(other, path):
     interrupt(CALLS["rule"], path)
-    assert_refused(other, path, r"belongs to another request \(CountRule\(vote\), m = 9, of loo, true, floats")
+    assert_refused(
+        other, path, r"belongs to another request \(CountRule\(vote\), m = 9, of loo, true, floats"
+    )
 
 
 def test_a_rule_is_known_by_its_code_and_the_values_that_it_reads(path):

@@ -55,7 +55,7 @@ def client():
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -156,6 +156,8 @@ def test_a_scheduler_that_does_not_answer_is_named():
     with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
-        result = CliRunner().invoke(main, ["distribution", "fair_majority", "-m", "4", "--scheduler", address])
+        result = CliRunner().invoke(
+            main, ["distribution", "fair_majority", "-m", "4", "--scheduler", address]
+        )
     assert result.exit_code == 2
     assert f"cannot reach a Dask scheduler at {address}" in result.stderr
