@@ -36,7 +36,6 @@ def enlarged():
     vote4(m)()
     while (seconds := timeit.timeit(lambda m=m: results.append(vote4(m)()), number=1)) < SECONDS:
         m = math.ceil((m + 4) * (SECONDS / seconds) ** (1 / 7)) - 4  # There are about (m + 4)^7 / 7! vectors.
-    print(f"\nvote4 at m = {m}")
     return m, results[-1], min(seconds, timeit.timeit(vote4(m), number=1))
 
 
@@ -98,9 +97,10 @@ def test_chunks_are_even_and_many(points, m, monkeypatch, capsys):
     for seconds in draw.choices(times, k=round.chunks):
         heapq.heapreplace(free, free[0] + seconds)
     busy, mean = statistics.mean(free) / max(free), statistics.mean(times)
+    hours = mean * round.chunks / 3600
     with capsys.disabled():
         print(
-            f"\n{points} points, m = {m}: {round.chunks} chunks, {mean * round.chunks / 3600:.1f} core hours. "
+            f"\n{points} points, m = {m}: {round.chunks} chunks, {hours:.1f} core hours. "
             f"CPU seconds of {len(times)}: least {min(times):.3f}, mean {mean:.3f}, most {max(times):.3f}. "
             f"In a model without overheads, 1000 workers are busy {busy:.1%} of the time."
         )

@@ -31,7 +31,7 @@ def chunks_for(nanoseconds: int) -> int:
 
 
 class Runner:
-    """Runs the rounds of one call. A checkpoint knows them by their order, which the call alone must decide."""
+    """Runs the rounds of one call. A checkpoint knows them by their order, which the call must decide."""
 
     def __init__(
         self, options: Options, report: Callable[[float], object], checkpoint: Checkpoint | None = None

@@ -35,7 +35,8 @@ def maker(held):
     def rule(counts, x, default= 10, *, keyword= 11):
         from math import floor
         inner = lambda: SETTINGS["k"][0] + 12
-        return LEAD, NAMES, TABLE.shape, NESTED, Side.LEFT, score, helper, inner, part, math.ceil, held, x in {"p", "q"}
+        data = LEAD, NAMES, TABLE.shape, NESTED, Side.LEFT, held, x in {"p", "q"}
+        return data, score, helper, inner, part, math.ceil
     return rule
 
 score, part = Model(0.5).score, functools.partial(max, 13)

@@ -27,14 +27,14 @@ SCRIPT = """
 import sys, time
 import exactloo as xl
 
-LEAD = 1
+LEADS = {"first": 1}  # Numba cannot read this, which spares four processes from compiling.
 
 def rule(counts, x):
-    return int(counts[x, 1] + counts[0, 1] > counts[x, 0] + LEAD)
+    return int(counts[x, 1] + counts[0, 1] > counts[x, 0] + LEADS["first"])
 
 def call(**options):
     problem = xl.Problem.from_weights([[3, 1], [2, 2], [1, 3]])
-    return xl.distribution(problem, xl.CountRule(rule), 45, ("loo", "true"), exact=False, **options)
+    return xl.distribution(problem, xl.CountRule(rule), 8, ("loo", "true"), exact=False, **options)
 
 def halfway(share):
     if share == 0.25:

@@ -40,7 +40,8 @@ def merged(job, report=lambda share: None, **options):
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_processes_give_the_bits_of_one_thread(name, pool, monkeypatch):
+def test_processes_give_the_bits_of_one_thread(name, pool, as_python, monkeypatch):
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 8)
     sent, submit = [], pool.submit
     monkeypatch.setattr(pool, "submit", lambda *arguments: sent.append(1) or submit(*arguments))
     assert CALLS[name](executor=pool) == CALLS[name](workers=1)
@@ -116,9 +117,9 @@ def test_failures_are_named(pool, monkeypatch):
         CALLS["counts"](executor="tcp://127.0.0.1:8786")
     with pytest.raises(xl.ExactlooError, match="cannot be sent to workers.*generator"):
         merged(Brackets(2, pause=(n for n in range(2))), executor=pool)
-    with ProcessPoolExecutor(1, get_context("spawn")) as doomed:
-        with pytest.raises(xl.ExactlooError, match="the executor failed: BrokenProcessPool"):
-            merged(Fatal(2), executor=doomed)
+    doomed = ProcessPoolExecutor(1, get_context("spawn"))
+    with doomed, pytest.raises(xl.ExactlooError, match="the executor failed: BrokenProcessPool"):
+        merged(Fatal(2), executor=doomed)
     monkeypatch.setattr(shipping, "release", lambda: compiling.release()[::-1])
     with pytest.raises(xl.ExactlooError, match="a worker has another release"):
         merged(Brackets(2), executor=pool)
