@@ -72,7 +72,7 @@ def test_a_job_killed_halfway_resumes_on_a_cluster(client, tmp_path):
             job.kill()
     call, shares = runpy.run_path(str(script))["call"], []
     assert call(checkpoint=path, executor=client, progress=shares.append).pmf == call(workers=1).pmf
-    assert 0.25 < shares[0] < 0.75
+    assert 0.25 < shares[0] <= 0.75  # Of four chunks or more, so it did not start again.
 
 
 @pytest.mark.parametrize("name", ["counts", "late coin", "rate"])
