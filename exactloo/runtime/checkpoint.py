@@ -95,7 +95,7 @@ class Checkpoint:
             with self.path.open("rb") as stream:
                 if (start := stream.read(len(_MARK))) and start != _MARK:
                     raise self.refusal("is damaged, or is not a checkpoint")
-                lines = (start + stream.read()).splitlines()
+                lines = list(filter(None, map(bytes.strip, (start + stream.read()).splitlines())))
         except FileNotFoundError:
             return []
         except OSError as error:

@@ -157,7 +157,7 @@ def test_a_damaged_file_is_refused(path):
     assert_refused(CALLS["counts"], path, "is in format version 2")
     path.write_text("point,label\n")
     assert_refused(CALLS["counts"], path, "is damaged, or is not a checkpoint")
-    path.write_bytes(whole.replace(b"\n", b"\r\n"))
+    path.write_bytes(whole.replace(b"\n", b" \r\n") + b"\r\n")
     assert CALLS["counts"](checkpoint=path) == CALLS["counts"]()
 
 
