@@ -1,6 +1,7 @@
 """Setting up the cells method."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -69,9 +70,8 @@ class Cells(Engine):
         def masses_in(arithmetic: Arithmetic, rounds: int = 1) -> tuple[Array, Array]:
             """The places, among all keys and mistakes, of the masses that are not 0, and those masses."""
             nonlocal keys
-            found = [
-                part.masses(Algebra(arithmetic, compiled), runner, 1 / rounds / len(parts)) for part in parts
-            ]
+            algebra, share = Algebra(arithmetic, compiled), 1 / rounds / len(parts)
+            found = [runner.kept(partial(part.masses, algebra, runner, share)) for part in parts]
             keys, masses = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
             kept = masses.any(axis=2) if masses.ndim > 2 else masses != 0 if request.exact else masses > LEAST
             rows, mistakes = np.nonzero(kept)

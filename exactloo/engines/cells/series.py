@@ -113,7 +113,7 @@ class Algebra:
         job = Product(self, self.grid(left), self.grid(right), pairs, window, chunks)
         numbers, spans = (
             np.concatenate(blocks, 1) if len(blocks) > 1 else blocks[0]
-            for blocks in zip(*runner.run(job, share), strict=True)
+            for blocks in zip(*runner.run(job, share, local=True), strict=True)
         )
         return Series(
             numbers.reshape(-1, window.rows, *numbers.shape[2:]),
