@@ -1,0 +1,68 @@
+"""Which requests a GPU takes, and what they cost."""
+
+from typing import Final
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.foreign import NotCompiled
+from exactloo.base.text import size_text
+from exactloo.engines.counts import Counts
+from exactloo.engines.engine import Cost, Refusal
+from exactloo.engines.enumeration import WORD, Round
+from exactloo.model.groups import LeaveOneOut
+from exactloo.model.learners.rules import CountRule
+from exactloo.model.request import Request
+
+_MOST_SCRATCH: Final = 8 * 2**10
+"""Bytes for each thread. The driver sets this much aside for every thread that the GPU can hold."""
+
+_KEY_BYTES: Final = 2400
+"""A key's row of 37 sums, in a table that may be an eighth full."""
+
+
+class CudaCounts(Counts):
+    """Its cost is the time that one CPU core would take for the same walk: no GPU's speed is assumed."""
+
+    may_interpret = False
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        fitting, (points, labels) = request.fitting, request.problem.shape
+        if fitting.training or fitting.squared:
+            raise Refusal("it cannot run this learner, which needs Python")
+        if fitting.most_tied != 1:
+            raise Refusal('it needs a deterministic learner, such as one with ties="first"')
+        if not (request.group is None or isinstance(request.group, LeaveOneOut)):
+            raise Refusal("it gives only loo, train, true and their differences")
+        scratch = 40 * len(request.cells) + 16 * (points * labels + self.candidates.shape[1])
+        if scratch > _MOST_SCRATCH:
+            raise Refusal(
+                f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and hypotheses need "
+                f"{size_text(scratch)}"
+            )
+        if self.key_count >= WORD:
+            raise Refusal("it needs the values of the quantities to fit in 62 bits together")
+
+    def cost(self) -> Cost:
+        cost = super().cost()
+        return cost._replace(memory=cost.memory + min(self.key_count, cost.steps) * _KEY_BYTES)
+
+    def prepare(self) -> bool:
+        from exactloo.engines.cuda.toolkit import check_gpu, device_rule
+
+        check_gpu()
+        if isinstance(learner := self.request.learner, CountRule):
+            try:
+                self.native_rule = learner._compiled_by(device_rule, self.request.problem.shape)
+            except NotCompiled as reason:
+                raise ExactlooError(
+                    f"the rule {learner._name} cannot be compiled for the GPU. Write it with loops and "
+                    f'numbers, making no arrays or lists, or use device="cpu". {reason}'
+                ) from reason
+        return False
+
+    def round(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Round:
+        from exactloo.engines.cuda.launches import Launches
+
+        # To the runtime a launch is like a step of Python: one at a time, in the caller's thread, which has
+        # the GPU's context and gets Ctrl-C.
+        return Launches(self, nanoseconds, False, primes)

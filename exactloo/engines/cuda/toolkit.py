@@ -1,0 +1,137 @@
+"""All that compiles for the GPU or copies to it, through numba-cuda or Numba's simulator."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache, partial
+from typing import Any, Final
+
+import numpy as np
+from numba import config, types
+
+from exactloo.base.compiling import register_with
+from exactloo.base.errors import ExactlooError
+from exactloo.base.foreign import NotCompiled, reason_for
+from exactloo.base.optional import MissingPackage
+
+SIMULATED: Final = bool(config.ENABLE_CUDASIM)
+
+GRID: Final = (2, 3) if SIMULATED else (1024, 128)
+"""Blocks, and threads in each. It affects no result. The simulator starts a Python thread for each."""
+
+_INSTALL: Final = "install the extra exactloo[cuda12] or exactloo[cuda13], to match your driver"
+_lock = threading.Lock()
+
+
+def check_gpu() -> None:
+    """Raise an error that says what to do, unless kernels can be launched."""
+    if SIMULATED:
+        return
+    try:
+        import numba_cuda  # noqa: F401  # Without it, `numba.cuda` is Numba's own, deprecated target.
+        from numba import cuda
+    except ImportError as error:
+        raise MissingPackage(
+            f'device="cuda" needs numba-cuda, which cannot be imported ({error}); {_INSTALL}'
+        ) from error
+    if np.lib.NumpyVersion(np.__version__) >= "2.5.0":
+        raise ExactlooError(f"numba-cuda needs NumPy below 2.5, and this is {np.__version__}; {_INSTALL}")
+    if not cuda.is_available():
+        cause = " ".join(str(cuda.cuda_error() or "the CUDA compiler was not found").split())
+        raise ExactlooError(
+            f'device="cuda" found no usable NVIDIA GPU. Check that nvidia-smi lists one, and {_INSTALL}; '
+            f'or use device="cpu". Numba says: {cause}'
+        )
+
+
+def to_device(value: Any) -> Any:
+    """An array, or a record with its arrays, copied to the GPU."""
+    from numba import cuda
+
+    if isinstance(value, np.ndarray):
+        return cuda.to_device(np.array(value, order="C"))
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(to_device, value))
+    return value
+
+
+def launch(kernel: Callable[..., None], *arguments: Any) -> None:
+    """Start the kernel on `GRID`. Copying a result back waits for it to end."""
+    if SIMULATED:
+        with _lock:  # It runs one kernel at a time.
+            _jitted(kernel)[GRID](*arguments)
+    else:
+        specialised(kernel, *arguments)[GRID](*arguments)
+
+
+def specialised(kernel: Callable[..., None], *arguments: Any) -> Any:
+    """The kernel, compiled for exactly the types of these arguments."""
+    from numba.cuda.descriptor import cuda_target
+    from numba.cuda.extending import overload_method
+
+    with _lock:
+        register_with(cuda_target, overload_method)
+        return _jitted(kernel).specialize(*arguments)
+
+
+@cache
+def _jitted(kernel: Callable[..., None]) -> Any:
+    from numba import cuda
+
+    if not SIMULATED:
+        return cuda.jit(kernel)
+    # As on a GPU, integers wrap and an exception ends its thread in silence.
+    quiet = partial(_quietly, kernel)
+    quiet.__globals__ = kernel.__globals__  # type: ignore[attr-defined]
+    return cuda.jit(quiet)
+
+
+def _quietly(kernel: Callable[..., None], *arguments: Any) -> None:
+    with suppress(Exception), np.errstate(over="ignore"):
+        kernel(*arguments)
+
+
+@lru_cache(64)
+def device_rule(rule: Callable[..., Any], on_cpu: Callable[..., Any]) -> Any:
+    """A user's `rule(counts, x)` for kernels to call. `on_cpu` is its twin, which changes with its globals."""
+    if SIMULATED:
+        return on_cpu
+    from numba import cuda
+
+    inner = cuda.jit(device=True, forceinline=True)(getattr(rule, "py_func", rule))
+    outer = cuda.jit(device=True, forceinline=True)(lambda counts, x: inner(counts, x))
+    try:
+        with _lock, _checking():
+            outer.compile_device((types.Array(types.int64, 2, "C", readonly=True), types.int64))
+    except Exception as error:  # Numba raises many kinds, not all of them its own.
+        raise NotCompiled(reason_for(error)) from error
+    outer.disable_compile()  # No kernel can then get a variant without the checks.
+    return outer
+
+
+@contextmanager
+def _checking() -> Iterator[None]:
+    """What is compiled inside raises on a bad index and on division by zero, as it does on the CPU.
+
+    numba-cuda can emit both checks, but has no option for the first, and the second only for debugging.
+    Without them a faulty rule would give a wrong answer.
+    """
+    from numba.cuda.core import callconv, compiler
+    from numba.cuda.core.compiler_lock import global_compiler_lock
+    from numba.cuda.target import CUDATargetContext
+
+    class Checking(CUDATargetContext):  # type: ignore[misc]
+        enable_boundscheck = True
+
+    def checked(*arguments: Any) -> Any:
+        context = unchecked(*arguments)  # A copy, for one function.
+        context.__class__ = Checking
+        context.error_model = callconv.PythonErrorModel(context.error_model.call_conv)
+        return context
+
+    with global_compiler_lock:
+        unchecked, compiler._make_subtarget = compiler._make_subtarget, checked
+        try:
+            yield
+        finally:
+            compiler._make_subtarget = unchecked
