@@ -30,7 +30,8 @@ OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy", "boundsch
 _serial = itertools.count()
 _lock = threading.RLock()
 _waiting: list[tuple[Callable[..., Any], dict[str, Any]]] = []
-_methods: dict[str, list[str]] = {}
+_methods: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {}
+_taught: set[tuple[Any, str]] = set()
 _kernels: dict[Hashable, Callable[..., Any]] = {}
 
 
@@ -74,10 +75,12 @@ def _kind(value: Any) -> Any:
 
 def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
     import numba
+    from numba.core.registry import cpu_target
+    from numba.extending import overload_method
 
     from exactloo.base.forward import forward
 
-    _register_waiting()
+    register_with(cpu_target, overload_method)
     signature = tuple(forward(numba.typeof(argument)) for argument in arguments)
     # Numba notices edits to the kernel's own file only, and processes that store variants of one function
     # race for its index. So each variant is a function of its own, named after all of our sources.
@@ -94,28 +97,33 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
     return entry
 
 
-def _register_waiting() -> None:
-    from numba.core.registry import cpu_target
+def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
+    """Teach one of Numba's targets all that is marked `@compiled`. Targets share functions, but not methods."""
     from numba.extending import register_jitable
 
     # Numba's own rule for named tuples must come first, so that a field hides another record's method.
-    cpu_target.target_context.refresh()
-    while _waiting:
-        function, options = _waiting.pop()
-        parameters = list(inspect.signature(function).parameters)
-        if parameters[:1] != ["self"]:
-            register_jitable(**options)(function)
-        elif function.__name__ not in _methods:
-            _methods[function.__name__] = parameters
-            _register_method(function, options)
-        elif len(_methods[function.__name__]) != len(parameters):
-            raise TypeError(f"{function.__qualname__} must take what other methods of its name take")
+    target.target_context.refresh()
+    with _lock:
+        while _waiting:
+            function, options = _waiting.pop()
+            parameters = list(inspect.signature(function).parameters)
+            if parameters[:1] != ["self"]:
+                register_jitable(**options)(function)
+                continue
+            example, _ = _methods.setdefault(function.__name__, (function, options))
+            if len(inspect.signature(example).parameters) != len(parameters):
+                raise TypeError(f"{function.__qualname__} must take what other methods of its name take")
+        for name, (example, options) in _methods.items():
+            if (target, name) not in _taught:
+                _taught.add((target, name))
+                _register_method(overload_method, example, options)
 
 
-def _register_method(example: Callable[..., Any], options: dict[str, Any]) -> None:
+def _register_method(
+    overload_method: Callable[..., Any], example: Callable[..., Any], options: dict[str, Any]
+) -> None:
     """Teach Numba to look this method's name up in the class of whichever record it is called on."""
     from numba import types
-    from numba.extending import overload_method
 
     @overload_method(types.BaseNamedTuple, example.__name__, jit_options=options, strict=False)
     @wraps(example)

@@ -68,9 +68,14 @@ def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) ->
             writer = numba.njit((types.float64[:], *signature), **options)(callers[len(signature)])
             return Foreign(writer, writes=True)
     except Exception as error:  # Numba raises many kinds, not all of them its own.
-        lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
-        reasons = [line.strip() for line in lines if line.strip() and not line.startswith("Failed in")]
-        return f"Numba says: {reasons[0] if reasons else repr(error)}"
+        return reason_for(error)
+
+
+def reason_for(error: Exception) -> str:
+    """Why a compilation failed, in one line."""
+    lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
+    reasons = [line.strip() for line in lines if line.strip() and not line.startswith("Failed in")]
+    return f"Numba says: {reasons[0] if reasons else repr(error)}"
 
 
 def _write(out: Any, numbers: Any) -> None:

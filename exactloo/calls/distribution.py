@@ -10,7 +10,7 @@ from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.plan import Plan
-from exactloo.runtime.options import OptionArguments, Options
+from exactloo.runtime.options import DEVICES, OptionArguments, Options
 
 
 def distribution(
@@ -36,7 +36,8 @@ def distribution(
     Fraction(63, 256)
     """
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
-    return Choice(request, method).run(Options.checked(**options))
+    checked = Options.checked(DEVICES, **options)
+    return Choice(request, method, checked.device).run(checked)
 
 
 def plan(
@@ -59,8 +60,7 @@ def plan(
     202927725
     """
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
-    Options.checked(**options)
-    choice = Choice(request, method)
+    choice = Choice(request, method, Options.checked(DEVICES, **options).device)
     others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
     cost, name = choice.cost, choice.engine.name
     del others[name]

@@ -8,6 +8,7 @@ from exactloo.base.counting import COUNTLESS
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.text import count_text
 from exactloo.engines.counts import Counts
+from exactloo.engines.cuda.engine import CudaCounts
 from exactloo.engines.engine import Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
@@ -27,15 +28,19 @@ _SQUARED: Final[Sequence[type[Engine]]] = (SquaredCounts, SquaredSequences)
 class Choice:
     """The method for a request: the one named, or under "auto" the cheapest that applies."""
 
-    def __init__(self, request: Request, method: str) -> None:
+    def __init__(self, request: Request, method: str, device: str = "cpu") -> None:
         names = [engine.name for engine in ENGINES]
         if not isinstance(method, str) or method not in ("auto", *names):
             raise unknown("method", method, ["auto", *names])
-        self.request = request
+        self.request, self.device = request, device
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
         engines = {}
-        for kind in _SQUARED if request.fitting.squared else ENGINES:
+        kinds, absent = _SQUARED if request.fitting.squared else ENGINES, "it needs a learner that picks labels"
+        if device == "cuda":
+            kinds, absent = [CudaCounts], "it does not run on a GPU"
+            method = CudaCounts.name if method == "auto" else method
+        for kind in kinds:
             try:
                 engines[kind.name] = kind(request)
                 self.costs[kind.name] = engines[kind.name].cost()
@@ -43,9 +48,10 @@ class Choice:
                 self.refusals[kind.name] = str(refusal)
         for name in names:
             if name not in engines:
-                self.refusals.setdefault(name, "it needs a learner that picks labels")
+                self.refusals.setdefault(name, absent)
         if method in self.refusals:
-            raise ExactlooError(f"the {method} method does not apply: {self.refusals[method]}")
+            where = ' with device="cuda"' * (device == "cuda")
+            raise ExactlooError(f"the {method} method does not apply{where}: {self.refusals[method]}")
         self.cheapest = min(self.costs, key=lambda name: self.costs[name].rank)
         self.engine = engines[self.cheapest if method == "auto" else method]
 
@@ -94,7 +100,7 @@ def _result(choice: Choice, runner: Runner) -> Distribution:
     try:
         return from_rows(choice.request, choice.engine.name, *choice.engine.run(runner))
     except UnforeseenCoin as coin:
-        again = Choice(replace(choice.request, learner=coin.learner), choice.engine.name)
+        again = Choice(replace(choice.request, learner=coin.learner), choice.engine.name, choice.device)
     again.engine.prepare()
     again.costs[again.engine.name] = again.engine.cost()
     again.check(runner.options)

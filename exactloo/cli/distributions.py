@@ -15,6 +15,7 @@ _request = options.together(
     options.exact(),
     options.method,
     options.class_sizes,
+    options.device,
     options.running,
     options.output,
 )

@@ -90,6 +90,14 @@ method = click.option(
     show_default=True,
     help="sequences, counts, margins, cells or walk; auto takes the cheapest that applies.",
 )
+device = click.option(
+    "--device",
+    type=str.lower,
+    metavar="NAME",
+    default="cpu",
+    show_default=True,
+    help="cpu, or cuda for the counts method on an NVIDIA GPU.",
+)
 class_sizes = click.option(
     "--class-sizes", type=values.wholes, metavar="N,N", help="Fix how many examples have each label."
 )

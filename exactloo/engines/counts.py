@@ -152,28 +152,33 @@ class Counts(Enumeration):
         numbers = len(request.cells) * (len(self.parts) * (request.m + 1) + blocks * candidates // 2)
         return Size(steps, steps * each, numbers)
 
-    def calls(self, part: int, arithmetic: Arithmetic) -> Calls:
-        request, (points, labels) = self.request, self.request.problem.shape
+    def laid_out(self, part: int, arithmetic: Arithmetic) -> tuple[list[Pool], Cells]:
+        """A part's pools and cells, in the order of the walk."""
+        points, labels = self.request.problem.shape
         pools = sorted(self.parts[part].pools, key=lambda pool: len(pool.cells))
         if len(pools[-1].cells) < 2:  # The line then runs over a spare, empty slot.
             pools.append(Pool([Cell(points, 0, 1)] * 2, 0))
         means: list[Fraction] = [mean for pool in pools for mean in pool.means(pool.size)]
         lengths, sizes = [len(pool.cells) for pool in pools], [pool.size for pool in pools]
-        cells = Cells(
+        return pools, Cells(
             np.array([x * labels + y for pool in pools for x, y, _ in pool.cells]),
             np.repeat(np.cumsum(lengths) - 1, lengths),
             arithmetic.poisson(means, max(sizes) + 1),
             arithmetic.scale(self.parts[part].share, sizes),
         )
+
+    def calls(self, part: int, arithmetic: Arithmetic) -> Calls:
+        request, (points, labels) = self.request, self.request.problem.shape
+        pools, cells = self.laid_out(part, arithmetic)
         visitor = visitors(request, self.parts[part], arithmetic)
         folding = self.folding and self.folding.visitors(arithmetic)
         table = by_point(self.scores) if self.scores else np.empty(0)
 
         def arguments(desk: Desk) -> tuple[Any, ...]:
-            vector, flat = scratch(len(means)), scratch(points * labels + 1)
+            vector, flat = scratch(len(cells.slots)), scratch(points * labels + 1)
             vector[:] = vector_at(pools, desk.ranks.start)
             counts = flat[:-1].reshape(points, labels)
-            place = Place(vector, arithmetic.empty(len(means)), flat, counts, desk.halt, desk.done)
+            place = Place(vector, arithmetic.empty(len(vector)), flat, counts, desk.halt, desk.done)
             fitter: Fitter = Scoring.of(self.scores, table) if self.scores else Refitting(desk.rule)
             visiting = folding(desk, fitter) if folding else visitor(desk.ledger, fitter, desk.dtype)
             if desk.compiled and self._pins:

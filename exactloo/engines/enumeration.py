@@ -31,7 +31,7 @@ from exactloo.runtime.runner import Runner, chunks_for
 PYTHON_SLOWNESS: Final = 400
 """How many times slower a kernel runs as plain Python."""
 
-_WORD: Final = 2**62
+WORD: Final = 2**62
 """Keys and ranks below this are safe in a kernel's integers."""
 
 _RULE_PATIENCE: Final = 15 * PATIENCE
@@ -69,6 +69,8 @@ class Enumeration(Engine):
     """An engine whose kernel walks through ranked units of work, and records them in a ledger."""
 
     kernel: ClassVar[Callable[..., None]]
+    may_interpret: ClassVar[bool] = True
+    """Whether a small job may run as Python."""
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -96,12 +98,12 @@ class Enumeration(Engine):
 
     @cached_property
     def steps(self) -> Steps:
-        return self.keys.steps(np.int64 if self.keys.size < _WORD else object)
+        return self.keys.steps(np.int64 if self.keys.size < WORD else object)
 
     @cached_property
     def key_count(self) -> int:
         """For estimates. Laying keys out can take a second, which a hopeless job need not wait for."""
-        return self.keys.size if max(self.units()) < _WORD else min(self.request.m, _WORD // 2) + 1
+        return self.keys.size if max(self.units()) < WORD else min(self.request.m, WORD // 2) + 1
 
     def cost(self) -> Cost:
         request, fitting = self.request, self.request.fitting
@@ -117,7 +119,7 @@ class Enumeration(Engine):
             answer += remembered * (250 + 16 * (request.m if fitting.ordered else len(request.cells)))
         slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100 + summed // 16
         plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
-        if self.native_rule is None or self.key_count >= _WORD or (request.exact and not fitting.most_tied):
+        if self.native_rule is None or self.key_count >= WORD or (request.exact and not fitting.most_tied):
             return plain
         if request.exact:
             nanoseconds = rounds_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
@@ -125,16 +127,19 @@ class Enumeration(Engine):
             steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True
         )
         patience = _RULE_PATIENCE if fitting.compile_rule else PATIENCE
-        return plain if plain.nanoseconds < compiled.nanoseconds + patience else compiled
+        return plain if self.may_interpret and plain.nanoseconds < compiled.nanoseconds + patience else compiled
 
     def prepare(self) -> bool:
         if compile_rule := self.request.fitting.compile_rule:
             self.native_rule = compile_rule()
         return self.native_rule is None
 
+    def round(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> "Round":
+        return Round(self, nanoseconds, compiled, primes)
+
     def run(self, runner: Runner) -> Rows:
         request, cost = self.request, self.cost()
-        if max(self.units()) >= _WORD:
+        if max(self.units()) >= WORD:
             raise TooLarge(
                 f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
             )
@@ -143,7 +148,7 @@ class Enumeration(Engine):
             rounds = rounds_for(denominator.bit_length())
 
             def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
-                job = Round(self, cost.nanoseconds // rounds, True, primes)
+                job = self.round(cost.nanoseconds // rounds, True, primes)
                 assert isinstance(job.arithmetic, Residues)
                 _ = job.calls  # An unusable prime shows here, before any chunk has started.
                 keys, masses = runner.run(job, 1 / rounds)
@@ -151,7 +156,7 @@ class Enumeration(Engine):
 
             keys, numerators = exact_numerators(modulo, denominator)
             return Rows(self.keys.columns(keys), numerators, denominator)
-        keys, masses = runner.run(Round(self, cost.nanoseconds, cost.compiles))
+        keys, masses = runner.run(self.round(cost.nanoseconds, cost.compiles))
         if request.exact:
             return Rows(self.keys.columns(keys), *over_one_denominator(masses))
         return Rows(self.keys.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
@@ -222,9 +227,13 @@ class Round:
             if isinstance(error, Full) or not self.engine.request.fitting.compile_rule:
                 raise
             # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
-            finder = Round(self.engine, self.nanoseconds, False)
-            finder._walk(part, finder._desk(desk.ranks[desk.done[0] :], desk.halt, self.room, False))
+            self._rehearse(part, desk.ranks[desk.done[0] :], desk.halt)
             raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
+
+    def _rehearse(self, part: int, ranks: range, halt: Array) -> None:
+        """Walk these ranks as Python, for the sake of the error that this raises."""
+        finder = Round(self.engine, self.nanoseconds, False)
+        finder._walk(part, finder._desk(ranks, halt, self.room, False))
 
     def _desk(self, ranks: range, halt: Array, room: int, compiled: bool) -> Desk:
         engine, arithmetic, fitting = self.engine, self.arithmetic, self.engine.request.fitting

@@ -82,9 +82,15 @@ class PlainTally:
 
 
 @compiled
-def _slot(owners: Array, free: Array, key: int) -> int:
+def home_of(key: int, slots: int) -> int:
+    """Where a hash table of so many slots, a power of two, first looks for a key."""
     # The product wraps, on purpose; its high bits depend on all of the key.
-    slot = (key ^ key >> 32) * _SCATTER >> 32 & len(owners) - 1
+    return (key ^ key >> 32) * _SCATTER >> 32 & slots - 1
+
+
+@compiled
+def _slot(owners: Array, free: Array, key: int) -> int:
+    slot = home_of(key, len(owners))
     while owners[slot] != key + 1:
         if owners[slot]:
             slot = slot + 1 & len(owners) - 1

@@ -130,7 +130,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any) -> Any:
 
 
 @intrinsic
-def _load(_: Any, lanes: Any, moduli: Any) -> Any:
+def load(_: Any, lanes: Any, moduli: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = builder.load(_address(context, builder, lanes, values[0]), align=4)
         if lanes.dtype == types.uint32:
@@ -141,7 +141,7 @@ def _load(_: Any, lanes: Any, moduli: Any) -> Any:
 
 
 @intrinsic
-def _store(_: Any, lanes: Any, residue: Any) -> Any:
+def store(_: Any, lanes: Any, residue: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector, moduli = cgutils.unpack_tuple(builder, values[1], 2)
         if lanes.dtype == types.uint32:
@@ -178,12 +178,12 @@ _define(lambda mod, a, b: mod.below(mod.builder.add(a, b), _SHIFTED), operator.a
 @overload(operator.getitem, jit_options=OPTIONS, strict=False)
 def _get(array: Any, index: Any) -> Any:
     if isinstance(array, LanesType):
-        return lambda array, index: _load(array.lanes[index], array.moduli)
+        return lambda array, index: load(array.lanes[index], array.moduli)
     return None
 
 
 @overload(operator.setitem, jit_options=OPTIONS, strict=False)
 def _set(array: Any, index: Any, residue: Any) -> Any:
     if isinstance(array, LanesType):
-        return lambda array, index, residue: _store(array.lanes[index], residue)
+        return lambda array, index, residue: store(array.lanes[index], residue)
     return None

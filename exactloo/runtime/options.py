@@ -15,6 +15,8 @@ from exactloo.base.text import duration_text, fraction_text, size_text
 
 MOST_BYTES: Final = 4 * 2**30
 
+DEVICES: Final = ("cpu", "cuda")
+
 
 class OptionArguments(TypedDict, total=False):
     """The options that every computing call takes."""
@@ -25,6 +27,8 @@ class OptionArguments(TypedDict, total=False):
     """Whether to show a bar on long jobs (by default, on a terminal), or a function of the share done."""
     budget: float | None
     """A job estimated at more seconds of one core is refused. It is 600 by default, and None removes it."""
+    device: str
+    """Where to run: "cpu", or "cuda" for the counts method on an NVIDIA GPU."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,11 @@ class Options:
     workers: int
     progress: bool | Callable[[float], object] | None
     budget: Fraction | None
+    device: str
 
     @classmethod
-    def checked(cls, **given: Any) -> "Options":
+    def checked(cls, devices: tuple[str, ...] = ("cpu",), /, **given: Any) -> "Options":
+        """`devices` are those that the call can use."""
         known = [field.name for field in fields(cls)]
         for name in given.keys() - known:
             raise unknown("option", name, known)
@@ -47,6 +53,7 @@ class Options:
             _cores() if workers is None else to_integer(workers, "workers", 1),
             progress,
             _budget(given.get("budget", 600)),
+            _device(given.get("device", "cpu"), devices),
         )
 
     def allows(self, nanoseconds: int, memory: int) -> bool:
@@ -75,6 +82,14 @@ def _budget(given: Any) -> Fraction | None:
     if seconds <= 0:
         raise ExactlooError(f"budget must be more than 0 seconds, or None, not {fraction_text(seconds, 40)}")
     return min(seconds, Fraction(10**290))
+
+
+def _device(given: Any, usable: tuple[str, ...]) -> str:
+    if not isinstance(given, str) or given not in DEVICES:
+        raise unknown("device", given, DEVICES)
+    if given not in usable:
+        raise ExactlooError(f'only distribution and plan take device="{given}"; this call runs on the CPU')
+    return given
 
 
 def _cores() -> int:

@@ -26,7 +26,7 @@ class FloatDigits(NamedTuple):
     places: int = _PLACES
 
     @compiled
-    def multiply(self, product: Array, one: Array, other: Array) -> None:
+    def set_product(self, product: Array, one: Array, other: Array) -> None:
         product[0] = one[0] * other[0]
 
     @compiled
@@ -57,7 +57,7 @@ class ResidueDigits(NamedTuple):
     places: int = LANES
 
     @compiled
-    def multiply(self, product: Array, one: Array, other: Array) -> None:
+    def set_product(self, product: Array, one: Array, other: Array) -> None:
         # Only the simulator's arrays need converting.
         _multiply(product, np.asarray(one), np.asarray(other), np.asarray(self.moduli))
 

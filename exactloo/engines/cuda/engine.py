@@ -2,14 +2,16 @@
 
 from typing import Final
 
+import numpy as np
+
 from exactloo.base.errors import ExactlooError
-from exactloo.base.foreign import NotCompiled
+from exactloo.base.foreign import Foreign, NotCompiled, compile_foreign
 from exactloo.base.text import size_text
 from exactloo.engines.counts import Counts
 from exactloo.engines.engine import Cost, Refusal
 from exactloo.engines.enumeration import WORD, Round
 from exactloo.model.groups import LeaveOneOut
-from exactloo.model.learners.rules import CountRule
+from exactloo.model.learners.rules import CountRule, inlined
 from exactloo.model.request import Request
 
 _MOST_SCRATCH: Final = 8 * 2**10
@@ -51,12 +53,17 @@ class CudaCounts(Counts):
 
         check_gpu()
         if isinstance(learner := self.request.learner, CountRule):
+            shape = self.request.problem.shape
             try:
-                self.native_rule = learner._compiled_by(device_rule, self.request.problem.shape)
+                on_cpu = compile_foreign(learner.rule, np.zeros(shape, np.int64), 0)
+                if on_cpu.writes:
+                    raise NotCompiled("it returns a list, and not a label")
+                on_gpu = Foreign(device_rule(learner.rule, on_cpu.function), writes=False)
+                self.native_rule = inlined(on_gpu, False, shape[1])
             except NotCompiled as reason:
                 raise ExactlooError(
-                    f"the rule {learner._name} cannot be compiled for the GPU. Write it with loops and "
-                    f'numbers, making no arrays or lists, or use device="cpu". {reason}'
+                    f"the rule {learner._name} cannot be compiled for the GPU ({reason}). Write it with "
+                    'loops and numbers, making no arrays or lists, or use device="cpu"'
                 ) from reason
         return False
 

@@ -140,7 +140,7 @@ def kernel_for(shape: Shape) -> Callable[..., None]:
         for step in range(min(each, stop - first)):
             for i in range(advance(vector, tables.cells.ends, cells - 2) if step else 0, cells):
                 flat[tables.cells.slots[i]] = vector[i]
-                tally.digits.multiply(products[i + 1], products[i], tables.cells.poisson[i, vector[i]])
+                tally.digits.set_product(products[i + 1], products[i], tables.cells.poisson[i, vector[i]])
             # The copy is written at constant indices, which lets the compiler keep it in registers.
             for x in range(points):
                 for y in range(labels):

@@ -33,9 +33,6 @@ class Launches(Round):
         (vectors,) = self.units
         return min(max(-(-self.nanoseconds // LAUNCH_NANOSECONDS), -(-vectors // _MOST_VECTORS)), vectors)
 
-    def prepare(self) -> None:
-        _ = self._loaded
-
     def run(self, chunk: int, halt: Array) -> Totals:
         ranks, (kernel, tables, digits) = self.engine.cut(self.units[0], chunk, self.pieces), self._loaded
         each = -(-len(ranks) // (toolkit.GRID[0] * toolkit.GRID[1]))
@@ -56,7 +53,7 @@ class Launches(Round):
 
     def _explain(self, ranks: range, halt: Array) -> NoReturn:
         """Walk a failed thread's vectors in Python, which can say what a user's rule did on which sample."""
-        Round(self.engine, self.nanoseconds, False).rehearse(0, ranks, halt)
+        self._rehearse(0, ranks, halt)
         raise ExactlooError(
             f"a GPU thread stopped among count vectors {ranks.start} to {ranks.stop - 1}, on which the "
             'learner does not fail on the CPU; use device="cpu"'

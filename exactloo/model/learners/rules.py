@@ -70,7 +70,7 @@ class _OwnRule(Learner):
                 return None  # It has failed on the samples tried, and Python will tell what it does.
             if not foreign.writes:
                 checked.function = foreign.function
-            return _inlined(foreign, self._ordered, problem.shape[1])
+            return inlined(foreign, self._ordered, problem.shape[1])
 
         return Fitting(
             checked,
@@ -189,7 +189,7 @@ def _as_counts(counts: Array, x: int) -> tuple[Any, ...]:
 
 
 @lru_cache(64)
-def _inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
+def inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
     """A record of a class of its own, so that kernels are compiled with this very function inside."""
     function, arguments = foreign.function, _in_order if ordered else _as_counts
 
