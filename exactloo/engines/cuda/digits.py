@@ -16,6 +16,7 @@ from exactloo.numerics.lanes import load, store
 from exactloo.numerics.residues import LANES, Residues
 
 _BITS: Final = 32
+_BASE: Final = 2.0**_BITS
 _PLACES: Final = 37
 """The least float starts in place 34."""
 
@@ -37,7 +38,7 @@ class FloatDigits(NamedTuple):
         for place in range(first, first + 3):
             digit = np.int64(rest)
             table.gain(slot, place, digit)
-            rest = (rest - digit) * 2.0**_BITS
+            rest = (rest - digit) * _BASE
 
     def rows(self, masses: Masses) -> Array:
         """A table of the CPU's arithmetic, with a last axis of lanes."""
