@@ -58,6 +58,7 @@ class CudaCounts(Counts):
                 on_cpu = compile_foreign(learner.rule, np.zeros(shape, np.int64), 0)
                 if on_cpu.writes:
                     raise NotCompiled("it returns a list, and not a label")
+                super().prepare()  # A failed thread is then explained by the rule as the CPU compiles it.
                 on_gpu = Foreign(device_rule(learner.rule, on_cpu.function), writes=False)
                 self.native_rule = inlined(on_gpu, False, shape[1])
             except NotCompiled as reason:

@@ -27,6 +27,8 @@ def check_gpu() -> None:
     """Raise an error that says what to do, unless kernels can be launched."""
     if SIMULATED:
         return
+    if np.lib.NumpyVersion(np.__version__) >= "2.5.0":
+        raise ExactlooError(f'device="cuda" needs NumPy below 2.5, not {np.__version__}; {_INSTALL}')
     try:
         import numba_cuda  # noqa: F401  # Without it, `numba.cuda` is Numba's own, deprecated target.
         from numba import cuda
@@ -34,8 +36,6 @@ def check_gpu() -> None:
         raise MissingPackage(
             f'device="cuda" needs numba-cuda, which cannot be imported ({error}); {_INSTALL}'
         ) from error
-    if np.lib.NumpyVersion(np.__version__) >= "2.5.0":
-        raise ExactlooError(f"numba-cuda needs NumPy below 2.5, and this is {np.__version__}; {_INSTALL}")
     if not cuda.is_available():
         cause = " ".join(str(cuda.cuda_error() or "the CUDA compiler was not found").split())
         raise ExactlooError(
@@ -56,22 +56,27 @@ def to_device(value: Any) -> Any:
 
 
 def launch(kernel: Callable[..., None], *arguments: Any) -> None:
-    """Start the kernel on `GRID`. Copying a result back waits for it to end."""
-    if SIMULATED:
-        with _lock:  # It runs one kernel at a time.
-            _jitted(kernel)[GRID](*arguments)
-    else:
-        specialised(kernel, *arguments)[GRID](*arguments)
+    """Run the kernel on `GRID`, and wait for it."""
+    from numba import cuda
+
+    with _lock:  # The simulator runs one kernel at a time.
+        (_jitted(kernel) if SIMULATED else _specialised(kernel, arguments))[GRID](*arguments)
+        cuda.synchronize()
 
 
-def specialised(kernel: Callable[..., None], *arguments: Any) -> Any:
+def _specialised(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
     """The kernel, compiled for exactly the types of these arguments."""
     from numba.cuda.descriptor import cuda_target
     from numba.cuda.extending import overload_method
 
-    with _lock:
-        register_with(cuda_target, overload_method)
+    register_with(cuda_target, overload_method)
+    try:
         return _jitted(kernel).specialize(*arguments)
+    except Exception as error:  # From Numba, NVIDIA's compiler and linker, or the driver.
+        raise ExactlooError(
+            f"the kernel cannot be compiled for this GPU ({reason_for(error)}). Keep a rule of your own to "
+            f'loops and numbers, and {_INSTALL}; or use device="cpu"'
+        ) from error
 
 
 @cache

@@ -59,6 +59,7 @@ def install(monkeypatch):
     assert not toolkit.SIMULATED, "set NUMBA_ENABLE_CUDASIM=0"
     for owner, name, replacement in [
         (cuda, "is_available", lambda: True),
+        (cuda, "synchronize", lambda: None),
         (cuda, "to_device", HostArray),
         (dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=CAPABILITY)),
         (dispatcher, "LaunchConfig", SimpleNamespace),

@@ -80,7 +80,7 @@ def faulty(counts, x):
 
 @pytest.mark.parametrize(
     ("m", "deed"),
-    enumerate(["IndexError", "ZeroDivisionError", "ZeroDivisionError", "KeyError", "IndexError", "returned 2"], 1),
+    [(1, "Index"), (2, "ZeroDivision"), (3, "ZeroDivision"), (4, "KeyError"), (5, "Index"), (6, "returned 2")],
 )
 def test_a_failing_rule_is_reported_with_its_sample(m, deed):
     with pytest.raises(xl.ExactlooError, match=rf"faulty .*{deed}.* for counts=\[\[1, \d\], .*x=1"):

@@ -151,7 +151,7 @@ def test_a_rule_that_does_not_compile_is_refused():
         ({"learner": xl.SequenceRule(lambda xs, ys, x: 0)}, "ignores the order"),
         ({"learner": xl.LeastSquares([1, 2])}, "needs Python"),
         ({"of": "distance"}, "only loo, train, true"),
-        ({"of": "2-fold"}, "only loo, train, true"),
+        ({"of": "kfold_2"}, "only loo, train, true"),
         ({"method": "margins"}, 'margins method does not apply with device="cuda": it does not run on a GPU'),
         ({"problem": xl.Problem.zipf(200)}, "so many cells and hypotheses"),
         ({"device": "gpu"}, "unknown device 'gpu'.*cpu, cuda"),
