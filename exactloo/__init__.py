@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
     from exactloo.calls.instability import instability
+    from exactloo.calls.moments import moments
     from exactloo.calls.simulate import simulate
     from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.erm import ERM
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from exactloo.model.problem import Problem
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
+    from exactloo.results.moments import Moments
     from exactloo.results.plan import Plan
     from exactloo.theory.rates import Rate, rate
     from exactloo.validation.validate import validate, validate_mean
@@ -38,6 +40,7 @@ __all__ = [
     "Histogram",
     "LeastSquares",
     "Majority",
+    "Moments",
     "Neighbors",
     "Plan",
     "Problem",
@@ -50,6 +53,7 @@ __all__ = [
     "distribution",
     "instability",
     "load",
+    "moments",
     "plan",
     "rate",
     "simulate",
@@ -70,6 +74,7 @@ _HOMES = {
     "Histogram": "model.learners.histogram",
     "LeastSquares": "model.learners.least_squares",
     "Majority": "model.learners.majority",
+    "Moments": "results.moments",
     "Neighbors": "model.learners.neighbors",
     "Plan": "results.plan",
     "Problem": "model.problem",
@@ -81,6 +86,7 @@ _HOMES = {
     "distribution": "calls.distribution",
     "instability": "calls.instability",
     "load": "results.loading",
+    "moments": "calls.moments",
     "plan": "calls.distribution",
     "rate": "theory.rates",
     "simulate": "calls.simulate",

@@ -79,6 +79,7 @@ QUANTITIES = [
     ("train", "train-true"),
     ("loo", "train", "true"),
     ("deviation",),
+    ("loo-train",),
     ("distance", "error_jump", "error_change"),
     ("error_jump", "train"),
     ("cv_change",),
@@ -98,7 +99,7 @@ ESTIMATORS = [
 
 # A method that applies to every symmetric learner may never refuse one.
 COMPLETE = ("sequences", "counts")
-SHORTCUTS = ("margins", "walk")
+SHORTCUTS = ("margins", "cells", "walk")
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of
 # them: (learner, method, exact).
@@ -106,6 +107,7 @@ COMPILED = [
     *(("erm first", "margins", exact) for exact in (True, False)),
     ("erm random", "margins", True),
     ("histogram random", "margins", False),
+    *(("histogram random", "cells", exact) for exact in (True, False)),
     ("erm random", "counts", True),
     ("majority last", "counts", True),
     ("histogram random", "counts", False),

@@ -123,11 +123,18 @@ class Enumeration(Engine):
             return plain
         if request.exact:
             nanoseconds = rounds_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
+        else:
+            nanoseconds += numbers * 20
         compiled = Cost(
             steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True
         )
-        patience = _RULE_PATIENCE if fitting.compile_rule else PATIENCE
-        return plain if self.may_interpret and plain.nanoseconds < compiled.nanoseconds + patience else compiled
+        quick = plain.nanoseconds < compiled.nanoseconds + self.patience
+        return plain if quick and self.may_interpret else compiled
+
+    @property
+    def patience(self) -> int:
+        """How much longer plain Python may take, to spare compiling."""
+        return _RULE_PATIENCE if self.request.fitting.compile_rule else PATIENCE
 
     def prepare(self) -> bool:
         if compile_rule := self.request.fitting.compile_rule:
