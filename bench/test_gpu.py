@@ -17,7 +17,7 @@ from tests.compare import assert_same
 @pytest.fixture(autouse=True)
 def gpu():
     if toolkit.SIMULATED:
-        pytest.skip("the simulator's speed means nothing")
+        pytest.skip("the simulator's speed means nothing; set NUMBA_ENABLE_CUDASIM=0")
     try:
         toolkit.check_gpu()
     except xl.ExactlooError as error:

@@ -1,16 +1,10 @@
 import math
-import os
 
 import pytest
 from hypothesis import settings
 
 from exactloo.engines import enumeration
 from exactloo.simulation import job
-
-# Numba reads this when it is first imported. Set it to 0 to test on a real GPU.
-os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
-# These need numba-cuda and no simulator, so they run only when they are named.
-collect_ignore = ["engines/cuda/test_compiled.py", "engines/cuda/stand_in.py"]
 
 settings.register_profile("exactloo", derandomize=True, deadline=None, database=None)
 settings.load_profile("exactloo")

@@ -106,7 +106,7 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
 
 
 def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
-    """Teach one of Numba's targets all that is marked `@compiled`. Targets share functions, but not methods."""
+    """Teach one of Numba's targets all that is marked `@compiled`. Targets share functions, not methods."""
     from numba.extending import register_jitable
 
     # Numba's own rule for named tuples must come first, so that a field hides another record's method.

@@ -54,6 +54,7 @@ def plan(
     """The method, steps, memory and rough time of the same call to `distribution`, without running it.
 
     A job over the budget is planned all the same. A user's rule is taken to be quick and to compile.
+    The time is that of one CPU core, whatever the `device`.
 
     >>> import exactloo as xl
     >>> xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48, method="counts").steps

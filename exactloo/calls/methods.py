@@ -46,7 +46,10 @@ class Choice:
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
         engines = {}
-        kinds, absent = _SQUARED if request.fitting.squared else ENGINES, "it needs a learner that picks labels"
+        kinds, absent = (
+            _SQUARED if request.fitting.squared else ENGINES,
+            "it needs a learner that picks labels",
+        )
         if device == "cuda":
             kinds, absent = [CudaCounts], "it does not run on a GPU"
             method = CudaCounts.name if method == "auto" else method

@@ -2,16 +2,13 @@
 
 from typing import Final
 
-import numpy as np
-
 from exactloo.base.errors import ExactlooError
-from exactloo.base.foreign import Foreign, NotCompiled, compile_foreign
+from exactloo.base.foreign import NotCompiled
 from exactloo.base.text import size_text
 from exactloo.engines.counts import Counts
 from exactloo.engines.engine import Cost, Refusal
 from exactloo.engines.enumeration import WORD, Round
 from exactloo.model.groups import LeaveOneOut
-from exactloo.model.learners.rules import CountRule, inlined
 from exactloo.model.request import Request
 
 _MOST_SCRATCH: Final = 8 * 2**10
@@ -52,18 +49,12 @@ class CudaCounts(Counts):
         from exactloo.engines.cuda.toolkit import check_gpu, device_rule
 
         check_gpu()
-        if isinstance(learner := self.request.learner, CountRule):
-            shape = self.request.problem.shape
+        if port_rule := self.request.fitting.port_rule:
             try:
-                on_cpu = compile_foreign(learner.rule, np.zeros(shape, np.int64), 0)
-                if on_cpu.writes:
-                    raise NotCompiled("it returns a list, and not a label")
-                super().prepare()  # A failed thread is then explained by the rule as the CPU compiles it.
-                on_gpu = Foreign(device_rule(learner.rule, on_cpu.function), writes=False)
-                self.native_rule = inlined(on_gpu, False, shape[1])
+                self.native_rule = port_rule(device_rule)
             except NotCompiled as reason:
                 raise ExactlooError(
-                    f"the rule {learner._name} cannot be compiled for the GPU ({reason}). Write it with "
+                    f"{self.request.learner} cannot be compiled for the GPU ({reason}). Write the rule with "
                     'loops and numbers, making no arrays or lists, or use device="cpu"'
                 ) from reason
         return False

@@ -168,10 +168,10 @@ def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
 
 
 @compiled
-def _own_scoring(shared: Scoring, correct: Array, unrivalled: Array) -> Fitter:
+def _own_scoring(shared: Any, correct: Array, unrivalled: Array) -> Any:
     return Scoring(shared.labels, shared.chooser, shared.best_wins, correct, unrivalled)
 
 
 @compiled
-def _as_it_is(shared: Fitter, correct: Array, unrivalled: Array) -> Fitter:
+def _as_it_is(shared: Any, correct: Array, unrivalled: Array) -> Any:
     return shared

@@ -98,7 +98,7 @@ def _quietly(kernel: Callable[..., None], *arguments: Any) -> None:
 
 @lru_cache(64)
 def device_rule(rule: Callable[..., Any], on_cpu: Callable[..., Any]) -> Any:
-    """A user's `rule(counts, x)` for kernels to call. `on_cpu` is its twin, which changes with its globals."""
+    """A user's `rule(counts, x)` for kernels to call. Its twin `on_cpu` changes when its globals do."""
     if SIMULATED:
         return on_cpu
     from numba import cuda

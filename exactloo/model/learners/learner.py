@@ -135,6 +135,9 @@ class Fitting:
     votes: Votes | None = None
     compile_rule: Callable[[], Rule | None] | None = None
     """For a user's rule, whose `rule` runs in Python: makes its compiled twin, or gives None."""
+    port_rule: Callable[[Callable[..., Any]], Rule] | None = None
+    """The same for another device, given what compiles for it from the user's function and its CPU twin.
+    It raises `NotCompiled` if it cannot."""
     training: int = 0
     """For a rule that only Python can run, and that remembers its fits: the nanoseconds that it takes the
     first time that it meets a training set."""

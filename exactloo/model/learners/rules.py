@@ -70,7 +70,15 @@ class _OwnRule(Learner):
                 return None  # It has failed on the samples tried, and Python will tell what it does.
             if not foreign.writes:
                 checked.function = foreign.function
-            return inlined(foreign, self._ordered, problem.shape[1])
+            return _inlined(foreign, self._ordered, problem.shape[1])
+
+        def port_rule(compiler: Callable[..., Any]) -> Rule:
+            foreign = compile_foreign(self.rule, *trials[1], 0)
+            if foreign.writes:
+                raise NotCompiled("it returns a list, and not a label")
+            checked.function = foreign.function
+            ported = Foreign(compiler(self.rule, foreign.function), writes=False)
+            return _inlined(ported, self._ordered, problem.shape[1])
 
         return Fitting(
             checked,
@@ -79,6 +87,7 @@ class _OwnRule(Learner):
             most_tied=None if tosses else 1,
             ordered=self._ordered,
             compile_rule=compile_rule,
+            port_rule=port_rule,
             ways_out=("a CountRule, if the order of the sample does not matter",) * self._ordered,
         )
 
@@ -189,7 +198,7 @@ def _as_counts(counts: Array, x: int) -> tuple[Any, ...]:
 
 
 @lru_cache(64)
-def inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
+def _inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
     """A record of a class of its own, so that kernels are compiled with this very function inside."""
     function, arguments = foreign.function, _in_order if ordered else _as_counts
 

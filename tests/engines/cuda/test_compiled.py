@@ -11,6 +11,9 @@ import pytest
 
 import exactloo as xl
 from exactloo.engines.cuda import launches
+from exactloo.engines.cuda.engine import CudaCounts
+from exactloo.engines.enumeration import Round
+from exactloo.model.request import Request
 from tests import naive
 from tests.compare import assert_same
 from tests.engines.cuda import stand_in
@@ -57,6 +60,23 @@ def test_compiled_kernels_agree_with_the_cpu(launched, monkeypatch, learner, of,
     assert ".extern" not in launched[0]
 
 
+@pytest.mark.parametrize("primes", [(), (1009, 1013, 1019, 1021, 1031, 1033, 2**30 - 41, 2**30 - 35)])
+def test_a_launch_deep_in_a_long_walk(primes):
+    call = xl.Problem.from_weights(RAMP), xl.CountRule(vote), 140, ("loo", "true")
+    engine = CudaCounts(Request.checked(*call, exact=bool(primes)))
+    engine.prepare()
+    on_gpu, on_cpu = engine.round(0, True, primes), Round(engine, 0, False)
+    on_gpu.pieces = on_cpu.pieces = 10**8
+    chunk, halt = 76_543_210, np.zeros(1, np.int64)
+    assert engine.cut(*engine.units(), chunk, 10**8).start > 2**37
+    (keys, found), expected = on_gpu.run(chunk, halt), on_cpu.run(chunk, halt)
+    assert keys.tolist() == expected.keys.tolist()
+    if primes:
+        assert (on_gpu.arithmetic.plain(found) == on_gpu.arithmetic.reduce(expected.masses)).all()
+    else:
+        assert found == pytest.approx(expected.masses, rel=1e-14, abs=0)
+
+
 def test_one_cell():
     result = xl.distribution(xl.Problem.from_weights([[0, 1]]), xl.Majority(), 1, ALL, device="cuda")
     assert_same(result, naive.distribution([[0, 1]], naive.majority(), 1, ALL))
@@ -80,7 +100,14 @@ def faulty(counts, x):
 
 @pytest.mark.parametrize(
     ("m", "deed"),
-    [(1, "Index"), (2, "ZeroDivision"), (3, "ZeroDivision"), (4, "KeyError"), (5, "Index"), (6, "returned 2")],
+    [
+        (1, "Index"),
+        (2, "ZeroDivision"),
+        (3, "ZeroDivision"),
+        (4, "KeyError"),
+        (5, "Index"),
+        (6, "returned 2"),
+    ],
 )
 def test_a_failing_rule_is_reported_with_its_sample(m, deed):
     with pytest.raises(xl.ExactlooError, match=rf"faulty .*{deed}.* for counts=\[\[1, \d\], .*x=1"):
@@ -93,5 +120,13 @@ def test_a_rule_that_only_the_cpu_compiles():
         votes[1] = counts[x, 1]
         return votes[1] > votes[0]
 
-    with pytest.raises(xl.ExactlooError, match=r'allocating cannot be compiled for the GPU.*device="cpu"'):
+    with pytest.raises(xl.ExactlooError, match=r'allocating\) cannot be compiled for the GPU.*device="cpu"'):
         xl.distribution(xl.Problem.coin(), xl.CountRule(allocating), 3, device="cuda")
+
+
+def test_a_rule_that_only_the_linker_rejects():
+    huge = np.arange(10**4) % 2  # A GPU has 64 KiB for constants.
+    with pytest.raises(xl.ExactlooError, match=r'cannot be compiled for this GPU.*device="cpu"'):
+        xl.distribution(
+            xl.Problem.coin(), xl.CountRule(lambda counts, x: huge[counts[x, 0]]), 3, device="cuda"
+        )

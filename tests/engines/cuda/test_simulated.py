@@ -127,7 +127,9 @@ def test_a_failing_rule_is_reported_with_its_sample(exact):
     def reaching(counts, x):
         return counts[x + (counts[0, 0] == 2 and counts[1, 1] == 1), 0] > 0
 
-    with pytest.raises(xl.ExactlooError, match=r"reaching raised IndexError.*counts=\[\[2, 0\], \[0, 1\]\], x=1"):
+    with pytest.raises(
+        xl.ExactlooError, match=r"reaching raised IndexError.*counts=\[\[2, 0\], \[0, 1\]\], x=1"
+    ):
         on_gpu(RAMP, xl.CountRule(reaching), 3, "true", exact=exact)
 
 
