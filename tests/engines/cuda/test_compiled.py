@@ -94,7 +94,7 @@ def faulty(counts, x):
     if fault == 4:
         raise KeyError("mine")
     if fault == 5:
-        return TABLE[fault]
+        return TABLE[fault] > 0
     return 2 if fault == 6 else 0
 
 
