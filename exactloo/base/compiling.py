@@ -107,24 +107,28 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
 
 def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
     """Teach one of Numba's targets all that is marked `@compiled`. Targets share functions, not methods."""
-    from numba.extending import register_jitable
-
     # Numba's own rule for named tuples must come first, so that a field hides another record's method.
     target.target_context.refresh()
     with _lock:
-        while _waiting:
-            function, options = _waiting.pop()
-            parameters = list(inspect.signature(function).parameters)
-            if parameters[:1] != ["self"]:
-                register_jitable(**options)(function)
-                continue
-            example, _ = _methods.setdefault(function.__name__, (function, options))
-            if len(inspect.signature(example).parameters) != len(parameters):
-                raise TypeError(f"{function.__qualname__} must take what other methods of its name take")
+        _register_waiting()
         for name, (example, options) in _methods.items():
             if (target, name) not in _taught:
                 _taught.add((target, name))
                 _register_method(overload_method, example, options)
+
+
+def _register_waiting() -> None:
+    from numba.extending import register_jitable
+
+    while _waiting:
+        function, options = _waiting.pop()
+        parameters = list(inspect.signature(function).parameters)
+        if parameters[:1] != ["self"]:
+            register_jitable(**options)(function)
+            continue
+        example, _ = _methods.setdefault(function.__name__, (function, options))
+        if len(inspect.signature(example).parameters) != len(parameters):
+            raise TypeError(f"{function.__qualname__} must take what other methods of its name take")
 
 
 def _register_method(
