@@ -75,8 +75,7 @@ def test_records_agree_on_the_methods_that_they_share():
     for package in "engines", "model", "numerics", "simulation":
         path = import_module(f"exactloo.{package}").__path__
         for module in pkgutil.walk_packages(path, f"exactloo.{package}."):
-            if ".cuda" not in module.name:
-                import_module(module.name)
+            import_module(module.name)
     compiling._register_waiting()
 
     @compiling.compiled

@@ -34,17 +34,18 @@ def calls(computing):
 def test_defaults(run, calls):
     assert run(COIN).stdout == "1/4  0.25\n"
     pair = {"problem": Problem.coin(), "learner": Majority()}
-    request = {"m": 10, "of": "loo", "exact": True, "method": "auto", "class_sizes": None}
+    request = {"m": 10, "of": "loo", "exact": True, "method": "auto", "class_sizes": None, "device": "cpu"}
     assert calls == [pair | request | {"workers": None, "budget": 600, "progress": None}]
 
 
 def test_every_option_reaches_the_call(run, calls):
     run(
         "distribution zipf:points=2 --learner histogram:ties=last -m 1e2 --of LOO,true --no-exact "
-        "--method counts --class-sizes 40,60 --workers 3 --budget none --no-progress"
+        "--method counts --class-sizes 40,60 --device CUDA --workers 3 --budget none --no-progress"
     )
     pair = {"problem": Problem.zipf(2), "learner": Histogram("last")}
     request = {"m": 100, "of": ("loo", "true"), "exact": False, "method": "counts", "class_sizes": (40, 60)}
+    request |= {"device": "cuda"}
     assert calls == [pair | request | {"workers": 3, "budget": None, "progress": False}]
 
 
