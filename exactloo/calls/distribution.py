@@ -10,7 +10,7 @@ from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.plan import Plan
-from exactloo.runtime.options import OptionArguments, Options
+from exactloo.runtime.options import DEVICES, OptionArguments, Options
 
 
 def distribution(
@@ -37,7 +37,8 @@ def distribution(
     Fraction(63, 256)
     """
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
-    return Choice(request, method).run(Options.checked(**options))
+    checked = Options.checked(DEVICES, **options)
+    return Choice(request, method, checked.device).run(checked)
 
 
 def plan(
@@ -54,14 +55,14 @@ def plan(
     """The method, steps, memory and rough time of the same call to `distribution`, without running it.
 
     A job over the budget is planned all the same. A user's rule is taken to be quick and to compile.
+    The time is that of one CPU core, whatever the `device`.
 
     >>> import exactloo as xl
     >>> xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48, method="counts").steps
     202927725
     """
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
-    Options.checked(**options)
-    choice = Choice(request, method)
+    choice = Choice(request, method, Options.checked(DEVICES, **options).device)
     others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
     cost, name = choice.cost, choice.engine.name
     del others[name]

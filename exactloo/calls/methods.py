@@ -13,6 +13,7 @@ from exactloo.calls.running import running
 from exactloo.engines.cells.engine import Cells
 from exactloo.engines.cells.moments import CellMoments
 from exactloo.engines.counts import Counts
+from exactloo.engines.cuda.engine import CudaCounts
 from exactloo.engines.engine import ROW_BYTES, Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences import Sequences
@@ -39,15 +40,22 @@ def cell_moments(request: Request) -> CellMoments | None:
 class Choice:
     """The method for a request: the one named, or under "auto" the cheapest that applies."""
 
-    def __init__(self, request: Request, method: str) -> None:
+    def __init__(self, request: Request, method: str, device: str = "cpu") -> None:
         names = [engine.name for engine in ENGINES]
         if not isinstance(method, str) or method not in ("auto", *names):
             raise unknown("method", method, ["auto", *names])
-        self.request = request
+        self.request, self.device = request, device
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
         engines = {}
-        for kind in _SQUARED if request.fitting.squared else ENGINES:
+        kinds, absent = (
+            _SQUARED if request.fitting.squared else ENGINES,
+            "it needs a learner that picks labels",
+        )
+        if device == "cuda":
+            kinds, absent = [CudaCounts], "it does not run on a GPU"
+            method = CudaCounts.name if method == "auto" else method
+        for kind in kinds:
             try:
                 engines[kind.name] = kind(request)
                 self.costs[kind.name] = engines[kind.name].cost()
@@ -55,9 +63,10 @@ class Choice:
                 self.refusals[kind.name] = str(refusal)
         for name in names:
             if name not in engines:
-                self.refusals.setdefault(name, "it needs a learner that picks labels")
+                self.refusals.setdefault(name, absent)
         if method in self.refusals:
-            raise ExactlooError(f"the {method} method does not apply: {self.refusals[method]}")
+            where = ' with device="cuda"' * (device == "cuda")
+            raise ExactlooError(f"the {method} method does not apply{where}: {self.refusals[method]}")
         self.cheapest = min(self.costs, key=lambda name: self.costs[name].rank)
         self.engine = engines[self.cheapest if method == "auto" else method]
 
@@ -115,7 +124,7 @@ def _rows(choice: Choice, runner: Runner) -> tuple[list[tuple[Array, int]], Arra
         columns, masses, denominator = choice.engine.run(runner)
         return [(column.numerators, column.denominator) for column in columns], masses, denominator
     except UnforeseenCoin as coin:
-        again = Choice(replace(choice.request, learner=coin.learner), choice.engine.name)
+        again = Choice(replace(choice.request, learner=coin.learner), choice.engine.name, choice.device)
     again.engine.prepare()
     again.costs[again.engine.name] = again.engine.cost()
     again.check(runner.options)

@@ -72,6 +72,14 @@ class _OwnRule(Learner):
                 checked.function = foreign.function
             return _inlined(foreign, self._ordered, problem.shape[1])
 
+        def port_rule(compiler: Callable[..., Any]) -> Rule:
+            foreign = compile_foreign(self.rule, *trials[1], 0)
+            if foreign.writes:
+                raise NotCompiled("it returns a list, and not a label")
+            checked.function = foreign.function
+            ported = Foreign(compiler(self.rule, foreign.function), writes=False)
+            return _inlined(ported, self._ordered, problem.shape[1])
+
         return Fitting(
             checked,
             Pointwise(problem.shape),
@@ -79,6 +87,7 @@ class _OwnRule(Learner):
             most_tied=None if tosses else 1,
             ordered=self._ordered,
             compile_rule=compile_rule,
+            port_rule=port_rule,
             ways_out=("a CountRule, if the order of the sample does not matter",) * self._ordered,
         )
 
