@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from exactloo.results.loading import load
     from exactloo.results.moments import Moments
     from exactloo.results.plan import Plan
+    from exactloo.results.table import Table
+    from exactloo.studies.table import table
+    from exactloo.studies.verify import verify
     from exactloo.theory.rates import Rate, rate
     from exactloo.validation.validate import validate, validate_mean
     from exactloo.validation.verdict import Verdict
@@ -47,6 +50,7 @@ __all__ = [
     "Rate",
     "SequenceRule",
     "Sklearn",
+    "Table",
     "TooLarge",
     "Verdict",
     "constructions",
@@ -57,10 +61,12 @@ __all__ = [
     "plan",
     "rate",
     "simulate",
+    "table",
     "testing",
     "tie_mass",
     "validate",
     "validate_mean",
+    "verify",
 ]
 
 # Names load on first use, so that `exactloo --help` imports nothing heavy.
@@ -81,6 +87,7 @@ _HOMES = {
     "Rate": "theory.rates",
     "SequenceRule": "model.learners.rules",
     "Sklearn": "model.learners.scikit",
+    "Table": "results.table",
     "TooLarge": "base.errors",
     "Verdict": "validation.verdict",
     "distribution": "calls.distribution",
@@ -90,9 +97,11 @@ _HOMES = {
     "plan": "calls.distribution",
     "rate": "theory.rates",
     "simulate": "calls.simulate",
+    "table": "studies.table",
     "tie_mass": "calls.tie_mass",
     "validate": "validation.validate",
     "validate_mean": "validation.validate",
+    "verify": "studies.verify",
 }
 _MODULES = {"constructions", "testing"}
 

@@ -29,6 +29,8 @@ class Sheet:
     """A view asks for the first and last few only, so a long table may make its rows on demand."""
     keys: int = 0
     """How many leading columns say what a row is about. By default only the others get decimals too."""
+    numbers: Numbers | None = None
+    """How its table reads best, for a reader who has not said."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Style:
 
     def table(self, sheet: Sheet) -> list[list[str]]:
         """The header and the rows, or nothing if the sheet has no columns."""
+        if sheet.numbers and not self.numbers:
+            return replace(self, numbers=sheet.numbers).table(sheet)
         rows, columns = list(sheet.rows), []
         for index, name in enumerate(sheet.columns):
             entries = [row[index] for row in rows]

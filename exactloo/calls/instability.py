@@ -66,9 +66,14 @@ class Instability:
 
     def delta(self, result: Distribution) -> Fraction | float:
         """The least delta at one position."""
-        if self.notion == "overestimate":
-            return result.cdf(-self.beta, inclusive=not self.strict)
-        return max(result.sf(self.beta, name, inclusive=not self.strict) for name in NOTIONS[self.notion])
+        return least_delta(result, self.notion, self.beta, self.strict)
+
+
+def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool = True) -> Fraction | float:
+    """From a distribution that has the notion's quantities."""
+    if notion == "overestimate":
+        return result.cdf(-beta, "loo-train", inclusive=not strict)
+    return max(result.sf(beta, name, inclusive=not strict) for name in NOTIONS[notion])
 
 
 def answers(questions: list[Instability], options: Options) -> list[Fraction | float]:

@@ -9,9 +9,10 @@ from exactloo.base.writing import to_path
 from exactloo.results.distribution import Distribution
 from exactloo.results.saved import law_from, request_from
 from exactloo.results.sealing import unsealed
+from exactloo.results.table import Table, table_from
 
 
-def load(path: str | os.PathLike[str]) -> Distribution:
+def load(path: str | os.PathLike[str]) -> Distribution | Table:
     """The result that `save` wrote to this file. Nothing in the file is run."""
     file = to_path(path)
     data = unsealed(file)
@@ -19,7 +20,7 @@ def load(path: str | os.PathLike[str]) -> Distribution:
         if data["kind"] not in _KINDS:
             raise unknown("kind of result", data["kind"], _KINDS)
         return _KINDS[data["kind"]](data)
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         # The checksum matches, so another program wrote this file, or a later exactloo.
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ExactlooError(f"{file} is not a result that this exactloo can load: {reason}") from error
@@ -34,4 +35,4 @@ def _distribution(data: dict[str, Any]) -> Distribution:
     return result
 
 
-_KINDS: Final[dict[str, Callable[[dict[str, Any]], Distribution]]] = {"distribution": _distribution}
+_KINDS: Final[dict[str, Callable[[dict[str, Any]], Distribution | Table]]] = {"distribution": _distribution, "table": table_from}

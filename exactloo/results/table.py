@@ -1,0 +1,172 @@
+"""A table of exact results, with a row for each problem, learner and size."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Final, NamedTuple, TypeAlias
+
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.exact import to_flag, to_integer
+from exactloo.base.optional import require
+from exactloo.base.sheet import Entry, Numbers, Sheet, Viewed
+from exactloo.base.tables import listed
+from exactloo.base.text import fraction_text
+from exactloo.model.learners.kinds import rebuilt
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem
+from exactloo.results.output import render, write
+from exactloo.results.panels import plot_panels
+from exactloo.results.saved import fraction_from, number_data, problem_data, problem_from
+
+Cell: TypeAlias = Fraction | float | dict[Fraction, Fraction | float] | None
+"""A number, a whole pmf, or nothing if the row's note says why."""
+
+_READABLE: Final = 24
+"""The most characters of a fraction that a person would want to see."""
+
+
+class Pair(NamedTuple):
+    """A problem and a learner, with the names that the table shows."""
+
+    problem_name: str
+    learner_name: str
+    problem: Problem
+    learner: Learner
+
+
+class Row(NamedTuple):
+    """One combination. It has a cell for each column, and the method that found it."""
+
+    pair: Pair
+    m: int
+    cells: tuple[Cell, ...]
+    methods: tuple[str | None, ...]
+    note: str
+
+
+@dataclass(frozen=True, repr=False)
+class Table(Viewed):
+    """What `table` returns."""
+
+    columns: tuple[str, ...]
+    exact: bool
+    _rows: tuple[Row, ...]
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """Each row's "problem", "learner", "m" and columns, and its "note" if any row has one.
+
+        With a column such as "pmf(loo)", a combination has a row for each "value". An empty cell is None.
+        """
+        sheet = self._sheet()
+        return [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]
+
+    def __len__(self) -> int:
+        return len(self._sheet().rows)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.rows)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file that `load` reads back and `verify` checks. A failure leaves any old file."""
+        write(self, path, "json")
+
+    def render(self, format: str = "text", numbers: Numbers | None = None) -> str:
+        """As "text", "csv", "json", "markdown" or "latex", in "fractions", "decimals" or "both"."""
+        return render(self, format, numbers)
+
+    def write(self, path: str | os.PathLike[str], numbers: Numbers | None = None) -> None:
+        """`render` to a file, in the format of its extension."""
+        write(self, path, None, numbers)
+
+    def to_pandas(self, *, exact: bool = False) -> Any:
+        """A data frame of `rows`: in floats, or if `exact` as they are."""
+        frame = require("pandas", "to_pandas", "pandas").DataFrame(self.rows)
+        numbers = [name for name in frame if name not in ("problem", "learner", "m", "note")]
+        return frame if to_flag(exact, "exact") else frame.astype(dict.fromkeys(numbers, float))
+
+    def plot(self, ax: Any = None, columns: str | Iterable[str] | None = None) -> Any:
+        """Plot each column against m, or a pmf against its values. Returns the axes: an array for several."""
+        chosen = self.columns if columns is None else [columns] if isinstance(columns, str) else columns
+        panels = {}
+        for name in listed(chosen, "columns", "a column or a list of columns"):
+            if name not in self.columns:
+                raise unknown("column", name, self.columns)
+            cells = (row.cells[self.columns.index(name)] for row in self._rows)
+            panels[name] = [(*row.pair[:2], row.m, cell) for row, cell in zip(self._rows, cells, strict=True)]
+        return plot_panels(ax, panels)
+
+    def _sheet(self) -> Sheet:
+        valued = any(isinstance(cell, dict) for row in self._rows for cell in row.cells)
+        noted, zero = any(row.note for row in self._rows), Fraction(0) if self.exact else 0.0
+        keys = ("problem", "learner", "m", *["value"] * valued)
+        rows: list[list[Entry]] = []
+        for pair, m, cells, _, note in self._rows:
+            values: list[Any] = sorted({value for cell in cells if isinstance(cell, dict) for value in cell})
+            for value in values or [None]:
+                entries = [cell.get(value, zero) if isinstance(cell, dict) else cell for cell in cells]
+                rows.append([*pair[:2], m, *[value] * valued, *entries, *[note] * noted])
+        fractions = (entry for row in rows for entry in row if isinstance(entry, Fraction))
+        long = any(fraction_text(entry, _READABLE).startswith("~") for entry in fractions)
+        return Sheet(
+            {"arithmetic": "exact" if self.exact else "float"},
+            (*keys, *self.columns, *["note"] * noted),
+            rows,
+            len(keys),
+            "decimals" if long else None,
+        )
+
+    def _saved(self) -> dict[str, Any]:
+        problems: dict[str, Any] = {}
+        for pair, *_ in self._rows:
+            if pair.problem_name not in problems:
+                problems[pair.problem_name] = {"problem": problem_data(pair.problem), "learners": {}}
+            problems[pair.problem_name]["learners"][pair.learner_name] = pair.learner._described()
+        rows = [
+            {"problem": pair.problem_name, "learner": pair.learner_name, "m": m}
+            | dict(zip(self.columns, map(_cell_data, cells), strict=True))
+            | {"methods": methods, "note": note}
+            for pair, m, cells, methods, note in self._rows
+        ]
+        request = {"problems": problems, "columns": self.columns, "exact": self.exact}
+        return {"kind": "table", "request": request, "rows": rows}
+
+
+def table_from(data: dict[str, Any]) -> Table:
+    """The table whose saved file holds this."""
+    request, pairs = data["request"], {}
+    columns = tuple(map(str, request["columns"]))
+    for name, entry in request["problems"].items():
+        problem = problem_from(entry["problem"])
+        for learner_name, learner in entry["learners"].items():
+            pairs[name, learner_name] = Pair(name, learner_name, problem, rebuilt(learner))
+    rows = tuple(
+        Row(
+            pairs[row["problem"], row["learner"]],
+            to_integer(row["m"], "m"),
+            tuple(_cell_from(row[column]) for column in columns),
+            tuple(method and str(method) for method in row["methods"]),
+            str(row["note"]),
+        )
+        for row in data["rows"]
+    )
+    if not rows or any(len(row.methods) != len(columns) for row in rows):
+        raise ExactlooError("its rows and its columns do not agree")
+    return Table(columns, to_flag(request["exact"], "exact"), rows)
+
+
+def _cell_data(cell: Cell) -> Any:
+    if isinstance(cell, dict):
+        return [list(map(number_data, item)) for item in cell.items()]
+    return None if cell is None else number_data(cell)
+
+
+def _cell_from(data: Any) -> Cell:
+    if isinstance(data, list):
+        return {fraction_from(value): _number_from(probability) for value, probability in data}
+    return None if data is None else _number_from(data)
+
+
+def _number_from(data: Any) -> Fraction | float:
+    return fraction_from(data) if isinstance(data, str) else float(data)

@@ -1,0 +1,154 @@
+"""Which computations answer a row's columns: as few as pays, and as many as the budget allows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+from exactloo.base.counting import seconds_of
+from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.text import count_text, duration_text, size_text
+from exactloo.calls.methods import Choice, Task, cell_moments, run_together
+from exactloo.calls.moments import DirectMoments
+from exactloo.model.groups import REPLACE_ONE
+from exactloo.model.request import Request
+from exactloo.results.table import Cell, Pair
+from exactloo.runtime.options import MOST_BYTES, Options
+from exactloo.studies.columns import Question
+
+Picker: TypeAlias = Callable[[Request, Sequence[Question]], Task[Any]]
+"""How to compute a request that is to answer these questions."""
+
+
+class Share(NamedTuple):
+    """One computation and the questions that it answers."""
+
+    questions: tuple[Question, ...]
+    task: Task[Any]
+    positions: int
+    """An order-dependent learner's instability is that of the worst of so many."""
+
+    @property
+    def nanoseconds(self) -> int:
+        return self.task.cost.nanoseconds * self.positions
+
+    def tasks(self) -> Iterator[Task[Any]]:
+        yield self.task
+        for position in range(self.positions - 1):
+            yield Choice(replace(self.task.request, position=position), self.task.method)
+
+
+class Answer(NamedTuple):
+    cell: Cell
+    method: str
+    terms: float
+    """Under `exact=False`, the size of the terms in a sum that may cancel."""
+    note: str = ""
+
+
+@dataclass
+class RowPlan:
+    """The computations of one row, and the questions that are left out, each with what it would need."""
+
+    shares: list[Share] = field(default_factory=list)
+    refused: dict[Question, str] = field(default_factory=dict)
+
+
+def cheapest_task(request: Request, questions: Sequence[Question], method: str = "auto") -> Task[Any]:
+    """The moments alone, if they are enough and cost less than the distribution."""
+    choice = Choice(request, method)
+    enough = method in ("auto", "cells") and all(question.is_moment for question in questions)
+    if enough and (direct := cell_moments(request)):
+        moments = DirectMoments(direct)
+        return moments if moments.cost.rank <= choice.cost.rank else choice
+    return choice
+
+
+def plan_row(
+    pair: Pair, m: int, questions: Sequence[Question], exact: bool, pick: Picker, options: Options
+) -> RowPlan:
+    """Cheap columns come first. Each joins a computation if that costs less than one of its own."""
+
+    @cache
+    def request_of(names: tuple[str, ...]) -> Request:
+        return Request.checked(pair.problem, pair.learner, m, names, exact=exact)
+
+    def share_of(*asked: Question) -> Share:
+        request = request_of(tuple(sorted({name for question in asked for name in question.names})))
+        worst = request.fitting.ordered and request.group == REPLACE_ONE and asked[0].notion
+        return Share(asked, pick(request, asked), m if worst else 1)
+
+    plan, alone = RowPlan(), []
+    for question in questions:
+        with naming(pair, m, question):
+            try:
+                alone.append(share_of(question))
+            except TooLarge:
+                plan.refused[question] = "too large"
+    for share in sorted(alone, key=lambda share: share.nanoseconds):
+        ways = []
+        for index, other in enumerate(plan.shares):
+            if other.positions == share.positions:
+                with suppress(ExactlooError):  # Their quantities may not go together.
+                    joint = share_of(*other.questions, *share.questions)
+                    if joint.positions == share.positions:
+                        ways.append([*plan.shares[:index], joint, *plan.shares[index + 1 :]])
+        ways = [way for way in (*ways, [*plan.shares, share]) if _fits(way, options)]
+        if ways:
+            plan.shares = min(ways, key=lambda way: sum(share.nanoseconds for share in way))
+        else:
+            plan.refused[share.questions[0]] = _need(share)
+    return plan
+
+
+def run_rows(plans: Sequence[RowPlan], options: Options) -> list[dict[Question, Answer]]:
+    """Each row's answers, from one run. A distribution is let go as soon as its questions are answered."""
+    for plan in plans:
+        for share in plan.shares:
+            share.task.prepare()  # A user's rule may prove too slow after all.
+        while not _fits(plan.shares, options):
+            plan.shares.remove(share := max(plan.shares, key=lambda share: share.nanoseconds))
+            plan.refused |= dict.fromkeys(share.questions, _need(share))
+    tasks = [task for plan in plans for share in plan.shares for task in share.tasks()]
+    # Each row has had its own budget.
+    results = run_together(tasks, replace(options, budget=options.budget and options.budget * len(plans)))
+    rows: list[dict[Question, Answer]] = [{} for _ in plans]
+    for plan, row in zip(plans, rows, strict=True):
+        for share in plan.shares:
+            for _ in range(share.positions):
+                result = next(results)
+                for question in share.questions:
+                    answer: Any = _answer(question, result)
+                    if question not in row or answer.cell > row[question].cell:
+                        row[question] = answer
+    next(results, None)
+    return rows
+
+
+@contextmanager
+def naming(pair: Pair, m: int, question: Question) -> Iterator[None]:
+    """Errors inside say which cell they are about."""
+    try:
+        yield
+    except ExactlooError as error:
+        place = f"{question.text} of {pair.learner_name} on {pair.problem_name} at m = {count_text(m)}"
+        raise type(error)(f"{place}: {error}") from None
+
+
+def _answer(question: Question, result: Any) -> Answer:
+    if question.function == "corr":
+        for name in question.names:
+            if not result._variance(result._index(name)):
+                return Answer(None, result.method, 0, f"{question.text} is undefined: {name} is constant")
+    return Answer(question.answer(result), result.method, 0 if result.exact else question.terms(result))
+
+
+def _fits(shares: Sequence[Share], options: Options) -> bool:
+    memory = max((share.task.cost.memory for share in shares), default=0)
+    return options.allows(sum(share.nanoseconds for share in shares), memory)
+
+
+def _need(share: Share) -> str:
+    memory = share.task.cost.memory
+    return size_text(memory) if memory > MOST_BYTES else duration_text(seconds_of(share.nanoseconds))

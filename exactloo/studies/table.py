@@ -1,0 +1,137 @@
+"""A sweep over problems, learners and sizes."""
+
+import os
+import reprlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, Final, TypeAlias, Unpack
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_flag, to_integer
+from exactloo.base.tables import listed
+from exactloo.calls.moments import CANCELLATION
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem
+from exactloo.model.readers.source import FilePath
+from exactloo.model.request import check_pair
+from exactloo.results.table import Pair, Row, Table
+from exactloo.runtime.options import OptionArguments, Options
+from exactloo.studies.columns import Question, question_of
+from exactloo.studies.names import learner_named, problem_and_own_learner
+from exactloo.studies.sharing import Answer, RowPlan, cheapest_task, plan_row, run_rows
+
+OneProblem: TypeAlias = Problem | FilePath | tuple[Problem, Learner]
+
+OVER_BUDGET: Final = "over budget"
+
+
+def table(
+    problems: OneProblem | Iterable[OneProblem] | Mapping[str, OneProblem],
+    learners: Learner | str | Iterable[Learner | str] | Mapping[str, Learner | str] | None,
+    sizes: int | Iterable[int],
+    columns: str | Iterable[str],
+    *,
+    exact: bool = True,
+    method: str = "auto",
+    **options: Unpack[OptionArguments],
+) -> Table:
+    """A row for each problem, learner and size, with columns such as "mean(loo)" and "sf(loo, 1/2)".
+
+    Problems and learners are objects, or text as on the command line. A mapping gives them the names to
+    show. `learners=None` takes each construction's own. Everything is checked and costed before anything
+    runs. The `budget` is for each row: cells beyond it stay empty, and the row's note says so.
+
+    >>> import exactloo as xl
+    >>> xl.table(["coin"], ["majority"], [4, 10], ["mean(loo)", "pmf(loo, 1)"]).rows[1]["pmf(loo, 1)"]
+    Fraction(63, 256)
+    """
+    return tabulate(pairs_of(problems, learners), sizes, columns, exact, method, Options.checked(**options))
+
+
+def tabulate(pairs: list[Pair], sizes: Any, columns: Any, exact: bool, method: str, options: Options) -> Table:
+    """`table`, once its problems and learners are made."""
+    sizes = [to_integer(size, f"sizes[{index}]") for index, size in enumerate(_several(sizes, "sizes"))]
+    questions = list(map(question_of, _several(columns, "columns")))
+    _check_distinct(sizes, "sizes")
+    _check_distinct([question.text for question in questions], "columns")
+    exact, pick = to_flag(exact, "exact"), partial(cheapest_task, method=method)
+    cases = [(pair, m) for pair in pairs for m in sizes]
+    plans = [plan_row(pair, m, questions, exact, pick, options) for pair, m in cases]
+    rows = []
+    for case, plan, answers in zip(cases, plans, run_rows(plans, options), strict=True):
+        cells, methods = zip(*(answers[q][:2] if q in answers else (None, None) for q in questions), strict=True)
+        rows.append(Row(*case, cells, methods, _note(questions, plan, answers)))
+    return Table(tuple(question.text for question in questions), exact, tuple(rows))
+
+
+def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list[Pair]:
+    """Every problem with every learner. Paths are relative to `base`."""
+    named = None if learners is None else _named(learners, "learners", lambda learner, _: repr(learner))
+    pairs = []
+    for name, given in _named(problems, "problems", _problem_name).items():
+        if isinstance(given, str | os.PathLike):
+            given = problem_and_own_learner(os.fspath(given), base)
+        problem, own = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+        if not isinstance(problem, Problem):
+            raise ExactlooError(f"each of problems must be a Problem or a name, not {reprlib.repr(given)}")
+        if named is None and own is None:
+            raise ExactlooError(f"learners is missing, and the problem {name!r} does not bring its own")
+        for learner_name, learner in (named or {repr(own): own}).items():
+            try:
+                made = learner_named(learner, problem, base) if isinstance(learner, str) else learner
+                check_pair(problem, made)
+            except ExactlooError as error:
+                raise type(error)(f"with the problem {name!r}: {error}") from None
+            pairs.append(Pair(name, learner_name, problem, made))
+    return pairs
+
+
+def _several(given: Any, name: str) -> list[Any]:
+    """A list, which one item alone may stand for."""
+    construction = isinstance(given, tuple) and len(given) == 2 and isinstance(given[0], Problem)
+    if isinstance(given, str) or not isinstance(given, Iterable) or (construction and isinstance(given[1], Learner)):
+        return [given]
+    if not (items := listed(given, name, "a list")):
+        raise ExactlooError(f"{name} is empty: it needs at least one")
+    return items
+
+
+def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[str, Any]:
+    """Each item under its name. Objects that print alike are told apart by a number."""
+    if isinstance(given, Mapping):
+        names, items = list(map(str, given)), _several(list(given.values()), kind)
+        _check_distinct(names, kind)
+        return dict(zip(names, items, strict=True))
+    items = _several(given, kind)
+    _check_distinct([item for item in items if isinstance(item, str)], kind)
+    named: dict[str, Any] = {}
+    for number, item in enumerate(items, 1):
+        name = os.fspath(item) if isinstance(item, str | os.PathLike) else name_of(item, number)
+        while name in named:
+            name += f" ({number})"
+        named[name] = item
+    return named
+
+
+def _problem_name(given: Any, number: int) -> str:
+    problem = given[0] if isinstance(given, tuple) and given else given
+    return getattr(problem, "_title", "") or f"problem {number}"
+
+
+def _check_distinct(items: list[Any], name: str) -> None:
+    for item, count in Counter(items).items():
+        if count > 1:
+            raise ExactlooError(f"{name} has {reprlib.repr(item)} more than once")
+
+
+def _note(questions: list[Question], plan: RowPlan, answers: dict[Question, Answer]) -> str:
+    refused = [f"{question.text} ({plan.refused[question]})" for question in questions if question in plan.refused]
+    if len(refused) == len(questions) > 1:
+        refused = [f"every column (the least needs {next(iter(plan.refused.values()))})"]
+    notes = [f"{OVER_BUDGET}: {', '.join(refused)}"] if refused else []
+    for question, (cell, _, terms, note) in answers.items():
+        if isinstance(cell, float) and abs(cell) * CANCELLATION < terms:
+            note = f"{question.text} nearly cancels, so it has fewer than 12 good digits"
+        notes += [note] * bool(note)
+    return "; ".join(notes)
