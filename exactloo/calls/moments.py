@@ -17,7 +17,7 @@ from exactloo.results.moments import Moments
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.runtime.progress import reporting
 
-_CANCELLATION: Final = 1000
+CANCELLATION: Final = 1000
 """Float probabilities have about 15 good digits, so a sum of terms this much larger than itself keeps 12."""
 
 
@@ -80,9 +80,9 @@ def _cancelled(law: Distribution) -> str | None:
     """The first moment that is much smaller than the terms that it sums, if there is one."""
     names, sizes = law._names, abs(law)
     for index, name in enumerate(names):
-        if abs(law._mean(index)) * _CANCELLATION < sizes._mean(index):
+        if abs(law._mean(index)) * CANCELLATION < sizes._mean(index):
             return f"mean({name})"
     for one, other in combinations(range(len(names)), 2):
-        if (law._covariance(one, other) * _CANCELLATION) ** 2 < law._variance(one) * law._variance(other):
+        if (law._covariance(one, other) * CANCELLATION) ** 2 < law._variance(one) * law._variance(other):
             return f"cov({names[one]}, {names[other]})"
     return None

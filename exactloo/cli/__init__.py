@@ -6,7 +6,7 @@ Modules here import the rest of the package only inside functions, so that `--he
 import click
 
 from exactloo import __version__
-from exactloo.cli import distributions, simulations, stability
+from exactloo.cli import distributions, simulations, stability, tables
 from exactloo.cli.program import Program
 
 
@@ -30,3 +30,5 @@ main.add_command(stability.tie_mass)
 main.add_command(stability.rate)
 main.add_command(simulations.simulate)
 main.add_command(simulations.validate)
+main.add_command(tables.table)
+main.add_command(tables.verify)

@@ -16,12 +16,12 @@ _request = options.together(
     options.method,
     options.class_sizes,
     options.running,
-    options.output,
 )
 
 
 @click.command(epilog=options.PROBLEM_HELP)
 @_request
+@options.plotted_output
 def distribution(output: Output, **arguments: Any) -> None:
     """The exact distribution of one or more quantities.
 
@@ -35,6 +35,7 @@ def distribution(output: Output, **arguments: Any) -> None:
 
 @click.command(epilog=options.PROBLEM_HELP)
 @_request
+@options.output
 def moments(output: Output, **arguments: Any) -> None:
     """Means, variances and correlations, even where the distribution is too large.
 
@@ -46,6 +47,7 @@ def moments(output: Output, **arguments: Any) -> None:
 
 @click.command(epilog=options.PROBLEM_HELP)
 @_request
+@options.output
 def plan(output: Output, **arguments: Any) -> None:
     """What a distribution would cost, without running it.
 

@@ -67,6 +67,21 @@ def output(command: Command) -> Command:
     return with_output
 
 
+plot = click.option("--plot", metavar="FILE", help="Also draw the result, in a .png, .svg or .pdf file.")
+
+
+def plotted_output(command: Command) -> Command:
+    """The options of `output`, and --plot. The command's `output` then draws what it shows."""
+
+    @output
+    @plot
+    @wraps(command)
+    def with_plot(output: Output, plot: str | None, **others: Any) -> Any:
+        return command(output=output.plotting(plot, others.get("of", ())), **others)
+
+    return with_plot
+
+
 def exact(default: bool = True) -> Decorator:
     """--exact and --no-exact."""
     return click.option(

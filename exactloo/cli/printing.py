@@ -3,11 +3,13 @@
 import errno
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from exactloo.base.errors import ExactlooError
+from exactloo.base.writing import to_path, write_atomically
+from exactloo.cli.pictures import check_picture, save_picture
 
 if TYPE_CHECKING:
     from exactloo.base.column import Array
@@ -22,6 +24,8 @@ class Output:
     path: str | None
     format: str
     numbers: "Numbers | None"
+    plot: str | None = None
+    """A file for a picture of the result."""
 
     @classmethod
     def checked(cls, path: str | None, format: str | None, numbers: "Numbers | None") -> "Output":
@@ -32,6 +36,17 @@ class Output:
             return cls(None, format or "text", numbers)
         check_writable(path)
         return cls(path, format or format_of(path), numbers)
+
+    def plotting(self, plot: str | None, of: str | tuple[str, ...] = ()) -> "Output":
+        """The same with a picture, which is checked before the job runs too."""
+        if plot is not None:
+            check_picture(plot)
+            check_writable(plot)
+            if self.path is not None and os.path.realpath(plot) == os.path.realpath(self.path):
+                raise ExactlooError(f"--plot and -o both name {plot}")
+            if not isinstance(of, str) and len(of) > 2:
+                raise ExactlooError(f"--plot shows one or two quantities, but --of names {len(of)}")
+        return replace(self, plot=plot)
 
     def check_saved(self) -> None:
         """For a command whose JSON is a saved file: refuse, before the job runs, to round it."""
@@ -47,9 +62,10 @@ class Output:
             _print(render(result, self.format, self.numbers))
         else:
             write(result, self.path, self.format, self.numbers)
+        if self.plot is not None:
+            save_picture(cast(Any, result).plot(), self.plot)
 
     def show_draws(self, values: "Array", of: str | tuple[str, ...]) -> None:
-        from exactloo.base.writing import write_atomically
         from exactloo.results.draws import rendered_draws
 
         content = rendered_draws(values, of, self.format)
@@ -57,6 +73,10 @@ class Output:
             _print(content.decode())
         else:
             write_atomically(self.path, content)
+        if self.plot is not None:
+            from exactloo.results.plots import plot_draws
+
+            save_picture(plot_draws((of,) if isinstance(of, str) else of, values), self.plot)
 
 
 def check_writable(path: str) -> None:
@@ -74,6 +94,12 @@ def check_writable(path: str) -> None:
     except (OSError, RuntimeError) as error:
         reason = getattr(error, "strerror", None) or str(error)
     raise ExactlooError(f"cannot write {path}: {reason}")
+
+
+def check_not_read(path: str | None, source: str) -> None:
+    """Refuse to write over a command's own input."""
+    if path is not None and os.path.realpath(to_path(path)) == os.path.realpath(to_path(source)):
+        raise ExactlooError(f"-o would replace {source}, which is this command's input")
 
 
 def _print(text: str) -> None:

@@ -26,7 +26,8 @@ _experiment = options.together(options.pair, options.size, options.of, options.c
     help="By default text, or what the extension of -o says.",
 )
 @click.option("-o", "--output", "path", metavar="FILE", help="Write here, not to standard output.")
-def simulate(format: str | None, path: str | None, **arguments: Any) -> None:
+@options.plot
+def simulate(format: str | None, path: str | None, plot: str | None, **arguments: Any) -> None:
     """Monte Carlo draws of one or more quantities.
 
     \b
@@ -34,7 +35,7 @@ def simulate(format: str | None, path: str | None, **arguments: Any) -> None:
     exactloo simulate zipf:points=8 --learner histogram -m 20 --of loo,true --draws 1e6 -o draws.npy
     """
     binary = path is not None and PurePath(path).suffix.lower() == ".npy"
-    output = Output.checked(path, format or ("npy" if binary else None), None)
+    output = Output.checked(path, format or ("npy" if binary else None), None).plotting(plot, arguments["of"])
     if output.format == "npy" and output.path is None:
         raise ExactlooError("the npy format needs a file: add -o draws.npy")
     output.show_draws(exactloo.simulate(**arguments), arguments["of"])
@@ -48,7 +49,7 @@ def simulate(format: str | None, path: str | None, **arguments: Any) -> None:
 @click.option("--alpha", metavar="P", default="0.001", show_default=True, help="The most false alarms.")
 @options.exact(False)
 @options.running
-@options.output
+@options.plotted_output
 def validate(
     draws: str | None, mean: str | None, n: int | None, alpha: str, output: Output, **arguments: Any
 ) -> None:

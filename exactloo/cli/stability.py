@@ -64,7 +64,7 @@ def tie_mass(output: Output, size: int | None, n: int | None, **arguments: Any) 
 @click.command(epilog=options.PROBLEM_HELP)
 @options.pair
 @click.option("--sizes", type=values.wholes, metavar="N,N", required=True, help="The sample sizes.")
-@options.together(_notion, options.exact(False), options.method, options.running, options.output)
+@options.together(_notion, options.exact(False), options.method, options.running, options.plotted_output)
 def rate(output: Output, **arguments: Any) -> None:
     """Instability at several sizes, beside its limiting law.
 

@@ -35,4 +35,7 @@ def _distribution(data: dict[str, Any]) -> Distribution:
     return result
 
 
-_KINDS: Final[dict[str, Callable[[dict[str, Any]], Distribution | Table]]] = {"distribution": _distribution, "table": table_from}
+_KINDS: Final[dict[str, Callable[[dict[str, Any]], Distribution | Table]]] = {
+    "distribution": _distribution,
+    "table": table_from,
+}

@@ -1,7 +1,7 @@
 """Plots of a distribution."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,57 @@ def set_title(ax: Any, facts: dict[str, Entry]) -> None:
     """Say what was computed, with users' names as they are."""
     lines = [f"{facts['problem']}", f"{facts['learner']}" + (f", m = {facts['m']}" if "m" in facts else "")]
     lines += [f"{name} {facts[name]}" for name in ("class sizes", "position", "derived") if name in facts]
-    # Escaped, since wrapping measures text as mathematics whatever `parse_math` says.
-    ax.set_title("\n".join(lines).replace("$", r"\$"), fontsize="medium", wrap=True)
+    ax.set_title(literal("\n".join(lines)), fontsize="medium", wrap=True)
 
 
-def plot_law(ax: Any, names: Sequence[str], values: Array, probabilities: Array, draws: Any) -> Any:
+def literal(text: str) -> str:
+    """Escaped, since wrapping measures text as mathematics whatever `parse_math` says."""
+    return text.replace("$", r"\$")
+
+
+def mark_sizes(ax: Any, sizes: Iterable[int]) -> None:
+    """Make the horizontal axis that of these sample sizes, all of them, and logarithmic if they are spread."""
+    ticks = np.array(sorted(set(sizes)), float)
+    ax.set_xlabel("m")
+    if ticks[0] > 0 and ticks[-1] >= 20 * ticks[0]:
+        ax.set_xscale("log")
+    elif len(ticks) <= 8 and np.diff(ticks).min(initial=np.inf) > np.ptp(ticks) / 12:
+        ax.set_xticks(ticks)
+    else:
+        ax.locator_params("x", integer=True)
+    ax.update_datalim([(ticks[0], 0), (ticks[-1], 0)], updatey=False)
+    ax.autoscale_view()
+
+
+def legend_below(ax: Any) -> None:
+    """A legend that covers no data."""
+    below = require("matplotlib.transforms", "plot", "plot").offset_copy(
+        ax.transAxes, ax.figure, 0, -30, "points"
+    )
+    legend = ax.legend(
+        loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=4, frameon=False
+    )
+    for handle in legend.legend_handles:
+        if hasattr(handle, "set_sizes"):
+            handle.set_sizes([50])
+
+
+def plot_draws(names: Sequence[str], draws: Array) -> Any:
+    """The shares of some draws, by themselves."""
+    rows, counts = np.unique(_checked(draws, names), axis=0, return_counts=True)
+    ax = plot_law(None, names, rows, counts / len(draws), None, ("draws", "share"))
+    ax.set_title(f"{len(draws):,} draws", fontsize="medium")
+    return ax
+
+
+def plot_law(
+    ax: Any,
+    names: Sequence[str],
+    values: Array,
+    probabilities: Array,
+    draws: Any,
+    words: tuple[str, str] = ("exact", "probability"),
+) -> Any:
     """Stems for one quantity and discs for two, under the shares of the draws. `values` is [row, name]."""
     if len(names) > 2:
         raise ExactlooError(f"plot shows one or two quantities: take a marginal of {', '.join(names)} first")
@@ -53,7 +99,7 @@ def plot_law(ax: Any, names: Sequence[str], values: Array, probabilities: Array,
     label = f"{len(layers[-1][0]):,} draws"
     if len(names) == 1:
         ax.vlines(*places, 0, heights, color="C0")
-        ax.plot(*places, heights, "o", color="C0", markersize=4, label="exact")
+        ax.plot(*places, heights, "o", color="C0", markersize=4, label=words[0])
         for spots, shares in drawn:
             ax.plot(*spots, shares, "x", color="C1", label=label)
         ax.set_ylim(bottom=0)
@@ -61,17 +107,15 @@ def plot_law(ax: Any, names: Sequence[str], values: Array, probabilities: Array,
         across = max(10, *(len(np.unique(column)) for column in places))
         scale = (300 / across) ** 2 / heights.max()
         ax.scatter(
-            *places, heights * scale, "C0", alpha=0.6, linewidths=0, label="exact (area is probability)"
+            *places, heights * scale, "C0", alpha=0.6, linewidths=0, label="{} (area is {})".format(*words)
         )
         for spots, shares in drawn:
             ax.scatter(*spots, shares * scale, facecolors="none", edgecolors="C1", label=label)
         ax.margins(0.1, 0.15)
-    for setter, text in zip((ax.set_xlabel, ax.set_ylabel), [*labels, "probability"], strict=False):
+    for setter, text in zip((ax.set_xlabel, ax.set_ylabel), [*labels, words[1]], strict=False):
         setter(text, parse_math=False)
     if drawn or len(names) == 2:
-        for handle in ax.legend().legend_handles:
-            if hasattr(handle, "set_sizes"):
-                handle.set_sizes([50])
+        legend_below(ax)
     return ax
 
 

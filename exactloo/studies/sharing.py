@@ -4,20 +4,38 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
-from exactloo.calls.methods import Choice, Task, cell_moments, run_together
-from exactloo.calls.moments import DirectMoments
+from exactloo.calls.methods import Choice, _result, cell_moments
+from exactloo.calls.running import running
+from exactloo.engines.cells.engine import Cells
+from exactloo.engines.cells.moments import CellMoments
 from exactloo.model.groups import REPLACE_ONE
 from exactloo.model.request import Request
+from exactloo.results.distribution import Distribution
+from exactloo.results.moments import Moments
 from exactloo.results.table import Cell, Pair
 from exactloo.runtime.options import MOST_BYTES, Options
+from exactloo.runtime.runner import Runner
 from exactloo.studies.columns import Question
 
-Picker: TypeAlias = Callable[[Request, Sequence[Question]], Task[Any]]
+
+class MomentsAlone:
+    """A request's moments without its distribution. It stands where a `Choice` would."""
+
+    def __init__(self, direct: CellMoments) -> None:
+        self.direct, self.request, self.cost = direct, direct.request, direct.cost()
+
+    def result(self, runner: Runner) -> Moments:
+        means, covariances = runner.kept(lambda: self.direct.run(lambda share: None))
+        return Moments(self.request, Cells.name, tuple(means), tuple(map(tuple, covariances)))
+
+
+Task: TypeAlias = Choice | MomentsAlone
+Picker: TypeAlias = Callable[[Request, Sequence[Question]], Task]
 """How to compute a request that is to answer these questions."""
 
 
@@ -25,7 +43,7 @@ class Share(NamedTuple):
     """One computation and the questions that it answers."""
 
     questions: tuple[Question, ...]
-    task: Task[Any]
+    task: Task
     positions: int
     """An order-dependent learner's instability is that of the worst of so many."""
 
@@ -33,10 +51,24 @@ class Share(NamedTuple):
     def nanoseconds(self) -> int:
         return self.task.cost.nanoseconds * self.positions
 
-    def tasks(self) -> Iterator[Task[Any]]:
-        yield self.task
-        for position in range(self.positions - 1):
-            yield Choice(replace(self.task.request, position=position), self.task.method)
+    @property
+    def method(self) -> str:
+        return self.task.engine.name if isinstance(self.task, Choice) else Cells.name
+
+    @property
+    def how(self) -> str:
+        """For a checkpoint, all besides the request that decides the results."""
+        moments = "moments " * isinstance(self.task, MomentsAlone)
+        return f"{moments}by {self.method}" + " at every position" * (self.positions > 1)
+
+    def results(self, runner: Runner) -> Iterator[Distribution | Moments]:
+        for position in range(self.positions):
+            task = self.task
+            if position:
+                task = Choice(replace(task.request, position=position - 1), self.method)
+            with runner.stage(1 / self.positions):
+                result = task.result(runner) if isinstance(task, MomentsAlone) else _result(task, runner)
+            yield result
 
 
 class Answer(NamedTuple):
@@ -55,12 +87,12 @@ class RowPlan:
     refused: dict[Question, str] = field(default_factory=dict)
 
 
-def cheapest_task(request: Request, questions: Sequence[Question], method: str = "auto") -> Task[Any]:
+def cheapest_task(request: Request, questions: Sequence[Question], method: str = "auto") -> Task:
     """The moments alone, if they are enough and cost less than the distribution."""
     choice = Choice(request, method)
     enough = method in ("auto", "cells") and all(question.is_moment for question in questions)
     if enough and (direct := cell_moments(request)):
-        moments = DirectMoments(direct)
+        moments = MomentsAlone(direct)
         return moments if moments.cost.rank <= choice.cost.rank else choice
     return choice
 
@@ -105,24 +137,24 @@ def plan_row(
 def run_rows(plans: Sequence[RowPlan], options: Options) -> list[dict[Question, Answer]]:
     """Each row's answers, from one run. A distribution is let go as soon as its questions are answered."""
     for plan in plans:
-        for share in plan.shares:
-            share.task.prepare()  # A user's rule may prove too slow after all.
+        for _, task, _ in plan.shares:
+            if isinstance(task, Choice) and task.engine.prepare():  # A user's rule has proved to be slow.
+                task.costs[task.engine.name] = task.engine.cost()
         while not _fits(plan.shares, options):
             plan.shares.remove(share := max(plan.shares, key=lambda share: share.nanoseconds))
             plan.refused |= dict.fromkeys(share.questions, _need(share))
-    tasks = [task for plan in plans for share in plan.shares for task in share.tasks()]
-    # Each row has had its own budget.
-    results = run_together(tasks, replace(options, budget=options.budget and options.budget * len(plans)))
+    shares = [share for plan in plans for share in plan.shares]
+    total = max(sum(share.nanoseconds for share in shares), 1)
+    tasks = [(share.task.request, share.how) for share in shares]
     rows: list[dict[Question, Answer]] = [{} for _ in plans]
-    for plan, row in zip(plans, rows, strict=True):
-        for share in plan.shares:
-            for _ in range(share.positions):
-                result = next(results)
-                for question in share.questions:
-                    answer: Any = _answer(question, result)
-                    if question not in row or answer.cell > row[question].cell:
-                        row[question] = answer
-    next(results, None)
+    with running(tasks, options) as runner:
+        for plan, row in zip(plans, rows, strict=True):
+            for share in plan.shares:
+                with runner.stage(share.nanoseconds / total):
+                    try:
+                        row |= _answers(share, runner)
+                    except TooLarge:  # A user's learner has turned out to toss coins.
+                        plan.refused |= dict.fromkeys(share.questions, "too large")
     return rows
 
 
@@ -134,6 +166,14 @@ def naming(pair: Pair, m: int, question: Question) -> Iterator[None]:
     except ExactlooError as error:
         place = f"{question.text} of {pair.learner_name} on {pair.problem_name} at m = {count_text(m)}"
         raise type(error)(f"{place}: {error}") from None
+
+
+def _answers(share: Share, runner: Runner) -> dict[Question, Answer]:
+    found = [[_answer(question, result) for question in share.questions] for result in share.results(runner)]
+    worst = (
+        max(answers, key=lambda answer: cast(float, answer.cell)) for answers in zip(*found, strict=True)
+    )
+    return dict(zip(share.questions, worst, strict=True))
 
 
 def _answer(question: Question, result: Any) -> Answer:

@@ -49,7 +49,9 @@ def table(
     return tabulate(pairs_of(problems, learners), sizes, columns, exact, method, Options.checked(**options))
 
 
-def tabulate(pairs: list[Pair], sizes: Any, columns: Any, exact: bool, method: str, options: Options) -> Table:
+def tabulate(
+    pairs: list[Pair], sizes: Any, columns: Any, exact: bool, method: str, options: Options
+) -> Table:
     """`table`, once its problems and learners are made."""
     sizes = [to_integer(size, f"sizes[{index}]") for index, size in enumerate(_several(sizes, "sizes"))]
     questions = list(map(question_of, _several(columns, "columns")))
@@ -60,7 +62,9 @@ def tabulate(pairs: list[Pair], sizes: Any, columns: Any, exact: bool, method: s
     plans = [plan_row(pair, m, questions, exact, pick, options) for pair, m in cases]
     rows = []
     for case, plan, answers in zip(cases, plans, run_rows(plans, options), strict=True):
-        cells, methods = zip(*(answers[q][:2] if q in answers else (None, None) for q in questions), strict=True)
+        cells, methods = zip(
+            *(answers[q][:2] if q in answers else (None, None) for q in questions), strict=True
+        )
         rows.append(Row(*case, cells, methods, _note(questions, plan, answers)))
     return Table(tuple(question.text for question in questions), exact, tuple(rows))
 
@@ -90,7 +94,11 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
 def _several(given: Any, name: str) -> list[Any]:
     """A list, which one item alone may stand for."""
     construction = isinstance(given, tuple) and len(given) == 2 and isinstance(given[0], Problem)
-    if isinstance(given, str) or not isinstance(given, Iterable) or (construction and isinstance(given[1], Learner)):
+    if (
+        isinstance(given, str)
+        or not isinstance(given, Iterable)
+        or (construction and isinstance(given[1], Learner))
+    ):
         return [given]
     if not (items := listed(given, name, "a list")):
         raise ExactlooError(f"{name} is empty: it needs at least one")
@@ -126,7 +134,9 @@ def _check_distinct(items: list[Any], name: str) -> None:
 
 
 def _note(questions: list[Question], plan: RowPlan, answers: dict[Question, Answer]) -> str:
-    refused = [f"{question.text} ({plan.refused[question]})" for question in questions if question in plan.refused]
+    refused = [
+        f"{question.text} ({plan.refused[question]})" for question in questions if question in plan.refused
+    ]
     if len(refused) == len(questions) > 1:
         refused = [f"every column (the least needs {next(iter(plan.refused.values()))})"]
     notes = [f"{OVER_BUDGET}: {', '.join(refused)}"] if refused else []

@@ -14,7 +14,7 @@ from exactloo.base.tables import listed
 from exactloo.calls.instability import Instability, answers
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
-from exactloo.results.plots import axes, set_title
+from exactloo.results.plots import axes, legend_below, mark_sizes, set_title
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.theory.limits import PARITIES, Limits, limits
 
@@ -79,9 +79,9 @@ class Rate(Viewed):
                 if limit is not None:
                     ax.axhline(limit, linestyle=("--", ":")[index], color="0.4", label=f"limit {limit:.5g}")
         name = f"{self.notion} instability"
-        ax.set(xlabel="m", ylabel=name if falls else rf"$\sqrt{{m}}\ \times$ {name}")
-        ax.set(yscale="log") if falls else ax.set(xscale="log")
-        ax.legend()
+        ax.set(ylabel=name if falls else rf"$\sqrt{{m}}\ \times$ {name}")
+        ax.set(xlabel="m", yscale="log") if falls else mark_sizes(ax, points)
+        legend_below(ax)
         set_title(ax, self._sheet().facts)
         return ax
 

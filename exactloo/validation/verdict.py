@@ -6,6 +6,7 @@ from typing import Any
 
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.results.distribution import Distribution
+from exactloo.results.plots import legend_below
 from exactloo.validation.diagnosis import Cause
 from exactloo.validation.draws import Draws
 
@@ -49,7 +50,7 @@ class Verdict(Viewed):
             ax = exact.plot(ax)
             ax.axvline(float(exact.mean()), color="C0", linestyle=":", label="exact mean")
             ax.axvline(draws, color="C1", label=f"mean of {self.n:,} draws")
-            ax.legend()
+            legend_below(ax)
         heading = "; ".join([f"{self._word}, p = {self.p_value:.2g}", *self.causes])
         ax.set_title(f"{heading}\n{ax.get_title()}", fontsize="medium", wrap=True)
         return ax

@@ -1,0 +1,40 @@
+"""Study files: the arguments of `table`, in TOML. They name problems and learners, and never code."""
+
+from pathlib import Path
+from typing import Any, Final
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_fraction
+from exactloo.model.readers.documents import document_of, fields_of
+from exactloo.model.readers.source import FilePath, opened, text_of
+from exactloo.results.table import Table
+from exactloo.runtime.options import Options
+from exactloo.studies.table import pairs_of, tabulate
+
+_NEEDED: Final = ("problems", "sizes", "columns")
+_OPTIONAL: Final = ("learners", "exact", "method", "budget", "workers", "checkpoint")
+
+
+def study_table(path: FilePath, **overrides: Any) -> Table:
+    """The table that a file describes. Paths in it are relative to it."""
+    with opened(path) as content:
+        # It is TOML whatever its name, which an editor may have ended in .txt.
+        given = fields_of(document_of("study.toml", text_of(content)), (*_NEEDED, *_OPTIONAL), "the study")
+        if missing := [key for key in _NEEDED if key not in given]:
+            raise ExactlooError(f"the study lacks {' and '.join(missing)}")
+        folder = Path(path).expanduser().parent
+        pairs = pairs_of(given.pop("problems"), given.pop("learners", None), folder)
+        sizes = given.pop("sizes")
+        sizes = [_size(size) for size in (sizes if isinstance(sizes, list) else [sizes])]
+        if str(given.get("budget")).lower() in ("none", "inf"):
+            given["budget"] = None
+        if isinstance(given.get("checkpoint"), str):
+            given["checkpoint"] = folder / given["checkpoint"]
+        given |= overrides
+        columns, exact, method = given.pop("columns"), given.pop("exact", True), given.pop("method", "auto")
+        return tabulate(pairs, sizes, columns, exact, method, Options.checked(**given))
+
+
+def _size(size: Any) -> Any:
+    """A number such as 1e6 comes as text."""
+    return to_fraction(size, "each of sizes") if isinstance(size, str) else size

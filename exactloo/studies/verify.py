@@ -1,0 +1,192 @@
+"""Recomputing a saved result, by another method where one applies."""
+
+import os
+import re
+import reprlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import Any, Final, Unpack
+
+from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.sheet import Entry, Sheet, Viewed
+from exactloo.base.text import count_text, counted, fraction_text
+from exactloo.calls.methods import Choice
+from exactloo.model.learners.kinds import Unavailable
+from exactloo.model.request import Request
+from exactloo.results.distribution import Distribution
+from exactloo.results.law import LEAST_ACCURATE
+from exactloo.results.loading import load
+from exactloo.results.table import Row, Table
+from exactloo.runtime.options import OptionArguments, Options
+from exactloo.studies.columns import Question, question_of
+from exactloo.studies.sharing import RowPlan, Task, cheapest_task, plan_row, run_rows
+
+_TOLERANCE: Final = 4e-12
+"""Either of two floats may be off by 1e-12, and a variance by twice that."""
+
+Difference = tuple[str, Entry, Entry]
+
+
+@dataclass(frozen=True, repr=False)
+class Verification(Viewed):
+    """What `verify` returns. It is true if nothing differs."""
+
+    differences: tuple[Difference, ...]
+    """Where each one is, the saved number, and the number found now."""
+    crossed: int
+    """How many numbers were recomputed by another method."""
+    repeated: int
+    """How many were recomputed by the same one."""
+    skipped: tuple[str, ...] = ()
+    """The learners of a table that were saved by name only."""
+    methods: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def _sheet(self) -> Sheet:
+        agrees = "agrees, where it could be checked" if self.skipped else "agrees"
+        facts: dict[str, Entry] = {
+            "verdict": agrees if self.passed else f"differs in {counted(len(self.differences), 'number')}",
+            "by another method": counted(self.crossed, "number"),
+            "by the same method": counted(self.repeated, "number"),
+            "methods": ", ".join(self.methods),
+        }
+        if self.skipped:
+            facts["not checked"] = f"{', '.join(self.skipped)}: a saved file holds no code"
+        return Sheet(facts, () if self.passed else ("where", "saved", "recomputed"), self.differences, 1)
+
+
+def verify(
+    result: Distribution | Table | str | os.PathLike[str], **options: Unpack[OptionArguments]
+) -> Verification:
+    """Recompute a result or a saved file, and report any difference. Fractions must be equal.
+
+    The cheapest other method does the work if it is within the `budget`, which for a table is for each row.
+
+    >>> import exactloo as xl
+    >>> found = xl.verify(xl.distribution(xl.Problem.coin(), xl.Majority(), 10))
+    >>> found.passed, found.crossed
+    (True, 6)
+    """
+    checked = Options.checked(**options)
+    result = load(result) if isinstance(result, str | os.PathLike) else result
+    if isinstance(result, Distribution):
+        return _distribution(result, checked)
+    if isinstance(result, Table):
+        return _table(result, checked)
+    raise ExactlooError(f"verify takes a Distribution, a Table or a saved file, not {reprlib.repr(result)}")
+
+
+def _distribution(saved: Distribution, options: Options) -> Verification:
+    steps = list(map(_step, saved._steps))
+    choice = _another(saved._request, {saved.method}, options) or Choice(saved._request, "auto")
+    found = choice.run(options)
+    for step in steps:
+        found = step(found)
+    count, crossed = len(saved.pmf.keys() | found.pmf.keys()), found.method != saved.method
+    differences = tuple(_differences(", ".join(saved._names), saved.pmf, found.pmf, saved.exact))
+    return Verification(differences, count * crossed, count * (not crossed), methods=(found.method,))
+
+
+def _step(step: str) -> Any:
+    """The function that derives a distribution in this way."""
+    if step == "abs":
+        return abs
+    if names := re.fullmatch(r"marginal\((.*)\)", step):
+        return lambda found: found.marginal(*names[1].split(", "))
+    if values := re.fullmatch(r"given\(((?:[\w()-]+=-?[\d/]+(?:, )?)+)\)", step):
+        return lambda found: found.given(**dict(part.split("=") for part in values[1].split(", ")))
+    raise ExactlooError(
+        f"it was derived by {step}, which cannot be repeated, since a result keeps no code; "
+        "verify the distribution that it came from"
+    )
+
+
+def _table(saved: Table, options: Options) -> Verification:
+    questions = list(map(question_of, saved.columns))
+    rows = [row for row in saved._rows if not isinstance(row.pair.learner, Unavailable)]
+    skipped = dict.fromkeys(
+        r.pair.learner_name for r in saved._rows if isinstance(r.pair.learner, Unavailable)
+    )
+    if not rows:
+        raise ExactlooError(f"{', '.join(skipped)} was saved by name only, so nothing can be recomputed")
+    plans = [_plan(row, questions, saved.exact, options) for row in rows]
+    differences: list[Difference] = []
+    counts, methods = [0, 0], set()
+    for row, plan, answers in zip(rows, plans, run_rows(plans, options), strict=True):
+        _check_complete(row, plan)
+        for question, cell, method in zip(questions, row.cells, row.methods, strict=True):
+            if answer := answers.get(question):
+                where = f"{_place(row)}: {question.text}"
+                differences += _differences(where, cell, answer.cell, saved.exact, answer.terms)
+                counts[answer.method == method] += len(cell) if isinstance(cell, dict) else 1
+                methods.add(answer.method)
+    if not methods:
+        raise ExactlooError("every cell of the table is empty, so there is nothing to verify")
+    return Verification(tuple(differences), counts[0], counts[1], tuple(skipped), tuple(sorted(methods)))
+
+
+def _plan(row: Row, questions: Sequence[Question], exact: bool, options: Options) -> RowPlan:
+    """Other methods for as many of the row's cells as the budget allows, and the cheapest for the rest."""
+    cells = zip(questions, row.cells, row.methods, strict=True)
+    used = {question: method for question, cell, method in cells if method or cell is not None}
+
+    def pick(request: Request, asked: Sequence[Question], repeated: set[Question]) -> Task:
+        cheapest = cheapest_task(request, asked)
+        avoided = {used[question] for question in asked if question not in repeated}
+        return (_another(request, avoided, options) if avoided else None) or cheapest
+
+    repeated: set[Question] = set()
+    while True:
+        plan = plan_row(row.pair, row.m, list(used), exact, partial(pick, repeated=repeated), options)
+        dear = [share for share in plan.shares if not repeated.issuperset(share.questions)]
+        if not plan.refused or repeated == used.keys():
+            _check_complete(row, plan)
+            return plan
+        repeated |= plan.refused.keys() - repeated or {*max(dear, key=lambda s: s.nanoseconds).questions}
+
+
+def _another(request: Request, avoided: set[Any], options: Options) -> Choice | None:
+    """The cheapest method that is none of these, if the budget allows it."""
+    costs = Choice(request, "auto").costs
+    for name in sorted(costs.keys() - avoided, key=lambda name: (costs[name].rank, name)):
+        if options.allows(costs[name].nanoseconds, costs[name].memory):
+            return Choice(request, name)
+    return None
+
+
+def _check_complete(row: Row, plan: RowPlan) -> None:
+    for question, need in plan.refused.items():
+        raise TooLarge(
+            f"{_place(row)}: recomputing {question.text} ({need}) would put the row over the budget. "
+            "Ways out: a larger budget (None removes it)"
+        )
+
+
+def _place(row: Row) -> str:
+    return f"{row.pair.problem_name}, {row.pair.learner_name}, m = {count_text(row.m)}"
+
+
+def _differences(where: str, saved: Any, found: Any, exact: bool, terms: float = 0) -> Iterator[Difference]:
+    if isinstance(saved, Mapping) and isinstance(found, Mapping):
+        zero = Fraction(0) if exact else 0.0
+        for key in sorted(saved.keys() | found.keys()):
+            value = ", ".join(fraction_text(part, 40) for part in (key if isinstance(key, tuple) else [key]))
+            yield from _differences(f"{where} at {value}", saved.get(key, zero), found.get(key, zero), exact)
+    elif not _agree(saved, found, exact, terms):
+        one, other = ("a pmf" if isinstance(cell, Mapping) else cell for cell in (saved, found))
+        yield where, one, other
+
+
+def _agree(saved: Any, found: Any, exact: bool, terms: float) -> bool:
+    if exact or not (isinstance(saved, float) and isinstance(found, float)):
+        return bool(saved == found)
+    size = max(abs(saved), abs(found), terms)
+    return abs(saved - found) <= _TOLERANCE * max(abs(found), terms) or size < LEAST_ACCURATE
