@@ -78,9 +78,7 @@ def _parts(value: Any) -> Any:
         return _named(value.__name__) if is_installed(value.__name__) else _members(value)
     if isinstance(value, type):
         installed = is_installed(value.__module__)
-        return (
-            _named(value.__module__, value.__qualname__) if installed else (value.__bases__, *_members(value))
-        )
+        return _named(value.__module__, value.__qualname__) if installed else (value.__bases__, *_members(value))
     if isinstance(value, property | cached_property):
         return [value.fget if isinstance(value, property) else value.func]
     if isinstance(value, MethodType):
@@ -132,8 +130,7 @@ def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
     return [
         (name, member)
         for name, member in vars(holder).items()
-        if isinstance(member, FunctionType | staticmethod | classmethod)
-        or not name.startswith(("__", "_abc_"))
+        if isinstance(member, FunctionType | staticmethod | classmethod) or not name.startswith(("__", "_abc_"))
     ]
 
 

@@ -107,9 +107,7 @@ class Checkpoint:
     def _check(self, lines: list[bytes]) -> None:
         version = lines[0].removeprefix(_MARK)
         if version.isdigit() and version != b"%d" % VERSION:
-            raise self.refusal(
-                f"is in format version {version[:9].decode()}, but this exactloo reads {VERSION}"
-            )
+            raise self.refusal(f"is in format version {version[:9].decode()}, but this exactloo reads {VERSION}")
         if lines[-1] != _checksum(lines[:-1]):
             raise self.refusal("is cut short or damaged: its checksum does not match")
         try:
@@ -118,9 +116,7 @@ class Checkpoint:
         except (ValueError, TypeError, LookupError):
             raise self.refusal("is damaged") from None
         if theirs != release():
-            raise self.refusal(
-                "was written by another release of exactloo, which may cut its chunks differently"
-            )
+            raise self.refusal("was written by another release of exactloo, which may cut its chunks differently")
         if call.requests != self._call.requests:
             raise self.refusal(f"belongs to another request ({call.about})")
         if call.rules != self._call.rules:
