@@ -56,6 +56,7 @@ class Choice:
                 self.refusals.setdefault(name, "it needs a learner that picks labels")
         if method in self.refusals:
             raise ExactlooError(f"the {method} method does not apply: {self.refusals[method]}")
+        self.routes = {name: engine.route for name, engine in engines.items()}
         self.cheapest = min(self.costs, key=lambda name: self.costs[name].rank)
         self.engine = engines[self.cheapest if method == "auto" else method]
 

@@ -52,12 +52,13 @@ def table(study: str, output: Output, **arguments: Any) -> None:
 
 @click.command()
 @click.argument("file")
+@click.option("--thorough", is_flag=True, help="Use another method however slow, if the budget allows.")
 @options.together(options.running, options.output)
 def verify(file: str, output: Output, **arguments: Any) -> None:
     """Recompute a saved table or distribution, and report any difference.
 
-    Another method does the work wherever one applies within the budget. The exit status is 1 if anything
-    differs.
+    Another method does the work wherever one applies and is not much slower. The exit status is 1 if
+    anything differs.
 
     \b
     exactloo verify table.json

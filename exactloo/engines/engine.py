@@ -57,6 +57,11 @@ class Engine(ABC):
     def __init__(self, request: Request) -> None:
         self.request = request
 
+    @property
+    def route(self) -> str:
+        """The method whose code does the work. Two of one route are no check on each other."""
+        return self.name
+
     @abstractmethod
     def cost(self) -> Cost: ...
 

@@ -70,6 +70,10 @@ class Walk(Engine):
         merged = Merged(*(getattr(request, field.name) for field in fields(request)))
         self._cost, self._inner = cheapest(merged, (Lead, Margins, Counts))
 
+    @property
+    def route(self) -> str:
+        return self.name if isinstance(self._inner, Lead) else self._inner.name
+
     def cost(self) -> Cost:
         return self._cost
 

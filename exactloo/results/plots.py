@@ -37,7 +37,7 @@ def literal(text: str) -> str:
 
 
 def mark_sizes(ax: Any, sizes: Iterable[int]) -> None:
-    """Make the horizontal axis that of these sample sizes, all of them, and logarithmic if they are spread."""
+    """A horizontal axis that spans these sample sizes, and is logarithmic if they are far apart."""
     ticks = np.array(sorted(set(sizes)), float)
     ax.set_xlabel("m")
     if ticks[0] > 0 and ticks[-1] >= 20 * ticks[0]:

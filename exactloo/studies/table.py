@@ -93,16 +93,16 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
 
 def _several(given: Any, name: str) -> list[Any]:
     """A list, which one item alone may stand for."""
-    construction = isinstance(given, tuple) and len(given) == 2 and isinstance(given[0], Problem)
-    if (
-        isinstance(given, str)
-        or not isinstance(given, Iterable)
-        or (construction and isinstance(given[1], Learner))
-    ):
+    construction = isinstance(given, tuple) and len(given) == 2 and _is_construction(*given)
+    if isinstance(given, str) or not isinstance(given, Iterable) or construction:
         return [given]
     if not (items := listed(given, name, "a list")):
         raise ExactlooError(f"{name} is empty: it needs at least one")
     return items
+
+
+def _is_construction(problem: object, learner: object) -> bool:
+    return isinstance(problem, Problem) and isinstance(learner, Learner)
 
 
 def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[str, Any]:

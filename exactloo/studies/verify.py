@@ -1,15 +1,17 @@
 """Recomputing a saved result, by another method where one applies."""
 
+import math
 import os
 import re
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import Any, Final, Unpack
+from typing import Any, Final, TypeAlias, Unpack
 
 from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.exact import to_flag
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.base.text import count_text, counted, fraction_text
 from exactloo.calls.methods import Choice
@@ -26,7 +28,11 @@ from exactloo.studies.sharing import RowPlan, Task, cheapest_task, plan_row, run
 _TOLERANCE: Final = 4e-12
 """Either of two floats may be off by 1e-12, and a variance by twice that."""
 
-Difference = tuple[str, Entry, Entry]
+_PATIENCE: Final = 3 * 10**9
+_SLOWER: Final = 10
+
+Difference: TypeAlias = tuple[str, Entry, Entry]
+Another: TypeAlias = Callable[[Request, set[Any]], Choice | None]
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,11 +70,15 @@ class Verification(Viewed):
 
 
 def verify(
-    result: Distribution | Table | str | os.PathLike[str], **options: Unpack[OptionArguments]
+    result: Distribution | Table | str | os.PathLike[str],
+    *,
+    thorough: bool = False,
+    **options: Unpack[OptionArguments],
 ) -> Verification:
     """Recompute a result or a saved file, and report any difference. Fractions must be equal.
 
-    The cheapest other method does the work if it is within the `budget`, which for a table is for each row.
+    The cheapest other method does the work if it takes under 3 seconds or under ten times the quickest
+    method's time. If `thorough`, it may take the whole `budget`, which for a table is for each row.
 
     >>> import exactloo as xl
     >>> found = xl.verify(xl.distribution(xl.Problem.coin(), xl.Majority(), 10))
@@ -76,21 +86,22 @@ def verify(
     (True, 6)
     """
     checked = Options.checked(**options)
+    another = partial(_another, options=checked, thorough=to_flag(thorough, "thorough"))
     result = load(result) if isinstance(result, str | os.PathLike) else result
     if isinstance(result, Distribution):
-        return _distribution(result, checked)
+        return _distribution(result, another, checked)
     if isinstance(result, Table):
-        return _table(result, checked)
+        return _table(result, another, checked)
     raise ExactlooError(f"verify takes a Distribution, a Table or a saved file, not {reprlib.repr(result)}")
 
 
-def _distribution(saved: Distribution, options: Options) -> Verification:
+def _distribution(saved: Distribution, another: Another, options: Options) -> Verification:
     steps = list(map(_step, saved._steps))
-    choice = _another(saved._request, {saved.method}, options) or Choice(saved._request, "auto")
+    choice = another(saved._request, {saved.method}) or Choice(saved._request, "auto")
     found = choice.run(options)
     for step in steps:
         found = step(found)
-    count, crossed = len(saved.pmf.keys() | found.pmf.keys()), found.method != saved.method
+    count, crossed = len(saved.pmf.keys() | found.pmf.keys()), _crosses(choice, saved.method)
     differences = tuple(_differences(", ".join(saved._names), saved.pmf, found.pmf, saved.exact))
     return Verification(differences, count * crossed, count * (not crossed), methods=(found.method,))
 
@@ -109,7 +120,7 @@ def _step(step: str) -> Any:
     )
 
 
-def _table(saved: Table, options: Options) -> Verification:
+def _table(saved: Table, another: Another, options: Options) -> Verification:
     questions = list(map(question_of, saved.columns))
     rows = [row for row in saved._rows if not isinstance(row.pair.learner, Unavailable)]
     skipped = dict.fromkeys(
@@ -117,23 +128,26 @@ def _table(saved: Table, options: Options) -> Verification:
     )
     if not rows:
         raise ExactlooError(f"{', '.join(skipped)} was saved by name only, so nothing can be recomputed")
-    plans = [_plan(row, questions, saved.exact, options) for row in rows]
+    plans = [_plan(row, questions, saved.exact, another, options) for row in rows]
     differences: list[Difference] = []
     counts, methods = [0, 0], set()
     for row, plan, answers in zip(rows, plans, run_rows(plans, options), strict=True):
         _check_complete(row, plan)
+        tasks = {question: share.task for share in plan.shares for question in share.questions}
         for question, cell, method in zip(questions, row.cells, row.methods, strict=True):
             if answer := answers.get(question):
                 where = f"{_place(row)}: {question.text}"
                 differences += _differences(where, cell, answer.cell, saved.exact, answer.terms)
-                counts[answer.method == method] += len(cell) if isinstance(cell, dict) else 1
+                counts[not _crosses(tasks[question], method)] += len(cell) if isinstance(cell, dict) else 1
                 methods.add(answer.method)
     if not methods:
         raise ExactlooError("every cell of the table is empty, so there is nothing to verify")
     return Verification(tuple(differences), counts[0], counts[1], tuple(skipped), tuple(sorted(methods)))
 
 
-def _plan(row: Row, questions: Sequence[Question], exact: bool, options: Options) -> RowPlan:
+def _plan(
+    row: Row, questions: Sequence[Question], exact: bool, another: Another, options: Options
+) -> RowPlan:
     """Other methods for as many of the row's cells as the budget allows, and the cheapest for the rest."""
     cells = zip(questions, row.cells, row.methods, strict=True)
     used = {question: method for question, cell, method in cells if method or cell is not None}
@@ -141,7 +155,7 @@ def _plan(row: Row, questions: Sequence[Question], exact: bool, options: Options
     def pick(request: Request, asked: Sequence[Question], repeated: set[Question]) -> Task:
         cheapest = cheapest_task(request, asked)
         avoided = {used[question] for question in asked if question not in repeated}
-        return (_another(request, avoided, options) if avoided else None) or cheapest
+        return (another(request, avoided) if avoided else None) or cheapest
 
     repeated: set[Question] = set()
     while True:
@@ -153,13 +167,23 @@ def _plan(row: Row, questions: Sequence[Question], exact: bool, options: Options
         repeated |= plan.refused.keys() - repeated or {*max(dear, key=lambda s: s.nanoseconds).questions}
 
 
-def _another(request: Request, avoided: set[Any], options: Options) -> Choice | None:
-    """The cheapest method that is none of these, if the budget allows it."""
-    costs = Choice(request, "auto").costs
-    for name in sorted(costs.keys() - avoided, key=lambda name: (costs[name].rank, name)):
-        if options.allows(costs[name].nanoseconds, costs[name].memory):
+def _another(request: Request, avoided: set[Any], options: Options, thorough: bool) -> Choice | None:
+    """The cheapest method that does not run the code of any of these, if it is quick enough."""
+    auto = Choice(request, "auto")
+    routes = {auto.routes.get(name, name) for name in avoided}
+    most = math.inf if thorough else max(_PATIENCE, _SLOWER * auto.cost.nanoseconds)
+    for name, cost in sorted(auto.costs.items(), key=lambda item: item[1].rank):
+        quick = cost.nanoseconds <= most and options.allows(cost.nanoseconds, cost.memory)
+        if quick and auto.routes[name] not in routes:
             return Choice(request, name)
     return None
+
+
+def _crosses(task: Task, method: str | None) -> bool:
+    """Whether the task is a check on this method."""
+    if not isinstance(task, Choice):
+        return method != "cells"
+    return task.engine.route != task.routes.get(method or "", method)
 
 
 def _check_complete(row: Row, plan: RowPlan) -> None:

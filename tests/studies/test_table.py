@@ -1,0 +1,232 @@
+import pickle
+import shutil
+import subprocess
+from fractions import Fraction as F
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+
+import exactloo as xl
+from exactloo.studies import sharing
+from exactloo.studies.columns import FORMS, question_of
+
+pytestmark = pytest.mark.usefixtures("as_python")
+
+FIXTURE = Path(__file__).parents[1] / "reference" / "saved-table-version-1.json"
+PROBLEM = xl.Problem([["3/10", "1/10"], ["1/5", "2/5"]])
+
+
+def small():
+    return xl.table("coin", "majority", [2, 3], ["pmf(loo)", "std(loo)", "corr(loo, true)"])
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The computations that are run."""
+    made, real = [], sharing._answers
+    monkeypatch.setattr(sharing, "_answers", lambda share, runner: made.append(share) or real(share, runner))
+    return made
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("learner", [xl.Histogram("random"), xl.ERM.thresholds(2)], ids=repr)
+def test_every_column_is_what_its_own_call_gives(learner, exact):
+    def law(*names):
+        return xl.distribution(PROBLEM, learner, 4, names if names[1:] else names[0], method="sequences")
+
+    expected = {
+        "mean(loo)": law("loo").mean(),
+        "var(train)": law("train").var(),
+        "std(kfold_2)": law("kfold_2").std(),
+        "RMS( Loo - True )": law("deviation").rms(),
+        "cov(loo, true)": law("loo", "true").cov(),
+        "cov(loo, loo)": law("loo").var(),
+        "corr(loo, train)": law("loo", "train").corr(),
+        "cdf(loo, 0.25)": law("loo").cdf("1/4"),
+        "cdf(deviation, -1/10)": law("deviation").cdf("-1/10"),
+        "sf(loo, 0)": law("loo").sf(0),
+        "sf(abs(deviation), 10%)": abs(law("deviation")).sf("1/10"),
+        "mean(abs(deviation))": abs(law("deviation")).mean(),
+        "quantile(loo, 9/10)": law("loo").quantile("9/10"),
+        "pmf(loo, 1)": law("loo").pmf[1],
+        "pmf(loo, 1/7)": 0,
+        "instability(error, 1/10)": xl.instability(PROBLEM, learner, 4, "error", "1/10"),
+    }
+    for notion in "cv", "training", "overestimate":
+        expected[f"instability({notion})"] = xl.instability(PROBLEM, learner, 4, notion)
+    (row,) = xl.table(PROBLEM, learner, 4, list(expected), exact=exact)
+    assert list(row)[:3] == ["problem", "learner", "m"]
+    found = {name: row[name] for name in expected}
+    assert found == (expected if exact else pytest.approx(expected, rel=1e-12, abs=0))
+
+
+def test_instability_is_that_of_the_worst_position():
+    first = xl.SequenceRule(lambda xs, ys, x: ys[0] if len(ys) else 0)
+    (row,) = xl.table("coin", first, 3, ["instability(cv)", "mean(cv_change)"])
+    assert (row["instability(cv)"], row["mean(cv_change)"]) == (F(1, 2), 0)
+
+
+def test_columns_share_a_computation(runs):
+    xl.table(PROBLEM, "thresholds", 6, ["mean(loo)", "sf(loo, 1/2)", "pmf(loo)", "instability(cv)"])
+    assert sorted(share.task.request.names for share in runs) == [("cv_change",), ("loo",)]
+
+
+def test_moments_do_where_they_are_enough(runs):
+    (row,) = xl.table("zipf:points=32", "histogram", 60, ["rms(deviation)", "corr(loo, true)"], exact=False)
+    assert {type(share.task) for share in runs} == {sharing.MomentsAlone}
+    assert (round(row["rms(deviation)"], 10), round(row["corr(loo, true)"], 6)) == (0.0710518953, 0.131578)
+
+
+def test_a_row_over_budget_loses_no_other():
+    rows = xl.table("zipf:points=2", "thresholds", [3, 10**9, 4], "mean(loo)").rows
+    assert [row["mean(loo)"] is None for row in rows] == [False, True, False]
+    assert [row["note"][:23] for row in rows] == ["", "over budget: mean(loo) ", ""]
+
+
+def test_a_cell_over_budget_loses_no_other():
+    (row,) = xl.table("zipf:points=32", "histogram", 60, ["sf(deviation, 0)", "mean(loo)"], budget=5)
+    assert (row["sf(deviation, 0)"], round(float(row["mean(loo)"]), 10)) == (None, 0.2379963839)
+
+
+def test_a_float_that_cancels_is_marked():
+    (row,) = xl.table("coin", "majority", 5, "mean(deviation)", exact=False, method="counts")
+    assert "mean(deviation) nearly cancels" in row["note"]
+
+
+def test_a_pmf_has_a_row_for_each_value():
+    rows = xl.table("coin", "majority", 2, ["pmf(loo)", "pmf(train)", "mean(loo)"]).rows
+    half = F(1, 2)
+    assert [list(row.values())[3:] for row in rows] == [
+        [0, half, half, half],
+        [half, 0, half, half],
+        [1, half, 0, half],
+    ]
+
+
+def test_names():
+    def names(problems, learners):
+        return [(row["problem"], row["learner"]) for row in xl.table(problems, learners, 1, "mean(true)")]
+
+    majority = "Majority(ties='first')"
+    assert names({"fair": "coin"}, {"vote": xl.Majority()}) == [("fair", "vote")]
+    assert names([PROBLEM, xl.Problem.coin()], "majority")[0] == ("problem 1", "majority")
+    assert names("coin", [xl.Majority()] * 2) == [("coin", majority), ("coin", f"{majority} (2)")]
+    assert names(xl.constructions.fair_majority(), None) == [("coin(p=1/2)", majority)]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"columns": ["mean(loo)", "men(loo)"]}, "did you mean 'mean'"),
+        ({"columns": "__import__('os')"}, "unknown function"),
+        ({"columns": "loo"}, "a column is text such as"),
+        ({"columns": "sf(loo)"}, r"write it as sf\(quantity, t\)"),
+        ({"columns": "sf(loo, 1 2)"}, "t must be a number"),
+        ({"columns": "quantile(loo, 2)"}, "q must be from 0 to 1"),
+        ({"columns": "instability(cv, -1)"}, "beta must not be negative"),
+        ({"columns": "corr(loo, distance)"}, "need different fits"),
+        ({"columns": "mean(kfold_3)"}, r"mean\(kfold_3\) of majority on coin at m = 2"),
+        ({"columns": []}, "columns is empty"),
+        ({"sizes": [4, 4]}, "sizes has 4 more than once"),
+        ({"sizes": [4, 2.5]}, r"sizes\[1\] must be a whole number"),
+        ({"problems": ["coin", 7]}, "each of problems must be"),
+        ({"learners": None}, "does not bring its own"),
+        ({"learners": ["majority", "rules.py:mine"]}, "names Python code"),
+        ({"learners": ["majority", xl.ERM.thresholds(3)]}, "on coin at m = 4"),
+        ({"method": "walk"}, "does not apply"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_runs(runs, change, message):
+    with pytest.raises(xl.ExactlooError, match=message):
+        xl.table(**{"problems": "coin", "learners": "majority", "sizes": [4, 2], "columns": "mean(loo)"} | change)
+    assert not runs
+
+
+WORDS = st.sampled_from(["loo", "cv", "abs(", "(", ")", ",", " ", "1/2", "1/0", "-", "1e99999", "true", "\n"])
+
+
+@given(st.sampled_from(list(FORMS)), st.lists(WORDS, max_size=5))
+def test_any_text_is_a_column_or_an_error(function, words):
+    text = f"{function}({''.join(words)})"
+    try:
+        assert question_of(text).function == function
+    except xl.ExactlooError as error:
+        assert repr(text) in str(error)
+
+
+def test_the_first_saved_format(tmp_path):
+    table = small()
+    assert xl.load(FIXTURE) == table == pickle.loads(pickle.dumps(table))
+    assert table.rows[0]["note"] == "corr(loo, true) is undefined: true is constant"
+    table.save(tmp_path / "table.json")
+    assert xl.load(tmp_path / "table.json") == table
+    (tmp_path / "table.json").write_text(FIXTURE.read_text().replace('"1/2"]]', '"1/3"]]'))
+    with pytest.raises(xl.ExactlooError, match="edited"):
+        xl.load(tmp_path / "table.json")
+
+
+def test_long_fractions_are_shown_as_decimals_unless_asked_for():
+    table = xl.table("coin", "majority", 1100, "pmf(loo, 0)")
+    assert table.render().split()[-1] == "1.472430366e-331"
+    assert table.render("text", "fractions").split()[-1] == f"1/{2**1099}"
+    assert table.render("csv").splitlines()[1].startswith(f"coin,majority,1100,1/{2**1099},1.47")
+
+
+def test_to_pandas():
+    assert small().to_pandas(exact=True)["pmf(loo)"].tolist() == [F(1, 2), F(1, 2), F(1, 4), F(3, 8), F(3, 8)]
+    frame = small().to_pandas()
+    assert (frame["value"].dtype, frame["corr(loo, true)"].isna().all()) == (float, True)
+
+
+def test_plot():
+    table = xl.table({"$a^": "coin"}, ["majority", "majority:ties=random"], [4, 2], ["var(loo)", "pmf(loo)"])
+    ax = Figure().subplots()
+    assert table.plot(ax, "var(loo)") is ax
+    assert [line.get_xydata().tolist() for line in ax.lines][0] == [[2, 1 / 4], [4, 5 / 32]]
+    with pytest.raises(xl.ExactlooError, match="2 columns need as many axes"):
+        table.plot(ax)
+    first, second = table.plot()
+    first.figure.canvas.draw()
+    plt.close(first.figure)
+    assert (len(first.lines), len(second.lines)) == (2, 4)
+
+
+def test_names_stay_text(tmp_path):
+    name = r"=a_b & <i>50%</i> $\x{ #^~"
+    table = xl.table({name: "coin"}, "majority", [3, 200, 10**12], ["pmf(loo, 0)", "corr(loo, true)"])
+    assert "<i>" not in table._repr_html_()
+    assert table.render("csv").splitlines()[1].startswith("'=a_b")
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    table.write(tmp_path / "table.tex")
+    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    (tmp_path / "paper.tex").write_text(document)
+    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper.tex"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_an_interrupted_table_resumes(tmp_path, monkeypatch):
+    study = "zipf:points=32", "histogram", [20, 21, 22], ["rms(deviation)", "instability(cv)"]
+    whole, started, path = xl.table(*study, exact=False), [], tmp_path / "table.checkpoint"
+
+    def counted(real):
+        def run(self, runner):
+            started.append((type(self), self.request.m))
+            if len(started) == 4:
+                raise KeyboardInterrupt
+            return real(self, runner)
+
+        return run
+
+    for kind in sharing.CellMoments, sharing.Cells:
+        monkeypatch.setattr(kind, "run", counted(kind.run))
+    with pytest.raises(KeyboardInterrupt):
+        xl.table(*study, exact=False, checkpoint=path)
+    assert xl.table(*study, exact=False, checkpoint=path) == whole
+    assert (len(started), len(set(started)), started[4]) == (7, 6, started[3])
+    with pytest.raises(xl.ExactlooError, match="another request"):
+        xl.table(*study[:3], "mean(loo)", exact=False, checkpoint=path)

@@ -1,0 +1,87 @@
+import tomllib
+from dataclasses import replace
+from fractions import Fraction as F
+from pathlib import Path
+
+import pytest
+
+import exactloo as xl
+from exactloo.calls.methods import Choice
+from exactloo.studies.table import pairs_of
+
+REFERENCE = Path(__file__).parents[2] / "reference"
+COIN = xl.Problem.coin(), xl.Majority()
+
+
+def altered(table, *cells):
+    return replace(table, _rows=(table._rows[0]._replace(cells=cells), *table._rows[1:]))
+
+
+@pytest.mark.parametrize("name", ["tie-masses", "majority", "thresholds", "zipf-histogram"])
+def test_reference_tables(name):
+    saved, study = xl.load(REFERENCE / f"{name}.json"), tomllib.loads((REFERENCE / f"{name}.toml").read_text())
+    pairs = pairs_of(study["problems"], study["learners"])
+    assert [row[:2] for row in saved._rows] == [(pair, m) for pair in pairs for m in study["sizes"]]
+    assert (list(saved.columns), "note" in saved.rows[0]) == (study["columns"], False)
+    found = xl.verify(saved, budget=0.2)
+    assert (found.differences, found.crossed > 0) == ((), True)
+
+
+def test_the_reference_tie_masses_are_tie_masses():
+    for row in xl.load(REFERENCE / "tie-masses.json"):
+        assert row["pmf(loo, 1)"] == xl.tie_mass(row["m"], p=row["problem"].partition("=")[2] or "1/2")
+
+
+@pytest.mark.usefixtures("as_python")
+class TestSmall:
+    def test_any_difference_in_a_table_is_reported(self):
+        table = xl.table(*COIN, [2, 3], ["mean(loo)", "pmf(loo)", "corr(loo, true)"])
+        assert (xl.verify(table).passed, xl.verify(table).repeated) == (True, 0)
+        near = F(1, 2) + F(1, 10**40)
+        found = xl.verify(altered(table, near, {F(0): F(1, 2), F(1, 2): F(1, 2)}, F(0)))
+        assert not found
+        assert [(where.partition("m = 2: ")[2], *numbers) for where, *numbers in found.differences] == [
+            ("mean(loo)", near, F(1, 2)),
+            ("pmf(loo) at 1/2", F(1, 2), 0),
+            ("pmf(loo) at 1", 0, F(1, 2)),
+            ("corr(loo, true)", 0, None),
+        ]
+
+    def test_floats_are_compared_relatively(self):
+        table = xl.table("coin:p=1e-20", "majority", 3, "pmf(loo, 1)", exact=False)
+        (tiny,) = table._rows[0].cells
+        assert xl.verify(altered(table, tiny * (1 + 1e-13)))
+        assert not any(xl.verify(altered(table, wrong)) for wrong in (tiny * (1 + 1e-10), 0.0, float("nan")))
+
+    def test_a_float_that_cancels_agrees(self):
+        assert xl.verify(xl.table(*COIN, range(3, 12), "mean(deviation)", exact=False))
+
+    def test_a_method_that_runs_the_same_code_is_no_check(self):
+        pair = xl.constructions.tied_minimizers(3)
+        walk = xl.distribution(*pair, 4, "cv_change", method="walk")
+        route = Choice(walk._request, "walk").engine.route
+        assert route in ("counts", "margins")
+        assert xl.verify(walk).methods[0] not in ("walk", route)
+
+    def test_the_same_method_where_no_other_is_affordable(self):
+        found = xl.verify(xl.table("zipf:points=32", "histogram", 60, "mean(loo)", exact=False))
+        assert (found.passed, found.crossed, found.repeated) == (True, 0, 1)
+        with pytest.raises(xl.TooLarge, match="recomputing mean"):
+            xl.verify(xl.table(*COIN, 5, "mean(loo)"), budget=1e-9)
+
+    def test_distributions(self):
+        both = xl.distribution(*COIN, 4, ("loo", "deviation"))
+        found = xl.verify(abs(both.given(loo=1).marginal("deviation")))
+        assert (found.passed, found.crossed, both.method in found.methods) == (True, 1, False)
+        wrong = replace(both, _law=xl.distribution(xl.Problem.coin("1/3"), xl.Majority(), 4, both.of)._law)
+        assert ("loo, deviation at 1, 1/2", 0, F(3, 8)) in xl.verify(wrong).differences
+        with pytest.raises(xl.ExactlooError, match="keeps no code"):
+            xl.verify(both.map(max))
+
+    def test_a_learner_saved_by_name_is_not_run(self, tmp_path):
+        own, path = xl.CountRule(lambda counts, x: 0), tmp_path / "table.json"
+        xl.table("coin", {"own": own, "vote": "majority"}, 2, "mean(loo)").save(path)
+        assert xl.verify(path).skipped == ("own",)
+        xl.table("coin", {"own": own}, 2, "mean(loo)").save(path)
+        with pytest.raises(xl.ExactlooError, match="by name only"):
+            xl.verify(path)
