@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -28,13 +29,12 @@ def plot_panels(ax: Any, panels: Mapping[str, Points]) -> Any:
         )
     lines: dict[str, Any] = {}
     for place, (name, points) in zip(places, panels.items(), strict=True):
-        whole = any(isinstance(point[3], dict) for point in points)
-        drawn = (_pmfs if whole else _against_m)(place, points)
-        place.set_ylabel(literal(name))
-        if ax is not None and drawn:
-            place.legend(drawn.values(), drawn, fontsize="small")
-        lines |= drawn
-    if ax is None and lines:
+        drawn = _against_m(place, points)
+        place.set_ylabel(literal(name) + ": area is probability" * _has_pmf(points))
+        lines = lines | drawn if not _has_pmf(points) else drawn | lines
+    if ax is not None:
+        places[-1].legend(lines.values(), lines, fontsize="small")
+    else:
         figure = places[0].figure
         width, height = figure.get_size_inches()
         across = max(1, min(len(lines), int(width / (0.6 + 0.07 * max(map(len, lines))))))
@@ -50,41 +50,42 @@ def _new_axes(count: int) -> Any:
     down = math.ceil(count / across)
     size = (max(6.4, 3.8 * across), 4 if count == 1 else 3 * down)
     figure = require("matplotlib.pyplot", "plot", "plot").figure(figsize=size, layout="constrained")
+    figure.get_layout_engine().set(wspace=0.06, hspace=0.04, w_pad=0.08, h_pad=0.08)
     return np.array([figure.add_subplot(down, across, index + 1) for index in range(count)])
 
 
 def _against_m(ax: Any, points: Points) -> dict[str, Any]:
-    """The colour tells the learner and the dashes tell the problem, unless there is only one learner."""
+    """The colour tells the learner and the marker tells the problem, unless there is only one learner."""
     problems, learners = (list(dict.fromkeys(point[i] for point in points)) for i in (0, 1))
-    series: dict[tuple[str, str], dict[int, float]] = {}
+    series: dict[tuple[str, str], dict[int, Any]] = {}
     for problem, learner, m, cell in points:
-        series.setdefault((problem, learner), {})[m] = math.nan if cell is None else float(cell)
-    lines = {}
-    for (problem, learner), values in series.items():
+        series.setdefault((problem, learner), {})[m] = cell
+    lines, draw = {}, _discs if _has_pmf(points) else _line
+    for (problem, learner), cells in series.items():
         p, k = problems.index(problem), learners.index(learner)
-        (lines[literal(f"{problem}, {learner}")],) = ax.plot(
-            *np.array(sorted(values.items()), float).T,
-            color=f"C{k if len(learners) > 1 else p}",
-            marker=_MARKERS[p % len(_MARKERS)],
-            linestyle=_DASHES[p % len(_DASHES)],
-            markersize=4,
-        )
-    heights = [y for values in series.values() for y in values.values() if not math.isnan(y)]
+        lines[literal(f"{problem}, {learner}")] = draw(ax, cells, f"C{k if len(learners) > 1 else p}", p)
+    heights = [float(cell) for *_, cell in points if isinstance(cell, Real)]
     if heights and 0 < 1000 * min(heights) < max(heights):
         ax.set_yscale("log")
     mark_sizes(ax, [point[2] for point in points])
     return lines
 
 
-def _pmfs(ax: Any, points: Points) -> dict[str, Any]:
-    lines = {}
-    for index, (problem, learner, m, pmf) in enumerate(point for point in points if point[3]):
-        (lines[literal(f"{problem}, {learner}, m = {m}")],) = ax.plot(
-            *np.array(list(pmf.items()), float).T,
-            marker=_MARKERS[index % len(_MARKERS)],
-            markersize=4,
-            markerfacecolor="none",
-            linestyle="none",
-        )
-    ax.set(xlabel="value", ylim=(0, None))
-    return lines
+def _has_pmf(points: Points) -> bool:
+    return any(isinstance(cell, dict) for *_, cell in points)
+
+
+def _line(ax: Any, cells: Mapping[int, Any], color: str, style: int) -> Any:
+    sizes = sorted(cells)
+    heights = [math.nan if cells[m] is None else float(cells[m]) for m in sizes]
+    form = _MARKERS[style % len(_MARKERS)] + _DASHES[style % len(_DASHES)]
+    return ax.plot(np.array(sizes, float), heights, form, color=color, markersize=4)[0]
+
+
+def _discs(ax: Any, cells: Mapping[int, Any], color: str, style: int) -> Any:
+    entries = [(m, *item) for m, pmf in cells.items() for item in (pmf or {}).items()]
+    sizes, values, probabilities = np.array(entries, float).reshape(-1, 3).T
+    marker = _MARKERS[style % len(_MARKERS)]
+    ax.scatter(sizes, values, 400 * probabilities, marker=marker, facecolors="none", edgecolors=color)
+    ax.margins(0.1)
+    return ax.plot([], [], marker, color=color, markerfacecolor="none")[0]

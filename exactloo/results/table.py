@@ -87,7 +87,7 @@ class Table(Viewed):
         return frame if to_flag(exact, "exact") else frame.astype(dict.fromkeys(numbers, float))
 
     def plot(self, ax: Any = None, columns: str | Iterable[str] | None = None) -> Any:
-        """Plot each column against m, or a pmf against its values. Returns the axes: an array for several."""
+        """Plot each column against m, in a panel of its own. Returns the axes, or an array of several."""
         chosen = self.columns if columns is None else [columns] if isinstance(columns, str) else columns
         panels = {}
         for name in listed(chosen, "columns", "a column or a list of columns"):

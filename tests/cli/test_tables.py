@@ -8,8 +8,6 @@ import pytest
 import exactloo as xl
 from exactloo.results.sealing import sealed, unsealed
 
-pytestmark = pytest.mark.usefixtures("as_python")
-
 EXAMPLE = Path(__file__).parents[2] / "examples" / "study"
 STUDY = 'problems = ["coin"]\nlearners = ["majority"]\nsizes = [2, 1e1]\ncolumns = ["pmf(loo, 1)"]\n'
 
@@ -20,7 +18,7 @@ def folder(tmp_path, monkeypatch):
     Path("study.toml").write_text(STUDY)
 
 
-def test_the_example_at_a_small_size(run):
+def test_the_example_at_a_small_size(run, as_python):
     study = shutil.copytree(EXAMPLE, Path("elsewhere")) / "study.toml"
     study.write_text(study.read_text().replace("[10, 20, 40]", "[2]"))
     assert run("table elsewhere/study.toml -o table.json").output == ""

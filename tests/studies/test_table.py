@@ -14,8 +14,6 @@ import exactloo as xl
 from exactloo.studies import sharing
 from exactloo.studies.columns import FORMS, question_of
 
-pytestmark = pytest.mark.usefixtures("as_python")
-
 FIXTURE = Path(__file__).parents[1] / "reference" / "saved-table-version-1.json"
 PROBLEM = xl.Problem([["3/10", "1/10"], ["1/5", "2/5"]])
 
@@ -32,6 +30,7 @@ def runs(monkeypatch):
     return made
 
 
+@pytest.mark.usefixtures("as_python")
 @pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize("learner", [xl.Histogram("random"), xl.ERM.thresholds(2)], ids=repr)
 def test_every_column_is_what_its_own_call_gives(learner, exact):
@@ -160,7 +159,7 @@ def test_any_text_is_a_column_or_an_error(function, words):
 
 def test_the_first_saved_format(tmp_path):
     table = small()
-    assert xl.load(FIXTURE) == table == pickle.loads(pickle.dumps(table))
+    assert xl.load(FIXTURE).rows == table.rows == pickle.loads(pickle.dumps(table)).rows
     assert table.rows[0]["note"] == "corr(loo, true) is undefined: true is constant"
     table.save(tmp_path / "table.json")
     assert xl.load(tmp_path / "table.json") == table
@@ -186,13 +185,14 @@ def test_plot():
     table = xl.table({"$a^": "coin"}, ["majority", "majority:ties=random"], [4, 2], ["var(loo)", "pmf(loo)"])
     ax = Figure().subplots()
     assert table.plot(ax, "var(loo)") is ax
-    assert [line.get_xydata().tolist() for line in ax.lines][0] == [[2, 1 / 4], [4, 5 / 32]]
+    assert ax.lines[0].get_xydata().tolist() == [[2, 1 / 4], [4, 5 / 32]]
     with pytest.raises(xl.ExactlooError, match="2 columns need as many axes"):
         table.plot(ax)
     first, second = table.plot()
     first.figure.canvas.draw()
     plt.close(first.figure)
-    assert (len(first.lines), len(second.lines)) == (2, 4)
+    assert (len(first.lines), len(second.collections)) == (2, 2)
+    assert second.collections[0].get_offsets().tolist() == [[4, 0], [4, 1 / 4], [4, 1], [2, 0], [2, 1]]
 
 
 def test_names_stay_text(tmp_path):

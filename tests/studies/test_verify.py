@@ -32,56 +32,54 @@ def test_the_reference_tie_masses_are_tie_masses():
         assert row["pmf(loo, 1)"] == xl.tie_mass(row["m"], p=row["problem"].partition("=")[2] or "1/2")
 
 
-@pytest.mark.usefixtures("as_python")
-class TestSmall:
-    def test_any_difference_in_a_table_is_reported(self):
-        table = xl.table(*COIN, [2, 3], ["mean(loo)", "pmf(loo)", "corr(loo, true)"])
-        assert (xl.verify(table).passed, xl.verify(table).repeated) == (True, 0)
-        near = F(1, 2) + F(1, 10**40)
-        found = xl.verify(altered(table, near, {F(0): F(1, 2), F(1, 2): F(1, 2)}, F(0)))
-        assert not found
-        assert [(where.partition("m = 2: ")[2], *numbers) for where, *numbers in found.differences] == [
-            ("mean(loo)", near, F(1, 2)),
-            ("pmf(loo) at 1/2", F(1, 2), 0),
-            ("pmf(loo) at 1", 0, F(1, 2)),
-            ("corr(loo, true)", 0, None),
-        ]
+def test_any_difference_in_a_table_is_reported():
+    table = xl.table(*COIN, [2, 3], ["mean(loo)", "pmf(loo)", "corr(loo, true)"])
+    assert (xl.verify(table).passed, xl.verify(table).repeated) == (True, 0)
+    near = F(1, 2) + F(1, 10**40)
+    found = xl.verify(altered(table, near, {F(0): F(1, 2), F(1, 2): F(1, 2)}, F(0)))
+    assert not found
+    assert [(where.partition("m = 2: ")[2], *numbers) for where, *numbers in found.differences] == [
+        ("mean(loo)", near, F(1, 2)),
+        ("pmf(loo) at 1/2", F(1, 2), 0),
+        ("pmf(loo) at 1", 0, F(1, 2)),
+        ("corr(loo, true)", 0, None),
+    ]
 
-    def test_floats_are_compared_relatively(self):
-        table = xl.table("coin:p=1e-20", "majority", 3, "pmf(loo, 1)", exact=False)
-        (tiny,) = table._rows[0].cells
-        assert xl.verify(altered(table, tiny * (1 + 1e-13)))
-        assert not any(xl.verify(altered(table, wrong)) for wrong in (tiny * (1 + 1e-10), 0.0, float("nan")))
+def test_floats_are_compared_relatively():
+    table = xl.table("coin:p=1e-20", "majority", 3, "pmf(loo, 1)", exact=False)
+    (tiny,) = table._rows[0].cells
+    assert xl.verify(altered(table, tiny * (1 + 1e-13)))
+    assert not any(xl.verify(altered(table, wrong)) for wrong in (tiny * (1 + 1e-10), 0.0, float("nan")))
 
-    def test_a_float_that_cancels_agrees(self):
-        assert xl.verify(xl.table(*COIN, range(3, 12), "mean(deviation)", exact=False))
+def test_a_float_that_cancels_agrees():
+    assert xl.verify(xl.table(*COIN, range(3, 12), "mean(deviation)", exact=False))
 
-    def test_a_method_that_runs_the_same_code_is_no_check(self):
-        pair = xl.constructions.tied_minimizers(3)
-        walk = xl.distribution(*pair, 4, "cv_change", method="walk")
-        route = Choice(walk._request, "walk").engine.route
-        assert route in ("counts", "margins")
-        assert xl.verify(walk).methods[0] not in ("walk", route)
+def test_a_method_that_runs_the_same_code_is_no_check():
+    pair = xl.constructions.tied_minimizers(3)
+    walk = xl.distribution(*pair, 4, "cv_change", method="walk")
+    route = Choice(walk._request, "walk").engine.route
+    assert route in ("counts", "margins")
+    assert xl.verify(walk).methods[0] not in ("walk", route)
 
-    def test_the_same_method_where_no_other_is_affordable(self):
-        found = xl.verify(xl.table("zipf:points=32", "histogram", 60, "mean(loo)", exact=False))
-        assert (found.passed, found.crossed, found.repeated) == (True, 0, 1)
-        with pytest.raises(xl.TooLarge, match="recomputing mean"):
-            xl.verify(xl.table(*COIN, 5, "mean(loo)"), budget=1e-9)
+def test_the_same_method_where_no_other_is_affordable():
+    found = xl.verify(xl.table("zipf:points=32", "histogram", 60, "mean(loo)", exact=False))
+    assert (found.passed, found.crossed, found.repeated) == (True, 0, 1)
+    with pytest.raises(xl.TooLarge, match="recomputing mean"):
+        xl.verify(xl.table(*COIN, 5, "mean(loo)"), budget=1e-9)
 
-    def test_distributions(self):
-        both = xl.distribution(*COIN, 4, ("loo", "deviation"))
-        found = xl.verify(abs(both.given(loo=1).marginal("deviation")))
-        assert (found.passed, found.crossed, both.method in found.methods) == (True, 1, False)
-        wrong = replace(both, _law=xl.distribution(xl.Problem.coin("1/3"), xl.Majority(), 4, both.of)._law)
-        assert ("loo, deviation at 1, 1/2", 0, F(3, 8)) in xl.verify(wrong).differences
-        with pytest.raises(xl.ExactlooError, match="keeps no code"):
-            xl.verify(both.map(max))
+def test_distributions():
+    both = xl.distribution(*COIN, 4, ("loo", "deviation"))
+    found = xl.verify(abs(both.given(loo=1).marginal("deviation")))
+    assert (found.passed, found.crossed, both.method in found.methods) == (True, 1, False)
+    wrong = replace(both, _law=xl.distribution(xl.Problem.coin("1/3"), xl.Majority(), 4, both.of)._law)
+    assert ("loo, deviation at 1, 1/2", 0, F(3, 8)) in xl.verify(wrong).differences
+    with pytest.raises(xl.ExactlooError, match="keeps no code"):
+        xl.verify(both.map(max))
 
-    def test_a_learner_saved_by_name_is_not_run(self, tmp_path):
-        own, path = xl.CountRule(lambda counts, x: 0), tmp_path / "table.json"
-        xl.table("coin", {"own": own, "vote": "majority"}, 2, "mean(loo)").save(path)
-        assert xl.verify(path).skipped == ("own",)
-        xl.table("coin", {"own": own}, 2, "mean(loo)").save(path)
-        with pytest.raises(xl.ExactlooError, match="by name only"):
-            xl.verify(path)
+def test_a_learner_saved_by_name_is_not_run(tmp_path):
+    own, path = xl.CountRule(lambda counts, x: 0), tmp_path / "table.json"
+    xl.table("coin", {"own": own, "vote": "majority"}, 2, "mean(loo)").save(path)
+    assert xl.verify(path).skipped == ("own",)
+    xl.table("coin", {"own": own}, 2, "mean(loo)").save(path)
+    with pytest.raises(xl.ExactlooError, match="by name only"):
+        xl.verify(path)
