@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 from typing import Final, Unpack
 
-from exactloo.base.errors import ExactlooError, ExactlooWarning
+from exactloo.base.errors import ExactlooError, ExactlooWarning, warn
 from exactloo.calls.methods import Choice, cell_moments
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
@@ -55,6 +56,8 @@ def moments(
             return _from_distribution(choice, method, checked)
     ways_out = ["a smaller m or fewer cells", *["exact=False"] * request.exact]
     checked.check_cost("these moments, by the cells method,", cost.nanoseconds, cost.memory, ways_out)
+    if checked.checkpoint or checked.executor is not None:
+        warn("the cells method finds moments in one piece, so it uses neither a checkpoint nor an executor")
     with reporting(checked.progress) as report:
         means, covariances = direct.run(report)
     return Moments(request, "cells", tuple(means), tuple(map(tuple, covariances)))
@@ -63,6 +66,8 @@ def moments(
 def _from_distribution(choice: Choice, method: str, options: Options) -> Moments:
     request, law = choice.request, choice.run(options)
     if not request.exact and (doubtful := _cancelled(law)):
+        if options.checkpoint:  # This is another request.
+            options = replace(options, checkpoint=Path(f"{options.checkpoint}.exact"))
         with suppress(ExactlooError):  # Fractions may be impossible, or over the budget.
             law = Choice(replace(request, exact=True), method).run(options)
         if not law.exact:

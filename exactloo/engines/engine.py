@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import ClassVar, Final, NamedTuple
+from typing import Any, ClassVar, Final, NamedTuple
 
 from exactloo.base.column import Array, Column
 from exactloo.model.request import Request
@@ -61,6 +61,10 @@ class Engine(ABC):
     def route(self) -> str:
         """The method whose code does the work. Two of one route are no check on each other."""
         return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the request, and builds the rest again."""
+        return type(self), (self.request,)
 
     @abstractmethod
     def cost(self) -> Cost: ...

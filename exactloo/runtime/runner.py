@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Final, TypeVar
 
 from exactloo.runtime.checkpoint import Checkpoint
@@ -62,8 +63,12 @@ class Runner:
             checkpoint.put(key, value, instead_of=steps)
         return value
 
-    def run(self, job: Job[Partial], share: float = 1) -> Partial:
-        """The merged result of a round that is this share of the work."""
+    def run(self, job: Job[Partial], share: float = 1, *, local: bool = False) -> Partial:
+        """The merged result of a round that is this share of the work.
+
+        A `local` job takes longer to send than to run, so it stays on this machine's threads.
+        """
+        options = replace(self.options, executor=None) if local else self.options
         checkpoint, key, start = self._checkpoint, self._next_key(), time.monotonic()
         cut, merged = (type(job).__name__, job.chunks, job.compiled), Merged()
         if checkpoint is not None and key in checkpoint:
@@ -73,7 +78,7 @@ class Runner:
             merged = Merged(*state)
         kept = merged.done
         try:
-            with closing(results_of(job, merged.done, self.options)) as results:
+            with closing(results_of(job, merged.done, options)) as results:
                 for result, chunks in results:
                     merged = merged.plus(job, result, chunks)
                     if checkpoint is not None and checkpoint.due and self._worth_keeping(start):
