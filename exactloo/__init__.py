@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from exactloo import constructions, testing
+    from exactloo import bounds, constructions, testing
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.calls.distribution import distribution, plan
     from exactloo.calls.instability import instability
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from exactloo.studies.table import table
     from exactloo.studies.verify import verify
     from exactloo.theory.rates import Rate, rate
+    from exactloo.theory.statements.calls import check, claims
+    from exactloo.theory.statements.results import Check
     from exactloo.validation.validate import validate, validate_mean
     from exactloo.validation.verdict import Verdict
 
@@ -35,6 +37,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ERM",
+    "Check",
     "CountRule",
     "Distribution",
     "ExactlooError",
@@ -53,6 +56,9 @@ __all__ = [
     "Table",
     "TooLarge",
     "Verdict",
+    "bounds",
+    "check",
+    "claims",
     "constructions",
     "distribution",
     "instability",
@@ -71,6 +77,7 @@ __all__ = [
 
 # Names load on first use, so that `exactloo --help` imports nothing heavy.
 _HOMES = {
+    "Check": "theory.statements.results",
     "CountRule": "model.learners.rules",
     "Distribution": "results.distribution",
     "ERM": "model.learners.erm",
@@ -90,6 +97,8 @@ _HOMES = {
     "Table": "results.table",
     "TooLarge": "base.errors",
     "Verdict": "validation.verdict",
+    "check": "theory.statements.calls",
+    "claims": "theory.statements.calls",
     "distribution": "calls.distribution",
     "instability": "calls.instability",
     "load": "results.loading",
@@ -103,7 +112,7 @@ _HOMES = {
     "validate_mean": "validation.validate",
     "verify": "studies.verify",
 }
-_MODULES = {"constructions", "testing"}
+_MODULES = {"bounds", "constructions", "testing"}
 
 
 def __dir__() -> list[str]:

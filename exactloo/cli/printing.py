@@ -65,6 +65,10 @@ class Output:
         if self.plot is not None:
             save_picture(cast(Any, result).plot(), self.plot)
 
+    def show_text(self, text: str) -> None:
+        """To standard output."""
+        _print(text)
+
     def show_draws(self, values: "Array", of: str | tuple[str, ...]) -> None:
         from exactloo.results.draws import rendered_draws
 
