@@ -70,6 +70,11 @@ class Choice:
         (result,) = run_together([self], options)
         return result
 
+    def result(self, runner: Runner) -> Distribution:
+        """As one step of a call that has checked its cost."""
+        values, masses, denominator = runner.kept(partial(_rows, self, runner))
+        return from_rows(self.request, self.engine.name, [Column(*v) for v in values], masses, denominator)
+
     def check(self, options: Options, times: int = 1) -> None:
         """Refuse the job if it costs too much to run so many times."""
         request, name, cost = self.request, self.engine.name, self.cost
@@ -105,9 +110,8 @@ def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distr
     with running([(choice.request, f"by {choice.engine.name}") for choice in choices], options) as runner:
         for choice in choices:
             with runner.stage(choice.cost.nanoseconds / total):
-                values, masses, denominator = runner.kept(partial(_rows, choice, runner))
-            columns = [Column(*column) for column in values]
-            yield from_rows(choice.request, choice.engine.name, columns, masses, denominator)
+                result = choice.result(runner)
+            yield result
 
 
 def _rows(choice: Choice, runner: Runner) -> tuple[list[tuple[Array, int]], Array, int | None]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
-from exactloo.calls.methods import Choice, _result, cell_moments
+from exactloo.calls.methods import Choice, cell_moments
 from exactloo.calls.running import running
 from exactloo.engines.cells.engine import Cells
 from exactloo.engines.cells.moments import CellMoments
@@ -67,7 +67,7 @@ class Share(NamedTuple):
             if position:
                 task = Choice(replace(task.request, position=position - 1), self.method)
             with runner.stage(1 / self.positions):
-                result = task.result(runner) if isinstance(task, MomentsAlone) else _result(task, runner)
+                result = task.result(runner)
             yield result
 
 

@@ -141,7 +141,9 @@ def test_names():
 )
 def test_bad_input_is_refused_before_anything_runs(runs, change, message):
     with pytest.raises(xl.ExactlooError, match=message):
-        xl.table(**{"problems": "coin", "learners": "majority", "sizes": [4, 2], "columns": "mean(loo)"} | change)
+        xl.table(
+            **{"problems": "coin", "learners": "majority", "sizes": [4, 2], "columns": "mean(loo)"} | change
+        )
     assert not runs
 
 

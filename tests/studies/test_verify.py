@@ -19,7 +19,10 @@ def altered(table, *cells):
 
 @pytest.mark.parametrize("name", ["tie-masses", "majority", "thresholds", "zipf-histogram"])
 def test_reference_tables(name):
-    saved, study = xl.load(REFERENCE / f"{name}.json"), tomllib.loads((REFERENCE / f"{name}.toml").read_text())
+    saved, study = (
+        xl.load(REFERENCE / f"{name}.json"),
+        tomllib.loads((REFERENCE / f"{name}.toml").read_text()),
+    )
     pairs = pairs_of(study["problems"], study["learners"])
     assert [row[:2] for row in saved._rows] == [(pair, m) for pair in pairs for m in study["sizes"]]
     assert (list(saved.columns), "note" in saved.rows[0]) == (study["columns"], False)
@@ -45,14 +48,17 @@ def test_any_difference_in_a_table_is_reported():
         ("corr(loo, true)", 0, None),
     ]
 
+
 def test_floats_are_compared_relatively():
     table = xl.table("coin:p=1e-20", "majority", 3, "pmf(loo, 1)", exact=False)
     (tiny,) = table._rows[0].cells
     assert xl.verify(altered(table, tiny * (1 + 1e-13)))
     assert not any(xl.verify(altered(table, wrong)) for wrong in (tiny * (1 + 1e-10), 0.0, float("nan")))
 
+
 def test_a_float_that_cancels_agrees():
     assert xl.verify(xl.table(*COIN, range(3, 12), "mean(deviation)", exact=False))
+
 
 def test_a_method_that_runs_the_same_code_is_no_check():
     pair = xl.constructions.tied_minimizers(3)
@@ -61,11 +67,13 @@ def test_a_method_that_runs_the_same_code_is_no_check():
     assert route in ("counts", "margins")
     assert xl.verify(walk).methods[0] not in ("walk", route)
 
+
 def test_the_same_method_where_no_other_is_affordable():
     found = xl.verify(xl.table("zipf:points=32", "histogram", 60, "mean(loo)", exact=False))
     assert (found.passed, found.crossed, found.repeated) == (True, 0, 1)
     with pytest.raises(xl.TooLarge, match="recomputing mean"):
         xl.verify(xl.table(*COIN, 5, "mean(loo)"), budget=1e-9)
+
 
 def test_distributions():
     both = xl.distribution(*COIN, 4, ("loo", "deviation"))
@@ -75,6 +83,7 @@ def test_distributions():
     assert ("loo, deviation at 1, 1/2", 0, F(3, 8)) in xl.verify(wrong).differences
     with pytest.raises(xl.ExactlooError, match="keeps no code"):
         xl.verify(both.map(max))
+
 
 def test_a_learner_saved_by_name_is_not_run(tmp_path):
     own, path = xl.CountRule(lambda counts, x: 0), tmp_path / "table.json"
