@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Final
 
@@ -58,6 +58,13 @@ class Question:
         else:
             cell = dict(result.pmf) if self.number is None else result.prob(**{self.names[0]: self.number})
         return cell
+
+    def rivals(self, result: Any) -> tuple[Cell, ...]:
+        """The other quantiles that rounding may have led to, since floats cannot tell a cdf from q itself."""
+        if self.function != "quantile" or self.number is None or result.exact:
+            return ()
+        levels = (min(self.number * (1 + Fraction(sign, 10**11)), Fraction(1)) for sign in (-1, 1))
+        return tuple(replace(self, number=level).answer(result) for level in levels)
 
     def terms(self, result: Any) -> float:
         """For a sum that may cancel, the size of its terms. Otherwise 0."""

@@ -77,6 +77,7 @@ class Answer(NamedTuple):
     terms: float
     """Under `exact=False`, the size of the terms in a sum that may cancel."""
     note: str = ""
+    rivals: tuple[Cell, ...] = ()
 
 
 @dataclass
@@ -181,7 +182,8 @@ def _answer(question: Question, result: Any) -> Answer:
         for name in question.names:
             if not result._variance(result._index(name)):
                 return Answer(None, result.method, 0, f"{question.text} is undefined: {name} is constant")
-    return Answer(question.answer(result), result.method, 0 if result.exact else question.terms(result))
+    terms = 0 if result.exact else question.terms(result)
+    return Answer(question.answer(result), result.method, terms, rivals=question.rivals(result))
 
 
 def _fits(shares: Sequence[Share], options: Options) -> bool:

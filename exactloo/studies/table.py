@@ -140,7 +140,7 @@ def _note(questions: list[Question], plan: RowPlan, answers: dict[Question, Answ
     if len(refused) == len(questions) > 1:
         refused = [f"every column (the least needs {next(iter(plan.refused.values()))})"]
     notes = [f"{OVER_BUDGET}: {', '.join(refused)}"] if refused else []
-    for question, (cell, _, terms, note) in answers.items():
+    for question, (cell, _, terms, note, _) in answers.items():
         if isinstance(cell, float) and abs(cell) * CANCELLATION < terms:
             note = f"{question.text} nearly cancels, so it has fewer than 12 good digits"
         notes += [note] * bool(note)

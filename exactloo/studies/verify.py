@@ -137,7 +137,8 @@ def _table(saved: Table, another: Another, options: Options) -> Verification:
         for question, cell, method in zip(questions, row.cells, row.methods, strict=True):
             if answer := answers.get(question):
                 where = f"{_place(row)}: {question.text}"
-                differences += _differences(where, cell, answer.cell, saved.exact, answer.terms)
+                if cell not in answer.rivals:
+                    differences += _differences(where, cell, answer.cell, saved.exact, answer.terms)
                 counts[not _crosses(tasks[question], method)] += len(cell) if isinstance(cell, dict) else 1
                 methods.add(answer.method)
     if not methods:

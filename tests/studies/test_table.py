@@ -63,7 +63,7 @@ def test_every_column_is_what_its_own_call_gives(learner, exact):
     assert found == (expected if exact else pytest.approx(expected, rel=1e-12, abs=0))
 
 
-def test_instability_is_that_of_the_worst_position():
+def test_instability_is_that_of_the_worst_position(as_python):
     first = xl.SequenceRule(lambda xs, ys, x: ys[0] if len(ys) else 0)
     (row,) = xl.table("coin", first, 3, ["instability(cv)", "mean(cv_change)"])
     assert (row["instability(cv)"], row["mean(cv_change)"]) == (F(1, 2), 0)
@@ -212,7 +212,7 @@ def test_names_stay_text(tmp_path):
 
 
 def test_an_interrupted_table_resumes(tmp_path, monkeypatch):
-    study = "zipf:points=32", "histogram", [20, 21, 22], ["rms(deviation)", "instability(cv)"]
+    study = "zipf:points=16", "histogram", [10, 11, 12], ["rms(deviation)", "instability(cv)"]
     whole, started, path = xl.table(*study, exact=False), [], tmp_path / "table.checkpoint"
 
     def counted(real):

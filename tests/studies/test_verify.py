@@ -56,6 +56,11 @@ def test_floats_are_compared_relatively():
     assert not any(xl.verify(altered(table, wrong)) for wrong in (tiny * (1 + 1e-10), 0.0, float("nan")))
 
 
+def test_a_float_quantile_may_fall_on_either_side_of_a_step():
+    table = xl.table(*COIN, 4, "quantile(loo, 5/8)", exact=False)
+    assert [xl.verify(altered(table, F(top, 4))).passed for top in (0, 1, 4)] == [False, True, True]
+
+
 def test_a_float_that_cancels_agrees():
     assert xl.verify(xl.table(*COIN, range(3, 12), "mean(deviation)", exact=False))
 
