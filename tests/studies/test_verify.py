@@ -7,10 +7,19 @@ import pytest
 
 import exactloo as xl
 from exactloo.calls.methods import Choice
+from exactloo.engines import enumeration
+from exactloo.engines.cells import costs
 from exactloo.studies.table import pairs_of
 
 REFERENCE = Path(__file__).parents[2] / "reference"
 COIN = xl.Problem.coin(), xl.Majority()
+
+
+@pytest.fixture(autouse=True)
+def without_compiling(monkeypatch):
+    """Unlike `as_python`, this leaves the estimates true, and they decide which method checks which."""
+    for module in enumeration, costs:
+        monkeypatch.setattr(module, "PATIENCE", 10**18)
 
 
 def altered(table, *cells):
@@ -26,7 +35,7 @@ def test_reference_tables(name):
     pairs = pairs_of(study["problems"], study["learners"])
     assert [row[:2] for row in saved._rows] == [(pair, m) for pair in pairs for m in study["sizes"]]
     assert (list(saved.columns), "note" in saved.rows[0]) == (study["columns"], False)
-    found = xl.verify(saved, budget=0.2)
+    found = xl.verify(saved, budget=3)
     assert (found.differences, found.crossed > 0) == ((), True)
 
 
@@ -90,7 +99,7 @@ def test_distributions():
         xl.verify(both.map(max))
 
 
-def test_a_learner_saved_by_name_is_not_run(tmp_path):
+def test_a_learner_saved_by_name_is_not_run(as_python, tmp_path):
     own, path = xl.CountRule(lambda counts, x: 0), tmp_path / "table.json"
     xl.table("coin", {"own": own, "vote": "majority"}, 2, "mean(loo)").save(path)
     assert xl.verify(path).skipped == ("own",)
