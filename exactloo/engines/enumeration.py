@@ -127,7 +127,8 @@ class Enumeration(Engine):
         if request.exact:
             nanoseconds = rounds_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
         else:
-            nanoseconds += numbers * 20
+            cells = len(request.cells) + 1  # Each has a table of the Poisson terms that do not underflow.
+            nanoseconds += numbers * 20 + cells * min(request.m, 75 * math.isqrt(request.m // cells)) * 1500
         compiled = Cost(
             steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True
         )

@@ -59,6 +59,9 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
     tied, m, (blocks, candidates) = request.fitting.most_tied, request.m, request.fitting.candidates.shape
     if tied == 1:
         return 0
+    if isinstance(request.group, Change):
+        points = len(request.problem.points)
+        return tossed_pairs_nanoseconds(request) // (1 + m // (4 * points) if tied else 1)
     # Of the vectors with n examples in a block, about one in n/4 is tied or nearly so.
     rarity = 1 + m // (4 * blocks) if tied else 1
     flips = (m // min(rarity + 1, blocks + 1) + 1) * isinstance(request.group, HeldOut)
@@ -69,6 +72,16 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
     if isinstance(request.group, LeavePOut):  # Each toss rewrites the law of those before it.
         work += request.group.fits(m) // 3 * min(request.group.tests(m) // 3 * terms, keys)
     return work * min(rarity, blocks) // rarity
+
+
+def tossed_pairs_nanoseconds(request: Request) -> int:
+    """Roughly what it costs to set f beside g for all extensions of a count vector, if they toss."""
+    assert isinstance(request.group, Change)
+    (blocks, candidates), cells = request.fitting.candidates.shape, len(request.cells)
+    pairs = (cells + 1) // 2 * (cells if request.group.replaces else 1)
+    likely = 2 + candidates // 8 if request.fitting.most_tied else candidates
+    outcome = 8 + 2 * len(request.problem.points) // blocks
+    return pairs * blocks * (10 + likely * (candidates + likely * outcome // 2))
 
 
 def _shuffled(request: Request) -> list[int]:

@@ -139,8 +139,11 @@ class Changing(NamedTuple):
     @compiled
     def repeats(self, row: int, earlier: int) -> bool:
         for block in range(self.winners.shape[1]):
-            if self.winners[row, block] != self.winners[earlier, block] or self.winners[row, block] == TOSS:
+            if self.winners[row, block] != self.winners[earlier, block]:
                 return False
+            for candidate in range(self.weights.shape[2] if self.winners[row, block] == TOSS else 0):
+                if self.weights[row, block, candidate] != self.weights[earlier, block, candidate]:
+                    return False
         return not self.ledger.steps.train  # The training error sees the example itself.
 
 

@@ -84,6 +84,13 @@ def test_tallies_and_coins_grow_when_they_are_full(as_native):
     assert_same(result, expected)
 
 
+def test_keys_that_collide_in_a_hashed_tally_stay_apart(as_native):
+    arguments = xl.Problem.from_weights([[1, 2**x + 1] for x in range(16)]), xl.Histogram(), 3, BOTH
+    result = xl.distribution(*arguments, method="counts", exact=False)
+    assert len(result.pmf) > 700
+    assert_same(result, xl.distribution(*arguments, method="cells"))
+
+
 def test_keys_wider_than_64_bits():
     problem = xl.Problem.from_weights([[3**x, 1] for x in range(70)])
     result = xl.distribution(problem, xl.Histogram(), 1, BOTH, method="counts")

@@ -18,7 +18,7 @@ from exactloo.engines.margins.disputes import Dispute, Overturning, Revisiting, 
 from exactloo.engines.margins.kernel import NEVER, SUMMARY_WIDTH, Rivalry, Signs, walk_margins
 from exactloo.engines.margins.line import Line, Tables
 from exactloo.engines.sampling import Part, parts_of
-from exactloo.engines.sizes import coin_nanoseconds
+from exactloo.engines.sizes import tossed_pairs_nanoseconds
 from exactloo.engines.visitors import LeavingOut, fits_per_visit, visitors
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.learners.learner import Listed
@@ -86,9 +86,11 @@ class Margins(Enumeration):
         elif isinstance(request.group, LeaveOneOut):
             visit += 30 * sites * (1 + hypotheses // 3) + m * m // (2 * sites * sites)
             visit += pairs * pairs * (4 + pairs * sites // rarity)
-        elif request.group is None and request.fitting.most_tied == 1:
-            visit = 0
-        nanoseconds += steps * visit // rarity + steps * coin_nanoseconds(request, 1) // (m + 1)
+        elif request.fitting.most_tied == 1:
+            visit *= 2 * (request.group is not None)
+        else:
+            visit += tossed_pairs_nanoseconds(request) if request.group else 20 * hypotheses
+        nanoseconds += steps * visit * (1 if self.scores.ties else 3) // rarity
         laws = m * m // 2 if request.fitting.most_tied != 1 and isinstance(request.group, HeldOut) else 0
         return Size(steps, nanoseconds, (3 * sites * len(self.parts) + 2 * sets) * (m + 1) + laws)
 
