@@ -182,3 +182,8 @@ def test_small_jobs_and_sums_do_not_load_numba():
     )
     program = f"import sys, exactloo as xl; {'; '.join(calls)}; sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_slot_with_more_terms_than_one_run_of_a_sum():
+    arguments = xl.Problem.from_weights([[2, 1, 1, 1], [1, 0, 0, 2]]), xl.Histogram(), 16, "true"
+    assert xl.distribution(*arguments, method="cells") == xl.distribution(*arguments, method="counts")

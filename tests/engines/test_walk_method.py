@@ -35,3 +35,13 @@ def test_two_hypotheses_by_their_lead_alone(weights, hypotheses, ties, monkeypat
 def test_like_examples_cost_what_one_does():
     problem = xl.Problem.from_weights([[1 + x, 2, 3] for x in range(40)])
     assert xl.plan(problem, xl.Majority(), 100, "true", method="walk").steps == 101 * 102 // 2
+
+
+@pytest.mark.parametrize("sizes", [None, (1, 2)])
+def test_like_examples_of_two_labels_merge_unless_the_class_sizes_are_fixed(sizes):
+    problem, hypotheses = xl.Problem.from_weights([[3, 1], [1, 2], [1, 1]]), [[0, 1, 0], [1, 0, 0], [1, 0, 0]]
+    expected = naive.distribution(problem.joint, naive.erm(hypotheses), 3, QUANTITIES[2], sizes)
+    assert_same(
+        xl.distribution(problem, xl.ERM(hypotheses), 3, QUANTITIES[2], method="walk", class_sizes=sizes),
+        expected,
+    )
