@@ -1,8 +1,11 @@
 """Compiling a user's function."""
 
 import re
+import signal
+import threading
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -43,13 +46,29 @@ def compile_foreign(function: Callable[..., Any], *examples: Any) -> Foreign:
     return outcome
 
 
+@contextmanager
+def _ctrl_c_delayed() -> Iterator[None]:
+    """LLVM calls back into Python through ctypes, which would swallow a KeyboardInterrupt."""
+    handler, pressed = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *arguments: pressed.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            handler(*pressed[0])
+
+
 @lru_cache(64)
 def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) -> Foreign | str:
     import numba
 
     options = {"nogil": True, "forceinline": True, "boundscheck": True}
     try:
-        with warnings.catch_warnings():
+        with _ctrl_c_delayed(), warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
             inner = numba.njit(**options)(function)
             # Called through another function, so that its own may have further arguments with defaults.

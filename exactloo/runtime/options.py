@@ -81,7 +81,8 @@ class Options:
         if not self.allows(nanoseconds, 0):
             assert self.budget is not None
             time, budget = duration_text(seconds_of(nanoseconds)), duration_text(float(self.budget))
-            reasons.append(f"take about {time} on one core, over the budget of {budget}")
+            time = time if time.startswith("over") else f"about {time}"
+            reasons.append(f"take {time} on one core, over the budget of {budget}")
         if memory > MOST_BYTES:
             reasons.append(f"need about {size_text(memory)}, over the limit of {size_text(MOST_BYTES)}")
         else:

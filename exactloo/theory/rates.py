@@ -131,6 +131,8 @@ def rate(
     ascending = sorted({to_integer(size, f"sizes[{index}]", 1) for index, size in enumerate(given)})
     if not ascending:
         raise ExactlooError("sizes is empty: it needs at least one sample size")
+    if ascending[-1] > 10**300:
+        raise ExactlooError("sizes must be at most 1e300, since sqrt(m) * delta is a float")
     questions = [Instability(problem, learner, m, notion, exact=exact, method=method) for m in ascending]
     values = dict(zip(ascending, answers(questions, Options.checked(**options)), strict=True))
     return Rate(

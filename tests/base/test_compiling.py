@@ -2,11 +2,16 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+from llvmlite.binding import ExecutionEngine
+
 import exactloo
+from exactloo.base.foreign import compile_foreign
 
 KERNEL = """
 from exactloo.toy_helper import helper
@@ -68,3 +73,21 @@ xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48)
 print("numba" in sys.modules)
 """
     assert python(program, pytestconfig.rootpath) == "False\n"
+
+
+def test_ctrl_c_is_not_lost_while_a_rule_compiles(monkeypatch):
+    find = ExecutionEngine._find_module_ptr
+
+    def interrupting(engine, pointer):  # LLVM calls back into Python here, through ctypes.
+        monkeypatch.undo()
+        signal.raise_signal(signal.SIGINT)
+        return find(engine, pointer)
+
+    monkeypatch.setattr(ExecutionEngine, "_find_module_ptr", interrupting)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            compile_foreign(lambda one, other: one + other, 1, 2)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)

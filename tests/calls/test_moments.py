@@ -186,3 +186,10 @@ def test_the_result():
     lines = [line.split() for line in repr(found).splitlines()]
     assert ["var(loo)", "1/4", "0.25"] in lines
     assert ["corr(loo,", "true)"] in lines
+
+
+@pytest.mark.parametrize("weights", [[[1, 0]], [[0, 1]], [[0, 0, 0], [0, 1, 0]]])
+@pytest.mark.parametrize("learner", [xl.Majority("random"), xl.Histogram("last")])
+def test_a_sure_label_costs_nothing_at_any_size(weights, learner):
+    found = xl.moments(xl.Problem(weights), learner, 10**19, ("kfold_2", "true"), exact=False)
+    assert (found.mean("kfold_2"), found.var("kfold_2"), found.mean("true")) == (0, 0, 0)

@@ -70,3 +70,8 @@ def test_all_sizes_are_costed_before_any_runs():
     with pytest.raises(xl.TooLarge, match="m = 1,000,000"):
         xl.rate(*tied_minimizers(4), [3, 10**6], progress=shares.append)
     assert not shares
+
+
+def test_a_size_too_large_for_a_float_is_refused():
+    with pytest.raises(xl.ExactlooError, match="sizes must be at most 1e300"):
+        xl.rate(xl.Problem([[1, 0]]), xl.Majority(), [10, 10**310])

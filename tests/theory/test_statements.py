@@ -355,3 +355,8 @@ def test_checks_are_exact_and_within_budget():
         with pytest.raises(xl.TooLarge, match="this check") as refusal:
             xl.check(name, *pair, 10**9)
         assert "exact=False" not in str(refusal.value)
+
+
+def test_a_bound_too_small_to_write_out_is_still_decided():
+    found = xl.check("RS-Eq1", xl.Problem([[1, 0]]), xl.Majority(), 10**19)
+    assert (found.verdict, found.value, found.bound) == ("holds", 0, 0.0)

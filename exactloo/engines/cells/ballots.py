@@ -14,7 +14,7 @@ from flint import arb, fmpz
 from exactloo.base.column import Array
 from exactloo.engines.cells.majority import margin_cuts
 from exactloo.engines.cells.tagged import Failure, Test
-from exactloo.engines.cells.votes import Pattern, by_pattern, count_vectors, runs, winners
+from exactloo.engines.cells.votes import Pattern, by_pattern, count_vectors, pattern_of, runs, winners
 from exactloo.numerics.walk import Walk, exact_weights
 from exactloo.numerics.walk_float import ball_masses
 
@@ -133,6 +133,9 @@ class OnlyBallot(Ballot):
 
     def _law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
         election = self.election
+        if len(self.labels) == 1:
+            pattern = pattern_of([n * bool(weight) for weight in self.weights], election.behind)
+            return (pattern,), np.array([election.number(sum(self.weights)) ** n], object)
         if len(self.weights) > 2:
             tallied, sums, scale = self._tabulated(n, True)
             return tallied.patterns, sums * election.falling(n, n + 1)[-1] / scale

@@ -36,7 +36,9 @@ class Finding(NamedTuple):
         with precision(128):  # Both sides may be too small for floats.
             if 0 < ball(part.bound) < sys.float_info.min and isinstance(bound, float):
                 mantissa, exponent = map(int, ball(part.bound).mid().man_exp())
-                bound = reduced(mantissa, 2**-exponent)
+                # One that is far below any fraction of the value's length is not worth writing out.
+                if -exponent < 10**6 + 2 * part.value.denominator.bit_length():
+                    bound = reduced(mantissa, 2**-exponent)
             ratio = float(ball(part.value) / ball(part.bound)) if ball(part.bound) > 0 else None
         return cls(part.quantity, part.verdict, part.value, part.relation, bound, ratio)
 
