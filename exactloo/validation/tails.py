@@ -63,6 +63,7 @@ def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> f
 
 def detectable_shift(n: int, values: Array, probabilities: Array, alpha: float) -> float:
     """Roughly how far the mean must move, with the spread unchanged, to be caught 9 times in 10."""
+    values, probabilities = values[probabilities > 0], probabilities[probabilities > 0]
     mean = probabilities @ values
     noise = 1.28 * math.sqrt(probabilities @ (values - mean) ** 2 / n)
 
@@ -71,6 +72,8 @@ def detectable_shift(n: int, values: Array, probabilities: Array, alpha: float) 
             return 2 * mean_at_least(shift, n, gaps, probabilities) - alpha
 
         far = gaps.max()
-        return float(far if far <= 0 or excess(far) > 0 else brentq(excess, 0, far, xtol=1e-300, rtol=1e-3))
+        if far <= 0 or excess(far) > 0:
+            return float(far)
+        return float(brentq(excess, 0, far, xtol=1e-300, rtol=1e-3, disp=False))
 
     return max(reach(values - mean), reach(mean - values)) + noise

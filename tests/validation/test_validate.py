@@ -196,3 +196,10 @@ def test_plots():
         assert ax.get_title().startswith("failed")
         assert label in [text.get_text() for text in ax.get_legend().texts]
         plt.close(ax.figure)
+
+
+@pytest.mark.parametrize("digits", [300, 400])
+def test_values_too_rare_for_floats_do_not_stop_a_verdict(digits):
+    loo = xl.distribution(xl.Problem.from_weights([[10**digits, 1]]), xl.Majority("random"), 2)
+    assert [xl.validate_mean(mean, 10, loo).passed for mean in (0, "0.500")] == [True, False]
+    assert [xl.validate([draw] * 10, loo).passed for draw in (0, 1)] == [True, False]
