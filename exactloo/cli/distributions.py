@@ -15,13 +15,13 @@ _request = options.together(
     options.exact(),
     options.method,
     options.class_sizes,
-    options.device,
-    options.running,
 )
 
 
 @click.command(epilog=options.PROBLEM_HELP)
 @_request
+@options.device
+@options.running
 @options.plotted_output
 def distribution(output: Output, **arguments: Any) -> None:
     """The exact distribution of one or more quantities.
@@ -36,6 +36,7 @@ def distribution(output: Output, **arguments: Any) -> None:
 
 @click.command(epilog=options.PROBLEM_HELP)
 @_request
+@options.running
 @options.output
 def moments(output: Output, **arguments: Any) -> None:
     """Means, variances and correlations, even where the distribution is too large.
@@ -48,6 +49,8 @@ def moments(output: Output, **arguments: Any) -> None:
 
 @click.command(epilog=options.PROBLEM_HELP)
 @_request
+@options.device
+@options.running
 @options.output
 def plan(output: Output, **arguments: Any) -> None:
     """What a distribution would cost, without running it.

@@ -12,7 +12,7 @@ from exactloo.results.facts import facts_of
 class Plan(Viewed):
     """The method that `distribution` would use, and its estimated cost."""
 
-    request: Request
+    _request: Request
     method: str
     steps: int
     memory: int
@@ -23,8 +23,8 @@ class Plan(Viewed):
     """Each other method, with its seconds or its reason for refusing."""
 
     def _sheet(self) -> Sheet:
-        facts = facts_of(self.request, self.method) | {
-            "of": ", ".join(self.request.names),
+        facts = facts_of(self._request, self.method) | {
+            "of": ", ".join(self._request.names),
             "steps": count_text(self.steps),
             "memory": size_text(self.memory),
             "time": f"{duration_text(self.seconds)} on one core",
