@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from fractions import Fraction
 from typing import Final, Literal, Unpack, overload
 
@@ -57,17 +56,21 @@ class Instability:
             problem, learner, m, NOTIONS[notion], exact=exact, class_sizes=class_sizes, position=position
         )
         self.first = Choice(request, method)
-        worst = request.fitting.ordered and request.group == REPLACE_ONE and position is None
-        self.positions = request.m if worst else 1
+        self.positions = positions_of(request) if position is None else 1
 
     def choices(self) -> Iterator[Choice]:
         yield self.first
         for position in range(self.positions - 1):
-            yield Choice(replace(self.first.request, position=position), self.first.engine.name)
+            yield self.first.changed(position=position)
 
     def delta(self, result: Distribution) -> Fraction | float:
         """The least delta at one position."""
         return least_delta(result, self.notion, self.beta, self.strict)
+
+
+def positions_of(request: Request) -> int:
+    """How many positions an instability is the worst of."""
+    return request.m if request.fitting.ordered and request.group == REPLACE_ONE else 1
 
 
 def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool = True) -> Fraction | float:

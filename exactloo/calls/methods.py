@@ -1,9 +1,9 @@
 """Choosing a method for a request, checking its cost, and running it."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Final
+from typing import Any, Final
 
 from exactloo.base.column import Array, Column
 from exactloo.base.counting import COUNTLESS
@@ -37,6 +37,13 @@ def cell_moments(request: Request) -> CellMoments | None:
         return None
 
 
+def _offered(request: Request, device: str) -> tuple[Sequence[type[Engine]], str]:
+    """The engines for this device and loss, and why a method that is not among them does not apply."""
+    if device == "cuda":
+        return [CudaCounts], "it does not run on a GPU"
+    return _SQUARED if request.fitting.squared else ENGINES, "it needs a learner that picks labels"
+
+
 class Choice:
     """The method for a request: the one named, or under "auto" the cheapest that applies."""
 
@@ -47,33 +54,39 @@ class Choice:
         self.request, self.device = request, device
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
-        engines = {}
-        kinds, absent = (
-            _SQUARED if request.fitting.squared else ENGINES,
-            "it needs a learner that picks labels",
-        )
-        if device == "cuda":
-            kinds, absent = [CudaCounts], "it does not run on a GPU"
-            method = CudaCounts.name if method == "auto" else method
+        engines, (kinds, absent) = {}, _offered(request, device)
         for kind in kinds:
             try:
-                engines[kind.name] = kind(request)
-                self.costs[kind.name] = engines[kind.name].cost()
+                engine = kind(request)
+                engines[kind.name], self.costs[kind.name] = engine, engine.cost()
             except Refusal as refusal:
                 self.refusals[kind.name] = str(refusal)
-        for name in names:
-            if name not in engines:
-                self.refusals.setdefault(name, absent)
+        self.refusals |= {name: absent for name in names if name not in engines | self.refusals}
+        if method == "auto":  # If none applies, the first says why.
+            method = self.cheapest if engines else kinds[0].name
         if method in self.refusals:
-            where = ' with device="cuda"' * (device == "cuda")
+            where = "" if device == "cpu" else f' with device="{device}"'
             raise ExactlooError(f"the {method} method does not apply{where}: {self.refusals[method]}")
         self.routes = {name: engine.route for name, engine in engines.items()}
-        self.cheapest = min(self.costs, key=lambda name: self.costs[name].rank)
-        self.engine = engines[self.cheapest if method == "auto" else method]
+        self.engine = engines[method]
+
+    @property
+    def cheapest(self) -> str:
+        return min(self.costs, key=lambda name: self.costs[name].rank)
 
     @property
     def cost(self) -> Cost:
         return self.costs[self.engine.name]
+
+    def changed(self, **changes: Any) -> "Choice":
+        """The same method, for a request that differs in these fields."""
+        return Choice(replace(self.request, **changes), self.engine.name, self.device)
+
+    def prepare(self) -> bool:
+        """`Engine.prepare`, keeping the cost up to date. True if it has risen."""
+        if risen := self.engine.prepare():
+            self.costs[self.engine.name] = self.engine.cost()
+        return risen
 
     def run(self, options: Options) -> Distribution:
         (result,) = run_together([self], options)
@@ -86,35 +99,40 @@ class Choice:
 
     def check(self, options: Options, times: int = 1) -> None:
         """Refuse the job if it costs too much to run so many times."""
-        request, name, cost = self.request, self.engine.name, self.cost
-        if options.allows(cost.nanoseconds * times, cost.memory):
-            return
-        ways_out = [*request.fitting.ways_out, "a smaller m or fewer cells"]
-        if len(request.names) > 1 and cost.memory > MOST_BYTES:
-            ways_out.append("fewer quantities")
-        if request.exact and not (request.fitting.training or request.fitting.squared):
-            ways_out.append("exact=False")
+        nanoseconds, memory = self.cost.nanoseconds * times, self.cost.memory
+        if not options.allows(nanoseconds, memory):
+            options.check_cost(self._job(times), nanoseconds, memory, list(self._ways_out(options)))
+
+    def _job(self, times: int) -> str:
+        """What a refusal calls the job."""
+        steps, rows = self.cost.steps, self.costs.get(Cells.name, self.cost).rows
+        count = count_text(steps * times) if steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
+        job = f"at m = {count_text(self.request.m)} the {self.engine.name} method, with {count} steps,"
+        if rows * ROW_BYTES <= MOST_BYTES:
+            return job
+        size = f"up to {count_text(rows)}" if rows < COUNTLESS else "countless"
+        return f"the answer itself is too large, with {size} rows: {job}"
+
+    def _ways_out(self, options: Options) -> Iterator[str]:
+        """What a refusal suggests, best first."""
+        request, fitting, best = self.request, self.request.fitting, self.costs[self.cheapest]
+        if self.engine.name != self.cheapest and options.allows(best.nanoseconds, best.memory):
+            yield f"method={self.cheapest!r}"
         if cell_moments(request):
-            ways_out.insert(
-                0, "moments, which gives means, variances and correlations without the distribution"
-            )
-        best = self.costs[self.cheapest]
-        if name != self.cheapest and options.allows(best.nanoseconds, best.memory):
-            ways_out.insert(0, f"method={self.cheapest!r}")
-        steps = count_text(cost.steps * times) if cost.steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
-        job = f"at m = {count_text(request.m)} the {name} method, with {steps} steps,"
-        if (rows := self.costs.get(Cells.name, cost).rows) * ROW_BYTES > MOST_BYTES:
-            size = f"up to {count_text(rows)}" if rows < COUNTLESS else "countless"
-            job = f"the answer itself is too large, with {size} rows: {job}"
-        options.check_cost(job, cost.nanoseconds * times, cost.memory, ways_out)
+            yield "moments, which gives means, variances and correlations without the distribution"
+        yield from fitting.ways_out
+        yield "a smaller m or fewer cells"
+        if len(request.names) > 1 and self.cost.memory > MOST_BYTES:
+            yield "fewer quantities"
+        if request.exact and not (fitting.training or fitting.squared):
+            yield "exact=False"
 
 
 def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distribution]:
     """Each one's result in turn, under one budget and one progress bar. All are costed before any runs."""
     total = _checked_total(choices, options)
     for choice in choices:
-        if choice.engine.prepare():
-            choice.costs[choice.engine.name] = choice.engine.cost()
+        if choice.prepare():
             total = _checked_total(choices, options)
     with running([(choice.request, f"by {choice.engine.name}") for choice in choices], options) as runner:
         for choice in choices:
@@ -129,9 +147,8 @@ def _rows(choice: Choice, runner: Runner) -> tuple[list[tuple[Array, int]], Arra
         columns, masses, denominator = choice.engine.run(runner)
         return [(column.numerators, column.denominator) for column in columns], masses, denominator
     except UnforeseenCoin as coin:
-        again = Choice(replace(choice.request, learner=coin.learner), choice.engine.name, choice.device)
-    again.engine.prepare()
-    again.costs[again.engine.name] = again.engine.cost()
+        again = choice.changed(learner=coin.learner)
+    again.prepare()
     again.check(runner.options)
     return _rows(again, runner)
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
+from exactloo.calls.instability import positions_of
 from exactloo.calls.methods import Choice, cell_moments
 from exactloo.calls.running import running
 from exactloo.engines.cells.engine import Cells
 from exactloo.engines.cells.moments import CellMoments
-from exactloo.model.groups import REPLACE_ONE
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
@@ -65,7 +65,7 @@ class Share(NamedTuple):
         for position in range(self.positions):
             task = self.task
             if position:
-                task = Choice(replace(task.request, position=position - 1), self.method)
+                task = cast(Choice, task).changed(position=position - 1)
             with runner.stage(1 / self.positions):
                 result = task.result(runner)
             yield result
@@ -109,8 +109,7 @@ def plan_row(
 
     def share_of(*asked: Question) -> Share:
         request = request_of(tuple(sorted({name for question in asked for name in question.names})))
-        worst = request.fitting.ordered and request.group == REPLACE_ONE and asked[0].notion
-        return Share(asked, pick(request, asked), m if worst else 1)
+        return Share(asked, pick(request, asked), positions_of(request) if asked[0].notion else 1)
 
     plan, alone = RowPlan(), []
     for question in questions:
@@ -139,8 +138,8 @@ def run_rows(plans: Sequence[RowPlan], options: Options) -> list[dict[Question, 
     """Each row's answers, from one run. A distribution is let go as soon as its questions are answered."""
     for plan in plans:
         for _, task, _ in plan.shares:
-            if isinstance(task, Choice) and task.engine.prepare():  # A user's rule has proved to be slow.
-                task.costs[task.engine.name] = task.engine.cost()
+            if isinstance(task, Choice):
+                task.prepare()  # A user's rule may prove to be slow.
         while not _fits(plan.shares, options):
             plan.shares.remove(share := max(plan.shares, key=lambda share: share.nanoseconds))
             plan.refused |= dict.fromkeys(share.questions, _need(share))

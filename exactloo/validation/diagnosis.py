@@ -83,7 +83,7 @@ class Diagnosis:
         nanoseconds, parts = 0, []
         for weight, request in suspect.requests(self.distribution._request):
             parts.append((weight, choice := Choice(request, "auto")))
-            nanoseconds += choice.costs[choice.engine.name].nanoseconds + _CALL_NANOSECONDS
+            nanoseconds += choice.cost.nanoseconds + _CALL_NANOSECONDS
             if not self.options.allows(nanoseconds, 0):
                 break
         return nanoseconds, parts
