@@ -19,9 +19,10 @@ from exactloo.base.compiling import compiled
 from exactloo.base.counting import COUNTLESS, compositions
 from exactloo.base.scratch import scratch
 from exactloo.engines.engine import PATIENCE, Refusal
-from exactloo.engines.enumeration import Calls, Desk, Enumeration, Size
+from exactloo.engines.enumeration import Enumeration, Size
 from exactloo.engines.fitters import Fitter, Refitting, Scoring, by_point
 from exactloo.engines.folds.folding import Folding
+from exactloo.engines.rounds import Calls, Desk
 from exactloo.engines.sampling import Pool, parts_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.visitors import Visitor, fits_per_visit, visitors

@@ -6,12 +6,16 @@ from contextlib import suppress
 from typing import Any, ClassVar, Final, NamedTuple
 
 from exactloo.base.column import Array, Column
+from exactloo.base.errors import TooLarge
 from exactloo.model.request import Request
 from exactloo.runtime.options import MOST_BYTES
 from exactloo.runtime.runner import Runner
 
 PATIENCE: Final = 20_000_000
 """Nanoseconds. A job that plain Python finishes this soon does not wait a second for Numba to load."""
+
+WORD: Final = 2**62
+"""Keys and ranks below this are safe in a kernel's integers."""
 
 ROW_BYTES: Final = 250
 """What a row of an answer takes, besides the digits of an exact probability."""
@@ -72,6 +76,13 @@ class Engine(ABC):
     def prepare(self) -> bool:
         """Do what is too slow for planning, such as compiling a user's rule. True if the cost has risen."""
         return False
+
+    def check_ranks(self, ranks: int) -> None:
+        """Refuse a walk that is too long to number."""
+        if ranks >= WORD:
+            raise TooLarge(
+                f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
+            )
 
     @abstractmethod
     def run(self, runner: Runner) -> Rows: ...

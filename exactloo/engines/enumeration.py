@@ -1,38 +1,29 @@
-"""What the engines that walk through samples share: choosing the arithmetic, cutting chunks, and costs."""
+"""What the engines that walk through samples share: their costs, and the rounds that a result needs."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, Final, NamedTuple
 
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import native
-from exactloo.base.errors import ExactlooError, TooLarge
-from exactloo.base.scratch import scratch
-from exactloo.engines.coins import Coins
-from exactloo.engines.engine import PATIENCE, Cost, Engine, Rows
+from exactloo.engines.engine import PATIENCE, ROW_BYTES, WORD, Cost, Engine, Rows
 from exactloo.engines.keys import Keys, Steps
-from exactloo.engines.ledger import Ledger
+from exactloo.engines.rounds import Calls, Round
 from exactloo.engines.sizes import coin_outcomes, denominator_bits, denominator_of, summed_bits, training_sets
-from exactloo.engines.tally import Full, PlainTally, Tally, Totals
 from exactloo.model.learners.learner import Listed, Pointwise, Rule
 from exactloo.model.request import Request
 from exactloo.numerics.arithmetic import Arithmetic
-from exactloo.numerics.floats import LEAST, Floats
-from exactloo.numerics.rationals import Rationals, over_one_denominator
+from exactloo.numerics.floats import LEAST
+from exactloo.numerics.rationals import over_one_denominator
 from exactloo.numerics.remaindering import exact_numerators, rounds_for
 from exactloo.numerics.residues import Residues
-from exactloo.runtime.runner import Runner, chunks_for
+from exactloo.runtime.runner import Runner
 
 PYTHON_SLOWNESS: Final = 400
 """How many times slower a kernel runs as plain Python."""
-
-WORD: Final = 2**62
-"""Keys and ranks below this are safe in a kernel's integers."""
 
 _RULE_PATIENCE: Final = 15 * PATIENCE
 """A kernel with a user's rule inside is compiled anew in every process, so Python is given longer."""
@@ -46,23 +37,6 @@ class Size(NamedTuple):
     """Compiled, in floats."""
     numbers: int
     """In its tables and scratch arrays."""
-
-
-class Desk(NamedTuple):
-    """What one chunk works with."""
-
-    ledger: Ledger
-    rule: Rule
-    dtype: Any
-    """Of the weights that a fit gives."""
-    compiled: bool
-    ranks: range
-    halt: Array
-    done: Array
-    """`[0]`: how many ranks the kernel has got through, or a few less, so that a failure can be found."""
-
-
-Calls = Callable[[Desk], tuple[Any, ...]]
 
 
 class Enumeration(Engine):
@@ -114,7 +88,7 @@ class Enumeration(Engine):
         bits = denominator_bits(request) if request.exact else 0
         outcomes = min(self.key_count, steps * coin_outcomes(request))
         summed = summed_bits(request, steps)
-        answer = outcomes * (250 + (bits + summed) // 2)
+        answer = outcomes * (ROW_BYTES + (bits + summed) // 2)
         finishing = 100_000 + outcomes * (30 + bits) // 10
         if fitting.training:
             remembered = training_sets(request, steps)
@@ -144,15 +118,12 @@ class Enumeration(Engine):
             self.native_rule = compile_rule()
         return self.native_rule is None
 
-    def round(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> "Round":
+    def round(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Round:
         return Round(self, nanoseconds, compiled, primes)
 
     def run(self, runner: Runner) -> Rows:
         request, cost = self.request, self.cost()
-        if max(self.units()) >= WORD:
-            raise TooLarge(
-                f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
-            )
+        self.check_ranks(max(self.units()))
         if request.exact and cost.compiles:
             denominator = denominator_of(request)
             rounds = rounds_for(denominator.bit_length())
@@ -177,96 +148,3 @@ def _rebuilt(kind: type[Enumeration], request: Request, compiles: bool) -> Enume
     if compiles:
         engine.prepare()
     return engine
-
-
-@dataclass
-class Round:
-    """The whole walk in one arithmetic, as a job for the runtime."""
-
-    engine: Enumeration
-    nanoseconds: int
-    compiled: bool
-    primes: tuple[int, ...] = ()
-    room: int = 2**12
-    """The slots that a chunk starts with. It grows when they run out, and never affects a result."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {"pieces": self.pieces}
-
-    @cached_property
-    def pieces(self) -> int:
-        """The chunks of each part."""
-        units = self.engine.units()
-        return min(-(-chunks_for(self.nanoseconds) // len(units)), max(units))
-
-    @property
-    def chunks(self) -> int:
-        return self.pieces * len(self.units)
-
-    @cached_property
-    def units(self) -> list[int]:
-        return self.engine.units()
-
-    @cached_property
-    def arithmetic(self) -> Arithmetic:
-        if self.primes:
-            return Residues.modulo(self.primes, self.engine.candidates.shape[1])
-        return Rationals() if self.engine.request.exact else Floats()
-
-    @cached_property
-    def calls(self) -> list[Calls]:
-        return [self.engine.calls(part, self.arithmetic) for part in range(len(self.units))]
-
-    def merge(self, earlier: Totals, later: Totals) -> Totals:
-        return Totals(*earlier).merged(Totals(*later), self.arithmetic)  # A checkpoint gives plain tuples.
-
-    def run(self, chunk: int, halt: Array) -> Totals:
-        part, piece = divmod(chunk, self.pieces)
-        ranks = self.engine.cut(self.units[part], piece, self.pieces)
-        while True:
-            room = self.room
-            desk = self._desk(ranks, halt, room, self.compiled)
-            try:
-                self._walk(part, desk)
-            except Full:
-                self.room = max(self.room, 4 * room)
-            else:
-                totals: Totals = desk.ledger.tally.totals()
-                return totals
-
-    def _walk(self, part: int, desk: Desk) -> None:
-        if not desk.ranks:
-            return
-        kernel, arguments = type(self.engine).kernel, self.calls[part](desk)
-        if not desk.compiled:
-            return kernel(*arguments)
-        entry = native(kernel, arguments)
-        try:
-            entry(*arguments)
-        except Exception as error:
-            if isinstance(error, Full) or not self.engine.request.fitting.compile_rule:
-                raise
-            # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
-            self._rehearse(part, desk.ranks[desk.done[0] :], desk.halt)
-            raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
-
-    def _rehearse(self, part: int, ranks: range, halt: Array) -> None:
-        """Walk these ranks as Python, for the sake of the error that this raises."""
-        finder = Round(self.engine, self.nanoseconds, False)
-        finder._walk(part, finder._desk(ranks, halt, self.room, False))
-
-    def _desk(self, ranks: range, halt: Array, room: int, compiled: bool) -> Desk:
-        engine, arithmetic, fitting = self.engine, self.arithmetic, self.engine.request.fitting
-        size = engine.keys.size
-        flips, terms = (0, 0) if fitting.most_tied == 1 else (engine.request.m, min(size, room // 16))
-        coins = Coins.of(arithmetic, flips, terms, terms, engine.steps.true.dtype)
-        # Four times the room is allowed if that spares the hashing.
-        tally = (
-            Tally.of(arithmetic, size, room * (4 if size <= 4 * room else 1))
-            if compiled
-            else PlainTally(arithmetic)
-        )
-        ledger = Ledger(arithmetic, engine.candidates, engine.steps, coins, tally)
-        rule = engine.native_rule if compiled and engine.native_rule is not None else fitting.rule
-        dtype = np.int64 if fitting.most_tied else object if engine.request.exact else np.float64
-        return Desk(ledger, rule, dtype, compiled, ranks, halt, scratch(1))

@@ -16,7 +16,8 @@ from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.counting import COUNTLESS, choose, power
 from exactloo.base.scratch import scratch
-from exactloo.engines.enumeration import Calls, Desk, Enumeration, Size
+from exactloo.engines.enumeration import Enumeration, Size
+from exactloo.engines.rounds import Calls, Desk
 from exactloo.engines.sampling import Pool, pools_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.trials import Trial, fits_per_trial, trials

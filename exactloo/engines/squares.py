@@ -15,7 +15,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array, Column, integers
-from exactloo.base.errors import TooLarge
 from exactloo.base.exact import reduced
 from exactloo.engines.counts import vector_at, vectors_of
 from exactloo.engines.engine import Cost, Engine, Rows
@@ -59,10 +58,7 @@ class _Squares(Engine):
         return Cost(steps, steps * each + fits + rows * width // 2, rows * (800 + width // 4), False)
 
     def run(self, runner: Runner) -> Rows:
-        if self.units() >= 2**62:
-            raise TooLarge(
-                f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
-            )
+        self.check_ranks(self.units())
         law = runner.run(_Job(self, min(chunks_for(self.cost().nanoseconds), self.units())))
         measured = {
             measure: Column.of(reduced(*value) for value in values)

@@ -9,8 +9,8 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
-from exactloo.engines.enumeration import Desk
 from exactloo.engines.ledger import Fit, Ledger, Swap
+from exactloo.engines.rounds import Desk
 from exactloo.engines.sampling import Pool
 from exactloo.model.estimators import Stratified, stratify
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut

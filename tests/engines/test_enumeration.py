@@ -6,7 +6,7 @@ import pytest
 
 import exactloo as xl
 from exactloo.base.scratch import scratch
-from exactloo.engines import counts, enumeration
+from exactloo.engines import counts, rounds
 from exactloo.engines.sampling import Pool
 from exactloo.engines.sequences import sample_at, samples_of
 from exactloo.model.problem import Cell
@@ -44,7 +44,7 @@ def test_samples_are_ranked_in_order():
 @pytest.mark.parametrize("chunks", [2, 7, 10**4])
 @pytest.mark.parametrize(("of", "sizes"), [(BOTH, None), (BOTH, (1, 2)), (("cv_change",), (1, 2))])
 def test_any_cut_gives_the_same(method, chunks, of, sizes, monkeypatch, as_python):
-    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: chunks)
+    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: chunks)
     result = xl.distribution(RAMP, xl.ERM.thresholds(3), 3, of, method=method, class_sizes=sizes)
     assert_same(result, naive.distribution(RAMP.joint, naive.erm(naive.thresholds(3)), 3, of, sizes))
 
@@ -105,7 +105,7 @@ def test_weights_that_are_multiples_of_a_prime_in_use(weights, as_native):
 
 
 def test_a_chunk_is_plain_data_and_safe_to_run_twice():
-    job = enumeration.Round(counts.Counts(Request.checked(RAMP, xl.Histogram(), 4, BOTH)), 10**7, False)
+    job = rounds.Round(counts.Counts(Request.checked(RAMP, xl.Histogram(), 4, BOTH)), 10**7, False)
     first, second = (one.run(1, scratch(1)) for one in (job, pickle.loads(pickle.dumps(job))))
     assert len(first.keys) > 1
     assert [array.tolist() for array in first] == [array.tolist() for array in second]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import exactloo as xl
-from exactloo.engines import enumeration
+from exactloo.engines import rounds
 from exactloo.runtime import checkpoint, runner
 from exactloo.runtime.checkpoint import Call, Checkpoint
 from exactloo.runtime.options import Options
@@ -21,7 +21,7 @@ CALL = Call("a test", "requests", "rules")
 
 @pytest.fixture(autouse=True)
 def eight_chunks(monkeypatch):
-    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 8)
+    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 8)
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_a_rule_is_known_by_its_code_and_the_values_that_it_reads(path):
 
 def test_another_release_is_refused(path, monkeypatch):
     interrupt(CALLS["counts"], path)
-    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 16)
+    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 16)
     assert_refused(CALLS["counts"], path, "has its chunks cut differently")
     monkeypatch.setattr(checkpoint, "release", lambda: "later")
     assert_refused(CALLS["counts"], path, "was written by another release")
@@ -190,8 +190,8 @@ def test_a_job_stops_if_another_request_has_taken_its_path(path):
 def test_a_large_checkpoint_takes_no_more_quick_rounds(path, monkeypatch):
     monkeypatch.setattr(runner, "_LARGE_CHECKPOINT", 1)
     kept = Checkpoint(path, CALL)
-    rounds = Runner(Options.checked(), lambda share: None, kept)
-    assert [rounds.run(Brackets(2)) for _ in range(2)] == ["(01)"] * 2
+    driver = Runner(Options.checked(), lambda share: None, kept)
+    assert [driver.run(Brackets(2)) for _ in range(2)] == ["(01)"] * 2
     assert ("0" in kept, "1" in kept) == (True, False)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import exactloo as xl
 from exactloo.base import compiling
-from exactloo.engines import enumeration
+from exactloo.engines import enumeration, rounds
 from exactloo.runtime import crews, shipping
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
@@ -41,7 +41,7 @@ def merged(job, report=lambda share: None, **options):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_processes_give_the_bits_of_one_thread(name, pool, as_python, monkeypatch):
-    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 8)
+    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 8)
     sent, submit = [], pool.submit
     monkeypatch.setattr(pool, "submit", lambda *arguments: sent.append(1) or submit(*arguments))
     assert CALLS[name](executor=pool) == CALLS[name](workers=1)
@@ -66,7 +66,7 @@ def test_blocks_merge_as_chunks_do_and_few_are_in_flight(chunks):
 
 
 def test_a_worker_compiles_a_rule_once_for_all_chunks_and_rounds(pool, as_native, monkeypatch):
-    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 4)
+    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 4)
     problem = xl.Problem.from_weights([[10**20, 1], [1, 3]])  # Its denominators need several rounds.
     call, shares = law(xl.CountRule(vote), 9, problem=problem), []
     kernels = "len(__import__('exactloo.base.compiling').base.compiling._kernels)"

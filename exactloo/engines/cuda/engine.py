@@ -6,8 +6,8 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.foreign import NotCompiled
 from exactloo.base.text import size_text
 from exactloo.engines.counts import Counts
-from exactloo.engines.engine import Cost, Refusal
-from exactloo.engines.enumeration import WORD, Round
+from exactloo.engines.engine import WORD, Cost, Refusal
+from exactloo.engines.rounds import Round
 from exactloo.model.groups import LeaveOneOut
 from exactloo.model.request import Request
 

@@ -12,8 +12,8 @@ from exactloo.engines.counts import Counts
 from exactloo.engines.cuda import toolkit
 from exactloo.engines.cuda.digits import digits_of
 from exactloo.engines.cuda.kernel import Shape, SharedTally, Tables, kernel_for
-from exactloo.engines.enumeration import Round
 from exactloo.engines.fitters import Refitting, Scoring, by_point
+from exactloo.engines.rounds import Round
 from exactloo.engines.sampling import Pool
 from exactloo.engines.tally import Totals
 from exactloo.model.quantities import Measure

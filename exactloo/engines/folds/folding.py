@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from exactloo.base.counting import COUNTLESS, compositions, power
-from exactloo.engines.enumeration import Desk, Size
+from exactloo.engines.enumeration import Size
 from exactloo.engines.fitters import Fitter
 from exactloo.engines.folds.dealing import Dealing, Splitting
 from exactloo.engines.folds.deals import Deals, Stratum
@@ -16,6 +16,7 @@ from exactloo.engines.folds.examining import Examiner
 from exactloo.engines.folds.picking import Picker
 from exactloo.engines.folds.products import PRODUCTS, Factors, Layout, Products
 from exactloo.engines.folds.subsets import LeavingSeveralOut, binomials
+from exactloo.engines.rounds import Desk
 from exactloo.engines.sampling import pools_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.visitors import Visitor

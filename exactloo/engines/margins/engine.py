@@ -11,12 +11,13 @@ from exactloo.base.column import Array
 from exactloo.base.counting import choose, compositions
 from exactloo.base.scratch import scratch
 from exactloo.engines.engine import Refusal
-from exactloo.engines.enumeration import Calls, Desk, Enumeration, Size
+from exactloo.engines.enumeration import Enumeration, Size
 from exactloo.engines.fitters import Scoring, by_point
 from exactloo.engines.keys import Steps
 from exactloo.engines.margins.disputes import Dispute, Overturning, Revisiting, Stand, Tossing
 from exactloo.engines.margins.kernel import NEVER, SUMMARY_WIDTH, Rivalry, Signs, walk_margins
 from exactloo.engines.margins.line import Line, Tables
+from exactloo.engines.rounds import Calls, Desk
 from exactloo.engines.sampling import Part, parts_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.visitors import LeavingOut, fits_per_visit, visitors

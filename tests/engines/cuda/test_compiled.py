@@ -12,7 +12,7 @@ import pytest
 import exactloo as xl
 from exactloo.engines.cuda import launches
 from exactloo.engines.cuda.engine import CudaCounts
-from exactloo.engines.enumeration import Round
+from exactloo.engines.rounds import Round
 from exactloo.model.request import Request
 from tests import naive
 from tests.compare import assert_same
