@@ -1,6 +1,5 @@
 """Means, variances and correlations, at sizes where the distribution is out of reach."""
 
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Final, Unpack
 
-from exactloo.base.errors import ExactlooError, ExactlooWarning, warn
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.calls.methods import Choice, cell_moments
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
@@ -71,11 +70,10 @@ def _from_distribution(choice: Choice, method: str, options: Options) -> Moments
         with suppress(ExactlooError):  # Fractions may be impossible, or over the budget.
             law = Choice(replace(request, exact=True), method).run(options)
         if not law.exact:
-            message = (
+            warn(
                 f"{doubtful} nearly cancels, so it may have fewer than 12 good digits, "
                 "and exact arithmetic is out of reach"
             )
-            warnings.warn(message, ExactlooWarning, stacklevel=3)
     places = range(len(request.names))
     covariances = tuple(tuple(law._covariance(one, other) for other in places) for one in places)
     return Moments(request, law.method, tuple(map(law._mean, places)), covariances)

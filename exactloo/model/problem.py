@@ -189,10 +189,8 @@ def summary(problem: Problem) -> str:
     """The problem in one line. It shows the order of named points and labels, which decides ties."""
     parts = []
     for noun, names in ("point", problem.points), ("label", problem.labels):
-        listed = ", ".join([*map(str, names[:8]), *["..."] * (len(names) > 8)])
-        parts.append(
-            counted(len(names), noun) + ("" if names == tuple(range(len(names))) else f" ({listed})")
-        )
+        shown = ", ".join([*map(str, names[:8]), *["..."] * (len(names) > 8)])
+        parts.append(counted(len(names), noun) + ("" if names == tuple(range(len(names))) else f" ({shown})"))
     line = "; ".join([", ".join(parts), *problem._notes])
     return f"{problem._title}: {line}" if problem._title else line
 

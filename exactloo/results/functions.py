@@ -3,7 +3,6 @@
 import math
 import numbers
 import reprlib
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from exactloo.base.column import Array, Column
-from exactloo.base.errors import ExactlooError, ExactlooWarning
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import to_fraction
 from exactloo.base.inspection import values_used
 from exactloo.base.text import fraction_text
@@ -29,7 +28,7 @@ def holds(event: Callable[..., Any], names: Sequence[str], law: Law) -> Array:
     for kind in set(map(type, answers)):
         if not issubclass(kind, numbers.Real | np.bool_):
             raise ExactlooError(f"event must return True or False, not a {kind.__name__}")
-    _warn_of_floats(event, stacklevel=5)
+    _warn_of_floats(event)
     return np.array(answers, dtype=bool)
 
 
@@ -40,7 +39,7 @@ def mapped(function: Callable[..., Any], names: Sequence[str], law: Law) -> tupl
     if len(sizes) > 1 or 0 in sizes:
         raise ExactlooError("function must always return a number, or always a tuple of as many numbers")
     if isinstance(answers[0], bool | np.bool_):
-        _warn_of_floats(function, stacklevel=4)
+        _warn_of_floats(function)
     parts: Iterable[Sequence[Any]] = [answers] if None in sizes else zip(*answers, strict=True)
     columns = [Column.of(to_fraction(value, "the function's value") for value in part) for part in parts]
     return columns, None not in sizes
@@ -64,16 +63,14 @@ def _answers(function: Callable[..., Any], role: str, names: Sequence[str], law:
     return answers
 
 
-def _warn_of_floats(event: object, stacklevel: int) -> None:
+def _warn_of_floats(event: object) -> None:
     for value in values_used(event):
         if isinstance(value, float | np.floating) and math.isfinite(value):
             meant = to_fraction(value, "constant")
             if meant != Fraction(*value.as_integer_ratio()):
                 text = fraction_text(meant)
-                warnings.warn(
+                warn(
                     f"the event uses the float {value}, which is not exactly {text}, so a value at the "
-                    f'boundary may fall on the wrong side; write Fraction("{text}")',
-                    ExactlooWarning,
-                    stacklevel=stacklevel,
+                    f'boundary may fall on the wrong side; write Fraction("{text}")'
                 )
                 return

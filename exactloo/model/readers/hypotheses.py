@@ -1,13 +1,12 @@
 """A class of hypotheses from a file: one row a hypothesis, and one column a point."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from exactloo.base.errors import ExactlooError, ExactlooWarning
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.text import counted
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.problem import Problem
@@ -149,11 +148,9 @@ def _label_indices(rows: dict[str, list[str]], problem: Problem) -> dict[str, in
     by_index, by_name = ({cell: known.find(cell) for cell in cells} for known in (indices, names))
     if None not in by_index.values():
         if None not in by_name.values() and by_name != by_index:
-            warnings.warn(
+            warn(
                 f"the hypotheses are read as indices of labels, from 0, though they could be the names in "
-                f"{shown(problem.labels)}",
-                ExactlooWarning,
-                stacklevel=3,
+                f"{shown(problem.labels)}"
             )
         return by_index
     if None not in by_name.values():
