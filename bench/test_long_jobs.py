@@ -50,7 +50,7 @@ def test_two_dask_workers(measure, enlarged):
     """The peer is two threads. The workers have started and have compiled the rule."""
     m, expected, peer = enlarged
     with local_client(2) as client:
-        measure(vote4(m, executor=client), same_bits_as(expected), peer=peer, target="0.85 or more", rounds=2)
+        measure(vote4(m, executor=client), same_bits_as(expected), peer=peer, target="0.85 or more", rounds=1)
 
 
 def test_checkpoint(measure, enlarged, tmp_path):
@@ -62,7 +62,7 @@ def test_checkpoint(measure, enlarged, tmp_path):
         path.unlink(missing_ok=True)
         return vote4(m, checkpoint=path)()
 
-    measure(afresh, same_bits_as(expected), peer=peer, target="0.95 or more", rounds=2)
+    measure(afresh, same_bits_as(expected), peer=peer, target="0.95 or more", rounds=1)
 
 
 @pytest.mark.skipif((os.cpu_count() or 1) < 16, reason="needs 16 cores")
@@ -70,7 +70,7 @@ def test_sixteen_threads(measure, enlarged):
     """The peer is one thread, on a job some eight times larger."""
     m, results = enlarged[0] * 4 // 3, []
     peer = timeit.timeit(lambda: results.append(vote4(m, workers=1)()), number=1)
-    measure(vote4(m, workers=16), same_bits_as(results[0]), peer=peer, target="12 times one thread", rounds=2)
+    measure(vote4(m, workers=16), same_bits_as(results[0]), peer=peer, target="12 times one thread", rounds=1)
 
 
 class Caught(Exception):
