@@ -44,7 +44,10 @@ class Request:
         """The request of a call, or an error that names the argument at fault."""
         check_pair(problem, learner)
         names = _checked_names(of)
-        m = to_integer(m, "m", max(quantity_named(name).least_m for name in names))
+        m = to_integer(m, "m", min(1, max(quantity_named(name).least_m for name in names)))
+        for name in names:
+            if m < (least := quantity_named(name).least_m):
+                raise ExactlooError(f"m must be at least {least} for {name!r}, not {m}")
         position = m - 1 if position is None else to_integer(position, "position")
         if position >= m:
             raise ExactlooError(f"position counts from 0, so it must be less than m = {count_text(m)}")

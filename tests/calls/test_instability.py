@@ -95,7 +95,7 @@ def test_the_walk_reaches_large_sizes():
         (5, [None], {}, "unknown notion"),
         (5, ["cv", -0.1], {}, "beta must not be negative, but is -1/10"),
         (1, ["overlap"], {}, "m must be at least 2"),
-        (1, ["training"], {}, "m must be at least 2"),
+        (1, ["training"], {}, "m must be at least 2 for 'overlap_change'"),
         (5, ["cv"], {"position": 5}, "less than m = 5"),
         (5, ["overestimate"], {"position": 0}, "position does not apply"),
         (5, ["cv"], {"strict": "no"}, "strict must be True or False"),

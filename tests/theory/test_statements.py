@@ -360,3 +360,7 @@ def test_checks_are_exact_and_within_budget():
 def test_a_bound_too_small_to_write_out_is_still_decided():
     found = xl.check("RS-Eq1", xl.Problem([[1, 0]]), xl.Majority(), 10**19)
     assert (found.verdict, found.value, found.bound) == ("holds", 0, 0.0)
+
+
+def test_a_size_too_large_for_a_float_is_still_decided():
+    assert xl.check("KR-Thm3.2", xl.Problem([[1, 0]]), xl.Histogram(), 10**310).verdict == "holds"

@@ -129,7 +129,8 @@ def _decided(row: Statement, case: Case, sizes: list[int]) -> Check:
     if row.scaled is None:
         return found
     name, scale = row.scaled
-    scaled = {m: value for m in sizes if (value := scale(case.at(m))) is not None}
+    # A scaled quantity is a float, and so is the m in it.
+    scaled = {m: value for m in sizes if m <= 10**300 and (value := scale(case.at(m))) is not None}
     return replace(found, _scale=name, _scaled=scaled)
 
 
