@@ -58,3 +58,8 @@ def test_moments(run):
     result = run("moments zipf:points=8 --learner histogram -m 20 --of loo,true --no-exact --format csv")
     table = {row["moment"]: float(row["value"]) for row in csv.DictReader(result.stdout.splitlines())}
     assert (round(table["mean(loo)"], 10), round(table["corr(loo, true)"], 6)) == (0.3047900967, 0.238265)
+
+
+def test_the_readme_shows_the_real_output(run):
+    output = run("distribution coin --learner majority -m 10").stdout
+    assert f"```text\n{output}```" in (EXAMPLE.parents[1] / "README.md").read_text()
