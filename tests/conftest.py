@@ -1,4 +1,6 @@
+import gc
 import math
+import signal
 
 import pytest
 from hypothesis import settings
@@ -8,6 +10,15 @@ from exactloo.simulation import job
 
 settings.register_profile("exactloo", derandomize=True, deadline=None, database=None)
 settings.load_profile("exactloo")
+
+# Compiling makes millions of objects that stay, and each full collection would walk them all.
+gc.set_threshold(50_000, 20, 100)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A shell starts background jobs with Ctrl-C ignored, and the tests of it would then never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

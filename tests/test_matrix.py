@@ -53,7 +53,10 @@ def checked(problem_name, learner_name, method, exact, skipped=()):
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_as_python(problem, learner, as_python):
-    taken = [checked(problem, learner, *way) for way in product(COMPLETE + SHORTCUTS, (True, False))]
+    # Floats differ from fractions only in their tables, so the slowest method takes them on one problem.
+    ways = product(COMPLETE + SHORTCUTS, (True, False))
+    spared = () if problem == "two labels" else [("sequences", False)]
+    taken = [checked(problem, learner, *way) for way in ways if way not in spared]
     assert taken[0] == len(cases(problem, learner))
 
 

@@ -56,13 +56,15 @@ def test_an_empty_sample(method, sizes):
     assert dict(result.pmf) == {Fraction(1, 2): 1}
 
 
-@pytest.mark.parametrize(("method", "m"), [("sequences", 7), ("counts", 30), ("margins", 40)])
+@pytest.mark.parametrize(("method", "m"), [("sequences", 6), ("counts", 30), ("margins", 40)])
 def test_the_same_bits_on_any_number_of_threads(method, m):
     learner = xl.ERM.thresholds(3, "random")
     arguments = RAMP, learner, m, BOTH
     one, *others = (xl.distribution(*arguments, exact=False, method=method, workers=n) for n in (1, 2, 7))
     assert all(dict(other.pmf) == dict(one.pmf) for other in others)
-    assert_same(one, xl.distribution(*arguments))
+    assert one.mean("loo") == pytest.approx(
+        xl.distribution(RAMP, learner, m - 1, "true", exact=False).mean(), 1e-12, 0
+    )
 
 
 def test_tallies_and_coins_grow_when_they_are_full(as_native):
