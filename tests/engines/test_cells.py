@@ -101,7 +101,9 @@ def test_any_threads_give_the_same_bits_and_jobs_can_be_pickled(monkeypatch):
     whole = [cells(*arguments, exact=exact, workers=1) for exact in (True, False)]
     monkeypatch.setattr(series, "chunks_for", lambda nanoseconds: 7)
     monkeypatch.setattr(
-        Runner, "run", lambda self, job, share: run(self, pickle.loads(pickle.dumps(job)), share)
+        Runner,
+        "run",
+        lambda self, job, *rest, **more: run(self, pickle.loads(pickle.dumps(job)), *rest, **more),
     )
     for workers in 2, 7:
         assert [
@@ -111,7 +113,7 @@ def test_any_threads_give_the_same_bits_and_jobs_can_be_pickled(monkeypatch):
 
 
 def test_a_halted_chunk_does_no_work(monkeypatch, as_python):
-    monkeypatch.setattr(Runner, "run", lambda self, job, share: job.run(0, np.ones(1, np.int64)))
+    monkeypatch.setattr(Runner, "run", lambda self, job, *_, **__: job.run(0, np.ones(1, np.int64)))
     with pytest.raises(ArithmeticError, match="do not sum to 1"):
         cells(xl.Problem.zipf(2), xl.Histogram(), 3, exact=False)
 
