@@ -61,7 +61,7 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
         return 0
     if isinstance(request.group, Change):
         points = len(request.problem.points)
-        return tossed_pairs_nanoseconds(request) // (1 + m // (4 * points) if tied else 1)
+        return 2 * tossed_pairs_nanoseconds(request) // (1 + m // (4 * points) if tied else 1)
     # Of the vectors with n examples in a block, about one in n/4 is tied or nearly so.
     rarity = 1 + m // (4 * blocks) if tied else 1
     flips = (m // min(rarity + 1, blocks + 1) + 1) * isinstance(request.group, HeldOut)
