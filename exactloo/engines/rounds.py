@@ -59,8 +59,7 @@ class Round:
     @cached_property
     def pieces(self) -> int:
         """The chunks of each part."""
-        units = self.engine.units()
-        return min(-(-chunks_for(self.nanoseconds) // len(units)), max(units))
+        return min(-(-chunks_for(self.nanoseconds) // len(self.units)), max(self.units))
 
     @property
     def chunks(self) -> int:

@@ -8,7 +8,6 @@ from exactloo.base.counting import compositions, power
 from exactloo.engines.sampling import sampling_denominator
 from exactloo.model.estimators import LeavePOut
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
 
 
@@ -16,7 +15,7 @@ def denominator_of(request: Request) -> int:
     """A common denominator of the result, for a learner whose coins are even."""
     assert request.fitting.most_tied
     coin = math.lcm(*range(1, request.fitting.most_tied + 1))
-    factors = [*sampling_denominator(request), (coin, _tosses(request))]
+    factors = [*sampling_denominator(request), (coin, block_fits(request))]
     sizes = _shuffled(request)
     factors += [(int(fmpz.bin_uiui(sum(sizes[: y + 1]), size)), 1) for y, size in enumerate(sizes)]
     return int(math.prod((fmpz(base) ** int(exponent) for base, exponent in factors), start=fmpz(1)))
@@ -31,7 +30,9 @@ def denominator_bits(request: Request) -> int:
     )
     terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
     terms += [(math.log2(request.m) - math.log2(size), size) for size in _shuffled(request)]
-    return sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, _tosses(request))]) // 64
+    return (
+        sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, block_fits(request))]) // 64
+    )
 
 
 def summed_bits(request: Request, samples: int) -> int:
@@ -66,7 +67,7 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
     rarity = 1 + m // (4 * blocks) if tied else 1
     flips = (m // min(rarity + 1, blocks + 1) + 1) * isinstance(request.group, HeldOut)
     terms = 1
-    if request.measures != {Measure.HELD_OUT}:
+    if request.needs_f:
         terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
     work = 8 * (terms + candidates) * (1 + min(m, 12) // blocks) + flips * flips // 2 + 2 * flips * terms
     if isinstance(request.group, LeavePOut):  # Each toss rewrites the law of those before it.
@@ -93,7 +94,7 @@ def _shuffled(request: Request) -> list[int]:
 def training_sets(request: Request, samples: int) -> int:
     """About how many distinct training sets a walk through so many samples fits."""
     group, m, cells = request.group, request.m, len(request.cells)
-    sizes = {m} if request.measures != {Measure.HELD_OUT} else set()
+    sizes = {m} if request.needs_f else set()
     if isinstance(group, Change):
         sizes.add(m - 1 + group.replaces)
         samples *= cells
@@ -106,10 +107,10 @@ def training_sets(request: Request, samples: int) -> int:
     return sum(min(compositions(size, cells), samples * compositions(m - size, labels)) for size in sizes)
 
 
-def _tosses(request: Request) -> int:
-    """At most how many coins one sample needs."""
+def block_fits(request: Request) -> int:
+    """At most how many times one sample has a block fitted. Each of them may toss a coin."""
     group, blocks = request.group, request.fitting.candidates.shape[0]
     if isinstance(group, HeldOut):
         held_out = min(group.fits(request.m) * blocks, group.tests(request.m))
-        return held_out + blocks * (request.measures != {Measure.HELD_OUT})
+        return held_out + blocks * request.needs_f
     return blocks * (2 if group else 1)

@@ -12,11 +12,11 @@ from exactloo.base.scratch import scratch
 from exactloo.engines.ledger import Fit, Ledger, Swap
 from exactloo.engines.rounds import Desk
 from exactloo.engines.sampling import Pool
+from exactloo.engines.sizes import block_fits
 from exactloo.model.estimators import Stratified, stratify
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.learners.learner import Rule
 from exactloo.model.learners.samples import Sample, count_into, on_sequences
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
 from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
 
@@ -219,7 +219,7 @@ def trials(request: Request, arithmetic: Arithmetic) -> Callable[[Desk], Trial]:
         return desk.rule if request.fitting.ordered else on_sequences(desk.rule, shape)
 
     if not isinstance(group, Change):
-        folds, needs_f = Folds.of(group, m), request.measures != {Measure.HELD_OUT}
+        folds, needs_f = Folds.of(group, m), request.needs_f
         one_out = isinstance(group, LeaveOneOut)
 
         def holding_out(desk: Desk) -> Trial:
@@ -248,7 +248,6 @@ def trials(request: Request, arithmetic: Arithmetic) -> Callable[[Desk], Trial]:
 def fits_per_trial(request: Request) -> int:
     """Roughly how many times a trial calls the rule."""
     group, blocks = request.group, request.fitting.candidates.shape[0]
-    if isinstance(group, Change):
-        return blocks * (1 + (len(request.cells) if group.replaces else 1))
-    held_out = min(group.fits(request.m) * blocks, group.tests(request.m)) if group else 0
-    return held_out + blocks * (request.measures != {Measure.HELD_OUT})
+    if isinstance(group, Change) and group.replaces:  # g is fitted for each fresh example.
+        return blocks * (1 + len(request.cells))
+    return block_fits(request)

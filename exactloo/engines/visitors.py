@@ -158,7 +158,7 @@ def visitors(
 
 def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
     """Roughly how many fits a visit makes, and how many times it records a block."""
-    cells, needs_f = len(request.cells), request.measures != {Measure.HELD_OUT}
+    cells, needs_f = len(request.cells), request.needs_f
     if not isinstance(request.group, Change):
         fits = blocks * needs_f + min(cells, request.m) * (request.group is not None)
         return fits, fits
@@ -168,9 +168,7 @@ def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
 
 def _leaving_out(request: Request, ledger: Ledger, fitter: Fitter, dtype: Any) -> Visitor:
     weights = scratch(ledger.candidates.shape[1], dtype=dtype)
-    return LeavingOut(
-        ledger, fitter, weights, request.measures != {Measure.HELD_OUT}, request.group is not None
-    )
+    return LeavingOut(ledger, fitter, weights, request.needs_f, request.group is not None)
 
 
 def _changing(extensions: Extensions, ledger: Ledger, fitter: Fitter, dtype: Any) -> Visitor:

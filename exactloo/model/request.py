@@ -97,6 +97,11 @@ class Request:
     def measures(self) -> frozenset[Measure]:
         return frozenset(measure for quantity in self.quantities for measure in quantity.measures)
 
+    @property
+    def needs_f(self) -> bool:
+        """Whether anything asked for depends on the fit on the whole sample."""
+        return self.measures != {Measure.HELD_OUT}
+
     @cached_property
     def cells(self) -> list[Cell]:
         return cells_of(self.problem)

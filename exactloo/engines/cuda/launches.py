@@ -16,7 +16,6 @@ from exactloo.engines.fitters import Refitting, Scoring, by_point
 from exactloo.engines.rounds import Round
 from exactloo.engines.sampling import Pool
 from exactloo.engines.tally import Totals
-from exactloo.model.quantities import Measure
 
 LAUNCH_NANOSECONDS: Final = 4 * 10**9
 """A launch holds what one CPU core would do in this time."""
@@ -73,7 +72,7 @@ class Launches(Round):
             cells=len(cells.slots),
             candidates=engine.candidates.shape[1],
             scored=scores is not None,
-            needs_f=request.measures != {Measure.HELD_OUT},
+            needs_f=request.needs_f,
             needs_loo=request.group is not None,
             lanes=cells.scale.shape[1],
             dtype=cells.scale.dtype.type,

@@ -21,7 +21,6 @@ from exactloo.engines.sampling import pools_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.visitors import Visitor
 from exactloo.model.estimators import Holdout, KFold, LeavePOut, Stratified
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
 from exactloo.numerics.arithmetic import Arithmetic
 
@@ -47,7 +46,7 @@ class Folding:
         cells = [[cell for pool in stratum for cell in pool.cells] for stratum in self.strata]
 
         def tools(desk: Desk, fitter: Fitter) -> tuple[Examiner, Picker]:
-            needs_f = request.measures != {Measure.HELD_OUT}
+            needs_f = request.needs_f
             return Examiner.of(desk, fitter, needs_f), Picker.of(cells, request.problem.shape)
 
         if isinstance(group, LeavePOut):
