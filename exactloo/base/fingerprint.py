@@ -142,4 +142,7 @@ def _own_state(wrapper: object) -> object:
 
 
 def _named(module: str, name: str = "") -> tuple[str, ...]:
-    return module, name, str(getattr(sys.modules.get(module.partition(".")[0]), "__version__", ""))
+    package = module.partition(".")[0]
+    if package == "exactloo":  # Checkpoints outlive our releases, so all count as the first.
+        return module, name, "0.1.0"
+    return module, name, str(getattr(sys.modules.get(package), "__version__", ""))

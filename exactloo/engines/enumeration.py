@@ -120,7 +120,7 @@ class Enumeration(Engine):
         return self.native_rule is None
 
     def round(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Round:
-        return Round(self, nanoseconds, compiled, primes)
+        return Round.of(self, nanoseconds, compiled, primes)
 
     def run(self, runner: Runner) -> Rows:
         request, cost = self.request, self.cost()

@@ -47,23 +47,27 @@ class Round:
     """The whole walk in one arithmetic, as a job for the runtime."""
 
     engine: "Enumeration"
-    nanoseconds: int
+    chunks: int
+    """As many for each part of the walk."""
     compiled: bool
     primes: tuple[int, ...] = ()
     room: int = 2**12
     """The slots that a chunk starts with. It grows when they run out, and never affects a result."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {"pieces": self.pieces}
+    @classmethod
+    def of(cls, engine: "Enumeration", nanoseconds: int, compiled: bool, primes: tuple[int, ...]) -> "Round":
+        """Cut for a walk that takes so long."""
+        units = engine.units()
+        pieces = min(-(-chunks_for(nanoseconds) // len(units)), max(units))
+        return cls(engine, pieces * len(units), compiled, primes)
 
-    @cached_property
-    def pieces(self) -> int:
-        """The chunks of each part."""
-        return min(-(-chunks_for(self.nanoseconds) // len(self.units)), max(self.units))
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
-    def chunks(self) -> int:
-        return self.pieces * len(self.units)
+    def pieces(self) -> int:
+        """The chunks of each part."""
+        return self.chunks // len(self.units)
 
     @cached_property
     def units(self) -> list[int]:
@@ -114,7 +118,7 @@ class Round:
 
     def _rehearse(self, part: int, ranks: range, halt: Array) -> None:
         """Walk these ranks as Python, for the sake of the error that this raises."""
-        finder = Round(self.engine, self.nanoseconds, False)
+        finder = Round(self.engine, self.chunks, False)
         finder._walk(part, finder._desk(ranks, halt, self.room, False))
 
     def _desk(self, ranks: range, halt: Array, room: int, compiled: bool) -> Desk:

@@ -114,13 +114,9 @@ class Checkpoint:
             raise self.refusal("is cut short or damaged: its checksum does not match")
         try:
             header = json.loads(lines[1])
-            theirs, call = header["release"], Call(*(header[name] for name in Call._fields))
+            call = Call(*(header[name] for name in Call._fields))
         except (ValueError, TypeError, LookupError):
             raise self.refusal("is damaged") from None
-        if theirs != release():
-            raise self.refusal(
-                "was written by another release of exactloo, which may cut its chunks differently"
-            )
         if call.requests != self._call.requests:
             raise self.refusal(f"belongs to another request ({call.about})")
         if call.rules != self._call.rules:

@@ -15,7 +15,8 @@ class Job(Protocol[Partial]):
     """
 
     @property
-    def chunks(self) -> int: ...
+    def chunks(self) -> int:
+        """Where this is a field of a dataclass, a checkpoint may replace it with the number that it holds."""
 
     @property
     def compiled(self) -> bool:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Final, TypeVar
 
 from exactloo.runtime.checkpoint import Checkpoint
@@ -70,13 +70,10 @@ class Runner:
         """
         options = replace(self.options, executor=None) if local else self.options
         checkpoint, key, start = self._checkpoint, self._next_key(), time.monotonic()
-        cut, merged = (type(job).__name__, job.chunks, job.compiled), Merged()
+        merged = Merged()
         if checkpoint is not None and key in checkpoint:
-            theirs, state = checkpoint[key]
-            if theirs != cut:
-                raise checkpoint.refusal("has its chunks cut differently, by another release or device")
-            merged = Merged(*state)
-        kept = merged.done
+            job, merged = _resumed(job, checkpoint, key)
+        cut, kept = _cut_of(job), merged.done
         try:
             with closing(results_of(job, merged.done, options)) as results:
                 for result, chunks in results:
@@ -98,3 +95,18 @@ class Runner:
     def _next_key(self) -> str:
         self._steps[-1] += 1
         return ".".join(map(str, self._steps))
+
+
+def _cut_of(job: Job[Partial]) -> tuple[str, int, bool]:
+    """What tells, given the request, what each chunk covers and in which numbers."""
+    return type(job).__name__, job.chunks, job.compiled
+
+
+def _resumed(job: Job[Partial], checkpoint: Checkpoint, key: str) -> tuple[Job[Partial], Merged]:
+    """The job in as many chunks as the checkpoint's, whose release may have had other estimates."""
+    cut, state = checkpoint[key]
+    if job.chunks != cut[1] and is_dataclass(job) and "chunks" in (field.name for field in fields(job)):
+        job = replace(job, chunks=cut[1])
+    if _cut_of(job) != cut:
+        raise checkpoint.refusal("is of a run on another device, or in another arithmetic")
+    return job, Merged(*state)

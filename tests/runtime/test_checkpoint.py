@@ -138,12 +138,26 @@ def test_a_rule_is_known_by_its_code_and_the_values_that_it_reads(path):
     assert made(above="# A remark.\n\n")(checkpoint=path) == made()()
 
 
-def test_another_release_is_refused(path, monkeypatch):
-    interrupt(CALLS["counts"], path)
-    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 16)
-    assert_refused(CALLS["counts"], path, "has its chunks cut differently")
+def test_a_later_release_keeps_the_chunks_of_the_file(path, monkeypatch, chunks_run):
+    expected = CALLS["margins"]()
+    interrupt(CALLS["margins"], path)
+    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 3)
     monkeypatch.setattr(checkpoint, "release", lambda: "later")
-    assert_refused(CALLS["counts"], path, "was written by another release")
+    assert CALLS["margins"](checkpoint=path) == expected
+    assert len(chunks_run) == 2 * 8
+
+
+def test_chunks_of_another_kind_are_refused(path):
+    def run(job):
+        def call(checkpoint):
+            kept = Checkpoint(checkpoint, CALL)
+            Runner(Options.checked(), lambda share: None, kept).run(job)
+            kept.save()
+
+        return call
+
+    run(Brackets(4))(path)
+    assert_refused(run(Brackets(4, compiled=True)), path, "is of a run on another device")
 
 
 def test_a_damaged_file_is_refused(path):
@@ -161,8 +175,7 @@ def test_a_damaged_file_is_refused(path):
     assert CALLS["counts"](checkpoint=path) == CALLS["counts"]()
 
 
-def test_version_1_is_read(path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "release", lambda: "fixture")
+def test_version_1_is_read(path):
     shutil.copy(FIXTURE, path)
     resumed = Runner(Options.checked(), lambda share: None, Checkpoint(path, CALL))
     floats, objects, others = resumed.kept(pytest.fail)

@@ -64,4 +64,4 @@ class CudaCounts(Counts):
 
         # To the runtime a launch is like a step of Python: one at a time, in the caller's thread, which has
         # the GPU's context and gets Ctrl-C.
-        return Launches(self, nanoseconds, False, primes)
+        return Launches.of(self, nanoseconds, False, primes)

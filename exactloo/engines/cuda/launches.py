@@ -27,10 +27,11 @@ _MOST_VECTORS: Final = 2**31
 class Launches(Round):
     engine: Counts
 
-    @cached_property
-    def pieces(self) -> int:
-        (vectors,) = self.units
-        return min(max(-(-self.nanoseconds // LAUNCH_NANOSECONDS), -(-vectors // _MOST_VECTORS)), vectors)
+    @classmethod
+    def of(cls, engine: Any, nanoseconds: int, compiled: bool, primes: tuple[int, ...]) -> Round:
+        (vectors,) = engine.units()
+        launches = max(-(-nanoseconds // LAUNCH_NANOSECONDS), -(-vectors // _MOST_VECTORS))
+        return cls(engine, min(launches, vectors), compiled, primes)
 
     def run(self, chunk: int, halt: Array) -> Totals:
         ranks, (kernel, tables, digits) = self.engine.cut(self.units[0], chunk, self.pieces), self._loaded

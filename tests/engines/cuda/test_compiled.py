@@ -66,7 +66,7 @@ def test_a_launch_deep_in_a_long_walk(primes):
     engine = CudaCounts(Request.checked(*call, exact=bool(primes)))
     engine.prepare()
     on_gpu, on_cpu = engine.round(0, True, primes), Round(engine, 0, False)
-    on_gpu.pieces = on_cpu.pieces = 10**8
+    on_gpu.chunks = on_cpu.chunks = 10**8
     chunk, halt = 76_543_210, np.zeros(1, np.int64)
     assert engine.cut(*engine.units(), chunk, 10**8).start > 2**37
     (keys, found), expected = on_gpu.run(chunk, halt), on_cpu.run(chunk, halt)
