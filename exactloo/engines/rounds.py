@@ -14,6 +14,7 @@ from exactloo.base.scratch import scratch
 from exactloo.engines.coins import Coins
 from exactloo.engines.ledger import Ledger
 from exactloo.engines.tally import Full, PlainTally, Tally, Totals
+from exactloo.engines.tossing import TossingLedger
 from exactloo.model.learners.learner import Rule
 from exactloo.numerics.arithmetic import Arithmetic
 from exactloo.numerics.floats import Floats
@@ -91,7 +92,7 @@ class Round:
         ranks = self.engine.cut(self.units[part], piece, self.pieces)
         while True:
             room = self.room
-            desk = self._desk(ranks, halt, room, self.compiled)
+            desk = self._desk(ranks, halt, room)
             try:
                 self._walk(part, desk)
             except Full:
@@ -119,20 +120,20 @@ class Round:
     def _rehearse(self, part: int, ranks: range, halt: Array) -> None:
         """Walk these ranks as Python, for the sake of the error that this raises."""
         finder = Round(self.engine, self.chunks, False)
-        finder._walk(part, finder._desk(ranks, halt, self.room, False))
+        finder._walk(part, finder._desk(ranks, halt, self.room))
 
-    def _desk(self, ranks: range, halt: Array, room: int, compiled: bool) -> Desk:
-        engine, arithmetic, fitting = self.engine, self.arithmetic, self.engine.request.fitting
-        size = engine.keys.size
-        flips, terms = (0, 0) if fitting.most_tied == 1 else (engine.request.m, min(size, room // 16))
-        coins = Coins.of(arithmetic, flips, terms, terms, engine.steps.true.dtype)
-        # Four times the room is allowed if that spares the hashing.
-        tally = (
-            Tally.of(arithmetic, size, room * (4 if size <= 4 * room else 1))
-            if compiled
-            else PlainTally(arithmetic)
-        )
-        ledger = Ledger(arithmetic, engine.candidates, engine.steps, coins, tally)
-        rule = engine.native_rule if compiled and engine.native_rule is not None else fitting.rule
+    def _desk(self, ranks: range, halt: Array, room: int) -> Desk:
+        engine, fitting = self.engine, self.engine.request.fitting
+        rule = engine.native_rule if self.compiled and engine.native_rule is not None else fitting.rule
         dtype = np.int64 if fitting.most_tied else object if engine.request.exact else np.float64
-        return Desk(ledger, rule, dtype, compiled, ranks, halt, scratch(1))
+        return Desk(self._ledger(room), rule, dtype, self.compiled, ranks, halt, scratch(1))
+
+    def _ledger(self, room: int) -> Ledger:
+        engine, arithmetic, keys = self.engine, self.arithmetic, self.engine.keys.size
+        slots = 4 * room if keys <= 4 * room else room  # More are allowed if that spares the hashing.
+        tally = Tally.of(arithmetic, keys, slots) if self.compiled else PlainTally(arithmetic)
+        if engine.request.fitting.most_tied == 1 and not getattr(engine, "folding", None):
+            return Ledger(arithmetic, engine.candidates, engine.steps, tally, None)
+        terms = min(keys, room // 16)
+        coins = Coins.of(arithmetic, engine.request.m, terms, terms, engine.steps.true.dtype)
+        return TossingLedger(arithmetic, engine.candidates, engine.steps, tally, coins)

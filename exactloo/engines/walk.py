@@ -19,10 +19,10 @@ from exactloo.engines.counts import Counts
 from exactloo.engines.engine import Cost, Engine, Refusal, Rows, cheapest
 from exactloo.engines.fitters import Scoring, by_point
 from exactloo.engines.keys import Keys
-from exactloo.engines.ledger import Ledger
 from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sampling import parts_of
 from exactloo.engines.tally import PlainTally, Totals
+from exactloo.engines.tossing import TossingLedger
 from exactloo.engines.visitors import visitors
 from exactloo.model.groups import HeldOut
 from exactloo.model.learners.learner import Listed
@@ -127,17 +127,13 @@ class Lead(Engine):
 
     def _given(self, lead: int, keys: Keys) -> Totals:
         """The law of the key, from a sample of the fewest examples that has this lead."""
-        counts, arithmetic, steps = (
-            np.zeros(self.request.problem.shape, np.int64),
-            Rationals(),
-            keys.steps(object),
-        )
+        counts = np.zeros(self.request.problem.shape, np.int64)
         if lead:
             counts[self.cells[np.sign(lead)][:2]] = abs(lead)
-        tally = PlainTally(arithmetic)
-        ledger = Ledger(arithmetic, keys.candidates, steps, Coins.of(arithmetic, 0, 4, 4, object), tally)
-        visitor = visitors(self.request, self.part, arithmetic)
-        visitor(ledger, Scoring.of(self.scores, by_point(self.scores)), np.int64).visit(
-            counts, steps.origin, arithmetic.one()
-        )
+        arithmetic, steps = Rationals(), keys.steps(object)
+        tally, coins = PlainTally(arithmetic), Coins.of(arithmetic, 0, 4, 4, object)
+        ledger = TossingLedger(arithmetic, keys.candidates, steps, tally, coins)
+        fitter = Scoring.of(self.scores, by_point(self.scores))
+        visitor = visitors(self.request, self.part, arithmetic)(ledger, fitter, np.int64)
+        visitor.visit(counts, steps.origin, arithmetic.one())
         return tally.totals()

@@ -85,32 +85,6 @@ class SharedTally(NamedTuple):
         cuda.atomic.add(self.sums, (slot, place), digit)
 
 
-class NoCoins(NamedTuple):
-    """`Coins` for a deterministic learner."""
-
-    unused: int
-
-    @compiled
-    def are_open(self) -> bool:
-        return False
-
-    @compiled
-    def flip(self, right: Mass, wrong: Mass, times: int) -> None:
-        raise AssertionError
-
-    @compiled
-    def offer(self, step: int, chance: Mass) -> None:
-        raise AssertionError
-
-    @compiled
-    def toss(self) -> int:
-        return 0
-
-    @compiled
-    def settle(self, tally: Any, key: int, mass: Mass) -> None:
-        pass
-
-
 @cache
 def kernel_for(shape: Shape) -> Callable[..., None]:
     points, labels, cells, candidates, scored, needs_f, needs_loo, lanes, dtype = shape
@@ -129,7 +103,7 @@ def kernel_for(shape: Shape) -> Callable[..., None]:
         flat, counts = cuda.local.array(slots, np.int64), cuda.local.array((points, labels), np.int64)
         weights, correct = cuda.local.array(candidates, np.int64), cuda.local.array(candidates, np.int64)
         fitter = own_fitter(tables.fitter, correct, cuda.local.array(1, np.int64))
-        ledger = Ledger(Floats(1), tables.candidates, tables.steps, NoCoins(0), tally)  # type: ignore[arg-type]
+        ledger = Ledger(Floats(1), tables.candidates, tables.steps, tally, None)
         visitor = LeavingOut(ledger, fitter, weights, needs_f, needs_loo)
         for slot in range(slots):
             flat[slot] = 0

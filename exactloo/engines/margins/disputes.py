@@ -7,7 +7,7 @@ from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.engines.coins import times_coin
 from exactloo.engines.ledger import Fit
 from exactloo.engines.margins.line import Line
-from exactloo.engines.visitors import LeavingOut, Visitor
+from exactloo.engines.visitors import Visitor
 from exactloo.numerics.arithmetic import Mass, Masses
 
 
@@ -105,7 +105,8 @@ class Tossing(NamedTuple):
     law is summed over the places of the pairs; the group's visitor then adds the margins' own examples."""
 
     stand: Stand
-    visitor: LeavingOut
+    visitor: Any
+    """`LeavingOut`, with a `TossingLedger`."""
     laws: Masses
     """`[u, k]`: the weight of u pairs and k mistakes on the sites so far."""
 
@@ -151,4 +152,5 @@ class Tossing(NamedTuple):
     def chances_at(self, site: int, y: int) -> tuple[Mass, Mass]:
         x, weights = self.stand.points[site], self.visitor.weights
         winner = self.visitor.fitter.fit_with(self.stand.counts, x, y, -1, 0, weights)
-        return self.visitor.ledger.odds(x, y, Fit(winner, weights))
+        chances: tuple[Mass, Mass] = self.visitor.ledger.odds(x, y, Fit(winner, weights))
+        return chances

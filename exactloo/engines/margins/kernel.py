@@ -102,31 +102,8 @@ def walk_margins(
             line.expand(last, pairs)
             dispute.forget()
             total = line.coefficient(len(line.sums) - 1, last, pairs)
-            _record(
-                summaries[:patterns],
-                0,
-                line.arithmetic.one(),
-                total,
-                pairs,
-                signs,
-                rivalry,
-                line,
-                dispute,
-                tally,
-            )
-            if margin and signs.mixed >> last:
-                _record(
-                    summaries[:patterns],
-                    1,
-                    line.tables.tilt[last, margin],
-                    total,
-                    pairs,
-                    signs,
-                    rivalry,
-                    line,
-                    dispute,
-                    tally,
-                )
+            for turned in range(2 if margin and signs.mixed >> last else 1):
+                _record(summaries[:patterns], turned, total, pairs, signs, rivalry, line, dispute, tally)
             if halt[0]:
                 return
 
@@ -174,7 +151,6 @@ def _summarise(summaries: Array, signs: Signs, rivalry: Rivalry, line: Line) -> 
 def _record(
     summaries: Array,
     turned: int,
-    tilt: Any,
     total: Any,
     pairs: int,
     signs: Signs,
@@ -185,6 +161,7 @@ def _record(
 ) -> None:
     """Record the margins with each summary's signs in the front, and the last site flipped or not."""
     last = len(line.margins) - 1
+    tilt = line.tables.tilt[last, turned * line.margins[last]]
     lost, tilted = line.margins[last] << rivalry.shift, tilt * total
     for row in range(len(summaries)):
         front = summaries[row, _FLIPPED]
