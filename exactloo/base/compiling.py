@@ -23,21 +23,10 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record")
 
-# Without reference counts (`_nrt`) records cost nothing to pass, but a kernel cannot allocate.
-# Without Python's error model a division does not test for zero.
-# A wrapper for C callers would only slow compiling.
-OPTIONS = {
-    "_nrt": False,
-    "forceinline": True,
-    "error_model": "numpy",
-    "boundscheck": None,
-    "no_cfunc_wrapper": True,
-}
-_APART = OPTIONS | {"forceinline": False}
-
 _serial = itertools.count()
 _lock = threading.RLock()
-_waiting: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_waiting: list[tuple[Callable[..., Any], bool]] = []
+"""Functions that Numba has not been told of yet, and whether each is forced inline."""
 _methods: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {}
 _taught: set[tuple[Any, str]] = set()
 _kernels: dict[Hashable, Callable[..., Any]] = {}
@@ -45,13 +34,13 @@ _kernels: dict[Hashable, Callable[..., Any]] = {}
 
 def compiled(function: Function) -> Function:
     """Let kernels call this function or method of a record. It stays plain Python for everyone else."""
-    _waiting.append((function, OPTIONS))
+    _waiting.append((function, True))
     return function
 
 
 def compiled_apart(function: Function) -> Function:
     """`compiled`, but not forced inline: a long or rare path then does not slow each caller's compilation."""
-    _waiting.append((function, _APART))
+    _waiting.append((function, False))
     return function
 
 
@@ -87,6 +76,7 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
     from numba.extending import overload_method
 
     from exactloo.base.forward import forward
+    from exactloo.base.parts import KERNEL_OPTIONS
 
     register_with(cpu_target, overload_method)
     signature = tuple(forward(numba.typeof(argument)) for argument in arguments)
@@ -98,9 +88,9 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
     # A class made at run time, around a user's rule, means nothing to another process.
     storable = "<locals>" not in described
     try:
-        dispatcher = numba.njit(nogil=True, cache=storable, **_APART)(variant)
+        dispatcher = numba.njit(nogil=True, cache=storable, **KERNEL_OPTIONS)(variant)
     except RuntimeError:  # No folder for the cache can be written to.
-        dispatcher = numba.njit(nogil=True, **_APART)(variant)
+        dispatcher = numba.njit(nogil=True, **KERNEL_OPTIONS)(variant)
     entry: Callable[..., Any] = dispatcher.compile(signature)
     return entry
 
@@ -120,9 +110,11 @@ def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
 def _register_waiting() -> None:
     from numba.extending import register_jitable
 
+    from exactloo.base.parts import part_options
+
     while _waiting:
-        function, options = _waiting.pop()
-        parameters = list(inspect.signature(function).parameters)
+        function, inline = _waiting.pop()
+        parameters, options = list(inspect.signature(function).parameters), part_options(inline)
         if parameters[:1] != ["self"]:
             register_jitable(**options)(function)
             continue

@@ -28,8 +28,8 @@ from numba.extending import (
 )
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import OPTIONS
 from exactloo.base.forward import Forward
+from exactloo.base.parts import part_options
 
 _WIDE, _HALVES = ir.VectorType(ir.IntType(64), 8), ir.VectorType(ir.IntType(32), 16)
 _SHIFT, _LOW = ir.Constant(_WIDE, [32] * 8), ir.Constant(_WIDE, [2**32 - 1] * 8)
@@ -166,7 +166,7 @@ def _define(formula: Any, *operators: Any) -> None:
         return _RESIDUE(one, other), emit
 
     for symbol in operators:
-        overload(symbol, jit_options=OPTIONS)(
+        overload(symbol, jit_options=part_options())(
             lambda one, other: (lambda one, other: apply(one, other)) if one == other == _RESIDUE else None
         )
 
@@ -175,14 +175,14 @@ _define(lambda mod, a, b: mod.times(mod.narrowed(a), mod.narrowed(b)), operator.
 _define(lambda mod, a, b: mod.below(mod.builder.add(a, b), _SHIFTED), operator.add, operator.iadd)
 
 
-@overload(operator.getitem, jit_options=OPTIONS, strict=False)
+@overload(operator.getitem, jit_options=part_options(), strict=False)
 def _get(array: Any, index: Any) -> Any:
     if isinstance(array, LanesType):
         return lambda array, index: load(array.lanes[index], array.moduli)
     return None
 
 
-@overload(operator.setitem, jit_options=OPTIONS, strict=False)
+@overload(operator.setitem, jit_options=part_options(), strict=False)
 def _set(array: Any, index: Any, residue: Any) -> Any:
     if isinstance(array, LanesType):
         return lambda array, index, residue: store(array.lanes[index], residue)

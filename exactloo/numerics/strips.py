@@ -11,7 +11,8 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import OPTIONS, compiled
+from exactloo.base.compiling import compiled
+from exactloo.base.parts import part_options
 
 _WIDTH: Final = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)
@@ -77,12 +78,12 @@ def _scaled(_: Any, factor: Any, strip: Any) -> Any:
     return _STRIP(factor, strip), emit
 
 
-@overload(operator.add, jit_options=OPTIONS, strict=False)
-@overload(operator.iadd, jit_options=OPTIONS, strict=False)
+@overload(operator.add, jit_options=part_options(), strict=False)
+@overload(operator.iadd, jit_options=part_options(), strict=False)
 def _add(one: Any, other: Any) -> Any:
     return (lambda one, other: _added(one, other)) if one == other == _STRIP else None
 
 
-@overload(operator.mul, jit_options=OPTIONS, strict=False)
+@overload(operator.mul, jit_options=part_options(), strict=False)
 def _multiply(one: Any, other: Any) -> Any:
     return (lambda one, other: _scaled(one, other)) if (one, other) == (types.float64, _STRIP) else None

@@ -114,7 +114,7 @@ def test_weights_that_are_multiples_of_a_prime_in_use(weights, as_native):
 
 
 def test_a_chunk_is_plain_data_and_safe_to_run_twice():
-    job = rounds.Round(counts.Counts(Request.checked(RAMP, xl.Histogram(), 4, BOTH)), 10**7, False)
+    job = rounds.Round(counts.Counts(Request.checked(RAMP, xl.Histogram(), 4, BOTH)), 4, False)
     first, second = (one.run(1, scratch(1)) for one in (job, pickle.loads(pickle.dumps(job))))
     assert len(first.keys) > 1
     assert [array.tolist() for array in first] == [array.tolist() for array in second]

@@ -130,7 +130,7 @@ def test_a_checkpoint_resumes_at_the_next_launch(started, tmp_path, exact):
     started.clear()
     with pytest.raises(KeyboardInterrupt):
         on_gpu(*call, progress=interrupt, **options)
-    with pytest.raises(xl.ExactlooError, match="another release or device"):
+    with pytest.raises(xl.ExactlooError, match="on another device"):
         xl.distribution(*call, method="counts", **options)
     assert on_gpu(*call, **options).pmf == whole.pmf
     assert started == launched and len(launched) > 1
