@@ -6,15 +6,23 @@ import reprlib
 
 import click
 
+_MOST_DIGITS = 600
+"""Python may refuse to read or print an integer of over 640."""
+
 
 def whole(text: str | int) -> int:
-    """A whole number, which may be written as 1e6 or 1_000_000."""
-    match = re.fullmatch(
-        r"([+-]?\d{1,500})(?:[eE]\+?(\d{1,2}))?", str(text).strip().replace("_", ""), re.ASCII
-    )
+    """A whole number, which may be written as 1e6, 2.5e6 or 1_000_000, but not as 1.000."""
+    plain, shown = str(text).strip().replace("_", ""), reprlib.repr(text)
+    match = re.fullmatch(r"([+-]?\d+)(?:(?:\.(\d+))?[eE]\+?(\d+))?", plain, re.ASCII)
     if not match:
-        raise click.BadParameter(f"{reprlib.repr(text)} is not a whole number")
-    return int(match[1] + "0" * int(match[2] or 0))
+        raise click.BadParameter(f"{shown} is not a whole number such as 1000, 1_000 or 1e3")
+    digits, places, exponent = match.groups("")
+    if len(digits) + float(exponent or 0) > _MOST_DIGITS:
+        raise click.BadParameter(f"{shown} is too large: it has over {_MOST_DIGITS} digits")
+    power = int(float(exponent or 0))
+    if places[power:].strip("0"):
+        raise click.BadParameter(f"{shown} is not a whole number")
+    return int(digits + places[:power].ljust(power, "0"))
 
 
 def wholes(text: str) -> tuple[int, ...]:
