@@ -14,6 +14,10 @@ class TooLarge(ExactlooError):
     """The job would take more time or memory than it may. The message gives the ways out."""
 
 
+class TooFewExamples(ExactlooError):
+    """The quantity is not defined on so small a sample."""
+
+
 class ExactlooWarning(UserWarning):
     """The call goes on, but it may be slower than expected or mean something else."""
 

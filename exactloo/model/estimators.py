@@ -11,7 +11,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.counting import COUNTLESS, choose
-from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text
 from exactloo.model.groups import Fold, HeldOut, LeaveOneOut
 
@@ -51,7 +51,7 @@ class KFold(HeldOut):
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         if self.k > m:
-            raise ExactlooError(f"has more folds than examples: m is {count_text(m)}")
+            raise TooFewExamples(f"has more folds than examples: m is {count_text(m)}")
         return LeaveOneOut() if self.k == m else replace(self, mean=self.mean and m % self.k > 0)
 
 
@@ -159,4 +159,4 @@ class Holdout(HeldOut):
 
 def _check_held_out(size: int, m: int) -> None:
     if size > m:
-        raise ExactlooError(f"holds out more examples than there are: m is {count_text(m)}")
+        raise TooFewExamples(f"holds out more examples than there are: m is {count_text(m)}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, TooFewExamples
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.tables import listed
 from exactloo.base.text import count_text, counted
@@ -43,11 +43,10 @@ class Request:
     ) -> "Request":
         """The request of a call, or an error that names the argument at fault."""
         check_pair(problem, learner)
-        names = _checked_names(of)
-        m = to_integer(m, "m", min(1, max(quantity_named(name).least_m for name in names)))
+        names, m = _checked_names(of), to_integer(m, "m")
         for name in names:
             if m < (least := quantity_named(name).least_m):
-                raise ExactlooError(f"m must be at least {least} for {name!r}, not {m}")
+                raise TooFewExamples(f"m must be at least {least} for {name!r}, not {m}")
         position = m - 1 if position is None else to_integer(position, "position")
         if position >= m:
             raise ExactlooError(f"position counts from 0, so it must be less than m = {count_text(m)}")

@@ -1,13 +1,13 @@
 """Which computations answer a row's columns: as few as pays, and as many as the budget allows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, Final, NamedTuple, TypeAlias, cast
 
 from exactloo.base.counting import seconds_of
-from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
 from exactloo.calls.instability import positions_of
 from exactloo.calls.methods import Choice, cell_moments
@@ -21,6 +21,9 @@ from exactloo.results.table import Cell, Pair
 from exactloo.runtime.options import MOST_BYTES, Options
 from exactloo.runtime.runner import Runner
 from exactloo.studies.columns import Question
+
+TOO_LARGE: Final = "too large"
+"""What a question needs, if that cannot even be estimated."""
 
 
 class MomentsAlone:
@@ -73,8 +76,9 @@ class Share(NamedTuple):
 
 class Answer(NamedTuple):
     cell: Cell
-    method: str
-    terms: float
+    method: str | None = None
+    """None if nothing was computed."""
+    terms: float = 0
     """Under `exact=False`, the size of the terms in a sum that may cancel."""
     note: str = ""
     rivals: tuple[Cell, ...] = ()
@@ -82,10 +86,13 @@ class Answer(NamedTuple):
 
 @dataclass
 class RowPlan:
-    """The computations of one row, and the questions that are left out, each with what it would need."""
+    """The computations of one row, and the questions that are left out."""
 
     shares: list[Share] = field(default_factory=list)
     refused: dict[Question, str] = field(default_factory=dict)
+    """Those over the budget, each with what it would need."""
+    undefined: dict[Question, Answer] = field(default_factory=dict)
+    """Those for which m is too small."""
 
 
 def cheapest_task(request: Request, questions: Sequence[Question], method: str = "auto") -> Task:
@@ -113,11 +120,15 @@ def plan_row(
 
     plan, alone = RowPlan(), []
     for question in questions:
-        with naming(pair, m, question):
-            try:
-                alone.append(share_of(question))
-            except TooLarge:
-                plan.refused[question] = "too large"
+        try:
+            alone.append(share_of(question))
+        except TooLarge:
+            plan.refused[question] = TOO_LARGE
+        except TooFewExamples as error:
+            plan.undefined[question] = _undefined(question, str(error))
+        except ExactlooError as error:
+            place = f"{question.text} of {pair.learner_name} on {pair.problem_name} at m = {count_text(m)}"
+            raise type(error)(f"{place}: {error}") from None
     for share in sorted(alone, key=lambda share: share.nanoseconds):
         ways = []
         for index, other in enumerate(plan.shares):
@@ -146,7 +157,7 @@ def run_rows(plans: Sequence[RowPlan], options: Options) -> list[dict[Question, 
     shares = [share for plan in plans for share in plan.shares]
     total = max(sum(share.nanoseconds for share in shares), 1)
     tasks = [(share.task.request, share.how) for share in shares]
-    rows: list[dict[Question, Answer]] = [{} for _ in plans]
+    rows = [dict(plan.undefined) for plan in plans]
     with running(tasks, options) as runner:
         for plan, row in zip(plans, rows, strict=True):
             for share in plan.shares:
@@ -154,18 +165,8 @@ def run_rows(plans: Sequence[RowPlan], options: Options) -> list[dict[Question, 
                     try:
                         row |= _answers(share, runner)
                     except TooLarge:  # A user's learner has turned out to toss coins.
-                        plan.refused |= dict.fromkeys(share.questions, "too large")
+                        plan.refused |= dict.fromkeys(share.questions, TOO_LARGE)
     return rows
-
-
-@contextmanager
-def naming(pair: Pair, m: int, question: Question) -> Iterator[None]:
-    """Errors inside say which cell they are about."""
-    try:
-        yield
-    except ExactlooError as error:
-        place = f"{question.text} of {pair.learner_name} on {pair.problem_name} at m = {count_text(m)}"
-        raise type(error)(f"{place}: {error}") from None
 
 
 def _answers(share: Share, runner: Runner) -> dict[Question, Answer]:
@@ -180,9 +181,13 @@ def _answer(question: Question, result: Any) -> Answer:
     if question.function == "corr":
         for name in question.names:
             if not result._variance(result._index(name)):
-                return Answer(None, result.method, 0, f"{question.text} is undefined: {name} is constant")
+                return _undefined(question, f"{name} is constant", result.method)
     terms = 0 if result.exact else question.terms(result)
     return Answer(question.answer(result), result.method, terms, rivals=question.rivals(result))
+
+
+def _undefined(question: Question, reason: str, method: str | None = None) -> Answer:
+    return Answer(None, method, note=f"{question.text} is undefined: {reason}")
 
 
 def _fits(shares: Sequence[Share], options: Options) -> bool:

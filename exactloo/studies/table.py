@@ -19,7 +19,7 @@ from exactloo.results.table import Pair, Row, Table
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import Question, question_of
 from exactloo.studies.names import learner_named, problem_and_own_learner
-from exactloo.studies.sharing import Answer, RowPlan, cheapest_task, plan_row, run_rows
+from exactloo.studies.sharing import TOO_LARGE, Answer, cheapest_task, plan_row, run_rows
 
 OneProblem: TypeAlias = Problem | FilePath | tuple[Problem, Learner]
 
@@ -40,7 +40,8 @@ def table(
 
     Problems and learners are objects, or text as on the command line. A mapping gives them the names to
     show. `learners=None` takes each construction's own. Everything is checked and costed before anything
-    runs. The `budget` is for each row: cells beyond it stay empty, and the row's note says so.
+    runs. The `budget` is for each row: cells beyond it stay empty, and the row's note says so. So do cells
+    whose m is too small for their column.
 
     >>> import exactloo as xl
     >>> xl.table(["coin"], ["majority"], [4, 10], ["mean(loo)", "pmf(loo, 1)"]).rows[1]["pmf(loo, 1)"]
@@ -61,11 +62,12 @@ def tabulate(
     cases = [(pair, m) for pair in pairs for m in sizes]
     plans = [plan_row(pair, m, questions, exact, pick, options) for pair, m in cases]
     rows = []
-    for case, plan, answers in zip(cases, plans, run_rows(plans, options), strict=True):
-        cells, methods = zip(
-            *(answers[q][:2] if q in answers else (None, None) for q in questions), strict=True
-        )
-        rows.append(Row(*case, cells, methods, _note(questions, plan, answers)))
+    for (pair, m), plan, answered in zip(cases, plans, run_rows(plans, options), strict=True):
+        answers = {question: answered.get(question, Answer(None)) for question in questions}
+        cells = tuple(answer.cell for answer in answers.values())
+        methods = tuple(answer.method for answer in answers.values())
+        notes = [_budget_note(questions, plan.refused), *map(_cell_note, questions, answers.values())]
+        rows.append(Row(pair, m, cells, methods, "; ".join(filter(None, notes))))
     return Table(tuple(question.text for question in questions), exact, tuple(rows))
 
 
@@ -133,15 +135,16 @@ def _check_distinct(items: list[Any], name: str) -> None:
             raise ExactlooError(f"{name} has {reprlib.repr(item)} more than once")
 
 
-def _note(questions: list[Question], plan: RowPlan, answers: dict[Question, Answer]) -> str:
-    refused = [
-        f"{question.text} ({plan.refused[question]})" for question in questions if question in plan.refused
-    ]
+def _budget_note(questions: list[Question], refused: dict[Question, str]) -> str:
+    """`refused` lists the cheapest first, apart from those whose need is unknown."""
     if len(refused) == len(questions) > 1:
-        refused = [f"every column (the least needs {next(iter(plan.refused.values()))})"]
-    notes = [f"{OVER_BUDGET}: {', '.join(refused)}"] if refused else []
-    for question, (cell, _, terms, note, _) in answers.items():
-        if isinstance(cell, float) and abs(cell) * CANCELLATION < terms:
-            note = f"{question.text} nearly cancels, so it has fewer than 12 good digits"
-        notes += [note] * bool(note)
-    return "; ".join(notes)
+        least = next((f"the least needs {need}" for need in refused.values() if need != TOO_LARGE), TOO_LARGE)
+        return f"{OVER_BUDGET}: every column ({least})"
+    cells = [f"{question.text} ({refused[question]})" for question in questions if question in refused]
+    return f"{OVER_BUDGET}: {', '.join(cells)}" if cells else ""
+
+
+def _cell_note(question: Question, answer: Answer) -> str:
+    if isinstance(answer.cell, float) and abs(answer.cell) * CANCELLATION < answer.terms:
+        return f"{question.text} nearly cancels, so it has fewer than 12 good digits"
+    return answer.note

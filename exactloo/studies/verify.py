@@ -106,7 +106,7 @@ def _distribution(saved: Distribution, another: Another, options: Options) -> Ve
     return Verification(differences, count * crossed, count * (not crossed), methods=(found.method,))
 
 
-def _step(step: str) -> Any:
+def _step(step: str) -> Callable[[Distribution], Distribution]:
     """The function that derives a distribution in this way."""
     if step == "abs":
         return abs
@@ -114,8 +114,9 @@ def _step(step: str) -> Any:
         return lambda found: found.marginal(*names[1].split(", "))
     if values := re.fullmatch(r"given\(((?:[\w()-]+=-?[\d/]+(?:, )?)+)\)", step):
         return lambda found: found.given(**dict(part.split("=") for part in values[1].split(", ")))
+    lack = "only the first digits of so long a value" if "=~" in step else "no code"
     raise ExactlooError(
-        f"it was derived by {step}, which cannot be repeated, since a result keeps no code; "
+        f"it was derived by {step}, which cannot be repeated, since a result keeps {lack}; "
         "verify the distribution that it came from"
     )
 
@@ -123,27 +124,33 @@ def _step(step: str) -> Any:
 def _table(saved: Table, another: Another, options: Options) -> Verification:
     questions = list(map(question_of, saved.columns))
     rows = [row for row in saved._rows if not isinstance(row.pair.learner, Unavailable)]
-    skipped = dict.fromkeys(
-        r.pair.learner_name for r in saved._rows if isinstance(r.pair.learner, Unavailable)
-    )
+    pairs = [row.pair for row in saved._rows]
+    skipped = dict.fromkeys(pair.learner_name for pair in pairs if isinstance(pair.learner, Unavailable))
     if not rows:
         raise ExactlooError(f"{', '.join(skipped)} was saved by name only, so nothing can be recomputed")
     plans = [_plan(row, questions, saved.exact, another, options) for row in rows]
     differences: list[Difference] = []
-    counts, methods = [0, 0], set()
+    crossed, repeated, methods = 0, 0, set()
     for row, plan, answers in zip(rows, plans, run_rows(plans, options), strict=True):
         _check_complete(row, plan)
         tasks = {question: share.task for share in plan.shares for question in share.questions}
         for question, cell, method in zip(questions, row.cells, row.methods, strict=True):
-            if answer := answers.get(question):
+            if (answer := answers.get(question)) is None:
+                continue
+            if cell not in answer.rivals:
                 where = f"{_place(row)}: {question.text}"
-                if cell not in answer.rivals:
-                    differences += _differences(where, cell, answer.cell, saved.exact, answer.terms)
-                counts[not _crosses(tasks[question], method)] += len(cell) if isinstance(cell, dict) else 1
-                methods.add(answer.method)
-    if not methods:
+                differences += _differences(where, cell, answer.cell, saved.exact, answer.terms)
+            if answer.method is None:
+                continue
+            methods.add(answer.method)
+            numbers = len(cell) if isinstance(cell, dict) else 1
+            if _crosses(tasks[question], method):
+                crossed += numbers
+            else:
+                repeated += numbers
+    if not methods and not differences:
         raise ExactlooError("every cell of the table is empty, so there is nothing to verify")
-    return Verification(tuple(differences), counts[0], counts[1], tuple(skipped), tuple(sorted(methods)))
+    return Verification(tuple(differences), crossed, repeated, tuple(skipped), tuple(sorted(methods)))
 
 
 def _plan(
@@ -161,11 +168,13 @@ def _plan(
     repeated: set[Question] = set()
     while True:
         plan = plan_row(row.pair, row.m, list(used), exact, partial(pick, repeated=repeated), options)
-        dear = [share for share in plan.shares if not repeated.issuperset(share.questions)]
-        if not plan.refused or repeated == used.keys():
+        if not plan.refused or used.keys() <= repeated | plan.undefined.keys():
             _check_complete(row, plan)
             return plan
-        repeated |= plan.refused.keys() - repeated or {*max(dear, key=lambda s: s.nanoseconds).questions}
+        if plan.refused.keys() <= repeated:  # They fit by no method, so the dearest check must make room.
+            checks = [share for share in plan.shares if not repeated.issuperset(share.questions)]
+            repeated.update(max(checks, key=lambda share: share.nanoseconds).questions)
+        repeated.update(plan.refused)
 
 
 def _another(request: Request, avoided: set[Any], options: Options, thorough: bool) -> Choice | None:

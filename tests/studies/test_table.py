@@ -91,6 +91,40 @@ def test_a_cell_over_budget_loses_no_other():
     assert (row["sf(deviation, 0)"], round(float(row["mean(loo)"]), 10)) == (None, 0.2379963839)
 
 
+@pytest.mark.parametrize(
+    ("column", "least", "reason"),
+    [
+        ("mean(kfold_3)", 3, "'kfold_3' has more folds than examples: m is 2"),
+        ("corr(lpo_3, train)", 3, "'lpo_3' holds out more examples than there are: m is 2"),
+        ("sf(holdout_2-true, 0)", 2, "'holdout_2-true' holds out more examples than there are: m is 1"),
+        ("instability(training)", 2, "m must be at least 2 for 'overlap_change', not 1"),
+        ("mean(loo)", 1, "m must be at least 1 for 'loo', not 0"),
+    ],
+)
+def test_a_cell_whose_m_is_too_small_loses_no_other(column, least, reason, tmp_path):
+    def row(m, *columns):
+        return xl.table(PROBLEM, "majority", m, columns).rows[0]
+
+    table = xl.table(PROBLEM, "majority", [least - 1, least], [column, "mean(true)"])
+    assert table.rows == [
+        row(least - 1, "mean(true)") | {column: None, "note": f"{column} is undefined: {reason}"},
+        {"note": ""} | row(least, column, "mean(true)"),
+    ]
+    table.save(tmp_path / "table.json")
+    found = xl.verify(tmp_path / "table.json")
+    assert (xl.load(tmp_path / "table.json"), found.passed) == (table, True)
+    assert found.crossed + found.repeated == 3
+
+
+def test_the_note_of_a_row_that_is_all_over_budget():
+    def note(*columns):
+        return xl.table("zipf:points=2", "thresholds", 10**9, columns).rows[0]["note"]
+
+    assert note("mean(lpo_500)", "var(lpo_500)") == "over budget: every column (too large)"
+    need = note("mean(loo)").removeprefix("over budget: mean(loo) (")
+    assert note("mean(lpo_500)", "mean(loo)") == f"over budget: every column (the least needs {need}"
+
+
 def test_a_float_that_cancels_is_marked():
     (row,) = xl.table("coin", "majority", 5, "mean(deviation)", exact=False, method="counts")
     assert "mean(deviation) nearly cancels" in row["note"]
@@ -128,7 +162,7 @@ def test_names():
         ({"columns": "quantile(loo, 2)"}, "q must be from 0 to 1"),
         ({"columns": "instability(cv, -1)"}, "beta must not be negative"),
         ({"columns": "corr(loo, distance)"}, "need different fits"),
-        ({"columns": "mean(kfold_3)"}, r"mean\(kfold_3\) of majority on coin at m = 2"),
+        ({"columns": "mean(stratified_2)"}, r"mean\(stratified_2\) of majority on coin at m = 4"),
         ({"columns": []}, "columns is empty"),
         ({"sizes": [4, 4]}, "sizes has 4 more than once"),
         ({"sizes": [4, 2.5]}, r"sizes\[1\] must be a whole number"),

@@ -58,6 +58,11 @@ def test_any_difference_in_a_table_is_reported():
     ]
 
 
+def test_a_number_where_m_is_too_small_is_a_difference():
+    found = xl.verify(altered(xl.table(*COIN, 2, "mean(kfold_3)"), F(1, 2)))
+    assert [numbers for _, *numbers in found.differences] == [[F(1, 2), None]]
+
+
 def test_floats_are_compared_relatively():
     table = xl.table("coin:p=1e-20", "majority", 3, "pmf(loo, 1)", exact=False)
     (tiny,) = table._rows[0].cells
@@ -97,6 +102,9 @@ def test_distributions():
     assert ("loo, deviation at 1, 1/2", 0, F(3, 8)) in xl.verify(wrong).differences
     with pytest.raises(xl.ExactlooError, match="keeps no code"):
         xl.verify(both.map(max))
+    tiny = F(1, 3**100)
+    with pytest.raises(xl.ExactlooError, match="first digits of so long a value"):
+        xl.verify(xl.distribution(xl.Problem.coin(tiny), xl.Majority(), 1, "true").given(true=tiny))
 
 
 def test_a_learner_saved_by_name_is_not_run(as_python, tmp_path):
