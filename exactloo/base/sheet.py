@@ -34,6 +34,20 @@ class Sheet:
 
 
 @dataclass(frozen=True)
+class Computed(Sequence[Sequence[Entry]]):
+    """Rows that are made on demand."""
+
+    size: int
+    row: Callable[[int], Sequence[Entry]]
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> Sequence[Entry]:  # type: ignore[override]
+        return self.row(range(self.size)[index])
+
+
+@dataclass(frozen=True)
 class Style:
     """How to spell a sheet's entries. The defaults are those of plain text."""
 

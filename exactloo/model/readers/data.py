@@ -10,16 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
 from exactloo.base.tables import listed
-from exactloo.base.text import count_text, counted
-from exactloo.model.problem import Problem, described, from_whole_weights
-
-_MOST_CELLS = 2**24
+from exactloo.base.text import counted
+from exactloo.model.weights import Weights, check_cells
 
 
-def empirical(x: Any, y: Any) -> Problem:
+def of_examples(x: Any, y: Any) -> Weights:
     """See `Problem.from_data`."""
     xs, ys = _names(x, "x"), _names(y, "y")
     if len(xs) != len(ys):
@@ -27,14 +25,10 @@ def empirical(x: Any, y: Any) -> Problem:
     points, labels = _in_order(xs), _in_order(ys)
     if len(labels) < 2:
         raise ExactlooError(f"y needs two or more different labels, but has only {reprlib.repr(labels[0])}")
-    if len(points) * len(labels) > _MOST_CELLS:
-        raise TooLarge(
-            f"the data have {count_text(len(points))} points and {count_text(len(labels))} labels, which is "
-            "too many cells; round or bin the values"
-        )
+    check_cells(len(points), len(labels), "round or bin the values")
     rows = Counter(zip(xs, ys, strict=True))
-    problem = from_whole_weights([rows[point, label] for point in points for label in labels], labels, points)
-    return described(problem, f"data ({counted(len(xs), 'row')})")
+    counts = [rows[point, label] for point in points for label in labels]
+    return Weights(counts, points, labels, title=f"data ({counted(len(xs), 'row')})")
 
 
 def _names(data: Any, name: str) -> list[Hashable]:

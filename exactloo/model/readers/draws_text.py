@@ -135,7 +135,7 @@ def _distinct_rows(lines: dict[str, int], separator: str, width: int) -> Iterato
     for line, number in lines.items():
         if line.strip() == '""':  # How pandas writes NaN in a single column.
             yield Row(number, [""] * width)
-        for row in rows_of([line], separator, number):
+        for row in rows_of(line, separator, number):
             if not row.is_comment:
                 if len(row.cells) > width:
                     raise ExactlooError(

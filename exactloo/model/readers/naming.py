@@ -1,12 +1,17 @@
 """The names of points and labels in a file, and their order."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable
 from decimal import Decimal
-from functools import cmp_to_key
+from typing import Any
 
+import numpy as np
+from flint import fmpq
+
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import reduced
+from exactloo.base.tables import distinct
 from exactloo.base.text import fraction_text
 from exactloo.model.readers.numerals import Numerals, Ratio, has_two_readings, is_numeral, shown
 from exactloo.model.readers.sheet import folded, tidy
@@ -15,57 +20,68 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def ordered_names(
-    places: Mapping[str, str], noun: str, separator: str | None
-) -> tuple[list[Hashable], dict[str, int]]:
-    """The names in order, and the index of each spelling. `places` says where each first appears.
+    cells: list[str], places: list[str], noun: str, separator: str | None
+) -> tuple[list[Hashable], Array]:
+    """The names in order, and the index of each cell's name. `places` says where each cell is.
 
     Numbers go by value, so 1 and 1.0 are one name. Other labels are sorted, and other points stay in order.
     `separator` is that of a CSV file, and None for TOML and JSON.
     """
-    values = _numbers_among(places, separator or ",")
-    if values is not None:
-        order = sorted(dict.fromkeys(values.values()), key=cmp_to_key(_compared))
-        index = {value: position for position, value in enumerate(order)}
-        return list(map(_number_name, order)), {cell: index[value] for cell, value in values.items()}
-    tidied = {cell: tidy(cell) for cell in places}
-    spellings: dict[str, str] = {}
-    for cell, name in tidied.items():
-        if not name:
-            raise ExactlooError(f"{places[cell]}: the {noun} is empty")
-        if _UNPRINTABLE.search(name):
-            raise ExactlooError(f"{places[cell]}: the {noun} {shown(name)} is not valid text")
-        if separator and tidied[other := spellings.setdefault(folded(name).removesuffix("."), cell)] != name:
-            raise ExactlooError(
-                f"{places[cell]}: the {noun} {shown(name)} is ambiguous, being so like {shown(other)} in "
-                f"{places[other]}; spell them alike, or use TOML or JSON if they are two {noun}s"
-            )
-    names = list(dict.fromkeys(tidied.values()))
-    if noun == "label":
-        names.sort(key=lambda name: (name.casefold(), name))
-    positions = {name: position for position, name in enumerate(names)}
-    return list(names), {cell: positions[name] for cell, name in tidied.items()}
+    spellings, spelling_of = distinct(cells)
+
+    def place(spelling: int) -> str:
+        return places[cells.index(spellings[spelling])]
+
+    names: list[Hashable]
+    if (numbers := _numbers(spellings, place, separator or ",")) is not None:
+        values, name_of = distinct(numbers)
+        names = list(map(_number_name, values))
+        keys: list[Any] = [top if bottom == 1 else fmpq(top, bottom) for top, bottom in values]
+    else:
+        tidied = list(map(tidy, spellings))
+        _check_text(tidied, place, noun)
+        if separator:
+            _check_unlike(tidied, place, noun)
+        words, name_of = distinct(tidied)
+        names = list(words)
+        keys = [(word.casefold(), word) if noun == "label" else 0 for word in words]
+    order = sorted(range(len(names)), key=keys.__getitem__)
+    return [names[name] for name in order], np.argsort(order)[name_of][spelling_of]
 
 
-def _numbers_among(places: Mapping[str, str], separator: str) -> dict[str, Ratio] | None:
+def _numbers(spellings: list[str], place: Callable[[int], str], separator: str) -> list[Ratio] | None:
     """The value of each name, if all are numbers."""
-    if all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in places):
-        return {cell: (int(cell), 1) for cell in places}
-    if not all(map(is_numeral, places)):
+    if not all(map(is_numeral, spellings)):
         return None
-    numerals = Numerals(places, separator)
-    values = {}
-    for cell, place in places.items():
+    numerals, values = Numerals(spellings, separator), []
+    for index, cell in enumerate(spellings):
         try:
-            values[cell] = numerals.ratio(cell, f"{place}: the name")
-        except ExactlooError:
+            values.append(numerals.ratio(cell, "the name"))
+        except ExactlooError as error:
             if has_two_readings(cell):
-                raise
+                raise ExactlooError(f"{place(index)}: {error}") from None
             return None  # Such as 1.2.3, which is a good name.
     return values
 
 
-def _compared(one: Ratio, other: Ratio) -> int:
-    return one[0] * other[1] - other[0] * one[1]
+def _check_text(names: list[str], place: Callable[[int], str], noun: str) -> None:
+    for index, name in enumerate(names):
+        if not name:
+            raise ExactlooError(f"{place(index)}: the {noun} is empty")
+        if _UNPRINTABLE.search(name):
+            raise ExactlooError(f"{place(index)}: the {noun} {shown(name)} is not valid text")
+
+
+def _check_unlike(names: list[str], place: Callable[[int], str], noun: str) -> None:
+    """Refuse two names that differ only as a slip of the hand would make them."""
+    firsts: dict[str, int] = {}
+    for index, name in enumerate(names):
+        first = firsts.setdefault(folded(name).removesuffix("."), index)
+        if names[first] != name:
+            raise ExactlooError(
+                f"{place(index)}: the {noun} {shown(name)} is ambiguous, being so like {shown(names[first])} "
+                f"in {place(first)}; spell them alike, or use TOML or JSON if they are two {noun}s"
+            )
 
 
 def _number_name(value: Ratio) -> Hashable:

@@ -49,6 +49,8 @@ class Numerals:
 
     def ratio(self, cell: str, place: str) -> Ratio:
         """The exact value of a cell. `place` is what an error calls it."""
+        if cell.isascii() and cell.isdigit() and len(cell) < 100:
+            return int(cell), 1
         if not (usual := _USUAL.fullmatch(cell)) or _TWO_READINGS.fullmatch(cell):
             return to_fraction(self._plain(cell, place), place).as_integer_ratio()
         whole, under, places, exponent, percent = usual.groups("")

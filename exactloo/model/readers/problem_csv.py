@@ -7,16 +7,16 @@ from itertools import islice
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import counted
-from exactloo.model.problem import Problem
-from exactloo.model.readers.entries import Entry, problem_of
+from exactloo.model.readers.entries import Entries, of_entries
 from exactloo.model.readers.numerals import shown
 from exactloo.model.readers.sheet import MOST_TITLE_ROWS, SEPARATORS, Row, folded, rows_of
+from exactloo.model.weights import Weights
 
 _COLUMN = re.compile(r"(point|label|probabilit|weight)(?:s|y|ies)?:?(?: ?[(\[]?%[)\]]?)?")
 _LAYOUTS = "the columns point, label and probability (or weight), or point and then one for each label"
 
 
-def problem_in_csv(text: str) -> Problem:
+def of_csv(text: str) -> Weights:
     """The problem in the text of a CSV file."""
     header, separator = _header(text)
     columns = [_column(heading) for heading in header.headings]
@@ -26,7 +26,7 @@ def problem_in_csv(text: str) -> Problem:
     rows = _body(text, header, separator)
     kinds = [kind for kind in ("probability", "weight") if kind in columns]
     if not kinds and "label" not in columns:
-        return problem_of(_by_label(header, columns, rows), "probability", separator)
+        return of_entries(_by_label(header, columns, rows), "probability", separator)
     if len(kinds) == 2:
         raise ExactlooError(f"row {header.number} is ambiguous: it has both probability and weight; keep one")
     if not kinds or "point" not in columns or "label" not in columns:
@@ -34,14 +34,11 @@ def problem_in_csv(text: str) -> Problem:
         raise ExactlooError(f"row {header.number}, the header {shown(header.cells)}, has no column {missing}")
     x, y, amount = map(columns.index, ("point", "label", *kinds))
     unit = "%" * ("%" in header.cells[amount])
-    entries = [
-        Entry(cells[x], cells[y], _with_unit(cells[amount], unit), f"row {number}") for number, cells in rows
-    ]
-    return problem_of(entries, kinds[0], separator)
-
-
-def _with_unit(amount: str, unit: str) -> str:
-    return amount.removesuffix(unit) + unit if amount else amount
+    entries = Entries()
+    for number, cells in rows:
+        written = cells[amount] and cells[amount].removesuffix(unit) + unit
+        entries.add(cells[x], cells[y], written, f"row {number}")
+    return of_entries(entries, kinds[0], separator)
 
 
 def _column(heading: str) -> str | None:
@@ -51,12 +48,12 @@ def _column(heading: str) -> str | None:
 
 def _header(text: str) -> tuple[Row, str]:
     """The row, among the first, that is most like a header, and the separator that makes it so."""
-    start = text[:1_000_000].split("\n")
+    start = text[:1_000_000]
     best: tuple[tuple[int, bool], Row, str] | None = None
     for separator in SEPARATORS:
         # An error here may come of the wrong separator. If it does not, reading the rows meets it again.
         with suppress(ExactlooError):
-            for row in islice(rows_of((line + "\n" for line in start), separator), MOST_TITLE_ROWS):
+            for row in islice(rows_of(start, separator), MOST_TITLE_ROWS):
                 columns = set(map(_column, row.headings[:1000])) - {None}
                 # pandas and R leave the corner of a table empty.
                 if not columns and (row.cells[0] or sum(map(bool, row.cells)) < 2):
@@ -83,14 +80,14 @@ def _body(text: str, header: Row, separator: str) -> Iterator[Row]:
             hint = "; a number with a decimal comma needs quotes" * (separator == ",")
             raise ExactlooError(
                 f"row {row.number} has {counted(len(row.cells), 'cell')}, but the header in row "
-                f"{header.number} "
-                f"has {width}{hint}"
+                f"{header.number} has {width}{hint}"
             )
-        row.cells.extend([""] * (width - len(row.cells)))
+        if len(row.cells) < width:
+            row.cells.extend([""] * (width - len(row.cells)))
         yield row
 
 
-def _by_label(header: Row, columns: list[str | None], rows: Iterator[Row]) -> list[Entry]:
+def _by_label(header: Row, columns: list[str | None], rows: Iterator[Row]) -> Entries:
     """An empty cell counts as 0. That hides no loss, since the rest must still sum to 1."""
     headings = header.headings
     named = [position for position, heading in enumerate(headings) if heading]
@@ -98,12 +95,12 @@ def _by_label(header: Row, columns: list[str | None], rows: Iterator[Row]) -> li
     labels = [position for position in named if position != x]
     if len(labels) < 2:
         raise ExactlooError(f"row {header.number}, the header {shown(header.cells)}, needs {_LAYOUTS}")
-    entries: list[Entry] = []
+    entries = Entries()
     for number, cells in rows:
         if not any(cells[y] for y in labels):
             raise ExactlooError(f"row {number} has no probability; remove it, or write 0")
         for y in labels:
             # Only the first row's zeros are needed, to name every label; and one cell to name each point.
-            if cells[y] or y == labels[0] or len(entries) < len(labels):
-                entries.append(Entry(cells[x], headings[y], cells[y] or "0", f"row {number}, column {y + 1}"))
+            if cells[y] or y == labels[0] or len(entries.places) < len(labels):
+                entries.add(cells[x], headings[y], cells[y] or "0", f"row {number}, column {y + 1}")
     return entries

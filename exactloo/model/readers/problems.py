@@ -5,26 +5,26 @@ from typing import Any
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import counted
-from exactloo.model.problem import Problem, described
 from exactloo.model.readers.documents import cell_of, document_of, fields_of, list_of
-from exactloo.model.readers.entries import Entry, problem_of
-from exactloo.model.readers.problem_csv import problem_in_csv
+from exactloo.model.readers.entries import Entries, of_entries
+from exactloo.model.readers.problem_csv import of_csv
 from exactloo.model.readers.source import FilePath, opened, text_of
+from exactloo.model.weights import Weights
 
 _KINDS = {"joint": "probability", "probabilities": "probability", "weights": "weight"}
 
 
-def read_problem(path: FilePath) -> Problem:
+def of_file(path: FilePath) -> Weights:
     """The problem in a .toml or .json file, or in a CSV file of any other extension."""
     with opened(path) as content:
         text = text_of(content)
         data = document_of(path, text)
-        problem = problem_in_csv(text) if data is None else _in_document(data)
+        weights = of_csv(text) if data is None else _in_document(data)
     # A file's name need not be valid text, but the title is printed and saved.
-    return described(problem, Path(path).name.encode(errors="replace").decode())
+    return weights._replace(title=Path(path).name.encode(errors="replace").decode())
 
 
-def _in_document(data: Any) -> Problem:
+def _in_document(data: Any) -> Weights:
     if isinstance(data, list):
         data = {"cells" if data and isinstance(data[0], dict) else "joint": data}
     fields = fields_of(data, (*_KINDS, "cells", "labels", "points"), "the file")
@@ -35,20 +35,20 @@ def _in_document(data: Any) -> Problem:
         )
     [key] = keys
     if key != "cells" and not isinstance(fields[key], dict):
-        return problem_of(_in_rows(fields, key), _KINDS[key])
+        return of_entries(_in_rows(fields, key), _KINDS[key])
     if len(fields) > 1:
         raise ExactlooError(f"labels and points go with a list of rows, but {key} has its own names")
     if key == "cells":
         return _in_records(list_of(fields[key], key))
-    return problem_of(_in_tables(fields[key], key), _KINDS[key])
+    return of_entries(_in_tables(fields[key], key), _KINDS[key])
 
 
-def _in_rows(fields: dict[str, Any], key: str) -> list[Entry]:
+def _in_rows(fields: dict[str, Any], key: str) -> Entries:
     """`joint[point][label]`, with optional lists of names."""
     rows = [list_of(row, f"{key}[{x}]") for x, row in enumerate(list_of(fields[key], key))]
     points = _names(fields, "points", len(rows))
     labels = _names(fields, "labels", len(rows[0]) if rows else 0)
-    entries = []
+    entries = Entries()
     for x, row in enumerate(rows):
         if len(row) != len(labels):
             raise ExactlooError(
@@ -56,7 +56,7 @@ def _in_rows(fields: dict[str, Any], key: str) -> list[Entry]:
             )
         for y, amount in enumerate(row):
             place = f"{key}[{x}][{y}]"
-            entries.append(Entry(points[x], labels[y], cell_of(amount, place), place))
+            entries.add(points[x], labels[y], cell_of(amount, place), place)
     return entries
 
 
@@ -67,21 +67,21 @@ def _names(fields: dict[str, Any], key: str, count: int) -> list[str]:
     return [cell_of(name, f"{key}[{position}]") for position, name in enumerate(names)]
 
 
-def _in_tables(table: dict[str, Any], key: str) -> list[Entry]:
+def _in_tables(table: dict[str, Any], key: str) -> Entries:
     """`joint.point.label`."""
-    entries = []
+    entries = Entries()
     for point, row in table.items():
         if not isinstance(row, dict):
             raise ExactlooError(f"{key}.{point} must be a table from labels to numbers")
         for label, amount in row.items():
             place = f"{key}.{point}.{label}"
-            entries.append(Entry(point.strip(), label.strip(), cell_of(amount, place), place))
+            entries.add(point.strip(), label.strip(), cell_of(amount, place), place)
     return entries
 
 
-def _in_records(records: list[Any]) -> Problem:
+def _in_records(records: list[Any]) -> Weights:
     """One table a cell, with the columns of a CSV file as its keys."""
-    entries, kind = [], "probability"
+    entries, kind = Entries(), "probability"
     for position, record in enumerate(records):
         place = f"cells[{position}]"
         fields = fields_of(record, ("point", "label", "probability", "weight"), place)
@@ -92,5 +92,5 @@ def _in_records(records: list[Any]) -> Problem:
                 f"{place} needs just point, label and {kind}, but has {', '.join(fields) or 'none'}"
             )
         point, label, amount = (cell_of(fields[key], f"{place}.{key}") for key in ("point", "label", kind))
-        entries.append(Entry(point, label, amount, place))
-    return problem_of(entries, kind)
+        entries.add(point, label, amount, place)
+    return of_entries(entries, kind)

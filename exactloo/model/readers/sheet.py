@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from exactloo.base.errors import ExactlooError
@@ -15,7 +15,7 @@ SEPARATORS = "\t;|, "
 MOST_TITLE_ROWS = 100
 
 _COMMENT = re.compile(r"#+(\s|$)")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060"))
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060]")
 
 
 class Row(NamedTuple):
@@ -27,7 +27,7 @@ class Row(NamedTuple):
     @property
     def is_comment(self) -> bool:
         """A mere "#" in front is not enough: "#1" may be a name, and "#N/A" is a missing value."""
-        return _COMMENT.match(self.cells[0]) is not None
+        return "#" in self.cells[0] and _COMMENT.match(self.cells[0]) is not None
 
     @property
     def headings(self) -> list[str]:
@@ -35,14 +35,14 @@ class Row(NamedTuple):
         return [_COMMENT.sub("", self.cells[0], 1).strip(), *self.cells[1:]]
 
 
-def rows_of(lines: str | Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
+def rows_of(text: str, separator: str, first: int = 1) -> Iterator[Row]:
     """The rows that are not empty. `first` is the number of the first line."""
-    source = io.StringIO(lines) if isinstance(lines, str) else lines
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(text if text.isascii() else _INVISIBLE.sub("", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     number = first
     try:
         for raw in reader:
-            cells = [cell.strip() if cell.isascii() else cell.translate(_INVISIBLE).strip() for cell in raw]
+            cells = list(map(str.strip, raw))
             while cells and not cells[-1]:
                 cells.pop()
             # A quote left open would silently swallow the rows that follow.
