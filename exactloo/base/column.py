@@ -1,7 +1,7 @@
 """A column of fractions, kept as integers over one denominator."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -26,9 +26,15 @@ class Column:
     @classmethod
     def of(cls, values: Iterable[Fraction]) -> "Column":
         """These fractions, over their least common denominator."""
-        fractions = list(values)
-        common = math.lcm(*{value.denominator for value in fractions})
-        return cls(integers(value.numerator * (common // value.denominator) for value in fractions), common)
+        return cls.of_ratios([(value.numerator, value.denominator) for value in values])
+
+    @classmethod
+    def of_ratios(cls, ratios: Sequence[tuple[int, int]]) -> "Column":
+        """The same for pairs of a numerator and a denominator, which cost less than fractions."""
+        denominators = {bottom for _, bottom in ratios}
+        common = math.lcm(*denominators)
+        factors = {bottom: common // bottom for bottom in denominators}
+        return cls(integers(top * factors[bottom] for top, bottom in ratios), common)
 
     def __sub__(self, other: "Column") -> "Column":
         common = math.lcm(self.denominator, other.denominator)

@@ -77,6 +77,11 @@ def reduced(numerator: int, denominator: int) -> Fraction:
     return Fraction(_Coprime(int(value.p), int(value.q)))  # type: ignore[call-overload,no-any-return]
 
 
+def long_int(digits: str) -> int:
+    """`int`, which by default refuses more than 4300 digits, and at the least 640."""
+    return int(digits) if len(digits) < 600 else int(fmpz(digits.removeprefix("+")))
+
+
 def square_root(value: Fraction) -> Fraction | float:
     """The root of a non-negative value: a `Fraction` if it is rational, else a float."""
     top, bottom = math.isqrt(value.numerator), math.isqrt(value.denominator)
@@ -115,17 +120,12 @@ def _from_text(text: str, name: str) -> Fraction:
             raise ExactlooError(too_long)
         if not ratio[2].strip("0"):
             raise ExactlooError(f"{name} divides by zero: {reprlib.repr(text)}")
-        return reduced(_integer(ratio[1]), _integer(ratio[2]))
+        return reduced(long_int(ratio[1]), long_int(ratio[2]))
     if decimal := _DECIMAL.fullmatch(text):
         sign, whole, places, exponent, percent = decimal.groups("")
-        power = _integer(exponent or "0")
+        power = long_int(exponent or "0")
         if len(whole + places) + abs(power) > MAX_DIGITS:
             raise ExactlooError(too_long)
         power -= len(places) + 2 * len(percent)
-        return reduced(_integer(sign + whole + places) * 10 ** max(power, 0), 10 ** max(-power, 0))
+        return reduced(long_int(sign + whole + places) * 10 ** max(power, 0), 10 ** max(-power, 0))
     raise ExactlooError(f"{name} must be a number such as 0.25, 1/4 or 25%, not {reprlib.repr(text)}")
-
-
-def _integer(digits: str) -> int:
-    """`int`, which by default refuses more than 4300 digits, and at the least 640."""
-    return int(digits) if len(digits) < 600 else int(fmpz(digits.removeprefix("+")))

@@ -14,7 +14,6 @@ from exactloo.base.sheet import Computed, Entry, Sheet, html_view
 from exactloo.base.text import aligned, counted, fraction_text
 from exactloo.model.readers.data import of_examples
 from exactloo.model.readers.lists import Names, Rows, of_probabilities, of_weights
-from exactloo.model.readers.problems import of_file
 from exactloo.model.weights import Weights
 
 # The exact Zipf weights have a common denominator of about 1.44 * alpha * points bits, in every cell.
@@ -100,6 +99,8 @@ class Problem:
         A CSV file may instead have a column for each label, and a .toml or .json file holds this class's
         arguments. Labels are sorted, and so are points that are numbers; named points keep their order.
         """
+        from exactloo.model.readers.problems import of_file  # Its parsers would slow every start.
+
         return object.__new__(cls)._fill(of_file(path))
 
     def _fill(self, given: Weights) -> "Problem":

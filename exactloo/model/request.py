@@ -51,15 +51,8 @@ class Request:
         if position >= m:
             raise ExactlooError(f"position counts from 0, so it must be less than m = {count_text(m)}")
         sizes = None if class_sizes is None else _checked_sizes(class_sizes, problem, m)
-        request = cls(
-            problem,
-            learner,
-            m,
-            of if isinstance(of, str) else names,
-            to_flag(exact, "exact"),
-            sizes,
-            position,
-        )
+        of = of if isinstance(of, str) else names
+        request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position)
         _ = request.group  # The quantities check themselves against the sample and each other.
         if request.fitting.squared:  # The learner has now checked itself against the problem.
             _check_squared(names)

@@ -149,7 +149,7 @@ class Distribution(Summarised, Viewed):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Distribution):
             return NotImplemented
-        return self.of == other.of and list(self._law) == list(other._law)
+        return self.of == other.of and self._law.equals(other._law)
 
     def __hash__(self) -> int:
         return hash((self.of, len(self._law), self._law[0]))

@@ -1,6 +1,7 @@
 """The table of values and masses behind a distribution."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -68,6 +69,17 @@ class Law(Sequence[tuple[Any, ...]]):
     def weight(self) -> int:
         """The sum of `weights`."""
         return int(self.total if self.exact else self.weights.sum())
+
+    def equals(self, other: "Law") -> bool:
+        """Whether the two have the same items."""
+        if len(self) != len(other):
+            return False
+        for index, (mine, theirs) in enumerate(zip(self.columns, other.columns, strict=True)):
+            if (self._whole(index) * theirs.denominator != other._whole(index) * mine.denominator).any():
+                return False
+        if self.exact and other.exact and self.total == other.total:
+            return bool((self.masses == other.masses).all())
+        return all(map(operator.eq, self.probabilities(), other.probabilities()))
 
     def mean(self, index: int) -> Fraction:
         return reduced(int(self.weights @ self._whole(index)), self.weight * self.columns[index].denominator)

@@ -10,11 +10,12 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import fmpz
+from flint import fmpq
 
-from exactloo.base.column import Column
+from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
-from exactloo.base.exact import reduced
+from exactloo.base.exact import long_int, reduced
+from exactloo.base.tables import distinct
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.kinds import Unavailable, rebuilt
 from exactloo.model.learners.majority import Majority
@@ -30,10 +31,7 @@ def number_data(number: Fraction | float) -> str | float:
 
 
 def fraction_from(text: str) -> Fraction:
-    """There is no limit on its length, since without an exponent a number is no longer than its text."""
-    if not (parts := _FRACTION.fullmatch(text)):
-        raise ExactlooError(f"{reprlib.repr(text)} is not a fraction")
-    return reduced(*(int(part if len(part) < 600 else fmpz(part)) for part in parts.groups("1")))
+    return reduced(*_ratio_from(text))
 
 
 def problem_data(problem: Problem) -> dict[str, Any]:
@@ -72,21 +70,43 @@ def request_from(data: dict[str, Any]) -> Request:
     return replace(Request.checked(problem_from(data["problem"]), checked, **options), learner=learner)
 
 
-def law_data(law: Law) -> list[list[str | float]]:
-    return [list(map(number_data, row)) for row in law]
+def law_data(law: Law) -> list[tuple[Any, ...]]:
+    """There may be millions of rows, so no `Fraction` is made."""
+    values = (_column_data(column.numerators, column.denominator) for column in law.columns)
+    probabilities = _column_data(law.masses, int(law.total)) if law.exact else law.probabilities()
+    return list(zip(*values, probabilities, strict=True))
 
 
 def law_from(rows: list[list[Any]], exact: bool) -> Law:
-    *values, probabilities = zip(*rows, strict=True)
+    if len(widths := set(map(len, rows))) != 1:
+        raise ExactlooError("it has no rows, or rows of different lengths")
+    *values, probabilities = ([row[index] for row in rows] for index in range(widths.pop()))
     total: int | float
     if exact:
-        column = Column.of(map(fraction_from, probabilities))
+        column = _column_from(probabilities)
         masses, total = column.numerators, column.denominator
     else:
         masses, total = np.array(list(map(float, probabilities))), 1.0
     if not sums_to_one(masses, total) or masses.min() < 0:
         raise ExactlooError("its probabilities are negative or do not sum to 1")
-    return Law.merged([Column.of(map(fraction_from, column)) for column in values], masses, total)
+    return Law.merged(list(map(_column_from, values)), masses, total)
+
+
+def _column_data(numerators: Array, denominator: int) -> Array:
+    tops, which = distinct(numerators.tolist())
+    return np.array([str(fmpq(top, denominator)) for top in tops], object)[which]
+
+
+def _column_from(texts: list[str]) -> Column:
+    different, which = distinct(texts)
+    return Column.of_ratios(list(map(_ratio_from, different)))[which]
+
+
+def _ratio_from(text: str) -> tuple[int, int]:
+    """There is no limit on its length, since without an exponent a number is no longer than its text."""
+    if not (parts := _FRACTION.fullmatch(text)):
+        raise ExactlooError(f"{reprlib.repr(text)} is not a fraction")
+    return long_int(parts[1]), long_int(parts[2] or "1")
 
 
 def _names_data(names: Sequence[Hashable]) -> list[Any]:

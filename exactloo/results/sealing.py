@@ -39,13 +39,14 @@ def unsealed(file: Path) -> dict[str, Any]:
 
 def json_text(content: dict[str, Any]) -> str:
     """JSON with a line for each member, and for each of the "rows"."""
-
-    def member(name: str, value: Any) -> str:
+    pieces: list[str] = []  # Joined once, since the rows may take hundreds of megabytes.
+    for name, value in content.items():
+        pieces += ",\n" if pieces else "", f"  {json.dumps(name)}: "
         if name == "rows" and isinstance(value, list) and value:
-            return '  "rows": [\n    ' + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
-        return f"  {json.dumps(name)}: {json.dumps(value)}"
-
-    return "{\n" + ",\n".join(member(name, value) for name, value in content.items()) + "\n}\n"
+            pieces += "[\n    ", ",\n    ".join(map(json.dumps, value)), "\n  ]"
+        else:
+            pieces.append(json.dumps(value))
+    return "".join(["{\n", *pieces, "\n}\n"])
 
 
 def _checksum(body: dict[str, Any]) -> str:

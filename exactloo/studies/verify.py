@@ -113,7 +113,7 @@ def _step(step: str) -> Callable[[Distribution], Distribution]:
     if names := re.fullmatch(r"marginal\((.*)\)", step):
         return lambda found: found.marginal(*names[1].split(", "))
     if values := re.fullmatch(r"given\(((?:[\w()-]+=-?[\d/]+(?:, )?)+)\)", step):
-        return lambda found: found.given(**dict(part.split("=") for part in values[1].split(", ")))
+        return lambda found: found.given(None, **dict(part.split("=") for part in values[1].split(", ")))
     lack = "only the first digits of so long a value" if "=~" in step else "no code"
     raise ExactlooError(
         f"it was derived by {step}, which cannot be repeated, since a result keeps {lack}; "

@@ -25,6 +25,13 @@ def test_a_dirichlet_draw_is_normalised_and_the_view_says_so(dtype):
     assert "normalised" in repr(problem)
 
 
+def test_the_notebook_view_of_a_long_problem_reads_only_its_ends():
+    problem = xl.Problem.from_weights([[x, 1] for x in range(100)])
+    view = problem._repr_html_()
+    assert "<td>99</td><td>99/5050</td><td>1/5050</td>" in view
+    assert ("<td>50</td>" in view, "joint" in vars(problem)) == (False, False)
+
+
 def test_zipf():
     assert xl.Problem.zipf(3).weights == ((6, 2), (3, 3), (2, 6))
     assert "rounded to floats" in repr(xl.Problem.zipf(3, 0.5))

@@ -170,6 +170,15 @@ def test_floats_refuse_to_condition_on_what_may_have_underflowed():
     assert list(d.mean("loo", by="true")) == [0]
 
 
+def test_equality_is_that_of_the_pmf():
+    rows = [(0, "1/4"), ("1/2", "3/4")]
+    assert made(rows) == made([*rows, ("1/3", 0)]) == made([(0, "1/8"), (0, "1/8"), rows[1]])
+    assert made(rows) == made(rows, exact=False)
+    for other in [(0, "3/4"), ("1/2", "1/4")], [(0, "1/4"), ("1/3", "3/4")], [(0, 1)]:
+        assert made(rows) != made(other)
+        assert made(rows, exact=False) != made(other, exact=False)
+
+
 def test_is_an_immutable_value():
     d = thresholds()
     with pytest.raises(AttributeError):

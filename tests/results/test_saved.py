@@ -118,6 +118,8 @@ def resealed(**changes):
         (resealed(rows=[["0", "0", "1/2"]]), "do not sum to 1"),
         (resealed(rows=[["0", "0", "-1"], ["1", "0", "2"]]), "negative"),
         (resealed(rows=[["0", "1e999999999", "1"]]), "not a fraction"),
+        (resealed(rows=[]), "no rows"),
+        (resealed(rows=[["0", "0", "1/2"], ["1", "0", "0", "1/2"]]), "different lengths"),
         (resealed(rows=[["0", "1"]]), "do not agree"),
     ],
 )

@@ -26,8 +26,7 @@ class ERM(Learner):
 
     def __init__(self, hypotheses: Table | Hypotheses, ties: Ties = "first") -> None:
         tie_code(ties)
-        checked = hypotheses if isinstance(hypotheses, Hypotheses) else Hypotheses.of(hypotheses)
-        vars(self).update(_class=checked, ties=ties)
+        vars(self).update(_class=Hypotheses.of(hypotheses), ties=ties)
 
     @classmethod
     def thresholds(cls, points: int, ties: Ties = "first") -> "ERM":

@@ -50,7 +50,7 @@ class Gibbs(Learner):
         base: Number | None = None,
         prior: Iterable[Number] | None = None,
     ) -> None:
-        checked = hypotheses if isinstance(hypotheses, Hypotheses) else Hypotheses.of(hypotheses)
+        checked = Hypotheses.of(hypotheses)
         if (temperature is None) == (base is None):
             raise ExactlooError("give Gibbs either temperature or base, where base = exp(-1/temperature)")
         if isinstance(temperature, float) and temperature == math.inf:
@@ -155,9 +155,8 @@ class WholeWeights(NamedTuple):
         possible = [correct for correct, prior in zip(weights, self.prior, strict=True) if prior]
         best, worst = max(possible), min(possible)
         for h, prior in enumerate(self.prior):
-            weights[h] = prior and prior * self.top ** (best - weights[h]) * self.bottom ** (
-                weights[h] - worst
-            )
+            excess, rest = best - weights[h], weights[h] - worst
+            weights[h] = prior * self.top**excess * self.bottom**rest if prior else 0
         return TOSS
 
 

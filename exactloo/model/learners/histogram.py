@@ -37,15 +37,14 @@ class Histogram(Learner):
         def functions() -> Array:
             return np.array(list(product(range(labels), repeat=points)), dtype=np.int32)
 
+        # The rule is ERM over all functions, which is worth knowing while they are few.
+        few = points <= _MOST_POINTS_AS_ERM
         return Fitting(
             HistogramRule(tie_code(self.ties)),
             Pointwise(problem.shape),
             nanoseconds=2 + 2 * labels,
             most_tied=most_tied(self.ties, labels),
-            # The rule is ERM over all functions, which is worth knowing while they are few.
-            scores=fewest_mistakes(labels**points, functions, self.ties)
-            if points <= _MOST_POINTS_AS_ERM
-            else None,
+            scores=fewest_mistakes(labels**points, functions, self.ties) if few else None,
             votes=Votes(self.ties),
         )
 

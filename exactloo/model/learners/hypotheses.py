@@ -29,8 +29,10 @@ class Hypotheses:
     """The name of the family, such as "thresholds", if it has one."""
 
     @classmethod
-    def of(cls, hypotheses: Table, maker: str = "") -> "Hypotheses":
+    def of(cls, hypotheses: "Table | Hypotheses", maker: str = "") -> "Hypotheses":
         """The class whose hypothesis h gives point x the label `hypotheses[h][x]`."""
+        if isinstance(hypotheses, Hypotheses):
+            return hypotheses
         table = _checked(hypotheses)
         return cls(table.tobytes(), (table.shape[0], table.shape[1]), maker)
 

@@ -61,15 +61,14 @@ class Sklearn(Learner):
         if key not in self._rules:
             self._rules[key] = EstimatorRule(self._estimator, features, problem.shape[1], self._symmetric)
         members = [n for n in _settings(self._estimator, "n_estimators") if isinstance(n, numbers.Integral)]
+        way_out = "symmetric=True, if the model ignores the order of its rows"
         return Fitting(
             self._rules[key],
             Pointwise(problem.shape),
             nanoseconds=2,
             ordered=not self._symmetric,
             training=_TRAINING_NANOSECONDS * (2 + sum(map(int, members))) // 2,
-            ways_out=()
-            if self._symmetric
-            else ("symmetric=True, if the model ignores the order of its rows",),
+            ways_out=() if self._symmetric else (way_out,),
         )
 
 

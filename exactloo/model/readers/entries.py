@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactloo.base.column import Array, integers
+from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import reduced, to_fraction
 from exactloo.base.tables import distinct
@@ -130,13 +130,12 @@ def _as_floats(values: list[Ratio]) -> list[Ratio]:
 
 def _summed(values: list[Ratio], which: Array) -> tuple[Array, Fraction]:
     """Entry i has the value `which[i]`. Gives the entries over their common denominator, and their sum."""
-    common, denominators = 1, {bottom for _, bottom in values}
-    for denominator in denominators:
+    common = 1
+    for denominator in {bottom for _, bottom in values}:
         common = math.lcm(common, denominator)
         if common.bit_length() > min(_MOST_BITS // len(which), _MOST_DENOMINATOR_BITS):
             raise TooLarge(
                 "the common denominator of its numbers is too long to hold; round them to decimals"
             )
-    factors = {denominator: common // denominator for denominator in denominators}
-    weights = integers(top * factors[bottom] for top, bottom in values)[which]
+    weights = Column.of_ratios(values).numerators[which]
     return weights, reduced(weights.sum(), common)

@@ -159,7 +159,6 @@ def _label_indices(rows: dict[str, list[str]], problem: Problem) -> dict[str, in
     stray = next((cell for cell in strays if by_index[cell] is None), strays[0])
     place, row = next((place, row) for place, row in rows.items() if stray in row)
     raise ExactlooError(
-        f"{place} gives point {shown(problem.points[row.index(stray)])} the label {shown(stray)}; "
-        "use the indices "
-        f"0..{len(problem.labels) - 1} throughout, or the names {shown(problem.labels)} throughout"
+        f"{place} gives point {shown(problem.points[row.index(stray)])} the label {shown(stray)}; use the "
+        f"indices 0..{len(problem.labels) - 1} throughout, or the names {shown(problem.labels)} throughout"
     )
