@@ -1,6 +1,7 @@
 """The options that commands share. Each reaches its command under the name of the Python argument."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import reduce, wraps
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ import click
 
 from exactloo.cli import values
 from exactloo.cli.cluster import connected
-from exactloo.cli.printing import Output
+from exactloo.cli.printing import Output, check_not_read
 
 Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]
@@ -45,6 +46,8 @@ def pair(command: Command) -> Command:
         from exactloo.cli.own_learner import own_learner
         from exactloo.studies.names import pair_named, problem_named
 
+        # Any part of the learner's text may be a file: rules.py:mine, or erm:hypotheses=class.csv.
+        check_not_read(others.get("path"), problem, *re.split("[:=,]", learner or ""))
         own = own_learner(learner or "")
         made = pair_named(problem, learner) if own is None else (problem_named(problem), own)
         return command(problem=made[0], learner=made[1], **others)

@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -100,10 +101,12 @@ def check_writable(path: str) -> None:
     raise ExactlooError(f"cannot write {path}: {reason}")
 
 
-def check_not_read(path: str | None, source: str) -> None:
-    """Refuse to write over a command's own input."""
-    if path is not None and os.path.realpath(to_path(path)) == os.path.realpath(to_path(source)):
-        raise ExactlooError(f"-o would replace {source}, which is this command's input")
+def check_not_read(path: str | None, *sources: str | None) -> None:
+    """Refuse to write over a command's own input. A source need not be a file."""
+    for source in sources:
+        with suppress(OSError):
+            if path and source and to_path(source).is_file() and to_path(path).samefile(to_path(source)):
+                raise ExactlooError(f"-o would replace {source}, which is this command's input")
 
 
 def _print(text: str) -> None:

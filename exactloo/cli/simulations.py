@@ -9,7 +9,7 @@ import click
 import exactloo
 from exactloo.base.errors import ExactlooError
 from exactloo.cli import options, values
-from exactloo.cli.printing import Output
+from exactloo.cli.printing import Output, check_not_read
 from exactloo.cli.program import FAILED
 
 _experiment = options.together(options.pair, options.size, options.of, options.class_sizes)
@@ -66,6 +66,7 @@ def validate(
 
     if (mean is None) != (n is None) or (mean is not None and draws is not None):
         raise ExactlooError("give either DRAWS, or both --mean and -n")
+    check_not_read(output.path, draws)
     context, workers = click.get_current_context(), arguments["workers"]
     budgeted = context.get_parameter_source("budget") is click.core.ParameterSource.COMMANDLINE
     running: Any = {"workers": workers} | ({"budget": arguments["budget"]} if budgeted else {})
