@@ -85,6 +85,11 @@ def test_variance_of_a_nearly_constant_float_quantity():
     assert (d.var(), d.sf(F(1, 3))) == (close(1e-240), close(1e-200))
 
 
+def test_rows_stay_apart_when_three_columns_together_span_over_64_bits():
+    rows = [(x * 2**30, y * (2**30 - 1), z * (2**30 - 1)) for x in (0, 1) for y in (0, 1) for z in (0, 1)]
+    assert list(made([(*row, "1/8") for row in rows], NAMES).pmf) == rows
+
+
 def test_a_long_run_of_equal_rows_keeps_its_digits():
     size = 10**6
     d = from_rows(

@@ -14,6 +14,13 @@ WEIGHTS = "point,label,weight\n"
 PROBABILITIES = "point,label,probability\n"
 
 
+def test_each_weight_follows_its_names_when_they_are_sorted(saved):
+    problem = Problem.read(saved(WEIGHTS + "1,b,1\n2.5,c,2\n1/3,a,3\n1.0,c,4\n"))
+    assert problem == Problem.from_weights(
+        [[3, 0, 0], [0, 1, 4], [0, 0, 2]], ["a", "b", "c"], points=["1/3", 1, 2.5]
+    )
+
+
 def test_the_example():
     problem = Problem.read(Path(__file__).parents[3] / "examples" / "problem.csv")
     assert problem == Problem([["3/10", "1/10"], ["1/5", "2/5"]])
