@@ -16,7 +16,7 @@ from exactloo.engines.counts import Counts
 from exactloo.engines.cuda.engine import CudaCounts
 from exactloo.engines.engine import ROW_BYTES, Cost, Engine, Refusal
 from exactloo.engines.margins.engine import Margins
-from exactloo.engines.sequences import Sequences
+from exactloo.engines.sequences.engine import Sequences
 from exactloo.engines.squares import SquaredCounts, SquaredSequences
 from exactloo.engines.walk import Walk
 from exactloo.model.learners.learner import UnforeseenCoin
@@ -105,7 +105,7 @@ class Choice:
 
     def _job(self, times: int) -> str:
         """What a refusal calls the job."""
-        steps, rows = self.cost.steps, self.costs.get(Cells.name, self.cost).rows
+        steps, rows = self.cost.steps, max(cost.rows for cost in self.costs.values())
         count = count_text(steps * times) if steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
         job = f"at m = {count_text(self.request.m)} the {self.engine.name} method, with {count} steps,"
         if rows * ROW_BYTES <= MOST_BYTES:
@@ -131,9 +131,8 @@ class Choice:
 def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distribution]:
     """Each one's result in turn, under one budget and one progress bar. All are costed before any runs."""
     total = _checked_total(choices, options)
-    for choice in choices:
-        if choice.prepare():
-            total = _checked_total(choices, options)
+    if sum(choice.prepare() for choice in choices):
+        total = _checked_total(choices, options)
     with running([(choice.request, f"by {choice.engine.name}") for choice in choices], options) as runner:
         for choice in choices:
             with runner.stage(choice.cost.nanoseconds / total):

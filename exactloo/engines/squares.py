@@ -19,7 +19,7 @@ from exactloo.base.exact import reduced
 from exactloo.engines.counts import vector_at, vectors_of
 from exactloo.engines.engine import Cost, Engine, Rows
 from exactloo.engines.sampling import Pool, parts_of, pools_of
-from exactloo.engines.sequences import orders_of, sample_at, samples_of
+from exactloo.engines.sequences.engine import orders_of, sample_at, samples_of
 from exactloo.engines.sizes import denominator_bits
 from exactloo.model.groups import Change
 from exactloo.model.problem import Cell

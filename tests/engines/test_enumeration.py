@@ -8,7 +8,7 @@ import exactloo as xl
 from exactloo.base.scratch import scratch
 from exactloo.engines import counts, rounds
 from exactloo.engines.sampling import Pool
-from exactloo.engines.sequences import sample_at, samples_of
+from exactloo.engines.sequences.engine import sample_at, samples_of
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 from tests import naive

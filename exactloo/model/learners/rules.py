@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, renamed
 from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.foreign import Foreign, NotCompiled, compile_foreign
+from exactloo.model.learners.inlining import inlined
 from exactloo.model.learners.learner import TOSS, Fitting, Learner, Pointwise, Rule, UnforeseenCoin
 from exactloo.model.learners.samples import Sample, count_into
 from exactloo.model.problem import Problem, cells_of
@@ -70,7 +70,7 @@ class _OwnRule(Learner):
                 return None  # It has failed on the samples tried, and Python will tell what it does.
             if not foreign.writes:
                 checked.function = foreign.function
-            return _inlined(foreign, self._ordered, problem.shape[1])
+            return inlined(foreign, self._ordered, problem.shape[1])
 
         def port_rule(compiler: Callable[..., Any]) -> Rule:
             foreign = compile_foreign(self.rule, *trials[1], 0)
@@ -78,7 +78,7 @@ class _OwnRule(Learner):
                 raise NotCompiled("it returns a list, and not a label")
             checked.function = foreign.function
             ported = Foreign(compiler(self.rule, foreign.function), writes=False)
-            return _inlined(ported, self._ordered, problem.shape[1])
+            return inlined(ported, self._ordered, problem.shape[1])
 
         return Fitting(
             checked,
@@ -185,47 +185,3 @@ def _is_whole(number: Any) -> bool:
     if isinstance(number, Fraction):
         return number.denominator == 1
     return isinstance(number, float | np.floating) and float(number).is_integer()
-
-
-@compiled
-def _in_order(sample: Sample, x: int) -> tuple[Any, ...]:
-    return sample.xs, sample.ys, x
-
-
-@compiled
-def _as_counts(counts: Array, x: int) -> tuple[Any, ...]:
-    return counts, x
-
-
-@lru_cache(64)
-def _inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
-    """A record of a class of its own, so that kernels are compiled with this very function inside."""
-    function, arguments = foreign.function, _in_order if ordered else _as_counts
-
-    class Labelling(NamedTuple):
-        unused: int = 0
-
-        @compiled
-        def fit(self, sample: Any, block: int, weights: Array) -> int:
-            label = function(*arguments(sample, block))
-            if not 0 <= label < labels or label != int(label):
-                raise ValueError("not a label")
-            return int(label)
-
-    class Weighing(NamedTuple):
-        unused: int = 0
-
-        @compiled
-        def fit(self, sample: Any, block: int, weights: Array) -> int:
-            function(weights, *arguments(sample, block))
-            winner, possible = 0, 0
-            for y in range(labels):
-                if not 0 <= weights[y] < np.inf or weights[y] != np.floor(weights[y]):
-                    raise ValueError("not a weight")
-                if weights[y]:
-                    winner, possible = y, possible + 1
-            if not possible:
-                raise ValueError("all weights are zero")
-            return winner if possible == 1 else TOSS
-
-    return renamed(Weighing)() if foreign.writes else renamed(Labelling)()

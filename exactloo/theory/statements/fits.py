@@ -15,7 +15,7 @@ from exactloo.base.counting import compositions, power
 from exactloo.base.exact import reduced
 from exactloo.base.text import count_text
 from exactloo.engines.enumeration import PYTHON_SLOWNESS
-from exactloo.engines.sequences import orders_of
+from exactloo.engines.sequences.engine import orders_of
 from exactloo.model.learners.learner import TOSS, Fitting
 from exactloo.model.learners.samples import Sample, count_into
 from exactloo.model.problem import Problem, cells_of

@@ -1,31 +1,21 @@
-"""What each group of quantities does with one ordered sample: the fits that it names, one by one."""
+"""The trial of an estimator: fit f, and each fold."""
 
 from collections.abc import Callable
-from fractions import Fraction
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
-from exactloo.engines.ledger import Fit, Ledger, Swap
+from exactloo.engines.ledger import Fit, Ledger
 from exactloo.engines.rounds import Desk
-from exactloo.engines.sampling import Pool
-from exactloo.engines.sizes import block_fits
 from exactloo.model.estimators import Stratified, stratify
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.learners.learner import Rule
-from exactloo.model.learners.samples import Sample, count_into, on_sequences
+from exactloo.model.learners.samples import Sample, count_into
 from exactloo.model.request import Request
-from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
-
-
-class Trial(Protocol):
-    """A record."""
-
-    def test(self, sample: Sample, key: int, mass: Mass) -> None:
-        """Record the sample, which has this mass, starting from this key."""
+from exactloo.numerics.arithmetic import Mass
 
 
 class Folds(NamedTuple):
@@ -50,16 +40,13 @@ class Folds(NamedTuple):
             tested += positions
             bounds.append((len(edits), len(tested), len(trained), worth))
         return cls(
-            *(
-                np.array(a, np.int64).reshape(shape)
-                for a, shape in [(bounds, (-1, 4)), (edits, (-1, 2)), (tested, -1)]
-            )
+            np.array(bounds, np.int64).reshape(-1, 4),
+            np.array(edits, np.int64).reshape(-1, 2),
+            np.array(tested, np.int64),
         )
 
 
 class HoldingOut(NamedTuple):
-    """Fits f, and each fold."""
-
     ledger: Ledger
     rule: Rule
     weights: Array
@@ -162,92 +149,23 @@ class Stratifying(NamedTuple):
         self.holding.test(sample, key, mass)
 
 
-class Fresh(NamedTuple):
-    """The examples that may replace one: all cells, or one dummy if it is removed."""
+def holding_out(request: Request) -> Callable[[Desk, Rule], HoldingOut | Stratifying]:
+    """A maker of trials, each for one chunk."""
+    group, m = request.group, request.m
+    assert not isinstance(group, Change)
+    folds = Folds.of(group, m)
 
-    position: int
-    trained: Array
-    """The positions that g is fitted on, where m stands for the fresh example."""
-    examples: Array
-    chances: Masses
+    def trial(desk: Desk, rule: Rule) -> HoldingOut | Stratifying:
+        holding = HoldingOut(
+            desk.ledger,
+            rule,
+            scratch(desk.ledger.candidates.shape[1], dtype=desk.dtype),
+            request.needs_f,
+            isinstance(group, LeaveOneOut),
+            folds,
+            Sample(scratch(m), scratch(m)),
+            scratch(*request.problem.shape),
+        )
+        return Stratifying.of(holding, m) if isinstance(group, Stratified) else holding
 
-
-class Replacing(NamedTuple):
-    """Fits f, and g for each fresh example."""
-
-    ledger: Ledger
-    rule: Rule
-    weights: Array
-    """`[block, candidate]` for f, and a last row for g."""
-    winners: Array
-    fresh: Fresh
-    trained: Sample
-    counts: Array
-
-    @compiled
-    def test(self, sample: Sample, key: int, mass: Mass) -> None:
-        ledger, weights, fresh, trained = self.ledger, self.weights, self.fresh, self.trained
-        blocks, x, y = len(self.winners), sample.xs[fresh.position], sample.ys[fresh.position]
-        for block in range(blocks):
-            if ledger.steps.matters[block]:
-                self.winners[block] = self.rule.fit(sample, block, weights[block])
-        count_into(self.counts, sample, 1)
-        self.counts[x, y] -= 1
-        for index in range(len(fresh.examples)):
-            swap, step = Swap(x, y, fresh.examples[index, 0], fresh.examples[index, 1]), 0
-            for place in range(len(fresh.trained)):
-                position = fresh.trained[place]
-                trained.xs[place] = sample.xs[position] if position < len(sample.xs) else swap.fresh_x
-                trained.ys[place] = sample.ys[position] if position < len(sample.xs) else swap.fresh_y
-            for block in range(blocks):
-                if ledger.steps.matters[block]:
-                    g = Fit(self.rule.fit(trained, block, weights[blocks]), weights[blocks])
-                    step += ledger.paired(
-                        self.counts, swap, block, Fit(self.winners[block], weights[block]), g
-                    )
-            ledger.close(key + step, mass * fresh.chances[index])
-        self.counts[x, y] += 1
-        count_into(self.counts, sample, -1)
-
-
-def trials(request: Request, arithmetic: Arithmetic) -> Callable[[Desk], Trial]:
-    """A maker of trials for the request's group."""
-    group, m, shape = request.group, request.m, request.problem.shape
-    blocks, candidates = request.fitting.candidates.shape
-
-    def rule(desk: Desk) -> Rule:
-        return desk.rule if request.fitting.ordered else on_sequences(desk.rule, shape)
-
-    if not isinstance(group, Change):
-        folds, needs_f = Folds.of(group, m), request.needs_f
-        one_out = isinstance(group, LeaveOneOut)
-
-        def holding_out(desk: Desk) -> Trial:
-            weights, trained = scratch(candidates, dtype=desk.dtype), Sample(scratch(m), scratch(m))
-            trial = HoldingOut(
-                desk.ledger, rule(desk), weights, needs_f, one_out, folds, trained, scratch(*shape)
-            )
-            return Stratifying.of(trial, m) if isinstance(group, Stratified) else trial
-
-        return holding_out
-    examples: list[Any] = [cell[:2] for cell in request.cells] if group.replaces else [(0, 0)]
-    chances = Pool(request.cells, 1).means(1) if group.replaces else [Fraction(1)]
-    trained = np.array(group.trained(m, request.position), np.int64)
-    fresh = Fresh(request.position, trained, np.array(examples), arithmetic.constants(chances))
-    return lambda desk: Replacing(
-        desk.ledger,
-        rule(desk),
-        scratch(blocks + 1, candidates, dtype=desk.dtype),
-        scratch(blocks),
-        fresh,
-        Sample(scratch(len(trained)), scratch(len(trained))),
-        scratch(*shape),
-    )
-
-
-def fits_per_trial(request: Request) -> int:
-    """Roughly how many times a trial calls the rule."""
-    group, blocks = request.group, request.fitting.candidates.shape[0]
-    if isinstance(group, Change) and group.replaces:  # g is fitted for each fresh example.
-        return blocks * (1 + len(request.cells))
-    return block_fits(request)
+    return trial

@@ -1,14 +1,9 @@
-"""The sequences method: the definitions, summed over every ordered sample.
-
-    Pr[key] = sum over z_1..z_m of  prod_i p(z_i) * Pr[key | z_1..z_m].
-
-With fixed class sizes, only samples with those label counts are walked, each order of labels equally likely.
-"""
+"""The walk over ordered samples, and its cost."""
 
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,11 +14,20 @@ from exactloo.base.scratch import scratch
 from exactloo.engines.enumeration import Enumeration, Size
 from exactloo.engines.rounds import Calls, Desk
 from exactloo.engines.sampling import Pool, pools_of
-from exactloo.engines.sizes import coin_nanoseconds
-from exactloo.engines.trials import Trial, fits_per_trial, trials
-from exactloo.model.learners.samples import Sample
+from exactloo.engines.sequences.holding_out import holding_out
+from exactloo.engines.sequences.replacing import replacing
+from exactloo.engines.sizes import block_fits, coin_nanoseconds
+from exactloo.model.groups import Change
+from exactloo.model.learners.samples import Sample, on_sequences
 from exactloo.model.request import Request
-from exactloo.numerics.arithmetic import Arithmetic, Masses
+from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
+
+
+class Trial(Protocol):
+    """A record."""
+
+    def test(self, sample: Sample, key: int, mass: Mass) -> None:
+        """Record the sample, which has this mass, starting from this key."""
 
 
 class Alphabet(NamedTuple):
@@ -135,7 +139,11 @@ class Sequences(Enumeration):
 
     def size(self) -> Size:
         request, (steps,), (points, labels) = self.request, self.units(), self.request.problem.shape
-        fits = fits_per_trial(request)
+        fits = block_fits(request)
+        if (
+            isinstance(request.group, Change) and request.group.replaces
+        ):  # g is fitted for each fresh example.
+            fits = self.candidates.shape[0] * (1 + len(request.cells))
         counting = request.m + (0 if request.fitting.ordered else points * labels)
         each = fits * (4 + math.ceil(request.fitting.nanoseconds) + counting)
         each += 10 + request.m + coin_nanoseconds(request, self.key_count)
@@ -148,13 +156,15 @@ class Sequences(Enumeration):
         points, labels, owners = np.array(cells).T.copy()
         chances = arithmetic.constants([chance for pool in pools for chance in pool.means(1)])
         scale = arithmetic.constants([Fraction(1, orders_of(pool.size for pool in pools))])
-        alphabet, trial = Alphabet(points, labels, owners, chances, scale), trials(request, arithmetic)
+        alphabet = Alphabet(points, labels, owners, chances, scale)
+        trial = replacing(request, arithmetic) if isinstance(request.group, Change) else holding_out(request)
 
         def arguments(desk: Desk) -> tuple[Any, ...]:
             m, current = request.m, scratch(request.m)
             current[:] = sample_at(pools, desk.ranks.start)
             sample = Sample(scratch(m), scratch(m))
             place = Place(current, scratch(len(pools)), arithmetic.empty(m + 1), sample, desk.halt, desk.done)
-            return alphabet, place, len(desk.ranks), trial(desk), desk.ledger.steps.origin
+            rule = desk.rule if request.fitting.ordered else on_sequences(desk.rule, request.problem.shape)
+            return alphabet, place, len(desk.ranks), trial(desk, rule), desk.ledger.steps.origin
 
         return arguments
