@@ -11,7 +11,8 @@ from exactloo.calls.methods import Choice
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import Options
 from exactloo.validation.matching import Table
-from exactloo.validation.suspects import Suspect, scales, suspects
+from exactloo.validation.scales import scales
+from exactloo.validation.suspects import Suspect, suspects
 
 _CALL_NANOSECONDS: Final = 5_000_000
 """To plan and start one job, which tells in a mixture of many."""
@@ -92,7 +93,8 @@ class Diagnosis:
         options = replace(self.options, progress=False, checkpoint=None)
         tables = [table_of(choice.run(options)) for _, choice in parts]
         columns = list(map(parts[0][1].request.names.index, suspect.names))
-        masses = np.concatenate(
-            [w * table.probabilities for (w, _), table in zip(parts, tables, strict=True)]
-        )
-        return Table(np.vstack([table.values for table in tables])[:, columns], masses / masses.sum())
+        values = np.vstack([table.values for table in tables])[:, columns]
+        values[:, list(suspect.zeroed)] = 0
+        weighed = zip(parts, tables, strict=True)
+        masses = np.concatenate([weight * table.probabilities for (weight, _), table in weighed])
+        return Table(values, masses / masses.sum())

@@ -1,15 +1,16 @@
 """A user's draws, checked and counted."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
+from exactloo.validation.codes import counts_of, distinct_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,6 @@ class Draws:
     """`[row, quantity]`."""
     order: Array
     """The row of each draw."""
-    counts: Array
     epsilon: float
     """Of the type that they came in."""
 
@@ -28,51 +28,44 @@ class Draws:
     def checked(cls, given: Any, names: Sequence[str]) -> "Draws":
         table = _table(given, names)
         epsilon = float(np.finfo(table.dtype if table.dtype.kind == "f" else float).eps)
-        firsts, order = distinct_rows(table)
-        return cls(table[firsts].astype(float), order, np.bincount(order), epsilon)
+        rows, order = distinct_rows(table)
+        return cls(rows.astype(float, copy=False), order, epsilon)
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of draws of each row."""
+        return counts_of(self.order, len(self.rows))
 
     def only(self, order: Array) -> "Draws":
         """Other draws of these rows, all of which still occur."""
-        return Draws(self.rows, order, np.bincount(order), self.epsilon)
+        return Draws(self.rows, order, self.epsilon)
 
     def thinned(self, most: int) -> "Draws":
         """Itself, or if it has more distinct rows than this, one draw of each of some."""
         if len(self.rows) <= most:
             return self
         rows = self.rows[:: -(-len(self.rows) // most)]
-        return Draws(rows, np.arange(len(rows)), np.ones(len(rows), np.int64), self.epsilon)
+        return Draws(rows, np.arange(len(rows)), self.epsilon)
 
     def __len__(self) -> int:
         return len(self.order)
 
 
-def distinct_rows(table: Array) -> tuple[Array, Array]:
-    """A row of the table for each distinct one, in sorted order, and which of those each row is."""
-    codes = _ranks(table[:, 0])
-    for column in table.T[1:]:
-        ranks = _ranks(column)
-        codes = _ranks(codes * (ranks.max() + 1) + ranks)
-    examples = np.empty(codes.max() + 1, np.int64)
-    examples[codes] = np.arange(len(codes))
-    return examples, codes
-
-
-def _ranks(values: Array) -> Array:
-    return np.searchsorted(np.unique(values), values)
-
-
 def _table(given: Any, names: Sequence[str]) -> Array:
-    if isinstance(given, Mapping) and set(names) <= given.keys():
-        given = list(zip_longest(*(given[name] for name in names)))
+    """Finite numbers `[draw, quantity]`. The columns of a dictionary or a data frame are found by name."""
+    expected = f"draws must be numbers, with a row for each draw and a column for each of {', '.join(names)}"
+    by_column = isinstance(given, Mapping) and set(names) <= given.keys()
+    if by_column:
+        given = [_listed(given[name]) for name in names]
     elif set(names) <= set(getattr(given, "columns", ())):
         given = given[list(names)]
-    elif hasattr(given, "__next__"):
-        given = list(given)
-    expected = f"draws must be numbers, with a row for each draw and a column for each of {', '.join(names)}"
+    else:
+        given = _listed(given)
     try:
-        table = np.asarray(given)
+        table = np.column_stack(given) if by_column else np.asarray(given)
     except ValueError:
-        raise ExactlooError(f"{expected}; these rows differ in length") from None
+        uneven = "columns" if by_column else "rows"
+        raise ExactlooError(f"{expected}; these {uneven} differ in length") from None
     if table.ndim == 0:
         raise ExactlooError(f"{expected}, not {reprlib.repr(given)}")
     if table.size == 0:
@@ -80,14 +73,18 @@ def _table(given: Any, names: Sequence[str]) -> Array:
     if (table.shape[1:] or (1,)) != (len(names),):
         raise ExactlooError(f"{expected}; these have the shape {table.shape}")
     table = table.reshape(-1, len(names))
-    if table.dtype.kind not in "iuf":
+    if table.dtype.kind not in "biuf":
         table = np.array(
             [[_number(entry, row) for entry in entries] for row, entries in enumerate(table.tolist())]
         )
-    if (wrong := ~np.isfinite(table)).any():
-        row, column = np.argwhere(wrong)[0]
+    if not np.isfinite(table).all():
+        row, column = np.argwhere(~np.isfinite(table))[0]
         raise ExactlooError(f"draws[{row}]: {names[column]} is {table[row, column]}")
     return table
+
+
+def _listed(given: Any) -> Any:
+    return list(given) if isinstance(given, Iterator | ValuesView) else given
 
 
 def _number(entry: Any, row: int) -> float:

@@ -15,7 +15,8 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.text import counted
-from exactloo.validation.draws import Draws, distinct_rows
+from exactloo.validation.codes import distinct_rows
+from exactloo.validation.draws import Draws
 
 _SINGLE_EPSILON: Final = 2.0**-23
 _DOUBLE_PLACES: Final = 11
@@ -50,7 +51,7 @@ class Grid(NamedTuple):
 def readings(draws: Draws, table: Table) -> Iterator[tuple[Grid, ...]]:
     """A grid for each quantity, for each way in which these draws may have been rounded, finest first."""
     columns = zip(draws.rows.T, table.values.T, strict=True)
-    grids = (_grids(np.unique(drawn), np.abs(exact).max(), draws.epsilon) for drawn, exact in columns)
+    grids = (_grids(drawn, np.abs(exact).max(), draws.epsilon) for drawn, exact in columns)
     return iter(dict.fromkeys(zip(*grids, strict=True)))
 
 
@@ -77,9 +78,9 @@ def _grids(drawn: Array, largest: float, epsilon: float) -> list[Grid]:
     if not (plain is single or on_grid(scales(12), 1e-15) or on_grid(bits, 1e-14) or on_grid(2.0**40, 0)):
         return [plain] * 4
     grids = [plain, single, single, single]
-    if (
-        places := next((p for p in range(shift == 0, single.places + 1) if on_grid(10.0**p)), None)
-    ) is not None:
+    fewest = 1 if shift == 0 else 0  # Nobody rounds a share to a whole number.
+    places = next((p for p in range(fewest, single.places + 1) if on_grid(10.0**p)), None)
+    if places is not None:
         grids[2:] = [Grid(places, single.noise, f"rounding to {counted(places, 'decimal')}")] * 2
     if digits := next((d for d in range(2, _SINGLE_PLACES + 1) if on_grid(scales(d))), None):
         grids[3] = single._replace(name=f"rounding to {digits} digits", digits=digits)
@@ -118,10 +119,9 @@ class Match:
             rows, second = rows[copies], np.diff(copies, prepend=-1) == 0
             bins = np.column_stack([bins[copies], np.where(second, high[rows], low[rows])])
             drawn.append(seen)
-            pooled.append(grid.name * merges)
-        bins = np.vstack([bins, np.column_stack(drawn)])
-        examples, cells = distinct_rows(bins)
-        values = bins[examples] / [10.0**grid.places for grid in grids]
+            pooled.append(grid.name if merges else "")
+        distinct, cells = distinct_rows(np.vstack([bins, np.column_stack(drawn)]))
+        values = distinct / [10.0**grid.places for grid in grids]
         return cls(draws, table, rows, cells[: len(rows)], cells[len(rows) :], values, tuple(pooled))
 
     @cached_property

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from exactloo.base.column import Array
+from exactloo.validation.codes import counts_of, slices
 from exactloo.validation.draws import Draws
 from exactloo.validation.matching import Match
 from exactloo.validation.tails import at_least
@@ -19,11 +20,12 @@ def p_of_repeats(match: Match) -> float:
     of neighbours, a binomial number are equal. Draws that are grouped by value have no order to test.
     """
     cells, n = match.drawn_cells[match.draws.order], len(match.draws)
-    if np.count_nonzero(np.diff(cells)) < np.count_nonzero(match.counts):
+    if np.count_nonzero(cells[1:] != cells[:-1]) < np.count_nonzero(match.counts):
         return 1.0
-    recurring = n * np.prod(match.most[cells[: _longest_return(cells)[1]]])
+    _, length = _longest_return(cells)
+    recurring = n * _chance(cells[:length], match.most)
     equal = np.count_nonzero(cells[: n - 1 : 2] == cells[1::2])
-    return 2 * min(float(recurring), float(at_least(equal, n // 2, min(match.most @ match.most, 1))))
+    return 2 * min(recurring, float(at_least(equal, n // 2, min(match.most @ match.most, 1))))
 
 
 def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
@@ -34,25 +36,44 @@ def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
         return
     # Evidence is weighed by the draws' own frequencies, so that a wrong law does not look like a repeat.
     start, length = _longest_return(order)
-    if n * np.prod(draws.counts[order[:length]] / n) < 1e-6:
+    if n * _chance(order[:length], draws.counts / n) < 1e-6:
         kept = order[:start] if start + length == n else np.delete(order, slice(start, start + length))
         yield f"the first {min(start, length):,} draws come again from draw {start + 1:,}", draws.only(kept)
         return
-    changes = np.flatnonzero(np.diff(order)) + 1
-    if (copies := int(np.gcd.reduce(changes))) > 1 and len(changes) * math.log2(copies) > 20:
+    changed = order[1:] != order[:-1]
+    changes = (part.start + 1 + np.flatnonzero(changed[part]) for part in slices(n))
+    copies = math.gcd(*map(np.gcd.reduce, changes))
+    if copies > 1 and np.count_nonzero(changed) * math.log2(copies) > 20:
         yield f"each draw comes {copies:,} times in a row", draws.only(order[::copies])
     elif (copies := int(np.gcd.reduce(draws.counts))) > 1 and (len(draws.rows) - 1) * math.log2(copies) > 10:
         yield f"every count is a multiple of {copies:,}", draws.only(np.sort(order)[::copies])
 
 
+def _chance(codes: Array, probabilities: Array) -> float:
+    """That of drawing just these codes, in order."""
+    return float(np.prod(probabilities ** counts_of(codes, len(probabilities))))
+
+
 def _longest_return(codes: Array) -> tuple[int, int]:
     """Where the longest opening that comes again does so, and its length."""
     # Python searches text in linear time.
-    text = (codes % sys.maxunicode).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    text = "".join(_text(codes[part]) for part in slices(len(codes)))
     best, length, start = 0, 0, 0
     for _ in range(100):  # Random draws set a new record about log n times.
         if (start := text.find(text[: length + 1], start + 1)) < 0:
             break
-        same = np.append(codes[start:] == codes[:-start], False)
-        best, length = max((best, length), (start, int(same.argmin())), key=lambda found: found[1])
+        if (shared := _shared_opening(codes[start:], codes[:-start])) > length:
+            best, length = start, shared
     return best, length
+
+
+def _text(codes: Array) -> str:
+    return (codes.astype("<u4") % sys.maxunicode).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def _shared_opening(one: Array, other: Array) -> int:
+    """How many places come before the first at which they differ."""
+    for part in slices(len(one)):
+        if (differ := one[part] != other[part]).any():
+            return int(part.start + differ.argmax())
+    return len(one)

@@ -1,12 +1,12 @@
 """The usual bugs of a simulation, each as the exact distribution that it would give."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations, islice, product
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from exactloo.base.errors import ExactlooError
 from exactloo.model.groups import HeldOut
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.ties import TIES
-from exactloo.model.quantities import Measure, Quantity, quantity_named
+from exactloo.model.quantities import Measure, quantity_named
 from exactloo.model.request import Request
-from exactloo.validation.matching import Table
 
 _MOST_ROUNDINGS: Final = 6
-_ERRORS: Final = {Measure.HELD_OUT, Measure.TRAIN, Measure.TRUE}
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class Suspect:
     """To the arguments of the request."""
     any_class_sizes: bool = False
     """Whether its quantities need class sizes, which vary from draw to draw."""
+    zeroed: Sequence[int] = ()
+    """The columns that would always be 0 instead."""
 
     def requests(self, meant: Request) -> Iterator[tuple[float, Request]]:
         """The requests to mix, and their weights. None if the experiment cannot be made."""
@@ -41,20 +41,11 @@ class Suspect:
         arguments |= {"of": list(dict.fromkeys(self.names)), "exact": False, **self.changes}
         if meant.position < min(meant.m - 1, arguments["m"]):
             arguments["position"] = meant.position
-        for weight, sizes in (
-            _class_sizes(meant) if self.any_class_sizes else [(1.0, arguments["class_sizes"])]
-        ):
+        mixture = _class_sizes(meant) if self.any_class_sizes else [(1.0, arguments["class_sizes"])]
+        for weight, sizes in mixture:
             arguments["class_sizes"] = sizes
             with suppress(ExactlooError):
                 yield weight, Request.checked(meant.problem, **arguments)
-
-
-class Scale(NamedTuple):
-    """The right quantities, on another scale."""
-
-    kind: str
-    cause: str
-    applied: Callable[[Table], Table]
 
 
 def suspects(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
@@ -63,22 +54,24 @@ def suspects(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
 
 
 def _leaks(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
-    leaked = [
-        ("train-true" if len(measures) > 1 else "train") if Measure.HELD_OUT in measures else name
-        for name in names
-        for measures in [quantity_named(name).measures]
-    ]
-    if leaked != list(names):
-        yield Suspect("training error", "training error: the held-out examples leak into the fit", leaked, {})
+    def in_place_of(name: str) -> str:
+        measures = quantity_named(name).measures
+        if Measure.HELD_OUT not in measures:
+            return name
+        return "train-true" if Measure.TRUE in measures else "train"
+
+    if (leaked := list(map(in_place_of, names))) != list(names):
+        cause = "training error: the held-out examples leak into the fit"
+        zeroed = [column for column, name in enumerate(names) if name == "loo-train"]
+        yield Suspect("training error", cause, leaked, {}, zeroed=zeroed)
 
 
 def _folds(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
     """scikit-learn stratifies a classifier's folds, and its scores are usually averaged."""
-    meant = next(
-        (name.removesuffix("-true") for name in names if name.startswith(("kfold", "stratified"))), ""
-    )
-    if not meant:
+    folded = [name for name in names if name.startswith(("kfold", "stratified"))]
+    if not folded:
         return
+    meant = folded[0].removesuffix("-true")
     folding, k, *mean = meant.split("_")
     refold = {"kfold": "stratified", "stratified": "kfold"}[folding]
     refolded = "stratified folds" if refold == "stratified" else "unstratified folds"
@@ -89,9 +82,8 @@ def _folds(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
         variants |= {rescored: f"{folding}_{k}{other}", f"{refolded} and {rescored}": f"{refold}_{k}{other}"}
     for kind, name in variants.items():
         mixed = name.startswith("stratified") and request.class_sizes is None
-        yield Suspect(
-            kind, f"{kind}: {name}, not {meant}", [n.replace(meant, name) for n in names], {}, mixed
-        )
+        columns = [column.replace(meant, name) for column in names]
+        yield Suspect(kind, f"{kind}: {name}, not {meant}", columns, {}, mixed)
 
 
 def _ties(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
@@ -105,9 +97,8 @@ def _ties(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
 def _sizes(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
     for step, label in product((-1, 1), range(len(request.class_sizes or [0]))):
         sizes = request.class_sizes and [n + step * (y == label) for y, n in enumerate(request.class_sizes)]
-        cause = f"m off by one: {request.m + step}, not {request.m}" + (
-            f", in classes of {sizes}" if sizes else ""
-        )
+        classes = f", in classes of {sizes}" if sizes else ""
+        cause = f"m off by one: {request.m + step}, not {request.m}{classes}"
         yield Suspect("m off by one", cause, names, {"m": request.m + step, "class_sizes": sizes})
 
 
@@ -150,34 +141,3 @@ def _class_sizes(request: Request) -> Iterator[tuple[float, list[int]]]:
             sizes[y] = size - 1
         shares = (prior**size / math.factorial(size) for prior, size in zip(priors, sizes, strict=True))
         yield float(math.factorial(m) * math.prod(shares)), sizes.copy()
-
-
-def scales(request: Request, names: Sequence[str]) -> Iterator[Scale]:
-    """Accuracies, percentages and counts, in all the columns that can be such, or in one."""
-    quantities = list(map(quantity_named, names))
-    errors = np.array([set(quantity.measures) <= _ERRORS for quantity in quantities])
-    ones = np.array([len(quantity.measures) == 1 for quantity in quantities], float)
-    tests = np.array([_tests(request, quantity) for quantity in quantities], float)
-    flips = {"": np.zeros_like(errors), "accuracy given for error": errors}
-    if errors.sum() > 1:
-        flips |= {
-            f"accuracy given for {names[i]}": np.arange(len(names)) == i
-            for i in np.flatnonzero(errors).tolist()
-        }
-    units = {"": np.ones(len(names)), "percentages": np.full(len(names), 100.0), "counts": tests}
-    for (flip, flipped), (unit, factors) in product(flips.items(), units.items()):
-        if (flip or unit) and flipped.any() == bool(flip) and (factors != 1).any() == bool(unit):
-            kind = " and ".join(filter(None, ["accuracy" * bool(flip), unit]))
-            cause = f"{flip}, as {unit}" if flip and unit else flip or f"{unit} given for shares"
-            yield Scale(kind, cause, _affine(ones * flipped * factors, np.where(flipped, -factors, factors)))
-
-
-def _tests(request: Request, quantity: Quantity) -> int:
-    """The number of predictions behind a quantity that is a share of them, and otherwise 1."""
-    if quantity.measures == (Measure.HELD_OUT,) and isinstance(quantity.group, HeldOut):
-        return min(quantity.group.tests(request.m), 2**53)
-    return request.m if quantity.measures == (Measure.TRAIN,) else 1
-
-
-def _affine(shifts: Any, factors: Any) -> Callable[[Table], Table]:
-    return lambda table: table._replace(values=shifts + factors * table.values)

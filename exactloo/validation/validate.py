@@ -92,16 +92,16 @@ def validate_mean(
     value, slack = float(exact), _rounding(mean)
 
     def fit(other: Table) -> float:
-        sides = (
-            mean_at_least(s * value - slack, n, s * other.values[:, 0], other.probabilities) for s in (1, -1)
-        )
-        return min(1.0, 2 * min(sides))
+        high = mean_at_least(value - slack, n, other.values[:, 0], other.probabilities)
+        low = mean_at_least(-value - slack, n, -other.values[:, 0], other.probabilities)
+        return min(1.0, 2 * high, 2 * low)
 
     diagnosis, p_value = Diagnosis(distribution, fit, level, checked), fit(table)
     causes = diagnosis.causes() if p_value <= level else []
     detectable = detectable_shift(n, table.values[:, 0], table.probabilities, level) + slack
+    rounded = f", taken as rounded by up to {slack:.1g}" if slack > 1e-10 else ""
     said = {
-        "mean": f"{value:.10g}" + f", taken as rounded by up to {slack:.1g}" * (slack > 1e-10),
+        "mean": f"{value:.10g}{rounded}",
         "expected": f"{float(distribution.mean()):.6g}, with a standard error of "
         f"{float(distribution.std()) / n**0.5:.2g}",
     }
@@ -128,7 +128,6 @@ def _rounding(mean: Number) -> float:
         return 10.0 ** min(-written[0], 100) / 2 if written else 0.0
     if not isinstance(mean, float | np.floating):
         return 0.0
-    places = -int(Decimal(str(mean)).as_tuple().exponent)
-    return 10.0 ** -max(places, _LEAST_PLACES) / 2 + 8 * float(np.finfo(type(mean)).eps) * max(
-        1, abs(float(mean))
-    )
+    places = max(-int(Decimal(str(mean)).as_tuple().exponent), _LEAST_PLACES)
+    noise = 8 * float(np.finfo(type(mean)).eps) * max(1, abs(float(mean)))
+    return 10.0**-places / 2 + noise

@@ -62,9 +62,9 @@ class Verdict(Viewed):
     def _sheet(self) -> Sheet:
         facts: dict[str, Entry] = {"verdict": self._word, "draws": self.n}
         facts |= {"p-value": float(f"{self.p_value:.3g}"), "alpha": self.alpha, **self._notes}
-        causes = [cause.text for cause in self._causes] or ["none of the usual causes fits"] * (
-            not self.passed
-        )
+        causes = [cause.text for cause in self._causes]
+        if not (causes or self.passed):
+            causes = ["none of the usual causes fits"]
         for name, lines in ("cause", causes), ("skipped", self.skipped):
             facts |= {name if len(lines) == 1 else f"{name} {i}": line for i, line in enumerate(lines, 1)}
         return Sheet(facts, self._departures.columns, self._departures.rows, self._departures.keys)

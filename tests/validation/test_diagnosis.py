@@ -6,6 +6,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold, cross_val_score
 
 import exactloo as xl
+from exactloo.validation import codes
 from tests.validation.test_validate import PROBLEM, drawn, exact
 
 N = 20_000
@@ -31,6 +32,7 @@ def test_a_bug_is_named_alone(of, bug, as_python):
     assert (verdict.passed, verdict.causes, verdict.skipped) == (False, (bug,), ())
 
 
+@pytest.mark.parametrize("slice_length", [7, 2**16])
 @pytest.mark.parametrize(
     ("repeat", "words"),
     [
@@ -42,7 +44,8 @@ def test_a_bug_is_named_alone(of, bug, as_python):
         (lambda x: np.random.default_rng(0).permutation(np.repeat(x, 100)), "multiple of 100"),
     ],
 )
-def test_a_reused_seed(repeat, words):
+def test_a_reused_seed(repeat, words, slice_length, monkeypatch):
+    monkeypatch.setattr(codes, "_SLICE", slice_length)
     verdict = xl.validate(repeat(drawn(exact(), 200)[:, 0]), exact())
     assert verdict.causes == ("reused seed",)
     assert words in repr(verdict)
@@ -52,6 +55,12 @@ def test_one_column_of_accuracies_and_a_gap():
     draws = drawn(exact(9, BOTH), N) * [-1, 1] + [1, 0]
     assert "accuracy given for loo" in repr(xl.validate(draws, exact(9, BOTH)))
     assert xl.validate(-drawn(exact(9, "deviation"), N), exact(9, "deviation")).causes == ("accuracy",)
+
+
+def test_a_leak_leaves_no_difference_from_the_training_error():
+    of = ("loo-train", "true")
+    assert xl.validate(drawn(exact(9, of), N) * [0, 1], exact(9, of)).causes == ("training error",)
+    assert xl.validate(drawn(exact(9, "train-true"), N), exact(9, "loo-train")).causes == ()
 
 
 def test_class_sizes_that_should_be_fixed():

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 from fractions import Fraction
 from functools import cache
 
@@ -48,6 +49,21 @@ def test_the_exact_false_alarm_rate_with_a_rare_value():
 
 def test_ten_million_draws():
     assert xl.validate(drawn(exact(), 10**7).astype(np.float32), exact()).detectable < 0.002
+
+
+@pytest.mark.parametrize("bug", [lambda x: x, lambda x: 1 - x, lambda x: x.repeat(2, 0)[: len(x)]])
+@pytest.mark.parametrize("of", ["loo", ("loo", "true")], ids=str)
+def test_a_verdict_takes_less_memory_than_its_draws(of, bug):
+    law = exact(9, of)
+    draws = bug(drawn(law, 10**6))
+    xl.validate(draws[:100], law, **NO_DIAGNOSES)  # The imports are not counted.
+    tracemalloc.start()
+    try:
+        xl.validate(draws, law, **NO_DIAGNOSES)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < draws.nbytes
 
 
 @given(st.integers(1, 3000), st.floats(0.001, 0.999), st.floats(0, 1))
@@ -129,6 +145,7 @@ def test_sorted_draws_and_other_containers():
     for draws in (
         pd.DataFrame({"run": 1, "true": true, "loo": loo}),
         {"true": true, "loo": loo},
+        {"true": iter(true), "loo": dict(enumerate(loo)).values()},
         zip(loo, true, strict=True),
     ):
         assert_matches(draws, law)
@@ -146,6 +163,7 @@ def test_sorted_draws_and_other_containers():
         (([1j], exact), "not a number"),
         (([[0, 1]], exact), r"shape \(1, 2\)"),
         (([[0], [0, 1]], exact), "differ in length"),
+        (({"loo": [0], "true": [0, 1]}, lambda: exact(9, ("loo", "true"))), "columns differ in length"),
         ((0.5, exact), "not 0.5"),
         (([0], dict), "distribution must be"),
         (([0], exact, 0), "alpha must be between"),
