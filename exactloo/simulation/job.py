@@ -19,7 +19,7 @@ from exactloo.model.request import Request
 from exactloo.simulation.folds import Folds
 from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
 from exactloo.simulation.measuring import Measurer
-from exactloo.simulation.sampling import Sampler, Stream
+from exactloo.simulation.sampling import Sampler, Stream, Urns
 from exactloo.simulation.squares import squared_measures
 
 _PYTHON_SLOWNESS: Final = 100
@@ -74,7 +74,8 @@ class Simulation:
 
     def run(self, chunk: int, halt: Array) -> list[Array]:
         start = chunk * self._chunk_size
-        sampler = Sampler(self.request, self.seed, range(start, min(start + self._chunk_size, self.draws)))
+        draws = range(start, min(start + self._chunk_size, self.draws))
+        sampler = Sampler(self.request, self._urns, self.seed, draws)
         if self.request.fitting.squared:
             xs, ys = sampler.samples()
             samples = xs * self.request.problem.shape[1] + ys
@@ -121,15 +122,13 @@ class Simulation:
     def _fitter(self, rule: Rule) -> Fitter:
         fitting, m = self.request.fitting, self.request.m
         blocks, candidates = fitting.candidates.shape
-        return Fitter(
-            rule,
-            fitting.candidates,
-            Ordered(Sample(scratch(m), scratch(m)), scratch(m))
-            if fitting.ordered
-            else Counted(scratch(*self.request.problem.shape)),
-            scratch(candidates, dtype=np.int64 if fitting.most_tied else np.float64),
-            scratch(blocks, 2),
-        )
+        training: Counted | Ordered
+        if fitting.ordered:
+            training = Ordered(Sample(scratch(m), scratch(m)), scratch(m))
+        else:
+            training = Counted(scratch(*self.request.problem.shape))
+        weights = scratch(candidates, dtype=np.int64 if fitting.most_tied else np.float64)
+        return Fitter(rule, fitting.candidates, training, weights, scratch(blocks, 2))
 
     def _folds_of(self, ys: Array) -> Folds:
         assert isinstance(self.request.group, HeldOut)
@@ -139,6 +138,10 @@ class Simulation:
     def _folds(self) -> Folds:
         assert isinstance(self.request.group, HeldOut)
         return Folds.of(self.request.group, self.request.m)
+
+    @cached_property
+    def _urns(self) -> Urns:
+        return Urns.of(self.request)
 
     @cached_property
     def _weights(self) -> Array:
@@ -160,7 +163,9 @@ class Simulation:
     @property
     def _fits(self) -> int:
         group = self.request.group
-        return 1 + (group.fits(self.request.m) if isinstance(group, HeldOut) else isinstance(group, Change))
+        if isinstance(group, HeldOut):
+            return 1 + group.fits(self.request.m)
+        return 2 if isinstance(group, Change) else 1
 
     @cached_property
     def _fitting_nanoseconds(self) -> int:

@@ -36,9 +36,8 @@ class Measurer:
                 return self._column(_wrong(self.f, self.samples).sum(axis=1), m)
             case Measure.TRUE | Measure.OTHER_TRUE:
                 labels = self.f if measure is Measure.TRUE else self.g
-                return self._column(
-                    total - self.weights[np.arange(labels.shape[1]), labels].sum(axis=1), total
-                )
+                right = self.weights[np.arange(labels.shape[1]), labels].sum(axis=1)
+                return self._column(total - right, total)
             case Measure.DISTANCE:
                 return self._column((self.f != self.g) @ self.weights.sum(axis=1), total)
             case Measure.DIFFERENCES:

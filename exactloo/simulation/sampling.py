@@ -1,7 +1,9 @@
 """Random samples. Each draw has its own stretch of each random stream, so chunks may be cut anywhere."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +24,45 @@ class Stream(IntEnum):
     COINS_OF_FOLDS = 5
 
 
+class Urn(NamedTuple):
+    """Some cells, each with a stretch of [0, 1) in proportion to its weight."""
+
+    edges: Array
+    points: Array
+    labels: Array
+
+    @classmethod
+    def of(cls, cells: list[Cell]) -> "Urn":
+        *below, total = accumulate(cell.weight for cell in cells)
+        points, labels, _ = zip(*cells, strict=True)
+        edges = np.array([weight / total for weight in below])
+        return cls(edges, np.array(points, np.int64), np.array(labels, np.int64))
+
+    def examples(self, uniforms: Array) -> Sample:
+        chosen = np.searchsorted(self.edges, uniforms, side="right")
+        return Sample(self.points[chosen], self.labels[chosen])
+
+
+class Urns(NamedTuple):
+    whole: Urn
+    by_class: dict[int, Urn]
+    """For each label that has a fixed, positive number of examples."""
+
+    @classmethod
+    def of(cls, request: Request) -> "Urns":
+        cells, sizes = request.cells, request.class_sizes or ()
+        by_class = {y: Urn.of([c for c in cells if c.label == y]) for y, size in enumerate(sizes) if size}
+        return cls(Urn.of(cells), by_class)
+
+
+@dataclass(frozen=True)
 class Sampler:
     """The randomness of some consecutive draws. Its samples' arrays are `[draw, position]`."""
 
-    def __init__(self, request: Request, seed: int, draws: range) -> None:
-        self.request, self.seed, self.draws = request, seed, draws
+    request: Request
+    urns: Urns
+    seed: int
+    draws: range
 
     def uniforms(self, stream: Stream, width: int) -> Array:
         """So many numbers in [0, 1) for each draw."""
@@ -35,23 +71,16 @@ class Sampler:
         return np.random.Generator(bits).random((len(self.draws), width))
 
     def samples(self) -> Sample:
-        m, cells, sizes = self.request.m, self.request.cells, self.request.class_sizes
+        m, sizes = self.request.m, self.request.class_sizes
         uniforms = self.uniforms(Stream.EXAMPLES, m)
         if sizes is None:
-            return _examples(cells, uniforms)
+            return self.urns.whole.examples(uniforms)
         ys = np.repeat(np.arange(len(sizes)), sizes)[self.uniforms(Stream.ORDER, m).argsort()]
         xs = np.zeros_like(ys)
-        for y in np.flatnonzero(sizes):
-            xs[ys == y] = _examples([cell for cell in cells if cell.label == y], uniforms[ys == y]).xs
+        for y, urn in self.urns.by_class.items():
+            xs[ys == y] = urn.examples(uniforms[ys == y]).xs
         return Sample(xs, ys)
 
     def fresh(self) -> Sample:
         """One more example for each draw."""
-        return _examples(self.request.cells, self.uniforms(Stream.FRESH, 1))
-
-
-def _examples(cells: list[Cell], uniforms: Array) -> Sample:
-    *below, total = accumulate(cell.weight for cell in cells)
-    chosen = np.searchsorted([weight / total for weight in below], uniforms, side="right")
-    points, labels = np.array([cell[:2] for cell in cells], np.int64).T
-    return Sample(points[chosen], labels[chosen])
+        return self.urns.whole.examples(self.uniforms(Stream.FRESH, 1))
