@@ -5,7 +5,6 @@ gamma2) those of overestimation, each a probability and then a tolerance. R(a, b
 sqrt((d + 1) (ln(a m / d) + b) / m). A rational bound is a `Fraction`, and any other is a float.
 """
 
-import math
 from fractions import Fraction
 from typing import Final, Literal, TypeAlias
 
@@ -15,6 +14,8 @@ from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
 from exactloo.base.text import count_text, fraction_text
 from exactloo.numerics.irrationals import Irrational, Real, ball, root
+from exactloo.numerics.walk import Walk, mass, mass_cost
+from exactloo.runtime.options import Options
 
 Form: TypeAlias = Literal["corrected", "printed"]
 FORMS: Final = ("corrected", "printed")
@@ -120,11 +121,12 @@ def gibbs_gap(
 ) -> Irrational:
     """KR-Thm4.6, on |loo - true|: (10 R(9, 1) + 8 sqrt(beta1) + 5 beta2) / delta, as printed.
 
-    Chaining KR-Thm4.5 with KR-Thm4.1 gives more than 10, so the corrected form allows 11 and 9.
+    Chaining KR-Thm4.5 with KR-Thm4.4 gives more than 10, so the corrected form allows 11 and 9.
     """
-    (b1, b2), more = _pair("beta", beta1, beta2), not is_printed(form)
-    slack = Irrational(lambda: (8 + more) * ball(root(b1)) + ball(5 * b2))
-    return _gap(d, m, delta, (10 + more, 9, 1), slack)
+    b1, b2 = _pair("beta", beta1, beta2)
+    of_r, of_root = (10, 8) if is_printed(form) else (11, 9)
+    slack = Irrational(lambda: of_root * ball(root(b1)) + ball(5 * b2))
+    return _gap(d, m, delta, (of_r, 9, 1), slack)
 
 
 def unstable_tail(beta1: Number, beta2: Number, tau: Number = 0) -> Fraction:
@@ -136,6 +138,7 @@ def unstable_tail(beta1: Number, beta2: Number, tau: Number = 0) -> Fraction:
 def central_mass(n: int) -> Fraction:
     """C(n, floor(n/2)) / 2^n: the probability in KR-Thm5.1, and at odd n the lower bound of RS-Eq3."""
     size = to_integer(n, "n")
+    _check_memory("the central mass", size, 2 * size)
     return reduced(int(fmpz.bin_uiui(size, size // 2)), 2**size)
 
 
@@ -166,15 +169,10 @@ def missed_minimizer(rivals: int, m: int, gap: Number) -> Irrational:
 def lead_mass(n: int, disagreement: Number, lead: int) -> Fraction:
     """The P_j of RS-Eq3: the chance that one risk minimiser leads another by `lead` after n examples."""
     size, j = to_integer(n, "n"), to_integer(lead, "lead")
-    moves, total = to_probability(disagreement, "disagreement").as_integer_ratio()
-    stays = 2 * (total - moves)
-    if j > size or not stays:
-        return reduced(math.comb(size, (size + j) // 2) * ((size + j) % 2 == 0), 2**size)
-    mass, term = fmpz(0), fmpz.bin_uiui(size, j) * fmpz(moves) ** j * fmpz(stays) ** (size - j)
-    for behind, still in enumerate(range(size - j, -1, -2), 1):
-        mass += term
-        term = term * (still * (still - 1) * moves**2) // (behind * (behind + j) * stays**2)
-    return reduced(int(mass), (2 * total) ** size)
+    each_way = to_probability(disagreement, "disagreement") / 2
+    walk = Walk.of(size, up=each_way, down=each_way)
+    _check_memory("the lead mass", size, mass_cost(walk, j, j, exact=True).bytes)
+    return Fraction(mass(walk, j, j, exact=True))
 
 
 def is_printed(form: object) -> bool:
@@ -196,6 +194,11 @@ def to_size(value: object, name: str) -> Fraction:
     if (size := to_fraction(value, name)) < 0:
         raise ExactlooError(f"{name} must not be negative, but is {fraction_text(size, 40)}")
     return size
+
+
+def _check_memory(name: str, n: int, memory: int) -> None:
+    """FLINT would end the process if it ran out."""
+    Options.checked().check_cost(f"{name} at n = {count_text(n)}", 0, memory, ["a smaller n"])
 
 
 def _pair(name: str, chance: Number, tolerance: Number) -> tuple[Fraction, Fraction]:

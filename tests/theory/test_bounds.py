@@ -1,7 +1,7 @@
 import math
 import pickle
 from fractions import Fraction as F
-from itertools import count
+from itertools import count, product
 
 import pytest
 
@@ -77,6 +77,16 @@ def test_lead_masses_sum_to_tie_masses(p):
         assert masses[0] == xl.tie_mass(n, disagreement=p)
 
 
+@pytest.mark.parametrize("p", [F(1, 3), F(1)])
+def test_lead_masses_against_their_sum(p):
+    for n, j in product(range(7), range(8)):
+        terms = (
+            math.comb(n, k) * (p / 2) ** k * (1 - p) ** (n - k) * math.comb(k, (k + j) // 2)
+            for k in range(j, n + 1, 2)
+        )
+        assert bounds.lead_mass(n, p, j) == sum(terms)
+
+
 def test_rounding_decides_no_comparison():
     below = F(math.isqrt(2 * 10**400), 10**200)
     assert (compare(below, root(F(2))), compare(below + F(1, 10**200), root(F(2)))) == (-1, 1)
@@ -93,6 +103,8 @@ def test_rounding_decides_no_comparison():
         (lambda: bounds.gibbs_gap(1, 5, 0.1, 0, -1), "beta2 must not be negative"),
         (lambda: bounds.gibbs_gap(1, 5, 0.1, form="print"), "did you mean 'printed'"),
         (lambda: bounds.majority_weak(5, 0.5), "p must be more than 1/2"),
+        (lambda: bounds.central_mass(10**20), "central mass at n = 1e.20 would need about"),
+        (lambda: bounds.lead_mass(10**20, 1, 0), "lead mass at n = 1e.20 would need about"),
     ],
 )
 def test_bad_input(call, message):

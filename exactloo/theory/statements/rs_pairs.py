@@ -10,7 +10,10 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import product
 
+from flint import fmpz
+
 from exactloo.base.column import Array
+from exactloo.base.exact import reduced
 from exactloo.theory import bounds
 from exactloo.theory.constructions import two_minimizers
 from exactloo.theory.statements.case import Case, require
@@ -46,12 +49,24 @@ def _opposed(case: Case) -> Iterator[Part]:
     yield Part("Pr[EA]", 2 * one * other, "=", disagreement(case) ** 2 / 2)
 
 
+def _summed_lead(n: int, p: Fraction, j: int) -> Fraction:
+    """P_j for j <= n, term by term, so that it shares nothing with `tie_mass`."""
+    moves, stays = p.numerator, 2 * (p.denominator - p.numerator)
+    if not stays:
+        return ZERO if (n + j) % 2 else reduced(int(fmpz.bin_uiui(n, (n + j) // 2)), 2**n)
+    total, term = fmpz(0), fmpz.bin_uiui(n, j) * fmpz(moves) ** j * fmpz(stays) ** (n - j)
+    for behind, still in enumerate(range(n - j, -1, -2), 1):
+        total += term
+        term = term * (still * (still - 1) * moves**2) // (behind * (behind + j) * stays**2)
+    return reduced(int(total), (2 * p.denominator) ** n)
+
+
 def _near(case: Case) -> Iterator[Part]:
     m, p = case.m, disagreement(case)
     case.account.charge("the sums P_0 and P_1", m * m * p.denominator.bit_length())
     chance = near_tie(case)
     yield Part("Pr[EB]", chance, ">=", bounds.central_mass(m // 2 * 2 + 1))
-    summed = bounds.lead_mass(m - 1, p, 0) + 2 * bounds.lead_mass(m - 1, p, 1)
+    summed = _summed_lead(m - 1, p, 0) + 2 * _summed_lead(m - 1, p, 1)
     yield Part("Pr[EB], against P_0 + 2 P_1", chance, "=", summed)
 
 
