@@ -32,8 +32,7 @@ def float_masses(walk: Walk, cuts: Sequence[int]) -> list[float]:
         bits = _first_bits(walk)
         while left < right:
             with precision(_working_bits(walk, bits)):
-                (whole_left, part_left), (whole_right, part_right) = below(left, bits), below(right, bits)
-                ball = whole_right - whole_left + (part_right - part_left)
+                ball = _difference(below(right, bits), below(left, bits))
                 if ball.rel_accuracy_bits() >= _GOOD_BITS or ball.rad() < arb(2) ** -_ZERO_BITS:
                     return max(0.0, float(ball))
             bits *= 2
@@ -46,19 +45,24 @@ def float_cost(walk: Walk, cuts: Sequence[int]) -> tuple[int, int]:
     """Nanoseconds and bytes, taking the first precision to be enough."""
     bits = _first_bits(walk)
     words = _working_bits(walk, bits) // 64
-    return 50_000 + len(cuts) * bits * (5000 + 100 * words * (30 + words // 8)), 4096 + (
-        len(cuts) + 64
-    ) * 32 * words
+    each_cut = bits * (5000 + 100 * words * (30 + words // 8))
+    return 50_000 + len(cuts) * each_cut, 4096 + (len(cuts) + 64) * 32 * words
 
 
 def ball_masses(walk: Walk, cuts: Sequence[int], bits: int) -> list[Any]:
     """The same probabilities as balls, with radii of about 2^-bits, but not below 2^-1088."""
+    ranks = walk.ranks(cuts)
     with precision(_working_bits(walk, bits)):
-        ends = {rank: _below(walk, rank, bits) for rank in set(walk.ranks(cuts))}
+        below = {rank: _below(walk, rank, bits) for rank in set(ranks)}
         return [
-            ends[right][0] - ends[left][0] + (ends[right][1] - ends[left][1]) if left < right else arb(0)
-            for left, right in pairwise(walk.ranks(cuts))
+            _difference(below[right], below[left]) if left < right else arb(0)
+            for left, right in pairwise(ranks)
         ]
+
+
+def _difference(one: tuple[int, Any], other: tuple[int, Any]) -> Any:
+    """Of two results of `_below`. The tails are taken first, so that no 1 swamps them."""
+    return one[0] - other[0] + (one[1] - other[1])
 
 
 def _below(walk: Walk, rank: int, bits: int) -> tuple[int, Any]:

@@ -56,31 +56,18 @@ class Rate(Viewed):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw sqrt(m) * delta and its limits, or in the exponential regime delta and its slope."""
-        ax, falls = axes(ax), self.regime == "exponential" and any(map(float, self._values.values()))
-        points = {
-            m: float(y) for m, y in (self._values if falls else self.scaled).items() if float(y) or not falls
-        }
-        for index, parity in enumerate(PARITIES):
-            if sizes := [m for m in points if m % 2 == index]:
-                ax.plot(
-                    sizes,
-                    [points[m] for m in sizes],
-                    "os"[index] + "-",
-                    color=f"C{index}",
-                    markersize=4,
-                    label=f"{parity} m",
-                )
-        if falls and self.decay is not None and self.decay < math.inf:
-            last = max(points)
-            line = [math.exp(min(math.log(points[last]) + self.decay * (last - m), 0)) for m in points]
-            ax.plot(list(points), line, "--", color="0.4", label=f"slope of exp(-{self.decay:.4g} m)")
-        if self.regime == "root-m":
-            for index, limit in enumerate(dict.fromkeys(self.constant.values())):
-                if limit is not None:
-                    ax.axhline(limit, linestyle=("--", ":")[index], color="0.4", label=f"limit {limit:.5g}")
-        name = f"{self.notion} instability"
-        ax.set(ylabel=name if falls else rf"$\sqrt{{m}}\ \times$ {name}")
-        ax.set(xlabel="m", yscale="log") if falls else mark_sizes(ax, points)
+        ax, name = axes(ax), f"{self.notion} instability"
+        positive = {m: float(delta) for m, delta in self._values.items() if float(delta)}
+        if self.regime == "exponential" and positive:
+            _plot_by_parity(ax, positive)
+            _plot_slope(ax, positive, self.decay)
+            ax.set(xlabel="m", ylabel=name, yscale="log")
+        else:
+            _plot_by_parity(ax, self.scaled)
+            if self.regime == "root-m":
+                _plot_limits(ax, self.constant)
+            ax.set(ylabel=rf"$\sqrt{{m}}\ \times$ {name}")
+            mark_sizes(ax, self.scaled)
         legend_below(ax)
         set_title(ax, self._sheet().facts)
         return ax
@@ -107,6 +94,26 @@ class Rate(Viewed):
         return Sheet(shown, ("m", "delta", "sqrt(m) * delta"), rows, keys=1)
 
 
+def _plot_by_parity(ax: Any, points: Mapping[int, float]) -> None:
+    for odd, (parity, style) in enumerate(zip(PARITIES, ("o-", "s-"), strict=True)):
+        if own := {m: height for m, height in points.items() if m % 2 == odd}:
+            ax.plot(list(own), list(own.values()), style, color=f"C{odd}", markersize=4, label=f"{parity} m")
+
+
+def _plot_slope(ax: Any, points: Mapping[int, float], decay: float | None) -> None:
+    """Through the last point, and never above 1."""
+    if decay is not None and decay < math.inf:
+        last = max(points)
+        line = [math.exp(min(math.log(points[last]) + decay * (last - m), 0)) for m in points]
+        ax.plot(list(points), line, "--", color="0.4", label=f"slope of exp(-{decay:.4g} m)")
+
+
+def _plot_limits(ax: Any, constant: Mapping[str, float | None]) -> None:
+    for limit, style in zip(dict.fromkeys(constant.values()), ("--", ":"), strict=False):
+        if limit is not None:
+            ax.axhline(limit, linestyle=style, color="0.4", label=f"limit {limit:.5g}")
+
+
 def rate(
     problem: Problem,
     learner: Learner,
@@ -127,14 +134,17 @@ def rate(
     >>> found.regime, round(found.scaled[10**6], 6), round(found.constant["even"], 6)
     ('root-m', 0.398942, 0.398942)
     """
-    given = listed(sizes, "sizes", "a list of sample sizes")
-    ascending = sorted({to_integer(size, f"sizes[{index}]", 1) for index, size in enumerate(given)})
-    if not ascending:
+    if not (ascending := to_sizes(sizes, 1)):
         raise ExactlooError("sizes is empty: it needs at least one sample size")
     if ascending[-1] > 10**300:
         raise ExactlooError("sizes must be at most 1e300, since sqrt(m) * delta is a float")
     questions = [Instability(problem, learner, m, notion, exact=exact, method=method) for m in ascending]
     values = dict(zip(ascending, answers(questions, Options.checked(**options)), strict=True))
-    return Rate(
-        problem, learner, notion, values, limits(problem, questions[0].first.request.fitting.scores, notion)
-    )
+    scores = questions[0].first.request.fitting.scores
+    return Rate(problem, learner, notion, values, limits(problem, scores, notion))
+
+
+def to_sizes(sizes: Iterable[int], least: int) -> list[int]:
+    """Distinct sample sizes, in ascending order."""
+    given = listed(sizes, "sizes", "a list of sample sizes")
+    return sorted({to_integer(size, f"sizes[{index}]", least) for index, size in enumerate(given)})

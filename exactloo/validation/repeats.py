@@ -68,7 +68,7 @@ def _longest_return(codes: Array) -> tuple[int, int]:
 
 
 def _text(codes: Array) -> str:
-    return (codes.astype("<u4") % sys.maxunicode).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    return str((codes.astype(np.int64) % sys.maxunicode).astype("<u4"), "utf-32-le", "surrogatepass")
 
 
 def _shared_opening(one: Array, other: Array) -> int:

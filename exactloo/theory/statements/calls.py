@@ -18,6 +18,7 @@ from exactloo.model.problem import Problem
 from exactloo.model.request import check_pair
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.theory.bounds import Form, is_printed, to_chance, to_size
+from exactloo.theory.rates import to_sizes
 from exactloo.theory.statements import (
     kr_erm,
     kr_gibbs,
@@ -83,10 +84,11 @@ def check(
     is_printed(form)
     if isinstance(learner, Gibbs) and learner.base is None:
         raise ExactlooError("a check is exact, so Gibbs needs a rational base in place of its temperature")
-    if hypotheses is not None and not isinstance(hypotheses, Hypotheses):
-        hypotheses = Hypotheses.of(hypotheses)
     if hypotheses is not None:
-        hypotheses.on(problem)
+        hypotheses = hypotheses if isinstance(hypotheses, Hypotheses) else Hypotheses.of(hypotheses)
+        hypotheses.on(
+            problem
+        )  # It refuses a table of the wrong shape, even one that the statement does not read.
     written = {"beta1": beta1, "beta2": beta2, "gamma1": gamma1, "gamma2": gamma2, "gamma": gamma}
     given = _given(row, written | {"tau": tau, "c": c})
     m, chance, account = to_integer(m, "m", 1), to_chance(delta, "delta"), Account(Options.checked(**options))
@@ -161,8 +163,8 @@ def _given(row: Statement, written: dict[str, Number | None]) -> dict[str, Fract
 def _sizes(row: Statement, m: int, sizes: Iterable[int] | None) -> list[int]:
     """By default they have the parity of m, since the limits along even and odd sizes can differ."""
     if sizes is None:
-        return sorted({n for eighths in (1, 2, 4, 6, 8) if (n := (k := m * eighths // 8) + (m - k) % 2) > 1})
+        spread = (m * eighths // 8 for eighths in (1, 2, 4, 6, 8))
+        return sorted({size + (m - size) % 2 for size in spread} - {0, 1})
     if row.scaled is None:
         raise ExactlooError(f"sizes is for O and Omega claims, and {row.name} is not one")
-    given = listed(sizes, "sizes", "a list of sample sizes")
-    return sorted({to_integer(size, f"sizes[{index}]", 2) for index, size in enumerate(given)})
+    return to_sizes(sizes, 2)

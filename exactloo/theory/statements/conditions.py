@@ -28,19 +28,20 @@ def at_least(m: int) -> Condition:
 
 
 def symmetric(case: Case) -> None:
-    for sample in _samples(case) if case.fitting.ordered else ():
-        if case.fits.law(sample) != case.fits.law(tuple(sorted(sample))):
-            raise Inapplicable(
-                f"the learner is not symmetric: reordering {case.fits.text(sample)} changes it"
-            )
+    if case.fitting.ordered:
+        for sample in _samples(case):
+            if case.fits.law(sample) != case.fits.law(tuple(sorted(sample))):
+                text = case.fits.text(sample)
+                raise Inapplicable(f"the learner is not symmetric: reordering {text} changes it")
     case.facts["symmetric"] = "yes"
 
 
 def deterministic(case: Case) -> None:
     # A user's rule may toss on samples that it has not yet been shown.
-    for sample in _samples(case) if case.fitting.most_tied != 1 or case.fitting.compile_rule else ():
-        if any(len(law) > 1 for law in case.fits.law(sample)):
-            raise Inapplicable(f"the learner is not deterministic: it tosses on {case.fits.text(sample)}")
+    if case.fitting.most_tied != 1 or case.fitting.compile_rule:
+        for sample in _samples(case):
+            if any(len(law) > 1 for law in case.fits.law(sample)):
+                raise Inapplicable(f"the learner is not deterministic: it tosses on {case.fits.text(sample)}")
     case.facts["deterministic"] = "yes"
 
 
@@ -58,18 +59,20 @@ def excesses(case: Case) -> Iterator[tuple[Cells, Fraction]]:
 
 
 def in_class(case: Case) -> None:
-    for _ in () if case.by_scores else excesses(case):
-        pass
+    if not case.by_scores:
+        for _ in excesses(case):  # It refuses a fit outside the class.
+            pass
 
 
 def erm(case: Case) -> None:
     case.facts["hypotheses"] = len(case.family)
-    for sample, excess in () if case.ties else excesses(case):
-        if excess:
-            raise Inapplicable(
-                f"the learner is not ERM: on {case.fits.text(sample)} its training error can be "
-                f"{fraction_text(excess)} above the least"
-            )
+    if not case.ties:
+        for sample, excess in excesses(case):
+            if excess:
+                raise Inapplicable(
+                    f"the learner is not ERM: on {case.fits.text(sample)} its training error can be "
+                    f"{fraction_text(excess)} above the least"
+                )
     case.facts["ERM"] = "yes"
 
 
@@ -114,11 +117,12 @@ def without(sample: Cells, cell: int) -> Cells:
 
 def gibbs_like(case: Case) -> None:
     """The property of KR-Lem4.4, which ERM has by KR-Lem4.3."""
-    known = isinstance(case.learner, Gibbs) or (case.fitting.scores and case.fitting.scores.ties)
-    for sample, kept, removed in () if known else removals(case):
-        if kept > removed:
-            raise Inapplicable(
-                f"the learner lacks the property of KR-Lem4.4: on {case.fits.text(sample)}, removing an "
-                "example makes a mistake on it less likely"
-            )
+    scores = case.fitting.scores
+    if not (isinstance(case.learner, Gibbs) or (scores and scores.ties)):
+        for sample, kept, removed in removals(case):
+            if kept > removed:
+                raise Inapplicable(
+                    f"the learner lacks the property of KR-Lem4.4: on {case.fits.text(sample)}, removing an "
+                    "example makes a mistake on it less likely"
+                )
     case.facts["property of KR-Lem4.4"] = "yes"

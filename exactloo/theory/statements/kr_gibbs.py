@@ -1,6 +1,7 @@
 """Kearns and Ron: the Gibbs rule, and others that an example makes no worse on itself."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
@@ -56,10 +57,9 @@ def _above(law: list[tuple[Fraction, Fraction]], bound: Real) -> Fraction:
 
 def _concentrated(case: Case) -> Iterator[Part]:
     def quantile(sample: Cells) -> Fraction:
-        values, chances = zip(*_shortfalls(case, sample), strict=True)
-        return Fraction(
-            next(v for v, p in zip(values, accumulate(chances), strict=True) if p >= 1 - case.delta)
-        )
+        law = _shortfalls(case, sample)
+        at_most = list(accumulate(chance for _, chance in law))
+        return law[bisect_left(at_most, 1 - case.delta)][0]
 
     bound = bounds.gibbs_shortfall(case.m, case.delta, case.given.get("c"), form=case.form)
     worst = max(case.fits.samples(case.m, 2 + len(case.fits.cells) + case.m**3 // 2000), key=quantile)

@@ -90,7 +90,10 @@ def _least_squares(case: Case) -> Iterator[Part]:
     loo, true = case.mean("loo"), case.at(case.m - 1).mean("true")
     joint = case.law(("loo", "train"))
     yield Part("Pr[loo < train]", Fraction(joint.prob(lambda loo, train: loo < train)), "<=", ZERO)
-    yield Part("E loo, as a sum" if case.printed else "E loo", loo * case.m**case.printed, "=", true)
+    if case.printed:
+        yield Part("E loo, as a sum", case.m * loo, "=", true)
+    else:
+        yield Part("E loo", loo, "=", true)
 
 
 ROWS = (

@@ -18,6 +18,7 @@ from exactloo.numerics.irrationals import ball
 from exactloo.theory.statements.statement import Example, Part, Verdict
 
 _LONGEST = 24
+_COLUMNS = ("statement", "form", "m", "verdict", "expected", "value", "relation", "bound", "ratio", "flaw")
 
 
 class Finding(NamedTuple):
@@ -32,23 +33,30 @@ class Finding(NamedTuple):
 
     @classmethod
     def of(cls, part: Part) -> "Finding":
-        bound = part.bound if isinstance(part.bound, Fraction) else float(part.bound)
         with precision(128):  # Both sides may be too small for floats.
-            if 0 < ball(part.bound) < sys.float_info.min and isinstance(bound, float):
-                mantissa, exponent = map(int, ball(part.bound).mid().man_exp())
-                # One that is far below any fraction of the value's length is not worth writing out.
-                if -exponent < 10**6 + 2 * part.value.denominator.bit_length():
-                    bound = reduced(mantissa, 2**-exponent)
             ratio = float(ball(part.value) / ball(part.bound)) if ball(part.bound) > 0 else None
-        return cls(part.quantity, part.verdict, part.value, part.relation, bound, ratio)
+            return cls(part.quantity, part.verdict, part.value, part.relation, _rounded_bound(part), ratio)
 
     @property
     def claim(self) -> str:
-        bound = (
-            fraction_text(self.bound, _LONGEST) if isinstance(self.bound, Fraction) else f"{self.bound:.10g}"
-        )
-        value = fraction_text(self.value, _LONGEST)
+        value, bound = map(_number_text, (self.value, self.bound))
         return f"{self.quantity} is {value}, and should be {self.relation} {bound}"
+
+
+def _rounded_bound(part: Part) -> Fraction | float:
+    """An irrational bound as a float, or if it is too small for one, as a fraction."""
+    if isinstance(part.bound, Fraction):
+        return part.bound
+    if 0 < (enclosed := ball(part.bound)) < sys.float_info.min:
+        mantissa, exponent = map(int, enclosed.mid().man_exp())
+        # One that is far below any fraction of the value's length is not worth writing out.
+        if -exponent < 10**6 + 2 * part.value.denominator.bit_length():
+            return reduced(mantissa, 2**-exponent)
+    return float(part.bound)
+
+
+def _number_text(number: Fraction | float) -> str:
+    return fraction_text(number, _LONGEST) if isinstance(number, Fraction) else f"{number:.10g}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,9 +109,12 @@ class Check(Viewed):
         """What was compared, or the condition that fails."""
         if not self._main:
             return self._obstacle
-        notes = ["no outcome could break that"] * (self.verdict == "vacuous")
-        notes += ["what was checked is the finite core of an asymptotic claim"] * bool(self._scale)
-        return "; ".join([self._main.claim, *notes])
+        reason = self._main.claim
+        if self.verdict == "vacuous":
+            reason += "; no outcome could break that"
+        if self._scale:
+            reason += "; what was checked is the finite core of an asymptotic claim"
+        return reason
 
     def __bool__(self) -> NoReturn:
         raise ExactlooError("a Check is neither true nor false, since it may be vacuous; compare its verdict")
@@ -141,28 +152,12 @@ class Claims(Viewed, Sequence[Check]):
         return as_text(style.facts(sheet), style.table(sheet))
 
     def _sheet(self) -> Sheet:
-        columns = (
-            "statement",
-            "form",
-            "m",
-            "verdict",
-            "expected",
-            "value",
-            "relation",
-            "bound",
-            "ratio",
-            "flaw",
-        )
-        rows: list[list[Entry]] = [
-            [
-                *(check.statement, check.form, check.m, check.verdict, example.expected, check.value),
-                *(
-                    check._main.relation if check._main else None,
-                    check.bound,
-                    check.ratio,
-                    example.flaw or None,
-                ),
-            ]
-            for check, example in zip(self._checks, self._examples, strict=True)
-        ]
-        return Sheet({"checks": len(self), "unexpected": len(self.unexpected)}, columns, rows, len(columns))
+        rows = list(map(_row, self._checks, self._examples))
+        facts: dict[str, Entry] = {"checks": len(self), "unexpected": len(self.unexpected)}
+        return Sheet(facts, _COLUMNS, rows, len(_COLUMNS))
+
+
+def _row(check: Check, example: Example) -> list[Entry]:
+    relation = check._main.relation if check._main else None
+    verdicts = check.statement, check.form, check.m, check.verdict, example.expected
+    return [*verdicts, check.value, relation, check.bound, check.ratio, example.flaw or None]

@@ -53,16 +53,16 @@ def _decay(case: Case) -> float:
 
 def _finds_minimizer(case: Case) -> Iterator[Part]:
     family = case.family
-    minimizers(2 if case.printed else 1, or_more=not case.printed)(case)
+    condition = minimizers(2) if case.printed else minimizers(1, or_more=True)
+    condition(case)
     bound = _rivalry(case, len(family) - (1 if case.printed else len(family.minimizers)))
     yield Part("Pr[the fit is no minimiser]", _missed(case), "<=", bound, empty=family.margin is None)
 
 
 def _two_sided(case: Case, cv: Fraction) -> Iterator[Part]:
     family = case.family
-    case.account.charge(
-        "the pairs of minimisers", len(family.minimizers) ** 2 * (5000 + 20 * len(family.masses))
-    )
+    each_pair = 5000 + 20 * len(family.masses)
+    case.account.charge("the pairs of minimisers", len(family.minimizers) ** 2 * each_pair)
     pairs = Counter(family.mass(one != other) for one, other in combinations(family.minimizers, 2))
     yield Part("CV instability", cv, ">=", max(p / 2 * decisive(case, p) for p in pairs))
     near = sum(count * p * case.tie_mass(disagreement=p, within=1) for p, count in pairs.items())
@@ -73,11 +73,11 @@ def _two(case: Case) -> Iterator[Part]:
     cv, p = case.instability("cv"), disagreement(case)
     if case.printed:
         chain, lost = p**2 / 4 * near_tie(case), _rivalry(case, 2 * (len(case.family) - 1))
-        bound = chain if lost is ZERO else Irrational(lambda: ball(chain) * (1 - ball(lost)))
+        bound = chain if case.family.margin is None else Irrational(lambda: ball(chain) * (1 - ball(lost)))
         yield Part("CV instability, against the proof's chain", cv, ">=", bound)
     yield from _two_sided(case, cv)
     if case.ties and len(case.family.table) == 2 and not case.printed:
-        tossed = p**2 / 4 * (near_tie(case) - decisive(case, p)) * (case.ties == "random")
+        tossed = p**2 / 4 * (near_tie(case) - decisive(case, p)) if case.ties == "random" else ZERO
         yield Part("the same, against its formula", cv, "=", p / 2 * decisive(case, p) + tossed)
 
 

@@ -25,10 +25,10 @@ def _training(case: Case, p: Fraction) -> Part:
         return Part(name, value, "=", 2 * p * q * near)
     if not case.ties or len(case.family.table) > 2:
         return Part(name, value, "<=", case.tie_mass(p=p, within=1))
+    if case.ties == "random":
+        return Part(name, value, "=", 3 * near / 2)
     favours_one = case.family.table[0 if case.ties == "first" else 1, 0]
-    return Part(
-        name, value, "=", near * (3 * HALF if case.ties == "random" else 2 * (q if favours_one else p))
-    )
+    return Part(name, value, "=", 2 * (q if favours_one else p) * near)
 
 
 def _majority(case: Case) -> Iterator[Part]:
