@@ -45,7 +45,7 @@ class Evidence:
             if evidence.p_value > alpha:
                 return evidence
             failed.append(evidence)
-        return min(failed, key=lambda evidence: evidence.impossible)
+        return min(failed, key=lambda evidence: (evidence.impossible, -evidence.p_value))
 
     @property
     def impossible(self) -> int:

@@ -45,7 +45,7 @@ class Grid(NamedTuple):
         if self.digits:
             step = 10.0 ** np.maximum(_magnitudes(values) + 1 - self.digits, -self.places)
             values = np.rint(values / step) * step
-        return np.asarray(np.rint(values * 10.0**self.places))
+        return np.asarray(np.rint(values * 10.0**self.places) + 0.0)  # Adding 0 turns -0 into 0.
 
 
 def readings(draws: Draws, table: Table) -> Iterator[tuple[Grid, ...]]:

@@ -68,7 +68,8 @@ def _longest_return(codes: Array) -> tuple[int, int]:
 
 
 def _text(codes: Array) -> str:
-    return str((codes.astype(np.int64) % sys.maxunicode).astype("<u4"), "utf-32-le", "surrogatepass")
+    points: Array = codes.astype(np.int64) % sys.maxunicode
+    return points.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def _shared_opening(one: Array, other: Array) -> int:

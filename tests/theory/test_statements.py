@@ -235,6 +235,7 @@ def test_parameters_are_the_tightest_unless_given():
     assert sum(betas()) == min(law.sf(t) + t for t in law.pmf)
     assert betas(beta2="1/3") == (law.sf("1/3"), F(1, 3))
     assert betas(beta1=0) == (0, max(law.pmf))
+    assert betas(beta1=law.sf("1/3")) == (law.sf("1/3"), max(t for t in law.pmf if t <= F(1, 3)))
 
 
 def test_uniform_convergence_against_every_sample():
@@ -271,6 +272,23 @@ def test_the_constant_in_the_proof_of_the_gibbs_lemma():
     found = xl.check("KR-Lem4.5", *made.gibbs_coin(), 2, delta="1/5", c="1/2")
     assert (found.verdict, found._facts["Pr[above the bound] there"]) == ("violated", F(81, 361))
     assert xl.check("KR-Lem4.5", *made.gibbs_coin(), 2, delta="1/5", form="printed").verdict == "holds"
+
+
+def test_the_gibbs_lemma_may_fail_with_probability_just_delta():
+    at, below = (
+        xl.check("KR-Lem4.5", *made.gibbs_coin(), 2, delta=F(81, 361) - less, c="1/2").value
+        for less in (0, F(1, 10**30))
+    )
+    assert at < below == F(1, 2)
+
+
+def test_both_sides_of_the_bound_on_several_minimizers():
+    pair, p = (made.two_minimizers()[0], xl.ERM([[0, 1], [0, 0], [1, 0]])), F(1, 2)
+    tie, lead = (bounds.lead_mass(4, p, j) for j in (0, 1))
+    missed = xl.distribution(*pair, 5, "true").sf(F(1, 4))
+    lower, upper, _ = xl.check("RS-Thm3.2", *pair, 5).parts
+    assert missed > 0
+    assert (lower.bound, upper.bound) == (p / 2 * (tie + lead), p * (tie + 2 * lead) + 2 * missed)
 
 
 @pytest.mark.parametrize(("ties", "p"), list(product(["first", "last", "random"], ["1/2", "2/3", 1])))

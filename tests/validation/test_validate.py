@@ -108,6 +108,14 @@ def test_noise_passes_and_hides_no_bug(arguments, noise):
     )
 
 
+def test_a_failure_is_told_under_the_rounding_that_suits_it():
+    """Tenths can all occur at m = 40, so taken as they are the draws are possible, but far worse."""
+    draws = drawn(exact(30), 3000).round(1)
+    passed, failed = (xl.validate(draws, exact(40), alpha, **NO_DIAGNOSES) for alpha in (1e-100, 0.5))
+    assert (passed.passed, failed.passed, failed.p_value) == (True, False, passed.p_value)
+    assert "rounding to 1 decimal" in repr(failed)
+
+
 def test_pooling_is_reported():
     draws = drawn(exact(40), 500)
     assert "told apart: loo under rounding to 1 decimal" in repr(xl.validate(draws.round(1), exact(40)))
