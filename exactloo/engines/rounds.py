@@ -55,6 +55,9 @@ class Round:
     room: int = 2**12
     """The slots that a chunk starts with. It grows when they run out, and never affects a result."""
 
+    def __post_init__(self) -> None:
+        self.machine_code: Callable[..., None] | None = None
+
     @classmethod
     def of(cls, engine: "Enumeration", nanoseconds: int, compiled: bool, primes: tuple[int, ...]) -> "Round":
         """Cut for a walk that takes so long."""
@@ -62,8 +65,8 @@ class Round:
         pieces = min(-(-chunks_for(nanoseconds) // len(units)), max(units))
         return cls(engine, pieces * len(units), compiled, primes)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     @property
     def pieces(self) -> int:
@@ -107,9 +110,10 @@ class Round:
         kernel, arguments = type(self.engine).kernel, self.calls[part](desk)
         if not desk.compiled:
             return kernel(*arguments)
-        entry = native(kernel, arguments)
+        if self.machine_code is None:  # Looking it up takes a good part of a short chunk's time.
+            self.machine_code = native(kernel, arguments)
         try:
-            entry(*arguments)
+            self.machine_code(*arguments)
         except Exception as error:
             if isinstance(error, Full) or not self.engine.request.fitting.compile_rule:
                 raise

@@ -105,7 +105,10 @@ class Margins(Enumeration):
             arithmetic.powers([min(mean) / (max(mean) or 1) for mean in means], m + 1),
             arithmetic.scale(self.parts[part].share, sizes),
         )
-        counts = np.array([[choose(n - 1 + site, site) for n in range(m + 1)] for site in range(sites)])
+        counts = np.ones((sites, m + 1), np.int64)
+        counts[0, 0] = 0
+        for site in range(1, sites):
+            counts[site] = np.cumsum(counts[site - 1])
         lead = int(sum(mean[1] - mean[0] for mean in means)) if request.class_sizes else NEVER
         signs = Signs(m, counts, sum(all(mean) << site for site, mean in enumerate(means)), ones, lead)
         rivalry, labels = self._rivalry(ones, self.steps), by_point(self.scores)
