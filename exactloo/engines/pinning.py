@@ -1,11 +1,13 @@
 """Compiling a visitor for one shape of problem.
 
-Given counts of a constant shape that nothing else can point to, LLVM unrolls the loops over cells, keeps the
-counts in registers, and shares the work of a rule's K + b calls. Such a kernel is compiled anew in
-each process.
+Given counts of a constant shape that nothing else can point to, and a constant cell for each fit, LLVM
+unrolls a rule's loops, keeps the counts in registers, and shares the work of its K + b calls. Such a kernel
+is compiled anew in each process.
 """
 
+from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from numba import types
@@ -15,20 +17,25 @@ from numba.extending import intrinsic
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled, renamed
 from exactloo.base.forward import Forward
-from exactloo.engines.visitors import Visitor
+from exactloo.engines.visitors import LeavingOut, Visitor
 from exactloo.numerics.arithmetic import Mass
 
 
 def pinned(visitor: Visitor, shape: tuple[int, int]) -> Visitor:
     """The same visitor, for compiled kernels only."""
-    wrapped: Visitor = _class_for(*shape)(visitor)
+    if isinstance(visitor, LeavingOut):
+        blocks = visitor.ledger.candidates.shape[0] if visitor.needs_f else 0
+        visitor = _unrolled(blocks, *(shape if visitor.needs_loo else (0, 0)))(visitor)
+    wrapped: Visitor = _on_stack(*shape)(visitor)
     return wrapped
 
 
 @cache
-def _class_for(points: int, labels: int) -> Any:
+def _on_stack(points: int, labels: int) -> Any:
+    """A class of visitors that give another a copy of the counts."""
+
     @intrinsic
-    def on_stack(_: Any) -> Any:
+    def allocate(_: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             array = context.make_array(signature.return_type)(context, builder)
             data = cgutils.alloca_once(builder, context.get_value_type(types.int64), size=points * labels)
@@ -42,15 +49,63 @@ def _class_for(points: int, labels: int) -> Any:
         return Forward(types.int64[:, ::1])(), emit
 
     @renamed
-    class Pinned(NamedTuple):
+    class OnStack(NamedTuple):
         visitor: Visitor
 
         @compiled
         def visit(self, counts: Array, key: int, mass: Mass) -> None:
-            copy = on_stack()
+            copy = allocate()
             for x in range(points):
                 for y in range(labels):
                     copy[x, y] = counts[x, y]
             self.visitor.visit(copy, key, mass)
 
-    return Pinned
+    return OnStack
+
+
+@cache
+def _unrolled(blocks: int, points: int, labels: int) -> Any:
+    """`LeavingOut.visit` without its loops, which LLVM would unroll only around the smallest rules."""
+    fits_of_f = _sum_of(_fit_all, [(block, 0) for block in range(blocks)])
+    held_out = _sum_of(_leave_out, list(product(range(points), range(labels))))
+
+    @renamed
+    class Unrolled(NamedTuple):
+        visitor: LeavingOut
+
+        @compiled
+        def visit(self, counts: Array, key: int, mass: Mass) -> None:
+            self.visitor.fitter.load(counts)
+            key += fits_of_f(self.visitor, counts) + held_out(self.visitor, counts)
+            self.visitor.ledger.close(key, mass)
+
+    return Unrolled
+
+
+def _sum_of(step: Callable[..., int], places: Sequence[tuple[int, int]]) -> Any:
+    """A function of a visitor and counts that adds up `step(visitor, counts, *place)`, call after call."""
+
+    @intrinsic
+    def add_up(typing: Any, visitor: Any, counts: Any) -> Any:
+        callee = typing.resolve_value_type(step)
+        typed = callee.get_call_type(typing, (visitor, counts, types.intp, types.intp), {})
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            call, total = context.get_function(callee, typed), cgutils.intp_t(0)
+            for place in places:
+                total = builder.add(total, call(builder, [*values, *map(cgutils.intp_t, place)]))
+            return total
+
+        return types.intp(visitor, counts), emit
+
+    return add_up
+
+
+@compiled
+def _fit_all(visitor: LeavingOut, counts: Array, block: int, _: int) -> int:
+    return visitor.fit_all(counts, block)
+
+
+@compiled
+def _leave_out(visitor: LeavingOut, counts: Array, x: int, y: int) -> int:
+    return visitor.leave_out(counts, x, y)

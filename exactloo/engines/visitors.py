@@ -38,20 +38,29 @@ class LeavingOut(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        ledger, fitter, weights = self.ledger, self.fitter, self.weights
-        fitter.load(counts)
-        if self.needs_f:
-            for block in range(ledger.candidates.blocks(counts)):
-                if ledger.steps.matters[block]:
-                    winner = fitter.fit_with(counts, 0, 0, 0, block, weights)
-                    key += ledger.alone(counts, block, Fit(winner, weights))
-        if self.needs_loo:
-            for x in range(counts.shape[0]):
-                for y in range(counts.shape[1]):
-                    if counts[x, y]:
-                        winner = fitter.fit_with(counts, x, y, -1, ledger.candidates.block_of(x), weights)
-                        key += ledger.missed(x, y, counts[x, y], Fit(winner, weights))
-        ledger.close(key, mass)
+        self.fitter.load(counts)
+        for block in range(self.ledger.candidates.blocks(counts) if self.needs_f else 0):
+            key += self.fit_all(counts, block)
+        for x in range(counts.shape[0] if self.needs_loo else 0):
+            for y in range(counts.shape[1]):
+                key += self.leave_out(counts, x, y)
+        self.ledger.close(key, mass)
+
+    @compiled
+    def fit_all(self, counts: Array, block: int) -> int:
+        """The step of f on one block."""
+        if not self.ledger.steps.matters[block]:
+            return 0
+        winner = self.fitter.fit_with(counts, 0, 0, 0, block, self.weights)
+        return self.ledger.alone(counts, block, Fit(winner, self.weights))
+
+    @compiled
+    def leave_out(self, counts: Array, x: int, y: int) -> int:
+        """The step of leaving out each copy of (x, y) in turn."""
+        if not counts[x, y]:
+            return 0
+        winner = self.fitter.fit_with(counts, x, y, -1, self.ledger.candidates.block_of(x), self.weights)
+        return self.ledger.missed(x, y, counts[x, y], Fit(winner, self.weights))
 
 
 class Extensions(NamedTuple):

@@ -96,14 +96,21 @@ class NeighborsRule(NamedTuple):
 
     @compiled
     def poll(self, counts: Array, block: int, weights: Array) -> int:
-        voters = 0
+        reach = self.reach(counts, block)
         for y in range(counts.shape[1]):
-            weights[y] = 0
-        for rank in range(len(counts)):
-            x = self.rings[block, rank, 0]
-            for y in range(counts.shape[1]):
-                weights[y] += counts[x, y]
-                voters += counts[x, y]
-            if voters >= self.k and self.rings[block, rank, 1]:
-                break
+            votes = 0
+            for rank in range(reach):
+                votes += counts[self.rings[block, rank, 0], y]
+            weights[y] = votes
         return choose_highest(weights, self.ties)
+
+    @compiled
+    def reach(self, counts: Array, block: int) -> int:
+        """How many of the nearest points vote."""
+        voters = 0
+        for rank in range(len(counts)):
+            for y in range(counts.shape[1]):
+                voters += counts[self.rings[block, rank, 0], y]
+            if voters >= self.k and self.rings[block, rank, 1]:
+                return rank + 1
+        return len(counts)
