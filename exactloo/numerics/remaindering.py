@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import islice
-from typing import Any, Final
+from itertools import islice, pairwise
+from typing import Final
 
 import numpy as np
 from flint import fmpz
@@ -14,6 +14,12 @@ from exactloo.numerics.residues import LANES, Unusable
 
 _BITS: Final = 239
 """What one round tells apart: the first four million primes below 2^30 have 29.88 bits or more."""
+
+_MOST_PRIMES: Final = 64
+"""Beyond so many, a tree of long products is quicker. Their digits times 16-bit limbs sum to under 2^53."""
+
+_ROWS: Final = 1024
+"""The limbs of so many rows stay in the processor's cache."""
 
 
 def rounds_for(bits: int) -> int:
@@ -54,21 +60,42 @@ def exact_numerators(
 
 
 def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
+    """Each row's integer: the sum over the primes of a digit times all the other primes, modulo them all."""
     modulus, multiple = math.prod(map(fmpz, primes), start=fmpz(1)), fmpz(denominator)
+    factors = [int(multiple % p) * pow(int(modulus // p % p), -1, p) % p for p in primes]
 
-    def combine(start: int, stop: int) -> tuple[Array, Any]:
-        """The sum over these primes of each one's digit times all the others, and their product."""
-        if stop - start == 1:
-            p = primes[start]
-            factor = int(multiple % p) * pow(int(modulus // p % p), -1, p) % p
-            return residues[:, start].astype(np.uint64) * factor % p, p
+    def combined(start: int, stop: int) -> tuple[Array, fmpz]:
+        """That sum for these primes alone, and their product."""
+        if stop - start <= _MOST_PRIMES:
+            some = slice(start, stop)
+            return _sums(residues[:, some], primes[some], factors[some]), fmpz(math.prod(primes[some]))
         middle = (start + stop) // 2
-        (left, first), (right, second) = combine(start, middle), combine(middle, stop)
-        if stop - start > 2:  # Beyond 64 bits.
-            left, right = left.astype(object), right.astype(object)
-        if stop - start > 32:  # Beyond the lengths at which Python multiplies as fast as FLINT.
-            first, second = fmpz(first), fmpz(second)
+        (left, first), (right, second) = combined(start, middle), combined(middle, stop)
         return left * second + right * first, first * second
 
-    values, product = combine(0, len(primes))
-    return integers(map(int, values % product))
+    sums, _ = combined(0, len(primes))
+    # An integer is under half of the modulus, so it is the one that `_sums` finds.
+    return sums if len(primes) <= _MOST_PRIMES else integers(map(int, sums % modulus))
+
+
+def _sums(residues: Array, primes: Sequence[int], factors: Sequence[int]) -> Array:
+    """For each row, the sum of (residue * factor mod p) * P / p, less the nearest multiple of P = prod p.
+
+    With the long numbers cut into 16-bit limbs, that is one product of matrices, which floats hold exactly.
+    """
+    product, size = math.prod(primes), 4 * len(primes)  # In bytes, with room for a sign.
+    terms = [*(product // p for p in primes), -product]
+    packed = b"".join(term.to_bytes(size, "little", signed=True) for term in terms)
+    basis = np.frombuffer(packed, "<u2").reshape(len(terms), -1).T.astype(np.float64)
+    moduli, multipliers = np.array([primes, factors], np.uint64)
+    sums: list[int] = []
+    for start in range(0, len(residues), _ROWS):
+        digits = (residues[start : start + _ROWS] * multipliers % moduli).astype(np.float64)
+        multiples = np.rint((digits / moduli).sum(1))
+        # `@` would start threads, whatever `workers` says, and they are slower on a busy machine.
+        limbs = np.einsum("lp,pr->lr", basis, np.vstack([digits.T, multiples]).copy()).astype(np.int64)
+        for lower, higher in pairwise(limbs):
+            higher += lower >> 16
+        rows = limbs.T.astype("<u2", order="C").view(f"V{size}").ravel().tolist()
+        sums += [int.from_bytes(row, "little", signed=True) for row in rows]
+    return integers(sums)

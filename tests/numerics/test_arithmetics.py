@@ -18,7 +18,7 @@ def test_floats_keep_what_a_plain_sum_would_lose():
     assert floats.totals(sums)[0] == 1 + 2.0**-39
 
 
-@pytest.mark.parametrize("bits", [1, 209, 238, 239, 240, 241, 268, 478, 481, 5000])
+@pytest.mark.parametrize("bits", [1, 209, 238, 239, 240, 241, 268, 478, 481, 1911, 1912, 5000, 30_000])
 def test_remaindering_has_primes_enough_for_any_length(bits):
     denominator = 2**bits - 1
     numerators = [denominator, 1, random.Random(bits).randrange(denominator), 0]
@@ -28,6 +28,18 @@ def test_remaindering_has_primes_enough_for_any_length(bits):
         return np.arange(4), np.array(rows, np.uint64)
 
     assert exact_numerators(residues, denominator)[1].tolist() == numerators
+
+
+@pytest.mark.parametrize(("bits", "rows"), [(238, 5000), (1911, 2100), (1912, 300)])
+def test_remaindering_many_rows(bits, rows):
+    draw, denominator = random.Random(bits), 2**bits - 1
+    numerators = np.array([draw.getrandbits(draw.choice([bits, bits // 3])) for _ in range(rows)], object)
+
+    def residues(primes):
+        columns = [numerators % p * pow(denominator, -1, p) % p for p in primes]
+        return np.arange(rows), np.array(columns, np.uint64).T
+
+    assert exact_numerators(residues, denominator)[1].tolist() == numerators.tolist()
 
 
 def sum_of_products(arithmetic, values, sums, times):
