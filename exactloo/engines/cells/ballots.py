@@ -37,28 +37,32 @@ class Election:
         self.number: Callable[[Any], Any] = arb if bits else fmpz
         self.coin = math.lcm(*range(1, labels + 1)) if ties == "random" else 1
         """The weight of all outcomes of one fit's coin."""
-        self.tallied, self.misses, self.falling = (
-            cache(self._tallied),
-            cache(self._misses),
-            cache(self._falling),
-        )
+        self.tallied = cache(self._tallied)
+        self.misses = cache(self._misses)
+        self.falling = cache(self._falling)
 
     def products(self, factors: Iterable[Any], first: Any = 1) -> Array:
         """The running products, from `first`."""
         return np.fromiter(accumulate(factors, operator.mul, initial=self.number(first)), object)
+
+    def factorial(self, n: int) -> Any:
+        return self.falling(n, n + 1)[-1]
+
+    def exponential(self, weight: int, most: int) -> Array:
+        """`[k]` is weight^k / k!, times most!."""
+        terms: Array = self.products(repeat(self.number(weight), most)) * self.falling(most, most + 1)[::-1]
+        return terms
 
     def _falling(self, n: int, length: int) -> Array:
         """`[k]` is n! / (n - k)!."""
         return self.products(range(n, n + 1 - length, -1))
 
     def _tallied(self, present: tuple[bool, ...], most: int, full: bool) -> Tallied:
-        groups = dict(
-            by_pattern(count_vectors([most * here for here in present], most, full=full), self.behind)
-        )
+        vectors = count_vectors([most * here for here in present], most, full=full)
+        groups = dict(by_pattern(vectors, self.behind))
         counts = np.concatenate(list(groups.values()))
-        places = np.stack(
-            [np.repeat(np.arange(len(groups)), list(map(len, groups.values()))), counts.sum(1)], 1
-        )
+        numbers = np.repeat(np.arange(len(groups)), [len(group) for group in groups.values()])
+        places = np.column_stack([numbers, counts.sum(1)])
         order, starts = runs(places)
         kinds, sizes = places[order[starts[:-1]]].T
         return Tallied(tuple(groups), counts[order], starts[:-1], (kinds, sizes))
@@ -112,20 +116,12 @@ class Ballot(ABC):
         votes = tuple(sorted(tagged[example] for example in test.sees))
         return self.misses(patterns, test.own, votes)[:, tagged[test.example]]
 
-    def _tabulated(self, most: int, full: bool) -> tuple[Tallied, Array, Any]:
-        """The sum of prod weight^count / count! over each run of count vectors, times the last value."""
+    def _tabulated(self, most: int, full: bool) -> tuple[Tallied, Array]:
+        """The sum of prod weight^count * most! / count! over each run of count vectors."""
         election = self.election
         tallied = election.tallied(tuple(map(bool, self.weights)), most, full)
-        spare = election.falling(most, most + 1)[::-1]
-        terms = (
-            (election.products(repeat(election.number(self.weights[y]), most)) * spare)[tallied.counts[:, y]]
-            for y in self.labels
-        )
-        return (
-            tallied,
-            np.add.reduceat(reduce(operator.mul, terms), tallied.starts),
-            spare[0] ** len(self.labels),
-        )
+        terms = (election.exponential(self.weights[y], most)[tallied.counts[:, y]] for y in self.labels)
+        return tallied, np.add.reduceat(reduce(operator.mul, terms), tallied.starts)
 
 
 class OnlyBallot(Ballot):
@@ -137,14 +133,29 @@ class OnlyBallot(Ballot):
             pattern = pattern_of([n * bool(weight) for weight in self.weights], election.behind)
             return (pattern,), np.array([election.number(sum(self.weights)) ** n], object)
         if len(self.weights) > 2:
-            tallied, sums, scale = self._tabulated(n, True)
-            return tallied.patterns, sums * election.falling(n, n + 1)[-1] / scale
-        walk, (cuts, patterns) = Walk(n, self.weights[0], 0, self.weights[1]), margin_cuts(n, election.behind)
+            tallied, sums = self._tabulated(n, True)
+            return tallied.patterns, sums / election.factorial(n) ** (len(self.labels) - 1)
+        walk = Walk(n, self.weights[0], 0, self.weights[1])
+        cuts, patterns = margin_cuts(n, election.behind)
         if election.bits is None:
-            return tuple(patterns), np.array(list(map(fmpz, exact_weights(walk, cuts))), object)
-        return tuple(patterns), np.array(ball_masses(walk, cuts, election.bits), object) * arb(
-            walk.total
-        ) ** n
+            masses = list(map(fmpz, exact_weights(walk, cuts)))
+        else:
+            low, _, high = ball_masses(walk, [cuts[0], cuts[-1]], election.bits)
+            whole = arb(walk.total) ** n
+            masses = [low * whole, *(_ball_weight(walk, margin) for margin in cuts[:-1]), high * whole]
+        # Every other margin is impossible.
+        possible = {pattern: mass for pattern, mass in zip(patterns, masses, strict=True) if not mass.is_zero()}
+        return tuple(possible), np.array(list(possible.values()), object)
+
+
+def _ball_weight(walk: Walk, margin: int) -> Any:
+    """The weight with which a walk that never stays ends at this margin."""
+    ups, odd = divmod(walk.n + margin, 2)
+    if odd:
+        return arb(0)
+    downs = walk.n - ups
+    orders = arb(walk.n + 1).gamma() / arb(ups + 1).gamma() / arb(downs + 1).gamma()
+    return orders * arb(walk.up) ** ups * arb(walk.down) ** downs
 
 
 class SharedBallot(Ballot):
@@ -152,11 +163,33 @@ class SharedBallot(Ballot):
 
     def __init__(self, election: Election, weights: Sequence[int], most: int) -> None:
         super().__init__(election, weights)
-        tallied, sums, self.scale = self._tabulated(most, False)
-        self.patterns = tallied.patterns
-        self.table = np.full((len(self.patterns), most + 1), election.number(0), object)
+        by_margin = len(self.labels) == len(weights) == 2
+        self.patterns, self.table = self._by_margin(most) if by_margin else self._by_counts(most)
         """`[pattern]`: its exponential generating function, times `scale`."""
-        self.table[tallied.places] = sums
+        self.scale = election.factorial(most) ** len(self.labels)
+
+    def _by_counts(self, most: int) -> tuple[tuple[Pattern, ...], Array]:
+        tallied, sums = self._tabulated(most, False)
+        table = np.full((len(tallied.patterns), most + 1), self.election.number(0), object)
+        table[tallied.places] = sums
+        return tallied.patterns, table
+
+    def _by_margin(self, most: int) -> tuple[tuple[Pattern, ...], Array]:
+        """The same for two labels, from the few count vectors whose vote is close.
+
+        One more example takes a sample into or out of a wide lead only at the edge of that lead.
+        """
+        election, reach = self.election, min(self.election.behind, most + 1)
+        terms = [election.exponential(weight, most) for weight in self.weights]
+        table = np.full((2 * reach + 1, most + 1), election.number(0), object)
+        for margin, row in enumerate(table, -reach):
+            sizes = np.arange(abs(margin), most + 1, 2)
+            row[sizes] = terms[0][(sizes - margin) // 2] * terms[1][(sizes + margin) // 2]
+        for (wide, near), (gain, loss) in ((0, 1), self.weights), ((-1, -2), self.weights[::-1]):
+            crossing = table[near] * gain - table[wide] * loss
+            for size in range(most):
+                table[wide, size + 1] = (table[wide, size] * (gain + loss) + crossing[size]) / (size + 1)
+        return tuple(margin_cuts(most, election.behind)[1]), table
 
     def _law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
         election, length = self.election, min(n + 1, self.table.shape[1])

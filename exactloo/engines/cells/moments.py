@@ -14,32 +14,28 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from itertools import combinations_with_replacement, repeat
+from itertools import combinations_with_replacement
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz
 
 from exactloo.base.column import Column, integers
-from exactloo.base.counting import choose, compositions, power
 from exactloo.base.exact import reduced
 from exactloo.engines.cells.ballots import Election, OnlyBallot, SharedBallot
 from exactloo.engines.cells.engine import check_votes
-from exactloo.engines.cells.tagged import Failure, Test, expansion
+from exactloo.engines.cells.moment_costs import Block, MomentCosts
+from exactloo.engines.cells.tagged import Failure, Kind, expansion
 from exactloo.engines.cells.votes import blocks_of
 from exactloo.engines.engine import Cost, Refusal
 from exactloo.model.groups import Change
 from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
-from exactloo.numerics import walk
 from exactloo.numerics.balls import precision
 
 _PRECISIONS: Final = (112, 256, 576, 1152)
 """The last is enough to show that a value is below the range of floats."""
 _GOOD_BITS: Final = 55
-
-Kind = tuple[int, bool]
-"""All that matters of a test in a block of its own: `own`, and whether it sees its example."""
 
 
 class Node(NamedTuple):
@@ -67,51 +63,38 @@ class CellMoments:
         self.failures = list(
             dict.fromkeys(failure for terms in self.expansions.values() for failure in terms)
         )
-        self.pairs = {f: (_kind(f.one), _kind(f.other)) for f in self.failures if f.other.example}
+        self.pairs = {f: (f.one.kind, f.other.kind) for f in self.failures if f.other.example}
         self.own = max(test.own for failure in self.failures for test in (failure.one, failure.other))
 
     def cost(self) -> Cost:
-        """For floats, at the first precision."""
-        request, labels, m = self.request, len(self.blocks[0]), self.request.m
-        bits = None if request.exact else _PRECISIONS[0]
-        length = m * (request.problem.total.bit_length() + m.bit_length()) if request.exact else 0
-        product = 300 + length * math.isqrt(length) // 600
-        sizes = len({failure.common for failure in self.failures})
-        kinds = Counter((self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks)
-        steps, nanoseconds, widest = 0, 1_000_000, 0
-        for (most, present), count in kinds.items():
-            common, own = (_patterns(min(most, n), present) for n in (self.own + 3, self.own))
-            terms = common * (own * labels * (present + 1) ** 2 + len(self.failures) * present**2 * 3)
-            if len(self.blocks) > 1:
-                terms += choose(most + present, most) * present + (sizes + 2) * common * most // 2
-            elif labels > 2:
-                terms += sizes * compositions(m, present) * present
-            else:
-                one = walk.cost(
-                    walk.Walk(m, self.blocks[0][0], 0, self.blocks[0][1]), [0, 1], exact=request.exact
-                )
-                nanoseconds += sizes * one.nanoseconds * (1 if request.exact else common // 2 + 1)
-            steps, widest = steps + count * terms, max(widest, terms)
-            products = 2 * len({kind for pair in self.pairs.values() for kind in pair}) + 4 * len(
-                {*self.pairs.values()}
-            )
-            tree = products * most * (length * 6 + 4000) * (len(self.blocks) > 1)
-            nanoseconds += count * (terms * product + tree + 60_000 * len(self.failures))
-        return Cost(steps, nanoseconds, widest * (100 + length // 12), False)
+        """For floats, at the first precision that may be enough."""
+        bits = None if self.request.exact else self._precisions()[0]
+        blocks = Counter(Block(self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks)
+        return MomentCosts(self.request, self.failures, bits).total(blocks)
 
     def run(self, report: Callable[[float], object]) -> tuple[list[Fraction], list[list[Fraction]]]:
         """The means of the request's quantities, and their covariances."""
         if self.request.exact:
             means, covariances = self._moments(None, report)
             return _fractions(means), [_fractions(row) for row in covariances]
-        for bits in _PRECISIONS:
-            # An m-th power magnifies rounding m times, and a variance is about 1/m of a mean square.
-            bits += 2 * self.request.m.bit_length()
+        for bits in self._precisions():
             with precision(bits + 16):
                 means, covariances = self._moments(bits, report)
             if all(map(_is_sure, [*means, *covariances.flat])):
                 break
         return _fractions(means), [_fractions(row) for row in covariances]
+
+    def _precisions(self) -> list[int]:
+        """The precisions to try, in bits."""
+        request, lost = self.request, 0.0
+        if any(Measure.TRUE in q.measures or len(q.measures) > 1 for q in request.quantities):
+            # Such a moment is about as small as the chance that some block's likeliest label fails to lead.
+            shares = (sorted(weight / request.problem.total for weight in w) for w in self.blocks)
+            rate = min((math.sqrt(first) - math.sqrt(second)) ** 2 for *_, second, first in shares)
+            lost = min(request.m, 2**1000) * rate / math.log(2)
+        enough = [bits for bits in _PRECISIONS if bits >= lost + _GOOD_BITS] or _PRECISIONS[-1:]
+        # An m-th power magnifies rounding m times, and a variance is about 1/m of a mean square.
+        return [bits + 2 * request.m.bit_length() for bits in enough]
 
     def _moments(self, bits: int | None, report: Callable[[float], object]) -> tuple[Any, Any]:
         chances, size = self._chances(bits, report), len(self.measures)
@@ -120,14 +103,11 @@ class CellMoments:
             factors: sum((chances[f] * fmpq(w.numerator, w.denominator) for f, w in terms.items()), number(0))
             for factors, terms in self.expansions.items()
         }
-        means, covariances = (
-            np.array([raw[measure,] for measure in self.measures]),
-            np.empty((size, size), object),
-        )
+        means = np.array([raw[measure,] for measure in self.measures])
+        covariances = np.empty((size, size), object)
         for i, j in combinations_with_replacement(range(size), 2):
-            covariances[i, j] = covariances[j, i] = (
-                raw[self.measures[i], self.measures[j]] - means[i] * means[j]
-            )
+            mean_product = raw[self.measures[i], self.measures[j]]
+            covariances[i, j] = covariances[j, i] = mean_product - means[i] * means[j]
         if Measure.TRUE in self.measures and all(len(set(weights)) == 1 for weights in self.blocks):
             covariances[-1] = covariances[:, -1] = number(0)  # No precision would show that it is constant.
         units = {
@@ -163,9 +143,7 @@ class CellMoments:
     def _node(self, election: Election, blocks: range, report: Callable[[float], object]) -> Node:
         weight = sum(sum(self.blocks[x]) for x in blocks)
         most, poly = self._most(weight, election.bits), arb_poly if election.bits else fmpq_poly
-        spare = election.falling(most, most + 1)[::-1]
-        powers = election.products(repeat(election.number(weight), most))
-        free = poly(list(powers * spare)) * (fmpq(1) / spare[0])
+        free = poly(list(election.exponential(weight, most))) * (fmpq(1) / election.factorial(most))
         kinds = dict.fromkeys(kind for pair in self.pairs.values() for kind in pair)
         if len(blocks) == 1:
             report(blocks[0] / len(self.blocks))
@@ -178,11 +156,8 @@ class CellMoments:
         single = {u: (a.single[u] * b.free + b.single[u] * a.free).truncate(most + 1) for u in kinds}
         double = {}
         for u, v in a.double:
-            across = (
-                2 * a.single[u] * b.single[v]
-                if u == v
-                else a.single[u] * b.single[v] + a.single[v] * b.single[u]
-            )
+            across = a.single[u] * b.single[v]
+            across += across if u == v else a.single[v] * b.single[u]
             double[u, v] = (a.double[u, v] * b.free + b.double[u, v] * a.free + across).truncate(most + 1)
         return Node(weight, free, single, double, {f: a.together[f] + b.together[f] for f in self.failures})
 
@@ -199,15 +174,6 @@ class CellMoments:
 
         most = bisect_left(range(m + 1), True, int(mean) + 1, key=rare)
         return min(most + -most % 4, m)  # Blocks of like weight can then share their count vectors.
-
-
-def _kind(test: Test) -> Kind:
-    return test.own, test.example in test.sees
-
-
-def _patterns(behind: int, labels: int) -> int:
-    """How many patterns have no label more than so far behind."""
-    return max(power(behind + 1, labels) - power(behind, labels), labels)
 
 
 def _is_sure(ball: Any) -> bool:

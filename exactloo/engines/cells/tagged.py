@@ -16,6 +16,9 @@ from exactloo.model.groups import LeaveOneOut
 from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
 
+Kind = tuple[int, bool]
+"""All that matters of a test in a block of its own: `own`, and whether it sees its example."""
+
 
 class Test(NamedTuple):
     """A fit, and the tagged example, 0 or 1, that it is tested on."""
@@ -25,6 +28,10 @@ class Test(NamedTuple):
     """The tagged examples that it is trained on."""
     own: int = 0
     """How many untagged examples it is trained on that the other fit is not."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.own, self.example in self.sees
 
 
 class Failure(NamedTuple):
