@@ -144,7 +144,9 @@ class OnlyBallot(Ballot):
             whole = arb(walk.total) ** n
             masses = [low * whole, *(_ball_weight(walk, margin) for margin in cuts[:-1]), high * whole]
         # Every other margin is impossible.
-        possible = {pattern: mass for pattern, mass in zip(patterns, masses, strict=True) if not mass.is_zero()}
+        possible = {
+            pattern: mass for pattern, mass in zip(patterns, masses, strict=True) if not mass.is_zero()
+        }
         return tuple(possible), np.array(list(possible.values()), object)
 
 

@@ -92,7 +92,7 @@ class MomentCosts:
         cases, short = len(self.failures) * present**2, misses * patterns * self.labels
         own_bits, bits = (self.bits or examples * self.weight_bits for examples in (self.own, self.request.m))
         each = 2000 + bits * math.isqrt(own_bits + 64) // 32
-        nanoseconds = short * (200 + own_bits // 2) + cases * (30_000 + patterns * each)
+        nanoseconds = short * (220 + own_bits // (8 if self.bits else 2)) + cases * (30_000 + patterns * each)
         memory = short * 20 + patterns * self.sizes * (230 + bits // 3)
         return Cost(short + cases * patterns, nanoseconds, memory, False)
 
@@ -102,7 +102,7 @@ class MomentCosts:
         series = 2 * len(self.kinds) + 4 * len(self.pairs)
         terms = sum(block.most * count for block, count in blocks.items())
         if self.bits:  # Series are cut short, but those of one level have m terms or more in all.
-            terms, each = terms + m * depth, 2500 + 4 * length
+            terms, each = terms + m * depth, 2500 + 8 * length
         else:
             each = length * (m * length).bit_length() // 9
         memory = (series * depth + 20) * m * (length + 600) // 7
