@@ -15,7 +15,7 @@ from typing import NamedTuple
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.engines.folds.deals import Deals
-from exactloo.engines.folds.examining import Examiner
+from exactloo.engines.folds.examining import Examiner, are_open, close_into
 from exactloo.engines.folds.picking import Picker
 from exactloo.engines.folds.products import Factors, Layout, Products, add_times
 from exactloo.numerics.arithmetic import Mass, Masses
@@ -33,16 +33,17 @@ class Splitting(NamedTuple):
         examiner, picker, deals = self.examiner, self.picker, self.deals
         examiner.fit_whole(counts, key)
         for deal in range(len(deals.halves)):
-            kinds, scale, more = deals.steps[deals.halves[deal, 0] - 2 :], deals.scale_of(deal), True
-            picker.pick_first(counts, deals.sizes[kinds[0, 0]])
+            kinds = deals.steps[2 * deal :, 0]  # Each deal has one step for each of its two folds.
+            scale, more = deals.scale_of(deal), True
+            picker.pick_first(counts, deals.sizes[kinds[0]])
             while more and not examiner.halt[0]:
                 step, chance, fold, rest = 0, scale, picker.fold, picker.rest
                 for half in range(2):
-                    chance *= deals.chance_of(kinds[half, 0], fold, picker)
+                    chance *= deals.chance_of(kinds[half], fold, picker)
                     if deals.worths[half]:
                         step += examiner.examine(fold, rest, int(deals.worths[half]), 1)
                     fold, rest = rest, fold
-                examiner.close_into(examiner.beside, step, chance)
+                close_into(examiner.beside, examiner.ledger.coins, step, chance)
                 more = picker.pick_next(counts)
 
 
@@ -76,20 +77,20 @@ class Dealing(NamedTuple):
     @compiled_apart
     def expand_folds(self, counts: Array) -> bool:
         """Fill `factors`. True if the deal does not matter, since all folds err as one hypothesis does."""
-        examiner, picker, factors, terms = self.examiner, self.picker, self.factors, self.factors.terms
-        stable = self.deals.worths[0] == self.deals.worths[1]
+        examiner, picker, deals, factors = self.examiner, self.picker, self.deals, self.factors
+        coins, terms = examiner.ledger.coins, factors.terms
+        stable = deals.worths[0] == deals.worths[1]
         terms.length[0] = 0
-        for kind in range(len(self.deals.sizes)):
-            picker.pick_first(counts, self.deals.sizes[kind])
+        for kind in range(len(deals.sizes)):
+            picker.pick_first(counts, deals.sizes[kind])
             if not kind:
                 examiner.refer_to(picker.rest)
             more = True
             while more and not examiner.halt[0]:
                 mistakes, first = examiner.examine(picker.fold, picker.rest, 1, 1), terms.length[0]
                 if stable:
-                    sure = not examiner.ledger.coins.are_open()
-                    stable = sure and mistakes == examiner.reference_mistakes(picker.fold)
-                examiner.close_into(terms, mistakes, self.deals.chance_of(kind, picker.fold, picker))
+                    stable = not are_open(coins) and mistakes == examiner.reference_mistakes(picker.fold)
+                close_into(terms, coins, mistakes, deals.chance_of(kind, picker.fold, picker))
                 row, code = self.layout.numbers_of(picker.fold, picker)
                 for term in range(first, terms.length[0]):
                     factors.rows[term], factors.codes[term] = row, code
@@ -107,15 +108,9 @@ class Dealing(NamedTuple):
             left, right = products.span(one, row), products.span(other, self.layout.whole[0] - row)
             if worths[0] == worths[1]:
                 least, stop = min(least, left.least + right.least), max(stop, left.stop + right.stop - 1)
+                start, length = right.origin + right.least, right.stop - right.least
                 for i in range(left.least, left.stop):
-                    add_times(
-                        self.law,
-                        i + right.least,
-                        laws,
-                        right.origin + right.least,
-                        right.stop - right.least,
-                        laws[left.origin + i],
-                    )
+                    add_times(self.law, i + right.least, laws, start, length, laws[left.origin + i])
             else:  # Few of the possible sums occur, so they go straight to the tally.
                 for i in range(left.least, left.stop):
                     mass = scale * laws[left.origin + i]

@@ -20,6 +20,7 @@ from exactloo.model.estimators import Holdout, KFold, share_of
 from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
 
 Kind: TypeAlias = tuple[int, ...]
+Folds: TypeAlias = tuple[Kind, ...]
 Stratum: TypeAlias = Sequence[Pool]
 
 
@@ -46,25 +47,14 @@ class Deals(NamedTuple):
     def of(cls, group: KFold | Holdout, strata: Sequence[Stratum], arithmetic: Arithmetic) -> "Deals":
         totals = [sum(pool.size for pool in stratum) for stratum in strata]
         m, steps, halves = sum(totals), _Steps(), []
-        deals: dict[tuple[Kind, ...], Fraction]
-        shared: list[Kind]
-        first: Sequence[Kind]
-        second: Sequence[Kind]
+        deals: dict[Folds, Fraction]
         if isinstance(group, Holdout):
             deals, worths = {((group.n,), (m - group.n,)): Fraction(1)}, (1, 0)
         else:
             deals = allocations(totals, group.k)
             worths = group.worth_in(-(-m // group.k), m), group.worth_in(m // group.k, m)
         for folds in deals:
-            if len(folds) == 2:
-                shared, first, second = [], folds[:1], folds[1:]
-            elif worths[0] == worths[1]:
-                counted = Counter(folds).items()
-                shared = [kind for kind, times in counted for _ in range(times // 2)]
-                odd = tuple(kind for kind, times in counted if times % 2)
-                first, second = odd[::2], odd[1::2]
-            else:
-                shared, first, second = [], folds[: m % len(folds)], folds[m % len(folds) :]
+            shared, first, second = _halved(folds, m, worths[0] == worths[1])
             common = steps.chain(ONE, shared, keep=ONE)
             one = steps.chain(common, first, keep=common)
             other = steps.chain(common, second, keep=one)
@@ -79,15 +69,15 @@ class Deals(NamedTuple):
         ]
         fixed = [pool.size for pool in strata[0]] if len(strata[0]) > 1 else []
         return cls(
-            np.array(kinds),
-            arithmetic.poisson(means, max(map(max, kinds)) + 1),
-            arithmetic.joined([arithmetic.scale(Fraction(1), kind) for kind in kinds]),
-            np.array(steps.rows),
-            np.array(halves),
-            np.array(worths),
-            arithmetic.joined([arithmetic.scale(chance, fixed) for chance in deals.values()]),
-            sum(fixed),
-            arithmetic.poisson([Fraction(sum(fixed))], sum(fixed) + 1),
+            sizes=np.array(kinds),
+            poisson=arithmetic.poisson(means, max(map(max, kinds)) + 1),
+            kind_scales=arithmetic.joined([arithmetic.scale(Fraction(1), kind) for kind in kinds]),
+            steps=np.array(steps.rows),
+            halves=np.array(halves),
+            worths=np.array(worths),
+            deal_scales=arithmetic.joined([arithmetic.scale(chance, fixed) for chance in deals.values()]),
+            drawn=sum(fixed),
+            drawn_poisson=arithmetic.poisson([Fraction(sum(fixed))], sum(fixed) + 1),
         )
 
     @compiled
@@ -104,12 +94,25 @@ class Deals(NamedTuple):
         return self.deal_scales[deal] * self.drawn_poisson[0, self.drawn]
 
 
+def _halved(folds: Folds, m: int, equally_worth: bool) -> tuple[Folds, Folds, Folds]:
+    """The kinds that both halves have, those that only the first has, and those that only the second has."""
+    if len(folds) == 2:
+        return (), folds[:1], folds[1:]
+    if not equally_worth:  # A half counts mistakes, so its folds must be of one size.
+        return (), folds[: m % len(folds)], folds[m % len(folds) :]
+    counted = Counter(folds).items()
+    odd = tuple(kind for kind, times in counted if times % 2)
+    return tuple(kind for kind, times in counted for _ in range(times // 2)), odd[::2], odd[1::2]
+
+
 class _Steps:
+    """`Deals.steps` so far, and a number for each kind in them."""
+
     def __init__(self) -> None:
         self.rows: list[tuple[int, int, int]] = []
         self.kinds: dict[Kind, int] = {}
 
-    def chain(self, source: int, folds: Sequence[Kind], keep: int) -> int:
+    def chain(self, source: int, folds: Folds, keep: int) -> int:
         """Multiply a product by these folds without overwriting `keep`, and return where the result is."""
         for kind in folds:
             target = min(set(range(PRODUCTS)) - {ONE, source, keep})
@@ -118,7 +121,7 @@ class _Steps:
         return source
 
 
-def allocations(sizes: Sequence[int], k: int) -> dict[tuple[Kind, ...], Fraction]:
+def allocations(sizes: Sequence[int], k: int) -> dict[Folds, Fraction]:
     """The law of the kinds of k stratified folds, largest first, over the order in which classes appear.
 
     Of the classes yet to appear, each comes next in proportion to its size. One that the folds share evenly
@@ -135,7 +138,7 @@ def allocations(sizes: Sequence[int], k: int) -> dict[tuple[Kind, ...], Fraction
             for y in waiting:
                 later = placed | {(y, lined % k)}
                 starts[later] = starts.get(later, 0) + chance * sizes[y] / left
-    law: dict[tuple[Kind, ...], Fraction] = {}
+    law: dict[Folds, Fraction] = {}
     for placed, chance in starts.items():
         start = dict(placed)
         kinds = (

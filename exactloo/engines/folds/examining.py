@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.base.scratch import scratch
+from exactloo.engines.coins import Coins
 from exactloo.engines.fitters import Fitter
 from exactloo.engines.ledger import Fit, Ledger
 from exactloo.engines.rounds import Desk
@@ -55,7 +56,8 @@ class Examiner(NamedTuple):
     @classmethod
     def of(cls, desk: Desk, fitter: Fitter, needs_f: bool) -> "Examiner":
         ledger, (blocks, candidates) = desk.ledger, desk.ledger.candidates.shape
-        outcomes = Terms.of(ledger.arithmetic, ledger.coins.steps.shape[1] + 1, ledger.coins.steps.dtype)
+        room = 1 if ledger.coins is None else 1 + ledger.coins.steps.shape[1]
+        outcomes = Terms.of(ledger.arithmetic, room, ledger.steps.true.dtype)
         weights, beside = scratch(candidates, dtype=desk.dtype), Beside(outcomes, ledger.tally)
         return cls(ledger, fitter, weights, needs_f, scratch(blocks), beside, desk.halt)
 
@@ -69,7 +71,7 @@ class Examiner(NamedTuple):
                 if ledger.steps.matters[block]:
                     key += ledger.alone(counts, block, self.fitted(counts, block))
         self.beside.outcomes.length[0] = 0
-        self.close_into(self.beside.outcomes, key, ledger.arithmetic.one())
+        close_into(self.beside.outcomes, ledger.coins, key, ledger.arithmetic.one())
 
     @compiled
     def examine(self, fold: Array, rest: Array, worth: int, copies: int) -> int:
@@ -117,10 +119,21 @@ class Examiner(NamedTuple):
             mistakes += self.ledger.mistakes(counts, block, self.reference[block])
         return mistakes
 
-    @compiled
-    def close_into(self, tally: Any, key: int, mass: Mass) -> None:
-        """`Ledger.close`, into another tally."""
-        if self.ledger.coins.are_open():
-            self.ledger.coins.settle(tally, key, mass)
-        else:
-            tally.enter(key, mass)
+
+# Numba drops the branch for coins when they are None, but only if they are an argument.
+
+
+@compiled
+def are_open(coins: Coins | None) -> bool:
+    if coins is None:
+        return False
+    return coins.are_open()
+
+
+@compiled
+def close_into(tally: Any, coins: Coins | None, key: int, mass: Mass) -> None:
+    """`Ledger.close`, into another tally."""
+    if coins is not None and coins.are_open():
+        coins.settle(tally, key, mass)
+    else:
+        tally.enter(key, mass)

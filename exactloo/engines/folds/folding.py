@@ -46,8 +46,7 @@ class Folding:
         cells = [[cell for pool in stratum for cell in pool.cells] for stratum in self.strata]
 
         def tools(desk: Desk, fitter: Fitter) -> tuple[Examiner, Picker]:
-            needs_f = request.needs_f
-            return Examiner.of(desk, fitter, needs_f), Picker.of(cells, request.problem.shape)
+            return Examiner.of(desk, fitter, request.needs_f), Picker.of(cells, request.problem.shape)
 
         if isinstance(group, LeavePOut):
             table = binomials(request.m, group.p, np.int64 if group.fits(request.m) < 2**62 else object)

@@ -43,14 +43,17 @@ class Layout(NamedTuple):
             fullest, most, total = start, 0, 0
             for cell in range(start, end):
                 count = picker.held(counts, cell)
-                fullest, most, total = cell if count > most else fullest, max(most, count), total + count
+                total += count
+                if count > most:
+                    fullest, most = cell, count
             for cell in range(start, end):
                 count = picker.held(counts, cell)
                 self.strides[cell] = self.units[cell] = 0
                 if 0 < count < total:  # Else no deal can take too many.
                     if cell != fullest:
                         self.strides[cell], stride = stride, stride * (count + 1)
-                    self.units[cell], code, guard = unit, code + count * unit, unit
+                    self.units[cell] = guard = unit
+                    code += count * unit
                     while count:
                         if guard >= 2**61:  # That takes over 1e9 rows or vectors, so no job gets here.
                             raise OverflowError
@@ -122,16 +125,16 @@ class Products(NamedTuple):
     @classmethod
     def of(cls, arithmetic: Arithmetic, rows: int, width: int, halt: Array) -> "Products":
         """With room for so many powers of u, and of z."""
-        shape, laws = (PRODUCTS, rows + 1), arithmetic.empty(PRODUCTS * (rows + 1) * width)
+        rows += 1  # `multiply` writes a state before it knows whether that is new.
         return cls(
             arithmetic,
-            scratch(PRODUCTS),
-            scratch(*shape),
-            scratch(*shape),
-            scratch(*shape, 2),
-            laws,
-            width,
-            halt,
+            states=scratch(PRODUCTS),
+            rows=scratch(PRODUCTS, rows),
+            codes=scratch(PRODUCTS, rows),
+            spans=scratch(PRODUCTS, rows, 2),
+            laws=arithmetic.empty(PRODUCTS * rows * width),
+            width=width,
+            halt=halt,
         )
 
     @compiled

@@ -7,7 +7,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.counting import choose
-from exactloo.engines.folds.examining import Examiner
+from exactloo.engines.folds.examining import Examiner, close_into
 from exactloo.engines.folds.picking import Picker
 from exactloo.numerics.arithmetic import Mass
 
@@ -23,16 +23,17 @@ class LeavingSeveralOut(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        examiner, picker, step, more = self.examiner, self.picker, 0, True
+        examiner, picker = self.examiner, self.picker
         examiner.fit_whole(counts, key)
         picker.pick_first(counts, self.sizes)
+        step, more = 0, True
         while more and not examiner.halt[0]:
             copies = 1
             for cell in range(len(picker.cells)):
                 copies *= int(self.binomials[picker.held(counts, cell), picker.held(picker.fold, cell)])
             step += examiner.examine(picker.fold, picker.rest, 1, copies)
             more = picker.pick_next(counts)
-        examiner.close_into(examiner.beside, step, mass)
+        close_into(examiner.beside, examiner.ledger.coins, step, mass)
 
 
 def binomials(m: int, p: int, dtype: Any) -> Array:
