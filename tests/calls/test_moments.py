@@ -193,3 +193,21 @@ def test_the_result():
 def test_a_sure_label_costs_nothing_at_any_size(weights, learner):
     found = xl.moments(xl.Problem(weights), learner, 10**19, ("kfold_2", "true"), exact=False)
     assert (found.mean("kfold_2"), found.var("kfold_2"), found.mean("true")) == (0, 0, 0)
+
+
+def test_a_tiny_variance_is_found_at_the_first_try():
+    arguments, shares = (xl.Problem.from_weights([[9, 1], [1, 8]]), xl.Histogram(), 500), []
+    found = xl.moments(*arguments, "true", exact=False, progress=shares.append)
+    assert 0 < found.var() < 1e-45
+    assert shares == sorted(shares)
+    assert_agree(found, xl.moments(*arguments, "true"))
+
+
+@pytest.mark.parametrize(("m", "of"), [(3000, "kfold_30"), (600, "kfold_3")])
+def test_quick_moments_of_large_folds_are_not_refused(m, of):
+    arguments = xl.Problem.coin("2/5"), xl.Majority()
+    trained = m - m // int(of.removeprefix("kfold_"))
+    expected = xl.distribution(*arguments, trained, "true").mean()
+    found = xl.moments(*arguments, m, (of, "true"), budget=3)
+    assert found.mean(of) == expected
+    assert_agree(xl.moments(*arguments, m, (of, "true"), exact=False, budget=3), found)

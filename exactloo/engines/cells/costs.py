@@ -22,9 +22,13 @@ class Schedule:
     def __init__(self, digits: Digits) -> None:
         self.digits, request = digits, digits.request
         weights, pools = request.problem.weights, pools_of(request)
-        self.size, self.parts = pools[-1].size + 1, len(pools) if isinstance(request.group, Change) else 1
+        self.parts = len(pools) if isinstance(request.group, Change) else 1
+        self.size = pools[-1].size + 1
+        """How many counts the last pool can have in a block. The series have a variable for them."""
         self.counted = [pool.size + 1 for pool in pools[:-1]]
+        """The same for the other pools, whose counts are in the key."""
         self.excess = request.m // 2 + 1 if Measure.HELD_OUT in digits.measures else 1
+        """How many values the key has for the excess of held-out mistakes over training ones."""
         self.tossing = digits.ties == "random" and Measure.HELD_OUT in request.measures
         order = sorted(range(len(weights)), key=lambda x: max(weights[x]) - min(weights[x]))
         rising, falling = (self._keys([weights[x] for x in some]) for some in (order, order[::-1]))
@@ -38,7 +42,8 @@ class Schedule:
             return along * self.own, rising[cut - 1] * falling[len(order) - cut - 1]
 
         cut = min(range(1, len(order)), key=lambda cut: pairs(cut)[0] * (self.size // 4 + 1) + pairs(cut)[1])
-        self.chains, (self.along, self.across) = (order[:cut], order[cut:][::-1]), pairs(cut)
+        self.chains = order[:cut], order[cut:][::-1]
+        self.along, self.across = pairs(cut)
         self.widest = max(rising[cut - 1], falling[len(order) - cut - 1])
 
     def _keys(self, blocks: Sequence[Sequence[int]]) -> list[int]:
@@ -52,9 +57,8 @@ class Schedule:
             counts = [min(a * b, COUNTLESS) for a, b in zip(counts, _sums(options, most), strict=True)]
         if isinstance(request.group, Change):
             small = sum(m in measures for m in (Measure.DIFFERENCES, Measure.FRESH_GAP, Measure.SHARED_GAP))
-            return [
-                count * (2 + 2 * request.group.replaces) * 2**small // (1 + (not tossing)) for count in counts
-            ]
+            marks = 4 if request.group.replaces else 2
+            return [count * marks * 2**small // (1 if tossing else 2) for count in counts]
         return counts
 
     def cost(self) -> Cost:
@@ -73,9 +77,8 @@ class Schedule:
         steps = self.parts * (rows * short * long + terms)
 
         bits, outcomes = denominator_bits(request) if request.exact else 0, self._outcomes(values)
-        once = self.parts * (listed * 60 * labels + pairs * 100) + outcomes * (
-            150 + 5 * bits + bits**2 // 1000
-        )
+        finishing = outcomes * (150 + 5 * bits + bits**2 // 1000)
+        once = self.parts * (listed * 60 * labels + pairs * 100) + finishing
         calls = self.parts * blocks * (900_000 if isinstance(request.group, Change) else 250_000)
         memory = outcomes * (ROW_BYTES + bits // 2) + listed * 50 * labels + pairs * 100 // blocks
         numbers = ((3 * self.widest + self.own) * pooled * size + 2 * self.keys) * excess * values
@@ -98,9 +101,10 @@ class Schedule:
         digits, m = self.digits, self.digits.request.m
         if not digits.dense:
             return 1, 1
-        per_mistake = (
-            3 if digits.dense is Measure.HELD_OUT or digits.excess else 6 if self.excess == 1 else 12
-        )
+        if digits.dense is Measure.HELD_OUT or digits.excess:
+            per_mistake = 3
+        else:
+            per_mistake = 6 if self.excess == 1 else 12
         return 1 if self.counted else m // 8 + 1, m // per_mistake + 1
 
     def _outcomes(self, values: int) -> int:
@@ -112,9 +116,10 @@ class Schedule:
     def _terms(self, present: Sequence[bool]) -> int:
         """The terms of a block that has these labels: one for each count vector, and more for coins."""
         m, sizes = self.digits.request.m, self.digits.request.class_sizes
-        vectors = (
-            math.prod(size + 1 for size in compress(sizes, present)) if sizes else choose(m + sum(present), m)
-        )
+        if sizes:
+            vectors = math.prod(size + 1 for size in compress(sizes, present))
+        else:
+            vectors = choose(m + sum(present), m)
         return vectors + vectors // 2 * self.tossing
 
 
@@ -122,10 +127,10 @@ def _options(measure: Measure, weights: Sequence[int]) -> tuple[int, ...]:
     """What a block may add to a measure, above the least."""
     if measure is Measure.DISTANCE:
         values = {0, sum(weights)}
+    elif measure is Measure.TRUE:
+        values = {-weight for weight in weights}
     else:
-        values = (
-            {-w for w in weights} if measure is Measure.TRUE else {a - b for a in weights for b in weights}
-        )
+        values = {one - other for one in weights for other in weights}
     least = min(values)
     return tuple(sorted(value - least for value in values))
 

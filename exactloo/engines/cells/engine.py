@@ -73,7 +73,10 @@ class Cells(Engine):
             algebra, share = Algebra(arithmetic, compiled), 1 / rounds / len(parts)
             found = [runner.kept(partial(part.masses, algebra, runner, share)) for part in parts]
             keys, masses = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-            kept = masses.any(axis=2) if masses.ndim > 2 else masses != 0 if request.exact else masses > LEAST
+            if isinstance(arithmetic, Residues):
+                kept = masses.any(axis=2)
+            else:
+                kept = masses != 0 if request.exact else masses > LEAST
             rows, mistakes = np.nonzero(kept)
             return rows * width + mistakes, masses[kept]
 

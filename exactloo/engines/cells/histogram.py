@@ -38,6 +38,9 @@ class Shape(NamedTuple):
     """For a block, if there is a g: the left factor of `pairs`."""
 
 
+Shaped = tuple[Shape, Series]
+
+
 class Chains:
     """One part of the samples. It keeps what all rounds of primes share."""
 
@@ -48,23 +51,24 @@ class Chains:
         """How many removed examples a whole sample has, and how many fresh ones."""
         self.limits = [*(pool.size for pool in part.pools[:-1]), *self.marks]
         self._terms: dict[tuple[bool, ...], Terms] = {}
-        self._shapes: dict[object, Shape] = {}
+        self._blocks: dict[int, Shape] = {}
+        self._products: dict[int | None, Shape] = {}
 
     def masses(self, algebra: Algebra, runner: Runner, share: float) -> tuple[Array, Array]:
         """The keys, and `[key, mistakes]`: their probabilities, as ordinary numbers of the arithmetic."""
         arithmetic, m = algebra.arithmetic, self.digits.request.m
-        matrices = (
-            vandermonde(arithmetic, m + 1) if isinstance(arithmetic, Residues) and self.digits.dense else None
-        )
-        evaluated, steps = matrices is not None, len(self.weights) - 1
-        factors = self._factors(algebra, runner, matrices[0] if matrices else None)
+        powers = inverse = None
+        if isinstance(arithmetic, Residues) and self.digits.dense:
+            powers, inverse = vandermonde(arithmetic, m + 1)
+        factors, steps = self._factors(algebra, runner, powers), len(self.weights) - 1
 
-        def times(name: int, one: tuple[Shape, Series], other: tuple[Shape, Series]) -> tuple[Shape, Series]:
-            (left_shape, left), (right_shape, right), last = one, other, name < 0
-            if name not in self._shapes:
-                self._shapes[name] = self._paired(left_shape, right_shape, last)
-            shape, sizes = self._shapes[name], (self.size, 1) if last else (0, self.size + 1)
-            if evaluated or not self.digits.dense:
+        def times(x: int | None, one: Shaped, other: Shaped) -> Shaped:
+            """The product that adds block x to its chain, or for None the last one, of the two chains."""
+            (left_shape, left), (right_shape, right) = one, other
+            if x not in self._products:
+                self._products[x] = self._paired(left_shape, right_shape, last=x is None)
+            shape, sizes = self._products[x], (self.size, 1) if x is None else (0, self.size + 1)
+            if powers is not None or not self.digits.dense:
                 window = Window(0, left.spans.shape[1], *sizes, pointwise=True)
             else:
                 window = Window(*sizes, 0, min(left.columns + right.columns - 1, m + 1))
@@ -77,11 +81,11 @@ class Chains:
             for x in chain[1:]:
                 end = times(x, next(factors), end)
             ends.append(end)
-        shape, series = times(-1, *ends)
+        shape, series = times(None, *ends)
         masses = algebra.coefficients(series)[:, 0]
-        if matrices:
+        if inverse is not None:
             values = algebra.series(series.numbers.swapaxes(1, 2), np.tile([0, m + 1], (len(masses), 1, 1)))
-            masses = algebra.transformed(values, matrices[1], runner)[:, 0]
+            masses = algebra.transformed(values, inverse, runner)[:, 0]
         scale = bare(arithmetic.scale(self.part.share, [pool.size for pool in self.part.pools]))[0]
         if isinstance(arithmetic, Residues):
             return shape.keys, arithmetic.plain(masses.astype(np.uint64) * scale)
@@ -92,9 +96,7 @@ class Chains:
         pairs = (zip(pool.cells, pool.means(pool.size), strict=True) for pool in self.part.pools)
         return {cell[:2]: mean for pool in pairs for cell, mean in pool}
 
-    def _factors(
-        self, algebra: Algebra, runner: Runner, powers: Array | None
-    ) -> Iterator[tuple[Shape, Series]]:
+    def _factors(self, algebra: Algebra, runner: Runner, powers: Array | None) -> Iterator[Shaped]:
         """The generating function of each block, in the chains' order."""
         arithmetic, order = algebra.arithmetic, [x for chain in self.chains for x in chain]
         kinds = [self._terms_at(x, algebra) for x in order]
@@ -108,9 +110,9 @@ class Chains:
         for x, terms, some in zip(order, kinds, rates, strict=True):
             numbers = np.concatenate([coins, *(poisson[rows[rate]] for rate in some)])
             series = algebra.gathered(terms.spans, terms.columns, terms.listed, numbers)
-            if (x,) not in self._shapes:
-                self._shapes[x,] = self._changed(x, terms) if self.marks else self._fitted(x, terms)
-            shape = self._shapes[x,]
+            if x not in self._blocks:
+                self._blocks[x] = self._changed(x, terms) if self.marks else self._fitted(x, terms)
+            shape = self._blocks[x]
             if shape.pairs:
                 chances = bare(arithmetic.constants(shape.chances))[:, None, None]
                 constants = algebra.series(chances, np.tile([0, 1], (len(chances), 1, 1)))
@@ -143,9 +145,8 @@ class Chains:
         arrivals = dict(removals)
         removals |= {y: Fraction(weight, last.total) for at, y, weight in last.cells if at == x}
         if self.marks[1]:
-            arrivals |= {
-                y: Fraction(w, self.digits.request.problem.total) for y, w in enumerate(weights) if w
-            }
+            total = self.digits.request.problem.total
+            arrivals |= {y: Fraction(weight, total) for y, weight in enumerate(weights) if weight}
         moves: dict[tuple[int, ...], Fraction] = {}
         for (removed, one), (fresh, other) in product(removals.items(), arrivals.items()):
             for kind, pattern in enumerate(terms.patterns):

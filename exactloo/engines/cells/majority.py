@@ -51,9 +51,8 @@ class OneBlock:
         terms = min(m, 200 + 40 * math.isqrt(m)) if not request.exact else m
         rows = 1 + terms * ((sizes is None and bool(self.walk.up and self.walk.down)) + tossing)
         bits = m * ((self.walk.total - 1).bit_length() * (sizes is None) + tossing) * request.exact
-        return Cost(
-            rows, 300_000 + rows * (1500 + bits // 3 + tossing * bits), rows * (400 + bits // 2), False, rows
-        )
+        nanoseconds = 300_000 + rows * (1500 + bits // 3 + tossing * bits)
+        return Cost(rows, nanoseconds, rows * (400 + bits // 2), False, rows)
 
     def rows(self) -> Rows:
         batches = [batch for batch in (self._changes() if self.changing else self._fits()) if len(batch[0])]
@@ -64,12 +63,9 @@ class OneBlock:
             return Rows(columns, np.where(scaled > LEAST, scaled, 0.0), None)
         common = math.lcm(*(scale.denominator for scale in scales))
         whole = [some * fmpz(int(scale * common)) for some, scale in zip(masses, scales, strict=True)]
-        samples = (
-            1
-            if self.request.class_sizes or self.walk.total == 1
-            else int(fmpz(self.walk.total) ** self.walk.n)
-        )
-        return Rows(columns, integers(map(int, np.concatenate(whole))), common * samples)
+        if not self.request.class_sizes and self.walk.total > 1:
+            common *= int(fmpz(self.walk.total) ** self.walk.n)
+        return Rows(columns, integers(map(int, np.concatenate(whole))), common)
 
     def _masses(self, *masses: Any) -> Array:
         return integers(masses) if self.request.exact else np.array(masses, float)
@@ -88,10 +84,11 @@ class OneBlock:
             dict(enumerate(chances)) if request.group.replaces else {None: Fraction(1)}
         )
         if sizes:
-            shared = {
-                y: pattern_of([n - (z == y) for z, n in enumerate(sizes)]) for y, n in enumerate(sizes) if n
-            }
-            cases = [(pattern, 1, y, Fraction(sizes[y], request.m)) for y, pattern in shared.items()]
+            cases = [
+                (pattern_of([n - (z == y) for z, n in enumerate(sizes)]), 1, y, Fraction(size, request.m))
+                for y, size in enumerate(sizes)
+                if size
+            ]
         else:
             cases = [(*law, *removal) for law, removal in product(self._patterns(), enumerate(chances))]
         for (pattern, mass, removed, one), (fresh, other) in product(cases, arrivals.items()):
@@ -108,12 +105,10 @@ class OneBlock:
                 yield from self._fitted(pattern, np.zeros(1, dtype), self._masses(mass))
         else:
             ones, masses = self._binomial(m, self.walk.up, self.walk.down)
-            margins = np.clip(2 * ones - m, -BEHIND, BEHIND)
+            margins, votes = np.clip(2 * ones - m, -BEHIND, BEHIND), np.maximum(ones, m - ones)
             for margin in set(margins.tolist()):
                 rows = margins == margin
-                yield from self._fitted(
-                    pattern_of([0, margin]), np.maximum(ones, m - ones)[rows], masses[rows]
-                )
+                yield from self._fitted(pattern_of([0, margin]), votes[rows], masses[rows])
 
     def _fitted(self, pattern: Pattern, votes: Array, masses: Array) -> Iterator[Batch]:
         """The outcomes of samples with one pattern, in which the leader has so many votes."""

@@ -109,7 +109,8 @@ class CellMoments:
             mean_product = raw[self.measures[i], self.measures[j]]
             covariances[i, j] = covariances[j, i] = mean_product - means[i] * means[j]
         if Measure.TRUE in self.measures and all(len(set(weights)) == 1 for weights in self.blocks):
-            covariances[-1] = covariances[:, -1] = number(0)  # No precision would show that it is constant.
+            true = self.measures.index(Measure.TRUE)  # No precision would show that it is constant.
+            covariances[true] = covariances[:, true] = number(0)
         units = {
             measure: Column(integers(int(other is measure) for other in self.measures), 1)
             for measure in self.measures

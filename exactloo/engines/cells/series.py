@@ -18,6 +18,9 @@ from exactloo.runtime.runner import Runner, chunks_for
 EMPTY: Final = (2**40, -(2**40))
 """The span of a row of zeros."""
 
+Runs = list[tuple[Array, Array]]
+"""The numbers and the spans of some runs of rows."""
+
 
 class Series(NamedTuple):
     """A `Grid` as plain arrays."""
@@ -130,9 +133,8 @@ class Algebra:
         right = Series(series.numbers.reshape(-1, 1, *shape), series.spans.reshape(-1, 1, 2), series.columns)
         live = np.flatnonzero(right.spans[:, 0, 1] > 0)
         pairs = Pairs(np.arange(len(live) + 1), np.zeros_like(live), live)
-        sums = self.coefficients(self.product(left, right, pairs, Window(0, values, last, 1), runner))[
-            :, :, 0
-        ]
+        product = self.product(left, right, pairs, Window(0, values, last, 1), runner)
+        sums = self.coefficients(product)[:, :, 0]
         result = np.zeros((keys * rows, *sums.shape[1:]), sums.dtype)
         result[live] = sums
         return result.reshape(keys, rows, *sums.shape[1:])
@@ -154,7 +156,7 @@ class Product:
         """One chunk is over too soon to be worth a thread."""
         return self.algebra.compiled and self.chunks > 1
 
-    def run(self, chunk: int, halt: Array) -> list[tuple[Array, Array]]:
+    def run(self, chunk: int, halt: Array) -> Runs:
         algebra, window = self.algebra, self.window
         rows = (len(self.pairs.starts) - 1) * window.rows
         first, stop = rows * chunk // self.chunks, rows * (chunk + 1) // self.chunks
@@ -167,7 +169,5 @@ class Product:
         )
         return [(numbers, spans)]
 
-    def merge(
-        self, earlier: list[tuple[Array, Array]], later: list[tuple[Array, Array]]
-    ) -> list[tuple[Array, Array]]:
+    def merge(self, earlier: Runs, later: Runs) -> Runs:
         return earlier + later

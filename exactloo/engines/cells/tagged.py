@@ -4,7 +4,6 @@
 the product of two such averages has only a few kinds of term.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import product
@@ -71,12 +70,11 @@ def folds_of(request: Request) -> list[Folds]:
 def expansion(request: Request, *measures: Measure) -> dict[Failure, Fraction]:
     """The mean of one measure, or of a product of two in their declared order, as a sum of chances."""
     m, folds = request.m, folds_of(request)
-    weights: dict[Failure, Fraction] = Counter()  # type: ignore[assignment]
-    for weight, failure in (
-        _mean(m, folds, *measures) if len(measures) == 1 else _product(m, folds, *measures)
-    ):
+    terms = _mean(m, folds, *measures) if len(measures) == 1 else _product(m, folds, *measures)
+    weights: dict[Failure, Fraction] = {}
+    for weight, failure in terms:
         if weight:
-            weights[failure] += weight
+            weights[failure] = weights.get(failure, 0) + weight
     return weights
 
 
