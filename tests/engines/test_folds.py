@@ -201,3 +201,18 @@ def test_more_folds_than_64_bits_can_count():
     """All 80 examples have the label 1 but one, which majority never predicts."""
     result = xl.distribution(*COIN, 80, "lpo_40", class_sizes=(1, 79))
     assert result.pmf == {Fraction(1, 80): 1}
+
+
+@pytest.mark.parametrize(
+    ("learner", "m", "name"),
+    [
+        ("majority random", 6, "kfold_3"),
+        ("histogram random", 4, "kfold_3"),
+        ("majority first", 7, "kfold_3_mean"),
+    ],
+)
+def test_folds_that_agree_are_still_dealt_if_they_toss_or_differ_in_worth(learner, m, name, as_python):
+    problem = xl.Problem.coin("2/5")
+    learner, twin = LEARNERS[learner](*problem.shape)
+    result = xl.distribution(problem, learner, m, name, method="counts")
+    assert_same(result, naive.distribution(problem.joint, twin, m, (name,)))
