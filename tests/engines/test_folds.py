@@ -215,4 +215,4 @@ def test_folds_that_agree_are_still_dealt_if_they_toss_or_differ_in_worth(learne
     problem = xl.Problem.coin("2/5")
     learner, twin = LEARNERS[learner](*problem.shape)
     result = xl.distribution(problem, learner, m, name, method="counts")
-    assert_same(result, naive.distribution(problem.joint, twin, m, (name,)))
+    assert_same(result, naive.distribution(problem.joint, twin, m, name))
