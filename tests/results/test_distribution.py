@@ -85,6 +85,11 @@ def test_variance_of_a_nearly_constant_float_quantity():
     assert (d.var(), d.sf(F(1, 3))) == (close(1e-240), close(1e-200))
 
 
+def test_rows_stay_apart_when_three_columns_together_span_over_64_bits():
+    rows = [(x * 2**30, y * (2**30 - 1), z * (2**30 - 1)) for x in (0, 1) for y in (0, 1) for z in (0, 1)]
+    assert list(made([(*row, "1/8") for row in rows], NAMES).pmf) == rows
+
+
 def test_a_long_run_of_equal_rows_keeps_its_digits():
     size = 10**6
     d = from_rows(
@@ -168,6 +173,15 @@ def test_floats_refuse_to_condition_on_what_may_have_underflowed():
         with pytest.raises(xl.ExactlooError, match="exact=True"):
             ask()
     assert list(d.mean("loo", by="true")) == [0]
+
+
+def test_equality_is_that_of_the_pmf():
+    rows = [(0, "1/4"), ("1/2", "3/4")]
+    assert made(rows) == made([*rows, ("1/3", 0)]) == made([(0, "1/8"), (0, "1/8"), rows[1]])
+    assert made(rows) == made(rows, exact=False)
+    for other in [(0, "3/4"), ("1/2", "1/4")], [(0, "1/4"), ("1/3", "3/4")], [(0, 1)]:
+        assert made(rows) != made(other)
+        assert made(rows, exact=False) != made(other, exact=False)
 
 
 def test_is_an_immutable_value():

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 from fractions import Fraction
 from functools import cache
 
@@ -50,6 +51,21 @@ def test_ten_million_draws():
     assert xl.validate(drawn(exact(), 10**7).astype(np.float32), exact()).detectable < 0.002
 
 
+@pytest.mark.parametrize("bug", [lambda x: x, lambda x: 1 - x, lambda x: x.repeat(2, 0)[: len(x)]])
+@pytest.mark.parametrize("of", ["loo", ("loo", "true")], ids=str)
+def test_a_verdict_takes_less_memory_than_its_draws(of, bug):
+    law = exact(9, of)
+    draws = bug(drawn(law, 10**6))
+    xl.validate(draws[:100], law, **NO_DIAGNOSES)  # The imports are not counted.
+    tracemalloc.start()
+    try:
+        xl.validate(draws, law, **NO_DIAGNOSES)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < draws.nbytes
+
+
 @given(st.integers(1, 3000), st.floats(0.001, 0.999), st.floats(0, 1))
 def test_the_bound_on_a_mean_is_never_below_the_truth(n, p, share):
     k = round(n * share)
@@ -92,6 +108,14 @@ def test_noise_passes_and_hides_no_bug(arguments, noise):
     )
 
 
+def test_a_failure_is_told_under_the_rounding_that_suits_it():
+    """Tenths can all occur at m = 40, so taken as they are the draws are possible, but far worse."""
+    draws = drawn(exact(30), 3000).round(1)
+    passed, failed = (xl.validate(draws, exact(40), alpha, **NO_DIAGNOSES) for alpha in (1e-100, 0.5))
+    assert (passed.passed, failed.passed, failed.p_value) == (True, False, passed.p_value)
+    assert "rounding to 1 decimal" in repr(failed)
+
+
 def test_pooling_is_reported():
     draws = drawn(exact(40), 500)
     assert "told apart: loo under rounding to 1 decimal" in repr(xl.validate(draws.round(1), exact(40)))
@@ -129,6 +153,7 @@ def test_sorted_draws_and_other_containers():
     for draws in (
         pd.DataFrame({"run": 1, "true": true, "loo": loo}),
         {"true": true, "loo": loo},
+        {"true": iter(true), "loo": dict(enumerate(loo)).values()},
         zip(loo, true, strict=True),
     ):
         assert_matches(draws, law)
@@ -146,6 +171,7 @@ def test_sorted_draws_and_other_containers():
         (([1j], exact), "not a number"),
         (([[0, 1]], exact), r"shape \(1, 2\)"),
         (([[0], [0, 1]], exact), "differ in length"),
+        (({"loo": [0], "true": [0, 1]}, lambda: exact(9, ("loo", "true"))), "columns differ in length"),
         ((0.5, exact), "not 0.5"),
         (([0], dict), "distribution must be"),
         (([0], exact, 0), "alpha must be between"),
