@@ -214,5 +214,5 @@ def test_more_folds_than_64_bits_can_count():
 def test_folds_that_agree_are_still_dealt_if_they_toss_or_differ_in_worth(learner, m, name, as_python):
     problem = xl.Problem.coin("2/5")
     learner, twin = LEARNERS[learner](*problem.shape)
-    result = xl.distribution(problem, learner, m, name, method="counts")
-    assert_same(result, naive.distribution(problem.joint, twin, m, name))
+    result = xl.distribution(problem, learner, m, (name,), method="counts")
+    assert_same(result, naive.distribution(problem.joint, twin, m, (name,)))

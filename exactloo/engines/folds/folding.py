@@ -121,6 +121,7 @@ class Folding:
             fits, further = kinds * self._cuts(size), deals * self._dealing_nanoseconds(size, folds)
             numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * deals * folds
             numbers += 4 * kinds * self._terms([share + 1 for share in self._shares(size)])
+            numbers //= 2  # These are scratch, which takes less than a table does while it is built.
         each = (fits + 1) * fit + further + coin_nanoseconds(request, keys)
         tables = 50_000 * deals * (uneven > 2) + 100 * deals * min(folds, m)
         return Size(min(vectors * fits, COUNTLESS), vectors * each + tables, numbers + cells * m)
@@ -133,7 +134,8 @@ class Folding:
         probes = sorted({length * (2 * probe + 1) // 10 for probe in range(5)})
 
         def span(dealt: int) -> int:
-            return 1 + dealt * size // 4
+            """How many numbers of mistakes so many folds may make on the same counts."""
+            return 1 + max(dealt - (self.request.fitting.most_tied == 1), 0) * size // 4
 
         pairs = sum(self._cuts(dealt * size, size) * (10 + span(dealt) // 3) for dealt in probes)
         products = span(length) * (4 + span(folds - length) * (1 + 11 * self.group.mean) // 3)
