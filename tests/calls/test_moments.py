@@ -211,3 +211,10 @@ def test_quick_moments_of_large_folds_are_not_refused(m, of):
     found = xl.moments(*arguments, m, (of, "true"), budget=3)
     assert found.mean(of) == expected
     assert_agree(xl.moments(*arguments, m, (of, "true"), exact=False, budget=3), found)
+
+
+def test_the_precision_rises_until_a_variance_has_its_digits():
+    """The fair point hides how small the variance will be, which falls through the first precision here."""
+    for m in range(170, 270, 12):
+        arguments = xl.Problem.from_weights([[1, 1], [9, 1]]), xl.Histogram(), m, ("true",)
+        assert_agree(xl.moments(*arguments, exact=False), xl.moments(*arguments))
