@@ -137,8 +137,13 @@ class Folding:
             """How many numbers of mistakes so many folds may make on the same counts."""
             return 1 + max(dealt - (self.request.fitting.most_tied == 1), 0) * size // 4
 
-        pairs = sum(self._cuts(dealt * size, size) * (10 + span(dealt) // 3) for dealt in probes)
-        products = span(length) * (4 + span(folds - length) * (1 + 11 * self.group.mean) // 3)
+        def adding(terms: int) -> int:
+            """Of `add_times`. Long runs of floats are vectorised, but a residue fills a vector by itself."""
+            return terms // 3 + 3 * max(terms - 10, 0) // 2 * self.request.exact
+
+        pairs = sum(self._cuts(dealt * size, size) * (10 + adding(span(dealt))) for dealt in probes)
+        joining = 4 * span(folds - length) if self.group.mean else adding(span(folds - length))
+        products = span(length) * (4 + joining)
         nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
         scores, votes = self.request.fitting.scores, self.request.fitting.votes
         if self.group.mean or not (votes or (scores and scores.ties)):
