@@ -46,8 +46,7 @@ class Folding:
         cells = [[cell for pool in stratum for cell in pool.cells] for stratum in self.strata]
 
         def tools(desk: Desk, fitter: Fitter) -> tuple[Examiner, Picker]:
-            needs_f = request.needs_f
-            return Examiner.of(desk, fitter, needs_f), Picker.of(cells, request.problem.shape)
+            return Examiner.of(desk, fitter, request.needs_f), Picker.of(cells, request.problem.shape)
 
         if isinstance(group, LeavePOut):
             table = binomials(request.m, group.p, np.int64 if group.fits(request.m) < 2**62 else object)
@@ -122,6 +121,7 @@ class Folding:
             fits, further = kinds * self._cuts(size), deals * self._dealing_nanoseconds(size, folds)
             numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * deals * folds
             numbers += 4 * kinds * self._terms([share + 1 for share in self._shares(size)])
+            numbers //= 2  # These are scratch, which takes less than a table does while it is built.
         each = (fits + 1) * fit + further + coin_nanoseconds(request, keys)
         tables = 50_000 * deals * (uneven > 2) + 100 * deals * min(folds, m)
         return Size(min(vectors * fits, COUNTLESS), vectors * each + tables, numbers + cells * m)
@@ -134,10 +134,16 @@ class Folding:
         probes = sorted({length * (2 * probe + 1) // 10 for probe in range(5)})
 
         def span(dealt: int) -> int:
-            return 1 + dealt * size // 4
+            """How many numbers of mistakes so many folds may make on the same counts."""
+            return 1 + max(dealt - (self.request.fitting.most_tied == 1), 0) * size // 4
 
-        pairs = sum(self._cuts(dealt * size, size) * (10 + span(dealt) // 3) for dealt in probes)
-        products = span(length) * (4 + span(folds - length) * (1 + 11 * self.group.mean) // 3)
+        def adding(terms: int) -> int:
+            """Of `add_times`. Long runs of floats are vectorised, but a residue fills a vector by itself."""
+            return terms // 3 + 3 * max(terms - 10, 0) // 2 * self.request.exact
+
+        pairs = sum(self._cuts(dealt * size, size) * (10 + adding(span(dealt))) for dealt in probes)
+        joining = 4 * span(folds - length) if self.group.mean else adding(span(folds - length))
+        products = span(length) * (4 + joining)
         nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
         scores, votes = self.request.fitting.scores, self.request.fitting.votes
         if self.group.mean or not (votes or (scores and scores.ties)):
