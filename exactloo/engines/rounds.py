@@ -136,7 +136,7 @@ class Round:
         engine, arithmetic, keys = self.engine, self.arithmetic, self.engine.keys.size
         slots = 4 * room if keys <= 4 * room else room  # More are allowed if that spares the hashing.
         tally = Tally.of(arithmetic, keys, slots) if self.compiled else PlainTally(arithmetic)
-        if engine.request.fitting.most_tied == 1 and not getattr(engine, "folding", None):
+        if engine.request.fitting.most_tied == 1:
             return Ledger(arithmetic, engine.candidates, engine.steps, tally, None)
         terms = min(keys, room // 16)
         coins = Coins.of(arithmetic, engine.request.m, terms, terms, engine.steps.true.dtype)
