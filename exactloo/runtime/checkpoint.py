@@ -23,6 +23,10 @@ _SLOWDOWN: Final = 0.04
 _MARK: Final = b"exactloo checkpoint "
 
 
+class ForeignCheckpoint(ExactlooError):
+    """The file is whole, but of other computations."""
+
+
 class Call(NamedTuple):
     """What a checkpoint belongs to."""
 
@@ -82,8 +86,8 @@ class Checkpoint:
         write_atomically(self.path, b"\n".join([*lines, _checksum(lines), b""]))
         self._changed = False
 
-    def refusal(self, reason: str) -> ExactlooError:
-        return ExactlooError(
+    def refusal(self, reason: str, kind: type[ExactlooError] = ExactlooError) -> ExactlooError:
+        return kind(
             f"the checkpoint {self.path} {reason}. It is left as it is: give another path, or delete it"
         )
 
@@ -118,7 +122,7 @@ class Checkpoint:
         except (ValueError, TypeError, LookupError):
             raise self.refusal("is damaged") from None
         if call.requests != self._call.requests:
-            raise self.refusal(f"belongs to another request ({call.about})")
+            raise self.refusal(f"belongs to another request ({call.about})", ForeignCheckpoint)
         if call.rules != self._call.rules:
             raise self.refusal(
                 f"belongs to another learner ({call.about}): its code, a value that it reads, "

@@ -14,6 +14,7 @@ from exactloo.calls.methods import Choice, cell_moments
 from exactloo.calls.running import running
 from exactloo.engines.cells.engine import Cells
 from exactloo.engines.cells.moments import CellMoments
+from exactloo.engines.engine import Cost
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
@@ -25,12 +26,14 @@ from exactloo.studies.columns import Question
 TOO_LARGE: Final = "too large"
 """What a question needs, if that cannot even be estimated."""
 
+Estimate: TypeAlias = Callable[[CellMoments], Cost]
+
 
 class MomentsAlone:
     """A request's moments without its distribution. It stands where a `Choice` would."""
 
-    def __init__(self, direct: CellMoments) -> None:
-        self.direct, self.request, self.cost = direct, direct.request, direct.cost()
+    def __init__(self, direct: CellMoments, estimate: Estimate = CellMoments.cost) -> None:
+        self.direct, self.request, self.cost = direct, direct.request, estimate(direct)
 
     def result(self, runner: Runner) -> Moments:
         means, covariances = runner.kept(lambda: self.direct.run(lambda share: None))
@@ -95,12 +98,17 @@ class RowPlan:
     """Those for which m is too small."""
 
 
-def cheapest_task(request: Request, questions: Sequence[Question], method: str = "auto") -> Task:
+def cheapest_task(
+    request: Request,
+    questions: Sequence[Question],
+    method: str = "auto",
+    estimate: Estimate = CellMoments.cost,
+) -> Task:
     """The moments alone, if they are enough and cost less than the distribution."""
     choice = Choice(request, method)
     enough = method in ("auto", "cells") and all(question.is_moment for question in questions)
     if enough and (direct := cell_moments(request)):
-        moments = MomentsAlone(direct)
+        moments = MomentsAlone(direct, estimate)
         return moments if moments.cost.rank <= choice.cost.rank else choice
     return choice
 

@@ -30,6 +30,13 @@ def table(**options):
     return xl.table([PROBLEM], learners, [3, 6, 12, 24], columns, **options).render("csv")
 
 
+def replanned_table(**options):
+    """Later estimates would find some of its cells by other computations."""
+    column, learners = "rms(kfold_2-true)", ["majority", "thresholds"]
+    rows = xl.table("zipf:points=2", learners, [5, 6, 8], column, exact=False, **options).rows
+    return [row[column] for row in rows]
+
+
 AS_PYTHON = {name: call for name, call in CALLS.items() if name != "sklearn"} | {
     "classes": law(xl.ERM.thresholds(2), 9, "cv_change", class_sizes=(4, 5), method="counts"),
     "gibbs": law(xl.Gibbs([[0, 0], [0, 1], [1, 1]], base="1/2"), 7),
@@ -40,7 +47,9 @@ AS_PLANNED = {
     "cells": law(xl.Histogram(), 8, problem=xl.Problem.zipf(4), method="cells"),
     "cells residues": law(xl.Histogram(), 36, "loo", LONG, method="cells"),
     "table": table,
+    "replanned table": replanned_table,
 }
+FLOATS = {"margins", "rule", "replanned table"}
 OWN_CODE = {"rule", "late coin", "sequences"}
 
 
@@ -63,5 +72,5 @@ def test_a_released_checkpoint_resumes(name, request, tmp_path, monkeypatch):
         lambda job, start, options: (starts.append(start), results_of(job, start, options))[1],
     )
     found = call(checkpoint=path)
-    assert found == (pytest.approx(expected, rel=1e-13, abs=0) if name in ("margins", "rule") else expected)
+    assert found == (pytest.approx(expected, rel=1e-13, abs=0) if name in FLOATS else expected)
     assert starts == json.loads(STARTS.read_text())[name]
