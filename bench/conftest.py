@@ -1,5 +1,8 @@
 """Times a call with pytest-benchmark, and prints it beside its peer and its target."""
 
+import operator
+import statistics
+import timeit
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,19 +27,33 @@ def peak_megabytes():
 def measure(benchmark, request):
     """`measure(call, check)` runs the call once, which warms it, checks that result, and then times it.
 
-    `peer` is the seconds that the peer took in this run. Returns the best time.
+    If it is `warm` already, the timed result is checked instead. `peer` is the seconds that the peer took in
+    this run, or a call. That is timed before each round, and the ratio is the median of the rounds' own,
+    so that the machine's drift cancels.
     """
 
-    def run(call, check, *, peer=None, target="", rounds=3):
-        check(call())
+    def run(call, check, *, peer=None, target="", rounds=3, warm=False):
+        peers = []
+
+        def time_peer():
+            peers.append(timeit.timeit(peer, number=1))
+
+        if not warm:
+            check(call())
         _reset_peak()
-        benchmark.pedantic(call, rounds=rounds)
+        result = benchmark.pedantic(call, setup=time_peer if callable(peer) else None, rounds=rounds)
+        peak = peak_megabytes()
+        if warm:
+            check(result)
         if benchmark.disabled:
-            return None
-        best = benchmark.stats.stats.min
-        benchmark.extra_info.update(peer=peer, ratio=peer and peer / best, peak_megabytes=peak_megabytes())
-        ROWS.append((request.node.name.removeprefix("test_"), best, benchmark.extra_info, target))
-        return best
+            return
+        times = benchmark.stats.stats.data
+        if peers:
+            peer, ratio = min(peers), statistics.median(map(operator.truediv, peers, times))
+        else:
+            ratio = peer and peer / min(times)
+        benchmark.extra_info.update(peer=peer, ratio=ratio, peak_megabytes=peak)
+        ROWS.append((request.node.name.removeprefix("test_"), min(times), benchmark.extra_info, target))
 
     return run
 

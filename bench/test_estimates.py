@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 import exactloo as xl
-from bench.workloads import ramp
+from bench.workloads import ramp, smoothed_vote
 
 BOTH, thresholds = ("loo", "true"), xl.ERM.thresholds
 
@@ -25,6 +25,15 @@ JOBS = {
     "histogram8": (8, xl.Histogram(), 10, BOTH),
     "histogram12 random": (12, xl.Histogram("random"), 30, BOTH),
     "majority": (3, xl.Majority(), 3000, BOTH),
+    "majority kfold": (1, xl.Majority(), 200, "kfold_10"),
+    "thresholds2 kfold": (2, thresholds(2), 30, "kfold_5"),
+    "thresholds3 holdout": (3, thresholds(3), 20, "holdout_5"),
+    "gibbs2": (2, xl.Gibbs([[0, 0], [0, 1], [1, 1]], base="1/2"), 16, BOTH),
+    "gibbs3 true": (3, xl.Gibbs([[0, 0, 0], [0, 0, 1], [0, 1, 1], [1, 1, 1]], base="2/3"), 14, "true"),
+    "vote3": (3, xl.CountRule(smoothed_vote), 70, BOTH),
+    "vote6": (6, xl.CountRule(smoothed_vote), 14, BOTH),
+    "neighbors3": (3, xl.Neighbors(3), 50, BOTH),
+    "neighbors4 cv": (4, xl.Neighbors(3), 14, "cv_change"),
 }
 
 

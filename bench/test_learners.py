@@ -24,6 +24,14 @@ def recent_vote(xs, ys, x):
     return 1 if lead > 0 else 0
 
 
+def distance_vote(counts, x):
+    """A rule with a loop of its own: every example votes, the nearer the louder."""
+    lead = 0
+    for z in range(len(counts)):
+        lead += (counts[z, 1] - counts[z, 0]) * (12 // (1 + abs(z - x)))
+    return int(lead > 0)
+
+
 def is_unbiased(problem, learner, m, exact):
     """The check that E loo at m is E true at m - 1."""
     expected = xl.distribution(problem, learner, m - 1, "true", exact=exact).mean()
@@ -39,9 +47,10 @@ def test_sequence_rule(measure):
     measure(partial(xl.distribution, *job, exact=False, workers=1), is_unbiased(*job, False), target="5 s")
 
 
-def test_neighbors(measure):
+@pytest.mark.parametrize("learner", [xl.Neighbors(3), xl.CountRule(distance_vote)], ids=repr)
+def test_on_the_vote4_problem(measure, learner):
     weights, _, m = RULE["vote4"]
-    job = xl.Problem.from_weights(weights), xl.Neighbors(3), m
+    job = xl.Problem.from_weights(weights), learner, m
     call = partial(xl.distribution, *job, ("loo", "true"), exact=False, workers=1)
     measure(call, is_unbiased(*job, False), peer=plain_erm(*ERM["thresholds4"])[1], target="as fast as C")
 

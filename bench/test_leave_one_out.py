@@ -1,7 +1,6 @@
 """The joint law of (loo, true) through the public call, warm, beside plain C."""
 
 import math
-import timeit
 from functools import partial
 
 import pytest
@@ -58,10 +57,9 @@ def test_two_threads(measure, name, exact):
     """The peer is the same call on one thread."""
     weights, given, m = (ERM | RULE)[name]
     call = job(weights, xl.ERM(given) if name in ERM else xl.CountRule(given), m, exact=exact)
-    alone, rounds = call(), 15 if name in ERM else 3
+    alone, rounds = call(), 41 if name in ERM else 5
 
     def check(result):
         assert result.pmf == alone.pmf
 
-    peer = min(timeit.repeat(call, number=1, repeat=rounds))
-    measure(partial(call, workers=2), check, peer=peer, target="1.8 times one thread", rounds=rounds)
+    measure(partial(call, workers=2), check, peer=call, target="1.8 times one thread", rounds=rounds)

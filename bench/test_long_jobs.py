@@ -31,12 +31,12 @@ def vote4(m, **options):
 
 @pytest.fixture(scope="module")
 def enlarged():
-    """The size, its result, and the best time of two threads."""
+    """The size, and its result."""
     m, results = RULE["vote4"][2], []
     vote4(m)()
     while (seconds := timeit.timeit(lambda m=m: results.append(vote4(m)()), number=1)) < SECONDS:
         m = math.ceil((m + 4) * (SECONDS / seconds) ** (1 / 7)) - 4  # There are about (m + 4)^7 / 7! vectors.
-    return m, results[-1], min(seconds, timeit.timeit(vote4(m), number=1))
+    return m, results[-1]
 
 
 def same_bits_as(expected):
@@ -48,21 +48,24 @@ def same_bits_as(expected):
 
 def test_two_dask_workers(measure, enlarged):
     """The peer is two threads. The workers have started and have compiled the rule."""
-    m, expected, peer = enlarged
+    m, expected = enlarged
     with local_client(2) as client:
-        measure(vote4(m, executor=client), same_bits_as(expected), peer=peer, target="0.85 or more", rounds=1)
+        vote4(RULE["vote4"][2], executor=client)()
+        measure(
+            vote4(m, executor=client), same_bits_as(expected), peer=vote4(m), target="0.85 or more", warm=True
+        )
 
 
 def test_checkpoint(measure, enlarged, tmp_path):
     """The peer is the same call without one."""
-    m, expected, peer = enlarged
+    m, expected = enlarged
     path = tmp_path / "vote4.ckpt"
 
     def afresh():
         path.unlink(missing_ok=True)
         return vote4(m, checkpoint=path)()
 
-    measure(afresh, same_bits_as(expected), peer=peer, target="0.95 or more", rounds=1)
+    measure(afresh, same_bits_as(expected), peer=vote4(m), target="0.95 or more", warm=True)
 
 
 @pytest.mark.skipif((os.cpu_count() or 1) < 16, reason="needs 16 cores")

@@ -13,7 +13,7 @@ FILES = {
     "weights-100000": (100_000, "weight", ",", "{0}", "2 s"),
     "fractions-100000": (100_000, "probability", ",", "{0}/{1}", "2 s"),
     "decimal-commas-100000": (100_000, "weight", ";", "0,{0:06}", "2 s"),
-    "weights-400000": (400_000, "weight", ",", "{0}", "4 times that of 100,000"),
+    "weights-1000000": (1_000_000, "weight", ",", "{0}", "10 times that of 100,000"),
 }
 
 

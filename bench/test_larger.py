@@ -1,0 +1,139 @@
+"""Each kind of job at ten times its usual size. The peer is the usual size, so 0.1 is proportional.
+
+Where ten times m is out of reach, m grows until the work is about ten times as much.
+"""
+
+import math
+import timeit
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import exactloo as xl
+from bench.test_learners import recent_vote
+from bench.workloads import ramp, smoothed_vote
+from exactloo.constructions import fair_majority, tied_minimizers, two_minimizers
+from exactloo.testing import assert_matches
+
+BOTH, COIN, ZIPF = ("loo", "true"), xl.Problem.coin("2/5"), xl.Problem.zipf(32)
+RAMP = {points: xl.Problem.from_weights(ramp(points)) for points in (2, 4, 6, 8, 16)}
+OPTIONS = {"workers": 1, "budget": None}
+thresholds = xl.ERM.thresholds
+
+
+def tree():
+    return xl.Sklearn(DecisionTreeClassifier(), symmetric=True)
+
+
+# name: (problem, learner or its maker, quantities, exact, the usual m, the larger m)
+LAWS = {
+    "thresholds4 float": (RAMP[4], thresholds(4), BOTH, False, 48, 84),
+    "thresholds4 exact": (RAMP[4], thresholds(4), BOTH, True, 48, 84),
+    "intervals6 float": (RAMP[6], xl.ERM.intervals(6), BOTH, False, 20, 30),
+    "intervals6 exact": (RAMP[6], xl.ERM.intervals(6), BOTH, True, 20, 30),
+    "vote4 float": (RAMP[4], xl.CountRule(smoothed_vote), BOTH, False, 48, 69),
+    "neighbors float": (RAMP[4], xl.Neighbors(3), BOTH, False, 48, 69),
+    "sequence rule float": (RAMP[2], xl.SequenceRule(recent_vote), "loo", False, 12, 14),
+    "tree exact": (RAMP[2], tree, BOTH, True, 20, 46),
+    "histogram8 float": (RAMP[8], xl.Histogram(), BOTH, False, 50, 500),
+    "histogram8 exact": (RAMP[8], xl.Histogram(), BOTH, True, 50, 500),
+    "histogram16 float": (RAMP[16], xl.Histogram(), BOTH, False, 60, 600),
+    "zipf32 float": (ZIPF, xl.Histogram(), "loo", False, 200, 400),
+    "zipf32 cv float": (ZIPF, xl.Histogram(), "cv_change", False, 200, 2000),
+    "thresholds4 cv float": (RAMP[4], thresholds(4), "cv_change", False, 100, 180),
+    "majority float": (COIN, xl.Majority(), "loo", False, 10**6, 10**7),
+    "majority exact": (COIN, xl.Majority(), "loo", True, 15_000, 48_000),
+    "majority kfold exact": (COIN, xl.Majority(), "kfold_10", True, 100, 1000),
+    "thresholds2 kfold exact": (RAMP[2], thresholds(2), "kfold_5", True, 20, 30),
+}
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_distribution(measure, name):
+    problem, learner, of, exact, usual, larger = LAWS[name]
+
+    def made():  # A scikit-learn model remembers its fits, so each call has a new one.
+        return learner() if callable(learner) else learner
+
+    def call(m):
+        return xl.distribution(problem, made(), m, of, exact=exact, **OPTIONS)
+
+    def check(result):
+        assert_matches(
+            xl.simulate(problem, made(), larger, of, draws=20 if larger > 10**4 else 200, seed=0), result
+        )
+
+    call(usual)
+    peer = timeit.timeit(partial(call, usual), number=1)
+    plan = xl.plan(problem, made(), larger, of, exact=exact)
+    target = f"m = {larger}, planned {plan.seconds:.3g} s, {plan.memory / 1e6:.0f} MB"
+    measure(partial(call, larger), check, peer=peer, target=target, rounds=1, warm=True)
+
+
+def cv(pair, exact=False):
+    return partial(xl.instability, *pair, notion="cv", exact=exact, **OPTIONS)
+
+
+# name: (a function of the size, the usual size). Each value falls as 1 / sqrt(size).
+NUMBERS = {
+    "tie mass float": (partial(xl.tie_mass, exact=False), 10**12),
+    "tie mass exact": (partial(xl.tie_mass, disagreement="1/3"), 10**5),
+    "cv of two minimizers": (cv(two_minimizers()), 10**9),
+    "cv of three minimizers": (cv(tied_minimizers(3)), 1000),
+    "cv of majority exact": (cv(fair_majority(), exact=True), 10**5),
+}
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_number(measure, name):
+    call, usual = NUMBERS[name]
+    expected = call(usual) / math.sqrt(10)
+
+    def check(result):
+        assert math.isclose(result, expected, rel_tol=0.01)
+
+    measure(partial(call, 10 * usual), check, peer=timeit.timeit(partial(call, usual), number=1), rounds=1)
+
+
+def test_moments(measure):
+    job = xl.Problem.zipf(256), xl.Histogram()
+    call = partial(xl.moments, *job, of=("loo", "true", "deviation"), exact=False)
+
+    def check(result):
+        assert math.isclose(
+            result.mean("loo"), xl.moments(*job, 9999, "true", exact=False).mean(), rel_tol=1e-12
+        )
+
+    measure(partial(call, 10_000), check, peer=timeit.timeit(partial(call, 1000), number=1), rounds=1)
+
+
+def test_simulate(measure):
+    job = xl.Problem.coin(), xl.Majority(), 50
+    call = partial(xl.simulate, *job, seed=0, workers=1)
+    call(draws=10**5)
+    peer = timeit.timeit(partial(call, draws=10**6), number=1)
+    check = partial(assert_matches, distribution=xl.distribution(*job))
+    measure(partial(call, draws=10**7), check, peer=peer, rounds=1, warm=True)
+
+
+def test_validate(measure):
+    loo = xl.distribution(xl.Problem.coin(), xl.Majority(), 50, exact=False)
+    values, chances, rng = np.array(list(loo.pmf), float), list(loo.pmf.values()), np.random.default_rng(0)
+    draws = np.empty((10, 10**7))
+    for row in draws:
+        row[:] = rng.choice(values, len(row), p=chances)
+
+    def check(verdict):
+        assert verdict.passed
+
+    peer = min(timeit.repeat(partial(xl.validate, draws[0], loo), number=1, repeat=2))
+    measure(
+        partial(xl.validate, draws.ravel(), loo),
+        check,
+        peer=peer,
+        target="draws take 800 MB",
+        rounds=1,
+        warm=True,
+    )
