@@ -29,7 +29,7 @@ def measure(benchmark, request):
 
     If it is `warm` already, the timed result is checked instead. `peer` is the seconds that the peer took in
     this run, or a call. That is timed before each round, and the ratio is the median of the rounds' own,
-    so that the machine's drift cancels.
+    so that the machine's drift cancels. Returns the best time.
     """
 
     def run(call, check, *, peer=None, target="", rounds=3, warm=False):
@@ -46,7 +46,7 @@ def measure(benchmark, request):
         if warm:
             check(result)
         if benchmark.disabled:
-            return
+            return None
         times = benchmark.stats.stats.data
         if peers:
             peer, ratio = min(peers), statistics.median(map(operator.truediv, peers, times))
@@ -54,6 +54,7 @@ def measure(benchmark, request):
             ratio = peer and peer / min(times)
         benchmark.extra_info.update(peer=peer, ratio=ratio, peak_megabytes=peak)
         ROWS.append((request.node.name.removeprefix("test_"), min(times), benchmark.extra_info, target))
+        return min(times)
 
     return run
 

@@ -12,7 +12,14 @@ from exactloo.base.column import Array
 from exactloo.engines.engine import PATIENCE, ROW_BYTES, WORD, Cost, Engine, Rows
 from exactloo.engines.keys import Keys, Steps
 from exactloo.engines.rounds import Calls, Round
-from exactloo.engines.sizes import coin_outcomes, denominator_bits, denominator_of, summed_bits, training_sets
+from exactloo.engines.sizes import (
+    coin_outcomes,
+    denominator_bits,
+    denominator_of,
+    summed_bits,
+    summing_slowness,
+    training_sets,
+)
 from exactloo.model.learners.learner import Listed, Pointwise, Rule
 from exactloo.model.request import Request
 from exactloo.numerics.arithmetic import Arithmetic
@@ -94,7 +101,7 @@ class Enumeration(Engine):
             remembered = training_sets(request, steps)
             finishing += remembered * fitting.training
             answer += remembered * (250 + 16 * (request.m if fitting.ordered else len(request.cells)))
-        slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100 + summed // 16
+        slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100 + summing_slowness(request, summed)
         plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
         if self.native_rule is None or self.key_count >= WORD or (request.exact and not fitting.most_tied):
             return plain

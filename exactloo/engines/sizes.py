@@ -45,6 +45,13 @@ def summed_bits(request: Request, samples: int) -> int:
     return patterns * m * repeats * math.ceil(scores.growth * 16) // 64
 
 
+def summing_slowness(request: Request, bits: int) -> int:
+    """What sums of so many bits add to a kernel's slowness. It is most where a sample has many outcomes."""
+    if isinstance(request.group, HeldOut):
+        return bits // 20
+    return bits // (96 if request.group else 4096)
+
+
 def coin_outcomes(request: Request) -> int:
     """At most how many keys one sample of the walk can give."""
     group, (blocks, candidates) = request.group, request.fitting.candidates.shape
