@@ -1,6 +1,6 @@
-"""Checkpoints and Dask on vote4, enlarged until two threads take 30 s, and the chunks of far larger jobs.
+"""Checkpoints and Dask on vote4, enlarged until two threads take 40 s, and the chunks of far larger jobs.
 
-EXACTLOO_BENCH_SECONDS sets another length than 30.
+The targets are for 30 s or more, and the rest allows for drift. EXACTLOO_BENCH_SECONDS sets another length.
 """
 
 import heapq
@@ -21,7 +21,7 @@ from exactloo.base.scratch import scratch
 from exactloo.runtime.runner import Runner
 from tests.runtime.cluster import local_client
 
-SECONDS = float(os.environ.get("EXACTLOO_BENCH_SECONDS", 30))
+SECONDS = float(os.environ.get("EXACTLOO_BENCH_SECONDS", 40))
 
 
 def vote4(m, **options):

@@ -39,7 +39,7 @@ def compiled(function: Function) -> Function:
 
 
 def compiled_apart(function: Function) -> Function:
-    """`compiled`, but not forced inline: a long or rare path then does not slow each caller's compilation."""
+    """`compiled`, but not forced inline: a long or rare path is then not copied into each of its callers."""
     _waiting.append((function, False))
     return function
 

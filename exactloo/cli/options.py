@@ -1,7 +1,6 @@
 """The options that commands share. Each reaches its command under the name of the Python argument."""
 
 import math
-import re
 from collections.abc import Callable
 from functools import reduce, wraps
 from typing import Any, TypeAlias
@@ -44,10 +43,9 @@ def pair(command: Command) -> Command:
     @wraps(command)
     def with_pair(problem: str, learner: str | None, **others: Any) -> Any:
         from exactloo.cli.own_learner import own_learner
-        from exactloo.studies.names import pair_named, problem_named
+        from exactloo.studies.names import files_in, pair_named, problem_named
 
-        # Any part of the learner's text may be a file: rules.py:mine, or erm:hypotheses=class.csv.
-        check_not_read(others.get("path"), problem, *re.split("[:=,]", learner or ""))
+        check_not_read(others.get("path"), *files_in(problem), *files_in(learner or ""))
         own = own_learner(learner or "")
         made = pair_named(problem, learner) if own is None else (problem_named(problem), own)
         return command(problem=made[0], learner=made[1], **others)

@@ -101,7 +101,7 @@ def check_writable(path: str) -> None:
     raise ExactlooError(f"cannot write {path}: {reason}")
 
 
-def check_not_read(path: str | None, *sources: str | None) -> None:
+def check_not_read(path: str | None, *sources: str | Path | None) -> None:
     """Refuse to write over a command's own input. A source need not be a file."""
     for source in sources:
         with suppress(OSError):

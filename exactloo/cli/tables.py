@@ -1,5 +1,6 @@
 """The table and verify commands."""
 
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -38,7 +39,7 @@ def table(study: str, output: Output, **arguments: Any) -> None:
         if source(name) is click.core.ParameterSource.COMMANDLINE
     }
     if PurePath(study).suffix.lower() != ".json":
-        result = study_table(study, **given)
+        result = study_table(study, partial(check_not_read, output.path), **given)
     elif unused := given.keys() & {"exact", "method"}:
         raise ExactlooError(f"{study} is a saved table, so --{min(unused)} cannot change it; run its study")
     elif isinstance(loaded := exactloo.load(study), exactloo.Table):

@@ -110,3 +110,19 @@ def test_a_plot_is_checked_before_the_job(run, monkeypatch, more, message):
         monkeypatch.setitem(sys.modules, "matplotlib", None)
     result = run(f"distribution fair_majority -m 4 {more}")
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["problem.csv", "class.csv"])
+def test_output_does_not_replace_a_file_that_the_study_names(run, tmp_path, name):
+    files = {
+        "problem.csv": "point,label,weight\n0,0,1\n0,1,2\n",
+        "class.csv": "0\n1\n",
+        "study.toml": 'problems = ["problem.csv"]\nlearners = ["erm:hypotheses=class.csv"]\n'
+        'sizes = [2]\ncolumns = ["mean(loo)"]\n',
+    }
+    for file, text in files.items():
+        (tmp_path / file).write_text(text)
+    refused = run("table", tmp_path / "study.toml", "-o", tmp_path / name)
+    assert (refused.exit_code, "would replace" in refused.stderr) == (2, True)
+    assert (tmp_path / name).read_text() == files[name]
+    assert run("table", tmp_path / "study.toml", "-o", tmp_path / "table.csv").exit_code == 0

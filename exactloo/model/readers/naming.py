@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Hashable
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from flint import fmpq
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import reduced
 from exactloo.base.tables import distinct
 from exactloo.base.text import fraction_text
@@ -17,6 +18,7 @@ from exactloo.model.readers.numerals import Numerals, Ratio, has_two_readings, i
 from exactloo.model.readers.sheet import folded, tidy
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_MISSING = re.compile(r"nan|na|n/a|<na>|null|#\S+[!?]|#n/?[av]", re.IGNORECASE)
 
 
 def ordered_names(
@@ -40,6 +42,7 @@ def ordered_names(
     else:
         tidied = list(map(tidy, spellings))
         _check_text(tidied, place, noun)
+        _warn_of_missing(tidied, place, noun)
         if separator:
             _check_unlike(tidied, place, noun)
         words, name_of = distinct(tidied)
@@ -70,6 +73,18 @@ def _check_text(names: list[str], place: Callable[[int], str], noun: str) -> Non
             raise ExactlooError(f"{place(index)}: the {noun} is empty")
         if _UNPRINTABLE.search(name):
             raise ExactlooError(f"{place(index)}: the {noun} {shown(name)} is not valid text")
+
+
+def _warn_of_missing(names: list[str], place: Callable[[int], str], noun: str) -> None:
+    """One lost value among numbers turns them all into words, and so changes their order."""
+    words = (index for index, name in enumerate(names) if not is_numeral(name))
+    if (first := next(words, None)) is None or not any(map(is_numeral, names)):
+        return
+    if all(_MISSING.fullmatch(names[index]) for index in chain([first], words)):
+        warn(
+            f"{place(first)}: the {noun} {shown(names[first])} looks like a missing value. It is taken as "
+            f"a name, so the {noun}s are not ordered by value"
+        )
 
 
 def _check_unlike(names: list[str], place: Callable[[int], str], noun: str) -> None:

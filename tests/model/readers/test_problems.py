@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from exactloo import ExactlooError, Problem, TooLarge
+from exactloo import ExactlooError, ExactlooWarning, Problem, TooLarge
 
 CLEAN = "point,label,probability\nlow,no,0.3\nlow,yes,0.1\nélevé,no,0.2\nélevé,yes,0.4\n"
 EXPECTED = Problem([["3/10", "1/10"], ["1/5", "2/5"]], ["no", "yes"], points=["low", "élevé"])
@@ -242,3 +242,11 @@ def test_limits(saved):
         Problem.read(saved(WEIGHTS + "".join(f"{x},{x},1\n" for x in range(5000))))
     with pytest.raises(TooLarge, match="common denominator"):
         Problem.read(saved(WEIGHTS + "".join(f"{x},{x % 2},1/{10**90 + x}\n" for x in range(2000))))
+
+
+@pytest.mark.parametrize("lost", ["NaN", "#DIV/0!", "#N/A"])
+def test_a_missing_value_among_numbers_is_warned_of(saved, lost):
+    with pytest.warns(ExactlooWarning, match=f"row 3: the point '{lost}' looks like a missing value"):
+        problem = Problem.read(saved(WEIGHTS + f"2,0,1\n{lost},1,1\n1,1,1\n"))
+    assert problem.points == ("2", lost, "1")
+    assert Problem.read(saved(WEIGHTS + f"EU,0,1\n{lost},1,1\n1,1,1\n")).points == ("EU", lost, "1")
