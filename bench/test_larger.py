@@ -1,6 +1,7 @@
 """Each kind of job at ten times its usual size. The peer is the usual size, so 0.1 is proportional.
 
-Where ten times m is out of reach, m grows until the work is about ten times as much.
+Where ten times m is out of reach, m grows until the work is about ten times as much. A process keeps
+memory that earlier jobs took, so select one job with -k to see its own peak.
 """
 
 import math

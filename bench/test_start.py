@@ -72,3 +72,14 @@ def test_process(start, name, exact, cache):
 
 def test_process_with_1000_times_the_vectors(start):
     start(["-c", PROGRAM.format(name="thresholds4", exact=True, more=87)], "probability", target="400 MB")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "zipf:points=2 --learner thresholds -m 20 --of kfold_5",
+        "zipf:points=4 --learner thresholds:ties=random -m 20",
+    ],
+)
+def test_the_largest_kernels(start, job):
+    start(f"-m exactloo distribution {job}".split(), "probability", cold=True)
