@@ -48,6 +48,28 @@ def fading(labels):
     return rule
 
 
+def largest_label(xs, ys, x):
+    """Of those seen at x, or else of all."""
+    return max([y for at, y in zip(xs, ys, strict=True) if at == x] or ys, default=0)
+
+
+class Estimator:
+    """A rule as a classifier. Both rules here do what `Sklearn` does with one label or none."""
+
+    def __init__(self, rule):
+        self.rule = rule
+
+    def fit(self, rows, ys):
+        self.sample = rows[:, 0], ys
+
+    def predict(self, rows):
+        return [self.rule(*self.sample, x) for x in rows[:, 0]]
+
+
+def estimators(rule, **options):
+    return xl.Sklearn(Estimator(rule), **options), naive.sequence_rule(rule)
+
+
 def twins(name, twin, *arguments, **options):
     return getattr(xl, name)(*arguments, **options), twin(*arguments, **options)
 
@@ -56,6 +78,7 @@ def tied(name, make):
     return {f"{name} {ties}": lambda *shape, ties=ties: make(*shape, ties) for ties in TIES}
 
 
+# `LeastSquares` has other quantities, and a test like this one of its own.
 # name: (points, labels) -> (the learner, its twin in the brute force)
 LEARNERS = {
     **tied("majority", lambda b, c, ties: (xl.Majority(ties), naive.majority(ties))),
@@ -68,6 +91,8 @@ LEARNERS = {
     "random count rule": lambda b, c: twins("CountRule", naive.count_rule, urn),
     "sequence rule": lambda b, c: twins("SequenceRule", naive.sequence_rule, latest),
     "random sequence rule": lambda b, c: twins("SequenceRule", naive.sequence_rule, fading(c)),
+    "estimator on sequences": lambda b, c: estimators(latest),
+    "symmetric estimator": lambda b, c: estimators(largest_label, symmetric=True),
     **tied("neighbors", lambda b, c, ties: twins("Neighbors", naive.neighbors, 2, ties=ties)),
     "neighbors in a plane": lambda b, c: twins("Neighbors", naive.neighbors, 1, [[0, 1], [3, 5], [0, 1]]),
     "gibbs": lambda b, c: twins("Gibbs", naive.gibbs, classes(b, c)[:4], base="2/3", prior=[1, 0, "1/2", 3]),

@@ -10,6 +10,7 @@ import pytest
 
 import exactloo as xl
 from exactloo.calls.methods import ENGINES
+from exactloo.model.learners.contrived import Rotation
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.quantities import QUANTITIES as KNOWN
 from tests import naive
@@ -63,6 +64,20 @@ def test_as_python(problem, learner, as_python):
 @pytest.mark.parametrize(("learner", "method", "exact"), COMPILED)
 def test_compiled(learner, method, exact, as_native):
     assert sum(checked(problem, learner, method, exact, ESTIMATORS) for problem in PROBLEMS)
+
+
+@pytest.mark.parametrize("method", COMPLETE)
+@pytest.mark.parametrize("sizes", [None, (1, 2)])
+def test_a_contrived_learner(method, sizes):
+    """They differ only in a function of the counts, which the statements' values test."""
+
+    def turned(counts, x):
+        return int((x + counts[1].sum() + 2 * counts[2].sum()) % 3 < 2)
+
+    problem = xl.Problem.from_weights(PROBLEMS["two labels"][0])
+    for of in QUANTITIES:
+        result = xl.distribution(problem, Rotation(3), 3, of, class_sizes=sizes, method=method)
+        assert_same(result, naive.distribution(problem.joint, naive.count_rule(turned), 3, of, sizes))
 
 
 def test_the_matrix_is_whole():
