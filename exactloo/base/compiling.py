@@ -20,6 +20,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from exactloo.base.errors import ExactlooError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record")
 
@@ -78,6 +80,10 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
     from exactloo.base.forward import forward
     from exactloo.base.parts import KERNEL_OPTIONS
 
+    if numba.config.DISABLE_JIT:
+        raise ExactlooError(
+            "a job of this size needs Numba's compiler, but NUMBA_DISABLE_JIT is set; unset it"
+        )
     register_with(cpu_target, overload_method)
     signature = tuple(forward(numba.typeof(argument)) for argument in arguments)
     # Numba notices edits to the kernel's own file only, and processes that store variants of one function

@@ -132,7 +132,10 @@ def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
     return [
         (name, member)
         for name, member in vars(holder).items()
-        if isinstance(member, FunctionType | staticmethod | classmethod)
+        if (
+            isinstance(member, FunctionType | staticmethod | classmethod)
+            and not name.startswith("__annotate")
+        )
         or not name.startswith(("__", "_abc_"))
     ]
 

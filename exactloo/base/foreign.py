@@ -24,6 +24,8 @@ class Foreign(NamedTuple):
     writes: bool
     """Whether the user's function returns a list of numbers. This one then writes them to an array of floats
     that it takes first, and frees the list, which a kernel could not do."""
+    instructions: int = 0
+    """In its compiled form."""
 
 
 def compile_foreign(function: Callable[..., Any], *examples: Any) -> Foreign:
@@ -76,7 +78,7 @@ def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) ->
             outer = numba.njit(signature, **options)(callers[len(signature)])
             types, returned = numba.types, outer.nopython_signatures[0].return_type
             if isinstance(returned, types.Integer | types.Boolean | types.Float):
-                return Foreign(outer, writes=False)
+                return Foreign(outer, writes=False, instructions=_instructions(outer))
             if not isinstance(returned, types.Array | types.List | types.BaseTuple):
                 return f"it returns {returned}, and not always a number"
             write = numba.njit(**options)(_write)
@@ -85,9 +87,15 @@ def _compile(function: FunctionType, signature: tuple[Any, ...], _: Hashable) ->
                 3: lambda out, a, b, c: write(out, inner(a, b, c)),
             }
             writer = numba.njit((types.float64[:], *signature), **options)(callers[len(signature)])
-            return Foreign(writer, writes=True)
+            return Foreign(writer, writes=True, instructions=_instructions(writer))
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         return reason_for(error)
+
+
+def _instructions(dispatcher: Any) -> int:
+    (compiled,) = dispatcher.overloads.values()
+    function = compiled.library.get_function(compiled.fndesc.mangled_name)
+    return sum(1 for block in function.blocks for _ in block.instructions)
 
 
 def reason_for(error: Exception) -> str:

@@ -18,5 +18,5 @@ def require(module: str, purpose: str, extra: str) -> Any:
         package = module.partition(".")[0]
         raise MissingPackage(
             f"{purpose} needs {package}, which cannot be imported ({error}); "
-            f"install it, or the extra exactloo[{extra}]"
+            f'install it, or the extra exactloo[{extra}], by pip install ".[{extra}]" in a checkout'
         ) from error

@@ -191,7 +191,7 @@ class Counts(Enumeration):
             if desk.compiled and self._pins:
                 from exactloo.engines.pinning import pinned
 
-                visiting = pinned(visiting, request.problem.shape)
+                visiting = pinned(visiting, desk.rule, request.problem.shape)
             return cells, place, len(desk.ranks), visiting, self.steps.origin
 
         return arguments

@@ -8,7 +8,7 @@ is compiled anew in each process.
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from numba import types
 from numba.core import cgutils
@@ -18,12 +18,16 @@ from exactloo.base.column import Array
 from exactloo.base.compiling import compiled, renamed
 from exactloo.base.forward import Forward
 from exactloo.engines.visitors import LeavingOut, Visitor
+from exactloo.model.learners.learner import Rule
 from exactloo.numerics.arithmetic import Mass
 
+_MOST_UNROLLED: Final = 600
+"""Instructions in a rule. A longer one gains little from a copy for each fit, and may compile for minutes."""
 
-def pinned(visitor: Visitor, shape: tuple[int, int]) -> Visitor:
+
+def pinned(visitor: Visitor, rule: Rule, shape: tuple[int, int]) -> Visitor:
     """The same visitor, for compiled kernels only."""
-    if isinstance(visitor, LeavingOut):
+    if isinstance(visitor, LeavingOut) and getattr(rule, "instructions", 0) <= _MOST_UNROLLED:
         blocks = visitor.ledger.candidates.shape[0] if visitor.needs_f else 0
         visitor = _unrolled(blocks, *(shape if visitor.needs_loo else (0, 0)))(visitor)
     wrapped: Visitor = _on_stack(*shape)(visitor)

@@ -11,6 +11,8 @@ import pytest
 from llvmlite.binding import ExecutionEngine
 
 import exactloo
+from exactloo.base.compiling import native
+from exactloo.base.errors import ExactlooError
 from exactloo.base.foreign import compile_foreign
 
 KERNEL = """
@@ -91,3 +93,9 @@ def test_ctrl_c_is_not_lost_while_a_rule_compiles(monkeypatch):
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def test_a_disabled_compiler_is_named(monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)
+    with pytest.raises(ExactlooError, match="NUMBA_DISABLE_JIT"):
+        native(lambda number: number, (1,))

@@ -2,6 +2,7 @@ import pickle
 from fractions import Fraction
 from itertools import product
 
+import numpy as np
 import pytest
 
 import exactloo as xl
@@ -135,3 +136,12 @@ def test_the_largest_shape_that_is_pinned(as_native):
     problem = xl.Problem.zipf(counts._MOST_PINNED // 2)
     result = xl.distribution(problem, xl.CountRule(rule), 2, BOTH, method="counts")
     assert_same(result, naive.distribution(problem.joint, naive.count_rule(rule), 2, BOTH))
+
+
+def test_only_a_short_rule_is_copied_for_each_fit(as_native, monkeypatch):
+    def long_rule(seen, x):
+        return int(np.argmax(np.log(1 + seen[x]) + np.log(1 + seen.sum(axis=0))))
+
+    monkeypatch.setattr("exactloo.engines.pinning._unrolled", lambda *shape: pytest.fail("it is unrolled"))
+    result = xl.distribution(RAMP, xl.CountRule(long_rule), 3, BOTH, method="counts", exact=False)
+    assert_same(result, naive.distribution(RAMP.joint, naive.count_rule(long_rule), 3, BOTH))

@@ -53,6 +53,17 @@ FLOATS = {"margins", "rule", "replanned table"}
 OWN_CODE = {"rule", "late coin", "sequences"}
 
 
+@pytest.mark.parametrize(
+    ("problem", "learner", "m", "method"),
+    [
+        (xl.Problem.zipf(2), xl.ERM.thresholds(2), 6, "sequences"),
+        (xl.Problem.zipf(3), xl.Neighbors(3), 7, "counts"),
+    ],
+)
+def test_close_choices_of_method_stay_as_released(problem, learner, m, method):
+    assert xl.plan(problem, learner, m, "kfold_3").method == method
+
+
 @SLOW_RULES
 @pytest.mark.parametrize("name", AS_PYTHON | AS_PLANNED)
 def test_a_released_checkpoint_resumes(name, request, tmp_path, monkeypatch):

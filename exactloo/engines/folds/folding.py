@@ -121,7 +121,6 @@ class Folding:
             fits, further = kinds * self._cuts(size), deals * self._dealing_nanoseconds(size, folds)
             numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * deals * folds
             numbers += 4 * kinds * self._terms([share + 1 for share in self._shares(size)])
-            numbers //= 2  # These are scratch, which takes less than a table does while it is built.
         each = (fits + 1) * fit + further + coin_nanoseconds(request, keys)
         tables = 50_000 * deals * (uneven > 2) + 100 * deals * min(folds, m)
         return Size(min(vectors * fits, COUNTLESS), vectors * each + tables, numbers + cells * m)
@@ -135,15 +134,14 @@ class Folding:
 
         def span(dealt: int) -> int:
             """How many numbers of mistakes so many folds may make on the same counts."""
-            return 1 + max(dealt - (self.request.fitting.most_tied == 1), 0) * size // 4
+            return 1 + dealt * size // 4
 
         def adding(terms: int) -> int:
             """Of `add_times`. Long runs of floats are vectorised, but a residue fills a vector by itself."""
-            return terms // 3 + 3 * max(terms - 10, 0) // 2 * self.request.exact
+            return terms // 3 + max(terms - 30, 0) * 3 // 2 * self.request.exact
 
         pairs = sum(self._cuts(dealt * size, size) * (10 + adding(span(dealt))) for dealt in probes)
-        joining = 4 * span(folds - length) if self.group.mean else adding(span(folds - length))
-        products = span(length) * (4 + joining)
+        products = span(length) * (4 + span(folds - length) * (1 + 11 * self.group.mean) // 3)
         nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
         scores, votes = self.request.fitting.scores, self.request.fitting.votes
         if self.group.mean or not (votes or (scores and scores.ties)):

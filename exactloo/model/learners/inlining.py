@@ -28,7 +28,7 @@ def inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
     function, arguments = foreign.function, _in_order if ordered else _as_counts
 
     class Labelling(NamedTuple):
-        unused: int = 0
+        instructions: int
 
         @compiled
         def fit(self, sample: Any, block: int, weights: Array) -> int:
@@ -38,7 +38,7 @@ def inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
             return int(label)
 
     class Weighing(NamedTuple):
-        unused: int = 0
+        instructions: int
 
         @compiled
         def fit(self, sample: Any, block: int, weights: Array) -> int:
@@ -53,4 +53,4 @@ def inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
                 raise ValueError("all weights are zero")
             return winner if possible == 1 else TOSS
 
-    return renamed(Weighing)() if foreign.writes else renamed(Labelling)()
+    return (renamed(Weighing) if foreign.writes else renamed(Labelling))(foreign.instructions)
