@@ -43,7 +43,8 @@ def _run(file: str) -> dict[str, Any]:
         with redirect_stdout(sys.stderr):  # Standard output is for the result.
             return runpy.run_path(str(path), run_name="exactloo_learner")
     except (Exception, SystemExit) as error:
-        lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == str(path)]
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [line for frame, line in frames if frame.f_code.co_filename == str(path)]
         place = f"{file}, line {lines[-1]}" if lines else file
         raise ExactlooError(f"{place}: {type(error).__name__}: {error}") from error
 

@@ -134,7 +134,9 @@ class Folding:
 
         def span(dealt: int) -> int:
             """How many numbers of mistakes so many folds may make on the same counts."""
-            return 1 + dealt * size // 4
+            # Without coins the counts decide the first fold's. Only for large folds does that tell.
+            settled = max(size - 40, 0) * min(dealt, 1) * (self.request.fitting.most_tied == 1)
+            return 1 + (dealt * size - settled) // 4
 
         def adding(terms: int) -> int:
             """Of `add_times`. Long runs of floats are vectorised, but a residue fills a vector by itself."""
