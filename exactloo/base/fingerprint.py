@@ -128,7 +128,7 @@ def _used(value: object, names: list[str]) -> Iterator[object]:
 
 
 def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
-    """Without Python's own bookkeeping."""
+    """Without Python's own bookkeeping, which from 3.14 on includes a function that gives annotations."""
     return [
         (name, member)
         for name, member in vars(holder).items()

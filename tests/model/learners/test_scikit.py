@@ -32,7 +32,7 @@ BOTH = ("loo", "true")
         (KNeighborsClassifier(1), 4, None),
         (DecisionTreeClassifier(random_state=0), 4, None),
         # scikit-learn's own loop fails on a fold with one label.
-        (LogisticRegression(C=10), 4, (2, 2)),
+        (LogisticRegression(), 4, (2, 2)),
     ],
     ids=lambda value: type(value).__name__,
 )
