@@ -2,7 +2,7 @@
 
 Numba would optimise each and turn it into machine code, then do both again for its caller, and so on up to
 the kernel. Only the kernel is ever run, so its parts stay as LLVM's text until they are linked into it. That
-halves the time of a first call. It reaches into Numba's code library, so a new Numba needs a look here.
+saves up to half of a first call. It reaches into Numba's code library, so a new Numba needs a look here.
 """
 
 from typing import Any
