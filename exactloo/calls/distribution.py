@@ -1,7 +1,7 @@
 """The main call, and its plan."""
 
 from collections.abc import Iterable
-from typing import Final, Unpack
+from typing import Unpack
 
 from exactloo.base.counting import seconds_of
 from exactloo.calls.methods import Choice
@@ -11,9 +11,6 @@ from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.plan import Plan
 from exactloo.runtime.options import DEVICES, OptionArguments, Options
-
-_CALL_NANOSECONDS: Final = 1_000_000
-"""Checking a request and choosing its method, which no method's cost counts."""
 
 
 def distribution(
@@ -66,7 +63,7 @@ def plan(
     """
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
     choice = Choice(request, method, Options.checked(DEVICES, **options).device)
-    times = {name: seconds_of(cost.nanoseconds + _CALL_NANOSECONDS) for name, cost in choice.costs.items()}
+    others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
     cost, name = choice.cost, choice.engine.name
-    seconds = times.pop(name)
-    return Plan(request, name, cost.steps, cost.memory, seconds, tuple((times | choice.refusals).items()))
+    del others[name]
+    return Plan(request, name, cost.steps, cost.memory, seconds_of(cost.nanoseconds), tuple(others.items()))
