@@ -35,6 +35,11 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
 
 
+def named(flag: str, default: str, help: str) -> Decorator:
+    """An option that takes a name in any letter case. The Python call says if it is unknown."""
+    return click.option(flag, type=str.lower, metavar="NAME", default=default, show_default=True, help=help)
+
+
 def pair(command: Command) -> Command:
     """PROBLEM and --learner. The command gets them made, as `problem` and `learner`."""
 
@@ -101,22 +106,10 @@ of = click.option(
     show_default=True,
     help="Quantities, with commas between them: loo, train, true, deviation, kfold_5, ...",
 )
-method = click.option(
-    "--method",
-    type=str.lower,
-    metavar="NAME",
-    default="auto",
-    show_default=True,
-    help="sequences, counts, margins, cells or walk; auto takes the cheapest that applies.",
+method = named(
+    "--method", "auto", "sequences, counts, margins, cells or walk; auto takes the cheapest that applies."
 )
-device = click.option(
-    "--device",
-    type=str.lower,
-    metavar="NAME",
-    default="cpu",
-    show_default=True,
-    help="cpu, or cuda for the counts method on an NVIDIA GPU.",
-)
+device = named("--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU.")
 class_sizes = click.option(
     "--class-sizes", type=values.wholes, metavar="N,N", help="Fix how many examples have each label."
 )

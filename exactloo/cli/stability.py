@@ -8,13 +8,8 @@ import exactloo
 from exactloo.cli import options, values
 from exactloo.cli.printing import Output
 
-_notion = click.option(
-    "--notion",
-    type=str.lower,
-    metavar="NAME",
-    default="cv",
-    show_default=True,
-    help="cv, overlap, weak-hypothesis, training, hypothesis, error or overestimate.",
+_notion = options.named(
+    "--notion", "cv", "cv, overlap, weak-hypothesis, training, hypothesis, error or overestimate."
 )
 
 

@@ -78,9 +78,10 @@ def _check_text(names: list[str], place: Callable[[int], str], noun: str) -> Non
 def _warn_of_missing(names: list[str], place: Callable[[int], str], noun: str) -> None:
     """One lost value among numbers turns them all into words, and so changes their order."""
     words = (index for index, name in enumerate(names) if not is_numeral(name))
-    if (first := next(words, None)) is None or not any(map(is_numeral, names)):
+    if (first := next(words, None)) is None:
         return
-    if all(_MISSING.fullmatch(names[index]) for index in chain([first], words)):
+    all_missing = all(_MISSING.fullmatch(names[index]) for index in chain([first], words))
+    if all_missing and any(map(is_numeral, names)):
         warn(
             f"{place(first)}: the {noun} {shown(names[first])} looks like a missing value. It is taken as "
             f"a name, so the {noun}s are not ordered by value"

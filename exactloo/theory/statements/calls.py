@@ -85,7 +85,7 @@ def check(
     if isinstance(learner, Gibbs) and learner.base is None:
         raise ExactlooError("a check is exact, so Gibbs needs a rational base in place of its temperature")
     if hypotheses is not None:
-        hypotheses = hypotheses if isinstance(hypotheses, Hypotheses) else Hypotheses.of(hypotheses)
+        hypotheses = Hypotheses.of(hypotheses)
         hypotheses.on(problem)  # This refuses a wrong shape, even if the statement does not read the table.
     written = {"beta1": beta1, "beta2": beta2, "gamma1": gamma1, "gamma2": gamma2, "gamma": gamma}
     given = _given(row, written | {"tau": tau, "c": c})
