@@ -25,7 +25,7 @@ class Foreign(NamedTuple):
     """Whether the user's function returns a list of numbers. This one then writes them to an array of floats
     that it takes first, and frees the list, which a kernel could not do."""
     instructions: int = 0
-    """In its compiled form."""
+    """In its compiled form, which is longer where the processor has wider vectors."""
 
 
 def compile_foreign(function: Callable[..., Any], *examples: Any) -> Foreign:

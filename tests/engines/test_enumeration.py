@@ -1,13 +1,14 @@
 import pickle
 from fractions import Fraction
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import exactloo as xl
 from exactloo.base.scratch import scratch
-from exactloo.engines import counts, rounds
+from exactloo.engines import counts, pinning, rounds
 from exactloo.engines.sampling import Pool
 from exactloo.engines.sequences.engine import sample_at, samples_of
 from exactloo.model.problem import Cell
@@ -138,10 +139,19 @@ def test_the_largest_shape_that_is_pinned(as_native):
     assert_same(result, naive.distribution(problem.joint, naive.count_rule(rule), 2, BOTH))
 
 
-def test_only_a_short_rule_is_copied_for_each_fit(as_native, monkeypatch):
-    def long_rule(seen, x):
-        return int(np.argmax(np.log(1 + seen[x]) + np.log(1 + seen.sum(axis=0))))
+# How long a rule compiles to depends on the processor. On any, these are far from the limit.
+def short_rule(seen, x):
+    return int(seen[x, 1] > seen[x, 0])
 
-    monkeypatch.setattr("exactloo.engines.pinning._unrolled", lambda *shape: pytest.fail("it is unrolled"))
-    result = xl.distribution(RAMP, xl.CountRule(long_rule), 3, BOTH, method="counts", exact=False)
-    assert_same(result, naive.distribution(RAMP.joint, naive.count_rule(long_rule), 3, BOTH))
+
+def long_rule(seen, x):
+    return int(np.median(seen[:, 1]) > seen[x, 0])
+
+
+@pytest.mark.parametrize(("rule", "copied"), [(short_rule, True), (long_rule, False)])
+def test_only_a_short_rule_is_copied_for_each_fit(rule, copied, as_native, monkeypatch):
+    unrolled = Mock(wraps=pinning._unrolled)
+    monkeypatch.setattr(pinning, "_unrolled", unrolled)
+    result = xl.distribution(RAMP, xl.CountRule(rule), 3, BOTH, method="counts", exact=False)
+    assert unrolled.called == copied
+    assert_same(result, naive.distribution(RAMP.joint, naive.count_rule(rule), 3, BOTH))
