@@ -14,7 +14,7 @@ def connected(context: click.Context, address: str) -> Any:
         raise ExactlooError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     distributed = require("distributed", "--scheduler", "dask")
     try:
-        client = context.with_resource(distributed.Client(address, set_as_default=False))
+        client = context.find_root().with_resource(distributed.Client(address, set_as_default=False))
     except (OSError, ValueError, RuntimeError) as error:
         raise ExactlooError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     if not client.nthreads():

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 import click
 
+from exactloo.base.reserving import reserved
 from exactloo.cli import values
 from exactloo.cli.cluster import connected
-from exactloo.cli.printing import Output, check_not_read
+from exactloo.cli.printing import Output
 
 Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]
@@ -48,14 +49,25 @@ def pair(command: Command) -> Command:
     @wraps(command)
     def with_pair(problem: str, learner: str | None, **others: Any) -> Any:
         from exactloo.cli.own_learner import own_learner
-        from exactloo.studies.names import files_in, pair_named, problem_named
+        from exactloo.studies.names import pair_named, problem_named
 
-        check_not_read(others.get("path"), *files_in(problem), *files_in(learner or ""))
         own = own_learner(learner or "")
         made = pair_named(problem, learner) if own is None else (problem_named(problem), own)
         return command(problem=made[0], learner=made[1], **others)
 
     return with_pair
+
+
+def _reserve(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    if path is not None and path != "-":
+        # A command's own context is never closed if a later option is bad.
+        context.find_root().with_resource(reserved(path, option.opts[0]))
+    return path
+
+
+destination = click.option(
+    "-o", "--output", "path", metavar="FILE", callback=_reserve, help="Write here, not to standard output."
+)
 
 
 def output(command: Command) -> Command:
@@ -67,7 +79,7 @@ def output(command: Command) -> Command:
         help="By default text, or what the extension of -o says.",
     )
     @click.option("--numbers", type=click.Choice(NUMBERS, case_sensitive=False), help="How to write numbers.")
-    @click.option("-o", "--output", "path", metavar="FILE", help="Write here, not to standard output.")
+    @destination
     @wraps(command)
     def with_output(format: str | None, numbers: Any, path: str | None, **others: Any) -> Any:
         return command(output=Output.checked(path, format, numbers), **others)
@@ -75,7 +87,9 @@ def output(command: Command) -> Command:
     return with_output
 
 
-plot = click.option("--plot", metavar="FILE", help="Also draw the result, in a .png, .svg or .pdf file.")
+plot = click.option(
+    "--plot", metavar="FILE", callback=_reserve, help="Also draw the result, in a .png, .svg or .pdf file."
+)
 
 
 def plotted_output(command: Command) -> Command:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.reserving import check_not_reserved
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.rules import CountRule, SequenceRule
 from exactloo.model.learners.scikit import Sklearn
@@ -38,6 +39,7 @@ def _run(file: str) -> dict[str, Any]:
         path = path.expanduser()
     if not path.is_file():
         raise ExactlooError(f"{file}: there is no such file")
+    check_not_reserved(path)
     sys.path.append(str(path.resolve().parent))  # So that it can import its neighbours.
     try:
         with redirect_stdout(sys.stderr):  # Standard output is for the result.

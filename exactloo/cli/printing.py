@@ -3,13 +3,12 @@
 import errno
 import os
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from exactloo.base.errors import ExactlooError
-from exactloo.base.writing import to_path, write_atomically
+from exactloo.base.writing import write_atomically
 from exactloo.cli.pictures import check_picture, save_picture
 
 if TYPE_CHECKING:
@@ -99,14 +98,6 @@ def check_writable(path: str) -> None:
     except (OSError, RuntimeError) as error:
         reason = getattr(error, "strerror", None) or str(error)
     raise ExactlooError(f"cannot write {path}: {reason}")
-
-
-def check_not_read(path: str | None, *sources: str | Path | None) -> None:
-    """Refuse to write over a command's own input. A source need not be a file."""
-    for source in sources:
-        with suppress(OSError):
-            if path and source and to_path(source).is_file() and to_path(path).samefile(to_path(source)):
-                raise ExactlooError(f"-o would replace {source}, which is this command's input")
 
 
 def _print(text: str) -> None:

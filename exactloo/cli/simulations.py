@@ -9,7 +9,7 @@ import click
 import exactloo
 from exactloo.base.errors import ExactlooError
 from exactloo.cli import options, values
-from exactloo.cli.printing import Output, check_not_read
+from exactloo.cli.printing import Output
 from exactloo.cli.program import FAILED
 
 _experiment = options.together(options.pair, options.size, options.of, options.class_sizes)
@@ -25,7 +25,7 @@ _experiment = options.together(options.pair, options.size, options.of, options.c
     type=click.Choice([*options.FORMATS, "npy"], case_sensitive=False),
     help="By default text, or what the extension of -o says.",
 )
-@click.option("-o", "--output", "path", metavar="FILE", help="Write here, not to standard output.")
+@options.destination
 @options.plot
 def simulate(format: str | None, path: str | None, plot: str | None, **arguments: Any) -> None:
     """Monte Carlo draws of one or more quantities.
@@ -66,7 +66,6 @@ def validate(
 
     if (mean is None) != (n is None) or (mean is not None and draws is not None):
         raise ExactlooError("give either DRAWS, or both --mean and -n")
-    check_not_read(output.path, draws)
     context, workers = click.get_current_context(), arguments["workers"]
     budgeted = context.get_parameter_source("budget") is click.core.ParameterSource.COMMANDLINE
     running: Any = {"workers": workers} | ({"budget": arguments["budget"]} if budgeted else {})

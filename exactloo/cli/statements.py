@@ -6,7 +6,7 @@ import click
 
 import exactloo
 from exactloo.cli import options, values
-from exactloo.cli.printing import Output, check_not_read
+from exactloo.cli.printing import Output
 from exactloo.cli.program import FAILED
 
 _PARAMETERS = {
@@ -48,7 +48,6 @@ def check(output: Output, hypotheses: str | None, **arguments: Any) -> None:
     """
     from exactloo.model.readers.hypotheses import read_hypotheses
 
-    check_not_read(output.path, hypotheses)
     table = None if hypotheses is None else read_hypotheses(hypotheses, arguments["problem"])
     found = exactloo.check(hypotheses=table, **arguments)
     _show(output, found, found.verdict == "violated")

@@ -1,6 +1,5 @@
 """The table and verify commands."""
 
-from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -9,7 +8,7 @@ import click
 import exactloo
 from exactloo.base.errors import ExactlooError, warn
 from exactloo.cli import options
-from exactloo.cli.printing import Output, check_not_read
+from exactloo.cli.printing import Output
 from exactloo.cli.program import FAILED
 
 
@@ -31,7 +30,6 @@ def table(study: str, output: Output, **arguments: Any) -> None:
     from exactloo.studies.table import OVER_BUDGET
 
     output.check_saved()
-    check_not_read(output.path, study)
     source = click.get_current_context().get_parameter_source
     given = {
         name: value
@@ -39,7 +37,7 @@ def table(study: str, output: Output, **arguments: Any) -> None:
         if source(name) is click.core.ParameterSource.COMMANDLINE
     }
     if PurePath(study).suffix.lower() != ".json":
-        result = study_table(study, partial(check_not_read, output.path), **given)
+        result = study_table(study, **given)
     elif unused := given.keys() & {"exact", "method"}:
         raise ExactlooError(f"{study} is a saved table, so --{min(unused)} cannot change it; run its study")
     elif isinstance(loaded := exactloo.load(study), exactloo.Table):
@@ -64,7 +62,6 @@ def verify(file: str, output: Output, **arguments: Any) -> None:
     \b
     exactloo verify table.json
     """
-    check_not_read(output.path, file)
     found = exactloo.verify(file, **arguments)
     output.show(found)
     if not found:

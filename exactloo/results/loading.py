@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.reserving import check_not_reserved
 from exactloo.base.writing import to_path
 from exactloo.results.distribution import Distribution
 from exactloo.results.saved import law_from, request_from
@@ -15,6 +16,7 @@ from exactloo.results.table import Table, table_from
 def load(path: str | os.PathLike[str]) -> Distribution | Table:
     """The result that `save` wrote to this file. Nothing in the file is run."""
     file = to_path(path)
+    check_not_reserved(file)
     data = unsealed(file)
     try:
         if data["kind"] not in _KINDS:

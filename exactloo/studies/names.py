@@ -149,11 +149,6 @@ def _plain(word: str) -> str:
     return word.strip().lower().replace("-", "_")
 
 
-def files_in(text: str, base: FilePath | None = None) -> list[Path]:
-    """The files that a problem's or a learner's text may name, as erm:hypotheses=class.csv names one."""
-    return [_path(part, base) for part in (text, *re.split("[:=,]", text)) if part.strip()]
-
-
 def _path(text: str, base: FilePath | None) -> Path:
     return Path(base or "") / os.path.expanduser(text)  # noqa: PTH111 - pathlib's raises on an unknown user.
 

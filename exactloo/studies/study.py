@@ -1,6 +1,5 @@
 """Study files: the arguments of `table`, in TOML. They name problems and learners, and never code."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Final
 
@@ -10,24 +9,20 @@ from exactloo.model.readers.documents import document_of, fields_of
 from exactloo.model.readers.source import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
-from exactloo.studies.names import files_in
 from exactloo.studies.table import pairs_of, tabulate
 
 _NEEDED: Final = ("problems", "sizes", "columns")
 _OPTIONAL: Final = ("learners", "exact", "method", "budget", "workers", "checkpoint")
 
 
-def study_table(path: FilePath, check_input: Callable[[Path], None], **overrides: Any) -> Table:
-    """The table that a file describes. Paths in it are relative to it, and each is shown to `check_input`."""
+def study_table(path: FilePath, **overrides: Any) -> Table:
+    """The table that a file describes. Paths in it are relative to it."""
     with opened(path) as content:
         # It is TOML whatever its name, which an editor may have ended in .txt.
         given = fields_of(document_of("study.toml", text_of(content)), (*_NEEDED, *_OPTIONAL), "the study")
         if missing := [key for key in _NEEDED if key not in given]:
             raise ExactlooError(f"the study lacks {' and '.join(missing)}")
         folder = Path(path).expanduser().parent
-        for text in _texts([given["problems"], given.get("learners")]):
-            for file in files_in(text, folder):
-                check_input(file)
         pairs = pairs_of(given.pop("problems"), given.pop("learners", None), folder)
         sizes = given.pop("sizes")
         sizes = [_size(size) for size in (sizes if isinstance(sizes, list) else [sizes])]
@@ -38,14 +33,6 @@ def study_table(path: FilePath, check_input: Callable[[Path], None], **overrides
         given |= overrides
         columns, exact, method = given.pop("columns"), given.pop("exact", True), given.pop("method", "auto")
         return tabulate(pairs, sizes, columns, exact, method, Options.checked(**given))
-
-
-def _texts(value: Any) -> list[str]:
-    if isinstance(value, dict):
-        return _texts(list(value.values()))
-    if isinstance(value, list):
-        return [text for item in value for text in _texts(item)]
-    return [value] if isinstance(value, str) else []
 
 
 def _size(size: Any) -> Any:

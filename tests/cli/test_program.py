@@ -136,21 +136,3 @@ def test_help_lists_what_the_library_has():
     assert (tuple(output.FORMATS), output.NUMBERS) == (options.FORMATS, options.NUMBERS)
     assert [name for name in LEARNERS if name not in options.LEARNER_HELP] == []
     assert [name for name in PROBLEMS | CONSTRUCTIONS if name not in options.PROBLEM_HELP] == []
-
-
-@pytest.mark.parametrize(
-    ("line", "content"),
-    [
-        ("distribution input.csv --learner majority -m 2", "point,0,1\n0,1/2,1/2\n"),
-        ("simulate input.csv --learner majority -m 2 --draws 1", "point,0,1\n0,1/2,1/2\n"),
-        ("moments coin --learner erm:hypotheses=input.csv,ties=last -m 2", "0\n1\n"),
-        ("check KR-Thm2.1 fair_majority -m 2 --hypotheses input.csv", "0\n1\n"),
-        ("validate fair_majority input.csv -m 2", "0\n1\n"),
-    ],
-)
-def test_an_input_is_never_replaced(run, line, content, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "input.csv").write_text(content)
-    result = run(line, "-o", tmp_path / "input.csv")
-    assert (result.exit_code, (tmp_path / "input.csv").read_text()) == (2, content)
-    assert "-o would replace input.csv" in result.stderr

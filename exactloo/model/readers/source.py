@@ -11,6 +11,7 @@ from typing import IO, TypeAlias
 
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import MAX_DIGITS
+from exactloo.base.reserving import check_not_reserved
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -55,9 +56,9 @@ def _content(source: FilePath | IO[bytes], most: int) -> bytes:
     try:
         if isinstance(source, str | os.PathLike):
             with Path(source).expanduser().open("rb") as file:
-                content = file.read(most + 1)
-        else:
-            content = source.read(most + 1)
+                return _content(file, most)
+        check_not_reserved(source)
+        content = source.read(most + 1)
     except (OSError, ValueError, RuntimeError) as error:  # The last two come from an impossible name.
         raise ExactlooError(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
     if len(content) > most:
