@@ -40,7 +40,16 @@ class Ledger(NamedTuple):
     @compiled
     def close(self, key: int, mass: Mass) -> None:
         """Record a sample, given the sum of its steps."""
-        self.tally.enter(key, mass)
+        self.close_into(self.tally, key, mass)
+
+    @compiled
+    def close_into(self, tally: Any, key: int, mass: Mass) -> None:
+        tally.enter(key, mass)
+
+    @compiled
+    def is_tossing(self) -> bool:
+        """Whether a fit of this sample has opened a coin."""
+        return False
 
     @compiled
     def alone(self, counts: Array, block: int, f: Fit) -> int:

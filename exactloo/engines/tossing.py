@@ -13,11 +13,15 @@ class TossingLedger(Ledger):
     """It has `Coins`. A fit that is a toss opens one and gives the step 0, and `close` settles them."""
 
     @compiled
-    def close(self, key: int, mass: Mass) -> None:
+    def close_into(self, tally: Any, key: int, mass: Mass) -> None:
         if self.coins.are_open():
-            self.coins.settle(self.tally, key, mass)
+            self.coins.settle(tally, key, mass)
         else:
-            self.tally.enter(key, mass)
+            tally.enter(key, mass)
+
+    @compiled
+    def is_tossing(self) -> bool:
+        return bool(self.coins.are_open())
 
     @compiled
     def alone(self, counts: Array, block: int, f: Fit) -> int:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.engines.folds.deals import Deals
-from exactloo.engines.folds.examining import Examiner, are_open, close_into
+from exactloo.engines.folds.examining import Examiner
 from exactloo.engines.folds.picking import Picker
 from exactloo.engines.folds.products import Factors, Layout, Products, add_times
 from exactloo.numerics.arithmetic import Mass, Masses
@@ -43,7 +43,7 @@ class Splitting(NamedTuple):
                     if deals.worths[half]:
                         step += examiner.examine(fold, rest, int(deals.worths[half]), 1)
                     fold, rest = rest, fold
-                close_into(examiner.beside, examiner.ledger.coins, step, chance)
+                examiner.ledger.close_into(examiner.beside, step, chance)
                 more = picker.pick_next(counts)
 
 
@@ -78,7 +78,7 @@ class Dealing(NamedTuple):
     def expand_folds(self, counts: Array) -> bool:
         """Fill `factors`. True if the deal does not matter, since all folds err as one hypothesis does."""
         examiner, picker, deals, factors = self.examiner, self.picker, self.deals, self.factors
-        coins, terms = examiner.ledger.coins, factors.terms
+        ledger, terms = examiner.ledger, factors.terms
         stable = deals.worths[0] == deals.worths[1]
         terms.length[0] = 0
         for kind in range(len(deals.sizes)):
@@ -89,8 +89,8 @@ class Dealing(NamedTuple):
             while more and not examiner.halt[0]:
                 mistakes, first = examiner.examine(picker.fold, picker.rest, 1, 1), terms.length[0]
                 if stable:
-                    stable = not are_open(coins) and mistakes == examiner.reference_mistakes(picker.fold)
-                close_into(terms, coins, mistakes, deals.chance_of(kind, picker.fold, picker))
+                    stable = not ledger.is_tossing() and mistakes == examiner.reference_mistakes(picker.fold)
+                ledger.close_into(terms, mistakes, deals.chance_of(kind, picker.fold, picker))
                 row, code = self.layout.numbers_of(picker.fold, picker)
                 for term in range(first, terms.length[0]):
                     factors.rows[term], factors.codes[term] = row, code

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.base.scratch import scratch
-from exactloo.engines.coins import Coins
 from exactloo.engines.fitters import Fitter
 from exactloo.engines.ledger import Fit, Ledger
 from exactloo.engines.rounds import Desk
@@ -71,7 +70,7 @@ class Examiner(NamedTuple):
                 if ledger.steps.matters[block]:
                     key += ledger.alone(counts, block, self.fitted(counts, block))
         self.beside.outcomes.length[0] = 0
-        close_into(self.beside.outcomes, ledger.coins, key, ledger.arithmetic.one())
+        ledger.close_into(self.beside.outcomes, key, ledger.arithmetic.one())
 
     @compiled
     def examine(self, fold: Array, rest: Array, worth: int, copies: int) -> int:
@@ -118,22 +117,3 @@ class Examiner(NamedTuple):
         for block in range(self.ledger.candidates.blocks(counts)):
             mistakes += self.ledger.mistakes(counts, block, self.reference[block])
         return mistakes
-
-
-# Numba drops the branch for coins when they are None, but only if they are an argument.
-
-
-@compiled
-def are_open(coins: Coins | None) -> bool:
-    if coins is None:
-        return False
-    return coins.are_open()
-
-
-@compiled
-def close_into(tally: Any, coins: Coins | None, key: int, mass: Mass) -> None:
-    """`Ledger.close`, into another tally."""
-    if coins is not None and coins.are_open():
-        coins.settle(tally, key, mass)
-    else:
-        tally.enter(key, mass)

@@ -7,7 +7,7 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.compiling import compiled
 from exactloo.base.counting import choose
-from exactloo.engines.folds.examining import Examiner, close_into
+from exactloo.engines.folds.examining import Examiner
 from exactloo.engines.folds.picking import Picker
 from exactloo.numerics.arithmetic import Mass
 
@@ -33,7 +33,7 @@ class LeavingSeveralOut(NamedTuple):
                 copies *= int(self.binomials[picker.held(counts, cell), picker.held(picker.fold, cell)])
             step += examiner.examine(picker.fold, picker.rest, 1, copies)
             more = picker.pick_next(counts)
-        close_into(examiner.beside, examiner.ledger.coins, step, mass)
+        examiner.ledger.close_into(examiner.beside, step, mass)
 
 
 def binomials(m: int, p: int, dtype: Any) -> Array:
