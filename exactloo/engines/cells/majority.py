@@ -62,10 +62,10 @@ class OneBlock:
             scaled = np.concatenate([some * float(scale) for some, scale in zip(masses, scales, strict=True)])
             return Rows(columns, np.where(scaled > LEAST, scaled, 0.0), None)
         common = math.lcm(*(scale.denominator for scale in scales))
-        whole = [some * fmpz(int(scale * common)) for some, scale in zip(masses, scales, strict=True)]
+        whole = [_times(some, int(scale * common)) for some, scale in zip(masses, scales, strict=True)]
         if not self.request.class_sizes and self.walk.total > 1:
             common *= int(fmpz(self.walk.total) ** self.walk.n)
-        return Rows(columns, integers(map(int, np.concatenate(whole))), common)
+        return Rows(columns, np.concatenate(whole), common)
 
     def _masses(self, *masses: Any) -> Array:
         return integers(masses) if self.request.exact else np.array(masses, float)
@@ -118,8 +118,11 @@ class OneBlock:
         scale = Fraction(1, len(labels))
         if 0 < chance < 1:  # The leader is ahead by one vote, so there is one such sample.
             right, coins = self._binomial(int(votes[0]), 1, chance.denominator - 1)
-            votes, masses = votes.repeat(len(right)), masses[0] * coins
-            scale *= chance ** int(votes[0]) if self.request.exact else 1
+            votes = votes.repeat(len(right))
+            if self.request.exact:
+                masses, scale = _times(coins, masses[0]), scale * chance ** int(votes[0])
+            else:
+                masses = masses[0] * coins
         for label in labels:
             values = {Measure.TRUE: sum(self.weights) - self.weights[label], Measure.HELD_OUT: votes - right}
             mistakes = m - (right if digits.dense is Measure.HELD_OUT else votes)
@@ -134,10 +137,16 @@ class OneBlock:
             terms = accumulate(
                 range(n), lambda t, k: t * ((n - k) * up) // ((k + 1) * down), initial=fmpz(down) ** n
             )
-            first, masses = 0, list(terms)
+            first, masses = 0, list(map(int, terms))
         else:
             first, masses = _binomial_floats(n, up, down)
         return np.arange(len(masses)).astype(self.digits.dtype) + first, self._masses(*masses)
+
+
+def _times(masses: Array, factor: int) -> Array:
+    """As Python integers, with FLINT's quicker products. They may fill the memory, so 1 makes no copy."""
+    long = fmpz(factor)
+    return integers(int(mass if long == 1 else mass * long) for mass in masses)
 
 
 def _binomial_floats(n: int, up: int, down: int) -> tuple[int, list[float]]:
