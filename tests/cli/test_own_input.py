@@ -18,7 +18,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def assert_refused(result, path, content, option="-o"):
     assert (result.exit_code, Path(path).read_text()) == (2, content)
-    assert f"{option} would replace {path}, which is this command's input" in result.stderr
+    assert result.stderr.endswith(f": {option} would replace {path}, which is this command's input\n")
 
 
 @pytest.mark.parametrize(

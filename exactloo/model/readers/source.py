@@ -5,7 +5,7 @@ import os
 import re
 import reprlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -54,16 +54,22 @@ def text_of(content: bytes) -> str:
 
 def _content(source: FilePath | IO[bytes], most: int) -> bytes:
     try:
-        if isinstance(source, str | os.PathLike):
-            with Path(source).expanduser().open("rb") as file:
-                return _content(file, most)
-        check_not_reserved(source)
-        content = source.read(most + 1)
+        with _stream(source) as file:
+            check_not_reserved(file)
+            content = file.read(most + 1)
+    except ExactlooError:
+        raise
     except (OSError, ValueError, RuntimeError) as error:  # The last two come from an impossible name.
         raise ExactlooError(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
     if len(content) > most:
         raise TooLarge(f"it is over {most >> 20} MiB, the limit for such files")
     return content
+
+
+def _stream(source: FilePath | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).expanduser().open("rb")
+    return nullcontext(source)
 
 
 def _refuse_long_numbers(text: bytes) -> None:
