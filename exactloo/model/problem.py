@@ -50,6 +50,10 @@ class Problem:
     total: int
     _title: str = field(compare=False)
     _notes: tuple[str, ...] = field(compare=False)
+    _frame: Any = field(default=None, compare=False)
+    """If `from_data` got x as a data frame: a frame with the same columns and one row for each point."""
+    _order_guessed: bool = field(default=False, compare=False)
+    """Whether the points' order comes from sorting words in a data set, and so may mean nothing."""
 
     def __init__(self, joint: Rows, labels: Names = None, *, points: Names = None) -> None:
         self._fill(of_probabilities(joint, points, labels))
@@ -114,6 +118,8 @@ class Problem:
             total=sum(filter(None, whole)),
             _title=given.title,
             _notes=given.notes,
+            _frame=given.frame,
+            _order_guessed=given.order_guessed,
         )
         return self
 

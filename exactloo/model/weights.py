@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from exactloo.base.errors import TooLarge
 from exactloo.base.text import count_text, decimal_text
@@ -19,6 +19,10 @@ class Weights(NamedTuple):
     labels: Sequence[Hashable]
     notes: tuple[str, ...] = ()
     title: str = ""
+    frame: Any = None
+    """See `Problem._frame`."""
+    order_guessed: bool = False
+    """See `Problem._order_guessed`."""
 
 
 def check_cells(points: int, labels: int, hint: str) -> None:
