@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import exactloo as xl
-from exactloo.base import compiling
 from exactloo.base.column import Column
 from exactloo.calls import methods
 from exactloo.engines.engine import Cost, Engine, Refusal, Rows
+from exactloo.jit import compiling
 from exactloo.model import quantities
 from exactloo.model.learners.learner import Fitting, Learner, Pointwise
 from tests import naive

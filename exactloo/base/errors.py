@@ -30,9 +30,9 @@ def warn(message: str) -> None:
     warnings.warn(message, ExactlooWarning, stacklevel=level)
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> ExactlooError:
-    """The error for a name that is none of `known`, with the nearest one if it looks misspelt."""
+def unknown(kind: str, name: object, known: Iterable[str], meant: str | None = None) -> ExactlooError:
+    """The error for a name that is none of `known`, with the one `meant`, or else any that is near."""
     choices = list(known)
-    nearest = get_close_matches(str(name).lower(), choices, n=1)
+    nearest = [meant] if meant else get_close_matches(str(name).lower(), choices, n=1)
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
     return ExactlooError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}")

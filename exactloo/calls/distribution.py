@@ -10,7 +10,7 @@ from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.plan import Plan
-from exactloo.runtime.options import DEVICES, OptionArguments, Options
+from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Options
 
 
 def distribution(
@@ -38,7 +38,7 @@ def distribution(
     """
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
     checked = Options.checked(DEVICES, **options)
-    return Choice(request, method, checked.device).run(checked)
+    return Choice(request, method, checked.device, offers_moments=True).run(checked)
 
 
 def plan(
@@ -66,4 +66,8 @@ def plan(
     others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
     cost, name = choice.cost, choice.engine.name
     del others[name]
-    return Plan(request, name, cost.steps, cost.memory, seconds_of(cost.nanoseconds), tuple(others.items()))
+    too_large = tuple(
+        (other, each.memory) for other, each in choice.costs.items() if each.memory > MOST_BYTES
+    )
+    seconds = seconds_of(cost.nanoseconds)
+    return Plan(request, name, cost.steps, cost.memory, seconds, tuple(others.items()), too_large)

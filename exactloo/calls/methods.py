@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any, Final
 
 from exactloo.base.column import Array, Column
-from exactloo.base.counting import COUNTLESS
+from exactloo.base.counting import COUNTLESS, seconds_of
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.base.text import count_text
+from exactloo.base.text import count_text, duration_text
 from exactloo.calls.running import running
+from exactloo.calls.ways_out import lesser_answer, same_answer
 from exactloo.engines.cells.engine import Cells
 from exactloo.engines.cells.moments import CellMoments
 from exactloo.engines.counts import Counts
@@ -19,10 +20,11 @@ from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences.engine import Sequences
 from exactloo.engines.squares import SquaredCounts, SquaredSequences
 from exactloo.engines.walk import Walk
-from exactloo.model.learners.learner import UnforeseenCoin
+from exactloo.model.learners.learner import Restart
 from exactloo.model.request import Request
+from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.results.distribution import Distribution, from_rows
-from exactloo.runtime.options import MOST_BYTES, Options
+from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
 from exactloo.runtime.runner import Runner
 
 ENGINES: Final[Sequence[type[Engine]]] = (Cells, Margins, Counts, Walk, Sequences)
@@ -47,11 +49,14 @@ def _offered(request: Request, device: str) -> tuple[Sequence[type[Engine]], str
 class Choice:
     """The method for a request: the one named, or under "auto" the cheapest that applies."""
 
-    def __init__(self, request: Request, method: str, device: str = "cpu") -> None:
+    def __init__(
+        self, request: Request, method: str, device: str = "cpu", *, offers_moments: bool = False
+    ) -> None:
+        """`offers_moments` says that a refusal may suggest `moments`, since the user wants a distribution."""
         names = [engine.name for engine in ENGINES]
         if not isinstance(method, str) or method not in ("auto", *names):
             raise unknown("method", method, ["auto", *names])
-        self.request, self.device = request, device
+        self.request, self.device, self.asked, self.offers_moments = request, device, method, offers_moments
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
         engines, (kinds, absent) = {}, _offered(request, device)
@@ -80,13 +85,21 @@ class Choice:
 
     def changed(self, **changes: Any) -> "Choice":
         """The same method, for a request that differs in these fields."""
-        return Choice(replace(self.request, **changes), self.engine.name, self.device)
+        return Choice(replace(self.engine.request, **changes), self.engine.name, self.device)
 
-    def prepare(self) -> bool:
-        """`Engine.prepare`, keeping the cost up to date. True if it has risen."""
-        if risen := self.engine.prepare():
-            self.costs[self.engine.name] = self.engine.cost()
-        return risen
+    def prepare(self, seconds: float) -> int:
+        """`Engine.prepare`. What that learns about a user's rule may raise the cost."""
+        try:
+            return self.engine.prepare(seconds)
+        except Restart as restart:
+            self.restart(restart)
+        return self.prepare(seconds / 4)
+
+    def restart(self, restart: Restart) -> None:
+        """Keep the method, but set it up again with what has been learnt. `request` stays the user's."""
+        restart.announce()
+        again = self.changed(learner=restart.learner)
+        self.engine, self.costs = again.engine, again.costs
 
     def run(self, options: Options) -> Distribution:
         (result,) = run_together([self], options)
@@ -94,62 +107,93 @@ class Choice:
 
     def result(self, runner: Runner) -> Distribution:
         """As one step of a call that has checked its cost."""
-        values, masses, denominator = runner.kept(partial(_rows, self, runner))
+        values, masses, denominator = runner.kept(partial(self._rows, runner))
         return from_rows(self.request, self.engine.name, [Column(*v) for v in values], masses, denominator)
 
-    def check(self, options: Options, times: int = 1) -> None:
-        """Refuse the job if it costs too much to run so many times."""
-        nanoseconds, memory = self.cost.nanoseconds * times, self.cost.memory
-        if not options.allows(nanoseconds, memory):
-            options.check_cost(self._job(times), nanoseconds, memory, list(self._ways_out(options)))
+    def _rows(self, runner: Runner) -> tuple[list[tuple[Array, int]], Array, int | None]:
+        """The engine's `Rows`, as the plain data that a checkpoint can keep."""
+        try:
+            columns, masses, denominator = self.engine.run(runner)
+            return [(column.numerators, column.denominator) for column in columns], masses, denominator
+        except Restart as restart:
+            self.restart(restart)
+        self.prepare(TRIAL_SECONDS)
+        self.check(runner.options)
+        return self._rows(runner)
 
-    def _job(self, times: int) -> str:
+    def check(self, options: Options, times: int = 1) -> None:
+        """Refuse the job if it costs too much to run so many times.
+
+        Under "auto", the nearest method is quoted.
+        """
+        if options.allows(self.cost.nanoseconds * times, self.cost.memory):
+            return
+        name = self.engine.name
+        if self.asked == "auto":
+            name = min(self.costs, key=lambda name: self.costs[name].excess(options.budget or DEFAULT_BUDGET))
+            name = self.engine.name if self._allows(options, name, times) else name
+        cost, ways_out = self.costs[name], self._ways_out(options, name, times)
+        options.check_cost(self._job(name, times), cost.nanoseconds * times, cost.memory, ways_out)
+
+    def _allows(self, options: Options, name: str, times: int) -> bool:
+        return options.allows(self.costs[name].nanoseconds * times, self.costs[name].memory)
+
+    def _job(self, name: str, times: int) -> str:
         """What a refusal calls the job."""
-        steps, rows = self.cost.steps, max(cost.rows for cost in self.costs.values())
+        steps, rows = self.costs[name].steps, max(cost.rows for cost in self.costs.values())
         count = count_text(steps * times) if steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
-        job = f"at m = {count_text(self.request.m)} the {self.engine.name} method, with {count} steps,"
+        job = f"at m = {count_text(self.request.m)} the {name} method, with {count} steps,"
         if rows * ROW_BYTES <= MOST_BYTES:
             return job
         size = f"up to {count_text(rows)}" if rows < COUNTLESS else "countless"
         return f"the answer itself is too large, with {size} rows: {job}"
 
-    def _ways_out(self, options: Options) -> Iterator[str]:
+    def _ways_out(self, options: Options, quoted: str, times: int) -> Iterator[str]:
         """What a refusal suggests, best first."""
-        request, fitting, best = self.request, self.request.fitting, self.costs[self.cheapest]
-        if self.engine.name != self.cheapest and options.allows(best.nanoseconds, best.memory):
+        request = self.engine.request
+
+        def fits(other: Request) -> bool:
+            named = self.asked if other.fitting.ordered == request.fitting.ordered else "auto"
+            choice = Choice(other, named, self.device)
+            return choice._allows(options, choice.engine.name, other.m if times > 1 else 1)
+
+        if self._allows(options, self.cheapest, times):
             yield f"method={self.cheapest!r}"
-        if cell_moments(request):
-            yield "moments, which gives means, variances and correlations without the distribution"
-        yield from fitting.ways_out
-        yield "a smaller m or fewer cells"
-        if len(request.names) > 1 and self.cost.memory > MOST_BYTES:
-            yield "fewer quantities"
-        if request.exact and not (fitting.training or fitting.squared):
-            yield "exact=False"
+        yield from same_answer(request, fits)
+        for exact in dict.fromkeys([request.exact, False] if self.offers_moments else []):
+            if moments_fit(options, replace(request, exact=exact)):
+                floats = "" if exact == request.exact else " with exact=False"
+                yield f"moments{floats}, which gives means, variances and correlations"
+                break
+        yield from lesser_answer(request, fits, options)
+        if quoted != self.engine.name and self.cost.is_possible and not self.costs[quoted].is_possible:
+            time = duration_text(seconds_of(self.cost.nanoseconds * times))
+            yield f"a larger budget, since the {self.engine.name} method fits in memory, and takes {time}"
+
+
+def moments_fit(options: Options, request: Request) -> bool:
+    """Whether the request's moments can be found without its distribution, within the limits."""
+    cost = direct.cost() if (direct := cell_moments(request)) else None
+    return cost is not None and options.allows(cost.nanoseconds, cost.memory)
+
+
+def prepare_together(choices: Sequence[Choice]) -> list[int]:
+    """`Choice.prepare` for each. They share the time for trials in proportion to their costs."""
+    total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
+    return [choice.prepare(TRIAL_SECONDS * (choice.cost.nanoseconds / total)) for choice in choices]
 
 
 def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distribution]:
     """Each one's result in turn, under one budget and one progress bar. All are costed before any runs."""
+    _checked_total(choices, options)
+    timed = sum(prepare_together(choices))
     total = _checked_total(choices, options)
-    if sum(choice.prepare() for choice in choices):
-        total = _checked_total(choices, options)
-    with running([(choice.request, f"by {choice.engine.name}") for choice in choices], options) as runner:
+    tasks = [(choice.request, f"by {choice.engine.name}") for choice in choices]
+    with running(tasks, options, timed) as runner:
         for choice in choices:
             with runner.stage(choice.cost.nanoseconds / total):
                 result = choice.result(runner)
             yield result
-
-
-def _rows(choice: Choice, runner: Runner) -> tuple[list[tuple[Array, int]], Array, int | None]:
-    """The engine's `Rows`, as the plain data that a checkpoint can keep."""
-    try:
-        columns, masses, denominator = choice.engine.run(runner)
-        return [(column.numerators, column.denominator) for column in columns], masses, denominator
-    except UnforeseenCoin as coin:
-        again = choice.changed(learner=coin.learner)
-    again.prepare()
-    again.check(runner.options)
-    return _rows(again, runner)
 
 
 def _checked_total(choices: Sequence[Choice], options: Options) -> int:

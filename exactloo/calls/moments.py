@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
+from functools import partial
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Final, Unpack
 
 from exactloo.base.errors import ExactlooError, warn
-from exactloo.calls.methods import Choice, cell_moments
+from exactloo.calls.methods import Choice, cell_moments, moments_fit
+from exactloo.calls.ways_out import lesser_answer, same_answer
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
@@ -53,7 +55,8 @@ def moments(
         choice = Choice(request, method)
         if checked.allows(choice.cost.nanoseconds, choice.cost.memory):
             return _from_distribution(choice, method, checked)
-    ways_out = ["a smaller m or fewer cells", *["exact=False"] * request.exact]
+    fits = partial(moments_fit, checked)
+    ways_out = chain(same_answer(request, fits), lesser_answer(request, fits, checked))
     checked.check_cost("these moments, by the cells method,", cost.nanoseconds, cost.memory, ways_out)
     if checked.checkpoint or checked.executor is not None:
         warn("the cells method finds moments in one piece, so it uses neither a checkpoint nor an executor")

@@ -12,17 +12,25 @@ from exactloo.model.request import Request
 from exactloo.results.saved import request_data
 from exactloo.runtime.checkpoint import Call, Checkpoint
 from exactloo.runtime.options import Options
+from exactloo.runtime.overrun import OverrunWarning
 from exactloo.runtime.progress import reporting
 from exactloo.runtime.runner import Runner
 
 
 @contextmanager
-def running(tasks: Sequence[tuple[Request, str]], options: Options) -> Iterator[Runner]:
-    """The runner of a call. Each request comes with words for all else that decides its result."""
+def running(tasks: Sequence[tuple[Request, str]], options: Options, timed: int = 0) -> Iterator[Runner]:
+    """The runner of a call. Each request comes with words for all else that decides its result.
+
+    `timed` is the nanoseconds that the fits of a user's learner will take, judged by the first few.
+    """
+    overrun = None
+    if options.budget is not None and any(request.fitting.examine for request, _ in tasks):
+        overrun = OverrunWarning(options.budget)
+        overrun.expect(timed)
     checkpoint = Checkpoint(options.checkpoint, _call(tasks)) if options.checkpoint and tasks else None
     try:
         with reporting(options.progress) as report:
-            yield Runner(options, report, checkpoint)
+            yield Runner(options, report, checkpoint, overrun)
     finally:
         if checkpoint is not None:
             checkpoint.save()

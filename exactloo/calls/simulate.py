@@ -1,7 +1,7 @@
 """Monte Carlo draws."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Unpack
 
@@ -10,11 +10,13 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
-from exactloo.base.text import counted
+from exactloo.base.text import count_text, counted
 from exactloo.calls.running import running
-from exactloo.model.learners.learner import Learner, UnforeseenCoin
+from exactloo.calls.ways_out import largest, smaller_sample
+from exactloo.model.learners.learner import Learner, Restart
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
+from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.simulation.job import Simulation
 
@@ -47,19 +49,33 @@ def simulate(
         )
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
     job, checked = Simulation(request, to_integer(draws, "draws", 1), seed), Options.checked(**options)
-    _prepare(job, checked)
-    with running([(request, f"{job.draws} draws of seed {seed:#x}")], checked) as runner:
-        try:
-            values = np.concatenate(runner.run(job))
-        except UnforeseenCoin as coin:
-            job = Simulation(replace(request, learner=coin.learner), job.draws, seed)
-            _prepare(job, checked)
-            values = np.concatenate(runner.run(job))
-    return values[:, 0] if isinstance(of, str) else values
+    job, timed = _prepared(job, checked)
+    with running([(request, f"{job.draws} draws of seed {seed:#x}")], checked, timed) as runner:
+        while True:
+            try:
+                values = np.concatenate(runner.run(job))
+            except Restart as restart:
+                job, _ = _prepared(_restarted(job, restart), checked)
+            else:
+                return values[:, 0] if isinstance(of, str) else values
 
 
-def _prepare(job: Simulation, options: Options) -> None:
-    name, ways_out = f"a simulation of {counted(job.draws, 'draw')}", ["fewer draws", "a smaller m"]
-    options.check_cost(name, *job.cost(compiled=True), ways_out)
-    job.prepare()
-    options.check_cost(name, *job.cost(job.compiled), ways_out)
+def _prepared(job: Simulation, options: Options) -> tuple[Simulation, int]:
+    """The job, once its cost is checked and a user's learner is tried, and the nanoseconds of its fits."""
+    options.check_cost(f"a simulation of {counted(job.draws, 'draw')}", *job.cost(), _ways_out(job, options))
+    try:
+        return job, job.prepare(TRIAL_SECONDS)
+    except Restart as restart:
+        again = _restarted(job, restart)
+    return _prepared(again, options)
+
+
+def _restarted(job: Simulation, restart: Restart) -> Simulation:
+    restart.announce()
+    return replace(job, request=replace(job.request, learner=restart.learner))
+
+
+def _ways_out(job: Simulation, options: Options) -> Iterator[str]:
+    if draws := largest(lambda draws: options.allows(*replace(job, draws=draws).cost()), 1, job.draws):
+        yield f"fewer draws, such as {count_text(draws)}"
+    yield from smaller_sample(job.request, lambda other: options.allows(*replace(job, request=other).cost()))

@@ -1,5 +1,6 @@
 """The probability that two hypotheses tie, or nearly so."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Literal, overload
 
@@ -54,6 +55,13 @@ def tie_mass(
     n, within, exact = to_integer(n, "n"), to_integer(within, "within"), to_flag(exact, "exact")
     heads, moves = to_probability(p, "p"), to_probability(disagreement, "disagreement")
     walk = Walk.of(n, up=moves * heads, down=moves * (1 - heads))
-    cost, ways_out = mass_cost(walk, -within, within, exact=exact), ["a smaller n", *["exact=False"] * exact]
-    Options.checked(budget=budget).check_cost(f"the tie mass at n = {count_text(n)}", *cost, ways_out)
+    options = Options.checked(budget=budget)
+
+    def ways_out() -> Iterator[str]:
+        if exact and options.allows(*mass_cost(walk, -within, within, exact=False)):
+            yield "exact=False"
+        yield "a smaller n"
+
+    cost = mass_cost(walk, -within, within, exact=exact)
+    options.check_cost(f"the tie mass at n = {count_text(n)}", *cost, ways_out())
     return mass(walk, -within, within, exact=exact)

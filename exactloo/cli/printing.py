@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -100,6 +101,12 @@ def check_writable(path: str) -> None:
     raise ExactlooError(f"cannot write {path}: {reason}")
 
 
+def silence_standard_output() -> None:
+    """After a failure to write. Python flushes again on leaving, and would report the same error."""
+    with suppress(AttributeError, OSError):  # There may be no standard output, or it may be no file.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _print(text: str) -> None:
     """A reader that leaves early, as `head` does, is no failure, and the exit status stays the command's."""
     if sys.stdout is None:
@@ -109,7 +116,6 @@ def _print(text: str) -> None:
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
     except OSError as error:
-        # Python flushes again on leaving, and would report the same error.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence_standard_output()
         if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as the second.
             raise ExactlooError(f"cannot write to standard output: {error.strerror}") from None

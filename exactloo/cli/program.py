@@ -1,6 +1,7 @@
 """What every command does with errors, warnings and Ctrl-C."""
 
 import re
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any, Final
 import click
 
 from exactloo.base.errors import ExactlooError, ExactlooWarning
+from exactloo.cli.printing import silence_standard_output
 
 FAILED: Final = 1
 BAD_INPUT: Final = 2
@@ -25,6 +27,16 @@ _AS_OPTIONS = {
 
 class Program(click.Group):
     """Commands raise `ExactlooError` for bad input, and exit with `FAILED` when a check fails."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """Click writes the help and the version itself, and lets a failure to write them escape."""
+        try:
+            return super().main(*arguments, **options)
+        except OSError as error:
+            place = f"cannot use {error.filename}" if error.filename else "input or output failed"
+            _say("Error", f"{place}: {error.strerror or error}")
+            silence_standard_output()
+            sys.exit(BAD_INPUT)
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings(action="default", category=ExactlooWarning):

@@ -8,9 +8,9 @@ a sparse one for the rest.
 from typing import Any, Final, NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.base.scratch import scratch
 from exactloo.engines.tally import Full
+from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
 
 # The entries of `Coins.state`.

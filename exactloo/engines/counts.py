@@ -15,7 +15,6 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.counting import COUNTLESS, compositions
 from exactloo.base.scratch import scratch
 from exactloo.engines.engine import PATIENCE, Refusal
@@ -26,6 +25,7 @@ from exactloo.engines.rounds import Calls, Desk
 from exactloo.engines.sampling import Pool, parts_of
 from exactloo.engines.sizes import coin_nanoseconds
 from exactloo.engines.visitors import Visitor, fits_per_visit, visitors
+from exactloo.jit.compiling import compiled
 from exactloo.model.groups import Change
 from exactloo.model.learners.learner import Listed
 from exactloo.model.problem import Cell
@@ -158,6 +158,9 @@ class Counts(Enumeration):
             each //= 2
         numbers = len(request.cells) * (len(self.parts) * (request.m + 1) + blocks * candidates // 2)
         return Size(steps, steps * each, numbers)
+
+    def fits_per_step(self) -> int:
+        return 1 if self.folding else fits_per_visit(self.request, self.candidates.shape[0])[0]
 
     def laid_out(self, part: int, arithmetic: Arithmetic) -> tuple[list[Pool], Cells]:
         """A part's pools and cells, in the order of the walk."""

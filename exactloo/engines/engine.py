@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from fractions import Fraction
 from typing import Any, ClassVar, Final, NamedTuple
 
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import TooLarge
 from exactloo.model.request import Request
-from exactloo.runtime.options import MOST_BYTES
+from exactloo.runtime.options import CENTURY, DEFAULT_BUDGET, MOST_BYTES
 from exactloo.runtime.runner import Runner
 
 PATIENCE: Final = 20_000_000
@@ -37,9 +38,20 @@ class Cost(NamedTuple):
     """About how many the answer has, if the method can tell."""
 
     @property
-    def rank(self) -> tuple[bool, int]:
-        """What `auto` minimises."""
-        return self.memory > MOST_BYTES, self.nanoseconds + PATIENCE * self.compiles
+    def is_possible(self) -> bool:
+        """Whether the job could be run with no budget, on a large enough cluster."""
+        return self.memory <= MOST_BYTES and self.nanoseconds <= CENTURY
+
+    @property
+    def rank(self) -> tuple[bool, Fraction | int]:
+        """What `auto` minimises: the time of a possible job, and else the distance from the usual limits."""
+        if self.is_possible:
+            return False, self.nanoseconds + PATIENCE * self.compiles
+        return True, self.excess(DEFAULT_BUDGET)
+
+    def excess(self, budget: Fraction) -> Fraction:
+        """How many times too long or too large the job is, whichever is worse."""
+        return max(self.nanoseconds / (budget * 10**9), Fraction(self.memory, MOST_BYTES))
 
 
 class Rows(NamedTuple):
@@ -73,9 +85,12 @@ class Engine(ABC):
     @abstractmethod
     def cost(self) -> Cost: ...
 
-    def prepare(self) -> bool:
-        """Do what is too slow for planning, such as compiling a user's rule. True if the cost has risen."""
-        return False
+    def prepare(self, seconds: float) -> int:
+        """Do what is too slow for planning, such as trying a user's learner for so many seconds.
+
+        Returns the nanoseconds that the fits of such a learner will take, judged by these trials.
+        """
+        return 0
 
     def check_ranks(self, ranks: int) -> None:
         """Refuse a walk that is too long to number."""

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, Final, NamedTuple
+from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from exactloo.engines.engine import PATIENCE, ROW_BYTES, WORD, Cost, Engine, Row
 from exactloo.engines.keys import Keys, Steps
 from exactloo.engines.rounds import Calls, Round
 from exactloo.engines.sizes import (
+    block_fits,
     coin_outcomes,
     denominator_bits,
     denominator_of,
@@ -20,8 +21,9 @@ from exactloo.engines.sizes import (
     summing_slowness,
     training_sets,
 )
-from exactloo.model.learners.learner import Listed, Pointwise, Rule
+from exactloo.model.learners.learner import Listed, Pointwise, Rule, Workload
 from exactloo.model.request import Request
+from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.numerics.arithmetic import Arithmetic
 from exactloo.numerics.floats import LEAST
 from exactloo.numerics.rationals import over_one_denominator
@@ -56,10 +58,6 @@ class Enumeration(Engine):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.candidates: Listed | Pointwise = request.fitting.candidates
-        self.native_rule: Rule | None = None if request.fitting.training else request.fitting.rule
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (type(self), self.request, self.native_rule is not None)
 
     @abstractmethod
     def size(self) -> Size: ...
@@ -71,6 +69,10 @@ class Enumeration(Engine):
     @abstractmethod
     def calls(self, part: int, arithmetic: Arithmetic) -> Calls:
         """Build a part's tables, and return what makes the kernel's arguments for a chunk."""
+
+    def fits_per_step(self) -> int:
+        """About how often one of `Size.steps` calls the learner's rule."""
+        return block_fits(self.request)
 
     def cut(self, units: int, piece: int, pieces: int) -> range:
         """The ranks of one chunk."""
@@ -99,11 +101,11 @@ class Enumeration(Engine):
         finishing = 100_000 + outcomes * (30 + bits) // 10
         if fitting.training:
             remembered = training_sets(request, steps)
-            finishing += remembered * fitting.training
+            finishing += remembered * fitting.training(request.m)
             answer += remembered * (250 + 16 * (request.m if fitting.ordered else len(request.cells)))
         slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100 + summing_slowness(request, summed)
         plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
-        if self.native_rule is None or self.key_count >= WORD or (request.exact and not fitting.most_tied):
+        if not fitting.compilable or self.key_count >= WORD or (request.exact and not fitting.most_tied):
             return plain
         if request.exact:
             nanoseconds = rounds_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
@@ -121,10 +123,19 @@ class Enumeration(Engine):
         """How much longer plain Python may take, to spare compiling."""
         return _RULE_PATIENCE if self.request.fitting.compile_rule else PATIENCE
 
-    def prepare(self) -> bool:
-        if compile_rule := self.request.fitting.compile_rule:
-            self.native_rule = compile_rule()
-        return self.native_rule is None
+    def prepare(self, seconds: float) -> int:
+        request, examine = self.request, self.request.fitting.examine
+        if examine is None:
+            return 0
+        cost = self.cost()
+        passes = rounds_for(denominator_bits(request)) if request.exact and cost.compiles else 1
+        calls = passes * cost.steps * self.fits_per_step()
+        workload = Workload(training_sets(request, cost.steps), calls, cost.compiles)
+        return examine(trial_sets(request), workload, trial_seconds(seconds, cost.nanoseconds, cost.compiles))
+
+    @cached_property
+    def native_rule(self) -> Rule:
+        return self.request.fitting.native_rule()
 
     def round(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Round:
         return Round.of(self, nanoseconds, compiled, primes)
@@ -149,10 +160,3 @@ class Enumeration(Engine):
         if request.exact:
             return Rows(self.keys.columns(keys), *over_one_denominator(masses))
         return Rows(self.keys.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
-
-
-def _rebuilt(kind: type[Enumeration], request: Request, compiles: bool) -> Enumeration:
-    engine = kind(request)
-    if compiles:
-        engine.prepare()
-    return engine

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array, Column, integers
-from exactloo.base.compiling import compiled
+from exactloo.jit.compiling import compiled
 from exactloo.model.groups import HeldOut
 from exactloo.model.learners.learner import Listed, Pointwise
 from exactloo.model.quantities import Measure

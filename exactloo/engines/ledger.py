@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.engines.keys import Steps, mistakes_at
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Listed, Pointwise
 from exactloo.numerics.arithmetic import Arithmetic, Mass
 

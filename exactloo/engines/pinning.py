@@ -15,9 +15,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, renamed
-from exactloo.base.forward import Forward
 from exactloo.engines.visitors import LeavingOut, Visitor
+from exactloo.jit.compiling import compiled, renamed
+from exactloo.jit.forward import Forward
 from exactloo.model.learners.learner import Rule
 from exactloo.numerics.arithmetic import Mass
 

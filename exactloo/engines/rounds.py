@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import native
 from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch
 from exactloo.engines.coins import Coins
 from exactloo.engines.ledger import Ledger
 from exactloo.engines.tally import Full, PlainTally, Tally, Totals
 from exactloo.engines.tossing import TossingLedger
+from exactloo.jit.compiling import native
 from exactloo.model.learners.learner import Rule
 from exactloo.numerics.arithmetic import Arithmetic
 from exactloo.numerics.floats import Floats
@@ -128,7 +128,7 @@ class Round:
 
     def _desk(self, ranks: range, halt: Array, room: int) -> Desk:
         engine, fitting = self.engine, self.engine.request.fitting
-        rule = engine.native_rule if self.compiled and engine.native_rule is not None else fitting.rule
+        rule = engine.native_rule if self.compiled else fitting.rule
         dtype = np.int64 if fitting.most_tied else object if engine.request.exact else np.float64
         return Desk(self._ledger(room), rule, dtype, self.compiled, ranks, halt, scratch(1))
 

@@ -101,13 +101,9 @@ def _shuffled(request: Request) -> list[int]:
 def training_sets(request: Request, samples: int) -> int:
     """About how many distinct training sets a walk through so many samples fits."""
     group, m, cells = request.group, request.m, len(request.cells)
-    sizes = {m} if request.needs_f else set()
+    sizes = request.training_sizes
     if isinstance(group, Change):
-        sizes.add(m - 1 + group.replaces)
         samples *= cells
-    elif group:
-        tests, folds = group.tests(m), group.fits(m)
-        sizes |= {m - tests // folds, m - (tests + folds - 1) // folds}
     if request.fitting.ordered:
         return sum(min(power(cells, size), samples) for size in sizes)
     labels = len(request.problem.labels)

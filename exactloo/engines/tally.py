@@ -6,8 +6,8 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array, integers
-from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled
 from exactloo.numerics.arithmetic import Arithmetic, Mass
 
 _SCATTER: Final = 0x61C8864680B583EB

@@ -3,8 +3,8 @@
 from typing import Any
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.engines.ledger import Fit, Ledger, Swap
+from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.model.learners.learner import TOSS
 from exactloo.numerics.arithmetic import Mass
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
 from exactloo.engines.fitters import Fitter
 from exactloo.engines.ledger import Fit, Ledger, Swap
 from exactloo.engines.sampling import Part, Pool
+from exactloo.jit.compiling import compiled
 from exactloo.model.groups import Change
 from exactloo.model.learners.learner import TOSS
 from exactloo.model.quantities import Measure

@@ -9,10 +9,10 @@ from typing import ClassVar
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.counting import COUNTLESS, choose
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text
+from exactloo.jit.compiling import compiled
 from exactloo.model.groups import Fold, HeldOut, LeaveOneOut
 
 
@@ -45,6 +45,9 @@ class KFold(HeldOut):
     def worth(self, m: int) -> int:
         return self.k * math.lcm(m // self.k, -(-m // self.k)) if self.mean else m
 
+    def least_m(self, classes: int) -> int:
+        return self.k
+
     def worth_in(self, size: int, m: int) -> int:
         """The worth of one mistake in a fold of this size."""
         return self.worth(m) // (self.k * size) if self.mean else 1
@@ -71,6 +74,9 @@ class Stratified(KFold):
         for fold in range(self.k):
             positions = np.flatnonzero(owners == fold).tolist()
             yield Fold(positions, self.worth_in(len(positions), len(ys)))
+
+    def least_m(self, classes: int) -> int:
+        return (self.k - 1) * classes + 1
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         simplest = super().on(m, class_sizes)
@@ -130,6 +136,9 @@ class LeavePOut(HeldOut):
     def tests(self, m: int) -> int:
         return self.p * self.fits(m)
 
+    def least_m(self, classes: int) -> int:
+        return self.p
+
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         _check_held_out(self.p, m)
         if self.fits(m) == COUNTLESS:
@@ -150,6 +159,9 @@ class Holdout(HeldOut):
         return 1
 
     def tests(self, m: int) -> int:
+        return self.n
+
+    def least_m(self, classes: int) -> int:
         return self.n
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:

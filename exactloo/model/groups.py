@@ -38,6 +38,10 @@ class HeldOut(ABC):
         """The worth of a mistake on every example of every fold."""
         return self.tests(m)
 
+    def least_m(self, classes: int) -> int:
+        """A small size at which the estimator is defined, however the sample falls into so many classes."""
+        return 1
+
     def on(self, m: int, class_sizes: Sequence[int] | None) -> "HeldOut":
         """The simplest estimator that equals this one on such samples, or an error that follows its name."""
         return self

@@ -68,6 +68,21 @@ QUANTITIES = {
 FAMILIES = ("kfold_K", "kfold_K_mean", "stratified_K", "stratified_K_mean", "lpo_P", "holdout_N")
 """The estimators whose names hold a number. Each may end in "-true"."""
 
+_OTHER_NAMES = {
+    ours: f"({others})(error|risk|estimate|cv|crossvalidation)?"
+    for ours, others in {
+        "train": "resub|resubstitution|apparent|empirical|training|insample",
+        "true": "generali[sz]ation|population|risk|test|actual|outofsample",
+        "loo": "leaveoneout|loo|deleted|jackknife",
+        "kfold_K": "k?fold|cv|crossvalidation",
+        "stratified_K": "stratified(k?fold)?",
+        "lpo_P": "leavep?out|lpo",
+        "holdout_N": "holdout|validation|traintestsplit",
+    }.items()
+}
+"""What the field also calls some quantities, as patterns of letters alone. They serve only for
+suggestions."""
+
 _NUMBERED = re.compile(r"(?:(kfold|stratified)_([0-9]{1,99})(_mean)?|(lpo|holdout)_([0-9]{1,99}))(-true)?")
 
 
@@ -100,5 +115,10 @@ def _unknown(name: object) -> ExactlooError:
     """The families are offered with the number that the name holds, so that a suggestion can be used."""
     number = re.search("[1-9][0-9]{0,8}", str(name))
     examples = [re.sub("[KPN]", number[0] if number else "5", family) for family in FAMILIES]
-    error = unknown("quantity", name, [*QUANTITIES, *examples])
+    words = re.sub("[^a-z]", "", str(name).lower().removesuffix("-true"))
+    meant = next((ours for ours, others in _OTHER_NAMES.items() if re.fullmatch(others, words)), None)
+    if meant:
+        meant = re.sub("[KPN]", number[0] if number else "5", meant)
+        meant += "-true" if str(name).endswith("-true") and is_quantity(f"{meant}-true") else ""
+    error = unknown("quantity", name, [*QUANTITIES, *examples], meant)
     return ExactlooError(f"{error} (those with a number take any other, and may end in '-true')")

@@ -10,8 +10,8 @@ from exactloo.base.errors import ExactlooError, TooFewExamples
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.tables import listed
 from exactloo.base.text import count_text, counted
-from exactloo.model.groups import Group, HeldOut
-from exactloo.model.learners.learner import Fitting, Learner
+from exactloo.model.groups import Change, Group, HeldOut
+from exactloo.model.learners.learner import Fitting, Learner, warn_of_order
 from exactloo.model.problem import Cell, Problem, cells_of
 from exactloo.model.quantities import Measure, Quantity, quantity_named
 
@@ -56,6 +56,8 @@ class Request:
         _ = request.group  # The quantities check themselves against the sample and each other.
         if request.fitting.squared:  # The learner has now checked itself against the problem.
             _check_squared(names)
+        if problem._order_guessed and request.fitting.uses_point_order:
+            warn_of_order(learner, problem)
         return request
 
     @property
@@ -93,6 +95,25 @@ class Request:
     def needs_f(self) -> bool:
         """Whether anything asked for depends on the fit on the whole sample."""
         return self.measures != {Measure.HELD_OUT}
+
+    @property
+    def least_m(self) -> int:
+        """The size of the smallest sample on which all the quantities are defined."""
+        groups = [quantity.group for quantity in self.quantities if isinstance(quantity.group, HeldOut)]
+        needed = [group.least_m(len(self.class_sizes or ())) for group in groups]
+        return max(*needed, *(quantity.least_m for quantity in self.quantities), 0)
+
+    @property
+    def training_sizes(self) -> set[int]:
+        """The sizes of the training sets that are fitted."""
+        group, m = self.group, self.m
+        sizes = {m} if self.needs_f else set()
+        if isinstance(group, Change):
+            sizes.add(m - 1 + group.replaces)
+        elif group:
+            tests, folds = group.tests(m), group.fits(m)
+            sizes |= {m - tests // folds, m - (tests + folds - 1) // folds}
+        return sizes
 
     @cached_property
     def cells(self) -> list[Cell]:

@@ -8,8 +8,8 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled
 
 LEAST: Final = 1e-300
 """A smaller result may have lost digits to underflow, and is dropped."""

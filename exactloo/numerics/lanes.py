@@ -28,8 +28,8 @@ from numba.extending import (
 )
 
 from exactloo.base.column import Array
-from exactloo.base.forward import Forward
-from exactloo.base.parts import part_options
+from exactloo.jit.forward import Forward
+from exactloo.jit.parts import part_options
 
 _WIDE, _HALVES = ir.VectorType(ir.IntType(64), 8), ir.VectorType(ir.IntType(32), 16)
 _SHIFT, _LOW = ir.Constant(_WIDE, [32] * 8), ir.Constant(_WIDE, [2**32 - 1] * 8)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled
 from exactloo.numerics.arithmetic import Mass
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
-from exactloo.base.parts import part_options
+from exactloo.jit.compiling import compiled
+from exactloo.jit.parts import part_options
 
 _WIDTH: Final = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)

@@ -25,7 +25,7 @@ from exactloo.results.output import write
 from exactloo.results.plots import plot_law, set_title
 from exactloo.results.saved import law_data, request_data
 from exactloo.results.summarised import Summarised
-from exactloo.results.value_map import ValueMap
+from exactloo.results.value_map import Pmf, ValueMap
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,8 +49,7 @@ class Distribution(Summarised, Viewed):
     @cached_property
     def pmf(self) -> Mapping[Any, Fraction | float]:
         """The positive probabilities, in order of their keys: values if `of` is one name, else tuples."""
-        keys = (row[0] if isinstance(self.of, str) else row for row in self._law.values())
-        return ValueMap(zip(keys, self._law.probabilities(), strict=True))
+        return Pmf(self._law, tuples=not isinstance(self.of, str))
 
     @overload
     def mean(self, name: str | None = None, *, by: None = None) -> Fraction | float: ...

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -80,6 +81,22 @@ class Law(Sequence[tuple[Any, ...]]):
         if self.exact and other.exact and self.total == other.total:
             return bool((self.masses == other.masses).all())
         return all(map(operator.eq, self.probabilities(), other.probabilities()))
+
+    def row_of(self, values: Sequence[Fraction]) -> int | None:
+        """The row that has these values, if there is one.
+
+        The rows are sorted, so it is found by bisection.
+        """
+        if len(values) != len(self.columns):
+            return None
+        start, stop = 0, len(self)
+        for column, value in zip(self.columns, values, strict=True):
+            numerator, rest = divmod(value.numerator * column.denominator, value.denominator)
+            start = bisect_left(column.numerators, numerator, start, stop, key=int)
+            stop = bisect_right(column.numerators, numerator, start, stop, key=int)
+            if rest or start == stop:
+                return None
+        return start
 
     def mean(self, index: int) -> Fraction:
         return reduced(int(self.weights @ self._whole(index)), self.weight * self.columns[index].denominator)

@@ -2,12 +2,14 @@
 
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from fractions import Fraction
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
 from exactloo.base.text import count_text, fraction_text
+from exactloo.results.law import Law
 
 _MOST_SHOWN = 30
 
@@ -26,10 +28,13 @@ class ValueMap(Mapping[Any, Fraction | float]):
     def __getitem__(self, key: Any) -> Fraction | float:
         try:
             if isinstance(key, tuple):
-                return self._items[tuple(to_fraction(part, "key") for part in key)]
-            return self._items[to_fraction(key, "key")]
+                return self._find(tuple(to_fraction(part, "key") for part in key))
+            return self._find(to_fraction(key, "key"))
         except (ExactlooError, KeyError):
             raise KeyError(key) from None
+
+    def _find(self, key: Any) -> Fraction | float:
+        return self._items[key]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._items)
@@ -47,10 +52,50 @@ class ValueMap(Mapping[Any, Fraction | float]):
         return self._items.values()
 
     def __repr__(self) -> str:
-        shown = [f"{_text(key)}: {_text(value)}" for key, value in islice(self.items(), _MOST_SHOWN)]
+        shown = [f"{_text(key)}: {_text(value)}" for key, value in self._first(_MOST_SHOWN)]
         if len(self) > _MOST_SHOWN:
             shown.append(f"... and {count_text(len(self) - _MOST_SHOWN)} more")
         return "{" + ", ".join(shown) + "}"
+
+    def _first(self, count: int) -> Iterable[tuple[Any, Fraction | float]]:
+        return islice(self.items(), count)
+
+
+class Pmf(ValueMap):
+    """The probabilities of a law.
+
+    Reducing every fraction can take minutes, so that waits until it is iterated.
+    """
+
+    def __init__(self, law: Law, tuples: bool) -> None:
+        self._law, self._tuples = law, tuples
+
+    @cached_property
+    def _items(self) -> dict[Any, Fraction | float]:  # type: ignore[override]
+        return dict(zip(map(self._key, self._law.values()), self._law.probabilities(), strict=True))
+
+    def _key(self, values: tuple[Fraction, ...]) -> Any:
+        return values if self._tuples else values[0]
+
+    def _find(self, key: Any) -> Fraction | float:
+        if "_items" in vars(self):
+            return self._items[key]
+        row = (
+            self._law.row_of(key if self._tuples else (key,))
+            if isinstance(key, tuple) == self._tuples
+            else None
+        )
+        if row is None:
+            raise KeyError(key)
+        probability: Fraction | float = self._law[row][-1]
+        return probability
+
+    def __len__(self) -> int:
+        return len(self._law)
+
+    def _first(self, count: int) -> Iterable[tuple[Any, Fraction | float]]:
+        rows = (self._law[row] for row in range(min(count, len(self))))
+        return ((self._key(row[:-1]), row[-1]) for row in rows)
 
 
 def _text(value: Any) -> str:

@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-from exactloo.base.compiling import release
 from exactloo.base.errors import ExactlooError
 from exactloo.base.writing import write_atomically
+from exactloo.jit.compiling import release
 from exactloo.runtime.packing import packed, unpacked
 
 VERSION: Final = 1

@@ -4,7 +4,7 @@ import math
 import os
 import reprlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields
 from fractions import Fraction
@@ -18,6 +18,9 @@ from exactloo.base.text import duration_text, fraction_text, size_text
 from exactloo.base.writing import to_path
 
 MOST_BYTES: Final = 4 * 2**30
+DEFAULT_BUDGET: Final = Fraction(600)
+CENTURY: Final = 100 * 31_557_600 * 10**9
+"""Nanoseconds. No budget or cluster gets through a job that would take one core longer."""
 
 DEVICES: Final = ("cpu", "cuda")
 
@@ -66,18 +69,18 @@ class Options:
             _executor(given.get("executor")),
             None if given.get("checkpoint") is None else to_path(given["checkpoint"], "checkpoint"),
             progress,
-            _budget(given.get("budget", 600)),
+            _budget(given.get("budget", DEFAULT_BUDGET)),
             _device(given.get("device", "cpu"), devices),
         )
 
     def allows(self, nanoseconds: int, memory: int) -> bool:
         return memory <= MOST_BYTES and (self.budget is None or nanoseconds <= self.budget * 10**9)
 
-    def check_cost(self, job: str, nanoseconds: int, memory: int, ways_out: list[str]) -> None:
-        """Refuse a job that is over the budget or the memory limit."""
+    def check_cost(self, job: str, nanoseconds: int, memory: int, ways_out: Iterable[str]) -> None:
+        """Refuse a job that is over the budget or the memory limit. Only then is `ways_out` read."""
         if self.allows(nanoseconds, memory):
             return
-        reasons = []
+        reasons, ways = [], list(ways_out)
         if not self.allows(nanoseconds, 0):
             assert self.budget is not None
             time, budget = duration_text(seconds_of(nanoseconds)), duration_text(float(self.budget))
@@ -85,9 +88,10 @@ class Options:
             reasons.append(f"take {time} on one core, over the budget of {budget}")
         if memory > MOST_BYTES:
             reasons.append(f"need about {size_text(memory)}, over the limit of {size_text(MOST_BYTES)}")
-        else:
-            ways_out = [*ways_out, "a larger budget (None removes it)"]
-        raise TooLarge(f"{job} would {', and '.join(reasons)}. Ways out: {'; '.join(ways_out)}")
+        elif nanoseconds <= CENTURY:
+            ways.append("a larger budget (None removes it)")
+        advice = f". Ways out: {'; '.join(ways)}" if ways else ""
+        raise TooLarge(f"{job} would {', and '.join(reasons)}{advice}")
 
 
 def _executor(given: Any) -> Any:

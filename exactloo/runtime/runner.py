@@ -11,6 +11,7 @@ from exactloo.runtime.checkpoint import Checkpoint
 from exactloo.runtime.crews import results_of
 from exactloo.runtime.job import Job, Merged, Partial
 from exactloo.runtime.options import Options
+from exactloo.runtime.overrun import OverrunWarning
 
 Value = TypeVar("Value")
 
@@ -34,10 +35,14 @@ class Runner:
     """Runs the rounds of one call. A checkpoint knows them by their order, which the call must decide."""
 
     def __init__(
-        self, options: Options, report: Callable[[float], object], checkpoint: Checkpoint | None = None
+        self,
+        options: Options,
+        report: Callable[[float], object],
+        checkpoint: Checkpoint | None = None,
+        overrun: OverrunWarning | None = None,
     ) -> None:
         self.options, self._report, self._done, self._stage = options, report, 0.0, 1.0
-        self._checkpoint, self._steps = checkpoint, [-1]
+        self._checkpoint, self._overrun, self._steps = checkpoint, overrun, [-1]
 
     @contextmanager
     def stage(self, share: float) -> Iterator[None]:
@@ -74,6 +79,9 @@ class Runner:
         if checkpoint is not None and key in checkpoint:
             job, merged = _resumed(job, checkpoint, key)
         cut, kept = _cut_of(job), merged.done
+        overrun = self._overrun if job.compiled else None
+        if overrun:
+            overrun.start_timing()
         try:
             with closing(results_of(job, merged.done, options)) as results:
                 for result, chunks in results:
@@ -81,6 +89,8 @@ class Runner:
                     if checkpoint is not None and checkpoint.due and self._worth_keeping(start):
                         checkpoint.put(key, (cut, merged))
                         kept = merged.done
+                    if overrun:
+                        overrun.observe(share * merged.done / job.chunks)
                     self._report(min(self._done + self._stage * share * merged.done / job.chunks, 1.0))
         finally:
             if checkpoint is not None and merged.done > kept and self._worth_keeping(start):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import native
+from exactloo.jit.compiling import native
 from exactloo.model.estimators import Stratified, stratify
 from exactloo.model.groups import HeldOut
 

@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
 from exactloo.base.column import Array, Column
-from exactloo.base.compiling import native
 from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import native
 from exactloo.model.groups import Change, HeldOut
-from exactloo.model.learners.learner import Rule
+from exactloo.model.learners.learner import Rule, Workload
 from exactloo.model.learners.samples import Sample
 from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.simulation.folds import Folds
 from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
 from exactloo.simulation.measuring import Measurer
@@ -39,34 +40,28 @@ class Simulation:
     request: Request
     draws: int
     seed: int
-    native_rule: Rule | None = None
-    """Set by `prepare`, if the kernel is to be compiled."""
 
-    def __getstate__(self) -> tuple[Request, int, int, bool]:
-        return self.request, self.draws, self.seed, self.compiled
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Simulation, (self.request, self.draws, self.seed)
 
-    def __setstate__(self, state: tuple[Request, int, int, bool]) -> None:
-        self.request, self.draws, self.seed, compiles = state
-        if compiles:
-            self.prepare()
+    def prepare(self, seconds: float) -> int:
+        """Try a user's learner for so many seconds, and return the nanoseconds that its fits will take."""
+        if (examine := self.request.fitting.examine) is None:
+            return 0
+        workload = Workload(self._training_sets, self.draws * self._calls, self.compiled)
+        seconds = trial_seconds(seconds, self.cost()[0], self.compiled)
+        return examine(trial_sets(self.request), workload, seconds)
 
-    def prepare(self) -> None:
-        fitting = self.request.fitting
-        if self._may_compile and self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS > PATIENCE:
-            self.native_rule = fitting.compile_rule() if fitting.compile_rule else fitting.rule
-
-    def cost(self, compiled: bool) -> tuple[int, int]:
+    def cost(self) -> tuple[int, int]:
         """The rough nanoseconds of one core, and bytes."""
         memory = 16 * self.draws * len(self.request.names) + 200 * self._numbers
-        # A rule that is slow to train remembers its fits, and may soon have met every training set.
-        m, cells, fitting = self.request.m, len(self.request.cells), self.request.fitting
-        distinct = 2 * power(cells, m) if fitting.ordered else compositions(m, cells + 1)
-        training = fitting.training * min(self.draws * self._fits, distinct)
-        return self.draws * self._nanoseconds(compiled and self._may_compile) + training, memory
+        training = self.request.fitting.training_nanoseconds(self.request.m) * self._training_sets
+        return self.draws * self._nanoseconds + training, memory
 
-    @property
+    @cached_property
     def compiled(self) -> bool:
-        return self.native_rule is not None
+        fitting, in_python = self.request.fitting, self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS
+        return fitting.compilable and not fitting.squared and in_python > PATIENCE
 
     @property
     def chunks(self) -> int:
@@ -106,10 +101,10 @@ class Simulation:
         fits = Fits(nothing, nothing[0], coins) if folds is None else Fits(folds.held_out, folds.ends, coins)
         answers = np.zeros((len(coins), questions), np.int64)
         rest = samples, fits, folds is None, answers, halt
-        if self.native_rule is None:
+        if not self.compiled:
             refit(self._fitter(fitting.rule), *rest)
             return answers
-        arguments = self._fitter(self.native_rule), *rest
+        arguments = self._fitter(self._native_rule), *rest
         entry = native(refit, arguments)
         try:
             entry(*arguments)
@@ -156,9 +151,21 @@ class Simulation:
         group, m = self.request.group, self.request.m
         return m + self.request.problem.shape[0] + (group.tests(m) if isinstance(group, HeldOut) else 0)
 
+    @cached_property
+    def _native_rule(self) -> Rule:
+        return self.request.fitting.native_rule()
+
     @property
-    def _may_compile(self) -> bool:
-        return not (self.request.fitting.training or self.request.fitting.squared)
+    def _training_sets(self) -> int:
+        """Distinct ones. A rule that remembers its fits may soon have met every training set."""
+        m, cells = self.request.m, len(self.request.cells)
+        distinct = 2 * power(cells, m) if self.request.fitting.ordered else compositions(m, cells + 1)
+        return min(self.draws * self._fits, distinct)
+
+    @property
+    def _calls(self) -> int:
+        """About how often one draw calls the learner's rule."""
+        return min(self._fits * self.request.fitting.candidates.shape[0], 2 * self._numbers)
 
     @property
     def _fits(self) -> int:
@@ -171,16 +178,18 @@ class Simulation:
     def _fitting_nanoseconds(self) -> int:
         """The compiled kernel's time for one draw."""
         m, fitting = self.request.m, self.request.fitting
-        calls = min(self._fits * fitting.candidates.shape[0], 2 * self._numbers)
-        return 10 * self._numbers + calls * (round(10 + fitting.nanoseconds) + 2 * m * fitting.ordered)
+        return 10 * self._numbers + self._calls * (round(10 + fitting.nanoseconds) + 2 * m * fitting.ordered)
 
-    def _nanoseconds(self, compiled: bool) -> int:
+    @property
+    def _nanoseconds(self) -> int:
+        """Of one draw."""
         fitting = self.request.fitting
         if fitting.squared:  # Its time is Python's already, and equal examples share a remembered fit.
             return 20_000 * self._fits + round(fitting.nanoseconds) * min(self._fits, len(self.request.cells))
-        return 25 * self._numbers + self._fitting_nanoseconds * (1 if compiled else _PYTHON_SLOWNESS)
+        return 25 * self._numbers + self._fitting_nanoseconds * (1 if self.compiled else _PYTHON_SLOWNESS)
 
     @cached_property
     def _chunk_size(self) -> int:
-        nanoseconds = self._nanoseconds(self.compiled) + self.request.fitting.training * self._fits // 10
+        training = self.request.fitting.training_nanoseconds(self.request.m)
+        nanoseconds = self._nanoseconds + training * self._fits // 10
         return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // nanoseconds))

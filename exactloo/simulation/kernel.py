@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import TOSS, Listed, Pointwise, Rule
 from exactloo.model.learners.samples import Sample, count_into
 

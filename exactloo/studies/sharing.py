@@ -10,7 +10,7 @@ from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
 from exactloo.calls.instability import positions_of
-from exactloo.calls.methods import Choice, cell_moments
+from exactloo.calls.methods import Choice, cell_moments, prepare_together
 from exactloo.calls.running import running
 from exactloo.engines.cells.engine import Cells
 from exactloo.engines.cells.moments import CellMoments
@@ -155,10 +155,9 @@ def plan_row(
 
 def run_rows(plans: Sequence[RowPlan], options: Options) -> list[dict[Question, Answer]]:
     """Each row's answers, from one run. A distribution is let go as soon as its questions are answered."""
-    for plan in plans:
-        for _, task, _ in plan.shares:
-            if isinstance(task, Choice):
-                task.prepare()  # A user's rule may prove to be slow.
+    choices = [task for plan in plans for _, task, _ in plan.shares if isinstance(task, Choice)]
+    timed: dict[Task, int] = dict(zip(choices, prepare_together(choices), strict=True))
+    for plan in plans:  # A user's rule may have proved to need Python.
         while not _fits(plan.shares, options):
             plan.shares.remove(share := max(plan.shares, key=lambda share: share.nanoseconds))
             plan.refused |= dict.fromkeys(share.questions, _need(share))
@@ -166,13 +165,14 @@ def run_rows(plans: Sequence[RowPlan], options: Options) -> list[dict[Question, 
     total = max(sum(share.nanoseconds for share in shares), 1)
     tasks = [(share.task.request, share.how) for share in shares]
     rows = [dict(plan.undefined) for plan in plans]
-    with running(tasks, options) as runner:
+    slowest = max((sum(timed.get(task, 0) * times for _, task, times in p.shares) for p in plans), default=0)
+    with running(tasks, options, slowest) as runner:
         for plan, row in zip(plans, rows, strict=True):
             for share in plan.shares:
                 with runner.stage(share.nanoseconds / total):
                     try:
                         row |= _answers(share, runner)
-                    except TooLarge:  # A user's learner has turned out to toss coins.
+                    except TooLarge:  # A user's learner has turned out to toss coins, or to need Python.
                         plan.refused |= dict.fromkeys(share.questions, TOO_LARGE)
     return rows
 

@@ -46,7 +46,7 @@ def test_bad_input_is_named(call, arguments, options, message):
 @pytest.mark.parametrize("m", [10**4, 10**9, 10**400])
 @pytest.mark.parametrize("ties", ["first", "random"])
 def test_huge_jobs_are_refused_with_the_ways_out(method, m, ties):
-    with pytest.raises(xl.TooLarge, match="over the budget of 10 min.*a smaller m.*exact=False"):
+    with pytest.raises(xl.TooLarge, match="over the budget of 10 min.*a smaller m, such as"):
         xl.distribution(ZIPF[0], xl.ERM.thresholds(4, ties), m, method=method)
 
 

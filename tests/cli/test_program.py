@@ -136,3 +136,13 @@ def test_help_lists_what_the_library_has():
     assert (tuple(output.FORMATS), output.NUMBERS) == (options.FORMATS, options.NUMBERS)
     assert [name for name in LEARNERS if name not in options.LEARNER_HELP] == []
     assert [name for name in PROBLEMS | CONSTRUCTIONS if name not in options.PROBLEM_HELP] == []
+
+
+@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs a device that is always full")
+@pytest.mark.parametrize("line", ["--help", "--version", "plan --help", COIN])
+def test_a_full_disk_is_a_plain_error(line):
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        command = [sys.executable, "-m", "exactloo", *line.split()]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, cwd=ROOT, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    assert done.stderr.startswith("Error: ") and "No space left" in done.stderr

@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from exactloo.base.compiling import native
+from exactloo.jit.compiling import native
 from exactloo.numerics.floats import Floats
 from exactloo.numerics.remaindering import exact_numerators
 from exactloo.numerics.residues import Residues

@@ -8,8 +8,8 @@ from multiprocessing import get_context
 import pytest
 
 import exactloo as xl
-from exactloo.base import compiling
 from exactloo.engines import enumeration, rounds
+from exactloo.jit import compiling
 from exactloo.runtime import crews, shipping
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
@@ -69,7 +69,7 @@ def test_a_worker_compiles_a_rule_once_for_all_chunks_and_rounds(pool, as_native
     monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 4)
     problem = xl.Problem.from_weights([[10**20, 1], [1, 3]])  # Its denominators need several rounds.
     call, shares = law(xl.CountRule(vote), 9, problem=problem), []
-    kernels = "len(__import__('exactloo.base.compiling').base.compiling._kernels)"
+    kernels = "len(__import__('exactloo.jit.compiling').jit.compiling._kernels)"
     before = pool.submit(eval, kernels).result()
     found = call(executor=pool, progress=shares.append)
     assert (len(shares) > 8, pool.submit(eval, kernels).result()) == (True, before + 1)

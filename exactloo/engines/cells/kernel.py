@@ -3,7 +3,7 @@
 from typing import Any, Final, NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
+from exactloo.jit.compiling import compiled
 from exactloo.numerics.arithmetic import Mass, Masses
 
 _RUN: Final = 256

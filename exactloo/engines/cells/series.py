@@ -7,9 +7,9 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import native
 from exactloo.base.scratch import scratch
 from exactloo.engines.cells.kernel import Grid, Pairs, Singly, Window, gather, multiply
+from exactloo.jit.compiling import native
 from exactloo.numerics.arithmetic import Arithmetic, Masses
 from exactloo.numerics.floats import Floats
 from exactloo.numerics.residues import Residues

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
+from exactloo.jit.compiling import compiled
 from exactloo.numerics.arithmetic import Arithmetic, Masses
 from exactloo.numerics.lanes import load, store
 from exactloo.numerics.residues import LANES, Residues

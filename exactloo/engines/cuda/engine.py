@@ -3,12 +3,13 @@
 from typing import Final
 
 from exactloo.base.errors import ExactlooError
-from exactloo.base.foreign import NotCompiled
 from exactloo.base.text import size_text
 from exactloo.engines.counts import Counts
 from exactloo.engines.engine import WORD, Cost, Refusal
 from exactloo.engines.rounds import Round
+from exactloo.jit.user_functions import NotCompiled
 from exactloo.model.groups import LeaveOneOut
+from exactloo.model.learners.learner import NeedsPython
 from exactloo.model.request import Request
 
 _MOST_SCRATCH: Final = 8 * 2**10
@@ -26,10 +27,10 @@ class CudaCounts(Counts):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         fitting, (points, labels) = request.fitting, request.problem.shape
-        if fitting.training or fitting.squared:
-            raise Refusal("it cannot run this learner, which needs Python")
-        if fitting.most_tied != 1:
+        if fitting.most_tied != 1 and not fitting.squared:
             raise Refusal('it needs a deterministic learner, such as one with ties="first"')
+        if fitting.squared or not fitting.compilable:
+            raise Refusal("it cannot run this learner, which needs Python")
         if not (request.group is None or isinstance(request.group, LeaveOneOut)):
             raise Refusal("it gives only loo, train, true and their differences")
         scratch = 40 * len(request.cells) + 16 * (points * labels + self.candidates.shape[1])
@@ -45,19 +46,21 @@ class CudaCounts(Counts):
         cost = super().cost()
         return cost._replace(memory=cost.memory + min(self.key_count, cost.steps) * _KEY_BYTES)
 
-    def prepare(self) -> bool:
+    def prepare(self, seconds: float) -> int:
         from exactloo.engines.cuda.toolkit import check_gpu, device_rule
 
         check_gpu()
         if port_rule := self.request.fitting.port_rule:
             try:
+                super().prepare(seconds)
                 self.native_rule = port_rule(device_rule)
-            except NotCompiled as reason:
+            except (NotCompiled, NeedsPython) as failure:
+                reason = failure.reason if isinstance(failure, NeedsPython) else failure
                 raise ExactlooError(
                     f"{self.request.learner} cannot be compiled for the GPU ({reason}). Write the rule with "
                     'loops and numbers, making no arrays or lists, or use device="cpu"'
-                ) from reason
-        return False
+                ) from failure
+        return 0  # The time of a CPU says nothing about a GPU's.
 
     def round(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Round:
         from exactloo.engines.cuda.launches import Launches

@@ -11,7 +11,6 @@ import numpy as np
 from numba import cuda
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.engines.counts import Cells, advance
 from exactloo.engines.cuda.digits import FloatDigits, ResidueDigits
 from exactloo.engines.fitters import Fitter, Scoring
@@ -19,6 +18,7 @@ from exactloo.engines.keys import Steps
 from exactloo.engines.ledger import Ledger
 from exactloo.engines.tally import Full, home_of
 from exactloo.engines.visitors import LeavingOut
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Listed, Pointwise
 from exactloo.numerics.arithmetic import Mass
 from exactloo.numerics.floats import Floats

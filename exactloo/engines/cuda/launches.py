@@ -65,7 +65,6 @@ class Launches(Round):
         engine, request, digits = self.engine, self.engine.request, digits_of(self.arithmetic)
         pools, cells = engine.laid_out(0, self.arithmetic)
         cells = cells._replace(poisson=digits.rows(cells.poisson), scale=digits.rows(cells.scale))
-        assert engine.native_rule is not None
         scores = engine.scores
         fitter = Scoring.of(scores, by_point(scores)) if scores else Refitting(engine.native_rule)
         shape = Shape(

@@ -9,10 +9,10 @@ from typing import Any, Final
 import numpy as np
 from numba import config, types
 
-from exactloo.base.compiling import register_with
 from exactloo.base.errors import ExactlooError
-from exactloo.base.foreign import NotCompiled, reason_for
 from exactloo.base.optional import MissingPackage
+from exactloo.jit.compiling import register_with
+from exactloo.jit.user_functions import NotCompiled, reason_for
 
 SIMULATED: Final = bool(config.ENABLE_CUDASIM)
 
@@ -103,7 +103,7 @@ def device_rule(rule: Callable[..., Any], on_cpu: Callable[..., Any]) -> Any:
         return on_cpu
     from numba import cuda
 
-    inner = cuda.jit(device=True, forceinline=True)(getattr(rule, "py_func", rule))
+    inner = cuda.jit(device=True, forceinline=True)(rule)
     outer = cuda.jit(device=True, forceinline=True)(lambda counts, x: inner(counts, x))
     try:
         with _lock, _checking():

@@ -13,11 +13,11 @@ Folds of one kind have one polynomial, so most of the first half also serves as 
 from typing import NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.engines.folds.deals import Deals
 from exactloo.engines.folds.examining import Examiner
 from exactloo.engines.folds.picking import Picker
 from exactloo.engines.folds.products import Factors, Layout, Products, add_times
+from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.numerics.arithmetic import Mass, Masses
 
 

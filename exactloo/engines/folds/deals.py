@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.engines.folds.picking import Picker
 from exactloo.engines.folds.products import ONE, PRODUCTS
 from exactloo.engines.sampling import Pool
+from exactloo.jit.compiling import compiled
 from exactloo.model.estimators import Holdout, KFold, share_of
 from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
 

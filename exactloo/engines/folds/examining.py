@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.base.scratch import scratch
 from exactloo.engines.fitters import Fitter
 from exactloo.engines.ledger import Fit, Ledger
 from exactloo.engines.rounds import Desk
+from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.model.learners.learner import TOSS
 from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled
 from exactloo.model.problem import Cell
 
 

@@ -5,10 +5,10 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.base.scratch import scratch
 from exactloo.engines.folds.examining import Terms
 from exactloo.engines.folds.picking import Picker
+from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
 
 ONE: Final = 0

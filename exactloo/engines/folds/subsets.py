@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.counting import choose
 from exactloo.engines.folds.examining import Examiner
 from exactloo.engines.folds.picking import Picker
+from exactloo.jit.compiling import compiled
 from exactloo.numerics.arithmetic import Mass
 
 

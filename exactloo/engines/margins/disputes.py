@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple, Protocol
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, compiled_apart
 from exactloo.engines.coins import times_coin
 from exactloo.engines.ledger import Fit
 from exactloo.engines.margins.line import Line
 from exactloo.engines.visitors import Visitor
+from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.numerics.arithmetic import Mass, Masses
 
 

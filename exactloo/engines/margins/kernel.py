@@ -8,9 +8,9 @@ scores of a side move together, so one summary of each side serves the whole lin
 from typing import Any, Final, NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.engines.margins.disputes import Contest, Dispute
 from exactloo.engines.margins.line import Line
+from exactloo.jit.compiling import compiled
 
 NEVER: Final = 2**60
 """More than any score."""

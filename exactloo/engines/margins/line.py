@@ -6,8 +6,8 @@ Sets of sites are bit masks. The *front* is all sites but the last.
 from typing import NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled
 from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.counting import COUNTLESS, choose, power
 from exactloo.base.scratch import scratch
 from exactloo.engines.enumeration import Enumeration, Size
@@ -17,6 +16,7 @@ from exactloo.engines.sampling import Pool, pools_of
 from exactloo.engines.sequences.holding_out import holding_out
 from exactloo.engines.sequences.replacing import replacing
 from exactloo.engines.sizes import block_fits, coin_nanoseconds
+from exactloo.jit.compiling import compiled
 from exactloo.model.groups import Change
 from exactloo.model.learners.samples import Sample, on_sequences
 from exactloo.model.request import Request

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
 from exactloo.engines.ledger import Fit, Ledger
 from exactloo.engines.rounds import Desk
+from exactloo.jit.compiling import compiled
 from exactloo.model.estimators import Stratified, stratify
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.learners.learner import Rule

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.scratch import scratch
 from exactloo.engines.ledger import Fit, Ledger, Swap
 from exactloo.engines.rounds import Desk
 from exactloo.engines.sampling import Pool
+from exactloo.jit.compiling import compiled
 from exactloo.model.groups import Change
 from exactloo.model.learners.learner import Rule
 from exactloo.model.learners.samples import Sample, count_into

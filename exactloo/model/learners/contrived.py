@@ -50,7 +50,13 @@ class Contrived(Learner):
                 f"{counted(problem.shape[0], 'point')} and {problem.shape[1]} labels"
             )
         rule = _Remembering(self._labels, self.points)
-        return Fitting(rule, Pointwise(problem.shape), nanoseconds=2, training=_FIT_NANOSECONDS)
+        return Fitting(
+            rule,
+            Pointwise(problem.shape),
+            nanoseconds=2,
+            compilable=False,
+            training=lambda _: _FIT_NANOSECONDS,
+        )
 
 
 class _Remembering:

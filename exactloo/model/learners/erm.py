@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.hypotheses import Hypotheses, Table
 from exactloo.model.learners.learner import Fitting, Learner, Listed
 from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
@@ -61,6 +61,7 @@ class ERM(Learner):
             nanoseconds=4 + len(table) * (2 + table.shape[1]),
             most_tied=most_tied(self.ties, len(table)),
             scores=fewest_mistakes(len(table), lambda: table, self.ties),
+            uses_point_order=self._class.lies_on_a_line,
         )
 
 

@@ -10,11 +10,11 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array, Column
-from exactloo.base.compiling import compiled
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction, to_probability
 from exactloo.base.tables import listed
 from exactloo.base.text import counted, fraction_text
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.erm import count_correct
 from exactloo.model.learners.hypotheses import Hypotheses, Table
 from exactloo.model.learners.learner import TOSS, Chooser, Fitting, Learner, Listed, Scores
@@ -94,6 +94,7 @@ class Gibbs(Learner):
             nanoseconds=4 + len(table) * (5 + table.shape[1]),
             most_tied=None,
             scores=Scores(len(table), lambda: table, chooser, growth=math.log2((self.base or 1).denominator)),
+            uses_point_order=self._class.lies_on_a_line,
         )
 
     def _exactly(self, prior: list[int]) -> Chooser:

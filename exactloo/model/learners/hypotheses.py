@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -70,6 +71,16 @@ class Hypotheses:
                 "hypotheses give the index of a label, not its name"
             )
         return self.table.copy()
+
+    @cached_property
+    def lies_on_a_line(self) -> bool:
+        """Whether these are the thresholds or the intervals, which take the points to be ordered."""
+        size, points = self.shape
+        return (
+            bool(self.maker)
+            or (size == points + 1 and self == Hypotheses.thresholds(points))
+            or (size == points * (points + 1) // 2 + 1 and self == Hypotheses.intervals(points))
+        )
 
     def __str__(self) -> str:
         if len(self.content) <= 4 * 24:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled, renamed
-from exactloo.base.foreign import Foreign
+from exactloo.jit.compiling import compiled, renamed
+from exactloo.jit.user_functions import CompiledFunction
 from exactloo.model.learners.learner import TOSS, Rule
 from exactloo.model.learners.samples import Sample
 
@@ -23,9 +23,9 @@ def _as_counts(counts: Array, x: int) -> tuple[Any, ...]:
 
 
 @lru_cache(64)
-def inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
+def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
     """A record of a class of its own, so that kernels are compiled with this very function inside."""
-    function, arguments = foreign.function, _in_order if ordered else _as_counts
+    function, arguments = rule.function, _in_order if ordered else _as_counts
 
     class Labelling(NamedTuple):
         instructions: int
@@ -53,4 +53,4 @@ def inlined(foreign: Foreign, ordered: bool, labels: int) -> Rule:
                 raise ValueError("all weights are zero")
             return winner if possible == 1 else TOSS
 
-    return (renamed(Weighing) if foreign.writes else renamed(Labelling))(foreign.instructions)
+    return (renamed(Weighing) if rule.writes else renamed(Labelling))(rule.instructions)

@@ -6,13 +6,13 @@ each point, and the labels are the candidates. Where a learner tosses coins, it 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple, Protocol
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, warn
+from exactloo.jit.compiling import compiled
 from exactloo.model.problem import Problem
 
 TOSS: Final = -1
@@ -118,6 +118,17 @@ class Squared(Protocol):
         """About the length of a common denominator of all losses, on samples of up to m examples."""
 
 
+class Workload(NamedTuple):
+    """How much a job asks of a user's learner."""
+
+    training_sets: int
+    """Distinct ones."""
+    calls: int
+    """Of `Rule.fit`."""
+    compiled: bool
+    """Whether the job's kernel is to be compiled."""
+
+
 @dataclass(frozen=True)
 class Fitting:
     """A learner on one problem."""
@@ -133,18 +144,33 @@ class Fitting:
     """Whether the order of the sample may matter."""
     scores: Scores | None = None
     votes: Votes | None = None
-    compile_rule: Callable[[], Rule | None] | None = None
-    """For a user's rule, whose `rule` runs in Python: makes its compiled twin, or gives None."""
+    compilable: bool = True
+    """Whether compiled kernels can hold the rule."""
+    uses_point_order: bool = False
+    """Whether the learner takes the points to lie on a line, in the order of their indices."""
+    examine: Callable[[Iterable[Any], Workload, float], int] | None = None
+    """For a user's learner: tries the learner on some of these training sets for about so many seconds, and
+    returns the nanoseconds that its fits will take in all. It refuses a learner that is not well defined, and
+    raises `Restart` if the job must be set up in another way."""
+    compile_rule: Callable[[], Rule] | None = None
+    """For a user's rule, whose `rule` runs in Python: makes the rule that compiled kernels hold."""
     port_rule: Callable[[Callable[..., Any]], Rule] | None = None
-    """The same for another device, given what compiles for it from the user's function and its CPU twin.
-    It raises `NotCompiled` if it cannot."""
-    training: int = 0
-    """For a rule that only Python can run, and that remembers its fits: the nanoseconds that it takes the
-    first time that it meets a training set."""
+    """The same for another device, given a function that compiles for the device from the user's function and
+    its compiled form. It raises `NotCompiled` if it cannot."""
+    training: Callable[[int], int] | None = None
+    """For a rule that only Python can run, and that remembers its fits: the nanoseconds that the rule takes
+    when it first meets a training set of so many examples."""
     squared: Squared | None = None
     """If this is given, it stands in place of `rule` and `candidates`."""
-    ways_out: tuple[str, ...] = ()
-    """What the learner's user might change when a job is too large."""
+    if_symmetric: str = ""
+    """How the user of an `ordered` learner can say that the order of the sample does not matter."""
+
+    def native_rule(self) -> Rule:
+        """The rule for compiled kernels."""
+        return self.compile_rule() if self.compile_rule else self.rule
+
+    def training_nanoseconds(self, examples: int) -> int:
+        return self.training(examples) if self.training else 0
 
 
 class Learner(ABC):
@@ -162,14 +188,46 @@ class Learner(ABC):
         return {"kind": "custom", "name": repr(self)}
 
 
-class UnforeseenCoin(ExactlooError):
-    """A user's rule was taken to be deterministic, but has returned weights. The job should start again with
-    `learner`, which is the same rule, known to be randomised."""
+def warn_of_order(learner: Learner, problem: Problem) -> None:
+    """Tell the user that a learner's answer depends on an order of the points that nobody has stated."""
+    shown = ", ".join([*map(str, problem.points[:8]), *(["..."] if len(problem.points) > 8 else [])])
+    warn(
+        f"{learner!r} uses the order of the points, which were sorted as text: {shown}. State the order with "
+        "points= in Problem.from_data, or an ordered categorical column; in a file, number the values"
+    )
+
+
+class Restart(ExactlooError):
+    """Something has been learnt about a user's rule that changes how its job is run.
+
+    Whoever runs the job starts it again with `learner`, which is the same rule with that knowledge added.
+    """
 
     @property
     def learner(self) -> Learner:
         learner: Learner = self.args[0]
         return learner
 
+    def announce(self) -> None:
+        """Tell the user whatever they should know about the new start."""
+
+
+class UnforeseenCoin(Restart):
+    """The rule was taken to be deterministic, but has returned weights."""
+
     def __str__(self) -> str:
         return f"{self.learner} returns weights for some samples only; make it return them for all"
+
+
+class NeedsPython(Restart):
+    """The rule cannot be compiled, or its compiled form is another rule. Its name and the reason follow."""
+
+    @property
+    def reason(self) -> str:
+        return str(self.args[2])
+
+    def __str__(self) -> str:
+        return f"the rule {self.args[1]} runs as Python, which is far slower: {self.reason}"
+
+    def announce(self) -> None:
+        warn(str(self))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Fitting, Learner, Listed, Votes
 from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
 from exactloo.model.problem import Problem

@@ -6,10 +6,10 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.errors import TooLarge
 from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Fitting, Learner, Pointwise
 from exactloo.model.learners.ties import LAST, RANDOM, Ties, choose_highest, most_tied, tie_code
 from exactloo.model.learners.vectors import Coordinates, Vectors
@@ -64,6 +64,7 @@ class Neighbors(Learner):
             Pointwise(problem.shape),
             nanoseconds=labels * (1 + points // 8),
             most_tied=most_tied(self.ties, labels),
+            uses_point_order=self._positions is None and points > 2,
         )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Final, Literal, NamedTuple, TypeAlias
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.errors import unknown
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import TOSS, Scores
 
 Ties: TypeAlias = Literal["first", "last", "random"]

@@ -40,7 +40,7 @@ class Fits:
         fitting, cells = self.fitting, range(len(self.cells))
         count = power(len(cells), size) if fitting.ordered else compositions(size, len(cells))
         fit = fitting.candidates.shape[0] * (20_000 + int(fitting.nanoseconds * PYTHON_SLOWNESS))
-        each = work * (fit + fitting.training + 1000 * size)
+        each = work * (fit + fitting.training_nanoseconds(size) + 1000 * size)
         free = _FREE_NANOSECONDS // each
         job, memory = f"the fits on every sample of {count_text(size)}", 100 * size
         self.account.charge(job, 0 if free else count * each, memory)

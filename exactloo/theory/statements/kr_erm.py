@@ -8,9 +8,9 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.compiling import compiled
 from exactloo.base.counting import compositions
 from exactloo.base.text import fraction_text
+from exactloo.jit.compiling import compiled
 from exactloo.model.learners.erm import count_correct
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import Fitting, Learner, Listed
@@ -40,7 +40,7 @@ class _Furthest(Learner):
             _FurthestRule(table, np.array(right, np.int64 if narrow else object), problem.total),
             Listed(table),
             nanoseconds=4 + len(table) * (3 + table.shape[1]),
-            training=int(few or not narrow),  # Python is quicker than compiling, and cannot overflow.
+            compilable=narrow and not few,  # Python is quicker than compiling, and cannot overflow.
         )
 
 

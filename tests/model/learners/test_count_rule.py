@@ -33,7 +33,7 @@ def test_plain_compiled_and_allocating_rules(rule, as_native):
     )
 
 
-def test_a_rule_that_numba_cannot_compile_runs_with_a_warning():
+def test_a_rule_that_numba_cannot_compile_runs_with_a_warning(as_native):
     with pytest.warns(xl.ExactlooWarning, match="in_python runs as Python"):
         assert xl.distribution(PROBLEM, xl.CountRule(in_python), 6) == xl.distribution(
             PROBLEM, xl.Histogram(), 6
@@ -76,7 +76,7 @@ def test_so_is_one_inside_a_kernel(rule, message):
         xl.distribution(PROBLEM, xl.CountRule(rule), 90, exact=False)
 
 
-def test_a_rule_cannot_change_the_counts():
+def test_a_rule_cannot_change_the_counts(as_native):
     def meddles(counts, x):
         counts[0, 0] = 0
         return 0

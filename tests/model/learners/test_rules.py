@@ -30,7 +30,7 @@ def test_compiled(kind, rule, as_native):
 
 
 @pytest.mark.parametrize("exact", [True, False])
-def test_weights_on_a_few_samples_only(exact):
+def test_weights_on_a_few_samples_only(exact, as_native):
     def sometimes(counts, x):
         return [1, 2] if counts[x, 0] == 3 else 0
 
@@ -53,7 +53,7 @@ def test_a_rule_may_be_compiled_already(as_python):
     agrees(xl.SequenceRule, numba.njit(latest))
 
 
-def test_the_warning_points_at_the_call():
+def test_the_warning_points_at_the_call(as_native):
     with pytest.warns(xl.ExactlooWarning, match="runs as Python") as caught:
         xl.distribution(PROBLEM, xl.SequenceRule(lambda xs, ys, x: len(ys.tolist()) % 2), 2)
     assert [warning.filename for warning in caught] == [__file__]

@@ -79,7 +79,7 @@ def test_one_label_or_no_rows_need_no_estimator():
 
 def test_too_few_rows():
     with pytest.raises(
-        xl.ExactlooError, match=r"n_neighbors.*xs=\[0, 0\], ys=.*more than 2 rows, use a larger m"
+        xl.ExactlooError, match=r"n_neighbors.*xs=\[0, 0\], ys=.*more than 2 rows, so use a larger m"
     ):
         xl.distribution(PROBLEM, xl.Sklearn(KNeighborsClassifier(5)), 3)
 

@@ -77,8 +77,9 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
     from numba.core.registry import cpu_target
     from numba.extending import overload_method
 
-    from exactloo.base.forward import forward
-    from exactloo.base.parts import KERNEL_OPTIONS
+    from exactloo.jit.cache import keep_on_disk
+    from exactloo.jit.forward import forward
+    from exactloo.jit.parts import KERNEL_OPTIONS
 
     if numba.config.DISABLE_JIT:
         raise ExactlooError(
@@ -91,12 +92,10 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
     variant = FunctionType(kernel.__code__, kernel.__globals__)
     described = repr(_kind(arguments))
     variant.__qualname__ = f"{kernel.__name__}_{_digest(_sources() + described.encode())}"
+    dispatcher = numba.njit(nogil=True, **KERNEL_OPTIONS)(variant)
     # A class made at run time, around a user's rule, means nothing to another process.
-    storable = "<locals>" not in described
-    try:
-        dispatcher = numba.njit(nogil=True, cache=storable, **KERNEL_OPTIONS)(variant)
-    except RuntimeError:  # No folder for the cache can be written to.
-        dispatcher = numba.njit(nogil=True, **KERNEL_OPTIONS)(variant)
+    if "<locals>" not in described:
+        keep_on_disk(dispatcher)
     entry: Callable[..., Any] = dispatcher.compile(signature)
     return entry
 
@@ -116,7 +115,7 @@ def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
 def _register_waiting() -> None:
     from numba.extending import register_jitable
 
-    from exactloo.base.parts import part_options
+    from exactloo.jit.parts import part_options
 
     while _waiting:
         function, inline = _waiting.pop()

@@ -1,0 +1,210 @@
+"""The checks that keep a result true to the rule that the user wrote.
+
+The Python function is the definition. Two things could silently replace it with another learner. A rule that
+draws random numbers is no function at all, so questions are asked more than once. And Numba's arithmetic is
+not Python's (`2 ** -1` is 0, `0 / 0` raises, ties sort in another order), so the compiled form must first
+give Python's answers on training sets like the job's.
+"""
+
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from typing import Any, Final, TypeAlias
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError
+from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_form, python_form
+from exactloo.jit.user_globals import can_draw_random_numbers
+from exactloo.model.learners.inlining import inlined
+from exactloo.model.learners.learner import TOSS, NeedsPython, Rule, UnforeseenCoin, Workload, warn_of_order
+from exactloo.model.learners.rule_forms import Answer, Fault, Question, RuleForms, are_equal, deed_of, quietly
+from exactloo.model.learners.samples import Sample
+from exactloo.model.problem import Problem
+
+Answered: TypeAlias = list[tuple[Question, Answer]]
+
+_FEWEST_QUESTIONS: Final = 100
+_FEWEST_SECONDS: Final = 0.01
+"""However little time the trials are allowed, they go on until one of these two is reached."""
+
+_MOST_TRIAL_SETS: Final = 1024
+_MOST_POINTS: Final = 8
+"""At how many points each trial set is asked about."""
+
+_SPOT_CHECK: Final = 16
+"""While a job runs as Python, one question in so many is asked twice."""
+
+_CALL_NANOSECONDS: Final = 3000
+"""More than Python spends in calling machine code. A compiled rule is timed only for what it takes beyond."""
+
+_WORTH_COMPILING: Final = 10**9
+"""Nanoseconds. A kernel that runs as Python calls the compiled rule if the Python rule would take longer."""
+
+
+class CheckedRule:
+    """A `CountRule` or `SequenceRule` on one problem, as the `Rule` of kernels that run as Python."""
+
+    def __init__(self, learner: Any, problem: Problem, exact: bool) -> None:
+        self.learner, self.problem, self.exact = learner, problem, exact
+        self.forms = RuleForms(learner.rule, problem, learner._ordered)
+        self.tosses: bool = learner._tosses or self.forms.returns_weights()
+        self.repeats = 16 if can_draw_random_numbers(learner.rule) else 0
+        """How often every question is asked again."""
+        self.calls_machine_code = False
+        self.questions = 0
+        # Neighbouring samples share their leave-one-out training sets.
+        self.answer = lru_cache(2**26 // (400 + 8 * problem.shape[0] * problem.shape[1]))(self._answer)
+
+    def fit(self, sample: Any, block: int, weights: Array) -> int:
+        answer = self.answer(self.forms.content(sample), int(block))
+        if isinstance(answer, int):
+            return answer
+        weights[:] = answer
+        return TOSS
+
+    def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
+        """See `Fitting.examine`."""
+        with quietly():
+            answered, nanoseconds = self._python_trials(trials, seconds)
+            uses_a_guess = self.problem._order_guessed and self._uses_order(answered)
+        if uses_a_guess:
+            warn_of_order(self.learner, self.problem)
+        if workload.compiled:
+            return workload.calls * self._compiled_trials(answered)
+        calls = min(workload.calls, workload.training_sets * len(self.problem.points))
+        if calls * nanoseconds > _WORTH_COMPILING and not (self.tosses or self.learner._interpreted):
+            nanoseconds, self.calls_machine_code = self._compiled_trials(answered), True
+        return calls * nanoseconds
+
+    def compiled(self) -> Rule:
+        """The rule for compiled kernels. `examine` has compared it with Python, here or on the client."""
+        return inlined(self._compile(), self.forms.ordered, self.forms.labels)
+
+    def ported(self, compiler: Callable[..., Any]) -> Rule:
+        """See `Fitting.port_rule`."""
+        on_cpu = self._compile()
+        if on_cpu.writes:
+            raise NotCompiled("it returns a list, and not a label")
+        ported = CompiledFunction(compiler(python_form(self.learner.rule), on_cpu.function), writes=False)
+        return inlined(ported, self.forms.ordered, self.forms.labels)
+
+    def _answer(self, content: bytes, x: int) -> int | list[int] | list[float]:
+        forms = self.forms
+        question = Question(forms.unpacked(content), x)
+        if self.calls_machine_code and isinstance(label := forms.compiled_answer(question), int):
+            return label
+        answer = forms.python_answer(question)
+        self.questions += 1
+        self._ask_again(question, answer, self.repeats or int(self.questions % _SPOT_CHECK == 0))
+        if isinstance(answer, Fault):
+            advice = (
+                f"; it must return the index of a label, 0..{forms.labels - 1}, or {forms.labels} weights, "
+                "one for each label, that are whole, not negative and not all zero"
+            )
+            fault = f"the rule {self.learner._name} {answer.deed} for {question}"
+            raise ExactlooError(fault + ("" if answer.error else advice)) from answer.error
+        if isinstance(answer, list) and not self.tosses:
+            raise UnforeseenCoin(replace(self.learner, _tosses=True))
+        if forms.machine_code:  # The compiled form has failed, and Python is looking for the training set.
+            self._check_agreement(question, answer, forms.compiled_answer(question))
+        if isinstance(answer, int) or self.exact:
+            return answer
+        return [weight / max(answer) for weight in answer]
+
+    # Is the rule a function of its arguments?
+
+    def _python_trials(self, trials: Iterable[Any], seconds: float) -> tuple[Answered, int]:
+        """Python's answers to as many questions as there is time for, and the nanoseconds of one call."""
+        answered: Answered = []
+        starts, times = [], []
+        for question in self._questions(trials):
+            starts.append(time.perf_counter())
+            answered.append((question, self.forms.python_answer(question)))
+            times.append(time.perf_counter() - starts[-1])
+            allowed = seconds if len(answered) >= _FEWEST_QUESTIONS else max(seconds, _FEWEST_SECONDS)
+            if len(answered) > 1 and time.perf_counter() > starts[0] + allowed:
+                break
+            self._ask_again(*answered[-1], self.repeats or 1)
+        self._ask_again(*answered[0], 1)  # A rule that keeps a state may have changed since.
+        # The longest call may have loaded a library, or been interrupted.
+        return answered, int(1e9 * (sum(times) - max(times)) / max(len(times) - 1, 1))
+
+    def _questions(self, trials: Iterable[Any]) -> Iterator[Question]:
+        """Each about a point that has examples. The empty training set comes after the first few."""
+        points = [x for x, row in enumerate(self.problem.weights) if any(row)]
+        chooser, seen = random.Random(0), set()
+        for index, training_set in enumerate(islice(trials, _MOST_TRIAL_SETS)):
+            if (content := self.forms.content(training_set)) not in seen:
+                seen.add(content)
+                arrays, xs = (
+                    self.forms.unpacked(content),
+                    chooser.sample(points, min(len(points), _MOST_POINTS)),
+                )
+                yield from (Question(arrays, x) for x in xs)
+            elif index > 32 + 4 * len(seen):  # A small job has no more training sets.
+                return
+            if index == 3:
+                yield from (Question(self.forms.empty, x) for x in points[:_MOST_POINTS])
+
+    def _ask_again(self, question: Question, answer: Answer, times: int) -> None:
+        for _ in range(times):
+            if not are_equal(again := self.forms.python_answer(question), answer):
+                raise ExactlooError(
+                    f"the rule {self.learner._name} {deed_of(answer)} and then {deed_of(again)} for "
+                    f"{question}, but it must depend on its arguments alone. In place of drawing random "
+                    f"numbers, return weights, one for each label, such as {[1] * self.forms.labels} for a "
+                    "tie"
+                )
+
+    def _uses_order(self, answered: Answered) -> bool:
+        """Whether numbering the points in another order changes one of the first answers."""
+        generator, forms = np.random.default_rng(0), self.forms
+        for (arrays, x), answer in answered[:_FEWEST_QUESTIONS]:
+            new = generator.permutation(len(self.problem.points))
+            moved = Sample(new[arrays[0]], arrays[1]) if forms.ordered else arrays[0][np.argsort(new)]
+            if not are_equal(forms.python_answer(Question(forms.arguments(moved), int(new[x]))), answer):
+                return True
+        return False
+
+    # Is the compiled form the same rule?
+
+    def _compile(self) -> CompiledFunction:
+        forms = self.forms
+        try:
+            forms.machine_code = forms.machine_code or compiled_form(self.learner.rule, *forms.example, 0)
+        except NotCompiled as reason:
+            raise self._needing_python(str(reason)) from None
+        if forms.machine_code.writes and not self.tosses:  # It has failed where `returns_weights` looked.
+            raise UnforeseenCoin(replace(self.learner, _tosses=True))
+        return forms.machine_code
+
+    def _compiled_trials(self, answered: Answered) -> int:
+        """Raise `NeedsPython` unless the compiled form agrees.
+
+        Returns the nanoseconds of one of its calls.
+        """
+        self._compile()
+        times = []
+        for question, answer in answered:
+            start = time.perf_counter()
+            compiled = self.forms.compiled_answer(question)
+            times.append(time.perf_counter() - start)
+            # Few jobs fit an empty training set. In one that does, a fault is found when the kernel raises.
+            if question.arrays is not self.forms.empty or not isinstance(compiled, Fault):
+                self._check_agreement(question, answer, compiled)
+        overhead = _CALL_NANOSECONDS * (1 + self.tosses * self.forms.labels)
+        return max(int(1e9 * float(np.quantile(times, 0.25))) - overhead, 0)
+
+    def _check_agreement(self, question: Question, answer: Answer, compiled: Answer) -> None:
+        if not are_equal(answer, compiled, as_floats=True):
+            raise self._needing_python(
+                f"for {question} it {deed_of(answer)} as Python, but {deed_of(compiled)} when compiled"
+            )
+
+    def _needing_python(self, reason: str) -> NeedsPython:
+        return NeedsPython(replace(self.learner, _interpreted=True), self.learner._name, reason)

@@ -1,0 +1,246 @@
+"""Fitting a scikit-learn estimator on each training set once, and checking that this tells all about it.
+
+One list of predictions can stand for a training set only if the estimator fits the same way twice, predicts a
+row the same in any batch, and, where the user says so, ignores the order of its rows. Every fit is checked
+for the place of a row in the batch, which costs nothing. The rest is checked on the first fits and on a share
+of the others.
+"""
+
+import random
+import time
+import warnings
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from functools import cached_property
+from itertools import islice
+from typing import Any, Final, NoReturn, TypeAlias
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError
+from exactloo.model.learners.estimator_inputs import Inputs, NotALabel, settings
+from exactloo.model.learners.learner import Workload
+
+Predictions: TypeAlias = list[int | None]
+"""The index of the label at each point, or None where the estimator raises."""
+
+_EXTRA_ROWS: Final = 24
+"""How many rows of a batch repeat a point in another place."""
+
+_MOST_ALONE: Final = 8
+"""How many points a check predicts one at a time."""
+
+_TIMED_FITS: Final = 3
+
+
+class EstimatorRule:
+    """A `Rule` that remembers each training set's predictions at all points.
+
+    A training set is `rows`: the points `rows[0]` with the labels `rows[1]`. A point that cannot be
+    predicted, such as an unseen category, is an error only if a fold asks about it.
+    """
+
+    def __init__(
+        self, estimator: Any, inputs: Callable[[], Inputs], shape: tuple[int, int], symmetric: bool
+    ) -> None:
+        self.estimator, self._inputs, self.symmetric = estimator, inputs, symmetric
+        self.name, self.points, self.labels = type(estimator).__name__, np.arange(shape[0]), shape[1]
+        self.batch = np.concatenate([self.points, np.resize(self.points[::-1], _EXTRA_ROWS)])
+        self.known: dict[bytes, Predictions] = {}
+        self.refusal = ""
+        self.seconds: list[float] = []
+        """Of the first fits."""
+        # The first few fits are checked, and then one in `period`. More are, if the estimator has no seed.
+        self.unchecked, self.period = (32, 8) if None in settings(estimator, "random_state") else (8, 16)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """Finding them takes a fit, so a plan does without."""
+        return self._inputs()
+
+    def fit(self, sample: Any, block: int, weights: Array) -> int:
+        label = self._remembered(sample)[block]
+        if label is None:
+            self._fail(self._rows(sample), int(block))
+        return label
+
+    def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
+        """See `Fitting.examine`.
+
+        A job starts with odd training sets, so its first checks are spent on these.
+        """
+        deadline = time.perf_counter() + seconds
+        for sample in islice(trials, 32):
+            if len(self.seconds) >= _TIMED_FITS or (len(self.seconds) > 1 and time.perf_counter() > deadline):
+                break
+            self._remembered(sample)
+        # The quickest is taken, since the first fit loads libraries.
+        return int(1e9 * min(self.seconds, default=0)) * max(workload.training_sets - len(self.known), 0)
+
+    def _remembered(self, sample: Any) -> Predictions:
+        if self.refusal:
+            raise ExactlooError(self.refusal)
+        key = sample.tobytes() if self.symmetric else sample.xs.tobytes() + sample.ys.tobytes()
+        if key not in self.known:
+            self.known[key] = self._checked(self._rows(sample), zlib.crc32(key))
+        return self.known[key]
+
+    def _rows(self, sample: Any) -> Array:
+        if self.symmetric:
+            sample = np.divmod(np.repeat(np.arange(sample.size), sample.ravel()), self.labels)
+        return np.stack(sample)
+
+    def _checked(self, rows: Array, seed: int) -> Predictions:
+        if not rows.size:
+            return [0] * len(self.points)
+        one_label = rows[1].min() == rows[1].max()
+        thorough = not seed % self.period or (self.unchecked > 0 and not one_label)
+        self.unchecked -= thorough and not one_label
+        # Were warnings errors, one about a single label would decide the result.
+        with warnings.catch_warnings(action="ignore") if one_label else nullcontext():
+            predicted = self._predictions(rows, thorough)
+            orders = [rows[:, ::-1], rows[:, random.Random(seed).sample(range(rows.shape[1]), rows.shape[1])]]
+            for other in (orders if self.symmetric else [rows]) if thorough else ():
+                if (again := self._predictions(other)) != predicted:
+                    self._refuse_difference(rows, predicted, other, again)
+        return (
+            [int(rows[1, 0]) if label is None else label for label in predicted] if one_label else predicted
+        )
+
+    def _predictions(self, rows: Array, thorough: bool = False) -> Predictions:
+        inputs, start = self.inputs, time.perf_counter()
+        try:
+            model = inputs.fitted(self.estimator, *rows)
+        except Exception:
+            return [None] * len(self.points)
+        try:
+            batch = inputs.predicted(model, self.batch)
+        except Exception:
+            return self._point_by_point(model, rows)
+        if len(self.seconds) < _TIMED_FITS and rows[1].min() < rows[1].max():
+            self.seconds.append(time.perf_counter() - start)
+        self._check_batch(model, rows, self.batch, batch, thorough)
+        return list(batch[: len(self.points)])
+
+    def _point_by_point(self, model: Any, rows: Array) -> Predictions:
+        """For a model that raises at some points. The others must still agree with a batch of them."""
+        predicted = [self._alone(model, x) for x in self.points.tolist()]
+        with suppress(_Raised):
+            if xs := [x for x, label in enumerate(predicted) if label is not None]:
+                batch = np.array(xs * 2)
+                self._check_batch(model, rows, batch, self._together(model, batch), thorough=True)
+        return predicted
+
+    def _together(self, model: Any, xs: Array) -> list[int]:
+        try:
+            return self.inputs.predicted(model, xs)
+        except Exception as error:
+            raise _Raised from error
+
+    def _alone(self, model: Any, x: int) -> int | None:
+        with suppress(_Raised):
+            return self._together(model, np.array([x]))[0]
+        return None
+
+    # Estimators that one list of predictions cannot stand for.
+
+    def _check_batch(self, model: Any, rows: Array, xs: Array, batch: list[int], thorough: bool) -> None:
+        """Refuse a model that gives one point two labels: within this batch, or if `thorough`, alone."""
+        first = dict(zip(xs.tolist()[::-1], batch[::-1], strict=True))
+        alone = [(x, self._alone(model, x)) for x in islice(first, _MOST_ALONE if thorough else 0)]
+        for x, label in [*zip(xs.tolist(), batch, strict=True), *alone]:
+            if label != first[x]:
+                self._check_repeats(rows, xs, batch)
+                self._refuse(
+                    f"what {self.name} predicts for a row depends on the batch that the row is in: after a "
+                    f"fit on {self._text(rows)}, point {x} gets {self._names([first[x]])[0]!r} in one place "
+                    f"and {self._names([label])[0]!r} in another. Its error on a fold is then not a "
+                    "function of the training set, so use an estimator that predicts each row by itself"
+                )
+
+    def _check_repeats(self, rows: Array, xs: Array, predicted: list[int]) -> None:
+        """Refuse an estimator whose fits differ by chance, which could be taken for another fault."""
+        for _ in range(8):
+            with suppress(_Raised):
+                again = self._together(self.inputs.fitted(self.estimator, *rows), xs)
+                if again != predicted:
+                    self._refuse_chance(rows, predicted, again)
+
+    def _refuse_difference(
+        self, rows: Array, predicted: Predictions, other: Array, again: Predictions
+    ) -> None:
+        """Two fits on the same examples differ: by chance, or by their order."""
+        for sample, first in [(rows, predicted), (other, again)] * 8:
+            if (second := again if other is rows else self._predictions(sample)) != first:
+                self._refuse_chance(sample, first, second)
+        self._refuse(
+            f"symmetric=True is wrong for {self.name}: it predicts {self._names(predicted)} at the points "
+            f"after a fit on {self._text(rows)}, but {self._names(again)} after the same rows in the order "
+            f"{self._text(other)}. Leave symmetric out"
+        )
+
+    def _refuse_chance(
+        self, rows: Array, first: Iterable[int | None], second: Iterable[int | None]
+    ) -> NoReturn:
+        self._refuse(
+            f"two fits of {self.name} on {self._text(rows)} differ: they predict {self._names(first)} and "
+            f"{self._names(second)}. Give it a fixed random_state"
+        )
+
+    def _refuse(self, reason: str) -> NoReturn:
+        """For good: some of the remembered predictions may be wrong."""
+        self.refusal = reason
+        raise ExactlooError(reason)
+
+    # Estimators that raise.
+
+    def _fail(self, rows: Array, x: int) -> NoReturn:
+        """Raise the estimator's own error for this training set and point, with any advice that helps."""
+        error = self._error(rows, x)
+        if error is None:
+            self._refuse(
+                f"{self.name} failed on {self._text(rows)} once, but not again; give it a random_state"
+            )
+        deed = str(error) if isinstance(error, NotALabel) else f"raised {error!r}"
+        raise ExactlooError(
+            f"{self.name} {deed} for the training set {self._text(rows)}{self._advice(rows, x)}"
+        ) from error
+
+    def _advice(self, rows: Array, x: int) -> str:
+        """Found by trying larger training sets.
+
+        Any sample can have few examples of a label, whatever its size.
+        """
+        commonest = rows[:, [np.argmax(rows[1] == np.bincount(rows[1]).argmax())]]
+        with warnings.catch_warnings(action="ignore"):
+            if not self._error(np.hstack([rows, np.repeat(commonest, 200, axis=1)]), x):
+                return f"; it needs more than {rows.shape[1]} rows, so use a larger m"
+            if not self._error(np.tile(rows, 20), x):
+                return "; it needs more rows of each label, so give class_sizes that are large enough"
+            if x not in rows[0] and not self._error(np.hstack([rows, [[x], [rows[1, 0]]]]), x):
+                return (
+                    f"; it cannot predict point {x}, which this training set lacks. Tell it all the "
+                    "categories "
+                    "beforehand, with a parameter such as categories, min_categories or handle_unknown"
+                )
+        return ""
+
+    def _error(self, rows: Array, x: int) -> Exception | None:
+        try:
+            self.inputs.predicted(self.inputs.fitted(self.estimator, *rows), np.array([x]))
+        except Exception as error:
+            return error
+        return None
+
+    def _names(self, labels: Iterable[int | None]) -> list[Any]:
+        names = self.inputs.labels.tolist()
+        return ["an error" if label is None else names[label] for label in labels]
+
+    def _text(self, rows: Array) -> str:
+        return f"xs={rows[0].tolist()}, ys={self._names(rows[1].tolist())}"
+
+
+class _Raised(Exception):
+    """The estimator has raised, which is not one of our refusals."""

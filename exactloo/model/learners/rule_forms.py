@@ -1,0 +1,149 @@
+"""Calling a user's rule, as Python or as machine code, and reading what it returns."""
+
+import reprlib
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.jit.user_functions import CompiledFunction, python_form
+from exactloo.model.learners.samples import Sample, count_into
+from exactloo.model.problem import Problem, cells_of
+
+
+class Question(NamedTuple):
+    """The arguments of one call: the training set as read-only arrays, and a point."""
+
+    arrays: tuple[Array, ...]
+    x: int
+
+    def __str__(self) -> str:
+        named = zip(("counts",) if len(self.arrays) == 1 else ("xs", "ys"), self.arrays, strict=True)
+        return ", ".join([*(f"{name}={array.tolist()}" for name, array in named), f"x={self.x}"])
+
+
+class Fault(NamedTuple):
+    """A call that raised, or that returned neither a label nor weights."""
+
+    deed: str
+    error: Exception | None = None
+
+
+Answer: TypeAlias = int | list[int] | Fault
+"""A label, a weight for each label, or what went wrong."""
+
+
+class RuleForms:
+    """One rule on one problem.
+
+    A training set comes as kernels hold it: as counts, or a `Sample` if `ordered`.
+    """
+
+    def __init__(self, rule: Callable[..., Any], problem: Problem, ordered: bool) -> None:
+        self.ordered, self.labels = ordered, len(problem.labels)
+        # NumPy's 0 / 0 is a NaN that a rule may count on. An integer that overflows still gives a warning.
+        self.function = np.errstate(divide="ignore", invalid="ignore")(python_form(rule))
+        self.machine_code: CompiledFunction | None = None
+        each_once = Sample(*np.array([cell[:2] for cell in cells_of(problem)], np.int64).T.copy())
+        counts = np.zeros(problem.shape, np.int64)
+        self.empty = self.arguments(Sample(each_once.xs[:0], each_once.ys[:0]) if ordered else counts)
+        count_into(counts, each_once, 1)
+        self.example = self.arguments(each_once if ordered else counts)
+        """The training set with each example once."""
+
+    def content(self, training_set: Any) -> bytes:
+        """The training set as a key."""
+        if self.ordered:
+            return bytes(training_set.xs.tobytes() + training_set.ys.tobytes())
+        return bytes(training_set.tobytes())
+
+    def unpacked(self, content: bytes) -> tuple[Array, ...]:
+        """A key as the rule's arguments."""
+        numbers = np.frombuffer(content, np.int64)
+        if self.ordered:
+            return tuple(numbers.reshape(2, len(numbers) // 2))
+        return (numbers.reshape(-1, self.labels),)
+
+    def arguments(self, training_set: Any) -> tuple[Array, ...]:
+        return self.unpacked(self.content(training_set))
+
+    def returns_weights(self) -> bool:
+        """Judged by two training sets.
+
+        A fault matters only if the job meets that set, and is reported then.
+        """
+        for arrays in self.empty, self.example:
+            with suppress(Exception), quietly():
+                if _is_list(self.function(*arrays, 0)):
+                    return True
+        return False
+
+    def python_answer(self, question: Question) -> Answer:
+        try:
+            return self._read(self.function(*question.arrays, question.x))
+        except Exception as error:
+            return Fault(f"raised {error!r}", error)
+
+    def compiled_answer(self, question: Question) -> Answer:
+        assert self.machine_code
+        function = self.machine_code.function
+        try:
+            if not self.machine_code.writes:
+                return self._read(function(*question.arrays, question.x))
+            function(weights := np.empty(self.labels), *question.arrays, question.x)
+        except Exception as error:
+            return Fault(f"raised {error!r}", error)
+        return self._read(weights.tolist())
+
+    def _read(self, returned: Any) -> Answer:
+        if not _is_list(returned):
+            if _is_whole(returned) and 0 <= returned < self.labels:
+                return int(returned)
+        elif len(returned) == self.labels and _are_weights(returned):
+            return list(map(int, returned))
+        shown = returned.tolist() if isinstance(returned, np.ndarray | np.generic) else returned
+        return Fault(f"returned {reprlib.repr(shown)}")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For trying a rule on training sets that its job may never meet, and so should not warn about."""
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def are_equal(one: Answer, other: Answer, as_floats: bool = False) -> bool:
+    """Any two faults are equal.
+
+    Compiled kernels hold weights `as_floats`, whose last bits may then differ.
+    """
+    if isinstance(one, Fault) or isinstance(other, Fault):
+        return type(one) is type(other)
+    if as_floats and isinstance(one, list) and isinstance(other, list):
+        return all(abs(mine - theirs) <= mine >> 50 for mine, theirs in zip(one, other, strict=True))
+    return one == other
+
+
+def deed_of(answer: Answer) -> str:
+    """What the rule did, as words to follow its name."""
+    return answer.deed if isinstance(answer, Fault) else f"returned {reprlib.repr(answer)}"
+
+
+def _is_list(returned: object) -> bool:
+    return isinstance(returned, list | tuple) or (isinstance(returned, np.ndarray) and returned.ndim == 1)
+
+
+def _are_weights(numbers: Any) -> bool:
+    return all(_is_whole(number) and number >= 0 for number in numbers) and any(numbers)
+
+
+def _is_whole(number: Any) -> bool:
+    if isinstance(number, int | np.integer | np.bool_):
+        return True
+    if isinstance(number, Fraction):
+        return number.denominator == 1
+    return isinstance(number, float | np.floating) and float(number).is_integer()

@@ -1,0 +1,89 @@
+"""Training sets on which to try a user's learner before its job starts.
+
+They are sets that the job itself could fit, of its sizes and from its cells. Typical sets alone would miss
+most faults, which show at ties and at empty points, so four kinds take turns:
+
+0. a draw from the problem;
+1. equally many examples of each label at every point, with some points empty;
+2. the same few counts in many cells, so that points tie with each other;
+3. a draw from a random, lopsided distribution.
+"""
+
+from collections.abc import Iterator
+from itertools import count, cycle
+from typing import Any, Final
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.base.counting import seconds_of
+from exactloo.model.learners.samples import Sample
+from exactloo.model.request import Request
+
+TRIAL_SECONDS: Final = 0.04
+"""What one call spends on trials, in all of its jobs together."""
+
+_LEAST_SECONDS: Final = 0.001
+_KINDS: Final = 4
+
+
+def trial_seconds(allowed: float, job_nanoseconds: int, compiled: bool) -> float:
+    """How long to try a job's learner.
+
+    A job that runs as Python checks as it goes, so a short one needs less.
+    """
+    return max(allowed if compiled else min(allowed, seconds_of(job_nanoseconds) / 8), _LEAST_SECONDS)
+
+
+def trial_sets(request: Request) -> Iterator[Any]:
+    """Training sets without end, the same in every run, in the form that the learner's `Rule.fit` takes."""
+    generator, cells = np.random.default_rng(0), request.cells
+    xs, ys = (np.array(part, np.int64) for part in list(zip(*cells, strict=True))[:2])
+    chances = np.array([cell.weight / request.problem.total for cell in cells])
+    batch = max(1, min(32, 2**16 // len(cells)))
+    sizes = cycle(sorted(request.training_sizes))
+    for start in count(0, batch):
+        kinds, size = (start + np.arange(batch)) % _KINDS, next(sizes)
+        patterns = generator.integers(0, 3, (batch, len(cells)))
+        patterns[kinds == 1] = generator.integers(0, 3, (batch, xs.max() + 1))[kinds == 1][:, xs]
+        patterns[(kinds == 0) | (kinds == 3)] = 0
+        # Small shapes put the examples that a pattern leaves over into few cells, which spares its other
+        # ties.
+        shares = generator.gamma(np.where(kinds == 3, 0.4, 0.05)[:, None], size=patterns.shape)
+        shares[kinds == 0] = chances
+        drawn = np.zeros_like(patterns)
+        for members, totals in _strata(request, ys, size, batch, generator):
+            drawn[:, members] = _counts(patterns[:, members], shares[:, members], totals, generator)
+        for row in drawn:
+            if request.fitting.ordered:
+                order = generator.permutation(np.repeat(np.arange(len(cells)), row))
+                yield Sample(xs[order], ys[order])
+            else:
+                counts = np.zeros(request.problem.shape, np.int64)
+                counts[xs, ys] = row
+                yield counts
+
+
+def _strata(
+    request: Request, ys: Array, size: int, batch: int, generator: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """The cells that are drawn from together, and how many examples each set of the batch takes from them."""
+    if not request.class_sizes or not request.m:
+        yield np.ones(len(ys), bool), np.full(batch, size)
+        return
+    if request.m < 10**9:  # NumPy's limit for this distribution.
+        left_out = generator.multivariate_hypergeometric(request.class_sizes, request.m - size, batch)
+    else:
+        left_out = np.tile([n * (request.m - size) // request.m for n in request.class_sizes], (batch, 1))
+    for y, class_size in enumerate(request.class_sizes):
+        if class_size:
+            yield ys == y, class_size - left_out[:, y]
+
+
+def _counts(patterns: Array, shares: Array, totals: Array, generator: np.random.Generator) -> Array:
+    """Each row is its pattern, once or as often as fits in its total, and then a draw from its shares."""
+    repeats = totals // np.maximum(patterns.sum(axis=1), 1)
+    repeats = np.where(generator.random(len(totals)) < 0.5, repeats, np.minimum(repeats, 1))
+    counts, shares = patterns * repeats[:, None], shares + 1e-300
+    rest = generator.multinomial(totals - counts.sum(axis=1), shares / shares.sum(axis=1, keepdims=True))
+    return np.asarray(counts + rest)

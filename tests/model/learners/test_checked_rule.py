@@ -1,0 +1,343 @@
+"""The Python function is the definition of a rule, however its job is run."""
+
+import itertools
+import random
+import time
+import types
+from collections import namedtuple
+from fractions import Fraction
+
+import numba
+import numpy as np
+import pytest
+from numba.extending import register_jitable
+
+import exactloo as xl
+from exactloo.model.learners import checked_rule
+from exactloo.runtime import overrun
+from tests import naive
+from tests.compare import assert_same
+
+PROBLEM = xl.Problem.from_weights([[3, 1], [2, 2], [1, 4]])
+PAIR = xl.Problem.from_weights([[3, 1], [1, 2]])
+BOTH = ("loo", "true")
+
+
+def brute_force(rule, m, of=BOTH, problem=PROBLEM):
+    with np.errstate(all="ignore"):
+        return naive.distribution(problem.joint, naive.count_rule(rule), m, of)
+
+
+def halving(counts, x):
+    lead = 0
+    for q in range(len(counts)):
+        lead += 2 ** -abs(q - x) * (counts[q, 1] - counts[q, 0])
+    return 1 if lead > 0 else 0
+
+
+def adding_booleans(counts, x):
+    return 1 if (counts[x, 1] > 0) + (counts[x - 1, 1] > 0) > 1 else 0
+
+
+def sorting_ties(counts, x):
+    return np.argsort(np.repeat(counts[x], 20))[-1] % 2
+
+
+def dividing_by_zero(counts, x):
+    return 1 if counts[x, 1] / (counts[x, 0] + counts[x, 1]) > 0.5 else 0
+
+
+def wrapping(counts, x):
+    return 1 if (2 + x) ** 70 * int(counts[x, 1]) > (2 + x) ** 70 * int(counts[x, 0]) else 0
+
+
+def test_a_negative_power_is_a_fraction():
+    assert xl.distribution(PROBLEM, xl.CountRule(halving), 4).mean() == Fraction(12687, 28561)
+
+
+@pytest.mark.parametrize("rule", [halving, adding_booleans, sorting_ties, dividing_by_zero, wrapping])
+def test_a_small_job_runs_the_python_function(rule):
+    assert_same(xl.distribution(PROBLEM, xl.CountRule(rule), 3, BOTH), brute_force(rule, 3))
+
+
+@pytest.mark.parametrize("rule", [halving, numba.njit(halving), adding_booleans, dividing_by_zero, wrapping])
+def test_a_compiled_form_that_differs_is_dropped_with_the_training_set(rule, as_native):
+    with pytest.warns(xl.ExactlooWarning, match=r"runs as Python.*counts=\[\[.*x=\d it .* when compiled"):
+        result = xl.distribution(PROBLEM, xl.CountRule(rule), 3, BOTH)
+    assert_same(result, brute_force(getattr(rule, "py_func", rule), 3))
+    assert result.learner == xl.CountRule(rule)
+
+
+@pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
+def test_ties_are_sorted_as_numpy_sorts_them(as_native):
+    """Whether NumPy and Numba sort these ties alike depends on the processor."""
+    assert_same(xl.distribution(PROBLEM, xl.CountRule(sorting_ties), 3, BOTH), brute_force(sorting_ties, 3))
+
+
+def test_a_sequence_rule_is_compared_too(as_native):
+    def fading(xs, ys, x):
+        lead = 0
+        for i in range(len(xs)):
+            lead += 2 ** (i - len(xs) + 1) * (2 * ys[i] - 1) * (1 + (xs[i] == x))
+        return int(lead > 0)
+
+    with pytest.warns(xl.ExactlooWarning, match=r"xs=\[.*ys=\[.* when compiled"):
+        row = xl.table([PAIR], [xl.SequenceRule(fading)], [3], ["instability(cv)"]).rows[0]
+    laws = [
+        naive.distribution(PAIR.joint, naive.sequence_rule(fading), 3, ["cv_change"], None, at)
+        for at in range(3)
+    ]
+    assert row["instability(cv)"] == max(law.get((1,), 0) for law in laws)
+
+
+def test_weights_are_compared_too(as_native):
+    def shy(counts, x):
+        return 1, int(4 * 2**-x)
+
+    with pytest.warns(xl.ExactlooWarning, match=r"\[1, [12]\] as Python, but returned \[1, 0\]"):
+        result = xl.distribution(PROBLEM, xl.CountRule(shy), 2, BOTH, exact=False)
+    assert_same(result, brute_force(shy, 2))
+
+
+def test_a_simulation_draws_from_the_python_function(request):
+    def draws():
+        return xl.simulate(PROBLEM, xl.CountRule(halving), 6, draws=40, seed=1).tolist()
+
+    expected = draws()
+    request.getfixturevalue("as_native")
+    with pytest.warns(xl.ExactlooWarning, match="when compiled"):
+        assert draws() == expected
+
+
+@pytest.mark.parametrize("sizes", [None, (500, 500)])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda counts, x: int(2 ** -(1 + x) > 0) if counts[x, 0] == counts[x, 1] > 20 else 0,
+        lambda counts, x: int(2 ** -(1 + x) > 0) if counts[x].sum() == 0 < counts.sum() else 0,
+        lambda counts, x: int(2 ** -(1 + x) > 0) if counts.sum() == 0 else 0,
+        lambda counts, x: int(2 ** -(1 + x) > 0) if counts.sum() == 999 else 0,
+    ],
+    ids=["a tie", "an empty point", "the empty sample", "the size"],
+)
+def test_the_trials_meet_what_a_large_sample_rarely_has(rule, sizes):
+    with pytest.warns(xl.ExactlooWarning, match="when compiled"), pytest.raises(xl.TooLarge):
+        xl.simulate(PROBLEM, xl.CountRule(rule), 1000, draws=10**4, class_sizes=sizes, budget=10)
+
+
+@pytest.mark.parametrize("call", ["distribution", "simulate"])
+def test_a_kernel_that_raises_where_python_does_not_starts_again_as_python(call, monkeypatch, request):
+    def run():
+        if call == "simulate":
+            return xl.simulate(PAIR, xl.CountRule(dividing_by_zero), 5, draws=60, seed=2).tolist()
+        return xl.distribution(PAIR, xl.CountRule(dividing_by_zero), 5).pmf
+
+    expected = run()
+    request.getfixturevalue("as_native")
+    monkeypatch.setattr(checked_rule.CheckedRule, "_compiled_trials", lambda self, answered: 0)
+    with pytest.warns(xl.ExactlooWarning, match="ZeroDivisionError.* when compiled"):
+        assert run() == expected
+
+
+def test_a_rule_that_fails_only_on_the_empty_sample_stays_compiled(as_native):
+    def share(counts, x):
+        return int(counts[:, 1].sum() / counts.sum() > 0.5)
+
+    assert xl.distribution(PAIR, xl.CountRule(share), 5) == xl.distribution(
+        PAIR, xl.Majority(), 5, method="counts"
+    )
+
+
+def test_a_small_job_compiles_a_slow_rule_after_comparing(monkeypatch, as_python):
+    monkeypatch.setattr(checked_rule, "_WORTH_COMPILING", 0)
+    with pytest.warns(xl.ExactlooWarning, match="when compiled"):
+        assert_same(xl.distribution(PROBLEM, xl.CountRule(halving), 3, BOTH), brute_force(halving, 3))
+    vote = xl.CountRule(lambda counts, x: counts[x, 1] > counts[x, 0])
+    assert xl.distribution(PROBLEM, vote, 3) == xl.distribution(PROBLEM, xl.Histogram(), 3)
+
+
+# Rules that are not functions.
+
+GENERATOR = np.random.default_rng(0)
+
+
+def on_ties(coin):
+    return lambda counts, x: coin() if counts[x, 0] == counts[x, 1] else int(counts[x, 1] > counts[x, 0])
+
+
+def numpy_ties(counts, x):
+    return np.random.randint(2) if counts[x, 0] == counts[x, 1] else int(counts[x, 1] > counts[x, 0])
+
+
+def one_rare_tie(counts, x):
+    return np.random.randint(2) if counts[0, 0] == 7 and counts[1, 1] == 5 and counts[0, 1] == 3 and x else 0
+
+
+class Tossing:
+    generator = random.Random(0)
+
+    def __call__(self, counts, x):
+        return self.generator.randrange(2) if counts[x, 0] == counts[x, 1] else 0
+
+
+@pytest.mark.parametrize("way", ["as_python", "as_native"])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        numpy_ties,
+        numba.njit(numpy_ties),
+        on_ties(lambda: random.random() < 0.5),
+        on_ties(lambda: GENERATOR.integers(2)),
+        on_ties(itertools.cycle([0, 1]).__next__),
+        Tossing(),
+    ],
+)
+def test_a_rule_whose_answer_changes_is_refused(rule, way, request):
+    request.getfixturevalue(way)
+    for call in xl.distribution, lambda *job: xl.simulate(*job, draws=5):
+        with pytest.raises(xl.ExactlooError, match=r"returned \d and then returned \d for counts=.*weights"):
+            call(PROBLEM, xl.CountRule(rule), 4)
+
+
+@pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
+def test_so_is_one_that_draws_on_few_training_sets(monkeypatch, as_native):
+    monkeypatch.setattr(checked_rule, "_MOST_TRIAL_SETS", 1)
+    with pytest.raises(xl.ExactlooError, match=r"and then .* for counts=\[\[7, 3\], .*weights"):
+        xl.distribution(PAIR, xl.CountRule(one_rare_tie), 17)
+
+
+def test_a_rule_that_seeds_its_generator_is_a_function(as_native):
+    def hashed(counts, x):
+        np.random.seed(counts[x, 0] + 7 * counts[x, 1])
+        return int(np.random.random() < 0.5)
+
+    assert_same(xl.distribution(PAIR, xl.CountRule(hashed), 3, BOTH), brute_force(hashed, 3, problem=PAIR))
+
+
+# Values that change between two calls. Each rule predicts 1 on a tie once `BIAS`, or its like, is 1.
+
+Settings = namedtuple("Settings", "bias")
+package = types.ModuleType("package")
+package.settings = types.ModuleType("package.settings")
+package.settings.K, package.TABLES, package.NAMED = 0, (np.zeros(1), (np.zeros(1),)), Settings(np.zeros(1))
+BIAS, ZERO = 0, -0.0
+
+
+@numba.njit
+def jitted_bias():
+    return BIAS
+
+
+@numba.njit("int64(int64)")
+def declared_bias(depth):
+    return declared_bias(depth - 1) if depth else jitted_bias()
+
+
+@register_jitable
+def jitable_bias():
+    return BIAS
+
+
+package.bias = jitted_bias
+
+
+def set_global(name, value):
+    return lambda patch: patch.setitem(globals(), name, value)
+
+
+CHANGES = {
+    "a submodule": (
+        lambda counts, x: counts[x, 1] + package.settings.K > counts[x, 0],
+        lambda patch: patch.setattr(package.settings, "K", 1),
+    ),
+    "an array in a module's tuple": (
+        lambda counts, x: counts[x, 1] + package.TABLES[1][0][0] > counts[x, 0],
+        lambda patch: package.TABLES[1][0].fill(1),
+    ),
+    "an array in a named tuple": (
+        lambda counts, x: counts[x, 1] + package.NAMED.bias[0] > counts[x, 0],
+        lambda patch: package.NAMED.bias.fill(1),
+    ),
+    "the sign of zero": (
+        lambda counts, x: counts[x, 1] + np.copysign(0.5, ZERO) > counts[x, 0],
+        set_global("ZERO", 0.0),
+    ),
+    "a compiled rule": (
+        numba.njit(lambda counts, x: counts[x, 1] + BIAS > counts[x, 0]),
+        set_global("BIAS", 1),
+    ),
+    "a module's helper": (
+        lambda counts, x: counts[x, 1] + package.bias() > counts[x, 0],
+        set_global("BIAS", 1),
+    ),
+    "a declared helper": (
+        lambda counts, x: counts[x, 1] + declared_bias(x) > counts[x, 0],
+        set_global("BIAS", 1),
+    ),
+    "a jitable helper": (
+        lambda counts, x: counts[x, 1] + jitable_bias() > counts[x, 0],
+        set_global("BIAS", 1),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_changed_value_is_seen_by_both_forms(name, monkeypatch):
+    """No comparison is made here, which would hide a stale compiled form."""
+    (rule, change), tie = CHANGES[name], np.ones((2, 2), np.int64)
+    for expected in 0, 1:
+        fitting = xl.CountRule(rule)._on(PAIR)
+        assert fitting.rule.fit(tie, 0, None) == fitting.native_rule().fit(tie, 0, None) == expected
+        change(monkeypatch)
+
+
+def test_a_job_sees_a_changed_value_and_an_unchanged_rule_is_compiled_once(monkeypatch, as_native):
+    learner = xl.CountRule(CHANGES["a submodule"][0])
+    for package.settings.K, ties in (1, "last"), (0, "first"):
+        expected = naive.distribution(PAIR.joint, naive.histogram(ties), 3, BOTH)
+        assert_same(xl.distribution(PAIR, learner, 3, BOTH), expected)
+    assert learner._on(PAIR).native_rule() is learner._on(PAIR).native_rule()
+
+
+# Slow rules. The sleeps only set a least time, so a busy machine cannot fail these.
+
+
+def sleepy(counts, x):
+    time.sleep(0.004)
+    return 0
+
+
+def busy(counts, x):
+    total = 0.0
+    for i in range(300_000):
+        total = np.sqrt(total + counts[x, 0] + i)
+    return int(total < 0)
+
+
+@pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda rule: xl.distribution(PAIR, rule, 20, budget=2),
+        lambda rule: xl.table([PAIR], [rule], [20], ["mean(loo)"], budget=2),
+        lambda rule: xl.simulate(PAIR, rule, 20, draws=500, budget=2),
+    ],
+)
+def test_a_slow_python_rule_warns_before_its_job_starts(call):
+    with pytest.raises(xl.ExactlooWarning, match="first fits.*over the budget of 2 s"):
+        call(xl.CountRule(sleepy))
+
+
+def test_so_does_a_slow_compiled_rule():
+    with pytest.raises(xl.ExactlooWarning, match="first fits.*over the budget of 10 min"):
+        xl.distribution(PAIR, xl.CountRule(busy), 200, exact=False)
+
+
+def test_the_first_chunks_are_timed_too(monkeypatch, as_native):
+    clock = itertools.count(step=1000)
+    monkeypatch.setattr(overrun, "time", types.SimpleNamespace(process_time=clock.__next__))
+    job = PAIR, xl.CountRule(CHANGES["a submodule"][0]), 100
+    with pytest.warns(xl.ExactlooWarning, match="first fits") as caught:
+        found = xl.distribution(*job)
+    assert len(caught) == 1
+    assert found == xl.distribution(*job, budget=None) == xl.distribution(*job, budget=10**9)
