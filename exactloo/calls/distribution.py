@@ -5,6 +5,7 @@ from typing import Unpack
 
 from exactloo.base.counting import seconds_of
 from exactloo.calls.methods import Choice
+from exactloo.calls.tasks import run_one
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
@@ -38,7 +39,7 @@ def distribution(
     """
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
     checked = Options.checked(DEVICES, **options)
-    return Choice(request, method, checked.device, offers_moments=True).run(checked)
+    return run_one(Choice(request, method, checked.device, offers_moments=True), checked)
 
 
 def plan(
@@ -64,7 +65,7 @@ def plan(
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
     choice = Choice(request, method, Options.checked(DEVICES, **options).device)
     others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
-    cost, name = choice.cost, choice.engine.name
+    cost, name = choice.cost, choice.method
     del others[name]
     too_large = tuple(
         (other, each.memory) for other, each in choice.costs.items() if each.memory > MOST_BYTES

@@ -8,7 +8,8 @@ from typing import Final, Literal, Unpack, overload
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import Number, to_flag, to_fraction
 from exactloo.base.text import fraction_text
-from exactloo.calls.methods import Choice, run_together
+from exactloo.calls.methods import Choice
+from exactloo.calls.tasks import run_together
 from exactloo.model.groups import REPLACE_ONE
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
@@ -82,8 +83,10 @@ def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool 
 
 def answers(questions: list[Instability], options: Options) -> list[Fraction | float]:
     """Each question's delta. They share one budget, and all are costed before any is run."""
-    for question in questions:
-        question.first.check(options, question.positions)
+    resumes = options.checkpoint is not None and options.checkpoint.is_file()
+    for question in questions:  # A hopeless job is refused before a choice is made for each position.
+        if not (resumes and question.first.cost.is_possible):
+            question.first.check(options, question.positions)
     choices = [choice for question in questions for choice in question.choices()]
     with closing(run_together(choices, options)) as results:
         return [max(each.delta(next(results)) for _ in range(each.positions)) for each in questions]

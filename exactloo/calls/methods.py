@@ -1,15 +1,15 @@
 """Choosing a method for a request, checking its cost, and running it."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from exactloo.base.column import Array, Column
 from exactloo.base.counting import COUNTLESS, seconds_of
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.text import count_text, duration_text
-from exactloo.calls.running import running
+from exactloo.calls.running import Run
 from exactloo.calls.ways_out import lesser_answer, same_answer
 from exactloo.engines.cells.engine import Cells
 from exactloo.engines.cells.moments import CellMoments
@@ -20,10 +20,12 @@ from exactloo.engines.margins.engine import Margins
 from exactloo.engines.sequences.engine import Sequences
 from exactloo.engines.squares import SquaredCounts, SquaredSequences
 from exactloo.engines.walk import Walk
-from exactloo.model.learners.learner import Restart
+from exactloo.model.learners.learner import Learner, Restart
 from exactloo.model.request import Request
 from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.results.distribution import Distribution, from_rows
+from exactloo.results.moments import Moments
+from exactloo.runtime.checkpoint import CannotResume, Recipe, another_request
 from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
 from exactloo.runtime.runner import Runner
 
@@ -49,6 +51,12 @@ def _offered(request: Request, device: str) -> tuple[Sequence[type[Engine]], str
 class Choice:
     """The method for a request: the one named, or under "auto" the cheapest that applies."""
 
+    result_kind = "distribution"
+    name = ""
+    """What the call's checkpoint calls this computation."""
+    resumed = finished = False
+    """Whether the checkpoint had its recipe, and its result."""
+
     def __init__(
         self, request: Request, method: str, device: str = "cpu", *, offers_moments: bool = False
     ) -> None:
@@ -73,53 +81,77 @@ class Choice:
             where = "" if device == "cpu" else f' with device="{device}"'
             raise ExactlooError(f"the {method} method does not apply{where}: {self.refusals[method]}")
         self.routes = {name: engine.route for name, engine in engines.items()}
-        self.engine = engines[method]
+        self.method, self.engine, self.cost = method, engines[method], self.costs[method]
 
     @property
     def cheapest(self) -> str:
         return min(self.costs, key=lambda name: self.costs[name].rank)
 
-    @property
-    def cost(self) -> Cost:
-        return self.costs[self.engine.name]
-
     def changed(self, **changes: Any) -> "Choice":
         """The same method, for a request that differs in these fields."""
-        return Choice(replace(self.engine.request, **changes), self.engine.name, self.device)
+        choice = Choice(replace(self.engine.request, **changes), self.method, self.device)
+        choice.asked = self.asked
+        return choice
+
+    def recipe(self) -> Recipe:
+        """For a checkpoint."""
+        findings = self.engine.request.learner._findings()
+        return {"method": self.method, "findings": findings, **self.engine.recipe()}
+
+    def resume(self, run: Run, name: str) -> None:
+        """Take this name in the call's checkpoint, and follow the recipe that the checkpoint has for it."""
+        self.name, self.finished = name, run.has_finished(name)
+        run.follow(name, self._follow)
+
+    def _follow(self, recipe: Recipe) -> None:
+        if self.asked not in ("auto", recipe["method"]):
+            raise CannotResume(another_request(f"by the {recipe['method']} method"))
+        self.method, self.resumed = recipe["method"], True
+        if self.finished:
+            return
+        if self.method not in self.costs:
+            raise CannotResume("is of a run on another device, or by a method that this exactloo lacks")
+        self._set_up(self.request.learner._knowing(recipe["findings"]))
+        self.engine.follow(recipe)
+        self.cost = self.engine.cost()
+
+    def _set_up(self, learner: Learner) -> None:
+        """The method again, for the same learner with more known about it. `request` stays the user's."""
+        again = self.changed(learner=learner)
+        self.engine, self.costs, self.cost = again.engine, again.costs, again.cost
+
+    def _restart(self, restart: Restart) -> None:
+        restart.announce()
+        self._set_up(restart.learner)
+        self.resumed = False
 
     def prepare(self, seconds: float) -> int:
         """`Engine.prepare`. What that learns about a user's rule may raise the cost."""
         try:
-            return self.engine.prepare(seconds)
+            return 0 if self.finished else self.engine.prepare(seconds)
         except Restart as restart:
-            self.restart(restart)
+            self._restart(restart)
         return self.prepare(seconds / 4)
-
-    def restart(self, restart: Restart) -> None:
-        """Keep the method, but set it up again with what has been learnt. `request` stays the user's."""
-        restart.announce()
-        again = self.changed(learner=restart.learner)
-        self.engine, self.costs = again.engine, again.costs
-
-    def run(self, options: Options) -> Distribution:
-        (result,) = run_together([self], options)
-        return result
 
     def result(self, runner: Runner) -> Distribution:
         """As one step of a call that has checked its cost."""
-        values, masses, denominator = runner.kept(partial(self._rows, runner))
-        return from_rows(self.request, self.engine.name, [Column(*v) for v in values], masses, denominator)
+        while True:
+            try:
+                recipe = self.recipe() if self.name else {}
+                values, masses, denominator = runner.computation(
+                    self.name, recipe, partial(self._rows, runner)
+                )
+            except Restart as restart:
+                self._restart(restart)
+                self.prepare(TRIAL_SECONDS)
+                self.check(runner.options)
+            else:
+                return from_rows(self.request, self.method, [Column(*v) for v in values], masses, denominator)
 
     def _rows(self, runner: Runner) -> tuple[list[tuple[Array, int]], Array, int | None]:
         """The engine's `Rows`, as the plain data that a checkpoint can keep."""
-        try:
-            columns, masses, denominator = self.engine.run(runner)
-            return [(column.numerators, column.denominator) for column in columns], masses, denominator
-        except Restart as restart:
-            self.restart(restart)
-        self.prepare(TRIAL_SECONDS)
-        self.check(runner.options)
-        return self._rows(runner)
+        columns, masses, denominator = self.engine.run(runner)
+        return [(column.numerators, column.denominator) for column in columns], masses, denominator
 
     def check(self, options: Options, times: int = 1) -> None:
         """Refuse the job if it costs too much to run so many times.
@@ -128,10 +160,10 @@ class Choice:
         """
         if options.allows(self.cost.nanoseconds * times, self.cost.memory):
             return
-        name = self.engine.name
+        name = self.method
         if self.asked == "auto":
             name = min(self.costs, key=lambda name: self.costs[name].excess(options.budget or DEFAULT_BUDGET))
-            name = self.engine.name if self._allows(options, name, times) else name
+            name = self.method if self._allows(options, name, times) else name
         cost, ways_out = self.costs[name], self._ways_out(options, name, times)
         options.check_cost(self._job(name, times), cost.nanoseconds * times, cost.memory, ways_out)
 
@@ -155,7 +187,7 @@ class Choice:
         def fits(other: Request) -> bool:
             named = self.asked if other.fitting.ordered == request.fitting.ordered else "auto"
             choice = Choice(other, named, self.device)
-            return choice._allows(options, choice.engine.name, other.m if times > 1 else 1)
+            return choice._allows(options, choice.method, other.m if times > 1 else 1)
 
         if self._allows(options, self.cheapest, times):
             yield f"method={self.cheapest!r}"
@@ -166,9 +198,9 @@ class Choice:
                 yield f"moments{floats}, which gives means, variances and correlations"
                 break
         yield from lesser_answer(request, fits, options)
-        if quoted != self.engine.name and self.cost.is_possible and not self.costs[quoted].is_possible:
+        if quoted != self.method and self.cost.is_possible and not self.costs[quoted].is_possible:
             time = duration_text(seconds_of(self.cost.nanoseconds * times))
-            yield f"a larger budget, since the {self.engine.name} method fits in memory, and takes {time}"
+            yield f"a larger budget, since the {self.method} method fits in memory, and takes {time}"
 
 
 def moments_fit(options: Options, request: Request) -> bool:
@@ -177,28 +209,29 @@ def moments_fit(options: Options, request: Request) -> bool:
     return cost is not None and options.allows(cost.nanoseconds, cost.memory)
 
 
-def prepare_together(choices: Sequence[Choice]) -> list[int]:
-    """`Choice.prepare` for each. They share the time for trials in proportion to their costs."""
-    total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
-    return [choice.prepare(TRIAL_SECONDS * (choice.cost.nanoseconds / total)) for choice in choices]
+class MomentsAlone:
+    """A request's moments without its distribution. In a table it stands where a `Choice` would."""
+
+    result_kind, method = "moments", Cells.name
+    name, resumed = "", False
+
+    def __init__(self, direct: CellMoments) -> None:
+        self.direct, self.request, self.cost = direct, direct.request, direct.cost()
+
+    def recipe(self) -> Recipe:
+        """It is computed in one piece, so nothing else shapes its sums."""
+        return {"method": self.method}
+
+    def resume(self, run: Run, name: str) -> None:
+        self.name, self.resumed = name, run.follow(name, bool) or False
+
+    def result(self, runner: Runner) -> Moments:
+        means, covariances = runner.computation(
+            self.name, self.recipe(), lambda: self.direct.run(lambda _: None)
+        )
+        return Moments(self.request, self.method, tuple(means), tuple(map(tuple, covariances)))
 
 
-def run_together(choices: Sequence[Choice], options: Options) -> Generator[Distribution]:
-    """Each one's result in turn, under one budget and one progress bar. All are costed before any runs."""
-    _checked_total(choices, options)
-    timed = sum(prepare_together(choices))
-    total = _checked_total(choices, options)
-    tasks = [(choice.request, f"by {choice.engine.name}") for choice in choices]
-    with running(tasks, options, timed) as runner:
-        for choice in choices:
-            with runner.stage(choice.cost.nanoseconds / total):
-                result = choice.result(runner)
-            yield result
-
-
-def _checked_total(choices: Sequence[Choice], options: Options) -> int:
-    for choice in choices:
-        choice.check(options)
-    total = sum(choice.cost.nanoseconds for choice in choices)
-    options.check_cost(f"these {len(choices)} distributions", total, 0, ["fewer or smaller sizes"])
-    return max(total, 1)
+Task: TypeAlias = Choice | MomentsAlone
+Picker: TypeAlias = Callable[[Request, bool], Task]
+"""How to compute a request, given whether its moments would suffice."""

@@ -10,6 +10,7 @@ from typing import Final, Unpack
 
 from exactloo.base.errors import ExactlooError, warn
 from exactloo.calls.methods import Choice, cell_moments, moments_fit
+from exactloo.calls.tasks import run_one
 from exactloo.calls.ways_out import lesser_answer, same_answer
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
@@ -66,12 +67,12 @@ def moments(
 
 
 def _from_distribution(choice: Choice, method: str, options: Options) -> Moments:
-    request, law = choice.request, choice.run(options)
+    request, law = choice.request, run_one(choice, options)
     if not request.exact and (doubtful := _cancelled(law)):
         if options.checkpoint:  # This is another request.
             options = replace(options, checkpoint=Path(f"{options.checkpoint}.exact"))
         with suppress(ExactlooError):  # Fractions may be impossible, or over the budget.
-            law = Choice(replace(request, exact=True), method).run(options)
+            law = run_one(Choice(replace(request, exact=True), method), options)
         if not law.exact:
             warn(
                 f"{doubtful} nearly cancels, so it may have fewer than 12 good digits, "

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -11,13 +12,15 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text, counted
-from exactloo.calls.running import running
+from exactloo.calls import version_1
+from exactloo.calls.running import Run
 from exactloo.calls.ways_out import largest, smaller_sample
 from exactloo.model.learners.learner import Learner, Restart
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.runtime.options import OptionArguments, Options
+from exactloo.runtime.runner import Runner
 from exactloo.simulation.job import Simulation
 
 
@@ -49,20 +52,30 @@ def simulate(
         )
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
     job, checked = Simulation(request, to_integer(draws, "draws", 1), seed), Options.checked(**options)
-    job, timed = _prepared(job, checked)
-    with running([(request, f"{job.draws} draws of seed {seed:#x}")], checked, timed) as runner:
+    run = Run(checked, [request], (job.draws, seed))
+    name = "draws"
+    run.open(partial(version_1.upgraded_simulation, name, job))
+    resumed = run.follow(name, job.following)
+    job, timed = _prepared(resumed or job, checked, admitted=resumed is not None)
+    with run.started({name: job.recipe()}, timed) as runner:
         while True:
             try:
-                values = np.concatenate(runner.run(job))
+                values = runner.computation(name, job.recipe(), partial(_draws, job, runner))
             except Restart as restart:
                 job, _ = _prepared(_restarted(job, restart), checked)
             else:
                 return values[:, 0] if isinstance(of, str) else values
 
 
-def _prepared(job: Simulation, options: Options) -> tuple[Simulation, int]:
+def _draws(job: Simulation, runner: Runner) -> Array:
+    return np.concatenate(runner.run(job))
+
+
+def _prepared(job: Simulation, options: Options, admitted: bool = False) -> tuple[Simulation, int]:
     """The job, once its cost is checked and a user's learner is tried, and the nanoseconds of its fits."""
-    options.check_cost(f"a simulation of {counted(job.draws, 'draw')}", *job.cost(), _ways_out(job, options))
+    if not admitted:
+        name = f"a simulation of {counted(job.draws, 'draw')}"
+        options.check_cost(name, *job.cost(), _ways_out(job, options))
     try:
         return job, job.prepare(TRIAL_SECONDS)
     except Restart as restart:
@@ -72,7 +85,7 @@ def _prepared(job: Simulation, options: Options) -> tuple[Simulation, int]:
 
 def _restarted(job: Simulation, restart: Restart) -> Simulation:
     restart.announce()
-    return replace(job, request=replace(job.request, learner=restart.learner))
+    return Simulation(replace(job.request, learner=restart.learner), job.draws, job.seed)
 
 
 def _ways_out(job: Simulation, options: Options) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Final, NamedTuple
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import TooLarge
 from exactloo.model.request import Request
+from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.runtime.options import CENTURY, DEFAULT_BUDGET, MOST_BYTES
 from exactloo.runtime.runner import Runner
 
@@ -69,6 +70,12 @@ class Engine(ABC):
     """One method, on one request. Making it is quick, and raises `Refusal` if the method does not apply."""
 
     name: ClassVar[str]
+    """What users call the method."""
+    kernel_name: ClassVar[str] = ""
+    """What checkpoints call the code that does the work, if that is not `name`. It never changes."""
+    layout: ClassVar[int] = 1
+    """The version of what a chunk covers and returns, the keys included. Checkpoints of every layout must
+    resume."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -92,6 +99,17 @@ class Engine(ABC):
         """
         return 0
 
+    def recipe(self) -> Recipe:
+        """As plain data, every decision that shapes the partial sums and does not follow from the request."""
+        return {"kernel": self.kernel_name or self.name, "layout": self.layout}
+
+    def follow(self, recipe: Recipe) -> None:
+        """Make the decisions of an earlier run's `recipe`, whatever today's estimates say."""
+        if recipe["kernel"] != (self.kernel_name or self.name):
+            raise CannotResume("is of a run on another device, or by a kernel that this exactloo lacks")
+        if recipe["layout"] != self.layout:
+            raise CannotResume("holds sums in a layout that only a later exactloo knows")
+
     def check_ranks(self, ranks: int) -> None:
         """Refuse a walk that is too long to number."""
         if ranks >= WORD:
@@ -101,6 +119,13 @@ class Engine(ABC):
 
     @abstractmethod
     def run(self, runner: Runner) -> Rows: ...
+
+
+def arithmetic_name(exact: bool, compiled: bool) -> str:
+    """What a recipe calls the numbers that a kernel works in."""
+    if exact:
+        return "residues" if compiled else "rationals"
+    return "compiled floats" if compiled else "floats"
 
 
 def cheapest(request: Request, kinds: Sequence[type[Engine]]) -> tuple[Cost, Engine]:

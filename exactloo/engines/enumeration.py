@@ -9,7 +9,7 @@ from typing import ClassVar, Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.engines.engine import PATIENCE, ROW_BYTES, WORD, Cost, Engine, Rows
+from exactloo.engines.engine import PATIENCE, ROW_BYTES, WORD, Cost, Engine, Rows, arithmetic_name
 from exactloo.engines.keys import Keys, Steps
 from exactloo.engines.rounds import Calls, Round
 from exactloo.engines.sizes import (
@@ -29,6 +29,7 @@ from exactloo.numerics.floats import LEAST
 from exactloo.numerics.rationals import over_one_denominator
 from exactloo.numerics.remaindering import exact_numerators, rounds_for
 from exactloo.numerics.residues import Residues
+from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
 
 PYTHON_SLOWNESS: Final = 400
@@ -58,6 +59,8 @@ class Enumeration(Engine):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.candidates: Listed | Pointwise = request.fitting.candidates
+        self.compiles: bool | None = None
+        """Whether the kernel is compiled, if that is not left to the estimate."""
 
     @abstractmethod
     def size(self) -> Size: ...
@@ -115,6 +118,8 @@ class Enumeration(Engine):
         compiled = Cost(
             steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True
         )
+        if self.compiles is not None:
+            return compiled if self.compiles else plain
         quick = plain.nanoseconds < compiled.nanoseconds + self.patience
         return plain if quick and self.may_interpret else compiled
 
@@ -122,6 +127,13 @@ class Enumeration(Engine):
     def patience(self) -> int:
         """How much longer plain Python may take, to spare compiling."""
         return _RULE_PATIENCE if self.request.fitting.compile_rule else PATIENCE
+
+    def recipe(self) -> Recipe:
+        return super().recipe() | {"arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)}
+
+    def follow(self, recipe: Recipe) -> None:
+        super().follow(recipe)
+        self.compiles = recipe["arithmetic"] == arithmetic_name(self.request.exact, True)
 
     def prepare(self, seconds: float) -> int:
         request, examine = self.request, self.request.fitting.examine

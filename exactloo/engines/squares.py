@@ -114,7 +114,7 @@ class _Job:
 
 
 class SquaredCounts(_Squares):
-    name = "counts"
+    name, kernel_name = "counts", "squared counts"
 
     def units(self) -> int:
         return sum(vectors_of(part.pools) for part in parts_of(self.request))
@@ -137,7 +137,7 @@ class SquaredCounts(_Squares):
 
 
 class SquaredSequences(_Squares):
-    name = "sequences"
+    name, kernel_name = "sequences", "squared sequences"
 
     def units(self) -> int:
         return samples_of(pools_of(self.request))

@@ -32,6 +32,7 @@ from exactloo.model.request import Request
 from exactloo.numerics import walk
 from exactloo.numerics.floats import LEAST
 from exactloo.numerics.rationals import Rationals, over_one_denominator
+from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
 
 _MOST_LOSSES: Final = 2**26
@@ -67,18 +68,27 @@ class Walk(Engine):
             raise Refusal("it gives only the true error and the stability quantities")
         if scores.size * len(request.cells) > _MOST_LOSSES:
             raise Refusal("it compares the losses of all hypotheses, and they are too many")
-        merged = Merged(*(getattr(request, field.name) for field in fields(request)))
-        self._cost, self._inner = cheapest(merged, (Lead, Margins, Counts))
+        self.merged = Merged(*(getattr(request, field.name) for field in fields(request)))
+        self._cost, self.inner = cheapest(self.merged, (Lead, Margins, Counts))
 
     @property
     def route(self) -> str:
-        return self.name if isinstance(self._inner, Lead) else self._inner.name
+        return self.name if isinstance(self.inner, Lead) else self.inner.name
 
     def cost(self) -> Cost:
         return self._cost
 
+    def recipe(self) -> Recipe:
+        return self.inner.recipe()
+
+    def follow(self, recipe: Recipe) -> None:
+        kinds: dict[str, type[Engine]] = {kind.name: kind for kind in (Lead, Margins, Counts)}
+        self.inner = kinds.get(recipe["kernel"], Counts)(self.merged)
+        self.inner.follow(recipe)
+        self._cost = self.inner.cost()
+
     def run(self, runner: Runner) -> Rows:
-        return self._inner.run(runner)
+        return self.inner.run(runner)
 
 
 class Lead(Engine):
@@ -87,6 +97,7 @@ class Lead(Engine):
     Once it leads or trails by 2, one more example changes nothing. So five values of W stand for all.
     """
 
+    name = "lead"
     _LEADS: Final = (-2, -1, 0, 1, 2)
 
     def __init__(self, request: Request) -> None:

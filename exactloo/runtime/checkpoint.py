@@ -1,30 +1,41 @@
-"""The file in which a call keeps what it has done. docs/long-jobs.md defines it.
+"""The file in which a call keeps what it has done. docs/long-jobs.md defines the format.
 
-It is only ever replaced whole, and any state that a run of the call writes is good for any other run.
+A call is one or more *computations*, each named after its request. For each, the file holds a *recipe*: all
+the decisions that shape its partial sums, such as the method, the kernel and the arithmetic. A resumed call
+follows the recipe and consults no estimate, so a release may change its estimates and add methods freely.
+
+The file is only ever replaced whole, and any state that a run of the call writes is good for any other run.
 So it needs no lock, which a killed job could leave behind and a network file system may not have.
 """
 
 import hashlib
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.writing import write_atomically
 from exactloo.jit.compiling import release
 from exactloo.runtime.packing import packed, unpacked
 
-VERSION: Final = 1
+VERSION: Final = 2
 SECONDS: Final = 2.0
 """Between two writes, unless the file is so large that this would slow the job."""
 
 _SLOWDOWN: Final = 0.04
 _MARK: Final = b"exactloo checkpoint "
 
+Recipe: TypeAlias = dict[str, Any]
 
-class ForeignCheckpoint(ExactlooError):
-    """The file is whole, but of other computations."""
+Upgrade: TypeAlias = Callable[[dict[str, str], dict[str, Any]], dict[str, Any]]
+"""From the header and the entries of a file in an earlier format, to today's entries. It may raise
+`CannotResume`."""
+
+
+class CannotResume(Exception):
+    """The file is whole, but this call cannot use it. The message follows the words "the checkpoint"."""
 
 
 class Call(NamedTuple):
@@ -33,26 +44,39 @@ class Call(NamedTuple):
     about: str
     """For people."""
     requests: str
-    """A digest of all that decides the results, but for the next."""
+    """A digest of all that the call asks for, except for the user's own learners."""
     rules: str
     """A digest of the user's own learners."""
 
 
 class Checkpoint:
-    """Values under keys such as "2.0", which stands for the first step within the third."""
+    """Plain values under names. Opening a checkpoint only reads it.
 
-    def __init__(self, path: Path, call: Call) -> None:
-        self.path, self.size, self._call = path, 0, call
+    The computation "c" has its recipe under "c:recipe", and its result under "c". Until it has a result, its
+    steps are under "c.0", "c.1" and so on, and the steps within a step under "c.0.0".
+    """
+
+    def __init__(self, path: Path, call: Call, upgrade: Upgrade) -> None:
+        self.path, self._call, self._due = path, call, time.monotonic() + SECONDS
         self._entries: dict[str, bytes] = {}
-        self._changed, self._due = True, time.monotonic() + SECONDS
-        if lines := self._read():
-            for key, _, entry in (line.partition(b" ") for line in lines[2:-1]):
-                self._entries[key.decode()] = entry
-            self.size, self._changed = sum(map(len, self._entries.values())), False
-        self.save()  # A path that cannot be written fails now, and other calls see that it is taken.
+        self._upgraded: bytes | None = None
+        """The checksum of the file in an earlier format that these entries came from."""
+        lines = self._read()
+        for key, _, entry in (line.partition(b" ") for line in lines[2:-1]):
+            self._entries[key.decode()] = entry
+        if lines and self._version(lines) < VERSION:
+            try:
+                entries = upgrade(self._header(lines), {key: self[key] for key in self._entries})
+            except CannotResume as reason:
+                raise self.refusal(str(reason)) from None
+            self._entries = {key: _encoded(value) for key, value in entries.items()}
+            self._upgraded = lines[-1]
+        self._check_owner(lines)
+        self.size, self._changed = sum(map(len, self._entries.values())), not lines
 
     @property
     def due(self) -> bool:
+        """Whether it is time to write the file again."""
         return time.monotonic() >= self._due
 
     def __contains__(self, key: str) -> bool:
@@ -64,35 +88,51 @@ class Checkpoint:
         except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
             raise self.refusal("is damaged") from None
 
-    def put(self, key: str, value: Any, instead_of: int = 0) -> None:
-        """Keep a value in place of so many steps within it, and write the file if that is due."""
+    def recipe(self, name: str) -> Recipe | None:
+        """How the computation was started, if it was."""
+        return self[recipe_key(name)] if recipe_key(name) in self._entries else None
+
+    def start(self, name: str, recipe: Recipe) -> None:
+        """Record how a computation is run. Partial sums that were made by another recipe are dropped."""
+        if name not in self and self.recipe(name) != recipe:
+            self.drop_steps(name)
+            self._store(recipe_key(name), recipe)
+
+    def put(self, key: str, value: Any) -> None:
+        """Keep a value, and write the file if that is due."""
         start, due = time.monotonic(), self.due
-        entry = json.dumps(packed(value), separators=(",", ":")).encode()
-        self.size += len(entry) - len(self._entries.get(key, b""))
-        self._entries[key], self._changed = entry, True
-        for step in range(instead_of):
-            self.size -= len(self._entries.pop(f"{key}.{step}", b""))
+        self._store(key, value)
         if due:
             self.save()
             self._due = start + max(SECONDS, (time.monotonic() - start) / _SLOWDOWN)
 
+    def drop_steps(self, key: str) -> None:
+        """Forget the steps within a computation, or within a step."""
+        for inner in [inner for inner in self._entries if inner.startswith(f"{key}.")]:
+            self.size -= len(self._entries.pop(inner))
+
     def save(self) -> None:
         if not self._changed:
             return
-        self._read()  # Another call may have started at the same moment, and won.
+        self._check_owner(self._read())  # Another call may have started at the same moment, and won.
         header = json.dumps({"release": release(), **self._call._asdict()}).encode()
         entries = (b"%s %s" % (key.encode(), entry) for key, entry in self._entries.items())
         lines = [b"%s%d" % (_MARK, VERSION), header, *entries]
         write_atomically(self.path, b"\n".join([*lines, _checksum(lines), b""]))
         self._changed = False
 
-    def refusal(self, reason: str, kind: type[ExactlooError] = ExactlooError) -> ExactlooError:
-        return kind(
+    def refusal(self, reason: str) -> ExactlooError:
+        return ExactlooError(
             f"the checkpoint {self.path} {reason}. It is left as it is: give another path, or delete it"
         )
 
+    def _store(self, key: str, value: Any) -> None:
+        entry = _encoded(value)
+        self.size += len(entry) - len(self._entries.get(key, b""))
+        self._entries[key], self._changed = entry, True
+
     def _read(self) -> list[bytes]:
-        """The file's lines, if they are whole and this call's. There are none if it is absent or empty."""
+        """The file's lines, if they are whole. There are none if the file is absent or empty."""
         try:
             if self.path.exists() and not self.path.is_file():
                 raise ExactlooError(f"the checkpoint {self.path} must be a file, not a folder or a device")
@@ -104,30 +144,51 @@ class Checkpoint:
             return []
         except OSError as error:
             raise ExactlooError(f"cannot read {self.path}: {error.strerror or error}") from error
-        if lines:
-            self._check(lines)
+        if lines and (version := self._version(lines)) > VERSION:
+            raise self.refusal(f"is in format version {version}, but this exactloo reads up to {VERSION}")
+        if lines and lines[-1] != _checksum(lines[:-1]):
+            raise self.refusal("is cut short or damaged: its checksum does not match")
         return lines
 
-    def _check(self, lines: list[bytes]) -> None:
-        version = lines[0].removeprefix(_MARK)
-        if version.isdigit() and version != b"%d" % VERSION:
-            raise self.refusal(
-                f"is in format version {version[:9].decode()}, but this exactloo reads {VERSION}"
-            )
-        if lines[-1] != _checksum(lines[:-1]):
-            raise self.refusal("is cut short or damaged: its checksum does not match")
+    def _version(self, lines: list[bytes]) -> int:
+        if not (digits := lines[0].removeprefix(_MARK)[:9]).isdigit():
+            raise self.refusal("is damaged")
+        return int(digits)
+
+    def _header(self, lines: list[bytes]) -> dict[str, str]:
         try:
             header = json.loads(lines[1])
-            call = Call(*(header[name] for name in Call._fields))
+            return {name: str(header[name]) for name in Call._fields}
         except (ValueError, TypeError, LookupError):
             raise self.refusal("is damaged") from None
-        if call.requests != self._call.requests:
-            raise self.refusal(f"belongs to another request ({call.about})", ForeignCheckpoint)
-        if call.rules != self._call.rules:
-            raise self.refusal(
-                f"belongs to another learner ({call.about}): its code, a value that it reads, "
-                "or the version of Python or of a package has changed"
-            )
+
+    def _check_owner(self, lines: list[bytes]) -> None:
+        if not lines or lines[-1] == self._upgraded:
+            return
+        owner = Call(**self._header(lines))
+        if owner.requests != self._call.requests:
+            raise self.refusal(another_request(owner.about))
+        if owner.rules != self._call.rules:
+            raise self.refusal(another_learner(owner.about))
+
+
+def recipe_key(name: str) -> str:
+    return f"{name}:recipe"
+
+
+def another_request(about: str) -> str:
+    return f"belongs to another request ({about})"
+
+
+def another_learner(about: str) -> str:
+    return (
+        f"belongs to another learner ({about}): its code, a value that it reads, "
+        "or the version of Python or of a package has changed"
+    )
+
+
+def _encoded(value: Any) -> bytes:
+    return json.dumps(packed(value), separators=(",", ":")).encode()
 
 
 def _checksum(lines: list[bytes]) -> bytes:

@@ -16,7 +16,7 @@ class Job(Protocol[Partial]):
 
     @property
     def chunks(self) -> int:
-        """Where this is a field of a dataclass, a checkpoint may replace it with the number that it holds."""
+        """If this follows from an estimate, it must be a field of a dataclass: a checkpoint replaces it."""
 
     @property
     def compiled(self) -> bool:

@@ -4,10 +4,11 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import fields, is_dataclass, replace
-from typing import Final, TypeVar
+from dataclasses import replace
+from itertools import count
+from typing import Any, Final, TypeVar
 
-from exactloo.runtime.checkpoint import Checkpoint
+from exactloo.runtime.checkpoint import Checkpoint, Recipe
 from exactloo.runtime.crews import results_of
 from exactloo.runtime.job import Job, Merged, Partial
 from exactloo.runtime.options import Options
@@ -32,7 +33,10 @@ def chunks_for(nanoseconds: int) -> int:
 
 
 class Runner:
-    """Runs the rounds of one call. A checkpoint knows them by their order, which the call must decide."""
+    """Runs the jobs of one call, reports their progress, and keeps their work in the call's checkpoint.
+
+    Within a computation the checkpoint knows steps by their order, so the recipe must decide that order.
+    """
 
     def __init__(
         self,
@@ -42,44 +46,44 @@ class Runner:
         overrun: OverrunWarning | None = None,
     ) -> None:
         self.options, self._report, self._done, self._stage = options, report, 0.0, 1.0
-        self._checkpoint, self._overrun, self._steps = checkpoint, overrun, [-1]
+        self._checkpoint, self._overrun = checkpoint, overrun
+        self._step_keys = _step_keys("")
 
     @contextmanager
     def stage(self, share: float) -> Iterator[None]:
-        """Inside, shares are of this share of the work."""
+        """Within this block, shares of the work are parts of this share."""
         done, outer = self._done, self._stage
         self._stage *= share
-        yield
-        self._done, self._stage = done + outer * share, outer
+        try:
+            yield
+        finally:
+            self._done, self._stage = done + outer * share, outer
         self._report(min(self._done, 1.0))
 
-    def kept(self, compute: Callable[[], Value]) -> Value:
-        """A value that a checkpoint keeps in place of the rounds that led to it; see `packing`."""
-        checkpoint, key = self._checkpoint, self._next_key()
-        if checkpoint is not None and key in checkpoint:
-            value: Value = checkpoint[key]
-            return value
-        self._steps.append(-1)
-        try:
-            value = compute()
-        finally:
-            steps = self._steps.pop() + 1
-        if checkpoint is not None:
-            checkpoint.put(key, value, instead_of=steps)
-        return value
+    def computation(self, name: str, recipe: Recipe, compute: Callable[[], Value]) -> Value:
+        """The result of a whole computation, from the checkpoint if it is there."""
+        if self._checkpoint is not None:
+            self._checkpoint.start(name, recipe)
+        return self._kept(name, compute)
+
+    def step(self, compute: Callable[[], Value]) -> Value:
+        """A value on the way, which a checkpoint keeps in place of the jobs that led to it; see `packing`."""
+        return self._kept(next(self._step_keys), compute)
 
     def run(self, job: Job[Partial], share: float = 1, *, local: bool = False) -> Partial:
-        """The merged result of a round that is this share of the work.
+        """The merged result of a job that is this share of the work.
 
         A `local` job takes longer to send than to run, so it stays on this machine's threads.
         """
         options = replace(self.options, executor=None) if local else self.options
-        checkpoint, key, start = self._checkpoint, self._next_key(), time.monotonic()
+        checkpoint, key, start = self._checkpoint, next(self._step_keys), time.monotonic()
         merged = Merged()
         if checkpoint is not None and key in checkpoint:
-            job, merged = _resumed(job, checkpoint, key)
-        cut, kept = _cut_of(job), merged.done
-        overrun = self._overrun if job.compiled else None
+            state = checkpoint[key]
+            merged = Merged(state["done"], state["sums"])
+            if job.chunks != state["chunks"]:
+                job = replace(job, chunks=state["chunks"])  # type: ignore[type-var]
+        kept, overrun = merged.done, self._overrun if job.compiled else None
         if overrun:
             overrun.start_timing()
         try:
@@ -87,36 +91,41 @@ class Runner:
                 for result, chunks in results:
                     merged = merged.plus(job, result, chunks)
                     if checkpoint is not None and checkpoint.due and self._worth_keeping(start):
-                        checkpoint.put(key, (cut, merged))
+                        checkpoint.put(key, job_state(job.chunks, merged))
                         kept = merged.done
                     if overrun:
                         overrun.observe(share * merged.done / job.chunks)
                     self._report(min(self._done + self._stage * share * merged.done / job.chunks, 1.0))
         finally:
             if checkpoint is not None and merged.done > kept and self._worth_keeping(start):
-                checkpoint.put(key, (cut, merged))
+                checkpoint.put(key, job_state(job.chunks, merged))
         self._done += self._stage * share
         return merged.result(job)
+
+    def _kept(self, key: str, compute: Callable[[], Value]) -> Value:
+        checkpoint = self._checkpoint
+        if checkpoint is not None and key in checkpoint:
+            value: Value = checkpoint[key]
+            return value
+        outer, self._step_keys = self._step_keys, _step_keys(key)
+        try:
+            value = compute()
+        finally:
+            self._step_keys = outer
+        if checkpoint is not None:
+            checkpoint.drop_steps(key)
+            checkpoint.put(key, value)
+        return value
 
     def _worth_keeping(self, start: float) -> bool:
         small = self._checkpoint is not None and self._checkpoint.size < _LARGE_CHECKPOINT
         return small or time.monotonic() > start + _QUICK_SECONDS
 
-    def _next_key(self) -> str:
-        self._steps[-1] += 1
-        return ".".join(map(str, self._steps))
+
+def job_state(chunks: int, merged: Merged) -> dict[str, Any]:
+    """What a checkpoint keeps of a job that is cut into so many chunks."""
+    return {"chunks": chunks, "done": merged.done, "sums": merged.waiting}
 
 
-def _cut_of(job: Job[Partial]) -> tuple[str, int, bool]:
-    """What tells, given the request, what each chunk covers and in which numbers."""
-    return type(job).__name__, job.chunks, job.compiled
-
-
-def _resumed(job: Job[Partial], checkpoint: Checkpoint, key: str) -> tuple[Job[Partial], Merged]:
-    """The job in as many chunks as the checkpoint's, whose release may have had other estimates."""
-    cut, state = checkpoint[key]
-    if job.chunks != cut[1] and is_dataclass(job) and "chunks" in (field.name for field in fields(job)):
-        job = replace(job, chunks=cut[1])
-    if _cut_of(job) != cut:
-        raise checkpoint.refusal("is of a run on another device, or in another arithmetic")
-    return job, Merged(*state)
+def _step_keys(within: str) -> Iterator[str]:
+    return (f"{within}.{number}" for number in count())

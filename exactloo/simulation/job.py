@@ -1,6 +1,6 @@
 """A simulation as a job for the runtime."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Final
 
@@ -17,6 +17,7 @@ from exactloo.model.learners.samples import Sample
 from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
 from exactloo.model.trials import trial_seconds, trial_sets
+from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.simulation.folds import Folds
 from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
 from exactloo.simulation.measuring import Measurer
@@ -40,9 +41,14 @@ class Simulation:
     request: Request
     draws: int
     seed: int
+    chunk_draws: int = 0
+    """The draws in each chunk. By default, as many as suit the estimate. No draw depends on this."""
+
+    def __post_init__(self) -> None:
+        self.chunk_draws = self.chunk_draws or self._best_chunk_draws()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Simulation, (self.request, self.draws, self.seed)
+        return Simulation, (self.request, self.draws, self.seed, self.chunk_draws)
 
     def prepare(self, seconds: float) -> int:
         """Try a user's learner for so many seconds, and return the nanoseconds that its fits will take."""
@@ -51,6 +57,18 @@ class Simulation:
         workload = Workload(self._training_sets, self.draws * self._calls, self.compiled)
         seconds = trial_seconds(seconds, self.cost()[0], self.compiled)
         return examine(trial_sets(self.request), workload, seconds)
+
+    def recipe(self) -> Recipe:
+        """For a checkpoint."""
+        findings = self.request.learner._findings()
+        return {"kernel": "simulate", "layout": 1, "chunk draws": self.chunk_draws, "findings": findings}
+
+    def following(self, recipe: Recipe) -> "Simulation":
+        """The same draws, in the chunks of an earlier run."""
+        if recipe["layout"] != 1:
+            raise CannotResume("holds draws in a layout that only a later exactloo knows")
+        request = replace(self.request, learner=self.request.learner._knowing(recipe["findings"]))
+        return Simulation(request, self.draws, self.seed, recipe["chunk draws"])
 
     def cost(self) -> tuple[int, int]:
         """The rough nanoseconds of one core, and bytes."""
@@ -65,11 +83,11 @@ class Simulation:
 
     @property
     def chunks(self) -> int:
-        return -(-self.draws // self._chunk_size)
+        return -(-self.draws // self.chunk_draws)
 
     def run(self, chunk: int, halt: Array) -> list[Array]:
-        start = chunk * self._chunk_size
-        draws = range(start, min(start + self._chunk_size, self.draws))
+        start = chunk * self.chunk_draws
+        draws = range(start, min(start + self.chunk_draws, self.draws))
         sampler = Sampler(self.request, self._urns, self.seed, draws)
         if self.request.fitting.squared:
             xs, ys = sampler.samples()
@@ -188,8 +206,7 @@ class Simulation:
             return 20_000 * self._fits + round(fitting.nanoseconds) * min(self._fits, len(self.request.cells))
         return 25 * self._numbers + self._fitting_nanoseconds * (1 if self.compiled else _PYTHON_SLOWNESS)
 
-    @cached_property
-    def _chunk_size(self) -> int:
+    def _best_chunk_draws(self) -> int:
         training = self.request.fitting.training_nanoseconds(self.request.m)
         nanoseconds = self._nanoseconds + training * self._fits // 10
         return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // nanoseconds))

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import partial
 from typing import Any, Final, NamedTuple, TypeAlias, cast
 
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
+from exactloo.calls import version_1
 from exactloo.calls.instability import positions_of
-from exactloo.calls.methods import Choice, cell_moments, prepare_together
-from exactloo.calls.running import running
-from exactloo.engines.cells.engine import Cells
-from exactloo.engines.cells.moments import CellMoments
-from exactloo.engines.engine import Cost
+from exactloo.calls.methods import Choice, MomentsAlone, Picker, Task, cell_moments
+from exactloo.calls.running import Run
+from exactloo.calls.tasks import prepare_together
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
 from exactloo.results.table import Cell, Pair
+from exactloo.runtime.checkpoint import Recipe, recipe_key
 from exactloo.runtime.options import MOST_BYTES, Options
 from exactloo.runtime.runner import Runner
 from exactloo.studies.columns import Question
@@ -26,22 +26,10 @@ from exactloo.studies.columns import Question
 TOO_LARGE: Final = "too large"
 """What a question needs, if that cannot even be estimated."""
 
-Estimate: TypeAlias = Callable[[CellMoments], Cost]
+_SHARES: Final = "shares"
+"""The entry of a table's checkpoint that says which columns of each row share a computation."""
 
-
-class MomentsAlone:
-    """A request's moments without its distribution. It stands where a `Choice` would."""
-
-    def __init__(self, direct: CellMoments, estimate: Estimate = CellMoments.cost) -> None:
-        self.direct, self.request, self.cost = direct, direct.request, estimate(direct)
-
-    def result(self, runner: Runner) -> Moments:
-        means, covariances = runner.kept(lambda: self.direct.run(lambda share: None))
-        return Moments(self.request, Cells.name, tuple(means), tuple(map(tuple, covariances)))
-
-
-Task: TypeAlias = Choice | MomentsAlone
-Picker: TypeAlias = Callable[[Request, Sequence[Question]], Task]
+TaskFor: TypeAlias = Callable[[Request, Sequence[Question]], Task]
 """How to compute a request that is to answer these questions."""
 
 
@@ -57,21 +45,12 @@ class Share(NamedTuple):
     def nanoseconds(self) -> int:
         return self.task.cost.nanoseconds * self.positions
 
-    @property
-    def method(self) -> str:
-        return self.task.engine.name if isinstance(self.task, Choice) else Cells.name
-
-    @property
-    def how(self) -> str:
-        """For a checkpoint, all besides the request that decides the results."""
-        moments = "moments " * isinstance(self.task, MomentsAlone)
-        return f"{moments}by {self.method}" + " at every position" * (self.positions > 1)
-
-    def results(self, runner: Runner) -> Iterator[Distribution | Moments]:
+    def results(self, run: Run, runner: Runner) -> Iterator[Distribution | Moments]:
         for position in range(self.positions):
             task = self.task
             if position:
                 task = cast(Choice, task).changed(position=position - 1)
+                task.resume(run, self.task.name and f"{self.task.name}@{position - 1}")
             with runner.stage(1 / self.positions):
                 result = task.result(runner)
             yield result
@@ -91,45 +70,51 @@ class Answer(NamedTuple):
 class RowPlan:
     """The computations of one row, and the questions that are left out."""
 
+    pair: Pair
+    m: int
+    questions: Sequence[Question]
+    exact: bool
+    task_for: TaskFor
     shares: list[Share] = field(default_factory=list)
     refused: dict[Question, str] = field(default_factory=dict)
     """Those over the budget, each with what it would need."""
     undefined: dict[Question, Answer] = field(default_factory=dict)
     """Those for which m is too small."""
+    _requests: dict[tuple[str, ...], Request] = field(default_factory=dict)
+
+    def share_of(self, asked: Sequence[Question], task_for: TaskFor) -> Share:
+        """One computation for all these questions."""
+        names = tuple(sorted({name for question in asked for name in question.names}))
+        if names not in self._requests:
+            pair = self.pair
+            self._requests[names] = Request.checked(
+                pair.problem, pair.learner, self.m, names, exact=self.exact
+            )
+        request = self._requests[names]
+        return Share(tuple(asked), task_for(request, asked), positions_of(request) if asked[0].notion else 1)
 
 
-def cheapest_task(
-    request: Request,
-    questions: Sequence[Question],
-    method: str = "auto",
-    estimate: Estimate = CellMoments.cost,
-) -> Task:
+def cheapest_task(request: Request, questions: Sequence[Question], method: str = "auto") -> Task:
     """The moments alone, if they are enough and cost less than the distribution."""
     choice = Choice(request, method)
-    enough = method in ("auto", "cells") and all(question.is_moment for question in questions)
-    if enough and (direct := cell_moments(request)):
-        moments = MomentsAlone(direct, estimate)
+    if method in ("auto", "cells") and _moments_suffice(questions) and (direct := cell_moments(request)):
+        moments = MomentsAlone(direct)
         return moments if moments.cost.rank <= choice.cost.rank else choice
     return choice
 
 
+def _moments_suffice(questions: Sequence[Question]) -> bool:
+    return all(question.is_moment for question in questions)
+
+
 def plan_row(
-    pair: Pair, m: int, questions: Sequence[Question], exact: bool, pick: Picker, options: Options
+    pair: Pair, m: int, questions: Sequence[Question], exact: bool, task_for: TaskFor, options: Options
 ) -> RowPlan:
     """Cheap columns come first. Each joins a computation if that costs less than one of its own."""
-
-    @cache
-    def request_of(names: tuple[str, ...]) -> Request:
-        return Request.checked(pair.problem, pair.learner, m, names, exact=exact)
-
-    def share_of(*asked: Question) -> Share:
-        request = request_of(tuple(sorted({name for question in asked for name in question.names})))
-        return Share(asked, pick(request, asked), positions_of(request) if asked[0].notion else 1)
-
-    plan, alone = RowPlan(), []
+    plan, alone = RowPlan(pair, m, questions, exact, task_for), []
     for question in questions:
         try:
-            alone.append(share_of(question))
+            alone.append(plan.share_of([question], task_for))
         except TooLarge:
             plan.refused[question] = TOO_LARGE
         except TooFewExamples as error:
@@ -142,7 +127,7 @@ def plan_row(
         for index, other in enumerate(plan.shares):
             if other.positions == share.positions:
                 with suppress(ExactlooError):  # Their quantities may not go together.
-                    joint = share_of(*other.questions, *share.questions)
+                    joint = plan.share_of([*other.questions, *share.questions], task_for)
                     if joint.positions == share.positions:
                         ways.append([*plan.shares[:index], joint, *plan.shares[index + 1 :]])
         ways = [way for way in (*ways, [*plan.shares, share]) if _fits(way, options)]
@@ -153,32 +138,93 @@ def plan_row(
     return plan
 
 
-def run_rows(plans: Sequence[RowPlan], options: Options) -> list[dict[Question, Answer]]:
-    """Each row's answers, from one run. A distribution is let go as soon as its questions are answered."""
+def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[dict[Question, Answer]]:
+    """Each row's answers, from one run of the `call`.
+
+    A distribution is let go once its questions are answered.
+    """
+    run = _resumed(plans, options, call)
     choices = [task for plan in plans for _, task, _ in plan.shares if isinstance(task, Choice)]
     timed: dict[Task, int] = dict(zip(choices, prepare_together(choices), strict=True))
     for plan in plans:  # A user's rule may have proved to need Python.
-        while not _fits(plan.shares, options):
-            plan.shares.remove(share := max(plan.shares, key=lambda share: share.nanoseconds))
+        while not _fits(plan.shares, options) and (new := [s for s in plan.shares if not s.task.resumed]):
+            plan.shares.remove(share := max(new, key=lambda share: share.nanoseconds))
             plan.refused |= dict.fromkeys(share.questions, _need(share))
     shares = [share for plan in plans for share in plan.shares]
     total = max(sum(share.nanoseconds for share in shares), 1)
-    tasks = [(share.task.request, share.how) for share in shares]
     rows = [dict(plan.undefined) for plan in plans]
     slowest = max((sum(timed.get(task, 0) * times for _, task, times in p.shares) for p in plans), default=0)
-    with running(tasks, options, slowest) as runner:
+    recipes = {}
+    if run.checkpoint is not None:
+        recipes = {share.task.name: share.task.recipe() for share in shares}
+        recipes[_SHARES] = _shares_recipe(plans, [plan.shares for plan in plans])
+    with run.started(recipes, slowest) as runner:
         for plan, row in zip(plans, rows, strict=True):
             for share in plan.shares:
                 with runner.stage(share.nanoseconds / total):
                     try:
-                        row |= _answers(share, runner)
+                        row |= _answers(share, run, runner)
                     except TooLarge:  # A user's learner has turned out to toss coins, or to need Python.
                         plan.refused |= dict.fromkeys(share.questions, TOO_LARGE)
     return rows
 
 
-def _answers(share: Share, runner: Runner) -> dict[Question, Answer]:
-    found = [[_answer(question, result) for question in share.questions] for result in share.results(runner)]
+def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
+    """The call's run, once the plans have been brought into line with its checkpoint."""
+    rows = [Request(p.pair.problem, p.pair.learner, p.m, (), p.exact, None, p.m - 1) for p in plans]
+    run = Run(options, rows, (call, [[question.text for question in plan.questions] for plan in plans]))
+
+    def replanned(pick: Picker) -> list[Sequence[Share]]:
+        def task_for(request: Request, questions: Sequence[Question]) -> Task:
+            return pick(request, _moments_suffice(questions))
+
+        return [plan_row(p.pair, p.m, p.questions, p.exact, task_for, options).shares for p in plans]
+
+    def upgrade(header: dict[str, str], old: dict[str, Any]) -> dict[str, Any]:
+        shares, entries = version_1.upgraded_table(run, [p.shares for p in plans], replanned, header, old)
+        return entries | {recipe_key(_SHARES): _shares_recipe(plans, shares)}
+
+    run.open(upgrade)
+    recorded = run.follow(_SHARES, lambda recipe: recipe["rows"]) or [[] for _ in plans]
+    for plan, shares in zip(plans, recorded, strict=True):
+        if shares:
+            _follow(plan, shares, options)
+        for _, task, _ in plan.shares:
+            task.resume(run, run.name(task.request, task.result_kind))
+    return run
+
+
+def _shares_recipe(plans: Sequence[RowPlan], rows: Sequence[Sequence[Share]]) -> Recipe:
+    """For each computation of each row: the columns that it answers, and the kind of its result."""
+    return {
+        "rows": [
+            [(list(map(plan.questions.index, share.questions)), share.task.result_kind) for share in shares]
+            for plan, shares in zip(plans, rows, strict=True)
+        ]
+    }
+
+
+def _follow(plan: RowPlan, recorded: Sequence[tuple[list[int], str]], options: Options) -> None:
+    """Take the recorded computations for a row. Columns that they leave out are planned anew."""
+
+    def task_for(kind: str, request: Request, questions: Sequence[Question]) -> Task:
+        if kind == MomentsAlone.result_kind and (direct := cell_moments(request)):
+            return MomentsAlone(direct)
+        return Choice(request, "auto")
+
+    shares = [
+        plan.share_of([plan.questions[column] for column in columns], partial(task_for, kind))
+        for columns, kind in recorded
+    ]
+    others = [question for question in plan.questions if not any(question in s.questions for s in shares)]
+    rest = plan_row(plan.pair, plan.m, others, plan.exact, plan.task_for, options)
+    plan.shares, plan.refused = shares + rest.shares, rest.refused
+
+
+def _answers(share: Share, run: Run, runner: Runner) -> dict[Question, Answer]:
+    found = [
+        [_answer(question, result) for question in share.questions] for result in share.results(run, runner)
+    ]
     worst = (
         max(answers, key=lambda answer: cast(float, answer.cell)) for answers in zip(*found, strict=True)
     )

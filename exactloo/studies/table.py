@@ -4,7 +4,6 @@ import os
 import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
 
@@ -17,12 +16,10 @@ from exactloo.model.problem import Problem
 from exactloo.model.readers.source import FilePath
 from exactloo.model.request import check_pair
 from exactloo.results.table import Pair, Row, Table
-from exactloo.runtime.checkpoint import ForeignCheckpoint
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import Question, question_of
-from exactloo.studies.first_estimates import first_estimate
 from exactloo.studies.names import learner_named, problem_and_own_learner
-from exactloo.studies.sharing import TOO_LARGE, Answer, Picker, cheapest_task, plan_row, run_rows
+from exactloo.studies.sharing import TOO_LARGE, Answer, cheapest_task, plan_row, run_rows
 
 OneProblem: TypeAlias = Problem | FilePath | tuple[Problem, Learner]
 
@@ -62,21 +59,18 @@ def tabulate(
     _check_distinct(sizes, "sizes")
     _check_distinct([question.text for question in questions], "columns")
     exact, cases = to_flag(exact, "exact"), [(pair, m) for pair in pairs for m in sizes]
-
-    def filled(pick: Picker) -> Table:
-        plans = [plan_row(pair, m, questions, exact, pick, options) for pair, m in cases]
-        rows = []
-        for (pair, m), plan, answered in zip(cases, plans, run_rows(plans, options), strict=True):
-            answers = {question: answered.get(question, Answer(None)) for question in questions}
-            cells = tuple(answer.cell for answer in answers.values())
-            methods = tuple(answer.method for answer in answers.values())
-            notes = [_budget_note(questions, plan.refused), *map(_cell_note, questions, answers.values())]
-            rows.append(Row(pair, m, cells, methods, "; ".join(filter(None, notes))))
-        return Table(tuple(question.text for question in questions), exact, tuple(rows))
-
-    with suppress(ForeignCheckpoint):
-        return filled(partial(cheapest_task, method=method))
-    return filled(partial(cheapest_task, method=method, estimate=first_estimate))
+    plans = [
+        plan_row(pair, m, questions, exact, partial(cheapest_task, method=method), options)
+        for pair, m in cases
+    ]
+    rows = []
+    for plan, answered in zip(plans, run_rows(plans, options, f"table by {method}"), strict=True):
+        answers = {question: answered.get(question, Answer(None)) for question in questions}
+        cells = tuple(answer.cell for answer in answers.values())
+        methods = tuple(answer.method for answer in answers.values())
+        notes = [_budget_note(questions, plan.refused), *map(_cell_note, questions, answers.values())]
+        rows.append(Row(plan.pair, plan.m, cells, methods, "; ".join(filter(None, notes))))
+    return Table(tuple(question.text for question in questions), exact, tuple(rows))
 
 
 def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list[Pair]:

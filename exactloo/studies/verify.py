@@ -14,7 +14,8 @@ from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_flag
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.base.text import count_text, counted, fraction_text
-from exactloo.calls.methods import Choice
+from exactloo.calls.methods import Choice, Task
+from exactloo.calls.tasks import run_one
 from exactloo.model.learners.kinds import Unavailable
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
@@ -23,7 +24,7 @@ from exactloo.results.loading import load
 from exactloo.results.table import Row, Table
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import Question, question_of
-from exactloo.studies.sharing import RowPlan, Task, cheapest_task, plan_row, run_rows
+from exactloo.studies.sharing import RowPlan, cheapest_task, plan_row, run_rows
 
 _TOLERANCE: Final = 4e-12
 """Either of two floats may be off by 1e-12, and a variance by twice that."""
@@ -98,7 +99,7 @@ def verify(
 def _distribution(saved: Distribution, another: Another, options: Options) -> Verification:
     steps = list(map(_step, saved._steps))
     choice = another(saved._request, {saved.method}) or Choice(saved._request, "auto")
-    found = choice.run(options)
+    found = run_one(choice, options)
     for step in steps:
         found = step(found)
     count, crossed = len(saved.pmf.keys() | found.pmf.keys()), _crosses(choice, saved.method)
@@ -131,7 +132,7 @@ def _table(saved: Table, another: Another, options: Options) -> Verification:
     plans = [_plan(row, questions, saved.exact, another, options) for row in rows]
     differences: list[Difference] = []
     crossed, repeated, methods = 0, 0, set()
-    for row, plan, answers in zip(rows, plans, run_rows(plans, options), strict=True):
+    for row, plan, answers in zip(rows, plans, run_rows(plans, options, "verify"), strict=True):
         _check_complete(row, plan)
         tasks = {question: share.task for share in plan.shares for question in share.questions}
         for question, cell, method in zip(questions, row.cells, row.methods, strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 
 from exactloo.base.errors import ExactlooError
 from exactloo.calls.methods import Choice
+from exactloo.calls.tasks import run_one
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import Options
 from exactloo.validation.matching import Table
@@ -91,7 +92,7 @@ class Diagnosis:
 
     def _mixed(self, suspect: Suspect, parts: list[tuple[float, Choice]]) -> Table:
         options = replace(self.options, progress=False, checkpoint=None)
-        tables = [table_of(choice.run(options)) for _, choice in parts]
+        tables = [table_of(run_one(choice, options)) for _, choice in parts]
         columns = list(map(parts[0][1].request.names.index, suspect.names))
         values = np.vstack([table.values for table in tables])[:, columns]
         values[:, list(suspect.zeroed)] = 0

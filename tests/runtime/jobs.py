@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 import exactloo as xl
+from exactloo.calls import methods
+from exactloo.engines.cells.moments import CellMoments
+from exactloo.engines.engine import Cost, Engine
 
 PROBLEM = xl.Problem.from_weights([[2, 1], [1, 3]])
 BOTH = "loo", "true"
@@ -27,6 +30,32 @@ class Brackets:
 
     def merge(self, earlier, later):
         return f"({earlier}{later})"
+
+
+class Unfinished(Engine):
+    """A method that is always the cheapest, and must never be run."""
+
+    name = "unfinished"
+
+    def cost(self):
+        return Cost(1, 1, 1, False)
+
+    def run(self, runner):
+        pytest.fail("a resumed call has changed its method")
+
+
+def change_estimates(monkeypatch, change, factor):
+    """Do what a later release may: scale the estimates of a method or of moments, or add "a new method"."""
+    if change == "a new method":
+        monkeypatch.setattr(methods, "ENGINES", (Unfinished, *methods.ENGINES))
+    for kind in [*methods.ENGINES, *methods._SQUARED, CellMoments]:
+        if change in ("all", getattr(kind, "name", "moments")):
+
+            def scaled(self, cost=kind.cost):
+                found = cost(self)
+                return found._replace(nanoseconds=int(found.nanoseconds * factor))
+
+            monkeypatch.setattr(kind, "cost", scaled)
 
 
 def vote(counts, x):

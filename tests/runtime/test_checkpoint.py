@@ -8,6 +8,7 @@ import pytest
 
 import exactloo as xl
 from exactloo.engines import rounds
+from exactloo.engines.counts import Counts
 from exactloo.runtime import checkpoint, runner
 from exactloo.runtime.checkpoint import Call, Checkpoint
 from exactloo.runtime.options import Options
@@ -40,6 +41,12 @@ def chunks_run(monkeypatch):
 
     monkeypatch.setattr(runner, "results_of", counting)
     return seen
+
+
+def opened(path, call=CALL):
+    kept = Checkpoint(path, call, pytest.fail)
+    kept.save()
+    return kept
 
 
 def interrupt(call, path, at=0.5):
@@ -100,7 +107,7 @@ def test_every_state_that_is_written_resumes(path, monkeypatch):
         patch.setattr(checkpoint, "write_atomically", lambda *new: (write(*new), states.append(new[1])))
         expected = CALLS["rate"](checkpoint=path)
     assert len(states) > 20
-    assert len(states[-1].splitlines()) == 3 + 3  # Finished sizes have replaced their rounds.
+    assert len(states[-1].splitlines()) == 3 + 2 * 3  # Each size has its recipe and its result, and no steps.
     for state in [b"", *states[::2]]:
         path.write_bytes(state)
         assert CALLS["rate"](checkpoint=path) == expected
@@ -122,7 +129,9 @@ def test_every_state_that_is_written_resumes(path, monkeypatch):
 def test_another_request_is_refused(other, path):
     interrupt(CALLS["rule"], path)
     assert_refused(
-        other, path, r"belongs to another request \(CountRule\(vote\), m = 9, of loo, true, floats"
+        other,
+        path,
+        r"belongs to another request \((CountRule\(vote\), m = 9, of loo, true, floats|by the counts)",
     )
 
 
@@ -147,17 +156,26 @@ def test_a_later_release_keeps_the_chunks_of_the_file(path, monkeypatch, chunks_
     assert len(chunks_run) == 2 * 8
 
 
-def test_chunks_of_another_kind_are_refused(path):
-    def run(job):
-        def call(checkpoint):
-            kept = Checkpoint(checkpoint, CALL)
-            Runner(Options.checked(), lambda share: None, kept).run(job)
-            kept.save()
+@pytest.mark.parametrize(("layout", "expected"), [(1, "(01)"), (2, "((01)2)")])
+def test_only_the_same_recipe_gets_the_sums(layout, expected, path):
+    driver = Runner(Options.checked(), lambda share: None, opened(path))
+    with pytest.raises(ZeroDivisionError):
+        driver.computation("c", {"layout": 1}, lambda: (driver.run(Brackets(2)), 1 / 0))
+    assert driver.computation("c", {"layout": layout}, lambda: driver.run(Brackets(3))) == expected
 
-        return call
 
-    run(Brackets(4))(path)
-    assert_refused(run(Brackets(4, compiled=True)), path, "is of a run on another device")
+@pytest.mark.parametrize(
+    ("field", "value", "reason"),
+    [
+        ("layout", 99, "holds sums in a layout"),
+        ("kernel", "new", "is of a run on another device, or by a kernel"),
+    ],
+)
+def test_a_recipe_of_a_later_release_is_refused(field, value, reason, path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Counts, {"kernel": "kernel_name"}.get(field, field), value)
+        interrupt(CALLS["counts"], path)
+    assert_refused(CALLS["counts"], path, reason)
 
 
 def test_a_damaged_file_is_refused(path):
@@ -167,21 +185,21 @@ def test_a_damaged_file_is_refused(path):
         for damaged in whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]:
             path.write_bytes(damaged)
             assert_refused(CALLS["counts"], path, "is .*damaged")
-    path.write_bytes(whole.replace(b"checkpoint 1", b"checkpoint 2"))
-    assert_refused(CALLS["counts"], path, "is in format version 2")
+    path.write_bytes(whole.replace(b"checkpoint 2", b"checkpoint 3"))
+    assert_refused(CALLS["counts"], path, "is in format version 3")
     path.write_text("point,label\n")
     assert_refused(CALLS["counts"], path, "is damaged, or is not a checkpoint")
     path.write_bytes(whole.replace(b"\n", b" \r\n") + b"\r\n")
     assert CALLS["counts"](checkpoint=path) == CALLS["counts"]()
 
 
-def test_version_1_is_read(path):
+def test_the_values_of_version_1_are_read(path):
     shutil.copy(FIXTURE, path)
-    resumed = Runner(Options.checked(), lambda share: None, Checkpoint(path, CALL))
-    floats, objects, others = resumed.kept(pytest.fail)
+    kept = Checkpoint(path, CALL, lambda header, entries: entries)
+    floats, objects, others = kept["0"]
     assert (floats.tolist(), objects.tolist()) == ([[0.1, 5e-324]], [2**70, -1])
     assert others == {(1, 2): [Fraction(1, 3), None]}
-    assert resumed.run(Brackets(7)) == "(((ab)(cd))((e5)6))"
+    assert kept["1"] == (("Brackets", 7, False), (5, ("((ab)(cd))", "e")))
 
 
 def test_two_jobs_share_a_path(path, monkeypatch):
@@ -193,19 +211,19 @@ def test_two_jobs_share_a_path(path, monkeypatch):
 
 
 def test_a_job_stops_if_another_request_has_taken_its_path(path):
-    first = Checkpoint(path, CALL)
+    first = opened(path)
     path.unlink()
-    Checkpoint(path, CALL._replace(requests="others"))
+    opened(path, CALL._replace(requests="others"))
     first.put("0", np.zeros(1))
     assert_refused(lambda checkpoint: first.save(), path, "belongs to another request")
 
 
 def test_a_large_checkpoint_takes_no_more_quick_rounds(path, monkeypatch):
     monkeypatch.setattr(runner, "_LARGE_CHECKPOINT", 1)
-    kept = Checkpoint(path, CALL)
+    kept = opened(path)
     driver = Runner(Options.checked(), lambda share: None, kept)
     assert [driver.run(Brackets(2)) for _ in range(2)] == ["(01)"] * 2
-    assert ("0" in kept, "1" in kept) == (True, False)
+    assert (".0" in kept, ".1" in kept) == (True, False)
 
 
 def test_bad_input_is_refused_before_any_work(path, chunks_run):

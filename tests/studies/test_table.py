@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import exactloo as xl
+from exactloo.engines.cells.engine import Cells
+from exactloo.engines.cells.moments import CellMoments
 from exactloo.studies import sharing
 from exactloo.studies.columns import FORMS, question_of
 
@@ -26,7 +28,7 @@ def small():
 def runs(monkeypatch):
     """The computations that are run."""
     made, real = [], sharing._answers
-    monkeypatch.setattr(sharing, "_answers", lambda share, runner: made.append(share) or real(share, runner))
+    monkeypatch.setattr(sharing, "_answers", lambda share, *run: made.append(share) or real(share, *run))
     return made
 
 
@@ -258,7 +260,7 @@ def test_an_interrupted_table_resumes(tmp_path, monkeypatch):
 
         return run
 
-    for kind in sharing.CellMoments, sharing.Cells:
+    for kind in CellMoments, Cells:
         monkeypatch.setattr(kind, "run", counted(kind.run))
     with pytest.raises(KeyboardInterrupt):
         xl.table(*study, exact=False, checkpoint=path)

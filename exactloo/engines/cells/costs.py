@@ -21,6 +21,8 @@ class Schedule:
 
     def __init__(self, digits: Digits) -> None:
         self.digits, request = digits, digits.request
+        self.compiles: bool | None = None
+        """Whether the kernels are compiled, if that is not left to the estimate."""
         weights, pools = request.problem.weights, pools_of(request)
         self.parts = len(pools) if isinstance(request.group, Change) else 1
         self.size = pools[-1].size + 1
@@ -92,7 +94,7 @@ class Schedule:
         else:
             work = rows * (15 + short + long + short * long // 10) if digits.dense else rows // 6
             native = self.parts * (work + terms * 3 + len(request.cells) * request.m * 1500) + calls
-        if plain < native + PATIENCE:
+        if not (plain >= native + PATIENCE if self.compiles is None else self.compiles):
             return Cost(steps, once + plain, memory + numbers * (64 + bits // 4), False, outcomes)
         return Cost(steps, once + native, memory + numbers * (32 if bits else 10), True, outcomes)
 

@@ -13,7 +13,7 @@ from exactloo.engines.cells.majority import OneBlock
 from exactloo.engines.cells.series import Algebra
 from exactloo.engines.cells.votes import blocks_of
 from exactloo.engines.counts import Counts
-from exactloo.engines.engine import Cost, Engine, Refusal, Rows
+from exactloo.engines.engine import Cost, Engine, Refusal, Rows, arithmetic_name
 from exactloo.engines.sampling import parts_of
 from exactloo.engines.sizes import denominator_of
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
@@ -25,6 +25,7 @@ from exactloo.numerics.floats import LEAST, Floats
 from exactloo.numerics.rationals import Rationals, over_one_denominator
 from exactloo.numerics.remaindering import exact_numerators, rounds_for
 from exactloo.numerics.residues import Residues
+from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
 
 
@@ -56,6 +57,23 @@ class Cells(Engine):
     def cost(self) -> Cost:
         return self.way.cost()
 
+    def recipe(self) -> Recipe:
+        if isinstance(self.way, Counts):
+            return self.way.recipe()
+        if isinstance(self.way, OneBlock):
+            return super().recipe()
+        arithmetic = arithmetic_name(self.request.exact, self.cost().compiles)
+        return super().recipe() | {"arithmetic": arithmetic, "chains": self.way.chains}
+
+    def follow(self, recipe: Recipe) -> None:
+        if isinstance(self.way, Counts):
+            self.way.follow(recipe)
+            return
+        super().follow(recipe)
+        if isinstance(self.way, Schedule):
+            self.way.compiles = recipe["arithmetic"] == arithmetic_name(self.request.exact, True)
+            self.way.chains = recipe["chains"]
+
     def run(self, runner: Runner) -> Rows:
         if isinstance(self.way, Schedule):
             return self._multiplied(self.way, runner)
@@ -71,7 +89,7 @@ class Cells(Engine):
             """The places, among all keys and mistakes, of the masses that are not 0, and those masses."""
             nonlocal keys
             algebra, share = Algebra(arithmetic, compiled), 1 / rounds / len(parts)
-            found = [runner.kept(partial(part.masses, algebra, runner, share)) for part in parts]
+            found = [runner.step(partial(part.masses, algebra, runner, share)) for part in parts]
             keys, masses = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
             if isinstance(arithmetic, Residues):
                 kept = masses.any(axis=2)

@@ -22,6 +22,7 @@ _KEY_BYTES: Final = 2400
 class CudaCounts(Counts):
     """Its cost is the time that one CPU core would take for the same walk: no GPU's speed is assumed."""
 
+    kernel_name = "counts on cuda"
     may_interpret = False
 
     def __init__(self, request: Request) -> None:

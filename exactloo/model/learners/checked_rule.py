@@ -78,7 +78,11 @@ class CheckedRule:
             return workload.calls * self._compiled_trials(answered)
         calls = min(workload.calls, workload.training_sets * len(self.problem.points))
         if calls * nanoseconds > _WORTH_COMPILING and not (self.tosses or self.learner._interpreted):
-            nanoseconds, self.calls_machine_code = self._compiled_trials(answered), True
+            try:
+                nanoseconds, self.calls_machine_code = self._compiled_trials(answered), True
+            except NeedsPython as finding:  # The job is set up for Python already.
+                self.forms.machine_code = None
+                finding.announce()
         return calls * nanoseconds
 
     def compiled(self) -> Rule:

@@ -125,14 +125,20 @@ def _feature_forms(features: Any, problem: Problem) -> Iterator[tuple[Any, bool]
         return
     if problem._frame is not None:
         yield problem._frame, False
-    if any(all(isinstance(point, kind) for point in problem.points) for kind in (numbers.Number, tuple)):
-        yield as_table(problem.points), False
-        return
     if all(isinstance(point, str) for point in problem.points):
         words = np.array(problem.points, object)
         yield words[:, None], False  # For an encoder of categories,
         yield words, False  # and for a vectoriser of text.
-    yield as_table(range(len(problem.points))), True
+    yield default_features(problem), not _has_numeric_names(problem)
+
+
+def default_features(problem: Problem) -> Any:
+    """An array of the points' names if those are numbers or tuples, and else of the points' indices."""
+    return as_table(problem.points if _has_numeric_names(problem) else range(len(problem.points)))
+
+
+def _has_numeric_names(problem: Problem) -> bool:
+    return any(all(isinstance(point, kind) for point in problem.points) for kind in (numbers.Number, tuple))
 
 
 def _label_forms(estimator: Any, problem: Problem) -> list[Array]:

@@ -187,6 +187,14 @@ class Learner(ABC):
         """
         return {"kind": "custom", "name": repr(self)}
 
+    def _findings(self) -> list[str]:
+        """For a checkpoint: what a run has found out about a user's rule; see `Restart`."""
+        return []
+
+    def _knowing(self, findings: list[str]) -> "Learner":
+        """This learner with those `_findings` added."""
+        return self
+
 
 def warn_of_order(learner: Learner, problem: Problem) -> None:
     """Tell the user that a learner's answer depends on an order of the points that nobody has stated."""

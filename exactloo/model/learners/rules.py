@@ -3,7 +3,7 @@
 import inspect
 import reprlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from exactloo.base.errors import ExactlooError
@@ -43,6 +43,14 @@ class _OwnRule(Learner):
     def __getstate__(self) -> dict[str, Any]:
         """Checkpoints know a user's learner by this state, so a new field is left out at its default."""
         return {name: value for name, value in vars(self).items() if name != "_interpreted" or value}
+
+    def _findings(self) -> list[str]:
+        return [
+            name for name, found in [("tosses", self._tosses), ("interpreted", self._interpreted)] if found
+        ]
+
+    def _knowing(self, findings: list[str]) -> Learner:
+        return replace(self, _tosses="tosses" in findings, _interpreted="interpreted" in findings)
 
     def _on(self, problem: Problem, exact: bool = True) -> Fitting:
         checked = CheckedRule(self, problem, exact)

@@ -9,6 +9,7 @@ from typing import Any
 from exactloo.base.sheet import Entry
 from exactloo.calls.instability import Instability, answers
 from exactloo.calls.methods import Choice
+from exactloo.calls.tasks import run_one
 from exactloo.calls.tie_mass import tie_mass
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
@@ -104,7 +105,7 @@ class Case:
         if key not in self._laws:
             choice = Choice(Request.checked(self.problem, self.learner, self.m, of), "auto")
             self.account.charge(f"the distribution of {of}", choice.cost.nanoseconds, choice.cost.memory)
-            self._laws[key] = choice.run(self.options)
+            self._laws[key] = run_one(choice, self.options)
         return self._laws[key]
 
     def mean(self, of: str) -> Fraction:
