@@ -24,7 +24,7 @@ LEARNER_HELP = (
     "Parameters follow a colon, as in histogram:ties=random. FILE.py:NAME runs that file for your own rule."
 )
 PROBLEM_HELP = (
-    "PROBLEM is a CSV, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1. "
+    "PROBLEM is a CSV, .xlsx, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1. "
     "These bring their own learner: fair_majority, two_minimizers:disagreement=1/2, tied_minimizers:n=3, "
     "switches:d=1,r=2, anchored_switches, cancelling_jumps:m=2, cancelling_erm, rotations:n=4, gibbs_coin, "
     "random_signs."
@@ -42,17 +42,28 @@ def named(flag: str, default: str, help: str) -> Decorator:
 
 
 def pair(command: Command) -> Command:
-    """PROBLEM and --learner. The command gets them made, as `problem` and `learner`."""
+    """PROBLEM, --learner, --label and --features. The command gets them made, as `problem` and `learner`."""
 
     @click.argument("problem")
     @click.option("--learner", metavar="NAME", help=LEARNER_HELP)
+    @click.option(
+        "--label", metavar="COLUMN", help="Read PROBLEM as raw data, with the labels in this column."
+    )
+    @click.option(
+        "--features",
+        type=values.headings,
+        metavar="COLUMNS",
+        help="With --label: the columns that make a point, with commas between them. By default, all others.",
+    )
     @wraps(command)
-    def with_pair(problem: str, learner: str | None, **others: Any) -> Any:
+    def with_pair(
+        problem: str, learner: str | None, label: str | None, features: tuple[str, ...] | None, **others: Any
+    ) -> Any:
         from exactloo.cli.own_learner import own_learner
-        from exactloo.studies.names import pair_named, problem_named
+        from exactloo.studies.names import pair_named
 
         own = own_learner(learner or "")
-        made = pair_named(problem, learner) if own is None else (problem_named(problem), own)
+        made = pair_named(problem, learner if own is None else own, label=label, features=features)
         return command(problem=made[0], learner=made[1], **others)
 
     return with_pair

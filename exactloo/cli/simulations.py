@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import PurePath
-from typing import Any
+from typing import IO, Any
 
 import click
 
@@ -44,6 +44,12 @@ def simulate(format: str | None, path: str | None, plot: str | None, **arguments
 @click.command(epilog=options.PROBLEM_HELP)
 @_experiment
 @click.argument("draws", required=False)
+@click.option(
+    "--column",
+    type=values.headings,
+    metavar="NAME",
+    help="The column of DRAWS to read. For several quantities, one for each, with commas between them.",
+)
 @click.option("--mean", metavar="X", help="Judge a reported mean, in place of DRAWS.")
 @click.option("-n", "n", type=values.whole, metavar="N", help="The number of draws behind --mean.")
 @click.option("--alpha", metavar="P", default="0.001", show_default=True, help="The most false alarms.")
@@ -51,12 +57,18 @@ def simulate(format: str | None, path: str | None, plot: str | None, **arguments
 @options.running
 @options.plotted_output
 def validate(
-    draws: str | None, mean: str | None, n: int | None, alpha: str, output: Output, **arguments: Any
+    draws: str | None,
+    column: tuple[str, ...] | None,
+    mean: str | None,
+    n: int | None,
+    alpha: str,
+    output: Output,
+    **arguments: Any,
 ) -> None:
     """Whether draws from a simulation fit the exact distribution, and if not, why.
 
-    DRAWS is a .npy file, CSV or plain numbers. Without it, or as -, they come from standard input. The exit
-    status is 1 if they fail.
+    DRAWS is a .npy file, CSV, .xlsx, plain numbers or what R prints. Without it, or as -, they come from
+    standard input. The exit status is 1 if they fail.
 
     \b
     exactloo validate coin draws.csv --learner majority -m 10
@@ -66,16 +78,27 @@ def validate(
 
     if (mean is None) != (n is None) or (mean is not None and draws is not None):
         raise ExactlooError("give either DRAWS, or both --mean and -n")
+    if mean is not None and column is not None:
+        raise ExactlooError("--column chooses from DRAWS, so it does not go with --mean")
     context, workers = click.get_current_context(), arguments["workers"]
     budgeted = context.get_parameter_source("budget") is click.core.ParameterSource.COMMANDLINE
     running: Any = {"workers": workers} | ({"budget": arguments["budget"]} if budgeted else {})
     if mean is not None and n is not None:
         verdict = exactloo.validate_mean(mean, n, exactloo.distribution(**arguments), alpha, **running)
     else:
-        if draws is None and sys.stdin.isatty():
-            raise ExactlooError("name a file of draws after PROBLEM, or pipe them in")
-        read = read_draws(sys.stdin.buffer if draws is None or draws == "-" else draws, arguments["of"])
+        read = read_draws(_source(draws), arguments["of"], column)
         verdict = exactloo.validate(read, exactloo.distribution(**arguments), alpha, **running)
     output.show(verdict)
     if not verdict:
         context.exit(FAILED)
+
+
+def _source(draws: str | None) -> str | IO[bytes]:
+    """The file of draws, or standard input."""
+    if draws is not None and draws != "-":
+        return draws
+    if sys.stdin is None:
+        raise ExactlooError("standard input is closed; name a file of draws after PROBLEM, or pipe them in")
+    if draws is None and sys.stdin.isatty():
+        raise ExactlooError("name a file of draws after PROBLEM, or pipe them in")
+    return sys.stdin.buffer

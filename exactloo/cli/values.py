@@ -1,5 +1,6 @@
 """The values of options, from their text. The library checks their ranges."""
 
+import csv
 import math
 import re
 import reprlib
@@ -34,6 +35,13 @@ def quantities(text: str) -> str | tuple[str, ...]:
     """One name, or a tuple of several. Commas inside brackets belong to a name."""
     names = tuple(name.strip().lower() for name in re.split(r",(?![^(]*\))", text))
     return names[0] if len(names) == 1 else names
+
+
+def headings(text: str) -> tuple[str, ...]:
+    """Names of columns, with commas between them. A name that holds a comma needs double quotes."""
+    return tuple(
+        name.strip() for name in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    )
 
 
 def seconds(text: str | float) -> float:

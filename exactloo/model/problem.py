@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.errors import ExactlooError, TooLarge, warn
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
 from exactloo.base.sheet import Computed, Entry, Sheet, html_view
 from exactloo.base.text import aligned, counted, fraction_text
@@ -36,6 +36,9 @@ class Problem:
     to 1. A float means what its writer meant: 0.1 is 1/10. `labels` and `points` are names for display;
     hypotheses and rules speak in indices.
 
+    A data frame brings its own names: its headings are the labels, and pandas' index or a first column of
+    names gives the points. A row or column of totals is dropped.
+
     >>> Problem([["3/10", 0.1], ["20%", "2/5"]], labels=["no", "yes"])
     problem  2 points, 2 labels (no, yes)
     point  no    yes
@@ -53,7 +56,7 @@ class Problem:
     _frame: Any = field(default=None, compare=False)
     """If `from_data` got x as a data frame: a frame with the same columns and one row for each point."""
     _order_guessed: bool = field(default=False, compare=False)
-    """Whether the points' order comes from sorting words in a data set, and so may mean nothing."""
+    """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
 
     def __init__(self, joint: Rows, labels: Names = None, *, points: Names = None) -> None:
         self._fill(of_probabilities(joint, points, labels))
@@ -64,13 +67,19 @@ class Problem:
         return object.__new__(cls)._fill(of_weights(weights, points, labels))
 
     @classmethod
-    def from_data(cls, x: Iterable[Any], y: Iterable[Any]) -> "Problem":
+    def from_data(
+        cls, x: Iterable[Any], y: Iterable[Any], *, points: Names = None, labels: Names = None
+    ) -> "Problem":
         """The empirical distribution of the examples `(x[row], y[row])`, from lists, arrays or data frames.
 
-        Each distinct row of `x` is a point, named by its value or by the tuple of its values. Points and
-        labels are sorted, by value if they are all numbers.
+        Each distinct row of `x` is a point, named by its value or by the tuple of its values. `points` and
+        `labels` state the order, and may add names that no row has. Without them, a pandas ordered
+        categorical or a polars `Enum` keeps its declared order, and other values are sorted.
+
+        >>> Problem.from_data(["high", "low", "low"], [1, 0, 1], points=["low", "medium", "high"]).weights
+        ((1, 1), (0, 0), (0, 1))
         """
-        return object.__new__(cls)._fill(of_examples(x, y))
+        return object.__new__(cls)._fill(of_examples(x, y, points, labels))
 
     @classmethod
     def coin(cls, p: Number = "1/2") -> "Problem":
@@ -97,17 +106,27 @@ class Problem:
         return described(problem, f"zipf(points={size}, alpha={fraction_text(power, 40)})", notes)
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "Problem":
-        """The problem in a CSV file with the columns point, label, and probability or weight.
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        label: str | None = None,
+        features: str | Iterable[str] | None = None,
+    ) -> "Problem":
+        """The problem in a CSV file or a workbook, or in a .toml or .json file of this class's arguments.
 
-        A CSV file may instead have a column for each label, and a .toml or .json file holds this class's
-        arguments. Labels are sorted, and so are points that are numbers; named points keep their order.
+        A table has the columns point, label and a number, or a column of points and one for each label.
+        Labels are sorted, and so are points that are numbers; named points keep their order.
+
+        With `label`, the table is raw data, as for `from_data`: each row is one example, `label` names the
+        column of labels, and `features` names the columns that make a point, by default all the others.
         """
         from exactloo.model.readers.problems import of_file  # Its parsers would slow every start.
 
-        return object.__new__(cls)._fill(of_file(path))
+        return object.__new__(cls)._fill(of_file(path, label, features))
 
     def _fill(self, given: Weights) -> "Problem":
+        for doubt in given.doubts:
+            warn(doubt)
         common = math.gcd(*filter(None, given.whole))
         whole = given.whole if common == 1 else [weight // common for weight in given.whole]
         width = len(given.labels)

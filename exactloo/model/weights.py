@@ -23,6 +23,14 @@ class Weights(NamedTuple):
     """See `Problem._frame`."""
     order_guessed: bool = False
     """See `Problem._order_guessed`."""
+    from_counts: bool = False
+    """Whether a file's numbers were normalised, and were not probabilities."""
+    doubts: tuple[str, ...] = ()
+    """Warnings that the input can be read in another way. They are given only once all of it is read."""
+
+    def doubting(self, *doubts: str) -> "Weights":
+        """The same, with more warnings."""
+        return self._replace(doubts=(*self.doubts, *doubts))
 
 
 def check_cells(points: int, labels: int, hint: str) -> None:

@@ -8,7 +8,7 @@ import inspect
 import os
 import re
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -115,6 +115,15 @@ def problem_and_own_learner(text: str, base: FilePath | None = None) -> tuple[Pr
     return Problem.read(path), None
 
 
+def raw_problem(
+    text: str, label: Any, features: Sequence[str] | None, base: FilePath | None = None
+) -> Problem:
+    """The problem in a file of raw data, whose path may be relative to `base`. See `Problem.read`."""
+    if (name := _name(text, "problem")) in PROBLEMS or name in CONSTRUCTIONS:
+        raise ExactlooError(f"label and features name columns of a file, but {name} is a built-in problem")
+    return Problem.read(_path(text, base), label, features)
+
+
 def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> Learner:
     """A built-in learner for this problem. A file that it names may be relative to `base`.
 
@@ -129,11 +138,23 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
     return _made(text, LEARNERS[name], base, problem)
 
 
-def pair_named(problem: str, learner: str | None, base: FilePath | None = None) -> tuple[Problem, Learner]:
-    """A problem and a learner. Without a learner's name, the problem must be a construction."""
-    made, own = problem_and_own_learner(problem, base)
+def pair_named(
+    problem: str,
+    learner: str | Learner | None,
+    base: FilePath | None = None,
+    label: str | None = None,
+    features: Sequence[str] | None = None,
+) -> tuple[Problem, Learner]:
+    """A problem and a learner. Without a learner, the problem must be a construction.
+
+    `label` and `features` say that the problem is a file of raw data.
+    """
+    if label is None and features is None:
+        made, own = problem_and_own_learner(problem, base)
+    else:
+        made, own = raw_problem(problem, label, features, base), None
     if learner is not None:
-        return made, learner_named(learner, made, base)
+        return made, learner_named(learner, made, base) if isinstance(learner, str) else learner
     if own is None:
         raise ExactlooError(f"the problem {problem!r} needs a learner; choose from {', '.join(LEARNERS)}")
     return made, own

@@ -9,6 +9,7 @@ from exactloo.model.readers.documents import document_of, fields_of
 from exactloo.model.readers.source import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
+from exactloo.studies.names import raw_problem
 from exactloo.studies.table import pairs_of, tabulate
 
 _NEEDED: Final = ("problems", "sizes", "columns")
@@ -23,7 +24,7 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
         if missing := [key for key in _NEEDED if key not in given]:
             raise ExactlooError(f"the study lacks {' and '.join(missing)}")
         folder = Path(path).expanduser().parent
-        pairs = pairs_of(given.pop("problems"), given.pop("learners", None), folder)
+        pairs = pairs_of(_problems(given.pop("problems"), folder), given.pop("learners", None), folder)
         sizes = given.pop("sizes")
         sizes = [_size(size) for size in (sizes if isinstance(sizes, list) else [sizes])]
         if str(given.get("budget")).lower() in ("none", "inf"):
@@ -33,6 +34,24 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
         given |= overrides
         columns, exact, method = given.pop("columns"), given.pop("exact", True), given.pop("method", "auto")
         return tabulate(pairs, sizes, columns, exact, method, Options.checked(**given))
+
+
+def _problems(given: Any, folder: Path) -> Any:
+    """The problems, with each table such as `{file = "data.csv", label = "sick"}` read as raw data."""
+
+    def problem(entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            return entry
+        fields = fields_of(entry, ("file", "label", "features"), "a problem")
+        if "file" not in fields:
+            raise ExactlooError(
+                'a problem in braces needs the key file, as in {file = "data.csv", label = "y"}'
+            )
+        return raw_problem(fields["file"], fields.get("label"), fields.get("features"), folder)
+
+    if isinstance(given, dict):
+        return {name: problem(entry) for name, entry in given.items()}
+    return list(map(problem, given)) if isinstance(given, list) else given
 
 
 def _size(size: Any) -> Any:

@@ -1,6 +1,9 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import exactloo as xl
@@ -31,6 +34,20 @@ def test_through_a_pipe(run):
     assert [row["loo"] for row in rows] == draws().tolist()
 
 
+def test_one_column_of_a_table(run):
+    table = pd.DataFrame({"fit_time": 0.001, "test_score": 1 - draws(), "test_error": draws()}).to_csv()
+    assert run(f"validate {COIN} --column test_error", input=table).exit_code == 0
+    assert run(f"validate {COIN} --column test_score", input=table).exit_code == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+@pytest.mark.parametrize("source", ["", "-"])
+def test_standard_input_is_closed(source):
+    line = f'"$0" -m exactloo validate {COIN} {source} <&-'
+    done = subprocess.run(["sh", "-c", line, sys.executable], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.partition(";")[0]) == (2, "Error: standard input is closed")
+
+
 def test_a_failure(run):
     result = run(f"validate {COIN} --format json", input="\n".join(f"{1 - x:.3f}" for x in draws()))
     assert (result.exit_code, json.loads(result.stdout)["cause"]) == (1, "accuracy given for error")
@@ -49,6 +66,7 @@ def test_a_mean(run):
         ("validate", "0.5\n1\noops\n", "row 3"),
         ("validate --alpha 2", "0.5", "alpha must be between"),
         ("validate --mean 0.5", "", "both --mean and -n"),
+        ("validate --mean 0.5 -n 9 --column x", "", "does not go with --mean"),
         ("simulate --draws 5 --format npy", "", "needs a file"),
     ],
 )

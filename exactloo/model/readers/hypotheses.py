@@ -13,17 +13,17 @@ from exactloo.model.problem import Problem
 from exactloo.model.readers.documents import cell_of, document_of, fields_of, list_of
 from exactloo.model.readers.numerals import Numerals, Ratio, is_numeral, shown
 from exactloo.model.readers.sheet import Row, folded, likely_separator, rows_of, tidy
-from exactloo.model.readers.source import FilePath, opened, text_of
+from exactloo.model.readers.source import FilePath, name_of, opened, text_of
 
 _CORNERS = ("", "hypothesis", "hypotheses", "name")
 
 
 def read_hypotheses(path: FilePath, problem: Problem) -> Hypotheses:
-    """The hypotheses in a CSV, TOML or JSON file, in its order. Cells are indices of labels, or names."""
+    """The hypotheses in a table or a TOML or JSON file, in its order. Cells are labels' indices or names."""
     with opened(path) as content:
         text = text_of(content)
         data = document_of(path, text)
-        rows = _in_csv(text, problem) if data is None else _in_document(data)
+        rows, doubt = _in_csv(text, problem) if data is None else (_in_document(data), None)
         if not rows:
             raise ExactlooError(
                 "it lists no hypotheses: it needs a row for each, with a label for each point"
@@ -32,6 +32,8 @@ def read_hypotheses(path: FilePath, problem: Problem) -> Hypotheses:
             if len(cells) != len(problem.points):
                 raise _wrong_width(place, len(cells), problem)
         index = _label_indices(rows, problem)
+    if doubt:
+        warn(f"{name_of(path)}: {doubt}")
     return Hypotheses.of(np.array([[index[cell] for cell in cells] for cells in rows.values()], np.int32))
 
 
@@ -74,8 +76,8 @@ def _in_document(data: Any) -> dict[str, list[str]]:
     }
 
 
-def _in_csv(text: str, problem: Problem) -> dict[str, list[str]]:
-    """The cells of each hypothesis, in the order of the problem's points."""
+def _in_csv(text: str, problem: Problem) -> tuple[dict[str, list[str]], str | None]:
+    """The cells of each hypothesis, in the order of the problem's points, and a warning if one is due."""
     width, points = len(problem.points), _Names(problem.points)
     names, indices = _Names(problem.labels), _Names(range(len(problem.labels)))
 
@@ -108,20 +110,35 @@ def _in_csv(text: str, problem: Problem) -> dict[str, list[str]]:
             break
     body = [row for row in rows[start:] if not row.is_comment]
     if not body:
-        return {}
+        return {}, None
     first = body[0].cells
-    repeated = header is None and width > 1 and any(row.cells == first for row in body[1:])
-    if repeated and first == list(map(str, range(width))):
-        raise ExactlooError(
-            f"row {body[0].number} is ambiguous: it may be a hypothesis or a header; "
-            "add a first column named hypothesis, with a header"
-        )
+    doubt = None if header else _doubt_of_first_row(body, problem)
     named = len(first) > width and not is_numeral(first[0]) and not is_label(first[0])
+    if header and len(header.cells) == width < len(first):  # R's write.table numbers the rows.
+        named |= all(row.cells[0] == str(number) for number, row in enumerate(body, 1))
     columns, most = _columns(header, points, width, named=named)
     for number, cells in body:
         if not max(columns) < len(cells) <= most:
             raise _wrong_width(f"row {number}", max(len(cells) - most + width, 0), problem)
-    return {f"row {number}": [cells[column] for column in columns] for number, cells in body}
+    return {f"row {number}": [cells[column] for column in columns] for number, cells in body}, doubt
+
+
+def _doubt_of_first_row(body: list[Row], problem: Problem) -> str | None:
+    """pandas numbers the columns 0, 1, ..., and such a header can also be a hypothesis."""
+    first, *rest = body
+    numbered = first.cells == list(map(str, range(len(problem.points))))
+    if not rest or not (numbered or first.cells == list(map(str, problem.points))):
+        return None
+    repeated = any(row.cells == first.cells for row in rest)
+    way_out = "add a first column named hypothesis, with a header"
+    if len(first.cells) > 1 and numbered and repeated:
+        raise ExactlooError(f"row {first.number} is ambiguous: it may be a hypothesis or a header; {way_out}")
+    if len(first.cells) == 1 and not repeated:
+        return None
+    return (
+        f"row {first.number}, {','.join(first.cells)}, is read as a hypothesis, but may be a header; to say "
+        f"which, {way_out}"
+    )
 
 
 def _columns(header: Row | None, points: _Names, width: int, *, named: bool) -> tuple[Sequence[int], int]:

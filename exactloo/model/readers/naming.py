@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable
 from decimal import Decimal
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from flint import fmpq
@@ -18,38 +18,57 @@ from exactloo.model.readers.numerals import Numerals, Ratio, has_two_readings, i
 from exactloo.model.readers.sheet import folded, tidy
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_MISSING = re.compile(r"nan|na|n/a|<na>|null|#\S+[!?]|#n/?[av]", re.IGNORECASE)
+MISSING = re.compile(r"nan|na|n/a|<na>|null|#\S+[!?]|#n/?[av]", re.IGNORECASE)
+
+
+Named: TypeAlias = tuple[list[Hashable], Array]
+"""Names in their order, and the index among them of each thing that was named."""
 
 
 def ordered_names(
-    cells: list[str], places: list[str], noun: str, separator: str | None
-) -> tuple[list[Hashable], Array]:
-    """The names in order, and the index of each cell's name. `places` says where each cell is.
+    spellings: list[Any], place: Callable[[int], str], noun: str, separator: str | None, *, raw: bool = False
+) -> Named:
+    """The names that these distinct cells, or tuples of cells, spell. `place` says where a spelling is.
 
-    Numbers go by value, so 1 and 1.0 are one name. Other labels are sorted, and other points stay in order.
-    `separator` is that of a CSV file, and None for TOML and JSON.
+    Numbers go by value, so 1 and 1.0 are one name. Other labels are sorted, and other points stay in order,
+    except in `raw` data, whose rows come in any order. `separator` is None for TOML and JSON.
     """
-    spellings, spelling_of = distinct(cells)
-
-    def place(spelling: int) -> str:
-        return places[cells.index(spellings[spelling])]
-
-    names: list[Hashable]
+    if isinstance(spellings[0], tuple):
+        return _ordered_tuples(spellings, place, noun, separator, raw)
+    names: list[Any]
+    keys: list[Any]
     if (numbers := _numbers(spellings, place, separator or ",")) is not None:
         values, name_of = distinct(numbers)
         names = list(map(_number_name, values))
-        keys: list[Any] = [top if bottom == 1 else fmpq(top, bottom) for top, bottom in values]
+        keys = [top if bottom == 1 else fmpq(top, bottom) for top, bottom in values]
+    elif raw and all(cell.lower() in ("false", "true") for cell in spellings):
+        names, name_of = distinct(cell.lower() == "true" for cell in spellings)
+        keys = names
     else:
         tidied = list(map(tidy, spellings))
         _check_text(tidied, place, noun)
         _warn_of_missing(tidied, place, noun)
         if separator:
             _check_unlike(tidied, place, noun)
-        words, name_of = distinct(tidied)
-        names = list(words)
-        keys = [(word.casefold(), word) if noun == "label" else 0 for word in words]
+        names, name_of = distinct(tidied)
+        keys = [(word.casefold(), word) if raw or noun == "label" else 0 for word in names]
     order = sorted(range(len(names)), key=keys.__getitem__)
-    return [names[name] for name in order], np.argsort(order)[name_of][spelling_of]
+    return [names[name] for name in order], np.argsort(order)[name_of]
+
+
+def _ordered_tuples(
+    rows: list[tuple[str, ...]], place: Callable[[int], str], noun: str, separator: str | None, raw: bool
+) -> Named:
+    """Tuples go by their first column, then their second, and so on."""
+
+    def ordered(column: tuple[str, ...]) -> Named:
+        cells, which = distinct(column)
+        names, ranks = ordered_names(cells, lambda i: place(column.index(cells[i])), noun, separator, raw=raw)
+        return names, ranks[which]
+
+    names, ranks = zip(*map(ordered, zip(*rows, strict=True)), strict=True)
+    tuples, which = np.unique(np.column_stack(ranks), axis=0, return_inverse=True)
+    return [tuple(map(list.__getitem__, names, row)) for row in tuples.tolist()], which.ravel()
 
 
 def _numbers(spellings: list[str], place: Callable[[int], str], separator: str) -> list[Ratio] | None:
@@ -80,7 +99,7 @@ def _warn_of_missing(names: list[str], place: Callable[[int], str], noun: str) -
     words = (index for index, name in enumerate(names) if not is_numeral(name))
     if (first := next(words, None)) is None:
         return
-    all_missing = all(_MISSING.fullmatch(names[index]) for index in chain([first], words))
+    all_missing = all(MISSING.fullmatch(names[index]) for index in chain([first], words))
     if all_missing and any(map(is_numeral, names)):
         warn(
             f"{place(first)}: the {noun} {shown(names[first])} looks like a missing value. It is taken as "
@@ -96,7 +115,7 @@ def _check_unlike(names: list[str], place: Callable[[int], str], noun: str) -> N
         if names[first] != name:
             raise ExactlooError(
                 f"{place(index)}: the {noun} {shown(name)} is ambiguous, being so like {shown(names[first])} "
-                f"in {place(first)}; spell them alike, or use TOML or JSON if they are two {noun}s"
+                f"in {place(first)}; spell them alike, or less alike if they are two {noun}s"
             )
 
 

@@ -17,7 +17,6 @@ _USUAL = re.compile(
     r"(-?\d{1,99})(?:/([1-9]\d{0,99})|(?:[.,](\d{1,99}))?(?:[eE]([+-]?\d\d?))?(%?))", re.ASCII
 )
 _SIGNS = str.maketrans("\u2212\u2013\u2044\u00a0\u202f\u2009\u2019", "--/   '")
-_SIGNS |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # Full-width forms.
 _KEPT_AS_TEXT = re.compile(r"""^(?:="(.*)"|['=](.*))$""")
 _NUMERAL = re.compile(r"[+-]?[.,]?\d[\d.,]*(/\d+|[eE][+-]?\d+)? *%?", re.ASCII)
 _SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d*)?")
@@ -27,14 +26,9 @@ _GROUPED = {
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 _OTHER_MARK = {".": ",", ",": "."}
-_MONTH = (
-    r"(jan|feb|f[eé]v|m[aä]r|mrz|apr|a[bv]r|ma[yig]|mei|ju[nli]|aug|ago|ao[uû]|se[pt]|o[ckt]t|nov|d[eéi][cz]"
-    r"|ene|gen|giu|lug)[^\W\d]*\.?"
-)
 _DATE = re.compile(
-    rf"\d\d?[-./ ]*{_MONTH}([-/ ]+\d+)?|{_MONTH}[-/ ]*\d+(, \d+)?|\d\d?月\d\d?日"
-    r"|(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T][\d:]+)?",
-    re.IGNORECASE,
+    r"\d\d?([-/]|\.? )[^\W\d]{3,9}\.?([-/ ]+\d+)?|[^\W\d]{3}[-/]\d\d|\d\d?月\d\d?日"
+    r"|(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T][\d:]+)?"
 )
 
 KEEP_FRACTIONS = "format the column as text and type the fractions again, or use decimals"

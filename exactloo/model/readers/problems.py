@@ -1,27 +1,50 @@
 """A problem from a file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from exactloo.base.errors import ExactlooError
+from exactloo.base.tables import listed
 from exactloo.base.text import counted
 from exactloo.model.readers.documents import cell_of, document_of, fields_of, list_of
-from exactloo.model.readers.entries import Entries, of_entries
+from exactloo.model.readers.entries import Entries, Kind, of_entries
 from exactloo.model.readers.problem_csv import of_csv
-from exactloo.model.readers.source import FilePath, opened, text_of
+from exactloo.model.readers.raw import of_raw
+from exactloo.model.readers.source import FilePath, name_of, opened, text_of
 from exactloo.model.weights import Weights
 
-_KINDS = {"joint": "probability", "probabilities": "probability", "weights": "weight"}
+_KINDS: dict[str, Kind] = {"joint": "probability", "probabilities": "probability", "weights": "weight"}
 
 
-def of_file(path: FilePath) -> Weights:
-    """The problem in a .toml or .json file, or in a CSV file of any other extension."""
+def of_file(path: FilePath, label: Any = None, features: Any = None) -> Weights:
+    """See `Problem.read`."""
+    if features is not None:
+        if label is None:
+            raise ExactlooError("features names columns of raw data, so it needs label too")
+        several = (
+            [features] if isinstance(features, str) else listed(features, "features", "a list of headings")
+        )
+        features = list(map(str, several))
     with opened(path) as content:
         text = text_of(content)
-        data = document_of(path, text)
-        weights = of_csv(text) if data is None else _in_document(data)
-    # A file's name need not be valid text, but the title is printed and saved.
-    return weights._replace(title=Path(path).name.encode(errors="replace").decode())
+        if (data := document_of(path, text)) is None:
+            weights = of_csv(text) if label is None else of_raw(text, str(label), features)
+        elif label is None:
+            weights = _in_document(data)
+        else:
+            raise ExactlooError("label names a column of raw data, which must be CSV or a workbook")
+    return weights._replace(
+        # A file's name need not be valid text, but the title is printed and saved.
+        title=Path(path).name.encode(errors="replace").decode(),
+        doubts=tuple(f"{name_of(path)}: {doubt}" for doubt in weights.doubts),
+    )
+
+
+def _entries(cells: Iterable[tuple[str, str, str, str]]) -> Entries:
+    """Each cell is a point, a label, an amount and its place in the file."""
+    points, labels, amounts, places = list(map(list, zip(*cells, strict=True))) or [[], [], [], []]
+    return Entries(points, labels, amounts, places.__getitem__)
 
 
 def _in_document(data: Any) -> Weights:
@@ -48,7 +71,7 @@ def _in_rows(fields: dict[str, Any], key: str) -> Entries:
     rows = [list_of(row, f"{key}[{x}]") for x, row in enumerate(list_of(fields[key], key))]
     points = _names(fields, "points", len(rows))
     labels = _names(fields, "labels", len(rows[0]) if rows else 0)
-    entries = Entries()
+    cells = []
     for x, row in enumerate(rows):
         if len(row) != len(labels):
             raise ExactlooError(
@@ -56,8 +79,8 @@ def _in_rows(fields: dict[str, Any], key: str) -> Entries:
             )
         for y, amount in enumerate(row):
             place = f"{key}[{x}][{y}]"
-            entries.add(points[x], labels[y], cell_of(amount, place), place)
-    return entries
+            cells.append((points[x], labels[y], cell_of(amount, place), place))
+    return _entries(cells)
 
 
 def _names(fields: dict[str, Any], key: str, count: int) -> list[str]:
@@ -69,19 +92,20 @@ def _names(fields: dict[str, Any], key: str, count: int) -> list[str]:
 
 def _in_tables(table: dict[str, Any], key: str) -> Entries:
     """`joint.point.label`."""
-    entries = Entries()
+    cells = []
     for point, row in table.items():
         if not isinstance(row, dict):
             raise ExactlooError(f"{key}.{point} must be a table from labels to numbers")
         for label, amount in row.items():
             place = f"{key}.{point}.{label}"
-            entries.add(point.strip(), label.strip(), cell_of(amount, place), place)
-    return entries
+            cells.append((point.strip(), label.strip(), cell_of(amount, place), place))
+    return _entries(cells)
 
 
 def _in_records(records: list[Any]) -> Weights:
     """One table a cell, with the columns of a CSV file as its keys."""
-    entries, kind = Entries(), "probability"
+    cells = []
+    kind: Kind = "probability"
     for position, record in enumerate(records):
         place = f"cells[{position}]"
         fields = fields_of(record, ("point", "label", "probability", "weight"), place)
@@ -92,5 +116,5 @@ def _in_records(records: list[Any]) -> Weights:
                 f"{place} needs just point, label and {kind}, but has {', '.join(fields) or 'none'}"
             )
         point, label, amount = (cell_of(fields[key], f"{place}.{key}") for key in ("point", "label", kind))
-        entries.add(point, label, amount, place)
-    return of_entries(entries, kind)
+        cells.append((point, label, amount, place))
+    return of_entries(_entries(cells), kind)

@@ -1,6 +1,5 @@
 """The bytes of an input file, within the limits, and their text."""
 
-import json
 import os
 import re
 import reprlib
@@ -9,14 +8,23 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, TypeAlias
 
+from charset_normalizer import from_bytes
+
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import MAX_DIGITS
 from exactloo.base.reserving import check_not_reserved
+from exactloo.model.readers.workbook import SIGNATURES, workbook_text
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 64 * 2**20
 
+_ENCODINGS = [
+    "ascii",
+    "utf_8",
+    "cp1252",
+    *(f"utf_{bits}{end}" for bits in (16, 32) for end in ("", "_le", "_be")),
+]
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _HUGE_EXPONENT = re.compile(rb"e(?<=[\d.]e)[+-]?0*[1-9]\d{4,}(?![\w-])")
 
@@ -29,23 +37,25 @@ def opened(source: FilePath | IO[bytes], most: int = MAX_BYTES) -> Iterator[byte
     try:
         yield _content(source, most)
     except ExactlooError as error:
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "standard input"
-        raise type(error)(f"{name}: {error}") from None
+        raise type(error)(f"{name_of(source)}: {error}") from None
+
+
+def name_of(source: FilePath | IO[bytes]) -> str:
+    """What errors and warnings call the file."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "standard input"
 
 
 def text_of(content: bytes) -> str:
-    """The content as text whose lines end in a line feed. What is not Unicode is taken as Windows-1252."""
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ExactlooError("this is a workbook or an archive; save the table as CSV")
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "backslashreplace")
-    if "\0" in text:
-        raise ExactlooError("this is not a text file, or it is damaged")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").removesuffix("\x1a")
-    if text.startswith("```"):  # Copied from Markdown.
-        text = re.sub(r"^```.*", "", text, flags=re.MULTILINE)
+    """The text of a file, or of a workbook's table, with lines that end in a line feed."""
+    if content.startswith(SIGNATURES):
+        text = workbook_text(content)
+    else:
+        # The library looks for prose, and by default rejects or garbles a table for all its punctuation.
+        # So no text is too messy, and the sample is short enough to end within a header.
+        best = from_bytes(content, steps=1, chunk_size=16, threshold=100, cp_isolation=_ENCODINGS).best()
+        if best is None or "\0" in (text := str(best)):
+            raise ExactlooError("this is not a text file, or it is damaged; save it as UTF-8")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
     if not text or text.isspace():
         raise ExactlooError("it is empty")
     _refuse_long_numbers(text.encode(errors="replace").lower())

@@ -1,16 +1,17 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from exactloo import ExactlooError
+from exactloo import ExactlooError, ExactlooWarning
 from exactloo.model.readers.draws import read_draws
 
 BOTH = ("loo", "true")
 
 
-def read(content, of="loo"):
-    return read_draws(io.BytesIO(content if isinstance(content, bytes) else content.encode()), of)
+def read(content, of="loo", columns=None):
+    return read_draws(io.BytesIO(content if isinstance(content, bytes) else content.encode()), of, columns)
 
 
 def npy(array):
@@ -24,7 +25,7 @@ def npy(array):
         "0.25\n1\n0.25\n0.5\n",
         "\ufeff0.25\r\n\r\n1\r\n0.25\r\n0.5",
         "0,25\n1\n0,25\n0,5".encode("utf-16"),
-        "My draws, 4 of them\nerror\n0.25\n1\n# half way\n0.25\n0.5",
+        "error\n0.25\n1\n# half way\n0.25\n0.5",
         'loo\n"0,25"\n1\n"0,25"\n"0,5"',
         "loo\n# a remark\n0.25\n1\n0.25\n0.5",
         "25%\n100%\n25%\n50%",
@@ -38,6 +39,13 @@ def npy(array):
         ",0\n0,0.25\n1,1\n2,0.25\n3,0.5",
         '"","x"\n"1",0.25\n"2",1\n"3",0.25\n"4",0.5',
         "run;LOO;seconds\na;0,25;3\nb;1;4\nc;0,25;\nd;0,5;1",
+        '"x"\n"1" 0.25\n"2" 1\n"3" 0.25\n"4" 0.5',
+        "[1] 0.25 1.00 0.25 0.50\n",
+        " [1] 0.25 1.00 0.25\n [4] 0.50\n",
+        "[1] 0.25\n[1] 1\n[1] 0.25\n[1] 0.5\n",
+        "[[1]]\n[1] 0.25\n\n[[2]]\n[1] 1\n\n[[3]]\n[1] 0.25\n\n[[4]]\n[1] 0.5\n\n",
+        "     [,1]\n[1,] 0.25\n[2,] 1.00\n[3,] 0.25\n[4,] 0.50\n",
+        "     x\n1 0.25\n2 1.00\n3 0.25\n4 0.50\n",
         npy(np.array([0.25, 1, 0.25, 0.5], ">f4")),
         npy([[0.25, 1, 0.25, 0.5]]),
     ],
@@ -56,6 +64,9 @@ def test_one_quantity(content):
         "true,seed,loo\n0.5,7,0\n0.25,8,1",
         "# true loo\n0.5 0\n0.25 1",
         '"true" "loo"\n"1" 0.5 0\n"2" 0.25 1',
+        "[1] 0.0 0.5\n[1] 1.00 0.25\n",
+        "     true loo\n[1,] 0.50   0\n[2,] 0.25   1\n",
+        "     [,1] [,2]\n[1,]    0 0.50\n[2,]    1 0.25\n",
         npy(np.asfortranarray([[0, 0.5], [1, 0.25]])),
     ],
     ids=lambda value: repr(value)[:40],
@@ -68,6 +79,63 @@ def test_commas_are_decimal_marks_only_for_one_quantity():
     assert read("0,1\n0,3").tolist() == [[0.1], [0.3]]
     assert read("0,1\n0,3", BOTH).tolist() == [[0, 1], [0, 3]]
     assert read("run,loo\n0,1\n1,0").tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize("draws", ["0.25\n1\n0.5\n", "loo\n0.25\n1\n0.5\n", "[1] 0.25 1.00\n[3] 0.50\n"])
+@pytest.mark.parametrize(
+    "line",
+    ["Traceback: run 1 failed", "Killed", "My draws, 3 of them", '[1] "starting"', "Error in f(x) : oops"],
+)
+def test_a_skipped_line_is_shown(line, draws):
+    with pytest.warns(ExactlooWarning, match="standard input: skipped.*row 1") as caught:
+        assert read(f"{line}\n{draws}").tolist() == [[0.25], [1], [0.5]]
+    assert line in str(caught[0].message)
+
+
+def test_both_ends_of_a_long_message_are_shown():
+    with pytest.warns(ExactlooWarning, match="row 1, 'It began'.*12 more.*row 22, 'It failed'"):
+        read("It began\n" + "and went on\n" * 20 + "It failed\n0.5\n1\n1\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (pd.Series([0.25, 1, 0.5]).to_csv(index=False), "row 1, 0, is read as a draw, but may be a header"),
+        ("[1] 0.00 0.25\n[1] 1.0 0.5", "2 vectors"),
+    ],
+)
+def test_a_second_reading_is_warned_of(content, message):
+    with pytest.warns(ExactlooWarning, match=message):
+        assert read(content).tolist() == [[0], [0.25], [1], [0.5]]
+
+
+SCORES = pd.DataFrame(
+    {"fit_time": [0.001, 0.002], "test_score": [0.25, 1], "Train score": [0.5, 0], 0: [1, 0]}
+)
+
+
+@pytest.mark.parametrize("options", [{}, {"index": False}, {"sep": ";", "decimal": ","}, {"sep": " "}])
+def test_columns_are_chosen_by_heading(options):
+    assert read("score\n0,25\n1,0", columns=["score"]).tolist() == [[0.25], [1]]
+    text = SCORES.to_csv(**options)
+    assert read(text, columns=["test_score"]).tolist() == [[0.25], [1]]
+    assert read(text, BOTH, ["train score", "0"]).tolist() == [[0.5, 1], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "message"),
+    [
+        (SCORES.drop(columns=0).to_csv(), None, "--column from .*test_score"),
+        (SCORES.drop(columns=0).to_csv(), ["test_scores"], "did you mean 'test_score'"),
+        (SCORES.to_csv(), ["test_score", "0"], "one heading for each of loo"),
+        ("0.5\n1\n", ["x"], "no header"),
+        (npy([0.5]), ["x"], "no headings"),
+    ],
+    ids=range(5),
+)
+def test_bad_columns(content, columns, message):
+    with pytest.raises(ExactlooError, match=message):
+        read(content, columns=columns)
 
 
 def test_a_npy_file_keeps_its_type():
@@ -104,6 +172,10 @@ def test_ten_million_draws_fit(tmp_path):
         ("0.1,0.2\n0.3,0.4", "loo", "row 1 has 2 columns"),
         ("0.1,0.2\n0.3\n0.1,0.2", BOTH, "row 2: true is empty"),
         ("0.1,0.2\n0.3,0.1,0.1", BOTH, "row 2 has 3 cells"),
+        ("[1] 0.5 NA", "loo", "row 1: loo must be a number.*'NA'"),
+        ("[1] 0.5 1\n[4] 0", "loo", r"row 2 starts at \[4\], not \[3\]"),
+        ('[1] 0.5 1\n [ reached getOption("max.print") -- omitted 9 entries ]', "loo", "row 2.*max.print"),
+        ("[1] 0.5 1 0", BOTH, "a vector of 3 numbers"),
         ("train\n0.1", "loo", "row 1 has the column train where loo should be"),
         ("loo,loo\n0.1,0.2", "loo", "column loo twice"),
         (npy([0.1, np.nan]), "loo", r"row 2 \(index 1\): loo is nan"),

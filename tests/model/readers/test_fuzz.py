@@ -12,6 +12,7 @@ from exactloo import ExactlooError, Problem
 from exactloo.model.readers.draws import read_draws
 from exactloo.model.readers.hypotheses import read_hypotheses
 
+pytestmark = pytest.mark.filterwarnings("ignore::exactloo.ExactlooWarning")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 
 PIECES = [
@@ -50,6 +51,9 @@ def damaged(draw, content):
     [
         ("p.csv", "point,label,weight\n0,a,3\n0,b,1/2\n1,a,0.5\n"),
         ("p.csv", "Title\n;0;1\na;0,5;10%\nb;2/5;\n"),
+        ("p.csv", '"x" "y" "Freq"\n"1" "a" "no" 3\n"2" "a" "yes" 1\n"3" "Sum" "no" 3\n'),
+        ("p.csv", "x,0,1,All\n1,2,1,3\n2,0,1,1\nAll,2,2,4\n"),
+        ("p.csv", ",x,z,y,n\n0,1,a,0,1\n1,2,a,1,2\n"),
         ("p.toml", 'labels = ["a", 1]\nweights = [[1, 0.5], ["1/3", 2]]'),
         ("p.json", '{"weights": {"a": {"0": 1, "1": 2.5}}}'),
         ("p.json", '[{"point": 0, "label": 0, "weight": 1}, {"point": 0, "label": 1, "weight": 1}]'),
@@ -62,6 +66,14 @@ def test_problems(saved, name, sample, data):
         problem = Problem.read(saved(data.draw(damaged(sample)), name))
         assert problem == Problem(problem.joint, problem.labels, points=problem.points)
         assert repr(problem).encode()
+
+
+@seeded
+@given(data=st.data(), features=st.sampled_from([None, ["x"], ["z", "x"]]))
+def test_raw_data(saved, data, features):
+    with suppress(ExactlooError):
+        problem = Problem.read(saved(data.draw(damaged(",x,z,y\n0,1,a,no\n1,2.5,b,yes\n"))), "y", features)
+        assert problem == Problem(problem.joint, problem.labels, points=problem.points)
 
 
 @pytest.mark.parametrize(
@@ -80,15 +92,17 @@ def test_hypotheses(saved, name, sample, data):
 np.save(NPY := io.BytesIO(), np.eye(2))
 
 
-@pytest.mark.parametrize("of", [["loo"], ["loo", "true"]])
+@pytest.mark.parametrize(("of", "columns"), [(["loo"], None), (["loo", "true"], None), (["loo"], ["true"])])
 @pytest.mark.parametrize(
-    "sample", ["0,5\n1\n0,25\n", ",loo,true\n0,0.5,1/3\n1,1,10%\n", "[0.5, 1]", NPY.getvalue()], ids=range(4)
+    "sample",
+    ["0,5\n1\n0,25\n", ",loo,true\n0,0.5,1/3\n1,1,10%\n", "[0.5, 1]", "[1] 0.5 1\n[3] 0\n", NPY.getvalue()],
+    ids=range(5),
 )
 @seeded
 @given(data=st.data())
-def test_draws(sample, of, data):
+def test_draws(sample, of, columns, data):
     with suppress(ExactlooError):
-        draws = read_draws(io.BytesIO(data.draw(damaged(sample))), of)
+        draws = read_draws(io.BytesIO(data.draw(damaged(sample))), of, columns)
         assert len(draws) > 0
         assert draws.shape[1] == len(of)
         assert np.isfinite(draws).all()

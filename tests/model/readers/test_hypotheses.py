@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from exactloo import ExactlooError, ExactlooWarning, Problem
@@ -23,6 +24,8 @@ TABLE = [[0, 1, 1], [0, 0, 1]]
         ",0,1,2\n0,0,1,1\n1,0,0,1",
         "hypothesis,b,a,c\n1,1,0,1\n2,0,0,1",
         "first,0,1,1\nsecond,0,0,1",
+        '"V1" "V2" "V3"\n"1" 0 1 1\n"2" 0 0 1',
+        '"","V1","V2","V3"\n"1",0,1,1\n"2",0,0,1',
         ",,0,1,1\n,,0,0,1",
     ],
 )
@@ -37,10 +40,19 @@ def test_documents(saved, name, text):
 
 def test_a_first_row_that_could_name_the_points(saved):
     problem = Problem.zipf(2)
-    assert read_hypotheses(saved("0,1\n1,0"), problem).table.tolist() == [[0, 1], [1, 0]]
+    assert read_hypotheses(saved("1,0\n0,1"), problem).table.tolist() == [[1, 0], [0, 1]]
     assert read_hypotheses(saved("hypothesis,1,0\nh,0,1"), problem).table.tolist() == [[1, 0]]
     with pytest.raises(ExactlooError, match="row 1 is ambiguous"):
         read_hypotheses(saved("0,1\n1,1\n0,1\n0,0"), problem)
+
+
+@pytest.mark.parametrize("table", [[[0, 0], [1, 1]], [[0], [1]]])
+def test_the_numbers_that_pandas_gives_the_columns_are_warned_of(saved, table):
+    problem, header = Problem.zipf(len(table[0])), list(range(len(table[0])))
+    with pytest.warns(ExactlooWarning, match="input.csv: row 1, 0(,1)?, .*may be a header"):
+        read = read_hypotheses(saved(pd.DataFrame(table).to_csv(index=False)), problem)
+    assert read.table.tolist() == [header, *table]
+    assert read_hypotheses(saved(pd.DataFrame(table).to_csv()), problem).table.tolist() == table
 
 
 def test_one_point(saved):

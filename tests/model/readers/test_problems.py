@@ -37,6 +37,13 @@ def test_dialects(saved, encoding, newline, separator, mark):
     assert Problem.read(saved(text.encode(encoding))) == EXPECTED
 
 
+@pytest.mark.parametrize("name", ["да", "猫", "≥5", "€5", "½", "Größe", "“x”"])
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_a_short_table_in_utf_8_keeps_its_names(saved, name, separator):
+    text = f"point,label,weight\n{name},0,1\n{name},1,25%\n".replace(",", separator)
+    assert Problem.read(saved(text)).points == (name,)
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -46,8 +53,6 @@ def test_dialects(saved, encoding, newline, separator, mark):
         "sep=;\n" + CLEAN.replace(",", ";"),
         "# point, label, probability\n" + CLEAN + "# the end\n",
         "# " + CLEAN,
-        "```csv\n" + CLEAN + "```\n",
-        CLEAN.replace("0.3", "\uff10\uff0e\uff13"),
         CLEAN.replace("\n", "\n\n,,\n \n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace(",", " , "),

@@ -1,0 +1,206 @@
+"""Data frames keep their names, their types and their declared orders."""
+
+import pickle
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import exactloo as xl
+from exactloo import ExactlooError, ExactlooWarning, Problem
+
+LEVELS, COUNTS = ["low", "medium", "high"], [[6, 2], [3, 3], [1, 5]]
+X = np.repeat(LEVELS, [8, 6, 6]).tolist()[::-1]
+Y = np.repeat(["no", "yes"] * 3, np.ravel(COUNTS)).tolist()[::-1]
+EXPECTED = Problem.from_weights(COUNTS, ["no", "yes"], points=LEVELS)
+
+ORDERED = {
+    "categorical": lambda values, order: pd.Categorical(values, order, ordered=True),
+    "pandas series": lambda values, order: pd.Series(pd.Categorical(values, order, ordered=True)),
+    "pandas index": lambda values, order: pd.CategoricalIndex(values, order, ordered=True),
+    "pandas frame": lambda values, order: pd.DataFrame({"x": pd.Categorical(values, order, ordered=True)}),
+    "polars series": lambda values, order: pl.Series(values, dtype=pl.Enum(order)),
+    "polars frame": lambda values, order: pl.DataFrame({"x": values}, {"x": pl.Enum(order)}),
+}
+both_libraries = pytest.mark.parametrize("library", [pd, pl])
+
+
+@pytest.mark.parametrize("kind", ORDERED)
+def test_a_declared_order_is_kept(kind):
+    x, y = ORDERED[kind](X, [*LEVELS, "unseen"]), ORDERED[kind](Y, ["yes", "no"])
+    problem = Problem.from_data(x, y)
+    assert problem == Problem.from_weights(np.fliplr(COUNTS), ["yes", "no"], points=LEVELS)
+    assert not problem._order_guessed
+
+
+def test_thresholds_follow_the_declared_order():
+    problem = Problem.from_data(ORDERED["polars series"](X, LEVELS), Y)
+    assert round(xl.distribution(problem, xl.ERM.thresholds(3), 5).mean(), 5) == Fraction("0.36987")
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        pd.cut([20, 1, 7], [0, 5, 10, 30]),
+        pd.cut(pd.Series([20, 1, 7]), [0, 5, 10, 30], labels=LEVELS),
+        *(
+            ORDERED[kind](order[[2, 0, 1]], order)
+            for order in (
+                np.array([3, 1, 2]),
+                np.float32([0.3, 0.1, 0.2]),
+                pd.to_datetime(["2003", "2001", "2002"]),
+            )
+            for kind in ("categorical", "pandas frame")
+        ),
+    ],
+)
+def test_categories_of_any_type(x):
+    assert Problem.from_data(x, [2, 0, 1]).weights == ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+
+
+@both_libraries
+def test_each_column_has_its_own_order_and_type(library):
+    dose = ORDERED[f"{library.__name__} series"](["high", "low", "low", "low"], LEVELS)
+    x = library.DataFrame(
+        {"dose": dose, "id": [2**53, 2**53 + 1, 2**53, 2**53], "size": np.float32([0.1] * 4)}
+    )
+    problem = pickle.loads(pickle.dumps(Problem.from_data(x, [0, 1, 0, 1])))
+    assert problem.points == (("low", 2**53, 0.1), ("low", 2**53 + 1, 0.1), ("high", 2**53, 0.1))
+    rows = x.iloc[[2, 1, 0]].reset_index(drop=True) if library is pd else x[[2, 1, 0]]
+    assert problem._frame.equals(rows)
+    assert list(problem._frame.dtypes) == list(x.dtypes)
+
+
+def test_large_ids_beside_floats_stay_apart_in_polars():
+    x = pl.DataFrame({"id": [2**53, 2**53 + 1], "size": [0.5, 0.5]})
+    assert Problem.from_data(x, [0, 1]).points == ((2**53, 0.5), (2**53 + 1, 0.5))
+
+
+@both_libraries
+def test_a_point_with_no_example_has_a_row_in_the_frame(library):
+    dose = ORDERED[f"{library.__name__} series"](["low", "high"], LEVELS)
+    x = library.DataFrame({"dose": dose, "age": np.int16([1, 2])})
+    frame = Problem.from_data(x, [0, 1], points=[("high", 2), ["medium", 7], ("low", 1)])._frame
+    assert (list(frame["dose"]), list(frame["age"])) == (LEVELS[::-1], [2, 7, 1])
+    assert list(frame.dtypes) == list(x.dtypes)
+
+
+@both_libraries
+@pytest.mark.parametrize("points", [[1, 1.5, 2], [1.5, 1, 2], [1, 2, 1000]])
+def test_a_point_that_its_column_cannot_hold_is_not_rounded(library, points):
+    x = library.DataFrame({"age": np.int8([1, 2])})
+    assert list(Problem.from_data(x, [0, 1], points=points)._frame["age"]) == points
+
+
+def test_points_and_labels_state_the_order():
+    assert Problem.from_data(X, Y, points=LEVELS) == EXPECTED
+    problem = Problem.from_data(
+        ORDERED["categorical"](X, LEVELS), Y, points=LEVELS[::-1], labels=["yes", "?", "no"]
+    )
+    assert problem.weights == ((5, 0, 1), (3, 0, 3), (2, 0, 6))
+    assert Problem.from_data([0], ["a"], labels=["a", "b"]).weights == ((1, 0),)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ({"points": ["low", "high"]}, r"x\[6\] is 'medium', which is not among the points"),
+        ({"labels": ["no", "YES"]}, r"y\[0\] is 'yes'"),
+        ({"points": [*LEVELS, "low"]}, "points has 'low' more than once"),
+        ({"points": set(LEVELS)}, "points must be a list"),
+    ],
+)
+def test_bad_orders(names, message):
+    with pytest.raises(ExactlooError, match=message):
+        Problem.from_data(X, Y, **names)
+
+
+@pytest.mark.parametrize(
+    ("x", "points", "guessed"),
+    [
+        (["a", "b"], None, True),
+        ([(1, "a"), (2, "b")], None, True),
+        (pd.Categorical(["a", "b"]), None, True),
+        (pl.Series(["a", "b"], dtype=pl.Categorical), None, True),
+        (["a", "b"], ["b", "a"], False),
+        (["9", "10"], None, False),
+        ([True, False], None, False),
+        (["a", "a"], None, False),
+    ],
+)
+def test_an_alphabetical_order_is_marked(x, points, guessed):
+    problem = Problem.from_data(x, [0, 1], points=points)
+    assert (problem._order_guessed, problem._frame) == (guessed, None)
+
+
+@both_libraries
+@pytest.mark.parametrize("column", [[1, None], ["a", None], [0.5, float("nan")]])
+def test_a_missing_value_in_a_frame(library, column):
+    with pytest.raises(ExactlooError, match=r"x\[1\] has a missing value"):
+        Problem.from_data(library.DataFrame({"a": [0, 1], "b": column}), [0, 1])
+
+
+WIDE = {"dose": LEVELS, "no": [6, 3, 1], "yes": [2, 3, 5]}
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.crosstab(ORDERED["categorical"](X, LEVELS), np.array(Y)),
+        pd.DataFrame(WIDE),
+        pl.DataFrame(WIDE),
+        pl.DataFrame(WIDE).cast({"dose": pl.Enum(LEVELS)}),
+    ],
+)
+def test_a_table_keeps_its_names(frame):
+    assert Problem.from_weights(frame) == EXPECTED
+
+
+@both_libraries
+@pytest.mark.parametrize(
+    ("columns", "points", "labels"),
+    [
+        ({"no": [0.25, 0.25], "yes": [0.5, 0]}, (0, 1), ("no", "yes")),
+        ({"a": ["1/4", "1/4"], "b": [0.25, 0], "c": [0.25, 0]}, (0, 1), ("a", "b", "c")),
+        ({"age": [20, 30], "no": [0.25, 0.25], "yes": [0.5, 0]}, (20, 30), ("no", "yes")),
+        ({"x": [0, 1], "0": [0.25, 0.25], "1": [0.5, 0]}, (0, 1), ("0", "1")),
+    ],
+)
+def test_whether_the_first_column_holds_names(library, columns, points, labels):
+    problem = Problem(library.DataFrame(columns))
+    assert (problem.points, problem.labels) == (points, labels)
+
+
+@both_libraries
+def test_a_first_column_that_may_number_the_points(library):
+    with pytest.warns(ExactlooWarning, match="'dose' is read as a label.*name it 'point'"):
+        assert Problem.from_weights(library.DataFrame(WIDE | {"dose": [1, 2, 3]})).shape == (3, 3)
+    frame = library.DataFrame({"point": [1, 2, 3], "no": WIDE["no"], "yes": WIDE["yes"]})
+    assert Problem.from_weights(frame).weights == EXPECTED.weights
+
+
+@both_libraries
+def test_large_counts_beside_floats_stay_exact(library):
+    frame = library.DataFrame({"a": [2**53 + 1], "b": [1.0]})
+    assert Problem.from_weights(frame).weights == ((2**53 + 1, 1),)
+
+
+def test_arguments_reorder_a_frames_own_names_and_replace_others():
+    table = pd.crosstab(np.array(X), np.array(Y))
+    assert Problem.from_weights(table, points=LEVELS) == EXPECTED
+    renamed = Problem.from_weights(table, [0, 1], points=list("abc"))
+    assert renamed == Problem.from_weights(table.to_numpy(), points=list("abc"))
+
+
+def test_an_index_with_repeats_names_nothing():
+    assert Problem.from_weights(pd.DataFrame(COUNTS, index=[0, 0, 1])) == Problem.from_weights(COUNTS)
+
+
+def test_lists_need_no_library_of_frames():
+    script = "import exactloo as xl, sys; xl.Problem.from_data([0, 1], ['a', 'b']); xl.Problem.zipf(2); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert {"narwhals", "charset_normalizer", "numpy"} & set(loaded.split()) == {"numpy"}

@@ -1,0 +1,138 @@
+"""Tables as R and pandas save them. The texts from R are the output of the calls that name them."""
+
+import warnings
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from exactloo import ExactlooError, ExactlooWarning, Problem
+
+EXPECTED = Problem.from_weights([[6, 2], [3, 9]], ["no", "yes"], points=["low", "high"])
+LONG = "low,no,6\nhigh,no,3\nlow,yes,2\nhigh,yes,9\n"
+NUMBERED = '"1","low","no",6\n"2","high","no",3\n"3","low","yes",2\n"4","high","yes",9\n'
+SHARES = "low,0.3,0.1\nhigh,0.15,0.45\n"
+
+WITHOUT_DOUBT = {
+    "write.csv(prop.table(t))": '"","no","yes"\n"low",0.3,0.1\n"high",0.15,0.45\n',
+    "write.csv2(prop.table(t))": '"";"no";"yes"\n"low";0,3;0,1\n"high";0,15;0,45\n',
+    "write.table(prop.table(t))": '"no" "yes"\n"low" 0.3 0.1\n"high" 0.15 0.45\n',
+    "write.csv(as.data.frame(t))": '"","Var1","Var2","Freq"\n' + NUMBERED,
+    "write.table(as.data.frame(t))": ('"Var1","Var2","Freq"\n' + NUMBERED).replace(",", " "),
+    "write.csv(count(d, dose, sick))": '"","dose","sick","n"\n' + NUMBERED,
+    "counts and shares": "dose,sick,n,prop\nlow,no,6,0.3\nlow,yes,2,0.1\nhigh,no,3,0.15\nhigh,yes,9,0.45\n",
+    "shares as Freq": "dose,sick,Freq\nlow,no,0.3\nlow,yes,0.1\nhigh,no,0.15\nhigh,yes,0.45\n",
+    "label first": "label,dose,count\nno,low,6\nyes,low,2\nno,high,3\nyes,high,9\n",
+    "an index before the names": ",dose,no,yes\n0,low,0.3,0.1\n1,high,0.15,0.45\n",
+    "a title": "Table 1, by dose, in the trial, revised\nWeights\n\ndose,no,yes\n" + SHARES,
+    "a margin": ",,,\n,dose,no,yes\n,low,0.3,0.1\n,high,0.15,0.45\n",
+    **{f"corner {corner}": f"{corner},no,yes\n{SHARES}" for corner in ("soil", "weight", "n", "Unnamed: 0")},
+    **{f"x,y,{name}": f"x,y,{name}\n{LONG}" for name in ("Freq", "count", "n", "N", "size", "len", "0")},
+    "point,label,count": "point,label,count\n" + LONG,
+}
+WIDE_COUNTS = {
+    "write.csv(t)": '"","no","yes"\n"low",6,2\n"high",3,9\n',
+    "write.table(t)": '"no" "yes"\n"low" 6 2\n"high" 3 9\n',
+    "write.table(t, sep = ',')": '"no","yes"\n"low",6,2\n"high",3,9\n',
+    "write.table(t, sep = tab, quote = FALSE)": "no\tyes\nlow\t6\t2\nhigh\t3\t9\n",
+    "write.csv(addmargins(t))": '"","no","yes","Sum"\n"low",6,2,8\n"high",3,9,12\n"Sum",9,11,20\n',
+    "print(t)": "      sick\ndose   no yes\n  low   6   2\n  high  3   9\n",
+    "print(t), unnamed": "      \n       no yes\n  low   6   2\n  high  3   9\n",
+}
+
+
+@pytest.mark.parametrize("name", WITHOUT_DOUBT)
+def test_a_table_with_one_reading(saved, name):
+    assert Problem.read(saved(WITHOUT_DOUBT[name])) == EXPECTED
+
+
+@pytest.mark.parametrize("name", WIDE_COUNTS)
+def test_a_wide_table_of_counts_may_be_raw_data(saved, name):
+    with pytest.warns(ExactlooWarning, match=r"input.csv: .*table of counts.*\['no', 'yes'\].*label="):
+        assert Problem.read(saved(WIDE_COUNTS[name])) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "points", "labels"),
+    [
+        ("no,yes\n0.3,0.1\n0.2,0.4", (0, 1), ("no", "yes")),
+        ("dose,y,n\n1,0.3,0.1\n2,0.2,0.4", (1, 2), ("n", "y")),
+        ("point,y,n\n1,0.5,0\n2,0.5,0", (1, 2), ("n", "y")),
+        ("x,1,0\na,0.5,0\nb,0.5,0", ("a", "b"), (0, 1)),
+        ("x,y,n\n1,0,3\n1,1,2\n2,0,1", (1, 2), (0, 1)),
+        ("factor,a,b\nweight,0.5,0\nlabel,0.5,0", ("weight", "label"), ("a", "b")),
+    ],
+)
+def test_which_columns_are_labels(saved, text, points, labels):
+    problem = Problem.read(saved(text))
+    assert (problem.points, problem.labels) == (points, labels)
+
+
+@pytest.mark.parametrize(
+    ("text", "points", "message"),
+    [
+        ("x,y,n\n1,0,3\n2,1,2", (1, 2), "'y' is read as the labels"),
+        ("a,b,y,count\nu,2,0,3\nu,1,1,4", (("u", 1), ("u", 2)), "'y' is read as the labels"),
+        ("x,y,Freq\na,0,0.5\na,1,0.5\nb,0,1", ("a", "b"), "not whole, and sum to 2"),
+        ("label,a,b\nno,0.5,0\nyes,0.5,0", ("no", "yes"), "its corner says label"),
+        ("x,a,b\nu,2.0,\nv,1.0,3.0", ("u", "v"), "0 for an empty cell"),
+    ],
+)
+def test_a_second_reading_is_warned_of(saved, text, points, message):
+    with pytest.warns(ExactlooWarning, match=message):
+        assert Problem.read(saved(text)).points == points
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y,proportion\na,0,0.5\na,1,0.5\nb,0,1", "sum to 2, not 1"),
+        ("x,a,b\nu,0.33,0.33\nv,0.33,0", "sum to 0.99"),
+        ("x,a,b\nu,1,2\n,3,4\nv,5,6", "row 3, column 2: the point is empty"),
+        ("x,a,b\n1,0,25,0,25\n2,0,25,0,25", "no header"),
+    ],
+)
+def test_bad_tables(saved, text, message):
+    with pytest.raises(ExactlooError, match=message):
+        Problem.read(saved(text))
+
+
+def test_an_order_by_frequency_is_marked(saved):
+    data = pd.DataFrame({"x": ["low", "high", "high", "high"], "y": [0, 1, 1, 0]})
+    assert Problem.read(saved(data.value_counts().to_csv()))._order_guessed
+    assert not Problem.read(saved("x,y,count\n" + LONG))._order_guessed
+
+
+SAVERS = [
+    lambda data: pd.crosstab(data.x, data.y),
+    lambda data: pd.crosstab(data.x, data.y, margins=True),
+    lambda data: pd.crosstab(data.x, data.y, normalize=True),
+    lambda data: pd.crosstab(data.x, data.y, normalize=True, margins=True, margins_name="any"),
+    lambda data: data.value_counts(),
+    lambda data: data.value_counts(normalize=True),
+    lambda data: data.value_counts().reset_index(),
+    lambda data: data.groupby(["x", "y"]).size(),
+    lambda data: data.groupby(["x", "y"]).size().reset_index(),
+    lambda data: data.groupby(["x", "y"]).size().unstack(),
+    lambda data: data.groupby(["x", "y"], as_index=False).size(),
+]
+
+
+@pytest.mark.parametrize("saver", SAVERS)
+@settings(derandomize=True, deadline=None, database=None, max_examples=20)
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2)), max_size=30),
+    points=st.sampled_from([(1, 2, 10, 11), (0.5, 1.5, 2, 3), ("a b", "c, d", "é", "(0, 5]")]),
+    labels=st.sampled_from([(0, 1, 2), (-1, 0, 1), ("n", "y", "z"), ("ham", "spam", "toast")]),
+    dialect=st.sampled_from([{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}]),
+)
+def test_whatever_pandas_saves_reads_back(saved, saver, rows, points, labels, dialect):
+    data = pd.DataFrame([(points[x], labels[y]) for x, y in [(0, 0), (0, 1), *rows]], columns=["x", "y"])
+    with warnings.catch_warnings(action="ignore", category=ExactlooWarning):
+        problem = Problem.read(saved(saver(data).to_csv(**dialect)))
+    expected = Problem.from_data(data.x, data.y)
+    assert problem.labels == expected.labels
+    assert dict(zip(problem.points, problem.joint, strict=True)) == dict(
+        zip(expected.points, expected.joint, strict=True)
+    )
