@@ -76,17 +76,20 @@ def _header_by_roles(text: str) -> tuple[Row, str] | None:
     """The row with the most headings such as "point", or else one whose corner is empty."""
     found = []
     for separator in SEPARATORS:
-        widest_data = 0
+        widest_above = 0
         for row in _first_rows(text, separator):
             roles = set(map(role_of, row.headings[:1000])) - {None}
-            corner = not row.cells[0] and sum(map(bool, row.cells)) > 1 and len(row.cells) > widest_data
+            # Below a row as wide, numbers after an empty cell are data with a missing name.
+            is_data = len(row.cells) <= widest_above and is_numeral(row.cells[-1])
+            corner = not row.cells[0] and sum(map(bool, row.cells)) > 1 and not is_data
             if len(row.cells) > 1 and (len(roles) > 1 or "point" in roles or corner):
                 # A title may mention the columns, so words that only spaces separate count for less.
                 is_prose = separator == " " and len(row.cells) > len(roles) > 1
                 merit = -1 if is_prose else len(roles), separator != " " and not row.is_comment
                 found.append((merit, row, separator))
-            if is_numeral(row.cells[-1]):
-                widest_data = max(widest_data, len(row.cells))
+            is_title = row.is_comment or separator == " " or " " in "".join(row.cells)
+            if all(row.cells) and (is_numeral(row.cells[-1]) or not is_title):
+                widest_above = max(widest_above, len(row.cells))
     return max(found, key=lambda candidate: candidate[0])[1:] if found else None
 
 

@@ -75,6 +75,8 @@ def _with_row_names(frame: Frame, name: str, labels: list[Any] | None) -> tuple[
         return frame, ()
     heading, *others = frame.headings
     first = values_of(frame.columns[0])
+    if not all(isinstance(value, Hashable) for value in first) or len(set(first)) < len(first):
+        return frame, ()
     if (
         any(value is not None and value == value and not _is_number(value) for value in first)
         or str(heading).lower() == "point"

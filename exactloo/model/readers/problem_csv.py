@@ -69,6 +69,9 @@ def _of_grid(grid: Grid, roles: list[str | None]) -> Weights:
 
 def _is_wide(grid: Grid, roles: list[str | None], keys: list[int], amount: int) -> bool:
     """Whether a last heading such as n or 0 is a label, and not the heading of a long table's counts."""
+    names = roles.index("point") if "point" in roles else keys[0] - 1
+    if names >= 0 and _sum_to_one(grid, [column for column in range(keys[0], len(roles)) if column != names]):
+        return True
     return _may_be_wide(grid, amount) and (
         "point" in roles
         or any(is_numeral(grid.headings[column]) for column in keys[1:])
@@ -83,6 +86,19 @@ def _may_be_wide(grid: Grid, amount: int) -> bool:
         and len(set(names)) == len(names)
         and all(is_numeral(cell) for column in numbers for cell in column if cell)
     )
+
+
+def _sum_to_one(grid: Grid, columns: list[int]) -> bool:
+    """Whether these columns hold only numbers, which are the probabilities of a whole problem."""
+    cells = [cell for column in columns for cell in grid.columns[column] if cell]
+    numerals, total = Numerals(cells, grid.separator), 0.0
+    with suppress(ExactlooError, OverflowError):
+        for cell in cells:
+            top, bottom = numerals.ratio(cell, "a cell")
+            if (total := total + top / bottom) > 2:
+                return False
+        return math.isclose(total, 1)
+    return False
 
 
 def _long(grid: Grid, features: list[int], label: int, amount: int, kind: Kind) -> Weights:
@@ -137,7 +153,10 @@ def _wide(grid: Grid, named: list[int], roles: list[str | None], header: str) ->
         [grid.columns[column][row] or "0" for row, column in cells],
         lambda entry: f"{grid.place(cells[entry][0])}, column {cells[entry][1] + 1}",
     )
-    weights = of_entries(entries, "probability or count", grid.separator)
+    try:
+        weights = of_entries(entries, "probability or count", grid.separator)
+    except ExactlooError as error:
+        raise type(error)(f"{error} (it is read as a column of points, then one for each label)") from None
     reading = f"a row for each point and a column for each of the labels {shown(list(weights.labels))}"
     if weights.from_counts:
         empty = (
@@ -160,10 +179,5 @@ def _column_of_points(grid: Grid, named: list[int]) -> int | None:
         return (
             first if are_words and all(grid.columns[first]) and all(map(str.isdigit, unnamed)) else first - 1
         )
-    with suppress(ExactlooError, OverflowError):
-        numerals = Numerals(grid.columns[first], grid.separator)
-        ratios = (numerals.ratio(cell or "0", "a cell") for column in named for cell in grid.columns[column])
-        numbers = [top / bottom for top, bottom in ratios]
-        if any(numbers[: len(grid.lines)]) and max(numbers) < 1 and math.isclose(sum(numbers), 1):
-            return None
-    return first
+    shares = not all(cell.isdigit() for cell in grid.columns[first])
+    return None if shares and _sum_to_one(grid, named) else first

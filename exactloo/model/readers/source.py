@@ -50,9 +50,9 @@ def text_of(content: bytes) -> str:
     if content.startswith(SIGNATURES):
         text = workbook_text(content)
     else:
-        # The library looks for prose, and by default rejects or garbles a table for all its punctuation.
-        # So no text is too messy, and the sample is short enough to end within a header.
-        best = from_bytes(content, steps=1, chunk_size=16, threshold=100, cp_isolation=_ENCODINGS).best()
+        # The library looks for prose. By default it rejects a table for its punctuation, and takes UTF-8 for
+        # Windows-1252 where Latin headings meet other letters, which it checks from 14 letters on.
+        best = from_bytes(content, steps=1, chunk_size=14, threshold=100, cp_isolation=_ENCODINGS).best()
         if best is None or "\0" in (text := str(best)):
             raise ExactlooError("this is not a text file, or it is damaged; save it as UTF-8")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")

@@ -76,6 +76,11 @@ def _summing(
         return named_rows[-1:], []
     if named_columns and len(table.T) > 2 and all(_is_one(total, unit) for total in table.sum(0)):
         return [], named_columns[-1:]
+    # A spreadsheet may have a sum under only some of its columns.
+    if named_rows and (written := table[named_rows[-1]]).any():
+        filled = written != 0
+        if (2 * written[filled] == table.sum(0)[filled]).all():
+            return named_rows[-1:], []
     return [], []
 
 

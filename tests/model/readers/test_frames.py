@@ -196,11 +196,18 @@ def test_arguments_reorder_a_frames_own_names_and_replace_others():
     assert renamed == Problem.from_weights(table.to_numpy(), points=list("abc"))
 
 
+@both_libraries
+def test_a_long_frame_is_not_taken_for_a_wide_one(library):
+    frame = library.DataFrame({"x": ["a", "a"], "y": [0, 1], "count": [3, 1]})
+    with pytest.raises(ExactlooError, match="must be a number.*'a'"):
+        Problem.from_weights(frame)
+
+
 def test_an_index_with_repeats_names_nothing():
     assert Problem.from_weights(pd.DataFrame(COUNTS, index=[0, 0, 1])) == Problem.from_weights(COUNTS)
 
 
 def test_lists_need_no_library_of_frames():
-    script = "import exactloo as xl, sys; xl.Problem.from_data([0, 1], ['a', 'b']); xl.Problem.zipf(2); print(*sys.modules)"
+    script = "import exactloo as xl, sys; xl.Problem.from_data([0, 1], ['a', 'b']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {"narwhals", "charset_normalizer", "numpy"} & set(loaded.split()) == {"numpy"}

@@ -59,6 +59,8 @@ def test_a_wide_table_of_counts_may_be_raw_data(saved, name):
         ("no,yes\n0.3,0.1\n0.2,0.4", (0, 1), ("no", "yes")),
         ("dose,y,n\n1,0.3,0.1\n2,0.2,0.4", (1, 2), ("n", "y")),
         ("point,y,n\n1,0.5,0\n2,0.5,0", (1, 2), ("n", "y")),
+        (",point,y,n\n0,a,0.3,0.1\n1,b,0.2,0.4", ("a", "b"), ("n", "y")),
+        (",a,b,size\n0,0.5,0,0\n1,0,0.5,0", (0, 1), ("a", "b", "size")),
         ("x,1,0\na,0.5,0\nb,0.5,0", ("a", "b"), (0, 1)),
         ("x,y,n\n1,0,3\n1,1,2\n2,0,1", (1, 2), (0, 1)),
         ("factor,a,b\nweight,0.5,0\nlabel,0.5,0", ("weight", "label"), ("a", "b")),
@@ -90,6 +92,7 @@ def test_a_second_reading_is_warned_of(saved, text, points, message):
         ("x,y,proportion\na,0,0.5\na,1,0.5\nb,0,1", "sum to 2, not 1"),
         ("x,a,b\nu,0.33,0.33\nv,0.33,0", "sum to 0.99"),
         ("x,a,b\nu,1,2\n,3,4\nv,5,6", "row 3, column 2: the point is empty"),
+        ("x,a,b\n,3,4\nv,5,6", "row 2, column 2: the point is empty"),
         ("x,a,b\n1,0,25,0,25\n2,0,25,0,25", "no header"),
     ],
 )

@@ -37,7 +37,7 @@ def test_dialects(saved, encoding, newline, separator, mark):
     assert Problem.read(saved(text.encode(encoding))) == EXPECTED
 
 
-@pytest.mark.parametrize("name", ["да", "猫", "≥5", "€5", "½", "Größe", "“x”"])
+@pytest.mark.parametrize("name", ["да", "猫", "Низкий", "≥5", "€5", "Größe", "“x”"])
 @pytest.mark.parametrize("separator", ",;\t|")
 def test_a_short_table_in_utf_8_keeps_its_names(saved, name, separator):
     text = f"point,label,weight\n{name},0,1\n{name},1,25%\n".replace(",", separator)

@@ -59,6 +59,7 @@ def test_only_a_row_or_only_a_column(name):
         "Total,-,21",
         ",Total,21",
         "Total,Total,21",
+        "Total,1,11",
         "Sum,0,10\nSum,1,11",
         "1,Sum,8\n2,Sum,6\n10,Sum,7",
         "1,Total,8\n2,Total,6\n10,Total,7\nGrand Total,Total,21",
