@@ -200,8 +200,8 @@ def warn_of_order(learner: Learner, problem: Problem) -> None:
     """Tell the user that a learner's answer depends on an order of the points that nobody has stated."""
     shown = ", ".join([*map(str, problem.points[:8]), *(["..."] if len(problem.points) > 8 else [])])
     warn(
-        f"{learner!r} uses the order of the points, which were sorted as text: {shown}. State the order with "
-        "points= in Problem.from_data, or an ordered categorical column; in a file, number the values"
+        f"{learner!r} uses the order of the points, which nobody has stated, and is taken to be: {shown}. "
+        "State it with points= in Problem.from_data, or an ordered categorical; in a file, number the values"
     )
 
 
