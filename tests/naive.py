@@ -18,8 +18,11 @@ REMOVE_ONE = {"distance", "error_jump", "error_change"}
 REPLACE_ONE = {"cv_change", "overlap_change", "max_change"}
 
 
-def distribution(joint, learner, m, of, class_sizes=None, position=None):
-    """The law of the tuple of quantities named in `of`."""
+def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=None):
+    """The law of the tuple of quantities named in `of`.
+
+    A mistake costs 1, or else `loss[label][prediction]`.
+    """
     points, labels = len(joint), len(joint[0])
     problem = {(x, y): Fraction(p) for x, row in enumerate(joint) for y, p in enumerate(row) if Fraction(p)}
     position = m - 1 if position is None else position
@@ -35,7 +38,7 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None):
 
     @cache
     def true_error(h):
-        return sum(p for (x, y), p in problem.items() if h[x] != y)
+        return sum(p * mistakes(h, [z], loss) for z, p in problem.items())
 
     def beside(f, sample):
         """The quantities that need further fits, as pairs of their values and the probability."""
@@ -48,12 +51,12 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None):
         elif REPLACE_ONE.intersection(of):
             for fresh, p in problem.items():
                 for g, chance in fit((*before, fresh, *after)).items():
-                    values = {"cv_change": change(f, g, [fresh]), "max_change": int(f != g)}
+                    values = {"cv_change": change(f, g, [fresh], loss), "max_change": int(f != g)}
                     if "overlap_change" in of:
-                        values["overlap_change"] = change(f, g, before + after)
+                        values["overlap_change"] = change(f, g, before + after, loss)
                     yield values, p * chance
         else:
-            for values, chance in estimates(estimators, fit, sample).items():
+            for values, chance in estimates(estimators, fit, sample, loss).items():
                 yield dict(zip(estimators, values, strict=True)), chance
 
     law = Counter()
@@ -62,7 +65,7 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None):
             continue
         p = prod(problem[z] for z in sample)
         for f, chance in fit(sample).items():
-            own = {"true": true_error(f), "train": Fraction(mistakes(f, sample), m) if m else None}
+            own = {"true": true_error(f), "train": Fraction(mistakes(f, sample, loss), m) if m else None}
             for others, further in beside(f, sample):
                 values = own | others
                 key = (values[one] - values.get(other, 0) for one, _, other in differences)
@@ -72,22 +75,22 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None):
     return {tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())}
 
 
-def mistakes(h, examples):
-    return sum(h[x] != y for x, y in examples)
+def mistakes(h, examples, loss=None):
+    return sum(loss[y][h[x]] if loss else h[x] != y for x, y in examples)
 
 
-def change(f, g, examples):
-    return Fraction(abs(mistakes(f, examples) - mistakes(g, examples)), len(examples))
+def change(f, g, examples, loss):
+    return Fraction(abs(mistakes(f, examples, loss) - mistakes(g, examples, loss)), len(examples))
 
 
-def estimates(names, fit, sample):
+def estimates(names, fit, sample, loss):
     """The joint law of these estimators. Each fold is fitted once, with coins of its own."""
     plans = [folds(name, tuple(y for _, y in sample)) for name in names]
     law = {(0,) * len(names): 1}
     for fold in {fold for plan in plans for fold in plan}:
         wrong = Counter()
         for h, chance in fit(tuple(z for i, z in enumerate(sample) if i not in fold)).items():
-            wrong[mistakes(h, [sample[i] for i in fold])] += chance
+            wrong[mistakes(h, [sample[i] for i in fold], loss)] += chance
         earlier, law = law, Counter()
         for (sums, p), (count, chance) in product(earlier.items(), wrong.items()):
             added = (total + count * plan.get(fold, 0) for total, plan in zip(sums, plans, strict=True))

@@ -1,6 +1,7 @@
-"""A learner, a quantity and a method can each be added without touching any other."""
+"""A learner, a statistic, a quantity and a method can each be added without touching any other."""
 
 import pkgutil
+from dataclasses import replace
 from fractions import Fraction
 from importlib import import_module
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from exactloo.engines.engine import Cost, Engine, Refusal, Rows
 from exactloo.jit import compiling
 from exactloo.model import quantities
 from exactloo.model.learners.learner import Fitting, Learner, Pointwise
+from exactloo.model.statistics import Statistic
 from tests import naive
 from tests.compare import assert_same
 
@@ -43,10 +45,70 @@ def test_a_learner(of, method, as_python):
 @pytest.mark.parametrize("method", ["sequences", "counts", "margins", "cells"])
 def test_a_quantity(method, monkeypatch, as_python):
     gap = quantities.QUANTITIES["deviation"]
-    size = quantities.Quantity(gap.group, gap.measures, lambda loo, true: abs(loo - true))
+    size = quantities.Quantity(gap.group, gap.statistics, lambda loo, true: abs(loo - true))
     monkeypatch.setitem(quantities.QUANTITIES, "miss", size)
     found = xl.distribution(PROBLEM, xl.Histogram(), 4, "miss", method=method)
     assert found.pmf == abs(xl.distribution(PROBLEM, xl.Histogram(), 4, "deviation")).pmf
+
+
+FALSE_POSITIVES, COSTS = ((0, 1), (0, 0)), ((1, 5), (2, 0))
+LEARNERS = {
+    "thresholds": (xl.ERM.thresholds(2), naive.erm(naive.thresholds(2))),
+    "random thresholds": (xl.ERM.thresholds(2, "random"), naive.erm(naive.thresholds(2), "random")),
+    "random histogram": (xl.Histogram("random"), naive.histogram("random")),
+}
+
+
+def add_quantity(monkeypatch, name, like, table):
+    """A quantity like another, but with this table of losses. Nothing else has to know of it."""
+    old = quantities.quantity_named(like)
+    statistics = tuple(Statistic(each.examples, each.term, table) for each in old.statistics)
+    monkeypatch.setitem(quantities.QUANTITIES, name, replace(old, statistics=statistics))
+
+
+def assert_every_general_method(learner, m, of, expected, methods=("sequences", "counts"), sizes=None):
+    for method in methods:
+        result = xl.distribution(PROBLEM, learner, m, of, method=method, class_sizes=sizes)
+        assert_same(result, expected)
+    assert xl.validate(
+        xl.simulate(PROBLEM, learner, m, of, draws=600, seed=1, class_sizes=sizes), result
+    ).passed
+
+
+@pytest.mark.parametrize("table", [FALSE_POSITIVES, COSTS])
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(
+    "like",
+    ["loo", "kfold_2", "kfold_3", "kfold_3_mean", "stratified_2", "lpo_2", "holdout_2", "train", "true",
+     "loo-train", "error_jump", "cv_change", "overlap_change"],
+)  # fmt: skip
+def test_a_statistic(like, learner, table, monkeypatch, as_python):
+    add_quantity(monkeypatch, "toy", like, table)
+    (ours, twin), sizes = LEARNERS[learner], (2, 2) if like.startswith("stratified") else None
+    expected = naive.distribution(PROBLEM.joint, twin, 4, [like], sizes, loss=table)
+    assert_every_general_method(ours, 4, ("toy",), expected, sizes=sizes)
+
+
+@pytest.mark.parametrize("like", ["loo", "kfold_3"])
+@pytest.mark.parametrize("way", ["as_python", "as_native"])
+def test_false_positives_and_negatives_add_up_to_the_mistakes(like, way, monkeypatch, request):
+    add_quantity(monkeypatch, "positives", like, FALSE_POSITIVES)
+    add_quantity(monkeypatch, "negatives", like, ((0, 0), (1, 0)))
+    (ours, twin), _ = LEARNERS["random thresholds"], request.getfixturevalue(way)
+    three = xl.distribution(PROBLEM, ours, 5, ("positives", "negatives", like), method="counts")
+    assert three.prob(lambda positives, negatives, mistakes: positives + negatives == mistakes) == 1
+    expected = naive.distribution(PROBLEM.joint, twin, 5, [like], loss=FALSE_POSITIVES)
+    assert three.marginal("positives").pmf == {key: p for (key,), p in expected.items()}
+
+
+@pytest.mark.parametrize("method", ["margins", "cells", "walk"])
+def test_a_shortcut_refuses_a_statistic_that_it_does_not_know(method, monkeypatch):
+    add_quantity(monkeypatch, "toy", "true", FALSE_POSITIVES)
+    with pytest.raises(xl.ExactlooError, match=f"{method} method does not apply: it counts mistakes"):
+        xl.distribution(PROBLEM, xl.Majority(), 4, "toy", method=method)
+    assert xl.moments(PROBLEM, xl.Majority(), 4, "toy").method in ("sequences", "counts")
+    with pytest.raises(xl.ExactlooError, match="toy needs 2 labels, but the problem has 3"):
+        xl.distribution(xl.Problem([["1/3"] * 3]), xl.Majority(), 4, "toy")
 
 
 def test_a_method(monkeypatch):

@@ -121,6 +121,12 @@ class Engine(ABC):
     def run(self, runner: Runner) -> Rows: ...
 
 
+def require_mistakes(request: Request) -> None:
+    """For a method whose shortcut holds only if every mistake has the same loss."""
+    if not request.counts_mistakes:
+        raise Refusal("it counts mistakes, and takes no other loss")
+
+
 def arithmetic_name(exact: bool, compiled: bool) -> str:
     """What a recipe calls the numbers that a kernel works in."""
     if exact:

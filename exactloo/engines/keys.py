@@ -1,68 +1,266 @@
-"""Keys: all that a request measures on one sample, packed into one integer.
+"""Keys: all the statistics of one sample, packed into one integer.
 
-Each measure is a digit in a mixed radix, and is a sum of steps, one for each block or fold. So the key too
-is a sum of steps, and a coin is a random step.
+Each statistic is a digit of the key, in a mixed radix. A statistic is a sum with one part for each fit, so
+the key too is a sum: each fit adds a *step* to it. Kernels add up steps, and never need to know which
+statistics were asked for. A fit that a coin decides adds a random step.
+
+With `loo` and `train` at m = 3, the key is (held-out mistakes) + 4 * (training mistakes). So a held-out
+mistake is a step of 1, and a training mistake a step of 4.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from exactloo.base.column import Array, Column, integers
 from exactloo.jit.compiling import compiled
-from exactloo.model.groups import HeldOut
 from exactloo.model.learners.learner import Listed, Pointwise
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import Examples, Statistic, Term
+
+
+class LossSteps(Protocol):
+    """What losses on one kind of example add to the key, for all the statistics of that kind together.
+
+    `Recorder` calls it from kernels. There are three classes, so that counting mistakes compiles to a tight
+    loop.
+    """
+
+    def is_recorded(self) -> bool:
+        """Whether any step is other than 0."""
+
+    def is_unit(self) -> bool:
+        """Whether a mistake adds 1, and nothing else adds anything."""
+
+    def of_example(self, y: int, prediction: int) -> int:
+        """The step of one prediction, on an example with the label y."""
+
+    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
+        """The step of a candidate, on the examples `counts[point, label]` that lie in a block."""
+
+    def gap_at(self, counts: Array, x: int, one: int, other: int) -> int:
+        """The step of one prediction minus that of another, on the examples at the point x."""
+
+
+class MistakeSteps(NamedTuple):
+    """`LossSteps` where every mistake adds `step`."""
+
+    step: int
+
+    @compiled
+    def is_recorded(self) -> bool:
+        return self.step != 0
+
+    @compiled
+    def is_unit(self) -> bool:
+        return False
+
+    @compiled
+    def of_example(self, y: int, prediction: int) -> int:
+        return self.step * int(prediction != y)
+
+    @compiled
+    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
+        return self.step * _mistakes(candidates, counts, block, candidate)
+
+    @compiled
+    def gap_at(self, counts: Array, x: int, one: int, other: int) -> int:
+        return self.step * int(counts[x, other] - counts[x, one])
+
+
+class UnitSteps(MistakeSteps):
+    """Where `step` is 1, as for held-out mistakes. That spares the innermost loops a multiplication."""
+
+    @compiled
+    def is_unit(self) -> bool:
+        return True
+
+    @compiled
+    def of_example(self, y: int, prediction: int) -> int:
+        return int(prediction != y)
+
+    @compiled
+    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
+        return _mistakes(candidates, counts, block, candidate)
+
+
+class TabulatedSteps(NamedTuple):
+    """`LossSteps` for any losses."""
+
+    table: Array
+    """`[label, prediction]`."""
+
+    @compiled
+    def is_recorded(self) -> bool:
+        return True
+
+    @compiled
+    def is_unit(self) -> bool:
+        return False
+
+    @compiled
+    def of_example(self, y: int, prediction: int) -> int:
+        return int(self.table[y, prediction])
+
+    @compiled
+    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
+        step = 0
+        for x in candidates.points_of(block):
+            for y in range(counts.shape[1]):
+                step += int(counts[x, y]) * self.of_example(y, candidates.label_of(candidate, x))
+        return step
+
+    @compiled
+    def gap_at(self, counts: Array, x: int, one: int, other: int) -> int:
+        step = 0
+        for y in range(counts.shape[1]):
+            step += int(counts[x, y]) * (self.of_example(y, one) - self.of_example(y, other))
+        return step
+
+
+@compiled
+def _mistakes(candidates: Any, counts: Array, block: int, candidate: int) -> int:
+    mistakes = 0
+    for x in candidates.points_of(block):
+        wrong = -counts[x, candidates.label_of(candidate, x)]
+        for y in range(counts.shape[1]):
+            wrong += counts[x, y]
+        mistakes += int(wrong)
+    return mistakes
 
 
 class Steps(NamedTuple):
-    """What each event adds to the key: 0 if nothing asked for depends on it. A held-out mistake adds its
-    worth, since that digit comes first."""
+    """What each event adds to the key. An event that no statistic of the request depends on adds 0.
+
+    f is the fit on the whole sample, and g the fit with one example removed or replaced.
+    """
 
     origin: int
     """The key before any step."""
     true: Array
-    """`[block, candidate]`, if f is that candidate."""
-    other_true: Array
-    """The same, for g."""
-    differ: Array
-    """`[point]`, if f and g differ there."""
+    """`[block, candidate]`: the step if f is that candidate on that block."""
+    true_of_g: Array
+    """The same for g."""
+    disagreement: Array
+    """`[point]`: the step if f and g differ there."""
     matters: Array
-    """`[block]`: whether the key depends on it at all."""
-    train: int
-    fresh_gap: int
-    shared_gap: int
-
-
-@compiled
-def mistakes_at(counts: Array, x: int, label: int) -> int:
-    """How many examples at the point have another label."""
-    mistakes = -counts[x, label]
-    for y in range(counts.shape[1]):
-        mistakes += counts[x, y]
-    return int(mistakes)
+    """`[block]`: whether the key depends at all on what f and g are on that block."""
+    held_out: LossSteps
+    train: LossSteps
+    fresh_gap: LossSteps
+    shared_gap: LossSteps
 
 
 @dataclass(frozen=True)
 class _Digit:
-    """A measure's values are `value(digit) / denominator`, for digits below `size`."""
+    """A statistic is `value(digit)`, for a digit below `size`."""
 
     size: int
-    denominator: int
     value: Callable[[Array], Array] = lambda digits: digits
     origin: int = 0
+    """The digit before any step."""
     codes: Sequence[Sequence[int]] = ()
+    """See `_sum_digit`."""
 
 
-def _sum_digit(terms: Sequence[Sequence[int]], denominator: int) -> _Digit:
-    """The digit of a sum that takes one option from each term; `codes[term][option]` add up to it.
+class Keys:
+    """The layout of one request's keys, which run from 0 to `size - 1`. Held-out statistics come lowest."""
 
-    The code is the option itself, on the coarsest grid that holds them all, or else its rank in a mixed
-    radix of the terms: whichever needs fewer digits.
+    def __init__(self, request: Request, candidates: Listed | Pointwise) -> None:
+        self.request, self.candidates = request, candidates
+        self._digits = {statistic: self._digit(statistic) for statistic in request.statistics}
+        self._strides: dict[Statistic, int] = {}
+        self.size = 1
+        for statistic, digit in self._digits.items():
+            self._strides[statistic], self.size = self.size, self.size * digit.size
+
+    def steps(self, dtype: Any) -> Steps:
+        """The steps, in arrays of this type: `object` if keys may be too wide for 64 bits."""
+        (blocks, candidates), points = self.candidates.shape, len(self.request.problem.points)
+
+        def coded(term: Term, *shape: int) -> Array:
+            steps = np.zeros(shape, dtype)
+            for statistic, stride in self._strides.items():
+                if statistic.term is term and self._digits[statistic].codes:
+                    steps += np.array(self._digits[statistic].codes, dtype) * stride
+            return steps
+
+        counts_points = any(statistic.examples is Examples.POINTS for statistic in self._strides)
+        present = np.array([counts_points or any(row) for row in self.request.problem.weights])
+        return Steps(
+            sum(self._digits[statistic].origin * stride for statistic, stride in self._strides.items()),
+            coded(Term.LOSS, blocks, candidates),
+            coded(Term.LOSS_OF_G, blocks, candidates),
+            coded(Term.DISAGREEMENT, points, 2)[:, 1].copy(),
+            np.asarray(present.reshape(blocks, -1).any(axis=1)),
+            self._loss_steps(Examples.HELD_OUT, dtype),
+            self._loss_steps(Examples.SAMPLE, dtype),
+            self._loss_steps(Examples.FRESH, dtype),
+            self._loss_steps(Examples.SHARED, dtype),
+        )
+
+    def columns(self, keys: Array) -> list[Column]:
+        """The values of the request's quantities under these keys."""
+        return self.request.values(
+            {
+                statistic: digit.value(keys // self._strides[statistic] % digit.size).astype(object)
+                for statistic, digit in self._digits.items()
+            }
+        )
+
+    def _digit(self, statistic: Statistic) -> _Digit:
+        problem = self.request.problem
+        if statistic.examples is Examples.POINTS:
+            return _sum_digit([(0, 1)] * len(problem.points))
+        if statistic.term is Term.DISAGREEMENT:
+            return _sum_digit([(0, sum(row)) for row in problem.weights])
+        if statistic.examples is Examples.POPULATION:
+            return _sum_digit(self._true_losses(statistic))
+        most = self.request.denominator(statistic) * statistic.largest_loss
+        if statistic.term is Term.LOSS_GAP:
+            return _Digit(2 * most + 1, lambda digits: digits - most, origin=most)
+        return _Digit(most + 1)
+
+    def _true_losses(self, statistic: Statistic) -> list[list[int]]:
+        """`[block][candidate]`: the candidate's loss on the block's cells, each with its weight."""
+        problem = self.request.problem
+        dtype = np.int64 if problem.total * statistic.largest_loss < 2**63 else object
+        losses = statistic.expected_losses(np.array(problem.weights, dtype))
+        if isinstance(self.candidates, Listed):
+            losses = losses[np.arange(len(losses)), self.candidates.hypotheses].sum(axis=1)[None]
+        return list(losses.tolist())
+
+    def _loss_steps(self, examples: Examples, dtype: Any) -> LossSteps:
+        strides = {
+            statistic: stride for statistic, stride in self._strides.items() if statistic.examples is examples
+        }
+        if any(statistic.table for statistic in strides):
+            labels, predictions = np.indices([len(self.request.problem.labels)] * 2)
+            tables = (
+                statistic.loss(labels, predictions).astype(dtype) * n for statistic, n in strides.items()
+            )
+            return TabulatedSteps(np.asarray(sum(tables)))
+        return UnitSteps(1) if examples is Examples.HELD_OUT else MistakeSteps(sum(strides.values()))
+
+
+def largest_held_out_step(request: Request) -> int:
+    """The most that one held-out example adds to the key, in a fold of weight 1."""
+    step, stride = 0, 1
+    for statistic in request.statistics:
+        if statistic.examples is Examples.HELD_OUT:
+            step += stride * statistic.largest_loss
+            stride *= request.denominator(statistic) * statistic.largest_loss + 1
+    return step
+
+
+def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:
+    """The digit of a sum that takes one option from each term. The `codes[term][option]` add up to the digit.
+
+    A code is the option itself, on the coarsest grid that holds all options, or else the option's rank in a
+    mixed radix of the terms: whichever gives the smaller digit.
     """
     options = [sorted(set(term)) for term in terms]
     least = sum(term[0] for term in options)
@@ -76,7 +274,7 @@ def _sum_digit(terms: Sequence[Sequence[int]], denominator: int) -> _Digit:
                 [(option - low[0]) // grid for option in term]
                 for term, low in zip(terms, options, strict=True)
             ]
-            return _Digit(size, denominator, lambda digits: least + grid * digits.astype(object), codes=codes)
+            return _Digit(size, lambda digits: least + grid * digits.astype(object), codes=codes)
 
     def value(digits: Array) -> Array:
         ranks = (digits // stride % len(term) for stride, term in zip(strides, options, strict=False))
@@ -90,75 +288,4 @@ def _sum_digit(terms: Sequence[Sequence[int]], denominator: int) -> _Digit:
         [stride * rank[option] for option in term]
         for stride, rank, term in zip(strides, ranks, terms, strict=False)
     ]
-    return _Digit(strides[-1], denominator, value, codes=codes)
-
-
-def true_errors(request: Request, candidates: Listed | Pointwise) -> list[list[int]]:
-    """`[block][candidate]`: the weight of the examples in the block that the candidate gets wrong."""
-    wrong = [[sum(row) - weight for weight in row] for row in request.problem.weights]
-    if isinstance(candidates, Pointwise):
-        return wrong
-    table = np.array(wrong, np.int64 if request.problem.total < 2**63 else object)
-    return [table[np.arange(len(table)), candidates.hypotheses].sum(axis=1).tolist()]
-
-
-class Keys:
-    """The layout of one request's keys, which are 0 to `size - 1`."""
-
-    def __init__(self, request: Request, candidates: Listed | Pointwise) -> None:
-        self.request, self.candidates = request, candidates
-        self._digits: dict[Measure, _Digit] = {}
-        self._strides = dict.fromkeys(Measure, 0)
-        self.size = 1
-        for measure in Measure:
-            if measure in request.measures:
-                self._digits[measure], self._strides[measure] = self._digit(measure), self.size
-                self.size *= self._digits[measure].size
-
-    def _digit(self, measure: Measure) -> _Digit:
-        problem, m, group = self.request.problem, self.request.m, self.request.group
-        match measure:
-            case Measure.HELD_OUT:
-                assert isinstance(group, HeldOut)
-                return _Digit(group.worth(m) + 1, group.worth(m))
-            case Measure.TRAIN:
-                return _Digit(m + 1, m)
-            case Measure.TRUE | Measure.OTHER_TRUE:
-                return _sum_digit(true_errors(self.request, self.candidates), problem.total)
-            case Measure.DISTANCE:
-                return _sum_digit([(0, sum(row)) for row in problem.weights], problem.total)
-            case Measure.DIFFERENCES:
-                return _Digit(len(problem.points) + 1, 1)
-            case Measure.FRESH_GAP | Measure.SHARED_GAP:
-                examples = 1 if measure is Measure.FRESH_GAP else m - 1
-                return _Digit(2 * examples + 1, examples, lambda digits: digits - examples, origin=examples)
-
-    def steps(self, dtype: Any) -> Steps:
-        """The steps, in arrays of this type: `object` if keys may be too wide for 64 bits."""
-        strides, (blocks, candidates) = self._strides, self.candidates.shape
-        masses = np.array([any(row) for row in self.request.problem.weights])
-
-        def coded(measure: Measure, *shape: int) -> Array:
-            codes = self._digits[measure].codes if strides[measure] else np.zeros(shape, dtype)
-            return np.asarray(np.array(codes, dtype) * strides[measure])
-
-        return Steps(
-            sum(digit.origin * strides[measure] for measure, digit in self._digits.items()),
-            coded(Measure.TRUE, blocks, candidates),
-            coded(Measure.OTHER_TRUE, blocks, candidates),
-            coded(Measure.DISTANCE, len(masses), 2)[:, 1] + strides[Measure.DIFFERENCES],
-            np.asarray(masses.reshape(blocks, -1).any(axis=1) | bool(strides[Measure.DIFFERENCES])),
-            strides[Measure.TRAIN],
-            strides[Measure.FRESH_GAP],
-            strides[Measure.SHARED_GAP],
-        )
-
-    def columns(self, keys: Array) -> list[Column]:
-        """The values of the request's quantities under these keys."""
-        measured = {
-            measure: Column(
-                digit.value(keys // self._strides[measure] % digit.size).astype(object), digit.denominator
-            )
-            for measure, digit in self._digits.items()
-        }
-        return [quantity.value(*map(measured.get, quantity.measures)) for quantity in self.request.quantities]
+    return _Digit(strides[-1], value, codes=codes)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from exactloo.base.column import Array
-from exactloo.engines.keys import Steps, mistakes_at
+from exactloo.engines.keys import Steps
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Listed, Pointwise
 from exactloo.numerics.arithmetic import Arithmetic, Mass
@@ -55,40 +55,39 @@ class Ledger(NamedTuple):
     def alone(self, counts: Array, block: int, f: Fit) -> int:
         """f, which was fitted on `counts`."""
         step = int(self.steps.true[block, f.winner])
-        if self.steps.train:
-            step += self.steps.train * self.mistakes(counts, block, f.winner)
+        if self.steps.train.is_recorded():
+            step += self.steps.train.of_block(self.candidates, counts, block, f.winner)
         return step
 
     @compiled
     def tested(self, fold: Array, worth: int, block: int, fit: Fit) -> int:
         """A fit that is tested on the examples `fold[point, label]`."""
-        return worth * self.mistakes(fold, block, fit.winner)
+        return worth * self.held_out_step(fold, block, fit.winner)
 
     @compiled
     def missed(self, x: int, y: int, copies: int, fit: Fit) -> int:
         """So many fits alike, each tested on (x, y)."""
-        return int(copies) * int(self.candidates.label_of(fit.winner, x) != y)
+        return int(copies) * self.steps.held_out.of_example(y, self.candidates.label_of(fit.winner, x))
 
     @compiled
     def paired(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
         """f beside g. Both were fitted on the counts `shared`, and on their example of the swap."""
         steps, candidates = self.steps, self.candidates
-        step = int(steps.true[block, f.winner] + steps.other_true[block, g.winner])
-        if steps.train:
-            last = candidates.block_of(swap.x) == block and candidates.label_of(f.winner, swap.x) != swap.y
-            step += steps.train * (self.mistakes(shared, block, f.winner) + int(last))
+        step = int(steps.true[block, f.winner] + steps.true_of_g[block, g.winner])
+        if steps.train.is_recorded():
+            step += steps.train.of_block(candidates, shared, block, f.winner)
+            if candidates.block_of(swap.x) == block:
+                step += steps.train.of_example(swap.y, candidates.label_of(f.winner, swap.x))
         if f.winner != g.winner:
             for x in candidates.points_of(block):
                 one, other = candidates.label_of(f.winner, x), candidates.label_of(g.winner, x)
                 if one != other:
-                    step += int(steps.differ[x]) + steps.shared_gap * int(shared[x, other] - shared[x, one])
+                    step += int(steps.disagreement[x]) + steps.shared_gap.gap_at(shared, x, one, other)
                     if x == swap.fresh_x:
-                        step += steps.fresh_gap * (int(other == swap.fresh_y) - int(one == swap.fresh_y))
+                        fresh = steps.fresh_gap
+                        step += fresh.of_example(swap.fresh_y, one) - fresh.of_example(swap.fresh_y, other)
         return step
 
     @compiled
-    def mistakes(self, counts: Array, block: int, candidate: int) -> int:
-        mistakes = 0
-        for x in self.candidates.points_of(block):
-            mistakes += mistakes_at(counts, x, self.candidates.label_of(candidate, x))
-        return mistakes
+    def held_out_step(self, fold: Array, block: int, candidate: int) -> int:
+        return self.steps.held_out.of_block(self.candidates, fold, block, candidate)

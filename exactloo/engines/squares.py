@@ -23,12 +23,17 @@ from exactloo.engines.sequences.engine import orders_of, sample_at, samples_of
 from exactloo.engines.sizes import denominator_bits
 from exactloo.model.groups import Change
 from exactloo.model.problem import Cell
-from exactloo.model.quantities import Measure
+from exactloo.model.statistics import (
+    HELD_OUT_ERROR,
+    TRAINING_ERROR,
+    TRUE_ERROR_OF_G,
+    Statistic,
+)
 from exactloo.numerics.floats import LEAST
 from exactloo.runtime.runner import Runner, chunks_for
 
 Law: TypeAlias = dict[tuple[tuple[int, int], ...], Fraction]
-"""The probability of each combination of measures. A measure is a numerator and a denominator."""
+"""The probability of each combination of statistics. A statistic is a numerator and a denominator."""
 
 Samples: TypeAlias = Iterator[tuple[Counter[Cell], Cell | None, Fraction]]
 """How often each example occurs, the one that g is fitted without, and the probability."""
@@ -42,8 +47,8 @@ class _Squares(Engine):
     def samples(self, rank: int) -> Samples: ...
 
     @cached_property
-    def measures(self) -> list[Measure]:
-        return [measure for measure in Measure if measure in self.request.measures]
+    def statistics(self) -> list[Statistic]:
+        return list(self.request.statistics)
 
     def cost(self) -> Cost:
         request, fitting, cells = self.request, self.request.fitting, len(self.request.cells)
@@ -53,7 +58,9 @@ class _Squares(Engine):
         bits = denominator_bits(request)
         each = 30_000 + 15_000 * cells + 1_000 * request.m + bits * math.isqrt(bits)
         # Every value of a result is held over one denominator.
-        width = fitting.squared.bits(min(request.m, 2**62)) * (len(self.measures) + len(request.names)) + bits
+        width = (
+            fitting.squared.bits(min(request.m, 2**62)) * (len(self.statistics) + len(request.names)) + bits
+        )
         fits = 2 * vectors_of(pools_of(request)) * int(fitting.nanoseconds)
         return Cost(steps, steps * each + fits + rows * width // 2, rows * (800 + width // 4), False)
 
@@ -61,11 +68,11 @@ class _Squares(Engine):
         self.check_ranks(self.units())
         law = runner.run(_Job(self, min(chunks_for(self.cost().nanoseconds), self.units())))
         measured = {
-            measure: Column.of(reduced(*value) for value in values)
-            for measure, values in zip(self.measures, zip(*law, strict=True), strict=True)
+            statistic: Column.of(reduced(*value) for value in values)
+            for statistic, values in zip(self.statistics, zip(*law, strict=True), strict=True)
         }
         columns = [
-            quantity.value(*map(measured.get, quantity.measures)) for quantity in self.request.quantities
+            quantity.value(*map(measured.get, quantity.statistics)) for quantity in self.request.quantities
         ]
         if self.request.exact:
             masses = Column.of(law.values())
@@ -73,7 +80,7 @@ class _Squares(Engine):
         floats = np.array(list(map(float, law.values())))
         return Rows([column[floats > LEAST] for column in columns], floats[floats > LEAST], None)
 
-    def measured(self, measure: Measure, sample: Counter[Cell], last: Cell | None) -> Any:
+    def measured(self, statistic: Statistic, sample: Counter[Cell], last: Cell | None) -> Any:
         request, squared = self.request, self.request.fitting.squared
         assert squared
         counts = np.zeros(request.problem.shape, np.int64)
@@ -85,10 +92,10 @@ class _Squares(Engine):
             others[cell[:2]] -= 1
             return squared.losses(others)
 
-        if measure is Measure.HELD_OUT:
+        if statistic == HELD_OUT_ERROR:
             return sum(copies * without(cell)[cell[:2]] for cell, copies in sample.items()) / request.m
-        losses = without(last) if last and measure is Measure.OTHER_TRUE else squared.losses(counts)
-        if measure is Measure.TRAIN:
+        losses = without(last) if last and statistic == TRUE_ERROR_OF_G else squared.losses(counts)
+        if statistic == TRAINING_ERROR:
             return sum(copies * losses[cell[:2]] for cell, copies in sample.items()) / request.m
         return sum(weight * losses[x, y] for x, y, weight in request.cells) / request.problem.total
 
@@ -104,7 +111,7 @@ class _Job:
         law: Law = {}
         for rank in range(units * chunk // self.chunks, units * (chunk + 1) // self.chunks):
             for sample, last, mass in engine.samples(rank):
-                values = (engine.measured(measure, sample, last) for measure in engine.measures)
+                values = (engine.measured(statistic, sample, last) for statistic in engine.statistics)
                 key = tuple((int(value.p), int(value.q)) for value in values)
                 law[key] = law.get(key, 0) + mass
         return law

@@ -26,23 +26,25 @@ class TossingLedger(Ledger):
     @compiled
     def alone(self, counts: Array, block: int, f: Fit) -> int:
         if f.winner == TOSS:
-            return self.tossed(counts, self.steps.train, 1, block, f)
+            return self.tossed(counts, 0, block, f)
         return self.sure().alone(counts, block, f)
 
     @compiled
     def tested(self, fold: Array, worth: int, block: int, fit: Fit) -> int:
         if fit.winner == TOSS:
-            return self.tossed(fold, worth, 0, block, fit)
+            return self.tossed(fold, worth, block, fit)
         return self.sure().tested(fold, worth, block, fit)
 
     @compiled
     def missed(self, x: int, y: int, copies: int, fit: Fit) -> int:
         """Each copy has a coin of its own."""
-        if fit.winner == TOSS:
+        if fit.winner != TOSS:
+            return self.sure().missed(x, y, copies, fit)
+        if self.steps.held_out.is_unit():
             right, wrong = self.odds(x, y, fit)
             self.coins.flip(right, wrong, copies)
             return 0
-        return self.sure().missed(x, y, copies, fit)
+        return self.tossed_copies(x, y, copies, fit)
 
     @compiled
     def paired(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
@@ -67,14 +69,26 @@ class TossingLedger(Ledger):
         return self.arithmetic.ratio(right, right + wrong), self.arithmetic.ratio(wrong, right + wrong)
 
     @compiled_apart
-    def tossed(self, counts: Array, worth: int, is_f: int, block: int, fit: Fit) -> int:
+    def tossed(self, counts: Array, worth: int, block: int, fit: Fit) -> int:
+        """The coin of a fold that has this worth and these counts; or for the worth 0, of f."""
         total = _total(fit)
         for candidate in range(len(fit.weights)):
             if fit.weights[candidate]:
-                step = is_f * int(self.steps.true[block, candidate])
-                step += worth * self.mistakes(counts, block, candidate) if worth else 0
+                sure, drawn = self.sure(), Fit(candidate, fit.weights)
+                step = sure.tested(counts, worth, block, drawn) if worth else sure.alone(counts, block, drawn)
                 self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
         return int(self.coins.toss())
+
+    @compiled_apart
+    def tossed_copies(self, x: int, y: int, copies: int, fit: Fit) -> int:
+        total, sure_step = _total(fit), 0
+        for _ in range(copies):
+            for candidate in range(len(fit.weights)):
+                if fit.weights[candidate]:
+                    step = self.sure().missed(x, y, 1, Fit(candidate, fit.weights))
+                    self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
+            sure_step += int(self.coins.toss())
+        return sure_step
 
     @compiled_apart
     def tossed_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:

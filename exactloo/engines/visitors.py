@@ -15,8 +15,10 @@ from exactloo.engines.sampling import Part, Pool
 from exactloo.jit.compiling import compiled
 from exactloo.model.groups import Change
 from exactloo.model.learners.learner import TOSS
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    Examples,
+)
 from exactloo.numerics.arithmetic import Arithmetic, Mass, Masses
 
 
@@ -153,7 +155,7 @@ class Changing(NamedTuple):
             for candidate in range(self.weights.shape[2] if self.winners[row, block] == TOSS else 0):
                 if self.weights[row, block, candidate] != self.weights[earlier, block, candidate]:
                     return False
-        return not self.ledger.steps.train  # The training error sees the example itself.
+        return not self.ledger.steps.train.is_recorded()  # The training error sees the example itself.
 
 
 def visitors(
@@ -171,7 +173,11 @@ def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
     if not isinstance(request.group, Change):
         fits = blocks * needs_f + min(cells, request.m) * (request.group is not None)
         return fits, fits
-    distinct = cells if Measure.TRAIN in request.measures else min(cells, 1 + blocks)
+    distinct = (
+        cells
+        if any(each.examples is Examples.SAMPLE for each in request.statistics)
+        else min(cells, 1 + blocks)
+    )
     return (cells + 1) * blocks, distinct * (cells if request.group.replaces else 1) * blocks
 
 

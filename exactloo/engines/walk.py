@@ -16,7 +16,7 @@ import numpy as np
 from exactloo.base.column import Array, integers
 from exactloo.engines.coins import Coins
 from exactloo.engines.counts import Counts
-from exactloo.engines.engine import Cost, Engine, Refusal, Rows, cheapest
+from exactloo.engines.engine import Cost, Engine, Refusal, Rows, cheapest, require_mistakes
 from exactloo.engines.fitters import Scoring, by_point
 from exactloo.engines.keys import Keys
 from exactloo.engines.margins.engine import Margins
@@ -27,8 +27,10 @@ from exactloo.engines.visitors import visitors
 from exactloo.model.groups import HeldOut
 from exactloo.model.learners.learner import Listed
 from exactloo.model.problem import Cell
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    TRAINING_ERROR,
+)
 from exactloo.numerics import walk
 from exactloo.numerics.floats import LEAST
 from exactloo.numerics.rationals import Rationals, over_one_denominator
@@ -64,7 +66,8 @@ class Walk(Engine):
         scores = request.fitting.scores
         if scores is None:
             raise Refusal("it needs a learner that sees only the mistakes of a few hypotheses, as ERM does")
-        if isinstance(request.group, HeldOut) or Measure.TRAIN in request.measures:
+        require_mistakes(request)
+        if isinstance(request.group, HeldOut) or TRAINING_ERROR in request.statistics:
             raise Refusal("it gives only the true error and the stability quantities")
         if scores.size * len(request.cells) > _MOST_LOSSES:
             raise Refusal("it compares the losses of all hypotheses, and they are too many")

@@ -1,9 +1,8 @@
-"""The quantities, each a plain function of a few things that kernels measure on a sample."""
+"""The quantities that users name. Each is a plain function of some statistics, under one scheme."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum
 
 import numpy as np
 
@@ -11,57 +10,55 @@ from exactloo.base.column import Column
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.model.estimators import Holdout, KFold, LeavePOut, Stratified
 from exactloo.model.groups import REMOVE_ONE, REPLACE_ONE, Group, HeldOut, LeaveOneOut
-
-
-class Measure(Enum):
-    """What a kernel can record. Each is a sum over the blocks of f and g, or over folds."""
-
-    HELD_OUT = "the group's estimate of the error"
-    TRAIN = "the error of f on the sample"
-    TRUE = "the true error of f"
-    OTHER_TRUE = "the true error of g"
-    DISTANCE = "the probability that f and g differ"
-    DIFFERENCES = "the number of points at which f and g differ"
-    FRESH_GAP = "the loss of f less that of g, on the fresh example"
-    SHARED_GAP = "the error of f less that of g, on the examples that they share"
+from exactloo.model.statistics import (
+    CHANGED_POINTS,
+    DISTANCE,
+    FRESH_GAP,
+    HELD_OUT_ERROR,
+    SHARED_GAP,
+    TRAINING_ERROR,
+    TRUE_ERROR,
+    TRUE_ERROR_OF_G,
+    Statistic,
+)
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """`value` takes a column for each of `measures`."""
+    """`value` takes a `Column` for each of `statistics`, divided by the total weight of its examples."""
 
     group: Group | None
-    measures: tuple[Measure, ...]
-    value: Callable[..., Column] = lambda measure: measure
+    statistics: tuple[Statistic, ...]
+    value: Callable[..., Column] = lambda statistic: statistic
     least_m: int = 1
 
 
 def _gap(estimator: Quantity) -> Quantity:
     """An estimator minus the true error."""
     return Quantity(
-        estimator.group, (*estimator.measures, Measure.TRUE), lambda estimate, true: estimate - true
+        estimator.group, (*estimator.statistics, TRUE_ERROR), lambda estimate, true: estimate - true
     )
 
 
-_LOO = Quantity(LeaveOneOut(), (Measure.HELD_OUT,))
-_TRAIN = Quantity(None, (Measure.TRAIN,))
-_ERRORS = (Measure.TRUE, Measure.OTHER_TRUE)
+_LOO = Quantity(LeaveOneOut(), (HELD_OUT_ERROR,))
+_TRAIN = Quantity(None, (TRAINING_ERROR,))
+_ERRORS = (TRUE_ERROR, TRUE_ERROR_OF_G)
 
 QUANTITIES = {
     "loo": _LOO,
     "train": _TRAIN,
-    "true": Quantity(None, (Measure.TRUE,), least_m=0),
+    "true": Quantity(None, (TRUE_ERROR,), least_m=0),
     "deviation": _gap(_LOO),
     "loo-true": _gap(_LOO),
     "train-true": _gap(_TRAIN),
-    "loo-train": Quantity(LeaveOneOut(), (Measure.HELD_OUT, Measure.TRAIN), lambda loo, train: loo - train),
-    "distance": Quantity(REMOVE_ONE, (Measure.DISTANCE,)),
+    "loo-train": Quantity(LeaveOneOut(), (HELD_OUT_ERROR, TRAINING_ERROR), lambda loo, train: loo - train),
+    "distance": Quantity(REMOVE_ONE, (DISTANCE,)),
     "error_jump": Quantity(REMOVE_ONE, _ERRORS, lambda f, g: g - f),
     "error_change": Quantity(REMOVE_ONE, _ERRORS, lambda f, g: abs(g - f)),
-    "cv_change": Quantity(REPLACE_ONE, (Measure.FRESH_GAP,), abs),
-    "overlap_change": Quantity(REPLACE_ONE, (Measure.SHARED_GAP,), abs, least_m=2),
+    "cv_change": Quantity(REPLACE_ONE, (FRESH_GAP,), abs),
+    "overlap_change": Quantity(REPLACE_ONE, (SHARED_GAP,), abs, least_m=2),
     "max_change": Quantity(
-        REPLACE_ONE, (Measure.DIFFERENCES,), lambda points: Column(np.minimum(points.numerators, 1), 1)
+        REPLACE_ONE, (CHANGED_POINTS,), lambda points: Column(np.minimum(points.numerators, 1), 1)
     ),
 }
 
@@ -107,7 +104,7 @@ def quantity_named(name: object) -> Quantity:
         if int(size) < 1:
             raise ExactlooError(f"{name!r} must hold out at least 1 example")
         group = (LeavePOut if holding == "lpo" else Holdout)(int(size))
-    estimator = Quantity(group, (Measure.HELD_OUT,))
+    estimator = Quantity(group, (HELD_OUT_ERROR,))
     return _gap(estimator) if gap else estimator
 
 

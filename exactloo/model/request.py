@@ -1,11 +1,12 @@
 """One checked value that says what to compute. How to run it is not part of it."""
 
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, TooFewExamples
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.tables import listed
@@ -13,7 +14,11 @@ from exactloo.base.text import count_text, counted
 from exactloo.model.groups import Change, Group, HeldOut
 from exactloo.model.learners.learner import Fitting, Learner, warn_of_order
 from exactloo.model.problem import Cell, Problem, cells_of
-from exactloo.model.quantities import Measure, Quantity, quantity_named
+from exactloo.model.quantities import Quantity, quantity_named
+from exactloo.model.statistics import (
+    Examples,
+    Statistic,
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,12 @@ class Request:
         of = of if isinstance(of, str) else names
         request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position)
         _ = request.group  # The quantities check themselves against the sample and each other.
+        for statistic in request.statistics:
+            if len(statistic.table) not in (0, len(problem.labels)):
+                raise ExactlooError(
+                    f"{', '.join(names)} needs {len(statistic.table)} labels, but the problem has "
+                    f"{len(problem.labels)}"
+                )
         if request.fitting.squared:  # The learner has now checked itself against the problem.
             _check_squared(names)
         if problem._order_guessed and request.fitting.uses_point_order:
@@ -88,13 +99,41 @@ class Request:
             raise type(error)(f"{name!r} {error}") from None
 
     @cached_property
-    def measures(self) -> frozenset[Measure]:
-        return frozenset(measure for quantity in self.quantities for measure in quantity.measures)
+    def statistics(self) -> tuple[Statistic, ...]:
+        """What is recorded of each sample, in the order of the digits of a key."""
+        return tuple(sorted({statistic for quantity in self.quantities for statistic in quantity.statistics}))
+
+    @property
+    def counts_mistakes(self) -> bool:
+        """Whether every loss is 1 for a mistake and 0 otherwise, as the methods with a shortcut need."""
+        return not any(statistic.table for statistic in self.statistics)
 
     @property
     def needs_f(self) -> bool:
-        """Whether anything asked for depends on the fit on the whole sample."""
-        return self.measures != {Measure.HELD_OUT}
+        """Whether anything asked for depends on f, the fit on the whole sample."""
+        return any(statistic.examples is not Examples.HELD_OUT for statistic in self.statistics)
+
+    def denominator(self, statistic: Statistic) -> int:
+        """The total weight of a statistic's examples, which turns its sum into a mean.
+
+        Points are just counted.
+        """
+        if statistic.examples is Examples.HELD_OUT:
+            assert isinstance(self.group, HeldOut)
+            return self.group.worth(self.m)
+        totals = {
+            Examples.SAMPLE: self.m,
+            Examples.SHARED: self.m - 1,
+            Examples.POPULATION: self.problem.total,
+        }
+        return totals.get(statistic.examples, 1)
+
+    def values(self, sums: Mapping[Statistic, Array]) -> list[Column]:
+        """The values of the quantities on some samples, given each statistic on those samples."""
+        return [
+            quantity.value(*(Column(sums[each], self.denominator(each)) for each in quantity.statistics))
+            for quantity in self.quantities
+        ]
 
     @property
     def least_m(self) -> int:

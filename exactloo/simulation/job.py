@@ -14,15 +14,17 @@ from exactloo.jit.compiling import native
 from exactloo.model.groups import Change, HeldOut
 from exactloo.model.learners.learner import Rule, Workload
 from exactloo.model.learners.samples import Sample
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    Examples,
+)
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.simulation.folds import Folds
 from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
 from exactloo.simulation.measuring import Measurer
 from exactloo.simulation.sampling import Sampler, Stream, Urns
-from exactloo.simulation.squares import squared_measures
+from exactloo.simulation.squares import squared_values
 
 _PYTHON_SLOWNESS: Final = 100
 """How many times slower the kernel runs as plain Python."""
@@ -92,22 +94,14 @@ class Simulation:
         if self.request.fitting.squared:
             xs, ys = sampler.samples()
             samples = xs * self.request.problem.shape[1] + ys
-            return [np.vstack([self._values(squared_measures(self.request, cells)) for cells in samples])]
+            return [np.vstack([_floats(squared_values(self.request, cells)) for cells in samples])]
         answers = partial(self._answers, sampler, halt)
         measurer = Measurer(self.request, sampler, self._weights, self._folds_of, answers)
-        return [self._values({measure: measurer.measured(measure) for measure in self.request.measures})]
+        totals = {statistic: measurer.total(statistic) for statistic in self.request.statistics}
+        return [_floats(self.request.values(totals))]
 
     def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
         return earlier + later
-
-    def _values(self, measures: dict[Measure, Column]) -> Array:
-        values = (
-            quantity.value(*map(measures.get, quantity.measures)) for quantity in self.request.quantities
-        )
-        try:
-            return np.column_stack([value.numerators / value.denominator for value in values]).astype(float)
-        except OverflowError:
-            raise ExactlooError("a draw is too large for a float; scale the problem's labels down") from None
 
     def _answers(
         self, sampler: Sampler, halt: Array, samples: Sample, folds: Folds | None, stream: Stream
@@ -159,8 +153,15 @@ class Simulation:
     @cached_property
     def _weights(self) -> Array:
         """NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's for any."""
-        group, m, problem = self.request.group, self.request.m, self.request.problem
-        largest = problem.total * max(m, group.worth(m) if isinstance(group, HeldOut) else 1)
+        request, problem = self.request, self.request.problem
+        totals = (
+            request.denominator(each)
+            for each in request.statistics
+            if each.examples is not Examples.POPULATION
+        )
+        largest = (
+            problem.total * max(request.m, *totals, 1) * max(each.largest_loss for each in request.statistics)
+        )
         return np.array(problem.weights, np.int64 if largest < 2**53 else object)
 
     @cached_property
@@ -210,3 +211,11 @@ class Simulation:
         training = self.request.fitting.training_nanoseconds(self.request.m)
         nanoseconds = self._nanoseconds + training * self._fits // 10
         return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // nanoseconds))
+
+
+def _floats(values: list[Column]) -> Array:
+    """`[draw, quantity]`: the float nearest to each value."""
+    try:
+        return np.column_stack([value.numerators / value.denominator for value in values]).astype(float)
+    except OverflowError:
+        raise ExactlooError("a draw is too large for a float; scale the problem's labels down") from None

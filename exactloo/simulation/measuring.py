@@ -1,52 +1,63 @@
-"""The measures of some samples, each straight from its definition."""
+"""The statistics of some samples, each straight from its definition."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from exactloo.base.column import Array, Column
-from exactloo.model.groups import Change, HeldOut
+from exactloo.base.column import Array
+from exactloo.model.groups import Change
 from exactloo.model.learners.samples import Sample
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    Examples,
+    Statistic,
+    Term,
+)
 from exactloo.simulation.folds import Folds
 from exactloo.simulation.sampling import Sampler, Stream
 
 
 @dataclass
 class Measurer:
-    """Each fit is made once, when a measure first needs it. Arrays have a row for each draw."""
+    """Each fit is made once, when a statistic first needs it. Arrays have a row for each draw."""
 
     request: Request
     sampler: Sampler
     weights: Array
-    """The problem's, in a type in which no measure overflows."""
+    """The problem's, in a type in which no statistic overflows."""
     folds_of: Callable[[Array], Folds]
     answers: Callable[[Sample, Folds | None, Stream], Array]
     """The labels that the fits without each fold give it; or without folds, those of all points."""
 
-    def measured(self, measure: Measure) -> Column:
-        m, total = self.request.m, self.request.problem.total
-        match measure:
-            case Measure.HELD_OUT:
-                return self._held_out()
-            case Measure.TRAIN:
-                return self._column(_wrong(self.f, self.samples).sum(axis=1), m)
-            case Measure.TRUE | Measure.OTHER_TRUE:
-                labels = self.f if measure is Measure.TRUE else self.g
-                right = self.weights[np.arange(labels.shape[1]), labels].sum(axis=1)
-                return self._column(total - right, total)
-            case Measure.DISTANCE:
-                return self._column((self.f != self.g) @ self.weights.sum(axis=1), total)
-            case Measure.DIFFERENCES:
-                return self._column((self.f != self.g).sum(axis=1), 1)
-            case Measure.FRESH_GAP:
-                return self._column(self._gap(self.fresh), 1)
-            case Measure.SHARED_GAP:
-                shared = Sample(*(np.delete(part, self.request.position, axis=1) for part in self.samples))
-                return self._column(self._gap(shared), m - 1)
+    def total(self, statistic: Statistic) -> Array:
+        """The statistic of each draw."""
+        return np.asarray(self._total(statistic), self.weights.dtype)
+
+    def _total(self, statistic: Statistic) -> Any:
+        examples, term = statistic.examples, statistic.term
+        if examples is Examples.HELD_OUT:
+            folds, ys = self.folds_of(self.samples.ys), self.samples.ys
+            predictions = self.answers(self.samples, folds, Stream.COINS_OF_FOLDS)
+            return (statistic.loss(folds.labels(ys), predictions) * folds.worths).sum(axis=1)
+        if term is Term.DISAGREEMENT:
+            differs = self.f != self.g
+            return differs.sum(axis=1) if examples is Examples.POINTS else differs @ self.weights.sum(axis=1)
+        if term is Term.LOSS_GAP:
+            return self._loss(statistic, self.f) - self._loss(statistic, self.g)
+        return self._loss(statistic, self.f if term is Term.LOSS else self.g)
+
+    def _loss(self, statistic: Statistic, predictions: Array) -> Any:
+        """The total loss of the fits that predict `[draw, point]`, on the statistic's examples."""
+        if statistic.examples is Examples.POPULATION:
+            losses = statistic.expected_losses(self.weights)
+            return losses[np.arange(len(losses)), predictions].sum(axis=1)
+        xs, ys = self.fresh if statistic.examples is Examples.FRESH else self.samples
+        if statistic.examples is Examples.SHARED:
+            xs, ys = (np.delete(part, self.request.position, axis=1) for part in (xs, ys))
+        return statistic.loss(ys, np.take_along_axis(predictions, xs, axis=1)).sum(axis=1)
 
     @cached_property
     def samples(self) -> Sample:
@@ -67,20 +78,3 @@ class Measurer:
         trained = np.array(group.trained(self.request.m, self.request.position), np.int64)
         parts = (np.hstack(pair).take(trained, axis=1) for pair in zip(self.samples, self.fresh, strict=True))
         return self.answers(Sample(*parts), None, Stream.COINS_OF_G)
-
-    def _held_out(self) -> Column:
-        group, ys = self.request.group, self.samples.ys
-        assert isinstance(group, HeldOut)
-        folds = self.folds_of(ys)
-        wrong = self.answers(self.samples, folds, Stream.COINS_OF_FOLDS) != folds.labels(ys)
-        return self._column((wrong * folds.worths).sum(axis=1), group.worth(self.request.m))
-
-    def _gap(self, examples: Sample) -> Array:
-        return np.asarray(_wrong(self.f, examples).sum(axis=1) - _wrong(self.g, examples).sum(axis=1))
-
-    def _column(self, numerators: Array, denominator: int) -> Column:
-        return Column(numerators.astype(self.weights.dtype), denominator)
-
-
-def _wrong(hypotheses: Array, examples: Sample) -> Array:
-    return np.asarray(np.take_along_axis(hypotheses, examples.xs, axis=1) != examples.ys)

@@ -6,12 +6,17 @@ import numpy as np
 
 from exactloo.base.column import Array, Column, integers
 from exactloo.model.groups import Change, HeldOut
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    HELD_OUT_ERROR,
+    TRAINING_ERROR,
+    TRUE_ERROR_OF_G,
+    Statistic,
+)
 
 
-def squared_measures(request: Request, cells: Array) -> dict[Measure, Column]:
-    """The measures of one sample, whose examples are given as point * labels + label."""
+def squared_values(request: Request, cells: Array) -> list[Column]:
+    """The quantities of one sample, whose examples are given as point * labels + label."""
     problem, group, m, learner = request.problem, request.group, request.m, request.fitting.squared
     assert learner is not None
 
@@ -19,20 +24,21 @@ def squared_measures(request: Request, cells: Array) -> dict[Measure, Column]:
         counts = np.bincount(cells[positions], minlength=problem.shape[0] * problem.shape[1])
         return learner.losses(counts.reshape(problem.shape)).ravel()
 
-    def measured(measure: Measure) -> Any:
+    def measured(statistic: Statistic) -> Any:
         everything = np.arange(m)
-        if measure is Measure.TRAIN:
+        if statistic == TRAINING_ERROR:
             return losses(everything)[cells].sum() / m
-        if measure is Measure.HELD_OUT:
+        if statistic == HELD_OUT_ERROR:
             assert isinstance(group, HeldOut)
             folds = ((list(at), worth) for at, worth in group.folds((cells % problem.shape[1]).tolist()))
             total = sum(worth * losses(np.delete(everything, at))[cells[at]].sum() for at, worth in folds)
             return total / group.worth(m)
         trained = everything
-        if measure is Measure.OTHER_TRUE:
+        if statistic == TRUE_ERROR_OF_G:
             assert isinstance(group, Change)
             trained = np.array(group.trained(m, request.position), np.int64)
         return losses(trained) @ integers(w for row in problem.weights for w in row) / problem.total
 
-    values = {measure: measured(measure) for measure in request.measures}
-    return {measure: Column(integers([int(value.p)]), int(value.q)) for measure, value in values.items()}
+    values = {statistic: measured(statistic) for statistic in request.statistics}
+    means = {statistic: Column(integers([int(value.p)]), int(value.q)) for statistic, value in values.items()}
+    return [quantity.value(*map(means.get, quantity.statistics)) for quantity in request.quantities]

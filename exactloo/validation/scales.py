@@ -7,11 +7,16 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.model.groups import HeldOut
-from exactloo.model.quantities import Measure, Quantity, quantity_named
+from exactloo.model.quantities import Quantity, quantity_named
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    HELD_OUT_ERROR,
+    TRAINING_ERROR,
+    TRUE_ERROR,
+)
 from exactloo.validation.matching import Table
 
-_ERRORS: Final = {Measure.HELD_OUT, Measure.TRAIN, Measure.TRUE}
+_ERRORS: Final = {HELD_OUT_ERROR, TRAINING_ERROR, TRUE_ERROR}
 
 
 class Scale(NamedTuple):
@@ -39,8 +44,8 @@ def scales(request: Request, names: Sequence[str]) -> Iterator[Scale]:
 
 def _accuracies(quantities: list[Quantity], names: Sequence[str]) -> Iterator[Scale]:
     """In all the columns that are errors, or in one. A difference of two errors only changes its sign."""
-    errors = np.array([set(quantity.measures) <= _ERRORS for quantity in quantities])
-    single = np.array([len(quantity.measures) == 1 for quantity in quantities], float)
+    errors = np.array([set(quantity.statistics) <= _ERRORS for quantity in quantities])
+    single = np.array([len(quantity.statistics) == 1 for quantity in quantities], float)
     choices = {"error": errors} if errors.any() else {}
     if errors.sum() > 1:
         choices |= {name: np.arange(len(names)) == i for i, name in enumerate(names) if errors[i]}
@@ -57,6 +62,6 @@ def _units(quantities: list[Quantity], m: int) -> Iterator[Scale]:
 
 def _tests(quantity: Quantity, m: int) -> int:
     """The number of predictions behind a quantity that is a share of them, and otherwise 1."""
-    if quantity.measures == (Measure.HELD_OUT,) and isinstance(quantity.group, HeldOut):
+    if quantity.statistics == (HELD_OUT_ERROR,) and isinstance(quantity.group, HeldOut):
         return min(quantity.group.tests(m), 2**53)
-    return m if quantity.measures == (Measure.TRAIN,) else 1
+    return m if quantity.statistics == (TRAINING_ERROR,) else 1

@@ -14,8 +14,12 @@ from exactloo.base.errors import ExactlooError
 from exactloo.model.groups import HeldOut
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.ties import TIES
-from exactloo.model.quantities import Measure, quantity_named
+from exactloo.model.quantities import quantity_named
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    HELD_OUT_ERROR,
+    TRUE_ERROR,
+)
 
 _MOST_ROUNDINGS: Final = 6
 
@@ -55,10 +59,10 @@ def suspects(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
 
 def _leaks(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
     def in_place_of(name: str) -> str:
-        measures = quantity_named(name).measures
-        if Measure.HELD_OUT not in measures:
+        statistics = quantity_named(name).statistics
+        if HELD_OUT_ERROR not in statistics:
             return name
-        return "train-true" if Measure.TRUE in measures else "train"
+        return "train-true" if TRUE_ERROR in statistics else "train"
 
     if (leaked := list(map(in_place_of, names))) != list(names):
         cause = "training error: the held-out examples leak into the fit"

@@ -12,7 +12,16 @@ from exactloo.engines.engine import PATIENCE, ROW_BYTES, Cost
 from exactloo.engines.sampling import pools_of
 from exactloo.engines.sizes import coin_outcomes, denominator_bits
 from exactloo.model.groups import Change
-from exactloo.model.quantities import Measure
+from exactloo.model.statistics import (
+    CHANGED_POINTS,
+    DISTANCE,
+    FRESH_GAP,
+    HELD_OUT_ERROR,
+    SHARED_GAP,
+    TRUE_ERROR,
+    TRUE_ERROR_OF_G,
+    Statistic,
+)
 from exactloo.numerics.remaindering import rounds_for
 
 
@@ -29,9 +38,9 @@ class Schedule:
         """How many counts the last pool can have in a block. The series have a variable for them."""
         self.counted = [pool.size + 1 for pool in pools[:-1]]
         """The same for the other pools, whose counts are in the key."""
-        self.excess = request.m // 2 + 1 if Measure.HELD_OUT in digits.measures else 1
+        self.excess = request.m // 2 + 1 if HELD_OUT_ERROR in digits.statistics else 1
         """How many values the key has for the excess of held-out mistakes over training ones."""
-        self.tossing = digits.ties == "random" and Measure.HELD_OUT in request.measures
+        self.tossing = digits.ties == "random" and HELD_OUT_ERROR in request.statistics
         order = sorted(range(len(weights)), key=lambda x: max(weights[x]) - min(weights[x]))
         rising, falling = (self._keys([weights[x] for x in some]) for some in (order, order[::-1]))
         self.keys, self.own = rising[-1], max(rising[0], falling[0])
@@ -50,15 +59,19 @@ class Schedule:
 
     def _keys(self, blocks: Sequence[Sequence[int]]) -> list[int]:
         """About how many keys the product of the first block has, of the first two, and so on."""
-        measures, request, tossing = self.digits.measures, self.digits.request, self.digits.ties == "random"
+        statistics, request, tossing = (
+            self.digits.statistics,
+            self.digits.request,
+            self.digits.ties == "random",
+        )
         counts = [1] * len(blocks)
-        for measure in {Measure.TRUE, Measure.OTHER_TRUE, Measure.DISTANCE}.intersection(measures):
-            options = [_options(measure, weights) for weights in blocks]
+        for statistic in {TRUE_ERROR, TRUE_ERROR_OF_G, DISTANCE}.intersection(statistics):
+            options = [_options(statistic, weights) for weights in blocks]
             # Without coins a block leaves its default label only if it has an example, or the changed one.
-            most = len(blocks) if tossing else request.m if measure is Measure.TRUE else 1
+            most = len(blocks) if tossing else request.m if statistic == TRUE_ERROR else 1
             counts = [min(a * b, COUNTLESS) for a, b in zip(counts, _sums(options, most), strict=True)]
         if isinstance(request.group, Change):
-            small = sum(m in measures for m in (Measure.DIFFERENCES, Measure.FRESH_GAP, Measure.SHARED_GAP))
+            small = sum(m in statistics for m in (CHANGED_POINTS, FRESH_GAP, SHARED_GAP))
             marks = 4 if request.group.replaces else 2
             return [count * marks * 2**small // (1 if tossing else 2) for count in counts]
         return counts
@@ -103,10 +116,8 @@ class Schedule:
         digits, m = self.digits, self.digits.request.m
         if not digits.dense:
             return 1, 1
-        if digits.dense is Measure.HELD_OUT or digits.excess:
-            per_mistake = 3
-        else:
-            per_mistake = 6 if self.excess == 1 else 12
+        with_train = 6 if self.excess == 1 else 12
+        per_mistake = 3 if digits.dense == HELD_OUT_ERROR or digits.excess else with_train
         return 1 if self.counted else m // 8 + 1, m // per_mistake + 1
 
     def _outcomes(self, values: int) -> int:
@@ -125,11 +136,11 @@ class Schedule:
         return vectors + vectors // 2 * self.tossing
 
 
-def _options(measure: Measure, weights: Sequence[int]) -> tuple[int, ...]:
-    """What a block may add to a measure, above the least."""
-    if measure is Measure.DISTANCE:
+def _options(statistic: Statistic, weights: Sequence[int]) -> tuple[int, ...]:
+    """What a block may add to a statistic, above the least."""
+    if statistic == DISTANCE:
         values = {0, sum(weights)}
-    elif measure is Measure.TRUE:
+    elif statistic == TRUE_ERROR:
         values = {-weight for weight in weights}
     else:
         values = {one - other for one in weights for other in weights}

@@ -13,13 +13,15 @@ from exactloo.engines.cells.majority import OneBlock
 from exactloo.engines.cells.series import Algebra
 from exactloo.engines.cells.votes import blocks_of
 from exactloo.engines.counts import Counts
-from exactloo.engines.engine import Cost, Engine, Refusal, Rows, arithmetic_name
+from exactloo.engines.engine import Cost, Engine, Refusal, Rows, arithmetic_name, require_mistakes
 from exactloo.engines.sampling import parts_of
 from exactloo.engines.sizes import denominator_of
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.problem import Problem
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    TRAINING_ERROR,
+)
 from exactloo.numerics.arithmetic import Arithmetic
 from exactloo.numerics.floats import LEAST, Floats
 from exactloo.numerics.rationals import Rationals, over_one_denominator
@@ -32,6 +34,7 @@ from exactloo.runtime.runner import Runner
 def check_votes(request: Request) -> None:
     if request.fitting.votes is None:
         raise Refusal("it needs a learner that decides each point by its own votes, as Histogram does")
+    require_mistakes(request)
 
 
 class Cells(Engine):
@@ -43,7 +46,7 @@ class Cells(Engine):
         if isinstance(request.group, HeldOut) and not isinstance(request.group, LeaveOneOut):
             raise Refusal("it holds out one example at a time, except for moments")
         self.digits, blocks = Digits(request), blocks_of(request)
-        entangled = isinstance(request.group, Change) and Measure.TRAIN in request.measures
+        entangled = isinstance(request.group, Change) and TRAINING_ERROR in request.statistics
         self.way: Schedule | OneBlock | Counts
         if len(blocks) > 1 and entangled:
             raise Refusal("it does not give train together with a change to the sample")

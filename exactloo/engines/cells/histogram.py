@@ -22,7 +22,11 @@ from exactloo.engines.cells.terms import Terms
 from exactloo.engines.cells.votes import runs
 from exactloo.engines.sampling import Part
 from exactloo.model.groups import Change
-from exactloo.model.quantities import Measure
+from exactloo.model.statistics import (
+    CHANGED_POINTS,
+    HELD_OUT_ERROR,
+    TRUE_ERROR,
+)
 from exactloo.numerics.residues import Residues
 from exactloo.runtime.runner import Runner
 
@@ -134,7 +138,7 @@ class Chains:
     def _fitted(self, x: int, terms: Terms) -> Shape:
         """A block's keys if there is no g."""
         wrong = np.array([sum(self.weights[x]) - weight for weight in self.weights[x]], self.digits.dtype)
-        values = {Measure.TRUE: wrong[terms.keys[:, 0]], Measure.HELD_OUT: terms.keys[:, 1]}
+        values = {TRUE_ERROR: wrong[terms.keys[:, 0]], HELD_OUT_ERROR: terms.keys[:, 1]}
         return Shape(np.hstack([self.digits.keys(len(terms.keys), values), terms.keys[:, 2:]]), terms.least)
 
     def _changed(self, x: int, terms: Terms) -> Shape:
@@ -161,13 +165,13 @@ class Chains:
     def _paired(self, one: Shape, other: Shape, last: bool) -> Shape:
         """The keys of a product, but for those that need more examples than there are."""
         fits = one.least[:, None] + other.least <= self.size
-        for digit, limit in enumerate(self.limits, len(self.digits.measures)):
+        for digit, limit in enumerate(self.limits, len(self.digits.statistics)):
             counts = one.keys[:, digit, None].astype(np.int32) + other.keys[:, digit].astype(np.int32)
             fits &= counts == limit if last else counts <= limit
         left, right = np.nonzero(fits)
         keys = one.keys[left] + other.keys[right]
-        if Measure.DIFFERENCES in self.digits.measures:  # Only whether there are any matters.
-            differences = keys[:, self.digits.measures.index(Measure.DIFFERENCES)]
+        if CHANGED_POINTS in self.digits.statistics:  # Only whether there are any matters.
+            differences = keys[:, self.digits.statistics.index(CHANGED_POINTS)]
             np.minimum(differences, 1, out=differences)
         return _merged(keys, one.least[left] + other.least[right], left, right)
 

@@ -15,13 +15,16 @@ from exactloo.engines.cells.digits import Digits
 from exactloo.engines.cells.votes import BEHIND, Pattern, blocks_of, held_out_chance, pattern_of, winners
 from exactloo.engines.engine import Cost, Rows
 from exactloo.model.groups import Change
-from exactloo.model.quantities import Measure
+from exactloo.model.statistics import (
+    HELD_OUT_ERROR,
+    TRUE_ERROR,
+)
 from exactloo.numerics import walk
 from exactloo.numerics.floats import CONTEXT, LEAST, UNDERFLOW
 from exactloo.numerics.walk import Walk
 
 Batch = tuple[Array, Array, Array, Fraction]
-"""Keys, their dense measure, and their masses, which are to be multiplied by the fraction."""
+"""Keys, their dense statistic, and their masses, which are to be multiplied by the fraction."""
 
 
 def margin_cuts(n: int, behind: int = BEHIND) -> tuple[list[int], list[Pattern]]:
@@ -47,7 +50,7 @@ class OneBlock:
             nanoseconds, memory = walk.cost(self.walk, margin_cuts(m)[0], exact=request.exact)
             return Cost(5, nanoseconds + 300_000, memory, False)
         near = sizes is None or 0 < held_out_chance(pattern_of(sizes), self.digits.ties) < 1
-        tossing = near and self.digits.ties == "random" and Measure.HELD_OUT in request.measures
+        tossing = near and self.digits.ties == "random" and HELD_OUT_ERROR in request.statistics
         terms = min(m, 200 + 40 * math.isqrt(m)) if not request.exact else m
         rows = 1 + terms * ((sizes is None and bool(self.walk.up and self.walk.down)) + tossing)
         bits = m * ((self.walk.total - 1).bit_length() * (sizes is None) + tossing) * request.exact
@@ -124,8 +127,8 @@ class OneBlock:
             else:
                 masses = masses[0] * coins
         for label in labels:
-            values = {Measure.TRUE: sum(self.weights) - self.weights[label], Measure.HELD_OUT: votes - right}
-            mistakes = m - (right if digits.dense is Measure.HELD_OUT else votes)
+            values = {TRUE_ERROR: sum(self.weights) - self.weights[label], HELD_OUT_ERROR: votes - right}
+            mistakes = m - (right if digits.dense == HELD_OUT_ERROR else votes)
             yield digits.keys(len(votes), values), votes - right if digits.excess else mistakes, masses, scale
 
     def _binomial(self, n: int, up: int, down: int) -> tuple[Array, Array]:

@@ -29,8 +29,10 @@ from exactloo.engines.cells.tagged import Failure, Kind, expansion
 from exactloo.engines.cells.votes import blocks_of
 from exactloo.engines.engine import Cost, Refusal
 from exactloo.model.groups import Change
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    TRUE_ERROR,
+)
 from exactloo.numerics.balls import precision
 
 _PRECISIONS: Final = (112, 256, 576, 1152)
@@ -57,8 +59,8 @@ class CellMoments:
         if request.class_sizes or isinstance(request.group, Change):
             raise Refusal("it needs errors and their estimates, on independent examples")
         self.request, self.blocks = request, [weights for weights in blocks_of(request) if any(weights)]
-        self.measures = [measure for measure in Measure if measure in request.measures]
-        products = [*zip(self.measures), *combinations_with_replacement(self.measures, 2)]
+        self.statistics = list(request.statistics)
+        products = [*zip(self.statistics), *combinations_with_replacement(self.statistics, 2)]
         self.expansions = {factors: expansion(request, *factors) for factors in products}
         self.failures = list(
             dict.fromkeys(failure for terms in self.expansions.values() for failure in terms)
@@ -87,7 +89,7 @@ class CellMoments:
     def _precisions(self) -> list[int]:
         """The precisions to try, in bits."""
         request, lost = self.request, 0.0
-        if any(Measure.TRUE in q.measures or len(q.measures) > 1 for q in request.quantities):
+        if any(TRUE_ERROR in q.statistics or len(q.statistics) > 1 for q in request.quantities):
             # Such a moment is about as small as the chance that some block's likeliest label fails to lead.
             shares = (sorted(weight / request.problem.total for weight in w) for w in self.blocks)
             rate = min((math.sqrt(first) - math.sqrt(second)) ** 2 for *_, second, first in shares)
@@ -97,25 +99,27 @@ class CellMoments:
         return [bits + 2 * request.m.bit_length() for bits in enough]
 
     def _moments(self, bits: int | None, report: Callable[[float], object]) -> tuple[Any, Any]:
-        chances, size = self._chances(bits, report), len(self.measures)
+        chances, size = self._chances(bits, report), len(self.statistics)
         number: Callable[[Any], Any] = arb if bits else fmpq
         raw = {
             factors: sum((chances[f] * fmpq(w.numerator, w.denominator) for f, w in terms.items()), number(0))
             for factors, terms in self.expansions.items()
         }
-        means = np.array([raw[measure,] for measure in self.measures])
+        means = np.array([raw[statistic,] for statistic in self.statistics])
         covariances = np.empty((size, size), object)
         for i, j in combinations_with_replacement(range(size), 2):
-            mean_product = raw[self.measures[i], self.measures[j]]
+            mean_product = raw[self.statistics[i], self.statistics[j]]
             covariances[i, j] = covariances[j, i] = mean_product - means[i] * means[j]
-        if Measure.TRUE in self.measures and all(len(set(weights)) == 1 for weights in self.blocks):
-            true = self.measures.index(Measure.TRUE)  # No precision would show that it is constant.
+        if TRUE_ERROR in self.statistics and all(len(set(weights)) == 1 for weights in self.blocks):
+            true = self.statistics.index(TRUE_ERROR)  # No precision would show that it is constant.
             covariances[true] = covariances[:, true] = number(0)
         units = {
-            measure: Column(integers(int(other is measure) for other in self.measures), 1)
-            for measure in self.measures
+            statistic: Column(integers(int(other == statistic) for other in self.statistics), 1)
+            for statistic in self.statistics
         }
-        mixing = np.array([q.value(*map(units.get, q.measures)).numerators for q in self.request.quantities])
+        mixing = np.array(
+            [q.value(*map(units.get, q.statistics)).numerators for q in self.request.quantities]
+        )
         return mixing @ means, mixing @ covariances @ mixing.T
 
     def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[Failure, Any]:

@@ -12,8 +12,12 @@ from typing import NamedTuple
 from exactloo.engines.engine import Refusal
 from exactloo.model.estimators import Holdout, KFold
 from exactloo.model.groups import LeaveOneOut
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    TRAINING_ERROR,
+    TRUE_ERROR,
+    Statistic,
+)
 
 Kind = tuple[int, bool]
 """All that matters of a test in a block of its own: `own`, and whether it sees its example."""
@@ -67,10 +71,10 @@ def folds_of(request: Request) -> list[Folds]:
     return [Folds(count, n, Fraction(group.worth_in(n, m), group.worth(m))) for count, n in kinds if count]
 
 
-def expansion(request: Request, *measures: Measure) -> dict[Failure, Fraction]:
-    """The mean of one measure, or of a product of two in their declared order, as a sum of chances."""
+def expansion(request: Request, *statistics: Statistic) -> dict[Failure, Fraction]:
+    """The mean of one statistic, or of a product of two in their declared order, as a sum of chances."""
     m, folds = request.m, folds_of(request)
-    terms = _mean(m, folds, *measures) if len(measures) == 1 else _product(m, folds, *measures)
+    terms = _mean(m, folds, *statistics) if len(statistics) == 1 else _product(m, folds, *statistics)
     weights: dict[Failure, Fraction] = {}
     for weight, failure in terms:
         if weight:
@@ -78,28 +82,30 @@ def expansion(request: Request, *measures: Measure) -> dict[Failure, Fraction]:
     return weights
 
 
-def _mean(m: int, folds: list[Folds], measure: Measure) -> Iterator[tuple[Fraction, Failure]]:
-    if measure is Measure.TRUE:
+def _mean(m: int, folds: list[Folds], statistic: Statistic) -> Iterator[tuple[Fraction, Failure]]:
+    if statistic == TRUE_ERROR:
         yield Fraction(1), Failure(m, Test(0), Test(0), True)
-    elif measure is Measure.TRAIN:
+    elif statistic == TRAINING_ERROR:
         yield Fraction(1), Failure(m - 1, Test(0, (0,)), Test(0, (0,)), True)
     else:
         for count, size, worth in folds:
             yield count * size * worth, Failure(m - size, Test(0), Test(0), True)
 
 
-def _product(m: int, folds: list[Folds], one: Measure, other: Measure) -> Iterator[tuple[Fraction, Failure]]:
-    if one is Measure.TRUE:
+def _product(
+    m: int, folds: list[Folds], one: Statistic, other: Statistic
+) -> Iterator[tuple[Fraction, Failure]]:
+    if one == TRUE_ERROR:
         yield Fraction(1), Failure(m, Test(0), Test(1), True)
-    elif one is Measure.TRAIN and other is Measure.TRUE:
+    elif one == TRAINING_ERROR and other == TRUE_ERROR:
         yield Fraction(1), Failure(m - 1, Test(0, (0,)), Test(1, (0,)), True)
-    elif one is Measure.TRAIN:
+    elif one == TRAINING_ERROR:
         yield Fraction(1, m), Failure(m - 1, Test(0, (0,)), Test(0, (0,)), True)
         yield Fraction(m - 1, m), Failure(m - 2, Test(0, (0, 1)), Test(1, (0, 1)), True)
-    elif other is Measure.TRUE:
+    elif other == TRUE_ERROR:
         for count, size, worth in folds:
             yield count * size * worth, Failure(m - size, Test(0), Test(1, (0,), size - 1))
-    elif other is Measure.TRAIN:
+    elif other == TRAINING_ERROR:
         for count, size, worth in folds:
             # The training example is the held-out one, another of its fold, or outside the fold.
             each = count * size * worth / m

@@ -20,7 +20,10 @@ from exactloo.engines.cells.votes import (
 )
 from exactloo.engines.sampling import Pool
 from exactloo.model.groups import Change
-from exactloo.model.quantities import Measure
+from exactloo.model.statistics import (
+    HELD_OUT_ERROR,
+    TRUE_ERROR,
+)
 
 
 class _Batch(NamedTuple):
@@ -37,7 +40,7 @@ class Terms:
 
     The list has 1/1, 1/2, ... for coins, and then the Poisson terms up to m of each of `rates`. The examples
     of the last pool are counted by the series' first variable, and those of other pools by the key. If there
-    is no dense measure, that variable is the grid's j, since rows should be long; else it is i.
+    is no dense statistic, that variable is the grid's j, since rows should be long; else it is i.
     """
 
     def __init__(
@@ -79,7 +82,7 @@ class Terms:
             yield _Batch(len(self.patterns) - 1, counts, factors)
             return
         leader, labels = pattern.index(0), winners(pattern, digits.ties)
-        if Measure.TRUE not in digits.measures:
+        if TRUE_ERROR not in digits.statistics:
             labels = [0]
         factors[:, -1] = len(labels) - 1
         chance = held_out_chance(pattern, digits.ties) if digits.request.group else Fraction(0)
@@ -103,7 +106,7 @@ class Terms:
         placed[0] = batch.kind
         for row, labels in enumerate(members, 2):
             placed[row] = sum(counts[y] for y in labels)
-        if digits.dense is Measure.HELD_OUT:
+        if digits.dense == HELD_OUT_ERROR:
             placed[-1] = batch.loo
         elif digits.dense:
             placed[-1] = sum(counts) - np.maximum.reduce(list(counts))

@@ -81,7 +81,7 @@ class Examiner(NamedTuple):
             if self.reaches(fold, block):
                 fit = self.fitted(rest, block)
                 if fit.winner != TOSS:
-                    step += copies * worth * ledger.mistakes(fold, block, fit.winner)
+                    step += copies * worth * ledger.held_out_step(fold, block, fit.winner)
                     continue
                 for _ in range(copies):
                     step += ledger.tested(fold, worth, block, fit)
@@ -115,5 +115,5 @@ class Examiner(NamedTuple):
     def reference_mistakes(self, counts: Array) -> int:
         mistakes = 0
         for block in range(self.ledger.candidates.blocks(counts)):
-            mistakes += self.ledger.mistakes(counts, block, self.reference[block])
+            mistakes += self.ledger.held_out_step(counts, block, self.reference[block])
         return mistakes

@@ -16,6 +16,7 @@ from exactloo.engines.folds.examining import Examiner
 from exactloo.engines.folds.picking import Picker
 from exactloo.engines.folds.products import PRODUCTS, Factors, Layout, Products
 from exactloo.engines.folds.subsets import LeavingSeveralOut, binomials
+from exactloo.engines.keys import largest_held_out_step
 from exactloo.engines.rounds import Desk
 from exactloo.engines.sampling import pools_of
 from exactloo.engines.sizes import coin_nanoseconds
@@ -79,13 +80,16 @@ class Folding:
         assert isinstance(self.group, KFold)
         m, k = self.request.m, self.group.k
         larger = m % k * (m // k + 1)
-        return 1 + (max(larger, m - larger) if self.group.mean else min(m, (k + 1) // 2 * -(-m // k)))
+        examples = max(larger, m - larger) if self.group.mean else min(m, (k + 1) // 2 * -(-m // k))
+        return 1 + examples * largest_held_out_step(self.request)
 
     def _terms(self, kind: list[int]) -> int:
         """At most how many terms the polynomial of a fold has."""
         fitting = self.request.fitting
         outcomes = 1 if fitting.most_tied == 1 else power(*reversed(fitting.candidates.shape))
-        return min(self._rows(), self._ways(kind)) * min(outcomes, sum(kind) + 1)
+        return min(self._rows(), self._ways(kind)) * min(
+            outcomes, sum(kind) * largest_held_out_step(self.request) + 1
+        )
 
     def _ways(self, sizes: list[int]) -> int:
         """How many count vectors have so many examples in each stratum."""

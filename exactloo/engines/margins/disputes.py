@@ -129,7 +129,7 @@ class Tossing(NamedTuple):
                 # After the last critical site, only the row for all pairs is read.
                 self.add_site(line, site, pairs, 0 if contest.critical >> site > 1 else pairs)
         ledger.coins.adopt(2 * pairs)
-        self.visitor.visit(self.stand.counts, ledger.steps.train * int(pairs), tilt)
+        self.visitor.visit(self.stand.counts, ledger.steps.train.step * int(pairs), tilt)
 
     @compiled_apart
     def add_site(self, line: Line, site: int, pairs: int, fewest: int) -> None:

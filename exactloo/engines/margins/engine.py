@@ -3,17 +3,17 @@
 import math
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Final
+from typing import Any, Final, cast
 
 import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.counting import choose, compositions
 from exactloo.base.scratch import scratch
-from exactloo.engines.engine import Refusal
+from exactloo.engines.engine import Refusal, require_mistakes
 from exactloo.engines.enumeration import Enumeration, Size
 from exactloo.engines.fitters import Scoring, by_point
-from exactloo.engines.keys import Steps
+from exactloo.engines.keys import MistakeSteps, Steps
 from exactloo.engines.margins.disputes import Dispute, Overturning, Revisiting, Stand, Tossing
 from exactloo.engines.margins.kernel import NEVER, SUMMARY_WIDTH, Rivalry, Signs, walk_margins
 from exactloo.engines.margins.line import Line, Tables
@@ -23,8 +23,11 @@ from exactloo.engines.sizes import tossed_pairs_nanoseconds
 from exactloo.engines.visitors import LeavingOut, fits_per_visit, visitors
 from exactloo.model.groups import Change, HeldOut, LeaveOneOut
 from exactloo.model.learners.learner import Listed
-from exactloo.model.quantities import Measure
 from exactloo.model.request import Request
+from exactloo.model.statistics import (
+    CHANGED_POINTS,
+    TRAINING_ERROR,
+)
 from exactloo.numerics.arithmetic import Arithmetic
 
 _MOST_SITES: Final = 16
@@ -38,6 +41,7 @@ class Margins(Enumeration):
         super().__init__(request)
         if request.fitting.scores is None:
             raise Refusal("it needs a learner that sees only the mistakes of a few hypotheses, as ERM does")
+        require_mistakes(request)
         if len(request.problem.labels) != 2:
             raise Refusal(f"it needs two labels, and the problem has {len(request.problem.labels)}")
         if isinstance(request.group, HeldOut) and not isinstance(request.group, LeaveOneOut):
@@ -58,9 +62,9 @@ class Margins(Enumeration):
     @cached_property
     def _always_disputed(self) -> bool:
         """Whether the key can vary although every fit agrees with the winner on every site."""
-        measures, request = self.request.measures, self.request
-        unseen = Measure.DIFFERENCES in measures and not all(map(any, request.problem.weights))
-        return isinstance(request.group, Change) and (unseen or Measure.TRAIN in measures)
+        statistics, request = self.request.statistics, self.request
+        unseen = CHANGED_POINTS in statistics and not all(map(any, request.problem.weights))
+        return isinstance(request.group, Change) and (unseen or TRAINING_ERROR in statistics)
 
     def units(self) -> list[int]:
         return [compositions(sum(pool.size for pool in part.pools), len(self.sites)) for part in self.parts]
@@ -153,8 +157,8 @@ class Margins(Enumeration):
         ranks, shift = np.argsort(misses >> last, kind="stable"), len(misses).bit_length()
         return Rivalry(
             misses,
-            (steps.origin + steps.true[0] + steps.other_true[0])[order].copy(),
-            steps.train + isinstance(group, HeldOut),
+            (steps.origin + steps.true[0] + steps.true_of_g[0])[order].copy(),
+            cast(MistakeSteps, steps.train).step + isinstance(group, HeldOut),
             np.stack([misses[ranks] & 2**last - 1, ranks, misses[ranks]], axis=1),
             int(np.count_nonzero(misses >> last == 0)),
             shift,

@@ -61,13 +61,13 @@ class HoldingOut(NamedTuple):
     def test(self, sample: Sample, key: int, mass: Mass) -> None:
         ledger, weights, folds, trained = self.ledger, self.weights, self.folds, self.trained
         if self.needs_f:
-            count_into(self.counts, sample, 1 if ledger.steps.train else 0)
+            count_into(self.counts, sample, 1 if ledger.steps.train.is_recorded() else 0)
             for block in range(ledger.candidates.blocks(self.counts)):
                 if ledger.steps.matters[block]:
                     key += ledger.alone(
                         self.counts, block, Fit(self.rule.fit(sample, block, weights), weights)
                     )
-            count_into(self.counts, sample, -1 if ledger.steps.train else 0)
+            count_into(self.counts, sample, -1 if ledger.steps.train.is_recorded() else 0)
         if self.leaves_one_out:
             ledger.close(key + self.each_left_out(sample), mass)
             return

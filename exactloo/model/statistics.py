@@ -1,0 +1,103 @@
+"""Statistics: the whole numbers that are recorded of a sample, from which every quantity is computed.
+
+A statistic is data. It names some examples, and what each of them adds to a sum. Here f is the fit on the
+whole sample, and g is the fit on the sample with one example removed or replaced.
+
+    statistic = the sum over its examples (x, y) of  weight * term(y, f(x), g(x))
+
+Such a sum has one part for each fit, so methods can add the parts up in any order. The `sequences` and
+`counts` methods and simulation run any statistic. The other methods serve only those that count mistakes.
+
+>>> false_positives = Statistic(Examples.HELD_OUT, table=((0, 1), (0, 0)))
+>>> false_positives.loss(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])).tolist()
+[0, 1, 0, 0]
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Final
+
+import numpy as np
+
+from exactloo.base.column import Array
+
+
+class Examples(IntEnum):
+    """What a statistic sums over."""
+
+    HELD_OUT = 0
+    """The examples of each fold, with the fold's weight. The fit without that fold stands in for f."""
+    SAMPLE = 1
+    """The m examples of the sample."""
+    POPULATION = 2
+    """Every cell of the problem, with its weight."""
+    POINTS = 3
+    """Every point once, even one that has no examples."""
+    FRESH = 4
+    """The example that replaces one of the sample's."""
+    SHARED = 5
+    """The m - 1 examples that both f and g are fitted on."""
+
+
+class Term(IntEnum):
+    """What one example adds."""
+
+    LOSS = 0
+    """The loss of f."""
+    LOSS_OF_G = 1
+    DISAGREEMENT = 2
+    """1 if f and g predict different labels."""
+    LOSS_GAP = 3
+    """The loss of f minus the loss of g."""
+
+
+_EXAMPLES_OF: Final = {
+    Term.LOSS: {Examples.HELD_OUT, Examples.SAMPLE, Examples.POPULATION},
+    Term.LOSS_OF_G: {Examples.POPULATION},
+    Term.DISAGREEMENT: {Examples.POPULATION, Examples.POINTS},
+    Term.LOSS_GAP: {Examples.FRESH, Examples.SHARED},
+}
+"""The combinations that kernels can record."""
+
+
+@dataclass(frozen=True, order=True)
+class Statistic:
+    """Statistics are sorted to lay out a key, and checkpoints hold keys, so their order must not change."""
+
+    examples: Examples
+    term: Term = Term.LOSS
+    table: tuple[tuple[int, ...], ...] = ()
+    """`[label][prediction]`: the loss, a whole number from 0. Without a table, every mistake has the loss
+    1."""
+
+    def __post_init__(self) -> None:
+        if self.examples not in _EXAMPLES_OF[self.term]:
+            raise ValueError(f"no kernel records {self.term.name} on {self.examples.name}")
+        if any(len(row) != len(self.table) or min(row) < 0 for row in self.table):
+            raise ValueError("a table of losses must be square, and have no negative entry")
+
+    @property
+    def largest_loss(self) -> int:
+        return max(map(max, self.table), default=1)
+
+    def loss(self, labels: Array, predictions: Array) -> Array:
+        """The loss of each prediction, on an example with that label."""
+        if self.table:
+            return np.asarray(np.array(self.table)[labels, predictions])
+        return np.asarray(labels != predictions, np.int64)
+
+    def expected_losses(self, weights: Array) -> Array:
+        """`[point, prediction]`: the total loss on cells that have the weights `[point, label]`."""
+        if self.table:
+            return np.asarray(weights @ np.array(self.table, weights.dtype))
+        return np.asarray(weights.sum(axis=1, keepdims=True) - weights)
+
+
+HELD_OUT_ERROR: Final = Statistic(Examples.HELD_OUT)
+TRAINING_ERROR: Final = Statistic(Examples.SAMPLE)
+TRUE_ERROR: Final = Statistic(Examples.POPULATION)
+TRUE_ERROR_OF_G: Final = Statistic(Examples.POPULATION, Term.LOSS_OF_G)
+DISTANCE: Final = Statistic(Examples.POPULATION, Term.DISAGREEMENT)
+CHANGED_POINTS: Final = Statistic(Examples.POINTS, Term.DISAGREEMENT)
+FRESH_GAP: Final = Statistic(Examples.FRESH, Term.LOSS_GAP)
+SHARED_GAP: Final = Statistic(Examples.SHARED, Term.LOSS_GAP)
