@@ -10,7 +10,7 @@ import pytest
 
 import exactloo as xl
 from bench.workloads import RULE
-from exactloo.engines.cuda import toolkit
+from exactloo.jit import cuda as toolkit
 from tests.compare import assert_same
 
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from exactloo import bounds, constructions, testing
+    from exactloo.api.distribution import distribution, plan
+    from exactloo.api.instability import instability
+    from exactloo.api.moments import moments
+    from exactloo.api.simulate import simulate
+    from exactloo.api.tie_mass import tie_mass
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
-    from exactloo.calls.distribution import distribution, plan
-    from exactloo.calls.instability import instability
-    from exactloo.calls.moments import moments
-    from exactloo.calls.simulate import simulate
-    from exactloo.calls.tie_mass import tie_mass
     from exactloo.model.learners.erm import ERM
     from exactloo.model.learners.gibbs import Gibbs
     from exactloo.model.learners.histogram import Histogram
@@ -99,15 +99,15 @@ _HOMES = {
     "Verdict": "validation.verdict",
     "check": "theory.statements.calls",
     "claims": "theory.statements.calls",
-    "distribution": "calls.distribution",
-    "instability": "calls.instability",
+    "distribution": "api.distribution",
+    "instability": "api.instability",
     "load": "results.loading",
-    "moments": "calls.moments",
-    "plan": "calls.distribution",
+    "moments": "api.moments",
+    "plan": "api.distribution",
     "rate": "theory.rates",
-    "simulate": "calls.simulate",
+    "simulate": "api.simulate",
     "table": "studies.table",
-    "tie_mass": "calls.tie_mass",
+    "tie_mass": "api.tie_mass",
     "validate": "validation.validate",
     "validate_mean": "validation.validate",
     "verify": "studies.verify",

@@ -5,7 +5,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from exactloo.engines import enumeration
+from exactloo.methods.shared import enumeration
 from exactloo.simulation import job
 
 settings.register_profile("exactloo", derandomize=True, deadline=None, database=None)

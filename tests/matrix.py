@@ -113,7 +113,7 @@ QUANTITIES = [
     ("max_change", "train", "true"),
 ]
 
-# These run where m is above 3. Their kernels are their own, and are compiled in tests/engines/test_folds.py.
+# These run where m is above 3. Their kernels are their own, and are compiled in tests/methods/test_folds.py.
 ESTIMATORS = [
     ("kfold_2", "kfold_2-true", "train"),
     ("kfold_3_mean", "true"),

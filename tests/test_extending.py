@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import exactloo as xl
+from exactloo.api import choice
 from exactloo.base.column import Column
-from exactloo.calls import methods
-from exactloo.engines.engine import Cost, Engine, Refusal, Rows
 from exactloo.jit import compiling
+from exactloo.methods.shared.method import Cost, Method, Refusal, Rows
 from exactloo.model import quantities
-from exactloo.model.learners.learner import Fitting, Learner, Pointwise
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.statistics import Statistic
 from tests import naive
 from tests.compare import assert_same
@@ -32,7 +32,7 @@ class ParityRule(NamedTuple):
 
 class Parity(Learner):
     def _on(self, problem, exact=True):
-        return Fitting(ParityRule(1), Pointwise(problem.shape), nanoseconds=1)
+        return LearnerSpec(ParityRule(1), Pointwise(problem.shape), nanoseconds=1)
 
 
 @pytest.mark.parametrize("of", [("loo", "true"), ("kfold_2",), ("cv_change",), ("distance",)])
@@ -45,7 +45,7 @@ def test_a_learner(of, method, as_python):
 @pytest.mark.parametrize("method", ["sequences", "counts", "margins", "cells"])
 def test_a_quantity(method, monkeypatch, as_python):
     gap = quantities.QUANTITIES["deviation"]
-    size = quantities.Quantity(gap.group, gap.statistics, lambda loo, true: abs(loo - true))
+    size = quantities.Quantity(gap.scheme, gap.statistics, lambda loo, true: abs(loo - true))
     monkeypatch.setitem(quantities.QUANTITIES, "miss", size)
     found = xl.distribution(PROBLEM, xl.Histogram(), 4, "miss", method=method)
     assert found.pmf == abs(xl.distribution(PROBLEM, xl.Histogram(), 4, "deviation")).pmf
@@ -112,12 +112,12 @@ def test_a_shortcut_refuses_a_statistic_that_it_does_not_know(method, monkeypatc
 
 
 def test_a_method(monkeypatch):
-    class Pure(Engine):
+    class Pure(Method):
         name = "pure"
 
         def __init__(self, request):
             super().__init__(request)
-            if len(request.cells) > 1 or request.names != ("train",) or not request.fitting.votes:
+            if len(request.cells) > 1 or request.names != ("train",) or not request.spec.votes:
                 raise Refusal("it needs one cell")
 
         def cost(self):
@@ -126,7 +126,7 @@ def test_a_method(monkeypatch):
         def run(self, runner):
             return Rows([Column.of([Fraction(0)])], np.array([1], object), 1)
 
-    monkeypatch.setattr(methods, "ENGINES", (*methods.ENGINES, Pure))
+    monkeypatch.setattr(choice, "METHODS", (*choice.METHODS, Pure))
     assert xl.distribution(xl.Problem.coin(1), xl.Majority(), 5, "train").method == "pure"
     with pytest.raises(xl.ExactlooError, match="the pure method does not apply: it needs one cell"):
         xl.distribution(PROBLEM, xl.Majority(), 5, "train", method="pure")
@@ -134,7 +134,7 @@ def test_a_method(monkeypatch):
 
 def test_records_agree_on_the_methods_that_they_share():
     """Else a kernel would fail only in a process that happens to import both."""
-    for package in "engines", "model", "numerics", "simulation":
+    for package in "methods", "model", "arithmetic", "simulation":
         path = import_module(f"exactloo.{package}").__path__
         for module in pkgutil.walk_packages(path, f"exactloo.{package}."):
             import_module(module.name)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import exactloo as xl
-from exactloo.calls.methods import ENGINES
+from exactloo.api.choice import METHODS
 from exactloo.model.learners.contrived import Rotation
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.quantities import QUANTITIES as KNOWN
@@ -81,7 +81,7 @@ def test_a_contrived_learner(method, sizes):
 
 
 def test_the_matrix_is_whole():
-    assert {engine.name for engine in ENGINES} == {*COMPLETE, *SHORTCUTS}
+    assert {engine.name for engine in METHODS} == {*COMPLETE, *SHORTCUTS}
     assert {name for of in QUANTITIES for name in of} >= KNOWN.keys() - {"loo-true"}
 
 

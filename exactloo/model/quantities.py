@@ -8,8 +8,17 @@ import numpy as np
 
 from exactloo.base.column import Column
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.model.estimators import Holdout, KFold, LeavePOut, Stratified
-from exactloo.model.groups import REMOVE_ONE, REPLACE_ONE, Group, HeldOut, LeaveOneOut
+from exactloo.model.schemes import (
+    REMOVE_ONE,
+    REPLACE_ONE,
+    HeldOut,
+    Holdout,
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    Scheme,
+    Stratified,
+)
 from exactloo.model.statistics import (
     CHANGED_POINTS,
     DISTANCE,
@@ -27,7 +36,7 @@ from exactloo.model.statistics import (
 class Quantity:
     """`value` takes a `Column` for each of `statistics`, divided by the total weight of its examples."""
 
-    group: Group | None
+    scheme: Scheme | None
     statistics: tuple[Statistic, ...]
     value: Callable[..., Column] = lambda statistic: statistic
     least_m: int = 1
@@ -36,7 +45,7 @@ class Quantity:
 def _gap(estimator: Quantity) -> Quantity:
     """An estimator minus the true error."""
     return Quantity(
-        estimator.group, (*estimator.statistics, TRUE_ERROR), lambda estimate, true: estimate - true
+        estimator.scheme, (*estimator.statistics, TRUE_ERROR), lambda estimate, true: estimate - true
     )
 
 
@@ -95,16 +104,16 @@ def quantity_named(name: object) -> Quantity:
     if not isinstance(name, str) or not (match := _NUMBERED.fullmatch(name)):
         raise _unknown(name)
     folding, k, mean, holding, size, gap = match.groups()
-    group: HeldOut
+    scheme: HeldOut
     if folding:
         if int(k) < 2:
             raise ExactlooError(f"{name!r} needs at least 2 folds: one to test on, and one to train on")
-        group = (KFold if folding == "kfold" else Stratified)(int(k), bool(mean))
+        scheme = (KFold if folding == "kfold" else Stratified)(int(k), bool(mean))
     else:
         if int(size) < 1:
             raise ExactlooError(f"{name!r} must hold out at least 1 example")
-        group = (LeavePOut if holding == "lpo" else Holdout)(int(size))
-    estimator = Quantity(group, (HELD_OUT_ERROR,))
+        scheme = (LeavePOut if holding == "lpo" else Holdout)(int(size))
+    estimator = Quantity(scheme, (HELD_OUT_ERROR,))
     return _gap(estimator) if gap else estimator
 
 

@@ -11,10 +11,10 @@ from exactloo.base.errors import ExactlooError, TooFewExamples
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.tables import listed
 from exactloo.base.text import count_text, counted
-from exactloo.model.groups import Change, Group, HeldOut
-from exactloo.model.learners.learner import Fitting, Learner, warn_of_order
+from exactloo.model.learners.learner import Learner, LearnerSpec, warn_of_order
 from exactloo.model.problem import Cell, Problem, cells_of
 from exactloo.model.quantities import Quantity, quantity_named
+from exactloo.model.schemes import Change, HeldOut, Scheme
 from exactloo.model.statistics import (
     Examples,
     Statistic,
@@ -58,16 +58,16 @@ class Request:
         sizes = None if class_sizes is None else _checked_sizes(class_sizes, problem, m)
         of = of if isinstance(of, str) else names
         request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position)
-        _ = request.group  # The quantities check themselves against the sample and each other.
+        _ = request.scheme  # The quantities check themselves against the sample and each other.
         for statistic in request.statistics:
             if len(statistic.table) not in (0, len(problem.labels)):
                 raise ExactlooError(
                     f"{', '.join(names)} needs {len(statistic.table)} labels, but the problem has "
                     f"{len(problem.labels)}"
                 )
-        if request.fitting.squared:  # The learner has now checked itself against the problem.
+        if request.spec.squared:  # The learner has now checked itself against the problem.
             _check_squared(names)
-        if problem._order_guessed and request.fitting.uses_point_order:
+        if problem._order_guessed and request.spec.uses_point_order:
             warn_of_order(learner, problem)
         return request
 
@@ -80,21 +80,21 @@ class Request:
         return tuple(map(quantity_named, self.names))
 
     @cached_property
-    def group(self) -> Group | None:
+    def scheme(self) -> Scheme | None:
         """In its simplest form. None if the fit on the whole sample is all that is needed."""
-        groups = {group: name for name in self.names if (group := self._group_of(name))}
-        if len(groups) > 1:
-            one, another, *_ = groups.values()
+        schemes = {scheme: name for name in self.names if (scheme := self._scheme_of(name))}
+        if len(schemes) > 1:
+            one, another, *_ = schemes.values()
             raise ExactlooError(
                 f"{one!r} and {another!r} need different fits or scores, so ask for them in separate calls; "
                 "'true' and 'train' go with any quantity"
             )
-        return next(iter(groups), None)
+        return next(iter(schemes), None)
 
-    def _group_of(self, name: str) -> Group | None:
-        group = quantity_named(name).group
+    def _scheme_of(self, name: str) -> Scheme | None:
+        scheme = quantity_named(name).scheme
         try:
-            return group.on(self.m, self.class_sizes) if isinstance(group, HeldOut) else group
+            return scheme.on(self.m, self.class_sizes) if isinstance(scheme, HeldOut) else scheme
         except ExactlooError as error:
             raise type(error)(f"{name!r} {error}") from None
 
@@ -119,8 +119,8 @@ class Request:
         Points are just counted.
         """
         if statistic.examples is Examples.HELD_OUT:
-            assert isinstance(self.group, HeldOut)
-            return self.group.worth(self.m)
+            assert isinstance(self.scheme, HeldOut)
+            return self.scheme.total_weight(self.m)
         totals = {
             Examples.SAMPLE: self.m,
             Examples.SHARED: self.m - 1,
@@ -138,19 +138,19 @@ class Request:
     @property
     def least_m(self) -> int:
         """The size of the smallest sample on which all the quantities are defined."""
-        groups = [quantity.group for quantity in self.quantities if isinstance(quantity.group, HeldOut)]
-        needed = [group.least_m(len(self.class_sizes or ())) for group in groups]
+        schemes = [quantity.scheme for quantity in self.quantities if isinstance(quantity.scheme, HeldOut)]
+        needed = [scheme.least_m(len(self.class_sizes or ())) for scheme in schemes]
         return max(*needed, *(quantity.least_m for quantity in self.quantities), 0)
 
     @property
     def training_sizes(self) -> set[int]:
         """The sizes of the training sets that are fitted."""
-        group, m = self.group, self.m
+        scheme, m = self.scheme, self.m
         sizes = {m} if self.needs_f else set()
-        if isinstance(group, Change):
-            sizes.add(m - 1 + group.replaces)
-        elif group:
-            tests, folds = group.tests(m), group.fits(m)
+        if isinstance(scheme, Change):
+            sizes.add(m - 1 + scheme.replaces)
+        elif scheme:
+            tests, folds = scheme.tests(m), scheme.fits(m)
             sizes |= {m - tests // folds, m - (tests + folds - 1) // folds}
         return sizes
 
@@ -159,7 +159,7 @@ class Request:
         return cells_of(self.problem)
 
     @cached_property
-    def fitting(self) -> Fitting:
+    def spec(self) -> LearnerSpec:
         return self.learner._on(self.problem, self.exact)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def trial_sets(request: Request) -> Iterator[Any]:
         for members, totals in _strata(request, ys, size, batch, generator):
             drawn[:, members] = _counts(patterns[:, members], shares[:, members], totals, generator)
         for row in drawn:
-            if request.fitting.ordered:
+            if request.spec.ordered:
                 order = generator.permutation(np.repeat(np.arange(len(cells)), row))
                 yield Sample(xs[order], ys[order])
             else:

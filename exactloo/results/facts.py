@@ -1,9 +1,9 @@
 """What the view of any result says about the request behind it."""
 
 from exactloo.base.sheet import Entry
-from exactloo.model.groups import Change
 from exactloo.model.problem import summary
 from exactloo.model.request import Request
+from exactloo.model.schemes import Change
 
 
 def facts_of(request: Request, method: str) -> dict[str, Entry]:
@@ -15,6 +15,6 @@ def facts_of(request: Request, method: str) -> dict[str, Entry]:
     }
     if request.class_sizes is not None:
         facts["class sizes"] = ", ".join(map(str, request.class_sizes))
-    if isinstance(request.group, Change) and request.position != request.m - 1:
+    if isinstance(request.scheme, Change) and request.position != request.m - 1:
         facts["position"] = request.position
     return facts | {"method": method, "arithmetic": "exact" if request.exact else "float"}

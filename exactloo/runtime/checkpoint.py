@@ -11,14 +11,19 @@ So it needs no lock, which a killed job could leave behind and a network file sy
 import hashlib
 import json
 import time
+from base64 import b64decode, b64encode
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeAlias
 
+import numpy as np
+from flint import fmpq
+
 from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import reduced
 from exactloo.base.writing import write_atomically
 from exactloo.jit.compiling import release
-from exactloo.runtime.packing import packed, unpacked
 
 VERSION: Final = 2
 SECONDS: Final = 2.0
@@ -193,3 +198,44 @@ def _encoded(value: Any) -> bytes:
 
 def _checksum(lines: list[bytes]) -> bytes:
     return b"sha256:" + hashlib.sha256(b"\n".join(lines)).hexdigest().encode()
+
+
+def packed(value: Any) -> Any:
+    """Data for `json.dumps`. A named tuple becomes a plain one."""
+    if isinstance(value, np.generic):
+        return packed(value.item())
+    if value is None or isinstance(value, bool | str | float):
+        return value
+    if isinstance(value, int):  # Python limits how many decimal digits it reads, but not hexadecimal ones.
+        return value if abs(value) < 2**53 else ["int", hex(value)]
+    if isinstance(value, Fraction | fmpq):
+        return [type(value).__name__, packed(int(value.numerator)), packed(int(value.denominator))]
+    if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            return ["objects", packed(value.shape), *map(packed, value.flat)]
+        return ["array", packed(value.shape), value.dtype.str, b64encode(value.tobytes()).decode()]
+    if isinstance(value, tuple | list):
+        return ["tuple" if isinstance(value, tuple) else "list", *map(packed, value)]
+    if isinstance(value, dict):
+        return ["dict", *map(packed, value.items())]
+    raise TypeError(f"a checkpoint cannot hold a {type(value).__name__}")
+
+
+def unpacked(data: Any) -> Any:
+    """The value that `packed` was given."""
+    if not isinstance(data, list):
+        return data
+    kind, *parts = map(unpacked, data)
+    return _MAKERS[kind](*parts)
+
+
+_MAKERS: dict[str, Any] = {
+    "int": lambda digits: int(digits, 16),
+    "Fraction": reduced,
+    "fmpq": fmpq,
+    "objects": lambda shape, *items: np.fromiter(items, object, len(items)).reshape(shape),
+    "array": lambda shape, dtype, text: np.frombuffer(b64decode(text), dtype).reshape(shape).copy(),
+    "tuple": lambda *items: items,
+    "list": lambda *items: list(items),
+    "dict": lambda *items: dict(items),
+}

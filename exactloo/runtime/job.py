@@ -29,7 +29,7 @@ class Job(Protocol[Partial]):
         """It leaves both as they are."""
 
 
-class Merged(NamedTuple):
+class PartialSums(NamedTuple):
     """The first chunks of a job, merged in pairs like the carries of a binary counter.
 
     So few results wait, and rounding stays small. A *block* is 2^k chunks that start at a multiple of 2^k.
@@ -40,12 +40,12 @@ class Merged(NamedTuple):
     waiting: tuple[Any, ...] = ()
     """One result for each binary digit 1 of `done`."""
 
-    def plus(self, job: Job[Partial], result: Partial, chunks: int = 1) -> "Merged":
+    def plus(self, job: Job[Partial], result: Partial, chunks: int = 1) -> "PartialSums":
         """With the next block, which has so many chunks."""
         done, waiting = self.done + chunks, list(self.waiting)
         for _ in range((done & -done).bit_length() - chunks.bit_length()):
             result = job.merge(waiting.pop(), result)
-        return Merged(done, (*waiting, result))
+        return PartialSums(done, (*waiting, result))
 
     def result(self, job: Job[Partial]) -> Partial:
         result: Partial = self.waiting[-1]

@@ -4,7 +4,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from fractions import Fraction
 from typing import Final
+
+from exactloo.base.counting import seconds_of
+from exactloo.base.errors import warn
+from exactloo.base.text import duration_text
 
 _QUIET_SECONDS: Final = 0.5
 
@@ -36,3 +41,44 @@ class _Bar:
             self.update = lambda share: bar.update(task, completed=share)
         if self.update is not None:
             self.update(share)
+
+
+_TIMES_THE_BUDGET: Final = 3
+_LEAST_SECONDS: Final = 0.5
+"""Of running chunks, before their pace is believed."""
+
+
+class OverrunWarning:
+    """Warns at most once in a call.
+
+    The first fits are timed before the job starts. A compiled rule that takes less than a microsecond cannot
+    be timed from Python, yet may be a hundred times slower than its estimate, so its first chunks are timed
+    too.
+    """
+
+    def __init__(self, budget: Fraction) -> None:
+        self._budget, self._warned = budget, False
+        self._first: tuple[float, float] | None = None
+
+    def expect(self, nanoseconds: int) -> None:
+        """Take note that the job will keep one core busy for about so long."""
+        if nanoseconds > _TIMES_THE_BUDGET * self._budget * 10**9 and not self._warned:
+            self._warned = True
+            warn(
+                f"judged by its first fits, the job will take about {duration_text(seconds_of(nanoseconds))} "
+                f"on one core, far over the budget of {duration_text(float(self._budget))}, since the "
+                "learner "
+                "is slower than the estimate allows for. The job runs all the same, and Ctrl-C stops it"
+            )
+
+    def start_timing(self) -> None:
+        """A job begins. Its first chunk does not count, since that waits for the compiler."""
+        self._first = None
+
+    def observe(self, share: float) -> None:
+        """A chunk has ended, and this share of the job is done."""
+        now = time.process_time()
+        self._first = self._first or (now, share)
+        seconds, done = now - self._first[0], share - self._first[1]
+        if seconds > _LEAST_SECONDS and done:
+            self.expect(int(1e9 * seconds / done))

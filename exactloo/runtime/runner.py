@@ -9,10 +9,10 @@ from itertools import count
 from typing import Any, Final, TypeVar
 
 from exactloo.runtime.checkpoint import Checkpoint, Recipe
-from exactloo.runtime.crews import results_of
-from exactloo.runtime.job import Job, Merged, Partial
+from exactloo.runtime.executors import results_of
+from exactloo.runtime.job import Job, Partial, PartialSums
 from exactloo.runtime.options import Options
-from exactloo.runtime.overrun import OverrunWarning
+from exactloo.runtime.progress import OverrunWarning
 
 Value = TypeVar("Value")
 
@@ -77,10 +77,10 @@ class Runner:
         """
         options = replace(self.options, executor=None) if local else self.options
         checkpoint, key, start = self._checkpoint, next(self._step_keys), time.monotonic()
-        merged = Merged()
+        merged = PartialSums()
         if checkpoint is not None and key in checkpoint:
             state = checkpoint[key]
-            merged = Merged(state["done"], state["sums"])
+            merged = PartialSums(state["done"], state["sums"])
             if job.chunks != state["chunks"]:
                 job = replace(job, chunks=state["chunks"])  # type: ignore[type-var]
         kept, overrun = merged.done, self._overrun if job.compiled else None
@@ -122,7 +122,7 @@ class Runner:
         return small or time.monotonic() > start + _QUICK_SECONDS
 
 
-def job_state(chunks: int, merged: Merged) -> dict[str, Any]:
+def job_state(chunks: int, merged: PartialSums) -> dict[str, Any]:
     """What a checkpoint keeps of a job that is cut into so many chunks."""
     return {"chunks": chunks, "done": merged.done, "sums": merged.waiting}
 

@@ -11,20 +11,18 @@ from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import native
-from exactloo.model.groups import Change, HeldOut
 from exactloo.model.learners.learner import Rule, Workload
 from exactloo.model.learners.samples import Sample
 from exactloo.model.request import Request
+from exactloo.model.schemes import Change, HeldOut
 from exactloo.model.statistics import (
     Examples,
 )
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import CannotResume, Recipe
-from exactloo.simulation.folds import Folds
-from exactloo.simulation.kernel import Counted, Fits, Fitter, Ordered, refit
-from exactloo.simulation.measuring import Measurer
+from exactloo.simulation.kernel import Counted, FitPlan, FitWorkspace, Ordered, refit
 from exactloo.simulation.sampling import Sampler, Stream, Urns
-from exactloo.simulation.squares import squared_values
+from exactloo.simulation.statistics import FoldArrays, SampleStatistics, squared_values
 
 _PYTHON_SLOWNESS: Final = 100
 """How many times slower the kernel runs as plain Python."""
@@ -54,7 +52,7 @@ class Simulation:
 
     def prepare(self, seconds: float) -> int:
         """Try a user's learner for so many seconds, and return the nanoseconds that its fits will take."""
-        if (examine := self.request.fitting.examine) is None:
+        if (examine := self.request.spec.examine) is None:
             return 0
         workload = Workload(self._training_sets, self.draws * self._calls, self.compiled)
         seconds = trial_seconds(seconds, self.cost()[0], self.compiled)
@@ -75,13 +73,13 @@ class Simulation:
     def cost(self) -> tuple[int, int]:
         """The rough nanoseconds of one core, and bytes."""
         memory = 16 * self.draws * len(self.request.names) + 200 * self._numbers
-        training = self.request.fitting.training_nanoseconds(self.request.m) * self._training_sets
+        training = self.request.spec.training_nanoseconds(self.request.m) * self._training_sets
         return self.draws * self._nanoseconds + training, memory
 
     @cached_property
     def compiled(self) -> bool:
-        fitting, in_python = self.request.fitting, self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS
-        return fitting.compilable and not fitting.squared and in_python > PATIENCE
+        spec, in_python = self.request.spec, self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS
+        return spec.compilable and not spec.squared and in_python > PATIENCE
 
     @property
     def chunks(self) -> int:
@@ -91,60 +89,64 @@ class Simulation:
         start = chunk * self.chunk_draws
         draws = range(start, min(start + self.chunk_draws, self.draws))
         sampler = Sampler(self.request, self._urns, self.seed, draws)
-        if self.request.fitting.squared:
+        if self.request.spec.squared:
             xs, ys = sampler.samples()
             samples = xs * self.request.problem.shape[1] + ys
             return [np.vstack([_floats(squared_values(self.request, cells)) for cells in samples])]
         answers = partial(self._answers, sampler, halt)
-        measurer = Measurer(self.request, sampler, self._weights, self._folds_of, answers)
-        totals = {statistic: measurer.total(statistic) for statistic in self.request.statistics}
+        statistics = SampleStatistics(self.request, sampler, self._weights, self._folds_of, answers)
+        totals = {statistic: statistics.total(statistic) for statistic in self.request.statistics}
         return [_floats(self.request.values(totals))]
 
     def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
         return earlier + later
 
     def _answers(
-        self, sampler: Sampler, halt: Array, samples: Sample, folds: Folds | None, stream: Stream
+        self, sampler: Sampler, halt: Array, samples: Sample, folds: FoldArrays | None, stream: Stream
     ) -> Array:
-        fitting = self.request.fitting
+        spec = self.request.spec
         questions = self.request.problem.shape[0] if folds is None else folds.held_out.shape[1]
-        coins = sampler.uniforms(stream, 0 if fitting.most_tied == 1 else questions)
+        coins = sampler.uniforms(stream, 0 if spec.most_tied == 1 else questions)
         nothing = np.zeros((1, 1), np.int64)
-        fits = Fits(nothing, nothing[0], coins) if folds is None else Fits(folds.held_out, folds.ends, coins)
+        fits = (
+            FitPlan(nothing, nothing[0], coins)
+            if folds is None
+            else FitPlan(folds.held_out, folds.ends, coins)
+        )
         answers = np.zeros((len(coins), questions), np.int64)
         rest = samples, fits, folds is None, answers, halt
         if not self.compiled:
-            refit(self._fitter(fitting.rule), *rest)
+            refit(self._workspace(spec.rule), *rest)
             return answers
-        arguments = self._fitter(self._native_rule), *rest
+        arguments = self._workspace(self._native_rule), *rest
         entry = native(refit, arguments)
         try:
             entry(*arguments)
         except Exception as error:
             # Machine code cannot say which sample a user's rule failed on. Python can.
-            refit(self._fitter(fitting.rule), *rest)
+            refit(self._workspace(spec.rule), *rest)
             raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
         return answers
 
-    def _fitter(self, rule: Rule) -> Fitter:
-        fitting, m = self.request.fitting, self.request.m
-        blocks, candidates = fitting.candidates.shape
+    def _workspace(self, rule: Rule) -> FitWorkspace:
+        spec, m = self.request.spec, self.request.m
+        blocks, candidates = spec.candidates.shape
         training: Counted | Ordered
-        if fitting.ordered:
+        if spec.ordered:
             training = Ordered(Sample(scratch(m), scratch(m)), scratch(m))
         else:
             training = Counted(scratch(*self.request.problem.shape))
-        weights = scratch(candidates, dtype=np.int64 if fitting.most_tied else np.float64)
-        return Fitter(rule, fitting.candidates, training, weights, scratch(blocks, 2))
+        weights = scratch(candidates, dtype=np.int64 if spec.most_tied else np.float64)
+        return FitWorkspace(rule, spec.candidates, training, weights, scratch(blocks, 2))
 
-    def _folds_of(self, ys: Array) -> Folds:
-        assert isinstance(self.request.group, HeldOut)
-        return self._folds.on(self.request.group, ys, self.compiled)
+    def _folds_of(self, ys: Array) -> FoldArrays:
+        assert isinstance(self.request.scheme, HeldOut)
+        return self._folds.on(self.request.scheme, ys, self.compiled)
 
     @cached_property
-    def _folds(self) -> Folds:
-        assert isinstance(self.request.group, HeldOut)
-        return Folds.of(self.request.group, self.request.m)
+    def _folds(self) -> FoldArrays:
+        assert isinstance(self.request.scheme, HeldOut)
+        return FoldArrays.of(self.request.scheme, self.request.m)
 
     @cached_property
     def _urns(self) -> Urns:
@@ -167,48 +169,48 @@ class Simulation:
     @cached_property
     def _numbers(self) -> int:
         """Roughly how many numbers one draw holds."""
-        group, m = self.request.group, self.request.m
-        return m + self.request.problem.shape[0] + (group.tests(m) if isinstance(group, HeldOut) else 0)
+        scheme, m = self.request.scheme, self.request.m
+        return m + self.request.problem.shape[0] + (scheme.tests(m) if isinstance(scheme, HeldOut) else 0)
 
     @cached_property
     def _native_rule(self) -> Rule:
-        return self.request.fitting.native_rule()
+        return self.request.spec.native_rule()
 
     @property
     def _training_sets(self) -> int:
         """Distinct ones. A rule that remembers its fits may soon have met every training set."""
         m, cells = self.request.m, len(self.request.cells)
-        distinct = 2 * power(cells, m) if self.request.fitting.ordered else compositions(m, cells + 1)
+        distinct = 2 * power(cells, m) if self.request.spec.ordered else compositions(m, cells + 1)
         return min(self.draws * self._fits, distinct)
 
     @property
     def _calls(self) -> int:
         """About how often one draw calls the learner's rule."""
-        return min(self._fits * self.request.fitting.candidates.shape[0], 2 * self._numbers)
+        return min(self._fits * self.request.spec.candidates.shape[0], 2 * self._numbers)
 
     @property
     def _fits(self) -> int:
-        group = self.request.group
-        if isinstance(group, HeldOut):
-            return 1 + group.fits(self.request.m)
-        return 2 if isinstance(group, Change) else 1
+        scheme = self.request.scheme
+        if isinstance(scheme, HeldOut):
+            return 1 + scheme.fits(self.request.m)
+        return 2 if isinstance(scheme, Change) else 1
 
     @cached_property
     def _fitting_nanoseconds(self) -> int:
         """The compiled kernel's time for one draw."""
-        m, fitting = self.request.m, self.request.fitting
-        return 10 * self._numbers + self._calls * (round(10 + fitting.nanoseconds) + 2 * m * fitting.ordered)
+        m, spec = self.request.m, self.request.spec
+        return 10 * self._numbers + self._calls * (round(10 + spec.nanoseconds) + 2 * m * spec.ordered)
 
     @property
     def _nanoseconds(self) -> int:
         """Of one draw."""
-        fitting = self.request.fitting
-        if fitting.squared:  # Its time is Python's already, and equal examples share a remembered fit.
-            return 20_000 * self._fits + round(fitting.nanoseconds) * min(self._fits, len(self.request.cells))
+        spec = self.request.spec
+        if spec.squared:  # Its time is Python's already, and equal examples share a remembered fit.
+            return 20_000 * self._fits + round(spec.nanoseconds) * min(self._fits, len(self.request.cells))
         return 25 * self._numbers + self._fitting_nanoseconds * (1 if self.compiled else _PYTHON_SLOWNESS)
 
     def _best_chunk_draws(self) -> int:
-        training = self.request.fitting.training_nanoseconds(self.request.m)
+        training = self.request.spec.training_nanoseconds(self.request.m)
         nanoseconds = self._nanoseconds + training * self._fits // 10
         return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // nanoseconds))
 

@@ -62,7 +62,7 @@ class Ordered(NamedTuple):
             self.aside[position] = 0
 
 
-class Fitter(NamedTuple):
+class FitWorkspace(NamedTuple):
     """A learner, with one thread's scratch arrays."""
 
     rule: Rule
@@ -73,7 +73,7 @@ class Fitter(NamedTuple):
     """`[block]`: its candidate, and the fit that chose it. One fit, and one coin, serves a whole block."""
 
 
-class Fits(NamedTuple):
+class FitPlan(NamedTuple):
     """The fits to make on each sample."""
 
     held_out: Array
@@ -84,12 +84,14 @@ class Fits(NamedTuple):
     """`[draw, question]`: uniform numbers, or none for a learner that never tosses."""
 
 
-def refit(fitter: Fitter, samples: Sample, fits: Fits, whole: bool, answers: Array, halt: Array) -> None:
+def refit(
+    workspace: FitWorkspace, samples: Sample, fits: FitPlan, whole: bool, answers: Array, halt: Array
+) -> None:
     """Put in `answers[draw]` the label that each fit gives each example that it went without.
 
     If `whole`, there is one fit, and it is asked about every point instead.
     """
-    training, winners, serial = fitter.training, fitter.winners, 0
+    training, winners, serial = workspace.training, workspace.winners, 0
     for draw in range(len(answers)):
         sample, row, start = Sample(samples.xs[draw], samples.ys[draw]), min(draw, len(fits.held_out) - 1), 0
         training.take_up(sample, 1)
@@ -101,13 +103,13 @@ def refit(fitter: Fitter, samples: Sample, fits: Fits, whole: bool, answers: Arr
             size, serial = len(sample.xs) - len(positions), serial + 1
             for question in range(start, answers.shape[1] if whole else end):
                 x = question if whole else sample.xs[fits.held_out[row, question]]
-                block = fitter.candidates.block_of(x)
+                block = workspace.candidates.block_of(x)
                 if winners[block, 1] != serial:
-                    winner = training.refitted(fitter.rule, size, block, fitter.weights)
+                    winner = training.refitted(workspace.rule, size, block, workspace.weights)
                     if winner == TOSS:
-                        winner = _tossed(fitter.weights, fits.coins[draw, question])
+                        winner = _tossed(workspace.weights, fits.coins[draw, question])
                     winners[block, 0], winners[block, 1] = winner, serial
-                answers[draw, question] = fitter.candidates.label_of(winners[block, 0], x)
+                answers[draw, question] = workspace.candidates.label_of(winners[block, 0], x)
             training.put_back(sample, positions)
             start = end
         training.take_up(sample, -1)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Final
 
+from exactloo.api.instability import NOTIONS, least_delta
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_fraction, to_probability
-from exactloo.calls.instability import NOTIONS, least_delta
 from exactloo.model.quantities import quantity_named
 from exactloo.results.distribution import Distribution
 from exactloo.results.table import Cell

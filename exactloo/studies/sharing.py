@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Final, NamedTuple, TypeAlias, cast
 
+from exactloo.api import version_1
+from exactloo.api.choice import Choice, MomentsAlone, Task
+from exactloo.api.instability import positions_of
+from exactloo.api.run import Run
+from exactloo.api.running import prepare_together, result_of
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
-from exactloo.calls import version_1
-from exactloo.calls.instability import positions_of
-from exactloo.calls.methods import Choice, MomentsAlone, Picker, Task, cell_moments
-from exactloo.calls.running import Run
-from exactloo.calls.tasks import prepare_together
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
@@ -52,7 +52,7 @@ class Share(NamedTuple):
                 task = cast(Choice, task).changed(position=position - 1)
                 task.resume(run, self.task.name and f"{self.task.name}@{position - 1}")
             with runner.stage(1 / self.positions):
-                result = task.result(runner)
+                result = result_of(task, runner) if isinstance(task, Choice) else task.result(runner)
             yield result
 
 
@@ -97,8 +97,7 @@ class RowPlan:
 def cheapest_task(request: Request, questions: Sequence[Question], method: str = "auto") -> Task:
     """The moments alone, if they are enough and cost less than the distribution."""
     choice = Choice(request, method)
-    if method in ("auto", "cells") and _moments_suffice(questions) and (direct := cell_moments(request)):
-        moments = MomentsAlone(direct)
+    if method in ("auto", "cells") and _moments_suffice(questions) and (moments := MomentsAlone.of(request)):
         return moments if moments.cost.rank <= choice.cost.rank else choice
     return choice
 
@@ -174,7 +173,7 @@ def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
     rows = [Request(p.pair.problem, p.pair.learner, p.m, (), p.exact, None, p.m - 1) for p in plans]
     run = Run(options, rows, (call, [[question.text for question in plan.questions] for plan in plans]))
 
-    def replanned(pick: Picker) -> list[Sequence[Share]]:
+    def replanned(pick: version_1.TaskChooser) -> list[Sequence[Share]]:
         def task_for(request: Request, questions: Sequence[Question]) -> Task:
             return pick(request, _moments_suffice(questions))
 
@@ -208,8 +207,8 @@ def _follow(plan: RowPlan, recorded: Sequence[tuple[list[int], str]], options: O
     """Take the recorded computations for a row. Columns that they leave out are planned anew."""
 
     def task_for(kind: str, request: Request, questions: Sequence[Question]) -> Task:
-        if kind == MomentsAlone.result_kind and (direct := cell_moments(request)):
-            return MomentsAlone(direct)
+        if kind == MomentsAlone.result_kind and (moments := MomentsAlone.of(request)):
+            return moments
         return Choice(request, "auto")
 
     shares = [

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
 
+from exactloo.api.moments import CANCELLATION
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.tables import listed
-from exactloo.calls.moments import CANCELLATION
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
 from exactloo.model.readers.source import FilePath

@@ -10,12 +10,12 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
 
+from exactloo.api.choice import Choice, Task
+from exactloo.api.running import run_one
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_flag
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.base.text import count_text, counted, fraction_text
-from exactloo.calls.methods import Choice, Task
-from exactloo.calls.tasks import run_one
 from exactloo.model.learners.kinds import Unavailable
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
@@ -194,7 +194,7 @@ def _crosses(task: Task, method: str | None) -> bool:
     """Whether the task is a check on this method."""
     if not isinstance(task, Choice):
         return method != "cells"
-    return task.engine.route != task.routes.get(method or "", method)
+    return task.method.route != task.routes.get(method or "", method)
 
 
 def _check_complete(row: Row, plan: RowPlan) -> None:

@@ -10,11 +10,11 @@ from typing import Final, Literal, TypeAlias
 
 from flint import arb, fmpz
 
+from exactloo.arithmetic.irrationals import Irrational, Real, ball, root
+from exactloo.arithmetic.walk import RandomWalk, mass, mass_cost
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
 from exactloo.base.text import count_text, fraction_text
-from exactloo.numerics.irrationals import Irrational, Real, ball, root
-from exactloo.numerics.walk import Walk, mass, mass_cost
 from exactloo.runtime.options import Options
 
 Form: TypeAlias = Literal["corrected", "printed"]
@@ -170,7 +170,7 @@ def lead_mass(n: int, disagreement: Number, lead: int) -> Fraction:
     """The P_j of RS-Eq3: the chance that one risk minimiser leads another by `lead` after n examples."""
     size, j = to_integer(n, "n"), to_integer(lead, "lead")
     each_way = to_probability(disagreement, "disagreement") / 2
-    walk = Walk.of(size, up=each_way, down=each_way)
+    walk = RandomWalk.of(size, up=each_way, down=each_way)
     _check_memory("the lead mass", size, mass_cost(walk, j, j, exact=True).bytes)
     return Fraction(mass(walk, j, j, exact=True))
 

@@ -14,8 +14,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from exactloo.arithmetic.orthant import MOST_DIMENSIONS, equicorrelated_orthant, orthant
 from exactloo.base.column import Array
-from exactloo.numerics.orthant import MOST_DIMENSIONS, equicorrelated_orthant, orthant
 
 # These keep the work to a few seconds.
 MOST_MINIMIZERS = 512

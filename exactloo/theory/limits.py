@@ -21,13 +21,13 @@ from typing import Final, Literal
 import numpy as np
 from flint import arb
 
+from exactloo.api.instability import NOTIONS
+from exactloo.arithmetic.balls import precision
 from exactloo.base.column import Array
 from exactloo.base.errors import unknown
 from exactloo.base.exact import reduced, square_root
-from exactloo.calls.instability import NOTIONS
 from exactloo.model.learners.learner import Scores
 from exactloo.model.problem import Problem, cells_of
-from exactloo.numerics.balls import precision
 from exactloo.theory.contests import contests
 
 PARITIES: Final = ("even", "odd")
@@ -71,19 +71,19 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
     alike: dict[bytes, list[int]] = {}
     for h in best:
         alike.setdefault(losses[h].tobytes(), []).append(h)
-    groups = list(alike.values())
+    schemes = list(alike.values())
     known = Limits(tuple(best), reduced(int(risks.min()), problem.total))
 
     if scores.ties == "random" and notion in ("weak-hypothesis", "hypothesis"):
         seen = table if notion == "weak-hypothesis" else table[:, points]
-        if any((seen[group] != seen[group[0]]).any() for group in groups):
+        if any((seen[scheme] != seen[scheme[0]]).any() for scheme in schemes):
             note = "delta does not tend to 0: a coin picks among different minimisers that are always tied"
             return replace(known, note=note)
 
     falling = replace(known, regime="exponential", constant=dict.fromkeys(PARITIES, 0.0), decay=math.inf)
     if notion == "overestimate":
         return replace(falling, statement="KR-Lem4.3")
-    if len(groups) == 1:
+    if len(schemes) == 1:
         decay = _decay(losses, weights, best, "never" if notion == "overlap" else scores.ties)
         return replace(falling, statement="RS-Thm2.6", decay=decay)
     if notion == "error":
@@ -93,7 +93,7 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
         return replace(falling, statement="RS-Eq1", decay=None, note=note)
 
     known = replace(known, regime="root-m", statement="RS-Thm3.2")
-    if (shares := _shares(losses, weights, groups, scores.ties)) is None:
+    if (shares := _shares(losses, weights, schemes, scores.ties)) is None:
         return replace(known, note="the Gaussian constant of so many risk minimisers is out of reach")
     parts = ("cv", "overlap") if notion == "training" else (notion,)
     constant = {
@@ -107,13 +107,13 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
 
 
 def _shares(
-    losses: Array, weights: Array, groups: list[list[int]], ties: str
+    losses: Array, weights: Array, schemes: list[list[int]], ties: str
 ) -> dict[tuple[Fraction, Fraction], float] | None:
     """The total share of the contests with each disagreement and each chance that one side wins a tie."""
-    found = contests(losses[[group[0] for group in groups]], weights)
+    found = contests(losses[[scheme[0] for scheme in schemes]], weights)
     if found is None:
         return None
-    counts = Counter((len(groups[j]), len(groups[k]), weight, share) for j, k, weight, share in found)
+    counts = Counter((len(schemes[j]), len(schemes[k]), weight, share) for j, k, weight, share in found)
     shares: dict[tuple[Fraction, Fraction], float] = {}
     for (one, other, weight, share), count in counts.items():
         # The two sides are symmetric, so under a fixed order it does not matter which of them wins ties.

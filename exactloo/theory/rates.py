@@ -7,11 +7,11 @@ from fractions import Fraction
 from types import MappingProxyType
 from typing import Any, Unpack
 
+from exactloo.api.instability import Instability, answers
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.base.tables import listed
-from exactloo.calls.instability import Instability, answers
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
 from exactloo.results.plots import axes, legend_below, mark_sizes, set_title
@@ -140,7 +140,7 @@ def rate(
         raise ExactlooError("sizes must be at most 1e300, since sqrt(m) * delta is a float")
     questions = [Instability(problem, learner, m, notion, exact=exact, method=method) for m in ascending]
     values = dict(zip(ascending, answers(questions, Options.checked(**options)), strict=True))
-    scores = questions[0].first.request.fitting.scores
+    scores = questions[0].first.request.spec.scores
     return Rate(problem, learner, notion, values, limits(problem, scores, notion))
 
 

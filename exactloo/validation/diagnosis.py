@@ -6,9 +6,9 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
+from exactloo.api.choice import Choice
+from exactloo.api.running import run_one
 from exactloo.base.errors import ExactlooError
-from exactloo.calls.methods import Choice
-from exactloo.calls.tasks import run_one
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import Options
 from exactloo.validation.matching import Table
@@ -56,15 +56,15 @@ class Diagnosis:
         )
         for candidates in alone, paired:
             tested = (Cause(kind, text, self.fit(table)) for kind, text, table in candidates)
-            if fitting := [cause for cause in tested if cause.p_value > self.alpha]:
-                return sorted(fitting, key=lambda cause: -cause.p_value)
+            if spec := [cause for cause in tested if cause.p_value > self.alpha]:
+                return sorted(spec, key=lambda cause: -cause.p_value)
         return []
 
     def _tables(self) -> Iterator[tuple[Suspect, Table]]:
         """The distribution of each suspect that the budget allows, taking the cheapest first."""
         request, spent = self.distribution._request, 0
         try:
-            _ = request.fitting
+            _ = request.spec
         except ExactlooError as error:
             self.skipped.append(f"those that need another distribution, since {error}")
             return

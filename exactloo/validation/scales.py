@@ -6,9 +6,9 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.model.groups import HeldOut
 from exactloo.model.quantities import Quantity, quantity_named
 from exactloo.model.request import Request
+from exactloo.model.schemes import HeldOut
 from exactloo.model.statistics import (
     HELD_OUT_ERROR,
     TRAINING_ERROR,
@@ -62,6 +62,6 @@ def _units(quantities: list[Quantity], m: int) -> Iterator[Scale]:
 
 def _tests(quantity: Quantity, m: int) -> int:
     """The number of predictions behind a quantity that is a share of them, and otherwise 1."""
-    if quantity.statistics == (HELD_OUT_ERROR,) and isinstance(quantity.group, HeldOut):
-        return min(quantity.group.tests(m), 2**53)
+    if quantity.statistics == (HELD_OUT_ERROR,) and isinstance(quantity.scheme, HeldOut):
+        return min(quantity.scheme.tests(m), 2**53)
     return m if quantity.statistics == (TRAINING_ERROR,) else 1

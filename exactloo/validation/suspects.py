@@ -11,11 +11,11 @@ from typing import Any, Final
 import numpy as np
 
 from exactloo.base.errors import ExactlooError
-from exactloo.model.groups import HeldOut
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.ties import TIES
 from exactloo.model.quantities import quantity_named
 from exactloo.model.request import Request
+from exactloo.model.schemes import HeldOut
 from exactloo.model.statistics import (
     HELD_OUT_ERROR,
     TRUE_ERROR,
@@ -108,7 +108,7 @@ def _sizes(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
 
 def _classes(request: Request, names: Sequence[str]) -> Iterator[Suspect]:
     if request.class_sizes is not None:
-        mixed = isinstance(request.group, HeldOut) and request.group.reads_labels
+        mixed = isinstance(request.scheme, HeldOut) and request.scheme.reads_labels
         cause = "random class sizes: they are not held fixed"
         yield Suspect("random class sizes", cause, names, {"class_sizes": None}, mixed)
         return

@@ -104,7 +104,7 @@ def test_a_disabled_compiler_is_named(monkeypatch):
 
 TOY = """
 from exactloo.jit.compiling import native
-from exactloo.model.estimators import share_of
+from exactloo.model.schemes import share_of
 print(native(share_of, (0, 0, 0, 0))(1, 3, 0, 8))
 """
 

@@ -13,12 +13,12 @@ COIN = xl.Problem.coin(), xl.Majority()
 
 
 def assert_folds(name, splitter, ys):
-    group = quantity_named(name).group
-    folds = list(group.folds(ys))
+    scheme = quantity_named(name).scheme
+    folds = list(scheme.folds(ys))
     assert [list(fold.positions) for fold in folds] == [test.tolist() for _, test in splitter.split(ys, ys)]
-    assert group.fits(len(ys)) == len(folds)
-    assert group.tests(len(ys)) == sum(len(fold.positions) for fold in folds)
-    assert group.worth(len(ys)) == sum(len(fold.positions) * fold.worth for fold in folds)
+    assert scheme.fits(len(ys)) == len(folds)
+    assert scheme.tests(len(ys)) == sum(len(fold.positions) for fold in folds)
+    assert scheme.total_weight(len(ys)) == sum(len(fold.positions) * fold.fold_weight for fold in folds)
 
 
 @pytest.mark.parametrize(("m", "k"), [(m, k) for m in (3, 7, 8) for k in range(2, m)])

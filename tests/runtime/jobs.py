@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import exactloo as xl
-from exactloo.calls import methods
-from exactloo.engines.cells.moments import CellMoments
-from exactloo.engines.engine import Cost, Engine
+from exactloo.api import choice
+from exactloo.methods.cells.moments import CellMoments
+from exactloo.methods.shared.method import Cost, Method
 
 PROBLEM = xl.Problem.from_weights([[2, 1], [1, 3]])
 BOTH = "loo", "true"
@@ -32,7 +32,7 @@ class Brackets:
         return f"({earlier}{later})"
 
 
-class Unfinished(Engine):
+class Unfinished(Method):
     """A method that is always the cheapest, and must never be run."""
 
     name = "unfinished"
@@ -47,8 +47,8 @@ class Unfinished(Engine):
 def change_estimates(monkeypatch, change, factor):
     """Do what a later release may: scale the estimates of a method or of moments, or add "a new method"."""
     if change == "a new method":
-        monkeypatch.setattr(methods, "ENGINES", (Unfinished, *methods.ENGINES))
-    for kind in [*methods.ENGINES, *methods._SQUARED, CellMoments]:
+        monkeypatch.setattr(choice, "METHODS", (Unfinished, *choice.METHODS))
+    for kind in [*choice.METHODS, *choice._SQUARED, CellMoments]:
         if change in ("all", getattr(kind, "name", "moments")):
 
             def scaled(self, cost=kind.cost):

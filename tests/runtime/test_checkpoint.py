@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import exactloo as xl
-from exactloo.engines import rounds
-from exactloo.engines.counts import Counts
+from exactloo.methods.counts import Counts
+from exactloo.methods.shared import enumeration
 from exactloo.runtime import checkpoint, runner
 from exactloo.runtime.checkpoint import Call, Checkpoint
 from exactloo.runtime.options import Options
@@ -22,7 +22,7 @@ CALL = Call("a test", "requests", "rules")
 
 @pytest.fixture(autouse=True)
 def eight_chunks(monkeypatch):
-    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 8)
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 8)
 
 
 @pytest.fixture
@@ -150,7 +150,7 @@ def test_a_rule_is_known_by_its_code_and_the_values_that_it_reads(path):
 def test_a_later_release_keeps_the_chunks_of_the_file(path, monkeypatch, chunks_run):
     expected = CALLS["margins"]()
     interrupt(CALLS["margins"], path)
-    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 3)
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 3)
     monkeypatch.setattr(checkpoint, "release", lambda: "later")
     assert CALLS["margins"](checkpoint=path) == expected
     assert len(chunks_run) == 2 * 8

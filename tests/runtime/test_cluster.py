@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import exactloo as xl
 from exactloo.cli import main
-from exactloo.engines import rounds
+from exactloo.methods.shared import enumeration
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 from tests.runtime.cluster import local_client
@@ -111,7 +111,7 @@ def test_a_worker_may_be_killed_and_one_added(client, tmp_path, monkeypatch):
         finally:
             gate.touch()
 
-    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 64)
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 64)
     with ThreadPoolExecutor(1) as pool:
         disturbed = pool.submit(disturb)
         found = law(xl.CountRule(rule), 9, exact=False)(executor=client)

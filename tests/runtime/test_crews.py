@@ -8,9 +8,9 @@ from multiprocessing import get_context
 import pytest
 
 import exactloo as xl
-from exactloo.engines import enumeration, rounds
 from exactloo.jit import compiling
-from exactloo.runtime import crews, shipping
+from exactloo.methods.shared import enumeration
+from exactloo.runtime import executors, serialization
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 from tests.runtime.jobs import CALLS, SLOW_RULES, Brackets, law, vote
@@ -41,7 +41,7 @@ def merged(job, report=lambda share: None, **options):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_processes_give_the_bits_of_one_thread(name, pool, as_python, monkeypatch):
-    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 8)
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 8)
     sent, submit = [], pool.submit
     monkeypatch.setattr(pool, "submit", lambda *arguments: sent.append(1) or submit(*arguments))
     assert CALLS[name](executor=pool) == CALLS[name](workers=1)
@@ -61,12 +61,12 @@ def test_blocks_merge_as_chunks_do_and_few_are_in_flight(chunks):
         in_flight.append(len(executor.blocks) - len(in_flight))
 
     assert merged(Brackets(chunks), count, executor=executor, workers=2) == merged(Brackets(chunks))
-    assert max(in_flight) <= 2 * crews.AHEAD
+    assert max(in_flight) <= 2 * executors.AHEAD
     assert (max(map(len, executor.blocks)) > 1) == (chunks >= 64)
 
 
 def test_a_worker_compiles_a_rule_once_for_all_chunks_and_rounds(pool, as_native, monkeypatch):
-    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 4)
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 4)
     problem = xl.Problem.from_weights([[10**20, 1], [1, 3]])  # Its denominators need several rounds.
     call, shares = law(xl.CountRule(vote), 9, problem=problem), []
     kernels = "len(__import__('exactloo.jit.compiling').jit.compiling._kernels)"
@@ -120,6 +120,6 @@ def test_failures_are_named(pool, monkeypatch):
     doomed = ProcessPoolExecutor(1, get_context("spawn"))
     with doomed, pytest.raises(xl.ExactlooError, match="the executor failed: BrokenProcessPool"):
         merged(Fatal(2), executor=doomed)
-    monkeypatch.setattr(shipping, "release", lambda: compiling.release()[::-1])
+    monkeypatch.setattr(serialization, "release", lambda: compiling.release()[::-1])
     with pytest.raises(xl.ExactlooError, match="a worker has another release"):
         merged(Brackets(2), executor=pool)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from exactloo.base.column import integers
-from exactloo.runtime.packing import packed, unpacked
+from exactloo.runtime.checkpoint import packed, unpacked
 
 
 def again(value):

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 import exactloo as xl
-from exactloo.engines import rounds, squares
-from exactloo.engines.cells import costs, series
+from exactloo.methods import squares
+from exactloo.methods.cells import costs, series
+from exactloo.methods.shared import enumeration
 from exactloo.runtime import runner
 from exactloo.simulation import job
 from tests.runtime.jobs import CALLS, PROBLEM, SLOW_RULES, change_estimates, law
@@ -51,7 +52,7 @@ def chunks_run(monkeypatch):
             seen.append(result[1])
             yield result
 
-    for module in rounds, squares, series:
+    for module in enumeration, squares, series:
         monkeypatch.setattr(module, "chunks_for", lambda nanoseconds: 7)
     monkeypatch.setattr(runner, "results_of", counting)
     return seen

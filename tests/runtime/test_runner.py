@@ -4,7 +4,7 @@ import threading
 import pytest
 
 import exactloo as xl
-from exactloo.engines import rounds
+from exactloo.methods.shared import enumeration
 from exactloo.runtime import progress
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
@@ -24,8 +24,8 @@ def test_chunks_merge_in_one_order(workers, compiled):
 @pytest.mark.parametrize(("method", "m"), [("margins", 700), ("counts", 300), ("sequences", 15)])
 def test_ctrl_c_stops_a_kernel_in_the_middle_of_a_chunk(method, m, monkeypatch):
     """The chunks would each run for hours."""
-    monkeypatch.setattr(rounds, "chunks_for", lambda nanoseconds: 2)
-    compile_kernel = rounds.native
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 2)
+    compile_kernel = enumeration.native
     timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
 
     def interrupt_soon(*arguments):
@@ -34,7 +34,7 @@ def test_ctrl_c_stops_a_kernel_in_the_middle_of_a_chunk(method, m, monkeypatch):
             timer.start()
         return entry
 
-    monkeypatch.setattr(rounds, "native", interrupt_soon)
+    monkeypatch.setattr(enumeration, "native", interrupt_soon)
     with pytest.raises(KeyboardInterrupt):
         xl.distribution(*ZIPF, m, exact=False, method=method, budget=None, workers=1)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("exactloo")]

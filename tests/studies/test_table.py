@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import exactloo as xl
-from exactloo.engines.cells.engine import Cells
-from exactloo.engines.cells.moments import CellMoments
+from exactloo.methods.cells.method import Cells
+from exactloo.methods.cells.moments import CellMoments
 from exactloo.studies import sharing
 from exactloo.studies.columns import FORMS, question_of
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import exactloo as xl
-from exactloo.calls.methods import Choice
-from exactloo.engines import enumeration
-from exactloo.engines.cells import costs
+from exactloo.api.choice import Choice
+from exactloo.methods.cells import costs
+from exactloo.methods.shared import enumeration
 from exactloo.studies.table import pairs_of
 
 REFERENCE = Path(__file__).parents[2] / "reference"

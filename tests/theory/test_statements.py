@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import exactloo as xl
 from exactloo import constructions as made
-from exactloo.engines import enumeration
+from exactloo.methods.shared import enumeration
 from exactloo.model.learners import rules
 from exactloo.results.distribution import Distribution
 from exactloo.theory import bounds

@@ -22,13 +22,13 @@ from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_
 from exactloo.jit.user_globals import can_draw_random_numbers
 from exactloo.model.learners.inlining import inlined
 from exactloo.model.learners.learner import TOSS, NeedsPython, Rule, UnforeseenCoin, Workload, warn_of_order
-from exactloo.model.learners.rule_forms import Answer, Fault, Question, RuleForms, are_equal, deed_of, quietly
+from exactloo.model.learners.rule_forms import Answer, Fault, Query, RuleForms, are_equal, deed_of, quietly
 from exactloo.model.learners.samples import Sample
 from exactloo.model.problem import Problem
 
-Answered: TypeAlias = list[tuple[Question, Answer]]
+Answered: TypeAlias = list[tuple[Query, Answer]]
 
-_FEWEST_QUESTIONS: Final = 100
+_FEWEST_QUERIES: Final = 100
 _FEWEST_SECONDS: Final = 0.01
 """However little time the trials are allowed, they go on until one of these two is reached."""
 
@@ -56,7 +56,7 @@ class CheckedRule:
         self.repeats = 16 if can_draw_random_numbers(learner.rule) else 0
         """How often every question is asked again."""
         self.calls_machine_code = False
-        self.questions = 0
+        self.queries = 0
         # Neighbouring samples share their leave-one-out training sets.
         self.answer = lru_cache(2**26 // (400 + 8 * problem.shape[0] * problem.shape[1]))(self._answer)
 
@@ -68,7 +68,7 @@ class CheckedRule:
         return TOSS
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        """See `Fitting.examine`."""
+        """See `LearnerSpec.examine`."""
         with quietly():
             answered, nanoseconds = self._python_trials(trials, seconds)
             uses_a_guess = self.problem._order_guessed and self._uses_order(answered)
@@ -90,7 +90,7 @@ class CheckedRule:
         return inlined(self._compile(), self.forms.ordered, self.forms.labels)
 
     def ported(self, compiler: Callable[..., Any]) -> Rule:
-        """See `Fitting.port_rule`."""
+        """See `LearnerSpec.port_rule`."""
         on_cpu = self._compile()
         if on_cpu.writes:
             raise NotCompiled("it returns a list, and not a label")
@@ -99,23 +99,23 @@ class CheckedRule:
 
     def _answer(self, content: bytes, x: int) -> int | list[int] | list[float]:
         forms = self.forms
-        question = Question(forms.unpacked(content), x)
-        if self.calls_machine_code and isinstance(label := forms.compiled_answer(question), int):
+        query = Query(forms.unpacked(content), x)
+        if self.calls_machine_code and isinstance(label := forms.compiled_answer(query), int):
             return label
-        answer = forms.python_answer(question)
-        self.questions += 1
-        self._ask_again(question, answer, self.repeats or int(self.questions % _SPOT_CHECK == 0))
+        answer = forms.python_answer(query)
+        self.queries += 1
+        self._ask_again(query, answer, self.repeats or int(self.queries % _SPOT_CHECK == 0))
         if isinstance(answer, Fault):
             advice = (
                 f"; it must return the index of a label, 0..{forms.labels - 1}, or {forms.labels} weights, "
                 "one for each label, that are whole, not negative and not all zero"
             )
-            fault = f"the rule {self.learner._name} {answer.deed} for {question}"
+            fault = f"the rule {self.learner._name} {answer.deed} for {query}"
             raise ExactlooError(fault + ("" if answer.error else advice)) from answer.error
         if isinstance(answer, list) and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
         if forms.machine_code:  # The compiled form has failed, and Python is looking for the training set.
-            self._check_agreement(question, answer, forms.compiled_answer(question))
+            self._check_agreement(query, answer, forms.compiled_answer(query))
         if isinstance(answer, int) or self.exact:
             return answer
         return [weight / max(answer) for weight in answer]
@@ -126,11 +126,11 @@ class CheckedRule:
         """Python's answers to as many questions as there is time for, and the nanoseconds of one call."""
         answered: Answered = []
         starts, times = [], []
-        for question in self._questions(trials):
+        for query in self._queries(trials):
             starts.append(time.perf_counter())
-            answered.append((question, self.forms.python_answer(question)))
+            answered.append((query, self.forms.python_answer(query)))
             times.append(time.perf_counter() - starts[-1])
-            allowed = seconds if len(answered) >= _FEWEST_QUESTIONS else max(seconds, _FEWEST_SECONDS)
+            allowed = seconds if len(answered) >= _FEWEST_QUERIES else max(seconds, _FEWEST_SECONDS)
             if len(answered) > 1 and time.perf_counter() > starts[0] + allowed:
                 break
             self._ask_again(*answered[-1], self.repeats or 1)
@@ -138,7 +138,7 @@ class CheckedRule:
         # The longest call may have loaded a library, or been interrupted.
         return answered, int(1e9 * (sum(times) - max(times)) / max(len(times) - 1, 1))
 
-    def _questions(self, trials: Iterable[Any]) -> Iterator[Question]:
+    def _queries(self, trials: Iterable[Any]) -> Iterator[Query]:
         """Each about a point that has examples. The empty training set comes after the first few."""
         points = [x for x, row in enumerate(self.problem.weights) if any(row)]
         chooser, seen = random.Random(0), set()
@@ -149,18 +149,18 @@ class CheckedRule:
                     self.forms.unpacked(content),
                     chooser.sample(points, min(len(points), _MOST_POINTS)),
                 )
-                yield from (Question(arrays, x) for x in xs)
+                yield from (Query(arrays, x) for x in xs)
             elif index > 32 + 4 * len(seen):  # A small job has no more training sets.
                 return
             if index == 3:
-                yield from (Question(self.forms.empty, x) for x in points[:_MOST_POINTS])
+                yield from (Query(self.forms.empty, x) for x in points[:_MOST_POINTS])
 
-    def _ask_again(self, question: Question, answer: Answer, times: int) -> None:
+    def _ask_again(self, query: Query, answer: Answer, times: int) -> None:
         for _ in range(times):
-            if not are_equal(again := self.forms.python_answer(question), answer):
+            if not are_equal(again := self.forms.python_answer(query), answer):
                 raise ExactlooError(
                     f"the rule {self.learner._name} {deed_of(answer)} and then {deed_of(again)} for "
-                    f"{question}, but it must depend on its arguments alone. In place of drawing random "
+                    f"{query}, but it must depend on its arguments alone. In place of drawing random "
                     f"numbers, return weights, one for each label, such as {[1] * self.forms.labels} for a "
                     "tie"
                 )
@@ -168,10 +168,10 @@ class CheckedRule:
     def _uses_order(self, answered: Answered) -> bool:
         """Whether numbering the points in another order changes one of the first answers."""
         generator, forms = np.random.default_rng(0), self.forms
-        for (arrays, x), answer in answered[:_FEWEST_QUESTIONS]:
+        for (arrays, x), answer in answered[:_FEWEST_QUERIES]:
             new = generator.permutation(len(self.problem.points))
             moved = Sample(new[arrays[0]], arrays[1]) if forms.ordered else arrays[0][np.argsort(new)]
-            if not are_equal(forms.python_answer(Question(forms.arguments(moved), int(new[x]))), answer):
+            if not are_equal(forms.python_answer(Query(forms.arguments(moved), int(new[x]))), answer):
                 return True
         return False
 
@@ -194,20 +194,20 @@ class CheckedRule:
         """
         self._compile()
         times = []
-        for question, answer in answered:
+        for query, answer in answered:
             start = time.perf_counter()
-            compiled = self.forms.compiled_answer(question)
+            compiled = self.forms.compiled_answer(query)
             times.append(time.perf_counter() - start)
             # Few jobs fit an empty training set. In one that does, a fault is found when the kernel raises.
-            if question.arrays is not self.forms.empty or not isinstance(compiled, Fault):
-                self._check_agreement(question, answer, compiled)
+            if query.arrays is not self.forms.empty or not isinstance(compiled, Fault):
+                self._check_agreement(query, answer, compiled)
         overhead = _CALL_NANOSECONDS * (1 + self.tosses * self.forms.labels)
         return max(int(1e9 * float(np.quantile(times, 0.25))) - overhead, 0)
 
-    def _check_agreement(self, question: Question, answer: Answer, compiled: Answer) -> None:
+    def _check_agreement(self, query: Query, answer: Answer, compiled: Answer) -> None:
         if not are_equal(answer, compiled, as_floats=True):
             raise self._needing_python(
-                f"for {question} it {deed_of(answer)} as Python, but {deed_of(compiled)} when compiled"
+                f"for {query} it {deed_of(answer)} as Python, but {deed_of(compiled)} when compiled"
             )
 
     def _needing_python(self, reason: str) -> NeedsPython:

@@ -15,7 +15,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.text import count_text, counted
 from exactloo.model.learners.hypotheses import check_size
-from exactloo.model.learners.learner import Fitting, Learner, Pointwise
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.problem import Problem
 
 _FIT_NANOSECONDS: Final = 20_000
@@ -43,14 +43,14 @@ class Contrived(Learner):
     def _described(self) -> dict[str, Any]:
         return {"kind": self._kind, **asdict(self)}
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         if problem.shape != (self.points, 2):
             raise ExactlooError(
                 f"{self} needs {count_text(self.points)} points and 2 labels, but the problem has "
                 f"{counted(problem.shape[0], 'point')} and {problem.shape[1]} labels"
             )
         rule = _Remembering(self._labels, self.points)
-        return Fitting(
+        return LearnerSpec(
             rule,
             Pointwise(problem.shape),
             nanoseconds=2,

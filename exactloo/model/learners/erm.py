@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.hypotheses import Hypotheses, Table
-from exactloo.model.learners.learner import Fitting, Learner, Listed
+from exactloo.model.learners.learner import Learner, LearnerSpec, Listed
 from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
 from exactloo.model.problem import Problem
 
@@ -53,9 +53,9 @@ class ERM(Learner):
             return {"kind": self._class.maker, "points": self._class.shape[1], "ties": self.ties}
         return {"kind": "erm", "hypotheses": self.hypotheses.tolist(), "ties": self.ties}
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         table = self._class.on(problem)
-        return Fitting(
+        return LearnerSpec(
             ErmRule(table, tie_code(self.ties)),
             Listed(table),
             nanoseconds=4 + len(table) * (2 + table.shape[1]),

@@ -67,7 +67,7 @@ class EstimatorRule:
         return label
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        """See `Fitting.examine`.
+        """See `LearnerSpec.examine`.
 
         A job starts with odd training sets, so its first checks are spent on these.
         """

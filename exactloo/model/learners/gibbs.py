@@ -17,7 +17,7 @@ from exactloo.base.text import counted, fraction_text
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.erm import count_correct
 from exactloo.model.learners.hypotheses import Hypotheses, Table
-from exactloo.model.learners.learner import TOSS, Chooser, Fitting, Learner, Listed, Scores
+from exactloo.model.learners.learner import TOSS, Chooser, Learner, LearnerSpec, Listed, Scores
 from exactloo.model.learners.vectors import plain_number
 from exactloo.model.problem import Problem
 
@@ -84,11 +84,11 @@ class Gibbs(Learner):
     def _described(self) -> dict[str, Any]:
         return {"kind": "gibbs", "hypotheses": self.hypotheses.tolist(), **self._settings}
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         table = self._class.on(problem)
         prior = Column.of(self.prior or [Fraction(1)] * len(table)).numerators.tolist()
         chooser = self._exactly(prior) if exact else self._in_floats(prior)
-        return Fitting(
+        return LearnerSpec(
             GibbsRule(table, chooser),
             Listed(table),
             nanoseconds=4 + len(table) * (5 + table.shape[1]),

@@ -8,7 +8,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
-from exactloo.model.learners.learner import Fitting, Learner, Pointwise, Votes
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Votes
 from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
 from exactloo.model.problem import Problem
 
@@ -31,7 +31,7 @@ class Histogram(Learner):
     def _described(self) -> dict[str, Any]:
         return {"kind": "histogram", "ties": self.ties}
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         points, labels = problem.shape
 
         def functions() -> Array:
@@ -39,7 +39,7 @@ class Histogram(Learner):
 
         # The rule is ERM over all functions, which is worth knowing while they are few.
         few = points <= _MOST_POINTS_AS_ERM
-        return Fitting(
+        return LearnerSpec(
             HistogramRule(tie_code(self.ties)),
             Pointwise(problem.shape),
             nanoseconds=2 + 2 * labels,

@@ -9,7 +9,7 @@ from exactloo.model.learners.contrived import Cancelling, CancellingErm, Rotatio
 from exactloo.model.learners.erm import ERM
 from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.histogram import Histogram
-from exactloo.model.learners.learner import Fitting, Learner
+from exactloo.model.learners.learner import Learner, LearnerSpec
 from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
 from exactloo.model.learners.neighbors import Neighbors
@@ -25,7 +25,7 @@ class Unavailable(Learner):
     def __repr__(self) -> str:
         return str(self.name)
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         raise ExactlooError(
             f"{self.name} was saved by name only, since a saved file holds no code; "
             "to run it, make the learner again in Python"

@@ -130,7 +130,7 @@ class Workload(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fitting:
+class LearnerSpec:
     """A learner on one problem."""
 
     rule: Rule
@@ -177,7 +177,7 @@ class Learner(ABC):
     """A learning algorithm. Its `repr` is the call that makes it."""
 
     @abstractmethod
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         """This learner on a problem, or an error if the two do not fit together."""
 
     def _described(self) -> dict[str, Any]:

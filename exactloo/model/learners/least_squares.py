@@ -13,7 +13,7 @@ from exactloo.base.counting import compositions
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction
 from exactloo.base.text import fraction_text
-from exactloo.model.learners.learner import Fitting, Learner, Pointwise
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.learners.vectors import Coordinates, Vectors, plain_number
 from exactloo.model.problem import Problem
 
@@ -52,7 +52,7 @@ class LeastSquares(Learner):
         bound = None if self.bound is None else plain_number(self.bound)
         return {"kind": "least_squares", "features": self._features.data(), "bound": bound}
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         try:
             targets = [to_fraction(label, f"labels[{y}]") for y, label in enumerate(problem.labels)]
         except ExactlooError as error:
@@ -61,7 +61,7 @@ class LeastSquares(Learner):
         # Scaling all features alike changes no prediction, so they are taken as whole numbers.
         rule = LeastSquaresRule(features, targets, None if self.bound is None else self.bound / denominator)
         nanoseconds = 30_000 + 2_000 * (features.size + features.shape[1] ** 2 + len(features) * len(targets))
-        return Fitting(rule, Pointwise(problem.shape), nanoseconds, squared=rule)
+        return LearnerSpec(rule, Pointwise(problem.shape), nanoseconds, squared=rule)
 
 
 class LeastSquaresRule:

@@ -10,7 +10,7 @@ from exactloo.base.errors import TooLarge
 from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
-from exactloo.model.learners.learner import Fitting, Learner, Pointwise
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.learners.ties import LAST, RANDOM, Ties, choose_highest, most_tied, tie_code
 from exactloo.model.learners.vectors import Coordinates, Vectors
 from exactloo.model.problem import Problem
@@ -48,7 +48,7 @@ class Neighbors(Learner):
         positions = self._positions.data() if self._positions else None
         return {"kind": "neighbors", "k": self.k, "positions": positions, "ties": self.ties}
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         points, labels = problem.shape
         if points > _MOST_POINTS:
             raise TooLarge(
@@ -59,7 +59,7 @@ class Neighbors(Learner):
         if int(abs(positions).max()) ** 2 * positions.shape[1] < 2**60:
             positions = positions.astype(np.int64)
         rings, k = np.stack([_rings(positions, x) for x in range(points)]), min(self.k, _NEVER)
-        return Fitting(
+        return LearnerSpec(
             NeighborsRule(rings, k, k if rings[:, 0, 1].all() else _NEVER, tie_code(self.ties)),
             Pointwise(problem.shape),
             nanoseconds=labels * (1 + points // 8),

@@ -15,7 +15,7 @@ from exactloo.model.learners.samples import Sample, count_into
 from exactloo.model.problem import Problem, cells_of
 
 
-class Question(NamedTuple):
+class Query(NamedTuple):
     """The arguments of one call: the training set as read-only arrays, and a point."""
 
     arrays: tuple[Array, ...]
@@ -82,19 +82,19 @@ class RuleForms:
                     return True
         return False
 
-    def python_answer(self, question: Question) -> Answer:
+    def python_answer(self, query: Query) -> Answer:
         try:
-            return self._read(self.function(*question.arrays, question.x))
+            return self._read(self.function(*query.arrays, query.x))
         except Exception as error:
             return Fault(f"raised {error!r}", error)
 
-    def compiled_answer(self, question: Question) -> Answer:
+    def compiled_answer(self, query: Query) -> Answer:
         assert self.machine_code
         function = self.machine_code.function
         try:
             if not self.machine_code.writes:
-                return self._read(function(*question.arrays, question.x))
-            function(weights := np.empty(self.labels), *question.arrays, question.x)
+                return self._read(function(*query.arrays, query.x))
+            function(weights := np.empty(self.labels), *query.arrays, query.x)
         except Exception as error:
             return Fault(f"raised {error!r}", error)
         return self._read(weights.tolist())

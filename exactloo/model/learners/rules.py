@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from exactloo.base.errors import ExactlooError
 from exactloo.model.learners.checked_rule import CheckedRule
-from exactloo.model.learners.learner import Fitting, Learner, Pointwise
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.problem import Problem
 
 
@@ -52,11 +52,11 @@ class _OwnRule(Learner):
     def _knowing(self, findings: list[str]) -> Learner:
         return replace(self, _tosses="tosses" in findings, _interpreted="interpreted" in findings)
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         checked = CheckedRule(self, problem, exact)
         # Exact weights may have any size, and only Python has big rationals.
         compilable = not (self._interpreted or (checked.tosses and exact))
-        return Fitting(
+        return LearnerSpec(
             checked,
             Pointwise(problem.shape),
             nanoseconds=10 if checked.tosses else 1,

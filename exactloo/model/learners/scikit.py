@@ -15,7 +15,7 @@ from exactloo.base.exact import to_flag
 from exactloo.base.optional import require
 from exactloo.model.learners.estimator_inputs import as_table, inputs_for
 from exactloo.model.learners.estimator_rule import EstimatorRule
-from exactloo.model.learners.learner import Fitting, Learner, Pointwise, Workload, warn_of_order
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Workload, warn_of_order
 from exactloo.model.learners.vectors import check_rows
 from exactloo.model.problem import Problem
 
@@ -58,7 +58,7 @@ class Sklearn(Learner):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_rules": {}}
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         if self._features is not None:
             check_rows("features", self._features.shape[0], problem)
         # Problems that differ only in their probabilities share their fits. As text, 1 differs from True.
@@ -76,7 +76,7 @@ class Sklearn(Learner):
                 warn_of_order(self, problem)
             return rule.examine(trials, workload, seconds)
 
-        return Fitting(
+        return LearnerSpec(
             rule,
             Pointwise(problem.shape),
             nanoseconds=2,

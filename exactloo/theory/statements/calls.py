@@ -120,7 +120,7 @@ def claims(statements: str | Iterable[str] | None = None, **options: Unpack[Opti
 def _decided(row: Statement, case: Case, sizes: list[int]) -> Check:
     found = Check(row.name, case.form, case.problem, case.learner, case.m, (), case.facts)
     try:
-        require(row.squared or not case.fitting.squared, "it is about mistakes in labels, not squared loss")
+        require(row.squared or not case.spec.squared, "it is about mistakes in labels, not squared loss")
         for condition in row.conditions:
             condition(case)
         found = replace(found, parts=tuple(map(Finding.of, row.parts(case))))

@@ -6,14 +6,14 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from exactloo.api.choice import Choice
+from exactloo.api.instability import Instability, answers
+from exactloo.api.running import run_one
+from exactloo.api.tie_mass import tie_mass
 from exactloo.base.sheet import Entry
-from exactloo.calls.instability import Instability, answers
-from exactloo.calls.methods import Choice
-from exactloo.calls.tasks import run_one
-from exactloo.calls.tie_mass import tie_mass
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
-from exactloo.model.learners.learner import Fitting, Learner
+from exactloo.model.learners.learner import Learner, LearnerSpec
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
@@ -63,29 +63,29 @@ class Case:
         return self if m == self.m else replace(self, m=m, facts={})
 
     @cached_property
-    def fitting(self) -> Fitting:
+    def spec(self) -> LearnerSpec:
         return self.learner._on(self.problem)
 
     @cached_property
     def fits(self) -> Fits:
-        return Fits(self.problem, self.fitting, self.account)
+        return Fits(self.problem, self.spec, self.account)
 
     @cached_property
     def stated(self) -> Hypotheses | None:
         """The class that the learner states, if it does."""
         if isinstance(self.learner, Contrived):
             return Hypotheses.of(self.learner.hypotheses)
-        return Hypotheses.of(self.fitting.scores.hypotheses()) if self.fitting.scores else None
+        return Hypotheses.of(self.spec.scores.hypotheses()) if self.spec.scores else None
 
     @property
     def by_scores(self) -> bool:
         """Whether the learner is defined by its scores on the very class that is being checked."""
-        return self.fitting.scores is not None and (self.hypotheses is None or self.hypotheses == self.stated)
+        return self.spec.scores is not None and (self.hypotheses is None or self.hypotheses == self.stated)
 
     @property
     def ties(self) -> str | None:
         """The tie rule, if the learner is by definition ERM over the class."""
-        return self.fitting.scores.ties if self.fitting.scores and self.by_scores else None
+        return self.spec.scores.ties if self.spec.scores and self.by_scores else None
 
     @cached_property
     def family(self) -> Class:

@@ -28,7 +28,7 @@ def at_least(m: int) -> Condition:
 
 
 def symmetric(case: Case) -> None:
-    if case.fitting.ordered:
+    if case.spec.ordered:
         for sample in _samples(case):
             if case.fits.law(sample) != case.fits.law(tuple(sorted(sample))):
                 text = case.fits.text(sample)
@@ -38,7 +38,7 @@ def symmetric(case: Case) -> None:
 
 def deterministic(case: Case) -> None:
     # A user's rule may toss on samples that it has not yet been shown.
-    if case.fitting.most_tied != 1 or case.fitting.compile_rule:
+    if case.spec.most_tied != 1 or case.spec.compile_rule:
         for sample in _samples(case):
             if any(len(law) > 1 for law in case.fits.law(sample)):
                 raise Inapplicable(f"the learner is not deterministic: it tosses on {case.fits.text(sample)}")
@@ -117,7 +117,7 @@ def without(sample: Cells, cell: int) -> Cells:
 
 def gibbs_like(case: Case) -> None:
     """The property of KR-Lem4.4, which ERM has by KR-Lem4.3."""
-    scores = case.fitting.scores
+    scores = case.spec.scores
     if not (isinstance(case.learner, Gibbs) or (scores and scores.ties)):
         for sample, kept, removed in removals(case):
             if kept > removed:

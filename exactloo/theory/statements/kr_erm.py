@@ -13,7 +13,7 @@ from exactloo.base.text import fraction_text
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.erm import count_correct
 from exactloo.model.learners.hypotheses import Hypotheses
-from exactloo.model.learners.learner import Fitting, Learner, Listed
+from exactloo.model.learners.learner import Learner, LearnerSpec, Listed
 from exactloo.model.learners.majority import Majority
 from exactloo.model.problem import Problem, cells_of
 from exactloo.theory import bounds
@@ -32,11 +32,11 @@ class _Furthest(Learner):
     hypotheses: Hypotheses
     m: int
 
-    def _on(self, problem: Problem, exact: bool = True) -> Fitting:
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         table, narrow = self.hypotheses.on(problem), problem.total * self.m < 2**62
         right = [self.m * sum(problem.weights[x][y] for x, y in enumerate(row)) for row in table.tolist()]
         few = compositions(self.m, len(cells_of(problem))) <= _FEW_SAMPLES
-        return Fitting(
+        return LearnerSpec(
             _FurthestRule(table, np.array(right, np.int64 if narrow else object), problem.total),
             Listed(table),
             nanoseconds=4 + len(table) * (3 + table.shape[1]),

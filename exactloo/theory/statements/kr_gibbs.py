@@ -9,10 +9,10 @@ from itertools import accumulate
 
 from flint import fmpq, fmpq_poly
 
+from exactloo.arithmetic.irrationals import Real, compare
 from exactloo.base.exact import reduced
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.gibbs import Gibbs
-from exactloo.numerics.irrationals import Real, compare
 from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority, gibbs_coin
 from exactloo.theory.statements.case import Case, Inapplicable

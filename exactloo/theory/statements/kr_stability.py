@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
+from exactloo.arithmetic.irrationals import compare
 from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
 from exactloo.model.problem import Problem
-from exactloo.numerics.irrationals import compare
 from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority, random_signs, switches
 from exactloo.theory.statements.case import Case, Inapplicable, require

@@ -7,14 +7,14 @@ from fractions import Fraction
 from types import MappingProxyType
 from typing import Any, NamedTuple, NoReturn
 
+from exactloo.arithmetic.balls import precision
+from exactloo.arithmetic.irrationals import ball
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import reduced
 from exactloo.base.sheet import Entry, Sheet, Style, Viewed, as_text
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
-from exactloo.numerics.balls import precision
-from exactloo.numerics.irrationals import ball
 from exactloo.theory.statements.statement import Example, Part, Verdict
 
 _LONGEST = 24

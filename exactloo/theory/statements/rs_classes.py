@@ -8,10 +8,10 @@ from itertools import combinations
 
 import numpy as np
 
+from exactloo.arithmetic.irrationals import Irrational, Real, ball
 from exactloo.model.learners.erm import ERM
 from exactloo.model.learners.majority import Majority
 from exactloo.model.problem import Problem
-from exactloo.numerics.irrationals import Irrational, Real, ball
 from exactloo.theory import bounds
 from exactloo.theory.constructions import tied_minimizers, two_minimizers
 from exactloo.theory.statements.case import Case, require

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
+from exactloo.arithmetic.irrationals import root
 from exactloo.base.exact import reduced
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.majority import Majority
 from exactloo.model.problem import Problem
-from exactloo.numerics.irrationals import root
 from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority
 from exactloo.theory.statements.case import Case, require

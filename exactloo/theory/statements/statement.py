@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Final, Literal, TypeAlias
 
+from exactloo.arithmetic.irrationals import Real, compare
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
-from exactloo.numerics.irrationals import Real, compare
 from exactloo.results.distribution import Distribution
 from exactloo.theory.bounds import Form
 from exactloo.theory.statements.case import Case

@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 
 import exactloo as xl
 from exactloo.model.learners import checked_rule
-from exactloo.runtime import overrun
+from exactloo.runtime import progress
 from tests import naive
 from tests.compare import assert_same
 
@@ -286,8 +286,8 @@ def test_a_changed_value_is_seen_by_both_forms(name, monkeypatch):
     """No comparison is made here, which would hide a stale compiled form."""
     (rule, change), tie = CHANGES[name], np.ones((2, 2), np.int64)
     for expected in 0, 1:
-        fitting = xl.CountRule(rule)._on(PAIR)
-        assert fitting.rule.fit(tie, 0, None) == fitting.native_rule().fit(tie, 0, None) == expected
+        spec = xl.CountRule(rule)._on(PAIR)
+        assert spec.rule.fit(tie, 0, None) == spec.native_rule().fit(tie, 0, None) == expected
         change(monkeypatch)
 
 
@@ -335,7 +335,7 @@ def test_so_does_a_slow_compiled_rule():
 
 def test_the_first_chunks_are_timed_too(monkeypatch, as_native):
     clock = itertools.count(step=1000)
-    monkeypatch.setattr(overrun, "time", types.SimpleNamespace(process_time=clock.__next__))
+    monkeypatch.setattr(progress, "time", types.SimpleNamespace(process_time=clock.__next__))
     job = PAIR, xl.CountRule(CHANGES["a submodule"][0]), 100
     with pytest.warns(xl.ExactlooWarning, match="first fits") as caught:
         found = xl.distribution(*job)

@@ -1,0 +1,74 @@
+"""The main call, and its plan."""
+
+from collections.abc import Iterable
+from typing import Unpack
+
+from exactloo.api.choice import Choice
+from exactloo.api.running import run_one
+from exactloo.base.counting import seconds_of
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem
+from exactloo.model.request import Request
+from exactloo.results.distribution import Distribution
+from exactloo.results.plan import Plan
+from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Options
+
+
+def distribution(
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    of: str | Iterable[str] = "loo",
+    *,
+    exact: bool = True,
+    method: str = "auto",
+    class_sizes: Iterable[int] | None = None,
+    **options: Unpack[OptionArguments],
+) -> Distribution:
+    """The distribution of one quantity, or the joint one of several, over all samples of m examples.
+
+    `of` names the quantities, such as "loo", "train", "true" and "deviation". Probabilities are fractions,
+    or floats good to 12 digits under `exact=False`. `class_sizes` fixes the number of examples of each
+    label. Every `method` that applies gives the same answer, and "auto" takes the cheapest. The options
+    are `workers`, `executor`, `checkpoint`, `progress` and `budget`; a job over the budget raises `TooLarge`
+    before it starts.
+
+    >>> import exactloo as xl
+    >>> xl.distribution(xl.Problem.coin(), xl.Majority(), 10).pmf[1]
+    Fraction(63, 256)
+    """
+    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
+    checked = Options.checked(DEVICES, **options)
+    return run_one(Choice(request, method, checked.device), checked, offer_moments=True)
+
+
+def plan(
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    of: str | Iterable[str] = "loo",
+    *,
+    exact: bool = True,
+    method: str = "auto",
+    class_sizes: Iterable[int] | None = None,
+    **options: Unpack[OptionArguments],
+) -> Plan:
+    """The method, steps, memory and rough time of the same call to `distribution`, without running it.
+
+    A job over the budget is planned all the same. A user's rule is taken to be quick and to compile.
+    The time is that of one CPU core, whatever the `device`.
+
+    >>> import exactloo as xl
+    >>> xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48, method="counts").steps
+    202927725
+    """
+    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
+    choice = Choice(request, method, Options.checked(DEVICES, **options).device)
+    others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
+    cost, name = choice.cost, choice.method_name
+    del others[name]
+    too_large = tuple(
+        (other, each.memory) for other, each in choice.costs.items() if each.memory > MOST_BYTES
+    )
+    seconds = seconds_of(cost.nanoseconds)
+    return Plan(request, name, cost.steps, cost.memory, seconds, tuple(others.items()), too_large)

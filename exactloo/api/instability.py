@@ -1,0 +1,163 @@
+"""How unstable a learner is, under each notion of the two papers."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from fractions import Fraction
+from typing import Final, Literal, Unpack, overload
+
+from exactloo.api.choice import Choice
+from exactloo.api.refusals import check_distribution
+from exactloo.api.running import run_together
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.exact import Number, to_flag, to_fraction
+from exactloo.base.text import fraction_text
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem
+from exactloo.model.request import Request
+from exactloo.model.schemes import REPLACE_ONE
+from exactloo.results.distribution import Distribution
+from exactloo.runtime.options import OptionArguments, Options
+
+NOTIONS: Final = {
+    "cv": ("cv_change",),
+    "overlap": ("overlap_change",),
+    "weak-hypothesis": ("max_change",),
+    "training": ("cv_change", "overlap_change"),
+    "hypothesis": ("distance",),
+    "error": ("error_change",),
+    "overestimate": ("loo-train",),
+}
+"""The quantities that each notion is about."""
+
+
+class Instability:
+    """One checked question. It needs the distributions of `choices`, one for each position that matters."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        learner: Learner,
+        m: int,
+        notion: str,
+        beta: Number = 0,
+        *,
+        strict: bool = True,
+        position: int | None = None,
+        exact: bool = True,
+        method: str = "auto",
+        class_sizes: Iterable[int] | None = None,
+    ) -> None:
+        if not isinstance(notion, str) or notion not in NOTIONS:
+            raise unknown("notion", notion, NOTIONS)
+        self.notion, self.beta, self.strict = notion, to_fraction(beta, "beta"), to_flag(strict, "strict")
+        if self.beta < 0:
+            raise ExactlooError(f"beta must not be negative, but is {fraction_text(self.beta, 40)}")
+        if notion == "overestimate" and position is not None:
+            raise ExactlooError("position does not apply to 'overestimate', which leaves out every example")
+        request = Request.checked(
+            problem, learner, m, NOTIONS[notion], exact=exact, class_sizes=class_sizes, position=position
+        )
+        self.first = Choice(request, method)
+        self.positions = positions_of(request) if position is None else 1
+
+    def choices(self) -> Iterator[Choice]:
+        yield self.first
+        for position in range(self.positions - 1):
+            yield self.first.changed(position=position)
+
+    def delta(self, result: Distribution) -> Fraction | float:
+        """The least delta at one position."""
+        return least_delta(result, self.notion, self.beta, self.strict)
+
+
+def positions_of(request: Request) -> int:
+    """How many positions an instability is the worst of."""
+    return request.m if request.spec.ordered and request.scheme == REPLACE_ONE else 1
+
+
+def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool = True) -> Fraction | float:
+    """From a distribution that has the notion's quantities."""
+    if notion == "overestimate":
+        return result.cdf(-beta, "loo-train", inclusive=not strict)
+    return max(result.sf(beta, name, inclusive=not strict) for name in NOTIONS[notion])
+
+
+def answers(questions: list[Instability], options: Options) -> list[Fraction | float]:
+    """Each question's delta. They share one budget, and all are costed before any is run."""
+    resumes = options.checkpoint is not None and options.checkpoint.is_file()
+    for question in questions:  # A hopeless job is refused before a choice is made for each position.
+        if not (resumes and question.first.cost.is_possible):
+            check_distribution(question.first, options, question.positions)
+    choices = [choice for question in questions for choice in question.choices()]
+    with closing(run_together(choices, options)) as results:
+        return [max(each.delta(next(results)) for _ in range(each.positions)) for each in questions]
+
+
+@overload
+def instability(
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    notion: str,
+    beta: Number = ...,
+    *,
+    strict: bool = ...,
+    position: int | None = ...,
+    exact: Literal[True] = ...,
+    method: str = ...,
+    class_sizes: Iterable[int] | None = ...,
+    **options: Unpack[OptionArguments],
+) -> Fraction: ...
+@overload
+def instability(
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    notion: str,
+    beta: Number = ...,
+    *,
+    strict: bool = ...,
+    position: int | None = ...,
+    exact: bool,
+    method: str = ...,
+    class_sizes: Iterable[int] | None = ...,
+    **options: Unpack[OptionArguments],
+) -> Fraction | float: ...
+def instability(
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    notion: str,
+    beta: Number = 0,
+    *,
+    strict: bool = True,
+    position: int | None = None,
+    exact: bool = True,
+    method: str = "auto",
+    class_sizes: Iterable[int] | None = None,
+    **options: Unpack[OptionArguments],
+) -> Fraction | float:
+    """The least delta for which the learner is (beta, delta)-stable on samples of m examples.
+
+    That is the probability that a change exceeds beta, or reaches it if `strict` is False. The notions
+    "cv", "overlap", "weak-hypothesis" and "training" replace one example: the worst one for a learner that
+    depends on order, unless `position` names it. "hypothesis" and "error" remove the last example, or the
+    one at `position`. "overestimate" is the probability that `loo` is more than beta below `train`.
+
+    >>> import exactloo as xl
+    >>> xl.instability(xl.Problem.coin(), xl.Majority(), 7, "cv")
+    Fraction(5, 32)
+    """
+    question = Instability(
+        problem,
+        learner,
+        m,
+        notion,
+        beta,
+        strict=strict,
+        position=position,
+        exact=exact,
+        method=method,
+        class_sizes=class_sizes,
+    )
+    return answers([question], Options.checked(**options))[0]

@@ -1,0 +1,165 @@
+"""Refusing a job that is too large. Every way out that a refusal offers has been costed, and fits."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any, Final, TypeAlias
+
+from exactloo.api.choice import Choice, MomentsAlone
+from exactloo.base.counting import COUNTLESS, seconds_of
+from exactloo.base.errors import ExactlooError
+from exactloo.base.text import count_text, counted, duration_text
+from exactloo.methods.shared.method import ROW_BYTES
+from exactloo.model.request import Request
+from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
+from exactloo.simulation.job import Simulation
+
+Fits: TypeAlias = Callable[[Request], bool]
+"""Whether the refused call would run, were this its request."""
+
+_SEARCH_SECONDS: Final = 0.25
+"""For finding a size that fits. A refusal must come at once."""
+
+
+def check_distribution(choice: Choice, options: Options, times: int = 1, offer_moments: bool = False) -> None:
+    """Refuse a distribution that costs too much to compute so many times.
+
+    Under "auto" the refusal quotes the method that comes nearest to the limits.
+    """
+    if choice.fits(options, times):
+        return
+    costs, name = choice.costs, choice.method_name
+    if choice.asked == "auto":
+        nearest = min(costs, key=lambda name: costs[name].excess(options.budget or DEFAULT_BUDGET))
+        name = name if options.allows(costs[nearest].nanoseconds * times, costs[nearest].memory) else nearest
+    ways_out = _ways_to_a_distribution(choice, options, name, times, offer_moments)
+    options.check_cost(
+        _job(choice, name, times), costs[name].nanoseconds * times, costs[name].memory, ways_out
+    )
+
+
+def check_moments(task: MomentsAlone, options: Options) -> None:
+    """Refuse moments that cost too much."""
+    fits = partial(_moments_fit, options)
+    ways_out = chain(_same_answer(task.request, fits), _lesser_answer(task.request, fits, options))
+    options.check_cost(
+        "these moments, by the cells method,", task.cost.nanoseconds, task.cost.memory, ways_out
+    )
+
+
+def check_simulation(job: Simulation, options: Options) -> None:
+    """Refuse a simulation that costs too much."""
+
+    def ways_out() -> Iterator[str]:
+        if draws := _largest(lambda draws: _simulates(options, draws, job.request), 1, job.draws):
+            yield f"fewer draws, such as {count_text(draws)}"
+        yield from _smaller_sample(job.request, partial(_simulates, options, job.draws))
+
+    options.check_cost(f"a simulation of {counted(job.draws, 'draw')}", *job.cost(), ways_out())
+
+
+def _job(choice: Choice, name: str, times: int) -> str:
+    """What a refusal calls the job of the method with this name."""
+    steps, rows = choice.costs[name].steps, max(cost.rows for cost in choice.costs.values())
+    count = count_text(steps * times) if steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
+    job = f"at m = {count_text(choice.request.m)} the {name} method, with {count} steps,"
+    if rows * ROW_BYTES <= MOST_BYTES:
+        return job
+    size = f"up to {count_text(rows)}" if rows < COUNTLESS else "countless"
+    return f"the answer itself is too large, with {size} rows: {job}"
+
+
+def _ways_to_a_distribution(
+    choice: Choice, options: Options, quoted: str, times: int, offer_moments: bool
+) -> Iterator[str]:
+    """Best first. `quoted` is the method whose cost the refusal gives."""
+    request, cheapest = choice.method.request, choice.costs[choice.cheapest]
+
+    def fits(other: Request) -> bool:
+        asked = choice.asked if other.spec.ordered == request.spec.ordered else "auto"
+        return Choice(other, asked, choice.device).fits(
+            options, other.m if times > 1 and other.spec.ordered else 1
+        )
+
+    if options.allows(cheapest.nanoseconds * times, cheapest.memory):
+        yield f"method={choice.cheapest!r}"
+    yield from _same_answer(request, fits)
+    if offer_moments and _moments_fit(options, request):
+        yield "moments, which gives means, variances and correlations"
+    elif offer_moments and request.exact and _moments_fit(options, replace(request, exact=False)):
+        yield "moments with exact=False, which gives means, variances and correlations"
+    yield from _lesser_answer(request, fits, options)
+    if choice.cost.is_possible and not choice.costs[quoted].is_possible:
+        duration = duration_text(seconds_of(choice.cost.nanoseconds * times))
+        yield f"a larger budget, since the {choice.method_name} method fits in memory, and takes {duration}"
+
+
+def _moments_fit(options: Options, request: Request) -> bool:
+    task = MomentsAlone.of(request)
+    return task is not None and task.fits(options)
+
+
+def _same_answer(request: Request, fits: Fits) -> Iterator[str]:
+    """Changes that still answer the user's question."""
+    if request.exact and _would_run(fits, request, exact=False):
+        yield "exact=False"
+    if request.spec.ordered:
+        symmetric = replace(request)
+        vars(symmetric)["spec"] = replace(request.spec, ordered=False)
+        if fits(symmetric):
+            yield request.spec.if_symmetric
+
+
+def _lesser_answer(request: Request, fits: Fits, options: Options) -> Iterator[str]:
+    """Changes that give up something: some quantities, exactness, or the size."""
+    for name in request.names if len(request.names) > 1 else ():
+        if _would_run(fits, request, of=name):
+            yield f"fewer quantities, such as {name!r} alone"
+            break
+    for draws in 100_000, 10_000, 1000, 100:
+        if _would_run(partial(_simulates, options, draws), request, exact=False):
+            yield f"simulate, which estimates {' and '.join(request.names)} from as many as {draws:,} draws"
+            break
+    yield from _smaller_sample(request, fits)
+
+
+def _smaller_sample(request: Request, fits: Fits) -> Iterator[str]:
+    """The largest size that was found to fit, with any class sizes in the same proportions."""
+
+    def resized(m: int) -> dict[str, Any]:
+        sizes = request.class_sizes
+        if sizes:
+            ends = [m * sum(sizes[: y + 1]) // request.m for y in range(len(sizes))]
+            sizes = tuple(end - start for start, end in zip([0, *ends], ends, strict=False))
+        return {"m": m, "class_sizes": sizes, "position": m - 1}
+
+    least = max(request.least_m, 1)
+    if m := _largest(lambda m: _would_run(fits, request, **resized(m)), least, request.m):
+        sizes = f" with class_sizes={resized(m)['class_sizes']}" if request.class_sizes else ""
+        yield f"a smaller m, such as {count_text(m)}{sizes}"
+    elif len(request.problem.points) > 1:
+        yield "fewer points"
+
+
+def _largest(works: Callable[[int], bool], least: int, failing: int) -> int | None:
+    """The largest number below `failing` that doubling and bisection find to work, in the time allowed."""
+    if least >= failing or not works(least):
+        return None
+    deadline = time.monotonic() + _SEARCH_SECONDS
+    while least + 1 < failing and time.monotonic() < deadline:
+        middle = min(2 * least, (least + failing) // 2)
+        least, failing = (middle, failing) if works(middle) else (least, middle)
+    return least
+
+
+def _simulates(options: Options, draws: int, request: Request) -> bool:
+    return options.allows(*Simulation(request, draws, 0).cost())
+
+
+def _would_run(fits: Fits, request: Request, **changes: Any) -> bool:
+    with suppress(ExactlooError):  # The changed request may make no sense, or have no method.
+        return fits(replace(request, **changes))
+    return False

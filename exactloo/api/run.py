@@ -1,0 +1,114 @@
+"""What surrounds the computations of a call: its checkpoint, its progress bar and its overrun warning."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.fingerprint import fingerprint
+from exactloo.base.text import count_text
+from exactloo.model.learners.learner import Learner
+from exactloo.model.request import Request
+from exactloo.results.saved import request_data
+from exactloo.runtime.checkpoint import Call, CannotResume, Checkpoint, Recipe, Upgrade
+from exactloo.runtime.options import Options
+from exactloo.runtime.progress import OverrunWarning, reporting
+from exactloo.runtime.runner import Runner
+
+Value = TypeVar("Value")
+
+
+class Run:
+    """One run of a call. Making it only reads the checkpoint, so a call that is then refused leaves no file.
+
+    Without a checkpoint it names nothing and records nothing.
+    """
+
+    def __init__(self, options: Options, requests: Sequence[Request], extra: object = None) -> None:
+        """The call is known by these requests, and by `extra`, which is all else that decides its result."""
+        self.options, self._requests, self._extra = options, requests, extra
+        self.checkpoint: Checkpoint | None = None
+        self._rules: dict[int, str] = {}
+        """The digest of each of the user's own learners, by its id. Running a rule may change what it
+        reads."""
+
+    def open(self, upgrade: Upgrade) -> None:
+        """Read the checkpoint, if the call has one."""
+        if not (self.options.checkpoint and self._requests):
+            return
+        for learner in {id(r.learner): r.learner for r in self._requests if is_users(r.learner)}.values():
+            self._rules[id(learner)] = rule_digest(learner)
+        first, others = self._requests[0], len(self._requests) - 1
+        about = f"{first.learner!r}, m = {count_text(first.m)}"
+        about += f", of {', '.join(first.names)}" if first.names else ", in a table"
+        about += (", exact" if first.exact else ", floats") + (f"; and {others} more" if others else "")
+        requests = fingerprint(([fingerprint(lasting_data(r)) for r in self._requests], self._extra))
+        rules = fingerprint([self._rules.get(id(request.learner)) for request in self._requests])
+        self.checkpoint = Checkpoint(self.options.checkpoint, Call(about, requests, rules), upgrade)
+
+    def name(self, request: Request, result: str) -> str:
+        """What the checkpoint calls the computation of this kind of result for a request."""
+        if not self.options.checkpoint:
+            return ""
+        return f"{result}-{fingerprint((lasting_data(request), self._rules.get(id(request.learner))))[:32]}"
+
+    def follow(self, name: str, following: Callable[[Recipe], Value]) -> Value | None:
+        """Hand the computation's recipe to `following`, if the checkpoint has one."""
+        if self.checkpoint is None or (recipe := self.checkpoint.recipe(name)) is None:
+            return None
+        try:
+            return following(recipe)
+        except CannotResume as reason:
+            raise self.checkpoint.refusal(str(reason)) from None
+
+    def has_finished(self, name: str) -> bool:
+        return self.checkpoint is not None and name in self.checkpoint
+
+    @contextmanager
+    def started(self, recipes: dict[str, Recipe], timed: int = 0) -> Iterator[Runner]:
+        """The runner, once the checkpoint has these recipes.
+
+        `timed` is the nanoseconds that the fits of a user's learner will take, judged by the first few.
+        """
+        options, checkpoint, overrun = self.options, self.checkpoint, None
+        if options.budget is not None and any(is_users(request.learner) for request in self._requests):
+            overrun = OverrunWarning(options.budget)
+            overrun.expect(timed)
+        if checkpoint is not None:
+            for name, recipe in recipes.items():
+                checkpoint.start(name, recipe)
+            checkpoint.save()  # A bad path fails now, and other calls see that the file is taken.
+        try:
+            with reporting(options.progress) as report:
+                yield Runner(options, report, checkpoint, overrun)
+        finally:
+            if checkpoint is not None:
+                checkpoint.save()
+
+
+def is_users(learner: Learner) -> bool:
+    """Whether the learner holds code of the user's, and so has no description as plain data."""
+    return type(learner)._described is Learner._described
+
+
+def rule_digest(learners: Learner | list[Learner]) -> str:
+    """A digest of the user's code, and of all that it reads."""
+    try:
+        return fingerprint(learners)
+    except Exception as error:  # An object's own way of telling its state may raise anything.
+        raise ExactlooError(
+            f"a checkpoint could not tell whether the learner has changed, since it reads an object "
+            f"that hides its state ({error})"
+        ) from error
+
+
+def lasting_data(request: Request) -> dict[str, Any]:
+    """The request without what may differ between two runs of a call: a file's path, or an object's address.
+
+    Checkpoints know a request by this data, so a new field must be left out when it has its default.
+    """
+    data = request_data(request)
+    names = re.sub(" at 0x[0-9a-fA-F]+", "", ascii([data["problem"][axis] for axis in ("points", "labels")]))
+    learner = None if is_users(request.learner) else data["learner"]
+    return data | {"problem": (data["problem"]["joint"], names), "learner": learner}

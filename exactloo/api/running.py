@@ -1,0 +1,65 @@
+"""Running the distributions that one call needs, under one budget, progress bar and checkpoint."""
+
+from collections.abc import Generator, Sequence
+from functools import partial
+
+from exactloo.api import version_1
+from exactloo.api.choice import Choice
+from exactloo.api.refusals import check_distribution
+from exactloo.api.run import Run
+from exactloo.model.learners.learner import Restart
+from exactloo.model.trials import TRIAL_SECONDS
+from exactloo.results.distribution import Distribution
+from exactloo.runtime.options import Options
+from exactloo.runtime.runner import Runner
+
+
+def run_one(choice: Choice, options: Options, offer_moments: bool = False) -> Distribution:
+    """The result of one choice. `offer_moments` lets a refusal suggest `moments` in its place."""
+    (result,) = run_together([choice], options, offer_moments)
+    return result
+
+
+def run_together(
+    choices: Sequence[Choice], options: Options, offer_moments: bool = False
+) -> Generator[Distribution]:
+    """Each choice's result in turn. All are costed before any runs."""
+    run = Run(options, [choice.request for choice in choices])
+    run.open(partial(version_1.upgraded_choices, run, choices))
+    for choice in choices:
+        choice.resume(run, run.name(choice.request, choice.result_kind))
+    _check_costs(choices, options, offer_moments)
+    timed = sum(prepare_together(choices))
+    _check_costs(choices, options, offer_moments)  # A user's rule may have proved to need Python.
+    total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
+    with run.started({choice.name: choice.recipe() for choice in choices if run.checkpoint}, timed) as runner:
+        for choice in choices:
+            with runner.stage(choice.cost.nanoseconds / total):
+                result = result_of(choice, runner)
+            yield result
+
+
+def result_of(choice: Choice, runner: Runner) -> Distribution:
+    """Run a choice. It starts again if a user's rule turns out to return weights, or to need Python."""
+    while True:
+        try:
+            return choice.result(runner)
+        except Restart as finding:
+            choice.restart(finding)
+        choice.prepare(TRIAL_SECONDS)
+        check_distribution(choice, runner.options)
+
+
+def prepare_together(choices: Sequence[Choice]) -> list[int]:
+    """`Choice.prepare` for each. They share the time for trials in proportion to their costs."""
+    total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
+    return [choice.prepare(TRIAL_SECONDS * (choice.cost.nanoseconds / total)) for choice in choices]
+
+
+def _check_costs(choices: Sequence[Choice], options: Options, offer_moments: bool) -> None:
+    """A computation that a checkpoint records has been let through before."""
+    new = [choice for choice in choices if not choice.resumed]
+    for choice in new:
+        check_distribution(choice, options, offer_moments=offer_moments)
+    total = sum(choice.cost.nanoseconds for choice in new)
+    options.check_cost(f"these {len(new)} distributions", total, 0, ["fewer or smaller sizes"])

@@ -1,0 +1,86 @@
+"""Monte Carlo draws."""
+
+import secrets
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+
+from exactloo.api import version_1
+from exactloo.api.refusals import check_simulation
+from exactloo.api.run import Run
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_integer
+from exactloo.model.learners.learner import Learner, Restart
+from exactloo.model.problem import Problem
+from exactloo.model.request import Request
+from exactloo.model.trials import TRIAL_SECONDS
+from exactloo.runtime.options import OptionArguments, Options
+from exactloo.runtime.runner import Runner
+from exactloo.simulation.job import Simulation
+
+
+def simulate(
+    problem: Problem,
+    learner: Learner,
+    m: int,
+    of: str | Iterable[str] = "loo",
+    *,
+    draws: int,
+    seed: int | None = None,
+    class_sizes: Iterable[int] | None = None,
+    **options: Unpack[OptionArguments],
+) -> Array:
+    """The quantities on so many random samples, with a row for each draw and a column for each name.
+
+    The array has one axis if `of` is one name. Every fit is really made, and a value is the float nearest to
+    the exact one. A seed gives the same draws on any number of threads, the same samples to any learner,
+    and the same first draws however many follow.
+
+    >>> import exactloo as xl
+    >>> xl.simulate(xl.Problem.coin(), xl.Majority(), 10, draws=5, seed=1)
+    array([0.4, 0.4, 0.4, 0.2, 0.2])
+    """
+    request = Request.checked(problem, learner, m, of, exact=False, class_sizes=class_sizes)
+    if seed is None and options.get("checkpoint") is not None:
+        raise ExactlooError(
+            "a simulation with a checkpoint needs a seed, so that it can resume the same draws"
+        )
+    seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
+    job, checked = Simulation(request, to_integer(draws, "draws", 1), seed), Options.checked(**options)
+    run = Run(checked, [request], (job.draws, seed))
+    name = "draws"
+    run.open(partial(version_1.upgraded_simulation, name, job))
+    resumed = run.follow(name, job.following)
+    job, timed = _prepared(resumed or job, checked, admitted=resumed is not None)
+    with run.started({name: job.recipe()}, timed) as runner:
+        while True:
+            try:
+                values = runner.computation(name, job.recipe(), partial(_draws, job, runner))
+            except Restart as restart:
+                job, _ = _prepared(_restarted(job, restart), checked)
+            else:
+                return values[:, 0] if isinstance(of, str) else values
+
+
+def _draws(job: Simulation, runner: Runner) -> Array:
+    return np.concatenate(runner.run(job))
+
+
+def _prepared(job: Simulation, options: Options, admitted: bool = False) -> tuple[Simulation, int]:
+    """The job, once its cost is checked and a user's learner is tried, and the nanoseconds of its fits."""
+    if not admitted:
+        check_simulation(job, options)
+    try:
+        return job, job.prepare(TRIAL_SECONDS)
+    except Restart as restart:
+        again = _restarted(job, restart)
+    return _prepared(again, options)
+
+
+def _restarted(job: Simulation, restart: Restart) -> Simulation:
+    restart.announce()
+    return Simulation(replace(job.request, learner=restart.learner), job.draws, job.seed)

@@ -1,0 +1,345 @@
+"""Reading checkpoints of format version 1, which do not say how their work was planned.
+
+Such a file has only a digest of its requests together with their methods, and entries that are numbered in
+the order of the work. Its writer chose among five methods by estimates that may since have changed. So the
+plan is found by search: the call is planned again with each estimate scaled in turn, until the digest
+matches. What the digest does not cover is read from the sums, or proved by computing some of them again.
+"""
+
+import copy
+import hashlib
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from itertools import chain, combinations, islice, product
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import numpy as np
+
+from exactloo.api.choice import Choice, MomentsAlone, Task
+from exactloo.api.run import Run, is_users, lasting_data, rule_digest
+from exactloo.arithmetic.remaindering import exact_numerators
+from exactloo.base.errors import ExactlooError
+from exactloo.base.fingerprint import fingerprint
+from exactloo.base.scratch import scratch
+from exactloo.methods.cells.costs import Schedule
+from exactloo.methods.counts import Counts
+from exactloo.methods.margins.method import Margins
+from exactloo.methods.shared.enumeration import Enumeration
+from exactloo.methods.shared.method import Refusal, arithmetic_name
+from exactloo.methods.shared.sizes import denominator_of
+from exactloo.methods.walk import Walk
+from exactloo.model.learners.checked_rule import CheckedRule
+from exactloo.model.learners.estimator_inputs import Inputs, as_table, default_features
+from exactloo.model.learners.estimator_rule import EstimatorRule
+from exactloo.model.learners.learner import NeedsPython, Workload
+from exactloo.model.problem import Problem
+from exactloo.model.request import Request
+from exactloo.model.trials import TRIAL_SECONDS, trial_sets
+from exactloo.runtime.checkpoint import CannotResume, another_learner, another_request, recipe_key
+from exactloo.runtime.job import PartialSums
+from exactloo.runtime.runner import job_state
+from exactloo.simulation.job import Simulation
+
+_METHODS: Final = ("cells", "margins", "counts", "walk", "sequences")
+_MOMENTS: Final = "moments"
+_FACTORS: Final = [Fraction(factor) ** sign for factor in (2, 5, 25, 1000) for sign in (1, -1)]
+_MOST_MIXTURES: Final = 300_000
+
+TaskChooser: TypeAlias = Callable[[Request, bool], Task]
+"""How to compute a request, given whether its moments would suffice."""
+Header: TypeAlias = dict[str, str]
+Entries: TypeAlias = dict[str, Any]
+Row: TypeAlias = Sequence[Any]
+"""The computations that are planned together: each has a `task`, to be run at so many `positions`."""
+
+
+class _Single(NamedTuple):
+    task: Task
+    positions: int = 1
+
+
+def upgraded_choices(run: Run, choices: Sequence[Choice], header: Header, old: Entries) -> Entries:
+    """For a call that is a list of distributions."""
+
+    def plan(pick: TaskChooser) -> list[Row]:
+        return [[_Single(pick(choice.request, False))] for choice in choices]
+
+    rows = _identified(
+        header, [[_Single(choice)] for choice in choices], plan, choices[0].asked, choices[0].device
+    )
+    return _converted(run, rows, header, old)
+
+
+def upgraded_table(
+    run: Run, today: list[Row], plan: Callable[[TaskChooser], list[Row]], header: Header, old: Entries
+) -> tuple[list[Row], Entries]:
+    """For a table: its rows as the file's writer planned them, and the entries."""
+    rows = _identified(header, today, plan, "auto", "cpu")
+    return rows, _converted(run, rows, header, old)
+
+
+def upgraded_simulation(name: str, job: Simulation, header: Header, old: Entries) -> Entries:
+    how = f"{job.draws} draws of seed {job.seed:#x}"
+    if header["requests"] not in [_digest([_part(job.request, how, nameless)]) for nameless in (False, True)]:
+        raise CannotResume(another_request(header["about"]))
+    _check_learners([job.request], header)
+    if not old:
+        return {}
+    (_, chunks, compiled), state = old[last := max(old)]
+    merged = PartialSums(*state)
+    findings = ["tosses"] if last != "0" else []  # Only a rule's late coin made the job start again.
+    findings += [] if compiled else ["interpreted"]
+    findings = job.request.learner._knowing(findings)._findings()
+    recipe = job.recipe() | {"chunk draws": len(merged.waiting[0][0]), "findings": findings}
+    return {recipe_key(name): recipe, f"{name}.0": job_state(chunks, merged)}
+
+
+# Finding the plan.
+
+
+def _identified(
+    header: Header, today: list[Row], plan: Callable[[TaskChooser], list[Row]], method: str, device: str
+) -> list[Row]:
+    """The plan whose digest the header has. Each row may have been planned under another scaling."""
+    # The writer dropped the names of a data frame's rows and columns, which a problem now keeps.
+    if _digest(_row_parts({}, row, nameless=True) for row in today) == header["requests"]:
+        return today
+    parts = partial(_row_parts, {})
+    alternatives: list[dict[str, Row]] = [{} for _ in today]
+    guesses: dict[tuple[str, ...], None] = {}
+    tasks: dict[Any, dict[str, Task]] = {}
+    replanned = (plan(partial(_picked, tasks, method, device, factors)) for factors in _scalings())
+    for rows in chain([today], replanned):
+        guess = tuple(map(parts, rows))
+        if _digest(guess) == header["requests"]:
+            return rows
+        guesses[guess] = None
+        for known, part, row in zip(alternatives, guess, rows, strict=True):
+            known.setdefault(part, row)
+    for mixture in islice(_mixtures(guesses, alternatives), _MOST_MIXTURES):
+        if _digest(mixture) == header["requests"]:
+            return [known[part] for known, part in zip(alternatives, mixture, strict=True)]
+    raise CannotResume(another_request(header["about"]))
+
+
+def _scalings() -> Iterator[dict[str, Fraction]]:
+    """Factors for the estimates: for none, for each alone, for all, and then some at random."""
+    yield {}
+    names = (*_METHODS, _MOMENTS)
+    for factor in _FACTORS:
+        yield from ({name: factor} for name in names)
+        yield dict.fromkeys(names, factor)
+    chooser = random.Random(0)
+    yield from ({name: chooser.choice([Fraction(1), *_FACTORS[:4]]) for name in names} for _ in range(64))
+
+
+def _picked(
+    known: dict[Any, dict[str, Task]],
+    method: str,
+    device: str,
+    factors: dict[str, Fraction],
+    request: Request,
+    moments_suffice: bool,
+) -> Task:
+    """The cheapest of version 1's ways to compute a request, with the estimates scaled by these factors."""
+    key = id(request.problem), id(request.learner), request.m, request.of, request.position
+    if key not in known:
+        choice = Choice(request, method, device)
+        names = [name for name in _METHODS if name in choice.costs and method in ("auto", name)]
+        known[key] = {name: Choice(request, name, device) for name in names}
+        if alone := MomentsAlone.of(request):
+            known[key] = {_MOMENTS: alone, **known[key]}
+    tasks = []
+    for name, task in known[key].items():
+        if moments_suffice or name != _MOMENTS:
+            route = task.method.route if isinstance(task, Choice) else name
+            factor = factors.get(name, factors.get(route, Fraction(1)))
+            tasks.append(scaled := copy.copy(task))
+            scaled.cost = task.cost._replace(nanoseconds=int(task.cost.nanoseconds * factor))
+    return min(tasks, key=lambda task: task.cost.rank)
+
+
+def _mixtures(guesses: Iterable[tuple[str, ...]], alternatives: list[dict[str, Row]]) -> Iterator[list[str]]:
+    """The guesses with one row changed to another of its alternatives, then with two rows, and so on."""
+    free = [row for row, known in enumerate(alternatives) if len(known) > 1]
+    for changes in range(1, len(free) + 1):
+        for guess, rows in product(guesses, combinations(free, changes)):
+            mixture = list(guess)
+            for changed in product(*(alternatives[row].keys() - {guess[row]} for row in rows)):
+                for row, part in zip(rows, changed, strict=True):
+                    mixture[row] = part
+                yield mixture
+
+
+def _row_parts(known: dict[Any, str], row: Row, nameless: bool = False) -> str:
+    """What a row adds to the text that the header's digest is of."""
+    text = ""
+    for share in row:
+        request, how = share.task.request, f"by {share.task.method_name}"
+        how = f"moments {how}" if isinstance(share.task, MomentsAlone) else how
+        how += " at every position" if share.positions > 1 else ""
+        key = id(request.problem), id(request.learner), request.m, request.of, request.position, how
+        text += known.get(key) or known.setdefault(key, _part(request, how, nameless))
+    return text
+
+
+def _part(request: Request, how: str, nameless: bool) -> str:
+    if nameless:
+        request = replace(request, problem=Problem.from_weights(request.problem.weights))
+    return fingerprint((lasting_data(request), how))
+
+
+def _digest(parts: Iterable[str]) -> str:
+    """`fingerprint` of the joined parts, but quicker."""
+    return hashlib.sha256(f"str:'{''.join(parts)}'".encode()).hexdigest()
+
+
+# Converting the entries.
+
+
+def _converted(run: Run, rows: list[Row], header: Header, old: Entries) -> Entries:
+    shares = [share for row in rows for share in row]
+    _check_learners([share.task.request for share in shares], header)
+    entries, number = {}, 0
+    for share in shares:
+        task, first = share.task, run.name(share.task.request, share.task.result_kind)
+        for name in [first, *(f"{first}@{position}" for position in range(share.positions - 1))]:
+            key, number = str(number), number + 1
+            steps = {
+                inner.removeprefix(key): value for inner, value in old.items() if inner.startswith(f"{key}.")
+            }
+            recipe = task.recipe()
+            if key in old:
+                entries[name] = old[key]
+            elif steps:
+                recipe, steps = _recipe_and_steps(task, steps)
+                entries |= {name + step: value for step, value in steps.items()}
+            entries[recipe_key(name)] = recipe
+            if key not in old and share.positions > 1:
+                old = {}  # The writer may have given up the other positions, and numbered on from here.
+    return entries
+
+
+def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], Entries]:
+    """A job's entry was its class, its chunks and whether it was compiled, and then its sums."""
+    recipe, exact = choice.recipe(), choice.request.exact
+    jobs = {step: value for step, value in sorted(steps.items()) if isinstance(value[0], tuple)}
+    converted = steps | {step: job_state(cut[1], PartialSums(*state)) for step, (cut, state) in jobs.items()}
+    if isinstance(getattr(choice.method, "way", None), Schedule):
+        # A product in one chunk does not say whether it was compiled. It takes a millisecond, so it is
+        # dropped.
+        converted = {
+            step: value for step, value in converted.items() if step not in jobs or value["chunks"] > 1
+        }
+        flags = [cut[2] for cut, _ in jobs.values() if cut[1] > 1]
+        flags += [exact and masses.dtype != object for step, (_, masses) in steps.items() if step not in jobs]
+        return recipe | ({"arithmetic": arithmetic_name(exact, flags[0])} if flags else {}), converted
+    kind, _, compiled = next(iter(jobs.values()))[0]
+    if (kind == "Launches") != (choice.device == "cuda"):
+        raise CannotResume("is of a run on another device")
+    if kind == "Round":
+        recipe["arithmetic"] = arithmetic_name(exact, compiled)
+        if not compiled and ".1" in jobs:  # Only a rule's late coin made such a job start again.
+            return recipe | {"findings": ["tosses"]}, {".0": converted[".1"]}
+        if isinstance(choice.method, Walk):
+            recipe |= _inner_method(choice.method, compiled, converted).recipe()
+    return recipe, converted
+
+
+def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
+    """Whether `margins` or `counts` made these sums. The smallest block of them is computed again to tell."""
+    number = min(range(len(jobs)), key=lambda n: jobs[f".{n}"]["done"] & -jobs[f".{n}"]["done"])
+    job = jobs[f".{number}"]
+    block, (keys, masses) = range(job["done"] & job["done"] - 1, job["done"]), job["sums"][-1]
+    methods: list[Enumeration] = []
+    for kind in Margins, Counts:
+        with suppress(Refusal):
+            methods.append(kind(walk.merged))
+            methods[-1].compiles = compiled
+    for method in sorted(methods, key=lambda method: method.cost().rank):
+        if len(methods) == 1:
+            return method
+        again = replace(method.make_pass(1, compiled, _primes(method, number)), chunks=job["chunks"])
+        merged = PartialSums()
+        for chunk in block if job["chunks"] % len(method.units()) == 0 else ():
+            merged = merged.plus(again, again.run(chunk, scratch(1)))
+        if merged.done and _same_sums(again.arithmetic, merged.result(again), (keys, masses)):
+            return method
+    raise CannotResume("holds sums that neither of the walk method's two kernels gives")
+
+
+def _primes(method: Enumeration, number: int) -> tuple[int, ...]:
+    """Those of the pass with this number."""
+    passes: list[tuple[int, ...]] = []
+
+    def note(primes: tuple[int, ...]) -> tuple[Any, Any]:
+        _ = method.make_pass(
+            1, True, primes
+        ).argument_makers  # It raises if a prime is unusable, as in a real pass.
+        passes.append(primes)
+        return np.zeros(1, np.int64), np.zeros((1, len(primes)))
+
+    if not (method.request.exact and method.compiles):
+        return ()
+    exact_numerators(note, denominator_of(method.request))
+    return passes[number]
+
+
+def _same_sums(arithmetic: Any, one: tuple[Any, Any], other: tuple[Any, Any]) -> bool:
+    (keys, masses), (other_keys, other_masses) = one, other
+    if not np.array_equal(keys, other_keys):
+        return False
+    if masses.ndim == 2:
+        return np.array_equal(masses % arithmetic.primes, other_masses % arithmetic.primes)
+    exact = masses.dtype == object
+    return np.array_equal(masses, other_masses) if exact else np.allclose(masses, other_masses, 1e-12, 0)
+
+
+# A user's own learner.
+
+
+def _check_learners(requests: list[Request], header: Header) -> None:
+    """Version 1 trusted a rule's compiled form, and gave an estimator indices for labels."""
+    own = [request for request in requests if is_users(request.learner)]
+    if header["rules"] != rule_digest([request.learner for request in own]):
+        raise CannotResume(another_learner(header["about"]))
+    for request in {(id(request.learner), id(request.problem)): request for request in own}.values():
+        rule = request.spec.rule
+        if isinstance(rule, CheckedRule):
+            differs = request.spec.compilable and _compiles_wrongly(request)
+        else:
+            differs = isinstance(rule, EstimatorRule) and _was_given_other_inputs(request, rule)
+        if differs:
+            raise CannotResume(
+                "holds wrong sums: the exactloo that wrote it computed another learner than "
+                f"{request.learner!r}"
+            )
+
+
+def _compiles_wrongly(request: Request) -> bool:
+    rule = CheckedRule(request.learner, request.problem, request.exact)
+    try:
+        rule.examine(trial_sets(request), Workload(0, 0, compiled=True), TRIAL_SECONDS)
+    except NeedsPython:
+        return rule.forms.machine_code is not None
+    return False
+
+
+def _was_given_other_inputs(request: Request, rule: EstimatorRule) -> bool:
+    (points, labels), features = request.problem.shape, vars(request.learner)["_features"]
+    inputs = Inputs(
+        default_features(request.problem) if features is None else as_table(features), np.arange(labels)
+    )
+    indexed = EstimatorRule(rule.estimator, lambda: inputs, (points, labels), rule.symmetric)
+    for sample in islice(trial_sets(request), 32):
+        present = np.flatnonzero(sample.any(axis=0)) if rule.symmetric else np.unique(sample.ys)
+        for x in range(points):
+            with suppress(ExactlooError):  # Then the writer has failed too, or never asked.
+                then = present[0] if len(present) == 1 else indexed.fit(sample, x, present)
+                if rule.fit(sample, x, present) != then:
+                    return True
+    return False

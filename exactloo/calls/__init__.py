@@ -1,1 +1,0 @@
-"""The public calls: check the request, choose a method, run it, check the sum."""

@@ -1,1 +1,0 @@
-"""The counts method on an NVIDIA GPU. Only `engine` may be imported without loading Numba."""

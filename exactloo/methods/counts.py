@@ -1,0 +1,223 @@
+"""The counts method. A symmetric learner sees only the count vector n, so
+
+    Pr[key] = sum over n of  m! * prod_z (p_z^n_z / n_z!) * Pr[key | n].
+
+With fixed class sizes there is one such multinomial for each label.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property, partial
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from exactloo.arithmetic.arithmetic import Arithmetic, Masses
+from exactloo.base.column import Array
+from exactloo.base.counting import COUNTLESS, compositions
+from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled
+from exactloo.methods.folds import FoldSetup
+from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
+from exactloo.methods.shared.method import PATIENCE, Refusal
+from exactloo.methods.shared.sizes import coin_nanoseconds
+from exactloo.methods.shared.strata import Stratum, parts_of
+from exactloo.methods.shared.visitors import (
+    Fitter,
+    RuleFitter,
+    ScoreFitter,
+    Visitor,
+    by_point,
+    fits_per_visit,
+    visitors,
+)
+from exactloo.model.learners.learner import Listed
+from exactloo.model.problem import Cell
+from exactloo.model.request import Request
+from exactloo.model.schemes import Change
+
+_MOST_PINNED: Final = 32
+_PINNED_FROM: Final = 100_000_000
+_FOLDING_PATIENCE: Final = 25 * PATIENCE
+"""The kernels that deal folds take several times as long to compile as the others."""
+
+
+class CellTables(NamedTuple):
+    """The cells in the order of the walk, pool by pool. The last pool has at least two."""
+
+    slots: Array
+    """`[i]`: its place in the flattened counts."""
+    ends: Array
+    """`[i]`: the last cell of its pool."""
+    poisson: Masses
+    """`[i, count]`."""
+    scale: Masses
+
+
+class VectorCursor(NamedTuple):
+    """Where the walk stands."""
+
+    vector: Array
+    products: Masses
+    """`[i]`: the scale times the factors of the cells before i."""
+    flat: Array
+    counts: Array
+    """`[point, label]`, a view of `flat`."""
+    halt: Array
+    done: Array
+
+
+def enumerate_counts(
+    cells: CellTables, cursor: VectorCursor, vectors: int, visitor: Visitor, origin: int
+) -> None:
+    """Visit so many count vectors, in lexicographic order from `cursor.vector`."""
+    vector, products, flat, poisson = cursor.vector, cursor.products, cursor.flat, cells.poisson
+    inner, changed, done = len(vector) - 2, 0, 0
+    products[0] = cells.scale[0]
+    while True:
+        for i in range(changed, inner):
+            flat[cells.slots[i]] = vector[i]
+            products[i + 1] = products[i] * poisson[i, vector[i]]
+        # A line: the last two cells share what the others have left.
+        start, left, product = vector[inner], vector[inner] + vector[inner + 1], products[inner]
+        stop = min(left + 1, start + vectors - done)
+        one, other = cells.slots[inner], cells.slots[inner + 1]
+        for n in range(start, stop):
+            flat[one], flat[other] = n, left - n
+            visitor.visit(cursor.counts, origin, product * poisson[inner, n] * poisson[inner + 1, left - n])
+            if cursor.halt[0]:
+                return
+        cursor.done[0] = done = done + stop - start
+        if done == vectors:
+            return
+        vector[inner], vector[inner + 1] = 0, left
+        changed = advance(vector, cells.ends, inner - 1)
+
+
+@compiled
+def advance(vector: Array, ends: Array, i: int) -> int:
+    """Step to the next vector that differs at cell i or before, and return the first cell that changed."""
+    while True:
+        end = ends[i]
+        if i < end:
+            if vector[end]:
+                vector[i] += 1
+                vector[end] -= 1
+                return i
+            vector[end], vector[i] = vector[i], 0
+        i -= 1
+
+
+def vectors_of(strata: Sequence[Stratum]) -> int:
+    """How many count vectors the pools have together."""
+    return min(math.prod(compositions(stratum.size, len(stratum.cells)) for stratum in strata), COUNTLESS)
+
+
+def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
+    """The count vector with so many before it."""
+    vector: list[int] = []
+    for stratum in reversed(strata):
+        rank, own = divmod(rank, vectors_of([stratum]))
+        vector[:0] = _composition_at(stratum.size, len(stratum.cells), own)
+    return vector
+
+
+def _composition_at(total: int, parts: int, rank: int) -> list[int]:
+    counts = []
+    later = compositions(total, parts) - rank - 1
+    for rest in range(parts - 1, 0, -1):
+        left = bisect_right(range(total), later, key=partial(compositions, parts=rest + 1))
+        later -= compositions(left - 1, rest + 1)  # Those that leave less than this to the rest.
+        counts.append(total - left)
+        total = left
+    return [*counts, total]
+
+
+class Counts(Enumeration):
+    name = "counts"
+    kernel = enumerate_counts
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        if request.spec.ordered:
+            raise Refusal("it needs a learner that ignores the order of its sample")
+        self.parts = parts_of(request)
+        self.scores = request.spec.scores if isinstance(self.candidates, Listed) else None
+        self.folds = FoldSetup.of(request)
+
+    def units(self) -> list[int]:
+        return [vectors_of(part.strata) for part in self.parts]
+
+    def size(self) -> Size:
+        request, steps = self.request, sum(self.units())
+        (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
+        if self.folds:
+            return self.folds.size(steps, self.key_count)
+        fits, records = fits_per_visit(request, blocks)
+        record = 3 + points // blocks if isinstance(request.scheme, Change) else 2
+        each = 3 + points * labels // 2 + records * record + coin_nanoseconds(request, self.key_count)
+        if self.scores:
+            each += candidates * (1 + points) + fits * candidates // 2
+        else:
+            each += math.ceil(fits * request.spec.nanoseconds)
+        if self._pins:
+            each //= 2
+        numbers = len(request.cells) * (len(self.parts) * (request.m + 1) + blocks * candidates // 2)
+        return Size(steps, steps * each, numbers)
+
+    def fits_per_step(self) -> int:
+        return 1 if self.folds else fits_per_visit(self.request, self.candidates.shape[0])[0]
+
+    def laid_out(self, part: int, arithmetic: Arithmetic) -> tuple[list[Stratum], CellTables]:
+        """A part's pools and cells, in the order of the walk."""
+        points, labels = self.request.problem.shape
+        strata = sorted(self.parts[part].strata, key=lambda stratum: len(stratum.cells))
+        if len(strata[-1].cells) < 2:  # The line then runs over a spare, empty slot.
+            strata.append(Stratum([Cell(points, 0, 1)] * 2, 0))
+        means: list[Fraction] = [mean for stratum in strata for mean in stratum.means(stratum.size)]
+        lengths, sizes = [len(stratum.cells) for stratum in strata], [stratum.size for stratum in strata]
+        return strata, CellTables(
+            np.array([x * labels + y for stratum in strata for x, y, _ in stratum.cells]),
+            np.repeat(np.cumsum(lengths) - 1, lengths),
+            arithmetic.poisson(means, max(sizes) + 1),
+            arithmetic.scale(self.parts[part].share, sizes),
+        )
+
+    def argument_makers(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+        request, (points, labels) = self.request, self.request.problem.shape
+        strata, cells = self.laid_out(part, arithmetic)
+        visitor = visitors(request, self.parts[part], arithmetic)
+        folds = self.folds and self.folds.visitors(arithmetic)
+        table = by_point(self.scores) if self.scores else np.empty(0)
+
+        def arguments(workspace: Workspace) -> tuple[Any, ...]:
+            vector, flat = scratch(len(cells.slots)), scratch(points * labels + 1)
+            vector[:] = vector_at(strata, workspace.ranks.start)
+            counts = flat[:-1].reshape(points, labels)
+            cursor = VectorCursor(
+                vector, arithmetic.empty(len(vector)), flat, counts, workspace.halt, workspace.done
+            )
+            fitter: Fitter = ScoreFitter.of(self.scores, table) if self.scores else RuleFitter(workspace.rule)
+            visiting = (
+                folds(workspace, fitter) if folds else visitor(workspace.recorder, fitter, workspace.dtype)
+            )
+            if workspace.compiled and self._pins:
+                from exactloo.methods.shared.specialize import pinned
+
+                visiting = pinned(visiting, workspace.rule, request.problem.shape)
+            return cells, cursor, len(workspace.ranks), visiting, self.steps.origin
+
+        return arguments
+
+    @cached_property
+    def _pins(self) -> bool:
+        """Whether a kernel of its own repays compiling, which a user's rule needs anyway; see `pinning`."""
+        small = math.prod(self.request.problem.shape) <= _MOST_PINNED
+        repays = self.request.spec.compile_rule is not None or sum(self.units()) > _PINNED_FROM
+        return small and repays and not (self.scores or self.folds)
+
+    @property
+    def patience(self) -> int:
+        return max(super().patience, _FOLDING_PATIENCE if self.folds else 0)

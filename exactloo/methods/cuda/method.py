@@ -1,0 +1,71 @@
+"""Which requests a GPU takes, and what they cost."""
+
+from typing import Final
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.text import size_text
+from exactloo.jit.user_functions import NotCompiled
+from exactloo.methods.counts import Counts
+from exactloo.methods.shared.enumeration import Pass
+from exactloo.methods.shared.method import WORD, Cost, Refusal
+from exactloo.model.learners.learner import NeedsPython
+from exactloo.model.request import Request
+from exactloo.model.schemes import LeaveOneOut
+
+_MOST_SCRATCH: Final = 8 * 2**10
+"""Bytes for each thread. The driver sets this much aside for every thread that the GPU can hold."""
+
+_KEY_BYTES: Final = 2400
+"""A key's row of 37 sums, in a table that may be an eighth full."""
+
+
+class CudaCounts(Counts):
+    """Its cost is the time that one CPU core would take for the same walk: no GPU's speed is assumed."""
+
+    kernel_name = "counts on cuda"
+    may_interpret = False
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        spec, (points, labels) = request.spec, request.problem.shape
+        if spec.most_tied != 1 and not spec.squared:
+            raise Refusal('it needs a deterministic learner, such as one with ties="first"')
+        if spec.squared or not spec.compilable:
+            raise Refusal("it cannot run this learner, which needs Python")
+        if not (request.scheme is None or isinstance(request.scheme, LeaveOneOut)):
+            raise Refusal("it gives only loo, train, true and their differences")
+        scratch = 40 * len(request.cells) + 16 * (points * labels + self.candidates.shape[1])
+        if scratch > _MOST_SCRATCH:
+            raise Refusal(
+                f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and hypotheses need "
+                f"{size_text(scratch)}"
+            )
+        if self.key_count >= WORD:
+            raise Refusal("it needs the values of the quantities to fit in 62 bits together")
+
+    def cost(self) -> Cost:
+        cost = super().cost()
+        return cost._replace(memory=cost.memory + min(self.key_count, cost.steps) * _KEY_BYTES)
+
+    def prepare(self, seconds: float) -> int:
+        from exactloo.jit.cuda import check_gpu, device_rule
+
+        check_gpu()
+        if port_rule := self.request.spec.port_rule:
+            try:
+                super().prepare(seconds)
+                self.native_rule = port_rule(device_rule)
+            except (NotCompiled, NeedsPython) as failure:
+                reason = failure.reason if isinstance(failure, NeedsPython) else failure
+                raise ExactlooError(
+                    f"{self.request.learner} cannot be compiled for the GPU ({reason}). Write the rule with "
+                    'loops and numbers, making no arrays or lists, or use device="cpu"'
+                ) from failure
+        return 0  # The time of a CPU says nothing about a GPU's.
+
+    def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Pass:
+        from exactloo.methods.cuda.launches import Launches
+
+        # To the runtime a launch is like a step of Python: one at a time, in the caller's thread, which has
+        # the GPU's context and gets Ctrl-C.
+        return Launches.of(self, nanoseconds, False, primes)

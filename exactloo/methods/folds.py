@@ -1,0 +1,785 @@
+"""Estimators that hold out several examples at once, on the count vectors of a symmetric learner.
+
+A fold's fit depends only on the sample's counts n and the fold's counts f. So each f <= n is fitted once,
+however many folds, and ways to fill them, it stands for.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import numpy as np
+
+from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.column import Array
+from exactloo.base.counting import COUNTLESS, choose, compositions, power
+from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.methods.shared.enumeration import Size, Workspace
+from exactloo.methods.shared.keys import largest_held_out_step
+from exactloo.methods.shared.recorder import Fit, Recorder
+from exactloo.methods.shared.sizes import coin_nanoseconds
+from exactloo.methods.shared.strata import Stratum, strata_of
+from exactloo.methods.shared.visitors import Fitter, Visitor
+from exactloo.model.learners.learner import TOSS
+from exactloo.model.problem import Cell
+from exactloo.model.request import Request
+from exactloo.model.schemes import Holdout, KFold, LeavePOut, Stratified, share_of
+
+
+class SubsetIterator(NamedTuple):
+    """Splits counts into a fold and the rest. A fold takes a set number of examples from each *stratum*."""
+
+    cells: Array
+    """`[cell]`, stratum by stratum: its point and label."""
+    ends: Array
+    """`[source]`: where its cells end."""
+    fold: Array
+    """`[point, label]`."""
+    rest: Array
+
+    @classmethod
+    def of(cls, sources: Sequence[Sequence[Cell]], shape: tuple[int, int]) -> "SubsetIterator":
+        cells = np.array([cell[:2] for source in sources for cell in source])
+        return cls(cells, np.cumsum([len(source) for source in sources]), scratch(*shape), scratch(*shape))
+
+    @compiled
+    def held(self, counts: Array, cell: int) -> int:
+        """How many examples of the cell these counts have."""
+        return int(counts[self.cells[cell, 0], self.cells[cell, 1]])
+
+    @compiled
+    def first_subset(self, counts: Array, sizes: Array) -> None:
+        start = 0
+        for source in range(len(self.ends)):
+            self.refill(counts, start, self.ends[source], sizes[source])
+            start = self.ends[source]
+
+    @compiled
+    def next_subset(self, counts: Array) -> bool:
+        """Step to the next fold of the same sizes, if there is one."""
+        start = 0
+        for end in self.ends:
+            carried = 0
+            for cell in range(start, end):
+                x, y = self.cells[cell, 0], self.cells[cell, 1]
+                if carried and self.rest[x, y]:
+                    self.fold[x, y] += 1
+                    self.rest[x, y] -= 1
+                    self.refill(counts, start, cell, carried - 1)
+                    return True
+                carried += self.fold[x, y]
+            self.refill(counts, start, end, carried)
+            start = end
+        return False
+
+    @compiled
+    def refill(self, counts: Array, start: int, stop: int, size: int) -> None:
+        """Take so many examples from these cells, as early as possible."""
+        for cell in range(start, stop):
+            x, y = self.cells[cell, 0], self.cells[cell, 1]
+            taken = min(size, counts[x, y])
+            self.fold[x, y], self.rest[x, y] = taken, counts[x, y] - taken
+            size -= taken
+
+
+class KeyedMasses(NamedTuple):
+    """A list of keys with their masses, which coins can settle into as into a tally."""
+
+    length: Array
+    keys: Array
+    masses: Masses
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, room: int, dtype: Any) -> "KeyedMasses":
+        return cls(scratch(1), scratch(room, dtype=dtype), arithmetic.empty(room))
+
+    @compiled
+    def accumulate(self, key: int, mass: Mass) -> None:
+        self.keys[self.length[0]], self.masses[self.length[0]] = key, mass
+        self.length[0] += 1
+
+
+class OuterAccumulator(NamedTuple):
+    """A tally for the held-out step alone. It enters that beside each key that f may give."""
+
+    outcomes: KeyedMasses
+    accumulator: Any
+
+    @compiled
+    def accumulate(self, key: int, mass: Mass) -> None:
+        for outcome in range(self.outcomes.length[0]):
+            self.accumulator.accumulate(
+                self.outcomes.keys[outcome] + key, mass * self.outcomes.masses[outcome]
+            )
+
+
+class FoldScorer(NamedTuple):
+    recorder: Recorder
+    fitter: Fitter
+    weights: Array
+    needs_f: bool
+    reference: Array
+    """`[block]`: a hypothesis to compare the folds' fits with."""
+    outer: OuterAccumulator
+    halt: Array
+    """One count vector can take long, so visits look at this too."""
+
+    @classmethod
+    def of(cls, workspace: Workspace, fitter: Fitter, needs_f: bool) -> "FoldScorer":
+        recorder, (blocks, candidates) = workspace.recorder, workspace.recorder.candidates.shape
+        room = 1 if recorder.coins is None else 1 + recorder.coins.steps.shape[1]
+        outcomes = KeyedMasses.of(recorder.arithmetic, room, recorder.steps.true.dtype)
+        weights, outer = (
+            scratch(candidates, dtype=workspace.dtype),
+            OuterAccumulator(outcomes, recorder.accumulator),
+        )
+        return cls(recorder, fitter, weights, needs_f, scratch(blocks), outer, workspace.halt)
+
+    @compiled_apart
+    def fit_whole(self, counts: Array, key: int) -> None:
+        """Start a visit: fill `outer`."""
+        recorder = self.recorder
+        if self.needs_f:
+            self.fitter.load(counts)
+            for block in range(recorder.candidates.blocks(counts)):
+                if recorder.steps.matters[block]:
+                    key += recorder.step_of_f(counts, block, self.fitted(counts, block))
+        self.outer.outcomes.length[0] = 0
+        recorder.record_into(self.outer.outcomes, key, recorder.arithmetic.one())
+
+    @compiled
+    def step_of_folds(self, fold: Array, rest: Array, fold_weight: int, copies: int) -> int:
+        """The sure step of so many folds alike, which are fitted on `rest`. Each has coins of its own."""
+        recorder, step = self.recorder, 0
+        self.fitter.load(rest)
+        for block in range(recorder.candidates.blocks(fold)):
+            if self.reaches(fold, block):
+                fit = self.fitted(rest, block)
+                if fit.winner != TOSS:
+                    step += copies * fold_weight * recorder.held_out_step(fold, block, fit.winner)
+                    continue
+                for _ in range(copies):
+                    step += recorder.step_of_fold(fold, fold_weight, block, fit)
+                    if self.halt[0]:
+                        break
+        return step
+
+    @compiled
+    def fitted(self, counts: Array, block: int) -> Fit:
+        """The fit on the counts that the fitter has loaded."""
+        return Fit(self.fitter.fit_with(counts, 0, 0, 0, block, self.weights), self.weights)
+
+    @compiled
+    def reaches(self, fold: Array, block: int) -> bool:
+        """Whether the fold has an example in the block."""
+        for x in self.recorder.candidates.points_of(block):
+            for y in range(fold.shape[1]):
+                if fold[x, y]:
+                    return True
+        return False
+
+    @compiled_apart
+    def refer_to(self, counts: Array) -> None:
+        """Take the fit on these counts for the reference."""
+        self.fitter.load(counts)
+        for block in range(self.recorder.candidates.blocks(counts)):
+            winner = self.fitted(counts, block).winner if self.recorder.steps.matters[block] else TOSS
+            self.reference[block] = 0 if winner == TOSS else winner
+
+    @compiled
+    def reference_mistakes(self, counts: Array) -> int:
+        mistakes = 0
+        for block in range(self.recorder.candidates.blocks(counts)):
+            mistakes += self.recorder.held_out_step(counts, block, self.reference[block])
+        return mistakes
+
+
+Kind: TypeAlias = tuple[int, ...]
+FoldKinds: TypeAlias = tuple[Kind, ...]
+Source: TypeAlias = Sequence[Stratum]
+
+
+class FoldTables(NamedTuple):
+    """The ways to share the strata among the folds. Only stratified folds have more than one."""
+
+    sizes: Array
+    """`[kind, source]`."""
+    poisson: Masses
+    """`[kind * cells + cell, count]`."""
+    kind_scales: Masses
+    steps: Array
+    """`[step]`: a kind, the product to multiply by its polynomial, and the product to put that in."""
+    halves: Array
+    """`[allocation]`: where its steps end, and the products that then hold the two halves."""
+    fold_weights: Array
+    """Of a mistake in each half."""
+    allocation_scales: Masses
+    drawn: int
+    """m if the class sizes are fixed although the folds mix the labels, and else 0."""
+    drawn_poisson: Masses
+
+    @classmethod
+    def of(cls, scheme: KFold | Holdout, sources: Sequence[Source], arithmetic: Arithmetic) -> "FoldTables":
+        totals = [sum(stratum.size for stratum in source) for source in sources]
+        m, steps, halves = sum(totals), _Steps(), []
+        tables: dict[FoldKinds, Fraction]
+        if isinstance(scheme, Holdout):
+            tables, fold_weights = {((scheme.n,), (m - scheme.n,)): Fraction(1)}, (1, 0)
+        else:
+            tables = allocations(totals, scheme.k)
+            fold_weights = (
+                scheme.weight_of_fold(-(-m // scheme.k), m),
+                scheme.weight_of_fold(m // scheme.k, m),
+            )
+        for folds in tables:
+            shared, first, second = _halved(folds, m, fold_weights[0] == fold_weights[1])
+            common = steps.chain(ONE, shared, keep=ONE)
+            one = steps.chain(common, first, keep=common)
+            other = steps.chain(common, second, keep=one)
+            halves.append((len(steps.rows), one, other))
+        kinds = list(steps.kinds)
+        means = [
+            mean * size / total
+            for kind in kinds
+            for source, size, total in zip(sources, kind, totals, strict=True)
+            for stratum in source
+            for mean in stratum.means(stratum.size)
+        ]
+        fixed = [stratum.size for stratum in sources[0]] if len(sources[0]) > 1 else []
+        return cls(
+            sizes=np.array(kinds),
+            poisson=arithmetic.poisson(means, max(map(max, kinds)) + 1),
+            kind_scales=arithmetic.joined([arithmetic.scale(Fraction(1), kind) for kind in kinds]),
+            steps=np.array(steps.rows),
+            halves=np.array(halves),
+            fold_weights=np.array(fold_weights),
+            allocation_scales=arithmetic.joined(
+                [arithmetic.scale(chance, fixed) for chance in tables.values()]
+            ),
+            drawn=sum(fixed),
+            drawn_poisson=arithmetic.poisson([Fraction(sum(fixed))], sum(fixed) + 1),
+        )
+
+    @compiled
+    def chance_of(self, kind: int, fold: Array, subsets: SubsetIterator) -> Mass:
+        """The chance that a fold of this kind, drawn on its own, has these counts."""
+        chance, cells = self.kind_scales[kind], len(subsets.cells)
+        for cell in range(cells):
+            chance *= self.poisson[kind * cells + cell, subsets.held(fold, cell)]
+        return chance
+
+    @compiled
+    def scale_of(self, allocation: int) -> Mass:
+        """The deal's chance, over the chance that folds drawn on their own have the class sizes."""
+        return self.allocation_scales[allocation] * self.drawn_poisson[0, self.drawn]
+
+
+def _halved(folds: FoldKinds, m: int, equal_weights: bool) -> tuple[FoldKinds, FoldKinds, FoldKinds]:
+    """The kinds that both halves have, those that only the first has, and those that only the second has."""
+    if len(folds) == 2:
+        return (), folds[:1], folds[1:]
+    if not equal_weights:  # A half counts mistakes, so its folds must be of one size.
+        return (), folds[: m % len(folds)], folds[m % len(folds) :]
+    counted = Counter(folds).items()
+    odd = tuple(kind for kind, times in counted if times % 2)
+    return tuple(kind for kind, times in counted for _ in range(times // 2)), odd[::2], odd[1::2]
+
+
+class _Steps:
+    """`FoldTables.steps` so far, and a number for each kind in them."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[int, int, int]] = []
+        self.kinds: dict[Kind, int] = {}
+
+    def chain(self, source: int, folds: FoldKinds, keep: int) -> int:
+        """Multiply a product by these folds without overwriting `keep`, and return where the result is."""
+        for kind in folds:
+            target = min(set(range(PRODUCTS)) - {ONE, source, keep})
+            self.rows.append((self.kinds.setdefault(kind, len(self.kinds)), source, target))
+            source = target
+        return source
+
+
+def allocations(sizes: Sequence[int], k: int) -> dict[FoldKinds, Fraction]:
+    """The law of the kinds of k stratified folds, largest first, over the order in which classes appear.
+
+    Of the classes yet to appear, each comes next in proportion to its size. One that the folds share evenly
+    makes no difference to the others.
+    """
+    uneven = [y for y, size in enumerate(sizes) if size % k]
+    # For each class, the fold that its first example is dealt to.
+    starts: dict[frozenset[tuple[int, int]], Fraction] = {frozenset(): Fraction(1)}
+    for _ in uneven:
+        earlier, starts = starts, {}
+        for placed, chance in earlier.items():
+            waiting = sorted(set(uneven) - dict(placed).keys())
+            lined, left = sum(sizes[y] for y, _ in placed), sum(sizes[y] for y in waiting)
+            for y in waiting:
+                later = placed | {(y, lined % k)}
+                starts[later] = starts.get(later, 0) + chance * sizes[y] / left
+    law: dict[FoldKinds, Fraction] = {}
+    for placed, chance in starts.items():
+        start = dict(placed)
+        kinds = (
+            tuple(share_of(fold, k, start.get(y, 0), size) for y, size in enumerate(sizes))
+            for fold in range(k)
+        )
+        folds = tuple(sorted(kinds, key=lambda kind: (-sum(kind), kind)))
+        law[folds] = law.get(folds, 0) + chance
+    return law
+
+
+ONE: Final = 0
+"""The product of no folds."""
+
+PRODUCTS: Final = 4
+"""That one, one to keep, and two to take turns."""
+
+
+class CountNumbering(NamedTuple):
+    """Two numberings of the counts a <= n. Both add up as the counts do.
+
+    A *row* is a's place in a table. It leaves out each stratum's fullest cell, which the others determine.
+    A *code* has a bit field for each cell, topped by a guard bit that a borrow would clear.
+    """
+
+    strides: Array
+    """`[cell]`: what an example adds to the row."""
+    units: Array
+    """`[cell]`: what it adds to the code."""
+    whole: Array
+    """The row of n, its code with the guard bits set, and those bits."""
+
+    @classmethod
+    def of(cls, cells: int) -> "CountNumbering":
+        return cls(scratch(cells), scratch(cells), scratch(3))
+
+    @compiled_apart
+    def fit_to(self, counts: Array, subsets: SubsetIterator) -> None:
+        start, stride, unit, code, guards = 0, 1, 1, 0, 0
+        for end in subsets.ends:
+            fullest, most, total = start, 0, 0
+            for cell in range(start, end):
+                count = subsets.held(counts, cell)
+                total += count
+                if count > most:
+                    fullest, most = cell, count
+            for cell in range(start, end):
+                count = subsets.held(counts, cell)
+                self.strides[cell] = self.units[cell] = 0
+                if 0 < count < total:  # Else no deal can take too many.
+                    if cell != fullest:
+                        self.strides[cell], stride = stride, stride * (count + 1)
+                    self.units[cell] = guard = unit
+                    code += count * unit
+                    while count:
+                        if guard >= 2**61:  # That takes over 1e9 rows or vectors, so no job gets here.
+                            raise OverflowError
+                        count, guard = count // 2, 2 * guard
+                    guards, unit = guards + guard, 2 * guard
+            start = end
+        self.whole[0], self.whole[1], self.whole[2] = stride - 1, code + guards, guards
+
+    @compiled
+    def numbers_of(self, counts: Array, subsets: SubsetIterator) -> tuple[int, int]:
+        """The row and the code."""
+        row = code = 0
+        for cell in range(len(subsets.cells)):
+            row += subsets.held(counts, cell) * self.strides[cell]
+            code += subsets.held(counts, cell) * self.units[cell]
+        return row, code
+
+
+class FoldPolynomials(NamedTuple):
+    """The polynomials of single folds, kind by kind."""
+
+    terms: KeyedMasses
+    """Their keys are the powers of z."""
+    rows: Array
+    """`[term]`: its power of u."""
+    codes: Array
+    bounds: Array
+    """`[kind]`: where its terms start."""
+    chosen: Array
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, kinds: int, room: int) -> "FoldPolynomials":
+        terms = KeyedMasses.of(arithmetic, room, np.int64)
+        return cls(terms, scratch(room), scratch(room), scratch(kinds + 1), scratch(room))
+
+    @compiled
+    def choose_within(self, left: int, guards: int, kind: int) -> int:
+        """List in `chosen`, and count, a kind's terms that fit in what is left, a code with guards set."""
+        found = 0
+        for term in range(self.bounds[kind], self.bounds[kind + 1]):
+            self.chosen[found] = term
+            found += int((left - self.codes[term]) & guards == guards)
+        return found
+
+
+class Span(NamedTuple):
+    """The coefficient of one u^a: z^j has `laws[origin + j]`, which is 0 unless `least <= j < stop`."""
+
+    origin: int
+    least: int
+    stop: int
+
+
+class Products(NamedTuple):
+    """A few products of folds' polynomials, without the terms that deal more than n has."""
+
+    arithmetic: Arithmetic
+    states: Array
+    """`[product]`: how many powers of u it has."""
+    rows: Array
+    """`[product, state]`: those powers."""
+    codes: Array
+    spans: Array
+    """`[product, row]`: width - least, and stop. Both only grow, from zeros while the row is not in use."""
+    laws: Masses
+    width: int
+    halt: Array
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, rows: int, width: int, halt: Array) -> "Products":
+        """With room for so many powers of u, and of z."""
+        rows += 1  # `multiply` writes a state before it knows whether that is new.
+        return cls(
+            arithmetic,
+            states=scratch(PRODUCTS),
+            rows=scratch(PRODUCTS, rows),
+            codes=scratch(PRODUCTS, rows),
+            spans=scratch(PRODUCTS, rows, 2),
+            laws=arithmetic.empty(PRODUCTS * rows * width),
+            width=width,
+            halt=halt,
+        )
+
+    @compiled
+    def span(self, product: int, row: int) -> Span:
+        origin = (product * self.rows.shape[1] + row) * self.width
+        return Span(origin, self.width - self.spans[product, row, 0], self.spans[product, row, 1])
+
+    @compiled_apart
+    def multiply(
+        self, source: int, factors: FoldPolynomials, kind: int, target: int, numbering: CountNumbering
+    ) -> None:
+        """Make `target` the product of `source` and the polynomial of this kind of fold.
+
+        Which terms fit and which rows are new is hard to predict, so both are listed without branching.
+        """
+        self.states[ONE] = self.spans[ONE, 0, 1] = 1
+        self.spans[ONE, 0, 0], self.laws[0] = self.width, self.arithmetic.one()
+        self.erase(target)
+        terms, spans, rows, codes = factors.terms, self.spans[target], self.rows[target], self.codes[target]
+        base, states = self.span(target, 0).origin, 0
+        for state in range(self.states[source]):
+            row, code = self.rows[source, state], self.codes[source, state]
+            origin, least, stop = self.span(source, row)
+            for choice in range(factors.choose_within(numbering.whole[1] - code, numbering.whole[2], kind)):
+                term = factors.chosen[choice]
+                reached, shift = row + factors.rows[term], terms.keys[term]
+                rows[states], codes[states] = reached, code + factors.codes[term]
+                states += int(spans[reached, 1] == 0)
+                spans[reached, 0] = max(spans[reached, 0], self.width - least - shift)
+                spans[reached, 1] = max(spans[reached, 1], stop + shift)
+                place = base + reached * self.width + least + shift
+                add_times(self.laws, place, self.laws, origin + least, stop - least, terms.masses[term])
+            if self.halt[0]:
+                break
+        self.states[target] = states
+
+    @compiled
+    def erase(self, product: int) -> None:
+        for state in range(self.states[product]):
+            row = self.rows[product, state]
+            origin, least, stop = self.span(product, row)
+            for place in range(origin + least, origin + stop):
+                self.laws[place] = self.arithmetic.zero()
+            self.spans[product, row, 0] = self.spans[product, row, 1] = 0
+
+
+@compiled
+def add_times(target: Masses, place: int, source: Masses, start: int, length: int, factor: Mass) -> None:
+    """Add a multiple of a stretch of `source` to `target`."""
+    for i in range(length):
+        target[place + i] += source[start + i] * factor
+
+
+class TwoFoldVisitor(NamedTuple):
+    """A visitor for holdout and for two folds, where one fold's counts settle the other's."""
+
+    scorer: FoldScorer
+    subsets: SubsetIterator
+    tables: FoldTables
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        scorer, subsets, tables = self.scorer, self.subsets, self.tables
+        scorer.fit_whole(counts, key)
+        for allocation in range(len(tables.halves)):
+            kinds = tables.steps[2 * allocation :, 0]  # Each deal has one step for each of its two folds.
+            scale, more = tables.scale_of(allocation), True
+            subsets.first_subset(counts, tables.sizes[kinds[0]])
+            while more and not scorer.halt[0]:
+                step, chance, fold, rest = 0, scale, subsets.fold, subsets.rest
+                for half in range(2):
+                    chance *= tables.chance_of(kinds[half], fold, subsets)
+                    if tables.fold_weights[half]:
+                        step += scorer.step_of_folds(fold, rest, int(tables.fold_weights[half]), 1)
+                    fold, rest = rest, fold
+                scorer.recorder.record_into(scorer.outer, step, chance)
+                more = subsets.next_subset(counts)
+
+
+class FoldConvolution(NamedTuple):
+    """A visitor for three folds or more."""
+
+    scorer: FoldScorer
+    subsets: SubsetIterator
+    tables: FoldTables
+    numbering: CountNumbering
+    factors: FoldPolynomials
+    products: Products
+    law: Masses
+    """`[mistakes]`. Zeros, between uses."""
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        scorer, tables, start = self.scorer, self.tables, 0
+        scorer.fit_whole(counts, key)
+        self.numbering.fit_to(counts, self.subsets)
+        if self.expand_folds(counts):
+            scorer.outer.accumulate(scorer.reference_mistakes(counts), mass)
+            return
+        for allocation in range(len(tables.halves)):
+            for step in range(start, tables.halves[allocation, 0]):
+                kind, source, target = tables.steps[step, 0], tables.steps[step, 1], tables.steps[step, 2]
+                self.products.multiply(source, self.factors, kind, target, self.numbering)
+            start = tables.halves[allocation, 0]
+            self.join(tables.halves[allocation, 1], tables.halves[allocation, 2], tables.scale_of(allocation))
+
+    @compiled_apart
+    def expand_folds(self, counts: Array) -> bool:
+        """Fill `factors`. True if the deal does not matter, since all folds err as one hypothesis does."""
+        scorer, subsets, tables, factors = self.scorer, self.subsets, self.tables, self.factors
+        recorder, terms = scorer.recorder, factors.terms
+        stable = tables.fold_weights[0] == tables.fold_weights[1]
+        terms.length[0] = 0
+        for kind in range(len(tables.sizes)):
+            subsets.first_subset(counts, tables.sizes[kind])
+            if not kind:
+                scorer.refer_to(subsets.rest)
+            more = True
+            while more and not scorer.halt[0]:
+                mistakes, first = scorer.step_of_folds(subsets.fold, subsets.rest, 1, 1), terms.length[0]
+                if stable:
+                    stable = not recorder.is_tossing() and mistakes == scorer.reference_mistakes(subsets.fold)
+                recorder.record_into(terms, mistakes, tables.chance_of(kind, subsets.fold, subsets))
+                row, code = self.numbering.numbers_of(subsets.fold, subsets)
+                for term in range(first, terms.length[0]):
+                    factors.rows[term], factors.codes[term] = row, code
+                more = subsets.next_subset(counts)
+            factors.bounds[kind + 1] = terms.length[0]
+        return bool(stable)
+
+    @compiled_apart
+    def join(self, one: int, other: int, scale: Mass) -> None:
+        """Record the coefficient of u^n in the product of two halves."""
+        products, laws, fold_weights = self.products, self.products.laws, self.tables.fold_weights
+        outer, least, stop = self.scorer.outer, 2 * products.width, 0
+        for state in range(products.states[one]):
+            row = products.rows[one, state]
+            left, right = products.span(one, row), products.span(other, self.numbering.whole[0] - row)
+            if fold_weights[0] == fold_weights[1]:
+                least, stop = min(least, left.least + right.least), max(stop, left.stop + right.stop - 1)
+                start, length = right.origin + right.least, right.stop - right.least
+                for i in range(left.least, left.stop):
+                    add_times(self.law, i + right.least, laws, start, length, laws[left.origin + i])
+            else:  # Few of the possible sums occur, so they go straight to the tally.
+                for i in range(left.least, left.stop):
+                    mass = scale * laws[left.origin + i]
+                    for j in range(right.least, right.stop):
+                        outer.accumulate(
+                            int(fold_weights[0] * i + fold_weights[1] * j), mass * laws[right.origin + j]
+                        )
+            if self.scorer.halt[0]:
+                return
+        for mistakes in range(least, stop):
+            outer.accumulate(mistakes, scale * self.law[mistakes])
+            self.law[mistakes] = self.scorer.recorder.arithmetic.zero()
+
+
+class LeavePOutVisitor(NamedTuple):
+    """A visitor."""
+
+    scorer: FoldScorer
+    subsets: SubsetIterator
+    sizes: Array
+    """`[0]`: p."""
+    binomials: Array
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        scorer, subsets = self.scorer, self.subsets
+        scorer.fit_whole(counts, key)
+        subsets.first_subset(counts, self.sizes)
+        step, more = 0, True
+        while more and not scorer.halt[0]:
+            copies = 1
+            for cell in range(len(subsets.cells)):
+                copies *= int(self.binomials[subsets.held(counts, cell), subsets.held(subsets.fold, cell)])
+            step += scorer.step_of_folds(subsets.fold, subsets.rest, 1, copies)
+            more = subsets.next_subset(counts)
+        scorer.recorder.record_into(scorer.outer, step, mass)
+
+
+def binomials(m: int, p: int, dtype: Any) -> Array:
+    """`[n, k]` is C(n, k), or C(m, p) if that is less: no fold needs a larger one, and it might not fit."""
+    table, most = np.zeros((m + 1, p + 1), object), choose(m, p)
+    table[:, 0] = 1
+    for k in range(p):
+        table[1:, k + 1] = np.minimum(np.cumsum(table[:-1, k]), np.array(most, object))
+    return table.astype(dtype)
+
+
+@dataclass(frozen=True)
+class FoldSetup:
+    request: Request
+    scheme: KFold | Holdout | LeavePOut
+
+    @classmethod
+    def of(cls, request: Request) -> "FoldSetup | None":
+        """None if the request has no such estimator."""
+        return (
+            cls(request, request.scheme) if isinstance(request.scheme, KFold | Holdout | LeavePOut) else None
+        )
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        strata = strata_of(self.request)
+        return [[stratum] for stratum in strata] if isinstance(self.scheme, Stratified) else [strata]
+
+    def visitors(self, arithmetic: Arithmetic) -> Callable[[Workspace, Fitter], Visitor]:
+        """A maker of visitors."""
+        request, scheme = self.request, self.scheme
+        cells = [[cell for stratum in source for cell in stratum.cells] for source in self.sources]
+
+        def tools(workspace: Workspace, fitter: Fitter) -> tuple[FoldScorer, SubsetIterator]:
+            return FoldScorer.of(workspace, fitter, request.needs_f), SubsetIterator.of(
+                cells, request.problem.shape
+            )
+
+        if isinstance(scheme, LeavePOut):
+            table = binomials(request.m, scheme.p, np.int64 if scheme.fits(request.m) < 2**62 else object)
+            return lambda workspace, fitter: LeavePOutVisitor(
+                *tools(workspace, fitter), np.array([scheme.p]), table
+            )
+        tables = FoldTables.of(scheme, self.sources, arithmetic)
+        if scheme.fits(request.m) <= 2:
+            return lambda workspace, fitter: TwoFoldVisitor(*tools(workspace, fitter), tables)
+        rows, width, room = self._rows(), self._width(), sum(map(self._terms, tables.sizes.tolist()))
+        return lambda workspace, fitter: FoldConvolution(
+            *tools(workspace, fitter),
+            tables,
+            CountNumbering.of(len(request.cells)),
+            FoldPolynomials.of(arithmetic, len(tables.sizes), room),
+            Products.of(arithmetic, rows, width, workspace.halt),
+            arithmetic.empty(2 * width),
+        )
+
+    def _rows(self) -> int:
+        """At most how many rows a layout has. They are most where the counts are as even as they can be."""
+        rows = 1
+        for source in self.sources:
+            for stratum in source:
+                count, larger = divmod(stratum.size, len(stratum.cells))
+                rows *= power(count + 2, larger) * power(count + 1, len(stratum.cells) - larger)
+            rows //= 1 + max(-(-stratum.size // len(stratum.cells)) for stratum in source)
+        return min(rows, COUNTLESS)
+
+    def _width(self) -> int:
+        """More than the mistakes of either half."""
+        assert isinstance(self.scheme, KFold)
+        m, k = self.request.m, self.scheme.k
+        larger = m % k * (m // k + 1)
+        examples = max(larger, m - larger) if self.scheme.mean else min(m, (k + 1) // 2 * -(-m // k))
+        return 1 + examples * largest_held_out_step(self.request)
+
+    def _terms(self, kind: list[int]) -> int:
+        """At most how many terms the polynomial of a fold has."""
+        spec = self.request.spec
+        outcomes = 1 if spec.most_tied == 1 else power(*reversed(spec.candidates.shape))
+        return min(self._rows(), self._ways(kind)) * min(
+            outcomes, sum(kind) * largest_held_out_step(self.request) + 1
+        )
+
+    def _ways(self, sizes: list[int]) -> int:
+        """How many count vectors have so many examples in each stratum."""
+        cells = (sum(len(stratum.cells) for stratum in source) for source in self.sources)
+        return min(math.prod(map(compositions, sizes, cells)), COUNTLESS)
+
+    def _shares(self, examples: int) -> list[int]:
+        """So many examples, drawn evenly from the strata."""
+        totals = [sum(stratum.size for stratum in source) for source in self.sources]
+        return [(2 * total * examples + self.request.m) // (2 * self.request.m) for total in totals]
+
+    def _cuts(self, *sizes: int) -> int:
+        """About how many ways there are to take parts of these sizes from an average count vector."""
+        whole, parts = self._shares(self.request.m), list(map(self._shares, sizes))
+        rest = [max(total - sum(taken), 0) for total, *taken in zip(whole, *parts, strict=True)]
+        return 1 + math.prod(map(self._ways, [*parts, rest])) // self._ways(whole)
+
+    def size(self, vectors: int, keys: int) -> Size:
+        """Of the whole walk. Its steps are the folds that it fits."""
+        request, scheme, spec, m = self.request, self.scheme, self.request.spec, self.request.m
+        cells, (blocks, _), folds = len(request.cells), spec.candidates.shape, scheme.fits(m)
+        size = scheme.tests(m) // folds
+        fit = 25 + 8 * cells + min(blocks, size) * math.ceil(spec.nanoseconds)
+        uneven = sum(sum(stratum.size for stratum in source) % folds > 0 for source in self.sources)
+        # Turning the order of the classes round gives the same folds.
+        tables = max(min(math.factorial(min(uneven, 99)) // 2, power(folds, uneven)), 1)
+        if isinstance(scheme, LeavePOut):
+            fits, further, numbers = self._cuts(size), 0, m * size
+        elif folds <= 2:
+            fits, further, numbers = tables * folds * self._cuts(size), 0, 2 * tables * cells * m
+        else:
+            kinds = min(tables * (uneven + 1), power(2, uneven))
+            fits, further = kinds * self._cuts(size), tables * self._dealing_nanoseconds(size, folds)
+            numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * tables * folds
+            numbers += 4 * kinds * self._terms([share + 1 for share in self._shares(size)])
+        each = (fits + 1) * fit + further + coin_nanoseconds(request, keys)
+        tables = 50_000 * tables * (uneven > 2) + 100 * tables * min(folds, m)
+        return Size(min(vectors * fits, COUNTLESS), vectors * each + tables, numbers + cells * m)
+
+    def _dealing_nanoseconds(self, size: int, folds: int) -> int:
+        """For an average count vector, judged by a few of the multiplications."""
+        assert isinstance(self.scheme, KFold)
+        m = self.request.m
+        length = (folds + 1) // 2 if not self.scheme.mean else max(m % folds, folds - m % folds)
+        probes = sorted({length * (2 * probe + 1) // 10 for probe in range(5)})
+
+        def span(dealt: int) -> int:
+            """How many numbers of mistakes so many folds may make on the same counts."""
+            # Without coins the counts decide the first fold's. Only for large folds does that tell.
+            settled = max(size - 40, 0) * min(dealt, 1) * (self.request.spec.most_tied == 1)
+            return 1 + (dealt * size - settled) // 4
+
+        def adding(terms: int) -> int:
+            """Of `add_times`. Long runs of floats are vectorised, but a residue fills a vector by itself."""
+            return terms // 3 + max(terms - 30, 0) * 3 // 2 * self.request.exact
+
+        pairs = sum(self._cuts(dealt * size, size) * (10 + adding(span(dealt))) for dealt in probes)
+        products = span(length) * (4 + span(folds - length) * (1 + 11 * self.scheme.mean) // 3)
+        nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
+        scores, votes = self.request.spec.scores, self.request.spec.votes
+        if self.scheme.mean or not (votes or (scores and scores.ties)):
+            return nanoseconds
+        # A vector is dealt only if the winner's lead is within a fold's size.
+        return nanoseconds * min(m, 2 * size * len(self.request.cells)) // m

@@ -1,0 +1,197 @@
+"""Setting up the margins method, and its cost."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Final, cast
+
+import numpy as np
+
+from exactloo.arithmetic.arithmetic import Arithmetic
+from exactloo.base.column import Array
+from exactloo.base.counting import choose, compositions
+from exactloo.base.scratch import scratch
+from exactloo.methods.margins.kernel import (
+    NEVER,
+    SUMMARY_WIDTH,
+    AnyScheme,
+    DeterministicLoo,
+    HypothesisScores,
+    Line,
+    NearTieRecorder,
+    RandomisedLoo,
+    Representative,
+    Signs,
+    SiteTables,
+    enumerate_margins,
+)
+from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
+from exactloo.methods.shared.keys import MistakeSteps, Steps
+from exactloo.methods.shared.method import Refusal, require_mistakes
+from exactloo.methods.shared.sizes import tossed_pairs_nanoseconds
+from exactloo.methods.shared.strata import Part, parts_of
+from exactloo.methods.shared.visitors import LooVisitor, ScoreFitter, by_point, fits_per_visit, visitors
+from exactloo.model.learners.learner import Listed
+from exactloo.model.request import Request
+from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
+from exactloo.model.statistics import (
+    CHANGED_POINTS,
+    TRAINING_ERROR,
+)
+
+_MOST_SITES: Final = 16
+
+
+class Margins(Enumeration):
+    name = "margins"
+    kernel = enumerate_margins
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        if request.spec.scores is None:
+            raise Refusal("it needs a learner that sees only the mistakes of a few hypotheses, as ERM does")
+        require_mistakes(request)
+        if len(request.problem.labels) != 2:
+            raise Refusal(f"it needs two labels, and the problem has {len(request.problem.labels)}")
+        if isinstance(request.scheme, HeldOut) and not isinstance(request.scheme, LeaveOneOut):
+            raise Refusal("it holds out one example at a time")
+        self.scores, self.parts = request.spec.scores, parts_of(request)
+        self.candidates = Listed(table := self.scores.hypotheses())
+        sites: dict[bytes, list[int]] = {}
+        self._present = {(x, y) for x, y, _ in request.cells}
+        for x in sorted({x for x, _ in self._present}):
+            sites.setdefault(table[:, x].tobytes(), []).append(x)
+            if len(sites) > _MOST_SITES:
+                raise Refusal(f"it needs hypotheses that tell at most {_MOST_SITES} kinds of point apart")
+        self.sites = sorted(sites.values(), key=self._is_mixed)
+
+    def _is_mixed(self, site: list[int]) -> bool:
+        return all(any((x, y) in self._present for x in site) for y in range(2))
+
+    @cached_property
+    def _always_near_tie(self) -> bool:
+        """Whether the key can vary although every fit agrees with the winner on every site."""
+        statistics, request = self.request.statistics, self.request
+        unseen = CHANGED_POINTS in statistics and not all(map(any, request.problem.weights))
+        return isinstance(request.scheme, Change) and (unseen or TRAINING_ERROR in statistics)
+
+    def units(self) -> list[int]:
+        return [
+            compositions(sum(stratum.size for stratum in part.strata), len(self.sites)) for part in self.parts
+        ]
+
+    def cut(self, units: int, piece: int, pieces: int) -> range:
+        return range(piece, units, pieces)  # Lines differ widely in work, so each chunk has some of all.
+
+    def size(self) -> Size:
+        request, m, sites, hypotheses = self.request, self.request.m, len(self.sites), self.scores.size
+        mixed, lines, sets = sum(map(self._is_mixed, self.sites)), sum(self.units()), 2 ** (sites - 1)
+        patterns = len(self.parts) * _signed(m, sites - 1, max(mixed - 1, 0))
+        enumerated = len(self.parts) * (_signed(m, sites, mixed) + patterns) // 2
+        steps = enumerated // (1 + math.isqrt(m) * bool(request.class_sizes)) + 1
+        pairs = m // (2 * sites + 2) + 1  # In an average vector.
+        nanoseconds = lines * (m + sets * (6 + pairs * pairs // 2 * (sites > 2)) + pairs * pairs * 3)
+        nanoseconds += patterns * (10 + hypotheses) + enumerated * 4
+        # A vector has a critical site about as often as one of the sites' margins is 0 or 1.
+        rarity = 1 if self._always_near_tie or not self.scores.ties else 1 + m // (2 * sites * sites)
+        visit = hypotheses * len(request.problem.points) + sum(fits_per_visit(request, 1)) * (
+            3 + hypotheses // 2
+        )
+        if isinstance(request.scheme, LeaveOneOut) and request.spec.most_tied == 1:
+            visit = 6 + 3 * pairs + pairs * pairs // sets
+        elif isinstance(request.scheme, LeaveOneOut):
+            visit += 30 * sites * (1 + hypotheses // 3) + m * m // (2 * sites * sites)
+            visit += pairs * pairs * (4 + pairs * sites // rarity)
+        elif request.spec.most_tied == 1:
+            visit *= 2 * (request.scheme is not None)
+        else:
+            visit += tossed_pairs_nanoseconds(request) if request.scheme else 20 * hypotheses
+        nanoseconds += steps * visit * (1 if self.scores.ties else 3) // rarity
+        laws = m * m // 2 if request.spec.most_tied != 1 and isinstance(request.scheme, HeldOut) else 0
+        return Size(steps, nanoseconds, (3 * sites * len(self.parts) + 2 * sets) * (m + 1) + laws)
+
+    def argument_makers(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+        request, sites, strata = self.request, len(self.sites), self.parts[part].strata
+        means, sizes = self._means(self.parts[part]), [stratum.size for stratum in strata]
+        m, ones = sum(sizes), sum((mean[1] > mean[0]) << site for site, mean in enumerate(means))
+        tables = SiteTables(
+            arithmetic.poisson([max(mean) for mean in means], m + 1),
+            arithmetic.poisson([min(mean) for mean in means], m // 2 + 1),
+            arithmetic.powers([min(mean) / (max(mean) or 1) for mean in means], m + 1),
+            arithmetic.scale(self.parts[part].share, sizes),
+        )
+        counts = np.ones((sites, m + 1), np.int64)
+        counts[0, 0] = 0
+        for site in range(1, sites):
+            counts[site] = np.cumsum(counts[site - 1])
+        lead = int(sum(mean[1] - mean[0] for mean in means)) if request.class_sizes else NEVER
+        signs = Signs(m, counts, sum(all(mean) << site for site, mean in enumerate(means)), ones, lead)
+        scores, labels = self._hypothesis_scores(ones, self.steps), by_point(self.scores)
+        visitor, points = visitors(request, self.parts[part], arithmetic), self._points
+
+        def near_ties(workspace: Workspace) -> NearTieRecorder:
+            if request.spec.most_tied == 1 and not isinstance(request.scheme, Change):
+                return DeterministicLoo(
+                    workspace.recorder.accumulator, arithmetic.empty(2**sites, m // 2 + 1), scratch(2**sites)
+                )
+            representative = Representative(scratch(*request.problem.shape), points, ones)
+            visiting = visitor(workspace.recorder, ScoreFitter.of(self.scores, labels), workspace.dtype)
+            if request.scheme is not None and isinstance(visiting, LooVisitor):
+                return RandomisedLoo(representative, visiting, arithmetic.empty(m // 2 + 1, m + 1))
+            return AnyScheme(representative, visiting, self.steps.origin)
+
+        def arguments(workspace: Workspace) -> tuple[Any, ...]:
+            ranks = workspace.ranks.start, workspace.ranks.stop, workspace.ranks.step
+            line, summaries = Line.of(arithmetic, tables, sites, m), scratch(2 ** (sites - 1), SUMMARY_WIDTH)
+            return (
+                ranks,
+                signs,
+                scores,
+                line,
+                summaries,
+                near_ties(workspace),
+                workspace.recorder.accumulator,
+                workspace.halt,
+            )
+
+        return arguments
+
+    @property
+    def _points(self) -> Array:
+        return np.array([site[0] for site in self.sites])
+
+    def _means(self, part: Part) -> list[list[Fraction]]:
+        """`[site][label]`: the expected number of examples."""
+        means = [[Fraction(0), Fraction(0)] for _ in self.sites]
+        of_point = {x: mean for site, mean in zip(self.sites, means, strict=True) for x in site}
+        for stratum in part.strata:
+            for (x, y, _), mean in zip(stratum.cells, stratum.means(stratum.size), strict=True):
+                of_point[x][y] += mean
+        return means
+
+    def _hypothesis_scores(self, ones: int, steps: Steps) -> HypothesisScores:
+        ties, scheme, last = self.scores.ties, self.request.scheme, len(self.sites) - 1
+        assert isinstance(self.candidates, Listed)
+        order = slice(None, None, -1 if ties == "last" else 1)
+        misses = self.candidates.hypotheses[order, self._points] @ (1 << np.arange(last + 1)) ^ ones
+        ranks, shift = np.argsort(misses >> last, kind="stable"), len(misses).bit_length()
+        return HypothesisScores(
+            misses,
+            (steps.origin + steps.true[0] + steps.true_of_g[0])[order].copy(),
+            cast(MistakeSteps, steps.train).step + isinstance(scheme, HeldOut),
+            np.stack([misses[ranks] & 2**last - 1, ranks, misses[ranks]], axis=1),
+            int(np.count_nonzero(misses >> last == 0)),
+            shift,
+            2**shift - 1 if ties == "random" else 0,
+            NEVER // 2 if ties is None else 0 if scheme is None else 2**shift,
+            int(self._always_near_tie),
+        )
+
+
+def _signed(m: int, sites: int, mixed: int) -> int:
+    """The signed margins with a sum up to m, on so many sites, of which `mixed` have both labels."""
+    return sum(
+        2**k * math.comb(mixed, k) * math.comb(sites - mixed, j) * choose(m, k + j)
+        for k in range(mixed + 1)
+        for j in range(sites - mixed + 1)
+    )

@@ -1,0 +1,415 @@
+"""The sequences method: the definitions, summed over every ordered sample.
+
+    Pr[key] = sum over z_1..z_m of  prod_i p(z_i) * Pr[key | z_1..z_m].
+
+With fixed class sizes, only samples with those label counts are walked, each order of labels equally likely.
+
+`method` walks the samples. A *trial* is what a group of quantities does with one of them: the fits that it
+names, one by one. They are in `held_out_visitors` and `changed_sample_visitors`.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.column import Array
+from exactloo.base.counting import COUNTLESS, choose, power
+from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled
+from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
+from exactloo.methods.shared.recorder import Fit, Recorder, Swap
+from exactloo.methods.shared.sizes import block_fits, coin_nanoseconds
+from exactloo.methods.shared.strata import Stratum, strata_of
+from exactloo.model.learners.learner import Rule
+from exactloo.model.learners.samples import Sample, count_into, on_sequences
+from exactloo.model.request import Request
+from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, stratify
+
+
+class SampleVisitor(Protocol):
+    """A record."""
+
+    def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
+        """Record the sample, which has this mass, starting from this key."""
+
+
+class CellChances(NamedTuple):
+    """The cells, pool by pool."""
+
+    points: Array
+    labels: Array
+    strata: Array
+    chances: Masses
+    """`[cell]`: its probability within its pool."""
+    scale: Masses
+    """The chance of any one order of the pools."""
+
+
+class SampleCursor(NamedTuple):
+    """Where the walk stands."""
+
+    cells: Array
+    """`[position]`."""
+    unused: Array
+    """`[stratum]`: how many of its examples are not in the sample yet."""
+    products: Masses
+    """`[position]`: the scale times the chances of the examples before it."""
+    sample: Sample
+    halt: Array
+    done: Array
+
+
+def enumerate_sequences(
+    table: CellChances, cursor: SampleCursor, samples: int, visitor: SampleVisitor, origin: int
+) -> None:
+    """Try so many samples, in lexicographic order from `cursor.cells`."""
+    cells, products, changed = cursor.cells, cursor.products, 0
+    products[0] = table.scale[0]
+    for done in range(samples):
+        if done:
+            changed = _advance(cells, table.strata, cursor.unused)
+        for i in range(changed, len(cells)):
+            cursor.sample.xs[i], cursor.sample.ys[i] = table.points[cells[i]], table.labels[cells[i]]
+            products[i + 1] = products[i] * table.chances[cells[i]]
+        cursor.done[0] = done
+        visitor.visit_sample(cursor.sample, origin, products[len(cells)])
+        if cursor.halt[0]:
+            return
+
+
+@compiled
+def _advance(cells: Array, strata: Array, unused: Array) -> int:
+    """Step to the next sample, and return the first position that changed."""
+    changed, cell = len(cells), len(strata)
+    while cell == len(strata):
+        changed -= 1
+        unused[strata[cells[changed]]] += 1
+        cell = _available(cells[changed] + 1, strata, unused)
+    for i in range(changed, len(cells)):
+        cells[i] = cell
+        unused[strata[cell]] -= 1
+        cell = _available(0, strata, unused)
+    return changed
+
+
+@compiled
+def _available(cell: int, strata: Array, unused: Array) -> int:
+    """The first cell from this one on whose pool has an example left, or the number of cells."""
+    while cell < len(strata) and not unused[strata[cell]]:
+        cell += 1
+    return cell
+
+
+def orders_of(sizes: Iterable[int]) -> int:
+    """The multinomial coefficient, up to `COUNTLESS`."""
+    orders, total = 1, 0
+    for size in sizes:
+        total += size
+        orders = min(orders * choose(total, size), COUNTLESS)
+    return orders
+
+
+def samples_of(strata: Sequence[Stratum]) -> int:
+    choices = math.prod(power(len(stratum.cells), stratum.size) for stratum in strata)
+    return min(orders_of(stratum.size for stratum in strata) * choices, COUNTLESS)
+
+
+def sample_at(strata: Sequence[Stratum], rank: int) -> list[int]:
+    """The cells of the sample with so many before it."""
+    cells, samples, unused = [], samples_of(strata), [stratum.size for stratum in strata]
+    for left in range(sum(unused), 0, -1):
+        first = 0
+        for index, stratum in enumerate(strata):
+            starting = samples * unused[index] // left  # With a cell of this pool.
+            if rank < starting:
+                samples = starting // len(stratum.cells)
+                cell, rank = divmod(rank, samples)
+                cells.append(first + cell)
+                unused[index] -= 1
+                break
+            rank, first = rank - starting, first + len(stratum.cells)
+    return cells
+
+
+class Sequences(Enumeration):
+    name = "sequences"
+    kernel = enumerate_sequences
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.strata = strata_of(request)
+
+    def units(self) -> list[int]:
+        return [samples_of(self.strata)]
+
+    def size(self) -> Size:
+        request, (steps,), (points, labels) = self.request, self.units(), self.request.problem.shape
+        fits = block_fits(request)
+        if (
+            isinstance(request.scheme, Change) and request.scheme.replaces
+        ):  # g is fitted for each fresh example.
+            fits = self.candidates.shape[0] * (1 + len(request.cells))
+        counting = request.m + (0 if request.spec.ordered else points * labels)
+        each = fits * (4 + math.ceil(request.spec.nanoseconds) + counting)
+        each += 10 + request.m + coin_nanoseconds(request, self.key_count)
+        # The list of fits is drawn up in Python.
+        return Size(steps, steps * each + 2 * fits * request.m, 8 * (fits + request.m) + points * labels)
+
+    def argument_makers(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+        request, strata = self.request, self.strata
+        cells = [(x, y, index) for index, stratum in enumerate(strata) for x, y, _ in stratum.cells]
+        points, labels, owners = np.array(cells).T.copy()
+        chances = arithmetic.constants([chance for stratum in strata for chance in stratum.means(1)])
+        scale = arithmetic.constants([Fraction(1, orders_of(stratum.size for stratum in strata))])
+        table = CellChances(points, labels, owners, chances, scale)
+        visitor = (
+            changed_sample_visitors(request, arithmetic)
+            if isinstance(request.scheme, Change)
+            else held_out_visitors(request)
+        )
+
+        def arguments(workspace: Workspace) -> tuple[Any, ...]:
+            m, current = request.m, scratch(request.m)
+            current[:] = sample_at(strata, workspace.ranks.start)
+            sample = Sample(scratch(m), scratch(m))
+            cursor = SampleCursor(
+                current, scratch(len(strata)), arithmetic.empty(m + 1), sample, workspace.halt, workspace.done
+            )
+            rule = (
+                workspace.rule
+                if request.spec.ordered
+                else on_sequences(workspace.rule, request.problem.shape)
+            )
+            return (
+                table,
+                cursor,
+                len(workspace.ranks),
+                visitor(workspace, rule),
+                workspace.recorder.steps.origin,
+            )
+
+        return arguments
+
+
+class FoldEdits(NamedTuple):
+    """A group's folds. Each training set is made by editing the one before, which is often little work."""
+
+    bounds: Array
+    """`[fold]`: where its edits end, where its tested positions end, its training size, and its worth."""
+    edits: Array
+    """`[edit]`: a place in the training set, and the position of the sample that goes there."""
+    tested: Array
+
+    @classmethod
+    def of(cls, scheme: HeldOut | None, m: int) -> "FoldEdits":
+        edits: list[tuple[int, int]] = []
+        tested: list[int] = []
+        bounds, held = [], np.full(m, -1)
+        for positions, fold_weight in scheme.folds([0] * m) if scheme else ():
+            trained = np.delete(np.arange(m), list(positions))
+            places = np.flatnonzero(trained != held[: len(trained)])
+            held[places] = trained[places]
+            edits += zip(places, trained[places], strict=True)
+            tested += positions
+            bounds.append((len(edits), len(tested), len(trained), fold_weight))
+        return cls(
+            np.array(bounds, np.int64).reshape(-1, 4),
+            np.array(edits, np.int64).reshape(-1, 2),
+            np.array(tested, np.int64),
+        )
+
+
+class HeldOutVisitor(NamedTuple):
+    recorder: Recorder
+    rule: Rule
+    weights: Array
+    needs_f: bool
+    leaves_one_out: bool
+    folds: FoldEdits
+    trained: Sample
+    counts: Array
+    """Zeros, between uses."""
+
+    @compiled
+    def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
+        recorder, weights, folds, trained = self.recorder, self.weights, self.folds, self.trained
+        if self.needs_f:
+            count_into(self.counts, sample, 1 if recorder.steps.train.is_recorded() else 0)
+            for block in range(recorder.candidates.blocks(self.counts)):
+                if recorder.steps.matters[block]:
+                    key += recorder.step_of_f(
+                        self.counts, block, Fit(self.rule.fit(sample, block, weights), weights)
+                    )
+            count_into(self.counts, sample, -1 if recorder.steps.train.is_recorded() else 0)
+        if self.leaves_one_out:
+            recorder.record(key + self.each_left_out(sample), mass)
+            return
+        edited = first = 0
+        for fold in range(len(folds.bounds)):
+            for edit in range(edited, folds.bounds[fold, 0]):
+                place, position = folds.edits[edit, 0], folds.edits[edit, 1]
+                trained.xs[place], trained.ys[place] = sample.xs[position], sample.ys[position]
+            edited, stop, size = folds.bounds[fold, 0], folds.bounds[fold, 1], folds.bounds[fold, 2]
+            training = Sample(trained.xs[:size], trained.ys[:size])
+            key += self.fold_step(sample, training, folds.tested[first:stop], int(folds.bounds[fold, 3]))
+            first = stop
+        recorder.record(key, mass)
+
+    @compiled
+    def each_left_out(self, sample: Sample) -> int:
+        """The folds of leave-one-out, in a tight loop. Leaving out any of a run of equal examples leaves the
+        same sequence, so one fit serves the run."""
+        m, step, copies = len(sample.xs), 0, 0
+        trained = Sample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
+        for i in range(m - 1):
+            trained.xs[i], trained.ys[i] = sample.xs[i + 1], sample.ys[i + 1]
+        for i in range(m):
+            x, y, copies = sample.xs[i], sample.ys[i], copies + 1
+            if i == m - 1 or (x != trained.xs[i]) | (y != trained.ys[i]):
+                winner = self.rule.fit(trained, self.recorder.candidates.block_of(x), self.weights)
+                step += self.recorder.step_of_left_out(x, y, copies, Fit(winner, self.weights))
+                self.trained.xs[i], self.trained.ys[i], copies = x, y, 0
+        return step
+
+    @compiled
+    def fold_step(self, sample: Sample, training: Sample, tested: Array, fold_weight: int) -> int:
+        recorder, weights, step = self.recorder, self.weights, 0
+        if len(tested) == 1 and fold_weight == 1:
+            x, y = sample.xs[tested[0]], sample.ys[tested[0]]
+            winner = self.rule.fit(training, recorder.candidates.block_of(x), weights)
+            return recorder.step_of_left_out(x, y, 1, Fit(winner, weights))
+        for position in tested:
+            self.counts[sample.xs[position], sample.ys[position]] += 1
+        for position in tested:
+            # One fit, and one coin, serves a whole block. Clearing its counts marks it as done.
+            if self.counts[sample.xs[position], sample.ys[position]]:
+                block = recorder.candidates.block_of(sample.xs[position])
+                step += recorder.step_of_fold(
+                    self.counts, fold_weight, block, Fit(self.rule.fit(training, block, weights), weights)
+                )
+                for x in recorder.candidates.points_of(block):
+                    for y in range(self.counts.shape[1]):
+                        self.counts[x, y] = 0
+        return step
+
+
+class StratifiedVisitor(NamedTuple):
+    """Holds out stratified folds, which it draws up anew for each sample."""
+
+    inner: HeldOutVisitor
+    owners: Array
+
+    @classmethod
+    def of(cls, inner: HeldOutVisitor, m: int) -> "StratifiedVisitor":
+        """From a trial whose folds have the right sizes. Every place of each training set becomes an edit."""
+        bounds = inner.folds.bounds.copy()
+        bounds[:, 0] = np.cumsum(bounds[:, 2])
+        return cls(inner._replace(folds=FoldEdits(bounds, scratch(bounds[-1, 0], 2), scratch(m))), scratch(m))
+
+    @compiled
+    def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
+        folds, edit, tested = self.inner.folds, 0, 0
+        stratify(sample.ys, len(folds.bounds), self.owners)
+        for fold in range(len(folds.bounds)):
+            first = edit
+            for position in range(len(self.owners)):
+                if self.owners[position] == fold:
+                    folds.tested[tested] = position
+                    tested += 1
+                else:
+                    folds.edits[edit, 0], folds.edits[edit, 1] = edit - first, position
+                    edit += 1
+        self.inner.visit_sample(sample, key, mass)
+
+
+def held_out_visitors(request: Request) -> Callable[[Workspace, Rule], HeldOutVisitor | StratifiedVisitor]:
+    """A maker of trials, each for one chunk."""
+    scheme, m = request.scheme, request.m
+    assert not isinstance(scheme, Change)
+    folds = FoldEdits.of(scheme, m)
+
+    def visitor(workspace: Workspace, rule: Rule) -> HeldOutVisitor | StratifiedVisitor:
+        inner = HeldOutVisitor(
+            workspace.recorder,
+            rule,
+            scratch(workspace.recorder.candidates.shape[1], dtype=workspace.dtype),
+            request.needs_f,
+            isinstance(scheme, LeaveOneOut),
+            folds,
+            Sample(scratch(m), scratch(m)),
+            scratch(*request.problem.shape),
+        )
+        return StratifiedVisitor.of(inner, m) if isinstance(scheme, Stratified) else inner
+
+    return visitor
+
+
+class FreshExamples(NamedTuple):
+    """The examples that may replace one: all cells, or one dummy if it is removed."""
+
+    position: int
+    trained: Array
+    """The positions that g is fitted on, where m stands for the fresh example."""
+    examples: Array
+    chances: Masses
+
+
+class ChangedSampleVisitor(NamedTuple):
+    recorder: Recorder
+    rule: Rule
+    weights: Array
+    """`[block, candidate]` for f, and a last row for g."""
+    winners: Array
+    fresh: FreshExamples
+    trained: Sample
+    counts: Array
+
+    @compiled
+    def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
+        recorder, weights, fresh, trained = self.recorder, self.weights, self.fresh, self.trained
+        blocks, x, y = len(self.winners), sample.xs[fresh.position], sample.ys[fresh.position]
+        for block in range(blocks):
+            if recorder.steps.matters[block]:
+                self.winners[block] = self.rule.fit(sample, block, weights[block])
+        count_into(self.counts, sample, 1)
+        self.counts[x, y] -= 1
+        for index in range(len(fresh.examples)):
+            swap, step = Swap(x, y, fresh.examples[index, 0], fresh.examples[index, 1]), 0
+            for place in range(len(fresh.trained)):
+                position = fresh.trained[place]
+                trained.xs[place] = sample.xs[position] if position < len(sample.xs) else swap.fresh_x
+                trained.ys[place] = sample.ys[position] if position < len(sample.xs) else swap.fresh_y
+            for block in range(blocks):
+                if recorder.steps.matters[block]:
+                    g = Fit(self.rule.fit(trained, block, weights[blocks]), weights[blocks])
+                    step += recorder.step_of_pair(
+                        self.counts, swap, block, Fit(self.winners[block], weights[block]), g
+                    )
+            recorder.record(key + step, mass * fresh.chances[index])
+        self.counts[x, y] += 1
+        count_into(self.counts, sample, -1)
+
+
+def changed_sample_visitors(
+    request: Request, arithmetic: Arithmetic
+) -> Callable[[Workspace, Rule], ChangedSampleVisitor]:
+    """A maker of trials, each for one chunk."""
+    scheme, (blocks, candidates) = request.scheme, request.spec.candidates.shape
+    assert isinstance(scheme, Change)
+    examples: list[Any] = [cell[:2] for cell in request.cells] if scheme.replaces else [(0, 0)]
+    chances = Stratum(request.cells, 1).means(1) if scheme.replaces else [Fraction(1)]
+    trained = np.array(scheme.trained(request.m, request.position), np.int64)
+    fresh = FreshExamples(request.position, trained, np.array(examples), arithmetic.constants(chances))
+    return lambda workspace, rule: ChangedSampleVisitor(
+        workspace.recorder,
+        rule,
+        scratch(blocks + 1, candidates, dtype=workspace.dtype),
+        scratch(blocks),
+        fresh,
+        Sample(scratch(len(trained)), scratch(len(trained))),
+        scratch(*request.problem.shape),
+    )

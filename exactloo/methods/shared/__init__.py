@@ -1,0 +1,1 @@
+"""What the methods share: their common interface, keys, and the enumeration of samples in chunks."""

@@ -1,0 +1,143 @@
+"""What every method gives the calls."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any, ClassVar, Final, NamedTuple
+
+from exactloo.base.column import Array, Column
+from exactloo.base.errors import TooLarge
+from exactloo.model.request import Request
+from exactloo.runtime.checkpoint import CannotResume, Recipe
+from exactloo.runtime.options import CENTURY, DEFAULT_BUDGET, MOST_BYTES
+from exactloo.runtime.runner import Runner
+
+PATIENCE: Final = 20_000_000
+"""Nanoseconds. A job that plain Python finishes this soon does not wait a second for Numba to load."""
+
+WORD: Final = 2**62
+"""Keys and ranks below this are safe in a kernel's integers."""
+
+ROW_BYTES: Final = 250
+"""What a row of an answer takes, besides the digits of an exact probability."""
+
+
+class Refusal(Exception):
+    """The method does not apply. The message says why, and starts with "it"."""
+
+
+class Cost(NamedTuple):
+    """An estimate, from the request alone."""
+
+    steps: int
+    nanoseconds: int
+    """On one core, with the kernels already loaded."""
+    memory: int
+    compiles: bool
+    rows: int = 0
+    """About how many the answer has, if the method can tell."""
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether the job could be run with no budget, on a large enough cluster."""
+        return self.memory <= MOST_BYTES and self.nanoseconds <= CENTURY
+
+    @property
+    def rank(self) -> tuple[bool, Fraction | int]:
+        """What `auto` minimises: the time of a possible job, and else the distance from the usual limits."""
+        if self.is_possible:
+            return False, self.nanoseconds + PATIENCE * self.compiles
+        return True, self.excess(DEFAULT_BUDGET)
+
+    def excess(self, budget: Fraction) -> Fraction:
+        """How many times too long or too large the job is, whichever is worse."""
+        return max(self.nanoseconds / (budget * 10**9), Fraction(self.memory, MOST_BYTES))
+
+
+class Rows(NamedTuple):
+    """An engine's result. Rows may be in any order, repeated, or of zero mass."""
+
+    columns: Sequence[Column]
+    """The values of each quantity."""
+    masses: Array
+    """Python integers, or floats."""
+    denominator: int | None
+    """None for floats."""
+
+
+class Method(ABC):
+    """One method, on one request. Making it is quick, and raises `Refusal` if the method does not apply."""
+
+    name: ClassVar[str]
+    """What users call the method."""
+    kernel_name: ClassVar[str] = ""
+    """What checkpoints call the code that does the work, if that is not `name`. It never changes."""
+    layout: ClassVar[int] = 1
+    """The version of what a chunk covers and returns, the keys included. Checkpoints of every layout must
+    resume."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+    @property
+    def route(self) -> str:
+        """The method whose code does the work. Two of one route are no check on each other."""
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the request, and builds the rest again."""
+        return type(self), (self.request,)
+
+    @abstractmethod
+    def cost(self) -> Cost: ...
+
+    def prepare(self, seconds: float) -> int:
+        """Do what is too slow for planning, such as trying a user's learner for so many seconds.
+
+        Returns the nanoseconds that the fits of such a learner will take, judged by these trials.
+        """
+        return 0
+
+    def recipe(self) -> Recipe:
+        """As plain data, every decision that shapes the partial sums and does not follow from the request."""
+        return {"kernel": self.kernel_name or self.name, "layout": self.layout}
+
+    def follow(self, recipe: Recipe) -> None:
+        """Make the decisions of an earlier run's `recipe`, whatever today's estimates say."""
+        if recipe["kernel"] != (self.kernel_name or self.name):
+            raise CannotResume("is of a run on another device, or by a kernel that this exactloo lacks")
+        if recipe["layout"] != self.layout:
+            raise CannotResume("holds sums in a layout that only a later exactloo knows")
+
+    def check_ranks(self, ranks: int) -> None:
+        """Refuse a walk that is too long to number."""
+        if ranks >= WORD:
+            raise TooLarge(
+                f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
+            )
+
+    @abstractmethod
+    def run(self, runner: Runner) -> Rows: ...
+
+
+def require_mistakes(request: Request) -> None:
+    """For a method whose shortcut holds only if every mistake has the same loss."""
+    if not request.counts_mistakes:
+        raise Refusal("it counts mistakes, and takes no other loss")
+
+
+def arithmetic_name(exact: bool, compiled: bool) -> str:
+    """What a recipe calls the numbers that a kernel works in."""
+    if exact:
+        return "residues" if compiled else "rationals"
+    return "compiled floats" if compiled else "floats"
+
+
+def cheapest(request: Request, kinds: Sequence[type[Method]]) -> tuple[Cost, Method]:
+    """The cheapest of these methods that applies, and its cost. One of them must."""
+    methods = []
+    for kind in kinds:
+        with suppress(Refusal):
+            methods.append(kind(request))
+    return min(((method.cost(), method) for method in methods), key=lambda pair: pair[0].rank)

@@ -1,0 +1,338 @@
+"""Summing over a learner's coins.
+
+Given a sample, each coin adds an independent random step to the key. `Coins` holds the law of their sum, as
+the product of two polynomials: a dense one for the coins that add 0 or 1, of which leave-one-out has m, and
+a sparse one for the rest.
+"""
+
+from typing import Any, Final, NamedTuple
+
+from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.column import Array
+from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.methods.shared.accumulator import Full
+from exactloo.methods.shared.keys import Steps
+from exactloo.model.learners.learner import TOSS, Listed, Pointwise
+
+# The entries of `Coins.state`.
+_DEGREE: Final = 0
+_TERMS: Final = 1
+_ROW: Final = 2
+_OFFERS: Final = 3
+_OPEN: Final = 4
+
+
+class Coins(NamedTuple):
+    """The coins that are open on one sample."""
+
+    arithmetic: Arithmetic
+    state: Array
+    law: Masses
+    """`[k]`: the chance that the flips add k."""
+    steps: Array
+    """`[row, term]`, ascending: what the tosses may add. A toss reads one row and writes the other."""
+    chances: Masses
+    offered: Array
+    """The distinct steps of the coin that is about to be tossed."""
+    odds: Masses
+    cursors: Array
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, flips: int, terms: int, offers: int, dtype: Any) -> "Coins":
+        """With room for so many flips, terms of the sparse law, and distinct steps of one coin."""
+        return cls(
+            arithmetic,
+            scratch(5),
+            arithmetic.empty(flips + 1),
+            scratch(2, terms, dtype=dtype),
+            arithmetic.empty(2, terms),
+            scratch(offers, dtype=dtype),
+            arithmetic.empty(offers),
+            scratch(offers),
+        )
+
+    @compiled
+    def are_open(self) -> bool:
+        return bool(self.state[_OPEN])
+
+    @compiled
+    def open(self) -> None:
+        if not self.state[_OPEN]:
+            self.state[_DEGREE] = self.state[_ROW] = self.steps[0, 0] = 0
+            self.state[_TERMS] = self.state[_OPEN] = 1
+            self.law[0] = self.chances[0, 0] = self.arithmetic.one()
+
+    @compiled
+    def adopt(self, degree: int) -> None:
+        """Take for the flips so far what has been written to `law` since `open`."""
+        self.state[_DEGREE] = degree
+
+    @compiled
+    def flip(self, right: Mass, wrong: Mass, times: int) -> None:
+        """Add so many coins that each add 1 with the chance `wrong`."""
+        self.open()
+        for _ in range(times):
+            times_coin(self.law, self.state[_DEGREE], right, wrong)
+            self.state[_DEGREE] += 1
+
+    @compiled
+    def offer(self, step: int, chance: Mass) -> None:
+        """Name one outcome of the next toss."""
+        offers = self.state[_OFFERS]
+        for offer in range(offers):
+            if self.offered[offer] == step:
+                self.odds[offer] += chance
+                return
+        if offers == len(self.offered):
+            raise Full
+        self.offered[offers], self.odds[offers] = step, chance
+        self.state[_OFFERS] += 1
+
+    @compiled_apart
+    def toss(self) -> int:
+        """Add the coin whose outcomes were offered. If it has only one, that step is returned instead."""
+        offers, self.state[_OFFERS] = self.state[_OFFERS], 0
+        if offers == 1:
+            return int(self.offered[0])
+        self.open()
+        row, terms, written = self.state[_ROW], self.state[_TERMS], 0
+        steps, cursors = self.steps[row], self.cursors
+        for offer in range(offers):
+            cursors[offer] = 0
+        # Merge the shifted copies of the law, one for each offer.
+        while True:
+            found, least = False, 0
+            for offer in range(offers):
+                if cursors[offer] < terms:
+                    step = steps[cursors[offer]] + self.offered[offer]
+                    found, least = True, min(least, step) if found else step
+            if not found:
+                break
+            chance = self.arithmetic.zero()
+            for offer in range(offers):
+                if cursors[offer] < terms and steps[cursors[offer]] + self.offered[offer] == least:
+                    chance += self.chances[row, cursors[offer]] * self.odds[offer]
+                    cursors[offer] += 1
+            if written == len(steps):
+                raise Full
+            self.steps[1 - row, written], self.chances[1 - row, written] = least, chance
+            written += 1
+        self.state[_ROW], self.state[_TERMS] = 1 - row, written
+        return 0
+
+    @compiled_apart
+    def settle(self, accumulator: Any, key: int, mass: Mass) -> None:
+        """Spread a sample's mass over all that its coins may add to its key, and close them."""
+        row = self.state[_ROW]
+        for term in range(self.state[_TERMS]):
+            shifted, share = key + self.steps[row, term], mass * self.chances[row, term]
+            for k in range(self.state[_DEGREE] + 1):
+                accumulator.accumulate(shifted + k, share * self.law[k])
+        self.state[_OPEN] = 0
+
+
+@compiled
+def times_coin(law: Masses, degree: int, right: Mass, wrong: Mass) -> None:
+    """Multiply a polynomial in z by right + wrong z, in place."""
+    law[degree + 1] = law[degree] * wrong
+    for k in range(degree, 0, -1):
+        law[k] = law[k] * right + law[k - 1] * wrong
+    law[0] *= right
+
+
+class Fit(NamedTuple):
+    """A fit on one block."""
+
+    winner: int
+    weights: Array
+    """Each candidate's, if the winner is `TOSS`."""
+
+
+class Swap(NamedTuple):
+    """The example that only f is fitted on, and the one that only g is."""
+
+    x: int
+    y: int
+    fresh_x: int
+    fresh_y: int
+
+
+class Recorder(NamedTuple):
+    """Each method that takes a fit returns its step. This one is for learners that never toss, whose kernels
+    then hold no code for coins; see `CoinRecorder`."""
+
+    arithmetic: Arithmetic
+    candidates: Listed | Pointwise
+    steps: Steps
+    accumulator: Any
+    coins: Any
+    """None here."""
+
+    @compiled
+    def record(self, key: int, mass: Mass) -> None:
+        """Record a sample, given the sum of its steps."""
+        self.record_into(self.accumulator, key, mass)
+
+    @compiled
+    def record_into(self, accumulator: Any, key: int, mass: Mass) -> None:
+        accumulator.accumulate(key, mass)
+
+    @compiled
+    def is_tossing(self) -> bool:
+        """Whether a fit of this sample has opened a coin."""
+        return False
+
+    @compiled
+    def step_of_f(self, counts: Array, block: int, f: Fit) -> int:
+        """f, which was fitted on `counts`."""
+        step = int(self.steps.true[block, f.winner])
+        if self.steps.train.is_recorded():
+            step += self.steps.train.of_block(self.candidates, counts, block, f.winner)
+        return step
+
+    @compiled
+    def step_of_fold(self, fold: Array, fold_weight: int, block: int, fit: Fit) -> int:
+        """A fit that is tested on the examples `fold[point, label]`."""
+        return fold_weight * self.held_out_step(fold, block, fit.winner)
+
+    @compiled
+    def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
+        """So many fits alike, each tested on (x, y)."""
+        return int(copies) * self.steps.held_out.of_example(y, self.candidates.label_of(fit.winner, x))
+
+    @compiled
+    def step_of_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
+        """f beside g. Both were fitted on the counts `shared`, and on their example of the swap."""
+        steps, candidates = self.steps, self.candidates
+        step = int(steps.true[block, f.winner] + steps.true_of_g[block, g.winner])
+        if steps.train.is_recorded():
+            step += steps.train.of_block(candidates, shared, block, f.winner)
+            if candidates.block_of(swap.x) == block:
+                step += steps.train.of_example(swap.y, candidates.label_of(f.winner, swap.x))
+        if f.winner != g.winner:
+            for x in candidates.points_of(block):
+                one, other = candidates.label_of(f.winner, x), candidates.label_of(g.winner, x)
+                if one != other:
+                    step += int(steps.disagreement[x]) + steps.shared_gap.gap_at(shared, x, one, other)
+                    if x == swap.fresh_x:
+                        fresh = steps.fresh_gap
+                        step += fresh.of_example(swap.fresh_y, one) - fresh.of_example(swap.fresh_y, other)
+        return step
+
+    @compiled
+    def held_out_step(self, fold: Array, block: int, candidate: int) -> int:
+        return self.steps.held_out.of_block(self.candidates, fold, block, candidate)
+
+
+class CoinRecorder(Recorder):
+    """It has `Coins`. A fit that is a toss opens one and gives the step 0, and `record` settles them."""
+
+    @compiled
+    def record_into(self, accumulator: Any, key: int, mass: Mass) -> None:
+        if self.coins.are_open():
+            self.coins.settle(accumulator, key, mass)
+        else:
+            accumulator.accumulate(key, mass)
+
+    @compiled
+    def is_tossing(self) -> bool:
+        return bool(self.coins.are_open())
+
+    @compiled
+    def step_of_f(self, counts: Array, block: int, f: Fit) -> int:
+        if f.winner == TOSS:
+            return self.tossed(counts, 0, block, f)
+        return self.without_coins().step_of_f(counts, block, f)
+
+    @compiled
+    def step_of_fold(self, fold: Array, fold_weight: int, block: int, fit: Fit) -> int:
+        if fit.winner == TOSS:
+            return self.tossed(fold, fold_weight, block, fit)
+        return self.without_coins().step_of_fold(fold, fold_weight, block, fit)
+
+    @compiled
+    def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
+        """Each copy has a coin of its own."""
+        if fit.winner != TOSS:
+            return self.without_coins().step_of_left_out(x, y, copies, fit)
+        if self.steps.held_out.is_unit():
+            right, wrong = self.odds(x, y, fit)
+            self.coins.flip(right, wrong, copies)
+            return 0
+        return self.tossed_copies(x, y, copies, fit)
+
+    @compiled
+    def step_of_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
+        if f.winner == TOSS or g.winner == TOSS:
+            return self.tossed_pair(shared, swap, block, f, g)
+        return self.without_coins().step_of_pair(shared, swap, block, f, g)
+
+    @compiled
+    def without_coins(self) -> Recorder:
+        """Stands in for `super()`, which Numba lacks."""
+        return Recorder(self.arithmetic, self.candidates, self.steps, self.accumulator, None)
+
+    @compiled_apart
+    def odds(self, x: int, y: int, fit: Fit) -> tuple[Mass, Mass]:
+        """The chances that the fit gets (x, y) right, and wrong. Each is summed, since either may be tiny."""
+        right = wrong = 0
+        for candidate in range(len(fit.weights)):
+            if self.candidates.label_of(candidate, x) == y:
+                right += _weight(fit, candidate)
+            else:
+                wrong += _weight(fit, candidate)
+        return self.arithmetic.ratio(right, right + wrong), self.arithmetic.ratio(wrong, right + wrong)
+
+    @compiled_apart
+    def tossed(self, counts: Array, fold_weight: int, block: int, fit: Fit) -> int:
+        """The coin of a fold that has this worth and these counts; or for the worth 0, of f."""
+        total = _total(fit)
+        for candidate in range(len(fit.weights)):
+            if fit.weights[candidate]:
+                without_coins, drawn = self.without_coins(), Fit(candidate, fit.weights)
+                step = (
+                    without_coins.step_of_fold(counts, fold_weight, block, drawn)
+                    if fold_weight
+                    else without_coins.step_of_f(counts, block, drawn)
+                )
+                self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
+        return int(self.coins.toss())
+
+    @compiled_apart
+    def tossed_copies(self, x: int, y: int, copies: int, fit: Fit) -> int:
+        total, sure_step = _total(fit), 0
+        for _ in range(copies):
+            for candidate in range(len(fit.weights)):
+                if fit.weights[candidate]:
+                    step = self.without_coins().step_of_left_out(x, y, 1, Fit(candidate, fit.weights))
+                    self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
+            sure_step += int(self.coins.toss())
+        return sure_step
+
+    @compiled_apart
+    def tossed_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
+        total, other_total = _total(f), _total(g)
+        for one in range(len(f.weights)):
+            if _weight(f, one):
+                chance = self.arithmetic.ratio(_weight(f, one), total)
+                for other in range(len(g.weights)):
+                    if _weight(g, other):
+                        step = self.without_coins().step_of_pair(
+                            shared, swap, block, Fit(one, f.weights), Fit(other, g.weights)
+                        )
+                        self.coins.offer(step, chance * self.arithmetic.ratio(_weight(g, other), other_total))
+        return int(self.coins.toss())
+
+
+@compiled
+def _weight(fit: Fit, candidate: int) -> Any:
+    return fit.weights[candidate] if fit.winner == TOSS else int(candidate == fit.winner)
+
+
+@compiled
+def _total(fit: Fit) -> Any:
+    total = 0
+    for candidate in range(len(fit.weights)):
+        total += _weight(fit, candidate)
+    return total

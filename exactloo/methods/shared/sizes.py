@@ -1,0 +1,118 @@
+"""How long a request's exact numbers are, and how much work its coins make."""
+
+import math
+
+from flint import fmpz
+
+from exactloo.base.counting import compositions, power
+from exactloo.methods.shared.strata import sampling_denominator
+from exactloo.model.request import Request
+from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, LeavePOut
+
+
+def denominator_of(request: Request) -> int:
+    """A common denominator of the result, for a learner whose coins are even."""
+    assert request.spec.most_tied
+    coin = math.lcm(*range(1, request.spec.most_tied + 1))
+    factors = [*sampling_denominator(request), (coin, block_fits(request))]
+    sizes = _shuffled(request)
+    factors += [(int(fmpz.bin_uiui(sum(sizes[: y + 1]), size)), 1) for y, size in enumerate(sizes)]
+    return int(math.prod((fmpz(base) ** int(exponent) for base, exponent in factors), start=fmpz(1)))
+
+
+def denominator_bits(request: Request) -> int:
+    """About the length of `denominator_of`, or a guess at the rationals' length if coins are uneven."""
+    tied = request.spec.most_tied
+    # The least common multiple of 1..n is about e^n.
+    coin = (
+        4 * request.m if not tied else 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
+    )
+    terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
+    terms += [(math.log2(request.m) - math.log2(size), size) for size in _shuffled(request)]
+    return (
+        sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, block_fits(request))]) // 64
+    )
+
+
+def summed_bits(request: Request, samples: int) -> int:
+    """About how long the sums grow, where each pattern of scores brings a denominator of its own."""
+    scores, m = request.spec.scores, request.m
+    if not (request.exact and scores and scores.growth):
+        return 0
+    patterns = min(samples, power(2 * m + 1, scores.size - 1))
+    repeats = 1 + m // 8 * isinstance(request.scheme, HeldOut)
+    return patterns * m * repeats * math.ceil(scores.growth * 16) // 64
+
+
+def summing_slowness(request: Request, bits: int) -> int:
+    """What sums of so many bits add to a kernel's slowness. It is most where a sample has many outcomes."""
+    if isinstance(request.scheme, HeldOut):
+        return bits // 20
+    return bits // (96 if request.scheme else 4096)
+
+
+def coin_outcomes(request: Request) -> int:
+    """At most how many keys one sample of the walk can give."""
+    scheme, (blocks, candidates) = request.scheme, request.spec.candidates.shape
+    outcomes = len(request.cells) ** 2 if isinstance(scheme, Change) else 1
+    if request.spec.most_tied == 1:
+        return outcomes
+    outcomes *= power(candidates, blocks * (2 if isinstance(scheme, Change) else 1))
+    return outcomes * (scheme.total_weight(request.m) + 1 if isinstance(scheme, HeldOut) else 1)
+
+
+def coin_nanoseconds(request: Request, keys: int) -> int:
+    """Roughly what the coins of an average count vector cost, given the number of keys."""
+    tied, m, (blocks, candidates) = request.spec.most_tied, request.m, request.spec.candidates.shape
+    if tied == 1:
+        return 0
+    if isinstance(request.scheme, Change):
+        points = len(request.problem.points)
+        return 2 * tossed_pairs_nanoseconds(request) // (1 + m // (4 * points) if tied else 1)
+    # Of the vectors with n examples in a block, about one in n/4 is tied or nearly so.
+    rarity = 1 + m // (4 * blocks) if tied else 1
+    flips = (m // min(rarity + 1, blocks + 1) + 1) * isinstance(request.scheme, HeldOut)
+    terms = 1
+    if request.needs_f:
+        terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
+    work = 8 * (terms + candidates) * (1 + min(m, 12) // blocks) + flips * flips // 2 + 2 * flips * terms
+    if isinstance(request.scheme, LeavePOut):  # Each toss rewrites the law of those before it.
+        work += request.scheme.fits(m) // 3 * min(request.scheme.tests(m) // 3 * terms, keys)
+    return work * min(rarity, blocks) // rarity
+
+
+def tossed_pairs_nanoseconds(request: Request) -> int:
+    """Roughly what it costs to set f beside g for all extensions of a count vector, if they toss."""
+    assert isinstance(request.scheme, Change)
+    (blocks, candidates), cells = request.spec.candidates.shape, len(request.cells)
+    pairs = (cells + 1) // 2 * (cells if request.scheme.replaces else 1)
+    likely = 2 + candidates // 8 if request.spec.most_tied else candidates
+    outcome = 8 + 2 * len(request.problem.points) // blocks
+    return pairs * blocks * (10 + likely * (candidates + likely * outcome // 2))
+
+
+def _shuffled(request: Request) -> list[int]:
+    """The class sizes, if the order of the labels matters. The orders are equally likely."""
+    folded = isinstance(request.scheme, HeldOut) and not isinstance(request.scheme, LeaveOneOut | LeavePOut)
+    return [size for size in request.class_sizes or () if size and (folded or request.spec.ordered)]
+
+
+def training_sets(request: Request, samples: int) -> int:
+    """About how many distinct training sets a walk through so many samples fits."""
+    scheme, m, cells = request.scheme, request.m, len(request.cells)
+    sizes = request.training_sizes
+    if isinstance(scheme, Change):
+        samples *= cells
+    if request.spec.ordered:
+        return sum(min(power(cells, size), samples) for size in sizes)
+    labels = len(request.problem.labels)
+    return sum(min(compositions(size, cells), samples * compositions(m - size, labels)) for size in sizes)
+
+
+def block_fits(request: Request) -> int:
+    """At most how many times one sample has a block fitted. Each of them may toss a coin."""
+    scheme, blocks = request.scheme, request.spec.candidates.shape[0]
+    if isinstance(scheme, HeldOut):
+        held_out = min(scheme.fits(request.m) * blocks, scheme.tests(request.m))
+        return held_out + blocks * request.needs_f
+    return blocks * (2 if scheme else 1)

@@ -1,0 +1,266 @@
+"""Fitting a symmetric learner on a count vector and on its neighbours."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.column import Array
+from exactloo.base.scratch import scratch
+from exactloo.jit.compiling import compiled
+from exactloo.methods.shared.recorder import Fit, Recorder, Swap
+from exactloo.methods.shared.strata import Part, Stratum
+from exactloo.model.learners.learner import TOSS, Chooser, Rule, Scores
+from exactloo.model.request import Request
+from exactloo.model.schemes import Change
+from exactloo.model.statistics import (
+    Examples,
+)
+
+
+class Fitter(Protocol):
+    """A record."""
+
+    def load(self, counts: Array) -> None:
+        """Get ready for fits on and near these counts."""
+
+    def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
+        """`Rule.fit` on the counts with 1, 0 or -1 more copies of (x, y)."""
+
+
+class RuleFitter(NamedTuple):
+    """Calls the rule every time."""
+
+    rule: Rule
+
+    @compiled
+    def load(self, counts: Array) -> None:
+        pass
+
+    @compiled
+    def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
+        counts[x, y] += copies
+        winner = self.rule.fit(counts, block, weights)
+        counts[x, y] -= copies
+        return winner
+
+
+class ScoreFitter(NamedTuple):
+    """Scores the hypotheses once. One example more or less moves a score by at most 1."""
+
+    labels: Array
+    """`[point, hypothesis]`."""
+    chooser: Chooser
+    best_wins: bool
+    correct: Array
+    """`[hypothesis]`: how many of the examples it gets right."""
+    unrivalled: Array
+    """`[0]`: a hypothesis that wins whatever one example does, or `TOSS`."""
+
+    @classmethod
+    def of(cls, scores: Scores, labels: Array) -> "ScoreFitter":
+        """`labels` is `by_point(scores)`, which threads may share."""
+        return cls(labels, scores.chooser, scores.ties is not None, scratch(scores.size), scratch(1))
+
+    @compiled
+    def load(self, counts: Array) -> None:
+        leader, most, second = 0, -2, -2
+        for h in range(len(self.correct)):
+            correct = 0
+            for x in range(len(counts)):
+                correct += counts[x, self.labels[x, h]]
+            self.correct[h] = correct
+            leader, second, most = (
+                h if correct > most else leader,
+                max(second, min(most, correct)),
+                max(most, correct),
+            )
+        self.unrivalled[0] = leader if self.best_wins and most > second + 1 else TOSS
+
+    @compiled
+    def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
+        if self.unrivalled[0] != TOSS:
+            return int(self.unrivalled[0])
+        for h in range(len(self.correct)):
+            weights[h] = int(self.correct[h] + (copies if self.labels[x, h] == y else 0))
+        return self.chooser.choose(weights)
+
+
+def by_point(scores: Scores) -> Array:
+    """The hypotheses' labels, as `ScoreFitter` reads them."""
+    return np.array(scores.hypotheses().T, np.uint32, order="C")
+
+
+class Visitor(Protocol):
+    """A record."""
+
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        """Record the samples with these counts, which have this mass together, starting from this key."""
+
+
+class LooVisitor(NamedTuple):
+    """Fits f, and leaves one out. Any copy of an example leaves the same counts, so one fit serves all."""
+
+    recorder: Recorder
+    fitter: Fitter
+    weights: Array
+    needs_f: bool
+    needs_loo: bool
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        self.fitter.load(counts)
+        for block in range(self.recorder.candidates.blocks(counts) if self.needs_f else 0):
+            key += self.fit_all(counts, block)
+        for x in range(counts.shape[0] if self.needs_loo else 0):
+            for y in range(counts.shape[1]):
+                key += self.leave_out(counts, x, y)
+        self.recorder.record(key, mass)
+
+    @compiled
+    def fit_all(self, counts: Array, block: int) -> int:
+        """The step of f on one block."""
+        if not self.recorder.steps.matters[block]:
+            return 0
+        winner = self.fitter.fit_with(counts, 0, 0, 0, block, self.weights)
+        return self.recorder.step_of_f(counts, block, Fit(winner, self.weights))
+
+    @compiled
+    def leave_out(self, counts: Array, x: int, y: int) -> int:
+        """The step of leaving out each copy of (x, y) in turn."""
+        if not counts[x, y]:
+            return 0
+        winner = self.fitter.fit_with(counts, x, y, -1, self.recorder.candidates.block_of(x), self.weights)
+        return self.recorder.step_of_left_out(x, y, counts[x, y], Fit(winner, self.weights))
+
+
+class Extensions(NamedTuple):
+    """The examples that f and g may have beyond the m - 1 that they share."""
+
+    examples: Array
+    """`[row]`: point, label, and 1; or three zeros for no example."""
+    lasts: Array
+    """The rows for f."""
+    last_chances: Masses
+    others: Array
+    """The rows for g."""
+    other_chances: Masses
+
+    @classmethod
+    def of(cls, request: Request, last: Stratum, arithmetic: Arithmetic) -> "Extensions":
+        assert isinstance(request.scheme, Change)
+        lasts = [(x, y, 1) for x, y, _ in last.cells]
+        others, chances = [(0, 0, 0)], [Fraction(1)]
+        if request.scheme.replaces:
+            others, chances = [(x, y, 1) for x, y, _ in request.cells], Stratum(request.cells, 1).means(1)
+        rows = {example: row for row, example in enumerate(dict.fromkeys(lasts + others))}
+        return cls(
+            np.array(list(rows)),
+            np.array([rows[example] for example in lasts]),
+            arithmetic.constants(last.means(1)),
+            np.array([rows[example] for example in others]),
+            arithmetic.constants(chances),
+        )
+
+
+class ChangeVisitor(NamedTuple):
+    """Removes or replaces one example. The counts are those of the others: each extension is fitted once."""
+
+    recorder: Recorder
+    fitter: Fitter
+    extensions: Extensions
+    winners: Array
+    """`[row, block]`."""
+    weights: Array
+    """`[row, block, candidate]`."""
+    distinct: Array
+    """The rows for f, less those that repeat the fit of an earlier one."""
+    chances: Masses
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        recorder, winners, weights = self.recorder, self.winners, self.weights
+        examples, others = self.extensions.examples, self.extensions.others
+        self.fitter.load(counts)
+        for row in range(len(examples)):
+            x, y, copies = examples[row, 0], examples[row, 1], examples[row, 2]
+            for block in range(winners.shape[1]):
+                if recorder.steps.matters[block]:
+                    winners[row, block] = self.fitter.fit_with(
+                        counts, x, y, copies, block, weights[row, block]
+                    )
+        for index in range(self.merge_lasts()):
+            last, share = self.distinct[index], mass * self.chances[index]
+            for other_index in range(len(others)):
+                other, step = others[other_index], 0
+                swap = Swap(examples[last, 0], examples[last, 1], examples[other, 0], examples[other, 1])
+                for block in range(winners.shape[1]):
+                    if recorder.steps.matters[block]:
+                        f = Fit(winners[last, block], weights[last, block])
+                        g = Fit(winners[other, block], weights[other, block])
+                        step += recorder.step_of_pair(counts, swap, block, f, g)
+                recorder.record(key + step, share * self.extensions.other_chances[other_index])
+
+    @compiled
+    def merge_lasts(self) -> int:
+        """Fill `distinct` and `chances`, and return their length. Most examples leave f as it is."""
+        found = 0
+        for index in range(len(self.extensions.lasts)):
+            row, earlier = self.extensions.lasts[index], 0
+            while earlier < found and not self.repeats(row, self.distinct[earlier]):
+                earlier += 1
+            if earlier < found:
+                self.chances[earlier] += self.extensions.last_chances[index]
+            else:
+                self.distinct[found], self.chances[found] = row, self.extensions.last_chances[index]
+                found += 1
+        return found
+
+    @compiled
+    def repeats(self, row: int, earlier: int) -> bool:
+        for block in range(self.winners.shape[1]):
+            if self.winners[row, block] != self.winners[earlier, block]:
+                return False
+            for candidate in range(self.weights.shape[2] if self.winners[row, block] == TOSS else 0):
+                if self.weights[row, block, candidate] != self.weights[earlier, block, candidate]:
+                    return False
+        return not self.recorder.steps.train.is_recorded()  # The training error sees the example itself.
+
+
+def visitors(
+    request: Request, part: Part, arithmetic: Arithmetic
+) -> Callable[[Recorder, Fitter, Any], Visitor]:
+    """A maker of visitors for the request's group, from a ledger, a fitter and the type of weights."""
+    if part.last is None:
+        return partial(_leaving_out, request)
+    return partial(_changing, Extensions.of(request, part.last, arithmetic))
+
+
+def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
+    """Roughly how many fits a visit makes, and how many times it records a block."""
+    cells, needs_f = len(request.cells), request.needs_f
+    if not isinstance(request.scheme, Change):
+        fits = blocks * needs_f + min(cells, request.m) * (request.scheme is not None)
+        return fits, fits
+    distinct = (
+        cells
+        if any(each.examples is Examples.SAMPLE for each in request.statistics)
+        else min(cells, 1 + blocks)
+    )
+    return (cells + 1) * blocks, distinct * (cells if request.scheme.replaces else 1) * blocks
+
+
+def _leaving_out(request: Request, recorder: Recorder, fitter: Fitter, dtype: Any) -> Visitor:
+    weights = scratch(recorder.candidates.shape[1], dtype=dtype)
+    return LooVisitor(recorder, fitter, weights, request.needs_f, request.scheme is not None)
+
+
+def _changing(extensions: Extensions, recorder: Recorder, fitter: Fitter, dtype: Any) -> Visitor:
+    rows, (blocks, candidates) = len(extensions.examples), recorder.candidates.shape
+    winners, weights = scratch(rows, blocks), scratch(rows, blocks, candidates, dtype=dtype)
+    return ChangeVisitor(
+        recorder, fitter, extensions, winners, weights, scratch(rows), recorder.arithmetic.empty(rows)
+    )

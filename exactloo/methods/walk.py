@@ -1,0 +1,151 @@
+"""The walk method. A learner that sees only scores cannot tell two examples apart if their losses differ by a
+constant over the hypotheses. Nor can the true error or the stability quantities, which compare fits. So like
+examples are merged into one cell, and the smaller problem is enumerated.
+
+With two hypotheses at most three cells remain, and the lead of one over the other is a random walk.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from functools import cached_property
+from typing import Final
+
+import numpy as np
+
+from exactloo.arithmetic import walk
+from exactloo.arithmetic.floats import LEAST
+from exactloo.arithmetic.rationals import Rationals, over_one_denominator
+from exactloo.base.column import Array, integers
+from exactloo.methods.counts import Counts
+from exactloo.methods.margins.method import Margins
+from exactloo.methods.shared.accumulator import PythonAccumulator, Totals
+from exactloo.methods.shared.keys import Keys
+from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, cheapest, require_mistakes
+from exactloo.methods.shared.recorder import CoinRecorder, Coins
+from exactloo.methods.shared.strata import parts_of
+from exactloo.methods.shared.visitors import ScoreFitter, by_point, visitors
+from exactloo.model.learners.learner import Listed
+from exactloo.model.problem import Cell
+from exactloo.model.request import Request
+from exactloo.model.schemes import HeldOut
+from exactloo.model.statistics import (
+    TRAINING_ERROR,
+)
+from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.runner import Runner
+
+_MOST_LOSSES: Final = 2**26
+
+
+@dataclass(frozen=True)
+class MergedRequest(Request):
+    """The same request, sampled from one cell of each kind. True errors still come from the problem."""
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        assert self.spec.scores
+        table = self.spec.scores.hypotheses()
+        kinds: dict[tuple[bytes, int], Cell] = {}
+        for x, y, weight in super().cells:
+            losses = (table[:, x] != y).astype(np.int8)
+            # Under fixed class sizes each label is drawn apart, so only its own examples merge.
+            kind = (losses - losses.min()).tobytes(), y if self.class_sizes else 0
+            first = kinds.get(kind, Cell(x, y, 0))
+            kinds[kind] = first._replace(weight=first.weight + weight)
+        return list(kinds.values())
+
+
+class Walk(Method):
+    name = "walk"
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        scores = request.spec.scores
+        if scores is None:
+            raise Refusal("it needs a learner that sees only the mistakes of a few hypotheses, as ERM does")
+        require_mistakes(request)
+        if isinstance(request.scheme, HeldOut) or TRAINING_ERROR in request.statistics:
+            raise Refusal("it gives only the true error and the stability quantities")
+        if scores.size * len(request.cells) > _MOST_LOSSES:
+            raise Refusal("it compares the losses of all hypotheses, and they are too many")
+        self.merged = MergedRequest(*(getattr(request, field.name) for field in fields(request)))
+        self._cost, self.inner = cheapest(self.merged, (Lead, Margins, Counts))
+
+    @property
+    def route(self) -> str:
+        return self.name if isinstance(self.inner, Lead) else self.inner.name
+
+    def cost(self) -> Cost:
+        return self._cost
+
+    def recipe(self) -> Recipe:
+        return self.inner.recipe()
+
+    def follow(self, recipe: Recipe) -> None:
+        kinds: dict[str, type[Method]] = {kind.name: kind for kind in (Lead, Margins, Counts)}
+        self.inner = kinds.get(recipe["kernel"], Counts)(self.merged)
+        self.inner.follow(recipe)
+        self._cost = self.inner.cost()
+
+    def run(self, runner: Runner) -> Rows:
+        return self.inner.run(runner)
+
+
+class Lead(Method):
+    """ERM over two hypotheses, on merged cells. W is how many more of the examples the second gets right.
+
+    Once it leads or trails by 2, one more example changes nothing. So five values of W stand for all.
+    """
+
+    name = "lead"
+    _LEADS: Final = (-2, -1, 0, 1, 2)
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        scores = request.spec.scores
+        if scores is None or scores.size != 2 or scores.ties is None or request.class_sizes:
+            raise Refusal("it needs ERM over two hypotheses")
+        self.scores, self.table, (self.part,) = scores, scores.hypotheses(), parts_of(request)
+        self.cells = {
+            int(self.table[1, x] == y) - int(self.table[0, x] == y): Cell(x, y, w)
+            for x, y, w in request.cells
+        }
+        up, down = (
+            Fraction(self.cells[step].weight if step in self.cells else 0, request.problem.total)
+            for step in (1, -1)
+        )
+        self.walk = walk.RandomWalk.of(self.part.strata[0].size, up=up, down=down)
+
+    def cost(self) -> Cost:
+        nanoseconds, memory = walk.cost(self.walk, self._LEADS[1:], exact=self.request.exact)
+        return Cost(len(self._LEADS), nanoseconds + 1_000_000, memory, False)
+
+    def run(self, runner: Runner) -> Rows:
+        exact, keys = self.request.exact, Keys(self.request, Listed(self.table))
+        masses: Sequence[float] = (walk.exact_weights if exact else walk.float_masses)(
+            self.walk, self._LEADS[1:]
+        )
+        laws = [
+            (mass, self._given(lead, keys)) for lead, mass in zip(self._LEADS, masses, strict=True) if mass
+        ]
+        found = np.concatenate([law.keys for _, law in laws])
+        chances, common = over_one_denominator(np.concatenate([law.masses for _, law in laws]))
+        repeated: Array = integers(mass for mass, law in laws for _ in law.keys)  # type: ignore[misc]
+        if exact:
+            return Rows(keys.columns(found), repeated * chances, int(sum(masses)) * common)
+        floats = (repeated * (chances / common)).astype(float)
+        return Rows(keys.columns(found[floats > LEAST]), floats[floats > LEAST], None)
+
+    def _given(self, lead: int, keys: Keys) -> Totals:
+        """The law of the key, from a sample of the fewest examples that has this lead."""
+        counts = np.zeros(self.request.problem.shape, np.int64)
+        if lead:
+            counts[self.cells[np.sign(lead)][:2]] = abs(lead)
+        arithmetic, steps = Rationals(), keys.steps(object)
+        accumulator, coins = PythonAccumulator(arithmetic), Coins.of(arithmetic, 0, 4, 4, object)
+        recorder = CoinRecorder(arithmetic, keys.candidates, steps, accumulator, coins)
+        fitter = ScoreFitter.of(self.scores, by_point(self.scores))
+        visitor = visitors(self.request, self.part, arithmetic)(recorder, fitter, np.int64)
+        visitor.visit(counts, steps.origin, arithmetic.one())
+        return accumulator.totals()
