@@ -71,7 +71,7 @@ class Output:
         _print(text)
 
     def show_draws(self, values: "Array", of: str | tuple[str, ...]) -> None:
-        from exactloo.results.draws import rendered_draws
+        from exactloo.results.output import rendered_draws
 
         content = rendered_draws(values, of, self.format)
         if self.path is None:

@@ -1,1 +1,1 @@
-"""What a call returns, and its views."""
+"""The objects that the public calls return, and how they are shown, plotted, saved and loaded."""

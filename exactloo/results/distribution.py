@@ -1,8 +1,10 @@
 """The joint distribution of some quantities, and the questions that it answers."""
 
+import math
+import numbers
 import os
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,20 +13,20 @@ from typing import Any, overload
 import numpy as np
 
 from exactloo.base.column import Array, Column
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import Number, reduced, to_flag, to_fraction, to_probability
+from exactloo.base.inspection import values_used
 from exactloo.base.optional import require
 from exactloo.base.sheet import Sheet, Viewed
 from exactloo.base.tables import listed
 from exactloo.base.text import counted, fraction_text
 from exactloo.model.request import Request
 from exactloo.results.facts import facts_of
-from exactloo.results.functions import holds, mapped, name_of
 from exactloo.results.law import LEAST_ACCURATE, Law, sums_to_one
+from exactloo.results.moments import Summarised
 from exactloo.results.output import write
 from exactloo.results.plots import plot_law, set_title
 from exactloo.results.saved import law_data, request_data
-from exactloo.results.summarised import Summarised
 from exactloo.results.value_map import Pmf, ValueMap
 
 
@@ -40,7 +42,7 @@ class Distribution(Summarised, Viewed):
     _of: str | tuple[str, ...]
     _law: Law
     _steps: tuple[str, ...] = ()
-    """How it was derived from the distribution of the request, if it was."""
+    """The calls, such as "marginal(loo)", that derived this from the distribution of the request."""
 
     @property
     def of(self) -> str | tuple[str, ...]:
@@ -104,7 +106,7 @@ class Distribution(Summarised, Viewed):
 
     def map(self, function: Callable[..., Any], name: str | Sequence[str] | None = None) -> "Distribution":
         """The distribution of a function's value: a number, or a tuple of them with a `name` for each."""
-        columns, several = mapped(function, self._names, self._law)
+        columns, several = _mapped(function, self._names, self._law)
         if name is None:
             name = [f"value_{i + 1}" for i in range(len(columns))] if several else "value"
         names = (name,) if isinstance(name, str) else tuple(listed(name, "name", "text or a list of names"))
@@ -114,7 +116,7 @@ class Distribution(Summarised, Viewed):
                 f"different names, not {reprlib.repr(name)}"
             )
         law = Law.merged(columns, self._law.masses, self._law.total)
-        return self._derived(f"map({name_of(function)})", names if several else names[0], law)
+        return self._derived(f"map({_name_of(function)})", names if several else names[0], law)
 
     def __abs__(self) -> "Distribution":
         """The distribution of the absolute values. Questions still accept the plain names."""
@@ -182,6 +184,7 @@ class Distribution(Summarised, Viewed):
         return replace(self, _of=of, _law=law, _steps=(*self._steps, step))
 
     def _above(self, t: Number, name: str | None, inclusive: bool) -> Array:
+        """`[row]`: whether the quantity is above t, or equal to t if `inclusive`."""
         column = self._law.columns[self._index(name)]
         if isinstance(t, float | np.floating) and np.isinf(t):
             return np.full(len(self._law), t < 0)
@@ -194,8 +197,8 @@ class Distribution(Summarised, Viewed):
         """The rows that meet a condition, and the condition as text."""
         if event is None and not values:
             raise ExactlooError(f"give an event, or a value such as {self._names[0]}=0")
-        rows = np.ones(len(self._law), bool) if event is None else holds(event, self._names, self._law)
-        parts = [] if event is None else [name_of(event)]
+        rows = np.ones(len(self._law), bool) if event is None else _rows_where(event, self._names, self._law)
+        parts = [] if event is None else [_name_of(event)]
         for name, written in values.items():
             column, value = self._law.columns[self._index(name)], to_fraction(written, name)
             rows &= column.exceeds(value, inclusive=True) & ~column.exceeds(value)
@@ -206,7 +209,7 @@ class Distribution(Summarised, Viewed):
 def from_rows(
     request: Request, method: str, columns: Sequence[Column], masses: Array, denominator: int | None
 ) -> Distribution:
-    """An engine's result, after checking that its probabilities sum to 1.
+    """A method's result, after checking that its probabilities sum to 1.
 
     There is a column for each of the request's names. Rows may be unsorted, repeated or of zero mass. The
     masses are Python integers over `denominator`, or floats if that is None.
@@ -215,3 +218,64 @@ def from_rows(
     if not sums_to_one(masses, total):
         raise ArithmeticError(f"the probabilities from {method} do not sum to 1; this is a bug in exactloo")
     return Distribution(request, method, request.of, Law.merged(columns, masses, total))
+
+
+def _name_of(function: object) -> str:
+    """The name under which a user's function is shown in the `derived` line of a result."""
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _rows_where(event: Callable[..., Any], names: Sequence[str], law: Law) -> Array:
+    """`[row]`: whether a user's event holds for that row of the law."""
+    answers = _evaluated(event, "event", names, law)
+    for kind in set(map(type, answers)):
+        if not issubclass(kind, numbers.Real | np.bool_):
+            raise ExactlooError(f"event must return True or False, not a {kind.__name__}")
+    _warn_of_floats(event)
+    return np.array(answers, dtype=bool)
+
+
+def _mapped(function: Callable[..., Any], names: Sequence[str], law: Law) -> tuple[list[Column], bool]:
+    """The values of a user's function on the law's rows, as columns, and whether it returns tuples."""
+    answers = _evaluated(function, "function", names, law)
+    sizes = {len(answer) if isinstance(answer, tuple) else None for answer in answers}
+    if len(sizes) > 1 or 0 in sizes:
+        raise ExactlooError("function must always return a number, or always a tuple of as many numbers")
+    if isinstance(answers[0], bool | np.bool_):
+        _warn_of_floats(function)
+    parts: Iterable[Sequence[Any]] = [answers] if None in sizes else zip(*answers, strict=True)
+    columns = [Column.of(to_fraction(value, "the function's value") for value in part) for part in parts]
+    return columns, None not in sizes
+
+
+def _evaluated(function: Callable[..., Any], role: str, names: Sequence[str], law: Law) -> list[Any]:
+    """What the function returns for each row. An error calls it by its `role`: "event" or "function"."""
+    if not callable(function):
+        raise ExactlooError(
+            f"{role} must be a function of ({', '.join(names)}), not {reprlib.repr(function)}"
+        )
+    answers = []
+    for row in law.values():
+        try:
+            answers.append(function(*row))
+        except Exception as error:
+            at = ", ".join(
+                f"{name}={fraction_text(value, 40)}" for name, value in zip(names, row, strict=True)
+            )
+            hint = "; it gets one argument for each quantity" if isinstance(error, TypeError) else ""
+            raise ExactlooError(f"the {role} raised {error!r} for {at}{hint}") from error
+    return answers
+
+
+def _warn_of_floats(event: object) -> None:
+    """Warn if the event uses a float such as 0.1, which differs from the fraction that was meant."""
+    for value in values_used(event):
+        if isinstance(value, float | np.floating) and math.isfinite(value):
+            meant = to_fraction(value, "constant")
+            if meant != Fraction(*value.as_integer_ratio()):
+                text = fraction_text(meant)
+                warn(
+                    f"the event uses the float {value}, which is not exactly {text}, so a value at the "
+                    f'boundary may fall on the wrong side; write Fraction("{text}")'
+                )
+                return

@@ -7,7 +7,7 @@ from exactloo.model.request import Request
 
 
 def facts_of(request: Request, method: str) -> dict[str, Entry]:
-    """The learner's `repr` shows its tie rule."""
+    """The lines printed above a result's table. The tie rule is in the learner's `repr`."""
     facts: dict[str, Entry] = {
         "problem": summary(request.problem),
         "learner": repr(request.learner),

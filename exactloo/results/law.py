@@ -1,4 +1,8 @@
-"""The table of values and masses behind a distribution."""
+"""The table of values and masses behind a distribution.
+
+There may be millions of rows, so the work is done on arrays of numerators over shared denominators, and a
+`Fraction` is made only when a row is asked for.
+"""
 
 import math
 import operator
@@ -24,10 +28,10 @@ class Law(Sequence[tuple[Any, ...]]):
     """Distinct rows of values, in order, with positive masses. An item is a row and its probability."""
 
     columns: tuple[Column, ...]
-    """The numerators are 64-bit integers where they fit, which is for sorting and comparing only."""
+    """One for each quantity. Numerators that fit are 64-bit, for sorting; arithmetic uses `_numerators`."""
     masses: Array
     total: int | float
-    """A probability is its mass over this. Both are integers, or both floats."""
+    """A row's probability is its mass divided by this total. Both are integers, or both floats."""
 
     @classmethod
     def merged(cls, columns: Sequence[Column], masses: Array, total: int | float) -> "Law":
@@ -41,11 +45,11 @@ class Law(Sequence[tuple[Any, ...]]):
         return cls(tuple(column[kept[starts]] for column in narrow), sums, total)
 
     def marginal(self, indices: Sequence[int]) -> "Law":
-        """The law of these columns."""
+        """The joint law of the columns with these indices."""
         return Law.merged([self.columns[index] for index in indices], self.masses, self.total)
 
     def within(self, rows: Array) -> "Law":
-        """The law given these rows. Float masses are not scaled, so they still tell what has underflowed."""
+        """The law given these rows. Float masses are not rescaled, so that underflow still shows."""
         masses = self.masses[rows]
         total = sum(masses) if self.exact else math.fsum(masses)
         return Law(tuple(column[rows] for column in self.columns), masses, total)
@@ -76,7 +80,9 @@ class Law(Sequence[tuple[Any, ...]]):
         if len(self) != len(other):
             return False
         for index, (mine, theirs) in enumerate(zip(self.columns, other.columns, strict=True)):
-            if (self._whole(index) * theirs.denominator != other._whole(index) * mine.denominator).any():
+            if (
+                self._numerators(index) * theirs.denominator != other._numerators(index) * mine.denominator
+            ).any():
                 return False
         if self.exact and other.exact and self.total == other.total:
             return bool((self.masses == other.masses).all())
@@ -99,24 +105,27 @@ class Law(Sequence[tuple[Any, ...]]):
         return start
 
     def mean(self, index: int) -> Fraction:
-        return reduced(int(self.weights @ self._whole(index)), self.weight * self.columns[index].denominator)
+        return reduced(
+            int(self.weights @ self._numerators(index)), self.weight * self.columns[index].denominator
+        )
 
     def covariance(self, one: int, other: int) -> Fraction:
-        weighted, values = self.weights * self._whole(one), self._whole(other)
+        weighted, values = self.weights * self._numerators(one), self._numerators(other)
         top = self.weight * (weighted @ values) - weighted.sum() * (self.weights @ values)
         return reduced(top, self.weight**2 * self.columns[one].denominator * self.columns[other].denominator)
 
     def means_by(self, index: int, by: Sequence[int]) -> Iterator[tuple[tuple[Fraction, ...], Fraction]]:
         """Each value of the columns `by` that can be conditioned on, and a column's mean given it."""
         order, starts = _runs(_codes([self.columns[key] for key in by]))
-        tops = np.add.reduceat((self.weights * self._whole(index))[order], starts)
+        tops = np.add.reduceat((self.weights * self._numerators(index))[order], starts)
         bottoms = np.add.reduceat(self.weights[order], starts) * self.columns[index].denominator
-        groups = self.marginal(by)
-        for row, mass, top, bottom in zip(groups.values(), groups.masses, tops, bottoms, strict=True):
+        conditions = self.marginal(by)
+        for row, mass, top, bottom in zip(conditions.values(), conditions.masses, tops, bottoms, strict=True):
             if mass >= LEAST_ACCURATE:
                 yield row, reduced(top, bottom)
 
-    def _whole(self, index: int) -> Array:
+    def _numerators(self, index: int) -> Array:
+        """A column's numerators as Python integers, whose products cannot overflow."""
         return self.columns[index].numerators.astype(object, copy=False)
 
     def values(self) -> Iterator[tuple[Fraction, ...]]:
@@ -128,7 +137,7 @@ class Law(Sequence[tuple[Any, ...]]):
 
     def floats(self) -> tuple[Array, Array]:
         """The nearest floats to the values, as [row, column], and to the probabilities."""
-        values = [self._whole(index) / column.denominator for index, column in enumerate(self.columns)]
+        values = [self._numerators(index) / column.denominator for index, column in enumerate(self.columns)]
         return np.array(values, float).T, np.array(self.masses / self.total, float)
 
     def _probability(self, mass: Any) -> Fraction | float:
@@ -151,25 +160,26 @@ class Law(Sequence[tuple[Any, ...]]):
 
 
 def sums_to_one(masses: Array, total: int | float) -> bool:
-    """Exactly for integers, and for floats within what their accuracy explains."""
+    """Whether the masses sum to `total`: exactly for integers, and up to rounding for floats."""
     return bool(masses.sum() == total if isinstance(total, int) else abs(masses.sum() - total) <= 1e-11)
 
 
 def _narrow(column: Column) -> Column:
+    """The column with 64-bit numerators if they all fit, since those sort much faster."""
     with suppress(OverflowError):
         numerators = column.numerators.astype(np.int64, copy=False)
-        if numerators.min() > -(2**63):  # Whose absolute value would wrap.
+        if numerators.min() > -(2**63):  # The absolute value of -2^63 would overflow.
             return Column(numerators, int(column.denominator))
     return Column(column.numerators.astype(object, copy=False), int(column.denominator))
 
 
 def _codes(columns: Sequence[Column]) -> Array:
-    """One 64-bit integer for each row, in the order of the rows and equal where they are."""
+    """One 64-bit integer for each row. The integers compare as the rows do, lexicographically."""
     codes, span = np.zeros(len(columns[0].numerators), np.int64), 1
     for column in columns:
         digits = column.numerators
         if digits.dtype == object or span * (int(digits.max()) - int(digits.min()) + 1) >= 2**63:
-            # Ranks are fewer than the rows, so two of them always fit.
+            # Use ranks instead: each is below the number of rows, so a pair of ranks fits in 64 bits.
             digits = np.unique(digits, return_inverse=True)[1]
             if span > len(codes):
                 codes, span = np.unique(codes, return_inverse=True)[1], len(codes)

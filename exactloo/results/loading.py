@@ -1,4 +1,4 @@
-"""Reading a saved result back."""
+"""`load`: reading a saved distribution or table back."""
 
 import os
 from collections.abc import Callable
@@ -7,9 +7,9 @@ from typing import Any, Final
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.reserving import check_not_reserved
 from exactloo.base.writing import to_path
+from exactloo.results.checksum import read_saved
 from exactloo.results.distribution import Distribution
 from exactloo.results.saved import law_from, request_from
-from exactloo.results.sealing import unsealed
 from exactloo.results.table import Table, table_from
 
 
@@ -17,7 +17,7 @@ def load(path: str | os.PathLike[str]) -> Distribution | Table:
     """The result that `save` wrote to this file. Nothing in the file is run."""
     file = to_path(path)
     check_not_reserved(file)
-    data = unsealed(file)
+    data = read_saved(file)
     try:
         if data["kind"] not in _KINDS:
             raise unknown("kind of result", data["kind"], _KINDS)

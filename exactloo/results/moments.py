@@ -1,12 +1,117 @@
-"""The means and covariances of some quantities."""
+"""Means and covariances: the questions that they answer, and the result that holds nothing more."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
 
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.exact import square_root
 from exactloo.base.sheet import Entry, Sheet, Viewed
+from exactloo.model.learners.learner import Learner
+from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.facts import facts_of
-from exactloo.results.summarised import Summarised
+
+
+class Summarised(ABC):
+    """The base of `Distribution` and `Moments`: the questions that need only means and covariances.
+
+    A subclass gives `of`, `_mean` and `_covariance`. Answers are fractions wherever they are rational, and
+    always floats under `exact=False`. A quantity's name may be left out where there is no choice.
+    """
+
+    _request: Request
+
+    @property
+    @abstractmethod
+    def of(self) -> str | tuple[str, ...]:
+        """The name of the quantity, or the names of several."""
+
+    @property
+    def exact(self) -> bool:
+        return self._request.exact
+
+    @property
+    def problem(self) -> Problem:
+        return self._request.problem
+
+    @property
+    def learner(self) -> Learner:
+        return self._request.learner
+
+    @property
+    def m(self) -> int:
+        return self._request.m
+
+    @abstractmethod
+    def _mean(self, index: int) -> Fraction:
+        """The mean of the quantity at this place in `of`. A float is given as its exact value."""
+
+    @abstractmethod
+    def _covariance(self, one: int, other: int) -> Fraction:
+        """The covariance of two quantities, or of one with itself."""
+
+    def mean(self, name: str | None = None) -> Fraction | float:
+        """The expected value."""
+        return self._answer(self._mean(self._index(name)))
+
+    def var(self, name: str | None = None) -> Fraction | float:
+        """The variance."""
+        return self._answer(self._variance(self._index(name)))
+
+    def std(self, name: str | None = None) -> Fraction | float:
+        """The standard deviation."""
+        return self._answer(square_root(self._variance(self._index(name))))
+
+    def rms(self, name: str | None = None) -> Fraction | float:
+        """The root of the mean square."""
+        index = self._index(name)
+        return self._answer(square_root(self._variance(index) + self._mean(index) ** 2))
+
+    def cov(self, one: str | None = None, other: str | None = None) -> Fraction | float:
+        """The covariance of two quantities."""
+        return self._answer(self._covariance(*self._pair(one, other)))
+
+    def corr(self, one: str | None = None, other: str | None = None) -> Fraction | float:
+        """The correlation of two quantities, neither of which may be constant."""
+        first, second = self._pair(one, other)
+        spread = Fraction(1)
+        for index in first, second:
+            if not (spread := spread * self._variance(index)):
+                hint = "" if self.exact else "; if floats have hidden its rare values, use exact=True"
+                raise ExactlooError(f"corr is undefined, since {self._names[index]} has zero variance{hint}")
+        covariance = self._covariance(first, second)
+        size = square_root(covariance**2 / spread)
+        return self._answer(-size if covariance < 0 else size)
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return (self.of,) if isinstance(self.of, str) else self.of
+
+    def _variance(self, index: int) -> Fraction:
+        return self._covariance(index, index)
+
+    def _answer(self, value: Fraction | float) -> Fraction | float:
+        return value if self.exact else float(value)
+
+    def _index(self, name: str | None) -> int:
+        """The place of a quantity in `of`. After `abs`, "loo" also finds "abs(loo)"."""
+        names = self._names
+        if name is None:
+            if len(names) > 1:
+                raise ExactlooError(f"there are several quantities, so name one of {', '.join(names)}")
+            return 0
+        for spelling in name, f"abs({name})":
+            if isinstance(name, str) and spelling in names:
+                return names.index(spelling)
+        raise unknown("quantity", name, names)
+
+    def _pair(self, one: str | None, other: str | None) -> tuple[int, int]:
+        if one is None and other is None and len(self._names) == 2:
+            return 0, 1
+        if one is None or other is None:
+            raise ExactlooError(f"name two quantities; this result has {', '.join(self._names)}")
+        return self._index(one), self._index(other)
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,19 +1,26 @@
-"""Any result as text, CSV, JSON, Markdown or LaTeX."""
+"""Any result as text, CSV, JSON, Markdown or LaTeX, and simulated draws as the content of a file.
+
+A result describes itself as a `Sheet`: some facts above a table. Each of `FORMATS` turns a sheet into text.
+"""
 
 import csv
 import io
 import math
 import os
 import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from itertools import chain
 from typing import Any, Final, TypeAlias, get_args
 
+import numpy as np
+
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.sheet import Entry, Numbers, Sheet, Style, Viewed, as_text
 from exactloo.base.writing import to_path, write_atomically
-from exactloo.results.latex import as_latex
-from exactloo.results.sealing import json_text, sealed
+from exactloo.results.checksum import json_text, saved_text
 
 Result: TypeAlias = Viewed | Sheet | Fraction | int | float
 
@@ -23,9 +30,28 @@ EXTENSIONS: Final = {".txt": "text", ".csv": "csv", ".json": "json", ".md": "mar
 # Enough for a program to read the nearest float.
 _DIGITS_FOR_PROGRAMS = 17
 
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho"
+_GREEK += " varsigma sigma tau upsilon phi chi psi omega"
+
+_LATEX_ESCAPES = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    # At the start of a row, these would be taken for an argument of the line break or rule before it.
+    **{character: "{" + character + "}" for character in "[*("},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "'": r"\textquotesingle{}",
+    '"': r"\texttt{\symbol{34}}",
+    **{chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "omicron"},
+}
+
 
 def render(result: Result, format: str = "text", numbers: Numbers | None = None) -> str:
-    """The whole result, ending in a newline. The JSON of one that can be saved is its saved file.
+    """The whole result, ending in a newline. For a result that can be saved, JSON is its saved file.
 
     >>> print(render(Fraction(63, 256)), end="")
     63/256  0.24609375
@@ -40,7 +66,7 @@ def render(result: Result, format: str = "text", numbers: Numbers | None = None)
                 f"JSON of this result is its saved file, which keeps numbers as they are; "
                 f"for numbers={numbers!r} use another format, such as csv"
             )
-        return sealed(saved)
+        return saved_text(saved)
     if isinstance(result, Viewed | Sheet):
         sheet = result._sheet() if isinstance(result, Viewed) else result
     else:
@@ -70,6 +96,27 @@ def format_of(path: str | os.PathLike[str]) -> str:
             "or name a format"
         )
     return EXTENSIONS[file.suffix.lower()]
+
+
+def rendered_draws(values: Array, of: str | Sequence[str], format: str) -> bytes:
+    """The content of a file of simulated draws.
+
+    There may be millions, so npy, text and CSV bypass `Sheet`. These three read back as the same floats.
+    """
+    if format == "npy":
+        np.save(stream := io.BytesIO(), values)
+        return stream.getvalue()
+    names, table = (of,) if isinstance(of, str) else tuple(of), values.reshape(len(values), -1)
+    if format not in ("text", "csv"):
+        return render(Sheet(columns=names, rows=table.tolist()), format).encode()
+    rows = zip(*map(_float_texts, table.T), strict=True)
+    return "\n".join(map(("," if format == "csv" else " ").join, chain([names], rows))).encode() + b"\n"
+
+
+def _float_texts(column: Array) -> Array:
+    """The `repr` of each float, computed once for each distinct value."""
+    distinct = np.unique(column)
+    return np.array(list(map(repr, distinct.tolist())), object)[np.searchsorted(distinct, column)]
 
 
 def _text(sheet: Sheet, numbers: Numbers | None) -> str:
@@ -133,10 +180,48 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.splitlines()))
 
 
+def _latex(sheet: Sheet, numbers: Numbers | None) -> str:
+    """A booktabs `tabular`, under the facts as comments. Without a table, the facts are the `tabular`."""
+    style = Style(numbers, text=_latex_text, number=_latex_number)
+    if not sheet.columns:
+        return _tabular([], style.facts(sheet), "ll")
+    header, *rows = style.table(sheet)
+    alignment = "".join(
+        "r" if any(row[i].startswith("$") for row in rows) else "l" for i in range(len(header))
+    )
+    # TeX reads ^^M as the end of a line, and a comment must not end early.
+    comments = [f"% {name}: {value}".replace("^^", "^ ^ ") for name, value in Style(numbers).facts(sheet)]
+    return "\n".join([*comments, _tabular([header], rows, alignment)])
+
+
+def _tabular(header: list[list[str]], rows: list[list[str]], alignment: str) -> str:
+    head, body = ([" & ".join(row) + r" \\" for row in part] for part in (header, rows))
+    ruled_head = [*head, r"\midrule"] if head else []
+    lines = [r"\toprule", *ruled_head, *body, r"\bottomrule"]
+    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *lines, r"\end{tabular}"])
+
+
+def _latex_text(text: str) -> str:
+    characters = unicodedata.normalize("NFC", text).strip()
+    escaped = "".join(_latex_character(character, first=not i) for i, character in enumerate(characters))
+    return re.sub("-(?=-)", "-{}", escaped)
+
+
+def _latex_character(character: str, first: bool) -> str:
+    if not character.isprintable():
+        return " "
+    return character if character in "[*(" and not first else _LATEX_ESCAPES.get(character, character)
+
+
+def _latex_number(text: str) -> str:
+    text = re.sub(r"e\+?(-?\d+)", r" \\times 10^{\1}", text)
+    return "$" + text.replace("inf", r"\infty") + "$"
+
+
 FORMATS: Final[dict[str, Callable[[Sheet, Numbers | None], str]]] = {
     "text": _text,
     "csv": _csv,
     "json": _json,
     "markdown": _markdown,
-    "latex": as_latex,
+    "latex": _latex,
 }

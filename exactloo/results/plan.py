@@ -1,4 +1,4 @@
-"""What a job would cost."""
+"""The result of `plan`: what a call would cost, found without running it."""
 
 from dataclasses import dataclass
 

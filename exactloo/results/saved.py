@@ -1,4 +1,7 @@
-"""The parts of a saved file as plain data, and back. docs/saved-results.md defines them."""
+"""The parts of a saved file as plain data, and back. docs/saved-results.md defines them.
+
+Each `x_data` turns an object into what JSON can hold, and the matching `x_from` turns that back.
+"""
 
 import math
 import re
@@ -64,14 +67,14 @@ def request_data(request: Request) -> dict[str, Any]:
 
 def request_from(data: dict[str, Any]) -> Request:
     learner = rebuilt(data["learner"])
-    # A learner that cannot run would fail the check, so one that suits every problem takes it instead.
+    # An `Unavailable` learner would fail `Request.checked`, so `Majority`, valid on any problem, stands in.
     checked = Majority() if isinstance(learner, Unavailable) else learner
     options = {name: data[name] for name in ("m", "of", "exact", "class_sizes", "position")}
     return replace(Request.checked(problem_from(data["problem"]), checked, **options), learner=learner)
 
 
 def law_data(law: Law) -> list[tuple[Any, ...]]:
-    """There may be millions of rows, so no `Fraction` is made."""
+    """Each row as its values and its probability. There may be millions, so no `Fraction` is made."""
     values = (_column_data(column.numerators, column.denominator) for column in law.columns)
     probabilities = _column_data(law.masses, int(law.total)) if law.exact else law.probabilities()
     return list(zip(*values, probabilities, strict=True))
@@ -103,13 +106,17 @@ def _column_from(texts: list[str]) -> Column:
 
 
 def _ratio_from(text: str) -> tuple[int, int]:
-    """There is no limit on its length, since without an exponent a number is no longer than its text."""
+    """The numerator and denominator of a text such as "-3/4".
+
+    Any length is accepted: the format has no exponents, so a short text cannot stand for a huge number.
+    """
     if not (parts := _FRACTION.fullmatch(text)):
         raise ExactlooError(f"{reprlib.repr(text)} is not a fraction")
     return long_int(parts[1]), long_int(parts[2] or "1")
 
 
 def _names_data(names: Sequence[Hashable]) -> list[Any]:
+    """The names of points or labels, which must still be distinct when they are read back."""
     data = list(map(_name_data, names))
     if len(set(map(_name_from, data))) < len(names):  # Different objects may print alike.
         return [f"{name} ({index})" for index, name in enumerate(names)]

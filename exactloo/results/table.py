@@ -16,11 +16,11 @@ from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
 from exactloo.results.output import render, write
-from exactloo.results.panels import plot_panels
+from exactloo.results.plots import plot_panels
 from exactloo.results.saved import fraction_from, number_data, problem_data, problem_from
 
-Cell: TypeAlias = Fraction | float | dict[Fraction, Fraction | float] | None
-"""A number, a whole pmf, or nothing if the row's note says why."""
+TableValue: TypeAlias = Fraction | float | dict[Fraction, Fraction | float] | None
+"""What one row has in one column: a number, a whole pmf, or None if the row's note says why."""
 
 _READABLE: Final = 24
 """The most characters of a fraction that a person would want to see."""
@@ -36,11 +36,11 @@ class Pair(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One combination. It has a cell for each column, and the method that found it."""
+    """One problem, learner and size. For each column, `cells` has the value and `methods` its method."""
 
     pair: Pair
     m: int
-    cells: tuple[Cell, ...]
+    cells: tuple[TableValue, ...]
     methods: tuple[str | None, ...]
     note: str
 
@@ -57,7 +57,7 @@ class Table(Viewed):
     def rows(self) -> list[dict[str, Any]]:
         """Each row's "problem", "learner", "m" and columns, and its "note" if any row has one.
 
-        With a column such as "pmf(loo)", a combination has a row for each "value". An empty cell is None.
+        With a column such as "pmf(loo)", each combination has a row for each "value". A blank is None.
         """
         sheet = self._sheet()
         return [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]
@@ -93,25 +93,26 @@ class Table(Viewed):
         for name in listed(chosen, "columns", "a column or a list of columns"):
             if name not in self.columns:
                 raise unknown("column", name, self.columns)
-            cells = (row.cells[self.columns.index(name)] for row in self._rows)
-            panels[name] = [(*row.pair[:2], row.m, cell) for row, cell in zip(self._rows, cells, strict=True)]
+            index = self.columns.index(name)
+            panels[name] = [(*row.pair[:2], row.m, row.cells[index]) for row in self._rows]
         return plot_panels(ax, panels)
 
     def _sheet(self) -> Sheet:
-        valued = any(isinstance(cell, dict) for row in self._rows for cell in row.cells)
-        noted, zero = any(row.note for row in self._rows), Fraction(0) if self.exact else 0.0
-        keys = ("problem", "learner", "m", *["value"] * valued)
+        has_pmf = any(isinstance(value, dict) for row in self._rows for value in row.cells)
+        has_note, zero = any(row.note for row in self._rows), Fraction(0) if self.exact else 0.0
+        keys = ("problem", "learner", "m", "value") if has_pmf else ("problem", "learner", "m")
         rows: list[list[Entry]] = []
-        for pair, m, cells, _, note in self._rows:
-            values: list[Any] = sorted({value for cell in cells if isinstance(cell, dict) for value in cell})
-            for value in values or [None]:
-                entries = [cell.get(value, zero) if isinstance(cell, dict) else cell for cell in cells]
-                rows.append([*pair[:2], m, *[value] * valued, *entries, *[note] * noted])
+        for pair, m, values, _, note in self._rows:
+            support: list[Any] = sorted({key for pmf in values if isinstance(pmf, dict) for key in pmf})
+            for key in support or [None]:
+                line: list[Entry] = [*pair[:2], m, key] if has_pmf else [*pair[:2], m]
+                line += [value.get(key, zero) if isinstance(value, dict) else value for value in values]
+                rows.append([*line, note] if has_note else line)
         fractions = (entry for row in rows for entry in row if isinstance(entry, Fraction))
         long = any(fraction_text(entry, _READABLE).startswith("~") for entry in fractions)
         return Sheet(
             {"arithmetic": "exact" if self.exact else "float"},
-            (*keys, *self.columns, *["note"] * noted),
+            (*keys, *self.columns, "note") if has_note else (*keys, *self.columns),
             rows,
             len(keys),
             "decimals" if long else None,
@@ -125,16 +126,16 @@ class Table(Viewed):
             problems[pair.problem_name]["learners"][pair.learner_name] = pair.learner._described()
         rows = [
             {"problem": pair.problem_name, "learner": pair.learner_name, "m": m}
-            | dict(zip(self.columns, map(_cell_data, cells), strict=True))
+            | dict(zip(self.columns, map(_value_data, values), strict=True))
             | {"methods": methods, "note": note}
-            for pair, m, cells, methods, note in self._rows
+            for pair, m, values, methods, note in self._rows
         ]
         request = {"problems": problems, "columns": self.columns, "exact": self.exact}
         return {"kind": "table", "request": request, "rows": rows}
 
 
 def table_from(data: dict[str, Any]) -> Table:
-    """The table whose saved file holds this."""
+    """The inverse of `Table._saved`."""
     request, pairs = data["request"], {}
     columns = tuple(map(str, request["columns"]))
     for name, entry in request["problems"].items():
@@ -145,7 +146,7 @@ def table_from(data: dict[str, Any]) -> Table:
         Row(
             pairs[row["problem"], row["learner"]],
             to_integer(row["m"], "m"),
-            tuple(_cell_from(row[column]) for column in columns),
+            tuple(_value_from(row[column]) for column in columns),
             tuple(method and str(method) for method in row["methods"]),
             str(row["note"]),
         )
@@ -156,13 +157,13 @@ def table_from(data: dict[str, Any]) -> Table:
     return Table(columns, to_flag(request["exact"], "exact"), rows)
 
 
-def _cell_data(cell: Cell) -> Any:
-    if isinstance(cell, dict):
-        return [list(map(number_data, item)) for item in cell.items()]
-    return None if cell is None else number_data(cell)
+def _value_data(value: TableValue) -> Any:
+    if isinstance(value, dict):
+        return [list(map(number_data, item)) for item in value.items()]
+    return None if value is None else number_data(value)
 
 
-def _cell_from(data: Any) -> Cell:
+def _value_from(data: Any) -> TableValue:
     if isinstance(data, list):
         return {fraction_from(value): _number_from(probability) for value, probability in data}
     return None if data is None else _number_from(data)

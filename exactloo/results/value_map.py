@@ -1,4 +1,4 @@
-"""A read-only mapping whose keys are exact values."""
+"""Read-only mappings whose keys are exact values: the types of `pmf` and of `mean(by=...)`."""
 
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from fractions import Fraction
@@ -62,9 +62,10 @@ class ValueMap(Mapping[Any, Fraction | float]):
 
 
 class Pmf(ValueMap):
-    """The probabilities of a law.
+    """A law as a mapping from values to probabilities.
 
-    Reducing every fraction can take minutes, so that waits until it is iterated.
+    Reducing every fraction can take minutes, so the dictionary is built only when the mapping is iterated.
+    Until then, a lookup searches the law's sorted rows.
     """
 
     def __init__(self, law: Law, tuples: bool) -> None:
@@ -100,5 +101,5 @@ class Pmf(ValueMap):
 
 def _text(value: Any) -> str:
     if isinstance(value, tuple):
-        return f"({', '.join(map(_text, value))}{',' * (len(value) == 1)})"
+        return f"({_text(value[0])},)" if len(value) == 1 else f"({', '.join(map(_text, value))})"
     return repr(value) if isinstance(value, float) else fraction_text(value, 60)

@@ -11,7 +11,7 @@ from exactloo.base.exact import to_fraction, to_probability
 from exactloo.calls.instability import NOTIONS, least_delta
 from exactloo.model.quantities import quantity_named
 from exactloo.results.distribution import Distribution
-from exactloo.results.table import Cell
+from exactloo.results.table import TableValue
 
 FORMS: Final = {
     "mean": ["quantity"],
@@ -46,20 +46,20 @@ class Question:
         """Whether means and covariances can answer it."""
         return self.function in _MOMENTS and not self.absolute
 
-    def answer(self, result: Any) -> Cell:
+    def answer(self, result: Any) -> TableValue:
         """From a distribution that has its quantities, or from their moments if those are enough."""
         if self.notion:
             return least_delta(result, self.notion, self.number or Fraction(0))
         if not self.is_moment:
             result = abs(result.marginal(*self.names)) if self.absolute else result.marginal(*self.names)
-        cell: Cell
+        cell: TableValue
         if self.function != "pmf":
             cell = getattr(result, self.function)(*self.names if self.number is None else [self.number])
         else:
             cell = dict(result.pmf) if self.number is None else result.prob(**{self.names[0]: self.number})
         return cell
 
-    def rivals(self, result: Any) -> tuple[Cell, ...]:
+    def rivals(self, result: Any) -> tuple[TableValue, ...]:
         """The other quantiles that rounding may have led to, since floats cannot tell a cdf from q itself."""
         if self.function != "quantile" or self.number is None or result.exact:
             return ()

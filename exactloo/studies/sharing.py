@@ -18,7 +18,7 @@ from exactloo.engines.engine import Cost
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
-from exactloo.results.table import Cell, Pair
+from exactloo.results.table import Pair, TableValue
 from exactloo.runtime.options import MOST_BYTES, Options
 from exactloo.runtime.runner import Runner
 from exactloo.studies.columns import Question
@@ -78,13 +78,13 @@ class Share(NamedTuple):
 
 
 class Answer(NamedTuple):
-    cell: Cell
+    cell: TableValue
     method: str | None = None
     """None if nothing was computed."""
     terms: float = 0
     """Under `exact=False`, the size of the terms in a sum that may cancel."""
     note: str = ""
-    rivals: tuple[Cell, ...] = ()
+    rivals: tuple[TableValue, ...] = ()
 
 
 @dataclass

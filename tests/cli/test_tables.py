@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import exactloo as xl
-from exactloo.results.sealing import sealed, unsealed
+from exactloo.results.checksum import read_saved, saved_text
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "study"
 STUDY = 'problems = ["coin"]\nlearners = ["majority"]\nsizes = [2, 1e1]\ncolumns = ["pmf(loo, 1)"]\n'
@@ -30,9 +30,9 @@ def test_the_example_at_a_small_size(run, as_python):
 def test_a_saved_table_is_shown_again_and_a_wrong_one_fails(run):
     run("table study.toml -o table.json")
     assert run("table table.json --format csv").stdout == run("table study.toml --format csv").stdout
-    data = unsealed(Path("table.json"))
+    data = read_saved(Path("table.json"))
     data["rows"][1]["pmf(loo, 1)"] = "1/4"
-    Path("table.json").write_text(sealed(data))
+    Path("table.json").write_text(saved_text(data))
     result = run("verify table.json --numbers fractions")
     assert (result.exit_code, result.stdout.split()[-2:]) == (1, ["1/4", "63/256"])
 

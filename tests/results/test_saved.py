@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import exactloo as xl
 from exactloo.model.learners.learner import Learner
 from exactloo.model.request import Request
+from exactloo.results.checksum import saved_text
 from exactloo.results.output import render
-from exactloo.results.sealing import sealed
 from tests.results.made import JOINT, coin, made, thresholds
 
 FIXTURE = Path(__file__).parents[1] / "reference/saved-version-1.json"
@@ -98,8 +98,10 @@ def test_layout_does_not_matter(encoding, file):
     assert xl.load(file) == thresholds(m=3)
 
 
-def resealed(**changes):
-    return sealed({name: value for name, value in json.loads(TEXT).items() if name != "checksum"} | changes)
+def resaved(**changes):
+    return saved_text(
+        {name: value for name, value in json.loads(TEXT).items() if name != "checksum"} | changes
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,15 +114,15 @@ def resealed(**changes):
         (TEXT.replace('"m": 3', '"m": 4'), "edited"),
         (TEXT.replace('"checksum"', '"sum"'), "edited"),
         (TEXT.replace('"version": 1', '"version": 2'), "version 2.*upgrade"),
-        (resealed(kind="tree"), "unknown kind of result 'tree'"),
-        (resealed(request={"learner": {"kind": "os.system"}}), "unknown learner"),
-        (resealed(request={}), "lacks 'learner'"),
-        (resealed(rows=[["0", "0", "1/2"]]), "do not sum to 1"),
-        (resealed(rows=[["0", "0", "-1"], ["1", "0", "2"]]), "negative"),
-        (resealed(rows=[["0", "1e999999999", "1"]]), "not a fraction"),
-        (resealed(rows=[]), "no rows"),
-        (resealed(rows=[["0", "0", "1/2"], ["1", "0", "0", "1/2"]]), "different lengths"),
-        (resealed(rows=[["0", "1"]]), "do not agree"),
+        (resaved(kind="tree"), "unknown kind of result 'tree'"),
+        (resaved(request={"learner": {"kind": "os.system"}}), "unknown learner"),
+        (resaved(request={}), "lacks 'learner'"),
+        (resaved(rows=[["0", "0", "1/2"]]), "do not sum to 1"),
+        (resaved(rows=[["0", "0", "-1"], ["1", "0", "2"]]), "negative"),
+        (resaved(rows=[["0", "1e999999999", "1"]]), "not a fraction"),
+        (resaved(rows=[]), "no rows"),
+        (resaved(rows=[["0", "0", "1/2"], ["1", "0", "0", "1/2"]]), "different lengths"),
+        (resaved(rows=[["0", "1"]]), "do not agree"),
     ],
 )
 def test_bad_files(text, message, file):

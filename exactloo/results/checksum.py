@@ -1,4 +1,4 @@
-"""The envelope of a saved file: its format, version and checksum."""
+"""The outer layer of a saved file: the name of the format, its version and a checksum of the content."""
 
 import hashlib
 import json
@@ -10,13 +10,13 @@ from exactloo.base.errors import ExactlooError
 VERSION: Final = 1
 
 
-def sealed(content: dict[str, Any]) -> str:
-    """The text of the file that saves this plain data."""
+def saved_text(content: dict[str, Any]) -> str:
+    """The text of the file that saves this plain data, with its format, version and checksum."""
     body = {"format": "exactloo", "version": VERSION, **content}
     return json_text(body | {"checksum": _checksum(body)})
 
 
-def unsealed(file: Path) -> dict[str, Any]:
+def read_saved(file: Path) -> dict[str, Any]:
     """The plain data in a saved file, if it is whole, unchanged and of a version that we know."""
     try:
         # Given bytes, the parser knows byte-order marks and UTF-16, which a shell's `>` may have written.
@@ -50,6 +50,6 @@ def json_text(content: dict[str, Any]) -> str:
 
 
 def _checksum(body: dict[str, Any]) -> str:
-    """Of the data and not of its layout, so that indenting a file or changing its line ends does no harm."""
+    """A hash of the data, not of its layout, so that indenting a file or changing line ends does no harm."""
     canonical = json.dumps(body, sort_keys=True, separators=(",", ":"))
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
