@@ -1,5 +1,5 @@
-"""For a user's own test suite."""
+"""An assertion for a user's own test suite: that simulated draws match an exact distribution."""
 
-from exactloo.validation.assertion import assert_matches
+from exactloo.validation.validate import assert_matches
 
 __all__ = ["assert_matches"]

@@ -1,1 +1,1 @@
-"""The verdict on draws from anyone's simulation."""
+"""Testing the draws of anyone's simulation against an exact distribution. Start at `validate.py`."""

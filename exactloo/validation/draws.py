@@ -1,28 +1,33 @@
-"""A user's draws, checked and counted."""
+"""A user's draws, checked and counted.
+
+There may be many millions, so each draw is kept as a *code*: the index of its row among the distinct rows,
+which mostly fits in a byte. Work that needs eight bytes for each draw is done a slice at a time.
+"""
 
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
-from exactloo.validation.codes import counts_of, distinct_rows
+
+_SLICE: Final = 2**16
 
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """The distinct rows, which are usually few, and their order."""
+    """The distinct rows of values, which are usually few, and the order in which they were drawn."""
 
     rows: Array
     """`[row, quantity]`."""
     order: Array
-    """The row of each draw."""
+    """`[draw]`: its code, which is an index into `rows`."""
     epsilon: float
-    """Of the type that they came in."""
+    """The machine epsilon of the float type in which the draws were given."""
 
     @classmethod
     def checked(cls, given: Any, names: Sequence[str]) -> "Draws":
@@ -37,11 +42,11 @@ class Draws:
         return counts_of(self.order, len(self.rows))
 
     def only(self, order: Array) -> "Draws":
-        """Other draws of these rows, all of which still occur."""
+        """The draws with these codes, such as those left without repeats. Every row must still occur."""
         return Draws(self.rows, order, self.epsilon)
 
     def thinned(self, most: int) -> "Draws":
-        """Itself, or if it has more distinct rows than this, one draw of each of some."""
+        """One draw of each of at most `most` evenly spaced rows, or `self` if there are no more rows."""
         if len(self.rows) <= most:
             return self
         rows = self.rows[:: -(-len(self.rows) // most)]
@@ -92,3 +97,43 @@ def _number(entry: Any, row: int) -> float:
         return float(entry)
     except (TypeError, ValueError, OverflowError):
         raise ExactlooError(f"draws[{row}] holds {reprlib.repr(entry)}, which is not a number") from None
+
+
+def slices(length: int) -> Iterator[slice]:
+    """Consecutive slices that cover an array of this length."""
+    return (slice(start, start + _SLICE) for start in range(0, length, _SLICE))
+
+
+def distinct_rows(table: Array) -> tuple[Array, Array]:
+    """The distinct rows in sorted order, and the code of each row.
+
+    >>> [part.tolist() for part in distinct_rows(np.array([[5, 1], [2, 7], [5, 1], [2, 3]]))]
+    [[[2, 3], [2, 7], [5, 1]], [2, 1, 2, 0]]
+    """
+    values, codes = _distinct(table[:, 0])
+    rows = values[:, None]
+    for column in table.T[1:]:
+        values, ranks = _distinct(column)
+        wide = np.min_scalar_type(len(rows) * len(values))
+        pairs, codes = _distinct(codes.astype(wide) * len(values) + ranks)
+        rows = np.column_stack([rows[pairs // len(values)], values[pairs % len(values)]])
+    return rows, codes
+
+
+def counts_of(codes: Array, size: int) -> Array:
+    """How often each code from 0 to `size` - 1 occurs."""
+    counts = np.zeros(size, np.int64)
+    for part in slices(len(codes)):
+        np.add.at(counts, codes[part], 1)
+    return counts
+
+
+def _distinct(values: Array) -> tuple[Array, Array]:
+    """The distinct values in sorted order, and the code of each value."""
+    by_slice = [np.unique(values[part]) for part in slices(len(values))]
+    distinct = np.unique(np.concatenate(by_slice))
+    codes = np.empty(len(values), np.min_scalar_type(len(distinct) - 1))
+    for part, own in zip(slices(len(values)), by_slice, strict=True):
+        # In two steps, since a search of a long array in random order misses the cache at every turn.
+        codes[part] = np.searchsorted(distinct, own)[np.searchsorted(own, values[part])]
+    return distinct, codes

@@ -1,7 +1,9 @@
-"""The tests of draws against a distribution.
+"""The statistical tests of draws against a distribution.
 
-Each test has a share of alpha, and its p-value is divided by that share. By the union bound, the least of
-them is then below alpha at most a share alpha of the time, however the tests depend on each other.
+They test the count in each bin, each quantity's cumulative distribution, the means, the covariances, and
+whether the draws repeat. Each test has a share of alpha, and its p-value is divided by that share. By the
+union bound, the least of these adjusted p-values is below alpha with probability at most alpha, however the
+tests depend on each other.
 """
 
 import math
@@ -15,33 +17,34 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.validation.draws import Draws
-from exactloo.validation.matching import Match, Table, readings
+from exactloo.validation.matching import FloatLaw, Match, possible_roundings
 from exactloo.validation.repeats import p_of_repeats
 from exactloo.validation.tails import at_least, at_most, mean_at_least
 
-_CELLS: Final = 0.4
-_CUMULATIVE: Final = 0.15
-MEANS: Final = 0.25
-_SPREADS: Final = 0.15
-_REPEATS: Final = 0.05
+# Each test's share of alpha. They sum to 1.
+_COUNTS_SHARE: Final = 0.4
+_CUMULATIVE_SHARE: Final = 0.15
+MEANS_SHARE: Final = 0.25
+_SPREADS_SHARE: Final = 0.15
+_REPEATS_SHARE: Final = 0.05
 
 _SCREENED: Final = 10_000
-"""Of more distinct draws than this, so many are first screened for one that cannot occur."""
+"""With more distinct rows than this, `p_of_fit` first looks for an impossible row among this many."""
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What the tests make of one match."""
+    """The results of all the tests on one `Match` of draws and a distribution."""
 
     match: Match
     names: Sequence[str]
 
     @classmethod
-    def weighed(cls, draws: Draws, table: Table, names: Sequence[str], alpha: float) -> "Evidence":
-        """For the finest rounding under which the draws pass, or else the one that suits them best."""
+    def of(cls, draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float) -> "Evidence":
+        """The evidence under the finest rounding that passes, or else under the one that fails least."""
         failed = []
-        for grids in readings(draws, table):
-            evidence = cls(Match.of(draws, table, grids), names)
+        for roundings in possible_roundings(draws, law):
+            evidence = cls(Match.of(draws, law, roundings), names)
             if evidence.p_value > alpha:
                 return evidence
             failed.append(evidence)
@@ -58,27 +61,30 @@ class Evidence:
 
     @cached_property
     def findings(self) -> dict[str, float]:
-        """What each test would say of the draws, and its adjusted p-value."""
+        """For each test, the words that report its failure, and its adjusted p-value."""
         return dict(self.tested())
 
     def tested(self) -> Iterator[tuple[str, float]]:
-        """The findings one by one, the quickest first."""
-        yield "some values come too often or too seldom", float(self.by_cell.min())
+        """The items of `findings`, computed one at a time and the quickest first."""
+        yield "some values come too often or too seldom", float(self.bin_p_values.min())
         yield from self._cumulative()
         yield from self._moments()
-        yield "the draws repeat themselves", p_of_repeats(self.match) / _REPEATS
+        yield "the draws repeat themselves", p_of_repeats(self.match) / _REPEATS_SHARE
 
     @cached_property
-    def by_cell(self) -> Array:
-        """An exact binomial test of each cell. Half of the share goes evenly, and half by probability."""
+    def bin_p_values(self) -> Array:
+        """`[bin]`: the adjusted p-value of an exact two-sided binomial test of its count.
+
+        Half of this test's share of alpha is spread evenly over the bins, and half by their probability.
+        """
         match, n = self.match, len(self.match.draws)
-        tails = np.minimum(at_least(match.counts, n, match.most), at_most(match.counts, n, match.least))
-        shares = (1 / match.possible.sum() + match.most / match.most.sum()) / 2
-        return np.asarray(2 * tails / (_CELLS * shares))
+        tails = np.minimum(at_least(match.counts, n, match.upper), at_most(match.counts, n, match.lower))
+        shares = (1 / match.possible.sum() + match.upper / match.upper.sum()) / 2
+        return np.asarray(2 * tails / (_COUNTS_SHARE * shares))
 
     def detectable(self, alpha: float) -> float:
-        """An error of this much in a cumulative probability is caught 9 times in 10, by Hoeffding's bound."""
-        threshold = math.sqrt(math.log(2 * len(self.names) / (_CUMULATIVE * alpha)))
+        """The error in a cumulative probability that is caught 9 times in 10, by Hoeffding's bound."""
+        threshold = math.sqrt(math.log(2 * len(self.names) / (_CUMULATIVE_SHARE * alpha)))
         return min(1.0, (threshold + math.sqrt(math.log(10))) / math.sqrt(2 * len(self.match.draws)))
 
     def _cumulative(self) -> Iterator[tuple[str, float]]:
@@ -90,45 +96,52 @@ class Evidence:
                 np.bincount(places, weights, len(levels)).cumsum()
                 for places, weights in [
                     (ranks, match.counts / n),
-                    (match.highest(ranks), match.table.probabilities),
-                    (-match.highest(-ranks), match.table.probabilities),
+                    (match.highest(ranks), match.law.probabilities),
+                    (-match.highest(-ranks), match.law.probabilities),
                 ]
             )
             gaps = np.maximum(np.maximum(least - drawn, drawn - most), 0)
             at = gaps.argmax()
             finding = f"{name} is at most {levels[at]:.4g} in {drawn[at]:.2%} of draws, not {least[at]:.2%}"
-            yield finding, 2 * math.exp(-2 * n * gaps[at] ** 2) * len(self.names) / _CUMULATIVE
+            yield finding, 2 * math.exp(-2 * n * gaps[at] ** 2) * len(self.names) / _CUMULATIVE_SHARE
 
     def _moments(self) -> Iterator[tuple[str, float]]:
+        """The tests of each mean, and of each variance and covariance about the exact means."""
         match, names = self.match, self.names
-        means = match.table.probabilities @ match.table.values
+        means = match.law.probabilities @ match.law.values
         centred = (match.values - means).T
         for name, values, mean in zip(names, centred, means, strict=True):
             drawn = mean + match.counts @ values / len(match.draws)
-            yield f"the mean of {name} is {drawn:.4g}, not {mean:.4g}", self._p(values) * len(names) / MEANS
+            yield (
+                f"the mean of {name} is {drawn:.4g}, not {mean:.4g}",
+                self._p_of_mean(values) * len(names) / MEANS_SHARE,
+            )
         pairs = list(combinations_with_replacement(range(len(names)), 2))
         for i, j in pairs:
             what = f"spread of {names[i]}" if i == j else f"covariance of {names[i]} and {names[j]}"
-            yield f"the {what} is wrong", self._p(centred[i] * centred[j]) * len(pairs) / _SPREADS
+            yield (
+                f"the {what} is wrong",
+                self._p_of_mean(centred[i] * centred[j]) * len(pairs) / _SPREADS_SHARE,
+            )
 
-    def _p(self, statistic: Array) -> float:
-        """The two-sided test of the mean of a function of the cell."""
+    def _p_of_mean(self, statistic: Array) -> float:
+        """The two-sided p-value of the mean of `statistic[bin]` over the draws."""
         match, n = self.match, len(self.match.draws)
         return 2 * min(
-            mean_at_least(match.counts @ signed / n, n, match.highest(signed), match.table.probabilities)
+            mean_at_least(match.counts @ signed / n, n, match.highest(signed), match.law.probabilities)
             for signed in (statistic, -statistic)
         )
 
 
-def p_of_fit(draws: Draws, table: Table, names: Sequence[str], alpha: float) -> float:
-    """The p-value if the draws pass, and otherwise 0, which is found at the first test that they fail."""
+def p_of_fit(draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float) -> float:
+    """The p-value if the draws pass, and otherwise 0. It saves time by stopping at the first failure."""
     few = draws.thinned(_SCREENED)
     if few is not draws and all(
-        Evidence(Match.of(few, table, g), names).impossible for g in readings(few, table)
+        Evidence(Match.of(few, law, g), names).impossible for g in possible_roundings(few, law)
     ):
         return 0.0
-    for grids in readings(draws, table):
-        evidence = Evidence(Match.of(draws, table, grids), names)
+    for roundings in possible_roundings(draws, law):
+        evidence = Evidence(Match.of(draws, law, roundings), names)
         if not evidence.impossible and all(p > alpha for _, p in evidence.tested()):
             return evidence.p_value
     return 0.0

@@ -1,4 +1,4 @@
-"""Draws that repeat, as they do when a seed is reused."""
+"""Draws that repeat, as they do when a seed is reused: a test for repeats, and their removal."""
 
 import math
 import sys
@@ -7,35 +7,34 @@ from collections.abc import Iterator
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.validation.codes import counts_of, slices
-from exactloo.validation.draws import Draws
+from exactloo.validation.draws import Draws, counts_of, slices
 from exactloo.validation.matching import Match
 from exactloo.validation.tails import at_least
 
 
 def p_of_repeats(match: Match) -> float:
-    """Tests whether the opening draws come round again, and whether neighbours are equal too often.
+    """The p-value of two tests: whether the first draws recur, and whether neighbours are too often equal.
 
-    At a given place, the opening recurs with the product of its values' probabilities. Of disjoint pairs
-    of neighbours, a binomial number are equal. Draws that are grouped by value have no order to test.
+    At a given position, a prefix recurs with the product of its values' probabilities. Of disjoint pairs of
+    neighbours, a binomial number are equal. Draws that are grouped by value have no order to test.
     """
-    cells, n = match.drawn_cells[match.draws.order], len(match.draws)
-    if np.count_nonzero(cells[1:] != cells[:-1]) < np.count_nonzero(match.counts):
+    bins, n = match.drawn_bins[match.draws.order], len(match.draws)
+    if np.count_nonzero(bins[1:] != bins[:-1]) < np.count_nonzero(match.counts):
         return 1.0
-    _, length = _longest_return(cells)
-    recurring = n * _chance(cells[:length], match.most)
-    equal = np.count_nonzero(cells[: n - 1 : 2] == cells[1::2])
-    return 2 * min(recurring, float(at_least(equal, n // 2, min(match.most @ match.most, 1))))
+    _, length = _longest_repeated_prefix(bins)
+    recurring = n * _chance(bins[:length], match.upper)
+    equal = np.count_nonzero(bins[: n - 1 : 2] == bins[1::2])
+    return 2 * min(recurring, float(at_least(equal, n // 2, min(match.upper @ match.upper, 1))))
 
 
 def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
-    """Each way in which the draws plainly repeat, and what is left without the repeats."""
+    """If the draws plainly repeat, yield a description of how, and the draws without the repeats."""
     order, n = draws.order, len(draws)
     if len(draws.rows) == 1:
         yield "every draw is the same", draws.only(order[:1])
         return
-    # Evidence is weighed by the draws' own frequencies, so that a wrong law does not look like a repeat.
-    start, length = _longest_return(order)
+    # The chance comes from the draws' own frequencies, so that a wrong law does not look like a repeat.
+    start, length = _longest_repeated_prefix(order)
     if n * _chance(order[:length], draws.counts / n) < 1e-6:
         kept = order[:start] if start + length == n else np.delete(order, slice(start, start + length))
         yield f"the first {min(start, length):,} draws come again from draw {start + 1:,}", draws.only(kept)
@@ -50,30 +49,31 @@ def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
 
 
 def _chance(codes: Array, probabilities: Array) -> float:
-    """That of drawing just these codes, in order."""
+    """The probability of drawing exactly these codes, in this order."""
     return float(np.prod(probabilities ** counts_of(codes, len(probabilities))))
 
 
-def _longest_return(codes: Array) -> tuple[int, int]:
-    """Where the longest opening that comes again does so, and its length."""
+def _longest_repeated_prefix(codes: Array) -> tuple[int, int]:
+    """The longest prefix that occurs again: where it does so, and its length."""
     # Python searches text in linear time.
     text = "".join(_text(codes[part]) for part in slices(len(codes)))
     best, length, start = 0, 0, 0
     for _ in range(100):  # Random draws set a new record about log n times.
         if (start := text.find(text[: length + 1], start + 1)) < 0:
             break
-        if (shared := _shared_opening(codes[start:], codes[:-start])) > length:
+        if (shared := _common_prefix(codes[start:], codes[:-start])) > length:
             best, length = start, shared
     return best, length
 
 
 def _text(codes: Array) -> str:
+    """The codes as a string, with one character for each."""
     points: Array = codes.astype(np.int64) % sys.maxunicode
     return points.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
-def _shared_opening(one: Array, other: Array) -> int:
-    """How many places come before the first at which they differ."""
+def _common_prefix(one: Array, other: Array) -> int:
+    """The length of the longest prefix that the two arrays share."""
     for part in slices(len(one)):
         if (differ := one[part] != other[part]).any():
             return int(part.start + differ.argmax())

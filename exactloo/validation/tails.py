@@ -56,9 +56,9 @@ def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> f
     t = brentq(drift, 0, far, xtol=1e-15, disp=False)
     law, log_generating = tilted(t)
     sigma = math.sqrt(law @ gaps**2)
-    doubt = 2 * _BERRY_ESSEEN * (law @ np.abs(gaps) ** 3) / (sigma**3 * math.sqrt(n))
+    approximation_error = 2 * _BERRY_ESSEEN * (law @ np.abs(gaps) ** 3) / (sigma**3 * math.sqrt(n))
     normal = erfcx(t * sigma * math.sqrt(n / 2)) / 2
-    return float(math.exp(min(n * log_generating, 0)) * min(1.0, normal + doubt))
+    return float(math.exp(min(n * log_generating, 0)) * min(1.0, normal + approximation_error))
 
 
 def detectable_shift(n: int, values: Array, probabilities: Array, alpha: float) -> float:
@@ -67,7 +67,7 @@ def detectable_shift(n: int, values: Array, probabilities: Array, alpha: float) 
     mean = probabilities @ values
     noise = 1.28 * math.sqrt(probabilities @ (values - mean) ** 2 / n)
 
-    def reach(gaps: Array) -> float:
+    def least_rejected(gaps: Array) -> float:
         def excess(shift: float) -> float:
             return 2 * mean_at_least(shift, n, gaps, probabilities) - alpha
 
@@ -76,4 +76,4 @@ def detectable_shift(n: int, values: Array, probabilities: Array, alpha: float) 
             return float(far)
         return float(brentq(excess, 0, far, xtol=1e-300, rtol=1e-3, disp=False))
 
-    return max(reach(values - mean), reach(mean - values)) + noise
+    return max(least_rejected(values - mean), least_rejected(mean - values)) + noise

@@ -1,4 +1,8 @@
-"""The calls that give a verdict."""
+"""The public calls that judge a simulation: `validate`, `validate_mean` and `assert_matches`.
+
+`validate` counts the draws (`draws.py`), matches them to the exact values (`matching.py`) and tests them
+(`evidence.py`). If they fail, it looks for the cause (`diagnosis.py` and `repeats.py`).
+"""
 
 import reprlib
 from decimal import Decimal
@@ -13,16 +17,16 @@ from exactloo.base.text import fraction_text
 from exactloo.model.readers.numerals import Numerals
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.validation.diagnosis import Cause, Diagnosis, table_of
+from exactloo.validation.diagnosis import Cause, Diagnosis, float_law
 from exactloo.validation.draws import Draws
 from exactloo.validation.evidence import Evidence, p_of_fit
-from exactloo.validation.matching import Table
+from exactloo.validation.matching import FloatLaw
 from exactloo.validation.repeats import without_repeats
-from exactloo.validation.report import departures, notes
 from exactloo.validation.tails import detectable_shift, mean_at_least
-from exactloo.validation.verdict import Verdict
+from exactloo.validation.verdict import Verdict, departures_of, notes_of
 
 _BUDGET: Final = 10
+"""The default seconds for all diagnoses together."""
 _LEAST_PLACES: Final = 2
 """A float has lost its trailing zeros, so it is taken to have had this many decimals at least."""
 
@@ -43,15 +47,15 @@ def validate(
     (True, ('accuracy',))
     """
     level, checked = _checked(distribution, alpha, options)
-    names, table = distribution._names, table_of(distribution)
+    names, law = distribution._names, float_law(distribution)
     sample = Draws.checked(draws, names)
-    evidence = Evidence.weighed(sample, table, names, level)
+    evidence = Evidence.of(sample, law, names, level)
     diagnosis = Diagnosis(distribution, lambda other: p_of_fit(sample, other, names, level), level, checked)
     causes, rows = [], Sheet()
     if evidence.p_value <= level:
-        causes, rows = diagnosis.causes(), departures(evidence, distribution._law)
+        causes, rows = diagnosis.causes(), departures_of(evidence, distribution._law)
         for repeat, rest in without_repeats(sample):
-            if (p := p_of_fit(rest, table, names, level)) > level:
+            if (p := p_of_fit(rest, law, names, level)) > level:
                 causes.append(Cause("reused seed", f"a reused seed: {repeat}", p))
     return Verdict(
         evidence.p_value,
@@ -60,7 +64,7 @@ def validate(
         evidence.detectable(level),
         tuple(diagnosis.skipped),
         tuple(causes),
-        notes(evidence, level),
+        notes_of(evidence, level),
         rows,
         distribution,
         sample,
@@ -86,29 +90,29 @@ def validate_mean(
     level, checked = _checked(distribution, alpha, options)
     if len(names := distribution._names) > 1:
         raise ExactlooError(f"validate_mean takes one quantity: take a marginal of {', '.join(names)} first")
-    n, table = to_integer(n, "n", 1), table_of(distribution)
+    n, law = to_integer(n, "n", 1), float_law(distribution)
     if abs(exact := to_fraction(mean, "mean")) > 10**100 or n > 10**100:
         raise ExactlooError("mean and n must be at most 1e100")
     value, slack = float(exact), _rounding(mean)
 
-    def fit(other: Table) -> float:
+    def fit(other: FloatLaw) -> float:
         high = mean_at_least(value - slack, n, other.values[:, 0], other.probabilities)
         low = mean_at_least(-value - slack, n, -other.values[:, 0], other.probabilities)
         return min(1.0, 2 * high, 2 * low)
 
-    diagnosis, p_value = Diagnosis(distribution, fit, level, checked), fit(table)
+    diagnosis, p_value = Diagnosis(distribution, fit, level, checked), fit(law)
     causes = diagnosis.causes() if p_value <= level else []
-    detectable = detectable_shift(n, table.values[:, 0], table.probabilities, level) + slack
+    detectable = detectable_shift(n, law.values[:, 0], law.probabilities, level) + slack
     rounded = f", taken as rounded by up to {slack:.1g}" if slack > 1e-10 else ""
-    said = {
+    notes = {
         "mean": f"{value:.10g}{rounded}",
         "expected": f"{float(distribution.mean()):.6g}, with a standard error of "
         f"{float(distribution.std()) / n**0.5:.2g}",
     }
     if p_value > level:
-        said["could catch"] = f"an error of about {detectable:.2g} in the mean of {names[0]}"
+        notes["could catch"] = f"an error of about {detectable:.2g} in the mean of {names[0]}"
     skipped = tuple(diagnosis.skipped)
-    return Verdict(p_value, level, n, detectable, skipped, tuple(causes), said, Sheet(), distribution, value)
+    return Verdict(p_value, level, n, detectable, skipped, tuple(causes), notes, Sheet(), distribution, value)
 
 
 def _checked(distribution: object, alpha: Number, options: OptionArguments) -> tuple[float, Options]:
@@ -122,7 +126,7 @@ def _checked(distribution: object, alpha: Number, options: OptionArguments) -> t
 
 
 def _rounding(mean: Number) -> float:
-    """How far the mean may be from what was written."""
+    """How far the actual mean may be from the one written: half of its last decimal place."""
     if isinstance(mean, str | Decimal):
         written = Numerals(()).digits(str(mean).strip())
         return 10.0 ** min(-written[0], 100) / 2 if written else 0.0
@@ -131,3 +135,13 @@ def _rounding(mean: Number) -> float:
     places = max(-int(Decimal(str(mean)).as_tuple().exponent), _LEAST_PLACES)
     noise = 8 * float(np.finfo(type(mean)).eps) * max(1, abs(float(mean)))
     return 10.0**-places / 2 + noise
+
+
+def assert_matches(
+    draws: Any, distribution: Distribution, alpha: Number = 0.001, **options: Unpack[OptionArguments]
+) -> Verdict:
+    """`validate`, but a failure raises `AssertionError` with the diagnosis."""
+    __tracebackhide__ = True
+    if not (verdict := validate(draws, distribution, alpha, **options)):
+        raise AssertionError(f"the draws do not match the exact distribution\n\n{verdict}")
+    return verdict

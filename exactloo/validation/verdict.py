@@ -1,14 +1,22 @@
-"""The result of a validation."""
+"""The result of a validation, and the notes and the table in which it reports the evidence."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
+
+import numpy as np
 
 from exactloo.base.sheet import Entry, Sheet, Viewed
+from exactloo.base.text import counted, fraction_text
 from exactloo.results.distribution import Distribution
+from exactloo.results.law import Law
 from exactloo.results.plots import legend_below
 from exactloo.validation.diagnosis import Cause
 from exactloo.validation.draws import Draws
+from exactloo.validation.evidence import MEANS_SHARE, Evidence
+from exactloo.validation.tails import detectable_shift
+
+_MOST_ROWS: Final = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -16,11 +24,11 @@ class Verdict(Viewed):
     """What `validate` and `validate_mean` return. It is true if it has passed, and prints its diagnosis."""
 
     p_value: float
-    """On correct draws, this is at most alpha no more than a share alpha of the time."""
+    """For correct draws, Pr[p_value <= alpha] is at most alpha."""
     alpha: float
     n: int
     detectable: float
-    """Such an error would be caught 9 times in 10: in a cumulative probability, or in a reported mean."""
+    """The error that would be caught 9 times in 10: in a cumulative probability, or in a reported mean."""
     skipped: tuple[str, ...]
     """The diagnoses that were not tried, each with the reason."""
     _causes: tuple[Cause, ...]
@@ -28,6 +36,7 @@ class Verdict(Viewed):
     _departures: Sheet
     _distribution: Distribution
     _draws: Draws | float
+    """The draws, or the mean that `validate_mean` was given."""
 
     @property
     def passed(self) -> bool:
@@ -68,3 +77,46 @@ class Verdict(Viewed):
         for name, lines in ("cause", causes), ("skipped", self.skipped):
             facts |= {name if len(lines) == 1 else f"{name} {i}": line for i, line in enumerate(lines, 1)}
         return Sheet(facts, self._departures.columns, self._departures.rows, self._departures.keys)
+
+
+def notes_of(evidence: Evidence, alpha: float) -> dict[str, str]:
+    """The lines of a verdict that say what failed, or for a pass, what error could have been caught."""
+    match, names, notes = evidence.match, evidence.names, {}
+    if merged := [f"{name} under {how}" for name, how in zip(names, match.merged_by, strict=True) if how]:
+        notes["pooled"] = f"values that cannot be told apart: {', '.join(merged)}"
+    if evidence.impossible:
+        return notes | {"finding": f"{counted(evidence.impossible, 'draw')} cannot occur"}
+    if evidence.p_value <= alpha:
+        return notes | {"finding": "; ".join([text for text, p in evidence.findings.items() if p <= alpha])}
+    if (error := evidence.detectable(alpha)) > 0.5:
+        return notes | {"could catch": "next to nothing: these are too few draws"}
+    level, (values, probabilities) = alpha * MEANS_SHARE / len(names), match.law
+    shifts = (
+        f"about {detectable_shift(len(match.draws), column, probabilities, level):.2g} in the mean of {name}"
+        for name, column in zip(names, values.T, strict=True)
+    )
+    return notes | {
+        "could catch": f"an error of {error:.2g} in a cumulative probability, or {', '.join(shifts)}"
+    }
+
+
+def departures_of(evidence: Evidence, law: Law) -> Sheet:
+    """The table of a failure: the impossible draws, or else the values whose counts are farthest out."""
+    match, names, draws = evidence.match, tuple(evidence.names), evidence.match.draws
+    rows: list[list[Entry]] = []
+    if evidence.impossible:
+        wrong = np.flatnonzero(~match.possible[match.drawn_bins])
+        for row in wrong[np.argsort(-draws.counts[wrong], kind="stable")[:_MOST_ROWS]]:
+            rows.append(
+                [*draws.rows[row].tolist(), int(draws.counts[row]), int((draws.order == row).argmax()) + 1]
+            )
+        return Sheet({}, (*names, "drawn", "first in draw"), rows, len(names))
+    gaps = np.abs(match.counts - len(draws) * match.upper)
+    for index in np.sort(np.lexsort((-gaps, evidence.bin_p_values))[:_MOST_ROWS]):
+        members = match.pair_rows[match.pair_bins == index]
+        columns = match.law.values[members].T
+        ends = [(law[members[c.argmin()]][i], law[members[c.argmax()]][i]) for i, c in enumerate(columns)]
+        values = [" to ".join(fraction_text(value, 20) for value in dict.fromkeys(pair)) for pair in ends]
+        expected = float(len(draws) * match.upper[index])
+        rows.append([*values, int(match.counts[index]), round(expected, 1) or float(f"{expected:.2g}")])
+    return Sheet({}, (*names, "drawn", "expected"), rows, len(names))

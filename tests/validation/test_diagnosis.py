@@ -6,7 +6,6 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold, cross_val_score
 
 import exactloo as xl
-from exactloo.validation import codes
 from tests.validation.test_validate import PROBLEM, drawn, exact
 
 N = 20_000
@@ -45,7 +44,7 @@ def test_a_bug_is_named_alone(of, bug, as_python):
     ],
 )
 def test_a_reused_seed(repeat, words, slice_length, monkeypatch):
-    monkeypatch.setattr(codes, "_SLICE", slice_length)
+    monkeypatch.setattr("exactloo.validation.draws._SLICE", slice_length)
     verdict = xl.validate(repeat(drawn(exact(), 200)[:, 0]), exact())
     assert verdict.causes == ("reused seed",)
     assert words in repr(verdict)

@@ -8,15 +8,15 @@ from scipy import stats
 
 from exactloo.validation.draws import Draws
 from exactloo.validation.evidence import Evidence
-from exactloo.validation.matching import Table
+from exactloo.validation.matching import FloatLaw
 from exactloo.validation.tails import at_least, at_most
 
-THIRDS = Table(np.array([[0], [1 / 3], [2 / 3]]), np.array([0.25, 0.5, 0.25]))
+THIRDS = FloatLaw(np.array([[0], [1 / 3], [2 / 3]]), np.array([0.25, 0.5, 0.25]))
 
 
 def findings(counts):
     draws = np.repeat(THIRDS.values, counts, axis=0)
-    return Evidence.weighed(Draws.checked(draws, ["x"]), THIRDS, ["x"], 0.001).findings
+    return Evidence.of(Draws.checked(draws, ["x"]), THIRDS, ["x"], 0.001).findings
 
 
 def test_binomial_tails():

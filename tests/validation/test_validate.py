@@ -13,7 +13,7 @@ from scipy import stats
 
 import exactloo as xl
 from exactloo.testing import assert_matches
-from exactloo.validation.diagnosis import table_of
+from exactloo.validation.diagnosis import float_law
 from exactloo.validation.tails import mean_at_least
 
 PROBLEM = xl.Problem.from_weights([[3, 1], [2, 5]])
@@ -26,7 +26,7 @@ def exact(m=9, of="loo", ties="first", class_sizes=None):
 
 
 def drawn(distribution, n, seed=0):
-    values, probabilities = table_of(distribution)
+    values, probabilities = float_law(distribution)
     return values[np.random.default_rng(seed).choice(len(values), n, p=probabilities)]
 
 
