@@ -1,1 +1,1 @@
-"""What the papers say: their examples and their limits."""
+"""What Kearns and Ron (KR) and Rubinstein and Simma (RS) prove: bounds, examples, limits and statements."""

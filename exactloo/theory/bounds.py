@@ -27,14 +27,14 @@ def uniform_convergence(d: int, m: int, delta: Number) -> Irrational:
     >>> round(uniform_convergence(1, 30, 1), 4)
     0.986
     """
-    (d, m), chance = _sizes(d, m), to_chance(delta, "delta")
+    (d, m), chance = _sizes(d, m), to_positive_probability(delta, "delta")
     return Irrational(lambda: 2 * ((d * ((arb(2 * m) / d).log() + 1) + ball(9 / chance).log()) / m).sqrt())
 
 
 def hypothesis_stable_gap(m: int, delta: Number, beta1: Number = 0, beta2: Number = 0) -> Real:
     """KR-Thm3.1, on |loo - true|: sqrt((1/(2m) + 3 (beta1 + beta2)) / delta)."""
     slack = 3 * sum(_pair("beta", beta1, beta2))
-    return root((Fraction(1, 2 * to_integer(m, "m", 1)) + slack) / to_chance(delta, "delta"))
+    return root((Fraction(1, 2 * to_integer(m, "m", 1)) + slack) / to_positive_probability(delta, "delta"))
 
 
 def error_stable_gap(
@@ -60,8 +60,8 @@ def error_stable_gap(
 
 def erm_error_stability(d: int, m: int, beta1: Number, excess: Number = 0) -> Irrational:
     """KR-Lem4.2, the beta2 of ERM's error stability: 2 VC(d, m - 1, beta1 / 2). KR-Thm4.3 adds `excess`."""
-    vc = uniform_convergence(d, to_integer(m, "m", 3) - 1, to_chance(beta1, "beta1") / 2)
-    slack = to_size(excess, "excess")
+    vc = uniform_convergence(d, to_integer(m, "m", 3) - 1, to_positive_probability(beta1, "beta1") / 2)
+    slack = to_nonnegative(excess, "excess")
     return Irrational(lambda: ball(slack) + 2 * ball(vc))
 
 
@@ -72,7 +72,7 @@ def erm_gap(d: int, m: int, delta: Number) -> Irrational:
 
 def near_erm_gap(d: int, m: int, delta: Number, excess: Number = 0) -> Irrational:
     """KR-Thm4.3, on |loo - true| within `excess` of least training error: (8 R(2, 2) + excess) / delta."""
-    return _gap(d, m, delta, (8, 2, 2), to_size(excess, "excess"))
+    return _gap(d, m, delta, (8, 2, 2), to_nonnegative(excess, "excess"))
 
 
 def randomized_gap(
@@ -97,8 +97,8 @@ def gibbs_shortfall(
     By default c is 1 as printed, and 1 / sqrt(2), from Hoeffding's inequality, as corrected.
     """
     default = Fraction(1, 1 if is_printed(form) else 2)
-    scale = (default if c is None else to_size(c, "c") ** 2) / to_integer(m, "m", 1)
-    chance = to_chance(delta, "delta")
+    scale = (default if c is None else to_nonnegative(c, "c") ** 2) / to_integer(m, "m", 1)
+    chance = to_positive_probability(delta, "delta")
     return Irrational(lambda: (ball(scale) * ball(1 / chance).log()).sqrt())
 
 
@@ -108,7 +108,7 @@ def gibbs_overestimate(
     """KR-Thm4.5: gamma1 = 2 gamma + 3 sqrt(beta1), and
     gamma2 = 2 sqrt(beta1) + 4 beta2 + 4 VC(d, m, gamma) + sqrt(ln(1/gamma) / m).
     """
-    (b1, b2), g = _pair("beta", beta1, beta2), to_chance(gamma, "gamma")
+    (b1, b2), g = _pair("beta", beta1, beta2), to_positive_probability(gamma, "gamma")
     vc, coins, rooted = uniform_convergence(d, m, g), gibbs_shortfall(m, g, 1), root(b1)
     tolerance = Irrational(lambda: 2 * ball(rooted) + ball(4 * b2) + 4 * ball(vc) + ball(coins))
     if isinstance(rooted, Fraction):
@@ -132,7 +132,7 @@ def gibbs_gap(
 def unstable_tail(beta1: Number, beta2: Number, tau: Number = 0) -> Fraction:
     """KR-Thm5.3 as printed, below Pr[|loo - true| >= tau]: beta1 beta2 / 2 - tau. It is false."""
     b1, b2 = _pair("beta", beta1, beta2)
-    return b1 * b2 / 2 - to_size(tau, "tau")
+    return b1 * b2 / 2 - to_nonnegative(tau, "tau")
 
 
 def central_mass(n: int) -> Fraction:
@@ -182,14 +182,14 @@ def is_printed(form: object) -> bool:
     return form == "printed"
 
 
-def to_chance(value: object, name: str) -> Fraction:
+def to_positive_probability(value: object, name: str) -> Fraction:
     """A probability that is not 0."""
     if not (chance := to_probability(value, name)):
         raise ExactlooError(f"{name} must be more than 0")
     return chance
 
 
-def to_size(value: object, name: str) -> Fraction:
+def to_nonnegative(value: object, name: str) -> Fraction:
     """A number that is not negative."""
     if (size := to_fraction(value, name)) < 0:
         raise ExactlooError(f"{name} must not be negative, but is {fraction_text(size, 40)}")
@@ -197,12 +197,13 @@ def to_size(value: object, name: str) -> Fraction:
 
 
 def _check_memory(name: str, n: int, memory: int) -> None:
-    """FLINT would end the process if it ran out."""
+    """Refuse a job that needs too much memory, since FLINT would end the process if it ran out."""
     Options.checked().check_cost(f"{name} at n = {count_text(n)}", 0, memory, ["a smaller n"])
 
 
 def _pair(name: str, chance: Number, tolerance: Number) -> tuple[Fraction, Fraction]:
-    return to_probability(chance, f"{name}1"), to_size(tolerance, f"{name}2")
+    """The checked parameters `name`1 and `name`2: a probability, and a tolerance."""
+    return to_probability(chance, f"{name}1"), to_nonnegative(tolerance, f"{name}2")
 
 
 def _sizes(d: int, m: int) -> tuple[int, int]:
@@ -214,7 +215,7 @@ def _sizes(d: int, m: int) -> tuple[int, int]:
 
 def _gap(d: int, m: int, delta: Number, constants: tuple[int, int, int], slack: Real) -> Irrational:
     """(k R(a, b) + slack) / delta, for the constants (k, a, b)."""
-    (d, m), chance, (k, a, b) = _sizes(d, m), to_chance(delta, "delta"), constants
+    (d, m), chance, (k, a, b) = _sizes(d, m), to_positive_probability(delta, "delta"), constants
     return Irrational(
         lambda: (k * ((d + 1) * ((arb(a * m) / d).log() + b) / m).sqrt() + ball(slack)) / ball(chance)
     )

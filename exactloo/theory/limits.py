@@ -8,15 +8,18 @@ minimiser. With one minimiser delta falls exponentially (RS-Thm2.6), and with mo
 - "error" falls exponentially in any case, since all minimisers have the same error (RS-Eq1).
 - Under random ties, "weak-hypothesis" and "hypothesis" do not fall at all if the coin picks among functions
   that the notion tells apart, but the loss does not.
+
+With several minimisers, the constant is a sum over the pairs that compete for the fewest mistakes: the pair's
+share (`_competing_pairs`) times the limit for those two alone (`_pair_limit`).
 """
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from itertools import product
-from typing import Final, Literal
+from itertools import combinations, product
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from flint import arb
@@ -28,21 +31,28 @@ from exactloo.calls.instability import NOTIONS
 from exactloo.model.learners.learner import Scores
 from exactloo.model.problem import Problem, cells_of
 from exactloo.numerics.balls import precision
-from exactloo.theory.contests import contests
+from exactloo.numerics.orthant import MOST_DIMENSIONS, equicorrelated_orthant, orthant
 
 PARITIES: Final = ("even", "odd")
 
 _MOST_LOSSES = 2**24
 
+# These keep the search for competing pairs to a few seconds.
+_MOST_MINIMIZERS = 512
+_MOST_CORRELATIONS = 10**6
+_MOST_DOUBLE_INTEGRALS = 40
+
+Matrix: TypeAlias = tuple[tuple[float, ...], ...]
+
 
 @dataclass(frozen=True)
 class Limits:
-    """What is not known, or does not exist, is None."""
+    """The limiting law of delta. A field that is not known, or does not exist, is None."""
 
     minimizers: tuple[int, ...] | None = None
     """All rows of the table of hypotheses that have the least true error."""
     risk: Fraction | None = None
-    """That error."""
+    """The least true error."""
     regime: Literal["root-m", "exponential"] | None = None
     statement: str | None = None
     """The statement that gives the regime."""
@@ -51,7 +61,7 @@ class Limits:
     decay: float | None = None
     """In the exponential regime, the largest c with delta <= exp(-c m + o(m)); inf if delta becomes 0."""
     note: str = ""
-    """Why something is None."""
+    """Why a field is None."""
 
 
 def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
@@ -71,19 +81,19 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
     alike: dict[bytes, list[int]] = {}
     for h in best:
         alike.setdefault(losses[h].tobytes(), []).append(h)
-    groups = list(alike.values())
+    tied_sets = list(alike.values())
     known = Limits(tuple(best), reduced(int(risks.min()), problem.total))
 
     if scores.ties == "random" and notion in ("weak-hypothesis", "hypothesis"):
         seen = table if notion == "weak-hypothesis" else table[:, points]
-        if any((seen[group] != seen[group[0]]).any() for group in groups):
+        if any((seen[tied] != seen[tied[0]]).any() for tied in tied_sets):
             note = "delta does not tend to 0: a coin picks among different minimisers that are always tied"
             return replace(known, note=note)
 
     falling = replace(known, regime="exponential", constant=dict.fromkeys(PARITIES, 0.0), decay=math.inf)
     if notion == "overestimate":
         return replace(falling, statement="KR-Lem4.3")
-    if len(groups) == 1:
+    if len(tied_sets) == 1:
         decay = _decay(losses, weights, best, "never" if notion == "overlap" else scores.ties)
         return replace(falling, statement="RS-Thm2.6", decay=decay)
     if notion == "error":
@@ -93,7 +103,7 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
         return replace(falling, statement="RS-Eq1", decay=None, note=note)
 
     known = replace(known, regime="root-m", statement="RS-Thm3.2")
-    if (shares := _shares(losses, weights, groups, scores.ties)) is None:
+    if (shares := _shares(losses, weights, tied_sets, scores.ties)) is None:
         return replace(known, note="the Gaussian constant of so many risk minimisers is out of reach")
     parts = ("cv", "overlap") if notion == "training" else (notion,)
     constant = {
@@ -107,13 +117,13 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
 
 
 def _shares(
-    losses: Array, weights: Array, groups: list[list[int]], ties: str
+    losses: Array, weights: Array, tied_sets: list[list[int]], ties: str
 ) -> dict[tuple[Fraction, Fraction], float] | None:
-    """The total share of the contests with each disagreement and each chance that one side wins a tie."""
-    found = contests(losses[[group[0] for group in groups]], weights)
+    """The total share of the pairs with each (disagreement, chance that the first of the two wins a tie)."""
+    found = _competing_pairs(losses[[tied[0] for tied in tied_sets]], weights)
     if found is None:
         return None
-    counts = Counter((len(groups[j]), len(groups[k]), weight, share) for j, k, weight, share in found)
+    counts = Counter((len(tied_sets[j]), len(tied_sets[k]), weight, share) for j, k, weight, share in found)
     shares: dict[tuple[Fraction, Fraction], float] = {}
     for (one, other, weight, share), count in counts.items():
         # The two sides are symmetric, so under a fixed order it does not matter which of them wins ties.
@@ -126,8 +136,8 @@ def _shares(
 def _pair_limit(notion: str, parity: str, p: Fraction, favour: Fraction) -> float:
     """The limit for two minimisers alone, which disagree with probability p. The first wins `favour` of ties.
 
-    Its lead after the m - 1 shared examples is w with probability about 1 / sqrt(2 pi p m). If p = 1, the
-    lead has the parity of m - 1, and each such w is twice as likely.
+    The first's lead after the m - 1 shared examples is w with probability about 1 / sqrt(2 pi p m). If
+    p = 1, the lead has the parity of m - 1, and each such w is twice as likely.
     """
 
     def first_wins(lead: int) -> Fraction:
@@ -140,24 +150,26 @@ def _pair_limit(notion: str, parity: str, p: Fraction, favour: Fraction) -> floa
     for lead, last, fresh in product((-1, 0, 1), steps, fresh_steps):
         if (notion == "cv" and fresh == 0) or (notion == "overlap" and lead == 0):
             continue
-        density = 1 if p < 1 else 2 * (lead % 2 == (parity == "even"))
+        reachable = lead % 2 == (1 if parity == "even" else 0)
+        density = 1 if p < 1 else 2 if reachable else 0
+        # The chance that the first wins in the fit on the sample (f), and in the changed fit (g).
         f, g = first_wins(lead + last), first_wins(lead + fresh)
         total += density * steps[last] * fresh_steps[fresh] * (f + g - 2 * f * g)
     return float(square_root(total * total / p)) / math.sqrt(2 * math.pi)
 
 
 def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
-    """The rate at which it gets unlikely that a rival beats the one minimiser.
+    """The exponential rate at which it gets unlikely that another hypothesis beats the one minimiser.
 
-    By the Efron-Stein inequality, a switch of hypothesis is as likely as that, up to a power of m. Where
-    only the rival errs with probability a, and only the minimiser with b, Cramer's theorem gives the rate
-    -log(1 - (sqrt(a) - sqrt(b))^2). With b = 0 the rival can at best tie, so it counts only if it may win
+    By the Efron-Stein inequality, a switch of hypothesis is as likely as that event, up to a power of m.
+    If only the other errs with probability a, and only the minimiser with b, Cramer's theorem gives the rate
+    -log(1 - (sqrt(a) - sqrt(b))^2). With b = 0 the other can at best tie, so it counts only if it may win
     ties; and for "overlap" never, since it cannot catch up.
     """
     worse, better = (losses > losses[best[0]]) @ weights, (losses < losses[best[0]]) @ weights
     rows = np.arange(len(losses))
     wins_ties = {"first": rows < best[0], "last": rows > best[-1]}.get(ties, ties == "random")
-    rivals = (worse > 0) & ((better > 0) | wins_ties)
+    can_win = (worse > 0) & ((better > 0) | wins_ties)
     total = int(weights.sum())
 
     def rate(a: int, b: int) -> float:
@@ -169,6 +181,94 @@ def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
             (-gap).log1p() if gap < 0.5 else ((total - a - b + 2 * arb(a * b).sqrt()) / total).log()
         )
 
-    pairs = set(zip(worse[rivals].tolist(), better[rivals].tolist(), strict=True))
+    pairs = set(zip(worse[can_win].tolist(), better[can_win].tolist(), strict=True))
     with precision(128):
         return min((rate(a, b) for a, b in pairs), default=math.inf)
+
+
+class MinimizerPair(NamedTuple):
+    """Two minimisers, the weight of the examples on which their losses differ, and their share."""
+
+    one: int
+    other: int
+    disagreement: int
+    share: float
+
+
+def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | None:
+    """The pairs among the distinct rows `losses[minimiser, cell]`, or None if that is too much work.
+
+    Scaled by sqrt(m), the minimisers' mistakes tend to a Gaussian vector G. The *share* of a pair (j, k) is
+    Pr[G_l > G_j for every other l, given G_j = G_k]. In the polytope whose vertices are the loss vectors,
+    with disagreements for squared distances, that is the external angle of the edge jk, and 0 if jk is no
+    edge. No three vectors of zeros and ones lie on a line, so only two ever compete, even where G is
+    degenerate.
+    """
+    if len(losses) > _MOST_MINIMIZERS:
+        return None
+    disagreements: list[list[int]] = [((losses != row) @ weights).tolist() for row in losses]
+    pairs = list(combinations(range(len(losses)), 2))
+    if len(losses) > 4 and len({disagreements[j][k] for j, k in pairs}) == 1:
+        share = equicorrelated_orthant(len(losses) - 2, 1 / 3)
+        return [MinimizerPair(j, k, disagreements[j][k], share) for j, k in pairs]
+
+    pairs = _possible_edges(losses)
+    neighbours = defaultdict(list)
+    for j, k in pairs:
+        neighbours[j].append(k)
+        neighbours[k].append(j)
+    # A vertex that beats its neighbours beats all, and either end of an edge will do.
+    pairs = [(j, k) if len(neighbours[j]) <= len(neighbours[k]) else (k, j) for j, k in pairs]
+    if sum(len(neighbours[j]) ** 2 for j, _ in pairs) > _MOST_CORRELATIONS:
+        return None
+    factors = [list(_independent_blocks(_correlations(disagreements, j, k, neighbours[j]))) for j, k in pairs]
+    blocks = {block for factor in factors for block in factor}
+    sizes = [len(block) for block in blocks]
+    if max(sizes, default=0) > MOST_DIMENSIONS or sum(size > 5 for size in sizes) > _MOST_DOUBLE_INTEGRALS:
+        return None
+    chances = {block: max(float(orthant(np.array(block))), 0) for block in blocks}
+    return [
+        MinimizerPair(j, k, disagreements[j][k], math.prod(chances[block] for block in factor))
+        for (j, k), factor in zip(pairs, factors, strict=True)
+    ]
+
+
+def _possible_edges(losses: Array) -> list[tuple[int, int]]:
+    """All pairs but those with the same midpoint as another, which are diagonals of a parallelogram."""
+    masks = [int.from_bytes(np.packbits(row).tobytes()) for row in losses]
+    by_midpoint = defaultdict(list)
+    for j, k in combinations(range(len(masks)), 2):
+        by_midpoint[masks[j] & masks[k], masks[j] | masks[k]].append((j, k))
+    return [pairs[0] for pairs in by_midpoint.values() if len(pairs) == 1]
+
+
+def _correlations(disagreements: list[list[int]], j: int, k: int, neighbours: list[int]) -> Array:
+    """The correlations of the differences G_l - G_j for the neighbours l other than k, given G_j = G_k."""
+
+    def product(a: int, b: int) -> int:
+        return disagreements[j][a] + disagreements[j][b] - disagreements[a][b]
+
+    def covariance(a: int, b: int) -> int:
+        return product(a, b) * product(k, k) - product(a, k) * product(b, k)
+
+    def correlation(a: int, b: int) -> float:
+        joint = covariance(a, b)
+        return math.sqrt(joint * joint / (variances[a] * variances[b])) * (-1 if joint < 0 else 1)
+
+    variances = {a: covariance(a, a) for a in neighbours}
+    kept: list[int] = []
+    for a in neighbours:
+        if a != k and all(correlation(a, b) < 1 for b in kept):
+            kept.append(a)
+    return np.array([[correlation(a, b) for b in kept] for a in kept])
+
+
+def _independent_blocks(correlations: Array) -> Iterator[Matrix]:
+    """The diagonal blocks that are uncorrelated with each other."""
+    left = set(range(len(correlations)))
+    while left:
+        block = {min(left)}
+        while (linked := set(np.nonzero(correlations[list(block)])[1].tolist())) != block:
+            block = linked
+        left -= block
+        yield tuple(map(tuple, correlations[np.ix_(sorted(block), sorted(block))].tolist()))

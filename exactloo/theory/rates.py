@@ -101,7 +101,7 @@ def _plot_by_parity(ax: Any, points: Mapping[int, float]) -> None:
 
 
 def _plot_slope(ax: Any, points: Mapping[int, float], decay: float | None) -> None:
-    """Through the last point, and never above 1."""
+    """Draw the slope of exp(-decay m) as a line through the last point, capped at 1."""
     if decay is not None and decay < math.inf:
         last = max(points)
         line = [math.exp(min(math.log(points[last]) + decay * (last - m), 0)) for m in points]

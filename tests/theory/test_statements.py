@@ -15,10 +15,9 @@ from exactloo.model.learners import rules
 from exactloo.results.distribution import Distribution
 from exactloo.theory import bounds
 from exactloo.theory.statements import case as cases
-from exactloo.theory.statements import fits, kr_erm
+from exactloo.theory.statements import kr_erm
 from exactloo.theory.statements.calls import STATEMENTS
-from exactloo.theory.statements.case import Case
-from exactloo.theory.statements.classes import Class
+from exactloo.theory.statements.case import Case, HypothesisClass, SampleFits
 
 pytestmark = pytest.mark.usefixtures("as_python")
 
@@ -97,7 +96,7 @@ PLANTS = {
     "KR-Thm4.2": WIDE_GAP,
     "KR-Thm4.3": WIDE_GAP,
     "KR-Thm4.4": WIDE_GAP,
-    "KR-Lem4.4": wrong(fits.Fits, "errs", lambda chance: 1 - chance),
+    "KR-Lem4.4": wrong(SampleFits, "errs", lambda chance: 1 - chance),
     "KR-Lem4.5": wrong(bounds, "gibbs_shortfall", lambda bound: F(bound) / 2),
     "KR-Thm4.5": wrong_law("loo-train", lambda gap: -1),
     "KR-Thm4.6": WIDE_GAP,
@@ -109,9 +108,9 @@ PLANTS = {
     "RS-Thm2.5": wrong(Case, "instability", lambda delta: delta / 2),
     "RS-Thm2.6": wrong(Case, "instability", lambda delta: F(1, 2)),
     "RS-Eq1": wrong(Distribution, "sf", lambda chance: 1),
-    "RS-Eq2": wrong(Class, "mass", lambda mass: mass + F(1, 100)),
+    "RS-Eq2": wrong(HypothesisClass, "mass", lambda mass: mass + F(1, 100)),
     "RS-Eq3": wrong(cases, "tie_mass", lambda mass: mass + F(1, 10**30)),
-    "RS-Eq4": wrong(fits.Fits, "errs", lambda chance: 0),
+    "RS-Eq4": wrong(SampleFits, "errs", lambda chance: 0),
     "RS-Lem3.1": wrong(Case, "instability", lambda delta: delta + F(1, 10**30)),
     "RS-Thm3.2": wrong(Case, "instability", lambda delta: delta + F(1, 10**30)),
 }

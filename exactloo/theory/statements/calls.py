@@ -1,4 +1,4 @@
-"""Checking one statement on any problem, or all of them on their own."""
+"""The public calls: `check` decides one statement on any problem, and `claims` each on its own example."""
 
 import re
 import reprlib
@@ -17,19 +17,15 @@ from exactloo.model.learners.learner import Learner, UnforeseenCoin
 from exactloo.model.problem import Problem
 from exactloo.model.request import check_pair
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.theory.bounds import Form, is_printed, to_chance, to_size
+from exactloo.theory.bounds import Form, is_printed, to_nonnegative, to_positive_probability
 from exactloo.theory.rates import to_sizes
 from exactloo.theory.statements import (
     kr_erm,
-    kr_gibbs,
     kr_lower,
     kr_stability,
-    rs_classes,
-    rs_majority,
-    rs_pairs,
+    rubinstein_simma,
 )
-from exactloo.theory.statements.case import Case, Inapplicable, require
-from exactloo.theory.statements.costs import Account
+from exactloo.theory.statements.case import Case, CheckBudget, Inapplicable, require
 from exactloo.theory.statements.results import Check, Claims, Finding
 from exactloo.theory.statements.statement import Statement
 
@@ -38,14 +34,20 @@ _ORDER: Final = """
     KR-Lem4.4 KR-Lem4.5 KR-Thm4.5 KR-Thm4.6 KR-Thm4.7 KR-Thm5.1 KR-Thm5.2 KR-Thm5.3 KR-Thm5.4
     RS-Thm2.5 RS-Thm2.6 RS-Eq1 RS-Eq2 RS-Eq3 RS-Eq4 RS-Lem3.1 RS-Thm3.2
 """
-_FILES: Final = kr_stability, kr_erm, kr_gibbs, kr_lower, rs_majority, rs_pairs, rs_classes
+_MODULES: Final = kr_stability, kr_erm, kr_lower, rubinstein_simma
 
-STATEMENTS: Final[dict[str, Statement]] = {
-    row.name: row
-    for row in sorted((row for file in _FILES for row in file.ROWS), key=lambda row: _ORDER.index(row.name))
+_BY_NAME: Final[dict[str, Statement]] = {
+    statement.name: statement for module in _MODULES for statement in module.STATEMENTS
 }
 
-_READERS: Final = {"beta1": to_probability, "gamma1": to_probability, "gamma": to_chance}
+STATEMENTS: Final = {name: _BY_NAME[name] for name in sorted(_BY_NAME, key=_ORDER.index)}
+"""Every statement by name, in the order of the papers."""
+
+_PARAMETER_READERS: Final = {
+    "beta1": to_probability,
+    "gamma1": to_probability,
+    "gamma": to_positive_probability,
+}
 
 
 def check(
@@ -79,7 +81,7 @@ def check(
     >>> found.verdict, found.reason
     ('violated', 'Pr[loo <= train] is 5/8, and should be <= 0')
     """
-    row = _named(statement)
+    named = _named(statement)
     check_pair(problem, learner)
     is_printed(form)
     if isinstance(learner, Gibbs) and learner.base is None:
@@ -88,54 +90,69 @@ def check(
         hypotheses = Hypotheses.of(hypotheses)
         hypotheses.on(problem)  # This refuses a wrong shape, even if the statement does not read the table.
     written = {"beta1": beta1, "beta2": beta2, "gamma1": gamma1, "gamma2": gamma2, "gamma": gamma}
-    given = _given(row, written | {"tau": tau, "c": c})
-    m, chance, account = to_integer(m, "m", 1), to_chance(delta, "delta"), Account(Options.checked(**options))
-    case = Case(problem, learner, m, chance, form, hypotheses, given, account, m)
-    shown = _sizes(row, m, sizes)
+    given = _given(named, written | {"tau": tau, "c": c})
+    m, chance, budget = (
+        to_integer(m, "m", 1),
+        to_positive_probability(delta, "delta"),
+        CheckBudget(Options.checked(**options)),
+    )
+    case = Case(problem, learner, m, chance, form, hypotheses, given, budget, m)
+    shown = _sizes(named, m, sizes)
     try:
-        return _decided(row, case, shown)
+        return _decided(named, case, shown)
     except UnforeseenCoin as coin:
-        return _decided(row, replace(case, learner=coin.learner, facts={}, _laws={}), shown)
+        return _decided(named, replace(case, learner=coin.learner, facts={}, _laws={}), shown)
 
 
 def claims(statements: str | Iterable[str] | None = None, **options: Unpack[OptionArguments]) -> Claims:
-    """Every statement, or those named, checked on its own construction. One false in print comes both ways.
+    """Every statement, or those named, checked on its own construction.
 
-    The result is a sequence of `Check`s, and its `unexpected` has those with a surprising verdict.
+    A statement that is false in print is checked in both forms. The result is a sequence of `Check`s, and
+    its `unexpected` has those with a surprising verdict.
 
     >>> import exactloo as xl
     >>> [(found.form, found.verdict) for found in xl.claims("RS-Eq4")]
     [('printed', 'violated'), ('corrected', 'holds')]
     """
     names = [statements] if isinstance(statements, str) else statements
-    rows = map(_named, STATEMENTS if names is None else listed(names, "statements", "a list of names"))
-    pairs = [(row.name, example) for row in rows for example in row.examples]
+    chosen = map(_named, STATEMENTS if names is None else listed(names, "statements", "a list of names"))
+    pairs = [(named.name, demonstration) for named in chosen for demonstration in named.demonstrations]
     checks = (
-        check(name, *example.make(), example.m, form=example.form, **example.arguments, **options)
-        for name, example in pairs
+        check(
+            name,
+            *demonstration.make(),
+            demonstration.m,
+            form=demonstration.form,
+            **demonstration.arguments,
+            **options,
+        )
+        for name, demonstration in pairs
     )
-    return Claims(tuple(checks), tuple(example for _, example in pairs))
+    return Claims(tuple(checks), tuple(demonstration for _, demonstration in pairs))
 
 
-def _decided(row: Statement, case: Case, sizes: list[int]) -> Check:
-    found = Check(row.name, case.form, case.problem, case.learner, case.m, (), case.facts)
+def _decided(statement: Statement, case: Case, sizes: list[int]) -> Check:
+    """Test the conditions, decide the inequalities, and find any scaled quantity at these sizes."""
+    found = Check(statement.name, case.form, case.problem, case.learner, case.m, (), case.facts)
     try:
-        require(row.squared or not case.fitting.squared, "it is about mistakes in labels, not squared loss")
-        for condition in row.conditions:
+        require(
+            statement.squared or not case.fitting.squared, "it is about mistakes in labels, not squared loss"
+        )
+        for condition in statement.conditions:
             condition(case)
-        found = replace(found, parts=tuple(map(Finding.of, row.parts(case))))
+        found = replace(found, parts=tuple(map(Finding.of, statement.inequalities(case))))
     except Inapplicable as obstacle:
         return replace(found, _obstacle=str(obstacle))
-    if row.scaled is None:
+    if statement.scaled is None:
         return found
-    name, scale = row.scaled
+    name, scale = statement.scaled
     # A scaled quantity is a float, and so is the m in it.
     scaled = {m: value for m in sizes if m <= 10**300 and (value := scale(case.at(m))) is not None}
     return replace(found, _scale=name, _scaled=scaled)
 
 
 def _named(name: object) -> Statement:
-    """Case, spaces and the long words "Theorem", "Lemma" and "Equation" do not matter."""
+    """The statement of this name, whatever its case and spacing. "Theorem" may stand for "Thm", and so on."""
 
     def plain(text: str) -> str:
         short = text.lower().replace("theorem", "thm").replace("lemma", "lem").replace("equation", "eq")
@@ -150,19 +167,29 @@ def _named(name: object) -> Statement:
     raise ExactlooError(f"unknown statement {reprlib.repr(name)}{hint}; choose from {', '.join(STATEMENTS)}")
 
 
-def _given(row: Statement, written: dict[str, Number | None]) -> dict[str, Fraction]:
-    given = {name: _READERS.get(name, to_size)(v, name) for name, v in written.items() if v is not None}
+def _given(statement: Statement, written: dict[str, Number | None]) -> dict[str, Fraction]:
+    """The parameters that the user has fixed, as fractions. The statement must take each of them."""
+    given = {
+        name: _PARAMETER_READERS.get(name, to_nonnegative)(v, name)
+        for name, v in written.items()
+        if v is not None
+    }
     for name in given:
-        if name not in row.parameters:
-            raise ExactlooError(f"{row.name} has no {name}; it takes {', '.join(row.parameters) or 'none'}")
+        if name not in statement.parameters:
+            raise ExactlooError(
+                f"{statement.name} has no {name}; it takes {', '.join(statement.parameters) or 'none'}"
+            )
     return given
 
 
-def _sizes(row: Statement, m: int, sizes: Iterable[int] | None) -> list[int]:
-    """By default they have the parity of m, since the limits along even and odd sizes can differ."""
+def _sizes(statement: Statement, m: int, sizes: Iterable[int] | None) -> list[int]:
+    """The sizes at which to show a scaled quantity.
+
+    By default they have the parity of m, since the limits along even and odd sizes can differ.
+    """
     if sizes is None:
         spread = (m * eighths // 8 for eighths in (1, 2, 4, 6, 8))
         return sorted({size + (m - size) % 2 for size in spread} - {0, 1})
-    if row.scaled is None:
-        raise ExactlooError(f"sizes is for O and Omega claims, and {row.name} is not one")
+    if statement.scaled is None:
+        raise ExactlooError(f"sizes is for O and Omega claims, and {statement.name} is not one")
     return to_sizes(sizes, 2)

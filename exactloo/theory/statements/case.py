@@ -1,26 +1,213 @@
-"""What a statement is checked on, and the exact facts about it."""
+"""What a statement is checked on, and the exact facts about it.
 
-from collections.abc import Mapping
+A `Case` is a problem, a learner and a size. Statements ask it for distributions and instabilities, for its
+`HypothesisClass`, and for its `SampleFits`. Each answer is charged to one `CheckBudget` before it is found.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement, islice, product
+from typing import Any, Final, TypeAlias
 
+import numpy as np
+
+from exactloo.base.column import Array, integers
+from exactloo.base.counting import choose, compositions, power
+from exactloo.base.exact import reduced
 from exactloo.base.sheet import Entry
+from exactloo.base.text import count_text
 from exactloo.calls.instability import Instability, answers
 from exactloo.calls.methods import Choice
 from exactloo.calls.tie_mass import tie_mass
+from exactloo.engines.enumeration import PYTHON_SLOWNESS
+from exactloo.engines.sequences.engine import orders_of
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
-from exactloo.model.learners.learner import Fitting, Learner
-from exactloo.model.problem import Problem
+from exactloo.model.learners.learner import TOSS, Fitting, Learner
+from exactloo.model.learners.samples import Sample, count_into
+from exactloo.model.problem import Problem, cells_of
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import Options
 from exactloo.theory.bounds import Form
-from exactloo.theory.statements.classes import Class
-from exactloo.theory.statements.costs import Account
-from exactloo.theory.statements.fits import Fits
+
+CellIndices: TypeAlias = tuple[int, ...]
+"""A sample, as the places of its examples in `cells_of(problem)`."""
+
+_FREE_NANOSECONDS: Final = 200_000_000
+"""How long `SampleFits.samples` may run before it charges the budget."""
+
+
+@dataclass
+class CheckBudget:
+    """The estimated time of a check's jobs so far. The user's budget covers them all together."""
+
+    options: Options
+    nanoseconds: int = 0
+
+    def charge(self, job: str, nanoseconds: int, memory: int = 0) -> None:
+        """Refuse a job, before it starts, if it would take the check over the budget."""
+        self.nanoseconds += nanoseconds
+        ways_out = ["a smaller m or fewer cells"]
+        self.options.check_cost(f"this check, with {job},", self.nanoseconds, memory, ways_out)
+
+
+@dataclass(frozen=True, eq=False)
+class HypothesisClass:
+    """A class of hypotheses with two labels, on a problem: its risks and its VC dimension.
+
+    Hypotheses that agree almost surely count as one, except in the VC dimension.
+    """
+
+    problem: Problem
+    table: Array
+    """`[hypothesis, point]`: the label that it predicts."""
+    budget: CheckBudget
+
+    @cached_property
+    def masses(self) -> Array:
+        """`[cell]`: its whole-number weight, which is its probability times `problem.total`."""
+        return integers(cell.weight for cell in cells_of(self.problem))
+
+    @cached_property
+    def all_losses(self) -> Array:
+        """`[row of the table, cell]`: whether that hypothesis is wrong on the cell."""
+        points, labels, _ = map(list, zip(*cells_of(self.problem), strict=True))
+        return np.asarray(self.table[:, points] != labels)
+
+    @cached_property
+    def losses(self) -> Array:
+        """`[hypothesis, cell]`: the distinct rows of `all_losses`, in the order of the table."""
+        return np.asarray(self.all_losses[np.sort(np.unique(self.all_losses, True, axis=0)[1])])
+
+    def __len__(self) -> int:
+        return len(self.losses)
+
+    def mass(self, cells: Array) -> Fraction:
+        """The probability of the cells that are marked."""
+        return reduced(int(self.masses[cells].sum()), self.problem.total)
+
+    @cached_property
+    def risks(self) -> list[Fraction]:
+        return list(map(self.mass, self.losses))
+
+    @cached_property
+    def risk(self) -> Fraction:
+        """The least true error."""
+        return min(self.risks)
+
+    @cached_property
+    def minimizers(self) -> Array:
+        """The rows of `losses` that have the least true error."""
+        return self.losses[[risk == self.risk for risk in self.risks]]
+
+    @cached_property
+    def margin(self) -> Fraction | None:
+        """The least excess error of a hypothesis that is no minimiser, or None if all are minimisers."""
+        return min((risk - self.risk for risk in self.risks if risk != self.risk), default=None)
+
+    @cached_property
+    def dimension(self) -> int:
+        """The VC dimension, by searching for shattered sets of growing size."""
+        rows = np.unique(self.table, axis=0)
+        # A set of hypotheses is a bit mask. The split of a point is the set that gives it label 1.
+        splits = sorted(
+            {int.from_bytes(np.packbits(column, bitorder="little"), "little") for column in rows.T}
+        )
+        if len(rows) == 2 ** len(splits):
+            return len(splits)
+        size = 1
+        while 2**size <= len(rows):
+            steps = choose(len(splits), size) * 2**size
+            self.budget.charge("the VC dimension", steps * (50 + len(rows) // 30))
+            if not _shatters([2 ** len(rows) - 1], splits, size):
+                break
+            size += 1
+        return size - 1
+
+
+def _shatters(parts: list[int], splits: Sequence[int], more: int) -> bool:
+    """Whether `more` of the points can be chosen so that each part labels them in every possible way."""
+    if not more:
+        return True
+    useful = [split for split in splits if all(0 != part & split != part for part in parts)]
+    return any(
+        _shatters([part & side for part in parts for side in (split, ~split)], useful[i + 1 :], more - 1)
+        for i, split in enumerate(useful)
+    )
+
+
+class SampleFits:
+    """A learner's fits on single samples, for statements and conditions that speak of every sample."""
+
+    def __init__(self, problem: Problem, fitting: Fitting, budget: CheckBudget) -> None:
+        self.problem, self.fitting, self.budget, self.cells = problem, fitting, budget, cells_of(problem)
+        self.law = lru_cache(2**12)(self._law)
+
+    def samples(self, size: int, work: int = 1) -> Iterator[CellIndices]:
+        """Every sample of this size, in one order only unless the learner may read the order.
+
+        The caller spends about `work` fits on each. A failing condition mostly shows at once, so the first
+        few samples are yielded before the rest are charged to the budget.
+        """
+        fitting, cells = self.fitting, range(len(self.cells))
+        count = power(len(cells), size) if fitting.ordered else compositions(size, len(cells))
+        fit = fitting.candidates.shape[0] * (20_000 + int(fitting.nanoseconds * PYTHON_SLOWNESS))
+        each = work * (fit + fitting.training_nanoseconds(size) + 1000 * size)
+        free = _FREE_NANOSECONDS // each
+        job, memory = f"the fits on every sample of {count_text(size)}", 100 * size
+        self.budget.charge(job, 0 if free else count * each, memory)
+        found = product(cells, repeat=size) if fitting.ordered else combinations_with_replacement(cells, size)
+        yield from islice(found, free)
+        self.budget.charge(job, count * each if free else 0)
+        yield from found
+
+    def chance(self, sample: CellIndices) -> Fraction:
+        """The probability of this sample, summed over its orders if the learner ignores order."""
+        orders = 1 if self.fitting.ordered else orders_of(Counter(sample).values())
+        weight = math.prod(self.cells[cell].weight for cell in sample)
+        return reduced(orders * weight, self.problem.total ** len(sample))
+
+    def _law(self, sample: CellIndices) -> list[dict[int, Fraction]]:
+        """For each block of points that is fitted separately, the probability of each candidate."""
+        blocks, candidates = self.fitting.candidates.shape
+        examples = np.array([self.cells[cell][:2] for cell in sample], np.int64).reshape(-1, 2)
+        ordered, counts = Sample(*examples.T.copy()), np.zeros(self.problem.shape, np.int64)
+        count_into(counts, ordered, 1)
+        weights, laws = np.zeros(candidates, np.int64 if self.fitting.most_tied else object), []
+        for block in range(blocks):
+            winner = self.fitting.rule.fit(ordered if self.fitting.ordered else counts, block, weights)
+            drawn = dict(enumerate(map(int, weights))) if winner == TOSS else {int(winner): 1}
+            total = sum(drawn.values())
+            laws.append({candidate: reduced(weight, total) for candidate, weight in drawn.items() if weight})
+        return laws
+
+    def errs(self, sample: CellIndices, cell: int) -> Fraction:
+        """The probability that the fit on the sample is wrong on an example in this cell."""
+        (x, y, _), candidates = self.cells[cell], self.fitting.candidates
+        law = self.law(sample)[candidates.block_of(x)]
+        return sum((p for drawn, p in law.items() if candidates.label_of(drawn, x) != y), Fraction(0))
+
+    def outputs(self, sample: CellIndices) -> Iterator[Array]:
+        """Each hypothesis that the fit may be, as its loss on each cell."""
+        candidates, laws = self.fitting.candidates, self.law(sample)
+        blocks = sorted({candidates.block_of(cell.point) for cell in self.cells})
+        for choice in product(*(laws[block] for block in blocks)):
+            drawn = dict(zip(blocks, choice, strict=True))
+            yield np.array(
+                [candidates.label_of(drawn[candidates.block_of(x)], x) != y for x, y, _ in self.cells]
+            )
+
+    def text(self, sample: CellIndices) -> str:
+        """The sample as (point, label) pairs. A long one is told by its counts."""
+        if len(sample) <= 8:
+            return f"the sample {[self.cells[cell][:2] for cell in sample]}"
+        counts = (f"{n} of {self.cells[cell][:2]}" for cell, n in Counter(sample).items())
+        return f"a sample with {', '.join(counts)}"
 
 
 class Inapplicable(Exception):
@@ -28,12 +215,15 @@ class Inapplicable(Exception):
 
 
 def require(holds: object, reason: str) -> None:
+    """Raise `Inapplicable` with this reason, unless the condition holds."""
     if not holds:
         raise Inapplicable(reason)
 
 
 @dataclass(frozen=True)
 class Case:
+    """The arguments of one `check`, and the exact facts about them, each computed when first needed."""
+
     problem: Problem
     learner: Learner
     m: int
@@ -42,23 +232,23 @@ class Case:
     hypotheses: Hypotheses | None
     given: Mapping[str, Fraction]
     """The statement's own parameters, where the user has fixed them."""
-    account: Account
+    budget: CheckBudget
     first_m: int
     """The size that was asked for, which `at` keeps."""
     facts: dict[str, Entry] = field(default_factory=dict)
-    """What has been established or chosen, for the view."""
+    """The conditions established and the parameters chosen so far, which the `Check` prints."""
     _laws: dict[tuple[Any, ...], Distribution] = field(default_factory=dict)
 
     @property
     def options(self) -> Options:
-        return self.account.options
+        return self.budget.options
 
     @property
     def printed(self) -> bool:
         return self.form == "printed"
 
     def at(self, m: int) -> "Case":
-        """The same at another size, on the same account."""
+        """This case at another sample size, with the same budget and the same stored distributions."""
         return self if m == self.m else replace(self, m=m, facts={})
 
     @cached_property
@@ -66,8 +256,8 @@ class Case:
         return self.learner._on(self.problem)
 
     @cached_property
-    def fits(self) -> Fits:
-        return Fits(self.problem, self.fitting, self.account)
+    def fits(self) -> SampleFits:
+        return SampleFits(self.problem, self.fitting, self.budget)
 
     @cached_property
     def stated(self) -> Hypotheses | None:
@@ -87,23 +277,25 @@ class Case:
         return self.fitting.scores.ties if self.fitting.scores and self.by_scores else None
 
     @cached_property
-    def family(self) -> Class:
-        """The class H."""
+    def family(self) -> HypothesisClass:
+        """The class H of the papers: the one that the user gave, or else the learner's own."""
         labels = len(self.problem.labels)
         require(labels == 2, f"it is about two labels, and the problem has {labels}")
         if (hypotheses := self.hypotheses or self.stated) is None:
             raise Inapplicable("it is about a class, and the learner states none: give it as hypotheses")
-        return Class(self.problem, hypotheses.on(self.problem), self.account)
+        return HypothesisClass(self.problem, hypotheses.on(self.problem), self.budget)
 
     @property
     def d(self) -> int:
+        """The VC dimension of the class."""
         return self.family.dimension
 
     def law(self, of: str | tuple[str, ...]) -> Distribution:
+        """The exact distribution of these quantities."""
         key = self.problem, repr(self.learner), self.m, of
         if key not in self._laws:
             choice = Choice(Request.checked(self.problem, self.learner, self.m, of), "auto")
-            self.account.charge(f"the distribution of {of}", choice.cost.nanoseconds, choice.cost.memory)
+            self.budget.charge(f"the distribution of {of}", choice.cost.nanoseconds, choice.cost.memory)
             self._laws[key] = choice.run(self.options)
         return self._laws[key]
 
@@ -118,10 +310,10 @@ class Case:
     def instability(self, notion: str, beta: Fraction | int = 0, strict: bool = True) -> Fraction:
         question = Instability(self.problem, self.learner, self.m, notion, beta, strict=strict)
         cost = question.first.cost
-        self.account.charge(f"the {notion} instability", cost.nanoseconds * question.positions, cost.memory)
+        self.budget.charge(f"the {notion} instability", cost.nanoseconds * question.positions, cost.memory)
         return Fraction(answers([question], self.options)[0])
 
     def tie_mass(self, **walk: Any) -> Fraction:
         """`tie_mass` on the m - 1 examples that two fits share."""
-        budget = self.options.budget
-        return Fraction(tie_mass(self.m - 1, budget=None if budget is None else float(budget), **walk))
+        seconds = self.options.budget
+        return Fraction(tie_mass(self.m - 1, budget=None if seconds is None else float(seconds), **walk))

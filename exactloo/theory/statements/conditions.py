@@ -1,7 +1,8 @@
-"""The conditions that statements share. Each raises `Inapplicable`, or notes what it has established.
+"""The conditions that statements share, and the choice of the stability parameters that they assume.
 
-What a built-in learner has by its definition is taken from its structure. Anything else is tried on every
-sample of m and of m - 1 examples, which are the sizes that the statements fit on.
+A condition raises `Inapplicable`, or notes in `case.facts` what it has established. What a built-in learner
+has by its definition is taken from its structure. Anything else is tried on every sample of m and of m - 1
+examples, which are the sizes that the statements fit on.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,13 +13,16 @@ import numpy as np
 
 from exactloo.base.text import count_text, counted, fraction_text
 from exactloo.model.learners.gibbs import Gibbs
-from exactloo.theory.statements.case import Case, Inapplicable, require
-from exactloo.theory.statements.fits import Cells
+from exactloo.results.distribution import Distribution
+from exactloo.theory.statements.case import Case, CellIndices, Inapplicable, require
 
 Condition: TypeAlias = Callable[[Case], object]
+"""Raises `Inapplicable` if the case does not meet it. What it returns is ignored."""
+
+BETAS, GAMMAS = ("beta1", "beta2"), ("gamma1", "gamma2")
 
 
-def _samples(case: Case, work: int = 1) -> Iterator[Cells]:
+def _samples(case: Case, work: int = 1) -> Iterator[CellIndices]:
     for size in case.m, case.m - 1:
         yield from case.fits.samples(size, work)
 
@@ -28,6 +32,7 @@ def at_least(m: int) -> Condition:
 
 
 def symmetric(case: Case) -> None:
+    """The order of the sample does not change the fit."""
     if case.fitting.ordered:
         for sample in _samples(case):
             if case.fits.law(sample) != case.fits.law(tuple(sorted(sample))):
@@ -37,7 +42,7 @@ def symmetric(case: Case) -> None:
 
 
 def deterministic(case: Case) -> None:
-    # A user's rule may toss on samples that it has not yet been shown.
+    # A user's rule may toss a coin on samples that it has not yet been shown.
     if case.fitting.most_tied != 1 or case.fitting.compile_rule:
         for sample in _samples(case):
             if any(len(law) > 1 for law in case.fits.law(sample)):
@@ -45,7 +50,7 @@ def deterministic(case: Case) -> None:
     case.facts["deterministic"] = "yes"
 
 
-def excesses(case: Case) -> Iterator[tuple[Cells, Fraction]]:
+def excesses(case: Case) -> Iterator[tuple[CellIndices, Fraction]]:
     """Each sample, and the most by which the fit's training error is above the least in the class."""
     losses = case.family.losses
     members = {row.tobytes() for row in losses}
@@ -59,12 +64,14 @@ def excesses(case: Case) -> Iterator[tuple[Cells, Fraction]]:
 
 
 def in_class(case: Case) -> None:
+    """Every fit is a hypothesis of the class."""
     if not case.by_scores:
-        for _ in excesses(case):  # It refuses a fit outside the class.
+        for _ in excesses(case):  # `excesses` raises on a fit outside the class.
             pass
 
 
 def erm(case: Case) -> None:
+    """Every fit has the least training error in the class."""
     case.facts["hypotheses"] = len(case.family)
     if not case.ties:
         for sample, excess in excesses(case):
@@ -77,17 +84,21 @@ def erm(case: Case) -> None:
 
 
 def dimension(case: Case) -> None:
+    """The VC dimension is at least 1 and less than m."""
     case.facts["VC dimension"] = case.d
     require(1 <= case.d < case.m, f"it needs a VC dimension from 1 to m - 1, and the class has {case.d}")
 
 
 def realisable(case: Case) -> None:
+    """Some hypothesis of the class has a true error of 0."""
     risk = case.family.risk
     require(not risk, f"the target is not in the class, whose least true error is {fraction_text(risk, 40)}")
     case.facts["realisable"] = "yes"
 
 
 def minimizers(least: int, or_more: bool = False) -> Condition:
+    """The condition that the class has exactly `least` risk minimisers, or at least that many."""
+
     def condition(case: Case) -> None:
         count = case.facts["risk minimisers"] = len(case.family.minimizers)
         wanted = f"{'at least' if or_more else 'exactly'} {counted(least, 'risk minimiser')}"
@@ -102,7 +113,7 @@ def two_constants(case: Case) -> None:
     require(len(rows) == 2 and not rows[0].any() and rows[1].all(), "its class is the two constants")
 
 
-def removals(case: Case) -> Iterator[tuple[Cells, Fraction, Fraction]]:
+def removals(case: Case) -> Iterator[tuple[CellIndices, Fraction, Fraction]]:
     """For each example of each sample: the sample, and the chances of a mistake with it and without it."""
     fits = case.fits
     for sample in fits.samples(case.m, 1 + len(fits.cells)):
@@ -110,13 +121,17 @@ def removals(case: Case) -> Iterator[tuple[Cells, Fraction, Fraction]]:
             yield sample, fits.errs(sample, cell), fits.errs(without(sample, cell), cell)
 
 
-def without(sample: Cells, cell: int) -> Cells:
+def without(sample: CellIndices, cell: int) -> CellIndices:
+    """The sample less its first example in this cell."""
     place = sample.index(cell)
     return sample[:place] + sample[place + 1 :]
 
 
 def gibbs_like(case: Case) -> None:
-    """The property of KR-Lem4.4, which ERM has by KR-Lem4.3."""
+    """Removing an example never makes a mistake on it less likely.
+
+    The Gibbs rule has this property by KR-Lem4.4, and ERM by KR-Lem4.3.
+    """
     scores = case.fitting.scores
     if not (isinstance(case.learner, Gibbs) or (scores and scores.ties)):
         for sample, kept, removed in removals(case):
@@ -126,3 +141,41 @@ def gibbs_like(case: Case) -> None:
                     "example makes a mistake on it less likely"
                 )
     case.facts["property of KR-Lem4.4"] = "yes"
+
+
+def tail_probabilities(law: Distribution) -> Iterator[tuple[Fraction, Fraction]]:
+    """(Pr[X > t], t), for t = 0 and each positive value."""
+    above = Fraction(law.sf(0))
+    yield above, Fraction(0)
+    for value, chance in law.pmf.items():
+        if value > 0:
+            above -= Fraction(chance)
+            yield above, value
+
+
+def tightest(
+    case: Case,
+    law: Distribution,
+    names: tuple[str, str],
+    cost: Callable[[Fraction, Fraction], Fraction | float],
+) -> tuple[Fraction, Fraction]:
+    """The (probability, tolerance) of least `cost` such that Pr[X > tolerance] <= probability under `law`.
+
+    `names` are `BETAS` or `GAMMAS`. The user may have fixed either of the two.
+    """
+    chance, tolerance = map(case.given.get, names)
+    pairs = list(tail_probabilities(law)) if tolerance is None else [(Fraction(law.sf(tolerance)), tolerance)]
+    if chance is not None:
+        least, last = (fraction_text(number, 40) for number in pairs[-1])
+        require(
+            pairs[-1][0] <= chance, f"with {names[1]} = {last}, the learner's least {names[0]} is {least}"
+        )
+        pairs = [(chance, t) for above, t in pairs if above <= chance]
+    best = min(pairs, key=lambda pair: cost(*pair))
+    case.facts.update(zip(names, best, strict=True))
+    return best
+
+
+def shortfall(case: Case) -> Distribution:
+    """The distribution of train - loo, where that is positive, and else 0."""
+    return case.law("loo-train").map(lambda gap: max(-gap, 0))

@@ -1,4 +1,7 @@
-"""Kearns and Ron: uniform convergence, and what it gives for ERM."""
+"""The statements of Kearns and Ron on uniform convergence, and on what it gives for ERM.
+
+Each function named after a statement yields its inequalities. `STATEMENTS`, at the end, adds the conditions.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -20,14 +23,25 @@ from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority
 from exactloo.theory.statements.case import Case, require
 from exactloo.theory.statements.conditions import at_least, deterministic, dimension, erm, excesses, symmetric
-from exactloo.theory.statements.statement import ZERO, Example, Part, Statement, gap_within, likely
+from exactloo.theory.statements.statement import (
+    ZERO,
+    Demonstration,
+    Inequality,
+    Statement,
+    gap_within,
+    quantile_within,
+)
 
 _FEW_SAMPLES: Final = 2000
 
 
 @dataclass(frozen=True)
 class _Furthest(Learner):
-    """Picks the hypothesis whose training error is furthest from its true error, on m examples."""
+    """Picks the hypothesis whose training error is furthest from its true error, on m examples.
+
+    Its |train - true| is thus the largest in the class. A checkpoint identifies this learner by the names of
+    its class and its module, so neither may change.
+    """
 
     hypotheses: Hypotheses
     m: int
@@ -61,33 +75,41 @@ class _FurthestRule(NamedTuple):
         return winner
 
 
-def _uniform(case: Case) -> Iterator[Part]:
+def _theorem_2_1(case: Case) -> Iterator[Inequality]:
+    """Uniform convergence: every hypothesis has a training error near its true error."""
     worst = replace(case, learner=_Furthest(Hypotheses.of(case.family.table), case.m))
     bound = bounds.uniform_convergence(case.d, case.m, case.delta)
-    yield likely(abs(worst.law("train-true")), "the largest |train - true|", case.delta, bound, strict=True)
+    yield quantile_within(
+        abs(worst.law("train-true")), "the largest |train - true|", case.delta, bound, strict=True
+    )
 
 
-def _error_stability(case: Case, excess: Fraction = ZERO) -> Part:
+def _error_stability(case: Case, excess: Fraction = ZERO) -> Inequality:
+    """Removing an example seldom changes the true error by more than the bound of KR-Lem4.2."""
     beta1 = case.facts["beta1"] = case.given.get("beta1", case.delta)
     bound = bounds.erm_error_stability(case.d, case.m, beta1, excess)
-    return likely(case.law("error_change"), "error_change", beta1, bound)
+    return quantile_within(case.law("error_change"), "error_change", beta1, bound)
 
 
-def _stable(case: Case) -> Iterator[Part]:
+def _lemma_4_2(case: Case) -> Iterator[Inequality]:
+    """ERM is error stable."""
     require(case.d < case.m - 1, f"it needs a VC dimension below m - 1, and the class has {case.d}")
     yield _error_stability(case)
 
 
-def _overestimates(case: Case) -> Iterator[Part]:
+def _lemma_4_3(case: Case) -> Iterator[Inequality]:
+    """ERM's leave-one-out error is never below its training error."""
     chance = case.instability("overestimate", strict=not case.printed)
-    yield Part(f"Pr[loo {'<=' if case.printed else '<'} train]", chance, "<=", ZERO)
+    yield Inequality(f"Pr[loo {'<=' if case.printed else '<'} train]", chance, "<=", ZERO)
 
 
-def _gap(case: Case) -> Iterator[Part]:
+def _theorem_4_2(case: Case) -> Iterator[Inequality]:
+    """The bound on |loo - true| for ERM."""
     yield gap_within(case, bounds.erm_gap(case.d, case.m, case.delta))
 
 
-def _nearly(case: Case) -> Iterator[Part]:
+def _theorem_4_3(case: Case) -> Iterator[Inequality]:
+    """The bound on |loo - true| for a learner whose training error is nearly the least."""
     excess = ZERO if case.ties else max(excess for _, excess in excesses(case))
     case.facts["excess training error"] = excess
     below = case.instability("overestimate")
@@ -97,24 +119,27 @@ def _nearly(case: Case) -> Iterator[Part]:
         yield _error_stability(case, excess)
 
 
-ROWS = (
-    Statement("KR-Thm2.1", (at_least(5), dimension), _uniform, (Example(fair_majority, 500),)),
+STATEMENTS = (
+    Statement("KR-Thm2.1", (at_least(5), dimension), _theorem_2_1, (Demonstration(fair_majority, 500),)),
     Statement(
         "KR-Lem4.2",
         (at_least(6), dimension, symmetric, erm),
-        _stable,
-        (Example(lambda: (Problem.coin("13/25"), Majority()), 1000, {"beta1": "1/1000"}),),
+        _lemma_4_2,
+        (Demonstration(lambda: (Problem.coin("13/25"), Majority()), 1000, {"beta1": "1/1000"}),),
         ("beta1",),
     ),
-    Statement("KR-Lem4.3", (erm,), _overestimates, Example(fair_majority, 3).and_printed("boundary")),
+    Statement("KR-Lem4.3", (erm,), _lemma_4_3, Demonstration(fair_majority, 3).and_printed("boundary")),
     Statement(
-        "KR-Thm4.2", (dimension, symmetric, erm), _gap, (Example(fair_majority, 8000, {"delta": "1/2"}),)
+        "KR-Thm4.2",
+        (dimension, symmetric, erm),
+        _theorem_4_2,
+        (Demonstration(fair_majority, 8000, {"delta": "1/2"}),),
     ),
     Statement(
         "KR-Thm4.3",
         (dimension, symmetric, deterministic),
-        _nearly,
-        (Example(fair_majority, 8000, {"delta": "1/2"}),),
+        _theorem_4_3,
+        (Demonstration(fair_majority, 8000, {"delta": "1/2"}),),
         ("beta1",),
     ),
 )

@@ -1,6 +1,8 @@
-"""Kearns and Ron: the lower bounds.
+"""The lower bounds of Kearns and Ron.
 
-Three of them say that some problem exists. Any other problem refutes nothing, so they apply to their own.
+Each function named after a statement yields its inequalities. `STATEMENTS`, at the end, adds the conditions.
+Three of the theorems say that some problem exists. Another problem could not refute them, so they apply only
+to their own constructions.
 """
 
 import math
@@ -20,19 +22,27 @@ from exactloo.theory.constructions import (
     switches,
 )
 from exactloo.theory.statements.case import Case, Inapplicable, require
-from exactloo.theory.statements.conditions import dimension, erm, symmetric, two_constants
-from exactloo.theory.statements.statement import HALF, ONE, ZERO, Example, Part, Statement
-from exactloo.theory.statements.tightest import BETAS, tails
+from exactloo.theory.statements.conditions import (
+    BETAS,
+    dimension,
+    erm,
+    symmetric,
+    tail_probabilities,
+    two_constants,
+)
+from exactloo.theory.statements.statement import HALF, ONE, ZERO, Demonstration, Inequality, Statement
 
 
-def _total_miss(case: Case) -> Fraction:
+def _chance_of_half(case: Case) -> Fraction:
+    """Pr[loo - true = 1/2]."""
     return Fraction(case.law("deviation").prob(deviation=HALF))
 
 
-def _tied(case: Case) -> Iterator[Part]:
+def _theorem_5_1(case: Case) -> Iterator[Inequality]:
+    """A majority vote on a fair coin has loo - true = 1/2 with probability of order 1 / sqrt(m)."""
     require(case.family.risk == HALF, "its construction has equally likely labels")
     require(case.ties in ("first", "last"), "its construction breaks ties in a fixed order")
-    yield Part("Pr[loo - true = 1/2]", _total_miss(case), "=", bounds.central_mass(case.m))
+    yield Inequality("Pr[loo - true = 1/2]", _chance_of_half(case), "=", bounds.central_mass(case.m))
 
 
 def _switches(case: Case) -> Switches:
@@ -43,27 +53,32 @@ def _switches(case: Case) -> Switches:
 
 
 def _wide_gap(case: Case) -> Fraction:
+    """Pr[loo - true >= d/m], on the construction `switches`."""
     return Fraction(case.law("deviation").sf(Fraction(_switches(case).d, case.m), inclusive=True))
 
 
-def _switching(case: Case) -> Iterator[Part]:
+def _theorem_5_2(case: Case) -> Iterator[Inequality]:
+    """Some ERM has loo - true >= d/m with positive probability, though its true error is 0."""
     require(case.m % 2 == 0, "its construction needs an even m")
-    yield Part("Pr[loo - true >= d/m]", _wide_gap(case), ">", ZERO)
-    yield Part("E true", case.mean("true"), "=", ZERO)
+    yield Inequality("Pr[loo - true >= d/m]", _wide_gap(case), ">", ZERO)
+    yield Inequality("E true", case.mean("true"), "=", ZERO)
 
 
 def _growing_grid(case: Case) -> float:
-    """A fixed grid is soon sampled in full, so r keeps its proportion to m."""
+    """`_wide_gap` at another m. A fixed grid is soon sampled in full, so r grows in proportion to m."""
     own = _switches(case)
     problem, learner = switches(own.d, -(-own.r * case.m // case.first_m))
     return float(_wide_gap(replace(case, problem=problem, learner=learner)))
 
 
-def _lacked(case: Case) -> tuple[Fraction, Fraction]:
-    """The stability that the learner lacks. By default, the limit of those with the largest product."""
+def _lacked_stability(case: Case) -> tuple[Fraction, Fraction]:
+    """A (beta1, beta2) for which the learner is not error stable.
+
+    Unless the user has fixed them, this is the limit of such pairs at which beta1 * beta2 is largest.
+    """
     law, (beta1, beta2) = case.law("error_change"), map(case.given.get, BETAS)
     if beta2 is None:
-        pairs = [(chance, value) for (chance, _), (_, value) in pairwise(tails(law))]
+        pairs = [(chance, value) for (chance, _), (_, value) in pairwise(tail_probabilities(law))]
     else:
         pairs = [(Fraction(law.sf(beta2, inclusive=True)), beta2)]
     pairs = [(chance if beta1 is None else beta1, value) for chance, value in pairs if chance > (beta1 or 0)]
@@ -73,56 +88,60 @@ def _lacked(case: Case) -> tuple[Fraction, Fraction]:
     return best
 
 
-def _unstable(case: Case) -> Iterator[Part]:
+def _theorem_5_3(case: Case) -> Iterator[Inequality]:
+    """A lower bound on the tail of |loo - true|, for a learner that lacks error stability."""
     if case.printed:
-        level = bounds.unstable_tail(*_lacked(case))
+        level = bounds.unstable_tail(*_lacked_stability(case))
     else:
         if case.given.keys() & BETAS:
-            _lacked(case)
+            _lacked_stability(case)
         level = case.facts["|E error_jump|"] = abs(case.mean("error_jump"))
     tau = case.given.get("tau")
     inclusive = case.printed and tau is not None
     if tau is None:  # Pr[X > t] is the limit of Pr[X >= tau] as tau falls to t, so it serves both forms.
-        tau = min((pair for pair in tails(case.gap) if pair[1] < level), key=sum, default=(ZERO, ZERO))[1]
+        tau = min(
+            (pair for pair in tail_probabilities(case.gap) if pair[1] < level), key=sum, default=(ZERO, ZERO)
+        )[1]
     name = f"Pr[|loo - true| {'>=' if inclusive else '>'} {fraction_text(tau, 40)}]"
-    yield Part(name, Fraction(case.gap.sf(tau, inclusive=inclusive)), ">=", level - tau)
+    yield Inequality(name, Fraction(case.gap.sf(tau, inclusive=inclusive)), ">=", level - tau)
 
 
-def _stable_yet_wrong(case: Case) -> Iterator[Part]:
+def _theorem_5_4(case: Case) -> Iterator[Inequality]:
+    """A learner can be perfectly error stable, and yet always have |loo - true| = 1/2."""
     learner = case.learner
     if not isinstance(learner, Rotation) or case.problem != rotations(learner.n)[0]:
         raise Inapplicable("it is checked on its own construction, rotations")
     require(learner.n % 2 == 0, "its construction needs an even n")
     case.facts["VC dimension"] = case.d
-    yield Part("Pr[|loo - true| = 1/2]", Fraction(case.gap.prob(deviation=HALF)), "=", ONE)
+    yield Inequality("Pr[|loo - true| = 1/2]", Fraction(case.gap.prob(deviation=HALF)), "=", ONE)
     chance = case.instability("error", strict=not case.printed)
-    yield Part(f"Pr[error_change {'>=' if case.printed else '>'} 0]", chance, "<=", ZERO)
+    yield Inequality(f"Pr[error_change {'>=' if case.printed else '>'} 0]", chance, "<=", ZERO)
 
 
-ROWS = (
+STATEMENTS = (
     Statement(
         "KR-Thm5.1",
         (two_constants, erm),
-        _tied,
-        (Example(fair_majority, 16),),
-        scaled=("sqrt(m) Pr[loo - true = 1/2]", lambda case: math.sqrt(case.m) * _total_miss(case)),
+        _theorem_5_1,
+        (Demonstration(fair_majority, 16),),
+        scaled=("sqrt(m) Pr[loo - true = 1/2]", lambda case: math.sqrt(case.m) * _chance_of_half(case)),
     ),
     Statement(
         "KR-Thm5.2",
         (erm, dimension),
-        _switching,
+        _theorem_5_2,
         (
-            Example(anchored_switches, 4, {}, "printed", "not applicable", "construction"),
-            Example(lambda: switches(1, 4), 6),
+            Demonstration(anchored_switches, 4, {}, "printed", "not applicable", "construction"),
+            Demonstration(lambda: switches(1, 4), 6),
         ),
         scaled=("Pr[loo - true >= d/m], with r in proportion to m", _growing_grid),
     ),
     Statement(
         "KR-Thm5.3",
         (symmetric,),
-        _unstable,
+        _theorem_5_3,
         (
-            Example(
+            Demonstration(
                 cancelling_jumps,
                 4,
                 {"beta1": "9/10", "beta2": "2/5", "tau": "1/20"},
@@ -130,9 +149,9 @@ ROWS = (
                 "violated",
                 "false claim",
             ),
-            Example(switches, 4),
+            Demonstration(switches, 4),
         ),
         (*BETAS, "tau"),
     ),
-    Statement("KR-Thm5.4", (), _stable_yet_wrong, Example(rotations, 3).and_printed("boundary")),
+    Statement("KR-Thm5.4", (), _theorem_5_4, Demonstration(rotations, 3).and_printed("boundary")),
 )

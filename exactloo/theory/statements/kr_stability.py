@@ -1,46 +1,66 @@
-"""Kearns and Ron: what hypothesis stability and error stability give."""
+"""The statements of Kearns and Ron that bound |loo - true| by stability, with those on the Gibbs rule.
+
+Each function named after a statement yields its inequalities. `STATEMENTS`, at the end, adds the conditions.
+"""
 
 import math
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import accumulate
 
+from flint import fmpq, fmpq_poly
+
+from exactloo.base.exact import reduced
+from exactloo.base.text import fraction_text
+from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
 from exactloo.model.problem import Problem
-from exactloo.numerics.irrationals import compare
+from exactloo.numerics.irrationals import Real, compare
 from exactloo.theory import bounds
-from exactloo.theory.constructions import fair_majority, random_signs, switches
-from exactloo.theory.statements.case import Case, Inapplicable, require
+from exactloo.theory.constructions import fair_majority, gibbs_coin, random_signs, switches
+from exactloo.theory.statements.case import Case, CellIndices, Inapplicable, require
 from exactloo.theory.statements.conditions import (
+    BETAS,
+    GAMMAS,
     deterministic,
     dimension,
     erm,
+    gibbs_like,
     in_class,
     realisable,
+    removals,
+    shortfall,
     symmetric,
+    tightest,
+    without,
 )
-from exactloo.theory.statements.statement import ONE, ZERO, Example, Part, Statement, gap_within
-from exactloo.theory.statements.tightest import BETAS, GAMMAS, shortfall, tightest
+from exactloo.theory.statements.statement import ONE, ZERO, Demonstration, Inequality, Statement, gap_within
 
 _SCALED_GAP = "quantile of |loo - true| / sqrt((d/m) ln(m/d) / delta)"
 
 
-def _second_moment(case: Case, distance: Fraction) -> Part:
+def _second_moment(case: Case, distance: Fraction) -> Inequality:
+    """E (loo - true)^2 <= 1/(2m) + 3 `distance`, which is or bounds the mean distance of two fits."""
     law = case.law("deviation")
     value = Fraction(law.var() + law.mean() ** 2)
-    return Part("E (loo - true)^2", value, "<=", Fraction(1, 2 * case.m) + 3 * distance)
+    return Inequality("E (loo - true)^2", value, "<=", Fraction(1, 2 * case.m) + 3 * distance)
 
 
-def _hypothesis_stable(case: Case) -> Iterator[Part]:
+def _theorem_3_1(case: Case) -> Iterator[Inequality]:
+    """The bound on |loo - true| from hypothesis stability."""
     betas = tightest(case, case.law("distance"), BETAS, lambda b1, b2: b1 + b2)
     yield gap_within(case, bounds.hypothesis_stable_gap(case.m, case.delta, *betas))
     if not case.printed:
         yield _second_moment(case, case.mean("distance"))
 
 
-def _consistent(case: Case) -> Iterator[Part]:
+def _theorem_3_2(case: Case) -> Iterator[Inequality]:
+    """With the target in the class, fits have small errors, and so are near each other."""
     errors = case.mean("true") + case.at(case.m - 1).mean("true")
-    yield Part("E distance", case.mean("distance"), "<=", errors)
+    yield Inequality("E distance", case.mean("distance"), "<=", errors)
     yield _second_moment(case, errors)
 
 
@@ -50,89 +70,189 @@ def _scaled_gap(case: Case, d: int) -> float | None:
     return math.sqrt(case.gap.quantile(1 - case.delta) ** 2 * case.delta * case.m / d / math.log(case.m / d))
 
 
-def _unbiased(case: Case) -> Iterator[Part]:
-    yield Part("E loo", case.mean("loo"), "=", case.at(case.m - 1).mean("true"))
+def _lemma_4_1(case: Case) -> Iterator[Inequality]:
+    """The mean of loo is the mean true error of a fit on m - 1 examples."""
+    yield Inequality("E loo", case.mean("loo"), "=", case.at(case.m - 1).mean("true"))
 
 
 def _parameters(
-    case: Case, beta1_worth: int, gamma1_worth: int
+    case: Case, beta1_factor: int, gamma1_factor: int
 ) -> tuple[Fraction, Fraction, Fraction, Fraction]:
+    """(beta1, beta2, gamma1, gamma2) that minimise a bound in which beta1 and gamma1 have these factors."""
     return (
-        *tightest(case, case.law("error_change"), BETAS, lambda b1, b2: beta1_worth * b1 + b2),
-        *tightest(case, shortfall(case), GAMMAS, lambda g1, g2: gamma1_worth * g1 + g2),
+        *tightest(case, case.law("error_change"), BETAS, lambda b1, b2: beta1_factor * b1 + b2),
+        *tightest(case, shortfall(case), GAMMAS, lambda g1, g2: gamma1_factor * g1 + g2),
     )
 
 
-def _error_stable(case: Case) -> Iterator[Part]:
+def _theorem_4_1(case: Case) -> Iterator[Inequality]:
+    """The bound on |loo - true| from error stability, for a deterministic learner."""
     parameters = _parameters(case, 3, 1) if case.printed else _parameters(case, 1, 2)
     yield gap_within(case, bounds.error_stable_gap(case.d, case.m, case.delta, *parameters, form=case.form))
 
 
-def _randomized(case: Case) -> Iterator[Part]:
+def _theorem_4_4(case: Case) -> Iterator[Inequality]:
+    """The bound on |loo - true| for a randomised learner. In print, it has "=" for "<="."""
     bound = bounds.randomized_gap(case.d, case.m, case.delta, *_parameters(case, 3, 1))
     if case.printed:
         chance = sum((Fraction(p) for gap, p in case.gap.pmf.items() if not compare(gap, bound)), ZERO)
-        yield Part(f"Pr[|loo - true| = {bound:.10g}]", chance, ">=", 1 - case.delta)
+        yield Inequality(f"Pr[|loo - true| = {bound:.10g}]", chance, ">=", 1 - case.delta)
     yield gap_within(case, bound)
 
 
 def _features(case: Case) -> int:
+    """The number of features. As a condition, it requires `LeastSquares`."""
     if not isinstance(case.learner, LeastSquares):
         raise Inapplicable("it is about LeastSquares")
     return len(case.learner._features.rows[0])
 
 
-def _least_squares(case: Case) -> Iterator[Part]:
+def _theorem_4_7(case: Case) -> Iterator[Inequality]:
+    """For least squares, loo is never below the training error, and its mean is as in KR-Lem4.1."""
     d = case.facts["features"] = _features(case)
     require(d < case.m, f"it needs more examples than its {d} features")
     if case.printed:
-        yield Part("d/m, whose logarithm is under the root,", Fraction(d, case.m), ">=", ONE)
+        yield Inequality("d/m, whose logarithm is under the root,", Fraction(d, case.m), ">=", ONE)
     loo, true = case.mean("loo"), case.at(case.m - 1).mean("true")
     joint = case.law(("loo", "train"))
-    yield Part("Pr[loo < train]", Fraction(joint.prob(lambda loo, train: loo < train)), "<=", ZERO)
+    yield Inequality("Pr[loo < train]", Fraction(joint.prob(lambda loo, train: loo < train)), "<=", ZERO)
     if case.printed:
-        yield Part("E loo, as a sum", case.m * loo, "=", true)
+        yield Inequality("E loo, as a sum", case.m * loo, "=", true)
     else:
-        yield Part("E loo", loo, "=", true)
+        yield Inequality("E loo", loo, "=", true)
 
 
-ROWS = (
+def _lemma_4_4(case: Case) -> Iterator[Inequality]:
+    """The Gibbs rule errs on an example with probability p if trained on it, and p' >= p if not."""
+    if not isinstance(case.learner, Gibbs):
+        raise Inapplicable("it is about the Gibbs rule")
+    q, chances = case.learner.base, {(kept, removed) for _, kept, removed in removals(case)}
+    gain = max(kept - removed for kept, removed in chances)
+    yield Inequality("the largest p - p'", gain, "<=", ZERO, span=(-ONE, ONE))
+    if q and not case.printed:
+        miss = max(abs(kept - q * removed / (q * removed + 1 - removed)) for kept, removed in chances)
+        yield Inequality("the largest |p - q p' / (q p' + 1 - p')|", miss, "=", ZERO)
+
+
+def _shortfalls(case: Case, sample: CellIndices) -> list[tuple[Fraction, Fraction]]:
+    """On one sample, the law of E train - loo over the learner's coins, from its least value up."""
+    mistakes, train = fmpq_poly([1]), ZERO
+    for cell, copies in Counter(sample).items():
+        wrong = fmpq(*case.fits.errs(without(sample, cell), cell).as_integer_ratio())
+        mistakes *= fmpq_poly([1 - wrong, wrong]) ** copies
+        train += copies * case.fits.errs(sample, cell)
+    law = [((train - k) / case.m, reduced(int(p.p), int(p.q))) for k, p in enumerate(mistakes.coeffs()) if p]
+    return law[::-1]
+
+
+def _above(law: list[tuple[Fraction, Fraction]], bound: Real) -> Fraction:
+    return sum((chance for value, chance in law if compare(value, bound) > 0), ZERO)
+
+
+def _lemma_4_5(case: Case) -> Iterator[Inequality]:
+    """On every sample, loo is seldom far below the mean training error."""
+
+    def quantile(sample: CellIndices) -> Fraction:
+        law = _shortfalls(case, sample)
+        at_most = list(accumulate(chance for _, chance in law))
+        return law[bisect_left(at_most, 1 - case.delta)][0]
+
+    bound = bounds.gibbs_shortfall(case.m, case.delta, case.given.get("c"), form=case.form)
+    worst = max(case.fits.samples(case.m, 2 + len(case.fits.cells) + case.m**3 // 2000), key=quantile)
+    case.facts["worst at"] = case.fits.text(worst)
+    case.facts["Pr[above the bound] there"] = _above(_shortfalls(case, worst), bound)
+    name = f"the largest {fraction_text(1 - case.delta, 40)} quantile of E train - loo"
+    yield Inequality(name, quantile(worst), "<=", bound, span=(-ONE, ONE), empty=case.delta == 1)
+
+
+def _theorem_4_5(case: Case) -> Iterator[Inequality]:
+    """An error stable learner with the property of KR-Lem4.4 seldom has loo far below train."""
+    gamma = case.facts["gamma"] = case.given.get("gamma", case.delta)
+
+    def cost(beta1: Fraction, beta2: Fraction) -> float:
+        """gamma1 + gamma2, with a penalty if either reaches 1, which would make the claim vacuous."""
+        gammas = [float(number) for number in bounds.gibbs_overestimate(case.d, case.m, gamma, beta1, beta2)]
+        return sum(gammas) + (2 if max(gammas) >= 1 else 0)
+
+    betas = tightest(case, case.law("error_change"), BETAS, cost)
+    gamma1, gamma2 = bounds.gibbs_overestimate(case.d, case.m, gamma, *betas)
+    chance = _above([(value, Fraction(p)) for value, p in shortfall(case).pmf.items()], gamma2)
+    yield Inequality(
+        f"Pr[train - loo > {gamma2:.10g}]", chance, "<=", gamma1, empty=compare(ONE, gamma2) <= 0
+    )
+
+
+def _theorem_4_6(case: Case) -> Iterator[Inequality]:
+    """The bound on |loo - true| for an error stable learner with the property of KR-Lem4.4."""
+    factor = 8 if case.printed else 9
+    betas = tightest(case, case.law("error_change"), BETAS, lambda b1, b2: factor * math.sqrt(b1) + 5 * b2)
+    yield gap_within(case, bounds.gibbs_gap(case.d, case.m, case.delta, *betas, form=case.form))
+
+
+STATEMENTS = (
     Statement(
-        "KR-Thm3.1", (symmetric,), _hypothesis_stable, (Example(fair_majority, 100, {"delta": "1/4"}),), BETAS
+        "KR-Thm3.1", (symmetric,), _theorem_3_1, (Demonstration(fair_majority, 100, {"delta": "1/4"}),), BETAS
     ),
     Statement(
         "KR-Thm3.2",
         (dimension, realisable, symmetric, erm),
-        _consistent,
-        (Example(switches, 8),),
+        _theorem_3_2,
+        (Demonstration(switches, 8),),
         scaled=(_SCALED_GAP, lambda case: _scaled_gap(case, case.d)),
     ),
     Statement(
         "KR-Lem4.1",
         (symmetric,),
-        _unbiased,
-        (Example(lambda: (Problem.coin("2/3"), Majority()), 6),),
+        _lemma_4_1,
+        (Demonstration(lambda: (Problem.coin("2/3"), Majority()), 6),),
         squared=True,
     ),
     Statement(
         "KR-Thm4.1",
         (dimension, symmetric, deterministic, in_class),
-        _error_stable,
-        (Example(fair_majority, 2000, {"delta": "1/2"}),),
+        _theorem_4_1,
+        (Demonstration(fair_majority, 2000, {"delta": "1/2"}),),
         BETAS + GAMMAS,
     ),
     Statement(
         "KR-Thm4.4",
         (dimension, symmetric, in_class),
-        _randomized,
-        Example(lambda: fair_majority(ties="random"), 1000, {"delta": "1/2"}).and_printed("typo"),
+        _theorem_4_4,
+        Demonstration(lambda: fair_majority(ties="random"), 1000, {"delta": "1/2"}).and_printed("typo"),
         BETAS + GAMMAS,
+    ),
+    Statement("KR-Lem4.4", (), _lemma_4_4, (Demonstration(gibbs_coin, 4),)),
+    Statement(
+        "KR-Lem4.5",
+        (symmetric, gibbs_like),
+        _lemma_4_5,
+        (
+            Demonstration(
+                gibbs_coin, 2, {"delta": "1/5", "c": "1/2"}, "printed", "violated", "constant in the proof"
+            ),
+            Demonstration(gibbs_coin, 2, {"delta": "1/5"}),
+        ),
+        ("c",),
+    ),
+    Statement(
+        "KR-Thm4.5",
+        (dimension, symmetric, gibbs_like, in_class),
+        _theorem_4_5,
+        (Demonstration(lambda: fair_majority(ties="random"), 2000),),
+        (*BETAS, "gamma"),
+    ),
+    Statement(
+        "KR-Thm4.6",
+        (dimension, symmetric, gibbs_like, in_class),
+        _theorem_4_6,
+        (Demonstration(lambda: fair_majority(ties="random"), 6000, {"delta": "3/4"}),),
+        BETAS,
     ),
     Statement(
         "KR-Thm4.7",
         (_features,),
-        _least_squares,
-        Example(random_signs, 8).and_printed("typo"),
+        _theorem_4_7,
+        Demonstration(random_signs, 8).and_printed("typo"),
         scaled=(_SCALED_GAP, lambda case: _scaled_gap(case, _features(case))),
         squared=True,
     ),

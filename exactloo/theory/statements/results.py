@@ -15,7 +15,7 @@ from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
 from exactloo.numerics.balls import precision
 from exactloo.numerics.irrationals import ball
-from exactloo.theory.statements.statement import Example, Part, Verdict
+from exactloo.theory.statements.statement import CheckVerdict, Demonstration, Inequality
 
 _LONGEST = 24
 _COLUMNS = ("statement", "form", "m", "verdict", "expected", "value", "relation", "bound", "ratio", "flaw")
@@ -25,17 +25,26 @@ class Finding(NamedTuple):
     """One inequality of a statement, decided."""
 
     quantity: str
-    verdict: Verdict
+    verdict: CheckVerdict
     value: Fraction
     relation: str
     bound: Fraction | float
     ratio: float | None
 
     @classmethod
-    def of(cls, part: Part) -> "Finding":
+    def of(cls, inequality: Inequality) -> "Finding":
         with precision(128):  # Both sides may be too small for floats.
-            ratio = float(ball(part.value) / ball(part.bound)) if ball(part.bound) > 0 else None
-            return cls(part.quantity, part.verdict, part.value, part.relation, _rounded_bound(part), ratio)
+            ratio = (
+                float(ball(inequality.value) / ball(inequality.bound)) if ball(inequality.bound) > 0 else None
+            )
+            return cls(
+                inequality.quantity,
+                inequality.verdict,
+                inequality.value,
+                inequality.relation,
+                _rounded_bound(inequality),
+                ratio,
+            )
 
     @property
     def claim(self) -> str:
@@ -43,16 +52,16 @@ class Finding(NamedTuple):
         return f"{self.quantity} is {value}, and should be {self.relation} {bound}"
 
 
-def _rounded_bound(part: Part) -> Fraction | float:
+def _rounded_bound(inequality: Inequality) -> Fraction | float:
     """An irrational bound as a float, or if it is too small for one, as a fraction."""
-    if isinstance(part.bound, Fraction):
-        return part.bound
-    if 0 < (enclosed := ball(part.bound)) < sys.float_info.min:
+    if isinstance(inequality.bound, Fraction):
+        return inequality.bound
+    if 0 < (enclosed := ball(inequality.bound)) < sys.float_info.min:
         mantissa, exponent = map(int, enclosed.mid().man_exp())
-        # One that is far below any fraction of the value's length is not worth writing out.
-        if -exponent < 10**6 + 2 * part.value.denominator.bit_length():
+        # A bound whose fraction would be far longer than the value's is left to round to 0.
+        if -exponent < 10**6 + 2 * inequality.value.denominator.bit_length():
             return reduced(mantissa, 2**-exponent)
-    return float(part.bound)
+    return float(inequality.bound)
 
 
 def _number_text(number: Fraction | float) -> str:
@@ -72,15 +81,17 @@ class Check(Viewed):
     """Every inequality that was decided. `value` and `bound` are of the first violated, else the first."""
     _facts: dict[str, Entry]
     _obstacle: str = ""
+    """The condition that fails, if the statement does not apply."""
     _scale: str = ""
+    """The name of the quantity in `_scaled`."""
     _scaled: dict[int, float] = field(default_factory=dict)
 
     @property
     def _main(self) -> Finding | None:
-        return min(self.parts, key=lambda part: part.verdict != "violated", default=None)
+        return min(self.parts, key=lambda finding: finding.verdict != "violated", default=None)
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CheckVerdict:
         return self._main.verdict if self._main else "not applicable"
 
     @property
@@ -132,13 +143,13 @@ class Claims(Viewed, Sequence[Check]):
     """What `claims` returns: a sequence of `Check`s."""
 
     _checks: tuple[Check, ...]
-    _examples: tuple[Example, ...]
+    _demonstrations: tuple[Demonstration, ...]
 
     @property
     def unexpected(self) -> tuple[Check, ...]:
         """The checks whose verdict is not the one that the manual gives."""
-        pairs = zip(self._checks, self._examples, strict=True)
-        return tuple(check for check, example in pairs if check.verdict != example.expected)
+        pairs = zip(self._checks, self._demonstrations, strict=True)
+        return tuple(check for check, demonstration in pairs if check.verdict != demonstration.expected)
 
     def __len__(self) -> int:
         return len(self._checks)
@@ -152,12 +163,12 @@ class Claims(Viewed, Sequence[Check]):
         return as_text(style.facts(sheet), style.table(sheet))
 
     def _sheet(self) -> Sheet:
-        rows = list(map(_row, self._checks, self._examples))
+        rows = list(map(_row, self._checks, self._demonstrations))
         facts: dict[str, Entry] = {"checks": len(self), "unexpected": len(self.unexpected)}
         return Sheet(facts, _COLUMNS, rows, len(_COLUMNS))
 
 
-def _row(check: Check, example: Example) -> list[Entry]:
+def _row(check: Check, demonstration: Demonstration) -> list[Entry]:
     relation = check._main.relation if check._main else None
-    verdicts = check.statement, check.form, check.m, check.verdict, example.expected
-    return [*verdicts, check.value, relation, check.bound, check.ratio, example.flaw or None]
+    verdicts = check.statement, check.form, check.m, check.verdict, demonstration.expected
+    return [*verdicts, check.value, relation, check.bound, check.ratio, demonstration.flaw or None]

@@ -1,4 +1,4 @@
-"""A row of the table of statements, and the inequalities that it yields."""
+"""How a statement of a paper is written down: its conditions, its inequalities and its demonstrations."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from exactloo.theory.bounds import Form
 from exactloo.theory.statements.case import Case
 from exactloo.theory.statements.conditions import Condition
 
-Verdict: TypeAlias = Literal["holds", "vacuous", "violated", "not applicable"]
+CheckVerdict: TypeAlias = Literal["holds", "vacuous", "violated", "not applicable"]
 
 ZERO, HALF, ONE = Fraction(0), Fraction(1, 2), Fraction(1)
 
@@ -22,7 +22,7 @@ _SIGNS: Final = {"<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">": (1,)}
 
 
 @dataclass(frozen=True)
-class Part:
+class Inequality:
     """One claim: `value`, which is exact, stands in this relation to `bound`."""
 
     quantity: str
@@ -30,12 +30,12 @@ class Part:
     relation: Literal["<", "<=", "=", ">=", ">"]
     bound: Real
     span: tuple[Fraction, Fraction] = (ZERO, ONE)
-    """The least and the most that the value could be."""
+    """The least and the most that the value could be. A claim that both satisfy is vacuous."""
     empty: bool = False
-    """Whether the claim says nothing for a reason that the span does not show."""
+    """Whether the claim is vacuous for a reason that `span` does not show, such as delta = 1."""
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CheckVerdict:
         def allows(value: Fraction) -> bool:
             return compare(value, self.bound) in _SIGNS[self.relation]
 
@@ -46,42 +46,48 @@ class Part:
         return "vacuous" if all(map(allows, self.span)) else "holds"
 
 
-def likely(law: Distribution, name: str, delta: Fraction, bound: Real, strict: bool = False) -> Part:
-    """With probability at least 1 - delta, a quantity is within the bound: that is, its quantile is."""
+def quantile_within(
+    law: Distribution, name: str, delta: Fraction, bound: Real, strict: bool = False
+) -> Inequality:
+    """The claim that a quantity is within the bound with probability 1 - delta, as one on its quantile."""
     quantity = f"{fraction_text(1 - delta, 40)} quantile of {name}"
-    return Part(quantity, law.quantile(1 - delta), "<" if strict else "<=", bound, empty=delta == 1)
+    return Inequality(quantity, law.quantile(1 - delta), "<" if strict else "<=", bound, empty=delta == 1)
 
 
-def gap_within(case: Case, bound: Real) -> Part:
-    return likely(case.gap, "|loo - true|", case.delta, bound)
+def gap_within(case: Case, bound: Real) -> Inequality:
+    """The claim that |loo - true| is within the bound with probability at least 1 - delta."""
+    return quantile_within(case.gap, "|loo - true|", case.delta, bound)
 
 
 @dataclass(frozen=True)
-class Example:
-    """A row of `claims`."""
+class Demonstration:
+    """A case on which `claims` checks a statement, and the verdict that it should get."""
 
     make: Callable[[], tuple[Problem, Learner]]
     m: int
     arguments: Mapping[str, Any] = field(default_factory=dict)
     form: Form = "corrected"
-    expected: Verdict = "holds"
+    expected: CheckVerdict = "holds"
     flaw: str = ""
-    """The kind of thing that is wrong in print."""
+    """What is wrong with the printed form, such as "typo"."""
 
-    def and_printed(self, flaw: str) -> tuple["Example", "Example"]:
-        """This, after its printed form, which is violated."""
-        return Example(self.make, self.m, self.arguments, "printed", "violated", flaw), self
+    def and_printed(self, flaw: str) -> tuple["Demonstration", "Demonstration"]:
+        """Two demonstrations: the printed form, which is violated through this flaw, and then `self`."""
+        return Demonstration(self.make, self.m, self.arguments, "printed", "violated", flaw), self
 
 
 @dataclass(frozen=True)
 class Statement:
+    """A theorem, lemma or equation. `check` tests its conditions in order, and then its inequalities."""
+
     name: str
     conditions: tuple[Condition, ...]
-    parts: Callable[[Case], Iterator[Part]]
-    """The main one comes first. It may still find that the statement does not apply."""
-    examples: tuple[Example, ...]
+    inequalities: Callable[[Case], Iterator[Inequality]]
+    """Yields the main inequality first. Like a condition, it may raise `Inapplicable`."""
+    demonstrations: tuple[Demonstration, ...]
     parameters: tuple[str, ...] = ()
+    """The arguments of `check`, such as "beta1", that this statement takes."""
     scaled: tuple[str, Callable[[Case], float | None]] | None = None
-    """For an O or Omega claim: the quantity that it keeps bounded, by name and at any size."""
+    """For an O or Omega claim: the name of the quantity that it keeps bounded, and its value in a case."""
     squared: bool = False
-    """Whether it can speak of squared loss."""
+    """Whether the statement also applies to a learner with squared loss."""
