@@ -5,6 +5,7 @@ import signal
 import pytest
 from hypothesis import settings
 
+from exactloo.jit import compiling, first_use
 from exactloo.methods.shared import enumeration
 from exactloo.simulation import job
 
@@ -19,6 +20,28 @@ gc.set_threshold(50_000, 20, 100)
 def _interruptible():
     """A shell starts background jobs with Ctrl-C ignored, and the tests of it would then never end."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _as_planned():
+    """Whether a test's job is compiled must not depend on the tests before it."""
+    first_use.MOST_IN_PYTHON = -1
+
+
+@pytest.fixture
+def machine_code(monkeypatch):
+    """A list that gets a kernel's name whenever a job fetches that kernel's machine code."""
+    fetched, kernels = [], compiling._kernels
+
+    class Watched:
+        __contains__, __setitem__ = kernels.__contains__, kernels.__setitem__
+
+        def __getitem__(self, key):
+            fetched.append(key[0].__name__)
+            return kernels[key]
+
+    monkeypatch.setattr(compiling, "_kernels", Watched())
+    return fetched
 
 
 @pytest.fixture

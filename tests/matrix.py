@@ -122,9 +122,28 @@ ESTIMATORS = [
     ("holdout_2",),
 ]
 
-# A method that applies to every symmetric learner may never refuse one.
-COMPLETE = ("sequences", "counts")
-SHORTCUTS = ("margins", "cells", "walk")
+ORDERED = {"sequence rule", "random sequence rule", "estimator on sequences"}
+CHANGES = {"distance", "error_jump", "error_change", "cv_change", "overlap_change", "max_change"}
+
+
+def has_scores(learner):
+    """Whether the learner sees only the mistakes of some hypotheses. A voting rule is such an ERM too."""
+    return learner.split()[0] in {"erm", "thresholds", "intervals", "pair", "gibbs", "majority", "histogram"}
+
+
+def votes_suffice(learner, of):
+    trains_and_changes = "train" in of and not CHANGES.isdisjoint(of)
+    return learner.startswith("majority") or (learner.startswith("histogram") and not trains_and_changes)
+
+
+# What the manual promises. method: (learner's name, number of labels, quantities) -> whether it applies
+APPLIES = {
+    "sequences": lambda learner, labels, of: True,
+    "counts": lambda learner, labels, of: learner not in ORDERED,
+    "margins": lambda learner, labels, of: has_scores(learner) and labels == 2 and of not in ESTIMATORS,
+    "cells": lambda learner, labels, of: votes_suffice(learner, of) and of not in ESTIMATORS,
+    "walk": lambda learner, labels, of: has_scores(learner) and set(of) <= {"true", *CHANGES},
+}
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of
 # them: (learner, method, exact).

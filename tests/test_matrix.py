@@ -2,7 +2,7 @@
 
 import json
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.quantities import QUANTITIES as KNOWN
 from tests import naive
 from tests.compare import assert_same
-from tests.matrix import COMPILED, COMPLETE, ESTIMATORS, LEARNERS, PROBLEMS, QUANTITIES, SHORTCUTS
+from tests.matrix import APPLIES, COMPILED, ESTIMATORS, LEARNERS, PROBLEMS, QUANTITIES
 
 REFERENCE = json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
 
@@ -34,39 +34,46 @@ def cases(problem_name, learner_name):
 
 
 def checked(problem_name, learner_name, method, exact, skipped=()):
-    """How many of the cases the method takes. It gets them all right, and says why it refuses the others."""
-    taken = 0
+    """Yields after each case that the method applies to and gets right. It must refuse the other cases."""
     for arguments, sizes, expected in cases(problem_name, learner_name):
-        if arguments[3] in skipped:
+        problem, _, _, of = arguments
+        if of in skipped:
             continue
-        try:
-            result = xl.distribution(*arguments, class_sizes=sizes, method=method, exact=exact, budget=None)
-        except xl.ExactlooError as error:
-            assert str(error).startswith(f"the {method} method does not apply: it ")
-            assert method in SHORTCUTS or "order" in str(error)
-        else:
+        call = partial(
+            xl.distribution, *arguments, class_sizes=sizes, method=method, exact=exact, budget=None
+        )
+        if APPLIES[method](learner_name, len(problem.labels), of):
+            result = call()
             assert result.method == method
             assert_same(result, expected)
-            taken += 1
-    return taken
+            yield of
+        else:
+            with pytest.raises(xl.ExactlooError, match=f"^the {method} method does not apply: it "):
+                call()
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("problem", PROBLEMS)
-def test_as_python(problem, learner, as_python):
-    # Floats differ from fractions only in their tables, so the slowest method takes them on one problem.
-    ways = product(COMPLETE + SHORTCUTS, (True, False))
-    spared = () if problem == "two labels" else [("sequences", False)]
-    taken = [checked(problem, learner, *way) for way in ways if way not in spared]
-    assert taken[0] == len(cases(problem, learner))
+def test_as_python(problem, learner, as_python, machine_code):
+    for method, exact in product(APPLIES, (True, False)):
+        # Floats differ from fractions only in their tables, so the slowest method takes them on one problem.
+        if exact or method != "sequences" or problem == "two labels":
+            list(checked(problem, learner, method, exact))
+    assert not machine_code
 
 
 @pytest.mark.parametrize(("learner", "method", "exact"), COMPILED)
-def test_compiled(learner, method, exact, as_native):
-    assert sum(checked(problem, learner, method, exact, ESTIMATORS) for problem in PROBLEMS)
+def test_compiled(learner, method, exact, as_native, machine_code):
+    ran = 0
+    for problem in PROBLEMS:
+        for of in checked(problem, learner, method, exact, ESTIMATORS):
+            assert ("multiply" if method == "cells" else f"enumerate_{method}") in machine_code, (problem, of)
+            machine_code.clear()
+            ran += 1
+    assert ran
 
 
-@pytest.mark.parametrize("method", COMPLETE)
+@pytest.mark.parametrize("method", ["sequences", "counts"])
 @pytest.mark.parametrize("sizes", [None, (1, 2)])
 def test_a_contrived_learner(method, sizes):
     """They differ only in a function of the counts, which the statements' values test."""
@@ -81,7 +88,7 @@ def test_a_contrived_learner(method, sizes):
 
 
 def test_the_matrix_is_whole():
-    assert {engine.name for engine in METHODS} == {*COMPLETE, *SHORTCUTS}
+    assert {method.name for method in METHODS} == APPLIES.keys()
     assert {name for of in QUANTITIES for name in of} >= KNOWN.keys() - {"loo-true"}
 
 

@@ -1,13 +1,14 @@
 """What surrounds the computations of a call: its checkpoint, its progress bar and its overrun warning."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.fingerprint import fingerprint
 from exactloo.base.text import count_text
+from exactloo.jit.first_use import Compilation, skip_if_quick
 from exactloo.model.learners.learner import Learner
 from exactloo.model.request import Request
 from exactloo.results.saved import request_data
@@ -64,6 +65,11 @@ class Run:
 
     def has_finished(self, name: str) -> bool:
         return self.checkpoint is not None and name in self.checkpoint
+
+    def skip_compiling_if_quick(self, compilations: Iterable[Compilation | None]) -> None:
+        """See `jit/first_use.py`. A checkpoint and an executor know only the plan, so both rule this out."""
+        if not self.options.checkpoint and self.options.executor is None:
+            skip_if_quick(filter(None, compilations))
 
     @contextmanager
     def started(self, recipes: dict[str, Recipe], timed: int = 0) -> Iterator[Runner]:

@@ -29,7 +29,7 @@ def run_together(
     for choice in choices:
         choice.resume(run, run.name(choice.request, choice.result_kind))
     _check_costs(choices, options, offer_moments)
-    timed = sum(prepare_together(choices))
+    timed = sum(prepare_together(choices, run))
     _check_costs(choices, options, offer_moments)  # A user's rule may have proved to need Python.
     total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
     with run.started({choice.name: choice.recipe() for choice in choices if run.checkpoint}, timed) as runner:
@@ -50,8 +50,12 @@ def result_of(choice: Choice, runner: Runner) -> Distribution:
         check_distribution(choice, runner.options)
 
 
-def prepare_together(choices: Sequence[Choice]) -> list[int]:
-    """`Choice.prepare` for each. They share the time for trials in proportion to their costs."""
+def prepare_together(choices: Sequence[Choice], run: Run) -> list[int]:
+    """Decide what to compile, and then `Choice.prepare` each.
+
+    The choices share the time for trying a user's learner in proportion to their costs.
+    """
+    run.skip_compiling_if_quick(choice.method.compilation for choice in choices)
     total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
     return [choice.prepare(TRIAL_SECONDS * (choice.cost.nanoseconds / total)) for choice in choices]
 

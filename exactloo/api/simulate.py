@@ -55,13 +55,13 @@ def simulate(
     name = "draws"
     run.open(partial(version_1.upgraded_simulation, name, job))
     resumed = run.follow(name, job.following)
-    job, timed = _prepared(resumed or job, checked, admitted=resumed is not None)
+    job, timed = _prepared(resumed or job, run, admitted=resumed is not None)
     with run.started({name: job.recipe()}, timed) as runner:
         while True:
             try:
                 values = runner.computation(name, job.recipe(), partial(_draws, job, runner))
             except Restart as restart:
-                job, _ = _prepared(_restarted(job, restart), checked)
+                job, _ = _prepared(_restarted(job, restart), run)
             else:
                 return values[:, 0] if isinstance(of, str) else values
 
@@ -70,15 +70,16 @@ def _draws(job: Simulation, runner: Runner) -> Array:
     return np.concatenate(runner.run(job))
 
 
-def _prepared(job: Simulation, options: Options, admitted: bool = False) -> tuple[Simulation, int]:
+def _prepared(job: Simulation, run: Run, admitted: bool = False) -> tuple[Simulation, int]:
     """The job, once its cost is checked and a user's learner is tried, and the nanoseconds of its fits."""
     if not admitted:
-        check_simulation(job, options)
+        check_simulation(job, run.options)
+    run.skip_compiling_if_quick([job.compilation])
     try:
         return job, job.prepare(TRIAL_SECONDS)
     except Restart as restart:
         again = _restarted(job, restart)
-    return _prepared(again, options)
+    return _prepared(again, run)
 
 
 def _restarted(job: Simulation, restart: Restart) -> Simulation:

@@ -277,9 +277,8 @@ def _primes(method: Enumeration, number: int) -> tuple[int, ...]:
     passes: list[tuple[int, ...]] = []
 
     def note(primes: tuple[int, ...]) -> tuple[Any, Any]:
-        _ = method.make_pass(
-            1, True, primes
-        ).argument_makers  # It raises if a prime is unusable, as in a real pass.
+        # This raises if a prime is unusable, as in a real pass.
+        _ = method.make_pass(1, True, primes).argument_makers
         passes.append(primes)
         return np.zeros(1, np.int64), np.zeros((1, len(primes)))
 

@@ -1,1 +1,1 @@
-"""The methods. Each regroups the sum over all samples in its own way, and all give the same answer."""
+"""The methods: each regroups the sum over all samples in its own way. `docs/mathematics.md` derives them."""

@@ -1,8 +1,11 @@
-"""The counts method. A symmetric learner sees only the count vector n, so
+"""The counts method. A learner that ignores order sees only the count vector n, with an entry for each cell
+z, so
 
     Pr[key] = sum over n of  m! * prod_z (p_z^n_z / n_z!) * Pr[key | n].
 
-With fixed class sizes there is one such multinomial for each label.
+With fixed class sizes there is one such multinomial for each label. The kernel, `enumerate_counts`, computes
+the multinomial factor from Poisson terms (see `Arithmetic.scale`), and a `Visitor` supplies Pr[key | n]. The
+class `Counts` estimates the cost and builds the kernel's arguments.
 """
 
 import math
@@ -38,41 +41,53 @@ from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change
 
-_MOST_PINNED: Final = 32
-_PINNED_FROM: Final = 100_000_000
+_MOST_SPECIALIZED: Final = 32
+"""Cells. A kernel that is specialised to more takes too long to compile."""
+
+_SPECIALIZED_FROM: Final = 100_000_000
+"""Count vectors. From so many on, specialising saves more time than compiling takes."""
+
 _FOLDING_PATIENCE: Final = 25 * PATIENCE
 """The kernels that deal folds take several times as long to compile as the others."""
 
 
 class CellTables(NamedTuple):
-    """The cells in the order of the walk, pool by pool. The last pool has at least two."""
+    """The cells in the order of enumeration, stratum by stratum. The last stratum has at least two cells."""
 
     slots: Array
-    """`[i]`: its place in the flattened counts."""
+    """`[i]`: the place of cell i in the flattened counts."""
     ends: Array
-    """`[i]`: the last cell of its pool."""
+    """`[i]`: the last cell of the stratum of cell i."""
     poisson: Masses
-    """`[i, count]`."""
+    """`[i, count]`: the Poisson term of that count, at the mean count of cell i."""
     scale: Masses
+    """`[0]`: the factor that turns a product of Poisson terms into a probability."""
 
 
 class VectorCursor(NamedTuple):
-    """Where the walk stands."""
+    """The count vector that the kernel has reached, in three forms. Each chunk has a cursor of its own."""
 
     vector: Array
+    """`[i]`: the count of cell i."""
     products: Masses
-    """`[i]`: the scale times the factors of the cells before i."""
+    """`[i]`: the scale times the Poisson terms of the cells before i."""
     flat: Array
     counts: Array
     """`[point, label]`, a view of `flat`."""
     halt: Array
+    """See `Workspace`, as for `done`."""
     done: Array
 
 
 def enumerate_counts(
     cells: CellTables, cursor: VectorCursor, vectors: int, visitor: Visitor, origin: int
 ) -> None:
-    """Visit so many count vectors, in lexicographic order from `cursor.vector`."""
+    """Visit so many count vectors in lexicographic order from `cursor.vector`, each with the mass
+
+        scale * prod_i poisson[i, vector[i]].
+
+    Consecutive vectors differ in their last cells, so the products over the earlier cells are kept.
+    """
     vector, products, flat, poisson = cursor.vector, cursor.products, cursor.flat, cells.poisson
     inner, changed, done = len(vector) - 2, 0, 0
     products[0] = cells.scale[0]
@@ -80,7 +95,7 @@ def enumerate_counts(
         for i in range(changed, inner):
             flat[cells.slots[i]] = vector[i]
             products[i + 1] = products[i] * poisson[i, vector[i]]
-        # A line: the last two cells share what the others have left.
+        # The innermost loop: the last two cells share what the others have left.
         start, left, product = vector[inner], vector[inner] + vector[inner + 1], products[inner]
         stop = min(left + 1, start + vectors - done)
         one, other = cells.slots[inner], cells.slots[inner + 1]
@@ -111,12 +126,12 @@ def advance(vector: Array, ends: Array, i: int) -> int:
 
 
 def vectors_of(strata: Sequence[Stratum]) -> int:
-    """How many count vectors the pools have together."""
+    """How many count vectors the strata have together, up to `COUNTLESS`."""
     return min(math.prod(compositions(stratum.size, len(stratum.cells)) for stratum in strata), COUNTLESS)
 
 
 def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
-    """The count vector with so many before it."""
+    """The count vector that has this rank in lexicographic order. A chunk starts there."""
     vector: list[int] = []
     for stratum in reversed(strata):
         rank, own = divmod(rank, vectors_of([stratum]))
@@ -125,6 +140,7 @@ def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
 
 
 def _composition_at(total: int, parts: int, rank: int) -> list[int]:
+    """The way to split a total into so many parts that has this rank in lexicographic order."""
     counts = []
     later = compositions(total, parts) - rank - 1
     for rest in range(parts - 1, 0, -1):
@@ -162,7 +178,7 @@ class Counts(Enumeration):
             each += candidates * (1 + points) + fits * candidates // 2
         else:
             each += math.ceil(fits * request.spec.nanoseconds)
-        if self._pins:
+        if self._is_specialized:
             each //= 2
         numbers = len(request.cells) * (len(self.parts) * (request.m + 1) + blocks * candidates // 2)
         return Size(steps, steps * each, numbers)
@@ -171,10 +187,10 @@ class Counts(Enumeration):
         return 1 if self.folds else fits_per_visit(self.request, self.candidates.shape[0])[0]
 
     def laid_out(self, part: int, arithmetic: Arithmetic) -> tuple[list[Stratum], CellTables]:
-        """A part's pools and cells, in the order of the walk."""
+        """A part's strata and cells, in the order of enumeration."""
         points, labels = self.request.problem.shape
         strata = sorted(self.parts[part].strata, key=lambda stratum: len(stratum.cells))
-        if len(strata[-1].cells) < 2:  # The line then runs over a spare, empty slot.
+        if len(strata[-1].cells) < 2:  # The innermost loop needs two cells, so it gets spare, empty ones.
             strata.append(Stratum([Cell(points, 0, 1)] * 2, 0))
         means: list[Fraction] = [mean for stratum in strata for mean in stratum.means(stratum.size)]
         lengths, sizes = [len(stratum.cells) for stratum in strata], [stratum.size for stratum in strata]
@@ -185,7 +201,7 @@ class Counts(Enumeration):
             arithmetic.scale(self.parts[part].share, sizes),
         )
 
-    def argument_makers(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+    def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request, (points, labels) = self.request, self.request.problem.shape
         strata, cells = self.laid_out(part, arithmetic)
         visitor = visitors(request, self.parts[part], arithmetic)
@@ -203,19 +219,20 @@ class Counts(Enumeration):
             visiting = (
                 folds(workspace, fitter) if folds else visitor(workspace.recorder, fitter, workspace.dtype)
             )
-            if workspace.compiled and self._pins:
-                from exactloo.methods.shared.specialize import pinned
+            if workspace.compiled and self._is_specialized:
+                from exactloo.methods.shared.specialize import specialized
 
-                visiting = pinned(visiting, workspace.rule, request.problem.shape)
+                visiting = specialized(visiting, workspace.rule, request.problem.shape)
             return cells, cursor, len(workspace.ranks), visiting, self.steps.origin
 
         return arguments
 
     @cached_property
-    def _pins(self) -> bool:
-        """Whether a kernel of its own repays compiling, which a user's rule needs anyway; see `pinning`."""
-        small = math.prod(self.request.problem.shape) <= _MOST_PINNED
-        repays = self.request.spec.compile_rule is not None or sum(self.units()) > _PINNED_FROM
+    def _is_specialized(self) -> bool:
+        """Whether the kernel is specialised to the problem's shape. A user's rule is compiled anew in any
+        case."""
+        small = math.prod(self.request.problem.shape) <= _MOST_SPECIALIZED
+        repays = self.request.spec.compile_rule is not None or sum(self.units()) > _SPECIALIZED_FROM
         return small and repays and not (self.scores or self.folds)
 
     @property

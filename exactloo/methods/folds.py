@@ -1,7 +1,26 @@
-"""Estimators that hold out several examples at once, on the count vectors of a symmetric learner.
+"""k-fold, holdout and leave-p-out, as visitors for the counts method.
 
-A fold's fit depends only on the sample's counts n and the fold's counts f. So each f <= n is fitted once,
-however many folds, and ways to fill them, it stands for.
+The fit without a fold depends only on the sample's counts n and the fold's counts f. So each f <= n is fitted
+once, however many folds and orders of the sample it stands for. A fold of size s, taken alone, has the
+polynomial
+
+    P_s(u, z) = sum over f <= n of  Pr[s draws have counts f] * u^f * E z^(mistakes on f, fitted on n - f).
+
+The folds of a sample are independent draws, so
+
+    Pr[n, and j mistakes in all] = the coefficient of u^n z^j in the product of the folds' polynomials.
+
+`FoldConvolution` forms that product in two halves, and multiplies only those terms of the halves that add up
+to u^n. Equal folds have one polynomial, so most of the first half also serves as the second. Two folds need
+no polynomials (`TwoFoldVisitor`), and leave-p-out is a plain sum over f (`LeavePOutVisitor`). Under another
+loss than the error rate, read "the held-out step of the key" for "mistakes".
+
+Stratified folds need three more words. A *source* is a set of cells from which each fold takes a fixed number
+of examples: stratified folds have a source for each label, and other folds one for all cells. A fold's *kind*
+is how many examples it takes from each source. An *allocation* lists the kinds of all k folds.
+
+The file goes from single folds, to allocations, to polynomials, to the visitors, and ends with `FoldSetup`,
+through which the counts method gets its visitor and its cost.
 """
 
 import math
@@ -32,14 +51,14 @@ from exactloo.model.schemes import Holdout, KFold, LeavePOut, Stratified, share_
 
 
 class SubsetIterator(NamedTuple):
-    """Splits counts into a fold and the rest. A fold takes a set number of examples from each *stratum*."""
+    """Steps through the folds f <= n of one kind, keeping f in `fold` and n - f in `rest`."""
 
     cells: Array
-    """`[cell]`, stratum by stratum: its point and label."""
+    """`[cell]`, source by source: its point and label."""
     ends: Array
     """`[source]`: where its cells end."""
     fold: Array
-    """`[point, label]`."""
+    """`[point, label]`, as is `rest`."""
     rest: Array
 
     @classmethod
@@ -54,6 +73,7 @@ class SubsetIterator(NamedTuple):
 
     @compiled
     def first_subset(self, counts: Array, sizes: Array) -> None:
+        """Go to the first fold that takes `sizes[source]` examples from each source."""
         start = 0
         for source in range(len(self.ends)):
             self.refill(counts, start, self.ends[source], sizes[source])
@@ -61,7 +81,7 @@ class SubsetIterator(NamedTuple):
 
     @compiled
     def next_subset(self, counts: Array) -> bool:
-        """Step to the next fold of the same sizes, if there is one."""
+        """Go to the next fold of the same kind. False if there is none."""
         start = 0
         for end in self.ends:
             carried = 0
@@ -88,7 +108,7 @@ class SubsetIterator(NamedTuple):
 
 
 class KeyedMasses(NamedTuple):
-    """A list of keys with their masses, which coins can settle into as into a tally."""
+    """A list of keys with their masses. The recorder can write to it as to an accumulator."""
 
     length: Array
     keys: Array
@@ -105,9 +125,13 @@ class KeyedMasses(NamedTuple):
 
 
 class OuterAccumulator(NamedTuple):
-    """A tally for the held-out step alone. It enters that beside each key that f may give."""
+    """Takes the step of the folds alone, and accumulates it beside each step that f may have.
+
+    Given the counts, f and the folds are independent, so f is fitted once for all ways to fill the folds.
+    """
 
     outcomes: KeyedMasses
+    """The steps that f may have, with their chances."""
     accumulator: Any
 
     @compiled
@@ -119,15 +143,18 @@ class OuterAccumulator(NamedTuple):
 
 
 class FoldScorer(NamedTuple):
+    """Fits the learner without a fold, and scores the fit on the fold. All three visitors use it."""
+
     recorder: Recorder
     fitter: Fitter
     weights: Array
+    """Scratch for a fit's coin."""
     needs_f: bool
     reference: Array
-    """`[block]`: a hypothesis to compare the folds' fits with."""
+    """`[block]`: one fold's fit. If every fold errs as this hypothesis does, no product is needed."""
     outer: OuterAccumulator
     halt: Array
-    """One count vector can take long, so visits look at this too."""
+    """One count vector can take long, so visits look at the halt flag too."""
 
     @classmethod
     def of(cls, workspace: Workspace, fitter: Fitter, needs_f: bool) -> "FoldScorer":
@@ -142,7 +169,7 @@ class FoldScorer(NamedTuple):
 
     @compiled_apart
     def fit_whole(self, counts: Array, key: int) -> None:
-        """Start a visit: fill `outer`."""
+        """Start a visit: fit f on the counts, and put its outcomes in `outer`."""
         recorder = self.recorder
         if self.needs_f:
             self.fitter.load(counts)
@@ -154,7 +181,7 @@ class FoldScorer(NamedTuple):
 
     @compiled
     def step_of_folds(self, fold: Array, rest: Array, fold_weight: int, copies: int) -> int:
-        """The sure step of so many folds alike, which are fitted on `rest`. Each has coins of its own."""
+        """The step of so many equal folds, each fitted on `rest`. Their coins, if any, go to the recorder."""
         recorder, step = self.recorder, 0
         self.fitter.load(rest)
         for block in range(recorder.candidates.blocks(fold)):
@@ -193,6 +220,7 @@ class FoldScorer(NamedTuple):
 
     @compiled
     def reference_mistakes(self, counts: Array) -> int:
+        """The mistakes of the reference hypothesis on these examples."""
         mistakes = 0
         for block in range(self.recorder.candidates.blocks(counts)):
             mistakes += self.recorder.held_out_step(counts, block, self.reference[block])
@@ -205,38 +233,41 @@ Source: TypeAlias = Sequence[Stratum]
 
 
 class FoldTables(NamedTuple):
-    """The ways to share the strata among the folds. Only stratified folds have more than one."""
+    """The kinds of fold and the allocations of a scheme, with their chances. Threads share the tables."""
 
     sizes: Array
-    """`[kind, source]`."""
+    """`[kind, source]`: how many examples such a fold takes from that source."""
     poisson: Masses
-    """`[kind * cells + cell, count]`."""
+    """`[kind * cells + cell, count]`: Poisson terms, at the cell's mean count in such a fold."""
     kind_scales: Masses
+    """`[kind]`: the factor that turns a product of those terms into a probability."""
     steps: Array
-    """`[step]`: a kind, the product to multiply by its polynomial, and the product to put that in."""
+    """`[step]`: one multiplication, as a kind, the product to multiply by its polynomial, and the target."""
     halves: Array
     """`[allocation]`: where its steps end, and the products that then hold the two halves."""
     fold_weights: Array
-    """Of a mistake in each half."""
+    """`[half]`: the weight of a mistake in the folds of that half."""
     allocation_scales: Masses
+    """`[allocation]`: its chance. See `scale_of`."""
     drawn: int
     """m if the class sizes are fixed although the folds mix the labels, and else 0."""
     drawn_poisson: Masses
+    """`[0, drawn]`: the Poisson term of m at the mean m, or 1."""
 
     @classmethod
     def of(cls, scheme: KFold | Holdout, sources: Sequence[Source], arithmetic: Arithmetic) -> "FoldTables":
         totals = [sum(stratum.size for stratum in source) for source in sources]
-        m, steps, halves = sum(totals), _Steps(), []
-        tables: dict[FoldKinds, Fraction]
-        if isinstance(scheme, Holdout):
-            tables, fold_weights = {((scheme.n,), (m - scheme.n,)): Fraction(1)}, (1, 0)
+        m, steps, halves = sum(totals), _Multiplications(), []
+        chances: dict[FoldKinds, Fraction]
+        if isinstance(scheme, Holdout):  # The training set counts as a second fold, of weight 0.
+            chances, fold_weights = {((scheme.n,), (m - scheme.n,)): Fraction(1)}, (1, 0)
         else:
-            tables = allocations(totals, scheme.k)
+            chances = allocations(totals, scheme.k)
             fold_weights = (
                 scheme.weight_of_fold(-(-m // scheme.k), m),
                 scheme.weight_of_fold(m // scheme.k, m),
             )
-        for folds in tables:
+        for folds in chances:
             shared, first, second = _halved(folds, m, fold_weights[0] == fold_weights[1])
             common = steps.chain(ONE, shared, keep=ONE)
             one = steps.chain(common, first, keep=common)
@@ -259,7 +290,7 @@ class FoldTables(NamedTuple):
             halves=np.array(halves),
             fold_weights=np.array(fold_weights),
             allocation_scales=arithmetic.joined(
-                [arithmetic.scale(chance, fixed) for chance in tables.values()]
+                [arithmetic.scale(chance, fixed) for chance in chances.values()]
             ),
             drawn=sum(fixed),
             drawn_poisson=arithmetic.poisson([Fraction(sum(fixed))], sum(fixed) + 1),
@@ -275,7 +306,11 @@ class FoldTables(NamedTuple):
 
     @compiled
     def scale_of(self, allocation: int) -> Mass:
-        """The deal's chance, over the chance that folds drawn on their own have the class sizes."""
+        """The allocation's chance, divided by the chance that independent folds have the fixed class sizes,
+        if there are any.
+
+        Kernels cannot divide, so the second chance comes as a ratio of Poisson terms.
+        """
         return self.allocation_scales[allocation] * self.drawn_poisson[0, self.drawn]
 
 
@@ -290,8 +325,8 @@ def _halved(folds: FoldKinds, m: int, equal_weights: bool) -> tuple[FoldKinds, F
     return tuple(kind for kind, times in counted for _ in range(times // 2)), odd[::2], odd[1::2]
 
 
-class _Steps:
-    """`FoldTables.steps` so far, and a number for each kind in them."""
+class _Multiplications:
+    """Draws up `FoldTables.steps`, and numbers the kinds in the order in which they come."""
 
     def __init__(self) -> None:
         self.rows: list[tuple[int, int, int]] = []
@@ -307,13 +342,14 @@ class _Steps:
 
 
 def allocations(sizes: Sequence[int], k: int) -> dict[FoldKinds, Fraction]:
-    """The law of the kinds of k stratified folds, largest first, over the order in which classes appear.
+    """The chance of each allocation of classes of these sizes to k stratified folds. Larger folds come first.
 
-    Of the classes yet to appear, each comes next in proportion to its size. One that the folds share evenly
-    makes no difference to the others.
+    scikit-learn lines up the classes in the order of their first appearance in the sample, and deals the line
+    round the folds. Of the classes yet to appear, each comes next in proportion to its size. A class whose
+    size k divides makes no difference to the others.
     """
     uneven = [y for y, size in enumerate(sizes) if size % k]
-    # For each class, the fold that its first example is dealt to.
+    # For each class, the fold that its first example is multiplied to.
     starts: dict[frozenset[tuple[int, int]], Fraction] = {frozenset(): Fraction(1)}
     for _ in uneven:
         earlier, starts = starts, {}
@@ -339,22 +375,25 @@ ONE: Final = 0
 """The product of no folds."""
 
 PRODUCTS: Final = 4
-"""That one, one to keep, and two to take turns."""
+"""How many products are stored: `ONE`, one to keep, and two that take turns as source and target."""
 
 
 class CountNumbering(NamedTuple):
-    """Two numberings of the counts a <= n. Both add up as the counts do.
+    """Two numberings of the powers u^a, for counts a <= n. Under both, multiplying powers is adding numbers.
 
-    A *row* is a's place in a table. It leaves out each stratum's fullest cell, which the others determine.
-    A *code* has a bit field for each cell, topped by a guard bit that a borrow would clear.
+    A *row* is the place of u^a in a table. The row ignores each source's fullest cell, whose count the other
+    cells determine.
+
+    A *code* tests a <= n in one subtraction. The code has a bit field for each cell, topped by a guard bit
+    which a borrow would clear.
     """
 
     strides: Array
-    """`[cell]`: what an example adds to the row."""
+    """`[cell]`: what one example adds to the row."""
     units: Array
-    """`[cell]`: what it adds to the code."""
+    """`[cell]`: what one example adds to the code."""
     whole: Array
-    """The row of n, its code with the guard bits set, and those bits."""
+    """The row of n, the code of n with the guard bits set, and the guard bits alone."""
 
     @classmethod
     def of(cls, cells: int) -> "CountNumbering":
@@ -362,6 +401,7 @@ class CountNumbering(NamedTuple):
 
     @compiled_apart
     def fit_to(self, counts: Array, subsets: SubsetIterator) -> None:
+        """Choose the numberings for the count vector n."""
         start, stride, unit, code, guards = 0, 1, 1, 0, 0
         for end in subsets.ends:
             fullest, most, total = start, 0, 0
@@ -373,7 +413,7 @@ class CountNumbering(NamedTuple):
             for cell in range(start, end):
                 count = subsets.held(counts, cell)
                 self.strides[cell] = self.units[cell] = 0
-                if 0 < count < total:  # Else no deal can take too many.
+                if 0 < count < total:  # Else the folds cannot take too many.
                     if cell != fullest:
                         self.strides[cell], stride = stride, stride * (count + 1)
                     self.units[cell] = guard = unit
@@ -388,7 +428,7 @@ class CountNumbering(NamedTuple):
 
     @compiled
     def numbers_of(self, counts: Array, subsets: SubsetIterator) -> tuple[int, int]:
-        """The row and the code."""
+        """The row and the code of these counts."""
         row = code = 0
         for cell in range(len(subsets.cells)):
             row += subsets.held(counts, cell) * self.strides[cell]
@@ -397,16 +437,17 @@ class CountNumbering(NamedTuple):
 
 
 class FoldPolynomials(NamedTuple):
-    """The polynomials of single folds, kind by kind."""
+    """The polynomial P_s of each kind of fold, as one list of terms."""
 
     terms: KeyedMasses
-    """Their keys are the powers of z."""
+    """`[term]`: its power of z, as the key, and its coefficient, as the mass."""
     rows: Array
-    """`[term]`: its power of u."""
+    """`[term]`: the row of its power of u. `codes` has the code."""
     codes: Array
     bounds: Array
     """`[kind]`: where its terms start."""
     chosen: Array
+    """Scratch for `choose_within`."""
 
     @classmethod
     def of(cls, arithmetic: Arithmetic, kinds: int, room: int) -> "FoldPolynomials":
@@ -415,7 +456,11 @@ class FoldPolynomials(NamedTuple):
 
     @compiled
     def choose_within(self, left: int, guards: int, kind: int) -> int:
-        """List in `chosen`, and count, a kind's terms that fit in what is left, a code with guards set."""
+        """List in `chosen` the terms of a kind whose examples are still to be had, and return how many there
+        are.
+
+        `left` is the code of the examples that no fold has taken yet, with the guard bits set.
+        """
         found = 0
         for term in range(self.bounds[kind], self.bounds[kind + 1]):
             self.chosen[found] = term
@@ -424,7 +469,8 @@ class FoldPolynomials(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The coefficient of one u^a: z^j has `laws[origin + j]`, which is 0 unless `least <= j < stop`."""
+    """Where the coefficient of one u^a is stored: z^j has `laws[origin + j]`, which is 0 unless `least <= j <
+    stop`."""
 
     origin: int
     least: int
@@ -432,17 +478,19 @@ class Span(NamedTuple):
 
 
 class Products(NamedTuple):
-    """A few products of folds' polynomials, without the terms that deal more than n has."""
+    """A few products of folds' polynomials, without the terms u^a in which a exceeds n."""
 
     arithmetic: Arithmetic
     states: Array
-    """`[product]`: how many powers of u it has."""
+    """`[product]`: how many powers of u the product has."""
     rows: Array
-    """`[product, state]`: those powers."""
+    """`[product, state]`: the rows of those powers. `codes` has their codes."""
     codes: Array
     spans: Array
-    """`[product, row]`: width - least, and stop. Both only grow, from zeros while the row is not in use."""
+    """`[product, row]`: `width - least` and `stop` of its `Span`. Both are 0 in an unused row, and only
+    grow."""
     laws: Masses
+    """The coefficients: `width` of them for each product and row."""
     width: int
     halt: Array
 
@@ -497,6 +545,7 @@ class Products(NamedTuple):
 
     @compiled
     def erase(self, product: int) -> None:
+        """Set a product to 0, touching only the coefficients that are in use."""
         for state in range(self.states[product]):
             row = self.rows[product, state]
             origin, least, stop = self.span(product, row)
@@ -513,7 +562,7 @@ def add_times(target: Masses, place: int, source: Masses, start: int, length: in
 
 
 class TwoFoldVisitor(NamedTuple):
-    """A visitor for holdout and for two folds, where one fold's counts settle the other's."""
+    """The `Visitor` for holdout and for two folds, where the counts of one fold settle those of the other."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -524,7 +573,7 @@ class TwoFoldVisitor(NamedTuple):
         scorer, subsets, tables = self.scorer, self.subsets, self.tables
         scorer.fit_whole(counts, key)
         for allocation in range(len(tables.halves)):
-            kinds = tables.steps[2 * allocation :, 0]  # Each deal has one step for each of its two folds.
+            kinds = tables.steps[2 * allocation :, 0]  # An allocation has one step for each fold.
             scale, more = tables.scale_of(allocation), True
             subsets.first_subset(counts, tables.sizes[kinds[0]])
             while more and not scorer.halt[0]:
@@ -539,7 +588,7 @@ class TwoFoldVisitor(NamedTuple):
 
 
 class FoldConvolution(NamedTuple):
-    """A visitor for three folds or more."""
+    """The `Visitor` for three folds or more, which multiplies the folds' polynomials."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -548,7 +597,7 @@ class FoldConvolution(NamedTuple):
     factors: FoldPolynomials
     products: Products
     law: Masses
-    """`[mistakes]`. Zeros, between uses."""
+    """`[mistakes]`: scratch for `join`, which holds zeros between uses."""
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
@@ -567,7 +616,11 @@ class FoldConvolution(NamedTuple):
 
     @compiled_apart
     def expand_folds(self, counts: Array) -> bool:
-        """Fill `factors`. True if the deal does not matter, since all folds err as one hypothesis does."""
+        """Fill `factors` with the polynomial of each kind of fold.
+
+        Returns whether every fold errs as the reference hypothesis does. The total is then the same however
+        the folds are filled.
+        """
         scorer, subsets, tables, factors = self.scorer, self.subsets, self.tables, self.factors
         recorder, terms = scorer.recorder, factors.terms
         stable = tables.fold_weights[0] == tables.fold_weights[1]
@@ -602,7 +655,7 @@ class FoldConvolution(NamedTuple):
                 start, length = right.origin + right.least, right.stop - right.least
                 for i in range(left.least, left.stop):
                     add_times(self.law, i + right.least, laws, start, length, laws[left.origin + i])
-            else:  # Few of the possible sums occur, so they go straight to the tally.
+            else:  # Few of the possible sums occur, so they go straight to the accumulator.
                 for i in range(left.least, left.stop):
                     mass = scale * laws[left.origin + i]
                     for j in range(right.least, right.stop):
@@ -617,7 +670,8 @@ class FoldConvolution(NamedTuple):
 
 
 class LeavePOutVisitor(NamedTuple):
-    """A visitor."""
+    """The `Visitor` for leave-p-out. A sample with the counts n has prod_z C(n_z, f_z) folds with the counts
+    f."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -651,12 +705,14 @@ def binomials(m: int, p: int, dtype: Any) -> Array:
 
 @dataclass(frozen=True)
 class FoldSetup:
+    """Makes the visitors for a request that holds out several examples at once, and estimates their cost."""
+
     request: Request
     scheme: KFold | Holdout | LeavePOut
 
     @classmethod
     def of(cls, request: Request) -> "FoldSetup | None":
-        """None if the request has no such estimator."""
+        """None if the request's scheme is of another kind."""
         return (
             cls(request, request.scheme) if isinstance(request.scheme, KFold | Holdout | LeavePOut) else None
         )
@@ -667,7 +723,7 @@ class FoldSetup:
         return [[stratum] for stratum in strata] if isinstance(self.scheme, Stratified) else [strata]
 
     def visitors(self, arithmetic: Arithmetic) -> Callable[[Workspace, Fitter], Visitor]:
-        """A maker of visitors."""
+        """A function that makes one chunk's visitor."""
         request, scheme = self.request, self.scheme
         cells = [[cell for stratum in source for cell in stratum.cells] for source in self.sources]
 
@@ -695,7 +751,8 @@ class FoldSetup:
         )
 
     def _rows(self) -> int:
-        """At most how many rows a layout has. They are most where the counts are as even as they can be."""
+        """At most how many rows a `CountNumbering` has. That is most where the counts are as even as can
+        be."""
         rows = 1
         for source in self.sources:
             for stratum in source:
@@ -705,7 +762,7 @@ class FoldSetup:
         return min(rows, COUNTLESS)
 
     def _width(self) -> int:
-        """More than the mistakes of either half."""
+        """More than the mistakes that either half can have."""
         assert isinstance(self.scheme, KFold)
         m, k = self.request.m, self.scheme.k
         larger = m % k * (m // k + 1)
@@ -721,12 +778,12 @@ class FoldSetup:
         )
 
     def _ways(self, sizes: list[int]) -> int:
-        """How many count vectors have so many examples in each stratum."""
+        """How many count vectors have so many examples from each source."""
         cells = (sum(len(stratum.cells) for stratum in source) for source in self.sources)
         return min(math.prod(map(compositions, sizes, cells)), COUNTLESS)
 
     def _shares(self, examples: int) -> list[int]:
-        """So many examples, drawn evenly from the strata."""
+        """How many of so many examples come from each source, if they are drawn evenly."""
         totals = [sum(stratum.size for stratum in source) for source in self.sources]
         return [(2 * total * examples + self.request.m) // (2 * self.request.m) for total in totals]
 
@@ -737,49 +794,51 @@ class FoldSetup:
         return 1 + math.prod(map(self._ways, [*parts, rest])) // self._ways(whole)
 
     def size(self, vectors: int, keys: int) -> Size:
-        """Of the whole walk. Its steps are the folds that it fits."""
+        """The size of an enumeration of so many count vectors. Its steps are the folds that it fits."""
         request, scheme, spec, m = self.request, self.scheme, self.request.spec, self.request.m
         cells, (blocks, _), folds = len(request.cells), spec.candidates.shape, scheme.fits(m)
         size = scheme.tests(m) // folds
         fit = 25 + 8 * cells + min(blocks, size) * math.ceil(spec.nanoseconds)
         uneven = sum(sum(stratum.size for stratum in source) % folds > 0 for source in self.sources)
-        # Turning the order of the classes round gives the same folds.
-        tables = max(min(math.factorial(min(uneven, 99)) // 2, power(folds, uneven)), 1)
+        # About how many allocations there are. Turning the order of the classes round gives the same folds.
+        ways = max(min(math.factorial(min(uneven, 99)) // 2, power(folds, uneven)), 1)
         if isinstance(scheme, LeavePOut):
             fits, further, numbers = self._cuts(size), 0, m * size
         elif folds <= 2:
-            fits, further, numbers = tables * folds * self._cuts(size), 0, 2 * tables * cells * m
+            fits, further, numbers = ways * folds * self._cuts(size), 0, 2 * ways * cells * m
         else:
-            kinds = min(tables * (uneven + 1), power(2, uneven))
-            fits, further = kinds * self._cuts(size), tables * self._dealing_nanoseconds(size, folds)
-            numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * tables * folds
+            kinds = min(ways * (uneven + 1), power(2, uneven))
+            fits, further = kinds * self._cuts(size), ways * self._multiplying_nanoseconds(size, folds)
+            numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * ways * folds
             numbers += 4 * kinds * self._terms([share + 1 for share in self._shares(size)])
         each = (fits + 1) * fit + further + coin_nanoseconds(request, keys)
-        tables = 50_000 * tables * (uneven > 2) + 100 * tables * min(folds, m)
-        return Size(min(vectors * fits, COUNTLESS), vectors * each + tables, numbers + cells * m)
+        setting_up = ways * ((50_000 if uneven > 2 else 0) + 100 * min(folds, m))
+        return Size(min(vectors * fits, COUNTLESS), vectors * each + setting_up, numbers + cells * m)
 
-    def _dealing_nanoseconds(self, size: int, folds: int) -> int:
-        """For an average count vector, judged by a few of the multiplications."""
+    def _multiplying_nanoseconds(self, size: int, folds: int) -> int:
+        """The time of the products for an average count vector, judged by a few of the multiplications."""
         assert isinstance(self.scheme, KFold)
         m = self.request.m
         length = (folds + 1) // 2 if not self.scheme.mean else max(m % folds, folds - m % folds)
         probes = sorted({length * (2 * probe + 1) // 10 for probe in range(5)})
 
-        def span(dealt: int) -> int:
+        def span(multiplied: int) -> int:
             """How many numbers of mistakes so many folds may make on the same counts."""
             # Without coins the counts decide the first fold's. Only for large folds does that tell.
-            settled = max(size - 40, 0) * min(dealt, 1) * (self.request.spec.most_tied == 1)
-            return 1 + (dealt * size - settled) // 4
+            settled = max(size - 40, 0) if multiplied and self.request.spec.most_tied == 1 else 0
+            return 1 + (multiplied * size - settled) // 4
 
         def adding(terms: int) -> int:
-            """Of `add_times`. Long runs of floats are vectorised, but a residue fills a vector by itself."""
-            return terms // 3 + max(terms - 30, 0) * 3 // 2 * self.request.exact
+            """The time of `add_times`. Long runs of floats are vectorised, but a residue fills a vector."""
+            return terms // 3 + (max(terms - 30, 0) * 3 // 2 if self.request.exact else 0)
 
-        pairs = sum(self._cuts(dealt * size, size) * (10 + adding(span(dealt))) for dealt in probes)
-        products = span(length) * (4 + span(folds - length) * (1 + 11 * self.scheme.mean) // 3)
+        pairs = sum(
+            self._cuts(multiplied * size, size) * (10 + adding(span(multiplied))) for multiplied in probes
+        )
+        products = span(length) * (4 + span(folds - length) * (12 if self.scheme.mean else 1) // 3)
         nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
         scores, votes = self.request.spec.scores, self.request.spec.votes
         if self.scheme.mean or not (votes or (scores and scores.ties)):
             return nanoseconds
-        # A vector is dealt only if the winner's lead is within a fold's size.
+        # A vector needs products only if the winner's lead is within a fold's size.
         return nanoseconds * min(m, 2 * size * len(self.request.cells)) // m

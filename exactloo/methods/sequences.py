@@ -2,10 +2,12 @@
 
     Pr[key] = sum over z_1..z_m of  prod_i p(z_i) * Pr[key | z_1..z_m].
 
-With fixed class sizes, only samples with those label counts are walked, each order of labels equally likely.
+With fixed class sizes the sum is over the samples that have those label counts, and every order of the labels
+is equally likely.
 
-`method` walks the samples. A *trial* is what a group of quantities does with one of them: the fits that it
-names, one by one. They are in `held_out_visitors` and `changed_sample_visitors`.
+The kernel, `enumerate_sequences`, goes through the samples. A `SampleVisitor` makes the scheme's fits on
+each, one by one, and so supplies Pr[key | sample]. This is the only method for a learner that depends on
+order.
 """
 
 import math
@@ -31,42 +33,47 @@ from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, str
 
 
 class SampleVisitor(Protocol):
-    """A record."""
+    """Makes a scheme's fits on one ordered sample, and records them. The kernel calls it for every sample."""
 
     def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
         """Record the sample, which has this mass, starting from this key."""
 
 
 class CellChances(NamedTuple):
-    """The cells, pool by pool."""
+    """The cells, stratum by stratum."""
 
     points: Array
     labels: Array
     strata: Array
+    """`[cell]`: the number of its stratum."""
     chances: Masses
-    """`[cell]`: its probability within its pool."""
+    """`[cell]`: its probability within its stratum."""
     scale: Masses
-    """The chance of any one order of the pools."""
+    """`[0]`: the chance of any one assignment of the sample's positions to the strata."""
 
 
 class SampleCursor(NamedTuple):
-    """Where the walk stands."""
+    """The sample that the kernel has reached. Each chunk has a cursor of its own."""
 
     cells: Array
-    """`[position]`."""
+    """`[position]`: the cell of that example."""
     unused: Array
-    """`[stratum]`: how many of its examples are not in the sample yet."""
+    """`[stratum]`: how many of its examples have no position. All are 0 between calls of `_advance`."""
     products: Masses
-    """`[position]`: the scale times the chances of the examples before it."""
+    """`[position]`: the scale times the chances of the examples before that position."""
     sample: Sample
     halt: Array
+    """See `Workspace`, as for `done`."""
     done: Array
 
 
 def enumerate_sequences(
     table: CellChances, cursor: SampleCursor, samples: int, visitor: SampleVisitor, origin: int
 ) -> None:
-    """Try so many samples, in lexicographic order from `cursor.cells`."""
+    """Visit so many samples in lexicographic order from `cursor.cells`, each with the mass
+
+    scale * prod_i chances[cells[i]].
+    """
     cells, products, changed = cursor.cells, cursor.products, 0
     products[0] = table.scale[0]
     for done in range(samples):
@@ -98,7 +105,7 @@ def _advance(cells: Array, strata: Array, unused: Array) -> int:
 
 @compiled
 def _available(cell: int, strata: Array, unused: Array) -> int:
-    """The first cell from this one on whose pool has an example left, or the number of cells."""
+    """The first cell from this one on whose stratum has an example left, or else the number of cells."""
     while cell < len(strata) and not unused[strata[cell]]:
         cell += 1
     return cell
@@ -114,17 +121,18 @@ def orders_of(sizes: Iterable[int]) -> int:
 
 
 def samples_of(strata: Sequence[Stratum]) -> int:
+    """How many ordered samples the strata have, up to `COUNTLESS`."""
     choices = math.prod(power(len(stratum.cells), stratum.size) for stratum in strata)
     return min(orders_of(stratum.size for stratum in strata) * choices, COUNTLESS)
 
 
 def sample_at(strata: Sequence[Stratum], rank: int) -> list[int]:
-    """The cells of the sample with so many before it."""
+    """The cells of the sample that has this rank in lexicographic order. A chunk starts there."""
     cells, samples, unused = [], samples_of(strata), [stratum.size for stratum in strata]
     for left in range(sum(unused), 0, -1):
         first = 0
         for index, stratum in enumerate(strata):
-            starting = samples * unused[index] // left  # With a cell of this pool.
+            starting = samples * unused[index] // left  # Samples that go on with a cell of this stratum.
             if rank < starting:
                 samples = starting // len(stratum.cells)
                 cell, rank = divmod(rank, samples)
@@ -149,9 +157,8 @@ class Sequences(Enumeration):
     def size(self) -> Size:
         request, (steps,), (points, labels) = self.request, self.units(), self.request.problem.shape
         fits = block_fits(request)
-        if (
-            isinstance(request.scheme, Change) and request.scheme.replaces
-        ):  # g is fitted for each fresh example.
+        if isinstance(request.scheme, Change) and request.scheme.replaces:
+            # g is fitted for each fresh example.
             fits = self.candidates.shape[0] * (1 + len(request.cells))
         counting = request.m + (0 if request.spec.ordered else points * labels)
         each = fits * (4 + math.ceil(request.spec.nanoseconds) + counting)
@@ -159,7 +166,7 @@ class Sequences(Enumeration):
         # The list of fits is drawn up in Python.
         return Size(steps, steps * each + 2 * fits * request.m, 8 * (fits + request.m) + points * labels)
 
-    def argument_makers(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+    def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request, strata = self.request, self.strata
         cells = [(x, y, index) for index, stratum in enumerate(strata) for x, y, _ in stratum.cells]
         points, labels, owners = np.array(cells).T.copy()
@@ -196,13 +203,14 @@ class Sequences(Enumeration):
 
 
 class FoldEdits(NamedTuple):
-    """A group's folds. Each training set is made by editing the one before, which is often little work."""
+    """A scheme's folds. Each training set is made by editing the one before, which is often little work."""
 
     bounds: Array
-    """`[fold]`: where its edits end, where its tested positions end, its training size, and its worth."""
+    """`[fold]`: where its `edits` end, where its `tested` end, its training set's size, and its weight."""
     edits: Array
     """`[edit]`: a place in the training set, and the position of the sample that goes there."""
     tested: Array
+    """The positions that are held out, fold after fold."""
 
     @classmethod
     def of(cls, scheme: HeldOut | None, m: int) -> "FoldEdits":
@@ -224,15 +232,19 @@ class FoldEdits(NamedTuple):
 
 
 class HeldOutVisitor(NamedTuple):
+    """The `SampleVisitor` for f, and for any scheme that holds out the same positions of every sample."""
+
     recorder: Recorder
     rule: Rule
     weights: Array
+    """Scratch for a fit's coin."""
     needs_f: bool
     leaves_one_out: bool
     folds: FoldEdits
     trained: Sample
+    """Scratch for a fold's training set."""
     counts: Array
-    """Zeros, between uses."""
+    """`[point, label]`: scratch, which holds zeros between uses."""
 
     @compiled
     def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
@@ -261,8 +273,10 @@ class HeldOutVisitor(NamedTuple):
 
     @compiled
     def each_left_out(self, sample: Sample) -> int:
-        """The folds of leave-one-out, in a tight loop. Leaving out any of a run of equal examples leaves the
-        same sequence, so one fit serves the run."""
+        """The step of all folds of leave-one-out, in a tight loop.
+
+        Leaving out any of a run of equal examples leaves the same sequence, so one fit serves the run.
+        """
         m, step, copies = len(sample.xs), 0, 0
         trained = Sample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
         for i in range(m - 1):
@@ -277,6 +291,7 @@ class HeldOutVisitor(NamedTuple):
 
     @compiled
     def fold_step(self, sample: Sample, training: Sample, tested: Array, fold_weight: int) -> int:
+        """The step of one fold: fit on `training`, and test on these positions of the sample."""
         recorder, weights, step = self.recorder, self.weights, 0
         if len(tested) == 1 and fold_weight == 1:
             x, y = sample.xs[tested[0]], sample.ys[tested[0]]
@@ -298,14 +313,17 @@ class HeldOutVisitor(NamedTuple):
 
 
 class StratifiedVisitor(NamedTuple):
-    """Holds out stratified folds, which it draws up anew for each sample."""
+    """The `SampleVisitor` for stratified folds, which depend on the labels and so are drawn up for each
+    sample."""
 
     inner: HeldOutVisitor
     owners: Array
+    """`[position]`: its fold."""
 
     @classmethod
     def of(cls, inner: HeldOutVisitor, m: int) -> "StratifiedVisitor":
-        """From a trial whose folds have the right sizes. Every place of each training set becomes an edit."""
+        """From a visitor whose folds have the right sizes. Every place of each training set becomes an
+        edit."""
         bounds = inner.folds.bounds.copy()
         bounds[:, 0] = np.cumsum(bounds[:, 2])
         return cls(inner._replace(folds=FoldEdits(bounds, scratch(bounds[-1, 0], 2), scratch(m))), scratch(m))
@@ -327,7 +345,7 @@ class StratifiedVisitor(NamedTuple):
 
 
 def held_out_visitors(request: Request) -> Callable[[Workspace, Rule], HeldOutVisitor | StratifiedVisitor]:
-    """A maker of trials, each for one chunk."""
+    """A function that makes one chunk's visitor."""
     scheme, m = request.scheme, request.m
     assert not isinstance(scheme, Change)
     folds = FoldEdits.of(scheme, m)
@@ -349,7 +367,7 @@ def held_out_visitors(request: Request) -> Callable[[Workspace, Rule], HeldOutVi
 
 
 class FreshExamples(NamedTuple):
-    """The examples that may replace one: all cells, or one dummy if it is removed."""
+    """The examples that may replace the one at `position`: all cells, or a dummy if it is only removed."""
 
     position: int
     trained: Array
@@ -359,11 +377,14 @@ class FreshExamples(NamedTuple):
 
 
 class ChangedSampleVisitor(NamedTuple):
+    """The `SampleVisitor` for remove-one and replace-one: fits f once, and g for each fresh example."""
+
     recorder: Recorder
     rule: Rule
     weights: Array
     """`[block, candidate]` for f, and a last row for g."""
     winners: Array
+    """`[block]`: f."""
     fresh: FreshExamples
     trained: Sample
     counts: Array
@@ -397,7 +418,7 @@ class ChangedSampleVisitor(NamedTuple):
 def changed_sample_visitors(
     request: Request, arithmetic: Arithmetic
 ) -> Callable[[Workspace, Rule], ChangedSampleVisitor]:
-    """A maker of trials, each for one chunk."""
+    """A function that makes one chunk's visitor."""
     scheme, (blocks, candidates) = request.scheme, request.spec.candidates.shape
     assert isinstance(scheme, Change)
     examples: list[Any] = [cell[:2] for cell in request.cells] if scheme.replaces else [(0, 0)]

@@ -11,10 +11,11 @@ from exactloo.base.errors import ExactlooError, TooFewExamples
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.tables import listed
 from exactloo.base.text import count_text, counted
+from exactloo.jit.first_use import Compilation
 from exactloo.model.learners.learner import Learner, LearnerSpec, warn_of_order
 from exactloo.model.problem import Cell, Problem, cells_of
 from exactloo.model.quantities import Quantity, quantity_named
-from exactloo.model.schemes import Change, HeldOut, Scheme
+from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Scheme
 from exactloo.model.statistics import (
     Examples,
     Statistic,
@@ -161,6 +162,13 @@ class Request:
     @cached_property
     def spec(self) -> LearnerSpec:
         return self.learner._on(self.problem, self.exact)
+
+    def compilation(self, kernel: str, python_nanoseconds: int) -> Compilation:
+        """The need of a kernel's machine code for this request. Sizes and numbers do not change that code."""
+        spec, scheme = self.spec, self.scheme or LeaveOneOut()
+        rule = repr(self.learner) if spec.compile_rule else type(spec.rule).__name__
+        variant = kernel, rule, type(scheme).__name__, self.exact, spec.most_tied == 1, self.counts_mistakes
+        return Compilation(repr(variant), python_nanoseconds, is_kept=spec.compile_rule is None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,4 +1,4 @@
-"""A simulation as a job for the runtime."""
+"""A simulation as a job for the runner: its cost, its chunks of draws, and the calls of its kernel."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,13 +11,12 @@ from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import native
+from exactloo.jit.first_use import Compilation
 from exactloo.model.learners.learner import Rule, Workload
 from exactloo.model.learners.samples import Sample
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut
-from exactloo.model.statistics import (
-    Examples,
-)
+from exactloo.model.statistics import Examples
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.simulation.kernel import Counted, FitPlan, FitWorkspace, Ordered, refit
@@ -28,7 +27,7 @@ _PYTHON_SLOWNESS: Final = 100
 """How many times slower the kernel runs as plain Python."""
 
 PATIENCE: Final = 200_000_000
-"""Nanoseconds. A job that plain Python finishes this soon does not wait for Numba."""
+"""Nanoseconds. A job that Python finishes this soon is never compiled. See also `jit/first_use.py`."""
 
 _CHUNK_NUMBERS: Final = 2**16
 _CHUNK_NANOSECONDS: Final = 50_000_000
@@ -36,7 +35,8 @@ _CHUNK_NANOSECONDS: Final = 50_000_000
 
 @dataclass
 class Simulation:
-    """Its result is a list of arrays `[draw, quantity]`, one for each chunk."""
+    """So many draws of a request's quantities. The job's result is a list of arrays `[draw, quantity]`, one a
+    chunk."""
 
     request: Request
     draws: int
@@ -59,7 +59,7 @@ class Simulation:
         return examine(trial_sets(self.request), workload, seconds)
 
     def recipe(self) -> Recipe:
-        """For a checkpoint."""
+        """What a checkpoint records of how the draws are cut into chunks."""
         findings = self.request.learner._findings()
         return {"kernel": "simulate", "layout": 1, "chunk draws": self.chunk_draws, "findings": findings}
 
@@ -77,9 +77,16 @@ class Simulation:
         return self.draws * self._nanoseconds + training, memory
 
     @cached_property
-    def compiled(self) -> bool:
+    def compilation(self) -> Compilation | None:
+        """The machine code that the plan needs, if any."""
         spec, in_python = self.request.spec, self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS
-        return spec.compilable and not spec.squared and in_python > PATIENCE
+        if spec.compilable and not spec.squared and in_python > PATIENCE:
+            return self.request.compilation("simulate", in_python)
+        return None
+
+    @property
+    def compiled(self) -> bool:
+        return self.compilation is not None and not self.compilation.skipped
 
     @property
     def chunks(self) -> int:
@@ -104,6 +111,7 @@ class Simulation:
     def _answers(
         self, sampler: Sampler, halt: Array, samples: Sample, folds: FoldArrays | None, stream: Stream
     ) -> Array:
+        """Run the kernel. See `SampleStatistics.answers`."""
         spec = self.request.spec
         questions = self.request.problem.shape[0] if folds is None else folds.held_out.shape[1]
         coins = sampler.uniforms(stream, 0 if spec.most_tied == 1 else questions)
@@ -154,7 +162,10 @@ class Simulation:
 
     @cached_property
     def _weights(self) -> Array:
-        """NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's for any."""
+        """The problem's weights, in a type in which every statistic divides to the nearest float.
+
+        NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's is for any.
+        """
         request, problem = self.request, self.request.problem
         totals = (
             request.denominator(each)
@@ -178,7 +189,7 @@ class Simulation:
 
     @property
     def _training_sets(self) -> int:
-        """Distinct ones. A rule that remembers its fits may soon have met every training set."""
+        """About how many distinct training sets are fitted. A long simulation may meet them all."""
         m, cells = self.request.m, len(self.request.cells)
         distinct = 2 * power(cells, m) if self.request.spec.ordered else compositions(m, cells + 1)
         return min(self.draws * self._fits, distinct)
@@ -190,6 +201,7 @@ class Simulation:
 
     @property
     def _fits(self) -> int:
+        """How many fits one draw makes."""
         scheme = self.request.scheme
         if isinstance(scheme, HeldOut):
             return 1 + scheme.fits(self.request.m)
@@ -199,15 +211,17 @@ class Simulation:
     def _fitting_nanoseconds(self) -> int:
         """The compiled kernel's time for one draw."""
         m, spec = self.request.m, self.request.spec
-        return 10 * self._numbers + self._calls * (round(10 + spec.nanoseconds) + 2 * m * spec.ordered)
+        return 10 * self._numbers + self._calls * (
+            round(10 + spec.nanoseconds) + (2 * m if spec.ordered else 0)
+        )
 
     @property
     def _nanoseconds(self) -> int:
-        """Of one draw."""
+        """The whole time of one draw."""
         spec = self.request.spec
         if spec.squared:  # Its time is Python's already, and equal examples share a remembered fit.
             return 20_000 * self._fits + round(spec.nanoseconds) * min(self._fits, len(self.request.cells))
-        return 25 * self._numbers + self._fitting_nanoseconds * (1 if self.compiled else _PYTHON_SLOWNESS)
+        return 25 * self._numbers + self._fitting_nanoseconds * (1 if self.compilation else _PYTHON_SLOWNESS)
 
     def _best_chunk_draws(self) -> int:
         training = self.request.spec.training_nanoseconds(self.request.m)

@@ -9,21 +9,24 @@ from exactloo.model.learners.samples import Sample, count_into
 
 
 class Counted(NamedTuple):
-    """The training set of a symmetric learner."""
+    """The training set of a learner that ignores order, kept as counts. `Ordered` has the same methods."""
 
     counts: Array
 
     @compiled
     def take_up(self, sample: Sample, copies: int) -> None:
+        """Add a whole sample (`copies` is 1), or take it away again (-1)."""
         count_into(self.counts, sample, copies)
 
     @compiled
     def set_aside(self, sample: Sample, positions: Array) -> None:
+        """Hold out these positions, until `put_back`."""
         for position in positions:
             self.counts[sample.xs[position], sample.ys[position]] -= 1
 
     @compiled
     def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
+        """`Rule.fit` on the `size` examples that are not held out."""
         return rule.fit(self.counts, block, weights)
 
     @compiled
@@ -70,7 +73,8 @@ class FitWorkspace(NamedTuple):
     training: Counted | Ordered
     weights: Array
     winners: Array
-    """`[block]`: its candidate, and the fit that chose it. One fit, and one coin, serves a whole block."""
+    """`[block]`: its candidate, and the serial number of the fit that chose it. One coin serves a whole
+    block."""
 
 
 class FitPlan(NamedTuple):
@@ -87,9 +91,9 @@ class FitPlan(NamedTuple):
 def refit(
     workspace: FitWorkspace, samples: Sample, fits: FitPlan, whole: bool, answers: Array, halt: Array
 ) -> None:
-    """Put in `answers[draw]` the label that each fit gives each example that it went without.
+    """Put in `answers[draw]` the label that each fit predicts for each example that the fit went without.
 
-    If `whole`, there is one fit, and it is asked about every point instead.
+    If `whole`, there is one fit, on the whole sample, and `answers[draw]` gets its label at every point.
     """
     training, winners, serial = workspace.training, workspace.winners, 0
     for draw in range(len(answers)):

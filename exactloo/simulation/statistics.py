@@ -1,4 +1,5 @@
-"""A group's folds as arrays."""
+"""The statistics of simulated samples, computed from their definitions in NumPy, for a chunk of draws at
+once."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,16 +25,18 @@ from exactloo.simulation.sampling import Sampler, Stream
 
 
 class FoldArrays(NamedTuple):
+    """A scheme's folds, as the kernel reads them. A *place* is one held-out example of one fold."""
+
     held_out: Array
     """`[draw, place]`: the positions that each fit in turn goes without. One row may serve all draws."""
     ends: Array
     """`[fold]`: where its places end."""
     fold_weights: Array
-    """`[place]`: what a mistake there counts for."""
+    """`[place]`: the weight of its fold."""
 
     @classmethod
     def of(cls, scheme: HeldOut, m: int) -> "FoldArrays":
-        """The folds of a sample with one label. Those of any other have the same sizes and worths."""
+        """The folds of a sample with one label. Any other sample's folds have the same sizes and weights."""
         folds = list(scheme.folds([0] * m))
         sizes = [len(fold.positions) for fold in folds]
         held_out = np.array([[position for fold in folds for position in fold.positions]], np.int64)
@@ -63,15 +66,16 @@ def _stratify_each(ys: Array, k: int, owners: Array) -> None:
 
 @dataclass
 class SampleStatistics:
-    """Each fit is made once, when a statistic first needs it. Arrays have a row for each draw."""
+    """The statistics of one chunk's samples. Each fit is made once, when a statistic first needs it."""
 
     request: Request
     sampler: Sampler
     weights: Array
-    """The problem's, in a type in which no statistic overflows."""
+    """The problem's weights, in a type in which no statistic overflows."""
     folds_of: Callable[[Array], FoldArrays]
     answers: Callable[[Sample, FoldArrays | None, Stream], Array]
-    """The labels that the fits without each fold give it; or without folds, those of all points."""
+    """`[draw, place]`: the label that the fit without each fold predicts there. Without folds, `[draw,
+    point]`."""
 
     def total(self, statistic: Statistic) -> Array:
         """The statistic of each draw."""
@@ -122,7 +126,7 @@ class SampleStatistics:
 
 
 def squared_values(request: Request, cells: Array) -> list[Column]:
-    """The quantities of one sample, whose examples are given as point * labels + label."""
+    """The quantities of one sample under `LeastSquares`. Each example is given as point * labels + label."""
     problem, scheme, m, learner = request.problem, request.scheme, request.m, request.spec.squared
     assert learner is not None
 
@@ -130,7 +134,7 @@ def squared_values(request: Request, cells: Array) -> list[Column]:
         counts = np.bincount(cells[positions], minlength=problem.shape[0] * problem.shape[1])
         return learner.losses(counts.reshape(problem.shape)).ravel()
 
-    def measured(statistic: Statistic) -> Any:
+    def mean_of(statistic: Statistic) -> Any:
         everything = np.arange(m)
         if statistic == TRAINING_ERROR:
             return losses(everything)[cells].sum() / m
@@ -150,6 +154,6 @@ def squared_values(request: Request, cells: Array) -> list[Column]:
             trained = np.array(scheme.trained(m, request.position), np.int64)
         return losses(trained) @ integers(w for row in problem.weights for w in row) / problem.total
 
-    values = {statistic: measured(statistic) for statistic in request.statistics}
+    values = {statistic: mean_of(statistic) for statistic in request.statistics}
     means = {statistic: Column(integers([int(value.p)]), int(value.q)) for statistic, value in values.items()}
     return [quantity.value(*map(means.get, quantity.statistics)) for quantity in request.quantities]

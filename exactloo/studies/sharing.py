@@ -144,7 +144,7 @@ def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[dict
     """
     run = _resumed(plans, options, call)
     choices = [task for plan in plans for _, task, _ in plan.shares if isinstance(task, Choice)]
-    timed: dict[Task, int] = dict(zip(choices, prepare_together(choices), strict=True))
+    timed: dict[Task, int] = dict(zip(choices, prepare_together(choices, run), strict=True))
     for plan in plans:  # A user's rule may have proved to need Python.
         while not _fits(plan.shares, options) and (new := [s for s in plan.shares if not s.task.resumed]):
             plan.shares.remove(share := max(new, key=lambda share: share.nanoseconds))

@@ -125,7 +125,7 @@ def test_a_chunk_is_plain_data_and_safe_to_run_twice():
 
 @pytest.mark.parametrize("of", [("loo", "train", "true"), ("loo",), ("true",)])
 def test_a_kernel_pinned_to_its_shape_tosses_and_skips_as_any_other(of, as_native, monkeypatch):
-    monkeypatch.setattr(counts, "_PINNED_FROM", 0)
+    monkeypatch.setattr(counts, "_SPECIALIZED_FROM", 0)
     problem = xl.Problem.from_weights([[2, 1, 1], [0, 0, 0], [0, 3, 1]])
     result = xl.distribution(problem, xl.Neighbors(2, ties="random"), 4, of, method="counts", exact=False)
     assert_same(result, naive.distribution(problem.joint, naive.neighbors(2, ties="random"), 4, of))
@@ -135,7 +135,7 @@ def test_the_largest_shape_that_is_pinned(as_native):
     def rule(seen, x):
         return int(seen[: x + 1, 1].sum() > seen[x:, 0].sum())
 
-    problem = xl.Problem.zipf(counts._MOST_PINNED // 2)
+    problem = xl.Problem.zipf(counts._MOST_SPECIALIZED // 2)
     result = xl.distribution(problem, xl.CountRule(rule), 2, BOTH, method="counts")
     assert_same(result, naive.distribution(problem.joint, naive.count_rule(rule), 2, BOTH))
 

@@ -1,6 +1,22 @@
-"""The weights of one line of the walk, along which only the last site's margin changes.
+"""The margins kernel, for two labels and a learner that sees only the mistakes of its hypotheses.
 
-Sets of sites are bit masks. The *front* is all sites but the last.
+Points that no hypothesis tells apart form a *site*. At a site s the sample has t_s *pairs* of examples with
+opposite labels, and a *margin* of a_s more examples with one label. Every hypothesis makes exactly one
+mistake on a pair, so all fits depend on the signed margins alone, and there are far fewer of those than count
+vectors. With T = (m - sum a_s) / 2 pairs in all, the signed margins have the probability
+
+    scale * prod_s tilt_s * [z^T] prod_s series_s(z),   series_s(z) = sum_t major_s[t + a_s] minor_s[t] z^t.
+
+Here `major` and `minor` are the Poisson terms of the site's likelier and rarer label. A site is *flipped* if
+its margin has the rarer label. Then `tilt` is (minor mean / major mean)^a_s, and otherwise 1.
+
+A site is *critical* if some hypothesis differs there from the winner, and one example more or less could make
+that hypothesis win. Margins with a critical site are a *near tie*. Without one, every fit of the scheme gives
+the winner, and the key is known at once. Near ties are rare, and go to a `NearTieRecorder`.
+
+The *front* is all sites but the last. The kernel takes the front's unsigned margins one *line* at a time, so
+that their series are multiplied once for all margins of the last site and all signs. A set of sites is a bit
+mask.
 """
 
 from typing import Any, Final, NamedTuple, Protocol
@@ -14,26 +30,31 @@ from exactloo.methods.shared.visitors import Visitor
 
 
 class SiteTables(NamedTuple):
+    """The constants of the formula above. Threads share them."""
+
     major: Masses
     """`[site, count]`, as are the next two."""
     minor: Masses
     tilt: Masses
     scale: Masses
+    """`[0]`: the factor that turns a product of Poisson terms into a probability."""
 
 
 class Line(NamedTuple):
+    """The products of series on the current line, for every set of sites in the front."""
+
     arithmetic: Arithmetic
     tables: SiteTables
     margins: Array
-    """`[site]`, without sign."""
+    """`[site]`: its margin, without sign."""
     series: Masses
-    """`[site, pairs]`."""
+    """`[site, pairs]`: the coefficients of the site's series."""
     sums: Array
     """`[set in the front]`: the sum of its margins."""
     tilts: Masses
     """`[set in the front]`: the scale times the tilts, if those sites are flipped."""
     products: Masses
-    """`[set in the front, pairs]`: the product of its series. A spare row is for a set with the last site."""
+    """`[set in the front, pairs]`: the product of its series. A spare row serves sets with the last site."""
 
     @classmethod
     def of(cls, arithmetic: Arithmetic, tables: SiteTables, sites: int, m: int) -> "Line":
@@ -69,7 +90,8 @@ class Line(NamedTuple):
 
     @compiled
     def coefficient(self, others: int, site: int, pairs: int) -> Mass:
-        """The weight of so many pairs on a set of the front and one more site."""
+        """The coefficient of z^pairs in the product of the series of a set in the front and of one more
+        site."""
         if not others:
             return self.series[site, pairs]
         total = self.products[others, 0] * self.series[site, pairs]
@@ -79,12 +101,13 @@ class Line(NamedTuple):
 
     @compiled
     def extend(self, row: int, others: int, site: int, pairs: int) -> None:
+        """Fill a row of `products` with the product of the series of `others` and of one more site."""
         for t in range(pairs + 1):
             self.products[row, t] = self.coefficient(others, site, t)
 
     @compiled
     def row_of(self, sites: int, pairs: int) -> int:
-        """The row of `products` for any set. If it has the last site, that is worked out now."""
+        """The row of `products` for any set. For a set with the last site, the spare row is filled now."""
         last = len(self.sums)
         if sites < last:
             return sites
@@ -99,37 +122,43 @@ class Line(NamedTuple):
 
 
 class NearTie(NamedTuple):
+    """Signed margins on which one example could change the winner. The first three fields are sets of
+    sites."""
+
     flipped: int
     critical: int
     wrong: int
-    """The sites whose margin the winner gets wrong."""
+    """The sites whose margin has the label that the winner does not predict."""
     pairs: int
     key: int
-    """If every fit gave the winner."""
+    """The key if every fit gave the winner."""
 
 
 class NearTieRecorder(Protocol):
-    """A record."""
+    """Records a near tie for the kernel. There is a class for each of three kinds of scheme and learner."""
 
     def margins_changed(self) -> None:
-        """The unsigned margins have changed."""
+        """The kernel calls this when the unsigned margins change, so that nothing stale is reused."""
 
     def record_near_tie(self, line: Line, tie: NearTie, tilt: Mass, total: Mass) -> None:
         """Record margins of probability `tilt * total`, where `total` sums over the places of the pairs."""
 
 
 class DeterministicLoo(NamedTuple):
-    """Leave-one-out without coins. Holding out an example that the winner gets wrong only helps it. Holding
-    out one that it gets right overturns it, into a mistake, just at the critical sites. So
+    """The `NearTieRecorder` for leave-one-out without coins.
+
+    Holding out an example that the winner gets wrong only widens the winner's lead, so that example is a
+    mistake. Holding out one that the winner gets right makes another hypothesis win, and err on it, just at
+    the critical sites. So
 
         loo mistakes = training mistakes + pairs at critical sites + margins there that the winner gets right.
     """
 
     accumulator: Any
     splits: Masses
-    """`[critical, j]`: the weight of the ways to have j pairs at those sites, whatever the signs."""
+    """`[critical, j]`: the weight of having j of the pairs at those sites. It holds for all signs."""
     stamps: Array
-    """`[critical]`: when its split was worked out. No set is empty, so `[0]` is the clock."""
+    """`[critical]`: the time at which its split was computed. The empty set's entry is the clock."""
 
     @compiled
     def margins_changed(self) -> None:
@@ -155,12 +184,14 @@ class DeterministicLoo(NamedTuple):
 
 
 class Representative(NamedTuple):
-    """A count vector that stands for signed margins, with each site's examples on one of its points."""
+    """A count vector that stands for signed margins: one point has each site's examples, and one site all
+    pairs."""
 
     counts: Array
     points: Array
-    """`[site]`."""
+    """`[site]`: that point."""
     ones: int
+    """The sites whose likelier label is 1."""
 
     @compiled
     def set_to(self, line: Line, flipped: int, pairs: int) -> None:
@@ -171,7 +202,8 @@ class Representative(NamedTuple):
 
 
 class AnyScheme(NamedTuple):
-    """Any group that cannot tell where the pairs are: its own visitor sees one vector for all."""
+    """The `NearTieRecorder` where the places of the pairs do not matter: one representative vector is
+    visited."""
 
     representative: Representative
     visitor: Visitor
@@ -188,8 +220,12 @@ class AnyScheme(NamedTuple):
 
 
 class RandomisedLoo(NamedTuple):
-    """Leave-one-out with coins. A pair adds one mistake at most sites, and two coins at a critical one. Their
-    law is summed over the places of the pairs; the group's visitor then adds the margins' own examples."""
+    """The `NearTieRecorder` for leave-one-out with coins.
+
+    A pair adds one mistake at a site that is not critical, and two coins at a critical one. The law of all
+    these mistakes is summed over the places of the pairs. A `LooVisitor` then adds the coins of the margins'
+    own examples.
+    """
 
     representative: Representative
     visitor: Any
@@ -206,10 +242,10 @@ class RandomisedLoo(NamedTuple):
         recorder, pairs = self.visitor.recorder, tie.pairs
         self.representative.set_to(line, tie.flipped, 0)
         self.visitor.fitter.load(self.representative.counts)
-        calm = line.row_of(2 * len(line.sums) - 1 - tie.critical, pairs)
+        settled_sites = line.row_of(2 * len(line.sums) - 1 - tie.critical, pairs)
         for u in range(pairs + 1):
             for k in range(2 * u + 1):
-                self.laws[u, k] = line.products[calm, u] if k == u else line.arithmetic.zero()
+                self.laws[u, k] = line.products[settled_sites, u] if k == u else line.arithmetic.zero()
         recorder.coins.open()
         for site in range(len(line.margins)):
             if tie.critical >> site & 1:
@@ -220,7 +256,13 @@ class RandomisedLoo(NamedTuple):
 
     @compiled_apart
     def add_site(self, line: Line, site: int, pairs: int, fewest: int) -> None:
-        """laws[u] = sum_v series[u - v] * coins^(u - v) * laws[v], by Horner's rule in the coins' own law."""
+        """Multiply `laws` by a critical site, for u from `pairs` down to `fewest`, and leave `laws[pairs]` in
+        the coins' law:
+
+            laws[u] = sum_v series[u - v] * coins^(u - v) * laws[v],   by Horner's rule.
+
+        Here `coins` is the polynomial of one pair's two coins.
+        """
         law, laws = self.visitor.recorder.coins.law, self.laws
         (right, wrong), (other_right, other_wrong) = self.chances_at(site, 0), self.chances_at(site, 1)
         for u in range(pairs, fewest - 1, -1):
@@ -237,6 +279,7 @@ class RandomisedLoo(NamedTuple):
 
     @compiled
     def chances_at(self, site: int, y: int) -> tuple[Mass, Mass]:
+        """The chances that a left-out example with this site and label is predicted right, and wrong."""
         x, weights = self.representative.points[site], self.visitor.weights
         winner = self.visitor.fitter.fit_with(self.representative.counts, x, y, -1, 0, weights)
         chances: tuple[Mass, Mass] = self.visitor.recorder.odds(x, y, Fit(winner, weights))
@@ -246,7 +289,8 @@ class RandomisedLoo(NamedTuple):
 NEVER: Final = 2**60
 """More than any score."""
 
-# The columns of a summary; the last two have one for each side.
+# A row of `summaries` holds a set of flipped sites in the front, then each side's best score under those
+# signs, and then the sites that are critical within each side.
 _FLIPPED: Final = 0
 _BEST: Final = 1
 _CRITICAL: Final = 3
@@ -254,23 +298,32 @@ SUMMARY_WIDTH: Final = 5
 
 
 class HypothesisScores(NamedTuple):
-    """The hypotheses."""
+    """The hypotheses, ranked in the order in which they win ties.
+
+    A hypothesis's *score* is (its mistakes on the margins << shift) + its rank, so the least score wins. A
+    *side* is half of the hypotheses: side 0 predicts the likelier label at the last site, and side 1 the
+    rarer label. The last margin adds the same to all scores of a side, so each side's best is found once for
+    a whole line.
+    """
 
     misses: Array
-    """`[rank]`: the sites where it errs on the likelier label."""
+    """`[rank]`: the sites where this hypothesis predicts the rarer label."""
     steps: Array
-    """`[rank]`: the key if every fit gives it, but for its mistakes."""
+    """`[rank]`: the key of a sample on which every fit gives this hypothesis, before its mistakes are
+    added."""
     per_mistake: int
+    """What each training mistake then adds to the key."""
     sides: Array
     """`[i]`: a hypothesis's misses in the front, its rank, and all its misses. Side 0 comes first."""
     second_side: int
+    """Where side 1 starts in `sides`."""
     shift: int
     rank_mask: int
     """All rank bits if ties are random, and else 0."""
     reach: int
-    """A rival scores at most `(best | rank_mask) + reach`."""
+    """One example can make a hypothesis win only if it scores at most `(best | rank_mask) + reach`."""
     always: int
-    """A set that counts as critical regardless."""
+    """A set of sites that is critical on all margins: 1 to send every sample to the visitor, and else 0."""
 
     @compiled
     def best_of(self, side: int, line: Line, flipped: int) -> int:
@@ -282,7 +335,7 @@ class HypothesisScores(NamedTuple):
 
     @compiled
     def critical_sites(self, side: int, line: Line, flipped: int, limit: int, winner: int) -> int:
-        """The sites where a side's hypotheses that score up to the limit differ from the winner's misses."""
+        """The sites where any of a side's hypotheses that score up to `limit` differs from the winner."""
         critical = 0
         for i in self.members(side):
             score = (line.sums[self.sides[i, 0] ^ flipped] << self.shift) + self.sides[i, 1]
@@ -299,11 +352,11 @@ class HypothesisScores(NamedTuple):
 
 
 class Signs(NamedTuple):
-    """Which signed margins can occur."""
+    """Which signed margins can occur, and how the lines are numbered."""
 
     m: int
     counts: Array
-    """`[sites, n]`: in how many ways that many sites can have margins with a sum below n."""
+    """`[sites, n]`: in how many ways that many sites can have unsigned margins with a sum below n."""
     mixed: int
     """The sites that have both labels."""
     ones: int
@@ -322,7 +375,7 @@ def enumerate_margins(
     accumulator: Any,
     halt: Array,
 ) -> None:
-    """Record the lines with these ranks, given as the arguments of a range."""
+    """Record all signed margins on the lines whose ranks are `range(*ranks)`."""
     last = len(line.margins) - 1
     for rank in range(ranks[0], ranks[1], ranks[2]):
         left = _place(line.margins, signs, rank)
@@ -360,7 +413,7 @@ def _place(margins: Array, signs: Signs, rank: int) -> int:
 
 @compiled
 def _summarise(summaries: Array, signs: Signs, scores: HypothesisScores, line: Line) -> int:
-    """Fill a row for each set of flipped sites in the front, and return their number."""
+    """Fill a row of `summaries` for each set of flipped sites in the front, and return the number of rows."""
     flippable = 0
     for site in range(len(line.margins) - 1):
         flippable |= 1 << site & signs.mixed if line.margins[site] else 0
@@ -392,7 +445,7 @@ def _record(
     near_ties: NearTieRecorder,
     accumulator: Any,
 ) -> None:
-    """Record the margins with each summary's signs in the front, and the last site flipped or not."""
+    """Record the current margins under each summary's signs. `turned` is 1 if the last site is flipped."""
     last = len(line.margins) - 1
     tilt = line.tables.tilt[last, turned * line.margins[last]]
     lost, tilted = line.margins[last] << scores.shift, tilt * total

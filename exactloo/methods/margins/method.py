@@ -1,4 +1,4 @@
-"""Setting up the margins method, and its cost."""
+"""The margins method: which requests it serves, what they cost, and the tables of its kernel."""
 
 import math
 from fractions import Fraction
@@ -34,10 +34,7 @@ from exactloo.methods.shared.visitors import LooVisitor, ScoreFitter, by_point, 
 from exactloo.model.learners.learner import Listed
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
-from exactloo.model.statistics import (
-    CHANGED_POINTS,
-    TRAINING_ERROR,
-)
+from exactloo.model.statistics import CHANGED_POINTS, TRAINING_ERROR
 
 _MOST_SITES: Final = 16
 
@@ -66,6 +63,7 @@ class Margins(Enumeration):
         self.sites = sorted(sites.values(), key=self._is_mixed)
 
     def _is_mixed(self, site: list[int]) -> bool:
+        """Whether both labels occur at the site."""
         return all(any((x, y) in self._present for x in site) for y in range(2))
 
     @cached_property
@@ -88,9 +86,10 @@ class Margins(Enumeration):
         mixed, lines, sets = sum(map(self._is_mixed, self.sites)), sum(self.units()), 2 ** (sites - 1)
         patterns = len(self.parts) * _signed(m, sites - 1, max(mixed - 1, 0))
         enumerated = len(self.parts) * (_signed(m, sites, mixed) + patterns) // 2
-        steps = enumerated // (1 + math.isqrt(m) * bool(request.class_sizes)) + 1
+        steps = 1 + (enumerated // (1 + math.isqrt(m)) if request.class_sizes else enumerated)
         pairs = m // (2 * sites + 2) + 1  # In an average vector.
-        nanoseconds = lines * (m + sets * (6 + pairs * pairs // 2 * (sites > 2)) + pairs * pairs * 3)
+        product = pairs * pairs // 2 if sites > 2 else 0
+        nanoseconds = lines * (m + sets * (6 + product) + pairs * pairs * 3)
         nanoseconds += patterns * (10 + hypotheses) + enumerated * 4
         # A vector has a critical site about as often as one of the sites' margins is 0 or 1.
         rarity = 1 if self._always_near_tie or not self.scores.ties else 1 + m // (2 * sites * sites)
@@ -103,14 +102,14 @@ class Margins(Enumeration):
             visit += 30 * sites * (1 + hypotheses // 3) + m * m // (2 * sites * sites)
             visit += pairs * pairs * (4 + pairs * sites // rarity)
         elif request.spec.most_tied == 1:
-            visit *= 2 * (request.scheme is not None)
+            visit = 2 * visit if request.scheme else 0
         else:
             visit += tossed_pairs_nanoseconds(request) if request.scheme else 20 * hypotheses
         nanoseconds += steps * visit * (1 if self.scores.ties else 3) // rarity
         laws = m * m // 2 if request.spec.most_tied != 1 and isinstance(request.scheme, HeldOut) else 0
         return Size(steps, nanoseconds, (3 * sites * len(self.parts) + 2 * sets) * (m + 1) + laws)
 
-    def argument_makers(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+    def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request, sites, strata = self.request, len(self.sites), self.parts[part].strata
         means, sizes = self._means(self.parts[part]), [stratum.size for stratum in strata]
         m, ones = sum(sizes), sum((mean[1] > mean[0]) << site for site, mean in enumerate(means))
@@ -158,6 +157,7 @@ class Margins(Enumeration):
 
     @property
     def _points(self) -> Array:
+        """`[site]`: one of its points."""
         return np.array([site[0] for site in self.sites])
 
     def _means(self, part: Part) -> list[list[Fraction]]:
@@ -170,26 +170,28 @@ class Margins(Enumeration):
         return means
 
     def _hypothesis_scores(self, ones: int, steps: Steps) -> HypothesisScores:
+        """`ones` is the set of sites whose likelier label is 1."""
         ties, scheme, last = self.scores.ties, self.request.scheme, len(self.sites) - 1
         assert isinstance(self.candidates, Listed)
         order = slice(None, None, -1 if ties == "last" else 1)
         misses = self.candidates.hypotheses[order, self._points] @ (1 << np.arange(last + 1)) ^ ones
         ranks, shift = np.argsort(misses >> last, kind="stable"), len(misses).bit_length()
+        one_example = 2**shift if scheme else 0  # Without a scheme, every fit has the whole sample.
         return HypothesisScores(
-            misses,
-            (steps.origin + steps.true[0] + steps.true_of_g[0])[order].copy(),
-            cast(MistakeSteps, steps.train).step + isinstance(scheme, HeldOut),
-            np.stack([misses[ranks] & 2**last - 1, ranks, misses[ranks]], axis=1),
-            int(np.count_nonzero(misses >> last == 0)),
-            shift,
-            2**shift - 1 if ties == "random" else 0,
-            NEVER // 2 if ties is None else 0 if scheme is None else 2**shift,
-            int(self._always_near_tie),
+            misses=misses,
+            steps=(steps.origin + steps.true[0] + steps.true_of_g[0])[order].copy(),
+            per_mistake=cast(MistakeSteps, steps.train).step + (1 if isinstance(scheme, HeldOut) else 0),
+            sides=np.stack([misses[ranks] & 2**last - 1, ranks, misses[ranks]], axis=1),
+            second_side=int(np.count_nonzero(misses >> last == 0)),
+            shift=shift,
+            rank_mask=2**shift - 1 if ties == "random" else 0,
+            reach=one_example if ties else NEVER // 2,  # Under Gibbs any hypothesis may be drawn.
+            always=int(self._always_near_tie),
         )
 
 
 def _signed(m: int, sites: int, mixed: int) -> int:
-    """The signed margins with a sum up to m, on so many sites, of which `mixed` have both labels."""
+    """How many signed margins have a sum up to m, on so many sites, of which `mixed` have both labels."""
     return sum(
         2**k * math.comb(mixed, k) * math.comb(sites - mixed, j) * choose(m, k + j)
         for k in range(mixed + 1)

@@ -1,4 +1,5 @@
-"""Adding up mass under keys."""
+"""Adding up the probability of samples, their *mass*, under each key. Each chunk has an accumulator of its
+own."""
 
 from collections import defaultdict
 from typing import Any, Final, NamedTuple
@@ -14,16 +15,18 @@ _SCATTER: Final = 0x61C8864680B583EB
 
 
 class Full(Exception):
-    """A kernel has run out of room. It cannot allocate, so its chunk must start again with more."""
+    """A kernel has run out of room. A kernel cannot allocate, so its chunk starts again with larger
+    arrays."""
 
 
 class Totals(NamedTuple):
-    """The mass under each of some distinct keys, in ascending order."""
+    """What a chunk returns: distinct keys in ascending order, and the mass under each."""
 
     keys: Array
     masses: Array
 
     def merged(self, later: "Totals", arithmetic: Arithmetic) -> "Totals":
+        """These totals with those of later chunks added."""
         keys = np.concatenate([self.keys, later.keys])
         if not len(keys):
             return self
@@ -35,21 +38,23 @@ class Totals(NamedTuple):
 
 
 class Accumulator(NamedTuple):
-    """A slot for each key if there is room for that, and else a hash table."""
+    """The sums of a compiled kernel: one slot for each key if there is room for that, and else a hash
+    table."""
 
     arithmetic: Arithmetic
     sums: Any
+    """`[slot]`, as `Arithmetic.sums` makes them."""
     owners: Array
-    """`[slot]`: one more than its key, or 0 if it is free. It is empty if each key is its own slot."""
+    """`[slot]`: the slot's key plus 1, or 0 for a free slot. The array is empty if each key is its own
+    slot."""
     free: Array
     """`[0]`: how many more keys the table may take."""
 
     @classmethod
     def of(cls, arithmetic: Arithmetic, keys: int, room: int) -> "Accumulator":
         """For keys below `keys`, in at most `room` slots, a power of two."""
-        accumulator = cls(
-            arithmetic, arithmetic.sums(min(keys, room)), scratch(room * (keys > room)), scratch(1)
-        )
+        owners = scratch(room if keys > room else 0)
+        accumulator = cls(arithmetic, arithmetic.sums(min(keys, room)), owners, scratch(1))
         accumulator.free[0] = room // 2
         return accumulator
 
@@ -67,7 +72,7 @@ class Accumulator(NamedTuple):
 
 
 class PythonAccumulator:
-    """The same for kernels that run as Python, whose keys may be of any size."""
+    """`Accumulator` for kernels that run as Python, whose keys may be of any size."""
 
     def __init__(self, arithmetic: Arithmetic) -> None:
         self.arithmetic = arithmetic
@@ -92,6 +97,7 @@ def home_of(key: int, slots: int) -> int:
 
 @compiled
 def _slot(owners: Array, free: Array, key: int) -> int:
+    """The key's slot in the hash table, by linear probing. A new key claims a free slot."""
     slot = home_of(key, len(owners))
     while owners[slot] != key + 1:
         if owners[slot]:

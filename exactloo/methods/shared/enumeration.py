@@ -1,4 +1,16 @@
-"""One pass of an enumeration, in one arithmetic: cutting its chunks, and running the kernel on each."""
+"""What the `sequences`, `counts` and `margins` methods share: running a kernel over numbered items.
+
+Each of these methods is an `Enumeration`. Its items (samples, count vectors, or lines of margins) are
+numbered by *rank*, and a *chunk* is a range of ranks. A run goes like this:
+
+1. `Enumeration.run` picks the arithmetic, and hands the runner a `Pass`: all the chunks, in that arithmetic.
+   Floats and rationals take one pass. Residues take one pass for every eight primes.
+2. For each chunk, `Pass.run` makes a `Workspace`, asks the method for the kernel's arguments, and calls the
+   kernel, as Python or as machine code.
+3. The kernel hands each item to a visitor, which makes the fits. The workspace's recorder turns the fits into
+   a key, and its accumulator adds the item's probability under that key.
+4. The runner merges the `Totals` of the chunks, and `Keys.columns` turns the keys into values of quantities.
+"""
 
 import math
 from abc import abstractmethod
@@ -18,6 +30,7 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import native
+from exactloo.jit.first_use import Compilation
 from exactloo.methods.shared.accumulator import Accumulator, Full, PythonAccumulator, Totals
 from exactloo.methods.shared.keys import Keys, Steps
 from exactloo.methods.shared.method import PATIENCE, ROW_BYTES, WORD, Cost, Method, Rows, arithmetic_name
@@ -37,42 +50,208 @@ from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner, chunks_for
 
+PYTHON_SLOWNESS: Final = 400
+"""How many times slower a kernel runs as plain Python."""
+
+_RULE_PATIENCE: Final = 15 * PATIENCE
+"""A kernel with a user's rule inside is compiled anew in every process, so Python is given longer."""
+
+
+class Size(NamedTuple):
+    """How large an enumeration is. `Enumeration.cost` makes the estimate for each arithmetic from this."""
+
+    steps: int
+    nanoseconds: int
+    """The time of the compiled kernel, in floats."""
+    numbers: int
+    """How many numbers its tables and scratch arrays hold."""
+
 
 class Workspace(NamedTuple):
-    """What one chunk works with."""
+    """What the kernel gets for one chunk, whichever the method. No two threads share a workspace."""
 
     recorder: Recorder
     rule: Rule
     dtype: Any
-    """Of the weights that a fit gives."""
+    """The type of the weights in a fit's coin."""
     compiled: bool
     ranks: range
     halt: Array
+    """`[0]`: the runner sets this flag to make the kernel return at once, as after Ctrl-C."""
     done: Array
     """`[0]`: how many ranks the kernel has got through, or a few less, so that a failure can be found."""
 
 
 ArgumentMaker = Callable[[Workspace], tuple[Any, ...]]
+"""Makes the kernel's arguments for one chunk."""
+
+
+class Enumeration(Method):
+    """A method whose kernel goes through numbered items, and records each under its key."""
+
+    kernel: ClassVar[Callable[..., None]]
+    may_interpret: ClassVar[bool] = True
+    """Whether a small job may run as Python."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.candidates: Listed | Pointwise = request.spec.candidates
+        self.compiles: bool | None = None
+        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the estimate."""
+
+    @abstractmethod
+    def size(self) -> Size:
+        """The size of the whole enumeration."""
+
+    @abstractmethod
+    def units(self) -> list[int]:
+        """How many ranks each `Part` of the samples has."""
+
+    @abstractmethod
+    def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+        """Build the tables that a part's chunks share, and return what makes each chunk's arguments."""
+
+    def fits_per_step(self) -> int:
+        """About how often one of `Size.steps` calls the learner's rule."""
+        return block_fits(self.request)
+
+    def cut(self, ranks: int, piece: int, pieces: int) -> range:
+        """One of so many pieces of a part's ranks: a chunk."""
+        return range(ranks * piece // pieces, ranks * (piece + 1) // pieces)
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys(self.request, self.candidates)
+
+    @cached_property
+    def steps(self) -> Steps:
+        return self.keys.steps(np.int64 if self.keys.size < WORD else object)
+
+    @cached_property
+    def key_count(self) -> int:
+        """For estimates. Laying keys out can take a second, which a hopeless job need not wait for."""
+        return self.keys.size if max(self.units()) < WORD else min(self.request.m, WORD // 2) + 1
+
+    def cost(self) -> Cost:
+        plain, compiled = self._costs
+        if compiled is None or self.compiles is False:
+            return plain
+        quick = plain.nanoseconds < compiled.nanoseconds + self.patience
+        return plain if quick and self.may_interpret and not self.compiles else compiled
+
+    @cached_property
+    def _costs(self) -> tuple[Cost, Cost | None]:
+        """As Python, and as machine code if the job can be compiled. The constants are measured."""
+        request, spec = self.request, self.request.spec
+        steps, nanoseconds, numbers = self.size()
+        bits = denominator_bits(request) if request.exact else 0
+        outcomes = min(self.key_count, steps * coin_outcomes(request))
+        summed = summed_bits(request, steps)
+        answer = outcomes * (ROW_BYTES + (bits + summed) // 2)
+        finishing = 100_000 + outcomes * (30 + bits) // 10
+        if spec.training:
+            remembered = training_sets(request, steps)
+            finishing += remembered * spec.training(request.m)
+            answer += remembered * (250 + 16 * (request.m if spec.ordered else len(request.cells)))
+        slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100 + summing_slowness(request, summed)
+        plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
+        if not spec.compilable or self.key_count >= WORD or (request.exact and not spec.most_tied):
+            return plain, None
+        if request.exact:
+            nanoseconds = passes_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
+        else:
+            cells = len(request.cells) + 1  # Each has a table of the Poisson terms that do not underflow.
+            nanoseconds += numbers * 20 + cells * min(request.m, 75 * math.isqrt(request.m // cells)) * 1500
+        memory = answer + numbers * (160 if bits else 16)
+        return plain, Cost(steps, nanoseconds + finishing + 500_000, memory, True)
+
+    @property
+    def patience(self) -> int:
+        """How many nanoseconds longer Python may take, before the plan is to compile."""
+        return _RULE_PATIENCE if self.request.spec.compile_rule else PATIENCE
+
+    @cached_property
+    def compilation(self) -> Compilation | None:
+        request, spec = self.request, self.request.spec
+        # As Python, the weights of a user's rule are scaled to fit floats, which can change the last bit.
+        if not (self.may_interpret and self.cost().compiles) or (spec.compile_rule and spec.most_tied != 1):
+            return None
+        return request.compilation(self.name, self._costs[0].nanoseconds)
+
+    @property
+    def runs_compiled(self) -> bool:
+        return self.cost().compiles and not (self.compilation and self.compilation.skipped)
+
+    def recipe(self) -> Recipe:
+        return super().recipe() | {"arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)}
+
+    def follow(self, recipe: Recipe) -> None:
+        super().follow(recipe)
+        self.compiles = recipe["arithmetic"] == arithmetic_name(self.request.exact, True)
+
+    def prepare(self, seconds: float) -> int:
+        request, examine = self.request, self.request.spec.examine
+        if examine is None:
+            return 0
+        cost, compiled = self.cost(), self.runs_compiled
+        passes = passes_for(denominator_bits(request)) if request.exact and compiled else 1
+        calls = passes * cost.steps * self.fits_per_step()
+        workload = Workload(training_sets(request, cost.steps), calls, compiled)
+        return examine(trial_sets(request), workload, trial_seconds(seconds, cost.nanoseconds, cost.compiles))
+
+    @cached_property
+    def native_rule(self) -> Rule:
+        return self.request.spec.native_rule()
+
+    def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> "Pass":
+        return Pass.of(self, nanoseconds, compiled, primes)
+
+    def run(self, runner: Runner) -> Rows:
+        exact, compiled = self.request.exact, self.runs_compiled
+        self.check_ranks(max(self.units()))
+        if exact and compiled:
+            return self._run_in_residues(runner)
+        keys, masses = runner.run(self.make_pass(self.cost().nanoseconds, compiled))
+        if exact:
+            return Rows(self.keys.columns(keys), *over_one_denominator(masses))
+        return Rows(self.keys.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
+
+    def _run_in_residues(self, runner: Runner) -> Rows:
+        """Find the probabilities modulo enough primes, and rebuild their numerators from the residues."""
+        denominator = denominator_of(self.request)
+        passes = passes_for(denominator.bit_length())
+
+        def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
+            job = self.make_pass(self.cost().nanoseconds // passes, True, primes)
+            assert isinstance(job.arithmetic, Residues)
+            _ = job.argument_makers  # An unusable prime shows here, before any chunk has started.
+            keys, masses = runner.run(job, 1 / passes)
+            return keys, job.arithmetic.plain(masses)
+
+        keys, numerators = exact_numerators(modulo, denominator)
+        return Rows(self.keys.columns(keys), numerators, denominator)
 
 
 @dataclass
 class Pass:
-    """The whole walk in one arithmetic, as a job for the runtime."""
+    """The whole enumeration in one arithmetic: the `Job` that the runner gets."""
 
-    method: "Enumeration"
+    method: Enumeration
     chunks: int
-    """As many for each part of the walk."""
+    """Each part of the samples has equally many."""
     compiled: bool
     primes: tuple[int, ...] = ()
+    """The moduli, if the arithmetic is residues."""
     room: int = 2**12
-    """The slots that a chunk starts with. It grows when they run out, and never affects a result."""
+    """The slots that a chunk's accumulator starts with. Room grows when they run out, and affects no
+    result."""
 
     def __post_init__(self) -> None:
         self.machine_code: Callable[..., None] | None = None
 
     @classmethod
-    def of(cls, method: "Enumeration", nanoseconds: int, compiled: bool, primes: tuple[int, ...]) -> "Pass":
-        """Cut for a walk that takes so long."""
+    def of(cls, method: Enumeration, nanoseconds: int, compiled: bool, primes: tuple[int, ...]) -> "Pass":
+        """A pass with as many chunks as suit its estimated time."""
         units = method.units()
         pieces = min(-(-chunks_for(nanoseconds) // len(units)), max(units))
         return cls(method, pieces * len(units), compiled, primes)
@@ -82,7 +261,7 @@ class Pass:
 
     @property
     def pieces(self) -> int:
-        """The chunks of each part."""
+        """How many chunks each part has."""
         return self.chunks // len(self.units)
 
     @cached_property
@@ -97,7 +276,8 @@ class Pass:
 
     @cached_property
     def argument_makers(self) -> list[ArgumentMaker]:
-        return [self.method.argument_makers(part, self.arithmetic) for part in range(len(self.units))]
+        """One for each part."""
+        return [self.method.argument_maker(part, self.arithmetic) for part in range(len(self.units))]
 
     def merge(self, earlier: Totals, later: Totals) -> Totals:
         return Totals(*earlier).merged(Totals(*later), self.arithmetic)  # A checkpoint gives plain tuples.
@@ -109,14 +289,14 @@ class Pass:
             room = self.room
             workspace = self._workspace(ranks, halt, room)
             try:
-                self._walk(part, workspace)
+                self._call_kernel(part, workspace)
             except Full:
                 self.room = max(self.room, 4 * room)
             else:
                 totals: Totals = workspace.recorder.accumulator.totals()
                 return totals
 
-    def _walk(self, part: int, workspace: Workspace) -> None:
+    def _call_kernel(self, part: int, workspace: Workspace) -> None:
         if not workspace.ranks:
             return
         kernel, arguments = type(self.method).kernel, self.argument_makers[part](workspace)
@@ -134,9 +314,9 @@ class Pass:
             raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
 
     def _rehearse(self, part: int, ranks: range, halt: Array) -> None:
-        """Walk these ranks as Python, for the sake of the error that this raises."""
+        """Run these ranks as Python, for the sake of the error that this raises."""
         finder = Pass(self.method, self.chunks, False)
-        finder._walk(part, finder._workspace(ranks, halt, self.room))
+        finder._call_kernel(part, finder._workspace(ranks, halt, self.room))
 
     def _workspace(self, ranks: range, halt: Array, room: int) -> Workspace:
         method, spec = self.method, self.method.request.spec
@@ -155,145 +335,3 @@ class Pass:
         terms = min(keys, room // 16)
         coins = Coins.of(arithmetic, method.request.m, terms, terms, method.steps.true.dtype)
         return CoinRecorder(arithmetic, method.candidates, method.steps, accumulator, coins)
-
-
-PYTHON_SLOWNESS: Final = 400
-"""How many times slower a kernel runs as plain Python."""
-
-_RULE_PATIENCE: Final = 15 * PATIENCE
-"""A kernel with a user's rule inside is compiled anew in every process, so Python is given longer."""
-
-
-class Size(NamedTuple):
-    """How large a walk is."""
-
-    steps: int
-    nanoseconds: int
-    """Compiled, in floats."""
-    numbers: int
-    """In its tables and scratch arrays."""
-
-
-class Enumeration(Method):
-    """An engine whose kernel walks through ranked units of work, and records them in a ledger."""
-
-    kernel: ClassVar[Callable[..., None]]
-    may_interpret: ClassVar[bool] = True
-    """Whether a small job may run as Python."""
-
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
-        self.candidates: Listed | Pointwise = request.spec.candidates
-        self.compiles: bool | None = None
-        """Whether the kernel is compiled, if that is not left to the estimate."""
-
-    @abstractmethod
-    def size(self) -> Size: ...
-
-    @abstractmethod
-    def units(self) -> list[int]:
-        """How many ranks each part of the walk has."""
-
-    @abstractmethod
-    def argument_makers(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
-        """Build a part's tables, and return what makes the kernel's arguments for a chunk."""
-
-    def fits_per_step(self) -> int:
-        """About how often one of `Size.steps` calls the learner's rule."""
-        return block_fits(self.request)
-
-    def cut(self, units: int, piece: int, pieces: int) -> range:
-        """The ranks of one chunk."""
-        return range(units * piece // pieces, units * (piece + 1) // pieces)
-
-    @cached_property
-    def keys(self) -> Keys:
-        return Keys(self.request, self.candidates)
-
-    @cached_property
-    def steps(self) -> Steps:
-        return self.keys.steps(np.int64 if self.keys.size < WORD else object)
-
-    @cached_property
-    def key_count(self) -> int:
-        """For estimates. Laying keys out can take a second, which a hopeless job need not wait for."""
-        return self.keys.size if max(self.units()) < WORD else min(self.request.m, WORD // 2) + 1
-
-    def cost(self) -> Cost:
-        request, spec = self.request, self.request.spec
-        steps, nanoseconds, numbers = self.size()
-        bits = denominator_bits(request) if request.exact else 0
-        outcomes = min(self.key_count, steps * coin_outcomes(request))
-        summed = summed_bits(request, steps)
-        answer = outcomes * (ROW_BYTES + (bits + summed) // 2)
-        finishing = 100_000 + outcomes * (30 + bits) // 10
-        if spec.training:
-            remembered = training_sets(request, steps)
-            finishing += remembered * spec.training(request.m)
-            answer += remembered * (250 + 16 * (request.m if spec.ordered else len(request.cells)))
-        slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100 + summing_slowness(request, summed)
-        plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
-        if not spec.compilable or self.key_count >= WORD or (request.exact and not spec.most_tied):
-            return plain
-        if request.exact:
-            nanoseconds = passes_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
-        else:
-            cells = len(request.cells) + 1  # Each has a table of the Poisson terms that do not underflow.
-            nanoseconds += numbers * 20 + cells * min(request.m, 75 * math.isqrt(request.m // cells)) * 1500
-        compiled = Cost(
-            steps, nanoseconds + finishing + 500_000, answer + numbers * (160 if bits else 16), True
-        )
-        if self.compiles is not None:
-            return compiled if self.compiles else plain
-        quick = plain.nanoseconds < compiled.nanoseconds + self.patience
-        return plain if quick and self.may_interpret else compiled
-
-    @property
-    def patience(self) -> int:
-        """How much longer plain Python may take, to spare compiling."""
-        return _RULE_PATIENCE if self.request.spec.compile_rule else PATIENCE
-
-    def recipe(self) -> Recipe:
-        return super().recipe() | {"arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)}
-
-    def follow(self, recipe: Recipe) -> None:
-        super().follow(recipe)
-        self.compiles = recipe["arithmetic"] == arithmetic_name(self.request.exact, True)
-
-    def prepare(self, seconds: float) -> int:
-        request, examine = self.request, self.request.spec.examine
-        if examine is None:
-            return 0
-        cost = self.cost()
-        passes = passes_for(denominator_bits(request)) if request.exact and cost.compiles else 1
-        argument_makers = passes * cost.steps * self.fits_per_step()
-        workload = Workload(training_sets(request, cost.steps), argument_makers, cost.compiles)
-        return examine(trial_sets(request), workload, trial_seconds(seconds, cost.nanoseconds, cost.compiles))
-
-    @cached_property
-    def native_rule(self) -> Rule:
-        return self.request.spec.native_rule()
-
-    def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Pass:
-        return Pass.of(self, nanoseconds, compiled, primes)
-
-    def run(self, runner: Runner) -> Rows:
-        request, cost = self.request, self.cost()
-        self.check_ranks(max(self.units()))
-        if request.exact and cost.compiles:
-            denominator = denominator_of(request)
-            passes = passes_for(denominator.bit_length())
-
-            def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
-                job = self.make_pass(cost.nanoseconds // passes, True, primes)
-                assert isinstance(job.arithmetic, Residues)
-                _ = job.argument_makers  # An unusable prime shows here, before any chunk has started.
-                keys, masses = runner.run(job, 1 / passes)
-                return keys, job.arithmetic.plain(masses)
-
-            keys, numerators = exact_numerators(modulo, denominator)
-            return Rows(self.keys.columns(keys), numerators, denominator)
-        keys, masses = runner.run(self.make_pass(cost.nanoseconds, cost.compiles))
-        if request.exact:
-            return Rows(self.keys.columns(keys), *over_one_denominator(masses))
-        return Rows(self.keys.columns(keys[masses > LEAST]), masses[masses > LEAST], None)

@@ -25,8 +25,8 @@ from exactloo.model.statistics import Examples, Statistic, Term
 class LossSteps(Protocol):
     """What losses on one kind of example add to the key, for all the statistics of that kind together.
 
-    `Recorder` calls it from kernels. There are three classes, so that counting mistakes compiles to a tight
-    loop.
+    `Recorder` calls these methods from kernels. `TabulatedSteps` would serve every request. The two other
+    classes exist so that counting mistakes compiles to a tight loop.
     """
 
     def is_recorded(self) -> bool:
@@ -72,7 +72,8 @@ class MistakeSteps(NamedTuple):
 
 
 class UnitSteps(MistakeSteps):
-    """Where `step` is 1, as for held-out mistakes. That spares the innermost loops a multiplication."""
+    """`MistakeSteps` where `step` is 1, as for held-out mistakes. That spares inner loops a
+    multiplication."""
 
     @compiled
     def is_unit(self) -> bool:
@@ -123,6 +124,7 @@ class TabulatedSteps(NamedTuple):
 
 @compiled
 def _mistakes(candidates: Any, counts: Array, block: int, candidate: int) -> int:
+    """How many of the examples `counts[point, label]` in a block the candidate gets wrong."""
     mistakes = 0
     for x in candidates.points_of(block):
         wrong = -counts[x, candidates.label_of(candidate, x)]
@@ -149,21 +151,26 @@ class Steps(NamedTuple):
     matters: Array
     """`[block]`: whether the key depends at all on what f and g are on that block."""
     held_out: LossSteps
+    """The steps of losses on held-out examples, in a fold of weight 1."""
     train: LossSteps
+    """The steps of f's losses on the sample."""
     fresh_gap: LossSteps
+    """The steps of f's loss minus g's, on the example that replaces one of the sample's."""
     shared_gap: LossSteps
+    """The same on the m - 1 examples that f and g share."""
 
 
 @dataclass(frozen=True)
 class _Digit:
-    """A statistic is `value(digit)`, for a digit below `size`."""
+    """One statistic's place in the key. The digit runs from 0 to `size - 1`, and the statistic is
+    `value(digit)`."""
 
     size: int
     value: Callable[[Array], Array] = lambda digits: digits
     origin: int = 0
     """The digit before any step."""
     codes: Sequence[Sequence[int]] = ()
-    """See `_sum_digit`."""
+    """`[term][option]`: what each option adds to the digit, for a statistic that `_sum_digit` lays out."""
 
 
 class Keys:
@@ -257,10 +264,13 @@ def largest_held_out_step(request: Request) -> int:
 
 
 def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:
-    """The digit of a sum that takes one option from each term. The `codes[term][option]` add up to the digit.
+    """The digit of a sum that takes one option from each term, as a true error takes one candidate from each
+    block.
 
-    A code is the option itself, on the coarsest grid that holds all options, or else the option's rank in a
-    mixed radix of the terms: whichever gives the smaller digit.
+    There are two ways to code the options, and the one with the smaller digit is taken. Weights (1, 1, 2)
+    have few distinct sums, so a code is the option itself, on the coarsest grid that holds all options.
+    Weights (1, 1000, 10^6) would leave that grid nearly empty, so a code is the option's rank within its
+    term, in a mixed radix of the terms.
     """
     options = [sorted(set(term)) for term in terms]
     least = sum(term[0] for term in options)

@@ -1,4 +1,7 @@
-"""What every method gives the calls."""
+"""What a call asks of a method: whether the method applies, what it would cost, and then the answer.
+
+`api/choice.py` makes every method for the request, compares their `cost`, and calls `run` on the cheapest.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,35 +11,41 @@ from typing import Any, ClassVar, Final, NamedTuple
 
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import TooLarge
+from exactloo.jit.first_use import Compilation
 from exactloo.model.request import Request
 from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.runtime.options import CENTURY, DEFAULT_BUDGET, MOST_BYTES
 from exactloo.runtime.runner import Runner
 
 PATIENCE: Final = 20_000_000
-"""Nanoseconds. A job that plain Python finishes this soon does not wait a second for Numba to load."""
+"""Nanoseconds. A job that Python finishes this soon is never compiled. See also `jit/first_use.py`."""
 
 WORD: Final = 2**62
 """Keys and ranks below this are safe in a kernel's integers."""
 
 ROW_BYTES: Final = 250
-"""What a row of an answer takes, besides the digits of an exact probability."""
+"""The memory of one row of an answer, besides the digits of an exact probability."""
 
 
 class Refusal(Exception):
-    """The method does not apply. The message says why, and starts with "it"."""
+    """The method does not apply. The message completes "the method does not apply: ", so it starts with
+    "it"."""
 
 
 class Cost(NamedTuple):
-    """An estimate, from the request alone."""
+    """What a method expects a request to take. The estimate depends on the request alone, and on no
+    timing."""
 
     steps: int
+    """How many samples, count vectors or the like the method goes through."""
     nanoseconds: int
     """On one core, with the kernels already loaded."""
     memory: int
+    """In bytes."""
     compiles: bool
+    """Whether the estimate is for machine code, and not for Python."""
     rows: int = 0
-    """About how many the answer has, if the method can tell."""
+    """About how many rows the answer has, if the method can tell."""
 
     @property
     def is_possible(self) -> bool:
@@ -47,7 +56,7 @@ class Cost(NamedTuple):
     def rank(self) -> tuple[bool, Fraction | int]:
         """What `auto` minimises: the time of a possible job, and else the distance from the usual limits."""
         if self.is_possible:
-            return False, self.nanoseconds + PATIENCE * self.compiles
+            return False, self.nanoseconds + (PATIENCE if self.compiles else 0)
         return True, self.excess(DEFAULT_BUDGET)
 
     def excess(self, budget: Fraction) -> Fraction:
@@ -56,18 +65,18 @@ class Cost(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """An engine's result. Rows may be in any order, repeated, or of zero mass."""
+    """A method's result: a row for each outcome. Rows may be in any order, repeated, or of zero mass."""
 
     columns: Sequence[Column]
     """The values of each quantity."""
     masses: Array
-    """Python integers, or floats."""
+    """The probability of each row: a float, or a Python integer to be divided by `denominator`."""
     denominator: int | None
     """None for floats."""
 
 
 class Method(ABC):
-    """One method, on one request. Making it is quick, and raises `Refusal` if the method does not apply."""
+    """One method, on one request. Making one is quick, and raises `Refusal` if the method does not apply."""
 
     name: ClassVar[str]
     """What users call the method."""
@@ -82,7 +91,7 @@ class Method(ABC):
 
     @property
     def route(self) -> str:
-        """The method whose code does the work. Two of one route are no check on each other."""
+        """The method whose code does the work. Two methods with one route are no check on each other."""
         return self.name
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -90,7 +99,13 @@ class Method(ABC):
         return type(self), (self.request,)
 
     @abstractmethod
-    def cost(self) -> Cost: ...
+    def cost(self) -> Cost:
+        """The estimate. Even for a hopeless request, this takes well under a second."""
+
+    @property
+    def compilation(self) -> Compilation | None:
+        """The machine code that `run` needs, if Python could give the same bits instead."""
+        return None
 
     def prepare(self, seconds: float) -> int:
         """Do what is too slow for planning, such as trying a user's learner for so many seconds.
@@ -111,14 +126,15 @@ class Method(ABC):
             raise CannotResume("holds sums in a layout that only a later exactloo knows")
 
     def check_ranks(self, ranks: int) -> None:
-        """Refuse a walk that is too long to number."""
+        """Refuse an enumeration that has too many items for a kernel to number."""
         if ranks >= WORD:
             raise TooLarge(
                 f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
             )
 
     @abstractmethod
-    def run(self, runner: Runner) -> Rows: ...
+    def run(self, runner: Runner) -> Rows:
+        """Compute the answer, handing each long piece of work to the runner as a `Job`."""
 
 
 def require_mistakes(request: Request) -> None:
@@ -135,7 +151,7 @@ def arithmetic_name(exact: bool, compiled: bool) -> str:
 
 
 def cheapest(request: Request, kinds: Sequence[type[Method]]) -> tuple[Cost, Method]:
-    """The cheapest of these methods that applies, and its cost. One of them must."""
+    """The cost of the cheapest of these methods that applies, and that method. At least one must apply."""
     methods = []
     for kind in kinds:
         with suppress(Refusal):

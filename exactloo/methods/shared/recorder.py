@@ -1,8 +1,14 @@
-"""Summing over a learner's coins.
+"""From the fits on one sample to its key: the `Recorder`, which every enumerating kernel calls.
 
-Given a sample, each coin adds an independent random step to the key. `Coins` holds the law of their sum, as
-the product of two polynomials: a dense one for the coins that add 0 or 1, of which leave-one-out has m, and
-a sparse one for the rest.
+A visitor makes the fits that the scheme names, asks the recorder for the step of each, and hands the sum of
+the steps to `record` with the sample's mass.
+
+A randomised learner tosses an independent coin at each fit, so given the sample the key is a sum of
+independent random steps. `Coins` holds the law of that sum as a polynomial in z, where z^k stands for a step
+of k. The polynomial is kept as two factors:
+
+- *flips* are coins that add 0 or 1, of which leave-one-out has up to m. Their factor is dense.
+- *tosses* are all other coins. Their steps can be far apart, so their factor is a sorted list of terms.
 """
 
 from typing import Any, Final, NamedTuple
@@ -24,19 +30,27 @@ _OPEN: Final = 4
 
 
 class Coins(NamedTuple):
-    """The coins that are open on one sample."""
+    """The law of what the coins of the current sample add to its key.
+
+    The coins are *open* from a sample's first coin until `settle`, so a sample without a tie costs nothing
+    here.
+    """
 
     arithmetic: Arithmetic
     state: Array
+    """The degree of `law`, the number of terms in `steps`, the row in use, the offers so far, and if open."""
     law: Masses
     """`[k]`: the chance that the flips add k."""
     steps: Array
-    """`[row, term]`, ascending: what the tosses may add. A toss reads one row and writes the other."""
+    """`[row, term]`, ascending: what the tosses may add. Each toss reads one row and writes the other."""
     chances: Masses
+    """`[row, term]`: the chance of each of `steps`."""
     offered: Array
     """The distinct steps of the coin that is about to be tossed."""
     odds: Masses
+    """The chance of each of `offered`."""
     cursors: Array
+    """Scratch for `toss`."""
 
     @classmethod
     def of(cls, arithmetic: Arithmetic, flips: int, terms: int, offers: int, dtype: Any) -> "Coins":
@@ -58,6 +72,7 @@ class Coins(NamedTuple):
 
     @compiled
     def open(self) -> None:
+        """Start the law at 1, unless this sample has had a coin already."""
         if not self.state[_OPEN]:
             self.state[_DEGREE] = self.state[_ROW] = self.steps[0, 0] = 0
             self.state[_TERMS] = self.state[_OPEN] = 1
@@ -65,7 +80,7 @@ class Coins(NamedTuple):
 
     @compiled
     def adopt(self, degree: int) -> None:
-        """Take for the flips so far what has been written to `law` since `open`."""
+        """Accept a polynomial of this degree, which the caller has written to `law`, as the flips so far."""
         self.state[_DEGREE] = degree
 
     @compiled
@@ -78,7 +93,7 @@ class Coins(NamedTuple):
 
     @compiled
     def offer(self, step: int, chance: Mass) -> None:
-        """Name one outcome of the next toss."""
+        """Name one outcome of the next toss. Outcomes with equal steps are merged."""
         offers = self.state[_OFFERS]
         for offer in range(offers):
             if self.offered[offer] == step:
@@ -91,7 +106,8 @@ class Coins(NamedTuple):
 
     @compiled_apart
     def toss(self) -> int:
-        """Add the coin whose outcomes were offered. If it has only one, that step is returned instead."""
+        """Multiply the law by the offered coin, and return 0. If only one step was offered, return that
+        step."""
         offers, self.state[_OFFERS] = self.state[_OFFERS], 0
         if offers == 1:
             return int(self.offered[0])
@@ -123,7 +139,7 @@ class Coins(NamedTuple):
 
     @compiled_apart
     def settle(self, accumulator: Any, key: int, mass: Mass) -> None:
-        """Spread a sample's mass over all that its coins may add to its key, and close them."""
+        """Spread a sample's mass over all that its coins may add to its key, and close the coins."""
         row = self.state[_ROW]
         for term in range(self.state[_TERMS]):
             shifted, share = key + self.steps[row, term], mass * self.chances[row, term]
@@ -142,15 +158,16 @@ def times_coin(law: Masses, degree: int, right: Mass, wrong: Mass) -> None:
 
 
 class Fit(NamedTuple):
-    """A fit on one block."""
+    """What `Rule.fit` gave on one block."""
 
     winner: int
+    """The candidate that won, or `TOSS` if a coin decides."""
     weights: Array
-    """Each candidate's, if the winner is `TOSS`."""
+    """`[candidate]`: its weight in the coin, if the winner is `TOSS`."""
 
 
 class Swap(NamedTuple):
-    """The example that only f is fitted on, and the one that only g is."""
+    """The example (x, y) that only f is fitted on, and the fresh example that only g is fitted on."""
 
     x: int
     y: int
@@ -159,15 +176,18 @@ class Swap(NamedTuple):
 
 
 class Recorder(NamedTuple):
-    """Each method that takes a fit returns its step. This one is for learners that never toss, whose kernels
-    then hold no code for coins; see `CoinRecorder`."""
+    """Turns fits into steps of the key, and adds a sample's mass to the accumulator under that key.
+
+    This class serves deterministic learners, so their kernels hold no code for coins. Others get a
+    `CoinRecorder`.
+    """
 
     arithmetic: Arithmetic
     candidates: Listed | Pointwise
     steps: Steps
     accumulator: Any
     coins: Any
-    """None here."""
+    """`Coins` in a `CoinRecorder`, and else None."""
 
     @compiled
     def record(self, key: int, mass: Mass) -> None:
@@ -176,16 +196,17 @@ class Recorder(NamedTuple):
 
     @compiled
     def record_into(self, accumulator: Any, key: int, mass: Mass) -> None:
+        """`record`, into anything that has an `accumulate` method."""
         accumulator.accumulate(key, mass)
 
     @compiled
     def is_tossing(self) -> bool:
-        """Whether a fit of this sample has opened a coin."""
+        """Whether a coin has decided any fit of this sample so far."""
         return False
 
     @compiled
     def step_of_f(self, counts: Array, block: int, f: Fit) -> int:
-        """f, which was fitted on `counts`."""
+        """The step of f on one block: its true loss, and its training loss on the sample `counts`."""
         step = int(self.steps.true[block, f.winner])
         if self.steps.train.is_recorded():
             step += self.steps.train.of_block(self.candidates, counts, block, f.winner)
@@ -193,17 +214,17 @@ class Recorder(NamedTuple):
 
     @compiled
     def step_of_fold(self, fold: Array, fold_weight: int, block: int, fit: Fit) -> int:
-        """A fit that is tested on the examples `fold[point, label]`."""
+        """The step of a fit that is tested on the examples `fold[point, label]` in one block."""
         return fold_weight * self.held_out_step(fold, block, fit.winner)
 
     @compiled
     def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
-        """So many fits alike, each tested on (x, y)."""
+        """The step of leaving out each of so many copies of (x, y) in turn. All have the same fit."""
         return int(copies) * self.steps.held_out.of_example(y, self.candidates.label_of(fit.winner, x))
 
     @compiled
     def step_of_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
-        """f beside g. Both were fitted on the counts `shared`, and on their example of the swap."""
+        """The step of f and g on one block. Each was fitted on `shared` and its own example of the swap."""
         steps, candidates = self.steps, self.candidates
         step = int(steps.true[block, f.winner] + steps.true_of_g[block, g.winner])
         if steps.train.is_recorded():
@@ -222,11 +243,16 @@ class Recorder(NamedTuple):
 
     @compiled
     def held_out_step(self, fold: Array, block: int, candidate: int) -> int:
+        """The step of one candidate on the examples of a fold of weight 1 that lie in a block."""
         return self.steps.held_out.of_block(self.candidates, fold, block, candidate)
 
 
 class CoinRecorder(Recorder):
-    """It has `Coins`. A fit that is a toss opens one and gives the step 0, and `record` settles them."""
+    """The `Recorder` of a randomised learner.
+
+    A fit that a coin decides goes into `coins`, and its step is returned as 0. `record` then spreads the
+    sample's mass over the outcomes of all its coins.
+    """
 
     @compiled
     def record_into(self, accumulator: Any, key: int, mass: Mass) -> None:
@@ -275,7 +301,8 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def odds(self, x: int, y: int, fit: Fit) -> tuple[Mass, Mass]:
-        """The chances that the fit gets (x, y) right, and wrong. Each is summed, since either may be tiny."""
+        """The chances that the fit gets (x, y) right, and wrong. 1 - right would lose a tiny chance's
+        digits."""
         right = wrong = 0
         for candidate in range(len(fit.weights)):
             if self.candidates.label_of(candidate, x) == y:
@@ -286,7 +313,8 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def tossed(self, counts: Array, fold_weight: int, block: int, fit: Fit) -> int:
-        """The coin of a fold that has this worth and these counts; or for the worth 0, of f."""
+        """Toss the coin of a fold with these counts and this weight. The weight 0 stands for f on the
+        sample."""
         total = _total(fit)
         for candidate in range(len(fit.weights)):
             if fit.weights[candidate]:
@@ -301,6 +329,7 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def tossed_copies(self, x: int, y: int, copies: int, fit: Fit) -> int:
+        """Toss a coin for each left-out copy of (x, y), where a loss may add more than 1."""
         total, sure_step = _total(fit), 0
         for _ in range(copies):
             for candidate in range(len(fit.weights)):
@@ -312,6 +341,7 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def tossed_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
+        """Toss the coins of f and g as one, since their step depends on both."""
         total, other_total = _total(f), _total(g)
         for one in range(len(f.weights)):
             if _weight(f, one):
@@ -327,6 +357,7 @@ class CoinRecorder(Recorder):
 
 @compiled
 def _weight(fit: Fit, candidate: int) -> Any:
+    """The candidate's weight in the fit's coin. A sure winner has the weight 1."""
     return fit.weights[candidate] if fit.winner == TOSS else int(candidate == fit.winner)
 
 

@@ -1,4 +1,7 @@
-"""How long a request's exact numbers are, and how much work its coins make."""
+"""How long a request's exact numbers are, and how much work its coins make.
+
+`denominator_of` is exact, and results depend on it. The other functions are rough, and serve cost estimates.
+"""
 
 import math
 
@@ -11,7 +14,10 @@ from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, LeavePOut
 
 
 def denominator_of(request: Request) -> int:
-    """A common denominator of the result, for a learner whose coins are even."""
+    """A common denominator of the result, for a learner whose coins pick evenly among tied candidates.
+
+    It has a factor for the sample's examples, one for each coin, and one for the order of the labels.
+    """
     assert request.spec.most_tied
     coin = math.lcm(*range(1, request.spec.most_tied + 1))
     factors = [*sampling_denominator(request), (coin, block_fits(request))]
@@ -21,7 +27,7 @@ def denominator_of(request: Request) -> int:
 
 
 def denominator_bits(request: Request) -> int:
-    """About the length of `denominator_of`, or a guess at the rationals' length if coins are uneven."""
+    """About the bit length of `denominator_of`. If coins are uneven, a guess at the rationals' length."""
     tied = request.spec.most_tied
     # The least common multiple of 1..n is about e^n.
     coin = (
@@ -35,24 +41,25 @@ def denominator_bits(request: Request) -> int:
 
 
 def summed_bits(request: Request, samples: int) -> int:
-    """About how long the sums grow, where each pattern of scores brings a denominator of its own."""
+    """About how many bits exact sums grow to under `Gibbs`, where each pattern of scores has its own
+    denominator."""
     scores, m = request.spec.scores, request.m
     if not (request.exact and scores and scores.growth):
         return 0
     patterns = min(samples, power(2 * m + 1, scores.size - 1))
-    repeats = 1 + m // 8 * isinstance(request.scheme, HeldOut)
+    repeats = 1 + m // 8 if isinstance(request.scheme, HeldOut) else 1
     return patterns * m * repeats * math.ceil(scores.growth * 16) // 64
 
 
 def summing_slowness(request: Request, bits: int) -> int:
-    """What sums of so many bits add to a kernel's slowness. It is most where a sample has many outcomes."""
+    """What sums of so many bits add to `PYTHON_SLOWNESS`. That is most where one sample has many outcomes."""
     if isinstance(request.scheme, HeldOut):
         return bits // 20
     return bits // (96 if request.scheme else 4096)
 
 
 def coin_outcomes(request: Request) -> int:
-    """At most how many keys one sample of the walk can give."""
+    """At most how many different keys one enumerated sample can give."""
     scheme, (blocks, candidates) = request.scheme, request.spec.candidates.shape
     outcomes = len(request.cells) ** 2 if isinstance(scheme, Change) else 1
     if request.spec.most_tied == 1:
@@ -71,7 +78,7 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
         return 2 * tossed_pairs_nanoseconds(request) // (1 + m // (4 * points) if tied else 1)
     # Of the vectors with n examples in a block, about one in n/4 is tied or nearly so.
     rarity = 1 + m // (4 * blocks) if tied else 1
-    flips = (m // min(rarity + 1, blocks + 1) + 1) * isinstance(request.scheme, HeldOut)
+    flips = m // min(rarity + 1, blocks + 1) + 1 if isinstance(request.scheme, HeldOut) else 0
     terms = 1
     if request.needs_f:
         terms = min(power(min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)), keys)
@@ -82,7 +89,7 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
 
 
 def tossed_pairs_nanoseconds(request: Request) -> int:
-    """Roughly what it costs to set f beside g for all extensions of a count vector, if they toss."""
+    """Roughly what comparing f with g costs on one count vector, if coins decide those fits."""
     assert isinstance(request.scheme, Change)
     (blocks, candidates), cells = request.spec.candidates.shape, len(request.cells)
     pairs = (cells + 1) // 2 * (cells if request.scheme.replaces else 1)
@@ -92,13 +99,14 @@ def tossed_pairs_nanoseconds(request: Request) -> int:
 
 
 def _shuffled(request: Request) -> list[int]:
-    """The class sizes, if the order of the labels matters. The orders are equally likely."""
+    """The class sizes, if they are fixed and the order of the labels matters. All orders are equally
+    likely."""
     folded = isinstance(request.scheme, HeldOut) and not isinstance(request.scheme, LeaveOneOut | LeavePOut)
     return [size for size in request.class_sizes or () if size and (folded or request.spec.ordered)]
 
 
 def training_sets(request: Request, samples: int) -> int:
-    """About how many distinct training sets a walk through so many samples fits."""
+    """About how many distinct training sets are fitted in enumerating so many samples."""
     scheme, m, cells = request.scheme, request.m, len(request.cells)
     sizes = request.training_sizes
     if isinstance(scheme, Change):
@@ -110,9 +118,9 @@ def training_sets(request: Request, samples: int) -> int:
 
 
 def block_fits(request: Request) -> int:
-    """At most how many times one sample has a block fitted. Each of them may toss a coin."""
+    """At most how many times the rule is fitted on a block, for one sample. Each such fit may toss a coin."""
     scheme, blocks = request.scheme, request.spec.candidates.shape[0]
     if isinstance(scheme, HeldOut):
         held_out = min(scheme.fits(request.m) * blocks, scheme.tests(request.m))
-        return held_out + blocks * request.needs_f
+        return held_out + blocks if request.needs_f else held_out
     return blocks * (2 if scheme else 1)

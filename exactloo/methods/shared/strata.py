@@ -1,4 +1,7 @@
-"""How a sample is drawn: from all cells at once, or label by label if the class sizes are fixed."""
+"""How a sample is drawn, as *strata*: sets of cells, each with the number of examples that it supplies.
+
+An ordinary sample has one stratum, of all cells. With fixed class sizes there is one stratum for each label.
+"""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -18,6 +21,7 @@ class Stratum(NamedTuple):
 
     @property
     def total(self) -> int:
+        """The sum of the cells' weights."""
         return sum(cell.weight for cell in self.cells)
 
     def means(self, draws: int) -> list[Fraction]:
@@ -27,16 +31,22 @@ class Stratum(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Some of the samples, as a symmetric learner sees them."""
+    """One term of the sum over samples, which a method enumerates on its own.
+
+    Most requests have one part. If an example is removed or replaced, there is a part for each stratum that
+    this example may come from.
+    """
 
     share: Fraction
+    """The probability of this part."""
     strata: Sequence[Stratum]
     last: Stratum | None
-    """Where the example that is removed or replaced comes from. The pools then hold the other m - 1."""
+    """The stratum of the example that is removed or replaced. `strata` then holds the other m - 1
+    examples."""
 
 
 def strata_of(request: Request) -> list[Stratum]:
-    """The pools of the whole sample."""
+    """The strata of the whole sample."""
     if request.class_sizes is None or not request.m:
         return [Stratum(request.cells, request.m)]
     sizes = enumerate(request.class_sizes)
@@ -44,19 +54,26 @@ def strata_of(request: Request) -> list[Stratum]:
 
 
 def parts_of(request: Request) -> list[Part]:
-    """All samples: in one part, or in one for each pool that the changed example may come from."""
+    """The parts of the sum over samples, for a learner that ignores order."""
     strata = strata_of(request)
     if not isinstance(request.scheme, Change):
         return [Part(Fraction(1), strata, None)]
     return [
-        Part(Fraction(last.size, request.m), [Stratum(p.cells, p.size - (p is last)) for p in strata], last)
+        Part(
+            Fraction(last.size, request.m),
+            [Stratum(each.cells, each.size - 1) if each is last else each for each in strata],
+            last,
+        )
         for last in strata
     ]
 
 
 def sampling_denominator(request: Request) -> list[tuple[int, int]]:
-    """Bases and exponents whose product makes the probability of any multiset of examples whole."""
+    """Bases and exponents whose product is a common denominator of the probabilities of all samples."""
     factors = [(stratum.total, stratum.size) for stratum in strata_of(request)]
     if isinstance(request.scheme, Change):
-        factors += [(request.problem.total, request.scheme.replaces), (request.m, bool(request.class_sizes))]
+        if request.scheme.replaces:
+            factors.append((request.problem.total, 1))  # For the fresh example.
+        if request.class_sizes:
+            factors.append((request.m, 1))  # For the shares of the parts.
     return factors

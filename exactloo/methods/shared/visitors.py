@@ -1,4 +1,10 @@
-"""Fitting a symmetric learner on a count vector and on its neighbours."""
+"""The fits that are made on one count vector, for a learner that ignores order.
+
+The `counts` and `margins` kernels hand each count vector to a `Visitor`. The visitor knows the scheme: it
+asks a `Fitter` for each fit, and tells the `Recorder` the results. `LooVisitor` serves leave-one-out,
+`ChangeVisitor` serves remove-one and replace-one, and the visitors for larger folds are in
+`methods/folds.py`.
+"""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -16,23 +22,22 @@ from exactloo.methods.shared.strata import Part, Stratum
 from exactloo.model.learners.learner import TOSS, Chooser, Rule, Scores
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change
-from exactloo.model.statistics import (
-    Examples,
-)
+from exactloo.model.statistics import Examples
 
 
 class Fitter(Protocol):
-    """A record."""
+    """Fits the learner on a count vector, and on that vector with one example more or less. Visitors call
+    it."""
 
     def load(self, counts: Array) -> None:
-        """Get ready for fits on and near these counts."""
+        """Get ready for fits on and near these counts. A visitor calls this before `fit_with`."""
 
     def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
         """`Rule.fit` on the counts with 1, 0 or -1 more copies of (x, y)."""
 
 
 class RuleFitter(NamedTuple):
-    """Calls the rule every time."""
+    """The `Fitter` for any learner: it calls the rule for every fit."""
 
     rule: Rule
 
@@ -49,16 +54,21 @@ class RuleFitter(NamedTuple):
 
 
 class ScoreFitter(NamedTuple):
-    """Scores the hypotheses once. One example more or less moves a score by at most 1."""
+    """The `Fitter` for a learner that sees only its hypotheses' mistakes, such as ERM.
+
+    It scores the hypotheses once for each count vector, since one example more or less moves a score by at
+    most 1.
+    """
 
     labels: Array
     """`[point, hypothesis]`."""
     chooser: Chooser
     best_wins: bool
+    """Whether a hypothesis with the fewest mistakes always wins, as under ERM but not `Gibbs`."""
     correct: Array
-    """`[hypothesis]`: how many of the examples it gets right."""
+    """`[hypothesis]`: how many examples of the loaded counts the hypothesis gets right."""
     unrivalled: Array
-    """`[0]`: a hypothesis that wins whatever one example does, or `TOSS`."""
+    """`[0]`: a hypothesis that leads by 2 or more, and so wins every nearby fit; or else `TOSS`."""
 
     @classmethod
     def of(cls, scores: Scores, labels: Array) -> "ScoreFitter":
@@ -95,18 +105,22 @@ def by_point(scores: Scores) -> Array:
 
 
 class Visitor(Protocol):
-    """A record."""
+    """Makes a scheme's fits on one count vector, and records them. A kernel calls it for every vector."""
 
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
         """Record the samples with these counts, which have this mass together, starting from this key."""
 
 
 class LooVisitor(NamedTuple):
-    """Fits f, and leaves one out. Any copy of an example leaves the same counts, so one fit serves all."""
+    """The `Visitor` for f and for leave-one-out.
+
+    Leaving out any copy of an example leaves the same counts, so one fit serves all copies of a cell.
+    """
 
     recorder: Recorder
     fitter: Fitter
     weights: Array
+    """Scratch for a fit's coin."""
     needs_f: bool
     needs_loo: bool
 
@@ -138,15 +152,15 @@ class LooVisitor(NamedTuple):
 
 
 class Extensions(NamedTuple):
-    """The examples that f and g may have beyond the m - 1 that they share."""
+    """The examples that f and g may have beyond the m - 1 that they share, with their chances."""
 
     examples: Array
-    """`[row]`: point, label, and 1; or three zeros for no example."""
+    """`[row]`: a point, a label, and 1; or three zeros for no example, which is g's under remove-one."""
     lasts: Array
-    """The rows for f."""
+    """The rows that f may have: the sample's last example."""
     last_chances: Masses
     others: Array
-    """The rows for g."""
+    """The rows that g may have."""
     other_chances: Masses
 
     @classmethod
@@ -167,18 +181,23 @@ class Extensions(NamedTuple):
 
 
 class ChangeVisitor(NamedTuple):
-    """Removes or replaces one example. The counts are those of the others: each extension is fitted once."""
+    """The `Visitor` for remove-one and replace-one.
+
+    The kernel enumerates the counts of the m - 1 shared examples. The visitor fits each extension of these
+    counts once, and then records every pair of an extension for f and an extension for g.
+    """
 
     recorder: Recorder
     fitter: Fitter
     extensions: Extensions
     winners: Array
-    """`[row, block]`."""
+    """`[row, block]`: the fit on each extension."""
     weights: Array
-    """`[row, block, candidate]`."""
+    """`[row, block, candidate]`: the coin of that fit."""
     distinct: Array
     """The rows for f, less those that repeat the fit of an earlier one."""
     chances: Masses
+    """The chance of each of `distinct`, with those of its repeats added."""
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
@@ -206,7 +225,8 @@ class ChangeVisitor(NamedTuple):
 
     @compiled
     def merge_lasts(self) -> int:
-        """Fill `distinct` and `chances`, and return their length. Most examples leave f as it is."""
+        """Fill `distinct` and `chances`, and return their length. That pays, since most examples give one
+        f."""
         found = 0
         for index in range(len(self.extensions.lasts)):
             row, earlier = self.extensions.lasts[index], 0
@@ -221,6 +241,7 @@ class ChangeVisitor(NamedTuple):
 
     @compiled
     def repeats(self, row: int, earlier: int) -> bool:
+        """Whether two extensions for f give the same key beside every g."""
         for block in range(self.winners.shape[1]):
             if self.winners[row, block] != self.winners[earlier, block]:
                 return False
@@ -233,17 +254,19 @@ class ChangeVisitor(NamedTuple):
 def visitors(
     request: Request, part: Part, arithmetic: Arithmetic
 ) -> Callable[[Recorder, Fitter, Any], Visitor]:
-    """A maker of visitors for the request's group, from a ledger, a fitter and the type of weights."""
+    """A function that makes one chunk's visitor, from its recorder, its fitter and the type of coin
+    weights."""
     if part.last is None:
         return partial(_leaving_out, request)
     return partial(_changing, Extensions.of(request, part.last, arithmetic))
 
 
 def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
-    """Roughly how many fits a visit makes, and how many times it records a block."""
+    """For cost estimates: roughly how many fits a visit makes, and how many steps it asks the recorder
+    for."""
     cells, needs_f = len(request.cells), request.needs_f
     if not isinstance(request.scheme, Change):
-        fits = blocks * needs_f + min(cells, request.m) * (request.scheme is not None)
+        fits = (blocks if needs_f else 0) + (min(cells, request.m) if request.scheme else 0)
         return fits, fits
     distinct = (
         cells

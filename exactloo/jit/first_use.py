@@ -1,0 +1,80 @@
+"""Compiling only when it pays: the first use of a kernel runs as Python, if Python answers sooner.
+
+Compiling a kernel takes seconds, and running it then takes a few hundredths of Python's time. A method's plan
+ignores the compiling, so that the plan depends on the request alone. Just before a call runs, `skip_if_quick`
+looks at what this machine has compiled. The call runs the same chunks in the same order either way, and so
+gives the same bits.
+
+Only a first use is spared. Whoever needs a kernel twice is likely to need it many times, as in a sweep.
+"""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from exactloo.jit.compiling import release
+
+MOST_IN_PYTHON: Final = 2 * 10**9
+"""Nanoseconds, for all the kernels of one call. Importing Numba and compiling any kernel takes longer."""
+
+_used: set[str] = set()
+"""The variants that this process has needed."""
+
+_compiled: set[str] = set()
+"""The variants that are known to be on disk, so that a warm call touches no file."""
+
+
+@dataclass
+class Compilation:
+    """A job's need of machine code. Making one does not import Numba."""
+
+    variant: str
+    """Names the kernel and the classes of its arguments. Jobs with one variant share their machine code."""
+    python_nanoseconds: int
+    """The estimate for the job as Python."""
+    is_kept: bool = True
+    """Whether the machine code goes into the cache on disk."""
+    skipped: bool = False
+    """Whether the job is to run as Python after all."""
+
+
+def skip_if_quick(compilations: Iterable[Compilation]) -> None:
+    """Mark the kernels that one call would have to compile as `skipped`, if Python is quick and all are
+    new."""
+    compilations = list(compilations)
+    missing = [each for each in compilations if not (each.is_kept and _was_compiled(each.variant))]
+    is_first_use = _used.isdisjoint(each.variant for each in missing)
+    if is_first_use and sum(each.python_nanoseconds for each in missing) <= MOST_IN_PYTHON:
+        for each in missing:
+            each.skipped = True
+    for each in compilations:
+        _used.add(each.variant)
+        if each.is_kept and not each.skipped:
+            _note_compiled(each.variant)
+
+
+def _was_compiled(variant: str) -> bool:
+    return variant in _compiled or os.path.exists(_marker(variant))  # noqa: PTH110 (it never raises)
+
+
+def _note_compiled(variant: str) -> None:
+    if variant not in _compiled:
+        _compiled.add(variant)
+        with suppress(OSError):
+            _marker(variant).parent.mkdir(parents=True, exist_ok=True)
+            _marker(variant).touch()
+
+
+def _marker(variant: str) -> Path:
+    """An empty file that says the variant is in Numba's cache. Asking Numba would mean importing it.
+
+    A marker that is wrong or missing costs only time.
+    """
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent / "__pycache__")
+    digest = hashlib.sha256(f"{release()} {sys.version} {variant}".encode()).hexdigest()
+    return folder / f"exactloo-{digest[:20]}.compiled"
