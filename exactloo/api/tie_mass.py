@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Literal, overload
 
-from exactloo.arithmetic.walk import RandomWalk, mass, mass_cost
+from exactloo.arithmetic.random_walk import RandomWalk, mass, mass_cost
 from exactloo.base.exact import Number, to_flag, to_integer, to_probability
 from exactloo.base.text import count_text
 from exactloo.runtime.options import Options

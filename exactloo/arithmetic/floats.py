@@ -1,4 +1,8 @@
-"""Floats. Every term is positive and every table is rounded once, so small results keep their digits."""
+"""The arithmetic of `exact=False`: 64-bit floats, in which even tiny probabilities keep twelve digits.
+
+No term is negative, so nothing cancels. Tables are computed in 34 decimal digits and rounded once, and long
+sums are compensated.
+"""
 
 from collections.abc import Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
@@ -15,13 +19,20 @@ LEAST: Final = 1e-300
 """A smaller result may have lost digits to underflow, and is dropped."""
 
 CONTEXT = Context(prec=34, Emax=MAX_EMAX, Emin=MIN_EMIN, traps=[])
-UNDERFLOW, _NEGLIGIBLE = Decimal("1e-330"), Decimal("1e-25")
+"""The decimals that tables are computed in. Their exponents have no practical limit."""
+
+UNDERFLOW: Final = Decimal("1e-330")
+"""A smaller term is 0.0 as a float, so a table may end there."""
+
+_NEGLIGIBLE: Final = Decimal("1e-25")
+"""A smaller term cannot show in a float, once it is added to a sum of 1 or more."""
 
 
 class Floats(NamedTuple):
-    """See `Arithmetic`."""
+    """The `Arithmetic` of floats. Each of its `sums` is a pair: a rounded sum, and the rounding error."""
 
     lanes: int = 1
+    """Never read: Numba needs a named tuple to have a field."""
 
     @compiled
     def zero(self) -> float:
@@ -91,10 +102,13 @@ def _decimal(value: Fraction) -> Decimal:
 
 
 def _poisson(mean: Fraction, length: int) -> tuple[int, list[float]]:
-    """The Poisson probabilities below `length` that do not underflow, and the count that they start at."""
+    """`first`, and exp(-mean) mean^n / n! for n = first, first + 1, ... below `length`.
+
+    Terms that underflow are left out at both ends.
+    """
     with localcontext(CONTEXT):
         rate, mode = _decimal(mean), int(mean)
-        # Outwards from the mode, up to a factor, which the sum of 1 then gives.
+        # Set the mode's term to 1, go outwards by the ratio mean / n of neighbours, and divide by the sum.
         terms, first = [Decimal(1)], mode
         while first and terms[-1] > UNDERFLOW:
             terms.append(terms[-1] * first / rate)

@@ -10,7 +10,7 @@ from exactloo.base.column import Array
 MOST_DIMENSIONS = 7
 """Two more dimensions cost about a thousand times as much."""
 
-# The tanh-sinh rule on (0, 1), which bears the square roots that a singular matrix puts at 1.
+# The tanh-sinh rule on (0, 1). It stays accurate at the square-root singularity that a singular R puts at 1.
 _STEP = 1 / 8
 _GRID = _STEP * np.arange(-25, 26)
 _NODES = 1 / (1 + np.exp(-np.pi * np.sinh(_GRID)))
@@ -18,7 +18,7 @@ _WEIGHTS = _STEP * np.pi * np.cosh(_GRID) * _NODES * _NODES[::-1]
 
 
 def orthant(correlations: Array) -> Array:
-    """For each matrix R in `correlations[..., i, j]`, which may be singular.
+    """Pr[all X_i > 0] for each correlation matrix R in `correlations[..., i, j]`. R may be singular.
 
     Up to three dimensions it is 2^-n + the sum of arcsin(R_ij) / (2^(n-1) pi). Beyond, Plackett's identity
     gives its derivative along the line from the identity to R: for each pair, the density of X_i = X_j = 0
@@ -42,7 +42,10 @@ def orthant(correlations: Array) -> Array:
 
 
 def equicorrelated_orthant(n: int, rho: float) -> float:
-    """For n coordinates that all have correlation rho, from 0 to 1/2: they share one normal term.
+    """Pr[all X_i > 0] for n coordinates whose correlations all equal rho, from 0 to 1/2.
+
+    Such coordinates are independent given one shared normal term x. So the probability is the integral of
+    phi(x) Phi(-x sqrt(rho / (1 - rho)))^n, which the trapezoid rule gives.
 
     >>> round(equicorrelated_orthant(99, 0.5), 14)
     0.01

@@ -1,4 +1,7 @@
-"""Big rationals, for kernels that run as plain Python."""
+"""The exact arithmetic of kernels that run as plain Python: FLINT's rationals, in arrays of objects.
+
+It serves jobs too small to be worth compiling, and those whose common denominator is not known beforehand.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,7 +16,7 @@ from exactloo.base.column import Array, integers
 
 
 class Rationals(NamedTuple):
-    """See `Arithmetic`."""
+    """The `Arithmetic` of rationals. Its `poisson` terms have no factor exp(-mean)."""
 
     def zero(self) -> fmpq:
         return fmpq()
@@ -69,6 +72,6 @@ def _rational(value: Fraction) -> fmpq:
 
 
 def _products(rows: Iterable[list[fmpq]], length: int) -> Array:
-    """The running products of each row, from the empty one."""
+    """`[row, n]` is the product of the first n factors of that row."""
     terms = (term for row in rows for term in accumulate(row, fmpq.__mul__, initial=fmpq(1)))
     return np.fromiter(terms, object).reshape(-1, length)

@@ -1,13 +1,23 @@
-"""Numbers modulo eight primes, which give exact results at compiled speed."""
+"""Exact results at compiled speed: compute modulo primes, and rebuild the integers by Chinese remaindering.
 
-from collections.abc import Sequence
+Every probability of a request is a whole number over a denominator D that is known beforehand. One *pass*
+runs the kernel modulo eight primes at once, one in each lane of a vector register: that arithmetic is
+`Residues`. `exact_numerators` runs passes until the product of the primes exceeds 2 D. The residues then
+determine the numerators.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import reduce
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
+from flint import fmpz
 
-from exactloo.arithmetic.arithmetic import Mass
-from exactloo.base.column import Array
+from exactloo.arithmetic.interface import Mass
+from exactloo.base.column import Array, integers
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 
@@ -15,30 +25,47 @@ if TYPE_CHECKING:
     from exactloo.jit.lanes import Lanes
 
 LANES: Final = 8
+"""The number of primes in a pass."""
 
-_R = 2**32
+_R: Final = 2**32
+
+_BITS_PER_PASS: Final = 239
+"""Eight primes multiply to over 2^239, since the largest four million below 2^30 all exceed 2^29.88."""
+
+_MOST_PRIMES: Final = 64
+"""How many primes `_sums` takes at once: 64 products of 30 and 16 bits sum to under 2^53, so floats hold the
+sum exactly. For more primes, a tree of long products is quicker too."""
+
+_ROWS_AT_ONCE: Final = 1024
+"""How many rows `_sums` takes at once, so that their limbs stay in the processor's cache."""
 
 
-class Unusable(ArithmeticError):
+class UnusablePrime(ArithmeticError):
     """A table needs to divide by a multiple of the prime `args[0]`, so another must take its place."""
 
 
 class Residues(NamedTuple):
-    """See `Arithmetic`, and `lanes` for how the numbers are held."""
+    """The `Arithmetic` of residues modulo eight primes. Make one with `modulo`.
+
+    Kernels hold a number x in Montgomery's form, in a `Lanes` array: as x R mod p in tables, and as x R^2 in
+    sums, where R = 2^32. `jit.lanes` explains why. `stored` converts to that form, and `plain` from it.
+    Its `poisson` terms have no factor exp(-mean).
+    """
 
     whole: Any
-    """0, 1, 2, ... up to the largest total weight of a coin."""
+    """`[n]` is n, up to the largest total that `ratio` will be given."""
     reciprocals: Any
+    """`[n]` is 1/n, over the same range."""
 
     @classmethod
     def modulo(cls, primes: Sequence[int], largest: int) -> "Residues":
-        """The arithmetic of these primes, for coins of total weight up to `largest`."""
+        """The arithmetic of these primes, whose `ratio` takes totals up to `largest`."""
         from exactloo.jit.lanes import Lanes
 
         moduli = np.array([primes, [pow(-p, -1, _R) for p in primes], [p * _R for p in primes]], np.uint64)
-        bare = cls(Lanes(np.zeros((0, LANES), np.uint32), moduli), None)
+        empty = cls(Lanes(np.zeros((0, LANES), np.uint32), moduli), None)
         whole = np.arange(largest + 1, dtype=np.uint64)[:, None]
-        return cls(bare.stored(whole), bare.stored(bare.reciprocals_to(largest)))
+        return cls(empty.stored(whole), empty.stored(empty.reciprocals_to(largest)))
 
     @compiled
     def zero(self) -> Mass:
@@ -89,7 +116,7 @@ class Residues(NamedTuple):
         return combined
 
     def plain(self, totals: Array) -> Array:
-        """`totals` as ordinary residues."""
+        """The ordinary residues x mod p, from sums that hold x R^2."""
         plain: Array = totals % self.primes * self.reduce([Fraction(1, _R * _R)]) % self.primes
         return plain
 
@@ -101,19 +128,21 @@ class Residues(NamedTuple):
         return primes
 
     def holding(self, lanes: Array) -> "Lanes":
+        """Numbers that are already in Montgomery's form, as an array for kernels. Nothing is copied."""
         holder: Lanes = type(self.whole)(lanes, self.whole.moduli)
         return holder
 
     def stored(self, residues: Array) -> "Lanes":
-        """Ordinary residues as an array for kernels."""
+        """Ordinary residues, converted to Montgomery's form, as an array for kernels."""
         return self.holding(np.ascontiguousarray(residues * np.uint64(_R) % self.primes, np.uint32))
 
     def reduce(self, values: Sequence[Fraction]) -> Array:
-        """`[row, prime]` is `values[row]`."""
+        """`[row, prime]` is `values[row]` modulo that prime."""
         rows = [[_reduce(value, p) for p in self.primes.tolist()] for value in values]
         return np.array(rows, np.uint64).reshape(-1, LANES)
 
     def factorials_to(self, last: int) -> Array:
+        """`[n]` is n!."""
         return running_products(np.maximum(np.arange(last + 1, dtype=np.uint64), 1)[:, None], self.primes)
 
     def reciprocals_to(self, last: int) -> Array:
@@ -134,14 +163,105 @@ class Residues(NamedTuple):
 
 def _reduce(value: Fraction, prime: int) -> int:
     if value.denominator % prime == 0:
-        raise Unusable(prime)
+        raise UnusablePrime(prime)
     return value.numerator * pow(value.denominator, -1, prime) % prime
 
 
 def running_products(terms: Array, primes: Array) -> Array:
-    """The running products along the first axis, by pairing neighbours: linear work in few NumPy calls."""
+    """`[n]` is terms[0] * ... * terms[n], modulo the primes.
+
+    Multiplying neighbours halves the problem, so the work is linear and the NumPy calls are few.
+    """
     products: Array = terms % primes
     if len(terms) > 1:
         products[1::2] = running_products(products[:-1:2] * products[1::2], primes)
         products[2::2] = products[1:-1:2] * products[2::2] % primes
     return products
+
+
+# Chinese remaindering.
+
+
+def passes_for(bits: int) -> int:
+    """How many passes it takes for the product of the primes to exceed twice a denominator of `bits` bits."""
+    return bits // _BITS_PER_PASS + 1
+
+
+def exact_numerators(
+    compute: Callable[[tuple[int, ...]], tuple[Array, Array]], denominator: int
+) -> tuple[Array, Array]:
+    """Keys and their probabilities times `denominator`, which must make them all whole.
+
+    `compute` runs one pass. It takes eight primes, and returns ascending keys and the array `[key, prime]` of
+    their probabilities modulo each prime. It may leave out a key whose residues are all 0. If it raises
+    `UnusablePrime`, it is called again with another prime in place of the one at fault.
+    """
+    # These primes exceed any sample size whose tables fit in memory, so every factorial has an inverse.
+    supply = (n for n in range(2**30 - 1, 2**29, -2) if fmpz(n).is_prime() and denominator % n)
+    used: list[int] = []
+    primes: list[int] = []
+    results: list[tuple[Array, Array]] = []
+    while len(results) < passes_for(denominator.bit_length()):
+        primes += islice(supply, LANES - len(primes))
+        try:
+            keys, residues = compute(tuple(primes))
+        except UnusablePrime as unusable:
+            primes.remove(unusable.args[0])
+        else:
+            results.append((keys, residues.astype(np.uint32)))
+            used, primes = used + primes, []
+    keys = reduce(
+        lambda one, other: one if np.array_equal(one, other) else np.union1d(one, other),
+        (keys for keys, _ in results),
+    )
+    table = np.zeros((len(keys), len(results), LANES), np.uint32)
+    for index, (some, residues) in enumerate(results):
+        table[np.searchsorted(keys, some), index] = residues
+    return keys, _rebuild(table.reshape(len(keys), -1), used, denominator)
+
+
+def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
+    """Chinese remaindering: each row's probability times the denominator D, from its residues r_p.
+
+    With M the product of the primes, that integer is congruent modulo M to
+
+        the sum over p of (r_p * factor_p mod p) * M / p,  where factor_p = D / (M / p) mod p.
+    """
+    modulus, multiple = math.prod(map(fmpz, primes), start=fmpz(1)), fmpz(denominator)
+    factors = [int(multiple % p) * pow(int(modulus // p % p), -1, p) % p for p in primes]
+
+    def combined(start: int, stop: int) -> tuple[Array, fmpz]:
+        """That sum over `primes[start:stop]`, with their product in place of M, and that product."""
+        if stop - start <= _MOST_PRIMES:
+            some = slice(start, stop)
+            return _sums(residues[:, some], primes[some], factors[some]), fmpz(math.prod(primes[some]))
+        middle = (start + stop) // 2
+        (left, first), (right, second) = combined(start, middle), combined(middle, stop)
+        return left * second + right * first, first * second
+
+    sums, _ = combined(0, len(primes))
+    # The integers are from 0 to under M / 2. So if `_sums` had all the primes, its results need no reduction.
+    return sums if len(primes) <= _MOST_PRIMES else integers(map(int, sums % modulus))
+
+
+def _sums(residues: Array, primes: Sequence[int], factors: Sequence[int]) -> Array:
+    """For each row, the sum of (residue * factor mod p) * P / p, less the nearest multiple of P = prod p.
+
+    With the long numbers cut into 16-bit limbs, that is one product of matrices, which floats hold exactly.
+    """
+    product, size = math.prod(primes), 4 * len(primes)  # In bytes, with room for a sign.
+    terms = [*(product // p for p in primes), -product]
+    packed = b"".join(term.to_bytes(size, "little", signed=True) for term in terms)
+    basis = np.frombuffer(packed, "<u2").reshape(len(terms), -1).T.astype(np.float64)
+    moduli, multipliers = np.array([primes, factors], np.uint64)
+    sums: list[int] = []
+    for start in range(0, len(residues), _ROWS_AT_ONCE):
+        digits = (residues[start : start + _ROWS_AT_ONCE] * multipliers % moduli).astype(np.float64)
+        multiples = np.rint((digits / moduli).sum(1))
+        # `@` would start threads, whatever `workers` says, and they are slower on a busy machine.
+        limbs = np.einsum("lp,pr->lr", basis, np.vstack([digits.T, multiples]).copy()).astype(np.int64)
+        for lower, higher in pairwise(limbs):
+            higher += lower >> 16
+        rows = limbs.T.astype("<u2", order="C").view(f"V{size}").ravel().tolist()
+        sums += [int.from_bytes(row, "little", signed=True) for row in rows]
+    return integers(sums)

@@ -14,7 +14,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Masses
+from exactloo.arithmetic.interface import Arithmetic, Masses
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, compositions
 from exactloo.base.scratch import scratch

@@ -14,7 +14,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose, compositions, power
 from exactloo.base.scratch import scratch

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose, power
 from exactloo.base.scratch import scratch

@@ -13,7 +13,7 @@ from typing import Final
 
 import numpy as np
 
-from exactloo.arithmetic import walk
+from exactloo.arithmetic import random_walk
 from exactloo.arithmetic.floats import LEAST
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.base.column import Array, integers
@@ -115,15 +115,15 @@ class Lead(Method):
             Fraction(self.cells[step].weight if step in self.cells else 0, request.problem.total)
             for step in (1, -1)
         )
-        self.walk = walk.RandomWalk.of(self.part.strata[0].size, up=up, down=down)
+        self.walk = random_walk.RandomWalk.of(self.part.strata[0].size, up=up, down=down)
 
     def cost(self) -> Cost:
-        nanoseconds, memory = walk.cost(self.walk, self._LEADS[1:], exact=self.request.exact)
+        nanoseconds, memory = random_walk.cost(self.walk, self._LEADS[1:], exact=self.request.exact)
         return Cost(len(self._LEADS), nanoseconds + 1_000_000, memory, False)
 
     def run(self, runner: Runner) -> Rows:
         exact, keys = self.request.exact, Keys(self.request, Listed(self.table))
-        masses: Sequence[float] = (walk.exact_weights if exact else walk.float_masses)(
+        masses: Sequence[float] = (random_walk.exact_weights if exact else random_walk.float_masses)(
             self.walk, self._LEADS[1:]
         )
         laws = [

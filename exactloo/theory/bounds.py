@@ -10,8 +10,8 @@ from typing import Final, Literal, TypeAlias
 
 from flint import arb, fmpz
 
-from exactloo.arithmetic.irrationals import Irrational, Real, ball, root
-from exactloo.arithmetic.walk import RandomWalk, mass, mass_cost
+from exactloo.arithmetic.balls import Irrational, Real, ball, root
+from exactloo.arithmetic.random_walk import RandomWalk, mass, mass_cost
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
 from exactloo.base.text import count_text, fraction_text

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from exactloo.arithmetic.floats import Floats
-from exactloo.arithmetic.remaindering import exact_numerators
-from exactloo.arithmetic.residues import Residues
+from exactloo.arithmetic.residues import Residues, exact_numerators
 from exactloo.jit.compiling import native
 
 

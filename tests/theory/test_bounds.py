@@ -7,7 +7,7 @@ import pytest
 
 import exactloo as xl
 from exactloo import bounds
-from exactloo.arithmetic.irrationals import compare, root
+from exactloo.arithmetic.balls import compare, root
 
 
 def r(d, m, a, b):

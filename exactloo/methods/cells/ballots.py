@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb, fmpz
 
-from exactloo.arithmetic.walk import RandomWalk, exact_weights
-from exactloo.arithmetic.walk_float import ball_masses
+from exactloo.arithmetic.random_walk import RandomWalk, ball_masses, exact_weights
 from exactloo.base.column import Array
 from exactloo.methods.cells.majority import margin_cuts
 from exactloo.methods.cells.tagged import Failure, Test

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, compress
 
-from exactloo.arithmetic.remaindering import passes_for
+from exactloo.arithmetic.residues import passes_for
 from exactloo.base.counting import COUNTLESS, choose, compositions
 from exactloo.methods.cells.digits import Digits
 from exactloo.methods.shared import enumeration

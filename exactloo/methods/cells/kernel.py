@@ -2,7 +2,7 @@
 
 from typing import Any, Final, NamedTuple
 
-from exactloo.arithmetic.arithmetic import Mass, Masses
+from exactloo.arithmetic.interface import Mass, Masses
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 

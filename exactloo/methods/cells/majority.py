@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from flint import fmpz
 
-from exactloo.arithmetic import walk
+from exactloo.arithmetic import random_walk
 from exactloo.arithmetic.floats import CONTEXT, LEAST, UNDERFLOW
-from exactloo.arithmetic.walk import RandomWalk
+from exactloo.arithmetic.random_walk import RandomWalk
 from exactloo.base.column import Array, integers
 from exactloo.methods.cells.digits import Digits
 from exactloo.methods.cells.votes import BEHIND, Pattern, blocks_of, held_out_chance, pattern_of, winners
@@ -47,7 +47,7 @@ class OneBlock:
     def cost(self) -> Cost:
         request, m, sizes = self.request, self.request.m, self.request.class_sizes
         if not sizes and not self.digits.dense:
-            nanoseconds, memory = walk.cost(self.walk, margin_cuts(m)[0], exact=request.exact)
+            nanoseconds, memory = random_walk.cost(self.walk, margin_cuts(m)[0], exact=request.exact)
             return Cost(5, nanoseconds + 300_000, memory, False)
         near = sizes is None or 0 < held_out_chance(pattern_of(sizes), self.digits.ties) < 1
         tossing = near and self.digits.ties == "random" and HELD_OUT_ERROR in request.statistics
@@ -76,7 +76,9 @@ class OneBlock:
     def _patterns(self) -> list[tuple[Pattern, Any]]:
         """The patterns of the walk's examples, and their masses."""
         cuts, patterns = margin_cuts(self.walk.n)
-        masses = (walk.exact_weights if self.request.exact else walk.float_masses)(self.walk, cuts)
+        masses = (random_walk.exact_weights if self.request.exact else random_walk.float_masses)(
+            self.walk, cuts
+        )
         return [(pattern, mass) for pattern, mass in zip(patterns, masses, strict=True) if mass]
 
     def _changes(self) -> Iterator[Batch]:

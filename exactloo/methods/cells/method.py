@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic
 from exactloo.arithmetic.floats import LEAST, Floats
+from exactloo.arithmetic.interface import Arithmetic
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
-from exactloo.arithmetic.remaindering import exact_numerators, passes_for
-from exactloo.arithmetic.residues import Residues
+from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.column import Array
 from exactloo.methods.cells.costs import Schedule
 from exactloo.methods.cells.digits import Digits

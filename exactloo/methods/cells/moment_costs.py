@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple
 
-from exactloo.arithmetic import walk
+from exactloo.arithmetic import random_walk
 from exactloo.base.counting import compositions, power
 from exactloo.methods.cells.tagged import Failure
 from exactloo.methods.cells.votes import blocks_of
@@ -64,7 +64,9 @@ class MomentCosts:
         else:
             down, up = next(filter(any, blocks_of(self.request)))
             cuts = [-self.own - 2, self.own + 3]
-            nanoseconds, memory = walk.cost(walk.RandomWalk(m, down, 0, up), cuts, exact=self.request.exact)
+            nanoseconds, memory = random_walk.cost(
+                random_walk.RandomWalk(m, down, 0, up), cuts, exact=self.request.exact
+            )
             tables = Cost(self.sizes, self.sizes * nanoseconds, memory, False)
         return _sum(tables, self._failing(present, patterns, misses))
 

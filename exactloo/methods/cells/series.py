@@ -6,8 +6,8 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Masses
 from exactloo.arithmetic.floats import Floats
+from exactloo.arithmetic.interface import Arithmetic, Masses
 from exactloo.arithmetic.residues import Residues
 from exactloo.base.column import Array
 from exactloo.base.scratch import scratch

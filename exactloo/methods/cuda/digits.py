@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numba import njit
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Masses
+from exactloo.arithmetic.interface import Arithmetic, Masses
 from exactloo.arithmetic.residues import LANES, Residues
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled

@@ -10,8 +10,8 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numba import cuda
 
-from exactloo.arithmetic.arithmetic import Mass
 from exactloo.arithmetic.floats import Floats
+from exactloo.arithmetic.interface import Mass
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.methods.counts import CellTables, advance

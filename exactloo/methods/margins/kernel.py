@@ -5,7 +5,7 @@ Sets of sites are bit masks. The *front* is all sites but the last.
 
 from typing import Any, Final, NamedTuple, Protocol
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.column import Array
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled, compiled_apart

@@ -7,7 +7,7 @@ from typing import Any, Final, cast
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic
+from exactloo.arithmetic.interface import Arithmetic
 from exactloo.base.column import Array
 from exactloo.base.counting import choose, compositions
 from exactloo.base.scratch import scratch

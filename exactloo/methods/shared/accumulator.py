@@ -5,7 +5,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Mass
+from exactloo.arithmetic.interface import Arithmetic, Mass
 from exactloo.base.column import Array, integers
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled

@@ -9,11 +9,10 @@ from typing import Any, ClassVar, Final, NamedTuple
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic
 from exactloo.arithmetic.floats import LEAST, Floats
+from exactloo.arithmetic.interface import Arithmetic
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
-from exactloo.arithmetic.remaindering import exact_numerators, passes_for
-from exactloo.arithmetic.residues import Residues
+from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch

@@ -7,7 +7,7 @@ a sparse one for the rest.
 
 from typing import Any, Final, NamedTuple
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.column import Array
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled, compiled_apart

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.column import Array
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled

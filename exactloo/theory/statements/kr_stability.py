@@ -12,7 +12,7 @@ from itertools import accumulate
 
 from flint import fmpq, fmpq_poly
 
-from exactloo.arithmetic.irrationals import Real, compare
+from exactloo.arithmetic.balls import Real, compare
 from exactloo.base.exact import reduced
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.gibbs import Gibbs

@@ -7,8 +7,7 @@ from fractions import Fraction
 from types import MappingProxyType
 from typing import Any, NamedTuple, NoReturn
 
-from exactloo.arithmetic.balls import precision
-from exactloo.arithmetic.irrationals import ball
+from exactloo.arithmetic.balls import ball, precision
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import reduced
 from exactloo.base.sheet import Entry, Sheet, Style, Viewed, as_text

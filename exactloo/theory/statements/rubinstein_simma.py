@@ -20,7 +20,7 @@ from itertools import combinations, product
 import numpy as np
 from flint import fmpz
 
-from exactloo.arithmetic.irrationals import Irrational, Real, ball, root
+from exactloo.arithmetic.balls import Irrational, Real, ball, root
 from exactloo.base.column import Array
 from exactloo.base.exact import reduced
 from exactloo.base.text import fraction_text

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exactloo.arithmetic.balls import precision
-from exactloo.arithmetic.walk import RandomWalk, cost, exact_weights, float_masses, mass
+from exactloo.arithmetic.random_walk import RandomWalk, cost, exact_weights, float_masses, mass
 
 
 def close(expected):

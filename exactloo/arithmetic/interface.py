@@ -12,29 +12,38 @@ from typing import Any, Protocol, TypeAlias
 from exactloo.base.column import Array
 
 Mass: TypeAlias = Any
-"""A number of some arithmetic."""
+"""A probability, or a factor of one, as a number of some arithmetic."""
 
 Masses: TypeAlias = Any
 """An array of such numbers."""
 
 
 class Arithmetic(Protocol):
-    """A record. Kernels may call the first four methods."""
+    """The number system of one pass over a job: `Floats`, `Residues` or `Rationals`.
+
+    A method calls it before the pass to build the kernel's tables, and afterwards to read the sums. It is
+    passed to the kernel too, so each implementation is a named tuple with its first four methods compiled.
+    """
+
+    # For kernels.
 
     def zero(self) -> Mass: ...
 
     def one(self) -> Mass: ...
 
     def ratio(self, part: Any, total: Any) -> Mass:
-        """The chance of an event that has this part of a coin's total weight."""
+        """part / total: the chance that a randomised fit makes a choice of weight `part`."""
 
     def add(self, sums: Any, slot: int, mass: Mass) -> None:
-        """Add to one of `sums`, with no loss however many terms there are."""
+        """sums[slot] += mass, with no loss however many terms there are."""
+
+    # For building a kernel's tables.
 
     def empty(self, *shape: int) -> Masses:
-        """An array to work in."""
+        """An array of zeros, for a kernel to work in."""
 
-    def constants(self, values: Sequence[Fraction]) -> Masses: ...
+    def constants(self, values: Sequence[Fraction]) -> Masses:
+        """The fractions as an array of this arithmetic."""
 
     def powers(self, bases: Sequence[Fraction], length: int) -> Masses:
         """`[row, n]` is `bases[row] ** n`. No base is above 1."""
@@ -43,7 +52,7 @@ class Arithmetic(Protocol):
         """`[row, n]` is mean^n / n!, times exp(-mean) if that is needed to keep it in range."""
 
     def scale(self, share: Fraction, sizes: Sequence[int]) -> Masses:
-        """One number: `share`, divided for each size by the `poisson` term of that mean at that size.
+        """An array of one number: share / the product over the sizes s of the `poisson` term of mean s at s.
 
         Independent Poisson counts, given their total, are multinomial. So this times a product of `poisson`
         terms is a probability, and no factorial is ever formed.
@@ -52,6 +61,8 @@ class Arithmetic(Protocol):
     def joined(self, arrays: Sequence[Masses]) -> Masses:
         """The arrays, end to end."""
 
+    # For collecting its results.
+
     def sums(self, slots: int) -> Any:
         """Zeros to `add` to."""
 
@@ -59,4 +70,4 @@ class Arithmetic(Protocol):
         """`sums` as a plain array with a row for each slot."""
 
     def combine(self, totals: Array, starts: Array) -> Array:
-        """The sum of each run of rows."""
+        """`[i]` is the sum of the rows of `totals` from `starts[i]` to the next start, or to the end."""
