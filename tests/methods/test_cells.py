@@ -177,12 +177,12 @@ def test_a_countless_job_is_refused(learner):
 
 
 def test_small_jobs_and_sums_do_not_load_numba():
-    argument_makers = (
+    calls = (
         "xl.distribution(xl.Problem.zipf(3), xl.Histogram(), 6, ('loo', 'true'), method='cells')",
         "xl.distribution(xl.Problem.coin(), xl.Majority(), 2000)",
         "xl.moments(xl.Problem.zipf(32), xl.Histogram(), 60, ('loo', 'true'), exact=False)",
     )
-    program = f"import sys, exactloo as xl; {'; '.join(argument_makers)}; sys.exit('numba' in sys.modules)"
+    program = f"import sys, exactloo as xl; {'; '.join(calls)}; sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
 
 

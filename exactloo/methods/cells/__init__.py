@@ -1,10 +1,22 @@
-"""The cells method, for learners that decide each block of points by a vote of its own examples.
+"""The cells method, for learners that predict by a vote: `Histogram` and `Majority`.
 
-Every measure is then a sum over blocks. Given their total, independent Poisson counts are multinomial, so the
-joint law is one coefficient of a product of generating functions, one for each block:
+A *block* is a set of points that share one vote, among the examples that fall on them. For `Histogram` each
+point is a block, and for `Majority` all points are one block. Every statistic is a sum over the blocks, and a
+block's part depends only on its own counts n = (n_y), one for each label y, and on the coins that break ties.
 
-    Pr[key] = scale * [z^m u^key] prod over blocks of (sum over its counts n of Poisson(n) z^|n| u^key(n)).
+The counts of a sample of m examples are multinomial. They have the law of independent Poisson counts, given
+that these total m. So the joint law of the statistics is one coefficient of a product:
 
-`votes` says what a block's counts lead to, `terms` makes its generating function, and `series` multiplies
-them. One block needs no product: see `majority`. Moments need only series in z: see `moments`.
+    G_x(z, u) = the sum over n of  prod_y Poisson(n_y; m p(x, y)) * z^|n| * E u^key_x(n)
+    Pr[key]   = [z^m u^key] prod_x G_x(z, u) / Poisson(m; m)
+
+Here key_x(n) is the row of statistics that block x adds, and E averages over the coins.
+
+    method      `Cells`, which checks a request and runs it in the right arithmetic. Start here.
+    votes       what a block's counts add to the key
+    product     each G_x, their product, and its coefficient of z^m
+    series      how a series is stored, and the kernels that fill and multiply series
+    costs       the order in which blocks are multiplied, and the estimate of time and memory
+    one_block   a problem of one block, which needs no product
+    moments     means and covariances without the distribution, also of k-fold and holdout
 """

@@ -1,4 +1,4 @@
-"""Setting up the cells method."""
+"""The cells method as the planner sees it: which requests it serves, how, and in which arithmetic."""
 
 from dataclasses import replace
 from functools import partial
@@ -11,32 +11,30 @@ from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.column import Array
 from exactloo.methods.cells.costs import Schedule
-from exactloo.methods.cells.digits import Digits
-from exactloo.methods.cells.histogram import Chains
-from exactloo.methods.cells.majority import OneBlock
-from exactloo.methods.cells.series import Algebra
-from exactloo.methods.cells.votes import blocks_of
+from exactloo.methods.cells.one_block import OneBlock
+from exactloo.methods.cells.product import BlockProduct
+from exactloo.methods.cells.series import SeriesAlgebra
+from exactloo.methods.cells.votes import KeyFormat, blocks_of, check_votes
 from exactloo.methods.counts import Counts
-from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, arithmetic_name, require_mistakes
+from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, arithmetic_name
 from exactloo.methods.shared.sizes import denominator_of
 from exactloo.methods.shared.strata import parts_of
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
-from exactloo.model.statistics import (
-    TRAINING_ERROR,
-)
+from exactloo.model.statistics import TRAINING_ERROR
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
 
 
-def check_votes(request: Request) -> None:
-    if request.spec.votes is None:
-        raise Refusal("it needs a learner that decides each point by its own votes, as Histogram does")
-    require_mistakes(request)
-
-
 class Cells(Method):
+    """The distribution of a request whose learner predicts by votes. Its `way` is one of three:
+
+    - a `Schedule`, for several blocks: `BlockProduct` multiplies their generating functions in that order;
+    - `OneBlock`, for one block whose counts are binomial or fixed;
+    - `Counts`, for any other single block, on the problem with all its points merged into one.
+    """
+
     name = "cells"
 
     def __init__(self, request: Request) -> None:
@@ -44,15 +42,16 @@ class Cells(Method):
         check_votes(request)
         if isinstance(request.scheme, HeldOut) and not isinstance(request.scheme, LeaveOneOut):
             raise Refusal("it holds out one example at a time, except for moments")
-        self.digits, blocks = Digits(request), blocks_of(request)
-        entangled = isinstance(request.scheme, Change) and TRAINING_ERROR in request.statistics
+        self.key_format, blocks = KeyFormat(request), blocks_of(request)
+        # Under remove-one and replace-one only patterns are kept, and they do not give training mistakes.
+        train_and_change = isinstance(request.scheme, Change) and TRAINING_ERROR in request.statistics
         self.way: Schedule | OneBlock | Counts
-        if len(blocks) > 1 and entangled:
+        if len(blocks) > 1 and train_and_change:
             raise Refusal("it does not give train together with a change to the sample")
         if len(blocks) > 1:
-            self.way = Schedule(self.digits)
-        elif (len(blocks[0]) == 2 or request.class_sizes) and not entangled:
-            self.way = OneBlock(self.digits)
+            self.way = Schedule(self.key_format)
+        elif (len(blocks[0]) == 2 or request.class_sizes) and not train_and_change:
+            self.way = OneBlock(self.key_format)
         else:
             self.way = Counts(replace(request, problem=Problem.from_weights(blocks)))
 
@@ -82,15 +81,19 @@ class Cells(Method):
         return self.way.rows() if isinstance(self.way, OneBlock) else self.way.run(runner)
 
     def _multiplied(self, schedule: Schedule, runner: Runner) -> Rows:
+        """The distribution of several blocks: one pass in floats or rationals, or several in residues."""
         request, compiled = self.request, self.cost().compiles
-        parts = [Chains(self.digits, part, schedule.chains) for part in parts_of(request)]
+        parts = [BlockProduct(self.key_format, part, schedule.chains) for part in parts_of(request)]
         keys = np.zeros(0)
-        width = request.m + 1 if self.digits.dense else 1
+        width = request.m + 1 if self.key_format.dense else 1
 
         def masses_in(arithmetic: Arithmetic, passes: int = 1) -> tuple[Array, Array]:
-            """The places, among all keys and mistakes, of the masses that are not 0, and those masses."""
+            """One pass: the places (row * width + dense statistic) whose mass is not 0, and those masses.
+
+            It also sets `keys[row]`, which is the same in every pass.
+            """
             nonlocal keys
-            algebra, share = Algebra(arithmetic, compiled), 1 / passes / len(parts)
+            algebra, share = SeriesAlgebra(arithmetic, compiled), 1 / passes / len(parts)
             found = [runner.step(partial(part.masses, algebra, runner, share)) for part in parts]
             keys, masses = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
             if isinstance(arithmetic, Residues):
@@ -112,4 +115,4 @@ class Cells(Method):
             masses, denominator = over_one_denominator(rationals)
         else:
             places, masses = masses_in(Floats())
-        return Rows(self.digits.columns(keys[places // width], places % width), masses, denominator)
+        return Rows(self.key_format.columns(keys[places // width], places % width), masses, denominator)

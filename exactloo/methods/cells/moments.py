@@ -1,58 +1,453 @@
-"""Means and covariances, from the chances that tests fail in one block or in two.
+"""Means and covariances of a voting learner's errors, without their distribution.
 
-Two different blocks are independent but for the total number of examples. So with U_x and V_x the exponential
-generating functions of two tests that fail at x, and w_x its weight, they fail in two blocks with weight
+1. Events. `true`, `train` and every estimator are averages of a fit's mistakes on single examples. So a
+   product of two of them is an average over pairs of examples, which are called *tagged*. Examples are
+   exchangeable, so there are only a few kinds of pair, and a moment is a short sum of probabilities. For
+   example,
 
-    n! [z^n] the sum over x != y of U_x(z) V_y(z) exp((W - w_x - w_y) z),
+       E[loo^2] = 1/m Pr[example 0 is missed] + (m - 1)/m Pr[examples 0 and 1 are both missed].
 
-which is built up over a binary tree of blocks. A covariance is a difference, and may be tiny. So floats are
-found as balls, whose precision rises until every answer is sure of its digits.
+   `BothWrong` describes such an event. An untagged example is *common* to both fits, or one fit's *own*.
+
+2. One block. If the tagged examples fall in the same block, the event's probability is a sum over the
+   patterns of the common examples there. `PointLaw` computes it.
+
+3. Two blocks. Different blocks are independent but for the total number n of common examples. Let U_x(z) and
+   V_x(z) be the exponential generating functions of the two tests' mistakes in block x, and w_x that block's
+   weight. Then the event has the weight
+
+       n! [z^n] the sum over x != y of U_x(z) V_y(z) exp((W - w_x - w_y) z),
+
+   which `CellMoments` builds up over a binary tree of the blocks.
+
+Probabilities are kept as whole *weights*: times the problem's total weight W for each example, and times
+`VoteTables.coin` for each fit. A covariance is a difference, and may be tiny. So for floats the weights are
+balls, whose precision rises until every answer is sure of its digits.
 """
 
 import math
+import operator
+from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import combinations_with_replacement
-from typing import Any, Final, NamedTuple
+from functools import cache, reduce
+from itertools import accumulate, combinations_with_replacement, product, repeat
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz
 
+from exactloo.arithmetic import random_walk
 from exactloo.arithmetic.balls import precision
-from exactloo.base.column import Column, integers
+from exactloo.arithmetic.random_walk import RandomWalk, ball_masses, exact_weights
+from exactloo.base.column import Array, Column, integers
+from exactloo.base.counting import compositions, power
 from exactloo.base.exact import reduced
-from exactloo.methods.cells.ballots import Election, OnlyBallot, SharedBallot
-from exactloo.methods.cells.method import check_votes
-from exactloo.methods.cells.moment_costs import Block, MomentCosts
-from exactloo.methods.cells.tagged import Failure, Kind, expansion
-from exactloo.methods.cells.votes import blocks_of
+from exactloo.methods.cells.votes import (
+    Pattern,
+    blocks_of,
+    by_pattern,
+    check_votes,
+    count_vectors,
+    margin_cuts,
+    pattern_of,
+    sort_rows,
+    winners,
+)
 from exactloo.methods.shared.method import Cost, Refusal
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change
-from exactloo.model.statistics import (
-    TRUE_ERROR,
-)
+from exactloo.model.schemes import Change, Holdout, KFold, LeaveOneOut
+from exactloo.model.statistics import TRAINING_ERROR, TRUE_ERROR, Statistic
 
 _PRECISIONS: Final = (112, 256, 576, 1152)
-"""The last is enough to show that a value is below the range of floats."""
+"""The bits to try. The last is enough to show that a value is below the range of floats."""
+
 _GOOD_BITS: Final = 55
+"""A ball this accurate is sure of the digits of a float."""
+
+_START: Final = Cost(0, 2_000_000, 3_000_000, False)
+"""The cost of even the smallest request."""
+
+TestKind: TypeAlias = tuple[int, bool]
+"""All that matters of a test when the other is in another block: `own`, and whether it sees its example."""
 
 
-class Node(NamedTuple):
-    """Some blocks. The series count the common examples that fall in them."""
+# Moments as sums over events.
+
+
+class TaggedTest(NamedTuple):
+    """A fit, and the tagged example that it is tested on."""
+
+    example: int
+    """0 or 1."""
+    sees: tuple[int, ...] = ()
+    """The tagged examples that the fit is trained on."""
+    own: int = 0
+    """How many untagged examples this fit is trained on and the other fit is not."""
+
+    @property
+    def kind(self) -> TestKind:
+        return self.own, self.example in self.sees
+
+
+class BothWrong(NamedTuple):
+    """The event that two tests both give a mistake. For a single test, `one` and `other` are the same."""
+
+    common: int
+    """How many untagged examples both fits are trained on."""
+    one: TaggedTest
+    other: TaggedTest
+    one_fit: bool = False
+    """Whether both tests are of the same fit, so that they share its coins too."""
+
+
+class EqualFolds(NamedTuple):
+    """A number of disjoint folds of one size. A mistake in one adds `fold_weight` to the estimate."""
+
+    number: int
+    size: int
+    fold_weight: Fraction
+
+
+def _folds_of(request: Request) -> list[EqualFolds]:
+    """The folds of the request's estimator, by size. There are at most two sizes."""
+    scheme, m = request.scheme, request.m
+    if scheme is None:
+        return []
+    if isinstance(scheme, LeaveOneOut):
+        return [EqualFolds(m, 1, Fraction(1, m))]
+    if isinstance(scheme, Holdout):
+        return [EqualFolds(1, scheme.n, Fraction(1, scheme.n))]
+    if not isinstance(scheme, KFold) or scheme.reads_labels:
+        raise Refusal("it needs an estimator whose folds are disjoint and do not depend on the labels")
+    size, larger = divmod(m, scheme.k)
+    kinds = (larger, size + 1), (scheme.k - larger, size)
+    return [
+        EqualFolds(count, n, Fraction(scheme.weight_of_fold(n, m), scheme.total_weight(m)))
+        for count, n in kinds
+        if count
+    ]
+
+
+def _expansion(request: Request, *statistics: Statistic) -> dict[BothWrong, Fraction]:
+    """E[S] of one statistic, or E[S T] of two with S <= T, as the sum of coefficient * Pr[event].
+
+    A statistic is taken here as a mean over its examples, and not as a sum.
+    """
+    m, folds = request.m, _folds_of(request)
+    terms = _mean(m, folds, *statistics) if len(statistics) == 1 else _product(m, folds, *statistics)
+    coefficients: dict[BothWrong, Fraction] = {}
+    for coefficient, event in terms:
+        if coefficient:
+            coefficients[event] = coefficients.get(event, 0) + coefficient
+    return coefficients
+
+
+def _mean(m: int, folds: list[EqualFolds], statistic: Statistic) -> Iterator[tuple[Fraction, BothWrong]]:
+    """The terms of E[statistic]. The tagged example is a fresh one, a training one or a held-out one."""
+    if statistic == TRUE_ERROR:
+        yield Fraction(1), BothWrong(m, TaggedTest(0), TaggedTest(0), True)
+    elif statistic == TRAINING_ERROR:
+        yield Fraction(1), BothWrong(m - 1, TaggedTest(0, (0,)), TaggedTest(0, (0,)), True)
+    else:
+        for count, size, fold_weight in folds:
+            yield count * size * fold_weight, BothWrong(m - size, TaggedTest(0), TaggedTest(0), True)
+
+
+def _product(
+    m: int, folds: list[EqualFolds], one: Statistic, other: Statistic
+) -> Iterator[tuple[Fraction, BothWrong]]:
+    """The terms of E[one * other]. Statistics sort as held-out, training, true, and one <= other."""
+    if one == TRUE_ERROR:
+        yield Fraction(1), BothWrong(m, TaggedTest(0), TaggedTest(1), True)
+    elif one == TRAINING_ERROR and other == TRUE_ERROR:
+        yield Fraction(1), BothWrong(m - 1, TaggedTest(0, (0,)), TaggedTest(1, (0,)), True)
+    elif one == TRAINING_ERROR:
+        # The same training example twice, or two different ones.
+        yield Fraction(1, m), BothWrong(m - 1, TaggedTest(0, (0,)), TaggedTest(0, (0,)), True)
+        yield Fraction(m - 1, m), BothWrong(m - 2, TaggedTest(0, (0, 1)), TaggedTest(1, (0, 1)), True)
+    elif other == TRUE_ERROR:
+        for count, size, fold_weight in folds:
+            event = BothWrong(m - size, TaggedTest(0), TaggedTest(1, (0,), size - 1))
+            yield count * size * fold_weight, event
+    elif other == TRAINING_ERROR:
+        for count, size, fold_weight in folds:
+            # The training example is the held-out one, another of its fold, or outside the fold.
+            each = count * size * fold_weight / m
+            yield each, BothWrong(m - size, TaggedTest(0), TaggedTest(0, (0,), size - 1))
+            yield each * (size - 1), BothWrong(m - size, TaggedTest(0), TaggedTest(1, (0, 1), size - 2))
+            outside = BothWrong(m - size - 1, TaggedTest(0, (1,)), TaggedTest(1, (0, 1), size - 1))
+            yield each * (m - size), outside
+    else:
+        # The same held-out example twice, two of one fold, or one from each of two folds.
+        for count, size, fold_weight in folds:
+            each = count * size * fold_weight**2
+            yield each, BothWrong(m - size, TaggedTest(0), TaggedTest(0), True)
+            yield each * (size - 1), BothWrong(m - size, TaggedTest(0), TaggedTest(1), True)
+        for first, second in product(folds, repeat=2):
+            a, b = sorted((first.size, second.size))
+            pairs = first.number * (second.number - 1 if first is second else second.number) * a * b
+            event = BothWrong(m - a - b, TaggedTest(0, (1,), b - 1), TaggedTest(1, (0,), a - 1))
+            yield pairs * first.fold_weight * second.fold_weight, event
+
+
+# The weight of an event in one block.
+
+
+class SortedCounts(NamedTuple):
+    """Count vectors, sorted by pattern and then by size. A *run* of them has one pattern and one size."""
+
+    patterns: tuple[Pattern, ...]
+    counts: Array
+    starts: Array
+    """`[run]`: its first row of `counts`."""
+    places: tuple[Array, Array]
+    """`[run]`: the index of its pattern, and its size."""
+
+
+class VoteTables:
+    """The tables that do not depend on a block's weights, cached for all blocks of one computation.
+
+    Numbers are FLINT's integers, or its balls if `bits` is given. `total` is W, and `behind` caps patterns.
+    """
+
+    def __init__(self, total: int, labels: int, ties: str, behind: int, bits: int | None) -> None:
+        self.total, self.ties, self.behind, self.bits = total, ties, behind, bits
+        self.number: Callable[[Any], Any] = arb if bits else fmpz
+        self.coin = math.lcm(*range(1, labels + 1)) if ties == "random" else 1
+        """The total weight of one fit's coin: a multiple of every number of labels that may tie."""
+        self.sorted_counts = cache(self._sorted_counts)
+        self.misses = cache(self._misses)
+        self.falling = cache(self._falling)
+
+    def products(self, factors: Iterable[Any], first: Any = 1) -> Array:
+        """`[k]` is `first` times the first k factors."""
+        return np.fromiter(accumulate(factors, operator.mul, initial=self.number(first)), object)
+
+    def factorial(self, n: int) -> Any:
+        return self.falling(n, n + 1)[-1]
+
+    def exponential(self, weight: int, most: int) -> Array:
+        """`[k]` is most! weight^k / k!, for k up to `most`: the series of exp(weight z), made whole."""
+        terms: Array = self.products(repeat(self.number(weight), most)) * self.falling(most, most + 1)[::-1]
+        return terms
+
+    def _falling(self, n: int, length: int) -> Array:
+        """`[k]` is n! / (n - k)!."""
+        return self.products(range(n, n + 1 - length, -1))
+
+    def _sorted_counts(self, present: tuple[bool, ...], most: int, full: bool) -> SortedCounts:
+        """The count vectors of the labels that are present, of size at most `most`, or exactly if `full`."""
+        vectors = count_vectors([most if here else 0 for here in present], most, full=full)
+        groups = dict(by_pattern(vectors, self.behind))
+        counts = np.concatenate(list(groups.values()))
+        numbers = np.repeat(np.arange(len(groups)), [len(group) for group in groups.values()])
+        places = np.column_stack([numbers, counts.sum(1)])
+        order, starts = sort_rows(places)
+        kinds, sizes = places[order[starts[:-1]]].T
+        return SortedCounts(tuple(groups), counts[order], starts[:-1], (kinds, sizes))
+
+    def _misses(self, common: tuple[Pattern, ...], own: tuple[Pattern, ...], votes: tuple[int, ...]) -> Array:
+        """`[i, y, k]`: `coin` times the chance that a fit does not predict y.
+
+        The fit is trained on examples of the pattern `common[i]`, others of the pattern `own[k]`, and one
+        more of each label in `votes`.
+        """
+        labels = len(own[0])
+        behind = np.array(common)[:, None] + np.array(own) - [votes.count(y) for y in range(labels)]
+        trailing = (behind > behind.min(2, keepdims=True)).reshape(-1, labels).astype(np.int8)
+        order, starts = sort_rows(trailing)
+        misses = np.full(trailing.shape, self.number(self.coin), object)
+        for rows in np.split(order, starts[1:-1]):
+            picked = winners(trailing[rows[0]].tolist(), self.ties)
+            misses[rows[:, None], picked] = self.number(self.coin - self.coin // len(picked))
+        return misses.reshape(behind.shape).swapaxes(1, 2)
+
+
+class PointLaw(ABC):
+    """The law of the vote in one block, whose labels have these weights.
+
+    A subclass says how the pattern of n examples is distributed. The weight of an event follows from that.
+    """
+
+    def __init__(self, tables: VoteTables, weights: Sequence[int]) -> None:
+        self.tables, self.weights = tables, weights
+        self.labels = [y for y, weight in enumerate(weights) if weight]
+        self.pattern_law, self.misses = cache(self._pattern_law), cache(self._misses)
+
+    @abstractmethod
+    def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
+        """The patterns that n examples of the whole problem may leave in this block, and their weights."""
+
+    def _misses(self, patterns: tuple[Pattern, ...], own: int, votes: tuple[int, ...]) -> Array:
+        """`[pattern, y]`: the weight of the `own` examples and the coins with which a fit does not predict y.
+
+        The common examples have that pattern, and the fit also sees one example of each label in `votes`.
+        """
+        if not own:
+            return self.tables.misses(patterns, ((0,) * len(self.weights),), votes)[:, :, 0]
+        further, masses = self.pattern_law(own)
+        misses: Array = self.tables.misses(patterns, further, votes) @ masses
+        return misses
+
+    def event_weight(self, event: BothWrong) -> Any:
+        """The weight of the event, with all its tagged examples in this block.
+
+        It is the sum, over their labels and the pattern of the common examples, of
+
+            the weight of those labels * the weight of the pattern * the weight with which both tests miss.
+
+        Given those, two fits are independent. One fit misses two different labels with the chance
+        Pr[it misses one] + Pr[it misses the other] - 1, since it cannot predict both.
+        """
+        (patterns, masses), coin, total = self.pattern_law(event.common), self.tables.coin, 0
+        for tagged in product(self.labels, repeat=event.other.example + 1):
+            one, other = (self._missing(patterns, test, tagged) for test in (event.one, event.other))
+            if event.one_fit:
+                both = coin * (one if tagged[0] == tagged[-1] else one + other - coin)
+            else:
+                both = one * other
+            total += masses @ both * math.prod(self.weights[y] for y in tagged)
+        return total
+
+    def _missing(self, patterns: tuple[Pattern, ...], test: TaggedTest, tagged: Sequence[int]) -> Array:
+        """`[pattern]`: the weight with which the test misses, if the tagged examples have these labels."""
+        votes = tuple(sorted(tagged[example] for example in test.sees))
+        return self.misses(patterns, test.own, votes)[:, tagged[test.example]]
+
+    def _tabulated(self, most: int, full: bool) -> tuple[SortedCounts, Array]:
+        """The count vectors n, and for each run the sum of prod_y most! weights[y]^n_y / n_y!."""
+        tables = self.tables
+        sorted_counts = tables.sorted_counts(tuple(map(bool, self.weights)), most, full)
+        terms = (tables.exponential(self.weights[y], most)[sorted_counts.counts[:, y]] for y in self.labels)
+        return sorted_counts, np.add.reduceat(reduce(operator.mul, terms), sorted_counts.starts)
+
+
+class SolePointLaw(PointLaw):
+    """The only block of a problem. It gets every example, so its counts are multinomial."""
+
+    def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
+        tables = self.tables
+        if len(self.labels) == 1:
+            pattern = pattern_of([n if weight else 0 for weight in self.weights], tables.behind)
+            return (pattern,), np.array([tables.number(sum(self.weights)) ** n], object)
+        if len(self.weights) > 2:
+            sorted_counts, sums = self._tabulated(n, True)
+            return sorted_counts.patterns, sums / tables.factorial(n) ** (len(self.labels) - 1)
+        walk = RandomWalk(n, self.weights[0], 0, self.weights[1])
+        cuts, patterns = margin_cuts(n, tables.behind)
+        if tables.bits is None:
+            masses = list(map(fmpz, exact_weights(walk, cuts)))
+        else:
+            low, _, high = ball_masses(walk, [cuts[0], cuts[-1]], tables.bits)
+            whole = arb(walk.total) ** n
+            # Each interval between the two tails is a single margin.
+            masses = [low * whole, *(_ball_weight(walk, margin) for margin in cuts[:-1]), high * whole]
+        # A margin has the parity of n, so half of them are impossible.
+        possible = {
+            pattern: mass for pattern, mass in zip(patterns, masses, strict=True) if not mass.is_zero()
+        }
+        return tuple(possible), np.array(list(possible.values()), object)
+
+
+def _ball_weight(walk: RandomWalk, margin: int) -> Any:
+    """C(n, ups) up^ups down^downs: the weight with which a walk without steps of 0 ends at this margin."""
+    ups, odd = divmod(walk.n + margin, 2)
+    if odd:
+        return arb(0)
+    downs = walk.n - ups
+    orders = arb(walk.n + 1).gamma() / arb(ups + 1).gamma() / arb(downs + 1).gamma()
+    return orders * arb(walk.up) ** ups * arb(walk.down) ** downs
+
+
+class SeriesPointLaw(PointLaw):
+    """One block of several. It gets any number of the examples, so each pattern has a series in that number:
+
+        T_pattern(z) = the sum over the count vectors n of that pattern of prod_y (weights[y] z)^n_y / n_y!
+
+    The series are cut off after z^most, which leaves out the samples with more examples in this block.
+    """
+
+    def __init__(self, tables: VoteTables, weights: Sequence[int], most: int) -> None:
+        super().__init__(tables, weights)
+        by_margin = len(self.labels) == len(weights) == 2
+        self.patterns, self.table = self._by_margin(most) if by_margin else self._by_counts(most)
+        """`table[pattern, k]` is the coefficient of z^k in T_pattern, times `scale` to make it whole."""
+        self.scale = tables.factorial(most) ** len(self.labels)
+
+    def _by_counts(self, most: int) -> tuple[tuple[Pattern, ...], Array]:
+        """The patterns and the table, from all count vectors."""
+        sorted_counts, sums = self._tabulated(most, False)
+        table = np.full((len(sorted_counts.patterns), most + 1), self.tables.number(0), object)
+        table[sorted_counts.places] = sums
+        return sorted_counts.patterns, table
+
+    def _by_margin(self, most: int) -> tuple[tuple[Pattern, ...], Array]:
+        """The patterns and the table for two labels, from the few count vectors whose vote is close.
+
+        A margin and a size fix a count vector, so the row of one margin has single terms. The first and the
+        last row are for all leads of `reach` or more. One more example enters or leaves such a lead only at
+        its edge. So if the leading label weighs `gain` and the other `loss`, that row T satisfies
+
+            (k + 1) T[k + 1] = (gain + loss) T[k] + gain * (lead of reach - 1)[k] - loss * (lead of reach)[k].
+        """
+        tables, reach = self.tables, min(self.tables.behind, most + 1)
+        terms = [tables.exponential(weight, most) for weight in self.weights]
+        table = np.full((2 * reach + 1, most + 1), tables.number(0), object)
+        for margin, row in enumerate(table, -reach):
+            sizes = np.arange(abs(margin), most + 1, 2)
+            row[sizes] = terms[0][(sizes - margin) // 2] * terms[1][(sizes + margin) // 2]
+        for (wide, near), (gain, loss) in ((0, 1), self.weights), ((-1, -2), self.weights[::-1]):
+            crossing = table[near] * gain - table[wide] * loss
+            for size in range(most):
+                table[wide, size + 1] = (table[wide, size] * (gain + loss) + crossing[size]) / (size + 1)
+        return tuple(margin_cuts(most, tables.behind)[1]), table
+
+    def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
+        """A pattern weighs n! [z^n] T_pattern(z) exp(rest z), where `rest` is the other blocks' weight."""
+        tables, length = self.tables, min(n + 1, self.table.shape[1])
+        rest = tables.number(tables.total - sum(self.weights))
+        elsewhere = tables.products(repeat(rest, length - 1), rest ** (n + 1 - length))[::-1]
+        rows = [row for row, pattern in enumerate(self.patterns) if max(pattern) <= n]
+        masses = self.table[rows, :length] @ (elsewhere * tables.falling(n, length)) / self.scale
+        return tuple(self.patterns[row] for row in rows), masses
+
+    def series(self, own: int, seen: bool) -> Array:
+        """U_x(z) times `scale`, for a test of this kind in this block while the other test is elsewhere.
+
+        U_x = the sum over patterns and labels y of weights[y] * misses[pattern, y] * T_pattern
+        """
+        misses = (
+            self.misses(self.patterns, own, (y,) if seen else ())[:, y] * self.weights[y] for y in self.labels
+        )
+        coefficients: Array = sum(misses) @ self.table
+        return coefficients
+
+
+# All blocks together.
+
+
+class Subtree(NamedTuple):
+    """Some blocks, of total weight w. In their series, z counts the common examples that fall in them."""
 
     weight: int
     free: Any
-    single: dict[Kind, Any]
-    double: dict[tuple[Kind, Kind], Any]
-    together: dict[Failure, Any]
-    """The weight of each failure within one block."""
+    """exp(w z), for when no tagged example is in these blocks."""
+    single: dict[TestKind, Any]
+    """For one test: the sum over the blocks x of U_x(z) exp((w - w_x) z)."""
+    double: dict[tuple[TestKind, TestKind], Any]
+    """For two tests: the sum over the blocks x != y of U_x(z) V_y(z) exp((w - w_x - w_y) z)."""
+    together: dict[BothWrong, Any]
+    """The weight of each event with its tagged examples in a single one of these blocks."""
 
 
 class CellMoments:
-    """The moments of one request. Making it is quick, and raises `Refusal` if the method does not apply."""
+    """The means and covariances of one request's quantities, found without their distribution.
+
+    Making it is quick, and raises `Refusal` if the method does not apply.
+    """
 
     def __init__(self, request: Request) -> None:
         check_votes(request)
@@ -61,18 +456,21 @@ class CellMoments:
         self.request, self.blocks = request, [weights for weights in blocks_of(request) if any(weights)]
         self.statistics = list(request.statistics)
         products = [*zip(self.statistics), *combinations_with_replacement(self.statistics, 2)]
-        self.expansions = {factors: expansion(request, *factors) for factors in products}
-        self.failures = list(
-            dict.fromkeys(failure for terms in self.expansions.values() for failure in terms)
-        )
-        self.pairs = {f: (f.one.kind, f.other.kind) for f in self.failures if f.other.example}
-        self.own = max(test.own for failure in self.failures for test in (failure.one, failure.other))
+        self.expansions = {factors: _expansion(request, *factors) for factors in products}
+        """E[S] and E[S T] for all statistics S and T, as sums over events."""
+        self.events = list(dict.fromkeys(event for terms in self.expansions.values() for event in terms))
+        self.pairs = {
+            event: (event.one.kind, event.other.kind) for event in self.events if event.other.example
+        }
+        """The events that have two tagged examples, and the kinds of their two tests."""
+        self.own = max(test.own for event in self.events for test in (event.one, event.other))
+        """The most examples that any fit has to itself."""
 
     def cost(self) -> Cost:
-        """For floats, at the first precision that may be enough."""
+        """The estimate. For floats it supposes that the first precision is enough."""
         bits = None if self.request.exact else self._precisions()[0]
-        blocks = Counter(Block(self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks)
-        return MomentCosts(self.request, self.failures, bits).total(blocks)
+        blocks = Counter(BlockSize(self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks)
+        return MomentCosts(self.request, self.events, bits).total(blocks)
 
     def run(self, report: Callable[[float], object]) -> tuple[list[Fraction], list[list[Fraction]]]:
         """The means of the request's quantities, and their covariances."""
@@ -99,10 +497,13 @@ class CellMoments:
         return [bits + 2 * request.m.bit_length() for bits in enough]
 
     def _moments(self, bits: int | None, report: Callable[[float], object]) -> tuple[Any, Any]:
+        """The quantities' means and covariances: as balls of this precision, or as rationals for None."""
         chances, size = self._chances(bits, report), len(self.statistics)
         number: Callable[[Any], Any] = arb if bits else fmpq
         raw = {
-            factors: sum((chances[f] * fmpq(w.numerator, w.denominator) for f, w in terms.items()), number(0))
+            factors: sum(
+                (chances[event] * fmpq(w.numerator, w.denominator) for event, w in terms.items()), number(0)
+            )
             for factors, terms in self.expansions.items()
         }
         means = np.array([raw[statistic,] for statistic in self.statistics])
@@ -111,8 +512,10 @@ class CellMoments:
             mean_product = raw[self.statistics[i], self.statistics[j]]
             covariances[i, j] = covariances[j, i] = mean_product - means[i] * means[j]
         if TRUE_ERROR in self.statistics and all(len(set(weights)) == 1 for weights in self.blocks):
-            true = self.statistics.index(TRUE_ERROR)  # No precision would show that it is constant.
+            # All predictions have the same true error. No ball could show that its variance is exactly 0.
+            true = self.statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = number(0)
+        # Every quantity is linear in the statistics, so its values at unit vectors are its coefficients.
         units = {
             statistic: Column(integers(int(other == statistic) for other in self.statistics), 1)
             for statistic in self.statistics
@@ -122,52 +525,59 @@ class CellMoments:
         )
         return mixing @ means, mixing @ covariances @ mixing.T
 
-    def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[Failure, Any]:
+    def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[BothWrong, Any]:
+        """The probability of each event: its weight in one block plus that in two, over the whole weight."""
         assert self.request.spec.votes
         total, ties = self.request.problem.total, self.request.spec.votes.ties
         # A fit adds its own examples and at most two tagged ones to the common ones.
-        election = Election(total, len(self.blocks[0]), ties, self.own + 3, bits)
+        tables = VoteTables(total, len(self.blocks[0]), ties, self.own + 3, bits)
         if len(self.blocks) == 1:
-            ballot = OnlyBallot(election, self.blocks[0])
-            weights = {failure: ballot.failing(failure) for failure in self.failures}
+            law = SolePointLaw(tables, self.blocks[0])
+            weights = {event: law.event_weight(event) for event in self.events}
         else:
-            root = self._node(election, range(len(self.blocks)), report)
+            root = self._subtree(tables, range(len(self.blocks)), report)
             weights = root.together
-            for failure, pair in self.pairs.items():
-                weights[failure] += root.double[pair][failure.common] * fmpz.fac_ui(fmpz(failure.common))
+            for event, pair in self.pairs.items():
+                weights[event] += root.double[pair][event.common] * fmpz.fac_ui(fmpz(event.common))
         report(1.0)
-        # Each of the tree's nodes leaves out some samples of the common examples and of each fit's own.
+        # There are under 2 nodes for each block. By cutting its series off, a node loses a probability of
+        # under 2^-bits for each of 3 sets of examples: the common ones, and each fit's own.
         slack = arb(0, 6 * len(self.blocks) * arb(2) ** -bits) if bits and len(self.blocks) > 1 else fmpq()
         chances = {}
-        for failure, weight in weights.items():
-            examples = failure.common + failure.one.own + failure.other.own + failure.other.example + 1
-            whole = election.number(total) ** examples * election.coin**2
-            chances[failure] = weight * fmpq(1) / whole + slack
+        for event, weight in weights.items():
+            examples = event.common + event.one.own + event.other.own + event.other.example + 1
+            whole = tables.number(total) ** examples * tables.coin**2
+            chances[event] = weight * fmpq(1) / whole + slack
         return chances
 
-    def _node(self, election: Election, blocks: range, report: Callable[[float], object]) -> Node:
+    def _subtree(self, tables: VoteTables, blocks: range, report: Callable[[float], object]) -> Subtree:
+        """The series of these blocks, from those of their two halves."""
         weight = sum(sum(self.blocks[x]) for x in blocks)
-        most, poly = self._most(weight, election.bits), arb_poly if election.bits else fmpq_poly
-        free = poly(list(election.exponential(weight, most))) * (fmpq(1) / election.factorial(most))
+        most, poly = self._most(weight, tables.bits), arb_poly if tables.bits else fmpq_poly
+        free = poly(list(tables.exponential(weight, most))) * (fmpq(1) / tables.factorial(most))
         kinds = dict.fromkeys(kind for pair in self.pairs.values() for kind in pair)
         if len(blocks) == 1:
             report(blocks[0] / len(self.blocks))
-            ballot = SharedBallot(election, self.blocks[blocks[0]], most)
-            single = {kind: poly(list(ballot.series(*kind))) * (fmpq(1) / ballot.scale) for kind in kinds}
-            together = {failure: ballot.failing(failure) for failure in self.failures}
-            return Node(weight, free, single, dict.fromkeys(self.pairs.values(), poly([])), together)
+            law = SeriesPointLaw(tables, self.blocks[blocks[0]], most)
+            single = {kind: poly(list(law.series(*kind))) * (fmpq(1) / law.scale) for kind in kinds}
+            together = {event: law.event_weight(event) for event in self.events}
+            return Subtree(weight, free, single, dict.fromkeys(self.pairs.values(), poly([])), together)
         half = len(blocks) // 2
-        a, b = (self._node(election, some, report) for some in (blocks[:half], blocks[half:]))
+        a, b = (self._subtree(tables, some, report) for some in (blocks[:half], blocks[half:]))
         single = {u: (a.single[u] * b.free + b.single[u] * a.free).truncate(most + 1) for u in kinds}
         double = {}
         for u, v in a.double:
             across = a.single[u] * b.single[v]
             across += across if u == v else a.single[v] * b.single[u]
             double[u, v] = (a.double[u, v] * b.free + b.double[u, v] * a.free + across).truncate(most + 1)
-        return Node(weight, free, single, double, {f: a.together[f] + b.together[f] for f in self.failures})
+        together = {event: a.together[event] + b.together[event] for event in self.events}
+        return Subtree(weight, free, single, double, together)
 
     def _most(self, weight: int, bits: int | None) -> int:
-        """Blocks of this weight have more examples with a chance below 2^-bits, by Chernoff's bound."""
+        """Where to cut off the series of blocks of this total weight: they rarely get more examples.
+
+        By Chernoff's bound, Pr[k or more] <= exp(-mean) (e mean / k)^k, which is brought below 2^-bits.
+        """
         m, total = self.request.m, self.request.problem.total
         if bits is None or not 0 < m < 2**53 or weight == total:
             return m
@@ -178,7 +588,7 @@ class CellMoments:
             return k * (math.log(k) - log_mean - 1) + mean > (bits + 1) * math.log(2)
 
         most = bisect_left(range(m + 1), True, int(mean) + 1, key=rare)
-        return min(most + -most % 4, m)  # Blocks of like weight can then share their count vectors.
+        return min(most + -most % 4, m)  # Rounded up, so that similar blocks share their count vectors.
 
 
 def _is_sure(ball: Any) -> bool:
@@ -191,3 +601,119 @@ def _fractions(values: Sequence[Any]) -> list[Fraction]:
         v if isinstance(v, fmpq) else v.mid().fmpq() if not v.contains(0) else fmpq() for v in values
     )
     return [reduced(int(value.p), int(value.q)) for value in rationals]
+
+
+# The estimate of time and memory.
+
+
+class BlockSize(NamedTuple):
+    """What the work on a block depends on."""
+
+    most: int
+    """The number of examples at which its series are cut off."""
+    labels: int
+    """How many labels have any weight there."""
+
+
+class MomentCosts:
+    """The estimate for `CellMoments`, in balls of `bits` bits, or in integers if that is None.
+
+    The constants are nanoseconds and bytes, as measured.
+    """
+
+    def __init__(self, request: Request, events: Sequence[BothWrong], bits: int | None) -> None:
+        self.request, self.events, self.bits = request, events, bits
+        self.labels, self.weight_bits = request.problem.shape[1], request.problem.total.bit_length()
+        self.own = max(test.own for event in events for test in (event.one, event.other))
+        self.sizes = len({event.common for event in events})
+        """For how many numbers of common examples the law of the pattern is needed."""
+        self.pairs = {(e.one.kind, e.other.kind) for e in events if e.other.example}
+        self.kinds = {kind for pair in self.pairs for kind in pair}
+        self.length = bits or request.m * (self.weight_bits + request.m.bit_length())
+        """The bits of a generating function's coefficient."""
+
+    def total(self, blocks: Mapping[BlockSize, int]) -> Cost:
+        """The whole cost, given how many blocks there are of each size."""
+        if sum(blocks.values()) == 1:
+            return _sum(_START, self._sole_block(*blocks))
+        costs = [(self._series_block(block), count) for block, count in blocks.items()]
+        tree = _sum(_START, self._tree(blocks))
+        return Cost(
+            tree.steps + sum(cost.steps * count for cost, count in costs),
+            tree.nanoseconds + sum(cost.nanoseconds * count for cost, count in costs),
+            tree.memory + max(cost.memory for cost, _ in costs),
+            False,
+        )
+
+    def _sole_block(self, block: BlockSize) -> Cost:
+        """The cost of a `SolePointLaw`."""
+        m, present = self.request.m, block.labels
+        vectors = compositions(m, present)
+        # With the number of examples fixed, most patterns are impossible.
+        patterns = min(_patterns(min(m, self.own + 3), present) // present + 2, vectors)
+        tests = {(e.common, test.own, len(test.sees)) for e in self.events for test in (e.one, e.other)}
+        misses = sum(
+            compositions(seen, present) * compositions(own, present) for _, own, seen in tests if own
+        )
+        if self.labels > 2:
+            patterns_cost = self._products(self.sizes * vectors * present, kept=vectors)
+        else:
+            down, up = next(filter(any, blocks_of(self.request)))
+            cuts = [-self.own - 2, self.own + 3]
+            nanoseconds, memory = random_walk.cost(RandomWalk(m, down, 0, up), cuts, exact=self.request.exact)
+            patterns_cost = Cost(self.sizes, self.sizes * nanoseconds, memory, False)
+        return _sum(patterns_cost, self._event_weights(present, patterns, misses))
+
+    def _series_block(self, block: BlockSize) -> Cost:
+        """The cost of a `SeriesPointLaw`."""
+        most, present = block
+        patterns = _patterns(min(most, self.own + 3), present)
+        vectors = 8 * most if self.labels == present == 2 else compositions(most, present + 1)
+        tests = {(test.own, len(test.sees)) for e in self.events for test in (e.one, e.other)}
+        misses = sum(
+            compositions(seen, present) * _patterns(min(most, own), present) for own, seen in tests if own
+        )
+        table = patterns * most // 2
+        products = vectors * present + table * (1 + self.sizes + len(self.kinds))
+        kept = table + vectors if self.labels > 2 else table
+        return _sum(self._products(products, kept), self._event_weights(present, patterns, misses))
+
+    def _products(self, count: int, kept: int) -> Cost:
+        """The cost of `count` products of coefficients, while `kept` coefficients are in memory."""
+        each = 200 + self.length * math.isqrt(self.length) // 200
+        return Cost(count, count * each, kept * (230 + self.length // 3), False)
+
+    def _event_weights(self, present: int, patterns: int, misses: int) -> Cost:
+        """The cost of `event_weight` for every event, in one block that has `present` labels.
+
+        `misses` is the number of outcomes of a fit's own and tagged examples, summed over the tests.
+        """
+        cases, short = len(self.events) * present**2, misses * patterns * self.labels
+        own_bits, bits = (self.bits or examples * self.weight_bits for examples in (self.own, self.request.m))
+        each = 2000 + bits * math.isqrt(own_bits + 64) // 32
+        nanoseconds = short * (220 + own_bits // (8 if self.bits else 2)) + cases * (30_000 + patterns * each)
+        memory = short * 20 + patterns * self.sizes * (230 + bits // 3)
+        return Cost(short + cases * patterns, nanoseconds, memory, False)
+
+    def _tree(self, blocks: Mapping[BlockSize, int]) -> Cost:
+        """The cost of multiplying the blocks' series."""
+        m, length, depth = self.request.m, self.length, sum(blocks.values()).bit_length()
+        series = 2 * len(self.kinds) + 4 * len(self.pairs)
+        terms = sum(block.most * count for block, count in blocks.items())
+        if self.bits:  # Series are cut short, but those of one level have m terms or more in all.
+            terms, each = terms + m * depth, 2500 + 8 * length
+        else:
+            each = length * (m * length).bit_length() // 9
+        memory = (series * depth + 20) * m * (length + 600) // 7
+        return Cost(series * terms, series * terms * each, memory, False)
+
+
+def _sum(one: Cost, other: Cost) -> Cost:
+    return Cost(
+        one.steps + other.steps, one.nanoseconds + other.nanoseconds, one.memory + other.memory, False
+    )
+
+
+def _patterns(behind: int, labels: int) -> int:
+    """How many patterns there are under the cap `behind`. In a pattern, some label is 0 behind."""
+    return max(power(behind + 1, labels) - power(behind, labels), labels)

@@ -1,122 +1,192 @@
-"""Series in two variables, with a grid of coefficients under each key, and their products."""
+"""Series in two variables, and the cells method's two kernels, which fill a series and multiply two.
+
+A series is an array of coefficients `[key, i, j]`. The indices i and j are the exponents of the variables.
+The first index numbers the series' keys, which this file never sees: the caller lists the pairs of keys that
+add up to each key of a product. So a product is sparse in the key, and a convolution in i and j:
+
+    product[key, i, j] = the sum over the key's pairs (a, b), h and k of left[a, h, k] * right[b, i-h, j-k]
+
+A *row* is the coefficients of one key and one i. Most of a row may be zeros, so each row has a *span*, the
+range of j outside which it is 0, and the kernels stay within spans.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
 from exactloo.arithmetic.floats import Floats
-from exactloo.arithmetic.interface import Arithmetic, Masses
-from exactloo.arithmetic.residues import Residues
+from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
+from exactloo.arithmetic.residues import LANES, Residues, running_products
 from exactloo.base.column import Array
 from exactloo.base.scratch import scratch
-from exactloo.jit.compiling import native
-from exactloo.methods.cells.kernel import Grid, Pairs, Singly, Window, gather, multiply
+from exactloo.jit.compiling import compiled, native
 from exactloo.runtime.runner import Runner, chunks_for
 
-EMPTY: Final = (2**40, -(2**40))
-"""The span of a row of zeros."""
+_EMPTY: Final = (2**40, -(2**40))
+"""The span of a row of zeros. Its minimum and maximum with any other span give that span."""
 
-Runs = list[tuple[Array, Array]]
-"""The numbers and the spans of some runs of rows."""
+_TERMS_PER_SUM: Final = 256
+"""A long sum is added up in pieces of this length, so that floats keep their digits."""
+
+ChunkRows: TypeAlias = list[tuple[Array, Array]]
+"""The numbers and the spans of the rows that each of some chunks computed."""
 
 
 class Series(NamedTuple):
-    """A `Grid` as plain arrays."""
+    """A series in NumPy arrays. A `SeriesAlgebra` makes it, and knows how its rows are padded."""
 
     numbers: Array
-    """`[key, i, margin + j]`, and then a last axis of lanes for residues."""
+    """`[key, i, padding + j]`, with a last axis for the primes if the numbers are residues."""
     spans: Array
+    """`[key, i]`: the first j of the row's span, and the one after the last."""
     columns: int
+    """The number of values of j."""
+
+
+class FlatSeries(NamedTuple):
+    """A series as the kernels take it."""
+
+    numbers: Masses
+    """The coefficient `[key, i, j]` is at `(key * spans.shape[1] + i) * pitch + padding + j`."""
+    spans: Array
+    extents: Array
+    """`[key]`: the first i whose row is not empty, and the one after the last."""
+    pitch: int
+    padding: int
+    """The number of zeros on each side of a row, so that a strip may overhang the row's ends."""
+
+
+class KeyPairs(NamedTuple):
+    """A product's key k is the sum of the keys `left[p]` and `right[p]`, for starts[k] <= p < starts[k+1]."""
+
+    starts: Array
+    left: Array
+    right: Array
+
+
+class Window(NamedTuple):
+    """The coefficients that are wanted of a product: `rows` values from `i` on, and `columns` from `j` on."""
+
+    i: int
+    rows: int
+    j: int
+    columns: int
+    pointwise: bool = False
+    """Whether i is a value at which the first variable was evaluated, and not an exponent."""
+
+
+class Scalars(NamedTuple):
+    """Takes one number at a time, where `jit.strips.Strips` takes a *strip* of eight floats."""
+
+    width: int = 1
+
+    @compiled
+    def strip_at(self, numbers: Masses, index: int) -> Mass:
+        return numbers[index]
+
+    @compiled
+    def add_strip(self, numbers: Masses, index: int, strip: Mass) -> None:
+        numbers[index] += strip
 
 
 def spans_of(present: Array) -> Array:
-    """The span of the true entries along the last axis."""
+    """Along the last axis: the index of the first true entry, and the one after the last."""
     spans = np.stack([present.argmax(-1), present.shape[-1] - present[..., ::-1].argmax(-1)], -1)
-    spans[~present.any(-1)] = EMPTY
+    spans[~present.any(-1)] = _EMPTY
     return spans
 
 
 def bare(masses: Masses) -> Array:
-    """An arithmetic's array as a plain one."""
+    """The NumPy array that holds an arithmetic's array. For residues it has a last axis for the primes."""
     array: Array = masses if isinstance(masses, np.ndarray) else masses.lanes
     return array
 
 
 @dataclass(frozen=True)
-class Algebra:
-    """Makes and multiplies series, in one arithmetic."""
+class SeriesAlgebra:
+    """Makes and multiplies series in one arithmetic, with the kernels either compiled or as plain Python."""
 
     arithmetic: Arithmetic
     compiled: bool
 
     @property
     def strips(self) -> Any:
+        """How the kernels take numbers from a row: eight floats at a time, or else one number."""
         if not (self.compiled and isinstance(self.arithmetic, Floats)):
-            return Singly()
+            return Scalars()
         from exactloo.jit.strips import Strips
 
         return Strips()
 
     @property
-    def margin(self) -> int:
+    def padding(self) -> int:
+        """The number of zeros on each side of a row."""
         width: int = self.strips.width
         return width if width > 1 else 0
 
     def pitch(self, columns: int) -> int:
+        """The stored length of a row: `columns` rounded up to whole strips, and the padding."""
         width: int = self.strips.width
-        return columns + -columns % width + 2 * self.margin
+        return columns + -columns % width + 2 * self.padding
 
     def zeros(self, keys: int, rows: int, columns: int) -> Array:
         return bare(self.arithmetic.empty(keys, rows, self.pitch(columns)))
 
     def series(self, coefficients: Array, spans: Array) -> Series:
-        """The series with these `[key, i, j]`."""
+        """The series with these coefficients `[key, i, j]`, copied into padded rows."""
         numbers = self.zeros(*coefficients.shape[:3])
-        numbers[:, :, self.margin : self.margin + coefficients.shape[2]] = coefficients
+        numbers[:, :, self.padding : self.padding + coefficients.shape[2]] = coefficients
         return Series(numbers, spans, coefficients.shape[2])
 
     def coefficients(self, series: Series) -> Array:
-        return series.numbers[:, :, self.margin : self.margin + series.columns]
+        """`[key, i, j]`: a view of the series without its padding."""
+        return series.numbers[:, :, self.padding : self.padding + series.columns]
 
     def flat(self, numbers: Array) -> Masses:
-        """A view of a plain array, for kernels."""
+        """A view of a NumPy array in one dimension, for kernels."""
         if isinstance(self.arithmetic, Residues):
             return self.arithmetic.holding(numbers.reshape(-1, numbers.shape[-1]))
         return numbers.reshape(-1)
 
-    def grid(self, series: Series, extents: Array | None = None) -> Grid:
+    def flat_series(self, series: Series, extents: Array | None = None) -> FlatSeries:
+        """A view of a series, for kernels."""
         if extents is None:
             extents = spans_of(series.spans[..., 1] > 0)
-        return Grid(self.flat(series.numbers), series.spans, extents, series.numbers.shape[2], self.margin)
+        return FlatSeries(
+            self.flat(series.numbers), series.spans, extents, series.numbers.shape[2], self.padding
+        )
 
     def call(self, kernel: Any, *arguments: Any) -> None:
         (native(kernel, arguments) if self.compiled else kernel)(*arguments)
 
     def gathered(self, spans: Array, columns: int, terms: Sequence[Array], numbers: Array) -> Series:
-        """The series that `gather` makes of some slots, starts and factors."""
+        """The series that `gather` fills in. `terms` is its arguments `slots`, `starts` and `factors`."""
         table = self.zeros(len(spans), spans.shape[1], columns)
         self.call(gather, self.flat(table), *terms, self.flat(numbers))
         return Series(table, spans, columns)
 
     def product(
-        self, left: Series, right: Series, pairs: Pairs, window: Window, runner: Runner, share: float = 0
+        self, left: Series, right: Series, pairs: KeyPairs, window: Window, runner: Runner, share: float = 0
     ) -> Series:
-        """The window of their product. It is quickest with the shorter rows on the left."""
+        """A window of left * right, as a job that is this `share` of the runner's work.
+
+        It is quickest with the shorter rows on the left.
+        """
         rows = (len(pairs.starts) - 1) * window.rows
         sizes = [
             np.maximum(series.spans[..., 1] - series.spans[..., 0], 0).sum(1) for series in (left, right)
         ]
         terms = float(sizes[0][pairs.left].astype(float) @ sizes[1][pairs.right].astype(float))
-        # Of all products of two coefficients, only some fall in the window.
+        # Of all those products of two coefficients, about this fraction falls in the window.
         terms /= left.spans.shape[1] if window.pointwise or window.rows == 1 else 6
         terms /= left.columns if window.columns == 1 else 1
         chunks = min(chunks_for(int(terms) // (2 * self.strips.width)), rows)
-        job = Product(self, self.grid(left), self.grid(right), pairs, window, chunks)
+        job = ProductJob(self, self.flat_series(left), self.flat_series(right), pairs, window, chunks)
         numbers, spans = (
-            np.concatenate(blocks, 1) if len(blocks) > 1 else blocks[0]
-            for blocks in zip(*runner.run(job, share, local=True), strict=True)
+            np.concatenate(pieces, 1) if len(pieces) > 1 else pieces[0]
+            for pieces in zip(*runner.run(job, share, local=True), strict=True)
         )
         return Series(
             numbers.reshape(-1, window.rows, *numbers.shape[2:]),
@@ -132,7 +202,7 @@ class Algebra:
         shape = series.numbers.shape[2:]
         right = Series(series.numbers.reshape(-1, 1, *shape), series.spans.reshape(-1, 1, 2), series.columns)
         live = np.flatnonzero(right.spans[:, 0, 1] > 0)
-        pairs = Pairs(np.arange(len(live) + 1), np.zeros_like(live), live)
+        pairs = KeyPairs(np.arange(len(live) + 1), np.zeros_like(live), live)
         product = self.product(left, right, pairs, Window(0, values, last, 1), runner)
         sums = self.coefficients(product)[:, :, 0]
         result = np.zeros((keys * rows, *sums.shape[1:]), sums.dtype)
@@ -141,33 +211,171 @@ class Algebra:
 
 
 @dataclass(frozen=True)
-class Product:
-    """A job whose chunks are runs of the product's rows. No row depends on where they are cut."""
+class ProductJob:
+    """One product of two series, for the runner. A chunk is a range of the product's rows.
 
-    algebra: Algebra
-    left: Grid
-    right: Grid
-    pairs: Pairs
+    Each row is computed whole by one chunk, so no bit depends on the number of chunks.
+    """
+
+    algebra: SeriesAlgebra
+    left: FlatSeries
+    right: FlatSeries
+    pairs: KeyPairs
     window: Window
     chunks: int
 
     @property
     def compiled(self) -> bool:
-        """One chunk is over too soon to be worth a thread."""
+        """Whether to use threads. A job of one chunk is over too soon to be worth one, compiled or not."""
         return self.algebra.compiled and self.chunks > 1
 
-    def run(self, chunk: int, halt: Array) -> Runs:
+    def run(self, chunk: int, halt: Array) -> ChunkRows:
         algebra, window = self.algebra, self.window
         rows = (len(self.pairs.starts) - 1) * window.rows
         first, stop = rows * chunk // self.chunks, rows * (chunk + 1) // self.chunks
         spans = scratch(1, stop - first, 2)
-        spans[:] = EMPTY
+        spans[:] = _EMPTY
         numbers = algebra.zeros(1, stop - first, window.columns)
-        product = algebra.grid(Series(numbers, spans, window.columns), self.left.extents)
+        # The kernel never reads the product's extents, so any array of the right type will do.
+        product = algebra.flat_series(Series(numbers, spans, window.columns), self.left.extents)
         algebra.call(
             multiply, first, product, self.pairs, self.left, self.right, window, algebra.strips, halt
         )
         return [(numbers, spans)]
 
-    def merge(self, earlier: Runs, later: Runs) -> Runs:
+    def merge(self, earlier: ChunkRows, later: ChunkRows) -> ChunkRows:
         return earlier + later
+
+
+def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
+    """The matrix `[node, exponent]` of node^exponent, for both below `size`, and its inverse.
+
+    The first takes a polynomial's coefficients to its values at 0, 1, 2, ..., and the second takes them back.
+    Both are in the form in which kernels hold residues.
+    """
+    primes, nodes = residues.primes, np.arange(size, dtype=np.uint64)[:, None]
+    powers = np.ones((size, size, LANES), np.uint64)
+    vanishing = np.zeros((size + 1, LANES), np.uint64)  # The product of all (u - node), highest term first.
+    vanishing[0] = 1
+    for k in range(size):
+        vanishing[1:] = (vanishing[1:] + vanishing[:-1] * (primes - np.uint64(k))) % primes
+        if k:
+            powers[k] = powers[k - 1] * nodes % primes
+    # A column of the inverse is Lagrange's polynomial for a node: vanishing / (u - node), divided by its own
+    # value at the node, which is node! (size - 1 - node)! (-1)^(size - 1 - node).
+    scales = running_products(residues.reciprocals_to(size - 1), primes)
+    scales = scales * scales[::-1] % primes
+    scales[-2::-2] = primes - scales[-2::-2]
+    inverse = np.zeros_like(powers)
+    quotient = np.zeros_like(scales)
+    for k in range(size):
+        quotient = inverse[size - 1 - k] = (quotient * nodes + vanishing[k] * scales) % primes
+    return residues.stored(powers.swapaxes(0, 1)).lanes, residues.stored(inverse).lanes
+
+
+# The kernels.
+
+
+def gather(table: Masses, slots: Array, starts: Array, factors: Array, numbers: Masses) -> None:
+    """table[slots[s]] += the sum over starts[s] <= t < starts[s + 1] of prod_f numbers[factors[t, f]]."""
+    for s in range(len(slots)):
+        for first in range(starts[s], starts[s + 1], _TERMS_PER_SUM):
+            total = _term(factors, first, numbers)
+            for t in range(first + 1, min(first + _TERMS_PER_SUM, starts[s + 1])):
+                total += _term(factors, t, numbers)
+            table[slots[s]] += total
+
+
+@compiled
+def _term(factors: Array, t: int, numbers: Masses) -> Mass:
+    term = numbers[factors[t, 0]]
+    for f in range(1, factors.shape[1]):
+        term *= numbers[factors[t, f]]
+    return term
+
+
+def multiply(
+    first: int,
+    product: FlatSeries,
+    pairs: KeyPairs,
+    left: FlatSeries,
+    right: FlatSeries,
+    window: Window,
+    strips: Any,
+    halt: Array,
+) -> None:
+    """product[key, i, j] = the sum over pairs (a, b), h and k of left[a, h, k] * right[b, i - h, j - k].
+
+    The pairs are those of `key`. If the window is pointwise there is no sum over h, and both factors are
+    taken at i. The window's rows (key, i) are numbered in order, and `product` holds some, from `first` on.
+    """
+    for row in range(product.spans.shape[1]):
+        key, i = (first + row) // window.rows, (first + row) % window.rows + window.i
+        for pair in range(pairs.starts[key], pairs.starts[key + 1]):
+            if halt[0]:
+                return
+            a, b = pairs.left[pair], pairs.right[pair]
+            low, high = i, i + 1
+            if not window.pointwise:
+                low = max(left.extents[a, 0], i - right.extents[b, 1] + 1)
+                high = min(left.extents[a, 1], i - right.extents[b, 0] + 1)
+            for h in range(low, high):
+                one, other = _row(left, a, h), _row(right, b, i if window.pointwise else i - h)
+                _convolve(product, row, left.numbers, one, right.numbers, other, window, strips)
+
+
+@compiled
+def _row(series: FlatSeries, key: int, i: int) -> tuple[int, int, int]:
+    """The index in `series.numbers` of the coefficient [key, i, 0], and the two ends of that row's span."""
+    start = (key * series.spans.shape[1] + i) * series.pitch + series.padding
+    return start, series.spans[key, i, 0], series.spans[key, i, 1]
+
+
+@compiled
+def _convolve(
+    product: FlatSeries,
+    row: int,
+    left: Masses,
+    one: tuple[int, int, int],
+    right: Masses,
+    other: tuple[int, int, int],
+    window: Window,
+    strips: Any,
+) -> None:
+    """product[row, j - window.j] += the sum over k of one[k] * other[j - k], for each j of the window.
+
+    `one` and `other` are rows of `left` and `right`, as `_row` gives them. The product's span grows to fit.
+    """
+    start, low, high = one
+    other_start, other_low, other_high = other
+    least, most = max(low + other_low - window.j, 0), min(high + other_high - 1 - window.j, window.columns)
+    if least >= most:
+        return
+    product.spans[0, row, 0] = min(product.spans[0, row, 0], least)
+    product.spans[0, row, 1] = max(product.spans[0, row, 1], most)
+    column = least & -strips.width  # Rounded down to a whole strip.
+    while column < most:
+        j = column + window.j
+        k, stop = max(low, j - other_high + 1), min(high, j + strips.width - other_low)
+        total = _dot(left, start + k, right, other_start + j - k, stop - k, strips)
+        strips.add_strip(product.numbers, row * product.pitch + product.padding + column, total)
+        column += strips.width
+
+
+@compiled
+def _dot(left: Masses, up: int, right: Masses, down: int, length: int, strips: Any) -> Mass:
+    """The sum over k < length of left[up + k] * (the strip at right[down - k]). `length` is at least 1."""
+    total = left[up] * strips.strip_at(right, down)
+    k = 1
+    # Four terms are added to each other first, so that the processor need not wait for the total.
+    while k + 3 < length:
+        u, d = up + k, down - k - 3
+        near = left[u] * strips.strip_at(right, d + 3) + left[u + 1] * strips.strip_at(right, d + 2)
+        total += near + (
+            left[u + 2] * strips.strip_at(right, d + 1) + left[u + 3] * strips.strip_at(right, d)
+        )
+        k += 4
+    while k < length:
+        total += left[up + k] * strips.strip_at(right, down - k)
+        k += 1
+    return total

@@ -1,25 +1,60 @@
-"""What a vote leads to. It depends on a block's counts only through their *pattern*."""
+"""What one block's vote adds to the statistics.
 
-from collections.abc import Iterator, Sequence
+The label that a fit predicts in a block depends on the block's counts only through their *pattern*: how far
+each label is behind the most frequent one. This file finds patterns and their winners, lists count vectors by
+pattern, and lays out the *key*, the row of whole numbers that is added up over the blocks.
+
+>>> pattern_of([4, 5, 1])
+(1, 0, 2)
+>>> winners((1, 0, 2), "random"), winners((1, 0, 2), "random", 0)
+([1], [0, 1])
+>>> held_out_chance((1, 0, 2), "random")
+Fraction(1, 2)
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Final, TypeAlias
 
 import numpy as np
 
-from exactloo.base.column import Array
+from exactloo.base.column import Array, Column
+from exactloo.methods.shared.method import Refusal, require_mistakes
 from exactloo.model.learners.learner import Pointwise
 from exactloo.model.request import Request
+from exactloo.model.schemes import Change
+from exactloo.model.statistics import (
+    CHANGED_POINTS,
+    DISTANCE,
+    FRESH_GAP,
+    HELD_OUT_ERROR,
+    SHARED_GAP,
+    TRAINING_ERROR,
+    TRUE_ERROR,
+    TRUE_ERROR_OF_G,
+    Statistic,
+)
 
 Pattern: TypeAlias = tuple[int, ...]
-"""How many votes each label is behind the leader. Those too far behind to matter count as just that far."""
+"""`[label]`: how many votes it is behind the leader, capped where the exact number stops mattering."""
 
 BEHIND: Final = 2
-"""Too far behind for one example, more or less, to matter."""
+"""The usual cap. A label that is 2 behind cannot even tie when one example is added or removed."""
+
+_MISTAKES: Final = (TRAINING_ERROR, HELD_OUT_ERROR)
+
+
+def check_votes(request: Request) -> None:
+    """Refuse a request whose statistics are not sums over blocks."""
+    if request.spec.votes is None:
+        raise Refusal("it needs a learner that decides each point by its own votes, as Histogram does")
+    require_mistakes(request)
 
 
 def blocks_of(request: Request) -> Sequence[Sequence[int]]:
-    """`[block][label]`: the weight of its examples."""
+    """`[block][label]`: the problem's weight of that label, on the points of that block."""
     weights = request.problem.weights
     if isinstance(request.spec.candidates, Pointwise):
         return weights
@@ -31,8 +66,21 @@ def pattern_of(counts: Sequence[int], behind: int = BEHIND) -> Pattern:
     return tuple(min(top - count, behind) for count in counts)
 
 
+def margin_cuts(n: int, behind: int = BEHIND) -> tuple[list[int], list[Pattern]]:
+    """For n examples of two labels: cuts of the margin n_1 - n_0, and the pattern in each of their intervals.
+
+    >>> margin_cuts(10)
+    ([-1, 0, 1, 2], [(0, 2), (0, 1), (0, 0), (1, 0), (2, 0)])
+    """
+    reach = min(behind, n + 1)
+    return list(range(1 - reach, reach + 1)), [(max(d, 0), max(-d, 0)) for d in range(-reach, reach + 1)]
+
+
 def winners(pattern: Sequence[int], ties: str, *votes: int | None) -> list[int]:
-    """The labels that a fit picks from evenly, after one more vote for each of some labels."""
+    """The labels that a fit may predict, all equally likely, after one more example of each label in `votes`.
+
+    A vote of None is an example that falls in another block.
+    """
     behind = [gap - votes.count(y) for y, gap in enumerate(pattern)]
     least = min(behind)
     tied = [y for y, gap in enumerate(behind) if gap == least]
@@ -40,51 +88,133 @@ def winners(pattern: Sequence[int], ties: str, *votes: int | None) -> list[int]:
 
 
 def held_out_chance(pattern: Pattern, ties: str) -> Fraction:
-    """The chance that an example of the first leading label is got right when it is held out.
+    """The chance that an example of the first leading label is predicted correctly when it is held out.
 
-    No other example can be: without it, its label is behind.
+    For any other example the chance is 0: once that example is held out, its label is behind.
     """
     leader = pattern.index(0)
-    picked = winners([gap + (y == leader) for y, gap in enumerate(pattern)], ties)
-    return Fraction(leader in picked, len(picked))
+    picked = winners([gap + 1 if y == leader else gap for y, gap in enumerate(pattern)], ties)
+    return Fraction(1, len(picked)) if leader in picked else Fraction(0)
+
+
+class KeyFormat:
+    """Which of a request's statistics are digits of the key, and how the quantities follow from the key.
+
+    A product of two series costs a step for each pair of their keys, so the format keeps the keys few:
+
+    - One count of mistakes takes nearly every value from 0 to m. It is the *dense* statistic: an index of an
+      array, and no digit of the key.
+    - If both training and held-out mistakes are needed, the training mistakes are dense. The digit of
+      `HELD_OUT_ERROR` then holds the *excess*, held-out minus training mistakes, which is 0 in most blocks.
+    - The digit of `TRUE_ERROR_OF_G` holds the true error of g minus that of f. So `TRUE_ERROR`, which has
+      many values, is left out if only that difference is asked for.
+    """
+
+    def __init__(self, request: Request) -> None:
+        assert request.spec.votes
+        self.request, self.ties = request, request.spec.votes.ties
+        self.dense = next((statistic for statistic in _MISTAKES if statistic in request.statistics), None)
+        """The dense statistic, or None if no mistakes on the sample are counted."""
+        self.only_excess = set(request.names) - {"true"} == {"loo-train"}
+        """Whether the excess is all that is asked of the mistakes. It then takes the dense index itself."""
+        left_out: set[Statistic | None] = set(_MISTAKES) if self.only_excess else {self.dense}
+        if all(isinstance(q.scheme, Change) or TRUE_ERROR not in q.statistics for q in request.quantities):
+            left_out.add(TRUE_ERROR)
+        self.digits = [statistic for statistic in request.statistics if statistic not in left_out]
+        """The statistic in each place of a key."""
+        self.dtype = np.int64 if max(request.problem.total, request.m) < 2**61 else object
+
+    def keys(self, rows: int, values: Mapping[Statistic, Array | int]) -> Array:
+        """`[row, digit]`: keys that hold these values, and 0 for a statistic that is not given."""
+        keys = np.zeros((rows, len(self.digits)), self.dtype)
+        for place, statistic in enumerate(self.digits):
+            keys[:, place] = values.get(statistic, 0)
+        return keys
+
+    def keys_of_change(
+        self, weights: Sequence[int], pattern: Pattern, removed: int | None, fresh: int | None
+    ) -> dict[tuple[int, ...], Fraction]:
+        """The law of a block's key under remove-one or replace-one, over the coins of the fits f and g.
+
+        `weights` are the block's, and `pattern` is that of the m - 1 examples that both fits see. Only f sees
+        the `removed` example, and only g the `fresh` one. Each is a label, or None if it is not in the block.
+        """
+        pairs = list(product(winners(pattern, self.ties, removed), winners(pattern, self.ties, fresh)))
+        law: dict[tuple[int, ...], int] = defaultdict(int)
+        for f, g in pairs:
+            values = {
+                TRUE_ERROR: sum(weights) - weights[f],
+                TRUE_ERROR_OF_G: weights[f] - weights[g],
+                DISTANCE: sum(weights) if f != g else 0,
+                CHANGED_POINTS: int(f != g),
+                FRESH_GAP: int(g == fresh) - int(f == fresh),
+                SHARED_GAP: pattern[f] - pattern[g],
+            }
+            law[tuple(values[statistic] for statistic in self.digits)] += 1
+        return {key: Fraction(count, len(pairs)) for key, count in law.items()}
+
+    def columns(self, keys: Array, mistakes: Array) -> list[Column]:
+        """The values of the request's quantities, from the keys of whole samples and their dense index."""
+        m, total = self.request.m, self.request.problem.total
+        values = dict(zip(self.digits, keys.T, strict=False))  # A key may go on with counts of examples.
+        values.setdefault(TRUE_ERROR, np.zeros(len(keys), np.int64))
+        for statistic in _MISTAKES:
+            values[statistic] = mistakes + values.get(statistic, 0)
+        if self.only_excess:
+            values[TRAINING_ERROR] = np.zeros_like(mistakes)
+        values[TRUE_ERROR_OF_G] = values[TRUE_ERROR] + values.get(TRUE_ERROR_OF_G, 0)
+        # A quantity such as loo - true has the denominator total * m.
+        dtype = np.int64 if total * m < 2**61 else object
+        return self.request.values({each: values[each].astype(dtype) for each in self.request.statistics})
+
+
+# Count vectors, listed and sorted in NumPy.
 
 
 def count_vectors(most: Sequence[int], total: int, *, full: bool = False) -> Array:
-    """`[row, label]`: all counts within these limits whose sum is at most `total`, or just that if `full`."""
+    """`[row, label]`: all counts n with n_y <= most[y] whose sum is at most `total`, or exactly if `full`."""
     counts, left = np.zeros((1, len(most)), np.int64), np.array([total])
     for y, limit in enumerate(most):
-        least = np.maximum(left - sum(most[y + 1 :]), 0) * full
-        rows, count = spread(np.minimum(left, limit) + 1 - least)
+        least = np.maximum(left - sum(most[y + 1 :]), 0) if full else np.zeros_like(left)
+        rows, count = ragged_ranges(np.minimum(left, limit) + 1 - least)
         counts = counts[rows]
         counts[:, y] = count + least[rows]
         left = left[rows] - counts[:, y]
     return counts
 
 
-def spread(lengths: Array) -> tuple[Array, Array]:
-    """All pairs of a row and a number below its length."""
+def by_pattern(counts: Array, behind: int = BEHIND) -> Iterator[tuple[Pattern, Array]]:
+    """Each pattern among some count vectors, with the vectors that have it, in their original order."""
+    patterns = np.minimum(np.maximum.reduce(list(counts.T))[:, None] - counts, behind)
+    order, starts = sort_rows(patterns)
+    for start, stop in pairwise(starts):
+        yield tuple(patterns[order[start]].tolist()), counts[order[start:stop]]
+
+
+def ragged_ranges(lengths: Array) -> tuple[Array, Array]:
+    """All pairs (row, k) with k < lengths[row], as an array of the rows and an array of the k.
+
+    >>> [each.tolist() for each in ragged_ranges(np.array([2, 0, 3]))]
+    [[0, 0, 2, 2, 2], [0, 1, 0, 1, 2]]
+    """
     rows = np.repeat(np.arange(len(lengths)), lengths)
     return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
 
 
-def runs(rows: Array) -> tuple[Array, Array]:
-    """The stable order that sorts the rows, and where in it each distinct row starts, and the last ends."""
+def sort_rows(rows: Array) -> tuple[Array, Array]:
+    """The stable `order` that sorts the rows, and `starts`: `order[starts[i]:starts[i + 1]]` are equal rows.
+
+    >>> [each.tolist() for each in sort_rows(np.array([[1, 0], [0, 5], [1, 0]]))]
+    [[1, 0, 2], [0, 1, 3]]
+    """
     codes, span = np.zeros(len(rows), np.int64), 1
     for column in rows.T:
         least = column.min()
         base = int(column.max() - least) + 1
         span *= base
-        kind = np.int64 if span < 2**62 else object
-        codes = codes.astype(kind, copy=False) * base + (column - least).astype(kind, copy=False)
+        dtype = np.int64 if span < 2**62 else object
+        codes = codes.astype(dtype, copy=False) * base + (column - least).astype(dtype, copy=False)
     # NumPy sorts 16-bit integers in linear time.
     order = np.argsort(codes.astype(np.uint16) if span <= 2**16 else codes, kind="stable")
     codes = codes[order]
     return order, np.flatnonzero(np.concatenate([[True], codes[1:] != codes[:-1], [True]]))
-
-
-def by_pattern(counts: Array, behind: int = BEHIND) -> Iterator[tuple[Pattern, Array]]:
-    """Each pattern among some count vectors, with those that have it, in their order."""
-    patterns = np.minimum(np.maximum.reduce(list(counts.T))[:, None] - counts, behind)
-    order, starts = runs(patterns)
-    for start, stop in pairwise(starts):
-        yield tuple(patterns[order[start]].tolist()), counts[order[start:stop]]

@@ -1,0 +1,346 @@
+"""The generating function of each block, and the coefficient of z^m in their product.
+
+    G_x(z, u) = the sum over block x's counts n of  prod_y Poisson(n_y; m p(x, y)) * z^|n| * E u^key_x(n)
+    Pr[key]   = [z^m u^key] prod_x G_x(z, u) / Poisson(m; m)
+
+`BlockTerms` lists the terms of a G_x, and `BlockProduct` multiplies the G_x.
+
+Two chains. The number of keys can double with every block. So the blocks are multiplied in two chains, which
+stay far smaller than one long chain would. The two results are then multiplied for the coefficient z^m alone.
+
+Strata. With fixed class sizes each label is a stratum, whose counts must total its own size, and the divisor
+is a product over the strata. Then z counts the last stratum's examples, and the key counts each of the
+others'. Under remove-one and replace-one the counts are of the m - 1 examples that f and g share, and the key
+also counts the removed and the fresh example, so that exactly one block gets each.
+
+Axes. Let u stand for the variable of the dense statistic (see `KeyFormat`). The kernel is quickest along j,
+so a series `[key, i, j]` is laid out in one of three ways:
+
+                                    i                   j
+    no dense statistic              0                   exponent of z
+    floats or rationals             exponent of z       exponent of u
+    residues                        u = 0, 1, ..., m    exponent of z
+
+With u evaluated, a product is a convolution in z alone, and one interpolation at the end gives back the
+coefficients. Floats would lose their digits to cancellation in that step.
+"""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from exactloo.arithmetic.residues import Residues
+from exactloo.base.column import Array
+from exactloo.methods.cells.series import KeyPairs, Series, SeriesAlgebra, Window, bare, spans_of, vandermonde
+from exactloo.methods.cells.votes import (
+    KeyFormat,
+    Pattern,
+    by_pattern,
+    count_vectors,
+    held_out_chance,
+    ragged_ranges,
+    sort_rows,
+    winners,
+)
+from exactloo.methods.shared.strata import Part, Stratum
+from exactloo.model.schemes import Change
+from exactloo.model.statistics import CHANGED_POINTS, HELD_OUT_ERROR, TRUE_ERROR
+from exactloo.runtime.runner import Runner
+
+
+class _Batch(NamedTuple):
+    """Terms of a block's generating function that have the same pattern and the same prediction."""
+
+    outcome: int
+    """The first digit of their keys: see `BlockTerms.keys`."""
+    counts: Array
+    """`[term, label]`."""
+    factors: Array
+    """`[term, factor]`: indices in the block's list of numbers."""
+    loo: Array | int = 0
+    """`[term]`: the leave-one-out mistakes."""
+
+
+class BlockTerms:
+    """The terms of a block's generating function, as instructions for the `gather` kernel.
+
+    There is a term for each count vector n and each outcome of the coins. Its value is
+
+        Pr[the coins] * prod_y Poisson(n_y; the mean count of label y in the block),
+
+    and it is added to the coefficient that its key, its number of examples and its mistakes select.
+
+    The instructions hold no numbers, only indices in a list of numbers. So they serve every pass, and every
+    block in which the same labels are `present`. The list has 1/1, 1/2, ..., 1/labels for the coins, and then
+    the Poisson terms at 0..m for each of `rates`.
+    """
+
+    def __init__(
+        self,
+        key_format: KeyFormat,
+        strata: Sequence[Stratum],
+        present: Sequence[bool],
+        algebra: SeriesAlgebra,
+    ) -> None:
+        self.key_format, self.labels = key_format, len(present)
+        self.m = sum(stratum.size for stratum in strata)
+        self.rates: dict[tuple[int, Fraction], int] = {}
+        """The Poisson tables of the list, numbered: each has a label, and a share of that label's mean."""
+        self.patterns: list[Pattern] = []
+        """Under remove-one and replace-one, the patterns that occur."""
+        members = [sorted({cell.label for cell in stratum.cells}) for stratum in strata]
+        most = {
+            y: stratum.size for stratum, ys in zip(strata, members, strict=True) for y in ys if present[y]
+        }
+        self._drawn = sorted(most)
+        """The labels that the block's examples may have."""
+        vectors = count_vectors([most.get(y, 0) for y in range(self.labels)], self.m)
+        batches = [
+            batch for pattern, counts in by_pattern(vectors) for batch in self._batches(pattern, counts)
+        ]
+        placed = np.concatenate([self._placed(batch, members) for batch in batches], axis=1)
+        order, starts = sort_rows(placed.T)
+        *digit_rows, size, mistakes = placed[:, order[starts[:-1]]]
+        keys = np.stack(digit_rows, 1)  # One for each coefficient. `opens` marks the first of each key.
+        opens = np.concatenate([[True], (keys[1:] != keys[:-1]).any(1)])
+        self.keys: Array = keys[opens]
+        """`[key]`: the outcome, the excess, and the count of each stratum but the last. The outcome is the
+        label that f predicts, or under remove-one and replace-one an index in `patterns`."""
+        self.least: Array = size[opens]
+        """`[key]`: the fewest examples of the last stratum with which it occurs."""
+        key, (i, j) = np.cumsum(opens) - 1, (size, mistakes) if key_format.dense else (mistakes, size)
+        rows, self.columns = int(i.max()) + 1, int(j.max()) + 1
+        occupied = np.zeros((len(self.keys), rows, self.columns), bool)
+        occupied[key, i, j] = True
+        self.spans = spans_of(occupied)
+        slots = (key * rows + i) * algebra.pitch(self.columns) + algebra.padding + j
+        self.instructions = slots, starts, np.concatenate([batch.factors for batch in batches]).take(order, 0)
+        """The arguments `slots`, `starts` and `factors` of `gather`."""
+
+    def _batches(self, pattern: Pattern, counts: Array) -> Iterator[_Batch]:
+        """The terms of these count vectors, which all have this pattern."""
+        key_format, factors = self.key_format, np.zeros((len(counts), len(self._drawn) + 1), np.int32)
+        for column, y in enumerate(self._drawn):
+            factors[:, column] = self._start(y, Fraction(1)) + counts[:, y]
+        if isinstance(key_format.request.scheme, Change):
+            self.patterns.append(pattern)
+            yield _Batch(len(self.patterns) - 1, counts, factors)
+            return
+        leader, labels = pattern.index(0), winners(pattern, key_format.ties)
+        if TRUE_ERROR not in key_format.digits:
+            labels = [0]  # Only the true error depends on which of the tied labels f predicts.
+        factors[:, -1] = len(labels) - 1  # The index of 1 / len(labels).
+        chance = held_out_chance(pattern, key_format.ties) if key_format.request.scheme else Fraction(0)
+        right = counts[:, leader] if chance == 1 else np.zeros(len(counts), np.int64)
+        if 0 < chance < 1:
+            # Holding out one of the leader's examples makes a tie, so each of them has a coin of its own.
+            # Coins split a Poisson count into two independent ones, of the right and the wrong predictions.
+            # The leader is alone, so f needs no coin, and the last factor is free for the second count.
+            rows, right = ragged_ranges(counts[:, leader] + 1)
+            counts, factors = counts[rows], factors[rows]
+            factors[:, self._drawn.index(leader)] = self._start(leader, chance) + right
+            factors[:, -1] = self._start(leader, 1 - chance) + counts[:, leader] - right
+        for label in labels:
+            yield _Batch(label, counts, factors, sum(counts.T) - right)
+
+    def _start(self, label: int, share: Fraction) -> int:
+        """The index in the list of the Poisson term at 0, for this share of a label's mean."""
+        return self.labels + (self.m + 1) * self.rates.setdefault((label, share), len(self.rates))
+
+    def _placed(self, batch: _Batch, members: Sequence[Sequence[int]]) -> Array:
+        """`[:, term]`: the digits of its key, its count of the last stratum, and its dense statistic.
+
+        `members[stratum]` is that stratum's labels.
+        """
+        key_format, counts = self.key_format, batch.counts.T
+        placed = np.zeros((len(members) + 3, len(batch.counts)), np.int32)
+        placed[0] = batch.outcome
+        for row, labels in enumerate(members, 2):
+            placed[row] = sum(counts[y] for y in labels)
+        if key_format.dense == HELD_OUT_ERROR:
+            placed[-1] = batch.loo
+        elif key_format.dense:
+            placed[-1] = sum(counts) - np.maximum.reduce(list(counts))  # The training mistakes.
+            if key_format.request.scheme:
+                placed[-1 if key_format.only_excess else 1] = batch.loo - placed[-1]
+        return placed
+
+
+class SeriesKeys(NamedTuple):
+    """The keys of a series, and how they come from the keys of its two factors."""
+
+    keys: Array
+    """`[key]`: the digits of the `KeyFormat`, and then the counts that `BlockProduct.limits` bounds."""
+    least: Array
+    """`[key]`: the lowest power of z with which it occurs."""
+    pairs: KeyPairs | None = None
+    """None for a block whose series `gather` gives as it is."""
+    chances: Sequence[Fraction] = ()
+    """For a block under remove-one or replace-one, the left factor of `pairs`: the chance of each move."""
+
+
+KeyedSeries: TypeAlias = tuple[SeriesKeys, Series]
+
+
+class BlockProduct:
+    """The product of all blocks' generating functions, for one `Part` of the samples.
+
+    `masses` runs one pass. The keys and the terms do not depend on the arithmetic, so the first pass finds
+    them and later passes reuse them.
+    """
+
+    def __init__(self, key_format: KeyFormat, part: Part, chains: Sequence[Sequence[int]]) -> None:
+        self.key_format, self.part, self.chains, self.size = key_format, part, chains, part.strata[-1].size
+        self.weights, scheme = key_format.request.problem.weights, key_format.request.scheme
+        self.changed = [1, int(scheme.replaces)] if isinstance(scheme, Change) else []
+        """Under remove-one and replace-one: how many removed examples there are, and how many fresh ones."""
+        self.limits = [*(stratum.size for stratum in part.strata[:-1]), *self.changed]
+        """The total over all blocks of each count at the end of a key."""
+        self._terms: dict[tuple[bool, ...], BlockTerms] = {}
+        self._blocks: dict[int, SeriesKeys] = {}
+        self._products: dict[int | None, SeriesKeys] = {}
+
+    def masses(self, algebra: SeriesAlgebra, runner: Runner, share: float) -> tuple[Array, Array]:
+        """The keys of whole samples, and the probabilities `[key, dense statistic]`.
+
+        Residues come back as ordinary residues, with a last axis for the primes.
+        """
+        arithmetic, m = algebra.arithmetic, self.key_format.request.m
+        powers = inverse = None
+        if isinstance(arithmetic, Residues) and self.key_format.dense:
+            powers, inverse = vandermonde(arithmetic, m + 1)
+        factors, steps = self._factors(algebra, runner, powers), len(self.weights) - 1
+
+        def times(x: int | None, one: KeyedSeries, other: KeyedSeries) -> KeyedSeries:
+            """The product that adds block x to its chain, or for None the final product of the two chains."""
+            (left_keys, left), (right_keys, right) = one, other
+            if x not in self._products:
+                self._products[x] = self._paired(left_keys, right_keys, last=x is None)
+            # Along a chain every number of examples is wanted, but at the end only the sample's size.
+            series_keys, sizes = self._products[x], (self.size, 1) if x is None else (0, self.size + 1)
+            if powers is not None or not self.key_format.dense:
+                window = Window(0, left.spans.shape[1], *sizes, pointwise=True)
+            else:
+                window = Window(*sizes, 0, min(left.columns + right.columns - 1, m + 1))
+            assert series_keys.pairs
+            return series_keys, algebra.product(left, right, series_keys.pairs, window, runner, share / steps)
+
+        ends = []
+        for chain in self.chains:
+            end = next(factors)
+            for x in chain[1:]:
+                end = times(x, next(factors), end)
+            ends.append(end)
+        series_keys, series = times(None, *ends)
+        masses = algebra.coefficients(series)[:, 0]
+        if inverse is not None:  # Interpolate, from the values at u = 0..m to the coefficients.
+            values = algebra.series(series.numbers.swapaxes(1, 2), np.tile([0, m + 1], (len(masses), 1, 1)))
+            masses = algebra.transformed(values, inverse, runner)[:, 0]
+        scale = bare(arithmetic.scale(self.part.share, [stratum.size for stratum in self.part.strata]))[0]
+        if isinstance(arithmetic, Residues):
+            return series_keys.keys, arithmetic.plain(masses.astype(np.uint64) * scale)
+        return series_keys.keys, masses * scale
+
+    @cached_property
+    def _means(self) -> dict[tuple[int, int], Fraction]:
+        """`[point, label]`: the mean of that cell's Poisson count."""
+        pairs = (zip(stratum.cells, stratum.means(stratum.size), strict=True) for stratum in self.part.strata)
+        return {cell[:2]: mean for stratum in pairs for cell, mean in stratum}
+
+    def _factors(self, algebra: SeriesAlgebra, runner: Runner, powers: Array | None) -> Iterator[KeyedSeries]:
+        """The generating function of each block, in the chains' order.
+
+        If `powers` is given, the variable of the dense statistic is evaluated at 0..m with that matrix.
+        """
+        arithmetic, order = algebra.arithmetic, [x for chain in self.chains for x in chain]
+        all_terms = [self._terms_at(x, algebra) for x in order]
+        rates = [
+            [self._means[x, y] * share for y, share in terms.rates]
+            for x, terms in zip(order, all_terms, strict=True)
+        ]
+        rows = {rate: row for row, rate in enumerate(dict.fromkeys(rate for some in rates for rate in some))}
+        poisson = bare(arithmetic.poisson([*rows, Fraction(0)], all_terms[0].m + 1))
+        coins = bare(arithmetic.constants([Fraction(1, n + 1) for n in range(all_terms[0].labels)]))
+        for x, terms, some in zip(order, all_terms, rates, strict=True):
+            numbers = np.concatenate([coins, *(poisson[rows[rate]] for rate in some)])
+            series = algebra.gathered(terms.spans, terms.columns, terms.instructions, numbers)
+            if x not in self._blocks:
+                self._blocks[x] = (self._keys_of_f_and_g if self.changed else self._keys_of_f)(x, terms)
+            series_keys = self._blocks[x]
+            if series_keys.pairs:  # The series is by pattern so far. Spread each pattern over its keys.
+                chances = bare(arithmetic.constants(series_keys.chances))[:, None, None]
+                constants = algebra.series(chances, np.tile([0, 1], (len(chances), 1, 1)))
+                series = algebra.product(
+                    constants, series, series_keys.pairs, Window(0, 1, 0, series.columns), runner
+                )
+            if powers is not None:
+                values = algebra.transformed(series, powers, runner).swapaxes(1, 2)
+                spans = spans_of(series.spans[:, None, :, 1] > 0)
+                series = algebra.series(values, spans.repeat(len(powers), 1))
+            yield series_keys, series
+
+    def _terms_at(self, x: int, algebra: SeriesAlgebra) -> BlockTerms:
+        present = tuple(map(bool, self.weights[x]))
+        if present not in self._terms:
+            self._terms[present] = BlockTerms(self.key_format, self.part.strata, present, algebra)
+        return self._terms[present]
+
+    def _keys_of_f(self, x: int, terms: BlockTerms) -> SeriesKeys:
+        """The keys of block x, for a request that does not change the sample."""
+        wrong = np.array([sum(self.weights[x]) - weight for weight in self.weights[x]], self.key_format.dtype)
+        values = {TRUE_ERROR: wrong[terms.keys[:, 0]], HELD_OUT_ERROR: terms.keys[:, 1]}
+        keys = np.hstack([self.key_format.keys(len(terms.keys), values), terms.keys[:, 2:]])
+        return SeriesKeys(keys, terms.least)
+
+    def _keys_of_f_and_g(self, x: int, terms: BlockTerms) -> SeriesKeys:
+        """The keys of block x under remove-one or replace-one.
+
+        The removed example is in this block with some label, or elsewhere, and likewise the fresh one. A
+        *move* is a pattern, a key that the pattern may lead to, and whether each of the two examples is here.
+        "Elsewhere" has the factor 1, since the block that has the example supplies its probability.
+        """
+        assert self.part.last
+        weights, last = self.weights[x], self.part.last
+        removals: dict[int | None, Fraction] = {None: Fraction(1)}
+        arrivals = dict(removals)
+        removals |= {y: Fraction(weight, last.total) for at, y, weight in last.cells if at == x}
+        if self.changed[1]:
+            total = self.key_format.request.problem.total
+            arrivals |= {y: Fraction(weight, total) for y, weight in enumerate(weights) if weight}
+        moves: dict[tuple[int, ...], Fraction] = {}
+        for (removed, one), (fresh, other) in product(removals.items(), arrivals.items()):
+            for index, pattern in enumerate(terms.patterns):
+                for key, coins in self.key_format.keys_of_change(weights, pattern, removed, fresh).items():
+                    move = (index, *key, int(removed is not None), int(fresh is not None))
+                    moves[move] = moves.get(move, 0) + one * other * coins
+        table = np.array(list(moves), self.key_format.dtype)
+        left, right = np.nonzero(table[:, :1] == terms.keys[:, 0])
+        keys = np.hstack([table[left, 1:-2], terms.keys[right, 2:], table[left, -2:]])
+        return _merged(keys, terms.least[right], left, right)._replace(chances=list(moves.values()))
+
+    def _paired(self, one: SeriesKeys, other: SeriesKeys, last: bool) -> SeriesKeys:
+        """The keys of a product of two series, without those that need more examples than the sample has.
+
+        In the `last` product, the counts at the end of a key must equal their limits.
+        """
+        fits = one.least[:, None] + other.least <= self.size
+        for digit, limit in enumerate(self.limits, len(self.key_format.digits)):
+            counts = one.keys[:, digit, None].astype(np.int32) + other.keys[:, digit].astype(np.int32)
+            fits &= counts == limit if last else counts <= limit
+        left, right = np.nonzero(fits)
+        keys = one.keys[left] + other.keys[right]
+        if CHANGED_POINTS in self.key_format.digits:  # Only whether any point changed matters.
+            differences = keys[:, self.key_format.digits.index(CHANGED_POINTS)]
+            np.minimum(differences, 1, out=differences)
+        return _merged(keys, one.least[left] + other.least[right], left, right)
+
+
+def _merged(keys: Array, least: Array, left: Array, right: Array) -> SeriesKeys:
+    """The distinct keys among `keys`, whose row p is the sum of the keys `left[p]` and `right[p]`."""
+    order, starts = sort_rows(keys)
+    pairs = KeyPairs(starts, left[order], right[order])
+    return SeriesKeys(keys[order[starts[:-1]]], np.minimum.reduceat(least[order], starts[:-1]), pairs)
