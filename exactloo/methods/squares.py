@@ -1,6 +1,9 @@
-"""The counts and sequences methods under squared loss, whose values fit no integer key.
+"""The `counts` and `sequences` methods for `LeastSquares`, whose squared errors fit no integer key.
 
-Both sum over the same samples as their namesakes, in plain Python and big rationals.
+    Pr[values] = the sum of Pr[sample] over the samples whose statistics have those values
+
+The sum is over the same count vectors or ordered samples as in the two methods, but it runs as plain Python,
+in a dictionary of rationals. Floats are rounded only at the end.
 """
 
 import math
@@ -32,28 +35,33 @@ from exactloo.model.statistics import (
 )
 from exactloo.runtime.runner import Runner, chunks_for
 
-Law: TypeAlias = dict[tuple[tuple[int, int], ...], Fraction]
-"""The probability of each combination of statistics. A statistic is a numerator and a denominator."""
+JointLaw: TypeAlias = dict[tuple[tuple[int, int], ...], Fraction]
+"""The probability of each combination of statistics. A value is a numerator and a denominator."""
 
 Samples: TypeAlias = Iterator[tuple[Counter[Cell], Cell | None, Fraction]]
-"""How often each example occurs, the one that g is fitted without, and the probability."""
+"""For each sample: the count of each cell, the example that g is fitted without, and the probability."""
 
 
-class _Squares(Method):
+class _SquaredLoss(Method):
+    """What the two methods share. A subclass numbers the samples, and gives their probabilities."""
+
     @abstractmethod
-    def units(self) -> int: ...
+    def ranks(self) -> int:
+        """How many count vectors or ordered samples there are. A chunk is a range of their ranks."""
 
     @abstractmethod
-    def samples(self, rank: int) -> Samples: ...
+    def samples(self, rank: int) -> Samples:
+        """The samples of this rank. Under remove-one, a count vector gives one for each removed cell."""
 
     @cached_property
     def statistics(self) -> list[Statistic]:
         return list(self.request.statistics)
 
     def cost(self) -> Cost:
+        """The constants are nanoseconds and bytes, as measured."""
         request, spec, cells = self.request, self.request.spec, len(self.request.cells)
         assert spec.squared
-        steps = self.units() * (cells if isinstance(request.scheme, Change) and self.name == "counts" else 1)
+        steps = self.ranks() * (cells if isinstance(request.scheme, Change) and self.name == "counts" else 1)
         rows = min(
             steps, vectors_of(strata_of(request)) * (cells if isinstance(request.scheme, Change) else 1)
         )
@@ -65,14 +73,14 @@ class _Squares(Method):
         return Cost(steps, steps * each + fits + rows * width // 2, rows * (800 + width // 4), False)
 
     def run(self, runner: Runner) -> Rows:
-        self.check_ranks(self.units())
-        law = runner.run(_Job(self, min(chunks_for(self.cost().nanoseconds), self.units())))
-        measured = {
+        self.check_ranks(self.ranks())
+        law = runner.run(_SquaredLossJob(self, min(chunks_for(self.cost().nanoseconds), self.ranks())))
+        recorded = {
             statistic: Column.of(reduced(*value) for value in values)
             for statistic, values in zip(self.statistics, zip(*law, strict=True), strict=True)
         }
         columns = [
-            quantity.value(*map(measured.get, quantity.statistics)) for quantity in self.request.quantities
+            quantity.value(*map(recorded.get, quantity.statistics)) for quantity in self.request.quantities
         ]
         if self.request.exact:
             masses = Column.of(law.values())
@@ -80,7 +88,8 @@ class _Squares(Method):
         floats = np.array(list(map(float, law.values())))
         return Rows([column[floats > LEAST] for column in columns], floats[floats > LEAST], None)
 
-    def measured(self, statistic: Statistic, sample: Counter[Cell], last: Cell | None) -> Any:
+    def value_of(self, statistic: Statistic, sample: Counter[Cell], last: Cell | None) -> Any:
+        """A statistic of one sample, as a rational mean squared error. g is fitted without `last`."""
         request, squared = self.request, self.request.spec.squared
         assert squared
         counts = np.zeros(request.problem.shape, np.int64)
@@ -88,6 +97,7 @@ class _Squares(Method):
             counts[x, y] = copies
 
         def without(cell: Cell) -> Array:
+            """`[point, label]`: the losses of the fit without one example of this cell."""
             others = counts.copy()
             others[cell[:2]] -= 1
             return squared.losses(others)
@@ -101,29 +111,33 @@ class _Squares(Method):
 
 
 @dataclass
-class _Job:
-    method: _Squares
+class _SquaredLossJob:
+    """The sum over all ranks, for the runner."""
+
+    method: _SquaredLoss
     chunks: int
     compiled: bool = False
 
-    def run(self, chunk: int, halt: Array) -> Law:
-        method, units = self.method, self.method.units()
-        law: Law = {}
-        for rank in range(units * chunk // self.chunks, units * (chunk + 1) // self.chunks):
+    def run(self, chunk: int, halt: Array) -> JointLaw:
+        method, ranks = self.method, self.method.ranks()
+        law: JointLaw = {}
+        for rank in range(ranks * chunk // self.chunks, ranks * (chunk + 1) // self.chunks):
             for sample, last, mass in method.samples(rank):
-                values = (method.measured(statistic, sample, last) for statistic in method.statistics)
+                values = (method.value_of(statistic, sample, last) for statistic in method.statistics)
                 key = tuple((int(value.p), int(value.q)) for value in values)
                 law[key] = law.get(key, 0) + mass
         return law
 
-    def merge(self, earlier: Law, later: Law) -> Law:
+    def merge(self, earlier: JointLaw, later: JointLaw) -> JointLaw:
         return earlier | {key: earlier.get(key, 0) + mass for key, mass in later.items()}
 
 
-class SquaredCounts(_Squares):
+class SquaredCounts(_SquaredLoss):
+    """Sums over count vectors. Under remove-one a vector counts the m - 1 examples that stay."""
+
     name, kernel_name = "counts", "squared counts"
 
-    def units(self) -> int:
+    def ranks(self) -> int:
         return sum(vectors_of(part.strata) for part in parts_of(self.request))
 
     def samples(self, rank: int) -> Samples:
@@ -143,10 +157,12 @@ class SquaredCounts(_Squares):
                 yield sample + Counter([last]), last, mass * chance
 
 
-class SquaredSequences(_Squares):
+class SquaredSequences(_SquaredLoss):
+    """Sums over ordered samples."""
+
     name, kernel_name = "sequences", "squared sequences"
 
-    def units(self) -> int:
+    def ranks(self) -> int:
         return samples_of(strata_of(self.request))
 
     def samples(self, rank: int) -> Samples:
@@ -158,6 +174,6 @@ class SquaredSequences(_Squares):
 
 
 def _chance(sample: Counter[Cell], strata: list[Stratum]) -> Fraction:
-    """The probability of these examples in one order, given the pool of each position."""
+    """The probability of these examples in one order, given the stratum of each position."""
     weight = math.prod(cell.weight**copies for cell, copies in sample.items())
     return reduced(weight, math.prod(stratum.total**stratum.size for stratum in strata))

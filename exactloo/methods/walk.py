@@ -1,8 +1,12 @@
-"""The walk method. A learner that sees only scores cannot tell two examples apart if their losses differ by a
-constant over the hypotheses. Nor can the true error or the stability quantities, which compare fits. So like
-examples are merged into one cell, and the smaller problem is enumerated.
+"""The walk method: merge the cells that the learner cannot tell apart, and solve the smaller problem.
 
-With two hypotheses at most three cells remain, and the lead of one over the other is a random walk.
+ERM and Gibbs see only the differences between the hypotheses' numbers of mistakes. An example adds its *loss
+vector*, which has a 0 or 1 for each hypothesis, to those numbers. So two cells whose loss vectors differ by a
+constant have the same effect on every fit. They also have the same effect on the stability quantities, which
+compare the losses of two fits. `train` and the estimators count the mistakes themselves, and are refused.
+
+The differences are a random walk, with one step for each example. `margins` or `counts` sums over the merged
+problem. With two hypotheses at most three cells remain and the walk is on a line, where `Lead` is quicker.
 """
 
 from collections.abc import Sequence
@@ -15,6 +19,7 @@ import numpy as np
 
 from exactloo.arithmetic import random_walk
 from exactloo.arithmetic.floats import LEAST
+from exactloo.arithmetic.random_walk import RandomWalk
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.base.column import Array, integers
 from exactloo.methods.counts import Counts
@@ -29,18 +34,20 @@ from exactloo.model.learners.learner import Listed
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 from exactloo.model.schemes import HeldOut
-from exactloo.model.statistics import (
-    TRAINING_ERROR,
-)
+from exactloo.model.statistics import TRAINING_ERROR
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
 
 _MOST_LOSSES: Final = 2**26
+"""The most hypotheses times cells whose losses are compared, so that planning stays quick."""
 
 
 @dataclass(frozen=True)
 class MergedRequest(Request):
-    """The same request, sampled from one cell of each kind. True errors still come from the problem."""
+    """The same request, with the cells of each loss vector (up to a constant) merged into the first of them.
+
+    Only the sampling changes. True errors still come from the problem.
+    """
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -57,6 +64,8 @@ class MergedRequest(Request):
 
 
 class Walk(Method):
+    """Merges the cells, and leaves the work to `inner`: the cheapest of `Lead`, `Margins` and `Counts`."""
+
     name = "walk"
 
     def __init__(self, request: Request) -> None:
@@ -93,13 +102,18 @@ class Walk(Method):
 
 
 class Lead(Method):
-    """ERM over two hypotheses, on merged cells. W is how many more of the examples the second gets right.
+    """ERM over two hypotheses, on merged cells.
 
-    Once it leads or trails by 2, one more example changes nothing. So five values of W stand for all.
+    The *lead* W is the first hypothesis's mistakes minus the second's: on the whole sample, or under a change
+    on the m - 1 examples that f and g share. Each example adds -1, 0 or +1, so W is a `RandomWalk`. Once W is
+    2 or more from 0, one more example cannot change the fit. So five values stand for all:
+
+        Pr[key] = the sum over w from -2 to 2 of Pr[W clipped to -2..2 is w] * Pr[key | W = w]
     """
 
     name = "lead"
     _LEADS: Final = (-2, -1, 0, 1, 2)
+    """All but the first are also the cuts between the five intervals of W."""
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -111,11 +125,12 @@ class Lead(Method):
             int(self.table[1, x] == y) - int(self.table[0, x] == y): Cell(x, y, w)
             for x, y, w in request.cells
         }
+        """The merged cell of each step of the walk."""
         up, down = (
             Fraction(self.cells[step].weight if step in self.cells else 0, request.problem.total)
             for step in (1, -1)
         )
-        self.walk = random_walk.RandomWalk.of(self.part.strata[0].size, up=up, down=down)
+        self.walk = RandomWalk.of(self.part.strata[0].size, up=up, down=down)
 
     def cost(self) -> Cost:
         nanoseconds, memory = random_walk.cost(self.walk, self._LEADS[1:], exact=self.request.exact)
@@ -123,9 +138,8 @@ class Lead(Method):
 
     def run(self, runner: Runner) -> Rows:
         exact, keys = self.request.exact, Keys(self.request, Listed(self.table))
-        masses: Sequence[float] = (random_walk.exact_weights if exact else random_walk.float_masses)(
-            self.walk, self._LEADS[1:]
-        )
+        masses_of = random_walk.exact_weights if exact else random_walk.float_masses
+        masses: Sequence[float] = masses_of(self.walk, self._LEADS[1:])
         laws = [
             (mass, self._given(lead, keys)) for lead, mass in zip(self._LEADS, masses, strict=True) if mass
         ]
@@ -138,7 +152,7 @@ class Lead(Method):
         return Rows(keys.columns(found[floats > LEAST]), floats[floats > LEAST], None)
 
     def _given(self, lead: int, keys: Keys) -> Totals:
-        """The law of the key, from a sample of the fewest examples that has this lead."""
+        """Pr[key | W = lead], from the visitor that `counts` uses, on the smallest sample with this lead."""
         counts = np.zeros(self.request.problem.shape, np.int64)
         if lead:
             counts[self.cells[np.sign(lead)][:2]] = abs(lead)
