@@ -13,7 +13,7 @@ of k. The polynomial is kept as two factors:
 
 from typing import Any, Final, NamedTuple
 
-from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.column import Array
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled, compiled_apart

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import product
 from typing import Any, Final, NamedTuple
 
-from exactloo.arithmetic.arithmetic import Mass
+from exactloo.arithmetic.interface import Mass
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled, renamed
 from exactloo.jit.unrolling import stack_array, unrolled_sum
