@@ -22,6 +22,7 @@ from exactloo.arithmetic.floats import LEAST
 from exactloo.arithmetic.random_walk import RandomWalk
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.base.column import Array, integers
+from exactloo.jit.first_use import Compilation
 from exactloo.methods.counts import Counts
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.shared.accumulator import PythonAccumulator, Totals
@@ -87,6 +88,10 @@ class Walk(Method):
 
     def cost(self) -> Cost:
         return self._cost
+
+    @property
+    def compilation(self) -> Compilation | None:
+        return self.inner.compilation
 
     def recipe(self) -> Recipe:
         return self.inner.recipe()

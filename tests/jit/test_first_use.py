@@ -41,7 +41,7 @@ CALLS = {
     "walk": ((THREE, xl.ERM.thresholds(3), 24, "cv_change"), {"method": "walk"}),
     "cells": ((xl.Problem.zipf(6), xl.Histogram("random"), 20, "loo"), {"method": "cells"}),
     "cells with true": ((xl.Problem.zipf(4), xl.Histogram(), 24, ("loo", "true")), {"method": "cells"}),
-    "rule": ((THREE, xl.CountRule(neighbourly), 14, "loo"), {}),
+    "rule": ((THREE, xl.CountRule(neighbourly), 17, "loo"), {}),
 }
 
 
@@ -108,7 +108,7 @@ def test_a_checkpoint_or_an_executor_follows_the_plan(monkeypatch, tmp_path, mac
 
 def test_a_rule_that_returns_weights_is_not_spared(machine_code):
     """As Python its weights are scaled, and the last bit might differ."""
-    xl.distribution(THREE, xl.CountRule(urn), 9, exact=False)
+    xl.distribution(THREE, xl.CountRule(urn), 12, exact=False)
     assert machine_code
 
 

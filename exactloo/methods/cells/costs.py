@@ -7,6 +7,7 @@ from counting keys, which is done from the problem's weights alone, without list
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, compress
 
 from exactloo.arithmetic.residues import passes_for
@@ -93,7 +94,15 @@ class Schedule:
         return counts
 
     def cost(self) -> Cost:
-        """The estimate, as plain Python or compiled. The constants are nanoseconds and bytes, as measured."""
+        """The estimate for the plan, which is to compile unless Python is about as quick."""
+        plain, compiled = self.costs
+        if self.compiles is not None:
+            return compiled if self.compiles else plain
+        return plain if plain.nanoseconds < compiled.nanoseconds + PATIENCE else compiled
+
+    @cached_property
+    def costs(self) -> tuple[Cost, Cost]:
+        """As Python, and as machine code. The constants are nanoseconds and bytes, as measured."""
         request, key_format, size, excess = self.key_format.request, self.key_format, self.size, self.excess
         (blocks, labels), values = request.problem.shape, request.m + 1 if key_format.dense else 1
         # Terms are listed once for each set of labels that a block may have, and summed for every block.
@@ -131,9 +140,10 @@ class Schedule:
         else:
             work = rows * (15 + short + long + short * long // 10) if key_format.dense else rows // 6
             in_native = self.parts * (work + terms * 3 + len(request.cells) * request.m * 1500) + overhead
-        if not (in_python >= in_native + PATIENCE if self.compiles is None else self.compiles):
-            return Cost(steps, once + in_python, memory + numbers * (64 + bits // 4), False, outcomes)
-        return Cost(steps, once + in_native, memory + numbers * (32 if bits else 10), True, outcomes)
+        return (
+            Cost(steps, once + in_python, memory + numbers * (64 + bits // 4), False, outcomes),
+            Cost(steps, once + in_native, memory + numbers * (32 if bits else 10), True, outcomes),
+        )
 
     def _lengths(self) -> tuple[int, int]:
         """The average length of a block's row of mistakes, and of a chain's."""

@@ -1,7 +1,7 @@
 """The cells method as the planner sees it: which requests it serves, how, and in which arithmetic."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from exactloo.arithmetic.interface import Arithmetic
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.column import Array
+from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.costs import Schedule
 from exactloo.methods.cells.one_block import OneBlock
 from exactloo.methods.cells.product import BlockProduct
@@ -58,6 +59,14 @@ class Cells(Method):
     def cost(self) -> Cost:
         return self.way.cost()
 
+    @cached_property
+    def compilation(self) -> Compilation | None:
+        if isinstance(self.way, Counts):
+            return self.way.compilation
+        if isinstance(self.way, Schedule) and self.cost().compiles:
+            return self.request.compilation(self.name, self.way.costs[0].nanoseconds)
+        return None
+
     def recipe(self) -> Recipe:
         if isinstance(self.way, Counts):
             return self.way.recipe()
@@ -82,7 +91,8 @@ class Cells(Method):
 
     def _multiplied(self, schedule: Schedule, runner: Runner) -> Rows:
         """The distribution of several blocks: one pass in floats or rationals, or several in residues."""
-        request, compiled = self.request, self.cost().compiles
+        request, compiled = self.request, self.runs_compiled
+        in_strips = self.cost().compiles and not request.exact
         parts = [BlockProduct(self.key_format, part, schedule.chains) for part in parts_of(request)]
         keys = np.zeros(0)
         width = request.m + 1 if self.key_format.dense else 1
@@ -93,7 +103,7 @@ class Cells(Method):
             It also sets `keys[row]`, which is the same in every pass.
             """
             nonlocal keys
-            algebra, share = SeriesAlgebra(arithmetic, compiled), 1 / passes / len(parts)
+            algebra, share = SeriesAlgebra(arithmetic, compiled, in_strips), 1 / passes / len(parts)
             found = [runner.step(partial(part.masses, algebra, runner, share)) for part in parts]
             keys, masses = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
             if isinstance(arithmetic, Residues):

@@ -16,7 +16,6 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactloo.arithmetic.floats import Floats
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.arithmetic.residues import LANES, Residues, running_products
 from exactloo.base.column import Array
@@ -91,6 +90,18 @@ class Scalars(NamedTuple):
         numbers[index] += strip
 
 
+class PythonStrips(NamedTuple):
+    """`Strips` for a kernel that runs as Python, but must group its sums as the machine code does."""
+
+    width: int = 8
+
+    def strip_at(self, numbers: Array, index: int) -> Array:
+        return numbers[index : index + self.width]
+
+    def add_strip(self, numbers: Array, index: int, strip: Array) -> None:
+        numbers[index : index + self.width] += strip
+
+
 def spans_of(present: Array) -> Array:
     """Along the last axis: the index of the first true entry, and the one after the last."""
     spans = np.stack([present.argmax(-1), present.shape[-1] - present[..., ::-1].argmax(-1)], -1)
@@ -110,12 +121,16 @@ class SeriesAlgebra:
 
     arithmetic: Arithmetic
     compiled: bool
+    in_strips: bool
+    """Whether the kernels take eight floats at a time. That changes the order of sums, and the last bit."""
 
     @property
     def strips(self) -> Any:
-        """How the kernels take numbers from a row: eight floats at a time, or else one number."""
-        if not (self.compiled and isinstance(self.arithmetic, Floats)):
+        """How the kernels take numbers from a row."""
+        if not self.in_strips:
             return Scalars()
+        if not self.compiled:
+            return PythonStrips()
         from exactloo.jit.strips import Strips
 
         return Strips()

@@ -177,10 +177,6 @@ class Enumeration(Method):
             return None
         return request.compilation(self.name, self._costs[0].nanoseconds)
 
-    @property
-    def runs_compiled(self) -> bool:
-        return self.cost().compiles and not (self.compilation and self.compilation.skipped)
-
     def recipe(self) -> Recipe:
         return super().recipe() | {"arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)}
 

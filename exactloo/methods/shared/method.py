@@ -107,6 +107,11 @@ class Method(ABC):
         """The machine code that `run` needs, if Python could give the same bits instead."""
         return None
 
+    @property
+    def runs_compiled(self) -> bool:
+        """Whether `run` uses machine code: as planned, unless a first use is spared the compiling."""
+        return self.cost().compiles and not (self.compilation and self.compilation.skipped)
+
     def prepare(self, seconds: float) -> int:
         """Do what is too slow for planning, such as trying a user's learner for so many seconds.
 
