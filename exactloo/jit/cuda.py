@@ -1,4 +1,7 @@
-"""All that compiles for the GPU or copies to it, through numba-cuda or Numba's simulator."""
+"""Compiling for the GPU, launching kernels and copying arrays, through numba-cuda or Numba's simulator.
+
+The simulator is chosen by NUMBA_ENABLE_CUDASIM=1. It runs a kernel as Python, so tests need no GPU.
+"""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -9,6 +12,7 @@ from typing import Any, Final
 import numpy as np
 from numba import config, types
 
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.optional import MissingPackage
 from exactloo.jit.compiling import register_with
@@ -17,7 +21,8 @@ from exactloo.jit.user_functions import NotCompiled, reason_for
 SIMULATED: Final = bool(config.ENABLE_CUDASIM)
 
 GRID: Final = (2, 3) if SIMULATED else (1024, 128)
-"""Blocks, and threads in each. It affects no result. The simulator starts a Python thread for each."""
+"""A launch's number of CUDA blocks, and of threads in each. It affects no result. The simulator starts a
+Python thread for each of the GPU's, so it gets few."""
 
 _INSTALL: Final = "install the extra exactloo[cuda12] or exactloo[cuda13], to match your driver"
 _lock = threading.Lock()
@@ -55,16 +60,22 @@ def to_device(value: Any) -> Any:
     return value
 
 
+def to_host(array: Any) -> Array:
+    """A copy of an array that is on the GPU."""
+    copy: Array = array.copy_to_host()
+    return copy
+
+
 def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     """Run the kernel on `GRID`, and wait for it."""
     from numba import cuda
 
     with _lock:  # The simulator runs one kernel at a time.
-        (_jitted(kernel) if SIMULATED else _specialised(kernel, arguments))[GRID](*arguments)
+        (_jitted(kernel) if SIMULATED else _specialized(kernel, arguments))[GRID](*arguments)
         cuda.synchronize()
 
 
-def _specialised(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
+def _specialized(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
     """The kernel, compiled for exactly the types of these arguments."""
     from numba.cuda.descriptor import cuda_target
     from numba.cuda.extending import overload_method
@@ -85,28 +96,34 @@ def _jitted(kernel: Callable[..., None]) -> Any:
 
     if not SIMULATED:
         return cuda.jit(kernel)
-    # As on a GPU, integers wrap and an exception ends its thread in silence.
     quiet = partial(_quietly, kernel)
+    # The simulator looks for `cuda` among the kernel's globals, to replace it with its own.
     quiet.__globals__ = kernel.__globals__  # type: ignore[attr-defined]
     return cuda.jit(quiet)
 
 
 def _quietly(kernel: Callable[..., None], *arguments: Any) -> None:
+    """Run a simulated thread as a GPU would: integers wrap, and an exception ends the thread in silence."""
     with suppress(Exception), np.errstate(over="ignore"):
         kernel(*arguments)
 
 
 @lru_cache(64)
 def device_rule(rule: Callable[..., Any], on_cpu: Callable[..., Any]) -> Any:
-    """A user's `rule(counts, x)` for kernels to call. Its twin `on_cpu` changes when its globals do."""
+    """A user's `rule(counts, x)` compiled for the GPU, with checks. Raises `NotCompiled` if it cannot be.
+
+    `on_cpu` is the same rule compiled for the CPU, which the simulator calls. It is also part of the cache's
+    key: it is a new object whenever a value that the rule reads has changed.
+    """
     if SIMULATED:
         return on_cpu
     from numba import cuda
 
     inner = cuda.jit(device=True, forceinline=True)(rule)
+    # The rule may have further parameters with defaults. This wrapper takes exactly two.
     outer = cuda.jit(device=True, forceinline=True)(lambda counts, x: inner(counts, x))
     try:
-        with _lock, _checking():
+        with _lock, _with_runtime_checks():
             outer.compile_device((types.Array(types.int64, 2, "C", readonly=True), types.int64))
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         raise NotCompiled(reason_for(error)) from error
@@ -115,7 +132,7 @@ def device_rule(rule: Callable[..., Any], on_cpu: Callable[..., Any]) -> Any:
 
 
 @contextmanager
-def _checking() -> Iterator[None]:
+def _with_runtime_checks() -> Iterator[None]:
     """What is compiled inside raises on a bad index and on division by zero, as it does on the CPU.
 
     numba-cuda can emit both checks, but has no option for the first, and the second only for debugging.
@@ -125,12 +142,12 @@ def _checking() -> Iterator[None]:
     from numba.cuda.core.compiler_lock import global_compiler_lock
     from numba.cuda.target import CUDATargetContext
 
-    class Checking(CUDATargetContext):  # type: ignore[misc]
+    class BoundsCheckedContext(CUDATargetContext):  # type: ignore[misc]
         enable_boundscheck = True
 
     def checked(*arguments: Any) -> Any:
         context = unchecked(*arguments)  # A copy, for one function.
-        context.__class__ = Checking
+        context.__class__ = BoundsCheckedContext
         context.error_model = callconv.PythonErrorModel(context.error_model.call_conv)
         return context
 

@@ -1,21 +1,32 @@
-"""The sum of `counts`, with a short run of count vectors for each GPU thread.
+"""The sum of the `counts` method, as a GPU's threads compute it:
 
-Whatever uses `cuda` in a kernel must be in this file, for the simulator replaces that name here alone.
+    Pr[key] = sum over count vectors n of  m! * prod_z (p_z^n_z / n_z!) * [the fits on n give this key].
+
+The count vectors are ranked in lexicographic order, and each thread visits a short stretch of ranks. It fits
+the learner and finds the key with the same records as the CPU's kernel.
+
+What differs is the adding up. All threads add to one hash table, in an order that nobody controls, and sums
+of floats would depend on that order. So each mass is split into *digits*, whole numbers below 2^32, which are
+added as integers. Nothing is rounded until a launch has ended, so every run gives the same bits.
+
+Whatever uses `cuda` in a kernel must be in this file, for Numba's simulator replaces that name here alone.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, Final, NamedTuple
 
 import numpy as np
-from numba import cuda
+from numba import cuda, njit
 
-from exactloo.arithmetic.arithmetic import Mass
+from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
 from exactloo.arithmetic.floats import Floats
+from exactloo.arithmetic.residues import LANES, Residues
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
+from exactloo.jit.lanes import load, store
 from exactloo.methods.counts import CellTables, advance
-from exactloo.methods.cuda.digits import FloatDigits, ResidueDigits
 from exactloo.methods.shared.accumulator import Full, home_of
 from exactloo.methods.shared.keys import Steps
 from exactloo.methods.shared.recorder import Recorder
@@ -23,45 +34,110 @@ from exactloo.methods.shared.visitors import Fitter, LooVisitor, ScoreFitter
 from exactloo.model.learners.learner import Listed, Pointwise
 
 _PROBES: Final = 64
+"""How many slots a key tries before the hash table counts as full."""
+
+_DIGIT_BITS: Final = 32
+_DIGIT_BASE: Final = 2.0**_DIGIT_BITS
+_FLOAT_PLACES: Final = 37
+"""The first digit of the least float, 2^-1074, is in place 34, and two more are written after it."""
 
 
-class DeviceTables(NamedTuple):
-    """What all launches of a round read."""
-
-    cells: CellTables
-    sizes: Array
-    """`[i]`: the size of the pool that starts at cell i, or 0."""
-    ways: Array
-    """`[i, n]`: in how many ways the cells from i on can be filled, if n examples are left for i's pool."""
-    candidates: Listed | Pointwise
-    steps: Steps
-    fitter: Fitter
+# Adding masses up, in any order.
 
 
-class KernelShape(NamedTuple):
-    """What a kernel is compiled for, since a thread's own arrays must be of a constant size."""
+class FloatDigits(NamedTuple):
+    """Float masses, which are below 2, written in base 2^32: mass = sum_j digit[j] * 2^(-32 j).
 
-    points: int
-    labels: int
-    cells: int
-    candidates: int
-    scored: bool
-    needs_f: bool
-    needs_loo: bool
-    lanes: int
-    dtype: Any
+    A mass is held as an array of one lane.
+    """
+
+    places: int = _FLOAT_PLACES
+    """The number of digits of a mass."""
+
+    @compiled
+    def set_product(self, product: Array, one: Array, other: Array) -> None:
+        product[0] = one[0] * other[0]
+
+    @compiled
+    def add_mass(self, mass: Array, accumulator: Any, slot: int) -> None:
+        """Add each digit of the mass to its place in this slot of a `SharedAccumulator`."""
+        first = (_DIGIT_BITS - math.frexp(mass[0])[1]) // _DIGIT_BITS
+        rest = math.ldexp(mass[0], _DIGIT_BITS * int(first))
+        # The first digit has at least one of the 53 bits, so three hold them all. No step rounds.
+        for place in range(first, first + 3):
+            digit = np.int64(rest)
+            accumulator.add_digit(slot, place, digit)
+            rest = (rest - digit) * _DIGIT_BASE
+
+    def rows(self, masses: Masses) -> Array:
+        """An array of the CPU's masses as the GPU holds them, with a last axis of lanes."""
+        rows: Array = masses[..., None]
+        return rows
+
+    def totals(self, sums: Array, arithmetic: Arithmetic) -> Array:
+        """Turn sums of digits, `[key, place]`, into a mass for each key, in the form that the CPU merges."""
+        exponents = -_DIGIT_BITS * np.arange(_FLOAT_PLACES, dtype=np.int32)
+        totals: Array = np.ldexp(sums.astype(np.float64), exponents).sum(1)
+        return totals
+
+
+class ResidueDigits(NamedTuple):
+    """Masses modulo eight primes. A mass is an array of eight lanes, and the residue in each is a digit.
+
+    The residues are in the narrow form of `jit.lanes`, and so below 2^32. The methods are as for
+    `FloatDigits`.
+    """
+
+    moduli: Array
+    places: int = LANES
+
+    @compiled
+    def set_product(self, product: Array, one: Array, other: Array) -> None:
+        # Only the simulator's arrays need converting.
+        _multiply(product, np.asarray(one), np.asarray(other), np.asarray(self.moduli))
+
+    @compiled
+    def add_mass(self, mass: Array, accumulator: Any, slot: int) -> None:
+        for lane in range(LANES):
+            accumulator.add_digit(slot, lane, np.int64(mass[lane]))
+
+    def rows(self, masses: Masses) -> Array:
+        rows: Array = masses.lanes
+        return rows
+
+    def totals(self, sums: Array, arithmetic: Arithmetic) -> Array:
+        assert isinstance(arithmetic, Residues)
+        return arithmetic.stored(sums.astype(np.uint64) % arithmetic.primes).lanes.astype(np.uint64)
+
+
+def digits_of(arithmetic: Arithmetic) -> FloatDigits | ResidueDigits:
+    """The GPU's form of one of the CPU's compiled arithmetics."""
+    return ResidueDigits(arithmetic.whole.moduli) if isinstance(arithmetic, Residues) else FloatDigits()
+
+
+@njit(forceinline=True)
+def _multiply(product: Array, one: Array, other: Array, moduli: Array) -> None:
+    """Multiply residues lane by lane.
+
+    It is `njit` and not `@compiled`, since the simulator runs a kernel as Python, and `load` and `store`
+    exist only in machine code. A kernel for a real GPU compiles it anew.
+    """
+    store(product, load(one, moduli) * load(other, moduli))
 
 
 class SharedAccumulator(NamedTuple):
-    """A hash table that all threads add to. The order of their additions does not affect any key's sums."""
+    """The hash table in which all threads add up the mass under each key.
+
+    Which slot a key gets depends on the order of the threads, but its sums do not.
+    """
 
     digits: FloatDigits | ResidueDigits
     owners: Array
-    """`[slot]`: one more than its key, or 0 if it is free."""
+    """`[slot]`: one more than its key, or 0 if it is free. The number of slots is a power of two."""
     sums: Array
     """`[slot, place]`. Digits are below 2^32, so there is room for 2^31 masses."""
     full: Array
-    """`[0]`: whether a key has found no slot."""
+    """`[0]`: whether a key has found no slot. The launch must then be repeated with a larger table."""
 
     @compiled
     def accumulate(self, key: int, mass: Mass) -> None:
@@ -74,41 +150,81 @@ class SharedAccumulator(NamedTuple):
             if owner == 0:
                 owner = cuda.atomic.cas(self.owners, slot, 0, key + 1)
             if owner == 0 or owner == key + 1:
-                self.digits.spell(mass, self, slot)
+                self.digits.add_mass(mass, self, slot)
                 return
         self.full[0] = 1
         raise Full
 
     @compiled
-    def gain(self, slot: int, place: int, digit: int) -> None:
+    def add_digit(self, slot: int, place: int, digit: int) -> None:
         cuda.atomic.add(self.sums, (slot, place), digit)
+
+
+# The enumeration.
+
+
+class DeviceTables(NamedTuple):
+    """What all launches of a pass read. The cells are numbered i = 0, 1, ..., stratum by stratum."""
+
+    cells: CellTables
+    sizes: Array
+    """`[i]`: the number of examples in the stratum that starts at cell i, or 0 if none starts there."""
+    ways: Array
+    """`[i, n]`: the number of ways to fill the cells from i on, if n examples are left for i's stratum."""
+    candidates: Listed | Pointwise
+    steps: Steps
+    fitter: Fitter
+
+
+class KernelShape(NamedTuple):
+    """What a kernel is compiled for, since a thread's own arrays must be of a constant size."""
+
+    points: int
+    labels: int
+    cells: int
+    candidates: int
+    has_scores: bool
+    """Whether the fitter is a `ScoreFitter`."""
+    needs_f: bool
+    needs_loo: bool
+    lanes: int
+    """The length of the array that holds one mass."""
+    dtype: Any
+    """The type of that array's entries."""
 
 
 @cache
 def kernel_for(shape: KernelShape) -> Callable[..., None]:
-    points, labels, cells, candidates, scored, needs_f, needs_loo, lanes, dtype = shape
-    slots, rows, own_fitter = points * labels + 1, cells + 1, _own_scoring if scored else _as_it_is
+    """The kernel for problems of this shape, as a Python function for `jit.cuda.launch` to compile."""
+    points, labels, cells, candidates, has_scores, needs_f, needs_loo, lanes, dtype = shape
+    slots, rows = points * labels + 1, cells + 1
+    fitter_for_thread = _with_own_scores if has_scores else _unchanged
 
     def enumerate_counts(
         tables: DeviceTables,
         accumulator: SharedAccumulator,
         start: int,
         stop: int,
-        each: int,
+        per_thread: int,
         finished: Array,
     ) -> None:
-        """Visit the vectors of these ranks, so many for each thread.
+        """Visit the count vectors with ranks from `start` to `stop - 1`, `per_thread` in each thread.
 
-        On a GPU an exception ends its thread and tells nobody. So a thread that gets through says so.
+        On a GPU an exception ends its thread and tells nobody. So a thread that gets to the end sets
+        `finished[thread]`.
         """
         thread = cuda.grid(1)
-        first = start + thread * each
+        first = start + thread * per_thread
         if first >= stop:
             return
+        # `vector[i]` is the count of cell i, and `products[i]` the scale times the factors of the cells
+        # before it. `flat` and `counts` both hold the vector by point and label; `flat` has a spare slot at
+        # its end.
         vector, products = cuda.local.array(cells, np.int64), cuda.local.array((rows, lanes), dtype)
         flat, counts = cuda.local.array(slots, np.int64), cuda.local.array((points, labels), np.int64)
         weights, correct = cuda.local.array(candidates, np.int64), cuda.local.array(candidates, np.int64)
-        fitter = own_fitter(tables.fitter, correct, cuda.local.array(1, np.int64))
+        fitter = fitter_for_thread(tables.fitter, correct, cuda.local.array(1, np.int64))
+        # A deterministic learner's recorder only passes masses on, so its arithmetic is a placeholder.
         recorder = Recorder(Floats(1), tables.candidates, tables.steps, accumulator, None)
         visitor = LooVisitor(recorder, fitter, weights, needs_f, needs_loo)
         for slot in range(slots):
@@ -116,8 +232,9 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         for lane in range(lanes):
             products[0, lane] = tables.cells.scale[0, lane]
         unrank(vector, tables.sizes, tables.ways, first)
-        # One loop, not one over lines of unequal length, so that the threads of a warp keep in step.
-        for step in range(min(each, stop - first)):
+        # The CPU's kernel has an inner loop over the last two cells. Its length varies, so the threads of a
+        # warp would fall out of step. Here each turn of one loop visits one vector.
+        for step in range(min(per_thread, stop - first)):
             for i in range(advance(vector, tables.cells.ends, cells - 2) if step else 0, cells):
                 flat[tables.cells.slots[i]] = vector[i]
                 accumulator.digits.set_product(
@@ -135,11 +252,13 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
 
 @compiled
 def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
-    """`counts.vector_at`, from tables."""
+    """Set `vector` to the count vector of this rank, as `counts.vector_at` does, but from `DeviceTables`."""
+    # `later` vectors come after this one, among those that agree with it on the cells before i. `total`
+    # examples are left for the rest of i's stratum.
     later, total = ways[0, sizes[0]] - 1 - rank, 0
     for i in range(len(vector)):
         total += sizes[i]
-        # What cell i leaves to the rest of its pool: the least n for which `ways[i, n]` is over `later`.
+        # What cell i leaves to the rest of its stratum is the least n with `ways[i, n] > later`.
         left, most = 0, total
         while left < most:
             middle = left + most >> 1
@@ -150,10 +269,11 @@ def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
 
 
 @compiled
-def _own_scoring(shared: Any, correct: Array, unrivalled: Array) -> Any:
-    return ScoreFitter(shared.labels, shared.chooser, shared.best_wins, correct, unrivalled)
+def _with_own_scores(shared: Any, correct: Array, sure_winner: Array) -> Any:
+    """A `ScoreFitter` writes to two arrays, so each thread needs a copy that has its own."""
+    return ScoreFitter(shared.labels, shared.chooser, shared.best_wins, correct, sure_winner)
 
 
 @compiled
-def _as_it_is(shared: Any, correct: Array, unrivalled: Array) -> Any:
+def _unchanged(shared: Any, correct: Array, sure_winner: Array) -> Any:
     return shared

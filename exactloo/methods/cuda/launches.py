@@ -1,4 +1,4 @@
-"""One round of the walk, as a job whose chunks are launches."""
+"""One pass of the `counts` method on a GPU, as a job whose chunks are launches of the kernel."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,21 +10,23 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.jit import cuda as toolkit
 from exactloo.methods.counts import Counts
-from exactloo.methods.cuda.digits import digits_of
-from exactloo.methods.cuda.kernel import DeviceTables, KernelShape, SharedAccumulator, kernel_for
+from exactloo.methods.cuda.kernel import DeviceTables, KernelShape, SharedAccumulator, digits_of, kernel_for
 from exactloo.methods.shared.accumulator import Totals
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.strata import Stratum
 from exactloo.methods.shared.visitors import RuleFitter, ScoreFitter, by_point
 
 LAUNCH_NANOSECONDS: Final = 4 * 10**9
-"""A launch holds what one CPU core would do in this time."""
+"""A launch does what one CPU core would do in this time. Progress, Ctrl-C and checkpoints act between
+launches."""
 
 _MOST_VECTORS: Final = 2**31
-"""In one launch; see `SharedAccumulator.sums`."""
+"""The most count vectors in one launch. With more, `SharedAccumulator.sums` could overflow."""
 
 
 class Launches(Pass):
+    """A `Pass` whose chunks run on the GPU. They return, and are merged, just as the CPU's chunks."""
+
     method: Counts
 
     @classmethod
@@ -34,27 +36,29 @@ class Launches(Pass):
         return cls(method, min(launches, vectors), compiled, primes)
 
     def run(self, chunk: int, halt: Array) -> Totals:
-        ranks, (kernel, tables, digits) = self.method.cut(self.units[0], chunk, self.pieces), self._loaded
-        each = -(-len(ranks) // (toolkit.GRID[0] * toolkit.GRID[1]))
+        """Launch the kernel on one chunk's count vectors. If the hash table fills, retry with more room."""
+        ranks, (kernel, tables, digits) = self.method.cut(self.units[0], chunk, self.pieces), self._on_device
+        per_thread = -(-len(ranks) // (toolkit.GRID[0] * toolkit.GRID[1]))
         while True:
             shapes = self.room, (self.room, digits.places), 1
             accumulator = SharedAccumulator(
                 digits, *(toolkit.to_device(np.zeros(shape, np.int64)) for shape in shapes)
             )
-            finished = toolkit.to_device(np.zeros(-(-len(ranks) // each), np.uint8))
-            toolkit.launch(kernel, tables, accumulator, ranks.start, ranks.stop, each, finished)
-            if not _fetched(accumulator.full)[0]:
+            finished = toolkit.to_device(np.zeros(-(-len(ranks) // per_thread), np.uint8))
+            toolkit.launch(kernel, tables, accumulator, ranks.start, ranks.stop, per_thread, finished)
+            if not toolkit.to_host(accumulator.full)[0]:
                 break
             self.room *= 4
-        if len(failed := np.flatnonzero(_fetched(finished) == 0)):
-            self._explain(ranks[int(failed[0]) * each :][:each], halt)
-        owners = _fetched(accumulator.owners)
+        if len(failed := np.flatnonzero(toolkit.to_host(finished) == 0)):
+            self._report_failure(ranks[int(failed[0]) * per_thread :][:per_thread], halt)
+        owners = toolkit.to_host(accumulator.owners)
         slots = np.flatnonzero(owners)
         slots = slots[np.argsort(owners[slots])]
-        return Totals(owners[slots] - 1, digits.totals(_fetched(accumulator.sums)[slots], self.arithmetic))
+        sums = toolkit.to_host(accumulator.sums)[slots]
+        return Totals(owners[slots] - 1, digits.totals(sums, self.arithmetic))
 
-    def _explain(self, ranks: range, halt: Array) -> NoReturn:
-        """Walk a failed thread's vectors in Python, which can say what a user's rule did on which sample."""
+    def _report_failure(self, ranks: range, halt: Array) -> NoReturn:
+        """Visit a failed thread's vectors as Python, which can say what a user's rule did on which sample."""
         self._rehearse(0, ranks, halt)
         raise ExactlooError(
             f"a GPU thread stopped among count vectors {ranks.start} to {ranks.stop - 1}, on which the "
@@ -62,8 +66,8 @@ class Launches(Pass):
         )
 
     @cached_property
-    def _loaded(self) -> tuple[Any, DeviceTables, Any]:
-        """The kernel, with its tables and its arithmetic on the GPU."""
+    def _on_device(self) -> tuple[Any, DeviceTables, Any]:
+        """The kernel, and its tables and digits copied to the GPU."""
         method, request, digits = self.method, self.method.request, digits_of(self.arithmetic)
         strata, cells = method.laid_out(0, self.arithmetic)
         cells = cells._replace(poisson=digits.rows(cells.poisson), scale=digits.rows(cells.scale))
@@ -73,23 +77,25 @@ class Launches(Pass):
             *request.problem.shape,
             cells=len(cells.slots),
             candidates=method.candidates.shape[1],
-            scored=scores is not None,
+            has_scores=scores is not None,
             needs_f=request.needs_f,
             needs_loo=request.scheme is not None,
             lanes=cells.scale.shape[1],
             dtype=cells.scale.dtype.type,
         )
-        tables = DeviceTables(cells, *ranking(strata), method.candidates, method.steps, fitter)
+        tables = DeviceTables(cells, *ranking_tables(strata), method.candidates, method.steps, fitter)
         return kernel_for(shape), toolkit.to_device(tables), toolkit.to_device(digits)
 
 
-def ranking(strata: Sequence[Stratum]) -> tuple[Array, Array]:
-    """`DeviceTables.sizes` and `DeviceTables.ways`.
+def ranking_tables(strata: Sequence[Stratum]) -> tuple[Array, Array]:
+    """`DeviceTables.sizes` and `DeviceTables.ways`, by which a thread finds the count vector of a rank.
 
+    Cell i can take any number of the examples that are left, so each row of `ways` is the running sum of the
+    next. After a stratum's last cell no example may be left, and the later strata can be filled in any way.
     No entry is above the number of vectors, so none overflows.
     """
     sizes = np.array(
-        [stratum.size * (i == 0) for stratum in strata for i in range(len(stratum.cells))], np.int64
+        [stratum.size if i == 0 else 0 for stratum in strata for i in range(len(stratum.cells))], np.int64
     )
     ways, later, i = np.zeros((len(sizes), sizes.max() + 1), np.int64), 1, len(sizes)
     for stratum in reversed(strata):
@@ -100,8 +106,3 @@ def ranking(strata: Sequence[Stratum]) -> tuple[Array, Array]:
             ways[i, : stratum.size + 1] = row = np.cumsum(row)
         later = row[-1]
     return sizes, ways
-
-
-def _fetched(array: Any) -> Array:
-    copy: Array = array.copy_to_host()
-    return copy

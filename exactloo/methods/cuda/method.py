@@ -13,14 +13,17 @@ from exactloo.model.request import Request
 from exactloo.model.schemes import LeaveOneOut
 
 _MOST_SCRATCH: Final = 8 * 2**10
-"""Bytes for each thread. The driver sets this much aside for every thread that the GPU can hold."""
+"""Bytes of each thread's own arrays. The driver sets them aside for every thread that the GPU can hold."""
 
 _KEY_BYTES: Final = 2400
-"""A key's row of 37 sums, in a table that may be an eighth full."""
+"""The memory for each key: a row of 37 sums (see `FloatDigits`), in a table that may be an eighth full."""
 
 
 class CudaCounts(Counts):
-    """Its cost is the time that one CPU core would take for the same walk: no GPU's speed is assumed."""
+    """The `counts` method with its passes run on a GPU, for deterministic learners and leave-one-out.
+
+    Its cost is the time that one CPU core would take for the same enumeration: no GPU's speed is assumed.
+    """
 
     kernel_name = "counts on cuda"
     may_interpret = False
@@ -48,6 +51,7 @@ class CudaCounts(Counts):
         return cost._replace(memory=cost.memory + min(self.key_count, cost.steps) * _KEY_BYTES)
 
     def prepare(self, seconds: float) -> int:
+        """Check that there is a GPU. Try a user's rule on the CPU, and then compile it for the GPU."""
         from exactloo.jit.cuda import check_gpu, device_rule
 
         check_gpu()
@@ -66,6 +70,6 @@ class CudaCounts(Counts):
     def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Pass:
         from exactloo.methods.cuda.launches import Launches
 
-        # To the runtime a launch is like a step of Python: one at a time, in the caller's thread, which has
-        # the GPU's context and gets Ctrl-C.
+        # The pass is marked as not compiled, so that the runtime runs its launches one at a time in the
+        # caller's thread. That thread has the GPU's context, and gets Ctrl-C.
         return Launches.of(self, nanoseconds, False, primes)

@@ -61,14 +61,14 @@ def test_compiled_kernels_agree_with_the_cpu(launched, monkeypatch, learner, of,
 
 
 @pytest.mark.parametrize("primes", [(), (1009, 1013, 1019, 1021, 1031, 1033, 2**30 - 41, 2**30 - 35)])
-def test_a_launch_deep_in_a_long_walk(primes):
+def test_a_launch_deep_in_a_long_enumeration(primes):
     call = xl.Problem.from_weights(RAMP), xl.CountRule(vote), 140, ("loo", "true")
-    engine = CudaCounts(Request.checked(*call, exact=bool(primes)))
-    engine.prepare()
-    on_gpu, on_cpu = engine.round(0, True, primes), Pass(engine, 0, False)
+    method = CudaCounts(Request.checked(*call, exact=bool(primes)))
+    method.prepare()
+    on_gpu, on_cpu = method.make_pass(0, True, primes), Pass(method, 0, False)
     on_gpu.chunks = on_cpu.chunks = 10**8
     chunk, halt = 76_543_210, np.zeros(1, np.int64)
-    assert engine.cut(*engine.units(), chunk, 10**8).start > 2**37
+    assert method.cut(*method.units(), chunk, 10**8).start > 2**37
     (keys, found), expected = on_gpu.run(chunk, halt), on_cpu.run(chunk, halt)
     assert keys.tolist() == expected.keys.tolist()
     if primes:

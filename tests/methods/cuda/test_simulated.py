@@ -16,8 +16,7 @@ from exactloo.arithmetic.floats import Floats
 from exactloo.jit import cuda as toolkit
 from exactloo.methods.counts import vector_at, vectors_of
 from exactloo.methods.cuda import launches
-from exactloo.methods.cuda.digits import FloatDigits
-from exactloo.methods.cuda.kernel import unrank
+from exactloo.methods.cuda.kernel import FloatDigits, unrank
 from exactloo.methods.shared.strata import Stratum
 from tests import matrix, naive
 from tests.compare import assert_same
@@ -54,7 +53,7 @@ def test_a_single_count_vector(weights, m, sizes):
 
 
 @pytest.mark.parametrize("exact", [True, False])
-def test_tiny_tails_and_many_rounds_of_primes(exact):
+def test_tiny_tails_and_many_passes_of_primes(exact):
     call = xl.Problem.coin(Fraction(1, 10**9)), xl.Majority(), 40, ("loo", "true")
     assert_same(on_gpu(*call, exact=exact), xl.distribution(*call))
 
@@ -64,7 +63,7 @@ def test_threads_start_where_the_cpu_would(shapes, data):
     strata = [Stratum([None] * cells, size) for cells, size in shapes]
     rank = data.draw(st.integers(0, vectors_of(strata) - 1))
     vector = np.zeros(sum(cells for cells, _ in shapes), np.int64)
-    unrank(vector, *launches.ranking(strata), rank)
+    unrank(vector, *launches.ranking_tables(strata), rank)
     assert vector.tolist() == vector_at(strata, rank)
 
 
@@ -72,7 +71,7 @@ class Row:
     def __init__(self):
         self.sums = np.zeros((1, FloatDigits().places), np.int64)
 
-    def gain(self, slot, place, digit):
+    def add_digit(self, slot, place, digit):
         assert 0 <= digit < 2**32 and place >= 0
         self.sums[slot, place] += digit
 
@@ -83,7 +82,7 @@ class Row:
 def test_floats_are_added_with_no_rounding(masses):
     row, total = Row(), sum(map(Fraction, masses))
     for mass in masses:
-        FloatDigits().spell(np.array([mass]), row, 0)
+        FloatDigits().add_mass(np.array([mass]), row, 0)
     assert sum(Fraction(int(digit), 2 ** (32 * j)) for j, digit in enumerate(row.sums[0])) == total
     assert FloatDigits().totals(row.sums, Floats())[0] == pytest.approx(float(total), rel=1e-15, abs=0)
 
