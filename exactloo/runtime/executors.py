@@ -1,4 +1,9 @@
-"""Who runs a job's chunks: threads, another process's executor, or a Dask cluster."""
+"""Where a job's chunks run: in the calling thread, on threads, in other processes, or on a Dask cluster.
+
+Wherever they run, `results_of` yields their results in order, so that the caller merges them in one way. A
+thread is given one chunk at a time. Another process is given a batch of chunks (see `PartialSums`), since
+each task that is sent there costs milliseconds.
+"""
 
 import pickle
 import time
@@ -14,38 +19,48 @@ from exactloo.base.scratch import scratch
 from exactloo.runtime.job import Job
 from exactloo.runtime.options import Options
 
-AHEAD: Final = 4
-"""Blocks for each worker that are sent and not yet merged. That bounds the memory that results take."""
+BATCHES_AHEAD: Final = 4
+"""At most this many batches for each worker are sent and not yet merged, which bounds the results' memory."""
 
 _POLL_SECONDS: Final = 0.1
 _LARGE_PICKLE: Final = 2**17
+"""Bytes. A larger job is sent to a cluster once, and not with each batch."""
 
 
 def results_of(job: Job[Any], start: int, options: Options) -> Generator[tuple[Any, int]]:
-    """From this chunk on and in order: the result of each block, and its number of chunks."""
+    """Run the chunks from `start` on, and yield in order each batch's result and its number of chunks.
+
+    Closing the generator cancels the rest. Without an executor, compiled chunks run on threads of our own.
+    Chunks in Python run in the calling thread, since the GIL would let only one run at a time.
+    """
     executor, left = options.executor, job.chunks - start
     if executor is not None and job.chunks > 1 and left:  # A job of one chunk is too short to send.
         if isinstance(executor, ThreadPoolExecutor):
-            return _Threads(job, executor, options.workers).results(start)
-        kind = _Processes if isinstance(executor, Executor) else _Cluster
+            return _ThreadDispatcher(job, executor, options.workers).results(start)
+        kind = _ProcessDispatcher if isinstance(executor, Executor) else _DaskDispatcher
         return kind(job, executor, options.workers).results(start)
     if job.compiled and left:
-        return _threaded(job, start, min(options.workers, left))
+        return _on_own_threads(job, start, min(options.workers, left))
     halt = scratch(1)
     return ((job.run(chunk, halt), 1) for chunk in range(start, job.chunks))
 
 
-def block_seconds(workers: int) -> float:
-    """How long a block should take. A task costs milliseconds, and all pass through one client."""
+def _batch_seconds(workers: int) -> float:
+    """How long a batch should take. All tasks pass through one client, so more workers need longer ones."""
     return min(max(0.5, workers / 200), 5)
 
 
-def _threaded(job: Job[Any], start: int, workers: int) -> Generator[tuple[Any, int]]:
+def _on_own_threads(job: Job[Any], start: int, workers: int) -> Generator[tuple[Any, int]]:
     with ThreadPoolExecutor(workers, "exactloo") as pool:
-        yield from _Threads(job, pool, workers).results(start)
+        yield from _ThreadDispatcher(job, pool, workers).results(start)
 
 
 class _Dispatcher(ABC):
+    """Keeps an executor supplied with batches, and collects their results in order.
+
+    `workers` is used only if the executor does not tell how many it has.
+    """
+
     def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
         self.job, self.executor = job, executor
         self.workers: int = getattr(executor, "_max_workers", workers)
@@ -54,8 +69,8 @@ class _Dispatcher(ABC):
         pending: deque[tuple[Any, int]] = deque()
         try:
             while pending or start < self.job.chunks:
-                while start < self.job.chunks and len(pending) < AHEAD * self.workers:
-                    size = self.block_size(start)
+                while start < self.job.chunks and len(pending) < BATCHES_AHEAD * self.workers:
+                    size = self.batch_size(start)
                     pending.append((self.submit(range(start, start + size)), size))
                     start += size
                 yield self.result(*pending[0]), pending.popleft()[1]
@@ -63,104 +78,121 @@ class _Dispatcher(ABC):
             self.stop([future for future, _ in pending])
             raise
 
-    def block_size(self, start: int) -> int:
+    def batch_size(self, start: int) -> int:
+        """The number of chunks in the batch that starts at this chunk."""
         return 1
 
     @abstractmethod
-    def submit(self, block: range) -> Any: ...
+    def submit(self, batch: range) -> Any:
+        """Start these chunks, and return their future."""
 
     def result(self, future: Future[Any], chunks: int) -> Any:
+        """Wait for a batch of this many chunks, and return its merged result."""
         while not future.done():
             wait([future], _POLL_SECONDS)  # On Windows, a wait without end ignores Ctrl-C.
         return future.result()
 
     def stop(self, futures: list[Any]) -> None:
+        """Cancel the batches that are still pending."""
         for future in futures:
             future.cancel()
 
 
-class _Threads(_Dispatcher):
+class _ThreadDispatcher(_Dispatcher):
+    """Threads share the job itself, and one flag that halts their running chunks."""
+
     def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
         super().__init__(job, executor, workers)
         self.halt = scratch(1)
 
-    def submit(self, block: range) -> Any:
-        return self.executor.submit(self.job.run, block.start, self.halt)
+    def submit(self, batch: range) -> Any:
+        return self.executor.submit(self.job.run, batch.start, self.halt)
 
     def stop(self, futures: list[Any]) -> None:
         self.halt[0] = 1
         super().stop(futures)
 
 
-class _Processes(_Dispatcher):
+class _ProcessDispatcher(_Dispatcher):
+    """For any `Executor` but threads. It sends the job as a pickle, and sizes batches by their time."""
+
     def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
-        from exactloo.runtime import serialization
+        from exactloo.runtime import serialization  # Only calls that need cloudpickle wait for its import.
 
         super().__init__(job, executor, workers)
         self.serialization, self.token = serialization, serialization.new_token()
-        self.seconds: deque[float] = deque(maxlen=16)
-        """Of a chunk, in the latest blocks."""
+        self.chunk_seconds: deque[float] = deque(maxlen=16)
+        """The mean time of a chunk, in each of the latest batches."""
         try:
             self.pickled: Any = serialization.pickled_with_code(job)
         except Exception as error:
             raise ExactlooError(f"the learner or problem cannot be sent to workers: {error}") from error
 
-    def block_size(self, start: int) -> int:
-        if not self.seconds:
+    def batch_size(self, start: int) -> int:
+        if not self.chunk_seconds:
             return 1
-        # Blocks shrink towards the end, so that workers finish together.
-        share = (self.job.chunks - start) // (AHEAD * self.workers)
-        most = min(int(block_seconds(self.workers) / max(*self.seconds, 1e-6)), share, start & -start)
+        in_time = int(_batch_seconds(self.workers) / max(*self.chunk_seconds, 1e-6))
+        # Batches shrink towards the end, so that workers finish together.
+        fair_share = (self.job.chunks - start) // (BATCHES_AHEAD * self.workers)
+        # The size must be a power of two that divides `start`, and `start & -start` is the largest of those.
+        most = min(in_time, fair_share, start & -start)
         return 1 << max(most, 1).bit_length() - 1
 
-    def submit(self, block: range) -> Any:
+    def submit(self, batch: range) -> Any:
         with _executor_errors():
-            return self.executor.submit(self.serialization.work, self.token, self.pickled, block)
+            return self.executor.submit(self.serialization.run_batch, self.token, self.pickled, batch)
 
     def result(self, future: Any, chunks: int) -> Any:
         with _executor_errors():
             outcome = pickle.loads(self.fetch(future))
         if isinstance(outcome, Exception):
             raise outcome
-        self.seconds.append(outcome[1] / chunks)
-        return outcome[0]
+        merged, seconds = outcome
+        self.chunk_seconds.append(seconds / chunks)
+        return merged
 
     def fetch(self, future: Any) -> Any:
+        """Wait for the pickle that `serialization.run_batch` returns."""
         return super().result(future, 1)
 
 
-class _Cluster(_Processes):
-    """Dask runs a lost block again by itself. Each is still merged once, since it has one future."""
+class _DaskDispatcher(_ProcessDispatcher):
+    """For a Dask `Client`, whose workers may come and go. They are counted again about once a second.
+
+    Dask runs a lost batch again by itself. Each is still merged once, since it has one future.
+    """
 
     def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
         super().__init__(job, executor, workers)
         with _executor_errors():
             self._count_workers()
-            if len(self.pickled) > _LARGE_PICKLE:  # Sent once. Scattered data would die with its worker.
-                self.pickled = executor.submit(bytes, self.pickled, key=f"parcel-{self.token}")
+            if len(self.pickled) > _LARGE_PICKLE:
+                # As a task, which Dask can run again. Data from `scatter` would be lost with their worker.
+                self.pickled = executor.submit(bytes, self.pickled, key=f"job-{self.token}")
 
-    def submit(self, block: range) -> Any:
-        arguments, key = (self.token, self.pickled, block), ("exactloo", self.token, block.start)
+    def submit(self, batch: range) -> Any:
+        arguments, key = (self.token, self.pickled, batch), ("exactloo", self.token, batch.start)
         with _executor_errors():
-            return self.executor.submit(self.serialization.work, *arguments, key=key, fifo_timeout=0)
+            return self.executor.submit(self.serialization.run_batch, *arguments, key=key, fifo_timeout=0)
 
     def fetch(self, future: Any) -> Any:
         outcome = future.result()
-        if time.monotonic() > self.counted + 1:
+        if time.monotonic() > self.counted_at + 1:
             self._count_workers()
         return outcome
 
     def stop(self, futures: list[Any]) -> None:
         with suppress(Exception):  # A scheduler that is gone must not hide the first error.
             self.executor.cancel(futures)
-            self.executor.run(self.serialization.cancel, self.token, on_error="ignore")
+            self.executor.run(self.serialization.cancel_run, self.token, on_error="ignore")
 
     def _count_workers(self) -> None:
-        self.workers, self.counted = max(sum(self.executor.nthreads().values()), 1), time.monotonic()
+        self.workers, self.counted_at = max(sum(self.executor.nthreads().values()), 1), time.monotonic()
 
 
 @contextmanager
 def _executor_errors() -> Iterator[None]:
+    """Report a failure of the executor itself, such as a dead process, as an `ExactlooError`."""
     try:
         yield
     except Exception as error:

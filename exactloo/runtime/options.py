@@ -1,4 +1,4 @@
-"""How to run a job, as opposed to what it computes."""
+"""How to run a call, and the limits on its time and memory. What it computes is in its `Request`."""
 
 import math
 import os
@@ -18,7 +18,9 @@ from exactloo.base.text import duration_text, fraction_text, size_text
 from exactloo.base.writing import to_path
 
 MOST_BYTES: Final = 4 * 2**30
+"""A job that is estimated to need more memory is refused, whatever the budget."""
 DEFAULT_BUDGET: Final = Fraction(600)
+"""Seconds of one core."""
 CENTURY: Final = 100 * 31_557_600 * 10**9
 """Nanoseconds. No budget or cluster gets through a job that would take one core longer."""
 
@@ -44,7 +46,7 @@ class OptionArguments(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    """`OptionArguments`, checked."""
+    """`OptionArguments`, checked and with their defaults filled in. Make one with `Options.checked`."""
 
     workers: int
     executor: Any
@@ -55,7 +57,7 @@ class Options:
 
     @classmethod
     def checked(cls, devices: tuple[str, ...] = ("cpu",), /, **given: Any) -> "Options":
-        """`devices` are those that the call can use."""
+        """The options of a call that can use these `devices`, or an error that names the option at fault."""
         known = [field.name for field in fields(cls)]
         for name in given.keys() - known:
             raise unknown("option", name, known)
@@ -65,19 +67,24 @@ class Options:
         if given.get("executor") is not None and given.get("device") == "cuda":
             raise ExactlooError('device="cuda" runs on the GPU of this process, so it takes no executor')
         return cls(
-            _cores() if workers is None else to_integer(workers, "workers", 1),
-            _executor(given.get("executor")),
+            _usable_cores() if workers is None else to_integer(workers, "workers", 1),
+            _checked_executor(given.get("executor")),
             None if given.get("checkpoint") is None else to_path(given["checkpoint"], "checkpoint"),
             progress,
-            _budget(given.get("budget", DEFAULT_BUDGET)),
-            _device(given.get("device", "cpu"), devices),
+            _checked_budget(given.get("budget", DEFAULT_BUDGET)),
+            _checked_device(given.get("device", "cpu"), devices),
         )
 
     def allows(self, nanoseconds: int, memory: int) -> bool:
+        """Whether this time on one core is within the budget, and these bytes within the memory limit."""
         return memory <= MOST_BYTES and (self.budget is None or nanoseconds <= self.budget * 10**9)
 
     def check_cost(self, job: str, nanoseconds: int, memory: int, ways_out: Iterable[str]) -> None:
-        """Refuse a job that is over the budget or the memory limit. Only then is `ways_out` read."""
+        """Raise `TooLarge` for a job that is over the budget or the memory limit.
+
+        `job` names the job, as the subject of the message. `ways_out` are the remedies that the message
+        offers. They are read only for a refusal, so a generator may take its time to find them.
+        """
         if self.allows(nanoseconds, memory):
             return
         reasons, ways = [], list(ways_out)
@@ -94,7 +101,7 @@ class Options:
         raise TooLarge(f"{job} would {', and '.join(reasons)}{advice}")
 
 
-def _executor(given: Any) -> Any:
+def _checked_executor(given: Any) -> Any:
     client = getattr(sys.modules.get("distributed"), "Client", ())  # Whoever has one has imported Dask.
     if given is None or isinstance(given, Executor) or (isinstance(given, client) and not given.asynchronous):
         return given
@@ -104,16 +111,16 @@ def _executor(given: Any) -> Any:
     )
 
 
-def _budget(given: Any) -> Fraction | None:
+def _checked_budget(given: Any) -> Fraction | None:
     if given is None or (isinstance(given, float) and given == math.inf):
         return None
     seconds = to_fraction(given, "budget")
     if seconds <= 0:
         raise ExactlooError(f"budget must be more than 0 seconds, or None, not {fraction_text(seconds, 40)}")
-    return min(seconds, Fraction(10**290))
+    return min(seconds, Fraction(10**290))  # So that it converts to a float, even in nanoseconds.
 
 
-def _device(given: Any, usable: tuple[str, ...]) -> str:
+def _checked_device(given: Any, usable: tuple[str, ...]) -> str:
     if not isinstance(given, str) or given not in DEVICES:
         raise unknown("device", given, DEVICES)
     if given not in usable:
@@ -121,5 +128,5 @@ def _device(given: Any, usable: tuple[str, ...]) -> str:
     return given
 
 
-def _cores() -> int:
+def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,4 +1,4 @@
-"""Telling the user how far a job has come."""
+"""Telling the user how far a call has come, and warning if it is far slower than its estimate."""
 
 import sys
 import time
@@ -12,11 +12,12 @@ from exactloo.base.errors import warn
 from exactloo.base.text import duration_text
 
 _QUIET_SECONDS: Final = 0.5
+"""A call that ends this soon shows no bar."""
 
 
 @contextmanager
 def reporting(progress: bool | Callable[[float], object] | None) -> Iterator[Callable[[float], object]]:
-    """A function to call with the share done. A bar appears only once the job has proved to be long."""
+    """A function to call with the share done, from 0 to 1, which does what the `progress` option asks."""
     if callable(progress):
         yield progress
     elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
@@ -27,6 +28,8 @@ def reporting(progress: bool | Callable[[float], object] | None) -> Iterator[Cal
 
 
 class _Bar:
+    """A bar on standard error that appears after `_QUIET_SECONDS`, and goes when `stack` closes."""
+
     def __init__(self, stack: ExitStack) -> None:
         self.stack, self.due = stack, time.monotonic() + _QUIET_SECONDS
         self.update: Callable[[float], None] | None = None
@@ -45,30 +48,32 @@ class _Bar:
 
 _TIMES_THE_BUDGET: Final = 3
 _LEAST_SECONDS: Final = 0.5
-"""Of running chunks, before their pace is believed."""
+"""Chunks must have used this much processor time before their pace is believed."""
 
 
 class OverrunWarning:
-    """Warns at most once in a call.
+    """Warns, at most once in a call, that a user's learner will take several times the budget.
 
-    The first fits are timed before the job starts. A compiled rule that takes less than a microsecond cannot
-    be timed from Python, yet may be a hundred times slower than its estimate, so its first chunks are timed
-    too.
+    A cost estimate cannot know how slow a user's code is, so two timings check it. A few fits are timed
+    before the job starts, and the result goes to `expect`. But a compiled rule that takes under a microsecond
+    cannot be timed from Python, and may still be a hundred times slower than its estimate. So the `Runner`
+    also calls `observe` as compiled chunks end.
     """
 
     def __init__(self, budget: Fraction) -> None:
         self._budget, self._warned = budget, False
         self._first: tuple[float, float] | None = None
+        """The processor time and the share done, when the job's first chunk ended."""
 
     def expect(self, nanoseconds: int) -> None:
-        """Take note that the job will keep one core busy for about so long."""
+        """Warn if this time on one core is far over the budget."""
         if nanoseconds > _TIMES_THE_BUDGET * self._budget * 10**9 and not self._warned:
             self._warned = True
             warn(
                 f"judged by its first fits, the job will take about {duration_text(seconds_of(nanoseconds))} "
                 f"on one core, far over the budget of {duration_text(float(self._budget))}, since the "
-                "learner "
-                "is slower than the estimate allows for. The job runs all the same, and Ctrl-C stops it"
+                "learner is slower than the estimate allows for. The job runs all the same, and Ctrl-C "
+                "stops it"
             )
 
     def start_timing(self) -> None:
@@ -76,7 +81,7 @@ class OverrunWarning:
         self._first = None
 
     def observe(self, share: float) -> None:
-        """A chunk has ended, and this share of the job is done."""
+        """A chunk has ended, and this share of the work is done. Judge the whole by the pace so far."""
         now = time.process_time()
         self._first = self._first or (now, share)
         seconds, done = now - self._first[0], share - self._first[1]

@@ -1,4 +1,15 @@
-"""Running a job's chunks and merging them, in an order that depends on the job alone."""
+"""Running the jobs of one call, with its progress and its checkpoint.
+
+A method does not deal with threads, files or progress bars. It is given a `Runner`, and hands it each `Job`.
+The work of a call nests like this:
+
+    computation    the result for one request             `Runner.computation`
+      step         optional: a value on the way to it     `Runner.step`
+        job        numbered chunks, run and merged        `Runner.run`
+
+A resumed call runs the same code from the start. Whatever the checkpoint holds is then not done again: a
+finished computation or step returns at once, and a job goes on from its first missing chunk.
+"""
 
 import math
 import time
@@ -17,16 +28,22 @@ from exactloo.runtime.progress import OverrunWarning
 Value = TypeVar("Value")
 
 _LARGE_CHECKPOINT: Final = 2**27
-"""Beyond so many bytes, a round that took under `_QUICK_SECONDS` is run again rather than kept."""
+"""Bytes. Once a checkpoint is this large, it takes no job that has run for less than `_QUICK_SECONDS`. Such a
+job is simply run again on resuming."""
 _QUICK_SECONDS: Final = 10
 
 
 def chunks_for(nanoseconds: int) -> int:
-    """How many chunks to cut so much work into.
+    """The number of chunks for a job that would take one core this long.
 
-    Each costs a quarter of a millisecond to start, and threads idle for up to one at the end. The square
-    root balances the two, and a power of two divides evenly among most numbers of threads. No chunk is
-    meant to take over half a second.
+    With n chunks, starting them takes n times 0.25 ms, and at the end threads idle for up to one n-th of the
+    job. The square root balances the two. It is rounded down to a power of two, which divides evenly among
+    most numbers of threads. A long job gets more chunks, so that none takes over half a second.
+
+    The number of workers plays no part, since the chunks decide the last bits of a result.
+
+    >>> chunks_for(10**5), chunks_for(10**9), chunks_for(3600 * 10**9)
+    (1, 32, 7200)
     """
     balanced = math.isqrt(nanoseconds // 250_000)
     return max(1 << balanced.bit_length() >> 1, nanoseconds // 500_000_000, 1)
@@ -35,7 +52,10 @@ def chunks_for(nanoseconds: int) -> int:
 class Runner:
     """Runs the jobs of one call, reports their progress, and keeps their work in the call's checkpoint.
 
-    Within a computation the checkpoint knows steps by their order, so the recipe must decide that order.
+    `report` is called with the share of the whole call that is done, from 0 to 1.
+
+    The checkpoint knows the steps and jobs within a computation only by their order: "c.0", "c.1" and so on.
+    So one recipe must always lead to the same steps and jobs, in the same order.
     """
 
     def __init__(
@@ -45,35 +65,47 @@ class Runner:
         checkpoint: Checkpoint | None = None,
         overrun: OverrunWarning | None = None,
     ) -> None:
-        self.options, self._report, self._done, self._stage = options, report, 0.0, 1.0
+        self.options, self._report, self._share_done, self._stage_share = options, report, 0.0, 1.0
         self._checkpoint, self._overrun = checkpoint, overrun
         self._step_keys = _step_keys("")
 
     @contextmanager
     def stage(self, share: float) -> Iterator[None]:
-        """Within this block, shares of the work are parts of this share."""
-        done, outer = self._done, self._stage
-        self._stage *= share
+        """Declare that the body of the `with` statement is this share of the work around it.
+
+        Stages nest, and the `share` of a job is a share of the innermost stage. So a method can report
+        progress as if it were the whole call.
+        """
+        done, outer = self._share_done, self._stage_share
+        self._stage_share *= share
         try:
             yield
         finally:
-            self._done, self._stage = done + outer * share, outer
-        self._report(min(self._done, 1.0))
+            self._share_done, self._stage_share = done + outer * share, outer
+        self._report(min(self._share_done, 1.0))
 
     def computation(self, name: str, recipe: Recipe, compute: Callable[[], Value]) -> Value:
-        """The result of a whole computation, from the checkpoint if it is there."""
+        """`compute()`, unless the checkpoint has its result under this name.
+
+        The checkpoint drops any partial sums that were made under the name by another recipe.
+        """
         if self._checkpoint is not None:
             self._checkpoint.start(name, recipe)
-        return self._kept(name, compute)
+        return self._remembered(name, compute)
 
     def step(self, compute: Callable[[], Value]) -> Value:
-        """A value on the way, which a checkpoint keeps in place of the jobs that led to it; see `packing`."""
-        return self._kept(next(self._step_keys), compute)
+        """`compute()`, unless the checkpoint has its value.
+
+        The checkpoint keeps the value in place of the jobs that led to it, so the value must be of the types
+        that `checkpoint.packed` takes.
+        """
+        return self._remembered(next(self._step_keys), compute)
 
     def run(self, job: Job[Partial], share: float = 1, *, local: bool = False) -> Partial:
-        """The merged result of a job that is this share of the work.
+        """Run a job's chunks, and return their merged result. The job is this share of the current stage.
 
-        A `local` job takes longer to send than to run, so it stays on this machine's threads.
+        A `local` job takes longer to send than to run, so it stays on this machine even if there is an
+        executor.
         """
         options = replace(self.options, executor=None) if local else self.options
         checkpoint, key, start = self._checkpoint, next(self._step_keys), time.monotonic()
@@ -83,7 +115,7 @@ class Runner:
             merged = PartialSums(state["done"], state["sums"])
             if job.chunks != state["chunks"]:
                 job = replace(job, chunks=state["chunks"])  # type: ignore[type-var]
-        kept, overrun = merged.done, self._overrun if job.compiled else None
+        saved, overrun = merged.done, self._overrun if job.compiled else None
         if overrun:
             overrun.start_timing()
         try:
@@ -92,17 +124,19 @@ class Runner:
                     merged = merged.plus(job, result, chunks)
                     if checkpoint is not None and checkpoint.due and self._worth_keeping(start):
                         checkpoint.put(key, job_state(job.chunks, merged))
-                        kept = merged.done
+                        saved = merged.done
                     if overrun:
                         overrun.observe(share * merged.done / job.chunks)
-                    self._report(min(self._done + self._stage * share * merged.done / job.chunks, 1.0))
-        finally:
-            if checkpoint is not None and merged.done > kept and self._worth_keeping(start):
+                    gained = self._stage_share * share * merged.done / job.chunks
+                    self._report(min(self._share_done + gained, 1.0))
+        finally:  # The chunks that are done are kept after an error or Ctrl-C too.
+            if checkpoint is not None and merged.done > saved and self._worth_keeping(start):
                 checkpoint.put(key, job_state(job.chunks, merged))
-        self._done += self._stage * share
+        self._share_done += self._stage_share * share
         return merged.result(job)
 
-    def _kept(self, key: str, compute: Callable[[], Value]) -> Value:
+    def _remembered(self, key: str, compute: Callable[[], Value]) -> Value:
+        """The checkpoint's value under this key, or else `compute()`, whose steps get keys within it."""
         checkpoint = self._checkpoint
         if checkpoint is not None and key in checkpoint:
             value: Value = checkpoint[key]
@@ -118,12 +152,13 @@ class Runner:
         return value
 
     def _worth_keeping(self, start: float) -> bool:
+        """Whether the checkpoint should take the sums of a job that began at this time."""
         small = self._checkpoint is not None and self._checkpoint.size < _LARGE_CHECKPOINT
         return small or time.monotonic() > start + _QUICK_SECONDS
 
 
 def job_state(chunks: int, merged: PartialSums) -> dict[str, Any]:
-    """What a checkpoint keeps of a job that is cut into so many chunks."""
+    """What a checkpoint keeps of a job: its number of chunks, and the sums of those that are done."""
     return {"chunks": chunks, "done": merged.done, "sums": merged.waiting}
 
 

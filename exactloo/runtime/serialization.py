@@ -1,4 +1,9 @@
-"""Sending a job to another process, and running blocks of its chunks there."""
+"""Sending a job to another process, and running batches of its chunks there.
+
+The client pickles a job once, and names that run of the job with a *token*. Each task is then
+`run_batch(token, pickled, batch)`. A worker caches the unpickled job under its token, so it builds the job's
+tables and compiles its kernel once, however many batches it gets.
+"""
 
 import io
 import pickle
@@ -21,14 +26,20 @@ from exactloo.jit.compiling import release
 from exactloo.model.learners.learner import Learner
 from exactloo.runtime.job import Job, PartialSums
 
-_KEPT: Final = 4
-"""How many jobs and learners a worker keeps ready, since calls may share it."""
+_CACHED_JOBS: Final = 4
+"""How many jobs and learners a worker keeps unpickled. Several calls may be using the worker at once."""
 
-_sending, _building = threading.RLock(), threading.Lock()
+_LRU_CACHED: Final = type(lru_cache(len))
+"""The class of the functions that `lru_cache` returns."""
+
+_sending = threading.RLock()
+"""Guards cloudpickle's list of the modules that it pickles by value, which all threads share."""
+_building = threading.Lock()
+"""Ensures that a worker's threads share one copy of a job."""
 
 
 def new_token() -> str:
-    """Names one run of one job."""
+    """A name for one run of one job. It starts with our release, so a worker can tell if its own differs."""
     return f"{release()}-{secrets.token_hex(16)}"
 
 
@@ -36,7 +47,7 @@ def pickled_with_code(value: object) -> bytes:
     """A pickle with the user's own code inside, which a worker may lack, or have in an older version."""
     stream = io.BytesIO()
     with _sending:
-        pickler = _Pickler(stream, value)
+        pickler = _CodePickler(stream, value)
         try:
             pickler.dump(value)
         finally:
@@ -45,7 +56,13 @@ def pickled_with_code(value: object) -> bytes:
     return stream.getvalue()
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles the user's functions, classes and modules by value, and whatever is installed by name.
+
+    `root` is the value that is being pickled. The caller must unregister the modules in `registered`
+    afterwards.
+    """
+
     def __init__(self, stream: io.BytesIO, root: object) -> None:
         super().__init__(stream)
         self.root = root
@@ -53,9 +70,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Learner) and not isinstance(self.root, Learner):
-            return _learner, (pickled_with_code(value),)
-        if isinstance(value, type(_learner)) and not is_installed(value.__module__):
-            return _cached, (value.__wrapped__, value.cache_parameters())  # It would go by name.
+            # A learner gets a pickle of its own, by which a worker can recognise it in the next job.
+            return _unpickled_learner, (pickled_with_code(value),)
+        if isinstance(value, _LRU_CACHED) and not is_installed(value.__module__):
+            # cloudpickle would send only the name of a function that is under `lru_cache`.
+            return _with_lru_cache, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, FunctionType | type | ModuleType):
             name = value.__name__ if isinstance(value, ModuleType) else value.__module__
             known = is_installed(name) or name in cloudpickle.list_registry_pickle_by_value()
@@ -65,25 +84,29 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-@lru_cache(_KEPT)
-def _learner(pickled: bytes) -> Any:
-    """Rounds get the very same learner, so its rule is compiled once and its fits are remembered."""
+@lru_cache(_CACHED_JOBS)
+def _unpickled_learner(pickled: bytes) -> Any:
+    """A call's jobs all get the same object, so its rule is compiled once and its fits are remembered."""
     return pickle.loads(pickled)
 
 
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+def _with_lru_cache(function: Any, parameters: dict[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
 
 
-def work(token: str, pickled: bytes, block: range) -> bytes:
-    """On a worker: a pickle of the block's result and seconds, or of its error, which may hold a rule."""
+def run_batch(token: str, pickled: bytes, batch: range) -> bytes:
+    """On a worker: run and merge a batch of chunks. Returns a pickle of the result and the seconds it took.
+
+    An error is returned as a pickle too, and not raised. It may hold a user's rule, as a `Restart` does,
+    which the executor's own pickler could not send.
+    """
     try:
         if not token.startswith(release()):
             raise ExactlooError("a worker has another release of exactloo; install the same one everywhere")
         with _building:
-            job, halt = _job(token, pickled), _halt(token)
+            job, halt = _unpickled_job(token, pickled), _halt_flag(token)
         start, merged = time.monotonic(), PartialSums()
-        for chunk in block:
+        for chunk in batch:
             merged = merged.plus(job, job.run(chunk, halt))
             if halt[0]:
                 raise ExactlooError("the job was cancelled")
@@ -93,17 +116,18 @@ def work(token: str, pickled: bytes, block: range) -> bytes:
         return pickled_with_code(error)
 
 
-def cancel(token: str) -> None:
-    """On a worker: stop this run's kernels."""
-    _halt(token)[0] = 1
+def cancel_run(token: str) -> None:
+    """On a worker: stop the chunks that are running under this token."""
+    _halt_flag(token)[0] = 1
 
 
-@lru_cache(_KEPT)
-def _job(token: str, pickled: bytes) -> Job[Any]:
+@lru_cache(_CACHED_JOBS)
+def _unpickled_job(token: str, pickled: bytes) -> Job[Any]:
     job: Job[Any] = pickle.loads(pickled)
     return job
 
 
-@lru_cache(64 * _KEPT)
-def _halt(token: str) -> Array:
+@lru_cache(64 * _CACHED_JOBS)
+def _halt_flag(token: str) -> Array:
+    """The `halt` argument of `Job.run`, shared by all of this worker's batches under the token."""
     return scratch(1)

@@ -1,3 +1,4 @@
+import json
 import shutil
 from concurrent.futures import Executor, ThreadPoolExecutor
 from fractions import Fraction
@@ -5,12 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flint import fmpq
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 import exactloo as xl
+from exactloo.base.column import integers
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared import enumeration
 from exactloo.runtime import checkpoint, runner
-from exactloo.runtime.checkpoint import Call, Checkpoint
+from exactloo.runtime.checkpoint import Call, Checkpoint, packed, unpacked
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 from tests.runtime.jobs import BOTH, CALLS, PROBLEM, SLOW_RULES, Brackets, law, vote
@@ -242,3 +248,29 @@ def test_bad_input_is_refused_before_any_work(path, chunks_run):
     with pytest.raises(xl.TooLarge):
         law(xl.Majority(), 10**6, method="counts")(checkpoint=path)
     assert (chunks_run, path.exists()) == ([], False)
+
+
+def packed_and_unpacked(value):
+    return unpacked(json.loads(json.dumps(packed(value))))
+
+
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.floats() | st.fractions() | st.text(),
+        lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.integers(), inner),
+        max_leaves=8,
+    )
+)
+def test_plain_values_come_back(value):
+    assert repr(packed_and_unpacked(value)) == repr(value)
+
+
+@given(arrays(st.sampled_from([np.float64, np.int64, np.uint32]), array_shapes(min_side=0)))
+def test_arrays_come_back_bit_for_bit(array):
+    found = packed_and_unpacked(array.T)
+    assert (found.dtype, found.shape, found.tobytes()) == (array.dtype, array.T.shape, array.T.tobytes())
+
+
+def test_numbers_may_have_any_length():
+    numbers = [-(10**5000), fmpq(1, 10**5000 + 1)]
+    assert packed_and_unpacked(integers(numbers)).tolist() == numbers

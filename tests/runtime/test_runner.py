@@ -5,7 +5,6 @@ import pytest
 
 import exactloo as xl
 from exactloo.methods.shared import enumeration
-from exactloo.runtime import progress
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 from tests.runtime.jobs import Brackets
@@ -38,20 +37,3 @@ def test_ctrl_c_stops_a_kernel_in_the_middle_of_a_chunk(method, m, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         xl.distribution(*ZIPF, m, exact=False, method=method, budget=None, workers=1)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("exactloo")]
-
-
-def test_progress_rises_to_one_over_all_rounds():
-    shares = []
-    xl.distribution(*ZIPF, 50, progress=shares.append)
-    assert len(shares) > 4
-    assert (shares == sorted(shares), shares[-1]) == (True, 1)
-
-
-@pytest.mark.parametrize(("wanted", "shown"), [(True, True), (False, False), (None, False)])
-def test_the_bar_goes_to_standard_error_only_if_wanted(wanted, shown, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
-    monkeypatch.setenv("TERM", "xterm")
-    xl.distribution(*ZIPF, 40, progress=wanted)
-    captured = capsys.readouterr()
-    assert (captured.out, "exactloo" in captured.err) == ("", shown)

@@ -26,10 +26,10 @@ def pool():
 
 class AtOnce(Executor):
     def __init__(self):
-        self.blocks = []
+        self.batches = []
 
     def submit(self, function, *arguments):
-        self.blocks.append(arguments[-1])
+        self.batches.append(arguments[-1])
         future = Future()
         future.set_result(function(*arguments))
         return future
@@ -54,20 +54,20 @@ def test_threads_of_the_users_own_are_left_running():
 
 
 @pytest.mark.parametrize("chunks", [2, 7, 64, 333, 1000])
-def test_blocks_merge_as_chunks_do_and_few_are_in_flight(chunks):
+def test_batches_merge_as_chunks_do_and_few_are_in_flight(chunks):
     executor, in_flight = AtOnce(), []
 
     def count(share):
-        in_flight.append(len(executor.blocks) - len(in_flight))
+        in_flight.append(len(executor.batches) - len(in_flight))
 
     assert merged(Brackets(chunks), count, executor=executor, workers=2) == merged(Brackets(chunks))
-    assert max(in_flight) <= 2 * executors.AHEAD
-    assert (max(map(len, executor.blocks)) > 1) == (chunks >= 64)
+    assert max(in_flight) <= 2 * executors.BATCHES_AHEAD
+    assert (max(map(len, executor.batches)) > 1) == (chunks >= 64)
 
 
-def test_a_worker_compiles_a_rule_once_for_all_chunks_and_rounds(pool, as_native, monkeypatch):
+def test_a_worker_compiles_a_rule_once_for_all_chunks_and_passes(pool, as_native, monkeypatch):
     monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 4)
-    problem = xl.Problem.from_weights([[10**20, 1], [1, 3]])  # Its denominators need several rounds.
+    problem = xl.Problem.from_weights([[10**20, 1], [1, 3]])  # Its denominators need several passes.
     call, shares = law(xl.CountRule(vote), 9, problem=problem), []
     kernels = "len(__import__('exactloo.jit.compiling').jit.compiling._kernels)"
     before = pool.submit(eval, kernels).result()
@@ -77,7 +77,7 @@ def test_a_worker_compiles_a_rule_once_for_all_chunks_and_rounds(pool, as_native
     assert found == call()
 
 
-def test_a_round_that_has_run_still_pickles_small(monkeypatch):
+def test_a_pass_that_has_run_still_pickles_small(monkeypatch):
     jobs, run = [], Runner.run
     monkeypatch.setattr(Runner, "run", lambda self, job: jobs.append(job) or run(self, job))
     CALLS["margins"]()
