@@ -1,4 +1,13 @@
-"""The quantities that users name. Each is a plain function of some statistics, under one scheme."""
+"""Quantities: what users name in `of=`, such as "loo" or "kfold_5-true".
+
+A quantity is a scheme, which says what fits to make, some statistics of those fits, and a plain function from
+the statistics to its value. So a new function of existing statistics is one more entry in `QUANTITIES`, and
+no method need know of it. docs/definitions.md defines each quantity in words.
+
+>>> quantity = quantity_named("kfold_5-true")
+>>> quantity.scheme, quantity.statistics == (HELD_OUT_ERROR, TRUE_ERROR)
+(KFold(k=5, mean=False), True)
+"""
 
 import re
 from collections.abc import Callable
@@ -34,16 +43,18 @@ from exactloo.model.statistics import (
 
 @dataclass(frozen=True)
 class Quantity:
-    """`value` takes a `Column` for each of `statistics`, divided by the total weight of its examples."""
+    """The definition of one quantity."""
 
     scheme: Scheme | None
+    """None if f, the fit on the whole sample, is the only fit that is needed."""
     statistics: tuple[Statistic, ...]
     value: Callable[..., Column] = lambda statistic: statistic
+    """Takes a `Column` of fractions for each statistic: its sum, divided by `Request.denominator`."""
     least_m: int = 1
+    """The least m at which the quantity is defined. Its scheme may need more."""
 
 
-def _gap(estimator: Quantity) -> Quantity:
-    """An estimator minus the true error."""
+def _minus_true_error(estimator: Quantity) -> Quantity:
     return Quantity(
         estimator.scheme, (*estimator.statistics, TRUE_ERROR), lambda estimate, true: estimate - true
     )
@@ -51,19 +62,19 @@ def _gap(estimator: Quantity) -> Quantity:
 
 _LOO = Quantity(LeaveOneOut(), (HELD_OUT_ERROR,))
 _TRAIN = Quantity(None, (TRAINING_ERROR,))
-_ERRORS = (TRUE_ERROR, TRUE_ERROR_OF_G)
+_TRUE_ERRORS_OF_F_AND_G = (TRUE_ERROR, TRUE_ERROR_OF_G)
 
 QUANTITIES = {
     "loo": _LOO,
     "train": _TRAIN,
     "true": Quantity(None, (TRUE_ERROR,), least_m=0),
-    "deviation": _gap(_LOO),
-    "loo-true": _gap(_LOO),
-    "train-true": _gap(_TRAIN),
+    "deviation": _minus_true_error(_LOO),
+    "loo-true": _minus_true_error(_LOO),
+    "train-true": _minus_true_error(_TRAIN),
     "loo-train": Quantity(LeaveOneOut(), (HELD_OUT_ERROR, TRAINING_ERROR), lambda loo, train: loo - train),
     "distance": Quantity(REMOVE_ONE, (DISTANCE,)),
-    "error_jump": Quantity(REMOVE_ONE, _ERRORS, lambda f, g: g - f),
-    "error_change": Quantity(REMOVE_ONE, _ERRORS, lambda f, g: abs(g - f)),
+    "error_jump": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: g - f),
+    "error_change": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: abs(g - f)),
     "cv_change": Quantity(REPLACE_ONE, (FRESH_GAP,), abs),
     "overlap_change": Quantity(REPLACE_ONE, (SHARED_GAP,), abs, least_m=2),
     "max_change": Quantity(
@@ -86,39 +97,42 @@ _OTHER_NAMES = {
         "holdout_N": "holdout|validation|traintestsplit",
     }.items()
 }
-"""What the field also calls some quantities, as patterns of letters alone. They serve only for
-suggestions."""
+"""What the field also calls some quantities, as patterns for a name's letters in lower case. These names are
+not accepted, but the error for an unknown name suggests ours."""
 
 _NUMBERED = re.compile(r"(?:(kfold|stratified)_([0-9]{1,99})(_mean)?|(lpo|holdout)_([0-9]{1,99}))(-true)?")
 
 
 def is_quantity(name: str) -> bool:
-    """Whether this has the form of a quantity's name."""
+    """Whether the name has the form of a quantity's. Its number may still be refused, as in "kfold_1"."""
     return name in QUANTITIES or bool(_NUMBERED.fullmatch(name))
 
 
 def quantity_named(name: object) -> Quantity:
-    """The quantity of this name."""
+    """The quantity of this name, or an error that says what is wrong with the name."""
     if isinstance(name, str) and name in QUANTITIES:
         return QUANTITIES[name]
     if not isinstance(name, str) or not (match := _NUMBERED.fullmatch(name)):
         raise _unknown(name)
-    folding, k, mean, holding, size, gap = match.groups()
+    fold_family, k, mean, size_family, size, minus_true = match.groups()
     scheme: HeldOut
-    if folding:
+    if fold_family:
         if int(k) < 2:
             raise ExactlooError(f"{name!r} needs at least 2 folds: one to test on, and one to train on")
-        scheme = (KFold if folding == "kfold" else Stratified)(int(k), bool(mean))
+        scheme = (KFold if fold_family == "kfold" else Stratified)(int(k), bool(mean))
     else:
         if int(size) < 1:
             raise ExactlooError(f"{name!r} must hold out at least 1 example")
-        scheme = (LeavePOut if holding == "lpo" else Holdout)(int(size))
+        scheme = (LeavePOut if size_family == "lpo" else Holdout)(int(size))
     estimator = Quantity(scheme, (HELD_OUT_ERROR,))
-    return _gap(estimator) if gap else estimator
+    return _minus_true_error(estimator) if minus_true else estimator
 
 
 def _unknown(name: object) -> ExactlooError:
-    """The families are offered with the number that the name holds, so that a suggestion can be used."""
+    """The error for an unknown name, with a suggestion that can be used as it is.
+
+    So families are offered with the name's own number, or else 5: "kfold3" gets "kfold_3", not "kfold_K".
+    """
     number = re.search("[1-9][0-9]{0,8}", str(name))
     examples = [re.sub("[KPN]", number[0] if number else "5", family) for family in FAMILIES]
     words = re.sub("[^a-z]", "", str(name).lower().removesuffix("-true"))

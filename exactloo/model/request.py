@@ -1,4 +1,25 @@
-"""One checked value that says what to compute. How to run it is not part of it."""
+"""A request: one checked, frozen value that says what to compute. `runtime.options` says how to run it.
+
+Every call turns its arguments into requests, and a method is given nothing else. From the names of the
+quantities, a request derives the fits to make on a sample (`scheme`) and the whole numbers to record of them
+(`statistics`). A method finds the joint distribution of those numbers, and `values` turns them into the
+quantities.
+
+>>> import numpy as np
+>>> import exactloo as xl
+>>> request = Request.checked(xl.Problem.coin("1/3"), xl.Majority(), 4, "loo-true")
+>>> request.scheme
+LeaveOneOut()
+>>> held_out, true = request.statistics
+>>> request.denominator(held_out), request.denominator(true)
+(4, 3)
+
+On a sample with 2 held-out mistakes, whose fit is wrong on cells of weight 1, the value is 2/4 - 1/3:
+
+>>> (column,) = request.values({held_out: np.array([2]), true: np.array([1])})
+>>> column.numerators.tolist(), column.denominator
+([2], 12)
+"""
 
 import reprlib
 from collections.abc import Iterable, Mapping
@@ -15,24 +36,27 @@ from exactloo.model.learners.learner import Learner, LearnerSpec, warn_of_order
 from exactloo.model.problem import Cell, Problem, cells_of
 from exactloo.model.quantities import Quantity, quantity_named
 from exactloo.model.schemes import Change, HeldOut, Scheme
-from exactloo.model.statistics import (
-    Examples,
-    Statistic,
-)
+from exactloo.model.statistics import Examples, Statistic
 
 
 @dataclass(frozen=True)
 class Request:
-    """Make one with `Request.checked`."""
+    """The joint distribution of some quantities, over the samples of m examples from a problem.
+
+    Make one with `Request.checked`, since the constructor checks nothing.
+    """
 
     problem: Problem
     learner: Learner
     m: int
     of: str | tuple[str, ...]
+    """The names of the quantities. The result's outcomes are numbers for a string, and tuples for a tuple."""
     exact: bool
+    """Whether probabilities are fractions. If not, they are floats."""
     class_sizes: tuple[int, ...] | None
+    """If given, the sample is conditioned on having these numbers of examples of each label."""
     position: int
-    """Where the remove-one and replace-one groups change the sample."""
+    """The position of the example that a `Change` removes or replaces. By default, the last."""
 
     @classmethod
     def checked(
@@ -58,14 +82,14 @@ class Request:
         sizes = None if class_sizes is None else _checked_sizes(class_sizes, problem, m)
         of = of if isinstance(of, str) else names
         request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position)
-        _ = request.scheme  # The quantities check themselves against the sample and each other.
+        _ = request.scheme  # Raises unless the quantities share a scheme that is defined on such samples.
         for statistic in request.statistics:
             if len(statistic.table) not in (0, len(problem.labels)):
                 raise ExactlooError(
                     f"{', '.join(names)} needs {len(statistic.table)} labels, but the problem has "
                     f"{len(problem.labels)}"
                 )
-        if request.spec.squared:  # The learner has now checked itself against the problem.
+        if request.spec.squared:  # Making the spec also checks the learner against the problem.
             _check_squared(names)
         if problem._order_guessed and request.spec.uses_point_order:
             warn_of_order(learner, problem)
@@ -73,6 +97,7 @@ class Request:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """`of`, always as a tuple."""
         return (self.of,) if isinstance(self.of, str) else self.of
 
     @cached_property
@@ -81,7 +106,7 @@ class Request:
 
     @cached_property
     def scheme(self) -> Scheme | None:
-        """In its simplest form. None if the fit on the whole sample is all that is needed."""
+        """The one scheme that the quantities share, in its simplest form. None if they need only f."""
         schemes = {scheme: name for name in self.names if (scheme := self._scheme_of(name))}
         if len(schemes) > 1:
             one, another, *_ = schemes.values()
@@ -100,7 +125,10 @@ class Request:
 
     @cached_property
     def statistics(self) -> tuple[Statistic, ...]:
-        """What is recorded of each sample, in the order of the digits of a key."""
+        """The whole numbers that are recorded of each sample.
+
+        A method packs them into one integer, the *key*, whose digits are in this order.
+        """
         return tuple(sorted({statistic for quantity in self.quantities for statistic in quantity.statistics}))
 
     @property
@@ -116,7 +144,7 @@ class Request:
     def denominator(self, statistic: Statistic) -> int:
         """The total weight of a statistic's examples, which turns its sum into a mean.
 
-        Points are just counted.
+        It is 1 for the one fresh example, and for a count of points, which stays a count.
         """
         if statistic.examples is Examples.HELD_OUT:
             assert isinstance(self.scheme, HeldOut)
@@ -129,7 +157,7 @@ class Request:
         return totals.get(statistic.examples, 1)
 
     def values(self, sums: Mapping[Statistic, Array]) -> list[Column]:
-        """The values of the quantities on some samples, given each statistic on those samples."""
+        """A column of values for each quantity, given an array for each statistic. A row is one outcome."""
         return [
             quantity.value(*(Column(sums[each], self.denominator(each)) for each in quantity.statistics))
             for quantity in self.quantities
@@ -148,21 +176,24 @@ class Request:
         scheme, m = self.scheme, self.m
         sizes = {m} if self.needs_f else set()
         if isinstance(scheme, Change):
-            sizes.add(m - 1 + scheme.replaces)
-        elif scheme:
+            sizes.add(m if scheme.replaces else m - 1)
+        elif scheme:  # Folds differ in size by at most 1, so each has the mean size, rounded down or up.
             tests, folds = scheme.tests(m), scheme.fits(m)
             sizes |= {m - tests // folds, m - (tests + folds - 1) // folds}
         return sizes
 
     @cached_property
     def cells(self) -> list[Cell]:
+        """The (point, label) pairs of positive probability, with their weights."""
         return cells_of(self.problem)
 
     @cached_property
     def spec(self) -> LearnerSpec:
+        """All that the methods know of the learner."""
         return self.learner._on(self.problem, self.exact)
 
     def __getstate__(self) -> dict[str, Any]:
+        """Only the fields are pickled. The cached properties may hold compiled code, and are made again."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
@@ -191,6 +222,7 @@ def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _check_squared(names: Iterable[str]) -> None:
+    """Refuse the quantities that are not computed under squared loss."""
     known = "loo", "train", "true", "deviation", "loo-true", "train-true", "error_jump", "error_change"
     for name in names:
         if name not in known:

@@ -1,6 +1,14 @@
-"""The groups of quantities. A group names the fits to make on a sample, and what each is tested on.
+"""Schemes: which fits are made on a sample, and what each is tested on.
 
-Every group includes f, the fit on the whole sample. Positions count from 0.
+A sample has m examples, at the *positions* 0 to m - 1. The fit on all of them is f, which goes with any
+scheme. A scheme adds more fits, in one of two ways:
+
+- A `HeldOut` scheme is an estimator of the error. It lists *folds*, which are sets of positions. For each
+  fold the learner is fitted on the other positions, and tested on the fold.
+- A `Change` adds one fit, g, on the sample with one example removed or replaced. Stability compares g with f.
+
+A scheme only defines the fits. `model.statistics` says what is recorded of them, and each method has its own
+way to sum over them.
 """
 
 import math
@@ -20,21 +28,28 @@ from exactloo.jit.compiling import compiled
 
 
 class Fold(NamedTuple):
-    """A fit on the sample without some positions, tested on them. Each mistake counts `fold_weight` times."""
+    """Positions that are held out of one fit, which is then tested on them."""
 
     positions: Sequence[int]
     fold_weight: int = 1
+    """What each mistake in this fold adds to the estimate's numerator."""
 
 
 class HeldOut(ABC):
-    """An estimator: the worth of all mistakes on held-out examples, as a share of the most possible."""
+    """A scheme that estimates the error from held-out examples:
+
+        estimate = (the sum over the folds of  fold_weight * mistakes in the fold) / total_weight(m)
+
+    The weights are whole numbers, so that the numerator is one too. They are all 1, unless the estimate is a
+    mean of the error rates of folds that differ in size.
+    """
 
     reads_labels: ClassVar[bool] = False
     """Whether the folds depend on the labels. If not, one list serves every sample of a size."""
 
     @abstractmethod
     def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        """The fits to make on a sample with these labels. Each trains on the other positions, in order."""
+        """The folds of a sample with these labels. Each fit sees the other positions in their order."""
 
     @abstractmethod
     def fits(self, m: int) -> int:
@@ -42,23 +57,34 @@ class HeldOut(ABC):
 
     @abstractmethod
     def tests(self, m: int) -> int:
-        """The sum of the folds' sizes."""
+        """The number of predictions that are tested, which is the sum of the folds' sizes."""
 
     def total_weight(self, m: int) -> int:
-        """The worth of a mistake on every example of every fold."""
+        """The estimate's denominator: what the numerator would be if every prediction were a mistake."""
         return self.tests(m)
 
     def least_m(self, classes: int) -> int:
-        """A small size at which the estimator is defined, however the sample falls into so many classes."""
+        """The least m at which the scheme is defined, however the examples fall into `classes` classes."""
         return 1
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> "HeldOut":
-        """The simplest estimator that equals this one on such samples, or an error that follows its name."""
+        """The simplest scheme that equals this one on samples of size m, and of these class sizes if given.
+
+        Equal schemes can then share a request, and leave-one-out gets its faster methods under any name:
+
+        >>> KFold(5).on(5, None), KFold(5, mean=True).on(10, None)
+        (LeaveOneOut(), KFold(k=5, mean=False))
+
+        If the scheme is not defined on such samples, it raises an `ExactlooError` whose message lacks a
+        subject. `Request` puts the quantity's name in front.
+        """
         return self
 
 
 @dataclass(frozen=True)
 class LeaveOneOut(HeldOut):
+    """Each position is a fold."""
+
     def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
         return (Fold((position,)) for position in range(len(ys)))
 
@@ -70,29 +96,17 @@ class LeaveOneOut(HeldOut):
 
 
 @dataclass(frozen=True)
-class Change:
-    """f beside g, the fit on the sample with one example removed, or replaced by a fresh one."""
-
-    replaces: bool
-
-    def trained(self, m: int, position: int) -> list[int]:
-        """The positions that g is fitted on, in order. Position m is the fresh example."""
-        return [*range(position), *[m] * self.replaces, *range(position + 1, m)]
-
-
-REMOVE_ONE, REPLACE_ONE = Change(replaces=False), Change(replaces=True)
-
-Scheme: TypeAlias = HeldOut | Change
-
-
-@dataclass(frozen=True)
 class KFold(HeldOut):
-    """k contiguous folds, of which the first m mod k hold one example more.
+    """k contiguous folds, of which the first m mod k hold one example more, as in scikit-learn's `KFold`.
 
-    Their mistakes are pooled, or under `mean` their error rates are averaged.
+    The estimate is the share of all m predictions that are wrong, or under `mean` the mean of the folds'
+    error rates. With folds of 3 and 2 examples that have a and b mistakes, the mean is (a/3 + b/2) / 2, or
+    (2a + 3b) / 12:
 
     >>> list(KFold(2, mean=True).folds([0] * 5))
     [Fold(positions=range(0, 3), fold_weight=2), Fold(positions=range(3, 5), fold_weight=3)]
+    >>> KFold(2, mean=True).total_weight(5)
+    12
     """
 
     k: int
@@ -118,7 +132,7 @@ class KFold(HeldOut):
         return self.k
 
     def weight_of_fold(self, size: int, m: int) -> int:
-        """The worth of one mistake in a fold of this size."""
+        """`Fold.fold_weight`, for a fold of this size in a sample of m examples."""
         return self.total_weight(m) // (self.k * size) if self.mean else 1
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
@@ -138,14 +152,14 @@ class Stratified(KFold):
     reads_labels: ClassVar[bool] = True
 
     def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        owners = np.empty(len(ys), np.int64)
-        stratify(np.asarray(ys), self.k, owners)
+        fold_of = np.empty(len(ys), np.int64)
+        stratify(np.asarray(ys), self.k, fold_of)
         for fold in range(self.k):
-            positions = np.flatnonzero(owners == fold).tolist()
+            positions = np.flatnonzero(fold_of == fold).tolist()
             yield Fold(positions, self.weight_of_fold(len(positions), len(ys)))
 
     def least_m(self, classes: int) -> int:
-        return (self.k - 1) * classes + 1
+        return (self.k - 1) * classes + 1  # Then some class has k examples, as `on` demands.
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         simplest = super().on(m, class_sizes)
@@ -160,34 +174,39 @@ class Stratified(KFold):
 
 
 @compiled
-def stratify(ys: Array, k: int, owners: Array) -> None:
-    """Put in `owners` the stratified fold of each position.
+def stratify(ys: Array, k: int, fold_of: Array) -> None:
+    """Set `fold_of[position]` to the stratified fold of each position of a sample with the labels `ys`.
 
-    The classes line up in order of appearance and are dealt round the folds, which sets each fold's share
-    of a class. The examples of the class then fill those shares in order.
+    First each fold's share of each class is found. Sort the sample by class, with the classes in order of
+    first appearance, and give the i-th example to fold i mod k. Only the numbers are kept: the examples of a
+    class, in their order in the sample, then fill fold 0's share of that class, then fold 1's, and so on.
     """
-    lined = 0
+    earlier = 0
     for position in range(len(ys)):
-        owners[position] = -1
+        fold_of[position] = -1
     for first in range(len(ys)):
-        if owners[first] < 0:
+        if fold_of[first] < 0:  # The first example of a new class.
             size = 0
             for position in range(first, len(ys)):
                 size += int(ys[position] == ys[first])
             position = first
             for fold in range(k):
-                for _ in range(share_of(fold, k, lined, size)):
+                for _ in range(share_of(fold, k, earlier, size)):
                     while ys[position] != ys[first]:
                         position += 1
-                    owners[position] = fold
+                    fold_of[position] = fold
                     position += 1
-            lined += size
+            earlier += size
 
 
 @compiled
-def share_of(fold: int, k: int, lined: int, size: int) -> int:
-    """How many examples a stratified fold gets of a class of this size, with `lined` examples before it."""
-    return size // k + int((fold - lined) % k < size % k)
+def share_of(fold: int, k: int, earlier: int, size: int) -> int:
+    """How many examples a stratified fold gets of a class of this size.
+
+    `earlier` is the total size of the classes that appear before this one. So the share is the number of i
+    with earlier <= i < earlier + size and i mod k = fold.
+    """
+    return size // k + int((fold - earlier) % k < size % k)
 
 
 @dataclass(frozen=True)
@@ -241,3 +260,24 @@ class Holdout(HeldOut):
 def _check_held_out(size: int, m: int) -> None:
     if size > m:
         raise TooFewExamples(f"holds out more examples than there are: m is {count_text(m)}")
+
+
+@dataclass(frozen=True)
+class Change:
+    """A scheme that compares f with g, the fit after one example is removed, or replaced by a fresh draw."""
+
+    replaces: bool
+
+    def trained(self, m: int, position: int) -> list[int]:
+        """The positions that g is fitted on, in order, if this one is changed. The fresh example counts as m.
+
+        >>> REMOVE_ONE.trained(4, 1), REPLACE_ONE.trained(4, 1)
+        ([0, 2, 3], [0, 4, 2, 3])
+        """
+        fresh = [m] if self.replaces else []
+        return [*range(position), *fresh, *range(position + 1, m)]
+
+
+REMOVE_ONE, REPLACE_ONE = Change(replaces=False), Change(replaces=True)
+
+Scheme: TypeAlias = HeldOut | Change

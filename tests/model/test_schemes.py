@@ -1,4 +1,4 @@
-"""The estimators' names, folds and errors."""
+"""The held-out schemes: their names, their folds, and the errors for those that are not defined."""
 
 import re
 from itertools import product
