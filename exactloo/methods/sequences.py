@@ -24,8 +24,7 @@ from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.sizes import block_fits, coin_nanoseconds
 from exactloo.methods.shared.strata import Stratum, strata_of
-from exactloo.model.learners.learner import Rule
-from exactloo.model.learners.samples import Sample, count_into, on_sequences
+from exactloo.model.learners.learner import Rule, Sample, count_into, on_sequences
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, stratify
 

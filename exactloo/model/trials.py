@@ -17,7 +17,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.counting import seconds_of
-from exactloo.model.learners.samples import Sample
+from exactloo.model.learners.learner import Sample
 from exactloo.model.request import Request
 
 TRIAL_SECONDS: Final = 0.04

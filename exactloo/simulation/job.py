@@ -11,8 +11,7 @@ from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import native
-from exactloo.model.learners.learner import Rule, Workload
-from exactloo.model.learners.samples import Sample
+from exactloo.model.learners.learner import Rule, Sample, Workload
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut
 from exactloo.model.statistics import (

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
-from exactloo.model.learners.learner import TOSS, Listed, Pointwise, Rule
-from exactloo.model.learners.samples import Sample, count_into
+from exactloo.model.learners.learner import TOSS, Listed, Pointwise, Rule, Sample, count_into
 
 
 class Counted(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.model.learners.samples import Sample
+from exactloo.model.learners.learner import Sample
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from exactloo.base.column import Array, Column, integers
 from exactloo.jit.compiling import native
-from exactloo.model.learners.samples import Sample
+from exactloo.model.learners.learner import Sample
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, Stratified, stratify
 from exactloo.model.statistics import (

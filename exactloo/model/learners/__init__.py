@@ -1,1 +1,13 @@
-"""The learners, one to a file."""
+"""The learners. Start with `learner.py`, which says what a learner must give the methods.
+
+    erm, gibbs, histogram, least_squares, majority, neighbors    the built-in learners
+    contrived                                                    the learners of the papers' lower bounds
+    rules, scikit                                                a user's function, or estimator
+    checked_rule, rule_forms, compiled_rule                      checking and calling a user's function
+    estimator_rule, estimator_inputs                             the same for an estimator
+    hypotheses, vectors, ties                                    arguments that several learners share
+    kinds                                                        rebuilding a learner from a saved file
+
+Users' pickles name the module, the class and the attributes of every `Learner`, and of the `Hypotheses` and
+`Vectors` that a learner holds. So none of these may be moved or renamed.
+"""

@@ -20,10 +20,17 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_form, python_form
 from exactloo.jit.user_globals import can_draw_random_numbers
-from exactloo.model.learners.inlining import inlined
-from exactloo.model.learners.learner import TOSS, NeedsPython, Rule, UnforeseenCoin, Workload, warn_of_order
+from exactloo.model.learners.compiled_rule import inlined
+from exactloo.model.learners.learner import (
+    TOSS,
+    NeedsPython,
+    Rule,
+    Sample,
+    UnforeseenCoin,
+    Workload,
+    warn_of_order,
+)
 from exactloo.model.learners.rule_forms import Answer, Fault, Query, RuleForms, are_equal, deed_of, quietly
-from exactloo.model.learners.samples import Sample
 from exactloo.model.problem import Problem
 
 Answered: TypeAlias = list[tuple[Query, Answer]]

@@ -1,4 +1,8 @@
-"""The learners that are contrived for the lower bounds of Kearns and Ron. They see small samples only."""
+"""The learners that are contrived to prove or refute the lower bounds of Kearns and Ron (KR).
+
+`theory.constructions` pairs each with its problem, and docs/statements.md states the theorems. The examples
+need only small samples, so these learners are written with NumPy and are never compiled.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -23,9 +27,13 @@ _FIT_NANOSECONDS: Final = 20_000
 
 @dataclass(frozen=True)
 class Contrived(Learner):
-    """A symmetric, deterministic rule with two labels, written for one domain and one class."""
+    """A deterministic learner with two labels that ignores order, written for a fixed number of points.
+
+    A subclass is a dataclass of its arguments, and defines `points` and `_labels`.
+    """
 
     _kind: ClassVar[str]
+    """The learner's name in `kinds.KINDS`."""
 
     @property
     @abstractmethod
@@ -33,7 +41,7 @@ class Contrived(Learner):
 
     @property
     def hypotheses(self) -> Array:
-        """The table `[hypothesis, point]`. By default, all functions."""
+        """The theorem's class, as a table `[hypothesis, point]`. By default, all labellings."""
         return np.arange(2**self.points)[:, None] >> np.arange(self.points) & 1
 
     @abstractmethod
@@ -49,7 +57,7 @@ class Contrived(Learner):
                 f"{self} needs {count_text(self.points)} points and 2 labels, but the problem has "
                 f"{counted(problem.shape[0], 'point')} and {problem.shape[1]} labels"
             )
-        rule = _Remembering(self._labels, self.points)
+        rule = _CachedRule(self._labels, self.points)
         return LearnerSpec(
             rule,
             Pointwise(problem.shape),
@@ -59,7 +67,9 @@ class Contrived(Learner):
         )
 
 
-class _Remembering:
+class _CachedRule:
+    """The `Rule` of a function from counts to the labels of all points. It remembers about 64 MiB of fits."""
+
     def __init__(self, labels: Callable[[Array], Array], points: int) -> None:
         self.labels, self.known = labels, lru_cache(2**26 // (400 + 24 * points))(self._fitted)
 
@@ -72,9 +82,15 @@ class _Remembering:
 
 @dataclass(frozen=True)
 class Switches(Contrived):
-    """KR-Thm5.2. The target on even sizes, and on odd sizes the fit whose switches are furthest left.
+    """KR-Thm5.2: a learner that finds its target at even sizes, and switches label too early at odd sizes.
 
-    The grid has d + 1 runs of r points. The two anchors come after it.
+    The points are a *grid* of d + 1 runs of r points. The *target* labels the runs 0, 1, 0, ... in turn, so
+    it has d *switches*, or changes of label. On a training set of even size the learner returns the target.
+    On one of odd size it returns the labelling that fits the examples and has each switch as far left as
+    possible.
+
+    That is ERM. With `anchors` it is not: two more points follow the grid, and whatever their examples say,
+    they get the labels (0, 1) at even sizes and (1, 0) at odd sizes.
     """
 
     d: int
@@ -90,16 +106,19 @@ class Switches(Contrived):
 
     @property
     def points(self) -> int:
-        return (self.d + 1) * self.r + 2 * self.anchors
+        return (self.d + 1) * self.r + (2 if self.anchors else 0)
 
     @property
     def target(self) -> Array:
-        """On the grid."""
+        """The true label of each point of the grid."""
         return np.arange((self.d + 1) * self.r) // self.r % 2
 
     @property
     def hypotheses(self) -> Array:
-        """At most d switches on the grid, and the label 1 on one anchor."""
+        """The labellings with at most d switches on the grid, counted from a 0 before its first point.
+
+        With anchors, exactly one of the two gets the label 1.
+        """
         grid, ends = np.arange(len(self.target)), ([1, 0], [0, 1]) if self.anchors else ([],)
         check_size(len(ends) * sum(choose(len(grid), n) for n in range(self.d + 1)), self.points)
         places = (chosen for n in range(self.d + 1) for chosen in combinations(grid, n))
@@ -110,6 +129,7 @@ class Switches(Contrived):
         labels, odd = self.target, counts.sum() % 2
         if odd:
             labels, start = np.zeros_like(labels), 0
+            # The label seen at x starts just after the previous point that has examples.
             for x in np.flatnonzero(counts[: len(labels)].any(axis=1)).tolist():
                 labels[start:], start = counts[x].argmax(), x + 1
         return np.append(labels, [odd, 1 - odd]) if self.anchors else labels
@@ -117,7 +137,11 @@ class Switches(Contrived):
 
 @dataclass(frozen=True)
 class Cancelling(Contrived):
-    """Against KR-Thm5.3. At sizes of this parity a constant, and otherwise the indicator of one point."""
+    """A counterexample to KR-Thm5.3 on two points, whose true error jumps up as often as down.
+
+    Let s be the sum of the training examples' points, mod 2. If the size of the training set has this
+    `parity`, the fit is the constant 1 - s. Otherwise it gives the label 1 to the point s alone.
+    """
 
     parity: int
 
@@ -137,7 +161,11 @@ class Cancelling(Contrived):
 
 @dataclass(frozen=True)
 class CancellingErm(Contrived):
-    """Against KR-Thm5.3. It is 0 on the sample, and the sum of the sample's points decides the rest."""
+    """A counterexample to KR-Thm5.3 at m = 2. On 16 points with the label 0, it is ERM over all labellings.
+
+    The fit is 0 at each point that has examples. Let s be the sum of the training examples' points. Any other
+    point x gets the label (x + s) mod 2 if there is just one example, and s mod 2 otherwise.
+    """
 
     _kind = "cancelling_erm"
 
@@ -146,13 +174,16 @@ class CancellingErm(Contrived):
         return 16
 
     def _labels(self, counts: Array) -> Array:
-        stripes = np.arange(self.points) * (counts.sum() == 1)
+        stripes = np.arange(self.points) if counts.sum() == 1 else 0
         return np.where(counts.any(axis=1), 0, (stripes + _sum_of_points(counts)) % 2)
 
 
 @dataclass(frozen=True)
 class Rotation(Contrived):
-    """KR-Thm5.4. Half of a circle of n points gets the label 1, turned by the sum of the sample's points."""
+    """KR-Thm5.4: the label 1 on half of a circle of n points, turned by the sum s of the examples' points.
+
+    Point x gets the label 1 if (x + s) mod n < n / 2.
+    """
 
     n: int
 
@@ -178,4 +209,5 @@ class Rotation(Contrived):
 
 
 def _sum_of_points(counts: Array) -> int:
+    """The sum, over the examples, of the index of each one's point."""
     return int(np.arange(len(counts)) @ counts.sum(axis=1))

@@ -25,7 +25,7 @@ class ERM(Learner):
     ties: Ties
 
     def __init__(self, hypotheses: Table | Hypotheses, ties: Ties = "first") -> None:
-        tie_code(ties)
+        tie_code(ties)  # Refuses an unknown tie rule.
         vars(self).update(_class=Hypotheses.of(hypotheses), ties=ties)
 
     @classmethod
@@ -66,7 +66,10 @@ class ERM(Learner):
 
 
 class ErmRule(NamedTuple):
+    """The `Rule` argmax_h sum_x counts[x, h(x)]: the most examples right, and so the fewest mistakes."""
+
     hypotheses: Array
+    """`[hypothesis, point]`: a label."""
     ties: int
 
     @compiled
@@ -77,7 +80,7 @@ class ErmRule(NamedTuple):
 
 @compiled
 def count_correct(hypotheses: Array, counts: Array, weights: Array) -> None:
-    """Put in `weights` how many of the examples each hypothesis gets right."""
+    """Set `weights[h]` to the score of hypothesis h, which is sum_x counts[x, h(x)]."""
     for h in range(len(hypotheses)):
         correct = 0
         for x in range(len(counts)):

@@ -1,4 +1,8 @@
-"""The Gibbs rule."""
+"""The Gibbs rule, which draws a hypothesis with a probability that falls geometrically with its mistakes.
+
+Only ratios of weights matter. So both choosers work with the *excess* of a hypothesis: its mistakes, less the
+fewest that any hypothesis of positive prior makes. The weight of h is then prior[h] * base^excess(h).
+"""
 
 import math
 from collections.abc import Iterable
@@ -21,8 +25,9 @@ from exactloo.model.learners.learner import TOSS, Chooser, Learner, LearnerSpec,
 from exactloo.model.learners.vectors import plain_number
 from exactloo.model.problem import Problem
 
-_TABULATED: Final = 256
-_WIDEST_PRIOR: Final = 10**280
+_TABULATED_POWERS: Final = 256
+_LARGEST_PRIOR_RATIO: Final = 10**280
+"""Of the largest prior weight to the least positive one, in floats. It leaves room to add the weights up."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -39,8 +44,9 @@ class Gibbs(Learner):
 
     _class: Hypotheses
     temperature: Fraction | None
+    """None if the base is rational, as it is at the temperatures 0 and infinity."""
     base: Fraction | None
-    """None if it is irrational."""
+    """None if it is the irrational exp(-1/temperature)."""
     prior: tuple[Fraction, ...] | None
 
     def __init__(
@@ -55,13 +61,15 @@ class Gibbs(Learner):
             raise ExactlooError("give Gibbs either temperature or base, where base = exp(-1/temperature)")
         if isinstance(temperature, float) and temperature == math.inf:
             temperature, base = None, 1
-        warmth = None if temperature is None else to_fraction(temperature, "temperature")
-        if warmth is not None and warmth < 0:
-            raise ExactlooError(f"temperature must not be negative, but is {fraction_text(warmth, 40)}")
+        checked_temperature = None if temperature is None else to_fraction(temperature, "temperature")
+        if checked_temperature is not None and checked_temperature < 0:
+            raise ExactlooError(
+                f"temperature must not be negative, but is {fraction_text(checked_temperature, 40)}"
+            )
         vars(self).update(
             _class=checked,
-            temperature=warmth or None,
-            base=None if warmth else to_probability(0 if base is None else base, "base"),
+            temperature=checked_temperature or None,
+            base=None if checked_temperature else to_probability(0 if base is None else base, "base"),
             prior=None if prior is None else _checked_prior(prior, checked.shape[0]),
         )
 
@@ -72,6 +80,7 @@ class Gibbs(Learner):
 
     @property
     def _settings(self) -> dict[str, Any]:
+        """The arguments besides the hypotheses, as plain data, without those that are None."""
         given = {"temperature": self.temperature, "base": self.base}
         settings: dict[str, Any] = {name: plain_number(v) for name, v in given.items() if v is not None}
         return settings | ({"prior": list(map(plain_number, self.prior))} if self.prior else {})
@@ -86,8 +95,9 @@ class Gibbs(Learner):
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         table = self._class.on(problem)
+        # The prior as whole numbers, in the same proportions.
         prior = Column.of(self.prior or [Fraction(1)] * len(table)).numerators.tolist()
-        chooser = self._exactly(prior) if exact else self._in_floats(prior)
+        chooser = self._exact_chooser(prior) if exact else self._float_chooser(prior)
         return LearnerSpec(
             GibbsRule(table, chooser),
             Listed(table),
@@ -97,17 +107,17 @@ class Gibbs(Learner):
             uses_point_order=self._class.lies_on_a_line,
         )
 
-    def _exactly(self, prior: list[int]) -> Chooser:
+    def _exact_chooser(self, prior: list[int]) -> Chooser:
         if self.base is None:
             raise ExactlooError(
                 "a temperature makes the base exp(-1/temperature) irrational, so no fraction is exact; "
                 "use exact=False, or give a rational base"
             )
-        return WholeWeights(prior, self.base.numerator, self.base.denominator)
+        return ExactGibbsChooser(prior, self.base.numerator, self.base.denominator)
 
-    def _in_floats(self, prior: list[int]) -> Chooser:
+    def _float_chooser(self, prior: list[int]) -> Chooser:
         least = min(filter(None, prior))
-        if max(prior) > least * _WIDEST_PRIOR:
+        if max(prior) > least * _LARGEST_PRIOR_RATIO:
             raise ExactlooError("the prior spans more than floats can hold; use exact=True")
         with localcontext(Context(prec=40, traps=[])):
             given = self.temperature or self.base or Fraction(0)
@@ -115,8 +125,8 @@ class Gibbs(Learner):
             base = (-1 / number).exp() if self.temperature else number
             rounded = float(base)
             error = float(base / Decimal(rounded) - 1) if rounded else 0.0
-        powers = np.array([_power(rounded, error, n) for n in range(_TABULATED)])
-        return FloatWeights(np.array([weight / least for weight in prior]), powers, rounded, error)
+        powers = np.array([_power(rounded, error, n) for n in range(_TABULATED_POWERS)])
+        return FloatGibbsChooser(np.array([weight / least for weight in prior]), powers, rounded, error)
 
 
 def _checked_prior(prior: Iterable[Number], hypotheses: int) -> tuple[Fraction, ...]:
@@ -135,6 +145,8 @@ def _checked_prior(prior: Iterable[Number], hypotheses: int) -> tuple[Fraction, 
 
 
 class GibbsRule(NamedTuple):
+    """The `Rule` that scores the hypotheses, and has the chooser turn the scores into a coin's weights."""
+
     hypotheses: Array
     chooser: Chooser
 
@@ -144,31 +156,41 @@ class GibbsRule(NamedTuple):
         return self.chooser.choose(weights)
 
 
-class WholeWeights(NamedTuple):
-    """prior * (top / bottom) ** excess, times a power of `bottom`. The excess is over the fewest mistakes
-    that a hypothesis of positive prior makes."""
+class ExactGibbsChooser(NamedTuple):
+    """The `Chooser` for base = numerator / denominator, which clears denominators:
+
+        weight(h) = prior[h] * numerator^excess(h) * denominator^(largest excess - excess(h))
+
+    These integers may have any size, so it runs only as Python.
+    """
 
     prior: list[int]
-    top: int
-    bottom: int
+    numerator: int
+    denominator: int
 
     def choose(self, weights: Array) -> int:
         possible = [correct for correct, prior in zip(weights, self.prior, strict=True) if prior]
         best, worst = max(possible), min(possible)
         for h, prior in enumerate(self.prior):
             excess, rest = best - weights[h], weights[h] - worst
-            weights[h] = prior * self.top**excess * self.bottom**rest if prior else 0
+            weights[h] = prior * self.numerator**excess * self.denominator**rest if prior else 0
         return TOSS
 
 
-class FloatWeights(NamedTuple):
-    """prior * base ** excess. The least positive prior is 1, so the total is never less."""
+class FloatGibbsChooser(NamedTuple):
+    """The `Chooser` with weight(h) = prior[h] * base^excess(h), in floats.
+
+    The prior is scaled so that its least positive weight is 1. Some hypothesis of positive prior has no
+    excess, so the total weight is at least 1, and cannot underflow.
+    """
 
     prior: Array
     powers: Array
+    """`[n]`: base^n, for n below `_TABULATED_POWERS`."""
     rounded: float
+    """The float that is nearest to the base."""
     error: float
-    """base = rounded * (1 + error)."""
+    """The relative error of that rounding: base = rounded * (1 + error)."""
 
     @compiled
     def choose(self, weights: Array) -> int:
@@ -184,10 +206,13 @@ class FloatWeights(NamedTuple):
 
     @compiled
     def base_to(self, n: int) -> float:
-        return float(self.powers[n]) if n < _TABULATED else _power(self.rounded, self.error, n)
+        return float(self.powers[n]) if n < _TABULATED_POWERS else _power(self.rounded, self.error, n)
 
 
 @compiled
 def _power(rounded: float, error: float, n: int) -> float:
-    """Without the second factor, the rounding of the base would count n times."""
+    """base^n = rounded^n * (1 + error)^n, with the second factor to first order.
+
+    Without that factor, the error of rounding the base would grow n times.
+    """
     return math.pow(rounded, float(n)) * (1 + n * error)

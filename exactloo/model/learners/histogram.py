@@ -1,4 +1,4 @@
-"""The histogram rule."""
+"""The histogram rule: a separate majority vote at each point."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -26,7 +26,7 @@ class Histogram(Learner):
     ties: Ties = "first"
 
     def __post_init__(self) -> None:
-        tie_code(self.ties)
+        tie_code(self.ties)  # Refuses an unknown tie rule.
 
     def _described(self) -> dict[str, Any]:
         return {"kind": "histogram", "ties": self.ties}
@@ -34,22 +34,25 @@ class Histogram(Learner):
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         points, labels = problem.shape
 
-        def functions() -> Array:
+        def all_labellings() -> Array:
             return np.array(list(product(range(labels), repeat=points)), dtype=np.int32)
 
-        # The rule is ERM over all functions, which is worth knowing while they are few.
+        # The rule equals ERM over all labellings of the points. Declaring that opens the methods that need
+        # `Scores`, but they list the labellings, so it helps only while those are few.
         few = points <= _MOST_POINTS_AS_ERM
         return LearnerSpec(
             HistogramRule(tie_code(self.ties)),
             Pointwise(problem.shape),
             nanoseconds=2 + 2 * labels,
             most_tied=most_tied(self.ties, labels),
-            scores=fewest_mistakes(labels**points, functions, self.ties) if few else None,
+            scores=fewest_mistakes(labels**points, all_labellings, self.ties) if few else None,
             votes=Votes(self.ties),
         )
 
 
 class HistogramRule(NamedTuple):
+    """The `Rule` argmax_y counts[x, y], where the block is the point x."""
+
     ties: int
 
     @compiled

@@ -1,4 +1,4 @@
-"""A finite class of hypotheses, as a checked table."""
+"""A finite class of hypotheses, as `ERM` and `Gibbs` hold it: a checked table `[hypothesis, point]`."""
 
 import reprlib
 from collections.abc import Iterable
@@ -22,12 +22,19 @@ _MOST_ENTRIES = 2**27
 
 @dataclass(frozen=True)
 class Hypotheses:
-    """Equal if their tables are, whatever they are called."""
+    """An immutable table of labels. Two are equal if their tables are, whatever their `maker`.
+
+    >>> Hypotheses.thresholds(2) == Hypotheses.of([[1, 1], [0, 1], [0, 0]])
+    True
+    """
 
     content: bytes = field(repr=False)
+    """The table's 32-bit integers. Bytes can be hashed and compared, as an array cannot."""
     shape: tuple[int, int]
+    """The number of hypotheses, and of points."""
     maker: str = field(default="", compare=False)
-    """The name of the family, such as "thresholds", if it has one."""
+    """The method that made the table, if that was "thresholds" or "intervals". A `repr` or a saved file then
+    names the method, and need not list the table."""
 
     @classmethod
     def of(cls, hypotheses: "Table | Hypotheses", maker: str = "") -> "Hypotheses":
@@ -58,7 +65,7 @@ class Hypotheses:
         return np.frombuffer(self.content, np.int32).reshape(self.shape)
 
     def on(self, problem: Problem) -> Array:
-        """A copy of the table, after checking that it speaks of this problem's points and labels."""
+        """A writable copy of the table, after checking that it fits this problem's points and labels."""
         points, labels = problem.shape
         if self.shape[1] != points:
             raise ExactlooError(
@@ -83,7 +90,7 @@ class Hypotheses:
         )
 
     def __str__(self) -> str:
-        if len(self.content) <= 4 * 24:
+        if self.table.size <= 24:
             return str(self.table.tolist())
         return f"<{count_text(self.shape[0])} hypotheses on {counted(self.shape[1], 'point')}>"
 
@@ -98,6 +105,7 @@ def check_size(hypotheses: int, points: int) -> None:
 
 
 def _checked(hypotheses: Any) -> Array:
+    """The table as 32-bit integers, or an error that names the entry at fault."""
     is_table = isinstance(hypotheses, np.ndarray) and hypotheses.ndim == 2 and hypotheses.dtype.kind in "biu"
     if is_table and hypotheses.size and hypotheses.min() >= 0 and hypotheses.max() < 2**31:
         return np.ascontiguousarray(hypotheses, dtype=np.int32)

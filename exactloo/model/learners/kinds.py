@@ -1,4 +1,10 @@
-"""Rebuilding a learner from the plain data that describes it."""
+"""Rebuilding a learner from the plain data that a saved file holds. Reading such data runs no user's code.
+
+>>> Majority("last")._described()
+{'kind': 'majority', 'ties': 'last'}
+>>> rebuilt({"kind": "majority", "ties": "last"})
+Majority(ties='last')
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +24,7 @@ from exactloo.model.problem import Problem
 
 @dataclass(frozen=True, repr=False)
 class Unavailable(Learner):
-    """Stands for a user's own learner in a loaded result."""
+    """Stands for a user's own learner in a loaded result. It has the learner's name, but cannot be run."""
 
     name: str
 
@@ -47,6 +53,7 @@ KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "switches": Switches,
     "thresholds": ERM.thresholds,
 }
+"""The maker of each kind of learner. Saved files hold these names and the names of the makers' arguments."""
 
 
 def rebuilt(description: dict[str, Any]) -> Learner:

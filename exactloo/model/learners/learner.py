@@ -1,8 +1,44 @@
-"""What every learner gives the engines.
+"""What every learner gives the methods.
 
-A fitted hypothesis is put together from *blocks* of points, and on each block it is one of several
-*candidates*. ERM has one block, and its hypotheses are the candidates. The histogram rule has a block for
-each point, and the labels are the candidates. Where a learner tosses coins, it tosses one for each block.
+A `Learner` is the object that a user makes, such as `Histogram()`. Given a problem it states a `LearnerSpec`,
+which is all that a method knows of it. The heart of the spec is a `Rule`, whose `fit` does the learning.
+
+A fit is a labelling of the points, but `Rule.fit` never builds one. The points are partitioned into *blocks*,
+each block has the same number of *candidate* labellings, and `Rule.fit` returns the index of the candidate
+that wins one block. A prediction at x then costs only the fit of x's block. There are two layouts:
+
+    layout       blocks                    candidates                  used by
+    `Listed`     one, of all the points    the hypotheses of a table   ERM, Gibbs, Majority
+    `Pointwise`  one for each point        the labels                  Histogram, Neighbors, users' rules
+
+A randomised learner draws no random number. It returns `TOSS` and a weight for each candidate, and the method
+sums over the outcomes of that *coin*. Each block of each fit has a coin of its own.
+
+Take two points. The training set has the label 0 twice at point 0, and each label once at point 1.
+
+>>> import numpy as np
+>>> import exactloo as xl
+>>> problem, counts = xl.Problem.zipf(2), np.array([[2, 0], [1, 1]])
+
+The histogram rule gives point 0 the label 0, and tosses a fair coin for point 1:
+
+>>> rule, weights = xl.Histogram("random")._on(problem).rule, np.zeros(2, np.int64)
+>>> rule.fit(counts, 0, weights)
+0
+>>> rule.fit(counts, 1, weights) == TOSS, weights.tolist()
+(True, [1, 1])
+
+The thresholds [1, 1], [0, 1] and [0, 0] get 1, 3 and 3 examples right, and ERM takes the first of the best:
+
+>>> spec = xl.ERM.thresholds(2)._on(problem)
+>>> winner = spec.rule.fit(counts, 0, np.zeros(3, np.int64))
+>>> winner, [int(spec.candidates.label_of(winner, x)) for x in (0, 1)]
+(1, [0, 1])
+
+The rule is enough for the `sequences` and `counts` methods and for simulation. The faster methods need to
+know how the rule reads its training set, and a spec can declare two such structures: `Scores` and `Votes`.
+
+Whatever a kernel holds is a *record*, a named tuple whose methods are marked `@compiled`; see `exactloo.jit`.
 """
 
 from abc import ABC, abstractmethod
@@ -12,37 +48,78 @@ from typing import Any, Final, NamedTuple, Protocol
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, warn
+from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 from exactloo.model.problem import Problem
 
+# Rules, and the training sets that they are given.
+
 TOSS: Final = -1
-"""What a fit returns when a coin decides."""
+"""What `Rule.fit` returns in place of a candidate when a coin decides."""
 
 
 class Rule(Protocol):
-    """A learner's definition, as a record."""
+    """A learner's definition on one problem. Kernels call it for each block of each fit that they need.
+
+    It is a record, unless it only ever runs as Python.
+    """
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
-        """The candidate that wins the block, or `TOSS` with each candidate's weight in `weights`.
+        """The index of the candidate that wins this block, or `TOSS`.
 
-        The sample is `counts[point, label]`, or a `Sample` if the learner depends on order.
+        `sample` is the training set, which may be empty. It is `counts[point, label]`, or a `Sample` if
+        `LearnerSpec.ordered` is set.
+
+        `weights` has an entry for each candidate, since a kernel cannot allocate. A rule that returns `TOSS`
+        must fill it: candidate c then wins with probability `weights[c] / sum(weights)`. Otherwise the rule
+        may use it as scratch space.
         """
 
 
-class Chooser(Protocol):
-    """The last step of a learner that sees only scores, as a record."""
+class Sample(NamedTuple):
+    """Examples in order: the one at position i has the point `xs[i]` and the label `ys[i]`."""
 
-    def choose(self, weights: Array) -> int:
-        """End a fit, given in `weights` how many examples each hypothesis gets right, up to a constant."""
+    xs: Array
+    ys: Array
+
+
+@compiled
+def count_into(counts: Array, sample: Sample, copies: int) -> None:
+    """Add `copies` to `counts[point, label]` for each example of the sample. -1 undoes 1."""
+    for i in range(len(sample.xs) if copies else 0):
+        counts[sample.xs[i], sample.ys[i]] += copies
+
+
+def on_sequences(rule: Rule, shape: tuple[int, int]) -> Rule:
+    """Adapt a rule that takes counts of this shape to take a `Sample`. Each thread needs its own adapter."""
+    return _CountingAdapter(rule, scratch(*shape))
+
+
+class _CountingAdapter(NamedTuple):
+    rule: Rule
+    counts: Array
+    """All zero between fits."""
+
+    @compiled
+    def fit(self, sample: Sample, block: int, weights: Array) -> int:
+        count_into(self.counts, sample, 1)
+        winner = self.rule.fit(self.counts, block, weights)
+        count_into(self.counts, sample, -1)
+        return winner
+
+
+# The two layouts of blocks and candidates. They have the same methods, so one kernel serves both.
 
 
 class Listed(NamedTuple):
-    """One block, whose candidates are the rows of `hypotheses[candidate, point]`."""
+    """One block of all the points, whose candidates are the rows of a table of hypotheses."""
 
     hypotheses: Array
+    """`[candidate, point]`: a label."""
 
     @compiled
     def blocks(self, counts: Array) -> int:
+        """The number of blocks, given any array of the shape `[point, label]`."""
         return 1
 
     @compiled
@@ -55,12 +132,13 @@ class Listed(NamedTuple):
 
     @compiled
     def label_of(self, candidate: int, x: int) -> int:
+        """The prediction at point x, if this candidate wins x's block."""
         label: int = self.hypotheses[candidate, x]
         return label
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The number of blocks, and of candidates."""
+        """The number of blocks, and of candidates for each."""
         return 1, len(self.hypotheses)
 
 
@@ -68,10 +146,11 @@ class Pointwise(NamedTuple):
     """A block for each point, whose candidates are the labels."""
 
     shape: tuple[int, int]
+    """The number of points, and of labels."""
 
     @compiled
     def blocks(self, counts: Array) -> int:
-        """Read from the counts, whose shape the compiler may know."""
+        # Not `self.shape[0]`: where the shape of `counts` is a constant, this lets the compiler unroll loops.
         return len(counts)
 
     @compiled
@@ -87,98 +166,147 @@ class Pointwise(NamedTuple):
         return candidate
 
 
+# Structure that a method can exploit.
+
+
+class Chooser(Protocol):
+    """The record that turns scores into a choice of hypothesis.
+
+    A method that keeps the scores up to date by itself calls this in place of `Rule.fit`.
+    """
+
+    def choose(self, weights: Array) -> int:
+        """Read each hypothesis's score from `weights`, and answer as `Rule.fit` does, in the same array.
+
+        Adding one constant to all the scores must not change the answer.
+        """
+
+
 @dataclass(frozen=True)
 class Scores:
-    """Structure: the learner sees only the number of mistakes that each of some hypotheses makes."""
+    """Declares that a fit depends only on the *score* of each hypothesis: the examples that it gets right.
+
+    ERM takes the highest score, and the Gibbs rule draws by score. The `margins` and `walk` methods need this
+    structure. If the spec's candidates are `Listed`, they are these hypotheses.
+    """
 
     size: int
+    """The number of hypotheses."""
     hypotheses: Callable[[], Array]
-    """Makes the table `[hypothesis, point]`, which can be large."""
+    """Makes the table `[hypothesis, point]`, which can be too large to make while planning."""
     chooser: Chooser
     ties: str | None = None
-    """The tie rule, if the fewest mistakes always win."""
+    """The tie rule, if the highest score always wins. None if a lower score can win too."""
     growth: float = 0
-    """The bits that exact weights gain for each mistake between the best hypothesis and the worst."""
+    """For cost estimates: the bits that a coin's exact weights gain for each unit of difference between the
+    highest score and the lowest."""
 
 
 @dataclass(frozen=True)
 class Votes:
-    """Structure: each block gets the label that is most frequent in it."""
+    """Declares that each block gets the label that is most frequent among the examples in that block.
+
+    `Histogram` holds such a vote at each point, and `Majority` one for all the points. Candidate y gives its
+    whole block the label y. The `cells` method needs this structure.
+    """
 
     ties: str
+    """The tie rule."""
 
 
-class Squared(Protocol):
-    """A symmetric learner that predicts numbers, and is scored by squared loss."""
+class SquaredLossRule(Protocol):
+    """What stands in for the `Rule` of a learner that predicts numbers, and is scored by squared loss.
+
+    The learner must ignore the order of its sample. `methods.squares` calls this, as Python.
+    """
 
     def losses(self, counts: Array) -> Array:
-        """`[point, label]`: the loss on each example of the fit on `counts`, as `flint.fmpq`s."""
+        """`[point, label]`: the loss on each cell of the fit on `counts`, as `flint.fmpq`s."""
 
     def bits(self, m: int) -> int:
-        """About the length of a common denominator of all losses, on samples of up to m examples."""
+        """For cost estimates: the bits in a common denominator of all losses, on up to m examples."""
+
+
+# The learner.
 
 
 class Workload(NamedTuple):
-    """How much a job asks of a user's learner."""
+    """How much a job will ask of a user's learner; see `LearnerSpec.examine`."""
 
     training_sets: int
-    """Distinct ones."""
+    """The number of distinct training sets. A rule that remembers its fits pays once for each."""
     calls: int
-    """Of `Rule.fit`."""
+    """The number of calls of `Rule.fit`."""
     compiled: bool
     """Whether the job's kernel is to be compiled."""
 
 
 @dataclass(frozen=True)
 class LearnerSpec:
-    """A learner on one problem."""
+    """All that the methods know of a learner on one problem. No method tests for a learner's class.
+
+    The first three fields are enough for a deterministic learner that ignores the order of its sample.
+    """
 
     rule: Rule
     candidates: Listed | Pointwise
+    """The blocks and candidates that the rule's argument and answer refer to."""
     nanoseconds: float
-    """The rough time of one compiled `fit`."""
+    """For cost estimates: the rough time of one compiled call of `Rule.fit`."""
     most_tied: int | None = 1
-    """A coin picks evenly among at most this many candidates. None if weights may be anything: then they
-    are whole numbers of any size in an exact fit, and floats otherwise."""
+    """What kind of coin the rule may toss. 1: none, for the learner is deterministic. n > 1: a fair choice
+    among at most n candidates, so every weight is 0 or 1. None: any weights, which are then whole numbers of
+    any size in an exact job, and floats otherwise."""
     ordered: bool = False
-    """Whether the order of the sample may matter."""
+    """Whether the order of the examples may matter. `Rule.fit` then takes a `Sample`, and not counts."""
     scores: Scores | None = None
     votes: Votes | None = None
     compilable: bool = True
-    """Whether compiled kernels can hold the rule."""
+    """Whether a compiled kernel can call the rule. If not, the whole kernel runs as Python."""
     uses_point_order: bool = False
-    """Whether the learner takes the points to lie on a line, in the order of their indices."""
+    """Whether the learner takes the points to lie on a line, in the order of their indices. The user is then
+    warned if that order was only guessed."""
     examine: Callable[[Iterable[Any], Workload, float], int] | None = None
-    """For a user's learner: tries the learner on some of these training sets for about so many seconds, and
-    returns the nanoseconds that its fits will take in all. It refuses a learner that is not well defined, and
-    raises `Restart` if the job must be set up in another way."""
+    """For a user's learner, `examine(training_sets, workload, seconds)` is called before a job starts. It
+    tries the learner on those training sets for about that long, and returns the nanoseconds that all the
+    job's fits will take. It refuses a learner that is not well defined, and raises `Restart` if the job must
+    be set up in another way."""
     compile_rule: Callable[[], Rule] | None = None
-    """For a user's rule, whose `rule` runs in Python: makes the rule that compiled kernels hold."""
+    """For a user's function, whose `rule` runs as Python: compiles it into a rule for compiled kernels."""
     port_rule: Callable[[Callable[..., Any]], Rule] | None = None
-    """The same for another device, given a function that compiles for the device from the user's function and
-    its compiled form. It raises `NotCompiled` if it cannot."""
+    """`port_rule(compiler)` is `compile_rule` for a GPU. It calls `compiler` with the Python and compiled
+    forms of the user's function, to get a form for the GPU, and raises `NotCompiled` if there is none."""
     training: Callable[[int], int] | None = None
-    """For a rule that only Python can run, and that remembers its fits: the nanoseconds that the rule takes
-    when it first meets a training set of so many examples."""
-    squared: Squared | None = None
-    """If this is given, it stands in place of `rule` and `candidates`."""
+    """For a rule that only Python can run, and that remembers its fits: `training(n)` estimates the
+    nanoseconds that the rule takes when it first meets a training set of n examples."""
+    squared: SquaredLossRule | None = None
+    """For a learner that predicts numbers. If this is given, `rule` and `candidates` mean nothing."""
     if_symmetric: str = ""
-    """How the user of an `ordered` learner can say that the order of the sample does not matter."""
+    """For an `ordered` learner: how its user can declare that order does not matter after all. The refusal
+    of a job that is too large offers these words as a way out."""
 
     def native_rule(self) -> Rule:
         """The rule for compiled kernels."""
         return self.compile_rule() if self.compile_rule else self.rule
 
     def training_nanoseconds(self, examples: int) -> int:
+        """`training(examples)`, or 0 for a rule that has no such cost."""
         return self.training(examples) if self.training else 0
 
 
 class Learner(ABC):
-    """A learning algorithm. Its `repr` is the call that makes it."""
+    """A learning algorithm, as users hold it. Its `repr` is the call that makes it.
+
+    A subclass must define `_on`. The underscores keep these methods out of the public interface, but the
+    whole package calls them.
+    """
 
     @abstractmethod
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        """This learner on a problem, or an error if the two do not fit together."""
+        """This learner's spec for a problem, or an `ExactlooError` if the two do not fit together.
+
+        `exact` says whether the job is in fractions or in floats, which decides the type of a coin's weights.
+        """
 
     def _described(self) -> dict[str, Any]:
         """Plain data for a saved file: a "kind" in `kinds.KINDS`, and the arguments of that kind's maker.
@@ -188,11 +316,11 @@ class Learner(ABC):
         return {"kind": "custom", "name": repr(self)}
 
     def _findings(self) -> list[str]:
-        """For a checkpoint: what a run has found out about a user's rule; see `Restart`."""
+        """The names of what runs have found out about a user's rule, for a checkpoint; see `Restart`."""
         return []
 
     def _knowing(self, findings: list[str]) -> "Learner":
-        """This learner with those `_findings` added."""
+        """This learner with the `_findings` of an earlier run, so that a resumed job is set up as it was."""
         return self
 
 
@@ -205,10 +333,14 @@ def warn_of_order(learner: Learner, problem: Problem) -> None:
     )
 
 
-class Restart(ExactlooError):
-    """Something has been learnt about a user's rule that changes how its job is run.
+# A spec that proves wrong. That of a user's rule is a guess, since only running the rule shows what it does.
 
-    Whoever runs the job starts it again with `learner`, which is the same rule with that knowledge added.
+
+class Restart(ExactlooError):
+    """Raised when a user's rule turns out not to be as its `LearnerSpec` says.
+
+    The caller catches it, and starts the job again with `learner`: the same rule, with that finding added.
+    The data are kept in `args`, so that they survive pickling when a worker process raises this.
     """
 
     @property
@@ -221,14 +353,14 @@ class Restart(ExactlooError):
 
 
 class UnforeseenCoin(Restart):
-    """The rule was taken to be deterministic, but has returned weights."""
+    """`UnforeseenCoin(learner)`: the rule was taken to be deterministic, but has returned weights."""
 
     def __str__(self) -> str:
         return f"{self.learner} returns weights for some samples only; make it return them for all"
 
 
 class NeedsPython(Restart):
-    """The rule cannot be compiled, or its compiled form is another rule. Its name and the reason follow."""
+    """`NeedsPython(learner, name, reason)`: the rule cannot be compiled, or then gives other answers."""
 
     @property
     def reason(self) -> str:

@@ -24,7 +24,8 @@ class LeastSquares(Learner):
 
     Of several minimisers it takes the shortest, so the empty sample gives w = 0. For an intercept, add a
     feature that is always 1. With one feature, `bound` clips w to [-bound, bound]. Errors are mean squared
-    errors, and the quantities are "loo", "train", "true", their differences, "error_jump" and "error_change".
+    errors, and the quantities are "loo", "train", "true", "loo-true", "train-true", "error_jump" and
+    "error_change".
 
     >>> LeastSquares([-1, 1], bound=1)
     LeastSquares([-1, 1], bound=1)
@@ -65,33 +66,44 @@ class LeastSquares(Learner):
 
 
 class LeastSquaresRule:
-    """See `Squared`. With G = X'X, the shortest solution of G w = X'y is G u, for any u with G G u = X'y."""
+    """The `SquaredLossRule` of least squares, in exact rationals.
+
+    Let X have a row of features for each training example, let y hold their targets, and let G = X'X. The
+    minimisers are the solutions of G w = X'y. The shortest lies in the range of G, so it is w = G u for any
+    solution u of G G u = X'y. Row reduction finds one, whether or not G is singular.
+    """
 
     def __init__(self, features: Array, targets: list[Fraction], bound: Fraction | None) -> None:
         self.features, self.shape = features, (len(features), len(targets))
         self.targets = np.fromiter((fmpq(*value.as_integer_ratio()) for value in targets), object)
         self.bound = None if bound is None else fmpq(*bound.as_integer_ratio())
-        self._losses = lru_cache(2**26 // (400 + 100 * len(features) * len(targets)))(self._fitted)
+        # Neighbouring samples share training sets, so about 64 MiB of fits are remembered.
+        self._cached_losses = lru_cache(2**26 // (400 + 100 * len(features) * len(targets)))(
+            self._fitted_losses
+        )
 
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         raise ExactlooError("LeastSquares predicts numbers, and this call needs a learner that picks labels")
 
     def losses(self, counts: Array) -> Array:
-        return self._losses(np.asarray(counts, np.int64).tobytes())
+        return self._cached_losses(np.asarray(counts, np.int64).tobytes())
 
     def bits(self, m: int) -> int:
-        # A loss has the square of a minor of G below it, and G depends on the points' counts alone.
+        # The denominator of a loss is the square of a minor of G, which is at most `minor`. The square of
+        # lcm(1, ..., n) has about 3n bits, which gives the first bound. G depends only on how many examples
+        # each point has, so there are few different minors, which gives the second.
         points, size = self.features.shape
         minor: int = (m * size * int(abs(self.features).max()) ** 2 + 1) ** min(size, points)
         return 64 + min(3 * minor, 4 * minor.bit_length() * compositions(m, points))
 
-    def _fitted(self, content: bytes) -> Array:
+    def _fitted_losses(self, content: bytes) -> Array:
+        """`losses`, given the bytes of the counts, which can be a cache's key."""
         counts, features = np.frombuffer(content, np.int64).reshape(self.shape).astype(object), self.features
         gram = fmpq_mat((features.T * counts.sum(axis=1) @ features).tolist())
         moments, size = features.T @ (counts @ self.targets), gram.nrows()
         rows = [[*row, moment] for row, moment in zip((gram * gram).tolist(), moments, strict=True)]
         (echelon, rank), u = fmpq_mat(rows).rref(), fmpq_mat(size, 1)
-        for row in echelon.tolist()[:rank]:
+        for row in echelon.tolist()[:rank]:  # A row's first 1 is its pivot. The free unknowns stay 0.
             u[row.index(fmpq(1)), 0] = row[-1]
         w = (gram * u).entries()
         if self.bound is not None:

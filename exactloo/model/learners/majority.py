@@ -1,4 +1,4 @@
-"""The majority rule."""
+"""The majority rule: one vote of the whole sample, which is ERM over the constant hypotheses."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ class Majority(Learner):
     ties: Ties = "first"
 
     def __post_init__(self) -> None:
-        tie_code(self.ties)
+        tie_code(self.ties)  # Refuses an unknown tie rule.
 
     def _described(self) -> dict[str, Any]:
         return {"kind": "majority", "ties": self.ties}
@@ -41,6 +41,8 @@ class Majority(Learner):
 
 
 class MajorityRule(NamedTuple):
+    """The `Rule` argmax_y sum_x counts[x, y]. Candidate y is the hypothesis that always predicts y."""
+
     ties: int
 
     @compiled

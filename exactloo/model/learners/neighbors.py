@@ -17,6 +17,7 @@ from exactloo.model.problem import Problem
 
 _MOST_POINTS: Final = 2**12
 _NEVER: Final = 2**62
+"""More examples than any sample has."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -36,7 +37,7 @@ class Neighbors(Learner):
     ties: Ties
 
     def __init__(self, k: int, positions: Coordinates | None = None, ties: Ties = "first") -> None:
-        tie_code(ties)
+        tie_code(ties)  # Refuses an unknown tie rule.
         vectors = None if positions is None else Vectors.of(positions, "positions")
         vars(self).update(k=to_integer(k, "k", 1), _positions=vectors, ties=ties)
 
@@ -57,10 +58,11 @@ class Neighbors(Learner):
             )
         positions = self._positions.on(problem)[0] if self._positions else np.arange(points)[:, None]
         if int(abs(positions).max()) ** 2 * positions.shape[1] < 2**60:
-            positions = positions.astype(np.int64)
-        rings, k = np.stack([_rings(positions, x) for x in range(points)]), min(self.k, _NEVER)
+            positions = positions.astype(np.int64)  # No squared distance can overflow.
+        nearest, k = np.stack([_nearest_to(positions, x) for x in range(points)]), min(self.k, _NEVER)
+        distinct_positions = nearest[:, 0, 1].all()
         return LearnerSpec(
-            NeighborsRule(rings, k, k if rings[:, 0, 1].all() else _NEVER, tie_code(self.ties)),
+            NeighborsRule(nearest, k, k if distinct_positions else _NEVER, tie_code(self.ties)),
             Pointwise(problem.shape),
             nanoseconds=labels * (1 + points // 8),
             most_tied=most_tied(self.ties, labels),
@@ -68,50 +70,60 @@ class Neighbors(Learner):
         )
 
 
-def _rings(positions: Array, x: int) -> Array:
-    """`[rank]`: a point, from the nearest to x on, and 1 if it is the last at its distance."""
+def _nearest_to(positions: Array, x: int) -> Array:
+    """The points in order of their distance from x, as `NeighborsRule.nearest[x]` holds them."""
     distances = ((positions - positions[x]) ** 2).sum(axis=1)
     order = np.argsort(distances, kind="stable")
     return np.stack([order, np.append(np.diff(distances[order]) != 0, True)], axis=1).astype(np.uint16)
 
 
 class NeighborsRule(NamedTuple):
-    rings: Array
-    """`[point]`: its `_rings`."""
+    """The `Rule` argmax_y sum_z counts[z, y], over the points z within a radius of the block's point x.
+
+    The radius is the least that takes in k examples, or infinite if the training set has fewer.
+    """
+
+    nearest: Array
+    """`[x, rank, 0]`: the points in order of their distance from x. `[x, rank, 1]`: 1 if that point is the
+    last at its distance, so that the neighbourhood may end there."""
     k: int
-    enough: int
-    """So many examples at a point need no others: k, unless some points share a position."""
+    enough_at_point: int
+    """If x itself has at least this number of examples, no other point votes. It is k, or `_NEVER` if some
+    points share a position."""
     ties: int
 
     @compiled
     def fit(self, counts: Array, block: int, weights: Array) -> int:
-        # Most votes of a large sample are settled at the point itself, and that needs no scratch memory.
+        # In a large sample the examples at x itself usually decide, so they are tried first, without writing
+        # to `weights`. `tied` may be a false alarm, from a tie that a later label beats; that costs only
+        # time.
         winner, most, voters, tied = 0, counts[block, 0], counts[block, 0], False
         for y in range(1, counts.shape[1]):
             votes = counts[block, y]
             winner = y if votes + (self.ties == LAST) > most else winner
             most, voters, tied = max(most, votes), voters + votes, tied | (votes == most)
-        if voters >= self.enough and not (self.ties == RANDOM and tied):
+        if voters >= self.enough_at_point and not (self.ties == RANDOM and tied):
             return winner
-        return self.poll(counts, block, weights)
+        return self.fit_by_distance(counts, block, weights)
 
     @compiled
-    def poll(self, counts: Array, block: int, weights: Array) -> int:
-        reach = self.reach(counts, block)
+    def fit_by_distance(self, counts: Array, block: int, weights: Array) -> int:
+        """`fit`, without the shortcut."""
+        reach = self.voting_points(counts, block)
         for y in range(counts.shape[1]):
             votes = 0
             for rank in range(reach):
-                votes += counts[self.rings[block, rank, 0], y]
+                votes += counts[self.nearest[block, rank, 0], y]
             weights[y] = votes
         return choose_highest(weights, self.ties)
 
     @compiled
-    def reach(self, counts: Array, block: int) -> int:
-        """How many of the nearest points vote."""
+    def voting_points(self, counts: Array, block: int) -> int:
+        """How many of the points nearest to the block's point lie within the radius."""
         voters = 0
         for rank in range(len(counts)):
             for y in range(counts.shape[1]):
-                voters += counts[self.rings[block, rank, 0], y]
-            if voters >= self.k and self.rings[block, rank, 1]:
+                voters += counts[self.nearest[block, rank, 0], y]
+            if voters >= self.k and self.nearest[block, rank, 1]:
                 return rank + 1
         return len(counts)

@@ -11,7 +11,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.jit.user_functions import CompiledFunction, python_form
-from exactloo.model.learners.samples import Sample, count_into
+from exactloo.model.learners.learner import Sample, count_into
 from exactloo.model.problem import Problem, cells_of
 
 

@@ -1,4 +1,8 @@
-"""The tie rules."""
+"""Picking the candidate with the highest score or the most votes, and breaking ties.
+
+A tie goes to the "first" or "last" of the tied candidates, in the order of their indices, or to a "random"
+one.
+"""
 
 from collections.abc import Callable
 from typing import Final, Literal, NamedTuple, TypeAlias
@@ -15,23 +19,25 @@ FIRST, LAST, RANDOM = range(3)
 
 
 def tie_code(ties: object) -> int:
-    """The tie rule as kernels know it."""
+    """`FIRST`, `LAST` or `RANDOM`, as kernels know the tie rule. It refuses any other name."""
     if not isinstance(ties, str) or ties not in TIES:
         raise unknown("ties", ties, TIES)
     return TIES.index(ties)
 
 
 def most_tied(ties: str, candidates: int) -> int:
-    """How many candidates a coin may have to pick from."""
+    """`LearnerSpec.most_tied`, for a learner that breaks ties among its candidates by this rule."""
     return candidates if ties == "random" else 1
 
 
 def fewest_mistakes(size: int, hypotheses: Callable[[], Array], ties: str) -> Scores:
-    """The structure of ERM."""
-    return Scores(size, hypotheses, Highest(tie_code(ties)), ties)
+    """The `Scores` of a learner that equals ERM over the `size` hypotheses that `hypotheses()` lists."""
+    return Scores(size, hypotheses, HighestScore(tie_code(ties)), ties)
 
 
-class Highest(NamedTuple):
+class HighestScore(NamedTuple):
+    """The `Chooser` of ERM."""
+
     ties: int
 
     @compiled
@@ -41,10 +47,18 @@ class Highest(NamedTuple):
 
 @compiled
 def choose_highest(weights: Array, ties: int) -> int:
-    """End a fit that has put each candidate's merit, a whole number, in `weights`: the highest wins."""
+    """The argmax of the whole numbers in `weights`, given as the answer of `Rule.fit`.
+
+    >>> import numpy as np
+    >>> scores = np.array([3, 1, 3])
+    >>> choose_highest(scores, FIRST), choose_highest(scores, LAST)
+    (0, 2)
+    >>> choose_highest(scores, RANDOM) == TOSS, scores.tolist()
+    (True, [1, 0, 1])
+    """
     winner, highest = 0, weights[0]
     for candidate in range(1, len(weights)):
-        if weights[candidate] + (ties == LAST) > highest:
+        if weights[candidate] + (ties == LAST) > highest:  # On whole numbers, the 1 turns > into >=.
             winner, highest = candidate, weights[candidate]
     if ties != RANDOM:
         return winner

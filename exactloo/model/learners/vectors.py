@@ -1,4 +1,4 @@
-"""Numbers that a learner is given for each point: positions, or features."""
+"""Numbers that a learner is given for each point: `Neighbors`' positions, `LeastSquares`' features."""
 
 import math
 from collections.abc import Iterable
@@ -21,10 +21,13 @@ class Vectors:
     """A vector of exact numbers for each point. A single number stands for a vector of one."""
 
     name: str
+    """The name of the user's argument, for error messages."""
     rows: tuple[tuple[Fraction, ...], ...]
+    """`[point][axis]`."""
 
     @classmethod
     def of(cls, given: Coordinates, name: str) -> "Vectors":
+        """The user's argument of this name, or an error that names the entry at fault."""
         entries = listed(given, name, "a list with a number or a vector for each point")
         rows = tuple(_vector(entry, f"{name}[{x}]") for x, entry in enumerate(entries))
         if not rows or not rows[0]:
@@ -37,7 +40,10 @@ class Vectors:
         return cls(name, rows)
 
     def on(self, problem: Problem) -> tuple[Array, int]:
-        """`[point, axis]` as Python integers, and their denominator, if there is a row for each point."""
+        """The numerators `[point, axis]`, as Python integers, and their common denominator.
+
+        It refuses a problem that has another number of points.
+        """
         check_rows(self.name, len(self.rows), problem)
         common = math.lcm(*{value.denominator for row in self.rows for value in row})
         whole = integers(int(value * common) for row in self.rows for value in row)
@@ -54,7 +60,7 @@ class Vectors:
 
 
 def plain_number(value: Fraction) -> int | str:
-    """A number as a `repr` shows it and a saved file holds it."""
+    """A number as a `repr` shows it and a saved file holds it: a small integer, or text such as "1/3"."""
     return value.numerator if value.denominator == 1 and abs(value) < 2**53 else fraction_text(value)
 
 

@@ -28,8 +28,7 @@ from exactloo.methods.sequences import orders_of
 from exactloo.methods.shared.enumeration import PYTHON_SLOWNESS
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
-from exactloo.model.learners.learner import TOSS, Learner, LearnerSpec
-from exactloo.model.learners.samples import Sample, count_into
+from exactloo.model.learners.learner import TOSS, Learner, LearnerSpec, Sample, count_into
 from exactloo.model.problem import Problem, cells_of
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution

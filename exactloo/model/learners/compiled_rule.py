@@ -1,0 +1,69 @@
+"""A user's compiled function, wrapped as a `Rule` that compiled kernels can call.
+
+The user writes `rule(counts, x)` or `rule(xs, ys, x)`, and kernels call `Rule.fit`. The wrapper converts the
+arguments and checks the answer. A user's rule is `Pointwise`, so a block is a point and a candidate a label.
+
+The errors that are raised here are terse, since machine code cannot say which training set it failed on. The
+caller then runs the same work again as Python, where `CheckedRule` reports the fault in full.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array
+from exactloo.jit.compiling import compiled, renamed
+from exactloo.jit.user_functions import CompiledFunction
+from exactloo.model.learners.learner import TOSS, Rule, Sample
+
+
+@compiled
+def _sequence_arguments(sample: Sample, x: int) -> tuple[Any, ...]:
+    return sample.xs, sample.ys, x
+
+
+@compiled
+def _count_arguments(counts: Array, x: int) -> tuple[Any, ...]:
+    return counts, x
+
+
+@lru_cache(64)
+def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
+    """The `Rule` of a user's function, which takes a sequence if `ordered`, and else counts.
+
+    Kernels are compiled once for each class of record that they meet. So each function gets a new class,
+    whose `fit` has the function as a constant, and the compiler can inline it into the kernel's loop.
+
+    The record's one field is the length of the function's machine code. By it a method judges whether a copy
+    of the function for each fit would take too long to compile.
+    """
+    function, arguments = rule.function, _sequence_arguments if ordered else _count_arguments
+
+    class ReturnsLabel(NamedTuple):
+        instructions: int
+
+        @compiled
+        def fit(self, sample: Any, block: int, weights: Array) -> int:
+            label = function(*arguments(sample, block))
+            if not 0 <= label < labels or label != int(label):
+                raise ValueError("not a label")
+            return int(label)
+
+    class ReturnsWeights(NamedTuple):
+        instructions: int
+
+        @compiled
+        def fit(self, sample: Any, block: int, weights: Array) -> int:
+            function(weights, *arguments(sample, block))  # See `CompiledFunction.writes`.
+            winner, possible = 0, 0
+            for y in range(labels):
+                if not 0 <= weights[y] < np.inf or weights[y] != np.floor(weights[y]):
+                    raise ValueError("not a weight")
+                if weights[y]:
+                    winner, possible = y, possible + 1
+            if not possible:
+                raise ValueError("all weights are zero")
+            return winner if possible == 1 else TOSS
+
+    return (renamed(ReturnsWeights) if rule.writes else renamed(ReturnsLabel))(rule.instructions)
