@@ -14,6 +14,7 @@ from exactloo.methods.cuda import launches
 from exactloo.methods.cuda.method import CudaCounts
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.model.request import Request
+from exactloo.model.trials import TRIAL_SECONDS
 from tests import naive
 from tests.compare import assert_same
 from tests.methods.cuda import stand_in
@@ -64,7 +65,7 @@ def test_compiled_kernels_agree_with_the_cpu(launched, monkeypatch, learner, of,
 def test_a_launch_deep_in_a_long_enumeration(primes):
     call = xl.Problem.from_weights(RAMP), xl.CountRule(vote), 140, ("loo", "true")
     method = CudaCounts(Request.checked(*call, exact=bool(primes)))
-    method.prepare()
+    method.prepare(TRIAL_SECONDS)
     on_gpu, on_cpu = method.make_pass(0, True, primes), Pass(method, 0, False)
     on_gpu.chunks = on_cpu.chunks = 10**8
     chunk, halt = 76_543_210, np.zeros(1, np.int64)
