@@ -251,10 +251,10 @@ def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], E
 
 
 def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
-    """Whether `margins` or `counts` made these sums. The smallest block of them is computed again to tell."""
+    """Whether `margins` or `counts` made these sums. The smallest batch of them is computed again to tell."""
     number = min(range(len(jobs)), key=lambda n: jobs[f".{n}"]["done"] & -jobs[f".{n}"]["done"])
     job = jobs[f".{number}"]
-    block, (keys, masses) = range(job["done"] & job["done"] - 1, job["done"]), job["sums"][-1]
+    batch, (keys, masses) = range(job["done"] & job["done"] - 1, job["done"]), job["sums"][-1]
     methods: list[Enumeration] = []
     for kind in Margins, Counts:
         with suppress(Refusal):
@@ -265,7 +265,7 @@ def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
             return method
         again = replace(method.make_pass(1, compiled, _primes(method, number)), chunks=job["chunks"])
         merged = PartialSums()
-        for chunk in block if job["chunks"] % len(method.units()) == 0 else ():
+        for chunk in batch if job["chunks"] % len(method.rank_counts()) == 0 else ():
             merged = merged.plus(again, again.run(chunk, scratch(1)))
         if merged.done and _same_sums(again.arithmetic, merged.result(again), (keys, masses)):
             return method

@@ -37,8 +37,6 @@ class Compilation:
     """Names the kernel and the classes of its arguments. Jobs with one variant share their machine code."""
     python_nanoseconds: int
     """The estimate for the job as Python."""
-    is_kept: bool = True
-    """Whether the machine code goes into the cache on disk."""
     skipped: bool = False
     """Whether the job is to run as Python after all."""
 
@@ -47,14 +45,14 @@ def skip_if_quick(compilations: Iterable[Compilation]) -> None:
     """Mark the kernels that one call would have to compile as `skipped`, if Python is quick and all are
     new."""
     compilations = list(compilations)
-    missing = [each for each in compilations if not (each.is_kept and _was_compiled(each.variant))]
+    missing = [each for each in compilations if not _was_compiled(each.variant)]
     is_first_use = _used.isdisjoint(each.variant for each in missing)
     if is_first_use and sum(each.python_nanoseconds for each in missing) <= MOST_IN_PYTHON:
         for each in missing:
             each.skipped = True
     for each in compilations:
         _used.add(each.variant)
-        if each.is_kept and not each.skipped:
+        if not each.skipped:
             _note_compiled(each.variant)
 
 

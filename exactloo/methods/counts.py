@@ -23,6 +23,7 @@ from exactloo.base.counting import COUNTLESS, compositions
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 from exactloo.methods.folds import FoldSetup
+from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
 from exactloo.methods.shared.method import PATIENCE, Refusal
 from exactloo.methods.shared.sizes import coin_nanoseconds
@@ -48,7 +49,7 @@ _SPECIALIZED_FROM: Final = 100_000_000
 """Count vectors. From so many on, specialising saves more time than compiling takes."""
 
 _FOLDING_PATIENCE: Final = 25 * PATIENCE
-"""The kernels that deal folds take several times as long to compile as the others."""
+"""The kernels for folds take several times as long to compile as the others."""
 
 
 class CellTables(NamedTuple):
@@ -163,11 +164,11 @@ class Counts(Enumeration):
         self.scores = request.spec.scores if isinstance(self.candidates, Listed) else None
         self.folds = FoldSetup.of(request)
 
-    def units(self) -> list[int]:
+    def rank_counts(self) -> list[int]:
         return [vectors_of(part.strata) for part in self.parts]
 
     def size(self) -> Size:
-        request, steps = self.request, sum(self.units())
+        request, steps = self.request, sum(self.rank_counts())
         (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
         if self.folds:
             return self.folds.size(steps, self.key_count)
@@ -232,9 +233,13 @@ class Counts(Enumeration):
         """Whether the kernel is specialised to the problem's shape. A user's rule is compiled anew in any
         case."""
         small = math.prod(self.request.problem.shape) <= _MOST_SPECIALIZED
-        repays = self.request.spec.compile_rule is not None or sum(self.units()) > _SPECIALIZED_FROM
+        repays = self.request.spec.compile_rule is not None or sum(self.rank_counts()) > _SPECIALIZED_FROM
         return small and repays and not (self.scores or self.folds)
 
     @property
     def patience(self) -> int:
-        return max(super().patience, _FOLDING_PATIENCE if self.folds else 0)
+        if not self.folds:
+            return super().patience
+        # Were Python given longer than the sequences method takes, "auto" would compile that method instead.
+        sequences = Sequences(self.request).cost().nanoseconds
+        return max(super().patience, min(_FOLDING_PATIENCE, sequences))

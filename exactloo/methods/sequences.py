@@ -26,8 +26,7 @@ from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.sizes import block_fits, coin_nanoseconds
 from exactloo.methods.shared.strata import Stratum, strata_of
-from exactloo.model.learners.learner import Rule
-from exactloo.model.learners.samples import Sample, count_into, on_sequences
+from exactloo.model.learners.learner import Rule, Sample, count_into, on_sequences
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, stratify
 
@@ -151,11 +150,11 @@ class Sequences(Enumeration):
         super().__init__(request)
         self.strata = strata_of(request)
 
-    def units(self) -> list[int]:
+    def rank_counts(self) -> list[int]:
         return [samples_of(self.strata)]
 
     def size(self) -> Size:
-        request, (steps,), (points, labels) = self.request, self.units(), self.request.problem.shape
+        request, (steps,), (points, labels) = self.request, self.rank_counts(), self.request.problem.shape
         fits = block_fits(request)
         if isinstance(request.scheme, Change) and request.scheme.replaces:
             # g is fitted for each fresh example.

@@ -12,8 +12,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
-from exactloo.model.learners.learner import Rule, Workload
-from exactloo.model.learners.samples import Sample
+from exactloo.model.learners.learner import Rule, Sample, Workload
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut
 from exactloo.model.statistics import Examples
@@ -78,15 +77,12 @@ class Simulation:
 
     @cached_property
     def compilation(self) -> Compilation | None:
-        """The machine code that the plan needs, if any."""
-        spec, in_python = self.request.spec, self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS
-        if spec.compilable and not spec.squared and in_python > PATIENCE:
-            return self.request.compilation("simulate", in_python)
-        return None
+        """The machine code that the plan needs, if Python could take its place on a first use."""
+        return self.request.compilation("simulate", self._in_python) if self._compiles else None
 
     @property
     def compiled(self) -> bool:
-        return self.compilation is not None and not self.compilation.skipped
+        return self._compiles and not (self.compilation and self.compilation.skipped)
 
     @property
     def chunks(self) -> int:
@@ -216,12 +212,23 @@ class Simulation:
         )
 
     @property
+    def _in_python(self) -> int:
+        """The kernel's time for all draws, as Python."""
+        return self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS
+
+    @cached_property
+    def _compiles(self) -> bool:
+        """Whether the plan is to compile."""
+        spec = self.request.spec
+        return spec.compilable and not spec.squared and self._in_python > PATIENCE
+
+    @property
     def _nanoseconds(self) -> int:
         """The whole time of one draw."""
         spec = self.request.spec
         if spec.squared:  # Its time is Python's already, and equal examples share a remembered fit.
             return 20_000 * self._fits + round(spec.nanoseconds) * min(self._fits, len(self.request.cells))
-        return 25 * self._numbers + self._fitting_nanoseconds * (1 if self.compilation else _PYTHON_SLOWNESS)
+        return 25 * self._numbers + self._fitting_nanoseconds * (1 if self._compiles else _PYTHON_SLOWNESS)
 
     def _best_chunk_draws(self) -> int:
         training = self.request.spec.training_nanoseconds(self.request.m)

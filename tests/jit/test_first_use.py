@@ -10,7 +10,6 @@ import pytest
 
 import exactloo as xl
 from exactloo.jit import first_use
-from tests.matrix import neighbourly, urn
 
 THREE = xl.Problem.zipf(3)
 SMALL = THREE, xl.ERM.thresholds(3), 20, ("loo", "true")
@@ -39,9 +38,8 @@ CALLS = {
     "counts, coins": ((THREE, xl.Histogram("random"), 9, "loo"), {"method": "counts"}),
     "sequences": ((THREE, xl.ERM.thresholds(3, "random"), 4, "cv_change"), {"method": "sequences"}),
     "walk": ((THREE, xl.ERM.thresholds(3), 24, "cv_change"), {"method": "walk"}),
-    "cells": ((xl.Problem.zipf(6), xl.Histogram("random"), 20, "loo"), {"method": "cells"}),
+    "cells": ((xl.Problem.zipf(6), xl.Histogram("random"), 26, "loo"), {"method": "cells"}),
     "cells with true": ((xl.Problem.zipf(4), xl.Histogram(), 24, ("loo", "true")), {"method": "cells"}),
-    "rule": ((THREE, xl.CountRule(neighbourly), 17, "loo"), {}),
 }
 
 
@@ -106,10 +104,9 @@ def test_a_checkpoint_or_an_executor_follows_the_plan(monkeypatch, tmp_path, mac
     assert machine_code
 
 
-def test_a_rule_that_returns_weights_is_not_spared(machine_code):
-    """As Python its weights are scaled, and the last bit might differ."""
-    xl.distribution(THREE, xl.CountRule(urn), 12, exact=False)
-    assert machine_code
+def test_a_small_job_with_folds_is_not_sent_to_another_kernel(machine_code):
+    assert xl.distribution(THREE, xl.ERM.thresholds(3), 6, "lpo_2").method == "counts"
+    assert not machine_code
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(monkeypatch, tmp_path):

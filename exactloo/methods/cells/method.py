@@ -18,7 +18,7 @@ from exactloo.methods.cells.series import SeriesAlgebra
 from exactloo.methods.cells.votes import KeyFormat, blocks_of, check_votes
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, arithmetic_name
-from exactloo.methods.shared.sizes import denominator_of
+from exactloo.methods.shared.sizes import denominator_of, long_run_in_python
 from exactloo.methods.shared.strata import parts_of
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
@@ -64,7 +64,8 @@ class Cells(Method):
         if isinstance(self.way, Counts):
             return self.way.compilation
         if isinstance(self.way, Schedule) and self.cost().compiles:
-            return self.request.compilation(self.name, self.way.costs[0].nanoseconds)
+            in_python = long_run_in_python(self.request, self.way.costs[0].nanoseconds)
+            return self.request.compilation(self.name, in_python)
         return None
 
     def recipe(self) -> Recipe:

@@ -73,17 +73,17 @@ class Margins(Enumeration):
         unseen = CHANGED_POINTS in statistics and not all(map(any, request.problem.weights))
         return isinstance(request.scheme, Change) and (unseen or TRAINING_ERROR in statistics)
 
-    def units(self) -> list[int]:
+    def rank_counts(self) -> list[int]:
         return [
             compositions(sum(stratum.size for stratum in part.strata), len(self.sites)) for part in self.parts
         ]
 
-    def cut(self, units: int, piece: int, pieces: int) -> range:
-        return range(piece, units, pieces)  # Lines differ widely in work, so each chunk has some of all.
+    def cut(self, ranks: int, piece: int, pieces: int) -> range:
+        return range(piece, ranks, pieces)  # Lines differ widely in work, so each chunk has some of all.
 
     def size(self) -> Size:
         request, m, sites, hypotheses = self.request, self.request.m, len(self.sites), self.scores.size
-        mixed, lines, sets = sum(map(self._is_mixed, self.sites)), sum(self.units()), 2 ** (sites - 1)
+        mixed, lines, sets = sum(map(self._is_mixed, self.sites)), sum(self.rank_counts()), 2 ** (sites - 1)
         patterns = len(self.parts) * _signed(m, sites - 1, max(mixed - 1, 0))
         enumerated = len(self.parts) * (_signed(m, sites, mixed) + patterns) // 2
         steps = 1 + (enumerated // (1 + math.isqrt(m)) if request.class_sizes else enumerated)

@@ -39,6 +39,7 @@ from exactloo.methods.shared.sizes import (
     coin_outcomes,
     denominator_bits,
     denominator_of,
+    long_run_in_python,
     summed_bits,
     summing_slowness,
     training_sets,
@@ -103,7 +104,7 @@ class Enumeration(Method):
         """The size of the whole enumeration."""
 
     @abstractmethod
-    def units(self) -> list[int]:
+    def rank_counts(self) -> list[int]:
         """How many ranks each `Part` of the samples has."""
 
     @abstractmethod
@@ -129,7 +130,7 @@ class Enumeration(Method):
     @cached_property
     def key_count(self) -> int:
         """For estimates. Laying keys out can take a second, which a hopeless job need not wait for."""
-        return self.keys.size if max(self.units()) < WORD else min(self.request.m, WORD // 2) + 1
+        return self.keys.size if max(self.rank_counts()) < WORD else min(self.request.m, WORD // 2) + 1
 
     def cost(self) -> Cost:
         plain, compiled = self._costs
@@ -171,11 +172,11 @@ class Enumeration(Method):
 
     @cached_property
     def compilation(self) -> Compilation | None:
-        request, spec = self.request, self.request.spec
-        # As Python, the weights of a user's rule are scaled to fit floats, which can change the last bit.
-        if not (self.may_interpret and self.cost().compiles) or (spec.compile_rule and spec.most_tied != 1):
+        if not (self.may_interpret and self.cost().compiles):
             return None
-        return request.compilation(self.name, self._costs[0].nanoseconds)
+        return self.request.compilation(
+            self.name, long_run_in_python(self.request, self._costs[0].nanoseconds)
+        )
 
     def recipe(self) -> Recipe:
         return super().recipe() | {"arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)}
@@ -188,10 +189,10 @@ class Enumeration(Method):
         request, examine = self.request, self.request.spec.examine
         if examine is None:
             return 0
-        cost, compiled = self.cost(), self.runs_compiled
-        passes = passes_for(denominator_bits(request)) if request.exact and compiled else 1
+        cost = self.cost()
+        passes = passes_for(denominator_bits(request)) if request.exact and cost.compiles else 1
         calls = passes * cost.steps * self.fits_per_step()
-        workload = Workload(training_sets(request, cost.steps), calls, compiled)
+        workload = Workload(training_sets(request, cost.steps), calls, cost.compiles)
         return examine(trial_sets(request), workload, trial_seconds(seconds, cost.nanoseconds, cost.compiles))
 
     @cached_property
@@ -203,7 +204,7 @@ class Enumeration(Method):
 
     def run(self, runner: Runner) -> Rows:
         exact, compiled = self.request.exact, self.runs_compiled
-        self.check_ranks(max(self.units()))
+        self.check_ranks(max(self.rank_counts()))
         if exact and compiled:
             return self._run_in_residues(runner)
         keys, masses = runner.run(self.make_pass(self.cost().nanoseconds, compiled))
@@ -247,9 +248,9 @@ class Pass:
     @classmethod
     def of(cls, method: Enumeration, nanoseconds: int, compiled: bool, primes: tuple[int, ...]) -> "Pass":
         """A pass with as many chunks as suit its estimated time."""
-        units = method.units()
-        pieces = min(-(-chunks_for(nanoseconds) // len(units)), max(units))
-        return cls(method, pieces * len(units), compiled, primes)
+        rank_counts = method.rank_counts()
+        pieces = min(-(-chunks_for(nanoseconds) // len(rank_counts)), max(rank_counts))
+        return cls(method, pieces * len(rank_counts), compiled, primes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
@@ -257,11 +258,11 @@ class Pass:
     @property
     def pieces(self) -> int:
         """How many chunks each part has."""
-        return self.chunks // len(self.units)
+        return self.chunks // len(self.rank_counts)
 
     @cached_property
-    def units(self) -> list[int]:
-        return self.method.units()
+    def rank_counts(self) -> list[int]:
+        return self.method.rank_counts()
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
@@ -272,14 +273,14 @@ class Pass:
     @cached_property
     def argument_makers(self) -> list[ArgumentMaker]:
         """One for each part."""
-        return [self.method.argument_maker(part, self.arithmetic) for part in range(len(self.units))]
+        return [self.method.argument_maker(part, self.arithmetic) for part in range(len(self.rank_counts))]
 
     def merge(self, earlier: Totals, later: Totals) -> Totals:
         return Totals(*earlier).merged(Totals(*later), self.arithmetic)  # A checkpoint gives plain tuples.
 
     def run(self, chunk: int, halt: Array) -> Totals:
         part, piece = divmod(chunk, self.pieces)
-        ranks = self.method.cut(self.units[part], piece, self.pieces)
+        ranks = self.method.cut(self.rank_counts[part], piece, self.pieces)
         while True:
             room = self.room
             workspace = self._workspace(ranks, halt, room)
@@ -305,10 +306,10 @@ class Pass:
             if isinstance(error, Full) or not self.method.request.spec.compile_rule:
                 raise
             # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
-            self._rehearse(part, workspace.ranks[workspace.done[0] :], workspace.halt)
+            self._run_as_python(part, workspace.ranks[workspace.done[0] :], workspace.halt)
             raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
 
-    def _rehearse(self, part: int, ranks: range, halt: Array) -> None:
+    def _run_as_python(self, part: int, ranks: range, halt: Array) -> None:
         """Run these ranks as Python, for the sake of the error that this raises."""
         finder = Pass(self.method, self.chunks, False)
         finder._call_kernel(part, finder._workspace(ranks, halt, self.room))

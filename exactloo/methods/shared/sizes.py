@@ -40,6 +40,16 @@ def denominator_bits(request: Request) -> int:
     )
 
 
+def long_run_in_python(request: Request, estimate: int) -> int:
+    """The nanoseconds of a kernel that runs for about a second as Python, from the plan's estimate.
+
+    That estimate is fitted to jobs of milliseconds. In longer jobs the rationals are longer, and a learner
+    without scores spends its time in NumPy's scalars, which are slower than Python's numbers.
+    """
+    bits = denominator_bits(request) if request.exact else 0
+    return estimate * max(bits, 100) // 100 * (1 if request.spec.scores or request.spec.votes else 2)
+
+
 def summed_bits(request: Request, samples: int) -> int:
     """About how many bits exact sums grow to under `Gibbs`, where each pattern of scores has its own
     denominator."""

@@ -67,7 +67,7 @@ class ScoreFitter(NamedTuple):
     """Whether a hypothesis with the fewest mistakes always wins, as under ERM but not `Gibbs`."""
     correct: Array
     """`[hypothesis]`: how many examples of the loaded counts the hypothesis gets right."""
-    unrivalled: Array
+    clear_winner: Array
     """`[0]`: a hypothesis that leads by 2 or more, and so wins every nearby fit; or else `TOSS`."""
 
     @classmethod
@@ -88,12 +88,12 @@ class ScoreFitter(NamedTuple):
                 max(second, min(most, correct)),
                 max(most, correct),
             )
-        self.unrivalled[0] = leader if self.best_wins and most > second + 1 else TOSS
+        self.clear_winner[0] = leader if self.best_wins and most > second + 1 else TOSS
 
     @compiled
     def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
-        if self.unrivalled[0] != TOSS:
-            return int(self.unrivalled[0])
+        if self.clear_winner[0] != TOSS:
+            return int(self.clear_winner[0])
         for h in range(len(self.correct)):
             weights[h] = int(self.correct[h] + (copies if self.labels[x, h] == y else 0))
         return self.chooser.choose(weights)
