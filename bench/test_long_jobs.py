@@ -17,7 +17,7 @@ import pytest
 import exactloo as xl
 from bench.test_leave_one_out import job
 from bench.workloads import RULE, ramp, smoothed_vote
-from exactloo.base.scratch import scratch
+from exactloo.base.arrays import scratch
 from exactloo.runtime.runner import Runner
 from tests.runtime.cluster import local_client
 

@@ -22,9 +22,9 @@ import numpy as np
 from exactloo.api.choice import Choice, MomentsAlone, Task
 from exactloo.api.run import Run, is_users, lasting_data, rule_digest
 from exactloo.arithmetic.remaindering import exact_numerators
+from exactloo.base.arrays import scratch
 from exactloo.base.errors import ExactlooError
 from exactloo.base.fingerprint import fingerprint
-from exactloo.base.scratch import scratch
 from exactloo.methods.cells.costs import Schedule
 from exactloo.methods.counts import Counts
 from exactloo.methods.margins.method import Margins

@@ -7,8 +7,8 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 
 LEAST: Final = 1e-300

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.arithmetic.arithmetic import Mass
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 
 if TYPE_CHECKING:

@@ -12,13 +12,16 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 
 def integers(values: Iterable[int]) -> Array:
-    """Python integers in an array, where they cannot wrap."""
+    """An array of Python integers, which cannot overflow as int64 can."""
     return np.fromiter(values, object)
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`numerators[row] / denominator`. The numerators are Python integers, in an array of objects."""
+    """Many fractions, `numerators[row] / denominator`, such as a quantity's value in each row of a result.
+
+    The numerators are Python integers in an array of objects, so NumPy's operations on them are exact.
+    """
 
     numerators: Array
     denominator: int
@@ -30,7 +33,7 @@ class Column:
 
     @classmethod
     def of_ratios(cls, ratios: Sequence[tuple[int, int]]) -> "Column":
-        """The same for pairs of a numerator and a denominator, which cost less than fractions."""
+        """Like `of`, from (numerator, denominator) pairs, which are cheaper to make than fractions."""
         denominators = {bottom for _, bottom in ratios}
         common = math.lcm(*denominators)
         factors = {bottom: common // bottom for bottom in denominators}

@@ -1,4 +1,4 @@
-"""Sizing jobs in Python integers, at once however large they are."""
+"""Counts for estimating a job's size. They are capped at `COUNTLESS`, so a huge job is refused at once."""
 
 import math
 from typing import Final
@@ -10,7 +10,7 @@ COUNTLESS: Final[int] = 10**_MOST_DIGITS
 
 
 def choose(n: int, k: int) -> int:
-    """The binomial coefficient, up to `COUNTLESS`."""
+    """The binomial coefficient, capped at `COUNTLESS`."""
     k = min(k, n - k)
     if k <= 0:
         return int(k == 0)
@@ -20,12 +20,12 @@ def choose(n: int, k: int) -> int:
 
 
 def compositions(total: int, parts: int) -> int:
-    """The number of ways to write `total` as an ordered sum of `parts` whole numbers, up to `COUNTLESS`."""
+    """The ways to write `total` as an ordered sum of `parts` whole numbers, capped at `COUNTLESS`."""
     return choose(total + parts - 1, parts - 1) if parts else int(total == 0)
 
 
 def power(base: int, exponent: int) -> int:
-    """`base ** exponent`, up to `COUNTLESS`."""
+    """`base ** exponent`, capped at `COUNTLESS`."""
     if base > 1 and exponent > _MOST_DIGITS / math.log10(base):
         return COUNTLESS
     return int(base**exponent)

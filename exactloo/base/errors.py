@@ -1,9 +1,11 @@
-"""The errors and the warning that exactloo raises on purpose."""
+"""The errors and the warning that exactloo raises on purpose, and helpers that word the common ones."""
 
 import sys
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class ExactlooError(ValueError):
@@ -31,8 +33,30 @@ def warn(message: str) -> None:
 
 
 def unknown(kind: str, name: object, known: Iterable[str], meant: str | None = None) -> ExactlooError:
-    """The error for a name that is none of `known`, with the one `meant`, or else any that is near."""
+    """The error for a name that is not in `known`, such as "unknown learner 'majorty'".
+
+    The message suggests `meant` if that is given, and otherwise any known name that is spelt nearly alike.
+    """
     choices = list(known)
     nearest = [meant] if meant else get_close_matches(str(name).lower(), choices, n=1)
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
     return ExactlooError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}")
+
+
+class MissingPackage(ExactlooError, ImportError):
+    """An optional package is not installed."""
+
+
+def require(module: str, purpose: str, extra: str) -> Any:
+    """Import an optional module, or raise an error that says which `extra` of exactloo installs it.
+
+    `purpose` is the subject of the message, as in "reading a workbook needs python_calamine".
+    """
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise MissingPackage(
+            f"{purpose} needs {package}, which cannot be imported ({error}); "
+            f'install it, or the extra exactloo[{extra}], by pip install ".[{extra}]" in a checkout'
+        ) from error

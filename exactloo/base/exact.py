@@ -1,4 +1,4 @@
-"""Reading the numbers that users write as the exact values that they mean."""
+"""Checking the numbers that users give and turning them into exact values, and arithmetic on long ones."""
 
 import math
 import numbers
@@ -78,7 +78,10 @@ def reduced(numerator: int, denominator: int) -> Fraction:
 
 
 def long_int(digits: str) -> int:
-    """`int`, which by default refuses more than 4300 digits, and at the least 640."""
+    """`int(digits)` for text of any length.
+
+    Python's own conversion has a limit: 4300 digits by default, and as few as 640 if the user lowers it.
+    """
     return int(digits) if len(digits) < 600 else int(fmpz(digits.removeprefix("+")))
 
 
@@ -94,13 +97,16 @@ def square_root(value: Fraction) -> Fraction | float:
 
 @numbers.Rational.register
 class _Coprime(NamedTuple):
-    """`Fraction` trusts a `Rational` to be in lowest terms."""
+    """A ratio in lowest terms. `Fraction` copies any `Rational` as it is, without taking the gcd again."""
 
     numerator: int
     denominator: int
 
 
 def _from_float(value: float | np.floating[Any], name: str) -> Fraction:
+    """A float as the first of these that gives it: a decimal of up to 12 digits, a fraction whose denominator
+    is at most a million, or its binary value.
+    """
     if not math.isfinite(value):
         raise ExactlooError(f"{name} must be a finite number, not {value}")
     shortest = Decimal(str(value))

@@ -1,4 +1,8 @@
-"""A digest of a user's code and data that is the same in every run of the same script."""
+"""What a user's function reads, and a digest of it that is the same in every run of the same script.
+
+A checkpoint holds the digest of its request and of the user's rule, and resumes only if they match. So the
+digest of a given value must never change from one release to the next.
+"""
 
 import copyreg
 import dis
@@ -14,15 +18,14 @@ from typing import Any
 
 import numpy as np
 
-from exactloo.base.inspection import nested_code
-
 
 def fingerprint(value: object) -> str:
-    """It covers all that the value's functions read, but not where they stand in their files.
+    """A SHA-256 digest of the value, including the code of its functions and the data that they read.
 
-    What is installed counts by its name and version. Raises TypeError if some object hides its state.
+    File names and line numbers do not count. A function or class from an installed package counts by its name
+    and the package's version. Raises TypeError if some object cannot be pickled.
     """
-    return _Reader({}).digest(value)
+    return _Hasher({}).digest(value)
 
 
 def is_installed(module: str | None) -> bool:
@@ -37,10 +40,13 @@ def is_installed(module: str | None) -> bool:
     return file.suffix != ".py" or not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
 
 
-class _Reader:
+class _Hasher:
+    """Digests one value recursively: a scalar by its bytes, and anything else by its `_parts`."""
+
     def __init__(self, met: dict[int, tuple[int, object]]) -> None:
         self.met = met
-        """Objects may hold one another, so each is read once. It is held, or its id could be used again."""
+        """By id, the serial number of each object hashed so far, and the object, so that its id is not
+        reused. Objects may hold one another, so a second visit hashes only the serial number."""
 
     def digest(self, value: Any) -> str:
         content = self._content(value)
@@ -54,7 +60,7 @@ class _Reader:
         if value is None or value is ... or type(value) in (bool, float, complex, str):
             return ascii(value).encode()
         if type(value) in (set, frozenset):  # Their order differs from run to run.
-            return "".join(sorted(_Reader(dict(self.met)).digest(item) for item in value)).encode()
+            return "".join(sorted(_Hasher(dict(self.met)).digest(item) for item in value)).encode()
         if type(value) is not tuple:
             if id(value) in self.met:
                 return b"again %d" % self.met[id(value)][0]
@@ -63,6 +69,7 @@ class _Reader:
 
 
 def _parts(value: Any) -> Any:
+    """The smaller values that together identify this one."""
     if type(value) in (tuple, list):
         return value
     if type(value) in (dict, MappingProxyType):
@@ -75,12 +82,11 @@ def _parts(value: Any) -> Any:
     if isinstance(value, FunctionType):
         return _function_parts(value)
     if isinstance(value, ModuleType):
-        return _named(value.__name__) if is_installed(value.__name__) else _members(value)
+        return _installed_name(value.__name__) if is_installed(value.__name__) else _members(value)
     if isinstance(value, type):
-        installed = is_installed(value.__module__)
-        return (
-            _named(value.__module__, value.__qualname__) if installed else (value.__bases__, *_members(value))
-        )
+        if is_installed(value.__module__):
+            return _installed_name(value.__module__, value.__qualname__)
+        return value.__bases__, *_members(value)
     if isinstance(value, property | cached_property):
         return [value.fget if isinstance(value, property) else value.func]
     if isinstance(value, MethodType):
@@ -88,21 +94,22 @@ def _parts(value: Any) -> Any:
     for name in ("py_func", "__wrapped__"):  # Numba's functions, cached ones and static methods.
         if (callable(value) or isinstance(value, classmethod)) and hasattr(value, name):
             return type(value), getattr(value, name), _own_state(value)
-    # The recipe that a pickle would hold: a name, or a maker with its arguments, state and items.
+    # What a pickle would hold: a global's name, or a constructor with its arguments, state and items.
     reducer = copyreg.dispatch_table.get(type(value))
-    recipe = reducer(value) if reducer else value.__reduce_ex__(4)
-    if isinstance(recipe, str):
-        return _named(getattr(value, "__module__", None) or "", recipe)
-    return [tuple(part) if isinstance(part, Iterator) else part for part in recipe]
+    reduction = reducer(value) if reducer else value.__reduce_ex__(4)
+    if isinstance(reduction, str):
+        return _installed_name(getattr(value, "__module__", None) or "", reduction)
+    return [tuple(part) if isinstance(part, Iterator) else part for part in reduction]
 
 
 def _function_parts(function: FunctionType) -> Iterator[object]:
+    """A user's function: its code, defaults, closure, and the globals and modules that it names."""
     held = []
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # Not yet assigned.
             held.append(cell.cell_contents)
     if is_installed(module := function.__globals__.get("__name__")):
-        yield from (*_named(str(module), function.__qualname__), *held)
+        yield from (*_installed_name(str(module), function.__qualname__), *held)
         return
     yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
     codes = list(nested_code(function.__code__))
@@ -110,25 +117,28 @@ def _function_parts(function: FunctionType) -> Iterator[object]:
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
             held.append(function.__globals__[step.argval])
         elif step.opname == "IMPORT_NAME":
-            with suppress(ImportError, ValueError):  # It is optional, or relative.
+            with suppress(ImportError, ValueError):  # The import is optional, or relative.
                 held.append(import_module(step.argval))
     names = [name for code in codes for name in (*code.co_names, *code.co_consts) if isinstance(name, str)]
     for value in held:
-        yield from _used(value, names)
+        yield from _named_members(value, names)
 
 
-def _used(value: object, names: list[str]) -> Iterator[object]:
-    """Of a user's own module, only the members that a function names."""
+def _named_members(value: object, names: list[str]) -> Iterator[object]:
+    """The value itself or, for a user's own module, only its members that have these names."""
     if not isinstance(value, ModuleType) or is_installed(value.__name__):
         yield value
         return
     for name in names:
         if name in vars(value):
-            yield from _used(vars(value)[name], [other for other in names if other != name])
+            yield from _named_members(vars(value)[name], [other for other in names if other != name])
 
 
 def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
-    """Without Python's own bookkeeping, which from 3.14 on includes a function that gives annotations."""
+    """The attributes of a user's class or module, apart from those that Python adds.
+
+    From Python 3.14 on, those include a function that gives the annotations.
+    """
     return [
         (name, member)
         for name, member in vars(holder).items()
@@ -141,11 +151,49 @@ def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
 
 
 def _own_state(wrapper: object) -> object:
+    """The attributes of a wrapper round a function, if the user wrote the wrapper's class."""
     return None if is_installed(type(wrapper).__module__) else getattr(wrapper, "__dict__", None)
 
 
-def _named(module: str, name: str = "") -> tuple[str, ...]:
+def _installed_name(module: str, name: str = "") -> tuple[str, ...]:
+    """What identifies installed code: its module, its name and its package's version."""
     package = module.partition(".")[0]
     if package == "exactloo":  # Checkpoints outlive our releases, so all count as the first.
         return module, name, "0.1.0"
     return module, name, str(getattr(sys.modules.get(package), "__version__", ""))
+
+
+def values_used(function: object) -> Iterator[object]:
+    """The constants, defaults, closure variables and globals that a plain function reads."""
+    if not isinstance(function, FunctionType):
+        return
+    values: list[object] = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # Not yet assigned.
+            values.append(cell.cell_contents)
+    names: list[str] = []
+    for code in nested_code(function.__code__):
+        values += code.co_consts
+        names += code.co_names
+    values += [function.__globals__[name] for name in names if name in function.__globals__]
+    for value in values:
+        if isinstance(value, ModuleType):
+            yield from (vars(value)[name] for name in names if name in vars(value))
+        else:
+            yield from _flattened(value)
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """A code object, then those of all the functions and comprehensions defined inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
+
+
+def _flattened(value: object) -> Iterator[object]:
+    if isinstance(value, tuple | frozenset):
+        for item in value:
+            yield from _flattened(item)
+    else:
+        yield value

@@ -1,4 +1,7 @@
-"""The neutral table that every result gives of itself, and the text and HTML views of it."""
+"""How a result is shown: it describes itself as a `Sheet`, and a `Style` turns the sheet's entries into text.
+
+The short views for terminals and notebooks are here. `results/output.py` writes a whole sheet in each format.
+"""
 
 import html
 import math
@@ -11,9 +14,10 @@ from typing import Any, Literal, TypeAlias
 from exactloo.base.text import aligned, counted, decimal_text, fraction_text
 
 Entry: TypeAlias = Fraction | int | float | str | None
-"""A `Fraction` may be shown as a decimal. An `int` is a count and never is. None is an empty cell."""
+"""A `Fraction` may be shown as a decimal. An `int` is a count and never is. None is shown blank."""
 
 Numbers: TypeAlias = Literal["fractions", "decimals", "both"]
+"""How to write fractions. Under "both", a column of them is followed by the same in decimals."""
 
 _MOST_ROWS = 30
 _LONGEST_FRACTION = 40
@@ -21,7 +25,7 @@ _LONGEST_FRACTION = 40
 
 @dataclass(frozen=True)
 class Sheet:
-    """Some facts above a table. Either may be empty."""
+    """What a result shows, in no particular format: named facts above a table. Either may be empty."""
 
     facts: dict[str, Entry] = field(default_factory=dict)
     columns: tuple[str, ...] = ()
@@ -30,12 +34,12 @@ class Sheet:
     keys: int = 0
     """How many leading columns say what a row is about. By default only the others get decimals too."""
     numbers: Numbers | None = None
-    """How its table reads best, for a reader who has not said."""
+    """How to write the table's fractions if the user has not chosen."""
 
 
 @dataclass(frozen=True)
 class Computed(Sequence[Sequence[Entry]]):
-    """Rows that are made on demand."""
+    """The rows of a long `Sheet`, each made by `row(index)` only when it is shown."""
 
     size: int
     row: Callable[[int], Sequence[Entry]]
@@ -49,19 +53,21 @@ class Computed(Sequence[Sequence[Entry]]):
 
 @dataclass(frozen=True)
 class Style:
-    """How to spell a sheet's entries. The defaults are those of plain text."""
+    """How one output format writes a sheet's entries. The defaults are those of plain text."""
 
     numbers: Numbers | None = None
     digits: int = 10
     limit: int | None = None
-    """Longer fractions are rounded."""
+    """Fractions of more characters than this are rounded."""
     text: Callable[[str], str] = lambda text: " ".join(text.splitlines())
-    """Keeps text from being taken for markup."""
+    """Escapes a name, so that the format does not take it for markup."""
     number: Callable[[str], str] = str
+    """Puts a number, given as plain text, in the format's notation."""
     twin: str = "{} (decimal)"
     """The name of the column that repeats another in decimals."""
 
     def entry(self, entry: Entry, decimal: bool = False) -> str:
+        """One entry as text. `decimal` asks for a `Fraction` as a decimal."""
         if entry is None or isinstance(entry, str | bool):
             return self.text("" if entry is None else str(entry))
         if isinstance(entry, float):
@@ -82,7 +88,7 @@ class Style:
         return lines
 
     def table(self, sheet: Sheet) -> list[list[str]]:
-        """The header and the rows, or nothing if the sheet has no columns."""
+        """The header and the rows as text, or nothing if the sheet has no columns."""
         if sheet.numbers and not self.numbers:
             return replace(self, numbers=sheet.numbers).table(sheet)
         rows, columns = list(sheet.rows), []
@@ -97,14 +103,14 @@ class Style:
 
 
 class Viewed(ABC):
-    """A result. Its one method gives it every output format, and short views for terminals and notebooks.
+    """The base of every result. A subclass writes `_sheet`, and gets all the output formats and views.
 
-    A dataclass needs `repr=False` to keep the view.
+    A subclass that is a dataclass needs `repr=False` to keep the view.
     """
 
     @abstractmethod
     def _sheet(self) -> Sheet:
-        """All that there is to show."""
+        """The result's facts and its whole table. Every view and format calls this."""
 
     def _saved(self) -> dict[str, Any] | None:
         """For a result that `load` can rebuild: its "kind" and the rest of its saved file, as plain data."""
@@ -118,8 +124,8 @@ class Viewed(ABC):
 
 
 def as_text(facts: list[list[str]], table: list[list[str]], footnote: str = "") -> str:
-    """Spelt facts and rows as lined-up text."""
-    blocks = aligned(facts), aligned(table) + [footnote] * bool(footnote)
+    """The output of `Style.facts` and `Style.table` as plain text, with the columns lined up."""
+    blocks = aligned(facts), aligned(table) + ([footnote] if footnote else [])
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -130,7 +136,7 @@ def html_view(sheet: Sheet) -> str:
     blocks = (
         [f"<th {left}>{name}</th><td {left}>{value}</td>" for name, value in facts],
         [
-            "".join(f"<td>{cell}</td>" if i else f"<th>{cell}</th>" for cell in row)
+            "".join(f"<td>{text}</td>" if i else f"<th>{text}</th>" for text in row)
             for i, row in enumerate(table)
         ],
     )
@@ -139,7 +145,8 @@ def html_view(sheet: Sheet) -> str:
     ]
     # The classes keep MathJax from reading dollar signs in names as mathematics.
     opening = '<div class="tex2jax_ignore mathjax_ignore">'
-    return "\n".join([opening, *tables, *[f"<p>{footnote}</p>"] * bool(footnote), "</div>"])
+    below = [f"<p>{footnote}</p>"] if footnote else []
+    return "\n".join([opening, *tables, *below, "</div>"])
 
 
 def _html_text(text: str) -> str:
@@ -147,7 +154,7 @@ def _html_text(text: str) -> str:
 
 
 def _short(sheet: Sheet, style: Style) -> tuple[list[list[str]], list[list[str]], str]:
-    """The spelt facts and table, without the middle of a long one, and a footnote that says so."""
+    """The facts and table as text, without the middle of a long table, and a footnote if it was cut."""
     size, end = len(sheet.rows), _MOST_ROWS // 3
     if size <= _MOST_ROWS:
         return style.facts(sheet), style.table(sheet), ""

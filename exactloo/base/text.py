@@ -1,4 +1,4 @@
-"""Exact numbers of any length as text, without touching Python's limit of 4300 digits."""
+"""Numbers, counts, times and sizes as text. Exact numbers may be longer than Python's limit of 4300 digits."""
 
 import math
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
@@ -50,7 +50,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration_text(seconds: float) -> str:
-    """A rough time, in the largest unit of which it has two.
+    """A rough time, in the largest unit that makes the number at least 2.
 
     >>> [duration_text(seconds) for seconds in (0.00312, 90, 600, 1e9, 1e30, math.inf)]
     ['3.1 ms', '90 s', '10 min', '32 years', '3.2e+22 years', 'over 1e+300 years']
@@ -71,6 +71,7 @@ def size_text(size: int) -> str:
 
 
 def _in_units(amount: Fraction, units: dict[str, int], least: int) -> str:
+    """The amount in the largest unit of which it holds at least `least`."""
     unit = next((unit for unit, size in units.items() if amount >= least * size), list(units)[-1])
     amount /= units[unit]
     return f"{count_text(round(amount)) if 10 <= amount < 10**6 else decimal_text(amount, 2)} {unit}"

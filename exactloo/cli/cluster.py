@@ -4,8 +4,7 @@ from typing import Any
 
 import click
 
-from exactloo.base.errors import ExactlooError
-from exactloo.base.optional import require
+from exactloo.base.errors import ExactlooError, require
 
 
 def connected(context: click.Context, address: str) -> Any:

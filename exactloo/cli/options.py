@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from exactloo.base.reserving import reserved
+from exactloo.base.output_files import reserved
 from exactloo.cli import values
 from exactloo.cli.cluster import connected
 from exactloo.cli.printing import Output

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.base.reserving import check_not_reserved
+from exactloo.base.output_files import check_not_reserved
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.rules import CountRule, SequenceRule
 from exactloo.model.learners.scikit import Sklearn

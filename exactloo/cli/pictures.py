@@ -4,9 +4,8 @@ import io
 from pathlib import PurePath
 from typing import Any, Final
 
-from exactloo.base.errors import ExactlooError
-from exactloo.base.optional import require
-from exactloo.base.writing import write_atomically
+from exactloo.base.errors import ExactlooError, require
+from exactloo.base.output_files import write_atomically
 
 # Without a date, the same result gives the same file.
 _METADATA: Final[dict[str, dict[str, None]]] = {

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from exactloo.base.errors import ExactlooError
-from exactloo.base.writing import write_atomically
+from exactloo.base.output_files import write_atomically
 from exactloo.cli.pictures import check_picture, save_picture
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from typing import Any, Final
 import numpy as np
 from numba import config, types
 
-from exactloo.base.errors import ExactlooError
-from exactloo.base.optional import MissingPackage
+from exactloo.base.errors import ExactlooError, MissingPackage
 from exactloo.jit.compiling import register_with
 from exactloo.jit.user_functions import NotCompiled, reason_for
 

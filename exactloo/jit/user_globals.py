@@ -14,7 +14,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from exactloo.base.inspection import nested_code
+from exactloo.base.fingerprint import nested_code
 
 _LIBRARIES: Final = {"llvmlite", "numba", "numpy", "scipy", *sys.stdlib_module_names}
 """Their functions are taken as they are, and not looked into."""

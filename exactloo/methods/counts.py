@@ -15,9 +15,9 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.arithmetic.arithmetic import Arithmetic, Masses
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, compositions
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 from exactloo.methods.folds import FoldSetup
 from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace

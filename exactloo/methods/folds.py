@@ -15,9 +15,9 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import numpy as np
 
 from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose, compositions, power
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.enumeration import Size, Workspace
 from exactloo.methods.shared.keys import largest_held_out_step

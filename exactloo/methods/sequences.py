@@ -16,9 +16,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose, power
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap

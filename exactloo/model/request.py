@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, TooFewExamples
 from exactloo.base.exact import to_flag, to_integer
-from exactloo.base.tables import listed
 from exactloo.base.text import count_text, counted
 from exactloo.model.learners.learner import Learner, LearnerSpec, warn_of_order
 from exactloo.model.problem import Cell, Problem, cells_of

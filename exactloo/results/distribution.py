@@ -12,13 +12,12 @@ from typing import Any, overload
 
 import numpy as np
 
+from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
-from exactloo.base.errors import ExactlooError, warn
+from exactloo.base.errors import ExactlooError, require, warn
 from exactloo.base.exact import Number, reduced, to_flag, to_fraction, to_probability
-from exactloo.base.inspection import values_used
-from exactloo.base.optional import require
+from exactloo.base.fingerprint import values_used
 from exactloo.base.sheet import Sheet, Viewed
-from exactloo.base.tables import listed
 from exactloo.base.text import counted, fraction_text
 from exactloo.model.request import Request
 from exactloo.results.facts import facts_of

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.base.reserving import check_not_reserved
-from exactloo.base.writing import to_path
+from exactloo.base.output_files import check_not_reserved, to_path
 from exactloo.results.checksum import read_saved
 from exactloo.results.distribution import Distribution
 from exactloo.results.saved import law_from, request_from

@@ -18,8 +18,8 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.output_files import to_path, write_atomically
 from exactloo.base.sheet import Entry, Numbers, Sheet, Style, Viewed, as_text
-from exactloo.base.writing import to_path, write_atomically
 from exactloo.results.checksum import json_text, saved_text
 
 Result: TypeAlias = Viewed | Sheet | Fraction | int | float

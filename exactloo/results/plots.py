@@ -12,8 +12,7 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError
-from exactloo.base.optional import require
+from exactloo.base.errors import ExactlooError, require
 from exactloo.base.sheet import Entry
 
 _MOST_STEMS = 120

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
+from exactloo.base.arrays import distinct
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import long_int, reduced
-from exactloo.base.tables import distinct
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.kinds import Unavailable, rebuilt
 from exactloo.model.learners.majority import Majority

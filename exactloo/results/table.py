@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.arrays import listed
+from exactloo.base.errors import ExactlooError, require, unknown
 from exactloo.base.exact import to_flag, to_integer
-from exactloo.base.optional import require
 from exactloo.base.sheet import Entry, Numbers, Sheet, Viewed
-from exactloo.base.tables import listed
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner

@@ -22,7 +22,7 @@ from flint import fmpq
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import reduced
-from exactloo.base.writing import write_atomically
+from exactloo.base.output_files import write_atomically
 from exactloo.jit.compiling import release
 
 VERSION: Final = 2

@@ -9,8 +9,8 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any, Final
 
+from exactloo.base.arrays import scratch
 from exactloo.base.errors import ExactlooError
-from exactloo.base.scratch import scratch
 from exactloo.runtime.job import Job
 from exactloo.runtime.options import Options
 

@@ -14,8 +14,8 @@ from typing import Any, Final, TypedDict
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooLarge, unknown
 from exactloo.base.exact import to_fraction, to_integer
+from exactloo.base.output_files import to_path
 from exactloo.base.text import duration_text, fraction_text, size_text
-from exactloo.base.writing import to_path
 
 MOST_BYTES: Final = 4 * 2**30
 DEFAULT_BUDGET: Final = Fraction(600)

@@ -13,10 +13,10 @@ from typing import Any, Final
 
 import cloudpickle
 
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.fingerprint import is_installed
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import release
 from exactloo.model.learners.learner import Learner
 from exactloo.runtime.job import Job, PartialSums

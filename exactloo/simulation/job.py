@@ -6,10 +6,10 @@ from typing import Any, Final
 
 import numpy as np
 
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array, Column
 from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import native
 from exactloo.model.learners.learner import Rule, Workload
 from exactloo.model.learners.samples import Sample

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
 
 from exactloo.api.moments import CANCELLATION
+from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
-from exactloo.base.tables import listed
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
 from exactloo.model.readers.source import FilePath

@@ -8,10 +8,10 @@ from types import MappingProxyType
 from typing import Any, Unpack
 
 from exactloo.api.instability import Instability, answers
+from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
 from exactloo.base.sheet import Entry, Sheet, Viewed
-from exactloo.base.tables import listed
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
 from exactloo.results.plots import axes, legend_below, mark_sizes, set_title

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import exactloo as xl
-from exactloo.base.scratch import scratch
+from exactloo.base.arrays import scratch
 from exactloo.methods import counts
 from exactloo.methods.sequences import sample_at, samples_of
 from exactloo.methods.shared import enumeration, specialize

@@ -9,8 +9,8 @@ import numpy as np
 from exactloo.arithmetic.arithmetic import Arithmetic, Masses
 from exactloo.arithmetic.floats import Floats
 from exactloo.arithmetic.residues import Residues
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import native
 from exactloo.methods.cells.kernel import Grid, Pairs, Singly, Window, gather, multiply
 from exactloo.runtime.runner import Runner, chunks_for

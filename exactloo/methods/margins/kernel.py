@@ -6,8 +6,8 @@ Sets of sites are bit masks. The *front* is all sites but the last.
 from typing import Any, Final, NamedTuple, Protocol
 
 from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.recorder import Fit, times_coin
 from exactloo.methods.shared.visitors import Visitor

@@ -8,9 +8,9 @@ from typing import Any, Final, cast
 import numpy as np
 
 from exactloo.arithmetic.arithmetic import Arithmetic
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.counting import choose, compositions
-from exactloo.base.scratch import scratch
 from exactloo.methods.margins.kernel import (
     NEVER,
     SUMMARY_WIDTH,

@@ -6,8 +6,8 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.arithmetic.arithmetic import Arithmetic, Mass
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array, integers
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 
 _SCATTER: Final = 0x61C8864680B583EB

@@ -14,9 +14,9 @@ from exactloo.arithmetic.floats import LEAST, Floats
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.arithmetic.remaindering import exact_numerators, passes_for
 from exactloo.arithmetic.residues import Residues
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import native
 from exactloo.methods.shared.accumulator import Accumulator, Full, PythonAccumulator, Totals
 from exactloo.methods.shared.keys import Keys, Steps

@@ -8,8 +8,8 @@ a sparse one for the rest.
 from typing import Any, Final, NamedTuple
 
 from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.accumulator import Full
 from exactloo.methods.shared.keys import Steps

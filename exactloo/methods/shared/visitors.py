@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from exactloo.arithmetic.arithmetic import Arithmetic, Mass, Masses
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.strata import Part, Stratum

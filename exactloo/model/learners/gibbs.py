@@ -9,10 +9,10 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction, to_probability
-from exactloo.base.tables import listed
 from exactloo.base.text import counted, fraction_text
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.erm import count_correct

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from exactloo.base.arrays import listed
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_integer
-from exactloo.base.tables import listed
 from exactloo.base.text import count_text, counted
 from exactloo.model.problem import Problem
 

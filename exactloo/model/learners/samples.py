@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Rule
 

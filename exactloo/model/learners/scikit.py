@@ -10,9 +10,8 @@ from typing import Any, Final
 
 import numpy as np
 
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, require
 from exactloo.base.exact import to_flag
-from exactloo.base.optional import require
 from exactloo.model.learners.estimator_inputs import as_table, inputs_for
 from exactloo.model.learners.estimator_rule import EstimatorRule
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Workload, warn_of_order

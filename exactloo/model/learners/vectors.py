@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, TypeAlias
 
+from exactloo.base.arrays import listed
 from exactloo.base.column import Array, integers
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction
-from exactloo.base.tables import listed
 from exactloo.base.text import counted, fraction_text
 from exactloo.model.problem import Problem
 

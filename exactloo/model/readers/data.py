@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
-from exactloo.base.tables import listed
 from exactloo.base.text import counted
 from exactloo.model.readers.frames import declared_order, frame_of, frame_of_points, values_of
 from exactloo.model.weights import Weights, check_cells

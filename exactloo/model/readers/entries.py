@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from exactloo.base.arrays import distinct
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import reduced, to_fraction
-from exactloo.base.tables import distinct
 from exactloo.model.readers.naming import ordered_names
 from exactloo.model.readers.numerals import KEEP_FRACTIONS, Numerals, Ratio, shown
 from exactloo.model.readers.totals import totals_of

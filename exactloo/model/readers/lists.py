@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_fraction
-from exactloo.base.tables import listed
 from exactloo.base.text import counted, fraction_text
 from exactloo.model.readers.frames import Frame, frame_of, values_of
 from exactloo.model.readers.totals import Totals, totals_of

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from flint import fmpq
 
+from exactloo.base.arrays import distinct
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import reduced
-from exactloo.base.tables import distinct
 from exactloo.base.text import fraction_text
 from exactloo.model.readers.numerals import Numerals, Ratio, has_two_readings, is_numeral, shown
 from exactloo.model.readers.sheet import folded, tidy

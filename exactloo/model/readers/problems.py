@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
-from exactloo.base.tables import listed
 from exactloo.base.text import counted
 from exactloo.model.readers.documents import cell_of, document_of, fields_of, list_of
 from exactloo.model.readers.entries import Entries, Kind, of_entries

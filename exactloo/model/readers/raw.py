@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from exactloo.base.arrays import distinct
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.base.tables import distinct
 from exactloo.model.readers.grid import Grid, grid_of
 from exactloo.model.readers.naming import MISSING, Named, ordered_names
 from exactloo.model.readers.numerals import is_numeral, shown

@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import MAX_DIGITS
-from exactloo.base.reserving import check_not_reserved
+from exactloo.base.output_files import check_not_reserved
 from exactloo.model.readers.workbook import SIGNATURES, workbook_text
 
 FilePath: TypeAlias = str | os.PathLike[str]

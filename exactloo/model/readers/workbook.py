@@ -6,8 +6,7 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from exactloo.base.errors import ExactlooError, warn
-from exactloo.base.optional import require
+from exactloo.base.errors import ExactlooError, require, warn
 
 SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 """How .xlsx and .ods files start, and how .xls files do."""

@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from fractions import Fraction
 from typing import Final, Unpack
 
+from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_integer, to_probability
-from exactloo.base.tables import listed
 from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.hypotheses import Hypotheses, Table
 from exactloo.model.learners.learner import Learner, UnforeseenCoin

@@ -1,5 +1,6 @@
-"""Taking lists, arrays and data frames alike."""
+"""Making lists and arrays: from a user's collection, as indices of distinct items, and for kernels."""
 
+import math
 import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any, TypeVar
@@ -11,9 +12,15 @@ from exactloo.base.errors import ExactlooError
 
 Item = TypeVar("Item", bound=Hashable)
 
+_CACHE_LINE = 128
+"""The bytes in the longest cache line of common processors."""
+
 
 def listed(value: Any, name: str, expected: str) -> list[Any]:
-    """The items of an ordered collection. An error says that `name` must be `expected`."""
+    """The items of a user's list, array, data frame or other ordered collection.
+
+    Text, sets and mappings are refused with the message "`name` must be `expected`".
+    """
     if hasattr(value, "__array__"):  # Iterating over a data frame would give its column names.
         value = np.asarray(value)
         value = value if value.ndim else value.item()
@@ -23,7 +30,7 @@ def listed(value: Any, name: str, expected: str) -> list[Any]:
 
 
 def distinct(items: Iterable[Item]) -> tuple[list[Item], Array]:
-    """The different items in order of appearance, and which of them each item is.
+    """The different items in order of first appearance, and each item's index among those.
 
     >>> distinct("abac")
     (['a', 'b', 'c'], array([0, 1, 0, 2]))
@@ -31,3 +38,15 @@ def distinct(items: Iterable[Item]) -> tuple[list[Item], Array]:
     seen: dict[Item, int] = {}
     which = np.array([seen.setdefault(item, len(seen)) for item in items], np.int64)
     return list(seen), which
+
+
+def scratch(*shape: int, dtype: Any = np.int64) -> Array:
+    """An array of zeros for a kernel to write to, on cache lines of its own.
+
+    Two threads whose small arrays shared a cache line would keep invalidating each other's copy of the line.
+    """
+    kind = np.dtype(dtype)
+    if kind.hasobject:
+        return np.zeros(shape, object)
+    memory = np.zeros(math.prod(shape) * kind.itemsize + 2 * _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, kind, memory, -memory.ctypes.data % _CACHE_LINE)

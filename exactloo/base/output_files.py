@@ -1,13 +1,24 @@
-"""Writing a file so that a failure leaves the old one whole."""
+"""Writing a file without losing data: a failure leaves the old file whole, and no input is overwritten.
+
+A command reserves the files that it will write (`reserved`), and whatever opens an input checks it against
+them (`check_not_reserved`). So it does not matter how, or in which other file, the input was named.
+"""
 
 import os
 import reprlib
 import secrets
 import shutil
-from contextlib import suppress
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import IO
 
 from exactloo.base.errors import ExactlooError
+
+_reserved: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("reserved", default=())
+"""The path of each file that the running command will write, and the option that named it."""
 
 
 def to_path(path: object, argument: str = "path") -> Path:
@@ -44,3 +55,27 @@ def _replace(target: Path, content: bytes) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def reserved(path: str, option: str) -> Iterator[None]:
+    """Inside this block, `check_not_reserved` refuses `path`, the output file that `option` names."""
+    token = _reserved.set((*_reserved.get(), (path, option)))
+    try:
+        yield
+    finally:
+        _reserved.reset(token)
+
+
+def check_not_reserved(source: Path | IO[bytes]) -> None:
+    """Refuse an input that the command will overwrite. A device or a pipe is never refused."""
+    for path, option in _reserved.get():
+        if _is_file_at(source, path):
+            raise ExactlooError(f"{option} would replace {path}, which is this command's input")
+
+
+def _is_file_at(source: Path | IO[bytes], path: str) -> bool:
+    with suppress(OSError, ValueError, RuntimeError):  # One of them is no file, or has an impossible name.
+        found = source.stat() if isinstance(source, Path) else os.fstat(source.fileno())
+        return stat.S_ISREG(found.st_mode) and os.path.samestat(found, Path(path).expanduser().stat())
+    return False
