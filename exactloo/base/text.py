@@ -1,4 +1,4 @@
-"""Numbers, counts, times and sizes as text. Exact numbers may be longer than Python's limit of 4300 digits."""
+"""Numbers, counts, times and sizes as text. Exact numbers may pass Python's limit of 4300 digits."""
 
 import math
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal

@@ -74,7 +74,8 @@ def validate(
     exactloo validate coin draws.csv --learner majority -m 10
     exactloo validate coin --learner majority -m 10 --mean 0.51 -n 1000
     """
-    from exactloo.model.readers.draws import read_draws
+    from exactloo.io.draws import read_draws
+    from exactloo.model.quantities import is_quantity
 
     if (mean is None) != (n is None) or (mean is not None and draws is not None):
         raise ExactlooError("give either DRAWS, or both --mean and -n")
@@ -86,7 +87,7 @@ def validate(
     if mean is not None and n is not None:
         verdict = exactloo.validate_mean(mean, n, exactloo.distribution(**arguments), alpha, **running)
     else:
-        read = read_draws(_source(draws), arguments["of"], column)
+        read = read_draws(_source(draws), arguments["of"], column, is_quantity=is_quantity)
         verdict = exactloo.validate(read, exactloo.distribution(**arguments), alpha, **running)
     output.show(verdict)
     if not verdict:

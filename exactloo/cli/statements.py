@@ -46,9 +46,10 @@ def check(output: Output, hypotheses: str | None, **arguments: Any) -> None:
     exactloo check KR-Thm4.2 coin --learner majority -m 8000 --delta 1/2
     exactloo check KR-Thm5.3 cancelling_jumps -m 4 --form printed
     """
-    from exactloo.model.readers.hypotheses import read_hypotheses
+    from exactloo.io.hypotheses import read_hypotheses
 
-    table = None if hypotheses is None else read_hypotheses(hypotheses, arguments["problem"])
+    problem = arguments["problem"]
+    table = None if hypotheses is None else read_hypotheses(hypotheses, problem.points, problem.labels)
     found = exactloo.check(hypotheses=table, **arguments)
     _show(output, found, found.verdict == "violated")
 

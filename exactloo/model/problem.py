@@ -12,16 +12,15 @@ from exactloo.base.errors import ExactlooError, TooLarge, warn
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
 from exactloo.base.sheet import Computed, Entry, Sheet, html_view
 from exactloo.base.text import aligned, counted, fraction_text
-from exactloo.model.readers.data import of_examples
-from exactloo.model.readers.lists import Names, Rows, of_probabilities, of_weights
-from exactloo.model.weights import Weights
+from exactloo.io.problem_objects import Names, Rows, of_examples, of_probabilities, of_weights
+from exactloo.io.weights import Weights
 
 # The exact Zipf weights have a common denominator of about 1.44 * alpha * points bits, in every cell.
 _MAX_ZIPF_BITS = 2**30
 
 
 class Cell(NamedTuple):
-    """An example z = (x, y), and its probability times the problem's `total`."""
+    """A (point, label) pair, by their indices, and its probability times the problem's `total`."""
 
     point: int
     label: int
@@ -52,7 +51,9 @@ class Problem:
     points: tuple[Hashable, ...]
     total: int
     _title: str = field(compare=False)
+    """What views call the problem, such as its file's name. It may be empty."""
     _notes: tuple[str, ...] = field(compare=False)
+    """What was done to the input, such as dropping totals. Views show them."""
     _frame: Any = field(default=None, compare=False)
     """If `from_data` got x as a data frame: a frame with the same columns and one row for each point."""
     _order_guessed: bool = field(default=False, compare=False)
@@ -120,13 +121,14 @@ class Problem:
         With `label`, the table is raw data, as for `from_data`: each row is one example, `label` names the
         column of labels, and `features` names the columns that make a point, by default all the others.
         """
-        from exactloo.model.readers.problems import of_file  # Its parsers would slow every start.
+        from exactloo.io.problem_file import of_file  # Its parsers would slow every start.
 
         return object.__new__(cls)._fill(of_file(path, label, features))
 
     def _fill(self, given: Weights) -> "Problem":
-        for doubt in given.doubts:
-            warn(doubt)
+        """Set the attributes of a new problem from a reader's result, and issue the reader's warnings."""
+        for warning in given.warnings:
+            warn(warning)
         common = math.gcd(*filter(None, given.whole))
         whole = given.whole if common == 1 else [weight // common for weight in given.whole]
         width = len(given.labels)
@@ -158,7 +160,7 @@ class Problem:
             [str(name), *(fraction_text(reduced(weight, self.total), 24) for weight in row)]
             for name, row in zip(self.points[:shown], self.weights, strict=False)
         ]
-        more = [f"... and {counted(len(self.points) - shown, 'more point')}"] * (len(self.points) > shown)
+        more = [f"... and {counted(hidden, 'more point')}"] if (hidden := len(self.points) - shown) else []
         return "\n".join([f"problem  {summary(self)}", *aligned(rows), *more])
 
     def _repr_html_(self) -> str:
@@ -170,12 +172,12 @@ class Problem:
 
 
 def cells_of(problem: Problem) -> list[Cell]:
-    """The examples of positive probability, by point and then by label."""
+    """The cells of positive probability, by point and then by label."""
     return [Cell(x, y, w) for x, row in enumerate(problem.weights) for y, w in enumerate(row) if w]
 
 
 def described(problem: Problem, title: str, notes: Iterable[str] = ()) -> Problem:
-    """A problem just made, with the title and notes that its views show."""
+    """Give a problem the title and notes that its views show. This changes it, so it must be a new one."""
     vars(problem).update(_title=title, _notes=(*problem._notes, *notes))
     return problem
 
@@ -184,7 +186,7 @@ def summary(problem: Problem) -> str:
     """The problem in one line. It shows the order of named points and labels, which decides ties."""
     parts = []
     for noun, names in ("point", problem.points), ("label", problem.labels):
-        shown = ", ".join([*map(str, names[:8]), *["..."] * (len(names) > 8)])
+        shown = ", ".join(map(str, names[:8])) + (", ..." if len(names) > 8 else "")
         parts.append(counted(len(names), noun) + ("" if names == tuple(range(len(names))) else f" ({shown})"))
     line = "; ".join([", ".join(parts), *problem._notes])
     return f"{problem._title}: {line}" if problem._title else line

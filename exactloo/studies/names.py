@@ -12,19 +12,19 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_fraction, to_integer
+from exactloo.io.files import FilePath
+from exactloo.io.hypotheses import read_hypotheses
 from exactloo.model.learners.erm import ERM
 from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.histogram import Histogram
-from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
 from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.problem import Problem
-from exactloo.model.readers.hypotheses import read_hypotheses
-from exactloo.model.readers.source import FilePath
 from exactloo.theory import constructions
 
 Made = TypeVar("Made")
@@ -66,8 +66,8 @@ def _whole(text: str, name: str, *_: object) -> int:
     return to_integer(value, name)
 
 
-def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> Hypotheses:
-    return read_hypotheses(_path(text, base), problem)
+def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> Array:
+    return read_hypotheses(_path(text, base), problem.points, problem.labels)
 
 
 def _vectors(text: str, *_: object) -> list[list[str]]:

@@ -5,8 +5,8 @@ from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
-from exactloo.model.readers.documents import document_of, fields_of
-from exactloo.model.readers.source import FilePath, opened, text_of
+from exactloo.io.documents import document_of, fields_of
+from exactloo.io.files import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
 from exactloo.studies.names import raw_problem

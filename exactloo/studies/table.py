@@ -11,9 +11,9 @@ from exactloo.api.moments import CANCELLATION
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
+from exactloo.io.files import FilePath
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
-from exactloo.model.readers.source import FilePath
 from exactloo.model.request import check_pair
 from exactloo.results.table import Pair, Row, Table
 from exactloo.runtime.options import OptionArguments, Options

@@ -14,7 +14,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction, to_integer
 from exactloo.base.sheet import Sheet
 from exactloo.base.text import fraction_text
-from exactloo.model.readers.numerals import Numerals
+from exactloo.io.numerals import Numerals
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.validation.diagnosis import Cause, Diagnosis, float_law

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.model.readers.numerals import shown
-from exactloo.model.readers.source import FilePath
+from exactloo.io.files import FilePath
+from exactloo.io.numerals import shown
 
 _REMARKS = ("title", "name", "description", "comment", "note", "notes")
 
@@ -26,7 +26,7 @@ def document_of(path: FilePath, text: str) -> Any | None:
             )
             return [] if data is None else data
     except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
-        hint = '; a fraction needs quotes, as in "1/3"' * bool(re.search(r"[\s\[,:=]\d+/\d", text))
+        hint = '; a fraction needs quotes, as in "1/3"' if re.search(r"[\s\[,:=]\d+/\d", text) else ""
         raise ExactlooError(f"it is not valid {extension[1:].upper()}: {error}{hint}") from None
     except RecursionError:
         raise ExactlooError("its lists are nested too deeply") from None
@@ -38,7 +38,10 @@ def document_of(path: FilePath, text: str) -> Any | None:
 
 
 def fields_of(data: Any, known: Collection[str], place: str) -> dict[str, Any]:
-    """The fields of a table by their lower-case keys, without its remarks."""
+    """The values in a TOML table or a JSON object, by their keys in lower case.
+
+    Keys for remarks, such as "title", are dropped. Any other key that is not in `known` is refused.
+    """
     if not isinstance(data, dict):
         raise ExactlooError(
             f"{place} must be a table with the keys {', '.join(known)}, not {_described(data)}"
@@ -51,14 +54,14 @@ def fields_of(data: Any, known: Collection[str], place: str) -> dict[str, Any]:
 
 
 def list_of(data: Any, place: str) -> list[Any]:
-    """A list, or an error."""
+    """The data, if it is a list. `place` is what an error calls it."""
     if not isinstance(data, list):
         raise ExactlooError(f"{place} must be a list, not {_described(data)}")
     return data
 
 
-def cell_of(data: Any, place: str) -> str:
-    """A name or a number, as a CSV file would hold it."""
+def scalar_text(data: Any, place: str) -> str:
+    """A name or a number as text, as a field of a CSV file would hold it."""
     if isinstance(data, str):
         return data.strip()
     if (

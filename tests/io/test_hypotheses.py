@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from exactloo import ExactlooError, ExactlooWarning, Problem
-from exactloo.model.readers.hypotheses import read_hypotheses
+from tests.io.reading import read_hypotheses
 
 NAMED = Problem.from_weights([[1, 1]] * 3, ["no", "yes"], points=["a", "b", "c"])
 TABLE = [[0, 1, 1], [0, 0, 1]]
@@ -30,18 +30,18 @@ TABLE = [[0, 1, 1], [0, 0, 1]]
     ],
 )
 def test_layouts(saved, text):
-    assert read_hypotheses(saved(text), NAMED).table.tolist() == TABLE
+    assert read_hypotheses(saved(text), NAMED).tolist() == TABLE
 
 
 @pytest.mark.parametrize(("name", "text"), [("h.json", f"{TABLE}"), ("h.toml", f"hypotheses = {TABLE}")])
 def test_documents(saved, name, text):
-    assert read_hypotheses(saved(text, name), NAMED).table.tolist() == TABLE
+    assert read_hypotheses(saved(text, name), NAMED).tolist() == TABLE
 
 
 def test_a_first_row_that_could_name_the_points(saved):
     problem = Problem.zipf(2)
-    assert read_hypotheses(saved("1,0\n0,1"), problem).table.tolist() == [[1, 0], [0, 1]]
-    assert read_hypotheses(saved("hypothesis,1,0\nh,0,1"), problem).table.tolist() == [[1, 0]]
+    assert read_hypotheses(saved("1,0\n0,1"), problem).tolist() == [[1, 0], [0, 1]]
+    assert read_hypotheses(saved("hypothesis,1,0\nh,0,1"), problem).tolist() == [[1, 0]]
     with pytest.raises(ExactlooError, match="row 1 is ambiguous"):
         read_hypotheses(saved("0,1\n1,1\n0,1\n0,0"), problem)
 
@@ -52,18 +52,18 @@ def test_the_numbers_that_pandas_gives_the_columns_are_warned_of(saved, table):
     with pytest.warns(ExactlooWarning, match="input.csv: row 1, 0(,1)?, .*may be a header"):
         read = read_hypotheses(saved(pd.DataFrame(table).to_csv(index=False)), problem)
     assert read.table.tolist() == [header, *table]
-    assert read_hypotheses(saved(pd.DataFrame(table).to_csv()), problem).table.tolist() == table
+    assert read_hypotheses(saved(pd.DataFrame(table).to_csv()), problem).tolist() == table
 
 
 def test_one_point(saved):
-    assert read_hypotheses(saved("constants\n1\n0\n"), Problem.coin()).table.tolist() == [[1], [0]]
+    assert read_hypotheses(saved("constants\n1\n0\n"), Problem.coin()).tolist() == [[1], [0]]
 
 
 def test_labels_that_are_numbers(saved):
     problem = Problem([[1, 0, 0], [0, 0, 0]], labels=[-1, 0, 1])
-    assert read_hypotheses(saved("-1,+1"), problem).table.tolist() == [[0, 2]]
+    assert read_hypotheses(saved("-1,+1"), problem).tolist() == [[0, 2]]
     with pytest.warns(ExactlooWarning, match="read as indices"):
-        assert read_hypotheses(saved("1,1"), problem).table.tolist() == [[1, 1]]
+        assert read_hypotheses(saved("1,1"), problem).tolist() == [[1, 1]]
 
 
 @pytest.mark.parametrize(

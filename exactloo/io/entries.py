@@ -1,21 +1,29 @@
-"""From the cells that a file lists, in whatever format, to a problem."""
+"""From the text of a file's (point, label, number) entries to `Weights`, whatever the file's format.
+
+`of_entries` parses the numbers, drops any totals, orders the names (`ordered_names`), and checks the sum.
+"""
 
 import math
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from flint import fmpq
 
 from exactloo.base.arrays import distinct
 from exactloo.base.column import Array, Column
-from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.errors import ExactlooError, TooLarge, warn
 from exactloo.base.exact import reduced, to_fraction
-from exactloo.model.readers.naming import ordered_names
-from exactloo.model.readers.numerals import KEEP_FRACTIONS, Numerals, Ratio, shown
-from exactloo.model.readers.totals import totals_of
-from exactloo.model.weights import Weights, check_cells, normalised_note, sum_text
+from exactloo.base.text import fraction_text
+from exactloo.io.delimited import folded, tidy
+from exactloo.io.numerals import KEEP_FRACTIONS, Numerals, Ratio, has_two_readings, is_numeral, shown
+from exactloo.io.totals import totals_of
+from exactloo.io.weights import Weights, check_cells, normalised_note, sum_text
 
 # A short file can describe a huge table, if its denominators all differ.
 _MOST_BITS = 2**30
@@ -31,7 +39,10 @@ too, but should be whole. R gives shares the heading of counts, so counts that s
 
 
 class Entries(NamedTuple):
-    """The cells of a problem, as they are written. Lists of text cost far less than an object a cell."""
+    """The cells that a file lists, as text: entry i is `points[i]`, `labels[i]` and `amounts[i]`.
+
+    Three lists cost far less than an object for each entry.
+    """
 
     points: list[Any]
     """Text, or tuples of text where several columns name a point."""
@@ -47,7 +58,7 @@ class Entries(NamedTuple):
 
 
 def of_entries(entries: Entries, kind: Kind, separator: str | None = None) -> Weights:
-    """The problem with these cells, apart from any totals. `separator` is None for TOML and JSON."""
+    """The weights of these entries, without any totals. `separator` is None for TOML and JSON."""
     if not entries.amounts:
         raise ExactlooError("it lists no cells")
     (points, xs), (labels, ys) = distinct(entries.points), distinct(entries.labels)
@@ -82,16 +93,18 @@ def of_entries(entries: Entries, kind: Kind, separator: str | None = None) -> We
         points=point_names,
         labels=label_names,
         notes=totals.notes + weights.notes,
-    ).doubting(*totals.doubts)
+    ).with_warnings(*totals.warnings)
 
 
 def _table(whole: Any, xs: Array, ys: Array, *shape: int) -> Array:
+    """The table `[point, label]` with `whole[i]` at `[xs[i], ys[i]]`, and 0 elsewhere."""
     table = np.zeros(shape, object)
     table[xs, ys] = whole
     return table
 
 
 def _check_distinct(cells: Array, entries: Entries) -> None:
+    """Refuse a cell that is listed twice. `cells` has the index of each entry's cell."""
     _, firsts, which = np.unique(cells, return_index=True, return_inverse=True)
     if len(firsts) < len(cells):
         again = int(np.flatnonzero(firsts[which] != np.arange(len(cells)))[0])
@@ -102,7 +115,11 @@ def _check_distinct(cells: Array, entries: Entries) -> None:
 
 
 class _Amounts:
-    """The numbers of the entries, as `whole[entry] / unit`. Each distinct spelling is parsed once."""
+    """The numbers of the entries, as `whole[entry] / unit`.
+
+    Each distinct spelling is parsed once: an entry's spelling is `spellings[which[entry]]`, and `values` has
+    the value of each spelling.
+    """
 
     def __init__(self, entries: Entries, kind: Kind, separator: str | None) -> None:
         self.entries, self.kind, self.separator = entries, kind, separator
@@ -113,7 +130,7 @@ class _Amounts:
         self.whole, self.unit = _over_one_denominator(self.values, self.which)
 
     def checked(self) -> Weights:
-        """A whole number for each entry, once their sum is found to suit the kind. Names are left empty."""
+        """The entries' weights, once their sum is found to suit the `Kind`. The caller adds the names."""
         total = reduced(self.whole.sum(), self.unit)
         if total == 1:
             return Weights(self.whole, (), ())
@@ -130,7 +147,7 @@ class _Amounts:
             raise ExactlooError("the weights are all zero: at least one must be positive")
         weights = Weights(self.whole, (), (), from_counts=True)
         if self.kind == "count" and self.unit > 1:
-            return weights.doubting(
+            return weights.with_warnings(
                 f"its counts are not whole, and sum to {sum_text(total)}; they are normalised, which is "
                 "wrong if they are shares within each point or label"
             )
@@ -154,7 +171,10 @@ class _Amounts:
         return values
 
     def _full_floats(self, total: Fraction) -> list[int]:
-        """The spellings that are floats written in full, if their rounding explains a sum that is not 1."""
+        """The indices of the spellings that are floats written in full, with 13 to 20 digits.
+
+        Empty if the sum is too far from 1 for rounding to explain it.
+        """
         if abs(total - 1) > 4 * len(self.which) * sys.float_info.epsilon:
             return []
         digits = (self.numerals.digits(spelling) or (0, 0) for spelling in self.spellings)
@@ -177,9 +197,10 @@ class _Amounts:
 
 
 def _as_floats(values: list[Ratio]) -> list[Ratio]:
-    """What `Problem` takes these floats to mean.
+    """The exact values of numbers that were written as floats.
 
-    They are simple fractions if every float is one, and else their binary values, which need no search.
+    If every float is a simple fraction, as 0.3333333333333333 is, these fractions. Otherwise the floats'
+    binary values, which spares the slow search for a fraction.
     """
     floats, meant = [top / bottom for top, bottom in values], []
     for value in floats:
@@ -190,7 +211,7 @@ def _as_floats(values: list[Ratio]) -> list[Ratio]:
 
 
 def _over_one_denominator(values: list[Ratio], which: Array) -> tuple[Any, int]:
-    """Entry i has the value `which[i]`. Gives an array of the entries' numerators, and their denominator."""
+    """Each entry's numerator, and the common denominator. Entry i has `values[which[i]]`."""
     common = 1
     for denominator in {bottom for _, bottom in values}:
         common = math.lcm(common, denominator)
@@ -199,3 +220,120 @@ def _over_one_denominator(values: list[Ratio], which: Array) -> tuple[Any, int]:
                 "the common denominator of its numbers is too long to hold; round them to decimals"
             )
     return Column.of_ratios(values).numerators[which], common
+
+
+# The names of points and labels, and their order.
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+MISSING_VALUE = re.compile(r"nan|na|n/a|<na>|null|#\S+[!?]|#n/?[av]", re.IGNORECASE)
+
+
+OrderedNames: TypeAlias = tuple[list[Hashable], Array]
+"""Names in their order, and the index among them of each thing that was named."""
+
+
+def ordered_names(
+    spellings: list[Any], place: Callable[[int], str], noun: str, separator: str | None, *, raw: bool = False
+) -> OrderedNames:
+    """Turn distinct fields, or tuples of fields, into ordered names of points or labels (`noun`).
+
+    If all are numbers they go by value, so 1 and 1.0 are one name. Otherwise labels are sorted, and points
+    keep the file's order, except that they are sorted in `raw` data, whose rows come in any order. `place(i)`
+    says where `spellings[i]` is in the file. `separator` is None for TOML and JSON.
+    """
+    if isinstance(spellings[0], tuple):
+        return _ordered_tuples(spellings, place, noun, separator, raw)
+    names: list[Any]
+    keys: list[Any]
+    if (numbers := _numbers(spellings, place, separator or ",")) is not None:
+        values, name_of = distinct(numbers)
+        names = list(map(_number_name, values))
+        keys = [top if bottom == 1 else fmpq(top, bottom) for top, bottom in values]
+    elif raw and all(field.lower() in ("false", "true") for field in spellings):
+        names, name_of = distinct(field.lower() == "true" for field in spellings)
+        keys = names
+    else:
+        tidied = list(map(tidy, spellings))
+        _check_text(tidied, place, noun)
+        _warn_of_missing(tidied, place, noun)
+        if separator:
+            _check_unlike(tidied, place, noun)
+        names, name_of = distinct(tidied)
+        keys = [(word.casefold(), word) if raw or noun == "label" else 0 for word in names]
+    order = sorted(range(len(names)), key=keys.__getitem__)
+    return [names[name] for name in order], np.argsort(order)[name_of]
+
+
+def _ordered_tuples(
+    rows: list[tuple[str, ...]], place: Callable[[int], str], noun: str, separator: str | None, raw: bool
+) -> OrderedNames:
+    """`ordered_names` for tuples, which go by their first column, then their second, and so on."""
+
+    def ordered(column: tuple[str, ...]) -> OrderedNames:
+        fields, which = distinct(column)
+        names, ranks = ordered_names(
+            fields, lambda i: place(column.index(fields[i])), noun, separator, raw=raw
+        )
+        return names, ranks[which]
+
+    names, ranks = zip(*map(ordered, zip(*rows, strict=True)), strict=True)
+    tuples, which = np.unique(np.column_stack(ranks), axis=0, return_inverse=True)
+    return [tuple(map(list.__getitem__, names, row)) for row in tuples.tolist()], which.ravel()
+
+
+def _numbers(spellings: list[str], place: Callable[[int], str], separator: str) -> list[Ratio] | None:
+    """The value of each name, or None unless all are numbers."""
+    if not all(map(is_numeral, spellings)):
+        return None
+    numerals, values = Numerals(spellings, separator), []
+    for index, field in enumerate(spellings):
+        try:
+            values.append(numerals.ratio(field, "the name"))
+        except ExactlooError as error:
+            if has_two_readings(field):
+                raise ExactlooError(f"{place(index)}: {error}") from None
+            return None  # Such as 1.2.3, which is a good name.
+    return values
+
+
+def _check_text(names: list[str], place: Callable[[int], str], noun: str) -> None:
+    for index, name in enumerate(names):
+        if not name:
+            raise ExactlooError(f"{place(index)}: the {noun} is empty")
+        if _UNPRINTABLE.search(name):
+            raise ExactlooError(f"{place(index)}: the {noun} {shown(name)} is not valid text")
+
+
+def _warn_of_missing(names: list[str], place: Callable[[int], str], noun: str) -> None:
+    """Warn of a name such as NaN among numbers: it makes them all words, and so changes their order."""
+    words = (index for index, name in enumerate(names) if not is_numeral(name))
+    if (first := next(words, None)) is None:
+        return
+    all_missing = all(MISSING_VALUE.fullmatch(names[index]) for index in chain([first], words))
+    if all_missing and any(map(is_numeral, names)):
+        warn(
+            f"{place(first)}: the {noun} {shown(names[first])} looks like a missing value. It is taken as "
+            f"a name, so the {noun}s are not ordered by value"
+        )
+
+
+def _check_unlike(names: list[str], place: Callable[[int], str], noun: str) -> None:
+    """Refuse two names that differ only in letter case, width or a final full stop, as by a typo."""
+    firsts: dict[str, int] = {}
+    for index, name in enumerate(names):
+        first = firsts.setdefault(folded(name).removesuffix("."), index)
+        if names[first] != name:
+            raise ExactlooError(
+                f"{place(index)}: the {noun} {shown(name)} is ambiguous, being so like {shown(names[first])} "
+                f"in {place(first)}; spell them alike, or less alike if they are two {noun}s"
+            )
+
+
+def _number_name(value: Ratio) -> Hashable:
+    """The name of a numeric point or label: an int, or a float that prints as the value, or else text."""
+    top, bottom = value
+    if bottom == 1 and abs(top) < 2**63:
+        return top
+    if abs(top) < 2**200 and bottom < 2**200 and Decimal(repr(top / bottom)).as_integer_ratio() == value:
+        return top / bottom
+    return fraction_text(reduced(top, bottom))

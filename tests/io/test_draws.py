@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from exactloo import ExactlooError, ExactlooWarning
-from exactloo.model.readers.draws import read_draws
+from tests.io.reading import read_draws
 
 BOTH = ("loo", "true")
 

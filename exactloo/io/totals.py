@@ -13,7 +13,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
-from exactloo.model.readers.numerals import is_numeral, shown
+from exactloo.io.numerals import is_numeral, shown
 
 _TOTAL = re.compile(
     r"All|(?i:\(all\)|((grand|row|col|column)[ _.]?)?(total|sum)s?:?|overall|margins?"
@@ -23,12 +23,12 @@ _LEAST_UNLIKELY_SUM = 50
 """Among smaller counts, one row is often the sum of the others by chance."""
 
 
-class Totals(NamedTuple):
-    """The rows and the columns to drop, and a warning if the table can be read in another way."""
+class TableTotals(NamedTuple):
+    """The indices of the rows and columns that are totals, and any warnings about that choice."""
 
     rows: Sequence[int] = ()
     columns: Sequence[int] = ()
-    doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -37,8 +37,8 @@ class Totals(NamedTuple):
         return (f"without the {' and '.join(dropped)} of totals",) if dropped else ()
 
 
-def totals_of(table: Array, unit: int, points: Sequence[Hashable], labels: Sequence[Hashable]) -> Totals:
-    """The totals of the table whose numbers are `table[point, label] / unit`.
+def totals_of(table: Array, unit: int, points: Sequence[Hashable], labels: Sequence[Hashable]) -> TableTotals:
+    """Find the totals in a table whose numbers are `table[point, label] / unit`.
 
     >>> table = np.array([[1, 1], [1, 1], [2, 2]], object)
     >>> [totals_of(table, 1, ["a", "b", last], [0, 1]).rows for last in ("Total", "c")]
@@ -47,10 +47,10 @@ def totals_of(table: Array, unit: int, points: Sequence[Hashable], labels: Seque
     named_rows, named_columns = _named_as_totals(points), _named_as_totals(labels)
     if _is_one(table.sum(), unit):  # Totals would double the sum, unless they were normalised too.
         found = named_rows and named_columns and _are_totals(table, unit, named_rows, named_columns)
-        return Totals(named_rows, named_columns) if found else Totals()
+        return TableTotals(named_rows, named_columns) if found else TableTotals()
     if by_corner := _around_grand_total(table, unit, points, labels):
         return by_corner
-    rows, columns = _summing(table, unit, named_rows, named_columns)
+    rows, columns = _confirmed(table, unit, named_rows, named_columns)
     kept_rows, kept_columns = ([] if rows else named_rows), ([] if columns else named_columns)
     if named_rows and named_columns and (kept_rows or kept_columns) and set(points) != set(labels):
         point, label = points[named_rows[-1]], labels[named_columns[-1]]
@@ -59,15 +59,15 @@ def totals_of(table: Array, unit: int, points: Sequence[Hashable], labels: Seque
                 f"the point {shown(point)} and the label {shown(label)} are named like totals, but are not "
                 "the sums of the others; remove them, or rename them"
             )
-    of_rows = () if rows else _doubts(table, unit, points, kept_rows, "point")
-    of_columns = () if columns else _doubts(table.T, unit, labels, kept_columns, "label")
-    return Totals(rows, columns, of_rows + of_columns)
+    of_rows = () if rows else _warning_for(table, unit, points, kept_rows, "point")
+    of_columns = () if columns else _warning_for(table.T, unit, labels, kept_columns, "label")
+    return TableTotals(rows, columns, of_rows + of_columns)
 
 
-def _summing(
+def _confirmed(
     table: Array, unit: int, named_rows: list[int], named_columns: list[int]
 ) -> tuple[list[int], list[int]]:
-    """Those of the rows and columns named like totals whose numbers are totals too."""
+    """Of the rows and columns that are named like totals, those whose numbers are totals too."""
     for rows, columns in product(_choices(named_rows), _choices(named_columns)):
         if (rows or columns) and _are_totals(table, unit, rows, columns):
             return rows, columns
@@ -86,15 +86,18 @@ def _summing(
 
 def _around_grand_total(
     table: Array, unit: int, points: Sequence[Hashable], labels: Sequence[Hashable]
-) -> Totals | None:
-    """A row and a column of totals under any name. They cross at the grand total, the largest number."""
+) -> TableTotals | None:
+    """Find a row and a column of totals that need not be named like totals.
+
+    They would cross at the grand total, which is the table's largest number. None if they are not found so.
+    """
     x, y = divmod(table.size - 1 - int(table.ravel()[::-1].argmax()), len(labels))
     point, label = _first_part(points[x]), _first_part(labels[y])
     named = _named_as_totals([point, label])
     # A long table may end in a grand total and have no others.
     alone = table[x].sum() == table[:, y].sum() == table[x, y]
-    if named and alone and _agree(table[x, y : y + 1], np.delete(table, x, 0).reshape(-1, 1), unit):
-        return Totals([x], [y])
+    if named and alone and _sums_match(table[x, y : y + 1], np.delete(table, x, 0).reshape(-1, 1), unit):
+        return TableTotals([x], [y])
     words = all(isinstance(name, str) and not is_numeral(name) for name in (point, label))
     if (
         len(named) == 2
@@ -104,19 +107,21 @@ def _around_grand_total(
     ):
         return None
     if point == label and set(points) != set(labels):
-        return Totals([x], [y])
+        return TableTotals([x], [y])
     both = f"the point {shown(point)} and the label {shown(label)} are the sums of the others"
     if named or point == label:
-        return Totals([x], [y], (f"{both}, so they are dropped as totals; rename them to keep them",))
+        return TableTotals([x], [y], (f"{both}, so they are dropped as totals; rename them to keep them",))
     if len(points) < 3:
         return None
-    return Totals(doubts=(f"{both}, but are kept; if they are totals, remove them or name them Total",))
+    return TableTotals(
+        warnings=(f"{both}, but are kept; if they are totals, remove them or name them Total",)
+    )
 
 
-def _doubts(
+def _warning_for(
     table: Array, unit: int, names: Sequence[Hashable], named: list[int], noun: str
 ) -> tuple[str, ...]:
-    """The warning for a row that has only the name of a total, or only its numbers."""
+    """The warning, if any, for a row that is kept though it has a total's name or a total's numbers."""
     if named:
         name = shown(names[named[-1]])
         return (f"the {noun} {name} is named like a total, but is kept, as it is not the sum of the others",)
@@ -139,8 +144,8 @@ def _are_totals(table: Array, unit: int, rows: list[int], columns: list[int]) ->
     body = np.delete(narrow, rows, 0)
     if len(body) == 0 or len(body.T) < 2:
         return False
-    has_row = any(_agree(narrow[x], body, unit) for x in rows[-3:])
-    has_column = any(_agree(short[:, y], body.T, unit) for y in columns[-3:])
+    has_row = any(_sums_match(narrow[x], body, unit) for x in rows[-3:])
+    has_column = any(_sums_match(short[:, y], body.T, unit) for y in columns[-3:])
     # Under a column of totals, the last row may hold only the grand total.
     return (
         (has_row or not narrow[rows].any())
@@ -149,19 +154,20 @@ def _are_totals(table: Array, unit: int, rows: list[int], columns: list[int]) ->
     )
 
 
-def _agree(written: Array, rows: Array, unit: int) -> bool:
-    """Whether the rows sum to what is written. Numbers that are not whole may all have been rounded."""
+def _sums_match(written: Array, rows: Array, unit: int) -> bool:
+    """Whether `written` has the column sums of `rows`, allowing for rounding unless all are whole."""
     total = rows.sum()
     slack = 0 if unit == 1 else min(rows.size, total // 10) + total // 10**5
     return bool(abs(written - rows.sum(0)).sum() <= slack)
 
 
 def _is_one(total: int, unit: int) -> bool:
+    """Whether `total / unit` is within a millionth of 1."""
     return abs(total - unit) * 10**6 <= unit
 
 
 def _choices(named: list[int]) -> list[list[int]]:
-    """Which of the lines named like totals may be totals: all of them, the last, or none."""
+    """The ways to choose totals among the rows or columns named like totals: all, the last, or none."""
     return [named, named[-1:], []] if named else [[]]
 
 
@@ -175,5 +181,5 @@ def _named_as_totals(names: Sequence[Hashable]) -> list[int]:
 
 
 def _first_part(name: Hashable) -> Hashable:
-    """pandas names the totals of an index of several levels ("All", "")."""
+    """The name, but "All" for ("All", ""), as pandas names the totals in an index of several levels."""
     return name[0] if isinstance(name, tuple) and set(name[1:]) == {""} else name

@@ -1,4 +1,4 @@
-"""What a problem is made from, whatever was read, and the rules that all readers share."""
+"""`Weights`, which every reader of problems returns, and the checks and messages that those readers share."""
 
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
@@ -11,30 +11,34 @@ _MOST_CELLS: Final = 2**24
 
 
 class Weights(NamedTuple):
-    """Checked already: the names differ, and the weights are neither negative nor all zero."""
+    """All that a `Problem` is built from. The names differ, and no weight is negative nor are all zero."""
 
     whole: Sequence[int]
-    """In proportion to the probabilities, by point and then by label."""
+    """A whole number for each cell, by point and then by label, in proportion to its probability."""
     points: Sequence[Hashable]
     labels: Sequence[Hashable]
     notes: tuple[str, ...] = ()
+    """What was done to the input, such as dropping totals. The problem's view shows them."""
     title: str = ""
     frame: Any = None
-    """See `Problem._frame`."""
+    """If the examples came in a data frame: one with the same columns, and a row for each point."""
     order_guessed: bool = False
-    """See `Problem._order_guessed`."""
+    """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
     from_counts: bool = False
     """Whether a file's numbers were normalised, and were not probabilities."""
-    doubts: tuple[str, ...] = ()
-    """Warnings that the input can be read in another way. They are given only once all of it is read."""
+    warnings: tuple[str, ...] = ()
+    """Other ways in which the input could be read. `Problem` issues them, so a refused input gives none."""
 
-    def doubting(self, *doubts: str) -> "Weights":
-        """The same, with more warnings."""
-        return self._replace(doubts=(*self.doubts, *doubts))
+    def with_warnings(self, *warnings: str) -> "Weights":
+        """A copy with these warnings added."""
+        return self._replace(warnings=(*self.warnings, *warnings))
 
 
 def check_cells(points: int, labels: int, hint: str) -> None:
-    """Refuse a huge table, which a few rows can describe if it is mostly zeros."""
+    """Refuse a table of too many cells, which a few rows can describe if it is mostly zeros.
+
+    `hint` ends the message.
+    """
     if points * labels > _MOST_CELLS:
         raise TooLarge(
             f"{count_text(points)} points by {count_text(labels)} labels are too many cells, being over the "
@@ -49,5 +53,5 @@ def sum_text(total: Fraction) -> str:
 
 
 def normalised_note(total: Fraction) -> str:
-    """What a view says of floats that had this sum."""
+    """The note in a problem's view if its probabilities were floats with this sum, and not 1."""
     return f"normalised, since the floats missed a sum of 1 by {decimal_text(abs(total - 1), 2)}"

@@ -9,8 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exactloo import ExactlooError, Problem
-from exactloo.model.readers.draws import read_draws
-from exactloo.model.readers.hypotheses import read_hypotheses
+from tests.io.reading import read_draws, read_hypotheses
 
 pytestmark = pytest.mark.filterwarnings("ignore::exactloo.ExactlooWarning")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -84,7 +83,7 @@ def test_raw_data(saved, data, features):
 @given(data=st.data())
 def test_hypotheses(saved, name, sample, data):
     with suppress(ExactlooError):
-        table = read_hypotheses(saved(data.draw(damaged(sample)), name), Problem.zipf(2)).table
+        table = read_hypotheses(saved(data.draw(damaged(sample)), name), Problem.zipf(2))
         assert table.shape[1] == 2
         assert set(table.flat) <= {0, 1}
 

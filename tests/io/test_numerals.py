@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exactloo.base.exact import to_fraction
-from exactloo.model.readers.numerals import Numerals
+from exactloo.io.numerals import Numerals
 
 NUMBERS = st.from_regex(
     r"[+-]?[0-9]{1,5}(/[1-9][0-9]{0,3}|(\.[0-9]{0,5})?([eE][+-]?[0-9]{1,3})?%?)", fullmatch=True

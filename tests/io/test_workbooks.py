@@ -6,8 +6,7 @@ import pytest
 import xlsxwriter
 
 from exactloo import ExactlooError, ExactlooWarning, Problem
-from exactloo.model.readers.draws import read_draws
-from exactloo.model.readers.hypotheses import read_hypotheses
+from tests.io.reading import read_draws, read_hypotheses
 
 DATA = pd.DataFrame({"dose": [1, 1, 1, 2.5, 2.5, 2.5, 2.5], "sick": ["no", "no", "yes", "no"] + ["yes"] * 3})
 EXPECTED = Problem.from_data(DATA.dose, DATA.sick)
@@ -36,7 +35,7 @@ def test_problems(book, place):
 
 def test_hypotheses(book):
     table = pd.DataFrame({2.5: ["yes", "no"], 1: ["no", "no"]})
-    assert read_hypotheses(book(table), EXPECTED).table.tolist() == [[0, 1], [0, 0]]
+    assert read_hypotheses(book(table), EXPECTED).tolist() == [[0, 1], [0, 0]]
 
 
 @pytest.mark.parametrize("index", [False, True])

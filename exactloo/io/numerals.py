@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers as people and spreadsheets write them: 0.25, 0,25, 1/4, 25%, 2.5e-1, 1,234.5 or 1 234."""
 
 import math
 import re
@@ -11,8 +11,9 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
 
 Ratio: TypeAlias = tuple[int, int]
-"""In lowest terms. Making, hashing and sorting `Fraction`s would take most of a large file's time."""
+"""A numerator and a denominator, in lowest terms. `Fraction`s would take most of a large file's time."""
 
+# The common forms, which `Numerals.ratio` reads directly: whole part, denominator, decimals, exponent, "%".
 _USUAL = re.compile(
     r"(-?\d{1,99})(?:/([1-9]\d{0,99})|(?:[.,](\d{1,99}))?(?:[eE]([+-]?\d\d?))?(%?))", re.ASCII
 )
@@ -21,6 +22,7 @@ _KEPT_AS_TEXT = re.compile(r"""^(?:="(.*)"|['=](.*))$""")
 _NUMERAL = re.compile(r"[+-]?[.,]?\d[\d.,]*(/\d+|[eE][+-]?\d+)? *%?", re.ASCII)
 _SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d*)?")
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+# By the decimal mark: a number whose thousands are grouped by the other mark.
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -32,21 +34,26 @@ _DATE = re.compile(
 )
 
 KEEP_FRACTIONS = "format the column as text and type the fractions again, or use decimals"
+"""The advice for a fraction, such as 3/10, that a spreadsheet has turned into a date."""
 
 
 class Numerals:
-    """Reads the numbers of one table. Its other cells decide whether 1,234 has a decimal comma."""
+    """Reads the numbers of one table exactly.
 
-    def __init__(self, cells: Iterable[str], separator: str = ",") -> None:
-        self._cells = cells
+    A field such as 1,234 may have a decimal comma or a thousands separator. To decide, the reader looks for a
+    number among `fields` that can be read in only one way, and then at the table's `separator`.
+    """
+
+    def __init__(self, fields: Iterable[str], separator: str = ",") -> None:
+        self._cells = fields
         self._separator = separator
 
-    def ratio(self, cell: str, place: str) -> Ratio:
-        """The exact value of a cell. `place` is what an error calls it."""
-        if cell.isascii() and cell.isdigit() and len(cell) < 100:
-            return int(cell), 1
-        if not (usual := _USUAL.fullmatch(cell)) or _TWO_READINGS.fullmatch(cell):
-            return to_fraction(self._plain(cell, place), place).as_integer_ratio()
+    def ratio(self, field: str, place: str) -> Ratio:
+        """The exact value of a field. `place` is what an error calls the field."""
+        if field.isascii() and field.isdigit() and len(field) < 100:
+            return int(field), 1
+        if not (usual := _USUAL.fullmatch(field)) or _TWO_READINGS.fullmatch(field):
+            return to_fraction(self._plain(field, place), place).as_integer_ratio()
         whole, under, places, exponent, percent = usual.groups("")
         power = int(exponent or 0) - len(places) - 2 * len(percent)
         top, bottom = int(whole + places), int(under or 1)
@@ -54,31 +61,31 @@ class Numerals:
         common = math.gcd(top, bottom)
         return top // common, bottom // common
 
-    def digits(self, cell: str) -> tuple[int, int] | None:
+    def digits(self, field: str) -> tuple[int, int] | None:
         """The decimal places and significant digits of a valid number, or None for a ratio.
 
         >>> [Numerals(()).digits(cell) for cell in ("0,0330", "1.5e-3", "12.5 %", "1/3")]
         [(4, 3), (4, 2), (3, 3), None]
         """
-        usual = _USUAL.fullmatch(cell) and not _TWO_READINGS.fullmatch(cell)
-        return _written_digits(cell.replace(",", ".") if usual else self._plain(cell, cell))
+        usual = _USUAL.fullmatch(field) and not _TWO_READINGS.fullmatch(field)
+        return _written_digits(field.replace(",", ".") if usual else self._plain(field, field))
 
-    def _plain(self, cell: str, place: str) -> str:
-        """The cell as `to_fraction` takes it, if it is a number."""
-        if not cell:
+    def _plain(self, field: str, place: str) -> str:
+        """The field as `to_fraction` takes it: with a decimal point, and no thousands separators."""
+        if not field:
             raise ExactlooError(f"{place} is empty")
-        if is_date(cell):
+        if is_date(field):
             raise ExactlooError(
-                f"{place} is the date {cell!r}, which a spreadsheet may have made of a fraction; "
+                f"{place} is the date {field!r}, which a spreadsheet may have made of a fraction; "
                 f"{KEEP_FRACTIONS}"
             )
-        text = _cleaned(cell)
+        text = _cleaned(field)
         mark = _decimal_mark(text)
         if unsure := _TWO_READINGS.fullmatch(text):
             mark = self._mark or ("." if unsure[1] == "." and self._usually_point else None)
             if mark is None:
                 raise ExactlooError(
-                    f"{place} is ambiguous: {cell!r} may have a decimal mark or a thousands separator; "
+                    f"{place} is ambiguous: {field!r} may have a decimal mark or a thousands separator; "
                     f"write {text}0 or {text.replace(unsure[1], '')}"
                 )
         if mark and _GROUPED[mark].fullmatch(text):
@@ -89,7 +96,8 @@ class Numerals:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return {mark for cell in self._cells if (mark := _decimal_mark(_cleaned(cell)))}
+        """The decimal marks that the table's unambiguous numbers use."""
+        return {mark for field in self._cells if (mark := _decimal_mark(_cleaned(field)))}
 
     @property
     def _mark(self) -> str | None:
@@ -97,23 +105,27 @@ class Numerals:
 
     @property
     def _usually_point(self) -> bool:
-        """Spreadsheets separate by semicolons where the comma is the decimal mark, and the point groups."""
+        """Whether to read 1.234 as a decimal when no other number shows the mark.
+
+        Not between semicolons: spreadsheets use those where the decimal mark is a comma and points group
+        thousands.
+        """
         return not self._marks and self._separator != ";"
 
 
-def is_date(cell: str) -> bool:
-    """Whether the cell is a date in one of the forms that spreadsheets save."""
-    return len(cell) < 40 and _DATE.fullmatch(cell) is not None
+def is_date(field: str) -> bool:
+    """Whether the field is a date in one of the forms that spreadsheets save."""
+    return len(field) < 40 and _DATE.fullmatch(field) is not None
 
 
-def has_two_readings(cell: str) -> bool:
-    """Whether the cell is like 1,234, whose mark may be a decimal one or may group thousands."""
-    return bool(_TWO_READINGS.fullmatch(cell))
+def has_two_readings(field: str) -> bool:
+    """Whether the field is like 1,234, whose mark may be a decimal one or may group thousands."""
+    return bool(_TWO_READINGS.fullmatch(field))
 
 
-def is_numeral(cell: str) -> bool:
-    """Whether the cell is written as a number, and not as a name."""
-    return bool(_NUMERAL.fullmatch(_cleaned(cell)))
+def is_numeral(field: str) -> bool:
+    """Whether the field is written as a number, and not as a name."""
+    return bool(_NUMERAL.fullmatch(_cleaned(field)))
 
 
 def _written_digits(plain: str) -> tuple[int, int] | None:
@@ -121,17 +133,18 @@ def _written_digits(plain: str) -> tuple[int, int] | None:
         return None
     mantissa, _, exponent = plain.lower().strip("+-% ").partition("e")
     whole, _, places = mantissa.partition(".")
-    shift = 2 * plain.endswith("%") - int(float(exponent or 0))
+    shift = (2 if plain.endswith("%") else 0) - int(float(exponent or 0))
     return len(places) + shift, len((whole + places).lstrip("0"))
 
 
-def shown(cell: object) -> str:
-    """A cell for a message, cut if it is long."""
-    return reprlib.repr(cell)
+def shown(field: object) -> str:
+    """A field or a name as a message quotes it, cut if it is long."""
+    return reprlib.repr(field)
 
 
-def _cleaned(cell: str) -> str:
-    text = _KEPT_AS_TEXT.sub(r"\1\2", cell) if cell[:1] in "'=" else cell
+def _cleaned(field: str) -> str:
+    """The field with ASCII signs, no spaces between thousands, and no leading ' or = from a spreadsheet."""
+    text = _KEPT_AS_TEXT.sub(r"\1\2", field) if field[:1] in "'=" else field
     text = text if text.isascii() else text.translate(_SIGNS)
     return re.sub("[ ']", "", text) if _SPACED.fullmatch(text) else text
 

@@ -1,4 +1,4 @@
-"""A problem from a file."""
+"""A problem from a file: the choice of reader, and the layouts of TOML and JSON."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,18 +7,17 @@ from typing import Any
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import counted
-from exactloo.model.readers.documents import cell_of, document_of, fields_of, list_of
-from exactloo.model.readers.entries import Entries, Kind, of_entries
-from exactloo.model.readers.problem_csv import of_csv
-from exactloo.model.readers.raw import of_raw
-from exactloo.model.readers.source import FilePath, name_of, opened, text_of
-from exactloo.model.weights import Weights
+from exactloo.io.documents import document_of, fields_of, list_of, scalar_text
+from exactloo.io.entries import Entries, Kind, of_entries
+from exactloo.io.files import FilePath, name_of, opened, text_of
+from exactloo.io.problem_table import of_raw_data, of_weight_table
+from exactloo.io.weights import Weights
 
 _KINDS: dict[str, Kind] = {"joint": "probability", "probabilities": "probability", "weights": "weight"}
 
 
 def of_file(path: FilePath, label: Any = None, features: Any = None) -> Weights:
-    """See `Problem.read`."""
+    """The weights in a file, titled with its name. `Problem.read` calls this, and describes the arguments."""
     if features is not None:
         if label is None:
             raise ExactlooError("features names columns of raw data, so it needs label too")
@@ -29,7 +28,7 @@ def of_file(path: FilePath, label: Any = None, features: Any = None) -> Weights:
     with opened(path) as content:
         text = text_of(content)
         if (data := document_of(path, text)) is None:
-            weights = of_csv(text) if label is None else of_raw(text, str(label), features)
+            weights = of_weight_table(text) if label is None else of_raw_data(text, str(label), features)
         elif label is None:
             weights = _in_document(data)
         else:
@@ -37,17 +36,18 @@ def of_file(path: FilePath, label: Any = None, features: Any = None) -> Weights:
     return weights._replace(
         # A file's name need not be valid text, but the title is printed and saved.
         title=Path(path).name.encode(errors="replace").decode(),
-        doubts=tuple(f"{name_of(path)}: {doubt}" for doubt in weights.doubts),
+        warnings=tuple(f"{name_of(path)}: {warning}" for warning in weights.warnings),
     )
 
 
 def _entries(cells: Iterable[tuple[str, str, str, str]]) -> Entries:
-    """Each cell is a point, a label, an amount and its place in the file."""
+    """`Entries` from a tuple for each cell: its point, its label, its amount and its place in the file."""
     points, labels, amounts, places = list(map(list, zip(*cells, strict=True))) or [[], [], [], []]
     return Entries(points, labels, amounts, places.__getitem__)
 
 
 def _in_document(data: Any) -> Weights:
+    """The weights in a TOML or JSON file, which holds rows, nested tables or records."""
     if isinstance(data, list):
         data = {"cells" if data and isinstance(data[0], dict) else "joint": data}
     fields = fields_of(data, (*_KINDS, "cells", "labels", "points"), "the file")
@@ -67,7 +67,7 @@ def _in_document(data: Any) -> Weights:
 
 
 def _in_rows(fields: dict[str, Any], key: str) -> Entries:
-    """`joint[point][label]`, with optional lists of names."""
+    """The layout `joint[point][label]`: a list of rows, with optional lists of names beside it."""
     rows = [list_of(row, f"{key}[{x}]") for x, row in enumerate(list_of(fields[key], key))]
     points = _names(fields, "points", len(rows))
     labels = _names(fields, "labels", len(rows[0]) if rows else 0)
@@ -79,7 +79,7 @@ def _in_rows(fields: dict[str, Any], key: str) -> Entries:
             )
         for y, amount in enumerate(row):
             place = f"{key}[{x}][{y}]"
-            cells.append((points[x], labels[y], cell_of(amount, place), place))
+            cells.append((points[x], labels[y], scalar_text(amount, place), place))
     return _entries(cells)
 
 
@@ -87,23 +87,23 @@ def _names(fields: dict[str, Any], key: str, count: int) -> list[str]:
     names = list_of(fields[key], key) if key in fields else range(count)
     if len(names) != count:
         raise ExactlooError(f"{key} has {counted(len(names), 'name')}, but the problem has {count} {key}")
-    return [cell_of(name, f"{key}[{position}]") for position, name in enumerate(names)]
+    return [scalar_text(name, f"{key}[{position}]") for position, name in enumerate(names)]
 
 
 def _in_tables(table: dict[str, Any], key: str) -> Entries:
-    """`joint.point.label`."""
+    """The layout `joint.point.label`: a table of tables, whose keys are the names."""
     cells = []
     for point, row in table.items():
         if not isinstance(row, dict):
             raise ExactlooError(f"{key}.{point} must be a table from labels to numbers")
         for label, amount in row.items():
             place = f"{key}.{point}.{label}"
-            cells.append((point.strip(), label.strip(), cell_of(amount, place), place))
+            cells.append((point.strip(), label.strip(), scalar_text(amount, place), place))
     return _entries(cells)
 
 
 def _in_records(records: list[Any]) -> Weights:
-    """One table a cell, with the columns of a CSV file as its keys."""
+    """The layout with a record for each cell, whose keys are point, label and probability or weight."""
     cells = []
     kind: Kind = "probability"
     for position, record in enumerate(records):
@@ -115,6 +115,8 @@ def _in_records(records: list[Any]) -> Weights:
             raise ExactlooError(
                 f"{place} needs just point, label and {kind}, but has {', '.join(fields) or 'none'}"
             )
-        point, label, amount = (cell_of(fields[key], f"{place}.{key}") for key in ("point", "label", kind))
+        point, label, amount = (
+            scalar_text(fields[key], f"{place}.{key}") for key in ("point", "label", kind)
+        )
         cells.append((point, label, amount, place))
     return of_entries(_entries(cells), kind)

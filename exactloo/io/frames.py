@@ -11,7 +11,7 @@ from exactloo.base.errors import ExactlooError
 
 
 class Frame(NamedTuple):
-    """The parts of a data frame."""
+    """A pandas or polars data frame, taken apart so that the readers need not know which it was."""
 
     headings: list[Any]
     columns: list[Any]
@@ -61,9 +61,10 @@ def declared_order(column: Any) -> list[Any] | None:
 
 
 def frame_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) -> Any:
-    """A frame like `data`, with a row for each point. `row_of` gives a row of `data` for each point.
+    """A frame with the columns and dtypes of `data`, and one row for each point, for `Sklearn`.
 
-    None unless `data` is a pandas or polars frame.
+    `row_of` maps each point that occurs in `data` to one of its rows. None unless `data` is a pandas or
+    polars frame.
     """
     if (frame := frame_of(data)) is None:
         return None

@@ -1,0 +1,332 @@
+"""A problem from Python's lists, arrays and data frames: a table with a row for each point, or a data set."""
+
+import numbers
+import reprlib
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from exactloo.base.arrays import listed
+from exactloo.base.column import Array, Column
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import Number, reduced, to_fraction
+from exactloo.base.text import counted, fraction_text
+from exactloo.io.frames import Frame, declared_order, frame_of, frame_of_points, values_of
+from exactloo.io.totals import TableTotals, totals_of
+from exactloo.io.weights import Weights, check_cells, normalised_note, sum_text
+
+# A table of probabilities or weights.
+
+Rows: TypeAlias = Iterable[Iterable[Number]] | Array
+Names: TypeAlias = Iterable[Hashable] | None
+
+
+class _GivenTable(NamedTuple):
+    """A user's table without its totals, before its sum is checked."""
+
+    weights: Weights
+    total: Fraction
+    """The sum of the entries."""
+    entries: list[Any]
+    """The entries as the user gave them, whose types say how much rounding to allow in the sum."""
+
+
+def of_probabilities(joint: Rows, points: Names, labels: Names) -> Weights:
+    """The weights for `Problem(joint)`, whose entries must sum to 1."""
+    weights, total, entries = _given_table(joint, "joint", points, labels)
+    return weights._replace(notes=weights.notes + _check_sum(total, entries))
+
+
+def of_weights(weights: Rows, points: Names, labels: Names) -> Weights:
+    """The weights for `Problem.from_weights`, whose entries may have any positive sum."""
+    table = _given_table(weights, "weights", points, labels)
+    if not table.total:
+        raise ExactlooError("weights are all zero: at least one must be positive")
+    return table.weights
+
+
+def _given_table(given: Any, name: str, points: Names, labels: Names) -> _GivenTable:
+    """Check the table, name its rows and columns, and drop its totals. Errors call it `name`."""
+    points, labels = (
+        None if names is None else listed(names, noun, "a list of names")
+        for names, noun in ((points, "points"), (labels, "labels"))
+    )
+    own_points = own_labels = None
+    warnings: tuple[str, ...] = ()
+    if frame := frame_of(given):
+        frame, warnings = _with_row_names(frame, name, labels)
+        given = zip(*map(values_of, frame.columns), strict=True)
+        own_points, own_labels = frame.row_names, frame.headings
+    rows = _checked_rows(given, name)
+    column = _exact_entries(rows, name)
+    whole = column.numerators.reshape(len(rows), -1)
+    row_names = _axis_names(own_points, points, len(rows), "points")
+    column_names = _axis_names(own_labels, labels, len(rows[0]), "labels")
+    # Probabilities in lists are taken as they are, since that is how a saved problem is rebuilt.
+    has_names = frame or (name == "weights" and (points or labels))
+    totals = totals_of(whole, column.denominator, row_names, column_names) if has_names else TableTotals()
+    xs, points = _without_totals(row_names, totals.rows, points, "points")
+    ys, labels = _without_totals(column_names, totals.columns, labels, "labels")
+    kept = whole[np.ix_(xs, ys)].ravel().tolist()
+    weights = Weights(kept, points, labels, totals.notes, warnings=warnings + totals.warnings)
+    return _GivenTable(weights, reduced(sum(kept), column.denominator), [rows[x][y] for x in xs for y in ys])
+
+
+def _with_row_names(frame: Frame, name: str, labels: list[Any] | None) -> tuple[Frame, tuple[str, ...]]:
+    """The frame with its first column made the names of its rows, if that column holds names.
+
+    The second result is a warning, if the column is kept as a label but might number the points.
+    """
+    if frame.row_names is not None or len(frame.columns) < 3 or len(labels or ()) == len(frame.columns):
+        return frame, ()
+    heading, *others = frame.headings
+    first = values_of(frame.columns[0])
+    if not all(isinstance(value, Hashable) for value in first) or len(set(first)) < len(first):
+        return frame, ()
+    if (
+        any(value is not None and value == value and not _is_number(value) for value in first)
+        or str(heading).lower() == "point"
+        or len(labels or ()) == len(others)
+        or (
+            not _is_number(heading)
+            and all(_is_number(other) or other in ("false", "true") for other in others)
+        )
+        or (name == "joint" and any(_is_number(value) and to_fraction(value, name) > 1 for value in first))
+    ):
+        return Frame(others, frame.columns[1:], first), ()
+    if len(first) > 2 and set(first) in (set(range(len(first))), set(range(1, len(first) + 1))):
+        return frame, (
+            f"the column {heading!r} is read as a label; if it numbers the points, name it 'point'",
+        )
+    return frame, ()
+
+
+def _is_number(value: Any) -> bool:
+    with suppress(ExactlooError):
+        return to_fraction(value, "a value") is not None
+    return False
+
+
+def _axis_names(
+    own: list[Any] | None, stated: list[Any] | None, count: int, noun: str
+) -> tuple[Hashable, ...]:
+    """The names of all rows or all columns, in the table's order.
+
+    A frame's `own` names are taken, unless they only count from 0 or the `stated` names replace them.
+    """
+    if own is not None and own != list(range(count)):
+        with suppress(ExactlooError):  # pandas allows repeats, which name nothing.
+            names = _checked_names(own, count, noun)
+            if (
+                stated is None
+                or len(stated) != count
+                or set(_checked_names(stated, count, noun)) == set(names)
+            ):
+                return names
+    return _checked_names(stated, count, noun)
+
+
+def _without_totals(
+    names: Sequence[Hashable], totals: Sequence[int], stated: list[Any] | None, noun: str
+) -> tuple[list[int], list[Any]]:
+    """The positions of the rows or columns that are not totals, and their names.
+
+    If `stated` lists the table's own names, it puts them in its order. Otherwise it renames them.
+    """
+    position = {name: index for index, name in enumerate(names) if index not in totals}
+    if stated is not None:
+        given = _checked_names(stated, len(names) if len(stated) == len(names) else len(position), noun)
+        if not set(given) >= position.keys():
+            return list(position.values()), list(given)
+        position = {name: position[name] for name in given if name in position}
+    return list(position.values()), list(position)
+
+
+def _checked_rows(table: Rows, name: str) -> list[list[Any]]:
+    """The table as lists of equal length."""
+    rows = [
+        listed(row, f"{name}[{x}]", "a list with one number for each label")
+        for x, row in enumerate(listed(table, name, "a list with one row for each point"))
+    ]
+    if not rows:
+        raise ExactlooError(f"{name} is empty: it needs one row for each point")
+    for x, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ExactlooError(
+                f"{name}[{x}] has {counted(len(row), 'label')}, but {name}[0] has {len(rows[0])}"
+            )
+    if len(rows[0]) < 2:
+        raise ExactlooError(
+            f"{name} needs two or more labels, one to a column; a label may have probability 0"
+        )
+    return rows
+
+
+def _exact_entries(rows: list[list[Any]], name: str) -> Column:
+    """The entries as exact numbers, row by row. A negative one is refused."""
+    values = []
+    for x, row in enumerate(rows):
+        for y, entry in enumerate(row):
+            values.append(value := to_fraction(entry, f"{name}[{x}][{y}]"))
+            if value.numerator < 0:
+                raise ExactlooError(f"{name}[{x}][{y}] is negative: {fraction_text(value, 40)}")
+    return Column.of(values)
+
+
+def _check_sum(total: Fraction, entries: list[Any]) -> tuple[str, ...]:
+    """Refuse a sum that is not 1, unless rounding to floats explains it. Returns notes for the view."""
+    if total == 1:
+        return ()
+    floats = [entry for entry in entries if isinstance(entry, float | np.floating) and entry]
+    if abs(total - 1) > min(4 * sum(float(np.finfo(type(entry)).eps) for entry in floats), 0.5):
+        raise ExactlooError(
+            f"the probabilities sum to {sum_text(total)}, not 1; if they are weights, use "
+            "Problem.from_weights"
+        )
+    return (normalised_note(total),)
+
+
+def _checked_names(given: Names, count: int, name: str) -> tuple[Hashable, ...]:
+    """`count` distinct names: those given, or by default 0, 1, ..."""
+    if given is None:
+        return tuple(range(count))
+    names: Sequence[Any] = [
+        item.item() if isinstance(item, np.generic) else item
+        for item in listed(given, name, "a list of names")
+    ]
+    if len(names) != count:
+        raise ExactlooError(f"{name} has {counted(len(names), 'name')}, but the problem has {count} {name}")
+    try:
+        distinct = len(set(names))
+    except TypeError:
+        raise ExactlooError(
+            f"{name} must be names such as text or numbers, not {reprlib.repr(names)}"
+        ) from None
+    if distinct < count:
+        raise ExactlooError(f"{name} must all differ, but are {reprlib.repr(names)}")
+    return tuple(names)
+
+
+# A data set: one row an example.
+
+
+def of_examples(x: Any, y: Any, points: Any = None, labels: Any = None) -> Weights:
+    """The weights for `Problem.from_data`: the number of rows that have each (point, label)."""
+    xs, ys = _row_names(x, "x"), _row_names(y, "y")
+    if len(xs) != len(ys):
+        raise ExactlooError(f"x has {counted(len(xs), 'row')}, but y has {len(ys)}")
+    points, guessed = (
+        _sorted_names(xs, x) if points is None else (_stated_order(points, "points", xs, "x"), False)
+    )
+    labels = _sorted_names(ys, y)[0] if labels is None else _stated_order(labels, "labels", ys, "y")
+    if len(labels) < 2:
+        raise ExactlooError(
+            f"y needs two or more different labels, but has only {reprlib.repr(labels[0])}; labels= can name "
+            "one that no row has"
+        )
+    check_cells(len(points), len(labels), "round or bin the values")
+    rows = Counter(zip(xs, ys, strict=True))
+    counts = [rows[point, label] for point in points for label in labels]
+    frame = frame_of_points(x, points, {point: row for row, point in enumerate(xs)})
+    title = f"data ({counted(len(xs), 'row')})"
+    return Weights(counts, points, labels, title=title, frame=frame, order_guessed=guessed)
+
+
+def _stated_order(given: Any, argument: str, names: list[Hashable], data: str) -> list[Hashable]:
+    """The names that the argument `points` or `labels` lists. They must include all in the data."""
+    stated = _row_names(given, argument)
+    if repeated := [name for name, count in Counter(stated).items() if count > 1]:
+        raise ExactlooError(f"{argument} has {reprlib.repr(repeated[0])} more than once")
+    known = set(stated)
+    for row, name in enumerate(names):
+        if name not in known:
+            raise ExactlooError(
+                f"{data}[{row}] is {reprlib.repr(name)}, which is not among the {argument} "
+                f"{reprlib.repr(stated)}"
+            )
+    return stated
+
+
+def _row_names(data: Any, name: str) -> list[Hashable]:
+    """Each row of x or y as the name of a point or a label: one value, or a tuple of several."""
+    if hasattr(data, "toarray"):
+        data = data.toarray()
+    if frame := frame_of(data):  # As one array, its columns would be cast to one type.
+        data = zip(*map(values_of, frame.columns), strict=True)
+    rows = [
+        _row_values(row, f"{name}[{index}]") for index, row in enumerate(listed(data, name, "a list of rows"))
+    ]
+    if not rows or not rows[0]:
+        raise ExactlooError(f"{name} is empty")
+    for index, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ExactlooError(
+                f"{name}[{index}] has {counted(len(row), 'value')}, but {name}[0] has {len(rows[0])}"
+            )
+    return [row if len(row) > 1 else row[0] for row in rows]
+
+
+def _row_values(row: Any, place: str) -> tuple[Hashable, ...]:
+    values = row if isinstance(row, list | tuple) or np.ndim(row) else [row]
+    return tuple(_checked_value(value, place) for value in values)
+
+
+def _checked_value(value: Any, place: str) -> Any:
+    """One value of a row as a plain Python object. A missing value is refused."""
+    if not isinstance(value, Hashable):
+        raise ExactlooError(f"{place} must hold numbers, text or other names, not {reprlib.repr(value)}")
+    missing = True
+    with suppress(TypeError):  # Comparing pandas' NA raises this.
+        missing = value is None or bool(value != value)
+    if missing:
+        raise ExactlooError(f"{place} has a missing value, {value}; drop that row, or fill it in")
+    if isinstance(value, np.floating):
+        return float(str(value))  # So float32 0.1 and float64 0.1 are one name.
+    is_time = isinstance(value, np.datetime64 | np.timedelta64)  # `item` may make a bare integer of it.
+    return value.item() if isinstance(value, np.generic) and not is_time else value
+
+
+def _sorted_names(names: list[Any], data: Any) -> tuple[list[Any], bool]:
+    """The distinct names of the data's rows in order, and whether sorting words decided any of that order.
+
+    Tuples go by their first column, then their second, and so on.
+    """
+    distinct = list(dict.fromkeys(names))
+    columns = list(zip(*(name if isinstance(name, tuple) else (name,) for name in distinct), strict=True))
+    orders = list(map(declared_order, frame.columns if (frame := frame_of(data)) else [data]))
+    if len(orders) != len(columns):
+        orders = [None] * len(columns)
+    ranks, guessed = zip(*map(_ranks, columns, orders), strict=True)
+    keys = list(zip(*ranks, strict=True))
+    return [distinct[index] for index in sorted(range(len(distinct)), key=keys.__getitem__)], any(guessed)
+
+
+def _ranks(column: Sequence[Any], declared: list[Any] | None) -> tuple[list[int], bool]:
+    """Each value's rank, and whether the ranks are only alphabetical. Numbers go by value, even as text."""
+    values = list(dict.fromkeys(column))
+    if declared is not None:
+        ranks = {_checked_value(category, "a category"): rank for rank, category in enumerate(declared)}
+        return [ranks[value] for value in column], False
+    for key in _as_number, _as_it_is, _as_text:
+        with suppress(ExactlooError, TypeError):
+            ranks = {value: rank for rank, value in enumerate(sorted(values, key=key))}
+            break
+    by_text = key is _as_text or (key is _as_it_is and isinstance(values[0], str))
+    return [ranks[value] for value in column], by_text and len(values) > 1
+
+
+def _as_number(value: Any) -> tuple[Any, str]:
+    return value if isinstance(value, numbers.Real | Decimal) else to_fraction(value, "it"), str(value)
+
+
+def _as_it_is(value: Any) -> Any:
+    return _as_text(value) if isinstance(value, str) else value
+
+
+def _as_text(value: Any) -> tuple[str, str, str]:
+    return str(value).casefold(), str(value), type(value).__name__

@@ -1,1 +1,0 @@
-"""Input files: problems, hypotheses and draws. Reading one never runs code from it."""

@@ -1,0 +1,12 @@
+"""The readers, called as the commands call them."""
+
+from functools import partial
+
+from exactloo.io import draws, hypotheses
+from exactloo.model.quantities import is_quantity
+
+read_draws = partial(draws.read_draws, is_quantity=is_quantity)
+
+
+def read_hypotheses(path, problem):
+    return hypotheses.read_hypotheses(path, problem.points, problem.labels)
