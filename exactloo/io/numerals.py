@@ -52,12 +52,16 @@ class Numerals:
         """The exact value of a field. `place` is what an error calls the field."""
         if field.isascii() and field.isdigit() and len(field) < 100:
             return int(field), 1
-        if not (usual := _USUAL.fullmatch(field)) or _TWO_READINGS.fullmatch(field):
+        usual = _USUAL.fullmatch(field)
+        if not usual or (field[-4:-3] in ".," and _TWO_READINGS.fullmatch(field)):
             return to_fraction(self._plain(field, place), place).as_integer_ratio()
         whole, under, places, exponent, percent = usual.groups("")
-        power = int(exponent or 0) - len(places) - 2 * len(percent)
-        top, bottom = int(whole + places), int(under or 1)
-        top, bottom = (top * 10**power, bottom) if power >= 0 else (top, 10**-power)
+        top = int(whole + places)
+        if under:
+            bottom = int(under)
+        else:
+            power = (int(exponent) if exponent else 0) - len(places) - (2 if percent else 0)
+            top, bottom = (top * 10**power, 1) if power >= 0 else (top, 10**-power)
         common = math.gcd(top, bottom)
         return top // common, bottom // common
 
@@ -125,7 +129,7 @@ def has_two_readings(field: str) -> bool:
 
 def is_numeral(field: str) -> bool:
     """Whether the field is written as a number, and not as a name."""
-    return bool(_NUMERAL.fullmatch(_cleaned(field)))
+    return (field.isascii() and field.isdigit()) or bool(_NUMERAL.fullmatch(_cleaned(field)))
 
 
 def _written_digits(plain: str) -> tuple[int, int] | None:

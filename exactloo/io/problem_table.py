@@ -310,17 +310,18 @@ def _of_wide(table: TextTable, named: list[int], roles: list[str | None], header
             "then one for each label"
         )
     points = list(map(str, range(len(table.lines)))) if names is None else table.columns[names]
-    cells = []
-    for row in range(len(table.lines)):
-        if not (filled := [column for column in labels if table.columns[column][row]]):
-            raise ExactlooError(f"{table.place(row)} has no probability; remove it, or write 0")
-        # Only the first row's zeros are needed, to name every label, and one column's, to find a repeat.
-        cells += [(row, column) for column in (sorted({labels[0], *filled}) if row else labels)]
+    is_entry = np.array([list(map(bool, table.columns[column])) for column in labels], bool).T
+    if blank_rows := np.flatnonzero(~is_entry.any(1)).tolist():
+        raise ExactlooError(f"{table.place(blank_rows[0])} has no probability; remove it, or write 0")
+    # Only the first row's zeros are needed, to name every label, and one column's, to find a repeated point.
+    is_entry[:1] = is_entry[:, 0] = True
+    xs, ys = np.nonzero(is_entry)
+    rows, columns = xs.tolist(), np.array(labels)[ys].tolist()
     entries = Entries(
-        [points[row] for row, _ in cells],
-        [table.headings[column] for _, column in cells],
-        [table.columns[column][row] or "0" for row, column in cells],
-        lambda entry: f"{table.place(cells[entry][0])}, column {cells[entry][1] + 1}",
+        [points[row] for row in rows],
+        [table.headings[column] for column in columns],
+        [table.columns[column][row] or "0" for row, column in zip(rows, columns, strict=True)],
+        lambda entry: f"{table.place(rows[entry])}, column {columns[entry] + 1}",
     )
     try:
         weights = of_entries(entries, "probability or count", table.separator)

@@ -172,12 +172,16 @@ def _choices(named: list[int]) -> list[list[int]]:
 
 
 def _named_as_totals(names: Sequence[Hashable]) -> list[int]:
-    def is_total(name: Hashable) -> bool:
-        if isinstance(name, str):
-            return _TOTAL.fullmatch(name) is not None
-        return isinstance(name, tuple) and any(map(is_total, name))
-
-    return [position for position, name in enumerate(names) if is_total(name)]
+    """The positions of names such as "Total", and of tuples that hold one."""
+    return [
+        position
+        for position, name in enumerate(names)
+        if (
+            _TOTAL.fullmatch(name)
+            if isinstance(name, str)
+            else isinstance(name, tuple) and _named_as_totals(name)
+        )
+    ]
 
 
 def _first_part(name: Hashable) -> Hashable:
