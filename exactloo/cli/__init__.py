@@ -1,16 +1,33 @@
-"""The commands: parse, call, print.
+"""The `exactloo` command. Each subcommand parses its options, makes one Python call, and prints the result.
 
-Modules here import the rest of the package only inside functions, so that `--help` stays quick.
+For `exactloo distribution coin --learner majority -m 10`:
+
+1. `main` is a click group. Its class, `reporting.ReportingGroup`, runs the subcommand, and turns an error, a
+   warning or Ctrl-C into a line on standard error and an exit status.
+2. click parses the options that `commands.distribution` takes from `options`. The functions in
+   `option_types` convert their text, such as "1e3" to 1000.
+3. Two decorators in `options` then make objects. `problem_and_learner` turns "coin" and "majority" into a
+   `Problem` and a `Learner`, through `studies.names` (or `learner_file`, for FILE.py:NAME). `plotted_output`
+   turns --format, --numbers, -o and --plot into an `output.Output`.
+4. Every other option has the name of a Python argument, so the command calls
+   `exactloo.distribution(problem=..., learner=..., m=10, ...)`, which is in `api/distribution.py`.
+5. `Output.show` hands the resulting `Distribution` to `results.output.render`. That asks the result for its
+   `Sheet` of facts and rows, and writes the sheet in the chosen format. `Output` prints the text.
+
+So that `--help` stays quick, whatever needs NumPy is imported only inside functions. `learner_file` is the
+exception, and is itself imported only when a command runs.
 """
 
 import click
 
 from exactloo import __version__
-from exactloo.cli import distributions, simulations, stability, statements, tables
-from exactloo.cli.program import Program
+from exactloo.cli import commands
+from exactloo.cli.reporting import ReportingGroup
 
 
-@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=ReportingGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__, prog_name="exactloo", message="%(prog)s %(version)s")
 def main() -> None:
     """Exact distributions of the leave-one-out error on small finite domains.
@@ -22,15 +39,15 @@ def main() -> None:
     """
 
 
-main.add_command(distributions.distribution)
-main.add_command(distributions.moments)
-main.add_command(distributions.plan)
-main.add_command(stability.instability)
-main.add_command(stability.tie_mass)
-main.add_command(stability.rate)
-main.add_command(simulations.simulate)
-main.add_command(simulations.validate)
-main.add_command(statements.check)
-main.add_command(statements.claims)
-main.add_command(tables.table)
-main.add_command(tables.verify)
+main.add_command(commands.distribution)
+main.add_command(commands.moments)
+main.add_command(commands.plan)
+main.add_command(commands.instability)
+main.add_command(commands.tie_mass)
+main.add_command(commands.rate)
+main.add_command(commands.simulate)
+main.add_command(commands.validate)
+main.add_command(commands.check)
+main.add_command(commands.claims)
+main.add_command(commands.table)
+main.add_command(commands.verify)

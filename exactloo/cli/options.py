@@ -1,4 +1,8 @@
-"""The options that commands share. Each reaches its command under the name of the Python argument."""
+"""The options that several commands share, as decorators.
+
+Most reach the command under the name of the Python call's argument. `problem_and_learner`, `output` and
+`plotted_output` also wrap the command, and replace their options' text with objects before it runs.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,10 +11,10 @@ from typing import Any, TypeAlias
 
 import click
 
+from exactloo.base.errors import ExactlooError, require
 from exactloo.base.output_files import reserved
-from exactloo.cli import values
-from exactloo.cli.cluster import connected
-from exactloo.cli.printing import Output
+from exactloo.cli import option_types
+from exactloo.cli.output import Output
 
 Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]
@@ -36,13 +40,16 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
 
 
-def named(flag: str, default: str, help: str) -> Decorator:
+def name_option(flag: str, default: str, help: str) -> Decorator:
     """An option that takes a name in any letter case. The Python call says if it is unknown."""
     return click.option(flag, type=str.lower, metavar="NAME", default=default, show_default=True, help=help)
 
 
-def pair(command: Command) -> Command:
-    """PROBLEM, --learner, --label and --features. The command gets them made, as `problem` and `learner`."""
+def problem_and_learner(command: Command) -> Command:
+    """PROBLEM, --learner, --label and --features, which become `problem` and `learner`.
+
+    `studies.names.pair_named` makes the `Problem` and the `Learner` from their names, or reads their files.
+    """
 
     @click.argument("problem")
     @click.option("--learner", metavar="NAME", help=LEARNER_HELP)
@@ -51,27 +58,28 @@ def pair(command: Command) -> Command:
     )
     @click.option(
         "--features",
-        type=values.headings,
+        type=option_types.headings,
         metavar="COLUMNS",
         help="With --label: the columns that make a point, with commas between them. By default, all others.",
     )
     @wraps(command)
-    def with_pair(
+    def with_objects(
         problem: str, learner: str | None, label: str | None, features: tuple[str, ...] | None, **others: Any
     ) -> Any:
-        from exactloo.cli.own_learner import own_learner
+        from exactloo.cli.learner_file import learner_from_file
         from exactloo.studies.names import pair_named
 
-        own = own_learner(learner or "")
-        made = pair_named(problem, learner if own is None else own, label=label, features=features)
-        return command(problem=made[0], learner=made[1], **others)
+        own = learner_from_file(learner or "")
+        pair = pair_named(problem, learner if own is None else own, label=label, features=features)
+        return command(problem=pair[0], learner=pair[1], **others)
 
-    return with_pair
+    return with_objects
 
 
 def _reserve(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    """The callback of an option that names an output file: no input of the command may be that file."""
     if path is not None and path != "-":
-        # A command's own context is never closed if a later option is bad.
+        # On the root context, since click never closes a command's own if a later option is bad.
         context.find_root().with_resource(reserved(path, option.opts[0]))
     return path
 
@@ -82,7 +90,7 @@ destination = click.option(
 
 
 def output(command: Command) -> Command:
-    """--format, --numbers and -o. The command gets them checked, as one `output`."""
+    """--format, --numbers and -o, which are checked and become one argument, `output`, an `Output`."""
 
     @click.option(
         "--format",
@@ -104,15 +112,15 @@ plot = click.option(
 
 
 def plotted_output(command: Command) -> Command:
-    """The options of `output`, and --plot. The command's `output` then draws what it shows."""
+    """The options of `output`, and --plot. `Output.show` then also saves a plot of the result."""
 
     @output
     @plot
     @wraps(command)
-    def with_plot(output: Output, plot: str | None, **others: Any) -> Any:
-        return command(output=output.plotting(plot, others.get("of", ())), **others)
+    def with_plot_option(output: Output, plot: str | None, **others: Any) -> Any:
+        return command(output=output.with_plot(plot, others.get("of", ())), **others)
 
-    return with_plot
+    return with_plot_option
 
 
 def exact(default: bool = True) -> Decorator:
@@ -122,28 +130,30 @@ def exact(default: bool = True) -> Decorator:
     )
 
 
-size = click.option("-m", "m", type=values.whole, metavar="N", required=True, help="The sample size.")
+size = click.option("-m", "m", type=option_types.whole, metavar="N", required=True, help="The sample size.")
 of = click.option(
     "--of",
-    type=values.quantities,
+    type=option_types.quantities,
     metavar="NAMES",
     default="loo",
     show_default=True,
     help="Quantities, with commas between them: loo, train, true, deviation, kfold_5, ...",
 )
-method = named(
+method = name_option(
     "--method", "auto", "sequences, counts, margins, cells or walk; auto takes the cheapest that applies."
 )
-device = named("--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU.")
+device = name_option("--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU.")
 class_sizes = click.option(
-    "--class-sizes", type=values.wholes, metavar="N,N", help="Fix how many examples have each label."
+    "--class-sizes", type=option_types.wholes, metavar="N,N", help="Fix how many examples have each label."
 )
-workers = click.option("--workers", type=values.whole, metavar="N", help="Threads. By default, one a core.")
+workers = click.option(
+    "--workers", type=option_types.whole, metavar="N", help="Threads. By default, one a core."
+)
 scheduler = click.option(
     "--scheduler",
     "executor",
     metavar="ADDRESS",
-    callback=lambda context, option, address: None if address is None else connected(context, address),
+    callback=lambda context, option, address: None if address is None else _dask_client(context, address),
     help="Run on the Dask cluster whose scheduler is here, as in tcp://127.0.0.1:8786.",
 )
 checkpoint = click.option(
@@ -151,7 +161,7 @@ checkpoint = click.option(
 )
 budget = click.option(
     "--budget",
-    type=values.seconds,
+    type=option_types.seconds,
     metavar="SECONDS",
     default="600",
     show_default=True,
@@ -163,4 +173,18 @@ progress = click.option(
 )
 
 running = together(workers, scheduler, checkpoint, budget, progress)
-"""How to run a job."""
+"""The options that say how to run a job, and not what to compute."""
+
+
+def _dask_client(context: click.Context, address: str) -> Any:
+    """A client of the Dask scheduler at this address. It is closed when the command ends."""
+    if not address.strip():  # Dask would start a cluster of its own.
+        raise ExactlooError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
+    distributed = require("distributed", "--scheduler", "dask")
+    try:
+        client = context.find_root().with_resource(distributed.Client(address, set_as_default=False))
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ExactlooError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    if not client.nthreads():
+        click.echo(f"The scheduler at {address} has no workers yet. The job will wait for one.", err=True)
+    return client

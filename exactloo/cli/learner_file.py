@@ -1,4 +1,4 @@
-"""`--learner file.py:name`: the only place where exactloo runs a file."""
+"""A user's own learner, from `--learner file.py:name`. This is the only place where exactloo runs a file."""
 
 import inspect
 import re
@@ -17,7 +17,7 @@ from exactloo.model.learners.rules import CountRule, SequenceRule
 from exactloo.model.learners.scikit import Sklearn
 
 
-def own_learner(text: str) -> Learner | None:
+def learner_from_file(text: str) -> Learner | None:
     """The learner that `file.py:name` names, or None if the text is of another form."""
     if not (parts := re.fullmatch(r"(.+\.py)(?::\s*(\w*))?", text.strip(), re.IGNORECASE)):
         return None
@@ -34,6 +34,7 @@ def own_learner(text: str) -> Learner | None:
 
 
 def _run(file: str) -> dict[str, Any]:
+    """Run the file, and return its globals. An error in it is reported with its line."""
     path = Path(file)
     with suppress(RuntimeError):  # An unknown user.
         path = path.expanduser()
@@ -52,6 +53,7 @@ def _run(file: str) -> dict[str, Any]:
 
 
 def _is_usable(name: str, value: object) -> bool:
+    """Whether to suggest this global when the name that the user gave is not in the file."""
     is_own = callable(value) and getattr(value, "__module__", None) == "exactloo_learner"
     return not name.startswith("_") and (is_own or isinstance(value, Learner) or _is_estimator(value))
 
@@ -61,6 +63,7 @@ def _is_estimator(value: object) -> bool:
 
 
 def _as_learner(value: Any, place: str) -> Learner:
+    """A learner as it is, a classifier as `Sklearn`, and a function as the rule that its arguments fit."""
     if isinstance(value, Learner):
         return value
     if _is_estimator(value):

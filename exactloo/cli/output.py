@@ -1,16 +1,16 @@
-"""Where a command's result goes."""
+"""Writing a command's result: to standard output or a file, and to the file that --plot names."""
 
 import errno
+import io
 import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any, Final, cast
 
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, require
 from exactloo.base.output_files import write_atomically
-from exactloo.cli.pictures import check_picture, save_picture
 
 if TYPE_CHECKING:
     from exactloo.base.column import Array
@@ -20,43 +20,47 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Output:
-    """A file, or standard output if `path` is None."""
+    """Where and how a command shows its result. `path` is a file, or None for standard output.
+
+    It is made and checked before the job runs, so that a long job does not end in a failure to write.
+    """
 
     path: str | None
     format: str
     numbers: "Numbers | None"
     plot: str | None = None
-    """A file for a picture of the result."""
+    """A file for a plot of the result."""
 
     @classmethod
     def checked(cls, path: str | None, format: str | None, numbers: "Numbers | None") -> "Output":
-        """Refuses before the job runs what would fail after it."""
+        """From -o, --format and --numbers. The file must be writable, and its extension may give the format."""
         from exactloo.results.output import format_of
 
         if path is None or path == "-":
             return cls(None, format or "text", numbers)
-        check_writable(path)
+        _check_writable(path)
         return cls(path, format or format_of(path), numbers)
 
-    def plotting(self, plot: str | None, of: str | tuple[str, ...] = ()) -> "Output":
-        """The same with a picture, which is checked before the job runs too."""
+    def with_plot(self, plot: str | None, of: str | tuple[str, ...] = ()) -> "Output":
+        """A copy that also saves a plot, if `plot` names a file. `of` has the quantities to draw."""
         if plot is not None:
-            check_picture(plot)
-            check_writable(plot)
+            _check_plot(plot)
+            _check_writable(plot)
             if self.path is not None and os.path.realpath(plot) == os.path.realpath(self.path):
                 raise ExactlooError(f"--plot and -o both name {plot}")
             if not isinstance(of, str) and len(of) > 2:
                 raise ExactlooError(f"--plot shows one or two quantities, but --of names {len(of)}")
         return replace(self, plot=plot)
 
-    def check_saved(self) -> None:
-        """For a command whose JSON is a saved file: refuse, before the job runs, to round it."""
+    def check_unrounded(self) -> None:
+        """Refuse to round the numbers in JSON, for a result whose JSON `load` must rebuild exactly."""
         if self.format == "json" and self.numbers not in (None, "fractions"):
             raise ExactlooError(
                 f"JSON keeps numbers as they are; for --numbers {self.numbers}, use CSV or text"
             )
 
     def show(self, result: "Result") -> None:
+        """Print the result or write it to the file, as `results.output` renders it, and save any plot."""
         from exactloo.results.output import render, write
 
         if self.path is None:
@@ -64,13 +68,14 @@ class Output:
         else:
             write(result, self.path, self.format, self.numbers)
         if self.plot is not None:
-            save_picture(cast(Any, result).plot(), self.plot)
+            _save_plot(cast(Any, result).plot(), self.plot)
 
     def show_text(self, text: str) -> None:
-        """To standard output."""
+        """Print this text on standard output."""
         _print(text)
 
     def show_draws(self, values: "Array", of: str | tuple[str, ...]) -> None:
+        """Like `show`, for the array `[draw, quantity]` that `simulate` returns."""
         from exactloo.results.output import rendered_draws
 
         content = rendered_draws(values, of, self.format)
@@ -81,10 +86,10 @@ class Output:
         if self.plot is not None:
             from exactloo.results.plots import plot_draws
 
-            save_picture(plot_draws((of,) if isinstance(of, str) else of, values), self.plot)
+            _save_plot(plot_draws((of,) if isinstance(of, str) else of, values), self.plot)
 
 
-def check_writable(path: str) -> None:
+def _check_writable(path: str) -> None:
     """Refuse a path that plainly cannot be written."""
     try:
         file = Path(path).expanduser()
@@ -102,13 +107,13 @@ def check_writable(path: str) -> None:
 
 
 def silence_standard_output() -> None:
-    """After a failure to write. Python flushes again on leaving, and would report the same error."""
+    """Discard further output after a failure to write, since Python flushes again at exit."""
     with suppress(AttributeError, OSError):  # There may be no standard output, or it may be no file.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _print(text: str) -> None:
-    """A reader that leaves early, as `head` does, is no failure, and the exit status stays the command's."""
+    """Write to standard output. It is no error if the reader has closed the pipe early, as `head` does."""
     if sys.stdout is None:
         return
     encoding = sys.stdout.encoding or "utf-8"
@@ -117,5 +122,34 @@ def _print(text: str) -> None:
         sys.stdout.flush()
     except OSError as error:
         silence_standard_output()
-        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as the second.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # On Windows a closed pipe gives EINVAL.
             raise ExactlooError(f"cannot write to standard output: {error.strerror}") from None
+
+
+# The file that --plot names.
+
+# Without a date, the same result gives the same file.
+_PLOT_METADATA: Final[dict[str, dict[str, None]]] = {
+    ".png": {},
+    ".svg": {"Date": None},
+    ".pdf": {"CreationDate": None},
+}
+
+
+def _check_plot(path: str) -> None:
+    """Refuse a plot of an unknown file type or without matplotlib, and choose a backend with no screen."""
+    if PurePath(path).suffix.lower() not in _PLOT_METADATA:
+        raise ExactlooError(
+            f"cannot tell the kind of picture from {path!r}; use one of {', '.join(_PLOT_METADATA)}"
+        )
+    require("matplotlib", "--plot", "plot").use("agg")
+
+
+def _save_plot(axes: Any, path: str) -> None:
+    """Write the figure of some axes, or of an array of them. A failure leaves any old file whole."""
+    pyplot, extension = require("matplotlib.pyplot", "--plot", "plot"), PurePath(path).suffix.lower()
+    figure, content = getattr(axes, "flat", [axes])[0].figure, io.BytesIO()
+    with pyplot.rc_context({"svg.hashsalt": "exactloo"}):
+        figure.savefig(content, format=extension[1:], dpi=150, metadata=_PLOT_METADATA[extension])
+    pyplot.close(figure)
+    write_atomically(path, content.getvalue())

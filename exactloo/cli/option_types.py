@@ -1,4 +1,4 @@
-"""The values of options, from their text. The library checks their ranges."""
+"""Converters from an option's text to its value, for click's `type=`. The Python call checks the range."""
 
 import csv
 import math
@@ -32,7 +32,7 @@ def wholes(text: str) -> tuple[int, ...]:
 
 
 def quantities(text: str) -> str | tuple[str, ...]:
-    """One name, or a tuple of several. Commas inside brackets belong to a name."""
+    """The value of --of: one name, or a tuple of several. Commas inside brackets belong to a name."""
     names = tuple(name.strip().lower() for name in re.split(r",(?![^(]*\))", text))
     return names[0] if len(names) == 1 else names
 
@@ -45,7 +45,7 @@ def headings(text: str) -> tuple[str, ...]:
 
 
 def seconds(text: str | float) -> float:
-    """A budget. "none" is infinite, since click takes None for an option that was not given."""
+    """The value of --budget. "none" gives infinity, since to click None means an option that was not given."""
     try:
         value = math.inf if str(text).strip().lower() == "none" else float(text)
     except ValueError:

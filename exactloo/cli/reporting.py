@@ -1,4 +1,4 @@
-"""What every command does with errors, warnings and Ctrl-C."""
+"""How every command reports errors, warnings and Ctrl-C: a line on standard error, and an exit status."""
 
 import re
 import sys
@@ -10,13 +10,13 @@ from typing import Any, Final
 import click
 
 from exactloo.base.errors import ExactlooError, ExactlooWarning
-from exactloo.cli.printing import silence_standard_output
+from exactloo.cli.output import silence_standard_output
 
 FAILED: Final = 1
 BAD_INPUT: Final = 2
 INTERRUPTED: Final = 130
 
-# The library's messages name its arguments. Here the way out is an option.
+# The library's messages suggest Python arguments. These patterns turn them into the matching options.
 _AS_OPTIONS = {
     r"\bexact=False\b": "--no-exact",
     r"\bexact=True\b": "--exact",
@@ -25,11 +25,14 @@ _AS_OPTIONS = {
 }
 
 
-class Program(click.Group):
-    """Commands raise `ExactlooError` for bad input, and exit with `FAILED` when a check fails."""
+class ReportingGroup(click.Group):
+    """The class of `main`, which runs a subcommand and reports what it raises, without a traceback.
+
+    A command raises `ExactlooError` for bad input, and itself exits with `FAILED` when a check fails.
+    """
 
     def main(self, *arguments: Any, **options: Any) -> Any:
-        """Click writes the help and the version itself, and lets a failure to write them escape."""
+        """Also report an `OSError`, which click lets escape when it writes the help or the version."""
         try:
             return super().main(*arguments, **options)
         except OSError as error:
@@ -64,6 +67,7 @@ def _show_warning(
 
 
 def _say(kind: str, message: object) -> None:
+    """Print "Error: ..." or "Warning: ..." on standard error, with options in place of Python's arguments."""
     text = str(message)
     for argument, option in _AS_OPTIONS.items():
         text = re.sub(argument, option, text)

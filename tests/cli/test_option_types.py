@@ -1,6 +1,6 @@
 import pytest
 
-from exactloo.cli.values import whole
+from exactloo.cli.option_types import whole
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,376 @@
+"""The subcommands. Each passes its options to the Python call of the same name, and shows the result.
+
+A command's docstring is its `--help`, where a line with only a backspace keeps click from rewrapping the next
+paragraph. `arguments` holds the options that go to the call unchanged.
+"""
+
+import sys
+from pathlib import PurePath
+from typing import IO, Any
+
+import click
+
+import exactloo
+from exactloo.base.errors import ExactlooError, warn
+from exactloo.cli import option_types, options
+from exactloo.cli.output import Output
+from exactloo.cli.reporting import FAILED
+
+# Distributions.
+
+_request_options = options.together(
+    options.problem_and_learner,
+    options.size,
+    options.of,
+    options.exact(),
+    options.method,
+    options.class_sizes,
+)
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@_request_options
+@options.device
+@options.running
+@options.plotted_output
+def distribution(output: Output, **arguments: Any) -> None:
+    """The exact distribution of one or more quantities.
+
+    \b
+    exactloo distribution coin --learner majority -m 10
+    exactloo distribution problem.csv --learner histogram -m 20 --of loo,true --format csv
+    """
+    output.check_unrounded()
+    output.show(exactloo.distribution(**arguments))
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@_request_options
+@options.running
+@options.output
+def moments(output: Output, **arguments: Any) -> None:
+    """Means, variances and correlations, even where the distribution is too large.
+
+    \b
+    exactloo moments zipf:points=32 --learner histogram -m 60 --of loo,true,deviation --no-exact
+    """
+    output.show(exactloo.moments(**arguments))
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@_request_options
+@options.device
+@options.running
+@options.output
+def plan(output: Output, **arguments: Any) -> None:
+    """What a distribution would cost, without running it.
+
+    \b
+    exactloo plan zipf:points=4 --learner thresholds -m 60
+    """
+    output.show(exactloo.plan(**arguments))
+
+
+# Stability.
+
+_notion_option = options.name_option(
+    "--notion", "cv", "cv, overlap, weak-hypothesis, training, hypothesis, error or overestimate."
+)
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@options.together(options.problem_and_learner, options.size, _notion_option)
+@click.option(
+    "--beta", metavar="NUMBER", default="0", show_default=True, help="The change that is tolerated."
+)
+@click.option(
+    "--strict/--no-strict", default=True, show_default=True, help="Whether beta itself is tolerated."
+)
+@click.option(
+    "--position", type=option_types.whole, metavar="N", help="Which example changes, counting from 0."
+)
+@options.together(options.exact(), options.method, options.class_sizes, options.running, options.output)
+def instability(output: Output, **arguments: Any) -> None:
+    """The least delta for which a learner is (beta, delta)-stable.
+
+    \b
+    exactloo instability coin --learner majority -m 7 --notion cv
+    """
+    output.show(exactloo.instability(**arguments))
+
+
+@click.command("tie-mass")
+@click.argument("size", metavar="N", type=option_types.whole, required=False)
+@click.option(
+    "-n", "--n", "n", type=option_types.whole, metavar="N", help="The number of steps, in place of N."
+)
+@click.option(
+    "-p", "--p", "p", metavar="NUMBER", default="1/2", show_default=True, help="Pr[+1], given a move."
+)
+@click.option("--disagreement", metavar="NUMBER", default="1", show_default=True, help="Pr[a step moves].")
+@click.option(
+    "--within", type=option_types.whole, metavar="N", default="0", show_default=True, help="How near to 0."
+)
+@options.together(options.exact(), options.budget, options.output)
+def tie_mass(output: Output, size: int | None, n: int | None, **arguments: Any) -> None:
+    """The probability that a walk of N steps ends at or near 0.
+
+    \b
+    exactloo tie-mass 10
+    exactloo tie-mass 1e12 --disagreement 1/3 --within 1 --no-exact
+    """
+    given = [steps for steps in (size, n) if steps is not None]
+    if len(given) != 1:
+        raise click.UsageError("Give the number of steps once, as in: exactloo tie-mass 10")
+    output.show(exactloo.tie_mass(given[0], **arguments))
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@options.problem_and_learner
+@click.option("--sizes", type=option_types.wholes, metavar="N,N", required=True, help="The sample sizes.")
+@options.together(
+    _notion_option, options.exact(False), options.method, options.running, options.plotted_output
+)
+def rate(output: Output, **arguments: Any) -> None:
+    """Instability at several sizes, beside its limiting law.
+
+    \b
+    exactloo rate fair_majority --sizes 10,11,1000,1001,1000000
+    """
+    output.show(exactloo.rate(**arguments))
+
+
+# Simulating, and judging a simulation.
+
+_experiment_options = options.together(
+    options.problem_and_learner, options.size, options.of, options.class_sizes
+)
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@_experiment_options
+@click.option(
+    "--draws", type=option_types.whole, metavar="N", required=True, help="How many samples to draw."
+)
+@click.option("--seed", type=option_types.whole, metavar="N", help="Makes the draws repeatable.")
+@options.running
+@click.option(
+    "--format",
+    type=click.Choice([*options.FORMATS, "npy"], case_sensitive=False),
+    help="By default text, or what the extension of -o says.",
+)
+@options.destination
+@options.plot
+def simulate(format: str | None, path: str | None, plot: str | None, **arguments: Any) -> None:
+    """Monte Carlo draws of one or more quantities.
+
+    \b
+    exactloo simulate coin --learner majority -m 10 --draws 1000 --seed 1
+    exactloo simulate zipf:points=8 --learner histogram -m 20 --of loo,true --draws 1e6 -o draws.npy
+    """
+    binary = path is not None and PurePath(path).suffix.lower() == ".npy"
+    output = Output.checked(path, format or ("npy" if binary else None), None).with_plot(
+        plot, arguments["of"]
+    )
+    if output.format == "npy" and output.path is None:
+        raise ExactlooError("the npy format needs a file: add -o draws.npy")
+    output.show_draws(exactloo.simulate(**arguments), arguments["of"])
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@_experiment_options
+@click.argument("draws", required=False)
+@click.option(
+    "--column",
+    type=option_types.headings,
+    metavar="NAME",
+    help="The column of DRAWS to read. For several quantities, one for each, with commas between them.",
+)
+@click.option("--mean", metavar="X", help="Judge a reported mean, in place of DRAWS.")
+@click.option("-n", "n", type=option_types.whole, metavar="N", help="The number of draws behind --mean.")
+@click.option("--alpha", metavar="P", default="0.001", show_default=True, help="The most false alarms.")
+@options.exact(False)
+@options.running
+@options.plotted_output
+def validate(
+    draws: str | None,
+    column: tuple[str, ...] | None,
+    mean: str | None,
+    n: int | None,
+    alpha: str,
+    output: Output,
+    **arguments: Any,
+) -> None:
+    """Whether draws from a simulation fit the exact distribution, and if not, why.
+
+    DRAWS is a .npy file, CSV, .xlsx, plain numbers or what R prints. Without it, or as -, they come from
+    standard input. The exit status is 1 if they fail.
+
+    \b
+    exactloo validate coin draws.csv --learner majority -m 10
+    exactloo validate coin --learner majority -m 10 --mean 0.51 -n 1000
+    """
+    from exactloo.io.draws import read_draws
+    from exactloo.model.quantities import is_quantity
+
+    if (mean is None) != (n is None) or (mean is not None and draws is not None):
+        raise ExactlooError("give either DRAWS, or both --mean and -n")
+    if mean is not None and column is not None:
+        raise ExactlooError("--column chooses from DRAWS, so it does not go with --mean")
+    context, workers = click.get_current_context(), arguments["workers"]
+    budgeted = context.get_parameter_source("budget") is click.core.ParameterSource.COMMANDLINE
+    running: Any = {"workers": workers} | ({"budget": arguments["budget"]} if budgeted else {})
+    if mean is not None and n is not None:
+        verdict = exactloo.validate_mean(mean, n, exactloo.distribution(**arguments), alpha, **running)
+    else:
+        read = read_draws(_draws_source(draws), arguments["of"], column, is_quantity=is_quantity)
+        verdict = exactloo.validate(read, exactloo.distribution(**arguments), alpha, **running)
+    output.show(verdict)
+    if not verdict:
+        context.exit(FAILED)
+
+
+def _draws_source(draws: str | None) -> str | IO[bytes]:
+    """The path of the file of draws, or standard input."""
+    if draws is not None and draws != "-":
+        return draws
+    if sys.stdin is None:
+        raise ExactlooError("standard input is closed; name a file of draws after PROBLEM, or pipe them in")
+    if draws is None and sys.stdin.isatty():
+        raise ExactlooError("name a file of draws after PROBLEM, or pipe them in")
+    return sys.stdin.buffer
+
+
+# The statements of the papers.
+
+_STATEMENT_PARAMETERS = {
+    "beta1": "The probability in a stability. By default, the tightest.",
+    "beta2": "The tolerance in a stability. By default, the tightest.",
+    "gamma1": "The probability in overestimation. By default, the tightest.",
+    "gamma2": "The tolerance in overestimation. By default, the tightest.",
+    "gamma": "The free parameter of KR-Thm4.5. By default, delta.",
+    "tau": "The threshold of KR-Thm5.3. By default, the tightest.",
+    "c": "The constant of KR-Lem4.5.",
+}
+
+
+@click.command(epilog=options.PROBLEM_HELP)
+@click.argument("statement")
+@options.together(options.problem_and_learner, options.size)
+@click.option("--delta", metavar="NUMBER", default="1/20", show_default=True, help="The chance of failure.")
+@click.option(
+    "--form",
+    type=click.Choice(("corrected", "printed"), case_sensitive=False),
+    default="corrected",
+    show_default=True,
+    help="Our reading of the statement, or as it was published.",
+)
+@click.option("--hypotheses", metavar="FILE", help="The class, for a learner that states none.")
+@click.option("--sizes", type=option_types.wholes, metavar="N,N", help="Where to show an O or Omega claim.")
+@options.together(
+    *(click.option(f"--{name}", metavar="NUMBER", help=text) for name, text in _STATEMENT_PARAMETERS.items())
+)
+@options.together(options.running, options.output)
+def check(output: Output, hypotheses: str | None, **arguments: Any) -> None:
+    """Both sides of one statement of the papers, such as KR-Thm4.2 or RS-Lem3.1.
+
+    The exit status is 1 if it is violated.
+
+    \b
+    exactloo check KR-Thm4.2 coin --learner majority -m 8000 --delta 1/2
+    exactloo check KR-Thm5.3 cancelling_jumps -m 4 --form printed
+    """
+    from exactloo.io.hypotheses import read_hypotheses
+
+    problem = arguments["problem"]
+    table = None if hypotheses is None else read_hypotheses(hypotheses, problem.points, problem.labels)
+    found = exactloo.check(hypotheses=table, **arguments)
+    _show_checks(output, found, found.verdict == "violated")
+
+
+@click.command()
+@click.argument("statements", nargs=-1)
+@options.together(options.running, options.output)
+def claims(output: Output, statements: tuple[str, ...], **arguments: Any) -> None:
+    """Every statement of the papers, or those named, on its own construction.
+
+    The exit status is 1 if any verdict is not the expected one.
+
+    \b
+    exactloo claims
+    exactloo claims KR-Thm5.3 RS-Eq4
+    """
+    found = exactloo.claims(statements or None, **arguments)
+    _show_checks(output, found, bool(found.unexpected))
+
+
+def _show_checks(output: Output, found: Any, failed: bool) -> None:
+    """Show the result of `check` or `claims`, and exit with `FAILED` if `failed`.
+
+    Exact values run to thousands of digits, so without any option for output this shows the short view.
+    """
+    if output == Output(None, "text", None):
+        output.show_text(f"{found!r}\n")
+    else:
+        output.show(found)
+    if failed:
+        click.get_current_context().exit(FAILED)
+
+
+# Tables and saved results.
+
+
+@click.command()
+@click.argument("study")
+@options.together(options.exact(), options.method, options.running, options.plotted_output)
+def table(study: str, output: Output, **arguments: Any) -> None:
+    """A table of exact results for several problems, learners and sizes.
+
+    STUDY is a TOML file with the lists `problems`, `learners`, `sizes` and `columns`, and options here
+    override any that it has. The budget is for each row. STUDY may also be a saved table, which is then
+    shown without being recomputed.
+
+    \b
+    exactloo table study.toml -o table.json
+    exactloo table table.json -o table.tex --numbers decimals --plot table.pdf
+    """
+    from exactloo.studies.study import study_table
+    from exactloo.studies.table import OVER_BUDGET
+
+    output.check_unrounded()
+    source = click.get_current_context().get_parameter_source
+    given = {
+        name: value
+        for name, value in arguments.items()
+        if source(name) is click.core.ParameterSource.COMMANDLINE
+    }
+    if PurePath(study).suffix.lower() != ".json":
+        result = study_table(study, **given)
+    elif unused := given.keys() & {"exact", "method"}:
+        raise ExactlooError(f"{study} is a saved table, so --{min(unused)} cannot change it; run its study")
+    elif isinstance(loaded := exactloo.load(study), exactloo.Table):
+        result = loaded
+    else:
+        raise ExactlooError(f"{study} holds a distribution, not a table")
+    output.show(result)
+    if marked := sum(row.note.startswith(OVER_BUDGET) for row in result._rows):
+        warn(f"{marked} of {len(result._rows)} rows lack cells that are over budget; see the column 'note'")
+
+
+@click.command()
+@click.argument("file")
+@click.option("--thorough", is_flag=True, help="Use another method however slow, if the budget allows.")
+@options.together(options.running, options.output)
+def verify(file: str, output: Output, **arguments: Any) -> None:
+    """Recompute a saved table or distribution, and report any difference.
+
+    Another method does the work wherever one applies and is not much slower. The exit status is 1 if
+    anything differs.
+
+    \b
+    exactloo verify table.json
+    """
+    found = exactloo.verify(file, **arguments)
+    output.show(found)
+    if not found:
+        click.get_current_context().exit(FAILED)
