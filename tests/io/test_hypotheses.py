@@ -51,7 +51,7 @@ def test_the_numbers_that_pandas_gives_the_columns_are_warned_of(saved, table):
     problem, header = Problem.zipf(len(table[0])), list(range(len(table[0])))
     with pytest.warns(ExactlooWarning, match="input.csv: row 1, 0(,1)?, .*may be a header"):
         read = read_hypotheses(saved(pd.DataFrame(table).to_csv(index=False)), problem)
-    assert read.table.tolist() == [header, *table]
+    assert read.tolist() == [header, *table]
     assert read_hypotheses(saved(pd.DataFrame(table).to_csv()), problem).tolist() == table
 
 

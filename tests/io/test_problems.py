@@ -22,7 +22,7 @@ def test_each_weight_follows_its_names_when_they_are_sorted(saved):
 
 
 def test_the_example():
-    problem = Problem.read(Path(__file__).parents[3] / "examples" / "problem.csv")
+    problem = Problem.read(Path(__file__).parents[2] / "examples" / "problem.csv")
     assert problem == Problem([["3/10", "1/10"], ["1/5", "2/5"]])
     assert "problem.csv" in repr(problem)
 
