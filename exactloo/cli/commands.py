@@ -1,7 +1,7 @@
 """The subcommands. Each passes its options to the Python call of the same name, and shows the result.
 
-A command's docstring is its `--help`, where a line with only a backspace keeps click from rewrapping the next
-paragraph. `arguments` holds the options that go to the call unchanged.
+A command's docstring is its `--help`; the escape above its examples keeps click from rewrapping them.
+`arguments` holds the options that go to the call unchanged.
 """
 
 import sys
@@ -334,7 +334,7 @@ def table(study: str, output: Output, **arguments: Any) -> None:
     exactloo table study.toml -o table.json
     exactloo table table.json -o table.tex --numbers decimals --plot table.pdf
     """
-    from exactloo.studies.study import study_table
+    from exactloo.studies.study_file import study_table
     from exactloo.studies.table import OVER_BUDGET
 
     output.check_unrounded()

@@ -45,7 +45,7 @@ def headings(text: str) -> tuple[str, ...]:
 
 
 def seconds(text: str | float) -> float:
-    """The value of --budget. "none" gives infinity, since to click None means an option that was not given."""
+    """The value of --budget. "none" gives infinity, since None would mean that it was not given."""
     try:
         value = math.inf if str(text).strip().lower() == "none" else float(text)
     except ValueError:

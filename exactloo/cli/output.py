@@ -33,7 +33,7 @@ class Output:
 
     @classmethod
     def checked(cls, path: str | None, format: str | None, numbers: "Numbers | None") -> "Output":
-        """From -o, --format and --numbers. The file must be writable, and its extension may give the format."""
+        """From -o, --format and --numbers. The file must be writable; its extension may give the format."""
         from exactloo.results.output import format_of
 
         if path is None or path == "-":

@@ -176,11 +176,8 @@ def _named_as_totals(names: Sequence[Hashable]) -> list[int]:
     return [
         position
         for position, name in enumerate(names)
-        if (
-            _TOTAL.fullmatch(name)
-            if isinstance(name, str)
-            else isinstance(name, tuple) and _named_as_totals(name)
-        )
+        if (isinstance(name, str) and _TOTAL.fullmatch(name))
+        or (isinstance(name, tuple) and _named_as_totals(name))
     ]
 
 

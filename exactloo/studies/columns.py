@@ -26,56 +26,66 @@ FORMS: Final = {
     "pmf": ["quantity", "quantity, value"],
     "instability": ["notion", "notion, beta"],
 }
+"""The functions that a column may use, each with the lists of arguments that it takes."""
 _MOMENTS: Final = ("mean", "var", "std", "rms", "cov", "corr")
 
 
 @dataclass(frozen=True)
-class Question:
-    """What one column asks of each row."""
+class TableColumn:
+    """A parsed column of a table, such as "sf(loo, 1/2)": a function of one or two quantities."""
 
     text: str
     function: str
     names: tuple[str, ...]
-    """The quantities that it is about."""
+    """The quantities whose distribution it needs."""
     number: Fraction | None = None
+    """The numeric argument, if it has one: t, q, value or beta in `FORMS`."""
     absolute: bool = False
+    """Whether the quantity is written inside abs()."""
     notion: str | None = None
+    """The notion of stability, if the function is "instability"."""
 
     @property
     def is_moment(self) -> bool:
-        """Whether means and covariances can answer it."""
+        """Whether means and covariances are enough for its value."""
         return self.function in _MOMENTS and not self.absolute
 
-    def answer(self, result: Any) -> TableValue:
-        """From a distribution that has its quantities, or from their moments if those are enough."""
+    def value_in(self, result: Any) -> TableValue:
+        """The column's value, from a `Distribution` of its quantities, or `Moments` if `is_moment`."""
         if self.notion:
             return least_delta(result, self.notion, self.number or Fraction(0))
         if not self.is_moment:
             result = abs(result.marginal(*self.names)) if self.absolute else result.marginal(*self.names)
-        cell: TableValue
+        value: TableValue
         if self.function != "pmf":
-            cell = getattr(result, self.function)(*self.names if self.number is None else [self.number])
+            value = getattr(result, self.function)(*self.names if self.number is None else [self.number])
         else:
-            cell = dict(result.pmf) if self.number is None else result.prob(**{self.names[0]: self.number})
-        return cell
+            value = dict(result.pmf) if self.number is None else result.prob(**{self.names[0]: self.number})
+        return value
 
-    def rivals(self, result: Any) -> tuple[TableValue, ...]:
-        """The other quantiles that rounding may have led to, since floats cannot tell a cdf from q itself."""
+    def near_quantiles(self, result: Any) -> tuple[TableValue, ...]:
+        """For a quantile in floats, the quantiles at levels just below and just above q.
+
+        Where the cdf equals q, rounding decides between two values, so `verify` accepts either.
+        """
         if self.function != "quantile" or self.number is None or result.exact:
             return ()
         levels = (min(self.number * (1 + Fraction(sign, 10**11)), Fraction(1)) for sign in (-1, 1))
-        return tuple(replace(self, number=level).answer(result) for level in levels)
+        return tuple(replace(self, number=level).value_in(result) for level in levels)
 
-    def terms(self, result: Any) -> float:
-        """For a sum that may cancel, the size of its terms. Otherwise 0."""
+    def term_size(self, result: Any) -> float:
+        """The size of the terms that are summed to give the value, if they may cancel. Otherwise 0.
+
+        The rounding error of a float is relative to this, and not to the value.
+        """
         if self.function == "cov":
             return float(result.std(self.names[0])) * float(result.std(self.names[1]))
         if self.function == "mean" and not self.absolute and isinstance(result, Distribution):
             return float(abs(result.marginal(*self.names)).mean())
-        return float(self.function == "corr")
+        return 1.0 if self.function == "corr" else 0.0
 
 
-def question_of(text: object) -> Question:
+def column_named(text: object) -> TableColumn:
     """The column that this text names.
 
     >>> question_of("sf(abs(deviation), 0.1)").number
@@ -87,12 +97,13 @@ def question_of(text: object) -> Question:
         )
     try:
         arguments = ["".join(argument.split()) for argument in parts[2].lower().split(",")]
-        return _question(text.strip(), parts[1].lower(), arguments, parts[2].split(",")[-1])
+        return _parsed(text.strip(), parts[1].lower(), arguments, parts[2].split(",")[-1])
     except ExactlooError as error:
         raise ExactlooError(f"in the column {text[:200]!r}: {error}") from None
 
 
-def _question(text: str, function: str, arguments: list[str], last: str) -> Question:
+def _parsed(text: str, function: str, arguments: list[str], last: str) -> TableColumn:
+    """The column, from its function and its arguments. `last` is the last argument as it was written."""
     if function not in FORMS:
         raise unknown("function", function, FORMS)
     form = next((form for form in FORMS[function] if form.count(",") + 1 == len(arguments)), None)
@@ -107,9 +118,9 @@ def _question(text: str, function: str, arguments: list[str], last: str) -> Ques
             raise unknown("notion", arguments[0], NOTIONS)
         if number and number < 0:
             raise ExactlooError("beta must not be negative")
-        return Question(text, function, NOTIONS[arguments[0]], number, notion=arguments[0])
+        return TableColumn(text, function, NOTIONS[arguments[0]], number, notion=arguments[0])
     inner = re.fullmatch(r"abs\((.*)\)", arguments[0]) if len(arguments) == 1 else None
     names = (inner[1],) if inner else tuple(arguments)
     for name in names:
         quantity_named(name)
-    return Question(text, function, names, number, absolute=bool(inner))
+    return TableColumn(text, function, names, number, absolute=bool(inner))

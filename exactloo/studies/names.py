@@ -1,7 +1,8 @@
 """Problems and learners as text: a name, then perhaps a colon and parameters, as in "zipf:points=8,alpha=1".
 
-A name's parameters are those of the function that the tables below give for it. A parameter called
-`problem` is filled in, not written. Values are passed as text unless `_VALUES` converts them.
+`PROBLEMS`, `LEARNERS` and `CONSTRUCTIONS` map each name to a function, and the parameters are that
+function's. One called `problem` is not written: it gets the problem that the learner is for. Values are
+passed as text unless `_CONVERTERS` has an entry for the parameter.
 """
 
 import inspect
@@ -57,6 +58,7 @@ CONSTRUCTIONS: dict[str, Callable[..., tuple[Problem, Learner]]] = {
     "rotations": constructions.rotations,
     "switches": constructions.switches,
 }
+"""The examples of the papers, each a problem that comes with its own learner."""
 
 
 def _whole(text: str, name: str, *_: object) -> int:
@@ -71,12 +73,12 @@ def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> A
 
 
 def _vectors(text: str, *_: object) -> list[list[str]]:
-    """Commas come between the points, and spaces between a point's numbers."""
+    """A vector for each point, from text such as "0 1,1 1": commas between points, spaces within one."""
     return [point.split() for point in text.split(",")]
 
 
-# Each takes the text, the parameter's name, the base folder and the problem.
-_VALUES: dict[str, Callable[..., object]] = {
+# By the parameter's name. Each takes the text, that name, the folder for relative paths, and the problem.
+_CONVERTERS: dict[str, Callable[..., object]] = {
     "points": _whole,
     "n": _whole,
     "ties": lambda text, *_: text.lower(),
@@ -91,22 +93,19 @@ _VALUES: dict[str, Callable[..., object]] = {
 }
 
 
-def problem_named(text: str, base: FilePath | None = None) -> Problem:
-    """A built-in problem, a construction's problem, or a file, whose path may be relative to `base`.
+def problem_and_own_learner(text: str, base: FilePath | None = None) -> tuple[Problem, Learner | None]:
+    """The problem that the text names, and its learner if it is a construction.
 
-    >>> problem_named("coin:p=2/5") == Problem.coin("2/5")
+    Text that names nothing built in is the path of a file, which may be relative to `base`.
+
+    >>> problem_and_own_learner("coin:p=2/5") == (Problem.coin("2/5"), None)
     True
     """
-    return problem_and_own_learner(text, base)[0]
-
-
-def problem_and_own_learner(text: str, base: FilePath | None = None) -> tuple[Problem, Learner | None]:
-    """`problem_named`, and the learner that it brings if it is a construction."""
     name = _name(text, "problem")
     if name in PROBLEMS:
-        return _made(text, PROBLEMS[name], base), None
+        return _call_with_parameters(text, PROBLEMS[name], base), None
     if name in CONSTRUCTIONS:
-        return _made(text, CONSTRUCTIONS[name], base)
+        return _call_with_parameters(text, CONSTRUCTIONS[name], base)
     path = _path(text, base)
     # A bare word that is no file is more likely a misspelt name. One letter may be a Windows drive.
     if not text.strip() or (re.fullmatch(r"\w{2,}", name) and not os.path.lexists(path)):
@@ -135,7 +134,7 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
         if re.search(r"\.py(:|$)", text.strip(), re.IGNORECASE):
             raise ExactlooError(f"{text!r} names Python code, which only the option --learner runs")
         raise unknown("learner", name, LEARNERS)
-    return _made(text, LEARNERS[name], base, problem)
+    return _call_with_parameters(text, LEARNERS[name], base, problem)
 
 
 def pair_named(
@@ -145,9 +144,10 @@ def pair_named(
     label: str | None = None,
     features: Sequence[str] | None = None,
 ) -> tuple[Problem, Learner]:
-    """A problem and a learner. Without a learner, the problem must be a construction.
+    """The problem and the learner that a command's text names. A `Learner` object is passed through.
 
-    `label` and `features` say that the problem is a file of raw data.
+    Without a learner, the problem must be a construction. `label` and `features` say that the problem is a
+    file of raw data.
     """
     if label is None and features is None:
         made, own = problem_and_own_learner(problem, base)
@@ -161,12 +161,13 @@ def pair_named(
 
 
 def _name(text: object, kind: str) -> str:
+    """The part of the text before any colon, normalised."""
     if not isinstance(text, str):
         raise ExactlooError(f"a {kind} must be named in text, not {reprlib.repr(text)}")
-    return _plain(text.partition(":")[0])
+    return _normalised(text.partition(":")[0])
 
 
-def _plain(word: str) -> str:
+def _normalised(word: str) -> str:
     return word.strip().lower().replace("-", "_")
 
 
@@ -174,20 +175,21 @@ def _path(text: str, base: FilePath | None) -> Path:
     return Path(base or "") / os.path.expanduser(text)  # noqa: PTH111 - pathlib's raises on an unknown user.
 
 
-def _made(
+def _call_with_parameters(
     text: str, make: Callable[..., Made], base: FilePath | None, problem: Problem | None = None
 ) -> Made:
+    """Call `make` with the parameters that are written after the colon in `text`."""
     parameters = dict(inspect.signature(make).parameters)
     arguments: dict[str, Any] = {"problem": problem} if parameters.pop("problem", None) else {}
     try:
-        for name, value in _written(text, parameters).items():
-            arguments[name] = _VALUES[name](value, name, base, problem) if name in _VALUES else value
+        for name, value in _written_parameters(text, parameters).items():
+            arguments[name] = _CONVERTERS[name](value, name, base, problem) if name in _CONVERTERS else value
         return make(**arguments)
     except ExactlooError as error:
         raise type(error)(f"in {text[:200]!r}: {error}") from None
 
 
-def _written(text: str, parameters: Mapping[str, inspect.Parameter]) -> dict[str, str]:
+def _written_parameters(text: str, parameters: Mapping[str, inspect.Parameter]) -> dict[str, str]:
     """The parameters after the colon. A comma separates only before a name, so that a path may hold one."""
     head, _, tail = text.partition(":")
     written: dict[str, str] = {}
@@ -197,7 +199,7 @@ def _written(text: str, parameters: Mapping[str, inspect.Parameter]) -> dict[str
             raise ExactlooError(f"{head} takes no parameters")
         if not value:
             raise ExactlooError(f"write each parameter as name=value; {head} takes {', '.join(parameters)}")
-        if (name := _plain(key)) not in parameters:
+        if (name := _normalised(key)) not in parameters:
             raise unknown("parameter", key, parameters)
         if name in written:
             raise ExactlooError(f"{name} is given twice")

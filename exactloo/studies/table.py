@@ -1,4 +1,4 @@
-"""A sweep over problems, learners and sizes."""
+"""The `table` call: a row of exact results for each problem, learner and size."""
 
 import os
 import reprlib
@@ -17,9 +17,9 @@ from exactloo.model.problem import Problem
 from exactloo.model.request import check_pair
 from exactloo.results.table import Pair, Row, Table
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.studies.columns import Question, question_of
+from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.names import learner_named, problem_and_own_learner
-from exactloo.studies.sharing import TOO_LARGE, Answer, cheapest_task, plan_row, run_rows
+from exactloo.studies.rows import TOO_LARGE, ComputedValue, cheapest_task, plan_row, run_rows
 
 OneProblem: TypeAlias = Problem | FilePath | tuple[Problem, Learner]
 
@@ -50,27 +50,27 @@ def table(
     return tabulate(pairs_of(problems, learners), sizes, columns, exact, method, Options.checked(**options))
 
 
-def tabulate(
-    pairs: list[Pair], sizes: Any, columns: Any, exact: bool, method: str, options: Options
-) -> Table:
-    """`table`, once its problems and learners are made."""
+def tabulate(pairs: list[Pair], sizes: Any, texts: Any, exact: bool, method: str, options: Options) -> Table:
+    """The work of `table` and of study files, once `pairs_of` has made the problems and learners.
+
+    `texts` has the columns as the user wrote them.
+    """
     sizes = [to_integer(size, f"sizes[{index}]") for index, size in enumerate(_several(sizes, "sizes"))]
-    questions = list(map(question_of, _several(columns, "columns")))
+    columns = list(map(column_named, _several(texts, "columns")))
     _check_distinct(sizes, "sizes")
-    _check_distinct([question.text for question in questions], "columns")
+    _check_distinct([column.text for column in columns], "columns")
     exact, cases = to_flag(exact, "exact"), [(pair, m) for pair in pairs for m in sizes]
     plans = [
-        plan_row(pair, m, questions, exact, partial(cheapest_task, method=method), options)
-        for pair, m in cases
+        plan_row(pair, m, columns, exact, partial(cheapest_task, method=method), options) for pair, m in cases
     ]
     rows = []
-    for plan, answered in zip(plans, run_rows(plans, options, f"table by {method}"), strict=True):
-        answers = {question: answered.get(question, Answer(None)) for question in questions}
-        cells = tuple(answer.cell for answer in answers.values())
-        methods = tuple(answer.method for answer in answers.values())
-        notes = [_budget_note(questions, plan.refused), *map(_cell_note, questions, answers.values())]
-        rows.append(Row(plan.pair, plan.m, cells, methods, "; ".join(filter(None, notes))))
-    return Table(tuple(question.text for question in questions), exact, tuple(rows))
+    for plan, found in zip(plans, run_rows(plans, options, f"table by {method}"), strict=True):
+        computed_values = {column: found.get(column, ComputedValue(None)) for column in columns}
+        values = tuple(computed.value for computed in computed_values.values())
+        methods = tuple(computed.method for computed in computed_values.values())
+        notes = [_budget_note(columns, plan.refused), *map(_value_note, columns, computed_values.values())]
+        rows.append(Row(plan.pair, plan.m, values, methods, "; ".join(filter(None, notes))))
+    return Table(tuple(column.text for column in columns), exact, tuple(rows))
 
 
 def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list[Pair]:
@@ -96,7 +96,7 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
 
 
 def _several(given: Any, name: str) -> list[Any]:
-    """A list, which one item alone may stand for."""
+    """An argument as a list. A single item, even a (problem, learner) pair, gives a list of one."""
     construction = isinstance(given, tuple) and len(given) == 2 and _is_construction(*given)
     if isinstance(given, str) or not isinstance(given, Iterable) or construction:
         return [given]
@@ -110,7 +110,10 @@ def _is_construction(problem: object, learner: object) -> bool:
 
 
 def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[str, Any]:
-    """Each item under its name. Objects that print alike are told apart by a number."""
+    """The items of an argument by the names to show: a mapping's keys, the item's own text, or `name_of`.
+
+    Objects that print alike are told apart by a number.
+    """
     if isinstance(given, Mapping):
         names, items = list(map(str, given)), _several(list(given.values()), kind)
         _check_distinct(names, kind)
@@ -137,16 +140,19 @@ def _check_distinct(items: list[Any], name: str) -> None:
             raise ExactlooError(f"{name} has {reprlib.repr(item)} more than once")
 
 
-def _budget_note(questions: list[Question], refused: dict[Question, str]) -> str:
-    """`refused` lists the cheapest first, apart from those whose need is unknown."""
-    if len(refused) == len(questions) > 1:
+def _budget_note(columns: list[TableColumn], refused: dict[TableColumn, str]) -> str:
+    """A row's note on the columns that were over the budget, or "" if there are none.
+
+    `refused` lists the cheapest first, apart from those whose need is unknown.
+    """
+    if len(refused) == len(columns) > 1:
         least = next((f"the least needs {need}" for need in refused.values() if need != TOO_LARGE), TOO_LARGE)
         return f"{OVER_BUDGET}: every column ({least})"
-    cells = [f"{question.text} ({refused[question]})" for question in questions if question in refused]
-    return f"{OVER_BUDGET}: {', '.join(cells)}" if cells else ""
+    needs = [f"{column.text} ({refused[column]})" for column in columns if column in refused]
+    return f"{OVER_BUDGET}: {', '.join(needs)}" if needs else ""
 
 
-def _cell_note(question: Question, answer: Answer) -> str:
-    if isinstance(answer.cell, float) and abs(answer.cell) * CANCELLATION < answer.terms:
-        return f"{question.text} nearly cancels, so it has fewer than 12 good digits"
-    return answer.note
+def _value_note(column: TableColumn, computed: ComputedValue) -> str:
+    if isinstance(computed.value, float) and abs(computed.value) * CANCELLATION < computed.term_size:
+        return f"{column.text} nearly cancels, so it has fewer than 12 good digits"
+    return computed.note

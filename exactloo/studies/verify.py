@@ -23,17 +23,19 @@ from exactloo.results.law import LEAST_ACCURATE
 from exactloo.results.loading import load
 from exactloo.results.table import Row, Table
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.studies.columns import Question, question_of
-from exactloo.studies.sharing import RowPlan, cheapest_task, plan_row, run_rows
+from exactloo.studies.columns import TableColumn, column_named
+from exactloo.studies.rows import RowPlan, cheapest_task, plan_row, run_rows
 
 _TOLERANCE: Final = 4e-12
 """Either of two floats may be off by 1e-12, and a variance by twice that."""
 
-_PATIENCE: Final = 3 * 10**9
-_SLOWER: Final = 10
+_QUICK_NANOSECONDS: Final = 3 * 10**9
+_MOST_SLOWDOWN: Final = 10
+"""Another method is quick enough if it is within that time, or within this multiple of the best method's."""
 
 Difference: TypeAlias = tuple[str, Entry, Entry]
-Another: TypeAlias = Callable[[Request, set[Any]], Choice | None]
+OtherMethod: TypeAlias = Callable[[Request, set[Any]], Choice | None]
+"""`_other_method`, given the options of the call."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,11 +43,11 @@ class Verification(Viewed):
     """What `verify` returns. It is true if nothing differs."""
 
     differences: tuple[Difference, ...]
-    """Where each one is, the saved number, and the number found now."""
+    """For each difference: where it is, the saved number, and the number found now."""
     crossed: int
     """How many numbers were recomputed by another method."""
     repeated: int
-    """How many were recomputed by the same one."""
+    """How many numbers were recomputed by the same method."""
     skipped: tuple[str, ...] = ()
     """The learners of a table that were saved by name only."""
     methods: tuple[str, ...] = ()
@@ -87,28 +89,29 @@ def verify(
     (True, 6)
     """
     checked = Options.checked(**options)
-    another = partial(_another, options=checked, thorough=to_flag(thorough, "thorough"))
+    other_method = partial(_other_method, options=checked, thorough=to_flag(thorough, "thorough"))
     result = load(result) if isinstance(result, str | os.PathLike) else result
     if isinstance(result, Distribution):
-        return _distribution(result, another, checked)
+        return _verify_distribution(result, other_method, checked)
     if isinstance(result, Table):
-        return _table(result, another, checked)
+        return _verify_table(result, other_method, checked)
     raise ExactlooError(f"verify takes a Distribution, a Table or a saved file, not {reprlib.repr(result)}")
 
 
-def _distribution(saved: Distribution, another: Another, options: Options) -> Verification:
+def _verify_distribution(saved: Distribution, other_method: OtherMethod, options: Options) -> Verification:
     steps = list(map(_step, saved._steps))
-    choice = another(saved._request, {saved.method}) or Choice(saved._request, "auto")
+    choice = other_method(saved._request, {saved.method}) or Choice(saved._request, "auto")
     found = run_one(choice, options)
     for step in steps:
         found = step(found)
-    count, crossed = len(saved.pmf.keys() | found.pmf.keys()), _crosses(choice, saved.method)
+    count = len(saved.pmf.keys() | found.pmf.keys())
+    crossed = count if _is_cross_check(choice, saved.method) else 0
     differences = tuple(_differences(", ".join(saved._names), saved.pmf, found.pmf, saved.exact))
-    return Verification(differences, count * crossed, count * (not crossed), methods=(found.method,))
+    return Verification(differences, crossed, count - crossed, methods=(found.method,))
 
 
 def _step(step: str) -> Callable[[Distribution], Distribution]:
-    """The function that derives a distribution in this way."""
+    """The function that repeats a recorded step of a derived distribution, such as "marginal(loo)"."""
     if step == "abs":
         return abs
     if names := re.fullmatch(r"marginal\((.*)\)", step):
@@ -122,30 +125,32 @@ def _step(step: str) -> Callable[[Distribution], Distribution]:
     )
 
 
-def _table(saved: Table, another: Another, options: Options) -> Verification:
-    questions = list(map(question_of, saved.columns))
+def _verify_table(saved: Table, other_method: OtherMethod, options: Options) -> Verification:
+    columns = list(map(column_named, saved.columns))
     rows = [row for row in saved._rows if not isinstance(row.pair.learner, Unavailable)]
     pairs = [row.pair for row in saved._rows]
     skipped = dict.fromkeys(pair.learner_name for pair in pairs if isinstance(pair.learner, Unavailable))
     if not rows:
         raise ExactlooError(f"{', '.join(skipped)} was saved by name only, so nothing can be recomputed")
-    plans = [_plan(row, questions, saved.exact, another, options) for row in rows]
+    plans = [_plan_check(row, columns, saved.exact, other_method, options) for row in rows]
     differences: list[Difference] = []
     crossed, repeated, methods = 0, 0, set()
-    for row, plan, answers in zip(rows, plans, run_rows(plans, options, "verify"), strict=True):
+    for row, plan, computed_values in zip(rows, plans, run_rows(plans, options, "verify"), strict=True):
         _check_complete(row, plan)
-        tasks = {question: share.task for share in plan.shares for question in share.questions}
-        for question, cell, method in zip(questions, row.cells, row.methods, strict=True):
-            if (answer := answers.get(question)) is None:
+        tasks = {
+            column: computation.task for computation in plan.computations for column in computation.columns
+        }
+        for column, value, method in zip(columns, row.cells, row.methods, strict=True):
+            if (computed := computed_values.get(column)) is None:
                 continue
-            if cell not in answer.rivals:
-                where = f"{_place(row)}: {question.text}"
-                differences += _differences(where, cell, answer.cell, saved.exact, answer.terms)
-            if answer.method is None:
+            if value not in computed.near_quantiles:
+                where = f"{_place(row)}: {column.text}"
+                differences += _differences(where, value, computed.value, saved.exact, computed.term_size)
+            if computed.method is None:
                 continue
-            methods.add(answer.method)
-            numbers = len(cell) if isinstance(cell, dict) else 1
-            if _crosses(tasks[question], method):
+            methods.add(computed.method)
+            numbers = len(value) if isinstance(value, dict) else 1
+            if _is_cross_check(tasks[column], method):
                 crossed += numbers
             else:
                 repeated += numbers
@@ -154,35 +159,42 @@ def _table(saved: Table, another: Another, options: Options) -> Verification:
     return Verification(tuple(differences), crossed, repeated, tuple(skipped), tuple(sorted(methods)))
 
 
-def _plan(
-    row: Row, questions: Sequence[Question], exact: bool, another: Another, options: Options
+def _plan_check(
+    row: Row, columns: Sequence[TableColumn], exact: bool, other_method: OtherMethod, options: Options
 ) -> RowPlan:
-    """Other methods for as many of the row's cells as the budget allows, and the cheapest for the rest."""
-    cells = zip(questions, row.cells, row.methods, strict=True)
-    used = {question: method for question, cell, method in cells if method or cell is not None}
+    """Plan to recompute a saved row: by other methods as far as the budget allows, and else the cheapest.
 
-    def pick(request: Request, asked: Sequence[Question], repeated: set[Question]) -> Task:
+    `repeated` collects the columns that must do without another method, until the row fits.
+    """
+    saved = zip(columns, row.cells, row.methods, strict=True)
+    used = {column: method for column, value, method in saved if method or value is not None}
+
+    def pick(request: Request, asked: Sequence[TableColumn], repeated: set[TableColumn]) -> Task:
         cheapest = cheapest_task(request, asked)
-        avoided = {used[question] for question in asked if question not in repeated}
-        return (another(request, avoided) if avoided else None) or cheapest
+        avoided = {used[column] for column in asked if column not in repeated}
+        return (other_method(request, avoided) if avoided else None) or cheapest
 
-    repeated: set[Question] = set()
+    repeated: set[TableColumn] = set()
     while True:
         plan = plan_row(row.pair, row.m, list(used), exact, partial(pick, repeated=repeated), options)
         if not plan.refused or used.keys() <= repeated | plan.undefined.keys():
             _check_complete(row, plan)
             return plan
-        if plan.refused.keys() <= repeated:  # They fit by no method, so the dearest check must make room.
-            checks = [share for share in plan.shares if not repeated.issuperset(share.questions)]
-            repeated.update(max(checks, key=lambda share: share.nanoseconds).questions)
+        if plan.refused.keys() <= repeated:
+            # Even the cheapest method does not fit, so give up the costliest cross-check to make room.
+            checks = [each for each in plan.computations if not repeated.issuperset(each.columns)]
+            repeated.update(max(checks, key=lambda computation: computation.nanoseconds).columns)
         repeated.update(plan.refused)
 
 
-def _another(request: Request, avoided: set[Any], options: Options, thorough: bool) -> Choice | None:
-    """The cheapest method that does not run the code of any of these, if it is quick enough."""
+def _other_method(request: Request, avoided: set[Any], options: Options, thorough: bool) -> Choice | None:
+    """The cheapest method on another route than all the `avoided` methods, or None if none is quick.
+
+    A method's route names the code that does its work, which may be that of another method.
+    """
     auto = Choice(request, "auto")
     routes = {auto.routes.get(name, name) for name in avoided}
-    most = math.inf if thorough else max(_PATIENCE, _SLOWER * auto.cost.nanoseconds)
+    most = math.inf if thorough else max(_QUICK_NANOSECONDS, _MOST_SLOWDOWN * auto.cost.nanoseconds)
     for name, cost in sorted(auto.costs.items(), key=lambda item: item[1].rank):
         quick = cost.nanoseconds <= most and options.allows(cost.nanoseconds, cost.memory)
         if quick and auto.routes[name] not in routes:
@@ -190,17 +202,18 @@ def _another(request: Request, avoided: set[Any], options: Options, thorough: bo
     return None
 
 
-def _crosses(task: Task, method: str | None) -> bool:
-    """Whether the task is a check on this method."""
+def _is_cross_check(task: Task, method: str | None) -> bool:
+    """Whether the task runs other code than `method`, by which the saved number was found."""
     if not isinstance(task, Choice):
         return method != "cells"
     return task.method.route != task.routes.get(method or "", method)
 
 
 def _check_complete(row: Row, plan: RowPlan) -> None:
-    for question, need in plan.refused.items():
+    """Raise `TooLarge` if any column of the row was left out of the plan."""
+    for column, need in plan.refused.items():
         raise TooLarge(
-            f"{_place(row)}: recomputing {question.text} ({need}) would put the row over the budget. "
+            f"{_place(row)}: recomputing {column.text} ({need}) would put the row over the budget. "
             "Ways out: a larger budget (None removes it)"
         )
 
@@ -209,19 +222,22 @@ def _place(row: Row) -> str:
     return f"{row.pair.problem_name}, {row.pair.learner_name}, m = {count_text(row.m)}"
 
 
-def _differences(where: str, saved: Any, found: Any, exact: bool, terms: float = 0) -> Iterator[Difference]:
+def _differences(
+    where: str, saved: Any, found: Any, exact: bool, term_size: float = 0
+) -> Iterator[Difference]:
+    """How a saved value differs from the one found now. A pmf is compared at each of its values."""
     if isinstance(saved, Mapping) and isinstance(found, Mapping):
         zero = Fraction(0) if exact else 0.0
         for key in sorted(saved.keys() | found.keys()):
             value = ", ".join(fraction_text(part, 40) for part in (key if isinstance(key, tuple) else [key]))
             yield from _differences(f"{where} at {value}", saved.get(key, zero), found.get(key, zero), exact)
-    elif not _agree(saved, found, exact, terms):
-        one, other = ("a pmf" if isinstance(cell, Mapping) else cell for cell in (saved, found))
+    elif not _agree(saved, found, exact, term_size):
+        one, other = ("a pmf" if isinstance(value, Mapping) else value for value in (saved, found))
         yield where, one, other
 
 
-def _agree(saved: Any, found: Any, exact: bool, terms: float) -> bool:
+def _agree(saved: Any, found: Any, exact: bool, term_size: float) -> bool:
     if exact or not (isinstance(saved, float) and isinstance(found, float)):
         return bool(saved == found)
-    size = max(abs(saved), abs(found), terms)
-    return abs(saved - found) <= _TOLERANCE * max(abs(found), terms) or size < LEAST_ACCURATE
+    size = max(abs(saved), abs(found), term_size)
+    return abs(saved - found) <= _TOLERANCE * max(abs(found), term_size) or size < LEAST_ACCURATE

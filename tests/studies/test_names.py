@@ -12,7 +12,7 @@ from exactloo import (
     TooLarge,
     constructions,
 )
-from exactloo.studies.names import learner_named, pair_named, problem_named
+from exactloo.studies.names import learner_named, pair_named, problem_and_own_learner
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from exactloo.studies.names import learner_named, pair_named, problem_named
     ],
 )
 def test_problems(text, problem):
-    assert problem_named(text) == problem
+    assert problem_and_own_learner(text)[0] == problem
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_files_are_relative_to_the_base(tmp_path, file):
     (tmp_path / "My class, 2.csv").write_text("1,0\n1,1")
     expected = Problem([["1/4", 0], [0, "3/4"]]), ERM([[1, 0], [1, 1]], "last")
     assert pair_named(file, "erm:hypotheses=My class, 2.csv,ties=last", tmp_path) == expected
-    assert problem_named(str(tmp_path / file), "elsewhere") == expected[0]
+    assert problem_and_own_learner(str(tmp_path / file), "elsewhere")[0] == expected[0]
 
 
 def test_gibbs(tmp_path):
@@ -95,4 +95,4 @@ def test_bad_names(problem, learner, message):
 
 def test_too_large_stays_too_large():
     with pytest.raises(TooLarge):
-        problem_named("zipf:points=1e9")
+        problem_and_own_learner("zipf:points=1e9")

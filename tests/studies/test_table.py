@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 import exactloo as xl
 from exactloo.methods.cells.method import Cells
 from exactloo.methods.cells.moments import CellMoments
-from exactloo.studies import sharing
-from exactloo.studies.columns import FORMS, question_of
+from exactloo.studies import rows as table_rows
+from exactloo.studies.columns import FORMS, column_named
 
 FIXTURE = Path(__file__).parents[1] / "reference" / "saved-table-version-1.json"
 PROBLEM = xl.Problem([["3/10", "1/10"], ["1/5", "2/5"]])
@@ -27,8 +27,8 @@ def small():
 @pytest.fixture
 def runs(monkeypatch):
     """The computations that are run."""
-    made, real = [], sharing._answers
-    monkeypatch.setattr(sharing, "_answers", lambda share, *run: made.append(share) or real(share, *run))
+    made, real = [], table_rows._values_of
+    monkeypatch.setattr(table_rows, "_values_of", lambda each, *run: made.append(each) or real(each, *run))
     return made
 
 
@@ -73,12 +73,12 @@ def test_instability_is_that_of_the_worst_position(as_python):
 
 def test_columns_share_a_computation(runs):
     xl.table(PROBLEM, "thresholds", 6, ["mean(loo)", "sf(loo, 1/2)", "pmf(loo)", "instability(cv)"])
-    assert sorted(share.task.request.names for share in runs) == [("cv_change",), ("loo",)]
+    assert sorted(each.task.request.names for each in runs) == [("cv_change",), ("loo",)]
 
 
 def test_moments_do_where_they_are_enough(runs):
     (row,) = xl.table("zipf:points=32", "histogram", 60, ["rms(deviation)", "corr(loo, true)"], exact=False)
-    assert {type(share.task) for share in runs} == {sharing.MomentsAlone}
+    assert {type(each.task) for each in runs} == {table_rows.MomentsAlone}
     assert (round(row["rms(deviation)"], 10), round(row["corr(loo, true)"], 6)) == (0.0710518953, 0.131578)
 
 
@@ -190,7 +190,7 @@ WORDS = st.sampled_from(["loo", "cv", "abs(", "(", ")", ",", " ", "1/2", "1/0", 
 def test_any_text_is_a_column_or_an_error(function, words):
     text = f"{function}({''.join(words)})"
     try:
-        assert question_of(text).function == function
+        assert column_named(text).function == function
     except xl.ExactlooError as error:
         assert repr(text) in str(error)
 

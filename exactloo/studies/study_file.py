@@ -17,7 +17,10 @@ _OPTIONAL: Final = ("learners", "exact", "method", "budget", "workers", "checkpo
 
 
 def study_table(path: FilePath, **overrides: Any) -> Table:
-    """The table that a file describes. Paths in it are relative to it."""
+    """Compute the table that a study file describes. Its paths are relative to the file's folder.
+
+    `overrides` are options from the command line, which replace the file's.
+    """
     with opened(path) as content:
         # It is TOML whatever its name, which an editor may have ended in .txt.
         given = fields_of(document_of("study.toml", text_of(content)), (*_NEEDED, *_OPTIONAL), "the study")
@@ -55,5 +58,5 @@ def _problems(given: Any, folder: Path) -> Any:
 
 
 def _size(size: Any) -> Any:
-    """A number such as 1e6 comes as text."""
+    """One of the sizes as a number. `document_of` gives a float such as 1e6 as text."""
     return to_fraction(size, "each of sizes") if isinstance(size, str) else size
