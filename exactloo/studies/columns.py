@@ -88,7 +88,7 @@ class TableColumn:
 def column_named(text: object) -> TableColumn:
     """The column that this text names.
 
-    >>> question_of("sf(abs(deviation), 0.1)").number
+    >>> column_named("sf(abs(deviation), 0.1)").number
     Fraction(1, 10)
     """
     if not isinstance(text, str) or not (parts := re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)):

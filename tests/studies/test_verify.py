@@ -82,7 +82,7 @@ def test_a_float_that_cancels_agrees():
 def test_a_method_that_runs_the_same_code_is_no_check():
     pair = xl.constructions.tied_minimizers(3)
     walk = xl.distribution(*pair, 4, "cv_change", method="walk")
-    route = Choice(walk._request, "walk").engine.route
+    route = Choice(walk._request, "walk").method.route
     assert route in ("counts", "margins")
     assert xl.verify(walk).methods[0] not in ("walk", route)
 
