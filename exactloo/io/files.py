@@ -15,8 +15,6 @@ from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from charset_normalizer import from_bytes
-
 from exactloo.base.errors import ExactlooError, TooLarge, require, warn
 from exactloo.base.exact import MAX_DIGITS
 from exactloo.base.output_files import check_not_reserved
@@ -55,7 +53,11 @@ def text_of(content: bytes) -> str:
     """The text in a file's bytes, with "\\n" ending each line. The encoding is detected."""
     if content.startswith(_WORKBOOK_SIGNATURES):
         text = _workbook_text(content)
+    elif content.isascii() and b"\0" not in content:  # Zero bytes would suggest UTF-16 or UTF-32.
+        text = content.decode("ascii")
     else:
+        from charset_normalizer import from_bytes  # It is slow to import, and most files do without it.
+
         # charset-normalizer expects prose. With its default threshold it rejects a table for its punctuation.
         # In chunks of over 14 characters, Latin headings next to another script make it mistake UTF-8 for
         # Windows-1252.
