@@ -17,8 +17,8 @@ import numpy as np
 from flint import fmpz
 
 from exactloo.arithmetic.interface import Mass
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array, integers
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 
 if TYPE_CHECKING:

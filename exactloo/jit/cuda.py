@@ -13,8 +13,7 @@ import numpy as np
 from numba import config, types
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError
-from exactloo.base.optional import MissingPackage
+from exactloo.base.errors import ExactlooError, MissingPackage
 from exactloo.jit.compiling import register_with
 from exactloo.jit.user_functions import NotCompiled, reason_for
 

@@ -18,8 +18,8 @@ import numpy as np
 
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.arithmetic.residues import LANES, Residues, running_products
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled, native
 from exactloo.runtime.runner import Runner, chunks_for
 

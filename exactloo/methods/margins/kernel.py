@@ -22,8 +22,8 @@ mask.
 from typing import Any, Final, NamedTuple, Protocol
 
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.recorder import Fit, times_coin
 from exactloo.methods.shared.visitors import Visitor

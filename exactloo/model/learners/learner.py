@@ -46,9 +46,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple, Protocol
 
+from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, warn
-from exactloo.base.scratch import scratch
 from exactloo.jit.compiling import compiled
 from exactloo.model.problem import Problem
 
@@ -363,15 +363,11 @@ class NeedsPython(Restart):
     """`NeedsPython(learner, name, reason)`: the rule cannot be compiled, or then gives other answers."""
 
     @property
-    def name(self) -> str:
-        return str(self.args[1])
-
-    @property
     def reason(self) -> str:
         return str(self.args[2])
 
     def __str__(self) -> str:
-        return f"the rule {self.name} runs as Python, which is far slower: {self.reason}"
+        return f"the rule {self.args[1]} runs as Python, which is far slower: {self.reason}"
 
     def announce(self) -> None:
         warn(str(self))

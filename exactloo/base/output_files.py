@@ -1,0 +1,81 @@
+"""Writing a file without losing data: a failure leaves the old file whole, and no input is overwritten.
+
+A command reserves the files that it will write (`reserved`), and whatever opens an input checks it against
+them (`check_not_reserved`). So it does not matter how, or in which other file, the input was named.
+"""
+
+import os
+import reprlib
+import secrets
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import IO
+
+from exactloo.base.errors import ExactlooError
+
+_reserved: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("reserved", default=())
+"""The path of each file that the running command will write, and the option that named it."""
+
+
+def to_path(path: object, argument: str = "path") -> Path:
+    """The path that a user gave, with `~` expanded."""
+    name = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(name, str) or not name or "\0" in name:
+        raise ExactlooError(f"{argument} must be the name of a file, not {reprlib.repr(path)}")
+    return Path(os.path.expanduser(name))  # noqa: PTH111  Path's own raises if there is no such user.
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    """Put the content in a new file beside the old one, then swap the two. A link is written through."""
+    file = to_path(path)
+    try:
+        if file.exists() and not file.is_file():
+            file.write_bytes(content)  # A device or pipe must not be replaced.
+        else:
+            _replace(Path(os.path.realpath(file)), content)
+    except OSError as error:
+        raise ExactlooError(f"cannot write {file}: {error.strerror or error}") from error
+
+
+def _replace(target: Path, content: bytes) -> None:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError("the file is read-only")
+    draft = target.with_name(f".exactloo-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            with suppress(OSError):  # There may be no old file, or no permissions on this file system.
+                shutil.copymode(target, draft)
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def reserved(path: str, option: str) -> Iterator[None]:
+    """Inside this block, `check_not_reserved` refuses `path`, the output file that `option` names."""
+    token = _reserved.set((*_reserved.get(), (path, option)))
+    try:
+        yield
+    finally:
+        _reserved.reset(token)
+
+
+def check_not_reserved(source: Path | IO[bytes]) -> None:
+    """Refuse an input that the command will overwrite. A device or a pipe is never refused."""
+    for path, option in _reserved.get():
+        if _is_file_at(source, path):
+            raise ExactlooError(f"{option} would replace {path}, which is this command's input")
+
+
+def _is_file_at(source: Path | IO[bytes], path: str) -> bool:
+    with suppress(OSError, ValueError, RuntimeError):  # One of them is no file, or has an impossible name.
+        found = source.stat() if isinstance(source, Path) else os.fstat(source.fileno())
+        return stat.S_ISREG(found.st_mode) and os.path.samestat(found, Path(path).expanduser().stat())
+    return False

@@ -1,0 +1,55 @@
+"""Converters from an option's text to its value, for click's `type=`. The Python call checks the range."""
+
+import csv
+import math
+import re
+import reprlib
+
+import click
+
+_MOST_DIGITS = 600
+"""Python may refuse to read or print an integer of over 640."""
+
+
+def whole(text: str | int) -> int:
+    """A whole number, which may be written as 1e6, 2.5e6 or 1_000_000, but not as 1.000."""
+    plain, shown = str(text).strip().replace("_", ""), reprlib.repr(text)
+    match = re.fullmatch(r"([+-]?\d+)(?:(?:\.(\d+))?[eE]\+?(\d+))?", plain, re.ASCII)
+    if not match:
+        raise click.BadParameter(f"{shown} is not a whole number such as 1000, 1_000 or 1e3")
+    digits, places, exponent = match.groups("")
+    if len(digits) + float(exponent or 0) > _MOST_DIGITS:
+        raise click.BadParameter(f"{shown} is too large: it has over {_MOST_DIGITS} digits")
+    power = int(float(exponent or 0))
+    if places[power:].strip("0"):
+        raise click.BadParameter(f"{shown} is not a whole number")
+    return int(digits + places[:power].ljust(power, "0"))
+
+
+def wholes(text: str) -> tuple[int, ...]:
+    """Whole numbers with commas between them."""
+    return tuple(map(whole, text.split(",")))
+
+
+def quantities(text: str) -> str | tuple[str, ...]:
+    """The value of --of: one name, or a tuple of several. Commas inside brackets belong to a name."""
+    names = tuple(name.strip().lower() for name in re.split(r",(?![^(]*\))", text))
+    return names[0] if len(names) == 1 else names
+
+
+def headings(text: str) -> tuple[str, ...]:
+    """Names of columns, with commas between them. A name that holds a comma needs double quotes."""
+    return tuple(
+        name.strip() for name in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    )
+
+
+def seconds(text: str | float) -> float:
+    """The value of --budget. "none" gives infinity, since None would mean that it was not given."""
+    try:
+        value = math.inf if str(text).strip().lower() == "none" else float(text)
+    except ValueError:
+        value = math.nan
+    if not value >= 0:
+        raise click.BadParameter(f"{reprlib.repr(text)} is neither a number of seconds nor 'none'")
+    return value

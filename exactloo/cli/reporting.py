@@ -1,0 +1,74 @@
+"""How every command reports errors, warnings and Ctrl-C: a line on standard error, and an exit status."""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final
+
+import click
+
+from exactloo.base.errors import ExactlooError, ExactlooWarning
+from exactloo.cli.output import silence_standard_output
+
+FAILED: Final = 1
+BAD_INPUT: Final = 2
+INTERRUPTED: Final = 130
+
+# The library's messages suggest Python arguments. These patterns turn them into the matching options.
+_AS_OPTIONS = {
+    r"\bexact=False\b": "--no-exact",
+    r"\bexact=True\b": "--exact",
+    r"\bbudget=None\b": "--budget none",
+    r"""\b(method|numbers)=["'](\w+)["']""": r"--\1 \2",
+}
+
+
+class ReportingGroup(click.Group):
+    """The class of `main`, which runs a subcommand and reports what it raises, without a traceback.
+
+    A command raises `ExactlooError` for bad input, and itself exits with `FAILED` when a check fails.
+    """
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """Also report an `OSError`, which click lets escape when it writes the help or the version."""
+        try:
+            return super().main(*arguments, **options)
+        except OSError as error:
+            place = f"cannot use {error.filename}" if error.filename else "input or output failed"
+            _say("Error", f"{place}: {error.strerror or error}")
+            silence_standard_output()
+            sys.exit(BAD_INPUT)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings(action="default", category=ExactlooWarning):
+            warnings.showwarning = partial(_show_warning, warnings.showwarning)
+            try:
+                return super().invoke(ctx)
+            except ExactlooError as error:
+                _say("Error", error)
+                ctx.exit(BAD_INPUT)
+            except MemoryError:
+                _say("Error", "out of memory; exactloo plan shows what a job needs")
+                ctx.exit(BAD_INPUT)
+            except KeyboardInterrupt:
+                click.echo("Interrupted.", err=True)
+                ctx.exit(INTERRUPTED)
+
+
+def _show_warning(
+    usual: Callable[..., None], message: Warning | str, category: type[Warning], *where: Any, **more: Any
+) -> None:
+    if issubclass(category, ExactlooWarning):
+        _say("Warning", " ".join(str(message).split()))
+    else:
+        usual(message, category, *where, **more)
+
+
+def _say(kind: str, message: object) -> None:
+    """Print "Error: ..." or "Warning: ..." on standard error, with options in place of Python's arguments."""
+    text = str(message)
+    for argument, option in _AS_OPTIONS.items():
+        text = re.sub(argument, option, text)
+    click.echo(f"{kind}: {text}", err=True)

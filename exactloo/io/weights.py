@@ -1,0 +1,57 @@
+"""`Weights`, which every reader of problems returns, and the checks and messages that those readers share."""
+
+from collections.abc import Hashable, Sequence
+from fractions import Fraction
+from typing import Any, Final, NamedTuple
+
+from exactloo.base.errors import TooLarge
+from exactloo.base.text import count_text, decimal_text
+
+_MOST_CELLS: Final = 2**24
+
+
+class Weights(NamedTuple):
+    """All that a `Problem` is built from. The names differ, and no weight is negative nor are all zero."""
+
+    whole: Sequence[int]
+    """A whole number for each cell, by point and then by label, in proportion to its probability."""
+    points: Sequence[Hashable]
+    labels: Sequence[Hashable]
+    notes: tuple[str, ...] = ()
+    """What was done to the input, such as dropping totals. The problem's view shows them."""
+    title: str = ""
+    frame: Any = None
+    """If the examples came in a data frame: one with the same columns, and a row for each point."""
+    order_guessed: bool = False
+    """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
+    from_counts: bool = False
+    """Whether a file's numbers were normalised, and were not probabilities."""
+    warnings: tuple[str, ...] = ()
+    """Other ways in which the input could be read. `Problem` issues them, so a refused input gives none."""
+
+    def with_warnings(self, *warnings: str) -> "Weights":
+        """A copy with these warnings added."""
+        return self._replace(warnings=(*self.warnings, *warnings))
+
+
+def check_cells(points: int, labels: int, hint: str) -> None:
+    """Refuse a table of too many cells, which a few rows can describe if it is mostly zeros.
+
+    `hint` ends the message.
+    """
+    if points * labels > _MOST_CELLS:
+        raise TooLarge(
+            f"{count_text(points)} points by {count_text(labels)} labels are too many cells, being over the "
+            f"limit of {count_text(_MOST_CELLS)}; {hint}"
+        )
+
+
+def sum_text(total: Fraction) -> str:
+    """A sum that is not 1, written so that it does not look like 1."""
+    shown = decimal_text(total, 17)
+    return f"1 {'+' if total > 1 else '-'} {decimal_text(abs(total - 1), 3)}" if shown == "1" else shown
+
+
+def normalised_note(total: Fraction) -> str:
+    """The note in a problem's view if its probabilities were floats with this sum, and not 1."""
+    return f"normalised, since the floats missed a sum of 1 by {decimal_text(abs(total - 1), 2)}"

@@ -1,0 +1,62 @@
+"""Study files: the arguments of `table`, in TOML. They name problems and learners, and never code."""
+
+from pathlib import Path
+from typing import Any, Final
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_fraction
+from exactloo.io.documents import document_of, fields_of
+from exactloo.io.files import FilePath, opened, text_of
+from exactloo.results.table import Table
+from exactloo.runtime.options import Options
+from exactloo.studies.names import raw_problem
+from exactloo.studies.table import pairs_of, tabulate
+
+_NEEDED: Final = ("problems", "sizes", "columns")
+_OPTIONAL: Final = ("learners", "exact", "method", "budget", "workers", "checkpoint")
+
+
+def study_table(path: FilePath, **overrides: Any) -> Table:
+    """Compute the table that a study file describes. Its paths are relative to the file's folder.
+
+    `overrides` are options from the command line, which replace the file's.
+    """
+    with opened(path) as content:
+        # It is TOML whatever its name, which an editor may have ended in .txt.
+        given = fields_of(document_of("study.toml", text_of(content)), (*_NEEDED, *_OPTIONAL), "the study")
+        if missing := [key for key in _NEEDED if key not in given]:
+            raise ExactlooError(f"the study lacks {' and '.join(missing)}")
+        folder = Path(path).expanduser().parent
+        pairs = pairs_of(_problems(given.pop("problems"), folder), given.pop("learners", None), folder)
+        sizes = given.pop("sizes")
+        sizes = [_size(size) for size in (sizes if isinstance(sizes, list) else [sizes])]
+        if str(given.get("budget")).lower() in ("none", "inf"):
+            given["budget"] = None
+        if isinstance(given.get("checkpoint"), str):
+            given["checkpoint"] = folder / given["checkpoint"]
+        given |= overrides
+        columns, exact, method = given.pop("columns"), given.pop("exact", True), given.pop("method", "auto")
+        return tabulate(pairs, sizes, columns, exact, method, Options.checked(**given))
+
+
+def _problems(given: Any, folder: Path) -> Any:
+    """The problems, with each table such as `{file = "data.csv", label = "sick"}` read as raw data."""
+
+    def problem(entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            return entry
+        fields = fields_of(entry, ("file", "label", "features"), "a problem")
+        if "file" not in fields:
+            raise ExactlooError(
+                'a problem in braces needs the key file, as in {file = "data.csv", label = "y"}'
+            )
+        return raw_problem(fields["file"], fields.get("label"), fields.get("features"), folder)
+
+    if isinstance(given, dict):
+        return {name: problem(entry) for name, entry in given.items()}
+    return list(map(problem, given)) if isinstance(given, list) else given
+
+
+def _size(size: Any) -> Any:
+    """One of the sizes as a number. `document_of` gives a float such as 1e6 as text."""
+    return to_fraction(size, "each of sizes") if isinstance(size, str) else size
