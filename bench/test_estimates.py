@@ -46,9 +46,9 @@ def test_auto(measure, name, exact):
         partial(xl.distribution, *arguments, exact=exact, workers=1),
         xl.plan(*arguments, exact=exact),
     )
-    rivals = [method for method, cost in plan.others if not isinstance(cost, str) and cost < 8 * plan.seconds]
+    others = [method for method, cost in plan.others if not isinstance(cost, str) and cost < 8 * plan.seconds]
     times = {
-        method: min(timeit.repeat(partial(call, method=method), number=1, repeat=2)) for method in rivals
+        method: min(timeit.repeat(partial(call, method=method), number=1, repeat=2)) for method in others
     }
 
     def check(result):

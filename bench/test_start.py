@@ -50,6 +50,11 @@ def test_small_command(start):
     start(line.split(), "63/256", cold=True, target="3 s", rounds=3)
 
 
+def test_first_answer(start):
+    line = "-m exactloo distribution zipf:points=3 --learner thresholds -m 20 --of loo,true"
+    start(line.split(), "probability", cold=True, target="1.5 s", rounds=3)
+
+
 @pytest.mark.parametrize(
     ("name", "exact", "cache"),
     [

@@ -18,7 +18,7 @@ def intervals(points):
 
 
 def smoothed_vote(counts, x):
-    """A user's rule, opaque to the engines: a point's votes count double, its neighbours' once."""
+    """A user's rule, opaque to the methods: a point's votes count double, its neighbours' once."""
     lead = 2 * (counts[x, 1] - counts[x, 0])
     if x > 0:
         lead += counts[x - 1, 1] - counts[x - 1, 0]

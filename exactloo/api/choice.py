@@ -26,9 +26,10 @@ from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 
 METHODS: Final[Sequence[type[Method]]] = (Cells, Margins, Counts, Walk, Sequences)
-"""Of two with equal estimates, the earlier is chosen."""
+"""Every method for a learner that picks labels. Of two with equal estimates, the earlier is chosen."""
 
 _SQUARED: Final[Sequence[type[Method]]] = (SquaredCounts, SquaredSequences)
+"""The methods for a learner that predicts numbers."""
 
 
 class Choice:
@@ -85,7 +86,8 @@ class Choice:
         return choice
 
     def prepare(self, seconds: float) -> int:
-        """`Method.prepare`. What that finds out about a user's rule may raise the cost."""
+        """Try a user's learner, as `Method.prepare` does. What the trials find out may raise this choice's
+        cost."""
         try:
             return 0 if self.finished else self.method.prepare(seconds)
         except Restart as finding:
@@ -99,9 +101,9 @@ class Choice:
         self.resumed = False
 
     def result(self, runner: Runner) -> Distribution:
-        """Run the method, as one computation of a call that has checked its cost.
+        """Run the method, and make the `Distribution` from its rows. The caller has checked the cost.
 
-        This may raise `Restart`.
+        This raises `Restart` if a user's rule proves to return weights, or to need Python.
         """
         recipe = self.recipe() if self.name else {}
         values, masses, denominator = runner.computation(self.name, recipe, partial(self._rows, runner))
@@ -130,10 +132,7 @@ class Choice:
         self.cost = self.method.cost()
 
     def _set_up(self, learner: Learner) -> None:
-        """The method gets a request with this learner.
-
-        `self.request` stays the user's, for the result to show.
-        """
+        """Make the method again for this learner. `self.request` stays the user's, for the result to show."""
         again = self.changed(learner=learner)
         self.method, self.costs, self.cost = again.method, again.costs, again.cost
 
@@ -151,10 +150,8 @@ def _offered(request: Request, device: str) -> tuple[Sequence[type[Method]], str
 
 
 class MomentsAlone:
-    """A request's moments without its distribution, by the `cells` method.
-
-    It can stand where a `Choice` would.
-    """
+    """A request's moments without its distribution, by the `cells` method. It can stand where a `Choice`
+    would."""
 
     result_kind, method_name = "moments", Cells.name
     name, resumed = "", False
@@ -174,6 +171,7 @@ class MomentsAlone:
         return options.allows(self.cost.nanoseconds, self.cost.memory)
 
     def moments(self, report: Callable[[float], object]) -> Moments:
+        """Compute the moments, calling `report` with the share that is done."""
         return self._moments(*self.method.run(report))
 
     def result(self, runner: Runner) -> Moments:
@@ -194,3 +192,4 @@ class MomentsAlone:
 
 
 Task: TypeAlias = Choice | MomentsAlone
+"""One computation that a call or a table has planned."""

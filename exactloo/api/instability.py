@@ -31,7 +31,7 @@ NOTIONS: Final = {
 
 
 class Instability:
-    """One checked question. It needs the distributions of `choices`, one for each position that matters."""
+    """One checked call of `instability`. It needs a distribution for each position that matters."""
 
     def __init__(
         self,
@@ -61,6 +61,7 @@ class Instability:
         self.positions = positions_of(request) if position is None else 1
 
     def choices(self) -> Iterator[Choice]:
+        """One for each position."""
         yield self.first
         for position in range(self.positions - 1):
             yield self.first.changed(position=position)
@@ -76,14 +77,14 @@ def positions_of(request: Request) -> int:
 
 
 def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool = True) -> Fraction | float:
-    """From a distribution that has the notion's quantities."""
+    """The least delta under a notion, from a distribution that has the notion's quantities."""
     if notion == "overestimate":
         return result.cdf(-beta, "loo-train", inclusive=not strict)
     return max(result.sf(beta, name, inclusive=not strict) for name in NOTIONS[notion])
 
 
 def answers(questions: list[Instability], options: Options) -> list[Fraction | float]:
-    """Each question's delta. They share one budget, and all are costed before any is run."""
+    """The least delta of each. They share one budget, and all are costed before any is run."""
     resumes = options.checkpoint is not None and options.checkpoint.is_file()
     for question in questions:  # A hopeless job is refused before a choice is made for each position.
         if not (resumes and question.first.cost.is_possible):

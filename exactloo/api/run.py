@@ -21,9 +21,9 @@ Value = TypeVar("Value")
 
 
 class Run:
-    """One run of a call. Making it only reads the checkpoint, so a call that is then refused leaves no file.
+    """One run of a public call. Nothing is written until `started`, so a call that is refused leaves no file.
 
-    Without a checkpoint it names nothing and records nothing.
+    Without a checkpoint, the methods that name and follow computations do nothing.
     """
 
     def __init__(self, options: Options, requests: Sequence[Request], extra: object = None) -> None:
@@ -110,7 +110,8 @@ def rule_digest(learners: Learner | list[Learner]) -> str:
 
 
 def lasting_data(request: Request) -> dict[str, Any]:
-    """The request without what may differ between two runs of a call: a file's path, or an object's address.
+    """The request as plain data, without what may differ between two runs of a call: a file's path, or an
+    object's address.
 
     Checkpoints know a request by this data, so a new field must be left out when it has its default.
     """

@@ -23,7 +23,11 @@ def run_one(choice: Choice, options: Options, offer_moments: bool = False) -> Di
 def run_together(
     choices: Sequence[Choice], options: Options, offer_moments: bool = False
 ) -> Generator[Distribution]:
-    """Each choice's result in turn. All are costed before any runs."""
+    """Each choice's result in turn. All choices are costed before any runs.
+
+    First any checkpoint is read, since its recipes override the choices. Then the costs are checked, a user's
+    learner is tried, and the methods run.
+    """
     run = Run(options, [choice.request for choice in choices])
     run.open(partial(version_1.upgraded_choices, run, choices))
     for choice in choices:

@@ -53,19 +53,21 @@ TaskChooser: TypeAlias = Callable[[Request, bool], Task]
 """How to compute a request, given whether its moments would suffice."""
 Header: TypeAlias = dict[str, str]
 Entries: TypeAlias = dict[str, Any]
-Row: TypeAlias = Sequence[Any]
+RowTasks: TypeAlias = Sequence[Any]
 """The computations that are planned together: each has a `task`, to be run at so many `positions`."""
 
 
 class _Single(NamedTuple):
+    """One computation of a call that is no table, in the form of a table's `Computation`."""
+
     task: Task
     positions: int = 1
 
 
 def upgraded_choices(run: Run, choices: Sequence[Choice], header: Header, old: Entries) -> Entries:
-    """For a call that is a list of distributions."""
+    """The entries of a version 1 file in today's format, for a call that is a list of distributions."""
 
-    def plan(pick: TaskChooser) -> list[Row]:
+    def plan(pick: TaskChooser) -> list[RowTasks]:
         return [[_Single(pick(choice.request, False))] for choice in choices]
 
     rows = _identified(
@@ -75,14 +77,19 @@ def upgraded_choices(run: Run, choices: Sequence[Choice], header: Header, old: E
 
 
 def upgraded_table(
-    run: Run, today: list[Row], plan: Callable[[TaskChooser], list[Row]], header: Header, old: Entries
-) -> tuple[list[Row], Entries]:
+    run: Run,
+    today: list[RowTasks],
+    plan: Callable[[TaskChooser], list[RowTasks]],
+    header: Header,
+    old: Entries,
+) -> tuple[list[RowTasks], Entries]:
     """For a table: its rows as the file's writer planned them, and the entries."""
     rows = _identified(header, today, plan, "auto", "cpu")
     return rows, _converted(run, rows, header, old)
 
 
 def upgraded_simulation(name: str, job: Simulation, header: Header, old: Entries) -> Entries:
+    """The entries of a version 1 file in today's format, for a simulation."""
     how = f"{job.draws} draws of seed {job.seed:#x}"
     if header["requests"] not in [_digest([_part(job.request, how, nameless)]) for nameless in (False, True)]:
         raise CannotResume(another_request(header["about"]))
@@ -102,14 +109,18 @@ def upgraded_simulation(name: str, job: Simulation, header: Header, old: Entries
 
 
 def _identified(
-    header: Header, today: list[Row], plan: Callable[[TaskChooser], list[Row]], method: str, device: str
-) -> list[Row]:
+    header: Header,
+    today: list[RowTasks],
+    plan: Callable[[TaskChooser], list[RowTasks]],
+    method: str,
+    device: str,
+) -> list[RowTasks]:
     """The plan whose digest the header has. Each row may have been planned under another scaling."""
     # The writer dropped the names of a data frame's rows and columns, which a problem now keeps.
     if _digest(_row_parts({}, row, nameless=True) for row in today) == header["requests"]:
         return today
     parts = partial(_row_parts, {})
-    alternatives: list[dict[str, Row]] = [{} for _ in today]
+    alternatives: list[dict[str, RowTasks]] = [{} for _ in today]
     guesses: dict[tuple[str, ...], None] = {}
     tasks: dict[Any, dict[str, Task]] = {}
     replanned = (plan(partial(_picked, tasks, method, device, factors)) for factors in _scalings())
@@ -163,7 +174,9 @@ def _picked(
     return min(tasks, key=lambda task: task.cost.rank)
 
 
-def _mixtures(guesses: Iterable[tuple[str, ...]], alternatives: list[dict[str, Row]]) -> Iterator[list[str]]:
+def _mixtures(
+    guesses: Iterable[tuple[str, ...]], alternatives: list[dict[str, RowTasks]]
+) -> Iterator[list[str]]:
     """The guesses with one row changed to another of its alternatives, then with two rows, and so on."""
     free = [row for row, known in enumerate(alternatives) if len(known) > 1]
     for changes in range(1, len(free) + 1):
@@ -175,19 +188,20 @@ def _mixtures(guesses: Iterable[tuple[str, ...]], alternatives: list[dict[str, R
                 yield mixture
 
 
-def _row_parts(known: dict[Any, str], row: Row, nameless: bool = False) -> str:
+def _row_parts(known: dict[Any, str], row: RowTasks, nameless: bool = False) -> str:
     """What a row adds to the text that the header's digest is of."""
     text = ""
-    for share in row:
-        request, how = share.task.request, f"by {share.task.method_name}"
-        how = f"moments {how}" if isinstance(share.task, MomentsAlone) else how
-        how += " at every position" if share.positions > 1 else ""
+    for computation in row:
+        request, how = computation.task.request, f"by {computation.task.method_name}"
+        how = f"moments {how}" if isinstance(computation.task, MomentsAlone) else how
+        how += " at every position" if computation.positions > 1 else ""
         key = id(request.problem), id(request.learner), request.m, request.of, request.position, how
         text += known.get(key) or known.setdefault(key, _part(request, how, nameless))
     return text
 
 
 def _part(request: Request, how: str, nameless: bool) -> str:
+    """What one computation adds to the text that the header's digest is of."""
     if nameless:
         request = replace(request, problem=Problem.from_weights(request.problem.weights))
     return fingerprint((lasting_data(request), how))
@@ -201,13 +215,14 @@ def _digest(parts: Iterable[str]) -> str:
 # Converting the entries.
 
 
-def _converted(run: Run, rows: list[Row], header: Header, old: Entries) -> Entries:
-    shares = [share for row in rows for share in row]
-    _check_learners([share.task.request for share in shares], header)
+def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> Entries:
+    """The old file's numbered entries under today's names, each with the recipe that its writer followed."""
+    computations = [computation for row in rows for computation in row]
+    _check_learners([computation.task.request for computation in computations], header)
     entries, number = {}, 0
-    for share in shares:
-        task, first = share.task, run.name(share.task.request, share.task.result_kind)
-        for name in [first, *(f"{first}@{position}" for position in range(share.positions - 1))]:
+    for computation in computations:
+        task, first = computation.task, run.name(computation.task.request, computation.task.result_kind)
+        for name in [first, *(f"{first}@{position}" for position in range(computation.positions - 1))]:
             key, number = str(number), number + 1
             steps = {
                 inner.removeprefix(key): value for inner, value in old.items() if inner.startswith(f"{key}.")
@@ -219,7 +234,7 @@ def _converted(run: Run, rows: list[Row], header: Header, old: Entries) -> Entri
                 recipe, steps = _recipe_and_steps(task, steps)
                 entries |= {name + step: value for step, value in steps.items()}
             entries[recipe_key(name)] = recipe
-            if key not in old and share.positions > 1:
+            if key not in old and computation.positions > 1:
                 old = {}  # The writer may have given up the other positions, and numbered on from here.
     return entries
 
@@ -230,8 +245,8 @@ def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], E
     jobs = {step: value for step, value in sorted(steps.items()) if isinstance(value[0], tuple)}
     converted = steps | {step: job_state(cut[1], PartialSums(*state)) for step, (cut, state) in jobs.items()}
     if isinstance(getattr(choice.method, "way", None), Schedule):
-        # A product in one chunk does not say whether it was compiled. It takes a millisecond, so it is
-        # dropped.
+        # A product in one chunk does not say whether it was compiled. Such a product takes a
+        # millisecond, so it is dropped.
         converted = {
             step: value for step, value in converted.items() if step not in jobs or value["chunks"] > 1
         }
@@ -273,7 +288,7 @@ def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
 
 
 def _primes(method: Enumeration, number: int) -> tuple[int, ...]:
-    """Those of the pass with this number."""
+    """The primes of the pass with this number, or none if the method does not run in residues."""
     passes: list[tuple[int, ...]] = []
 
     def note(primes: tuple[int, ...]) -> tuple[Any, Any]:
@@ -302,7 +317,11 @@ def _same_sums(arithmetic: Any, one: tuple[Any, Any], other: tuple[Any, Any]) ->
 
 
 def _check_learners(requests: list[Request], header: Header) -> None:
-    """Version 1 trusted a rule's compiled form, and gave an estimator indices for labels."""
+    """Refuse the file unless its sums are of the learners that today's call computes.
+
+    The writer trusted a rule's compiled form, and gave an estimator indices for labels. Either may have made
+    it compute another learner.
+    """
     own = [request for request in requests if is_users(request.learner)]
     if header["rules"] != rule_digest([request.learner for request in own]):
         raise CannotResume(another_learner(header["about"]))
@@ -320,6 +339,7 @@ def _check_learners(requests: list[Request], header: Header) -> None:
 
 
 def _compiles_wrongly(request: Request) -> bool:
+    """Whether the rule compiles, but then gives other answers than as Python."""
     rule = CheckedRule(request.learner, request.problem, request.exact)
     try:
         rule.examine(trial_sets(request), Workload(0, 0, compiled=True), TRIAL_SECONDS)
@@ -329,6 +349,8 @@ def _compiles_wrongly(request: Request) -> bool:
 
 
 def _was_given_other_inputs(request: Request, rule: EstimatorRule) -> bool:
+    """Whether the estimator predicts otherwise on the indices that the writer gave it than on the user's
+    data."""
     (points, labels), features = request.problem.shape, vars(request.learner)["_features"]
     inputs = Inputs(
         default_features(request.problem) if features is None else as_table(features), np.arange(labels)

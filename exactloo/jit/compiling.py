@@ -1,11 +1,17 @@
-"""The one place that compiles and caches.
+"""Compiling kernels: one source runs as Python or as machine code.
 
-Kernels and their helpers are plain Python, and run as such when a job cannot be compiled. Their data
-comes in *records*: named tuples whose methods are marked `@compiled`. A kernel is compiled once for each
-combination of record classes that it meets, so one source serves every learner and arithmetic. A record
-needs at least one field, or Numba calls its methods without it. No index may be negative; see `forward`.
+A *kernel* is a plain Python function, and `native` returns its machine code. The kernel's data comes in
+*records*: named tuples whose methods are marked `@compiled`. A kernel calls such a method without knowing the
+record's class, and is compiled once for each combination of classes that it meets. So one kernel serves every
+learner, scheme and arithmetic, with no cost for the dispatch.
 
-Numba is imported by the first compilation, so planning a job and refusing one never wait for it.
+Whatever a kernel calls must keep to these rules:
+
+- It allocates nothing, and uses no negative index.
+- A record has at least one field, or Numba calls its methods without the record.
+- Methods of one name take the same number of arguments in every record.
+
+Numba is imported by the first compilation, so planning a job and refusing one never wait for Numba.
 """
 
 import hashlib
@@ -30,12 +36,13 @@ _lock = threading.RLock()
 _waiting: list[tuple[Callable[..., Any], bool]] = []
 """Functions that Numba has not been told of yet, and whether each is forced inline."""
 _methods: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {}
+"""For each method name: one method that has it, and Numba's options for it."""
 _taught: set[tuple[Any, str]] = set()
 _kernels: dict[Hashable, Callable[..., Any]] = {}
 
 
 def compiled(function: Function) -> Function:
-    """Let kernels call this function or method of a record. It stays plain Python for everyone else."""
+    """Let kernels call this function, or this method of a record. Other callers still get plain Python."""
     _waiting.append((function, True))
     return function
 
@@ -113,6 +120,7 @@ def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
 
 
 def _register_waiting() -> None:
+    """Tell Numba of the waiting functions, and put the waiting methods in `_methods`."""
     from numba.extending import register_jitable
 
     from exactloo.jit.parts import part_options

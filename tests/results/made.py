@@ -1,4 +1,4 @@
-"""Distributions for tests, made without an engine."""
+"""Distributions for tests, made without a method."""
 
 from fractions import Fraction
 

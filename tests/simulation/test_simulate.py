@@ -32,7 +32,7 @@ def test_every_learner_and_quantity(name, as_python):
         assert_drawn_from(draws, xl.distribution(*arguments, class_sizes=fixed))
 
 
-@pytest.mark.parametrize("method", [engine.name for engine in METHODS])
+@pytest.mark.parametrize("method", [each.name for each in METHODS])
 def test_every_method_beyond_the_brute_force(method):
     """With a kernel that the generated test compiles too."""
     name, exact = next(((name, exact) for name, way, exact in COMPILED if way == method), ("erm first", True))
