@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactloo.jit.user_globals import is_jitted, snapshot, values_read, with_new_helpers
+from exactloo.jit.user_globals import is_jitted, snapshot, values_read, with_new_helpers, without_njit
 
 
 class NotCompiled(Exception):
@@ -37,26 +37,26 @@ class CompiledFunction(NamedTuple):
 class _Version:
     """A function, as it is while the values that it reads stay the same."""
 
-    function: FunctionType
+    function: Callable[..., Any] = field(compare=False)
     state: Hashable
     kept_alive: list[object] = field(compare=False)
 
     @classmethod
-    def of(cls, function: FunctionType) -> "_Version":
+    def of(cls, function: Callable[..., Any]) -> "_Version":
         return cls(function, snapshot(function), values_read(function))
 
 
 def python_form(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function without its own `numba.njit`. Helpers under `numba.njit` stay compiled, but afresh."""
-    plain = getattr(function, "py_func", function)
-    if isinstance(plain, FunctionType) and any(map(is_jitted, values_read(plain))):
-        return _with_checked_helpers(_Version.of(plain))
+    plain: Callable[..., Any] = without_njit(function)
+    if any(map(is_jitted, values_read(plain))):
+        plain = _with_checked_helpers(_Version.of(plain))
     return plain
 
 
 def compiled_form(function: Callable[..., Any], *examples: Any) -> CompiledFunction:
     """The function compiled for arguments like these, with bounds checks and with its arrays read-only."""
-    plain = getattr(function, "py_func", function)
+    plain = without_njit(function)
     if not isinstance(plain, FunctionType):
         raise NotCompiled("Numba compiles only plain functions")
     import numba
@@ -81,19 +81,23 @@ def reason_for(error: Exception) -> str:
 
 
 @lru_cache(64)
-def _with_checked_helpers(version: _Version, compiling: bool = False) -> FunctionType:
-    """When `compiling`, helpers under `register_jitable` are compiled afresh too.
+def _with_checked_helpers(version: _Version, compiling: bool = False) -> Any:
+    """A copy of the function whose helpers under `numba.njit` are compiled afresh, with bounds checks.
 
-    Python calls them as they are.
+    So are helpers under `register_jitable`, where machine code calls them: from another helper, or from the
+    function itself if we are `compiling` it. Python calls them as they are.
     """
     import numba
 
     declared = []
 
-    def jit(helper: Any, copy: FunctionType) -> Any:
+    def jit(helper: Any, copy: FunctionType, called_from_njit: bool) -> Any:
         if not is_jitted(helper):
-            return numba.njit(**_bounds_checked())(copy) if compiling and _numba_knows(helper) else copy
-        fresh = numba.jit(locals=helper.locals, **helper.targetoptions | _bounds_checked())(copy)
+            if (compiling or called_from_njit) and _numba_knows(helper):
+                return numba.njit(**_options(sums_as_numpy=not called_from_njit))(copy)
+            return copy
+        # The user's Python calls this helper as Numba compiles it, so Numba's sums are its definition.
+        fresh = numba.jit(locals=helper.locals, **helper.targetoptions | _options(sums_as_numpy=False))(copy)
         if not helper._can_compile:  # It was declared with signatures, which convert its arguments.
             declared.append((fresh, helper.nopython_signatures))
         return fresh
@@ -118,11 +122,11 @@ def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction 
     """The compiled function, or the reason why there is none."""
     import numba
 
-    options = {"nogil": True, "forceinline": True, **_bounds_checked()}
+    options = {"nogil": True, "forceinline": True, **_options(sums_as_numpy=True)}
     try:
         with _ctrl_c_delayed(), warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
-            inner = numba.njit(**options)(_with_checked_helpers(version, compiling=True))
+            inner = numba.njit(**options)(without_njit(_with_checked_helpers(version, compiling=True)))
             # Called through another function, so that its own may have further arguments with defaults.
             callers: dict[int, Any] = {2: lambda a, b: inner(a, b), 3: lambda a, b, c: inner(a, b, c)}
             outer = numba.njit(signature, **options)(callers[len(signature)])
@@ -164,12 +168,22 @@ def _draws_without_a_seed(dispatcher: Any) -> bool:
 
 
 @cache
-def _bounds_checked() -> dict[str, Any]:
-    """Numba's options for checking every index. `NUMBA_BOUNDSCHECK=0` would override the plain option."""
+def _options(sums_as_numpy: bool) -> dict[str, Any]:
+    """Numba's options for a user's function. They check every index, even under `NUMBA_BOUNDSCHECK=0`."""
     from numba import config
     from numba.core.compiler import Compiler
+    from numba.core.typed_passes import NopythonTypeInference
 
-    class IgnoringTheVariable(Compiler):  # type: ignore[misc]
+    from exactloo.jit.pairwise import PairwiseSums
+
+    class UserCompiler(Compiler):  # type: ignore[misc]
+        def define_pipelines(self) -> Any:
+            (pipeline,) = super().define_pipelines()
+            if sums_as_numpy:
+                pipeline.add_pass_after(PairwiseSums, NopythonTypeInference)
+                pipeline.finalize()
+            return [pipeline]
+
         def compile_extra(self, function: Any) -> Any:  # Numba holds its lock, so no other thread compiles.
             setting, config.BOUNDSCHECK = config.BOUNDSCHECK, None
             try:
@@ -177,7 +191,7 @@ def _bounds_checked() -> dict[str, Any]:
             finally:
                 config.BOUNDSCHECK = setting
 
-    return {"boundscheck": True, "pipeline_class": IgnoringTheVariable}
+    return {"boundscheck": True, "pipeline_class": UserCompiler}
 
 
 @contextmanager

@@ -2,14 +2,21 @@
 
 Numba takes globals, closure variables and members of modules for constants, and keeps the values that they
 had when it compiled. `snapshot` tells when one of them has changed. `with_new_helpers` gives a function
-helpers that have not been compiled yet, and so will see today's values.
+helpers that have not been compiled yet, and so will see today's values. `helpers_out_of_reach` names those
+that it cannot replace.
 """
 
+import dis
+import gc
+import inspect
 import random
 import sys
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from types import CellType, FunctionType, ModuleType
+from functools import partial
+from itertools import islice
+from types import CellType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, Final
 
 import numpy as np
@@ -19,6 +26,12 @@ from exactloo.base.inspection import nested_code
 _LIBRARIES: Final = {"llvmlite", "numba", "numpy", "scipy", *sys.stdlib_module_names}
 """Their functions are taken as they are, and not looked into."""
 
+_OTHER_COMPILED: Final = "numba.np.ufunc", "numba.core.ccallback", "numba.experimental.jitclass"
+"""The modules of the classes that `vectorize`, `guvectorize`, `cfunc` and `jitclass` return."""
+
+_MOST_SEARCHED: Final = 5000
+"""How many objects `helpers_out_of_reach` looks into. A rule may hold a large model, or a large table."""
+
 
 def is_jitted(value: object) -> bool:
     """Whether this is a function under `numba.njit`."""
@@ -26,8 +39,24 @@ def is_jitted(value: object) -> bool:
     return isinstance(value, dispatcher)
 
 
+def without_njit(function: Any) -> Any:
+    """The Python that defines a function under `numba.njit`, also inside a partial or a bound method.
+
+    An object with a `__call__` of the user's becomes that bound method.
+    """
+    if type(function) is partial:
+        return partial(without_njit(function.func), *function.args, **function.keywords)
+    if isinstance(function, MethodType):
+        return MethodType(without_njit(function.__func__), function.__self__)
+    if is_jitted(function):
+        return function.py_func
+    if _users_function(inspect.getattr_static(type(function), "__call__", None)):
+        return without_njit(function.__call__)
+    return function
+
+
 def values_read(function: object) -> list[object]:
-    """The function, and all that it reads through tuples, modules and other functions, to any depth."""
+    """The function, and all that it reads through `_parts`, modules and other functions, to any depth."""
     return list(_reachable(function, (), set()))
 
 
@@ -46,55 +75,121 @@ def can_draw_random_numbers(function: object) -> bool:
         isinstance(getattr(value, "__self__", value), generators)
         or value is np.random.default_rng
         or (isinstance(value, ModuleType) and value.__name__ in ("random", "secrets", "numpy.random"))
-        for value in values_read(function)
+        for value in values_read(without_njit(function))
     )
 
 
-def with_new_helpers(function: FunctionType, jit: Callable[[Any, FunctionType], Any]) -> FunctionType:
+def with_new_helpers(function: Any, jit: Callable[[Any, FunctionType, bool], Any]) -> Any:
     """A copy of the function, and of every function of the user's that it calls.
 
-    Each call of a helper goes to `jit(helper, copy)` instead, where the copy is a plain function.
+    Each is replaced by `jit(original, copy, called_from_njit)`, where the copy is a plain function.
     """
-    copies: dict[int, Any] = {}
+    copies: dict[tuple[int, bool], Any] = {}
 
-    def copied(value: Any, names: tuple[str, ...]) -> Any:
-        if id(value) in copies:
-            return copies[id(value)]
-        if isinstance(value, tuple):
-            items = [copied(item, names) for item in value]
-            unchanged = all(new is old for new, old in zip(items, value, strict=True))
-            return value if unchanged else getattr(value, "_make", tuple)(items)
+    def copied(value: Any, names: tuple[str, ...], inside_njit: bool) -> Any:
+        if parts := _parts(value):
+            new_parts = [copied(part, names, inside_njit) for part in parts]
+            unchanged = all(new is old for new, old in zip(new_parts, parts, strict=True))
+            return value if unchanged else _rebuilt(value, new_parts)
         if isinstance(value, ModuleType) and not _is_library(value.__name__):
             module = ModuleType(value.__name__)
             vars(module).update(vars(value))
             for name, member, others in _members(value, names):
-                setattr(module, name, copied(member, others))
+                setattr(module, name, copied(member, others, inside_njit))
             return module
         if (plain := _users_function(value)) is None:
             return value
-        copy = _blank_copy(plain)
-        copies[id(value)] = jit(value, copy)  # Before its reads are copied, since a helper may call itself.
-        fill(copy, plain)
-        return copies[id(value)]
+        inside_njit = inside_njit or is_jitted(value)
+        if (key := (id(value), inside_njit)) not in copies:
+            copy = _blank_copy(plain)
+            copies[key] = jit(value, copy, inside_njit)  # Before its reads, since a helper may call itself.
+            fill(copy, plain, inside_njit)
+        return copies[key]
 
-    def fill(copy: FunctionType, original: FunctionType) -> None:
+    def fill(copy: FunctionType, original: FunctionType, inside_njit: bool) -> None:
         names, module = _names(original), original.__globals__
-        copy.__globals__.update({name: copied(module[name], names) for name in names if name in module})
-        copy.__defaults__ = copied(original.__defaults__, names)
+        read = partial(copied, names=names, inside_njit=inside_njit)
+        copy.__globals__.update({name: read(module[name]) for name in names if name in module})
+        copy.__defaults__ = read(original.__defaults__)
+        copy.__kwdefaults__ = {name: read(each) for name, each in (original.__kwdefaults__ or {}).items()}
         for new, old in zip(copy.__closure__ or (), original.__closure__ or (), strict=True):
             with suppress(ValueError):  # Not yet assigned.
-                new.cell_contents = copied(old.cell_contents, names)
+                new.cell_contents = read(old.cell_contents)
 
-    root = _blank_copy(function)
-    fill(root, function)
-    return root
+    return copied(function, (), inside_njit=False)
+
+
+def helpers_out_of_reach(function: object) -> list[str]:
+    """The names of the compiled helpers that the function may call, but `with_new_helpers` leaves in place.
+
+    They are the ones that are not under `numba.njit`, and the ones that are behind an object's attribute, a
+    container of mixed things, or an import inside a function.
+    """
+    if "numba" not in sys.modules:
+        return []
+    read, found = values_read(without_njit(function)), set()
+    # Searching a method's object leads to its class, and so back to the method, which has been replaced.
+    seen = {id(value.__func__) for value in read if isinstance(value, MethodType)}
+    waiting = deque(each for value in read for each in _left_in_place(value))
+    while waiting and len(seen) < _MOST_SEARCHED:
+        if id(value := waiting.popleft()) in seen:
+            continue
+        seen.add(id(value))
+        if is_jitted(value) or str(type(value).__module__).startswith(_OTHER_COMPILED):
+            found.add(getattr(value, "__name__", type(value).__name__))
+        elif isinstance(value, ModuleType | FrameType) or _is_installed(value):
+            continue  # These lead to everything that has been imported.
+        elif isinstance(value, FunctionType):
+            waiting += [*values_read(value), *_left_in_place(value)]
+        else:
+            held = filter(gc.is_tracked, gc.get_referents(value))  # Numbers and text are not tracked.
+            waiting += islice(held, _MOST_SEARCHED)
+    return sorted(found)
+
+
+def _left_in_place(value: Any) -> list[object]:
+    """What a copy of this value shares with the original."""
+    if function := _users_function(value):
+        names = _names(function)
+        steps = (step for code in nested_code(function.__code__) for step in dis.get_instructions(code))
+        imported = [sys.modules.get(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
+        attributes = [each for name, each in vars(function).items() if name in names]
+        return [*attributes, *(each for module in imported for each in _reachable(module, names, set()))]
+    if isinstance(value, MethodType):
+        return [value.__self__]
+    return [] if _parts(value) else [value]
+
+
+def _parts(value: Any) -> list[Any]:
+    """What is inside a tuple, a partial, a bound method, or a list or dict of the user's functions.
+
+    Anything else has no parts. Other lists and dicts may be large or hold themselves.
+    """
+    if isinstance(value, tuple) or (type(value) is list and all(map(_users_function, value))):
+        return list(value)
+    if type(value) is dict and all(map(_users_function, value.values())):
+        return list(value.items())
+    if type(value) is partial:
+        return [value.func, value.args, *value.keywords.items()]
+    return [value.__func__] if isinstance(value, MethodType) else []
+
+
+def _rebuilt(value: Any, parts: list[Any]) -> Any:
+    """A value of the same kind, whose `_parts` are these."""
+    if isinstance(value, partial):
+        function, arguments, *keywords = parts
+        return partial(function, *arguments, **dict(keywords))
+    if isinstance(value, MethodType):
+        return MethodType(parts[0], value.__self__)
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(parts)
+    return type(value)(parts)
 
 
 def _blank_copy(function: FunctionType) -> FunctionType:
     """With globals and closure cells of its own. The cells are empty."""
     cells = tuple(CellType() for _ in function.__closure__ or ())
     copy = FunctionType(function.__code__, dict(function.__globals__), function.__name__, closure=cells)
-    copy.__kwdefaults__ = function.__kwdefaults__
     vars(copy).update(vars(function))
     return copy
 
@@ -102,9 +197,9 @@ def _blank_copy(function: FunctionType) -> FunctionType:
 def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[object]:
     """`names` are those in the code that reads the value: only such members of a module can matter."""
     yield value
-    if isinstance(value, tuple):
-        for item in value:
-            yield from _reachable(item, names, seen)
+    if parts := _parts(value):
+        for part in parts:
+            yield from _reachable(part, names, seen)
     elif isinstance(value, ModuleType):
         for _, member, others in _members(value, names):
             yield from _reachable(member, others, seen)
@@ -142,6 +237,14 @@ def _is_library(module: str | None) -> bool:
     return module != "__main__" and str(module).partition(".")[0] in _LIBRARIES
 
 
+def _is_installed(value: object) -> bool:
+    """Whether this is a function or a class of Python's own, or of an installed package."""
+    if not isinstance(value, FunctionType | type):
+        return False
+    file = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
+    return _is_library(value.__module__) or "site-packages" in file or "dist-packages" in file
+
+
 def _frozen(value: Any) -> Any:
     if isinstance(value, np.ndarray):  # Numba copies a small array, but keeps the address of a large one.
         return value.dtype, value.shape, value.strides, value.ctypes.data, value.tobytes()
@@ -151,4 +254,8 @@ def _frozen(value: Any) -> Any:
         return type(value), repr(value)
     if isinstance(value, tuple):
         return type(value), len(value)
+    if type(value) is partial:  # `without_njit` makes partials and methods anew, so their identity changes.
+        return partial, len(value.keywords)
+    if isinstance(value, MethodType):
+        return MethodType, id(value.__self__)
     return (type(value), value) if isinstance(value, int | str | bytes) else id(value)

@@ -21,14 +21,17 @@ from exactloo.model.learners.samples import Sample
 from exactloo.model.request import Request
 
 TRIAL_SECONDS: Final = 0.04
-"""What one call spends on trials, in all of its jobs together."""
+"""What one call allows for trials, in all of its jobs together.
+
+A job's share of this sets its number of questions. The shares come from estimates, never from a clock.
+"""
 
 _LEAST_SECONDS: Final = 0.001
 _KINDS: Final = 4
 
 
 def trial_seconds(allowed: float, job_nanoseconds: int, compiled: bool) -> float:
-    """How long to try a job's learner.
+    """The allowance for trying a job's learner.
 
     A job that runs as Python checks as it goes, so a short one needs less.
     """

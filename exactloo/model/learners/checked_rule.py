@@ -17,27 +17,37 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_form, python_form
-from exactloo.jit.user_globals import can_draw_random_numbers
+from exactloo.jit.user_globals import can_draw_random_numbers, helpers_out_of_reach
 from exactloo.model.learners.inlining import inlined
 from exactloo.model.learners.learner import TOSS, NeedsPython, Rule, UnforeseenCoin, Workload, warn_of_order
-from exactloo.model.learners.rule_forms import Answer, Fault, Query, RuleForms, are_equal, deed_of, quietly
+from exactloo.model.learners.rule_forms import Answer, Fault, Query, RuleForms, are_equal, described, quietly
 from exactloo.model.learners.samples import Sample
 from exactloo.model.problem import Problem
 
 Answered: TypeAlias = list[tuple[Query, Answer]]
 
+_QUERIES_PER_SECOND: Final = 25_600
 _FEWEST_QUERIES: Final = 100
+"""A job's allowance of seconds becomes a number of questions, so that identical calls ask the same ones."""
+
+_OVERRUN: Final = 1.75
 _FEWEST_SECONDS: Final = 0.01
-"""However little time the trials are allowed, they go on until one of these two is reached."""
+"""The clock stops a slow rule's trials at `_OVERRUN` times the allowance, or `_FEWEST_SECONDS` if later."""
+
+_REPEATED_QUERIES: Final = 256
+"""How many of the first questions are asked twice."""
 
 _MOST_TRIAL_SETS: Final = 1024
+_MOST_STALE_SETS: Final = 64
+"""After this many trial sets in a row that are not new, a job is taken to have no others."""
+
 _MOST_POINTS: Final = 8
 """At how many points each trial set is asked about."""
 
 _SPOT_CHECK: Final = 16
-"""While a job runs as Python, one question in so many is asked twice."""
+"""While a job runs as Python, one question in this many is asked twice."""
 
 _CALL_NANOSECONDS: Final = 3000
 """More than Python spends in calling machine code. A compiled rule is timed only for what it takes beyond."""
@@ -47,16 +57,26 @@ _WORTH_COMPILING: Final = 10**9
 
 
 class CheckedRule:
-    """A `CountRule` or `SequenceRule` on one problem, as the `Rule` of kernels that run as Python."""
+    """A `CountRule` or `SequenceRule` on one problem, as the `Rule` of kernels that run as Python.
+
+    `examine` leaves it in one of three states, which say how `fit` answers:
+
+    1. Nothing is compiled (`forms.machine_code` is None). `fit` calls the Python function.
+    2. The kernel runs as Python, but the rule is slow (`calls_machine_code`). `fit` calls the compiled form,
+       and turns to Python only where that gives no label.
+    3. The kernel is compiled, with `compiled()` inside. `fit` is called only if that kernel has raised, when
+       its chunk is run again as Python. It calls both forms, to find the training set that is at fault.
+    """
 
     def __init__(self, learner: Any, problem: Problem, exact: bool) -> None:
         self.learner, self.problem, self.exact = learner, problem, exact
         self.forms = RuleForms(learner.rule, problem, learner._ordered)
         self.tosses: bool = learner._tosses or self.forms.returns_weights()
         self.repeats = 16 if can_draw_random_numbers(learner.rule) else 0
-        """How often every question is asked again."""
+        """How often every question is asked again. Without a generator in sight, only some are, once."""
         self.calls_machine_code = False
         self.queries = 0
+        """How many questions of the job Python has answered."""
         # Neighbouring samples share their leave-one-out training sets.
         self.answer = lru_cache(2**26 // (400 + 8 * problem.shape[0] * problem.shape[1]))(self._answer)
 
@@ -69,6 +89,12 @@ class CheckedRule:
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
         """See `LearnerSpec.examine`."""
+        if helpers := helpers_out_of_reach(self.learner.rule):
+            warn(
+                f"the rule {self.learner._name} may call {', '.join(helpers)}, which exactloo cannot compile "
+                "afresh. Such a helper keeps the values that its globals had when Numba first compiled it, "
+                "and its indices are not checked. Put it under @numba.njit, and call it by its global name"
+            )
         with quietly():
             answered, nanoseconds = self._python_trials(trials, seconds)
             uses_a_guess = self.problem._order_guessed and self._uses_order(answered)
@@ -104,17 +130,18 @@ class CheckedRule:
             return label
         answer = forms.python_answer(query)
         self.queries += 1
-        self._ask_again(query, answer, self.repeats or int(self.queries % _SPOT_CHECK == 0))
+        if self.repeats or self.queries % _SPOT_CHECK == 0:
+            self._ask_again(query, answer)
         if isinstance(answer, Fault):
             advice = (
                 f"; it must return the index of a label, 0..{forms.labels - 1}, or {forms.labels} weights, "
                 "one for each label, that are whole, not negative and not all zero"
             )
-            fault = f"the rule {self.learner._name} {answer.deed} for {query}"
+            fault = f"the rule {self.learner._name} {answer.description} for {query}"
             raise ExactlooError(fault + ("" if answer.error else advice)) from answer.error
         if isinstance(answer, list) and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
-        if forms.machine_code:  # The compiled form has failed, and Python is looking for the training set.
+        if forms.machine_code:  # States 2 and 3: the compiled form has failed, perhaps on this question.
             self._check_agreement(query, answer, forms.compiled_answer(query))
         if isinstance(answer, int) or self.exact:
             return answer
@@ -123,43 +150,45 @@ class CheckedRule:
     # Is the rule a function of its arguments?
 
     def _python_trials(self, trials: Iterable[Any], seconds: float) -> tuple[Answered, int]:
-        """Python's answers to as many questions as there is time for, and the nanoseconds of one call."""
+        """Python's answers to the questions that these seconds allow, and the nanoseconds of one call."""
         answered: Answered = []
-        starts, times = [], []
-        for query in self._queries(trials):
-            starts.append(time.perf_counter())
+        times = []
+        count = max(round(seconds * _QUERIES_PER_SECOND), _FEWEST_QUERIES)
+        deadline = time.perf_counter() + max(seconds * _OVERRUN, _FEWEST_SECONDS)
+        for query in islice(self._queries(trials), count):
+            start = time.perf_counter()
             answered.append((query, self.forms.python_answer(query)))
-            times.append(time.perf_counter() - starts[-1])
-            allowed = seconds if len(answered) >= _FEWEST_QUERIES else max(seconds, _FEWEST_SECONDS)
-            if len(answered) > 1 and time.perf_counter() > starts[0] + allowed:
+            times.append(time.perf_counter() - start)
+            if len(answered) > 1 and time.perf_counter() > deadline:
                 break
-            self._ask_again(*answered[-1], self.repeats or 1)
-        self._ask_again(*answered[0], 1)  # A rule that keeps a state may have changed since.
+            if self.repeats or len(answered) <= _REPEATED_QUERIES:
+                self._ask_again(*answered[-1])
+        self._ask_again(*answered[0])  # A rule that keeps a state may have changed since.
         # The longest call may have loaded a library, or been interrupted.
         return answered, int(1e9 * (sum(times) - max(times)) / max(len(times) - 1, 1))
 
     def _queries(self, trials: Iterable[Any]) -> Iterator[Query]:
         """Each about a point that has examples. The empty training set comes after the first few."""
         points = [x for x, row in enumerate(self.problem.weights) if any(row)]
-        chooser, seen = random.Random(0), set()
+        chooser, seen, stale = random.Random(0), set(), 0
         for index, training_set in enumerate(islice(trials, _MOST_TRIAL_SETS)):
-            if (content := self.forms.content(training_set)) not in seen:
-                seen.add(content)
-                arrays, xs = (
-                    self.forms.unpacked(content),
-                    chooser.sample(points, min(len(points), _MOST_POINTS)),
-                )
-                yield from (Query(arrays, x) for x in xs)
-            elif index > 32 + 4 * len(seen):  # A small job has no more training sets.
+            content = self.forms.content(training_set)
+            stale = stale + 1 if content in seen else 0
+            if stale == _MOST_STALE_SETS:
                 return
+            if not stale:
+                seen.add(content)
+                arrays = self.forms.unpacked(content)
+                for x in chooser.sample(points, min(len(points), _MOST_POINTS)):
+                    yield Query(arrays, x)
             if index == 3:
                 yield from (Query(self.forms.empty, x) for x in points[:_MOST_POINTS])
 
-    def _ask_again(self, query: Query, answer: Answer, times: int) -> None:
-        for _ in range(times):
+    def _ask_again(self, query: Query, answer: Answer) -> None:
+        for _ in range(self.repeats or 1):
             if not are_equal(again := self.forms.python_answer(query), answer):
                 raise ExactlooError(
-                    f"the rule {self.learner._name} {deed_of(answer)} and then {deed_of(again)} for "
+                    f"the rule {self.learner._name} {described(answer)} and then {described(again)} for "
                     f"{query}, but it must depend on its arguments alone. In place of drawing random "
                     f"numbers, return weights, one for each label, such as {[1] * self.forms.labels} for a "
                     "tie"
@@ -201,13 +230,14 @@ class CheckedRule:
             # Few jobs fit an empty training set. In one that does, a fault is found when the kernel raises.
             if query.arrays is not self.forms.empty or not isinstance(compiled, Fault):
                 self._check_agreement(query, answer, compiled)
-        overhead = _CALL_NANOSECONDS * (1 + self.tosses * self.forms.labels)
+        numbers_read = 1 + self.forms.labels if self.tosses else 1
+        overhead = _CALL_NANOSECONDS * numbers_read
         return max(int(1e9 * float(np.quantile(times, 0.25))) - overhead, 0)
 
     def _check_agreement(self, query: Query, answer: Answer, compiled: Answer) -> None:
         if not are_equal(answer, compiled, as_floats=True):
             raise self._needing_python(
-                f"for {query} it {deed_of(answer)} as Python, but {deed_of(compiled)} when compiled"
+                f"for {query} it {described(answer)} as Python, but {described(compiled)} when compiled"
             )
 
     def _needing_python(self, reason: str) -> NeedsPython:

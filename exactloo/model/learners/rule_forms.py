@@ -29,7 +29,8 @@ class Query(NamedTuple):
 class Fault(NamedTuple):
     """A call that raised, or that returned neither a label nor weights."""
 
-    deed: str
+    description: str
+    """Words to follow the rule's name, such as "raised IndexError()"."""
     error: Exception | None = None
 
 
@@ -48,6 +49,7 @@ class RuleForms:
         # NumPy's 0 / 0 is a NaN that a rule may count on. An integer that overflows still gives a warning.
         self.function = np.errstate(divide="ignore", invalid="ignore")(python_form(rule))
         self.machine_code: CompiledFunction | None = None
+        """`CheckedRule` sets this, when it compiles the rule."""
         each_once = Sample(*np.array([cell[:2] for cell in cells_of(problem)], np.int64).T.copy())
         counts = np.zeros(problem.shape, np.int64)
         self.empty = self.arguments(Sample(each_once.xs[:0], each_once.ys[:0]) if ordered else counts)
@@ -128,9 +130,9 @@ def are_equal(one: Answer, other: Answer, as_floats: bool = False) -> bool:
     return one == other
 
 
-def deed_of(answer: Answer) -> str:
-    """What the rule did, as words to follow its name."""
-    return answer.deed if isinstance(answer, Fault) else f"returned {reprlib.repr(answer)}"
+def described(answer: Answer) -> str:
+    """What the rule did, as words to follow its name: "returned 1"."""
+    return answer.description if isinstance(answer, Fault) else f"returned {reprlib.repr(answer)}"
 
 
 def _is_list(returned: object) -> bool:

@@ -1,5 +1,6 @@
 """The Python function is the definition of a rule, however its job is run."""
 
+import functools
 import itertools
 import random
 import time
@@ -14,6 +15,9 @@ from numba.extending import register_jitable
 
 import exactloo as xl
 from exactloo.model.learners import checked_rule
+from exactloo.model.learners.learner import Workload
+from exactloo.model.request import Request
+from exactloo.model.trials import TRIAL_SECONDS, trial_sets
 from exactloo.runtime import progress
 from tests import naive
 from tests.compare import assert_same
@@ -156,6 +160,29 @@ def test_a_small_job_compiles_a_slow_rule_after_comparing(monkeypatch, as_python
     assert xl.distribution(PROBLEM, vote, 3) == xl.distribution(PROBLEM, xl.Histogram(), 3)
 
 
+def kernel_vote(counts, x):
+    weights = 1 / (1 + np.abs(np.arange(8) - x))
+    return 1 if np.sum(weights * counts[:, 1]) > np.sum(weights * counts[:, 0]) else 0
+
+
+def test_a_sum_of_eight_floats_breaks_ties_as_numpy_does():
+    problem = xl.Problem.from_weights([[2, 1]] * 4 + [[1, 2]] * 4)
+    assert xl.distribution(problem, xl.CountRule(kernel_vote), 7).mean() == Fraction(236176651, 509607936)
+
+
+def test_identical_calls_ask_the_same_questions(monkeypatch):
+    def questions(seconds_a_reading):
+        asked, clock = [], itertools.count(step=seconds_a_reading)
+        monkeypatch.setattr(checked_rule, "time", types.SimpleNamespace(perf_counter=clock.__next__))
+        rule = xl.CountRule(lambda counts, x: asked.append((counts.tobytes(), x)) or 0)
+        request = Request.checked(xl.Problem.zipf(8), rule, 50, "loo")
+        request.spec.examine(trial_sets(request), Workload(1, 1, compiled=False), TRIAL_SECONDS)
+        return asked
+
+    assert questions(1e-9) == questions(1e-5)
+    assert len(questions(1e-3)) < 100 < 1024 < len(questions(1e-5))
+
+
 # Rules that are not functions.
 
 GENERATOR = np.random.default_rng(0)
@@ -238,6 +265,11 @@ def jitable_bias():
     return BIAS
 
 
+@numba.njit
+def nested_bias():
+    return jitable_bias()
+
+
 package.bias = jitted_bias
 
 
@@ -274,6 +306,10 @@ CHANGES = {
         lambda counts, x: counts[x, 1] + declared_bias(x) > counts[x, 0],
         set_global("BIAS", 1),
     ),
+    "a jitable helper of a compiled one": (
+        lambda counts, x: counts[x, 1] + nested_bias() > counts[x, 0],
+        set_global("BIAS", 1),
+    ),
     "a jitable helper": (
         lambda counts, x: counts[x, 1] + jitable_bias() > counts[x, 0],
         set_global("BIAS", 1),
@@ -299,6 +335,91 @@ def test_a_job_sees_a_changed_value_and_an_unchanged_rule_is_compiled_once(monke
     assert learner._on(PAIR).native_rule() is learner._on(PAIR).native_rule()
 
 
+@numba.njit
+def lead(counts, x):
+    return counts[x, 1] + BIAS - counts[x, 0]
+
+
+def leading(counts, x, helper=None):
+    return (helper or lead)(counts, x) > 0
+
+
+class Model:
+    def predict(self, counts, x):
+        return lead(counts, x) > 0
+
+
+class CallableModel:
+    def __call__(self, counts, x):
+        return lead(counts, x) > 0
+
+
+BY_NAME, IN_ORDER, BOUND = {"lead": lead}, [lead], functools.partial(lead)
+WRAPPED = {
+    "a partial": functools.partial(leading),
+    "a partial's argument": functools.partial(leading, helper=lead),
+    "a partial of a compiled rule": functools.partial(numba.njit(lambda counts, x: lead(counts, x) > 0)),
+    "a partial of the helper": lambda counts, x: BOUND(counts, x) > 0,
+    "a bound method": Model().predict,
+    "a callable object": CallableModel(),
+    "a dict": lambda counts, x: BY_NAME["lead"](counts, x) > 0,
+    "a list": lambda counts, x: IN_ORDER[0](counts, x) > 0,
+    "a keyword's default": lambda counts, x, *, helper=lead: helper(counts, x) > 0,
+}
+
+
+@pytest.mark.parametrize("name", WRAPPED)
+def test_a_wrapped_helper_is_fresh_and_checked(name, monkeypatch):
+    rule = WRAPPED[name]
+    rule(np.ones((2, 2), np.int64), 0)  # Numba now has the old value.
+    for bias, ties in (0, "first"), (1, "last"):
+        monkeypatch.setitem(globals(), "BIAS", bias)
+        expected = naive.distribution(PAIR.joint, naive.histogram(ties), 3, BOTH)
+        assert_same(xl.distribution(PAIR, xl.CountRule(rule), 3, BOTH), expected)
+    with pytest.raises(xl.ExactlooError, match="IndexError"):
+        xl.CountRule(rule)._on(PAIR).rule.fit(np.ones((2, 2), np.int64), 2, None)
+
+
+def test_a_partial_of_a_compiled_rule_is_its_python():
+    rule = xl.CountRule(functools.partial(numba.njit(halving)))
+    assert xl.distribution(PROBLEM, rule, 4).mean() == Fraction(12687, 28561)
+
+
+@numba.vectorize
+def boosted(count):
+    return count + BIAS
+
+
+class Indirect(Model):
+    def rule(self, counts, x):
+        return self.predict(counts, x)
+
+
+def importing(counts, x):
+    from tests.model.learners.test_checked_rule import lead as imported
+
+    return imported(counts, x) > 0
+
+
+HOLDER, MIXED = types.SimpleNamespace(helper=lead), {"helper": lead, "margin": 0}
+MIXED["itself"] = MIXED
+
+
+@pytest.mark.parametrize(
+    ("rule", "helper"),
+    [
+        (lambda counts, x: boosted(counts[x, 1]) > counts[x, 0], "boosted"),
+        (lambda counts, x: HOLDER.helper(counts, x) > 0, "lead"),
+        (lambda counts, x: MIXED["helper"](counts, x) > MIXED["margin"], "lead"),
+        (Indirect().rule, "lead"),
+        (importing, "lead"),
+    ],
+)
+def test_a_helper_that_cannot_be_replaced_is_named(rule, helper):
+    with pytest.warns(xl.ExactlooWarning, match=f"may call {helper}, which .* not checked"):
+        xl.distribution(PAIR, xl.CountRule(rule), 3)
+
+
 # Slow rules. The sleeps only set a least time, so a busy machine cannot fail these.
 
 
@@ -311,7 +432,7 @@ def busy(counts, x):
     total = 0.0
     for i in range(300_000):
         total = np.sqrt(total + counts[x, 0] + i)
-    return int(total < 0)
+    return int(total < 1)  # A compiler can tell that no root is below 0, and would drop the loop.
 
 
 @pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
