@@ -1,17 +1,21 @@
 """The features and labels that a scikit-learn estimator is given.
 
-They are the user's own wherever the estimator takes them, since scikit-learn breaks ties by the labels'
-sorted order and finds `class_weight` and columns by name. Indices stand in where the estimator does not: for
-labels such as 0.5 or tuples, for settings that speak of label 0 and 1 when the labels are words, or for a
-tree on points that are words.
+The labels are the user's own wherever the estimator takes them, since scikit-learn breaks ties by their
+sorted order and finds `class_weight` by name. Indices stand in where it does not: for labels such as 0.5 or
+tuples, or for settings that speak of label 0 and 1 when the labels are words.
+
+Without `features=`, a point has several forms: a row of a plain array, a row of the data's frame, and a word.
+The plain array comes first, because existing programs are written for it. Another form is used if the
+estimator raises on the array, as one does that names columns or categories. An estimator may also take two
+forms and mean something else by each, so the second is kept for comparison.
 """
 
+import math
 import numbers
 import reprlib
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import product
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -20,8 +24,14 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.model.problem import Problem
 
-_ROWS_OF_A_LABEL: Final = 12
-"""In the training set that tests whether the estimator takes some inputs. An inner 10-fold needs 10."""
+_ROWS_OF_A_LABEL: Final = 12, 600
+"""In the training sets that test whether the estimator takes some inputs.
+
+An inner 10-fold needs 10. The larger set is for an estimator that fails on the smaller in every form.
+"""
+
+
+_INDICES: Final = "the points' indices"
 
 
 class Inputs(NamedTuple):
@@ -29,8 +39,15 @@ class Inputs(NamedTuple):
     """A row for each point."""
     labels: Array
     """What stands for each label."""
-    numbers_the_points: bool = False
-    """Whether the features are the points' indices, in place of names that the estimator cannot take."""
+    form: str = ""
+    """What a message calls the features."""
+    alternative: "Inputs | None" = None
+    """The same labels with another form of the features, which the estimator takes as well."""
+
+    @property
+    def numbers_the_points(self) -> bool:
+        """Whether the estimator takes the points' indices, and cannot take their names."""
+        return self.form == _INDICES and self.alternative is None
 
     def fitted(self, estimator: Any, xs: Array, ys: Array) -> Any:
         """A clone of the estimator, fitted on these points and labels."""
@@ -60,19 +77,30 @@ class NotALabel(Exception):
 
 def inputs_for(estimator: Any, features: Any, problem: Problem) -> Inputs:
     """The first form of the inputs that the estimator takes. If it takes none, errors will show the first."""
-    forms = [
-        Inputs(table, labels, numbered)
-        for labels, (table, numbered) in product(
-            _label_forms(estimator, problem), _feature_forms(features, problem)
-        )
-    ]
+    label_forms, feature_forms = _label_forms(estimator, problem), list(_feature_forms(features, problem))
+    first = Inputs(feature_forms[0][0], label_forms[0], feature_forms[0][1])
+    if len(label_forms) == len(feature_forms) == 1:
+        return first
+    for rows in _ROWS_OF_A_LABEL:
+        for labels in label_forms:
+            forms = (Inputs(table, labels, form) for table, form in feature_forms)
+            taken = (inputs for inputs in forms if _is_taken(inputs, estimator, problem, rows))
+            if best := next(taken, None):
+                return best._replace(alternative=next(taken, None) if features is None else None)
+    return first
+
+
+def _is_taken(inputs: Inputs, estimator: Any, problem: Problem, rows_of_a_label: int) -> bool:
+    """Whether the estimator fits a training set that has every cell, and then predicts every point."""
     points, labels = problem.shape
-    xs, ys = np.divmod(np.tile(np.arange(points * labels), -(-_ROWS_OF_A_LABEL // points)), labels)
-    for inputs in forms if len(forms) > 1 else ():
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            inputs.predicted(inputs.fitted(estimator, xs, ys), np.arange(points))
-            return inputs
-    return forms[0]
+    cells = np.tile(np.arange(points * labels), math.ceil(rows_of_a_label / points))
+    # Some estimators raise if there is nothing to learn, so each point gets one label more often.
+    favoured = np.arange(points) * labels + np.arange(points) % labels
+    xs, ys = np.divmod(np.concatenate([cells, favoured]), labels)
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        inputs.predicted(inputs.fitted(estimator, xs, ys), np.arange(points))
+        return True
+    return False
 
 
 def as_table(features: Any) -> Any:
@@ -114,22 +142,21 @@ def _is_frame(features: Any) -> bool:
     return hasattr(features, "columns") and hasattr(features, "dtypes")
 
 
-def _feature_forms(features: Any, problem: Problem) -> Iterator[tuple[Any, bool]]:
-    """Best first, each with `Inputs.numbers_the_points`."""
+def _feature_forms(features: Any, problem: Problem) -> Iterator[tuple[Any, str]]:
+    """Best first, each with its `Inputs.form`."""
     if features is not None:
-        yield features, False
-        if _is_frame(features) and not hasattr(
-            features, "iloc"
-        ):  # A pipeline may index a polars frame as an array.
-            yield as_table(features.to_numpy()), False
+        yield features, "the features"
+        is_polars = _is_frame(features) and not hasattr(features, "iloc")
+        if is_polars:  # A pipeline may index the frame as an array.
+            yield as_table(features.to_numpy()), "an array of the features"
         return
+    yield default_features(problem), "an array of the points" if _has_numeric_names(problem) else _INDICES
     if problem._frame is not None:
-        yield problem._frame, False
+        yield problem._frame, "the data's frame"
     if all(isinstance(point, str) for point in problem.points):
         words = np.array(problem.points, object)
-        yield words[:, None], False  # For an encoder of categories,
-        yield words, False  # and for a vectoriser of text.
-    yield default_features(problem), not _has_numeric_names(problem)
+        yield words[:, None], "the points' names"  # For an encoder of categories,
+        yield words, "the points' names"  # and for a vectoriser of text.
 
 
 def default_features(problem: Problem) -> Any:
@@ -142,15 +169,25 @@ def _has_numeric_names(problem: Problem) -> bool:
 
 
 def _label_forms(estimator: Any, problem: Problem) -> list[Array]:
-    """Best first."""
-    labels, indices = problem.labels, np.arange(len(problem.labels))
-    kinds = {str if isinstance(label, str) else isinstance(label, numbers.Real) for label in labels}
-    if kinds not in ({str}, {True}) or (kinds == {True} and any(label != int(label) for label in labels)):  # type: ignore[call-overload]
-        return [indices]  # scikit-learn takes only text or whole numbers for classes.
-    weighted = {
-        key for each in settings(estimator, "class_weight") if isinstance(each, Mapping) for key in each
-    }
-    if not weighted <= set(labels) and weighted <= set(indices.tolist()):
+    """What may stand for the labels, best first: the labels themselves, or their indices."""
+    indices = np.arange(len(problem.labels))
+    if not _are_classes(problem.labels) or _weights_name_indices(estimator, problem.labels):
         return [indices]
-    own = np.array(labels)
-    return [own] if own.dtype == indices.dtype and np.array_equal(own, indices) else [own, indices]
+    own = np.array(problem.labels)
+    are_the_indices = own.dtype == indices.dtype and np.array_equal(own, indices)
+    return [own] if are_the_indices else [own, indices]
+
+
+def _are_classes(labels: tuple[Any, ...]) -> bool:
+    """scikit-learn takes only text or whole numbers for classes."""
+    return all(isinstance(label, str) for label in labels) or all(map(_is_whole, labels))
+
+
+def _is_whole(label: Any) -> bool:
+    return isinstance(label, numbers.Real) and label % 1 == 0
+
+
+def _weights_name_indices(estimator: Any, labels: tuple[Any, ...]) -> bool:
+    """Whether the keys of `class_weight` make sense as indices, and not as labels."""
+    keys = {key for each in settings(estimator, "class_weight") if isinstance(each, Mapping) for key in each}
+    return keys <= set(range(len(labels))) and not keys <= set(labels)

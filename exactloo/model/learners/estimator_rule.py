@@ -19,7 +19,7 @@ from typing import Any, Final, NoReturn, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.model.learners.estimator_inputs import Inputs, NotALabel, settings
 from exactloo.model.learners.learner import Workload
 
@@ -33,6 +33,17 @@ _MOST_ALONE: Final = 8
 """How many points a check predicts one at a time."""
 
 _TIMED_FITS: Final = 3
+
+_MOST_TRIAL_SETS: Final = 64
+_COMPARED_SETS: Final = 16
+"""On how many distinct trial sets with several labels two forms of the features are compared."""
+
+_FOR_UNSEEN_POINTS: Final = {
+    "categories": "tell it all the categories beforehand, with its parameter categories",
+    "min_categories": "tell it all the categories beforehand, with its parameter min_categories",
+    "outlier_label": "set its parameter outlier_label to one of the labels",
+}
+"""Advice for an estimator that has the parameter, and cannot predict a point that it was not fitted on."""
 
 
 class EstimatorRule:
@@ -52,8 +63,13 @@ class EstimatorRule:
         self.refusal = ""
         self.seconds: list[float] = []
         """Of the first fits."""
-        # The first few fits are checked, and then one in `period`. More are, if the estimator has no seed.
-        self.unchecked, self.period = (32, 8) if None in settings(estimator, "random_state") else (8, 16)
+        seedless = None in settings(estimator, "random_state")
+        self.first_checks_left = 32 if seedless else 8
+        """The first training sets with several labels all get the thorough checks. This counts them down."""
+        self.check_period = 8 if seedless else 16
+        """Of all other training sets, one in this many gets the thorough checks."""
+        self.by_alternative: dict[bytes, Predictions] = {}
+        """As `known`, for the few training sets that were also fitted on `inputs.alternative`."""
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -71,8 +87,9 @@ class EstimatorRule:
 
         A job starts with odd training sets, so its first checks are spent on these.
         """
-        deadline = time.perf_counter() + seconds
-        for sample in islice(trials, 32):
+        deadline, samples = time.perf_counter() + seconds, list(islice(trials, _MOST_TRIAL_SETS))
+        self._compare_forms(samples)
+        for sample in samples:
             if len(self.seconds) >= _TIMED_FITS or (len(self.seconds) > 1 and time.perf_counter() > deadline):
                 break
             self._remembered(sample)
@@ -82,10 +99,12 @@ class EstimatorRule:
     def _remembered(self, sample: Any) -> Predictions:
         if self.refusal:
             raise ExactlooError(self.refusal)
-        key = sample.tobytes() if self.symmetric else sample.xs.tobytes() + sample.ys.tobytes()
-        if key not in self.known:
+        if (key := self._key(sample)) not in self.known:
             self.known[key] = self._checked(self._rows(sample), zlib.crc32(key))
         return self.known[key]
+
+    def _key(self, sample: Any) -> bytes:
+        return bytes(sample.tobytes() if self.symmetric else sample.xs.tobytes() + sample.ys.tobytes())
 
     def _rows(self, sample: Any) -> Array:
         if self.symmetric:
@@ -96,18 +115,18 @@ class EstimatorRule:
         if not rows.size:
             return [0] * len(self.points)
         one_label = rows[1].min() == rows[1].max()
-        thorough = not seed % self.period or (self.unchecked > 0 and not one_label)
-        self.unchecked -= thorough and not one_label
+        thorough = seed % self.check_period == 0
+        if self.first_checks_left and not one_label:
+            thorough = True
+            self.first_checks_left -= 1
         # Were warnings errors, one about a single label would decide the result.
         with warnings.catch_warnings(action="ignore") if one_label else nullcontext():
             predicted = self._predictions(rows, thorough)
-            orders = [rows[:, ::-1], rows[:, random.Random(seed).sample(range(rows.shape[1]), rows.shape[1])]]
-            for other in (orders if self.symmetric else [rows]) if thorough else ():
-                if (again := self._predictions(other)) != predicted:
-                    self._refuse_difference(rows, predicted, other, again)
-        return (
-            [int(rows[1, 0]) if label is None else label for label in predicted] if one_label else predicted
-        )
+            if thorough:
+                self._check_refit(rows, predicted, seed)
+        if one_label:
+            return [int(rows[1, 0]) if label is None else label for label in predicted]
+        return predicted
 
     def _predictions(self, rows: Array, thorough: bool = False) -> Predictions:
         inputs, start = self.inputs, time.perf_counter()
@@ -168,17 +187,28 @@ class EstimatorRule:
                 if again != predicted:
                     self._refuse_chance(rows, predicted, again)
 
-    def _refuse_difference(
-        self, rows: Array, predicted: Predictions, other: Array, again: Predictions
-    ) -> None:
-        """Two fits on the same examples differ: by chance, or by their order."""
-        for sample, first in [(rows, predicted), (other, again)] * 8:
-            if (second := again if other is rows else self._predictions(sample)) != first:
-                self._refuse_chance(sample, first, second)
+    def _check_refit(self, rows: Array, predicted: Predictions, seed: int) -> None:
+        """Refuse an estimator whose second fit on these rows differs. If `symmetric`, they are reordered."""
+        if not self.symmetric:
+            if (again := self._predictions(rows)) != predicted:
+                self._refuse_chance(rows, predicted, again)
+            return
+        shuffled = random.Random(seed).sample(range(rows.shape[1]), rows.shape[1])
+        for reordered in rows[:, ::-1], rows[:, shuffled]:
+            if (again := self._predictions(reordered)) != predicted:
+                self._refuse_order(rows, predicted, reordered, again)
+
+    def _refuse_order(
+        self, rows: Array, predicted: Predictions, reordered: Array, again: Predictions
+    ) -> NoReturn:
+        """Two orders of the same rows predict differently. Blame the order only if each repeats itself."""
+        for order, first in [(rows, predicted), (reordered, again)] * 8:
+            if (second := self._predictions(order)) != first:
+                self._refuse_chance(order, first, second)
         self._refuse(
             f"symmetric=True is wrong for {self.name}: it predicts {self._names(predicted)} at the points "
             f"after a fit on {self._text(rows)}, but {self._names(again)} after the same rows in the order "
-            f"{self._text(other)}. Leave symmetric out"
+            f"{self._text(reordered)}. Leave symmetric out"
         )
 
     def _refuse_chance(
@@ -194,6 +224,29 @@ class EstimatorRule:
         self.refusal = reason
         raise ExactlooError(reason)
 
+    # Estimators that take the features in two forms.
+
+    def _compare_forms(self, samples: list[Any]) -> None:
+        """Warn if the form of the features matters, since the user may have meant the other one."""
+        if (alternative := self.inputs.alternative) is None:
+            return
+        mixed = {self._key(sample): sample for sample in samples if len(set(self._rows(sample)[1])) > 1}
+        for key, sample in islice(mixed.items(), _COMPARED_SETS):
+            rows, predicted = self._rows(sample), self._remembered(sample)
+            if key not in self.by_alternative:
+                self.by_alternative[key] = predicted  # A form that raises here is no second reading.
+                with suppress(Exception), warnings.catch_warnings(action="ignore"):
+                    model = alternative.fitted(self.estimator, *rows)
+                    self.by_alternative[key] = list(alternative.predicted(model, self.points))
+            if (other := self.by_alternative[key]) != predicted:
+                warn(
+                    f"{self.name} is given {self.inputs.form}, but would be another learner on "
+                    f"{alternative.form}: after a fit on {self._text(rows)} it predicts "
+                    f"{self._names(predicted)}, and not {self._names(other)}. Say which you mean with "
+                    "features=, which has a row for each point"
+                )
+                return
+
     # Estimators that raise.
 
     def _fail(self, rows: Array, x: int) -> NoReturn:
@@ -203,9 +256,9 @@ class EstimatorRule:
             self._refuse(
                 f"{self.name} failed on {self._text(rows)} once, but not again; give it a random_state"
             )
-        deed = str(error) if isinstance(error, NotALabel) else f"raised {error!r}"
+        failure = str(error) if isinstance(error, NotALabel) else f"raised {error!r}"
         raise ExactlooError(
-            f"{self.name} {deed} for the training set {self._text(rows)}{self._advice(rows, x)}"
+            f"{self.name} {failure} for the training set {self._text(rows)}{self._advice(rows, x)}"
         ) from error
 
     def _advice(self, rows: Array, x: int) -> str:
@@ -220,11 +273,11 @@ class EstimatorRule:
             if not self._error(np.tile(rows, 20), x):
                 return "; it needs more rows of each label, so give class_sizes that are large enough"
             if x not in rows[0] and not self._error(np.hstack([rows, [[x], [rows[1, 0]]]]), x):
-                return (
-                    f"; it cannot predict point {x}, which this training set lacks. Tell it all the "
-                    "categories "
-                    "beforehand, with a parameter such as categories, min_categories or handle_unknown"
-                )
+                remedies = [
+                    text for name, text in _FOR_UNSEEN_POINTS.items() if settings(self.estimator, name)
+                ]
+                remedy = f", so {' or '.join(remedies)}" if remedies else ""
+                return f"; it cannot predict point {x}, which this training set lacks{remedy}"
         return ""
 
     def _error(self, rows: Array, x: int) -> Exception | None:

@@ -26,8 +26,10 @@ _FIT_NANOSECONDS: Final = 3_000_000
 class Sklearn(Learner):
     """A scikit-learn classifier, fitted on the rows `features[point]` and on the problem's own labels.
 
-    By default a point's row is the one that it has in the data set, or its name. An estimator that cannot
-    take those, or the labels, gets their indices instead.
+    By default a point's row is its name, if the points are numbers or tuples, and else its index. An
+    estimator that raises on those gets the point's row in the data's frame, or its name as text. If it takes
+    two of these forms and predicts differently, a warning asks for `features`. An estimator that cannot take
+    the labels gets their indices.
 
     Many estimators depend on the order of their rows, so every ordered sample is tried. `symmetric=True`
     says that this one does not, which reaches far larger samples. Each distinct training set is fitted
@@ -53,7 +55,8 @@ class Sklearn(Learner):
         self._rules: dict[str, EstimatorRule] = {}
 
     def __repr__(self) -> str:
-        return f"Sklearn({' '.join(repr(self._estimator).split())}{', symmetric=True' * self._symmetric})"
+        symmetric = ", symmetric=True" if self._symmetric else ""
+        return f"Sklearn({' '.join(repr(self._estimator).split())}{symmetric})"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_rules": {}}

@@ -173,6 +173,15 @@ def test_an_unseen_category_gets_advice_that_helps(model, message):
     assert "larger m" not in str(caught.value)
 
 
+@pytest.mark.filterwarnings("ignore:Outlier label")
+@pytest.mark.parametrize("outlier", [None, -1])
+def test_advice_names_only_the_estimators_own_parameters(outlier):
+    with pytest.raises(
+        xl.ExactlooError, match="lacks, so set its parameter outlier_label to one of the labels$"
+    ):
+        xl.distribution(PROBLEM, xl.Sklearn(RadiusNeighborsClassifier(0.5, outlier_label=outlier)), 3)
+
+
 def test_a_point_that_no_fold_asks_about_may_be_unseen():
     x, y = [[0]] * 3, [0, 1, 1]
     found = xl.distribution(
@@ -225,6 +234,49 @@ def test_points_that_are_words_reach_an_encoder_as_words(model, shape):
     assert_same(found, by_scikit_learn(model, np.array(x, object).reshape(shape), y, 3))
 
 
+WORDS = xl.Problem([["3/10", "1/10"], ["1/5", "2/5"]], points=["low", "high"], labels=["no", "yes"])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [OneHotEncoder(categories=[[0, 1]], handle_unknown="ignore"), FunctionTransformer(lambda x: x == 1)],
+)
+def test_a_pipeline_that_takes_indices_and_words_gets_indices_and_a_warning(step):
+    model = make_pipeline(step, tree())
+    learner = xl.Sklearn(model, symmetric=True)
+    for _ in range(2):
+        with pytest.warns(xl.ExactlooWarning, match="indices.*another learner on the points' names"):
+            assert xl.distribution(WORDS, learner, 4).mean() == Fraction(1121, 2500)
+    assert xl.distribution(WORDS, xl.Sklearn(model, [0, 1], symmetric=True), 4).mean() == Fraction(1121, 2500)
+    assert xl.distribution(WORDS, xl.Sklearn(model, [["low"], ["high"]], symmetric=True), 4).mean() == 0.5
+
+
+def test_numbers_in_text_and_frames_are_compared_too():
+    problem = xl.Problem.from_weights([[3, 1], [1, 3], [3, 1]], points=["1", "2", "10"])
+    with pytest.warns(xl.ExactlooWarning, match="another learner on the points' names"):
+        assert xl.distribution(problem, xl.Sklearn(KNeighborsClassifier(1)), 3).mean() == Fraction(101, 216)
+    data = pd.DataFrame(
+        {"size": pd.Categorical(["low", "mid", "high"], ["low", "mid", "high"], ordered=True)}
+    )
+    with pytest.warns(xl.ExactlooWarning, match="another learner on the data's frame"):
+        mean_loo(make_pipeline(OrdinalEncoder(categories=[[0, 1, 2]], **UNKNOWN), tree()), data, [0, 1, 1])
+
+
+def test_forms_that_agree_need_no_warning():
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), tree())
+    assert mean_loo(model, ["a", "a", "b"], [0, 1, 1]) == mean_loo(model, [0, 0, 1], [0, 1, 1])
+
+
+@pytest.mark.parametrize("steps", [[], [OrdinalEncoder(categories=[["low", "high"]])]])
+def test_an_estimator_that_needs_many_rows_finds_its_form(steps):
+    problem = xl.Problem([["1/2", 0], ["1/4", "1/4"]], points=["low", "high"])
+    model = make_pipeline(*steps, KNeighborsClassifier(30, weights="distance"))
+    numbered = xl.Problem([["1/2", 0], ["1/4", "1/4"]]), xl.Sklearn(model[-1])
+    found = xl.simulate(problem, xl.Sklearn(model), 32, draws=2, seed=0)
+    assert found.tolist() == xl.simulate(*numbered, 32, draws=2, seed=0).tolist()
+
+
+UNKNOWN = {"handle_unknown": "use_encoded_value", "unknown_value": -1}
 GRID = {"max_depth": [1, 2, 3, 4], "min_samples_leaf": [1, 2]}
 
 
