@@ -1,4 +1,7 @@
-"""Refusing a job that is too large. Every way out that a refusal offers has been costed, and fits."""
+"""Refusing a job that is too large. Every way out that a refusal offers has been costed, and fits.
+
+Costing fits no learner, so a way out that the learner itself could reject states that condition.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +16,8 @@ from exactloo.base.counting import COUNTLESS, seconds_of
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import count_text, counted, duration_text
 from exactloo.methods.shared.method import ROW_BYTES
+from exactloo.model.learners.scikit import Sklearn
+from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
 from exactloo.simulation.job import Simulation
@@ -25,16 +30,10 @@ _SEARCH_SECONDS: Final = 0.25
 
 
 def check_distribution(choice: Choice, options: Options, times: int = 1, offer_moments: bool = False) -> None:
-    """Refuse a distribution that costs too much to compute so many times.
-
-    Under "auto" the refusal quotes the method that comes nearest to the limits.
-    """
+    """Refuse a distribution that costs too much to compute so many times."""
     if choice.fits(options, times):
         return
-    costs, name = choice.costs, choice.method_name
-    if choice.asked == "auto":
-        nearest = min(costs, key=lambda name: costs[name].excess(options.budget or DEFAULT_BUDGET))
-        name = name if options.allows(costs[nearest].nanoseconds * times, costs[nearest].memory) else nearest
+    costs, name = choice.costs, _quoted_method(choice, options, times)
     ways_out = _ways_to_a_distribution(choice, options, name, times, offer_moments)
     options.check_cost(
         _job(choice, name, times), costs[name].nanoseconds * times, costs[name].memory, ways_out
@@ -59,6 +58,20 @@ def check_simulation(job: Simulation, options: Options) -> None:
         yield from _smaller_sample(job.request, partial(_simulates, options, job.draws))
 
     options.check_cost(f"a simulation of {counted(job.draws, 'draw')}", *job.cost(), ways_out())
+
+
+def _quoted_method(choice: Choice, options: Options, times: int) -> str:
+    """The method whose cost a refusal gives: under "auto", the one that exceeds the limits by the least.
+
+    "auto" ranks the methods without knowing the budget, so the nearest need not be the one that it chose. If
+    the nearest is within the limits, quoting it would refuse nothing: the chosen one is quoted then.
+    """
+    if choice.asked != "auto":
+        return choice.method_name
+    costs = choice.costs
+    nearest = min(costs, key=lambda name: costs[name].excess(options.budget or DEFAULT_BUDGET))
+    is_within_limits = options.allows(costs[nearest].nanoseconds * times, costs[nearest].memory)
+    return choice.method_name if is_within_limits else nearest
 
 
 def _job(choice: Choice, name: str, times: int) -> str:
@@ -106,11 +119,16 @@ def _same_answer(request: Request, fits: Fits) -> Iterator[str]:
     """Changes that still answer the user's question."""
     if request.exact and _would_run(fits, request, exact=False):
         yield "exact=False"
-    if request.spec.ordered:
-        symmetric = replace(request)
-        vars(symmetric)["spec"] = replace(request.spec, ordered=False)
-        if fits(symmetric):
-            yield request.spec.if_symmetric
+    if request.spec.ordered and fits(_as_if_symmetric(request)):
+        yield request.spec.if_symmetric
+
+
+def _as_if_symmetric(request: Request) -> Request:
+    """A copy to be costed, and never run, whose learner is taken to ignore the order of the sample."""
+    copy = replace(request)
+    # `spec` is a cached property, not a field, so `replace` cannot set it. This fills its cache.
+    vars(copy)["spec"] = replace(request.spec, ordered=False)
+    return copy
 
 
 def _lesser_answer(request: Request, fits: Fits, options: Options) -> Iterator[str]:
@@ -127,7 +145,10 @@ def _lesser_answer(request: Request, fits: Fits, options: Options) -> Iterator[s
 
 
 def _smaller_sample(request: Request, fits: Fits) -> Iterator[str]:
-    """The largest size that was found to fit, with any class sizes in the same proportions."""
+    """The largest size that was found to fit, with any class sizes in the same proportions.
+
+    If no size fits, then the most points that do.
+    """
 
     def resized(m: int) -> dict[str, Any]:
         sizes = request.class_sizes
@@ -139,9 +160,28 @@ def _smaller_sample(request: Request, fits: Fits) -> Iterator[str]:
     least = max(request.least_m, 1)
     if m := _largest(lambda m: _would_run(fits, request, **resized(m)), least, request.m):
         sizes = f" with class_sizes={resized(m)['class_sizes']}" if request.class_sizes else ""
-        yield f"a smaller m, such as {count_text(m)}{sizes}"
-    elif len(request.problem.points) > 1:
-        yield "fewer points"
+        condition = ""
+        if isinstance(request.learner, Sklearn):
+            rows = min(replace(request, **resized(m)).training_sizes)
+            condition = f", if the estimator can be fitted on {counted(rows, 'row')}"
+        yield f"a smaller m, such as {count_text(m)}{sizes}{condition}"
+        return
+
+    def fits_on(points: int) -> bool:
+        return _would_run(fits, request, problem=_on_first_points(request.problem, points))
+
+    if points := _largest(fits_on, 1, len(request.problem.points)):
+        yield f"fewer points, such as {count_text(points)}"
+
+
+def _on_first_points(problem: Problem, points: int) -> Problem:
+    """A problem that costs at least as much as one with only this many points, each with every label.
+
+    The other points stay, without examples, because the learner may have been made for all of them.
+    """
+    kept = [[weight or 1 for weight in row] for row in problem.weights[:points]]
+    emptied = [[0] * len(row) for row in problem.weights[points:]]
+    return Problem.from_weights(kept + emptied, problem.labels, points=problem.points)
 
 
 def _largest(works: Callable[[int], bool], least: int, failing: int) -> int | None:

@@ -5,6 +5,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.neighbors import KNeighborsClassifier
 
 import exactloo as xl
 
@@ -60,6 +61,18 @@ def test_a_rule_that_needs_python_is_costed_so():
         m = int(re.search(r"smaller m, such as (\d+)", refusal(ZIPF[0], rule, 60))[1])
     assert fits(ZIPF[0], rule, 60)
     assert 10 < m < 45
+
+
+def test_fewer_points_are_offered_only_if_they_fit():
+    job = xl.Histogram(), 60, "holdout_50"
+    points = int(re.search(r"fewer points, such as (\d+)", refusal(xl.Problem.zipf(12), *job))[1])
+    assert fits(xl.Problem.zipf(points), *job)
+    assert "fewer points" not in refusal(xl.Problem.zipf(3), xl.Sklearn(KNeighborsClassifier()), *job[1:])
+
+
+def test_a_smaller_m_says_what_it_asks_of_an_estimator():
+    message = refusal(ZIPF[0], xl.Sklearn(KNeighborsClassifier(7)), 20)
+    assert "a smaller m, such as 6, if the estimator can be fitted on 5 rows" in message
 
 
 def test_a_simulation_is_offered_fewer_draws_or_a_smaller_m():
