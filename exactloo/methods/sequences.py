@@ -26,7 +26,7 @@ from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.sizes import block_fits, coin_nanoseconds
 from exactloo.methods.shared.strata import Stratum, strata_of
-from exactloo.model.learners.learner import Rule, Sample, count_into, on_sequences
+from exactloo.model.learners.learner import OrderedSample, Rule, count_into, on_sequences
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, stratify
 
@@ -34,7 +34,7 @@ from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, str
 class SampleVisitor(Protocol):
     """Makes a scheme's fits on one ordered sample, and records them. The kernel calls it for every sample."""
 
-    def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
+    def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
         """Record the sample, which has this mass, starting from this key."""
 
 
@@ -60,7 +60,7 @@ class SampleCursor(NamedTuple):
     """`[stratum]`: how many of its examples have no position. All are 0 between calls of `_advance`."""
     products: Masses
     """`[position]`: the scale times the chances of the examples before that position."""
-    sample: Sample
+    sample: OrderedSample
     halt: Array
     """See `Workspace`, as for `done`."""
     done: Array
@@ -181,7 +181,7 @@ class Sequences(Enumeration):
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
             m, current = request.m, scratch(request.m)
             current[:] = sample_at(strata, workspace.ranks.start)
-            sample = Sample(scratch(m), scratch(m))
+            sample = OrderedSample(scratch(m), scratch(m))
             cursor = SampleCursor(
                 current, scratch(len(strata)), arithmetic.empty(m + 1), sample, workspace.halt, workspace.done
             )
@@ -240,13 +240,13 @@ class HeldOutVisitor(NamedTuple):
     needs_f: bool
     leaves_one_out: bool
     folds: FoldEdits
-    trained: Sample
+    trained: OrderedSample
     """Scratch for a fold's training set."""
     counts: Array
     """`[point, label]`: scratch, which holds zeros between uses."""
 
     @compiled
-    def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
+    def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
         recorder, weights, folds, trained = self.recorder, self.weights, self.folds, self.trained
         if self.needs_f:
             count_into(self.counts, sample, 1 if recorder.steps.train.is_recorded() else 0)
@@ -265,19 +265,19 @@ class HeldOutVisitor(NamedTuple):
                 place, position = folds.edits[edit, 0], folds.edits[edit, 1]
                 trained.xs[place], trained.ys[place] = sample.xs[position], sample.ys[position]
             edited, stop, size = folds.bounds[fold, 0], folds.bounds[fold, 1], folds.bounds[fold, 2]
-            training = Sample(trained.xs[:size], trained.ys[:size])
+            training = OrderedSample(trained.xs[:size], trained.ys[:size])
             key += self.fold_step(sample, training, folds.tested[first:stop], int(folds.bounds[fold, 3]))
             first = stop
         recorder.record(key, mass)
 
     @compiled
-    def each_left_out(self, sample: Sample) -> int:
+    def each_left_out(self, sample: OrderedSample) -> int:
         """The step of all folds of leave-one-out, in a tight loop.
 
         Leaving out any of a run of equal examples leaves the same sequence, so one fit serves the run.
         """
         m, step, copies = len(sample.xs), 0, 0
-        trained = Sample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
+        trained = OrderedSample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
         for i in range(m - 1):
             trained.xs[i], trained.ys[i] = sample.xs[i + 1], sample.ys[i + 1]
         for i in range(m):
@@ -289,7 +289,9 @@ class HeldOutVisitor(NamedTuple):
         return step
 
     @compiled
-    def fold_step(self, sample: Sample, training: Sample, tested: Array, fold_weight: int) -> int:
+    def fold_step(
+        self, sample: OrderedSample, training: OrderedSample, tested: Array, fold_weight: int
+    ) -> int:
         """The step of one fold: fit on `training`, and test on these positions of the sample."""
         recorder, weights, step = self.recorder, self.weights, 0
         if len(tested) == 1 and fold_weight == 1:
@@ -328,7 +330,7 @@ class StratifiedVisitor(NamedTuple):
         return cls(inner._replace(folds=FoldEdits(bounds, scratch(bounds[-1, 0], 2), scratch(m))), scratch(m))
 
     @compiled
-    def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
+    def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
         folds, edit, tested = self.inner.folds, 0, 0
         stratify(sample.ys, len(folds.bounds), self.owners)
         for fold in range(len(folds.bounds)):
@@ -357,7 +359,7 @@ def held_out_visitors(request: Request) -> Callable[[Workspace, Rule], HeldOutVi
             request.needs_f,
             isinstance(scheme, LeaveOneOut),
             folds,
-            Sample(scratch(m), scratch(m)),
+            OrderedSample(scratch(m), scratch(m)),
             scratch(*request.problem.shape),
         )
         return StratifiedVisitor.of(inner, m) if isinstance(scheme, Stratified) else inner
@@ -385,11 +387,11 @@ class ChangedSampleVisitor(NamedTuple):
     winners: Array
     """`[block]`: f."""
     fresh: FreshExamples
-    trained: Sample
+    trained: OrderedSample
     counts: Array
 
     @compiled
-    def visit_sample(self, sample: Sample, key: int, mass: Mass) -> None:
+    def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
         recorder, weights, fresh, trained = self.recorder, self.weights, self.fresh, self.trained
         blocks, x, y = len(self.winners), sample.xs[fresh.position], sample.ys[fresh.position]
         for block in range(blocks):
@@ -430,6 +432,6 @@ def changed_sample_visitors(
         scratch(blocks + 1, candidates, dtype=workspace.dtype),
         scratch(blocks),
         fresh,
-        Sample(scratch(len(trained)), scratch(len(trained))),
+        OrderedSample(scratch(len(trained)), scratch(len(trained))),
         scratch(*request.problem.shape),
     )

@@ -17,7 +17,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.counting import seconds_of
-from exactloo.model.learners.learner import Sample
+from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
 
 TRIAL_SECONDS: Final = 0.04
@@ -60,7 +60,7 @@ def trial_sets(request: Request) -> Iterator[Any]:
         for row in drawn:
             if request.spec.ordered:
                 order = generator.permutation(np.repeat(np.arange(len(cells)), row))
-                yield Sample(xs[order], ys[order])
+                yield OrderedSample(xs[order], ys[order])
             else:
                 counts = np.zeros(request.problem.shape, np.int64)
                 counts[xs, ys] = row

@@ -35,11 +35,11 @@ class Pair(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One problem, learner and size. For each column, `cells` has the value and `methods` its method."""
+    """One problem, learner and size. For each column, `values` has the value and `methods` its method."""
 
     pair: Pair
     m: int
-    cells: tuple[TableValue, ...]
+    values: tuple[TableValue, ...]
     methods: tuple[str | None, ...]
     note: str
 
@@ -93,11 +93,11 @@ class Table(Viewed):
             if name not in self.columns:
                 raise unknown("column", name, self.columns)
             index = self.columns.index(name)
-            panels[name] = [(*row.pair[:2], row.m, row.cells[index]) for row in self._rows]
+            panels[name] = [(*row.pair[:2], row.m, row.values[index]) for row in self._rows]
         return plot_panels(ax, panels)
 
     def _sheet(self) -> Sheet:
-        has_pmf = any(isinstance(value, dict) for row in self._rows for value in row.cells)
+        has_pmf = any(isinstance(value, dict) for row in self._rows for value in row.values)
         has_note, zero = any(row.note for row in self._rows), Fraction(0) if self.exact else 0.0
         keys = ("problem", "learner", "m", "value") if has_pmf else ("problem", "learner", "m")
         rows: list[list[Entry]] = []

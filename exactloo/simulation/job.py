@@ -12,7 +12,7 @@ from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
-from exactloo.model.learners.learner import Rule, Sample, Workload
+from exactloo.model.learners.learner import OrderedSample, Rule, Workload
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut
 from exactloo.model.statistics import Examples
@@ -105,7 +105,7 @@ class Simulation:
         return earlier + later
 
     def _answers(
-        self, sampler: Sampler, halt: Array, samples: Sample, folds: FoldArrays | None, stream: Stream
+        self, sampler: Sampler, halt: Array, samples: OrderedSample, folds: FoldArrays | None, stream: Stream
     ) -> Array:
         """Run the kernel. See `SampleStatistics.answers`."""
         spec = self.request.spec
@@ -137,7 +137,7 @@ class Simulation:
         blocks, candidates = spec.candidates.shape
         training: Counted | Ordered
         if spec.ordered:
-            training = Ordered(Sample(scratch(m), scratch(m)), scratch(m))
+            training = Ordered(OrderedSample(scratch(m), scratch(m)), scratch(m))
         else:
             training = Counted(scratch(*self.request.problem.shape))
         weights = scratch(candidates, dtype=np.int64 if spec.most_tied else np.float64)

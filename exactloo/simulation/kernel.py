@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
-from exactloo.model.learners.learner import TOSS, Listed, Pointwise, Rule, Sample, count_into
+from exactloo.model.learners.learner import TOSS, Listed, OrderedSample, Pointwise, Rule, count_into
 
 
 class Counted(NamedTuple):
@@ -13,12 +13,12 @@ class Counted(NamedTuple):
     counts: Array
 
     @compiled
-    def take_up(self, sample: Sample, copies: int) -> None:
+    def take_up(self, sample: OrderedSample, copies: int) -> None:
         """Add a whole sample (`copies` is 1), or take it away again (-1)."""
         count_into(self.counts, sample, copies)
 
     @compiled
-    def set_aside(self, sample: Sample, positions: Array) -> None:
+    def set_aside(self, sample: OrderedSample, positions: Array) -> None:
         """Hold out these positions, until `put_back`."""
         for position in positions:
             self.counts[sample.xs[position], sample.ys[position]] -= 1
@@ -29,7 +29,7 @@ class Counted(NamedTuple):
         return rule.fit(self.counts, block, weights)
 
     @compiled
-    def put_back(self, sample: Sample, positions: Array) -> None:
+    def put_back(self, sample: OrderedSample, positions: Array) -> None:
         for position in positions:
             self.counts[sample.xs[position], sample.ys[position]] += 1
 
@@ -37,15 +37,15 @@ class Counted(NamedTuple):
 class Ordered(NamedTuple):
     """The training set of a learner that depends on order."""
 
-    kept: Sample
+    kept: OrderedSample
     aside: Array
 
     @compiled
-    def take_up(self, sample: Sample, copies: int) -> None:
+    def take_up(self, sample: OrderedSample, copies: int) -> None:
         pass
 
     @compiled
-    def set_aside(self, sample: Sample, positions: Array) -> None:
+    def set_aside(self, sample: OrderedSample, positions: Array) -> None:
         for position in positions:
             self.aside[position] = 1
         size = 0
@@ -56,10 +56,10 @@ class Ordered(NamedTuple):
 
     @compiled
     def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
-        return rule.fit(Sample(self.kept.xs[:size], self.kept.ys[:size]), block, weights)
+        return rule.fit(OrderedSample(self.kept.xs[:size], self.kept.ys[:size]), block, weights)
 
     @compiled
-    def put_back(self, sample: Sample, positions: Array) -> None:
+    def put_back(self, sample: OrderedSample, positions: Array) -> None:
         for position in positions:
             self.aside[position] = 0
 
@@ -88,7 +88,7 @@ class FitPlan(NamedTuple):
 
 
 def refit(
-    workspace: FitWorkspace, samples: Sample, fits: FitPlan, whole: bool, answers: Array, halt: Array
+    workspace: FitWorkspace, samples: OrderedSample, fits: FitPlan, whole: bool, answers: Array, halt: Array
 ) -> None:
     """Put in `answers[draw]` the label that each fit predicts for each example that the fit went without.
 
@@ -96,7 +96,11 @@ def refit(
     """
     training, winners, serial = workspace.training, workspace.winners, 0
     for draw in range(len(answers)):
-        sample, row, start = Sample(samples.xs[draw], samples.ys[draw]), min(draw, len(fits.held_out) - 1), 0
+        sample, row, start = (
+            OrderedSample(samples.xs[draw], samples.ys[draw]),
+            min(draw, len(fits.held_out) - 1),
+            0,
+        )
         training.take_up(sample, 1)
         for end in fits.ends:
             if halt[0]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.model.learners.learner import Sample
+from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 
@@ -38,9 +38,9 @@ class Urn(NamedTuple):
         edges = np.array([weight / total for weight in below])
         return cls(edges, np.array(points, np.int64), np.array(labels, np.int64))
 
-    def examples(self, uniforms: Array) -> Sample:
+    def examples(self, uniforms: Array) -> OrderedSample:
         chosen = np.searchsorted(self.edges, uniforms, side="right")
-        return Sample(self.points[chosen], self.labels[chosen])
+        return OrderedSample(self.points[chosen], self.labels[chosen])
 
 
 class Urns(NamedTuple):
@@ -70,7 +70,7 @@ class Sampler:
         bits.advance(self.draws.start * width)
         return np.random.Generator(bits).random((len(self.draws), width))
 
-    def samples(self) -> Sample:
+    def samples(self) -> OrderedSample:
         m, sizes = self.request.m, self.request.class_sizes
         uniforms = self.uniforms(Stream.EXAMPLES, m)
         if sizes is None:
@@ -79,8 +79,8 @@ class Sampler:
         xs = np.zeros_like(ys)
         for y, urn in self.urns.by_class.items():
             xs[ys == y] = urn.examples(uniforms[ys == y]).xs
-        return Sample(xs, ys)
+        return OrderedSample(xs, ys)
 
-    def fresh(self) -> Sample:
+    def fresh(self) -> OrderedSample:
         """One more example for each draw."""
         return self.urns.whole.examples(self.uniforms(Stream.FRESH, 1))

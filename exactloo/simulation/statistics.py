@@ -10,7 +10,7 @@ import numpy as np
 
 from exactloo.base.column import Array, Column, integers
 from exactloo.jit.compiling import native
-from exactloo.model.learners.learner import Sample
+from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, Stratified, stratify
 from exactloo.model.statistics import (
@@ -73,7 +73,7 @@ class SampleStatistics:
     weights: Array
     """The problem's weights, in a type in which no statistic overflows."""
     folds_of: Callable[[Array], FoldArrays]
-    answers: Callable[[Sample, FoldArrays | None, Stream], Array]
+    answers: Callable[[OrderedSample, FoldArrays | None, Stream], Array]
     """`[draw, place]`: the label that the fit without each fold predicts there. Without folds, `[draw,
     point]`."""
 
@@ -105,11 +105,11 @@ class SampleStatistics:
         return statistic.loss(ys, np.take_along_axis(predictions, xs, axis=1)).sum(axis=1)
 
     @cached_property
-    def samples(self) -> Sample:
+    def samples(self) -> OrderedSample:
         return self.sampler.samples()
 
     @cached_property
-    def fresh(self) -> Sample:
+    def fresh(self) -> OrderedSample:
         return self.sampler.fresh()
 
     @cached_property
@@ -122,7 +122,7 @@ class SampleStatistics:
         assert isinstance(scheme, Change)
         trained = np.array(scheme.trained(self.request.m, self.request.position), np.int64)
         parts = (np.hstack(pair).take(trained, axis=1) for pair in zip(self.samples, self.fresh, strict=True))
-        return self.answers(Sample(*parts), None, Stream.COINS_OF_G)
+        return self.answers(OrderedSample(*parts), None, Stream.COINS_OF_G)
 
 
 def squared_values(request: Request, cells: Array) -> list[Column]:

@@ -140,7 +140,7 @@ def _verify_table(saved: Table, other_method: OtherMethod, options: Options) -> 
         tasks = {
             column: computation.task for computation in plan.computations for column in computation.columns
         }
-        for column, value, method in zip(columns, row.cells, row.methods, strict=True):
+        for column, value, method in zip(columns, row.values, row.methods, strict=True):
             if (computed := computed_values.get(column)) is None:
                 continue
             if value not in computed.near_quantiles:
@@ -166,7 +166,7 @@ def _plan_check(
 
     `repeated` collects the columns that must do without another method, until the row fits.
     """
-    saved = zip(columns, row.cells, row.methods, strict=True)
+    saved = zip(columns, row.values, row.methods, strict=True)
     used = {column: method for column, value, method in saved if method or value is not None}
 
     def pick(request: Request, asked: Sequence[TableColumn], repeated: set[TableColumn]) -> Task:

@@ -23,7 +23,7 @@ def without_compiling(monkeypatch):
 
 
 def altered(table, *cells):
-    return replace(table, _rows=(table._rows[0]._replace(cells=cells), *table._rows[1:]))
+    return replace(table, _rows=(table._rows[0]._replace(values=cells), *table._rows[1:]))
 
 
 @pytest.mark.parametrize("name", ["tie-masses", "majority", "thresholds", "zipf-histogram"])
@@ -65,7 +65,7 @@ def test_a_number_where_m_is_too_small_is_a_difference():
 
 def test_floats_are_compared_relatively():
     table = xl.table("coin:p=1e-20", "majority", 3, "pmf(loo, 1)", exact=False)
-    (tiny,) = table._rows[0].cells
+    (tiny,) = table._rows[0].values
     assert xl.verify(altered(table, tiny * (1 + 1e-13)))
     assert not any(xl.verify(altered(table, wrong)) for wrong in (tiny * (1 + 1e-10), 0.0, float("nan")))
 

@@ -24,8 +24,8 @@ from exactloo.model.learners.compiled_rule import inlined
 from exactloo.model.learners.learner import (
     TOSS,
     NeedsPython,
+    OrderedSample,
     Rule,
-    Sample,
     UnforeseenCoin,
     Workload,
     warn_of_order,
@@ -95,7 +95,7 @@ class CheckedRule:
         return TOSS
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        """See `LearnerSpec.examine`."""
+        """Try the rule, and compile it if the job needs that. See `LearnerSpec.examine`."""
         if helpers := helpers_out_of_reach(self.learner.rule):
             warn(
                 f"the rule {self.learner._name} may call {', '.join(helpers)}, which exactloo cannot compile "
@@ -206,7 +206,7 @@ class CheckedRule:
         generator, forms = np.random.default_rng(0), self.forms
         for (arrays, x), answer in answered[:_FEWEST_QUERIES]:
             new = generator.permutation(len(self.problem.points))
-            moved = Sample(new[arrays[0]], arrays[1]) if forms.ordered else arrays[0][np.argsort(new)]
+            moved = OrderedSample(new[arrays[0]], arrays[1]) if forms.ordered else arrays[0][np.argsort(new)]
             if not are_equal(forms.python_answer(Query(forms.arguments(moved), int(new[x]))), answer):
                 return True
         return False
@@ -219,7 +219,8 @@ class CheckedRule:
             forms.machine_code = forms.machine_code or compiled_form(self.learner.rule, *forms.example, 0)
         except NotCompiled as reason:
             raise self._needing_python(str(reason)) from None
-        if forms.machine_code.writes and not self.tosses:  # It has failed where `returns_weights` looked.
+        # The compiled type shows weights that `returns_weights` missed, as when the rule raised there.
+        if forms.machine_code.writes and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
         return forms.machine_code
 
@@ -244,7 +245,7 @@ class CheckedRule:
     def _check_agreement(self, query: Query, answer: Answer, compiled: Answer) -> None:
         if not are_equal(answer, compiled, as_floats=True):
             raise self._needing_python(
-                f"for {query} it {described(answer)} as Python, but {described(compiled)} when compiled"
+                f"it {described(compiled)} when compiled, but {described(answer)} as Python, for {query}"
             )
 
     def _needing_python(self, reason: str) -> NeedsPython:

@@ -15,11 +15,11 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled, renamed
 from exactloo.jit.user_functions import CompiledFunction
-from exactloo.model.learners.learner import TOSS, Rule, Sample
+from exactloo.model.learners.learner import TOSS, OrderedSample, Rule
 
 
 @compiled
-def _sequence_arguments(sample: Sample, x: int) -> tuple[Any, ...]:
+def _sequence_arguments(sample: OrderedSample, x: int) -> tuple[Any, ...]:
     return sample.xs, sample.ys, x
 
 

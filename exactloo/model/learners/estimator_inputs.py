@@ -5,9 +5,9 @@ sorted order and finds `class_weight` by name. Indices stand in where it does no
 tuples, or for settings that speak of label 0 and 1 when the labels are words.
 
 Without `features=`, a point has up to three forms. First comes its row of the data, if the problem was made
-from data. Next is a row of a plain array, which holds the point's name if that is numeric, and else its index.
-Last is the name as a word. The first form that the estimator takes is used. An estimator may take two forms
-and mean something else by each, so the second is kept for comparison.
+from data. Next is a row of a plain array, which holds the point's name if that is numeric, and else its
+index. Last is the name as a word. The first form that the estimator takes is used. An estimator may take two
+forms and mean something else by each, so the second is kept for comparison.
 """
 
 import math

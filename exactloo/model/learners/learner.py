@@ -67,8 +67,8 @@ class Rule(Protocol):
     def fit(self, sample: Any, block: int, weights: Array) -> int:
         """The index of the candidate that wins this block, or `TOSS`.
 
-        `sample` is the training set, which may be empty. It is `counts[point, label]`, or a `Sample` if
-        `LearnerSpec.ordered` is set.
+        `sample` is the training set, which may be empty. It is `counts[point, label]`, or a `OrderedSample`
+        if `LearnerSpec.ordered` is set.
 
         `weights` has an entry for each candidate, since a kernel cannot allocate. A rule that returns `TOSS`
         must fill it: candidate c then wins with probability `weights[c] / sum(weights)`. Otherwise the rule
@@ -76,7 +76,7 @@ class Rule(Protocol):
         """
 
 
-class Sample(NamedTuple):
+class OrderedSample(NamedTuple):
     """Examples in order: the one at position i has the point `xs[i]` and the label `ys[i]`."""
 
     xs: Array
@@ -84,14 +84,15 @@ class Sample(NamedTuple):
 
 
 @compiled
-def count_into(counts: Array, sample: Sample, copies: int) -> None:
+def count_into(counts: Array, sample: OrderedSample, copies: int) -> None:
     """Add `copies` to `counts[point, label]` for each example of the sample. -1 undoes 1."""
     for i in range(len(sample.xs) if copies else 0):
         counts[sample.xs[i], sample.ys[i]] += copies
 
 
 def on_sequences(rule: Rule, shape: tuple[int, int]) -> Rule:
-    """Adapt a rule that takes counts of this shape to take a `Sample`. Each thread needs its own adapter."""
+    """Adapt a rule that takes counts of this shape to take a `OrderedSample`. Each thread needs its own
+    adapter."""
     return _CountingAdapter(rule, scratch(*shape))
 
 
@@ -101,7 +102,7 @@ class _CountingAdapter(NamedTuple):
     """All zero between fits."""
 
     @compiled
-    def fit(self, sample: Sample, block: int, weights: Array) -> int:
+    def fit(self, sample: OrderedSample, block: int, weights: Array) -> int:
         count_into(self.counts, sample, 1)
         winner = self.rule.fit(self.counts, block, weights)
         count_into(self.counts, sample, -1)
@@ -258,7 +259,8 @@ class LearnerSpec:
     among at most n candidates, so every weight is 0 or 1. None: any weights, which are then whole numbers of
     any size in an exact job, and floats otherwise."""
     ordered: bool = False
-    """Whether the order of the examples may matter. `Rule.fit` then takes a `Sample`, and not counts."""
+    """Whether the order of the examples may matter. `Rule.fit` then takes a `OrderedSample`, and not
+    counts."""
     scores: Scores | None = None
     votes: Votes | None = None
     compilable: bool = True

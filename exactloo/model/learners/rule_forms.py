@@ -11,7 +11,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.jit.user_functions import CompiledFunction, python_form
-from exactloo.model.learners.learner import Sample, count_into
+from exactloo.model.learners.learner import OrderedSample, count_into
 from exactloo.model.problem import Problem, cells_of
 
 
@@ -41,7 +41,7 @@ Answer: TypeAlias = int | list[int] | Fault
 class RuleForms:
     """One rule on one problem.
 
-    A training set comes as kernels hold it: as counts, or a `Sample` if `ordered`.
+    A training set comes as kernels hold it: as counts, or a `OrderedSample` if `ordered`.
     """
 
     def __init__(self, rule: Callable[..., Any], problem: Problem, ordered: bool) -> None:
@@ -50,9 +50,9 @@ class RuleForms:
         self.function = np.errstate(divide="ignore", invalid="ignore")(python_form(rule))
         self.machine_code: CompiledFunction | None = None
         """`CheckedRule` sets this, when it compiles the rule."""
-        each_once = Sample(*np.array([cell[:2] for cell in cells_of(problem)], np.int64).T.copy())
+        each_once = OrderedSample(*np.array([cell[:2] for cell in cells_of(problem)], np.int64).T.copy())
         counts = np.zeros(problem.shape, np.int64)
-        self.empty = self.arguments(Sample(each_once.xs[:0], each_once.ys[:0]) if ordered else counts)
+        self.empty = self.arguments(OrderedSample(each_once.xs[:0], each_once.ys[:0]) if ordered else counts)
         count_into(counts, each_once, 1)
         self.example = self.arguments(each_once if ordered else counts)
         """The training set with each example once."""

@@ -28,7 +28,7 @@ from exactloo.methods.sequences import orders_of
 from exactloo.methods.shared.enumeration import PYTHON_SLOWNESS
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
-from exactloo.model.learners.learner import TOSS, Learner, LearnerSpec, Sample, count_into
+from exactloo.model.learners.learner import TOSS, Learner, LearnerSpec, OrderedSample, count_into
 from exactloo.model.problem import Problem, cells_of
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
@@ -176,7 +176,7 @@ class SampleFits:
         """For each block of points that is fitted separately, the probability of each candidate."""
         blocks, candidates = self.spec.candidates.shape
         examples = np.array([self.cells[cell][:2] for cell in sample], np.int64).reshape(-1, 2)
-        ordered, counts = Sample(*examples.T.copy()), np.zeros(self.problem.shape, np.int64)
+        ordered, counts = OrderedSample(*examples.T.copy()), np.zeros(self.problem.shape, np.int64)
         count_into(counts, ordered, 1)
         weights, laws = np.zeros(candidates, np.int64 if self.spec.most_tied else object), []
         for block in range(blocks):

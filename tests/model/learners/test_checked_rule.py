@@ -66,7 +66,7 @@ def test_a_small_job_runs_the_python_function(rule):
 
 @pytest.mark.parametrize("rule", [halving, numba.njit(halving), adding_booleans, dividing_by_zero, wrapping])
 def test_a_compiled_form_that_differs_is_dropped_with_the_training_set(rule, as_native):
-    with pytest.warns(xl.ExactlooWarning, match=r"runs as Python.*counts=\[\[.*x=\d it .* when compiled"):
+    with pytest.warns(xl.ExactlooWarning, match=r"runs as Python.*it .* when compiled.*counts=\[\[.*x=\d"):
         result = xl.distribution(PROBLEM, xl.CountRule(rule), 3, BOTH)
     assert_same(result, brute_force(getattr(rule, "py_func", rule), 3))
     assert result.learner == xl.CountRule(rule)
@@ -85,7 +85,7 @@ def test_a_sequence_rule_is_compared_too(as_native):
             lead += 2 ** (i - len(xs) + 1) * (2 * ys[i] - 1) * (1 + (xs[i] == x))
         return int(lead > 0)
 
-    with pytest.warns(xl.ExactlooWarning, match=r"xs=\[.*ys=\[.* when compiled"):
+    with pytest.warns(xl.ExactlooWarning, match=r"when compiled.*xs=\[.*ys=\["):
         row = xl.table([PAIR], [xl.SequenceRule(fading)], [3], ["instability(cv)"]).rows[0]
     laws = [
         naive.distribution(PAIR.joint, naive.sequence_rule(fading), 3, ["cv_change"], None, at)
@@ -98,7 +98,7 @@ def test_weights_are_compared_too(as_native):
     def shy(counts, x):
         return 1, int(4 * 2**-x)
 
-    with pytest.warns(xl.ExactlooWarning, match=r"\[1, [12]\] as Python, but returned \[1, 0\]"):
+    with pytest.warns(xl.ExactlooWarning, match=r"\[1, 0\] when compiled, but returned \[1, [12]\] as"):
         result = xl.distribution(PROBLEM, xl.CountRule(shy), 2, BOTH, exact=False)
     assert_same(result, brute_force(shy, 2))
 
