@@ -1,9 +1,11 @@
 """A learner, a statistic, a quantity and a method can each be added without touching any other."""
 
+import operator
 import pkgutil
 from dataclasses import replace
 from fractions import Fraction
 from importlib import import_module
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +16,9 @@ from exactloo.api import choice
 from exactloo.base.column import Column
 from exactloo.jit import compiling
 from exactloo.methods.shared.method import Cost, Method, Refusal, Rows
-from exactloo.model import quantities
+from exactloo.model import quantities, statistics
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
+from exactloo.model.schemes import REMOVE_ONE, REPLACE_ONE
 from exactloo.model.statistics import Statistic
 from tests import naive
 from tests.compare import assert_same
@@ -49,6 +52,39 @@ def test_a_quantity(method, monkeypatch, as_python):
     monkeypatch.setitem(quantities.QUANTITIES, "miss", size)
     found = xl.distribution(PROBLEM, xl.Histogram(), 4, "miss", method=method)
     assert found.pmf == abs(xl.distribution(PROBLEM, xl.Histogram(), 4, "deviation")).pmf
+
+
+def test_the_moments_of_a_quantity_that_is_not_linear(monkeypatch, as_python):
+    gap = quantities.QUANTITIES["deviation"]
+    size = quantities.Quantity(gap.scheme, gap.statistics, lambda loo, true: abs(loo - true))
+    monkeypatch.setitem(quantities.QUANTITIES, "miss", size)
+    expected = abs(xl.distribution(PROBLEM, xl.Histogram(), 4, "deviation")).mean()
+    assert xl.moments(PROBLEM, xl.Histogram(), 4, "miss").mean() == expected
+
+
+@pytest.mark.parametrize("scheme", [REMOVE_ONE, REPLACE_ONE])
+@pytest.mark.parametrize("learner", [xl.Histogram(), xl.Histogram("random"), xl.Majority()], ids=repr)
+def test_every_method_gives_any_pair_of_statistics_or_refuses(scheme, learner, monkeypatch, as_python):
+    problem = xl.Problem.from_weights([[3, 1], [0, 0], [1, 2]])
+    known = [value for value in vars(statistics).values() if isinstance(value, Statistic)]
+    supplied = [each for each in known if quantities._supplies(scheme, each)]
+    for pair in combinations_with_replacement(supplied, 2):
+        monkeypatch.setitem(quantities.QUANTITIES, "sum", quantities.Quantity(scheme, pair, operator.add))
+        expected = xl.distribution(problem, learner, 3, "sum", method="sequences")
+        for method, cost in xl.plan(problem, learner, 3, "sum", method="sequences").others:
+            if not isinstance(cost, str):
+                assert xl.distribution(problem, learner, 3, "sum", method=method) == expected, (pair, method)
+
+
+def test_a_quantity_needs_a_scheme_that_supplies_its_statistics():
+    with pytest.raises(ValueError, match="does not make the fits"):
+        quantities.Quantity(REMOVE_ONE, (statistics.FRESH_GAP,))
+
+
+@pytest.mark.parametrize("loss", [0.5, Fraction(1, 2), -1])
+def test_a_loss_must_be_whole(loss):
+    with pytest.raises(ValueError, match="whole number"):
+        Statistic(statistics.Examples.HELD_OUT, table=[[0, loss], [1, 0]])
 
 
 FALSE_POSITIVES, COSTS = ((0, 1), (0, 0)), ((1, 5), (2, 0))

@@ -76,7 +76,7 @@ class Choice:
         return min(self.costs, key=lambda name: self.costs[name].rank)
 
     def fits(self, options: Options, times: int = 1) -> bool:
-        """Whether running the method so many times stays within the budget and the memory limit."""
+        """Whether running the method this many times stays within the budget and the memory limit."""
         return options.allows(self.cost.nanoseconds * times, self.cost.memory)
 
     def changed(self, **changes: Any) -> "Choice":

@@ -30,7 +30,7 @@ _SEARCH_SECONDS: Final = 0.25
 
 
 def check_distribution(choice: Choice, options: Options, times: int = 1, offer_moments: bool = False) -> None:
-    """Refuse a distribution that costs too much to compute so many times."""
+    """Refuse a distribution that costs too much to compute this many times."""
     if choice.fits(options, times):
         return
     costs, name = choice.costs, _quoted_method(choice, options, times)

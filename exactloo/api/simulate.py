@@ -34,7 +34,7 @@ def simulate(
     class_sizes: Iterable[int] | None = None,
     **options: Unpack[OptionArguments],
 ) -> Array:
-    """The quantities on so many random samples, with a row for each draw and a column for each name.
+    """The quantities on this many random samples, with a row for each draw and a column for each name.
 
     The array has one axis if `of` is one name. Every fit is really made, and a value is the float nearest to
     the exact one. A seed gives the same draws on any number of threads, the same samples to any learner,

@@ -54,7 +54,7 @@ TaskChooser: TypeAlias = Callable[[Request, bool], Task]
 Header: TypeAlias = dict[str, str]
 Entries: TypeAlias = dict[str, Any]
 RowTasks: TypeAlias = Sequence[Any]
-"""The computations that are planned together: each has a `task`, to be run at so many `positions`."""
+"""The computations that are planned together: each has a `task`, to be run at this many `positions`."""
 
 
 class _Single(NamedTuple):

@@ -39,10 +39,16 @@ class Column:
         factors = {bottom: common // bottom for bottom in denominators}
         return cls(integers(top * factors[bottom] for top, bottom in ratios), common)
 
+    def __add__(self, other: "Column") -> "Column":
+        return self._combined(other, 1)
+
     def __sub__(self, other: "Column") -> "Column":
+        return self._combined(other, -1)
+
+    def _combined(self, other: "Column", sign: int) -> "Column":
         common = math.lcm(self.denominator, other.denominator)
-        mine, theirs = common // self.denominator, common // other.denominator
-        return Column(self.numerators * mine - other.numerators * theirs, common)
+        mine, theirs = common // self.denominator, sign * common // other.denominator
+        return Column(self.numerators * mine + other.numerators * theirs, common)
 
     def __abs__(self) -> "Column":
         return Column(np.abs(self.numerators), self.denominator)

@@ -11,6 +11,7 @@ Only a first use is spared. Whoever needs a kernel twice is likely to need it ma
 import hashlib
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from typing import Final
 from exactloo.jit.compiling import release
 
 MOST_IN_PYTHON: Final = 2 * 10**9
-"""Nanoseconds, for all the kernels of one call. Importing Numba and compiling any kernel takes longer."""
+"""Nanoseconds, for one variant in one call. Compiling any kernel takes longer."""
 
 _used: set[str] = set()
 """The variants that this process has needed."""
@@ -42,18 +43,18 @@ class Compilation:
 
 
 def skip_if_quick(compilations: Iterable[Compilation]) -> None:
-    """Mark the kernels that one call would have to compile as `skipped`, if Python is quick and all are
-    new."""
-    compilations = list(compilations)
-    missing = [each for each in compilations if not _was_compiled(each.variant)]
-    is_first_use = _used.isdisjoint(each.variant for each in missing)
-    if is_first_use and sum(each.python_nanoseconds for each in missing) <= MOST_IN_PYTHON:
-        for each in missing:
-            each.skipped = True
-    for each in compilations:
-        _used.add(each.variant)
-        if not each.skipped:
-            _note_compiled(each.variant)
+    """Mark one call's needs of a variant as `skipped`, if the variant is new and Python is quick on all."""
+    by_variant: dict[str, list[Compilation]] = defaultdict(list)
+    for compilation in compilations:
+        by_variant[compilation.variant].append(compilation)
+    for variant, needs in by_variant.items():
+        is_quick = sum(need.python_nanoseconds for need in needs) <= MOST_IN_PYTHON
+        if is_quick and variant not in _used and not _was_compiled(variant):
+            for need in needs:
+                need.skipped = True
+        else:
+            _note_compiled(variant)
+        _used.add(variant)
 
 
 def _was_compiled(variant: str) -> bool:

@@ -1,11 +1,13 @@
-"""The counts method. A learner that ignores order sees only the count vector n, with an entry for each cell
-z, so
+"""The counts method: a sum over count vectors.
+
+A learner that ignores order sees only the vector n of how many examples each cell z has, so
 
     Pr[key] = sum over n of  m! * prod_z (p_z^n_z / n_z!) * Pr[key | n].
 
 With fixed class sizes there is one such multinomial for each label. The kernel, `enumerate_counts`, computes
 the multinomial factor from Poisson terms (see `Arithmetic.scale`), and a `Visitor` supplies Pr[key | n]. The
-class `Counts` estimates the cost and builds the kernel's arguments.
+class `Counts` estimates the cost and builds the kernel's arguments. The visitors for k-fold, in `folds`, find
+the product of the two factors in one step.
 """
 
 import math
@@ -46,7 +48,7 @@ _MOST_SPECIALIZED: Final = 32
 """Cells. A kernel that is specialised to more takes too long to compile."""
 
 _SPECIALIZED_FROM: Final = 100_000_000
-"""Count vectors. From so many on, specialising saves more time than compiling takes."""
+"""Count vectors. From this many on, specialising saves more time than compiling takes."""
 
 _FOLDING_PATIENCE: Final = 25 * PATIENCE
 """The kernels for folds take several times as long to compile as the others."""
@@ -83,7 +85,7 @@ class VectorCursor(NamedTuple):
 def enumerate_counts(
     cells: CellTables, cursor: VectorCursor, vectors: int, visitor: Visitor, origin: int
 ) -> None:
-    """Visit so many count vectors in lexicographic order from `cursor.vector`, each with the mass
+    """Visit this many count vectors in lexicographic order from `cursor.vector`, each with the mass
 
         scale * prod_i poisson[i, vector[i]].
 
@@ -141,7 +143,7 @@ def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
 
 
 def _composition_at(total: int, parts: int, rank: int) -> list[int]:
-    """The way to split a total into so many parts that has this rank in lexicographic order."""
+    """The way to split a total into this many parts that has this rank in lexicographic order."""
     counts = []
     later = compositions(total, parts) - rank - 1
     for rest in range(parts - 1, 0, -1):

@@ -1,18 +1,21 @@
 """k-fold, holdout and leave-p-out, as visitors for the counts method.
 
-The fit without a fold depends only on the sample's counts n and the fold's counts f. So each f <= n is fitted
+The fit without a fold depends only on the sample's counts n and the fold's counts a. So each a <= n is fitted
 once, however many folds and orders of the sample it stands for. A fold of size s, taken alone, has the
 polynomial
 
-    P_s(u, z) = sum over f <= n of  Pr[s draws have counts f] * u^f * E z^(mistakes on f, fitted on n - f).
+    P_s(z, u) = sum over a <= n of  Pr[s draws have counts a] * z^a * E u^(mistakes on a, fitted on n - a).
 
 The folds of a sample are independent draws, so
 
-    Pr[n, and j mistakes in all] = the coefficient of u^n z^j in the product of the folds' polynomials.
+    Pr[n, and j mistakes in all] = the coefficient of z^n u^j in the product of the folds' polynomials.
+
+Here z^a has a variable for each cell. These visitors thus find Pr[n, key] themselves, and use the kernel's
+Pr[n] only where the folds' order cannot matter.
 
 `FoldConvolution` forms that product in two halves, and multiplies only those terms of the halves that add up
-to u^n. Equal folds have one polynomial, so most of the first half also serves as the second. Two folds need
-no polynomials (`TwoFoldVisitor`), and leave-p-out is a plain sum over f (`LeavePOutVisitor`). Under another
+to z^n. Equal folds have one polynomial, so most of the first half also serves as the second. Two folds need
+no polynomials (`TwoFoldVisitor`), and leave-p-out is a plain sum over a (`LeavePOutVisitor`). Under another
 loss than the error rate, read "the held-out step of the key" for "mistakes".
 
 Stratified folds need three more words. A *source* is a set of cells from which each fold takes a fixed number
@@ -51,7 +54,7 @@ from exactloo.model.schemes import Holdout, KFold, LeavePOut, Stratified, share_
 
 
 class SubsetIterator(NamedTuple):
-    """Steps through the folds f <= n of one kind, keeping f in `fold` and n - f in `rest`."""
+    """Steps through the folds a <= n of one kind, keeping a in `fold` and n - a in `rest`."""
 
     cells: Array
     """`[cell]`, source by source: its point and label."""
@@ -99,7 +102,7 @@ class SubsetIterator(NamedTuple):
 
     @compiled
     def refill(self, counts: Array, start: int, stop: int, size: int) -> None:
-        """Take so many examples from these cells, as early as possible."""
+        """Take this many examples from these cells, as early as possible."""
         for cell in range(start, stop):
             x, y = self.cells[cell, 0], self.cells[cell, 1]
             taken = min(size, counts[x, y])
@@ -181,7 +184,7 @@ class FoldScorer(NamedTuple):
 
     @compiled
     def step_of_folds(self, fold: Array, rest: Array, fold_weight: int, copies: int) -> int:
-        """The step of so many equal folds, each fitted on `rest`. Their coins, if any, go to the recorder."""
+        """The step of `copies` equal folds, each fitted on `rest`. Any coins go to the recorder."""
         recorder, step = self.recorder, 0
         self.fitter.load(rest)
         for block in range(recorder.candidates.blocks(fold)):
@@ -241,10 +244,10 @@ class FoldTables(NamedTuple):
     """`[kind * cells + cell, count]`: Poisson terms, at the cell's mean count in such a fold."""
     kind_scales: Masses
     """`[kind]`: the factor that turns a product of those terms into a probability."""
-    steps: Array
-    """`[step]`: one multiplication, as a kind, the product to multiply by its polynomial, and the target."""
+    multiplications: Array
+    """`[row]`: a kind, the product to multiply by that kind's polynomial, and the product to write."""
     halves: Array
-    """`[allocation]`: where its steps end, and the products that then hold the two halves."""
+    """`[allocation]`: where its multiplications end, and the products that then hold the two halves."""
     fold_weights: Array
     """`[half]`: the weight of a mistake in the folds of that half."""
     allocation_scales: Masses
@@ -257,7 +260,7 @@ class FoldTables(NamedTuple):
     @classmethod
     def of(cls, scheme: KFold | Holdout, sources: Sequence[Source], arithmetic: Arithmetic) -> "FoldTables":
         totals = [sum(stratum.size for stratum in source) for source in sources]
-        m, steps, halves = sum(totals), _Multiplications(), []
+        m, schedule, halves = sum(totals), _Multiplications(), []
         chances: dict[FoldKinds, Fraction]
         if isinstance(scheme, Holdout):  # The training set counts as a second fold, of weight 0.
             chances, fold_weights = {((scheme.n,), (m - scheme.n,)): Fraction(1)}, (1, 0)
@@ -269,11 +272,11 @@ class FoldTables(NamedTuple):
             )
         for folds in chances:
             shared, first, second = _halved(folds, m, fold_weights[0] == fold_weights[1])
-            common = steps.chain(ONE, shared, keep=ONE)
-            one = steps.chain(common, first, keep=common)
-            other = steps.chain(common, second, keep=one)
-            halves.append((len(steps.rows), one, other))
-        kinds = list(steps.kinds)
+            common = schedule.chain(ONE, shared, keep=ONE)
+            one = schedule.chain(common, first, keep=common)
+            other = schedule.chain(common, second, keep=one)
+            halves.append((len(schedule.rows), one, other))
+        kinds = list(schedule.kinds)
         means = [
             mean * size / total
             for kind in kinds
@@ -286,7 +289,7 @@ class FoldTables(NamedTuple):
             sizes=np.array(kinds),
             poisson=arithmetic.poisson(means, max(map(max, kinds)) + 1),
             kind_scales=arithmetic.joined([arithmetic.scale(Fraction(1), kind) for kind in kinds]),
-            steps=np.array(steps.rows),
+            multiplications=np.array(schedule.rows),
             halves=np.array(halves),
             fold_weights=np.array(fold_weights),
             allocation_scales=arithmetic.joined(
@@ -326,19 +329,19 @@ def _halved(folds: FoldKinds, m: int, equal_weights: bool) -> tuple[FoldKinds, F
 
 
 class _Multiplications:
-    """Draws up `FoldTables.steps`, and numbers the kinds in the order in which they come."""
+    """Draws up `FoldTables.multiplications`, and numbers the kinds in the order in which they come."""
 
     def __init__(self) -> None:
         self.rows: list[tuple[int, int, int]] = []
         self.kinds: dict[Kind, int] = {}
 
-    def chain(self, source: int, folds: FoldKinds, keep: int) -> int:
+    def chain(self, operand: int, folds: FoldKinds, keep: int) -> int:
         """Multiply a product by these folds without overwriting `keep`, and return where the result is."""
         for kind in folds:
-            target = min(set(range(PRODUCTS)) - {ONE, source, keep})
-            self.rows.append((self.kinds.setdefault(kind, len(self.kinds)), source, target))
-            source = target
-        return source
+            target = min(set(range(PRODUCTS)) - {ONE, operand, keep})
+            self.rows.append((self.kinds.setdefault(kind, len(self.kinds)), operand, target))
+            operand = target
+        return operand
 
 
 def allocations(sizes: Sequence[int], k: int) -> dict[FoldKinds, Fraction]:
@@ -349,7 +352,7 @@ def allocations(sizes: Sequence[int], k: int) -> dict[FoldKinds, Fraction]:
     size k divides makes no difference to the others.
     """
     uneven = [y for y, size in enumerate(sizes) if size % k]
-    # For each class, the fold that its first example is multiplied to.
+    # For each class, the fold that its first example is dealt to.
     starts: dict[frozenset[tuple[int, int]], Fraction] = {frozenset(): Fraction(1)}
     for _ in uneven:
         earlier, starts = starts, {}
@@ -375,13 +378,13 @@ ONE: Final = 0
 """The product of no folds."""
 
 PRODUCTS: Final = 4
-"""How many products are stored: `ONE`, one to keep, and two that take turns as source and target."""
+"""How many products are stored: `ONE`, one to keep, and two that take turns as operand and target."""
 
 
 class CountNumbering(NamedTuple):
-    """Two numberings of the powers u^a, for counts a <= n. Under both, multiplying powers is adding numbers.
+    """Two numberings of the powers z^a, for counts a <= n. Under both, multiplying powers is adding numbers.
 
-    A *row* is the place of u^a in a table. The row ignores each source's fullest cell, whose count the other
+    A *row* is the place of z^a in a table. The row ignores each source's fullest cell, whose count the other
     cells determine.
 
     A *code* tests a <= n in one subtraction. The code has a bit field for each cell, topped by a guard bit
@@ -440,9 +443,9 @@ class FoldPolynomials(NamedTuple):
     """The polynomial P_s of each kind of fold, as one list of terms."""
 
     terms: KeyedMasses
-    """`[term]`: its power of z, as the key, and its coefficient, as the mass."""
+    """`[term]`: its power of u, as the key, and its coefficient, as the mass."""
     rows: Array
-    """`[term]`: the row of its power of u. `codes` has the code."""
+    """`[term]`: the row of its power of z. `codes` has the code."""
     codes: Array
     bounds: Array
     """`[kind]`: where its terms start."""
@@ -469,8 +472,10 @@ class FoldPolynomials(NamedTuple):
 
 
 class Span(NamedTuple):
-    """Where the coefficient of one u^a is stored: z^j has `laws[origin + j]`, which is 0 unless `least <= j <
-    stop`."""
+    """Where the coefficient of one z^a is stored.
+
+    u^j has `laws[origin + j]`, which is 0 unless `least <= j < stop`.
+    """
 
     origin: int
     least: int
@@ -478,11 +483,11 @@ class Span(NamedTuple):
 
 
 class Products(NamedTuple):
-    """A few products of folds' polynomials, without the terms u^a in which a exceeds n."""
+    """A few products of folds' polynomials, without the terms z^a in which a exceeds n."""
 
     arithmetic: Arithmetic
     states: Array
-    """`[product]`: how many powers of u the product has."""
+    """`[product]`: how many powers of z the product has."""
     rows: Array
     """`[product, state]`: the rows of those powers. `codes` has their codes."""
     codes: Array
@@ -496,7 +501,7 @@ class Products(NamedTuple):
 
     @classmethod
     def of(cls, arithmetic: Arithmetic, rows: int, width: int, halt: Array) -> "Products":
-        """With room for so many powers of u, and of z."""
+        """With room for this many powers of z, and of u."""
         rows += 1  # `multiply` writes a state before it knows whether that is new.
         return cls(
             arithmetic,
@@ -516,9 +521,9 @@ class Products(NamedTuple):
 
     @compiled_apart
     def multiply(
-        self, source: int, factors: FoldPolynomials, kind: int, target: int, numbering: CountNumbering
+        self, operand: int, factors: FoldPolynomials, kind: int, target: int, numbering: CountNumbering
     ) -> None:
-        """Make `target` the product of `source` and the polynomial of this kind of fold.
+        """Make `target` the product of `operand` and the polynomial of this kind of fold.
 
         Which terms fit and which rows are new is hard to predict, so both are listed without branching.
         """
@@ -527,9 +532,9 @@ class Products(NamedTuple):
         self.erase(target)
         terms, spans, rows, codes = factors.terms, self.spans[target], self.rows[target], self.codes[target]
         base, states = self.span(target, 0).origin, 0
-        for state in range(self.states[source]):
-            row, code = self.rows[source, state], self.codes[source, state]
-            origin, least, stop = self.span(source, row)
+        for state in range(self.states[operand]):
+            row, code = self.rows[operand, state], self.codes[operand, state]
+            origin, least, stop = self.span(operand, row)
             for choice in range(factors.choose_within(numbering.whole[1] - code, numbering.whole[2], kind)):
                 term = factors.chosen[choice]
                 reached, shift = row + factors.rows[term], terms.keys[term]
@@ -555,10 +560,10 @@ class Products(NamedTuple):
 
 
 @compiled
-def add_times(target: Masses, place: int, source: Masses, start: int, length: int, factor: Mass) -> None:
-    """Add a multiple of a stretch of `source` to `target`."""
+def add_times(target: Masses, place: int, terms: Masses, start: int, length: int, factor: Mass) -> None:
+    """Add a multiple of a stretch of `terms` to `target`."""
     for i in range(length):
-        target[place + i] += source[start + i] * factor
+        target[place + i] += terms[start + i] * factor
 
 
 class TwoFoldVisitor(NamedTuple):
@@ -573,7 +578,7 @@ class TwoFoldVisitor(NamedTuple):
         scorer, subsets, tables = self.scorer, self.subsets, self.tables
         scorer.fit_whole(counts, key)
         for allocation in range(len(tables.halves)):
-            kinds = tables.steps[2 * allocation :, 0]  # An allocation has one step for each fold.
+            kinds = tables.multiplications[2 * allocation :, 0]  # Each fold is one row.
             scale, more = tables.scale_of(allocation), True
             subsets.first_subset(counts, tables.sizes[kinds[0]])
             while more and not scorer.halt[0]:
@@ -601,16 +606,16 @@ class FoldConvolution(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        scorer, tables, start = self.scorer, self.tables, 0
+        scorer, tables, todo, start = self.scorer, self.tables, self.tables.multiplications, 0
         scorer.fit_whole(counts, key)
         self.numbering.fit_to(counts, self.subsets)
         if self.expand_folds(counts):
             scorer.outer.accumulate(scorer.reference_mistakes(counts), mass)
             return
         for allocation in range(len(tables.halves)):
-            for step in range(start, tables.halves[allocation, 0]):
-                kind, source, target = tables.steps[step, 0], tables.steps[step, 1], tables.steps[step, 2]
-                self.products.multiply(source, self.factors, kind, target, self.numbering)
+            for row in range(start, tables.halves[allocation, 0]):
+                kind, operand, target = todo[row, 0], todo[row, 1], todo[row, 2]
+                self.products.multiply(operand, self.factors, kind, target, self.numbering)
             start = tables.halves[allocation, 0]
             self.join(tables.halves[allocation, 1], tables.halves[allocation, 2], tables.scale_of(allocation))
 
@@ -644,7 +649,7 @@ class FoldConvolution(NamedTuple):
 
     @compiled_apart
     def join(self, one: int, other: int, scale: Mass) -> None:
-        """Record the coefficient of u^n in the product of two halves."""
+        """Record the coefficient of z^n in the product of two halves."""
         products, laws, fold_weights = self.products, self.products.laws, self.tables.fold_weights
         outer, least, stop = self.scorer.outer, 2 * products.width, 0
         for state in range(products.states[one]):
@@ -670,8 +675,7 @@ class FoldConvolution(NamedTuple):
 
 
 class LeavePOutVisitor(NamedTuple):
-    """The `Visitor` for leave-p-out. A sample with the counts n has prod_z C(n_z, f_z) folds with the counts
-    f."""
+    """The `Visitor` for leave-p-out. Counts n have prod_c C(n_c, a_c) folds with the counts a."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -778,12 +782,12 @@ class FoldSetup:
         )
 
     def _ways(self, sizes: list[int]) -> int:
-        """How many count vectors have so many examples from each source."""
+        """How many count vectors have this many examples from each source."""
         cells = (sum(len(stratum.cells) for stratum in source) for source in self.sources)
         return min(math.prod(map(compositions, sizes, cells)), COUNTLESS)
 
     def _shares(self, examples: int) -> list[int]:
-        """How many of so many examples come from each source, if they are drawn evenly."""
+        """How many of `examples` examples come from each source, if they are drawn evenly."""
         totals = [sum(stratum.size for stratum in source) for source in self.sources]
         return [(2 * total * examples + self.request.m) // (2 * self.request.m) for total in totals]
 
@@ -794,7 +798,7 @@ class FoldSetup:
         return 1 + math.prod(map(self._ways, [*parts, rest])) // self._ways(whole)
 
     def size(self, vectors: int, keys: int) -> Size:
-        """The size of an enumeration of so many count vectors. Its steps are the folds that it fits."""
+        """The size of an enumeration of this many count vectors. Its steps are the folds that it fits."""
         request, scheme, spec, m = self.request, self.scheme, self.request.spec, self.request.m
         cells, (blocks, _), folds = len(request.cells), spec.candidates.shape, scheme.fits(m)
         size = scheme.tests(m) // folds
@@ -823,7 +827,7 @@ class FoldSetup:
         probes = sorted({length * (2 * probe + 1) // 10 for probe in range(5)})
 
         def span(multiplied: int) -> int:
-            """How many numbers of mistakes so many folds may make on the same counts."""
+            """How many numbers of mistakes this many folds may make on the same counts."""
             # Without coins the counts decide the first fold's. Only for large folds does that tell.
             settled = max(size - 40, 0) if multiplied and self.request.spec.most_tied == 1 else 0
             return 1 + (multiplied * size - settled) // 4

@@ -69,7 +69,7 @@ class SampleCursor(NamedTuple):
 def enumerate_sequences(
     table: CellChances, cursor: SampleCursor, samples: int, visitor: SampleVisitor, origin: int
 ) -> None:
-    """Visit so many samples in lexicographic order from `cursor.cells`, each with the mass
+    """Visit this many samples in lexicographic order from `cursor.cells`, each with the mass
 
     scale * prod_i chances[cells[i]].
     """

@@ -2,13 +2,14 @@
 
 A quantity is a scheme, which says what fits to make, some statistics of those fits, and a plain function from
 the statistics to its value. So a new function of existing statistics is one more entry in `QUANTITIES`, and
-no method need know of it. docs/definitions.md defines each quantity in words.
+no method need change. docs/definitions.md defines each quantity in words.
 
 >>> quantity = quantity_named("kfold_5-true")
 >>> quantity.scheme, quantity.statistics == (HELD_OUT_ERROR, TRUE_ERROR)
 (KFold(k=5, mean=False), True)
 """
 
+import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from exactloo.base.errors import ExactlooError, unknown
 from exactloo.model.schemes import (
     REMOVE_ONE,
     REPLACE_ONE,
+    Change,
     HeldOut,
     Holdout,
     KFold,
@@ -37,8 +39,14 @@ from exactloo.model.statistics import (
     TRAINING_ERROR,
     TRUE_ERROR,
     TRUE_ERROR_OF_G,
+    Examples,
     Statistic,
+    Term,
 )
+
+
+def _itself(statistic: Column) -> Column:
+    return statistic
 
 
 @dataclass(frozen=True)
@@ -48,16 +56,33 @@ class Quantity:
     scheme: Scheme | None
     """None if f, the fit on the whole sample, is the only fit that is needed."""
     statistics: tuple[Statistic, ...]
-    value: Callable[..., Column] = lambda statistic: statistic
-    """Takes a `Column` of fractions for each statistic: its sum, divided by `Request.denominator`."""
+    value: Callable[..., Column] = _itself
+    """Takes a `Column` of fractions for each statistic: its sum, divided by `Request.denominator`. Columns
+    have `+`, `-` and `abs`."""
     least_m: int = 1
     """The least m at which the quantity is defined. Its scheme may need more."""
 
+    def __post_init__(self) -> None:
+        for statistic in self.statistics:
+            if not _supplies(self.scheme, statistic):
+                raise ValueError(f"the scheme {self.scheme} does not make the fits that {statistic} needs")
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the value is known to be linear in the statistics, so that moments carry over."""
+        return self.value in (_itself, operator.sub)
+
+
+def _supplies(scheme: Scheme | None, statistic: Statistic) -> bool:
+    if statistic.examples is Examples.HELD_OUT:
+        return isinstance(scheme, HeldOut)
+    if statistic.examples is Examples.FRESH:
+        return scheme == REPLACE_ONE
+    return statistic.term is Term.LOSS or isinstance(scheme, Change)
+
 
 def _minus_true_error(estimator: Quantity) -> Quantity:
-    return Quantity(
-        estimator.scheme, (*estimator.statistics, TRUE_ERROR), lambda estimate, true: estimate - true
-    )
+    return Quantity(estimator.scheme, (*estimator.statistics, TRUE_ERROR), operator.sub)
 
 
 _LOO = Quantity(LeaveOneOut(), (HELD_OUT_ERROR,))
@@ -71,7 +96,7 @@ QUANTITIES = {
     "deviation": _minus_true_error(_LOO),
     "loo-true": _minus_true_error(_LOO),
     "train-true": _minus_true_error(_TRAIN),
-    "loo-train": Quantity(LeaveOneOut(), (HELD_OUT_ERROR, TRAINING_ERROR), lambda loo, train: loo - train),
+    "loo-train": Quantity(LeaveOneOut(), (HELD_OUT_ERROR, TRAINING_ERROR), operator.sub),
     "distance": Quantity(REMOVE_ONE, (DISTANCE,)),
     "error_jump": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: g - f),
     "error_change": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: abs(g - f)),

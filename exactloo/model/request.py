@@ -36,7 +36,7 @@ from exactloo.jit.first_use import Compilation
 from exactloo.model.learners.learner import Learner, LearnerSpec, warn_of_order
 from exactloo.model.problem import Cell, Problem, cells_of
 from exactloo.model.quantities import Quantity, quantity_named
-from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Scheme
+from exactloo.model.schemes import Change, HeldOut, KFold, LeaveOneOut, Scheme
 from exactloo.model.statistics import Examples, Statistic
 
 
@@ -201,7 +201,8 @@ class Request:
         spec, scheme = self.spec, self.scheme or LeaveOneOut()
         if spec.compile_rule:
             return None
-        classes = type(spec.rule).__name__, type(scheme).__name__
+        two_folds = isinstance(scheme, KFold) and scheme.k == 2  # These have a visitor of their own.
+        classes = type(spec.rule).__name__, type(scheme).__name__, two_folds
         variant = kernel, *classes, self.exact, spec.most_tied == 1, self.counts_mistakes
         return Compilation(repr(variant), python_nanoseconds)
 

@@ -67,14 +67,16 @@ class Statistic:
     examples: Examples
     term: Term = Term.LOSS
     table: tuple[tuple[int, ...], ...] = ()
-    """`[label][prediction]`: the loss, a whole number from 0. Without a table, every mistake has the loss
-    1."""
+    """`[label][prediction]`: the loss, a whole number from 0. Without a table, each mistake counts 1."""
 
     def __post_init__(self) -> None:
         if self.examples not in _EXAMPLES_OF[self.term]:
             raise ValueError(f"no kernel records {self.term.name} on {self.examples.name}")
-        if any(len(row) != len(self.table) or min(row) < 0 for row in self.table):
-            raise ValueError("a table of losses must be square, and have no negative entry")
+        if any(len(row) != len(self.table) for row in self.table):
+            raise ValueError("a table of losses must be square")
+        if any(loss < 0 or loss % 1 for row in self.table for loss in row):
+            raise ValueError("each loss must be a whole number from 0; scale the table, and divide the value")
+        vars(self)["table"] = tuple(tuple(map(int, row)) for row in self.table)
 
     @property
     def largest_loss(self) -> int:

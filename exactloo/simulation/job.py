@@ -34,8 +34,8 @@ _CHUNK_NANOSECONDS: Final = 50_000_000
 
 @dataclass
 class Simulation:
-    """So many draws of a request's quantities. The job's result is a list of arrays `[draw, quantity]`, one a
-    chunk."""
+    """This many draws of a request's quantities. The job's result is a list of arrays `[draw, quantity]`, one
+    a chunk."""
 
     request: Request
     draws: int
@@ -50,7 +50,7 @@ class Simulation:
         return Simulation, (self.request, self.draws, self.seed, self.chunk_draws)
 
     def prepare(self, seconds: float) -> int:
-        """Try a user's learner for so many seconds, and return the nanoseconds that its fits will take."""
+        """Try a user's learner for this many seconds, and return the nanoseconds that its fits will take."""
         if (examine := self.request.spec.examine) is None:
             return 0
         workload = Workload(self._training_sets, self.draws * self._calls, self.compiled)

@@ -65,7 +65,7 @@ class Sampler:
     draws: range
 
     def uniforms(self, stream: Stream, width: int) -> Array:
-        """So many numbers in [0, 1) for each draw."""
+        """This many numbers in [0, 1) for each draw."""
         bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(int(stream),)))
         bits.advance(self.draws.start * width)
         return np.random.Generator(bits).random((len(self.draws), width))

@@ -40,7 +40,7 @@ def table(
 
     Problems and learners are objects, or text as on the command line. A mapping gives them the names to
     show. `learners=None` takes each construction's own. Everything is checked and costed before anything
-    runs. The `budget` is for each row: cells beyond it stay empty, and the row's note says so. So do cells
+    runs. The `budget` is for each row: values beyond it stay empty, and the row's note says so. So do values
     whose m is too small for their column.
 
     >>> import exactloo as xl

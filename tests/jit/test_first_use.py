@@ -109,6 +109,16 @@ def test_a_small_job_with_folds_is_not_sent_to_another_kernel(machine_code):
     assert not machine_code
 
 
+def test_the_kernel_for_two_folds_says_nothing_of_that_for_more(machine_code):
+    for _ in range(2):
+        xl.distribution(THREE, xl.ERM.thresholds(3), 9, "kfold_2", exact=False)
+    assert machine_code
+    machine_code.clear()
+    assert xl.plan(THREE, xl.ERM.thresholds(3), 8, "kfold_4", exact=False).seconds < 0.1
+    xl.distribution(THREE, xl.ERM.thresholds(3), 8, "kfold_4", exact=False)
+    assert not machine_code
+
+
 def test_a_cache_that_cannot_be_written_costs_only_time(monkeypatch, tmp_path):
     (tmp_path / "markers").write_text("a file, where the folder should be")
     assert xl.distribution(*SMALL).pmf == xl.distribution(*SMALL).pmf

@@ -453,6 +453,8 @@ class CellMoments:
         check_votes(request)
         if request.class_sizes or isinstance(request.scheme, Change):
             raise Refusal("it needs errors and their estimates, on independent examples")
+        if not all(quantity.is_linear for quantity in request.quantities):
+            raise Refusal("it needs quantities that are linear in the errors")
         self.request, self.blocks = request, [weights for weights in blocks_of(request) if any(weights)]
         self.statistics = list(request.statistics)
         products = [*zip(self.statistics), *combinations_with_replacement(self.statistics, 2)]

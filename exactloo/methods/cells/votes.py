@@ -24,7 +24,6 @@ from exactloo.base.column import Array, Column
 from exactloo.methods.shared.method import Refusal, require_mistakes
 from exactloo.model.learners.learner import Pointwise
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change
 from exactloo.model.statistics import (
     CHANGED_POINTS,
     DISTANCE,
@@ -45,12 +44,20 @@ BEHIND: Final = 2
 
 _MISTAKES: Final = (TRAINING_ERROR, HELD_OUT_ERROR)
 
+_ERROR_CHANGES: Final = ("error_jump", "error_change")
+_KNOWN_USES: Final = (*_ERROR_CHANGES, "max_change")
+"""The key holds g's true error only less f's, and of the changed points only whether there are any. These are
+the quantities for which that is known to be enough."""
+
 
 def check_votes(request: Request) -> None:
     """Refuse a request whose statistics are not sums over blocks."""
     if request.spec.votes is None:
         raise Refusal("it needs a learner that decides each point by its own votes, as Histogram does")
     require_mistakes(request)
+    for name, quantity in zip(request.names, request.quantities, strict=True):
+        if name not in _KNOWN_USES and not {TRUE_ERROR_OF_G, CHANGED_POINTS}.isdisjoint(quantity.statistics):
+            raise Refusal(f"it keeps too little of the changed fit to give {name}")
 
 
 def blocks_of(request: Request) -> Sequence[Sequence[int]]:
@@ -118,7 +125,8 @@ class KeyFormat:
         self.only_excess = set(request.names) - {"true"} == {"loo-train"}
         """Whether the excess is all that is asked of the mistakes. It then takes the dense index itself."""
         left_out: set[Statistic | None] = set(_MISTAKES) if self.only_excess else {self.dense}
-        if all(isinstance(q.scheme, Change) or TRUE_ERROR not in q.statistics for q in request.quantities):
+        named = zip(request.names, request.quantities, strict=True)
+        if all(name in _ERROR_CHANGES or TRUE_ERROR not in each.statistics for name, each in named):
             left_out.add(TRUE_ERROR)
         self.digits = [statistic for statistic in request.statistics if statistic not in left_out]
         """The statistic in each place of a key."""

@@ -8,7 +8,8 @@ vectors. With T = (m - sum a_s) / 2 pairs in all, the signed margins have the pr
     scale * prod_s tilt_s * [z^T] prod_s series_s(z),   series_s(z) = sum_t major_s[t + a_s] minor_s[t] z^t.
 
 Here `major` and `minor` are the Poisson terms of the site's likelier and rarer label. A site is *flipped* if
-its margin has the rarer label. Then `tilt` is (minor mean / major mean)^a_s, and otherwise 1.
+its margin has the rarer label. Then `tilt` is (minor mean / major mean)^a_s, and otherwise 1. This is the
+formula of docs/mathematics.md, with the series made independent of the signs.
 
 A site is *critical* if some hypothesis differs there from the winner, and one example more or less could make
 that hypothesis win. Margins with a critical site are a *near tie*. Without one, every fit of the scheme gives
@@ -71,7 +72,7 @@ class Line(NamedTuple):
 
     @compiled
     def begin(self, pairs: int) -> None:
-        """Tabulate the front's sets, for up to so many pairs, once its margins are in place."""
+        """Tabulate the front's sets, for up to this many pairs, once its margins are in place."""
         self.tilts[0], self.products[0, 0] = self.tables.scale[0], self.arithmetic.one()
         for site in range(len(self.margins) - 1):
             margin, bit = self.margins[site], 1 << site
@@ -287,9 +288,9 @@ class RandomisedLoo(NamedTuple):
 
 
 NEVER: Final = 2**60
-"""More than any score."""
+"""More than any penalty."""
 
-# A row of `summaries` holds a set of flipped sites in the front, then each side's best score under those
+# A row of `summaries` holds a set of flipped sites in the front, then each side's best penalty under those
 # signs, and then the sites that are critical within each side.
 _FLIPPED: Final = 0
 _BEST: Final = 1
@@ -300,10 +301,10 @@ SUMMARY_WIDTH: Final = 5
 class HypothesisScores(NamedTuple):
     """The hypotheses, ranked in the order in which they win ties.
 
-    A hypothesis's *score* is (its mistakes on the margins << shift) + its rank, so the least score wins. A
-    *side* is half of the hypotheses: side 0 predicts the likelier label at the last site, and side 1 the
-    rarer label. The last margin adds the same to all scores of a side, so each side's best is found once for
-    a whole line.
+    A hypothesis's *penalty* is (its mistakes on the margins << shift) + its rank, so the least penalty wins.
+    A *side* is half of the hypotheses: side 0 predicts the likelier label at the last site, and side 1 the
+    rarer label. The last margin adds the same to all penalties of a side, so each side's best is found once
+    for a whole line.
     """
 
     misses: Array
@@ -321,13 +322,13 @@ class HypothesisScores(NamedTuple):
     rank_mask: int
     """All rank bits if ties are random, and else 0."""
     reach: int
-    """One example can make a hypothesis win only if it scores at most `(best | rank_mask) + reach`."""
+    """One example can make a hypothesis win only if its penalty is at most `(best | rank_mask) + reach`."""
     always: int
     """A set of sites that is critical on all margins: 1 to send every sample to the visitor, and else 0."""
 
     @compiled
     def best_of(self, side: int, line: Line, flipped: int) -> int:
-        """The least score on a side, without the last site's mistakes."""
+        """The least penalty on a side, without the last site's mistakes."""
         best = 2 * NEVER
         for i in self.members(side):
             best = min(best, (line.sums[self.sides[i, 0] ^ flipped] << self.shift) + self.sides[i, 1])
@@ -335,11 +336,11 @@ class HypothesisScores(NamedTuple):
 
     @compiled
     def critical_sites(self, side: int, line: Line, flipped: int, limit: int, winner: int) -> int:
-        """The sites where any of a side's hypotheses that score up to `limit` differs from the winner."""
+        """The sites where any of a side's hypotheses with a penalty up to `limit` differs from the winner."""
         critical = 0
         for i in self.members(side):
-            score = (line.sums[self.sides[i, 0] ^ flipped] << self.shift) + self.sides[i, 1]
-            critical |= self.sides[i, 2] ^ winner if score <= limit else 0
+            penalty = (line.sums[self.sides[i, 0] ^ flipped] << self.shift) + self.sides[i, 1]
+            critical |= self.sides[i, 2] ^ winner if penalty <= limit else 0
         return critical
 
     @compiled
@@ -347,8 +348,8 @@ class HypothesisScores(NamedTuple):
         return range(self.second_side if side else 0, len(self.sides) if side else self.second_side)
 
     @compiled
-    def rank_of(self, score: int) -> int:
-        return score & (1 << self.shift) - 1
+    def rank_of(self, penalty: int) -> int:
+        return penalty & (1 << self.shift) - 1
 
 
 class Signs(NamedTuple):
@@ -380,15 +381,15 @@ def enumerate_margins(
     for rank in range(ranks[0], ranks[1], ranks[2]):
         left = _place(line.margins, signs, rank)
         line.begin(left >> 1)
-        patterns = _summarise(summaries, signs, scores, line)
+        rows = _summarise(summaries, signs, scores, line)
         for pairs in range((left >> 1) + 1):
             line.margins[last] = margin = left - 2 * pairs
             line.expand(last, pairs)
             near_ties.margins_changed()
             total = line.coefficient(len(line.sums) - 1, last, pairs)
-            for turned in range(2 if margin and signs.mixed >> last else 1):
+            for last_flipped in range(2 if margin and signs.mixed >> last else 1):
                 _record(
-                    summaries[:patterns], turned, total, pairs, signs, scores, line, near_ties, accumulator
+                    summaries[:rows], last_flipped, total, pairs, signs, scores, line, near_ties, accumulator
                 )
             if halt[0]:
                 return
@@ -396,15 +397,19 @@ def enumerate_margins(
 
 @compiled
 def _place(margins: Array, signs: Signs, rank: int) -> int:
-    """Set the front's margins to those of this rank, and return how many examples they leave."""
-    later, used = 0, signs.m
+    """Set the front's margins to those of this rank, and return how many examples they leave.
+
+    Lines are ranked by the sum of all margins in the front, then by that sum without the front's last site,
+    and so on.
+    """
+    with_site, before = 0, signs.m  # The sums of the margins up to this site, with it and without.
     for site in range(len(margins) - 1, 0, -1):
-        while signs.counts[site, used] > rank:
-            used -= 1
-        rank -= signs.counts[site, used]
-        margins[site] = later - used  # Overwritten for the last site.
-        later = used
-    margins[0] = later
+        while signs.counts[site, before] > rank:
+            before -= 1
+        rank -= signs.counts[site, before]
+        margins[site] = with_site - before  # The last site is not in the front: its entry is set later.
+        with_site = before
+    margins[0] = with_site
     left = signs.m
     for site in range(len(margins) - 1):
         left -= margins[site]
@@ -436,7 +441,7 @@ def _summarise(summaries: Array, signs: Signs, scores: HypothesisScores, line: L
 @compiled
 def _record(
     summaries: Array,
-    turned: int,
+    last_flipped: int,
     total: Any,
     pairs: int,
     signs: Signs,
@@ -445,18 +450,18 @@ def _record(
     near_ties: NearTieRecorder,
     accumulator: Any,
 ) -> None:
-    """Record the current margins under each summary's signs. `turned` is 1 if the last site is flipped."""
+    """Record the current margins under each summary's signs. `last_flipped` is 0 or 1."""
     last = len(line.margins) - 1
-    tilt = line.tables.tilt[last, turned * line.margins[last]]
+    tilt = line.tables.tilt[last, last_flipped * line.margins[last]]
     lost, tilted = line.margins[last] << scores.shift, tilt * total
     for row in range(len(summaries)):
         front = summaries[row, _FLIPPED]
-        flipped = front | turned << last
+        flipped = front | last_flipped << last
         if signs.lead != NEVER and signs.lead != 2 * (line.sum_of(flipped ^ signs.ones) + pairs) - signs.m:
             continue
-        # On the last site, the side `turned` is right and the other one wrong.
-        right, wrong = summaries[row, _BEST + turned], summaries[row, _BEST + 1 - turned] + lost
-        best, side = min(right, wrong), turned if right < wrong else 1 - turned
+        # On the last site, the side `last_flipped` is right and the other one wrong.
+        right, wrong = summaries[row, _BEST + last_flipped], summaries[row, _BEST + 1 - last_flipped] + lost
+        best, side = min(right, wrong), last_flipped if right < wrong else 1 - last_flipped
         rank, limit = scores.rank_of(best), (best | scores.rank_mask) + scores.reach
         critical, winner = summaries[row, _CRITICAL + side], scores.misses[rank]
         if max(right, wrong) <= limit:

@@ -191,7 +191,7 @@ class Margins(Enumeration):
 
 
 def _signed(m: int, sites: int, mixed: int) -> int:
-    """How many signed margins have a sum up to m, on so many sites, of which `mixed` have both labels."""
+    """How many signed margins have a sum up to m, on this many sites, of which `mixed` have both labels."""
     return sum(
         2**k * math.comb(mixed, k) * math.comb(sites - mixed, j) * choose(m, k + j)
         for k in range(mixed + 1)

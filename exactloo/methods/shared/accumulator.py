@@ -90,7 +90,7 @@ class PythonAccumulator:
 
 @compiled
 def home_of(key: int, slots: int) -> int:
-    """Where a hash table of so many slots, a power of two, first looks for a key."""
+    """Where a hash table of this many slots, a power of two, first looks for a key."""
     # The product wraps, on purpose; its high bits depend on all of the key.
     return (key ^ key >> 32) * _SCATTER >> 32 & slots - 1
 

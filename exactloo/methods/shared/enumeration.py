@@ -8,7 +8,7 @@ numbered by *rank*, and a *chunk* is a range of ranks. A run goes like this:
 2. For each chunk, `Pass.run` makes a `Workspace`, asks the method for the kernel's arguments, and calls the
    kernel, as Python or as machine code.
 3. The kernel hands each item to a visitor, which makes the fits. The workspace's recorder turns the fits into
-   a key, and its accumulator adds the item's probability under that key.
+   a key, and its accumulator adds the item's probability under that key. (`margins` forms most keys itself.)
 4. The runner merges the `Totals` of the chunks, and `Keys.columns` turns the keys into values of quantities.
 """
 
@@ -116,7 +116,7 @@ class Enumeration(Method):
         return block_fits(self.request)
 
     def cut(self, ranks: int, piece: int, pieces: int) -> range:
-        """One of so many pieces of a part's ranks: a chunk."""
+        """The ranks of one chunk, where a part with this many `ranks` is cut into `pieces` chunks."""
         return range(ranks * piece // pieces, ranks * (piece + 1) // pieces)
 
     @cached_property

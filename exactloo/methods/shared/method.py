@@ -113,7 +113,7 @@ class Method(ABC):
         return self.cost().compiles and not (self.compilation and self.compilation.skipped)
 
     def prepare(self, seconds: float) -> int:
-        """Do what is too slow for planning, such as trying a user's learner for so many seconds.
+        """Do what is too slow for planning, such as trying a user's learner for this many seconds.
 
         Returns the nanoseconds that the fits of such a learner will take, judged by these trials.
         """

@@ -1,4 +1,4 @@
-"""From the fits on one sample to its key: the `Recorder`, which every enumerating kernel calls.
+"""From the fits on one sample to its key: the `Recorder`, which every visitor calls.
 
 A visitor makes the fits that the scheme names, asks the recorder for the step of each, and hands the sum of
 the steps to `record` with the sample's mass.
@@ -54,7 +54,7 @@ class Coins(NamedTuple):
 
     @classmethod
     def of(cls, arithmetic: Arithmetic, flips: int, terms: int, offers: int, dtype: Any) -> "Coins":
-        """With room for so many flips, terms of the sparse law, and distinct steps of one coin."""
+        """With room for this many flips, terms of the sparse law, and distinct steps of one coin."""
         return cls(
             arithmetic,
             scratch(5),
@@ -85,7 +85,7 @@ class Coins(NamedTuple):
 
     @compiled
     def flip(self, right: Mass, wrong: Mass, times: int) -> None:
-        """Add so many coins that each add 1 with the chance `wrong`."""
+        """Add this many coins that each add 1 with the chance `wrong`."""
         self.open()
         for _ in range(times):
             times_coin(self.law, self.state[_DEGREE], right, wrong)
@@ -219,7 +219,7 @@ class Recorder(NamedTuple):
 
     @compiled
     def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
-        """The step of leaving out each of so many copies of (x, y) in turn. All have the same fit."""
+        """The step of leaving out each of this many copies of (x, y) in turn. All have the same fit."""
         return int(copies) * self.steps.held_out.of_example(y, self.candidates.label_of(fit.winner, x))
 
     @compiled

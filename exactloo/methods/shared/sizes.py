@@ -62,7 +62,8 @@ def summed_bits(request: Request, samples: int) -> int:
 
 
 def summing_slowness(request: Request, bits: int) -> int:
-    """What sums of so many bits add to `PYTHON_SLOWNESS`. That is most where one sample has many outcomes."""
+    """What sums of this many bits add to `PYTHON_SLOWNESS`. That is most where one sample has many
+    outcomes."""
     if isinstance(request.scheme, HeldOut):
         return bits // 20
     return bits // (96 if request.scheme else 4096)
@@ -116,7 +117,7 @@ def _shuffled(request: Request) -> list[int]:
 
 
 def training_sets(request: Request, samples: int) -> int:
-    """About how many distinct training sets are fitted in enumerating so many samples."""
+    """About how many distinct training sets are fitted in enumerating this many samples."""
     scheme, m, cells = request.scheme, request.m, len(request.cells)
     sizes = request.training_sizes
     if isinstance(scheme, Change):

@@ -25,7 +25,7 @@ class Stratum(NamedTuple):
         return sum(cell.weight for cell in self.cells)
 
     def means(self, draws: int) -> list[Fraction]:
-        """How often each cell is expected in so many draws."""
+        """How often each cell is expected in this many draws."""
         total = self.total
         return [reduced(draws * cell.weight, total) for cell in self.cells]
 

@@ -1,9 +1,9 @@
 """The fits that are made on one count vector, for a learner that ignores order.
 
-The `counts` and `margins` kernels hand each count vector to a `Visitor`. The visitor knows the scheme: it
-asks a `Fitter` for each fit, and tells the `Recorder` the results. `LooVisitor` serves leave-one-out,
-`ChangeVisitor` serves remove-one and replace-one, and the visitors for larger folds are in
-`methods/folds.py`.
+The `counts` kernel hands each count vector to a `Visitor`, and `margins` does so in some near ties. The
+visitor knows the scheme: it asks a `Fitter` for each fit, and tells the `Recorder` the results. `LooVisitor`
+serves leave-one-out, `ChangeVisitor` serves remove-one and replace-one, and the visitors for larger folds are
+in `methods/folds.py`.
 """
 
 from collections.abc import Callable

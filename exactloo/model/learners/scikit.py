@@ -128,7 +128,7 @@ def _candidates(parameters: dict[str, Any]) -> int:
 
 
 def _splits(cv: Any, rows: int) -> int:
-    """How many times an estimator's own cross-validation fits, on a training set of so many rows."""
+    """How many times an estimator's own cross-validation fits, on a training set of this many rows."""
     if isinstance(cv, numbers.Integral):
         return int(cv)
     with suppress(AttributeError, TypeError, ValueError):  # It may be None, or need groups.
