@@ -161,7 +161,7 @@ def _picked(
     if key not in known:
         choice = Choice(request, method, device)
         names = [name for name in _METHODS if name in choice.costs and method in ("auto", name)]
-        known[key] = {name: Choice(request, name, device) for name in names}
+        known[key] = {name: _as_then(Choice(request, name, device)) for name in names}
         if alone := MomentsAlone.of(request):
             known[key] = {_MOMENTS: alone, **known[key]}
     tasks = []
@@ -172,6 +172,15 @@ def _picked(
             tasks.append(scaled := copy.copy(task))
             scaled.cost = task.cost._replace(nanoseconds=int(task.cost.nanoseconds * factor))
     return min(tasks, key=lambda task: task.cost.rank)
+
+
+def _as_then(choice: Choice) -> Choice:
+    """The writer left k-fold to Python for up to half a second, even where `sequences` was quicker."""
+    if isinstance(method := choice.method, Counts) and method.folds:
+        plain, compiled = method.costs
+        if compiled and plain.nanoseconds < compiled.nanoseconds + 500_000_000:
+            method.compiles, choice.cost = False, plain
+    return choice
 
 
 def _mixtures(

@@ -133,14 +133,14 @@ class Enumeration(Method):
         return self.keys.size if max(self.rank_counts()) < WORD else min(self.request.m, WORD // 2) + 1
 
     def cost(self) -> Cost:
-        plain, compiled = self._costs
+        plain, compiled = self.costs
         if compiled is None or self.compiles is False:
             return plain
         quick = plain.nanoseconds < compiled.nanoseconds + self.patience
         return plain if quick and self.may_interpret and not self.compiles else compiled
 
     @cached_property
-    def _costs(self) -> tuple[Cost, Cost | None]:
+    def costs(self) -> tuple[Cost, Cost | None]:
         """As Python, and as machine code if the job can be compiled. The constants are measured."""
         request, spec = self.request, self.request.spec
         steps, nanoseconds, numbers = self.size()
@@ -175,7 +175,7 @@ class Enumeration(Method):
         if not (self.may_interpret and self.cost().compiles):
             return None
         return self.request.compilation(
-            self.name, long_run_in_python(self.request, self._costs[0].nanoseconds)
+            self.name, long_run_in_python(self.request, self.costs[0].nanoseconds)
         )
 
     def recipe(self) -> Recipe:
