@@ -9,12 +9,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
+from operator import truediv
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactloo.base.arrays import distinct
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge, unknown
 from exactloo.base.text import count_text, counted
 from exactloo.io.delimited import (
@@ -27,7 +29,10 @@ from exactloo.io.delimited import (
     rows_of,
 )
 from exactloo.io.entries import MISSING_VALUE, Entries, Kind, OrderedNames, of_entries, ordered_names
+from exactloo.io.headings import ALSO_LABELS, COUNT_HEADINGS, SHARE_HEADINGS, may_count_rows, may_name_points
 from exactloo.io.numerals import Numerals, is_numeral, shown
+from exactloo.io.order import is_sorted_text
+from exactloo.io.totals import TableTotals, named_as_totals
 from exactloo.io.weights import Weights, check_cells
 
 # Finding the table: its header, its separator and its columns.
@@ -51,6 +56,24 @@ class TextTable(NamedTuple):
     def place(self, row: int) -> str:
         """What an error calls a row."""
         return f"row {self.lines[row]}"
+
+    def names(self, columns: list[int]) -> list[Any]:
+        """The name that these columns give each row: a field, or a tuple of several."""
+        if len(columns) == 1:
+            return self.columns[columns[0]]
+        return list(zip(*(self.columns[column] for column in columns), strict=True))
+
+    def tells_rows_apart(self, columns: list[int]) -> bool:
+        """Whether no two rows have the same fields in these columns."""
+        return len(set(self.names(columns))) == len(self.lines)
+
+    def floats(self, column: int, rows: int | None = None) -> Array:
+        """The first numbers of a column, with 0 for an empty field. All are NaN if any is not a number."""
+        fields = self.columns[column][:rows]
+        numerals = Numerals(fields, self.separator)
+        with suppress(ExactlooError, OverflowError):
+            return np.array([truediv(*numerals.ratio(field or "0", "a cell")) for field in fields])
+        return np.full(len(fields), np.nan)
 
 
 def _role_of(heading: str) -> str | None:
@@ -169,10 +192,11 @@ def _lacks_corner(text: str, header: TextRow, separator: str) -> bool:
 # A table of weights, long or wide.
 
 _KIND_BY_HEADING: dict[str, Kind] = {
-    **dict.fromkeys(["freq", "frequency", "count", "counts", "n", "size", "len", "0"], "count"),
-    **dict.fromkeys(["proportion", "prop", "probability"], "probability"),
+    **dict.fromkeys(COUNT_HEADINGS, "count"),
+    **dict.fromkeys(SHARE_HEADINGS, "probability"),
 }
-"""What R, pandas and polars call the numbers of a long table. pandas calls an unnamed series 0."""
+_ROWS_TO_JUDGE = 100
+"""So many rows show which columns a total sums. `totals_of` then checks all the rows."""
 
 _IF_RAW = "if each row is one example, name the column of labels with label= (--label on the command line)"
 
@@ -181,13 +205,36 @@ def of_weight_table(text: str) -> Weights:
     """The weights in the text of a long or a wide table."""
     roles: list[str | None] = []
     try:
-        table = _table_in(text)
+        table, totals = _without_sheet_totals(_table_in(text))
         roles = list(map(_role_of, table.headings))
-        return _of_table(table, roles)
+        weights = _of_table(table, roles)
+        return weights._replace(notes=totals.notes + weights.notes)
     except ExactlooError as error:
         if {"point", "label"} <= set(roles) and {"probability", "weight"} & set(roles):
             raise  # With those headings, it is surely not raw data.
         raise type(error)(f"{error}; {_IF_RAW}") from None
+
+
+def _without_sheet_totals(table: TextTable) -> tuple[TextTable, TableTotals]:
+    """Drop the totals of a spreadsheet's table that `totals_of` cannot know.
+
+    Their row has no name. And polars saves them as formulas, which are 0 until a spreadsheet computes them.
+    """
+    roles = list(map(_role_of, table.headings))
+    used = [column for column, fields in enumerate(table.columns) if any(fields)]
+    if len(table.lines) < 2 or len(used) < 3:
+        return table, TableTotals()
+    columns, rows = [], []
+    if table.headings[-1] == "total" and set(table.columns[-1]) == {"0"} and "label" not in roles:
+        columns = [used.pop()]
+        table = table._replace(headings=table.headings[:-1], columns=table.columns[:-1])
+    *names, name = table.columns[roles.index("point") if "point" in roles else used[0]]
+    if all(names) and (not name or (name == "0" and columns)) and not _sum_to_one(table, used):
+        written = (table.floats(column) for column in used if table.columns[column][-1] not in ("", "0"))
+        if all(math.isclose(values[-1], values[:-1].sum()) for values in written):
+            rows = [len(names)]
+            table = table._replace(columns=[fields[:-1] for fields in table.columns], lines=table.lines[:-1])
+    return table, TableTotals(rows, columns)
 
 
 def _of_table(table: TextTable, roles: list[str | None]) -> Weights:
@@ -220,6 +267,10 @@ def _of_table(table: TextTable, roles: list[str | None]) -> Weights:
         raise ExactlooError(f"{header} has no column label")
     if len(named) == 1 and kinds[named[0]]:  # The levels of pandas' index need not have names.
         named = [column for column in range(named[0]) if any(table.columns[column])] + named
+    if "label" not in roles and (points := _points_before_summed(table, named)):
+        if kinds[named[-1]]:
+            table = table._replace(headings=[*table.headings[: named[-1]], "Total"])
+        return _of_wide(table, points, named, header)
     # dplyr's users put shares after the counts, so there may be several columns of numbers.
     keys = named.copy()
     while len(keys) > 2 and (last_kind := kinds[keys[-1]]):
@@ -229,7 +280,29 @@ def _of_table(table: TextTable, roles: list[str | None]) -> Weights:
         return _of_long(table, [column for column in keys if column != label], label, amount, kind)
     if "weight" in (others := [roles[column] for column in named[1:]]) or "label" in others:
         raise ExactlooError(f"{header} has no column point")
-    return _of_wide(table, named, roles, header)
+    points = _columns_of_points(table, named, roles)
+    weights = _of_wide(table, points, named, header)
+    if "label" in roles:
+        return weights.with_warnings("it is read with a row for each point, though its corner says label")
+    if "point" in roles or not weights.from_counts:
+        return weights
+    if keys != named and not is_numeral(table.headings[keys[-1]]):
+        return weights.with_warnings(_two_readings(table, keys[-1], amount))
+    if points[0] < named[0] and _may_be_reset_index(table, named):
+        return weights.with_warnings(
+            f"the column {shown(table.headings[named[0]])} is read as a label, and the row numbers as the "
+            "points; write 'point' above the column that holds the points to settle that"
+        )
+    return weights
+
+
+def _two_readings(table: TextTable, label: int, amount: int) -> str:
+    """The warning for a table that fits both layouts, whichever is taken."""
+    first, second = shown(table.headings[label]), shown(table.headings[amount])
+    return (
+        f"if {first} holds the labels and {second} their counts, rename {first} to 'label'; if both are "
+        "labels, write 'point' above the column of points"
+    )
 
 
 def _is_wide(table: TextTable, roles: list[str | None], keys: list[int], amount: int) -> bool:
@@ -239,10 +312,20 @@ def _is_wide(table: TextTable, roles: list[str | None], keys: list[int], amount:
         table, [column for column in range(keys[0], len(roles)) if column != names]
     ):
         return True
-    return _may_be_wide(table, amount) and (
-        "point" in roles
-        or any(is_numeral(table.headings[column]) for column in keys[1:])
-        or not all(field.removesuffix(".0").isdigit() for field in table.columns[amount])
+    answers = set(table.columns[keys[-1]])
+    return (
+        _may_be_wide(table, amount)
+        and (
+            "point" in roles
+            # Under y and n, numbers that vary too much for labels count the answers yes and no.
+            or (
+                [folded(table.headings[column]) for column in (keys[-1], amount)] == ["y", "n"]
+                and 2 * len(answers) > len(table.lines)
+                and not answers <= {"-1", "0", "1"}
+            )
+            or any(is_numeral(table.headings[column]) for column in keys[1:])
+            or not all(field.removesuffix(".0").isdigit() for field in table.columns[amount])
+        )
     )
 
 
@@ -250,7 +333,7 @@ def _may_be_wide(table: TextTable, amount: int) -> bool:
     """Whether a table that looks long also fits the wide layout: distinct names, then only numbers."""
     names, *numbers = filter(any, table.columns) if table.lines else [[]]
     return (
-        folded(table.headings[amount]) in ("n", "0", "size")
+        folded(table.headings[amount]) in ALSO_LABELS
         and len(set(names)) == len(names)
         and all(is_numeral(field) for column in numbers for field in column if field)
     )
@@ -272,24 +355,29 @@ def _sum_to_one(table: TextTable, columns: list[int]) -> bool:
 def _of_long(table: TextTable, features: list[int], label: int, amount: int, kind: Kind) -> Weights:
     """The weights in a long table. `features` are the columns that together make a point."""
     columns, headings = table.columns, table.headings
-    points: list[Any] = columns[features[0]]
-    if len(features) > 1:
-        points = list(zip(*(columns[feature] for feature in features), strict=True))
+    points = table.names(features)
     numbers = columns[amount]
     if "%" in headings[amount]:
         numbers = [field and field.removesuffix("%") + "%" for field in numbers]
     weights = of_entries(Entries(points, columns[label], numbers, table.place), kind, table.separator)
-    if _role_of(headings[label]) != "label" and (
-        len(features) > 1 or (_may_be_wide(table, amount) and len(set(points)) == len(points))
-    ):
+    may_be_wide = _may_be_wide(table, amount) and table.tells_rows_apart(features)
+    if _role_of(headings[label]) != "label" and (len(features) > 1 or may_be_wide):
+        advice = "name the column of labels 'label' to settle that"
         weights = weights.with_warnings(
             f"the column {shown(headings[label])} is read as the labels, and {shown(headings[amount])} as "
-            f"their numbers; name the column of labels 'label' to settle that, or, {_IF_RAW}"
+            f"their numbers; {_two_readings(table, label, amount) if may_be_wide else advice}; {_IF_RAW}"
         )
-    if folded(headings[amount]) in ("count", "proportion") and _is_by_frequency(table, amount):
-        words = not all(is_numeral(field) for feature in features for field in columns[feature])
-        weights = weights._replace(order_guessed=words and len(weights.points) > 1)
-    return weights
+    if [_role_of(headings[column]) for column in (*features, label)] == ["point", "label"] and _role_of(
+        headings[amount]
+    ):
+        return weights  # No library chose these headings, so the order is the writer's.
+    by_frequency = (
+        folded(headings[amount]) in ("count", "proportion")
+        and _is_by_frequency(table, amount)
+        and not all(is_numeral(field) for feature in features for field in columns[feature])
+        and len(weights.points) > 1
+    )
+    return weights._replace(order_guessed=by_frequency or is_sorted_text(weights.points))
 
 
 def _is_by_frequency(table: TextTable, amount: int) -> bool:
@@ -300,16 +388,18 @@ def _is_by_frequency(table: TextTable, amount: int) -> bool:
     return False
 
 
-def _of_wide(table: TextTable, named: list[int], roles: list[str | None], header: str) -> Weights:
-    """The weights in a wide table, where an empty field is 0. `header` is how an error cites the header."""
-    names = roles.index("point") if "point" in roles else _column_of_points(table, named)
-    labels = [column for column in named if column != names]
+def _of_wide(table: TextTable, features: list[int], named: list[int], header: str) -> Weights:
+    """The weights in a wide table, where an empty field is 0.
+
+    `features` are the columns that make a point, if any. `header` is how an error cites the header.
+    """
+    labels = [column for column in named if column not in features]
     if len(labels) < 2:
         raise ExactlooError(
             f"{header} needs the columns point, label and probability (or weight), or a column of points and "
             "then one for each label"
         )
-    points = list(map(str, range(len(table.lines)))) if names is None else table.columns[names]
+    points = table.names(features) if features else list(map(str, range(len(table.lines))))
     is_entry = np.array([list(map(bool, table.columns[column])) for column in labels], bool).T
     if blank_rows := np.flatnonzero(~is_entry.any(1)).tolist():
         raise ExactlooError(f"{table.place(blank_rows[0])} has no probability; remove it, or write 0")
@@ -326,16 +416,62 @@ def _of_wide(table: TextTable, named: list[int], roles: list[str | None], header
     try:
         weights = of_entries(entries, "probability or count", table.separator)
     except ExactlooError as error:
-        raise type(error)(f"{error} (it is read as a column of points, then one for each label)") from None
-    reading = f"a row for each point and a column for each of the labels {shown(list(weights.labels))}"
-    if weights.from_counts:
-        empty = (
-            "" if all(all(table.columns[column]) for column in labels) else ", and with 0 for an empty cell"
-        )
-        return weights.with_warnings(f"it is read as a table of counts, with {reading}{empty}; {_IF_RAW}")
-    if "label" in roles:
-        return weights.with_warnings(f"it is read with {reading}, though its corner says label")
-    return weights
+        reading = "it is read as a column of points, then one for each label"
+        if len(set(points)) < len(points):
+            reading += "; if the last column counts the others' combinations, name it 'count'"
+        raise type(error)(f"{error} ({reading})") from None
+    weights = weights._replace(order_guessed=is_sorted_text(weights.points))
+    if not weights.from_counts:
+        return weights
+    made_of = f" of {shown([table.headings[column] for column in features])}" if len(features) > 1 else ""
+    empty = "" if all(all(table.columns[column]) for column in labels) else ", and with 0 for an empty cell"
+    return weights.with_warnings(
+        f"it is read as a table of counts, with a row for each point{made_of} and a column for each of the "
+        f"labels {shown(list(weights.labels))}{empty}; {_IF_RAW}"
+    )
+
+
+def _points_before_summed(table: TextTable, named: list[int]) -> list[int]:
+    """The columns that make a point, if the last column is a total and so shows where the labels start."""
+    if len(table.lines) < 2 or len(named) < 3:
+        return []
+    *others, total = named
+    heading, is_count = table.headings[total], may_count_rows([table.headings[column] for column in named])
+    if not (is_count or named_as_totals([heading]) or heading == table.columns[named[0]][-1]):
+        return []
+    values = np.array([table.floats(column, _ROWS_TO_JUDGE) for column in named])
+    sums = values[-2::-1].cumsum(0)[::-1]  # [i]: the sum of the columns others[i:].
+    starts = np.flatnonzero(np.isclose(sums[:-1], values[-1], rtol=1e-9, atol=0).all(1))
+    if not starts.size or _sum_to_one(table, named) or _sum_to_one(table, named[1:]):
+        return []
+    # A long table's counts may be its point plus its label by chance, but then its points repeat.
+    if is_count and not starts[0] and not table.tells_rows_apart(others[:1]):
+        return []
+    points = others[: starts[0]] or [column for column in range(named[0]) if any(table.columns[column])]
+    return points if points and table.tells_rows_apart(points) else []
+
+
+def _columns_of_points(table: TextTable, named: list[int], roles: list[str | None]) -> list[int]:
+    """The columns that make the points of a wide table. A cross table may have several, and groups rows."""
+    if (first := roles.index("point") if "point" in roles else _column_of_points(table, named)) is None:
+        return []
+    points = [first]
+    for column in [column for column in named if column > first][:-2]:
+        names, fields = table.names(points), table.columns[column]
+        is_grouped = len(set(names)) == len(list(groupby(names))) < len(names)
+        is_factor = not table.tells_rows_apart([column]) or not any(map(is_numeral, fields))
+        if not is_grouped or not is_factor or is_numeral(table.headings[column]):
+            break
+        points.append(column)
+    return points if table.tells_rows_apart(points) else [first]
+
+
+def _may_be_reset_index(table: TextTable, named: list[int]) -> bool:
+    """Whether the first column with a heading may hold numeric points, after a column of row numbers."""
+    row_numbers, headings = table.columns[named[0] - 1], [table.headings[column] for column in named]
+    return any(
+        row_numbers == list(map(str, range(start, start + len(row_numbers)))) for start in (0, 1)
+    ) and may_name_points(headings, table.floats(named[0]).tolist())
 
 
 def _column_of_points(table: TextTable, named: list[int]) -> int | None:
@@ -348,9 +484,17 @@ def _column_of_points(table: TextTable, named: list[int]) -> int | None:
         are_words = len(named) > 2 and not any(
             is_numeral(field) for field in table.columns[first][:1] if field
         )
-        return (
-            first if are_words and all(table.columns[first]) and all(map(str.isdigit, unnamed)) else first - 1
+        if are_words and all(table.columns[first]) and all(map(str.isdigit, unnamed)):
+            return first
+        are_numbers = (
+            _may_be_reset_index(table, named)
+            and not _sum_to_one(table, named)
+            and (
+                all(is_numeral(table.headings[column]) for column in named[-2:])
+                or _sum_to_one(table, named[1:])
+            )
         )
+        return first if are_numbers else first - 1
     shares = not all(field.isdigit() for field in table.columns[first])
     return None if shares and _sum_to_one(table, named) else first
 
@@ -382,21 +526,20 @@ def of_raw_data(text: str, label: str, features: Sequence[str] | None) -> Weight
         )
     check_cells(len(points), len(labels), "choose fewer features, or round or bin their values")
     counts = np.bincount(xs * len(labels) + ys, minlength=len(points) * len(labels))
-    values = (set(table.columns[column]) for column in chosen)
-    guessed = any(len(fields) > 1 and not all(map(_has_order, fields)) for fields in values)
-    weights = Weights(counts.tolist(), points, labels, order_guessed=guessed and len(points) > 1)
+    parts = zip(*points, strict=True) if len(chosen) > 1 else [points]
+    guessed = any(is_sorted_text(sorted(set(part), key=lambda name: str(name).casefold())) for part in parts)
+    weights = Weights(counts.tolist(), points, labels, order_guessed=guessed)
     last = others[-1]
     if (
         folded(table.headings[last]) in _COUNT_HEADINGS
         and len(others) > 1
         and last not in (chosen if features else ())
+        and table.tells_rows_apart([*others[:-1], label_column])
     ):
-        keys = [table.columns[column] for column in (*others[:-1], label_column)]
-        if len(set(zip(*keys, strict=True))) == len(table.lines):
-            return weights.with_warnings(
-                f"each row is read as one example, though the column {shown(table.headings[last])} may count "
-                "the examples; to read a table of counts, leave out label="
-            )
+        return weights.with_warnings(
+            f"each row is read as one example, though the column {shown(table.headings[last])} may count "
+            "the examples; to read a table of counts, leave out label="
+        )
     return weights
 
 
@@ -426,16 +569,9 @@ def _check_complete(table: TextTable, column: int) -> None:
 
 def _names_in(table: TextTable, columns: list[int], noun: str) -> OrderedNames:
     """The sorted names in these columns, and the index of each row's name."""
-    fields: list[Any] = table.columns[columns[0]]
-    if len(columns) > 1:
-        fields = list(zip(*(table.columns[column] for column in columns), strict=True))
+    fields = table.names(columns)
     spellings, which = distinct(fields)
     names, indices = ordered_names(
         spellings, lambda i: table.place(fields.index(spellings[i])), noun, table.separator, raw=True
     )
     return names, indices[which]
-
-
-def _has_order(field: str) -> bool:
-    """Whether the field has a place in a natural order, as numbers and booleans do and words do not."""
-    return is_numeral(field) or field.lower() in ("false", "true")

@@ -44,7 +44,7 @@ def totals_of(table: Array, unit: int, points: Sequence[Hashable], labels: Seque
     >>> [totals_of(table, 1, ["a", "b", last], [0, 1]).rows for last in ("Total", "c")]
     [[2], []]
     """
-    named_rows, named_columns = _named_as_totals(points), _named_as_totals(labels)
+    named_rows, named_columns = named_as_totals(points), named_as_totals(labels)
     if _is_one(table.sum(), unit):  # Totals would double the sum, unless they were normalised too.
         found = named_rows and named_columns and _are_totals(table, unit, named_rows, named_columns)
         return TableTotals(named_rows, named_columns) if found else TableTotals()
@@ -93,7 +93,7 @@ def _around_grand_total(
     """
     x, y = divmod(table.size - 1 - int(table.ravel()[::-1].argmax()), len(labels))
     point, label = _first_part(points[x]), _first_part(labels[y])
-    named = _named_as_totals([point, label])
+    named = named_as_totals([point, label])
     # A long table may end in a grand total and have no others.
     alone = table[x].sum() == table[:, y].sum() == table[x, y]
     if named and alone and _sums_match(table[x, y : y + 1], np.delete(table, x, 0).reshape(-1, 1), unit):
@@ -171,13 +171,13 @@ def _choices(named: list[int]) -> list[list[int]]:
     return [named, named[-1:], []] if named else [[]]
 
 
-def _named_as_totals(names: Sequence[Hashable]) -> list[int]:
+def named_as_totals(names: Sequence[Hashable]) -> list[int]:
     """The positions of names such as "Total", and of tuples that hold one."""
     return [
         position
         for position, name in enumerate(names)
         if (isinstance(name, str) and _TOTAL.fullmatch(name))
-        or (isinstance(name, tuple) and _named_as_totals(name))
+        or (isinstance(name, tuple) and named_as_totals(name))
     ]
 
 

@@ -37,6 +37,9 @@ WIDE_COUNTS = {
     "write.table(t, sep = ',')": '"no","yes"\n"low",6,2\n"high",3,9\n',
     "write.table(t, sep = tab, quote = FALSE)": "no\tyes\nlow\t6\t2\nhigh\t3\t9\n",
     "write.csv(addmargins(t))": '"","no","yes","Sum"\n"low",6,2,8\n"high",3,9,12\n"Sum",9,11,20\n',
+    **{f"totals as {name}": f"x,no,yes,{name}\nlow,6,2,8\nhigh,3,9,12\n" for name in ("N", "n", "count")},
+    "totals as N, and a row of them": "x,no,yes,N\nlow,6,2,8\nhigh,3,9,12\nTotal,9,11,20\n",
+    "a row of totals with no name": "x,no,yes,total\nlow,6,2,8\nhigh,3,9,12\n,9,11,20\n",
     "print(t)": "      sick\ndose   no yes\n  low   6   2\n  high  3   9\n",
     "print(t), unnamed": "      \n       no yes\n  low   6   2\n  high  3   9\n",
 }
@@ -92,6 +95,8 @@ def test_a_second_reading_is_warned_of(saved, text, points, message):
         ("x,y,proportion\na,0,0.5\na,1,0.5\nb,0,1", "sum to 2, not 1"),
         ("x,a,b\nu,0.33,0.33\nv,0.33,0", "sum to 0.99"),
         ("x,a,b\nu,1,2\n,3,4\nv,5,6", "row 3, column 2: the point is empty"),
+        ("x,a,b\nu,1,2\nv,5,6\n,3,4", "row 4, column 2: the point is empty"),
+        ("x,y,z\n1,0,3\n1,1,2", "repeats the cell.*name it 'count'"),
         ("x,a,b\n,3,4\nv,5,6", "row 2, column 2: the point is empty"),
         ("x,a,b\n1,0,25,0,25\n2,0,25,0,25", "no header"),
     ],
@@ -99,6 +104,56 @@ def test_a_second_reading_is_warned_of(saved, text, points, message):
 def test_bad_tables(saved, text, message):
     with pytest.raises(ExactlooError, match=message):
         Problem.read(saved(text))
+
+
+@pytest.mark.parametrize("points", [("1", "2", "3"), ("a", "b", "c")])
+def test_y_and_n_may_be_answers(saved, points):
+    rows = "{},3,1\n{},2,4\n{},1,5\n".format(*points)
+    with pytest.warns(ExactlooWarning) as caught:
+        problem = Problem.read(saved("dose,y,n\n" + rows))
+    assert (problem.labels, problem.weights) == (("n", "y"), ((1, 3), (4, 2), (5, 1)))
+    assert "rename 'y' to 'label'; if both are labels, write 'point'" in str(caught[-1].message)
+    assert Problem.read(saved("dose,label,n\n" + rows)).labels == (1, 2, 3)
+    with pytest.warns(ExactlooWarning, match="table of counts"):
+        assert Problem.read(saved("point,y,n\n" + rows)) == problem
+
+
+DATA = pd.DataFrame(
+    {"x": [1] * 8 + [5] * 6 + [7] * 6, "z": [0, 1] * 10, "y": [0] * 6 + [1, 1, 0, 0, 0, 1, 1, 1, 0] + [1] * 5}
+)
+WORDS = DATA.replace({"x": {1: "high", 5: "low", 7: "mid"}, "z": {0: "f", 1: "m"}, "y": {0: "no", 1: "yes"}})
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("options", [{}, {"margins": True}, {"margins": True, "normalize": True}], ids=str)
+@pytest.mark.parametrize("words", ["", "xy", "xzy"])
+def test_a_cross_table_of_two_features(tmp_path, suffix, options, words):
+    data = DATA.assign(**{name: WORDS[name] for name in words})
+    table, path = pd.crosstab([data.x, data.z], data.y, **options), tmp_path / f"table.{suffix}"
+    (table.to_csv if suffix == "csv" else table.to_excel)(path)
+    with warnings.catch_warnings(action="ignore", category=ExactlooWarning):
+        assert Problem.read(path) == Problem.from_data(data[["x", "z"]], data.y)
+
+
+@pytest.mark.parametrize(
+    ("y", "options"), [(DATA.y, {}), (WORDS.y, {"margins": True}), (WORDS.y, {"normalize": True})]
+)
+def test_numeric_points_after_row_numbers(saved, y, options):
+    text = pd.crosstab(DATA.x, y, **options).reset_index().to_csv()
+    with warnings.catch_warnings(action="ignore", category=ExactlooWarning):
+        assert Problem.read(saved(text)) == Problem.from_data(DATA.x, y)
+
+
+def test_numbers_after_row_numbers_that_may_be_points_or_counts(saved):
+    table = pd.crosstab(DATA.x, WORDS.y).reset_index()
+    with pytest.warns(ExactlooWarning) as caught:
+        Problem.read(saved(table.to_csv()))
+    assert "'x' is read as a label, and the row numbers as the points; write 'point'" in str(
+        caught[-1].message
+    )
+    with pytest.warns(ExactlooWarning, match="table of counts"):
+        settled = Problem.read(saved(table.rename(columns={"x": "point"}).to_csv()))
+    assert settled == Problem.from_data(DATA.x, WORDS.y)
 
 
 def test_an_order_by_frequency_is_marked(saved):

@@ -2,6 +2,7 @@ import datetime
 import sys
 
 import pandas as pd
+import polars as pl
 import pytest
 import xlsxwriter
 
@@ -31,6 +32,20 @@ def test_problems(book, place):
     with pytest.warns(ExactlooWarning, match="label="):
         assert Problem.read(book(pd.crosstab(DATA.dose, DATA.sick, margins=True), **place)) == EXPECTED
     assert Problem.read(book(pd.crosstab(DATA.dose, DATA.sick, normalize=True), **place)) == EXPECTED
+
+
+@pytest.mark.filterwarnings("ignore:.*table of counts")
+@pytest.mark.parametrize(
+    ("points", "row", "column"),
+    [(["u", "t"], True, True), (["u", "t"], True, False), (["u", "t"], False, True), ([1, 2], True, True)],
+)
+@pytest.mark.parametrize("unit", [1, 0.125])
+def test_the_totals_that_polars_saves(tmp_path, points, row, column, unit):
+    table = pl.DataFrame({"x": points, "no": [2 * unit, unit], "yes": [unit, 4 * unit]})
+    table.write_excel(tmp_path / "book.xlsx", column_totals=row, row_totals=column)
+    problem = Problem.read(tmp_path / "book.xlsx")
+    assert problem == Problem.from_weights([[2, 1], [1, 4]], ["no", "yes"], points=points)
+    assert "of totals" in repr(problem)
 
 
 def test_hypotheses(book):
