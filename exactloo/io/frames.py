@@ -18,6 +18,8 @@ class Frame(NamedTuple):
     """Each is a series of the frame's own library."""
     row_names: list[Any] | None
     """pandas' index, unless it only counts the rows."""
+    levels: Sequence[Any] = ()
+    """A series for each level of that index. Unnamed row numbers, as sorting leaves them, give none."""
 
 
 def frame_of(data: Any) -> Frame | None:
@@ -25,9 +27,11 @@ def frame_of(data: Any) -> Frame | None:
     if hasattr(data, "itertuples"):  # narwhals hides pandas' index, and refuses a repeated heading.
         index = list(data.index)
         counts_rows = index == list(range(len(index))) and data.index.names == [None]
-        return Frame(
-            list(data.columns), [column for _, column in data.items()], None if counts_rows else index
-        )
+        numbers_rows = data.index.names == [None] and data.index.inferred_type == "integer"
+        depth = 0 if numbers_rows else data.index.nlevels
+        levels = [data.index.get_level_values(level).to_series() for level in range(depth)]
+        columns = [column for _, column in data.items()]
+        return Frame(list(data.columns), columns, None if counts_rows else index, levels)
     if not hasattr(type(data), "columns"):
         return None
     import narwhals as nw
@@ -61,13 +65,13 @@ def declared_order(column: Any) -> list[Any] | None:
 
 
 def frame_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) -> Any:
-    """A frame with the columns and dtypes of `data`, and one row for each point, for `Sklearn`.
+    """The features for `Sklearn`: a row for each point, with the columns and dtypes of `data`.
 
-    `row_of` maps each point that occurs in `data` to one of its rows. None unless `data` is a pandas or
-    polars frame.
+    `row_of` maps each point that occurs in `data` to one of its rows. A pandas or polars frame gives a frame.
+    Other data give an array, or None if the points' names are the features already.
     """
     if (frame := frame_of(data)) is None:
-        return None
+        return _array_of_points(data, points, row_of)
     import narwhals as nw
 
     is_pandas = nw.dependencies.is_pandas_dataframe(data)
@@ -81,6 +85,21 @@ def frame_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) ->
     if is_pandas:
         return nw.dependencies.get_pandas().concat(columns, axis=1).set_axis(data.columns, axis=1)
     return type(data)(dict(zip(frame.headings, columns, strict=True)))
+
+
+def _array_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) -> Any:
+    """The data's own numbers at each point, where the names differ from them: float32 0.1 is named 0.1."""
+    with suppress(ValueError, TypeError, OverflowError):  # A stated point may not fit the dtype.
+        array = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
+        if array.dtype.kind in "fiu":
+            names, rows = np.array(points).reshape(len(points), -1), array.reshape(len(array), -1)
+            own = np.array(points, array.dtype).reshape(names.shape)
+            if array.dtype.kind != "f" and not np.array_equal(own, names):
+                return None
+            seen = [index for index, point in enumerate(points) if point in row_of]
+            own[seen] = rows[[row_of[points[index]] for index in seen]]
+            return None if own.dtype == names.dtype and np.array_equal(own, names) else own
+    return None
 
 
 def _column_like(column: Any, values: list[Any]) -> Any:

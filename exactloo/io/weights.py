@@ -21,7 +21,7 @@ class Weights(NamedTuple):
     """What was done to the input, such as dropping totals. The problem's view shows them."""
     title: str = ""
     frame: Any = None
-    """If the examples came in a data frame: one with the same columns, and a row for each point."""
+    """A row for each point, if the examples' columns or dtype say more than the points' names do."""
     order_guessed: bool = False
     """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
     from_counts: bool = False

@@ -1,11 +1,14 @@
 import enum
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.neighbors import RadiusNeighborsClassifier
 
+import exactloo as xl
 from exactloo import ExactlooError, Problem
 
 X, Y = [[10, 0.1], [9, 0.5], [10, 0.1], [10, 0.1]], ["yes", "no", "no", "yes"]
@@ -24,6 +27,26 @@ X, Y = [[10, 0.1], [9, 0.5], [10, 0.1], [10, 0.1]], ["yes", "no", "no", "yes"]
 def test_any_container(x, y):
     expected = Problem.from_weights([[1, 0], [1, 2]], ["no", "yes"], points=[(9, 0.5), (10, 0.1)])
     assert Problem.from_data(x, y) == expected
+
+
+@pytest.mark.parametrize("container", [np.asarray, list, pd.DataFrame, lambda x: pd.Series(x[:, 0])])
+def test_scikit_learn_gets_the_datas_own_floats(container):
+    """0.2 and 0.3 are within 0.1 of each other in float64, but not in float32."""
+    learner = xl.Sklearn(RadiusNeighborsClassifier(0.1, outlier_label=0))
+    for dtype, mean in (np.float64, Fraction(13, 32)), (np.float32, Fraction(9, 64)):
+        x = container(np.array([[0.1], [0.2], [0.3], [0.3]], dtype))
+        assert xl.distribution(Problem.from_data(x, [0, 1, 0, 0]), learner, 3).mean() == mean
+
+
+@pytest.mark.parametrize(("dtype", "unseen"), [(np.float32, 0.1), (np.float16, 0.1), (np.uint8, 7)])
+def test_the_features_keep_their_dtype_with_a_point_that_no_row_has(dtype, unseen):
+    features = Problem.from_data(np.array([2, 1], dtype), [0, 1], points=[1, unseen, 2])._frame
+    np.testing.assert_array_equal(features, np.array([[1], [unseen], [2]], dtype), strict=True)
+
+
+@pytest.mark.parametrize("unseen", [1.5, 1000])
+def test_a_point_that_the_dtype_cannot_hold_is_not_rounded(unseen):
+    assert Problem.from_data(np.int8([2, 1]), [0, 1], points=[1, unseen, 2])._frame is None
 
 
 Colour = enum.Enum("Colour", "BLUE RED")

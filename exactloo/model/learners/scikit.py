@@ -62,9 +62,12 @@ class Sklearn(Learner):
             check_rows("features", self._features.shape[0], problem)
         # Problems that differ only in their probabilities share their fits. As text, 1 differs from True.
         frame = problem._frame
-        key = repr(
-            (problem.points, problem.labels, frame is None or (list(frame.columns), list(frame.dtypes)))
+        types = (
+            (list(frame.columns), list(frame.dtypes))
+            if hasattr(frame, "columns")
+            else getattr(frame, "dtype", None)
         )
+        key = repr((problem.points, problem.labels, types))
         if key not in self._rules:
             inputs = partial(inputs_for, self._estimator, self._features, problem)
             self._rules[key] = EstimatorRule(self._estimator, inputs, problem.shape, self._symmetric)
