@@ -13,6 +13,7 @@ Reading a file never runs code from it. Input that can be read in two ways gets 
 A file goes through `files` (bytes to text), then `delimited` (rows of fields) or `documents` (TOML and
 JSON), then `numerals` (a field as an exact number). A problem then goes through `entries` (its names, their
 order and its weights) and `totals`. `frames` hides the differences between libraries of data frames.
+Files and frames share `headings` (signs of a layout) and `order` (whether the points' order is a guess).
 
 A *field* is one item of a row in a file, which messages call a cell, as spreadsheets do. In the code, a
 *cell* is a (point, label) pair. A *place* is how a message refers to an item, such as "row 3".

@@ -1,5 +1,6 @@
 """A problem from Python's lists, arrays and data frames: a table with a row for each point, or a data set."""
 
+import math
 import numbers
 import reprlib
 from collections import Counter
@@ -17,6 +18,8 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_fraction
 from exactloo.base.text import counted, fraction_text
 from exactloo.io.frames import Frame, declared_order, frame_of, frame_of_points, values_of
+from exactloo.io.headings import ALSO_LABELS, COUNT_HEADINGS, SHARE_HEADINGS, may_count_rows, may_name_points
+from exactloo.io.order import is_plainly_ordered, is_sorted_text
 from exactloo.io.totals import TableTotals, totals_of
 from exactloo.io.weights import Weights, check_cells, normalised_note, sum_text
 
@@ -56,54 +59,30 @@ def _given_table(given: Any, name: str, points: Names, labels: Names) -> _GivenT
         None if names is None else listed(names, noun, "a list of names")
         for names, noun in ((points, "points"), (labels, "labels"))
     )
-    own_points = own_labels = None
-    warnings: tuple[str, ...] = ()
-    if frame := frame_of(given):
-        frame, warnings = _with_row_names(frame, name, labels)
-        given = zip(*map(values_of, frame.columns), strict=True)
-        own_points, own_labels = frame.row_names, frame.headings
-    rows = _checked_rows(given, name)
+    frame = frame_of(given)
+    own = _in_frame(frame, name, labels) if frame else _Layout(given)
+    rows = _checked_rows(own.rows, name)
     column = _exact_entries(rows, name)
     whole = column.numerators.reshape(len(rows), -1)
-    row_names = _axis_names(own_points, points, len(rows), "points")
-    column_names = _axis_names(own_labels, labels, len(rows[0]), "labels")
+    row_names = _axis_names(own.points, points, len(rows), "points")
+    column_names = _axis_names(own.labels, labels, len(rows[0]), "labels")
     # Probabilities in lists are taken as they are, since that is how a saved problem is rebuilt.
     has_names = frame or (name == "weights" and (points or labels))
     totals = totals_of(whole, column.denominator, row_names, column_names) if has_names else TableTotals()
+    is_stated = points is not None
     xs, points = _without_totals(row_names, totals.rows, points, "points")
+    if (ranks := own.ranks) and not is_stated:
+        xs.sort(key=ranks.__getitem__)
+        points = [row_names[x] for x in xs]
     ys, labels = _without_totals(column_names, totals.columns, labels, "labels")
     kept = whole[np.ix_(xs, ys)].ravel().tolist()
-    weights = Weights(kept, points, labels, totals.notes, warnings=warnings + totals.warnings)
+    guessed = not is_stated and (
+        own.order_guessed or any(is_sorted_text(part[x] for x in xs) for part in own.undeclared)
+    )
+    weights = Weights(
+        kept, points, labels, totals.notes, order_guessed=guessed, warnings=own.warnings + totals.warnings
+    )
     return _GivenTable(weights, reduced(sum(kept), column.denominator), [rows[x][y] for x in xs for y in ys])
-
-
-def _with_row_names(frame: Frame, name: str, labels: list[Any] | None) -> tuple[Frame, tuple[str, ...]]:
-    """The frame with its first column made the names of its rows, if that column holds names.
-
-    The second result is a warning, if the column is kept as a label but might number the points.
-    """
-    if frame.row_names is not None or len(frame.columns) < 3 or len(labels or ()) == len(frame.columns):
-        return frame, ()
-    heading, *others = frame.headings
-    first = values_of(frame.columns[0])
-    if not all(isinstance(value, Hashable) for value in first) or len(set(first)) < len(first):
-        return frame, ()
-    if (
-        any(value is not None and value == value and not _is_number(value) for value in first)
-        or str(heading).lower() == "point"
-        or len(labels or ()) == len(others)
-        or (
-            not _is_number(heading)
-            and all(_is_number(other) or other in ("false", "true") for other in others)
-        )
-        or (name == "joint" and any(_is_number(value) and to_fraction(value, name) > 1 for value in first))
-    ):
-        return Frame(others, frame.columns[1:], first), ()
-    if len(first) > 2 and set(first) in (set(range(len(first))), set(range(1, len(first) + 1))):
-        return frame, (
-            f"the column {heading!r} is read as a label; if it numbers the points, name it 'point'",
-        )
-    return frame, ()
 
 
 def _is_number(value: Any) -> bool:
@@ -212,6 +191,178 @@ def _checked_names(given: Names, count: int, name: str) -> tuple[Hashable, ...]:
     return tuple(names)
 
 
+# The layout of a data frame: wide, with a row for each point, or long, with a row for each cell.
+
+
+class _Layout(NamedTuple):
+    """A user's table as a row for each point, with any names that it brings."""
+
+    rows: Any
+    points: list[Any] | None = None
+    labels: list[Any] | None = None
+    order_guessed: bool = False
+    """Whether the reader has sorted words to order the points."""
+    undeclared: Sequence[list[Any]] = ()
+    """The parts of the points' names that have no declared order, which the frame's maker may have sorted."""
+    ranks: list[int] | None = None
+    """The rank of each row, if the points' values or categories give an order."""
+    warnings: tuple[str, ...] = ()
+
+
+def _in_frame(frame: Frame, name: str, labels: list[Any] | None) -> _Layout:
+    """Decide whether the frame is long or wide. `labels`, if it has a name for each column, makes it wide."""
+    values = list(map(values_of, frame.columns))
+    with suppress(TypeError, ValueError, OverflowError):
+        if (floats := np.array(values, float)).min() >= 0 and math.isclose(floats.sum(), 1):
+            return _wide(frame, values, name, labels)._replace(warnings=())
+    columns = [*frame.levels, *frame.columns]
+    has_points = frame.levels and len(values) > 1 and len(set(frame.row_names or ())) == len(values[0])
+    if has_points or len(columns) < 3 or not values or len(labels or ()) == len(values) > 2:
+        return _wide(frame, values, name, labels)
+    headings = [*(level.name for level in frame.levels), *frame.headings]
+    words = [str(heading).casefold() for heading in headings]
+    keys, amount = _long_columns(words)
+    is_long, in_doubt = _is_long(
+        [values_of(columns[key]) for key in keys],
+        [words[column] for column in (*keys, amount)],
+        ends_in_total=_first_summed(frame.headings, values) is not None,
+    )
+    if is_long:
+        layout = _long([columns[key] for key in keys[:-1]], columns[keys[-1]], columns[amount], name)
+    else:
+        layout = _wide(frame, values, name, labels)
+    label, count = headings[keys[-1]], headings[amount]
+    doubt = (
+        f"the frame is read with a row for each {'point and label' if is_long else 'point'}. If {label!r} "
+        f"holds the labels and {count!r} their numbers, rename {label!r} to 'label'; if both are labels, "
+        "pass the numbers as an array, with labels="
+    )
+    return layout._replace(warnings=(*layout.warnings, doubt)) if in_doubt else layout
+
+
+_NUMBER_HEADINGS = (*COUNT_HEADINGS, *SHARE_HEADINGS, "weight")
+_SURE_HEADINGS = set(_NUMBER_HEADINGS) - {*ALSO_LABELS, "weight"}
+
+
+def _is_long(keys: list[list[Any]], headings: list[str], *, ends_in_total: bool) -> tuple[bool, bool]:
+    """Whether a frame is long, and whether that is in doubt.
+
+    If it is long, `keys` are the columns of the point and then the label. `headings` are theirs, and then
+    that of the numbers.
+    """
+    *parts, ys = keys
+    is_sure = headings[-1] in _SURE_HEADINGS
+    if not all(isinstance(value, Hashable) for column in keys for value in column):
+        return False, False
+    if headings[-2] == "label":
+        return True, False
+    if not is_sure and any(map(_is_number, headings[:-1])):
+        return False, False
+    rows, points, labels = len(ys), len(set(zip(*parts, strict=True))), len(set(ys))
+    fits = len(set(zip(*keys, strict=True))) == rows
+    is_full = fits and points * labels == rows and min(points, labels) > 1
+    if ends_in_total and not is_full:
+        return False, False
+    if headings[-1] not in _NUMBER_HEADINGS:
+        return False, is_full
+    is_first_distinct = len(set(parts[0])) == rows
+    if not all(map(_is_number, ys)) or not (is_first_distinct or all(map(_is_number, parts[0]))):
+        return True, False  # A wide frame has no such words.
+    if is_sure:
+        return True, is_first_distinct
+    may_be_long = fits and (min(points, labels) < rows or set(ys) == {0, 1})
+    return fits and max(points, labels) < rows, may_be_long and not is_full
+
+
+def _long_columns(headings: list[str]) -> tuple[list[int], int]:
+    """If the frame is long: the columns that make the point and then the label, and that of the numbers."""
+    keys = list(range(len(headings)))
+    plain = [key for key in keys if headings[key] in _SURE_HEADINGS]
+    amount = keys.pop(plain[0] if plain and headings[-1] not in _NUMBER_HEADINGS else -1)
+    while len(keys) > 2 and headings[keys[-1]] in _NUMBER_HEADINGS:  # Shares may follow the counts.
+        amount = keys.pop()
+    return sorted(keys, key=lambda key: headings[key] == "label"), amount
+
+
+def _long(features: list[Any], label: Any, amount: Any, name: str) -> _Layout:
+    """A long frame, from its columns. `group_by` gives rows in any order, so they are sorted as data are."""
+    xs = _row_names(zip(*map(values_of, features), strict=True), name)
+    ys = _row_names(values_of(label), name)
+    (points, guessed), labels = _sorted_names(xs, features), _sorted_names(ys, [label])[0]
+    check_cells(len(points), len(labels), "is the label column the right one?")
+    cells: dict[Any, Any] = {}
+    for row, (x, y, value) in enumerate(zip(xs, ys, values_of(amount), strict=True)):
+        if (x, y) in cells:
+            raise ExactlooError(
+                f"{name}[{row}] repeats the cell of point {x!r} and label {y!r}; give each cell once, or use "
+                "Problem.from_data if each row is one example"
+            )
+        cells[x, y] = value
+    return _Layout([[cells.get((x, y), 0) for y in labels] for x in points], points, labels, guessed)
+
+
+def _wide(frame: Frame, values: list[list[Any]], name: str, labels: list[Any] | None) -> _Layout:
+    """A wide frame, whose columns hold `values`. Its index or its first column may name the points."""
+    headings, points, parts = list(frame.headings), frame.row_names, frame.levels
+    ranks = None
+    warnings: tuple[str, ...] = ()
+    all_are_labels = len(labels or ()) == len(values)
+    first_summed = None if all_are_labels else _first_summed(headings, values)
+    if first_summed is not None:
+        headings[-1] = "Total"
+    if points is None and len(values) > 2 and not all_are_labels and first_summed != 0:
+        if first_summed or _starts_with_names(headings, values[0], name, labels):
+            headings, (points, *values), parts = headings[1:], values, frame.columns[:1]
+            if declared_order(parts[0]) is not None or all(map(_is_number, points)):
+                # polars' pivot gives its rows as they first appear.
+                ranks = _ranks(_row_names(points, name), declared_order(parts[0]))[0]
+        elif _may_hold_points(headings, values[0]):
+            warnings = (
+                f"the column {headings[0]!r} is read as a label; if it holds the points, name it 'point', "
+                "and if not, list all the labels in labels=",
+            )
+    undeclared = [list(part) for part in parts if declared_order(part) is None]
+    return _Layout(zip(*values, strict=True), points, headings, False, undeclared, ranks, warnings)
+
+
+def _may_hold_points(headings: list[Any], first: list[Any]) -> bool:
+    """Whether the numbers in the `first` column of a wide frame may be points, and not a label's weights."""
+    if not first or not all(map(_is_number, first)):
+        return False
+    first = [to_fraction(value, "a weight") for value in first]
+    numbers_rows = sorted(first) in (list(range(len(first))), list(range(1, len(first) + 1)))
+    return may_name_points(list(map(str, headings)), sorted(first) if numbers_rows else first)
+
+
+def _starts_with_names(headings: list[Any], first: list[Any], name: str, labels: list[Any] | None) -> bool:
+    """Whether the `first` column of a wide frame surely names the points."""
+    heading, *others = headings
+    if not all(isinstance(value, Hashable) for value in first) or len(set(first)) < len(first):
+        return False
+    return (
+        any(value is not None and value == value and not _is_number(value) for value in first)
+        or str(heading).lower() == "point"
+        or len(labels or ()) == len(others)
+        or (
+            not _is_number(heading)
+            and all(_is_number(other) or other in ("false", "true") for other in others)
+        )
+        or (name == "joint" and any(_is_number(value) and to_fraction(value, name) > 1 for value in first))
+    )
+
+
+def _first_summed(headings: list[Any], values: list[list[Any]]) -> int | None:
+    """If the last column is each row's total under a heading such as N: the first that it sums, 0 or 1."""
+    if len(values) < 3 or len(values[0]) < 2 or not may_count_rows(list(map(str, headings))):
+        return None
+    for start in range(min(2, len(values) - 2)):
+        with suppress(TypeError, ValueError, OverflowError):
+            table = np.array(values[start:], float)
+            if np.allclose(table[:-1].sum(0), table[-1], 1e-9, 0) and not math.isclose(table.sum(), 1):
+                return start
+    return None
+
+
 # A data set: one row an example.
 
 
@@ -221,9 +372,11 @@ def of_examples(x: Any, y: Any, points: Any = None, labels: Any = None) -> Weigh
     if len(xs) != len(ys):
         raise ExactlooError(f"x has {counted(len(xs), 'row')}, but y has {len(ys)}")
     points, guessed = (
-        _sorted_names(xs, x) if points is None else (_stated_order(points, "points", xs, "x"), False)
+        _sorted_names(xs, _columns(x))
+        if points is None
+        else (_stated_order(points, "points", xs, "x"), False)
     )
-    labels = _sorted_names(ys, y)[0] if labels is None else _stated_order(labels, "labels", ys, "y")
+    labels = _sorted_names(ys, _columns(y))[0] if labels is None else _stated_order(labels, "labels", ys, "y")
     if len(labels) < 2:
         raise ExactlooError(
             f"y needs two or more different labels, but has only {reprlib.repr(labels[0])}; labels= can name "
@@ -235,6 +388,10 @@ def of_examples(x: Any, y: Any, points: Any = None, labels: Any = None) -> Weigh
     frame = frame_of_points(x, points, {point: row for row, point in enumerate(xs)})
     title = f"data ({counted(len(xs), 'row')})"
     return Weights(counts, points, labels, title=title, frame=frame, order_guessed=guessed)
+
+
+def _columns(data: Any) -> list[Any]:
+    return frame.columns if (frame := frame_of(data)) else [data]
 
 
 def _stated_order(given: Any, argument: str, names: list[Hashable], data: str) -> list[Hashable]:
@@ -291,14 +448,15 @@ def _checked_value(value: Any, place: str) -> Any:
     return value.item() if isinstance(value, np.generic) and not is_time else value
 
 
-def _sorted_names(names: list[Any], data: Any) -> tuple[list[Any], bool]:
+def _sorted_names(names: list[Any], sources: list[Any]) -> tuple[list[Any], bool]:
     """The distinct names of the data's rows in order, and whether sorting words decided any of that order.
 
-    Tuples go by their first column, then their second, and so on.
+    `sources` are the columns that gave the names, and may declare an order. Tuples go by their first column,
+    then their second, and so on.
     """
     distinct = list(dict.fromkeys(names))
     columns = list(zip(*(name if isinstance(name, tuple) else (name,) for name in distinct), strict=True))
-    orders = list(map(declared_order, frame.columns if (frame := frame_of(data)) else [data]))
+    orders = list(map(declared_order, sources))
     if len(orders) != len(columns):
         orders = [None] * len(columns)
     ranks, guessed = zip(*map(_ranks, columns, orders), strict=True)
@@ -317,7 +475,7 @@ def _ranks(column: Sequence[Any], declared: list[Any] | None) -> tuple[list[int]
             ranks = {value: rank for rank, value in enumerate(sorted(values, key=key))}
             break
     by_text = key is _as_text or (key is _as_it_is and isinstance(values[0], str))
-    return [ranks[value] for value in column], by_text and len(values) > 1
+    return [ranks[value] for value in column], by_text and not is_plainly_ordered(list(map(str, ranks)))
 
 
 def _as_number(value: Any) -> tuple[Any, str]:

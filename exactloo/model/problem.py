@@ -36,7 +36,8 @@ class Problem:
     hypotheses and rules speak in indices.
 
     A data frame brings its own names: its headings are the labels, and pandas' index or a first column of
-    names gives the points. A row or column of totals is dropped.
+    names gives the points. A row or column of totals is dropped. A long frame, with a row for each point and
+    label and a column such as `count`, is read too.
 
     >>> Problem([["3/10", 0.1], ["20%", "2/5"]], labels=["no", "yes"])
     problem  2 points, 2 labels (no, yes)
@@ -55,7 +56,7 @@ class Problem:
     _notes: tuple[str, ...] = field(compare=False)
     """What was done to the input, such as dropping totals. Views show them."""
     _frame: Any = field(default=None, compare=False)
-    """If `from_data` got x as a data frame: a frame with the same columns and one row for each point."""
+    """A row for each point, in the form of `from_data`'s x, if that says more than the points' names."""
     _order_guessed: bool = field(default=False, compare=False)
     """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
 

@@ -122,11 +122,12 @@ def test_bad_orders(names, message):
 @pytest.mark.parametrize(
     ("x", "points", "guessed"),
     [
-        (["a", "b"], None, True),
-        ([(1, "a"), (2, "b")], None, True),
-        (pd.Categorical(["a", "b"]), None, True),
-        (pl.Series(["a", "b"], dtype=pl.Categorical), None, True),
-        (["a", "b"], ["b", "a"], False),
+        (["low", "high"], None, True),
+        ([(1, "low"), (2, "high")], None, True),
+        (pd.Categorical(["low", "high"]), None, True),
+        (pl.Series(["low", "high"], dtype=pl.Categorical), None, True),
+        (["low", "high"], ["high", "low"], False),
+        (["b", "a"], None, False),
         (["9", "10"], None, False),
         ([True, False], None, False),
         (["a", "a"], None, False),
@@ -196,11 +197,81 @@ def test_arguments_reorder_a_frames_own_names_and_replace_others():
     assert renamed == Problem.from_weights(table.to_numpy(), points=list("abc"))
 
 
+LONG = {"xi": [2, 1, 2, 1], "yi": [1, 0, 0, 1]}
+OF_LONG = Problem.from_weights([[3, 1], [2, 4]], points=[1, 2])
+
+
 @both_libraries
-def test_a_long_frame_is_not_taken_for_a_wide_one(library):
-    frame = library.DataFrame({"x": ["a", "a"], "y": [0, 1], "count": [3, 1]})
-    with pytest.raises(ExactlooError, match="must be a number.*'a'"):
-        Problem.from_weights(frame)
+@pytest.mark.parametrize("heading", ["count", "len", "Freq", "n", "size", "weight"])
+def test_a_long_frame(library, heading):
+    assert Problem.from_weights(library.DataFrame(LONG | {heading: [4, 3, 2, 1]})) == OF_LONG
+    words = library.DataFrame({"x": ["a", "a"], "y": [0, 1], heading: [3, 1]})
+    assert Problem.from_weights(words) == Problem.from_weights([[3, 1]], points=["a"])
+
+
+@both_libraries
+def test_a_long_frame_of_probabilities(library):
+    assert Problem(library.DataFrame({"probability": [0.4, 0.3, 0.2, 0.1]} | LONG)) == OF_LONG
+
+
+@pytest.mark.parametrize(
+    "counted",
+    [
+        lambda data: pl.from_pandas(data).group_by("x", "y").len(),
+        lambda data: data.value_counts().to_frame(),
+        lambda data: data.value_counts().reset_index().sort_values("y"),
+        lambda data: data.value_counts().reset_index().set_index("x"),
+        lambda data: data.value_counts().reset_index().assign(prop=lambda rows: rows["count"] / len(data)),
+        lambda data: data.set_axis([0, 1], axis=1).value_counts().reset_index(),
+        lambda data: data.groupby(["x", "y"]).size().reset_index(),
+        lambda data: data.groupby(["x", "y"], as_index=False).size(),
+    ],
+)
+@pytest.mark.parametrize("x", [X, [len(word) for word in X]], ids=["words", "numbers"])
+def test_counted_rows_give_what_the_rows_do(counted, x):
+    data = pd.DataFrame({"x": x, "y": [int(word == "yes") for word in Y]})
+    found, expected = Problem.from_weights(counted(data)), Problem.from_data(data.x, data.y)
+    assert (found, found._order_guessed) == (expected, expected._order_guessed)
+
+
+def test_polars_tables_keep_a_declared_order():
+    data = pl.DataFrame({"x": X, "y": Y}, {"x": pl.Enum(LEVELS), "y": pl.String})
+    counts = data.group_by("x", "y").len()
+    assert Problem.from_weights(counts) == EXPECTED
+    wide = counts.sort("len").pivot("y", index="x", values="len", sort_columns=True)
+    assert Problem.from_weights(wide) == EXPECTED
+
+
+@both_libraries
+def test_a_frame_that_may_be_long_or_wide(library):
+    with pytest.warns(ExactlooWarning, match="a row for each point\\..*rename 'yi' to 'label'.*as an array"):
+        assert Problem.from_weights(library.DataFrame(LONG | {"z": [4, 3, 2, 1]})).shape == (4, 3)
+    settled = library.DataFrame({"xi": LONG["xi"], "label": LONG["yi"], "z": [4, 3, 2, 1]})
+    assert Problem.from_weights(settled) == OF_LONG
+    assert Problem.from_weights(library.DataFrame({"y": [3, 5], "m": [2, 7], "n": [1, 4]})).shape == (2, 3)
+
+
+@both_libraries
+def test_a_long_frame_gives_each_cell_once(library):
+    with pytest.raises(ExactlooError, match=r"weights\[1\] repeats the cell.*from_data"):
+        Problem.from_weights(library.DataFrame({"x": [1, 1], "y": [0, 0], "count": [3, 1]}))
+
+
+@both_libraries
+@pytest.mark.parametrize("points", [LEVELS, [10, 20, 30]])
+def test_a_frames_totals_under_a_heading_of_counts(library, points):
+    problem = Problem.from_weights(library.DataFrame(WIDE | {"dose": points, "N": [8, 6, 6]}))
+    assert problem == Problem.from_weights(COUNTS, ["no", "yes"], points=points)
+
+
+@both_libraries
+def test_a_first_column_that_rises_may_hold_the_points(library):
+    with pytest.warns(ExactlooWarning, match="'dose' is read as a label"):
+        Problem.from_weights(frame := library.DataFrame(WIDE | {"dose": [10, 20, 50]}))
+    assert Problem.from_weights(frame, ["dose", "no", "yes"]).shape == (3, 3)
+    assert (
+        Problem.from_weights(library.DataFrame({"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, 9]})).total == 45
+    )
 
 
 def test_an_index_with_repeats_names_nothing():

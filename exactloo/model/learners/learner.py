@@ -329,7 +329,8 @@ def warn_of_order(learner: Learner, problem: Problem) -> None:
     shown = ", ".join([*map(str, problem.points[:8]), *(["..."] if len(problem.points) > 8 else [])])
     warn(
         f"{learner!r} uses the order of the points, which nobody has stated, and is taken to be: {shown}. "
-        "State it with points= in Problem.from_data, or an ordered categorical; in a file, number the values"
+        "State it with points= where the problem is made, or with an ordered categorical; in a file, number "
+        "the points, as in '1 low', '2 medium'"
     )
 
 

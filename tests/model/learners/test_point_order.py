@@ -1,5 +1,7 @@
 """A learner that uses the order of the points warns if that order came from sorting text."""
 
+import pandas as pd
+import polars as pl
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
@@ -46,3 +48,75 @@ def test_a_learner_that_uses_the_order(learner):
 def test_one_that_does_not_is_silent(learner, recwarn):
     xl.distribution(xl.Problem.from_data(X, Y), learner, 2, "true")
     assert list(recwarn) == []
+
+
+DOSES = ["low", "medium", "high"]
+DATA = pd.DataFrame(
+    {"x": pd.Series(DOSES).repeat([8, 6, 6]).tolist(), "y": [0] * 6 + [1, 1, 0, 0, 0, 1, 1, 1, 0] + [1] * 5}
+)
+
+
+def mean_loo(problem):
+    return round(float(xl.distribution(problem, xl.ERM.thresholds(3), 5).mean()), 5)
+
+
+@pytest.mark.parametrize(
+    "tabulated",
+    [
+        lambda data: pd.crosstab(data.x, data.y),
+        lambda data: pd.crosstab(data.x, data.y, margins=True),
+        lambda data: pd.crosstab(data.x, data.y).reset_index(),
+        lambda data: (
+            pl.from_pandas(data).pivot("y", index="x", values="y", aggregate_function="len").sort("x")
+        ),
+        lambda data: data.groupby(["x", "y"]).size().reset_index(name="count"),
+    ],
+)
+def test_a_frame_of_sorted_words(tabulated):
+    with pytest.warns(xl.ExactlooWarning, match="taken to be: high, low, medium"):
+        assert mean_loo(xl.Problem.from_weights(tabulated(DATA))) == 0.50421
+    assert mean_loo(xl.Problem.from_weights(tabulated(DATA), points=DOSES)) == 0.36987
+    assert mean_loo(xl.Problem.from_weights(tabulated(DATA), points=sorted(DOSES))) == 0.50421
+
+
+@pytest.mark.parametrize(("order", "mean"), [(DOSES, 0.36987), (sorted(DOSES), 0.50421)])
+def test_a_cross_table_of_an_ordered_categorical(order, mean):
+    table = pd.crosstab(pd.Categorical(DATA.x, order, ordered=True), DATA.y)
+    assert mean_loo(xl.Problem.from_weights(table)) == mean
+
+
+@pytest.mark.parametrize(
+    "tabulated",
+    [lambda x, y: pd.crosstab(x, y, normalize=True), lambda x, y: y.groupby([x, y]).size().rename("n")],
+)
+def test_a_file_of_sorted_words(tmp_path, tabulated):
+    tabulated(DATA.x, DATA.y).to_csv(path := tmp_path / "table.csv")
+    with pytest.warns(xl.ExactlooWarning, match="in a file, number the points, as in '1 low', '2 medium'"):
+        assert mean_loo(xl.Problem.read(path)) == 0.50421
+    tabulated(DATA.x.map({"low": "1 low", "medium": "2 medium", "high": "3 high"}), DATA.y).to_csv(path)
+    assert mean_loo(xl.Problem.read(path)) == 0.36987
+
+
+@pytest.mark.parametrize(
+    ("names", "guessed"),
+    [
+        *((names, True) for names in ["H|L|M", "x1|x10|x2", "18-65|<18|>65", "1 year|6 months", "high|Low"]),
+        *((names, False) for names in ["a|b|c", "site A|site B", "x1|x2|x5", "only", "0-9|10-19|20+"]),
+        ("2020-12|2021-01", False),
+    ],
+)
+def test_which_names_are_plainly_in_order(tmp_path, names, guessed):
+    points = names.split("|")
+    table = pd.DataFrame(1 / (2 * len(points)), points, ["no", "yes"])
+    table.to_csv(path := tmp_path / "table.csv")
+    problems = (
+        xl.Problem(table),
+        xl.Problem.read(path),
+        xl.Problem.from_data(points, [0] * len(points), labels=[0, 1]),
+    )
+    assert [problem._order_guessed for problem in problems] == [guessed] * 3
+
+
+def test_the_order_of_a_list_of_cells_is_its_writers(tmp_path):
+    (path := tmp_path / "cells.csv").write_text("point,label,weight\ncold,0,1\nhot,1,1\n")
+    assert not xl.Problem.read(path)._order_guessed
