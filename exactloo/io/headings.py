@@ -22,6 +22,11 @@ def may_count_rows(headings: Sequence[str]) -> bool:
     return last in COUNT_HEADINGS and last != "0" and not (last == "n" and "y" in others)
 
 
+def ends_in_labels(headings: Sequence[str]) -> bool:
+    """Whether the last two headings are the commonest labels: numbers, or answers such as no and yes."""
+    return all(is_numeral(heading) or folded(heading) in _ANSWERS for heading in headings[-2:])
+
+
 def may_name_points(headings: Sequence[str], first: Sequence[Any]) -> bool:
     """Whether the numbers in a wide table's `first` column may be points, as `reset_index` leaves them.
 
@@ -29,6 +34,5 @@ def may_name_points(headings: Sequence[str], first: Sequence[Any]) -> bool:
     """
     if len(headings) < 3 or is_numeral(headings[0]) or is_plainly_ordered(headings):
         return False
-    ends_in_labels = all(is_numeral(heading) or folded(heading) in _ANSWERS for heading in headings[-2:])
     rises = first[0] < first[-1] and list(first) == sorted(first)
-    return rises and (ends_in_labels or len(set(first)) == len(first) > 2)
+    return rises and (ends_in_labels(headings) or len(set(first)) == len(first) > 2)

@@ -18,7 +18,14 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_fraction
 from exactloo.base.text import counted, fraction_text
 from exactloo.io.frames import Frame, declared_order, frame_of, frame_of_points, values_of
-from exactloo.io.headings import ALSO_LABELS, COUNT_HEADINGS, SHARE_HEADINGS, may_count_rows, may_name_points
+from exactloo.io.headings import (
+    ALSO_LABELS,
+    COUNT_HEADINGS,
+    SHARE_HEADINGS,
+    ends_in_labels,
+    may_count_rows,
+    may_name_points,
+)
 from exactloo.io.order import is_plainly_ordered, is_sorted_text
 from exactloo.io.totals import TableTotals, totals_of
 from exactloo.io.weights import Weights, check_cells, normalised_note, sum_text
@@ -270,8 +277,9 @@ def _is_long(keys: list[list[Any]], headings: list[str], *, ends_in_total: bool)
         return True, False  # A wide frame has no such words.
     if is_sure:
         return True, is_first_distinct
-    may_be_long = fits and (min(points, labels) < rows or set(ys) == {0, 1})
-    return fits and max(points, labels) < rows, may_be_long and not is_full
+    is_binary = set(ys) in ({0, 1}, {-1, 1})
+    is_long = is_full or (fits and max(points, labels) < rows and (is_binary or headings[-1] == "0"))
+    return is_long, fits and not is_full and (min(points, labels) < rows or is_binary)
 
 
 def _long_columns(headings: list[str]) -> tuple[list[int], int]:
@@ -330,8 +338,11 @@ def _may_hold_points(headings: list[Any], first: list[Any]) -> bool:
     if not first or not all(map(_is_number, first)):
         return False
     first = [to_fraction(value, "a weight") for value in first]
+    words = list(map(str, headings))
     numbers_rows = sorted(first) in (list(range(len(first))), list(range(1, len(first) + 1)))
-    return may_name_points(list(map(str, headings)), sorted(first) if numbers_rows else first)
+    if numbers_rows or (ends_in_labels(words) and len(set(first)) == len(first)):
+        first.sort()  # polars does not sort its points.
+    return may_name_points(words, first)
 
 
 def _starts_with_names(headings: list[Any], first: list[Any], name: str, labels: list[Any] | None) -> bool:
@@ -346,6 +357,8 @@ def _starts_with_names(headings: list[Any], first: list[Any], name: str, labels:
         or (
             not _is_number(heading)
             and all(_is_number(other) or other in ("false", "true") for other in others)
+            # Before the labels 1 and 2, a word such as "none" may be a label too.
+            and not {0, "0", "false"}.isdisjoint(others)
         )
         or (name == "joint" and any(_is_number(value) and to_fraction(value, name) > 1 for value in first))
     )

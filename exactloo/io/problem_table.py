@@ -225,7 +225,7 @@ def _without_sheet_totals(table: TextTable) -> tuple[TextTable, TableTotals]:
     if len(table.lines) < 2 or len(used) < 3:
         return table, TableTotals()
     columns, rows = [], []
-    if table.headings[-1] == "total" and set(table.columns[-1]) == {"0"} and "label" not in roles:
+    if folded(table.headings[-1]) == "total" and set(table.columns[-1]) == {"0"} and "label" not in roles:
         columns = [used.pop()]
         table = table._replace(headings=table.headings[:-1], columns=table.columns[:-1])
     *names, name = table.columns[roles.index("point") if "point" in roles else used[0]]
@@ -362,7 +362,7 @@ def _of_long(table: TextTable, features: list[int], label: int, amount: int, kin
     weights = of_entries(Entries(points, columns[label], numbers, table.place), kind, table.separator)
     may_be_wide = _may_be_wide(table, amount) and table.tells_rows_apart(features)
     if _role_of(headings[label]) != "label" and (len(features) > 1 or may_be_wide):
-        advice = "name the column of labels 'label' to settle that"
+        advice = "name the column of labels 'label' to settle that, or name a wide table's totals 'Total'"
         weights = weights.with_warnings(
             f"the column {shown(headings[label])} is read as the labels, and {shown(headings[amount])} as "
             f"their numbers; {_two_readings(table, label, amount) if may_be_wide else advice}; {_IF_RAW}"
@@ -439,7 +439,9 @@ def _points_before_summed(table: TextTable, named: list[int]) -> list[int]:
     heading, is_count = table.headings[total], may_count_rows([table.headings[column] for column in named])
     if not (is_count or named_as_totals([heading]) or heading == table.columns[named[0]][-1]):
         return []
-    values = np.array([table.floats(column, _ROWS_TO_JUDGE) for column in named])
+    # A last row of totals may be incomplete.
+    rows = len(table.lines) - len(named_as_totals(table.columns[named[0]][-1:]))
+    values = np.array([table.floats(column, min(rows, _ROWS_TO_JUDGE)) for column in named])
     sums = values[-2::-1].cumsum(0)[::-1]  # [i]: the sum of the columns others[i:].
     starts = np.flatnonzero(np.isclose(sums[:-1], values[-1], rtol=1e-9, atol=0).all(1))
     if not starts.size or _sum_to_one(table, named) or _sum_to_one(table, named[1:]):

@@ -282,3 +282,18 @@ def test_lists_need_no_library_of_frames():
     script = "import exactloo as xl, sys; xl.Problem.from_data([0, 1], ['a', 'b']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert {"narwhals", "charset_normalizer", "numpy"} & set(loaded.split()) == {"numpy"}
+
+
+@both_libraries
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"y": [2, 4, 0, 0], "m": [2, 0, 0, 3], "n": [3, 1, 1, 2]},
+        {"none": [1, 4], "1": [2, 1], "2": [3, 1]},
+        {"dose": [30, 10], "no": [2, 1], "yes": [3, 1]},
+    ],
+)
+def test_a_frame_in_doubt_keeps_every_column_as_a_label(library, columns):
+    with pytest.warns(ExactlooWarning, match="labels="):
+        problem = Problem.from_weights(library.DataFrame(columns))
+    assert problem == Problem.from_weights(zip(*columns.values(), strict=True), list(columns))

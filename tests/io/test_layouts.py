@@ -39,6 +39,7 @@ WIDE_COUNTS = {
     "write.csv(addmargins(t))": '"","no","yes","Sum"\n"low",6,2,8\n"high",3,9,12\n"Sum",9,11,20\n',
     **{f"totals as {name}": f"x,no,yes,{name}\nlow,6,2,8\nhigh,3,9,12\n" for name in ("N", "n", "count")},
     "totals as N, and a row of them": "x,no,yes,N\nlow,6,2,8\nhigh,3,9,12\nTotal,9,11,20\n",
+    "totals as N, and only their sum": "x,no,yes,N\nlow,6,2,8\nhigh,3,9,12\nTotal,,,20\n",
     "a row of totals with no name": "x,no,yes,total\nlow,6,2,8\nhigh,3,9,12\n,9,11,20\n",
     "print(t)": "      sick\ndose   no yes\n  low   6   2\n  high  3   9\n",
     "print(t), unnamed": "      \n       no yes\n  low   6   2\n  high  3   9\n",
