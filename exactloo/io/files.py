@@ -23,12 +23,10 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 _MAX_BYTES = 64 * 2**20
 
-_ENCODINGS = [
-    "ascii",
-    "utf_8",
-    "cp1252",
-    *(f"utf_{bits}{end}" for bits in (16, 32) for end in ("", "_le", "_be")),
-]
+_NARROW = ["ascii", "utf_8", "cp1252"]
+_WIDE = [f"utf_{bits}{end}" for bits in (16, 32) for end in ("", "_le", "_be")]
+"""In these encodings every digit has a zero byte, and in the narrow ones no character has."""
+
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _HUGE_EXPONENT = re.compile(rb"e(?<=[\d.]e)[+-]?0*[1-9]\d{4,}(?![\w-])")
 
@@ -53,15 +51,12 @@ def text_of(content: bytes) -> str:
     """The text in a file's bytes, with "\\n" ending each line. The encoding is detected."""
     if content.startswith(_WORKBOOK_SIGNATURES):
         text = _workbook_text(content)
-    elif content.isascii() and b"\0" not in content:  # Zero bytes would suggest UTF-16 or UTF-32.
-        text = content.decode("ascii")
     else:
-        from charset_normalizer import from_bytes  # It is slow to import, and most files do without it.
+        from charset_normalizer import from_bytes  # It is slow to import.
 
-        # charset-normalizer expects prose. With its default threshold it rejects a table for its punctuation.
-        # In chunks of over 14 characters, Latin headings next to another script make it mistake UTF-8 for
-        # Windows-1252.
-        best = from_bytes(content, steps=1, chunk_size=14, threshold=100, cp_isolation=_ENCODINGS).best()
+        # Its test for garbled text expects prose, and misjudges short tables. So it sees only the start.
+        encodings, sample = (_WIDE, 16) if b"\0" in content else (_NARROW, 1)
+        best = from_bytes(content, steps=1, chunk_size=sample, threshold=100, cp_isolation=encodings).best()
         if best is None or "\0" in (text := str(best)):
             raise ExactlooError("this is not a text file, or it is damaged; save it as UTF-8")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 from fractions import Fraction
 from pathlib import Path
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from exactloo import ExactlooError, ExactlooWarning, Problem, TooLarge
+from exactloo.io.files import text_of
 
 CLEAN = "point,label,probability\nlow,no,0.3\nlow,yes,0.1\nélevé,no,0.2\nélevé,yes,0.4\n"
 EXPECTED = Problem([["3/10", "1/10"], ["1/5", "2/5"]], ["no", "yes"], points=["low", "élevé"])
@@ -35,6 +37,15 @@ def test_the_example():
 def test_dialects(saved, encoding, newline, separator, mark):
     text = CLEAN.replace(",", separator).replace(".", mark).replace("\n", newline)
     assert Problem.read(saved(text.encode(encoding))) == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
+def test_short_tables_with_any_names_keep_their_text(encoding):
+    names, chooser = ["", "größe", "é", "€5", "±1", "“x”", "x", "低", "да", "β", "½"], random.Random(0)
+    for _ in range(200):
+        text = f"{chooser.choice(',;|').join(chooser.sample(names, 3))}\n{chooser.choice(names)},1,2"
+        content = text.encode(encoding, "replace")
+        assert text_of(content) == content.decode(encoding)
 
 
 @pytest.mark.parametrize("name", ["да", "猫", "Низкий", "≥5", "€5", "Größe", "“x”"])
