@@ -54,5 +54,6 @@ def as_python(monkeypatch):
 @pytest.fixture
 def as_native(monkeypatch):
     """Kernels are compiled however small the job. Each variant takes seconds, so use few."""
-    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**8)
+    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6)
+    monkeypatch.setattr(enumeration, "_RULE_PATIENCE", 0)
     monkeypatch.setattr(job, "PATIENCE", 0)

@@ -88,7 +88,9 @@ def frame_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) ->
 
 
 def _array_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) -> Any:
-    """The data's own numbers at each point, where the names differ from them: float32 0.1 is named 0.1."""
+    """The data's words, or its numbers where the names differ from them: float32 0.1 is named 0.1."""
+    if all(isinstance(point, str) for point in points):
+        return np.array(points, object)[:, None]
     with suppress(ValueError, TypeError, OverflowError):  # A stated point may not fit the dtype.
         array = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
         if array.dtype.kind in "fiu":

@@ -135,7 +135,7 @@ def test_bad_orders(names, message):
 )
 def test_an_alphabetical_order_is_marked(x, points, guessed):
     problem = Problem.from_data(x, [0, 1], points=points)
-    assert (problem._order_guessed, problem._frame) == (guessed, None)
+    assert problem._order_guessed == guessed
 
 
 @both_libraries
@@ -217,7 +217,7 @@ def test_a_long_frame_of_probabilities(library):
 @pytest.mark.parametrize(
     "counted",
     [
-        lambda data: pl.from_pandas(data).group_by("x", "y").len(),
+        lambda data: pl.DataFrame(data.to_dict("list")).group_by("x", "y").len(),
         lambda data: data.value_counts().to_frame(),
         lambda data: data.value_counts().reset_index().sort_values("y"),
         lambda data: data.value_counts().reset_index().set_index("x"),

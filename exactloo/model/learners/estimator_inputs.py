@@ -4,10 +4,13 @@ The labels are the user's own wherever the estimator takes them, since scikit-le
 sorted order and finds `class_weight` by name. Indices stand in where it does not: for labels such as 0.5 or
 tuples, or for settings that speak of label 0 and 1 when the labels are words.
 
-Without `features=`, a point has up to three forms. First comes its row of the data, if the problem was made
-from data. Next is a row of a plain array, which holds the point's name if that is numeric, and else its
-index. Last is the name as a word. The first form that the estimator takes is used. An estimator may take two
-forms and mean something else by each, so the second is kept for comparison.
+Without `features=`, a point has up to three forms, and the first that the estimator takes is used:
+
+1. its row of the data, if the problem was made from data;
+2. a row of a plain array, which holds the point's name if that is numeric, and else its index;
+3. its name, if that is a word.
+
+An estimator may take both 2 and 3, and mean something else by each. Then 3 is kept for comparison.
 """
 
 import math
@@ -86,7 +89,8 @@ def inputs_for(estimator: Any, features: Any, problem: Problem) -> Inputs:
             forms = (Inputs(table, labels, form) for table, form in feature_forms)
             taken = (inputs for inputs in forms if _is_taken(inputs, estimator, problem, rows))
             if best := next(taken, None):
-                return best._replace(alternative=next(taken, None) if features is None else None)
+                is_given = features is not None or best.features is problem._frame
+                return best if is_given else best._replace(alternative=next(taken, None))
     return first
 
 

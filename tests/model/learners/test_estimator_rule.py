@@ -251,15 +251,20 @@ def test_a_pipeline_that_takes_indices_and_words_gets_indices_and_a_warning(step
     assert xl.distribution(WORDS, xl.Sklearn(model, [["low"], ["high"]], symmetric=True), 4).mean() == 0.5
 
 
-def test_numbers_in_text_and_frames_are_compared_too():
+def test_numbers_in_text_are_compared_too():
     problem = xl.Problem.from_weights([[3, 1], [1, 3], [3, 1]], points=["1", "2", "10"])
     with pytest.warns(xl.ExactlooWarning, match="another learner on the points' names"):
         assert xl.distribution(problem, xl.Sklearn(KNeighborsClassifier(1)), 3).mean() == Fraction(101, 216)
-    data = pd.DataFrame(
-        {"size": pd.Categorical(["low", "mid", "high"], ["low", "mid", "high"], ordered=True)}
-    )
-    with pytest.warns(xl.ExactlooWarning, match="another learner on the data's frame"):
-        mean_loo(make_pipeline(OrdinalEncoder(categories=[[0, 1, 2]], **UNKNOWN), tree()), data, [0, 1, 1])
+
+
+@pytest.mark.parametrize("container", [list, pd.Series, lambda words: pd.DataFrame({"size": words})])
+def test_words_in_the_data_reach_the_estimator_as_words(container):
+    """The encoder sorts words alphabetically, so it makes another learner of the indices."""
+    words, model = ["low", "mid", "high"], make_pipeline(OrdinalEncoder(**UNKNOWN), tree(max_depth=1))
+    problem = xl.Problem.from_data(container(words), [0, 1, 1], points=words)
+    found = xl.distribution(problem, xl.Sklearn(model), 4)
+    assert found == xl.distribution(problem, xl.Sklearn(model, [[word] for word in words]), 4)
+    assert found != xl.distribution(problem, xl.Sklearn(model, [0, 1, 2]), 4)
 
 
 def test_forms_that_agree_need_no_warning():

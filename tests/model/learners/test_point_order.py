@@ -67,7 +67,9 @@ def mean_loo(problem):
         lambda data: pd.crosstab(data.x, data.y, margins=True),
         lambda data: pd.crosstab(data.x, data.y).reset_index(),
         lambda data: (
-            pl.from_pandas(data).pivot("y", index="x", values="y", aggregate_function="len").sort("x")
+            pl.DataFrame(data.to_dict("list"))
+            .pivot("y", index="x", values="y", aggregate_function="len")
+            .sort("x")
         ),
         lambda data: data.groupby(["x", "y"]).size().reset_index(name="count"),
     ],
