@@ -59,10 +59,14 @@ class CudaCounts(Counts):
             try:
                 super().prepare(seconds)
                 self.native_rule = port_rule(device_rule)
-            except (NotCompiled, NeedsPython) as failure:
-                reason = failure.reason if isinstance(failure, NeedsPython) else failure
+            except NeedsPython as failure:
                 raise ExactlooError(
-                    f"{self.request.learner} cannot be compiled for the GPU ({reason}). Write the rule with "
+                    f"the rule {failure.name} runs only as Python, and cannot be compiled for the GPU "
+                    f'({failure.reason}); use device="cpu"'
+                ) from failure
+            except NotCompiled as failure:
+                raise ExactlooError(
+                    f"{self.request.learner} cannot be compiled for the GPU ({failure}). Write the rule with "
                     'loops and numbers, making no arrays or lists, or use device="cpu"'
                 ) from failure
         return 0  # The time of a CPU says nothing about a GPU's.

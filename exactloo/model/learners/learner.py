@@ -366,11 +366,15 @@ class NeedsPython(Restart):
     """`NeedsPython(learner, name, reason)`: the rule cannot be compiled, or then gives other answers."""
 
     @property
+    def name(self) -> str:
+        return str(self.args[1])
+
+    @property
     def reason(self) -> str:
         return str(self.args[2])
 
     def __str__(self) -> str:
-        return f"the rule {self.args[1]} runs as Python, which is far slower: {self.reason}"
+        return f"the rule {self.name} runs as Python, which is far slower: {self.reason}"
 
     def announce(self) -> None:
         warn(str(self))
