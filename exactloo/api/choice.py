@@ -10,6 +10,7 @@ from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.methods.cells.method import Cells
 from exactloo.methods.cells.moments import CellMoments
+from exactloo.methods.chain.method import Chain
 from exactloo.methods.counts import Counts
 from exactloo.methods.cuda.method import CudaCounts
 from exactloo.methods.margins.method import Margins
@@ -25,7 +26,7 @@ from exactloo.runtime.checkpoint import CannotResume, Recipe, another_request
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 
-METHODS: Final[Sequence[type[Method]]] = (Cells, Margins, Counts, Walk, Sequences)
+METHODS: Final[Sequence[type[Method]]] = (Cells, Margins, Counts, Walk, Chain, Sequences)
 """Every method for a learner that picks labels. Of two with equal estimates, the earlier is chosen."""
 
 _SQUARED: Final[Sequence[type[Method]]] = (SquaredCounts, SquaredSequences)

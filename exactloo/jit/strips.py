@@ -28,6 +28,10 @@ class Strips(NamedTuple):
         return _load(numbers, index)
 
     @compiled
+    def set_strip(self, numbers: Array, index: int, strip: Any) -> None:
+        _store(numbers, index, strip)
+
+    @compiled
     def add_strip(self, numbers: Array, index: int, strip: Any) -> None:
         _store(numbers, index, _load(numbers, index) + strip)
 

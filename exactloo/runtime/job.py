@@ -6,6 +6,8 @@ depends on the number of chunks alone, so any number of threads, a cluster and a
 bits.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from exactloo.base.column import Array
@@ -50,6 +52,24 @@ class Job(Protocol[Partial]):
 
         After a checkpoint, a result that was a named tuple arrives as a plain tuple.
         """
+
+
+@dataclass(frozen=True)
+class RangeJob:
+    """A job whose chunks are ranges of independent items. Its result lists what `compute` returned for
+    each."""
+
+    compute: Callable[[range, Array], Any]
+    items: int
+    chunks: int
+    compiled: bool
+
+    def run(self, chunk: int, halt: Array) -> list[Any]:
+        start, stop = (self.items * end // self.chunks for end in (chunk, chunk + 1))
+        return [self.compute(range(start, stop), halt)]
+
+    def merge(self, earlier: list[Any], later: list[Any]) -> list[Any]:
+        return earlier + later
 
 
 class PartialSums(NamedTuple):

@@ -13,15 +13,16 @@ finished computation or step returns at once, and a job goes on from its first m
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import count
 from typing import Any, Final, TypeVar
 
+from exactloo.base.column import Array
 from exactloo.runtime.checkpoint import Checkpoint, Recipe
 from exactloo.runtime.executors import results_of
-from exactloo.runtime.job import Job, Partial, PartialSums
+from exactloo.runtime.job import Job, Partial, PartialSums, RangeJob
 from exactloo.runtime.options import Options
 from exactloo.runtime.progress import OverrunWarning
 
@@ -134,6 +135,51 @@ class Runner:
                 checkpoint.put(key, job_state(job.chunks, merged))
         self._share_done += self._stage_share * share
         return merged.result(job)
+
+    def over_ranges(
+        self,
+        compute: Callable[[range, Array], Value],
+        items: int,
+        nanoseconds: int,
+        compiled: bool,
+        share: float = 1,
+    ) -> list[Value]:
+        """`compute(some, halt)` for ranges that make up `range(items)`, as a local job.
+
+        `nanoseconds` is the time of the whole stage, of which the job is this share.
+        """
+        chunks = chunks_for(int(nanoseconds * share))
+        return self.run(
+            RangeJob(compute, items, min(chunks, items), compiled and chunks > 1), share, local=True
+        )
+
+    def stepwise(
+        self, advance: Callable[[int, Value], Value], state: Value, shares: Sequence[float]
+    ) -> Value:
+        """Replace the state by `advance(i, state)` for each i, which is `shares[i]` of the current stage.
+
+        The checkpoint keeps only a recent state, and nothing of the jobs that `advance` runs.
+        """
+        checkpoint, key, done = self._checkpoint, next(self._step_keys), 0
+        if checkpoint is not None and key in checkpoint:
+            done, state = checkpoint[key]
+        saved, outer = done, self._step_keys
+        self._checkpoint, self._step_keys = None, _step_keys(key)
+        try:
+            for index, share in enumerate(shares):
+                with self.stage(share):
+                    if index == done:
+                        done, state = index + 1, advance(index, state)
+                if checkpoint is not None and checkpoint.due and saved < done < len(shares):
+                    checkpoint.put(key, (done, state))
+                    saved = done
+        except BaseException:  # The state is kept after an error or Ctrl-C too.
+            if checkpoint is not None and done > saved:
+                checkpoint.put(key, (done, state))
+            raise
+        finally:
+            self._checkpoint, self._step_keys = checkpoint, outer
+        return state
 
     def _remembered(self, key: str, compute: Callable[[], Value]) -> Value:
         """The checkpoint's value under this key, or else `compute()`, whose steps get keys within it."""

@@ -26,6 +26,7 @@ from flint import arb
 
 from exactloo.api.instability import NOTIONS
 from exactloo.arithmetic.balls import precision
+from exactloo.arithmetic.gaussian_walk import LEAST_VARIANCE, lowest_pair_chances
 from exactloo.arithmetic.orthant import MOST_DIMENSIONS, equicorrelated_orthant, orthant
 from exactloo.base.column import Array
 from exactloo.base.errors import unknown
@@ -204,6 +205,8 @@ def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | Non
     edge. No three vectors of zeros and ones lie on a line, so only two ever compete, even where G is
     degenerate.
     """
+    if len(losses) > 3 and (on_a_line := _pairs_on_a_line(losses, weights)):
+        return on_a_line
     if len(losses) > _MOST_MINIMIZERS:
         return None
     disagreements: list[list[int]] = [((losses != row) @ weights).tolist() for row in losses]
@@ -230,6 +233,27 @@ def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | Non
     return [
         MinimizerPair(j, k, disagreements[j][k], math.prod(chances[block] for block in factor))
         for (j, k), factor in zip(pairs, factors, strict=True)
+    ]
+
+
+def _pairs_on_a_line(losses: Array, weights: Array) -> list[MinimizerPair] | None:
+    """`_competing_pairs`, if each cell's loss changes at most once along some order, as for thresholds.
+
+    G is then a random walk along that order, so no orthant integral is needed.
+    """
+    end = np.argmax((losses != losses[0]) @ weights)
+    distances = (losses != losses[end]) @ weights
+    order = np.argsort(distances, kind="stable")
+    steps, places = (losses[order[1:]] != losses[order[:-1]]) @ weights, distances[order].tolist()
+    if sum(steps.tolist()) > places[-1]:
+        return None
+    variances = [step / places[-1] for step in steps.tolist()]
+    if min(variances) < LEAST_VARIANCE:
+        return None
+    shares, rows = lowest_pair_chances(variances).tolist(), order.tolist()
+    return [
+        MinimizerPair(rows[j], rows[k], places[k] - places[j], shares[j][k])
+        for j, k in combinations(range(len(rows)), 2)
     ]
 
 

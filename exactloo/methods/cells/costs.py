@@ -14,7 +14,7 @@ from exactloo.arithmetic.residues import passes_for
 from exactloo.base.counting import COUNTLESS, choose, compositions
 from exactloo.methods.cells.votes import KeyFormat
 from exactloo.methods.shared import enumeration
-from exactloo.methods.shared.method import PATIENCE, ROW_BYTES, Cost
+from exactloo.methods.shared.method import ROW_BYTES, Cost, planned
 from exactloo.methods.shared.sizes import coin_outcomes, denominator_bits
 from exactloo.methods.shared.strata import strata_of
 from exactloo.model.schemes import Change
@@ -94,11 +94,7 @@ class Schedule:
         return counts
 
     def cost(self) -> Cost:
-        """The estimate for the plan, which is to compile unless Python is about as quick."""
-        plain, compiled = self.costs
-        if self.compiles is not None:
-            return compiled if self.compiles else plain
-        return plain if plain.nanoseconds < compiled.nanoseconds + PATIENCE else compiled
+        return planned(*self.costs, self.compiles)
 
     @cached_property
     def costs(self) -> tuple[Cost, Cost]:

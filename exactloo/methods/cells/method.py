@@ -5,10 +5,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from exactloo.arithmetic.floats import LEAST, Floats
-from exactloo.arithmetic.interface import Arithmetic
-from exactloo.arithmetic.rationals import Rationals, over_one_denominator
-from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.column import Array
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.cells.costs import Schedule
@@ -17,8 +13,9 @@ from exactloo.methods.cells.product import BlockProduct
 from exactloo.methods.cells.series import SeriesAlgebra
 from exactloo.methods.cells.votes import KeyFormat, blocks_of, check_votes
 from exactloo.methods.counts import Counts
+from exactloo.methods.shared.backend import run_passes
 from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, arithmetic_name
-from exactloo.methods.shared.sizes import denominator_of, long_run_in_python
+from exactloo.methods.shared.sizes import long_run_in_python
 from exactloo.methods.shared.strata import parts_of
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
@@ -91,39 +88,22 @@ class Cells(Method):
         return self.way.rows() if isinstance(self.way, OneBlock) else self.way.run(runner)
 
     def _multiplied(self, schedule: Schedule, runner: Runner) -> Rows:
-        """The distribution of several blocks: one pass in floats or rationals, or several in residues."""
-        request, compiled = self.request, self.runs_compiled
-        in_strips = self.cost().compiles and not request.exact
-        parts = [BlockProduct(self.key_format, part, schedule.chains) for part in parts_of(request)]
+        """The distribution of several blocks."""
+        parts = [BlockProduct(self.key_format, part, schedule.chains) for part in parts_of(self.request)]
         keys = np.zeros(0)
-        width = request.m + 1 if self.key_format.dense else 1
+        width = self.request.m + 1 if self.key_format.dense else 1
 
-        def masses_in(arithmetic: Arithmetic, passes: int = 1) -> tuple[Array, Array]:
-            """One pass: the places (row * width + dense statistic) whose mass is not 0, and those masses.
+        def one_pass(algebra: SeriesAlgebra, share: float) -> tuple[Array, Array]:
+            """The places (row * width + dense statistic) whose mass is not 0, and those masses.
 
             It also sets `keys[row]`, which is the same in every pass.
             """
             nonlocal keys
-            algebra, share = SeriesAlgebra(arithmetic, compiled, in_strips), 1 / passes / len(parts)
-            found = [runner.step(partial(part.masses, algebra, runner, share)) for part in parts]
+            found = [runner.step(partial(part.masses, algebra, runner, share / len(parts))) for part in parts]
             keys, masses = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-            if isinstance(arithmetic, Residues):
-                kept = masses.any(axis=2)
-            else:
-                kept = masses != 0 if request.exact else masses > LEAST
+            kept = algebra.are_positive(masses)
             rows, mistakes = np.nonzero(kept)
             return rows * width + mistakes, masses[kept]
 
-        denominator: int | None = None
-        if request.exact and compiled:
-            denominator = denominator_of(request)
-            passes = passes_for(denominator.bit_length())
-            places, masses = exact_numerators(
-                lambda primes: masses_in(Residues.modulo(primes, 1), passes), denominator
-            )
-        elif request.exact:
-            places, rationals = masses_in(Rationals())
-            masses, denominator = over_one_denominator(rationals)
-        else:
-            places, masses = masses_in(Floats())
+        places, masses, denominator = run_passes(self, SeriesAlgebra, one_pass)
         return Rows(self.key_format.columns(keys[places // width], places % width), masses, denominator)

@@ -35,7 +35,7 @@ import numpy as np
 
 from exactloo.arithmetic.residues import Residues
 from exactloo.base.column import Array
-from exactloo.methods.cells.series import KeyPairs, Series, SeriesAlgebra, Window, bare, spans_of, vandermonde
+from exactloo.methods.cells.series import KeyPairs, Series, SeriesAlgebra, Window, spans_of, vandermonde
 from exactloo.methods.cells.votes import (
     KeyFormat,
     Pattern,
@@ -46,6 +46,7 @@ from exactloo.methods.cells.votes import (
     sort_rows,
     winners,
 )
+from exactloo.methods.shared.backend import bare
 from exactloo.methods.shared.strata import Part, Stratum
 from exactloo.model.schemes import Change
 from exactloo.model.statistics import CHANGED_POINTS, HELD_OUT_ERROR, TRUE_ERROR
@@ -240,10 +241,8 @@ class BlockProduct:
         if inverse is not None:  # Interpolate, from the values at u = 0..m to the coefficients.
             values = algebra.series(series.numbers.swapaxes(1, 2), np.tile([0, m + 1], (len(masses), 1, 1)))
             masses = algebra.transformed(values, inverse, runner)[:, 0]
-        scale = bare(arithmetic.scale(self.part.share, [stratum.size for stratum in self.part.strata]))[0]
-        if isinstance(arithmetic, Residues):
-            return series_keys.keys, arithmetic.plain(masses.astype(np.uint64) * scale)
-        return series_keys.keys, masses * scale
+        sizes = [stratum.size for stratum in self.part.strata]
+        return series_keys.keys, algebra.probabilities(masses, self.part.share, sizes)
 
     @cached_property
     def _means(self) -> dict[tuple[int, int], Fraction]:

@@ -16,11 +16,12 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
+from exactloo.arithmetic.interface import Mass, Masses
 from exactloo.arithmetic.residues import LANES, Residues, running_products
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.jit.compiling import compiled, native
+from exactloo.jit.compiling import compiled
+from exactloo.methods.shared.backend import Backend, dot
 from exactloo.runtime.runner import Runner, chunks_for
 
 _EMPTY: Final = (2**40, -(2**40))
@@ -76,32 +77,6 @@ class Window(NamedTuple):
     """Whether i is a value at which the first variable was evaluated, and not an exponent."""
 
 
-class Scalars(NamedTuple):
-    """Takes one number at a time, where `jit.strips.Strips` takes a *strip* of eight floats."""
-
-    width: int = 1
-
-    @compiled
-    def strip_at(self, numbers: Masses, index: int) -> Mass:
-        return numbers[index]
-
-    @compiled
-    def add_strip(self, numbers: Masses, index: int, strip: Mass) -> None:
-        numbers[index] += strip
-
-
-class PythonStrips(NamedTuple):
-    """`Strips` for a kernel that runs as Python, but must group its sums as the machine code does."""
-
-    width: int = 8
-
-    def strip_at(self, numbers: Array, index: int) -> Array:
-        return numbers[index : index + self.width]
-
-    def add_strip(self, numbers: Array, index: int, strip: Array) -> None:
-        numbers[index : index + self.width] += strip
-
-
 def spans_of(present: Array) -> Array:
     """Along the last axis: the index of the first true entry, and the one after the last."""
     spans = np.stack([present.argmax(-1), present.shape[-1] - present[..., ::-1].argmax(-1)], -1)
@@ -109,31 +84,9 @@ def spans_of(present: Array) -> Array:
     return spans
 
 
-def bare(masses: Masses) -> Array:
-    """The NumPy array that holds an arithmetic's array. For residues it has a last axis for the primes."""
-    array: Array = masses if isinstance(masses, np.ndarray) else masses.lanes
-    return array
-
-
 @dataclass(frozen=True)
-class SeriesAlgebra:
-    """Makes and multiplies series in one arithmetic, with the kernels either compiled or as plain Python."""
-
-    arithmetic: Arithmetic
-    compiled: bool
-    in_strips: bool
-    """Whether the kernels take eight floats at a time. That changes the order of sums, and the last bit."""
-
-    @property
-    def strips(self) -> Any:
-        """How the kernels take numbers from a row."""
-        if not self.in_strips:
-            return Scalars()
-        if not self.compiled:
-            return PythonStrips()
-        from exactloo.jit.strips import Strips
-
-        return Strips()
+class SeriesAlgebra(Backend):
+    """Makes and multiplies series, in one pass."""
 
     @property
     def padding(self) -> int:
@@ -147,7 +100,7 @@ class SeriesAlgebra:
         return columns + -columns % width + 2 * self.padding
 
     def zeros(self, keys: int, rows: int, columns: int) -> Array:
-        return bare(self.arithmetic.empty(keys, rows, self.pitch(columns)))
+        return self.empty(keys, rows, self.pitch(columns))
 
     def series(self, coefficients: Array, spans: Array) -> Series:
         """The series with these coefficients `[key, i, j]`, copied into padded rows."""
@@ -159,12 +112,6 @@ class SeriesAlgebra:
         """`[key, i, j]`: a view of the series without its padding."""
         return series.numbers[:, :, self.padding : self.padding + series.columns]
 
-    def flat(self, numbers: Array) -> Masses:
-        """A view of a NumPy array in one dimension, for kernels."""
-        if isinstance(self.arithmetic, Residues):
-            return self.arithmetic.holding(numbers.reshape(-1, numbers.shape[-1]))
-        return numbers.reshape(-1)
-
     def flat_series(self, series: Series, extents: Array | None = None) -> FlatSeries:
         """A view of a series, for kernels."""
         if extents is None:
@@ -172,9 +119,6 @@ class SeriesAlgebra:
         return FlatSeries(
             self.flat(series.numbers), series.spans, extents, series.numbers.shape[2], self.padding
         )
-
-    def call(self, kernel: Any, *arguments: Any) -> None:
-        (native(kernel, arguments) if self.compiled else kernel)(*arguments)
 
     def gathered(self, spans: Array, columns: int, terms: Sequence[Array], numbers: Array) -> Series:
         """The series that `gather` fills in. `terms` is its arguments `slots`, `starts` and `factors`."""
@@ -372,25 +316,6 @@ def _convolve(
     while column < most:
         j = column + window.j
         k, stop = max(low, j - other_high + 1), min(high, j + strips.width - other_low)
-        total = _dot(left, start + k, right, other_start + j - k, stop - k, strips)
+        total = dot(left, start + k, right, other_start + j - k, 1, stop - k, strips)
         strips.add_strip(product.numbers, row * product.pitch + product.padding + column, total)
         column += strips.width
-
-
-@compiled
-def _dot(left: Masses, up: int, right: Masses, down: int, length: int, strips: Any) -> Mass:
-    """The sum over k < length of left[up + k] * (the strip at right[down - k]). `length` is at least 1."""
-    total = left[up] * strips.strip_at(right, down)
-    k = 1
-    # Four terms are added to each other first, so that the processor need not wait for the total.
-    while k + 3 < length:
-        u, d = up + k, down - k - 3
-        near = left[u] * strips.strip_at(right, d + 3) + left[u + 1] * strips.strip_at(right, d + 2)
-        total += near + (
-            left[u + 2] * strips.strip_at(right, d + 1) + left[u + 3] * strips.strip_at(right, d)
-        )
-        k += 4
-    while k < length:
-        total += left[up + k] * strips.strip_at(right, down - k)
-        k += 1
-    return total

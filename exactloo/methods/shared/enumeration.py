@@ -32,7 +32,16 @@ from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.shared.accumulator import Accumulator, Full, PythonAccumulator, Totals
 from exactloo.methods.shared.keys import Keys, Steps
-from exactloo.methods.shared.method import PATIENCE, ROW_BYTES, WORD, Cost, Method, Rows, arithmetic_name
+from exactloo.methods.shared.method import (
+    PATIENCE,
+    ROW_BYTES,
+    WORD,
+    Cost,
+    Method,
+    Rows,
+    arithmetic_name,
+    planned,
+)
 from exactloo.methods.shared.recorder import CoinRecorder, Coins, Recorder
 from exactloo.methods.shared.sizes import (
     block_fits,
@@ -134,10 +143,9 @@ class Enumeration(Method):
 
     def cost(self) -> Cost:
         plain, compiled = self.costs
-        if compiled is None or self.compiles is False:
+        if compiled is None:
             return plain
-        quick = plain.nanoseconds < compiled.nanoseconds + self.patience
-        return plain if quick and self.may_interpret and not self.compiles else compiled
+        return planned(plain, compiled, self.compiles if self.may_interpret else True, self.patience)
 
     @cached_property
     def costs(self) -> tuple[Cost, Cost | None]:

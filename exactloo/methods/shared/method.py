@@ -148,6 +148,14 @@ def require_mistakes(request: Request) -> None:
         raise Refusal("it counts mistakes, and takes no other loss")
 
 
+def planned(plain: Cost, compiled: Cost, compiles: bool | None, patience: int = PATIENCE) -> Cost:
+    """The cost of the plan: to compile unless Python is about as quick, or as a checkpoint's `compiles`
+    says."""
+    if compiles is None:
+        compiles = plain.nanoseconds >= compiled.nanoseconds + patience
+    return compiled if compiles else plain
+
+
 def arithmetic_name(exact: bool, compiled: bool) -> str:
     """What a recipe calls the numbers that a kernel works in."""
     if exact:

@@ -1,0 +1,279 @@
+"""The chain method: which requests it serves, what they cost, and how its sums become quantities."""
+
+import math
+from functools import cached_property
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from exactloo.arithmetic.residues import passes_for
+from exactloo.base.column import Array, Column, integers
+from exactloo.jit.first_use import Compilation
+from exactloo.methods.chain.inward import FRESH, LAST, SOME_OTHER, InwardSum, Needs
+from exactloo.methods.chain.outward import Mistakes, OutwardSum
+from exactloo.methods.chain.tables import ScheduledProgram
+from exactloo.methods.chain.tree import HypothesisTree
+from exactloo.methods.shared import enumeration
+from exactloo.methods.shared.backend import Backend, run_passes
+from exactloo.methods.shared.method import (
+    ROW_BYTES,
+    Cost,
+    Method,
+    Refusal,
+    Rows,
+    arithmetic_name,
+    planned,
+    require_mistakes,
+)
+from exactloo.methods.shared.sizes import denominator_bits
+from exactloo.model.request import Request
+from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
+from exactloo.model.statistics import (
+    CHANGED_POINTS,
+    DISTANCE,
+    FRESH_GAP,
+    HELD_OUT_ERROR,
+    SHARED_GAP,
+    TRAINING_ERROR,
+    TRUE_ERROR,
+    TRUE_ERROR_OF_G,
+    Statistic,
+)
+from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.runner import Runner
+
+_MOST_LABELS: Final = 2**23
+"""The most hypotheses times points that are searched for a tree, so that planning stays quick."""
+
+
+class Work(NamedTuple):
+    """How large one pass is."""
+
+    products: int
+    """Multiplications in the convolutions."""
+    dots: int
+    """Numbers that the convolutions write, or that are copied."""
+    numbers: int
+    """The most that are in memory at once."""
+    overhead: int
+    """Nanoseconds of Python between the kernels."""
+    rows: int
+    """Of the answer."""
+
+
+class Chain(Method):
+    """Counts mistakes on the sample by an `OutwardSum`, and finds anything else by an `InwardSum`."""
+
+    name = "chain"
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.compiles: bool | None = None
+        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the estimate."""
+        self.mistakes = _mistakes_of(request)
+        self.tree = _tree_of(request)
+        if self.mistakes is not None and self.tree.line is None:
+            raise Refusal(
+                "it gives loo and train only for hypotheses on a line, and these form a tree that forks"
+            )
+
+    # The cost.
+
+    def cost(self) -> Cost:
+        return planned(*self.costs, self.compiles)
+
+    @cached_property
+    def costs(self) -> tuple[Cost, Cost]:
+        """As Python, and as machine code. The constants are nanoseconds and bytes, as measured."""
+        request, work = self.request, self._inward_work() if self.mistakes is None else self._outward_work()
+        bits = denominator_bits(request) if request.exact else 0
+        answer, finishing = (
+            work.rows * (ROW_BYTES + bits // 2),
+            150_000 + work.rows * (150 + 5 * bits + bits**2 // 1000),
+        )
+        slowness = enumeration.PYTHON_SLOWNESS + bits * math.isqrt(bits) // 10
+        in_python = (work.products + 8 * work.dots) * slowness
+        tables = 2 * self.tree.size * (request.m + 1)
+        if request.exact:
+            in_native = passes_for(bits) * (
+                work.products * 3 // 4 + 6 * work.dots + 100 * tables + work.overhead + 500_000
+            )
+        else:
+            in_native = work.products // 12 + work.dots + 700 * tables + work.overhead
+        return (
+            Cost(
+                work.products,
+                in_python + work.overhead + finishing,
+                answer + work.numbers * (64 + bits // 4),
+                False,
+                work.rows,
+            ),
+            Cost(
+                work.products,
+                in_native + finishing,
+                answer + work.numbers * (33 if bits else 9),
+                True,
+                work.rows,
+            ),
+        )
+
+    def _outward_work(self) -> Work:
+        m, hypotheses = self.request.m + 1, self.tree.size
+        steps, walks = hypotheses * (hypotheses - 1), 2 * hypotheses
+        if self.mistakes is not Mistakes.TRAIN:
+            # Out of order, nearly every pair of a winner and a last visit has a tail of its own.
+            spread = 2 if self.tree.is_in_order else 2 + hypotheses // 4
+            steps, walks = steps * spread, walks * spread
+        products = steps * m**3 // 12 + hypotheses * m**3 // 4
+        numbers = (
+            walks * (m // 2 + 1) * (2 * m + 32 + 2 * hypotheses) + 8 * m * (m + 16) + 2 * walks * hypotheses
+        )
+        return Work(
+            products,
+            (steps + 4 * hypotheses) * m * m // 2,
+            numbers,
+            200_000 + 2000 * hypotheses**2,
+            hypotheses * m,
+        )
+
+    def _inward_work(self) -> Work:
+        m, tree, tags = self.request.m + 1, self.tree, self._tags.bit_count()
+        forks = sum(max(len(branches) - 2, 0) for branches in tree.branches)
+        edges = 2 * (len(tree.branches) - 1 + forks)
+        # How many tables one branch has: for the tags, for the orders of ties, and for the places of f.
+        each = (1, 3, 10)[tags] * (1 if tree.is_in_order else 1 + tree.size // 3)
+        if tags and self._needs.identity:
+            each += (1, 3)[tags - 1] * tree.size // 2
+        tables, rows = (
+            edges * each,
+            tree.size * (tree.size if tags and self._needs.identity else 1 + 2 * tags),
+        )
+        alive = (4 if tree.line else edges) * each + 8
+        return Work(
+            tables * m**3 // 6, 4 * tables * m * m, alive * m * m, 500_000 * (tables + tree.size), rows
+        )
+
+    @cached_property
+    def compilation(self) -> Compilation | None:
+        plain, _ = self.costs
+        kernel = "inward" if self.mistakes is None else "outward"
+        return (
+            Compilation(f"{kernel} {self.request.exact}", plain.nanoseconds) if self.cost().compiles else None
+        )
+
+    def recipe(self) -> Recipe:
+        return super().recipe() | {"arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)}
+
+    def follow(self, recipe: Recipe) -> None:
+        super().follow(recipe)
+        self.compiles = recipe["arithmetic"] == arithmetic_name(self.request.exact, True)
+
+    # The answer.
+
+    def run(self, runner: Runner) -> Rows:
+        request, tree = self.request, self.tree
+        if self.mistakes is not None:
+            outward = OutwardSum(tree, request.m, self.mistakes)
+            keys, masses, denominator = self._passes(outward, runner)
+            return Rows(self._values_of_mistakes(*np.divmod(keys, request.m + 1)), masses, denominator)
+        shared = request.m - 1 if self._tags else request.m
+        inward = InwardSum(tree, shared, request.problem.total, self._tags, self._needs)
+        keys, masses, denominator = self._passes(inward.program, runner)
+        pairs = np.array([(g, *outcome[:3]) for g, outcome in inward.outcomes])[keys]
+        return Rows(self._values_of_pairs(*pairs.T), masses, denominator)
+
+    def _passes(
+        self, source: OutwardSum | ScheduledProgram, runner: Runner
+    ) -> tuple[Array, Array, int | None]:
+        """The places of the source's positive probabilities, once flattened; their masses; and the
+        denominator."""
+
+        def one_pass(backend: Backend, share: float) -> tuple[Array, Array]:
+            def positive() -> tuple[Array, Array]:
+                probabilities = source.probabilities(backend, runner, int(self.cost().nanoseconds * share))
+                kept = backend.are_positive(probabilities)
+                return np.flatnonzero(kept), probabilities[kept]
+
+            with runner.stage(share):
+                return runner.step(positive)
+
+        return run_passes(self, Backend, one_pass)
+
+    def _values_of_mistakes(self, places: Array, mistakes: Array) -> list[Column]:
+        assert self.tree.line
+        counted = mistakes.astype(object)
+        return self.request.values(
+            {
+                TRUE_ERROR: integers(self.tree.true_errors)[self.tree.line][places],
+                HELD_OUT_ERROR: counted,
+                TRAINING_ERROR: 0 * counted if self.mistakes is Mistakes.EXCESS else counted,
+            }
+        )
+
+    def _values_of_pairs(self, g: Array, f: Array, fresh_gap: Array, shared_gap: Array) -> list[Column]:
+        tree, statistics = self.tree, self.request.statistics
+        f = np.where(f == SOME_OTHER, (g + 1) % tree.size, f)  # Any other hypothesis gives the same values.
+        errors = integers(tree.true_errors)
+        values: dict[Statistic, Array] = {
+            TRUE_ERROR: errors[f],
+            TRUE_ERROR_OF_G: errors[g],
+            FRESH_GAP: fresh_gap.astype(object),
+            SHARED_GAP: shared_gap.astype(object),
+        }
+        if DISTANCE in statistics or CHANGED_POINTS in statistics:
+            differs = tree.labels[f] != tree.labels[g]
+            values[DISTANCE] = differs @ integers(map(sum, self.request.problem.weights))
+            values[CHANGED_POINTS] = differs.sum(axis=1).astype(object)
+        return self.request.values(values)
+
+    @property
+    def _tags(self) -> int:
+        scheme = self.request.scheme
+        return 0 if not isinstance(scheme, Change) else LAST | FRESH if scheme.replaces else LAST
+
+    @cached_property
+    def _needs(self) -> Needs:
+        """`max_change` asks only whether any point has changed, which is so just if f is not g."""
+        request = self.request
+        named = zip(request.names, request.quantities, strict=True)
+        used = {
+            statistic for name, quantity in named if name != "max_change" for statistic in quantity.statistics
+        }
+        return Needs(bool(used - {FRESH_GAP, SHARED_GAP}), FRESH_GAP in used, SHARED_GAP in used)
+
+
+def _mistakes_of(request: Request) -> Mistakes | None:
+    """The mistakes on the sample that the request counts, if any. Refuses a request that the method cannot
+    serve."""
+    scores, scheme, statistics = request.spec.scores, request.scheme, request.statistics
+    if scores is None or scores.ties is None:
+        raise Refusal("it needs a learner that picks the hypothesis with the fewest mistakes, as ERM does")
+    if scores.ties == "random":
+        raise Refusal('it needs ties that go to the "first" or "last" hypothesis')
+    require_mistakes(request)
+    if len(request.problem.labels) != 2:
+        raise Refusal(f"it needs two labels, and the problem has {len(request.problem.labels)}")
+    if request.class_sizes:
+        raise Refusal("it needs independent examples, without class_sizes")
+    if isinstance(scheme, HeldOut) and not isinstance(scheme, LeaveOneOut):
+        raise Refusal("it holds out one example at a time")
+    if TRAINING_ERROR not in statistics:
+        return Mistakes.LOO if HELD_OUT_ERROR in statistics else None
+    if scheme is None:
+        return Mistakes.TRAIN
+    if set(request.names) <= {"loo-train", "true"}:
+        return Mistakes.EXCESS
+    raise Refusal("it gives train only with true, or as loo-train")
+
+
+def _tree_of(request: Request) -> HypothesisTree:
+    scores, weights = request.spec.scores, request.problem.weights
+    assert scores
+    if scores.size * len(weights) > _MOST_LABELS:
+        raise Refusal("it compares the labels of all hypotheses, and they are too many")
+    table = scores.hypotheses()
+    if (tree := HypothesisTree.of(table[::-1] if scores.ties == "last" else table, weights)) is None:
+        raise Refusal(
+            "it needs a class of VC dimension 1, such as thresholds, and two points are shattered here"
+        )
+    return tree

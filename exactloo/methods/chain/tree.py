@@ -1,0 +1,128 @@
+"""Finding the tree in a table of hypotheses.
+
+Compare every hypothesis with the one that wins all ties. A point then gives the set of hypotheses that differ
+from that one there. The class has VC dimension at most 1 just if any two such sets are nested or disjoint.
+Each distinct set is then an edge of the tree, and holds the hypotheses beyond that edge.
+
+Only points of positive probability count. Hypotheses that agree on all of those are always tied, so only the
+one that wins the tie is kept.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from exactloo.base.column import Array
+
+
+class Branch(NamedTuple):
+    """An edge as seen from one of its ends, with all that lies beyond the edge."""
+
+    start: int
+    end: int
+    right: int
+    """The weight of the site's cells that `start` predicts rightly, and so `end` wrongly."""
+    wrong: int
+    members: int
+    """The hypotheses beyond the edge, as a bit mask."""
+
+
+@dataclass(frozen=True)
+class HypothesisTree:
+    """Nodes below `size` are the hypotheses, in the order in which they win ties. Other nodes are forks."""
+
+    labels: Array
+    """`[hypothesis, point]`."""
+    branches: Sequence[tuple[Branch, ...]]
+    """`[node]`: those that start there, in the order of their first members."""
+    common: tuple[int, int]
+    """The weights of the cells that every hypothesis gets right, and wrong."""
+
+    @classmethod
+    def of(cls, table: Array, weights: Sequence[Sequence[int]]) -> "HypothesisTree | None":
+        """The tree of `table[hypothesis, point]`, whose earlier rows win ties. None if there is no tree."""
+        points = [x for x, row in enumerate(weights) if any(row)]
+        differs = (table != table[0])[:, points]
+        first_of: dict[bytes, int] = {}
+        for h, row in enumerate(np.packbits(differs, axis=1)):
+            first_of.setdefault(row.tobytes(), h)
+            if len(first_of) > len(points) + 1:  # A tree has one node more than it has edges.
+                return None
+        kept = list(first_of.values())
+        columns, first_labels = np.packbits(differs[kept].T, axis=1, bitorder="little"), table[0].tolist()
+        sites: dict[int, tuple[int, int]] = {}
+        for x, column in zip(points, columns, strict=True):
+            members, y = int.from_bytes(column.tobytes(), "little"), first_labels[x]
+            right, wrong = sites.get(members, (0, 0))
+            sites[members] = right + weights[x][y], wrong + weights[x][1 - y]
+        common = sites.pop(0, (0, 0))
+        branches = _branches(sites, len(kept))
+        return None if branches is None else cls(table[kept], branches, common)
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def line(self) -> list[int] | None:
+        """The hypotheses in their order along the chain, or None if the tree forks."""
+        if any(len(branches) > 2 for branches in self.branches):
+            return None
+        line = [next(node for node, branches in enumerate(self.branches) if len(branches) < 2)]
+        while len(line) < self.size:
+            line += [branch.end for branch in self.branches[line[-1]] if [branch.end] != line[-2:-1]]
+        return line
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the tree is a chain along which the hypotheses win ties in turn, as thresholds do."""
+        return self.line == list(range(self.size))
+
+    def sites_along(self, line: Sequence[int]) -> list[Branch]:
+        """The edges between neighbours on the line, each as seen from the earlier."""
+        return [
+            next(edge for edge in self.branches[one] if edge.end == other) for one, other in pairwise(line)
+        ]
+
+    @cached_property
+    def true_errors(self) -> list[int]:
+        """`[hypothesis]`: the weight of the cells that it gets wrong."""
+        changes, waiting, first = {0: 0}, [0], self.common[1]
+        for node in waiting:
+            for branch in self.branches[node]:
+                if branch.end not in changes:
+                    changes[branch.end] = changes[node] + branch.right - branch.wrong
+                    first += branch.wrong
+                    waiting.append(branch.end)
+        return [first + changes[h] for h in range(self.size)]
+
+
+def _branches(sites: dict[int, tuple[int, int]], size: int) -> list[tuple[Branch, ...]] | None:
+    """`HypothesisTree.branches`, from each edge's members and weights as hypothesis 0 sees them.
+
+    The sets are taken from the smallest up. Each adopts the earlier sets within it that have no parent yet,
+    and any member that is in none of those is the node at the end of its edge.
+    """
+    everyone = (1 << size) - 1
+    branches: list[list[Branch]] = [[] for _ in range(size)]
+    orphans: dict[int, int] = {}
+    covered = 0
+    for members in [*sorted(sites, key=int.bit_count), everyone]:
+        children = [child for child in orphans if child & members] if members & covered else []
+        if any(child & ~members for child in children):
+            return None
+        if own := members & ~covered:
+            node = own.bit_length() - 1
+        else:
+            node = len(branches)
+            branches.append([])
+        for child in children:
+            end, (right, wrong) = orphans.pop(child), sites[child]
+            branches[node].append(Branch(node, end, right, wrong, child))
+            branches[end].append(Branch(end, node, wrong, right, everyone ^ child))
+        orphans[members], covered = node, covered | members
+    return [tuple(sorted(some, key=lambda branch: branch.members & -branch.members)) for some in branches]
