@@ -58,8 +58,10 @@ def test_distribution(measure, name):
     def made():  # A scikit-learn model remembers its fits, so each call has a new one.
         return learner() if callable(learner) else learner
 
+    method = "margins" if name.startswith("thresholds4") else "auto"
+
     def call(m):
-        return xl.distribution(problem, made(), m, of, exact=exact, **OPTIONS)
+        return xl.distribution(problem, made(), m, of, exact=exact, method=method, **OPTIONS)
 
     def check(result):
         assert_matches(
@@ -68,7 +70,7 @@ def test_distribution(measure, name):
 
     call(usual)
     peer = timeit.timeit(partial(call, usual), number=1)
-    plan = xl.plan(problem, made(), larger, of, exact=exact)
+    plan = xl.plan(problem, made(), larger, of, exact=exact, method=method)
     target = f"m = {larger}, planned {plan.seconds:.3g} s, {plan.memory / 1e6:.0f} MB"
     measure(partial(call, larger), check, peer=peer, target=target, rounds=1, warm=True)
 

@@ -28,12 +28,23 @@ def agrees_with(law, m):
 
 
 @ARITHMETICS
+@pytest.mark.parametrize("name", ["thresholds4", "thresholds6"])
+def test_chain(measure, name, exact):
+    weights, hypotheses, m = (ERM | OTHER_ERM)[name]
+    law, seconds = plain_erm(weights, hypotheses, m)
+    call = job(weights, xl.ERM(hypotheses), m, exact=exact)
+    assert call().method == "chain"
+    target = f"{1000 if exact else 5000} times C" if name in ERM else ""
+    measure(call, agrees_with(law, m), peer=seconds, target=target, rounds=51)
+
+
+@ARITHMETICS
 @pytest.mark.parametrize("name", ERM | OTHER_ERM)
-def test_erm(measure, name, exact):
+def test_margins(measure, name, exact):
     weights, hypotheses, m = (ERM | OTHER_ERM)[name]
     law, seconds = plain_erm(weights, hypotheses, m)
     target = ((100, 15) if name == "thresholds4" else (20, 5))[exact]
-    call = job(weights, xl.ERM(hypotheses), m, exact=exact)
+    call = job(weights, xl.ERM(hypotheses), m, exact=exact, method="margins")
     measure(call, agrees_with(law, m), peer=seconds, target=f"{target} times C", rounds=9)
 
 
@@ -56,7 +67,8 @@ def test_vote4(measure, exact):
 def test_two_threads(measure, name, exact):
     """The peer is the same call on one thread."""
     weights, given, m = (ERM | RULE)[name]
-    call = job(weights, xl.ERM(given) if name in ERM else xl.CountRule(given), m, exact=exact)
+    learner, method = (xl.ERM(given), "margins") if name in ERM else (xl.CountRule(given), "counts")
+    call = job(weights, learner, m, exact=exact, method=method)
     alone, rounds = call(), 41 if name in ERM else 5
 
     def check(result):

@@ -136,13 +136,27 @@ def votes_suffice(learner, of):
     return learner.startswith("majority") or (learner.startswith("histogram") and not trains_and_changes)
 
 
-# What the manual promises. method: (learner's name, number of labels, quantities) -> whether it applies
+def is_chain(learner, problem):
+    """The class "erm" shatters two points, unless the middle point is empty."""
+    kind, _, ties = learner.partition(" ")
+    chains = {"majority", "thresholds", "pair", *(["erm"] if problem == "empty point" else [])}
+    return kind in chains and ties != "random" and problem != "three labels"
+
+
+def chain_gives(of):
+    return of not in ESTIMATORS and ("train" not in of or of == ("train", "train-true"))
+
+
+# What the manual promises. method: (learner's name, problem's name, quantities, class sizes) -> if it applies
 APPLIES = {
-    "sequences": lambda learner, labels, of: True,
-    "counts": lambda learner, labels, of: learner not in ORDERED,
-    "margins": lambda learner, labels, of: has_scores(learner) and labels == 2 and of not in ESTIMATORS,
-    "cells": lambda learner, labels, of: votes_suffice(learner, of) and of not in ESTIMATORS,
-    "walk": lambda learner, labels, of: has_scores(learner) and set(of) <= {"true", *CHANGES},
+    "sequences": lambda learner, problem, of, sizes: True,
+    "counts": lambda learner, problem, of, sizes: learner not in ORDERED,
+    "margins": lambda learner, problem, of, sizes: (
+        has_scores(learner) and problem != "three labels" and of not in ESTIMATORS
+    ),
+    "cells": lambda learner, problem, of, sizes: votes_suffice(learner, of) and of not in ESTIMATORS,
+    "walk": lambda learner, problem, of, sizes: has_scores(learner) and set(of) <= {"true", *CHANGES},
+    "chain": lambda learner, problem, of, sizes: is_chain(learner, problem) and chain_gives(of) and not sizes,
 }
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of
@@ -152,6 +166,7 @@ COMPILED = [
     ("erm random", "margins", True),
     ("histogram random", "margins", False),
     *(("histogram random", "cells", exact) for exact in (True, False)),
+    *(("thresholds last", "chain", exact) for exact in (True, False)),
     ("erm random", "counts", True),
     ("majority last", "counts", True),
     ("histogram random", "counts", False),

@@ -18,6 +18,7 @@ from tests.compare import assert_same
 from tests.matrix import APPLIES, COMPILED, ESTIMATORS, LEARNERS, PROBLEMS, QUANTITIES
 
 REFERENCE = json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
+KERNELS = {"cells": {"multiply"}, "chain": {"join_sides", "add_examples"}}
 
 
 @cache
@@ -36,13 +37,13 @@ def cases(problem_name, learner_name):
 def checked(problem_name, learner_name, method, exact, skipped=()):
     """Yields after each case that the method applies to and gets right. It must refuse the other cases."""
     for arguments, sizes, expected in cases(problem_name, learner_name):
-        problem, _, _, of = arguments
+        *_, of = arguments
         if of in skipped:
             continue
         call = partial(
             xl.distribution, *arguments, class_sizes=sizes, method=method, exact=exact, budget=None
         )
-        if APPLIES[method](learner_name, len(problem.labels), of):
+        if APPLIES[method](learner_name, problem_name, of, sizes):
             result = call()
             assert result.method == method
             assert_same(result, expected)
@@ -67,7 +68,7 @@ def test_compiled(learner, method, exact, as_native, machine_code):
     ran = 0
     for problem in PROBLEMS:
         for of in checked(problem, learner, method, exact, ESTIMATORS):
-            assert ("multiply" if method == "cells" else f"enumerate_{method}") in machine_code, (problem, of)
+            assert KERNELS.get(method, {f"enumerate_{method}"}).intersection(machine_code), (problem, of)
             machine_code.clear()
             ran += 1
     assert ran

@@ -117,16 +117,14 @@ def _identified(
 ) -> list[RowTasks]:
     """The plan whose digest the header has. Each row may have been planned under another scaling."""
     # The writer dropped the names of a data frame's rows and columns, which a problem now keeps.
-    if _digest(_row_parts({}, row, nameless=True) for row in today) == header["requests"]:
-        return today
-    parts = partial(_row_parts, {})
+    parts, nameless_parts = partial(_row_parts, {}), partial(_row_parts, {}, nameless=True)
     alternatives: list[dict[str, RowTasks]] = [{} for _ in today]
     guesses: dict[tuple[str, ...], None] = {}
     tasks: dict[Any, dict[str, Task]] = {}
     replanned = (plan(partial(_picked, tasks, method, device, factors)) for factors in _scalings())
     for rows in chain([today], replanned):
         guess = tuple(map(parts, rows))
-        if _digest(guess) == header["requests"]:
+        if header["requests"] in (_digest(guess), _digest(map(nameless_parts, rows))):
             return rows
         guesses[guess] = None
         for known, part, row in zip(alternatives, guess, rows, strict=True):

@@ -1,12 +1,13 @@
 """The arithmetic of `exact=False`: 64-bit floats, in which even tiny probabilities keep twelve digits.
 
-No term is negative, so nothing cancels. Tables are computed in 34 decimal digits and rounded once, and long
-sums are compensated.
+No term is negative, so nothing cancels. Long tables are computed in 34 decimal digits and rounded once, and
+long sums are compensated.
 """
 
 from collections.abc import Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -26,6 +27,10 @@ UNDERFLOW: Final = Decimal("1e-330")
 
 _NEGLIGIBLE: Final = Decimal("1e-25")
 """A smaller term cannot show in a float, once it is added to a sum of 1 or more."""
+
+_SHORT: Final = 128
+"""Poisson tables up to this length are made in floats, which is ten times quicker. Term n is then off by at
+most about 4 n roundings, so the product for a sample of m examples by under 1e-13."""
 
 
 class Floats(NamedTuple):
@@ -73,6 +78,9 @@ class Floats(NamedTuple):
         return table
 
     def poisson(self, means: Sequence[Fraction], length: int) -> Array:
+        if length <= _SHORT and max(means, default=0) <= _SHORT:
+            rates = self.constants(means)[:, None]
+            return np.cumprod(np.hstack([np.exp(-rates), rates / np.arange(1, length)]), axis=1)
         table = np.zeros((len(means), length))
         known = {mean: _poisson(mean, length) for mean in set(means)}
         for row, mean in zip(table, means, strict=True):
@@ -81,7 +89,7 @@ class Floats(NamedTuple):
         return table
 
     def scale(self, share: Fraction, sizes: Sequence[int]) -> Array:
-        return np.array([float(share) / np.prod([_poisson(Fraction(n), n + 1)[1][-1] for n in sizes])])
+        return np.array([float(share) / np.prod([_poisson_at_mean(n) for n in sizes])])
 
     def joined(self, arrays: Sequence[Array]) -> Array:
         return np.concatenate(arrays)
@@ -99,6 +107,11 @@ class Floats(NamedTuple):
 
 def _decimal(value: Fraction) -> Decimal:
     return Decimal(value.numerator) / value.denominator
+
+
+@lru_cache(1024)
+def _poisson_at_mean(n: int) -> float:
+    return _poisson(Fraction(n), n + 1)[1][-1]
 
 
 def _poisson(mean: Fraction, length: int) -> tuple[int, list[float]]:

@@ -9,7 +9,7 @@ determine the numerators.
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
@@ -60,12 +60,7 @@ class Residues(NamedTuple):
     @classmethod
     def modulo(cls, primes: Sequence[int], largest: int) -> "Residues":
         """The arithmetic of these primes, whose `ratio` takes totals up to `largest`."""
-        from exactloo.jit.lanes import Lanes
-
-        moduli = np.array([primes, [pow(-p, -1, _R) for p in primes], [p * _R for p in primes]], np.uint64)
-        empty = cls(Lanes(np.zeros((0, LANES), np.uint32), moduli), None)
-        whole = np.arange(largest + 1, dtype=np.uint64)[:, None]
-        return cls(empty.stored(whole), empty.stored(empty.reciprocals_to(largest)))
+        return _residues(tuple(primes), largest)
 
     @compiled
     def zero(self) -> Mass:
@@ -138,7 +133,11 @@ class Residues(NamedTuple):
 
     def reduce(self, values: Sequence[Fraction]) -> Array:
         """`[row, prime]` is `values[row]` modulo that prime."""
-        rows = [[_reduce(value, p) for p in self.primes.tolist()] for value in values]
+        primes = tuple(self.primes.tolist())
+        rows = [
+            [value.numerator * inverse % p for p, inverse in _inverses(value.denominator, primes)]
+            for value in values
+        ]
         return np.array(rows, np.uint64).reshape(-1, LANES)
 
     def factorials_to(self, last: int) -> Array:
@@ -161,10 +160,31 @@ class Residues(NamedTuple):
         return self.stored(running_products(terms, self.primes).swapaxes(0, 1))
 
 
-def _reduce(value: Fraction, prime: int) -> int:
-    if value.denominator % prime == 0:
-        raise UnusablePrime(prime)
-    return value.numerator * pow(value.denominator, -1, prime) % prime
+# Nearly all calls start with the same primes, so what depends only on those is remembered.
+
+
+@lru_cache(16)
+def _residues(primes: tuple[int, ...], largest: int) -> Residues:
+    from exactloo.jit.lanes import Lanes
+
+    moduli = np.array([primes, [pow(-p, -1, _R) for p in primes], [p * _R for p in primes]], np.uint64)
+    empty = Residues(Lanes(np.zeros((0, LANES), np.uint32), moduli), None)
+    whole = np.arange(largest + 1, dtype=np.uint64)[:, None]
+    return Residues(empty.stored(whole), empty.stored(empty.reciprocals_to(largest)))
+
+
+@lru_cache(64)
+def _inverses(number: int, primes: tuple[int, ...]) -> list[tuple[int, int]]:
+    """Each prime, with the inverse of the number modulo that prime."""
+    for prime in primes:
+        if number % prime == 0:
+            raise UnusablePrime(prime)
+    return [(prime, pow(number, -1, prime)) for prime in primes]
+
+
+@lru_cache(2**12)
+def _is_prime(number: int) -> bool:
+    return bool(fmpz(number).is_prime())
 
 
 def running_products(terms: Array, primes: Array) -> Array:
@@ -197,7 +217,7 @@ def exact_numerators(
     `UnusablePrime`, it is called again with another prime in place of the one at fault.
     """
     # These primes exceed any sample size whose tables fit in memory, so every factorial has an inverse.
-    supply = (n for n in range(2**30 - 1, 2**29, -2) if fmpz(n).is_prime() and denominator % n)
+    supply = (n for n in range(2**30 - 1, 2**29, -2) if _is_prime(n) and denominator % n)
     used: list[int] = []
     primes: list[int] = []
     results: list[tuple[Array, Array]] = []

@@ -140,7 +140,7 @@ of = click.option(
     help="Quantities, with commas between them: loo, train, true, deviation, kfold_5, ...",
 )
 method = name_option(
-    "--method", "auto", "sequences, counts, margins, cells or walk; auto takes the cheapest that applies."
+    "--method", "auto", "sequences, counts, margins, chain, cells or walk; auto takes the cheapest."
 )
 device = name_option("--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU.")
 class_sizes = click.option(

@@ -31,7 +31,8 @@ def results_of(job: Job[Any], start: int, options: Options) -> Generator[tuple[A
     """Run the chunks from `start` on, and yield in order each batch's result and its number of chunks.
 
     Closing the generator cancels the rest. Without an executor, compiled chunks run on threads of our own.
-    Chunks in Python run in the calling thread, since the GIL would let only one run at a time.
+    Chunks in Python run in the calling thread, since the GIL would let only one run at a time. So do all
+    chunks if there are 0 workers.
     """
     executor, left = options.executor, job.chunks - start
     if executor is not None and job.chunks > 1 and left:  # A job of one chunk is too short to send.
@@ -39,7 +40,7 @@ def results_of(job: Job[Any], start: int, options: Options) -> Generator[tuple[A
             return _ThreadDispatcher(job, executor, options.workers).results(start)
         kind = _ProcessDispatcher if isinstance(executor, Executor) else _DaskDispatcher
         return kind(job, executor, options.workers).results(start)
-    if job.compiled and left:
+    if job.compiled and left and options.workers:
         return _on_own_threads(job, start, min(options.workers, left))
     halt = scratch(1)
     return ((job.run(chunk, halt), 1) for chunk in range(start, job.chunks))

@@ -102,13 +102,17 @@ class Runner:
         """
         return self._remembered(next(self._step_keys), compute)
 
-    def run(self, job: Job[Partial], share: float = 1, *, local: bool = False) -> Partial:
+    def run(
+        self, job: Job[Partial], share: float = 1, *, local: bool = False, brief: bool = False
+    ) -> Partial:
         """Run a job's chunks, and return their merged result. The job is this share of the current stage.
 
         A `local` job takes longer to send than to run, so it stays on this machine even if there is an
-        executor.
+        executor. A `brief` job would gain less from threads than it takes to start them.
         """
         options = replace(self.options, executor=None) if local else self.options
+        if brief and options.executor is None:
+            options = replace(options, workers=0)
         checkpoint, key, start = self._checkpoint, next(self._step_keys), time.monotonic()
         merged = PartialSums()
         if checkpoint is not None and key in checkpoint:

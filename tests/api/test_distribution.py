@@ -51,7 +51,7 @@ def test_huge_jobs_are_refused_with_the_ways_out(method, m, ties):
 
 
 def test_a_refusal_names_a_method_that_would_do():
-    with pytest.raises(xl.TooLarge, match="202,927,725 steps.*method='margins'.*larger budget"):
+    with pytest.raises(xl.TooLarge, match="202,927,725 steps.*method='chain'.*larger budget"):
         xl.distribution(*ZIPF, 48, method="counts", budget=2)
 
 
@@ -66,4 +66,4 @@ def test_a_plan_counts_steps_without_running():
     assert plan.seconds > dict(plan.others)["margins"] > 600
     assert plan.memory < 10**8
     assert xl.plan(*ZIPF, 40, method="sequences").steps == 8**40
-    assert xl.plan(*ZIPF, 48).method == "margins"
+    assert xl.plan(*ZIPF, 48).method == "chain"

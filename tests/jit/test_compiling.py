@@ -61,7 +61,7 @@ def test_a_second_process_hits_and_an_edit_in_another_file_invalidates(tmp_path)
 
 
 def test_a_second_process_loads_the_real_kernels(pytestconfig):
-    program = "import exactloo as xl; xl.distribution(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48)"
+    program = "import exactloo as xl; xl.distribution(xl.Problem.zipf(4), xl.ERM.thresholds(4), 200)"
     python(program, pytestconfig.rootpath)
     output = python(program, pytestconfig.rootpath, NUMBA_DEBUG_CACHE="1")
     assert ("data loaded" in output, "data saved" in output) == (True, False)

@@ -29,7 +29,9 @@ def new_process(monkeypatch):
 
 
 CALLS = {
-    "margins": (SMALL, {}),
+    "margins": (SMALL, {"method": "margins"}),
+    "chain": (SMALL, {"method": "chain"}),
+    "chain, stability": ((THREE, xl.ERM.thresholds(3), 24, "cv_change"), {"method": "chain"}),
     "margins with coins": (
         (THREE, xl.ERM.thresholds(3, "random"), 11, ("loo", "true")),
         {"method": "margins"},
@@ -91,7 +93,7 @@ def test_a_first_use_leaves_the_next_process_a_first_use(monkeypatch, machine_co
 
 
 def test_a_long_job_is_compiled_at_once(machine_code):
-    xl.distribution(THREE, xl.ERM.thresholds(3), 100, ("loo", "true"), exact=False)
+    xl.distribution(THREE, xl.ERM.thresholds(3), 300, ("loo", "true"), exact=False)
     assert machine_code
 
 
@@ -133,6 +135,6 @@ def test_a_first_command_does_not_import_numba(tmp_path):
         text=True,
         check=True,
     )
-    assert "margins" in done.stdout
+    assert "chain" in done.stdout
     assert " numpy\n" in done.stderr
     assert " numba\n" not in done.stderr

@@ -32,15 +32,18 @@ def positions(**options):
 KINDS = CALLS | {
     "auto": law(xl.ERM.thresholds(2), 7),
     "auto rate": lambda **options: xl.rate(PROBLEM, xl.ERM.thresholds(2), [3, 5, 9], **options).values,
-    "residues": law(xl.ERM.thresholds(3), 30, "loo", LONG),
+    "residues": law(xl.ERM.thresholds(3), 30, "loo", LONG, method="margins"),
     "walk by margins": law(xl.ERM.thresholds(3), 9, "cv_change", LONG, method="walk"),
     "walk by counts": law(TIED[1], 9, "cv_change", TIED[0], method="walk"),
     "cells": law(xl.Histogram(), 8, problem=xl.Problem.zipf(4), method="cells"),
     "cells residues": law(xl.Histogram(), 36, "loo", LONG, method="cells"),
+    "chain": law(xl.ERM.thresholds(3), 9, problem=LONG, method="chain"),
+    "chain residues": law(xl.ERM.thresholds(3), 36, "loo", LONG, method="chain"),
     "table": table,
     "positions": positions,
 }
 STORED = ["counts", "squares", "simulate", "residues", "walk by margins", "cells", "cells residues", "table"]
+STORED += ["chain", "chain residues"]
 
 
 @pytest.fixture
@@ -52,7 +55,7 @@ def chunks_run(monkeypatch):
             seen.append(result[1])
             yield result
 
-    for module in enumeration, squares, series:
+    for module in enumeration, squares, series, runner:
         monkeypatch.setattr(module, "chunks_for", lambda nanoseconds: 7)
     monkeypatch.setattr(runner, "results_of", counting)
     return seen
@@ -66,7 +69,7 @@ def test_a_half_done_file_resumes_under_any_estimates(name, tmp_path, chunks_run
     interrupt(call, half, 0.4)
     left = whole - len(chunks_run)
     assert 0 < left < whole
-    changes = ["all", "margins", "counts", "sequences", "cells", "walk", "moments"]
+    changes = ["all", "margins", "counts", "sequences", "cells", "walk", "chain", "moments"]
     for change, factor in [("a new method", 1), *((c, f) for c in changes for f in (5, 0.2, 10**9))]:
         with monkeypatch.context() as patch:
             change_estimates(patch, change, factor)
@@ -76,7 +79,7 @@ def test_a_half_done_file_resumes_under_any_estimates(name, tmp_path, chunks_run
             assert len(chunks_run) == left
 
 
-@pytest.mark.parametrize("name", ["auto", "residues", "cells", "cells residues"])
+@pytest.mark.parametrize("name", ["auto", "residues", "cells", "cells residues", "chain"])
 @pytest.mark.parametrize("way", ["as_python", "as_native"])
 def test_it_keeps_its_arithmetic(name, way, tmp_path, chunks_run, request):
     expected = KINDS[name]()

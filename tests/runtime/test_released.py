@@ -116,10 +116,13 @@ def test_a_released_checkpoint_resumes(name, change, request, tmp_path, monkeypa
     assert (call(checkpoint=path), starts) == (found, [])
 
 
-def test_a_problem_may_have_gained_the_names_of_its_frame(tmp_path, as_python):
+@pytest.mark.parametrize("change", [None, "a new method"])
+def test_a_problem_may_have_gained_the_names_of_its_frame(change, tmp_path, as_python, monkeypatch):
     frame = pd.DataFrame([[2, 1], [1, 3]], index=["low", "high"], columns=["no", "yes"])
     call = law(xl.Neighbors(3), 8, problem=xl.Problem.from_weights(frame))
-    assert call(checkpoint=copied("neighbors", tmp_path)) == call()
+    expected = call()
+    change_estimates(monkeypatch, change, 1)
+    assert call(checkpoint=copied("neighbors", tmp_path)) == expected
 
 
 @pytest.mark.parametrize("name", ["walk margins", "walk floats", "walk counts"])

@@ -36,7 +36,8 @@ def test_every_learner_and_quantity(name, as_python):
 def test_every_method_beyond_the_brute_force(method):
     """With a kernel that the generated test compiles too."""
     name, exact = next(((name, exact) for name, way, exact in COMPILED if way == method), ("erm first", True))
-    m, of = 8 if method == "sequences" else 20, ("true",) if method == "walk" else ("loo", "train", "true")
+    m = 8 if method == "sequences" else 20
+    of = {"walk": ("true",), "chain": ("loo", "true")}.get(method, ("loo", "train", "true"))
     arguments = ZIPF, LEARNERS[name](*ZIPF.shape)[0], m, of
     draws = xl.simulate(*arguments, draws=200_000, seed=1)
     assert_drawn_from(draws, xl.distribution(*arguments, method=method, exact=exact))

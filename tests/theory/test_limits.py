@@ -146,11 +146,22 @@ def test_tied_minimizers_give_the_mean_maximum_of_independent_normals(n):
     assert limits_of(*tied_minimizers(n)).constant["even"] == close(maximum / math.sqrt(n))
 
 
-@pytest.mark.parametrize("points", [3, 4, 5, 7, 8])
+@pytest.mark.parametrize("points", [2, 3, 4, 5, 8, 20, 100])
 def test_thresholds_on_fair_labels_give_spitzers_mean_maximum_of_a_walk(points):
     expected = sum(1 / math.sqrt(k * points) for k in range(1, points + 1)) / ROOT
     found = limits_of(Problem.from_weights([[1, 1]] * points), ERM.thresholds(points))
-    assert found.constant["odd"] == close(expected, 1e-10)
+    assert found.constant["odd"] == close(expected)
+
+
+@pytest.mark.parametrize("notion", SWITCHES)
+@pytest.mark.parametrize("masses", [[1, 2, 3], [7, 1, 1, 40, 2], [10**9, 1, 10**4, 3]])
+def test_a_line_of_minimizers_gives_what_the_orthants_give(masses, notion, monkeypatch):
+    rows = ERM.thresholds(len(masses)).hypotheses.tolist()
+    random.Random(0).shuffle(rows)
+    pair = Problem.from_weights([[mass, mass] for mass in masses]), ERM(rows)
+    found = limits_of(*pair, notion).constant
+    monkeypatch.setattr("exactloo.theory.limits._pairs_on_a_line", lambda *_: None)
+    assert found == close(limits_of(*pair, notion).constant, 1e-8)
 
 
 def test_the_histogram_rule_adds_up_its_points():
@@ -209,7 +220,7 @@ def test_minimizers_are_found_exactly():
 
 
 def test_what_is_out_of_reach_is_none():
-    found = limits_of(Problem.from_weights([[1, 1]] * 20), ERM.thresholds(20))
+    found = limits_of(Problem.from_weights([[1, 1]] * 12), ERM.intervals(12))
     assert (found.regime, found.constant) == ("root-m", {"even": None, "odd": None})
     for problem in Problem.zipf(13), Problem.from_weights([[1] * 10] * 12):
         found = limits_of(problem, Histogram())

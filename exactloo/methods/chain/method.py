@@ -87,34 +87,19 @@ class Chain(Method):
         """As Python, and as machine code. The constants are nanoseconds and bytes, as measured."""
         request, work = self.request, self._inward_work() if self.mistakes is None else self._outward_work()
         bits = denominator_bits(request) if request.exact else 0
-        answer, finishing = (
-            work.rows * (ROW_BYTES + bits // 2),
-            150_000 + work.rows * (150 + 5 * bits + bits**2 // 1000),
-        )
+        answer = work.rows * (ROW_BYTES + bits // 2)
+        finishing = 150_000 + work.rows * (150 + 5 * bits + bits**2 // 1000)
         slowness = enumeration.PYTHON_SLOWNESS + bits * math.isqrt(bits) // 10
-        in_python = (work.products + 8 * work.dots) * slowness
-        tables = 2 * self.tree.size * (request.m + 1)
+        in_python = (work.products + 8 * work.dots) * slowness + work.overhead + finishing
+        poisson_terms = 2 * self.tree.size * (request.m + 1)
         if request.exact:
-            in_native = passes_for(bits) * (
-                work.products * 3 // 4 + 6 * work.dots + 100 * tables + work.overhead + 500_000
-            )
+            one_pass = work.products * 5 // 4 + 6 * work.dots + 100 * poisson_terms + work.overhead + 500_000
+            in_native = passes_for(bits) * one_pass + finishing
         else:
-            in_native = work.products // 12 + work.dots + 700 * tables + work.overhead
+            in_native = work.products // 9 + work.dots + 700 * poisson_terms + work.overhead + finishing
         return (
-            Cost(
-                work.products,
-                in_python + work.overhead + finishing,
-                answer + work.numbers * (64 + bits // 4),
-                False,
-                work.rows,
-            ),
-            Cost(
-                work.products,
-                in_native + finishing,
-                answer + work.numbers * (33 if bits else 9),
-                True,
-                work.rows,
-            ),
+            Cost(work.products, in_python, answer + work.numbers * (64 + bits // 4), False, work.rows),
+            Cost(work.products, in_native, answer + work.numbers * (33 if bits else 9), True, work.rows),
         )
 
     def _outward_work(self) -> Work:
@@ -124,33 +109,34 @@ class Chain(Method):
             # Out of order, nearly every pair of a winner and a last visit has a tail of its own.
             spread = 2 if self.tree.is_in_order else 2 + hypotheses // 4
             steps, walks = steps * spread, walks * spread
-        products = steps * m**3 // 12 + hypotheses * m**3 // 4
-        numbers = (
-            walks * (m // 2 + 1) * (2 * m + 32 + 2 * hypotheses) + 8 * m * (m + 16) + 2 * walks * hypotheses
-        )
+        tails_and_touches = walks * (m // 2 + 1) * (2 * m + 32 + 2 * hypotheses)
         return Work(
-            products,
-            (steps + 4 * hypotheses) * m * m // 2,
-            numbers,
-            200_000 + 2000 * hypotheses**2,
-            hypotheses * m,
+            products=steps * m**3 // 12 + hypotheses * m**3 // 4,
+            dots=(steps + 4 * hypotheses) * m * m // 2,
+            numbers=tails_and_touches + 8 * m * (m + 16) + 2 * walks * hypotheses,
+            overhead=600_000 + 2000 * hypotheses**2,
+            rows=hypotheses * m,
         )
 
     def _inward_work(self) -> Work:
+        """Drawing up the program would take too long for planning, so these counts are fitted to programs."""
         m, tree, tags = self.request.m + 1, self.tree, self._tags.bit_count()
+        names_f = bool(tags) and self._needs.identity
         forks = sum(max(len(branches) - 2, 0) for branches in tree.branches)
         edges = 2 * (len(tree.branches) - 1 + forks)
         # How many tables one branch has: for the tags, for the orders of ties, and for the places of f.
         each = (1, 3, 10)[tags] * (1 if tree.is_in_order else 1 + tree.size // 3)
-        if tags and self._needs.identity:
-            each += (1, 3)[tags - 1] * tree.size // 2
-        tables, rows = (
-            edges * each,
-            tree.size * (tree.size if tags and self._needs.identity else 1 + 2 * tags),
-        )
-        alive = (4 if tree.line else edges) * each + 8
+        each += (1, 5)[tags - 1] * tree.size if names_f else 0
+        tables, alive = edges * each, (edges if forks else 8 if names_f else 5) * each + 8
+        # Where no site has examples of both labels, a product needs many examples for each level.
+        is_sparse = forks and not any(edge.right and edge.wrong for some in tree.branches for edge in some)
+        entries = m * m // 3 if is_sparse else m * m
         return Work(
-            tables * m**3 // 6, 4 * tables * m * m, alive * m * m, 500_000 * (tables + tree.size), rows
+            products=tables * entries * m // 6,
+            dots=4 * tables * entries,
+            numbers=alive * entries,
+            overhead=500_000 * (tables + tree.size),
+            rows=tree.size * (tree.size if names_f else 1 + 2 * tags),
         )
 
     @cached_property

@@ -65,6 +65,9 @@ PYTHON_SLOWNESS: Final = 400
 _RULE_PATIENCE: Final = 15 * PATIENCE
 """A kernel with a user's rule inside is compiled anew in every process, so Python is given longer."""
 
+_BRIEF: Final = 4_000_000
+"""Nanoseconds. Starting threads takes about a tenth of this."""
+
 
 class Size(NamedTuple):
     """How large an enumeration is. `Enumeration.cost` makes the estimate for each arithmetic from this."""
@@ -215,10 +218,15 @@ class Enumeration(Method):
         self.check_ranks(max(self.rank_counts()))
         if exact and compiled:
             return self._run_in_residues(runner)
-        keys, masses = runner.run(self.make_pass(self.cost().nanoseconds, compiled))
+        keys, masses = runner.run(self.make_pass(self.cost().nanoseconds, compiled), brief=self._is_brief)
         if exact:
             return Rows(self.keys.columns(keys), *over_one_denominator(masses))
         return Rows(self.keys.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
+
+    @property
+    def _is_brief(self) -> bool:
+        """A user's rule may be far slower than its estimate, and only threads let Ctrl-C through."""
+        return self.cost().nanoseconds < _BRIEF and not self.request.spec.compile_rule
 
     def _run_in_residues(self, runner: Runner) -> Rows:
         """Find the probabilities modulo enough primes, and rebuild their numerators from the residues."""
@@ -229,7 +237,7 @@ class Enumeration(Method):
             job = self.make_pass(self.cost().nanoseconds // passes, True, primes)
             assert isinstance(job.arithmetic, Residues)
             _ = job.argument_makers  # An unusable prime shows here, before any chunk has started.
-            keys, masses = runner.run(job, 1 / passes)
+            keys, masses = runner.run(job, 1 / passes, brief=self._is_brief)
             return keys, job.arithmetic.plain(masses)
 
         keys, numerators = exact_numerators(modulo, denominator)

@@ -148,11 +148,11 @@ def require_mistakes(request: Request) -> None:
         raise Refusal("it counts mistakes, and takes no other loss")
 
 
-def planned(plain: Cost, compiled: Cost, compiles: bool | None, patience: int = PATIENCE) -> Cost:
+def planned(plain: Cost, compiled: Cost, compiles: bool | None, patience: int | None = None) -> Cost:
     """The cost of the plan: to compile unless Python is about as quick, or as a checkpoint's `compiles`
     says."""
     if compiles is None:
-        compiles = plain.nanoseconds >= compiled.nanoseconds + patience
+        compiles = plain.nanoseconds >= compiled.nanoseconds + (PATIENCE if patience is None else patience)
     return compiled if compiles else plain
 
 
