@@ -135,6 +135,6 @@ def test_a_first_command_does_not_import_numba(tmp_path):
         text=True,
         check=True,
     )
-    assert "chain" in done.stdout
+    assert "margins" in done.stdout
     assert " numpy\n" in done.stderr
     assert " numba\n" not in done.stderr

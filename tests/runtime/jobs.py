@@ -81,7 +81,7 @@ def tree_law(**options):
 
 
 def rate(**options):
-    return xl.rate(PROBLEM, xl.ERM.thresholds(2), sizes=[6, 7, 8], method="counts", **options)
+    return dict(xl.rate(PROBLEM, xl.ERM.thresholds(2), sizes=[6, 7, 8], method="counts", **options).values)
 
 
 CALLS = {

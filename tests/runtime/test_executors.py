@@ -79,7 +79,7 @@ def test_a_worker_compiles_a_rule_once_for_all_chunks_and_passes(pool, as_native
 
 def test_a_pass_that_has_run_still_pickles_small(monkeypatch):
     jobs, run = [], Runner.run
-    monkeypatch.setattr(Runner, "run", lambda self, job: jobs.append(job) or run(self, job))
+    monkeypatch.setattr(Runner, "run", lambda self, job, **how: jobs.append(job) or run(self, job, **how))
     CALLS["margins"]()
     assert len(pickle.dumps(jobs[0])) < 2000
     copy = pickle.loads(pickle.dumps(jobs[0]))

@@ -78,7 +78,7 @@ AS_PLANNED = {
     "table": table,
     "replanned table": replanned_table,
 }
-FLOATS = {"margins", "rule", "replanned table", "walk floats"}
+FLOATS = {"margins", "rate", "rule", "replanned table", "walk floats"}
 OWN_CODE = {"estimator", "rule", "late coin", "sequences"}
 
 
