@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from exactloo.api.instability import instability
     from exactloo.api.moments import moments
     from exactloo.api.simulate import simulate
+    from exactloo.api.statistic import statistic
     from exactloo.api.tie_mass import tie_mass
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.model.learners.erm import ERM
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from exactloo.model.learners.neighbors import Neighbors
     from exactloo.model.learners.rules import CountRule, SequenceRule
     from exactloo.model.learners.scikit import Sklearn
+    from exactloo.model.learners.select import Select
     from exactloo.model.problem import Problem
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
@@ -51,6 +53,7 @@ __all__ = [
     "Plan",
     "Problem",
     "Rate",
+    "Select",
     "SequenceRule",
     "Sklearn",
     "Table",
@@ -67,6 +70,7 @@ __all__ = [
     "plan",
     "rate",
     "simulate",
+    "statistic",
     "table",
     "testing",
     "tie_mass",
@@ -92,6 +96,7 @@ _HOMES = {
     "Plan": "results.plan",
     "Problem": "model.problem",
     "Rate": "theory.rates",
+    "Select": "model.learners.select",
     "SequenceRule": "model.learners.rules",
     "Sklearn": "model.learners.scikit",
     "Table": "results.table",
@@ -106,6 +111,7 @@ _HOMES = {
     "plan": "api.distribution",
     "rate": "theory.rates",
     "simulate": "api.simulate",
+    "statistic": "api.statistic",
     "table": "studies.table",
     "tie_mass": "api.tie_mass",
     "validate": "validation.validate",

@@ -5,7 +5,9 @@ dict from outcomes to their probabilities. A learner takes a sample and the numb
 and gives the law of its hypothesis.
 """
 
+import operator
 import re
+import statistics
 from collections import Counter
 from fractions import Fraction
 from functools import cache
@@ -122,6 +124,109 @@ def folds(name, ys):
     return {
         tuple(part): Fraction(1, len(part) * len(parts) if mean else sum(map(len, parts))) for part in parts
     }
+
+
+def score_of(scoring, tested):
+    """The score of (label, prediction, weight) triples, by scikit-learn's conventions."""
+
+    def share(part, whole):
+        total = sum(w for y, z, w in tested if whole(y, z))
+        return Fraction(sum(w for y, z, w in tested if whole(y, z) and part(y, z))) / total if total else 0
+
+    def recall(label):
+        return share(operator.eq, lambda y, z: y == label)
+
+    if not isinstance(scoring, str):
+        return sum(Fraction(scoring[y][z]) * w for y, z, w in tested) / sum(w for *_, w in tested)
+    precision, labels = share(operator.eq, lambda y, z: z == 1), {y for y, _, _ in tested}
+    return {
+        "error": share(operator.ne, lambda y, z: True),
+        "accuracy": share(operator.eq, lambda y, z: True),
+        "balanced_accuracy": sum(map(recall, labels)) / len(labels),
+        "recall": recall(1),
+        "precision": precision,
+        "f1": precision and 2 * precision * recall(1) / (precision + recall(1)),
+    }[scoring]
+
+
+def compared(joint, learners, m, of, scoring="error", class_sizes=None):
+    """`distribution` for a dict of learners and any score, without the stability quantities.
+
+    Every name starts with a learner or a difference of two. All outcomes of all coins are listed.
+    """
+    points, labels = len(joint), len(joint[0])
+    problem = {(x, y): Fraction(p) for x, row in enumerate(joint) for y, p in enumerate(row) if Fraction(p)}
+    operand = r"\(?(\w+)(?:-(\w+)\))?\.(true|train|loo|[a-z]+_\d+)(?:_([a-z]+))?"
+    parsed = [re.findall(operand, name) for name in of]
+    used = {(who, kind) for name in parsed for *pair, kind, _ in name for who in pair if who}
+
+    @cache
+    def score(h, examples):
+        weighted = problem.items() if examples is None else [(z, 1) for z in examples]
+        return score_of(scoring, [(y, h[x], w) for (x, y), w in weighted])
+
+    def value(sample, fits, one, other, kind, summary):
+        pair = [who for who in (one, other) if who]
+        if kind in ("true", "train"):
+            return difference(score(fits[who, None], sample if kind == "train" else None) for who in pair)
+        parts = {fold: tuple(sample[i] for i in fold) for fold in folds(kind, tuple(y for _, y in sample))}
+        pooled = [[(y, fits[who, (kind, f)][x], 1) for f in parts for x, y in parts[f]] for who in pair]
+        if summary == "discordant":
+            return statistics.mean(
+                Fraction((y == a) != (y == b)) for (y, a, _), (_, b, _) in zip(*pooled, strict=True)
+            )
+        if not summary:
+            return difference(score_of(scoring, tested) for tested in pooled)
+        scores = [
+            Fraction(
+                difference(
+                    score(fits[who, (kind, f)], None if summary == "risk" else parts[f]) for who in pair
+                )
+            )
+            for f in parts
+        ]
+        return statistics.variance(scores) if summary == "var" else statistics.mean(scores)
+
+    law = Counter()
+    for sample in product(problem, repeat=m):
+        ys, laws = tuple(y for _, y in sample), {}
+        if class_sizes and tuple(map(ys.count, range(labels))) != tuple(class_sizes):
+            continue
+        for who, kind in used:
+            for fold in [()] if kind in ("true", "train") else folds(kind, ys):
+                rest = tuple(z for i, z in enumerate(sample) if i not in fold)
+                laws[who, (kind, fold) if fold else None] = learners[who](rest, points, labels)
+        for drawn in product(*laws.values()):
+            fits = dict(zip(laws, drawn, strict=True))
+            key = tuple(difference(value(sample, fits, *each) for each in name) for name in parsed)
+            law[key] += prod(problem[z] for z in sample) * prod(laws[fit][h] for fit, h in fits.items())
+    total = sum(law.values()) if class_sizes else 1
+    return {tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())}
+
+
+def difference(values):
+    first, *others = values
+    return first - sum(others)
+
+
+def select(learners, by="loo"):
+    def estimate(learner, sample, *shape):
+        ys = tuple(y for _, y in sample)
+        if by == "train":
+            return mistakes(*learner(sample, *shape), sample)
+        needed = int(re.search(r"\d+|$", by)[0] or 1)
+        if needed > (max(map(ys.count, ys), default=0) if by.startswith("stratified") else len(ys)):
+            return 0
+        return sum(
+            weight
+            * mistakes(
+                *learner(tuple(z for i, z in enumerate(sample) if i not in fold), *shape),
+                [sample[i] for i in fold],
+            )
+            for fold, weight in folds(by, ys).items()
+        )
+
+    return cache(lambda *given: min(learners, key=lambda learner: estimate(learner, *given))(*given))
 
 
 def normalised(weighted):

@@ -18,6 +18,7 @@ from exactloo.jit import compiling
 from exactloo.methods.shared.method import Cost, Method, Refusal, Rows
 from exactloo.model import quantities, statistics
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
+from exactloo.model.request import Request
 from exactloo.model.schemes import REMOVE_ONE, REPLACE_ONE
 from exactloo.model.statistics import Statistic
 from tests import naive
@@ -67,18 +68,14 @@ def test_the_moments_of_a_quantity_that_is_not_linear(monkeypatch, as_python):
 def test_every_method_gives_any_pair_of_statistics_or_refuses(scheme, learner, monkeypatch, as_python):
     problem = xl.Problem.from_weights([[3, 1], [0, 0], [1, 2]])
     known = [value for value in vars(statistics).values() if isinstance(value, Statistic)]
-    supplied = [each for each in known if quantities._supplies(scheme, each)]
+    lacking = {statistics.HELD_OUT_ERROR, *([] if scheme.replaces else [statistics.FRESH_GAP])}
+    supplied = [each for each in known if each not in lacking]
     for pair in combinations_with_replacement(supplied, 2):
         monkeypatch.setitem(quantities.QUANTITIES, "sum", quantities.Quantity(scheme, pair, operator.add))
         expected = xl.distribution(problem, learner, 3, "sum", method="sequences")
         for method, cost in xl.plan(problem, learner, 3, "sum", method="sequences").others:
             if not isinstance(cost, str):
                 assert xl.distribution(problem, learner, 3, "sum", method=method) == expected, (pair, method)
-
-
-def test_a_quantity_needs_a_scheme_that_supplies_its_statistics():
-    with pytest.raises(ValueError, match="does not make the fits"):
-        quantities.Quantity(REMOVE_ONE, (statistics.FRESH_GAP,))
 
 
 @pytest.mark.parametrize("loss", [0.5, Fraction(1, 2), -1])
@@ -95,11 +92,14 @@ LEARNERS = {
 }
 
 
-def add_quantity(monkeypatch, name, like, table):
+def add_quantity(monkeypatch, name, like, table, m=4):
     """A quantity like another, but with this table of losses. Nothing else has to know of it."""
-    old = quantities.quantity_named(like)
+    request = Request.checked(PROBLEM, xl.Majority(), m, like, class_sizes=(2, m - 2))
+    (old,) = request.quantities
     statistics = tuple(Statistic(each.examples, each.term, table) for each in old.statistics)
-    monkeypatch.setitem(quantities.QUANTITIES, name, replace(old, statistics=statistics))
+    monkeypatch.setitem(
+        quantities.QUANTITIES, name, replace(old, scheme=request.scheme, statistics=statistics)
+    )
 
 
 def assert_every_general_method(learner, m, of, expected, methods=("sequences", "counts"), sizes=None):

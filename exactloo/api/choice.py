@@ -13,6 +13,7 @@ from exactloo.methods.cells.moments import CellMoments
 from exactloo.methods.chain.method import Chain
 from exactloo.methods.counts import Counts
 from exactloo.methods.cuda.method import CudaCounts
+from exactloo.methods.function import FunctionCounts
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.method import Cost, Method, Refusal
@@ -20,6 +21,7 @@ from exactloo.methods.squares import SquaredCounts, SquaredSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.learners.learner import Learner, Restart
 from exactloo.model.request import Request
+from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.distribution import Distribution, from_rows
 from exactloo.results.moments import Moments
 from exactloo.runtime.checkpoint import CannotResume, Recipe, another_request
@@ -147,6 +149,8 @@ def _offered(request: Request, device: str) -> tuple[Sequence[type[Method]], str
     """The methods for this device and loss, and why a method that is not among them does not apply."""
     if device == "cuda":
         return [CudaCounts], "it does not run on a GPU"
+    if isinstance(request, FunctionRequest):
+        return [FunctionCounts], "it knows nothing of a user's function"
     return _SQUARED if request.spec.squared else METHODS, "it needs a learner that picks labels"
 
 

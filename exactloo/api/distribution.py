@@ -6,9 +6,10 @@ from typing import Unpack
 from exactloo.api.choice import Choice
 from exactloo.api.running import run_one
 from exactloo.base.counting import seconds_of
-from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.several import Learners
 from exactloo.model.problem import Problem
-from exactloo.model.request import Request
+from exactloo.model.request import ClassSizes, Request
+from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
 from exactloo.results.plan import Plan
 from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Options
@@ -16,20 +17,26 @@ from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Optio
 
 def distribution(
     problem: Problem,
-    learner: Learner,
+    learner: Learners,
     m: int,
     of: str | Iterable[str] = "loo",
     *,
     exact: bool = True,
     method: str = "auto",
-    class_sizes: Iterable[int] | None = None,
+    class_sizes: ClassSizes = None,
+    scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Distribution:
     """The distribution of one quantity, or the joint one of several, over all samples of m examples.
 
-    `of` names the quantities, such as "loo", "train", "true" and "deviation". Probabilities are fractions,
-    or floats good to 12 digits under `exact=False`. `class_sizes` fixes the number of examples of each
-    label. Every `method` that applies gives the same answer, and "auto" takes the cheapest. The options
+    `of` names the quantities, such as "loo", "kfold_5_var", "true" and "loo-true". A mapping gives several
+    learners, whose quantities are named as in "a.loo-b.loo". `scoring` is "error", "accuracy",
+    "balanced_accuracy", "recall", "precision", "f1", or a table `loss[label][prediction]`.
+
+    Probabilities are fractions, or floats good to 12 digits under `exact=False`. `class_sizes` fixes the
+    number of examples of each label: to a list, or to the "proportional" ones.
+
+    Every `method` that applies gives the same answer, and "auto" takes the cheapest. The options
     are `workers`, `executor`, `checkpoint`, `progress` and `budget`; a job over the budget raises `TooLarge`
     before it starts.
 
@@ -37,20 +44,21 @@ def distribution(
     >>> xl.distribution(xl.Problem.coin(), xl.Majority(), 10).pmf[1]
     Fraction(63, 256)
     """
-    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
+    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
     checked = Options.checked(DEVICES, **options)
     return run_one(Choice(request, method, checked.device), checked, offer_moments=True)
 
 
 def plan(
     problem: Problem,
-    learner: Learner,
+    learner: Learners,
     m: int,
     of: str | Iterable[str] = "loo",
     *,
     exact: bool = True,
     method: str = "auto",
-    class_sizes: Iterable[int] | None = None,
+    class_sizes: ClassSizes = None,
+    scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Plan:
     """The method, steps, memory and rough time of the same call to `distribution`, without running it.
@@ -62,7 +70,7 @@ def plan(
     >>> xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48, method="counts").steps
     202927725
     """
-    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
+    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
     choice = Choice(request, method, Options.checked(DEVICES, **options).device)
     others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
     cost, name = choice.cost, choice.method_name

@@ -1,6 +1,6 @@
 """How unstable a learner is, under each notion of the two papers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from fractions import Fraction
 from typing import Final, Literal, Unpack, overload
@@ -13,7 +13,7 @@ from exactloo.base.exact import Number, to_flag, to_fraction
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
-from exactloo.model.request import Request
+from exactloo.model.request import ClassSizes, Request, check_pair
 from exactloo.model.schemes import REPLACE_ONE
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import OptionArguments, Options
@@ -45,8 +45,9 @@ class Instability:
         position: int | None = None,
         exact: bool = True,
         method: str = "auto",
-        class_sizes: Iterable[int] | None = None,
+        class_sizes: ClassSizes = None,
     ) -> None:
+        check_pair(problem, learner)
         if not isinstance(notion, str) or notion not in NOTIONS:
             raise unknown("notion", notion, NOTIONS)
         self.notion, self.beta, self.strict = notion, to_fraction(beta, "beta"), to_flag(strict, "strict")
@@ -73,7 +74,7 @@ class Instability:
 
 def positions_of(request: Request) -> int:
     """How many positions an instability is the worst of."""
-    return request.m if request.spec.ordered and request.scheme == REPLACE_ONE else 1
+    return request.m if request.is_ordered and request.scheme == REPLACE_ONE else 1
 
 
 def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool = True) -> Fraction | float:
@@ -106,7 +107,7 @@ def instability(
     position: int | None = ...,
     exact: Literal[True] = ...,
     method: str = ...,
-    class_sizes: Iterable[int] | None = ...,
+    class_sizes: ClassSizes = ...,
     **options: Unpack[OptionArguments],
 ) -> Fraction: ...
 @overload
@@ -121,7 +122,7 @@ def instability(
     position: int | None = ...,
     exact: bool,
     method: str = ...,
-    class_sizes: Iterable[int] | None = ...,
+    class_sizes: ClassSizes = ...,
     **options: Unpack[OptionArguments],
 ) -> Fraction | float: ...
 def instability(
@@ -135,7 +136,7 @@ def instability(
     position: int | None = None,
     exact: bool = True,
     method: str = "auto",
-    class_sizes: Iterable[int] | None = None,
+    class_sizes: ClassSizes = None,
     **options: Unpack[OptionArguments],
 ) -> Fraction | float:
     """The least delta for which the learner is (beta, delta)-stable on samples of m examples.

@@ -11,9 +11,10 @@ from exactloo.api.choice import Choice, MomentsAlone
 from exactloo.api.refusals import check_moments
 from exactloo.api.running import run_one
 from exactloo.base.errors import ExactlooError, warn
-from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.several import Learners
 from exactloo.model.problem import Problem
-from exactloo.model.request import Request
+from exactloo.model.request import ClassSizes, Request
+from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
 from exactloo.runtime.options import OptionArguments, Options
@@ -25,13 +26,14 @@ CANCELLATION: Final = 1000
 
 def moments(
     problem: Problem,
-    learner: Learner,
+    learner: Learners,
     m: int,
     of: str | Iterable[str] = "loo",
     *,
     exact: bool = True,
     method: str = "auto",
-    class_sizes: Iterable[int] | None = None,
+    class_sizes: ClassSizes = None,
+    scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Moments:
     """The `mean`, `var`, `std`, `rms`, `cov` and `corr` of some quantities. Arguments are `distribution`'s.
@@ -45,7 +47,7 @@ def moments(
     >>> round(found.corr(), 6)
     0.131578
     """
-    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes)
+    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
     checked = Options.checked(**options)
     alone = MomentsAlone.of(request) if isinstance(method, str) and method in ("auto", "cells") else None
     if alone is None:

@@ -92,9 +92,9 @@ def _ways_to_a_distribution(
     request, cheapest = choice.method.request, choice.costs[choice.cheapest]
 
     def fits(other: Request) -> bool:
-        asked = choice.asked if other.spec.ordered == request.spec.ordered else "auto"
+        asked = choice.asked if other.is_ordered == request.is_ordered else "auto"
         return Choice(other, asked, choice.device).fits(
-            options, other.m if times > 1 and other.spec.ordered else 1
+            options, other.m if times > 1 and other.is_ordered else 1
         )
 
     if options.allows(cheapest.nanoseconds * times, cheapest.memory):
@@ -119,25 +119,17 @@ def _same_answer(request: Request, fits: Fits) -> Iterator[str]:
     """Changes that still answer the user's question."""
     if request.exact and _would_run(fits, request, exact=False):
         yield "exact=False"
-    if request.spec.ordered and fits(_as_if_symmetric(request)):
+    if request.is_ordered and fits(request.as_if_symmetric()):
         yield request.spec.if_symmetric
-
-
-def _as_if_symmetric(request: Request) -> Request:
-    """A copy to be costed, and never run, whose learner is taken to ignore the order of the sample."""
-    copy = replace(request)
-    # `spec` is a cached property, not a field, so `replace` cannot set it. This fills its cache.
-    vars(copy)["spec"] = replace(request.spec, ordered=False)
-    return copy
 
 
 def _lesser_answer(request: Request, fits: Fits, options: Options) -> Iterator[str]:
     """Changes that give up something: some quantities, exactness, or the size."""
-    for name in request.names if len(request.names) > 1 else ():
+    for name in request.names if len(request.quantities) > 1 else ():
         if _would_run(fits, request, of=name):
             yield f"fewer quantities, such as {name!r} alone"
             break
-    for draws in 100_000, 10_000, 1000, 100:
+    for draws in (100_000, 10_000, 1000, 100) if request.quantities else ():
         if _would_run(partial(_simulates, options, draws), request, exact=False):
             yield f"simulate, which estimates {' and '.join(request.names)} from as many as {draws:,} draws"
             break
@@ -161,7 +153,7 @@ def _smaller_sample(request: Request, fits: Fits) -> Iterator[str]:
     if m := _largest(lambda m: _would_run(fits, request, **resized(m)), least, request.m):
         sizes = f" with class_sizes={resized(m)['class_sizes']}" if request.class_sizes else ""
         condition = ""
-        if isinstance(request.learner, Sklearn):
+        if any(isinstance(leaf, Sklearn) for leaf in request.learner._leaves()):
             rows = min(replace(request, **resized(m)).training_sizes)
             condition = f", if the estimator can be fitted on {counted(rows, 'row')}"
         yield f"a smaller m, such as {count_text(m)}{sizes}{condition}"

@@ -95,7 +95,7 @@ class Run:
 
 def is_users(learner: Learner) -> bool:
     """Whether the learner holds code of the user's, and so has no description as plain data."""
-    return type(learner)._described is Learner._described
+    return any(type(leaf)._described is Learner._described for leaf in learner._leaves())
 
 
 def rule_digest(learners: Learner | list[Learner]) -> str:

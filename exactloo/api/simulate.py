@@ -14,9 +14,11 @@ from exactloo.api.run import Run
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
-from exactloo.model.learners.learner import Learner, Restart
+from exactloo.model.learners.learner import Restart
+from exactloo.model.learners.several import Learners
 from exactloo.model.problem import Problem
-from exactloo.model.request import Request
+from exactloo.model.request import ClassSizes, Request
+from exactloo.model.scores import Scoring
 from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.runtime.runner import Runner
@@ -25,13 +27,14 @@ from exactloo.simulation.job import Simulation
 
 def simulate(
     problem: Problem,
-    learner: Learner,
+    learner: Learners,
     m: int,
     of: str | Iterable[str] = "loo",
     *,
     draws: int,
     seed: int | None = None,
-    class_sizes: Iterable[int] | None = None,
+    class_sizes: ClassSizes = None,
+    scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Array:
     """The quantities on this many random samples, with a row for each draw and a column for each name.
@@ -44,7 +47,7 @@ def simulate(
     >>> xl.simulate(xl.Problem.coin(), xl.Majority(), 10, draws=5, seed=1)
     array([0.4, 0.4, 0.4, 0.2, 0.2])
     """
-    request = Request.checked(problem, learner, m, of, exact=False, class_sizes=class_sizes)
+    request = Request.checked(problem, learner, m, of, exact=False, class_sizes=class_sizes, scoring=scoring)
     if seed is None and options.get("checkpoint") is not None:
         raise ExactlooError(
             "a simulation with a checkpoint needs a seed, so that it can resume the same draws"

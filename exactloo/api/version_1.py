@@ -347,7 +347,8 @@ def _check_learners(requests: list[Request], header: Header) -> None:
 
 def _compiles_wrongly(request: Request) -> bool:
     """Whether the rule compiles, but then gives other answers than as Python."""
-    rule = CheckedRule(request.learner, request.problem, request.exact)
+    rule = request.learner._on(request.problem, request.exact).rule
+    assert isinstance(rule, CheckedRule)
     try:
         rule.examine(trial_sets(request), Workload(0, 0, compiled=True), TRIAL_SECONDS)
     except NeedsPython:

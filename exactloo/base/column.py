@@ -39,16 +39,30 @@ class Column:
         factors = {bottom: common // bottom for bottom in denominators}
         return cls(integers(top * factors[bottom] for top, bottom in ratios), common)
 
-    def __add__(self, other: "Column") -> "Column":
+    def __add__(self, other: "Column | Fraction | int") -> "Column":
         return self._combined(other, 1)
 
     def __sub__(self, other: "Column") -> "Column":
         return self._combined(other, -1)
 
-    def _combined(self, other: "Column", sign: int) -> "Column":
+    def _combined(self, other: "Column | Fraction | int", sign: int) -> "Column":
         common = math.lcm(self.denominator, other.denominator)
         mine, theirs = common // self.denominator, sign * common // other.denominator
-        return Column(self.numerators * mine + other.numerators * theirs, common)
+        return Column(self.numerators * mine + _numerators(other) * theirs, common)
+
+    def __mul__(self, other: "Column | Fraction | int") -> "Column":
+        return Column(_numerators(self) * _numerators(other), self.denominator * other.denominator)
+
+    def over(self, other: "Column") -> "Column":
+        """Row by row, this column divided by another that is not negative. Anything over 0 is 0."""
+        bottoms = other.numerators.tolist()
+        common, shared = math.lcm(*set(bottoms) - {0}), math.gcd(self.denominator, other.denominator)
+        factors = {
+            bottom: bottom and common // bottom * (other.denominator // shared) for bottom in set(bottoms)
+        }
+        return Column(
+            self.numerators * integers(map(factors.__getitem__, bottoms)), common * self.denominator // shared
+        )
 
     def __abs__(self) -> "Column":
         return Column(np.abs(self.numerators), self.denominator)
@@ -61,3 +75,8 @@ class Column:
         scaled = threshold * self.denominator
         least = math.ceil(scaled) if inclusive else math.floor(scaled) + 1
         return np.asarray(self.numerators >= least, dtype=bool)
+
+
+def _numerators(value: Column | Fraction | int) -> Any:
+    """As Python integers, which no product overflows."""
+    return value.numerators.astype(object, copy=False) if isinstance(value, Column) else value.numerator

@@ -25,6 +25,7 @@ _request_options = options.together(
     options.exact(),
     options.method,
     options.class_sizes,
+    options.scoring,
 )
 
 
@@ -143,7 +144,7 @@ def rate(output: Output, **arguments: Any) -> None:
 # Simulating, and judging a simulation.
 
 _experiment_options = options.together(
-    options.problem_and_learner, options.size, options.of, options.class_sizes
+    options.problem_and_learner, options.size, options.of, options.class_sizes, options.scoring
 )
 
 
@@ -211,7 +212,7 @@ def validate(
     exactloo validate coin --learner majority -m 10 --mean 0.51 -n 1000
     """
     from exactloo.io.draws import read_draws
-    from exactloo.model.quantities import is_quantity
+    from exactloo.model.quantity_names import is_quantity
 
     if (mean is None) != (n is None) or (mean is not None and draws is not None):
         raise ExactlooError("give either DRAWS, or both --mean and -n")
@@ -322,7 +323,8 @@ def _show_checks(output: Output, found: Any, failed: bool) -> None:
 
 @click.command()
 @click.argument("study")
-@options.together(options.exact(), options.method, options.running, options.plotted_output)
+@options.together(options.exact(), options.method, options.class_sizes, options.scoring)
+@options.together(options.running, options.plotted_output)
 def table(study: str, output: Output, **arguments: Any) -> None:
     """A table of exact results for several problems, learners and sizes.
 
@@ -346,8 +348,9 @@ def table(study: str, output: Output, **arguments: Any) -> None:
     }
     if PurePath(study).suffix.lower() != ".json":
         result = study_table(study, **given)
-    elif unused := given.keys() & {"exact", "method"}:
-        raise ExactlooError(f"{study} is a saved table, so --{min(unused)} cannot change it; run its study")
+    elif unused := given.keys() & {"exact", "method", "class_sizes", "scoring"}:
+        flag = min(unused).replace("_", "-")
+        raise ExactlooError(f"{study} is a saved table, so --{flag} cannot change it; run its study")
     elif isinstance(loaded := exactloo.load(study), exactloo.Table):
         result = loaded
     else:

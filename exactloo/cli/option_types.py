@@ -31,9 +31,22 @@ def wholes(text: str) -> tuple[int, ...]:
     return tuple(map(whole, text.split(",")))
 
 
+def class_sizes(text: str) -> str | tuple[int, ...]:
+    return "proportional" if text.strip().lower() == "proportional" else wholes(text)
+
+
+def scoring(text: str) -> str | list[list[str]]:
+    """A name, or a table of losses with commas between its rows and spaces within one: "0 1,5 0"."""
+    if re.fullmatch(r"\s*[A-Za-z][\w-]*\s*", text):
+        return text.strip().lower().replace("-", "_")
+    return [row.split() for row in text.split(",")]
+
+
 def quantities(text: str) -> str | tuple[str, ...]:
     """The value of --of: one name, or a tuple of several. Commas inside brackets belong to a name."""
-    names = tuple(name.strip().lower() for name in re.split(r",(?![^(]*\))", text))
+    from exactloo.model.quantity_names import in_lower_case
+
+    names = tuple(in_lower_case(name.strip()) for name in re.split(r",(?![^(]*\))", text))
     return names[0] if len(names) == 1 else names
 
 

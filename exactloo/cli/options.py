@@ -5,13 +5,15 @@ Most reach the command under the name of the Python call's argument. `problem_an
 """
 
 import math
+import re
 from collections.abc import Callable
 from functools import reduce, wraps
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
 
-from exactloo.base.errors import ExactlooError, require
+from exactloo.base.errors import ExactlooError, require, warn
 from exactloo.base.output_files import reserved
 from exactloo.cli import option_types
 from exactloo.cli.output import Output
@@ -24,8 +26,10 @@ FORMATS = ("text", "csv", "json", "markdown", "latex")
 NUMBERS = ("fractions", "decimals", "both")
 LEARNER_HELP = (
     "majority, histogram, thresholds, intervals, erm:hypotheses=FILE, neighbors:k=3, "
-    "gibbs:hypotheses=FILE,base=1/2 or least_squares:features=0,1,2. "
-    "Parameters follow a colon, as in histogram:ties=random. FILE.py:NAME runs that file for your own rule."
+    "gibbs:hypotheses=FILE,base=1/2, least_squares:features=0,1,2 or "
+    "select:learners=majority+histogram,by=loo. "
+    "Parameters follow a colon, as in histogram:ties=random. FILE.py:NAME runs that file for your own rule. "
+    "For several learners, repeat the option with names: --learner a=majority --learner b=histogram."
 )
 PROBLEM_HELP = (
     "PROBLEM is a CSV, .xlsx, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1. "
@@ -52,7 +56,7 @@ def problem_and_learner(command: Command) -> Command:
     """
 
     @click.argument("problem")
-    @click.option("--learner", metavar="NAME", help=LEARNER_HELP)
+    @click.option("--learner", metavar="NAME", multiple=True, help=LEARNER_HELP)
     @click.option(
         "--label", metavar="COLUMN", help="Read PROBLEM as raw data, with the labels in this column."
     )
@@ -64,16 +68,38 @@ def problem_and_learner(command: Command) -> Command:
     )
     @wraps(command)
     def with_objects(
-        problem: str, learner: str | None, label: str | None, features: tuple[str, ...] | None, **others: Any
+        problem: str,
+        learner: tuple[str, ...],
+        label: str | None,
+        features: tuple[str, ...] | None,
+        **others: Any,
     ) -> Any:
-        from exactloo.cli.learner_file import learner_from_file
         from exactloo.studies.names import pair_named
 
-        own = learner_from_file(learner or "")
-        pair = pair_named(problem, learner if own is None else own, label=label, features=features)
+        pair = pair_named(problem, _learners(learner), label=label, features=features)
         return command(problem=pair[0], learner=pair[1], **others)
 
     return with_objects
+
+
+def _learners(texts: tuple[str, ...]) -> Any:
+    """The values of --learner as one learner, or a mapping if they have names. Built-in ones stay as text."""
+    from exactloo.cli.learner_file import learner_from_file
+
+    # A path such as k=3/rules.py is no name, if that file exists.
+    matches = [
+        None if Path(t.rpartition(":")[0]).is_file() else re.fullmatch(r"\s*(\w+)\s*=(.*)", t) for t in texts
+    ]
+    if not any(matches):  # As for any option, the last one counts.
+        if len(set(texts)) > 1:
+            warn("only the last --learner counts; to compare learners, name each, as in --learner a=majority")
+        return (learner_from_file(texts[-1]) or texts[-1]) if texts else None
+    named = {match[1]: match[2] for match in matches if match}
+    if len(named) < len(texts):
+        raise ExactlooError(
+            "give each --learner a name of its own, as in --learner a=majority --learner b=histogram"
+        )
+    return {name: learner_from_file(text) or text for name, text in named.items()}
 
 
 def _reserve(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
@@ -144,7 +170,18 @@ method = name_option(
 )
 device = name_option("--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU.")
 class_sizes = click.option(
-    "--class-sizes", type=option_types.wholes, metavar="N,N", help="Fix how many examples have each label."
+    "--class-sizes",
+    type=option_types.class_sizes,
+    metavar="N,N",
+    help="Fix how many examples have each label; 'proportional' rounds the problem's own shares.",
+)
+scoring = click.option(
+    "--scoring",
+    type=option_types.scoring,
+    metavar="NAME",
+    default="error",
+    show_default=True,
+    help="error, accuracy, balanced_accuracy, recall, precision, f1, or a table of losses such as '0 1,5 0'.",
 )
 workers = click.option(
     "--workers", type=option_types.whole, metavar="N", help="Threads. By default, one a core."

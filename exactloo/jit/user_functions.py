@@ -128,7 +128,11 @@ def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction 
             warnings.simplefilter("ignore", numba.NumbaWarning)
             inner = numba.njit(**options)(without_njit(_with_checked_helpers(version, compiling=True)))
             # Called through another function, so that its own may have further arguments with defaults.
-            callers: dict[int, Any] = {2: lambda a, b: inner(a, b), 3: lambda a, b, c: inner(a, b, c)}
+            callers: dict[int, Any] = {
+                1: lambda a: inner(a),
+                2: lambda a, b: inner(a, b),
+                3: lambda a, b, c: inner(a, b, c),
+            }
             outer = numba.njit(signature, **options)(callers[len(signature)])
             if _draws_without_a_seed(outer):
                 return "it can draw random numbers, and only Python can tell on which training set"
@@ -139,6 +143,7 @@ def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction 
                 return f"it returns {returned}, and not always a number"
             write = numba.njit(**options)(_write)
             callers = {
+                1: lambda out, a: write(out, inner(a)),
                 2: lambda out, a, b: write(out, inner(a, b)),
                 3: lambda out, a, b, c: write(out, inner(a, b, c)),
             }

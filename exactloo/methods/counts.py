@@ -12,7 +12,8 @@ the product of the two factors in one step.
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, Final, NamedTuple
@@ -29,19 +30,19 @@ from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
 from exactloo.methods.shared.method import PATIENCE, Refusal
 from exactloo.methods.shared.sizes import coin_nanoseconds
-from exactloo.methods.shared.strata import Stratum, parts_of
+from exactloo.methods.shared.strata import Part, Stratum, mixes_class_sizes, parts_of, strata_of, strata_with
 from exactloo.methods.shared.visitors import (
     Fitter,
-    RuleFitter,
-    ScoreFitter,
     Visitor,
-    by_point,
     fits_per_visit,
+    fitters,
+    fitting_nanoseconds,
+    listed_scores,
     visitors,
 )
-from exactloo.model.learners.learner import Listed
+from exactloo.model.learners.learner import Rule
 from exactloo.model.problem import Cell
-from exactloo.model.request import Request
+from exactloo.model.request import Request, proportional_sizes
 from exactloo.model.schemes import Change
 
 _MOST_SPECIALIZED: Final = 32
@@ -162,25 +163,36 @@ class Counts(Enumeration):
         super().__init__(request)
         if request.spec.ordered:
             raise Refusal("it needs a learner that ignores the order of its sample")
-        self.parts = parts_of(request)
-        self.scores = request.spec.scores if isinstance(self.candidates, Listed) else None
-        self.folds = FoldSetup.of(request)
+        self.scores = listed_scores(request.spec)
+        self.mixes = mixes_class_sizes(request)
+        usual = strata_with(request, proportional_sizes(request.problem, request.m)) if self.mixes else None
+        self.folds = FoldSetup.of(request, usual or strata_of(request))
+        """If the class sizes are random, for the likeliest. `visitor_maker` makes one for each part."""
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return parts_of(self.request)
+
+    @property
+    def _part_count(self) -> int:
+        return compositions(self.request.m, self.request.classes) if self.mixes else len(self.parts)
+
+    @cached_property
+    def ranks(self) -> int:
+        return vectors_of(strata_of(self.request)) if self.mixes else sum(self.rank_counts())
 
     def rank_counts(self) -> list[int]:
         return [vectors_of(part.strata) for part in self.parts]
 
     def size(self) -> Size:
-        request, steps = self.request, sum(self.rank_counts())
+        request, steps = self.request, self.ranks
         (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
         if self.folds:
-            return self.folds.size(steps, self.key_count)
+            return self.folds.size(steps, self.likely_keys, self._part_count)
         fits, records = fits_per_visit(request, blocks)
         record = 3 + points // blocks if isinstance(request.scheme, Change) else 2
-        each = 3 + points * labels // 2 + records * record + coin_nanoseconds(request, self.key_count)
-        if self.scores:
-            each += candidates * (1 + points) + fits * candidates // 2
-        else:
-            each += math.ceil(fits * request.spec.nanoseconds)
+        each = 3 + points * labels // 2 + records * record + coin_nanoseconds(request, self.likely_keys)
+        each += fitting_nanoseconds(request.spec, fits, points)
         if self._is_specialized:
             each //= 2
         numbers = len(request.cells) * (len(self.parts) * (request.m + 1) + blocks * candidates // 2)
@@ -204,12 +216,20 @@ class Counts(Enumeration):
             arithmetic.scale(self.parts[part].share, sizes),
         )
 
+    def visitor_maker(self, part: int, arithmetic: Arithmetic) -> Callable[[Workspace], Visitor]:
+        """Build the tables that the visitors of a part's chunks share, and return what makes each visitor."""
+        if self.folds:
+            share, strata, _ = self.parts[part]
+            folds = replace(self.folds, strata=strata).visitors(arithmetic, share)
+            return lambda workspace: folds(workspace, self._fitters(workspace.compiled))
+        visitor = visitors(self.request, self.parts[part], arithmetic)
+        return lambda workspace: visitor(
+            workspace.recorder, self._fitters(workspace.compiled), workspace.dtype
+        )
+
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request, (points, labels) = self.request, self.request.problem.shape
-        strata, cells = self.laid_out(part, arithmetic)
-        visitor = visitors(request, self.parts[part], arithmetic)
-        folds = self.folds and self.folds.visitors(arithmetic)
-        table = by_point(self.scores) if self.scores else np.empty(0)
+        (strata, cells), visitor = self.laid_out(part, arithmetic), self.visitor_maker(part, arithmetic)
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
             vector, flat = scratch(len(cells.slots)), scratch(points * labels + 1)
@@ -218,10 +238,7 @@ class Counts(Enumeration):
             cursor = VectorCursor(
                 vector, arithmetic.empty(len(vector)), flat, counts, workspace.halt, workspace.done
             )
-            fitter: Fitter = ScoreFitter.of(self.scores, table) if self.scores else RuleFitter(workspace.rule)
-            visiting = (
-                folds(workspace, fitter) if folds else visitor(workspace.recorder, fitter, workspace.dtype)
-            )
+            visiting = visitor(workspace)
             if workspace.compiled and self._is_specialized:
                 from exactloo.methods.shared.specialize import specialized
 
@@ -231,11 +248,20 @@ class Counts(Enumeration):
         return arguments
 
     @cached_property
+    def native_rule(self) -> Rule:
+        """The rule for a GPU, unless `CudaCounts` puts a user's rule here."""
+        return self.request.spec.rule_for(True, self.room)
+
+    @cached_property
+    def _fitters(self) -> Callable[[bool], Fitter]:
+        return fitters(self.request.spec, self.room)
+
+    @cached_property
     def _is_specialized(self) -> bool:
         """Whether the kernel is specialised to the problem's shape. A user's rule is compiled anew in any
         case."""
         small = math.prod(self.request.problem.shape) <= _MOST_SPECIALIZED
-        repays = self.request.spec.compile_rule is not None or sum(self.rank_counts()) > _SPECIALIZED_FROM
+        repays = self.request.spec.has_own_function or self.ranks > _SPECIALIZED_FROM
         return small and repays and not (self.scores or self.folds)
 
     @property

@@ -16,7 +16,8 @@ Pr[n] only where the folds' order cannot matter.
 `FoldConvolution` forms that product in two halves, and multiplies only those terms of the halves that add up
 to z^n. Equal folds have one polynomial, so most of the first half also serves as the second. Two folds need
 no polynomials (`TwoFoldVisitor`), and leave-p-out is a plain sum over a (`LeavePOutVisitor`). Under another
-loss than the error rate, read "the held-out step of the key" for "mistakes".
+score than one learner's error rate, read "the held-out step of the key" for "mistakes". The powers of u are
+then far apart, so `SparseProducts` takes the place of `Products`.
 
 Stratified folds need three more words. A *source* is a set of cells from which each fold takes a fixed number
 of examples: stratified folds have a source for each label, and other folds one for all cells. A fold's *kind*
@@ -41,73 +42,17 @@ from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose, compositions, power
 from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.methods.shared.accumulator import Full, home_of
 from exactloo.methods.shared.enumeration import Size, Workspace
-from exactloo.methods.shared.keys import largest_held_out_step
 from exactloo.methods.shared.recorder import Fit, Recorder
 from exactloo.methods.shared.sizes import coin_nanoseconds
-from exactloo.methods.shared.strata import Stratum, strata_of
-from exactloo.methods.shared.visitors import Fitter, Visitor
+from exactloo.methods.shared.strata import Stratum
+from exactloo.methods.shared.visitors import Fitter, LooVisitor, Visitor, WithoutLoo
 from exactloo.model.learners.learner import TOSS
-from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 from exactloo.model.schemes import Holdout, KFold, LeavePOut, Stratified, share_of
-
-
-class SubsetIterator(NamedTuple):
-    """Steps through the folds a <= n of one kind, keeping a in `fold` and n - a in `rest`."""
-
-    cells: Array
-    """`[cell]`, source by source: its point and label."""
-    ends: Array
-    """`[source]`: where its cells end."""
-    fold: Array
-    """`[point, label]`, as is `rest`."""
-    rest: Array
-
-    @classmethod
-    def of(cls, sources: Sequence[Sequence[Cell]], shape: tuple[int, int]) -> "SubsetIterator":
-        cells = np.array([cell[:2] for source in sources for cell in source])
-        return cls(cells, np.cumsum([len(source) for source in sources]), scratch(*shape), scratch(*shape))
-
-    @compiled
-    def held(self, counts: Array, cell: int) -> int:
-        """How many examples of the cell these counts have."""
-        return int(counts[self.cells[cell, 0], self.cells[cell, 1]])
-
-    @compiled
-    def first_subset(self, counts: Array, sizes: Array) -> None:
-        """Go to the first fold that takes `sizes[source]` examples from each source."""
-        start = 0
-        for source in range(len(self.ends)):
-            self.refill(counts, start, self.ends[source], sizes[source])
-            start = self.ends[source]
-
-    @compiled
-    def next_subset(self, counts: Array) -> bool:
-        """Go to the next fold of the same kind. False if there is none."""
-        start = 0
-        for end in self.ends:
-            carried = 0
-            for cell in range(start, end):
-                x, y = self.cells[cell, 0], self.cells[cell, 1]
-                if carried and self.rest[x, y]:
-                    self.fold[x, y] += 1
-                    self.rest[x, y] -= 1
-                    self.refill(counts, start, cell, carried - 1)
-                    return True
-                carried += self.fold[x, y]
-            self.refill(counts, start, end, carried)
-            start = end
-        return False
-
-    @compiled
-    def refill(self, counts: Array, start: int, stop: int, size: int) -> None:
-        """Take this many examples from these cells, as early as possible."""
-        for cell in range(start, stop):
-            x, y = self.cells[cell, 0], self.cells[cell, 1]
-            taken = min(size, counts[x, y])
-            self.fold[x, y], self.rest[x, y] = taken, counts[x, y] - taken
-            size -= taken
+from exactloo.model.statistics import HELD_OUT_ERROR, Examples, Statistic
+from exactloo.model.subsets import SubsetIterator
 
 
 class KeyedMasses(NamedTuple):
@@ -123,6 +68,8 @@ class KeyedMasses(NamedTuple):
 
     @compiled
     def accumulate(self, key: int, mass: Mass) -> None:
+        if self.length[0] == len(self.keys):
+            raise Full
         self.keys[self.length[0]], self.masses[self.length[0]] = key, mass
         self.length[0] += 1
 
@@ -130,7 +77,8 @@ class KeyedMasses(NamedTuple):
 class OuterAccumulator(NamedTuple):
     """Takes the step of the folds alone, and accumulates it beside each step that f may have.
 
-    Given the counts, f and the folds are independent, so f is fitted once for all ways to fill the folds.
+    Given the counts, f and the folds are independent, so f is fitted once for all ways to fill the folds. The
+    same goes for a leave-one-out beside the folds.
     """
 
     outcomes: KeyedMasses
@@ -152,7 +100,9 @@ class FoldScorer(NamedTuple):
     fitter: Fitter
     weights: Array
     """Scratch for a fit's coin."""
+    loads_sample: bool
     needs_f: bool
+    loo: LooVisitor | WithoutLoo
     reference: Array
     """`[block]`: one fold's fit. If every fold errs as this hypothesis does, no product is needed."""
     outer: OuterAccumulator
@@ -168,15 +118,19 @@ class FoldScorer(NamedTuple):
             scratch(candidates, dtype=workspace.dtype),
             OuterAccumulator(outcomes, recorder.accumulator),
         )
-        return cls(recorder, fitter, weights, needs_f, scratch(blocks), outer, workspace.halt)
+        beside = workspace.loo_recorder
+        loo = LooVisitor(beside, fitter, weights, False, True) if beside else WithoutLoo()
+        loads = needs_f or beside is not None
+        return cls(recorder, fitter, weights, loads, needs_f, loo, scratch(blocks), outer, workspace.halt)
 
     @compiled_apart
     def fit_whole(self, counts: Array, key: int) -> None:
         """Start a visit: fit f on the counts, and put its outcomes in `outer`."""
         recorder = self.recorder
-        if self.needs_f:
+        if self.loads_sample:
             self.fitter.load(counts)
-            for block in range(recorder.candidates.blocks(counts)):
+            key += self.loo.leave_each_out(counts)
+            for block in range(recorder.candidates.blocks(counts) if self.needs_f else 0):
                 if recorder.steps.matters[block]:
                     key += recorder.step_of_f(counts, block, self.fitted(counts, block))
         self.outer.outcomes.length[0] = 0
@@ -258,7 +212,10 @@ class FoldTables(NamedTuple):
     """`[0, drawn]`: the Poisson term of m at the mean m, or 1."""
 
     @classmethod
-    def of(cls, scheme: KFold | Holdout, sources: Sequence[Source], arithmetic: Arithmetic) -> "FoldTables":
+    def of(
+        cls, scheme: KFold | Holdout, sources: Sequence[Source], share: Fraction, arithmetic: Arithmetic
+    ) -> "FoldTables":
+        """`share` is the chance of the part that these sources make up."""
         totals = [sum(stratum.size for stratum in source) for source in sources]
         m, schedule, halves = sum(totals), _Multiplications(), []
         chances: dict[FoldKinds, Fraction]
@@ -293,7 +250,7 @@ class FoldTables(NamedTuple):
             halves=np.array(halves),
             fold_weights=np.array(fold_weights),
             allocation_scales=arithmetic.joined(
-                [arithmetic.scale(chance, fixed) for chance in chances.values()]
+                [arithmetic.scale(share * chance, fixed) for chance in chances.values()]
             ),
             drawn=sum(fixed),
             drawn_poisson=arithmetic.poisson([Fraction(sum(fixed))], sum(fixed) + 1),
@@ -380,6 +337,8 @@ ONE: Final = 0
 PRODUCTS: Final = 4
 """How many products are stored: `ONE`, one to keep, and two that take turns as operand and target."""
 
+_ROW_SCATTER: Final = 0x9E3779B1
+
 
 class CountNumbering(NamedTuple):
     """Two numberings of the powers z^a, for counts a <= n. Under both, multiplying powers is adding numbers.
@@ -453,8 +412,8 @@ class FoldPolynomials(NamedTuple):
     """Scratch for `choose_within`."""
 
     @classmethod
-    def of(cls, arithmetic: Arithmetic, kinds: int, room: int) -> "FoldPolynomials":
-        terms = KeyedMasses.of(arithmetic, room, np.int64)
+    def of(cls, arithmetic: Arithmetic, kinds: int, room: int, dtype: Any) -> "FoldPolynomials":
+        terms = KeyedMasses.of(arithmetic, room, dtype)
         return cls(terms, scratch(room), scratch(room), scratch(kinds + 1), scratch(room))
 
     @compiled
@@ -497,6 +456,8 @@ class Products(NamedTuple):
     laws: Masses
     """The coefficients: `width` of them for each product and row."""
     width: int
+    law: Masses
+    """`[mistakes]`: scratch for `join`, which holds zeros between uses."""
     halt: Array
 
     @classmethod
@@ -511,6 +472,7 @@ class Products(NamedTuple):
             spans=scratch(PRODUCTS, rows, 2),
             laws=arithmetic.empty(PRODUCTS * rows * width),
             width=width,
+            law=arithmetic.empty(2 * width),
             halt=halt,
         )
 
@@ -548,6 +510,33 @@ class Products(NamedTuple):
                 break
         self.states[target] = states
 
+    @compiled_apart
+    def join(
+        self, halves: Array, whole: int, fold_weights: Array, scale: Mass, outer: OuterAccumulator
+    ) -> None:
+        """Record the coefficient of z^n, whose row is `whole`, in the product of these two products."""
+        laws, least, stop = self.laws, 2 * self.width, 0
+        for state in range(self.states[halves[0]]):
+            row = self.rows[halves[0], state]
+            left, right = self.span(halves[0], row), self.span(halves[1], whole - row)
+            if fold_weights[0] == fold_weights[1]:
+                least, stop = min(least, left.least + right.least), max(stop, left.stop + right.stop - 1)
+                start, length = right.origin + right.least, right.stop - right.least
+                for i in range(left.least, left.stop):
+                    add_times(self.law, i + right.least, laws, start, length, laws[left.origin + i])
+            else:  # Few of the possible sums occur, so they go straight to the accumulator.
+                for i in range(left.least, left.stop):
+                    mass = scale * laws[left.origin + i]
+                    for j in range(right.least, right.stop):
+                        outer.accumulate(
+                            int(fold_weights[0] * i + fold_weights[1] * j), mass * laws[right.origin + j]
+                        )
+            if self.halt[0]:
+                return
+        for mistakes in range(least, stop):
+            outer.accumulate(mistakes, scale * self.law[mistakes])
+            self.law[mistakes] = self.arithmetic.zero()
+
     @compiled
     def erase(self, product: int) -> None:
         """Set a product to 0, touching only the coefficients that are in use."""
@@ -557,6 +546,96 @@ class Products(NamedTuple):
             for place in range(origin + least, origin + stop):
                 self.laws[place] = self.arithmetic.zero()
             self.spans[product, row, 0] = self.spans[product, row, 1] = 0
+
+
+class SparseProducts(NamedTuple):
+    """`Products` for any steps: each term z^a u^j is listed on its own, and found again by hashing."""
+
+    arithmetic: Arithmetic
+    sizes: Array
+    """`[product]`: how many terms it has."""
+    terms: Array
+    """`[product, term]`: the row and the code of z^a, and 1 + the previous term of that row, or 0."""
+    steps: Array
+    """`[product, term]`: j. `masses` has the coefficient."""
+    masses: Masses
+    latest: Array
+    """`[product, row]`: 1 + the last term of that row, or 0."""
+    slots: Array
+    """The hash table of the product that is being made: 1 + a term, or 0. It is all 0 between uses."""
+    slot_of: Array
+    halt: Array
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, rows: int, room: int, dtype: Any, halt: Array) -> "SparseProducts":
+        """With room for this many powers of z, and this many terms, a power of two."""
+        products = cls(
+            arithmetic,
+            sizes=scratch(PRODUCTS),
+            terms=scratch(PRODUCTS, room, 3),
+            steps=scratch(PRODUCTS, room, dtype=dtype),
+            masses=arithmetic.empty(PRODUCTS, room),
+            latest=scratch(PRODUCTS, rows),
+            slots=scratch(4 * room),
+            slot_of=scratch(room),
+            halt=halt,
+        )
+        products.sizes[ONE] = products.latest[ONE, 0] = 1
+        return products
+
+    @compiled_apart
+    def multiply(
+        self, operand: int, factors: FoldPolynomials, kind: int, target: int, numbering: CountNumbering
+    ) -> None:
+        self.masses[ONE, 0] = self.arithmetic.one()
+        for term in range(self.sizes[target]):
+            self.latest[target, self.terms[target, term, 0]] = 0
+        self.sizes[target] = 0
+        for last in range(self.sizes[operand]):
+            row, code = self.terms[operand, last, 0], self.terms[operand, last, 1]
+            if self.latest[operand, row] != last + 1 or self.halt[0]:
+                continue
+            for choice in range(factors.choose_within(numbering.whole[1] - code, numbering.whole[2], kind)):
+                factor, term = factors.chosen[choice], last
+                while term >= 0:
+                    step = int(self.steps[operand, term] + factors.terms.keys[factor])
+                    mass = self.masses[operand, term] * factors.terms.masses[factor]
+                    self.add_term(
+                        target, row + factors.rows[factor], code + factors.codes[factor], step, mass
+                    )
+                    term = self.terms[operand, term, 2] - 1
+        for term in range(self.sizes[target]):
+            self.slots[self.slot_of[term]] = 0
+
+    @compiled
+    def add_term(self, product: int, row: int, code: int, step: int, mass: Mass) -> None:
+        slot = home_of(step + int(row) * _ROW_SCATTER, len(self.slots))
+        while self.slots[slot]:
+            term = self.slots[slot] - 1
+            if self.steps[product, term] == step and self.terms[product, term, 0] == row:
+                self.masses[product, term] += mass
+                return
+            slot = slot + 1 & len(self.slots) - 1
+        term = self.sizes[product]
+        if term == len(self.slot_of):
+            raise Full
+        self.terms[product, term, 0], self.terms[product, term, 1] = row, code
+        self.terms[product, term, 2], self.slot_of[term] = self.latest[product, row], slot
+        self.steps[product, term], self.masses[product, term] = step, mass
+        self.sizes[product] = self.latest[product, row] = self.slots[slot] = term + 1
+
+    @compiled_apart
+    def join(
+        self, halves: Array, whole: int, fold_weights: Array, scale: Mass, outer: OuterAccumulator
+    ) -> None:
+        one, other = halves[0], halves[1]
+        for term in range(self.sizes[one]):
+            step, mass = int(fold_weights[0]) * int(self.steps[one, term]), scale * self.masses[one, term]
+            partner = self.latest[other, whole - self.terms[one, term, 0]] - 1
+            while partner >= 0 and not self.halt[0]:
+                further = int(fold_weights[1]) * int(self.steps[other, partner])
+                outer.accumulate(step + further, mass * self.masses[other, partner])
+                partner = self.terms[other, partner, 2] - 1
 
 
 @compiled
@@ -600,9 +679,9 @@ class FoldConvolution(NamedTuple):
     tables: FoldTables
     numbering: CountNumbering
     factors: FoldPolynomials
-    products: Products
-    law: Masses
-    """`[mistakes]`: scratch for `join`, which holds zeros between uses."""
+    products: Products | SparseProducts
+    adds_up: bool
+    """Whether a hypothesis's step on the sample is the sum of its steps on the folds."""
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
@@ -617,7 +696,8 @@ class FoldConvolution(NamedTuple):
                 kind, operand, target = todo[row, 0], todo[row, 1], todo[row, 2]
                 self.products.multiply(operand, self.factors, kind, target, self.numbering)
             start = tables.halves[allocation, 0]
-            self.join(tables.halves[allocation, 1], tables.halves[allocation, 2], tables.scale_of(allocation))
+            halves, scale = tables.halves[allocation, 1:], tables.scale_of(allocation)
+            self.products.join(halves, self.numbering.whole[0], tables.fold_weights, scale, scorer.outer)
 
     @compiled_apart
     def expand_folds(self, counts: Array) -> bool:
@@ -628,7 +708,7 @@ class FoldConvolution(NamedTuple):
         """
         scorer, subsets, tables, factors = self.scorer, self.subsets, self.tables, self.factors
         recorder, terms = scorer.recorder, factors.terms
-        stable = tables.fold_weights[0] == tables.fold_weights[1]
+        stable = self.adds_up and tables.fold_weights[0] == tables.fold_weights[1]
         terms.length[0] = 0
         for kind in range(len(tables.sizes)):
             subsets.first_subset(counts, tables.sizes[kind])
@@ -646,32 +726,6 @@ class FoldConvolution(NamedTuple):
                 more = subsets.next_subset(counts)
             factors.bounds[kind + 1] = terms.length[0]
         return bool(stable)
-
-    @compiled_apart
-    def join(self, one: int, other: int, scale: Mass) -> None:
-        """Record the coefficient of z^n in the product of two halves."""
-        products, laws, fold_weights = self.products, self.products.laws, self.tables.fold_weights
-        outer, least, stop = self.scorer.outer, 2 * products.width, 0
-        for state in range(products.states[one]):
-            row = products.rows[one, state]
-            left, right = products.span(one, row), products.span(other, self.numbering.whole[0] - row)
-            if fold_weights[0] == fold_weights[1]:
-                least, stop = min(least, left.least + right.least), max(stop, left.stop + right.stop - 1)
-                start, length = right.origin + right.least, right.stop - right.least
-                for i in range(left.least, left.stop):
-                    add_times(self.law, i + right.least, laws, start, length, laws[left.origin + i])
-            else:  # Few of the possible sums occur, so they go straight to the accumulator.
-                for i in range(left.least, left.stop):
-                    mass = scale * laws[left.origin + i]
-                    for j in range(right.least, right.stop):
-                        outer.accumulate(
-                            int(fold_weights[0] * i + fold_weights[1] * j), mass * laws[right.origin + j]
-                        )
-            if self.scorer.halt[0]:
-                return
-        for mistakes in range(least, stop):
-            outer.accumulate(mistakes, scale * self.law[mistakes])
-            self.law[mistakes] = self.scorer.recorder.arithmetic.zero()
 
 
 class LeavePOutVisitor(NamedTuple):
@@ -713,21 +767,34 @@ class FoldSetup:
 
     request: Request
     scheme: KFold | Holdout | LeavePOut
+    strata: Sequence[Stratum]
 
     @classmethod
-    def of(cls, request: Request) -> "FoldSetup | None":
+    def of(cls, request: Request, strata: Sequence[Stratum]) -> "FoldSetup | None":
         """None if the request's scheme is of another kind."""
-        return (
-            cls(request, request.scheme) if isinstance(request.scheme, KFold | Holdout | LeavePOut) else None
-        )
+        scheme = request.scheme
+        return cls(request, scheme, strata) if isinstance(scheme, KFold | Holdout | LeavePOut) else None
 
     @cached_property
     def sources(self) -> list[Source]:
-        strata = strata_of(self.request)
-        return [[stratum] for stratum in strata] if isinstance(self.scheme, Stratified) else [strata]
+        return (
+            [[stratum] for stratum in self.strata] if isinstance(self.scheme, Stratified) else [self.strata]
+        )
 
-    def visitors(self, arithmetic: Arithmetic) -> Callable[[Workspace, Fitter], Visitor]:
-        """A function that makes one chunk's visitor."""
+    @cached_property
+    def _statistics(self) -> list[Statistic]:
+        return [each for each in self.request.statistics if each.examples is Examples.HELD_OUT]
+
+    @property
+    def _is_dense(self) -> bool:
+        return self._statistics == [HELD_OUT_ERROR] and len(self.request.learners) == 1
+
+    @property
+    def _adds_up(self) -> bool:
+        return not any(statistic.is_of_folds for statistic in self._statistics)
+
+    def visitors(self, arithmetic: Arithmetic, share: Fraction) -> Callable[[Workspace, Fitter], Visitor]:
+        """A function that makes one chunk's visitor, for a part that has this chance."""
         request, scheme = self.request, self.scheme
         cells = [[cell for stratum in source for cell in stratum.cells] for source in self.sources]
 
@@ -741,18 +808,27 @@ class FoldSetup:
             return lambda workspace, fitter: LeavePOutVisitor(
                 *tools(workspace, fitter), np.array([scheme.p]), table
             )
-        tables = FoldTables.of(scheme, self.sources, arithmetic)
+        tables = FoldTables.of(scheme, self.sources, share, arithmetic)
         if scheme.fits(request.m) <= 2:
             return lambda workspace, fitter: TwoFoldVisitor(*tools(workspace, fitter), tables)
-        rows, width, room = self._rows(), self._width(), sum(map(self._terms, tables.sizes.tolist()))
-        return lambda workspace, fitter: FoldConvolution(
-            *tools(workspace, fitter),
-            tables,
-            CountNumbering.of(len(request.cells)),
-            FoldPolynomials.of(arithmetic, len(tables.sizes), room),
-            Products.of(arithmetic, rows, width, workspace.halt),
-            arithmetic.empty(2 * width),
-        )
+        rows, terms = self._rows(), sum(map(self._terms, tables.sizes.tolist()))
+
+        def convolution(workspace: Workspace, fitter: Fitter) -> Visitor:
+            room, halt, dtype = workspace.room, workspace.halt, workspace.recorder.steps.true.dtype
+            return FoldConvolution(
+                *tools(workspace, fitter),
+                tables,
+                CountNumbering.of(sum(map(len, cells))),
+                FoldPolynomials.of(arithmetic, len(tables.sizes), terms, np.int64)
+                if self._is_dense
+                else FoldPolynomials.of(arithmetic, len(tables.sizes), terms + room, dtype),
+                Products.of(arithmetic, rows, self._width(), halt)
+                if self._is_dense
+                else SparseProducts.of(arithmetic, rows, room, dtype, halt),
+                self._adds_up,
+            )
+
+        return convolution
 
     def _rows(self) -> int:
         """At most how many rows a `CountNumbering` has. That is most where the counts are as even as can
@@ -771,15 +847,13 @@ class FoldSetup:
         m, k = self.request.m, self.scheme.k
         larger = m % k * (m // k + 1)
         examples = max(larger, m - larger) if self.scheme.mean else min(m, (k + 1) // 2 * -(-m // k))
-        return 1 + examples * largest_held_out_step(self.request)
+        return 1 + examples
 
     def _terms(self, kind: list[int]) -> int:
-        """At most how many terms the polynomial of a fold has."""
+        """At most how many terms the polynomial of a fold has, if it counts mistakes."""
         spec = self.request.spec
         outcomes = 1 if spec.most_tied == 1 else power(*reversed(spec.candidates.shape))
-        return min(self._rows(), self._ways(kind)) * min(
-            outcomes, sum(kind) * largest_held_out_step(self.request) + 1
-        )
+        return min(self._rows(), self._ways(kind)) * min(outcomes, sum(kind) + 1)
 
     def _ways(self, sizes: list[int]) -> int:
         """How many count vectors have this many examples from each source."""
@@ -797,12 +871,13 @@ class FoldSetup:
         rest = [max(total - sum(taken), 0) for total, *taken in zip(whole, *parts, strict=True)]
         return 1 + math.prod(map(self._ways, [*parts, rest])) // self._ways(whole)
 
-    def size(self, vectors: int, keys: int) -> Size:
+    def size(self, vectors: int, keys: int, parts: int) -> Size:
         """The size of an enumeration of this many count vectors. Its steps are the folds that it fits."""
         request, scheme, spec, m = self.request, self.scheme, self.request.spec, self.request.m
         cells, (blocks, _), folds = len(request.cells), spec.candidates.shape, scheme.fits(m)
         size = scheme.tests(m) // folds
         fit = 25 + 8 * cells + min(blocks, size) * math.ceil(spec.nanoseconds)
+        fit += 4 * cells * sum(statistic.is_of_folds for statistic in self._statistics)
         uneven = sum(sum(stratum.size for stratum in source) % folds > 0 for source in self.sources)
         # About how many allocations there are. Turning the order of the classes round gives the same folds.
         ways = max(min(math.factorial(min(uneven, 99)) // 2, power(folds, uneven)), 1)
@@ -815,9 +890,11 @@ class FoldSetup:
             fits, further = kinds * self._cuts(size), ways * self._multiplying_nanoseconds(size, folds)
             numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * ways * folds
             numbers += 4 * kinds * self._terms([share + 1 for share in self._shares(size)])
+        fits += min(cells, m) if request.also_loo else 0
         each = (fits + 1) * fit + further + coin_nanoseconds(request, keys)
-        setting_up = ways * ((50_000 if uneven > 2 else 0) + 100 * min(folds, m))
-        return Size(min(vectors * fits, COUNTLESS), vectors * each + setting_up, numbers + cells * m)
+        setting_up = parts * ways * ((50_000 if uneven > 2 else 0) + 100 * min(folds, m))
+        setting_up += (parts - 1) * 1_000_000
+        return Size(min(vectors * fits, COUNTLESS), vectors * each + setting_up, numbers + parts * cells * m)
 
     def _multiplying_nanoseconds(self, size: int, folds: int) -> int:
         """The time of the products for an average count vector, judged by a few of the multiplications."""
@@ -828,21 +905,35 @@ class FoldSetup:
 
         def span(multiplied: int) -> int:
             """How many numbers of mistakes this many folds may make on the same counts."""
+            if not self._is_dense:
+                return _sparse_span(multiplied, size, self._statistics)
             # Without coins the counts decide the first fold's. Only for large folds does that tell.
             settled = max(size - 40, 0) if multiplied and self.request.spec.most_tied == 1 else 0
             return 1 + (multiplied * size - settled) // 4
 
         def adding(terms: int) -> int:
             """The time of `add_times`. Long runs of floats are vectorised, but a residue fills a vector."""
+            if not self._is_dense:
+                return 5 * terms
             return terms // 3 + (max(terms - 30, 0) * 3 // 2 if self.request.exact else 0)
 
         pairs = sum(
             self._cuts(multiplied * size, size) * (10 + adding(span(multiplied))) for multiplied in probes
         )
-        products = span(length) * (4 + span(folds - length) * (12 if self.scheme.mean else 1) // 3)
+        products = span(length) * (
+            4 + span(folds - length) * (1 if self._is_dense and not self.scheme.mean else 12) // 3
+        )
         nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
         scores, votes = self.request.spec.scores, self.request.spec.votes
-        if self.scheme.mean or not (votes or (scores and scores.ties)):
+        if self.scheme.mean or not (self._adds_up and (votes or (scores and scores.ties))):
             return nanoseconds
         # A vector needs products only if the winner's lead is within a fold's size.
         return nanoseconds * min(m, 2 * size * len(self.request.cells)) // m
+
+
+def _sparse_span(folds: int, size: int, statistics: Sequence[Statistic]) -> int:
+    """About how many different steps this many folds make on the same counts."""
+    learners = len({learner for statistic in statistics for learner in statistic.learners})
+    of_folds = sum(statistic.is_of_folds for statistic in statistics)
+    pooled = 1 + max(folds - 1, 0) * size * (len(statistics) - of_folds + learners) // 8
+    return pooled * power(max(folds, 1), min(of_folds, 2))

@@ -26,6 +26,7 @@ from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.sizes import block_fits, coin_nanoseconds
 from exactloo.methods.shared.strata import Stratum, strata_of
+from exactloo.methods.shared.visitors import WithoutLoo
 from exactloo.model.learners.learner import OrderedSample, Rule, count_into, on_sequences
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, stratify
@@ -161,7 +162,7 @@ class Sequences(Enumeration):
             fits = self.candidates.shape[0] * (1 + len(request.cells))
         counting = request.m + (0 if request.spec.ordered else points * labels)
         each = fits * (4 + math.ceil(request.spec.nanoseconds) + counting)
-        each += 10 + request.m + coin_nanoseconds(request, self.key_count)
+        each += 10 + request.m + coin_nanoseconds(request, self.likely_keys)
         # The list of fits is drawn up in Python.
         return Size(steps, steps * each + 2 * fits * request.m, 8 * (fits + request.m) + points * labels)
 
@@ -230,6 +231,33 @@ class FoldEdits(NamedTuple):
         )
 
 
+class LeaveEachOut(NamedTuple):
+    """Makes the fits of leave-one-out, in a tight loop."""
+
+    recorder: Recorder
+    rule: Rule
+    weights: Array
+    trained: OrderedSample
+
+    @compiled
+    def leave_each_out(self, sample: OrderedSample) -> int:
+        """The step of all folds.
+
+        Leaving out any of a run of equal examples leaves the same sequence, so one fit serves the run.
+        """
+        m, step, copies = len(sample.xs), 0, 0
+        trained = OrderedSample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
+        for i in range(m - 1):
+            trained.xs[i], trained.ys[i] = sample.xs[i + 1], sample.ys[i + 1]
+        for i in range(m):
+            x, y, copies = sample.xs[i], sample.ys[i], copies + 1
+            if i == m - 1 or (x != trained.xs[i]) | (y != trained.ys[i]):
+                winner = self.rule.fit(trained, self.recorder.candidates.block_of(x), self.weights)
+                step += self.recorder.step_of_left_out(x, y, copies, Fit(winner, self.weights))
+                self.trained.xs[i], self.trained.ys[i], copies = x, y, 0
+        return step
+
+
 class HeldOutVisitor(NamedTuple):
     """The `SampleVisitor` for f, and for any scheme that holds out the same positions of every sample."""
 
@@ -238,8 +266,9 @@ class HeldOutVisitor(NamedTuple):
     weights: Array
     """Scratch for a fit's coin."""
     needs_f: bool
-    leaves_one_out: bool
+    loo: LeaveEachOut | WithoutLoo
     folds: FoldEdits
+    """Those of any estimator but leave-one-out."""
     trained: OrderedSample
     """Scratch for a fold's training set."""
     counts: Array
@@ -256,9 +285,7 @@ class HeldOutVisitor(NamedTuple):
                         self.counts, block, Fit(self.rule.fit(sample, block, weights), weights)
                     )
             count_into(self.counts, sample, -1 if recorder.steps.train.is_recorded() else 0)
-        if self.leaves_one_out:
-            recorder.record(key + self.each_left_out(sample), mass)
-            return
+        key += self.loo.leave_each_out(sample)
         edited = first = 0
         for fold in range(len(folds.bounds)):
             for edit in range(edited, folds.bounds[fold, 0]):
@@ -269,24 +296,6 @@ class HeldOutVisitor(NamedTuple):
             key += self.fold_step(sample, training, folds.tested[first:stop], int(folds.bounds[fold, 3]))
             first = stop
         recorder.record(key, mass)
-
-    @compiled
-    def each_left_out(self, sample: OrderedSample) -> int:
-        """The step of all folds of leave-one-out, in a tight loop.
-
-        Leaving out any of a run of equal examples leaves the same sequence, so one fit serves the run.
-        """
-        m, step, copies = len(sample.xs), 0, 0
-        trained = OrderedSample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
-        for i in range(m - 1):
-            trained.xs[i], trained.ys[i] = sample.xs[i + 1], sample.ys[i + 1]
-        for i in range(m):
-            x, y, copies = sample.xs[i], sample.ys[i], copies + 1
-            if i == m - 1 or (x != trained.xs[i]) | (y != trained.ys[i]):
-                winner = self.rule.fit(trained, self.recorder.candidates.block_of(x), self.weights)
-                step += self.recorder.step_of_left_out(x, y, copies, Fit(winner, self.weights))
-                self.trained.xs[i], self.trained.ys[i], copies = x, y, 0
-        return step
 
     @compiled
     def fold_step(
@@ -349,15 +358,18 @@ def held_out_visitors(request: Request) -> Callable[[Workspace, Rule], HeldOutVi
     """A function that makes one chunk's visitor."""
     scheme, m = request.scheme, request.m
     assert not isinstance(scheme, Change)
-    folds = FoldEdits.of(scheme, m)
+    only_loo = isinstance(scheme, LeaveOneOut)
+    folds = FoldEdits.of(None if only_loo else scheme, m)
 
     def visitor(workspace: Workspace, rule: Rule) -> HeldOutVisitor | StratifiedVisitor:
+        weights = scratch(workspace.recorder.candidates.shape[1], dtype=workspace.dtype)
+        loo = workspace.recorder if only_loo else workspace.loo_recorder
         inner = HeldOutVisitor(
             workspace.recorder,
             rule,
-            scratch(workspace.recorder.candidates.shape[1], dtype=workspace.dtype),
+            weights,
             request.needs_f,
-            isinstance(scheme, LeaveOneOut),
+            LeaveEachOut(loo, rule, weights, OrderedSample(scratch(m), scratch(m))) if loo else WithoutLoo(),
             folds,
             OrderedSample(scratch(m), scratch(m)),
             scratch(*request.problem.shape),

@@ -71,10 +71,10 @@ class Walk(Method):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        require_mistakes(request)
         scores = request.spec.scores
         if scores is None:
             raise Refusal("it needs a learner that sees only the mistakes of a few hypotheses, as ERM does")
-        require_mistakes(request)
         if isinstance(request.scheme, HeldOut) or TRAINING_ERROR in request.statistics:
             raise Refusal("it gives only the true error and the stability quantities")
         if scores.size * len(request.cells) > _MOST_LOSSES:

@@ -1,35 +1,20 @@
-"""Quantities: what users name in `of=`, such as "loo" or "kfold_5-true".
+"""Quantities: what users ask for, as functions of statistics.
 
 A quantity is a scheme, which says what fits to make, some statistics of those fits, and a plain function from
 the statistics to its value. So a new function of existing statistics is one more entry in `QUANTITIES`, and
-no method need change. docs/definitions.md defines each quantity in words.
-
->>> quantity = quantity_named("kfold_5-true")
->>> quantity.scheme, quantity.statistics == (HELD_OUT_ERROR, TRUE_ERROR)
-(KFold(k=5, mean=False), True)
+no method need change. The entries are for one learner and the error rate: `definitions` carries them over to
+the learners and the score of a call. docs/definitions.md defines each quantity in words.
 """
 
 import operator
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from exactloo.base.column import Column
-from exactloo.base.errors import ExactlooError, unknown
-from exactloo.model.schemes import (
-    REMOVE_ONE,
-    REPLACE_ONE,
-    Change,
-    HeldOut,
-    Holdout,
-    KFold,
-    LeaveOneOut,
-    LeavePOut,
-    Scheme,
-    Stratified,
-)
+from exactloo.model.schemes import REMOVE_ONE, REPLACE_ONE, LeaveOneOut, Scheme
 from exactloo.model.statistics import (
     CHANGED_POINTS,
     DISTANCE,
@@ -39,9 +24,7 @@ from exactloo.model.statistics import (
     TRAINING_ERROR,
     TRUE_ERROR,
     TRUE_ERROR_OF_G,
-    Examples,
     Statistic,
-    Term,
 )
 
 
@@ -54,49 +37,35 @@ class Quantity:
     """The definition of one quantity."""
 
     scheme: Scheme | None
-    """None if f, the fit on the whole sample, is the only fit that is needed."""
+    """None if f, the fit on the whole sample, is the only fit that is needed. In a request's own quantities
+    it is always None, since the request holds the scheme."""
     statistics: tuple[Statistic, ...]
     value: Callable[..., Column] = _itself
-    """Takes a `Column` of fractions for each statistic: its sum, divided by `Request.denominator`. Columns
-    have `+`, `-` and `abs`."""
+    """Takes a `Column` of fractions for each statistic: its sum, divided by `Request.denominator`."""
+    is_linear: bool = False
+    """Whether the value is known to be a constant plus a linear function, so that moments carry over."""
     least_m: int = 1
     """The least m at which the quantity is defined. Its scheme may need more."""
 
-    def __post_init__(self) -> None:
-        for statistic in self.statistics:
-            if not _supplies(self.scheme, statistic):
-                raise ValueError(f"the scheme {self.scheme} does not make the fits that {statistic} needs")
 
-    @property
-    def is_linear(self) -> bool:
-        """Whether the value is known to be linear in the statistics, so that moments carry over."""
-        return self.value in (_itself, operator.sub)
+def combined(function: Callable[..., Column], *parts: Quantity, is_linear: bool = False) -> Quantity:
+    """A function of other quantities. `is_linear` says so of the function."""
 
+    def value(*columns: Column) -> Column:
+        left = iter(columns)
+        return function(*(part.value(*islice(left, len(part.statistics))) for part in parts))
 
-def _supplies(scheme: Scheme | None, statistic: Statistic) -> bool:
-    if statistic.examples is Examples.HELD_OUT:
-        return isinstance(scheme, HeldOut)
-    if statistic.examples is Examples.FRESH:
-        return scheme == REPLACE_ONE
-    return statistic.term is Term.LOSS or isinstance(scheme, Change)
+    statistics = tuple(statistic for part in parts for statistic in part.statistics)
+    return Quantity(None, statistics, value, is_linear and all(part.is_linear for part in parts))
 
 
-def _minus_true_error(estimator: Quantity) -> Quantity:
-    return Quantity(estimator.scheme, (*estimator.statistics, TRUE_ERROR), operator.sub)
-
-
-_LOO = Quantity(LeaveOneOut(), (HELD_OUT_ERROR,))
-_TRAIN = Quantity(None, (TRAINING_ERROR,))
 _TRUE_ERRORS_OF_F_AND_G = (TRUE_ERROR, TRUE_ERROR_OF_G)
 
 QUANTITIES = {
-    "loo": _LOO,
-    "train": _TRAIN,
-    "true": Quantity(None, (TRUE_ERROR,), least_m=0),
-    "deviation": _minus_true_error(_LOO),
-    "loo-true": _minus_true_error(_LOO),
-    "train-true": _minus_true_error(_TRAIN),
-    "loo-train": Quantity(LeaveOneOut(), (HELD_OUT_ERROR, TRAINING_ERROR), operator.sub),
+    "loo": Quantity(LeaveOneOut(), (HELD_OUT_ERROR,), is_linear=True),
+    "train": Quantity(None, (TRAINING_ERROR,), is_linear=True),
+    "true": Quantity(None, (TRUE_ERROR,), is_linear=True, least_m=0),
+    "deviation": Quantity(LeaveOneOut(), (HELD_OUT_ERROR, TRUE_ERROR), operator.sub, is_linear=True),
     "distance": Quantity(REMOVE_ONE, (DISTANCE,)),
     "error_jump": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: g - f),
     "error_change": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: abs(g - f)),
@@ -106,64 +75,3 @@ QUANTITIES = {
         REPLACE_ONE, (CHANGED_POINTS,), lambda points: Column(np.minimum(points.numerators, 1), 1)
     ),
 }
-
-FAMILIES = ("kfold_K", "kfold_K_mean", "stratified_K", "stratified_K_mean", "lpo_P", "holdout_N")
-"""The estimators whose names hold a number. Each may end in "-true"."""
-
-_OTHER_NAMES = {
-    ours: f"({others})(error|risk|estimate|cv|crossvalidation)?"
-    for ours, others in {
-        "train": "resub|resubstitution|apparent|empirical|training|insample",
-        "true": "generali[sz]ation|population|risk|test|actual|outofsample",
-        "loo": "leaveoneout|loo|deleted|jackknife",
-        "kfold_K": "k?fold|cv|crossvalidation",
-        "stratified_K": "stratified(k?fold)?",
-        "lpo_P": "leavep?out|lpo",
-        "holdout_N": "holdout|validation|traintestsplit",
-    }.items()
-}
-"""What the field also calls some quantities, as patterns for a name's letters in lower case. These names are
-not accepted, but the error for an unknown name suggests ours."""
-
-_NUMBERED = re.compile(r"(?:(kfold|stratified)_([0-9]{1,99})(_mean)?|(lpo|holdout)_([0-9]{1,99}))(-true)?")
-
-
-def is_quantity(name: str) -> bool:
-    """Whether the name has the form of a quantity's. Its number may still be refused, as in "kfold_1"."""
-    return name in QUANTITIES or bool(_NUMBERED.fullmatch(name))
-
-
-def quantity_named(name: object) -> Quantity:
-    """The quantity of this name, or an error that says what is wrong with the name."""
-    if isinstance(name, str) and name in QUANTITIES:
-        return QUANTITIES[name]
-    if not isinstance(name, str) or not (match := _NUMBERED.fullmatch(name)):
-        raise _unknown(name)
-    fold_family, k, mean, size_family, size, minus_true = match.groups()
-    scheme: HeldOut
-    if fold_family:
-        if int(k) < 2:
-            raise ExactlooError(f"{name!r} needs at least 2 folds: one to test on, and one to train on")
-        scheme = (KFold if fold_family == "kfold" else Stratified)(int(k), bool(mean))
-    else:
-        if int(size) < 1:
-            raise ExactlooError(f"{name!r} must hold out at least 1 example")
-        scheme = (LeavePOut if size_family == "lpo" else Holdout)(int(size))
-    estimator = Quantity(scheme, (HELD_OUT_ERROR,))
-    return _minus_true_error(estimator) if minus_true else estimator
-
-
-def _unknown(name: object) -> ExactlooError:
-    """The error for an unknown name, with a suggestion that can be used as it is.
-
-    So families are offered with the name's own number, or else 5: "kfold3" gets "kfold_3", not "kfold_K".
-    """
-    number = re.search("[1-9][0-9]{0,8}", str(name))
-    examples = [re.sub("[KPN]", number[0] if number else "5", family) for family in FAMILIES]
-    words = re.sub("[^a-z]", "", str(name).lower().removesuffix("-true"))
-    meant = next((ours for ours, others in _OTHER_NAMES.items() if re.fullmatch(others, words)), None)
-    if meant:
-        meant = re.sub("[KPN]", number[0] if number else "5", meant)
-        meant += "-true" if str(name).endswith("-true") and is_quantity(f"{meant}-true") else ""
-    error = unknown("quantity", name, [*QUANTITIES, *examples], meant)
-    return ExactlooError(f"{error} (those with a number take any other, and may end in '-true')")

@@ -23,9 +23,10 @@ On a sample with 2 held-out mistakes, whose fit is wrong on cells of weight 1, t
 
 import reprlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
@@ -33,11 +34,18 @@ from exactloo.base.errors import ExactlooError, TooFewExamples
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.text import count_text, counted
 from exactloo.jit.first_use import Compilation
-from exactloo.model.learners.learner import Learner, LearnerSpec, warn_of_order
+from exactloo.model.definitions import Definitions
+from exactloo.model.learners.joint import joint_spec
+from exactloo.model.learners.learner import Learner, LearnerSpec, Listed, check_learner, warn_of_order
+from exactloo.model.learners.several import Learners, Several, as_learner
 from exactloo.model.problem import Cell, Problem, cells_of
-from exactloo.model.quantities import Quantity, quantity_named
+from exactloo.model.quantities import Quantity
+from exactloo.model.quantity_names import operands_of
 from exactloo.model.schemes import Change, HeldOut, KFold, LeaveOneOut, Scheme
-from exactloo.model.statistics import Examples, Statistic
+from exactloo.model.scores import ERROR, Score, Scoring
+from exactloo.model.statistics import ESTIMATES, Examples, Statistic
+
+ClassSizes: TypeAlias = Iterable[int] | Literal["proportional"] | None
 
 
 @dataclass(frozen=True)
@@ -58,42 +66,49 @@ class Request:
     """If given, the sample is conditioned on having these numbers of examples of each label."""
     position: int
     """The position of the example that a `Change` removes or replaces. By default, the last."""
+    score: Score = ERROR
 
     @classmethod
     def checked(
         cls,
         problem: Problem,
-        learner: Learner,
+        learner: Learners,
         m: int,
         of: str | Iterable[str],
         *,
         exact: bool = True,
-        class_sizes: Iterable[int] | None = None,
+        class_sizes: ClassSizes = None,
+        scoring: Scoring = "error",
         position: int | None = None,
+        to_run: bool = True,
     ) -> "Request":
-        """The request of a call, or an error that names the argument at fault."""
-        check_pair(problem, learner)
-        names, m = _checked_names(of), to_integer(m, "m")
+        """The request of a call, or an error that names the argument at fault.
+
+        Unless the request is `to_run`, its learners are not tried on the problem.
+        """
+        check_problem(problem)
+        learner, names, m = as_learner(learner), _checked_names(of), to_integer(m, "m")
         for name in names:
-            if m < (least := quantity_named(name).least_m):
+            if m < (least := max(operand.definition.least_m for operand in operands_of(name))):
                 raise TooFewExamples(f"m must be at least {least} for {name!r}, not {m}")
         position = m - 1 if position is None else to_integer(position, "position")
         if position >= m:
             raise ExactlooError(f"position counts from 0, so it must be less than m = {count_text(m)}")
-        sizes = None if class_sizes is None else _checked_sizes(class_sizes, problem, m)
+        sizes, score = checked_sizes(class_sizes, problem, m), Score.checked(scoring, len(problem.labels))
         of = of if isinstance(of, str) else names
-        request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position)
-        _ = request.scheme  # Raises unless the quantities share a scheme that is defined on such samples.
-        for statistic in request.statistics:
+        request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position, score)
+        for statistic in request.statistics:  # This raises unless the quantities go together.
             if len(statistic.table) not in (0, len(problem.labels)):
                 raise ExactlooError(
                     f"{', '.join(names)} needs {len(statistic.table)} labels, but the problem has "
                     f"{len(problem.labels)}"
                 )
-        if request.spec.squared:  # Making the spec also checks the learner against the problem.
-            _check_squared(names)
-        if problem._order_guessed and request.spec.uses_point_order:
-            warn_of_order(learner, problem)
+        # Making a spec also checks the learner against the problem.
+        for each, spec in zip(request.learners, request.specs, strict=True) if to_run else ():
+            if spec.squared:
+                _check_squared(request)
+            if problem._order_guessed and spec.uses_point_order:
+                warn_of_order(each, problem)
         return request
 
     @property
@@ -102,27 +117,46 @@ class Request:
         return (self.of,) if isinstance(self.of, str) else self.of
 
     @cached_property
+    def _definitions(self) -> Definitions:
+        known = self.learner.names if isinstance(self.learner, Several) else ()
+        return Definitions(self.names, known, self.score, self.m, self.class_sizes, self.classes)
+
+    @property
+    def classes(self) -> int:
+        """How many labels the sample can have."""
+        return len({cell.label for cell in self.cells})
+
+    @property
     def quantities(self) -> tuple[Quantity, ...]:
-        return tuple(map(quantity_named, self.names))
+        return self._definitions.quantities
 
     @cached_property
     def scheme(self) -> Scheme | None:
-        """The one scheme that the quantities share, in its simplest form. None if they need only f."""
-        schemes = {scheme: name for name in self.names if (scheme := self._scheme_of(name))}
-        if len(schemes) > 1:
-            one, another, *_ = schemes.values()
-            raise ExactlooError(
-                f"{one!r} and {another!r} need different fits or scores, so ask for them in separate calls; "
-                "'true' and 'train' go with any quantity"
-            )
-        return next(iter(schemes), None)
+        """The scheme that the quantities share, in its simplest form. None if they need only f."""
+        return self._definitions.scheme
 
-    def _scheme_of(self, name: str) -> Scheme | None:
-        scheme = quantity_named(name).scheme
-        try:
-            return scheme.on(self.m, self.class_sizes) if isinstance(scheme, HeldOut) else scheme
-        except ExactlooError as error:
-            raise type(error)(f"{name!r} {error}") from None
+    @property
+    def also_loo(self) -> bool:
+        """Whether leave-one-out is made beside the scheme, which is then another estimator."""
+        return any(statistic.examples is Examples.LEFT_OUT for statistic in self.statistics)
+
+    def estimator(self, examples: Examples) -> HeldOut:
+        """The scheme whose folds are these examples."""
+        scheme = self.scheme if examples is Examples.HELD_OUT else LeaveOneOut()
+        assert isinstance(scheme, HeldOut)
+        return scheme
+
+    @property
+    def learners(self) -> list[Learner]:
+        """Those that the quantities name."""
+        if not isinstance(self.learner, Several):
+            return [self.learner]
+        return [self.learner.members[place] for place in self.learner_places]
+
+    @property
+    def learner_places(self) -> list[int]:
+        """The place of each of `learners` among all of the call's."""
+        return self._definitions.learners
 
     @cached_property
     def statistics(self) -> tuple[Statistic, ...]:
@@ -132,24 +166,23 @@ class Request:
         """
         return tuple(sorted({statistic for quantity in self.quantities for statistic in quantity.statistics}))
 
-    @property
+    @cached_property
     def counts_mistakes(self) -> bool:
-        """Whether every loss is 1 for a mistake and 0 otherwise, as the methods with a shortcut need."""
-        return not any(statistic.table for statistic in self.statistics)
+        """Whether only one learner's mistakes are counted, as the methods with a shortcut need."""
+        return all(statistic.counts_mistakes for statistic in self.statistics)
 
     @property
     def needs_f(self) -> bool:
         """Whether anything asked for depends on f, the fit on the whole sample."""
-        return any(statistic.examples is not Examples.HELD_OUT for statistic in self.statistics)
+        return any(statistic.examples not in ESTIMATES for statistic in self.statistics)
 
     def denominator(self, statistic: Statistic) -> int:
         """The total weight of a statistic's examples, which turns its sum into a mean.
 
         It is 1 for the one fresh example, and for a count of points, which stays a count.
         """
-        if statistic.examples is Examples.HELD_OUT:
-            assert isinstance(self.scheme, HeldOut)
-            return self.scheme.total_weight(self.m)
+        if statistic.examples in ESTIMATES:
+            return self.estimator(statistic.examples).total_weight(self.m)
         totals = {
             Examples.SAMPLE: self.m,
             Examples.SHARED: self.m - 1,
@@ -157,19 +190,23 @@ class Request:
         }
         return totals.get(statistic.examples, 1)
 
-    def values(self, sums: Mapping[Statistic, Array]) -> list[Column]:
-        """A column of values for each quantity, given an array for each statistic. A row is one outcome."""
-        return [
-            quantity.value(*(Column(sums[each], self.denominator(each)) for each in quantity.statistics))
-            for quantity in self.quantities
-        ]
+    def values(self, sums: Mapping[Statistic, Array | Column]) -> list[Column]:
+        """A column of values for each quantity, given an array for each statistic. A row is one outcome.
+
+        A statistic of folds comes as a column of its means.
+        """
+        means = {
+            each: found if isinstance(found := sums[each], Column) else Column(found, self.denominator(each))
+            for each in self.statistics
+        }
+        return [quantity.value(*map(means.get, quantity.statistics)) for quantity in self.quantities]
 
     @property
     def least_m(self) -> int:
         """The size of the smallest sample on which all the quantities are defined."""
-        schemes = [quantity.scheme for quantity in self.quantities if isinstance(quantity.scheme, HeldOut)]
-        needed = [scheme.least_m(len(self.class_sizes or ())) for scheme in schemes]
-        return max(*needed, *(quantity.least_m for quantity in self.quantities), 0)
+        definitions = [operand.definition for name in self.names for operand in operands_of(name)]
+        schemes = [each.scheme for each in definitions if isinstance(each.scheme, HeldOut)]
+        return max(*(s.least_m(self.classes) for s in schemes), *(d.least_m for d in definitions), 0)
 
     @property
     def training_sizes(self) -> set[int]:
@@ -178,10 +215,9 @@ class Request:
         sizes = {m} if self.needs_f else set()
         if isinstance(scheme, Change):
             sizes.add(m if scheme.replaces else m - 1)
-        elif scheme:  # Folds differ in size by at most 1, so each has the mean size, rounded down or up.
-            tests, folds = scheme.tests(m), scheme.fits(m)
-            sizes |= {m - tests // folds, m - (tests + folds - 1) // folds}
-        return sizes
+        elif scheme:
+            sizes |= {m - size for size in scheme.fold_sizes(m)}
+        return sizes | {m - 1} if self.also_loo else sizes
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -189,21 +225,48 @@ class Request:
         return cells_of(self.problem)
 
     @cached_property
+    def specs(self) -> list[LearnerSpec]:
+        """One for each of `learners`."""
+        if not isinstance(self.learner, Several):
+            return [self.learner._on(self.problem, self.exact)]
+        return [self.learner._member_on(place, self.problem, self.exact) for place in self.learner_places]
+
+    @cached_property
     def spec(self) -> LearnerSpec:
-        """All that the methods know of the learner."""
-        return self.learner._on(self.problem, self.exact)
+        """All that the methods know of the learners, which they fit as one."""
+        whole = any(statistic.is_of_folds for statistic in self.statistics)
+        if len(self.specs) == 1 and (not whole or isinstance(self.specs[0].candidates, Listed)):
+            return self.specs[0]
+        # One coin of a `Listed` learner decides all points, which shows if a fit is tested on several.
+        has_shared_coins = any(isinstance(s.candidates, Listed) and s.most_tied != 1 for s in self.specs)
+        whole |= has_shared_coins and (self.needs_f or self.scheme != LeaveOneOut())
+        tested = [isinstance(self.scheme, Change) or any(row) for row in self.problem.weights]
+        return joint_spec(self.specs, self.problem.shape, tested if whole else None)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the order of the examples may matter to any learner."""
+        return any(spec.ordered for spec in self.specs)
+
+    def as_if_symmetric(self) -> "Request":
+        """A copy to be costed, and never run, whose learners are taken to ignore the order of the sample."""
+        copy = replace(self)
+        # `specs` is a cached property, not a field, so `replace` cannot set it. This fills its cache.
+        vars(copy)["specs"] = [replace(spec, ordered=False) for spec in self.specs]
+        return copy
 
     def compilation(self, kernel: str, python_nanoseconds: int) -> Compilation | None:
         """This request's need of a kernel's machine code, which is the same for all sizes and probabilities.
 
         None for a user's rule. Its kernel is compiled in every process, so its plan counts compiling already.
         """
-        spec, scheme = self.spec, self.scheme or LeaveOneOut()
-        if spec.compile_rule:
+        scheme, specs = self.scheme or LeaveOneOut(), self.specs
+        if any(spec.has_own_function for spec in specs):
             return None
         two_folds = isinstance(scheme, KFold) and scheme.k == 2  # These have a visitor of their own.
-        classes = type(spec.rule).__name__, type(scheme).__name__, two_folds
-        variant = kernel, *classes, self.exact, spec.most_tied == 1, self.counts_mistakes
+        rules = [(spec.rule_classes, spec.most_tied == 1) for spec in specs]
+        unusual = {(each.examples, each.is_of_folds) for each in self.statistics if not each.counts_mistakes}
+        variant = kernel, rules, type(scheme).__name__, two_folds, self.exact, sorted(unusual)
         return Compilation(repr(variant), python_nanoseconds)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -211,17 +274,15 @@ class Request:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def check_pair(problem: object, learner: object) -> None:
-    """Refuse anything but a problem and a learner."""
+def check_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
         raise ExactlooError(f"problem must be a Problem, such as Problem.coin(), not {reprlib.repr(problem)}")
-    if not isinstance(learner, Learner):
-        hint = "; wrap an estimator in Sklearn" if hasattr(learner, "predict") else ""
-        if callable(learner) and not isinstance(learner, type):
-            hint = "; wrap a rule in CountRule or SequenceRule"
-        raise ExactlooError(
-            f"learner must be a learner, such as Majority(), not {reprlib.repr(learner)}{hint}"
-        )
+
+
+def check_pair(problem: object, learner: object) -> None:
+    """Refuse anything but a problem and one learner."""
+    check_problem(problem)
+    check_learner(learner, "learner")
 
 
 def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
@@ -229,22 +290,36 @@ def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
     if not names:
         raise ExactlooError("of names no quantity")
     for name in names:
-        quantity_named(name)
+        operands_of(name)
         if names.count(name) > 1:
             raise ExactlooError(f"of names {name!r} twice")
     return names
 
 
-def _check_squared(names: Iterable[str]) -> None:
-    """Refuse the quantities that are not computed under squared loss."""
+def _check_squared(request: Request) -> None:
+    """Refuse what is not computed under squared loss."""
+    if isinstance(request.learner, Several) or request.score != ERROR:
+        raise ExactlooError("LeastSquares has a loss of its own, so it takes no scoring and no other learner")
     known = "loo", "train", "true", "deviation", "loo-true", "train-true", "error_jump", "error_change"
-    for name in names:
+    for name in request.names:
         if name not in known:
             raise ExactlooError(f"LeastSquares does not support {name!r}; choose from {', '.join(known)}")
 
 
-def _checked_sizes(class_sizes: Iterable[int], problem: Problem, m: int) -> tuple[int, ...]:
-    given = listed(class_sizes, "class_sizes", "a list with one size for each label")
+def proportional_sizes(problem: Problem, m: int) -> tuple[int, ...]:
+    """m times each label's probability, rounded by largest remainder. The earlier label wins a tie."""
+    quotas = [Fraction(m * sum(column), problem.total) for column in zip(*problem.weights, strict=True)]
+    by_remainder = sorted(range(len(quotas)), key=lambda y: -(quotas[y] % 1))
+    raised = set(by_remainder[: m - sum(map(int, quotas))])
+    return tuple(int(quota) + (y in raised) for y, quota in enumerate(quotas))
+
+
+def checked_sizes(class_sizes: ClassSizes, problem: Problem, m: int) -> tuple[int, ...] | None:
+    if class_sizes is None:
+        return None
+    if isinstance(class_sizes, str) and class_sizes == "proportional":
+        return proportional_sizes(problem, m)
+    given = listed(class_sizes, "class_sizes", "a list with one size for each label, or 'proportional'")
     sizes = tuple(to_integer(size, f"class_sizes[{y}]") for y, size in enumerate(given))
     if len(sizes) != len(problem.labels):
         raise ExactlooError(

@@ -63,6 +63,10 @@ class HeldOut(ABC):
         """The estimate's denominator: what the numerator would be if every prediction were a mistake."""
         return self.tests(m)
 
+    def fold_sizes(self, m: int) -> set[int]:
+        """Folds differ in size by at most 1, so each has the mean size, rounded down or up."""
+        return {self.tests(m) // self.fits(m), -(-self.tests(m) // self.fits(m))}
+
     def least_m(self, classes: int) -> int:
         """The least m at which the scheme is defined, however the examples fall into `classes` classes."""
         return 1
@@ -163,9 +167,7 @@ class Stratified(KFold):
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         simplest = super().on(m, class_sizes)
-        if class_sizes is None:
-            raise ExactlooError("needs class_sizes, the number of examples of each label")
-        if self.k > max(class_sizes):
+        if class_sizes and self.k > max(class_sizes):
             raise ExactlooError(
                 f"has more folds than any class has examples ({count_text(max(class_sizes))} at most), "
                 "which scikit-learn refuses too"

@@ -5,8 +5,9 @@ whole sample, and g is the fit on the sample with one example removed or replace
 
     statistic = the sum over its examples (x, y) of  weight * term(y, f(x), g(x))
 
-Such a sum has one part for each fit, so methods can add the parts up in any order. The `sequences` and
-`counts` methods and simulation run any statistic. The other methods serve only those that count mistakes.
+A statistic *of folds* adds a term for each fold instead, such as that fold's squared score. Either sum has
+one part for each fit, so methods can add the parts up in any order. The `sequences` and `counts` methods and
+simulation run any statistic. The other methods serve only those that count one learner's mistakes.
 
 >>> false_positives = Statistic(Examples.HELD_OUT, table=((0, 1), (0, 0)))
 >>> false_positives.loss(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])).tolist()
@@ -37,10 +38,15 @@ class Examples(IntEnum):
     """The example that replaces one of the sample's."""
     SHARED = 5
     """The m - 1 examples that both f and g are fitted on."""
+    LEFT_OUT = 6
+    """As `HELD_OUT`, for a leave-one-out that is made beside another estimator."""
+
+
+ESTIMATES: Final = (Examples.HELD_OUT, Examples.LEFT_OUT)
 
 
 class Term(IntEnum):
-    """What one example adds."""
+    """What one example adds, or from `SCORE` on, what one fold adds."""
 
     LOSS = 0
     """The loss of f."""
@@ -49,13 +55,21 @@ class Term(IntEnum):
     """1 if f and g predict different labels."""
     LOSS_GAP = 3
     """The loss of f minus the loss of g."""
+    DISCORDANCE = 4
+    """1 if just one of two learners is wrong."""
+    SCORE = 5
+    """The fold's raw score (see `scores`), or that of one learner minus that of another."""
+    SQUARED_SCORE = 6
+    RISK = 7
+    """The raw score of the fold's fit on the whole problem."""
 
 
 _EXAMPLES_OF: Final = {
-    Term.LOSS: {Examples.HELD_OUT, Examples.SAMPLE, Examples.POPULATION},
+    Term.LOSS: {*ESTIMATES, Examples.SAMPLE, Examples.POPULATION},
     Term.LOSS_OF_G: {Examples.POPULATION},
     Term.DISAGREEMENT: {Examples.POPULATION, Examples.POINTS},
     Term.LOSS_GAP: {Examples.FRESH, Examples.SHARED},
+    **{term: set(ESTIMATES) for term in Term if term >= Term.DISCORDANCE},
 }
 """The combinations that kernels can record."""
 
@@ -68,6 +82,8 @@ class Statistic:
     term: Term = Term.LOSS
     table: tuple[tuple[int, ...], ...] = ()
     """`[label][prediction]`: the loss, a whole number from 0. Without a table, each mistake counts 1."""
+    learners: tuple[int, ...] = (0,)
+    """Whose fits it is about, by their places in `Request.learners`. Some terms compare two."""
 
     def __post_init__(self) -> None:
         if self.examples not in _EXAMPLES_OF[self.term]:
@@ -79,13 +95,27 @@ class Statistic:
         vars(self)["table"] = tuple(tuple(map(int, row)) for row in self.table)
 
     @property
+    def is_of_folds(self) -> bool:
+        return self.term >= Term.SCORE
+
+    @property
+    def counts_mistakes(self) -> bool:
+        """Whether it is about the mistakes of the first learner, under the request's own scheme."""
+        is_plain = not self.table and self.term < Term.DISCORDANCE and self.learners == (0,)
+        return is_plain and self.examples is not Examples.LEFT_OUT
+
+    @property
     def largest_loss(self) -> int:
         return max(map(max, self.table), default=1)
 
-    def loss(self, labels: Array, predictions: Array) -> Array:
-        """The loss of each prediction, on an example with that label."""
+    def loss(self, labels: Array, predictions: Array, others: Array | None = None) -> Array:
+        """The loss of each prediction, on an example with that label. `others` are a second learner's."""
+        if others is not None:
+            return np.asarray((labels != predictions) != (labels != others), np.int64)
         if self.table:
-            return np.asarray(np.array(self.table)[labels, predictions])
+            return np.asarray(
+                np.array(self.table, np.int64 if self.largest_loss < 2**31 else object)[labels, predictions]
+            )
         return np.asarray(labels != predictions, np.int64)
 
     def expected_losses(self, weights: Array) -> Array:

@@ -38,8 +38,12 @@ def trial_seconds(allowed: float, job_nanoseconds: int, compiled: bool) -> float
     return max(allowed if compiled else min(allowed, seconds_of(job_nanoseconds) / 8), _LEAST_SECONDS)
 
 
-def trial_sets(request: Request) -> Iterator[Any]:
-    """Training sets without end, the same in every run, in the form that the learner's `Rule.fit` takes."""
+def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
+    """Training sets without end, the same in every run: as sequences if `ordered`, and else as counts.
+
+    By default they have the form that the request's own `Rule.fit` takes.
+    """
+    ordered = request.is_ordered if ordered is None else ordered
     generator, cells = np.random.default_rng(0), request.cells
     xs, ys = (np.array(part, np.int64) for part in list(zip(*cells, strict=True))[:2])
     chances = np.array([cell.weight / request.problem.total for cell in cells])
@@ -58,7 +62,7 @@ def trial_sets(request: Request) -> Iterator[Any]:
         for members, totals in _strata(request, ys, size, batch, generator):
             drawn[:, members] = _counts(patterns[:, members], shares[:, members], totals, generator)
         for row in drawn:
-            if request.spec.ordered:
+            if ordered:
                 order = generator.permutation(np.repeat(np.arange(len(cells)), row))
                 yield OrderedSample(xs[order], ys[order])
             else:

@@ -7,12 +7,13 @@ from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError
 
-VERSION: Final = 1
+VERSION: Final = 2
+"""The latest. A result is saved in the earliest version that can hold it."""
 
 
 def saved_text(content: dict[str, Any]) -> str:
-    """The text of the file that saves this plain data, with its format, version and checksum."""
-    body = {"format": "exactloo", "version": VERSION, **content}
+    """The text of the file that saves this plain data, which starts with its "version"."""
+    body = {"format": "exactloo", **content}
     return json_text(body | {"checksum": _checksum(body)})
 
 
@@ -32,7 +33,7 @@ def read_saved(file: Path) -> dict[str, Any]:
             f"{file} is in saved format version {version}, but this exactloo reads up to version {VERSION}; "
             "upgrade exactloo"
         )
-    if body.pop("checksum", None) != _checksum(body) or version != VERSION:
+    if body.pop("checksum", None) != _checksum(body) or version not in range(1, VERSION + 1):
         raise ExactlooError(f"{file} was edited or damaged after it was saved: its checksum does not match")
     return body
 

@@ -25,7 +25,7 @@ from exactloo.results.law import LEAST_ACCURATE, Law, sums_to_one
 from exactloo.results.moments import Summarised
 from exactloo.results.output import write
 from exactloo.results.plots import plot_law, set_title
-from exactloo.results.saved import law_data, request_data
+from exactloo.results.saved import law_data, request_data, version_for
 from exactloo.results.value_map import Pmf, ValueMap
 
 
@@ -164,8 +164,17 @@ class Distribution(Summarised, Viewed):
         return Sheet(facts, (*self._names, "probability"), self._law, keys=len(self._names))
 
     def _saved(self) -> dict[str, Any]:
-        found = {"request": request_data(self._request), "method": self.method, "derived": self._steps}
-        return {"kind": "distribution", **found, "of": self.of, "rows": law_data(self._law)}
+        request = request_data(self._request)
+        found = {"request": request, "method": self.method, "derived": self._steps}
+        is_new = "scoring" in request or "statistic" in request
+        version = version_for(self._request.names, self._request.learner, request["class_sizes"], is_new)
+        return {
+            "version": version,
+            "kind": "distribution",
+            **found,
+            "of": self.of,
+            "rows": law_data(self._law),
+        }
 
     def _mean(self, index: int) -> Fraction:
         return self._law.mean(index)

@@ -1,18 +1,26 @@
 """What the view of any result says about the request behind it."""
 
 from exactloo.base.sheet import Entry
+from exactloo.model.learners.several import Several
 from exactloo.model.problem import summary
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change
+from exactloo.model.scores import ERROR
 
 
 def facts_of(request: Request, method: str) -> dict[str, Entry]:
     """The lines printed above a result's table. The tie rule is in the learner's `repr`."""
     facts: dict[str, Entry] = {
         "problem": summary(request.problem),
-        "learner": repr(request.learner),
+        **(
+            {f"learner {name}": repr(each) for name, each in request.learner.mapping.items()}
+            if isinstance(request.learner, Several)
+            else {request.learner._role: repr(request.learner)}
+        ),
         "m": request.m,
     }
+    if request.score != ERROR:
+        facts["scoring"] = str(request.score)
     if request.class_sizes is not None:
         facts["class sizes"] = ", ".join(map(str, request.class_sizes))
     if isinstance(request.scheme, Change) and request.position != request.m - 1:

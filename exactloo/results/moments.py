@@ -7,7 +7,7 @@ from fractions import Fraction
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import square_root
 from exactloo.base.sheet import Entry, Sheet, Viewed
-from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.several import Learners, as_given
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.results.facts import facts_of
@@ -36,8 +36,8 @@ class Summarised(ABC):
         return self._request.problem
 
     @property
-    def learner(self) -> Learner:
-        return self._request.learner
+    def learner(self) -> Learners:
+        return as_given(self._request.learner)
 
     @property
     def m(self) -> int:

@@ -6,8 +6,7 @@ Each `x_data` turns an object into what JSON can hold, and the matching `x_from`
 import math
 import re
 import reprlib
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -20,10 +19,13 @@ from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import long_int, reduced
 from exactloo.base.text import fraction_text
-from exactloo.model.learners.kinds import Unavailable, rebuilt
-from exactloo.model.learners.majority import Majority
+from exactloo.model.learners.composite import Composite
+from exactloo.model.learners.kinds import is_available, rebuilt
+from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, described
 from exactloo.model.request import Request
+from exactloo.model.scores import ERROR
+from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.law import Law, sums_to_one
 
 _FRACTION = re.compile(r"(-?[0-9]+)(?:/([1-9][0-9]*))?")
@@ -62,15 +64,31 @@ def request_data(request: Request) -> dict[str, Any]:
         "exact": request.exact,
         "class_sizes": request.class_sizes,
         "position": None if request.position == request.m - 1 else request.position,
+        **({} if request.score == ERROR else {"scoring": request.score.data}),
+        **({"statistic": True} if isinstance(request, FunctionRequest) else {}),
     }
 
 
 def request_from(data: dict[str, Any]) -> Request:
-    learner = rebuilt(data["learner"])
-    # An `Unavailable` learner would fail `Request.checked`, so `Majority`, valid on any problem, stands in.
-    checked = Majority() if isinstance(learner, Unavailable) else learner
-    options = {name: data[name] for name in ("m", "of", "exact", "class_sizes", "position")}
-    return replace(Request.checked(problem_from(data["problem"]), checked, **options), learner=learner)
+    problem, learner = problem_from(data["problem"]), rebuilt(data["learner"])
+    options = {name: data[name] for name in ("m", "of", "exact", "class_sizes")}
+    if data.get("statistic"):
+        return FunctionRequest.of_function(problem, learner, **options)
+    scoring, to_run = data.get("scoring", "error"), is_available(learner)
+    return Request.checked(
+        problem, learner, **options, scoring=scoring, position=data["position"], to_run=to_run
+    )
+
+
+def version_for(names: Iterable[str], learner: Learner, class_sizes: object, is_new: bool) -> int:
+    """The earliest format that holds such a computation, so that the first release opens all that it can."""
+    stratified = r"|stratified_\d+(?:_mean)?" if class_sizes else ""
+    estimator = rf"(loo|kfold_\d+(?:_mean)?|lpo_\d+|holdout_\d+{stratified})(?:-true)?"
+    others = "true|train|train-true|distance|error_jump|error_change|(?:cv|overlap|max)_change"
+    spelt = ({"deviation": "loo", "loo-train": "loo"}.get(name, name) for name in names)
+    matches = [re.fullmatch(f"{estimator}|{others}", name) for name in spelt]
+    estimators = {match[1] for match in matches if match} - {None}
+    return 2 if is_new or isinstance(learner, Composite) or not all(matches) or len(estimators) > 1 else 1
 
 
 def law_data(law: Law) -> list[tuple[Any, ...]]:

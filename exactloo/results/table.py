@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError, require, unknown
@@ -14,6 +14,8 @@ from exactloo.base.text import fraction_text
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
+from exactloo.model.request import Request
+from exactloo.model.scores import ERROR, Score
 from exactloo.results.output import render, write
 from exactloo.results.plots import plot_panels
 from exactloo.results.saved import fraction_from, number_data, problem_data, problem_from
@@ -32,6 +34,26 @@ class Pair(NamedTuple):
     learner_name: str
     problem: Problem
     learner: Learner
+    class_sizes: tuple[int, ...] | Literal["proportional"] | None = None
+    score: Score = ERROR
+    """These two are the same in all pairs of a table."""
+
+    def request(self, m: int, names: tuple[str, ...], exact: bool) -> Request:
+        options: dict[str, Any] = {"class_sizes": self.class_sizes, "scoring": self.score.given}
+        return Request.checked(self.problem, self.learner, m, names, exact=exact, **options)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The class sizes and the scoring as plain data, where they are not the defaults."""
+        sizes = {"class_sizes": self.class_sizes} if self.class_sizes else {}
+        return sizes | ({} if self.score == ERROR else {"scoring": self.score.data})
+
+    def under(self, class_sizes: Any = None, scoring: Any = "error") -> "Pair":
+        """This pair with these arguments of `table`. Each row checks the class sizes against its m."""
+        if not isinstance(class_sizes, str | None):
+            given = listed(class_sizes, "class_sizes", "a list with one size for each label")
+            class_sizes = tuple(to_integer(size, "each of class_sizes") for size in given)
+        return self._replace(class_sizes=class_sizes, score=Score.checked(scoring, len(self.problem.labels)))
 
 
 class Row(NamedTuple):
@@ -51,6 +73,8 @@ class Table(Viewed):
     columns: tuple[str, ...]
     exact: bool
     _rows: tuple[Row, ...]
+    _version: int = field(default=1, compare=False)
+    """The earliest saved format that can hold it."""
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -109,8 +133,12 @@ class Table(Viewed):
                 rows.append([*line, note] if has_note else line)
         fractions = (entry for row in rows for entry in row if isinstance(entry, Fraction))
         long = any(fraction_text(entry, _READABLE).startswith("~") for entry in fractions)
+        *_, sizes, score = self._rows[0].pair
+        facts: dict[str, Entry] = {} if score == ERROR else {"scoring": str(score)}
+        if sizes:
+            facts["class sizes"] = sizes if isinstance(sizes, str) else ", ".join(map(str, sizes))
         return Sheet(
-            {"arithmetic": "exact" if self.exact else "float"},
+            facts | {"arithmetic": "exact" if self.exact else "float"},
             (*keys, *self.columns, "note") if has_note else (*keys, *self.columns),
             rows,
             len(keys),
@@ -129,8 +157,9 @@ class Table(Viewed):
             | {"methods": methods, "note": note}
             for pair, m, values, methods, note in self._rows
         ]
-        request = {"problems": problems, "columns": self.columns, "exact": self.exact}
-        return {"kind": "table", "request": request, "rows": rows}
+        settings = self._rows[0].pair.settings
+        request = {"problems": problems, "columns": self.columns, "exact": self.exact, **settings}
+        return {"version": self._version, "kind": "table", "request": request, "rows": rows}
 
 
 def table_from(data: dict[str, Any]) -> Table:
@@ -140,7 +169,10 @@ def table_from(data: dict[str, Any]) -> Table:
     for name, entry in request["problems"].items():
         problem = problem_from(entry["problem"])
         for learner_name, learner in entry["learners"].items():
-            pairs[name, learner_name] = Pair(name, learner_name, problem, rebuilt(learner))
+            pair = Pair(name, learner_name, problem, rebuilt(learner))
+            pairs[name, learner_name] = pair.under(
+                request.get("class_sizes"), request.get("scoring", "error")
+            )
     rows = tuple(
         Row(
             pairs[row["problem"], row["learner"]],
@@ -153,7 +185,7 @@ def table_from(data: dict[str, Any]) -> Table:
     )
     if not rows or any(len(row.methods) != len(columns) for row in rows):
         raise ExactlooError("its rows and its columns do not agree")
-    return Table(columns, to_flag(request["exact"], "exact"), rows)
+    return Table(columns, to_flag(request["exact"], "exact"), rows, data["version"])
 
 
 def _value_data(value: TableValue) -> Any:

@@ -1,8 +1,9 @@
 """A simulation as a job for the runner: its cost, its chunks of draws, and the calls of its kernel."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Final
+from functools import cached_property
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -12,15 +13,15 @@ from exactloo.base.counting import compositions, power
 from exactloo.base.errors import ExactlooError
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
-from exactloo.model.learners.learner import OrderedSample, Rule, Workload
+from exactloo.model.learners.learner import LearnerSpec, OrderedSample, Room, Workload
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut
-from exactloo.model.statistics import Examples
+from exactloo.model.statistics import ESTIMATES, Examples, Term
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.simulation.kernel import Counted, FitPlan, FitWorkspace, Ordered, refit
 from exactloo.simulation.sampling import Sampler, Stream, Urns
-from exactloo.simulation.statistics import FoldArrays, SampleStatistics, squared_values
+from exactloo.simulation.statistics import FoldArrays, SampleStatistics, mean_over_folds, squared_values
 
 _PYTHON_SLOWNESS: Final = 100
 """How many times slower the kernel runs as plain Python."""
@@ -28,6 +29,7 @@ _PYTHON_SLOWNESS: Final = 100
 PATIENCE: Final = 200_000_000
 """Nanoseconds. A job that Python finishes this soon is never compiled. See also `jit/first_use.py`."""
 
+_RATIOS_AT_ONCE: Final = 64
 _CHUNK_NUMBERS: Final = 2**16
 _CHUNK_NANOSECONDS: Final = 50_000_000
 
@@ -51,11 +53,15 @@ class Simulation:
 
     def prepare(self, seconds: float) -> int:
         """Try a user's learner for this many seconds, and return the nanoseconds that its fits will take."""
-        if (examine := self.request.spec.examine) is None:
-            return 0
-        workload = Workload(self._training_sets, self.draws * self._calls, self.compiled)
-        seconds = trial_seconds(seconds, self.cost()[0], self.compiled)
-        return examine(trial_sets(self.request), workload, seconds)
+        request, timed = self.request, 0
+        seconds = trial_seconds(seconds, self.cost()[0], self.compiled) / len(request.specs)
+        for spec in request.specs:
+            if spec.examine:
+                workload = Workload(
+                    self._training_sets(spec), self.draws * self._calls(spec), self._is_native(spec)
+                )
+                timed += spec.examine(trial_sets(request, spec.ordered), workload, seconds)
+        return timed
 
     def recipe(self) -> Recipe:
         """What a checkpoint records of how the draws are cut into chunks."""
@@ -72,7 +78,8 @@ class Simulation:
     def cost(self) -> tuple[int, int]:
         """The rough nanoseconds of one core, and bytes."""
         memory = 16 * self.draws * len(self.request.names) + 200 * self._numbers
-        training = self.request.spec.training_nanoseconds(self.request.m) * self._training_sets
+        m, specs = self.request.m, self.request.specs
+        training = sum(spec.training_nanoseconds(m) * self._training_sets(spec) for spec in specs)
         return self.draws * self._nanoseconds + training, memory
 
     @cached_property
@@ -92,65 +99,39 @@ class Simulation:
         start = chunk * self.chunk_draws
         draws = range(start, min(start + self.chunk_draws, self.draws))
         sampler = Sampler(self.request, self._urns, self.seed, draws)
-        if self.request.spec.squared:
+        if self.request.specs[0].squared:
             xs, ys = sampler.samples()
             samples = xs * self.request.problem.shape[1] + ys
             return [np.vstack([_floats(squared_values(self.request, cells)) for cells in samples])]
-        answers = partial(self._answers, sampler, halt)
-        statistics = SampleStatistics(self.request, sampler, self._weights, self._folds_of, answers)
-        totals = {statistic: statistics.total(statistic) for statistic in self.request.statistics}
-        return [_floats(self.request.values(totals))]
+        request = self.request
+        found = SampleStatistics(request, sampler, self._weights, _Fitting(self, sampler, halt))
+        totals = {each: found.total(each) for each in request.statistics if not each.is_of_folds}
+        of_folds = {each: found.table_means(each) for each in request.statistics if each.is_of_folds}
+
+        def values(some: slice) -> Array:
+            means = {each: mean_over_folds(request, each, sums, some) for each, sums in of_folds.items()}
+            return _floats(request.values({**{each: sums[some] for each, sums in totals.items()}, **means}))
+
+        # Ratios are put over one denominator, which grows with their number.
+        size = len(draws) if request.score.is_linear else _RATIOS_AT_ONCE
+        return [np.vstack([values(slice(first, first + size)) for first in range(0, len(draws), size)])]
 
     def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
         return earlier + later
 
-    def _answers(
-        self, sampler: Sampler, halt: Array, samples: OrderedSample, folds: FoldArrays | None, stream: Stream
-    ) -> Array:
-        """Run the kernel. See `SampleStatistics.answers`."""
-        spec = self.request.spec
-        questions = self.request.problem.shape[0] if folds is None else folds.held_out.shape[1]
-        coins = sampler.uniforms(stream, 0 if spec.most_tied == 1 else questions)
-        nothing = np.zeros((1, 1), np.int64)
-        fits = (
-            FitPlan(nothing, nothing[0], coins)
-            if folds is None
-            else FitPlan(folds.held_out, folds.ends, coins)
-        )
-        answers = np.zeros((len(coins), questions), np.int64)
-        rest = samples, fits, folds is None, answers, halt
-        if not self.compiled:
-            refit(self._workspace(spec.rule), *rest)
-            return answers
-        arguments = self._workspace(self._native_rule), *rest
-        entry = native(refit, arguments)
-        try:
-            entry(*arguments)
-        except Exception as error:
-            # Machine code cannot say which sample a user's rule failed on. Python can.
-            refit(self._workspace(spec.rule), *rest)
-            raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
-        return answers
-
-    def _workspace(self, rule: Rule) -> FitWorkspace:
-        spec, m = self.request.spec, self.request.m
-        blocks, candidates = spec.candidates.shape
-        training: Counted | Ordered
-        if spec.ordered:
-            training = Ordered(OrderedSample(scratch(m), scratch(m)), scratch(m))
-        else:
-            training = Counted(scratch(*self.request.problem.shape))
-        weights = scratch(candidates, dtype=np.int64 if spec.most_tied else np.float64)
-        return FitWorkspace(rule, spec.candidates, training, weights, scratch(blocks, 2))
-
-    def _folds_of(self, ys: Array) -> FoldArrays:
-        assert isinstance(self.request.scheme, HeldOut)
-        return self._folds.on(self.request.scheme, ys, self.compiled)
+    def _is_native(self, spec: LearnerSpec) -> bool:
+        return self.compiled and spec.compilable
 
     @cached_property
-    def _folds(self) -> FoldArrays:
-        assert isinstance(self.request.scheme, HeldOut)
-        return FoldArrays.of(self.request.scheme, self.request.m)
+    def _folds(self) -> dict[Examples, FoldArrays]:
+        return {
+            examples: FoldArrays.of(scheme, self.request.m) for examples, scheme in self._estimators.items()
+        }
+
+    @cached_property
+    def _estimators(self) -> dict[Examples, HeldOut]:
+        kinds = {statistic.examples for statistic in self.request.statistics}
+        return {examples: self.request.estimator(examples) for examples in ESTIMATES if examples in kinds}
 
     @cached_property
     def _urns(self) -> Urns:
@@ -162,78 +143,120 @@ class Simulation:
 
         NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's is for any.
         """
-        request, problem = self.request, self.request.problem
-        totals = (
-            request.denominator(each)
-            for each in request.statistics
-            if each.examples is not Examples.POPULATION
-        )
-        largest = (
-            problem.total * max(request.m, *totals, 1) * max(each.largest_loss for each in request.statistics)
-        )
-        return np.array(problem.weights, np.int64 if largest < 2**53 else object)
+        request = self.request
+        largest = max(request.m, 1) * math.prod({request.denominator(each) for each in request.statistics})
+        fits = largest < 2**53 and request.problem.total < 2**53 and request.counts_mistakes
+        return np.array(request.problem.weights, np.int64 if fits else object)
 
     @cached_property
     def _numbers(self) -> int:
-        """Roughly how many numbers one draw holds."""
-        scheme, m = self.request.scheme, self.request.m
-        return m + self.request.problem.shape[0] + (scheme.tests(m) if isinstance(scheme, HeldOut) else 0)
+        """Roughly how many numbers one draw holds for a learner."""
+        m, points = self.request.m, self.request.problem.shape[0]
+        has_risk = any(statistic.term is Term.RISK for statistic in self.request.statistics)
+        return (
+            m + points * (self._fits if has_risk else 1) + sum(s.tests(m) for s in self._estimators.values())
+        )
 
-    @cached_property
-    def _native_rule(self) -> Rule:
-        return self.request.spec.native_rule()
-
-    @property
-    def _training_sets(self) -> int:
+    def _training_sets(self, spec: LearnerSpec) -> int:
         """About how many distinct training sets are fitted. A long simulation may meet them all."""
         m, cells = self.request.m, len(self.request.cells)
-        distinct = 2 * power(cells, m) if self.request.spec.ordered else compositions(m, cells + 1)
-        return min(self.draws * self._fits, distinct)
+        return min(
+            self.draws * self._fits, 2 * power(cells, m) if spec.ordered else compositions(m, cells + 1)
+        )
 
-    @property
-    def _calls(self) -> int:
-        """About how often one draw calls the learner's rule."""
-        return min(self._fits * self.request.spec.candidates.shape[0], 2 * self._numbers)
+    def _calls(self, spec: LearnerSpec) -> int:
+        """About how often one draw calls a learner's rule."""
+        return min(self._fits * spec.candidates.shape[0], 2 * self._numbers)
 
     @property
     def _fits(self) -> int:
-        """How many fits one draw makes."""
-        scheme = self.request.scheme
-        if isinstance(scheme, HeldOut):
-            return 1 + scheme.fits(self.request.m)
-        return 2 if isinstance(scheme, Change) else 1
+        """How many fits of a learner one draw makes."""
+        held_out = sum(scheme.fits(self.request.m) for scheme in self._estimators.values())
+        return 2 if isinstance(self.request.scheme, Change) else 1 + held_out
+
+    def _fitting_nanoseconds(self, spec: LearnerSpec) -> int:
+        """The compiled kernel's time for one draw."""
+        copying = 2 * self.request.m if spec.ordered else 0
+        return 10 * self._numbers + self._calls(spec) * (round(10 + spec.nanoseconds) + copying)
 
     @cached_property
-    def _fitting_nanoseconds(self) -> int:
-        """The compiled kernel's time for one draw."""
-        m, spec = self.request.m, self.request.spec
-        return 10 * self._numbers + self._calls * (
-            round(10 + spec.nanoseconds) + (2 * m if spec.ordered else 0)
-        )
-
-    @property
     def _in_python(self) -> int:
-        """The kernel's time for all draws, as Python."""
-        return self.draws * self._fitting_nanoseconds * _PYTHON_SLOWNESS
+        """The time of the kernels that could be compiled, for all draws, as Python."""
+        specs = (spec for spec in self.request.specs if spec.compilable and not spec.squared)
+        return self.draws * sum(map(self._fitting_nanoseconds, specs)) * _PYTHON_SLOWNESS
 
     @cached_property
     def _compiles(self) -> bool:
         """Whether the plan is to compile."""
-        spec = self.request.spec
-        return spec.compilable and not spec.squared and self._in_python > PATIENCE
+        return self._in_python > PATIENCE
 
     @property
     def _nanoseconds(self) -> int:
         """The whole time of one draw."""
-        spec = self.request.spec
-        if spec.squared:  # Its time is Python's already, and equal examples share a remembered fit.
-            return 20_000 * self._fits + round(spec.nanoseconds) * min(self._fits, len(self.request.cells))
-        return 25 * self._numbers + self._fitting_nanoseconds * (1 if self._compiles else _PYTHON_SLOWNESS)
+        request, first = self.request, self.request.specs[0]
+        if first.squared:  # Its time is Python's already, and equal examples share a remembered fit.
+            return 20_000 * self._fits + round(first.nanoseconds) * min(self._fits, len(request.cells))
+        fitting = sum(
+            self._fitting_nanoseconds(spec) * (1 if self._compiles and spec.compilable else _PYTHON_SLOWNESS)
+            for spec in request.specs
+        )
+        fractions = sum(self._fits if each.is_of_folds else 1 for each in request.statistics)
+        exact = 0 if request.counts_mistakes else 200 * fractions * len(request.score.tables)
+        return 25 * self._numbers * len(request.specs) + fitting + exact
 
     def _best_chunk_draws(self) -> int:
-        training = self.request.spec.training_nanoseconds(self.request.m)
+        training = sum(spec.training_nanoseconds(self.request.m) for spec in self.request.specs)
         nanoseconds = self._nanoseconds + training * self._fits // 10
         return max(1, min(_CHUNK_NUMBERS // self._numbers, _CHUNK_NANOSECONDS // nanoseconds))
+
+
+class _Fitting(NamedTuple):
+    """The `Fitting` of one chunk, which runs the kernel."""
+
+    job: Simulation
+    sampler: Sampler
+    halt: Array
+
+    def folds_of(self, examples: Examples, ys: Array) -> FoldArrays:
+        return self.job._folds[examples].on(self.job._estimators[examples], ys, self.job.compiled)
+
+    def answers(
+        self, learner: int, samples: OrderedSample, folds: FoldArrays | None, stream: Stream, everywhere: bool
+    ) -> Array:
+        request, nothing = self.job.request, np.zeros((1, 1), np.int64)
+        spec, points = request.specs[learner], request.problem.shape[0] if everywhere else 0
+        held_out, ends = (nothing, nothing[0]) if folds is None else (folds.held_out, folds.ends)
+        questions = points * len(ends) or held_out.shape[1]
+        coins = self.sampler.uniforms(
+            stream, 0 if spec.most_tied == 1 else questions, request.learner_places[learner]
+        )
+        answers = np.zeros((len(coins), questions), np.int64)
+        rest = samples, FitPlan(held_out, ends, coins), points, answers, self.halt
+        if not self.job._is_native(spec):
+            refit(self._workspace(spec, compiled=False), *rest)
+            return answers
+        arguments = self._workspace(spec, compiled=True), *rest
+        entry = native(refit, arguments)
+        try:
+            entry(*arguments)
+        except Exception as error:
+            # Machine code cannot say which sample a user's rule failed on. Python can.
+            refit(self._workspace(spec, compiled=False), *rest)
+            raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
+        return answers
+
+    def _workspace(self, spec: LearnerSpec, compiled: bool) -> FitWorkspace:
+        m, (blocks, candidates) = self.job.request.m, spec.candidates.shape
+        training: Counted | Ordered
+        if spec.ordered:
+            training = Ordered(OrderedSample(scratch(m), scratch(m)), scratch(m))
+        else:
+            training = Counted(scratch(*self.job.request.problem.shape))
+        room = Room(m, spec.weight_type(exact=False))
+        weights = scratch(candidates, dtype=room.dtype)
+        return FitWorkspace(
+            spec.rule_for(compiled, room), spec.candidates, training, weights, scratch(blocks, 2)
+        )
 
 
 def _floats(values: list[Column]) -> Array:

@@ -88,11 +88,11 @@ class FitPlan(NamedTuple):
 
 
 def refit(
-    workspace: FitWorkspace, samples: OrderedSample, fits: FitPlan, whole: bool, answers: Array, halt: Array
+    workspace: FitWorkspace, samples: OrderedSample, fits: FitPlan, points: int, answers: Array, halt: Array
 ) -> None:
     """Put in `answers[draw]` the label that each fit predicts for each example that the fit went without.
 
-    If `whole`, there is one fit, on the whole sample, and `answers[draw]` gets its label at every point.
+    If `points` is not 0, each fit in turn predicts all that many points instead.
     """
     training, winners, serial = workspace.training, workspace.winners, 0
     for draw in range(len(answers)):
@@ -102,14 +102,15 @@ def refit(
             0,
         )
         training.take_up(sample, 1)
-        for end in fits.ends:
+        for fit in range(len(fits.ends)):
+            end = fits.ends[fit]
             if halt[0]:
                 return
             positions = fits.held_out[row, start:end]
             training.set_aside(sample, positions)
             size, serial = len(sample.xs) - len(positions), serial + 1
-            for question in range(start, answers.shape[1] if whole else end):
-                x = question if whole else sample.xs[fits.held_out[row, question]]
+            for question in range(fit * points if points else start, (fit + 1) * points if points else end):
+                x = question - fit * points if points else sample.xs[fits.held_out[row, question]]
                 block = workspace.candidates.block_of(x)
                 if winners[block, 1] != serial:
                     winner = training.refitted(workspace.rule, size, block, workspace.weights)

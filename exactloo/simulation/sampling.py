@@ -22,6 +22,8 @@ class Stream(IntEnum):
     COINS_OF_F = 3
     COINS_OF_G = 4
     COINS_OF_FOLDS = 5
+    COINS_OF_LOO = 6
+    """For a leave-one-out beside another estimator."""
 
 
 class Urn(NamedTuple):
@@ -64,9 +66,10 @@ class Sampler:
     seed: int
     draws: range
 
-    def uniforms(self, stream: Stream, width: int) -> Array:
-        """This many numbers in [0, 1) for each draw."""
-        bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(int(stream),)))
+    def uniforms(self, stream: Stream, width: int, learner: int = 0) -> Array:
+        """This many numbers in [0, 1) for each draw. Each of several learners has streams of its own."""
+        key = (int(stream), learner) if learner else (int(stream),)
+        bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=key))
         bits.advance(self.draws.start * width)
         return np.random.Generator(bits).random((len(self.draws), width))
 

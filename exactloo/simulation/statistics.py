@@ -1,10 +1,10 @@
 """The statistics of simulated samples, computed from their definitions in NumPy, for a chunk of draws at
 once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from exactloo.jit.compiling import native
 from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, Stratified, stratify
+from exactloo.model.scores import LossTable
 from exactloo.model.statistics import (
+    ESTIMATES,
     HELD_OUT_ERROR,
     TRAINING_ERROR,
     TRUE_ERROR_OF_G,
@@ -52,8 +54,8 @@ class FoldArrays(NamedTuple):
         (native(_stratify_each, arguments) if compiled else _stratify_each)(*arguments)
         return self._replace(held_out=owners.argsort(kind="stable"))
 
-    def labels(self, ys: Array) -> Array:
-        """The right answer at each place."""
+    def tested(self, ys: Array) -> Array:
+        """`[draw, place]`: the points or the labels of the held-out examples, from those of the samples."""
         if len(self.held_out) == 1:
             return np.asarray(ys.take(self.held_out[0], axis=1))
         return np.take_along_axis(ys, self.held_out, axis=1)
@@ -64,6 +66,21 @@ def _stratify_each(ys: Array, k: int, owners: Array) -> None:
         stratify(ys[draw], k, owners[draw])
 
 
+class Fitting(Protocol):
+    """How `SampleStatistics` gets its fits."""
+
+    def folds_of(self, examples: Examples, ys: Array) -> FoldArrays:
+        """The folds of one of the request's estimators, on samples with these labels."""
+
+    def answers(
+        self, learner: int, samples: OrderedSample, folds: FoldArrays | None, stream: Stream, everywhere: bool
+    ) -> Array:
+        """`[draw, place]`: the label that the fit without each fold predicts there.
+
+        If `everywhere`, `[draw, fold * points + point]`. Without folds there is one fit, on the whole sample.
+        """
+
+
 @dataclass
 class SampleStatistics:
     """The statistics of one chunk's samples. Each fit is made once, when a statistic first needs it."""
@@ -72,27 +89,44 @@ class SampleStatistics:
     sampler: Sampler
     weights: Array
     """The problem's weights, in a type in which no statistic overflows."""
-    folds_of: Callable[[Array], FoldArrays]
-    answers: Callable[[OrderedSample, FoldArrays | None, Stream], Array]
-    """`[draw, place]`: the label that the fit without each fold predicts there. Without folds, `[draw,
-    point]`."""
+    fitting: Fitting
+    _fits: dict[tuple[int, Stream], Array] = field(default_factory=dict)
+    _folds: dict[Examples, FoldArrays] = field(default_factory=dict)
 
     def total(self, statistic: Statistic) -> Array:
-        """The statistic of each draw."""
+        """`[draw]`: a statistic of examples."""
         return np.asarray(self._total(statistic), self.weights.dtype)
 
+    def table_means(self, statistic: Statistic) -> list[list[tuple[Array, Any]]]:
+        """For a statistic of folds, by learner and table of the score: sums `[draw, fold]`, and weights."""
+        tables = self.request.score.tables
+        return [[self._on_folds(statistic, each, table) for table in tables] for each in statistic.learners]
+
+    def _on_folds(self, statistic: Statistic, learner: int, table: LossTable) -> tuple[Array, Any]:
+        folds, losses = self.folds(statistic.examples), Statistic(Examples.POPULATION, table=table)
+        if statistic.term is Term.RISK:
+            expected = losses.expected_losses(self.weights)
+            fits = self._fold_fits(learner, statistic.examples).reshape(-1, len(folds.ends), len(expected))
+            return expected[np.arange(len(expected)), fits].sum(axis=2), self.request.problem.total
+        found = losses.loss(folds.tested(self.samples.ys), self.held_out(learner, statistic.examples))
+        return np.add.reduceat(found, [0, *folds.ends[:-1]], axis=1), np.diff(folds.ends, prepend=0)
+
     def _total(self, statistic: Statistic) -> Any:
-        examples, term = statistic.examples, statistic.term
-        if examples is Examples.HELD_OUT:
-            folds, ys = self.folds_of(self.samples.ys), self.samples.ys
-            predictions = self.answers(self.samples, folds, Stream.COINS_OF_FOLDS)
-            return (statistic.loss(folds.labels(ys), predictions) * folds.fold_weights).sum(axis=1)
+        examples, term, (learner, *_) = statistic.examples, statistic.term, statistic.learners
+        if examples in ESTIMATES:
+            folds, predictions = (
+                self.folds(examples),
+                (self.held_out(each, examples) for each in statistic.learners),
+            )
+            return (statistic.loss(folds.tested(self.samples.ys), *predictions) * folds.fold_weights).sum(
+                axis=1
+            )
         if term is Term.DISAGREEMENT:
-            differs = self.f != self.g
+            differs = self.f(learner) != self.g(learner)
             return differs.sum(axis=1) if examples is Examples.POINTS else differs @ self.weights.sum(axis=1)
         if term is Term.LOSS_GAP:
-            return self._loss(statistic, self.f) - self._loss(statistic, self.g)
-        return self._loss(statistic, self.f if term is Term.LOSS else self.g)
+            return self._loss(statistic, self.f(learner)) - self._loss(statistic, self.g(learner))
+        return self._loss(statistic, self.f(learner) if term is Term.LOSS else self.g(learner))
 
     def _loss(self, statistic: Statistic, predictions: Array) -> Any:
         """The total loss of the fits that predict `[draw, point]`, on the statistic's examples."""
@@ -113,16 +147,64 @@ class SampleStatistics:
         return self.sampler.fresh()
 
     @cached_property
-    def f(self) -> Array:
-        return self.answers(self.samples, None, Stream.COINS_OF_F)
-
-    @cached_property
-    def g(self) -> Array:
+    def changed(self) -> OrderedSample:
+        """The training sets of g."""
         scheme = self.request.scheme
         assert isinstance(scheme, Change)
         trained = np.array(scheme.trained(self.request.m, self.request.position), np.int64)
-        parts = (np.hstack(pair).take(trained, axis=1) for pair in zip(self.samples, self.fresh, strict=True))
-        return self.answers(OrderedSample(*parts), None, Stream.COINS_OF_G)
+        pairs = zip(self.samples, self.fresh, strict=True)
+        return OrderedSample(*(np.hstack(pair).take(trained, axis=1) for pair in pairs))
+
+    def folds(self, examples: Examples) -> FoldArrays:
+        if examples not in self._folds:
+            self._folds[examples] = self.fitting.folds_of(examples, self.samples.ys)
+        return self._folds[examples]
+
+    def f(self, learner: int) -> Array:
+        return self._fitted(learner, self.samples, None, Stream.COINS_OF_F, everywhere=True)
+
+    def g(self, learner: int) -> Array:
+        return self._fitted(learner, self.changed, None, Stream.COINS_OF_G, everywhere=True)
+
+    def held_out(self, learner: int, examples: Examples) -> Array:
+        """`[draw, place]`: the predictions of the held-out examples."""
+        fits, folds = self._fold_fits(learner, examples), self.folds(examples)
+        if not self._needs_risk(learner, examples):
+            return fits
+        starts = np.repeat(np.arange(len(folds.ends)) * len(self.weights), np.diff(folds.ends, prepend=0))
+        return np.take_along_axis(fits, starts + folds.tested(self.samples.xs), axis=1)
+
+    def _fold_fits(self, learner: int, examples: Examples) -> Array:
+        stream = Stream.COINS_OF_FOLDS if examples is Examples.HELD_OUT else Stream.COINS_OF_LOO
+        return self._fitted(
+            learner, self.samples, self.folds(examples), stream, self._needs_risk(learner, examples)
+        )
+
+    def _needs_risk(self, learner: int, examples: Examples) -> bool:
+        return Statistic(examples, Term.RISK, learners=(learner,)) in self.request.statistics
+
+    def _fitted(
+        self, learner: int, samples: OrderedSample, folds: FoldArrays | None, stream: Stream, everywhere: bool
+    ) -> Array:
+        if (learner, stream) not in self._fits:
+            self._fits[learner, stream] = self.fitting.answers(learner, samples, folds, stream, everywhere)
+        return self._fits[learner, stream]
+
+
+def mean_over_folds(
+    request: Request, statistic: Statistic, table_means: list[list[tuple[Array, Any]]], draws: slice
+) -> Column:
+    """A statistic of folds for some draws, from `SampleStatistics.table_means`."""
+
+    def column(sums: Array, weights: Any) -> Column:
+        common = math.lcm(*np.atleast_1d(np.array(weights, object)))
+        return Column((sums[draws].astype(object) * (common // np.array(weights, object))).ravel(), common)
+
+    score, *others = (request.score.raw(*(column(*mean) for mean in means)) for means in table_means)
+    score = score - others[0] if others else score
+    score = score * score if statistic.term is Term.SQUARED_SCORE else score
+    folds = table_means[0][0][0].shape[1]
+    return Column(score.numerators.reshape(-1, folds).sum(axis=1), score.denominator * folds)
 
 
 def squared_values(request: Request, cells: Array) -> list[Column]:

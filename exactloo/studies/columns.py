@@ -9,7 +9,7 @@ from typing import Any, Final
 from exactloo.api.instability import NOTIONS, least_delta
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_fraction, to_probability
-from exactloo.model.quantities import quantity_named
+from exactloo.model.quantity_names import in_lower_case, operands_of
 from exactloo.results.distribution import Distribution
 from exactloo.results.table import TableValue
 
@@ -49,6 +49,10 @@ class TableColumn:
     def is_moment(self) -> bool:
         """Whether means and covariances are enough for its value."""
         return self.function in _MOMENTS and not self.absolute
+
+    @property
+    def names_learners(self) -> bool:
+        return any(operand.learners for name in self.names for operand in operands_of(name))
 
     def value_in(self, result: Any) -> TableValue:
         """The column's value, from a `Distribution` of its quantities, or `Moments` if `is_moment`."""
@@ -96,7 +100,7 @@ def column_named(text: object) -> TableColumn:
             f"a column is text such as 'mean(loo)' or 'sf(loo, 1/2)', not {reprlib.repr(text)}"
         )
     try:
-        arguments = ["".join(argument.split()) for argument in parts[2].lower().split(",")]
+        arguments = [in_lower_case("".join(argument.split())) for argument in parts[2].split(",")]
         return _parsed(text.strip(), parts[1].lower(), arguments, parts[2].split(",")[-1])
     except ExactlooError as error:
         raise ExactlooError(f"in the column {text[:200]!r}: {error}") from None
@@ -122,5 +126,5 @@ def _parsed(text: str, function: str, arguments: list[str], last: str) -> TableC
     inner = re.fullmatch(r"abs\((.*)\)", arguments[0]) if len(arguments) == 1 else None
     names = (inner[1],) if inner else tuple(arguments)
     for name in names:
-        quantity_named(name)
+        operands_of(name)
     return TableColumn(text, function, names, number, absolute=bool(inner))

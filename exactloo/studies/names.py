@@ -25,6 +25,7 @@ from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
 from exactloo.model.learners.neighbors import Neighbors
+from exactloo.model.learners.select import Select
 from exactloo.model.problem import Problem
 from exactloo.theory import constructions
 
@@ -44,6 +45,7 @@ LEARNERS: dict[str, Callable[..., Learner]] = {
     "neighbors": Neighbors,
     "gibbs": Gibbs,
     "least_squares": LeastSquares,
+    "select": Select,
 }
 
 CONSTRUCTIONS: dict[str, Callable[..., tuple[Problem, Learner]]] = {
@@ -72,6 +74,14 @@ def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> A
     return read_hypotheses(_path(text, base), problem.points, problem.labels)
 
 
+def _learners(text: str, _: str, base: FilePath | None, problem: Problem) -> list[Learner]:
+    """Learners with a + between them, as in "majority+neighbors:k=3,ties=last". A path may hold a + too."""
+    parts = re.split(rf"\+(?=\s*(?:{'|'.join(LEARNERS)})\s*(?:[:+]|$))", text, flags=re.IGNORECASE)
+    if ":" not in text:  # Then a misspelt name gets its own error.
+        parts = text.split("+")
+    return [learner_named(part, problem, base) for part in parts]
+
+
 def _vectors(text: str, *_: object) -> list[list[str]]:
     """A vector for each point, from text such as "0 1,1 1": commas between points, spaces within one."""
     return [point.split() for point in text.split(",")]
@@ -83,6 +93,8 @@ _CONVERTERS: dict[str, Callable[..., object]] = {
     "n": _whole,
     "ties": lambda text, *_: text.lower(),
     "hypotheses": _hypotheses,
+    "learners": _learners,
+    "by": lambda text, *_: text.lower(),
     "k": _whole,
     "d": _whole,
     "r": _whole,
@@ -137,13 +149,20 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
     return _call_with_parameters(text, LEARNERS[name], base, problem)
 
 
+def learners_named(given: Any, problem: Problem, base: FilePath | None = None) -> Any:
+    """A learner, or a mapping of several, with any text replaced by the learner that it names."""
+    if isinstance(given, Mapping):
+        return {name: learners_named(each, problem, base) for name, each in given.items()}
+    return learner_named(given, problem, base) if isinstance(given, str) else given
+
+
 def pair_named(
     problem: str,
-    learner: str | Learner | None,
+    learner: str | Learner | Mapping[str, str | Learner] | None,
     base: FilePath | None = None,
     label: str | None = None,
     features: Sequence[str] | None = None,
-) -> tuple[Problem, Learner]:
+) -> tuple[Problem, Any]:
     """The problem and the learner that a command's text names. A `Learner` object is passed through.
 
     Without a learner, the problem must be a construction. `label` and `features` say that the problem is a
@@ -154,7 +173,7 @@ def pair_named(
     else:
         made, own = raw_problem(problem, label, features, base), None
     if learner is not None:
-        return made, learner_named(learner, made, base) if isinstance(learner, str) else learner
+        return made, learners_named(learner, made, base)
     if own is None:
         raise ExactlooError(f"the problem {problem!r} needs a learner; choose from {', '.join(LEARNERS)}")
     return made, own
@@ -193,7 +212,8 @@ def _written_parameters(text: str, parameters: Mapping[str, inspect.Parameter]) 
     """The parameters after the colon. A comma separates only before a name, so that a path may hold one."""
     head, _, tail = text.partition(":")
     written: dict[str, str] = {}
-    for part in filter(str.strip, re.split(r",(?=\s*[\w-]+\s*=)", tail.strip().removesuffix(","))):
+    names = "learners|by" if "learners" in parameters else r"[\w-]+"  # Any other is one of the learners'.
+    for part in filter(str.strip, re.split(rf"(?i),(?=\s*(?:{names})\s*=)", tail.strip().removesuffix(","))):
         key, _, value = map(str.strip, part.partition("="))
         if not parameters:
             raise ExactlooError(f"{head} takes no parameters")

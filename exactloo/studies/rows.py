@@ -20,6 +20,7 @@ from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
 from exactloo.model.request import Request
+from exactloo.model.scores import ERROR
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
 from exactloo.results.table import Pair, TableValue
@@ -97,11 +98,10 @@ class RowPlan:
         """One computation for all the `asked` columns: that of their quantities together."""
         names = tuple(sorted({name for column in asked for name in column.names}))
         if names not in self._requests:
-            pair = self.pair
-            self._requests[names] = Request.checked(
-                pair.problem, pair.learner, self.m, names, exact=self.exact
-            )
+            self._requests[names] = self.pair.request(self.m, names, self.exact)
         request = self._requests[names]
+        if asked[0].notion and request.score != ERROR:
+            raise ExactlooError("the notions of instability are about mistakes, so they take no scoring")
         positions = positions_of(request) if asked[0].notion else 1
         return Computation(tuple(asked), task_for(request, asked), positions)
 
@@ -192,7 +192,8 @@ def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[dict
 def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
     """Open the call's checkpoint, if it has one, and change the plans to the computations that it records."""
     rows = [Request(p.pair.problem, p.pair.learner, p.m, (), p.exact, None, p.m - 1) for p in plans]
-    run = Run(options, rows, (call, [[column.text for column in plan.columns] for plan in plans]))
+    columns, settings = [[column.text for column in plan.columns] for plan in plans], plans[0].pair.settings
+    run = Run(options, rows, (call, columns, settings) if settings else (call, columns))
 
     def replanned(pick: version_1.TaskChooser) -> list[Sequence[Computation]]:
         def task_for(request: Request, columns: Sequence[TableColumn]) -> Task:

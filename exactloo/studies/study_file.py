@@ -10,10 +10,19 @@ from exactloo.io.files import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
 from exactloo.studies.names import raw_problem
-from exactloo.studies.table import pairs_of, tabulate
+from exactloo.studies.table import tabulate
 
 _NEEDED: Final = ("problems", "sizes", "columns")
-_OPTIONAL: Final = ("learners", "exact", "method", "budget", "workers", "checkpoint")
+_OPTIONAL: Final = (
+    "learners",
+    "exact",
+    "method",
+    "class_sizes",
+    "scoring",
+    "budget",
+    "workers",
+    "checkpoint",
+)
 
 
 def study_table(path: FilePath, **overrides: Any) -> Table:
@@ -27,7 +36,7 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
         if missing := [key for key in _NEEDED if key not in given]:
             raise ExactlooError(f"the study lacks {' and '.join(missing)}")
         folder = Path(path).expanduser().parent
-        pairs = pairs_of(_problems(given.pop("problems"), folder), given.pop("learners", None), folder)
+        problems, learners = _problems(given.pop("problems"), folder), given.pop("learners", None)
         sizes = given.pop("sizes")
         sizes = [_size(size) for size in (sizes if isinstance(sizes, list) else [sizes])]
         if str(given.get("budget")).lower() in ("none", "inf"):
@@ -36,7 +45,9 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
             given["checkpoint"] = folder / given["checkpoint"]
         given |= overrides
         columns, exact, method = given.pop("columns"), given.pop("exact", True), given.pop("method", "auto")
-        return tabulate(pairs, sizes, columns, exact, method, Options.checked(**given))
+        settings: dict[str, Any] = {key: given.pop(key) for key in ("class_sizes", "scoring") if key in given}
+        options = Options.checked(**given)
+        return tabulate(problems, learners, sizes, columns, exact, method, settings, options, folder)
 
 
 def _problems(given: Any, folder: Path) -> Any:

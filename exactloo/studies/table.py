@@ -13,27 +13,33 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.io.files import FilePath
 from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.several import as_learner
 from exactloo.model.problem import Problem
-from exactloo.model.request import check_pair
+from exactloo.model.request import ClassSizes
+from exactloo.model.scores import Scoring
+from exactloo.results.saved import version_for
 from exactloo.results.table import Pair, Row, Table
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import TableColumn, column_named
-from exactloo.studies.names import learner_named, problem_and_own_learner
+from exactloo.studies.names import learners_named, problem_and_own_learner
 from exactloo.studies.rows import TOO_LARGE, ComputedValue, cheapest_task, plan_row, run_rows
 
 OneProblem: TypeAlias = Problem | FilePath | tuple[Problem, Learner]
+OneLearner: TypeAlias = Learner | str | Mapping[str, Learner | str]
 
 OVER_BUDGET: Final = "over budget"
 
 
 def table(
     problems: OneProblem | Iterable[OneProblem] | Mapping[str, OneProblem],
-    learners: Learner | str | Iterable[Learner | str] | Mapping[str, Learner | str] | None,
+    learners: OneLearner | Iterable[OneLearner] | Mapping[str, OneLearner] | None,
     sizes: int | Iterable[int],
     columns: str | Iterable[str],
     *,
     exact: bool = True,
     method: str = "auto",
+    class_sizes: ClassSizes = None,
+    scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Table:
     """A row for each problem, learner and size, with columns such as "mean(loo)" and "sf(loo, 1/2)".
@@ -43,22 +49,41 @@ def table(
     runs. The `budget` is for each row: values beyond it stay empty, and the row's note says so. So do values
     whose m is too small for their column.
 
+    If the columns name learners, as "mean(a.loo-b.loo)" does, a mapping of learners makes one row, and a list
+    of mappings makes a row for each. `class_sizes` and `scoring` apply to every row.
+
     >>> import exactloo as xl
     >>> xl.table(["coin"], ["majority"], [4, 10], ["mean(loo)", "pmf(loo, 1)"]).rows[1]["pmf(loo, 1)"]
     Fraction(63, 256)
     """
-    return tabulate(pairs_of(problems, learners), sizes, columns, exact, method, Options.checked(**options))
+    settings = {"class_sizes": class_sizes, "scoring": scoring}
+    return tabulate(problems, learners, sizes, columns, exact, method, settings, Options.checked(**options))
 
 
-def tabulate(pairs: list[Pair], sizes: Any, texts: Any, exact: bool, method: str, options: Options) -> Table:
-    """The work of `table` and of study files, once `pairs_of` has made the problems and learners.
+def tabulate(
+    problems: Any,
+    learners: Any,
+    sizes: Any,
+    texts: Any,
+    exact: bool,
+    method: str,
+    settings: dict[str, Any],
+    options: Options,
+    base: FilePath | None = None,
+) -> Table:
+    """The work of `table` and of study files. Paths are relative to `base`.
 
-    `texts` has the columns as the user wrote them.
+    `texts` has the columns as the user wrote them, and `settings` any `class_sizes` and `scoring`.
     """
     sizes = [to_integer(size, f"sizes[{index}]") for index, size in enumerate(_several(sizes, "sizes"))]
     columns = list(map(column_named, _several(texts, "columns")))
     _check_distinct(sizes, "sizes")
     _check_distinct([column.text for column in columns], "columns")
+    if isinstance(learners, Mapping) and any(column.names_learners for column in columns):
+        learners = learners if all(isinstance(each, Mapping) for each in learners.values()) else [learners]
+    if not isinstance(settings.get("class_sizes"), str | None):  # It may be an iterator.
+        settings = settings | {"class_sizes": listed(settings["class_sizes"], "class_sizes", "a list")}
+    pairs = [pair.under(**settings) for pair in pairs_of(problems, learners, base)]
     exact, cases = to_flag(exact, "exact"), [(pair, m) for pair in pairs for m in sizes]
     plans = [
         plan_row(pair, m, columns, exact, partial(cheapest_task, method=method), options) for pair, m in cases
@@ -70,12 +95,13 @@ def tabulate(pairs: list[Pair], sizes: Any, texts: Any, exact: bool, method: str
         methods = tuple(computed.method for computed in computed_values.values())
         notes = [_budget_note(columns, plan.refused), *map(_value_note, columns, computed_values.values())]
         rows.append(Row(plan.pair, plan.m, values, methods, "; ".join(filter(None, notes))))
-    return Table(tuple(column.text for column in columns), exact, tuple(rows))
+    version = max(version_for(c.names, p.learner, None, bool(p.settings)) for c in columns for p in pairs)
+    return Table(tuple(column.text for column in columns), exact, tuple(rows), version)
 
 
 def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list[Pair]:
     """Every problem with every learner. Paths are relative to `base`."""
-    named = None if learners is None else _named(learners, "learners", lambda learner, _: repr(learner))
+    named = None if learners is None else _named(learners, "learners", _learner_name)
     pairs = []
     for name, given in _named(problems, "problems", _problem_name).items():
         if isinstance(given, str | os.PathLike):
@@ -87,12 +113,17 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
             raise ExactlooError(f"learners is missing, and the problem {name!r} does not bring its own")
         for learner_name, learner in (named or {repr(own): own}).items():
             try:
-                made = learner_named(learner, problem, base) if isinstance(learner, str) else learner
-                check_pair(problem, made)
+                made = as_learner(learners_named(learner, problem, base))
             except ExactlooError as error:
                 raise type(error)(f"with the problem {name!r}: {error}") from None
             pairs.append(Pair(name, learner_name, problem, made))
     return pairs
+
+
+def _learner_name(given: Any, number: int) -> str:
+    if isinstance(given, Mapping):
+        return ", ".join(f"{name} = {_learner_name(each, number)}" for name, each in given.items())
+    return given if isinstance(given, str) else repr(given)
 
 
 def _several(given: Any, name: str) -> list[Any]:

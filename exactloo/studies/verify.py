@@ -16,7 +16,7 @@ from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_flag
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.base.text import count_text, counted, fraction_text
-from exactloo.model.learners.kinds import Unavailable
+from exactloo.model.learners.kinds import is_available
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.law import LEAST_ACCURATE
@@ -116,7 +116,7 @@ def _step(step: str) -> Callable[[Distribution], Distribution]:
         return abs
     if names := re.fullmatch(r"marginal\((.*)\)", step):
         return lambda found: found.marginal(*names[1].split(", "))
-    if values := re.fullmatch(r"given\(((?:[\w()-]+=-?[\d/]+(?:, )?)+)\)", step):
+    if values := re.fullmatch(r"given\(((?:[\w(). -]+=-?[\d/]+(?:, )?)+)\)", step):
         return lambda found: found.given(None, **dict(part.split("=") for part in values[1].split(", ")))
     lack = "only the first digits of so long a value" if "=~" in step else "no code"
     raise ExactlooError(
@@ -127,9 +127,9 @@ def _step(step: str) -> Callable[[Distribution], Distribution]:
 
 def _verify_table(saved: Table, other_method: OtherMethod, options: Options) -> Verification:
     columns = list(map(column_named, saved.columns))
-    rows = [row for row in saved._rows if not isinstance(row.pair.learner, Unavailable)]
+    rows = [row for row in saved._rows if is_available(row.pair.learner)]
     pairs = [row.pair for row in saved._rows]
-    skipped = dict.fromkeys(pair.learner_name for pair in pairs if isinstance(pair.learner, Unavailable))
+    skipped = dict.fromkeys(pair.learner_name for pair in pairs if not is_available(pair.learner))
     if not rows:
         raise ExactlooError(f"{', '.join(skipped)} was saved by name only, so nothing can be recomputed")
     plans = [_plan_check(row, columns, saved.exact, other_method, options) for row in rows]

@@ -5,6 +5,7 @@ A bug is a `WrongExperiment`, such as another tie rule, or a `WrongScale`, such 
 """
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,23 +18,22 @@ import numpy as np
 from exactloo.api.choice import Choice
 from exactloo.api.running import run_one
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.ties import TIES
-from exactloo.model.quantities import Quantity, quantity_named
+from exactloo.model.quantities import Quantity
 from exactloo.model.request import Request
-from exactloo.model.schemes import HeldOut
-from exactloo.model.statistics import HELD_OUT_ERROR, TRAINING_ERROR, TRUE_ERROR
+from exactloo.model.scores import Score
+from exactloo.model.statistics import ESTIMATES, Examples, Term
+from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import Options
 from exactloo.validation.matching import FloatLaw
 
 _CALL_NANOSECONDS: Final = 5_000_000
-"""The time to plan and start one job. It matters in a mixture over many class sizes."""
+"""The time to plan and start one job."""
 
 _MOST_ROUNDINGS: Final = 6
-
-_ERRORS: Final = {HELD_OUT_ERROR, TRAINING_ERROR, TRUE_ERROR}
 
 
 class Cause(NamedTuple):
@@ -58,22 +58,22 @@ class WrongExperiment:
     """The quantity that each column of the draws would really be."""
     changes: dict[str, Any]
     """The arguments of the request that differ."""
-    any_class_sizes: bool = False
-    """Whether to mix over all class sizes: stratified folds need sizes, and here they are random."""
-    zeroed: Sequence[int] = ()
-    """The columns that would always be 0 instead."""
 
-    def requests(self, meant: Request) -> Iterator[tuple[float, Request]]:
-        """The requests whose distributions are mixed, with their weights. Invalid ones are left out."""
+    def request(self, meant: Request) -> Request | None:
+        """None if there is no such experiment."""
         arguments: dict[str, Any] = {"learner": meant.learner, "m": meant.m, "class_sizes": meant.class_sizes}
-        arguments |= {"of": list(dict.fromkeys(self.names)), "exact": False, **self.changes}
+        if isinstance(meant, FunctionRequest):
+            with suppress(ExactlooError):
+                return FunctionRequest.of_function(
+                    meant.problem, **arguments | self.changes, of=meant.of, exact=False
+                )
+            return None
+        arguments |= {"of": list(dict.fromkeys(self.names)), "scoring": meant.score.given, **self.changes}
         if meant.position < min(meant.m - 1, arguments["m"]):
             arguments["position"] = meant.position
-        mixture = _random_class_sizes(meant) if self.any_class_sizes else [(1.0, arguments["class_sizes"])]
-        for weight, sizes in mixture:
-            arguments["class_sizes"] = sizes
-            with suppress(ExactlooError):
-                yield weight, Request.checked(meant.problem, **arguments)
+        with suppress(ExactlooError):
+            return Request.checked(meant.problem, **arguments, exact=False)
+        return None
 
 
 class WrongScale(NamedTuple):
@@ -129,85 +129,61 @@ class Diagnosis:
         """The distribution of each wrong experiment that the budget allows, taking the cheapest first."""
         request, spent = self.distribution._request, 0
         try:
-            _ = request.spec
+            _ = request.specs
         except ExactlooError as error:
             self.skipped.append(f"those that need another distribution, since {error}")
             return
-        plans = [
-            (*self._planned(experiment), experiment)
-            for experiment in _wrong_experiments(request, self.distribution._names)
-        ]
-        for nanoseconds, parts, experiment in sorted(plans, key=lambda plan: plan[0]):
-            if not self.options.allows(spent + nanoseconds, 0):
-                self.skipped.append(f"{experiment.cause} (over the budget)")
-            elif parts:
-                spent += nanoseconds
-                try:
-                    yield experiment, self._mixed(experiment, parts)
-                except ExactlooError as error:
-                    self.skipped.append(f"{experiment.cause} ({error})")
-
-    def _planned(self, experiment: WrongExperiment) -> tuple[int, list[tuple[float, Choice]]]:
-        """The experiment's cost in nanoseconds and its weighted jobs, cut short once over the budget."""
-        nanoseconds, parts = 0, []
-        for weight, request in experiment.requests(self.distribution._request):
-            parts.append((weight, choice := Choice(request, "auto")))
-            nanoseconds += choice.cost.nanoseconds + _CALL_NANOSECONDS
-            if not self.options.allows(nanoseconds, 0):
-                break
-        return nanoseconds, parts
-
-    def _mixed(self, experiment: WrongExperiment, parts: list[tuple[float, Choice]]) -> FloatLaw:
-        """Run the experiment's jobs, and mix their distributions by weight."""
+        plans = []
+        for experiment in _wrong_experiments(request, self.distribution._names):
+            with suppress(TooLarge):
+                if other := experiment.request(request):
+                    plans.append((Choice(other, "auto"), experiment))
         options = replace(self.options, progress=False, checkpoint=None)
-        laws = [float_law(run_one(choice, options)) for _, choice in parts]
-        columns = list(map(parts[0][1].request.names.index, experiment.names))
-        values = np.vstack([law.values for law in laws])[:, columns]
-        values[:, list(experiment.zeroed)] = 0
-        weighted = zip(parts, laws, strict=True)
-        masses = np.concatenate([weight * law.probabilities for (weight, _), law in weighted])
-        return FloatLaw(values, masses / masses.sum())
+        for choice, experiment in sorted(plans, key=lambda plan: plan[0].cost.nanoseconds):
+            if not options.allows(spent + choice.cost.nanoseconds + _CALL_NANOSECONDS, 0):
+                self.skipped.append(f"{experiment.cause} (over the budget)")
+                continue
+            spent += choice.cost.nanoseconds + _CALL_NANOSECONDS
+            try:
+                law = float_law(run_one(choice, options))
+            except ExactlooError as error:
+                self.skipped.append(f"{experiment.cause} ({error})")
+            else:
+                columns = list(map(choice.request.names.index, experiment.names))
+                yield experiment, law._replace(values=law.values[:, columns])
 
 
 def _wrong_experiments(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
     """Every usual departure from this request. `names` are the quantities that were drawn."""
-    for kind in _leaks, _other_folds, _other_ties, _other_sizes, _other_class_sizes:
+    by_name = (_leaks, _other_folds) if request.quantities else ()  # A user's statistic has any names.
+    for kind in *by_name, _other_ties, _other_sizes, _other_class_sizes:
         yield from kind(request, names)
 
 
 def _leaks(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
     """The held-out examples were left in the training set, so each estimate is the training error."""
-
-    def in_place_of(name: str) -> str:
-        statistics = quantity_named(name).statistics
-        if HELD_OUT_ERROR not in statistics:
-            return name
-        return "train-true" if TRUE_ERROR in statistics else "train"
-
-    if (leaked := list(map(in_place_of, names))) != list(names):
+    estimator = r"\b(loo|(kfold|stratified|lpo|holdout)_\d+)(_mean)?\b(?![.]|-\w+\))"
+    spelt = (re.sub(r"\bdeviation$", "loo-true", name) for name in names)
+    if (leaked := [re.sub(estimator, "train", name) for name in spelt]) != list(names):
         cause = "training error: the held-out examples leak into the fit"
-        zeroed = [column for column, name in enumerate(names) if name == "loo-train"]
-        yield WrongExperiment("training error", cause, leaked, {}, zeroed=zeroed)
+        yield WrongExperiment("training error", cause, leaked, {})
 
 
 def _other_folds(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
     """Folds stratified or scored the other way: scikit-learn stratifies, and users average its scores."""
-    folded = [name for name in names if name.startswith(("kfold", "stratified"))]
-    if not folded:
+    if not (folded := re.search(r"\b(kfold|stratified)_(\d+)(_mean)?", " ".join(names))):
         return
-    meant = folded[0].removesuffix("-true")
-    folding, k, *mean = meant.split("_")
+    meant, folding, k, mean = folded[0], *folded.groups("")
     refold = {"kfold": "stratified", "stratified": "kfold"}[folding]
     refolded = "stratified folds" if refold == "stratified" else "unstratified folds"
-    rescored = "pooled scoring" if mean else "mean-of-folds scoring"
-    same, other = ("_mean", "") if mean else ("", "_mean")
-    variants = {refolded: f"{refold}_{k}{same}"}
-    if request.m % int(k):
-        variants |= {rescored: f"{folding}_{k}{other}", f"{refolded} and {rescored}": f"{refold}_{k}{other}"}
-    for kind, name in variants.items():
-        mixed = name.startswith("stratified") and request.class_sizes is None
-        columns = [column.replace(meant, name) for column in names]
-        yield WrongExperiment(kind, f"{kind}: {name}, not {meant}", columns, {}, mixed)
+    rescored, other = ("pooled scoring", "") if mean else ("mean-of-folds scoring", "_mean")
+    variants = {refolded: (refold, mean)}
+    if request.m % int(k) or not request.score.is_linear:
+        variants |= {rescored: (folding, other), f"{refolded} and {rescored}": (refold, other)}
+    for kind, (family, summary) in variants.items():
+        columns = [re.sub(rf"\b{meant}\b", f"{folding}_{k}{summary}", column) for column in names]
+        columns = [column.replace(f"{folding}_{k}", f"{family}_{k}") for column in columns]
+        yield WrongExperiment(kind, f"{kind}: {family}_{k}{summary}, not {meant}", columns, {})
 
 
 def _other_ties(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
@@ -233,9 +209,8 @@ def _other_sizes(request: Request, names: Sequence[str]) -> Iterator[WrongExperi
 def _other_class_sizes(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
     """Class sizes that should be fixed were random, or the other way round."""
     if request.class_sizes is not None:
-        mixed = isinstance(request.scheme, HeldOut) and request.scheme.reads_labels
         cause = "random class sizes: they are not held fixed"
-        yield WrongExperiment("random class sizes", cause, names, {"class_sizes": None}, mixed)
+        yield WrongExperiment("random class sizes", cause, names, {"class_sizes": None})
         return
     priors = _priors(request)
     even = [Fraction(prior > 0, sum(map(bool, priors))) for prior in priors]
@@ -261,22 +236,10 @@ def _roundings(shares: list[Fraction], m: int) -> Iterator[tuple[int, ...]]:
         yield tuple(floor + (y in raised) for y, floor in enumerate(floors))
 
 
-def _random_class_sizes(request: Request) -> Iterator[tuple[float, list[int]]]:
-    """The multinomial law of a sample's class sizes, by stars and bars."""
-    priors, m = _priors(request), request.m
-    possible, sizes = [y for y, prior in enumerate(priors) if prior], [0] * len(priors)
-    places = m + len(possible) - 1
-    for bars in combinations(range(places), len(possible) - 1):
-        for y, size in zip(possible, np.diff([-1, *bars, places]).tolist(), strict=True):
-            sizes[y] = size - 1
-        shares = (prior**size / math.factorial(size) for prior, size in zip(priors, sizes, strict=True))
-        yield float(math.factorial(m) * math.prod(shares)), sizes.copy()
-
-
 def _wrong_scales(request: Request, names: Sequence[str]) -> Iterator[WrongScale]:
     """Accuracy for error, percentages or counts for shares, and their combinations."""
-    quantities = list(map(quantity_named, names))
-    flips, units = list(_accuracies(quantities, names)), list(_units(quantities, request.m))
+    quantities = [request.quantities[request.names.index(name)] for name in names if request.quantities]
+    flips, units = list(_accuracies(quantities, names, request.score)), list(_units(quantities, request))
     yield from units
     for flip in flips:
         yield flip
@@ -285,29 +248,34 @@ def _wrong_scales(request: Request, names: Sequence[str]) -> Iterator[WrongScale
             yield WrongScale(kind, cause, flip.shifts * unit.factors, flip.factors * unit.factors)
 
 
-def _accuracies(quantities: list[Quantity], names: Sequence[str]) -> Iterator[WrongScale]:
+def _accuracies(quantities: list[Quantity], names: Sequence[str], score: Score) -> Iterator[WrongScale]:
     """1 - error, in all the columns that are errors or in one. A difference of errors changes sign."""
-    errors = np.array([set(quantity.statistics) <= _ERRORS for quantity in quantities])
-    single = np.array([len(quantity.statistics) == 1 for quantity in quantities], float)
-    choices = {"error": errors} if errors.any() else {}
+    if score.given not in ("error", "accuracy"):
+        return
+    other = "accuracy" if score.given == "error" else "error"
+    terms = {Term.LOSS, Term.SCORE, Term.RISK}
+    errors = np.array([q.is_linear and {each.term for each in q.statistics} <= terms for q in quantities])
+    single = np.array([sum(len(each.learners) for each in q.statistics) == 1 for q in quantities], float)
+    choices = {str(score): errors} if errors.any() else {}
     if errors.sum() > 1:
         choices |= {name: np.arange(len(names)) == i for i, name in enumerate(names) if errors[i]}
     for name, flipped in choices.items():
-        yield WrongScale(
-            "accuracy", f"accuracy given for {name}", single * flipped, np.where(flipped, -1.0, 1.0)
-        )
+        yield WrongScale(other, f"{other} given for {name}", single * flipped, np.where(flipped, -1.0, 1.0))
 
 
-def _units(quantities: list[Quantity], m: int) -> Iterator[WrongScale]:
+def _units(quantities: list[Quantity], request: Request) -> Iterator[WrongScale]:
     """Percentages, or counts of mistakes, in place of shares."""
-    tests = np.array([_tests(quantity, m) for quantity in quantities], float)
+    tests = np.array([_tests(quantity, request) for quantity in quantities], float)
     for unit, factors in ("percentages", np.full_like(tests, 100)), ("counts", tests):
         if (factors != 1).any():
             yield WrongScale(unit, f"{unit} given for shares", np.zeros_like(factors), factors)
 
 
-def _tests(quantity: Quantity, m: int) -> int:
+def _tests(quantity: Quantity, request: Request) -> int:
     """The number of predictions that a quantity is a share of, or 1 if it is no such share."""
-    if quantity.statistics == (HELD_OUT_ERROR,) and isinstance(quantity.scheme, HeldOut):
-        return min(quantity.scheme.tests(m), 2**53)
-    return m if quantity.statistics == (TRAINING_ERROR,) else 1
+    statistic, *others = quantity.statistics
+    if others or statistic.is_of_folds or not quantity.is_linear:
+        return 1
+    if statistic.examples in ESTIMATES:
+        return min(request.estimator(statistic.examples).tests(request.m), 2**53)
+    return request.m if statistic.examples is Examples.SAMPLE else 1

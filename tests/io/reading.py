@@ -3,7 +3,7 @@
 from functools import partial
 
 from exactloo.io import draws, hypotheses
-from exactloo.model.quantities import is_quantity
+from exactloo.model.quantity_names import is_quantity
 
 read_draws = partial(draws.read_draws, is_quantity=is_quantity)
 

@@ -1,19 +1,21 @@
 """The held-out schemes: their names, their folds, and the errors for those that are not defined."""
 
 import re
+from dataclasses import replace
 from itertools import product
 
 import pytest
 from sklearn.model_selection import KFold, LeavePOut, StratifiedKFold
 
 import exactloo as xl
-from exactloo.model.quantities import quantity_named
+from exactloo.model.quantity_names import operands_of
 
 COIN = xl.Problem.coin(), xl.Majority()
 
 
 def assert_folds(name, splitter, ys):
-    scheme = quantity_named(name).scheme
+    ((_, definition, summary),) = operands_of(name)
+    scheme = replace(definition.scheme, mean=True) if summary else definition.scheme
     folds = list(scheme.folds(ys))
     assert [list(fold.positions) for fold in folds] == [test.tolist() for _, test in splitter.split(ys, ys)]
     assert scheme.fits(len(ys)) == len(folds)

@@ -517,15 +517,17 @@ class CellMoments:
             # All predictions have the same true error. No ball could show that its variance is exactly 0.
             true = self.statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = number(0)
-        # Every quantity is linear in the statistics, so its values at unit vectors are its coefficients.
+        # Every quantity is linear, so its values at the unit vectors and at 0 give its coefficients.
         units = {
-            statistic: Column(integers(int(other == statistic) for other in self.statistics), 1)
+            statistic: Column(integers(int(other == statistic) for other in [*self.statistics, None]), 1)
             for statistic in self.statistics
         }
-        mixing = np.array(
-            [q.value(*map(units.get, q.statistics)).numerators for q in self.request.quantities]
+        columns = [q.value(*map(units.get, q.statistics)) for q in self.request.quantities]
+        values = np.array(
+            [[fmpq(top, column.denominator) for top in column.numerators] for column in columns]
         )
-        return mixing @ means, mixing @ covariances @ mixing.T
+        mixing = values[:, :-1] - values[:, -1:]
+        return mixing @ means + values[:, -1], mixing @ covariances @ mixing.T
 
     def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[BothWrong, Any]:
         """The probability of each event: its weight in one block plus that in two, over the whole weight."""

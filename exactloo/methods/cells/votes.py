@@ -52,9 +52,9 @@ the quantities for which that is known to be enough."""
 
 def check_votes(request: Request) -> None:
     """Refuse a request whose statistics are not sums over blocks."""
+    require_mistakes(request)
     if request.spec.votes is None:
         raise Refusal("it needs a learner that decides each point by its own votes, as Histogram does")
-    require_mistakes(request)
     for name, quantity in zip(request.names, request.quantities, strict=True):
         if name not in _KNOWN_USES and not {TRUE_ERROR_OF_G, CHANGED_POINTS}.isdisjoint(quantity.statistics):
             raise Refusal(f"it keeps too little of the changed fit to give {name}")

@@ -231,12 +231,12 @@ class Chain(Method):
 def _mistakes_of(request: Request) -> Mistakes | None:
     """The mistakes on the sample that the request counts, if any. Refuses a request that the method cannot
     serve."""
+    require_mistakes(request)
     scores, scheme, statistics = request.spec.scores, request.scheme, request.statistics
     if scores is None or scores.ties is None:
         raise Refusal("it needs a learner that picks the hypothesis with the fewest mistakes, as ERM does")
     if scores.ties == "random":
         raise Refusal('it needs ties that go to the "first" or "last" hypothesis')
-    require_mistakes(request)
     if len(request.problem.labels) != 2:
         raise Refusal(f"it needs two labels, and the problem has {len(request.problem.labels)}")
     if request.class_sizes:

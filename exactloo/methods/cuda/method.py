@@ -8,7 +8,7 @@ from exactloo.jit.user_functions import NotCompiled
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.method import WORD, Cost, Refusal
-from exactloo.model.learners.learner import NeedsPython
+from exactloo.model.learners.learner import Assembly, NeedsPython
 from exactloo.model.request import Request
 from exactloo.model.schemes import LeaveOneOut
 
@@ -35,6 +35,10 @@ class CudaCounts(Counts):
             raise Refusal('it needs a deterministic learner, such as one with ties="first"')
         if spec.squared or not spec.compilable:
             raise Refusal("it cannot run this learner, which needs Python")
+        if isinstance(spec.rule, Assembly):
+            raise Refusal("it takes one learner that is not made of others")
+        if any(statistic.is_of_folds for statistic in request.statistics):
+            raise Refusal("it gives no statistic of folds")
         if not (request.scheme is None or isinstance(request.scheme, LeaveOneOut)):
             raise Refusal("it gives only loo, train, true and their differences")
         scratch = 40 * len(request.cells) + 16 * (points * labels + self.candidates.shape[1])
@@ -61,7 +65,7 @@ class CudaCounts(Counts):
                 self.native_rule = port_rule(device_rule)
             except NeedsPython as failure:
                 raise ExactlooError(
-                    f"the rule {failure.name} runs only as Python, and cannot be compiled for the GPU "
+                    f"{failure.name} runs only as Python, and cannot be compiled for the GPU "
                     f'({failure.reason}); use device="cpu"'
                 ) from failure
             except NotCompiled as failure:

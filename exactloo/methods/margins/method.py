@@ -45,9 +45,9 @@ class Margins(Enumeration):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        require_mistakes(request)
         if request.spec.scores is None:
             raise Refusal("it needs a learner that sees only the mistakes of a few hypotheses, as ERM does")
-        require_mistakes(request)
         if len(request.problem.labels) != 2:
             raise Refusal(f"it needs two labels, and the problem has {len(request.problem.labels)}")
         if isinstance(request.scheme, HeldOut) and not isinstance(request.scheme, LeaveOneOut):

@@ -77,7 +77,7 @@ class PythonAccumulator:
     def __init__(self, arithmetic: Arithmetic) -> None:
         self.arithmetic = arithmetic
         self.blank = arithmetic.sums(1)
-        self.sums: dict[int, list[Any]] = defaultdict(self.blank[0].tolist)
+        self.sums: dict[Any, list[Any]] = defaultdict(self.blank[0].tolist)
 
     def accumulate(self, key: int, mass: Mass) -> None:
         self.arithmetic.add(self.sums, int(key), mass)

@@ -26,7 +26,7 @@ from exactloo.arithmetic.interface import Arithmetic
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.arrays import scratch
-from exactloo.base.column import Array
+from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
@@ -53,8 +53,9 @@ from exactloo.methods.shared.sizes import (
     summing_slowness,
     training_sets,
 )
-from exactloo.model.learners.learner import Listed, Pointwise, Rule, Workload
+from exactloo.model.learners.learner import Listed, Pointwise, Room, Rule, Workload
 from exactloo.model.request import Request
+from exactloo.model.statistics import Examples
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner, chunks_for
@@ -83,10 +84,14 @@ class Workspace(NamedTuple):
     """What the kernel gets for one chunk, whichever the method. No two threads share a workspace."""
 
     recorder: Recorder
+    loo_recorder: Recorder | None
+    """If leave-one-out is made beside another estimator: the same recorder, with the steps of that."""
     rule: Rule
     dtype: Any
     """The type of the weights in a fit's coin."""
     compiled: bool
+    room: int
+    """How many entries a growing table should have. A kernel that needs more raises `Full`."""
     ranks: range
     halt: Array
     """`[0]`: the runner sets this flag to make the kernel return at once, as after Ctrl-C."""
@@ -123,6 +128,11 @@ class Enumeration(Method):
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         """Build the tables that a part's chunks share, and return what makes each chunk's arguments."""
 
+    @cached_property
+    def ranks(self) -> int:
+        """Of all parts together."""
+        return sum(self.rank_counts())
+
     def fits_per_step(self) -> int:
         """About how often one of `Size.steps` calls the learner's rule."""
         return block_fits(self.request)
@@ -140,9 +150,21 @@ class Enumeration(Method):
         return self.keys.steps(np.int64 if self.keys.size < WORD else object)
 
     @cached_property
+    def loo_steps(self) -> Steps | None:
+        return self.keys.steps(self.steps.true.dtype, Examples.LEFT_OUT) if self.request.also_loo else None
+
+    @property
+    def room(self) -> Room:
+        return Room(self.request.m, self.request.spec.weight_type(self.request.exact))
+
+    @cached_property
+    def likely_keys(self) -> int:
+        return self.keys.likely_size() if self.ranks < WORD else self.key_count
+
+    @cached_property
     def key_count(self) -> int:
         """For estimates. Laying keys out can take a second, which a hopeless job need not wait for."""
-        return self.keys.size if max(self.rank_counts()) < WORD else min(self.request.m, WORD // 2) + 1
+        return self.keys.size if self.ranks < WORD else min(self.request.m, WORD // 2) + 1
 
     def cost(self) -> Cost:
         plain, compiled = self.costs
@@ -156,7 +178,7 @@ class Enumeration(Method):
         request, spec = self.request, self.request.spec
         steps, nanoseconds, numbers = self.size()
         bits = denominator_bits(request) if request.exact else 0
-        outcomes = min(self.key_count, steps * coin_outcomes(request))
+        outcomes = min(self.likely_keys, steps * coin_outcomes(request))
         summed = summed_bits(request, steps)
         answer = outcomes * (ROW_BYTES + (bits + summed) // 2)
         finishing = 100_000 + outcomes * (30 + bits) // 10
@@ -179,7 +201,7 @@ class Enumeration(Method):
     @property
     def patience(self) -> int:
         """How many nanoseconds longer Python may take, before the plan is to compile."""
-        return _RULE_PATIENCE if self.request.spec.compile_rule else PATIENCE
+        return _RULE_PATIENCE if self.request.spec.has_own_function else PATIENCE
 
     @cached_property
     def compilation(self) -> Compilation | None:
@@ -206,27 +228,33 @@ class Enumeration(Method):
         workload = Workload(training_sets(request, cost.steps), calls, cost.compiles)
         return examine(trial_sets(request), workload, trial_seconds(seconds, cost.nanoseconds, cost.compiles))
 
-    @cached_property
-    def native_rule(self) -> Rule:
-        return self.request.spec.native_rule()
+    def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
+        """A new accumulator for one chunk."""
+        keys = self.keys.size
+        slots = 4 * room if keys <= 4 * room else room  # More are allowed if that spares the hashing.
+        return Accumulator.of(arithmetic, keys, slots) if compiled else PythonAccumulator(arithmetic)
+
+    def columns(self, keys: Array) -> list[Column]:
+        """The values of the quantities under these keys."""
+        return self.keys.columns(keys)
 
     def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> "Pass":
         return Pass.of(self, nanoseconds, compiled, primes)
 
     def run(self, runner: Runner) -> Rows:
         exact, compiled = self.request.exact, self.runs_compiled
-        self.check_ranks(max(self.rank_counts()))
+        self.check_ranks(self.ranks)
         if exact and compiled:
             return self._run_in_residues(runner)
         keys, masses = runner.run(self.make_pass(self.cost().nanoseconds, compiled), brief=self._is_brief)
         if exact:
-            return Rows(self.keys.columns(keys), *over_one_denominator(masses))
-        return Rows(self.keys.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
+            return Rows(self.columns(keys), *over_one_denominator(masses))
+        return Rows(self.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
 
     @property
     def _is_brief(self) -> bool:
         """A user's rule may be far slower than its estimate, and only threads let Ctrl-C through."""
-        return self.cost().nanoseconds < _BRIEF and not self.request.spec.compile_rule
+        return self.cost().nanoseconds < _BRIEF and not self.request.spec.has_own_function
 
     def _run_in_residues(self, runner: Runner) -> Rows:
         """Find the probabilities modulo enough primes, and rebuild their numerators from the residues."""
@@ -241,7 +269,7 @@ class Enumeration(Method):
             return keys, job.arithmetic.plain(masses)
 
         keys, numerators = exact_numerators(modulo, denominator)
-        return Rows(self.keys.columns(keys), numerators, denominator)
+        return Rows(self.columns(keys), numerators, denominator)
 
 
 @dataclass
@@ -283,7 +311,8 @@ class Pass:
     @cached_property
     def arithmetic(self) -> Arithmetic:
         if self.primes:
-            return Residues.modulo(self.primes, self.method.candidates.shape[1])
+            most_tied = self.method.request.spec.most_tied
+            return Residues.modulo(self.primes, max(self.method.candidates.shape[1], most_tied or 1))
         return Rationals() if self.method.request.exact else Floats()
 
     @cached_property
@@ -319,7 +348,7 @@ class Pass:
         try:
             self.machine_code(*arguments)
         except Exception as error:
-            if isinstance(error, Full) or not self.method.request.spec.compile_rule:
+            if isinstance(error, Full) or not self.method.request.spec.has_own_function:
                 raise
             # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
             self._run_as_python(part, workspace.ranks[workspace.done[0] :], workspace.halt)
@@ -331,17 +360,16 @@ class Pass:
         finder._call_kernel(part, finder._workspace(ranks, halt, self.room))
 
     def _workspace(self, ranks: range, halt: Array, room: int) -> Workspace:
-        method, spec = self.method, self.method.request.spec
-        rule = method.native_rule if self.compiled else spec.rule
-        dtype = np.int64 if spec.most_tied else object if method.request.exact else np.float64
-        return Workspace(self._recorder(room), rule, dtype, self.compiled, ranks, halt, scratch(1))
+        method, recorder = self.method, self._recorder(room)
+        loo_recorder = method.loo_steps and recorder._replace(steps=method.loo_steps)
+        rule = method.request.spec.rule_for(self.compiled, method.room)
+        return Workspace(
+            recorder, loo_recorder, rule, method.room.dtype, self.compiled, room, ranks, halt, scratch(1)
+        )
 
     def _recorder(self, room: int) -> Recorder:
         method, arithmetic, keys = self.method, self.arithmetic, self.method.keys.size
-        slots = 4 * room if keys <= 4 * room else room  # More are allowed if that spares the hashing.
-        accumulator = (
-            Accumulator.of(arithmetic, keys, slots) if self.compiled else PythonAccumulator(arithmetic)
-        )
+        accumulator = method.accumulator(arithmetic, room, self.compiled)
         if method.request.spec.most_tied == 1:
             return Recorder(arithmetic, method.candidates, method.steps, accumulator, None)
         terms = min(keys, room // 16)

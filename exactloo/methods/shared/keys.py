@@ -16,7 +16,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from exactloo.base.column import Array, Column, integers
+from exactloo.base.counting import compositions, power
 from exactloo.jit.compiling import compiled
+from exactloo.methods.shared.fold_steps import FoldSteps, risks_of, unit_of
+from exactloo.model.learners.joint import prediction_of
 from exactloo.model.learners.learner import Listed, Pointwise
 from exactloo.model.request import Request
 from exactloo.model.statistics import Examples, Statistic, Term
@@ -25,8 +28,9 @@ from exactloo.model.statistics import Examples, Statistic, Term
 class LossSteps(Protocol):
     """What losses on one kind of example add to the key, for all the statistics of that kind together.
 
-    `Recorder` calls these methods from kernels. `TabulatedSteps` would serve every request. The two other
-    classes exist so that counting mistakes compiles to a tight loop.
+    `Recorder` calls these methods from kernels. `TabulatedSteps` would serve every statistic of examples.
+    The two other classes here exist so that counting mistakes compiles to a tight loop. With several learners
+    a prediction is their joint prediction (see `model.learners.joint`).
     """
 
     def is_recorded(self) -> bool:
@@ -37,6 +41,9 @@ class LossSteps(Protocol):
 
     def of_example(self, y: int, prediction: int) -> int:
         """The step of one prediction, on an example with the label y."""
+
+    def of_left_out(self, candidates: Any, x: int, y: int, candidate: int) -> int:
+        """The step of a candidate, on a fold whose one example is (x, y)."""
 
     def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
         """The step of a candidate, on the examples `counts[point, label]` that lie in a block."""
@@ -61,6 +68,10 @@ class MistakeSteps(NamedTuple):
     @compiled
     def of_example(self, y: int, prediction: int) -> int:
         return self.step * int(prediction != y)
+
+    @compiled
+    def of_left_out(self, candidates: Any, x: int, y: int, candidate: int) -> int:
+        return self.of_example(y, candidates.label_of(candidate, x))
 
     @compiled
     def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
@@ -107,6 +118,10 @@ class TabulatedSteps(NamedTuple):
         return int(self.table[y, prediction])
 
     @compiled
+    def of_left_out(self, candidates: Any, x: int, y: int, candidate: int) -> int:
+        return self.of_example(y, candidates.label_of(candidate, x))
+
+    @compiled
     def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
         step = 0
         for x in candidates.points_of(block):
@@ -134,6 +149,25 @@ def _mistakes(candidates: Any, counts: Array, block: int, candidate: int) -> int
     return mistakes
 
 
+class Disagreement(NamedTuple):
+    """The steps of the points at which f and g differ."""
+
+    steps: Array
+    """`[learner, point]`."""
+    labels: int
+
+    @compiled
+    def between(self, x: int, one: int, other: int) -> int:
+        """The step of two joint predictions at x that differ."""
+        if len(self.steps) == 1:
+            return int(self.steps[0, x])
+        step = 0
+        for learner in range(len(self.steps)):
+            step += int(self.steps[learner, x]) if one % self.labels != other % self.labels else 0
+            one, other = one // self.labels, other // self.labels
+        return step
+
+
 class Steps(NamedTuple):
     """What each event adds to the key. An event that no statistic of the request depends on adds 0.
 
@@ -146,8 +180,7 @@ class Steps(NamedTuple):
     """`[block, candidate]`: the step if f is that candidate on that block."""
     true_of_g: Array
     """The same for g."""
-    disagreement: Array
-    """`[point]`: the step if f and g differ there."""
+    disagreement: Disagreement
     matters: Array
     """`[block]`: whether the key depends at all on what f and g are on that block."""
     held_out: LossSteps
@@ -166,11 +199,11 @@ class _Digit:
     `value(digit)`."""
 
     size: int
-    value: Callable[[Array], Array] = lambda digits: digits
+    value: Callable[[Array], Array | Column] = lambda digits: digits
     origin: int = 0
     """The digit before any step."""
     codes: Sequence[Sequence[int]] = ()
-    """`[term][option]`: what each option adds to the digit, for a statistic that `_sum_digit` lays out."""
+    """`[term][option]`: what each option adds to the digit, for a statistic that is a sum of options."""
 
 
 class Keys:
@@ -184,26 +217,38 @@ class Keys:
         for statistic, digit in self._digits.items():
             self._strides[statistic], self.size = self.size, self.size * digit.size
 
-    def steps(self, dtype: Any) -> Steps:
-        """The steps, in arrays of this type: `object` if keys may be too wide for 64 bits."""
-        (blocks, candidates), points = self.candidates.shape, len(self.request.problem.points)
+    def steps(self, dtype: Any, estimate: Examples = Examples.HELD_OUT) -> Steps:
+        """The steps, in arrays of this type: `object` if keys may be too wide for 64 bits.
 
-        def coded(term: Term, *shape: int) -> Array:
+        `Steps.held_out` is for the statistics of `estimate`.
+        """
+        request, (blocks, candidates) = self.request, self.candidates.shape
+        points, labels = request.problem.shape
+
+        def coded(wanted: Callable[[Statistic], bool], *shape: int) -> Array:
             steps = np.zeros(shape, dtype)
             for statistic, stride in self._strides.items():
-                if statistic.term is term and self._digits[statistic].codes:
+                if wanted(statistic) and self._digits[statistic].codes:
                     steps += np.array(self._digits[statistic].codes, dtype) * stride
             return steps
 
+        def disagreement(learner: int) -> Array:
+            return coded(lambda s: s.term is Term.DISAGREEMENT and s.learners == (learner,), points, 2)[:, 1]
+
+        held_out: Any = self._loss_steps(estimate, dtype)
+        if of_folds := {s: n for s, n in self._strides.items() if s.is_of_folds and s.examples is estimate}:
+            held_out = FoldSteps.of(
+                request, held_out, of_folds, coded(of_folds.__contains__, 1, candidates)[0]
+            )
         counts_points = any(statistic.examples is Examples.POINTS for statistic in self._strides)
-        present = np.array([counts_points or any(row) for row in self.request.problem.weights])
+        present = np.array([counts_points or any(row) for row in request.problem.weights])
         return Steps(
             sum(self._digits[statistic].origin * stride for statistic, stride in self._strides.items()),
-            coded(Term.LOSS, blocks, candidates),
-            coded(Term.LOSS_OF_G, blocks, candidates),
-            coded(Term.DISAGREEMENT, points, 2)[:, 1].copy(),
+            coded(lambda s: s.term is Term.LOSS, blocks, candidates),
+            coded(lambda s: s.term is Term.LOSS_OF_G, blocks, candidates),
+            Disagreement(np.array(list(map(disagreement, range(len(request.learners)))), dtype), labels),
             np.asarray(present.reshape(blocks, -1).any(axis=1)),
-            self._loss_steps(Examples.HELD_OUT, dtype),
+            held_out,
             self._loss_steps(Examples.SAMPLE, dtype),
             self._loss_steps(Examples.FRESH, dtype),
             self._loss_steps(Examples.SHARED, dtype),
@@ -211,15 +256,42 @@ class Keys:
 
     def columns(self, keys: Array) -> list[Column]:
         """The values of the request's quantities under these keys."""
-        return self.request.values(
-            {
-                statistic: digit.value(keys // self._strides[statistic] % digit.size).astype(object)
-                for statistic, digit in self._digits.items()
-            }
-        )
+        sums = {}
+        for statistic, digit in self._digits.items():
+            value = digit.value(keys // self._strides[statistic] % digit.size)
+            sums[statistic] = value if isinstance(value, Column) else value.astype(object)
+        return self.request.values(sums)
+
+    def likely_size(self) -> int:
+        """For estimates: about how many keys occur. Statistics of one kind of example are far from free."""
+        request = self.request
+        kinds: dict[tuple[Examples, bool], list[tuple[Statistic, int]]] = {}
+        if request.counts_mistakes:
+            return self.size
+        for statistic, digit in self._digits.items():
+            kinds.setdefault((statistic.examples, statistic.is_of_folds), []).append((statistic, digit.size))
+        blocks, candidates = self.candidates.shape
+        of_fit, of_sample = 1, [1]
+        for (examples, of_folds), digits in kinds.items():
+            size = math.prod(size for _, size in digits)
+            if examples in (Examples.POPULATION, Examples.POINTS):
+                of_fit *= min(size, power(candidates, blocks * len({each.term for each, _ in digits})))
+            elif of_folds:  # The key depends on the folds' values, and not on their order.
+                scheme = request.estimator(examples)
+                values = power(max(scheme.fold_sizes(request.m)) + 1, 1 if request.score.is_linear else 2)
+                risks = min(candidates, size) if any(each.term is Term.RISK for each, _ in digits) else 1
+                of_sample.append(
+                    min(size, compositions(scheme.fits(request.m), values * risks) * len(digits))
+                )
+            else:
+                of_sample.append(min(size, compositions(max(size for _, size in digits), len(digits) + 1)))
+        # The estimates and the training score of one sample are close to each other.
+        return min(self.size, of_fit * math.isqrt(max(of_sample) * math.prod(of_sample)))
 
     def _digit(self, statistic: Statistic) -> _Digit:
         problem = self.request.problem
+        if statistic.is_of_folds:
+            return self._digit_of_folds(statistic)
         if statistic.examples is Examples.POINTS:
             return _sum_digit([(0, 1)] * len(problem.points))
         if statistic.term is Term.DISAGREEMENT:
@@ -231,36 +303,58 @@ class Keys:
             return _Digit(2 * most + 1, lambda digits: digits - most, origin=most)
         return _Digit(most + 1)
 
+    def _digit_of_folds(self, statistic: Statistic) -> _Digit:
+        request, codes = self.request, []
+        folds = request.estimator(statistic.examples).fits(request.m)
+        if statistic.term is Term.RISK:
+            assert isinstance(self.candidates, Listed)
+            risks = risks_of(request, self.candidates.hypotheses, statistic.learners[0])
+            least, most, unit = min(risks.numerators), max(risks.numerators), risks.denominator
+            grid = math.gcd(*(risks.numerators - least)) or 1
+            codes = [((risks.numerators - least) // grid).tolist()]
+        else:
+            exponent = 2 if statistic.term is Term.SQUARED_SCORE else 1
+            unit, grid = unit_of(request, statistic.examples) ** exponent, 1
+            most = unit * request.score.largest**exponent
+            least = -most if len(statistic.learners) > exponent else 0
+
+        def value(digits: Array) -> Column:
+            return Column(folds * least + grid * digits.astype(object), folds * unit)
+
+        return _Digit(folds * (most - least) // grid + 1, value, 0 if codes else -folds * least, codes)
+
     def _true_losses(self, statistic: Statistic) -> list[list[int]]:
         """`[block][candidate]`: the candidate's loss on the block's cells, each with its weight."""
         problem = self.request.problem
         dtype = np.int64 if problem.total * statistic.largest_loss < 2**63 else object
         losses = statistic.expected_losses(np.array(problem.weights, dtype))
+        if len(self.request.learners) > 1:
+            losses = losses[:, self._predictions(statistic)[0]]
         if isinstance(self.candidates, Listed):
             losses = losses[np.arange(len(losses)), self.candidates.hypotheses].sum(axis=1)[None]
         return list(losses.tolist())
 
+    def _predictions(self, statistic: Statistic) -> list[Array]:
+        """For each of the statistic's learners, its prediction in each joint prediction."""
+        labels = len(self.request.problem.labels)
+        joint = np.arange(labels ** len(self.request.learners))
+        return [prediction_of(learner, joint, labels) for learner in statistic.learners]
+
     def _loss_steps(self, examples: Examples, dtype: Any) -> LossSteps:
-        strides = {
-            statistic: stride for statistic, stride in self._strides.items() if statistic.examples is examples
-        }
-        if any(statistic.table for statistic in strides):
-            labels, predictions = np.indices([len(self.request.problem.labels)] * 2)
-            tables = (
-                statistic.loss(labels, predictions).astype(dtype) * n for statistic, n in strides.items()
+        own = {s: n for s, n in self._strides.items() if s.examples is examples and not s.is_of_folds}
+        labels, learners = len(self.request.problem.labels), len(self.request.learners)
+        if learners == 1 and not any(statistic.table for statistic in own):
+            is_unit = examples is Examples.HELD_OUT and (own or self.request.counts_mistakes)
+            return UnitSteps(1) if is_unit else MistakeSteps(sum(own.values()))
+        if not own and examples is Examples.SAMPLE:
+            return MistakeSteps(0)
+        table = np.zeros((labels, labels**learners), dtype)
+        for statistic, stride in own.items():
+            table += (
+                statistic.loss(np.arange(labels)[:, None], *self._predictions(statistic)).astype(dtype)
+                * stride
             )
-            return TabulatedSteps(np.asarray(sum(tables)))
-        return UnitSteps(1) if examples is Examples.HELD_OUT else MistakeSteps(sum(strides.values()))
-
-
-def largest_held_out_step(request: Request) -> int:
-    """The most that one held-out example adds to the key, in a fold of weight 1."""
-    step, stride = 0, 1
-    for statistic in request.statistics:
-        if statistic.examples is Examples.HELD_OUT:
-            step += stride * statistic.largest_loss
-            stride *= request.denominator(statistic) * statistic.largest_loss + 1
-    return step
+        return TabulatedSteps(table)
 
 
 def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:

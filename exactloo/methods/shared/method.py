@@ -144,8 +144,10 @@ class Method(ABC):
 
 def require_mistakes(request: Request) -> None:
     """For a method whose shortcut holds only if every mistake has the same loss."""
+    if len(request.learners) > 1:
+        raise Refusal("it takes one learner at a time")
     if not request.counts_mistakes:
-        raise Refusal("it counts mistakes, and takes no other loss")
+        raise Refusal("it counts mistakes, and takes no other loss, score of folds or second estimator")
 
 
 def planned(plain: Cost, compiled: Cost, compiles: bool | None, patience: int | None = None) -> Cost:

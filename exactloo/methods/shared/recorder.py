@@ -220,7 +220,7 @@ class Recorder(NamedTuple):
     @compiled
     def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
         """The step of leaving out each of this many copies of (x, y) in turn. All have the same fit."""
-        return int(copies) * self.steps.held_out.of_example(y, self.candidates.label_of(fit.winner, x))
+        return int(copies) * self.steps.held_out.of_left_out(self.candidates, x, y, fit.winner)
 
     @compiled
     def step_of_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
@@ -235,7 +235,8 @@ class Recorder(NamedTuple):
             for x in candidates.points_of(block):
                 one, other = candidates.label_of(f.winner, x), candidates.label_of(g.winner, x)
                 if one != other:
-                    step += int(steps.disagreement[x]) + steps.shared_gap.gap_at(shared, x, one, other)
+                    step += steps.disagreement.between(x, one, other)
+                    step += steps.shared_gap.gap_at(shared, x, one, other)
                     if x == swap.fresh_x:
                         fresh = steps.fresh_gap
                         step += fresh.of_example(swap.fresh_y, one) - fresh.of_example(swap.fresh_y, other)

@@ -11,6 +11,7 @@ from exactloo.base.counting import compositions, power
 from exactloo.methods.shared.strata import sampling_denominator
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, LeavePOut
+from exactloo.model.statistics import ESTIMATES
 
 
 def denominator_of(request: Request) -> int:
@@ -19,7 +20,7 @@ def denominator_of(request: Request) -> int:
     It has a factor for the sample's examples, one for each coin, and one for the order of the labels.
     """
     assert request.spec.most_tied
-    coin = math.lcm(*range(1, request.spec.most_tied + 1))
+    coin = math.prod(math.lcm(*range(1, tied + 1)) for tied in request.spec.coins or [request.spec.most_tied])
     factors = [*sampling_denominator(request), (coin, block_fits(request))]
     sizes = _shuffled(request)
     factors += [(int(fmpz.bin_uiui(sum(sizes[: y + 1]), size)), 1) for y, size in enumerate(sizes)]
@@ -28,16 +29,18 @@ def denominator_of(request: Request) -> int:
 
 def denominator_bits(request: Request) -> int:
     """About the bit length of `denominator_of`. If coins are uneven, a guess at the rationals' length."""
-    tied = request.spec.most_tied
-    # The least common multiple of 1..n is about e^n.
-    coin = (
-        4 * request.m if not tied else 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
-    )
+    spec = request.spec
+    coin = sum(map(_coin_bits, spec.coins or [spec.most_tied])) if spec.most_tied else 4 * request.m
     terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
     terms += [(math.log2(request.m) - math.log2(size), size) for size in _shuffled(request)]
     return (
         sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, block_fits(request))]) // 64
     )
+
+
+def _coin_bits(tied: int) -> float:
+    """The least common multiple of 1..n is about e^n."""
+    return 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
 
 
 def long_run_in_python(request: Request, estimate: int) -> int:
@@ -76,7 +79,10 @@ def coin_outcomes(request: Request) -> int:
     if request.spec.most_tied == 1:
         return outcomes
     outcomes *= power(candidates, blocks * (2 if isinstance(scheme, Change) else 1))
-    return outcomes * (scheme.total_weight(request.m) + 1 if isinstance(scheme, HeldOut) else 1)
+    estimates = sum(statistic.examples in ESTIMATES for statistic in request.statistics)
+    return outcomes * (
+        power(scheme.total_weight(request.m) + 1, estimates) if isinstance(scheme, HeldOut) else 1
+    )
 
 
 def coin_nanoseconds(request: Request, keys: int) -> int:
@@ -133,5 +139,6 @@ def block_fits(request: Request) -> int:
     scheme, blocks = request.scheme, request.spec.candidates.shape[0]
     if isinstance(scheme, HeldOut):
         held_out = min(scheme.fits(request.m) * blocks, scheme.tests(request.m))
+        held_out += request.m if request.also_loo else 0
         return held_out + blocks if request.needs_f else held_out
     return blocks * (2 if scheme else 1)

@@ -3,14 +3,17 @@
 An ordinary sample has one stratum, of all cells. With fixed class sizes there is one stratum for each label.
 """
 
-from collections.abc import Sequence
+import math
+import operator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 from exactloo.base.exact import reduced
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change
+from exactloo.model.schemes import Change, HeldOut
 
 
 class Stratum(NamedTuple):
@@ -34,7 +37,7 @@ class Part(NamedTuple):
     """One term of the sum over samples, which a method enumerates on its own.
 
     Most requests have one part. If an example is removed or replaced, there is a part for each stratum that
-    this example may come from.
+    this example may come from. Stratified folds on a random sample have a part for each list of class sizes.
     """
 
     share: Fraction
@@ -49,12 +52,36 @@ def strata_of(request: Request) -> list[Stratum]:
     """The strata of the whole sample."""
     if request.class_sizes is None or not request.m:
         return [Stratum(request.cells, request.m)]
-    sizes = enumerate(request.class_sizes)
+    return strata_with(request, request.class_sizes)
+
+
+def strata_with(request: Request, class_sizes: Sequence[int]) -> list[Stratum]:
+    sizes = enumerate(class_sizes)
     return [Stratum([cell for cell in request.cells if cell.label == y], size) for y, size in sizes if size]
+
+
+def mixes_class_sizes(request: Request) -> bool:
+    """Whether the folds depend on class sizes that are random."""
+    return isinstance(request.scheme, HeldOut) and request.scheme.reads_labels and not request.class_sizes
+
+
+def _parts_by_class_sizes(request: Request) -> Iterator[Part]:
+    """The sizes are multinomial. They are listed by stars and bars."""
+    m, classes = request.m, strata_with(request, [1] * len(request.problem.labels))
+    classes = [stratum for stratum in classes if stratum.cells]
+    places, factorials = m + len(classes) - 1, list(accumulate(range(1, m + 1), operator.mul, initial=1))
+    for bars in combinations(range(places), len(classes) - 1):
+        sizes = [later - earlier - 1 for earlier, later in pairwise([-1, *bars, places])]
+        strata = [Stratum(each.cells, size) for each, size in zip(classes, sizes, strict=True) if size]
+        orders = factorials[m] // math.prod(factorials[size] for size in sizes)
+        weight = orders * math.prod(stratum.total**stratum.size for stratum in strata)
+        yield Part(reduced(weight, request.problem.total**m), strata, None)
 
 
 def parts_of(request: Request) -> list[Part]:
     """The parts of the sum over samples, for a learner that ignores order."""
+    if mixes_class_sizes(request):
+        return list(_parts_by_class_sizes(request))
     strata = strata_of(request)
     if not isinstance(request.scheme, Change):
         return [Part(Fraction(1), strata, None)]

@@ -6,9 +6,10 @@ serves leave-one-out, `ChangeVisitor` serves remove-one and replace-one, and the
 in `methods/folds.py`.
 """
 
+import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,7 +20,7 @@ from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.strata import Part, Stratum
-from exactloo.model.learners.learner import TOSS, Chooser, Rule, Scores
+from exactloo.model.learners.learner import TOSS, Assembly, Chooser, LearnerSpec, Listed, Room, Rule, Scores
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change
 from exactloo.model.statistics import Examples
@@ -99,6 +100,89 @@ class ScoreFitter(NamedTuple):
         return self.chooser.choose(weights)
 
 
+class _Edit(NamedTuple):
+    """The arguments of `Fitter.fit_with` that say what the training set is."""
+
+    counts: Array
+    x: int
+    y: int
+    copies: int
+
+
+class _OnEdits(NamedTuple):
+    """A fitter as a `Rule`, whose training set is an `_Edit`."""
+
+    fitter: Fitter
+
+    @compiled
+    def fit(self, edit: _Edit, block: int, weights: Array) -> int:
+        return self.fitter.fit_with(edit.counts, edit.x, edit.y, edit.copies, block, weights)
+
+
+class _Both(NamedTuple):
+    """Loads two fitters."""
+
+    one: Any
+    other: Any
+
+    @compiled
+    def load(self, counts: Array) -> None:
+        self.one.load(counts)
+        self.other.load(counts)
+
+
+class JointFitter(NamedTuple):
+    """The `Fitter` for several learners. Each keeps a fitter of its own, so ERM is still scored only once."""
+
+    fitters: Any
+    rule: Rule
+    """The joint rule, made of the fitters."""
+
+    @compiled
+    def load(self, counts: Array) -> None:
+        self.fitters.load(counts)
+
+    @compiled
+    def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
+        return self.rule.fit(_Edit(counts, int(x), int(y), int(copies)), block, weights)
+
+
+def listed_scores(spec: LearnerSpec) -> Scores | None:
+    """The scores that a `ScoreFitter` can keep for this learner, if any."""
+    return spec.scores if isinstance(spec.candidates, Listed) else None
+
+
+def fitters(spec: LearnerSpec, room: Room) -> Callable[[bool], Fitter]:
+    """A function that makes one chunk's fitter, given whether the kernel is compiled."""
+    if scores := listed_scores(spec):
+        labels = by_point(scores)
+        return lambda compiled: ScoreFitter.of(scores, labels)
+    assembly = spec.rule
+    if not (isinstance(assembly, Assembly) and assembly.passes_sample_on):
+        return lambda compiled: RuleFitter(spec.rule_for(compiled, room))
+    makers = [fitters(part, room) for part in assembly.parts]
+
+    def joint(compiled: bool) -> Fitter:
+        made: list[Any] = [make(compiled) for make in makers]
+        return JointFitter(reduce(_Both, made), assembly.make(list(map(_OnEdits, made)), room))
+
+    return joint
+
+
+def fitting_nanoseconds(spec: LearnerSpec, fits: int, points: int) -> int:
+    """For cost estimates: loading a fitter, and then this many fits of a block."""
+    if scores := listed_scores(spec):
+        return scores.size * (1 + points) + fits * scores.size // 2
+    if isinstance(spec.rule, Assembly) and spec.rule.passes_sample_on:
+        whole = isinstance(spec.candidates, Listed)
+        calls = (
+            (part, points if whole and not isinstance(part.candidates, Listed) else 1)
+            for part in spec.rule.parts
+        )
+        return sum(fits + fitting_nanoseconds(part, fits * times, points) for part, times in calls)
+    return math.ceil(fits * spec.nanoseconds)
+
+
 def by_point(scores: Scores) -> Array:
     """The hypotheses' labels, as `ScoreFitter` reads them."""
     return np.array(scores.hypotheses().T, np.uint32, order="C")
@@ -129,10 +213,16 @@ class LooVisitor(NamedTuple):
         self.fitter.load(counts)
         for block in range(self.recorder.candidates.blocks(counts) if self.needs_f else 0):
             key += self.fit_all(counts, block)
+        self.recorder.record(key + self.leave_each_out(counts), mass)
+
+    @compiled
+    def leave_each_out(self, counts: Array) -> int:
+        """The step of leave-one-out, once the fitter has loaded the counts."""
+        step = 0
         for x in range(counts.shape[0] if self.needs_loo else 0):
             for y in range(counts.shape[1]):
-                key += self.leave_out(counts, x, y)
-        self.recorder.record(key, mass)
+                step += self.leave_out(counts, x, y)
+        return step
 
     @compiled
     def fit_all(self, counts: Array, block: int) -> int:
@@ -149,6 +239,16 @@ class LooVisitor(NamedTuple):
             return 0
         winner = self.fitter.fit_with(counts, x, y, -1, self.recorder.candidates.block_of(x), self.weights)
         return self.recorder.step_of_left_out(x, y, counts[x, y], Fit(winner, self.weights))
+
+
+class WithoutLoo(NamedTuple):
+    """Stands in where no leave-one-out is needed, so that no code for one is compiled."""
+
+    step: int = 0
+
+    @compiled
+    def leave_each_out(self, sample: Any) -> int:
+        return self.step
 
 
 class Extensions(NamedTuple):

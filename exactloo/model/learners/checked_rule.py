@@ -8,7 +8,7 @@ give Python's answers on training sets like the job's.
 
 import random
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -75,10 +75,10 @@ class CheckedRule:
        its chunk is run again as Python. It calls both forms, to find the training set that is at fault.
     """
 
-    def __init__(self, learner: Any, problem: Problem, exact: bool) -> None:
+    def __init__(self, learner: Any, problem: Problem, exact: bool, forms: RuleForms) -> None:
         self.learner, self.problem, self.exact = learner, problem, exact
-        self.forms = RuleForms(learner.rule, problem, learner._ordered)
-        self.tosses: bool = learner._tosses or self.forms.returns_weights()
+        self.forms = forms
+        self.tosses: bool = learner._tosses or forms.returns_weights()
         self.repeats = 16 if can_draw_random_numbers(learner.rule) else 0
         """How often every question is asked again. Without a generator in sight, only some are, once."""
         self.calls_machine_code = False
@@ -98,7 +98,7 @@ class CheckedRule:
         """Try the rule, and compile it if the job needs that. See `LearnerSpec.examine`."""
         if helpers := helpers_out_of_reach(self.learner.rule):
             warn(
-                f"the rule {self.learner._name} may call {', '.join(helpers)}, which exactloo cannot compile "
+                f"{self.learner._title} may call {', '.join(helpers)}, which exactloo cannot compile "
                 "afresh. Such a helper keeps the values that its globals had when Numba first compiled it, "
                 "and its indices are not checked. Put it under @numba.njit, and call it by its global name"
             )
@@ -130,7 +130,7 @@ class CheckedRule:
         ported = CompiledFunction(compiler(python_form(self.learner.rule), on_cpu.function), writes=False)
         return inlined(ported, self.forms.ordered, self.forms.labels)
 
-    def _answer(self, content: bytes, x: int) -> int | list[int] | list[float]:
+    def _answer(self, content: bytes, x: int | None) -> Any:
         forms = self.forms
         query = Query(forms.unpacked(content), x)
         if self.calls_machine_code and isinstance(label := forms.compiled_answer(query), int):
@@ -140,17 +140,16 @@ class CheckedRule:
         if self.repeats or self.queries % _SPOT_CHECK == 0:
             self._ask_again(query, answer)
         if isinstance(answer, Fault):
-            advice = (
-                f"; it must return the index of a label, 0..{forms.labels - 1}, or {forms.labels} weights, "
-                "one for each label, that are whole, not negative and not all zero"
+            fault, advice = (
+                f"{self.learner._title} {answer.description} for {query}",
+                f"; it must return {forms.advice}",
             )
-            fault = f"the rule {self.learner._name} {answer.description} for {query}"
             raise ExactlooError(fault + ("" if answer.error else advice)) from answer.error
         if isinstance(answer, list) and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
         if forms.machine_code:  # States 2 and 3: the compiled form has failed, perhaps on this question.
             self._check_agreement(query, answer, forms.compiled_answer(query))
-        if isinstance(answer, int) or self.exact:
+        if not isinstance(answer, list) or self.exact:
             return answer
         return [weight / max(answer) for weight in answer]
 
@@ -176,7 +175,7 @@ class CheckedRule:
 
     def _queries(self, trials: Iterable[Any]) -> Iterator[Query]:
         """Each about a point that has examples. The empty training set comes after the first few."""
-        points = [x for x, row in enumerate(self.problem.weights) if any(row)]
+        points = self._points()
         chooser, seen, stale = random.Random(0), set(), 0
         for index, training_set in enumerate(islice(trials, _MOST_TRIAL_SETS)):
             content = self.forms.content(training_set)
@@ -191,14 +190,19 @@ class CheckedRule:
             if index == 3:
                 yield from (Query(self.forms.empty, x) for x in points[:_MOST_POINTS])
 
+    def _points(self) -> Sequence[int | None]:
+        return [x for x, row in enumerate(self.problem.weights) if any(row)]
+
     def _ask_again(self, query: Query, answer: Answer) -> None:
         for _ in range(self.repeats or 1):
             if not are_equal(again := self.forms.python_answer(query), answer):
+                advice = (
+                    ". In place of drawing random numbers, return weights, one for each label, such as "
+                    f"{[1] * self.forms.labels} for a tie"
+                )
                 raise ExactlooError(
-                    f"the rule {self.learner._name} {described(answer)} and then {described(again)} for "
-                    f"{query}, but it must depend on its arguments alone. In place of drawing random "
-                    f"numbers, return weights, one for each label, such as {[1] * self.forms.labels} for a "
-                    "tie"
+                    f"{self.learner._title} {described(answer)} and then {described(again)} for {query}, "
+                    f"but it must depend on its arguments alone{'' if query.x is None else advice}"
                 )
 
     def _uses_order(self, answered: Answered) -> bool:
@@ -207,7 +211,9 @@ class CheckedRule:
         for (arrays, x), answer in answered[:_FEWEST_QUERIES]:
             new = generator.permutation(len(self.problem.points))
             moved = OrderedSample(new[arrays[0]], arrays[1]) if forms.ordered else arrays[0][np.argsort(new)]
-            if not are_equal(forms.python_answer(Query(forms.arguments(moved), int(new[x]))), answer):
+            if not are_equal(
+                forms.python_answer(Query(forms.arguments(moved), None if x is None else int(new[x]))), answer
+            ):
                 return True
         return False
 
@@ -215,12 +221,13 @@ class CheckedRule:
 
     def _compile(self) -> CompiledFunction:
         forms = self.forms
+        example = Query(forms.example, self._points()[0])
         try:
-            forms.machine_code = forms.machine_code or compiled_form(self.learner.rule, *forms.example, 0)
+            forms.machine_code = forms.machine_code or compiled_form(self.learner.rule, *example.arguments)
         except NotCompiled as reason:
             raise self._needing_python(str(reason)) from None
         # The compiled type shows weights that `returns_weights` missed, as when the rule raised there.
-        if forms.machine_code.writes and not self.tosses:
+        if forms.machine_code.writes and example.x is not None and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
         return forms.machine_code
 
@@ -249,4 +256,4 @@ class CheckedRule:
             )
 
     def _needing_python(self, reason: str) -> NeedsPython:
-        return NeedsPython(replace(self.learner, _interpreted=True), self.learner._name, reason)
+        return NeedsPython(replace(self.learner, _interpreted=True), self.learner._title, reason)

@@ -19,6 +19,8 @@ from exactloo.model.learners.learner import Learner, LearnerSpec
 from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
 from exactloo.model.learners.neighbors import Neighbors
+from exactloo.model.learners.select import Select
+from exactloo.model.learners.several import Several
 from exactloo.model.problem import Problem
 
 
@@ -50,10 +52,17 @@ KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "majority": Majority,
     "neighbors": Neighbors,
     "rotation": Rotation,
+    "select": lambda learners, by: Select(map(rebuilt, learners), by),
+    "several": lambda names, learners: Several.of(dict(zip(names, map(rebuilt, learners), strict=True))),
     "switches": Switches,
     "thresholds": ERM.thresholds,
 }
 """The maker of each kind of learner. Saved files hold these names and the names of the makers' arguments."""
+
+
+def is_available(learner: Learner) -> bool:
+    """Whether a loaded learner can be run."""
+    return not any(isinstance(leaf, Unavailable) for leaf in learner._leaves())
 
 
 def rebuilt(description: dict[str, Any]) -> Learner:

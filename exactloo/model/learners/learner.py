@@ -41,10 +41,13 @@ know how the rule reads its training set, and a spec can declare two such struct
 Whatever a kernel holds is a *record*, a named tuple whose methods are marked `@compiled`; see `exactloo.jit`.
 """
 
+import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple, Protocol
+from typing import Any, ClassVar, Final, NamedTuple, Protocol
+
+import numpy as np
 
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
@@ -231,6 +234,28 @@ class SquaredLossRule(Protocol):
 # The learner.
 
 
+class Room(NamedTuple):
+    """What the scratch arrays of a composite rule must hold."""
+
+    examples: int
+    """No training set is larger."""
+    dtype: Any
+    """The type of the weights in a coin."""
+
+
+class Assembly(NamedTuple):
+    """What stands in for the `Rule` of a learner that is made of others.
+
+    Such a rule has scratch arrays, so each thread makes its own, by `LearnerSpec.rule_for`.
+    """
+
+    parts: Sequence["LearnerSpec"]
+    make: Callable[[Sequence[Rule], Room], Rule]
+    """Makes the rule from those of the parts."""
+    passes_sample_on: bool = False
+    """Whether the rule only hands its training set to the parts, and never reads it."""
+
+
 class Workload(NamedTuple):
     """How much a job will ask of a user's learner; see `LearnerSpec.examine`."""
 
@@ -249,7 +274,7 @@ class LearnerSpec:
     The first three fields are enough for a deterministic learner that ignores the order of its sample.
     """
 
-    rule: Rule
+    rule: Rule | Assembly
     candidates: Listed | Pointwise
     """The blocks and candidates that the rule's argument and answer refer to."""
     nanoseconds: float
@@ -258,6 +283,8 @@ class LearnerSpec:
     """What kind of coin the rule may toss. 1: none, for the learner is deterministic. n > 1: a fair choice
     among at most n candidates, so every weight is 0 or 1. None: any weights, which are then whole numbers of
     any size in an exact job, and floats otherwise."""
+    coins: tuple[int, ...] = ()
+    """If the coin is a product of fair ones, the `most_tied` of each. Its weights may then exceed 1."""
     ordered: bool = False
     """Whether the order of the examples may matter. `Rule.fit` then takes a `OrderedSample`, and not
     counts."""
@@ -287,9 +314,28 @@ class LearnerSpec:
     """For an `ordered` learner: how its user can declare that order does not matter after all. The refusal
     of a job that is too large offers these words as a way out."""
 
-    def native_rule(self) -> Rule:
-        """The rule for compiled kernels."""
-        return self.compile_rule() if self.compile_rule else self.rule
+    def rule_for(self, compiled: bool, room: Room) -> Rule:
+        """The rule for one thread of a kernel."""
+        if isinstance(self.rule, Assembly):
+            return self.rule.make([part.rule_for(compiled, room) for part in self.rule.parts], room)
+        return self.compile_rule() if compiled and self.compile_rule else self.rule
+
+    def weight_type(self, exact: bool) -> Any:
+        """The type of the weights in the rule's coin."""
+        return np.int64 if self.most_tied else object if exact else np.float64
+
+    @property
+    def has_own_function(self) -> bool:
+        """Whether a kernel holds a function of the user's, and so is compiled anew in each process."""
+        parts = self.rule.parts if isinstance(self.rule, Assembly) else ()
+        return self.compile_rule is not None or any(part.has_own_function for part in parts)
+
+    @property
+    def rule_classes(self) -> Any:
+        """Tells apart rules that need different machine code."""
+        if isinstance(self.rule, Assembly):
+            return self.ordered, *(part.rule_classes for part in self.rule.parts)
+        return type(self.rule).__name__
 
     def training_nanoseconds(self, examples: int) -> int:
         """`training(examples)`, or 0 for a rule that has no such cost."""
@@ -302,6 +348,22 @@ class Learner(ABC):
     A subclass must define `_on`. The underscores keep these methods out of the public interface, but the
     whole package calls them.
     """
+
+    _role: ClassVar[str] = "learner"
+    """What the view of a result calls it."""
+
+    def predict(self, counts: Any) -> list[list[Any]]:
+        """`[point][label]`: the chance of each prediction, after fitting on `counts[point][label]`.
+
+        The learner must ignore the order of its sample. The chances are fractions wherever they can be.
+
+        >>> import exactloo as xl
+        >>> xl.Histogram("random").predict([[2, 0], [1, 1]])
+        [[Fraction(1, 1), Fraction(0, 1)], [Fraction(1, 2), Fraction(1, 2)]]
+        """
+        from exactloo.model.learners.predictions import predicted  # That module imports this one.
+
+        return predicted(self, counts)
 
     @abstractmethod
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
@@ -317,6 +379,10 @@ class Learner(ABC):
         """
         return {"kind": "custom", "name": repr(self)}
 
+    def _leaves(self) -> list["Learner"]:
+        """The learners that this one is made of, at any depth; or else itself."""
+        return [self]
+
     def _findings(self) -> list[str]:
         """The names of what runs have found out about a user's rule, for a checkpoint; see `Restart`."""
         return []
@@ -324,6 +390,21 @@ class Learner(ABC):
     def _knowing(self, findings: list[str]) -> "Learner":
         """This learner with the `_findings` of an earlier run, so that a resumed job is set up as it was."""
         return self
+
+
+def check_learner(learner: object, name: str) -> None:
+    """Refuse anything but a learner, as the argument with this name."""
+    if not isinstance(learner, Learner):
+        hint = (
+            "; wrap an estimator in Sklearn"
+            if hasattr(learner, "predict") and hasattr(learner, "fit")
+            else ""
+        )
+        if callable(learner) and not isinstance(learner, type):
+            hint = "; wrap a rule in CountRule or SequenceRule"
+        raise ExactlooError(
+            f"{name} must be a learner, such as Majority(), not {reprlib.repr(learner)}{hint}"
+        )
 
 
 def warn_of_order(learner: Learner, problem: Problem) -> None:
@@ -374,7 +455,7 @@ class NeedsPython(Restart):
         return str(self.args[2])
 
     def __str__(self) -> str:
-        return f"the rule {self.name} runs as Python, which is far slower: {self.reason}"
+        return f"{self.name} runs as Python, which is far slower: {self.reason}"
 
     def announce(self) -> None:
         warn(str(self))

@@ -19,11 +19,17 @@ class Query(NamedTuple):
     """The arguments of one call: the training set as read-only arrays, and a point."""
 
     arrays: tuple[Array, ...]
-    x: int
+    x: int | None
+    """None for a user's statistic, which takes no point."""
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return self.arrays if self.x is None else (*self.arrays, self.x)
 
     def __str__(self) -> str:
         named = zip(("counts",) if len(self.arrays) == 1 else ("xs", "ys"), self.arrays, strict=True)
-        return ", ".join([*(f"{name}={array.tolist()}" for name, array in named), f"x={self.x}"])
+        point = [] if self.x is None else [f"x={self.x}"]
+        return ", ".join([*(f"{name}={array.tolist()}" for name, array in named), *point])
 
 
 class Fault(NamedTuple):
@@ -34,8 +40,8 @@ class Fault(NamedTuple):
     error: Exception | None = None
 
 
-Answer: TypeAlias = int | list[int] | Fault
-"""A label, a weight for each label, or what went wrong."""
+Answer: TypeAlias = int | list[int] | tuple[int, ...] | Fault
+"""A label, a weight for each label, the values of a statistic, or what went wrong."""
 
 
 class RuleForms:
@@ -46,6 +52,8 @@ class RuleForms:
 
     def __init__(self, rule: Callable[..., Any], problem: Problem, ordered: bool) -> None:
         self.ordered, self.labels = ordered, len(problem.labels)
+        self.width = self.labels
+        """How many numbers a list that the function returns must have."""
         # NumPy's 0 / 0 is a NaN that a rule may count on. An integer that overflows still gives a warning.
         self.function = np.errstate(divide="ignore", invalid="ignore")(python_form(rule))
         self.machine_code: CompiledFunction | None = None
@@ -80,13 +88,13 @@ class RuleForms:
         """
         for arrays in self.empty, self.example:
             with suppress(Exception), quietly():
-                if _is_list(self.function(*arrays, 0)):
+                if is_list(self.function(*arrays, 0)):
                     return True
         return False
 
     def python_answer(self, query: Query) -> Answer:
         try:
-            return self._read(self.function(*query.arrays, query.x))
+            return self._read(self.function(*query.arguments))
         except Exception as error:
             return Fault(f"raised {error!r}", error)
 
@@ -95,15 +103,23 @@ class RuleForms:
         function = self.machine_code.function
         try:
             if not self.machine_code.writes:
-                return self._read(function(*query.arrays, query.x))
-            function(weights := np.empty(self.labels), *query.arrays, query.x)
+                return self._read(function(*query.arguments))
+            function(weights := np.empty(self.width), *query.arguments)
         except Exception as error:
             return Fault(f"raised {error!r}", error)
         return self._read(weights.tolist())
 
+    @property
+    def advice(self) -> str:
+        """What the function must return."""
+        return (
+            f"the index of a label, 0..{self.labels - 1}, or {self.labels} weights, one for each label, that "
+            "are whole, not negative and not all zero"
+        )
+
     def _read(self, returned: Any) -> Answer:
-        if not _is_list(returned):
-            if _is_whole(returned) and 0 <= returned < self.labels:
+        if not is_list(returned):
+            if is_whole(returned) and 0 <= returned < self.labels:
                 return int(returned)
         elif len(returned) == self.labels and _are_weights(returned):
             return list(map(int, returned))
@@ -135,15 +151,15 @@ def described(answer: Answer) -> str:
     return answer.description if isinstance(answer, Fault) else f"returned {reprlib.repr(answer)}"
 
 
-def _is_list(returned: object) -> bool:
+def is_list(returned: object) -> bool:
     return isinstance(returned, list | tuple) or (isinstance(returned, np.ndarray) and returned.ndim == 1)
 
 
 def _are_weights(numbers: Any) -> bool:
-    return all(_is_whole(number) and number >= 0 for number in numbers) and any(numbers)
+    return all(is_whole(number) and number >= 0 for number in numbers) and any(numbers)
 
 
-def _is_whole(number: Any) -> bool:
+def is_whole(number: Any) -> bool:
     if isinstance(number, int | np.integer | np.bool_):
         return True
     if isinstance(number, Fraction):

@@ -9,11 +9,14 @@ from typing import Any, ClassVar
 from exactloo.base.errors import ExactlooError
 from exactloo.model.learners.checked_rule import CheckedRule
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
+from exactloo.model.learners.rule_forms import RuleForms
 from exactloo.model.problem import Problem
 
 
 @dataclass(frozen=True, repr=False)
-class _OwnRule(Learner):
+class OwnRule(Learner):
+    """A user's function of a sample, with what has been found out about it."""
+
     rule: Callable[..., Any]
     _tosses: bool = field(default=False, compare=False, kw_only=True)
     """Whether the rule is known to return weights, whatever it does on the first samples tried."""
@@ -37,6 +40,11 @@ class _OwnRule(Learner):
     def _name(self) -> str:
         return getattr(self.rule, "__name__", None) or reprlib.repr(self.rule)
 
+    @property
+    def _title(self) -> str:
+        """What a message calls it."""
+        return f"the rule {self._name}"
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._name})"
 
@@ -53,7 +61,7 @@ class _OwnRule(Learner):
         return replace(self, _tosses="tosses" in findings, _interpreted="interpreted" in findings)
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        checked = CheckedRule(self, problem, exact)
+        checked = CheckedRule(self, problem, exact, RuleForms(self.rule, problem, self._ordered))
         # Exact weights may have any size, and only Python has big rationals.
         compilable = not (self._interpreted or (checked.tosses and exact))
         return LearnerSpec(
@@ -70,7 +78,7 @@ class _OwnRule(Learner):
         )
 
 
-class CountRule(_OwnRule):
+class CountRule(OwnRule):
     """A learner given by `rule(counts, x) -> label`, where `counts[point, label]` is the training set.
 
     A randomised rule returns a whole, non-negative weight for each label instead, and each point of each fit
@@ -85,7 +93,7 @@ class CountRule(_OwnRule):
     _arrays, _ordered = ("counts",), False
 
 
-class SequenceRule(_OwnRule):
+class SequenceRule(OwnRule):
     """A learner that may depend on order: `rule(xs, ys, x) -> label`, given the examples' points and labels.
 
     All else is as for `CountRule`, which reaches far larger samples.

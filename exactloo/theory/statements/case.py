@@ -28,7 +28,7 @@ from exactloo.methods.sequences import orders_of
 from exactloo.methods.shared.enumeration import PYTHON_SLOWNESS
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
-from exactloo.model.learners.learner import TOSS, Learner, LearnerSpec, OrderedSample, count_into
+from exactloo.model.learners.learner import TOSS, Learner, LearnerSpec, OrderedSample, Room, count_into
 from exactloo.model.problem import Problem, cells_of
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
@@ -178,9 +178,10 @@ class SampleFits:
         examples = np.array([self.cells[cell][:2] for cell in sample], np.int64).reshape(-1, 2)
         ordered, counts = OrderedSample(*examples.T.copy()), np.zeros(self.problem.shape, np.int64)
         count_into(counts, ordered, 1)
-        weights, laws = np.zeros(candidates, np.int64 if self.spec.most_tied else object), []
+        weights, laws = np.zeros(candidates, self.spec.weight_type(exact=True)), []
+        rule = self.spec.rule_for(False, Room(len(sample), weights.dtype))
         for block in range(blocks):
-            winner = self.spec.rule.fit(ordered if self.spec.ordered else counts, block, weights)
+            winner = rule.fit(ordered if self.spec.ordered else counts, block, weights)
             drawn = dict(enumerate(map(int, weights))) if winner == TOSS else {int(winner): 1}
             total = sum(drawn.values())
             laws.append({candidate: reduced(weight, total) for candidate, weight in drawn.items() if weight})

@@ -43,7 +43,7 @@ def symmetric(case: Case) -> None:
 
 def deterministic(case: Case) -> None:
     # A user's rule may toss a coin on samples that it has not yet been shown.
-    if case.spec.most_tied != 1 or case.spec.compile_rule:
+    if case.spec.most_tied != 1 or case.spec.has_own_function:
         for sample in _samples(case):
             if any(len(law) > 1 for law in case.fits.law(sample)):
                 raise Inapplicable(f"the learner is not deterministic: it tosses on {case.fits.text(sample)}")

@@ -1,0 +1,59 @@
+"""`Learner.predict`: one fit, outside any job."""
+
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from exactloo.base.arrays import listed
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_integer
+from exactloo.model.learners.learner import TOSS, Learner, Restart, Room
+from exactloo.model.problem import Problem
+
+
+def predicted(learner: Learner, given: Any) -> list[list[Any]]:
+    """A data frame's rows and columns name the points and labels, which matters only to `Sklearn`."""
+    counts = _checked(given)
+    ones = np.ones_like(counts)
+    problem = Problem.from_weights(
+        given * 0 + ones if hasattr(given, "index") and hasattr(given, "columns") else ones
+    )
+    with suppress(ExactlooError):  # The chances may be irrational. Any other error comes again below.
+        return _chances(learner, problem, counts, exact=True)
+    return _chances(learner, problem, counts, exact=False)
+
+
+def _checked(given: Any) -> Array:
+    expected = "a table counts[point][label]"
+    rows = [listed(row, "counts", expected) for row in listed(given, "counts", expected)]
+    if len(lengths := set(map(len, rows))) != 1 or 0 in lengths:
+        raise ExactlooError("counts must have a row for each point, and in each row a count for each label")
+    counts = [[to_integer(n, f"counts[{x}][{y}]") for y, n in enumerate(row)] for x, row in enumerate(rows)]
+    if sum(map(sum, counts)) >= 2**62:
+        raise ExactlooError("counts must sum to less than 2^62")
+    return np.array(counts, np.int64)
+
+
+def _chances(learner: Learner, problem: Problem, counts: Array, exact: bool) -> list[list[Any]]:
+    spec = learner._on(problem, exact)
+    if spec.squared:
+        raise ExactlooError(f"{learner!r} predicts numbers, so it has no chances of labels")
+    if spec.ordered:
+        raise ExactlooError(f"{learner!r} may depend on the order of its sample, which counts do not give")
+    dtype, (blocks, candidates) = spec.weight_type(exact), spec.candidates.shape
+    rule, weights = spec.rule_for(False, Room(int(counts.sum()), dtype)), np.zeros(candidates, dtype)
+    chances = [[Fraction(0) if exact else 0.0] * counts.shape[1] for _ in counts]
+    for block in range(blocks):
+        try:
+            winner = rule.fit(counts, block, weights)
+        except Restart as finding:
+            return _chances(finding.learner, problem, counts, exact)
+        coin = dict(enumerate(weights.tolist())) if winner == TOSS else {winner: 1}
+        total = Fraction(int(sum(coin.values()))) if exact else sum(coin.values())
+        for candidate, weight in coin.items():
+            for x in spec.candidates.points_of(block) if weight else ():
+                chances[x][spec.candidates.label_of(candidate, x)] += weight / total
+    return chances

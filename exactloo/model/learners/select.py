@@ -1,0 +1,323 @@
+"""Model selection as a learner, so that cross-validating it is nested cross-validation."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Final, NamedTuple, Protocol
+
+import numpy as np
+
+from exactloo.base.arrays import listed, scratch
+from exactloo.base.column import Array
+from exactloo.base.counting import choose, compositions
+from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.model.learners.composite import Composite, composite_spec, pointwise
+from exactloo.model.learners.learner import (
+    Assembly,
+    Learner,
+    LearnerSpec,
+    OrderedSample,
+    Pointwise,
+    Room,
+    Rule,
+    check_learner,
+)
+from exactloo.model.problem import Cell, Problem
+from exactloo.model.quantity_names import operands_of
+from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, stratify
+from exactloo.model.statistics import HELD_OUT_ERROR
+from exactloo.model.subsets import SubsetIterator
+
+_USUAL_EXAMPLES: Final = 8
+"""For cost estimates: the size of a training set in a job that enumerates ordered samples."""
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Select(Composite):
+    """Picks the first of some deterministic learners with the least estimated error, and refits that one.
+
+    `by` is "train" or an estimator, such as "loo" or "kfold_5_mean", and is computed on the training set
+    alone. So the `loo` of a `Select` is nested cross-validation. A training set that is too small for `by`
+    gets the first learner. Under k-fold and holdout the choice depends on the order of the examples.
+
+    >>> import exactloo as xl
+    >>> Select([xl.Majority(), xl.Histogram()]).predict([[3, 0], [0, 2]])
+    [[Fraction(1, 1), Fraction(0, 1)], [Fraction(0, 1), Fraction(1, 1)]]
+    """
+
+    by: str
+
+    def __init__(self, learners: Iterable[Learner], by: str = "loo") -> None:
+        members = tuple(listed(learners, "learners", "a list of learners"))
+        if not members:
+            raise ExactlooError("learners is empty: Select needs at least one")
+        for place, member in enumerate(members):
+            check_learner(member, f"learners[{place}]")
+            if getattr(member, "ties", None) == "random":
+                raise _randomised(member)
+        vars(self).update(members=members, by=by)
+        _scheme_of(by)
+
+    def __repr__(self) -> str:
+        return f"Select({list(self.members)!r}, by={self.by!r})"
+
+    def _described(self) -> dict[str, Any]:
+        return {"kind": "select", "learners": [member._described() for member in self.members], "by": self.by}
+
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+        scheme, shape = _scheme_of(self.by), problem.shape
+        parts = [self._member_on(place, problem, exact) for place in range(len(self.members))]
+        for member, part in zip(self.members, parts, strict=True):
+            if part.squared:
+                raise ExactlooError(f"Select compares mistakes, but {member!r} predicts numbers")
+            if part.most_tied != 1:
+                raise _randomised(member)
+        size = scheme.p if isinstance(scheme, LeavePOut) else 0 if scheme is None else 1
+        in_blocks = isinstance(scheme, KFold | Holdout)
+        ordered = in_blocks or any(part.ordered for part in parts)
+
+        def make(rules: Sequence[Rule], room: Room) -> Rule:
+            if isinstance(scheme, LeavePOut) and choose(room.examples, size) * room.examples >= 2**62:
+                raise TooLarge(f"by={self.by!r} has too many folds on {room.examples} examples")
+            *earlier, last = (pointwise(rule, part, room) for rule, part in zip(rules, parts, strict=True))
+            candidates: _Among | _Last = _Last(last)
+            for rule in reversed(earlier):
+                candidates = _Among(rule, candidates)
+            estimator: _Estimator = (
+                _OnSequence.of(scheme, size, room.examples) if ordered else _OnCounts.of(size, shape)
+            )
+            return _SelectRule(candidates, estimator, scratch(len(parts)), scratch(1))
+
+        cells = math.prod(shape)
+        tests = compositions(size, cells) * min(size or cells, cells)
+        if ordered:
+            tests = _USUAL_EXAMPLES * (1 if in_blocks else choose(_USUAL_EXAMPLES, max(size - 1, 0)) or 1)
+        spec = composite_spec(Assembly(parts, make), Pointwise(shape), shape, ordered, 1 + tests)
+        advice = "by='loo' in Select, which ignores the order of the sample"
+        return replace(spec, if_symmetric=" and ".join(filter(None, [spec.if_symmetric, advice * in_blocks])))
+
+
+def _randomised(member: Learner) -> ExactlooError:
+    return ExactlooError(f"Select needs deterministic learners, but {member!r} is randomised")
+
+
+def _scheme_of(by: object) -> HeldOut | None:
+    """The scheme that `by` names, or None for "train"."""
+    if isinstance(by, str) and by == "train":
+        return None
+    try:
+        (learners, definition, summary), *others = operands_of(by)
+    except ExactlooError as error:
+        raise ExactlooError(f"in by: {error}") from None
+    scheme = definition.scheme
+    if others or learners or summary not in ("", "mean") or definition.statistics != (HELD_OUT_ERROR,):
+        raise ExactlooError(f"by must be 'train' or an estimator, such as 'loo' or 'kfold_5', not {by!r}")
+    assert isinstance(scheme, HeldOut)
+    return replace(scheme, mean=True) if summary and isinstance(scheme, KFold) else scheme
+
+
+# The candidates, as a linked list, since kernels cannot index a tuple of different records.
+
+
+class _Last(NamedTuple):
+    rule: Rule
+
+    @compiled
+    def predict_by(self, candidate: int, sample: Any, x: int, weights: Array) -> int:
+        """The label that the candidate with this number predicts at x, fitted on the sample."""
+        return self.rule.fit(sample, x, weights)
+
+
+class _Among(NamedTuple):
+    rule: Rule
+    rest: Any
+
+    @compiled
+    def predict_by(self, candidate: int, sample: Any, x: int, weights: Array) -> int:
+        if candidate:
+            return int(self.rest.predict_by(candidate - 1, sample, x, weights))
+        return self.rule.fit(sample, x, weights)
+
+
+class _Estimator(Protocol):
+    """Computes `by` on a training set, in one of the two forms that rules take."""
+
+    def remember(self, sample: Any) -> bool:
+        """Keep a copy of the training set, and return whether it differs from the last one."""
+
+    def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
+        """Add each candidate's weighted mistakes on the remembered set. Add none if that is too small."""
+
+
+class _SelectRule(NamedTuple):
+    """One choice serves all the points of a fit."""
+
+    candidates: _Among | _Last
+    estimator: _Estimator
+    mistakes: Array
+    chosen: Array
+
+    @compiled
+    def fit(self, sample: Any, block: int, weights: Array) -> int:
+        if self.estimator.remember(sample):
+            self.choose_candidate(weights)
+        return self.candidates.predict_by(self.chosen[0], sample, block, weights)
+
+    @compiled_apart
+    def choose_candidate(self, weights: Array) -> None:
+        for candidate in range(len(self.mistakes)):
+            self.mistakes[candidate] = 0
+        self.estimator.add_mistakes(self.candidates, self.mistakes, weights)
+        best = 0
+        for candidate in range(len(self.mistakes)):
+            if self.mistakes[candidate] < self.mistakes[best]:
+                best = candidate
+        self.chosen[0] = best
+
+
+class _OnCounts(NamedTuple):
+    """Leave-p-out, or for p = 0 the training error. Counts n have prod C(n, a) folds with counts a."""
+
+    counts: Array
+    subsets: SubsetIterator
+    sizes: Array
+    """`[0]`: p."""
+
+    @classmethod
+    def of(cls, size: int, shape: tuple[int, int]) -> "_OnCounts":
+        cells = [Cell(x, y, 1) for x, y in np.ndindex(shape)]
+        return cls(scratch(*shape), SubsetIterator.of([cells], shape), np.array([size]))
+
+    @compiled
+    def remember(self, sample: Array) -> bool:
+        changed = False
+        for x in range(sample.shape[0]):
+            for y in range(sample.shape[1]):
+                changed |= self.counts[x, y] != sample[x, y]
+                self.counts[x, y] = sample[x, y]
+        return changed
+
+    @compiled
+    def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
+        counts, subsets, examples = self.counts, self.subsets, 0
+        tested = subsets.fold if self.sizes[0] else counts
+        for cell in range(len(subsets.cells)):
+            examples += subsets.held(counts, cell)
+        more = examples >= self.sizes[0]
+        subsets.first_subset(counts, self.sizes)
+        while more:
+            copies = 1
+            for cell in range(len(subsets.cells)):
+                n = subsets.held(counts, cell)
+                for taken in range(
+                    min(subsets.held(subsets.fold, cell), n - subsets.held(subsets.fold, cell))
+                ):
+                    copies = copies * (n - taken) // (taken + 1)
+            for x in range(counts.shape[0]):
+                at_point = 0
+                for y in range(counts.shape[1]):
+                    at_point += tested[x, y]
+                for candidate in range(len(mistakes) if at_point else 0):
+                    label = candidates.predict_by(candidate, subsets.rest, x, weights)
+                    mistakes[candidate] += copies * (at_point - tested[x, label])
+            more = subsets.next_subset(counts)
+
+
+_TRAIN, _SUBSETS, _CONTIGUOUS, _STRATIFIED, _HOLDOUT = range(5)
+
+
+class _OnSequence(NamedTuple):
+    """Any estimator, fold by fold."""
+
+    kind: int
+    number: int
+    """p, k or the size of the holdout."""
+    averages: bool
+    """Whether the folds' error rates are averaged, and not pooled."""
+    sample: OrderedSample
+    length: Array
+    trained: OrderedSample
+    fold_of: Array
+    """`[position]`: its fold. Under leave-p-out and holdout, 1 if it is held out."""
+
+    @classmethod
+    def of(cls, scheme: HeldOut | None, size: int, examples: int) -> "_OnSequence":
+        kind = _SUBSETS if isinstance(scheme, LeaveOneOut | LeavePOut) else _TRAIN
+        if isinstance(scheme, KFold):
+            kind, size = _STRATIFIED if scheme.reads_labels else _CONTIGUOUS, scheme.k
+        elif isinstance(scheme, Holdout):
+            kind, size = _HOLDOUT, scheme.n
+        sample, trained = (OrderedSample(scratch(examples), scratch(examples)) for _ in range(2))
+        averages = isinstance(scheme, KFold) and scheme.mean
+        return cls(kind, min(size, examples + 1), averages, sample, scratch(1), trained, scratch(examples))
+
+    @compiled
+    def remember(self, sample: OrderedSample) -> bool:
+        changed, self.length[0] = self.length[0] != len(sample.xs), len(sample.xs)
+        for i in range(len(sample.xs)):
+            changed |= self.sample.xs[i] != sample.xs[i] or self.sample.ys[i] != sample.ys[i]
+            self.sample.xs[i], self.sample.ys[i] = sample.xs[i], sample.ys[i]
+        return bool(changed)
+
+    @compiled
+    def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
+        n, number, fold_of = int(self.length[0]), self.number, self.fold_of
+        if n < number or (self.kind == _STRATIFIED and self.largest_class() < number):
+            return
+        in_folds = self.kind == _CONTIGUOUS or self.kind == _STRATIFIED
+        size, larger = divmod(n, number if in_folds else 1)
+        if self.kind == _STRATIFIED:
+            stratify(self.sample.ys[:n], number, fold_of)
+        elif in_folds:
+            for i in range(n):
+                fold_of[i] = max(i // (size + 1), (i - larger) // size)
+        else:
+            for i in range(n):
+                fold_of[i] = int(i >= n - number or self.kind == _TRAIN)
+        fold, more = 0 if in_folds else 1, True
+        while more:
+            # Folds have `size` examples or one more, and each is weighted by the other of the two.
+            fold_weight = size + int(fold >= larger) if self.averages else 1
+            self.test_fold(fold, fold_weight, candidates, mistakes, weights)
+            fold += int(in_folds)
+            more = fold < number if in_folds else self.kind == _SUBSETS and _next_arrangement(fold_of[:n])
+
+    @compiled
+    def test_fold(
+        self, fold: int, fold_weight: int, candidates: Any, mistakes: Array, weights: Array
+    ) -> None:
+        xs, ys, size = self.sample.xs, self.sample.ys, 0
+        for i in range(self.length[0]):
+            if self.fold_of[i] != fold or self.kind == _TRAIN:
+                self.trained.xs[size], self.trained.ys[size] = xs[i], ys[i]
+                size += 1
+        training = OrderedSample(self.trained.xs[:size], self.trained.ys[:size])
+        for i in range(self.length[0]):
+            for candidate in range(len(mistakes) if self.fold_of[i] == fold else 0):
+                if candidates.predict_by(candidate, training, int(xs[i]), weights) != ys[i]:
+                    mistakes[candidate] += fold_weight
+
+    @compiled
+    def largest_class(self) -> int:
+        most = 0
+        for i in range(self.length[0]):
+            size = 0
+            for other in range(i, self.length[0]):
+                size += int(self.sample.ys[other] == self.sample.ys[i])
+            most = max(most, size)
+        return most
+
+
+@compiled
+def _next_arrangement(bits: Array) -> bool:
+    """Step to the lexicographically next arrangement of these zeros and ones. False if there is none."""
+    ones = 0
+    for i in range(len(bits) - 1, 0, -1):
+        ones += bits[i]
+        if bits[i] > bits[i - 1]:
+            bits[i - 1] = 1
+            for later in range(i, len(bits)):
+                bits[later] = int(later > len(bits) - ones)
+            return True
+    return False

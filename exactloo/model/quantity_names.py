@@ -1,0 +1,121 @@
+"""The names that users write in `of=`, such as "kfold_5-true" and "(a-b).loo_var".
+
+A name is one *operand*, or the difference of two. An operand may start with the name of a learner, or with
+the difference of two learners. An estimator may end in a `Summary`.
+
+>>> [(each.learners, each.definition.scheme, each.summary) for each in operands_of("a.kfold_5_var-b.true")]
+[(('a',), KFold(k=5, mean=False), 'var'), (('b',), None, '')]
+"""
+
+import re
+from typing import Final, Literal, NamedTuple, TypeAlias, cast
+
+from exactloo.base.errors import ExactlooError, unknown
+from exactloo.model.quantities import QUANTITIES, Quantity
+from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, Stratified
+from exactloo.model.statistics import HELD_OUT_ERROR
+
+Summary: TypeAlias = Literal["", "mean", "var", "risk", "discordant"]
+"""What is taken of an estimator's folds. Without a summary, their predictions are pooled."""
+
+
+class Operand(NamedTuple):
+    learners: tuple[str, ...]
+    """None, one, or two whose difference is meant."""
+    definition: Quantity
+    """For one learner, under the error rate, and without the summary."""
+    summary: Summary
+
+
+_OPERAND: Final = r"(?:(\w+)\.|\((\w+) *- *(\w+)\)\.)?(\w+)"
+_NAME: Final = re.compile(f"{_OPERAND}(?: *- *{_OPERAND})?")
+_ESTIMATOR: Final = re.compile(
+    r"(?:loo|(kfold|stratified|lpo|holdout)_([0-9]{1,99}))(?:_(mean|var|risk|discordant))?"
+)
+
+_FAMILIES: Final = ("kfold_K", "kfold_K_mean", "stratified_K", "stratified_K_mean", "lpo_P", "holdout_N")
+
+_OTHER_NAMES: Final = {
+    ours: f"({others})(error|risk|estimate|cv|crossvalidation)?"
+    for ours, others in {
+        "train": "resub|resubstitution|apparent|empirical|training|insample",
+        "true": "generali[sz]ation|population|risk|test|actual|outofsample",
+        "loo": "leaveoneout|loo|deleted|jackknife",
+        "kfold_K": "k?fold|cv|crossvalidation",
+        "stratified_K": "stratified(k?fold)?",
+        "lpo_P": "leavep?out|lpo",
+        "holdout_N": "holdout|validation|traintestsplit",
+    }.items()
+}
+"""What the field also calls some quantities, as patterns for a name's letters in lower case. These names are
+not accepted, but the error for an unknown name suggests ours."""
+
+
+def is_quantity(name: str) -> bool:
+    """Whether the name has the form of a quantity's. Its number may still be refused, as in "kfold_1"."""
+    match = _NAME.fullmatch(name)
+    words = filter(None, match.group(4, 8)) if match else [""]
+    return all(word in QUANTITIES or _ESTIMATOR.fullmatch(word) for word in words)
+
+
+def operands_of(name: object) -> tuple[Operand, ...]:
+    """The name's one or two operands, or an error that says what is wrong with the name.
+
+    A second operand that names no learner is for those of the first, as in "a.loo-true".
+    """
+    if not isinstance(name, str) or not (match := _NAME.fullmatch(name)) or not is_quantity(name):
+        raise _unknown(name)
+    first = _operand(name, tuple(filter(None, match.group(1, 2, 3))), match[4])
+    if not match[8]:
+        return (first,)
+    return first, _operand(name, tuple(filter(None, match.group(5, 6, 7))) or first.learners, match[8])
+
+
+def in_lower_case(name: str) -> str:
+    """A name from the command line or a table's column, with only the learners' names left as written.
+
+    >>> in_lower_case("(SVM-kNN).LOO-SVM.True")
+    '(SVM-kNN).loo-SVM.true'
+    """
+    return re.sub(r"(\(\w+ *- *\w+\)\.|\w+\.)|\w+", lambda word: word[1] or word[0].lower(), name)
+
+
+def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
+    if len(set(learners)) < len(learners):
+        raise ExactlooError(f"{name!r} compares a learner with itself; give that learner under two names")
+    if word in QUANTITIES or not (match := _ESTIMATOR.fullmatch(word)):
+        return Operand(learners, QUANTITIES[word], "")
+    family, number, summary = match[1], int(match[2] or 1), cast(Summary, match[3] or "")
+    scheme: HeldOut = LeaveOneOut()
+    if family in ("kfold", "stratified"):
+        if number < 2:
+            raise ExactlooError(f"{name!r} needs at least 2 folds: one to test on, and one to train on")
+        scheme = (KFold if family == "kfold" else Stratified)(number)
+    elif family:
+        if number < 1:
+            raise ExactlooError(f"{name!r} must hold out at least 1 example")
+        scheme = (LeavePOut if family == "lpo" else Holdout)(number)
+    if summary == "var" and family == "holdout":
+        raise ExactlooError(f"{name!r} is a variance over folds, but a holdout has only one fold")
+    if summary == "discordant" and len(learners) < 2:
+        raise ExactlooError(f"{name!r} compares two learners, so write it as '(a-b).{word}'")
+    return Operand(learners, Quantity(scheme, (HELD_OUT_ERROR,), is_linear=True), summary)
+
+
+def _unknown(name: object) -> ExactlooError:
+    """The error for an unknown name, with a suggestion that can be used as it is.
+
+    So families are offered with the name's own number, or else 5: "kfold3" gets "kfold_3", not "kfold_K".
+    """
+    prefix, text = cast(re.Match[str], re.match(r"([\w()-]+\.)?(.*)", str(name), re.DOTALL)).groups("")
+    number = re.search("[1-9][0-9]{0,8}", text)
+    examples = [re.sub("[KPN]", number[0] if number else "5", family) for family in _FAMILIES]
+    words = re.sub("[^a-z]", "", text.lower().removesuffix("-true"))
+    meant = next((ours for ours, others in _OTHER_NAMES.items() if re.fullmatch(others, words)), None)
+    if meant:
+        meant = prefix + re.sub("[KPN]", number[0] if number else "5", meant)
+        meant += "-true" if text.endswith("-true") else ""
+    return ExactlooError(
+        f"{unknown('quantity', name, [*QUANTITIES, *examples], meant)} (those with a number take any other; "
+        "an estimator may end in _mean, _var or _risk; and 'loo-true' or any other difference is a quantity)"
+    )

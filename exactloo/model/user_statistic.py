@@ -1,0 +1,184 @@
+"""A user's own statistic: a function from a sample's counts to whole numbers.
+
+The function takes the learner's place in a request, so that it is checked, compiled, sent to workers and
+known to checkpoints just as a `CountRule` is.
+"""
+
+import inspect
+import reprlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar, Final, NamedTuple
+
+import numpy as np
+
+from exactloo.base.arrays import listed
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import to_flag, to_integer
+from exactloo.base.text import counted
+from exactloo.jit.compiling import compiled, renamed
+from exactloo.jit.user_functions import CompiledFunction
+from exactloo.model.learners.checked_rule import CheckedRule
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Rule
+from exactloo.model.learners.rule_forms import Answer, Fault, Query, RuleForms, is_list, is_whole, quietly
+from exactloo.model.learners.rules import OwnRule
+from exactloo.model.problem import Problem
+from exactloo.model.request import ClassSizes, Request, check_problem, checked_sizes
+from exactloo.model.trials import trial_sets
+
+_EXACT_FLOATS: Final = 2**53
+"""Machine code returns the values as floats, which are exact below this."""
+
+
+@dataclass(frozen=True, repr=False)
+class OwnFunction(OwnRule):
+    """Its rule's `fit` writes the function's values to `weights`."""
+
+    width: int = 1
+    """How many numbers the function returns."""
+
+    _role: ClassVar[str] = "function"
+
+    def __post_init__(self) -> None:
+        try:
+            inspect.signature(self.rule).bind("counts")
+        except TypeError:
+            raise ExactlooError(f"function must be a function of (counts), not {self._name}") from None
+        except ValueError:
+            pass  # Some callables do not tell their signature.
+
+    @property
+    def _title(self) -> str:
+        return f"the function {self._name}"
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+        checked = _CheckedFunction(self, problem, exact, _FunctionForms(self, problem))
+        return LearnerSpec(
+            checked,
+            Pointwise(problem.shape),
+            nanoseconds=10,
+            compilable=not self._interpreted,
+            examine=checked.examine,
+            compile_rule=checked.compiled,
+        )
+
+
+@dataclass(frozen=True)
+class FunctionRequest(Request):
+    """`learner` is the function, and `of` has any names that the user likes. No fit is made."""
+
+    @classmethod
+    def of_function(
+        cls, problem: Problem, learner: Learner, m: int, of: Any, exact: bool, class_sizes: ClassSizes
+    ) -> "FunctionRequest":
+        check_problem(problem)
+        m, of = to_integer(m, "m"), of if isinstance(of, str) else tuple(of)
+        return cls(
+            problem, learner, m, of, to_flag(exact, "exact"), checked_sizes(class_sizes, problem, m), m - 1
+        )
+
+    @classmethod
+    def of_user(
+        cls, problem: Problem, function: Any, m: int, names: Any, exact: bool, class_sizes: ClassSizes
+    ) -> "FunctionRequest":
+        """The request of a call. One of the job's samples shows how many numbers the function returns."""
+        request = cls.of_function(problem, OwnFunction(function), m, (), exact, class_sizes)
+        forms = _FunctionForms(OwnFunction(function), problem)
+        query = Query(forms.arguments(next(trial_sets(request))), None)
+        try:
+            with quietly():
+                returned = forms.function(*query.arguments)
+        except Exception as error:
+            raise ExactlooError(f"the function {request.learner!r} raised {error!r} for {query}") from error
+        width = max(len(returned), 1) if is_list(returned) else 1
+        if names is None:
+            names = [f"value_{i + 1}" for i in range(width)] if is_list(returned) else "value"
+        given = [names] if isinstance(names, str) else listed(names, "names", "text or a list of names")
+        if not all(isinstance(name, str) for name in given) or not len(set(given)) == len(given) == width:
+            raise ExactlooError(
+                f"the function returns {counted(width, 'number')}, so names must give as many different "
+                f"names, not {reprlib.repr(names)}"
+            )
+        of = names if isinstance(names, str) else given
+        return cls.of_function(problem, OwnFunction(function, width), m, of, exact, request.class_sizes)
+
+    quantities: ClassVar[tuple[()]] = ()
+    scheme: ClassVar[None] = None
+    needs_f: ClassVar[bool] = True
+    least_m: ClassVar[int] = 0
+
+
+class _FunctionForms(RuleForms):
+    def __init__(self, function: OwnFunction, problem: Problem) -> None:
+        super().__init__(function.rule, problem, ordered=False)
+        self.width = function.width
+
+    def returns_weights(self) -> bool:
+        return False
+
+    @property
+    def advice(self) -> str:
+        whole = "a whole number" if self.width == 1 else f"{self.width} whole numbers, every time"
+        return f"{whole}. For a ratio, return its two parts, and divide them with the result's map"
+
+    def compiled_answer(self, query: Query) -> Answer:
+        answer = super().compiled_answer(query)
+        if not isinstance(answer, Fault) and np.abs(np.array(answer, object)).max() >= _EXACT_FLOATS:
+            return Fault("returned a number of over 53 bits")
+        return answer
+
+    def _read(self, returned: Any) -> Answer:
+        numbers = returned if is_list(returned) else [returned]
+        if len(numbers) == self.width and all(map(is_whole, numbers)):
+            return tuple(map(int, numbers))
+        shown = returned.tolist() if isinstance(returned, np.ndarray | np.generic) else returned
+        return Fault(f"returned {reprlib.repr(shown)}")
+
+
+class _CheckedFunction(CheckedRule):
+    def fit(self, sample: Any, block: int, weights: Array) -> int:
+        weights[:] = self._answer(self.forms.content(sample), None)  # No sample comes twice.
+        return 0
+
+    def compiled(self) -> Rule:
+        return _inlined(self._compile(), self.forms.width)
+
+    def _points(self) -> Sequence[int | None]:
+        return [None]
+
+
+@lru_cache(64)
+def _inlined(compiled_function: CompiledFunction, width: int) -> Rule:
+    """As `compiled_rule.inlined`, for a function that returns this many numbers."""
+    function = compiled_function.function
+
+    @compiled
+    def check(values: Array) -> int:
+        for index in range(width):
+            if not abs(values[index]) < _EXACT_FLOATS or values[index] != np.floor(values[index]):
+                raise ValueError("not a whole number of up to 53 bits")
+        return 0
+
+    class ReturnsNumber(NamedTuple):
+        instructions: int
+
+        @compiled
+        def fit(self, sample: Any, block: int, weights: Array) -> int:
+            weights[0] = function(sample)
+            return check(weights)
+
+    class ReturnsNumbers(NamedTuple):
+        instructions: int
+
+        @compiled
+        def fit(self, sample: Any, block: int, weights: Array) -> int:
+            function(weights, sample)
+            return check(weights)
+
+    kind = renamed(ReturnsNumbers) if compiled_function.writes else renamed(ReturnsNumber)
+    return kind(compiled_function.instructions)
