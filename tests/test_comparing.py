@@ -118,11 +118,29 @@ def pair(one, other):
 @pytest.mark.parametrize(
     ("learners", "of", "scoring", "method", "exact"),
     [
-        (pair("thresholds first", "count rule"), ("a.loo-b.loo", "(a-b).loo_discordant", "b.true"), "error", "counts", False),
-        (pair("thresholds random", "histogram last"), ("(a-b).kfold_3_var", "b.kfold_3_risk", "a.loo"), "f1", "counts", True),
-        (pair("histogram random", "majority last"), ("a.stratified_2-b.loo", "a.true"), "balanced_accuracy", "sequences", True),
+        (
+            pair("thresholds first", "count rule"),
+            ("a.loo-b.loo", "(a-b).loo_discordant", "b.true"),
+            "error",
+            "counts",
+            False,
+        ),
+        (
+            pair("thresholds random", "histogram last"),
+            ("(a-b).kfold_3_var", "b.kfold_3_risk", "a.loo"),
+            "f1",
+            "counts",
+            True,
+        ),
+        (
+            pair("histogram random", "majority last"),
+            ("a.stratified_2-b.loo", "a.true"),
+            "balanced_accuracy",
+            "sequences",
+            True,
+        ),
     ],
-)  # fmt: skip
+)
 def test_compiled(learners, of, scoring, method, exact, as_native, machine_code):
     ours, twins = ({who: both[side] for who, both in learners.items()} for side in (0, 1))
     found = xl.distribution(TWO, ours, 4, of, scoring=scoring, method=method, exact=exact)
@@ -187,8 +205,23 @@ def test_a_growing_product(as_native):
     assert_same(found.marginal("a.kfold_5"), xl.distribution(TWO, xl.Histogram(), 25, "kfold_5"))
 
 
-@pytest.mark.parametrize("by", ["train", "loo", "lpo_2", "lpo_3", "kfold_2", "kfold_3_mean", "stratified_2", "stratified_2_mean", "holdout_2"])  # fmt: skip
-@pytest.mark.parametrize("names", [("majority last", "histogram first", "thresholds last"), ("sequence rule", "neighbors first")])  # fmt: skip
+@pytest.mark.parametrize(
+    "by",
+    [
+        "train",
+        "loo",
+        "lpo_2",
+        "lpo_3",
+        "kfold_2",
+        "kfold_3_mean",
+        "stratified_2",
+        "stratified_2_mean",
+        "holdout_2",
+    ],
+)
+@pytest.mark.parametrize(
+    "names", [("majority last", "histogram first", "thresholds last"), ("sequence rule", "neighbors first")]
+)
 def test_select(by, names, as_python):
     ours, twins = zip(*(LEARNERS[name](2, 2) for name in names), strict=True)
     expected = naive.distribution(TWO.joint, naive.select(twins, by), 4, ("loo", "true"))
@@ -197,7 +230,9 @@ def test_select(by, names, as_python):
 
 @pytest.mark.parametrize("by", ["loo", "stratified_2_mean"])
 def test_select_compiled_within_another_and_beside_another(by, as_native, machine_code):
-    (one, one_twin), (two, two_twin), (own, own_twin) = (LEARNERS[n](2, 2) for n in ("majority last", "histogram first", "count rule"))  # fmt: skip
+    (one, one_twin), (two, two_twin), (own, own_twin) = (
+        LEARNERS[n](2, 2) for n in ("majority last", "histogram first", "count rule")
+    )
     ours = {"a": xl.Select([own, xl.Select([one, two], "train")], by), "b": two}
     twins = {"a": naive.select([own_twin, naive.select([one_twin, two_twin], "train")], by), "b": two_twin}
     of = "a.loo", "a.true-b.true"

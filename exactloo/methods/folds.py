@@ -112,7 +112,7 @@ class FoldScorer(NamedTuple):
     @classmethod
     def of(cls, workspace: Workspace, fitter: Fitter, needs_f: bool) -> "FoldScorer":
         recorder, (blocks, candidates) = workspace.recorder, workspace.recorder.candidates.shape
-        room = 1 if recorder.coins is None else 1 + recorder.coins.steps.shape[1]
+        room = 1 if recorder.coins is None else 1 + workspace.room // 16
         outcomes = KeyedMasses.of(recorder.arithmetic, room, recorder.steps.true.dtype)
         weights, outer = (
             scratch(candidates, dtype=workspace.dtype),

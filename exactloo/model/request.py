@@ -124,7 +124,7 @@ class Request:
     @property
     def classes(self) -> int:
         """How many labels the sample can have."""
-        return len({cell.label for cell in self.cells})
+        return sum(map(any, zip(*self.problem.weights, strict=True)))
 
     @property
     def quantities(self) -> tuple[Quantity, ...]:

@@ -39,8 +39,6 @@ class OwnFunction(OwnRule):
     width: int = 1
     """How many numbers the function returns."""
 
-    _role: ClassVar[str] = "function"
-
     def __post_init__(self) -> None:
         try:
             inspect.signature(self.rule).bind("counts")

@@ -6,19 +6,17 @@ from exactloo.model.problem import summary
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change
 from exactloo.model.scores import ERROR
+from exactloo.model.user_statistic import FunctionRequest
 
 
 def facts_of(request: Request, method: str) -> dict[str, Entry]:
     """The lines printed above a result's table. The tie rule is in the learner's `repr`."""
-    facts: dict[str, Entry] = {
-        "problem": summary(request.problem),
-        **(
-            {f"learner {name}": repr(each) for name, each in request.learner.mapping.items()}
-            if isinstance(request.learner, Several)
-            else {request.learner._role: repr(request.learner)}
-        ),
-        "m": request.m,
-    }
+    facts: dict[str, Entry] = {"problem": summary(request.problem)}
+    if isinstance(request.learner, Several):
+        facts |= {f"learner {name}": repr(each) for name, each in request.learner.mapping.items()}
+    else:
+        facts["function" if isinstance(request, FunctionRequest) else "learner"] = repr(request.learner)
+    facts["m"] = request.m
     if request.score != ERROR:
         facts["scoring"] = str(request.score)
     if request.class_sizes is not None:

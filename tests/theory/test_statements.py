@@ -32,8 +32,8 @@ FIRST_BREAKS_TIES = xl.SequenceRule(
 
 @pytest.fixture(autouse=True)
 def _rules_stay_python(monkeypatch):
-    on = rules._OwnRule._on
-    monkeypatch.setattr(rules._OwnRule, "_on", lambda *given: replace(on(*given), compile_rule=lambda: None))
+    on = rules.OwnRule._on
+    monkeypatch.setattr(rules.OwnRule, "_on", lambda *given: replace(on(*given), compile_rule=lambda: None))
 
 
 def test_claims_cover_every_statement_with_the_expected_verdict():

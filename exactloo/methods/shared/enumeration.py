@@ -372,6 +372,6 @@ class Pass:
         accumulator = method.accumulator(arithmetic, room, self.compiled)
         if method.request.spec.most_tied == 1:
             return Recorder(arithmetic, method.candidates, method.steps, accumulator, None)
-        terms = min(keys, room // 16)
-        coins = Coins.of(arithmetic, method.request.m, terms, terms, method.steps.true.dtype)
+        terms, flips = min(keys, room // 16), method.request.m * (2 if method.request.also_loo else 1)
+        coins = Coins.of(arithmetic, flips, terms, terms, method.steps.true.dtype)
         return CoinRecorder(arithmetic, method.candidates, method.steps, accumulator, coins)

@@ -137,6 +137,19 @@ class Coins(NamedTuple):
         self.state[_ROW], self.state[_TERMS] = 1 - row, written
         return 0
 
+    @compiled
+    def toss_copies(self, copies: int) -> int:
+        """`toss` this many coins like the offered one. Two steps that differ by 1 make flips."""
+        offers, sure_step = self.state[_OFFERS], 0
+        if offers == 2 and abs(self.offered[0] - self.offered[1]) == 1:
+            lower, self.state[_OFFERS] = int(self.offered[1] < self.offered[0]), 0
+            self.flip(self.odds[lower], self.odds[1 - lower], copies)
+            return int(copies) * int(self.offered[lower])
+        for _ in range(copies):
+            self.state[_OFFERS] = offers
+            sure_step += self.toss()
+        return sure_step
+
     @compiled_apart
     def settle(self, accumulator: Any, key: int, mass: Mass) -> None:
         """Spread a sample's mass over all that its coins may add to its key, and close the coins."""
@@ -331,14 +344,12 @@ class CoinRecorder(Recorder):
     @compiled_apart
     def tossed_copies(self, x: int, y: int, copies: int, fit: Fit) -> int:
         """Toss a coin for each left-out copy of (x, y), where a loss may add more than 1."""
-        total, sure_step = _total(fit), 0
-        for _ in range(copies):
-            for candidate in range(len(fit.weights)):
-                if fit.weights[candidate]:
-                    step = self.without_coins().step_of_left_out(x, y, 1, Fit(candidate, fit.weights))
-                    self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
-            sure_step += int(self.coins.toss())
-        return sure_step
+        total = _total(fit)
+        for candidate in range(len(fit.weights)):
+            if fit.weights[candidate]:
+                step = self.without_coins().step_of_left_out(x, y, 1, Fit(candidate, fit.weights))
+                self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
+        return int(self.coins.toss_copies(copies))
 
     @compiled_apart
     def tossed_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:

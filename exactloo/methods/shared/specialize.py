@@ -38,13 +38,15 @@ def _on_stack(points: int, labels: int) -> Any:
     @renamed
     class OnStack(NamedTuple):
         visitor: Visitor
+        one: int = 1
+        """Hides that the counts are adjacent. A wide load of counts that were just stored would stall."""
 
         @compiled
         def visit(self, counts: Array, key: int, mass: Mass) -> None:
             copy = allocate()
             for x in range(points):
                 for y in range(labels):
-                    copy[x, y] = counts[x, y]
+                    copy[x, y] = counts[x, y * self.one]
             self.visitor.visit(copy, key, mass)
 
     return OnStack

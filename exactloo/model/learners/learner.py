@@ -45,7 +45,7 @@ import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Final, NamedTuple, Protocol
+from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 
@@ -348,9 +348,6 @@ class Learner(ABC):
     A subclass must define `_on`. The underscores keep these methods out of the public interface, but the
     whole package calls them.
     """
-
-    _role: ClassVar[str] = "learner"
-    """What the view of a result calls it."""
 
     def predict(self, counts: Any) -> list[list[Any]]:
         """`[point][label]`: the chance of each prediction, after fitting on `counts[point][label]`.

@@ -323,7 +323,7 @@ def test_a_changed_value_is_seen_by_both_forms(name, monkeypatch):
     (rule, change), tie = CHANGES[name], np.ones((2, 2), np.int64)
     for expected in 0, 1:
         spec = xl.CountRule(rule)._on(PAIR)
-        assert spec.rule.fit(tie, 0, None) == spec.native_rule().fit(tie, 0, None) == expected
+        assert spec.rule.fit(tie, 0, None) == spec.rule_for(True, None).fit(tie, 0, None) == expected
         change(monkeypatch)
 
 
@@ -332,7 +332,7 @@ def test_a_job_sees_a_changed_value_and_an_unchanged_rule_is_compiled_once(monke
     for package.settings.K, ties in (1, "last"), (0, "first"):
         expected = naive.distribution(PAIR.joint, naive.histogram(ties), 3, BOTH)
         assert_same(xl.distribution(PAIR, learner, 3, BOTH), expected)
-    assert learner._on(PAIR).native_rule() is learner._on(PAIR).native_rule()
+    assert learner._on(PAIR).rule_for(True, None) is learner._on(PAIR).rule_for(True, None)
 
 
 @numba.njit
