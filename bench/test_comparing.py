@@ -63,7 +63,9 @@ def test_scoring(measure, learner, scoring):
 
 def test_variance_of_folds(measure):
     expected = job(2, thresholds(2), 24, "true")().mean()
-    measure(job(2, thresholds(2), 30, ("kfold_5", "kfold_5_var")), has_mean("kfold_5", expected), target="10 s")
+    measure(
+        job(2, thresholds(2), 30, ("kfold_5", "kfold_5_var")), has_mean("kfold_5", expected), target="10 s"
+    )
 
 
 def test_nested_cross_validation(measure):

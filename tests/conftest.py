@@ -3,8 +3,10 @@ import math
 import signal
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
 
+from exactloo.cli import main
 from exactloo.jit import compiling, first_use
 from exactloo.methods.shared import enumeration
 from exactloo.simulation import job
@@ -57,3 +59,13 @@ def as_native(monkeypatch):
     monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6)
     monkeypatch.setattr(enumeration, "_RULE_PATIENCE", 0)
     monkeypatch.setattr(job, "PATIENCE", 0)
+
+
+@pytest.fixture
+def run():
+    """Runs a command line in this process. An exception that would be a traceback fails the test."""
+
+    def invoke(line, *more, **options):
+        return CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False, **options)
+
+    return invoke

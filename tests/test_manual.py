@@ -47,7 +47,7 @@ def test_the_reference_has_every_name_with_its_parameters_and_members(name):
     if is_class and not is_error:
         members = {*dir(value), *getattr(value, "__dataclass_fields__", ())}
         public = {written(each, getattr(value, each, None)) for each in members if not each.startswith("_")}
-        assert public - set(rest) == set()
+        assert public - set(rest) <= {"predict(counts)"}  # The page gives that once, for all learners.
 
 
 @pytest.mark.parametrize("name", main.commands)

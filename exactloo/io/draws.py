@@ -51,7 +51,7 @@ def read_draws(
         raise ExactlooError(f"--column needs one heading for each of {', '.join(names)}, not {len(columns)}")
     with opened(source, _MAX_BYTES) as content:
         if not content.startswith(np.lib.format.MAGIC_PREFIX):
-            draws, warnings = _in_text(text_of(content), names, columns, is_quantity)
+            draws, warnings = _in_text(text_of(content), list(map(folded, names)), columns, is_quantity)
         elif columns is None:
             return _in_npy(content, names)
         else:

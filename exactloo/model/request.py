@@ -151,7 +151,7 @@ class Request:
         """Those that the quantities name."""
         if not isinstance(self.learner, Several):
             return [self.learner]
-        return [self.learner.members[place] for place in self.learner_places]
+        return [self.learner.learners[place] for place in self.learner_places]
 
     @property
     def learner_places(self) -> list[int]:

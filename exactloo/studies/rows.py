@@ -96,12 +96,12 @@ class RowPlan:
 
     def computation_for(self, asked: Sequence[TableColumn], task_for: TaskFor) -> Computation:
         """One computation for all the `asked` columns: that of their quantities together."""
+        if any(column.notion for column in asked) and self.pair.score != ERROR:
+            raise ExactlooError("the notions of instability are about mistakes, so they take no scoring")
         names = tuple(sorted({name for column in asked for name in column.names}))
         if names not in self._requests:
             self._requests[names] = self.pair.request(self.m, names, self.exact)
         request = self._requests[names]
-        if asked[0].notion and request.score != ERROR:
-            raise ExactlooError("the notions of instability are about mistakes, so they take no scoring")
         positions = positions_of(request) if asked[0].notion else 1
         return Computation(tuple(asked), task_for(request, asked), positions)
 

@@ -10,11 +10,11 @@ minimiser. With one minimiser delta falls exponentially (RS-Thm2.6), and with mo
   that the notion tells apart, but the loss does not.
 
 With several minimisers, the constant is a sum over the pairs that compete for the fewest mistakes: the pair's
-share (`_competing_pairs`) times the limit for those two alone (`_pair_limit`).
+share (`_competing_pairs`) times the limit for those two alone (`_switches`).
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -26,6 +26,7 @@ from flint import arb
 
 from exactloo.api.instability import NOTIONS
 from exactloo.arithmetic.balls import precision
+from exactloo.arithmetic.floats import LEAST
 from exactloo.arithmetic.gaussian_walk import LEAST_VARIANCE, lowest_pair_chances
 from exactloo.arithmetic.orthant import MOST_DIMENSIONS, equicorrelated_orthant, orthant
 from exactloo.base.column import Array
@@ -108,34 +109,48 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
         return replace(known, note="the Gaussian constant of so many risk minimisers is out of reach")
     parts = ("cv", "overlap") if notion == "training" else (notion,)
     constant = {
-        parity: max(
-            math.fsum(share * _pair_limit(part, parity, *pair) for pair, share in shares.items())
-            for part in parts
-        )
+        parity: max(math.fsum(_limit_of(part, parity, *group) for group in shares.items()) for part in parts)
         for parity in PARITIES
     }
     return replace(known, constant=constant)
 
 
+Group: TypeAlias = tuple[Fraction, bool]
+"""Of pairs: the chance that the first of the two wins a tie, and whether the two always disagree."""
+
+
 def _shares(
     losses: Array, weights: Array, tied_sets: list[list[int]], ties: str
-) -> dict[tuple[Fraction, Fraction], float] | None:
-    """The total share of the pairs with each (disagreement, chance that the first of the two wins a tie)."""
+) -> dict[Group, list[tuple[float, float]]] | None:
+    """For each pair: its share, and the root of the chance p that the two disagree."""
     found = _competing_pairs(losses[[tied[0] for tied in tied_sets]], weights)
     if found is None:
         return None
-    counts = Counter((len(tied_sets[j]), len(tied_sets[k]), weight, share) for j, k, weight, share in found)
-    shares: dict[tuple[Fraction, Fraction], float] = {}
-    for (one, other, weight, share), count in counts.items():
+    total, by_sizes = int(weights.sum()), defaultdict(list)
+    for j, k, weight, share in found:
+        p = weight / total
+        root = math.sqrt(p) if p > LEAST else float(square_root(reduced(weight, total)))
+        by_sizes[len(tied_sets[j]), len(tied_sets[k]), weight == total].append((share, root))
+    shares: dict[Group, list[tuple[float, float]]] = defaultdict(list)
+    for (one, other, always), pairs in by_sizes.items():
         # The two sides are symmetric, so under a fixed order it does not matter which of them wins ties.
-        favour = Fraction(one, one + other) if ties == "random" else Fraction(1)
-        pair = reduced(weight, int(weights.sum())), favour
-        shares[pair] = shares.get(pair, 0) + count * share
+        shares[Fraction(one, one + other) if ties == "random" else Fraction(1), always] += pairs
     return shares
 
 
-def _pair_limit(notion: str, parity: str, p: Fraction, favour: Fraction) -> float:
-    """The limit for two minimisers alone, which disagree with probability p. The first wins `favour` of ties.
+def _limit_of(notion: str, parity: str, group: Group, pairs: list[tuple[float, float]]) -> float:
+    """What these pairs add to the constant. Below p = 1 `_switches` is quadratic, so three values fix it."""
+    favour, always = group
+    chances = [Fraction(1)] * 3 if always else [Fraction(0), Fraction(1, 4), Fraction(1, 2)]
+    at_0, at_quarter, at_half = (_switches(notion, parity, p, favour) for p in chances)
+    square = 8 * (at_half - 2 * at_quarter + at_0)
+    c0, c1, c2 = map(float, (at_0, 2 * (at_half - at_0) - square / 2, square))
+    limits = (share * ((c0 and c0 / root) + root * (c1 + c2 * root**2)) for share, root in pairs)
+    return math.fsum(limits) / math.sqrt(2 * math.pi)
+
+
+def _switches(notion: str, parity: str, p: Fraction, favour: Fraction) -> Fraction:
+    """sqrt(2 pi p) times the limit for two minimisers alone. The first wins `favour` of ties.
 
     The first's lead after the m - 1 shared examples is w with probability about 1 / sqrt(2 pi p m). If
     p = 1, the lead has the parity of m - 1, and each such w is twice as likely.
@@ -156,7 +171,7 @@ def _pair_limit(notion: str, parity: str, p: Fraction, favour: Fraction) -> floa
         # The chance that the first wins in the fit on the sample (f), and in the changed fit (g).
         f, g = first_wins(lead + last), first_wins(lead + fresh)
         total += density * steps[last] * fresh_steps[fresh] * (f + g - 2 * f * g)
-    return float(square_root(total * total / p)) / math.sqrt(2 * math.pi)
+    return total
 
 
 def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:

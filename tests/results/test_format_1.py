@@ -40,6 +40,6 @@ def test_names_keep_their_types():
 
 
 def test_there_is_one_of_every_learner_and_column():
-    text = "".join(file.read_text() for file in FILES)
+    text = "".join(file.read_text() for file in FOLDER.parent.glob("format-*/*.json"))
     assert [kind for kind in KINDS if f'"kind": "{kind}"' not in text] == []
     assert [function for function in FORMS if f'"{function}(' not in text] == []

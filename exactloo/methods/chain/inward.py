@@ -7,6 +7,11 @@ only across a tag. f and g win if every hypothesis is on or above both of its fl
 
     level >= the floor against g,    level + gap >= the floor against f,    level + gap = 0 at f.
 
+Take the hypotheses g and f, one edge apart, where g wins ties. Let the last example lie on that edge, and let
+g get it wrong. The gap at g is then 0 or 1, and the gap at f is 1 less. Under remove-one, f's level is at
+least 0, and its level plus its gap is 0. With the gap 1 at g that means a tie on the shared examples, which
+the last example breaks for f. With the gap 0 at g, the last example makes only a tie, and g fails its floor.
+
 Hang the tree from g. The table of a branch (see `tables`) is the chance that these conditions hold throughout
 the branch. That table follows from the tables of the branches further out, so the recursion works inward:
 

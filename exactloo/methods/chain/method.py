@@ -45,6 +45,10 @@ from exactloo.runtime.runner import Runner
 _MOST_LABELS: Final = 2**23
 """The most hypotheses times points that are searched for a tree, so that planning stays quick."""
 
+_TABLES_FOR_TAGS: Final = (1, 3, 10)
+_TABLES_FOR_F: Final = (0, 1, 5)
+"""For estimates, by the number of tags: the tables of a branch, and those for each f that it names."""
+
 
 class Work(NamedTuple):
     """How large one pass is."""
@@ -59,6 +63,8 @@ class Work(NamedTuple):
     """Nanoseconds of Python between the kernels."""
     rows: int
     """Of the answer."""
+    program_bytes: int = 0
+    """The memory of the list of operations."""
 
 
 class Chain(Method):
@@ -87,7 +93,7 @@ class Chain(Method):
         """As Python, and as machine code. The constants are nanoseconds and bytes, as measured."""
         request, work = self.request, self._inward_work() if self.mistakes is None else self._outward_work()
         bits = denominator_bits(request) if request.exact else 0
-        answer = work.rows * (ROW_BYTES + bits // 2)
+        answer = work.program_bytes + work.rows * (ROW_BYTES + bits // 2)
         finishing = 150_000 + work.rows * (150 + 5 * bits + bits**2 // 1000)
         slowness = enumeration.PYTHON_SLOWNESS + bits * math.isqrt(bits) // 10
         in_python = (work.products + 8 * work.dots) * slowness + work.overhead + finishing
@@ -123,20 +129,23 @@ class Chain(Method):
         m, tree, tags = self.request.m + 1, self.tree, self._tags.bit_count()
         names_f = bool(tags) and self._needs.identity
         forks = sum(max(len(branches) - 2, 0) for branches in tree.branches)
-        edges = 2 * (len(tree.branches) - 1 + forks)
-        # How many tables one branch has: for the tags, for the orders of ties, and for the places of f.
-        each = (1, 3, 10)[tags] * (1 if tree.is_in_order else 1 + tree.size // 3)
-        each += (1, 5)[tags - 1] * tree.size if names_f else 0
-        tables, alive = edges * each, (edges if forks else 8 if names_f else 5) * each + 8
+        branches = 2 * (len(tree.branches) - 1 + forks)
+        # The large tables of one branch: for the places of the tags, for the orders of ties, and for each f.
+        each = _TABLES_FOR_TAGS[tags]
+        if not tree.is_in_order:
+            each *= 1 + tree.size // 3 + (0 if forks or not tags else tree.size**2 // 180)
+        each += _TABLES_FOR_F[tags] * tree.size if names_f else 0
+        branches_alive = branches if forks else 8 if names_f else 5
         # Where no site has examples of both labels, a product needs many examples for each level.
         is_sparse = forks and not any(edge.right and edge.wrong for some in tree.branches for edge in some)
-        entries = m * m // 3 if is_sparse else m * m
+        tables, entries = branches * each, m * m // 3 if is_sparse else m * m
         return Work(
             products=tables * entries * m // 6,
             dots=4 * tables * entries,
-            numbers=alive * entries,
+            numbers=(branches_alive * each + 8) * entries,
             overhead=500_000 * (tables + tree.size),
             rows=tree.size * (tree.size if names_f else 1 + 2 * tags),
+            program_bytes=tables * (4000 if forks else 12_000),
         )
 
     @cached_property

@@ -33,31 +33,31 @@ from exactloo.model.problem import Problem
 class Composite(Learner):
     """A learner with members. It passes on what runs find out about a member that is a user's rule."""
 
-    members: tuple[Learner, ...]
+    learners: tuple[Learner, ...]
 
     def _member_on(self, place: int, problem: Problem, exact: bool) -> LearnerSpec:
         """The spec of one member. A `Restart` that it raises holds this whole learner, and not the member."""
-        return _restarting(self.members[place]._on(problem, exact), partial(self._with_member, place))
+        return _restarting(self.learners[place]._on(problem, exact), partial(self._with_member, place))
 
     def _with_member(self, place: int, member: Learner) -> Self:
-        return self._with_members([*self.members[:place], member, *self.members[place + 1 :]])
+        return self._with_members([*self.learners[:place], member, *self.learners[place + 1 :]])
 
     def _with_members(self, members: Iterable[Learner]) -> Self:
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self), members=tuple(members))
+        vars(copy).update(vars(self), learners=tuple(members))
         return copy
 
     def _leaves(self) -> list[Learner]:
-        return [leaf for member in self.members for leaf in member._leaves()]
+        return [leaf for member in self.learners for leaf in member._leaves()]
 
     def _findings(self) -> list[str]:
-        return [f"{place} {name}" for place, each in enumerate(self.members) for name in each._findings()]
+        return [f"{place} {name}" for place, each in enumerate(self.learners) for name in each._findings()]
 
     def _knowing(self, findings: list[str]) -> Learner:
         parts = [finding.partition(" ") for finding in findings]
         return self._with_members(
             member._knowing([name for owner, _, name in parts if owner == str(place)])
-            for place, member in enumerate(self.members)
+            for place, member in enumerate(self.learners)
         )
 
 

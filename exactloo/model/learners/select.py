@@ -56,19 +56,23 @@ class Select(Composite):
             check_learner(member, f"learners[{place}]")
             if getattr(member, "ties", None) == "random":
                 raise _randomised(member)
-        vars(self).update(members=members, by=by)
+        vars(self).update(learners=members, by=by)
         _scheme_of(by)
 
     def __repr__(self) -> str:
-        return f"Select({list(self.members)!r}, by={self.by!r})"
+        return f"Select({list(self.learners)!r}, by={self.by!r})"
 
     def _described(self) -> dict[str, Any]:
-        return {"kind": "select", "learners": [member._described() for member in self.members], "by": self.by}
+        return {
+            "kind": "select",
+            "learners": [member._described() for member in self.learners],
+            "by": self.by,
+        }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         scheme, shape = _scheme_of(self.by), problem.shape
-        parts = [self._member_on(place, problem, exact) for place in range(len(self.members))]
-        for member, part in zip(self.members, parts, strict=True):
+        parts = [self._member_on(place, problem, exact) for place in range(len(self.learners))]
+        for member, part in zip(self.learners, parts, strict=True):
             if part.squared:
                 raise ExactlooError(f"Select compares mistakes, but {member!r} predicts numbers")
             if part.most_tied != 1:

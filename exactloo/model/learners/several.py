@@ -35,13 +35,13 @@ class Several(Composite):
 
     @property
     def mapping(self) -> dict[str, Learner]:
-        return dict(zip(self.names, self.members, strict=True))
+        return dict(zip(self.names, self.learners, strict=True))
 
     def __repr__(self) -> str:
         return ", ".join(f"{name} = {learner!r}" for name, learner in self.mapping.items())
 
     def _described(self) -> dict[str, Any]:
-        return {"kind": "several", "names": self.names, "learners": [m._described() for m in self.members]}
+        return {"kind": "several", "names": self.names, "learners": [m._described() for m in self.learners]}
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         raise ExactlooError(f"this call takes one learner, and not several with names: {self!r}")
