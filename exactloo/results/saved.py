@@ -70,7 +70,7 @@ def request_data(request: Request) -> dict[str, Any]:
 
 
 def request_from(data: dict[str, Any]) -> Request:
-    problem, learner = problem_from(data["problem"]), rebuilt(data["learner"])
+    learner, problem = rebuilt(data["learner"]), problem_from(data["problem"])
     options = {name: data[name] for name in ("m", "of", "exact", "class_sizes")}
     if data.get("statistic"):
         return FunctionRequest.of_function(problem, learner, **options)

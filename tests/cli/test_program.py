@@ -36,19 +36,19 @@ def test_defaults(run, calls):
     pair = {"problem": Problem.coin(), "learner": Majority()}
     request = {"m": 10, "of": "loo", "exact": True, "method": "auto", "class_sizes": None, "device": "cpu"}
     running = {"workers": None, "executor": None, "checkpoint": None, "budget": 600, "progress": None}
-    assert calls == [pair | request | running]
+    assert calls == [pair | request | running | {"scoring": "error"}]
 
 
 def test_every_option_reaches_the_call(run, calls):
     run(
         "distribution zipf:points=2 --learner histogram:ties=last -m 1e2 --of LOO,true --no-exact "
         "--method counts --class-sizes 40,60 --workers 3 --budget none --no-progress --checkpoint job.ckpt "
-        "--device CUDA"
+        "--device CUDA --scoring F1"
     )
     pair = {"problem": Problem.zipf(2), "learner": Histogram("last")}
     request = {"m": 100, "of": ("loo", "true"), "exact": False, "method": "counts", "class_sizes": (40, 60)}
     running = {"workers": 3, "executor": None, "checkpoint": "job.ckpt", "budget": None, "progress": False}
-    assert calls == [pair | request | running | {"device": "cuda"}]
+    assert calls == [pair | request | running | {"device": "cuda", "scoring": "f1"}]
 
 
 def test_output(run, calls, tmp_path):

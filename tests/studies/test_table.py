@@ -164,7 +164,7 @@ def test_names():
         ({"columns": "quantile(loo, 2)"}, "q must be from 0 to 1"),
         ({"columns": "instability(cv, -1)"}, "beta must not be negative"),
         ({"columns": "corr(loo, distance)"}, "need different fits"),
-        ({"columns": "mean(stratified_2)"}, r"mean\(stratified_2\) of majority on coin at m = 4"),
+        ({"columns": "mean(a.loo)"}, r"mean\(a.loo\) of majority on coin at m = 4"),
         ({"columns": []}, "columns is empty"),
         ({"sizes": [4, 4]}, "sizes has 4 more than once"),
         ({"sizes": [4, 2.5]}, r"sizes\[1\] must be a whole number"),
