@@ -57,7 +57,7 @@ def as_python(monkeypatch):
 def as_native(monkeypatch):
     """Kernels are compiled however small the job. Each variant takes seconds, so use few."""
     monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6)
-    monkeypatch.setattr(enumeration, "_RULE_PATIENCE", 0)
+    monkeypatch.setattr(enumeration, "RULE_PATIENCE", 0)
     monkeypatch.setattr(job, "PATIENCE", 0)
 
 

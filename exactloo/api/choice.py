@@ -1,15 +1,14 @@
 """Choosing the method for a request, and carrying that choice through trials, checkpoints and restarts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from exactloo.api.run import Run
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.methods.cells.method import Cells
-from exactloo.methods.cells.moments import CellMoments
 from exactloo.methods.chain.method import Chain
 from exactloo.methods.counts import Counts
 from exactloo.methods.cuda.method import CudaCounts
@@ -21,9 +20,9 @@ from exactloo.methods.squares import SquaredCounts, SquaredSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.learners.learner import Learner, Restart
 from exactloo.model.request import Request
+from exactloo.model.schemes import Repeated
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.distribution import Distribution, from_rows
-from exactloo.results.moments import Moments
 from exactloo.runtime.checkpoint import CannotResume, Recipe, another_request
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
@@ -51,8 +50,15 @@ class Choice:
 
     def __init__(self, request: Request, asked: str, device: str = "cpu") -> None:
         names = [kind.name for kind in METHODS]
+        if isinstance(asked, str) and asked == "lattice":
+            raise ExactlooError("the lattice method gives only moments; ask for those, or use another method")
         if not isinstance(asked, str) or asked not in ("auto", *names):
             raise unknown("method", asked, ["auto", *names])
+        if isinstance(request.scheme, Repeated):
+            raise ExactlooError(
+                f"no method gives the distribution of a repeated estimator, so ask for {', '.join(request.names)} "
+                "from moments, by the lattice or cells method, or from simulate"
+            )
         self.request, self.device, self.asked = request, device, asked
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
@@ -152,49 +158,3 @@ def _offered(request: Request, device: str) -> tuple[Sequence[type[Method]], str
     if isinstance(request, FunctionRequest):
         return [FunctionCounts], "it knows nothing of a user's function"
     return _SQUARED if request.spec.squared else METHODS, "it needs a learner that picks labels"
-
-
-class MomentsAlone:
-    """A request's moments without its distribution, by the `cells` method. It can stand where a `Choice`
-    would."""
-
-    result_kind, method_name = "moments", Cells.name
-    name, resumed = "", False
-
-    def __init__(self, method: CellMoments) -> None:
-        self.method, self.request, self.cost = method, method.request, method.cost()
-
-    @classmethod
-    def of(cls, request: Request) -> "MomentsAlone | None":
-        """None if the request's moments need its distribution."""
-        try:
-            return cls(CellMoments(request))
-        except Refusal:
-            return None
-
-    def fits(self, options: Options) -> bool:
-        return options.allows(self.cost.nanoseconds, self.cost.memory)
-
-    def moments(self, report: Callable[[float], object]) -> Moments:
-        """Compute the moments, calling `report` with the share that is done."""
-        return self._moments(*self.method.run(report))
-
-    def result(self, runner: Runner) -> Moments:
-        """`moments`, as one computation of a call."""
-        return self._moments(
-            *runner.computation(self.name, self.recipe(), lambda: self.method.run(lambda _: None))
-        )
-
-    def recipe(self) -> Recipe:
-        """The moments are computed in one piece, so there are no partial sums to describe."""
-        return {"method": self.method_name}
-
-    def resume(self, run: Run, name: str) -> None:
-        self.name, self.resumed = name, bool(run.follow(name, bool))
-
-    def _moments(self, means: Sequence[Any], covariances: Sequence[Sequence[Any]]) -> Moments:
-        return Moments(self.request, self.method_name, tuple(means), tuple(map(tuple, covariances)))
-
-
-Task: TypeAlias = Choice | MomentsAlone
-"""One computation that a call or a table has planned."""

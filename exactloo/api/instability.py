@@ -26,8 +26,13 @@ NOTIONS: Final = {
     "hypothesis": ("distance",),
     "error": ("error_change",),
     "overestimate": ("loo-train",),
+    "mean-square": ("mean_square_change",),
+    "loss": ("centered_change",),
 }
 """The quantities that each notion is about."""
+
+MEAN_NOTIONS: Final = ("mean-square", "loss")
+"""These bound the mean of their quantity, and not a tail, so they take no beta."""
 
 
 class Instability:
@@ -53,6 +58,8 @@ class Instability:
         self.notion, self.beta, self.strict = notion, to_fraction(beta, "beta"), to_flag(strict, "strict")
         if self.beta < 0:
             raise ExactlooError(f"beta must not be negative, but is {fraction_text(self.beta, 40)}")
+        if notion in MEAN_NOTIONS and (self.beta or not self.strict):
+            raise ExactlooError(f"{notion!r} is a mean and not a tail, so it takes neither beta nor strict")
         if notion == "overestimate" and position is not None:
             raise ExactlooError("position does not apply to 'overestimate', which leaves out every example")
         request = Request.checked(
@@ -79,6 +86,9 @@ def positions_of(request: Request) -> int:
 
 def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool = True) -> Fraction | float:
     """The least delta under a notion, from a distribution that has the notion's quantities."""
+    if notion in MEAN_NOTIONS:
+        mean: Fraction | float = result.mean(*NOTIONS[notion])
+        return mean
     if notion == "overestimate":
         return result.cdf(-beta, "loo-train", inclusive=not strict)
     return max(result.sf(beta, name, inclusive=not strict) for name in NOTIONS[notion])
@@ -145,6 +155,9 @@ def instability(
     "cv", "overlap", "weak-hypothesis" and "training" replace one example: the worst one for a learner that
     depends on order, unless `position` names it. "hypothesis" and "error" remove the last example, or the
     one at `position`. "overestimate" is the probability that `loo` is more than beta below `train`.
+
+    "mean-square" and "loss" replace one example too, but give the least constant in place of a delta. With D
+    the change in the loss on an independent test example, they are E D^2, and the same with D centred.
 
     >>> import exactloo as xl
     >>> xl.instability(xl.Problem.coin(), xl.Majority(), 7, "cv")

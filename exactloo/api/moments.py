@@ -5,12 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
-from typing import Final, Unpack
+from typing import Unpack
 
-from exactloo.api.choice import Choice, MomentsAlone
+from exactloo.api import version_1
+from exactloo.api.choice import Choice
+from exactloo.api.moments_alone import MomentsAlone, Task, task_for_moments, warn_of_cancelling
 from exactloo.api.refusals import check_moments
-from exactloo.api.running import run_one
+from exactloo.api.run import Run
+from exactloo.api.running import prepare_together, run_one
 from exactloo.base.errors import ExactlooError, warn
+from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.several import Learners
 from exactloo.model.problem import Problem
 from exactloo.model.request import ClassSizes, Request
@@ -18,10 +22,6 @@ from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.runtime.progress import reporting
-
-CANCELLATION: Final = 1000
-"""Float probabilities have about 15 good digits, so a sum of terms this much larger than itself keeps 12."""
 
 
 def moments(
@@ -38,9 +38,10 @@ def moments(
 ) -> Moments:
     """The `mean`, `var`, `std`, `rms`, `cov` and `corr` of some quantities. Arguments are `distribution`'s.
 
-    For `Histogram` and `Majority`, those of `true`, `train`, `loo`, k-fold and holdout, and of their
-    differences, are found without the distribution, and so at far larger sizes. Anything else costs what its
-    distribution costs. Floats keep 12 digits, even of a mean that nearly cancels.
+    For learners that ignore order, those of `true`, `train`, the estimators and their differences are found
+    without the distribution, and so at far larger sizes. That includes "repeated_K_R" and "shuffle_N_R",
+    under any score that is a mean loss. Anything else costs what its distribution costs. Floats keep 12
+    digits, even of a mean that nearly cancels.
 
     >>> import exactloo as xl
     >>> found = xl.moments(xl.Problem.zipf(32), xl.Histogram(), 60, ("loo", "true"), exact=False)
@@ -49,16 +50,40 @@ def moments(
     """
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
     checked = Options.checked(**options)
-    alone = MomentsAlone.of(request) if isinstance(method, str) and method in ("auto", "cells") else None
-    if alone is None:
-        return _from_distribution(Choice(request, method), method, checked)
-    if method == "auto" and not alone.fits(checked) and (choice := Choice(request, method)).fits(checked):
-        return _from_distribution(choice, method, checked)
-    check_moments(alone, checked)
-    if checked.checkpoint or checked.executor is not None:
-        warn("the cells method finds moments in one piece, so it uses neither a checkpoint nor an executor")
-    with reporting(checked.progress) as report:
-        return alone.moments(report)
+    task = _task(request, method, checked)
+    if isinstance(task, MomentsAlone) and task.method_name == "cells" and not _holds_work(checked):
+        if checked.checkpoint or checked.executor is not None:
+            warn(
+                "the cells method finds moments in one piece, so it uses neither a checkpoint nor an executor"
+            )
+        checked = replace(checked, checkpoint=None)
+    run = Run(checked, [request])
+    run.open(lambda header, old: version_1.upgraded_choices(run, [Choice(request, method)], header, old))
+    # A checkpoint keeps the way that it was started by, whatever today's estimates say.
+    if run.follow(run.name(request, Choice.result_kind), bool):
+        task = Choice(request, method)
+    elif run.follow(run.name(request, MomentsAlone.result_kind), bool):
+        task = MomentsAlone.of(request) or task
+    if isinstance(task, Choice):
+        return _from_distribution(task, method, checked)
+    task.resume(run, run.name(request, task.result_kind))
+    check_moments(task, checked)
+    (timed,) = prepare_together([task], run)
+    check_moments(task, checked)  # A user's rule may have proved to need Python.
+    with run.started({task.name: task.recipe()}, timed) as runner:
+        return task.result(runner)
+
+
+def _task(request: Request, method: str, options: Options) -> Task:
+    """On independent examples `cells` is taken wherever it fits, since it is quick and proves its digits."""
+    is_free = isinstance(method, str) and method == "auto" and not request.class_sizes
+    if is_free and (cells := MomentsAlone.of(request, "cells")) and cells.fits(options):
+        return cells
+    return task_for_moments(request, method)
+
+
+def _holds_work(options: Options) -> bool:
+    return options.checkpoint is not None and options.checkpoint.is_file()
 
 
 def _from_distribution(choice: Choice, method: str, options: Options) -> Moments:
@@ -69,10 +94,7 @@ def _from_distribution(choice: Choice, method: str, options: Options) -> Moments
         with suppress(ExactlooError):  # Fractions may be impossible, or over the budget.
             law = run_one(Choice(replace(request, exact=True), method), options)
         if not law.exact:
-            warn(
-                f"{doubtful} nearly cancels, so it may have fewer than 12 good digits, "
-                "and exact arithmetic is out of reach"
-            )
+            warn_of_cancelling(doubtful)
     places = range(len(request.names))
     covariances = tuple(tuple(law._covariance(one, other) for other in places) for one in places)
     return Moments(request, law.method, tuple(map(law._mean, places)), covariances)

@@ -11,7 +11,8 @@ from functools import partial
 from itertools import chain
 from typing import Any, Final, TypeAlias
 
-from exactloo.api.choice import Choice, MomentsAlone
+from exactloo.api.choice import Choice
+from exactloo.api.moments_alone import MomentsAlone
 from exactloo.base.counting import COUNTLESS, seconds_of
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import count_text, counted, duration_text
@@ -42,10 +43,12 @@ def check_distribution(choice: Choice, options: Options, times: int = 1, offer_m
 
 def check_moments(task: MomentsAlone, options: Options) -> None:
     """Refuse moments that cost too much."""
+    if task.resumed:
+        return
     fits = partial(_moments_fit, options)
     ways_out = chain(_same_answer(task.request, fits), _lesser_answer(task.request, fits, options))
     options.check_cost(
-        "these moments, by the cells method,", task.cost.nanoseconds, task.cost.memory, ways_out
+        f"these moments, by the {task.method_name} method,", task.cost.nanoseconds, task.cost.memory, ways_out
     )
 
 

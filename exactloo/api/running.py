@@ -5,6 +5,7 @@ from functools import partial
 
 from exactloo.api import version_1
 from exactloo.api.choice import Choice
+from exactloo.api.moments_alone import Task
 from exactloo.api.refusals import check_distribution
 from exactloo.api.run import Run
 from exactloo.model.learners.learner import Restart
@@ -54,7 +55,7 @@ def result_of(choice: Choice, runner: Runner) -> Distribution:
         check_distribution(choice, runner.options)
 
 
-def prepare_together(choices: Sequence[Choice], run: Run) -> list[int]:
+def prepare_together(choices: Sequence[Task], run: Run) -> list[int]:
     """Decide what to compile, and then `Choice.prepare` each.
 
     The choices share the time for trying a user's learner in proportion to their costs.

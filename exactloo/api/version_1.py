@@ -19,7 +19,8 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactloo.api.choice import Choice, MomentsAlone, Task
+from exactloo.api.choice import Choice
+from exactloo.api.moments_alone import MomentsAlone, Task
 from exactloo.api.run import Run, is_users, lasting_data, rule_digest
 from exactloo.arithmetic.residues import exact_numerators
 from exactloo.base.arrays import scratch
@@ -38,6 +39,7 @@ from exactloo.model.learners.estimator_rule import EstimatorRule
 from exactloo.model.learners.learner import NeedsPython, Workload
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
+from exactloo.model.schemes import LeavePOut
 from exactloo.model.trials import TRIAL_SECONDS, trial_sets
 from exactloo.runtime.checkpoint import CannotResume, another_learner, another_request, recipe_key
 from exactloo.runtime.job import PartialSums
@@ -160,7 +162,8 @@ def _picked(
         choice = Choice(request, method, device)
         names = [name for name in _METHODS if name in choice.costs and method in ("auto", name)]
         known[key] = {name: _as_then(Choice(request, name, device)) for name in names}
-        if alone := MomentsAlone.of(request):
+        had_moments = not (isinstance(request.scheme, LeavePOut) or request.class_sizes)
+        if had_moments and (alone := MomentsAlone.of(request, "cells")):
             known[key] = {_MOMENTS: alone, **known[key]}
     tasks = []
     for name, task in known[key].items():

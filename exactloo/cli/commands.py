@@ -75,7 +75,9 @@ def plan(output: Output, **arguments: Any) -> None:
 # Stability.
 
 _notion_option = options.name_option(
-    "--notion", "cv", "cv, overlap, weak-hypothesis, training, hypothesis, error or overestimate."
+    "--notion",
+    "cv",
+    "cv, overlap, weak-hypothesis, training, hypothesis, error, overestimate, mean-square or loss.",
 )
 
 

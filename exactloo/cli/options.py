@@ -166,7 +166,9 @@ of = click.option(
     help="Quantities, with commas between them: loo, train, true, deviation, kfold_5, ...",
 )
 method = name_option(
-    "--method", "auto", "sequences, counts, margins, chain, cells or walk; auto takes the cheapest."
+    "--method",
+    "auto",
+    "sequences, counts, margins, chain, cells, walk, or for moments lattice; auto takes the cheapest.",
 )
 device = name_option("--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU.")
 class_sizes = click.option(

@@ -41,7 +41,7 @@ from exactloo.methods.shared.visitors import (
     visitors,
 )
 from exactloo.model.learners.learner import Rule
-from exactloo.model.problem import Cell
+from exactloo.model.problem import Cell, classes_of
 from exactloo.model.request import Request, proportional_sizes
 from exactloo.model.schemes import Change
 
@@ -175,7 +175,9 @@ class Counts(Enumeration):
 
     @property
     def _part_count(self) -> int:
-        return compositions(self.request.m, self.request.classes) if self.mixes else len(self.parts)
+        return (
+            compositions(self.request.m, classes_of(self.request.problem)) if self.mixes else len(self.parts)
+        )
 
     @cached_property
     def ranks(self) -> int:

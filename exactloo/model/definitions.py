@@ -12,9 +12,10 @@ from fractions import Fraction
 from functools import partial
 
 from exactloo.base.errors import ExactlooError, TooFewExamples, unknown
+from exactloo.model.problem import Problem, classes_of
 from exactloo.model.quantities import Quantity, combined
 from exactloo.model.quantity_names import Operand, operands_of
-from exactloo.model.schemes import HeldOut, KFold, LeaveOneOut, Scheme
+from exactloo.model.schemes import HeldOut, KFold, LeaveOneOut, Repeated, Scheme
 from exactloo.model.scores import LossTable, Score
 from exactloo.model.statistics import Examples, Statistic, Term
 
@@ -29,10 +30,11 @@ class Definitions:
         score: Score,
         m: int,
         class_sizes: Sequence[int] | None,
-        classes: int,
+        problem: Problem,
     ) -> None:
-        """`learners` has their names, if they have any. `classes` is how many labels can occur."""
-        self._score, self._m, self._class_sizes, self._classes = score, m, class_sizes, classes
+        """`learners` has their names, if they have any."""
+        self._score, self._m, self._class_sizes = score, m, class_sizes
+        self._labels, self._classes = len(problem.labels), classes_of(problem)
         named = [(name, operand) for name in names for operand in operands_of(name)]
         self._known = learners
         self.learners = sorted({place for name, operand in named for place in self._places(name, operand)})
@@ -108,6 +110,9 @@ class Definitions:
         scheme, summary, score = self._scheme_of(name, operand), operand.summary, self._score
         beside = scheme == LeaveOneOut() != self.scheme
         examples = Examples.LEFT_OUT if beside else Examples.HELD_OUT
+        if not summary and isinstance(scheme, Repeated) and not score.is_linear:
+            runs = _recorded(Statistic(examples, Term.SCORE_OF_RUN, learners=learners))
+            return self._scaled(runs, is_difference=len(learners) > 1)
         if not summary:
             return _difference([self._scored(name, operand.definition, examples, each) for each in learners])
         assert isinstance(scheme, HeldOut)
@@ -132,6 +137,13 @@ class Definitions:
         def in_place_of(statistic: Statistic) -> Quantity:
             examples = held_out if statistic.examples is Examples.HELD_OUT else statistic.examples
             statistic = replace(statistic, examples=examples, learners=(learner,))
+            if statistic.term is Term.DISCORDANCE:
+                if score.given not in ("error", "accuracy"):
+                    raise ExactlooError(f"{name!r} is about mistakes, so it takes no other scoring")
+                # With two labels, fits that disagree are right and wrong.
+                return _recorded(
+                    replace(statistic, term=Term.DISAGREEMENT) if self._labels == 2 else statistic
+                )
             if statistic.table or statistic.term is Term.DISAGREEMENT:
                 return _recorded(statistic)
             if statistic.term is Term.LOSS_GAP and not score.is_linear:
@@ -153,8 +165,12 @@ class Definitions:
             return _losses(examples, score.on_one_example, learners)
         pools = scheme != self.scheme or scheme.tests(m) % scheme.fits(m) == 0  # Weighted, or equal folds.
         # Beside the squared difference, one digit for the difference makes far fewer keys than two.
-        if score.is_linear and pools and not (len(learners) > 1 and self._scores_differences):
-            return _losses(examples, score.tables[0], learners)
+        if score.is_linear and not (len(learners) > 1 and self._scores_differences):
+            if pools:
+                return _losses(examples, score.tables[0], learners)
+            return _difference(
+                [_recorded(Statistic(examples, Term.SCORE, learners=(each,))) for each in learners]
+            )
         return _recorded(Statistic(examples, Term.SCORE, learners=learners))
 
     def _mean_square_of_folds(

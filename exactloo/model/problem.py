@@ -191,3 +191,8 @@ def summary(problem: Problem) -> str:
         parts.append(counted(len(names), noun) + ("" if names == tuple(range(len(names))) else f" ({shown})"))
     line = "; ".join([", ".join(parts), *problem._notes])
     return f"{problem._title}: {line}" if problem._title else line
+
+
+def classes_of(problem: Problem) -> int:
+    """How many labels can occur."""
+    return sum(map(any, zip(*problem.weights, strict=True)))

@@ -17,6 +17,7 @@ from exactloo.base.column import Column
 from exactloo.model.schemes import REMOVE_ONE, REPLACE_ONE, LeaveOneOut, Scheme
 from exactloo.model.statistics import (
     CHANGED_POINTS,
+    DISCORDANCE_WITH_G,
     DISTANCE,
     FRESH_GAP,
     HELD_OUT_ERROR,
@@ -71,6 +72,12 @@ QUANTITIES = {
     "error_change": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: abs(g - f)),
     "cv_change": Quantity(REPLACE_ONE, (FRESH_GAP,), abs),
     "overlap_change": Quantity(REPLACE_ONE, (SHARED_GAP,), abs, least_m=2),
+    "mean_square_change": Quantity(REPLACE_ONE, (DISCORDANCE_WITH_G,)),
+    "centered_change": Quantity(
+        REPLACE_ONE,
+        (DISCORDANCE_WITH_G, *_TRUE_ERRORS_OF_F_AND_G),
+        lambda square, f, g: square - (f - g) * (f - g),
+    ),
     "max_change": Quantity(
         REPLACE_ONE, (CHANGED_POINTS,), lambda points: Column(np.minimum(points.numerators, 1), 1)
     ),

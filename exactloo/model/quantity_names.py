@@ -12,7 +12,7 @@ from typing import Final, Literal, NamedTuple, TypeAlias, cast
 
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.model.quantities import QUANTITIES, Quantity
-from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, Stratified
+from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, Repeated, Stratified
 from exactloo.model.statistics import HELD_OUT_ERROR
 
 Summary: TypeAlias = Literal["", "mean", "var", "risk", "discordant"]
@@ -30,10 +30,20 @@ class Operand(NamedTuple):
 _OPERAND: Final = r"(?:(\w+)\.|\((\w+) *- *(\w+)\)\.)?(\w+)"
 _NAME: Final = re.compile(f"{_OPERAND}(?: *- *{_OPERAND})?")
 _ESTIMATOR: Final = re.compile(
-    r"(?:loo|(kfold|stratified|lpo|holdout)_([0-9]{1,99}))(?:_(mean|var|risk|discordant))?"
+    r"(?:loo|(kfold|stratified|lpo|holdout)_([0-9]{1,99})|(repeated|shuffle)_([0-9]{1,99})_([0-9]{1,99}))"
+    r"(?:_(mean|var|risk|discordant))?"
 )
 
-_FAMILIES: Final = ("kfold_K", "kfold_K_mean", "stratified_K", "stratified_K_mean", "lpo_P", "holdout_N")
+_FAMILIES: Final = (
+    "kfold_K",
+    "kfold_K_mean",
+    "stratified_K",
+    "stratified_K_mean",
+    "lpo_P",
+    "holdout_N",
+    "repeated_K_10",
+    "shuffle_N_10",
+)
 
 _OTHER_NAMES: Final = {
     ours: f"({others})(error|risk|estimate|cv|crossvalidation)?"
@@ -43,6 +53,8 @@ _OTHER_NAMES: Final = {
         "loo": "leaveoneout|loo|deleted|jackknife",
         "kfold_K": "k?fold|cv|crossvalidation",
         "stratified_K": "stratified(k?fold)?",
+        "repeated_K_10": "repeated(k?fold)?",
+        "shuffle_N_10": "shuffle(split)?|montecarlo",
         "lpo_P": "leavep?out|lpo",
         "holdout_N": "holdout|validation|traintestsplit",
     }.items()
@@ -85,16 +97,24 @@ def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
         raise ExactlooError(f"{name!r} compares a learner with itself; give that learner under two names")
     if word in QUANTITIES or not (match := _ESTIMATOR.fullmatch(word)):
         return Operand(learners, QUANTITIES[word], "")
-    family, number, summary = match[1], int(match[2] or 1), cast(Summary, match[3] or "")
+    family, number, summary = (
+        match[1] or match[3],
+        int(match[2] or match[4] or 1),
+        cast(Summary, match[6] or ""),
+    )
     scheme: HeldOut = LeaveOneOut()
-    if family in ("kfold", "stratified"):
+    if family in ("kfold", "stratified", "repeated"):
         if number < 2:
             raise ExactlooError(f"{name!r} needs at least 2 folds: one to test on, and one to train on")
-        scheme = (KFold if family == "kfold" else Stratified)(number)
+        scheme = (Stratified if family == "stratified" else KFold)(number)
     elif family:
         if number < 1:
             raise ExactlooError(f"{name!r} must hold out at least 1 example")
         scheme = (LeavePOut if family == "lpo" else Holdout)(number)
+    if isinstance(scheme, KFold | Holdout) and match[5]:
+        if not int(match[5]):
+            raise ExactlooError(f"{name!r} needs at least 1 run")
+        scheme = Repeated(scheme, int(match[5]))
     if summary == "var" and family == "holdout":
         raise ExactlooError(f"{name!r} is a variance over folds, but a holdout has only one fold")
     if summary == "discordant" and len(learners) < 2:

@@ -38,7 +38,7 @@ from exactloo.model.definitions import Definitions
 from exactloo.model.learners.joint import joint_spec
 from exactloo.model.learners.learner import Learner, LearnerSpec, Listed, check_learner, warn_of_order
 from exactloo.model.learners.several import Learners, Several, as_learner
-from exactloo.model.problem import Cell, Problem, cells_of
+from exactloo.model.problem import Cell, Problem, cells_of, classes_of
 from exactloo.model.quantities import Quantity
 from exactloo.model.quantity_names import operands_of
 from exactloo.model.schemes import Change, HeldOut, KFold, LeaveOneOut, Scheme
@@ -119,12 +119,7 @@ class Request:
     @cached_property
     def _definitions(self) -> Definitions:
         known = self.learner.names if isinstance(self.learner, Several) else ()
-        return Definitions(self.names, known, self.score, self.m, self.class_sizes, self.classes)
-
-    @property
-    def classes(self) -> int:
-        """How many labels the sample can have."""
-        return sum(map(any, zip(*self.problem.weights, strict=True)))
+        return Definitions(self.names, known, self.score, self.m, self.class_sizes, self.problem)
 
     @property
     def quantities(self) -> tuple[Quantity, ...]:
@@ -206,7 +201,9 @@ class Request:
         """The size of the smallest sample on which all the quantities are defined."""
         definitions = [operand.definition for name in self.names for operand in operands_of(name)]
         schemes = [each.scheme for each in definitions if isinstance(each.scheme, HeldOut)]
-        return max(*(s.least_m(self.classes) for s in schemes), *(d.least_m for d in definitions), 0)
+        return max(
+            *(s.least_m(classes_of(self.problem)) for s in schemes), *(d.least_m for d in definitions), 0
+        )
 
     @property
     def training_sizes(self) -> set[int]:

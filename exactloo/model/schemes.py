@@ -259,6 +259,33 @@ class Holdout(HeldOut):
         return self
 
 
+@dataclass(frozen=True)
+class Repeated(HeldOut):
+    """Several runs of k-fold or of a holdout, each on its own random order of the sample.
+
+    `folds` gives each run's positions before that shuffle.
+    """
+
+    run: KFold | Holdout
+    runs: int
+
+    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
+        return (fold for _ in range(self.runs) for fold in self.run.folds(ys))
+
+    def fits(self, m: int) -> int:
+        return self.runs * self.run.fits(m)
+
+    def tests(self, m: int) -> int:
+        return self.runs * self.run.tests(m)
+
+    def least_m(self, classes: int) -> int:
+        return self.run.least_m(classes)
+
+    def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
+        self.run.on(m, class_sizes)
+        return self
+
+
 def _check_held_out(size: int, m: int) -> None:
     if size > m:
         raise TooFewExamples(f"holds out more examples than there are: m is {count_text(m)}")

@@ -56,12 +56,14 @@ class Term(IntEnum):
     LOSS_GAP = 3
     """The loss of f minus the loss of g."""
     DISCORDANCE = 4
-    """1 if just one of two learners is wrong."""
+    """1 if just one of two learners is wrong. On the population: if just one of f and g is."""
     SCORE = 5
     """The fold's raw score (see `scores`), or that of one learner minus that of another."""
     SQUARED_SCORE = 6
     RISK = 7
     """The raw score of the fold's fit on the whole problem."""
+    SCORE_OF_RUN = 8
+    """As `SCORE`, with the folds of each run of a repeated estimator pooled into one."""
 
 
 _EXAMPLES_OF: Final = {
@@ -69,7 +71,8 @@ _EXAMPLES_OF: Final = {
     Term.LOSS_OF_G: {Examples.POPULATION},
     Term.DISAGREEMENT: {Examples.POPULATION, Examples.POINTS},
     Term.LOSS_GAP: {Examples.FRESH, Examples.SHARED},
-    **{term: set(ESTIMATES) for term in Term if term >= Term.DISCORDANCE},
+    **{term: set(ESTIMATES) for term in Term if term > Term.DISCORDANCE},
+    Term.DISCORDANCE: {*ESTIMATES, Examples.POPULATION},
 }
 """The combinations that kernels can record."""
 
@@ -130,6 +133,7 @@ TRAINING_ERROR: Final = Statistic(Examples.SAMPLE)
 TRUE_ERROR: Final = Statistic(Examples.POPULATION)
 TRUE_ERROR_OF_G: Final = Statistic(Examples.POPULATION, Term.LOSS_OF_G)
 DISTANCE: Final = Statistic(Examples.POPULATION, Term.DISAGREEMENT)
+DISCORDANCE_WITH_G: Final = Statistic(Examples.POPULATION, Term.DISCORDANCE)
 CHANGED_POINTS: Final = Statistic(Examples.POINTS, Term.DISAGREEMENT)
 FRESH_GAP: Final = Statistic(Examples.FRESH, Term.LOSS_GAP)
 SHARED_GAP: Final = Statistic(Examples.SHARED, Term.LOSS_GAP)

@@ -85,6 +85,14 @@ class Runner:
             self._share_done, self._stage_share = done + outer * share, outer
         self._report(min(self._share_done, 1.0))
 
+    def apart(self) -> "Runner":
+        """A runner for further work that no recipe describes, so that the checkpoint keeps none of it."""
+        return Runner(self.options, lambda share: None)
+
+    def report(self, share: float) -> None:
+        """Say that this share of the current stage is done, for work that is no job."""
+        self._report(min(self._share_done + self._stage_share * share, 1.0))
+
     def computation(self, name: str, recipe: Recipe, compute: Callable[[], Value]) -> Value:
         """`compute()`, unless the checkpoint has its result under this name.
 

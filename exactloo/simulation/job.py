@@ -15,7 +15,7 @@ from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
 from exactloo.model.learners.learner import LearnerSpec, OrderedSample, Room, Workload
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut
+from exactloo.model.schemes import Change, HeldOut, Repeated
 from exactloo.model.statistics import ESTIMATES, Examples, Term
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import CannotResume, Recipe
@@ -152,9 +152,12 @@ class Simulation:
     def _numbers(self) -> int:
         """Roughly how many numbers one draw holds for a learner."""
         m, points = self.request.m, self.request.problem.shape[0]
+        m *= self.request.scheme.runs if isinstance(self.request.scheme, Repeated) else 1
         has_risk = any(statistic.term is Term.RISK for statistic in self.request.statistics)
         return (
-            m + points * (self._fits if has_risk else 1) + sum(s.tests(m) for s in self._estimators.values())
+            m
+            + points * (self._fits if has_risk else 1)
+            + sum(s.tests(self.request.m) for s in self._estimators.values())
         )
 
     def _training_sets(self, spec: LearnerSpec) -> int:
@@ -218,7 +221,12 @@ class _Fitting(NamedTuple):
     halt: Array
 
     def folds_of(self, examples: Examples, ys: Array) -> FoldArrays:
-        return self.job._folds[examples].on(self.job._estimators[examples], ys, self.job.compiled)
+        folds, scheme = self.job._folds[examples], self.job._estimators[examples]
+        if isinstance(scheme, Repeated):
+            return folds.shuffled(
+                self.sampler.uniforms(Stream.SHUFFLES, scheme.runs * ys.shape[1]), scheme.runs
+            )
+        return folds.on(scheme, ys, self.job.compiled)
 
     def answers(
         self, learner: int, samples: OrderedSample, folds: FoldArrays | None, stream: Stream, everywhere: bool

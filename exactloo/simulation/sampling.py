@@ -24,6 +24,7 @@ class Stream(IntEnum):
     COINS_OF_FOLDS = 5
     COINS_OF_LOO = 6
     """For a leave-one-out beside another estimator."""
+    SHUFFLES = 7
 
 
 class Urn(NamedTuple):

@@ -12,7 +12,7 @@ from exactloo.base.column import Array, Column, integers
 from exactloo.jit.compiling import native
 from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, Stratified, stratify
+from exactloo.model.schemes import Change, HeldOut, Repeated, Stratified, stratify
 from exactloo.model.scores import LossTable
 from exactloo.model.statistics import (
     ESTIMATES,
@@ -53,6 +53,12 @@ class FoldArrays(NamedTuple):
         arguments = ys, scheme.k, owners
         (native(_stratify_each, arguments) if compiled else _stratify_each)(*arguments)
         return self._replace(held_out=owners.argsort(kind="stable"))
+
+    def shuffled(self, uniforms: Array, runs: int) -> "FoldArrays":
+        """The folds of a repeated estimator, given a uniform number for each draw, run and position."""
+        orders = uniforms.reshape(len(uniforms), runs, -1).argsort()
+        held_out = np.take_along_axis(orders, self.held_out.reshape(1, runs, -1), axis=2)
+        return self._replace(held_out=held_out.reshape(len(uniforms), -1))
 
     def tested(self, ys: Array) -> Array:
         """`[draw, place]`: the points or the labels of the held-out examples, from those of the samples."""
@@ -109,7 +115,10 @@ class SampleStatistics:
             fits = self._fold_fits(learner, statistic.examples).reshape(-1, len(folds.ends), len(expected))
             return expected[np.arange(len(expected)), fits].sum(axis=2), self.request.problem.total
         found = losses.loss(folds.tested(self.samples.ys), self.held_out(learner, statistic.examples))
-        return np.add.reduceat(found, [0, *folds.ends[:-1]], axis=1), np.diff(folds.ends, prepend=0)
+        scheme, ends = self.request.scheme, folds.ends
+        if statistic.term is Term.SCORE_OF_RUN and isinstance(scheme, Repeated):
+            ends = ends.reshape(scheme.runs, -1)[:, -1]
+        return np.add.reduceat(found, [0, *ends[:-1]], axis=1), np.diff(ends, prepend=0)
 
     def _total(self, statistic: Statistic) -> Any:
         examples, term, (learner, *_) = statistic.examples, statistic.term, statistic.learners
@@ -124,6 +133,9 @@ class SampleStatistics:
         if term is Term.DISAGREEMENT:
             differs = self.f(learner) != self.g(learner)
             return differs.sum(axis=1) if examples is Examples.POINTS else differs @ self.weights.sum(axis=1)
+        if term is Term.DISCORDANCE:
+            f, g, points = self.f(learner), self.g(learner), np.arange(len(self.weights))
+            return ((self.weights[points, f] + self.weights[points, g]) * (f != g)).sum(axis=1)
         if term is Term.LOSS_GAP:
             return self._loss(statistic, self.f(learner)) - self._loss(statistic, self.g(learner))
         return self._loss(statistic, self.f(learner) if term is Term.LOSS else self.g(learner))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Final
 
-from exactloo.api.instability import NOTIONS, least_delta
+from exactloo.api.instability import MEAN_NOTIONS, NOTIONS, least_delta
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_fraction, to_probability
 from exactloo.model.quantity_names import in_lower_case, operands_of
@@ -120,6 +120,8 @@ def _parsed(text: str, function: str, arguments: list[str], last: str) -> TableC
     if function == "instability":
         if arguments[0] not in NOTIONS:
             raise unknown("notion", arguments[0], NOTIONS)
+        if number is not None and arguments[0] in MEAN_NOTIONS:
+            raise ExactlooError(f"{arguments[0]!r} takes no beta")
         if number and number < 0:
             raise ExactlooError("beta must not be negative")
         return TableColumn(text, function, NOTIONS[arguments[0]], number, notion=arguments[0])

@@ -12,8 +12,9 @@ from functools import partial
 from typing import Any, Final, NamedTuple, TypeAlias, cast
 
 from exactloo.api import version_1
-from exactloo.api.choice import Choice, MomentsAlone, Task
+from exactloo.api.choice import Choice
 from exactloo.api.instability import positions_of
+from exactloo.api.moments_alone import MomentsAlone, Task, task_for_moments
 from exactloo.api.run import Run
 from exactloo.api.running import prepare_together, result_of
 from exactloo.base.counting import seconds_of
@@ -108,10 +109,7 @@ class RowPlan:
 
 def cheapest_task(request: Request, columns: Sequence[TableColumn], method: str = "auto") -> Task:
     """The cheapest way to compute a request: its distribution, or only its moments if the columns allow."""
-    choice = Choice(request, method)
-    if method in ("auto", "cells") and _moments_suffice(columns) and (moments := MomentsAlone.of(request)):
-        return moments if moments.cost.rank <= choice.cost.rank else choice
-    return choice
+    return task_for_moments(request, method) if _moments_suffice(columns) else Choice(request, method)
 
 
 def _moments_suffice(columns: Sequence[TableColumn]) -> bool:
@@ -160,8 +158,8 @@ def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[dict
     `refused`.
     """
     run = _resumed(plans, options, call)
-    choices = [task for plan in plans for _, task, _ in plan.computations if isinstance(task, Choice)]
-    timed: dict[Task, int] = dict(zip(choices, prepare_together(choices, run), strict=True))
+    tasks = [task for plan in plans for _, task, _ in plan.computations]
+    timed = dict(zip(tasks, prepare_together(tasks, run), strict=True))
     for plan in plans:  # Trying a user's rule may have raised its cost, if it does not compile.
         while not _fits(plan.computations, options) and (
             new := [each for each in plan.computations if not each.task.resumed]

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
 
-from exactloo.api.moments import CANCELLATION
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.io.files import FilePath
+from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.several import as_learner
 from exactloo.model.problem import Problem

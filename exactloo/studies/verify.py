@@ -10,7 +10,8 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
 
-from exactloo.api.choice import Choice, Task
+from exactloo.api.choice import Choice
+from exactloo.api.moments_alone import Task
 from exactloo.api.running import run_one
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_flag
@@ -192,7 +193,10 @@ def _other_method(request: Request, avoided: set[Any], options: Options, thoroug
 
     A method's route names the code that does its work, which may be that of another method.
     """
-    auto = Choice(request, "auto")
+    try:
+        auto = Choice(request, "auto")
+    except ExactlooError:  # Only its moments can be found.
+        return None
     routes = {auto.routes.get(name, name) for name in avoided}
     most = math.inf if thorough else max(_QUICK_NANOSECONDS, _MOST_SLOWDOWN * auto.cost.nanoseconds)
     for name, cost in sorted(auto.costs.items(), key=lambda item: item[1].rank):
@@ -205,7 +209,7 @@ def _other_method(request: Request, avoided: set[Any], options: Options, thoroug
 def _is_cross_check(task: Task, method: str | None) -> bool:
     """Whether the task runs other code than `method`, by which the saved number was found."""
     if not isinstance(task, Choice):
-        return method != "cells"
+        return method != task.method_name
     return task.method.route != task.routes.get(method or "", method)
 
 

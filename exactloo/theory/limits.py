@@ -24,7 +24,7 @@ from typing import Final, Literal, NamedTuple, TypeAlias
 import numpy as np
 from flint import arb
 
-from exactloo.api.instability import NOTIONS
+from exactloo.api.instability import MEAN_NOTIONS, NOTIONS
 from exactloo.arithmetic.balls import precision
 from exactloo.arithmetic.floats import LEAST
 from exactloo.arithmetic.gaussian_walk import LEAST_VARIANCE, lowest_pair_chances
@@ -70,6 +70,8 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
     """The limiting law of a notion of instability, for the learner with this structure."""
     if not isinstance(notion, str) or notion not in NOTIONS:
         raise unknown("notion", notion, NOTIONS)
+    if notion in MEAN_NOTIONS:
+        return Limits(note="limits are known only for the notions that bound a tail")
     if scores is None or scores.ties is None:
         return Limits(note="limits are known only for ERM over a finite class")
     points, labels, masses = map(list, zip(*cells_of(problem), strict=True))

@@ -1,13 +1,7 @@
 """Means and covariances of a voting learner's errors, without their distribution.
 
-1. Events. `true`, `train` and every estimator are averages of a fit's mistakes on single examples. So a
-   product of two of them is an average over pairs of examples, which are called *tagged*. Examples are
-   exchangeable, so there are only a few kinds of pair, and a moment is a short sum of probabilities. For
-   example,
-
-       E[loo^2] = 1/m Pr[example 0 is missed] + (m - 1)/m Pr[examples 0 and 1 are both missed].
-
-   `BothWrong` describes such an event. An untagged example is *common* to both fits, or one fit's *own*.
+1. Events. `shared/events.py` makes each moment a short sum of the chances that two tests both give a mistake.
+   This file finds those chances for independent examples, and `class_moments.py` under fixed class sizes.
 
 2. One block. If the tagged examples fall in the same block, the event's probability is a sum over the
    patterns of the common examples there. `PointLaw` computes it.
@@ -30,7 +24,7 @@ import operator
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from itertools import accumulate, combinations_with_replacement, product, repeat
@@ -42,9 +36,10 @@ from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz
 from exactloo.arithmetic import random_walk
 from exactloo.arithmetic.balls import precision
 from exactloo.arithmetic.random_walk import RandomWalk, ball_masses, exact_weights
-from exactloo.base.column import Array, Column, integers
+from exactloo.base.column import Array
 from exactloo.base.counting import compositions, power
 from exactloo.base.exact import reduced
+from exactloo.methods.cells.class_moments import ClassEvents
 from exactloo.methods.cells.votes import (
     Pattern,
     blocks_of,
@@ -56,10 +51,12 @@ from exactloo.methods.cells.votes import (
     sort_rows,
     winners,
 )
-from exactloo.methods.shared.method import Cost, Refusal
+from exactloo.methods.shared.events import Event, Expansion, Expansions, TaggedTest
+from exactloo.methods.shared.method import Cost, DirectMoments, Refusal
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, Holdout, KFold, LeaveOneOut
-from exactloo.model.statistics import TRAINING_ERROR, TRUE_ERROR, Statistic
+from exactloo.model.statistics import TRUE_ERROR, Statistic
+from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.runner import Runner
 
 _PRECISIONS: Final = (112, 256, 576, 1152)
 """The bits to try. The last is enough to show that a value is below the range of floats."""
@@ -74,123 +71,8 @@ TestKind: TypeAlias = tuple[int, bool]
 """All that matters of a test when the other is in another block: `own`, and whether it sees its example."""
 
 
-# Moments as sums over events.
-
-
-class TaggedTest(NamedTuple):
-    """A fit, and the tagged example that it is tested on."""
-
-    example: int
-    """0 or 1."""
-    sees: tuple[int, ...] = ()
-    """The tagged examples that the fit is trained on."""
-    own: int = 0
-    """How many untagged examples this fit is trained on and the other fit is not."""
-
-    @property
-    def kind(self) -> TestKind:
-        return self.own, self.example in self.sees
-
-
-class BothWrong(NamedTuple):
-    """The event that two tests both give a mistake. For a single test, `one` and `other` are the same."""
-
-    common: int
-    """How many untagged examples both fits are trained on."""
-    one: TaggedTest
-    other: TaggedTest
-    one_fit: bool = False
-    """Whether both tests are of the same fit, so that they share its coins too."""
-
-
-class EqualFolds(NamedTuple):
-    """A number of disjoint folds of one size. A mistake in one adds `fold_weight` to the estimate."""
-
-    number: int
-    size: int
-    fold_weight: Fraction
-
-
-def _folds_of(request: Request) -> list[EqualFolds]:
-    """The folds of the request's estimator, by size. There are at most two sizes."""
-    scheme, m = request.scheme, request.m
-    if scheme is None:
-        return []
-    if isinstance(scheme, LeaveOneOut):
-        return [EqualFolds(m, 1, Fraction(1, m))]
-    if isinstance(scheme, Holdout):
-        return [EqualFolds(1, scheme.n, Fraction(1, scheme.n))]
-    if not isinstance(scheme, KFold) or scheme.reads_labels:
-        raise Refusal("it needs an estimator whose folds are disjoint and do not depend on the labels")
-    size, larger = divmod(m, scheme.k)
-    kinds = (larger, size + 1), (scheme.k - larger, size)
-    return [
-        EqualFolds(count, n, Fraction(scheme.weight_of_fold(n, m), scheme.total_weight(m)))
-        for count, n in kinds
-        if count
-    ]
-
-
-def _expansion(request: Request, *statistics: Statistic) -> dict[BothWrong, Fraction]:
-    """E[S] of one statistic, or E[S T] of two with S <= T, as the sum of coefficient * Pr[event].
-
-    A statistic is taken here as a mean over its examples, and not as a sum.
-    """
-    m, folds = request.m, _folds_of(request)
-    terms = _mean(m, folds, *statistics) if len(statistics) == 1 else _product(m, folds, *statistics)
-    coefficients: dict[BothWrong, Fraction] = {}
-    for coefficient, event in terms:
-        if coefficient:
-            coefficients[event] = coefficients.get(event, 0) + coefficient
-    return coefficients
-
-
-def _mean(m: int, folds: list[EqualFolds], statistic: Statistic) -> Iterator[tuple[Fraction, BothWrong]]:
-    """The terms of E[statistic]. The tagged example is a fresh one, a training one or a held-out one."""
-    if statistic == TRUE_ERROR:
-        yield Fraction(1), BothWrong(m, TaggedTest(0), TaggedTest(0), True)
-    elif statistic == TRAINING_ERROR:
-        yield Fraction(1), BothWrong(m - 1, TaggedTest(0, (0,)), TaggedTest(0, (0,)), True)
-    else:
-        for count, size, fold_weight in folds:
-            yield count * size * fold_weight, BothWrong(m - size, TaggedTest(0), TaggedTest(0), True)
-
-
-def _product(
-    m: int, folds: list[EqualFolds], one: Statistic, other: Statistic
-) -> Iterator[tuple[Fraction, BothWrong]]:
-    """The terms of E[one * other]. Statistics sort as held-out, training, true, and one <= other."""
-    if one == TRUE_ERROR:
-        yield Fraction(1), BothWrong(m, TaggedTest(0), TaggedTest(1), True)
-    elif one == TRAINING_ERROR and other == TRUE_ERROR:
-        yield Fraction(1), BothWrong(m - 1, TaggedTest(0, (0,)), TaggedTest(1, (0,)), True)
-    elif one == TRAINING_ERROR:
-        # The same training example twice, or two different ones.
-        yield Fraction(1, m), BothWrong(m - 1, TaggedTest(0, (0,)), TaggedTest(0, (0,)), True)
-        yield Fraction(m - 1, m), BothWrong(m - 2, TaggedTest(0, (0, 1)), TaggedTest(1, (0, 1)), True)
-    elif other == TRUE_ERROR:
-        for count, size, fold_weight in folds:
-            event = BothWrong(m - size, TaggedTest(0), TaggedTest(1, (0,), size - 1))
-            yield count * size * fold_weight, event
-    elif other == TRAINING_ERROR:
-        for count, size, fold_weight in folds:
-            # The training example is the held-out one, another of its fold, or outside the fold.
-            each = count * size * fold_weight / m
-            yield each, BothWrong(m - size, TaggedTest(0), TaggedTest(0, (0,), size - 1))
-            yield each * (size - 1), BothWrong(m - size, TaggedTest(0), TaggedTest(1, (0, 1), size - 2))
-            outside = BothWrong(m - size - 1, TaggedTest(0, (1,)), TaggedTest(1, (0, 1), size - 1))
-            yield each * (m - size), outside
-    else:
-        # The same held-out example twice, two of one fold, or one from each of two folds.
-        for count, size, fold_weight in folds:
-            each = count * size * fold_weight**2
-            yield each, BothWrong(m - size, TaggedTest(0), TaggedTest(0), True)
-            yield each * (size - 1), BothWrong(m - size, TaggedTest(0), TaggedTest(1), True)
-        for first, second in product(folds, repeat=2):
-            a, b = sorted((first.size, second.size))
-            pairs = first.number * (second.number - 1 if first is second else second.number) * a * b
-            event = BothWrong(m - a - b, TaggedTest(0, (1,), b - 1), TaggedTest(1, (0,), a - 1))
-            yield pairs * first.fold_weight * second.fold_weight, event
+def _kind(test: TaggedTest) -> TestKind:
+    return sum(test.own), test.example in test.sees
 
 
 # The weight of an event in one block.
@@ -292,7 +174,7 @@ class PointLaw(ABC):
         misses: Array = self.tables.misses(patterns, further, votes) @ masses
         return misses
 
-    def event_weight(self, event: BothWrong) -> Any:
+    def event_weight(self, event: Event) -> Any:
         """The weight of the event, with all its tagged examples in this block.
 
         It is the sum, over their labels and the pattern of the common examples, of
@@ -302,7 +184,7 @@ class PointLaw(ABC):
         Given those, two fits are independent. One fit misses two different labels with the chance
         Pr[it misses one] + Pr[it misses the other] - 1, since it cannot predict both.
         """
-        (patterns, masses), coin, total = self.pattern_law(event.common), self.tables.coin, 0
+        (patterns, masses), coin, total = self.pattern_law(sum(event.common)), self.tables.coin, 0
         for tagged in product(self.labels, repeat=event.other.example + 1):
             one, other = (self._missing(patterns, test, tagged) for test in (event.one, event.other))
             if event.one_fit:
@@ -315,7 +197,7 @@ class PointLaw(ABC):
     def _missing(self, patterns: tuple[Pattern, ...], test: TaggedTest, tagged: Sequence[int]) -> Array:
         """`[pattern]`: the weight with which the test misses, if the tagged examples have these labels."""
         votes = tuple(sorted(tagged[example] for example in test.sees))
-        return self.misses(patterns, test.own, votes)[:, tagged[test.example]]
+        return self.misses(patterns, sum(test.own), votes)[:, tagged[test.example]]
 
     def _tabulated(self, most: int, full: bool) -> tuple[SortedCounts, Array]:
         """The count vectors n, and for each run the sum of prod_y most! weights[y]^n_y / n_y!."""
@@ -439,7 +321,7 @@ class Subtree(NamedTuple):
     """For one test: the sum over the blocks x of U_x(z) exp((w - w_x) z)."""
     double: dict[tuple[TestKind, TestKind], Any]
     """For two tests: the sum over the blocks x != y of U_x(z) V_y(z) exp((w - w_x - w_y) z)."""
-    together: dict[BothWrong, Any]
+    together: dict[Event, Any]
     """The weight of each event with its tagged examples in a single one of these blocks."""
 
 
@@ -449,42 +331,67 @@ class CellMoments:
     Making it is quick, and raises `Refusal` if the method does not apply.
     """
 
+    name = "cells"
+    compilation = None
+
     def __init__(self, request: Request) -> None:
         check_votes(request)
-        if request.class_sizes or isinstance(request.scheme, Change):
-            raise Refusal("it needs errors and their estimates, on independent examples")
-        if not all(quantity.is_linear for quantity in request.quantities):
-            raise Refusal("it needs quantities that are linear in the errors")
         self.request, self.blocks = request, [weights for weights in blocks_of(request) if any(weights)]
-        self.statistics = list(request.statistics)
-        products = [*zip(self.statistics), *combinations_with_replacement(self.statistics, 2)]
-        self.expansions = {factors: _expansion(request, *factors) for factors in products}
+        self.source, self.statistics = Expansions(request), list(request.statistics)
+        self.expansions: dict[tuple[Statistic, ...], Expansion] = {
+            (s,): e for s, e in self.source.means.items()
+        }
         """E[S] and E[S T] for all statistics S and T, as sums over events."""
+        self.expansions.update(self.source.products.items())
         self.events = list(dict.fromkeys(event for terms in self.expansions.values() for event in terms))
         self.pairs = {
-            event: (event.one.kind, event.other.kind) for event in self.events if event.other.example
+            event: (_kind(event.one), _kind(event.other)) for event in self.events if event.other.example
         }
         """The events that have two tagged examples, and the kinds of their two tests."""
-        self.own = max(test.own for event in self.events for test in (event.one, event.other))
+        self.own = max(sum(test.own) for event in self.events for test in (event.one, event.other))
         """The most examples that any fit has to itself."""
+        self.by_class = self._class_events() if self.source.by_class else None
+
+    def _class_events(self) -> ClassEvents:
+        assert self.request.spec.votes
+        if len(self.blocks) == 1:
+            raise Refusal("it leaves one vote under fixed class sizes to the other methods")
+        totals = {cells[0].label: sum(cell.weight for cell in cells) for cells in self.source.strata}
+        shares = [[fmpq(weights[y], total) for y, total in totals.items()] for weights in self.blocks]
+        return ClassEvents(
+            self.events, shares, list(totals), len(self.blocks[0]), self.request.spec.votes.ties
+        )
 
     def cost(self) -> Cost:
         """The estimate. For floats it supposes that the first precision is enough."""
-        bits = None if self.request.exact else self._precisions()[0]
+        request = self.request
+        bits = None if request.exact else self._precisions()[0]
+        if self.by_class:
+            return _sum(
+                _START, self.by_class.cost(bits or 2 * request.m * request.problem.total.bit_length())
+            )
         blocks = Counter(BlockSize(self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks)
-        return MomentCosts(self.request, self.events, bits).total(blocks)
+        return MomentCosts(request, self.events, bits).total(blocks)
 
-    def run(self, report: Callable[[float], object]) -> tuple[list[Fraction], list[list[Fraction]]]:
-        """The means of the request's quantities, and their covariances."""
+    def prepare(self, seconds: float) -> int:
+        return 0
+
+    def recipe(self) -> Recipe:
+        """The moments are computed in one piece, so there are no partial sums to describe."""
+        return {}
+
+    def follow(self, recipe: Recipe) -> None:
+        pass
+
+    def run(self, runner: Runner) -> DirectMoments:
         if self.request.exact:
-            means, covariances = self._moments(None, report)
-            return _fractions(means), [_fractions(row) for row in covariances]
-        for bits in self._precisions():
+            means, covariances = self._moments(None, runner.report)
+        for bits in [] if self.request.exact else self._precisions():
             with precision(bits + 16):
-                means, covariances = self._moments(bits, report)
+                means, covariances = self._moments(bits, runner.report)
             if all(map(_is_sure, [*means, *covariances.flat])):
                 break
-        return _fractions(means), [_fractions(row) for row in covariances]
+        return DirectMoments(_fractions(means), [_fractions(row) for row in covariances])
 
     def _precisions(self) -> list[int]:
         """The precisions to try, in bits."""
@@ -496,7 +403,8 @@ class CellMoments:
             lost = min(request.m, 2**1000) * rate / math.log(2)
         enough = [bits for bits in _PRECISIONS if bits >= lost + _GOOD_BITS] or _PRECISIONS[-1:]
         # An m-th power magnifies rounding m times, and a variance is about 1/m of a mean square.
-        return [bits + 2 * request.m.bit_length() for bits in enough]
+        further = 2 * request.m.bit_length() + (self.by_class.lost_bits if self.by_class else 0)
+        return [bits + further for bits in enough]
 
     def _moments(self, bits: int | None, report: Callable[[float], object]) -> tuple[Any, Any]:
         """The quantities' means and covariances: as balls of this precision, or as rationals for None."""
@@ -517,20 +425,15 @@ class CellMoments:
             # All predictions have the same true error. No ball could show that its variance is exactly 0.
             true = self.statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = number(0)
-        # Every quantity is linear, so its values at the unit vectors and at 0 give its coefficients.
-        units = {
-            statistic: Column(integers(int(other == statistic) for other in [*self.statistics, None]), 1)
-            for statistic in self.statistics
-        }
-        columns = [q.value(*map(units.get, q.statistics)) for q in self.request.quantities]
-        values = np.array(
-            [[fmpq(top, column.denominator) for top in column.numerators] for column in columns]
+        mixing, offsets = map(
+            np.frompyfunc(lambda f: fmpq(*f.as_integer_ratio()), 1, 1), self.source.coefficients()
         )
-        mixing = values[:, :-1] - values[:, -1:]
-        return mixing @ means + values[:, -1], mixing @ covariances @ mixing.T
+        return mixing @ means + offsets, mixing @ covariances @ mixing.T
 
-    def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[BothWrong, Any]:
+    def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[Event, Any]:
         """The probability of each event: its weight in one block plus that in two, over the whole weight."""
+        if self.by_class:
+            return self.by_class.chances(bits is None, report)
         assert self.request.spec.votes
         total, ties = self.request.problem.total, self.request.spec.votes.ties
         # A fit adds its own examples and at most two tagged ones to the common ones.
@@ -542,14 +445,14 @@ class CellMoments:
             root = self._subtree(tables, range(len(self.blocks)), report)
             weights = root.together
             for event, pair in self.pairs.items():
-                weights[event] += root.double[pair][event.common] * fmpz.fac_ui(fmpz(event.common))
+                weights[event] += root.double[pair][sum(event.common)] * fmpz.fac_ui(fmpz(sum(event.common)))
         report(1.0)
         # There are under 2 nodes for each block. By cutting its series off, a node loses a probability of
         # under 2^-bits for each of 3 sets of examples: the common ones, and each fit's own.
         slack = arb(0, 6 * len(self.blocks) * arb(2) ** -bits) if bits and len(self.blocks) > 1 else fmpq()
         chances = {}
         for event, weight in weights.items():
-            examples = event.common + event.one.own + event.other.own + event.other.example + 1
+            examples = sum(event.common) + sum(event.one.own + event.other.own) + event.other.example + 1
             whole = tables.number(total) ** examples * tables.coin**2
             chances[event] = weight * fmpq(1) / whole + slack
         return chances
@@ -625,13 +528,13 @@ class MomentCosts:
     The constants are nanoseconds and bytes, as measured.
     """
 
-    def __init__(self, request: Request, events: Sequence[BothWrong], bits: int | None) -> None:
+    def __init__(self, request: Request, events: Sequence[Event], bits: int | None) -> None:
         self.request, self.events, self.bits = request, events, bits
         self.labels, self.weight_bits = request.problem.shape[1], request.problem.total.bit_length()
-        self.own = max(test.own for event in events for test in (event.one, event.other))
-        self.sizes = len({event.common for event in events})
+        self.own = max(sum(test.own) for event in events for test in (event.one, event.other))
+        self.sizes = len({sum(event.common) for event in events})
         """For how many numbers of common examples the law of the pattern is needed."""
-        self.pairs = {(e.one.kind, e.other.kind) for e in events if e.other.example}
+        self.pairs = {(_kind(e.one), _kind(e.other)) for e in events if e.other.example}
         self.kinds = {kind for pair in self.pairs for kind in pair}
         self.length = bits or request.m * (self.weight_bits + request.m.bit_length())
         """The bits of a generating function's coefficient."""
@@ -655,7 +558,7 @@ class MomentCosts:
         vectors = compositions(m, present)
         # With the number of examples fixed, most patterns are impossible.
         patterns = min(_patterns(min(m, self.own + 3), present) // present + 2, vectors)
-        tests = {(e.common, test.own, len(test.sees)) for e in self.events for test in (e.one, e.other)}
+        tests = {(e.common, sum(test.own), len(test.sees)) for e in self.events for test in (e.one, e.other)}
         misses = sum(
             compositions(seen, present) * compositions(own, present) for _, own, seen in tests if own
         )
@@ -673,7 +576,7 @@ class MomentCosts:
         most, present = block
         patterns = _patterns(min(most, self.own + 3), present)
         vectors = 8 * most if self.labels == present == 2 else compositions(most, present + 1)
-        tests = {(test.own, len(test.sees)) for e in self.events for test in (e.one, e.other)}
+        tests = {(sum(test.own), len(test.sees)) for e in self.events for test in (e.one, e.other)}
         misses = sum(
             compositions(seen, present) * _patterns(min(most, own), present) for own, seen in tests if own
         )

@@ -44,7 +44,7 @@ BEHIND: Final = 2
 
 _MISTAKES: Final = (TRAINING_ERROR, HELD_OUT_ERROR)
 
-_ERROR_CHANGES: Final = ("error_jump", "error_change")
+_ERROR_CHANGES: Final = ("error_jump", "error_change", "centered_change")
 _KNOWN_USES: Final = (*_ERROR_CHANGES, "max_change")
 """The key holds g's true error only less f's, and of the changed points only whether there are any. These are
 the quantities for which that is known to be enough."""
@@ -171,7 +171,7 @@ class KeyFormat:
         if self.only_excess:
             values[TRAINING_ERROR] = np.zeros_like(mistakes)
         values[TRUE_ERROR_OF_G] = values[TRUE_ERROR] + values.get(TRUE_ERROR_OF_G, 0)
-        # A quantity such as loo - true has the denominator total * m.
+        # A quantity such as loo - true has the denominator total * m. Products use Python's integers.
         dtype = np.int64 if total * m < 2**61 else object
         return self.request.values({each: values[each].astype(dtype) for each in self.request.statistics})
 

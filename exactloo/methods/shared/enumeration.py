@@ -63,7 +63,7 @@ from exactloo.runtime.runner import Runner, chunks_for
 PYTHON_SLOWNESS: Final = 400
 """How many times slower a kernel runs as plain Python."""
 
-_RULE_PATIENCE: Final = 15 * PATIENCE
+RULE_PATIENCE: Final = 15 * PATIENCE
 """A kernel with a user's rule inside is compiled anew in every process, so Python is given longer."""
 
 _BRIEF: Final = 4_000_000
@@ -201,7 +201,7 @@ class Enumeration(Method):
     @property
     def patience(self) -> int:
         """How many nanoseconds longer Python may take, before the plan is to compile."""
-        return _RULE_PATIENCE if self.request.spec.has_own_function else PATIENCE
+        return RULE_PATIENCE if self.request.spec.has_own_function else PATIENCE
 
     @cached_property
     def compilation(self) -> Compilation | None:

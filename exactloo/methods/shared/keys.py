@@ -154,16 +154,21 @@ class Disagreement(NamedTuple):
 
     steps: Array
     """`[learner, point]`."""
+    right: Array
+    """`[learner, point, label]`: the step of the examples that just one of f and g gets right. May be empty."""
     labels: int
 
     @compiled
     def between(self, x: int, one: int, other: int) -> int:
         """The step of two joint predictions at x that differ."""
-        if len(self.steps) == 1:
+        if len(self.steps) == 1 and not len(self.right):
             return int(self.steps[0, x])
         step = 0
         for learner in range(len(self.steps)):
-            step += int(self.steps[learner, x]) if one % self.labels != other % self.labels else 0
+            y, z = one % self.labels, other % self.labels
+            if y != z:
+                step += int(self.steps[learner, x])
+                step += int(self.right[learner, x, y] + self.right[learner, x, z]) if len(self.right) else 0
             one, other = one // self.labels, other // self.labels
         return step
 
@@ -235,6 +240,12 @@ class Keys:
         def disagreement(learner: int) -> Array:
             return coded(lambda s: s.term is Term.DISAGREEMENT and s.learners == (learner,), points, 2)[:, 1]
 
+        discordances = [
+            s for s in self._strides if (s.examples, s.term) == (Examples.POPULATION, Term.DISCORDANCE)
+        ]
+        right = np.zeros((len(request.learners) if discordances else 0, points, labels), dtype)
+        for statistic in discordances:
+            right[statistic.learners] = np.array(request.problem.weights, dtype) * self._strides[statistic]
         held_out: Any = self._loss_steps(estimate, dtype)
         if of_folds := {s: n for s, n in self._strides.items() if s.is_of_folds and s.examples is estimate}:
             held_out = FoldSteps.of(
@@ -246,7 +257,9 @@ class Keys:
             sum(self._digits[statistic].origin * stride for statistic, stride in self._strides.items()),
             coded(lambda s: s.term is Term.LOSS, blocks, candidates),
             coded(lambda s: s.term is Term.LOSS_OF_G, blocks, candidates),
-            Disagreement(np.array(list(map(disagreement, range(len(request.learners)))), dtype), labels),
+            Disagreement(
+                np.array(list(map(disagreement, range(len(request.learners)))), dtype), right, labels
+            ),
             np.asarray(present.reshape(blocks, -1).any(axis=1)),
             held_out,
             self._loss_steps(Examples.SAMPLE, dtype),
@@ -296,6 +309,8 @@ class Keys:
             return _sum_digit([(0, 1)] * len(problem.points))
         if statistic.term is Term.DISAGREEMENT:
             return _sum_digit([(0, sum(row)) for row in problem.weights])
+        if (statistic.examples, statistic.term) == (Examples.POPULATION, Term.DISCORDANCE):
+            return _Digit(problem.total + 1)
         if statistic.examples is Examples.POPULATION:
             return _sum_digit(self._true_losses(statistic))
         most = self.request.denominator(statistic) * statistic.largest_loss

@@ -26,6 +26,9 @@ WORD: Final = 2**62
 ROW_BYTES: Final = 250
 """The memory of one row of an answer, besides the digits of an exact probability."""
 
+CANCELLATION: Final = 1000
+"""Float probabilities have about 15 good digits, so a sum of terms this much larger than itself keeps 12."""
+
 
 class Refusal(Exception):
     """The method does not apply. The message completes "the method does not apply: ", so it starts with
@@ -73,6 +76,15 @@ class Rows(NamedTuple):
     """The probability of each row: a float, or a Python integer to be divided by `denominator`."""
     denominator: int | None
     """None for floats."""
+
+
+class DirectMoments(NamedTuple):
+    """The result of a method that finds moments without the distribution. A float comes as its exact value."""
+
+    means: Sequence[Fraction]
+    covariances: Sequence[Sequence[Fraction]]
+    doubtful: str = ""
+    """The first moment that has cancelled too far for floats, if any has."""
 
 
 class Method(ABC):

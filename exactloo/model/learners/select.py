@@ -25,7 +25,7 @@ from exactloo.model.learners.learner import (
 )
 from exactloo.model.problem import Cell, Problem
 from exactloo.model.quantity_names import operands_of
-from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, stratify
+from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, Repeated, stratify
 from exactloo.model.statistics import HELD_OUT_ERROR
 from exactloo.model.subsets import SubsetIterator
 
@@ -118,6 +118,8 @@ def _scheme_of(by: object) -> HeldOut | None:
     if others or learners or summary not in ("", "mean") or definition.statistics != (HELD_OUT_ERROR,):
         raise ExactlooError(f"by must be 'train' or an estimator, such as 'loo' or 'kfold_5', not {by!r}")
     assert isinstance(scheme, HeldOut)
+    if isinstance(scheme, Repeated):
+        raise ExactlooError(f"by must not shuffle, since Select is deterministic, but is {by!r}")
     return replace(scheme, mean=True) if summary and isinstance(scheme, KFold) else scheme
 
 

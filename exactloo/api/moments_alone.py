@@ -1,0 +1,141 @@
+"""Choosing and running a method that finds moments without the distribution."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Final, TypeAlias
+
+from exactloo.api.choice import Choice
+from exactloo.api.run import Run
+from exactloo.base.errors import ExactlooError, TooLarge, warn
+from exactloo.methods.cells.moments import CellMoments
+from exactloo.methods.lattice.method import Lattice
+from exactloo.methods.shared.method import DirectMoments, Refusal
+from exactloo.model.learners.learner import Learner, Restart
+from exactloo.model.request import Request
+from exactloo.model.schemes import Repeated
+from exactloo.model.trials import TRIAL_SECONDS
+from exactloo.results.moments import Moments
+from exactloo.runtime.checkpoint import CannotResume, Recipe
+from exactloo.runtime.options import Options
+from exactloo.runtime.runner import Runner
+
+_METHODS: Final = {"cells": CellMoments, "lattice": Lattice}
+_QUICK: Final = 50_000_000
+"""Nanoseconds. If `cells` is this quick, `lattice` is not even planned."""
+
+
+class MomentsAlone:
+    """A request's moments without its distribution. It can stand where a `Choice` would."""
+
+    result_kind = "moments"
+    name, resumed, finished = "", False, False
+
+    def __init__(self, request: Request, method_name: str) -> None:
+        """Raises `Refusal` if the method does not apply."""
+        self.request, self.method_name = request, method_name
+        self._set_up(request.learner)
+
+    @classmethod
+    def of(cls, request: Request, asked: object = "auto") -> "MomentsAlone | None":
+        """The cheapest such method, or the one asked for. None if the moments need the distribution."""
+        found: list[MomentsAlone] = []
+        for name in _METHODS if isinstance(asked, str) else ():
+            if asked in ("auto", name) and not any(each.cost.nanoseconds < _QUICK for each in found):
+                try:
+                    found.append(cls(request, name))
+                except Refusal as refusal:
+                    has_no_other = name == Lattice.name and isinstance(request.scheme, Repeated) and not found
+                    if asked == Lattice.name or has_no_other:
+                        hint = "; simulate takes any repeated estimator" if has_no_other else ""
+                        raise ExactlooError(f"the lattice method does not apply: {refusal}{hint}") from None
+        return min(found, key=lambda each: each.cost.rank, default=None)
+
+    def fits(self, options: Options) -> bool:
+        return options.allows(self.cost.nanoseconds, self.cost.memory)
+
+    def prepare(self, seconds: float) -> int:
+        """As `Choice.prepare`."""
+        try:
+            return 0 if self.finished else self.method.prepare(seconds)
+        except Restart as finding:
+            self._restart(finding)
+        return self.prepare(seconds / 4)
+
+    def result(self, runner: Runner) -> Moments:
+        """Run the method, as one computation of a call. Floats that cancel are found again in fractions."""
+        while True:
+            try:
+                found = runner.computation(self.name, self.recipe(), lambda: self._sure(runner))
+            except Restart as finding:
+                self._restart(finding)
+                self.prepare(TRIAL_SECONDS)
+                job = f"these moments, by the {self.method_name} method,"
+                runner.options.check_cost(job, self.cost.nanoseconds, self.cost.memory, ["a smaller m"])
+            else:
+                means, covariances, doubtful = DirectMoments(*found)
+                if doubtful:
+                    warn_of_cancelling(doubtful)
+                return Moments(self.request, self.method_name, tuple(means), tuple(map(tuple, covariances)))
+
+    def recipe(self) -> Recipe:
+        findings = self.method.request.learner._findings()
+        return {
+            "method": self.method_name,
+            **({"findings": findings} if findings else {}),
+            **self.method.recipe(),
+        }
+
+    def resume(self, run: Run, name: str) -> None:
+        """As `Choice.resume`."""
+        self.name, self.finished = name, run.has_finished(name)
+        run.follow(name, self._follow)
+
+    def _follow(self, recipe: Recipe) -> None:
+        if recipe["method"] not in _METHODS:
+            raise CannotResume("is of a run by a method that this exactloo lacks")
+        self.method_name, self.resumed = recipe["method"], True
+        self._set_up(self.request.learner._knowing(recipe.get("findings", [])))
+        self.method.follow(recipe)
+        self.cost = self.method.cost()
+
+    def _sure(self, runner: Runner) -> DirectMoments:
+        found = self.method.run(runner)
+        if found.doubtful:
+            with suppress(ExactlooError, Refusal):  # Fractions may be impossible.
+                exact = MomentsAlone(replace(self.method.request, exact=True), self.method_name)
+                if exact.fits(runner.options):
+                    exact.prepare(TRIAL_SECONDS)
+                    return exact.method.run(runner.apart())
+        return found
+
+    def _restart(self, finding: Restart) -> None:
+        finding.announce()
+        self._set_up(finding.learner)
+        self.resumed = False
+
+    def _set_up(self, learner: Learner) -> None:
+        request = self.request if learner is self.request.learner else replace(self.request, learner=learner)
+        kind: Any = _METHODS[self.method_name]
+        self.method: CellMoments | Lattice = kind(request)
+        self.cost = self.method.cost()
+
+
+Task: TypeAlias = Choice | MomentsAlone
+"""One computation that a call or a table has planned."""
+
+
+def task_for_moments(request: Request, method: str) -> Task:
+    """The cheapest way to a request's moments by this method: alone, or through the distribution."""
+    if (alone := MomentsAlone.of(request, method)) is None:
+        return Choice(request, method)
+    if method == "auto" and not isinstance(request.scheme, Repeated):
+        with suppress(TooLarge):
+            choice = Choice(request, method)
+            return alone if alone.cost.rank <= choice.cost.rank else choice
+    return alone
+
+
+def warn_of_cancelling(moment: str) -> None:
+    warn(
+        f"{moment} nearly cancels, so it may have fewer than 12 good digits, and exact arithmetic is out of reach"
+    )

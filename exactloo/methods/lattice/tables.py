@@ -1,0 +1,417 @@
+"""The tables of one pass of the lattice method, and the kernels that fill them.
+
+There are three kinds of table on a `Layer`: the law of the state, a learner's fits, and *channels*. A channel
+is the mean of a loss, or of a product of two losses, over a fit's coins and its own examples. Every event is a
+sum of `Products`: the law times one channel or two, summed over the states.
+
+In floats a step multiplies by the cells' whole weights and a power of two, which are exact. Rounded
+probabilities would repeat one error m times. `Tables.drift` is the factor by which that scales a table.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from exactloo.arithmetic.interface import Arithmetic, Masses
+from exactloo.base.arrays import scratch
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError
+from exactloo.jit.compiling import compiled, native
+from exactloo.methods.lattice.states import Decoder, Layer, States, grow
+from exactloo.methods.shared.backend import Backend, bare
+from exactloo.methods.shared.events import Sizes, changed
+from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanoseconds
+from exactloo.model.learners.learner import TOSS, Room
+from exactloo.model.request import Request
+from exactloo.runtime.runner import Runner
+
+MOST_CANDIDATES: Final = 2**15 - 1
+"""A table of fits holds each winner in 16 bits."""
+
+_BRIEF: Final = 2_000_000
+"""Nanoseconds. A kernel that is done this soon runs in the calling thread."""
+
+Losses = tuple[tuple[Fraction, ...], ...]
+"""`[block][candidate]`: a loss, which is the sum over the blocks."""
+
+Step = tuple[int, int]
+
+
+class Channel(NamedTuple):
+    learner: int
+    trained: Sizes
+    own: Sizes
+    """The channel is averaged over these examples, so its layer is that much smaller."""
+    losses: tuple[int, ...]
+    """The one or two losses, by their places in `Tables.losses`."""
+
+
+class Factor(NamedTuple):
+    """A channel, taken at the state plus a step."""
+
+    channel: Channel
+    step: Step
+
+
+Product = tuple[Factor, ...]
+
+
+class Table(NamedTuple):
+    layer: Layer
+    numbers: Any
+
+
+class Fits(NamedTuple):
+    winners: Array
+    """`[state, block]`."""
+    weights: Array
+    """`[state, block, candidate]`: the coin where the winner is `TOSS`. Empty for a deterministic learner."""
+
+
+class Tables:
+    """Computes the products of one group after another. A group has one size of common examples.
+
+    The groups must come in ascending order, since each law is made from an earlier one.
+    """
+
+    def __init__(
+        self, request: Request, states: States, losses: Sequence[Losses], backend: Backend, runner: Runner
+    ) -> None:
+        self.request, self.states, self.backend, self.runner = request, states, backend, runner
+        self.losses = losses
+        self._totals = [sum(cell.weight for kind in kinds for cell in kind) for kinds in states.kinds]
+        self._steps = [np.array([states.step_of[kind[0]] for kind in kinds]) for kinds in states.kinds]
+        nothing = Table(Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)])))
+        self._laws = [((0,) * len(self._totals), nothing)] * len(self._totals)
+        """`[stratum]`: the latest law that has no examples from later strata, with its sizes."""
+        self._layers: dict[Sizes, Layer] = {}
+        self._fits: dict[tuple[int, Sizes], Table] = {}
+        self._constants: dict[Any, Masses] = {}
+
+    def sums(
+        self, common: Sizes, products: Sequence[Product], absolute: Sequence[bool], nanoseconds: int
+    ) -> tuple[Array, Array]:
+        """The bare sum of each product. For those marked `absolute`, in floats, also that of its sizes.
+
+        `nanoseconds` is the estimate for the group, against which progress is reported.
+        """
+        self.expected, self._share_left = max(nanoseconds, 1), 1.0
+        law = self._law(common)
+        self._layers = {common: law.layer}
+        uses = Counter(factor.channel for product in products for factor in product)
+        channels: dict[Channel, Table] = {}
+        sums, sizes = [], np.zeros(len(products))
+        for index, product in enumerate(products):
+            for channel, _ in product:
+                channels[channel] = channels.get(channel) or self._channel(channel, common)
+            tables, steps = [channels[each.channel] for each in product], [each.step for each in product]
+            sums.append(self._sum(law, tables, steps))
+            if absolute[index]:
+                sizes[index] = self._sum(law, [Table(tables[0].layer, np.abs(tables[0].numbers))], steps)[0]
+            for channel, _ in product:
+                uses[channel] -= 1
+                if not uses[channel]:
+                    del channels[channel]
+        return np.concatenate(sums), sizes
+
+    def keep_fits(self, wanted: set[tuple[int, Sizes]]) -> None:
+        """Drop the tables of fits that are not of these learners and sizes."""
+        self._fits = {key: table for key, table in self._fits.items() if key in wanted}
+
+    def drift(self, sizes: Sizes) -> Fraction:
+        """The total mass of the law at these sizes."""
+        if self.request.exact:
+            return Fraction(1)
+        factors = (self._scale(stratum, 0, size) for stratum, size in enumerate(sizes))
+        return math.prod(factors, start=Fraction(1))
+
+    def _scale(self, stratum: int, start: int, stop: int) -> Fraction:
+        """The sum of the weights of the steps between two sizes, multiplied together. It stays near 1."""
+        total = self._totals[stratum]
+        if self.request.exact or total >= 2**53:
+            return Fraction(1)
+        return Fraction(
+            total ** (stop - start), 2 ** (round(stop * math.log2(total)) - round(start * math.log2(total)))
+        )
+
+    def _weights(self, stratum: int, size: int) -> Masses:
+        """Of the steps from this size to the next."""
+        key = stratum, self._scale(stratum, size, size + 1) / self._totals[stratum]
+        if key not in self._constants:
+            weights = [sum(cell.weight for cell in kind) * key[1] for kind in self.states.kinds[stratum]]
+            self._constants[key] = self.backend.arithmetic.constants(weights)
+        return self._constants[key]
+
+    def _law(self, sizes: Sizes) -> Table:
+        for stratum, size in enumerate(sizes):
+            if self._laws[stratum][0][:stratum] != sizes[:stratum]:
+                self._laws[stratum] = self._laws[stratum - 1]
+            while (known := self._laws[stratum][0])[stratum] < size:
+                law = self._laws[stratum][1]
+                layer, weights = self._grown(law.layer, stratum), self._weights(stratum, known[stratum])
+                self._laws[stratum] = (
+                    changed(known, stratum),
+                    self._stepped(law, layer, -self._steps[stratum], weights),
+                )
+        return self._laws[-1][1]
+
+    def _layer(self, sizes: Sizes, common: Sizes) -> Layer:
+        reached = common
+        for stratum, size in enumerate(sizes):
+            while reached[stratum] < size:
+                layer, reached = self._layers[reached], changed(reached, stratum)
+                self._layers[reached] = self._layers.get(reached) or self._grown(layer, stratum)
+        return self._layers[sizes]
+
+    def _grown(self, layer: Layer, stratum: int) -> Layer:
+        steps, lines = self._steps[stratum], np.zeros(1, np.int64)
+        room = Layer(*(np.empty(len(steps) * len(layer.codes) + 1, np.int64) for _ in range(3)))
+        self.backend.call(grow, layer, steps, np.zeros(len(steps), np.int64), room, lines)
+        return Layer(*(array[: lines[0] + (array is room.starts)].copy() for array in room))
+
+    def _channel(self, channel: Channel, common: Sizes) -> Table:
+        learner, sizes, own, losses = channel
+        if (learner, sizes) not in self._fits:
+            self._fits[learner, sizes] = self._fitted(learner, sizes, self._layer(sizes, common))
+        layer, fits = self._fits[learner, sizes]
+        table = Table(layer, self.backend.empty(layer.starts[-1]))
+        one, other = (self._loss_table(place) for place in (losses[0], losses[-1]))
+        arguments = self.backend.arithmetic, fits, one, other, len(losses) > 1, self._viewed(table)
+        self._run(
+            layer,
+            2 + fits.winners.shape[1],
+            lambda *some: self.backend.call(average_coins, *some, *arguments),
+        )
+        for stratum in reversed(range(len(own))):
+            for _ in range(own[stratum]):
+                sizes = changed(sizes, stratum, by=-1)
+                weights = self._weights(stratum, sizes[stratum])
+                table = self._stepped(table, self._layer(sizes, common), self._steps[stratum], weights)
+        return table
+
+    def _loss_table(self, place: int) -> Masses:
+        if place not in self._constants:
+            losses = self.losses[place]
+            flat = bare(self.backend.arithmetic.constants([loss for row in losses for loss in row]))
+            self._constants[place] = self.backend.view(flat.reshape(len(losses), -1, *flat.shape[1:]))
+        return self._constants[place]
+
+    def _fitted(self, learner: int, sizes: Sizes, layer: Layer) -> Table:
+        request, spec, states = self.request, self.request.specs[learner], int(layer.starts[-1])
+        (blocks, candidates), dtype = spec.candidates.shape, spec.weight_type(request.exact)
+        coins = np.zeros((0 if spec.most_tied == 1 else states, blocks, candidates), dtype)
+        fits, decoder = Fits(np.zeros((states, blocks), np.int16), coins), self.states.decoder(sizes)
+        tested = np.flatnonzero(np.reshape(list(map(any, request.problem.weights)), (blocks, -1)).any(axis=1))
+        make_fitter, is_native = (
+            fitters(spec, Room(request.m, dtype)),
+            self.backend.compiled and spec.compilable,
+        )
+
+        def fit(first: int, stop: int, halt: Array, compiled: bool = is_native) -> None:
+            flat, done = scratch(len(decoder.origin)), np.array([first])
+            work = FitScratch(
+                flat, flat.reshape(request.problem.shape), scratch(candidates, dtype=dtype), done
+            )
+            arguments = first, stop, halt, layer, decoder, make_fitter(compiled), tested, work, fits
+            if not compiled:
+                return fit_states(*arguments)
+            kernel = native(fit_states, arguments)
+            try:
+                kernel(*arguments)
+            except Exception as error:  # Machine code cannot say which sample a user's rule failed on.
+                fit(int(done[0]), stop, halt, compiled=False)
+                raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
+
+        each = (
+            5
+            + fitting_nanoseconds(spec, blocks, len(request.problem.points))
+            + spec.training_nanoseconds(request.m)
+        )
+        self._run(layer, each, fit, is_native)
+        return Table(layer, fits)
+
+    def _stepped(self, source: Table, layer: Layer, steps: Array, weights: Masses) -> Table:
+        target = Table(layer, self.backend.empty(layer.starts[-1]))
+        arguments = self._viewed(source), self._viewed(target), steps, weights
+
+        def step(first: int, stop: int, halt: Array) -> None:
+            self.backend.call(take_step, first, stop, halt, *arguments, scratch(len(steps)))
+
+        self._run(layer, len(steps), step)
+        return target
+
+    def _sum(self, law: Table, tables: Sequence[Table], steps: Sequence[Step]) -> Array:
+        arithmetic = self.backend.arithmetic
+        arguments = *map(self._viewed, (law, tables[0], tables[-1])), np.array(steps), arithmetic
+
+        def add_up(first: int, stop: int, halt: Array) -> Array:
+            self.backend.call(sum_products, first, stop, halt, *arguments, sums := arithmetic.sums(1))
+            return arithmetic.totals(sums)
+
+        return arithmetic.combine(np.concatenate(self._run(law.layer, 2, add_up)), np.zeros(1, np.int64))
+
+    def _run(
+        self, layer: Layer, each: int, kernel: Callable[[int, int, Array], Any], compiled: bool | None = None
+    ) -> list[Any]:
+        """Call the kernel on ranges of the layer's lines, which take about `each` nanoseconds a state."""
+        nanoseconds, lines = int(layer.starts[-1]) * each * (4 if self.request.exact else 1), len(layer.codes)
+        if nanoseconds < _BRIEF:
+            return [kernel(0, lines, np.zeros(1, np.int64))]
+        compiled = self.backend.compiled if compiled is None else compiled
+        with self.runner.stage(share := min(nanoseconds / self.expected, self._share_left / 2)):
+            self._share_left -= share
+            return self.runner.over_ranges(
+                lambda some, halt: kernel(some.start, some.stop, halt), lines, nanoseconds, compiled
+            )
+
+    def _viewed(self, table: Table) -> Table:
+        return Table(table.layer, self.backend.view(table.numbers))
+
+
+# The kernels. Each works on the lines from `first` to `stop`.
+
+
+class FitScratch(NamedTuple):
+    flat: Array
+    counts: Array
+    """`[point, label]`, a view of `flat`."""
+    weights: Array
+    line: Array
+    """`[0]`: the line that the kernel has reached."""
+
+
+def fit_states(
+    first: int,
+    stop: int,
+    halt: Array,
+    layer: Layer,
+    decoder: Decoder,
+    fitter: Fitter,
+    blocks: Array,
+    work: FitScratch,
+    fits: Fits,
+) -> None:
+    """Fit the learner on each state, for these blocks."""
+    flat, counts, weights, along = work.flat, work.counts, work.weights, decoder.basis[len(decoder.bits)]
+    for line in range(first, stop):
+        work.line[0] = line
+        decoder.decode(layer.codes[line], layer.lows[line], flat)
+        for state in range(layer.starts[line], layer.starts[line + 1]):
+            fitter.load(counts)
+            for block in blocks:
+                winner = fits.winners[state, block] = fitter.fit_with(counts, 0, 0, 0, int(block), weights)
+                for candidate in range(len(weights) if winner == TOSS else 0):
+                    fits.weights[state, block, candidate] = weights[candidate]
+            for slot in range(len(flat)):
+                flat[slot] += along[slot]
+            if halt[0]:
+                return
+
+
+def average_coins(
+    first: int,
+    stop: int,
+    halt: Array,
+    arithmetic: Arithmetic,
+    fits: Fits,
+    one: Masses,
+    other: Masses,
+    both: bool,
+    target: Table,
+) -> None:
+    """target[state] = E sum_block one[block, winner], times the same sum of `other` if `both`.
+
+    Blocks have independent coins, so the mean of the product grows block by block from three running means.
+    """
+    for state in range(target.layer.starts[first], target.layer.starts[stop]):
+        u = v = uv = arithmetic.zero()
+        for block in range(fits.winners.shape[1]):
+            winner = fits.winners[state, block]
+            if winner == TOSS:
+                a, b, ab = _tossed(arithmetic, fits.weights[state, block], one, other, block)
+            else:
+                a, b = one[block, winner], other[block, winner]
+                ab = a * b
+            if both:
+                uv, v = uv + (ab + (u * b + v * a)), v + b
+            u += a
+        target.numbers[state] = uv if both else u
+
+
+@compiled
+def _tossed(
+    arithmetic: Arithmetic, weights: Array, one: Masses, other: Masses, block: int
+) -> tuple[Any, Any, Any]:
+    """The means of two losses on a block, and of their product, under a coin."""
+    total, a = 0, arithmetic.zero()
+    b = ab = a
+    for weight in weights:
+        total += weight
+    for candidate in range(len(weights)):
+        if weights[candidate]:
+            chance = arithmetic.ratio(weights[candidate], total)
+            a, b = a + chance * one[block, candidate], b + chance * other[block, candidate]
+            ab += chance * one[block, candidate] * other[block, candidate]
+    return a, b, ab
+
+
+def take_step(
+    first: int,
+    stop: int,
+    halt: Array,
+    source: Table,
+    target: Table,
+    steps: Array,
+    weights: Masses,
+    cursors: Array,
+) -> None:
+    """target[state] += sum_k weights[k] * source[state + steps[k]], where a missing state counts 0."""
+    layer = target.layer
+    for k in range(len(steps)):
+        cursors[k] = -1
+    for line in range(first, stop):
+        start, length = layer.starts[line], layer.starts[line + 1] - layer.starts[line]
+        for k in range(len(steps)):
+            code, weight = layer.codes[line] + steps[k, 0], weights[k]
+            cursors[k] = source.layer.seek(code, cursors[k])
+            low, high, offset = source.layer.overlap(cursors[k], code, layer.lows[line] + steps[k, 1], length)
+            for i in range(low, high):
+                target.numbers[start + i] += weight * source.numbers[offset + i]
+        if halt[0]:
+            return
+
+
+def sum_products(
+    first: int,
+    stop: int,
+    halt: Array,
+    law: Table,
+    one: Table,
+    other: Table,
+    steps: Array,
+    arithmetic: Arithmetic,
+    sums: Any,
+) -> None:
+    """sums[0] += sum_state law[state] * one[state + steps[0]], times other[state + steps[1]] if there is one."""
+    layer, last, at_one, at_other = law.layer, len(steps) - 1, -1, -1
+    for line in range(first, stop):
+        code, lowest, start = layer.codes[line], layer.lows[line], layer.starts[line]
+        length, total = layer.starts[line + 1] - start, arithmetic.zero()
+        at_one, at_other = (
+            one.layer.seek(code + steps[0, 0], at_one),
+            other.layer.seek(code + steps[last, 0], at_other),
+        )
+        low, high, offset = one.layer.overlap(at_one, code + steps[0, 0], lowest + steps[0, 1], length)
+        least, most, shift = other.layer.overlap(
+            at_other, code + steps[last, 0], lowest + steps[last, 1], length
+        )
+        for i in range(max(low, least), min(high, most)):
+            term = law.numbers[start + i] * one.numbers[offset + i]
+            total += term * other.numbers[shift + i] if last else term
+        arithmetic.add(sums, 0, total)
+        if halt[0]:
+            return
