@@ -111,6 +111,7 @@ QUANTITIES = [
     ("overlap_change", "true"),
     ("cv_change", "overlap_change", "max_change"),
     ("max_change", "train", "true"),
+    ("mean_square_change", "centered_change"),
 ]
 
 # These run where m is above 3. Their kernels are their own, and are compiled in tests/methods/test_folds.py.
@@ -123,7 +124,8 @@ ESTIMATORS = [
 ]
 
 ORDERED = {"sequence rule", "random sequence rule", "estimator on sequences"}
-CHANGES = {"distance", "error_jump", "error_change", "cv_change", "overlap_change", "max_change"}
+SQUARES = {"mean_square_change", "centered_change"}
+CHANGES = SQUARES | {"distance", "error_jump", "error_change", "cv_change", "overlap_change", "max_change"}
 
 
 def has_scores(learner):
@@ -143,6 +145,11 @@ def is_chain(learner, problem):
     return kind in chains and ties != "random" and problem != "three labels"
 
 
+def is_plain(problem, of):
+    """With three labels, two fits may disagree and both be wrong."""
+    return problem != "three labels" or SQUARES.isdisjoint(of)
+
+
 def chain_gives(of):
     return of not in ESTIMATORS and ("train" not in of or of == ("train", "train-true"))
 
@@ -154,8 +161,12 @@ APPLIES = {
     "margins": lambda learner, problem, of, sizes: (
         has_scores(learner) and problem != "three labels" and of not in ESTIMATORS
     ),
-    "cells": lambda learner, problem, of, sizes: votes_suffice(learner, of) and of not in ESTIMATORS,
-    "walk": lambda learner, problem, of, sizes: has_scores(learner) and set(of) <= {"true", *CHANGES},
+    "cells": lambda learner, problem, of, sizes: (
+        votes_suffice(learner, of) and of not in ESTIMATORS and is_plain(problem, of)
+    ),
+    "walk": lambda learner, problem, of, sizes: (
+        has_scores(learner) and set(of) <= {"true", *CHANGES} and is_plain(problem, of)
+    ),
     "chain": lambda learner, problem, of, sizes: is_chain(learner, problem) and chain_gives(of) and not sizes,
 }
 

@@ -17,7 +17,7 @@ from math import prod
 import numpy as np
 
 REMOVE_ONE = {"distance", "error_jump", "error_change"}
-REPLACE_ONE = {"cv_change", "overlap_change", "max_change"}
+REPLACE_ONE = {"cv_change", "overlap_change", "max_change", "mean_square_change", "centered_change"}
 
 
 def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=None):
@@ -42,6 +42,15 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=No
     def true_error(h):
         return sum(p * mistakes(h, [z], loss) for z, p in problem.items())
 
+    @cache
+    def squared_changes(f, g):
+        gaps = [(p, mistakes(f, [z]) - mistakes(g, [z])) for z, p in problem.items()]
+        mean = sum(p * gap for p, gap in gaps)
+        return {
+            "mean_square_change": sum(p * gap**2 for p, gap in gaps),
+            "centered_change": sum(p * (gap - mean) ** 2 for p, gap in gaps),
+        }
+
     def beside(f, sample):
         """The quantities that need further fits, as pairs of their values and the probability."""
         before, after = sample[:position], sample[position + 1 :]
@@ -54,6 +63,7 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=No
             for fresh, p in problem.items():
                 for g, chance in fit((*before, fresh, *after)).items():
                     values = {"cv_change": change(f, g, [fresh], loss), "max_change": int(f != g)}
+                    values |= squared_changes(f, g)
                     if "overlap_change" in of:
                         values["overlap_change"] = change(f, g, before + after, loss)
                     yield values, p * chance

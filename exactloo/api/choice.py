@@ -56,8 +56,8 @@ class Choice:
             raise unknown("method", asked, ["auto", *names])
         if isinstance(request.scheme, Repeated):
             raise ExactlooError(
-                f"no method gives the distribution of a repeated estimator, so ask for {', '.join(request.names)} "
-                "from moments, by the lattice or cells method, or from simulate"
+                "no method gives the distribution of a repeated estimator, so ask for "
+                f"{', '.join(request.names)} from moments, by the lattice or cells method, or from simulate"
             )
         self.request, self.device, self.asked = request, device, asked
         self.costs: dict[str, Cost] = {}

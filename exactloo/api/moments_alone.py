@@ -137,5 +137,6 @@ def task_for_moments(request: Request, method: str) -> Task:
 
 def warn_of_cancelling(moment: str) -> None:
     warn(
-        f"{moment} nearly cancels, so it may have fewer than 12 good digits, and exact arithmetic is out of reach"
+        f"{moment} nearly cancels, so it may have fewer than 12 good digits, "
+        "and exact arithmetic is out of reach"
     )

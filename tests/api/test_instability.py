@@ -5,7 +5,7 @@ from math import comb
 import pytest
 
 import exactloo as xl
-from exactloo.api.instability import NOTIONS
+from exactloo.api.instability import MEAN_NOTIONS, NOTIONS
 from exactloo.constructions import fair_majority, tied_minimizers, two_minimizers
 from tests import naive
 from tests.matrix import LEARNERS, TIES
@@ -14,7 +14,19 @@ PROBLEM = xl.Problem.from_weights([[3, 1], [0, 2], [1, 4]])
 METHODS = ("auto", "walk", "counts", "margins")
 
 
-@pytest.mark.parametrize("notion", NOTIONS)
+@pytest.mark.parametrize("notion", MEAN_NOTIONS)
+@pytest.mark.parametrize("name", ["thresholds random", "histogram last", "sequence rule"])
+def test_the_notions_that_are_means(name, notion):
+    learner, twin = LEARNERS[name](*PROBLEM.shape)
+    laws = (naive.distribution(PROBLEM.joint, twin, 3, NOTIONS[notion], position=at) for at in range(3))
+    expected = max(sum(value * p for (value,), p in law.items()) for law in laws)
+    assert xl.instability(PROBLEM, learner, 3, notion) == expected
+    assert (
+        xl.table(PROBLEM, learner, 3, f"instability({notion})").rows[0][f"instability({notion})"] == expected
+    )
+
+
+@pytest.mark.parametrize("notion", sorted(NOTIONS.keys() - set(MEAN_NOTIONS)))
 @pytest.mark.parametrize("name", ["thresholds random", "histogram last", "count rule"])
 def test_against_the_brute_force(name, notion):
     learner, twin = LEARNERS[name](*PROBLEM.shape)

@@ -2,6 +2,7 @@
 
 import math
 import random
+from fractions import Fraction
 from functools import partial
 from itertools import combinations_with_replacement, permutations, product
 
@@ -125,7 +126,8 @@ def test_repeated_estimators_by_their_definition(name, run, learner, as_python):
             naive.estimates([run], lambda s: twin(s, 2, 2), order, None) for order in permutations(sample)
         ]
         first, second = (
-            sum(p * value**n for law in laws for (value,), p in law.items()) / len(laws) for n in (1, 2)
+            sum(p * value**n for law in laws for (value,), p in law.items()) / Fraction(len(laws))
+            for n in (1, 2)
         )
         chance = math.prod(TWO.joint[x][y] for x, y in sample)
         mean, square = mean + chance * first, square + chance * (second + 2 * first**2) / 3

@@ -1,11 +1,11 @@
 """The chance of each event (see `shared/events.py`) for the histogram rule, when the strata are the classes.
 
-The n_y common examples of each class are multinomial over the points, and the classes are independent. A test at
-the point x sees only that point's counts k, so its chance of a mistake is a tensor M_x[k], with an axis for
-each class. If both tagged examples lie at one point, the event's chance is a sum under binomial laws.
+The n_y common examples of each class are multinomial over the points, and the classes are independent. A test
+at the point x sees only that point's counts k, so its chance of a mistake is a tensor M_x[k], with an axis
+for each class. If both tagged examples lie at one point, the event's chance is a sum under binomial laws.
 
-For two points, write Δ^i for the i-th forward difference at 0, and q for a point's share of a class. Along each
-axis,
+For two points, write Δ^i for the i-th forward difference at 0, and q for a point's share of a class. Along
+each axis,
 
     E[g(k at x) h(k at x')] = sum over i, j of  q_x^i Δ^i g * q_x'^j Δ^j h * n! / (i! j! (n - i - j)!).
 
@@ -29,7 +29,7 @@ from exactloo.methods.shared.method import Cost
 
 
 class ClassEvents:
-    """`shares[point][class]` sum to 1 over the points. `labels` has the label of each class, out of `total`."""
+    """`shares[point][class]` sum to 1 over the points. `labels` has each class's, out of `total`."""
 
     def __init__(
         self,
@@ -120,7 +120,7 @@ class ClassEvents:
 
 
 Kind = tuple[int, Sizes, tuple[int, ...]]
-"""Of a test at one point: the class of its example, its own examples, and the classes of the tags that it sees."""
+"""Of a test at one point: its example's class, its own examples, and the classes of the tags it sees."""
 
 
 def _kind(event: Event, test: TaggedTest, together: bool = False) -> Kind:

@@ -4,10 +4,10 @@
 
     E[loss * loss'] = sum over C of  Pr[C] * sum over z, z' of  p_z p_z' * A_z(C + z') * A_z'(C + z).
 
-C is the *state* of the examples that both fits share: their counts, or as little of them as the learner reads.
-A_z(n) is the mean loss on z of the fit on n and on that fit's own examples. It comes from the table of fits by
-one averaging step for each own example: A(n) <- sum over u of p_u A(n + u). Pr[C] comes from the same step, run
-forward. So the work is a few passes over tables that have an entry for each state.
+C is the *state* of the examples that both fits share: their counts, or as little of them as the learner
+reads. A_z(n) is the mean loss on z of the fit on n and on that fit's own examples. It comes from the table of
+fits by one averaging step for each own example: A(n) <- sum over u of p_u A(n + u). Pr[C] comes from the same
+step, run forward. So the work is a few passes over tables that have an entry for each state.
 
     method    `Lattice`: which requests it serves, their cost, and the moments from the events. Start here.
     states    the states as the points of a lattice, stored line by line

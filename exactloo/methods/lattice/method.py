@@ -1,8 +1,8 @@
 """The lattice method: which requests it serves, what they cost, and how events become moments.
 
-Variances subtract, so in floats each loss is first *centred*: the mean loss of a typical fit, in the stratum of
-the tested example, is taken off. The centres are added back in fractions. What still cancels is reported in
-`DirectMoments.doubtful`.
+Variances subtract, so in floats each loss is first *centred*: the mean loss of a typical fit, in the stratum
+of the tested example, is taken off. The centres are added back in fractions. What still cancels is reported
+in `DirectMoments.doubtful`.
 """
 
 import math
@@ -90,7 +90,7 @@ class Work(NamedTuple):
 
 
 class Lattice:
-    """The means and covariances of one request's quantities. Making it raises `Refusal` if it does not apply."""
+    """The moments of one request's quantities. Making it raises `Refusal` if it does not apply."""
 
     name = "lattice"
 
@@ -343,7 +343,7 @@ class _Centred:
         return [[Fraction(each, total) for each in row] for row in sums]
 
     def _centres_of(self, loss: Loss, stratum: int) -> list[Fraction]:
-        """`[block]`: what it adds to the typical fit's mean loss on the stratum. Exact sums need no centre."""
+        """`[block]`: what it adds to the typical fit's mean loss on the stratum, or 0 in exact sums."""
         if (loss, stratum) not in self._centres:
             rows = self._mean_losses(loss, self.strata[stratum])
             typical = self._typical_fits[loss.learner]
@@ -354,7 +354,7 @@ class _Centred:
 
     @cached_property
     def _typical_fits(self) -> list[list[int]]:
-        """`[learner][block]`: the likeliest winner on about the expected counts of one of its training sets."""
+        """`[learner][block]`: the likeliest winner on about the expected counts of a training set."""
         if self.request.exact:
             return [[]] * len(self.lattice.specs)
         sizes: dict[int, list[Sizes]] = defaultdict(list)
@@ -389,7 +389,7 @@ class _Centred:
         return winners
 
     def one_pass(self, backend: Backend, runner: Runner) -> tuple[Any, Any, Any]:
-        """The sum of each product, group by group; the sums of sizes that `Tables.sums` gives; and the tables."""
+        """The two results of `Tables.sums`, for all groups in turn, and the tables."""
         groups, (work, times) = self.lattice._groups, self.lattice._work_and_shares
         tables = Tables(self.request, self.lattice.states, self.losses, backend, runner)
         last_use = {
@@ -409,7 +409,9 @@ class _Centred:
     def moments(self, sums: Any, sizes: Any, tables: Any) -> DirectMoments:
         """The moments of the quantities, from the sums of all products."""
         expansions, unit = self.lattice.expansions, self.lattice._largest_loss
-        statistics, values, magnitudes = expansions.statistics, {}, {}
+        statistics = expansions.statistics
+        values: dict[Task, Any] = {}
+        magnitudes: dict[Task, float] = {}
         places = {
             key: place
             for place, key in enumerate((n, each) for n, some in enumerate(self.products) for each in some)
@@ -442,9 +444,7 @@ class _Centred:
             return [(coefficient, Task(event, losses)) for event, coefficient in terms.items()]
 
         def moment(*some: Statistic) -> Fraction:
-            return unit ** len(some) * sum(
-                (weight * raw(task) for weight, task in tasks_of(some)), Fraction(0)
-            )
+            return Fraction(unit ** len(some) * sum(weight * raw(task) for weight, task in tasks_of(some)))
 
         means = np.array([moment(statistic) for statistic in statistics])
         products = np.array([[moment(*sorted((one, other))) for other in statistics] for one in statistics])

@@ -5,9 +5,9 @@ less a constant. For a learner without such structure it is the count of its own
 the signatures of one stratum span a lattice, so given the sizes, a state is a short vector of whole
 *coordinates*, and an example moves it by a fixed *step*. With two labels, ERM's states are its margins.
 
-The states of one size make a `Layer`. A *line* is a run of states that differ only in the last coordinate, and
-the other coordinates are packed into its *code*. A step adds a constant to every code, so lines stay in order,
-and kernels find a line's neighbours by advancing a cursor.
+The states of one size make a `Layer`. A *line* is a run of states that differ only in the last coordinate,
+and the other coordinates are packed into its *code*. A step adds a constant to every code, so lines stay in
+order, and kernels find a line's neighbours by advancing a cursor.
 """
 
 import math
@@ -61,8 +61,10 @@ class Layer(NamedTuple):
 
     @compiled
     def overlap(self, line: int, code: int, low: int, length: int) -> tuple[int, int, int]:
-        """Of the `length` states from (code, low) on, those in this line: where they start and stop, and what to
-        add to such an index to get its place in a table."""
+        """Which of the `length` states from (code, low) on lie in this line.
+
+        Returns their first index, the index after their last, and what turns an index into a table's place.
+        """
         if line == len(self.codes) or self.codes[line] != code:
             return 0, 0, 0
         first, start = self.lows[line] - low, self.starts[line]

@@ -1,8 +1,8 @@
 """The tables of one pass of the lattice method, and the kernels that fill them.
 
 There are three kinds of table on a `Layer`: the law of the state, a learner's fits, and *channels*. A channel
-is the mean of a loss, or of a product of two losses, over a fit's coins and its own examples. Every event is a
-sum of `Products`: the law times one channel or two, summed over the states.
+is the mean of a loss, or of a product of two losses, over a fit's coins and its own examples. Every event is
+a sum of `Products`: the law times one channel or two, summed over the states.
 
 In floats a step multiplies by the cells' whole weights and a power of two, which are exact. Rounded
 probabilities would repeat one error m times. `Tables.drift` is the factor by which that scales a table.
@@ -396,7 +396,7 @@ def sum_products(
     arithmetic: Arithmetic,
     sums: Any,
 ) -> None:
-    """sums[0] += sum_state law[state] * one[state + steps[0]], times other[state + steps[1]] if there is one."""
+    """sums[0] += sum_state law[state] * one[state + steps[0]], times any other[state + steps[1]]."""
     layer, last, at_one, at_other = law.layer, len(steps) - 1, -1, -1
     for line in range(first, stop):
         code, lowest, start = layer.codes[line], layer.lows[line], layer.starts[line]

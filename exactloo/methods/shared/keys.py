@@ -155,7 +155,7 @@ class Disagreement(NamedTuple):
     steps: Array
     """`[learner, point]`."""
     right: Array
-    """`[learner, point, label]`: the step of the examples that just one of f and g gets right. May be empty."""
+    """`[learner, point, label]`: the step of the examples that just one fit gets right. May be empty."""
     labels: int
 
     @compiled

@@ -79,7 +79,7 @@ class Rows(NamedTuple):
 
 
 class DirectMoments(NamedTuple):
-    """The result of a method that finds moments without the distribution. A float comes as its exact value."""
+    """The result of a method that needs no distribution. A float comes as its exact value."""
 
     means: Sequence[Fraction]
     covariances: Sequence[Sequence[Fraction]]
