@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from exactloo.api.distribution import distribution, plan
     from exactloo.api.instability import instability
     from exactloo.api.moments import moments
+    from exactloo.api.permutation_test import permutation_test
     from exactloo.api.simulate import simulate
     from exactloo.api.statistic import statistic
     from exactloo.api.tie_mass import tie_mass
@@ -22,9 +23,11 @@ if TYPE_CHECKING:
     from exactloo.model.learners.scikit import Sklearn
     from exactloo.model.learners.select import Select
     from exactloo.model.problem import Problem
+    from exactloo.model.sample import Sample
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
     from exactloo.results.moments import Moments
+    from exactloo.results.permutation_test import PermutationTest
     from exactloo.results.plan import Plan
     from exactloo.results.table import Table
     from exactloo.studies.table import table
@@ -50,9 +53,11 @@ __all__ = [
     "Majority",
     "Moments",
     "Neighbors",
+    "PermutationTest",
     "Plan",
     "Problem",
     "Rate",
+    "Sample",
     "Select",
     "SequenceRule",
     "Sklearn",
@@ -67,6 +72,7 @@ __all__ = [
     "instability",
     "load",
     "moments",
+    "permutation_test",
     "plan",
     "rate",
     "simulate",
@@ -93,9 +99,11 @@ _HOMES = {
     "Majority": "model.learners.majority",
     "Moments": "results.moments",
     "Neighbors": "model.learners.neighbors",
+    "PermutationTest": "results.permutation_test",
     "Plan": "results.plan",
     "Problem": "model.problem",
     "Rate": "theory.rates",
+    "Sample": "model.sample",
     "Select": "model.learners.select",
     "SequenceRule": "model.learners.rules",
     "Sklearn": "model.learners.scikit",
@@ -108,6 +116,7 @@ _HOMES = {
     "instability": "api.instability",
     "load": "results.loading",
     "moments": "api.moments",
+    "permutation_test": "api.permutation_test",
     "plan": "api.distribution",
     "rate": "theory.rates",
     "simulate": "api.simulate",

@@ -8,6 +8,7 @@ from typing import Any, Final
 from exactloo.api.run import Run
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.text import counted
 from exactloo.methods.cells.method import Cells
 from exactloo.methods.chain.method import Chain
 from exactloo.methods.counts import Counts
@@ -17,6 +18,7 @@ from exactloo.methods.margins.method import Margins
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.method import Cost, Method, Refusal
 from exactloo.methods.squares import SquaredCounts, SquaredSequences
+from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.methods.walk import Walk
 from exactloo.model.learners.learner import Learner, Restart
 from exactloo.model.request import Request
@@ -57,8 +59,9 @@ class Choice:
         if isinstance(request.scheme, Repeated):
             raise ExactlooError(
                 "no method gives the distribution of a repeated estimator, so ask for "
-                f"{', '.join(request.names)} from moments, by the lattice or cells method, or from simulate"
+                f"{', '.join(request.names)} from moments or from simulate"
             )
+        check_not_drawn(request)
         self.request, self.device, self.asked = request, device, asked
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
@@ -151,10 +154,21 @@ class Choice:
         return [(column.numerators, column.denominator) for column in columns], masses, denominator
 
 
+def check_not_drawn(request: Request) -> None:
+    if request.bootstrap and request.bootstrap.resamples:
+        raise ExactlooError(
+            f"only simulate draws {counted(request.bootstrap.resamples, 'resample')}; 'bootstrap' and "
+            "'b632', "
+            "without a number, are the exact limits for infinitely many"
+        )
+
+
 def _offered(request: Request, device: str) -> tuple[Sequence[type[Method]], str]:
     """The methods for this device and loss, and why a method that is not among them does not apply."""
     if device == "cuda":
         return [CudaCounts], "it does not run on a GPU"
     if isinstance(request, FunctionRequest):
         return [FunctionCounts], "it knows nothing of a user's function"
+    if request.bootstrap:
+        return [TaggedCounts, TaggedSequences], "it gives no distribution of the bootstrap"
     return _SQUARED if request.spec.squared else METHODS, "it needs a learner that picks labels"

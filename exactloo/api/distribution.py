@@ -7,8 +7,8 @@ from exactloo.api.choice import Choice
 from exactloo.api.running import run_one
 from exactloo.base.counting import seconds_of
 from exactloo.model.learners.several import Learners
-from exactloo.model.problem import Problem
 from exactloo.model.request import ClassSizes, Request
+from exactloo.model.sample import Source
 from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
 from exactloo.results.plan import Plan
@@ -16,9 +16,9 @@ from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Optio
 
 
 def distribution(
-    problem: Problem,
+    problem: Source,
     learner: Learners,
-    m: int,
+    m: int | None = None,
     of: str | Iterable[str] = "loo",
     *,
     exact: bool = True,
@@ -28,6 +28,8 @@ def distribution(
     **options: Unpack[OptionArguments],
 ) -> Distribution:
     """The distribution of one quantity, or the joint one of several, over all samples of m examples.
+
+    A `Sample` may stand in place of the problem, without m. The distribution is then over its shuffles.
 
     `of` names the quantities, such as "loo", "kfold_5_var", "true" and "loo-true". A mapping gives several
     learners, whose quantities are named as in "a.loo-b.loo". `scoring` is "error", "accuracy",
@@ -50,9 +52,9 @@ def distribution(
 
 
 def plan(
-    problem: Problem,
+    problem: Source,
     learner: Learners,
-    m: int,
+    m: int | None = None,
     of: str | Iterable[str] = "loo",
     *,
     exact: bool = True,

@@ -14,10 +14,10 @@ from exactloo.api.refusals import check_moments
 from exactloo.api.run import Run
 from exactloo.api.running import prepare_together, run_one
 from exactloo.base.errors import ExactlooError, warn
-from exactloo.methods.shared.method import CANCELLATION
+from exactloo.methods.shared.method import CANCELLATION, Refusal
 from exactloo.model.learners.several import Learners
-from exactloo.model.problem import Problem
 from exactloo.model.request import ClassSizes, Request
+from exactloo.model.sample import Source
 from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
@@ -25,9 +25,9 @@ from exactloo.runtime.options import OptionArguments, Options
 
 
 def moments(
-    problem: Problem,
+    problem: Source,
     learner: Learners,
-    m: int,
+    m: int | None = None,
     of: str | Iterable[str] = "loo",
     *,
     exact: bool = True,
@@ -39,9 +39,9 @@ def moments(
     """The `mean`, `var`, `std`, `rms`, `cov` and `corr` of some quantities. Arguments are `distribution`'s.
 
     For learners that ignore order, those of `true`, `train`, the estimators and their differences are found
-    without the distribution, and so at far larger sizes. That includes "repeated_K_R" and "shuffle_N_R",
-    under any score that is a mean loss. Anything else costs what its distribution costs. Floats keep 12
-    digits, even of a mean that nearly cancels.
+    without the distribution, and so at far larger sizes. So are those of the bootstrap of `Histogram`.
+    "repeated_K_R" and "shuffle_N_R" cost at most what the distribution of one run costs. Anything else costs
+    what its distribution costs. Floats keep 12 digits, even of a mean that nearly cancels.
 
     >>> import exactloo as xl
     >>> found = xl.moments(xl.Problem.zipf(32), xl.Histogram(), 60, ("loo", "true"), exact=False)
@@ -51,14 +51,17 @@ def moments(
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
     checked = Options.checked(**options)
     task = _task(request, method, checked)
-    if isinstance(task, MomentsAlone) and task.method_name == "cells" and not _holds_work(checked):
+    if (
+        isinstance(task, MomentsAlone)
+        and task.method_name == "cells"
+        and not _resumes(request, method, checked)
+    ):
         if checked.checkpoint or checked.executor is not None:
             warn(
                 "the cells method finds moments in one piece, so it uses neither a checkpoint nor an executor"
             )
         checked = replace(checked, checkpoint=None)
-    run = Run(checked, [request])
-    run.open(lambda header, old: version_1.upgraded_choices(run, [Choice(request, method)], header, old))
+    run = _opened(request, method, checked)
     # A checkpoint keeps the way that it was started by, whatever today's estimates say.
     if run.follow(run.name(request, Choice.result_kind), bool):
         task = Choice(request, method)
@@ -77,13 +80,28 @@ def moments(
 def _task(request: Request, method: str, options: Options) -> Task:
     """On independent examples `cells` is taken wherever it fits, since it is quick and proves its digits."""
     is_free = isinstance(method, str) and method == "auto" and not request.class_sizes
-    if is_free and (cells := MomentsAlone.of(request, "cells")) and cells.fits(options):
+    if is_free and (cells := _by_cells(request)) and cells.fits(options):
         return cells
     return task_for_moments(request, method)
 
 
-def _holds_work(options: Options) -> bool:
-    return options.checkpoint is not None and options.checkpoint.is_file()
+def _by_cells(request: Request) -> MomentsAlone | None:
+    with suppress(Refusal):
+        return MomentsAlone(request, "cells")
+    return None
+
+
+def _opened(request: Request, method: str, options: Options) -> Run:
+    run = Run(options, [request])
+    run.open(lambda header, old: version_1.upgraded_choices(run, [Choice(request, method)], header, old))
+    return run
+
+
+def _resumes(request: Request, method: str, options: Options) -> bool:
+    """Whether the call's checkpoint holds work on this request."""
+    with suppress(ExactlooError):
+        return bool(options.checkpoint and options.checkpoint.is_file() and _opened(request, method, options))
+    return False
 
 
 def _from_distribution(choice: Choice, method: str, options: Options) -> Moments:

@@ -1,15 +1,20 @@
 """Choosing and running a method that finds moments without the distribution."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Final, TypeAlias
+from functools import partial
+from typing import Final, TypeAlias
 
-from exactloo.api.choice import Choice
+from exactloo.api.choice import Choice, check_not_drawn
 from exactloo.api.run import Run
 from exactloo.base.errors import ExactlooError, TooLarge, warn
+from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.moments import CellMoments
 from exactloo.methods.lattice.method import Lattice
+from exactloo.methods.repeated import RepeatedMoments
 from exactloo.methods.shared.method import DirectMoments, Refusal
+from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.model.learners.learner import Learner, Restart
 from exactloo.model.request import Request
 from exactloo.model.schemes import Repeated
@@ -19,9 +24,14 @@ from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 
-_METHODS: Final = {"cells": CellMoments, "lattice": Lattice}
+_METHODS: Final[dict[str, Callable[[Request], CellMoments | Lattice | RepeatedMoments]]] = {
+    "cells": lambda request: BootstrapMoments(request) if request.bootstrap else CellMoments(request),
+    "lattice": Lattice,
+    "counts": partial(RepeatedMoments, TaggedCounts),
+    "sequences": partial(RepeatedMoments, TaggedSequences),
+}
 _QUICK: Final = 50_000_000
-"""Nanoseconds. If `cells` is this quick, `lattice` is not even planned."""
+"""Nanoseconds. If one method is this quick, the later ones are not even planned."""
 
 
 class MomentsAlone:
@@ -38,16 +48,19 @@ class MomentsAlone:
     @classmethod
     def of(cls, request: Request, asked: object = "auto") -> "MomentsAlone | None":
         """The cheapest such method, or the one asked for. None if the moments need the distribution."""
+        check_not_drawn(request)
         found: list[MomentsAlone] = []
+        reason = ""
         for name in _METHODS if isinstance(asked, str) else ():
             if asked in ("auto", name) and not any(each.cost.nanoseconds < _QUICK for each in found):
                 try:
                     found.append(cls(request, name))
-                except Refusal as refusal:
-                    has_no_other = name == Lattice.name and isinstance(request.scheme, Repeated) and not found
-                    if asked == Lattice.name or has_no_other:
-                        hint = "; simulate takes any repeated estimator" if has_no_other else ""
-                        raise ExactlooError(f"the lattice method does not apply: {refusal}{hint}") from None
+                except (Refusal, TooLarge) as refusal:
+                    reason = f"the {name} method does not apply: {refusal}"
+        if reason and not found and isinstance(request.scheme, Repeated):
+            raise ExactlooError(f"{reason}; simulate takes any repeated estimator")
+        if reason and asked == Lattice.name:
+            raise ExactlooError(reason)
         return min(found, key=lambda each: each.cost.rank, default=None)
 
     def fits(self, options: Options) -> bool:
@@ -115,8 +128,7 @@ class MomentsAlone:
 
     def _set_up(self, learner: Learner) -> None:
         request = self.request if learner is self.request.learner else replace(self.request, learner=learner)
-        kind: Any = _METHODS[self.method_name]
-        self.method: CellMoments | Lattice = kind(request)
+        self.method = _METHODS[self.method_name](request)
         self.cost = self.method.cost()
 
 

@@ -3,6 +3,7 @@
 Costing fits no learner, so a way out that the learner itself could reject states that condition.
 """
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ from exactloo.methods.shared.method import ROW_BYTES
 from exactloo.model.learners.scikit import Sklearn
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
+from exactloo.model.sample import Sample
 from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
 from exactloo.simulation.job import Simulation
 
@@ -28,6 +30,9 @@ Fits: TypeAlias = Callable[[Request], bool]
 
 _SEARCH_SECONDS: Final = 0.25
 """For finding a size that fits. A refusal must come at once."""
+
+_MOST_BINNED: Final = 2000
+"""Points. With more, trying one number of bins takes too long."""
 
 
 def check_distribution(choice: Choice, options: Options, times: int = 1, offer_moments: bool = False) -> None:
@@ -132,9 +137,10 @@ def _lesser_answer(request: Request, fits: Fits, options: Options) -> Iterator[s
         if _would_run(fits, request, of=name):
             yield f"fewer quantities, such as {name!r} alone"
             break
+    drawn = tuple(re.sub(r"\b(bootstrap|b632)\b(?![.]|-\w+\))", r"\1_100", name) for name in request.names)
     for draws in (100_000, 10_000, 1000, 100) if request.quantities else ():
-        if _would_run(partial(_simulates, options, draws), request, exact=False):
-            yield f"simulate, which estimates {' and '.join(request.names)} from as many as {draws:,} draws"
+        if _would_run(partial(_simulates, options, draws), request, exact=False, of=drawn):
+            yield f"simulate, which estimates {' and '.join(drawn)} from as many as {draws:,} draws"
             break
     yield from _smaller_sample(request, fits)
 
@@ -142,8 +148,11 @@ def _lesser_answer(request: Request, fits: Fits, options: Options) -> Iterator[s
 def _smaller_sample(request: Request, fits: Fits) -> Iterator[str]:
     """The largest size that was found to fit, with any class sizes in the same proportions.
 
-    If no size fits, then the most points that do.
+    If no size fits, then the most points that do. A given sample keeps its size, and has its points merged.
     """
+    if request.sample:
+        yield from _binned(request, request.sample, fits)
+        return
 
     def resized(m: int) -> dict[str, Any]:
         sizes = request.class_sizes
@@ -167,6 +176,25 @@ def _smaller_sample(request: Request, fits: Fits) -> Iterator[str]:
 
     if points := _largest(fits_on, 1, len(request.problem.points)):
         yield f"fewer points, such as {count_text(points)}"
+
+
+def _binned(request: Request, sample: Sample, fits: Fits) -> Iterator[str]:
+    """How many distinct rows would fit, if they were about equally frequent and had every label."""
+
+    def fits_in(bins: int) -> bool:
+        counts = [[(size + x) // bins for size in sample._class_sizes] for x in range(bins)]
+        merged = Sample(counts + [[0] * len(sample.labels)] * (len(sample.points) - bins))
+        merged = merged.permuted() if sample.is_permuted else merged
+        weights = merged._problem.weights
+        problem = Problem.from_weights(weights, sample.labels, points=sample.points)
+        return _would_run(fits, request, problem=problem, sample=merged)
+
+    points = sum(map(any, sample.counts))
+    if points > 1:
+        bins = _largest(fits_in, 1, points) if len(sample.points) <= _MOST_BINNED else None
+        target = f" to about {count_text(bins)}" if bins else ""
+        rows = f"the {count_text(points)} distinct rows"
+        yield f"binning the features or dropping some, to bring {rows} down{target}"
 
 
 def _on_first_points(problem: Problem, points: int) -> Problem:

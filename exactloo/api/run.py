@@ -118,4 +118,5 @@ def lasting_data(request: Request) -> dict[str, Any]:
     data = request_data(request)
     names = re.sub(" at 0x[0-9a-fA-F]+", "", ascii([data["problem"][axis] for axis in ("points", "labels")]))
     learner = None if is_users(request.learner) else data["learner"]
-    return data | {"problem": (data["problem"]["joint"], names), "learner": learner}
+    sample = {"permuted": request.is_permuted} if request.sample else {}
+    return data | {"problem": (data["problem"]["joint"], names), "learner": learner} | sample

@@ -16,8 +16,9 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
 from exactloo.model.learners.learner import Restart
 from exactloo.model.learners.several import Learners
-from exactloo.model.problem import Problem
 from exactloo.model.request import ClassSizes, Request
+from exactloo.model.sample import Source
+from exactloo.model.schemes import Bootstrap
 from exactloo.model.scores import Scoring
 from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.runtime.options import OptionArguments, Options
@@ -26,9 +27,9 @@ from exactloo.simulation.job import Simulation
 
 
 def simulate(
-    problem: Problem,
+    problem: Source,
     learner: Learners,
-    m: int,
+    m: int | None = None,
     of: str | Iterable[str] = "loo",
     *,
     draws: int,
@@ -48,6 +49,11 @@ def simulate(
     array([0.4, 0.4, 0.4, 0.2, 0.2])
     """
     request = Request.checked(problem, learner, m, of, exact=False, class_sizes=class_sizes, scoring=scoring)
+    if request.bootstrap == Bootstrap():
+        raise ExactlooError(
+            "simulate cannot draw infinitely many resamples: give their number, as in 'bootstrap_200' or "
+            "'b632_200', or ask distribution or moments"
+        )
     if seed is None and options.get("checkpoint") is not None:
         raise ExactlooError(
             "a simulation with a checkpoint needs a seed, so that it can resume the same draws"

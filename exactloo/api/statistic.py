@@ -5,17 +5,17 @@ from typing import Any, Unpack
 
 from exactloo.api.choice import Choice
 from exactloo.api.running import run_one
-from exactloo.model.problem import Problem
 from exactloo.model.request import ClassSizes
+from exactloo.model.sample import Source
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.distribution import Distribution
 from exactloo.runtime.options import OptionArguments, Options
 
 
 def statistic(
-    problem: Problem,
+    problem: Source,
     function: Callable[..., Any],
-    m: int,
+    m: int | None = None,
     *,
     names: str | Iterable[str] | None = None,
     exact: bool = True,

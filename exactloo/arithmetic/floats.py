@@ -88,8 +88,9 @@ class Floats(NamedTuple):
             row[first : first + len(terms)] = terms
         return table
 
-    def scale(self, share: Fraction, sizes: Sequence[int]) -> Array:
-        return np.array([float(share) / np.prod([_poisson_at_mean(n) for n in sizes])])
+    def scale(self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()) -> Array:
+        top, bottom = (np.prod([_poisson_at_mean(n) for n in some]) for some in (totals, sizes))
+        return np.array([float(share) * top / bottom])
 
     def joined(self, arrays: Sequence[Array]) -> Array:
         return np.concatenate(arrays)

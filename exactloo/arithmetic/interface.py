@@ -51,11 +51,14 @@ class Arithmetic(Protocol):
     def poisson(self, means: Sequence[Fraction], length: int) -> Masses:
         """`[row, n]` is mean^n / n!, times exp(-mean) if that is needed to keep it in range."""
 
-    def scale(self, share: Fraction, sizes: Sequence[int]) -> Masses:
+    def scale(self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()) -> Masses:
         """An array of one number: share / the product over the sizes s of the `poisson` term of mean s at s.
 
         Independent Poisson counts, given their total, are multinomial. So this times a product of `poisson`
         terms is a probability, and no factorial is ever formed.
+
+        It is multiplied by the same terms of `totals`. If those are sums of the sizes, the number is share /
+        the chance of drawing just these sizes, which conditions a multinomial on them.
         """
 
     def joined(self, arrays: Sequence[Masses]) -> Masses:

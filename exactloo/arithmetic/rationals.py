@@ -42,8 +42,9 @@ class Rationals(NamedTuple):
     def poisson(self, means: Sequence[Fraction], length: int) -> Array:
         return _products(([mean / n for n in range(1, length)] for mean in map(_rational, means)), length)
 
-    def scale(self, share: Fraction, sizes: Sequence[int]) -> Array:
-        factors = (fmpq(fmpz.fac_ui(size), size**size) for size in map(fmpz, sizes))
+    def scale(self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()) -> Array:
+        factors = [fmpq(fmpz.fac_ui(size), size**size) for size in map(fmpz, sizes)]
+        factors += [fmpq(total**total, fmpz.fac_ui(total)) for total in map(fmpz, totals)]
         return np.array([math.prod(factors, start=_rational(share))], object)
 
     def joined(self, arrays: Sequence[Array]) -> Array:

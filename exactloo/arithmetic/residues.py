@@ -90,11 +90,12 @@ class Residues(NamedTuple):
     def poisson(self, means: Sequence[Fraction], length: int) -> "Lanes":
         return self.geometric(means, self.reciprocals_to(length - 1))
 
-    def scale(self, share: Fraction, sizes: Sequence[int]) -> "Lanes":
-        scale = self.reduce([share])
-        for size in sizes:
-            inverse = np.array([pow(size, -size, p) for p in self.primes.tolist()], np.uint64)
-            scale = scale * inverse % self.primes * self.factorials_to(size)[-1] % self.primes
+    def scale(self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()) -> "Lanes":
+        scale, factorials = self.reduce([share]), self.factorials_to(max([0, *sizes, *totals]))
+        for n, exponent in (*((size, 1) for size in sizes), *((total, -1) for total in totals)):
+            pairs = zip(factorials[n].tolist(), self.primes.tolist(), strict=True)
+            factors = [pow(factorial * pow(n, -n, p), exponent, p) for factorial, p in pairs]
+            scale = scale * np.array(factors, np.uint64) % self.primes
         return self.stored(scale)
 
     def joined(self, arrays: Sequence["Lanes"]) -> "Lanes":

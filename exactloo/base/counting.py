@@ -1,6 +1,8 @@
 """Counts for estimating a job's size. They are capped at `COUNTLESS`, so a huge job is refused at once."""
 
 import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Final
 
 _MOST_DIGITS: Final = 1000
@@ -34,3 +36,25 @@ def power(base: int, exponent: int) -> int:
 def seconds_of(nanoseconds: int) -> float:
     """The time in seconds, or infinity past a float's range."""
     return nanoseconds / 10**9 if nanoseconds < 10**300 else math.inf
+
+
+def splits(counts: Sequence[int], sizes: Iterable[int]) -> int:
+    """Roughly how many ways there are to take parts of these sizes, in turn, from items of several kinds.
+
+    `counts` has the number of each kind. One part has at most as many ways as if the kinds were unlimited,
+    and as the middle coefficient of the product of 1 + z + ... + z^count, which is close to a normal curve.
+
+    >>> splits([25, 25, 25, 25], [10]), splits([25, 25, 25, 25], [50])  # There are 286 and 11,726.
+    (286, 12153)
+    """
+    ways, kinds, total = 1, Counter(filter(None, counts)), sum(counts)
+    left = total
+    for size in sizes:
+        shares = [(count * left / total, times) for count, times in kinds.items()]
+        digits = sum(times * math.log10(count + 1) for count, times in shares)
+        variance = sum(times * count * (count + 2) / 12 for count, times in shares)
+        digits -= math.log10(1 + 2 * math.pi * variance) / 2
+        middle = math.ceil(10**digits) if digits < 300 else power(10, math.ceil(digits))
+        ways *= min(middle, compositions(max(min(size, left - size), 0), kinds.total()))
+        left = max(left - size, 0)
+    return min(ways, COUNTLESS)

@@ -42,6 +42,7 @@ def main() -> None:
 main.add_command(commands.distribution)
 main.add_command(commands.moments)
 main.add_command(commands.plan)
+main.add_command(commands.permutation_test)
 main.add_command(commands.instability)
 main.add_command(commands.tie_mass)
 main.add_command(commands.rate)

@@ -19,8 +19,7 @@ from exactloo.cli.reporting import FAILED
 # Distributions.
 
 _request_options = options.together(
-    options.problem_and_learner,
-    options.size,
+    options.experiment,
     options.of,
     options.exact(),
     options.method,
@@ -70,6 +69,29 @@ def plan(output: Output, **arguments: Any) -> None:
     exactloo plan zipf:points=4 --learner thresholds -m 60
     """
     output.show(exactloo.plan(**arguments))
+
+
+@click.command("permutation-test")
+@options.sample_and_learner
+@click.option(
+    "--of",
+    type=option_types.quantities,
+    metavar="NAME",
+    default="loo",
+    show_default=True,
+    help="The quantity.",
+)
+@click.option("--observed", metavar="NUMBER", help="The value that you got. By default, the sample's own.")
+@options.together(options.scoring, options.exact(), options.running, options.plotted_output)
+def permutation_test(output: Output, **arguments: Any) -> None:
+    """The exact p-value of a score on a data set, over all permutations of its labels.
+
+    FILE is raw data, with a row for each example, if --label is given. Otherwise it is a table of counts.
+
+    \b
+    exactloo permutation-test patients.csv --label sick --features fever,cough --learner histogram
+    """
+    output.show(exactloo.permutation_test(**arguments))
 
 
 # Stability.
@@ -145,9 +167,7 @@ def rate(output: Output, **arguments: Any) -> None:
 
 # Simulating, and judging a simulation.
 
-_experiment_options = options.together(
-    options.problem_and_learner, options.size, options.of, options.class_sizes, options.scoring
-)
+_experiment_options = options.together(options.experiment, options.of, options.class_sizes, options.scoring)
 
 
 @click.command(epilog=options.PROBLEM_HELP)

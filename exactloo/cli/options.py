@@ -32,7 +32,8 @@ LEARNER_HELP = (
     "For several learners, repeat the option with names: --learner a=majority --learner b=histogram."
 )
 PROBLEM_HELP = (
-    "PROBLEM is a CSV, .xlsx, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1. "
+    "PROBLEM is a CSV, .xlsx, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1, "
+    "zipf:points=8,bayes_error=0.2. "
     "These bring their own learner: fair_majority, two_minimizers:disagreement=1/2, tied_minimizers:n=3, "
     "switches:d=1,r=2, anchored_switches, cancelling_jumps:m=2, cancelling_erm, rotations:n=4, gibbs_coin, "
     "random_signs."
@@ -49,37 +50,76 @@ def name_option(flag: str, default: str, help: str) -> Decorator:
     return click.option(flag, type=str.lower, metavar="NAME", default=default, show_default=True, help=help)
 
 
-def problem_and_learner(command: Command) -> Command:
-    """PROBLEM, --learner, --label and --features, which become `problem` and `learner`.
-
-    `studies.names.pair_named` makes the `Problem` and the `Learner` from their names, or reads their files.
-    """
-
-    @click.argument("problem")
-    @click.option("--learner", metavar="NAME", multiple=True, help=LEARNER_HELP)
-    @click.option(
-        "--label", metavar="COLUMN", help="Read PROBLEM as raw data, with the labels in this column."
-    )
-    @click.option(
+_learner_and_columns = together(
+    click.option("--learner", metavar="NAME", multiple=True, help=LEARNER_HELP),
+    click.option(
+        "--label", metavar="COLUMN", help="Read the file as raw data, with the labels in this column."
+    ),
+    click.option(
         "--features",
         type=option_types.headings,
         metavar="COLUMNS",
         help="With --label: the columns that make a point, with commas between them. By default, all others.",
-    )
+    ),
+)
+
+
+def _with_objects(command: Command) -> Command:
+    """Replace the text of the problem, its options and --learner with `problem` and `learner`.
+
+    `studies.names` makes the objects from their names, or reads their files.
+    """
+
     @wraps(command)
     def with_objects(
         problem: str,
         learner: tuple[str, ...],
         label: str | None,
         features: tuple[str, ...] | None,
+        sample: bool = False,
+        permuted: bool = False,
         **others: Any,
     ) -> Any:
-        from exactloo.studies.names import pair_named
+        from exactloo.studies.names import pair_named, sample_named
 
+        if sample or permuted:
+            source, made = sample_named(problem, _learners(learner), label, features)
+            return command(problem=source.permuted() if permuted else source, learner=made, **others)
+        if others.get("m", 0) is None:
+            raise click.UsageError("Missing option '-m'. For a file that is the sample itself, add --sample.")
         pair = pair_named(problem, _learners(learner), label=label, features=features)
         return command(problem=pair[0], learner=pair[1], **others)
 
     return with_objects
+
+
+problem_and_learner = together(click.argument("problem"), _learner_and_columns, _with_objects)
+
+experiment = together(
+    click.argument("problem"),
+    _learner_and_columns,
+    click.option("--sample", is_flag=True, help="Take the file as a given data set, over all its shuffles."),
+    click.option("--permuted", is_flag=True, help="The same, with its labels dealt to its rows at random."),
+    click.option("-m", "m", type=option_types.whole, metavar="N", help="The sample size, unless --sample."),
+    _with_objects,
+)
+"""A problem and its size, or a given sample, and the learner."""
+
+
+def sample_and_learner(command: Command) -> Command:
+    """FILE, which is always a given sample, and the learner. They become `sample` and `learner`."""
+
+    @click.argument("problem", metavar="FILE")
+    @_learner_and_columns
+    @click.option(
+        "--sample", is_flag=True, flag_value=True, default=True, help="FILE is always a given data set."
+    )
+    @_with_objects
+    @wraps(command)
+    def with_sample(problem: Any, **others: Any) -> Any:
+        return command(sample=problem, **others)
+
+    return with_sample
 
 
 def _learners(texts: tuple[str, ...]) -> Any:

@@ -133,19 +133,19 @@ class _Amounts:
         """The entries' weights, once their sum is found to suit the `Kind`. The caller adds the names."""
         total = reduced(self.whole.sum(), self.unit)
         if total == 1:
-            return Weights(self.whole, (), ())
+            return Weights(self.whole, (), (), unit=self.unit)
         if self.kind != "weight" and (floats := self._full_floats(total)):
             values = self.values.copy()
             for i, meant in zip(floats, _as_floats([values[i] for i in floats]), strict=True):
                 values[i] = meant
             whole, unit = _over_one_denominator(values, self.which)
             total = reduced(whole.sum(), unit)
-            return Weights(whole, (), (), () if total == 1 else (normalised_note(total),))
+            return Weights(whole, (), (), () if total == 1 else (normalised_note(total),), unit=unit)
         if self.kind == "probability" or (self.kind == "probability or count" and self.unit > 1):
             raise self._wrong_sum(total)
         if total == 0:
             raise ExactlooError("the weights are all zero: at least one must be positive")
-        weights = Weights(self.whole, (), (), from_counts=True)
+        weights = Weights(self.whole, (), (), from_counts=True, unit=self.unit)
         if self.kind == "count" and self.unit > 1:
             return weights.with_warnings(
                 f"its counts are not whole, and sum to {sum_text(total)}; they are normalised, which is "

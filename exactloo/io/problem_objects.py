@@ -52,11 +52,11 @@ def of_probabilities(joint: Rows, points: Names, labels: Names) -> Weights:
     return weights._replace(notes=weights.notes + _check_sum(total, entries))
 
 
-def of_weights(weights: Rows, points: Names, labels: Names) -> Weights:
-    """The weights for `Problem.from_weights`, whose entries may have any positive sum."""
-    table = _given_table(weights, "weights", points, labels)
+def of_weights(weights: Rows, points: Names, labels: Names, name: str = "weights") -> Weights:
+    """The weights for `Problem.from_weights` or `Sample`, whose entries may have any positive sum."""
+    table = _given_table(weights, name, points, labels)
     if not table.total:
-        raise ExactlooError("weights are all zero: at least one must be positive")
+        raise ExactlooError(f"{name} are all zero: at least one must be positive")
     return table.weights
 
 
@@ -74,7 +74,7 @@ def _given_table(given: Any, name: str, points: Names, labels: Names) -> _GivenT
     row_names = _axis_names(own.points, points, len(rows), "points")
     column_names = _axis_names(own.labels, labels, len(rows[0]), "labels")
     # Probabilities in lists are taken as they are, since that is how a saved problem is rebuilt.
-    has_names = frame or (name == "weights" and (points or labels))
+    has_names = frame or (name != "joint" and (points or labels))
     totals = totals_of(whole, column.denominator, row_names, column_names) if has_names else TableTotals()
     is_stated = points is not None
     xs, points = _without_totals(row_names, totals.rows, points, "points")
@@ -86,9 +86,8 @@ def _given_table(given: Any, name: str, points: Names, labels: Names) -> _GivenT
     guessed = not is_stated and (
         own.order_guessed or any(is_sorted_text(part[x] for x in xs) for part in own.undeclared)
     )
-    weights = Weights(
-        kept, points, labels, totals.notes, order_guessed=guessed, warnings=own.warnings + totals.warnings
-    )
+    weights = Weights(kept, points, labels, totals.notes, order_guessed=guessed, unit=column.denominator)
+    weights = weights.with_warnings(*own.warnings, *totals.warnings)
     return _GivenTable(weights, reduced(sum(kept), column.denominator), [rows[x][y] for x in xs for y in ys])
 
 

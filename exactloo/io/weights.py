@@ -26,6 +26,8 @@ class Weights(NamedTuple):
     """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
     from_counts: bool = False
     """Whether a file's numbers were normalised, and were not probabilities."""
+    unit: int = 1
+    """What the input's numbers were multiplied by, to make them whole."""
     warnings: tuple[str, ...] = ()
     """Other ways in which the input could be read. `Problem` issues them, so a refused input gives none."""
 

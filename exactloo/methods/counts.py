@@ -8,6 +8,8 @@ With fixed class sizes there is one such multinomial for each label. The kernel,
 the multinomial factor from Poisson terms (see `Arithmetic.scale`), and a `Visitor` supplies Pr[key | n]. The
 class `Counts` estimates the cost and builds the kernel's arguments. The visitors for k-fold, in `folds`, find
 the product of the two factors in one step.
+
+A given sample is a single count vector. With permuted labels, `shared/permuted.py` says which vectors occur.
 """
 
 import math
@@ -21,18 +23,29 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from exactloo.arithmetic.interface import Arithmetic, Masses
+from exactloo.arithmetic.residues import passes_for
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.counting import COUNTLESS, compositions
+from exactloo.base.counting import compositions
 from exactloo.jit.compiling import compiled
 from exactloo.methods.folds import FoldSetup
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
 from exactloo.methods.shared.method import PATIENCE, Refusal
+from exactloo.methods.shared.permuted import MOST_REPLAYED, PermutedTables
 from exactloo.methods.shared.sizes import coin_nanoseconds
-from exactloo.methods.shared.strata import Part, Stratum, mixes_class_sizes, parts_of, strata_of, strata_with
+from exactloo.methods.shared.strata import (
+    Part,
+    Stratum,
+    mixes_class_sizes,
+    parts_of,
+    strata_of,
+    strata_with,
+    vectors_of,
+)
 from exactloo.methods.shared.visitors import (
     Fitter,
+    LooVisitor,
     Visitor,
     fits_per_visit,
     fitters,
@@ -129,11 +142,6 @@ def advance(vector: Array, ends: Array, i: int) -> int:
         i -= 1
 
 
-def vectors_of(strata: Sequence[Stratum]) -> int:
-    """How many count vectors the strata have together, up to `COUNTLESS`."""
-    return min(math.prod(compositions(stratum.size, len(stratum.cells)) for stratum in strata), COUNTLESS)
-
-
 def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
     """The count vector that has this rank in lexicographic order. A chunk starts there."""
     vector: list[int] = []
@@ -158,6 +166,7 @@ def _composition_at(total: int, parts: int, rank: int) -> list[int]:
 class Counts(Enumeration):
     name = "counts"
     kernel = enumerate_counts
+    takes_samples = True
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -168,6 +177,7 @@ class Counts(Enumeration):
         usual = strata_with(request, proportional_sizes(request.problem, request.m)) if self.mixes else None
         self.folds = FoldSetup.of(request, usual or strata_of(request))
         """If the class sizes are random, for the likeliest. `visitor_maker` makes one for each part."""
+        self.permuted = PermutedTables(request) if request.is_permuted else None
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -184,21 +194,33 @@ class Counts(Enumeration):
         return vectors_of(strata_of(self.request)) if self.mixes else sum(self.rank_counts())
 
     def rank_counts(self) -> list[int]:
-        return [vectors_of(part.strata) for part in self.parts]
+        return [vectors_of(self._enumerated(part)) for part in self.parts]
+
+    def _enumerated(self, part: Part) -> Sequence[Stratum]:
+        """The strata whose counts the kernel steps through. A given sample's counts never change."""
+        return self.permuted.free if self.permuted else [] if self.request.sample else part.strata
+
+    @property
+    def vectors(self) -> int:
+        """About how many count vectors are visited."""
+        return min(self.ranks, self.permuted.tables) if self.permuted else self.ranks
 
     def size(self) -> Size:
-        request, steps = self.request, self.ranks
+        request, steps = self.request, self.vectors
         (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
+        completing = self.ranks * (2 + len(request.cells)) if self.permuted else 0
         if self.folds:
-            return self.folds.size(steps, self.likely_keys, self._part_count)
+            size = self.folds.size(steps, self.likely_keys, self._part_count)
+            return size._replace(nanoseconds=size.nanoseconds + completing)
         fits, records = fits_per_visit(request, blocks)
         record = 3 + points // blocks if isinstance(request.scheme, Change) else 2
         each = 3 + points * labels // 2 + records * record + coin_nanoseconds(request, self.likely_keys)
         each += fitting_nanoseconds(request.spec, fits, points)
         if self._is_specialized:
             each //= 2
-        numbers = len(request.cells) * (len(self.parts) * (request.m + 1) + blocks * candidates // 2)
-        return Size(steps, steps * each, numbers)
+        longest = 0 if request.sample and not self.permuted else request.m
+        numbers = len(request.cells) * (len(self.parts) * (longest + 1) + blocks * candidates // 2)
+        return Size(steps, steps * each + completing, numbers)
 
     def fits_per_step(self) -> int:
         return 1 if self.folds else fits_per_visit(self.request, self.candidates.shape[0])[0]
@@ -206,8 +228,9 @@ class Counts(Enumeration):
     def laid_out(self, part: int, arithmetic: Arithmetic) -> tuple[list[Stratum], CellTables]:
         """A part's strata and cells, in the order of enumeration."""
         points, labels = self.request.problem.shape
-        strata = sorted(self.parts[part].strata, key=lambda stratum: len(stratum.cells))
-        if len(strata[-1].cells) < 2:  # The innermost loop needs two cells, so it gets spare, empty ones.
+        strata = sorted(self._enumerated(self.parts[part]), key=lambda stratum: len(stratum.cells))
+        # The innermost loop needs two cells, so it may get spare, empty ones.
+        if not strata or len(strata[-1].cells) < 2:
             strata.append(Stratum([Cell(points, 0, 1)] * 2, 0))
         means: list[Fraction] = [mean for stratum in strata for mean in stratum.means(stratum.size)]
         lengths, sizes = [len(stratum.cells) for stratum in strata], [stratum.size for stratum in strata]
@@ -232,11 +255,14 @@ class Counts(Enumeration):
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request, (points, labels) = self.request, self.request.problem.shape
         (strata, cells), visitor = self.laid_out(part, arithmetic), self.visitor_maker(part, arithmetic)
+        completing = self.permuted and self.permuted.completing(arithmetic)
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
             vector, flat = scratch(len(cells.slots)), scratch(points * labels + 1)
             vector[:] = vector_at(strata, workspace.ranks.start)
             counts = flat[:-1].reshape(points, labels)
+            if request.sample:
+                counts[:] = request.sample.counts
             cursor = VectorCursor(
                 vector, arithmetic.empty(len(vector)), flat, counts, workspace.halt, workspace.done
             )
@@ -245,9 +271,24 @@ class Counts(Enumeration):
                 from exactloo.methods.shared.specialize import specialized
 
                 visiting = specialized(visiting, workspace.rule, request.problem.shape)
+            visiting = self.wrapped(visiting, workspace)
+            if completing:
+                visiting = completing(visiting, flat)
             return cells, cursor, len(workspace.ranks), visiting, self.steps.origin
 
         return arguments
+
+    def wrapped(self, visitor: Visitor, workspace: Workspace) -> Visitor:
+        """A chunk's visitor, inside any other that must see each count vector first."""
+        if self.permuted and self._replays and workspace.compiled and isinstance(visitor, LooVisitor):
+            return self.permuted.replaying(visitor, workspace.ranks)
+        return visitor
+
+    @cached_property
+    def _replays(self) -> bool:
+        """Whether later passes reuse the fits of the first; see `Replaying`."""
+        has_passes = self.request.exact and self.request.spec.most_tied == 1
+        return has_passes and passes_for(self.denominator_bits()) > 1 and self.ranks <= MOST_REPLAYED
 
     @cached_property
     def native_rule(self) -> Rule:
@@ -264,7 +305,7 @@ class Counts(Enumeration):
         case."""
         small = math.prod(self.request.problem.shape) <= _MOST_SPECIALIZED
         repays = self.request.spec.has_own_function or self.ranks > _SPECIALIZED_FROM
-        return small and repays and not (self.scores or self.folds)
+        return small and repays and not (self.scores or self.folds or self.request.sample)
 
     @property
     def patience(self) -> int:

@@ -40,13 +40,13 @@ import numpy as np
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.counting import COUNTLESS, choose, compositions, power
+from exactloo.base.counting import COUNTLESS, choose, compositions, power, splits
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.accumulator import Full, home_of
 from exactloo.methods.shared.enumeration import Size, Workspace
 from exactloo.methods.shared.recorder import Fit, Recorder
 from exactloo.methods.shared.sizes import coin_nanoseconds
-from exactloo.methods.shared.strata import Stratum
+from exactloo.methods.shared.strata import Stratum, point_sizes
 from exactloo.methods.shared.visitors import Fitter, LooVisitor, Visitor, WithoutLoo
 from exactloo.model.learners.learner import TOSS
 from exactloo.model.request import Request
@@ -205,17 +205,20 @@ class FoldTables(NamedTuple):
     fold_weights: Array
     """`[half]`: the weight of a mistake in the folds of that half."""
     allocation_scales: Masses
-    """`[allocation]`: its chance. See `scale_of`."""
-    drawn: int
-    """m if the class sizes are fixed although the folds mix the labels, and else 0."""
-    drawn_poisson: Masses
-    """`[0, drawn]`: the Poisson term of m at the mean m, or 1."""
+    """`[allocation]`: its chance, divided by the chance that independent folds add up to the sizes that are
+    fixed: those of the strata within a source, and under permuted labels those of the points."""
 
     @classmethod
     def of(
-        cls, scheme: KFold | Holdout, sources: Sequence[Source], share: Fraction, arithmetic: Arithmetic
+        cls,
+        scheme: KFold | Holdout,
+        sources: Sequence[Source],
+        points: Sequence[int],
+        share: Fraction,
+        arithmetic: Arithmetic,
     ) -> "FoldTables":
-        """`share` is the chance of the part that these sources make up."""
+        """`share` is the chance of the part that these sources make up, and `points` has any
+        `point_sizes`."""
         totals = [sum(stratum.size for stratum in source) for source in sources]
         m, schedule, halves = sum(totals), _Multiplications(), []
         chances: dict[FoldKinds, Fraction]
@@ -241,7 +244,8 @@ class FoldTables(NamedTuple):
             for stratum in source
             for mean in stratum.means(stratum.size)
         ]
-        fixed = [stratum.size for stratum in sources[0]] if len(sources[0]) > 1 else []
+        groups = [[stratum.size for stratum in source] for source in sources if len(source) > 1] + [[*points]]
+        fixed = [size for group in groups for size in group], list(map(sum, groups))
         return cls(
             sizes=np.array(kinds),
             poisson=arithmetic.poisson(means, max(map(max, kinds)) + 1),
@@ -250,10 +254,8 @@ class FoldTables(NamedTuple):
             halves=np.array(halves),
             fold_weights=np.array(fold_weights),
             allocation_scales=arithmetic.joined(
-                [arithmetic.scale(share * chance, fixed) for chance in chances.values()]
+                [arithmetic.scale(share * chance, *fixed) for chance in chances.values()]
             ),
-            drawn=sum(fixed),
-            drawn_poisson=arithmetic.poisson([Fraction(sum(fixed))], sum(fixed) + 1),
         )
 
     @compiled
@@ -263,15 +265,6 @@ class FoldTables(NamedTuple):
         for cell in range(cells):
             chance *= self.poisson[kind * cells + cell, subsets.held(fold, cell)]
         return chance
-
-    @compiled
-    def scale_of(self, allocation: int) -> Mass:
-        """The allocation's chance, divided by the chance that independent folds have the fixed class sizes,
-        if there are any.
-
-        Kernels cannot divide, so the second chance comes as a ratio of Poisson terms.
-        """
-        return self.allocation_scales[allocation] * self.drawn_poisson[0, self.drawn]
 
 
 def _halved(folds: FoldKinds, m: int, equal_weights: bool) -> tuple[FoldKinds, FoldKinds, FoldKinds]:
@@ -658,7 +651,7 @@ class TwoFoldVisitor(NamedTuple):
         scorer.fit_whole(counts, key)
         for allocation in range(len(tables.halves)):
             kinds = tables.multiplications[2 * allocation :, 0]  # Each fold is one row.
-            scale, more = tables.scale_of(allocation), True
+            scale, more = tables.allocation_scales[allocation], True
             subsets.first_subset(counts, tables.sizes[kinds[0]])
             while more and not scorer.halt[0]:
                 step, chance, fold, rest = 0, scale, subsets.fold, subsets.rest
@@ -696,7 +689,7 @@ class FoldConvolution(NamedTuple):
                 kind, operand, target = todo[row, 0], todo[row, 1], todo[row, 2]
                 self.products.multiply(operand, self.factors, kind, target, self.numbering)
             start = tables.halves[allocation, 0]
-            halves, scale = tables.halves[allocation, 1:], tables.scale_of(allocation)
+            halves, scale = tables.halves[allocation, 1:], tables.allocation_scales[allocation]
             self.products.join(halves, self.numbering.whole[0], tables.fold_weights, scale, scorer.outer)
 
     @compiled_apart
@@ -777,9 +770,10 @@ class FoldSetup:
 
     @cached_property
     def sources(self) -> list[Source]:
-        return (
-            [[stratum] for stratum in self.strata] if isinstance(self.scheme, Stratified) else [self.strata]
-        )
+        if not isinstance(self.scheme, Stratified):
+            return [self.strata]
+        labels = dict.fromkeys(stratum.cells[0].label for stratum in self.strata)
+        return [[stratum for stratum in self.strata if stratum.cells[0].label == y] for y in labels]
 
     @cached_property
     def _statistics(self) -> list[Statistic]:
@@ -808,7 +802,7 @@ class FoldSetup:
             return lambda workspace, fitter: LeavePOutVisitor(
                 *tools(workspace, fitter), np.array([scheme.p]), table
             )
-        tables = FoldTables.of(scheme, self.sources, share, arithmetic)
+        tables = FoldTables.of(scheme, self.sources, point_sizes(request), share, arithmetic)
         if scheme.fits(request.m) <= 2:
             return lambda workspace, fitter: TwoFoldVisitor(*tools(workspace, fitter), tables)
         rows, terms = self._rows(), sum(map(self._terms, tables.sizes.tolist()))
@@ -868,6 +862,10 @@ class FoldSetup:
     def _cuts(self, *sizes: int) -> int:
         """About how many ways there are to take parts of these sizes from an average count vector."""
         whole, parts = self._shares(self.request.m), list(map(self._shares, sizes))
+        if self.request.sample:
+            means = ([round(n) for each in source for n in each.means(each.size)] for source in self.sources)
+            pairs = zip(means, zip(*parts, strict=True), strict=True)
+            return math.prod(splits([max(n, 1) for n in counts], taken) for counts, taken in pairs)
         rest = [max(total - sum(taken), 0) for total, *taken in zip(whole, *parts, strict=True)]
         return 1 + math.prod(map(self._ways, [*parts, rest])) // self._ways(whole)
 
@@ -925,7 +923,11 @@ class FoldSetup:
         )
         nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
         scores, votes = self.request.spec.scores, self.request.spec.votes
-        if self.scheme.mean or not (self._adds_up and (votes or (scores and scores.ties))):
+        if (
+            self.scheme.mean
+            or self.request.sample
+            or not (self._adds_up and (votes or (scores and scores.ties)))
+        ):
             return nanoseconds
         # A vector needs products only if the winner's lead is within a fold's size.
         return nanoseconds * min(m, 2 * size * len(self.request.cells)) // m

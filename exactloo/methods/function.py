@@ -84,7 +84,7 @@ class FunctionCounts(Counts):
     def size(self) -> Size:
         cells = len(self.request.cells)
         each = 5 + cells + int(self.request.spec.nanoseconds) + 2 * len(self.request.names)
-        return Size(self.ranks, self.ranks * each // 2, cells * (self.request.m + 1))
+        return Size(self.vectors, self.ranks * each // 2, cells * (self.request.m + 1))
 
     def fits_per_step(self) -> int:
         return 1

@@ -3,7 +3,7 @@
     Pr[key] = sum over z_1..z_m of  prod_i p(z_i) * Pr[key | z_1..z_m].
 
 With fixed class sizes the sum is over the samples that have those label counts, and every order of the labels
-is equally likely.
+is equally likely. So it is for the rows of a given sample, whose strata are its cells.
 
 The kernel, `enumerate_sequences`, goes through the samples. A `SampleVisitor` makes the scheme's fits on
 each, one by one, and so supplies Pr[key | sample]. This is the only method for a learner that depends on
@@ -25,7 +25,7 @@ from exactloo.jit.compiling import compiled
 from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.sizes import block_fits, coin_nanoseconds
-from exactloo.methods.shared.strata import Stratum, strata_of
+from exactloo.methods.shared.strata import Stratum, point_sizes, strata_of
 from exactloo.methods.shared.visitors import WithoutLoo
 from exactloo.model.learners.learner import OrderedSample, Rule, count_into, on_sequences
 from exactloo.model.request import Request
@@ -146,6 +146,7 @@ def sample_at(strata: Sequence[Stratum], rank: int) -> list[int]:
 class Sequences(Enumeration):
     name = "sequences"
     kernel = enumerate_sequences
+    takes_samples = True
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -171,7 +172,8 @@ class Sequences(Enumeration):
         cells = [(x, y, index) for index, stratum in enumerate(strata) for x, y, _ in stratum.cells]
         points, labels, owners = np.array(cells).T.copy()
         chances = arithmetic.constants([chance for stratum in strata for chance in stratum.means(1)])
-        scale = arithmetic.constants([Fraction(1, orders_of(stratum.size for stratum in strata))])
+        share, sizes = Fraction(1, orders_of(stratum.size for stratum in strata)), point_sizes(request)
+        scale = arithmetic.scale(share, sizes, [sum(sizes)]) if sizes else arithmetic.constants([share])
         table = CellChances(points, labels, owners, chances, scale)
         visitor = (
             changed_sample_visitors(request, arithmetic)
@@ -191,15 +193,35 @@ class Sequences(Enumeration):
                 if request.spec.ordered
                 else on_sequences(workspace.rule, request.problem.shape)
             )
-            return (
-                table,
-                cursor,
-                len(workspace.ranks),
-                visitor(workspace, rule),
-                workspace.recorder.steps.origin,
-            )
+            visiting = self.wrapped(visitor(workspace, rule), workspace)
+            if sizes:
+                visiting = WithPointSizes(visiting, np.array(sizes), scratch(len(sizes)))
+            return table, cursor, len(workspace.ranks), visiting, workspace.recorder.steps.origin
 
         return arguments
+
+    def wrapped(self, visitor: SampleVisitor, workspace: Workspace) -> SampleVisitor:
+        """A chunk's visitor, inside any other that must see each sample first."""
+        return visitor
+
+
+class WithPointSizes(NamedTuple):
+    """Under permuted labels: hands on only the samples that have the given number of examples at each
+    point."""
+
+    visitor: SampleVisitor
+    sizes: Array
+    found: Array
+
+    @compiled
+    def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
+        for x in range(len(self.found)):
+            self.found[x] = 0
+        for x in sample.xs:
+            self.found[x] += 1
+            if self.found[x] > self.sizes[x]:
+                return
+        self.visitor.visit_sample(sample, key, mass)
 
 
 class FoldEdits(NamedTuple):

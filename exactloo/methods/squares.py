@@ -20,11 +20,11 @@ import numpy as np
 from exactloo.arithmetic.floats import LEAST
 from exactloo.base.column import Array, Column, integers
 from exactloo.base.exact import reduced
-from exactloo.methods.counts import vector_at, vectors_of
+from exactloo.methods.counts import vector_at
 from exactloo.methods.sequences import orders_of, sample_at, samples_of
 from exactloo.methods.shared.method import Cost, Method, Rows
 from exactloo.methods.shared.sizes import denominator_bits
-from exactloo.methods.shared.strata import Stratum, parts_of, strata_of
+from exactloo.methods.shared.strata import Stratum, parts_of, point_sizes, strata_of, vectors_of
 from exactloo.model.problem import Cell
 from exactloo.model.schemes import Change
 from exactloo.model.statistics import (
@@ -44,6 +44,8 @@ Samples: TypeAlias = Iterator[tuple[Counter[Cell], Cell | None, Fraction]]
 
 class _SquaredLoss(Method):
     """What the two methods share. A subclass numbers the samples, and gives their probabilities."""
+
+    takes_samples = True
 
     @abstractmethod
     def ranks(self) -> int:
@@ -121,11 +123,19 @@ class _SquaredLossJob:
     def run(self, chunk: int, halt: Array) -> JointLaw:
         method, ranks = self.method, self.method.ranks()
         law: JointLaw = {}
+        sizes = point_sizes(method.request)
+        at_points = [Stratum([Cell(x, 0, size) for x, size in enumerate(sizes)], sum(sizes))]
+        wanted = Counter({cell: cell.weight for cell in at_points[0].cells})
+        condition = orders_of(sizes) * _chance(wanted, at_points)
         for rank in range(ranks * chunk // self.chunks, ranks * (chunk + 1) // self.chunks):
             for sample, last, mass in method.samples(rank):
+                if sizes and Counter(cell.point for cell in sample.elements()) != Counter(
+                    dict(enumerate(sizes))
+                ):
+                    continue
                 values = (method.value_of(statistic, sample, last) for statistic in method.statistics)
                 key = tuple((int(value.p), int(value.q)) for value in values)
-                law[key] = law.get(key, 0) + mass
+                law[key] = law.get(key, 0) + mass / condition
         return law
 
     def merge(self, earlier: JointLaw, later: JointLaw) -> JointLaw:

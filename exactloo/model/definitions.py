@@ -15,7 +15,7 @@ from exactloo.base.errors import ExactlooError, TooFewExamples, unknown
 from exactloo.model.problem import Problem, classes_of
 from exactloo.model.quantities import Quantity, combined
 from exactloo.model.quantity_names import Operand, operands_of
-from exactloo.model.schemes import HeldOut, KFold, LeaveOneOut, Repeated, Scheme
+from exactloo.model.schemes import Bootstrap, Change, HeldOut, KFold, LeaveOneOut, Repeated, Scheme
 from exactloo.model.scores import LossTable, Score
 from exactloo.model.statistics import Examples, Statistic, Term
 
@@ -41,6 +41,7 @@ class Definitions:
         """The places, among the call's learners, of those that are fitted. Statistics index this list."""
         self.scheme = self._shared_scheme(named)
         """The one scheme of the quantities, apart from any leave-one-out beside another estimator."""
+        self.bootstrap = self._shared_bootstrap(named)
         self._scores_differences = any(each.summary == "var" and len(each.learners) > 1 for _, each in named)
         self.quantities = tuple(self._quantity(name) for name in names)
 
@@ -82,10 +83,20 @@ class Definitions:
             return replace(shared, mean=self._m % shared.k > 0)
         return shared
 
+    def _shared_bootstrap(self, named: Sequence[tuple[str, Operand]]) -> Bootstrap | None:
+        schemes = (operand.definition.scheme for _, operand in named)
+        bootstraps = {scheme for scheme in schemes if isinstance(scheme, Bootstrap)}
+        if len(bootstraps) > 1 or (bootstraps and isinstance(self.scheme, Change)):
+            raise ExactlooError(
+                "a call takes one number of resamples, and no quantity of stability beside the bootstrap; "
+                "ask for them in separate calls"
+            )
+        return next(iter(bootstraps), None)
+
     def _scheme_of(self, name: str, operand: Operand) -> Scheme | None:
         scheme = operand.definition.scheme
         if not isinstance(scheme, HeldOut):
-            return scheme
+            return None if isinstance(scheme, Bootstrap) else scheme
         if (
             scheme.reads_labels
             and not self._class_sizes

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -17,6 +17,8 @@ from exactloo.io.weights import Weights
 
 # The exact Zipf weights have a common denominator of about 1.44 * alpha * points bits, in every cell.
 _MAX_ZIPF_BITS = 2**30
+
+_LEAST_BAYES_ERROR = Fraction(1, 10**12)
 
 
 class Cell(NamedTuple):
@@ -90,22 +92,35 @@ class Problem:
         return described(cls([[1 - heads, heads]]), f"coin(p={fraction_text(heads, 40)})")
 
     @classmethod
-    def zipf(cls, points: int, alpha: Number = 1) -> "Problem":
-        """Two equally likely labels. Given 0, point x has weight (x+1)^-alpha; given 1, the reverse."""
-        size, power = to_integer(points, "points", 1), to_fraction(alpha, "alpha")
+    def zipf(
+        cls, points: int, alpha: Number | None = None, *, bayes_error: Number | None = None
+    ) -> "Problem":
+        """Two equally likely labels. Given 0, point x has weight (x+1)^-alpha; given 1, the reverse.
+
+        alpha is 1 by default. In its place, `bayes_error` states the least true error of any hypothesis.
+        """
+        size, power = to_integer(points, "points", 1), to_fraction(1 if alpha is None else alpha, "alpha")
+        if alpha is not None and bayes_error is not None:
+            raise ExactlooError("give alpha or bayes_error, not both")
         if power < 0:
             raise ExactlooError(f"alpha must not be negative, but is {fraction_text(power, 40)}")
         if size * size * max(power, Fraction(1)) > _MAX_ZIPF_BITS:
             raise TooLarge(
                 "the weights of this Zipf problem are too long: use fewer points or a smaller alpha"
             )
-        if power.denominator == 1:
+        title = f"zipf(points={size}, alpha={fraction_text(power, 40)})"
+        if bayes_error is not None:
+            error = to_probability(bayes_error, "bayes_error")
+            falling, found = _zipf_with_error(size, error)
+            title = f"zipf(points={size}, bayes_error={fraction_text(error, 40)})"
+            notes = [f"alpha is about {found:.6g}, and the weights are rounded to floats"]
+        elif power.denominator == 1:
             falling, notes = [Fraction(1, (x + 1) ** power.numerator) for x in range(size)], []
         else:
             falling = [Fraction((x + 1) ** -float(power)) for x in range(size)]
             notes = ["alpha is not whole, so the weights are rounded to floats"]
         problem = cls.from_weights(zip(falling, reversed(falling), strict=True))
-        return described(problem, f"zipf(points={size}, alpha={fraction_text(power, 40)})", notes)
+        return described(problem, title, notes)
 
     @classmethod
     def read(
@@ -172,6 +187,28 @@ class Problem:
         return html_view(Sheet({"problem": summary(self)}, columns, rows, keys=len(columns)))
 
 
+def _zipf_with_error(points: int, error: Fraction) -> tuple[list[Fraction], float]:
+    """The falling weights of the Zipf problem that has this Bayes error, and its alpha.
+
+    The Bayes error is the share of the lighter half of the weights, and falls as alpha grows. Bisection finds
+    alpha to a float's precision. The first weight then takes up the rounding, so that the error is exact.
+    """
+    if not _LEAST_BAYES_ERROR <= error <= Fraction(1, 2) or (points == 1 and 2 * error < 1):
+        allowed = "1/2 on one point" if points == 1 else "from 1e-12 to 1/2"
+        raise ExactlooError(f"bayes_error must be {allowed}, not {fraction_text(error, 40)}")
+
+    def lighter_half(weights: Sequence[Any]) -> Any:
+        return (sum(weights[points // 2 :]) + sum(weights[(points + 1) // 2 :])) / 2
+
+    low, high = 0.0, 64.0
+    while 2 * error < 1 and low < (middle := (low + high) / 2) < high:
+        trial = [(x + 1) ** -middle for x in range(points)]
+        low, high = (middle, high) if lighter_half(trial) > error * sum(trial) else (low, middle)
+    weights = [Fraction((x + 1) ** -low) for x in range(points)]
+    weights[0] += lighter_half(weights) / error - sum(weights)
+    return weights, low
+
+
 def cells_of(problem: Problem) -> list[Cell]:
     """The cells of positive probability, by point and then by label."""
     return [Cell(x, y, w) for x, row in enumerate(problem.weights) for y, w in enumerate(row) if w]
@@ -183,13 +220,13 @@ def described(problem: Problem, title: str, notes: Iterable[str] = ()) -> Proble
     return problem
 
 
-def summary(problem: Problem) -> str:
+def summary(problem: Problem, *remarks: str) -> str:
     """The problem in one line. It shows the order of named points and labels, which decides ties."""
     parts = []
     for noun, names in ("point", problem.points), ("label", problem.labels):
         shown = ", ".join(map(str, names[:8])) + (", ..." if len(names) > 8 else "")
         parts.append(counted(len(names), noun) + ("" if names == tuple(range(len(names))) else f" ({shown})"))
-    line = "; ".join([", ".join(parts), *problem._notes])
+    line = "; ".join([*remarks, ", ".join(parts), *problem._notes])
     return f"{problem._title}: {line}" if problem._title else line
 
 

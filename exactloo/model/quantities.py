@@ -9,18 +9,20 @@ the learners and the score of a call. docs/definitions.md defines each quantity 
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import islice
 
 import numpy as np
 
 from exactloo.base.column import Column
-from exactloo.model.schemes import REMOVE_ONE, REPLACE_ONE, LeaveOneOut, Scheme
+from exactloo.model.schemes import REMOVE_ONE, REPLACE_ONE, Bootstrap, LeaveOneOut, Scheme
 from exactloo.model.statistics import (
     CHANGED_POINTS,
     DISCORDANCE_WITH_G,
     DISTANCE,
     FRESH_GAP,
     HELD_OUT_ERROR,
+    RESAMPLED_ERROR,
     SHARED_GAP,
     TRAINING_ERROR,
     TRUE_ERROR,
@@ -37,7 +39,7 @@ def _itself(statistic: Column) -> Column:
 class Quantity:
     """The definition of one quantity."""
 
-    scheme: Scheme | None
+    scheme: Scheme | Bootstrap | None
     """None if f, the fit on the whole sample, is the only fit that is needed. In a request's own quantities
     it is always None, since the request holds the scheme."""
     statistics: tuple[Statistic, ...]
@@ -67,6 +69,14 @@ QUANTITIES = {
     "train": Quantity(None, (TRAINING_ERROR,), is_linear=True),
     "true": Quantity(None, (TRUE_ERROR,), is_linear=True, least_m=0),
     "deviation": Quantity(LeaveOneOut(), (HELD_OUT_ERROR, TRUE_ERROR), operator.sub, is_linear=True),
+    "bootstrap": Quantity(Bootstrap(), (RESAMPLED_ERROR,), is_linear=True, least_m=2),
+    "b632": Quantity(
+        Bootstrap(),
+        (TRAINING_ERROR, RESAMPLED_ERROR),
+        lambda train, bootstrap: train * Fraction(368, 1000) + bootstrap * Fraction(632, 1000),
+        is_linear=True,
+        least_m=2,
+    ),
     "distance": Quantity(REMOVE_ONE, (DISTANCE,)),
     "error_jump": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: g - f),
     "error_change": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: abs(g - f)),

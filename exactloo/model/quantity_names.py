@@ -8,11 +8,21 @@ the difference of two learners. An estimator may end in a `Summary`.
 """
 
 import re
+from dataclasses import replace
 from typing import Final, Literal, NamedTuple, TypeAlias, cast
 
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.model.quantities import QUANTITIES, Quantity
-from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, Repeated, Stratified
+from exactloo.model.schemes import (
+    Bootstrap,
+    HeldOut,
+    Holdout,
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    Repeated,
+    Stratified,
+)
 from exactloo.model.statistics import HELD_OUT_ERROR
 
 Summary: TypeAlias = Literal["", "mean", "var", "risk", "discordant"]
@@ -33,6 +43,8 @@ _ESTIMATOR: Final = re.compile(
     r"(?:loo|(kfold|stratified|lpo|holdout)_([0-9]{1,99})|(repeated|shuffle)_([0-9]{1,99})_([0-9]{1,99}))"
     r"(?:_(mean|var|risk|discordant))?"
 )
+
+_RESAMPLED: Final = re.compile(r"(bootstrap|b632)_([0-9]{1,99})")
 
 _FAMILIES: Final = (
     "kfold_K",
@@ -55,6 +67,7 @@ _OTHER_NAMES: Final = {
         "stratified_K": "stratified(k?fold)?",
         "repeated_K_10": "repeated(k?fold)?",
         "shuffle_N_10": "shuffle(split)?|montecarlo",
+        "bootstrap": "oob|outofbag|boot|(loo|leaveoneout)bootstrap",
         "lpo_P": "leavep?out|lpo",
         "holdout_N": "holdout|validation|traintestsplit",
     }.items()
@@ -67,7 +80,9 @@ def is_quantity(name: str) -> bool:
     """Whether the name has the form of a quantity's. Its number may still be refused, as in "kfold_1"."""
     match = _NAME.fullmatch(name)
     words = filter(None, match.group(4, 8)) if match else [""]
-    return all(word in QUANTITIES or _ESTIMATOR.fullmatch(word) for word in words)
+    return all(
+        word in QUANTITIES or _ESTIMATOR.fullmatch(word) or _RESAMPLED.fullmatch(word) for word in words
+    )
 
 
 def operands_of(name: object) -> tuple[Operand, ...]:
@@ -83,6 +98,20 @@ def operands_of(name: object) -> tuple[Operand, ...]:
     return first, _operand(name, tuple(filter(None, match.group(5, 6, 7))) or first.learners, match[8])
 
 
+def in_one_run(name: str) -> list[tuple[str, bool]]:
+    """Each operand's name with one run in place of a repeated estimator, and whether it had one.
+
+    >>> in_one_run("a.repeated_5_10_mean-true")
+    [('a.kfold_5_mean', True), ('a.true', False)]
+    """
+    match, prefix, found = cast(re.Match[str], _NAME.fullmatch(name)), "", []
+    for learner, one, other, word in (match.groups()[:4], match.groups()[4:])[: 2 if match[8] else 1]:
+        prefix = f"{learner}." if learner else f"({one}-{other})." if one else prefix
+        single = re.sub(r"^shuffle(_\d+)_\d+", r"holdout\1", re.sub(r"^repeated(_\d+)_\d+", r"kfold\1", word))
+        found.append((prefix + single, single != word))
+    return found
+
+
 def in_lower_case(name: str) -> str:
     """A name from the command line or a table's column, with only the learners' names left as written.
 
@@ -95,6 +124,10 @@ def in_lower_case(name: str) -> str:
 def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
     if len(set(learners)) < len(learners):
         raise ExactlooError(f"{name!r} compares a learner with itself; give that learner under two names")
+    if match := _RESAMPLED.fullmatch(word):
+        if not int(match[2]):
+            raise ExactlooError(f"{name!r} needs at least 1 resample")
+        return Operand(learners, replace(QUANTITIES[match[1]], scheme=Bootstrap(int(match[2]))), "")
     if word in QUANTITIES or not (match := _ESTIMATOR.fullmatch(word)):
         return Operand(learners, QUANTITIES[word], "")
     family, number, summary = (

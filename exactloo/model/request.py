@@ -26,7 +26,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
@@ -35,17 +35,21 @@ from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.text import count_text, counted
 from exactloo.jit.first_use import Compilation
 from exactloo.model.definitions import Definitions
+from exactloo.model.learners.composite import Composite
 from exactloo.model.learners.joint import joint_spec
 from exactloo.model.learners.learner import Learner, LearnerSpec, Listed, check_learner, warn_of_order
 from exactloo.model.learners.several import Learners, Several, as_learner
 from exactloo.model.problem import Cell, Problem, cells_of, classes_of
 from exactloo.model.quantities import Quantity
 from exactloo.model.quantity_names import operands_of
-from exactloo.model.schemes import Change, HeldOut, KFold, LeaveOneOut, Scheme
+from exactloo.model.sample import Sample, Source, problem_of
+from exactloo.model.schemes import Bootstrap, Change, HeldOut, KFold, LeaveOneOut, Scheme
 from exactloo.model.scores import ERROR, Score, Scoring
-from exactloo.model.statistics import ESTIMATES, Examples, Statistic
+from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 
 ClassSizes: TypeAlias = Iterable[int] | Literal["proportional"] | None
+
+_RESAMPLE: Final = "to draw from the rows' own distribution, make them a Problem"
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,16 @@ class Request:
     position: int
     """The position of the example that a `Change` removes or replaces. By default, the last."""
     score: Score = ERROR
+    sample: Sample | None = None
+    """If given, the examples are this sample's rows. `problem` is then the distribution of one row, and
+    `class_sizes` are the sample's."""
 
     @classmethod
     def checked(
         cls,
-        problem: Problem,
+        source: Source,
         learner: Learners,
-        m: int,
+        m: int | None,
         of: str | Iterable[str],
         *,
         exact: bool = True,
@@ -86,17 +93,19 @@ class Request:
 
         Unless the request is `to_run`, its learners are not tried on the problem.
         """
-        check_problem(problem)
-        learner, names, m = as_learner(learner), _checked_names(of), to_integer(m, "m")
+        problem, sample, m = checked_source(source, m)
+        learner, names = as_learner(learner), _checked_names(of)
         for name in names:
             if m < (least := max(operand.definition.least_m for operand in operands_of(name))):
                 raise TooFewExamples(f"m must be at least {least} for {name!r}, not {m}")
         position = m - 1 if position is None else to_integer(position, "position")
         if position >= m:
             raise ExactlooError(f"position counts from 0, so it must be less than m = {count_text(m)}")
-        sizes, score = checked_sizes(class_sizes, problem, m), Score.checked(scoring, len(problem.labels))
+        sizes, score = checked_sizes(class_sizes, source, m), Score.checked(scoring, len(problem.labels))
         of = of if isinstance(of, str) else names
-        request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position, score)
+        request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position, score, sample)
+        if sample:
+            _check_on_sample(request)
         for statistic in request.statistics:  # This raises unless the quantities go together.
             if len(statistic.table) not in (0, len(problem.labels)):
                 raise ExactlooError(
@@ -105,11 +114,23 @@ class Request:
                 )
         # Making a spec also checks the learner against the problem.
         for each, spec in zip(request.learners, request.specs, strict=True) if to_run else ():
+            if isinstance(each, Composite):
+                each._check_size(m)
             if spec.squared:
                 _check_squared(request)
             if problem._order_guessed and spec.uses_point_order:
                 warn_of_order(each, problem)
         return request
+
+    @property
+    def source(self) -> Source:
+        """The problem or the sample, as the user gave it."""
+        return self.sample or self.problem
+
+    @property
+    def is_permuted(self) -> bool:
+        """Whether the labels of a given sample are dealt to its rows at random."""
+        return self.sample is not None and self.sample.is_permuted
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -129,6 +150,11 @@ class Request:
     def scheme(self) -> Scheme | None:
         """The scheme that the quantities share, in its simplest form. None if they need only f."""
         return self._definitions.scheme
+
+    @property
+    def bootstrap(self) -> Bootstrap | None:
+        """The bootstrap that is made beside the scheme, if any."""
+        return self._definitions.bootstrap
 
     @property
     def also_loo(self) -> bool:
@@ -169,7 +195,7 @@ class Request:
     @property
     def needs_f(self) -> bool:
         """Whether anything asked for depends on f, the fit on the whole sample."""
-        return any(statistic.examples not in ESTIMATES for statistic in self.statistics)
+        return any(each.examples not in (*ESTIMATES, Examples.RESAMPLED) for each in self.statistics)
 
     def denominator(self, statistic: Statistic) -> int:
         """The total weight of a statistic's examples, which turns its sum into a mean.
@@ -188,7 +214,7 @@ class Request:
     def values(self, sums: Mapping[Statistic, Array | Column]) -> list[Column]:
         """A column of values for each quantity, given an array for each statistic. A row is one outcome.
 
-        A statistic of folds comes as a column of its means.
+        A statistic of folds or of resamples comes as a column of its means.
         """
         means = {
             each: found if isinstance(found := sums[each], Column) else Column(found, self.denominator(each))
@@ -209,7 +235,7 @@ class Request:
     def training_sizes(self) -> set[int]:
         """The sizes of the training sets that are fitted."""
         scheme, m = self.scheme, self.m
-        sizes = {m} if self.needs_f else set()
+        sizes = {m} if self.needs_f or self.bootstrap else set()
         if isinstance(scheme, Change):
             sizes.add(m if scheme.replaces else m - 1)
         elif scheme:
@@ -236,7 +262,7 @@ class Request:
             return self.specs[0]
         # One coin of a `Listed` learner decides all points, which shows if a fit is tested on several.
         has_shared_coins = any(isinstance(s.candidates, Listed) and s.most_tied != 1 for s in self.specs)
-        whole |= has_shared_coins and (self.needs_f or self.scheme != LeaveOneOut())
+        whole |= has_shared_coins and (self.needs_f or self.scheme not in (None, LeaveOneOut()))
         tested = [isinstance(self.scheme, Change) or any(row) for row in self.problem.weights]
         return joint_spec(self.specs, self.problem.shape, tested if whole else None)
 
@@ -272,8 +298,39 @@ class Request:
 
 
 def check_problem(problem: object) -> None:
+    if isinstance(problem, Sample):
+        raise ExactlooError(f"this call needs a Problem, since a given sample has no true error; {_RESAMPLE}")
     if not isinstance(problem, Problem):
         raise ExactlooError(f"problem must be a Problem, such as Problem.coin(), not {reprlib.repr(problem)}")
+
+
+def checked_source(source: Source, m: object) -> tuple[Problem, Sample | None, int]:
+    """The `problem`, `sample` and `m` of a request, from a call's arguments."""
+    if not isinstance(source, Sample):
+        check_problem(source)
+        if m is None:
+            raise ExactlooError("m is missing: a problem needs the size of its samples")
+        return source, None, to_integer(m, "m")
+    if isinstance(m, str | tuple | list):
+        raise ExactlooError(f"m must be left out or be the number of rows; write of={reprlib.repr(m)}")
+    if m is not None and (size := to_integer(m, "m")) != source.m:
+        raise ExactlooError(
+            f"m is {count_text(size)}, but the sample has {counted(source.m, 'row')}; leave m out, or "
+            f"{_RESAMPLE}"
+        )
+    return source._problem, source, source.m
+
+
+def _check_on_sample(request: Request) -> None:
+    """Refuse the quantities that need examples from outside a given sample."""
+    for name, quantity in zip(request.names, request.quantities, strict=True):
+        changes = any(isinstance(operand.definition.scheme, Change) for operand in operands_of(name))
+        if changes or any(
+            s.examples is Examples.POPULATION or s.term is Term.RISK for s in quantity.statistics
+        ):
+            raise ExactlooError(
+                f"a given sample has no true error and no fresh examples, so it has no {name!r}; {_RESAMPLE}"
+            )
 
 
 def check_pair(problem: object, learner: object) -> None:
@@ -311,7 +368,14 @@ def proportional_sizes(problem: Problem, m: int) -> tuple[int, ...]:
     return tuple(int(quota) + (y in raised) for y, quota in enumerate(quotas))
 
 
-def checked_sizes(class_sizes: ClassSizes, problem: Problem, m: int) -> tuple[int, ...] | None:
+def checked_sizes(class_sizes: ClassSizes, source: Source, m: int) -> tuple[int, ...] | None:
+    problem = problem_of(source)
+    if isinstance(source, Sample):
+        if class_sizes is not None and checked_sizes(class_sizes, problem, m) != source._class_sizes:
+            raise ExactlooError(
+                f"the sample has the class sizes {source._class_sizes}; leave class_sizes out"
+            )
+        return source._class_sizes
     if class_sizes is None:
         return None
     if isinstance(class_sizes, str) and class_sizes == "proportional":

@@ -310,3 +310,16 @@ class Change:
 REMOVE_ONE, REPLACE_ONE = Change(replaces=False), Change(replaces=True)
 
 Scheme: TypeAlias = HeldOut | Change
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Fits on *resamples*, of m draws with replacement, each tested on the examples that it lacks.
+
+    With infinitely many resamples the estimate is a function of the sample's counts: the mean, over the
+    positions, of the expected loss there of a fit on m draws from the other m - 1. So it shares no fit with
+    any `HeldOut` scheme, and a request may have it beside one.
+    """
+
+    resamples: int | None = None
+    """If given, only this many are drawn, from the whole sample, and their tests are pooled."""

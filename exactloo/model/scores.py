@@ -84,6 +84,11 @@ class Score:
         """Whether the score is a mean over the examples, so that pooling folds is averaging them."""
         return not isinstance(self.given, str) or not self.labels
 
+    @property
+    def is_loss(self) -> bool:
+        """Whether a lower score is a better one."""
+        return self.given == "error" or not isinstance(self.given, str)
+
     @cached_property
     def offset(self) -> Fraction:
         if isinstance(self.given, str):

@@ -40,6 +40,9 @@ class Examples(IntEnum):
     """The m - 1 examples that both f and g are fitted on."""
     LEFT_OUT = 6
     """As `HELD_OUT`, for a leave-one-out that is made beside another estimator."""
+    RESAMPLED = 7
+    """The examples that the resamples of a `Bootstrap` lack. Their mean is no whole number, nor in any
+    key."""
 
 
 ESTIMATES: Final = (Examples.HELD_OUT, Examples.LEFT_OUT)
@@ -67,7 +70,7 @@ class Term(IntEnum):
 
 
 _EXAMPLES_OF: Final = {
-    Term.LOSS: {*ESTIMATES, Examples.SAMPLE, Examples.POPULATION},
+    Term.LOSS: {*ESTIMATES, Examples.SAMPLE, Examples.POPULATION, Examples.RESAMPLED},
     Term.LOSS_OF_G: {Examples.POPULATION},
     Term.DISAGREEMENT: {Examples.POPULATION, Examples.POINTS},
     Term.LOSS_GAP: {Examples.FRESH, Examples.SHARED},
@@ -105,7 +108,7 @@ class Statistic:
     def counts_mistakes(self) -> bool:
         """Whether it is about the mistakes of the first learner, under the request's own scheme."""
         is_plain = not self.table and self.term < Term.DISCORDANCE and self.learners == (0,)
-        return is_plain and self.examples is not Examples.LEFT_OUT
+        return is_plain and self.examples not in (Examples.LEFT_OUT, Examples.RESAMPLED)
 
     @property
     def largest_loss(self) -> int:
@@ -129,6 +132,7 @@ class Statistic:
 
 
 HELD_OUT_ERROR: Final = Statistic(Examples.HELD_OUT)
+RESAMPLED_ERROR: Final = Statistic(Examples.RESAMPLED)
 TRAINING_ERROR: Final = Statistic(Examples.SAMPLE)
 TRUE_ERROR: Final = Statistic(Examples.POPULATION)
 TRUE_ERROR_OF_G: Final = Statistic(Examples.POPULATION, Term.LOSS_OF_G)

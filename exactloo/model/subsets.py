@@ -1,4 +1,4 @@
-"""The folds of a count vector: all counts a <= n of a given size."""
+"""The folds of a count vector, which are all counts a <= n of a given size, and its arrangements."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -69,3 +69,20 @@ class SubsetIterator(NamedTuple):
             taken = min(size, counts[x, y])
             self.fold[x, y], self.rest[x, y] = taken, counts[x, y] - taken
             size -= taken
+
+
+@compiled
+def next_arrangement(items: Array) -> bool:
+    """Step to the lexicographically next arrangement of these numbers. False if there is none."""
+    pivot, last = len(items) - 2, len(items) - 1
+    while pivot >= 0 and items[pivot] >= items[pivot + 1]:
+        pivot -= 1
+    if pivot < 0:
+        return False
+    larger = last
+    while items[larger] <= items[pivot]:
+        larger -= 1
+    items[pivot], items[larger] = items[larger], items[pivot]
+    for i in range((last - pivot) // 2):
+        items[pivot + 1 + i], items[last - i] = items[last - i], items[pivot + 1 + i]
+    return True

@@ -7,6 +7,8 @@ most faults, which show at ties and at empty points, so four kinds take turns:
 1. equally many examples of each label at every point, with some points empty;
 2. the same few counts in many cells, so that points tie with each other;
 3. a draw from a random, lopsided distribution.
+
+The job of a given sample fits only parts of that sample, so its sets are random parts.
 """
 
 from collections.abc import Iterator
@@ -59,8 +61,11 @@ def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
         shares = generator.gamma(np.where(kinds == 3, 0.4, 0.05)[:, None], size=patterns.shape)
         shares[kinds == 0] = chances
         drawn = np.zeros_like(patterns)
-        for members, totals in _strata(request, ys, size, batch, generator):
-            drawn[:, members] = _counts(patterns[:, members], shares[:, members], totals, generator)
+        if request.sample:
+            drawn = _from_sample(request, xs, ys, size, batch, generator)
+        else:
+            for members, totals in _strata(request, ys, size, batch, generator):
+                drawn[:, members] = _counts(patterns[:, members], shares[:, members], totals, generator)
         for row in drawn:
             if ordered:
                 order = generator.permutation(np.repeat(np.arange(len(cells)), row))
@@ -69,6 +74,25 @@ def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
                 counts = np.zeros(request.problem.shape, np.int64)
                 counts[xs, ys] = row
                 yield counts
+
+
+def _from_sample(
+    request: Request, xs: Array, ys: Array, size: int, batch: int, generator: np.random.Generator
+) -> Array:
+    """`[set, cell]`: the counts of this many of a given sample's rows, or of a resample of them."""
+    assert request.sample
+    sets, counts = [], np.array(request.sample.counts)
+    for _ in range(batch):
+        if request.is_permuted:
+            undealt = counts.sum(axis=1)
+            for y, class_size in enumerate(request.sample._class_sizes):
+                counts[:, y] = generator.multivariate_hypergeometric(undealt, class_size)
+                undealt -= counts[:, y]
+        if request.bootstrap and size == request.m:
+            sets.append(generator.multinomial(size, counts[xs, ys] / size))
+        else:
+            sets.append(generator.multivariate_hypergeometric(counts[xs, ys], size))
+    return np.array(sets)
 
 
 def _strata(

@@ -16,7 +16,7 @@ import numpy as np
 from exactloo.base.arrays import listed
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
-from exactloo.base.exact import to_flag, to_integer
+from exactloo.base.exact import to_flag
 from exactloo.base.text import counted
 from exactloo.jit.compiling import compiled, renamed
 from exactloo.jit.user_functions import CompiledFunction
@@ -25,7 +25,8 @@ from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Rul
 from exactloo.model.learners.rule_forms import Answer, Fault, Query, RuleForms, is_list, is_whole, quietly
 from exactloo.model.learners.rules import OwnRule
 from exactloo.model.problem import Problem
-from exactloo.model.request import ClassSizes, Request, check_problem, checked_sizes
+from exactloo.model.request import ClassSizes, Request, checked_sizes, checked_source
+from exactloo.model.sample import Source
 from exactloo.model.trials import trial_sets
 
 _EXACT_FLOATS: Final = 2**53
@@ -72,21 +73,19 @@ class FunctionRequest(Request):
 
     @classmethod
     def of_function(
-        cls, problem: Problem, learner: Learner, m: int, of: Any, exact: bool, class_sizes: ClassSizes
+        cls, source: Source, learner: Learner, m: int | None, of: Any, exact: bool, class_sizes: ClassSizes
     ) -> "FunctionRequest":
-        check_problem(problem)
-        m, of = to_integer(m, "m"), of if isinstance(of, str) else tuple(of)
-        return cls(
-            problem, learner, m, of, to_flag(exact, "exact"), checked_sizes(class_sizes, problem, m), m - 1
-        )
+        (problem, sample, m), of = checked_source(source, m), of if isinstance(of, str) else tuple(of)
+        sizes = checked_sizes(class_sizes, source, m)
+        return cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, m - 1, sample=sample)
 
     @classmethod
     def of_user(
-        cls, problem: Problem, function: Any, m: int, names: Any, exact: bool, class_sizes: ClassSizes
+        cls, source: Source, function: Any, m: int | None, names: Any, exact: bool, class_sizes: ClassSizes
     ) -> "FunctionRequest":
         """The request of a call. One of the job's samples shows how many numbers the function returns."""
-        request = cls.of_function(problem, OwnFunction(function), m, (), exact, class_sizes)
-        forms = _FunctionForms(OwnFunction(function), problem)
+        request = cls.of_function(source, OwnFunction(function), m, (), exact, class_sizes)
+        forms = _FunctionForms(OwnFunction(function), request.problem)
         query = Query(forms.arguments(next(trial_sets(request))), None)
         try:
             with quietly():
@@ -103,10 +102,11 @@ class FunctionRequest(Request):
                 f"names, not {reprlib.repr(names)}"
             )
         of = names if isinstance(names, str) else given
-        return cls.of_function(problem, OwnFunction(function, width), m, of, exact, request.class_sizes)
+        return cls.of_function(source, OwnFunction(function, width), m, of, exact, request.class_sizes)
 
     quantities: ClassVar[tuple[()]] = ()
     scheme: ClassVar[None] = None
+    bootstrap: ClassVar[None] = None
     needs_f: ClassVar[bool] = True
     least_m: ClassVar[int] = 0
 

@@ -166,7 +166,7 @@ class Distribution(Summarised, Viewed):
     def _saved(self) -> dict[str, Any]:
         request = request_data(self._request)
         found = {"request": request, "method": self.method, "derived": self._steps}
-        is_new = "scoring" in request or "statistic" in request
+        is_new = "scoring" in request or "statistic" in request or self._request.sample is not None
         version = version_for(self._request.names, self._request.learner, request["class_sizes"], is_new)
         return {
             "version": version,

@@ -8,8 +8,8 @@ from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import square_root
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.model.learners.several import Learners, as_given
-from exactloo.model.problem import Problem
 from exactloo.model.request import Request
+from exactloo.model.sample import Source
 from exactloo.results.facts import facts_of
 
 
@@ -32,8 +32,9 @@ class Summarised(ABC):
         return self._request.exact
 
     @property
-    def problem(self) -> Problem:
-        return self._request.problem
+    def problem(self) -> Source:
+        """The problem, or the `Sample` that stood in its place."""
+        return self._request.source
 
     @property
     def learner(self) -> Learners:
@@ -92,7 +93,12 @@ class Summarised(ABC):
         return self._covariance(index, index)
 
     def _answer(self, value: Fraction | float) -> Fraction | float:
-        return value if self.exact else float(value)
+        try:
+            return value if self.exact else float(value)
+        except OverflowError:
+            raise ExactlooError(
+                "the answer is too large for a float; use exact=True, or scale the losses down"
+            ) from None
 
     def _index(self, name: str | None) -> int:
         """The place of a quantity in `of`. After `abs`, "loo" also finds "abs(loo)"."""

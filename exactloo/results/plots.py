@@ -36,8 +36,15 @@ def axes(ax: Any) -> Any:
 
 def set_title(ax: Any, facts: dict[str, Entry]) -> None:
     """Title the axes with the problem, the learner and the other facts of a result's sheet."""
-    lines = [f"{facts['problem']}", f"{facts['learner']}" + (f", m = {facts['m']}" if "m" in facts else "")]
-    lines += [f"{name} {facts[name]}" for name in ("class sizes", "position", "derived") if name in facts]
+    source = facts.get("problem") or facts["sample"]
+    named = [
+        f"{name.removeprefix('learner ')} = {facts[name]}" for name in facts if name.startswith("learner ")
+    ]
+    learner = ", ".join(named) or facts.get("learner") or facts["function"]
+    lines = [f"{source}", f"{learner}" + (f", m = {facts['m']}" if "m" in facts else "")]
+    lines += [
+        f"{name} {facts[name]}" for name in ("scoring", "class sizes", "position", "derived") if name in facts
+    ]
     ax.set_title(literal("\n".join(lines)), fontsize="medium", wrap=True)
 
 

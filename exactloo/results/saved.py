@@ -17,13 +17,14 @@ from flint import fmpq
 from exactloo.base.arrays import distinct
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
-from exactloo.base.exact import long_int, reduced
+from exactloo.base.exact import long_int, reduced, to_flag, to_integer
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.composite import Composite
 from exactloo.model.learners.kinds import is_available, rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, described
 from exactloo.model.request import Request
+from exactloo.model.sample import Sample, Source, sample_of
 from exactloo.model.scores import ERROR
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.law import Law, sums_to_one
@@ -39,7 +40,10 @@ def fraction_from(text: str) -> Fraction:
     return reduced(*_ratio_from(text))
 
 
-def problem_data(problem: Problem) -> dict[str, Any]:
+def problem_data(source: Source) -> dict[str, Any]:
+    if isinstance(source, Sample):
+        return problem_data(source._empirical) | {"rows": source.m, "permuted": source.is_permuted}
+    problem = source
     return {
         "joint": [list(map(fraction_text, row)) for row in problem.joint],
         "points": _names_data(problem.points),
@@ -49,15 +53,19 @@ def problem_data(problem: Problem) -> dict[str, Any]:
     }
 
 
-def problem_from(data: dict[str, Any]) -> Problem:
+def problem_from(data: dict[str, Any]) -> Source:
     joint = [list(map(fraction_from, row)) for row in data["joint"]]
     problem = Problem(joint, map(_name_from, data["labels"]), points=map(_name_from, data["points"]))
-    return described(problem, str(data["title"]), map(str, data["notes"]))
+    described(problem, str(data["title"]), map(str, data["notes"]))
+    if "rows" not in data:
+        return problem
+    sample = sample_of(problem, to_integer(data["rows"], "rows", 1))
+    return sample.permuted() if to_flag(data["permuted"], "permuted") else sample
 
 
 def request_data(request: Request) -> dict[str, Any]:
     return {
-        "problem": problem_data(request.problem),
+        "problem": problem_data(request.source),
         "learner": request.learner._described(),
         "m": request.m,
         "of": request.of,

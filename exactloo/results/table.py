@@ -13,8 +13,8 @@ from exactloo.base.sheet import Entry, Numbers, Sheet, Viewed
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
-from exactloo.model.problem import Problem
 from exactloo.model.request import Request
+from exactloo.model.sample import Source
 from exactloo.model.scores import ERROR, Score
 from exactloo.results.output import render, write
 from exactloo.results.plots import plot_panels
@@ -32,7 +32,7 @@ class Pair(NamedTuple):
 
     problem_name: str
     learner_name: str
-    problem: Problem
+    problem: Source
     learner: Learner
     class_sizes: tuple[int, ...] | Literal["proportional"] | None = None
     score: Score = ERROR

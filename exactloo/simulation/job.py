@@ -105,15 +105,22 @@ class Simulation:
             return [np.vstack([_floats(squared_values(self.request, cells)) for cells in samples])]
         request = self.request
         found = SampleStatistics(request, sampler, self._weights, _Fitting(self, sampler, halt))
-        totals = {each: found.total(each) for each in request.statistics if not each.is_of_folds}
+        bagged = {
+            each: found.out_of_bag(each) for each in request.statistics if each.examples is Examples.RESAMPLED
+        }
+        totals = {s: found.total(s) for s in request.statistics if not (s.is_of_folds or s in bagged)}
         of_folds = {each: found.table_means(each) for each in request.statistics if each.is_of_folds}
 
         def values(some: slice) -> Array:
             means = {each: mean_over_folds(request, each, sums, some) for each, sums in of_folds.items()}
+            for each, (losses, tests) in bagged.items():
+                means[each] = Column(losses[some].astype(object), 1).over(
+                    Column(tests[some].astype(object), 1)
+                )
             return _floats(request.values({**{each: sums[some] for each, sums in totals.items()}, **means}))
 
         # Ratios are put over one denominator, which grows with their number.
-        size = len(draws) if request.score.is_linear else _RATIOS_AT_ONCE
+        size = len(draws) if request.score.is_linear and not bagged else _RATIOS_AT_ONCE
         return [np.vstack([values(slice(first, first + size)) for first in range(0, len(draws), size)])]
 
     def merge(self, earlier: list[Array], later: list[Array]) -> list[Array]:
@@ -156,6 +163,7 @@ class Simulation:
         has_risk = any(statistic.term is Term.RISK for statistic in self.request.statistics)
         return (
             m
+            + self._resamples * (2 * self.request.m + points)
             + points * (self._fits if has_risk else 1)
             + sum(s.tests(self.request.m) for s in self._estimators.values())
         )
@@ -175,7 +183,11 @@ class Simulation:
     def _fits(self) -> int:
         """How many fits of a learner one draw makes."""
         held_out = sum(scheme.fits(self.request.m) for scheme in self._estimators.values())
-        return 2 if isinstance(self.request.scheme, Change) else 1 + held_out
+        return 2 if isinstance(self.request.scheme, Change) else 1 + held_out + self._resamples
+
+    @property
+    def _resamples(self) -> int:
+        return (self.request.bootstrap and self.request.bootstrap.resamples) or 0
 
     def _fitting_nanoseconds(self, spec: LearnerSpec) -> int:
         """The compiled kernel's time for one draw."""
@@ -235,9 +247,9 @@ class _Fitting(NamedTuple):
         spec, points = request.specs[learner], request.problem.shape[0] if everywhere else 0
         held_out, ends = (nothing, nothing[0]) if folds is None else (folds.held_out, folds.ends)
         questions = points * len(ends) or held_out.shape[1]
-        coins = self.sampler.uniforms(
-            stream, 0 if spec.most_tied == 1 else questions, request.learner_places[learner]
-        )
+        tosses, each = 0 if spec.most_tied == 1 else questions, len(samples.xs) // len(self.sampler.draws)
+        coins = self.sampler.uniforms(stream, each * tosses, request.learner_places[learner])
+        coins = coins.reshape(len(samples.xs), tosses)  # A draw has one sample, or several resamples.
         answers = np.zeros((len(coins), questions), np.int64)
         rest = samples, FitPlan(held_out, ends, coins), points, answers, self.halt
         if not self.job._is_native(spec):

@@ -25,6 +25,8 @@ class Stream(IntEnum):
     COINS_OF_LOO = 6
     """For a leave-one-out beside another estimator."""
     SHUFFLES = 7
+    RESAMPLES = 8
+    COINS_OF_RESAMPLES = 9
 
 
 class Urn(NamedTuple):
@@ -77,6 +79,14 @@ class Sampler:
     def samples(self) -> OrderedSample:
         m, sizes = self.request.m, self.request.class_sizes
         uniforms = self.uniforms(Stream.EXAMPLES, m)
+        if sample := self.request.sample:
+            xs, ys = np.divmod(
+                np.repeat(np.arange(np.size(sample.counts)), np.ravel(sample.counts)), len(sample.labels)
+            )
+            order = uniforms.argsort()
+            return OrderedSample(
+                xs[order], ys[self.uniforms(Stream.ORDER, m).argsort() if sample.is_permuted else order]
+            )
         if sizes is None:
             return self.urns.whole.examples(uniforms)
         ys = np.repeat(np.arange(len(sizes)), sizes)[self.uniforms(Stream.ORDER, m).argsort()]
@@ -84,6 +94,11 @@ class Sampler:
         for y, urn in self.urns.by_class.items():
             xs[ys == y] = urn.examples(uniforms[ys == y]).xs
         return OrderedSample(xs, ys)
+
+    def resamples(self, number: int) -> Array:
+        """`[draw, resample, place]`: positions of the sample, drawn with replacement."""
+        m = self.request.m
+        return (self.uniforms(Stream.RESAMPLES, number * m) * m).astype(np.int64).reshape(-1, number, m)
 
     def fresh(self) -> OrderedSample:
         """One more example for each draw."""

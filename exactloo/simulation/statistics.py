@@ -108,6 +108,19 @@ class SampleStatistics:
         tables = self.request.score.tables
         return [[self._on_folds(statistic, each, table) for table in tables] for each in statistic.learners]
 
+    def out_of_bag(self, statistic: Statistic) -> tuple[Array, Array]:
+        """`[draw]`: the total loss on the examples that the resamples lack, and their number."""
+        (xs, ys), positions = self.samples, self.resamples
+        flat = positions.reshape(len(xs), -1)
+        drawn = OrderedSample(
+            *(np.take_along_axis(part, flat, axis=1).reshape(-1, xs.shape[1]) for part in (xs, ys))
+        )
+        fits = self._fitted(statistic.learners[0], drawn, None, Stream.COINS_OF_RESAMPLES, everywhere=True)
+        predictions = np.take_along_axis(fits.reshape(*positions.shape[:2], -1), xs[:, None], axis=2)
+        lacked = np.ones(positions.shape, bool)
+        np.put_along_axis(lacked, positions, False, axis=2)
+        return (statistic.loss(ys[:, None], predictions) * lacked).sum(axis=(1, 2)), lacked.sum(axis=(1, 2))
+
     def _on_folds(self, statistic: Statistic, learner: int, table: LossTable) -> tuple[Array, Any]:
         folds, losses = self.folds(statistic.examples), Statistic(Examples.POPULATION, table=table)
         if statistic.term is Term.RISK:
@@ -153,6 +166,11 @@ class SampleStatistics:
     @cached_property
     def samples(self) -> OrderedSample:
         return self.sampler.samples()
+
+    @cached_property
+    def resamples(self) -> Array:
+        assert self.request.bootstrap and self.request.bootstrap.resamples
+        return self.sampler.resamples(self.request.bootstrap.resamples)
 
     @cached_property
     def fresh(self) -> OrderedSample:

@@ -27,6 +27,7 @@ from exactloo.model.learners.majority import Majority
 from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.learners.select import Select
 from exactloo.model.problem import Problem
+from exactloo.model.sample import Sample
 from exactloo.theory import constructions
 
 Made = TypeVar("Made")
@@ -177,6 +178,22 @@ def pair_named(
     if own is None:
         raise ExactlooError(f"the problem {problem!r} needs a learner; choose from {', '.join(LEARNERS)}")
     return made, own
+
+
+def sample_named(
+    text: str, learner: Any, label: Any, features: Sequence[str] | None, base: FilePath | None = None
+) -> tuple[Sample, Any]:
+    """As `pair_named`, for a file that is a given sample."""
+    sample = sample_in(text, label, features, base)
+    if learner is None:
+        raise ExactlooError(f"the sample {text!r} needs a learner; choose from {', '.join(LEARNERS)}")
+    return sample, learners_named(learner, sample._problem, base)
+
+
+def sample_in(text: str, label: Any, features: Sequence[str] | None, base: FilePath | None = None) -> Sample:
+    if (name := _name(text, "sample")) in PROBLEMS or name in CONSTRUCTIONS:
+        raise ExactlooError(f"a given sample must be a file, but {name} is a built-in problem")
+    return Sample.read(_path(text, base), label, features)
 
 
 def _name(text: object, kind: str) -> str:

@@ -20,7 +20,7 @@ from exactloo.api.running import prepare_together, result_of
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
-from exactloo.model.request import Request
+from exactloo.model.request import Request, checked_source
 from exactloo.model.scores import ERROR
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
@@ -95,10 +95,17 @@ class RowPlan:
     """The columns for which m is too small."""
     _requests: dict[tuple[str, ...], Request] = field(default_factory=dict)
 
+    def without_quantities(self) -> Request:
+        """What a checkpoint knows the row by."""
+        problem, sample, m = checked_source(self.pair.problem, self.m)
+        return Request(problem, self.pair.learner, m, (), self.exact, None, m - 1, sample=sample)
+
     def computation_for(self, asked: Sequence[TableColumn], task_for: TaskFor) -> Computation:
         """One computation for all the `asked` columns: that of their quantities together."""
         if any(column.notion for column in asked) and self.pair.score != ERROR:
             raise ExactlooError("the notions of instability are about mistakes, so they take no scoring")
+        if any(column.notion for column in asked) and len(getattr(self.pair.learner, "names", ())) > 1:
+            raise ExactlooError("instability is of one learner, so give it a table without named learners")
         names = tuple(sorted({name for column in asked for name in column.names}))
         if names not in self._requests:
             self._requests[names] = self.pair.request(self.m, names, self.exact)
@@ -189,7 +196,7 @@ def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[dict
 
 def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
     """Open the call's checkpoint, if it has one, and change the plans to the computations that it records."""
-    rows = [Request(p.pair.problem, p.pair.learner, p.m, (), p.exact, None, p.m - 1) for p in plans]
+    rows = [plan.without_quantities() for plan in plans]
     columns, settings = [[column.text for column in plan.columns] for plan in plans], plans[0].pair.settings
     run = Run(options, rows, (call, columns, settings) if settings else (call, columns))
 

@@ -4,17 +4,18 @@ from pathlib import Path
 from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError
-from exactloo.base.exact import to_fraction
+from exactloo.base.exact import to_flag, to_fraction
 from exactloo.io.documents import document_of, fields_of
 from exactloo.io.files import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
-from exactloo.studies.names import raw_problem
+from exactloo.studies.names import raw_problem, sample_in
 from exactloo.studies.table import tabulate
 
-_NEEDED: Final = ("problems", "sizes", "columns")
+_NEEDED: Final = ("problems", "columns")
 _OPTIONAL: Final = (
     "learners",
+    "sizes",
     "exact",
     "method",
     "class_sizes",
@@ -37,8 +38,8 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
             raise ExactlooError(f"the study lacks {' and '.join(missing)}")
         folder = Path(path).expanduser().parent
         problems, learners = _problems(given.pop("problems"), folder), given.pop("learners", None)
-        sizes = given.pop("sizes")
-        sizes = [_size(size) for size in (sizes if isinstance(sizes, list) else [sizes])]
+        if (sizes := given.pop("sizes", None)) is not None:
+            sizes = [_size(size) for size in (sizes if isinstance(sizes, list) else [sizes])]
         if str(given.get("budget")).lower() in ("none", "inf"):
             given["budget"] = None
         if isinstance(given.get("checkpoint"), str):
@@ -51,17 +52,23 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
 
 
 def _problems(given: Any, folder: Path) -> Any:
-    """The problems, with each table such as `{file = "data.csv", label = "sick"}` read as raw data."""
+    """The problems, with each table such as `{file = "data.csv", label = "sick"}` read as raw data.
+
+    With `sample = true` or `permuted = true`, the file is a given sample.
+    """
 
     def problem(entry: Any) -> Any:
         if not isinstance(entry, dict):
             return entry
-        fields = fields_of(entry, ("file", "label", "features"), "a problem")
+        fields = fields_of(entry, ("file", "label", "features", "sample", "permuted"), "a problem")
         if "file" not in fields:
             raise ExactlooError(
                 'a problem in braces needs the key file, as in {file = "data.csv", label = "y"}'
             )
-        return raw_problem(fields["file"], fields.get("label"), fields.get("features"), folder)
+        arguments = fields["file"], fields.get("label"), fields.get("features"), folder
+        if to_flag(fields.get("permuted", False), "permuted"):
+            return sample_in(*arguments).permuted()
+        return (sample_in if to_flag(fields.get("sample", False), "sample") else raw_problem)(*arguments)
 
     if isinstance(given, dict):
         return {name: problem(entry) for name, entry in given.items()}

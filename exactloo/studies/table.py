@@ -16,6 +16,7 @@ from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.several import as_learner
 from exactloo.model.problem import Problem
 from exactloo.model.request import ClassSizes
+from exactloo.model.sample import Sample, Source, problem_of
 from exactloo.model.scores import Scoring
 from exactloo.results.saved import version_for
 from exactloo.results.table import Pair, Row, Table
@@ -24,7 +25,7 @@ from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.names import learners_named, problem_and_own_learner
 from exactloo.studies.rows import TOO_LARGE, ComputedValue, cheapest_task, plan_row, run_rows
 
-OneProblem: TypeAlias = Problem | FilePath | tuple[Problem, Learner]
+OneProblem: TypeAlias = Source | FilePath | tuple[Problem, Learner]
 OneLearner: TypeAlias = Learner | str | Mapping[str, Learner | str]
 
 OVER_BUDGET: Final = "over budget"
@@ -33,7 +34,7 @@ OVER_BUDGET: Final = "over budget"
 def table(
     problems: OneProblem | Iterable[OneProblem] | Mapping[str, OneProblem],
     learners: OneLearner | Iterable[OneLearner] | Mapping[str, OneLearner] | None,
-    sizes: int | Iterable[int],
+    sizes: int | Iterable[int] | None,
     columns: str | Iterable[str],
     *,
     exact: bool = True,
@@ -45,7 +46,8 @@ def table(
     """A row for each problem, learner and size, with columns such as "mean(loo)" and "sf(loo, 1/2)".
 
     Problems and learners are objects, or text as on the command line. A mapping gives them the names to
-    show. `learners=None` takes each construction's own. Everything is checked and costed before anything
+    show. `learners=None` takes each construction's own, and `sizes=None` each
+    `Sample`'s. Everything is checked and costed before anything
     runs. The `budget` is for each row: values beyond it stay empty, and the row's note says so. So do values
     whose m is too small for their column.
 
@@ -75,7 +77,8 @@ def tabulate(
 
     `texts` has the columns as the user wrote them, and `settings` any `class_sizes` and `scoring`.
     """
-    sizes = [to_integer(size, f"sizes[{index}]") for index, size in enumerate(_several(sizes, "sizes"))]
+    given = [] if sizes is None else _several(sizes, "sizes")
+    sizes = [to_integer(size, f"sizes[{index}]") for index, size in enumerate(given)]
     columns = list(map(column_named, _several(texts, "columns")))
     _check_distinct(sizes, "sizes")
     _check_distinct([column.text for column in columns], "columns")
@@ -84,7 +87,7 @@ def tabulate(
     if not isinstance(settings.get("class_sizes"), str | None):  # It may be an iterator.
         settings = settings | {"class_sizes": listed(settings["class_sizes"], "class_sizes", "a list")}
     pairs = [pair.under(**settings) for pair in pairs_of(problems, learners, base)]
-    exact, cases = to_flag(exact, "exact"), [(pair, m) for pair in pairs for m in sizes]
+    exact, cases = to_flag(exact, "exact"), [(pair, m) for pair in pairs for m in sizes or [_own_size(pair)]]
     plans = [
         plan_row(pair, m, columns, exact, partial(cheapest_task, method=method), options) for pair, m in cases
     ]
@@ -95,7 +98,11 @@ def tabulate(
         methods = tuple(computed.method for computed in computed_values.values())
         notes = [_budget_note(columns, plan.refused), *map(_value_note, columns, computed_values.values())]
         rows.append(Row(plan.pair, plan.m, values, methods, "; ".join(filter(None, notes))))
-    version = max(version_for(c.names, p.learner, None, bool(p.settings)) for c in columns for p in pairs)
+    version = max(
+        version_for(c.names, p.learner, None, bool(p.settings) or isinstance(p.problem, Sample))
+        for c in columns
+        for p in pairs
+    )
     return Table(tuple(column.text for column in columns), exact, tuple(rows), version)
 
 
@@ -107,17 +114,25 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
         if isinstance(given, str | os.PathLike):
             given = problem_and_own_learner(os.fspath(given), base)
         problem, own = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
-        if not isinstance(problem, Problem):
-            raise ExactlooError(f"each of problems must be a Problem or a name, not {reprlib.repr(given)}")
+        if not isinstance(problem, Source):
+            raise ExactlooError(
+                f"each of problems must be a Problem, a Sample or a name, not {reprlib.repr(given)}"
+            )
         if named is None and own is None:
             raise ExactlooError(f"learners is missing, and the problem {name!r} does not bring its own")
         for learner_name, learner in (named or {repr(own): own}).items():
             try:
-                made = as_learner(learners_named(learner, problem, base))
+                made = as_learner(learners_named(learner, problem_of(problem), base))
             except ExactlooError as error:
                 raise type(error)(f"with the problem {name!r}: {error}") from None
             pairs.append(Pair(name, learner_name, problem, made))
     return pairs
+
+
+def _own_size(pair: Pair) -> int:
+    if not isinstance(pair.problem, Sample):
+        raise ExactlooError(f"sizes is missing, and the problem {pair.problem_name!r} is no given sample")
+    return pair.problem.m
 
 
 def _learner_name(given: Any, number: int) -> str:
@@ -137,7 +152,7 @@ def _several(given: Any, name: str) -> list[Any]:
 
 
 def _is_construction(problem: object, learner: object) -> bool:
-    return isinstance(problem, Problem) and isinstance(learner, Learner)
+    return isinstance(problem, Source) and isinstance(learner, Learner)
 
 
 def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[str, Any]:
@@ -162,6 +177,10 @@ def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[st
 
 def _problem_name(given: Any, number: int) -> str:
     problem = given[0] if isinstance(given, tuple) and given else given
+    if isinstance(problem, Sample):
+        return (problem._empirical._title or f"sample {number}") + (
+            ", permuted" if problem.is_permuted else ""
+        )
     return getattr(problem, "_title", "") or f"problem {number}"
 
 

@@ -23,6 +23,7 @@ from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.ties import TIES
 from exactloo.model.quantities import Quantity
 from exactloo.model.request import Request
+from exactloo.model.sample import Source, sample_of
 from exactloo.model.scores import Score
 from exactloo.model.statistics import ESTIMATES, Examples, Term
 from exactloo.model.user_statistic import FunctionRequest
@@ -58,21 +59,24 @@ class WrongExperiment:
     """The quantity that each column of the draws would really be."""
     changes: dict[str, Any]
     """The arguments of the request that differ."""
+    source: Source | None = None
+    """The problem or sample, if that differs."""
 
     def request(self, meant: Request) -> Request | None:
         """None if there is no such experiment."""
         arguments: dict[str, Any] = {"learner": meant.learner, "m": meant.m, "class_sizes": meant.class_sizes}
+        source = self.source or meant.source
         if isinstance(meant, FunctionRequest):
             with suppress(ExactlooError):
                 return FunctionRequest.of_function(
-                    meant.problem, **arguments | self.changes, of=meant.of, exact=False
+                    source, **arguments | self.changes, of=meant.of, exact=False
                 )
             return None
         arguments |= {"of": list(dict.fromkeys(self.names)), "scoring": meant.score.given, **self.changes}
         if meant.position < min(meant.m - 1, arguments["m"]):
             arguments["position"] = meant.position
         with suppress(ExactlooError):
-            return Request.checked(meant.problem, **arguments, exact=False)
+            return Request.checked(source, **arguments, exact=False)
         return None
 
 
@@ -156,7 +160,8 @@ class Diagnosis:
 def _wrong_experiments(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
     """Every usual departure from this request. `names` are the quantities that were drawn."""
     by_name = (_leaks, _other_folds) if request.quantities else ()  # A user's statistic has any names.
-    for kind in *by_name, _other_ties, _other_sizes, _other_class_sizes:
+    by_sampling = (_other_sampling,) if request.sample else (_other_sizes, _other_class_sizes)
+    for kind in *by_name, _other_ties, *by_sampling:
         yield from kind(request, names)
 
 
@@ -193,6 +198,22 @@ def _other_ties(request: Request, names: Sequence[str]) -> Iterator[WrongExperim
         if (meant := described.get("ties", ties)) != ties:
             changes = {"learner": rebuilt(described | {"ties": ties})}
             yield WrongExperiment("tie rule", f"another tie rule: {ties!r}, not {meant!r}", names, changes)
+
+
+def _other_sampling(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
+    """The rows of a given sample were drawn with replacement, or its labels were permuted by mistake or
+    not."""
+    assert request.sample
+    cause = "resampled rows: they are drawn with replacement, and not shuffled"
+    yield WrongExperiment("resampled rows", cause, names, {"class_sizes": None}, request.problem)
+    if request.is_permuted:
+        as_given = sample_of(request.sample._empirical, request.m)
+        yield WrongExperiment(
+            "labels not permuted", "labels not permuted: they stay with their rows", names, {}, as_given
+        )
+    else:
+        cause = "permuted labels: they are shuffled apart from their rows"
+        yield WrongExperiment("permuted labels", cause, names, {}, request.sample.permuted())
 
 
 def _other_sizes(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:

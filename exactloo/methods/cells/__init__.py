@@ -18,5 +18,9 @@ Here key_x(n) is the row of statistics that block x adds, and E averages over th
     series      how a series is stored, and the kernels that fill and multiply series
     costs       the order in which blocks are multiplied, and the estimate of time and memory
     one_block   a problem of one block, which needs no product
-    moments     means and covariances without the distribution, also of k-fold and holdout
+    moments     means and covariances without the distribution, also of k-fold and holdout; with
+                `class_moments` for fixed class sizes, and `bootstrap_moments` for the bootstrap
+
+Under permuted labels each block has a fixed number of examples, so G_x keeps only those terms. The first
+label's count then follows from the others', and no variable counts it.
 """

@@ -28,6 +28,11 @@ from exactloo.methods.shared.events import Event, Sizes, TaggedTest
 from exactloo.methods.shared.method import Cost
 
 
+def bits_lost(n: int, share: float) -> int:
+    """To the alternating signs along one axis of the form, whose terms are at most (1 + 4 q)^n."""
+    return n * math.ceil(64 * math.log2(1 + 4 * share)) // 64
+
+
 class ClassEvents:
     """`shares[point][class]` sum to 1 over the points. `labels` has each class's, out of `total`."""
 
@@ -45,9 +50,8 @@ class ClassEvents:
 
     @property
     def lost_bits(self) -> int:
-        """The terms of the form are at most (1 + 4 q)^n along each axis."""
         largest = (max(map(float, shares)) for shares in zip(*self.shares, strict=True))
-        return math.ceil(sum(n * math.log2(1 + 4 * q) for n, q in zip(self.shape, largest, strict=True)))
+        return sum(map(bits_lost, self.shape, largest))
 
     def cost(self, bits: int) -> Cost:
         """With numbers of this length. The constants are nanoseconds and bytes, as measured."""

@@ -16,7 +16,7 @@ from exactloo.methods.cells.votes import KeyFormat
 from exactloo.methods.shared import enumeration
 from exactloo.methods.shared.method import ROW_BYTES, Cost, planned
 from exactloo.methods.shared.sizes import coin_outcomes, denominator_bits
-from exactloo.methods.shared.strata import strata_of
+from exactloo.methods.shared.strata import point_sizes, strata_of
 from exactloo.model.schemes import Change
 from exactloo.model.statistics import (
     CHANGED_POINTS,
@@ -47,7 +47,7 @@ class Schedule:
         """How many products are computed: one for each stratum that a changed example may come from."""
         self.size = strata[-1].size + 1
         """The number of powers of z, which counts the examples of the last stratum."""
-        self.strata = [stratum.size + 1 for stratum in strata[:-1]]
+        self.strata = [stratum.size + 1 for stratum in strata[int(request.is_permuted) : -1]]
         """The number of values of the count of each other stratum. These counts are in the key."""
         self.excess = request.m // 2 + 1 if HELD_OUT_ERROR in key_format.digits else 1
         """How many values the key has for the excess of held-out mistakes over training ones."""
@@ -105,6 +105,9 @@ class Schedule:
         kinds = Counter(tuple(map(bool, weights)) for weights in request.problem.weights)
         listed = sum(map(self._terms, kinds))
         terms = sum(self._terms(kind) * count for kind, count in kinds.items())
+        if fixed := Counter(point_sizes(request)):
+            listed = sum(compositions(examples, labels) for examples in fixed)
+            terms = sum(compositions(examples, labels) * count for examples, count in fixed.items())
         # Each key counted so far stands for several, which differ in the strata's counts and the excess.
         stratum_counts = math.prod(self.strata)
         stratum_pairs = math.prod(n * (n + 1) // 2 for n in self.strata)
@@ -114,6 +117,13 @@ class Schedule:
         rows = self.chain_pairs * stratum_pairs * filled * size * size // 2
         rows += self.final_pairs * stratum_counts * excess**2 * size
         short, long = self._lengths()
+        if fixed:  # A block has few terms, and each has one number of mistakes unless coins decide.
+            stratum_pairs = stratum_counts * -(-terms // blocks) // (1 + request.m // blocks)
+            pairs = (self.chain_pairs * stratum_pairs + self.final_pairs * stratum_counts**2) * excess
+            rows = (
+                terms * stratum_counts * size // 2 + self.final_pairs * stratum_counts * size * long
+            ) * filled
+            short = 1
         steps = self.parts * (rows * short * long + terms)
 
         # What does not depend on compiling: listing terms and pairs, and making the rows of the answer.

@@ -34,6 +34,7 @@ class Cells(Method):
     """
 
     name = "cells"
+    takes_samples = True
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -44,6 +45,8 @@ class Cells(Method):
         # Under remove-one and replace-one only patterns are kept, and they do not give training mistakes.
         train_and_change = isinstance(request.scheme, Change) and TRAINING_ERROR in request.statistics
         self.way: Schedule | OneBlock | Counts
+        if len(blocks) > 1 and request.sample and not request.is_permuted:
+            raise Refusal("it has nothing to multiply for one count vector; see the counts method")
         if len(blocks) > 1 and train_and_change:
             raise Refusal("it does not give train together with a change to the sample")
         if len(blocks) > 1:

@@ -51,7 +51,7 @@ from exactloo.methods.cells.votes import (
     sort_rows,
     winners,
 )
-from exactloo.methods.shared.events import Event, Expansion, Expansions, TaggedTest
+from exactloo.methods.shared.events import Event, Expansion, Expansions, TaggedTest, coefficients_of
 from exactloo.methods.shared.method import Cost, DirectMoments, Refusal
 from exactloo.model.request import Request
 from exactloo.model.statistics import TRUE_ERROR, Statistic
@@ -351,6 +351,8 @@ class CellMoments:
         self.own = max(sum(test.own) for event in self.events for test in (event.one, event.other))
         """The most examples that any fit has to itself."""
         self.by_class = self._class_events() if self.source.by_class else None
+        self.lost_bits = self.by_class.lost_bits if self.by_class else 0
+        """What sums of alternating terms cost a ball."""
 
     def _class_events(self) -> ClassEvents:
         assert self.request.spec.votes
@@ -403,19 +405,13 @@ class CellMoments:
             lost = min(request.m, 2**1000) * rate / math.log(2)
         enough = [bits for bits in _PRECISIONS if bits >= lost + _GOOD_BITS] or _PRECISIONS[-1:]
         # An m-th power magnifies rounding m times, and a variance is about 1/m of a mean square.
-        further = 2 * request.m.bit_length() + (self.by_class.lost_bits if self.by_class else 0)
+        further = 2 * request.m.bit_length() + self.lost_bits
         return [bits + further for bits in enough]
 
     def _moments(self, bits: int | None, report: Callable[[float], object]) -> tuple[Any, Any]:
         """The quantities' means and covariances: as balls of this precision, or as rationals for None."""
-        chances, size = self._chances(bits, report), len(self.statistics)
+        raw, size = self._raw_moments(bits, report), len(self.statistics)
         number: Callable[[Any], Any] = arb if bits else fmpq
-        raw = {
-            factors: sum(
-                (chances[event] * fmpq(w.numerator, w.denominator) for event, w in terms.items()), number(0)
-            )
-            for factors, terms in self.expansions.items()
-        }
         means = np.array([raw[statistic,] for statistic in self.statistics])
         covariances = np.empty((size, size), object)
         for i, j in combinations_with_replacement(range(size), 2):
@@ -426,9 +422,22 @@ class CellMoments:
             true = self.statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = number(0)
         mixing, offsets = map(
-            np.frompyfunc(lambda f: fmpq(*f.as_integer_ratio()), 1, 1), self.source.coefficients()
+            np.frompyfunc(lambda f: fmpq(*f.as_integer_ratio()), 1, 1), coefficients_of(self.request)
         )
-        return mixing @ means + offsets, mixing @ covariances @ mixing.T
+        return mixing @ (means + self._offsets()) + offsets, mixing @ covariances @ mixing.T
+
+    def _raw_moments(self, bits: int | None, report: Callable[[float], object]) -> dict[Any, Any]:
+        """E[S] and E[S T] for all statistics S and T, each less its entry of `_offsets`."""
+        chances, zero = self._chances(bits, report), arb(0) if bits else fmpq()
+        return {
+            factors: sum(
+                (chances[event] * fmpq(w.numerator, w.denominator) for event, w in terms.items()), zero
+            )
+            for factors, terms in self.expansions.items()
+        }
+
+    def _offsets(self) -> Any:
+        return 0
 
     def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[Event, Any]:
         """The probability of each event: its weight in one block plus that in two, over the whole weight."""

@@ -47,7 +47,7 @@ from exactloo.methods.cells.votes import (
     winners,
 )
 from exactloo.methods.shared.backend import bare
-from exactloo.methods.shared.strata import Part, Stratum
+from exactloo.methods.shared.strata import Part, Stratum, point_sizes
 from exactloo.model.schemes import Change
 from exactloo.model.statistics import CHANGED_POINTS, HELD_OUT_ERROR, TRUE_ERROR
 from exactloo.runtime.runner import Runner
@@ -76,8 +76,8 @@ class BlockTerms:
     and it is added to the coefficient that its key, its number of examples and its mistakes select.
 
     The instructions hold no numbers, only indices in a list of numbers. So they serve every pass, and every
-    block in which the same labels are `present`. The list has 1/1, 1/2, ..., 1/labels for the coins, and then
-    the Poisson terms at 0..m for each of `rates`.
+    block in which the same labels are `present`. The list has 1/1, 1/2, ..., 1/labels for the coins, a factor
+    that conditions on the block's number of examples, and the Poisson terms at 0..m for each of `rates`.
     """
 
     def __init__(
@@ -86,7 +86,9 @@ class BlockTerms:
         strata: Sequence[Stratum],
         present: Sequence[bool],
         algebra: SeriesAlgebra,
+        examples: int | None,
     ) -> None:
+        """`examples` is the block's number of them, if that is fixed."""
         self.key_format, self.labels = key_format, len(present)
         self.m = sum(stratum.size for stratum in strata)
         self.rates: dict[tuple[int, Fraction], int] = {}
@@ -99,7 +101,11 @@ class BlockTerms:
         }
         self._drawn = sorted(most)
         """The labels that the block's examples may have."""
-        vectors = count_vectors([most.get(y, 0) for y in range(self.labels)], self.m)
+        limits = [most.get(y, 0) for y in range(self.labels)]
+        if examples is None:
+            vectors = count_vectors(limits, self.m)
+        else:
+            vectors, members = count_vectors(limits, examples, full=True), members[1:] or members
         batches = [
             batch for pattern, counts in by_pattern(vectors) for batch in self._batches(pattern, counts)
         ]
@@ -119,7 +125,10 @@ class BlockTerms:
         occupied[key, i, j] = True
         self.spans = spans_of(occupied)
         slots = (key * rows + i) * algebra.pitch(self.columns) + algebra.padding + j
-        self.instructions = slots, starts, np.concatenate([batch.factors for batch in batches]).take(order, 0)
+        factors = np.concatenate([batch.factors for batch in batches]).take(order, 0)
+        if examples is not None:
+            factors = np.insert(factors, 0, self.labels, axis=1)
+        self.instructions = slots, starts, factors
         """The arguments `slots`, `starts` and `factors` of `gather`."""
 
     def _batches(self, pattern: Pattern, counts: Array) -> Iterator[_Batch]:
@@ -150,7 +159,7 @@ class BlockTerms:
 
     def _start(self, label: int, share: Fraction) -> int:
         """The index in the list of the Poisson term at 0, for this share of a label's mean."""
-        return self.labels + (self.m + 1) * self.rates.setdefault((label, share), len(self.rates))
+        return self.labels + 1 + (self.m + 1) * self.rates.setdefault((label, share), len(self.rates))
 
     def _placed(self, batch: _Batch, members: Sequence[Sequence[int]]) -> Array:
         """`[:, term]`: the digits of its key, its count of the last stratum, and its dense statistic.
@@ -199,9 +208,10 @@ class BlockProduct:
         self.weights, scheme = key_format.request.problem.weights, key_format.request.scheme
         self.changed = [1, int(scheme.replaces)] if isinstance(scheme, Change) else []
         """Under remove-one and replace-one: how many removed examples there are, and how many fresh ones."""
-        self.limits = [*(stratum.size for stratum in part.strata[:-1]), *self.changed]
+        self.fixed = point_sizes(key_format.request)
+        self.limits = [*(stratum.size for stratum in part.strata[bool(self.fixed) : -1]), *self.changed]
         """The total over all blocks of each count at the end of a key."""
-        self._terms: dict[tuple[bool, ...], BlockTerms] = {}
+        self._terms: dict[tuple[tuple[bool, ...], int | None], BlockTerms] = {}
         self._blocks: dict[int, SeriesKeys] = {}
         self._products: dict[int | None, SeriesKeys] = {}
 
@@ -242,7 +252,7 @@ class BlockProduct:
             values = algebra.series(series.numbers.swapaxes(1, 2), np.tile([0, m + 1], (len(masses), 1, 1)))
             masses = algebra.transformed(values, inverse, runner)[:, 0]
         sizes = [stratum.size for stratum in self.part.strata]
-        return series_keys.keys, algebra.probabilities(masses, self.part.share, sizes)
+        return series_keys.keys, algebra.probabilities(masses, self.part.share, sizes, [sum(self.fixed)])
 
     @cached_property
     def _means(self) -> dict[tuple[int, int], Fraction]:
@@ -265,7 +275,8 @@ class BlockProduct:
         poisson = bare(arithmetic.poisson([*rows, Fraction(0)], all_terms[0].m + 1))
         coins = bare(arithmetic.constants([Fraction(1, n + 1) for n in range(all_terms[0].labels)]))
         for x, terms, some in zip(order, all_terms, rates, strict=True):
-            numbers = np.concatenate([coins, *(poisson[rows[rate]] for rate in some)])
+            condition = bare(arithmetic.scale(Fraction(1), self.fixed[x : x + 1]))
+            numbers = np.concatenate([coins, condition, *(poisson[rows[rate]] for rate in some)])
             series = algebra.gathered(terms.spans, terms.columns, terms.instructions, numbers)
             if x not in self._blocks:
                 self._blocks[x] = (self._keys_of_f_and_g if self.changed else self._keys_of_f)(x, terms)
@@ -283,10 +294,10 @@ class BlockProduct:
             yield series_keys, series
 
     def _terms_at(self, x: int, algebra: SeriesAlgebra) -> BlockTerms:
-        present = tuple(map(bool, self.weights[x]))
-        if present not in self._terms:
-            self._terms[present] = BlockTerms(self.key_format, self.part.strata, present, algebra)
-        return self._terms[present]
+        present, examples = kind = tuple(map(bool, self.weights[x])), self.fixed[x] if self.fixed else None
+        if kind not in self._terms:
+            self._terms[kind] = BlockTerms(self.key_format, self.part.strata, present, algebra, examples)
+        return self._terms[kind]
 
     def _keys_of_f(self, x: int, terms: BlockTerms) -> SeriesKeys:
         """The keys of block x, for a request that does not change the sample."""

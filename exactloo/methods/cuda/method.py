@@ -26,7 +26,7 @@ class CudaCounts(Counts):
     """
 
     kernel_name = "counts on cuda"
-    may_interpret = False
+    may_interpret = takes_samples = False
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -39,7 +39,7 @@ class CudaCounts(Counts):
             raise Refusal("it takes one learner that is not made of others")
         if any(statistic.is_of_folds for statistic in request.statistics):
             raise Refusal("it gives no statistic of folds")
-        if not (request.scheme is None or isinstance(request.scheme, LeaveOneOut)):
+        if request.bootstrap or not (request.scheme is None or isinstance(request.scheme, LeaveOneOut)):
             raise Refusal("it gives only loo, train, true and their differences")
         scratch = 40 * len(request.cells) + 16 * (points * labels + self.candidates.shape[1])
         if scratch > _MOST_SCRATCH:

@@ -24,7 +24,7 @@ from exactloo.methods.lattice.states import States
 from exactloo.methods.lattice.tables import MOST_CANDIDATES, Channel, Factor, Losses, Product, Tables
 from exactloo.methods.shared import enumeration
 from exactloo.methods.shared.backend import Backend
-from exactloo.methods.shared.events import Event, Expansions, Sizes, TaggedTest, plus
+from exactloo.methods.shared.events import Event, Expansions, Sizes, TaggedTest, coefficients_of, plus
 from exactloo.methods.shared.method import (
     CANCELLATION,
     Cost,
@@ -448,7 +448,7 @@ class _Centred:
 
         means = np.array([moment(statistic) for statistic in statistics])
         products = np.array([[moment(*sorted((one, other))) for other in statistics] for one in statistics])
-        mixing, offsets = expansions.coefficients()
+        mixing, offsets = coefficients_of(self.request)
         found = mixing @ means + offsets, mixing @ (products - np.outer(means, means)) @ mixing.T
         if self.request.exact:
             return DirectMoments(list(found[0]), found[1].tolist())

@@ -115,9 +115,11 @@ class Backend:
         lanes = numbers.shape[-1:] if isinstance(self.arithmetic, Residues) else ()
         return self.view(numbers.reshape(-1, *lanes))
 
-    def probabilities(self, masses: Array, share: Fraction, sizes: Sequence[int]) -> Array:
+    def probabilities(
+        self, masses: Array, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
+    ) -> Array:
         """Bare masses times `Arithmetic.scale`. Residues come back as ordinary residues."""
-        scale = bare(self.arithmetic.scale(share, sizes))[0]
+        scale = bare(self.arithmetic.scale(share, sizes, totals))[0]
         if isinstance(self.arithmetic, Residues):
             return self.arithmetic.plain(masses.astype(np.uint64) * scale)
         return np.asarray(masses * scale)

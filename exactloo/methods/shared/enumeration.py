@@ -141,6 +141,13 @@ class Enumeration(Method):
         """The ranks of one chunk, where a part with this many `ranks` is cut into `pieces` chunks."""
         return range(ranks * piece // pieces, ranks * (piece + 1) // pieces)
 
+    def denominator(self) -> int:
+        """A common denominator of the exact masses, if the learner's coins are fair."""
+        return denominator_of(self.request)
+
+    def denominator_bits(self) -> int:
+        return denominator_bits(self.request)
+
     @cached_property
     def keys(self) -> Keys:
         return Keys(self.request, self.candidates)
@@ -177,7 +184,7 @@ class Enumeration(Method):
         """As Python, and as machine code if the job can be compiled. The constants are measured."""
         request, spec = self.request, self.request.spec
         steps, nanoseconds, numbers = self.size()
-        bits = denominator_bits(request) if request.exact else 0
+        bits = self.denominator_bits() if request.exact else 0
         outcomes = min(self.likely_keys, steps * coin_outcomes(request))
         summed = summed_bits(request, steps)
         answer = outcomes * (ROW_BYTES + (bits + summed) // 2)
@@ -223,7 +230,7 @@ class Enumeration(Method):
         if examine is None:
             return 0
         cost = self.cost()
-        passes = passes_for(denominator_bits(request)) if request.exact and cost.compiles else 1
+        passes = passes_for(self.denominator_bits()) if request.exact and cost.compiles else 1
         calls = passes * cost.steps * self.fits_per_step()
         workload = Workload(training_sets(request, cost.steps), calls, cost.compiles)
         return examine(trial_sets(request), workload, trial_seconds(seconds, cost.nanoseconds, cost.compiles))
@@ -258,7 +265,7 @@ class Enumeration(Method):
 
     def _run_in_residues(self, runner: Runner) -> Rows:
         """Find the probabilities modulo enough primes, and rebuild their numerators from the residues."""
-        denominator = denominator_of(self.request)
+        denominator = self.denominator()
         passes = passes_for(denominator.bit_length())
 
         def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:

@@ -133,18 +133,36 @@ FoldPair: TypeAlias = tuple[Fraction, Sizes, Sizes, Sizes, bool]
 and whether the two are one fold."""
 
 
+def require_linear(request: Request) -> None:
+    """Raises `Refusal` unless the quantities' moments follow from those of the statistics, on a problem."""
+    if request.sample:
+        raise Refusal("it draws from a problem, and not from a given sample")
+    if isinstance(request.scheme, Change):
+        raise Refusal("it needs errors and their estimates, and no change to the sample")
+    is_linear = request.score.is_linear and all(quantity.is_linear for quantity in request.quantities)
+    if not (is_linear and request.quantities) or any(len(each.learners) > 1 for each in request.statistics):
+        raise Refusal("it needs quantities that are linear in each learner's losses")
+
+
+def coefficients_of(request: Request) -> tuple[Array, Array]:
+    """`[quantity, statistic]` and `[quantity]`, in fractions: the quantities as linear functions."""
+    units = {
+        statistic: Column(integers(int(other == statistic) for other in [*request.statistics, None]), 1)
+        for statistic in request.statistics
+    }
+    columns = [q.value(*map(units.get, q.statistics)) for q in request.quantities]
+    values = np.array([[Fraction(top, each.denominator) for top in each.numerators] for each in columns])
+    return values[:, :-1] - values[:, -1:], values[:, -1]
+
+
 class Expansions:
     """E[S] and E[S T] for a request's statistics, each taken as a mean over its examples."""
 
     def __init__(self, request: Request) -> None:
         """Raises `Refusal` unless the quantities' moments follow from these."""
-        if isinstance(request.scheme, Change):
-            raise Refusal("it needs errors and their estimates, and no change to the sample")
-        is_linear = request.score.is_linear and all(quantity.is_linear for quantity in request.quantities)
-        if not (is_linear and request.quantities) or any(
-            len(each.learners) > 1 for each in request.statistics
-        ):
-            raise Refusal("it needs quantities that are linear in each learner's losses")
+        require_linear(request)
+        if request.bootstrap:
+            raise Refusal("it takes no bootstrap")
         self.request, self.statistics = request, list(request.statistics)
         self.by_class = bool(request.class_sizes) or mixes_class_sizes(request)
         labels = sorted({cell.label for cell in request.cells})
@@ -167,16 +185,6 @@ class Expansions:
         pairs = {p: tuple(map(self._average, p)) for p in combinations_with_replacement(self.statistics, 2)}
         found = {averages: self._product(*averages) for averages in set(pairs.values())}
         return {pair: found[averages] for pair, averages in pairs.items()}
-
-    def coefficients(self) -> tuple[Array, Array]:
-        """`[quantity, statistic]` and `[quantity]`, in fractions: the quantities as linear functions."""
-        units = {
-            statistic: Column(integers(int(other == statistic) for other in [*self.statistics, None]), 1)
-            for statistic in self.statistics
-        }
-        columns = [q.value(*map(units.get, q.statistics)) for q in self.request.quantities]
-        values = np.array([[Fraction(top, each.denominator) for top in each.numerators] for each in columns])
-        return values[:, :-1] - values[:, -1:], values[:, -1]
 
     def _average(self, statistic: Statistic) -> _Average:
         scheme = self.request.estimator(statistic.examples) if statistic.examples in ESTIMATES else None

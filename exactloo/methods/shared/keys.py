@@ -9,7 +9,7 @@ mistake is a step of 1, and a training mistake a step of 4.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -214,13 +214,15 @@ class _Digit:
 class Keys:
     """The layout of one request's keys, which run from 0 to `size - 1`. Held-out statistics come lowest."""
 
-    def __init__(self, request: Request, candidates: Listed | Pointwise) -> None:
+    def __init__(self, request: Request, candidates: Listed | Pointwise, tags: int = 1) -> None:
+        """`tags` is the size of a highest digit, which the caller sets; see `methods/tagged.py`."""
         self.request, self.candidates = request, candidates
-        self._digits = {statistic: self._digit(statistic) for statistic in request.statistics}
+        self._digits = {s: self._digit(s) for s in request.statistics if s.examples is not Examples.RESAMPLED}
         self._strides: dict[Statistic, int] = {}
         self.size = 1
         for statistic, digit in self._digits.items():
             self._strides[statistic], self.size = self.size, self.size * digit.size
+        self.tag_stride, self.size = self.size, self.size * tags
 
     def steps(self, dtype: Any, estimate: Examples = Examples.HELD_OUT) -> Steps:
         """The steps, in arrays of this type: `object` if keys may be too wide for 64 bits.
@@ -267,9 +269,9 @@ class Keys:
             self._loss_steps(Examples.SHARED, dtype),
         )
 
-    def columns(self, keys: Array) -> list[Column]:
-        """The values of the request's quantities under these keys."""
-        sums = {}
+    def columns(self, keys: Array, resampled: Mapping[Statistic, Column] | None = None) -> list[Column]:
+        """The values of the request's quantities under these keys, given any statistics that no key holds."""
+        sums: dict[Statistic, Array | Column] = {**(resampled or {})}
         for statistic, digit in self._digits.items():
             value = digit.value(keys // self._strides[statistic] % digit.size)
             sums[statistic] = value if isinstance(value, Column) else value.astype(object)
@@ -280,7 +282,7 @@ class Keys:
         request = self.request
         kinds: dict[tuple[Examples, bool], list[tuple[Statistic, int]]] = {}
         if request.counts_mistakes:
-            return self.size
+            return self.tag_stride
         for statistic, digit in self._digits.items():
             kinds.setdefault((statistic.examples, statistic.is_of_folds), []).append((statistic, digit.size))
         blocks, candidates = self.candidates.shape
@@ -299,7 +301,7 @@ class Keys:
             else:
                 of_sample.append(min(size, compositions(max(size for _, size in digits), len(digits) + 1)))
         # The estimates and the training score of one sample are close to each other.
-        return min(self.size, of_fit * math.isqrt(max(of_sample) * math.prod(of_sample)))
+        return min(self.tag_stride, of_fit * math.isqrt(max(of_sample) * math.prod(of_sample)))
 
     def _digit(self, statistic: Statistic) -> _Digit:
         problem = self.request.problem

@@ -98,7 +98,12 @@ class Method(ABC):
     """The version of what a chunk covers and returns, the keys included. Checkpoints of every layout must
     resume."""
 
+    takes_samples: ClassVar[bool] = False
+    """Whether the method can draw from a given `Sample`."""
+
     def __init__(self, request: Request) -> None:
+        if request.sample and not self.takes_samples:
+            raise Refusal("it draws from a problem, and not from a given sample")
         self.request = request
 
     @property

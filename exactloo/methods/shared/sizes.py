@@ -4,11 +4,12 @@
 """
 
 import math
+from itertools import accumulate
 
 from flint import fmpz
 
 from exactloo.base.counting import compositions, power
-from exactloo.methods.shared.strata import sampling_denominator
+from exactloo.methods.shared.strata import point_sizes, sampling_denominator, strata_of
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, LeavePOut
 from exactloo.model.statistics import ESTIMATES
@@ -19,12 +20,16 @@ def denominator_of(request: Request) -> int:
 
     It has a factor for the sample's examples, one for each coin, and one for the order of the labels.
     """
-    assert request.spec.most_tied
-    coin = math.prod(math.lcm(*range(1, tied + 1)) for tied in request.spec.coins or [request.spec.most_tied])
-    factors = [*sampling_denominator(request), (coin, block_fits(request))]
-    sizes = _shuffled(request)
-    factors += [(int(fmpz.bin_uiui(sum(sizes[: y + 1]), size)), 1) for y, size in enumerate(sizes)]
+    factors = [*sampling_denominator(request), (coin_denominator(request), block_fits(request))]
+    for sizes in _shuffled(request):
+        factors += [(int(fmpz.bin_uiui(*pair)), 1) for pair in zip(accumulate(sizes), sizes, strict=True)]
     return int(math.prod((fmpz(base) ** int(exponent) for base, exponent in factors), start=fmpz(1)))
+
+
+def coin_denominator(request: Request) -> int:
+    """A common denominator of the chances of one fit's coin on one block."""
+    assert request.spec.most_tied
+    return math.prod(math.lcm(*range(1, tied + 1)) for tied in request.spec.coins or [request.spec.most_tied])
 
 
 def denominator_bits(request: Request) -> int:
@@ -32,7 +37,9 @@ def denominator_bits(request: Request) -> int:
     spec = request.spec
     coin = sum(map(_coin_bits, spec.coins or [spec.most_tied])) if spec.most_tied else 4 * request.m
     terms = [(math.log2(base), exponent) for base, exponent in sampling_denominator(request) if exponent]
-    terms += [(math.log2(request.m) - math.log2(size), size) for size in _shuffled(request)]
+    terms += [
+        (math.log2(request.m) - math.log2(size), size) for sizes in _shuffled(request) for size in sizes
+    ]
     return (
         sum(math.ceil(bits * 64) * exponent for bits, exponent in [*terms, (coin, block_fits(request))]) // 64
     )
@@ -115,11 +122,16 @@ def tossed_pairs_nanoseconds(request: Request) -> int:
     return pairs * blocks * (10 + likely * (candidates + likely * outcome // 2))
 
 
-def _shuffled(request: Request) -> list[int]:
-    """The class sizes, if they are fixed and the order of the labels matters. All orders are equally
-    likely."""
+def _shuffled(request: Request) -> list[list[int]]:
+    """The fixed sizes whose order in the sample matters, where all orders are equally likely.
+
+    Those are the sizes of the strata, and of the points under permuted labels.
+    """
     folded = isinstance(request.scheme, HeldOut) and not isinstance(request.scheme, LeaveOneOut | LeavePOut)
-    return [size for size in request.class_sizes or () if size and (folded or request.spec.ordered)]
+    strata = [stratum.size for stratum in strata_of(request) if request.class_sizes and stratum.size]
+    if folded or request.spec.ordered:
+        return [strata, list(filter(None, point_sizes(request)))]
+    return [strata] if request.is_permuted else []
 
 
 def training_sets(request: Request, samples: int) -> int:
@@ -130,7 +142,7 @@ def training_sets(request: Request, samples: int) -> int:
         samples *= cells
     if request.spec.ordered:
         return sum(min(power(cells, size), samples) for size in sizes)
-    labels = len(request.problem.labels)
+    labels = cells if request.sample else len(request.problem.labels)
     return sum(min(compositions(size, cells), samples * compositions(m - size, labels)) for size in sizes)
 
 

@@ -1,15 +1,19 @@
 """How a sample is drawn, as *strata*: sets of cells, each with the number of examples that it supplies.
 
 An ordinary sample has one stratum, of all cells. With fixed class sizes there is one stratum for each label.
+A given sample has one for each cell. If its labels are permuted, it is a sample with fixed class sizes that
+is conditioned on the number of examples at each point too: see `point_sizes` and `permuted.py`.
 """
 
 import math
 import operator
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
+from exactloo.base.counting import COUNTLESS, compositions, power
 from exactloo.base.exact import reduced
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
@@ -50,6 +54,8 @@ class Part(NamedTuple):
 
 def strata_of(request: Request) -> list[Stratum]:
     """The strata of the whole sample."""
+    if request.sample and not request.is_permuted:
+        return [Stratum([Cell(x, y, 1)], request.sample.counts[x][y]) for x, y, _ in request.cells]
     if request.class_sizes is None or not request.m:
         return [Stratum(request.cells, request.m)]
     return strata_with(request, request.class_sizes)
@@ -58,6 +64,17 @@ def strata_of(request: Request) -> list[Stratum]:
 def strata_with(request: Request, class_sizes: Sequence[int]) -> list[Stratum]:
     sizes = enumerate(class_sizes)
     return [Stratum([cell for cell in request.cells if cell.label == y], size) for y, size in sizes if size]
+
+
+def point_sizes(request: Request) -> list[int]:
+    """The number of examples at each point, if the strata are conditioned on that. Else it is empty."""
+    return list(request.sample._point_sizes) if request.sample and request.is_permuted else []
+
+
+def vectors_of(strata: Sequence[Stratum]) -> int:
+    """How many count vectors the strata have together, up to `COUNTLESS`."""
+    kinds = Counter((stratum.size, len(stratum.cells)) for stratum in strata)
+    return min(math.prod(power(compositions(*kind), times) for kind, times in kinds.items()), COUNTLESS)
 
 
 def mixes_class_sizes(request: Request) -> bool:
@@ -97,6 +114,8 @@ def parts_of(request: Request) -> list[Part]:
 
 def sampling_denominator(request: Request) -> list[tuple[int, int]]:
     """Bases and exponents whose product is a common denominator of the probabilities of all samples."""
+    if request.sample:  # Its probabilities count orders of the rows; see `sizes.denominator_of`.
+        return []
     factors = [(stratum.total, stratum.size) for stratum in strata_of(request)]
     if isinstance(request.scheme, Change):
         if request.scheme.replaces:

@@ -210,10 +210,15 @@ class LooVisitor(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        self.recorder.record(key + self.step_of_fits(counts), mass)
+
+    @compiled
+    def step_of_fits(self, counts: Array) -> int:
+        step = 0
         self.fitter.load(counts)
         for block in range(self.recorder.candidates.blocks(counts) if self.needs_f else 0):
-            key += self.fit_all(counts, block)
-        self.recorder.record(key + self.leave_each_out(counts), mass)
+            step += self.fit_all(counts, block)
+        return step + self.leave_each_out(counts)
 
     @compiled
     def leave_each_out(self, counts: Array) -> int:

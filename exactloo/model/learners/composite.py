@@ -47,6 +47,12 @@ class Composite(Learner):
         vars(copy).update(vars(self), learners=tuple(members))
         return copy
 
+    def _check_size(self, examples: int) -> None:
+        """Refuse training sets of a size that some member cannot take."""
+        for member in self.learners:
+            if isinstance(member, Composite):
+                member._check_size(examples)
+
     def _leaves(self) -> list[Learner]:
         return [leaf for member in self.learners for leaf in member._leaves()]
 

@@ -45,8 +45,11 @@ def joint_spec(
     ]
     if max(math.prod(sizes), power(labels, len(specs))) > _MOST_CANDIDATES:
         raise TooLarge(
-            f"these quantities need a list of all that the learners can predict together, which would have "
-            f"over {count_text(_MOST_CANDIDATES)} entries. Ways out: simulate; fewer points or learners"
+            "a score of single folds, or one coin for all points beside another learner, needs a list of all "
+            "the hypotheses that the learners can give together. Their numbers multiply, to over "
+            f"{count_text(_MOST_CANDIDATES)}. Ways out: simulate; fewer points or learners; pooled scores, "
+            "and "
+            "ties that are not random"
         )
 
     def adapted(rule: Rule, spec: LearnerSpec, room: Room) -> Rule:

@@ -36,7 +36,7 @@ class Unavailable(Learner):
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         raise ExactlooError(
             f"{self.name} was saved by name only, since a saved file holds no code; "
-            "to run it, make the learner again in Python"
+            "to run it, make it again in Python"
         )
 
 

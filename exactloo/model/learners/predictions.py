@@ -31,6 +31,8 @@ def _checked(given: Any) -> Array:
     rows = [listed(row, "counts", expected) for row in listed(given, "counts", expected)]
     if len(lengths := set(map(len, rows))) != 1 or 0 in lengths:
         raise ExactlooError("counts must have a row for each point, and in each row a count for each label")
+    if lengths == {1}:
+        raise ExactlooError("counts needs a column for each of two or more labels")
     counts = [[to_integer(n, f"counts[{x}][{y}]") for y, n in enumerate(row)] for x, row in enumerate(rows)]
     if sum(map(sum, counts)) >= 2**62:
         raise ExactlooError("counts must sum to less than 2^62")
@@ -42,7 +44,10 @@ def _chances(learner: Learner, problem: Problem, counts: Array, exact: bool) -> 
     if spec.squared:
         raise ExactlooError(f"{learner!r} predicts numbers, so it has no chances of labels")
     if spec.ordered:
-        raise ExactlooError(f"{learner!r} may depend on the order of its sample, which counts do not give")
+        way_out = f". Way out: {spec.if_symmetric}" if spec.if_symmetric else ""
+        raise ExactlooError(
+            f"{learner!r} may depend on the order of its sample, which counts do not give{way_out}"
+        )
     dtype, (blocks, candidates) = spec.weight_type(exact), spec.candidates.shape
     rule, weights = spec.rule_for(False, Room(int(counts.sum()), dtype)), np.zeros(candidates, dtype)
     chances = [[Fraction(0) if exact else 0.0] * counts.shape[1] for _ in counts]

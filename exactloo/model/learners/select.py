@@ -1,7 +1,7 @@
 """Model selection as a learner, so that cross-validating it is nested cross-validation."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Final, NamedTuple, Protocol
 
@@ -24,10 +24,10 @@ from exactloo.model.learners.learner import (
     check_learner,
 )
 from exactloo.model.problem import Cell, Problem
-from exactloo.model.quantity_names import operands_of
+from exactloo.model.quantity_names import is_quantity, operands_of
 from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, Repeated, stratify
 from exactloo.model.statistics import HELD_OUT_ERROR
-from exactloo.model.subsets import SubsetIterator
+from exactloo.model.subsets import SubsetIterator, next_arrangement
 
 _USUAL_EXAMPLES: Final = 8
 """For cost estimates: the size of a training set in a job that enumerates ordered samples."""
@@ -49,6 +49,10 @@ class Select(Composite):
     by: str
 
     def __init__(self, learners: Iterable[Learner], by: str = "loo") -> None:
+        if isinstance(learners, Mapping):
+            raise ExactlooError(
+                "learners must be a list, since Select uses no names; give list(learners.values())"
+            )
         members = tuple(listed(learners, "learners", "a list of learners"))
         if not members:
             raise ExactlooError("learners is empty: Select needs at least one")
@@ -69,6 +73,14 @@ class Select(Composite):
             "by": self.by,
         }
 
+    def _check_size(self, examples: int) -> None:
+        super()._check_size(examples)
+        scheme = _scheme_of(self.by)
+        if isinstance(scheme, LeavePOut) and choose(examples, scheme.p) * examples >= 2**62:
+            raise TooLarge(
+                f"by={self.by!r} has too many folds to count on {examples} examples; hold out fewer"
+            )
+
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         scheme, shape = _scheme_of(self.by), problem.shape
         parts = [self._member_on(place, problem, exact) for place in range(len(self.learners))]
@@ -82,8 +94,7 @@ class Select(Composite):
         ordered = in_blocks or any(part.ordered for part in parts)
 
         def make(rules: Sequence[Rule], room: Room) -> Rule:
-            if isinstance(scheme, LeavePOut) and choose(room.examples, size) * room.examples >= 2**62:
-                raise TooLarge(f"by={self.by!r} has too many folds on {room.examples} examples")
+            self._check_size(room.examples)
             *earlier, last = (pointwise(rule, part, room) for rule, part in zip(rules, parts, strict=True))
             candidates: _Among | _Last = _Last(last)
             for rule in reversed(earlier):
@@ -110,13 +121,16 @@ def _scheme_of(by: object) -> HeldOut | None:
     """The scheme that `by` names, or None for "train"."""
     if isinstance(by, str) and by == "train":
         return None
+    expected = f"by must be 'train' or an estimator, such as 'loo' or 'kfold_5', not {by!r}"
+    if not (isinstance(by, str) and is_quantity(by)):
+        raise ExactlooError(expected)
     try:
         (learners, definition, summary), *others = operands_of(by)
     except ExactlooError as error:
         raise ExactlooError(f"in by: {error}") from None
     scheme = definition.scheme
     if others or learners or summary not in ("", "mean") or definition.statistics != (HELD_OUT_ERROR,):
-        raise ExactlooError(f"by must be 'train' or an estimator, such as 'loo' or 'kfold_5', not {by!r}")
+        raise ExactlooError(expected)
     assert isinstance(scheme, HeldOut)
     if isinstance(scheme, Repeated):
         raise ExactlooError(f"by must not shuffle, since Select is deterministic, but is {by!r}")
@@ -287,7 +301,7 @@ class _OnSequence(NamedTuple):
             fold_weight = size + int(fold >= larger) if self.averages else 1
             self.test_fold(fold, fold_weight, candidates, mistakes, weights)
             fold += int(in_folds)
-            more = fold < number if in_folds else self.kind == _SUBSETS and _next_arrangement(fold_of[:n])
+            more = fold < number if in_folds else self.kind == _SUBSETS and next_arrangement(fold_of[:n])
 
     @compiled
     def test_fold(
@@ -313,17 +327,3 @@ class _OnSequence(NamedTuple):
                 size += int(self.sample.ys[other] == self.sample.ys[i])
             most = max(most, size)
         return most
-
-
-@compiled
-def _next_arrangement(bits: Array) -> bool:
-    """Step to the lexicographically next arrangement of these zeros and ones. False if there is none."""
-    ones = 0
-    for i in range(len(bits) - 1, 0, -1):
-        ones += bits[i]
-        if bits[i] > bits[i - 1]:
-            bits[i - 1] = 1
-            for later in range(i, len(bits)):
-                bits[later] = int(later > len(bits) - ones)
-            return True
-    return False

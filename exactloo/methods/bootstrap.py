@@ -1,0 +1,432 @@
+"""The bootstrap with infinitely many resamples, as a function of a sample's count vector n:
+
+    bootstrap(n) = sum over the cells z of  n_z / m * G_z(n less one example of z),
+
+    G_z(r) = sum over count vectors c of size m of  m! prod_i (r_i / (m - 1))^c_i / c_i! * E loss_z(fit on c).
+
+Here r counts the m - 1 examples that are resampled, and c counts one resample. The fits do not depend on r.
+So the kernel fits each c once, and evaluates the polynomials G_z at all the r that are wanted together, by
+Horner's rule with one cell after another. The r that agree in their later cells share those cells' sums.
+
+A learner that depends on order is fitted on each arrangement of c. For a vote between two labels G_z has a
+closed form, and `VoteResampling` makes no fits at all.
+"""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactloo.arithmetic.interface import Arithmetic, Masses
+from exactloo.arithmetic.random_walk import RandomWalk, exact_weights
+from exactloo.base.arrays import scratch
+from exactloo.base.column import Array, Column, integers
+from exactloo.base.counting import compositions, power
+from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.methods.counts import advance, vector_at
+from exactloo.methods.shared.accumulator import Accumulator, PythonAccumulator
+from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Pass, Size, Workspace
+from exactloo.methods.shared.method import Cost
+from exactloo.methods.shared.sizes import coin_denominator
+from exactloo.methods.shared.strata import Stratum
+from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanoseconds
+from exactloo.model.learners.joint import prediction_of
+from exactloo.model.learners.learner import TOSS, Listed, OrderedSample, Pointwise, Rule
+from exactloo.model.request import Request
+from exactloo.model.statistics import Examples, Statistic
+from exactloo.model.subsets import next_arrangement
+from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.runner import Runner, chunks_for
+
+
+class Tests(NamedTuple):
+    """The losses that are wanted of each fit. A *test* is one statistic on one cell."""
+
+    arithmetic: Arithmetic
+    candidates: Listed | Pointwise
+    points: Array
+    """`[test]`, ascending."""
+    losses: Masses
+    """`[test * predictions + joint prediction]`."""
+    predictions: int
+    weights: Array
+    """Scratch for a fit's coin."""
+
+    @compiled
+    def add_losses(self, rule: Rule, resample: Any, sums: Masses) -> None:
+        """Add to `sums[test]` the expected loss of the fit on a resample."""
+        fitted, winner = -1, 0
+        for test in range(len(self.points)):
+            x = self.points[test]
+            if self.candidates.block_of(x) != fitted:
+                fitted = self.candidates.block_of(x)
+                winner = rule.fit(resample, fitted, self.weights)
+            if winner == TOSS:
+                self.add_mean_loss(test, sums)
+            else:
+                sums[test] += self.losses[test * self.predictions + int(self.candidates.label_of(winner, x))]
+
+    @compiled_apart
+    def add_mean_loss(self, test: int, sums: Masses) -> None:
+        total = self.weights[0]
+        for candidate in range(1, len(self.weights)):
+            total += self.weights[candidate]
+        for candidate in range(len(self.weights)):
+            prediction = int(self.candidates.label_of(candidate, self.points[test]))
+            chance = self.arithmetic.ratio(self.weights[candidate], total)
+            sums[test] += chance * self.losses[test * self.predictions + prediction]
+
+
+class OnCounts(NamedTuple):
+    """Fits a learner that ignores order once for each count vector."""
+
+    fitter: Fitter
+
+    @compiled
+    def test_resamples(self, tests: Tests, counts: Array, sums: Masses) -> None:
+        self.fitter.load(counts)
+        tests.add_losses(self, counts, sums)
+
+    @compiled
+    def fit(self, sample: Any, block: int, weights: Array) -> int:
+        return self.fitter.fit_with(sample, 0, 0, 0, block, weights)
+
+
+class OnArrangements(NamedTuple):
+    """Fits a learner that depends on order once for each arrangement of a count vector."""
+
+    rule: Rule
+    slots: Array
+    """`[position]`: point * labels + label."""
+    resample: OrderedSample
+    halt: Array
+
+    @compiled
+    def test_resamples(self, tests: Tests, counts: Array, sums: Masses) -> None:
+        labels, position, more = counts.shape[1], 0, True
+        for slot in range(counts.size):
+            for _ in range(counts[slot // labels, slot % labels]):
+                self.slots[position] = slot
+                position += 1
+        while more and not self.halt[0]:
+            for i in range(position):
+                self.resample.xs[i], self.resample.ys[i] = self.slots[i] // labels, self.slots[i] % labels
+            tests.add_losses(self.rule, self.resample, sums)
+            more = next_arrangement(self.slots)
+
+
+class Nodes(NamedTuple):
+    """The partial sums of Horner's rule. The first nodes are the tests. Then comes a *level* for each cell,
+    from the last cell to the first. A node of the level of cell i stands for a test and r_i, r_(i+1), ...,
+    and sums over c_i, c_(i+1), ... The nodes of the first cell hold the values of G."""
+
+    bounds: Array
+    """`[level]`: where its nodes start, and at the end their number. The tests are level 0."""
+    parents: Array
+    """`[node]`: the node of the level before, which lacks r_i."""
+    rows: Array
+    """`[node]`: the row of `terms` for its r_i."""
+    terms: Masses
+    """`[row, c_i]`: the factor of one cell."""
+    scale: Masses
+    slots: Array
+    """`[cell]`: its place in the flattened counts."""
+    ends: Array
+    """For `advance`."""
+
+
+class ResampleCursor(NamedTuple):
+    vector: Array
+    flat: Array
+    counts: Array
+    """`[point, label]`, a view of `flat`."""
+    sums: Masses
+    """`[node]`."""
+    halt: Array
+    done: Array
+
+
+def enumerate_resamples(
+    nodes: Nodes, cursor: ResampleCursor, vectors: int, tests: Tests, fits: Any, accumulator: Any
+) -> None:
+    """Sum G over this many count vectors c, in lexicographic order from `cursor.vector`.
+
+    Whenever the next c differs at cell i or before, the sums over the later cells are complete, and so
+
+        sums[node of cell i] += terms[r_i, c_i] * sums[its parent].
+    """
+    vector, sums, bounds, cells, changed = cursor.vector, cursor.sums, nodes.bounds, len(cursor.vector), 0
+    for done in range(vectors):
+        for cell in range(changed, cells):
+            cursor.flat[nodes.slots[cell]] = vector[cell]
+        cursor.done[0] = done
+        fits.test_resamples(tests, cursor.counts, sums)
+        if cursor.halt[0]:
+            return
+        changed = advance(vector, nodes.ends, cells - 2) if done + 1 < vectors else 0
+        for level in range(1, cells - changed + 1):
+            count = cursor.flat[nodes.slots[cells - level]]
+            for node in range(bounds[level], bounds[level + 1]):
+                sums[node] += nodes.terms[nodes.rows[node], count] * sums[nodes.parents[node]]
+            for node in range(bounds[level - 1], bounds[level]):
+                sums[node] = tests.arithmetic.zero()
+    for node in range(bounds[cells], bounds[cells + 1]):
+        accumulator.accumulate(node - bounds[cells], sums[node] * nodes.scale[0])
+
+
+class Resampling(Enumeration):
+    """Enumerates the resamples. Its "masses" are the values of G, over the largest loss."""
+
+    name = "resampling"
+    kernel = enumerate_resamples
+    takes_samples = True
+
+    def __init__(self, request: Request, samples: int, vectors: Array | None = None) -> None:
+        """`samples` is about how many count vectors n there will be. `vectors` has them, `[sample, cell]`."""
+        super().__init__(request)
+        self.samples, self.vectors, self.statistics = samples, vectors, _resampled(request)
+        self.largest = max(statistic.largest_loss for statistic in self.statistics) or 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.request, self.samples, self.vectors)
+
+    def means(self, vectors: Array, runner: Runner) -> dict[Statistic, Column]:
+        """Each statistic's value on each of these count vectors."""
+        self.vectors = vectors
+        (nodes,), masses, denominator = self.run(runner)
+        found = Column(masses, denominator) if denominator else Column.of(map(Fraction, masses))
+        *_, bounds, finals = self._levels
+        values = np.zeros(bounds[-1] - bounds[-2] + 1, object)  # The last is for cells that a vector lacks.
+        values[nodes.numerators.astype(np.int64)] = found.numerators
+        sums = (values[finals] * vectors[:, :, None].astype(object)).sum(axis=1) * self.largest
+        return {
+            s: Column(sums[:, i], found.denominator * self.request.m) for i, s in enumerate(self.statistics)
+        }
+
+    def rank_counts(self) -> list[int]:
+        return [compositions(self.request.m, len(self.request.cells))]
+
+    def denominator(self) -> int:
+        m = self.request.m
+        return int((m - 1) ** m * coin_denominator(self.request) * self.largest)
+
+    def denominator_bits(self) -> int:
+        return self.request.m * math.ceil(64 * math.log2(self.request.m)) // 64 + self.largest.bit_length()
+
+    def fits_per_step(self) -> int:
+        return self.candidates.shape[0]
+
+    @cached_property
+    def likely_keys(self) -> int:
+        return self._level_size(len(self.request.cells))
+
+    @cached_property
+    def key_count(self) -> int:
+        return self.likely_keys
+
+    @cached_property
+    def compilation(self) -> None:
+        return None
+
+    def _level_size(self, level: int) -> int:
+        cells = len(self.request.cells)
+        suffixes = compositions(self.request.m - 1, min(level + 1, cells))
+        return len(self.statistics) * cells * min(self.samples, suffixes)
+
+    def size(self) -> Size:
+        request, m, cells = self.request, self.request.m, len(self.request.cells)
+        steps = power(cells, m) if request.is_ordered else self.ranks
+        each = fitting_nanoseconds(request.spec, self.fits_per_step(), len(request.problem.points))
+        each += (4 + (0 if request.spec.most_tied == 1 else self.candidates.shape[1])) * self._level_size(0)
+        levels = range(max(cells - 64, 1), cells + 1) if self.ranks > 2**62 else range(1, cells + 1)
+        sizes = {level: self._level_size(level) for level in levels}
+        adding = sum(
+            3 * size * compositions(m, min(cells - level + 2, cells)) for level, size in sizes.items()
+        )
+        return Size(
+            steps,
+            steps * (each + m * request.is_ordered) + adding,
+            3 * sum(sizes.values()) + m * min(m, 2 * cells * self.samples),
+        )
+
+    def cost(self) -> Cost:
+        own = super().cost()
+        return own._replace(memory=own.memory + _value_bytes(self.request, self.samples))
+
+    def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Pass:
+        """Each chunk returns all the values, so it must have far more to do than that."""
+        chunks = min(chunks_for(nanoseconds), self.ranks, 1 + nanoseconds // (1000 * self.likely_keys))
+        return Pass(self, chunks, compiled, primes)
+
+    def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
+        values = int(np.diff(self._levels[2])[-1])
+        return Accumulator.of(arithmetic, values, values) if compiled else PythonAccumulator(arithmetic)
+
+    def columns(self, keys: Array) -> list[Column]:
+        return [Column(keys, 1)]
+
+    @cached_property
+    def _levels(self) -> tuple[Array, Array, Array, Array]:
+        """`Nodes.parents`, each node's r_i, `Nodes.bounds`, and `[sample, cell, statistic]`: the place of its
+        G in the last level, or -1 if the sample lacks that cell."""
+        assert self.vectors is not None
+        (samples, cells), width, m = self.vectors.shape, len(self.statistics), self.request.m
+        owners, tested, statistics = np.nonzero(np.repeat(self.vectors[:, :, None], width, axis=2))
+        current, bounds = tested * width + statistics, [0, cells * width]
+        parents, others = [np.zeros(cells * width, np.int64)], [np.zeros(cells * width, np.int64)]
+        for cell in reversed(range(cells)):
+            codes = current * m + self.vectors[owners, cell] - (tested == cell)
+            distinct, current = np.unique(codes, return_inverse=True)
+            parents.append(bounds[-2] + distinct // m)
+            others.append(distinct % m)
+            bounds.append(bounds[-1] + len(distinct))
+        finals = np.full((samples, cells, width), -1)
+        finals[owners, tested, statistics] = current
+        return np.concatenate(parents), np.concatenate(others), np.array(bounds), finals
+
+    def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+        request, m, cells, (points, labels) = (
+            self.request,
+            self.request.m,
+            self.request.cells,
+            self.request.problem.shape,
+        )
+        parents, others, bounds, _ = self._levels
+        distinct, rows = np.unique(others, return_inverse=True)
+        chances = [Fraction(r, m - 1) for r in distinct.tolist()]
+        if request.is_ordered:
+            terms, scale = arithmetic.powers(chances, m + 1), arithmetic.scale(Fraction(1), [])
+        else:
+            terms, scale = (
+                arithmetic.poisson([m * p for p in chances], m + 1),
+                arithmetic.scale(Fraction(1), [m]),
+            )
+        slots, ends = np.array([x * labels + y for x, y, _ in cells]), np.full(len(cells), len(cells) - 1)
+        nodes = Nodes(bounds, parents, rows, terms, scale, slots, ends)
+        joint = np.arange(labels ** len(request.learners))
+        tables = [
+            s.loss(np.arange(labels)[:, None], prediction_of(s.learners[0], joint, labels))
+            for s in self.statistics
+        ]
+        losses = [
+            Fraction(int(loss), self.largest) for _, y, _ in cells for table in tables for loss in table[y]
+        ]
+        tested = (
+            np.repeat([cell.point for cell in cells], len(tables)),
+            arithmetic.constants(losses),
+            len(joint),
+        )
+        fitter = fitters(request.spec, self.room)
+
+        def arguments(workspace: Workspace) -> tuple[Any, ...]:
+            vector, flat = scratch(len(cells)), scratch(points * labels)
+            vector[:] = vector_at([Stratum(cells, m)], workspace.ranks.start)
+            counts, sums = flat.reshape(points, labels), arithmetic.empty(len(parents))
+            cursor = ResampleCursor(vector, flat, counts, sums, workspace.halt, workspace.done)
+            weights = scratch(self.candidates.shape[1], dtype=workspace.dtype)
+            fits = (
+                OnArrangements(
+                    workspace.rule, scratch(m), OrderedSample(scratch(m), scratch(m)), workspace.halt
+                )
+                if request.is_ordered
+                else OnCounts(fitter(workspace.compiled))
+            )
+            tests = Tests(arithmetic, self.candidates, *tested, weights)
+            return nodes, cursor, len(workspace.ranks), tests, fits, workspace.recorder.accumulator
+
+        return arguments
+
+
+def vote_weights(m: int, ties: str, zeros: int, ones: int) -> tuple[int, int]:
+    """The chances that a block votes 0 and 1 on a resample, times 2 (m - 1)^m.
+
+    Of the m - 1 examples that are resampled, the block has this many of each label.
+    """
+    below, tied, above = exact_weights(RandomWalk(m, zeros, m - 1 - zeros - ones, ones), [0, 1])
+    to_zero = {"first": 2, "random": 1, "last": 0}[ties]
+    return 2 * below + to_zero * tied, 2 * above + (2 - to_zero) * tied
+
+
+def vote_nanoseconds(m: int) -> int:
+    """The time of `vote_weights`, as measured."""
+    return 30_000 + 3000 * m + 3 * m * m
+
+
+class VoteResampling:
+    """`Resampling`, for one learner that votes between two labels in each block."""
+
+    def __init__(self, request: Request, samples: int) -> None:
+        self.request, self.samples = request, samples
+
+    def cost(self) -> Cost:
+        m, steps = self.request.m, self.samples * len(self.request.cells)
+        nanoseconds = min(steps, m * m // 2) * vote_nanoseconds(m) + steps * (600 + m) * len(
+            _resampled(self.request)
+        )
+        return Cost(steps, nanoseconds, 50 * steps + _value_bytes(self.request, self.samples), False)
+
+    def prepare(self, seconds: float) -> int:
+        return 0
+
+    def recipe(self) -> Recipe:
+        return {}
+
+    def follow(self, recipe: Recipe) -> None:
+        pass
+
+    def means(self, vectors: Array, runner: Runner) -> dict[Statistic, Column]:
+        request, m, spec = self.request, self.request.m, self.request.spec
+        assert spec.votes
+        blocks = np.zeros((len(vectors), spec.candidates.shape[0], 2), np.int64)
+        for cell, (x, y, _) in enumerate(request.cells):
+            blocks[:, spec.candidates.block_of(x), y] += vectors[:, cell]
+        distinct, which = np.unique(blocks[:, :, 0] * (m + 1) + blocks[:, :, 1], return_inverse=True)
+        statistics = _resampled(request)
+        tables = resampled_losses(
+            m, spec.votes.ties, statistics, [divmod(n, m + 1) for n in distinct.tolist()]
+        )
+        return {
+            statistic: Column(table[which.reshape(len(vectors), -1)].sum(axis=1), 2 * m * (m - 1) ** m)
+            for statistic, table in zip(statistics, tables, strict=True)
+        }
+
+
+def resampled_losses(
+    m: int, ties: str, statistics: list[Statistic], blocks: list[tuple[int, int]]
+) -> list[Array]:
+    """`[statistic][block]`: what a block with these counts of two labels adds, times 2 m (m - 1)^m."""
+    weights = cache(lambda zeros, ones: vote_weights(m, ties, zeros, ones))
+
+    def added(losses: list[list[int]], counts: tuple[int, int]) -> int:
+        return sum(
+            count * loss * weight
+            for y, count in enumerate(counts)
+            if count
+            for loss, weight in zip(losses[y], weights(counts[0] - 1 + y, counts[1] - y), strict=True)
+        )
+
+    tables = (statistic.loss(*np.indices((2, 2))).tolist() for statistic in statistics)
+    return [integers(added(losses, counts) for counts in blocks) for losses in tables]
+
+
+def resampling_for(request: Request, samples: int) -> Resampling | VoteResampling:
+    """The values are exact even if the probabilities are to be floats, unless the learner's coins are
+    uneven."""
+    if request.spec.votes and len(request.problem.labels) == 2:
+        return VoteResampling(request, samples)
+    return Resampling(
+        replace(request, exact=True) if request.spec.most_tied and not request.exact else request, samples
+    )
+
+
+def _resampled(request: Request) -> list[Statistic]:
+    return [statistic for statistic in request.statistics if statistic.examples is Examples.RESAMPLED]
+
+
+def _value_bytes(request: Request, samples: int) -> int:
+    """The memory of the values. Ratios are put over one denominator, which grows with their number."""
+    size = request.m * request.m.bit_length() // 8 * (1 if request.score.is_linear else samples)
+    return samples * size * (len(request.statistics) + len(request.names))

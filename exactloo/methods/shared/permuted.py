@@ -1,0 +1,120 @@
+"""The count vectors of a sample whose labels are permuted, for the counts method.
+
+As a table `[point, label]`, such a vector has fixed sums n_x of its rows and N_y of its columns. Its chance
+is that of Fisher's exact test:
+
+    Pr[table] = prod_x n_x! * prod_y N_y! / (m! * prod_xy n_xy!).
+
+That is a product of independent multinomials, one for each row, conditioned on the sums of the columns; or
+the other way round. So the kernel enumerates all rows but one as ordinary strata. The columns' sums then
+settle the last row, which `Completing` fills in.
+"""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
+from exactloo.base.column import Array
+from exactloo.base.counting import splits
+from exactloo.jit.compiling import compiled
+from exactloo.methods.shared.strata import Stratum, point_sizes, strata_of, vectors_of
+from exactloo.methods.shared.visitors import LooVisitor, Visitor
+from exactloo.model.problem import Cell
+from exactloo.model.request import Request
+
+MOST_REPLAYED: Final = 2**24
+"""Ranks. Each takes 8 bytes."""
+
+
+class Completing(NamedTuple):
+    """Fills in the last stratum from the fixed sums, and hands on the table unless a count is negative."""
+
+    slots: Array
+    """`[line, stratum]`: the places in `flat` of the cells that have a fixed sum. The last stratum's is
+    last."""
+    sums: Array
+    """`[line]`."""
+    poisson: Masses
+    """`[line, count]`: the Poisson terms of the last stratum."""
+    scale: Masses
+    """`[0]`: makes those terms a probability, and divides by the chance of `sums`."""
+    visitor: Visitor
+    flat: Array
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        slots, last = self.slots, self.slots.shape[1] - 1
+        for line in range(len(slots)):
+            left = self.sums[line]
+            for stratum in range(last):
+                left -= self.flat[slots[line, stratum]]
+            if left < 0:
+                return
+            self.flat[slots[line, last]] = left
+        factor = self.scale[0]
+        for line in range(len(slots)):
+            factor *= self.poisson[line, self.flat[slots[line, last]]]
+        self.visitor.visit(counts, key, mass * factor)
+
+
+class Replaying(NamedTuple):
+    """Keeps a deterministic learner's step on each table of a chunk, so that later passes need not refit.
+
+    The denominator is the number of orders of the labels, so a real data set takes several passes.
+    """
+
+    visitor: LooVisitor
+    steps: Array
+    known: Array
+    """`[0]`: how many of `steps` have been found."""
+    place: Array
+
+    @compiled
+    def visit(self, counts: Array, key: int, mass: Mass) -> None:
+        place = self.place[0]
+        if place == self.known[0]:
+            self.steps[place] = self.visitor.step_of_fits(counts)
+            self.known[0] += 1
+        self.place[0] += 1
+        self.visitor.recorder.record(key + self.steps[place], mass)
+
+
+class PermutedTables:
+    """The strata are the rows or the columns, whichever leaves fewer vectors to enumerate."""
+
+    def __init__(self, request: Request) -> None:
+        self.labels, columns = len(request.problem.labels), strata_of(request)
+        rows = [
+            Stratum([Cell(x, each.cells[0].label, each.size) for each in columns], size)
+            for x, size in enumerate(point_sizes(request))
+            if size
+        ]
+        ways = [
+            (sorted(one, key=lambda stratum: stratum.size), other)
+            for one, other in ((rows, columns), (columns, rows))
+        ]
+        self.strata, lines = min(ways, key=lambda way: vectors_of(way[0][:-1]))
+        self.sums = [line.size for line in lines]
+        self.free = self.strata[:-1]
+        """The strata that the kernel enumerates."""
+        self.tables = splits([row.size for row in rows], sorted(column.size for column in columns)[:-1])
+        """About how many tables there are."""
+        self._replayed: dict[range, tuple[Array, Array]] = {}
+
+    def completing(self, arithmetic: Arithmetic) -> Callable[[Visitor, Array], Visitor]:
+        """A function that wraps one chunk's visitor, given the kernel's flattened counts."""
+        last = self.strata[-1]
+        slots = np.array([[x * self.labels + y for x, y, _ in each.cells] for each in self.strata]).T.copy()
+        poisson = arithmetic.poisson(last.means(last.size), last.size + 1)
+        scale = arithmetic.scale(Fraction(1), [last.size, *self.sums], [sum(self.sums)])
+        return partial(Completing, slots, np.array(self.sums), poisson, scale)
+
+    def replaying(self, visitor: LooVisitor, ranks: range) -> Visitor:
+        """The visitor of the chunk that has these ranks, with whatever earlier passes found there."""
+        if ranks not in self._replayed:
+            self._replayed[ranks] = np.empty(len(ranks), np.int64), np.zeros(1, np.int64)
+        return Replaying(visitor, *self._replayed[ranks], np.zeros(1, np.int64))

@@ -1,0 +1,164 @@
+"""A given data set, which stands in place of a problem."""
+
+import os
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Final, TypeAlias
+
+from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.exact import reduced
+from exactloo.base.sheet import Computed, Sheet, html_view
+from exactloo.base.text import aligned, counted, fraction_text
+from exactloo.io.files import name_of
+from exactloo.io.problem_objects import Names, Rows, of_examples, of_weights
+from exactloo.io.weights import Weights
+from exactloo.model.problem import Problem, described, summary
+
+_MOST_ROWS: Final = 10**9 - 1
+"""NumPy draws without replacement from no more, and the exact methods' primes must exceed it."""
+
+_SHOWN: Final = 20
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Sample:
+    """A data set whose rows are in a uniformly random order: `counts[point][label]` rows have that example.
+
+    It stands in place of a `Problem`, and m may then be left out. So the distribution of "kfold_5" is over
+    all shuffles of these rows. A sample has no true error. `labels`, `points` and data frames are as for
+    `Problem`.
+
+    >>> Sample([[3, 0], [1, 2]], labels=["no", "yes"])
+    sample  6 rows; 2 points, 2 labels (no, yes)
+    point  no  yes
+    0      3   0
+    1      1   2
+    """
+
+    counts: tuple[tuple[int, ...], ...]
+    labels: tuple[Hashable, ...]
+    points: tuple[Hashable, ...]
+    is_permuted: bool
+    """Whether the labels are dealt to the rows at random; see `permuted`."""
+    _empirical: Problem = field(compare=False)
+    """The rows' own distribution. It holds all else that a reader found out."""
+
+    def __init__(self, counts: Rows, labels: Names = None, *, points: Names = None) -> None:
+        self._fill(of_weights(counts, points, labels, "counts"))
+
+    @classmethod
+    def from_data(
+        cls, x: Iterable[Any], y: Iterable[Any], *, points: Names = None, labels: Names = None
+    ) -> "Sample":
+        """The rows `(x[row], y[row])`, from lists, arrays or data frames. See `Problem.from_data`."""
+        return object.__new__(cls)._fill(of_examples(x, y, points, labels)._replace(title=""))
+
+    @classmethod
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        label: str | None = None,
+        features: str | Iterable[str] | None = None,
+    ) -> "Sample":
+        """The raw data in a file, or without `label` its table of counts. See `Problem.read`."""
+        from exactloo.io.problem_file import of_file  # Its parsers would slow every start.
+
+        given = of_file(path, label, features)
+        try:
+            return object.__new__(cls)._fill(given)
+        except ExactlooError as error:
+            raise type(error)(f"{name_of(path)}: {error}") from None
+
+    def permuted(self) -> "Sample":
+        """The same rows, with the labels dealt to them at random. This is the null of a permutation test."""
+        copy = object.__new__(type(self))
+        vars(copy).update(self.__getstate__(), is_permuted=True)
+        return copy
+
+    @property
+    def m(self) -> int:
+        """The number of rows."""
+        return sum(self._class_sizes)
+
+    def _fill(self, given: Weights) -> "Sample":
+        """Set the attributes of a new sample from a reader's result."""
+        width = len(given.labels)
+        for cell, count in enumerate(given.whole):
+            if count % given.unit:
+                raise ExactlooError(
+                    f"a sample needs whole counts, but the point {given.points[cell // width]!r} has "
+                    f"{fraction_text(reduced(count, given.unit), 24)} rows of the label "
+                    f"{given.labels[cell % width]!r}; probabilities and weights make a Problem"
+                )
+        counts = [int(count // given.unit) for count in given.whole]
+        if sum(counts) > _MOST_ROWS:
+            raise TooLarge(f"a sample may have at most {counted(_MOST_ROWS, 'row')}")
+        empirical = object.__new__(Problem)._fill(given)
+        vars(self).update(
+            counts=tuple(tuple(counts[start : start + width]) for start in range(0, len(counts), width)),
+            labels=empirical.labels,
+            points=empirical.points,
+            is_permuted=False,
+            _empirical=empirical,
+        )
+        return self
+
+    @cached_property
+    def _class_sizes(self) -> tuple[int, ...]:
+        return tuple(map(sum, zip(*self.counts, strict=True)))
+
+    @cached_property
+    def _point_sizes(self) -> tuple[int, ...]:
+        return tuple(map(sum, self.counts))
+
+    @cached_property
+    def _problem(self) -> Problem:
+        """The distribution of one row. Learners get their points and labels from it."""
+        empirical = self._empirical
+        if not self.is_permuted:
+            return empirical
+        whole = [at_point * in_class for at_point in self._point_sizes for in_class in self._class_sizes]
+        given = Weights(
+            whole, self.points, self.labels, frame=empirical._frame, order_guessed=empirical._order_guessed
+        )
+        return described(object.__new__(Problem)._fill(given), empirical._title, empirical._notes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def __repr__(self) -> str:
+        rows = [["point", *map(str, self.labels)]]
+        rows += [list(map(str, self._row(x))) for x in range(min(len(self.points), _SHOWN))]
+        more = [f"... and {counted(len(self.points) - _SHOWN, 'more point')}"] if self.points[_SHOWN:] else []
+        return "\n".join([f"sample  {self._summary}", *aligned(rows), *more])
+
+    def _repr_html_(self) -> str:
+        columns, rows = ("point", *map(str, self.labels)), Computed(len(self.points), self._row)
+        return html_view(Sheet({"sample": self._summary}, columns, rows, keys=len(columns)))
+
+    def _row(self, x: int) -> list[Any]:
+        return [str(self.points[x]), *self.counts[x]]
+
+    @property
+    def _summary(self) -> str:
+        rows = counted(self.m, "row") + (" with permuted labels" if self.is_permuted else "")
+        return summary(self._empirical, rows)
+
+
+Source: TypeAlias = Problem | Sample
+"""What a call draws its samples from."""
+
+
+def problem_of(source: Source) -> Problem:
+    """The distribution of one example."""
+    return source._problem if isinstance(source, Sample) else source
+
+
+def sample_of(empirical: Problem, rows: int) -> Sample:
+    """The sample of this many rows whose own distribution is this problem."""
+    whole = [weight * rows for row in empirical.weights for weight in row]
+    given = Weights(
+        whole, empirical.points, empirical.labels, empirical._notes, empirical._title, unit=empirical.total
+    )
+    return object.__new__(Sample)._fill(given)

@@ -1,0 +1,47 @@
+"""The result of `permutation_test`."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from exactloo.base.sheet import Entry, Sheet, Viewed
+from exactloo.base.text import decimal_text
+from exactloo.results.distribution import Distribution
+from exactloo.results.facts import facts_of
+from exactloo.results.plots import legend_below
+
+
+@dataclass(frozen=True, repr=False)
+class PermutationTest(Viewed):
+    """An observed value beside its `null`, the distribution over all permutations of the labels."""
+
+    observed: Fraction
+    null: Distribution
+
+    @property
+    def p_value(self) -> Fraction | float:
+        """The chance under the null of a value at least as good as the observed one."""
+        if self.null._request.score.is_loss:
+            return self.null.cdf(self.observed)
+        return self.null.sf(self.observed, inclusive=True)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Plot the null, with a line at the observed value. Returns the axes."""
+        ax = self.null.plot(ax)
+        ax.lines[-1].set_label("null")
+        label = f"observed {decimal_text(self.observed, 4)}, p = {decimal_text(Fraction(self.p_value), 3)}"
+        ax.axvline(float(self.observed), color="C3", linestyle="--", label=label)
+        legend_below(ax)
+        return ax
+
+    def _sheet(self) -> Sheet:
+        null = self.null
+        good = "low" if null._request.score.is_loss else "high"
+        facts = facts_of(null._request, null.method) | {"of": f"{null.of}, where {good} is good"}
+        rows: list[tuple[str, Entry]] = [
+            ("observed", self.observed),
+            ("p-value", self.p_value),
+            ("mean of the null", null.mean()),
+            ("std of the null", null.std()),
+        ]
+        return Sheet(facts, ("result", "value"), rows, keys=1)
