@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from exactloo.model.learners.histogram import Histogram
     from exactloo.model.learners.least_squares import LeastSquares
     from exactloo.model.learners.majority import Majority
+    from exactloo.model.learners.naive_bayes import NaiveBayes
     from exactloo.model.learners.neighbors import Neighbors
     from exactloo.model.learners.rules import CountRule, SequenceRule
     from exactloo.model.learners.scikit import Sklearn
     from exactloo.model.learners.select import Select
+    from exactloo.model.learners.tree import Tree
     from exactloo.model.problem import Problem
     from exactloo.results.distribution import Distribution
     from exactloo.results.loading import load
@@ -49,6 +51,7 @@ __all__ = [
     "LeastSquares",
     "Majority",
     "Moments",
+    "NaiveBayes",
     "Neighbors",
     "Plan",
     "Problem",
@@ -58,6 +61,7 @@ __all__ = [
     "Sklearn",
     "Table",
     "TooLarge",
+    "Tree",
     "Verdict",
     "bounds",
     "check",
@@ -92,6 +96,7 @@ _HOMES = {
     "LeastSquares": "model.learners.least_squares",
     "Majority": "model.learners.majority",
     "Moments": "results.moments",
+    "NaiveBayes": "model.learners.naive_bayes",
     "Neighbors": "model.learners.neighbors",
     "Plan": "results.plan",
     "Problem": "model.problem",
@@ -101,6 +106,7 @@ _HOMES = {
     "Sklearn": "model.learners.scikit",
     "Table": "results.table",
     "TooLarge": "base.errors",
+    "Tree": "model.learners.tree",
     "Verdict": "validation.verdict",
     "check": "theory.statements.calls",
     "claims": "theory.statements.calls",

@@ -24,8 +24,10 @@ from exactloo.model.learners.histogram import Histogram
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
+from exactloo.model.learners.naive_bayes import NaiveBayes
 from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.learners.select import Select
+from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem
 from exactloo.theory import constructions
 
@@ -43,6 +45,8 @@ LEARNERS: dict[str, Callable[..., Learner]] = {
     "intervals": lambda problem, ties="first": ERM.intervals(len(problem.points), ties),
     "erm": ERM,
     "neighbors": Neighbors,
+    "tree": Tree,
+    "naive_bayes": NaiveBayes,
     "gibbs": Gibbs,
     "least_squares": LeastSquares,
     "select": Select,
@@ -76,7 +80,8 @@ def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> A
 
 def _learners(text: str, _: str, base: FilePath | None, problem: Problem) -> list[Learner]:
     """Learners with a + between them, as in "majority+neighbors:k=3,ties=last". A path may hold a + too."""
-    parts = re.split(rf"\+(?=\s*(?:{'|'.join(LEARNERS)})\s*(?:[:+]|$))", text, flags=re.IGNORECASE)
+    names = "|".join(LEARNERS).replace("_", "[_-]")
+    parts = re.split(rf"\+(?=\s*(?:{names})\s*(?:[:+]|$))", text, flags=re.IGNORECASE)
     if ":" not in text:  # Then a misspelt name gets its own error.
         parts = text.split("+")
     return [learner_named(part, problem, base) for part in parts]
@@ -99,6 +104,8 @@ _CONVERTERS: dict[str, Callable[..., object]] = {
     "d": _whole,
     "r": _whole,
     "m": _whole,
+    "max_depth": lambda text, name, *_: None if text.lower() == "none" else _whole(text, name),
+    "min_samples_leaf": _whole,
     "positions": _vectors,
     "features": _vectors,
     "prior": lambda text, *_: text.split(","),

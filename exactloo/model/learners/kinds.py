@@ -18,9 +18,11 @@ from exactloo.model.learners.histogram import Histogram
 from exactloo.model.learners.learner import Learner, LearnerSpec
 from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
+from exactloo.model.learners.naive_bayes import NaiveBayes
 from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.learners.select import Select
 from exactloo.model.learners.several import Several
+from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem
 
 
@@ -50,12 +52,14 @@ KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "intervals": ERM.intervals,
     "least_squares": LeastSquares,
     "majority": Majority,
+    "naive_bayes": NaiveBayes,
     "neighbors": Neighbors,
     "rotation": Rotation,
     "select": lambda learners, by: Select(map(rebuilt, learners), by),
     "several": lambda names, learners: Several.of(dict(zip(names, map(rebuilt, learners), strict=True))),
     "switches": Switches,
     "thresholds": ERM.thresholds,
+    "tree": Tree,
 }
 """The maker of each kind of learner. Saved files hold these names and the names of the makers' arguments."""
 

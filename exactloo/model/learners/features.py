@@ -1,0 +1,142 @@
+"""The features of `Tree` and `NaiveBayes`: those that the user gives, or else the names of the points.
+
+Points that are tuples of one length have a feature for each place in the tuple, and other points have one
+feature. The default features depend on nothing but the names and their order, since a saved file and a
+checkpoint know no more of a problem.
+"""
+
+import numbers
+import reprlib
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactloo.base.arrays import distinct, listed
+from exactloo.base.errors import ExactlooError, warn
+from exactloo.base.exact import to_fraction
+from exactloo.io.frames import declared_order, frame_of, values_of
+from exactloo.io.order import is_plainly_ordered, is_sorted_text
+from exactloo.model.learners.vectors import Vectors, check_rows
+from exactloo.model.problem import Problem
+
+
+def given_numbers(features: Any) -> Vectors:
+    """The argument `features` of a learner that needs numbers."""
+    return Vectors.of(_rows(features), "features")
+
+
+def given_categories(features: Any) -> Vectors:
+    """The argument `features` of a learner that only tells values apart. Words are numbered."""
+    rows = _rows(features)
+    rows = [list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row] for row in rows]
+    for place in range(min(map(len, rows), default=0)):
+        column = [row[place] for row in rows]
+        if not any(isinstance(value, str) and not _is_number_text(value) for value in column):
+            continue
+        names = (
+            value if isinstance(value, str) else to_fraction(value, f"features[{x}][{place}]")
+            for x, value in enumerate(column)
+        )
+        for row, code in zip(rows, distinct(names)[1].tolist(), strict=True):
+            row[place] = code
+    return Vectors.of(rows, "features")
+
+
+def _rows(features: Any) -> list[Any]:
+    if frame := frame_of(features):  # As one array, its columns would be cast to one type.
+        return list(zip(*map(values_of, frame.columns), strict=True))
+    dense = features.toarray() if hasattr(features, "toarray") else features
+    return listed(dense, "features", "a list with a value or a row for each point")
+
+
+def _is_number_text(text: str) -> bool:
+    with suppress(ExactlooError):
+        to_fraction(text, "it")
+        return True
+    return False
+
+
+def columns_of(features: Vectors | None, problem: Problem) -> list[Sequence[Hashable]]:
+    """`[feature][point]`: the given features, or else the parts of the points' names."""
+    if features:
+        check_rows("features", len(features.rows), problem)
+        return list(zip(*features.rows, strict=True))
+    lengths = {len(point) if isinstance(point, tuple) else 0 for point in problem.points}
+    if len(lengths) > 1 or 0 in lengths:
+        return [problem.points]
+    return list(zip(*problem.points, strict=True))  # type: ignore[arg-type]
+
+
+class OrderedColumns(NamedTuple):
+    values: list[list[Fraction]]
+    """`[feature][point]`. A word stands for its rank."""
+    has_sorted_words: bool
+    """Whether the order of some feature's words matters, and is only alphabetical."""
+
+
+def ordered_columns(features: Vectors | None, problem: Problem) -> OrderedColumns:
+    """The features as numbers, for a learner that cuts them."""
+    columns, values, has_sorted_words = columns_of(features, problem), [], False
+    for place, column in enumerate(columns):
+        names: list[Any] = list(dict.fromkeys(column))
+        if all(isinstance(name, numbers.Real | Decimal | np.bool_) for name in names):
+            number_of = {name: to_fraction(name, "a point that is used as a feature") for name in names}
+        else:
+            names = _words_in_order(columns, place, problem)
+            number_of = {name: Fraction(rank) for rank, name in enumerate(names)}
+            # Two values have one cut, whichever comes first.
+            has_sorted_words |= len(names) > 2 and is_sorted_text(map(str, names))
+        values.append([number_of[name] for name in column])
+    return OrderedColumns(values, has_sorted_words)
+
+
+def _words_in_order(columns: list[Sequence[Hashable]], place: int, problem: Problem) -> list[Hashable]:
+    """The distinct names of one column, in the order that the list of points shows.
+
+    Points are listed by their first column, then by their second, and so on. So where two neighbours first
+    differ in this column, they show which of two words comes first. That need not settle the whole order.
+    """
+    column, words = columns[place], list(dict.fromkeys(columns[place]))
+    shown = dict.fromkeys(
+        (column[x - 1], column[x])
+        for x in range(1, len(column))
+        if column[x - 1] != column[x] and all(earlier[x - 1] == earlier[x] for earlier in columns[:place])
+    )
+    order = sorted(words, key=lambda word: (str(word).casefold(), str(word)))
+    rank = {word: position for position, word in enumerate(order)}
+    if any(rank[before] > rank[after] for before, after in shown):
+        sorter: TopologicalSorter[Hashable] = TopologicalSorter(dict.fromkeys(words, ()))
+        for before, after in shown:
+            sorter.add(after, before)
+        try:
+            order = list(sorter.static_order())
+        except CycleError:  # The points are listed in some other way, and first appearance is all there is.
+            return words
+    if len(order) > 2 and not all(pair in shown for pair in pairwise(order)):
+        _check_guess(order, column, place, problem)
+    return order
+
+
+def _check_guess(order: list[Hashable], column: Sequence[Hashable], place: int, problem: Problem) -> None:
+    """Speak up about an order of words that the points leave open, unless it is known to be right."""
+    frame, texts = frame_of(problem._frame), list(map(str, order))
+    advice = "Give features=, with a number for each word, or list every combination in points="
+    if frame and (declared := declared_order(frame.columns[place])):
+        rank = {category: position for position, category in enumerate(declared)}
+        rank_of = dict(zip(column, map(rank.get, values_of(frame.columns[place])), strict=True))
+        if any(rank_of[before] > rank_of[after] for before, after in pairwise(order)):  # type: ignore[operator]
+            raise ExactlooError(
+                f"the features come from the points alone, and too few combinations occur among them to show "
+                f"the declared order of the column {frame.headings[place]!r}. {advice}"
+            )
+    elif not is_plainly_ordered(texts) and not (problem._order_guessed and is_sorted_text(texts)):
+        warn(
+            f"the points do not show the order of the words in their place {place}, which is taken to be "
+            f"{reprlib.repr(texts)}. {advice}"
+        )

@@ -1,0 +1,455 @@
+"""Decision trees: CART with the Gini impurity.
+
+A cut sends l_y of a node's examples of each label y to the left, and r_y to the right; l and r in all. The
+children's impurities, weighted by their sizes, sum to l + r less the cut's *merit*,
+
+    sum_y l_y^2 / l + sum_y r_y^2 / r.
+
+So the best cut has the greatest merit. No tree is stored: a prediction at x grows only the path to x's leaf.
+
+That path needs a set of points for the node, and two sums for each label. With few points and labels they are
+a bit mask and a tuple, which stay in registers. The rule then writes to no array, and so runs on a GPU too.
+With more, each thread has scratch arrays for them.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Final, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from exactloo.base.arrays import scratch
+from exactloo.base.column import Array
+from exactloo.base.exact import to_integer
+from exactloo.jit.compiling import compiled, compiled_apart
+from exactloo.model.learners.features import given_numbers, ordered_columns
+from exactloo.model.learners.learner import Assembly, Learner, LearnerSpec, Pointwise
+from exactloo.model.learners.signs import EXACT_IN_FLOATS, ROUNDING, primes_for, sign_of
+from exactloo.model.learners.vectors import Coordinates, Vectors
+from exactloo.model.problem import Problem
+
+_MOST_POINTS_IN_MASK: Final = 62
+_MOST_LABELS_IN_TUPLE: Final = 8
+_NEVER: Final = 2**62
+"""More examples than any sample has."""
+_MERIT_BITS: Final = 5 * 62
+"""A merit's numerator times another's denominator is below n^5, for n examples."""
+_DIGIT_BITS: Final = 60
+_NO_CUT: Final = -1
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Tree(Learner):
+    """A decision tree: CART with the Gini impurity, as scikit-learn's `DecisionTreeClassifier` grows it.
+
+    `features[point]` is a number or a vector. By default it is the point's name, with each word replaced by
+    its rank. A node is split if it has two labels, lies above `max_depth`, and has a cut that leaves
+    `min_samples_leaf` examples on each side, even for no gain. Cuts lie midway between the values in the
+    node, and a value on the cut goes left. Impurities are compared exactly. Ties go to the first feature,
+    then to the lowest cut, and in a leaf's vote to the first label.
+
+    >>> stump = Tree([0, 1, 5], max_depth=1)
+    >>> [chances.index(1) for chances in stump.predict([[2, 1], [0, 0], [0, 2]])]
+    [0, 0, 1]
+    """
+
+    _features: Vectors | None
+    max_depth: int | None
+    min_samples_leaf: int
+
+    def __init__(
+        self, features: Coordinates | None = None, max_depth: int | None = None, min_samples_leaf: int = 1
+    ) -> None:
+        vars(self).update(
+            _features=None if features is None else given_numbers(features),
+            max_depth=None if max_depth is None else to_integer(max_depth, "max_depth"),
+            min_samples_leaf=to_integer(min_samples_leaf, "min_samples_leaf", 1),
+        )
+
+    def __repr__(self) -> str:
+        arguments = [f"features={self._features}"] if self._features else []
+        arguments += [] if self.max_depth is None else [f"max_depth={self.max_depth}"]
+        arguments += [] if self.min_samples_leaf == 1 else [f"min_samples_leaf={self.min_samples_leaf}"]
+        return f"Tree({', '.join(arguments)})"
+
+    def _described(self) -> dict[str, Any]:
+        return {
+            "kind": "tree",
+            "features": self._features.data() if self._features else None,
+            "max_depth": self.max_depth,
+            "min_samples_leaf": self.min_samples_leaf,
+        }
+
+    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+        (points, labels), columns = problem.shape, ordered_columns(self._features, problem)
+        ranks, digits = _ranks_and_digits(columns.values)
+        cuts = int(ranks.max(axis=1).sum())
+        deepest = min(cuts, points - 1)
+        depth = deepest if self.max_depth is None else min(self.max_depth, deepest)
+        isolates = depth == deepest and self.min_samples_leaf == 1
+        isolates &= len(set(map(tuple, ranks.T.tolist()))) == points
+        steps, least = _steps(ranks), min(self.min_samples_leaf, _NEVER)
+        fields = steps, ranks, digits, primes_for(_MERIT_BITS), depth, least, isolates
+        in_mask, in_tuple = points <= _MOST_POINTS_IN_MASK, labels <= _MOST_LABELS_IN_TUPLE
+
+        def make(*_: object) -> TreeRule:
+            nodes = _Masks.of(ranks) if in_mask else _Depths(scratch(points))
+            sums = (_no_votes(labels) if in_tuple else _VoteArray(scratch(labels)) for _ in range(2))
+            return TreeRule(nodes, next(sums), next(sums), *fields)
+
+        return LearnerSpec(
+            make() if in_mask and in_tuple else Assembly((), make),
+            Pointwise(problem.shape),
+            nanoseconds=_nanoseconds(problem.shape, len(ranks), cuts, depth, isolates),
+            uses_point_order=columns.has_sorted_words and depth > 0,
+        )
+
+
+def _nanoseconds(shape: tuple[int, int], features: int, cuts: int, depth: int, isolates: bool) -> float:
+    return 30
+
+
+def _ranks_and_digits(columns: Sequence[Sequence[Fraction]]) -> tuple[Array, Array]:
+    """`TreeRule.ranks` and `TreeRule.digits`."""
+    ranks, levels = [], []
+    for column in columns:
+        common = math.lcm(*{value.denominator for value in column})
+        whole = [value.numerator * (common // value.denominator) for value in column]
+        values = sorted(set(whole))
+        rank_of = {value: rank for rank, value in enumerate(values)}
+        ranks.append([rank_of[value] for value in whole])
+        levels.append([value - values[0] for value in values])
+    shifts = range(0, max(values[-1] for values in levels).bit_length() + 1, _DIGIT_BITS)
+    digits = np.zeros((len(levels), max(map(len, levels)), len(shifts)), np.int64)
+    for table, values in zip(digits, levels, strict=True):
+        table[: len(values)] = [[(value >> shift) % 2**_DIGIT_BITS for shift in shifts] for value in values]
+    return np.array(ranks, np.int64), digits
+
+
+def _steps(ranks: Array) -> Array:
+    """`TreeRule.steps`. The points of a feature's highest rank never go left, so they have no step."""
+    tables = [np.array([[0, -1, _NO_CUT]])]
+    for feature, row in enumerate(ranks):
+        order = np.argsort(row, kind="stable")
+        sorted_ranks, steps = row[order], int((row < row.max()).sum())
+        cut_after = np.where(np.diff(sorted_ranks), sorted_ranks[:-1], _NO_CUT)
+        tables.insert(-1, np.stack([order[:steps], np.full(steps, feature), cut_after[:steps]], axis=1))
+    return np.concatenate(tables).astype(np.int64)
+
+
+class _Cut(NamedTuple):
+    """The points whose feature has at most this rank go left. An example of the node has this very rank."""
+
+    feature: int
+    rank: int
+    top: float
+    bottom: float
+    """The merit is `top / bottom`. Both are whole, but may be rounded."""
+
+
+class TreeRule(NamedTuple):
+    """The `Rule` that follows the best cuts from the root to the leaf of the block's point, and votes there."""
+
+    nodes: "_Nodes"
+    node_votes: "_Votes"
+    left_votes: "_Votes"
+    steps: Array
+    """`[step]`: a point, a feature, and the rank of the cut that follows the point, or `_NO_CUT`. They sweep
+    each feature's points from low to high. A last row, of the feature -1, ends them."""
+    ranks: Array
+    """`[feature, point]`: the rank of the point's value among the feature's distinct values."""
+    digits: Array
+    """`[feature, rank, place]`: that value, scaled and shifted to a natural number, lowest digit first."""
+    primes: Array
+    max_depth: int
+    least: int
+    """The fewest examples that a leaf may have."""
+    isolates: bool
+    """Whether splitting ends only at a node with one label or one point. The examples at a point then decide
+    its label by themselves, if it has any."""
+
+    @compiled
+    def fit(self, counts: Array, block: int, weights: Array) -> int:
+        label, most, _ = self.left_votes.cleared().plus_point(counts, int(block), 1).leading_label()
+        if self.isolates and most:
+            return label
+        return self.label_of_leaf(counts, int(block), most > 0)
+
+    @compiled_apart
+    def label_of_leaf(self, counts: Array, x: int, has_examples: bool) -> int:
+        node, depth = self.nodes.root_node(), 0
+        while True:
+            votes = self.node_votes.cleared()
+            for z in range(len(counts)):
+                votes = votes.plus_point(counts, z, self.nodes.in_node(node, z))
+            label, most, size = votes.leading_label()
+            if depth == self.max_depth or most == size or size - self.least < self.least:
+                return label
+            cut = self.best_cut(counts, node, votes, size)
+            if cut.feature < 0:
+                return label
+            left = self.ranks[cut.feature, x] <= cut.rank
+            if not has_examples and not left:
+                left = self.is_left_of(counts, node, cut, x)
+            node, depth = self.nodes.child_node(self.ranks, node, cut, left), depth + 1
+
+    @compiled
+    def best_cut(self, counts: Array, node: int, votes: "_Votes", size: int) -> _Cut:
+        """The first allowed cut of the greatest merit. Its feature is -1 if there is none."""
+        best, step = _Cut(-1, 0, 0.0, 1.0), 0
+        while self.steps[step, 1] >= 0:
+            feature, passed, earlier = int(self.steps[step, 1]), self.left_votes.cleared(), 0
+            while self.steps[step, 1] == feature:
+                z, rank, step = int(self.steps[step, 0]), int(self.steps[step, 2]), step + 1
+                passed = passed.plus_point(counts, z, self.nodes.in_node(node, z))
+                if rank == _NO_CUT:
+                    continue
+                left = passed.leading_label()[2]
+                if left > earlier and min(left, size - left) >= self.least:
+                    on_left, on_right = passed.sums_of_squares(votes)
+                    top = on_left * float(size - left) + on_right * float(left)
+                    cut = _Cut(feature, rank, top, float(left) * float(size - left))
+                    best = cut if self.has_more_merit(counts, node, cut, best) else best
+                earlier = left
+        return best
+
+    @compiled
+    def has_more_merit(self, counts: Array, node: int, cut: _Cut, other: _Cut) -> bool:
+        new, old = cut.top * other.bottom, other.top * cut.bottom
+        # Nothing rounded was subtracted, so each product has the error of at most labels + 10 roundings.
+        if new + old >= EXACT_IN_FLOATS and abs(new - old) <= (new + old) * (counts.shape[1] + 10) * ROUNDING:
+            gap = _MeritGap(self.nodes, self.ranks, counts, node, cut, other)
+            return sign_of(gap, self.primes, len(self.primes)) > 0
+        return new > old
+
+    @compiled
+    def is_left_of(self, counts: Array, node: int, cut: _Cut, x: int) -> bool:
+        """Whether 2 * (x's value) <= the sum of the node's values on either side of the cut."""
+        ranks, digits, above = self.ranks, self.digits, self.digits.shape[1]
+        for z in range(len(counts)):
+            votes = self.left_votes.cleared().plus_point(counts, z, self.nodes.in_node(node, z))
+            if cut.rank < ranks[cut.feature, z] < above and votes.leading_label()[2]:
+                above = ranks[cut.feature, z]
+        carry = 0
+        for place in range(digits.shape[2]):
+            ends = digits[cut.feature, cut.rank, place] + digits[cut.feature, above, place]
+            carry = (carry + ends - 2 * digits[cut.feature, ranks[cut.feature, x], place]) >> _DIGIT_BITS
+        return carry >= 0
+
+
+class _MeritGap(NamedTuple):
+    """The `LongNumber` one.top * other.bottom - other.top * one.bottom, without their rounding."""
+
+    nodes: "_Nodes"
+    ranks: Array
+    counts: Array
+    node: int
+    one: _Cut
+    other: _Cut
+
+    @compiled
+    def residue_for(self, place: int, prime: int) -> int:
+        top, bottom = self.merit_modulo(self.one, prime)
+        other_top, other_bottom = self.merit_modulo(self.other, prime)
+        return (top * other_bottom - other_top * bottom) % prime
+
+    @compiled_apart
+    def merit_modulo(self, cut: _Cut, prime: int) -> tuple[int, int]:
+        left, right, on_left, on_right = 0, 0, 0, 0
+        for y in range(self.counts.shape[1]):
+            below, above = 0, 0
+            for z in range(len(self.counts)):
+                n = int(self.counts[z, y]) * self.nodes.in_node(self.node, z)
+                if self.ranks[cut.feature, z] <= cut.rank:
+                    below += n
+                else:
+                    above += n
+            below, above = below % prime, above % prime
+            left, on_left = (left + below) % prime, (on_left + below * below) % prime
+            right, on_right = (right + above) % prime, (on_right + above * above) % prime
+        return (on_left * right % prime + on_right * left) % prime, left * right % prime
+
+
+# The two forms of a node.
+
+
+class _Nodes(Protocol):
+    """How `TreeRule` holds the nodes of one path. Each is a set of points, known by a whole number."""
+
+    def root_node(self) -> int:
+        """The node of all the points. This starts a new path."""
+
+    def in_node(self, node: int, z: int) -> int:
+        """1 if the path's last node has the point z, and else 0."""
+
+    def child_node(self, ranks: Array, node: int, cut: _Cut, left: bool) -> int:
+        """The node on one side of the cut."""
+
+
+class _Masks(NamedTuple):
+    """Bit z of a node says whether it has the point z."""
+
+    below: Array
+    """`[feature, rank]`: the points that have at most this rank."""
+
+    @classmethod
+    def of(cls, ranks: Array) -> "_Masks":
+        is_below = ranks[:, None, :] <= np.arange(ranks.max() + 1)[:, None]
+        return cls((is_below.astype(np.int64) << np.arange(ranks.shape[1])).sum(axis=2))
+
+    @compiled
+    def root_node(self) -> int:
+        return -1
+
+    @compiled
+    def in_node(self, node: int, z: int) -> int:
+        return (node >> z) & 1
+
+    @compiled
+    def child_node(self, ranks: Array, node: int, cut: _Cut, left: bool) -> int:
+        below = int(self.below[cut.feature, cut.rank])
+        return node & (below if left else ~below)
+
+
+class _Depths(NamedTuple):
+    """A node is known by its depth."""
+
+    reached: Array
+    """`[point]`: the last node of the path that has the point."""
+
+    @compiled
+    def root_node(self) -> int:
+        for z in range(len(self.reached)):
+            self.reached[z] = 0
+        return 0
+
+    @compiled
+    def in_node(self, node: int, z: int) -> int:
+        return 1 if self.reached[z] == node else 0
+
+    @compiled
+    def child_node(self, ranks: Array, node: int, cut: _Cut, left: bool) -> int:
+        for z in range(len(self.reached)):
+            if self.reached[z] == node and (ranks[cut.feature, z] <= cut.rank) == left:
+                self.reached[z] = node + 1
+        return node + 1
+
+
+# The two forms of the sums for each label.
+
+
+class _Votes(Protocol):
+    """The number of examples of each label, at some points.
+
+    A method that returns votes may have changed these, so the caller goes on with what is returned.
+    """
+
+    def cleared(self) -> Self:
+        """All zero."""
+
+    def plus_point(self, counts: Array, z: int, copies: int) -> Self:
+        """With the examples at the point z added, 0 times or once."""
+
+    def leading_label(self) -> tuple[int, int, int]:
+        """The first label with the most votes, its votes, and all the votes."""
+
+    def sums_of_squares(self, whole: Any) -> tuple[float, float]:
+        """That of these votes, and that of the rest of `whole`."""
+
+
+def _no_votes(labels: int) -> _Votes:
+    return _FirstLabel(0) if labels == 1 else _LastLabel(_no_votes(labels - 1), 0)
+
+
+class _FirstLabel(NamedTuple):
+    """The `_Votes` of label 0 alone."""
+
+    votes: int
+
+    @compiled
+    def last_label(self) -> int:
+        return 0
+
+    @compiled
+    def cleared(self) -> "_FirstLabel":
+        return _FirstLabel(0)
+
+    @compiled
+    def plus_point(self, counts: Array, z: int, copies: int) -> "_FirstLabel":
+        return _FirstLabel(self.votes + copies * int(counts[z, 0]))
+
+    @compiled
+    def leading_label(self) -> tuple[int, int, int]:
+        return 0, self.votes, self.votes
+
+    @compiled
+    def sums_of_squares(self, whole: "_FirstLabel") -> tuple[float, float]:
+        own, rest = float(self.votes), float(whole.votes - self.votes)
+        return own * own, rest * rest
+
+
+class _LastLabel(NamedTuple):
+    """The `_Votes` of one label more. The nesting is part of the type, so no loop over labels is compiled."""
+
+    earlier: Any
+    votes: int
+
+    @compiled
+    def last_label(self) -> int:
+        return int(self.earlier.last_label() + 1)
+
+    @compiled
+    def cleared(self) -> "_LastLabel":
+        return _LastLabel(self.earlier.cleared(), 0)
+
+    @compiled
+    def plus_point(self, counts: Array, z: int, copies: int) -> "_LastLabel":
+        votes = self.votes + copies * int(counts[z, self.last_label()])
+        return _LastLabel(self.earlier.plus_point(counts, z, copies), votes)
+
+    @compiled
+    def leading_label(self) -> tuple[int, int, int]:
+        label, most, size = self.earlier.leading_label()
+        return self.last_label() if self.votes > most else label, max(most, self.votes), size + self.votes
+
+    @compiled
+    def sums_of_squares(self, whole: "_LastLabel") -> tuple[float, float]:
+        own, rest = float(self.votes), float(whole.votes - self.votes)
+        on_own, on_rest = self.earlier.sums_of_squares(whole.earlier)
+        return on_own + own * own, on_rest + rest * rest
+
+
+class _VoteArray(NamedTuple):
+    """The `_Votes` of many labels."""
+
+    votes: Array
+
+    @compiled
+    def cleared(self) -> "_VoteArray":
+        for y in range(len(self.votes)):
+            self.votes[y] = 0
+        return self
+
+    @compiled
+    def plus_point(self, counts: Array, z: int, copies: int) -> "_VoteArray":
+        for y in range(len(self.votes) if copies else 0):
+            self.votes[y] += counts[z, y]
+        return self
+
+    @compiled
+    def leading_label(self) -> tuple[int, int, int]:
+        label, most, size = 0, 0, 0
+        for y in range(len(self.votes)):
+            votes = int(self.votes[y])
+            label, most, size = y if votes > most else label, max(most, votes), size + votes
+        return label, most, size
+
+    @compiled
+    def sums_of_squares(self, whole: "_VoteArray") -> tuple[float, float]:
+        on_own, on_rest = 0.0, 0.0
+        for y in range(len(self.votes)):
+            own, rest = float(self.votes[y]), float(whole.votes[y] - self.votes[y])
+            on_own, on_rest = on_own + own * own, on_rest + rest * rest
+        return on_own, on_rest
