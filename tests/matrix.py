@@ -18,6 +18,11 @@ def classes(points, labels):
     return [[(h * (x + 1) + h // 2) % labels for x in range(points)] for h in (3, 0, 1, 4, 0, 2)]
 
 
+def plane(points):
+    """Two features. The second is in no order, and on three points its middle value is off centre."""
+    return [[x // 2, (x + 1) ** 2 % 7] for x in range(points)]
+
+
 def neighbourly(counts, x):
     votes = 2 * counts[x, 1] - counts[x, 0] + counts[x - 1, 1] - counts[x - 1, -1]
     return counts.shape[1] - 1 if votes > 1 else 0
@@ -95,6 +100,8 @@ LEARNERS = {
     "symmetric estimator": lambda b, c: estimators(largest_label, symmetric=True),
     **tied("neighbors", lambda b, c, ties: twins("Neighbors", naive.neighbors, 2, ties=ties)),
     "neighbors in a plane": lambda b, c: twins("Neighbors", naive.neighbors, 1, [[0, 1], [3, 5], [0, 1]]),
+    "tree": lambda b, c: twins("Tree", naive.tree, plane(b), max_depth=1),
+    "naive bayes": lambda b, c: twins("NaiveBayes", naive.naive_bayes, plane(b), alpha="1/2"),
     "gibbs": lambda b, c: twins("Gibbs", naive.gibbs, classes(b, c)[:4], base="2/3", prior=[1, 0, "1/2", 3]),
 }
 

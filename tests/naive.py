@@ -11,7 +11,7 @@ import statistics
 from collections import Counter
 from fractions import Fraction
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 from math import prod
 
 import numpy as np
@@ -311,6 +311,70 @@ def neighbors(k, positions=None, ties="first"):
         return pointwise([vote(voters(sample, at), labels, ties) for at in range(points)])
 
     return symmetric(learner)
+
+
+def rows_of(features, points):
+    return [[Fraction(v) for v in np.ravel(row).tolist()] for row in features or range(points)]
+
+
+def tree_labels(counts, features=None, max_depth=None, min_samples_leaf=1):
+    """CART's prediction at each point, from Python's integers `counts[point][label]`."""
+    rows = rows_of(features, len(counts))
+
+    def votes(points):
+        return [sum(counts[x][y] for x in points) for y in range(len(counts[0]))]
+
+    def impurity(points):
+        size = sum(votes(points))
+        return size * (1 - sum(Fraction(n, size) ** 2 for n in votes(points)))
+
+    def grown(points, depth):
+        here, splits = votes(points), []
+        for j in range(len(rows[0])) if depth != max_depth and max(here) < sum(here) else ():
+            for low, high in pairwise(sorted({rows[x][j] for x in points if any(counts[x])})):
+                left = [x for x in points if rows[x][j] <= (low + high) / 2]
+                sides = left, [x for x in points if x not in left]
+                if min(sum(votes(side)) for side in sides) >= min_samples_leaf:
+                    splits.append(sides)
+        if not splits:
+            return dict.fromkeys(points, here.index(max(here)))
+        left, right = min(splits, key=lambda sides: sum(map(impurity, sides)))
+        return grown(left, depth + 1) | grown(right, depth + 1)
+
+    return tuple(label for _, label in sorted(grown(range(len(counts)), 0).items()))
+
+
+def bayes_scores(counts, features=None, alpha=1):
+    """`[point][label]`: the score of naive Bayes, or -1 for a label without examples."""
+    rows, alpha = rows_of(features, len(counts)), Fraction(alpha)
+
+    def score(x, of_label):
+        return sum(of_label) * prod(
+            (sum(n for n, value in zip(of_label, column, strict=True) if value == column[x]) + alpha)
+            / (sum(of_label) + alpha * len(set(column)))
+            for column in zip(*rows, strict=True)
+        )
+
+    by_label = list(zip(*counts, strict=True))
+    return [[score(x, each) if any(each) else -1 for each in by_label] for x in range(len(counts))]
+
+
+def bayes_labels(*arguments, **options):
+    return tuple(scores.index(max(scores)) for scores in bayes_scores(*arguments, **options))
+
+
+def from_counts(labels_of):
+    def make(*arguments, **options):
+        def learner(sample, points, labels):
+            counts = [[sample.count((x, y)) for y in range(labels)] for x in range(points)]
+            return {labels_of(counts, *arguments, **options): 1}
+
+        return symmetric(learner)
+
+    return make
+
+
+tree, naive_bayes = from_counts(tree_labels), from_counts(bayes_labels)
 
 
 def answered(answer):

@@ -7,9 +7,12 @@ from exactloo import (
     Histogram,
     LeastSquares,
     Majority,
+    NaiveBayes,
     Neighbors,
     Problem,
+    Select,
     TooLarge,
+    Tree,
     constructions,
 )
 from exactloo.studies.names import learner_named, pair_named, problem_and_own_learner
@@ -39,6 +42,10 @@ def test_problems(text, problem):
         ("intervals:ties=last", ERM.intervals(3, "last")),
         ("neighbors:k=3", Neighbors(3)),
         ("neighbors:positions=0 0, 1 1/2, 3 4,k=1", Neighbors(1, [[0, 0], [1, 0.5], [3, 4]])),
+        ("tree:max_depth=None", Tree()),
+        ("tree:max-depth=1,features=0 0,0 1,1 0,min_samples_leaf=2", Tree([[0, 0], [0, 1], [1, 0]], 1, 2)),
+        ("naive_bayes:alpha=1/2,features=red S,red L,blue L", NaiveBayes([[0, 0], [0, 1], [1, 1]], 0.5)),
+        ("select:learners=tree:max_depth=1+naive-bayes", Select([Tree(max_depth=1), NaiveBayes()])),
         ("least-squares:features=-1,0,1,bound=2", LeastSquares([-1, 0, 1], 2)),
     ],
 )
@@ -85,6 +92,7 @@ def test_a_construction_brings_its_learner():
         ("coin", "threshold", "did you mean 'thresholds'"),
         ("coin", "thresholds:problem=coin", "unknown parameter 'problem'"),
         ("coin", "majority:ties=rand", "did you mean 'random'"),
+        ("coin", "tree:max_depth=1.5", "max_depth must be a whole number"),
         ("coin", "erm", "hypotheses is missing"),
     ],
 )

@@ -7,13 +7,13 @@ checkpoint know no more of a problem.
 
 import numbers
 import reprlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,11 @@ from exactloo.base.arrays import distinct, listed
 from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import to_fraction
 from exactloo.io.frames import declared_order, frame_of, values_of
-from exactloo.io.order import is_plainly_ordered, is_sorted_text
+from exactloo.io.order import is_plainly_ordered
 from exactloo.model.learners.vectors import Vectors, check_rows
 from exactloo.model.problem import Problem
+
+_ADVICE: Final = "Give features=, with a number for each word, or list every combination in points="
 
 
 def given_numbers(features: Any) -> Vectors:
@@ -35,16 +37,16 @@ def given_categories(features: Any) -> Vectors:
     """The argument `features` of a learner that only tells values apart. Words are numbered."""
     rows = _rows(features)
     rows = [list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row] for row in rows]
-    for place in range(min(map(len, rows), default=0)):
-        column = [row[place] for row in rows]
-        if not any(isinstance(value, str) and not _is_number_text(value) for value in column):
+    for place in range(max(map(len, rows), default=0)):
+        column = {x: row[place] for x, row in enumerate(rows) if place < len(row)}
+        if not any(isinstance(value, str) and not _is_number_text(value) for value in column.values()):
             continue
         names = (
             value if isinstance(value, str) else to_fraction(value, f"features[{x}][{place}]")
-            for x, value in enumerate(column)
+            for x, value in column.items()
         )
-        for row, code in zip(rows, distinct(names)[1].tolist(), strict=True):
-            row[place] = code
+        for x, code in zip(column, distinct(names)[1].tolist(), strict=True):
+            rows[x][place] = code
     return Vectors.of(rows, "features")
 
 
@@ -70,37 +72,44 @@ def columns_of(features: Vectors | None, problem: Problem) -> list[Sequence[Hash
     lengths = {len(point) if isinstance(point, tuple) else 0 for point in problem.points}
     if len(lengths) > 1 or 0 in lengths:
         return [problem.points]
-    return list(zip(*problem.points, strict=True))  # type: ignore[arg-type]
+    return list(zip(*problem.points, strict=True))
 
 
 class OrderedColumns(NamedTuple):
     values: list[list[Fraction]]
     """`[feature][point]`. A word stands for its rank."""
-    has_sorted_words: bool
-    """Whether the order of some feature's words matters, and is only alphabetical."""
+    uses_point_order: bool
+    """Whether the order of some feature's words matters, and only that of the points vouches for it."""
 
 
 def ordered_columns(features: Vectors | None, problem: Problem) -> OrderedColumns:
     """The features as numbers, for a learner that cuts them."""
-    columns, values, has_sorted_words = columns_of(features, problem), [], False
+    columns, values, uses_point_order = columns_of(features, problem), [], False
     for place, column in enumerate(columns):
         names: list[Any] = list(dict.fromkeys(column))
         if all(isinstance(name, numbers.Real | Decimal | np.bool_) for name in names):
             number_of = {name: to_fraction(name, "a point that is used as a feature") for name in names}
         else:
-            names = _words_in_order(columns, place, problem)
+            names, is_shown = _words_in_order(columns, place)
             number_of = {name: Fraction(rank) for rank, name in enumerate(names)}
             # Two values have one cut, whichever comes first.
-            has_sorted_words |= len(names) > 2 and is_sorted_text(map(str, names))
+            if len(names) > 2 and not _is_declared(names, column, place, problem, is_shown):
+                is_guess = not is_plainly_ordered(list(map(str, names)))
+                uses_point_order |= is_guess
+                if is_guess and not is_shown and not problem._order_guessed:
+                    warn(
+                        f"the points do not show the order of the words in their place {place}, which is "
+                        f"taken to be {reprlib.repr(names)}. {_ADVICE}"
+                    )
         values.append([number_of[name] for name in column])
-    return OrderedColumns(values, has_sorted_words)
+    return OrderedColumns(values, uses_point_order)
 
 
-def _words_in_order(columns: list[Sequence[Hashable]], place: int, problem: Problem) -> list[Hashable]:
-    """The distinct names of one column, in the order that the list of points shows.
+def _words_in_order(columns: list[Sequence[Hashable]], place: int) -> tuple[list[Hashable], bool]:
+    """The distinct names of one column, in an order that fits the list of points; and whether no other does.
 
     Points are listed by their first column, then by their second, and so on. So where two neighbours first
-    differ in this column, they show which of two words comes first. That need not settle the whole order.
+    differ in this column, they show which of two words comes first. Sorted text is tried before other orders.
     """
     column, words = columns[place], list(dict.fromkeys(columns[place]))
     shown = dict.fromkeys(
@@ -117,26 +126,22 @@ def _words_in_order(columns: list[Sequence[Hashable]], place: int, problem: Prob
         try:
             order = list(sorter.static_order())
         except CycleError:  # The points are listed in some other way, and first appearance is all there is.
-            return words
-    if len(order) > 2 and not all(pair in shown for pair in pairwise(order)):
-        _check_guess(order, column, place, problem)
-    return order
+            return words, True
+    return order, all(pair in shown for pair in pairwise(order))
 
 
-def _check_guess(order: list[Hashable], column: Sequence[Hashable], place: int, problem: Problem) -> None:
-    """Speak up about an order of words that the points leave open, unless it is known to be right."""
-    frame, texts = frame_of(problem._frame), list(map(str, order))
-    advice = "Give features=, with a number for each word, or list every combination in points="
-    if frame and (declared := declared_order(frame.columns[place])):
-        rank = {category: position for position, category in enumerate(declared)}
-        rank_of = dict(zip(column, map(rank.get, values_of(frame.columns[place])), strict=True))
-        if any(rank_of[before] > rank_of[after] for before, after in pairwise(order)):  # type: ignore[operator]
-            raise ExactlooError(
-                f"the features come from the points alone, and too few combinations occur among them to show "
-                f"the declared order of the column {frame.headings[place]!r}. {advice}"
-            )
-    elif not is_plainly_ordered(texts) and not (problem._order_guessed and is_sorted_text(texts)):
-        warn(
-            f"the points do not show the order of the words in their place {place}, which is taken to be "
-            f"{reprlib.repr(texts)}. {advice}"
+def _is_declared(
+    order: list[Hashable], column: Sequence[Hashable], place: int, problem: Problem, is_shown: bool
+) -> bool:
+    """Whether the data's frame declares this order. It refuses a guess that goes against a declared order."""
+    frame = frame_of(problem._frame)
+    if not frame or not (declared := declared_order(frame.columns[place])):
+        return False
+    rank_of = dict(zip(column, map(declared.index, values_of(frame.columns[place])), strict=True))
+    agrees = order == sorted(order, key=rank_of.__getitem__)
+    if not agrees and not is_shown:
+        raise ExactlooError(
+            "the features come from the points alone, and too few combinations occur among them to show the "
+            f"declared order of the column {frame.headings[place]!r}. {_ADVICE}"
         )
+    return agrees

@@ -244,9 +244,9 @@ class Room(NamedTuple):
 
 
 class Assembly(NamedTuple):
-    """What stands in for the `Rule` of a learner that is made of others.
+    """What stands in for a `Rule` that has scratch arrays, as that of a learner made of others does.
 
-    Such a rule has scratch arrays, so each thread makes its own, by `LearnerSpec.rule_for`.
+    Each thread makes its own, by `LearnerSpec.rule_for`.
     """
 
     parts: Sequence["LearnerSpec"]

@@ -80,7 +80,7 @@ class NaiveBayes(Learner):
         return LearnerSpec(
             NaiveBayesRule(cycles, values, float(p), float(q), primes, residues),
             Pointwise(problem.shape),
-            nanoseconds=20,
+            nanoseconds=(labels - 1) * (4 + 2 * len(codes) + 1.5 * points * float(1 + sum(1 / values))),
         )
 
 
@@ -183,5 +183,8 @@ class _ScoreGap(NamedTuple):
             added = p * int(rule.values[j])
             new = new * ((q * (alike % prime) + p) % prime) % prime
             old = old * ((q * (other_alike % prime) + p) % prime) % prime
-            new, old = new * ((other_scaled + added) % prime) % prime, old * ((scaled + added) % prime) % prime
+            new, old = (
+                new * ((other_scaled + added) % prime) % prime,
+                old * ((scaled + added) % prime) % prime,
+            )
         return (new - old) % prime

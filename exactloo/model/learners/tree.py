@@ -7,9 +7,9 @@ children's impurities, weighted by their sizes, sum to l + r less the cut's *mer
 
 So the best cut has the greatest merit. No tree is stored: a prediction at x grows only the path to x's leaf.
 
-That path needs a set of points for the node, and two sums for each label. With few points and labels they are
-a bit mask and a tuple, which stay in registers. The rule then writes to no array, and so runs on a GPU too.
-With more, each thread has scratch arrays for them.
+That path needs a set of points for the node, and three sums for each label. With few points and labels they
+are a bit mask and tuples, which stay in registers. The rule then writes to no array, and so runs on a GPU
+too. With more, each thread has scratch arrays for them.
 """
 
 import math
@@ -88,27 +88,40 @@ class Tree(Learner):
         cuts = int(ranks.max(axis=1).sum())
         deepest = min(cuts, points - 1)
         depth = deepest if self.max_depth is None else min(self.max_depth, deepest)
-        isolates = depth == deepest and self.min_samples_leaf == 1
-        isolates &= len(set(map(tuple, ranks.T.tolist()))) == points
+        isolates = depth == deepest and len(set(map(tuple, ranks.T.tolist()))) == points
         steps, least = _steps(ranks), min(self.min_samples_leaf, _NEVER)
-        fields = steps, ranks, digits, primes_for(_MERIT_BITS), depth, least, isolates
+        fields = (
+            np.append(np.arange(1, points), -1),
+            steps,
+            ranks,
+            digits,
+            primes_for(_MERIT_BITS),
+            depth,
+            least,
+            isolates,
+        )
+        # The more points, the more of them lack the examples for `TreeRule.fit`'s shortcut.
+        walking = min(1, points / (64 if least == 1 else 12)) if isolates else 1
         in_mask, in_tuple = points <= _MOST_POINTS_IN_MASK, labels <= _MOST_LABELS_IN_TUPLE
 
         def make(*_: object) -> TreeRule:
             nodes = _Masks.of(ranks) if in_mask else _Depths(scratch(points))
-            sums = (_no_votes(labels) if in_tuple else _VoteArray(scratch(labels)) for _ in range(2))
-            return TreeRule(nodes, next(sums), next(sums), *fields)
+            sums = (_no_votes(labels) if in_tuple else _VoteArray(scratch(labels)) for _ in range(3))
+            return TreeRule(nodes, next(sums), next(sums), next(sums), *fields)
 
         return LearnerSpec(
             make() if in_mask and in_tuple else Assembly((), make),
             Pointwise(problem.shape),
-            nanoseconds=_nanoseconds(problem.shape, len(ranks), cuts, depth, isolates),
-            uses_point_order=columns.has_sorted_words and depth > 0,
+            nanoseconds=_nanoseconds(problem.shape, len(steps) - 1, cuts, depth, walking),
+            uses_point_order=columns.uses_point_order and depth > 0,
         )
 
 
-def _nanoseconds(shape: tuple[int, int], features: int, cuts: int, depth: int, isolates: bool) -> float:
-    return 30
+def _nanoseconds(shape: tuple[int, int], steps: int, cuts: int, depth: int, walking: float) -> float:
+    """The time of a fit, if this share of all fits walk down the tree. The constants are measured."""
+    points, labels = shape
+    levels = min(depth, 1 + 0.4 * math.log2(points))
+    return 2 * labels + walking * (1 + labels / 2) * (points / 2 + levels * (3 + 1.1 * steps + 4 * cuts))
 
 
 def _ranks_and_digits(columns: Sequence[Sequence[Fraction]]) -> tuple[Array, Array]:
@@ -130,7 +143,7 @@ def _ranks_and_digits(columns: Sequence[Sequence[Fraction]]) -> tuple[Array, Arr
 
 def _steps(ranks: Array) -> Array:
     """`TreeRule.steps`. The points of a feature's highest rank never go left, so they have no step."""
-    tables = [np.array([[0, -1, _NO_CUT]])]
+    tables = [np.array([[-1, -1, _NO_CUT]])]
     for feature, row in enumerate(ranks):
         order = np.argsort(row, kind="stable")
         sorted_ranks, steps = row[order], int((row < row.max()).sum())
@@ -150,14 +163,19 @@ class _Cut(NamedTuple):
 
 
 class TreeRule(NamedTuple):
-    """The `Rule` that follows the best cuts from the root to the leaf of the block's point, and votes there."""
+    """The `Rule` that follows the best cuts to the leaf of the block's point, and votes there."""
 
     nodes: "_Nodes"
     node_votes: "_Votes"
     left_votes: "_Votes"
+    kept_votes: "_Votes"
+    """Room for the votes of the node, of the points that a sweep has passed, and of the best cut's left."""
+    following: Array
+    """`[point]`: the next point, or -1. On a few points, following it is faster than a counted loop, which
+    the compiler prepares for a long run."""
     steps: Array
     """`[step]`: a point, a feature, and the rank of the cut that follows the point, or `_NO_CUT`. They sweep
-    each feature's points from low to high. A last row, of the feature -1, ends them."""
+    each feature's points from low to high. A last row of -1 ends them."""
     ranks: Array
     """`[feature, point]`: the rank of the point's value among the feature's distinct values."""
     digits: Array
@@ -167,53 +185,69 @@ class TreeRule(NamedTuple):
     least: int
     """The fewest examples that a leaf may have."""
     isolates: bool
-    """Whether splitting ends only at a node with one label or one point. The examples at a point then decide
-    its label by themselves, if it has any."""
+    """Whether the features tell all points apart, and `max_depth` stops no path."""
 
     @compiled
     def fit(self, counts: Array, block: int, weights: Array) -> int:
-        label, most, _ = self.left_votes.cleared().plus_point(counts, int(block), 1).leading_label()
-        if self.isolates and most:
+        label, most, _ = self.votes_at(counts, int(block))
+        # If no cut is forbidden, the leaf has one label or one point. So the point's own examples decide.
+        if self.isolates and most and (self.least == 1 or self.allows_every_cut(counts)):
             return label
         return self.label_of_leaf(counts, int(block), most > 0)
 
-    @compiled_apart
+    @compiled
+    def votes_at(self, counts: Array, z: int) -> tuple[int, int, int]:
+        """`_Votes.leading_label` of one point."""
+        return self.left_votes.cleared().plus_point(counts, z, 1).leading_label()
+
+    @compiled
+    def allows_every_cut(self, counts: Array) -> bool:
+        """Whether each point that has examples has enough for a leaf."""
+        z = 0
+        while z >= 0 and not 0 < self.votes_at(counts, z)[2] < self.least:
+            z = int(self.following[z])
+        return z < 0
+
+    @compiled
     def label_of_leaf(self, counts: Array, x: int, has_examples: bool) -> int:
-        node, depth = self.nodes.root_node(), 0
+        node, votes, z, depth = self.nodes.root_node(), self.node_votes.cleared(), 0, 0
+        while z >= 0:
+            votes, z = votes.plus_point(counts, z, 1), int(self.following[z])
         while True:
-            votes = self.node_votes.cleared()
-            for z in range(len(counts)):
-                votes = votes.plus_point(counts, z, self.nodes.in_node(node, z))
             label, most, size = votes.leading_label()
             if depth == self.max_depth or most == size or size - self.least < self.least:
                 return label
-            cut = self.best_cut(counts, node, votes, size)
+            cut, on_left = self.best_cut(counts, node, votes, size)
             if cut.feature < 0:
                 return label
             left = self.ranks[cut.feature, x] <= cut.rank
             if not has_examples and not left:
                 left = self.is_left_of(counts, node, cut, x)
             node, depth = self.nodes.child_node(self.ranks, node, cut, left), depth + 1
+            votes = votes.narrowed_to(on_left, left)
 
     @compiled
-    def best_cut(self, counts: Array, node: int, votes: "_Votes", size: int) -> _Cut:
-        """The first allowed cut of the greatest merit. Its feature is -1 if there is none."""
-        best, step = _Cut(-1, 0, 0.0, 1.0), 0
-        while self.steps[step, 1] >= 0:
-            feature, passed, earlier = int(self.steps[step, 1]), self.left_votes.cleared(), 0
-            while self.steps[step, 1] == feature:
-                z, rank, step = int(self.steps[step, 0]), int(self.steps[step, 2]), step + 1
-                passed = passed.plus_point(counts, z, self.nodes.in_node(node, z))
-                if rank == _NO_CUT:
-                    continue
-                left = passed.leading_label()[2]
-                if left > earlier and min(left, size - left) >= self.least:
-                    on_left, on_right = passed.sums_of_squares(votes)
-                    top = on_left * float(size - left) + on_right * float(left)
-                    cut = _Cut(feature, rank, top, float(left) * float(size - left))
-                    best = cut if self.has_more_merit(counts, node, cut, best) else best
-                earlier = left
-        return best
+    def best_cut(self, counts: Array, node: int, votes: "_Votes", size: int) -> tuple[_Cut, "_Votes"]:
+        """The first allowed cut of the greatest merit, and the votes on its left. Its feature is -1 if no
+        cut is allowed."""
+        best, kept, passed = _Cut(-1, 0, 0.0, 1.0), self.kept_votes, self.left_votes.cleared()
+        steps, step, earlier = self.steps, 0, 0
+        while steps[step, 0] >= 0:
+            z, feature, rank, step = int(steps[step, 0]), int(steps[step, 1]), int(steps[step, 2]), step + 1
+            passed = passed.plus_point(counts, z, self.nodes.in_node(node, z))
+            if rank == _NO_CUT:
+                continue
+            left = passed.leading_label()[2]
+            if left > earlier and min(left, size - left) >= self.least:
+                on_left, on_right = passed.sums_of_squares(votes)
+                top = on_left * float(size - left) + on_right * float(left)
+                cut = _Cut(feature, rank, top, float(left) * float(size - left))
+                if self.has_more_merit(counts, node, cut, best):
+                    best, kept = cut, kept.narrowed_to(passed, True)
+            earlier = left
+            if steps[step, 1] != feature:
+                passed, earlier = passed.cleared(), 0
+        return best, kept
 
     @compiled
     def has_more_merit(self, counts: Array, node: int, cut: _Cut, other: _Cut) -> bool:
@@ -224,13 +258,13 @@ class TreeRule(NamedTuple):
             return sign_of(gap, self.primes, len(self.primes)) > 0
         return new > old
 
-    @compiled
+    @compiled_apart
     def is_left_of(self, counts: Array, node: int, cut: _Cut, x: int) -> bool:
         """Whether 2 * (x's value) <= the sum of the node's values on either side of the cut."""
         ranks, digits, above = self.ranks, self.digits, self.digits.shape[1]
         for z in range(len(counts)):
-            votes = self.left_votes.cleared().plus_point(counts, z, self.nodes.in_node(node, z))
-            if cut.rank < ranks[cut.feature, z] < above and votes.leading_label()[2]:
+            is_nearer = cut.rank < ranks[cut.feature, z] < above
+            if is_nearer and self.nodes.in_node(node, z) and self.votes_at(counts, z)[2]:
                 above = ranks[cut.feature, z]
         carry = 0
         for place in range(digits.shape[2]):
@@ -352,6 +386,9 @@ class _Votes(Protocol):
     def plus_point(self, counts: Array, z: int, copies: int) -> Self:
         """With the examples at the point z added, 0 times or once."""
 
+    def narrowed_to(self, part: Any, inside: bool) -> Self:
+        """The votes of `part`, or else these less those."""
+
     def leading_label(self) -> tuple[int, int, int]:
         """The first label with the most votes, its votes, and all the votes."""
 
@@ -379,6 +416,10 @@ class _FirstLabel(NamedTuple):
     @compiled
     def plus_point(self, counts: Array, z: int, copies: int) -> "_FirstLabel":
         return _FirstLabel(self.votes + copies * int(counts[z, 0]))
+
+    @compiled
+    def narrowed_to(self, part: "_FirstLabel", inside: bool) -> "_FirstLabel":
+        return _FirstLabel(part.votes if inside else self.votes - part.votes)
 
     @compiled
     def leading_label(self) -> tuple[int, int, int]:
@@ -410,6 +451,11 @@ class _LastLabel(NamedTuple):
         return _LastLabel(self.earlier.plus_point(counts, z, copies), votes)
 
     @compiled
+    def narrowed_to(self, part: "_LastLabel", inside: bool) -> "_LastLabel":
+        votes = part.votes if inside else self.votes - part.votes
+        return _LastLabel(self.earlier.narrowed_to(part.earlier, inside), votes)
+
+    @compiled
     def leading_label(self) -> tuple[int, int, int]:
         label, most, size = self.earlier.leading_label()
         return self.last_label() if self.votes > most else label, max(most, self.votes), size + self.votes
@@ -436,6 +482,12 @@ class _VoteArray(NamedTuple):
     def plus_point(self, counts: Array, z: int, copies: int) -> "_VoteArray":
         for y in range(len(self.votes) if copies else 0):
             self.votes[y] += counts[z, y]
+        return self
+
+    @compiled
+    def narrowed_to(self, part: "_VoteArray", inside: bool) -> "_VoteArray":
+        for y in range(len(self.votes)):
+            self.votes[y] = part.votes[y] if inside else self.votes[y] - part.votes[y]
         return self
 
     @compiled

@@ -1,4 +1,4 @@
-"""Numbers that a learner is given for each point: `Neighbors`' positions, `LeastSquares`' features."""
+"""Numbers that a learner is given for each point: `Neighbors`' positions, and other learners' features."""
 
 import math
 from collections.abc import Iterable

@@ -48,6 +48,8 @@ def vote(counts, x, own=2):
         (xl.Majority(), "loo", False, None),
         (xl.Histogram(), ("train", "true"), False, None),
         (xl.Neighbors(3), ALL, False, (12, 0)),
+        (xl.Tree([[0, 0], [0, 1], [1, 0], [3, 1]], 2, 2), ALL, False, None),
+        (xl.NaiveBayes([[0, 0], [0, 1], [1, 0], [1, 1]], 1e-20), ALL, False, (4, 8)),
     ],
     ids=str,
 )

@@ -32,7 +32,7 @@ def on_gpu(*call, **options):
 
 @pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize("problem", matrix.PROBLEMS)
-@pytest.mark.parametrize("name", [*DETERMINISTIC, "neighbors"])
+@pytest.mark.parametrize("name", [*DETERMINISTIC, "neighbors", "tree", "naive bayes"])
 def test_against_the_brute_force(name, problem, exact):
     weights, m, sizes = matrix.PROBLEMS[problem]
     make = matrix.LEARNERS.get(name, lambda *_: (xl.Neighbors(2), naive.neighbors(2)))
@@ -166,6 +166,7 @@ def test_a_rule_that_does_not_compile_is_refused():
         ({"learner": xl.CountRule(lambda counts, x: (1, 2))}, "deterministic"),
         ({"learner": xl.SequenceRule(lambda xs, ys, x: 0)}, "ignores the order"),
         ({"learner": xl.LeastSquares([1, 2])}, "needs Python"),
+        ({"learner": xl.Tree(), "problem": xl.Problem.zipf(63), "m": 1}, "does not apply"),
         ({"of": "distance"}, "only loo, train, true"),
         ({"of": "kfold_2"}, "only loo, train, true"),
         ({"method": "margins"}, 'margins method does not apply with device="cuda": it does not run on a GPU'),

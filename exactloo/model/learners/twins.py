@@ -1,0 +1,76 @@
+"""The compiled learner that does what a scikit-learn estimator does, up to how ties are broken.
+
+The refusal of a job that is too large names it as a way out.
+"""
+
+import numbers
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from exactloo.base.errors import ExactlooError
+from exactloo.model.learners.composite import Composite
+from exactloo.model.learners.features import columns_of, given_numbers
+from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.naive_bayes import NaiveBayes
+from exactloo.model.learners.scikit import Sklearn
+from exactloo.model.learners.tree import Tree
+from exactloo.model.problem import Problem
+
+
+def compiled_twin(learner: Learner, problem: Problem) -> Learner | None:
+    """The learner with a `Tree` or `NaiveBayes` for each `Sklearn` in it that has such a twin, if any has.
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> compiled_twin(Sklearn(DecisionTreeClassifier(max_depth=2, random_state=0)), Problem.zipf(3))
+    Tree(max_depth=2)
+    """
+    if isinstance(learner, Composite):
+        twins = [compiled_twin(member, problem) for member in learner.learners]
+        members = (twin or member for twin, member in zip(twins, learner.learners, strict=True))
+        return learner._with_members(members) if any(twins) else None
+    if not isinstance(learner, Sklearn):
+        return None
+    from sklearn.naive_bayes import CategoricalNB
+    from sklearn.tree import DecisionTreeClassifier
+
+    estimator, features = learner._estimator, learner._features
+    # A subclass, such as ExtraTreeClassifier, is another algorithm.
+    with suppress(ExactlooError):  # The twin does not take these features or parameters.
+        if type(estimator) is DecisionTreeClassifier:
+            return _tree_like(estimator, features)
+        if type(estimator) is CategoricalNB:
+            return _naive_bayes_like(estimator, features, problem)
+    return None
+
+
+def _tree_like(estimator: Any, features: Any) -> Tree | None:
+    depth, leaf, split = estimator.max_depth, estimator.min_samples_leaf, estimator.min_samples_split
+    carried = "max_depth", "min_samples_leaf", "min_samples_split", "random_state"
+    # As floats, the last two are shares of the sample. A node of fewer than 2 * leaf examples has no cut.
+    are_counts = isinstance(leaf, numbers.Integral) and isinstance(split, numbers.Integral)
+    if not (_has_defaults_but(estimator, *carried) and are_counts and split <= 2 * leaf):
+        return None
+    return Tree(features, depth, leaf)
+
+
+def _naive_bayes_like(estimator: Any, features: Any, problem: Problem) -> NaiveBayes | None:
+    """`CategoricalNB` takes a feature's categories to be 0, 1, ..., and at least `min_categories` of them."""
+    if not _has_defaults_but(estimator, "alpha", "min_categories"):
+        return None
+    columns = list(map(set, columns_of(None if features is None else given_numbers(features), problem)))
+    least = np.ravel(0 if estimator.min_categories is None else estimator.min_categories).tolist()
+    least *= len(columns) if len(least) == 1 else 1
+    if len(least) != len(columns):
+        return None
+    for values, asked in zip(columns, least, strict=True):
+        are_codes = values == set(range(len(values))) or all(isinstance(value, str) for value in values)
+        if not (are_codes and isinstance(asked, int) and asked <= len(values)):
+            return None
+    return NaiveBayes(features, estimator.alpha)
+
+
+def _has_defaults_but(estimator: Any, *names: str) -> bool:
+    defaults = type(estimator)().get_params()
+    return all(np.array_equal(getattr(estimator, name), defaults[name]) for name in defaults.keys() - names)

@@ -1,0 +1,104 @@
+"""The features that `Tree` and `NaiveBayes` take from the names of the points."""
+
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+import exactloo as xl
+from exactloo.model.learners.features import ordered_columns
+
+pytestmark = pytest.mark.usefixtures("as_python")
+DOSES = ["low", "medium", "high"]
+ROWS = [("f", "medium"), ("f", "high"), ("m", "low"), ("m", "medium")]
+
+
+def on(points):
+    return xl.Problem.from_weights([[1, 1]] * len(points), points=points)
+
+
+def features(problem):
+    return [list(row) for row in zip(*ordered_columns(None, problem).values, strict=True)]
+
+
+def declared(rows):
+    frame = pd.DataFrame(rows, columns=["sex", "dose"])
+    return frame.astype({"dose": pd.CategoricalDtype(DOSES, ordered=True)})
+
+
+def from_rows(x):
+    return xl.Problem.from_data(x, [row % 2 for row in range(len(x))])
+
+
+@pytest.mark.parametrize(
+    ("points", "expected"),
+    [
+        ([5, 0.1, Decimal("2.5")], [[5], [Fraction(1, 10)], [Fraction(5, 2)]]),
+        (DOSES, [[0], [1], [2]]),
+        ([(True, 7), (False, 2)], [[1, 7], [0, 2]]),
+        ([("m", 3), ("f", 1)], [[0, 3], [1, 1]]),
+        ([date(2020, 1, 1), date(2024, 1, 1)], [[0], [1]]),
+        ([(1, 2), 3, (4,)], [[0], [1], [2]]),
+        (ROWS, [[0, 1], [0, 2], [1, 0], [1, 1]]),
+        ([("a", "2 mid"), ("b", "3 high"), ("c", "1 low")], [[0, 1], [1, 2], [2, 0]]),
+        ([("x", 0), ("z", 0), ("y", 0), ("x", 1)], [[0, 0], [1, 0], [2, 0], [0, 1]]),
+    ],
+)
+def test_numbers_count_by_value_and_words_by_rank(points, expected):
+    assert features(on(points)) == expected
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [declared(ROWS), pl.DataFrame(ROWS, {"sex": pl.String, "dose": pl.Enum(DOSES)}, orient="row")],
+    ids=["pandas", "polars"],
+)
+def test_a_declared_order_is_kept_and_survives_a_saved_file(frame, tmp_path):
+    """The first column is only sorted, but has two values, so nothing warns."""
+    problem = from_rows(frame)
+    assert features(problem) == [[0, 1], [0, 2], [1, 0], [1, 1]]
+    xl.distribution(problem, xl.Tree(max_depth=1), 3).save(tmp_path / "result.json")
+    assert features(xl.load(tmp_path / "result.json").problem) == features(problem)
+    assert xl.verify(tmp_path / "result.json").passed
+
+
+def test_a_declared_order_that_the_points_do_not_show():
+    rows = [("f", "low"), ("m", "medium"), ("x", "high")]
+    with pytest.raises(xl.ExactlooError, match="declared order of the column 'dose'. Give features="):
+        xl.distribution(from_rows(declared(rows)), xl.Tree(), 2)
+    with pytest.warns(xl.ExactlooWarning, match=r"taken to be \['high', 'low', 'medium'\]"):
+        xl.distribution(on(rows), xl.Tree(), 2)
+    xl.distribution(from_rows(declared(rows)), xl.NaiveBayes(), 2)
+
+
+def test_raw_words_on_the_command_line_and_in_a_study(run, tmp_path):
+    lines = [f"{sex},{dose},{row % 2}" for row, (sex, dose) in enumerate([*ROWS, ("m", "high")])]
+    (path := tmp_path / "data.csv").write_text("\n".join(["sex,dose,sick", *lines]))
+    problem, codes = xl.Problem.read(path, "sick"), [[0, 0], [0, 2], [1, 0], [1, 1], [1, 2]]
+    for name, learner in ("tree:max_depth=1", xl.Tree(codes, 1)), ("naive_bayes", xl.NaiveBayes(codes)):
+        ended = run(f"distribution --label sick --learner {name} -m 3 -o", tmp_path / "out.json", path)
+        assert xl.load(tmp_path / "out.json") == xl.distribution(problem, learner, 3)
+        assert ("nobody has stated" in ended.output) == name.startswith("tree")
+    (tmp_path / "study.toml").write_text(
+        'problems = ["zipf:points=3"]\nlearners = ["naive_bayes:alpha=1/2"]\n'
+        'sizes = [3]\ncolumns = ["mean(loo)"]'
+    )
+    mean = xl.distribution(xl.Problem.zipf(3), xl.NaiveBayes(alpha=0.5), 3).mean()
+    assert str(mean) in run("table --numbers fractions", tmp_path / "study.toml").output
+
+
+def test_features_in_other_containers():
+    assert xl.Tree(sparse.csr_matrix([[0, 1], [2, 0]])) == xl.Tree([[0, 1], [2, 0]])
+    assert xl.Tree(pd.DataFrame({"a": [2**60, 2**60 + 1], "b": [0.5, 1]})) == xl.Tree(
+        [[2**60, 0.5], [2**60 + 1, 1]]
+    )
+    assert xl.NaiveBayes(declared(ROWS)) == xl.NaiveBayes([[0, 0], [0, 1], [1, 2], [1, 0]])
+
+
+def test_an_infinite_point():
+    with pytest.raises(xl.ExactlooError, match="used as a feature must be a finite number"):
+        xl.distribution(on([0, float("inf")]), xl.Tree(), 1)
