@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from exactloo.model.learners.histogram import Histogram
     from exactloo.model.learners.least_squares import LeastSquares
     from exactloo.model.learners.majority import Majority
+    from exactloo.model.learners.naive_bayes import NaiveBayes
     from exactloo.model.learners.neighbors import Neighbors
     from exactloo.model.learners.rules import CountRule, SequenceRule
     from exactloo.model.learners.scikit import Sklearn
     from exactloo.model.learners.select import Select
+    from exactloo.model.learners.tree import Tree
     from exactloo.model.problem import Problem
     from exactloo.model.sample import Sample
     from exactloo.results.distribution import Distribution
@@ -52,6 +54,7 @@ __all__ = [
     "LeastSquares",
     "Majority",
     "Moments",
+    "NaiveBayes",
     "Neighbors",
     "PermutationTest",
     "Plan",
@@ -63,6 +66,7 @@ __all__ = [
     "Sklearn",
     "Table",
     "TooLarge",
+    "Tree",
     "Verdict",
     "bounds",
     "check",
@@ -98,6 +102,7 @@ _HOMES = {
     "LeastSquares": "model.learners.least_squares",
     "Majority": "model.learners.majority",
     "Moments": "results.moments",
+    "NaiveBayes": "model.learners.naive_bayes",
     "Neighbors": "model.learners.neighbors",
     "PermutationTest": "results.permutation_test",
     "Plan": "results.plan",
@@ -109,6 +114,7 @@ _HOMES = {
     "Sklearn": "model.learners.scikit",
     "Table": "results.table",
     "TooLarge": "base.errors",
+    "Tree": "model.learners.tree",
     "Verdict": "validation.verdict",
     "check": "theory.statements.calls",
     "claims": "theory.statements.calls",
