@@ -11,7 +11,7 @@ import statistics
 from collections import Counter
 from fractions import Fraction
 from functools import cache
-from itertools import combinations, pairwise, product
+from itertools import combinations, pairwise, permutations, product
 from math import prod
 
 import numpy as np
@@ -20,10 +20,11 @@ REMOVE_ONE = {"distance", "error_jump", "error_change"}
 REPLACE_ONE = {"cv_change", "overlap_change", "max_change", "mean_square_change", "centered_change"}
 
 
-def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=None):
+def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=None, samples=None):
     """The law of the tuple of quantities named in `of`.
 
-    A mistake costs 1, or else `loss[label][prediction]`.
+    A mistake costs 1, or else `loss[label][prediction]`. If `samples` is given, just those are drawn, with
+    equal chances.
     """
     points, labels = len(joint), len(joint[0])
     problem = {(x, y): Fraction(p) for x, row in enumerate(joint) for y, p in enumerate(row) if Fraction(p)}
@@ -72,10 +73,10 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=No
                 yield dict(zip(estimators, values, strict=True)), chance
 
     law = Counter()
-    for sample in product(problem, repeat=m):
+    for sample in samples or product(problem, repeat=m):
         if class_sizes and any(size != [y for _, y in sample].count(c) for c, size in enumerate(class_sizes)):
             continue
-        p = prod(problem[z] for z in sample)
+        p = Fraction(1, len(samples)) if samples else prod(problem[z] for z in sample)
         for f, chance in fit(sample).items():
             own = {"true": true_error(f), "train": Fraction(mistakes(f, sample, loss), m) if m else None}
             for others, further in beside(f, sample):
@@ -159,14 +160,34 @@ def score_of(scoring, tested):
     }[scoring]
 
 
-def compared(joint, learners, m, of, scoring="error", class_sizes=None):
+def orders_of(counts, permuted):
+    """All orders of a data set's rows, or of its points and its labels apart. They are equally likely."""
+    rows = [(x, y) for x, row in enumerate(counts) for y, n in enumerate(row) for _ in range(n)]
+    if not permuted:
+        return set(permutations(rows))
+    xs, ys = (set(permutations(column)) for column in zip(*rows, strict=True))
+    return [tuple(zip(*pair, strict=True)) for pair in product(xs, ys)]
+
+
+def resampled(learner, sample, *shape):
+    """The (label, prediction, weight) triples of the leave-one-out bootstrap."""
+    tested = Counter()
+    for i, (x, y) in enumerate(sample):
+        for resample, times in Counter(product(sample[:i] + sample[i + 1 :], repeat=len(sample))).items():
+            for h, chance in learner(resample, *shape).items():
+                tested[y, h[x]] += times * chance
+    return [(y, z, weight) for (y, z), weight in tested.items()]
+
+
+def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=None):
     """`distribution` for a dict of learners and any score, without the stability quantities.
 
-    Every name starts with a learner or a difference of two. All outcomes of all coins are listed.
+    Every name starts with a learner or a difference of two. All outcomes of all coins are listed. If
+    `samples` is given, just those are drawn, with equal chances.
     """
     points, labels = len(joint), len(joint[0])
     problem = {(x, y): Fraction(p) for x, row in enumerate(joint) for y, p in enumerate(row) if Fraction(p)}
-    operand = r"\(?(\w+)(?:-(\w+)\))?\.(true|train|loo|[a-z]+_\d+)(?:_([a-z]+))?"
+    operand = r"\(?(\w+)(?:-(\w+)\))?\.(true|train|loo|bootstrap|b632|[a-z]+_\d+)(?:_([a-z]+))?"
     parsed = [re.findall(operand, name) for name in of]
     used = {(who, kind) for name in parsed for *pair, kind, _ in name for who in pair if who}
 
@@ -175,8 +196,17 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None):
         weighted = problem.items() if examples is None else [(z, 1) for z in examples]
         return score_of(scoring, [(y, h[x], w) for (x, y), w in weighted])
 
+    @cache
+    def bootstrap(who, rows):
+        return score_of(scoring, resampled(learners[who], rows, points, labels))
+
     def value(sample, fits, one, other, kind, summary):
         pair = [who for who in (one, other) if who]
+        if kind == "bootstrap":
+            return difference(bootstrap(who, tuple(sorted(sample))) for who in pair)
+        if kind == "b632":
+            parts = (value(sample, fits, one, other, part, "") for part in ("train", "bootstrap"))
+            return sum(map(operator.mul, parts, (Fraction(368, 1000), Fraction(632, 1000))))
         if kind in ("true", "train"):
             return difference(score(fits[who, None], sample if kind == "train" else None) for who in pair)
         parts = {fold: tuple(sample[i] for i in fold) for fold in folds(kind, tuple(y for _, y in sample))}
@@ -198,19 +228,22 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None):
         return statistics.variance(scores) if summary == "var" else statistics.mean(scores)
 
     law = Counter()
-    for sample in product(problem, repeat=m):
+    for sample in samples or product(problem, repeat=m):
         ys, laws = tuple(y for _, y in sample), {}
         if class_sizes and tuple(map(ys.count, range(labels))) != tuple(class_sizes):
             continue
         for who, kind in used:
-            for fold in [()] if kind in ("true", "train") else folds(kind, ys):
+            for fold in (
+                [] if kind == "bootstrap" else [()] if kind in ("true", "train", "b632") else folds(kind, ys)
+            ):
                 rest = tuple(z for i, z in enumerate(sample) if i not in fold)
                 laws[who, (kind, fold) if fold else None] = learners[who](rest, points, labels)
         for drawn in product(*laws.values()):
             fits = dict(zip(laws, drawn, strict=True))
             key = tuple(difference(value(sample, fits, *each) for each in name) for name in parsed)
-            law[key] += prod(problem[z] for z in sample) * prod(laws[fit][h] for fit, h in fits.items())
-    total = sum(law.values()) if class_sizes else 1
+            chance = 1 if samples else prod(problem[z] for z in sample)
+            law[key] += chance * prod(laws[fit][h] for fit, h in fits.items())
+    total = sum(law.values()) if class_sizes or samples else 1
     return {tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())}
 
 

@@ -90,7 +90,10 @@ def test_a_contrived_learner(method, sizes):
 
 def test_the_matrix_is_whole():
     assert {method.name for method in METHODS} == APPLIES.keys()
-    assert {name for of in QUANTITIES for name in of} >= KNOWN.keys()
+    assert {name for of in QUANTITIES for name in of} >= KNOWN.keys() - {
+        "bootstrap",
+        "b632",
+    }  # See test_samples.py.
 
 
 @pytest.mark.parametrize("case", REFERENCE, ids=lambda case: f"{case['learner']['kind']}-{case['of'][0]}")
