@@ -36,9 +36,8 @@ def agrees_with_simulation(source, learner, of, m=None, draws=20_000):
     values = xl.simulate(source, learner, m, of, draws=draws, seed=0)
 
     def check(result):
-        assert abs(values.mean() - getattr(result, "null", result).mean()) <= 5 * values.std() / math.sqrt(
-            draws
-        )
+        allowed = 5 * values.std() / math.sqrt(draws) + 1 / draws  # The draws may miss a rare value.
+        assert abs(values.mean() - getattr(result, "null", result).mean()) <= allowed
 
     return check
 

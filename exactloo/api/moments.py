@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
-from typing import Unpack
+from typing import Final, Unpack
 
 from exactloo.api import version_1
 from exactloo.api.choice import Choice
@@ -22,6 +22,9 @@ from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
 from exactloo.runtime.options import OptionArguments, Options
+
+_BRIEF: Final = 10**9
+"""Nanoseconds."""
 
 
 def moments(
@@ -70,19 +73,23 @@ def moments(
     if isinstance(task, Choice):
         return _from_distribution(task, method, checked)
     task.resume(run, run.name(request, task.result_kind))
-    check_moments(task, checked)
+    check_moments(task, checked, method)
     (timed,) = prepare_together([task], run)
-    check_moments(task, checked)  # A user's rule may have proved to need Python.
+    check_moments(task, checked, method)  # A user's rule may have proved to need Python.
     with run.started({task.name: task.recipe()}, timed) as runner:
         return task.result(runner)
 
 
 def _task(request: Request, method: str, options: Options) -> Task:
-    """On independent examples `cells` is taken wherever it fits, since it is quick and proves its digits."""
+    """On independent examples `cells` is preferred unless it is far slower, since it proves its digits."""
     is_free = isinstance(method, str) and method == "auto" and not request.class_sizes
-    if is_free and (cells := _by_cells(request)) and cells.fits(options):
+    cells = _by_cells(request) if is_free else None
+    if cells is None or not cells.fits(options):
+        return task_for_moments(request, method)
+    if cells.cost.nanoseconds < _BRIEF:
         return cells
-    return task_for_moments(request, method)
+    cheapest = task_for_moments(request, method)
+    return cells if cells.cost.nanoseconds < 3 * cheapest.cost.nanoseconds else cheapest
 
 
 def _by_cells(request: Request) -> MomentsAlone | None:

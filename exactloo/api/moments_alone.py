@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Final, TypeAlias
 
-from exactloo.api.choice import Choice, check_not_drawn
+from exactloo.api.choice import METHODS, Choice, check_not_drawn
 from exactloo.api.run import Run
-from exactloo.base.errors import ExactlooError, TooLarge, warn
+from exactloo.base.errors import ExactlooError, TooLarge, unknown, warn
 from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.moments import CellMoments
 from exactloo.methods.lattice.method import Lattice
@@ -49,9 +49,12 @@ class MomentsAlone:
     def of(cls, request: Request, asked: object = "auto") -> "MomentsAlone | None":
         """The cheapest such method, or the one asked for. None if the moments need the distribution."""
         check_not_drawn(request)
+        names = ["auto", *(each.name for each in METHODS), Lattice.name]
+        if not isinstance(asked, str) or asked not in names:
+            raise unknown("method", asked, names)
         found: list[MomentsAlone] = []
         reason = ""
-        for name in _METHODS if isinstance(asked, str) else ():
+        for name in _METHODS:
             if asked in ("auto", name) and not any(each.cost.nanoseconds < _QUICK for each in found):
                 try:
                     found.append(cls(request, name))

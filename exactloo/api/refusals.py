@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Any, Final, TypeAlias
 
 from exactloo.api.choice import Choice
-from exactloo.api.moments_alone import MomentsAlone
+from exactloo.api.moments_alone import MomentsAlone, task_for_moments
 from exactloo.base.counting import COUNTLESS, seconds_of
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import count_text, counted, duration_text
@@ -46,14 +45,23 @@ def check_distribution(choice: Choice, options: Options, times: int = 1, offer_m
     )
 
 
-def check_moments(task: MomentsAlone, options: Options) -> None:
-    """Refuse moments that cost too much."""
+def check_moments(task: MomentsAlone, options: Options, asked: str) -> None:
+    """Refuse moments that cost too much by the method that was `asked` for."""
     if task.resumed:
         return
-    fits = partial(_moments_fit, options)
-    ways_out = chain(_same_answer(task.request, fits), _lesser_answer(task.request, fits, options))
+    fits = partial(_moments_fit, options, asked=asked)
+
+    def ways_out() -> Iterator[str]:
+        if asked != "auto" and (best := task_for_moments(task.request, "auto")).fits(options):
+            yield f"method={best.method_name!r}"
+        yield from _same_answer(task.request, fits)
+        yield from _lesser_answer(task.request, fits, options)
+
     options.check_cost(
-        f"these moments, by the {task.method_name} method,", task.cost.nanoseconds, task.cost.memory, ways_out
+        f"these moments, by the {task.method_name} method,",
+        task.cost.nanoseconds,
+        task.cost.memory,
+        ways_out(),
     )
 
 
@@ -118,8 +126,8 @@ def _ways_to_a_distribution(
         yield f"a larger budget, since the {choice.method_name} method fits in memory, and takes {duration}"
 
 
-def _moments_fit(options: Options, request: Request) -> bool:
-    task = MomentsAlone.of(request)
+def _moments_fit(options: Options, request: Request, asked: str = "auto") -> bool:
+    task = MomentsAlone.of(request, asked)
     return task is not None and task.fits(options)
 
 
@@ -190,10 +198,9 @@ def _binned(request: Request, sample: Sample, fits: Fits) -> Iterator[str]:
         return _would_run(fits, request, problem=problem, sample=merged)
 
     points = sum(map(any, sample.counts))
-    if points > 1:
-        bins = _largest(fits_in, 1, points) if len(sample.points) <= _MOST_BINNED else None
-        target = f" to about {count_text(bins)}" if bins else ""
-        rows = f"the {count_text(points)} distinct rows"
+    bins = _largest(fits_in, 1, points) if len(sample.points) <= _MOST_BINNED else 1
+    if bins:
+        rows, target = f"the {count_text(points)} distinct rows", f" to about {bins}" if bins > 1 else ""
         yield f"binning the features or dropping some, to bring {rows} down{target}"
 
 

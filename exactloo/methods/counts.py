@@ -219,7 +219,8 @@ class Counts(Enumeration):
         if self._is_specialized:
             each //= 2
         longest = 0 if request.sample and not self.permuted else request.m
-        numbers = len(request.cells) * (len(self.parts) * (longest + 1) + blocks * candidates // 2)
+        coins = blocks * candidates // 2 if isinstance(request.scheme, Change) else 0
+        numbers = len(request.cells) * (len(self.parts) * (longest + 1) + coins) + blocks * candidates
         return Size(steps, steps * each + completing, numbers)
 
     def fits_per_step(self) -> int:

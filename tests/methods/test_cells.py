@@ -189,3 +189,9 @@ def test_small_jobs_and_sums_do_not_load_numba():
 def test_a_slot_with_more_terms_than_one_run_of_a_sum():
     arguments = xl.Problem.from_weights([[2, 1, 1, 1], [1, 0, 0, 2]]), xl.Histogram(), 16, "true"
     assert xl.distribution(*arguments, method="cells") == xl.distribution(*arguments, method="counts")
+
+
+def test_no_examples_from_long_weights():
+    problem = xl.Problem.from_weights([[10**30, 3]])
+    found = xl.distribution(problem, xl.Majority("random"), 0, "true", class_sizes=(0, 0), method="cells")
+    assert found.pmf == dict.fromkeys(problem.joint[0], Fraction(1, 2))

@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 
 import exactloo as xl
 from exactloo.methods.lattice import tables
+from exactloo.methods.shared.events import Expansions
 from tests import naive
+from tests.compare import assert_same_moments
 from tests.matrix import LEARNERS, ORDERED
 from tests.runtime.jobs import late_coin
 from tests.runtime.test_checkpoint import interrupt
@@ -256,3 +258,62 @@ def test_refusals():
 def test_bad_input(call, learner, of, options, message):
     with pytest.raises(xl.ExactlooError, match=message):
         call(TWO, learner, 4, of, **options)
+
+
+CANCELLING = [
+    ([[1001, 1], [1, 1000]], xl.Neighbors(31), 20, ("kfold_10", "true"), "error"),
+    ([[10**8 + 1, 1], [1, 10**8]], xl.Neighbors(31), 10, ("kfold_5", "true"), "error"),
+    ([[10**30 + 10**22, 1], [1, 10**30]], xl.Neighbors(31), 10, ("true",), "error"),
+    ([[0, 10**9], [10**9 + 1, 10**9], [10**9, 0]], xl.Neighbors(2), 1, ("true", "loo"), "accuracy"),
+    ([[1, 1, 1], [10**9 + 1, 1, 10**9 + 1], [1, 10**9, 1]], xl.Neighbors(2), 2, ("holdout_2-true",), "error"),
+    ([[10**9, 1], [1, 10**9]], xl.Histogram(), 40, ("kfold_10",), [[1, 0], [0, 1]]),
+    ([[0, 0], [1, 0], [0, 0]], xl.Neighbors(2, ties="random"), 1, ("loo",), [[10**9, 10**9 + 1], [0, 1]]),
+    ([[3, 1, 0], [1, 2, 0]], xl.Histogram(), 6, ("kfold_3",), [[0, 1, 10**200], [1, 0, 1], [1, 1, 0]]),
+]
+
+
+@pytest.mark.parametrize(("weights", "learner", "m", "of", "scoring"), CANCELLING)
+def test_floats_keep_their_digits_where_blocks_or_losses_cancel(weights, learner, m, of, scoring, as_python):
+    arguments = xl.Problem.from_weights(weights), learner, m, of
+    found, expected = (
+        xl.moments(*arguments, scoring=scoring, method="lattice", exact=each) for each in (False, True)
+    )
+    assert_same_moments(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("m", "of", "sizes"),
+    [
+        (100, ("lpo_12", "true"), (50, 50)),
+        (1000, "stratified_10", None),
+        (10**6, "holdout_5000", "proportional"),
+    ],
+)
+@pytest.mark.parametrize("call", [xl.distribution, xl.moments])
+def test_a_refusal_lists_no_long_table_of_events(call, m, of, sizes, monkeypatch):
+    listed, product = [], Expansions._product
+    monkeypatch.setattr(
+        Expansions, "_product", lambda self, *pair: listed.append(self.pair_kinds) or product(self, *pair)
+    )
+    with pytest.raises(xl.TooLarge):
+        call(xl.Problem.zipf(3), xl.Histogram(), m, of, class_sizes=sizes, budget=1)
+    assert max(listed, default=0) < 400
+
+
+def test_auto_leaves_a_slow_cells_for_the_lattice():
+    problem = xl.Problem.from_weights([[3, 1], [2, 2], [1, 3]])
+    assert xl.moments(problem, xl.Histogram(), 30, "stratified_5-true", exact=False).method == "lattice"
+
+
+def test_the_ways_out_of_a_named_method_are_its_own():
+    with pytest.raises(xl.TooLarge, match="method='cells'") as refusal:
+        xl.moments(
+            xl.Problem.zipf(8), xl.Histogram(), 100, ("kfold_10", "true"), method="lattice", exact=False
+        )
+    assert "alone" not in str(refusal.value)
+    with pytest.raises(xl.ExactlooError, match="'lattice'"):
+        xl.moments(xl.Problem.coin(), xl.Majority(), 4, method="latice")
+    with pytest.raises(
+        xl.ExactlooError, match="cells method does not apply: it needs a learner that decides"
+    ):
+        xl.moments(xl.Problem.zipf(2), xl.ERM.thresholds(2), 10, "repeated_2_2", method="cells")

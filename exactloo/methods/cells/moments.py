@@ -26,7 +26,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from itertools import accumulate, combinations_with_replacement, product, repeat
 from typing import Any, Final, NamedTuple, TypeAlias
 
@@ -51,7 +51,14 @@ from exactloo.methods.cells.votes import (
     sort_rows,
     winners,
 )
-from exactloo.methods.shared.events import Event, Expansion, Expansions, TaggedTest, coefficients_of
+from exactloo.methods.shared.events import (
+    Event,
+    Expansion,
+    Expansions,
+    RoughSize,
+    TaggedTest,
+    coefficients_of,
+)
 from exactloo.methods.shared.method import Cost, DirectMoments, Refusal
 from exactloo.model.request import Request
 from exactloo.model.statistics import TRUE_ERROR, Statistic
@@ -338,26 +345,34 @@ class CellMoments:
         check_votes(request)
         self.request, self.blocks = request, [weights for weights in blocks_of(request) if any(weights)]
         self.source, self.statistics = Expansions(request), list(request.statistics)
-        self.expansions: dict[tuple[Statistic, ...], Expansion] = {
-            (s,): e for s, e in self.source.means.items()
-        }
-        """E[S] and E[S T] for all statistics S and T, as sums over events."""
-        self.expansions.update(self.source.products.items())
-        self.events = list(dict.fromkeys(event for terms in self.expansions.values() for event in terms))
-        self.pairs = {
-            event: (_kind(event.one), _kind(event.other)) for event in self.events if event.other.example
-        }
-        """The events that have two tagged examples, and the kinds of their two tests."""
-        self.own = max(sum(test.own) for event in self.events for test in (event.one, event.other))
-        """The most examples that any fit has to itself."""
-        self.by_class = self._class_events() if self.source.by_class else None
-        self.lost_bits = self.by_class.lost_bits if self.by_class else 0
-        """What sums of alternating terms cost a ball."""
-
-    def _class_events(self) -> ClassEvents:
-        assert self.request.spec.votes
-        if len(self.blocks) == 1:
+        if self.source.by_class and len(self.blocks) == 1:
             raise Refusal("it leaves one vote under fixed class sizes to the other methods")
+
+    @cached_property
+    def expansions(self) -> dict[tuple[Statistic, ...], Expansion]:
+        """E[S] and E[S T] for all statistics S and T, as sums over events."""
+        means: dict[Any, Expansion] = {(statistic,): terms for statistic, terms in self.source.means.items()}
+        return means | self.source.products
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return list(dict.fromkeys(event for terms in self.expansions.values() for event in terms))
+
+    @cached_property
+    def pairs(self) -> dict[Event, tuple[TestKind, TestKind]]:
+        """The events that have two tagged examples, and the kinds of their two tests."""
+        return {event: (_kind(event.one), _kind(event.other)) for event in self.events if event.other.example}
+
+    @cached_property
+    def lost_bits(self) -> int:
+        """What sums of alternating terms cost a ball."""
+        return self.by_class.lost_bits if self.by_class else 0
+
+    @cached_property
+    def by_class(self) -> ClassEvents | None:
+        assert self.request.spec.votes
+        if not self.source.by_class:
+            return None
         totals = {cells[0].label: sum(cell.weight for cell in cells) for cells in self.source.strata}
         shares = [[fmpq(weights[y], total) for y, total in totals.items()] for weights in self.blocks]
         return ClassEvents(
@@ -367,6 +382,8 @@ class CellMoments:
     def cost(self) -> Cost:
         """The estimate. For floats it supposes that the first precision is enough."""
         request = self.request
+        if rough := self.source.rough_size:
+            return self._rough_cost(rough)
         bits = None if request.exact else self._precisions()[0]
         if self.by_class:
             return _sum(
@@ -374,6 +391,31 @@ class CellMoments:
             )
         blocks = Counter(BlockSize(self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks)
         return MomentCosts(request, self.events, bits).total(blocks)
+
+    def _rough_cost(self, rough: RoughSize) -> Cost:
+        """The constants are nanoseconds and bytes, as measured."""
+        m, blocks = self.request.m, len(self.blocks)
+        bits = 2 * m * self.request.problem.total.bit_length() if self.request.exact else 130 + 2 * m
+        if not self.source.by_class:
+            steps = (
+                rough.fold**3
+                * (1 if blocks == 1 else m * blocks // 30)
+                * power(rough.fold, len(self.blocks[0]) - 2)
+            )
+            return Cost(
+                steps,
+                steps * (300 + (bits // 8 if self.request.exact else 0)),
+                rough.fold * m * (bits + 400),
+                False,
+            )
+        entries = (
+            math.prod(size + 1 for size in rough.sizes)
+            if rough.samples == 1
+            else power(m + 1, len(rough.sizes))
+        )
+        steps = 8 * rough.steps * (blocks + 1) * entries
+        memory = entries * 20 * rough.fold * (100 + bits // 4)
+        return Cost(steps, steps * (120 + bits * math.isqrt(bits) // 60), memory, False)
 
     def prepare(self, seconds: float) -> int:
         return 0
@@ -445,8 +487,9 @@ class CellMoments:
             return self.by_class.chances(bits is None, report)
         assert self.request.spec.votes
         total, ties = self.request.problem.total, self.request.spec.votes.ties
+        own = max(sum(test.own) for event in self.events for test in (event.one, event.other))
         # A fit adds its own examples and at most two tagged ones to the common ones.
-        tables = VoteTables(total, len(self.blocks[0]), ties, self.own + 3, bits)
+        tables = VoteTables(total, len(self.blocks[0]), ties, own + 3, bits)
         if len(self.blocks) == 1:
             law = SolePointLaw(tables, self.blocks[0])
             weights = {event: law.event_weight(event) for event in self.events}

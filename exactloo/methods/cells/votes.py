@@ -172,7 +172,7 @@ class KeyFormat:
             values[TRAINING_ERROR] = np.zeros_like(mistakes)
         values[TRUE_ERROR_OF_G] = values[TRUE_ERROR] + values.get(TRUE_ERROR_OF_G, 0)
         # A quantity such as loo - true has the denominator total * m. Products use Python's integers.
-        dtype = np.int64 if total * m < 2**61 else object
+        dtype = np.int64 if total * max(m, 1) < 2**61 else object
         return self.request.values({each: values[each].astype(dtype) for each in self.request.statistics})
 
 

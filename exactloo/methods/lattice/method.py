@@ -46,6 +46,9 @@ from exactloo.runtime.runner import Runner
 _CALL_NANOSECONDS: Final = 50_000
 """Python's time for one call of a kernel."""
 
+_LEAST_LOSS: Final = Fraction(1, 10**140)
+"""The square of a smaller loss may underflow."""
+
 
 class Loss(NamedTuple):
     """A learner, and the table that scores it."""
@@ -162,7 +165,19 @@ class Lattice:
 
     @cached_property
     def _work(self) -> Work:
-        return self._work_and_shares[0]
+        if (rough := self.expansions.rough_size) is None:
+            return self._work_and_shares[0]
+        states, fitted = self.states.count(rough.sizes), rough.fold + 2 * rough.samples
+        coins = sum(math.prod(spec.candidates.shape) for spec in self.specs if spec.most_tied != 1)
+        steps = rough.steps * len(self.specs) ** 2
+        nanoseconds = 2 * steps * len(self.request.cells) * states
+        return Work(
+            6 * steps,
+            nanoseconds,
+            [fitted * states] * len(self.specs),
+            7 * states,
+            (30 + 24 * coins) * states,
+        )
 
     @cached_property
     def _work_and_shares(self) -> tuple[Work, list[int]]:
@@ -226,9 +241,13 @@ class Lattice:
     @property
     def _denominator_bits(self) -> int:
         uneven = 0 if all(spec.most_tied for spec in self.specs) else 4 * self.request.m**2
-        return (
-            uneven + sum(math.ceil(64 * math.log2(base)) * n for base, n in self._denominator_factors) // 64
-        )
+        if rough := self.expansions.rough_size:
+            totals = (sum(cell.weight for cell in cells) for cells in self.expansions.strata)
+            sizes = rough.sizes if rough.samples == 1 else [self.request.m] * len(rough.sizes)
+            factors = list(zip(totals, sizes, strict=True))
+        else:
+            factors = self._denominator_factors
+        return uneven + sum(math.ceil(64 * math.log2(base)) * n for base, n in factors) // 64
 
     @cached_property
     def _largest_loss(self) -> int:
@@ -322,8 +341,9 @@ class _Centred:
         """The place in `losses` of the centred loss on one cell, or of its mean over the stratum."""
         if (key := (loss, stratum, cell)) not in self._places:
             centres = self._centres_of(loss, stratum)
-            if cell:
-                centres = [sum(centres, Fraction(0)), *[Fraction(0)] * (len(centres) - 1)]
+            if cell:  # The whole centre goes to the cell's own block, since two blocks would cancel.
+                own = self.lattice.specs[loss.learner].candidates.block_of(cell.point)
+                centres = [sum(centres, Fraction(0)) * (block == own) for block in range(len(centres))]
             rows = zip(
                 self._mean_losses(loss, [cell] if cell else self.strata[stratum]), centres, strict=True
             )
@@ -460,7 +480,11 @@ class _Centred:
         )
         names, bounds = self.request.names, np.outer(spreads, spreads)
         bounds[np.diag_indices(len(names))] *= max(1, self.request.m // 20)
-        doubts = [f"mean({names[i]})" for i in np.flatnonzero(abs(found[0]) * CANCELLATION < of_means)]
+        doubts = [
+            f"mean({names[i]})" for i in np.flatnonzero(abs(found[0]) * CANCELLATION < of_means + spreads)
+        ]
+        if any(0 < abs(loss) < _LEAST_LOSS for table in self.losses for row in table for loss in row):
+            doubts.append(f"var({names[0]})")
         doubts += [
             f"cov({names[i]}, {names[j]})" for i, j in np.argwhere(abs(found[1]) * CANCELLATION < bounds)
         ]

@@ -72,6 +72,18 @@ class Fits(NamedTuple):
     """`[state, block, candidate]`: the coin where the winner is `TOSS`. Empty for a deterministic learner."""
 
 
+class SplitLosses(NamedTuple):
+    """`[block, candidate]`: a loss, and two parts that add up to it.
+
+    The losses of different blocks may nearly cancel. In floats the coarse parts lie on a grid on which their
+    sums are exact, and the fine parts are too small for their rounding to show.
+    """
+
+    whole: Masses
+    coarse: Masses
+    fine: Masses
+
+
 class Tables:
     """Computes the products of one group after another. A group has one size of common examples.
 
@@ -193,12 +205,20 @@ class Tables:
                 table = self._stepped(table, self._layer(sizes, common), self._steps[stratum], weights)
         return table
 
-    def _loss_table(self, place: int) -> Masses:
+    def _loss_table(self, place: int) -> SplitLosses:
         if place not in self._constants:
-            losses = self.losses[place]
-            flat = bare(self.backend.arithmetic.constants([loss for row in losses for loss in row]))
-            self._constants[place] = self.backend.view(flat.reshape(len(losses), -1, *flat.shape[1:]))
-        return self._constants[place]
+            rows = self.losses[place]
+            losses = coarse = [loss for row in rows for loss in row]
+            if not self.request.exact and (largest := sum(max(map(abs, row)) for row in rows)):
+                grid = Fraction(2) ** (largest.numerator.bit_length() - largest.denominator.bit_length() - 50)
+                coarse = [int(loss / grid) * grid for loss in losses]
+            tables = losses, coarse, [loss - part for loss, part in zip(losses, coarse, strict=True)]
+            flats = (bare(self.backend.arithmetic.constants(each)) for each in tables)
+            self._constants[place] = SplitLosses(
+                *(self.backend.view(flat.reshape(len(rows), -1, *flat.shape[1:])) for flat in flats)
+            )
+        split: SplitLosses = self._constants[place]
+        return split
 
     def _fitted(self, learner: int, sizes: Sizes, layer: Layer) -> Table:
         request, spec, states = self.request, self.request.specs[learner], int(layer.starts[-1])
@@ -318,28 +338,30 @@ def average_coins(
     halt: Array,
     arithmetic: Arithmetic,
     fits: Fits,
-    one: Masses,
-    other: Masses,
+    one: SplitLosses,
+    other: SplitLosses,
     both: bool,
     target: Table,
 ) -> None:
     """target[state] = E sum_block one[block, winner], times the same sum of `other` if `both`.
 
-    Blocks have independent coins, so the mean of the product grows block by block from three running means.
+    The sure blocks give two sums. The others have independent coins, so the mean of their product grows block
+    by block from three running means.
     """
     for state in range(target.layer.starts[first], target.layer.starts[stop]):
-        u = v = uv = arithmetic.zero()
+        u = v = uv = sure = fine = other_sure = other_fine = arithmetic.zero()
         for block in range(fits.winners.shape[1]):
             winner = fits.winners[state, block]
             if winner == TOSS:
-                a, b, ab = _tossed(arithmetic, fits.weights[state, block], one, other, block)
+                a, b, ab = _tossed(arithmetic, fits.weights[state, block], one.whole, other.whole, block)
+                u, v, uv = u + a, v + b, uv + (ab + (u * b + v * a))
             else:
-                a, b = one[block, winner], other[block, winner]
-                ab = a * b
-            if both:
-                uv, v = uv + (ab + (u * b + v * a)), v + b
-            u += a
-        target.numbers[state] = uv if both else u
+                sure, fine = sure + one.coarse[block, winner], fine + one.fine[block, winner]
+                if both:
+                    other_sure += other.coarse[block, winner]
+                    other_fine += other.fine[block, winner]
+        sure, other_sure = sure + fine, other_sure + other_fine
+        target.numbers[state] = sure * other_sure + (sure * v + other_sure * u) + uv if both else sure + u
 
 
 @compiled

@@ -36,7 +36,9 @@ Sizes: TypeAlias = tuple[int, ...]
 """A number of examples from each stratum."""
 
 _MOST_PAIRS: Final = 6000
-"""Kinds of pairs of folds. Listing their events takes about a second."""
+"""Kinds of pairs of folds. Listing their events takes a few seconds."""
+
+_QUICK_PAIRS: Final = 130
 
 
 class TaggedTest(NamedTuple):
@@ -133,6 +135,16 @@ FoldPair: TypeAlias = tuple[Fraction, Sizes, Sizes, Sizes, bool]
 and whether the two are one fold."""
 
 
+class RoughSize(NamedTuple):
+    sizes: Sizes
+    """Those of a usual sample."""
+    samples: int
+    """How many sizes a sample may have."""
+    fold: int
+    steps: int
+    """In proportion to the own examples of all events together, which are averaged over one by one."""
+
+
 def require_linear(request: Request) -> None:
     """Raises `Refusal` unless the quantities' moments follow from those of the statistics, on a problem."""
     if request.sample:
@@ -171,8 +183,22 @@ class Expansions:
         if self.by_class:
             self.strata = [[cell for cell in request.cells if cell.label == y] for y in labels]
         self._labels = labels
-        if self._pair_kinds() > _MOST_PAIRS:
+        self.pair_kinds = self._pair_kinds()
+        if self.pair_kinds > _MOST_PAIRS:
             raise Refusal("it lists the ways in which two folds can overlap, and they are too many")
+
+    @property
+    def rough_size(self) -> RoughSize | None:
+        """What an estimate must go by, if listing the events would keep a refusal waiting."""
+        request, strata = self.request, len(self.strata)
+        if self.pair_kinds <= _QUICK_PAIRS * (1 if self.by_class else 3):
+            return None
+        assert isinstance(request.scheme, HeldOut)
+        fold, sizes = max(request.scheme.fold_sizes(request.m)), request.class_sizes
+        usual = tuple(sizes[y] for y in self._labels) if sizes else (-(-request.m // strata),) * strata
+        samples = 1 if sizes else compositions(request.m, strata)
+        steps = self.pair_kinds * fold * (2 if isinstance(request.scheme, KFold) else 1)
+        return RoughSize(usual, samples, fold, steps)
 
     @cached_property
     def means(self) -> dict[Statistic, Expansion]:
