@@ -1,4 +1,4 @@
-"""The papers' examples, each as a `(problem, learner)` pair."""
+"""Examples for the papers' statements, each as a `(problem, learner)` pair."""
 
 from exactloo.theory.constructions import (
     anchored_switches,

@@ -3,6 +3,9 @@
 Logarithms are natural. `d` is the VC dimension, (beta1, beta2) are the stability parameters and (gamma1,
 gamma2) those of overestimation, each a probability and then a tolerance. R(a, b) stands for
 sqrt((d + 1) (ln(a m / d) + b) / m). A rational bound is a `Fraction`, and any other is a float.
+
+Three functions return our own variant unless they are given `form="printed"`: `error_stable_gap`,
+`gibbs_shortfall` and `gibbs_gap`. The work that the papers quote is known to us only through them.
 """
 
 from fractions import Fraction
@@ -24,6 +27,8 @@ FORMS: Final = ("corrected", "printed")
 def uniform_convergence(d: int, m: int, delta: Number) -> Irrational:
     """KR-Thm2.1, on |train - true| of every hypothesis: VC = 2 sqrt((d (ln(2m/d) + 1) + ln(9/delta)) / m).
 
+    The theorem is Vapnik's.
+
     >>> round(uniform_convergence(1, 30, 1), 4)
     0.986
     """
@@ -32,7 +37,10 @@ def uniform_convergence(d: int, m: int, delta: Number) -> Irrational:
 
 
 def hypothesis_stable_gap(m: int, delta: Number, beta1: Number = 0, beta2: Number = 0) -> Real:
-    """KR-Thm3.1, on |loo - true|: sqrt((1/(2m) + 3 (beta1 + beta2)) / delta)."""
+    """KR-Thm3.1, on |loo - true|: sqrt((1/(2m) + 3 (beta1 + beta2)) / delta).
+
+    The theorem is Devroye and Wagner's.
+    """
     slack = 3 * sum(_pair("beta", beta1, beta2))
     return root((Fraction(1, 2 * to_integer(m, "m", 1)) + slack) / to_positive_probability(delta, "delta"))
 
@@ -48,9 +56,11 @@ def error_stable_gap(
     *,
     form: Form = "corrected",
 ) -> Irrational:
-    """KR-Thm4.1, on |loo - true|: (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta, as printed.
+    """By default our variant of KR-Thm4.1: (3 R(2, 1) + beta1 + beta2 + 2 gamma1 + gamma2) / delta.
 
-    Corrected to cover both tails, it is (3 R(2, 1) + beta1 + beta2 + 2 gamma1 + gamma2) / delta.
+    `form="printed"` gives the paper's bound on |loo - true|, which we have not refuted:
+    (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta. Its proof spends all of delta on the upper tail,
+    and ours shares delta between the two tails.
     """
     (b1, b2), (g1, g2) = _pair("beta", beta1, beta2), _pair("gamma", gamma1, gamma2)
     if is_printed(form):
@@ -84,7 +94,10 @@ def randomized_gap(
     gamma1: Number = 0,
     gamma2: Number = 0,
 ) -> Irrational:
-    """KR-Thm4.4, on |loo - true|: (3 R(2, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta."""
+    """KR-Thm4.4, on |loo - true|: (3 R(2, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta.
+
+    We read it as an upper bound, where our copy of the paper has "=".
+    """
     (b1, b2), (g1, g2) = _pair("beta", beta1, beta2), _pair("gamma", gamma1, gamma2)
     return _gap(d, m, delta, (3, 2, 1), 3 * b1 + b2 + g1 + g2)
 
@@ -92,9 +105,11 @@ def randomized_gap(
 def gibbs_shortfall(
     m: int, delta: Number, c: Number | None = None, *, form: Form = "corrected"
 ) -> Irrational:
-    """KR-Lem4.5, on how far loo falls below the mean training error: c sqrt(ln(1/delta) / m).
+    """By default our variant of KR-Lem4.5: c sqrt(ln(1/delta) / m), with Hoeffding's c = 1 / sqrt(2).
 
-    By default c is 1 as printed, and 1 / sqrt(2), from Hoeffding's inequality, as corrected.
+    It bounds how far loo falls below the mean training error. `form="printed"` gives the lemma's c = 1, which
+    holds too, and a given `c` overrides both. The paper writes "log" with no base; for base 2, divide c by
+    sqrt(ln 2).
     """
     default = Fraction(1, 1 if is_printed(form) else 2)
     scale = (default if c is None else to_nonnegative(c, "c") ** 2) / to_integer(m, "m", 1)
@@ -107,6 +122,8 @@ def gibbs_overestimate(
 ) -> tuple[Real, Irrational]:
     """KR-Thm4.5: gamma1 = 2 gamma + 3 sqrt(beta1), and
     gamma2 = 2 sqrt(beta1) + 4 beta2 + 4 VC(d, m, gamma) + sqrt(ln(1/gamma) / m).
+
+    The paper writes that last logarithm with no base.
     """
     (b1, b2), g = _pair("beta", beta1, beta2), to_positive_probability(gamma, "gamma")
     vc, coins, rooted = uniform_convergence(d, m, g), gibbs_shortfall(m, g, 1), root(b1)
@@ -119,9 +136,11 @@ def gibbs_overestimate(
 def gibbs_gap(
     d: int, m: int, delta: Number, beta1: Number = 0, beta2: Number = 0, *, form: Form = "corrected"
 ) -> Irrational:
-    """KR-Thm4.6, on |loo - true|: (10 R(9, 1) + 8 sqrt(beta1) + 5 beta2) / delta, as printed.
+    """By default our looser variant of KR-Thm4.6: (11 R(9, 1) + 9 sqrt(beta1) + 5 beta2) / delta.
 
-    Chaining KR-Thm4.5 with KR-Thm4.4 gives more than 10, so the corrected form allows 11 and 9.
+    `form="printed"` gives the paper's bound on |loo - true|, which we have not refuted:
+    (10 R(9, 1) + 8 sqrt(beta1) + 5 beta2) / delta. Its 8 and 5 follow from KR-Thm4.5 and KR-Thm4.4. The 9
+    comes from our variant of KR-Thm4.1, which doubles gamma1. The 11 is a margin, and is not proved.
     """
     b1, b2 = _pair("beta", beta1, beta2)
     of_r, of_root = (10, 8) if is_printed(form) else (11, 9)
@@ -143,13 +162,19 @@ def central_mass(n: int) -> Fraction:
 
 
 def majority_training(m: int) -> Irrational:
-    """RS-Thm2.5 (1), the training instability of a fair majority vote as m grows: 1 / sqrt(2 pi m)."""
+    """RS-Thm2.5 (1), the training instability of a fair majority vote as m grows: 1 / sqrt(2 pi m).
+
+    The theorem is Kutin and Niyogi's.
+    """
     size = to_integer(m, "m", 1)
     return Irrational(lambda: (2 * size * arb.pi()).rsqrt())
 
 
 def majority_weak(m: int, p: Number) -> Irrational:
-    """RS-Thm2.5 (2), on the weak hypothesis instability of a majority vote: exp(-(2 - 1/p)^2 m / 8)."""
+    """Our variant of RS-Thm2.5 (2), without the printed O(1) in the exponent: exp(-(2 - 1/p)^2 m / 8).
+
+    It bounds the weak hypothesis instability of a majority vote. The theorem is Kutin and Niyogi's.
+    """
     size, heads = to_integer(m, "m", 1), to_probability(p, "p")
     if heads <= Fraction(1, 2):
         raise ExactlooError(f"p must be more than 1/2, not {fraction_text(heads, 40)}")
@@ -160,14 +185,14 @@ def missed_minimizer(rivals: int, m: int, gap: Number) -> Irrational:
     """RS-Eq1, on the chance that ERM picks no risk minimiser: rivals * exp(-gap^2 m / 2).
 
     `gap` is the least excess error of a non-minimiser. As printed, `rivals` is |H| - 1, and |H| - |H*| is
-    enough. With 2 (|H| - 1) this is the explicit form of RS-Thm2.6.
+    enough. With 2 (|H| - 1) this is our explicit form of RS-Thm2.6, Kutin and Niyogi's exp(-Omega(m)).
     """
     count, exponent = to_integer(rivals, "rivals"), to_probability(gap, "gap") ** 2 * to_integer(m, "m", 1)
     return Irrational(lambda: count * ball(-exponent / 2).exp())
 
 
 def lead_mass(n: int, disagreement: Number, lead: int) -> Fraction:
-    """The P_j of RS-Eq3: the chance that one risk minimiser leads another by `lead` after n examples."""
+    """Our P_j for RS-Eq3: the chance that one risk minimiser leads another by `lead` after n examples."""
     size, j = to_integer(n, "n"), to_integer(lead, "lead")
     each_way = to_probability(disagreement, "disagreement") / 2
     walk = RandomWalk.of(size, up=each_way, down=each_way)

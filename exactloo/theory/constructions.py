@@ -1,4 +1,7 @@
-"""The examples of Rubinstein and Simma (RS) and of Kearns and Ron (KR), and some counterexamples."""
+"""Examples for the statements of Rubinstein and Simma (RS) and of Kearns and Ron (KR).
+
+`fair_majority`, `anchored_switches` and `rotations` come from the papers. The others are ours.
+"""
 
 from fractions import Fraction
 
@@ -19,7 +22,7 @@ _MOST_MINIMIZERS = 10_000
 
 
 def fair_majority(*, ties: Ties = "first") -> tuple[Problem, Majority]:
-    """A majority vote on the tosses of a fair coin (RS-Thm2.5).
+    """A majority vote on the tosses of a fair coin (KR-Thm5.1, and Kutin and Niyogi's RS-Thm2.5).
 
     Under "first" or "last" ties, sqrt(m) times its CV instability tends to 1 / sqrt(2 pi).
     """
@@ -71,7 +74,7 @@ def random_signs() -> tuple[Problem, LeastSquares]:
 
 
 def switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
-    """KR-Thm5.2 as repaired: a grid of d + 1 runs of r points, whose labels alternate.
+    """Our exact ERM for KR-Thm5.2: a grid of d + 1 runs of r points, whose labels alternate.
 
     The learner is ERM over functions with at most d switches. It finds the target on samples of even size,
     and on the others puts each switch as far left as it can.
@@ -85,10 +88,11 @@ def switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
 
 
 def anchored_switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
-    """KR-Thm5.2 as printed: `switches`, and then two anchors with label 0 and probability 1/4 each.
+    """The proof of KR-Thm5.2, on a grid: `switches`, and two anchors with label 0 and probability 1/4 each.
 
-    A hypothesis is wrong on one anchor, which the learner picks by the parity of the sample's size. So it
-    is not ERM, and the VC dimension is d + 1.
+    A hypothesis is wrong on one anchor, which the learner picks by the parity of the sample's size. So the
+    learner is only near ERM, as the proof says, and the VC dimension is d + 1. The anchors serve the proof's
+    further claim, that removing an example moves the fit by a constant distance: here at least 1/2.
     """
     learner = Switches(d, r, anchors=True)
     grid = [[2 - 2 * y, 2 * y] for y in learner.target.tolist()]

@@ -1,8 +1,8 @@
 """How the instability delta of ERM behaves as m grows, at beta = 0 and with strict inequality.
 
 Hypotheses with the same loss on every example of positive probability are always tied, and count as one
-minimiser. With one minimiser delta falls exponentially (RS-Thm2.6), and with more like 1 / sqrt(m)
-(RS-Thm3.2). There are three exceptions:
+minimiser. With one minimiser delta falls exponentially (Kutin and Niyogi's RS-Thm2.6), and with more like
+1 / sqrt(m) (RS-Thm3.2). There are three exceptions:
 
 - "overestimate" is 0 at every m (KR-Lem4.3).
 - "error" falls exponentially in any case, since all minimisers have the same error (RS-Eq1).
