@@ -5,7 +5,8 @@ gamma2) those of overestimation, each a probability and then a tolerance. R(a, b
 sqrt((d + 1) (ln(a m / d) + b) / m). A rational bound is a `Fraction`, and any other is a float.
 
 Three functions return our own variant unless they are given `form="printed"`: `error_stable_gap`,
-`gibbs_shortfall` and `gibbs_gap`. The work that the papers quote is known to us only through them.
+`gibbs_shortfall` and `gibbs_gap`. `majority_weak` always does. The work that the papers quote is known to us
+only through them.
 """
 
 from fractions import Fraction

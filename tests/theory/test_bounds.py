@@ -69,6 +69,36 @@ def test_the_first_size_at_which_a_bound_says_anything(bound, first):
     assert next(m for m in count(3) if bound(m) < 1) == first
 
 
+@pytest.mark.parametrize(
+    ("general", "of_root", "of_beta1"), [(bounds.randomized_gap, 5, 3), (bounds.error_stable_gap, 8, 1)]
+)
+def test_where_the_constants_of_the_gibbs_bound_come_from(general, of_root, of_beta1):
+    """As beta1 <= sqrt(beta1), KR-Thm4.5 gives the printed 5 + 3 in KR-Thm4.4, and 8 + 1 in our KR-Thm4.1."""
+
+    def added(rooted, beta2):
+        def chain(*betas):
+            return general(1, 10**6, 1, *betas, *bounds.gibbs_overestimate(1, 10**6, "1/1000", *betas))
+
+        return chain(rooted**2, beta2) - chain(0, 0)
+
+    rooted = F(1, 10)
+    expected = of_root * rooted + of_beta1 * rooted**2 + 5 * F(1, 7)
+    assert added(rooted, F(1, 7)) == pytest.approx(expected, rel=1e-12, abs=0)
+
+
+def test_the_printed_ten_of_the_gibbs_bound_is_within_reach_of_the_papers_steps():
+    for d, m in product([1, 2, 5, 10, 20, 100, 10**4, 10**8], [10**k for k in range(4, 21, 2)]):
+        if d < m and (printed := bounds.gibbs_gap(d, m, 1, form="printed")) < 1:
+            free = F(1, math.isqrt(m))
+            gammas = bounds.gibbs_overestimate(d, m, free)
+            assert bounds.uniform_convergence(d, m, free) + free + sum(gammas) < printed  # KR's equation 18.
+
+
+@pytest.mark.parametrize("bound", [bounds.error_stable_gap, bounds.gibbs_shortfall, bounds.gibbs_gap])
+def test_a_default_that_is_ours_says_so_first(bound):
+    assert bound.__doc__.startswith("By default our ")
+
+
 @pytest.mark.parametrize("p", [0, "1/3", "1/2", 1])
 def test_lead_masses_sum_to_tie_masses(p):
     for n in range(7):

@@ -50,6 +50,23 @@ def test_how_often_the_anchored_learner_misses_the_least_training_error(m, chanc
     assert law.pmf[F(3, 4)] == F(chance)  # The constant 1 is wrong on three quarters.
 
 
+def test_only_the_anchors_keep_two_fits_far_apart():
+    for m in 2, 4, 8:
+        assert min(xl.distribution(*made.anchored_switches(), m, "distance").pmf) >= F(1, 2)
+    assert xl.distribution(*made.switches(), 8, "distance").mean() == F(1285, 32768)
+
+
+def test_the_step_in_equation_6_fails():
+    law = xl.distribution(*made.fair_majority(), 3, ("cv_change", "max_change"))
+    assert law.pmf == {(0, 0): F(3, 4), (1, 1): F(1, 4)}  # Given a switch, the loss always changes.
+
+
+@pytest.mark.parametrize("m", [4, 5, 16, 17])
+def test_overlap_instability_of_a_fair_vote(m):
+    at_zero, above = (xl.instability(*made.fair_majority(), m, "overlap", beta) for beta in (0, F(1, m - 1)))
+    assert (at_zero, above) == (0 if m % 2 else xl.bounds.central_mass(m - 1) / 2, 0)
+
+
 @pytest.mark.parametrize("m", range(2, 9))
 def test_jumps_cancel(m):
     pair = made.cancelling_jumps(m)

@@ -1,7 +1,10 @@
+import json
 import pickle
+import re
 from dataclasses import replace
 from fractions import Fraction as F
 from itertools import combinations, product
+from math import comb
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from exactloo import constructions as made
 from exactloo.methods.shared import enumeration
 from exactloo.model.learners import rules
 from exactloo.results.distribution import Distribution
+from exactloo.results.output import render
 from exactloo.theory import bounds
 from exactloo.theory.statements import case as cases
 from exactloo.theory.statements import kr_erm
@@ -40,13 +44,14 @@ def test_claims_cover_every_statement_with_the_expected_verdict():
     found = xl.claims()
     assert not found.unexpected
     assert len(STATEMENTS) == 27
-    assert [check.statement for check in found if check.verdict == "holds"] == [
-        name for name in STATEMENTS for _ in range(1 + (name == "RS-Thm2.5"))
+    assert [(check.statement, check.verdict) for check in found if check.form == "corrected"] == [
+        (name, "holds") for name in STATEMENTS for _ in range(1 + (name == "RS-Thm2.5"))
     ]
     assert {(check.statement, check.form) for check in found if check.verdict != "holds"} == {
         (name, "printed")
         for name in [
             "KR-Lem4.3",
+            "KR-Thm4.3",
             "KR-Thm4.4",
             "KR-Lem4.5",
             "KR-Thm4.7",
@@ -59,6 +64,73 @@ def test_claims_cover_every_statement_with_the_expected_verdict():
     }
     assert len(repr(found).splitlines()) == 4 + len(found)
     assert pickle.loads(pickle.dumps(found[0])) == found[0]
+
+
+def shown(found, name):
+    """What the view of a check has on the line with this name, or None."""
+    line = re.search(f"^{name}  +(.*)$", repr(found), re.MULTILINE)
+    return line and line[1]
+
+
+def test_claims_check_every_statement_as_printed_and_say_corrected_only_of_a_flaw():
+    forms = {form: set() for form in ("printed", "corrected", "variant")}
+    flawed, credits = set(), {}
+    for row in json.loads(render(xl.claims(), "json"))["rows"]:
+        forms[row["form"]].add(row["statement"])
+        if row["flaw"]:
+            flawed.add(row["statement"])
+        if row["credit"]:
+            credits[row["statement"]] = row["credit"]
+    assert forms["printed"] == set(STATEMENTS)
+    assert forms["corrected"] == flawed - {"KR-Lem4.5"}  # Its flaw is in the proof alone.
+    assert forms["variant"] == {
+        *("KR-Thm3.1", "KR-Thm4.1", "KR-Lem4.4", "KR-Lem4.5", "KR-Thm4.6", "RS-Thm2.5", "RS-Eq1", "RS-Lem3.1")
+    }
+    assert credits == {
+        "KR-Thm2.1": "Vapnik",
+        "KR-Thm3.1": "Devroye and Wagner",
+        "RS-Thm2.5": "Kutin and Niyogi",
+        "RS-Thm2.6": "Kutin and Niyogi",
+    }
+
+
+@pytest.mark.parametrize("name", STATEMENTS)
+def test_our_form_is_shown_as_printed_just_where_it_is_the_same(name):
+    example = STATEMENTS[name].demonstrations[0]
+    ours, printed = (
+        xl.check(name, *example.make(), min(example.m, 16), form=form) for form in ("corrected", "printed")
+    )
+    assert (ours.form, printed.form, shown(printed, "form")) == ("corrected", "printed", "printed")
+    assert (shown(ours, "form") == "printed") == (ours.parts == printed.parts)
+
+
+def test_a_check_credits_a_quoted_theorem():
+    assert shown(xl.check("RS-Thm2.5", *FAIR, 4), "credit") == "Kutin and Niyogi, as quoted in the paper"
+    assert shown(xl.check("RS-Thm3.2", *FAIR, 4), "credit") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "bound", "delta"),
+    [("KR-Thm4.1", bounds.error_stable_gap, "1/2"), ("KR-Thm4.6", bounds.gibbs_gap, "3/4")],
+)
+def test_claims_check_the_printed_constants(name, bound, delta):
+    printed, ours = xl.claims(name)
+    assert (printed.form, printed.verdict) == ("printed", "holds")
+    assert printed.bound == float(bound(1, printed.m, delta, form="printed")) != ours.bound
+
+
+@pytest.mark.parametrize("m", [2, 3, 6])
+@pytest.mark.parametrize("pair", [FAIR, BIASED, made.tied_minimizers()])
+def test_erm_never_meets_the_printed_premise_on_near_erm(pair, m):
+    found = xl.check("KR-Thm4.3", *pair, m, form="printed")
+    chance = xl.distribution(*pair, m, "loo-train").pmf[0]
+    assert found.verdict == "not applicable"
+    assert found.reason == f"loo is at or below the training error with probability {chance}"
+    assert xl.check("KR-Thm4.3", *pair, m).verdict == "vacuous"
+
+
+def test_the_dropped_term_of_the_majority_bound_is_named():
+    assert "O(1), which is taken as 0" in shown(xl.check("RS-Thm2.5", *BIASED, 4, form="printed"), "note")
 
 
 def wrong_law(of, function):
@@ -138,7 +210,7 @@ def test_every_check_fails_on_a_planted_value(name, monkeypatch):
         ),
         ("KR-Thm4.1 KR-Thm4.3", made.fair_majority(ties="random"), 3, "not deterministic"),
         ("KR-Lem4.5 KR-Thm4.5 KR-Thm4.6", (COIN, MINORITY), 3, "lacks the property"),
-        ("KR-Thm4.3", (COIN, MINORITY), 3, "loo is below the training error"),
+        ("KR-Thm4.3", (COIN, MINORITY), 3, "below the training error"),
         ("KR-Thm3.2", FAIR, 3, "target is not in the class"),
         ("KR-Thm2.1 KR-Lem4.2", FAIR, 4, "needs m of at least"),
         ("KR-Lem4.4 KR-Thm4.7", FAIR, 3, "it is about"),
@@ -167,6 +239,7 @@ def test_a_failed_condition_is_named(names, pair, m, reason):
     ("name", "pair", "arguments", "reason"),
     [
         ("KR-Thm4.2", (COIN, VOTE), {}, "states none"),
+        ("KR-Thm4.3", (COIN, MINORITY), {"hypotheses": CONSTANTS}, "loo is below the training error"),
         ("KR-Thm4.2", FAIR, {"hypotheses": [[0]]}, "the class has 0"),
         ("KR-Thm4.2", (xl.Problem.zipf(3), xl.Histogram()), {}, "the class has 3"),
         (
@@ -271,6 +344,24 @@ def test_the_constant_in_the_proof_of_the_gibbs_lemma():
     found = xl.check("KR-Lem4.5", *made.gibbs_coin(), 2, delta="1/5", c="1/2")
     assert (found.verdict, found._facts["Pr[above the bound] there"]) == ("violated", F(81, 361))
     assert xl.check("KR-Lem4.5", *made.gibbs_coin(), 2, delta="1/5", form="printed").verdict == "holds"
+
+
+def test_the_gibbs_lemma_shows_its_constant():
+    proof, lemma, ours = found = xl.claims("KR-Lem4.5")
+    assert [shown(check, "c") for check in found] == ["1/2 (0.5)", "1", "1/sqrt(2)"]
+    assert (proof.verdict, lemma.verdict, ours.verdict) == ("violated", "holds", "holds")
+    assert "c = 1/2, with log as ln" in repr(found)
+
+
+def test_the_constant_in_the_proof_with_logarithms_to_base_two():
+    below, above = F(600, 1000), F(601, 1000)
+    assert below < 1 / 2 / np.sqrt(np.log(2)) < above
+    assert xl.check("KR-Lem4.5", *made.gibbs_coin(), 2, delta="1/5", c=below).verdict == "holds"
+    found = xl.check("KR-Lem4.5", *made.gibbs_coin("99/100"), 24, delta="1/10000", c=above)
+    assert (found.verdict, found.value) == ("violated", F(3, 8))
+    # With 12 examples of each label, train has mean 1/2, and each held-out fit errs with probability 100/199.
+    few = sum(F(comb(24, k) * 100**k * 99 ** (24 - k), 199**24) for k in range(4))
+    assert found._facts["Pr[above the bound] there"] == few > F(1, 10000)
 
 
 def test_the_gibbs_lemma_may_fail_with_probability_just_delta():

@@ -72,9 +72,12 @@ def check(
     """Both sides of a statement of Kearns and Ron ("KR-Thm4.2") or Rubinstein and Simma ("RS-Lem3.1").
 
     Its conditions are computed first. `hypotheses` gives the class, for a learner that states none. `form`
-    is "printed" for the statement as published. The parameters from `beta1` to `tau` are the papers', and
-    default to the exact ones that make the bound tightest; `gamma` defaults to `delta`, and `c` is the
-    constant of KR-Lem4.5. An O or Omega claim shows its scaled quantity at `sizes`, by default some up to m.
+    is "printed" for the statement as published. The default is our form, which the view calls "corrected" if
+    it mends a flaw, "variant" if it differs otherwise, and "printed" if it does not differ.
+
+    The parameters from `beta1` to `tau` are the papers', and default to the exact ones that make the bound
+    tightest; `gamma` defaults to `delta`, and `c` is the constant of KR-Lem4.5. An O or Omega claim shows its
+    scaled quantity at `sizes`, by default some up to m.
 
     >>> import exactloo as xl
     >>> found = xl.check("KR-Lem4.3", xl.Problem.coin(), xl.Majority(), 3, form="printed")
@@ -107,8 +110,8 @@ def check(
 def claims(statements: str | Iterable[str] | None = None, **options: Unpack[OptionArguments]) -> Claims:
     """Every statement, or those named, checked on its own construction.
 
-    A statement that is false in print is checked in both forms. The result is a sequence of `Check`s, and
-    its `unexpected` has those with a surprising verdict.
+    Each is checked as printed, and again in our form if that differs. The result is a sequence of `Check`s,
+    and its `unexpected` has those with a surprising verdict.
 
     >>> import exactloo as xl
     >>> [(found.form, found.verdict) for found in xl.claims("RS-Eq4")]
@@ -134,6 +137,7 @@ def claims(statements: str | Iterable[str] | None = None, **options: Unpack[Opti
 def _decided(statement: Statement, case: Case, sizes: list[int]) -> Check:
     """Test the conditions, decide the inequalities, and find any scaled quantity at these sizes."""
     found = Check(statement.name, case.form, case.problem, case.learner, case.m, (), case.facts)
+    found = replace(found, _reading=statement.reading(case), _credit=statement.credit)
     try:
         require(
             statement.squared or not case.spec.squared, "it is about mistakes in labels, not squared loss"

@@ -109,18 +109,28 @@ def _theorem_4_2(case: Case) -> Iterator[Inequality]:
 
 
 def _theorem_4_3(case: Case) -> Iterator[Inequality]:
-    """The bound on |loo - true| for a learner whose training error is nearly the least."""
+    """The bound on |loo - true| for a learner whose training error is nearly the least.
+
+    Its premise is (0, 0)-overestimation, which by the printed definition forbids even loo = train.
+    """
     excess = ZERO if case.ties else max(excess for _, excess in excesses(case))
     case.facts["excess training error"] = excess
-    below = case.instability("overestimate")
-    require(not below, f"loo is below the training error with probability {fraction_text(below, 40)}")
+    below = case.instability("overestimate", strict=not case.printed)
+    relation = "at or below" if case.printed else "below"
+    require(not below, f"loo is {relation} the training error with probability {fraction_text(below, 40)}")
     yield gap_within(case, bounds.near_erm_gap(case.d, case.m, case.delta, excess))
     if case.m > max(5, case.d + 1):
         yield _error_stability(case, excess)
 
 
 STATEMENTS = (
-    Statement("KR-Thm2.1", (at_least(5), dimension), _theorem_2_1, (Demonstration(fair_majority, 500),)),
+    Statement(
+        "KR-Thm2.1",
+        (at_least(5), dimension),
+        _theorem_2_1,
+        (Demonstration(fair_majority, 500),),
+        credit="Vapnik",
+    ),
     Statement(
         "KR-Lem4.2",
         (at_least(6), dimension, symmetric, erm),
@@ -128,7 +138,13 @@ STATEMENTS = (
         (Demonstration(lambda: (Problem.coin("13/25"), Majority()), 1000, {"beta1": "1/1000"}),),
         ("beta1",),
     ),
-    Statement("KR-Lem4.3", (erm,), _lemma_4_3, Demonstration(fair_majority, 3).and_printed("boundary")),
+    Statement(
+        "KR-Lem4.3",
+        (erm,),
+        _lemma_4_3,
+        Demonstration(fair_majority, 3).and_printed("boundary"),
+        ours="corrected",
+    ),
     Statement(
         "KR-Thm4.2",
         (dimension, symmetric, erm),
@@ -139,7 +155,11 @@ STATEMENTS = (
         "KR-Thm4.3",
         (dimension, symmetric, deterministic),
         _theorem_4_3,
-        (Demonstration(fair_majority, 8000, {"delta": "1/2"}),),
+        (
+            Demonstration(fair_majority, 3, {}, "printed", "not applicable", "boundary, in the premise"),
+            Demonstration(fair_majority, 8000, {"delta": "1/2"}),
+        ),
         ("beta1",),
+        ours="corrected",
     ),
 )

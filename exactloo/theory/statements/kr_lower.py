@@ -30,7 +30,15 @@ from exactloo.theory.statements.conditions import (
     tail_probabilities,
     two_constants,
 )
-from exactloo.theory.statements.statement import HALF, ONE, ZERO, Demonstration, Inequality, Statement
+from exactloo.theory.statements.statement import (
+    HALF,
+    ONE,
+    ZERO,
+    Demonstration,
+    Inequality,
+    Reading,
+    Statement,
+)
 
 
 def _chance_of_half(case: Case) -> Fraction:
@@ -50,6 +58,11 @@ def _switches(case: Case) -> Switches:
     if not isinstance(learner, Switches) or (case.problem, learner) != switches(learner.d, learner.r):
         raise Inapplicable("it is checked on its own construction, switches")
     return learner
+
+
+def _construction_reading(case: Case) -> Reading:
+    """The two forms of KR-Thm5.2 make the same claim. What we correct is the construction."""
+    return "corrected" if isinstance(case.learner, Switches) and not case.learner.anchors else "printed"
 
 
 def _wide_gap(case: Case) -> Fraction:
@@ -131,10 +144,13 @@ STATEMENTS = (
         (erm, dimension),
         _theorem_5_2,
         (
-            Demonstration(anchored_switches, 4, {}, "printed", "not applicable", "construction"),
+            Demonstration(
+                anchored_switches, 4, {}, "printed", "not applicable", "the proof's learner is only near ERM"
+            ),
             Demonstration(lambda: switches(1, 4), 6),
         ),
         scaled=("Pr[loo - true >= d/m], with r in proportion to m", _growing_grid),
+        ours=_construction_reading,
     ),
     Statement(
         "KR-Thm5.3",
@@ -152,6 +168,9 @@ STATEMENTS = (
             Demonstration(switches, 4),
         ),
         (*BETAS, "tau"),
+        ours="corrected",
     ),
-    Statement("KR-Thm5.4", (), _theorem_5_4, Demonstration(rotations, 3).and_printed("boundary")),
+    Statement(
+        "KR-Thm5.4", (), _theorem_5_4, Demonstration(rotations, 3).and_printed("boundary"), ours="corrected"
+    ),
 )

@@ -37,7 +37,15 @@ from exactloo.theory.statements.conditions import (
     tightest,
     without,
 )
-from exactloo.theory.statements.statement import ONE, ZERO, Demonstration, Inequality, Statement, gap_within
+from exactloo.theory.statements.statement import (
+    ONE,
+    TYPO,
+    ZERO,
+    Demonstration,
+    Inequality,
+    Statement,
+    gap_within,
+)
 
 _SCALED_GAP = "quantile of |loo - true| / sqrt((d/m) ln(m/d) / delta)"
 
@@ -92,7 +100,7 @@ def _theorem_4_1(case: Case) -> Iterator[Inequality]:
 
 
 def _theorem_4_4(case: Case) -> Iterator[Inequality]:
-    """The bound on |loo - true| for a randomised learner. In print, it has "=" for "<="."""
+    """The bound on |loo - true| for a randomised learner. Our copy has "=" for "<="."""
     bound = bounds.randomized_gap(case.d, case.m, case.delta, *_parameters(case, 3, 1))
     if case.printed:
         chance = sum((Fraction(p) for gap, p in case.gap.pmf.items() if not compare(gap, bound)), ZERO)
@@ -158,6 +166,8 @@ def _lemma_4_5(case: Case) -> Iterator[Inequality]:
         return law[bisect_left(at_most, 1 - case.delta)][0]
 
     bound = bounds.gibbs_shortfall(case.m, case.delta, case.given.get("c"), form=case.form)
+    case.facts["c"] = case.given.get("c", "1" if case.printed else "1/sqrt(2)")
+    case.facts["note"] = "the lemma has c = 1, and the end of its proof c = 1/2; their log is read as ln"
     worst = max(case.fits.samples(case.m, 2 + len(case.fits.cells) + case.m**3 // 2000), key=quantile)
     case.facts["worst at"] = case.fits.text(worst)
     case.facts["Pr[above the bound] there"] = _above(_shortfalls(case, worst), bound)
@@ -191,7 +201,13 @@ def _theorem_4_6(case: Case) -> Iterator[Inequality]:
 
 STATEMENTS = (
     Statement(
-        "KR-Thm3.1", (symmetric,), _theorem_3_1, (Demonstration(fair_majority, 100, {"delta": "1/4"}),), BETAS
+        "KR-Thm3.1",
+        (symmetric,),
+        _theorem_3_1,
+        Demonstration(fair_majority, 100, {"delta": "1/4"}).and_printed(),
+        BETAS,
+        ours="variant",
+        credit="Devroye and Wagner",
     ),
     Statement(
         "KR-Thm3.2",
@@ -211,28 +227,36 @@ STATEMENTS = (
         "KR-Thm4.1",
         (dimension, symmetric, deterministic, in_class),
         _theorem_4_1,
-        (Demonstration(fair_majority, 2000, {"delta": "1/2"}),),
+        Demonstration(fair_majority, 2000, {"delta": "1/2"}).and_printed(),
         BETAS + GAMMAS,
+        ours="variant",
     ),
     Statement(
         "KR-Thm4.4",
         (dimension, symmetric, in_class),
         _theorem_4_4,
-        Demonstration(lambda: fair_majority(ties="random"), 1000, {"delta": "1/2"}).and_printed("typo"),
+        Demonstration(lambda: fair_majority(ties="random"), 1000, {"delta": "1/2"}).and_printed(TYPO),
         BETAS + GAMMAS,
+        ours="corrected",
     ),
-    Statement("KR-Lem4.4", (), _lemma_4_4, (Demonstration(gibbs_coin, 4),)),
+    Statement("KR-Lem4.4", (), _lemma_4_4, Demonstration(gibbs_coin, 4).and_printed(), ours="variant"),
     Statement(
         "KR-Lem4.5",
         (symmetric, gibbs_like),
         _lemma_4_5,
         (
             Demonstration(
-                gibbs_coin, 2, {"delta": "1/5", "c": "1/2"}, "printed", "violated", "constant in the proof"
+                gibbs_coin,
+                2,
+                {"delta": "1/5", "c": "1/2"},
+                "printed",
+                "violated",
+                "the proof's c = 1/2, with log as ln",
             ),
-            Demonstration(gibbs_coin, 2, {"delta": "1/5"}),
+            *Demonstration(gibbs_coin, 2, {"delta": "1/5"}).and_printed(),
         ),
         ("c",),
+        ours="variant",
     ),
     Statement(
         "KR-Thm4.5",
@@ -245,15 +269,17 @@ STATEMENTS = (
         "KR-Thm4.6",
         (dimension, symmetric, gibbs_like, in_class),
         _theorem_4_6,
-        (Demonstration(lambda: fair_majority(ties="random"), 6000, {"delta": "3/4"}),),
+        Demonstration(lambda: fair_majority(ties="random"), 6000, {"delta": "3/4"}).and_printed(),
         BETAS,
+        ours="variant",
     ),
     Statement(
         "KR-Thm4.7",
         (_features,),
         _theorem_4_7,
-        Demonstration(random_signs, 8).and_printed("typo"),
+        Demonstration(random_signs, 8).and_printed(TYPO),
         scaled=(_SCALED_GAP, lambda case: _scaled_gap(case, _features(case))),
         squared=True,
+        ours="corrected",
     ),
 )

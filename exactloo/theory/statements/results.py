@@ -14,10 +14,22 @@ from exactloo.base.sheet import Entry, Sheet, Style, Viewed, as_text
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
-from exactloo.theory.statements.statement import CheckVerdict, Demonstration, Inequality
+from exactloo.theory.statements.statement import CheckVerdict, Demonstration, Inequality, Reading
 
 _LONGEST = 24
-_COLUMNS = ("statement", "form", "m", "verdict", "expected", "value", "relation", "bound", "ratio", "flaw")
+_COLUMNS = (
+    "statement",
+    "form",
+    "m",
+    "verdict",
+    "expected",
+    "value",
+    "relation",
+    "bound",
+    "ratio",
+    "flaw",
+    "credit",
+)
 
 
 class Finding(NamedTuple):
@@ -73,6 +85,7 @@ class Check(Viewed):
 
     statement: str
     form: str
+    """The argument of `check`. The view shows "corrected" only where something was."""
     problem: Problem
     learner: Learner
     m: int
@@ -84,6 +97,14 @@ class Check(Viewed):
     _scale: str = ""
     """The name of the quantity in `_scaled`."""
     _scaled: dict[int, float] = field(default_factory=dict)
+    _reading: Reading | None = None
+    """What the view shows in place of `form`."""
+    _credit: str = ""
+    """The authors that the paper quotes the statement from."""
+
+    @property
+    def _shown_form(self) -> str:
+        return self._reading or self.form
 
     @property
     def _main(self) -> Finding | None:
@@ -130,8 +151,11 @@ class Check(Viewed):
         raise ExactlooError("a Check is neither true nor false, since it may be vacuous; compare its verdict")
 
     def _sheet(self) -> Sheet:
-        facts: dict[str, Entry] = {"statement": self.statement, "form": self.form, "verdict": self.verdict}
-        facts |= {"reason": self.reason, "problem": summary(self.problem), "learner": repr(self.learner)}
+        facts: dict[str, Entry] = {"statement": self.statement}
+        if self._credit:
+            facts["credit"] = f"{self._credit}, as quoted in the paper"
+        facts |= {"form": self._shown_form, "verdict": self.verdict, "reason": self.reason}
+        facts |= {"problem": summary(self.problem), "learner": repr(self.learner)}
         facts |= {"m": self.m, **self._facts}
         facts |= {f"{self._scale}, m = {m}": scaled for m, scaled in self._scaled.items()}
         return Sheet(facts, Finding._fields if self.parts else (), self.parts, keys=len(Finding._fields))
@@ -169,5 +193,6 @@ class Claims(Viewed, Sequence[Check]):
 
 def _row(check: Check, demonstration: Demonstration) -> list[Entry]:
     relation = check._main.relation if check._main else None
-    verdicts = check.statement, check.form, check.m, check.verdict, demonstration.expected
-    return [*verdicts, check.value, relation, check.bound, check.ratio, demonstration.flaw or None]
+    verdicts = check.statement, check._shown_form, check.m, check.verdict, demonstration.expected
+    notes = demonstration.flaw or None, check._credit or None
+    return [*verdicts, check.value, relation, check.bound, check.ratio, *notes]

@@ -1,9 +1,10 @@
 """The statements of Rubinstein and Simma, on the majority vote and on ERM over a finite class.
 
 Each function named after a statement yields its inequalities. `STATEMENTS`, at the end, adds the conditions.
+Theorems 2.5 and 2.6 are Kutin and Niyogi's, and we have seen them only as Rubinstein and Simma quote them.
 
 Two fits share m - 1 examples; one also has the old example, and the other a fresh one. For two risk
-minimisers, the paper's notation is:
+minimisers, the notation is:
 
 - Z1 and Z2: the examples on which only the first is right, and only the second;
 - W: the lead of the first on the shared examples, and P_j = Pr[W = j];
@@ -16,6 +17,7 @@ from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import combinations, product
+from typing import Final
 
 import numpy as np
 from flint import fmpz
@@ -31,8 +33,17 @@ from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority, tied_minimizers, two_minimizers
 from exactloo.theory.statements.case import Case, CellIndices, require
 from exactloo.theory.statements.conditions import at_least, erm, minimizers, symmetric, two_constants
-from exactloo.theory.statements.statement import HALF, ZERO, Demonstration, Inequality, Statement
+from exactloo.theory.statements.statement import (
+    HALF,
+    TYPO,
+    ZERO,
+    Demonstration,
+    Inequality,
+    Reading,
+    Statement,
+)
 
+_KUTIN_NIYOGI: Final = "Kutin and Niyogi"
 _SCALED_CV = "sqrt(m) CV instability", lambda case: math.sqrt(case.m) * case.instability("cv")
 
 
@@ -51,14 +62,25 @@ def _training_instability(case: Case, p: Fraction) -> Inequality:
     return Inequality(name, value, "=", 2 * (q if favours_one else p) * near)
 
 
+def _chance_of_one(problem: Problem) -> Fraction:
+    """The p of RS-Thm2.5: the probability of label 1."""
+    return reduced(sum(row[1] for row in problem.weights), problem.total)
+
+
+def _majority_reading(case: Case) -> Reading:
+    """Only part (3) of RS-Thm2.5, which is about a fair coin, has a flaw."""
+    return "corrected" if _chance_of_one(case.problem) == HALF else "variant"
+
+
 def _theorem_2_5(case: Case) -> Iterator[Inequality]:
     """The instabilities of a majority vote on a coin. The numbers (1) to (3) are the parts of the theorem."""
-    m, problem = case.m, case.problem
-    p = case.facts["p"] = reduced(sum(row[1] for row in problem.weights), problem.total)
+    m = case.m
+    p = case.facts["p"] = _chance_of_one(case.problem)
     require(p >= HALF, f"it needs label 1 to have probability at least 1/2, not {fraction_text(p, 40)}")
     yield _training_instability(case, p)
     if p > HALF:
         weak = case.instability("weak-hypothesis")
+        case.facts["note"] = "the exponent of (2) is printed with a term O(1), which is taken as 0"
         yield Inequality("(2) weak hypothesis instability", weak, "<=", bounds.majority_weak(m, p))
         if not case.printed:
             yield Inequality("(2) the same, against (4pq)^(m/2)", weak, "<=", root((4 * p * (1 - p)) ** m))
@@ -226,7 +248,11 @@ def _theorem_3_2(case: Case) -> Iterator[Inequality]:
     yield Inequality("the same, against E (true - train)", cv, "=" if fixed else ">=", optimism)
 
 
-def _with_worse_hypothesis() -> tuple[Problem, ERM]:
+def _two_minimizers_and_a_worse() -> tuple[Problem, ERM]:
+    return two_minimizers()[0], ERM([[0, 1], [0, 0], [1, 0]])
+
+
+def _one_minimizer() -> tuple[Problem, ERM]:
     return two_minimizers()[0], ERM.thresholds(2)
 
 
@@ -237,12 +263,14 @@ STATEMENTS = (
         _theorem_2_5,
         (
             *Demonstration(fair_majority, 16).and_printed("false claim, on overlap"),
-            Demonstration(lambda: (Problem.coin("3/4"), Majority()), 16),
+            *Demonstration(lambda: (Problem.coin("3/4"), Majority()), 16).and_printed(),
         ),
         scaled=(
             "sqrt(m) training instability",
             lambda case: math.sqrt(case.m) * case.instability("training"),
         ),
+        ours=_majority_reading,
+        credit=_KUTIN_NIYOGI,
     ),
     Statement(
         "RS-Thm2.6",
@@ -250,8 +278,15 @@ STATEMENTS = (
         _theorem_2_6,
         (Demonstration(lambda: (Problem.coin("3/4"), Majority()), 16),),
         scaled=("-ln(weak hypothesis instability) / m", _decay),
+        credit=_KUTIN_NIYOGI,
     ),
-    Statement("RS-Eq1", (erm,), _equation_1, (Demonstration(_with_worse_hypothesis, 8),)),
+    Statement(
+        "RS-Eq1",
+        (erm,),
+        _equation_1,
+        (Demonstration(_two_minimizers_and_a_worse, 8, form="printed"), Demonstration(_one_minimizer, 8)),
+        ours="variant",
+    ),
     Statement("RS-Eq2", (minimizers(2),), _equation_2, (Demonstration(two_minimizers, 2),)),
     Statement(
         "RS-Eq3",
@@ -264,14 +299,16 @@ STATEMENTS = (
         "RS-Eq4",
         (at_least(2), minimizers(2), erm, symmetric),
         _equation_4,
-        Demonstration(two_minimizers, 2).and_printed("typo"),
+        Demonstration(two_minimizers, 2).and_printed(TYPO),
+        ours="corrected",
     ),
     Statement(
         "RS-Lem3.1",
         (at_least(2), minimizers(2), erm),
         _lemma_3_1,
-        (Demonstration(two_minimizers, 8),),
+        Demonstration(two_minimizers, 8).and_printed(),
         scaled=_SCALED_CV,
+        ours="variant",
     ),
     Statement(
         "RS-Thm3.2",

@@ -1,7 +1,7 @@
 """How a statement of a paper is written down: its conditions, its inequalities and its demonstrations."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Final, Literal, TypeAlias
 
@@ -16,7 +16,14 @@ from exactloo.theory.statements.conditions import Condition
 
 CheckVerdict: TypeAlias = Literal["holds", "vacuous", "violated", "not applicable"]
 
+Reading: TypeAlias = Literal["printed", "corrected", "variant"]
+"""What a view calls the form that was checked: the paper's own; ours, where the paper's has a flaw; or ours,
+where we have not refuted the paper's."""
+
 ZERO, HALF, ONE = Fraction(0), Fraction(1, 2), Fraction(1)
+
+TYPO: Final = "typo, possibly our copy's"
+"""The flaw of a misprint. Our copies of the papers are conversions to text, which may have brought it in."""
 
 _SIGNS: Final = {"<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">": (1,)}
 
@@ -71,9 +78,9 @@ class Demonstration:
     flaw: str = ""
     """What is wrong with the printed form, such as "typo"."""
 
-    def and_printed(self, flaw: str) -> tuple["Demonstration", "Demonstration"]:
-        """Two demonstrations: the printed form, which is violated through this flaw, and then `self`."""
-        return Demonstration(self.make, self.m, self.arguments, "printed", "violated", flaw), self
+    def and_printed(self, flaw: str = "") -> tuple["Demonstration", "Demonstration"]:
+        """Two demonstrations: the printed form, which is violated if it has a flaw, and then `self`."""
+        return replace(self, form="printed", expected="violated" if flaw else "holds", flaw=flaw), self
 
 
 @dataclass(frozen=True)
@@ -91,3 +98,13 @@ class Statement:
     """For an O or Omega claim: the name of the quantity that it keeps bounded, and its value in a case."""
     squared: bool = False
     """Whether the statement also applies to a learner with squared loss."""
+    ours: Reading | Callable[[Case], Reading] = "printed"
+    """What `form="corrected"` checks. A function gives it where that depends on the case."""
+    credit: str = ""
+    """The authors that the paper quotes the statement from, if it is not the paper's own."""
+
+    def reading(self, case: Case) -> Reading:
+        """What a view calls the form that is checked in this case."""
+        if case.printed:
+            return "printed"
+        return self.ours(case) if callable(self.ours) else self.ours
