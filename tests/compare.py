@@ -18,7 +18,10 @@ def assert_same(result, expected):
 
 def assert_same_moments(result, expected):
     """Every mean and covariance: as equal fractions, or as floats with 12 digits."""
-    pairs = [(result.mean(name), expected.mean(name)) for name in result.of]
-    pairs += [(result.cov(one, other), expected.cov(one, other)) for one in result.of for other in result.of]
+    names = expected._names
+    pairs = [(result.mean(name), expected.mean(name)) for name in names]
+    pairs += [(result.cov(one, other), expected.cov(one, other)) for one in names for other in names]
     for found, right in pairs:
-        assert abs(Fraction(found) - right) <= (0 if result.exact else abs(right) / 10**12)
+        assert abs(Fraction(found) - Fraction(right)) <= (
+            0 if result.exact else abs(Fraction(right)) / 10**12
+        )

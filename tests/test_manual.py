@@ -11,7 +11,7 @@ from exactloo.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RESULTS = {xl.Check, xl.Distribution, xl.Moments, xl.Plan, xl.Rate, xl.Table, xl.Verdict}
+RESULTS = {xl.Check, xl.Distribution, xl.Moments, xl.PermutationTest, xl.Plan, xl.Rate, xl.Table, xl.Verdict}
 EXPORTS = {
     name: getattr(module, name)
     for module in (xl, xl.bounds, xl.constructions, xl.testing)

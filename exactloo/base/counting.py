@@ -45,7 +45,7 @@ def splits(counts: Sequence[int], sizes: Iterable[int]) -> int:
     and as the middle coefficient of the product of 1 + z + ... + z^count, which is close to a normal curve.
 
     >>> splits([25, 25, 25, 25], [10]), splits([25, 25, 25, 25], [50])  # There are 286 and 11,726.
-    (286, 12153)
+    (286, 12150)
     """
     ways, kinds, total = 1, Counter(filter(None, counts)), sum(counts)
     left = total

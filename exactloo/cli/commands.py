@@ -286,7 +286,7 @@ _STATEMENT_PARAMETERS = {
     type=click.Choice(("corrected", "printed"), case_sensitive=False),
     default="corrected",
     show_default=True,
-    help="Our reading of the statement, or as it was published.",
+    help="Our form of the statement, where we have one, or the paper's.",
 )
 @click.option("--hypotheses", metavar="FILE", help="The class, for a learner that states none.")
 @click.option("--sizes", type=option_types.wholes, metavar="N,N", help="Where to show an O or Omega claim.")

@@ -4,7 +4,7 @@ import math
 import random
 from fractions import Fraction
 from functools import partial
-from itertools import combinations_with_replacement, permutations, product
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -38,14 +38,6 @@ BOTH = "kfold_10", "true", "kfold_10-true"
 
 def ramp(points):
     return xl.Problem.from_weights([[points - x, x + 1] for x in range(points)])
-
-
-def assert_same_moments(found, law):
-    pairs = list(combinations_with_replacement(law._names, 2))
-    ours, theirs = (
-        [*map(each.mean, law._names), *(each.cov(*pair) for pair in pairs)] for each in (found, law)
-    )
-    assert ours == (theirs if found.exact else pytest.approx(theirs, rel=1e-12, abs=0))
 
 
 def question(seed, learners):

@@ -29,6 +29,7 @@ def positions(**options):
     return xl.table([PROBLEM], rules, [3], ["instability(cv)", "mean(loo)"], **options).render("csv")
 
 
+NULL = xl.Sample([[3, 1], [2, 2], [1, 3]]).permuted()
 KINDS = CALLS | {
     "auto": law(xl.ERM.thresholds(2), 7),
     "auto rate": lambda **options: xl.rate(PROBLEM, xl.ERM.thresholds(2), [3, 5, 9], **options).values,
@@ -39,11 +40,13 @@ KINDS = CALLS | {
     "cells residues": law(xl.Histogram(), 36, "loo", LONG, method="cells"),
     "chain": law(xl.ERM.thresholds(3), 9, problem=LONG, method="chain"),
     "chain residues": law(xl.ERM.thresholds(3), 36, "loo", LONG, method="chain"),
+    "permuted": law(xl.Neighbors(3), None, "loo", NULL),
+    "bootstrap": law(xl.Neighbors(3), 5, "b632-true"),
     "table": table,
     "positions": positions,
 }
 STORED = ["counts", "squares", "simulate", "residues", "walk by margins", "cells", "cells residues", "table"]
-STORED += ["chain", "chain residues"]
+STORED += ["chain", "chain residues", "permuted", "bootstrap"]
 
 
 @pytest.fixture
