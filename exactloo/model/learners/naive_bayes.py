@@ -113,7 +113,7 @@ class NaiveBayesRule(NamedTuple):
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         best = 0
         for y in range(1, counts.shape[1]):
-            best = y if self.is_likelier(counts, int(block), y, best) else best
+            best = y if self.is_likelier(counts, int(block), y, int(best)) else best
         return best
 
     @compiled
@@ -168,7 +168,7 @@ class _ScoreGap(NamedTuple):
     rule: NaiveBayesRule
     counts: Array
     x: int
-    one: int
+    label: int
     other: int
 
     @compiled

@@ -204,15 +204,15 @@ class TreeRule(NamedTuple):
     def allows_every_cut(self, counts: Array) -> bool:
         """Whether each point that has examples has enough for a leaf."""
         z = 0
-        while z >= 0 and not 0 < self.votes_at(counts, z)[2] < self.least:
+        while z >= 0 and not 0 < self.votes_at(counts, int(z))[2] < self.least:
             z = int(self.following[z])
         return z < 0
 
     @compiled
     def label_of_leaf(self, counts: Array, x: int, has_examples: bool) -> int:
-        node, votes, z, depth = self.nodes.root_node(), self.node_votes.cleared(), 0, 0
+        node, votes, z, depth = int(self.nodes.root_node()), self.node_votes.cleared(), 0, 0
         while z >= 0:
-            votes, z = votes.plus_point(counts, z, 1), int(self.following[z])
+            votes, z = votes.plus_point(counts, int(z), 1), int(self.following[z])
         while True:
             label, most, size = votes.leading_label()
             if depth == self.max_depth or most == size or size - self.least < self.least:
@@ -274,18 +274,18 @@ class TreeRule(NamedTuple):
 
 
 class _MeritGap(NamedTuple):
-    """The `LongNumber` one.top * other.bottom - other.top * one.bottom, without their rounding."""
+    """The `LongNumber` cut.top * other.bottom - other.top * cut.bottom, without their rounding."""
 
     nodes: "_Nodes"
     ranks: Array
     counts: Array
     node: int
-    one: _Cut
+    cut: _Cut
     other: _Cut
 
     @compiled
     def residue_for(self, place: int, prime: int) -> int:
-        top, bottom = self.merit_modulo(self.one, prime)
+        top, bottom = self.merit_modulo(self.cut, prime)
         other_top, other_bottom = self.merit_modulo(self.other, prime)
         return (top * other_bottom - other_top * bottom) % prime
 

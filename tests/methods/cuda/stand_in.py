@@ -15,7 +15,7 @@ import numba_cuda  # noqa: F401
 import numpy as np
 from numba import cuda
 from numba.cuda import codegen, dispatcher
-from numba.cuda.cudadrv import driver
+from numba.cuda.cudadrv import devices, driver
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 from exactloo.jit import cuda as toolkit
@@ -28,7 +28,7 @@ _readers = {name: ctypes.CFUNCTYPE(ctypes.c_int)(lambda name=name: _registers[na
 
 class HostArray(DeviceNDArray):
     def __init__(self, array):
-        assert array.size and array.flags.c_contiguous
+        assert array.flags.c_contiguous
         self.array = array.copy()
         memory = SimpleNamespace(device_ctypes_pointer=ctypes.c_void_p(self.array.ctypes.data))
         super().__init__(array.shape, array.strides, array.dtype, gpu_data=memory)
@@ -67,6 +67,7 @@ def install(monkeypatch):
         (dispatcher._Kernel, "initialize_once", lambda kernel, module: None),
         (codegen.CUDACodeLibrary, "_ensure_cc", lambda library, cc: cc or (*CAPABILITY, "a")),
         (codegen.CUDACodeLibrary, "get_cufunc", get_cufunc),
+        (devices, "get_context", lambda: None),  # For the null pointer of an empty array.
         (driver, "_to_core_stream", lambda stream: stream),
         (toolkit, "GRID", (128, 3)),
     ]:
