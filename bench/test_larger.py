@@ -14,12 +14,13 @@ from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
 from bench.test_learners import recent_vote
-from bench.workloads import ramp, smoothed_vote
+from bench.test_samples import even
+from bench.workloads import SQUARE, ramp, smoothed_vote
 from exactloo.constructions import fair_majority, tied_minimizers, two_minimizers
 from exactloo.testing import assert_matches
 
 BOTH, COIN, ZIPF = ("loo", "true"), xl.Problem.coin("2/5"), xl.Problem.zipf(32)
-RAMP = {points: xl.Problem.from_weights(ramp(points)) for points in (2, 4, 6, 8, 16)}
+RAMP = {points: xl.Problem.from_weights(ramp(points)) for points in (2, 3, 4, 6, 8, 16)}
 OPTIONS = {"workers": 1, "budget": None}
 thresholds = xl.ERM.thresholds
 
@@ -73,6 +74,63 @@ def test_distribution(measure, name):
     plan = xl.plan(problem, made(), larger, of, exact=exact, method=method)
     target = f"m = {larger}, planned {plan.seconds:.3g} s, {plan.memory / 1e6:.0f} MB"
     measure(partial(call, larger), check, peer=peer, target=target, rounds=1, warm=True)
+
+
+def on_problem(problem, learner, of, call=xl.distribution, exact=False, **settings):
+    return lambda m: (call, (problem, learner, m, of), settings, exact)
+
+
+def on_sample(points, learner, of, permuted=False, exact=True):
+    def job(m):
+        sample = even(points, m).permuted() if permuted else even(points, m)
+        return xl.distribution, (sample, learner, m, of), {}, exact
+
+    return job
+
+
+SQUARES, RAMP32 = (xl.Problem.from_weights(ramp(4), points=SQUARE), xl.Problem.from_weights(ramp(32)))
+NEAREST, STUMP = xl.Neighbors(3), xl.Tree(max_depth=1)
+SELECT = xl.Select([xl.Majority(), thresholds(3), xl.Histogram()])
+
+# name: (the job of each m, the usual m, the larger m)
+QUESTIONS = {
+    "chain float": (on_problem(RAMP32, thresholds(32), BOTH), 100, 215),
+    "chain exact": (on_problem(RAMP32, thresholds(32), BOTH, exact=True), 100, 155),
+    "two learners": (on_problem(RAMP[3], {"a": thresholds(3), "b": NEAREST}, "a.loo-b.loo"), 60, 97),
+    "f1": (on_problem(RAMP[3], thresholds(3), "loo", scoring="f1"), 60, 97),
+    "select": (on_problem(RAMP[3], SELECT, BOTH), 30, 50),
+    "compiled tree": (on_problem(SQUARES, xl.Tree(), BOTH), 30, 43),
+    "naive Bayes": (on_problem(SQUARES, xl.NaiveBayes(), BOTH), 30, 43),
+    "lattice": (on_problem(RAMP[3], thresholds(3), "kfold_10-true", xl.moments), 100, 200),
+    "b632 moments": (on_problem(ZIPF, xl.Histogram(), "b632-true", xl.moments), 60, 120),
+    "permuted": (on_sample(6, NEAREST, "loo", permuted=True), 100, 162),
+    "permuted histogram": (on_sample(50, xl.Histogram(), "loo", permuted=True, exact=False), 500, 1500),
+    "shuffles": (on_sample(4, STUMP, "kfold_5"), 30, 40),
+    "lpo of a sample": (on_sample(4, STUMP, "lpo_10"), 100, 1000),
+    "bootstrap": (on_sample(4, NEAREST, "bootstrap", exact=False), 30, 43),
+}
+
+
+@pytest.mark.parametrize("name", QUESTIONS)
+def test_question(measure, name):
+    job, usual, larger = QUESTIONS[name]
+
+    def run(m):
+        call, arguments, settings, exact = job(m)
+        return call(*arguments, **settings, exact=exact, **OPTIONS)
+
+    def check(result):
+        _, (*arguments, of), settings, _ = job(larger)
+        of = of if isinstance(of, str) else of[0]
+        drawn = {"lpo_10": "holdout_10", "bootstrap": "bootstrap_500", "b632-true": "b632_200-true"}.get(
+            of, of
+        )
+        values = xl.simulate(*arguments, drawn, draws=400, seed=0, **settings)
+        assert abs(values.mean() - result.mean(of)) <= 5 * values.std() / math.sqrt(len(values))
+
+    run(usual)
+    peer = timeit.timeit(partial(run, usual), number=1)
+    measure(partial(run, larger), check, peer=peer, target=f"m = {larger}", rounds=1, warm=True)
 
 
 def cv(pair, exact=False):

@@ -8,6 +8,10 @@ def ramp(points):
     return [[points - x, x + 1] for x in range(points)]
 
 
+SQUARE = [(0, 0), (0, 1), (1, 0), (1, 1)]
+"""Four points with two binary features."""
+
+
 def thresholds(points):
     return [[int(x >= t) for x in range(points)] for t in range(points + 1)]
 

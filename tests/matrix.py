@@ -83,6 +83,12 @@ def tied(name, make):
     return {f"{name} {ties}": lambda *shape, ties=ties: make(*shape, ties) for ties in TIES}
 
 
+def selection(points, labels):
+    members = [LEARNERS[name](points, labels) for name in ("majority last", "neighbors first")]
+    learners, brute_forces = zip(*members, strict=True)
+    return xl.Select(learners), naive.select(brute_forces)
+
+
 # `LeastSquares` has other quantities, and a test like this one of its own.
 # name: (points, labels) -> (the learner, its twin in the brute force)
 LEARNERS = {
@@ -103,6 +109,7 @@ LEARNERS = {
     "tree": lambda b, c: twins("Tree", naive.tree, plane(b), max_depth=1),
     "naive bayes": lambda b, c: twins("NaiveBayes", naive.naive_bayes, plane(b), alpha="1/2"),
     "gibbs": lambda b, c: twins("Gibbs", naive.gibbs, classes(b, c)[:4], base="2/3", prior=[1, 0, "1/2", 3]),
+    "select": selection,
 }
 
 QUANTITIES = [
@@ -128,6 +135,28 @@ ESTIMATORS = [
     ("stratified_2_mean-true",),
     ("lpo_2", "true"),
     ("holdout_2",),
+]
+
+# The second matrix has every score under every way of sampling, and the quantities of two learners.
+SCORES = ["error", "accuracy", "balanced_accuracy", "recall", "precision", "f1", [[0, 3], ["1/2", -1]]]
+COUNTS = [[1, 0], [1, 2]]
+
+# name: (the problem or sample, the class sizes, the brute force's list of samples)
+SAMPLINGS = {
+    "independent": (xl.Problem.from_weights(COUNTS), None, None),
+    "class sizes": (xl.Problem.from_weights(COUNTS), (2, 2), None),
+    "shuffled": (xl.Sample(COUNTS), None, naive.orders_of(COUNTS, permuted=False)),
+    "permuted": (xl.Sample(COUNTS).permuted(), None, naive.orders_of(COUNTS, permuted=True)),
+}
+
+COMPARISONS = [
+    ("a.loo-b.loo", "(a-b).loo_discordant", "a.train"),
+    ("(a-b).kfold_2_var", "b.kfold_2_mean", "a.loo"),
+    ("a.stratified_2", "b.stratified_2_mean"),
+    ("(a-b).lpo_2",),
+    ("a.holdout_2",),
+    ("a.bootstrap", "(a-b).b632"),
+    ("a.kfold_3_risk", "(a-b).true"),
 ]
 
 ORDERED = {"sequence rule", "random sequence rule", "estimator on sequences"}

@@ -1,10 +1,11 @@
-"""Every learner, tie rule, quantity, method and arithmetic against the brute force."""
+"""Every learner, quantity, score, way of sampling, method and arithmetic against the brute force."""
 
 import json
 from fractions import Fraction
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -13,9 +14,22 @@ from exactloo.api.choice import METHODS
 from exactloo.model.learners.contrived import Rotation
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.quantities import QUANTITIES as KNOWN
+from exactloo.model.quantity_names import Summary, operands_of
+from exactloo.model.scores import NAMES
 from tests import naive
 from tests.compare import assert_same
-from tests.matrix import APPLIES, COMPILED, ESTIMATORS, LEARNERS, PROBLEMS, QUANTITIES
+from tests.matrix import (
+    APPLIES,
+    COMPARISONS,
+    COMPILED,
+    COUNTS,
+    ESTIMATORS,
+    LEARNERS,
+    PROBLEMS,
+    QUANTITIES,
+    SAMPLINGS,
+    SCORES,
+)
 
 REFERENCE = json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
 KERNELS = {"cells": {"multiply"}, "chain": {"join_sides", "add_examples"}}
@@ -88,12 +102,28 @@ def test_a_contrived_learner(method, sizes):
         assert_same(result, naive.distribution(problem.joint, naive.count_rule(turned), 3, of, sizes))
 
 
+@pytest.mark.parametrize("scoring", SCORES, ids=str)
+@pytest.mark.parametrize("sampling", SAMPLINGS)
+def test_scores_and_ways_of_sampling(sampling, scoring, as_python):
+    source, sizes, samples = SAMPLINGS[sampling]
+    joint = xl.Problem.from_weights(COUNTS).joint
+    sure = ["tree", "naive bayes", "select", "thresholds last", "count rule", "neighbors first", "erm first"]
+    for turn, of in enumerate(COMPARISONS[:-1] if samples else COMPARISONS, SCORES.index(scoring)):
+        (a, twin_a), (b, twin_b) = (LEARNERS[sure[(turn + step) % len(sure)]](2, 2) for step in (0, 3))
+        expected = naive.compared(joint, {"a": twin_a, "b": twin_b}, 4, of, scoring, sizes, samples)
+        for method, exact in ("counts", True), ("sequences", False):
+            options = {"scoring": scoring, "class_sizes": sizes, "method": method, "exact": exact}
+            assert_same(xl.distribution(source, {"a": a, "b": b}, 4, of, **options), expected)
+
+
 def test_the_matrix_is_whole():
     assert {method.name for method in METHODS} == APPLIES.keys()
-    assert {name for of in QUANTITIES for name in of} >= KNOWN.keys() - {
-        "bootstrap",
-        "b632",
-    }  # See test_samples.py.
+    exported = {each for each in map(partial(getattr, xl), xl.__all__) if hasattr(each, "predict")}
+    assert exported - {type(make(3, 2)[0]) for make in LEARNERS.values()} == {xl.LeastSquares}
+    assert SCORES[:-1] == list(NAMES)
+    names = [name for of in QUANTITIES + COMPARISONS for name in of]
+    assert {name.rpartition(".")[2] for name in names} >= KNOWN.keys()
+    assert {operand.summary for name in names for operand in operands_of(name)} == set(get_args(Summary))
 
 
 @pytest.mark.parametrize("case", REFERENCE, ids=lambda case: f"{case['learner']['kind']}-{case['of'][0]}")

@@ -18,6 +18,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.text import count_text, counted, duration_text
 from exactloo.methods.shared.method import ROW_BYTES
 from exactloo.model.learners.scikit import Sklearn
+from exactloo.model.learners.twins import compiled_twin
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
@@ -137,6 +138,12 @@ def _same_answer(request: Request, fits: Fits) -> Iterator[str]:
         yield "exact=False"
     if request.is_ordered and fits(request.as_if_symmetric()):
         yield request.spec.if_symmetric
+    if twin := compiled_twin(request.learner, request.problem):
+        for exact in dict.fromkeys([request.exact, False]):
+            if _would_run(fits, request, learner=twin, exact=exact):
+                floats = "" if exact == request.exact else " with exact=False"
+                yield f"the compiled learner {twin!r}{floats}, which may break ties differently"
+                break
 
 
 def _lesser_answer(request: Request, fits: Fits, options: Options) -> Iterator[str]:

@@ -59,8 +59,13 @@ def simulate(
             "a simulation with a checkpoint needs a seed, so that it can resume the same draws"
         )
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
-    job, checked = Simulation(request, to_integer(draws, "draws", 1), seed), Options.checked(**options)
-    run = Run(checked, [request], (job.draws, seed))
+    values = draws_of(request, to_integer(draws, "draws", 1), seed, Options.checked(**options))
+    return values[:, 0] if isinstance(of, str) else values
+
+
+def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array:
+    """`[draw, quantity]`: the work of `simulate`, once its arguments are checked."""
+    job, run = Simulation(request, draws, seed), Run(options, [request], (draws, seed))
     name = "draws"
     run.open(partial(version_1.upgraded_simulation, name, job))
     resumed = run.follow(name, job.following)
@@ -68,11 +73,9 @@ def simulate(
     with run.started({name: job.recipe()}, timed) as runner:
         while True:
             try:
-                values = runner.computation(name, job.recipe(), partial(_draws, job, runner))
+                return runner.computation(name, job.recipe(), partial(_draws, job, runner))
             except Restart as restart:
                 job, _ = _prepared(_restarted(job, restart), run)
-            else:
-                return values[:, 0] if isinstance(of, str) else values
 
 
 def _draws(job: Simulation, runner: Runner) -> Array:

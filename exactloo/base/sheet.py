@@ -6,10 +6,10 @@ The short views for terminals and notebooks are here. `results/output.py` writes
 import html
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from exactloo.base.text import aligned, counted, decimal_text, fraction_text
 
@@ -21,6 +21,17 @@ Numbers: TypeAlias = Literal["fractions", "decimals", "both"]
 
 _MOST_ROWS = 30
 _LONGEST_FRACTION = 40
+
+
+class Simulated(float):
+    """A Monte Carlo estimate. Every format shows its standard error, so that none passes for exact."""
+
+    standard_error: float
+
+    def __new__(cls, value: Any, standard_error: Any = 0.0) -> Self:
+        self = super().__new__(cls, value)
+        self.standard_error = float(standard_error)
+        return self
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,30 @@ class Sheet:
     """How many leading columns say what a row is about. By default only the others get decimals too."""
     numbers: Numbers | None = None
     """How to write the table's fractions if the user has not chosen."""
+    has_simulated: bool = False
+    """Whether any entry is `Simulated`. This spares a search of a long table."""
+
+    def with_error_columns(self) -> "Sheet":
+        """For programs: each column that has a `Simulated` entry is followed by one of standard errors."""
+        if not self.has_simulated:
+            return self
+        marked = {i for row in self.rows for i, entry in enumerate(row) if isinstance(entry, Simulated)}
+
+        def split(index: int, entry: Entry) -> list[Entry]:
+            if isinstance(entry, Simulated):
+                return [float(entry), entry.standard_error]
+            return [entry, None] if index in marked else [entry]
+
+        names = [[name, f"{name} se"] if i in marked else [name] for i, name in enumerate(self.columns)]
+        rows = [[part for each in enumerate(row) for part in split(*each)] for row in self.rows]
+        return replace(self, columns=tuple(name for each in names for name in each), rows=rows)
+
+    def headed(self, headers: Mapping[str, str | None]) -> "Sheet":
+        """With some columns renamed, and without those whose header is None."""
+        names = [headers.get(name, name) for name in self.columns]
+        kept = {index: name for index, name in enumerate(names) if name is not None}
+        rows = [[row[index] for index in kept] for row in self.rows]
+        return replace(self, columns=tuple(kept.values()), rows=rows, keys=sum(i < self.keys for i in kept))
 
 
 @dataclass(frozen=True)
@@ -57,6 +92,9 @@ class Style:
 
     numbers: Numbers | None = None
     digits: int = 10
+    """Significant digits of a decimal."""
+    keeps_zeros: bool = False
+    """Whether a decimal has all of these digits, even if its last are zeros."""
     limit: int | None = None
     """Fractions of more characters than this are rounded."""
     text: Callable[[str], str] = lambda text: " ".join(text.splitlines())
@@ -70,12 +108,24 @@ class Style:
         """One entry as text. `decimal` asks for a `Fraction` as a decimal."""
         if entry is None or isinstance(entry, str | bool):
             return self.text("" if entry is None else str(entry))
-        if isinstance(entry, float):
-            in_full = self.digits >= 17 or not math.isfinite(entry)
-            return self.number(repr(float(entry)) if in_full else decimal_text(entry, self.digits))
-        if isinstance(entry, Fraction) and (decimal or self.numbers == "decimals"):
-            return self.number(decimal_text(entry, self.digits))
+        if isinstance(entry, Simulated):
+            return self.number(self._with_error(entry))
+        if isinstance(entry, float) and (self.digits >= 17 or not math.isfinite(entry)):
+            return self.number(repr(float(entry)))
+        if isinstance(entry, float) or (
+            isinstance(entry, Fraction) and (decimal or self.numbers == "decimals")
+        ):
+            return self.number(decimal_text(entry, self.digits, self.keeps_zeros))
         return self.number(fraction_text(entry, self.limit))
+
+    def _with_error(self, value: Simulated) -> str:
+        """The error has two digits at most, and the value no digit beyond them."""
+        error, digits, error_digits = value.standard_error, self.digits, 2
+        if value and error:
+            ahead = math.floor(math.log10(abs(value))) - math.floor(math.log10(error))
+            digits = max(1, min(digits, ahead + 2))
+            error_digits = min(2, max(1, digits - ahead))
+        return f"{decimal_text(value, digits, bool(error))} ± {decimal_text(error, error_digits, True)}"
 
     def facts(self, sheet: Sheet) -> list[list[str]]:
         """Each fact's name and value."""

@@ -23,11 +23,13 @@ def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
     return "~" + decimal_text(value)
 
 
-def decimal_text(value: Fraction | int | float, digits: int = 10) -> str:
+def decimal_text(value: Fraction | int | float, digits: int = 10, keep_zeros: bool = False) -> str:
     """The value correctly rounded to significant digits, so that a tiny one never shows as 0.
 
     >>> decimal_text(Fraction(63, 256)), decimal_text(Fraction(1, 2**2000), 4)
     ('0.24609375', '8.71e-603')
+    >>> decimal_text(Fraction(1, 2), 3), decimal_text(Fraction(1, 2), 3, keep_zeros=True)
+    ('0.5', '0.500')
     """
     top, bottom = value.as_integer_ratio()
     # Keep some guard digits, and a last one that says whether anything follows: rounding stays correct.
@@ -36,6 +38,8 @@ def decimal_text(value: Fraction | int | float, digits: int = 10) -> str:
     sign = "-" if top < 0 else ""
     context = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN)
     rounded = context.normalize(Decimal(f"{sign}{kept}{int(rest != 0)}e{-shift - 1}"))
+    if keep_zeros and rounded:
+        rounded = context.quantize(rounded, Decimal(f"1e{rounded.adjusted() - digits + 1}"))
     return format(rounded, "f" if -5 <= rounded.adjusted() < digits else "e")
 
 

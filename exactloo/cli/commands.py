@@ -192,9 +192,7 @@ def simulate(format: str | None, path: str | None, plot: str | None, **arguments
     exactloo simulate zipf:points=8 --learner histogram -m 20 --of loo,true --draws 1e6 -o draws.npy
     """
     binary = path is not None and PurePath(path).suffix.lower() == ".npy"
-    output = Output.checked(path, format or ("npy" if binary else None), None).with_plot(
-        plot, arguments["of"]
-    )
+    output = Output.checked(path, format or ("npy" if binary else None)).with_plot(plot, arguments["of"])
     if output.format == "npy" and output.path is None:
         raise ExactlooError("the npy format needs a file: add -o draws.npy")
     output.show_draws(exactloo.simulate(**arguments), arguments["of"])
@@ -332,7 +330,7 @@ def _show_checks(output: Output, found: Any, failed: bool) -> None:
 
     Exact values run to thousands of digits, so without any option for output this shows the short view.
     """
-    if output == Output(None, "text", None):
+    if output == Output.checked(None, None):
         output.show_text(f"{found!r}\n")
     else:
         output.show(found)
@@ -346,8 +344,13 @@ def _show_checks(output: Output, found: Any, failed: bool) -> None:
 @click.command()
 @click.argument("study")
 @options.together(options.exact(), options.method, options.class_sizes, options.scoring)
+@click.option("--draws", type=option_types.whole, metavar="N", help="Simulate any cell that is over budget.")
+@click.option("--seed", type=option_types.whole, metavar="N", help="Makes those draws repeatable.")
 @options.together(options.running, options.plotted_output)
-def table(study: str, output: Output, **arguments: Any) -> None:
+@click.option(
+    "--x", metavar="NAME", help="What --plot has on its horizontal axis: m, or a parameter such as p."
+)
+def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
     """A table of exact results for several problems, learners and sizes.
 
     STUDY is a TOML file with the lists `problems`, `learners`, `sizes` and `columns`, and options here
@@ -356,12 +359,14 @@ def table(study: str, output: Output, **arguments: Any) -> None:
 
     \b
     exactloo table study.toml -o table.json
-    exactloo table table.json -o table.tex --numbers decimals --plot table.pdf
+    exactloo table table.json -o table.tex --digits 3 --headers "mean(loo)=Mean" --plot table.pdf --x p
     """
     from exactloo.studies.study_file import study_table
     from exactloo.studies.table import OVER_BUDGET
 
     output.check_unrounded()
+    if x is not None and output.plot is None:
+        raise ExactlooError("--x is the horizontal axis of a plot, so it needs --plot FILE")
     source = click.get_current_context().get_parameter_source
     given = {
         name: value
@@ -370,14 +375,14 @@ def table(study: str, output: Output, **arguments: Any) -> None:
     }
     if PurePath(study).suffix.lower() != ".json":
         result = study_table(study, **given)
-    elif unused := given.keys() & {"exact", "method", "class_sizes", "scoring"}:
+    elif unused := given.keys() & {"exact", "method", "class_sizes", "scoring", "draws", "seed"}:
         flag = min(unused).replace("_", "-")
         raise ExactlooError(f"{study} is a saved table, so --{flag} cannot change it; run its study")
     elif isinstance(loaded := exactloo.load(study), exactloo.Table):
         result = loaded
     else:
         raise ExactlooError(f"{study} holds a distribution, not a table")
-    output.show(result)
+    output.show(result, x=x or "m")
     if marked := sum(row.note.startswith(OVER_BUDGET) for row in result._rows):
         warn(f"{marked} of {len(result._rows)} rows lack cells that are over budget; see the column 'note'")
 

@@ -26,6 +26,7 @@ FORMATS = ("text", "csv", "json", "markdown", "latex")
 NUMBERS = ("fractions", "decimals", "both")
 LEARNER_HELP = (
     "majority, histogram, thresholds, intervals, erm:hypotheses=FILE, neighbors:k=3, "
+    "tree:max_depth=2, naive_bayes:alpha=1, "
     "gibbs:hypotheses=FILE,base=1/2, least_squares:features=0,1,2 or "
     "select:learners=majority+histogram,by=loo. "
     "Parameters follow a colon, as in histogram:ties=random. FILE.py:NAME runs that file for your own rule. "
@@ -156,7 +157,7 @@ destination = click.option(
 
 
 def output(command: Command) -> Command:
-    """--format, --numbers and -o, which are checked and become one argument, `output`, an `Output`."""
+    """The options of the output, which are checked and become one argument, `output`, an `Output`."""
 
     @click.option(
         "--format",
@@ -164,12 +165,32 @@ def output(command: Command) -> Command:
         help="By default text, or what the extension of -o says.",
     )
     @click.option("--numbers", type=click.Choice(NUMBERS, case_sensitive=False), help="How to write numbers.")
+    @click.option(
+        "--digits", type=option_types.whole, metavar="N", help="Write decimals of N significant digits."
+    )
+    @click.option(
+        "--headers",
+        metavar="COLUMN=TEXT",
+        multiple=True,
+        callback=_headers,
+        help="Show TEXT above this column, or with no TEXT leave the column out. Repeat it for each column.",
+    )
     @destination
     @wraps(command)
-    def with_output(format: str | None, numbers: Any, path: str | None, **others: Any) -> Any:
-        return command(output=Output.checked(path, format, numbers), **others)
+    def with_output(format: str | None, path: str | None, **others: Any) -> Any:
+        choices = {name: others.pop(name) for name in ("numbers", "digits", "headers")}
+        return command(output=Output.checked(path, format, **choices), **others)
 
     return with_output
+
+
+def _headers(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str | None]:
+    parts = [text.partition("=") for text in texts]
+    if not all(equals for _, equals, _ in parts):
+        raise click.BadParameter("write each as COLUMN=TEXT, as in 'mean(loo)=Mean'")
+    return {column.strip(): header.strip() or None for column, _, header in parts}
 
 
 plot = click.option(

@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Final, cast
 
-from exactloo.base.errors import ExactlooError, require
+from exactloo.base.errors import ExactlooError, require, unknown, warn
 from exactloo.base.output_files import write_atomically
 
 if TYPE_CHECKING:
     from exactloo.base.column import Array
-    from exactloo.base.sheet import Numbers
-    from exactloo.results.output import Result
+    from exactloo.results.output import Look, Result
 
 
 @dataclass(frozen=True)
@@ -27,19 +26,19 @@ class Output:
 
     path: str | None
     format: str
-    numbers: "Numbers | None"
+    look: "Look"
     plot: str | None = None
     """A file for a plot of the result."""
 
     @classmethod
-    def checked(cls, path: str | None, format: str | None, numbers: "Numbers | None") -> "Output":
-        """From -o, --format and --numbers. The file must be writable; its extension may give the format."""
-        from exactloo.results.output import format_of
+    def checked(cls, path: str | None, format: str | None, **choices: Any) -> "Output":
+        """From -o, --format and the `choices` of a `Look`. The file's extension may give the format."""
+        from exactloo.results.output import Look, format_of
 
         if path is None or path == "-":
-            return cls(None, format or "text", numbers)
+            return cls(None, format or "text", Look.checked(**choices))
         _check_writable(path)
-        return cls(path, format or format_of(path), numbers)
+        return cls(path, format or format_of(path), Look.checked(**choices))
 
     def with_plot(self, plot: str | None, of: str | tuple[str, ...] = ()) -> "Output":
         """A copy that also saves a plot, if `plot` names a file. `of` has the quantities to draw."""
@@ -54,21 +53,27 @@ class Output:
 
     def check_unrounded(self) -> None:
         """Refuse to round the numbers in JSON, for a result whose JSON `load` must rebuild exactly."""
-        if self.format == "json" and self.numbers not in (None, "fractions"):
-            raise ExactlooError(
-                f"JSON keeps numbers as they are; for --numbers {self.numbers}, use CSV or text"
-            )
+        if self.format == "json":
+            self.look.check_unrounded()
 
-    def show(self, result: "Result") -> None:
-        """Print the result or write it to the file, as `results.output` renders it, and save any plot."""
-        from exactloo.results.output import render, write
+    def show(self, result: "Result", **plotting: Any) -> None:
+        """Print the result or write it to the file, as `results.output` renders it, and save any plot.
 
+        `plotting` has the arguments of the result's `plot`.
+        """
+        from exactloo.results.output import render, sheet_of, write
+
+        numbers, digits, headers = self.look.numbers, self.look.digits, dict(self.look.headers)
+        columns = sheet_of(result).columns if headers else ()
+        for name in sorted(headers.keys() - columns):  # A misspelt name must not cost a long job's result.
+            warn(f"--headers has an {unknown('column', name, columns)}")
+            del headers[name]
         if self.path is None:
-            _print(render(result, self.format, self.numbers))
+            _print(render(result, self.format, numbers, digits, headers))
         else:
-            write(result, self.path, self.format, self.numbers)
+            write(result, self.path, self.format, numbers, digits, headers)
         if self.plot is not None:
-            _save_plot(cast(Any, result).plot(), self.plot)
+            _save_plot(cast(Any, result).plot(**plotting), self.plot)
 
     def show_text(self, text: str) -> None:
         """Print this text on standard output."""

@@ -140,9 +140,12 @@ class Distribution(Summarised, Viewed):
         distinct, places = np.unique(values[:, 0], return_inverse=True)  # Two may round to one float.
         return stats.rv_discrete(values=(distinct, np.bincount(places, probabilities)))
 
-    def plot(self, ax: Any = None, draws: Any = None) -> Any:
-        """Plot one quantity or two, with any simulated `draws` laid over them. Returns the axes."""
-        ax = plot_law(ax, self._names, *self._law.floats(), draws)
+    def plot(self, ax: Any = None, draws: Any = None, *, label: str | None = None, **style: Any) -> Any:
+        """Plot one quantity or two, with any simulated `draws` laid over them. Returns the axes.
+
+        `label` names the distribution in a legend, and `style` takes Matplotlib's properties of a line.
+        """
+        ax = plot_law(ax, self._names, *self._law.floats(), draws, style | {"label": label})
         set_title(ax, self._sheet().facts)
         return ax
 

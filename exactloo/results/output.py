@@ -8,8 +8,10 @@ import io
 import math
 import os
 import re
+import reprlib
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import chain
 from typing import Any, Final, TypeAlias, get_args
@@ -18,6 +20,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, unknown
+from exactloo.base.exact import to_integer
 from exactloo.base.output_files import to_path, write_atomically
 from exactloo.base.sheet import Entry, Numbers, Sheet, Style, Viewed, as_text
 from exactloo.results.checksum import json_text, saved_text
@@ -29,6 +32,7 @@ EXTENSIONS: Final = {".txt": "text", ".csv": "csv", ".json": "json", ".md": "mar
 
 # Enough for a program to read the nearest float.
 _DIGITS_FOR_PROGRAMS = 17
+_MOST_DIGITS = 10_000
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho"
 _GREEK += " varsigma sigma tau upsilon phi chi psi omega"
@@ -46,11 +50,67 @@ _LATEX_ESCAPES = {
     "`": r"\textasciigrave{}",
     "'": r"\textquotesingle{}",
     '"': r"\texttt{\symbol{34}}",
+    "±": r"$\pm$",
     **{chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "omicron"},
 }
 
 
-def render(result: Result, format: str = "text", numbers: Numbers | None = None) -> str:
+@dataclass(frozen=True)
+class Look:
+    """The user's choices of how a result is written, in whatever format. Make one with `Look.checked`."""
+
+    numbers: Numbers | None = None
+    digits: int | None = None
+    headers: Mapping[str, str | None] = field(default_factory=dict)
+
+    @classmethod
+    def checked(cls, numbers: Numbers | None = None, digits: Any = None, headers: Any = None) -> "Look":
+        if numbers is not None and numbers not in NUMBERS:
+            raise unknown("numbers", numbers, NUMBERS)
+        if digits is not None and (digits := to_integer(digits, "digits", 1)) > _MOST_DIGITS:
+            raise ExactlooError(
+                f"digits must be at most {_MOST_DIGITS:,}; for every digit, ask for fractions"
+            )
+        headers = {} if headers is None else headers
+        if not (isinstance(headers, Mapping) and all(isinstance(h, str | None) for h in headers.values())):
+            raise ExactlooError(
+                "headers must map columns to text, or to None to leave one out, as in "
+                f"{{'mean(loo)': 'Mean'}}, not {reprlib.repr(headers)}"
+            )
+        return cls(numbers or ("decimals" if digits else None), digits, headers)
+
+    def check_unrounded(self) -> None:
+        """Refuse any choice that would change a saved file, which `load` must rebuild exactly."""
+        if self.numbers not in (None, "fractions") or self.digits or self.headers:
+            choice = "headers" if self.headers else "digits" if self.digits else f"numbers={self.numbers!r}"
+            raise ExactlooError(
+                "JSON of this result is its saved file, which keeps numbers as they are; "
+                f"for {choice} use another format, such as csv"
+            )
+
+    def style(self, **defaults: Any) -> Style:
+        """These choices, and for the rest a format's own."""
+        chosen: dict[str, Any] = {
+            "numbers": self.numbers,
+            "digits": self.digits,
+            "keeps_zeros": bool(self.digits),
+        }
+        return Style(**defaults | {name: value for name, value in chosen.items() if value})
+
+
+def sheet_of(result: Result) -> Sheet:
+    if isinstance(result, Viewed | Sheet):
+        return result._sheet() if isinstance(result, Viewed) else result
+    return Sheet(columns=("value",), rows=[(result,)])
+
+
+def render(
+    result: Result,
+    format: str = "text",
+    numbers: Numbers | None = None,
+    digits: Any = None,
+    headers: Any = None,
+) -> str:
     """The whole result, ending in a newline. For a result that can be saved, JSON is its saved file.
 
     >>> print(render(Fraction(63, 256)), end="")
@@ -58,30 +118,31 @@ def render(result: Result, format: str = "text", numbers: Numbers | None = None)
     """
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
-    if numbers is not None and numbers not in NUMBERS:
-        raise unknown("numbers", numbers, NUMBERS)
+    look = Look.checked(numbers, digits, headers)
     if format == "json" and isinstance(result, Viewed) and (saved := result._saved()) is not None:
-        if numbers not in (None, "fractions"):
-            raise ExactlooError(
-                f"JSON of this result is its saved file, which keeps numbers as they are; "
-                f"for numbers={numbers!r} use another format, such as csv"
-            )
+        look.check_unrounded()
         return saved_text(saved)
-    if isinstance(result, Viewed | Sheet):
-        sheet = result._sheet() if isinstance(result, Viewed) else result
-    else:
-        sheet = Sheet(columns=("value",), rows=[(result,)])
-        if format == "text":
-            return "  ".join(Style(numbers).table(sheet)[1]) + "\n"
-    return FORMATS[format](sheet, numbers).removesuffix("\n") + "\n"
+    sheet = sheet_of(result)
+    if format == "text" and not isinstance(result, Viewed | Sheet):
+        return "  ".join(look.style().table(sheet)[1]) + "\n"
+    for name in look.headers.keys() - sheet.columns:
+        raise unknown("column", name, sheet.columns)
+    return (
+        FORMATS[format](sheet.headed(look.headers) if look.headers else sheet, look).removesuffix("\n") + "\n"
+    )
 
 
 def write(
-    result: Result, path: str | os.PathLike[str], format: str | None = None, numbers: Numbers | None = None
+    result: Result,
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    numbers: Numbers | None = None,
+    digits: Any = None,
+    headers: Any = None,
 ) -> None:
-    """Write the result, by default in the format of the path's extension. A failure leaves the old file."""
+    """`render` to a file, by default in the format of its extension. A failure leaves the old file."""
     format = format_of(path) if format is None else format
-    text = render(result, format, numbers)
+    text = render(result, format, numbers, digits, headers)
     # Without a byte-order mark, spreadsheets read a CSV file in a legacy encoding.
     encoding = "utf-8-sig" if format == "csv" and not text.isascii() else "utf-8"
     write_atomically(path, text.encode(encoding, "backslashreplace"))
@@ -119,19 +180,19 @@ def _float_texts(column: Array) -> Array:
     return np.array(list(map(repr, distinct.tolist())), object)[np.searchsorted(distinct, column)]
 
 
-def _text(sheet: Sheet, numbers: Numbers | None) -> str:
-    style = Style(numbers)
+def _text(sheet: Sheet, look: Look) -> str:
+    style = look.style()
     return as_text(style.facts(sheet), style.table(sheet))
 
 
-def _csv(sheet: Sheet, numbers: Numbers | None) -> str:
+def _csv(sheet: Sheet, look: Look) -> str:
     """The table alone, so that any program reads it. Without a table, the facts are its one row."""
     if not sheet.columns:
         sheet = Sheet(columns=tuple(sheet.facts), rows=[tuple(sheet.facts.values())])
     # A spreadsheet takes 1/2 for a date, so by default every fraction has a decimal beside it.
-    style = Style(numbers or "both", _DIGITS_FOR_PROGRAMS, text=_spreadsheet_text, twin="{}_decimal")
+    style = look.style(numbers="both", digits=_DIGITS_FOR_PROGRAMS, text=_spreadsheet_text, twin="{}_decimal")
     lines = io.StringIO()
-    csv.writer(lines, lineterminator="\n").writerows(style.table(sheet))
+    csv.writer(lines, lineterminator="\n").writerows(style.table(sheet.with_error_columns()))
     return lines.getvalue()
 
 
@@ -141,15 +202,17 @@ def _spreadsheet_text(text: str) -> str:
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _json(sheet: Sheet, numbers: Numbers | None) -> str:
+def _json(sheet: Sheet, look: Look) -> str:
     """One object: the facts, then "rows". Exact numbers are text, since JSON's numbers are floats."""
-    style = Style(numbers, _DIGITS_FOR_PROGRAMS)
+    style = look.style(digits=_DIGITS_FOR_PROGRAMS)
 
     def record(entries: dict[str, Entry]) -> dict[str, Any]:
         plain: dict[str, Any] = {}
         for name, entry in entries.items():
             plain[name] = entry if _fits_json(entry) else style.entry(entry)
-            if numbers == "both" and isinstance(entry, Fraction):
+            if look.digits and isinstance(plain[name], float):
+                plain[name] = float(style.entry(entry))
+            if look.numbers == "both" and isinstance(entry, Fraction):
                 plain[f"{name}_decimal"] = style.entry(entry, decimal=True)
         return plain
 
@@ -163,8 +226,8 @@ def _fits_json(entry: Entry) -> bool:
     return abs(entry) < 2**53 if isinstance(entry, int) else not isinstance(entry, Fraction)
 
 
-def _markdown(sheet: Sheet, numbers: Numbers | None) -> str:
-    style = Style(numbers, text=_markdown_text)
+def _markdown(sheet: Sheet, look: Look) -> str:
+    style = look.style(text=_markdown_text)
     table = style.table(sheet)
     widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
     ruled = [*table[:1], ["-" * width for width in widths], *table[1:]] if table else []
@@ -180,9 +243,9 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.splitlines()))
 
 
-def _latex(sheet: Sheet, numbers: Numbers | None) -> str:
+def _latex(sheet: Sheet, look: Look) -> str:
     """A booktabs `tabular`, under the facts as comments. Without a table, the facts are the `tabular`."""
-    style = Style(numbers, text=_latex_text, number=_latex_number)
+    style = look.style(text=_latex_text, number=_latex_number)
     if not sheet.columns:
         return _tabular([], style.facts(sheet), "ll")
     header, *rows = style.table(sheet)
@@ -190,7 +253,7 @@ def _latex(sheet: Sheet, numbers: Numbers | None) -> str:
         "r" if any(row[i].startswith("$") for row in rows) else "l" for i in range(len(header))
     )
     # TeX reads ^^M as the end of a line, and a comment must not end early.
-    comments = [f"% {name}: {value}".replace("^^", "^ ^ ") for name, value in Style(numbers).facts(sheet)]
+    comments = [f"% {name}: {value}".replace("^^", "^ ^ ") for name, value in look.style().facts(sheet)]
     return "\n".join([*comments, _tabular([header], rows, alignment)])
 
 
@@ -215,10 +278,10 @@ def _latex_character(character: str, first: bool) -> str:
 
 def _latex_number(text: str) -> str:
     text = re.sub(r"e\+?(-?\d+)", r" \\times 10^{\1}", text)
-    return "$" + text.replace("inf", r"\infty") + "$"
+    return "$" + text.replace("inf", r"\infty").replace("±", r"\pm") + "$"
 
 
-FORMATS: Final[dict[str, Callable[[Sheet, Numbers | None], str]]] = {
+FORMATS: Final[dict[str, Callable[[Sheet, Look], str]]] = {
     "text": _text,
     "csv": _csv,
     "json": _json,

@@ -25,12 +25,12 @@ class PermutationTest(Viewed):
             return self.null.cdf(self.observed)
         return self.null.sf(self.observed, inclusive=True)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
         """Plot the null, with a line at the observed value. Returns the axes."""
-        ax = self.null.plot(ax)
-        ax.lines[-1].set_label("null")
+        ax = self.null.plot(ax, label=label or "null", **style)
+        color = ax.lines[-1].get_color() if label else "C3"
         label = f"observed {decimal_text(self.observed, 4)}, p = {decimal_text(Fraction(self.p_value), 3)}"
-        ax.axvline(float(self.observed), color="C3", linestyle="--", label=label)
+        ax.axvline(float(self.observed), color=color, linestyle="--", label=label)
         legend_below(ax)
         return ax
 

@@ -1,18 +1,17 @@
-"""Plots of a distribution, of draws and of a table, and the helpers that other results plot with.
+"""Plots of a distribution and of draws, and the helpers that other results plot with.
 
 Matplotlib is optional, so it is imported only when a plot is drawn.
 """
 
-import math
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
-from typing import Any, Final, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, Final
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError, require
+from exactloo.base.errors import ExactlooError, require, unknown
 from exactloo.base.sheet import Entry
 
 _MOST_STEMS = 120
@@ -20,11 +19,10 @@ _MOST_DISCS_ACROSS = 32
 _VISIBLE = 1e-5
 """The share of the largest probability below which a long table's values are left out."""
 
-Panel: TypeAlias = Sequence[tuple[str, str, int, Any]]
-"""One column of a table: the problem, the learner, m and the value of each row."""
-
-_MARKERS: Final = "os^Dv<>PX"
-_DASHES: Final = ("-", "--", ":", "-.")
+_titles: Final[WeakKeyDictionary[Any, dict[str, Entry]]] = WeakKeyDictionary()
+"""The facts behind each title that we wrote. Clearing the axes gives them a new title object."""
+_disc_scales: Final[WeakKeyDictionary[Any, float]] = WeakKeyDictionary()
+"""By title too: the area of a probability of 1, which later distributions on those axes share."""
 
 
 def axes(ax: Any) -> Any:
@@ -35,17 +33,31 @@ def axes(ax: Any) -> Any:
 
 
 def set_title(ax: Any, facts: dict[str, Entry]) -> None:
-    """Title the axes with the problem, the learner and the other facts of a result's sheet."""
-    source = facts.get("problem") or facts["sample"]
+    """Title the axes with the facts of a result's sheet: those that all results drawn there share."""
+    earlier = _titles.get(ax.title, facts)
+    facts = _titles[ax.title] = {name: fact for name, fact in facts.items() if earlier.get(name) == fact}
     named = [
         f"{name.removeprefix('learner ')} = {facts[name]}" for name in facts if name.startswith("learner ")
     ]
-    learner = ", ".join(named) or facts.get("learner") or facts["function"]
-    lines = [f"{source}", f"{learner}" + (f", m = {facts['m']}" if "m" in facts else "")]
+    learner = [*named, facts.get("learner"), facts.get("function"), "m" in facts and f"m = {facts['m']}"]
+    lines = [facts.get("problem"), facts.get("sample"), ", ".join(str(part) for part in learner if part)]
     lines += [
         f"{name} {facts[name]}" for name in ("scoring", "class sizes", "position", "derived") if name in facts
     ]
-    ax.set_title(literal("\n".join(lines)), fontsize="medium", wrap=True)
+    ax.set_title(literal("\n".join(str(line) for line in lines if line)), fontsize="medium", wrap=True)
+
+
+def line_style(style: dict[str, Any]) -> dict[str, Any]:
+    """The user's properties of a line, with Matplotlib's short names spelt out, and none that is None."""
+    line = require("matplotlib.lines", "plot", "plot").Line2D
+    style = require("matplotlib.cbook", "plot", "plot").normalize_kwargs(style, line)
+    for name in style:
+        if not hasattr(line, f"set_{name}"):
+            raise unknown(
+                "style", name, ["label", "color", "alpha", "marker", "markersize", "linestyle", "linewidth"]
+            )
+    style = {name: value for name, value in style.items() if value is not None}
+    return style | {"label": str(style["label"])} if "label" in style else style
 
 
 def literal(text: str) -> str:
@@ -53,16 +65,17 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def mark_sizes(ax: Any, sizes: Iterable[int]) -> None:
-    """Make the horizontal axis span these sample sizes, logarithmically if they are far apart."""
-    ticks = np.array(sorted(set(sizes)), float)
-    ax.set_xlabel("m")
-    if ticks[0] > 0 and ticks[-1] >= 20 * ticks[0]:
+def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
+    """Make the horizontal axis span these positions, logarithmically if they are far apart."""
+    ticks = np.array(sorted(set(positions)), float)
+    ax.set_xlabel(name)
+    gaps = np.diff(ticks)
+    if ticks[0] > 0 and ticks[-1] >= 20 * ticks[0] and (len(gaps) == 1 or gaps.max() > 2 * gaps.min()):
         ax.set_xscale("log")
-    elif len(ticks) <= 8 and np.diff(ticks).min(initial=np.inf) > np.ptp(ticks) / 12:
+    elif len(ticks) <= 8 and gaps.min(initial=np.inf) > np.ptp(ticks) / 12:
         ax.set_xticks(ticks)
     else:
-        ax.locator_params("x", integer=True)
+        ax.locator_params("x", integer=not np.any(ticks % 1))
     ax.update_datalim([(ticks[0], 0), (ticks[-1], 0)], updatey=False)
     ax.autoscale_view()
 
@@ -83,7 +96,7 @@ def legend_below(ax: Any) -> None:
 def plot_draws(names: Sequence[str], draws: Array) -> Any:
     """Plot the share of the draws at each value, with no exact distribution."""
     rows, counts = np.unique(_checked_draws(draws, names), axis=0, return_counts=True)
-    ax = plot_law(None, names, rows, counts / len(draws), None, ("draws", "share"))
+    ax = plot_law(None, names, rows, counts / len(draws), None, {}, ("draws", "share"))
     ax.set_title(f"{len(draws):,} draws", fontsize="medium")
     return ax
 
@@ -94,11 +107,13 @@ def plot_law(
     values: Array,
     probabilities: Array,
     draws: Any,
+    style: dict[str, Any],
     words: tuple[str, str] = ("exact", "probability"),
 ) -> Any:
     """Plot a distribution: stems for one quantity, and discs for two. Any draws are laid over it.
 
-    `values` is `[row, quantity]`. `words` are the label in the legend and the name of the heights or areas.
+    `values` is `[row, quantity]`. `style` has the user's properties of a line. `words` are the default label
+    in the legend and the name of the heights or areas. Without a colour, the plot takes the axes' next.
     """
     if len(names) > 2:
         raise ExactlooError(f"plot shows one or two quantities: take a marginal of {', '.join(names)} first")
@@ -116,28 +131,44 @@ def plot_law(
         f"{name} (bins of {bins[1]:.2g})" if bins else name
         for name, bins in zip(names, binnings, strict=True)
     ]
-    ax = axes(ax)
+    style = line_style(style)
+    ax, is_labelled = axes(ax), "label" in style
+    if ax.title in _titles:  # Another result is drawn there, perhaps of other quantities.
+        earlier = ax.get_xlabel(), ax.get_ylabel()
+        labels = [
+            ", ".join(dict.fromkeys([*old.split(", "), new]))
+            for old, new in zip(earlier, labels, strict=False)
+        ]
     label = f"{len(layers[-1][0]):,} draws"
     if len(names) == 1:
-        ax.vlines(*places, 0, heights, color="C0")
-        ax.plot(*places, heights, "o", color="C0", markersize=4, label=words[0])
+        line = _stems(ax, places[0], heights, {"label": words[0]} | style)
         for spots, shares in drawn:
-            ax.plot(*spots, shares, "x", color="C1", label=label)
-        ax.set_ylim(bottom=0)
+            ax.plot(*spots, shares, "x", label=label, color=line.get_color() if is_labelled else None)
     else:
         across = max(10, *(len(np.unique(column)) for column in places))
-        scale = (300 / across) ** 2 / heights.max()
-        ax.scatter(
-            *places, heights * scale, "C0", alpha=0.6, linewidths=0, label="{} (area is {})".format(*words)
-        )
+        scale = _disc_scales.setdefault(ax.title, (300 / across) ** 2 / heights.max())
+        own = {"label": "{} (area is {})".format(*words), "marker": "o", "alpha": 0.6, "markeredgewidth": 0}
+        (line,) = ax.plot([], [], **own | style | {"linestyle": "none"})  # For the legend and the colour.
+        look = {"marker": line.get_marker(), "alpha": line.get_alpha(), "zorder": line.get_zorder()}
+        ax.scatter(*places, heights * scale, color=line.get_color(), linewidths=0, **look)
         for spots, shares in drawn:
-            ax.scatter(*spots, shares * scale, facecolors="none", edgecolors="C1", label=label)
+            color = line.get_color() if is_labelled else "C1"
+            ax.scatter(*spots, shares * scale, facecolors="none", edgecolors=color, label=label, zorder=3)
         ax.margins(0.1, 0.15)
     for setter, text in zip((ax.set_xlabel, ax.set_ylabel), [*labels, words[1]], strict=False):
         setter(text, parse_math=False)
-    if drawn or len(names) == 2:
+    if drawn or is_labelled or len(names) == 2:
         legend_below(ax)
     return ax
+
+
+def _stems(ax: Any, places: Array, heights: Array, style: dict[str, Any]) -> Any:
+    """Draw markers on stems, and return the line of the markers."""
+    (line,) = ax.plot(places, heights, **{"marker": "o", "markersize": 4} | style | {"linestyle": "none"})
+    look = {name: style[name] for name in ("alpha", "linestyle", "linewidth") if name in style}
+    stems = ax.vlines(places, 0, heights, color=line.get_color(), **look)
+    stems.sticky_edges.y.append(0)  # Unlike a fixed limit, this lets the axis grow for a later plot.
+    return line
 
 
 def _checked_draws(draws: Any, names: Sequence[str]) -> Array:
@@ -185,85 +216,4 @@ def _rounded(column: Array) -> Array:
     return np.asarray(np.round(column, 12 - int(np.log10(size))))
 
 
-def plot_panels(ax: Any, panels: Mapping[str, Panel]) -> Any:
-    """Plot a table: a panel for each column, with a line against m for each problem and learner.
-
-    `ax` has axes for each panel. If it is None, a new figure is made, with its legend below the panels.
-    """
-    if not panels:
-        raise ExactlooError("columns is empty: it needs at least one column")
-    all_axes = _new_axes(len(panels)) if ax is None else np.ravel(ax)
-    if len(all_axes) != len(panels):
-        raise ExactlooError(
-            f"{len(panels)} columns need as many axes, not {len(all_axes)}; to choose, pass columns="
-        )
-    lines: dict[str, Any] = {}
-    for own_axes, (name, panel) in zip(all_axes, panels.items(), strict=True):
-        drawn = _against_m(own_axes, panel)
-        if _has_pmf(panel):
-            own_axes.set_ylabel(f"{literal(name)}: area is probability")
-            lines = drawn | lines  # The legend shows a line rather than a marker, where there are both.
-        else:
-            own_axes.set_ylabel(literal(name))
-            lines |= drawn
-    if ax is not None:
-        all_axes[-1].legend(lines.values(), lines, fontsize="small")
-    else:
-        figure = all_axes[0].figure
-        width, height = figure.get_size_inches()
-        across = max(1, min(len(lines), int(width / (0.6 + 0.07 * max(map(len, lines))))))
-        figure.set_size_inches(width, height + 0.2 * math.ceil(len(lines) / across))
-        figure.legend(
-            lines.values(), lines, loc="outside lower center", ncols=across, fontsize="small", frameon=False
-        )
-    return all_axes[0] if len(all_axes) == 1 else all_axes
-
-
-def _new_axes(count: int) -> Any:
-    across = 2 if count == 4 else min(count, 3)
-    down = math.ceil(count / across)
-    size = (max(6.4, 3.8 * across), 4 if count == 1 else 3 * down)
-    figure = require("matplotlib.pyplot", "plot", "plot").figure(figsize=size, layout="constrained")
-    figure.get_layout_engine().set(wspace=0.06, hspace=0.04, w_pad=0.08, h_pad=0.08)
-    return np.array([figure.add_subplot(down, across, index + 1) for index in range(count)])
-
-
-def _against_m(ax: Any, panel: Panel) -> dict[str, Any]:
-    """Draw one panel, and return its legend's lines by label.
-
-    The marker tells the problem. The colour tells the learner, or the problem if there is only one learner.
-    """
-    problems, learners = (list(dict.fromkeys(row[i] for row in panel)) for i in (0, 1))
-    series: dict[tuple[str, str], dict[int, Any]] = {}
-    for problem, learner, m, value in panel:
-        series.setdefault((problem, learner), {})[m] = value
-    lines, draw = {}, _discs if _has_pmf(panel) else _line
-    for (problem, learner), by_size in series.items():
-        p, k = problems.index(problem), learners.index(learner)
-        lines[literal(f"{problem}, {learner}")] = draw(ax, by_size, f"C{k if len(learners) > 1 else p}", p)
-    heights = [float(value) for *_, value in panel if isinstance(value, Real)]
-    if heights and 0 < 1000 * min(heights) < max(heights):
-        ax.set_yscale("log")
-    mark_sizes(ax, [row[2] for row in panel])
-    return lines
-
-
-def _has_pmf(panel: Panel) -> bool:
-    return any(isinstance(value, dict) for *_, value in panel)
-
-
-def _line(ax: Any, by_size: Mapping[int, Any], color: str, style: int) -> Any:
-    sizes = sorted(by_size)
-    heights = [math.nan if by_size[m] is None else float(by_size[m]) for m in sizes]
-    form = _MARKERS[style % len(_MARKERS)] + _DASHES[style % len(_DASHES)]
-    return ax.plot(np.array(sizes, float), heights, form, color=color, markersize=4)[0]
-
-
-def _discs(ax: Any, by_size: Mapping[int, Any], color: str, style: int) -> Any:
-    """Draw a pmf at each size, as markers whose area is the probability. Returns a line for the legend."""
-    entries = [(m, *item) for m, pmf in by_size.items() for item in (pmf or {}).items()]
-    sizes, values, probabilities = np.array(entries, float).reshape(-1, 3).T
-    marker = _MARKERS[style % len(_MARKERS)]
-    ax.scatter(sizes, values, 400 * probabilities, marker=marker, facecolors="none", edgecolors=color)
-    ax.margins(0.1)
-    return ax.plot([], [], marker, color=color, markerfacecolor="none")[0]
+mark_sizes = mark_axis

@@ -22,6 +22,8 @@ from exactloo.base.text import fraction_text
 from exactloo.model.learners.composite import Composite
 from exactloo.model.learners.kinds import is_available, rebuilt
 from exactloo.model.learners.learner import Learner
+from exactloo.model.learners.naive_bayes import NaiveBayes
+from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem, described
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample, Source, sample_of
@@ -96,7 +98,8 @@ def version_for(names: Iterable[str], learner: Learner, class_sizes: object, is_
     spelt = ({"deviation": "loo", "loo-train": "loo"}.get(name, name) for name in names)
     matches = [re.fullmatch(f"{estimator}|{others}", name) for name in spelt]
     estimators = {match[1] for match in matches if match} - {None}
-    return 2 if is_new or isinstance(learner, Composite) or not all(matches) or len(estimators) > 1 else 1
+    is_new = is_new or isinstance(learner, Composite | NaiveBayes | Tree)
+    return 2 if is_new or not all(matches) or len(estimators) > 1 else 1
 
 
 def law_data(law: Law) -> list[tuple[Any, ...]]:

@@ -1,7 +1,7 @@
 """A table of exact results, with a row for each problem, learner and size."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
@@ -9,22 +9,33 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError, require, unknown
 from exactloo.base.exact import to_flag, to_integer
-from exactloo.base.sheet import Entry, Numbers, Sheet, Viewed
-from exactloo.base.text import fraction_text
+from exactloo.base.sheet import Entry, Numbers, Sheet, Simulated, Viewed
+from exactloo.base.text import counted, fraction_text
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.request import Request
 from exactloo.model.sample import Source
 from exactloo.model.scores import ERROR, Score
 from exactloo.results.output import render, write
-from exactloo.results.plots import plot_panels
 from exactloo.results.saved import fraction_from, number_data, problem_data, problem_from
+from exactloo.results.sweeps import places
+from exactloo.results.table_plots import plot_panels
 
 TableValue: TypeAlias = Fraction | float | dict[Fraction, Fraction | float] | None
 """What one row has in one column: a number, a whole pmf, or None if the row's note says why."""
 
 _READABLE: Final = 24
 """The most characters of a fraction that a person would want to see."""
+
+SIMULATE: Final = "simulate"
+"""The method of a cell that was estimated from draws. Its numbers are `Simulated`."""
+
+
+class Sampling(NamedTuple):
+    """How the cells that are over budget are simulated."""
+
+    draws: int
+    seed: int
 
 
 class Pair(NamedTuple):
@@ -75,14 +86,17 @@ class Table(Viewed):
     _rows: tuple[Row, ...]
     _version: int = field(default=1, compare=False)
     """The earliest saved format that can hold it."""
+    _sampling: Sampling | None = None
+    """None if no cell is simulated."""
 
     @property
     def rows(self) -> list[dict[str, Any]]:
         """Each row's "problem", "learner", "m" and columns, and its "note" if any row has one.
 
-        With a column such as "pmf(loo)", each combination has a row for each "value". A blank is None.
+        With a column such as "pmf(loo)", each combination has a row for each "value". A blank is None. If a
+        column has a simulated cell, the standard errors are under its name and " se", as "mean(loo) se".
         """
-        sheet = self._sheet()
+        sheet = self._sheet().with_error_columns()
         return [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]
 
     def __len__(self) -> int:
@@ -95,13 +109,31 @@ class Table(Viewed):
         """Write a JSON file that `load` reads back and `verify` checks. A failure leaves any old file."""
         write(self, path, "json")
 
-    def render(self, format: str = "text", numbers: Numbers | None = None) -> str:
-        """As "text", "csv", "json", "markdown" or "latex", in "fractions", "decimals" or "both"."""
-        return render(self, format, numbers)
+    def render(
+        self,
+        format: str = "text",
+        numbers: Numbers | None = None,
+        *,
+        digits: int | None = None,
+        headers: Mapping[str, str | None] | None = None,
+    ) -> str:
+        """As "text", "csv", "json", "markdown" or "latex", in "fractions", "decimals" or "both".
 
-    def write(self, path: str | os.PathLike[str], numbers: Numbers | None = None) -> None:
+        `digits` asks for decimals of this many significant digits. `headers` maps columns to the text to
+        show above them, or to None to leave them out.
+        """
+        return render(self, format, numbers, digits, headers)
+
+    def write(
+        self,
+        path: str | os.PathLike[str],
+        numbers: Numbers | None = None,
+        *,
+        digits: int | None = None,
+        headers: Mapping[str, str | None] | None = None,
+    ) -> None:
         """`render` to a file, in the format of its extension."""
-        write(self, path, None, numbers)
+        write(self, path, None, numbers, digits, headers)
 
     def to_pandas(self, *, exact: bool = False) -> Any:
         """A data frame of `rows`: in floats, or if `exact` as they are."""
@@ -109,27 +141,42 @@ class Table(Viewed):
         numbers = [name for name in frame if name not in ("problem", "learner", "m", "note")]
         return frame if to_flag(exact, "exact") else frame.astype(dict.fromkeys(numbers, float))
 
-    def plot(self, ax: Any = None, columns: str | Iterable[str] | None = None) -> Any:
-        """Plot each column against m, in a panel of its own. Returns the axes, or an array of several."""
+    def plot(
+        self,
+        ax: Any = None,
+        columns: str | Iterable[str] | None = None,
+        *,
+        x: str = "m",
+        label: str | None = None,
+        **style: Any,
+    ) -> Any:
+        """Plot each column against `x`, in a panel of its own. Returns the axes, or an array of several.
+
+        `x` is "m", "problem", "learner", or a parameter of the problems or learners, such as "p" or "k".
+        `label` starts each line's name in the legend, and `style` takes Matplotlib's properties of a line.
+        """
         chosen = self.columns if columns is None else [columns] if isinstance(columns, str) else columns
         panels = {}
         for name in listed(chosen, "columns", "a column or a list of columns"):
             if name not in self.columns:
                 raise unknown("column", name, self.columns)
-            index = self.columns.index(name)
-            panels[name] = [(*row.pair[:2], row.m, row.values[index]) for row in self._rows]
-        return plot_panels(ax, panels)
+            panels[name] = [row.values[self.columns.index(name)] for row in self._rows]
+        found = places([(*row.pair[:4], row.m) for row in self._rows], x)
+        return plot_panels(ax, panels, found, x, style | {"label": label})
 
     def _sheet(self) -> Sheet:
         has_pmf = any(isinstance(value, dict) for row in self._rows for value in row.values)
         has_note, zero = any(row.note for row in self._rows), Fraction(0) if self.exact else 0.0
         keys = ("problem", "learner", "m", "value") if has_pmf else ("problem", "learner", "m")
         rows: list[list[Entry]] = []
-        for pair, m, values, _, note in self._rows:
+        for pair, m, values, methods, note in self._rows:
+            unseen = [None if method == SIMULATE else zero for method in methods]
             support: list[Any] = sorted({key for pmf in values if isinstance(pmf, dict) for key in pmf})
             for key in support or [None]:
                 line: list[Entry] = [*pair[:2], m, key] if has_pmf else [*pair[:2], m]
-                line += [value.get(key, zero) if isinstance(value, dict) else value for value in values]
+                line += [
+                    v.get(key, u) if isinstance(v, dict) else v for v, u in zip(values, unseen, strict=True)
+                ]
                 rows.append([*line, note] if has_note else line)
         fractions = (entry for row in rows for entry in row if isinstance(entry, Fraction))
         long = any(fraction_text(entry, _READABLE).startswith("~") for entry in fractions)
@@ -137,12 +184,19 @@ class Table(Viewed):
         facts: dict[str, Entry] = {} if score == ERROR else {"scoring": str(score)}
         if sizes:
             facts["class sizes"] = sizes if isinstance(sizes, str) else ", ".join(map(str, sizes))
+        facts["arithmetic"] = "exact" if self.exact else "float"
+        if self._sampling:
+            draws, seed = self._sampling
+            facts["simulated"] = (
+                f"the cells with a standard error, from {counted(draws, 'draw')} with seed {seed}"
+            )
         return Sheet(
-            facts | {"arithmetic": "exact" if self.exact else "float"},
+            facts,
             (*keys, *self.columns, "note") if has_note else (*keys, *self.columns),
             rows,
             len(keys),
-            "decimals" if long else None,
+            "decimals" if long or self._sampling else None,
+            has_simulated=self._sampling is not None,
         )
 
     def _saved(self) -> dict[str, Any]:
@@ -157,7 +211,7 @@ class Table(Viewed):
             | {"methods": methods, "note": note}
             for pair, m, values, methods, note in self._rows
         ]
-        settings = self._rows[0].pair.settings
+        settings = self._rows[0].pair.settings | (self._sampling._asdict() if self._sampling else {})
         request = {"problems": problems, "columns": self.columns, "exact": self.exact, **settings}
         return {"version": self._version, "kind": "table", "request": request, "rows": rows}
 
@@ -185,12 +239,17 @@ def table_from(data: dict[str, Any]) -> Table:
     )
     if not rows or any(len(row.methods) != len(columns) for row in rows):
         raise ExactlooError("its rows and its columns do not agree")
-    return Table(columns, to_flag(request["exact"], "exact"), rows, data["version"])
+    sampling = (
+        Sampling(*(to_integer(request[key], key) for key in Sampling._fields)) if "draws" in request else None
+    )
+    return Table(columns, to_flag(request["exact"], "exact"), rows, data["version"], sampling)
 
 
 def _value_data(value: TableValue) -> Any:
     if isinstance(value, dict):
-        return [list(map(number_data, item)) for item in value.items()]
+        return [list(map(_value_data, item)) for item in value.items()]
+    if isinstance(value, Simulated):
+        return {"simulated": float(value), "standard_error": value.standard_error}
     return None if value is None else number_data(value)
 
 
@@ -201,4 +260,6 @@ def _value_from(data: Any) -> TableValue:
 
 
 def _number_from(data: Any) -> Fraction | float:
+    if isinstance(data, dict):
+        return Simulated(data["simulated"], data["standard_error"])
     return fraction_from(data) if isinstance(data, str) else float(data)

@@ -10,6 +10,7 @@ from exactloo.io.files import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
 from exactloo.studies.names import raw_problem, sample_in
+from exactloo.studies.simulated import checked_sampling
 from exactloo.studies.table import tabulate
 
 _NEEDED: Final = ("problems", "columns")
@@ -20,6 +21,8 @@ _OPTIONAL: Final = (
     "method",
     "class_sizes",
     "scoring",
+    "draws",
+    "seed",
     "budget",
     "workers",
     "checkpoint",
@@ -39,7 +42,9 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
         folder = Path(path).expanduser().parent
         problems, learners = _problems(given.pop("problems"), folder), given.pop("learners", None)
         if (sizes := given.pop("sizes", None)) is not None:
-            sizes = [_size(size) for size in (sizes if isinstance(sizes, list) else [sizes])]
+            sizes = [
+                _whole(size, "each of sizes") for size in (sizes if isinstance(sizes, list) else [sizes])
+            ]
         if str(given.get("budget")).lower() in ("none", "inf"):
             given["budget"] = None
         if isinstance(given.get("checkpoint"), str):
@@ -47,8 +52,11 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
         given |= overrides
         columns, exact, method = given.pop("columns"), given.pop("exact", True), given.pop("method", "auto")
         settings: dict[str, Any] = {key: given.pop(key) for key in ("class_sizes", "scoring") if key in given}
-        options = Options.checked(**given)
-        return tabulate(problems, learners, sizes, columns, exact, method, settings, options, folder)
+        draws = _whole(given.pop("draws", None), "draws")
+        sampling, options = checked_sampling(draws, given.pop("seed", None)), Options.checked(**given)
+        return tabulate(
+            problems, learners, sizes, columns, exact, method, settings, sampling, options, folder
+        )
 
 
 def _problems(given: Any, folder: Path) -> Any:
@@ -75,6 +83,6 @@ def _problems(given: Any, folder: Path) -> Any:
     return list(map(problem, given)) if isinstance(given, list) else given
 
 
-def _size(size: Any) -> Any:
-    """One of the sizes as a number. `document_of` gives a float such as 1e6 as text."""
-    return to_fraction(size, "each of sizes") if isinstance(size, str) else size
+def _whole(given: Any, name: str) -> Any:
+    """A count as a number. `document_of` gives a float such as 1e6 as text."""
+    return to_fraction(given, name) if isinstance(given, str) else given

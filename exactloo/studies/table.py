@@ -3,7 +3,7 @@
 import os
 import reprlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
 
@@ -19,11 +19,12 @@ from exactloo.model.request import ClassSizes
 from exactloo.model.sample import Sample, Source, problem_of
 from exactloo.model.scores import Scoring
 from exactloo.results.saved import version_for
-from exactloo.results.table import Pair, Row, Table
+from exactloo.results.table import SIMULATE, Pair, Row, Sampling, Table
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.names import learners_named, problem_and_own_learner
-from exactloo.studies.rows import TOO_LARGE, ComputedValue, cheapest_task, plan_row, run_rows
+from exactloo.studies.rows import TOO_LARGE, ComputedValue, RowPlan, cheapest_task, plan_row, run_rows
+from exactloo.studies.simulated import checked_sampling, simulated_values
 
 OneProblem: TypeAlias = Source | FilePath | tuple[Problem, Learner]
 OneLearner: TypeAlias = Learner | str | Mapping[str, Learner | str]
@@ -41,15 +42,17 @@ def table(
     method: str = "auto",
     class_sizes: ClassSizes = None,
     scoring: Scoring = "error",
+    draws: int | None = None,
+    seed: int | None = None,
     **options: Unpack[OptionArguments],
 ) -> Table:
     """A row for each problem, learner and size, with columns such as "mean(loo)" and "sf(loo, 1/2)".
 
     Problems and learners are objects, or text as on the command line. A mapping gives them the names to
-    show. `learners=None` takes each construction's own, and `sizes=None` each
-    `Sample`'s. Everything is checked and costed before anything
-    runs. The `budget` is for each row: values beyond it stay empty, and the row's note says so. So do values
-    whose m is too small for their column.
+    show. `learners=None` takes each construction's own, and `sizes=None` each `Sample`'s.
+
+    Everything is checked and costed before anything runs. The `budget` is for each row. A value beyond it
+    stays empty, or with `draws` is simulated and shown with its standard error. The row's note says which.
 
     If the columns name learners, as "mean(a.loo-b.loo)" does, a mapping of learners makes one row, and a list
     of mappings makes a row for each. `class_sizes` and `scoring` apply to every row.
@@ -59,7 +62,8 @@ def table(
     Fraction(63, 256)
     """
     settings = {"class_sizes": class_sizes, "scoring": scoring}
-    return tabulate(problems, learners, sizes, columns, exact, method, settings, Options.checked(**options))
+    sampling, checked = checked_sampling(draws, seed), Options.checked(**options)
+    return tabulate(problems, learners, sizes, columns, exact, method, settings, sampling, checked)
 
 
 def tabulate(
@@ -70,6 +74,7 @@ def tabulate(
     exact: bool,
     method: str,
     settings: dict[str, Any],
+    sampling: Sampling | None,
     options: Options,
     base: FilePath | None = None,
 ) -> Table:
@@ -93,17 +98,23 @@ def tabulate(
     ]
     rows = []
     for plan, found in zip(plans, run_rows(plans, options, f"table by {method}"), strict=True):
-        computed_values = {column: found.get(column, ComputedValue(None)) for column in columns}
-        values = tuple(computed.value for computed in computed_values.values())
-        methods = tuple(computed.method for computed in computed_values.values())
-        notes = [_budget_note(columns, plan.refused), *map(_value_note, columns, computed_values.values())]
-        rows.append(Row(plan.pair, plan.m, values, methods, "; ".join(filter(None, notes))))
+        rows.append(_row(plan, found | (simulated_values(plan, sampling, options) if sampling else {})))
+    sampling = sampling if any(SIMULATE in row.methods for row in rows) else None
     version = max(
-        version_for(c.names, p.learner, None, bool(p.settings) or isinstance(p.problem, Sample))
+        version_for(c.names, p.learner, None, bool(sampling or p.settings) or isinstance(p.problem, Sample))
         for c in columns
         for p in pairs
     )
-    return Table(tuple(column.text for column in columns), exact, tuple(rows), version)
+    return Table(tuple(column.text for column in columns), exact, tuple(rows), version, sampling)
+
+
+def _row(plan: RowPlan, found: dict[TableColumn, ComputedValue]) -> Row:
+    cells = [found.get(column, ComputedValue(None)) for column in plan.columns]
+    values, methods = tuple(cell.value for cell in cells), tuple(cell.method for cell in cells)
+    refused = {column: need for column, need in plan.refused.items() if column not in found}
+    notes = [_budget_note(plan.columns, refused), "simulated" if SIMULATE in methods else ""]
+    notes += map(_value_note, plan.columns, cells)
+    return Row(plan.pair, plan.m, values, methods, "; ".join(filter(None, notes)))
 
 
 def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list[Pair]:
@@ -190,7 +201,7 @@ def _check_distinct(items: list[Any], name: str) -> None:
             raise ExactlooError(f"{name} has {reprlib.repr(item)} more than once")
 
 
-def _budget_note(columns: list[TableColumn], refused: dict[TableColumn, str]) -> str:
+def _budget_note(columns: Sequence[TableColumn], refused: dict[TableColumn, str]) -> str:
     """A row's note on the columns that were over the budget, or "" if there are none.
 
     `refused` lists the cheapest first, apart from those whose need is unknown.

@@ -22,7 +22,7 @@ from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.results.law import LEAST_ACCURATE
 from exactloo.results.loading import load
-from exactloo.results.table import Row, Table
+from exactloo.results.table import SIMULATE, Row, Table
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.rows import RowPlan, cheapest_task, plan_row, run_rows
@@ -52,6 +52,8 @@ class Verification(Viewed):
     skipped: tuple[str, ...] = ()
     """The learners of a table that were saved by name only."""
     methods: tuple[str, ...] = ()
+    simulated: int = 0
+    """How many cells of a table are simulated. They are estimates, so they are never verified."""
 
     @property
     def passed(self) -> bool:
@@ -61,7 +63,7 @@ class Verification(Viewed):
         return self.passed
 
     def _sheet(self) -> Sheet:
-        agrees = "agrees, where it could be checked" if self.skipped else "agrees"
+        agrees = "agrees, where it could be checked" if self.skipped or self.simulated else "agrees"
         facts: dict[str, Entry] = {
             "verdict": agrees if self.passed else f"differs in {counted(len(self.differences), 'number')}",
             "by another method": counted(self.crossed, "number"),
@@ -70,6 +72,8 @@ class Verification(Viewed):
         }
         if self.skipped:
             facts["not checked"] = f"{', '.join(self.skipped)}: a saved file holds no code"
+        if self.simulated:
+            facts["not verified"] = counted(self.simulated, "simulated cell")
         return Sheet(facts, () if self.passed else ("where", "saved", "recomputed"), self.differences, 1)
 
 
@@ -156,8 +160,11 @@ def _verify_table(saved: Table, other_method: OtherMethod, options: Options) -> 
             else:
                 repeated += numbers
     if not methods and not differences:
-        raise ExactlooError("every cell of the table is empty, so there is nothing to verify")
-    return Verification(tuple(differences), crossed, repeated, tuple(skipped), tuple(sorted(methods)))
+        raise ExactlooError("every cell of the table is empty or simulated, so there is nothing to verify")
+    simulated = sum(row.methods.count(SIMULATE) for row in saved._rows)
+    return Verification(
+        tuple(differences), crossed, repeated, tuple(skipped), tuple(sorted(methods)), simulated
+    )
 
 
 def _plan_check(
@@ -169,6 +176,7 @@ def _plan_check(
     """
     saved = zip(columns, row.values, row.methods, strict=True)
     used = {column: method for column, value, method in saved if method or value is not None}
+    used = {column: method for column, method in used.items() if method != SIMULATE}
 
     def pick(request: Request, asked: Sequence[TableColumn], repeated: set[TableColumn]) -> Task:
         cheapest = cheapest_task(request, asked)

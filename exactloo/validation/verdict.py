@@ -50,14 +50,14 @@ class Verdict(Viewed):
     def __bool__(self) -> bool:
         return self.passed
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
         """Plot the draws or the mean over the distribution of one quantity or two. Returns the axes."""
         exact, draws = self._distribution, self._draws
         if isinstance(draws, Draws):
-            ax = exact.plot(ax, draws.rows[draws.order])
+            ax = exact.plot(ax, draws.rows[draws.order], label=label, **style)
         else:
-            ax = exact.plot(ax)
-            ax.axvline(float(exact.mean()), color="C0", linestyle=":", label="exact mean")
+            ax = exact.plot(ax, label=label, **style)
+            ax.axvline(float(exact.mean()), color=ax.lines[-1].get_color(), linestyle=":", label="exact mean")
             ax.axvline(draws, color="C1", label=f"mean of {self.n:,} draws")
             legend_below(ax)
         heading = "; ".join([f"{self._word}, p = {self.p_value:.2g}", *self.causes])

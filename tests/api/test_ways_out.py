@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
 
@@ -126,3 +127,12 @@ def test_each_way_out_fits_and_floats_are_offered_if_they_do(points, learner, m,
 def test_the_fields_other_names_get_a_suggestion(name, meant):
     with pytest.raises(xl.ExactlooError, match=f"did you mean '{meant}'"):
         xl.distribution(*ZIPF, 20, name)
+
+
+def test_a_refused_estimator_is_offered_its_compiled_twin():
+    tree = xl.Sklearn(DecisionTreeClassifier(max_depth=2, random_state=0), symmetric=True)
+    with pytest.raises(xl.TooLarge, match=r"the compiled learner Tree\(max_depth=2\), which may break ties"):
+        xl.distribution(xl.Problem.zipf(4), tree, 30)
+    with pytest.raises(xl.TooLarge) as caught:  # The twin is offered only if it fits.
+        xl.distribution(xl.Problem.zipf(40), tree, 30)
+    assert "Tree(" not in str(caught.value)

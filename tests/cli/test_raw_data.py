@@ -65,3 +65,13 @@ def test_a_bad_study(run, problem, message):
     Path("study.toml").write_text(f"{STUDY}[{problem}]")
     result = run("table study.toml")
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("name", "learner"), [("tree:max_depth=1", xl.Tree), ("naive_bayes", xl.NaiveBayes)])
+def test_features_come_from_the_rows(run, tmp_path, name, learner):
+    rows = ["0,red,no", "0,red,no", "0,tan,yes", "1,red,no", "1,tan,yes", "1,tan,yes", "1,tan,no"]
+    (file := tmp_path / "rows.csv").write_text("\n".join(["size,colour,y", *rows]))
+    explicit = learner([[0, 0], [0, 1], [1, 0], [1, 1]], **({"max_depth": 1} if ":" in name else {}))
+    expected = xl.distribution(xl.Problem.from_weights([[2, 0], [0, 1], [1, 0], [1, 2]]), explicit, 3)
+    run(f"distribution --label y --learner {name} -m 3", file, "-o", tmp_path / "found.json")
+    assert xl.load(tmp_path / "found.json") == expected

@@ -61,6 +61,22 @@ def test_plot_of_two_quantities(ax):
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("loo", "true")
 
 
+def test_two_distributions_on_one_axes(ax):
+    flat, peaked = (
+        xl.distribution(xl.Problem.coin(), xl.Majority(), m, of) for m, of in [(10, "loo"), (1, "train")]
+    )
+    flat.plot(ax, label="flat")
+    peaked.plot(ax, label="peaked", marker="s", lw=4)
+    assert ax.lines[0].get_color() != ax.lines[1].get_color()
+    assert (ax.lines[1].get_marker(), ax.collections[1].get_linewidth()[0]) == ("s", 4)
+    assert ax.get_ylim()[0] == 0 < 1 < ax.get_ylim()[1]
+    assert [text.get_text() for text in ax.get_legend().texts] == ["flat", "peaked"]
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("loo, train", "probability")
+    assert ax.get_title().endswith("Majority(ties='first')")  # The two differ in m.
+    with pytest.raises(xl.ExactlooError, match="unknown style 'colour' .did you mean 'color'"):
+        flat.plot(ax, colour="red")
+
+
 def test_many_values_fill_their_bins_evenly(ax):
     made([(F(i, 1000), F(1, 999)) for i in range(999)]).plot(ax)
     assert ax.lines[0].get_ydata() == pytest.approx([1 / 111] * 111, rel=1e-12, abs=0)

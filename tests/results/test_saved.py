@@ -145,3 +145,10 @@ def test_a_damaged_file_never_gives_another_result(file, start, length, patch):
     file.write_bytes(TEXT[:start].encode() + patch + TEXT[start + length :].encode())
     with suppress(xl.ExactlooError):
         assert render(xl.load(file), "json") == TEXT
+
+
+@pytest.mark.parametrize(("learner", "version"), [(xl.Tree(), 2), (xl.NaiveBayes(), 2), (xl.Histogram(), 1)])
+def test_only_learners_of_the_first_release_are_saved_in_its_format(learner, version, tmp_path):
+    xl.distribution(xl.Problem.coin(), learner, 2).save(tmp_path / "saved.json")
+    assert json.loads((tmp_path / "saved.json").read_text())["version"] == version
+    assert xl.load(tmp_path / "saved.json").learner == learner

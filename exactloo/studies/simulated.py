@@ -1,0 +1,137 @@
+"""Estimating the cells of a table that are over budget from Monte Carlo draws, with their standard errors.
+
+A smooth function of means has the error of the mean of its influence function (the delta method). A quantile
+has half the distance between the quantiles one binomial standard error to either side of its level.
+"""
+
+import math
+import secrets
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any, Final
+
+import numpy as np
+
+from exactloo.api.instability import MEAN_NOTIONS, positions_of
+from exactloo.api.simulate import draws_of
+from exactloo.base.column import Array
+from exactloo.base.errors import ExactlooError, TooLarge
+from exactloo.base.exact import to_integer
+from exactloo.base.sheet import Simulated
+from exactloo.model.schemes import Bootstrap
+from exactloo.results.table import SIMULATE, Sampling, TableValue
+from exactloo.runtime.options import DEFAULT_BUDGET, Options
+from exactloo.studies.columns import TableColumn
+from exactloo.studies.rows import ComputedValue, RowPlan
+
+_LARGEST_DENOMINATOR: Final = 2**26
+"""No two fractions from -1 to 1 with denominators up to this have the same nearest float."""
+
+
+def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
+    """From the arguments of `table`. Without a seed one is chosen, and the table shows it."""
+    if draws is None:
+        if seed is not None:
+            raise ExactlooError(
+                "seed needs draws: how many samples to simulate for a cell that is over budget"
+            )
+        return None
+    return Sampling(
+        to_integer(draws, "draws", 2), secrets.randbits(32) if seed is None else to_integer(seed, "seed")
+    )
+
+
+def simulated_values(plan: RowPlan, sampling: Sampling, options: Options) -> dict[TableColumn, ComputedValue]:
+    """Estimates of those of the row's refused columns that can be simulated.
+
+    A small budget says how long to wait for an exact value, so a simulation may take the default budget too.
+    """
+    budget = options.budget and max(options.budget, DEFAULT_BUDGET)
+    options = replace(options, checkpoint=None, budget=budget)
+    found, drawn = {}, {}
+    for column in plan.refused:
+        with suppress(TooLarge):
+            request = plan.pair.request(plan.m, tuple(dict.fromkeys(column.names)), exact=False)
+            # No draw has infinitely many resamples, and the worst of many estimates would be biased.
+            if request.bootstrap == Bootstrap() or (column.notion and positions_of(request) > 1):
+                continue
+            if request.names not in drawn:
+                drawn[request.names] = draws_of(request, *sampling, options).T
+            values = [drawn[request.names][request.names.index(name)] for name in column.names]
+            estimate = _estimate(column, [abs(each) for each in values] if column.absolute else values)
+            note = (
+                f"{column.text} is undefined: a quantity is constant in the draws" if estimate is None else ""
+            )
+            found[column] = ComputedValue(estimate, SIMULATE, note=note)
+    return found
+
+
+def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
+    """The column's value from the draws of each of its quantities, which are the floats nearest the truth."""
+    x, number = values[0], float(column.number or 0)
+    match column.notion or column.function:
+        case notion if notion in ("mean", *MEAN_NOTIONS):
+            return _mean(x)
+        case "var" | "cov":
+            return _covariance(x, values[-1])
+        case "std":
+            return _root(_covariance(x, x))
+        case "rms":
+            return _root(_mean(x * x))
+        case "corr":
+            return _correlation(*values)
+        case "quantile":
+            return _quantile(np.sort(x), column.number or Fraction(0))
+        case "pmf" if column.number is None:
+            seen, counts = np.unique(x, return_counts=True)
+            return {_fraction(value): _share(n, len(x)) for value, n in zip(seen, counts, strict=True)}
+        case "pmf":
+            events = [x == number]
+        case "cdf":
+            events = [x <= number]
+        case "overestimate":
+            events = [x < -number]
+        case _:  # sf, and the other notions of instability.
+            events = [each > number for each in values]
+    return _share(max(int(event.sum()) for event in events), len(x))
+
+
+def _mean(x: Array) -> Simulated:
+    return Simulated(x[0] + np.mean(x - x[0]), np.std(x - x[0], ddof=1) / math.sqrt(len(x)))
+
+
+def _share(count: int, draws: int) -> Simulated:
+    """A probability. Two successes and two failures are added for its error, which is thus never 0."""
+    smoothed = (count + 2) / (draws + 4)
+    return Simulated(count / draws, math.sqrt(smoothed * (1 - smoothed) / (draws + 4)))
+
+
+def _covariance(x: Array, y: Array) -> Simulated:
+    return _mean((x - _mean(x)) * (y - _mean(y)) * len(x) / (len(x) - 1))
+
+
+def _root(square: Simulated) -> Simulated:
+    root = math.sqrt(square)
+    return Simulated(root, root and square.standard_error / (2 * root))
+
+
+def _correlation(x: Array, y: Array) -> Simulated | None:
+    if not (np.ptp(x) and np.ptp(y)):
+        return None
+    u, v = ((each - each.mean()) / each.std() for each in (x, y))
+    value = np.clip(np.mean(u * v), -1, 1)
+    return Simulated(value, _mean(u * v - value * (u * u + v * v) / 2).standard_error)
+
+
+def _quantile(ascending: Array, level: Fraction) -> Simulated:
+    draws = len(ascending)
+    rank, spread = math.ceil(level * draws) - 1, math.ceil(math.sqrt(draws * level * (1 - level)))
+    low, value, high = ascending[np.clip([rank - spread, rank, rank + spread], 0, draws - 1)]
+    return Simulated(value, (high - low) / 2)
+
+
+def _fraction(value: float) -> Fraction:
+    """The fraction that a draw stands for, if its denominator is small, and otherwise the float itself."""
+    simple = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
+    return simple if float(simple) == value else Fraction(value)
