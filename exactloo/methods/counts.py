@@ -18,7 +18,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 
@@ -96,9 +96,32 @@ class VectorCursor(NamedTuple):
     done: Array
 
 
-def enumerate_counts(
-    cells: CellTables, cursor: VectorCursor, vectors: int, visitor: Visitor, origin: int
-) -> None:
+class LineVisitor(Protocol):
+    """Visits a *line* of count vectors, which differ only in how the last two cells share their examples."""
+
+    def visit_line(self, cells: CellTables, cursor: VectorCursor, start: int, stop: int, left: int) -> None:
+        """The two cells hold n and `left - n`, for n in `range(start, stop)`. The cursor has the others."""
+
+
+class EachVector(NamedTuple):
+    """The `LineVisitor` that hands the vectors to a `Visitor` one by one."""
+
+    visitor: Visitor
+    origin: int
+
+    @compiled
+    def visit_line(self, cells: CellTables, cursor: VectorCursor, start: int, stop: int, left: int) -> None:
+        inner, poisson = len(cursor.vector) - 2, cells.poisson
+        one, other, product = cells.slots[inner], cells.slots[inner + 1], cursor.products[inner]
+        for n in range(start, stop):
+            cursor.flat[one], cursor.flat[other] = n, left - n
+            mass = product * poisson[inner, n] * poisson[inner + 1, left - n]
+            self.visitor.visit(cursor.counts, self.origin, mass)
+            if cursor.halt[0]:
+                return
+
+
+def enumerate_counts(cells: CellTables, cursor: VectorCursor, vectors: int, lines: LineVisitor) -> None:
     """Visit this many count vectors in lexicographic order from `cursor.vector`, each with the mass
 
         scale * prod_i poisson[i, vector[i]].
@@ -112,15 +135,11 @@ def enumerate_counts(
         for i in range(changed, inner):
             flat[cells.slots[i]] = vector[i]
             products[i + 1] = products[i] * poisson[i, vector[i]]
-        # The innermost loop: the last two cells share what the others have left.
-        start, left, product = vector[inner], vector[inner] + vector[inner + 1], products[inner]
+        start, left = vector[inner], vector[inner] + vector[inner + 1]
         stop = min(left + 1, start + vectors - done)
-        one, other = cells.slots[inner], cells.slots[inner + 1]
-        for n in range(start, stop):
-            flat[one], flat[other] = n, left - n
-            visitor.visit(cursor.counts, origin, product * poisson[inner, n] * poisson[inner + 1, left - n])
-            if cursor.halt[0]:
-                return
+        lines.visit_line(cells, cursor, start, stop, left)
+        if cursor.halt[0]:
+            return
         cursor.done[0] = done = done + stop - start
         if done == vectors:
             return
@@ -267,15 +286,13 @@ class Counts(Enumeration):
             cursor = VectorCursor(
                 vector, arithmetic.empty(len(vector)), flat, counts, workspace.halt, workspace.done
             )
-            visiting = visitor(workspace)
-            if workspace.compiled and self._is_specialized:
+            visiting, origin = self.wrapped(visitor(workspace), workspace), self.steps.origin
+            lines: LineVisitor = EachVector(completing(visiting, flat) if completing else visiting, origin)
+            if workspace.compiled and self._is_specialized and cells.slots[-1] < counts.size:
                 from exactloo.methods.shared.specialize import specialized
 
-                visiting = specialized(visiting, workspace.rule, request.problem.shape)
-            visiting = self.wrapped(visiting, workspace)
-            if completing:
-                visiting = completing(visiting, flat)
-            return cells, cursor, len(workspace.ranks), visiting, self.steps.origin
+                lines = specialized(visiting, origin, workspace.rule, request, cells.slots[-2:].tolist())
+            return cells, cursor, len(workspace.ranks), lines
 
         return arguments
 

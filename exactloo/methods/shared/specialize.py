@@ -2,61 +2,94 @@
 
 Suppose that the counts have a constant shape, that no other array can overlap them, and that each fit has a
 constant cell. Then LLVM unrolls the loops of the learner's rule, keeps the counts in registers, and shares
-work among the rule's calls on one count vector. Such a kernel is compiled anew in each process.
+work among the rule's calls on one count vector. Only two cells change along a line of vectors, so LLVM also
+makes a call that reads neither cell once for the whole line. Such a kernel is compiled anew in each process.
 """
 
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from exactloo.arithmetic.interface import Mass
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled, renamed
 from exactloo.jit.unrolling import stack_array, unrolled_sum
+from exactloo.methods.shared.recorder import Fit
 from exactloo.methods.shared.visitors import LooVisitor, Visitor
 from exactloo.model.learners.learner import Rule
+from exactloo.model.request import Request
 
 _MOST_UNROLLED: Final = 600
 """Instructions in a rule. A longer one gains little from a copy for each fit, and may compile for minutes."""
 
+_MOST_BRANCHLESS: Final = 100
+"""Instructions in a rule. A call of a longer one costs more than a branch around the call."""
 
-def specialized(visitor: Visitor, rule: Rule, shape: tuple[int, int]) -> Visitor:
-    """A visitor that does the same as this one. Only compiled kernels can call it."""
-    if isinstance(visitor, LooVisitor) and getattr(rule, "instructions", 0) <= _MOST_UNROLLED:
-        blocks = visitor.recorder.candidates.shape[0] if visitor.needs_f else 0
-        visitor = _unrolled(blocks, *(shape if visitor.needs_loo else (0, 0)))(visitor)
-    wrapped: Visitor = _on_stack(*shape)(visitor)
-    return wrapped
+Term: TypeAlias = Callable[[LooVisitor, Array, int, int], int]
+"""The step of one fit, given its block or its cell as two constants."""
+
+
+def specialized(visitor: Visitor, origin: int, rule: Rule, request: Request, slots: Sequence[int]) -> Any:
+    """A `LineVisitor` for this visitor, which only compiled kernels can call.
+
+    `slots` has the places, in the flattened counts, of the two cells that change along a line.
+    """
+    shape, instructions = request.problem.shape, getattr(rule, "instructions", 0)
+    if isinstance(visitor, LooVisitor) and instructions <= _MOST_UNROLLED:
+        steps, is_sure = visitor.recorder.steps, request.spec.most_tied == 1
+        blocks = tuple(
+            (block, 0) for block, matters in enumerate(steps.matters) if matters and visitor.needs_f
+        )
+        cells = tuple(product(*map(range, shape))) if visitor.needs_loo else ()
+        of_f = _true_loss if is_sure and not steps.train.is_recorded() else _fit_all
+        is_branchless = is_sure and len(blocks) == len(steps.matters) and 0 < instructions <= _MOST_BRANCHLESS
+        visitor = _unrolled(of_f, blocks, _leave_out_or_refit if is_branchless else _leave_out, cells)(
+            visitor
+        )
+    return _on_stack(*shape, *slots)(visitor, origin)
 
 
 @cache
-def _on_stack(points: int, labels: int) -> Any:
-    """A class of visitors that hand another visitor a copy of the counts, which is on the stack."""
-
-    allocate = stack_array(points, labels)
+def _on_stack(points: int, labels: int, one: int, other: int) -> Any:
+    """A class like `EachVector`, which hands its visitor a copy of the counts that is on the stack."""
+    allocate, (x, y), (other_x, other_y) = (
+        stack_array(points, labels),
+        divmod(one, labels),
+        divmod(other, labels),
+    )
 
     @renamed
     class OnStack(NamedTuple):
         visitor: Visitor
-        one: int = 1
+        origin: int
+        unit: int = 1
         """Hides that the counts are adjacent. A wide load of counts that were just stored would stall."""
 
         @compiled
-        def visit(self, counts: Array, key: int, mass: Mass) -> None:
-            copy = allocate()
-            for x in range(points):
-                for y in range(labels):
-                    copy[x, y] = counts[x, y * self.one]
-            self.visitor.visit(copy, key, mass)
+        def visit_line(self, cells: Any, cursor: Any, start: int, stop: int, left: int) -> None:
+            counts, inner, poisson = allocate(), len(cursor.vector) - 2, cells.poisson
+            for row in range(points):
+                for column in range(labels):
+                    counts[row, column] = cursor.counts[row, column * self.unit]
+            before = cursor.products[inner]
+            for n in range(start, stop):
+                counts[x, y], counts[other_x, other_y] = n, left - n
+                self.visitor.visit(
+                    counts, self.origin, before * poisson[inner, n] * poisson[inner + 1, left - n]
+                )
+                if cursor.halt[0]:
+                    return
 
     return OnStack
 
 
 @cache
-def _unrolled(blocks: int, points: int, labels: int) -> Any:
+def _unrolled(
+    of_f: Term, blocks: Sequence[tuple[int, int]], of_cell: Term, cells: Sequence[tuple[int, int]]
+) -> Any:
     """`LooVisitor.visit` without its loops, which LLVM would unroll only around the smallest rules."""
-    fits_of_f = unrolled_sum(_fit_all, [(block, 0) for block in range(blocks)])
-    held_out = unrolled_sum(_leave_out, list(product(range(points), range(labels))))
+    fits_of_f, held_out = unrolled_sum(of_f, blocks), unrolled_sum(of_cell, cells)
 
     @renamed
     class Unrolled(NamedTuple):
@@ -77,5 +110,23 @@ def _fit_all(visitor: LooVisitor, counts: Array, block: int, _: int) -> int:
 
 
 @compiled
+def _true_loss(visitor: LooVisitor, counts: Array, block: int, _: int) -> int:
+    """`_fit_all` for a learner without coins, if its training loss is not recorded."""
+    return int(
+        visitor.recorder.steps.true[block, visitor.fitter.fit_with(counts, 0, 0, 0, block, visitor.weights)]
+    )
+
+
+@compiled
 def _leave_out(visitor: LooVisitor, counts: Array, x: int, y: int) -> int:
     return visitor.leave_out(counts, x, y)
+
+
+@compiled
+def _leave_out_or_refit(visitor: LooVisitor, counts: Array, x: int, y: int) -> int:
+    """`_leave_out` without a branch. An empty cell repeats the fit of f, and no copy of that fit counts."""
+    recorder, copies = visitor.recorder, counts[x, y]
+    winner = visitor.fitter.fit_with(
+        counts, x, y, -int(copies > 0), recorder.candidates.block_of(x), visitor.weights
+    )
+    return recorder.step_of_left_out(x, y, copies, Fit(winner, visitor.weights))
