@@ -20,6 +20,7 @@ import numpy as np
 from exactloo.base.arrays import distinct, listed
 from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import to_fraction
+from exactloo.base.text import fraction_text
 from exactloo.io.frames import declared_order, frame_of, values_of
 from exactloo.io.order import is_plainly_ordered
 from exactloo.model.learners.vectors import Vectors, check_rows
@@ -34,15 +35,15 @@ def given_numbers(features: Any) -> Vectors:
 
 
 def given_categories(features: Any) -> Vectors:
-    """The argument `features` of a learner that only tells values apart. Words are numbered."""
+    """The argument `features` of a learner that only tells values apart. A column with words is numbered."""
     rows = _rows(features)
     rows = [list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row] for row in rows]
     for place in range(max(map(len, rows), default=0)):
         column = {x: row[place] for x, row in enumerate(rows) if place < len(row)}
-        if not any(isinstance(value, str) and not _is_number_text(value) for value in column.values()):
+        if not any(map(_is_word, column.values())):
             continue
         names = (
-            value if isinstance(value, str) else to_fraction(value, f"features[{x}][{place}]")
+            value if _is_word(value) else to_fraction(value, f"features[{x}][{place}]")
             for x, value in column.items()
         )
         for x, code in zip(column, distinct(names)[1].tolist(), strict=True):
@@ -57,11 +58,16 @@ def _rows(features: Any) -> list[Any]:
     return listed(dense, "features", "a list with a value or a row for each point")
 
 
-def _is_number_text(text: str) -> bool:
+def _is_word(value: object) -> bool:
+    """Whether the value is text, other than a number as a saved file writes it: "7" or "1/3".
+
+    So the codes "2.1" and "2.10" are two words, and not one number.
+    """
+    if not isinstance(value, str):
+        return False
     with suppress(ExactlooError):
-        to_fraction(text, "it")
-        return True
-    return False
+        return fraction_text(to_fraction(value, "a feature")) != value
+    return True
 
 
 def columns_of(features: Vectors | None, problem: Problem) -> list[Sequence[Hashable]]:
@@ -93,7 +99,7 @@ def ordered_columns(features: Vectors | None, problem: Problem) -> OrderedColumn
             names, is_shown = _words_in_order(columns, place)
             number_of = {name: Fraction(rank) for rank, name in enumerate(names)}
             # Two values have one cut, whichever comes first.
-            if len(names) > 2 and not _is_declared(names, column, place, problem, is_shown):
+            if len(names) > 2 and not _is_declared(names, columns, place, problem, is_shown):
                 is_guess = not is_plainly_ordered(list(map(str, names)))
                 uses_point_order |= is_guess
                 if is_guess and not is_shown and not problem._order_guessed:
@@ -109,7 +115,7 @@ def _words_in_order(columns: list[Sequence[Hashable]], place: int) -> tuple[list
     """The distinct names of one column, in an order that fits the list of points; and whether no other does.
 
     Points are listed by their first column, then by their second, and so on. So where two neighbours first
-    differ in this column, they show which of two words comes first. Sorted text is tried before other orders.
+    differ in this column, they show which of two words comes first. The sorted order is tried before others.
     """
     column, words = columns[place], list(dict.fromkeys(columns[place]))
     shown = dict.fromkeys(
@@ -118,6 +124,8 @@ def _words_in_order(columns: list[Sequence[Hashable]], place: int) -> tuple[list
         if column[x - 1] != column[x] and all(earlier[x - 1] == earlier[x] for earlier in columns[:place])
     )
     order = sorted(words, key=lambda word: (str(word).casefold(), str(word)))
+    with suppress(ExactlooError):  # If every word is a number, "9" comes before "10".
+        order = sorted(order, key=lambda word: to_fraction(word, "a feature"))
     rank = {word: position for position, word in enumerate(order)}
     if any(rank[before] > rank[after] for before, after in shown):
         sorter: TopologicalSorter[Hashable] = TopologicalSorter(dict.fromkeys(words, ()))
@@ -131,11 +139,12 @@ def _words_in_order(columns: list[Sequence[Hashable]], place: int) -> tuple[list
 
 
 def _is_declared(
-    order: list[Hashable], column: Sequence[Hashable], place: int, problem: Problem, is_shown: bool
+    order: list[Hashable], columns: list[Sequence[Hashable]], place: int, problem: Problem, is_shown: bool
 ) -> bool:
     """Whether the data's frame declares this order. It refuses a guess that goes against a declared order."""
-    frame = frame_of(problem._frame)
-    if not frame or not (declared := declared_order(frame.columns[place])):
+    frame, column, places = frame_of(problem._frame), columns[place], len(columns)
+    # A frame has fewer columns than the points have places if its one column holds tuples.
+    if not frame or len(frame.columns) != places or not (declared := declared_order(frame.columns[place])):
         return False
     rank_of = dict(zip(column, map(declared.index, values_of(frame.columns[place])), strict=True))
     agrees = order == sorted(order, key=rank_of.__getitem__)

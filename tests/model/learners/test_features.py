@@ -45,6 +45,7 @@ def from_rows(x):
         ([(1, 2), 3, (4,)], [[0], [1], [2]]),
         (ROWS, [[0, 1], [0, 2], [1, 0], [1, 1]]),
         ([("a", "2 mid"), ("b", "3 high"), ("c", "1 low")], [[0, 1], [1, 2], [2, 0]]),
+        ([(0, "10"), (1, "9"), (2, "-2.5")], [[0, 2], [1, 1], [2, 0]]),
         ([("x", 0), ("z", 0), ("y", 0), ("x", 1)], [[0, 0], [1, 0], [2, 0], [0, 1]]),
     ],
 )
@@ -97,6 +98,16 @@ def test_features_in_other_containers():
         [[2**60, 0.5], [2**60 + 1, 1]]
     )
     assert xl.NaiveBayes(declared(ROWS)) == xl.NaiveBayes([[0, 0], [0, 1], [1, 2], [1, 0]])
+
+
+def test_categories_that_differ_only_as_text():
+    assert xl.NaiveBayes(["2.1", "2.10", "007", "7", 7]) == xl.NaiveBayes([0, 1, 2, 3, 3])
+    assert xl.NaiveBayes(["1/3", "7"]) == xl.NaiveBayes([Fraction(1, 3), 7])  # As a saved file has them.
+
+
+def test_a_frame_whose_one_column_holds_tuples():
+    problem = from_rows(pd.DataFrame({"pair": [("a", "x"), ("b", "y"), ("c", "z")]}))
+    assert features(problem) == [[0, 0], [1, 1], [2, 2]]
 
 
 def test_an_infinite_point():
