@@ -117,6 +117,32 @@ def test_a_difference_that_floats_and_64_bits_both_miss():
     assert naive.tree_labels(counts, max_depth=1) == (0, 0, 1)
 
 
+@pytest.mark.parametrize(
+    "counts",
+    [
+        np.add(10**9, [[-2, -2], [1, 2], [2, 0]]),
+        np.add(5 * 10**17, np.multiply(10**9, [[-5, -7], [-8, 3], [6, -8]])),
+    ],
+    ids=["floats reverse the merits", "the difference has over 200 bits"],
+)
+def test_close_merits(counts):
+    assert_predicts(xl.Tree(max_depth=1), counts, naive.tree_labels(counts.tolist(), max_depth=1))
+
+
+@pytest.mark.parametrize(
+    ("counts", "features", "alpha"),
+    [
+        ([[10**16 - 1, 10**16 + 1], [10**16 + 2, 10**16 + 3]], None, 1),
+        ([[0, 1], [2**54, 1]], None, 1),
+        ([[2**53 - 1, 2**53], [2**53, 2**53 + 4]], [[0, 0], [1, 1]], Fraction(1, 2**58)),
+        ([[1, 0], [0, 10**6], [10**6, 0]], [[0] * 41, [0] * 40 + [1], [1] * 40 + [0]], 0),
+    ],
+    ids=["floats reverse them", "just past 2^53", "either side of 2^500", "0 after rescaling"],
+)
+def test_scores_at_the_edges_of_floats(counts, features, alpha):
+    assert_predicts(xl.NaiveBayes(features, alpha), counts, naive.bayes_labels(counts, features, alpha))
+
+
 @pytest.mark.parametrize("alpha", [0, 1, Fraction(1, 10**39)])
 def test_scores_beyond_the_range_of_floats(alpha):
     rng = random.Random(0)
