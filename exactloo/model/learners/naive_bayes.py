@@ -28,9 +28,9 @@ from exactloo.model.learners.vectors import Coordinates, Vectors, plain_number
 from exactloo.model.problem import Problem
 
 _ALPHA_DIGITS: Final = 40
-"""In its numerator and in its denominator. With fewer than 2^62 examples, each factor is then below 2^200."""
+"""The most digits of p and of q. With fewer than 2^62 examples, each factor of a score is below 2^200."""
 _LARGE: Final = 2.0**500
-"""Above the product of two factors, and its square is a float."""
+"""A product that passes this is divided by it. It exceeds two factors' product, and its square is finite."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -102,7 +102,7 @@ class NaiveBayesRule(NamedTuple):
     more is a cycle through all the points. On a few points, a cycle is faster than a counted loop, which the
     compiler prepares for a long run."""
     values: Array
-    """`[feature]`: v_j."""
+    """`[feature]`: v_j, the number of values that the feature takes."""
     p: float
     q: float
     primes: Array

@@ -47,14 +47,14 @@ def primes_needed(bits: int) -> int:
 
 @cache
 def primes_for(bits: int) -> Array:
-    """That many primes, all between 2^30 and 2^31."""
+    """The `primes_needed(bits)` largest primes below 2^31. All are above 2^30."""
     primes = (n for n in count(2**31 - 1, -2) if fmpz(n).is_prime())
     return np.fromiter(islice(primes, primes_needed(bits)), np.int64)
 
 
 @compiled_apart
 def sign_of(number: LongNumber, primes: Array, needed: int) -> int:
-    """-1, 0 or 1. `needed` is from `primes_needed`."""
+    """The number's sign: -1, 0 or 1. It uses the first `needed` primes, as `primes_needed` counts them."""
     for k in range(needed, 0, -1):
         total, is_zero = 0, True
         for i in range(k):

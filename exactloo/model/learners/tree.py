@@ -125,7 +125,7 @@ def _nanoseconds(shape: tuple[int, int], steps: int, cuts: int, depth: int, walk
 
 
 def _ranks_and_digits(columns: Sequence[Sequence[Fraction]]) -> tuple[Array, Array]:
-    """`TreeRule.ranks` and `TreeRule.digits`."""
+    """`TreeRule.ranks` and `TreeRule.digits`: each feature's order, and its values as long whole numbers."""
     ranks, levels = [], []
     for column in columns:
         common = math.lcm(*{value.denominator for value in column})
@@ -197,7 +197,7 @@ class TreeRule(NamedTuple):
 
     @compiled
     def votes_at(self, counts: Array, z: int) -> tuple[int, int, int]:
-        """`_Votes.leading_label` of one point."""
+        """At the point z: the first label with the most examples, their number, and that of all."""
         return self.left_votes.cleared().plus_point(counts, z, 1).leading_label()
 
     @compiled
@@ -210,6 +210,7 @@ class TreeRule(NamedTuple):
 
     @compiled
     def label_of_leaf(self, counts: Array, x: int, has_examples: bool) -> int:
+        """The vote in the leaf of x. If x has no examples, its value may lie inside the gap of a cut."""
         node, votes, z, depth = int(self.nodes.root_node()), self.node_votes.cleared(), 0, 0
         while z >= 0:
             votes, z = votes.plus_point(counts, int(z), 1), int(self.following[z])
@@ -238,6 +239,7 @@ class TreeRule(NamedTuple):
             if rank == _NO_CUT:
                 continue
             left = passed.leading_label()[2]
+            # A cut that moves no example to the left only repeats the cut before it.
             if left > earlier and min(left, size - left) >= self.least:
                 on_left, on_right = passed.sums_of_squares(votes)
                 top = on_left * float(size - left) + on_right * float(left)
@@ -291,6 +293,7 @@ class _MeritGap(NamedTuple):
 
     @compiled_apart
     def merit_modulo(self, cut: _Cut, prime: int) -> tuple[int, int]:
+        """The cut's `top` and `bottom`, recounted modulo the prime."""
         left, right, on_left, on_right = 0, 0, 0, 0
         for y in range(self.counts.shape[1]):
             below, above = 0, 0
@@ -387,13 +390,13 @@ class _Votes(Protocol):
         """With the examples at the point z added, 0 times or once."""
 
     def narrowed_to(self, part: Any, inside: bool) -> Self:
-        """The votes of `part`, or else these less those."""
+        """The votes of `part` if `inside`, and otherwise these votes less those of `part`."""
 
     def leading_label(self) -> tuple[int, int, int]:
         """The first label with the most votes, its votes, and all the votes."""
 
     def sums_of_squares(self, whole: Any) -> tuple[float, float]:
-        """That of these votes, and that of the rest of `whole`."""
+        """The sum of the squares of these votes, and the same sum for `whole` less these votes."""
 
 
 def _no_votes(labels: int) -> _Votes:

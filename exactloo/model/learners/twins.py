@@ -1,6 +1,7 @@
-"""The compiled learner that does what a scikit-learn estimator does, up to how ties are broken.
+"""The compiled learner that does what a scikit-learn estimator does.
 
-The refusal of a job that is too large names it as a way out.
+The refusal of a job that is too large names the twin as a way out. docs/learners.md lists where the two can
+differ: mostly in ties, and in rounding.
 """
 
 import numbers
