@@ -60,8 +60,8 @@ def error_stable_gap(
     """By default our variant of KR-Thm4.1: (3 R(2, 1) + beta1 + beta2 + 2 gamma1 + gamma2) / delta.
 
     `form="printed"` gives the paper's bound on |loo - true|, which we have not refuted:
-    (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta. Its proof spends all of delta on the upper tail,
-    and ours shares delta between the two tails.
+    (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta. Its proof allows each of the two tails a
+    probability of up to delta, and ours shares one delta between them.
     """
     (b1, b2), (g1, g2) = _pair("beta", beta1, beta2), _pair("gamma", gamma1, gamma2)
     if is_printed(form):
