@@ -214,6 +214,3 @@ def _gathered(
 def _rounded(column: Array) -> Array:
     size = np.abs(column).max() or 1.0
     return np.asarray(np.round(column, 12 - int(np.log10(size))))
-
-
-mark_sizes = mark_axis

@@ -14,7 +14,7 @@ from exactloo.base.exact import to_integer
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
-from exactloo.results.plots import axes, legend_below, mark_sizes, set_title
+from exactloo.results.plots import axes, legend_below, line_style, mark_axis, set_title
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.theory.limits import PARITIES, Limits, limits
 
@@ -54,20 +54,21 @@ class Rate(Viewed):
         """In the exponential regime, the c in exp(-c m). It is infinite if delta becomes 0."""
         return self._limits.decay
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
         """Draw sqrt(m) * delta and its limits, or in the exponential regime delta and its slope."""
+        style = line_style(style | {"label": label})
         ax, name = axes(ax), f"{self.notion} instability"
         positive = {m: float(delta) for m, delta in self._values.items() if float(delta)}
         if self.regime == "exponential" and positive:
-            _plot_by_parity(ax, positive)
+            _plot_by_parity(ax, positive, style)
             _plot_slope(ax, positive, self.decay)
             ax.set(xlabel="m", ylabel=name, yscale="log")
         else:
-            _plot_by_parity(ax, self.scaled)
+            _plot_by_parity(ax, self.scaled, style)
             if self.regime == "root-m":
                 _plot_limits(ax, self.constant)
             ax.set(ylabel=rf"$\sqrt{{m}}\ \times$ {name}")
-            mark_sizes(ax, self.scaled)
+            mark_axis(ax, self.scaled)
         legend_below(ax)
         set_title(ax, self._sheet().facts)
         return ax
@@ -94,10 +95,11 @@ class Rate(Viewed):
         return Sheet(shown, ("m", "delta", "sqrt(m) * delta"), rows, keys=1)
 
 
-def _plot_by_parity(ax: Any, points: Mapping[int, float]) -> None:
-    for odd, (parity, style) in enumerate(zip(PARITIES, ("o-", "s-"), strict=True)):
+def _plot_by_parity(ax: Any, points: Mapping[int, float], style: dict[str, Any]) -> None:
+    for odd, (parity, marker) in enumerate(zip(PARITIES, "os", strict=True)):
         if own := {m: height for m, height in points.items() if m % 2 == odd}:
-            ax.plot(list(own), list(own.values()), style, color=f"C{odd}", markersize=4, label=f"{parity} m")
+            label = ", ".join(filter(None, [style.get("label"), f"{parity} m"]))
+            ax.plot(list(own), list(own.values()), **{"marker": marker, "markersize": 4} | style | {"label": label})
 
 
 def _plot_slope(ax: Any, points: Mapping[int, float], decay: float | None) -> None:

@@ -131,7 +131,7 @@ def test_the_fields_other_names_get_a_suggestion(name, meant):
 
 def test_a_refused_estimator_is_offered_its_compiled_twin():
     tree = xl.Sklearn(DecisionTreeClassifier(max_depth=2, random_state=0), symmetric=True)
-    with pytest.raises(xl.TooLarge, match=r"the compiled learner Tree\(max_depth=2\), which may break ties"):
+    with pytest.raises(xl.TooLarge, match=r"the compiled learner Tree\(max_depth=2\), which can differ"):
         xl.distribution(xl.Problem.zipf(4), tree, 30)
     with pytest.raises(xl.TooLarge) as caught:  # The twin is offered only if it fits.
         xl.distribution(xl.Problem.zipf(40), tree, 30)

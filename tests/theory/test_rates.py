@@ -75,3 +75,12 @@ def test_all_sizes_are_costed_before_any_runs():
 def test_a_size_too_large_for_a_float_is_refused():
     with pytest.raises(xl.ExactlooError, match="sizes must be at most 1e300"):
         xl.rate(xl.Problem([[1, 0]]), xl.Majority(), [10, 10**310])
+
+
+def test_two_rates_on_one_axes():
+    ax = Figure().subplots()
+    for ties in "first", "random":
+        xl.rate(*xl.constructions.fair_majority(ties=ties), [2, 4]).plot(ax, label=ties, lw=3)
+    lines = [line for line in ax.lines if line.get_linewidth() == 3]
+    assert [line.get_label() for line in lines] == ["first, even m", "random, even m"]
+    assert lines[0].get_color() != lines[1].get_color()
