@@ -301,26 +301,31 @@ SUMMARY_WIDTH: Final = 5
 class HypothesisScores(NamedTuple):
     """The hypotheses, ranked in the order in which they win ties.
 
-    A hypothesis's *penalty* is (its mistakes on the margins << shift) + its rank, so the least penalty wins.
+    A hypothesis's *misses* are the sites where it predicts the rarer label. Its *penalty* packs three
+    numbers: its mistakes on the margins in the highest bits, then its rank, and then its misses. So the least
+    penalty wins, and names the winner's misses too.
+
     A *side* is half of the hypotheses: side 0 predicts the likelier label at the last site, and side 1 the
     rarer label. The last margin adds the same to all penalties of a side, so each side's best is found once
     for a whole line.
     """
 
-    misses: Array
-    """`[rank]`: the sites where this hypothesis predicts the rarer label."""
     steps: Array
     """`[rank]`: the key of a sample on which every fit gives this hypothesis, before its mistakes are
     added."""
     per_mistake: int
     """What each training mistake then adds to the key."""
     sides: Array
-    """`[i]`: a hypothesis's misses in the front, its rank, and all its misses. Side 0 comes first."""
+    """`[i]`: a hypothesis's penalty without mistakes. Side 0 comes first."""
     second_side: int
     """Where side 1 starts in `sides`."""
+    penalties: Array
+    """`[i]`: scratch, which `best_of` fills."""
+    sites: int
     shift: int
+    """The bits of a penalty below its mistakes."""
     rank_mask: int
-    """All rank bits if ties are random, and else 0."""
+    """All those bits if ties are random, and else 0."""
     reach: int
     """One example can make a hypothesis win only if its penalty is at most `(best | rank_mask) + reach`."""
     always: int
@@ -328,20 +333,20 @@ class HypothesisScores(NamedTuple):
 
     @compiled
     def best_of(self, side: int, line: Line, flipped: int) -> int:
-        """The least penalty on a side, without the last site's mistakes."""
-        best = 2 * NEVER
+        """The least penalty on a side, without the last site's mistakes. All are left in `penalties`."""
+        best, front = 2 * NEVER, len(line.sums) - 1
         for i in self.members(side):
-            best = min(best, (line.sums[self.sides[i, 0] ^ flipped] << self.shift) + self.sides[i, 1])
+            penalty = (line.sums[(self.sides[i] ^ flipped) & front] << self.shift) + self.sides[i]
+            self.penalties[i], best = penalty, min(best, penalty)
         return best
 
     @compiled
-    def critical_sites(self, side: int, line: Line, flipped: int, limit: int, winner: int) -> int:
-        """The sites where any of a side's hypotheses with a penalty up to `limit` differs from the winner."""
-        critical = 0
+    def critical_sites(self, side: int, limit: int, winner: int) -> int:
+        """The sites where any of a side's `penalties` up to `limit` differs from the winner's penalty."""
+        differences = 0
         for i in self.members(side):
-            penalty = (line.sums[self.sides[i, 0] ^ flipped] << self.shift) + self.sides[i, 1]
-            critical |= self.sides[i, 2] ^ winner if penalty <= limit else 0
-        return critical
+            differences |= self.penalties[i] ^ winner if self.penalties[i] <= limit else 0
+        return self.misses_of(differences)
 
     @compiled
     def members(self, side: int) -> range:
@@ -349,7 +354,11 @@ class HypothesisScores(NamedTuple):
 
     @compiled
     def rank_of(self, penalty: int) -> int:
-        return penalty & (1 << self.shift) - 1
+        return (penalty & (1 << self.shift) - 1) >> self.sites
+
+    @compiled
+    def misses_of(self, penalty: int) -> int:
+        return penalty & (1 << self.sites) - 1
 
 
 class Signs(NamedTuple):
@@ -427,11 +436,9 @@ def _summarise(summaries: Array, signs: Signs, scores: HypothesisScores, line: L
         summaries[row, _FLIPPED] = flipped
         for side in range(2):
             best = scores.best_of(side, line, flipped)
-            winner, limit = scores.misses[scores.rank_of(best)], (best | scores.rank_mask) + scores.reach
+            limit = (best | scores.rank_mask) + scores.reach
             summaries[row, _BEST + side] = best
-            summaries[row, _CRITICAL + side] = (
-                scores.critical_sites(side, line, flipped, limit, winner) | scores.always
-            )
+            summaries[row, _CRITICAL + side] = scores.critical_sites(side, limit, best) | scores.always
         row += 1
         if not flipped:
             return row
@@ -463,11 +470,14 @@ def _record(
         right, wrong = summaries[row, _BEST + last_flipped], summaries[row, _BEST + 1 - last_flipped] + lost
         best, side = min(right, wrong), last_flipped if right < wrong else 1 - last_flipped
         rank, limit = scores.rank_of(best), (best | scores.rank_mask) + scores.reach
-        critical, winner = summaries[row, _CRITICAL + side], scores.misses[rank]
+        critical, winner = summaries[row, _CRITICAL + side], scores.misses_of(best)
         if max(right, wrong) <= limit:
-            critical |= scores.critical_sites(
-                1 - side, line, front, limit - (lost if right < wrong else 0), winner
-            )
+            critical |= scores.misses_of(right ^ wrong)
+            if summaries[
+                row, _CRITICAL + 1 - side
+            ]:  # The other side's best has rivals, which may be near too.
+                scores.best_of(1 - side, line, front)
+                critical |= scores.critical_sites(1 - side, limit - (lost if right < wrong else 0), best)
         key = int(scores.steps[rank]) + scores.per_mistake * int((best >> scores.shift) + pairs)
         if critical:
             tie = NearTie(flipped, critical, winner ^ flipped, pairs, key)

@@ -145,7 +145,7 @@ class Margins(Enumeration):
             return (
                 ranks,
                 signs,
-                scores,
+                scores._replace(penalties=scratch(len(scores.sides))),
                 line,
                 summaries,
                 near_ties(workspace),
@@ -175,14 +175,15 @@ class Margins(Enumeration):
         assert isinstance(self.candidates, Listed)
         order = slice(None, None, -1 if ties == "last" else 1)
         misses = self.candidates.hypotheses[order, self._points] @ (1 << np.arange(last + 1)) ^ ones
-        ranks, shift = np.argsort(misses >> last, kind="stable"), len(misses).bit_length()
+        ranks, shift = np.argsort(misses >> last, kind="stable"), len(misses).bit_length() + last + 1
         one_example = 2**shift if scheme else 0  # Without a scheme, every fit has the whole sample.
         return HypothesisScores(
-            misses=misses,
             steps=(steps.origin + steps.true[0] + steps.true_of_g[0])[order].copy(),
             per_mistake=cast(MistakeSteps, steps.train).step + (1 if isinstance(scheme, HeldOut) else 0),
-            sides=np.stack([misses[ranks] & 2**last - 1, ranks, misses[ranks]], axis=1),
+            sides=ranks << last + 1 | misses[ranks],
             second_side=int(np.count_nonzero(misses >> last == 0)),
+            penalties=scratch(0),
+            sites=last + 1,
             shift=shift,
             rank_mask=2**shift - 1 if ties == "random" else 0,
             reach=one_example if ties else NEVER // 2,  # Under Gibbs any hypothesis may be drawn.
