@@ -142,7 +142,7 @@ def _same_answer(request: Request, fits: Fits) -> Iterator[str]:
         for exact in dict.fromkeys([request.exact, False]):
             if _would_run(fits, request, learner=twin, exact=exact):
                 floats = "" if exact == request.exact else " with exact=False"
-                yield f"the compiled learner {twin!r}{floats}, which can differ from scikit-learn's where a tie decides"
+                yield f"the compiled learner {twin!r}{floats}, which can differ where a tie decides"
                 break
 
 

@@ -99,7 +99,11 @@ def _plot_by_parity(ax: Any, points: Mapping[int, float], style: dict[str, Any])
     for odd, (parity, marker) in enumerate(zip(PARITIES, "os", strict=True)):
         if own := {m: height for m, height in points.items() if m % 2 == odd}:
             label = ", ".join(filter(None, [style.get("label"), f"{parity} m"]))
-            ax.plot(list(own), list(own.values()), **{"marker": marker, "markersize": 4} | style | {"label": label})
+            ax.plot(
+                list(own),
+                list(own.values()),
+                **{"marker": marker, "markersize": 4} | style | {"label": label},
+            )
 
 
 def _plot_slope(ax: Any, points: Mapping[int, float], decay: float | None) -> None:

@@ -56,7 +56,7 @@ def test_a_row_over_budget_is_a_warning(run):
     ("old", "new", "message"),
     [
         ("sizes", "size", "did you mean 'sizes'"),
-        ("sizes = [2, 1e1]", "", "lacks sizes"),
+        ("sizes = [2, 1e1]", "", "sizes is missing"),
         ("1e1", "2.5", "must be a whole number"),
         ("1e1", "[3]", "must be a whole number"),
         ("]", "", "not valid TOML"),

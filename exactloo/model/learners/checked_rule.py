@@ -160,12 +160,14 @@ class CheckedRule:
         answered: Answered = []
         times = []
         count = max(round(seconds * _QUERIES_PER_SECOND), _FEWEST_QUERIES)
-        deadline = time.perf_counter() + max(seconds * _OVERRUN, _FEWEST_SECONDS)
+        now, pause = time.perf_counter(), 0.0
+        deadline = now + max(seconds * _OVERRUN, _FEWEST_SECONDS)
         for query in islice(self._queries(trials), count):
-            start = time.perf_counter()
+            before, start = now, time.perf_counter()
             answered.append((query, self.forms.python_answer(query)))
-            times.append(time.perf_counter() - start)
-            if len(answered) > 1 and time.perf_counter() > deadline:
+            times.append((now := time.perf_counter()) - start)
+            pause = max(pause, now - before)  # One pause, as for collecting garbage, must not end the trials.
+            if len(answered) > 1 and now - pause > deadline:
                 break
             if self.repeats or len(answered) <= _REPEATED_QUERIES:
                 self._ask_again(*answered[-1])
