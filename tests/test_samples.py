@@ -103,6 +103,22 @@ def test_uneven_coins_give_the_bootstrap_in_floats():
     assert found.mean() == pytest.approx(float(expected), rel=1e-12, abs=0)
 
 
+def test_floats_of_the_bootstrap_keep_their_ties(as_python):
+    """These hypotheses are symmetric in the points and the labels, so mirrored tables have one value."""
+    learner = xl.Gibbs(list(product((0, 1), repeat=3))[1:-1], base="2/3")
+    sample = xl.Sample([[1, 1], [0, 2], [1, 0]])
+    exact, rounded = (xl.permutation_test(sample, learner, "bootstrap", exact=e) for e in (True, False))
+    assert len(rounded.null.pmf) == len(exact.null.pmf)
+    assert rounded.p_value == pytest.approx(float(exact.p_value), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(("permuted", "of"), [(False, "holdout_1"), (True, "loo")])
+def test_floats_are_refused_where_they_would_overflow(permuted, of):
+    many = source([[1, 0]] * 900 + [[0, 1]], permuted)
+    with pytest.raises(xl.ExactlooError, match="needs exact=True for so many distinct rows"):
+        xl.distribution(many, xl.Majority(), of=of, method="counts", exact=False)
+
+
 @pytest.mark.parametrize(
     ("name", "of", "method", "exact"),
     [

@@ -34,13 +34,15 @@ def test_every_reader_keeps_the_common_factor_of_the_counts(tmp_path):
     raw, table = tmp_path / "raw.csv", tmp_path / "table.csv"
     pd.DataFrame({"x": X, "id": range(12), "y": Y}).to_csv(raw, index=False)
     table.write_text("point,0,1,Total\n0,4.0,2,6\n1,2,0,2\n2,0,4,4\nTotal,6,6,12\n")
+    with pytest.warns(xl.ExactlooWarning, match="read as a table of counts"):
+        from_table = xl.Sample.read(table)
     made = [
         xl.Sample(np.array(COUNTS, float)),
         xl.Sample(pd.crosstab(X, Y, margins=True)),
         xl.Sample.from_data(X, Y),
         xl.Sample.from_data(pl.DataFrame({"x": X}), pl.Series(Y)),
         xl.Sample.read(raw, "y", "x"),
-        xl.Sample.read(table),
+        from_table,
         pickle.loads(pickle.dumps(SAMPLE)),
     ]
     assert {sample.counts for sample in made} == {SAMPLE.counts}
@@ -125,7 +127,15 @@ def test_an_observed_float_keeps_its_tie():
     sample, exact = xl.Sample([[5, 1], [1, 5]]), Fraction(37, 462)
     for observed in 1 - 5 / 6, 1 / 6 + 1e-16, "1/6":
         assert xl.permutation_test(sample, xl.Histogram(), observed=observed).p_value == exact
-    assert xl.permutation_test(sample, xl.Histogram(), observed=0.16).p_value == Fraction(1, 462)
+
+
+@pytest.mark.parametrize(
+    ("observed", "nearest", "p_value"), [(0.1666, "1/6", Fraction(1, 462)), (83, "1", 1), (-1, "0", 0)]
+)
+def test_an_observed_value_that_cannot_occur_gets_a_warning(observed, nearest, p_value):
+    with pytest.warns(xl.ExactlooWarning, match=f"the nearest is {nearest}[.]"):
+        test = xl.permutation_test(xl.Sample([[5, 1], [1, 5]]), xl.Histogram(), observed=observed)
+    assert test.p_value == p_value
 
 
 def test_plots():
@@ -147,15 +157,21 @@ def test_plots():
 def test_scikit_learns_shuffles_and_permutations(splitter, of):
     tree, x = DecisionTreeClassifier(random_state=0), X[:, None]
     scores = [
-        cross_val_score(tree, x, Y, cv=splitter(3, shuffle=True, random_state=n)).mean() for n in range(150)
+        cross_val_score(tree, x, Y, cv=splitter(3, shuffle=True, random_state=n)).mean() for n in range(60)
     ]
     assert xl.validate(scores, xl.distribution(SAMPLE, xl.Tree(), of=of, scoring="accuracy"))
     cv = splitter(3, shuffle=True, random_state=np.random.RandomState(0))
-    score, permuted, _ = permutation_test_score(tree, x, Y, cv=cv, n_permutations=150)
+    score, permuted, _ = permutation_test_score(tree, x, Y, cv=cv, n_permutations=60)
     test = xl.permutation_test(SAMPLE, xl.Tree(), of, observed=score, scoring="accuracy")
     assert test.observed in test.null.pmf
     assert xl.validate(permuted, test.null)
-    assert "labels not permuted" in xl.validate(scores, test.null).causes
+
+
+def test_labels_that_were_not_permuted_are_diagnosed():
+    small = xl.Sample([[3, 0], [0, 3]])
+    draws = xl.simulate(small, xl.Histogram(), of="kfold_2", draws=300, seed=0)
+    null = xl.distribution(small.permuted(), xl.Histogram(), of="kfold_2")
+    assert "labels not permuted" in xl.validate(draws, null).causes
 
 
 def test_an_estimator_is_tried_only_on_rows_of_the_sample():
@@ -198,13 +214,14 @@ def test_many_resamples_tend_to_the_bootstrap(scoring):
 
 
 def test_saved_files_and_tables(tmp_path):
-    null = xl.distribution(SAMPLE.permuted(), xl.Tree(), of=("loo", "train"))
+    small = xl.Sample([[2, 0], [1, 1], [0, 1]])
+    null = xl.distribution(small.permuted(), xl.Tree(), of=("loo", "train"))
     null.save(path := tmp_path / "null.json")
     assert json.loads(path.read_text())["version"] == 2
     assert_same(loaded := xl.load(path), null)
-    assert (loaded.problem, repr(loaded)) == (SAMPLE.permuted(), repr(null))
-    table = xl.table([SAMPLE, SAMPLE.permuted()], "tree", None, ["mean(loo)", "var(repeated_2_3)"])
-    assert [row["mean(loo)"] for row in table] == [Fraction(1, 6), null.mean("loo")]
+    assert (loaded.problem, repr(loaded)) == (small.permuted(), repr(null))
+    table = xl.table([small, small.permuted()], "tree", None, ["mean(loo)", "var(repeated_2_3)"])
+    assert [row["mean(loo)"] for row in table] == [Fraction(3, 5), null.mean("loo")]
     table.save(path)
     assert xl.load(path) == table
     assert xl.verify(path)

@@ -9,9 +9,9 @@ import numpy as np
 
 from exactloo.api.choice import Choice
 from exactloo.api.running import run_together
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import Number, to_fraction
-from exactloo.base.text import decimal_text
+from exactloo.base.text import decimal_text, fraction_text
 from exactloo.model.learners.several import Learners
 from exactloo.model.quantity_names import operands_of
 from exactloo.model.request import Request
@@ -60,9 +60,8 @@ def permutation_test(
         )
     if any(operand.summary in ("var", "discordant") for operand in operands_of(of)):
         raise ExactlooError(
-            f"{of!r} is no score, so no value of it is better than another; distribution(sample.permuted(), "
-            "...) "
-            "gives its null"
+            f"{of!r} is no score, so no value of it is better than another; "
+            "distribution(sample.permuted(), ...) gives its null"
         )
     value = None if observed is None else to_fraction(observed, "observed")
     sources = [sample, sample.permuted()] if value is None else [sample.permuted()]
@@ -72,26 +71,46 @@ def permutation_test(
     ) as results:
         value = _only_value(next(results)) if value is None else value
         (null,) = results
-    return PermutationTest(_as_in_null(value, null), null)
+    test = PermutationTest(_as_in_null(value, null), null)
+    if observed is not None:
+        _warn_if_impossible(test)
+    return test
 
 
 def _only_value(own: Distribution) -> Fraction:
+    """The quantity's value on the sample itself, or an error if it has several."""
     least, *others = own.pmf
     if others:
         raise ExactlooError(
             f"on this sample {own.of} depends on a shuffle or a coin, and runs from "
-            f"{decimal_text(least, 4)} to "
-            f"{decimal_text(others[-1], 4)}; give the value that you got as observed"
+            f"{decimal_text(least, 4)} to {decimal_text(others[-1], 4)}; "
+            "give the value that you got as observed"
         )
     value: Fraction = least
     return value
 
 
-def _as_in_null(value: Fraction, null: Distribution) -> Fraction:
-    """The null's value that this one is, but for a float's rounding. A tie counts towards the p-value."""
+def _nearest(value: Fraction, null: Distribution) -> Fraction:
     (column,) = null._law.columns
     values = column.numerators.astype(object)
     gaps = np.abs(values * value.denominator - value.numerator * column.denominator)
-    nearest = Fraction(values[gaps.argmin()], column.denominator)
-    size = Fraction(np.abs(values).max(), column.denominator)
+    return Fraction(values[gaps.argmin()], column.denominator)
+
+
+def _as_in_null(value: Fraction, null: Distribution) -> Fraction:
+    """The null's value that equals this one but for a float's rounding, if any. Ties count in a p-value."""
+    (column,), nearest = null._law.columns, _nearest(value, null)
+    size = Fraction(int(np.abs(column.numerators).max()), column.denominator)
     return nearest if abs(nearest - value) <= _FLOAT_NOISE * size else value
+
+
+def _warn_if_impossible(test: PermutationTest) -> None:
+    """The sample is one of its own permutations, so a value that the null lacks was not found on it."""
+    nearest = _nearest(test.observed, test.null)
+    may_have_underflowed = not test.null.exact and test.p_value == 0
+    if nearest != test.observed and not may_have_underflowed:
+        warn(
+            f"no permutation gives {test.null.of} the observed value {decimal_text(test.observed, 12)}; "
+            f"the nearest is {fraction_text(nearest, 24)}. A rounded value misses its tie and can make the "
+            "p-value too small, so give all its digits, and check that scoring is the score that you used"
+        )

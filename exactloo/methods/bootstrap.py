@@ -13,10 +13,11 @@ closed form, and `VoteResampling` makes no fits at all.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, cached_property
-from typing import Any, NamedTuple
+from functools import cache, cached_property, partial
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,9 @@ from exactloo.model.statistics import Examples, Statistic
 from exactloo.model.subsets import next_arrangement
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner, chunks_for
+
+_ROUNDING: Final = 2**41
+"""Floats of the bootstrap that differ by under one part in this many are taken to be one value."""
 
 
 class Tests(NamedTuple):
@@ -81,7 +85,7 @@ class Tests(NamedTuple):
 
 
 class OnCounts(NamedTuple):
-    """Fits a learner that ignores order once for each count vector."""
+    """Fits a learner that ignores order once for each count vector. To `Tests` it is the rule."""
 
     fitter: Fitter
 
@@ -139,7 +143,10 @@ class Nodes(NamedTuple):
 
 
 class ResampleCursor(NamedTuple):
+    """One chunk's scratch arrays. `halt` and `done` are the `Workspace`'s."""
+
     vector: Array
+    """`[cell]`: the counts c."""
     flat: Array
     counts: Array
     """`[point, label]`, a view of `flat`."""
@@ -177,8 +184,45 @@ def enumerate_resamples(
         accumulator.accumulate(node - bounds[cells], sums[node] * nodes.scale[0])
 
 
+class NodeLayout(NamedTuple):
+    """Which `Nodes` some count vectors need. Every arithmetic uses the same layout."""
+
+    bounds: Array
+    parents: Array
+    resampled: Array
+    """`[node]`: its r_i."""
+    finals: Array
+    """`[vector, cell, statistic]`: the place of that G in the last level, or -1 if the vector lacks the
+    cell."""
+
+    @classmethod
+    def of(cls, vectors: Array, statistics: int, m: int) -> "NodeLayout":
+        cells = vectors.shape[1]
+        owners, tested, statistic = np.nonzero(np.repeat(vectors[:, :, None], statistics, axis=2))
+        # `places` follows each wanted G through the levels. Those with one parent and one r_i share a node.
+        places, bounds = tested * statistics + statistic, [0, cells * statistics]
+        parents, resampled = [np.zeros(bounds[1], np.int64)], [np.zeros(bounds[1], np.int64)]
+        for cell in reversed(range(cells)):
+            codes = places * m + vectors[owners, cell] - (tested == cell)
+            distinct, places = np.unique(codes, return_inverse=True)
+            parents.append(bounds[-2] + distinct // m)
+            resampled.append(distinct % m)
+            bounds.append(bounds[-1] + len(distinct))
+        finals = np.full((len(vectors), cells, statistics), -1)
+        finals[owners, tested, statistic] = places
+        return cls(np.array(bounds), np.concatenate(parents), np.concatenate(resampled), finals)
+
+    @property
+    def values(self) -> int:
+        """The size of the last level, which holds the values of G."""
+        return int(self.bounds[-1] - self.bounds[-2])
+
+
 class Resampling(Enumeration):
-    """Enumerates the resamples. Its "masses" are the values of G, over the largest loss."""
+    """Enumerates the resamples. Its keys are places in the last level, and its masses are the values of G.
+
+    The values are divided by the largest loss, so that they lie between 0 and 1 as masses must.
+    """
 
     name = "resampling"
     kernel = enumerate_resamples
@@ -198,10 +242,11 @@ class Resampling(Enumeration):
         self.vectors = vectors
         (nodes,), masses, denominator = self.run(runner)
         found = Column(masses, denominator) if denominator else Column.of(map(Fraction, masses))
-        *_, bounds, finals = self._levels
-        values = np.zeros(bounds[-1] - bounds[-2] + 1, object)  # The last is for cells that a vector lacks.
+        values = np.zeros(self._layout.values + 1, object)  # The last is for cells that a vector lacks.
         values[nodes.numerators.astype(np.int64)] = found.numerators
-        sums = (values[finals] * vectors[:, :, None].astype(object)).sum(axis=1) * self.largest
+        sums = (values[self._layout.finals] * vectors[:, :, None].astype(object)).sum(axis=1) * self.largest
+        if not self.request.exact:
+            sums = _with_ties_restored(sums)
         return {
             s: Column(sums[:, i], found.denominator * self.request.m) for i, s in enumerate(self.statistics)
         }
@@ -232,6 +277,7 @@ class Resampling(Enumeration):
         return None
 
     def _level_size(self, level: int) -> int:
+        """At most how many nodes the level has."""
         cells = len(self.request.cells)
         suffixes = compositions(self.request.m - 1, min(level + 1, cells))
         return len(self.statistics) * cells * min(self.samples, suffixes)
@@ -262,80 +308,62 @@ class Resampling(Enumeration):
         return Pass(self, chunks, compiled, primes)
 
     def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
-        values = int(np.diff(self._levels[2])[-1])
+        values = self._layout.values
         return Accumulator.of(arithmetic, values, values) if compiled else PythonAccumulator(arithmetic)
 
     def columns(self, keys: Array) -> list[Column]:
         return [Column(keys, 1)]
 
     @cached_property
-    def _levels(self) -> tuple[Array, Array, Array, Array]:
-        """`Nodes.parents`, each node's r_i, `Nodes.bounds`, and `[sample, cell, statistic]`: the place of its
-        G in the last level, or -1 if the sample lacks that cell."""
+    def _layout(self) -> NodeLayout:
         assert self.vectors is not None
-        (samples, cells), width, m = self.vectors.shape, len(self.statistics), self.request.m
-        owners, tested, statistics = np.nonzero(np.repeat(self.vectors[:, :, None], width, axis=2))
-        current, bounds = tested * width + statistics, [0, cells * width]
-        parents, others = [np.zeros(cells * width, np.int64)], [np.zeros(cells * width, np.int64)]
-        for cell in reversed(range(cells)):
-            codes = current * m + self.vectors[owners, cell] - (tested == cell)
-            distinct, current = np.unique(codes, return_inverse=True)
-            parents.append(bounds[-2] + distinct // m)
-            others.append(distinct % m)
-            bounds.append(bounds[-1] + len(distinct))
-        finals = np.full((samples, cells, width), -1)
-        finals[owners, tested, statistics] = current
-        return np.concatenate(parents), np.concatenate(others), np.array(bounds), finals
+        return NodeLayout.of(self.vectors, len(self.statistics), self.request.m)
 
-    def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
-        request, m, cells, (points, labels) = (
-            self.request,
-            self.request.m,
-            self.request.cells,
-            self.request.problem.shape,
-        )
-        parents, others, bounds, _ = self._levels
-        distinct, rows = np.unique(others, return_inverse=True)
+    def _nodes(self, arithmetic: Arithmetic) -> Nodes:
+        m, cells, layout = self.request.m, self.request.cells, self._layout
+        distinct, rows = np.unique(layout.resampled, return_inverse=True)
         chances = [Fraction(r, m - 1) for r in distinct.tolist()]
-        if request.is_ordered:
-            terms, scale = arithmetic.powers(chances, m + 1), arithmetic.scale(Fraction(1), [])
+        if self.request.is_ordered:  # The kernel sums over the arrangements, so a term has no factorial.
+            terms, sizes = arithmetic.powers(chances, m + 1), []
         else:
-            terms, scale = (
-                arithmetic.poisson([m * p for p in chances], m + 1),
-                arithmetic.scale(Fraction(1), [m]),
-            )
-        slots, ends = np.array([x * labels + y for x, y, _ in cells]), np.full(len(cells), len(cells) - 1)
-        nodes = Nodes(bounds, parents, rows, terms, scale, slots, ends)
-        joint = np.arange(labels ** len(request.learners))
+            terms, sizes = arithmetic.poisson([m * p for p in chances], m + 1), [m]
+        slots = np.array([x * len(self.request.problem.labels) + y for x, y, _ in cells])
+        scale, ends = arithmetic.scale(Fraction(1), sizes), np.full(len(cells), len(cells) - 1)
+        return Nodes(layout.bounds, layout.parents, rows, terms, scale, slots, ends)
+
+    def _tests(self, arithmetic: Arithmetic) -> Callable[[Array], Tests]:
+        """A function that makes one chunk's `Tests` from its scratch."""
+        cells, labels = self.request.cells, len(self.request.problem.labels)
+        joint = np.arange(labels ** len(self.request.learners))
         tables = [
-            s.loss(np.arange(labels)[:, None], prediction_of(s.learners[0], joint, labels))
-            for s in self.statistics
+            each.loss(np.arange(labels)[:, None], prediction_of(each.learners[0], joint, labels))
+            for each in self.statistics
         ]
         losses = [
             Fraction(int(loss), self.largest) for _, y, _ in cells for table in tables for loss in table[y]
         ]
-        tested = (
-            np.repeat([cell.point for cell in cells], len(tables)),
-            arithmetic.constants(losses),
-            len(joint),
-        )
+        points = np.repeat([cell.point for cell in cells], len(tables))
+        return partial(Tests, arithmetic, self.candidates, points, arithmetic.constants(losses), len(joint))
+
+    def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
+        request, m, cells = self.request, self.request.m, self.request.cells
+        (points, labels), nodes = request.problem.shape, self._nodes(arithmetic)
+        tests = self._tests(arithmetic)
         fitter = fitters(request.spec, self.room)
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
             vector, flat = scratch(len(cells)), scratch(points * labels)
             vector[:] = vector_at([Stratum(cells, m)], workspace.ranks.start)
-            counts, sums = flat.reshape(points, labels), arithmetic.empty(len(parents))
+            counts, sums = flat.reshape(points, labels), arithmetic.empty(len(nodes.parents))
             cursor = ResampleCursor(vector, flat, counts, sums, workspace.halt, workspace.done)
             weights = scratch(self.candidates.shape[1], dtype=workspace.dtype)
-            fits = (
-                OnArrangements(
-                    workspace.rule, scratch(m), OrderedSample(scratch(m), scratch(m)), workspace.halt
-                )
-                if request.is_ordered
-                else OnCounts(fitter(workspace.compiled))
-            )
-            tests = Tests(arithmetic, self.candidates, *tested, weights)
-            return nodes, cursor, len(workspace.ranks), tests, fits, workspace.recorder.accumulator
+            fits: OnArrangements | OnCounts
+            if request.is_ordered:
+                resample = OrderedSample(scratch(m), scratch(m))
+                fits = OnArrangements(workspace.rule, scratch(m), resample, workspace.halt)
+            else:
+                fits = OnCounts(fitter(workspace.compiled))
+            return nodes, cursor, len(workspace.ranks), tests(weights), fits, workspace.recorder.accumulator
 
         return arguments
 
@@ -356,16 +384,18 @@ def vote_nanoseconds(m: int) -> int:
 
 
 class VoteResampling:
-    """`Resampling`, for one learner that votes between two labels in each block."""
+    """Takes the place of `Resampling` for one learner that votes between two labels in each block.
+
+    A block's vote on a resample is the sign of a random walk, so there is nothing to enumerate or to resume.
+    """
 
     def __init__(self, request: Request, samples: int) -> None:
         self.request, self.samples = request, samples
 
     def cost(self) -> Cost:
         m, steps = self.request.m, self.samples * len(self.request.cells)
-        nanoseconds = min(steps, m * m // 2) * vote_nanoseconds(m) + steps * (600 + m) * len(
-            _resampled(self.request)
-        )
+        nanoseconds = min(steps, m * m // 2) * vote_nanoseconds(m)
+        nanoseconds += steps * (600 + m) * len(_resampled(self.request))
         return Cost(steps, nanoseconds, 50 * steps + _value_bytes(self.request, self.samples), False)
 
     def prepare(self, seconds: float) -> int:
@@ -413,13 +443,26 @@ def resampled_losses(
 
 
 def resampling_for(request: Request, samples: int) -> Resampling | VoteResampling:
-    """The values are exact even if the probabilities are to be floats, unless the learner's coins are
-    uneven."""
+    """The way to find the bootstrap on about this many count vectors.
+
+    The values are exact even if the probabilities are to be floats, unless the learner's coins are uneven.
+    """
     if request.spec.votes and len(request.problem.labels) == 2:
         return VoteResampling(request, samples)
-    return Resampling(
-        replace(request, exact=True) if request.spec.most_tied and not request.exact else request, samples
-    )
+    if request.spec.most_tied and not request.exact:
+        request = replace(request, exact=True)
+    return Resampling(request, samples)
+
+
+def _with_ties_restored(numerators: Array) -> Array:
+    """Each numerator, replaced by the least of a run that differ only by rounding.
+
+    Count vectors that mirror each other have one value, but their floats are summed in different orders. Left
+    apart, they would be different outcomes, and a permutation test would miss their tie.
+    """
+    distinct, places = np.unique(numerators, return_inverse=True)
+    opens = np.concatenate([[True], np.diff(distinct) * _ROUNDING > distinct[1:]])
+    return distinct[opens][np.cumsum(opens) - 1][places].reshape(numerators.shape)
 
 
 def _resampled(request: Request) -> list[Statistic]:
@@ -427,6 +470,6 @@ def _resampled(request: Request) -> list[Statistic]:
 
 
 def _value_bytes(request: Request, samples: int) -> int:
-    """The memory of the values. Ratios are put over one denominator, which grows with their number."""
+    """The memory of the values. A score such as F1 needs a common denominator, which grows with `samples`."""
     size = request.m * request.m.bit_length() // 8 * (1 if request.score.is_linear else samples)
     return samples * size * (len(request.statistics) + len(request.names))

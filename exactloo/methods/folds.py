@@ -44,6 +44,7 @@ from exactloo.base.counting import COUNTLESS, choose, compositions, power, split
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.accumulator import Full, home_of
 from exactloo.methods.shared.enumeration import Size, Workspace
+from exactloo.methods.shared.permuted import check_float_range
 from exactloo.methods.shared.recorder import Fit, Recorder
 from exactloo.methods.shared.sizes import coin_nanoseconds
 from exactloo.methods.shared.strata import Stratum, point_sizes
@@ -217,8 +218,10 @@ class FoldTables(NamedTuple):
         share: Fraction,
         arithmetic: Arithmetic,
     ) -> "FoldTables":
-        """`share` is the chance of the part that these sources make up, and `points` has any
-        `point_sizes`."""
+        """`share` is the chance of the part that these sources make up.
+
+        Under permuted labels, `points` has the number of examples at each point. Else it is empty.
+        """
         totals = [sum(stratum.size for stratum in source) for source in sources]
         m, schedule, halves = sum(totals), _Multiplications(), []
         chances: dict[FoldKinds, Fraction]
@@ -245,7 +248,7 @@ class FoldTables(NamedTuple):
             for mean in stratum.means(stratum.size)
         ]
         groups = [[stratum.size for stratum in source] for source in sources if len(source) > 1] + [[*points]]
-        fixed = [size for group in groups for size in group], list(map(sum, groups))
+        fixed, fixed_totals = [size for group in groups for size in group], list(map(sum, groups))
         return cls(
             sizes=np.array(kinds),
             poisson=arithmetic.poisson(means, max(map(max, kinds)) + 1),
@@ -254,7 +257,7 @@ class FoldTables(NamedTuple):
             halves=np.array(halves),
             fold_weights=np.array(fold_weights),
             allocation_scales=arithmetic.joined(
-                [arithmetic.scale(share * chance, *fixed) for chance in chances.values()]
+                [arithmetic.scale(share * chance, fixed, fixed_totals) for chance in chances.values()]
             ),
         )
 
@@ -766,6 +769,8 @@ class FoldSetup:
     def of(cls, request: Request, strata: Sequence[Stratum]) -> "FoldSetup | None":
         """None if the request's scheme is of another kind."""
         scheme = request.scheme
+        if request.sample and isinstance(scheme, KFold | Holdout):
+            check_float_range(request, [*(stratum.size for stratum in strata), *point_sizes(request)])
         return cls(request, scheme, strata) if isinstance(scheme, KFold | Holdout | LeavePOut) else None
 
     @cached_property
@@ -923,11 +928,8 @@ class FoldSetup:
         )
         nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
         scores, votes = self.request.spec.scores, self.request.spec.votes
-        if (
-            self.scheme.mean
-            or self.request.sample
-            or not (self._adds_up and (votes or (scores and scores.ties)))
-        ):
+        may_lead = self._adds_up and (votes or (scores and scores.ties))
+        if self.scheme.mean or self.request.sample or not may_lead:
             return nanoseconds
         # A vector needs products only if the winner's lead is within a fold's size.
         return nanoseconds * min(m, 2 * size * len(self.request.cells)) // m

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -19,6 +19,9 @@ from exactloo.io.weights import Weights
 _MAX_ZIPF_BITS = 2**30
 
 _LEAST_BAYES_ERROR = Fraction(1, 10**12)
+
+_SHOWN = 20
+"""Points, in a text view."""
 
 
 class Cell(NamedTuple):
@@ -171,20 +174,30 @@ class Problem:
         return len(self.points), len(self.labels)
 
     def __repr__(self) -> str:
-        shown = min(len(self.points), 20)
-        rows = [["point", *map(str, self.labels)]] + [
-            [str(name), *(fraction_text(reduced(weight, self.total), 24) for weight in row)]
-            for name, row in zip(self.points[:shown], self.weights, strict=False)
-        ]
-        more = [f"... and {counted(hidden, 'more point')}"] if (hidden := len(self.points) - shown) else []
-        return "\n".join([f"problem  {summary(self)}", *aligned(rows), *more])
+        return as_text(f"problem  {summary(self)}", self, self._row)
 
     def _repr_html_(self) -> str:
-        def row(x: int) -> list[Entry]:
-            return [str(self.points[x]), *(reduced(weight, self.total) for weight in self.weights[x])]
+        return as_html({"problem": summary(self)}, self, self._row)
 
-        columns, rows = ("point", *map(str, self.labels)), Computed(len(self.points), row)
-        return html_view(Sheet({"problem": summary(self)}, columns, rows, keys=len(columns)))
+    def _row(self, x: int) -> list[Fraction]:
+        return [reduced(weight, self.total) for weight in self.weights[x]]
+
+
+def as_text(heading: str, problem: Problem, row: Callable[[int], Iterable[Fraction]]) -> str:
+    """A table of the problem's first points by its labels. `row` gives a point's entries."""
+    rows = [["point", *map(str, problem.labels)]]
+    for x, name in enumerate(problem.points[:_SHOWN]):
+        rows.append([str(name), *(fraction_text(entry, 24) for entry in row(x))])
+    hidden = len(problem.points) - _SHOWN
+    more = [f"... and {counted(hidden, 'more point')}"] if hidden > 0 else []
+    return "\n".join([heading, *aligned(rows), *more])
+
+
+def as_html(facts: dict[str, Entry], problem: Problem, row: Callable[[int], Iterable[Fraction]]) -> str:
+    """The table of `as_text`, for a notebook."""
+    columns = ("point", *map(str, problem.labels))
+    rows = Computed(len(problem.points), lambda x: [str(problem.points[x]), *row(x)])
+    return html_view(Sheet(facts, columns, rows, keys=len(columns)))
 
 
 def _zipf_with_error(points: int, error: Fraction) -> tuple[list[Fraction], float]:

@@ -49,7 +49,7 @@ from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 
 ClassSizes: TypeAlias = Iterable[int] | Literal["proportional"] | None
 
-_RESAMPLE: Final = "to draw from the rows' own distribution, make them a Problem"
+_RESAMPLE: Final = "to draw from the rows' own distribution, make them a Problem, as by Problem.from_data"
 
 
 @dataclass(frozen=True)
@@ -325,9 +325,8 @@ def _check_on_sample(request: Request) -> None:
     """Refuse the quantities that need examples from outside a given sample."""
     for name, quantity in zip(request.names, request.quantities, strict=True):
         changes = any(isinstance(operand.definition.scheme, Change) for operand in operands_of(name))
-        if changes or any(
-            s.examples is Examples.POPULATION or s.term is Term.RISK for s in quantity.statistics
-        ):
+        is_true = any(s.examples is Examples.POPULATION or s.term is Term.RISK for s in quantity.statistics)
+        if changes or is_true:
             raise ExactlooError(
                 f"a given sample has no true error and no fresh examples, so it has no {name!r}; {_RESAMPLE}"
             )
@@ -369,6 +368,7 @@ def proportional_sizes(problem: Problem, m: int) -> tuple[int, ...]:
 
 
 def checked_sizes(class_sizes: ClassSizes, source: Source, m: int) -> tuple[int, ...] | None:
+    """A request's `class_sizes`, from a call's. A given sample always has its own."""
     problem = problem_of(source)
     if isinstance(source, Sample):
         if class_sizes is not None and checked_sizes(class_sizes, problem, m) != source._class_sizes:

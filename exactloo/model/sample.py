@@ -3,22 +3,20 @@
 import os
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Final, TypeAlias
 
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import reduced
-from exactloo.base.sheet import Computed, Sheet, html_view
-from exactloo.base.text import aligned, counted, fraction_text
+from exactloo.base.text import counted, fraction_text
 from exactloo.io.files import name_of
 from exactloo.io.problem_objects import Names, Rows, of_examples, of_weights
 from exactloo.io.weights import Weights
-from exactloo.model.problem import Problem, described, summary
+from exactloo.model.problem import Problem, as_html, as_text, described, summary
 
 _MOST_ROWS: Final = 10**9 - 1
-"""NumPy draws without replacement from no more, and the exact methods' primes must exceed it."""
-
-_SHOWN: Final = 20
+"""NumPy's hypergeometric draws take no more rows, and the exact methods' primes must exceed m."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -42,7 +40,7 @@ class Sample:
     is_permuted: bool
     """Whether the labels are dealt to the rows at random; see `permuted`."""
     _empirical: Problem = field(compare=False)
-    """The rows' own distribution. It holds all else that a reader found out."""
+    """The rows' own distribution. It also keeps the title, notes and data frame from the reader."""
 
     def __init__(self, counts: Rows, labels: Names = None, *, points: Names = None) -> None:
         self._fill(of_weights(counts, points, labels, "counts"))
@@ -128,17 +126,13 @@ class Sample:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def __repr__(self) -> str:
-        rows = [["point", *map(str, self.labels)]]
-        rows += [list(map(str, self._row(x))) for x in range(min(len(self.points), _SHOWN))]
-        more = [f"... and {counted(len(self.points) - _SHOWN, 'more point')}"] if self.points[_SHOWN:] else []
-        return "\n".join([f"sample  {self._summary}", *aligned(rows), *more])
+        return as_text(f"sample  {self._summary}", self._empirical, self._row)
 
     def _repr_html_(self) -> str:
-        columns, rows = ("point", *map(str, self.labels)), Computed(len(self.points), self._row)
-        return html_view(Sheet({"sample": self._summary}, columns, rows, keys=len(columns)))
+        return as_html({"sample": self._summary}, self._empirical, self._row)
 
-    def _row(self, x: int) -> list[Any]:
-        return [str(self.points[x]), *self.counts[x]]
+    def _row(self, x: int) -> list[Fraction]:
+        return list(map(Fraction, self.counts[x]))
 
     @property
     def _summary(self) -> str:

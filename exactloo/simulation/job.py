@@ -98,25 +98,20 @@ class Simulation:
     def run(self, chunk: int, halt: Array) -> list[Array]:
         start = chunk * self.chunk_draws
         draws = range(start, min(start + self.chunk_draws, self.draws))
-        sampler = Sampler(self.request, self._urns, self.seed, draws)
-        if self.request.specs[0].squared:
+        request, sampler = self.request, Sampler(self.request, self._urns, self.seed, draws)
+        if request.specs[0].squared:
             xs, ys = sampler.samples()
-            samples = xs * self.request.problem.shape[1] + ys
-            return [np.vstack([_floats(squared_values(self.request, cells)) for cells in samples])]
-        request = self.request
+            samples = xs * request.problem.shape[1] + ys
+            return [np.vstack([_floats(squared_values(request, cells)) for cells in samples])]
         found = SampleStatistics(request, sampler, self._weights, _Fitting(self, sampler, halt))
-        bagged = {
-            each: found.out_of_bag(each) for each in request.statistics if each.examples is Examples.RESAMPLED
-        }
+        bagged = {s: found.out_of_bag(s) for s in request.statistics if s.examples is Examples.RESAMPLED}
         totals = {s: found.total(s) for s in request.statistics if not (s.is_of_folds or s in bagged)}
         of_folds = {each: found.table_means(each) for each in request.statistics if each.is_of_folds}
 
         def values(some: slice) -> Array:
             means = {each: mean_over_folds(request, each, sums, some) for each, sums in of_folds.items()}
             for each, (losses, tests) in bagged.items():
-                means[each] = Column(losses[some].astype(object), 1).over(
-                    Column(tests[some].astype(object), 1)
-                )
+                means[each] = Column(losses[some], 1).over(Column(tests[some], 1))
             return _floats(request.values({**{each: sums[some] for each, sums in totals.items()}, **means}))
 
         # Ratios are put over one denominator, which grows with their number.
@@ -187,7 +182,9 @@ class Simulation:
 
     @property
     def _resamples(self) -> int:
-        return (self.request.bootstrap and self.request.bootstrap.resamples) or 0
+        """How many resamples one draw makes."""
+        bootstrap = self.request.bootstrap
+        return bootstrap.resamples if bootstrap and bootstrap.resamples else 0
 
     def _fitting_nanoseconds(self, spec: LearnerSpec) -> int:
         """The compiled kernel's time for one draw."""

@@ -80,13 +80,10 @@ class Sampler:
         m, sizes = self.request.m, self.request.class_sizes
         uniforms = self.uniforms(Stream.EXAMPLES, m)
         if sample := self.request.sample:
-            xs, ys = np.divmod(
-                np.repeat(np.arange(np.size(sample.counts)), np.ravel(sample.counts)), len(sample.labels)
-            )
-            order = uniforms.argsort()
-            return OrderedSample(
-                xs[order], ys[self.uniforms(Stream.ORDER, m).argsort() if sample.is_permuted else order]
-            )
+            counts, order = np.ravel(sample.counts), uniforms.argsort()
+            xs, ys = np.divmod(np.repeat(np.arange(len(counts)), counts), len(sample.labels))
+            label_order = self.uniforms(Stream.ORDER, m).argsort() if sample.is_permuted else order
+            return OrderedSample(xs[order], ys[label_order])
         if sizes is None:
             return self.urns.whole.examples(uniforms)
         ys = np.repeat(np.arange(len(sizes)), sizes)[self.uniforms(Stream.ORDER, m).argsort()]

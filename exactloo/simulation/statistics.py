@@ -119,7 +119,8 @@ class SampleStatistics:
         predictions = np.take_along_axis(fits.reshape(*positions.shape[:2], -1), xs[:, None], axis=2)
         lacked = np.ones(positions.shape, bool)
         np.put_along_axis(lacked, positions, False, axis=2)
-        return (statistic.loss(ys[:, None], predictions) * lacked).sum(axis=(1, 2)), lacked.sum(axis=(1, 2))
+        losses = statistic.loss(ys[:, None], predictions) * lacked
+        return losses.sum(axis=(1, 2)).astype(object), lacked.sum(axis=(1, 2)).astype(object)
 
     def _on_folds(self, statistic: Statistic, learner: int, table: LossTable) -> tuple[Array, Any]:
         folds, losses = self.folds(statistic.examples), Statistic(Examples.POPULATION, table=table)

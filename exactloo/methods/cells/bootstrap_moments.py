@@ -38,6 +38,8 @@ Factors = tuple[Statistic, ...]
 
 
 class BootstrapMoments(CellMoments):
+    """`CellMoments` turns the raw moments into means and covariances, and picks the precision of floats."""
+
     def __init__(self, request: Request) -> None:
         require_linear(request)
         if request.spec.votes is None or len(request.problem.labels) != 2:
@@ -63,39 +65,40 @@ class BootstrapMoments(CellMoments):
         m, tables = self.request.m, len(self.statistics)
         entries = math.prod(size + 1 for size in self.sizes)
         bits = m * self.request.problem.total.bit_length() if self.request.exact else self._precisions()[0]
-        steps = (
-            entries
-            * len(self.blocks)
-            * (4 + 2 * tables + (tables * m // 8 if self.request.class_sizes else 0))
-        )
+        transforming = tables * m // 8 if self.request.class_sizes else 0
+        steps = entries * len(self.blocks) * (4 + 2 * tables + transforming)
         length = m * m.bit_length()
         once = entries * (vote_nanoseconds(m) // 2 + tables * (tables + 3) * m * (30 + length // 50))
         nanoseconds = 2_000_000 + once + steps * (130 + bits * math.isqrt(bits + length) // 600)
         return Cost(steps, nanoseconds, entries * (tables + 2) ** 2 * (100 + (bits + length) // 4), False)
 
     def _raw_moments(self, bits: int | None, report: Callable[[float], object]) -> dict[Factors, Any]:
-        """The true error is taken less that of voting 0 everywhere, until the last lines."""
+        """The mean of each statistic and of each product of two, exactly or in balls of this many bits.
+
+        Here the true error is less that of voting 0 everywhere, which `_offsets` gives. What is left is a
+        block's `gain`, if the block votes 1.
+        """
         number, matrix = (arb, arb_mat) if bits else (fmpz, fmpz_mat)
         differences, units = self._differences()
         rows, columns = (_form(*stratum, matrix) for stratum in self.strata)
+        # The last factor for a single block, where j is 0.
         alone = np.multiply.outer(*(np.array(each.tolist()[0], object) for each in (rows, columns)))
 
         def transformed(tensor: Array) -> Array:
             return np.array((rows * matrix(tensor.tolist()) * columns).tolist(), object)
 
-        # A place is an index of the form: both counts under fixed class sizes, and else their total.
+        # A place is an index of the form: both counts under fixed class sizes. Otherwise it is their total,
+        # and a binomial coefficient counts the orders of the two labels.
         zeros, ones = self._counts()
-        places = (zeros, ones) if self.request.class_sizes else (zeros + ones, np.zeros_like(ones))
-        orders = np.array(
-            [
-                number(1 if self.request.class_sizes else math.comb(i + j, j))
-                for i, j in zip(zeros.tolist(), ones.tolist(), strict=True)
-            ],
-            object,
-        )
+        if self.request.class_sizes:
+            places, ways = (zeros, ones), [1] * len(zeros)
+        else:
+            places, ways = (zeros + ones, np.zeros_like(ones)), list(map(math.comb, zeros + ones, ones))
+        orders = np.array(list(map(number, ways)), object)
         pairs = [factors for factors in differences if len(factors) == 2]
-        sums = dict.fromkeys(differences, number(0))
+        sums = dict.fromkeys(differences, number(0))  # Over the pairs of different blocks.
         totals = {statistic: np.full(alone.shape, number(0), object) for statistic in self.statistics}
+        # `[n]`: the sum over the blocks of q^i times the n-th power of the gain.
         powers_with_true = [np.full(len(zeros), number(0), object) for _ in range(3)]
         for block, weights in enumerate(self.blocks):
             report(block / len(self.blocks))
@@ -119,9 +122,8 @@ class BootstrapMoments(CellMoments):
         whole, raw = math.prod(number(total) ** size for size, total in self.strata), {}
         for factors, table in differences.items():
             in_one_block = (powers_with_true[factors.count(TRUE_ERROR)] * alone[places]) @ table
-            raw[factors] = (
-                (sums[factors] + in_one_block) * fmpq(1, math.prod(map(units.__getitem__, factors))) / whole
-            )
+            unit = math.prod(units[statistic] for statistic in factors)
+            raw[factors] = (sums[factors] + in_one_block) * fmpq(1, unit) / whole
         return raw
 
     def _offsets(self) -> Array:
@@ -154,9 +156,8 @@ class BootstrapMoments(CellMoments):
         for factors, table in tables.items():
             grid = np.zeros([size + 1 for size in self.sizes], object)
             grid[places] = table
-            tables[factors] = np.array(
-                (rows * fmpz_mat(grid.tolist()) * columns.transpose()).tolist(), object
-            )[places]
+            differences = rows * fmpz_mat(grid.tolist()) * columns.transpose()
+            tables[factors] = np.array(differences.tolist(), object)[places]
         units = {TRAINING_ERROR: m, HELD_OUT_ERROR: 2 * m, TRUE_ERROR: 2 * self.request.problem.total}
         return tables, units | {RESAMPLED_ERROR: 2 * m * (m - 1) ** m}
 
@@ -176,8 +177,7 @@ def _vote_law(counts: tuple[int, int], ties: str) -> tuple[int, int, int, int]:
 
 
 def _form(size: int, total: int, matrix: Any) -> Any:
-    """`[i, j]`: the last factor of the form for a stratum, times its total weight to the power of the
-    rest."""
+    """`[i, j]`: size! / (i! j! (size - i - j)!) * total^(size - i - j), a stratum's factor in the form."""
     powers = [total**rest for rest in range(size + 1)]
     return matrix(
         [

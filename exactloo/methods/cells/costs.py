@@ -47,8 +47,8 @@ class Schedule:
         """How many products are computed: one for each stratum that a changed example may come from."""
         self.size = strata[-1].size + 1
         """The number of powers of z, which counts the examples of the last stratum."""
-        self.strata = [stratum.size + 1 for stratum in strata[int(request.is_permuted) : -1]]
-        """The number of values of the count of each other stratum. These counts are in the key."""
+        self.strata = [stratum.size + 1 for stratum in strata[1 if request.is_permuted else 0 : -1]]
+        """The number of values of the count of each other stratum that the key counts."""
         self.excess = request.m // 2 + 1 if HELD_OUT_ERROR in key_format.digits else 1
         """How many values the key has for the excess of held-out mistakes over training ones."""
         self.tossing = key_format.ties == "random" and HELD_OUT_ERROR in request.statistics
@@ -105,7 +105,7 @@ class Schedule:
         kinds = Counter(tuple(map(bool, weights)) for weights in request.problem.weights)
         listed = sum(map(self._terms, kinds))
         terms = sum(self._terms(kind) * count for kind, count in kinds.items())
-        if fixed := Counter(point_sizes(request)):
+        if fixed := Counter(point_sizes(request)):  # Under permuted labels a block's size is fixed.
             listed = sum(compositions(examples, labels) for examples in fixed)
             terms = sum(compositions(examples, labels) * count for examples, count in fixed.items())
         # Each key counted so far stands for several, which differ in the strata's counts and the excess.
@@ -120,9 +120,8 @@ class Schedule:
         if fixed:  # A block has few terms, and each has one number of mistakes unless coins decide.
             stratum_pairs = stratum_counts * -(-terms // blocks) // (1 + request.m // blocks)
             pairs = (self.chain_pairs * stratum_pairs + self.final_pairs * stratum_counts**2) * excess
-            rows = (
-                terms * stratum_counts * size // 2 + self.final_pairs * stratum_counts * size * long
-            ) * filled
+            rows = terms * stratum_counts * size // 2 * filled
+            rows += self.final_pairs * stratum_counts * size * long * filled
             short = 1
         steps = self.parts * (rows * short * long + terms)
 

@@ -13,6 +13,10 @@ is a product over the strata. Then z counts the last stratum's examples, and the
 others'. Under remove-one and replace-one the counts are of the m - 1 examples that f and g share, and the key
 also counts the removed and the fresh example, so that exactly one block gets each.
 
+Permuted labels. The class sizes are fixed, and so is each block's number of examples n_x. So G_x keeps only
+the terms of that size, and is divided by Poisson(n_x; n_x), which also keeps floats in range on many points.
+The first stratum's count then follows from the others', and is left out of the key.
+
 Axes. Let u stand for the variable of the dense statistic (see `KeyFormat`). The kernel is quickest along j,
 so a series `[key, i, j]` is laid out in one of three ways:
 
@@ -105,7 +109,8 @@ class BlockTerms:
         if examples is None:
             vectors = count_vectors(limits, self.m)
         else:
-            vectors, members = count_vectors(limits, examples, full=True), members[1:] or members
+            vectors = count_vectors(limits, examples, full=True)
+            members = members[1:] or members  # The first stratum's count follows from the others'.
         batches = [
             batch for pattern, counts in by_pattern(vectors) for batch in self._batches(pattern, counts)
         ]
@@ -209,7 +214,9 @@ class BlockProduct:
         self.changed = [1, int(scheme.replaces)] if isinstance(scheme, Change) else []
         """Under remove-one and replace-one: how many removed examples there are, and how many fresh ones."""
         self.fixed = point_sizes(key_format.request)
-        self.limits = [*(stratum.size for stratum in part.strata[bool(self.fixed) : -1]), *self.changed]
+        """Under permuted labels: each block's number of examples."""
+        counted = part.strata[1 if self.fixed else 0 : -1]
+        self.limits = [*(stratum.size for stratum in counted), *self.changed]
         """The total over all blocks of each count at the end of a key."""
         self._terms: dict[tuple[tuple[bool, ...], int | None], BlockTerms] = {}
         self._blocks: dict[int, SeriesKeys] = {}

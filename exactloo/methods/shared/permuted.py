@@ -10,7 +10,8 @@ the other way round. So the kernel enumerates all rows but one as ordinary strat
 settle the last row, which `Completing` fills in.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
 from typing import Final, NamedTuple
@@ -21,21 +22,33 @@ from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.column import Array
 from exactloo.base.counting import splits
 from exactloo.jit.compiling import compiled
+from exactloo.methods.shared.method import Refusal
 from exactloo.methods.shared.strata import Stratum, point_sizes, strata_of, vectors_of
 from exactloo.methods.shared.visitors import LooVisitor, Visitor
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 
 MOST_REPLAYED: Final = 2**24
-"""Ranks. Each takes 8 bytes."""
+"""The most ranks whose steps `Replaying` keeps. Each takes 8 bytes."""
+
+_MOST_DIGITS: Final = 200
+"""Of a factor that conditions on fixed sums. A float has room for 308."""
+
+
+def check_float_range(request: Request, sums: Iterable[int]) -> None:
+    """Refuse floats if independent Poisson counts are too unlikely to have all these sums.
+
+    A kernel divides by that chance. Each sum n has about the chance 1 / sqrt(2 pi n), so it takes hundreds.
+    """
+    if not request.exact and sum(math.log10(2 * math.pi * n) / 2 for n in sums if n) > _MOST_DIGITS:
+        raise Refusal("it needs exact=True for so many distinct rows, since floats would overflow")
 
 
 class Completing(NamedTuple):
     """Fills in the last stratum from the fixed sums, and hands on the table unless a count is negative."""
 
     slots: Array
-    """`[line, stratum]`: the places in `flat` of the cells that have a fixed sum. The last stratum's is
-    last."""
+    """`[line, stratum]`: the cell's place in `flat`. A *line* runs across the strata, and has a fixed sum."""
     sums: Array
     """`[line]`."""
     poisson: Masses
@@ -44,6 +57,7 @@ class Completing(NamedTuple):
     """`[0]`: makes those terms a probability, and divides by the chance of `sums`."""
     visitor: Visitor
     flat: Array
+    """The kernel's counts, flattened."""
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
@@ -72,6 +86,7 @@ class Replaying(NamedTuple):
     known: Array
     """`[0]`: how many of `steps` have been found."""
     place: Array
+    """`[0]`: how many tables this pass has visited."""
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
@@ -99,6 +114,8 @@ class PermutedTables:
         ]
         self.strata, lines = min(ways, key=lambda way: vectors_of(way[0][:-1]))
         self.sums = [line.size for line in lines]
+        """Of the *lines*: the columns if the strata are the rows, and else the rows."""
+        check_float_range(request, self.sums)
         self.free = self.strata[:-1]
         """The strata that the kernel enumerates."""
         self.tables = splits([row.size for row in rows], sorted(column.size for column in columns)[:-1])
