@@ -120,18 +120,18 @@ def test_floats_are_refused_where_they_would_overflow(permuted, of):
 
 
 @pytest.mark.parametrize(
-    ("name", "of", "method", "exact"),
+    ("name", "of", "method", "exact", "scoring"),
     [
-        ("erm first", ("loo", "train"), "counts", True),
-        ("erm random", ("bootstrap", "train"), "counts", True),
-        ("sequence rule", ("b632",), "sequences", False),
+        ("erm first", ("loo", "train"), "counts", True, "error"),
+        ("erm random", ("bootstrap", "train"), "counts", True, [[0, 7], [2, 0]]),
+        ("sequence rule", ("b632",), "sequences", False, "error"),
     ],
 )
-def test_compiled(name, of, method, exact, as_native, machine_code):
+def test_compiled(name, of, method, exact, scoring, as_native, machine_code):
     counts = [[1, 1], [1, 0], [1, 1]]
     learner, twin = LEARNERS[name](3, 2)
-    found = xl.distribution(source(counts, True), learner, of=of, method=method, exact=exact)
-    assert_same(found, truth(counts, True, twin, of))
+    found = xl.distribution(source(counts, True), learner, of=of, method=method, exact=exact, scoring=scoring)
+    assert_same(found, truth(counts, True, twin, of, scoring))
     assert f"enumerate_{method}" in machine_code
     assert ("enumerate_resamples" in machine_code) == of[0].startswith("b")
 
@@ -222,6 +222,12 @@ def test_moments_of_the_bootstrap_are_those_of_its_distribution(seed, as_python)
             found = xl.moments(*arguments, class_sizes=sizes, exact=exact, method="cells")
             assert found.method == "cells"
             assert_same_moments(found, expected)
+
+
+def test_moments_of_the_bootstrap_where_a_label_never_occurs(as_python):
+    arguments = xl.Problem.from_weights([[0, 1], [0, 2]]), xl.Histogram(), 3, "b632-true"
+    expected = xl.distribution(*arguments, class_sizes=(0, 3), method="counts")
+    assert_same_moments(xl.moments(*arguments, class_sizes=(0, 3), method="cells"), expected)
 
 
 @pytest.mark.parametrize("sizes", [None, (12, 18)])

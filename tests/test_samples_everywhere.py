@@ -138,6 +138,11 @@ def test_an_observed_value_that_cannot_occur_gets_a_warning(observed, nearest, p
     assert test.p_value == p_value
 
 
+def test_an_observed_value_whose_chance_underflows_gets_no_warning():
+    perfect = xl.Sample([[600, 0], [0, 600]])
+    assert xl.permutation_test(perfect, xl.Histogram(), observed=0, exact=False).p_value == 0
+
+
 def test_plots():
     ax = xl.permutation_test(SAMPLE, xl.Histogram(), scoring="f1").plot()
     assert list(ax.lines[-1].get_xdata()) == [0.8, 0.8]
@@ -200,6 +205,15 @@ def test_one_resample_is_tested_on_what_it_lacks():
     draws = xl.simulate(xl.Sample([[1, 1]]), xl.Majority(), of=("bootstrap_1", "b632_1"), draws=400, seed=0)
     assert set(map(tuple, draws)) == {(0, 0.184), (1, 0.816)}
     assert abs(draws[:, 0].sum() - 200) < 5 * 10
+
+
+def test_each_learner_is_fitted_on_each_resample_with_coins_of_its_own():
+    """A row that a resample lacks is at a point without votes."""
+    learners = {"a": xl.Majority(), "b": xl.Histogram("random")}
+    of = "a.bootstrap_50", "b.bootstrap_50"
+    majority, tossed = xl.simulate(xl.Sample([[0, 1]] * 3), learners, of=of, draws=20, seed=0).T
+    assert not majority.any()
+    assert abs(tossed.mean() - 1 / 2) < 5 * tossed.std() / math.sqrt(len(tossed)) < 1 / 8
 
 
 @pytest.mark.parametrize("scoring", ["error", "balanced_accuracy"])
