@@ -462,7 +462,8 @@ def _with_ties_restored(numerators: Array) -> Array:
     """
     distinct, places = np.unique(numerators, return_inverse=True)
     opens = np.concatenate([[True], np.diff(distinct) * _ROUNDING > distinct[1:]])
-    return distinct[opens][np.cumsum(opens) - 1][places].reshape(numerators.shape)
+    least: Array = distinct[opens][np.cumsum(opens) - 1]
+    return least[places].reshape(numerators.shape)
 
 
 def _resampled(request: Request) -> list[Statistic]:
