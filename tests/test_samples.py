@@ -103,19 +103,35 @@ def test_uneven_coins_give_the_bootstrap_in_floats():
     assert found.mean() == pytest.approx(float(expected), rel=1e-12, abs=0)
 
 
+def test_floats_of_the_bootstrap_keep_their_ties(as_python):
+    """These hypotheses are symmetric in the points and the labels, so mirrored tables have one value."""
+    learner = xl.Gibbs(list(product((0, 1), repeat=3))[1:-1], base="2/3")
+    sample = xl.Sample([[1, 1], [0, 2], [1, 0]])
+    exact, rounded = (xl.permutation_test(sample, learner, "bootstrap", exact=e) for e in (True, False))
+    assert len(rounded.null.pmf) == len(exact.null.pmf)
+    assert rounded.p_value == pytest.approx(float(exact.p_value), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(("permuted", "of"), [(False, "holdout_1"), (True, "loo")])
+def test_floats_are_refused_where_they_would_overflow(permuted, of):
+    many = source([[1, 0]] * 900 + [[0, 1]], permuted)
+    with pytest.raises(xl.ExactlooError, match="needs exact=True for so many distinct rows"):
+        xl.distribution(many, xl.Majority(), of=of, method="counts", exact=False)
+
+
 @pytest.mark.parametrize(
-    ("name", "of", "method", "exact"),
+    ("name", "of", "method", "exact", "scoring"),
     [
-        ("erm first", ("loo", "train"), "counts", True),
-        ("erm random", ("bootstrap", "train"), "counts", True),
-        ("sequence rule", ("b632",), "sequences", False),
+        ("erm first", ("loo", "train"), "counts", True, "error"),
+        ("erm random", ("bootstrap", "train"), "counts", True, [[0, 7], [2, 0]]),
+        ("sequence rule", ("b632",), "sequences", False, "error"),
     ],
 )
-def test_compiled(name, of, method, exact, as_native, machine_code):
+def test_compiled(name, of, method, exact, scoring, as_native, machine_code):
     counts = [[1, 1], [1, 0], [1, 1]]
     learner, twin = LEARNERS[name](3, 2)
-    found = xl.distribution(source(counts, True), learner, of=of, method=method, exact=exact)
-    assert_same(found, truth(counts, True, twin, of))
+    found = xl.distribution(source(counts, True), learner, of=of, method=method, exact=exact, scoring=scoring)
+    assert_same(found, truth(counts, True, twin, of, scoring))
     assert f"enumerate_{method}" in machine_code
     assert ("enumerate_resamples" in machine_code) == of[0].startswith("b")
 
@@ -206,6 +222,12 @@ def test_moments_of_the_bootstrap_are_those_of_its_distribution(seed, as_python)
             found = xl.moments(*arguments, class_sizes=sizes, exact=exact, method="cells")
             assert found.method == "cells"
             assert_same_moments(found, expected)
+
+
+def test_moments_of_the_bootstrap_where_a_label_never_occurs(as_python):
+    arguments = xl.Problem.from_weights([[0, 1], [0, 2]]), xl.Histogram(), 3, "b632-true"
+    expected = xl.distribution(*arguments, class_sizes=(0, 3), method="counts")
+    assert_same_moments(xl.moments(*arguments, class_sizes=(0, 3), method="cells"), expected)
 
 
 @pytest.mark.parametrize("sizes", [None, (12, 18)])
