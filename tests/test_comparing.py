@@ -111,8 +111,13 @@ def test_any_question(randomised, as_python):
     check()
 
 
+def ours_and_twins(names):
+    """For a mapping to names in `LEARNERS`: our learners on `TWO`, and those of the brute force."""
+    return [{who: LEARNERS[name](2, 2)[side] for who, name in names.items()} for side in (0, 1)]
+
+
 def pair(one, other):
-    return {"a": LEARNERS[one](2, 2), "b": LEARNERS[other](2, 2)}
+    return ours_and_twins({"a": one, "b": other})
 
 
 @pytest.mark.parametrize(
@@ -142,7 +147,7 @@ def pair(one, other):
     ],
 )
 def test_compiled(learners, of, scoring, method, exact, as_native, machine_code):
-    ours, twins = ({who: both[side] for who, both in learners.items()} for side in (0, 1))
+    ours, twins = learners
     found = xl.distribution(TWO, ours, 4, of, scoring=scoring, method=method, exact=exact)
     assert f"enumerate_{method}" in machine_code
     assert_same(found, naive.compared(TWO.joint, twins, 4, of, scoring))
@@ -152,7 +157,7 @@ def test_compiled(learners, of, scoring, method, exact, as_native, machine_code)
 @pytest.mark.parametrize("of", [("distance", "error_jump"), ("cv_change", "overlap_change", "max_change")])
 @pytest.mark.parametrize("first", ["thresholds random", "neighbors last"])
 def test_stability_of_two_learners(of, first, as_python):
-    learners = {who: both[0] for who, both in pair(first, "histogram random").items()}
+    learners = pair(first, "histogram random")[0]
     names = [f"{who}.{name}" for who in learners for name in of]
     both = xl.distribution(TWO, learners, 3, names, method="counts")
     assert both == xl.distribution(TWO, learners, 3, names, method="sequences")
@@ -175,6 +180,32 @@ def test_a_learner_under_two_names_has_two_coins(as_python):
     found = xl.distribution(xl.Problem.coin(), twice, 1, "(a-b).loo_discordant")
     assert found.mean() == Fraction(1, 2)
     assert xl.validate(xl.simulate(xl.Problem.coin(), twice, 1, found.of, draws=200, seed=0), found)
+
+
+@pytest.mark.parametrize(
+    ("of", "scoring"),
+    [
+        (("a.loo", "b.loo", "c.loo"), "error"),
+        (("b.loo", "a.true", "c.loo"), "error"),
+        (("a.loo", "b.loo"), "f1"),
+        (("a.loo", "b.loo", "(a-b).loo_discordant"), "error"),
+        (("a.loo", "b.loo", "b.holdout_1"), [[0, 1], [3, 0]]),
+    ],
+)
+def test_several_learners_that_all_toss_coins(of, scoring, as_python):
+    names = {"a": "histogram random", "b": "thresholds random", "c": "majority random"}
+    ours, twins = ours_and_twins({who: name for who, name in names.items() if f"{who}." in str(of)})
+    m = 2 if len(of) > 2 else 3
+    found = xl.distribution(TWO, ours, m, of, scoring=scoring, method="counts")
+    assert_same(found, naive.compared(TWO.joint, twins, m, of, scoring))
+
+
+def test_coins_that_outgrow_their_first_room(as_python):
+    """A tie on 300 examples has more outcomes than the sparse law starts with."""
+    options = {"m": 601, "class_sizes": (301, 300), "exact": False, "method": "counts"}
+    call = partial(xl.distribution, xl.Problem.coin(), **options)
+    both = call({"a": xl.Majority(), "b": xl.Majority("random")}, of=("a.loo", "b.loo"))
+    assert_same(both.marginal("b.loo"), call(xl.Majority("random")))
 
 
 def test_plain_questions_keep_the_fast_methods():

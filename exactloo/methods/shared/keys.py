@@ -9,7 +9,7 @@ mistake is a step of 1, and a training mistake a step of 4.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -190,6 +190,9 @@ class Steps(NamedTuple):
     """`[block]`: whether the key depends at all on what f and g are on that block."""
     held_out: LossSteps
     """The steps of losses on held-out examples, in a fold of weight 1."""
+    held_out_by_learner: Array
+    """`[learner, label, joint prediction]`: each learner's part of the step of one held-out example. It is
+    empty for a single learner, and if the step is no sum of such parts."""
     train: LossSteps
     """The steps of f's losses on the sample."""
     fresh_gap: LossSteps
@@ -264,6 +267,7 @@ class Keys:
             ),
             np.asarray(present.reshape(blocks, -1).any(axis=1)),
             held_out,
+            self._by_learner(estimate, dtype),
             self._loss_steps(Examples.SAMPLE, dtype),
             self._loss_steps(Examples.FRESH, dtype),
             self._loss_steps(Examples.SHARED, dtype),
@@ -359,19 +363,29 @@ class Keys:
 
     def _loss_steps(self, examples: Examples, dtype: Any) -> LossSteps:
         own = {s: n for s, n in self._strides.items() if s.examples is examples and not s.is_of_folds}
-        labels, learners = len(self.request.problem.labels), len(self.request.learners)
-        if learners == 1 and not any(statistic.table for statistic in own):
+        if len(self.request.learners) == 1 and not any(statistic.table for statistic in own):
             is_unit = examples is Examples.HELD_OUT and (own or self.request.counts_mistakes)
             return UnitSteps(1) if is_unit else MistakeSteps(sum(own.values()))
         if not own and examples is Examples.SAMPLE:
             return MistakeSteps(0)
-        table = np.zeros((labels, labels**learners), dtype)
-        for statistic, stride in own.items():
-            table += (
-                statistic.loss(np.arange(labels)[:, None], *self._predictions(statistic)).astype(dtype)
-                * stride
-            )
-        return TabulatedSteps(table)
+        return TabulatedSteps(self._loss_table(own, dtype))
+
+    def _by_learner(self, examples: Examples, dtype: Any) -> Array:
+        """`Steps.held_out_by_learner`."""
+        own, learners = [s for s in self._strides if s.examples is examples], len(self.request.learners)
+        if learners == 1 or any(s.is_of_folds or len(s.learners) > 1 for s in own):
+            return np.zeros((0, 0, 0), dtype)
+        parts = ([s for s in own if s.learners == (learner,)] for learner in range(learners))
+        return np.stack([self._loss_table(part, dtype) for part in parts])
+
+    def _loss_table(self, statistics: Iterable[Statistic], dtype: Any) -> Array:
+        """`[label, joint prediction]`: what one example adds to the key through these statistics."""
+        labels = len(self.request.problem.labels)
+        table = np.zeros((labels, labels ** len(self.request.learners)), dtype)
+        for statistic in statistics:
+            losses = statistic.loss(np.arange(labels)[:, None], *self._predictions(statistic))
+            table += losses.astype(dtype) * self._strides[statistic]
+        return table
 
 
 def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:

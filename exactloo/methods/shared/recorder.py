@@ -139,16 +139,47 @@ class Coins(NamedTuple):
 
     @compiled
     def toss_copies(self, copies: int) -> int:
-        """`toss` this many coins like the offered one. Two steps that differ by 1 make flips."""
-        offers, sure_step = self.state[_OFFERS], 0
-        if offers == 2 and abs(self.offered[0] - self.offered[1]) == 1:
-            lower, self.state[_OFFERS] = int(self.offered[1] < self.offered[0]), 0
-            self.flip(self.odds[lower], self.odds[1 - lower], copies)
-            return int(copies) * int(self.offered[lower])
-        for _ in range(copies):
-            self.state[_OFFERS] = offers
-            sure_step += self.toss()
-        return sure_step
+        """Multiply the law by this many coins like the offered one, and return the part of their step that
+        the law leaves out. Coins with two outcomes are quickest, since they usually need no merging."""
+        offers, self.state[_OFFERS] = self.state[_OFFERS], 0
+        if offers == 1:
+            return int(copies) * int(self.offered[0])
+        self.open()
+        low = int(self.offered[1] < self.offered[0])
+        gap = self.offered[1 - low] - self.offered[low]
+        if offers == 2 and gap == 1:
+            self.flip(self.odds[low], self.odds[1 - low], copies)
+        elif offers == 2 and self.has_spacing(gap):
+            self.flip_spaced(gap, self.odds[low], self.odds[1 - low], copies)
+        else:
+            for _ in range(copies):
+                self.state[_OFFERS] = offers
+                self.toss()
+            return 0
+        return int(copies) * int(self.offered[low])
+
+    @compiled
+    def has_spacing(self, gap: int) -> bool:
+        """Whether each term of the tosses is `gap` above the one before."""
+        steps, spaced = self.steps[self.state[_ROW]], True
+        for term in range(1, self.state[_TERMS]):
+            spaced &= steps[term] - steps[term - 1] == gap
+        return spaced
+
+    @compiled
+    def flip_spaced(self, gap: int, stays: Mass, rises: Mass, times: int) -> None:
+        """Add coins that each add `gap` or nothing, to tosses that have this spacing. Their factor is then a
+        dense polynomial in z^gap, so nothing needs merging."""
+        row, terms = self.state[_ROW], self.state[_TERMS]
+        steps, chances = self.steps[row], self.chances
+        if terms + times > len(steps):
+            raise Full
+        for top in range(terms, terms + times):  # As `times_coin`. An array of residues has no view of a row.
+            steps[top], chances[row, top] = steps[top - 1] + gap, chances[row, top - 1] * rises
+            for k in range(top - 1, 0, -1):
+                chances[row, k] = chances[row, k] * stays + chances[row, k - 1] * rises
+            chances[row, 0] *= stays
+        self.state[_TERMS] = terms + times
 
     @compiled_apart
     def settle(self, accumulator: Any, key: int, mass: Mass) -> None:
@@ -343,13 +374,23 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def tossed_copies(self, x: int, y: int, copies: int, fit: Fit) -> int:
-        """Toss a coin for each left-out copy of (x, y), where a loss may add more than 1."""
-        total = _total(fit)
-        for candidate in range(len(fit.weights)):
-            if fit.weights[candidate]:
-                step = self.without_coins().step_of_left_out(x, y, 1, Fit(candidate, fit.weights))
-                self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
-        return int(self.coins.toss_copies(copies))
+        """Toss a coin for each left-out copy of (x, y), where a loss may add more than 1.
+
+        The learners' coins are independent, so each is tossed apart if the step is a sum over the learners.
+        Only the owner of the key's lowest digit can make flips, so there are still at most m of those.
+        """
+        total, by_learner, sure_step = _total(fit), self.steps.held_out_by_learner, 0
+        for learner in range(max(len(by_learner), 1)):
+            for candidate in range(len(fit.weights)):
+                if fit.weights[candidate]:
+                    step = (
+                        int(by_learner[learner, y, self.candidates.label_of(candidate, x)])
+                        if len(by_learner)
+                        else self.steps.held_out.of_left_out(self.candidates, x, y, candidate)
+                    )
+                    self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
+            sure_step += self.coins.toss_copies(copies)
+        return sure_step
 
     @compiled_apart
     def tossed_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
