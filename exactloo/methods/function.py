@@ -29,6 +29,7 @@ class ValueAccumulator(NamedTuple):
     owners: Array
     """`[slot]`: the values, and then 1 if the slot is in use."""
     free: Array
+    """`[0]`: how many more slots may be used."""
 
     @compiled
     def add_values(self, values: Array, mass: Mass) -> None:
@@ -54,20 +55,23 @@ class ValueAccumulator(NamedTuple):
 
     def totals(self) -> Totals:
         used = np.flatnonzero(self.owners[:, -1])
-        keys = np.ascontiguousarray(self.owners[used, :-1], "<i8").view(f"S{8 * (self.owners.shape[1] - 1)}")[
-            :, 0
-        ]
+        values = np.ascontiguousarray(self.owners[used, :-1], "<i8")
+        keys = values.view(f"S{8 * values.shape[1]}")[:, 0]
         order = np.argsort(keys)
         return Totals(keys[order], self.arithmetic.totals(self.sums)[used[order]])
 
 
 class PythonValueAccumulator(PythonAccumulator):
+    """`ValueAccumulator` for a kernel that runs as Python, whose values may be of any size."""
+
     def add_values(self, values: Array, mass: Mass) -> None:
         key: Any = tuple(values)
         self.arithmetic.add(self.sums, key, mass)
 
 
 class FunctionVisitor(NamedTuple):
+    """The `Visitor` that records the function's values, which its rule writes to `values`."""
+
     rule: Rule
     values: Array
     accumulator: Any
@@ -79,6 +83,8 @@ class FunctionVisitor(NamedTuple):
 
 
 class FunctionCounts(Counts):
+    """`Counts` for a `FunctionRequest`, with the visitor and the accumulators above."""
+
     kernel_name = "counts of a function"
 
     def size(self) -> Size:

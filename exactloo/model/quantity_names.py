@@ -31,7 +31,7 @@ Summary: TypeAlias = Literal["", "mean", "var", "risk", "discordant"]
 
 class Operand(NamedTuple):
     learners: tuple[str, ...]
-    """None, one, or two whose difference is meant."""
+    """The names of no learner, of one, or of two whose difference is meant."""
     definition: Quantity
     """For one learner, under the error rate, and without the summary."""
     summary: Summary
@@ -78,24 +78,17 @@ not accepted, but the error for an unknown name suggests ours."""
 
 def is_quantity(name: str) -> bool:
     """Whether the name has the form of a quantity's. Its number may still be refused, as in "kfold_1"."""
-    match = _NAME.fullmatch(name)
-    words = filter(None, match.group(4, 8)) if match else [""]
-    return all(
+    words = [word for _, word in _split(name)]
+    return bool(words) and all(
         word in QUANTITIES or _ESTIMATOR.fullmatch(word) or _RESAMPLED.fullmatch(word) for word in words
     )
 
 
 def operands_of(name: object) -> tuple[Operand, ...]:
-    """The name's one or two operands, or an error that says what is wrong with the name.
-
-    A second operand that names no learner is for those of the first, as in "a.loo-true".
-    """
-    if not isinstance(name, str) or not (match := _NAME.fullmatch(name)) or not is_quantity(name):
+    """The name's one or two operands, or an error that says what is wrong with the name."""
+    if not (isinstance(name, str) and is_quantity(name)):
         raise _unknown(name)
-    first = _operand(name, tuple(filter(None, match.group(1, 2, 3))), match[4])
-    if not match[8]:
-        return (first,)
-    return first, _operand(name, tuple(filter(None, match.group(5, 6, 7))) or first.learners, match[8])
+    return tuple(_operand(name, learners, word) for learners, word in _split(name))
 
 
 def in_one_run(name: str) -> list[tuple[str, bool]]:
@@ -104,9 +97,9 @@ def in_one_run(name: str) -> list[tuple[str, bool]]:
     >>> in_one_run("a.repeated_5_10_mean-true")
     [('a.kfold_5_mean', True), ('a.true', False)]
     """
-    match, prefix, found = cast(re.Match[str], _NAME.fullmatch(name)), "", []
-    for learner, one, other, word in (match.groups()[:4], match.groups()[4:])[: 2 if match[8] else 1]:
-        prefix = f"{learner}." if learner else f"({one}-{other})." if one else prefix
+    found = []
+    for learners, word in _split(name):
+        prefix = ("", "{}.", "({}-{}).")[len(learners)].format(*learners)
         single = re.sub(r"^shuffle(_\d+)_\d+", r"holdout\1", re.sub(r"^repeated(_\d+)_\d+", r"kfold\1", word))
         found.append((prefix + single, single != word))
     return found
@@ -121,6 +114,17 @@ def in_lower_case(name: str) -> str:
     return re.sub(r"(\(\w+ *- *\w+\)\.|\w+\.)|\w+", lambda word: word[1] or word[0].lower(), name)
 
 
+def _split(name: str) -> list[tuple[tuple[str, ...], str]]:
+    """The learners and the last word of each operand, or nothing if the name has another form.
+
+    A second operand that names no learner is for those of the first, as in "a.loo-true".
+    """
+    if not (match := _NAME.fullmatch(name)):
+        return []
+    first, second = (tuple(filter(None, match.group(*groups))) for groups in ((1, 2, 3), (5, 6, 7)))
+    return [(first, match[4]), (second or first, match[8])] if match[8] else [(first, match[4])]
+
+
 def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
     if len(set(learners)) < len(learners):
         raise ExactlooError(f"{name!r} compares a learner with itself; give that learner under two names")
@@ -130,11 +134,8 @@ def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
         return Operand(learners, replace(QUANTITIES[match[1]], scheme=Bootstrap(int(match[2]))), "")
     if word in QUANTITIES or not (match := _ESTIMATOR.fullmatch(word)):
         return Operand(learners, QUANTITIES[word], "")
-    family, number, summary = (
-        match[1] or match[3],
-        int(match[2] or match[4] or 1),
-        cast(Summary, match[6] or ""),
-    )
+    family, number = match[1] or match[3], int(match[2] or match[4] or 1)
+    runs, summary = match[5], cast(Summary, match[6] or "")
     scheme: HeldOut = LeaveOneOut()
     if family in ("kfold", "stratified", "repeated"):
         if number < 2:
@@ -144,10 +145,10 @@ def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
         if number < 1:
             raise ExactlooError(f"{name!r} must hold out at least 1 example")
         scheme = (LeavePOut if family == "lpo" else Holdout)(number)
-    if isinstance(scheme, KFold | Holdout) and match[5]:
-        if not int(match[5]):
+    if isinstance(scheme, KFold | Holdout) and runs:
+        if not int(runs):
             raise ExactlooError(f"{name!r} needs at least 1 run")
-        scheme = Repeated(scheme, int(match[5]))
+        scheme = Repeated(scheme, int(runs))
     if summary == "var" and family == "holdout":
         raise ExactlooError(f"{name!r} is a variance over folds, but a holdout has only one fold")
     if summary == "discordant" and len(learners) < 2:
@@ -161,12 +162,12 @@ def _unknown(name: object) -> ExactlooError:
     So families are offered with the name's own number, or else 5: "kfold3" gets "kfold_3", not "kfold_K".
     """
     prefix, text = cast(re.Match[str], re.match(r"([\w()-]+\.)?(.*)", str(name), re.DOTALL)).groups("")
-    number = re.search("[1-9][0-9]{0,8}", text)
-    examples = [re.sub("[KPN]", number[0] if number else "5", family) for family in _FAMILIES]
+    number = found[0] if (found := re.search("[1-9][0-9]{0,8}", text)) else "5"
+    examples = [re.sub("[KPN]", number, family) for family in _FAMILIES]
     words = re.sub("[^a-z]", "", text.lower().removesuffix("-true"))
     meant = next((ours for ours, others in _OTHER_NAMES.items() if re.fullmatch(others, words)), None)
     if meant:
-        meant = prefix + re.sub("[KPN]", number[0] if number else "5", meant)
+        meant = prefix + re.sub("[KPN]", number, meant)
         meant += "-true" if text.endswith("-true") else ""
     return ExactlooError(
         f"{unknown('quantity', name, [*QUANTITIES, *examples], meant)} (those with a number take any other; "

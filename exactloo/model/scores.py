@@ -44,7 +44,8 @@ _BINARY: Final = {
     "precision": Ratio(((0, 0), (0, 1)), ((0, 1), (0, 1))),
     "f1": Ratio(((0, 0), (0, 2)), ((0, 1), (1, 2))),
 }
-NAMES: Final = ("error", "accuracy", "balanced_accuracy", *_BINARY)
+_OF_MISTAKES: Final = ("error", "accuracy")
+NAMES: Final = (*_OF_MISTAKES, "balanced_accuracy", *_BINARY)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Score:
     given: str | tuple[tuple[Fraction, ...], ...] = "error"
     """One of `NAMES`, or the table of losses."""
     labels: int = 0
-    """0 for the scores that only count mistakes, which are the same for any number of labels."""
+    """The number of labels; or 0 for "error" and "accuracy", which are the same for any number."""
 
     @classmethod
     def checked(cls, scoring: object, labels: int) -> "Score":
@@ -67,7 +68,7 @@ class Score:
                 f"scoring={scoring!r} needs two labels, of which the second is positive, but the problem has "
                 f"{labels}; 'balanced_accuracy' takes any number"
             )
-        return cls(scoring, 0 if scoring in ("error", "accuracy") else labels)
+        return cls(scoring, 0 if scoring in _OF_MISTAKES else labels)
 
     @property
     def data(self) -> str | list[list[str]]:
@@ -82,7 +83,7 @@ class Score:
     @property
     def is_linear(self) -> bool:
         """Whether the score is a mean over the examples, so that pooling folds is averaging them."""
-        return not isinstance(self.given, str) or not self.labels
+        return not isinstance(self.given, str) or self.given in _OF_MISTAKES
 
     @property
     def is_loss(self) -> bool:
@@ -121,12 +122,12 @@ class Score:
 
     @property
     def tables(self) -> list[LossTable]:
-        """Those of all ratios, in order."""
+        """The numerator and the denominator of each ratio in turn, less a denominator that is None."""
         return [table for ratio in self.ratios for table in ratio if table is not None]
 
     @property
     def largest(self) -> int:
-        """No raw score is larger."""
+        """The largest raw score that any tested examples can have."""
         return max(map(max, self.tables[0]), default=1) if self.is_linear else 1
 
     @property
@@ -143,7 +144,7 @@ class Score:
         if self.is_linear:
             return means[0]
         numerators, denominators = means[::2], list(means[1::2])
-        if len(denominators) < len(numerators):
+        if len(denominators) < len(numerators):  # The last denominator is 1 minus the others.
             denominators.append(reduce(add, denominators, means[0] * 0) * -1 + 1)
         total = reduce(add, (top.over(bottom) for top, bottom in zip(numerators, denominators, strict=True)))
         if len(numerators) == 1:
@@ -156,7 +157,7 @@ class Score:
         return self.raw(*map(mean_of, self.tables))
 
     def common_denominator(self, sizes: set[int]) -> int:
-        """Of the raw scores of all folds that have one of these sizes."""
+        """A common denominator of the raw scores of all folds that have one of these sizes."""
         if self.is_linear:
             return math.lcm(*sizes)
         most = max(sizes) * max(max(map(max, table)) for table in self.tables)

@@ -7,7 +7,7 @@ whole sample, and g is the fit on the sample with one example removed or replace
 
 A statistic *of folds* adds a term for each fold instead, such as that fold's squared score. Either sum has
 one part for each fit, so methods can add the parts up in any order. The `sequences` and `counts` methods and
-simulation run any statistic. The other methods serve only those that count one learner's mistakes.
+simulation run any statistic. Most other methods serve only those that count one learner's mistakes.
 
 >>> false_positives = Statistic(Examples.HELD_OUT, table=((0, 1), (0, 0)))
 >>> false_positives.loss(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])).tolist()
@@ -41,8 +41,8 @@ class Examples(IntEnum):
     LEFT_OUT = 6
     """As `HELD_OUT`, for a leave-one-out that is made beside another estimator."""
     RESAMPLED = 7
-    """The examples that the resamples of a `Bootstrap` lack. Their mean is no whole number, nor in any
-    key."""
+    """The examples that the resamples of a `Bootstrap` lack. The loss on these is a fraction, so no key
+    holds it."""
 
 
 ESTIMATES: Final = (Examples.HELD_OUT, Examples.LEFT_OUT)
@@ -82,14 +82,17 @@ _EXAMPLES_OF: Final = {
 
 @dataclass(frozen=True, order=True)
 class Statistic:
-    """Statistics are sorted to lay out a key, and checkpoints hold keys, so their order must not change."""
+    """One sum over examples or folds.
+
+    Statistics are sorted to lay out a key, and checkpoints hold keys, so their order must not change.
+    """
 
     examples: Examples
     term: Term = Term.LOSS
     table: tuple[tuple[int, ...], ...] = ()
     """`[label][prediction]`: the loss, a whole number from 0. Without a table, each mistake counts 1."""
     learners: tuple[int, ...] = (0,)
-    """Whose fits it is about, by their places in `Request.learners`. Some terms compare two."""
+    """The learners whose fits are scored, by their places in `Request.learners`. Some terms compare two."""
 
     def __post_init__(self) -> None:
         if self.examples not in _EXAMPLES_OF[self.term]:

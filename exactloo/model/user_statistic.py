@@ -35,7 +35,7 @@ _EXACT_FLOATS: Final = 2**53
 
 @dataclass(frozen=True, repr=False)
 class OwnFunction(OwnRule):
-    """Its rule's `fit` writes the function's values to `weights`."""
+    """The user's function as a learner, whose `Rule.fit` writes the function's values to `weights`."""
 
     width: int = 1
     """How many numbers the function returns."""
@@ -69,12 +69,13 @@ class OwnFunction(OwnRule):
 
 @dataclass(frozen=True)
 class FunctionRequest(Request):
-    """`learner` is the function, and `of` has any names that the user likes. No fit is made."""
+    """The request of `statistic`. `learner` is the function, and `of` has the user's names for its values."""
 
     @classmethod
     def of_function(
         cls, source: Source, learner: Learner, m: int | None, of: Any, exact: bool, class_sizes: ClassSizes
     ) -> "FunctionRequest":
+        """The request for a function that is a learner already, as that of a saved result is."""
         (problem, sample, m), of = checked_source(source, m), of if isinstance(of, str) else tuple(of)
         sizes = checked_sizes(class_sizes, source, m)
         return cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, m - 1, sample=sample)
@@ -112,6 +113,8 @@ class FunctionRequest(Request):
 
 
 class _FunctionForms(RuleForms):
+    """Reads what the function returns as `width` whole numbers, where a rule would return a label."""
+
     def __init__(self, function: OwnFunction, problem: Problem) -> None:
         super().__init__(function.rule, problem, ordered=False)
         self.width = function.width
@@ -139,6 +142,8 @@ class _FunctionForms(RuleForms):
 
 
 class _CheckedFunction(CheckedRule):
+    """The function as a `Rule` that runs as Python. It is called once for a sample, and for no point."""
+
     def fit(self, sample: Any, block: int, weights: Array) -> int:
         weights[:] = self._answer(self.forms.content(sample), None)  # No sample comes twice.
         return 0

@@ -71,6 +71,7 @@ class Conditions(NamedTuple):
     """What the rest of the tree tells a part of it."""
 
     gap: int
+    """The gap at the node that the part hangs from."""
     tags: int
     """The tags that lie in this part."""
     beat_g: int
@@ -113,13 +114,13 @@ class InwardSum:
         if any(self._tree.common):  # These cells change no level that matters, as if on an edge to nowhere.
             branches += (Branch(-1, len(self._tree.branches), sum(self._tree.common), 0, 0),)
         found = defaultdict(list)
+        # First f is g. Then f is in some branch, for each gap at g that the tags allow.
         for table in self._result(self._joined, branches, Conditions(0, tags, beat_g, beat_g), 0).values():
             found[Outcome(f=g)].append(table)
         for gap in range(tags.bit_count() + 1 if tags else 0):
-            for outcome, table in self._result(
-                self._joined, branches, Conditions(gap, tags, beat_g, None), 0
-            ).items():
-                if gap >= outcome.beat_f >> g & 1:
+            with_f = self._result(self._joined, branches, Conditions(gap, tags, beat_g, None), 0)
+            for outcome, table in with_f.items():
+                if gap >= outcome.beat_f >> g & 1:  # g's own floor against f.
                     found[outcome._replace(beat_f=0)].append(table)
         return _summed(found)
 

@@ -50,7 +50,7 @@ _TABLES_FOR_F: Final = (0, 1, 5)
 """For estimates, by the number of tags: the tables of a branch, and those for each f that it names."""
 
 
-class Work(NamedTuple):
+class PassSize(NamedTuple):
     """How large one pass is."""
 
     products: int
@@ -58,11 +58,11 @@ class Work(NamedTuple):
     dots: int
     """Numbers that the convolutions write, or that are copied."""
     numbers: int
-    """The most that are in memory at once."""
+    """The most numbers that are in memory at once."""
     overhead: int
     """Nanoseconds of Python between the kernels."""
     rows: int
-    """Of the answer."""
+    """The rows of the answer."""
     program_bytes: int = 0
     """The memory of the list of operations."""
 
@@ -108,7 +108,7 @@ class Chain(Method):
             Cost(work.products, in_native, answer + work.numbers * (33 if bits else 9), True, work.rows),
         )
 
-    def _outward_work(self) -> Work:
+    def _outward_work(self) -> PassSize:
         m, hypotheses = self.request.m + 1, self.tree.size
         steps, walks = hypotheses * (hypotheses - 1), 2 * hypotheses
         if self.mistakes is not Mistakes.TRAIN:
@@ -116,7 +116,7 @@ class Chain(Method):
             spread = 2 if self.tree.is_in_order else 2 + hypotheses // 4
             steps, walks = steps * spread, walks * spread
         tails_and_touches = walks * (m // 2 + 1) * (2 * m + 32 + 2 * hypotheses)
-        return Work(
+        return PassSize(
             products=steps * m**3 // 12 + hypotheses * m**3 // 4,
             dots=(steps + 4 * hypotheses) * m * m // 2,
             numbers=tails_and_touches + 8 * m * (m + 16) + 2 * walks * hypotheses,
@@ -124,7 +124,7 @@ class Chain(Method):
             rows=hypotheses * m,
         )
 
-    def _inward_work(self) -> Work:
+    def _inward_work(self) -> PassSize:
         """Drawing up the program would take too long for planning, so these counts are fitted to programs."""
         m, tree, tags = self.request.m + 1, self.tree, self._tags.bit_count()
         names_f = bool(tags) and self._needs.identity
@@ -139,7 +139,7 @@ class Chain(Method):
         # Where no site has examples of both labels, a product needs many examples for each level.
         is_sparse = forks and not any(edge.right and edge.wrong for some in tree.branches for edge in some)
         tables, entries = branches * each, m * m // 3 if is_sparse else m * m
-        return Work(
+        return PassSize(
             products=tables * entries * m // 6,
             dots=4 * tables * entries,
             numbers=(branches_alive * each + 8) * entries,
@@ -180,8 +180,7 @@ class Chain(Method):
     def _passes(
         self, source: OutwardSum | ScheduledProgram, runner: Runner
     ) -> tuple[Array, Array, int | None]:
-        """The places of the source's positive probabilities, once flattened; their masses; and the
-        denominator."""
+        """The flat indices of the source's positive probabilities, their masses, and the denominator."""
 
         def one_pass(backend: Backend, share: float) -> tuple[Array, Array]:
             def positive() -> tuple[Array, Array]:
@@ -195,6 +194,10 @@ class Chain(Method):
         return run_passes(self, Backend, one_pass)
 
     def _values_of_mistakes(self, places: Array, mistakes: Array) -> list[Column]:
+        """The quantities, from the winner's place on the line and its mistakes.
+
+        An `EXCESS` is asked for only as loo - train, so it stands in for `loo`, with 0 for `train`.
+        """
         assert self.tree.line
         counted = mistakes.astype(object)
         return self.request.values(
@@ -206,6 +209,7 @@ class Chain(Method):
         )
 
     def _values_of_pairs(self, g: Array, f: Array, fresh_gap: Array, shared_gap: Array) -> list[Column]:
+        """The quantities, from the two winners and the gaps between their losses."""
         tree, statistics = self.tree, self.request.statistics
         f = np.where(f == SOME_OTHER, (g + 1) % tree.size, f)  # Any other hypothesis gives the same values.
         errors = integers(tree.true_errors)
@@ -223,8 +227,11 @@ class Chain(Method):
 
     @property
     def _tags(self) -> int:
+        """The examples that only one of f and g is fitted on, as bits."""
         scheme = self.request.scheme
-        return 0 if not isinstance(scheme, Change) else LAST | FRESH if scheme.replaces else LAST
+        if not isinstance(scheme, Change):
+            return 0
+        return LAST | FRESH if scheme.replaces else LAST
 
     @cached_property
     def _needs(self) -> Needs:
@@ -238,8 +245,7 @@ class Chain(Method):
 
 
 def _mistakes_of(request: Request) -> Mistakes | None:
-    """The mistakes on the sample that the request counts, if any. Refuses a request that the method cannot
-    serve."""
+    """Which mistakes on the sample the request counts, if any. Raises `Refusal` if chain does not apply."""
     require_mistakes(request)
     scores, scheme, statistics = request.spec.scores, request.scheme, request.statistics
     if scores is None or scores.ties is None:

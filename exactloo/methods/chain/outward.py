@@ -58,6 +58,7 @@ class Walks(NamedTuple):
     directions: Array
     """`[walk]`: what a step adds to that row, which is 2 or -2."""
     lengths: Array
+    """`[walk]`: how many sites it crosses."""
     floors: Array
     """`[walk, j]`: the floor after j sites."""
     is_tail: Array
@@ -122,8 +123,7 @@ class Grid(NamedTuple):
 
     @compiled_apart
     def convolve_site(self, table: Masses, origin: int, spare: Masses, row: int, region: "Region") -> None:
-        """Convolve the table that starts at `origin` with a site's Poisson terms: along r, and then along
-        w."""
+        """Convolve the table that starts at `origin` with a site's Poisson terms: along r, then along w."""
         strips, right, wrong = self.strips, row * self.pitch, (row ^ 1) * self.pitch
         for w in range(region.rows_in_use):
             first = region.slope * w
@@ -153,6 +153,7 @@ class Region(NamedTuple):
     slope: int
     """Row w starts at r = slope * w."""
     most_right: int
+    """The largest r."""
 
 
 def run_walks(
@@ -285,10 +286,8 @@ class OutwardSum:
 
         def walked(some: range, halt: Array) -> tuple[Array, Array]:
             grid = Grid(backend.arithmetic, strips, m, pitch, poisson, halt)
-            tails, touches = (
-                backend.empty(len(some), rows, pitch),
-                backend.empty(len(some), len(self.line), rows),
-            )
+            tails = backend.empty(len(some), rows, pitch)
+            touches = backend.empty(len(some), len(self.line), rows)
             tables = flat(tails), flat(touches), flat(backend.empty(rows, pitch))
             backend.call(run_walks, some.start, some.stop, walks, grid, self.excess, *tables)
             return tails, touches
@@ -303,17 +302,8 @@ class OutwardSum:
                 tails, touches, *(flat(backend.empty(tables, m + 1, pitch)) for tables in (2, 1, 1))
             )
             found = backend.empty(len(some), pitch)
-            backend.call(
-                join_sides,
-                some.start,
-                some.stop,
-                walks,
-                grid,
-                self.excess,
-                self.common_row,
-                laws,
-                flat(found),
-            )
+            given = walks, grid, self.excess, self.common_row, laws
+            backend.call(join_sides, some.start, some.stop, *given, flat(found))
             return found[:, : m + 1]
 
         joining = runner.over_ranges(joined, len(self.line), nanoseconds, backend.compiled, share=0.25)

@@ -88,10 +88,12 @@ class Operation(NamedTuple):
 
     inputs: tuple[Combination, ...]
     weights: tuple[int, ...] = ()
-    """Those of the site's cells that raise the level, and that lower it."""
+    """The weight of the site's cells that raise the level, and of those that lower it."""
 
 
-class Table(NamedTuple):
+class LevelTable(NamedTuple):
+    """A computed table, on the levels from `low` up. It is 0 on all other levels."""
+
     numbers: Any
     """`[level - low, n]`: bare between kernels."""
     present: Array
@@ -99,7 +101,7 @@ class Table(NamedTuple):
     low: int
 
 
-Tables: TypeAlias = dict[int, Table]
+LevelTables: TypeAlias = dict[int, LevelTable]
 
 
 class Program:
@@ -110,7 +112,7 @@ class Program:
         self._numbers: dict[Operation, int] = {}
 
     def sum(self, combination: Combination) -> Combination:
-        """The same combination as one table. A few levels of large tables then no longer keep those alive."""
+        """The combination as a table of its own, so that the large tables that it reads can be freed."""
         return self._table(Operation((combination,)))
 
     def site(self, beyond: Combination, right: int, wrong: int) -> Combination:
@@ -172,6 +174,7 @@ class ScheduledProgram:
     last_use: dict[int, int]
     """For each table: the last layer that reads it."""
     wanted: Sequence[int]
+    """The table of each answer."""
 
     def probabilities(self, backend: Backend, runner: Runner, nanoseconds: int) -> Array:
         """The probability of each answer, from one pass that takes about this long."""
@@ -183,8 +186,8 @@ class ScheduledProgram:
         ]
         shares = [each / sum(work) for each in work]
 
-        def advance(index: int, kept: Tables) -> Tables:
-            layer, tables = self.layers[index], {number: Table(*table) for number, table in kept.items()}
+        def advance(index: int, kept: LevelTables) -> LevelTables:
+            layer, tables = self.layers[index], {number: LevelTable(*table) for number, table in kept.items()}
             compute = partial(evaluator.tables, layer, tables)
             parts = runner.over_ranges(
                 compute, len(layer), int(nanoseconds * shares[index]), backend.compiled
@@ -192,7 +195,7 @@ class ScheduledProgram:
             tables = {number: table for number, table in tables.items() if self.last_use[number] > index}
             return tables | dict(zip(layer, (table for part in parts for table in part), strict=True))
 
-        tables = runner.stepwise(advance, Tables(), shares)
+        tables = runner.stepwise(advance, LevelTables(), shares)
         masses = backend.empty(len(self.wanted))
         for index, number in enumerate(self.wanted):
             if len(numbers := tables[number][0]):
@@ -213,38 +216,36 @@ class _Evaluator:
         factors = list({f for each in operations for combination in each.inputs for _, f in combination})
         self.factors = dict(zip(factors, bare(arithmetic.constants(factors))[:, None], strict=True))
         ones = bare(arithmetic.constants([Fraction(1)]))[None].repeat(2 * reach + 1, axis=0)
-        self.no_examples = Table(ones, np.ones((len(ones), 1), bool), -reach)
+        self.no_examples = LevelTable(ones, np.ones((len(ones), 1), bool), -reach)
 
-    def tables(self, layer: Sequence[int], known: Tables, some: range, halt: Array) -> list[Table]:
+    def tables(self, layer: Sequence[int], known: LevelTables, some: range, halt: Array) -> list[LevelTable]:
         """The tables of some operations of a layer."""
         backend, length = self.backend, self.size + 1 + 2 * self.backend.strips.width
         factors, line, result = (backend.view(backend.empty(length)) for _ in range(3))
         lines = Lines(backend.arithmetic, backend.strips, factors, line, result, halt)
         return [self._table(layer[index], known, lines) for index in some if not halt[0]]
 
-    def _table(self, number: int, known: Tables, lines: "Lines") -> Table:
+    def _table(self, number: int, known: LevelTables, lines: "Lines") -> LevelTable:
         operation, (low, high) = self.program.operations[number], self.program.levels[number]
         reach = self.size + _SLACK
         low, high = max(low, -reach), min(high, reach)
         read = _levels_read(operation, low, high, reach)
         table, *others = (self._summed(combination, known, *read) for combination in operation.inputs)
         if others:
-            (other,) = others
-            factors = table, other
-            table = self._zeros(max(table.low, other.low), min(_top(table), _top(other)))
-            self.backend.call(multiply_rows, *map(self._viewed, (*factors, table)), lines)
+            table = self._product(table, others[0], lines)
         right, wrong = operation.weights or (0, 0)
         if wrong:
             table = self._spread(table, -1, wrong, max(low, table.low), reach if right else high, lines)
         if right:
             table = self._spread(table, 1, right, low, min(high, _top(table)), lines)
-        rows = np.flatnonzero(table.present.any(axis=1))
-        first, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
-        if 2 * (stop - first) > len(table.present):
-            return table
-        return Table(table.numbers[first:stop].copy(), table.present[first:stop].copy(), table.low + first)
+        return _trimmed(table)
 
-    def _summed(self, combination: Combination, known: Tables, low: int, high: int) -> Table:
+    def _product(self, one: LevelTable, other: LevelTable, lines: "Lines") -> LevelTable:
+        table = self._zeros(max(one.low, other.low), min(_top(one), _top(other)))
+        self.backend.call(multiply_rows, *map(self._viewed, (one, other, table)), lines)
+        return table
+
+    def _summed(self, combination: Combination, known: LevelTables, low: int, high: int) -> LevelTable:
         """The combination as a table, on these levels at most."""
         parts = []
         for summand, factor in combination:
@@ -258,7 +259,9 @@ class _Evaluator:
             self.backend.call(add_levels, self._viewed(table), *arguments, self.backend.view(factor))
         return table
 
-    def _spread(self, source: Table, slope: int, weight: int, low: int, high: int, lines: "Lines") -> Table:
+    def _spread(
+        self, source: LevelTable, slope: int, weight: int, low: int, high: int, lines: "Lines"
+    ) -> LevelTable:
         """The source with a Poisson number of examples added, on the levels from `low` to `high`."""
         table, terms = self._zeros(low, high), self.poisson[weight]
         first, last = np.flatnonzero(terms.reshape(len(terms), -1).any(axis=1))[[0, -1]].tolist()
@@ -266,24 +269,33 @@ class _Evaluator:
         self.backend.call(add_examples, self._viewed(source), self._viewed(table), slope, *poisson, lines)
         return table
 
-    def _zeros(self, low: int, high: int) -> Table:
+    def _zeros(self, low: int, high: int) -> LevelTable:
         shape = max(high - low + 1, 0), self.size + 1
-        return Table(self.backend.empty(*shape), np.zeros(shape, bool), low)
+        return LevelTable(self.backend.empty(*shape), np.zeros(shape, bool), low)
 
-    def _viewed(self, table: Table) -> Table:
-        return Table(self.backend.view(table.numbers), table.present, table.low)
+    def _viewed(self, table: LevelTable) -> LevelTable:
+        return LevelTable(self.backend.view(table.numbers), table.present, table.low)
 
 
-def _top(table: Table) -> int:
+def _top(table: LevelTable) -> int:
+    """The table's highest level."""
     return table.low + len(table.present) - 1
+
+
+def _trimmed(table: LevelTable) -> LevelTable:
+    """The table without the empty levels at its ends, if that frees at least half of its memory."""
+    rows = np.flatnonzero(table.present.any(axis=1))
+    first, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
+    if 2 * (stop - first) > len(table.present):
+        return table
+    return LevelTable(table.numbers[first:stop].copy(), table.present[first:stop].copy(), table.low + first)
 
 
 # The kernels.
 
 
 class Lines(NamedTuple):
-    """Scratch arrays for one convolution. Copying a diagonal into one lets the inner loop stay in the
-    cache."""
+    """Scratch arrays for one convolution. Copying a diagonal to `line` makes its entries adjacent."""
 
     arithmetic: Arithmetic
     strips: Any
@@ -294,9 +306,8 @@ class Lines(NamedTuple):
     halt: Array
 
     @compiled
-    def gather(self, table: Table, row: int, slope: int, start: int, stop: int) -> tuple[int, int]:
-        """Copy the entries `[row - slope * n, n]` to `line`, and return the first and last n that are
-        present."""
+    def gather(self, table: LevelTable, row: int, slope: int, start: int, stop: int) -> tuple[int, int]:
+        """Copy the entries `[row - slope * n, n]` to `line`, and return the first and last n present."""
         first, last = start, stop - 1
         while first <= last and not table.present[row - slope * first, first]:
             first += 1
@@ -314,8 +325,10 @@ class Lines(NamedTuple):
     def convolve(
         self, factors: Masses, span: tuple[int, int], line_span: tuple[int, int], start: int, stop: int
     ) -> range:
-        """result[n] = sum over k of factors[k] * line[n - k]. Returns the n from start to stop that have a
-        term."""
+        """result[n] = sum over k of  factors[k] * line[n - k].
+
+        A span is the first and last index in use. Returns the n in range(start, stop) that have a term.
+        """
         strips, (first, last) = self.strips, line_span
         start, stop = max(start, span[0] + first), min(stop, span[1] + last + 1)
         for n in range(start, stop, strips.width):
@@ -326,12 +339,14 @@ class Lines(NamedTuple):
 
 
 @compiled
-def _columns(table: Table, level: int, size: int) -> int:
+def _columns(table: LevelTable, level: int, size: int) -> int:
     """How many entries of a level matter."""
     return int(min(table.present.shape[1], size + _SLACK - abs(level) + 1))
 
 
-def add_levels(target: Table, low: int, high: int, source: Table, shift: int, factor: Masses) -> None:
+def add_levels(
+    target: LevelTable, low: int, high: int, source: LevelTable, shift: int, factor: Masses
+) -> None:
     """target[l, n] += factor[0] * source[l + shift, n], on the levels from `low` to `high`."""
     for level in range(low, high + 1):
         row, source_row = level - target.low, level + shift - source.low
@@ -342,7 +357,7 @@ def add_levels(target: Table, low: int, high: int, source: Table, shift: int, fa
 
 
 def add_examples(
-    source: Table, target: Table, slope: int, poisson: Masses, first: int, last: int, lines: Lines
+    source: LevelTable, target: LevelTable, slope: int, poisson: Masses, first: int, last: int, lines: Lines
 ) -> None:
     """target[l, n] = sum over first <= k <= last of  poisson[k] * source[l + slope * k, n - k].
 
@@ -363,14 +378,14 @@ def add_examples(
 
 
 @compiled
-def _crossing(table: Table, diagonal: int, slope: int) -> tuple[int, int]:
+def _crossing(table: LevelTable, diagonal: int, slope: int) -> tuple[int, int]:
     """The range of n over which the level diagonal - slope * n is in the table."""
     rows, columns = table.present.shape
     first = diagonal - table.low - rows + 1 if slope > 0 else table.low - diagonal
     return max(first, 0), min(first + rows, columns)
 
 
-def multiply_rows(one: Table, other: Table, target: Table, lines: Lines) -> None:
+def multiply_rows(one: LevelTable, other: LevelTable, target: LevelTable, lines: Lines) -> None:
     """target[l, n] = sum over k of  one[l, k] * other[l, n - k]."""
     for row in range(len(target.present)):
         level = target.low + row

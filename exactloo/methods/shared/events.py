@@ -57,7 +57,7 @@ class Event(NamedTuple):
 
     common: Sizes
     strata: tuple[int, ...]
-    """Of each tagged example."""
+    """The stratum of each tagged example."""
     one: TaggedTest
     other: TaggedTest
     one_fit: bool
@@ -77,6 +77,7 @@ Expansion: TypeAlias = dict[Event, Fraction]
 
 
 def plus(one: Sizes, other: Sizes, times: int = 1) -> Sizes:
+    """one + times * other, in each stratum."""
     return tuple(a + times * b for a, b in zip(one, other, strict=True))
 
 
@@ -86,6 +87,7 @@ def changed(sizes: Sizes, *strata: int, by: int = 1) -> Sizes:
 
 
 def _single(trained: Sizes, stratum: int, is_seen: bool) -> Event:
+    """The event for the mean of one test, by a fit on these sizes. They count the example if it `is_seen`."""
     test = TaggedTest(0, (0,) if is_seen else (), (0,) * len(trained))
     return Event(changed(trained, stratum, by=-is_seen), (stratum,), test, test, True)
 
@@ -98,7 +100,7 @@ class _Average(NamedTuple):
     term: Term
 
     def weight(self, size: int, m: int) -> Fraction:
-        """Of one test by a fit that goes without this many examples, in one run of the scheme."""
+        """The weight in the average of one test, whose fold has this size, in one run of the scheme."""
         if self.scheme is None:
             return Fraction(1, m if self.examples is Examples.SAMPLE else 1)
         run = _one_run(self.scheme)
@@ -117,7 +119,7 @@ class _Average(NamedTuple):
         return {n: count for n, count in ((size + 1, larger), (size, run.fits(m) - larger)) if count}
 
     def regions(self, held_out: Sequence[int]) -> Sequence[int]:
-        """Where its tested example may lie, given the regions that its fit goes without."""
+        """The regions in which a tested example may lie, given those that make up the fit's fold."""
         if self.examples is Examples.POPULATION or self.term is Term.RISK:
             return [_FRESH]
         return range(4) if self.examples is Examples.SAMPLE else held_out
@@ -136,11 +138,14 @@ and whether the two are one fold."""
 
 
 class RoughSize(NamedTuple):
+    """What a cost estimate needs to know of the events, found without listing them."""
+
     sizes: Sizes
-    """Those of a usual sample."""
+    """The sizes of the strata in a usual sample."""
     samples: int
-    """How many sizes a sample may have."""
+    """How many different `sizes` a sample may have."""
     fold: int
+    """The size of the largest fold."""
     steps: int
     """In proportion to the own examples of all events together, which are averaged over one by one."""
 
@@ -189,7 +194,7 @@ class Expansions:
 
     @property
     def rough_size(self) -> RoughSize | None:
-        """What an estimate must go by, if listing the events would keep a refusal waiting."""
+        """The size of the job, if the events are too many to list while planning; or else None."""
         request, strata = self.request, len(self.strata)
         if self.pair_kinds <= _QUICK_PAIRS * (1 if self.by_class else 3):
             return None
@@ -202,12 +207,13 @@ class Expansions:
 
     @cached_property
     def means(self) -> dict[Statistic, Expansion]:
+        """E[S] for each statistic."""
         found = {average: self._mean(average) for average in set(map(self._average, self.statistics))}
         return {statistic: found[self._average(statistic)] for statistic in self.statistics}
 
     @cached_property
     def products(self) -> dict[tuple[Statistic, Statistic], Expansion]:
-        """For each pair of statistics, in their order."""
+        """E[S T] for each pair of statistics in which S does not come after T."""
         pairs = {p: tuple(map(self._average, p)) for p in combinations_with_replacement(self.statistics, 2)}
         found = {averages: self._product(*averages) for averages in set(pairs.values())}
         return {pair: found[averages] for pair, averages in pairs.items()}
@@ -295,8 +301,9 @@ class Expansions:
             left = without(regions, region, stratum)
             if region != _FRESH and region in others:
                 yield count, event(left, (region, stratum))
-            for further, *tag in choices(others, left):
-                yield count * further, event(without(left, *tag), (region, stratum), (tag[0], tag[1]))
+            for further, other_region, other_stratum in choices(others, left):
+                tag = other_region, other_stratum
+                yield count * further, event(without(left, *tag), (region, stratum), tag)
 
     def _folds(self, average: _Average, sizes: Sizes) -> Iterator[tuple[Fraction, Sizes]]:
         """The expected number of folds, in one run, that take these sizes from a sample."""
@@ -308,6 +315,7 @@ class Expansions:
             yield from ((count * chance, fold) for chance, fold in _draws(sizes, size))
 
     def _fold_pairs(self, one: _Average, other: _Average, sizes: Sizes) -> Iterator[FoldPair]:
+        """The kinds of pair that a fold of each average can form, in a sample of these sizes."""
         scheme = one.scheme
         if scheme != other.scheme or scheme is None or isinstance(scheme, LeavePOut):
             yield from self._independent_pairs(one, other, sizes, may_be_one=scheme == other.scheme)

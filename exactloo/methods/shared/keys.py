@@ -83,8 +83,7 @@ class MistakeSteps(NamedTuple):
 
 
 class UnitSteps(MistakeSteps):
-    """`MistakeSteps` where `step` is 1, as for held-out mistakes. That spares inner loops a
-    multiplication."""
+    """`MistakeSteps` where `step` is 1, as for held-out mistakes. Inner loops then need not multiply."""
 
     @compiled
     def is_unit(self) -> bool:
@@ -155,7 +154,8 @@ class Disagreement(NamedTuple):
     steps: Array
     """`[learner, point]`."""
     right: Array
-    """`[learner, point, label]`: the step of the examples that just one fit gets right. May be empty."""
+    """`[learner, point, label]`: the step of that cell, if just one of the two fits gets it right. The array
+    is empty if no statistic counts such cells."""
     labels: int
 
     @compiled
@@ -236,21 +236,17 @@ class Keys:
         points, labels = request.problem.shape
 
         def coded(wanted: Callable[[Statistic], bool], *shape: int) -> Array:
+            """What each option adds to the key, through the wanted statistics that have `_Digit.codes`."""
             steps = np.zeros(shape, dtype)
             for statistic, stride in self._strides.items():
                 if wanted(statistic) and self._digits[statistic].codes:
                     steps += np.array(self._digits[statistic].codes, dtype) * stride
             return steps
 
-        def disagreement(learner: int) -> Array:
+        def differing(learner: int) -> Array:
             return coded(lambda s: s.term is Term.DISAGREEMENT and s.learners == (learner,), points, 2)[:, 1]
 
-        discordances = [
-            s for s in self._strides if (s.examples, s.term) == (Examples.POPULATION, Term.DISCORDANCE)
-        ]
-        right = np.zeros((len(request.learners) if discordances else 0, points, labels), dtype)
-        for statistic in discordances:
-            right[statistic.learners] = np.array(request.problem.weights, dtype) * self._strides[statistic]
+        disagreements = np.array([differing(learner) for learner in range(len(request.learners))], dtype)
         held_out: Any = self._loss_steps(estimate, dtype)
         if of_folds := {s: n for s, n in self._strides.items() if s.is_of_folds and s.examples is estimate}:
             held_out = FoldSteps.of(
@@ -262,9 +258,7 @@ class Keys:
             sum(self._digits[statistic].origin * stride for statistic, stride in self._strides.items()),
             coded(lambda s: s.term is Term.LOSS, blocks, candidates),
             coded(lambda s: s.term is Term.LOSS_OF_G, blocks, candidates),
-            Disagreement(
-                np.array(list(map(disagreement, range(len(request.learners)))), dtype), right, labels
-            ),
+            Disagreement(disagreements, self._discordance_steps(dtype), labels),
             np.asarray(present.reshape(blocks, -1).any(axis=1)),
             held_out,
             self._by_learner(estimate, dtype),
@@ -282,11 +276,14 @@ class Keys:
         return self.request.values(sums)
 
     def likely_size(self) -> int:
-        """For estimates: about how many keys occur. Statistics of one kind of example are far from free."""
+        """For estimates: about how many keys occur.
+
+        Statistics of the same examples constrain each other, so most combinations of their digits never do.
+        """
         request = self.request
-        kinds: dict[tuple[Examples, bool], list[tuple[Statistic, int]]] = {}
         if request.counts_mistakes:
             return self.tag_stride
+        kinds: dict[tuple[Examples, bool], list[tuple[Statistic, int]]] = {}
         for statistic, digit in self._digits.items():
             kinds.setdefault((statistic.examples, statistic.is_of_folds), []).append((statistic, digit.size))
         blocks, candidates = self.candidates.shape
@@ -325,6 +322,7 @@ class Keys:
         return _Digit(most + 1)
 
     def _digit_of_folds(self, statistic: Statistic) -> _Digit:
+        """A fold's term runs from `least` to `most`, in steps of `grid`, and is a multiple of 1 / `unit`."""
         request, codes = self.request, []
         folds = request.estimator(statistic.examples).fits(request.m)
         if statistic.term is Term.RISK:
@@ -337,7 +335,7 @@ class Keys:
             exponent = 2 if statistic.term is Term.SQUARED_SCORE else 1
             unit, grid = unit_of(request, statistic.examples) ** exponent, 1
             most = unit * request.score.largest**exponent
-            least = -most if len(statistic.learners) > exponent else 0
+            least = -most if len(statistic.learners) == 2 and exponent == 1 else 0
 
         def value(digits: Array) -> Column:
             return Column(folds * least + grid * digits.astype(object), folds * unit)
@@ -370,6 +368,15 @@ class Keys:
             return MistakeSteps(0)
         return TabulatedSteps(self._loss_table(own, dtype))
 
+    def _discordance_steps(self, dtype: Any) -> Array:
+        """`Disagreement.right`."""
+        problem = self.request.problem
+        own = [s for s in self._strides if (s.examples, s.term) == (Examples.POPULATION, Term.DISCORDANCE)]
+        steps = np.zeros((len(self.request.learners) if own else 0, *problem.shape), dtype)
+        for statistic in own:
+            steps[statistic.learners] = np.array(problem.weights, dtype) * self._strides[statistic]
+        return steps
+
     def _by_learner(self, examples: Examples, dtype: Any) -> Array:
         """`Steps.held_out_by_learner`."""
         own, learners = [s for s in self._strides if s.examples is examples], len(self.request.learners)
@@ -389,8 +396,7 @@ class Keys:
 
 
 def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:
-    """The digit of a sum that takes one option from each term, as a true error takes one candidate from each
-    block.
+    """The digit of a sum of one option from each term. A true error has a term for each block.
 
     There are two ways to code the options, and the one with the smaller digit is taken. Weights (1, 1, 2)
     have few distinct sums, so a code is the option itself, on the coarsest grid that holds all options.

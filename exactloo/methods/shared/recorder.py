@@ -106,8 +106,7 @@ class Coins(NamedTuple):
 
     @compiled_apart
     def toss(self) -> int:
-        """Multiply the law by the offered coin, and return 0. If only one step was offered, return that
-        step."""
+        """Multiply the law by the offered coin and return 0, or return the step if only one was offered."""
         offers, self.state[_OFFERS] = self.state[_OFFERS], 0
         if offers == 1:
             return int(self.offered[0])
@@ -346,8 +345,7 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def odds(self, x: int, y: int, fit: Fit) -> tuple[Mass, Mass]:
-        """The chances that the fit gets (x, y) right, and wrong. 1 - right would lose a tiny chance's
-        digits."""
+        """The chances that the fit gets (x, y) right, and wrong. 1 - right could lose all its digits."""
         right = wrong = 0
         for candidate in range(len(fit.weights)):
             if self.candidates.label_of(candidate, x) == y:
@@ -358,8 +356,7 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def tossed(self, counts: Array, fold_weight: int, block: int, fit: Fit) -> int:
-        """Toss the coin of a fold with these counts and this weight. The weight 0 stands for f on the
-        sample."""
+        """Toss the coin of a fold with these counts and this weight, or for the weight 0 the coin of f."""
         total = _total(fit)
         for candidate in range(len(fit.weights)):
             if fit.weights[candidate]:

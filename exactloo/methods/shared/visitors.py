@@ -120,7 +120,7 @@ class _OnEdits(NamedTuple):
 
 
 class _Both(NamedTuple):
-    """Loads two fitters."""
+    """Two fitters that are loaded together. Nested, these stand in for a list of different records."""
 
     one: Any
     other: Any
@@ -135,6 +135,7 @@ class JointFitter(NamedTuple):
     """The `Fitter` for several learners. Each keeps a fitter of its own, so ERM is still scored only once."""
 
     fitters: Any
+    """The learners' fitters: one, or a `_Both`."""
     rule: Rule
     """The joint rule, made of the fitters."""
 
@@ -330,8 +331,7 @@ class ChangeVisitor(NamedTuple):
 
     @compiled
     def merge_lasts(self) -> int:
-        """Fill `distinct` and `chances`, and return their length. That pays, since most examples give one
-        f."""
+        """Fill `distinct` and `chances`, and return their length. Most last examples give the same f."""
         found = 0
         for index in range(len(self.extensions.lasts)):
             row, earlier = self.extensions.lasts[index], 0
@@ -359,16 +359,14 @@ class ChangeVisitor(NamedTuple):
 def visitors(
     request: Request, part: Part, arithmetic: Arithmetic
 ) -> Callable[[Recorder, Fitter, Any], Visitor]:
-    """A function that makes one chunk's visitor, from its recorder, its fitter and the type of coin
-    weights."""
+    """A function that makes one chunk's visitor from its recorder, its fitter and `Workspace.dtype`."""
     if part.last is None:
         return partial(_leaving_out, request)
     return partial(_changing, Extensions.of(request, part.last, arithmetic))
 
 
 def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
-    """For cost estimates: roughly how many fits a visit makes, and how many steps it asks the recorder
-    for."""
+    """For cost estimates: roughly how many fits a visit makes, and how many steps it records."""
     cells, needs_f = len(request.cells), request.needs_f
     if not isinstance(request.scheme, Change):
         fits = (blocks if needs_f else 0) + (min(cells, request.m) if request.scheme else 0)

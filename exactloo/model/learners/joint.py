@@ -35,7 +35,11 @@ def prediction_of(learner: int, joint: Any, labels: int) -> Any:
 def joint_spec(
     specs: Sequence[LearnerSpec], shape: tuple[int, int], tested: Sequence[bool] | None
 ) -> LearnerSpec:
-    """The learners as one. It is `Listed` if `tested` says at which points whole hypotheses are needed."""
+    """The spec of the joint learner.
+
+    It is `Pointwise` if `tested` is None. Otherwise it is `Listed`, and `tested[point]` says whether any
+    statistic reads the prediction at that point. A `Pointwise` member's hypotheses vary only at those points.
+    """
     (points, labels), whole = shape, tested is not None
     varied = np.flatnonzero(tested) if tested else np.zeros(1, np.int64)
     listed = [isinstance(spec.candidates, Listed) for spec in specs]
@@ -48,11 +52,11 @@ def joint_spec(
             "a score of single folds, or one coin for all points beside another learner, needs a list of all "
             "the hypotheses that the learners can give together. Their numbers multiply, to over "
             f"{count_text(_MOST_CANDIDATES)}. Ways out: simulate; fewer points or learners; pooled scores, "
-            "and "
-            "ties that are not random"
+            "and ties that are not random"
         )
 
     def adapted(rule: Rule, spec: LearnerSpec, room: Room) -> Rule:
+        """A member's rule, in the joint learner's layout."""
         if not whole:
             return pointwise(rule, spec, room)
         if isinstance(spec.candidates, Listed):
@@ -63,28 +67,32 @@ def joint_spec(
         joint, *others = (adapted(rule, spec, room) for rule, spec in zip(rules, specs, strict=True))
         for known, other in enumerate(others, 1):
             weights = (scratch(size, dtype=room.dtype) for size in (math.prod(sizes[:known]), sizes[known]))
-            joint = _Pair(joint, other, *weights)
+            joint = _RulePair(joint, other, *weights)
         return joint
 
-    candidates: Listed | Pointwise = Pointwise((points, labels ** len(specs)))
-    if whole:
-        table = np.zeros((1, points), np.int32)
-        for learner, spec in enumerate(specs):
-            own = _hypotheses(spec, varied, shape) * labels**learner
-            table = (own[:, None] + table).reshape(-1, points)
-        candidates = Listed(table)
+    # One joint fit calls a `Pointwise` member at each varied point, and every call has a coin of its own.
     calls = [1 if is_listed else len(varied) for is_listed in listed]
     coins = [coin for spec, times in zip(specs, calls, strict=True) for coin in [spec.most_tied] * times]
     fair = tuple(coin for coin in coins if coin)
     spec = composite_spec(
         Assembly(specs, make, passes_sample_on=True),
-        candidates,
+        _joint_hypotheses(specs, varied, shape) if whole else Pointwise((points, labels ** len(specs))),
         shape,
         most_tied=math.prod(fair) if len(fair) == len(coins) else None,
         coins=fair,
     )
     further = sum((times - 1) * (2 + each.nanoseconds) for each, times in zip(specs, calls, strict=True))
     return replace(spec, nanoseconds=spec.nanoseconds + further)
+
+
+def _joint_hypotheses(specs: Sequence[LearnerSpec], varied: Array, shape: tuple[int, int]) -> Listed:
+    """Every combination of one hypothesis from each learner, the first learner's changing fastest."""
+    points, labels = shape
+    table = np.zeros((1, points), np.int32)
+    for learner, spec in enumerate(specs):
+        own = _hypotheses(spec, varied, shape) * labels**learner
+        table = (own[:, None] + table).reshape(-1, points)
+    return Listed(table)
 
 
 def _hypotheses(spec: LearnerSpec, varied: Array, shape: tuple[int, int]) -> Array:
@@ -122,7 +130,7 @@ class _AllPoints(NamedTuple):
         return TOSS
 
 
-class _Pair(NamedTuple):
+class _RulePair(NamedTuple):
     """Two rules with the same blocks. A candidate has the first rule's as its lower digit."""
 
     one: Rule
@@ -148,7 +156,10 @@ class _Pair(NamedTuple):
 
 @compiled_apart
 def _multiply_coin(product: Array, size: int, winner: int, weights: Array) -> int:
-    """Give the first `size` weights of `product` a higher digit, for one more fit. Returns the new size."""
+    """Multiply the coin `product[:size]` by that of one more fit, in place, and return the new size.
+
+    product[c * size + k] = product[k] * weights[c], where a sure winner has all the weight.
+    """
     for digit in range(len(weights) - 1, -1, -1):
         weight = weights[digit] if winner == TOSS else int(digit == winner)
         for lower in range(size):

@@ -25,7 +25,7 @@ from exactloo.model.learners.learner import (
 )
 from exactloo.model.problem import Cell, Problem
 from exactloo.model.quantity_names import is_quantity, operands_of
-from exactloo.model.schemes import HeldOut, Holdout, KFold, LeaveOneOut, LeavePOut, Repeated, stratify
+from exactloo.model.schemes import HeldOut, Holdout, KFold, LeavePOut, Repeated, stratify
 from exactloo.model.statistics import HELD_OUT_ERROR
 from exactloo.model.subsets import SubsetIterator, next_arrangement
 
@@ -89,7 +89,6 @@ class Select(Composite):
                 raise ExactlooError(f"Select compares mistakes, but {member!r} predicts numbers")
             if part.most_tied != 1:
                 raise _randomised(member)
-        size = scheme.p if isinstance(scheme, LeavePOut) else 0 if scheme is None else 1
         in_blocks = isinstance(scheme, KFold | Holdout)
         ordered = in_blocks or any(part.ordered for part in parts)
 
@@ -100,17 +99,33 @@ class Select(Composite):
             for rule in reversed(earlier):
                 candidates = _Among(rule, candidates)
             estimator: _Estimator = (
-                _OnSequence.of(scheme, size, room.examples) if ordered else _OnCounts.of(size, shape)
+                _SequenceEstimator.of(scheme, room.examples)
+                if ordered
+                else _CountsEstimator.of(scheme, shape)
             )
             return _SelectRule(candidates, estimator, scratch(len(parts)), scratch(1))
 
-        cells = math.prod(shape)
-        tests = compositions(size, cells) * min(size or cells, cells)
-        if ordered:
-            tests = _USUAL_EXAMPLES * (1 if in_blocks else choose(_USUAL_EXAMPLES, max(size - 1, 0)) or 1)
-        spec = composite_spec(Assembly(parts, make), Pointwise(shape), shape, ordered, 1 + tests)
+        refits = 1 + _usual_tests(scheme, math.prod(shape), ordered)
+        spec = composite_spec(Assembly(parts, make), Pointwise(shape), shape, ordered, refits)
+        if not in_blocks:
+            return spec
         advice = "by='loo' in Select, which ignores the order of the sample"
-        return replace(spec, if_symmetric=" and ".join(filter(None, [spec.if_symmetric, advice * in_blocks])))
+        return replace(spec, if_symmetric=" and ".join(filter(None, [spec.if_symmetric, advice])))
+
+
+def _left_out(scheme: HeldOut | None) -> int:
+    """The p of leave-p-out, which is 1 for leave-one-out and 0 for the training error."""
+    if isinstance(scheme, LeavePOut):
+        return scheme.p
+    return 0 if scheme is None else 1
+
+
+def _usual_tests(scheme: HeldOut | None, cells: int, ordered: bool) -> int:
+    """For cost estimates: how many predictions of each candidate one choice needs."""
+    p = _left_out(scheme)
+    if ordered:
+        return _USUAL_EXAMPLES * max(choose(_USUAL_EXAMPLES, max(p - 1, 0)), 1)
+    return compositions(p, cells) * min(p or cells, cells)
 
 
 def _randomised(member: Learner) -> ExactlooError:
@@ -171,12 +186,15 @@ class _Estimator(Protocol):
 
 
 class _SelectRule(NamedTuple):
-    """One choice serves all the points of a fit."""
+    """The `Rule` of `Select`. It chooses anew only when the training set changes, so one choice serves all
+    the points of a fit."""
 
     candidates: _Among | _Last
     estimator: _Estimator
     mistakes: Array
+    """`[candidate]`: its weighted mistakes on the remembered training set."""
     chosen: Array
+    """`[0]`: the candidate with the fewest."""
 
     @compiled
     def fit(self, sample: Any, block: int, weights: Array) -> int:
@@ -196,8 +214,12 @@ class _SelectRule(NamedTuple):
         self.chosen[0] = best
 
 
-class _OnCounts(NamedTuple):
-    """Leave-p-out, or for p = 0 the training error. Counts n have prod C(n, a) folds with counts a."""
+class _CountsEstimator(NamedTuple):
+    """The `_Estimator` on counts: leave-p-out, or for p = 0 the training error.
+
+    Folds with equal counts give equal fits. A training set with the counts n has prod_z C(n_z, a_z) folds
+    with the counts a, so one of those folds is tested, with that weight.
+    """
 
     counts: Array
     subsets: SubsetIterator
@@ -205,9 +227,9 @@ class _OnCounts(NamedTuple):
     """`[0]`: p."""
 
     @classmethod
-    def of(cls, size: int, shape: tuple[int, int]) -> "_OnCounts":
+    def of(cls, scheme: HeldOut | None, shape: tuple[int, int]) -> "_CountsEstimator":
         cells = [Cell(x, y, 1) for x, y in np.ndindex(shape)]
-        return cls(scratch(*shape), SubsetIterator.of([cells], shape), np.array([size]))
+        return cls(scratch(*shape), SubsetIterator.of([cells], shape), np.array([_left_out(scheme)]))
 
     @compiled
     def remember(self, sample: Array) -> bool:
@@ -229,10 +251,8 @@ class _OnCounts(NamedTuple):
         while more:
             copies = 1
             for cell in range(len(subsets.cells)):
-                n = subsets.held(counts, cell)
-                for taken in range(
-                    min(subsets.held(subsets.fold, cell), n - subsets.held(subsets.fold, cell))
-                ):
+                n, in_fold = subsets.held(counts, cell), subsets.held(subsets.fold, cell)
+                for taken in range(min(in_fold, n - in_fold)):
                     copies = copies * (n - taken) // (taken + 1)
             for x in range(counts.shape[0]):
                 at_point = 0
@@ -247,8 +267,8 @@ class _OnCounts(NamedTuple):
 _TRAIN, _SUBSETS, _CONTIGUOUS, _STRATIFIED, _HOLDOUT = range(5)
 
 
-class _OnSequence(NamedTuple):
-    """Any estimator, fold by fold."""
+class _SequenceEstimator(NamedTuple):
+    """The `_Estimator` on an ordered sample, for any scheme. It tests one fold after another."""
 
     kind: int
     number: int
@@ -257,20 +277,23 @@ class _OnSequence(NamedTuple):
     """Whether the folds' error rates are averaged, and not pooled."""
     sample: OrderedSample
     length: Array
+    """`[0]`: how many entries of `sample` the remembered training set fills."""
     trained: OrderedSample
+    """Scratch for the examples outside a fold."""
     fold_of: Array
     """`[position]`: its fold. Under leave-p-out and holdout, 1 if it is held out."""
 
     @classmethod
-    def of(cls, scheme: HeldOut | None, size: int, examples: int) -> "_OnSequence":
-        kind = _SUBSETS if isinstance(scheme, LeaveOneOut | LeavePOut) else _TRAIN
+    def of(cls, scheme: HeldOut | None, examples: int) -> "_SequenceEstimator":
         if isinstance(scheme, KFold):
-            kind, size = _STRATIFIED if scheme.reads_labels else _CONTIGUOUS, scheme.k
+            kind, number = _STRATIFIED if scheme.reads_labels else _CONTIGUOUS, scheme.k
         elif isinstance(scheme, Holdout):
-            kind, size = _HOLDOUT, scheme.n
+            kind, number = _HOLDOUT, scheme.n
+        else:
+            kind, number = _TRAIN if scheme is None else _SUBSETS, _left_out(scheme)
         sample, trained = (OrderedSample(scratch(examples), scratch(examples)) for _ in range(2))
         averages = isinstance(scheme, KFold) and scheme.mean
-        return cls(kind, min(size, examples + 1), averages, sample, scratch(1), trained, scratch(examples))
+        return cls(kind, min(number, examples + 1), averages, sample, scratch(1), trained, scratch(examples))
 
     @compiled
     def remember(self, sample: OrderedSample) -> bool:
