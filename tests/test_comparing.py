@@ -18,13 +18,17 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_predict, cross_val_score
 
 import exactloo as xl
+from exactloo.methods.shared.sizes import denominator_of
 from exactloo.model.learners.kinds import rebuilt
+from exactloo.model.learners.learner import OrderedSample, Room
+from exactloo.model.request import Request
 from tests import naive
 from tests.compare import assert_same
 from tests.matrix import LEARNERS, ORDERED
 
 REFERENCE = json.loads((Path(__file__).parent / "reference/questions.json").read_text())["cases"]
 TWO = xl.Problem.from_weights([[3, 1], [1, 2]])
+BOTH = {"a": xl.Majority(), "b": xl.Histogram()}
 PROBLEMS = [
     TWO,
     xl.Problem.from_weights([[2, 0], [0, 0], [1, 3]]),
@@ -175,6 +179,33 @@ def test_stability_under_a_table_of_losses(of, as_python):
     assert_same(xl.distribution(TWO, xl.Histogram("random"), 3, of, scoring=losses), expected)
 
 
+def test_a_changed_point_with_several_shared_examples_under_a_table_of_losses(as_python):
+    coin, losses = xl.Problem.coin("1/3"), [[1, -3], [Fraction(5, 2), 0]]
+    expected = naive.distribution(coin.joint, naive.histogram(), 5, ("overlap_change",), loss=losses)
+    assert_same(xl.distribution(coin, xl.Histogram(), 5, ("overlap_change",), scoring=losses), expected)
+
+
+def test_the_mean_square_change_of_a_second_learner(as_python):
+    both = xl.distribution(PROBLEMS[2], BOTH, 3, ("a.mean_square_change", "b.mean_square_change"))
+    for who, learner in BOTH.items():
+        alone = xl.distribution(PROBLEMS[2], learner, 3, "mean_square_change")
+        assert both.marginal(f"{who}.mean_square_change").pmf == alone.pmf
+
+
+def test_balanced_accuracy_of_folds_with_half_a_class_right(as_python):
+    """A fold of three can score (1/2 + 0) / 2, whose denominator is above its size."""
+    problem, of = xl.Problem.from_weights([[1, 2], [1, 0]]), ("a.kfold_2_mean",)
+    expected = naive.compared(problem.joint, {"a": naive.histogram()}, 5, of, "balanced_accuracy")
+    assert_same(xl.distribution(problem, {"a": xl.Histogram()}, 5, of, scoring="balanced_accuracy"), expected)
+
+
+def test_the_common_denominator_has_a_coin_for_each_point(as_python):
+    """Machine code rebuilds the exact probabilities over that denominator."""
+    arguments = xl.Problem.from_weights([[1, 0], [0, 1], [1, 0]]), xl.Histogram("random"), 2, "loo_risk"
+    denominator = denominator_of(Request.checked(*arguments))
+    assert all(denominator % p.denominator == 0 for p in xl.distribution(*arguments).pmf.values())
+
+
 def test_a_learner_under_two_names_has_two_coins(as_python):
     twice = dict.fromkeys("ab", xl.Majority("random"))
     found = xl.distribution(xl.Problem.coin(), twice, 1, "(a-b).loo_discordant")
@@ -257,6 +288,31 @@ def test_select(by, names, as_python):
     ours, twins = zip(*(LEARNERS[name](2, 2) for name in names), strict=True)
     expected = naive.distribution(TWO.joint, naive.select(twins, by), 4, ("loo", "true"))
     assert_same(xl.distribution(TWO, xl.Select(ours, by), 4, ("loo", "true")), expected)
+
+
+@pytest.mark.parametrize("by", ["lpo_4", "kfold_3", "kfold_3_mean", "stratified_2_mean"])
+def test_select_on_longer_samples(by):
+    """Each training set is the one before less its last example, so only the length shows the change."""
+    names, draw = ("majority last", "histogram first", "thresholds last"), random.Random(0)
+    ours, twins = zip(*(LEARNERS[name](2, 2) for name in names), strict=True)
+    spec, twin = xl.Select(ours, by)._on(TWO), naive.select(twins, by)
+    rule = spec.rule_for(False, Room(8, np.int64))
+    for _ in range(25):
+        longest = tuple(draw.choices(list(np.ndindex(2, 2)), k=8))
+        for sample in longest, longest[:7], longest[:6]:
+            counts = np.array([[sample.count((x, y)) for y in range(2)] for x in range(2)])
+            given = OrderedSample(*np.array(sample).T) if spec.ordered else counts
+            assert [tuple(rule.fit(given, x, np.zeros(2, np.int64)) for x in range(2))] == [
+                *twin(sample, 2, 2)
+            ]
+
+
+def test_select_counts_each_fold_of_leave_p_out_once():
+    """Here the choice turns on the number of ways to hold out two of four equal examples."""
+    sample = (0, 0), *[(0, 1)] * 2, *[(1, 0)] * 4, (1, 1)
+    (expected,) = naive.select([naive.majority(), naive.histogram()], "lpo_4")(sample, 2, 2)
+    found = xl.Select(BOTH.values(), "lpo_4").predict([[1, 2], [4, 1]])
+    assert tuple(chances.index(1) for chances in found) == expected
 
 
 @pytest.mark.parametrize("by", ["loo", "stratified_2_mean"])
@@ -370,9 +426,6 @@ def test_stratified_folds_on_a_random_sample(problem, of, as_python):
 def test_proportional_class_sizes(weights, m, sizes):
     call = partial(xl.distribution, xl.Problem.from_weights([weights]), xl.Majority(), m)
     assert repr(call(class_sizes="proportional")) == repr(call(class_sizes=sizes))
-
-
-BOTH = {"a": xl.Majority(), "b": xl.Histogram()}
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,16 @@ def test_numbers_too_long_for_machine_code(as_native):
         assert_same(xl.statistic(PROBLEM, long, 4), brute_force(long, 4))
 
 
+def test_machine_code_checks_values_that_the_trials_miss(as_native):
+    def rarely(value):
+        return lambda n: value if (n[0, 0], n[0, 1], n[1, 1], n[2, 0]) == (13, 5, 9, 2) else n[0, 0]
+
+    with pytest.raises(xl.ExactlooError, match=r"returned 0\.5 for counts=\[\[13, 5\]"):
+        xl.statistic(PROBLEM, rarely(0.5), 30, exact=False)
+    with pytest.warns(xl.ExactlooWarning, match="over 53 bits"):
+        assert min(xl.statistic(PROBLEM, rarely(-(2**60) - 1), 30, exact=False).pmf) == -(2**60) - 1
+
+
 def test_other_processes(as_python, monkeypatch):
     monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 3)
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
