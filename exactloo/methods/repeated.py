@@ -12,8 +12,7 @@ requests that `lattice` and `cells` refuse, such as those of a given sample.
 import math
 from dataclasses import replace
 from fractions import Fraction
-from itertools import product
-from typing import Any
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -39,9 +38,15 @@ class RepeatedMoments:
         if any(each.summary == "var" and isinstance(each.definition.scheme, Repeated) for each in operands):
             raise Refusal("it needs a mean over the runs, which a variance over all their folds is not")
         self.request, self.runs = request, request.scheme.runs
-        self.terms = [in_one_run(name) for name in request.names]
-        """For each quantity: one operand, or two to subtract."""
-        self.names = tuple(dict.fromkeys(name for terms in self.terms for name, _ in terms))
+        by_quantity = [in_one_run(name) for name in request.names]
+        self.operands = list(dict.fromkeys(operand for operands in by_quantity for operand in operands))
+        """Each has its name in one run, and whether it is a mean over the runs."""
+        self.signs = np.zeros((len(by_quantity), len(self.operands)), object)
+        """`[quantity, operand]`. A quantity is one operand, or the difference of two."""
+        for row, operands in zip(self.signs, by_quantity, strict=True):
+            for sign, operand in zip((1, -1), operands, strict=False):
+                row[self.operands.index(operand)] += sign
+        self.names = tuple(dict.fromkeys(name for name, _ in self.operands))
         self.one_run = kind(replace(request, of=self.names))
         self.compilation = self.one_run.compilation
 
@@ -61,49 +66,48 @@ class RepeatedMoments:
     def run(self, runner: Runner) -> DirectMoments:
         tags, (columns, masses, denominator) = self.one_run.tagged_rows(runner)
         law = Law.merged([Column(tags, 1), *columns], masses, denominator or 1.0)
-        place, between = {name: index for index, name in enumerate(self.names, 1)}, _between(law)
+        places, between = [1 + self.names.index(name) for name, _ in self.operands], _between(law)
+        of_operands = np.empty((len(places), len(places)), object)
+        for i, j in np.ndindex(of_operands.shape):
+            pair, repeated = (places[i], places[j]), self.operands[i][1] + self.operands[j][1]
+            within = law.covariance(*pair) - between[pair]
+            of_operands[i, j] = between[pair] + within * (1, 0, Fraction(1, self.runs))[repeated]
+        means = self.signs @ np.array([law.mean(place) for place in places])
+        covariances = self.signs @ of_operands @ self.signs.T
+        if law.exact:
+            return DirectMoments(list(means), covariances.tolist())
+        mean_sizes = abs(self.signs) @ np.array([_absolute_mean(law, place) for place in places])
+        spreads = abs(self.signs) @ np.array([_root(variance) for variance in of_operands.diagonal()])
+        names, sizes = self.request.names, np.outer(spreads, spreads)
+        doubts = [f"mean({names[i]})" for i in np.flatnonzero(abs(means) * CANCELLATION < mean_sizes)]
+        for i, j in np.argwhere(abs(covariances) * CANCELLATION < sizes):
+            doubts.append(f"cov({names[i]}, {names[j]})")
+        return DirectMoments(list(means), covariances.tolist(), next(iter(doubts), ""))
 
-        def covariance(one: tuple[str, bool], other: tuple[str, bool]) -> Fraction:
-            pair, repeated = (place[one[0]], place[other[0]]), one[1] + other[1]
-            share = (1, 0, Fraction(1, self.runs))[repeated]
-            return between[pair] + share * (law.covariance(*pair) - between[pair])
 
-        def spread(terms: list[tuple[str, bool]]) -> float:
-            return sum(math.sqrt(covariance(term, term)) for term in terms)
+def _absolute_mean(law: Law, index: int) -> Fraction:
+    column = law.columns[index]
+    return Fraction(law.weights @ abs(column.numerators).astype(object), law.weight * column.denominator)
 
-        means: list[Any] = []
-        covariances: list[list[Any]] = []
-        sizes = {}
-        for name, terms in zip(self.request.names, self.terms, strict=True):
-            means.append(sum((-1) ** i * law.mean(place[each]) for i, (each, _) in enumerate(terms)))
-            sizes[f"mean({name})"] = (
-                means[-1],
-                sum(abs(law.mean(place[each])) for each, _ in terms) + spread(terms),
-            )
-            row = []
-            for other_name, others in zip(self.request.names, self.terms, strict=True):
-                pairs = product(enumerate(terms), enumerate(others))
-                row.append(sum((-1) ** (i + j) * covariance(one, other) for (i, one), (j, other) in pairs))
-                sizes[f"cov({name}, {other_name})"] = row[-1], spread(terms) * spread(others)
-            covariances.append(row)
-        cancelled = (moment for moment, (value, size) in sizes.items() if abs(value) * CANCELLATION < size)
-        return DirectMoments(means, covariances, "" if law.exact else next(cancelled, ""))
+
+def _root(value: Fraction) -> Fraction:
+    """Roughly the square root, even beyond the range of floats."""
+    return Fraction(math.isqrt(value.numerator * value.denominator), value.denominator)
 
 
 def _between(law: Law) -> dict[tuple[int, int], Fraction]:
     """The covariances of the columns' means given the first column, by which the rows are sorted."""
     starts = np.flatnonzero(np.diff(law.columns[0].numerators, prepend=-1))
-    weights, centered = np.add.reduceat(law.weights, starts), dict[int, Array]()
+    weights, centred = np.add.reduceat(law.weights, starts), dict[int, Array]()
     for index, column in enumerate(law.columns[1:], 1):
         sums = np.add.reduceat(law.weights * column.numerators.astype(object), starts)
-        centered[index] = sums * law.weight - weights * sums.sum()
+        centred[index] = sums * law.weight - weights * sums.sum()
     found = {}
-    for one, other in product(centered, repeat=2):
-        terms = centered[one] * centered[other]
-        # The weights of floats have unrelated digits, so they get a division that is exact to far more of
-        # those.
+    for one, other in combinations_with_replacement(centred, 2):
+        terms = centred[one] * centred[other]
+        # Weights from floats share no factors, so an exact sum would have a huge denominator. Rounding each
+        # quotient down costs under 2^-150.
         total = sum(map(reduced, terms, weights)) if law.exact else (terms // weights).sum()
-        found[one, other] = Fraction(total) / (
-            law.weight**3 * law.columns[one].denominator * law.columns[other].denominator
-        )
+        scale = law.weight**3 * law.columns[one].denominator * law.columns[other].denominator
+        found[one, other] = found[other, one] = Fraction(total) / scale
     return found

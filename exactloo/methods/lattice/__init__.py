@@ -9,7 +9,8 @@ reads. A_z(n) is the mean loss on z of the fit on n and on that fit's own exampl
 fits by one averaging step for each own example: A(n) <- sum over u of p_u A(n + u). Pr[C] comes from the same
 step, run forward. So the work is a few passes over tables that have an entry for each state.
 
-    method    `Lattice`: which requests it serves, their cost, and the moments from the events. Start here.
+    method    `Lattice`: which requests it serves, their cost, and the passes. Start here.
+    sums      each event as a sum of products of tables, and the moments from those
     states    the states as the points of a lattice, stored line by line
     tables    the tables of one pass, and the kernels that fill them
 """

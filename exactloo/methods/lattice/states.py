@@ -94,11 +94,8 @@ def grow(layer: Layer, steps: Array, cursors: Array, grown: Layer, lines: Array)
             if cursors[k] < len(layer.codes) and layer.codes[cursors[k]] + steps[k, 0] == code:
                 cursors[k] += 1
         line = lines[0]
-        grown.codes[line], grown.lows[line], grown.starts[line + 1] = (
-            code,
-            low,
-            grown.starts[line] + stop - low,
-        )
+        grown.codes[line], grown.lows[line] = code, low
+        grown.starts[line + 1] = grown.starts[line] + stop - low
         lines[0] += 1
 
 
@@ -131,6 +128,8 @@ class States:
         self, specs: Sequence[LearnerSpec], strata: Sequence[Sequence[Cell]], shape: tuple[int, int], m: int
     ) -> None:
         self._strata, self._shape, self._m = strata, shape, m
+        self.totals = [sum(cell.weight for cell in cells) for cells in strata]
+        """`[stratum]`: the weight of its cells."""
         self._reads_counts = not all(spec.scores or spec.votes for spec in specs)
         cells = [cell for some in strata for cell in some]
         widths = (spec.scores.size if spec.scores and not spec.votes else math.prod(shape) for spec in specs)
@@ -208,9 +207,8 @@ class States:
             [sum(value << 8 * i for i, value in enumerate(row)) for row in self._coordinates.tolist()]
         )
         steps = [[next(codes) for _ in groups] for groups in self.kinds]
-        while len(counts) <= rank and len(states) * math.prod(map(len, steps)) < _MOST_COUNTED * len(
-            self._moves
-        ):
+        most_states = _MOST_COUNTED * len(self._moves) / math.prod(map(len, steps))
+        while len(counts) <= rank and len(states) < most_states:
             for some in steps:
                 states = {state + step for state in states for step in some}
             counts.append(len(states))

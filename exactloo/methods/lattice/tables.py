@@ -2,14 +2,13 @@
 
 There are three kinds of table on a `Layer`: the law of the state, a learner's fits, and *channels*. A channel
 is the mean of a loss, or of a product of two losses, over a fit's coins and its own examples. Every event is
-a sum of `Products`: the law times one channel or two, summed over the states.
+a sum of `Product`s: the law times one channel or two, summed over the states.
 
 In floats a step multiplies by the cells' whole weights and a power of two, which are exact. Rounded
-probabilities would repeat one error m times. `Tables.drift` is the factor by which that scales a table.
+probabilities would repeat one error m times. `drift` is the factor by which that scales a product.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, Final, NamedTuple
@@ -23,7 +22,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.jit.compiling import compiled, native
 from exactloo.methods.lattice.states import Decoder, Layer, States, grow
 from exactloo.methods.shared.backend import Backend, bare
-from exactloo.methods.shared.events import Sizes, changed
+from exactloo.methods.shared.events import Sizes, changed, plus
 from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanoseconds
 from exactloo.model.learners.learner import TOSS, Room
 from exactloo.model.request import Request
@@ -44,6 +43,7 @@ Step = tuple[int, int]
 class Channel(NamedTuple):
     learner: int
     trained: Sizes
+    """The size of the fit's training set."""
     own: Sizes
     """The channel is averaged over these examples, so its layer is that much smaller."""
     losses: tuple[int, ...]
@@ -58,6 +58,7 @@ class Factor(NamedTuple):
 
 
 Product = tuple[Factor, ...]
+"""The mean of one or two factors multiplied together, over the states of the common examples."""
 
 
 class Table(NamedTuple):
@@ -84,6 +85,42 @@ class SplitLosses(NamedTuple):
     fine: Masses
 
 
+def drift(states: States, common: Sizes, product: Product) -> Fraction:
+    """The factor by which a product comes out too large in floats, since a step's weights do not sum to 1."""
+    spans = [((0,) * len(common), common)]
+    spans += [(plus(channel.trained, channel.own, -1), channel.trained) for channel, _ in product]
+    scales = (_scale(*each) for span in spans for each in zip(states.totals, *span, strict=True))
+    return math.prod(scales, start=Fraction(1))
+
+
+def _scale(total: int, start: int, stop: int) -> Fraction:
+    """The mass that the steps from `start` to `stop` examples leave of 1, in a stratum of this total weight.
+
+    The powers of two keep that mass near 1. A total that no float holds is divided out instead.
+    """
+    if total >= 2**53:
+        return Fraction(1)
+    halvings = round(stop * math.log2(total)) - round(start * math.log2(total))
+    return Fraction(total ** (stop - start), 2**halvings)
+
+
+class _Buffers:
+    """Two arrays that a run of steps writes to in turn. Fresh memory would cost about as much as a step."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._arrays = backend, [backend.empty(0)] * 2
+
+    def table(self, layer: Layer, is_last: bool) -> Table:
+        """Room for the next table. The last one outlives the run, so it gets an array of its own size."""
+        states = int(layer.starts[-1])
+        self._arrays.reverse()
+        if is_last or len(self._arrays[0]) < states:
+            del self._arrays[0]
+            # A law grows with each step. Pages that are never written take no memory.
+            self._arrays.insert(0, self._backend.empty(states if is_last else 2 * states))
+        return Table(layer, self._arrays[0][:states])
+
+
 class Tables:
     """Computes the products of one group after another. A group has one size of common examples.
 
@@ -95,80 +132,56 @@ class Tables:
     ) -> None:
         self.request, self.states, self.backend, self.runner = request, states, backend, runner
         self.losses = losses
-        self._totals = [sum(cell.weight for kind in kinds for cell in kind) for kinds in states.kinds]
         self._steps = [np.array([states.step_of[kind[0]] for kind in kinds]) for kinds in states.kinds]
         nothing = Table(Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)])))
-        self._laws = [((0,) * len(self._totals), nothing)] * len(self._totals)
+        self._laws = [((0,) * len(states.kinds), nothing)] * len(states.kinds)
         """`[stratum]`: the latest law that has no examples from later strata, with its sizes."""
         self._layers: dict[Sizes, Layer] = {}
         self._fits: dict[tuple[int, Sizes], Table] = {}
-        self._constants: dict[Any, Masses] = {}
+        self._step_weights: dict[tuple[int, Fraction], Masses] = {}
+        self._split_losses: dict[int, SplitLosses] = {}
 
-    def sums(
-        self, common: Sizes, products: Sequence[Product], absolute: Sequence[bool], nanoseconds: int
-    ) -> tuple[Array, Array]:
-        """The bare sum of each product. For those marked `absolute`, in floats, also that of its sizes.
+    def sums(self, common: Sizes, products: Sequence[Product], nanoseconds: int) -> Array:
+        """The bare value of each product, times its `drift` in floats.
 
         `nanoseconds` is the estimate for the group, against which progress is reported.
         """
-        self.expected, self._share_left = max(nanoseconds, 1), 1.0
+        self._expected, self._share_left, self._layers = max(nanoseconds, 1), 1.0, {}
         law = self._law(common)
-        self._layers = {common: law.layer}
-        uses = Counter(factor.channel for product in products for factor in product)
+        self._layers[common] = law.layer
+        last_use = {channel: index for index, product in enumerate(products) for channel, _ in product}
         channels: dict[Channel, Table] = {}
-        sums, sizes = [], np.zeros(len(products))
+        sums = []
         for index, product in enumerate(products):
             for channel, _ in product:
                 channels[channel] = channels.get(channel) or self._channel(channel, common)
-            tables, steps = [channels[each.channel] for each in product], [each.step for each in product]
-            sums.append(self._sum(law, tables, steps))
-            if absolute[index]:
-                sizes[index] = self._sum(law, [Table(tables[0].layer, np.abs(tables[0].numbers))], steps)[0]
-            for channel, _ in product:
-                uses[channel] -= 1
-                if not uses[channel]:
-                    del channels[channel]
-        return np.concatenate(sums), sizes
+            sums.append(self._sum(law, [(channels[channel], step) for channel, step in product]))
+            channels = {channel: table for channel, table in channels.items() if last_use[channel] > index}
+        return np.concatenate(sums)
 
     def keep_fits(self, wanted: set[tuple[int, Sizes]]) -> None:
         """Drop the tables of fits that are not of these learners and sizes."""
         self._fits = {key: table for key, table in self._fits.items() if key in wanted}
 
-    def drift(self, sizes: Sizes) -> Fraction:
-        """The total mass of the law at these sizes."""
-        if self.request.exact:
-            return Fraction(1)
-        factors = (self._scale(stratum, 0, size) for stratum, size in enumerate(sizes))
-        return math.prod(factors, start=Fraction(1))
-
-    def _scale(self, stratum: int, start: int, stop: int) -> Fraction:
-        """The sum of the weights of the steps between two sizes, multiplied together. It stays near 1."""
-        total = self._totals[stratum]
-        if self.request.exact or total >= 2**53:
-            return Fraction(1)
-        return Fraction(
-            total ** (stop - start), 2 ** (round(stop * math.log2(total)) - round(start * math.log2(total)))
-        )
-
     def _weights(self, stratum: int, size: int) -> Masses:
-        """Of the steps from this size to the next."""
-        key = stratum, self._scale(stratum, size, size + 1) / self._totals[stratum]
-        if key not in self._constants:
-            weights = [sum(cell.weight for cell in kind) * key[1] for kind in self.states.kinds[stratum]]
-            self._constants[key] = self.backend.arithmetic.constants(weights)
-        return self._constants[key]
+        """`[kind]`: the weight of the step that takes a stratum from this size to the next."""
+        total = self.states.totals[stratum]
+        unit = (Fraction(1) if self.request.exact else _scale(total, size, size + 1)) / total
+        if (stratum, unit) not in self._step_weights:
+            weights = [sum(cell.weight for cell in kind) * unit for kind in self.states.kinds[stratum]]
+            self._step_weights[stratum, unit] = self.backend.arithmetic.constants(weights)
+        return self._step_weights[stratum, unit]
 
     def _law(self, sizes: Sizes) -> Table:
         for stratum, size in enumerate(sizes):
             if self._laws[stratum][0][:stratum] != sizes[:stratum]:
                 self._laws[stratum] = self._laws[stratum - 1]
-            while (known := self._laws[stratum][0])[stratum] < size:
-                law = self._laws[stratum][1]
-                layer, weights = self._grown(law.layer, stratum), self._weights(stratum, known[stratum])
-                self._laws[stratum] = (
-                    changed(known, stratum),
-                    self._stepped(law, layer, -self._steps[stratum], weights),
-                )
+            buffers = _Buffers(self.backend)
+            for known in range(self._laws[stratum][0][stratum], size):
+                reached, law = self._laws[stratum]
+                grown = buffers.table(self._grown(law.layer, stratum), known + 1 == size)
+                self._step(law, grown, -self._steps[stratum], self._weights(stratum, known))
+                self._laws[stratum] = changed(reached, stratum), grown
         return self._laws[-1][1]
 
     def _layer(self, sizes: Sizes, common: Sizes) -> Layer:
@@ -183,42 +196,42 @@ class Tables:
         steps, lines = self._steps[stratum], np.zeros(1, np.int64)
         room = Layer(*(np.empty(len(steps) * len(layer.codes) + 1, np.int64) for _ in range(3)))
         self.backend.call(grow, layer, steps, np.zeros(len(steps), np.int64), room, lines)
-        return Layer(*(array[: lines[0] + (array is room.starts)].copy() for array in room))
+        used = lines[0]
+        return Layer(room.codes[:used].copy(), room.lows[:used].copy(), room.starts[: used + 1].copy())
 
     def _channel(self, channel: Channel, common: Sizes) -> Table:
         learner, sizes, own, losses = channel
         if (learner, sizes) not in self._fits:
             self._fits[learner, sizes] = self._fitted(learner, sizes, self._layer(sizes, common))
-        layer, fits = self._fits[learner, sizes]
-        table = Table(layer, self.backend.empty(layer.starts[-1]))
-        one, other = (self._loss_table(place) for place in (losses[0], losses[-1]))
+        (layer, fits), buffers = self._fits[learner, sizes], _Buffers(self.backend)
+        table = buffers.table(layer, not any(own))
+        one, other = (self._split(place) for place in (losses[0], losses[-1]))
         arguments = self.backend.arithmetic, fits, one, other, len(losses) > 1, self._viewed(table)
-        self._run(
-            layer,
-            2 + fits.winners.shape[1],
-            lambda *some: self.backend.call(average_coins, *some, *arguments),
-        )
+        nanoseconds = 2 + fits.winners.shape[1]
+        self._run(layer, nanoseconds, lambda *some: self.backend.call(average_coins, *some, *arguments))
+        smallest = plus(sizes, own, -1)
         for stratum in reversed(range(len(own))):
             for _ in range(own[stratum]):
                 sizes = changed(sizes, stratum, by=-1)
-                weights = self._weights(stratum, sizes[stratum])
-                table = self._stepped(table, self._layer(sizes, common), self._steps[stratum], weights)
+                averaged = buffers.table(self._layer(sizes, common), sizes == smallest)
+                self._step(table, averaged, self._steps[stratum], self._weights(stratum, sizes[stratum]))
+                table = averaged
         return table
 
-    def _loss_table(self, place: int) -> SplitLosses:
-        if place not in self._constants:
+    def _split(self, place: int) -> SplitLosses:
+        if place not in self._split_losses:
             rows = self.losses[place]
             losses = coarse = [loss for row in rows for loss in row]
             if not self.request.exact and (largest := sum(max(map(abs, row)) for row in rows)):
+                # Any sum over the blocks is under 2^51 grid units, so a float holds it.
                 grid = Fraction(2) ** (largest.numerator.bit_length() - largest.denominator.bit_length() - 50)
                 coarse = [int(loss / grid) * grid for loss in losses]
             tables = losses, coarse, [loss - part for loss, part in zip(losses, coarse, strict=True)]
             flats = (bare(self.backend.arithmetic.constants(each)) for each in tables)
-            self._constants[place] = SplitLosses(
+            self._split_losses[place] = SplitLosses(
                 *(self.backend.view(flat.reshape(len(rows), -1, *flat.shape[1:])) for flat in flats)
             )
-        split: SplitLosses = self._constants[place]
-        return split
+        return self._split_losses[place]
 
     def _fitted(self, learner: int, sizes: Sizes, layer: Layer) -> Table:
         request, spec, states = self.request, self.request.specs[learner], int(layer.starts[-1])
@@ -226,10 +239,8 @@ class Tables:
         coins = np.zeros((0 if spec.most_tied == 1 else states, blocks, candidates), dtype)
         fits, decoder = Fits(np.zeros((states, blocks), np.int16), coins), self.states.decoder(sizes)
         tested = np.flatnonzero(np.reshape(list(map(any, request.problem.weights)), (blocks, -1)).any(axis=1))
-        make_fitter, is_native = (
-            fitters(spec, Room(request.m, dtype)),
-            self.backend.compiled and spec.compilable,
-        )
+        make_fitter = fitters(spec, Room(request.m, dtype))
+        is_native = self.backend.compiled and spec.compilable
 
         def fit(first: int, stop: int, halt: Array, compiled: bool = is_native) -> None:
             flat, done = scratch(len(decoder.origin)), np.array([first])
@@ -246,26 +257,20 @@ class Tables:
                 fit(int(done[0]), stop, halt, compiled=False)
                 raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
 
-        each = (
-            5
-            + fitting_nanoseconds(spec, blocks, len(request.problem.points))
-            + spec.training_nanoseconds(request.m)
-        )
-        self._run(layer, each, fit, is_native)
+        fitting = fitting_nanoseconds(spec, blocks, len(request.problem.points))
+        self._run(layer, 5 + fitting + spec.training_nanoseconds(request.m), fit, is_native)
         return Table(layer, fits)
 
-    def _stepped(self, source: Table, layer: Layer, steps: Array, weights: Masses) -> Table:
-        target = Table(layer, self.backend.empty(layer.starts[-1]))
-        arguments = self._viewed(source), self._viewed(target), steps, weights
+    def _step(self, source: Table, target: Table, steps: Array, weights: Masses) -> None:
+        arguments = self.backend.arithmetic, self._viewed(source), self._viewed(target), steps, weights
 
         def step(first: int, stop: int, halt: Array) -> None:
             self.backend.call(take_step, first, stop, halt, *arguments, scratch(len(steps)))
 
-        self._run(layer, len(steps), step)
-        return target
+        self._run(target.layer, len(steps), step)
 
-    def _sum(self, law: Table, tables: Sequence[Table], steps: Sequence[Step]) -> Array:
-        arithmetic = self.backend.arithmetic
+    def _sum(self, law: Table, factors: Sequence[tuple[Table, Step]]) -> Array:
+        arithmetic, (tables, steps) = self.backend.arithmetic, zip(*factors, strict=True)
         arguments = *map(self._viewed, (law, tables[0], tables[-1])), np.array(steps), arithmetic
 
         def add_up(first: int, stop: int, halt: Array) -> Array:
@@ -282,7 +287,7 @@ class Tables:
         if nanoseconds < _BRIEF:
             return [kernel(0, lines, np.zeros(1, np.int64))]
         compiled = self.backend.compiled if compiled is None else compiled
-        with self.runner.stage(share := min(nanoseconds / self.expected, self._share_left / 2)):
+        with self.runner.stage(share := min(nanoseconds / self._expected, self._share_left / 2)):
             self._share_left -= share
             return self.runner.over_ranges(
                 lambda some, halt: kernel(some.start, some.stop, halt), lines, nanoseconds, compiled
@@ -385,18 +390,21 @@ def take_step(
     first: int,
     stop: int,
     halt: Array,
+    arithmetic: Arithmetic,
     source: Table,
     target: Table,
     steps: Array,
     weights: Masses,
     cursors: Array,
 ) -> None:
-    """target[state] += sum_k weights[k] * source[state + steps[k]], where a missing state counts 0."""
+    """target[state] = sum_k weights[k] * source[state + steps[k]], where a missing state counts 0."""
     layer = target.layer
     for k in range(len(steps)):
         cursors[k] = -1
     for line in range(first, stop):
         start, length = layer.starts[line], layer.starts[line + 1] - layer.starts[line]
+        for i in range(length):
+            target.numbers[start + i] = arithmetic.zero()
         for k in range(len(steps)):
             code, weight = layer.codes[line] + steps[k, 0], weights[k]
             cursors[k] = source.layer.seek(code, cursors[k])
@@ -423,14 +431,10 @@ def sum_products(
     for line in range(first, stop):
         code, lowest, start = layer.codes[line], layer.lows[line], layer.starts[line]
         length, total = layer.starts[line + 1] - start, arithmetic.zero()
-        at_one, at_other = (
-            one.layer.seek(code + steps[0, 0], at_one),
-            other.layer.seek(code + steps[last, 0], at_other),
-        )
-        low, high, offset = one.layer.overlap(at_one, code + steps[0, 0], lowest + steps[0, 1], length)
-        least, most, shift = other.layer.overlap(
-            at_other, code + steps[last, 0], lowest + steps[last, 1], length
-        )
+        one_code, other_code = code + steps[0, 0], code + steps[last, 0]
+        at_one, at_other = one.layer.seek(one_code, at_one), other.layer.seek(other_code, at_other)
+        low, high, offset = one.layer.overlap(at_one, one_code, lowest + steps[0, 1], length)
+        least, most, shift = other.layer.overlap(at_other, other_code, lowest + steps[last, 1], length)
         for i in range(max(low, least), min(high, most)):
             term = law.numbers[start + i] * one.numbers[offset + i]
             total += term * other.numbers[shift + i] if last else term
