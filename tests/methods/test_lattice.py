@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import exactloo as xl
 from exactloo.methods.lattice import tables
+from exactloo.methods.lattice.method import Lattice
 from exactloo.methods.shared.events import Expansions
 from tests import naive
 from tests.compare import assert_same_moments
@@ -310,3 +311,19 @@ def test_the_ways_out_of_a_named_method_are_its_own():
         xl.ExactlooError, match="cells method does not apply: it needs a learner that decides"
     ):
         xl.moments(xl.Problem.zipf(2), xl.ERM.thresholds(2), 10, "repeated_2_2", method="cells")
+
+
+def test_a_small_bias_is_not_found_again_in_fractions(as_python, monkeypatch):
+    """The bias is far below the standard deviation, but the terms that it sums are as small."""
+    passes, run = [], Lattice.run
+    monkeypatch.setattr(Lattice, "run", lambda self, runner: passes.append(self) or run(self, runner))
+    call = partial(xl.moments, xl.Problem.coin("1/5"), xl.ERM([[0], [1]]), 60, "kfold_10-true")
+    found = call(exact=False, method="lattice")
+    assert len(passes) == 1
+    assert 0 < found.mean() < found.std() / 10**4
+    assert_same_moments(found, call(method="lattice"))
+
+
+def test_runs_whose_variance_no_float_holds(as_python):
+    call = partial(xl.moments, TWO, xl.Histogram(), 3, "repeated_2_2", scoring=[[0, 10**200], [1, 0]])
+    assert_same_moments(call(method="counts"), call(method="lattice"))

@@ -152,7 +152,7 @@ class Lattice:
             calls, largest = calls + count * (1 + sum(own)), max(largest, top)
             held = max(held, count * bottom if kept else 0)
             layer_bytes = max(layer_bytes, 24 * (top + bottom) * (2 + sum(own)) // (2 * line_length))
-        return Work(calls, time, size + 2 * largest + held * len(self.specs) * len(strata), layer_bytes)
+        return Work(calls, time, size + 3 * largest + held * len(self.specs) * len(strata), layer_bytes)
 
     @cached_property
     def _denominator_factors(self) -> list[tuple[int, int]]:

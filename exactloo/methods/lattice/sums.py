@@ -143,7 +143,8 @@ class Sums:
             cells = dict(zip(listed, chosen, strict=True))
             chance = Fraction(math.prod(cell.weight for cell in chosen), total)
             for parts in product(*(self._parts(task.event, *test, cells, absolute) for test in task.tests)):
-                factors = sorted(factor for _, factor in parts if factor)
+                # In one order, equal products merge. The largest first leaves its spare array to the other.
+                factors = sorted((factor for _, factor in parts if factor), reverse=True)
                 if task.shares_coins:
                     places = tuple(place for channel, _ in factors for place in channel.losses)
                     factors = [Factor(factors[0].channel._replace(losses=places), factors[0].step)]

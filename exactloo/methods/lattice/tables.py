@@ -104,21 +104,27 @@ def _scale(total: int, start: int, stop: int) -> Fraction:
     return Fraction(total ** (stop - start), 2**halvings)
 
 
-class _Buffers:
-    """Two arrays that a run of steps writes to in turn. Fresh memory would cost about as much as a step."""
+class _Pool:
+    """Lends the arrays of tables. Writing to fresh memory takes several times as long as a step."""
 
     def __init__(self, backend: Backend) -> None:
-        self._backend, self._arrays = backend, [backend.empty(0)] * 2
+        self._backend, self._free = backend, list[Array]()
 
-    def table(self, layer: Layer, is_last: bool) -> Table:
-        """Room for the next table. The last one outlives the run, so it gets an array of its own size."""
+    def take(self, layer: Layer) -> Table:
+        """A table with arbitrary entries. Its array may be longer than the layer."""
         states = int(layer.starts[-1])
-        self._arrays.reverse()
-        if is_last or len(self._arrays[0]) < states:
-            del self._arrays[0]
-            # A law grows with each step. Pages that are never written take no memory.
-            self._arrays.insert(0, self._backend.empty(states if is_last else 2 * states))
-        return Table(layer, self._arrays[0][:states])
+        self._free = [array for array in self._free if len(array) >= states]
+        # Later tables are larger, and pages that are never written take no memory.
+        return Table(layer, self._free.pop() if self._free else self._backend.empty(2 * states))
+
+    def give_back(self, table: Table) -> None:
+        """Two arrays are kept, which a run of steps writes to in turn."""
+        self._free = [*self._free[-1:], table.numbers]
+
+    def moved_out(self, table: Table) -> Table:
+        """The table in an array of its own size, so that the next run of steps can have the larger one."""
+        self.give_back(table)
+        return Table(table.layer, table.numbers[: table.layer.starts[-1]].copy())
 
 
 class Tables:
@@ -131,7 +137,7 @@ class Tables:
         self, request: Request, states: States, losses: Sequence[Losses], backend: Backend, runner: Runner
     ) -> None:
         self.request, self.states, self.backend, self.runner = request, states, backend, runner
-        self.losses = losses
+        self.losses, self._pool = losses, _Pool(backend)
         self._steps = [np.array([states.step_of[kind[0]] for kind in kinds]) for kinds in states.kinds]
         nothing = Table(Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)])))
         self._laws = [((0,) * len(states.kinds), nothing)] * len(states.kinds)
@@ -150,13 +156,18 @@ class Tables:
         law = self._law(common)
         self._layers[common] = law.layer
         last_use = {channel: index for index, product in enumerate(products) for channel, _ in product}
-        channels: dict[Channel, Table] = {}
+        averaged = [channel for channel in last_use if any(channel.own)]
+        kept: dict[Channel, Table] = {}
         sums = []
         for index, product in enumerate(products):
             for channel, _ in product:
-                channels[channel] = channels.get(channel) or self._channel(channel, common)
-            sums.append(self._sum(law, [(channels[channel], step) for channel, step in product]))
-            channels = {channel: table for channel, table in channels.items() if last_use[channel] > index}
+                if channel not in kept:
+                    kept[channel] = self._channel(channel, common)
+                    if last_use[channel] > index and channel in averaged[:-1]:
+                        kept[channel] = self._pool.moved_out(kept[channel])
+            sums.append(self._sum(law, [(kept[channel], step) for channel, step in product]))
+            for channel in {channel for channel, _ in product if last_use[channel] == index}:
+                self._pool.give_back(kept.pop(channel))
         return np.concatenate(sums)
 
     def keep_fits(self, wanted: set[tuple[int, Sizes]]) -> None:
@@ -176,12 +187,14 @@ class Tables:
         for stratum, size in enumerate(sizes):
             if self._laws[stratum][0][:stratum] != sizes[:stratum]:
                 self._laws[stratum] = self._laws[stratum - 1]
-            buffers = _Buffers(self.backend)
-            for known in range(self._laws[stratum][0][stratum], size):
+            start = self._laws[stratum][0][stratum]
+            for known in range(start, size):
                 reached, law = self._laws[stratum]
-                grown = buffers.table(self._grown(law.layer, stratum), known + 1 == size)
-                self._step(law, grown, -self._steps[stratum], self._weights(stratum, known))
+                layer, weights = self._grown(law.layer, stratum), self._weights(stratum, known)
+                grown = self._stepped(law, layer, -self._steps[stratum], weights)
                 self._laws[stratum] = changed(reached, stratum), grown
+                if known > start:  # The first law may be another stratum's too.
+                    self._pool.give_back(law)
         return self._laws[-1][1]
 
     def _layer(self, sizes: Sizes, common: Sizes) -> Layer:
@@ -196,25 +209,26 @@ class Tables:
         steps, lines = self._steps[stratum], np.zeros(1, np.int64)
         room = Layer(*(np.empty(len(steps) * len(layer.codes) + 1, np.int64) for _ in range(3)))
         self.backend.call(grow, layer, steps, np.zeros(len(steps), np.int64), room, lines)
-        used = lines[0]
-        return Layer(room.codes[:used].copy(), room.lows[:used].copy(), room.starts[: used + 1].copy())
+        for array, length in zip(room, (lines[0], lines[0], lines[0] + 1), strict=True):
+            array.resize(length, refcheck=False)
+        return room
 
     def _channel(self, channel: Channel, common: Sizes) -> Table:
         learner, sizes, own, losses = channel
         if (learner, sizes) not in self._fits:
             self._fits[learner, sizes] = self._fitted(learner, sizes, self._layer(sizes, common))
-        (layer, fits), buffers = self._fits[learner, sizes], _Buffers(self.backend)
-        table = buffers.table(layer, not any(own))
+        layer, fits = self._fits[learner, sizes]
+        table = self._pool.take(layer)
         one, other = (self._split(place) for place in (losses[0], losses[-1]))
         arguments = self.backend.arithmetic, fits, one, other, len(losses) > 1, self._viewed(table)
         nanoseconds = 2 + fits.winners.shape[1]
         self._run(layer, nanoseconds, lambda *some: self.backend.call(average_coins, *some, *arguments))
-        smallest = plus(sizes, own, -1)
         for stratum in reversed(range(len(own))):
             for _ in range(own[stratum]):
                 sizes = changed(sizes, stratum, by=-1)
-                averaged = buffers.table(self._layer(sizes, common), sizes == smallest)
-                self._step(table, averaged, self._steps[stratum], self._weights(stratum, sizes[stratum]))
+                layer, weights = self._layer(sizes, common), self._weights(stratum, sizes[stratum])
+                averaged = self._stepped(table, layer, self._steps[stratum], weights)
+                self._pool.give_back(table)
                 table = averaged
         return table
 
@@ -261,13 +275,15 @@ class Tables:
         self._run(layer, 5 + fitting + spec.training_nanoseconds(request.m), fit, is_native)
         return Table(layer, fits)
 
-    def _step(self, source: Table, target: Table, steps: Array, weights: Masses) -> None:
+    def _stepped(self, source: Table, layer: Layer, steps: Array, weights: Masses) -> Table:
+        target = self._pool.take(layer)
         arguments = self.backend.arithmetic, self._viewed(source), self._viewed(target), steps, weights
 
         def step(first: int, stop: int, halt: Array) -> None:
             self.backend.call(take_step, first, stop, halt, *arguments, scratch(len(steps)))
 
-        self._run(target.layer, len(steps), step)
+        self._run(layer, len(steps), step)
+        return target
 
     def _sum(self, law: Table, factors: Sequence[tuple[Table, Step]]) -> Array:
         arithmetic, (tables, steps) = self.backend.arithmetic, zip(*factors, strict=True)
@@ -353,7 +369,12 @@ def average_coins(
     The sure blocks give two sums. The others have independent coins, so the mean of their product grows block
     by block from three running means.
     """
-    for state in range(target.layer.starts[first], target.layer.starts[stop]):
+    states = range(target.layer.starts[first], target.layer.starts[stop])
+    if fits.winners.shape[1] == 1 and not len(fits.weights) and not both:  # There is nothing to add up.
+        for state in states:
+            target.numbers[state] = one.whole[0, fits.winners[state, 0]]
+        return
+    for state in states:
         u = v = uv = sure = fine = other_sure = other_fine = arithmetic.zero()
         for block in range(fits.winners.shape[1]):
             winner = fits.winners[state, block]
