@@ -24,7 +24,7 @@ from exactloo.results.moments import Moments
 from exactloo.runtime.options import OptionArguments, Options
 
 _BRIEF: Final = 10**9
-"""Nanoseconds."""
+"""Nanoseconds. If `cells` is this quick, no other method is planned."""
 
 
 def moments(
@@ -54,18 +54,15 @@ def moments(
     request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
     checked = Options.checked(**options)
     task = _task(request, method, checked)
-    if (
-        isinstance(task, MomentsAlone)
-        and task.method_name == "cells"
-        and not _resumes(request, method, checked)
-    ):
+    is_in_one_piece = isinstance(task, MomentsAlone) and task.method_name == "cells"
+    if is_in_one_piece and not _resumes(request, method, checked):
         if checked.checkpoint or checked.executor is not None:
             warn(
                 "the cells method finds moments in one piece, so it uses neither a checkpoint nor an executor"
             )
         checked = replace(checked, checkpoint=None)
     run = _opened(request, method, checked)
-    # A checkpoint keeps the way that it was started by, whatever today's estimates say.
+    # A checkpoint keeps the method that started it, whatever today's estimates say.
     if run.follow(run.name(request, Choice.result_kind), bool):
         task = Choice(request, method)
     elif run.follow(run.name(request, MomentsAlone.result_kind), bool):
@@ -82,20 +79,16 @@ def moments(
 
 def _task(request: Request, method: str, options: Options) -> Task:
     """On independent examples `cells` is preferred unless it is far slower, since it proves its digits."""
-    is_free = isinstance(method, str) and method == "auto" and not request.class_sizes
-    cells = _by_cells(request) if is_free else None
+    cells = None
+    if isinstance(method, str) and method == "auto" and not request.class_sizes:
+        with suppress(Refusal):
+            cells = MomentsAlone(request, "cells")
     if cells is None or not cells.fits(options):
         return task_for_moments(request, method)
     if cells.cost.nanoseconds < _BRIEF:
         return cells
     cheapest = task_for_moments(request, method)
     return cells if cells.cost.nanoseconds < 3 * cheapest.cost.nanoseconds else cheapest
-
-
-def _by_cells(request: Request) -> MomentsAlone | None:
-    with suppress(Refusal):
-        return MomentsAlone(request, "cells")
-    return None
 
 
 def _opened(request: Request, method: str, options: Options) -> Run:

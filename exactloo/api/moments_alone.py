@@ -115,6 +115,7 @@ class MomentsAlone:
         self.cost = self.method.cost()
 
     def _sure(self, runner: Runner) -> DirectMoments:
+        """The method's result, or its exact one if floats are in doubt and fractions are within reach."""
         found = self.method.run(runner)
         if found.doubtful:
             with suppress(ExactlooError, Refusal):  # Fractions may be impossible.

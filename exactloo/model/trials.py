@@ -56,8 +56,7 @@ def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
         patterns = generator.integers(0, 3, (batch, len(cells)))
         patterns[kinds == 1] = generator.integers(0, 3, (batch, xs.max() + 1))[kinds == 1][:, xs]
         patterns[(kinds == 0) | (kinds == 3)] = 0
-        # Small shapes put the examples that a pattern leaves over into few cells, which spares its other
-        # ties.
+        # A small gamma shape puts the examples beyond the pattern into few cells, so most of its ties stay.
         shares = generator.gamma(np.where(kinds == 3, 0.4, 0.05)[:, None], size=patterns.shape)
         shares[kinds == 0] = chances
         drawn = np.zeros_like(patterns)

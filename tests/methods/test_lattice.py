@@ -91,7 +91,7 @@ def test_cells_equals_lattice(seed):
     [
         ("thresholds first", ("kfold_3_mean", "true", "train"), {}, False),
         ("thresholds first", ("stratified_3", "true"), {}, True),
-        ("thresholds random", ("lpo_2", "true"), {"class_sizes": (5, 9)}, True),
+        ("thresholds random", ("lpo_2", "true"), {"class_sizes": (5, 9), "scoring": [[0, 13], [5, 0]]}, True),
         ("count rule", ("kfold_4-true", "loo"), {"scoring": [[0, 2], [5, 0]]}, False),
         ("symmetric estimator", ("holdout_5", "true"), {}, False),
     ],
@@ -255,6 +255,7 @@ def test_bad_input(call, learner, of, options, message):
 
 
 CANCELLING = [
+    ([[2, 1], [1, 3]], xl.ERM([[0, 1]]), 5, ("train-true",), "error"),
     ([[1001, 1], [1, 1000]], xl.Neighbors(31), 20, ("kfold_10", "true"), "error"),
     ([[10**8 + 1, 1], [1, 10**8]], xl.Neighbors(31), 10, ("kfold_5", "true"), "error"),
     ([[10**30 + 10**22, 1], [1, 10**30]], xl.Neighbors(31), 10, ("true",), "error"),
@@ -327,3 +328,17 @@ def test_a_small_bias_is_not_found_again_in_fractions(as_python, monkeypatch):
 def test_runs_whose_variance_no_float_holds(as_python):
     call = partial(xl.moments, TWO, xl.Histogram(), 3, "repeated_2_2", scoring=[[0, 10**200], [1, 0]])
     assert_same_moments(call(method="counts"), call(method="lattice"))
+
+
+@pytest.mark.parametrize("of", ["a.repeated_2_2-true", ("a.repeated_2_2", "b.repeated_2_2")])
+def test_repeated_runs_that_cancel_are_found_in_fractions(of, as_python):
+    """Both learners are fixed and their mistakes independent, so the bias and the covariance are 0."""
+    learners = {"a": xl.ERM([[0, 0]]), "b": xl.ERM([[0, 1]])}
+    call = partial(xl.moments, xl.Problem.from_weights([[8, 1], [2, 4]]), learners, 3, of)
+    assert_same_moments(call(method="counts", exact=False), call(method="lattice"))
+
+
+@pytest.mark.parametrize("learner", [xl.ERM.intervals(4), xl.ERM([[1, 0, 1, 0], [1, 0, 0, 1], [1, 1, 1, 1]])])
+def test_hypotheses_on_a_problem_with_an_empty_point(learner, as_python):
+    arguments = xl.Problem.from_weights([[3, 1], [0, 0], [1, 2], [2, 1]]), learner, 6, ("kfold_3", "true")
+    assert_same_moments(xl.moments(*arguments, method="lattice"), xl.distribution(*arguments))

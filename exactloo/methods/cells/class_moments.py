@@ -29,12 +29,15 @@ from exactloo.methods.shared.method import Cost
 
 
 def bits_lost(n: int, share: float) -> int:
-    """To the alternating signs along one axis of the form, whose terms are at most (1 + 4 q)^n."""
+    """The bits that cancel along one axis of the form, whose terms are at most (1 + 4 share)^n."""
     return n * math.ceil(64 * math.log2(1 + 4 * share)) // 64
 
 
 class ClassEvents:
-    """`shares[point][class]` sum to 1 over the points. `labels` has each class's, out of `total`."""
+    """The chances of some events, for a vote at each point with this rule for `ties`.
+
+    `shares[point][class]` sum to 1 over the points. `labels[class]` is its label, out of `total` labels.
+    """
 
     def __init__(
         self,
@@ -54,7 +57,7 @@ class ClassEvents:
         return sum(map(bits_lost, self.shape, largest))
 
     def cost(self, bits: int) -> Cost:
-        """With numbers of this length. The constants are nanoseconds and bytes, as measured."""
+        """The estimate for numbers of this many bits. Its constants are measured."""
         entries, each = math.prod(self.shape), 120 + bits * math.isqrt(bits) // 60
         tests = {_kind(event, test) for event in self.events for test in (event.one, event.other)}
         forms = len(

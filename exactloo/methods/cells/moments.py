@@ -370,6 +370,7 @@ class CellMoments:
 
     @cached_property
     def by_class(self) -> ClassEvents | None:
+        """What finds the events' chances if the strata are the classes."""
         assert self.request.spec.votes
         if not self.source.by_class:
             return None
@@ -393,26 +394,14 @@ class CellMoments:
         return MomentCosts(request, self.events, bits).total(blocks)
 
     def _rough_cost(self, rough: RoughSize) -> Cost:
-        """The constants are nanoseconds and bytes, as measured."""
-        m, blocks = self.request.m, len(self.blocks)
-        bits = 2 * m * self.request.problem.total.bit_length() if self.request.exact else 130 + 2 * m
+        """The estimate when the events are too many to list. Its constants are measured."""
+        m, exact, blocks, labels = self.request.m, self.request.exact, len(self.blocks), len(self.blocks[0])
+        bits = 2 * m * self.request.problem.total.bit_length() if exact else 130 + 2 * m
         if not self.source.by_class:
-            steps = (
-                rough.fold**3
-                * (1 if blocks == 1 else m * blocks // 30)
-                * power(rough.fold, len(self.blocks[0]) - 2)
-            )
-            return Cost(
-                steps,
-                steps * (300 + (bits // 8 if self.request.exact else 0)),
-                rough.fold * m * (bits + 400),
-                False,
-            )
-        entries = (
-            math.prod(size + 1 for size in rough.sizes)
-            if rough.samples == 1
-            else power(m + 1, len(rough.sizes))
-        )
+            steps = rough.fold**3 * (1 if blocks == 1 else m * blocks // 30) * power(rough.fold, labels - 2)
+            nanoseconds = steps * (300 + (bits // 8 if exact else 0))
+            return Cost(steps, nanoseconds, rough.fold * m * (bits + 400), False)
+        entries = math.prod((size if rough.samples == 1 else m) + 1 for size in rough.sizes)
         steps = 8 * rough.steps * (blocks + 1) * entries
         memory = entries * 20 * rough.fold * (100 + bits // 4)
         return Cost(steps, steps * (120 + bits * math.isqrt(bits) // 60), memory, False)
@@ -429,13 +418,13 @@ class CellMoments:
 
     def run(self, runner: Runner) -> DirectMoments:
         if self.request.exact:
-            means, covariances = self._moments(None, runner.report)
-        for bits in [] if self.request.exact else self._precisions():
+            return _direct(*self._moments(None, runner.report))
+        for bits in self._precisions():
             with precision(bits + 16):
                 means, covariances = self._moments(bits, runner.report)
             if all(map(_is_sure, [*means, *covariances.flat])):
                 break
-        return DirectMoments(_fractions(means), [_fractions(row) for row in covariances])
+        return _direct(means, covariances)
 
     def _precisions(self) -> list[int]:
         """The precisions to try, in bits."""
@@ -479,6 +468,7 @@ class CellMoments:
         }
 
     def _offsets(self) -> Any:
+        """`[statistic]`: the constant that `_raw_moments` leaves out. Only the bootstrap's has one."""
         return 0
 
     def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[Event, Any]:
@@ -554,7 +544,11 @@ def _is_sure(ball: Any) -> bool:
     return bool(ball.rel_accuracy_bits() >= _GOOD_BITS)
 
 
-def _fractions(values: Sequence[Any]) -> list[Fraction]:
+def _direct(means: Array, covariances: Array) -> DirectMoments:
+    return DirectMoments(_fractions(means), [_fractions(row) for row in covariances])
+
+
+def _fractions(values: Iterable[Any]) -> list[Fraction]:
     """Rationals, or the middles of balls. A ball that could not be made sure is far too small for a float."""
     rationals = (
         v if isinstance(v, fmpq) else v.mid().fmpq() if not v.contains(0) else fmpq() for v in values

@@ -162,9 +162,8 @@ class Lattice:
         for stratum, total in enumerate(self.states.totals):
             drawn = (e.common[stratum] + e.one.own[stratum] + e.other.own[stratum] + 2 for e in events)
             factors.append((total, max(drawn)))
-        for spec in self.specs:
-            factors += [(math.lcm(*range(1, (spec.most_tied or 1) + 1)), 2 * spec.candidates.shape[0])]
-        return factors
+        # Each term of a product has the coins of at most two blocks.
+        return factors + [(math.lcm(*range(1, (spec.most_tied or 1) + 1)), 2) for spec in self.specs]
 
     @property
     def _denominator_bits(self) -> int:
