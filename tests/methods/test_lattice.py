@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import exactloo as xl
 from exactloo.methods.lattice import tables
+from exactloo.methods.lattice.method import Lattice
 from exactloo.methods.shared.events import Expansions
 from tests import naive
 from tests.compare import assert_same_moments
@@ -90,7 +91,7 @@ def test_cells_equals_lattice(seed):
     [
         ("thresholds first", ("kfold_3_mean", "true", "train"), {}, False),
         ("thresholds first", ("stratified_3", "true"), {}, True),
-        ("thresholds random", ("lpo_2", "true"), {"class_sizes": (5, 9)}, True),
+        ("thresholds random", ("lpo_2", "true"), {"class_sizes": (5, 9), "scoring": [[0, 13], [5, 0]]}, True),
         ("count rule", ("kfold_4-true", "loo"), {"scoring": [[0, 2], [5, 0]]}, False),
         ("symmetric estimator", ("holdout_5", "true"), {}, False),
     ],
@@ -240,8 +241,9 @@ def test_refusals():
         (xl.distribution, xl.Majority(), "loo", {"method": "lattice"}, "gives only moments"),
         (xl.moments, xl.Majority(), "repeated_2_0", {}, "at least 1 run"),
         (xl.moments, xl.Majority(), "repeated_5_2", {}, "more folds than examples"),
-        (xl.moments, xl.Majority(), "shuffle_2_2", {"scoring": "f1"}, "linear.*simulate takes any"),
-        (xl.moments, xl.Select([xl.Majority()], "kfold_2"), "repeated_2_2", {}, "ignore the order"),
+        (xl.moments, xl.Majority(), "repeated_2_2_var", {}, "a mean over the runs.*simulate takes any"),
+        (xl.moments, xl.Majority(), "shuffle_2_2", {"scoring": "f1", "method": "lattice"}, "linear"),
+        (xl.moments, xl.Select([xl.Majority()], "kfold_2"), "loo", {"method": "lattice"}, "ignore the order"),
         (xl.moments, xl.Majority(), "kfold_2_var", {"method": "lattice"}, "linear"),
         (xl.moments, xl.Majority(), "cv_change", {"method": "lattice"}, "no change to the sample"),
         (xl.instability, xl.Majority(), "loss", {"beta": "1/2"}, "takes neither beta"),
@@ -253,6 +255,7 @@ def test_bad_input(call, learner, of, options, message):
 
 
 CANCELLING = [
+    ([[2, 1], [1, 3]], xl.ERM([[0, 1]]), 5, ("train-true",), "error"),
     ([[1001, 1], [1, 1000]], xl.Neighbors(31), 20, ("kfold_10", "true"), "error"),
     ([[10**8 + 1, 1], [1, 10**8]], xl.Neighbors(31), 10, ("kfold_5", "true"), "error"),
     ([[10**30 + 10**22, 1], [1, 10**30]], xl.Neighbors(31), 10, ("true",), "error"),
@@ -309,3 +312,33 @@ def test_the_ways_out_of_a_named_method_are_its_own():
         xl.ExactlooError, match="cells method does not apply: it needs a learner that decides"
     ):
         xl.moments(xl.Problem.zipf(2), xl.ERM.thresholds(2), 10, "repeated_2_2", method="cells")
+
+
+def test_a_small_bias_is_not_found_again_in_fractions(as_python, monkeypatch):
+    """The bias is far below the standard deviation, but the terms that it sums are as small."""
+    passes, run = [], Lattice.run
+    monkeypatch.setattr(Lattice, "run", lambda self, runner: passes.append(self) or run(self, runner))
+    call = partial(xl.moments, xl.Problem.coin("1/5"), xl.ERM([[0], [1]]), 60, "kfold_10-true")
+    found = call(exact=False, method="lattice")
+    assert len(passes) == 1
+    assert 0 < found.mean() < found.std() / 10**4
+    assert_same_moments(found, call(method="lattice"))
+
+
+def test_runs_whose_variance_no_float_holds(as_python):
+    call = partial(xl.moments, TWO, xl.Histogram(), 3, "repeated_2_2", scoring=[[0, 10**200], [1, 0]])
+    assert_same_moments(call(method="counts"), call(method="lattice"))
+
+
+@pytest.mark.parametrize("of", ["a.repeated_2_2-true", ("a.repeated_2_2", "b.repeated_2_2")])
+def test_repeated_runs_that_cancel_are_found_in_fractions(of, as_python):
+    """Both learners are fixed and their mistakes independent, so the bias and the covariance are 0."""
+    learners = {"a": xl.ERM([[0, 0]]), "b": xl.ERM([[0, 1]])}
+    call = partial(xl.moments, xl.Problem.from_weights([[8, 1], [2, 4]]), learners, 3, of)
+    assert_same_moments(call(method="counts", exact=False), call(method="lattice"))
+
+
+@pytest.mark.parametrize("learner", [xl.ERM.intervals(4), xl.ERM([[1, 0, 1, 0], [1, 0, 0, 1], [1, 1, 1, 1]])])
+def test_hypotheses_on_a_problem_with_an_empty_point(learner, as_python):
+    arguments = xl.Problem.from_weights([[3, 1], [0, 0], [1, 2], [2, 1]]), learner, 6, ("kfold_3", "true")
+    assert_same_moments(xl.moments(*arguments, method="lattice"), xl.distribution(*arguments))
