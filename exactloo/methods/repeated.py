@@ -43,8 +43,8 @@ class RepeatedMoments:
         """Each has its name in one run, and whether it is a mean over the runs."""
         self.signs = np.zeros((len(by_quantity), len(self.operands)), object)
         """`[quantity, operand]`. A quantity is one operand, or the difference of two."""
-        for row, operands in zip(self.signs, by_quantity, strict=True):
-            for sign, operand in zip((1, -1), operands, strict=False):
+        for row, own in zip(self.signs, by_quantity, strict=True):
+            for sign, operand in zip((1, -1), own, strict=False):
                 row[self.operands.index(operand)] += sign
         self.names = tuple(dict.fromkeys(name for name, _ in self.operands))
         self.one_run = kind(replace(request, of=self.names))

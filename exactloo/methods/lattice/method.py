@@ -107,8 +107,8 @@ class Lattice:
         if rough := self.expansions.rough_size:
             states, steps = self.states.count(rough.sizes), rough.steps * len(self.specs) ** 2
             coins = sum(math.prod(spec.candidates.shape) for spec in self.specs if spec.most_tied != 1)
-            nanoseconds = 2 * steps * len(self.request.cells) * states
-            return Work(6 * steps, nanoseconds, 7 * states, (30 + 24 * coins) * states)
+            time = 2 * steps * len(self.request.cells) * states
+            return Work(6 * steps, time, 7 * states, (30 + 24 * coins) * states)
         fit_bytes = 0
         for spec, some, fitted in zip(self.specs, self.tasks.training_sizes, self._fitted, strict=True):
             blocks, candidates = spec.candidates.shape
@@ -238,4 +238,4 @@ class Lattice:
 
         shares = [work.nanoseconds + work.calls * _CALL_NANOSECONDS for work in self._work_by_group]
         total = sum(shares)
-        return np.concatenate(runner.stepwise(advance, [], [share / total for share in shares]))
+        return np.concatenate(runner.stepwise(advance, list[Array](), [share / total for share in shares]))

@@ -180,7 +180,7 @@ class Sums:
         predictions = self._predictions(loss, cell.point)
         unusual[block] = predictions != predictions[typical]
         slope = row[unusual[block].argmax()] - row[typical]
-        return row[typical], slope, self._listed(np.where(unusual, Fraction(1), Fraction(0)))
+        return row[typical], slope, self._listed(np.array([Fraction(0), Fraction(1)])[unusual.astype(int)])
 
     def _listed(self, rows: Array) -> int:
         return self.losses.setdefault(tuple(map(tuple, rows)), len(self.losses))
