@@ -249,6 +249,12 @@ def test_a_checkpoint_tells_samples_apart(tmp_path):
             xl.distribution(other, xl.Tree(), 12, class_sizes=sizes, checkpoint=path)
 
 
+def test_a_permutation_test_is_shown_in_decimals():
+    test = xl.permutation_test(SAMPLE, xl.Histogram())
+    assert f"{float(test.p_value):.10g}" in repr(test)
+    assert str(test.p_value) not in repr(test)
+
+
 def test_commands(run, tmp_path):
     pd.DataFrame({"x": X, "y": Y}).to_csv(file := tmp_path / "rows.csv", index=False)
     test = xl.permutation_test(SAMPLE, xl.Histogram())

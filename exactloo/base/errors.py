@@ -39,7 +39,8 @@ def unknown(kind: str, name: object, known: Iterable[str], meant: str | None = N
     """
     choices = list(known)
     nearest = [meant] if meant else get_close_matches(str(name).lower(), choices, n=1)
-    hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    quoted = ", with its single quotation marks" if nearest == [f"'{name}'"] else ""
+    hint = f" (did you mean {nearest[0]!r}{quoted}?)" if nearest else ""
     return ExactlooError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}")
 
 

@@ -44,4 +44,5 @@ class PermutationTest(Viewed):
             ("mean of the null", null.mean()),
             ("std of the null", null.std()),
         ]
-        return Sheet(facts, ("result", "value"), rows, keys=1)
+        # On a real data set the fractions have hundreds of digits.
+        return Sheet(facts, ("result", "value"), rows, keys=1, numbers="decimals")

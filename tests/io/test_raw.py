@@ -83,6 +83,7 @@ def test_a_table_of_counts_given_a_label_is_warned_of(saved):
     [
         (RAW, ["sik"], "unknown column 'sik' .did you mean 'sick'"),
         (RAW, ["sick", ["dose", "weight"]], "unknown column 'weight'; choose from dose, age, sick"),
+        (RAW.replace("sick", "'sick'"), ["sick"], "with its single quotation marks"),
         (RAW, ["sick", ["sick"]], "features must differ"),
         (RAW, ["sick", []], "needs a column of features"),
         (RAW, [None, ["dose"]], "needs label too"),

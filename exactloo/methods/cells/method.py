@@ -40,7 +40,7 @@ class Cells(Method):
         super().__init__(request)
         check_votes(request)
         if isinstance(request.scheme, HeldOut) and not isinstance(request.scheme, LeaveOneOut):
-            raise Refusal("it holds out one example at a time, except for moments")
+            raise Refusal("it holds out one example at a time, except for the moments of a problem")
         self.key_format, blocks = KeyFormat(request), blocks_of(request)
         # Under remove-one and replace-one only patterns are kept, and they do not give training mistakes.
         train_and_change = isinstance(request.scheme, Change) and TRAINING_ERROR in request.statistics
