@@ -72,21 +72,42 @@ def _swept(
     if x == side:
         return [("", name) for name, _ in readings]
     x = x.removeprefix(f"{side}.")
-    matches = [
-        next(((each, key) for each in found for key in each if f".{key}".endswith(f".{x}")), None)
-        for _, found in readings
-    ]
-    others = [{k: v for k, v in match[0].items() if k != match[1]} if match else {} for match in matches]
-    telling = {
-        key
-        for each in others
-        for key, value in each.items()
-        if any(o.get(key, value) != value for o in others)
-    }
+    # The rows of a line must be read alike, so the names come first if more of them have x.
+    order = sorted((0, 1), key=lambda i: -sum(bool(_keys(found[i], x)) for _, found in readings))
+    matches = [next((found[i] for i in order if _keys(found[i], x)), {}) for _, found in readings]
+    varying = _varying(matches)
+    values, others = [], []
+    for each in matches:
+        # Of several learners, those whose x varies are swept.
+        keys = [key for key in _keys(each, x) if key in varying] or _keys(each, x)[:1]
+        if len({each[key] for key in keys}) > 1:
+            raise ExactlooError(f"several learners vary in {x}; write {' or '.join(keys)}")
+        values.append(each[keys[0]] if keys else None)
+        others.append({key: value for key, value in each.items() if key not in keys})
+    telling = _varying(others)
     return [
-        (_label(rest, telling), match[0][match[1]]) if match else (name, None)
-        for (name, _), match, rest in zip(readings, matches, others, strict=True)
+        (name if value is None else _label(rest, telling), value)
+        for (name, _), value, rest in zip(readings, values, others, strict=True)
     ]
+
+
+def _keys(parameters: Parameters, x: str) -> list[str]:
+    """The parameters that x may mean: "k" stands for "a.k" and "b.k" too."""
+    return [key for key in parameters if f".{key}".endswith(f".{x}")]
+
+
+def _varying(rows: Sequence[Parameters]) -> set[str]:
+    """The parameters that differ between rows.
+
+    A name may leave out a default, as scikit-learn's do. So a parameter also varies if only some rows of one
+    kind have it.
+    """
+    kinds = {(key, row.get("kind")) for row in rows for key in row}
+    return {
+        key
+        for key, kind in kinds
+        if len({row.get(key) for row in rows if key in row or row.get("kind") == kind}) > 1
+    }
 
 
 def _label(parameters: Parameters, telling: set[str]) -> str:

@@ -40,8 +40,8 @@ def test_a_sweep_of_the_problems(tmp_path):
     assert lines(table, "p") == lines(xl.load(tmp_path / "table.json"), "problem.p") == expected
 
 
-def stump(depth):
-    return xl.Sklearn(DecisionTreeClassifier(max_depth=depth, random_state=0), symmetric=True)
+def stump(depth, **others):
+    return xl.Sklearn(DecisionTreeClassifier(max_depth=depth, random_state=0, **others), symmetric=True)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +71,16 @@ def stump(depth):
         ),
         ("coin", ["tree:max_depth=5", "tree"], "max_depth", {"coin, tree": [0, 1]}),
         ("coin", [stump(2), stump(1)], "max_depth", {"coin, Sklearn DecisionTreeClassifier": [1, 2]}),
+        ("coin", {"max_depth=1": stump(1), "max_depth=9": stump(None)}, "max_depth", {"coin": [1, 9]}),
+        (
+            "coin",
+            [stump(1), stump(2), stump(1, criterion="entropy")],
+            "max_depth",
+            {
+                "coin, Sklearn DecisionTreeClassifier": [1, 2],
+                "coin, Sklearn DecisionTreeClassifier, criterion=entropy": [1],
+            },
+        ),
     ],
 )
 def test_what_can_be_swept(problems, learners, x, expected):
@@ -78,10 +88,20 @@ def test_what_can_be_swept(problems, learners, x, expected):
     assert {label: xs for label, (xs, _) in found.items()} == expected
 
 
-def test_a_sweep_of_one_of_several_learners():
-    learners = [{"a": f"neighbors:k={k}", "b": "neighbors:k=1"} for k in (1, 2)]
-    ((xs, _),) = lines(xl.table("coin", learners, 2, "mean(a.loo-b.loo)"), "a.k").values()
+def neighbors_compared(*ks):
+    learners = [{"a": f"neighbors:k={a}", "b": f"neighbors:k={b}"} for a, b in ks]
+    return xl.table("coin", learners, 2, "mean(a.train-b.train)")
+
+
+@pytest.mark.parametrize(("ks", "x"), [((2, 1), "a.k"), ((2, 1), "k"), ((1, 2), "k"), ((2, 2), "k")])
+def test_a_sweep_of_one_of_several_learners(ks, x):
+    ((xs, _),) = lines(neighbors_compared((1, 1), ks), x).values()
     assert xs == [1, 2]
+
+
+def test_an_unclear_sweep_of_several_learners():
+    with pytest.raises(xl.ExactlooError, match="write a.k or b.k"):
+        lines(neighbors_compared((1, 2), (2, 1)), "k")
 
 
 def test_an_unclear_sweep():
