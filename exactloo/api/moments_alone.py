@@ -11,6 +11,7 @@ from exactloo.api.run import Run
 from exactloo.base.errors import ExactlooError, TooLarge, unknown, warn
 from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.moments import CellMoments
+from exactloo.methods.cells.vote_moments import VoteMoments
 from exactloo.methods.lattice.method import Lattice
 from exactloo.methods.repeated import RepeatedMoments
 from exactloo.methods.shared.method import DirectMoments, Refusal
@@ -24,7 +25,7 @@ from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 
-_METHODS: Final[dict[str, Callable[[Request], CellMoments | Lattice | RepeatedMoments]]] = {
+_METHODS: Final[dict[str, Callable[[Request], VoteMoments | Lattice | RepeatedMoments]]] = {
     "cells": lambda request: BootstrapMoments(request) if request.bootstrap else CellMoments(request),
     "lattice": Lattice,
     "counts": partial(RepeatedMoments, TaggedCounts),

@@ -106,9 +106,8 @@ def _in_text(
     """The values `[draw, quantity]` in text, and any warnings. `headings` is `columns` of `read_draws`."""
     if headings is None and _R_INDEX.search(text[:START_CHARACTERS]):
         return _printed_by_r(text, names)
-    if (
-        "[1,]" in text[:START_CHARACTERS]
-    ):  # R prints a matrix with [row,] before each row, and [,column] above.
+    # R prints a matrix with [row,] before each row, and [,column] above.
+    if "[1,]" in text[:START_CHARACTERS]:
         text = re.sub(r"^ *\[\d+,\]", "", re.sub(r"\[,(\d+)\]", r"V\1", text), flags=re.MULTILINE)
     separator = likely_separator(text)
     if headings is not None:

@@ -25,8 +25,8 @@ from flint import arb, arb_mat, fmpq, fmpz, fmpz_mat
 from exactloo.base.column import Array
 from exactloo.methods.bootstrap import resampled_losses, vote_nanoseconds
 from exactloo.methods.cells.class_moments import bits_lost
-from exactloo.methods.cells.moments import CellMoments
-from exactloo.methods.cells.votes import blocks_of, held_out_chance, pattern_of, winners
+from exactloo.methods.cells.vote_moments import VoteMoments
+from exactloo.methods.cells.votes import held_out_chance, pattern_of, winners
 from exactloo.methods.shared.events import require_linear
 from exactloo.methods.shared.method import Cost, Refusal
 from exactloo.model.request import Request
@@ -37,8 +37,8 @@ Factors = tuple[Statistic, ...]
 """One statistic, or two that are multiplied."""
 
 
-class BootstrapMoments(CellMoments):
-    """`CellMoments` turns the raw moments into means and covariances, and picks the precision of floats."""
+class BootstrapMoments(VoteMoments):
+    """Finds the raw moments from the differences of each statistic's table."""
 
     def __init__(self, request: Request) -> None:
         require_linear(request)
@@ -48,8 +48,8 @@ class BootstrapMoments(CellMoments):
         is_plain = known.issuperset(request.statistics) and request.scheme in (None, LeaveOneOut())
         if request.bootstrap != Bootstrap() or not is_plain:
             raise Refusal("it gives the bootstrap's mistakes only beside loo, train and true")
-        self.request, self.statistics, self.ties = request, list(request.statistics), request.spec.votes.ties
-        self.blocks = [weights for weights in blocks_of(request) if any(weights)]
+        super().__init__(request)
+        self.ties = request.spec.votes.ties
         self.sizes = request.class_sizes or (request.m, request.m)
         """The largest count of each label."""
         totals = [sum(weights) or 1 for weights in zip(*self.blocks, strict=True)]
@@ -57,8 +57,10 @@ class BootstrapMoments(CellMoments):
         """The size and the total weight of two strata. Independent examples leave the second empty."""
         if not request.class_sizes:
             self.strata = [(request.m, request.problem.total), (0, 1)]
+
+    def _lost_bits(self) -> int:
         largest = max(sum(weights) for weights in self.blocks)
-        self.lost_bits = sum(bits_lost(n, min(largest, total) / total) for n, total in self.strata)
+        return sum(bits_lost(n, min(largest, total) / total) for n, total in self.strata)
 
     def cost(self) -> Cost:
         """The constants are nanoseconds and bytes, as measured."""

@@ -15,8 +15,7 @@
    which `CellMoments` builds up over a binary tree of the blocks.
 
 Probabilities are kept as whole *weights*: times the problem's total weight W for each example, and times
-`VoteTables.coin` for each fit. A covariance is a difference, and may be tiny. So for floats the weights are
-balls, whose precision rises until every answer is sure of its digits.
+`VoteTables.coin` for each fit. For floats the weights are balls, whose precision `VoteMoments` picks.
 """
 
 import math
@@ -25,21 +24,19 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fractions import Fraction
 from functools import cache, cached_property, reduce
-from itertools import accumulate, combinations_with_replacement, product, repeat
+from itertools import accumulate, product, repeat
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz
 
 from exactloo.arithmetic import random_walk
-from exactloo.arithmetic.balls import precision
 from exactloo.arithmetic.random_walk import RandomWalk, ball_masses, exact_weights
 from exactloo.base.column import Array
 from exactloo.base.counting import compositions, power
-from exactloo.base.exact import reduced
 from exactloo.methods.cells.class_moments import ClassEvents
+from exactloo.methods.cells.vote_moments import VoteMoments
 from exactloo.methods.cells.votes import (
     Pattern,
     blocks_of,
@@ -57,19 +54,10 @@ from exactloo.methods.shared.events import (
     Expansions,
     RoughSize,
     TaggedTest,
-    coefficients_of,
 )
-from exactloo.methods.shared.method import Cost, DirectMoments, Refusal
+from exactloo.methods.shared.method import Cost, Refusal
 from exactloo.model.request import Request
-from exactloo.model.statistics import TRUE_ERROR, Statistic
-from exactloo.runtime.checkpoint import Recipe
-from exactloo.runtime.runner import Runner
-
-_PRECISIONS: Final = (112, 256, 576, 1152)
-"""The bits to try. The last is enough to show that a value is below the range of floats."""
-
-_GOOD_BITS: Final = 55
-"""A ball this accurate is sure of the digits of a float."""
+from exactloo.model.statistics import Statistic
 
 _START: Final = Cost(0, 2_000_000, 3_000_000, False)
 """The cost of even the smallest request."""
@@ -332,19 +320,13 @@ class Subtree(NamedTuple):
     """The weight of each event with its tagged examples in a single one of these blocks."""
 
 
-class CellMoments:
-    """The means and covariances of one request's quantities, found without their distribution.
-
-    Making it is quick, and raises `Refusal` if the method does not apply.
-    """
-
-    name = "cells"
-    compilation = None
+class CellMoments(VoteMoments):
+    """Finds the raw moments from the chances of events."""
 
     def __init__(self, request: Request) -> None:
         check_votes(request)
-        self.request, self.blocks = request, [weights for weights in blocks_of(request) if any(weights)]
-        self.source, self.statistics = Expansions(request), list(request.statistics)
+        super().__init__(request)
+        self.source = Expansions(request)
         if self.source.by_class and len(self.blocks) == 1:
             raise Refusal("it leaves one vote under fixed class sizes to the other methods")
 
@@ -363,9 +345,7 @@ class CellMoments:
         """The events that have two tagged examples, and the kinds of their two tests."""
         return {event: (_kind(event.one), _kind(event.other)) for event in self.events if event.other.example}
 
-    @cached_property
-    def lost_bits(self) -> int:
-        """What sums of alternating terms cost a ball."""
+    def _lost_bits(self) -> int:
         return self.by_class.lost_bits if self.by_class else 0
 
     @cached_property
@@ -381,7 +361,6 @@ class CellMoments:
         )
 
     def cost(self) -> Cost:
-        """The estimate. For floats it supposes that the first precision is enough."""
         request = self.request
         if rough := self.source.rough_size:
             return self._rough_cost(rough)
@@ -406,59 +385,7 @@ class CellMoments:
         memory = entries * 20 * rough.fold * (100 + bits // 4)
         return Cost(steps, steps * (120 + bits * math.isqrt(bits) // 60), memory, False)
 
-    def prepare(self, seconds: float) -> int:
-        return 0
-
-    def recipe(self) -> Recipe:
-        """The moments are computed in one piece, so there are no partial sums to describe."""
-        return {}
-
-    def follow(self, recipe: Recipe) -> None:
-        pass
-
-    def run(self, runner: Runner) -> DirectMoments:
-        if self.request.exact:
-            return _direct(*self._moments(None, runner.report))
-        for bits in self._precisions():
-            with precision(bits + 16):
-                means, covariances = self._moments(bits, runner.report)
-            if all(map(_is_sure, [*means, *covariances.flat])):
-                break
-        return _direct(means, covariances)
-
-    def _precisions(self) -> list[int]:
-        """The precisions to try, in bits."""
-        request, lost = self.request, 0.0
-        if any(TRUE_ERROR in q.statistics or len(q.statistics) > 1 for q in request.quantities):
-            # Such a moment is about as small as the chance that some block's likeliest label fails to lead.
-            shares = (sorted(weight / request.problem.total for weight in w) for w in self.blocks)
-            rate = min((math.sqrt(first) - math.sqrt(second)) ** 2 for *_, second, first in shares)
-            lost = min(request.m, 2**1000) * rate / math.log(2)
-        enough = [bits for bits in _PRECISIONS if bits >= lost + _GOOD_BITS] or _PRECISIONS[-1:]
-        # An m-th power magnifies rounding m times, and a variance is about 1/m of a mean square.
-        further = 2 * request.m.bit_length() + self.lost_bits
-        return [bits + further for bits in enough]
-
-    def _moments(self, bits: int | None, report: Callable[[float], object]) -> tuple[Any, Any]:
-        """The quantities' means and covariances: as balls of this precision, or as rationals for None."""
-        raw, size = self._raw_moments(bits, report), len(self.statistics)
-        number: Callable[[Any], Any] = arb if bits else fmpq
-        means = np.array([raw[statistic,] for statistic in self.statistics])
-        covariances = np.empty((size, size), object)
-        for i, j in combinations_with_replacement(range(size), 2):
-            mean_product = raw[self.statistics[i], self.statistics[j]]
-            covariances[i, j] = covariances[j, i] = mean_product - means[i] * means[j]
-        if TRUE_ERROR in self.statistics and all(len(set(weights)) == 1 for weights in self.blocks):
-            # All predictions have the same true error. No ball could show that its variance is exactly 0.
-            true = self.statistics.index(TRUE_ERROR)
-            covariances[true] = covariances[:, true] = number(0)
-        mixing, offsets = map(
-            np.frompyfunc(lambda f: fmpq(*f.as_integer_ratio()), 1, 1), coefficients_of(self.request)
-        )
-        return mixing @ (means + self._offsets()) + offsets, mixing @ covariances @ mixing.T
-
     def _raw_moments(self, bits: int | None, report: Callable[[float], object]) -> dict[Any, Any]:
-        """E[S] and E[S T] for all statistics S and T, each less its entry of `_offsets`."""
         chances, zero = self._chances(bits, report), arb(0) if bits else fmpq()
         return {
             factors: sum(
@@ -466,10 +393,6 @@ class CellMoments:
             )
             for factors, terms in self.expansions.items()
         }
-
-    def _offsets(self) -> Any:
-        """`[statistic]`: the constant that `_raw_moments` leaves out. Only the bootstrap's has one."""
-        return 0
 
     def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[Event, Any]:
         """The probability of each event: its weight in one block plus that in two, over the whole weight."""
@@ -538,22 +461,6 @@ class CellMoments:
 
         most = bisect_left(range(m + 1), True, int(mean) + 1, key=rare)
         return min(most + -most % 4, m)  # Rounded up, so that similar blocks share their count vectors.
-
-
-def _is_sure(ball: Any) -> bool:
-    return bool(ball.rel_accuracy_bits() >= _GOOD_BITS)
-
-
-def _direct(means: Array, covariances: Array) -> DirectMoments:
-    return DirectMoments(_fractions(means), [_fractions(row) for row in covariances])
-
-
-def _fractions(values: Iterable[Any]) -> list[Fraction]:
-    """Rationals, or the middles of balls. A ball that could not be made sure is far too small for a float."""
-    rationals = (
-        v if isinstance(v, fmpq) else v.mid().fmpq() if not v.contains(0) else fmpq() for v in values
-    )
-    return [reduced(int(value.p), int(value.q)) for value in rationals]
 
 
 # The estimate of time and memory.

@@ -473,9 +473,8 @@ def _record(
         critical, winner = summaries[row, _CRITICAL + side], scores.misses_of(best)
         if max(right, wrong) <= limit:
             critical |= scores.misses_of(right ^ wrong)
-            if summaries[
-                row, _CRITICAL + 1 - side
-            ]:  # The other side's best has rivals, which may be near too.
+            # If the other side's best has rivals, they may be near too.
+            if summaries[row, _CRITICAL + 1 - side]:
                 scores.best_of(1 - side, line, front)
                 critical |= scores.critical_sites(1 - side, limit - (lost if right < wrong else 0), best)
         key = int(scores.steps[rank]) + scores.per_mistake * int((best >> scores.shift) + pairs)
