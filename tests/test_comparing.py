@@ -470,7 +470,8 @@ def test_bad_input(learner, of, options, message):
         (lambda: xl.Select([]), "at least one"),
         (lambda: xl.Select([xl.Majority], "loo"), r"learners\[0\] must be a learner"),
         (lambda: xl.Select([xl.Majority()], "true"), "by must be 'train' or an estimator"),
-        (lambda: xl.Select([xl.Majority()], "kfold5"), "in by: .*did you mean 'kfold_5'"),
+        (lambda: xl.Select([xl.Majority()], "kfold5"), "such as 'loo' or 'kfold_5', not 'kfold5'"),
+        (lambda: xl.Select([xl.Majority()], "kfold_1"), "in by: .*kfold_1"),
         (lambda: xl.instability(TWO, BOTH, 4, "cv"), "must be a learner"),
         (
             lambda: xl.distribution(xl.Problem.zipf(20), xl.Histogram(), 4, "kfold_2_var"),

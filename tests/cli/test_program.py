@@ -77,7 +77,7 @@ def test_output(run, calls, tmp_path):
         (f"{COIN} -o out.xlsx", "cannot tell the format"),
         (f"{COIN} -o absent/out.csv", "there is no folder absent"),
         (f"{COIN} -o . --format csv", "it is a folder"),
-        (f"{COIN} -o out.json --numbers decimals", "JSON keeps numbers as they are"),
+        (f"{COIN} -o out.json --numbers decimals", "keeps numbers as they are; for --numbers decimals"),
     ],
 )
 def test_bad_input_is_refused_before_the_job(run, calls, line, message):
