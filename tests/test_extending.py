@@ -68,7 +68,8 @@ def test_the_moments_of_a_quantity_that_is_not_linear(monkeypatch, as_python):
 def test_every_method_gives_any_pair_of_statistics_or_refuses(scheme, learner, monkeypatch, as_python):
     problem = xl.Problem.from_weights([[3, 1], [0, 0], [1, 2]])
     known = [value for value in vars(statistics).values() if isinstance(value, Statistic)]
-    lacking = {statistics.HELD_OUT_ERROR, *([] if scheme.replaces else [statistics.FRESH_GAP])}
+    of_estimators = statistics.HELD_OUT_ERROR, statistics.RESAMPLED_ERROR
+    lacking = {*of_estimators, *([] if scheme.replaces else [statistics.FRESH_GAP])}
     supplied = [each for each in known if each not in lacking]
     for pair in combinations_with_replacement(supplied, 2):
         monkeypatch.setitem(quantities.QUANTITIES, "sum", quantities.Quantity(scheme, pair, operator.add))
