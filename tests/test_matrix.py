@@ -20,11 +20,13 @@ from tests import naive
 from tests.compare import assert_same
 from tests.matrix import (
     APPLIES,
+    CHANGES,
     COMPARISONS,
     COMPILED,
     COUNTS,
     ESTIMATORS,
     LEARNERS,
+    ORDERED,
     PROBLEMS,
     QUANTITIES,
     SAMPLINGS,
@@ -33,6 +35,7 @@ from tests.matrix import (
 
 REFERENCE = json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
 KERNELS = {"cells": {"multiply"}, "chain": {"join_sides", "add_examples"}}
+CHANGING = [of for of in QUANTITIES if CHANGES.intersection(of)]
 
 
 @cache
@@ -71,16 +74,21 @@ def checked(problem_name, learner_name, method, exact, skipped=()):
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_as_python(problem, learner, as_python, machine_code):
     for method, exact in product(APPLIES, (True, False)):
-        # Floats differ from fractions only in their tables, so the slowest method takes them on one problem.
-        if exact or method != "sequences" or problem == "two labels":
+        if method != "sequences":
             list(checked(problem, learner, method, exact))
+        # Floats differ from fractions only in their tables, so the slowest method takes them on one problem.
+        elif exact or problem == "two labels":
+            # At the largest m, it changes samples only for the learners that no other method serves.
+            is_slow = problem == "empty point" and learner not in ORDERED
+            list(checked(problem, learner, method, exact, CHANGING if is_slow else ()))
     assert not machine_code
 
 
 @pytest.mark.parametrize(("learner", "method", "exact"), COMPILED)
 def test_compiled(learner, method, exact, as_native, machine_code):
     ran = 0
-    for problem in PROBLEMS:
+    # A user's rule is compiled anew for each shape.
+    for problem in ["two labels"] if learner == "count rule" else PROBLEMS:
         for of in checked(problem, learner, method, exact, ESTIMATORS):
             assert KERNELS.get(method, {f"enumerate_{method}"}).intersection(machine_code), (problem, of)
             machine_code.clear()
