@@ -57,7 +57,7 @@ def test_beside(measure, name, peer, target):
 def test_loo(measure, problem, learner, m, exact, target):
     def call():
         result = xl.distribution(problem, learner, m, exact=exact, workers=1)
-        _ = result.pmf
+        dict(result.pmf)  # Its entries are made on demand.
         return result
 
     def check(result):

@@ -84,26 +84,26 @@ class Caught(Exception):
 def test_chunks_are_even_and_many(points, m, monkeypatch, capsys):
     """Times a sample of chunks, then deals as many as the job has, with times like those, to 1000 workers."""
 
-    def catch(runner, round, share=1):
-        raise Caught(round)
+    def catch(runner, work, *_, **__):
+        raise Caught(work)
 
     monkeypatch.setattr(Runner, "run", catch)
     with pytest.raises(Caught) as caught:
         job(ramp(points), xl.CountRule(smoothed_vote), m, exact=False, budget=None)()
-    (round,), draw = caught.value.args, random.Random(0)
-    round.run(0, scratch(1))
-    chosen = [0, round.chunks - 1, *draw.sample(range(round.chunks), max(int(SECONDS), 10))]
+    (work,), draw = caught.value.args, random.Random(0)
+    work.run(0, scratch(1))
+    chosen = [0, work.chunks - 1, *draw.sample(range(work.chunks), max(int(SECONDS), 10))]
     times = [
-        timeit.timeit(partial(round.run, c, scratch(1)), timer=time.process_time, number=1) for c in chosen
+        timeit.timeit(partial(work.run, c, scratch(1)), timer=time.process_time, number=1) for c in chosen
     ]
     free = [0.0] * 1000
-    for seconds in draw.choices(times, k=round.chunks):
+    for seconds in draw.choices(times, k=work.chunks):
         heapq.heapreplace(free, free[0] + seconds)
     busy, mean = statistics.mean(free) / max(free), statistics.mean(times)
-    hours = mean * round.chunks / 3600
+    hours = mean * work.chunks / 3600
     with capsys.disabled():
         print(
-            f"\n{points} points, m = {m}: {round.chunks} chunks, {hours:.1f} core hours. "
+            f"\n{points} points, m = {m}: {work.chunks} chunks, {hours:.1f} core hours. "
             f"CPU seconds of {len(times)}: least {min(times):.3f}, mean {mean:.3f}, most {max(times):.3f}. "
             f"In a model without overheads, 1000 workers are busy {busy:.1%} of the time."
         )
