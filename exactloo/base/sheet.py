@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, Self, TypeAlias
 
@@ -119,13 +120,14 @@ class Style:
         return self.number(fraction_text(entry, self.limit))
 
     def _with_error(self, value: Simulated) -> str:
-        """The error has two digits at most, and the value no digit beyond them."""
-        error, digits, error_digits = value.standard_error, self.digits, 2
-        if value and error:
-            ahead = math.floor(math.log10(abs(value))) - math.floor(math.log10(error))
-            digits = max(1, min(digits, ahead + 2))
-            error_digits = min(2, max(1, digits - ahead))
-        return f"{decimal_text(value, digits, bool(error))} ± {decimal_text(error, error_digits, True)}"
+        """Both end at the error's second digit, or sooner if `digits` says so. The error keeps one digit."""
+        error = value.standard_error
+        if not error:
+            return f"{decimal_text(value, self.digits)} ± 0"
+        place = _last_place(error, 2)
+        if value:
+            place = max(place, _last_place(value, self.digits))
+        return f"{_text_to_place(value, place)} ± {_text_to_place(error, min(place, _last_place(error, 1)))}"
 
     def facts(self, sheet: Sheet) -> list[list[str]]:
         """Each fact's name and value."""
@@ -150,6 +152,19 @@ class Style:
                 decimals = (self.entry(entry, True) for entry in entries)
                 columns.append([self.text(self.twin.format(name)), *decimals])
         return list(map(list, zip(*columns, strict=True)))
+
+
+def _last_place(value: Fraction | float, digits: int) -> int:
+    """The power of ten at which a value other than 0 ends, once it is rounded to these significant digits."""
+    return Decimal(decimal_text(value, digits)).adjusted() - digits + 1
+
+
+def _text_to_place(value: float, place: int) -> str:
+    """The value rounded to a multiple of 10^place, with its last zeros."""
+    steps = round(Fraction(value) / Fraction(10) ** place)
+    if not steps:
+        return f"{0:.{-place}f}" if -7 < place < 0 else "0"
+    return decimal_text(steps * Fraction(10) ** place, len(str(abs(steps))), keep_zeros=True)
 
 
 class Viewed(ABC):

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
+from exactloo.base.sheet import Simulated, Style
 
 pytestmark = pytest.mark.usefixtures("as_python")
 COINS = ["coin:p=0.1", "coin", "coin:p=3/10"]
@@ -246,6 +247,23 @@ def test_what_is_not_simulated():
     )
     with pytest.raises(xl.ExactlooError, match="seed needs draws"):
         xl.table("coin", "majority", 3, "mean(loo)", seed=1)
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "digits", "expected"),
+    [
+        (0.00003, 0.012, 10, "0.000 ± 0.012"),
+        (-0.0007, 0.012, 3, "-0.001 ± 0.012"),
+        (0, 0.014, 10, "0.000 ± 0.014"),
+        (0.099996, 0.0012, 10, "0.1000 ± 0.0012"),
+        (0.23512, 0.00997, 10, "0.235 ± 0.010"),
+        (0.23512, 0.00004, 3, "0.235 ± 0.00004"),
+        (123.456, 2.34, 10, "123.5 ± 2.3"),
+        (0.5, 0, 10, "0.5 ± 0"),
+    ],
+)
+def test_a_value_ends_where_its_error_does(value, error, digits, expected):
+    assert Style(digits=digits).entry(Simulated(value, error)) == expected
 
 
 def test_commands(run, tmp_path):
