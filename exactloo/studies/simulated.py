@@ -1,12 +1,11 @@
 """Estimating the cells of a table that are over budget from Monte Carlo draws, with their standard errors.
 
 A smooth function of means has the error of the mean of its influence function (the delta method). A quantile
-has half the distance between the quantiles one binomial standard error to either side of its level.
+has its bootstrap error, which needs no density and so suits quantities with few values.
 """
 
 import math
 import secrets
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, Final
@@ -19,6 +18,7 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_integer
 from exactloo.base.sheet import Simulated
+from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap
 from exactloo.results.table import SIMULATE, Sampling, TableValue
 from exactloo.runtime.options import DEFAULT_BUDGET, Options
@@ -27,6 +27,9 @@ from exactloo.studies.rows import ComputedValue, RowPlan
 
 _LARGEST_DENOMINATOR: Final = 2**26
 """No two fractions from -1 to 1 with denominators up to this have the same nearest float."""
+
+_FEWEST_IN_TAIL: Final = 5
+"""With fewer draws on one side of a quantile, its error cannot be told from the draws."""
 
 
 def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
@@ -43,7 +46,7 @@ def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
 
 
 def simulated_values(plan: RowPlan, sampling: Sampling, options: Options) -> dict[TableColumn, ComputedValue]:
-    """Estimates of those of the row's refused columns that can be simulated.
+    """For each of the row's refused columns, an estimate, or a note on why there is none.
 
     A small budget says how long to wait for an exact value, so a simulation may take the default budget too.
     """
@@ -51,20 +54,32 @@ def simulated_values(plan: RowPlan, sampling: Sampling, options: Options) -> dic
     options = replace(options, checkpoint=None, budget=budget)
     found, drawn = {}, {}
     for column in plan.refused:
-        with suppress(TooLarge):
+        try:
             request = plan.pair.request(plan.m, tuple(dict.fromkeys(column.names)), exact=False)
-            # No draw has infinitely many resamples, and the worst of many estimates would be biased.
-            if request.bootstrap == Bootstrap() or (column.notion and positions_of(request) > 1):
-                continue
-            if request.names not in drawn:
+            if not (obstacle := _obstacle(column, request, sampling.draws)) and request.names not in drawn:
                 drawn[request.names] = draws_of(request, *sampling, options).T
-            values = [drawn[request.names][request.names.index(name)] for name in column.names]
-            estimate = _estimate(column, [abs(each) for each in values] if column.absolute else values)
-            note = (
-                f"{column.text} is undefined: a quantity is constant in the draws" if estimate is None else ""
-            )
-            found[column] = ComputedValue(estimate, SIMULATE, note=note)
+        except TooLarge:
+            obstacle = "the draws are over budget too"
+        if obstacle:
+            found[column] = ComputedValue(None, note=f"not simulated: {obstacle}")
+            continue
+        values = [drawn[request.names][request.names.index(name)] for name in column.names]
+        estimate = _estimate(column, [abs(each) for each in values] if column.absolute else values)
+        note = f"{column.text} is undefined: a quantity is constant in the draws" if estimate is None else ""
+        found[column] = ComputedValue(estimate, SIMULATE, note=note)
     return found
+
+
+def _obstacle(column: TableColumn, request: Request, draws: int) -> str:
+    """Why so many draws give no estimate of the column with a sound error, or "" if they do."""
+    if request.bootstrap == Bootstrap():
+        return "the bootstrap needs a number of resamples, as in b632_200"
+    if column.notion and positions_of(request) > 1:
+        return "an estimate of the worst position would be biased"
+    level = column.number or Fraction(0)
+    if column.function == "quantile" and draws * min(level, 1 - level) < _FEWEST_IN_TAIL:
+        return f"a quantile needs {_FEWEST_IN_TAIL} draws on either side"
+    return ""
 
 
 def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
@@ -82,7 +97,7 @@ def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
         case "corr":
             return _correlation(*values)
         case "quantile":
-            return _quantile(np.sort(x), column.number or Fraction(0))
+            return _quantile(x, column.number or Fraction(0))
         case "pmf" if column.number is None:
             seen, counts = np.unique(x, return_counts=True)
             return {_fraction(value): _share(n, len(x)) for value, n in zip(seen, counts, strict=True)}
@@ -108,7 +123,11 @@ def _share(count: int, draws: int) -> Simulated:
 
 
 def _covariance(x: Array, y: Array) -> Simulated:
-    return _mean((x - _mean(x)) * (y - _mean(y)) * len(x) / (len(x) - 1))
+    """The error has its term in 1/n^2 too, which is all of it for two equally likely values."""
+    n, u, v = len(x), x - _mean(x), y - _mean(y)
+    found = _mean(u * v * n / (n - 1))
+    second_order = math.hypot(np.std(u) * np.std(v), np.mean(u * v)) / math.sqrt(n * (n - 1))
+    return Simulated(found, math.hypot(found.standard_error, second_order))
 
 
 def _root(square: Simulated) -> Simulated:
@@ -124,11 +143,19 @@ def _correlation(x: Array, y: Array) -> Simulated | None:
     return Simulated(value, _mean(u * v - value * (u * u + v * v) / 2).standard_error)
 
 
-def _quantile(ascending: Array, level: Fraction) -> Simulated:
-    draws = len(ascending)
-    rank, spread = math.ceil(level * draws) - 1, math.ceil(math.sqrt(draws * level * (1 - level)))
-    low, value, high = ascending[np.clip([rank - spread, rank, rank + spread], 0, draws - 1)]
-    return Simulated(value, (high - low) / 2)
+def _quantile(x: Array, level: Fraction) -> Simulated:
+    """The draw of rank r. Its error is the root mean square of its change over all resamples of the draws.
+
+    A resample's quantile is at most v if r of its n draws are, which is a binomial tail.
+    """
+    from scipy.special import betainc
+
+    rank, (values, counts) = math.ceil(level * len(x)), np.unique(x, return_counts=True)
+    at_most = np.cumsum(counts)
+    value = values[np.searchsorted(at_most, rank)]
+    # Rounded, so that a quantile which all but never moves has the error 0, and not one like 1e-40.
+    cdf = betainc(rank, len(x) - rank + 1, at_most / len(x)).round(4)
+    return Simulated(value, math.sqrt(np.diff(cdf, prepend=0) @ (values - value) ** 2))
 
 
 def _fraction(value: float) -> Fraction:

@@ -111,10 +111,11 @@ def tabulate(
 def _row(plan: RowPlan, found: dict[TableColumn, ComputedValue]) -> Row:
     cells = [found.get(column, ComputedValue(None)) for column in plan.columns]
     values, methods = tuple(cell.value for cell in cells), tuple(cell.method for cell in cells)
-    refused = {column: need for column, need in plan.refused.items() if column not in found}
+    filled = {column for column, cell in found.items() if cell.method}
+    refused = {column: need for column, need in plan.refused.items() if column not in filled}
     notes = [_budget_note(plan.columns, refused), "simulated" if SIMULATE in methods else ""]
     notes += map(_value_note, plan.columns, cells)
-    return Row(plan.pair, plan.m, values, methods, "; ".join(filter(None, notes)))
+    return Row(plan.pair, plan.m, values, methods, "; ".join(filter(None, dict.fromkeys(notes))))
 
 
 def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list[Pair]:

@@ -175,10 +175,7 @@ def test_a_quantile_with_many_values():
     arguments = xl.Problem.zipf(12), xl.Histogram(), 4
     (row,) = xl.table(*arguments, "quantile(true, 1/4)", budget=NO_TIME, draws=300, seed=0)
     draws = np.sort(xl.simulate(*arguments, "true", draws=300, seed=0))
-    assert (row["quantile(true, 1/4)"], row["quantile(true, 1/4) se"]) == (
-        draws[74],
-        (draws[82] - draws[66]) / 2,
-    )
+    assert row["quantile(true, 1/4)"] == draws[74]
 
 
 @pytest.fixture(scope="module")
@@ -239,9 +236,8 @@ def test_what_is_not_simulated():
     assert (row["mean(b632)"], row["corr(loo, true)"]) == (None, None)
     assert row["note"].startswith("over budget: mean(b632)")
     assert "constant in the draws" in row["note"]
-    assert (
-        "over budget" in xl.table("coin", "majority", 3, "mean(loo)", budget=NO_TIME, draws=10**13).render()
-    )
+    (row,) = xl.table("coin", "majority", 3, ["mean(loo)", "var(loo)"], budget=NO_TIME, draws=10**13)
+    assert row["note"].split("; ")[1:] == ["not simulated: the draws are over budget too"]
     assert xl.table("coin", "majority", 3, "mean(loo)", draws=9) == xl.table(
         "coin", "majority", 3, "mean(loo)"
     )
@@ -264,6 +260,34 @@ def test_what_is_not_simulated():
 )
 def test_a_value_ends_where_its_error_does(value, error, digits, expected):
     assert Style(digits=digits).entry(Simulated(value, error)) == expected
+
+
+def test_a_quantile_near_a_jump_has_an_error():
+    arguments = xl.Problem.coin("1/4"), xl.Majority(), 1
+    low = int(np.sum(xl.simulate(*arguments, "true", draws=100, seed=0) == 0.25))
+    rank = low - 6  # The jump from 1/4 to 3/4 is over one binomial standard error away.
+    column = f"quantile(true, {rank}/100)"
+    (row,) = xl.table(*arguments, column, budget=NO_TIME, draws=100, seed=0)
+    moves = sum(math.comb(100, k) * low**k * (100 - low) ** (100 - k) for k in range(rank)) / 100**100
+    assert row[column] == 0.25
+    assert row[f"{column} se"] == pytest.approx(math.sqrt(moves) / 2, rel=1e-3, abs=0)
+
+
+@pytest.mark.parametrize("level", ["0", "0.04", "0.999", "1"])
+def test_a_quantile_beyond_the_draws_is_not_simulated(level):
+    (row,) = xl.table("coin", "majority", 9, f"quantile(loo, {level})", budget=NO_TIME, draws=100, seed=0)
+    assert row[f"quantile(loo, {level})"] is None
+    assert row["note"].startswith("over budget")
+    assert row["note"].endswith("a quantile needs 5 draws on either side")
+
+
+def test_the_variance_of_two_equally_frequent_values_has_an_error():
+    arguments = xl.Problem.coin(), xl.Majority(), 2
+    seed = next(s for s in range(99) if xl.simulate(*arguments, draws=10, seed=s).sum() == 5)
+    (row,) = xl.table(*arguments, "var(loo)", budget=NO_TIME, draws=10, seed=seed)
+    variances = [Fraction(k * (10 - k), 90) for k in range(11)]
+    spread = sum(math.comb(10, k) * (v - Fraction(1, 4)) ** 2 for k, v in enumerate(variances)) / 2**10
+    assert row["var(loo) se"] == pytest.approx(math.sqrt(spread), rel=1e-12, abs=0)
 
 
 def test_commands(run, tmp_path):
