@@ -61,19 +61,31 @@ class Output:
 
         `plotting` has the arguments of the result's `plot`.
         """
-        from exactloo.results.output import render, sheet_of, write
+        from exactloo.results.output import render, write
 
-        numbers, digits, headers = self.look.numbers, self.look.digits, dict(self.look.headers)
-        columns = sheet_of(result).columns if headers else ()
-        for name in sorted(headers.keys() - columns):  # A misspelt name must not cost a long job's result.
-            warn(f"--headers has an {unknown('column', name, columns)}")
-            del headers[name]
+        numbers, digits = self.look.numbers, self.look.digits
+        headers = self._usable_headers(result) if self.look.headers else {}
         if self.path is None:
             _print(render(result, self.format, numbers, digits, headers))
         else:
             write(result, self.path, self.format, numbers, digits, headers)
         if self.plot is not None:
             _save_plot(cast(Any, result).plot(**plotting), self.plot)
+
+    def _usable_headers(self, result: "Result") -> dict[str, str | None]:
+        """The headers that suit the result. Any other only warns, so as not to cost a long job's result."""
+        from exactloo.results.output import sheet_of
+
+        sheet, headers = sheet_of(result), dict(self.look.headers)
+        for name in sorted(headers.keys() - sheet.columns):
+            warn(f"--headers has an {unknown('column', name, sheet.columns)}")
+            del headers[name]
+        try:
+            replace(self.look, headers=headers).check_headers(sheet, self.format)
+        except ExactlooError as error:
+            warn(f"--headers is ignored: {error}")
+            return {}
+        return headers
 
     def show_text(self, text: str) -> None:
         """Print this text on standard output."""

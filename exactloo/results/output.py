@@ -10,8 +10,9 @@ import os
 import re
 import reprlib
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import chain
 from typing import Any, Final, TypeAlias, get_args
@@ -52,7 +53,10 @@ _LATEX_ESCAPES = {
     '"': r"\texttt{\symbol{34}}",
     "±": r"$\pm$",
     **{chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "omicron"},
+    "\N{GREEK SMALL LETTER OMICRON}": "$o$",
 }
+_LATEX_NUMBER = re.compile(r"\$(?:[-\d]|\\infty|nan)")
+"""How a number starts. A name may start with a dollar sign too, if its first letter is Greek."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,20 @@ class Look:
                 "JSON of this result is its saved file, which keeps numbers as they are; "
                 f"for {choice} use another format, such as csv"
             )
+
+    def check_headers(self, sheet: Sheet, format: str) -> None:
+        """Refuse headers that name no column, leave none, or would hide one from a program that reads it."""
+        for name in self.headers.keys() - sheet.columns:
+            raise unknown("column", name, sheet.columns)
+        if not self.headers:
+            return
+        rows = sheet.rows if sheet.has_simulated else ()  # Only standard errors make the rows matter.
+        names = replace(sheet, rows=rows).headed(self.headers).with_error_columns().columns
+        if not names:
+            raise ExactlooError("the headers leave out every column")
+        name, count = Counter([*names, *(f"{name}_decimal" for name in names)]).most_common(1)[0]
+        if count > 1 and format in ("csv", "json"):
+            raise ExactlooError(f"the headers call two columns {name!r}, and in {format} they must differ")
 
     def style(self, **defaults: Any) -> Style:
         """These choices, and for the rest a format's own."""
@@ -125,8 +143,7 @@ def render(
     sheet = sheet_of(result)
     if format == "text" and not isinstance(result, Viewed | Sheet):
         return "  ".join(look.style().table(sheet)[1]) + "\n"
-    for name in look.headers.keys() - sheet.columns:
-        raise unknown("column", name, sheet.columns)
+    look.check_headers(sheet, format)
     return (
         FORMATS[format](sheet.headed(look.headers) if look.headers else sheet, look).removesuffix("\n") + "\n"
     )
@@ -250,7 +267,7 @@ def _latex(sheet: Sheet, look: Look) -> str:
         return _tabular([], style.facts(sheet), "ll")
     header, *rows = style.table(sheet)
     alignment = "".join(
-        "r" if any(row[i].startswith("$") for row in rows) else "l" for i in range(len(header))
+        "r" if any(_LATEX_NUMBER.match(row[i]) for row in rows) else "l" for i in range(len(header))
     )
     # TeX reads ^^M as the end of a line, and a comment must not end early.
     comments = [f"% {name}: {value}".replace("^^", "^ ^ ") for name, value in look.style().facts(sheet)]

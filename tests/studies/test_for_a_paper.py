@@ -143,6 +143,9 @@ def test_digits_and_headers():
         ({"digits": 10**9}, "at most 10,000"),
         ({"headers": ["Mean"]}, "headers must map columns to text"),
         ({"headers": {"mean(lo)": "Mean"}}, r"did you mean 'mean\(loo\)'"),
+        ({"headers": dict.fromkeys(["problem", "learner", "m", "mean(loo)"])}, "leave out every column"),
+        ({"format": "csv", "headers": {"mean(loo)": "m"}}, "two columns 'm'"),
+        ({"format": "csv", "headers": {"m": "mean(loo)_decimal"}}, "two columns"),
         ({"format": "json", "digits": 3}, "for digits use another format"),
         ({"format": "json", "headers": {"m": "n"}}, "for headers use another format"),
     ],
@@ -288,6 +291,21 @@ def test_the_variance_of_two_equally_frequent_values_has_an_error():
     variances = [Fraction(k * (10 - k), 90) for k in range(11)]
     spread = sum(math.comb(10, k) * (v - Fraction(1, 4)) ** 2 for k, v in enumerate(variances)) / 2**10
     assert row["var(loo) se"] == pytest.approx(math.sqrt(spread), rel=1e-12, abs=0)
+
+
+def test_headers_that_would_lose_a_column(mixed, run):
+    with pytest.raises(xl.ExactlooError, match="two columns 'E se'"):
+        mixed.render("csv", headers={"mean(true)": "E", "m": "E se"})
+    assert " &  & m & " in mixed.render("latex", headers={"problem": "", "learner": ""})
+    command = "moments coin --learner majority -m 2 --format json"
+    for headers in "--headers moment=value", "--headers moment= --headers value=":
+        found = run(f"{command} {headers}")
+        assert (found.stdout, "--headers is ignored" in found.stderr) == (run(command).stdout, True)
+
+
+def test_a_greek_name_is_no_number_in_latex():
+    table = xl.table({"λ = 1": "coin"}, "majority", 2, "mean(loo)")
+    assert r"\begin{tabular}{llrr}" in table.render("latex", digits=2)
 
 
 def test_commands(run, tmp_path):
