@@ -69,12 +69,16 @@ def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
     """Make the horizontal axis span these positions, logarithmically if they are far apart."""
     ticks = np.array(sorted(set(positions)), float)
     ax.set_xlabel(name)
+    if ticks[0] <= 0 and ax.get_xscale() == "log":
+        ax.set_xscale("linear")
     gaps = np.diff(ticks)
     if ticks[0] > 0 and ticks[-1] >= 20 * ticks[0] and (len(gaps) == 1 or gaps.max() > 2 * gaps.min()):
         ax.set_xscale("log")
     elif len(ticks) <= 8 and gaps.min(initial=np.inf) > np.ptp(ticks) / 12:
         ax.set_xticks(ticks)
-    else:
+    elif ax.get_xscale() == "linear":
+        # An earlier plot may have fixed the ticks.
+        ax.xaxis.set_major_locator(require("matplotlib.ticker", "plot", "plot").AutoLocator())
         ax.locator_params("x", integer=not np.any(ticks % 1))
     ax.update_datalim([(ticks[0], 0), (ticks[-1], 0)], updatey=False)
     ax.autoscale_view()

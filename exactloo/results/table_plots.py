@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Real
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,6 +22,18 @@ Series: TypeAlias = Sequence[tuple[float, Any]]
 _MARKERS: Final = "os^Dv<>PX"
 _DASHES: Final = ("-", "--", ":", "-.")
 _LABEL_WIDTH: Final = 100
+
+
+class _Drawn(NamedTuple):
+    """What the tables plotted so far have put on some axes. A later table must leave all of it true."""
+
+    xs: tuple[str, ...] = ()
+    heights: tuple[float, ...] = ()
+    names: tuple[str, ...] = ()
+
+
+_drawn: Final[WeakKeyDictionary[Any, _Drawn]] = WeakKeyDictionary()
+"""By the axes' title object, which clearing the axes replaces."""
 
 
 def plot_panels(
@@ -40,12 +53,10 @@ def plot_panels(
         )
     lines: dict[str, Any] = {}
     for own_axes, (name, values) in zip(all_axes, panels.items(), strict=True):
-        drawn = {line.get_label(): line for line in _panel(own_axes, places, values, x, style)}
+        drawn = {line.get_label(): line for line in _panel(own_axes, name, places, values, x, style)}
         if _has_pmf(values):
-            own_axes.set_ylabel(f"{literal(name)}: area is probability")
             lines = drawn | lines  # The legend shows a line rather than a marker, where there are both.
         else:
-            own_axes.set_ylabel(literal(name))
             lines |= drawn
     lines.pop("_", None)
     if lines and ax is None:
@@ -76,14 +87,24 @@ def _legend_below_panels(figure: Any, lines: Mapping[str, Any]) -> None:
 
 
 def _panel(
-    ax: Any, places: Sequence[Place], values: Sequence[Any], x: str, style: dict[str, Any]
+    ax: Any, name: str, places: Sequence[Place], values: Sequence[Any], x: str, style: dict[str, Any]
 ) -> list[Any]:
     """Draw one column, and return the lines for the legend.
 
     The marker tells the problem. The colour tells the learner, or the problem if there is only one learner.
     """
     problems, learners = (list(dict.fromkeys(place[i] for place in places)) for i in (0, 1))
-    positions, are_numbers = _positions([place.x for place in places if place.x is not None])
+    earlier = _drawn.get(ax.title, _Drawn())
+    name = f"{name}: area is probability" if _has_pmf(values) else name
+    drawn = _Drawn(
+        (*earlier.xs, *(place.x for place in places if place.x is not None)),
+        (*earlier.heights, *(float(value) for value in values if isinstance(value, Real))),
+        tuple(dict.fromkeys([*earlier.names, name])),
+    )
+    positions, are_numbers = _positions(drawn.xs)
+    if earlier.xs and not are_numbers and _positions(earlier.xs)[1]:
+        raise ExactlooError(f"the axes hold numbers, but this table has words for {x}; plot it first")
+    _drawn[ax.title] = drawn
     ends = min(positions.values()), max(positions.values())
     series: dict[tuple[str, str, bool], list[tuple[float, Any]]] = {}
     for (problem, learner, at), value in zip(places, values, strict=True):
@@ -102,13 +123,20 @@ def _panel(
             "markersize": 4,
         }
         lines.append(draw(ax, rows, own | style | {"label": label or "_"}))
-    heights = [float(value) for value in values if isinstance(value, Real)]
-    if heights and 0 < 1000 * min(heights) < max(heights):
+    if _are_far_apart(drawn.heights):
         ax.set_yscale("log")
+    elif _are_far_apart(earlier.heights):
+        ax.set_yscale("linear")
+    ax.set_ylabel(literal(", ".join(drawn.names)))
     mark_axis(ax, positions.values(), literal(x))
     if not are_numbers:
         ax.set_xticks(list(positions.values()), [literal(_shortened(text)) for text in positions])
     return lines
+
+
+def _are_far_apart(heights: Sequence[float]) -> bool:
+    """Whether these need a logarithmic axis, and can all be shown on one."""
+    return bool(heights) and 0 < 1000 * min(heights) < max(heights)
 
 
 def _shortened(name: str) -> str:

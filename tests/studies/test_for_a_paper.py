@@ -308,6 +308,29 @@ def test_a_greek_name_is_no_number_in_latex():
     assert r"\begin{tabular}{llrr}" in table.render("latex", digits=2)
 
 
+def test_a_second_table_leaves_the_first_readable():
+    ax = Figure().subplots()
+    xl.table("coin", ["majority", "histogram"], 2, "mean(loo)").plot(ax, x="learner")
+    xl.table("coin", ["tree", "majority"], 2, "mean(train)").plot(ax, x="learner")
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["majority", "histogram", "tree"]
+    assert [list(line.get_xdata()) for line in ax.lines] == [[0, 1], [0, 2]]
+    assert ax.get_ylabel() == "mean(loo), mean(train)"
+    ax.clear()
+    xl.table("coin", "majority", [2, 20], "pmf(loo, 0)").plot(ax)
+    assert ax.get_yscale() == "log"
+    xl.table("coin", "majority", range(2, 12), "mean(train-true)").plot(ax)
+    assert ax.get_yscale() == "linear"
+    with pytest.raises(xl.ExactlooError, match="plot it first"):
+        xl.table("coin", "majority", 2, "mean(loo)").plot(ax, x="learner")
+
+
+def test_many_sizes_after_few_on_one_axes():
+    ax = Figure().subplots()
+    for sizes in [2, 4], range(2, 12):
+        xl.table("coin", "majority", sizes, "mean(train)").plot(ax)
+    assert max(ax.get_xticks()) >= 10
+
+
 def test_commands(run, tmp_path):
     study, picture = tmp_path / "study.toml", tmp_path / "sweep.svg"
     study.write_text(
