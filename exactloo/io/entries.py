@@ -22,6 +22,7 @@ from exactloo.base.exact import reduced, to_fraction
 from exactloo.base.text import fraction_text
 from exactloo.io.delimited import folded, tidy
 from exactloo.io.numerals import KEEP_FRACTIONS, Numerals, Ratio, has_two_readings, is_numeral, shown
+from exactloo.io.order import alphabetical
 from exactloo.io.totals import totals_of
 from exactloo.io.weights import Weights, check_cells, normalised_note, sum_text
 
@@ -259,7 +260,7 @@ def ordered_names(
         if separator:
             _check_unlike(tidied, place, noun)
         names, name_of = distinct(tidied)
-        keys = [(word.casefold(), word) if raw or noun == "label" else 0 for word in names]
+        keys = [alphabetical(word) if raw or noun == "label" else 0 for word in names]
     order = sorted(range(len(names)), key=keys.__getitem__)
     return [names[name] for name in order], np.argsort(order)[name_of]
 

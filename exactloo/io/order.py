@@ -14,6 +14,15 @@ _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
 _SORTS_RIGHTLY = re.compile(r"true|false|\d{4}-\d\d\b.*", re.IGNORECASE)
 
 
+def alphabetical(name: object) -> tuple[str, str, str]:
+    """The key by which words are sorted. `Tree` retraces the readers' order, so all use this one.
+
+    >>> sorted(["b", "a", "B", "A"], key=alphabetical)
+    ['A', 'a', 'B', 'b']
+    """
+    return str(name).casefold(), str(name), type(name).__name__
+
+
 def is_sorted_text(names: Iterable[Hashable]) -> bool:
     """Whether a table's points, or one part of its tuples, are words in an order that is only alphabetical.
 

@@ -26,7 +26,7 @@ from exactloo.io.headings import (
     may_count_rows,
     may_name_points,
 )
-from exactloo.io.order import is_plainly_ordered, is_sorted_text
+from exactloo.io.order import alphabetical, is_plainly_ordered, is_sorted_text
 from exactloo.io.totals import TableTotals, totals_of
 from exactloo.io.weights import Weights, check_cells, normalised_note, sum_text
 
@@ -482,11 +482,11 @@ def _ranks(column: Sequence[Any], declared: list[Any] | None) -> tuple[list[int]
     if declared is not None:
         ranks = {_checked_value(category, "a category"): rank for rank, category in enumerate(declared)}
         return [ranks[value] for value in column], False
-    for key in _as_number, _as_it_is, _as_text:
+    for key in _as_number, _as_it_is, alphabetical:
         with suppress(ExactlooError, TypeError):
             ranks = {value: rank for rank, value in enumerate(sorted(values, key=key))}
             break
-    by_text = key is _as_text or (key is _as_it_is and isinstance(values[0], str))
+    by_text = key is alphabetical or (key is _as_it_is and isinstance(values[0], str))
     return [ranks[value] for value in column], by_text and not is_plainly_ordered(list(map(str, ranks)))
 
 
@@ -495,8 +495,4 @@ def _as_number(value: Any) -> tuple[Any, str]:
 
 
 def _as_it_is(value: Any) -> Any:
-    return _as_text(value) if isinstance(value, str) else value
-
-
-def _as_text(value: Any) -> tuple[str, str, str]:
-    return str(value).casefold(), str(value), type(value).__name__
+    return alphabetical(value) if isinstance(value, str) else value

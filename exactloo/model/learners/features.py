@@ -22,7 +22,7 @@ from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import to_fraction
 from exactloo.base.text import fraction_text
 from exactloo.io.frames import declared_order, frame_of, values_of
-from exactloo.io.order import is_plainly_ordered
+from exactloo.io.order import alphabetical, is_plainly_ordered
 from exactloo.model.learners.vectors import Vectors, check_rows
 from exactloo.model.problem import Problem
 
@@ -123,7 +123,8 @@ def _words_in_order(columns: list[Sequence[Hashable]], place: int) -> tuple[list
         for x in range(1, len(column))
         if column[x - 1] != column[x] and all(earlier[x - 1] == earlier[x] for earlier in columns[:place])
     )
-    order = sorted(words, key=lambda word: (str(word).casefold(), str(word)))
+    # Unlike the readers, this sorts dates and other objects as text, which is all that a saved file keeps.
+    order = sorted(words, key=alphabetical)
     with suppress(ExactlooError):  # If every word is a number, "9" comes before "10".
         order = sorted(order, key=lambda word: to_fraction(word, "a feature"))
     rank = {word: position for position, word in enumerate(order)}
