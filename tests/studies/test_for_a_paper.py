@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from sklearn.tree import DecisionTreeClassifier
 
 import exactloo as xl
+from exactloo.base.sheet import Simulated, Style
 
 pytestmark = pytest.mark.usefixtures("as_python")
 COINS = ["coin:p=0.1", "coin", "coin:p=3/10"]
@@ -142,6 +143,9 @@ def test_digits_and_headers():
         ({"digits": 10**9}, "at most 10,000"),
         ({"headers": ["Mean"]}, "headers must map columns to text"),
         ({"headers": {"mean(lo)": "Mean"}}, r"did you mean 'mean\(loo\)'"),
+        ({"headers": dict.fromkeys(["problem", "learner", "m", "mean(loo)"])}, "leave out every column"),
+        ({"format": "csv", "headers": {"mean(loo)": "m"}}, "two columns 'm'"),
+        ({"format": "csv", "headers": {"m": "mean(loo)_decimal"}}, "two columns"),
         ({"format": "json", "digits": 3}, "for digits use another format"),
         ({"format": "json", "headers": {"m": "n"}}, "for headers use another format"),
     ],
@@ -174,10 +178,7 @@ def test_a_quantile_with_many_values():
     arguments = xl.Problem.zipf(12), xl.Histogram(), 4
     (row,) = xl.table(*arguments, "quantile(true, 1/4)", budget=NO_TIME, draws=300, seed=0)
     draws = np.sort(xl.simulate(*arguments, "true", draws=300, seed=0))
-    assert (row["quantile(true, 1/4)"], row["quantile(true, 1/4) se"]) == (
-        draws[74],
-        (draws[82] - draws[66]) / 2,
-    )
+    assert row["quantile(true, 1/4)"] == draws[74]
 
 
 @pytest.fixture(scope="module")
@@ -238,14 +239,96 @@ def test_what_is_not_simulated():
     assert (row["mean(b632)"], row["corr(loo, true)"]) == (None, None)
     assert row["note"].startswith("over budget: mean(b632)")
     assert "constant in the draws" in row["note"]
-    assert (
-        "over budget" in xl.table("coin", "majority", 3, "mean(loo)", budget=NO_TIME, draws=10**13).render()
-    )
+    (row,) = xl.table("coin", "majority", 3, ["mean(loo)", "var(loo)"], budget=NO_TIME, draws=10**13)
+    assert row["note"].split("; ")[1:] == ["not simulated: the draws are over budget too"]
     assert xl.table("coin", "majority", 3, "mean(loo)", draws=9) == xl.table(
         "coin", "majority", 3, "mean(loo)"
     )
     with pytest.raises(xl.ExactlooError, match="seed needs draws"):
         xl.table("coin", "majority", 3, "mean(loo)", seed=1)
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "digits", "expected"),
+    [
+        (0.00003, 0.012, 10, "0.000 ± 0.012"),
+        (-0.0007, 0.012, 3, "-0.001 ± 0.012"),
+        (0, 0.014, 10, "0.000 ± 0.014"),
+        (0.099996, 0.0012, 10, "0.1000 ± 0.0012"),
+        (0.23512, 0.00997, 10, "0.235 ± 0.010"),
+        (0.23512, 0.00004, 3, "0.235 ± 0.00004"),
+        (123.456, 2.34, 10, "123.5 ± 2.3"),
+        (0.5, 0, 10, "0.5 ± 0"),
+    ],
+)
+def test_a_value_ends_where_its_error_does(value, error, digits, expected):
+    assert Style(digits=digits).entry(Simulated(value, error)) == expected
+
+
+def test_a_quantile_near_a_jump_has_an_error():
+    arguments = xl.Problem.coin("1/4"), xl.Majority(), 1
+    low = int(np.sum(xl.simulate(*arguments, "true", draws=100, seed=0) == 0.25))
+    rank = low - 6  # The jump from 1/4 to 3/4 is over one binomial standard error away.
+    column = f"quantile(true, {rank}/100)"
+    (row,) = xl.table(*arguments, column, budget=NO_TIME, draws=100, seed=0)
+    moves = sum(math.comb(100, k) * low**k * (100 - low) ** (100 - k) for k in range(rank)) / 100**100
+    assert row[column] == 0.25
+    assert row[f"{column} se"] == pytest.approx(math.sqrt(moves) / 2, rel=1e-3, abs=0)
+
+
+@pytest.mark.parametrize("level", ["0", "0.04", "0.999", "1"])
+def test_a_quantile_beyond_the_draws_is_not_simulated(level):
+    (row,) = xl.table("coin", "majority", 9, f"quantile(loo, {level})", budget=NO_TIME, draws=100, seed=0)
+    assert row[f"quantile(loo, {level})"] is None
+    assert row["note"].startswith("over budget")
+    assert row["note"].endswith("a quantile needs 5 draws on either side")
+
+
+def test_the_variance_of_two_equally_frequent_values_has_an_error():
+    arguments = xl.Problem.coin(), xl.Majority(), 2
+    seed = next(s for s in range(99) if xl.simulate(*arguments, draws=10, seed=s).sum() == 5)
+    (row,) = xl.table(*arguments, "var(loo)", budget=NO_TIME, draws=10, seed=seed)
+    variances = [Fraction(k * (10 - k), 90) for k in range(11)]
+    spread = sum(math.comb(10, k) * (v - Fraction(1, 4)) ** 2 for k, v in enumerate(variances)) / 2**10
+    assert row["var(loo) se"] == pytest.approx(math.sqrt(spread), rel=1e-12, abs=0)
+
+
+def test_headers_that_would_lose_a_column(mixed, run):
+    with pytest.raises(xl.ExactlooError, match="two columns 'E se'"):
+        mixed.render("csv", headers={"mean(true)": "E", "m": "E se"})
+    assert " &  & m & " in mixed.render("latex", headers={"problem": "", "learner": ""})
+    command = "moments coin --learner majority -m 2 --format json"
+    for headers in "--headers moment=value", "--headers moment= --headers value=":
+        found = run(f"{command} {headers}")
+        assert (found.stdout, "--headers is ignored" in found.stderr) == (run(command).stdout, True)
+
+
+def test_a_greek_name_is_no_number_in_latex():
+    table = xl.table({"λ = 1": "coin"}, "majority", 2, "mean(loo)")
+    assert r"\begin{tabular}{llrr}" in table.render("latex", digits=2)
+
+
+def test_a_second_table_leaves_the_first_readable():
+    ax = Figure().subplots()
+    xl.table("coin", ["majority", "histogram"], 2, "mean(loo)").plot(ax, x="learner")
+    xl.table("coin", ["tree", "majority"], 2, "mean(train)").plot(ax, x="learner")
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["majority", "histogram", "tree"]
+    assert [list(line.get_xdata()) for line in ax.lines] == [[0, 1], [0, 2]]
+    assert ax.get_ylabel() == "mean(loo), mean(train)"
+    ax.clear()
+    xl.table("coin", "majority", [2, 20], "pmf(loo, 0)").plot(ax)
+    assert ax.get_yscale() == "log"
+    xl.table("coin", "majority", range(2, 12), "mean(train-true)").plot(ax)
+    assert ax.get_yscale() == "linear"
+    with pytest.raises(xl.ExactlooError, match="plot it first"):
+        xl.table("coin", "majority", 2, "mean(loo)").plot(ax, x="learner")
+
+
+def test_many_sizes_after_few_on_one_axes():
+    ax = Figure().subplots()
+    for sizes in [2, 4], range(2, 12):
+        xl.table("coin", "majority", sizes, "mean(train)").plot(ax)
+    assert max(ax.get_xticks()) >= 10
 
 
 def test_commands(run, tmp_path):
