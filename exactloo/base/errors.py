@@ -44,6 +44,11 @@ def unknown(kind: str, name: object, known: Iterable[str], meant: str | None = N
     return ExactlooError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}")
 
 
+def unrepeated(error: Exception) -> ExactlooError:
+    """The error for a user's rule that failed in machine code, and then ran well as Python."""
+    return ExactlooError(f"the rule raised {error!r}, but not when it was called again")
+
+
 class MissingPackage(ExactlooError, ImportError):
     """An optional package is not installed."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array, Column
 from exactloo.base.counting import compositions, power
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, unrepeated
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
 from exactloo.model.learners.learner import LearnerSpec, OrderedSample, Room, Workload
@@ -259,7 +259,7 @@ class _Fitting(NamedTuple):
         except Exception as error:
             # Machine code cannot say which sample a user's rule failed on. Python can.
             refit(self._workspace(spec, compiled=False), *rest)
-            raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
+            raise unrepeated(error) from error
         return answers
 
     def _workspace(self, spec: LearnerSpec, compiled: bool) -> FitWorkspace:

@@ -18,7 +18,7 @@ import numpy as np
 from exactloo.arithmetic.interface import Arithmetic, Masses
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import unrepeated
 from exactloo.jit.compiling import compiled, native
 from exactloo.methods.lattice.states import Decoder, Layer, States, grow
 from exactloo.methods.shared.backend import Backend, bare
@@ -61,7 +61,9 @@ Product = tuple[Factor, ...]
 """The mean of one or two factors multiplied together, over the states of the common examples."""
 
 
-class Table(NamedTuple):
+class LayerTable(NamedTuple):
+    """A number for each state of a layer."""
+
     layer: Layer
     numbers: Any
 
@@ -110,21 +112,21 @@ class _Pool:
     def __init__(self, backend: Backend) -> None:
         self._backend, self._free = backend, list[Array]()
 
-    def take(self, layer: Layer) -> Table:
+    def take(self, layer: Layer) -> LayerTable:
         """A table with arbitrary entries. Its array may be longer than the layer."""
         states = int(layer.starts[-1])
         self._free = [array for array in self._free if len(array) >= states]
         # Later tables are larger, and pages that are never written take no memory.
-        return Table(layer, self._free.pop() if self._free else self._backend.empty(2 * states))
+        return LayerTable(layer, self._free.pop() if self._free else self._backend.empty(2 * states))
 
-    def give_back(self, table: Table) -> None:
+    def give_back(self, table: LayerTable) -> None:
         """Two arrays are kept, which a run of steps writes to in turn."""
         self._free = [*self._free[-1:], table.numbers]
 
-    def moved_out(self, table: Table) -> Table:
+    def moved_out(self, table: LayerTable) -> LayerTable:
         """The table in an array of its own size, so that the next run of steps can have the larger one."""
         self.give_back(table)
-        return Table(table.layer, table.numbers[: table.layer.starts[-1]].copy())
+        return LayerTable(table.layer, table.numbers[: table.layer.starts[-1]].copy())
 
 
 class Tables:
@@ -139,11 +141,11 @@ class Tables:
         self.request, self.states, self.backend, self.runner = request, states, backend, runner
         self.losses, self._pool = losses, _Pool(backend)
         self._steps = [np.array([states.step_of[kind[0]] for kind in kinds]) for kinds in states.kinds]
-        nothing = Table(Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)])))
+        nothing = LayerTable(Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)])))
         self._laws = [((0,) * len(states.kinds), nothing)] * len(states.kinds)
         """`[stratum]`: the latest law that has no examples from later strata, with its sizes."""
         self._layers: dict[Sizes, Layer] = {}
-        self._fits: dict[tuple[int, Sizes], Table] = {}
+        self._fits: dict[tuple[int, Sizes], LayerTable] = {}
         self._step_weights: dict[tuple[int, Fraction], Masses] = {}
         self._split_losses: dict[int, SplitLosses] = {}
 
@@ -157,7 +159,7 @@ class Tables:
         self._layers[common] = law.layer
         last_use = {channel: index for index, product in enumerate(products) for channel, _ in product}
         averaged = [channel for channel in last_use if any(channel.own)]
-        kept: dict[Channel, Table] = {}
+        kept: dict[Channel, LayerTable] = {}
         sums = []
         for index, product in enumerate(products):
             for channel, _ in product:
@@ -183,7 +185,7 @@ class Tables:
             self._step_weights[stratum, unit] = self.backend.arithmetic.constants(weights)
         return self._step_weights[stratum, unit]
 
-    def _law(self, sizes: Sizes) -> Table:
+    def _law(self, sizes: Sizes) -> LayerTable:
         for stratum, size in enumerate(sizes):
             if self._laws[stratum][0][:stratum] != sizes[:stratum]:
                 self._laws[stratum] = self._laws[stratum - 1]
@@ -213,7 +215,7 @@ class Tables:
             array.resize(length, refcheck=False)
         return room
 
-    def _channel(self, channel: Channel, common: Sizes) -> Table:
+    def _channel(self, channel: Channel, common: Sizes) -> LayerTable:
         learner, sizes, own, losses = channel
         if (learner, sizes) not in self._fits:
             self._fits[learner, sizes] = self._fitted(learner, sizes, self._layer(sizes, common))
@@ -247,7 +249,7 @@ class Tables:
             )
         return self._split_losses[place]
 
-    def _fitted(self, learner: int, sizes: Sizes, layer: Layer) -> Table:
+    def _fitted(self, learner: int, sizes: Sizes, layer: Layer) -> LayerTable:
         request, spec, states = self.request, self.request.specs[learner], int(layer.starts[-1])
         (blocks, candidates), dtype = spec.candidates.shape, spec.weight_type(request.exact)
         coins = np.zeros((0 if spec.most_tied == 1 else states, blocks, candidates), dtype)
@@ -269,13 +271,13 @@ class Tables:
                 kernel(*arguments)
             except Exception as error:  # Machine code cannot say which sample a user's rule failed on.
                 fit(int(done[0]), stop, halt, compiled=False)
-                raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
+                raise unrepeated(error) from error
 
         fitting = fitting_nanoseconds(spec, blocks, len(request.problem.points))
         self._run(layer, 5 + fitting + spec.training_nanoseconds(request.m), fit, is_native)
-        return Table(layer, fits)
+        return LayerTable(layer, fits)
 
-    def _stepped(self, source: Table, layer: Layer, steps: Array, weights: Masses) -> Table:
+    def _stepped(self, source: LayerTable, layer: Layer, steps: Array, weights: Masses) -> LayerTable:
         target = self._pool.take(layer)
         arguments = self.backend.arithmetic, self._viewed(source), self._viewed(target), steps, weights
 
@@ -285,7 +287,7 @@ class Tables:
         self._run(layer, len(steps), step)
         return target
 
-    def _sum(self, law: Table, factors: Sequence[tuple[Table, Step]]) -> Array:
+    def _sum(self, law: LayerTable, factors: Sequence[tuple[LayerTable, Step]]) -> Array:
         arithmetic, (tables, steps) = self.backend.arithmetic, zip(*factors, strict=True)
         arguments = *map(self._viewed, (law, tables[0], tables[-1])), np.array(steps), arithmetic
 
@@ -309,8 +311,8 @@ class Tables:
                 lambda some, halt: kernel(some.start, some.stop, halt), lines, nanoseconds, compiled
             )
 
-    def _viewed(self, table: Table) -> Table:
-        return Table(table.layer, self.backend.view(table.numbers))
+    def _viewed(self, table: LayerTable) -> LayerTable:
+        return LayerTable(table.layer, self.backend.view(table.numbers))
 
 
 # The kernels. Each works on the lines from `first` to `stop`.
@@ -362,7 +364,7 @@ def average_coins(
     one: SplitLosses,
     other: SplitLosses,
     both: bool,
-    target: Table,
+    target: LayerTable,
 ) -> None:
     """target[state] = E sum_block one[block, winner], times the same sum of `other` if `both`.
 
@@ -412,8 +414,8 @@ def take_step(
     stop: int,
     halt: Array,
     arithmetic: Arithmetic,
-    source: Table,
-    target: Table,
+    source: LayerTable,
+    target: LayerTable,
     steps: Array,
     weights: Masses,
     cursors: Array,
@@ -440,9 +442,9 @@ def sum_products(
     first: int,
     stop: int,
     halt: Array,
-    law: Table,
-    one: Table,
-    other: Table,
+    law: LayerTable,
+    one: LayerTable,
+    other: LayerTable,
     steps: Array,
     arithmetic: Arithmetic,
     sums: Any,

@@ -27,7 +27,7 @@ from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array, Column
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import unrepeated
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.shared.accumulator import Accumulator, Full, PythonAccumulator, Totals
@@ -359,7 +359,7 @@ class Pass:
                 raise
             # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
             self._run_as_python(part, workspace.ranks[workspace.done[0] :], workspace.halt)
-            raise ExactlooError(f"the rule raised {error!r}, but not when it was called again") from error
+            raise unrepeated(error) from error
 
     def _run_as_python(self, part: int, ranks: range, halt: Array) -> None:
         """Run these ranks as Python, for the sake of the error that this raises."""
