@@ -2,6 +2,7 @@
 
 import pickle
 from fractions import Fraction
+from functools import partial
 from itertools import combinations_with_replacement
 
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactloo as xl
+from exactloo.api.moments_alone import MomentsAlone
+from exactloo.model.request import Request
 from tests import naive
 from tests.matrix import LEARNERS, PROBLEMS, TIES
 
@@ -166,6 +169,12 @@ def test_a_warning_if_fractions_are_out_of_reach():
     budget = 1.01 * xl.plan(*arguments, exact=False, method="counts").seconds
     with pytest.warns(xl.ExactlooWarning, match=r"mean\(deviation\) nearly cancels"):
         xl.moments(*arguments, exact=False, method="counts", budget=budget)
+
+
+def test_the_estimate_of_a_vote_grows_as_the_square_of_a_large_m():
+    request = partial(Request.checked, xl.Problem.zipf(4), xl.Histogram(), of=("true",), exact=False)
+    small, large = (MomentsAlone(request(m=m), "cells").cost.nanoseconds for m in (10**5, 10**6))
+    assert large > 50 * small
 
 
 def test_refusals():

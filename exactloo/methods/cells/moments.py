@@ -561,7 +561,9 @@ class MomentCosts:
         series = 2 * len(self.kinds) + 4 * len(self.pairs)
         terms = sum(block.most * count for block, count in blocks.items())
         if self.bits:  # Series are cut short, but those of one level have m terms or more in all.
-            terms, each = terms + m * depth, 2500 + 8 * length
+            terms += m * depth
+            # Coefficients like 1/k! span so wide a range that a long product of balls takes quadratic time.
+            each = (2500 + 8 * length) * (10_000 + m) // 10_000
         else:
             each = length * (m * length).bit_length() // 9
         memory = (series * depth + 20) * m * (length + 600) // 7
