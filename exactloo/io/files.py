@@ -119,16 +119,23 @@ def _workbook_text(content: bytes) -> str:
         visible = [
             about.name for about in book.sheets_metadata if about.visible == calamine.SheetVisibleEnum.Visible
         ]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+        try:
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in visible]
+            tells_merged_cells = True
+        except calamine.MergedCellsNotSupported:  # An .ods file.
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
+            tells_merged_cells = False
+        sheets = [sheet for sheet in sheets if sheet.height]
         if not sheets:
             return ""
-        rows, merged = sheets[0].to_python(skip_empty_area=False), sheets[0].merged_cell_ranges
+        rows = sheets[0].to_python(skip_empty_area=False)
+        merged = sheets[0].merged_cell_ranges if tells_merged_cells else []
     except calamine.CalamineError as error:
         raise ExactlooError(f"this is an archive or a damaged workbook ({error})") from None
     if len(sheets) > 1:
         warn(f"the workbook has {len(sheets)} sheets, of which only the first, {sheets[0].name!r}, is read")
     # pandas merges the cells of a name that several rows share.
-    for (top, left), (bottom, _) in merged or ():
+    for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     text = io.StringIO()

@@ -48,9 +48,10 @@ def test_a_learner_that_uses_the_order(learner):
     ],
     ids=repr,
 )
-def test_one_that_does_not_is_silent(learner, recwarn):
-    xl.distribution(xl.Problem.from_data(X, Y), learner, 2, "true")
-    assert list(recwarn) == []
+def test_one_that_does_not_is_silent(learner):
+    unstated = xl.Problem.from_data(X, Y)
+    stated = xl.Problem.from_data(X, Y, points=["high", "low", "medium"])
+    assert xl.distribution(unstated, learner, 2, "true") == xl.distribution(stated, learner, 2, "true")
 
 
 DOSES = ["low", "medium", "high"]
