@@ -19,7 +19,10 @@ def _reset_peak():
 def peak_megabytes():
     """The most memory that this process has held since the last reset. Only Linux tells."""
     with suppress(OSError):
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+        return (
+            int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+            / 1000
+        )
     return None
 
 
@@ -41,7 +44,9 @@ def measure(benchmark, request):
         if not warm:
             check(call())
         _reset_peak()
-        result = benchmark.pedantic(call, setup=time_peer if callable(peer) else None, rounds=rounds)
+        result = benchmark.pedantic(
+            call, setup=time_peer if callable(peer) else None, rounds=rounds
+        )
         peak = peak_megabytes()
         if warm:
             check(result)
@@ -49,11 +54,21 @@ def measure(benchmark, request):
             return None
         times = benchmark.stats.stats.data
         if peers:
-            peer, ratio = min(peers), statistics.median(map(operator.truediv, peers, times))
+            peer, ratio = (
+                min(peers),
+                statistics.median(map(operator.truediv, peers, times)),
+            )
         else:
             ratio = peer and peer / min(times)
         benchmark.extra_info.update(peer=peer, ratio=ratio, peak_megabytes=peak)
-        ROWS.append((request.node.name.removeprefix("test_"), min(times), benchmark.extra_info, target))
+        ROWS.append(
+            (
+                request.node.name.removeprefix("test_"),
+                min(times),
+                benchmark.extra_info,
+                target,
+            )
+        )
         return min(times)
 
     return run
@@ -65,4 +80,6 @@ def pytest_terminal_summary(terminalreporter):
     terminalreporter.line(line("job", "best s", "peer s", "ratio", "peak MB", "target"))
     for name, best, info, target in ROWS:
         figures = best, info["peer"], info["ratio"], info["peak_megabytes"]
-        terminalreporter.line(line(name, *(f"{x:.4g}" if x else "" for x in figures), target))
+        terminalreporter.line(
+            line(name, *(f"{x:.4g}" if x else "" for x in figures), target)
+        )

@@ -16,9 +16,15 @@ def moments(weights, hypotheses, m, k):
     """The mean of kfold, its variance, and the mean square of kfold - true."""
     p, h, s = np.array(weights, float) / np.sum(weights), np.array(hypotheses), m // k
     cells = [(x, y) for x in range(len(p)) for y in (0, 1)]
-    margins = np.meshgrid(*[np.arange(-m, m + 1, dtype=np.int16)] * len(p), indexing="ij", sparse=True)
+    margins = np.meshgrid(
+        *[np.arange(-m, m + 1, dtype=np.int16)] * len(p), indexing="ij", sparse=True
+    )
     winner = np.argmin(
-        [sum(d * (1 - 2 * int(y)) for d, y in zip(margins, row, strict=True)) for row in h], axis=0
+        [
+            sum(d * (1 - 2 * int(y)) for d, y in zip(margins, row, strict=True))
+            for row in h
+        ],
+        axis=0,
     )
     true = np.array([sum(p[x, 1 - y] for x, y in enumerate(row)) for row in h])[winner]
     loss = {(x, y): (h[winner, x] != y) * 1.0 for x, y in cells}
@@ -40,7 +46,9 @@ def moments(weights, hypotheses, m, k):
     a, later = {z: ahead(loss[z], s - 1) for z in cells}, ahead(true, s - 1)
     mean, same = np.vdot(laws[m - s], true), np.vdot(laws[m - s], true**2)
     apart = sum(
-        p[z] * p[u] * np.vdot(laws[m - 2 * s], plus(a[z], u) * plus(a[u], z)) for z in cells for u in cells
+        p[z] * p[u] * np.vdot(laws[m - 2 * s], plus(a[z], u) * plus(a[u], z))
+        for z in cells
+        for u in cells
     )
     square = (mean + (s - 1) * same + (m - s) * apart) / m
     cross = sum(p[z] * np.vdot(laws[m - s], loss[z] * plus(later, z)) for z in cells)

@@ -24,12 +24,21 @@ def _run(problem, hypotheses, m):
     ]
     text = "\n".join(" ".join(map(repr, row)) for row in rows)
     with tempfile.TemporaryDirectory() as folder:
-        program, source = Path(folder, "plain_erm"), Path(__file__).with_name("plain_erm.c")
-        subprocess.run(
-            [os.environ.get("CC", "cc"), "-O3", "-march=native", source, "-o", program], check=True
+        program, source = (
+            Path(folder, "plain_erm"),
+            Path(__file__).with_name("plain_erm.c"),
         )
-        done = subprocess.run([program], input=text, text=True, capture_output=True, check=True)
-    true = [sum(row[1 - y] for row, y in zip(problem.joint, h, strict=True)) for h in hypotheses]
+        subprocess.run(
+            [os.environ.get("CC", "cc"), "-O3", "-march=native", source, "-o", program],
+            check=True,
+        )
+        done = subprocess.run(
+            [program], input=text, text=True, capture_output=True, check=True
+        )
+    true = [
+        sum(row[1 - y] for row, y in zip(problem.joint, h, strict=True))
+        for h in hypotheses
+    ]
     law = Counter()
     for mistakes, h, p in map(str.split, done.stdout.splitlines()):
         law[int(mistakes), true[int(h)]] += float(p)

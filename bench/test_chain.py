@@ -12,7 +12,12 @@ from exactloo.constructions import tied_minimizers
 
 
 def job(points, m, **options):
-    arguments = xl.Problem.from_weights(ramp(points)), xl.ERM.thresholds(points), m, ("loo", "true")
+    arguments = (
+        xl.Problem.from_weights(ramp(points)),
+        xl.ERM.thresholds(points),
+        m,
+        ("loo", "true"),
+    )
     return partial(xl.distribution, *arguments, **{"workers": 1} | options)
 
 
@@ -21,7 +26,10 @@ def agrees_with_peer(points, m):
 
     def check(result):
         found = result.marginal("loo").pmf
-        assert all(math.isclose(p, law[int(loo * m)], rel_tol=1e-10) for loo, p in found.items())
+        assert all(
+            math.isclose(p, law[int(loo * m)], rel_tol=1e-10)
+            for loo, p in found.items()
+        )
 
     return check
 
@@ -29,7 +37,9 @@ def agrees_with_peer(points, m):
 @pytest.mark.parametrize(("points", "m"), [(32, 100), (100, 200), (8, 1000)])
 def test_floats(measure, points, m):
     peer = partial(threshold_law, ramp(points), m)
-    measure(job(points, m, exact=False), agrees_with_peer(points, m), peer=peer, target="1")
+    measure(
+        job(points, m, exact=False), agrees_with_peer(points, m), peer=peer, target="1"
+    )
 
 
 def test_exact(measure):
@@ -43,11 +53,20 @@ def test_two_threads(measure):
     def check(result):
         assert result.pmf == alone.pmf
 
-    measure(partial(call, workers=2), check, peer=call, target="1.7 times one thread", rounds=7)
+    measure(
+        partial(call, workers=2),
+        check,
+        peer=call,
+        target="1.7 times one thread",
+        rounds=7,
+    )
 
 
 TIED = {
-    "10 tied thresholds": (xl.Problem.from_weights([[1, 1]] * 10), xl.ERM.thresholds(10)),
+    "10 tied thresholds": (
+        xl.Problem.from_weights([[1, 1]] * 10),
+        xl.ERM.thresholds(10),
+    ),
     "tied_minimizers(6)": tied_minimizers(6),
 }
 

@@ -14,7 +14,9 @@ thresholds = xl.ERM.thresholds
 
 def job(points, learner, m, of, **options):
     problem = xl.Problem.from_weights(ramp(points))
-    return partial(xl.distribution, problem, learner, m, of, exact=False, workers=1, **options)
+    return partial(
+        xl.distribution, problem, learner, m, of, exact=False, workers=1, **options
+    )
 
 
 def has_mean(name, expected):
@@ -40,7 +42,9 @@ def test_two_learners(measure, name):
     apart = [job(points, learner, m, "loo", method="counts") for learner in (a, b)]
     check = has_mean("b.loo", [call() for call in apart][1].mean())
     both = job(points, {"a": a, "b": b}, m, ("a.loo", "b.loo"))
-    measure(both, check, peer=lambda: [call() for call in apart], target="2/3", rounds=5)
+    measure(
+        both, check, peer=lambda: [call() for call in apart], target="2/3", rounds=5
+    )
 
 
 def test_difference_and_discordance(measure):
@@ -50,27 +54,45 @@ def test_difference_and_discordance(measure):
     measure(call, has_mean("a.loo-b.loo", expected), target="10 s")
 
 
-@pytest.mark.parametrize("scoring", ["f1", "balanced_accuracy", "precision", [[0, 1], ["5/2", 0]]], ids=str)
-@pytest.mark.parametrize("learner", [thresholds(3), xl.Neighbors(3)], ids=["thresholds", "neighbors"])
+@pytest.mark.parametrize(
+    "scoring", ["f1", "balanced_accuracy", "precision", [[0, 1], ["5/2", 0]]], ids=str
+)
+@pytest.mark.parametrize(
+    "learner", [thresholds(3), xl.Neighbors(3)], ids=["thresholds", "neighbors"]
+)
 def test_scoring(measure, learner, scoring):
     """The peer is the error rate."""
-    problem, peer = xl.Problem.from_weights(ramp(3)), job(3, learner, 60, "loo", method="counts")
+    problem, peer = (
+        xl.Problem.from_weights(ramp(3)),
+        job(3, learner, 60, "loo", method="counts"),
+    )
     draws = xl.simulate(problem, learner, 60, scoring=scoring, draws=2000, seed=0)
     peer()
     check = partial(xl.testing.assert_matches, draws)
-    measure(job(3, learner, 60, "loo", scoring=scoring), check, peer=peer, target="1/2", rounds=5)
+    measure(
+        job(3, learner, 60, "loo", scoring=scoring),
+        check,
+        peer=peer,
+        target="1/2",
+        rounds=5,
+    )
 
 
 def test_variance_of_folds(measure):
     expected = job(2, thresholds(2), 24, "true")().mean()
     measure(
-        job(2, thresholds(2), 30, ("kfold_5", "kfold_5_var")), has_mean("kfold_5", expected), target="10 s"
+        job(2, thresholds(2), 30, ("kfold_5", "kfold_5_var")),
+        has_mean("kfold_5", expected),
+        target="10 s",
     )
 
 
 def test_nested_cross_validation(measure):
     select = xl.Select([xl.Majority(), thresholds(3), xl.Neighbors(3)])
-    measure(job(3, select, 30, ("loo", "true")), has_mean("loo", job(3, select, 29, "true")().mean()))
+    measure(
+        job(3, select, 30, ("loo", "true")),
+        has_mean("loo", job(3, select, 29, "true")().mean()),
+    )
 
 
 def ones_and_minority(counts):

@@ -29,7 +29,12 @@ JOBS = {
     "thresholds2 kfold": (2, thresholds(2), 30, "kfold_5"),
     "thresholds3 holdout": (3, thresholds(3), 20, "holdout_5"),
     "gibbs2": (2, xl.Gibbs([[0, 0], [0, 1], [1, 1]], base="1/2"), 16, BOTH),
-    "gibbs3 true": (3, xl.Gibbs([[0, 0, 0], [0, 0, 1], [0, 1, 1], [1, 1, 1]], base="2/3"), 14, "true"),
+    "gibbs3 true": (
+        3,
+        xl.Gibbs([[0, 0, 0], [0, 0, 1], [0, 1, 1], [1, 1, 1]], base="2/3"),
+        14,
+        "true",
+    ),
     "vote3": (3, xl.CountRule(smoothed_vote), 70, BOTH),
     "vote6": (6, xl.CountRule(smoothed_vote), 14, BOTH),
     "neighbors3": (3, xl.Neighbors(3), 50, BOTH),
@@ -46,13 +51,26 @@ def test_auto(measure, name, exact):
         partial(xl.distribution, *arguments, exact=exact, workers=1),
         xl.plan(*arguments, exact=exact),
     )
-    others = [method for method, cost in plan.others if not isinstance(cost, str) and cost < 8 * plan.seconds]
+    others = [
+        method
+        for method, cost in plan.others
+        if not isinstance(cost, str) and cost < 8 * plan.seconds
+    ]
     times = {
-        method: min(timeit.repeat(partial(call, method=method), number=1, repeat=2)) for method in others
+        method: min(timeit.repeat(partial(call, method=method), number=1, repeat=2))
+        for method in others
     }
 
     def check(result):
         assert result.method == plan.method
 
-    others = "".join(f"; {method} took {seconds:.3g} s" for method, seconds in times.items())
-    measure(call, check, peer=plan.seconds, target=f"1/3 to 3; {plan.method}{others}", rounds=2)
+    others = "".join(
+        f"; {method} took {seconds:.3g} s" for method, seconds in times.items()
+    )
+    measure(
+        call,
+        check,
+        peer=plan.seconds,
+        target=f"1/3 to 3; {plan.method}{others}",
+        rounds=2,
+    )

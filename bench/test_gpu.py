@@ -35,9 +35,17 @@ def test_vote4_on_a_gpu(measure, benchmark, capsys, m, exact):
     expected = call(m)
     peer = time.perf_counter() - start
     vectors = xl.plan(*pair, m, device="cuda").steps
-    target = f"{vectors / 1e10:.0f} s (1e10 vectors/s) on an H100" if (m, exact) == (140, False) else ""
+    target = (
+        f"{vectors / 1e10:.0f} s (1e10 vectors/s) on an H100"
+        if (m, exact) == (140, False)
+        else ""
+    )
     check = partial(assert_same, expected=expected)
-    if best := measure(partial(call, m, device="cuda"), check, peer=peer, target=target, rounds=1):
+    if best := measure(
+        partial(call, m, device="cuda"), check, peer=peer, target=target, rounds=1
+    ):
         benchmark.extra_info["vectors_per_second"] = vectors / best
         with capsys.disabled():
-            print(f" {vectors / best:.3g} count vectors a second on the GPU, {vectors / peer:.3g} on the CPU")
+            print(
+                f" {vectors / best:.3g} count vectors a second on the GPU, {vectors / peer:.3g} on the CPU"
+            )

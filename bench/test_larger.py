@@ -37,7 +37,14 @@ LAWS = {
     "intervals6 exact": (RAMP[6], xl.ERM.intervals(6), BOTH, True, 20, 30),
     "vote4 float": (RAMP[4], xl.CountRule(smoothed_vote), BOTH, False, 48, 69),
     "neighbors float": (RAMP[4], xl.Neighbors(3), BOTH, False, 48, 69),
-    "sequence rule float": (RAMP[2], xl.SequenceRule(recent_vote), "loo", False, 12, 14),
+    "sequence rule float": (
+        RAMP[2],
+        xl.SequenceRule(recent_vote),
+        "loo",
+        False,
+        12,
+        14,
+    ),
     "tree exact": (RAMP[2], tree, BOTH, True, 20, 46),
     "histogram8 float": (RAMP[8], xl.Histogram(), BOTH, False, 50, 500),
     "histogram8 exact": (RAMP[8], xl.Histogram(), BOTH, True, 50, 500),
@@ -62,11 +69,16 @@ def test_distribution(measure, name):
     method = "margins" if name.startswith("thresholds4") else "auto"
 
     def call(m):
-        return xl.distribution(problem, made(), m, of, exact=exact, method=method, **OPTIONS)
+        return xl.distribution(
+            problem, made(), m, of, exact=exact, method=method, **OPTIONS
+        )
 
     def check(result):
         assert_matches(
-            xl.simulate(problem, made(), larger, of, draws=20 if larger > 10**4 else 200, seed=0), result
+            xl.simulate(
+                problem, made(), larger, of, draws=20 if larger > 10**4 else 200, seed=0
+            ),
+            result,
         )
 
     call(usual)
@@ -88,7 +100,10 @@ def on_sample(points, learner, of, permuted=False, exact=True):
     return job
 
 
-SQUARES, RAMP32 = (xl.Problem.from_weights(ramp(4), points=SQUARE), xl.Problem.from_weights(ramp(32)))
+SQUARES, RAMP32 = (
+    xl.Problem.from_weights(ramp(4), points=SQUARE),
+    xl.Problem.from_weights(ramp(32)),
+)
 NEAREST, STUMP = xl.Neighbors(3), xl.Tree(max_depth=1)
 SELECT = xl.Select([xl.Majority(), thresholds(3), xl.Histogram()])
 
@@ -96,15 +111,31 @@ SELECT = xl.Select([xl.Majority(), thresholds(3), xl.Histogram()])
 QUESTIONS = {
     "chain float": (on_problem(RAMP32, thresholds(32), BOTH), 100, 215),
     "chain exact": (on_problem(RAMP32, thresholds(32), BOTH, exact=True), 100, 155),
-    "two learners": (on_problem(RAMP[3], {"a": thresholds(3), "b": NEAREST}, "a.loo-b.loo"), 60, 97),
+    "two learners": (
+        on_problem(RAMP[3], {"a": thresholds(3), "b": NEAREST}, "a.loo-b.loo"),
+        60,
+        97,
+    ),
     "f1": (on_problem(RAMP[3], thresholds(3), "loo", scoring="f1"), 60, 97),
     "select": (on_problem(RAMP[3], SELECT, BOTH), 30, 50),
     "compiled tree": (on_problem(SQUARES, xl.Tree(), BOTH), 30, 43),
     "naive Bayes": (on_problem(SQUARES, xl.NaiveBayes(), BOTH), 30, 43),
-    "lattice": (on_problem(RAMP[3], thresholds(3), "kfold_10-true", xl.moments), 100, 200),
-    "b632 moments": (on_problem(ZIPF, xl.Histogram(), "b632-true", xl.moments), 60, 120),
+    "lattice": (
+        on_problem(RAMP[3], thresholds(3), "kfold_10-true", xl.moments),
+        100,
+        200,
+    ),
+    "b632 moments": (
+        on_problem(ZIPF, xl.Histogram(), "b632-true", xl.moments),
+        60,
+        120,
+    ),
     "permuted": (on_sample(6, NEAREST, "loo", permuted=True), 100, 162),
-    "permuted histogram": (on_sample(50, xl.Histogram(), "loo", permuted=True, exact=False), 500, 1500),
+    "permuted histogram": (
+        on_sample(50, xl.Histogram(), "loo", permuted=True, exact=False),
+        500,
+        1500,
+    ),
     "shuffles": (on_sample(4, STUMP, "kfold_5"), 30, 40),
     "lpo of a sample": (on_sample(4, STUMP, "lpo_10"), 100, 1000),
     "bootstrap": (on_sample(4, NEAREST, "bootstrap", exact=False), 30, 43),
@@ -122,15 +153,26 @@ def test_question(measure, name):
     def check(result):
         _, (*arguments, of), settings, _ = job(larger)
         of = of if isinstance(of, str) else of[0]
-        drawn = {"lpo_10": "holdout_10", "bootstrap": "bootstrap_500", "b632-true": "b632_200-true"}.get(
-            of, of
-        )
+        drawn = {
+            "lpo_10": "holdout_10",
+            "bootstrap": "bootstrap_500",
+            "b632-true": "b632_200-true",
+        }.get(of, of)
         values = xl.simulate(*arguments, drawn, draws=400, seed=0, **settings)
-        assert abs(values.mean() - result.mean(of)) <= 5 * values.std() / math.sqrt(len(values))
+        assert abs(values.mean() - result.mean(of)) <= 5 * values.std() / math.sqrt(
+            len(values)
+        )
 
     run(usual)
     peer = timeit.timeit(partial(run, usual), number=1)
-    measure(partial(run, larger), check, peer=peer, target=f"m = {larger}", rounds=1, warm=True)
+    measure(
+        partial(run, larger),
+        check,
+        peer=peer,
+        target=f"m = {larger}",
+        rounds=1,
+        warm=True,
+    )
 
 
 def cv(pair, exact=False):
@@ -155,7 +197,12 @@ def test_number(measure, name):
     def check(result):
         assert math.isclose(result, expected, rel_tol=0.01)
 
-    measure(partial(call, 10 * usual), check, peer=timeit.timeit(partial(call, usual), number=1), rounds=1)
+    measure(
+        partial(call, 10 * usual),
+        check,
+        peer=timeit.timeit(partial(call, usual), number=1),
+        rounds=1,
+    )
 
 
 def test_moments(measure):
@@ -164,10 +211,17 @@ def test_moments(measure):
 
     def check(result):
         assert math.isclose(
-            result.mean("loo"), xl.moments(*job, 9999, "true", exact=False).mean(), rel_tol=1e-12
+            result.mean("loo"),
+            xl.moments(*job, 9999, "true", exact=False).mean(),
+            rel_tol=1e-12,
         )
 
-    measure(partial(call, 10_000), check, peer=timeit.timeit(partial(call, 1000), number=1), rounds=1)
+    measure(
+        partial(call, 10_000),
+        check,
+        peer=timeit.timeit(partial(call, 1000), number=1),
+        rounds=1,
+    )
 
 
 def test_simulate(measure):
@@ -181,7 +235,11 @@ def test_simulate(measure):
 
 def test_validate(measure):
     loo = xl.distribution(xl.Problem.coin(), xl.Majority(), 50, exact=False)
-    values, chances, rng = np.array(list(loo.pmf), float), list(loo.pmf.values()), np.random.default_rng(0)
+    values, chances, rng = (
+        np.array(list(loo.pmf), float),
+        list(loo.pmf.values()),
+        np.random.default_rng(0),
+    )
     draws = np.empty((10, 10**7))
     for row in draws:
         row[:] = rng.choice(values, len(row), p=chances)

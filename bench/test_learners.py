@@ -37,31 +37,54 @@ def is_unbiased(problem, learner, m, exact):
     expected = xl.distribution(problem, learner, m - 1, "true", exact=exact).mean()
 
     def check(result):
-        assert result.mean("loo") == (expected if exact else pytest.approx(expected, rel=1e-12, abs=0))
+        assert result.mean("loo") == (
+            expected if exact else pytest.approx(expected, rel=1e-12, abs=0)
+        )
 
     return check
 
 
 def test_sequence_rule(measure):
     job = xl.Problem.from_weights(ramp(2)), xl.SequenceRule(recent_vote), 12
-    measure(partial(xl.distribution, *job, exact=False, workers=1), is_unbiased(*job, False), target="5 s")
+    measure(
+        partial(xl.distribution, *job, exact=False, workers=1),
+        is_unbiased(*job, False),
+        target="5 s",
+    )
 
 
-@pytest.mark.parametrize("learner", [xl.Neighbors(3), xl.CountRule(distance_vote)], ids=repr)
+@pytest.mark.parametrize(
+    "learner", [xl.Neighbors(3), xl.CountRule(distance_vote)], ids=repr
+)
 def test_on_the_vote4_problem(measure, learner):
     weights, _, m = RULE["vote4"]
     job = xl.Problem.from_weights(weights), learner, m
     call = partial(xl.distribution, *job, ("loo", "true"), exact=False, workers=1)
-    measure(call, is_unbiased(*job, False), peer=plain_erm(*ERM["thresholds4"])[1], target="as fast as C")
+    measure(
+        call,
+        is_unbiased(*job, False),
+        peer=plain_erm(*ERM["thresholds4"])[1],
+        target="as fast as C",
+    )
 
 
 @pytest.mark.parametrize(
-    "model", [DecisionTreeClassifier(), LogisticRegression()], ids=lambda model: type(model).__name__
+    "model",
+    [DecisionTreeClassifier(), LogisticRegression()],
+    ids=lambda model: type(model).__name__,
 )
 def test_scikit_learn(measure, model):
     """The peer makes each distinct fit that has both labels, and predicts at both points."""
-    problem, m, features = xl.Problem.from_weights(ramp(2)), 20, np.array([[0.0], [1.0]])
-    sets = [np.divmod(cells, 2) for n in (m - 1, m) for cells in combinations_with_replacement(range(4), n)]
+    problem, m, features = (
+        xl.Problem.from_weights(ramp(2)),
+        20,
+        np.array([[0.0], [1.0]]),
+    )
+    sets = [
+        np.divmod(cells, 2)
+        for n in (m - 1, m)
+        for cells in combinations_with_replacement(range(4), n)
+    ]
 
     def fits():
         for xs, ys in sets:
@@ -69,7 +92,9 @@ def test_scikit_learn(measure, model):
                 clone(model).fit(features[xs], ys).predict(features)
 
     def call():  # With a new learner, since one remembers its fits.
-        return xl.distribution(problem, xl.Sklearn(model, features, symmetric=True), m, ("loo", "true"))
+        return xl.distribution(
+            problem, xl.Sklearn(model, features, symmetric=True), m, ("loo", "true")
+        )
 
     check = is_unbiased(problem, xl.Sklearn(model, features, symmetric=True), m, True)
     peer = min(timeit.repeat(fits, number=1, repeat=2))

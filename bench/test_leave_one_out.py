@@ -14,7 +14,14 @@ ARITHMETICS = pytest.mark.parametrize("exact", [False, True], ids=["float", "exa
 
 def job(weights, learner, m, **options):
     problem = xl.Problem.from_weights(weights)
-    return partial(xl.distribution, problem, learner, m, ("loo", "true"), **{"workers": 1} | options)
+    return partial(
+        xl.distribution,
+        problem,
+        learner,
+        m,
+        ("loo", "true"),
+        **{"workers": 1} | options,
+    )
 
 
 def agrees_with(law, m):
@@ -45,7 +52,9 @@ def test_margins(measure, name, exact):
     law, seconds = plain_erm(weights, hypotheses, m)
     target = ((100, 15) if name == "thresholds4" else (20, 5))[exact]
     call = job(weights, xl.ERM(hypotheses), m, exact=exact, method="margins")
-    measure(call, agrees_with(law, m), peer=seconds, target=f"{target} times C", rounds=9)
+    measure(
+        call, agrees_with(law, m), peer=seconds, target=f"{target} times C", rounds=9
+    )
 
 
 @ARITHMETICS
@@ -53,13 +62,22 @@ def test_vote4(measure, exact):
     weights, rule, m = RULE["vote4"]
     learner = xl.CountRule(rule)
     # The peer computes another learner, so the check is that E loo at m is E true at m - 1.
-    expected = xl.distribution(xl.Problem.from_weights(weights), learner, m - 1, "true", exact=exact).mean()
+    expected = xl.distribution(
+        xl.Problem.from_weights(weights), learner, m - 1, "true", exact=exact
+    ).mean()
 
     def check(result):
-        assert result.mean("loo") == (expected if exact else pytest.approx(expected, rel=1e-12, abs=0))
+        assert result.mean("loo") == (
+            expected if exact else pytest.approx(expected, rel=1e-12, abs=0)
+        )
 
     peer = plain_erm(*ERM["thresholds4"])[1]
-    measure(job(weights, learner, m, exact=exact), check, peer=peer, target="" if exact else "2.5 times C")
+    measure(
+        job(weights, learner, m, exact=exact),
+        check,
+        peer=peer,
+        target="" if exact else "2.5 times C",
+    )
 
 
 @ARITHMETICS
@@ -67,11 +85,19 @@ def test_vote4(measure, exact):
 def test_two_threads(measure, name, exact):
     """The peer is the same call on one thread."""
     weights, given, m = (ERM | RULE)[name]
-    learner, method = (xl.ERM(given), "margins") if name in ERM else (xl.CountRule(given), "counts")
+    learner, method = (
+        (xl.ERM(given), "margins") if name in ERM else (xl.CountRule(given), "counts")
+    )
     call = job(weights, learner, m, exact=exact, method=method)
     alone, rounds = call(), 41 if name in ERM else 5
 
     def check(result):
         assert result.pmf == alone.pmf
 
-    measure(partial(call, workers=2), check, peer=call, target="1.8 times one thread", rounds=rounds)
+    measure(
+        partial(call, workers=2),
+        check,
+        peer=call,
+        target="1.8 times one thread",
+        rounds=rounds,
+    )

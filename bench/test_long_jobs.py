@@ -26,7 +26,14 @@ SECONDS = float(os.environ.get("EXACTLOO_BENCH_SECONDS", 40))
 
 def vote4(m, **options):
     weights, rule, _ = RULE["vote4"]
-    return job(weights, xl.CountRule(rule), m, exact=False, budget=None, **{"workers": 2} | options)
+    return job(
+        weights,
+        xl.CountRule(rule),
+        m,
+        exact=False,
+        budget=None,
+        **{"workers": 2} | options,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +41,12 @@ def enlarged():
     """The size, and its result."""
     m, results = RULE["vote4"][2], []
     vote4(m)()
-    while (seconds := timeit.timeit(lambda m=m: results.append(vote4(m)()), number=1)) < SECONDS:
-        m = math.ceil((m + 4) * (SECONDS / seconds) ** (1 / 7)) - 4  # There are about (m + 4)^7 / 7! vectors.
+    while (
+        seconds := timeit.timeit(lambda m=m: results.append(vote4(m)()), number=1)
+    ) < SECONDS:
+        m = (
+            math.ceil((m + 4) * (SECONDS / seconds) ** (1 / 7)) - 4
+        )  # There are about (m + 4)^7 / 7! vectors.
     return m, results[-1]
 
 
@@ -52,7 +63,11 @@ def test_two_dask_workers(measure, enlarged):
     with local_client(2) as client:
         vote4(RULE["vote4"][2], executor=client)()
         measure(
-            vote4(m, executor=client), same_bits_as(expected), peer=vote4(m), target="0.85 or more", warm=True
+            vote4(m, executor=client),
+            same_bits_as(expected),
+            peer=vote4(m),
+            target="0.85 or more",
+            warm=True,
         )
 
 
@@ -65,7 +80,9 @@ def test_checkpoint(measure, enlarged, tmp_path):
         path.unlink(missing_ok=True)
         return vote4(m, checkpoint=path)()
 
-    measure(afresh, same_bits_as(expected), peer=vote4(m), target="0.95 or more", warm=True)
+    measure(
+        afresh, same_bits_as(expected), peer=vote4(m), target="0.95 or more", warm=True
+    )
 
 
 @pytest.mark.skipif((os.cpu_count() or 1) < 16, reason="needs 16 cores")
@@ -73,7 +90,13 @@ def test_sixteen_threads(measure, enlarged):
     """The peer is one thread, on a job some eight times larger."""
     m, results = enlarged[0] * 4 // 3, []
     peer = timeit.timeit(lambda: results.append(vote4(m, workers=1)()), number=1)
-    measure(vote4(m, workers=16), same_bits_as(results[0]), peer=peer, target="12 times one thread", rounds=1)
+    measure(
+        vote4(m, workers=16),
+        same_bits_as(results[0]),
+        peer=peer,
+        target="12 times one thread",
+        rounds=1,
+    )
 
 
 class Caught(Exception):
@@ -92,9 +115,16 @@ def test_chunks_are_even_and_many(points, m, monkeypatch, capsys):
         job(ramp(points), xl.CountRule(smoothed_vote), m, exact=False, budget=None)()
     (work,), draw = caught.value.args, random.Random(0)
     work.run(0, scratch(1))
-    chosen = [0, work.chunks - 1, *draw.sample(range(work.chunks), max(int(SECONDS), 10))]
+    chosen = [
+        0,
+        work.chunks - 1,
+        *draw.sample(range(work.chunks), max(int(SECONDS), 10)),
+    ]
     times = [
-        timeit.timeit(partial(work.run, c, scratch(1)), timer=time.process_time, number=1) for c in chosen
+        timeit.timeit(
+            partial(work.run, c, scratch(1)), timer=time.process_time, number=1
+        )
+        for c in chosen
     ]
     free = [0.0] * 1000
     for seconds in draw.choices(times, k=work.chunks):

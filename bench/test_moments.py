@@ -13,12 +13,18 @@ from bench.workloads import ramp, smoothed_vote, thresholds
 
 
 def job(points, learner, m, of="kfold_10-true", **options):
-    problem = xl.Problem.from_weights(ramp(points)) if isinstance(points, int) else points
-    return partial(xl.moments, problem, learner, m, of, **{"exact": False, "workers": 1} | options)
+    problem = (
+        xl.Problem.from_weights(ramp(points)) if isinstance(points, int) else points
+    )
+    return partial(
+        xl.moments, problem, learner, m, of, **{"exact": False, "workers": 1} | options
+    )
 
 
 def agrees_with_simulation(call, draws=100_000):
-    values = xl.simulate(*call.args, class_sizes=call.keywords.get("class_sizes"), draws=draws, seed=0)
+    values = xl.simulate(
+        *call.args, class_sizes=call.keywords.get("class_sizes"), draws=draws, seed=0
+    )
 
     def check(result):
         for terms, expected in (values, result.mean()), (values**2, result.rms() ** 2):
@@ -36,7 +42,9 @@ def test_beside_numpy(measure, exact):
         assert math.isclose(result.rms() ** 2, square, rel_tol=1e-10)
 
     target = "30 s" if exact else "20 times NumPy"
-    measure(job(3, xl.ERM.thresholds(3), 60, exact=exact), check, peer=peer, target=target)
+    measure(
+        job(3, xl.ERM.thresholds(3), 60, exact=exact), check, peer=peer, target=target
+    )
 
 
 REACH = {
@@ -45,19 +53,39 @@ REACH = {
     "neighbors4": (job(4, xl.Neighbors(3), 30), 20),
     "vote4": (job(4, xl.CountRule(smoothed_vote), 30), 20),
     "histogram32": (
-        job(xl.Problem.zipf(32), xl.Histogram(), 60, "stratified_10-true", class_sizes=(30, 30)),
+        job(
+            xl.Problem.zipf(32),
+            xl.Histogram(),
+            60,
+            "stratified_10-true",
+            class_sizes=(30, 30),
+        ),
         5,
     ),
-    "thresholds3 stratified": (job(3, xl.ERM.thresholds(3), 100, "stratified_10-true"), None),
-    "thresholds3 classes": (job(3, xl.ERM.thresholds(3), 100, class_sizes=(50, 50)), None),
-    "thresholds3 repeated": (job(3, xl.ERM.thresholds(3), 100, "repeated_10_10-true"), None),
+    "thresholds3 stratified": (
+        job(3, xl.ERM.thresholds(3), 100, "stratified_10-true"),
+        None,
+    ),
+    "thresholds3 classes": (
+        job(3, xl.ERM.thresholds(3), 100, class_sizes=(50, 50)),
+        None,
+    ),
+    "thresholds3 repeated": (
+        job(3, xl.ERM.thresholds(3), 100, "repeated_10_10-true"),
+        None,
+    ),
 }
 
 
 @pytest.mark.parametrize("name", REACH)
 def test_reach(measure, name):
     call, seconds = REACH[name]
-    measure(call, agrees_with_simulation(call), target=f"{seconds} s" if seconds else "", rounds=1)
+    measure(
+        call,
+        agrees_with_simulation(call),
+        target=f"{seconds} s" if seconds else "",
+        rounds=1,
+    )
 
 
 def test_two_threads(measure):
@@ -84,7 +112,9 @@ def test_a_tree(measure, benchmark, monkeypatch):
         return call
 
     for name in "fit", "predict":
-        monkeypatch.setattr(DecisionTreeClassifier, name, timed(getattr(DecisionTreeClassifier, name)))
+        monkeypatch.setattr(
+            DecisionTreeClassifier, name, timed(getattr(DecisionTreeClassifier, name))
+        )
     tree, expected = (
         xl.Sklearn(DecisionTreeClassifier(random_state=0), symmetric=True),
         job(2, xl.Histogram(), 50)(),

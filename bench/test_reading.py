@@ -22,10 +22,18 @@ def test_read_problem(measure, tmp_path, name):
     rows, heading, separator, number, target = FILES[name]
     weights = random.Random(1).choices(range(1, 10**6), k=rows)
     total, path = sum(weights), tmp_path / "problem.csv"
-    cells = [(f"p{i // 2}", str(i % 2), number.format(weight, total)) for i, weight in enumerate(weights)]
-    path.write_text("\n".join(map(separator.join, [("point", "label", heading), *cells])))
+    cells = [
+        (f"p{i // 2}", str(i % 2), number.format(weight, total))
+        for i, weight in enumerate(weights)
+    ]
+    path.write_text(
+        "\n".join(map(separator.join, [("point", "label", heading), *cells]))
+    )
 
     def check(problem):
-        assert (problem.shape, problem.joint[-1][1]) == ((rows // 2, 2), Fraction(weights[-1], total))
+        assert (problem.shape, problem.joint[-1][1]) == (
+            (rows // 2, 2),
+            Fraction(weights[-1], total),
+        )
 
     measure(partial(xl.Problem.read, path), check, target=target)

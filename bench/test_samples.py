@@ -12,7 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 import exactloo as xl
 from bench.workloads import smoothed_vote
 
-CANCER = xl.Sample([[7, 178], [10, 90], [39, 61], [156, 28]], points=[(0, 0), (0, 1), (1, 0), (1, 1)])
+CANCER = xl.Sample(
+    [[7, 178], [10, 90], [39, 61], [156, 28]], points=[(0, 0), (0, 1), (1, 0), (1, 1)]
+)
 """The breast cancer data that scikit-learn bundles, with its first two features split at their medians."""
 
 LEARNERS = {
@@ -36,7 +38,9 @@ def agrees_with_simulation(source, learner, of, m=None, draws=20_000):
     values = xl.simulate(source, learner, m, of, draws=draws, seed=0)
 
     def check(result):
-        allowed = 5 * values.std() / math.sqrt(draws) + 1 / draws  # The draws may miss a rare value.
+        allowed = (
+            5 * values.std() / math.sqrt(draws) + 1 / draws
+        )  # The draws may miss a rare value.
         assert abs(values.mean() - getattr(result, "null", result).mean()) <= allowed
 
     return check
@@ -79,7 +83,9 @@ def test_permutation_of_histogram(measure, exact):
     sample = even(50, 500)
     call = partial(xl.permutation_test, sample, xl.Histogram(), exact=exact, workers=1)
     measure(
-        call, agrees_with_simulation(sample.permuted(), xl.Histogram(), "loo"), target="" if exact else "2 s"
+        call,
+        agrees_with_simulation(sample.permuted(), xl.Histogram(), "loo"),
+        target="" if exact else "2 s",
     )
 
 
@@ -103,17 +109,29 @@ def test_shuffles(measure, job, name):
 @pytest.mark.parametrize("name", ["thresholds", "neighbors", "stump"])
 def test_bootstrap(measure, name):
     sample, learner = xl.Sample([[5, 2], [4, 4], [3, 5], [2, 5]]), LEARNERS[name](4)
-    call = partial(xl.distribution, sample, learner, of="bootstrap", exact=False, workers=1)
-    measure(call, agrees_with_simulation(sample, learner, "bootstrap_500", draws=200), target="10 s")
+    call = partial(
+        xl.distribution, sample, learner, of="bootstrap", exact=False, workers=1
+    )
+    measure(
+        call,
+        agrees_with_simulation(sample, learner, "bootstrap_500", draws=200),
+        target="10 s",
+    )
 
 
 @pytest.mark.parametrize("sizes", [None, (30, 30)], ids=["mixed", "classes"])
 def test_moments_of_b632(measure, sizes):
     arguments = xl.Problem.zipf(32), xl.Histogram(), 60
-    values = xl.simulate(*arguments, "b632_200-true", draws=2000, seed=0, class_sizes=sizes)
+    values = xl.simulate(
+        *arguments, "b632_200-true", draws=2000, seed=0, class_sizes=sizes
+    )
 
     def check(result):
-        assert abs(values.mean() - result.mean()) < 5 * values.std() / math.sqrt(len(values))
+        assert abs(values.mean() - result.mean()) < 5 * values.std() / math.sqrt(
+            len(values)
+        )
 
-    call = partial(xl.moments, *arguments, "b632-true", exact=False, class_sizes=sizes, workers=1)
+    call = partial(
+        xl.moments, *arguments, "b632-true", exact=False, class_sizes=sizes, workers=1
+    )
     measure(call, check, target="" if sizes else "2 s")

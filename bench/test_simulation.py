@@ -27,7 +27,12 @@ def peer_seconds(loo):
     for labels in np.random.default_rng(0).integers(2, size=(PEER_DRAWS, M)):
         start = time.perf_counter()
         majority = DummyClassifier(strategy="most_frequent")
-        draws.append(1 - cross_val_score(majority, np.zeros((M, 1)), labels, cv=LeaveOneOut()).mean())
+        draws.append(
+            1
+            - cross_val_score(
+                majority, np.zeros((M, 1)), labels, cv=LeaveOneOut()
+            ).mean()
+        )
         seconds.append(time.perf_counter() - start)
     assert_matches(draws, loo)
     return min(seconds)
@@ -41,7 +46,9 @@ def test_simulate_a_million_draws(measure, loo, peer_seconds, workers):
 
 
 def test_validate_ten_million_draws(measure, loo):
-    draws = np.random.default_rng(0).choice(np.array(list(loo.pmf), float), 10**7, p=list(loo.pmf.values()))
+    draws = np.random.default_rng(0).choice(
+        np.array(list(loo.pmf), float), 10**7, p=list(loo.pmf.values())
+    )
 
     def check(verdict):
         assert verdict.passed

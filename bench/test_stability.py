@@ -27,14 +27,24 @@ JOBS = {
         1e-15,
         2,
     ),
-    "float tie mass 1e12": (partial(xl.tie_mass, 10**12, exact=False), 7.978845608026659e-7, 1e-12, 0.1),
+    "float tie mass 1e12": (
+        partial(xl.tie_mass, 10**12, exact=False),
+        7.978845608026659e-7,
+        1e-12,
+        0.1,
+    ),
     "float two minimizers 1e9": (
         partial(floats, *two_minimizers(), 10**9),
         (4e9 * math.pi) ** -0.5,
         1e-8,
         0.1,
     ),
-    "float three minimizers 1000": (partial(floats, *tied_minimizers(3), 1000), 0.48712 / 1000**0.5, 1e-5, 2),
+    "float three minimizers 1000": (
+        partial(floats, *tied_minimizers(3), 1000),
+        0.48712 / 1000**0.5,
+        1e-5,
+        2,
+    ),
     "float thresholds4 100": (
         partial(floats, *THRESHOLDS4, 100, method="margins"),
         0.0223911382722,

@@ -28,11 +28,16 @@ def start(measure, benchmark, pytestconfig, tmp_path):
             cache = {"NUMBA_CACHE_DIR": str(tmp_path / str(next(caches) * cold))}
             command = [sys.executable, *arguments]
             with subprocess.Popen(
-                command, cwd=pytestconfig.rootpath, env=os.environ | cache, stdout=subprocess.PIPE, text=True
+                command,
+                cwd=pytestconfig.rootpath,
+                env=os.environ | cache,
+                stdout=subprocess.PIPE,
+                text=True,
             ) as process:
                 output = process.stdout.read()
                 peaks.append(
-                    os.wait4(process.pid, 0)[2].ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+                    os.wait4(process.pid, 0)[2].ru_maxrss
+                    / (1e6 if sys.platform == "darwin" else 1e3)
                 )
             return output
 
@@ -76,7 +81,11 @@ def test_process(start, name, exact, cache):
 
 
 def test_process_with_1000_times_the_vectors(start):
-    start(["-c", PROGRAM.format(name="thresholds4", exact=True, more=87)], "probability", target="400 MB")
+    start(
+        ["-c", PROGRAM.format(name="thresholds4", exact=True, more=87)],
+        "probability",
+        target="400 MB",
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,10 @@ JOB = partial(xl.distribution, PROBLEM, of=("loo", "true"), exact=False, workers
 # name: (the learner, the scikit-learn estimator that it stands for)
 LEARNERS = {
     "tree": (xl.Tree(), DecisionTreeClassifier(random_state=0)),
-    "stump": (xl.Tree(max_depth=1), DecisionTreeClassifier(max_depth=1, random_state=0)),
+    "stump": (
+        xl.Tree(max_depth=1),
+        DecisionTreeClassifier(max_depth=1, random_state=0),
+    ),
     "naive Bayes": (xl.NaiveBayes(), CategoricalNB(min_categories=2)),
 }
 
@@ -24,7 +27,11 @@ LEARNERS = {
 @pytest.mark.parametrize("name", LEARNERS)
 def test_reach(measure, name):
     learner = LEARNERS[name][0]
-    measure(partial(JOB, learner, 30), is_unbiased(PROBLEM, learner, 30, False), target="5 s")
+    measure(
+        partial(JOB, learner, 30),
+        is_unbiased(PROBLEM, learner, 30, False),
+        target="5 s",
+    )
 
 
 @pytest.mark.parametrize("name", ["tree", "naive Bayes"])
@@ -34,4 +41,9 @@ def test_beside_scikit_learn(measure, name):
     def peer():  # With a new learner, since one remembers its fits.
         return JOB(xl.Sklearn(estimator, symmetric=True), 8)
 
-    measure(partial(JOB, learner, 8), is_unbiased(PROBLEM, learner, 8, False), peer=peer, rounds=2)
+    measure(
+        partial(JOB, learner, 8),
+        is_unbiased(PROBLEM, learner, 8, False),
+        peer=peer,
+        rounds=2,
+    )

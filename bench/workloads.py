@@ -46,7 +46,9 @@ def scattered(points, size, seed):
     """Weights and a class with no structure at all."""
     draw = random.Random(seed)
     weights = [[draw.randint(1, 9), draw.randint(1, 9)] for _ in range(points)]
-    return weights, [[h >> x & 1 for x in range(points)] for h in draw.sample(range(2**points), size)]
+    return weights, [
+        [h >> x & 1 for x in range(points)] for h in draw.sample(range(2**points), size)
+    ]
 
 
 OTHER_ERM = {

@@ -16,12 +16,20 @@ def run(path: Path, write: bool) -> None:
     notebook = nbformat.read(path, 4)
     with tempfile.TemporaryDirectory() as private:
         # The kernel is out of the network's reach: on socket files, or where there are none on loopback.
-        transport, address = ("ipc", f"{private}/kernel") if os.name == "posix" else ("tcp", "127.0.0.1")
-        kernel = AsyncKernelManager(kernel_name="python3", transport=transport, ip=address)
+        transport, address = (
+            ("ipc", f"{private}/kernel") if os.name == "posix" else ("tcp", "127.0.0.1")
+        )
+        kernel = AsyncKernelManager(
+            kernel_name="python3", transport=transport, ip=address
+        )
         client = NotebookClient(notebook, kernel, timeout=300, record_timing=False)
         client.execute(cleanup_kc=True, cwd=str(FOLDER))
-    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
-        if output.get("name") == "stderr":  # A warning, which would also hold a path of this machine.
+    for output in (
+        output for cell in notebook.cells for output in cell.get("outputs", [])
+    ):
+        if (
+            output.get("name") == "stderr"
+        ):  # A warning, which would also hold a path of this machine.
             sys.exit(f"{path.name} wrote to standard error:\n{output.text}")
     if write:
         notebook.metadata.language_info = {"name": "python"}

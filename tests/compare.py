@@ -20,7 +20,11 @@ def assert_same_moments(result, expected):
     """Every mean and covariance: as equal fractions, or as floats with 12 digits."""
     names = expected._names
     pairs = [(result.mean(name), expected.mean(name)) for name in names]
-    pairs += [(result.cov(one, other), expected.cov(one, other)) for one in names for other in names]
+    pairs += [
+        (result.cov(one, other), expected.cov(one, other))
+        for one in names
+        for other in names
+    ]
     for found, right in pairs:
         assert abs(Fraction(found) - Fraction(right)) <= (
             0 if result.exact else abs(Fraction(right)) / 10**12

@@ -66,6 +66,8 @@ def run():
     """Runs a command line in this process. An exception that would be a traceback fails the test."""
 
     def invoke(line, *more, **options):
-        return CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False, **options)
+        return CliRunner().invoke(
+            main, [*line.split(), *map(str, more)], catch_exceptions=False, **options
+        )
 
     return invoke

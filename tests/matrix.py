@@ -15,7 +15,10 @@ PROBLEMS = {
 
 def classes(points, labels):
     """Hypotheses in no order, with one listed twice."""
-    return [[(h * (x + 1) + h // 2) % labels for x in range(points)] for h in (3, 0, 1, 4, 0, 2)]
+    return [
+        [(h * (x + 1) + h // 2) % labels for x in range(points)]
+        for h in (3, 0, 1, 4, 0, 2)
+    ]
 
 
 def plane(points):
@@ -29,7 +32,11 @@ def neighbourly(counts, x):
 
 
 def urn(counts, x):
-    return counts[x] * (1 + counts[x - 1]) if counts[x].any() else 1 * (counts[0] == counts[0].max())
+    return (
+        counts[x] * (1 + counts[x - 1])
+        if counts[x].any()
+        else 1 * (counts[0] == counts[0].max())
+    )
 
 
 def latest(xs, ys, x):
@@ -80,11 +87,15 @@ def twins(name, twin, *arguments, **options):
 
 
 def tied(name, make):
-    return {f"{name} {ties}": lambda *shape, ties=ties: make(*shape, ties) for ties in TIES}
+    return {
+        f"{name} {ties}": lambda *shape, ties=ties: make(*shape, ties) for ties in TIES
+    }
 
 
 def selection(points, labels):
-    members = [LEARNERS[name](points, labels) for name in ("majority last", "neighbors first")]
+    members = [
+        LEARNERS[name](points, labels) for name in ("majority last", "neighbors first")
+    ]
     learners, brute_forces = zip(*members, strict=True)
     return xl.Select(learners), naive.select(brute_forces)
 
@@ -94,21 +105,53 @@ def selection(points, labels):
 LEARNERS = {
     **tied("majority", lambda b, c, ties: (xl.Majority(ties), naive.majority(ties))),
     **tied("histogram", lambda b, c, ties: (xl.Histogram(ties), naive.histogram(ties))),
-    **tied("erm", lambda b, c, ties: (xl.ERM(classes(b, c), ties), naive.erm(classes(b, c), ties))),
-    **tied("thresholds", lambda b, c, t: (xl.ERM.thresholds(b, t), naive.erm(naive.thresholds(b), t))),
-    **tied("intervals", lambda b, c, t: (xl.ERM.intervals(b, t), naive.erm(naive.intervals(b), t))),
-    **tied("pair", lambda b, c, t: (xl.ERM(classes(b, c)[1:3], t), naive.erm(classes(b, c)[1:3], t))),
-    "count rule": lambda b, c: (xl.CountRule(neighbourly), naive.count_rule(neighbourly)),
+    **tied(
+        "erm",
+        lambda b, c, ties: (
+            xl.ERM(classes(b, c), ties),
+            naive.erm(classes(b, c), ties),
+        ),
+    ),
+    **tied(
+        "thresholds",
+        lambda b, c, t: (xl.ERM.thresholds(b, t), naive.erm(naive.thresholds(b), t)),
+    ),
+    **tied(
+        "intervals",
+        lambda b, c, t: (xl.ERM.intervals(b, t), naive.erm(naive.intervals(b), t)),
+    ),
+    **tied(
+        "pair",
+        lambda b, c, t: (
+            xl.ERM(classes(b, c)[1:3], t),
+            naive.erm(classes(b, c)[1:3], t),
+        ),
+    ),
+    "count rule": lambda b, c: (
+        xl.CountRule(neighbourly),
+        naive.count_rule(neighbourly),
+    ),
     "random count rule": lambda b, c: twins("CountRule", naive.count_rule, urn),
     "sequence rule": lambda b, c: twins("SequenceRule", naive.sequence_rule, latest),
-    "random sequence rule": lambda b, c: twins("SequenceRule", naive.sequence_rule, fading(c)),
+    "random sequence rule": lambda b, c: twins(
+        "SequenceRule", naive.sequence_rule, fading(c)
+    ),
     "estimator on sequences": lambda b, c: estimators(latest),
     "symmetric estimator": lambda b, c: estimators(largest_label, symmetric=True),
-    **tied("neighbors", lambda b, c, ties: twins("Neighbors", naive.neighbors, 2, ties=ties)),
-    "neighbors in a plane": lambda b, c: twins("Neighbors", naive.neighbors, 1, [[0, 1], [3, 5], [0, 1]]),
+    **tied(
+        "neighbors",
+        lambda b, c, ties: twins("Neighbors", naive.neighbors, 2, ties=ties),
+    ),
+    "neighbors in a plane": lambda b, c: twins(
+        "Neighbors", naive.neighbors, 1, [[0, 1], [3, 5], [0, 1]]
+    ),
     "tree": lambda b, c: twins("Tree", naive.tree, plane(b), max_depth=1),
-    "naive bayes": lambda b, c: twins("NaiveBayes", naive.naive_bayes, plane(b), alpha="1/2"),
-    "gibbs": lambda b, c: twins("Gibbs", naive.gibbs, classes(b, c)[:4], base="2/3", prior=[1, 0, "1/2", 3]),
+    "naive bayes": lambda b, c: twins(
+        "NaiveBayes", naive.naive_bayes, plane(b), alpha="1/2"
+    ),
+    "gibbs": lambda b, c: twins(
+        "Gibbs", naive.gibbs, classes(b, c)[:4], base="2/3", prior=[1, 0, "1/2", 3]
+    ),
     "select": selection,
 }
 
@@ -138,7 +181,15 @@ ESTIMATORS = [
 ]
 
 # The second matrix has every score under every way of sampling, and the quantities of two learners.
-SCORES = ["error", "accuracy", "balanced_accuracy", "recall", "precision", "f1", [[0, 3], ["1/2", -1]]]
+SCORES = [
+    "error",
+    "accuracy",
+    "balanced_accuracy",
+    "recall",
+    "precision",
+    "f1",
+    [[0, 3], ["1/2", -1]],
+]
 COUNTS = [[1, 0], [1, 2]]
 
 # name: (the problem or sample, the class sizes, the brute force's list of samples)
@@ -146,7 +197,11 @@ SAMPLINGS = {
     "independent": (xl.Problem.from_weights(COUNTS), None, None),
     "class sizes": (xl.Problem.from_weights(COUNTS), (2, 2), None),
     "shuffled": (xl.Sample(COUNTS), None, naive.orders_of(COUNTS, permuted=False)),
-    "permuted": (xl.Sample(COUNTS).permuted(), None, naive.orders_of(COUNTS, permuted=True)),
+    "permuted": (
+        xl.Sample(COUNTS).permuted(),
+        None,
+        naive.orders_of(COUNTS, permuted=True),
+    ),
 }
 
 COMPARISONS = [
@@ -161,23 +216,45 @@ COMPARISONS = [
 
 ORDERED = {"sequence rule", "random sequence rule", "estimator on sequences"}
 SQUARES = {"mean_square_change", "centered_change"}
-CHANGES = SQUARES | {"distance", "error_jump", "error_change", "cv_change", "overlap_change", "max_change"}
+CHANGES = SQUARES | {
+    "distance",
+    "error_jump",
+    "error_change",
+    "cv_change",
+    "overlap_change",
+    "max_change",
+}
 
 
 def has_scores(learner):
     """Whether the learner sees only the mistakes of some hypotheses. A voting rule is such an ERM too."""
-    return learner.split()[0] in {"erm", "thresholds", "intervals", "pair", "gibbs", "majority", "histogram"}
+    return learner.split()[0] in {
+        "erm",
+        "thresholds",
+        "intervals",
+        "pair",
+        "gibbs",
+        "majority",
+        "histogram",
+    }
 
 
 def votes_suffice(learner, of):
     trains_and_changes = "train" in of and not CHANGES.isdisjoint(of)
-    return learner.startswith("majority") or (learner.startswith("histogram") and not trains_and_changes)
+    return learner.startswith("majority") or (
+        learner.startswith("histogram") and not trains_and_changes
+    )
 
 
 def is_chain(learner, problem):
     """The class "erm" shatters two points, unless the middle point is empty."""
     kind, _, ties = learner.partition(" ")
-    chains = {"majority", "thresholds", "pair", *(["erm"] if problem == "empty point" else [])}
+    chains = {
+        "majority",
+        "thresholds",
+        "pair",
+        *(["erm"] if problem == "empty point" else []),
+    }
     return kind in chains and ties != "random" and problem != "three labels"
 
 
@@ -203,7 +280,9 @@ APPLIES = {
     "walk": lambda learner, problem, of, sizes: (
         has_scores(learner) and set(of) <= {"true", *CHANGES} and is_plain(problem, of)
     ),
-    "chain": lambda learner, problem, of, sizes: is_chain(learner, problem) and chain_gives(of) and not sizes,
+    "chain": lambda learner, problem, of, sizes: (
+        is_chain(learner, problem) and chain_gives(of) and not sizes
+    ),
 }
 
 # The kernels are the same source when compiled, and each variant takes seconds. These reach every line of

@@ -17,22 +17,38 @@ from math import prod
 import numpy as np
 
 REMOVE_ONE = {"distance", "error_jump", "error_change"}
-REPLACE_ONE = {"cv_change", "overlap_change", "max_change", "mean_square_change", "centered_change"}
+REPLACE_ONE = {
+    "cv_change",
+    "overlap_change",
+    "max_change",
+    "mean_square_change",
+    "centered_change",
+}
 
 
-def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=None, samples=None):
+def distribution(
+    joint, learner, m, of, class_sizes=None, position=None, loss=None, samples=None
+):
     """The law of the tuple of quantities named in `of`.
 
     A mistake costs 1, or else `loss[label][prediction]`. If `samples` is given, just those are drawn, with
     equal chances.
     """
     points, labels = len(joint), len(joint[0])
-    problem = {(x, y): Fraction(p) for x, row in enumerate(joint) for y, p in enumerate(row) if Fraction(p)}
+    problem = {
+        (x, y): Fraction(p)
+        for x, row in enumerate(joint)
+        for y, p in enumerate(row)
+        if Fraction(p)
+    }
     position = m - 1 if position is None else position
     of = ["loo-true" if name == "deviation" else name for name in of]
     differences = [name.partition("-") for name in of]
     estimators = sorted(
-        {name.partition("-")[0] for name in of} - {"true", "train"} - REMOVE_ONE - REPLACE_ONE
+        {name.partition("-")[0] for name in of}
+        - {"true", "train"}
+        - REMOVE_ONE
+        - REPLACE_ONE
     )
 
     @cache
@@ -59,11 +75,21 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=No
             for g, chance in fit(before + after).items():
                 jump = true_error(g) - true_error(f)
                 distance = sum(p for (x, _), p in problem.items() if f[x] != g[x])
-                yield {"distance": distance, "error_jump": jump, "error_change": abs(jump)}, chance
+                yield (
+                    {
+                        "distance": distance,
+                        "error_jump": jump,
+                        "error_change": abs(jump),
+                    },
+                    chance,
+                )
         elif REPLACE_ONE.intersection(of):
             for fresh, p in problem.items():
                 for g, chance in fit((*before, fresh, *after)).items():
-                    values = {"cv_change": change(f, g, [fresh], loss), "max_change": int(f != g)}
+                    values = {
+                        "cv_change": change(f, g, [fresh], loss),
+                        "max_change": int(f != g),
+                    }
                     values |= squared_changes(f, g)
                     if "overlap_change" in of:
                         values["overlap_change"] = change(f, g, before + after, loss)
@@ -74,18 +100,28 @@ def distribution(joint, learner, m, of, class_sizes=None, position=None, loss=No
 
     law = Counter()
     for sample in samples or product(problem, repeat=m):
-        if class_sizes and any(size != [y for _, y in sample].count(c) for c, size in enumerate(class_sizes)):
+        if class_sizes and any(
+            size != [y for _, y in sample].count(c)
+            for c, size in enumerate(class_sizes)
+        ):
             continue
         p = Fraction(1, len(samples)) if samples else prod(problem[z] for z in sample)
         for f, chance in fit(sample).items():
-            own = {"true": true_error(f), "train": Fraction(mistakes(f, sample, loss), m) if m else None}
+            own = {
+                "true": true_error(f),
+                "train": Fraction(mistakes(f, sample, loss), m) if m else None,
+            }
             for others, further in beside(f, sample):
                 values = own | others
-                key = (values[one] - values.get(other, 0) for one, _, other in differences)
+                key = (
+                    values[one] - values.get(other, 0) for one, _, other in differences
+                )
                 law[tuple(key)] += p * chance * further
     # Only conditioning on class sizes may leave a total below 1.
     total = sum(law.values()) if class_sizes else 1
-    return {tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())}
+    return {
+        tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())
+    }
 
 
 def mistakes(h, examples, loss=None):
@@ -93,7 +129,9 @@ def mistakes(h, examples, loss=None):
 
 
 def change(f, g, examples, loss):
-    return Fraction(abs(mistakes(f, examples, loss) - mistakes(g, examples, loss)), len(examples))
+    return Fraction(
+        abs(mistakes(f, examples, loss) - mistakes(g, examples, loss)), len(examples)
+    )
 
 
 def estimates(names, fit, sample, loss):
@@ -102,11 +140,16 @@ def estimates(names, fit, sample, loss):
     law = {(0,) * len(names): 1}
     for fold in {fold for plan in plans for fold in plan}:
         wrong = Counter()
-        for h, chance in fit(tuple(z for i, z in enumerate(sample) if i not in fold)).items():
+        for h, chance in fit(
+            tuple(z for i, z in enumerate(sample) if i not in fold)
+        ).items():
             wrong[mistakes(h, [sample[i] for i in fold], loss)] += chance
         earlier, law = law, Counter()
         for (sums, p), (count, chance) in product(earlier.items(), wrong.items()):
-            added = (total + count * plan.get(fold, 0) for total, plan in zip(sums, plans, strict=True))
+            added = (
+                total + count * plan.get(fold, 0)
+                for total, plan in zip(sums, plans, strict=True)
+            )
             law[tuple(added) if count else sums] += p * chance
     return law
 
@@ -116,7 +159,9 @@ def folds(name, ys):
     """Each held-out set of positions of an estimator, and what one mistake on it adds to the estimate."""
     m = len(ys)
     pattern = r"(kfold|stratified|lpo|holdout)_(\d+)(_mean)?"
-    kind, number, mean = re.fullmatch(pattern, "lpo_1" if name == "loo" else name).groups()
+    kind, number, mean = re.fullmatch(
+        pattern, "lpo_1" if name == "loo" else name
+    ).groups()
     k = int(number)
     if kind == "lpo":
         parts = list(combinations(range(m), k))
@@ -133,7 +178,10 @@ def folds(name, ys):
         fold_of = [next(turns[y]) for y in ys]
         parts = [[i for i in range(m) if fold_of[i] == fold] for fold in range(k)]
     return {
-        tuple(part): Fraction(1, len(part) * len(parts) if mean else sum(map(len, parts))) for part in parts
+        tuple(part): Fraction(
+            1, len(part) * len(parts) if mean else sum(map(len, parts))
+        )
+        for part in parts
     }
 
 
@@ -142,14 +190,23 @@ def score_of(scoring, tested):
 
     def share(part, whole):
         total = sum(w for y, z, w in tested if whole(y, z))
-        return Fraction(sum(w for y, z, w in tested if whole(y, z) and part(y, z))) / total if total else 0
+        return (
+            Fraction(sum(w for y, z, w in tested if whole(y, z) and part(y, z))) / total
+            if total
+            else 0
+        )
 
     def recall(label):
         return share(operator.eq, lambda y, z: y == label)
 
     if not isinstance(scoring, str):
-        return sum(Fraction(scoring[y][z]) * w for y, z, w in tested) / sum(w for *_, w in tested)
-    precision, labels = share(operator.eq, lambda y, z: z == 1), {y for y, _, _ in tested}
+        return sum(Fraction(scoring[y][z]) * w for y, z, w in tested) / sum(
+            w for *_, w in tested
+        )
+    precision, labels = (
+        share(operator.eq, lambda y, z: z == 1),
+        {y for y, _, _ in tested},
+    )
     return {
         "error": share(operator.ne, lambda y, z: True),
         "accuracy": share(operator.eq, lambda y, z: True),
@@ -162,7 +219,12 @@ def score_of(scoring, tested):
 
 def orders_of(counts, permuted):
     """All orders of a data set's rows, or of its points and its labels apart. They are equally likely."""
-    rows = [(x, y) for x, row in enumerate(counts) for y, n in enumerate(row) for _ in range(n)]
+    rows = [
+        (x, y)
+        for x, row in enumerate(counts)
+        for y, n in enumerate(row)
+        for _ in range(n)
+    ]
     if not permuted:
         return set(permutations(rows))
     xs, ys = (set(permutations(column)) for column in zip(*rows, strict=True))
@@ -173,7 +235,9 @@ def resampled(learner, sample, *shape):
     """The (label, prediction, weight) triples of the leave-one-out bootstrap."""
     tested = Counter()
     for i, (x, y) in enumerate(sample):
-        for resample, times in Counter(product(sample[:i] + sample[i + 1 :], repeat=len(sample))).items():
+        for resample, times in Counter(
+            product(sample[:i] + sample[i + 1 :], repeat=len(sample))
+        ).items():
             for h, chance in learner(resample, *shape).items():
                 tested[y, h[x]] += times * chance
     return [(y, z, weight) for (y, z), weight in tested.items()]
@@ -186,10 +250,17 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=
     `samples` is given, just those are drawn, with equal chances.
     """
     points, labels = len(joint), len(joint[0])
-    problem = {(x, y): Fraction(p) for x, row in enumerate(joint) for y, p in enumerate(row) if Fraction(p)}
+    problem = {
+        (x, y): Fraction(p)
+        for x, row in enumerate(joint)
+        for y, p in enumerate(row)
+        if Fraction(p)
+    }
     operand = r"\(?(\w+)(?:-(\w+)\))?\.(true|train|loo|bootstrap|b632|[a-z]+_\d+)(?:_([a-z]+))?"
     parsed = [re.findall(operand, name) for name in of]
-    used = {(who, kind) for name in parsed for *pair, kind, _ in name for who in pair if who}
+    used = {
+        (who, kind) for name in parsed for *pair, kind, _ in name for who in pair if who
+    }
 
     @cache
     def score(h, examples):
@@ -205,27 +276,45 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=
         if kind == "bootstrap":
             return difference(bootstrap(who, tuple(sorted(sample))) for who in pair)
         if kind == "b632":
-            parts = (value(sample, fits, one, other, part, "") for part in ("train", "bootstrap"))
-            return sum(map(operator.mul, parts, (Fraction(368, 1000), Fraction(632, 1000))))
+            parts = (
+                value(sample, fits, one, other, part, "")
+                for part in ("train", "bootstrap")
+            )
+            return sum(
+                map(operator.mul, parts, (Fraction(368, 1000), Fraction(632, 1000)))
+            )
         if kind in ("true", "train"):
-            return difference(score(fits[who, None], sample if kind == "train" else None) for who in pair)
-        parts = {fold: tuple(sample[i] for i in fold) for fold in folds(kind, tuple(y for _, y in sample))}
-        pooled = [[(y, fits[who, (kind, f)][x], 1) for f in parts for x, y in parts[f]] for who in pair]
+            return difference(
+                score(fits[who, None], sample if kind == "train" else None)
+                for who in pair
+            )
+        parts = {
+            fold: tuple(sample[i] for i in fold)
+            for fold in folds(kind, tuple(y for _, y in sample))
+        }
+        pooled = [
+            [(y, fits[who, (kind, f)][x], 1) for f in parts for x, y in parts[f]]
+            for who in pair
+        ]
         if summary == "discordant":
             return statistics.mean(
-                Fraction((y == a) != (y == b)) for (y, a, _), (_, b, _) in zip(*pooled, strict=True)
+                Fraction((y == a) != (y == b))
+                for (y, a, _), (_, b, _) in zip(*pooled, strict=True)
             )
         if not summary:
             return difference(score_of(scoring, tested) for tested in pooled)
         scores = [
             Fraction(
                 difference(
-                    score(fits[who, (kind, f)], None if summary == "risk" else parts[f]) for who in pair
+                    score(fits[who, (kind, f)], None if summary == "risk" else parts[f])
+                    for who in pair
                 )
             )
             for f in parts
         ]
-        return statistics.variance(scores) if summary == "var" else statistics.mean(scores)
+        return (
+            statistics.variance(scores) if summary == "var" else statistics.mean(scores)
+        )
 
     law = Counter()
     for sample in samples or product(problem, repeat=m):
@@ -234,17 +323,28 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=
             continue
         for who, kind in used:
             for fold in (
-                [] if kind == "bootstrap" else [()] if kind in ("true", "train", "b632") else folds(kind, ys)
+                []
+                if kind == "bootstrap"
+                else [()]
+                if kind in ("true", "train", "b632")
+                else folds(kind, ys)
             ):
                 rest = tuple(z for i, z in enumerate(sample) if i not in fold)
-                laws[who, (kind, fold) if fold else None] = learners[who](rest, points, labels)
+                laws[who, (kind, fold) if fold else None] = learners[who](
+                    rest, points, labels
+                )
         for drawn in product(*laws.values()):
             fits = dict(zip(laws, drawn, strict=True))
-            key = tuple(difference(value(sample, fits, *each) for each in name) for name in parsed)
+            key = tuple(
+                difference(value(sample, fits, *each) for each in name)
+                for name in parsed
+            )
             chance = 1 if samples else prod(problem[z] for z in sample)
             law[key] += chance * prod(laws[fit][h] for fit, h in fits.items())
     total = sum(law.values()) if class_sizes or samples else 1
-    return {tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())}
+    return {
+        tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())
+    }
 
 
 def difference(values):
@@ -258,18 +358,28 @@ def select(learners, by="loo"):
         if by == "train":
             return mistakes(*learner(sample, *shape), sample)
         needed = int(re.search(r"\d+|$", by)[0] or 1)
-        if needed > (max(map(ys.count, ys), default=0) if by.startswith("stratified") else len(ys)):
+        if needed > (
+            max(map(ys.count, ys), default=0)
+            if by.startswith("stratified")
+            else len(ys)
+        ):
             return 0
         return sum(
             weight
             * mistakes(
-                *learner(tuple(z for i, z in enumerate(sample) if i not in fold), *shape),
+                *learner(
+                    tuple(z for i, z in enumerate(sample) if i not in fold), *shape
+                ),
                 [sample[i] for i in fold],
             )
             for fold, weight in folds(by, ys).items()
         )
 
-    return cache(lambda *given: min(learners, key=lambda learner: estimate(learner, *given))(*given))
+    return cache(
+        lambda *given: min(learners, key=lambda learner: estimate(learner, *given))(
+            *given
+        )
+    )
 
 
 def normalised(weighted):
@@ -279,14 +389,23 @@ def normalised(weighted):
         if weight:
             weights[outcome] += weight
     total = sum(weights.values())
-    return {outcome: 1 if weight == total else Fraction(weight, total) for outcome, weight in weights.items()}
+    return {
+        outcome: 1 if weight == total else Fraction(weight, total)
+        for outcome, weight in weights.items()
+    }
 
 
 def highest(candidates, merits, ties):
     """The law of the candidate with the highest merit."""
     top = max(merits)
-    tied = [candidate for candidate, merit in zip(candidates, merits, strict=True) if merit == top]
-    return normalised((c, 1) for c in {"first": tied[:1], "last": tied[-1:], "random": tied}[ties])
+    tied = [
+        candidate
+        for candidate, merit in zip(candidates, merits, strict=True)
+        if merit == top
+    ]
+    return normalised(
+        (c, 1) for c in {"first": tied[:1], "last": tied[-1:], "random": tied}[ties]
+    )
 
 
 def vote(ys, labels, ties):
@@ -295,45 +414,69 @@ def vote(ys, labels, ties):
 
 def pointwise(laws):
     """The law of a hypothesis whose labels are independent, with these laws."""
-    return {h: prod(law[y] for law, y in zip(laws, h, strict=True)) for h in product(*laws)}
+    return {
+        h: prod(law[y] for law, y in zip(laws, h, strict=True)) for h in product(*laws)
+    }
 
 
 def symmetric(learner):
     """Remember the fits of a learner that ignores the order of its sample."""
     remembered = cache(learner)
-    return lambda sample, points, labels: remembered(tuple(sorted(sample)), points, labels)
+    return lambda sample, points, labels: remembered(
+        tuple(sorted(sample)), points, labels
+    )
 
 
 def majority(ties="first"):
     def learner(sample, points, labels):
-        return {(y,) * points: p for y, p in vote([y for _, y in sample], labels, ties).items()}
+        return {
+            (y,) * points: p
+            for y, p in vote([y for _, y in sample], labels, ties).items()
+        }
 
     return symmetric(learner)
 
 
 def histogram(ties="first"):
     def learner(sample, points, labels):
-        return pointwise([vote([y for x, y in sample if x == at], labels, ties) for at in range(points)])
+        return pointwise(
+            [
+                vote([y for x, y in sample if x == at], labels, ties)
+                for at in range(points)
+            ]
+        )
 
     return symmetric(learner)
 
 
 def erm(hypotheses, ties="first"):
     table = [tuple(map(int, h)) for h in hypotheses]
-    return symmetric(lambda sample, *_: highest(table, [-mistakes(h, sample) for h in table], ties))
+    return symmetric(
+        lambda sample, *_: highest(table, [-mistakes(h, sample) for h in table], ties)
+    )
 
 
 def gibbs(hypotheses, base, prior=None):
     table = [tuple(map(int, h)) for h in hypotheses]
-    weighted = list(zip(table, [1] * len(table) if prior is None else map(Fraction, prior), strict=True))
+    weighted = list(
+        zip(
+            table,
+            [1] * len(table) if prior is None else map(Fraction, prior),
+            strict=True,
+        )
+    )
     return symmetric(
-        lambda sample, *_: normalised((h, p * Fraction(base) ** mistakes(h, sample)) for h, p in weighted)
+        lambda sample, *_: normalised(
+            (h, p * Fraction(base) ** mistakes(h, sample)) for h, p in weighted
+        )
     )
 
 
 def neighbors(k, positions=None, ties="first"):
     def squared_distance(a, b):
-        ends = (np.ravel(x if positions is None else positions[x]).tolist() for x in (a, b))
+        ends = (
+            np.ravel(x if positions is None else positions[x]).tolist() for x in (a, b)
+        )
         return sum((Fraction(u) - Fraction(v)) ** 2 for u, v in zip(*ends, strict=True))
 
     def voters(sample, at):
@@ -341,13 +484,18 @@ def neighbors(k, positions=None, ties="first"):
         return [y for x, y in sample if squared_distance(x, at) <= reach]
 
     def learner(sample, points, labels):
-        return pointwise([vote(voters(sample, at), labels, ties) for at in range(points)])
+        return pointwise(
+            [vote(voters(sample, at), labels, ties) for at in range(points)]
+        )
 
     return symmetric(learner)
 
 
 def rows_of(features, points):
-    return [[Fraction(v) for v in np.ravel(row).tolist()] for row in features or range(points)]
+    return [
+        [Fraction(v) for v in np.ravel(row).tolist()]
+        for row in features or range(points)
+    ]
 
 
 def tree_labels(counts, features=None, max_depth=None, min_samples_leaf=1):
@@ -363,8 +511,12 @@ def tree_labels(counts, features=None, max_depth=None, min_samples_leaf=1):
 
     def grown(points, depth):
         here, splits = votes(points), []
-        for j in range(len(rows[0])) if depth != max_depth and max(here) < sum(here) else ():
-            for low, high in pairwise(sorted({rows[x][j] for x in points if any(counts[x])})):
+        for j in (
+            range(len(rows[0])) if depth != max_depth and max(here) < sum(here) else ()
+        ):
+            for low, high in pairwise(
+                sorted({rows[x][j] for x in points if any(counts[x])})
+            ):
                 left = [x for x in points if rows[x][j] <= (low + high) / 2]
                 sides = left, [x for x in points if x not in left]
                 if min(sum(votes(side)) for side in sides) >= min_samples_leaf:
@@ -383,23 +535,37 @@ def bayes_scores(counts, features=None, alpha=1):
 
     def score(x, of_label):
         return sum(of_label) * prod(
-            (sum(n for n, value in zip(of_label, column, strict=True) if value == column[x]) + alpha)
+            (
+                sum(
+                    n
+                    for n, value in zip(of_label, column, strict=True)
+                    if value == column[x]
+                )
+                + alpha
+            )
             / (sum(of_label) + alpha * len(set(column)))
             for column in zip(*rows, strict=True)
         )
 
     by_label = list(zip(*counts, strict=True))
-    return [[score(x, each) if any(each) else -1 for each in by_label] for x in range(len(counts))]
+    return [
+        [score(x, each) if any(each) else -1 for each in by_label]
+        for x in range(len(counts))
+    ]
 
 
 def bayes_labels(*arguments, **options):
-    return tuple(scores.index(max(scores)) for scores in bayes_scores(*arguments, **options))
+    return tuple(
+        scores.index(max(scores)) for scores in bayes_scores(*arguments, **options)
+    )
 
 
 def from_counts(labels_of):
     def make(*arguments, **options):
         def learner(sample, points, labels):
-            counts = [[sample.count((x, y)) for y in range(labels)] for x in range(points)]
+            counts = [
+                [sample.count((x, y)) for y in range(labels)] for x in range(points)
+            ]
             return {labels_of(counts, *arguments, **options): 1}
 
         return symmetric(learner)
@@ -412,12 +578,16 @@ tree, naive_bayes = from_counts(tree_labels), from_counts(bayes_labels)
 
 def answered(answer):
     """The law of a rule's answer: a label, or an integer weight for each label."""
-    return normalised(enumerate(map(int, answer))) if np.ndim(answer) else {int(answer): 1}
+    return (
+        normalised(enumerate(map(int, answer))) if np.ndim(answer) else {int(answer): 1}
+    )
 
 
 def count_rule(rule):
     def learner(sample, points, labels):
-        counts = np.array([[sample.count((x, y)) for y in range(labels)] for x in range(points)])
+        counts = np.array(
+            [[sample.count((x, y)) for y in range(labels)] for x in range(points)]
+        )
         return pointwise([answered(rule(counts, x)) for x in range(points)])
 
     return symmetric(learner)
@@ -425,7 +595,9 @@ def count_rule(rule):
 
 def sequence_rule(rule):
     def learner(sample, points, labels):
-        xs, ys = (np.array([z[part] for z in sample], dtype=np.int64) for part in (0, 1))
+        xs, ys = (
+            np.array([z[part] for z in sample], dtype=np.int64) for part in (0, 1)
+        )
         return pointwise([answered(rule(xs, ys, x)) for x in range(points)])
 
     return cache(learner)

@@ -22,11 +22,21 @@ ZIPF, BOTH = xl.Problem.zipf(2), {"SVM": xl.Majority(), "b": xl.Histogram()}
 def test_a_table_of_several_learners():
     columns = ["mean(SVM.LOO - b.loo)", "sf(abs((SVM-b).kfold_2_var), 0)"]
     options = {"scoring": "f1", "class_sizes": "proportional"}
-    (row,) = xl.table(ZIPF, {"SVM": "majority", "b": xl.Histogram()}, 5, columns, **options)
-    law = xl.distribution(
-        ZIPF, BOTH, 5, ("SVM.loo-b.loo", "(SVM-b).kfold_2_var"), scoring="f1", class_sizes=(3, 2)
+    (row,) = xl.table(
+        ZIPF, {"SVM": "majority", "b": xl.Histogram()}, 5, columns, **options
     )
-    assert [row[column] for column in columns] == [law.mean(law.of[0]), law.sf(0, law.of[1])]
+    law = xl.distribution(
+        ZIPF,
+        BOTH,
+        5,
+        ("SVM.loo-b.loo", "(SVM-b).kfold_2_var"),
+        scoring="f1",
+        class_sizes=(3, 2),
+    )
+    assert [row[column] for column in columns] == [
+        law.mean(law.of[0]),
+        law.sf(0, law.of[1]),
+    ]
     assert len(xl.table(ZIPF, [BOTH, BOTH | {"b": "thresholds"}], 5, columns)) == 2
     assert len(xl.table(ZIPF, BOTH, 5, "mean(loo_var)")) == 2
     with pytest.raises(xl.ExactlooError, match="take no scoring"):
@@ -46,12 +56,26 @@ def test_a_checkpoint_knows_the_score(tmp_path):
 
 def test_a_checkpoint_and_other_processes(tmp_path, monkeypatch):
     monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 6)
-    learners = {"a": xl.Select([xl.Majority(), xl.CountRule(vote)]), "b": xl.CountRule(late_coin)}
-    call = partial(xl.distribution, ZIPF, learners, 5, ("(a-b).stratified_2", "b.true"), method="counts")
+    learners = {
+        "a": xl.Select([xl.Majority(), xl.CountRule(vote)]),
+        "b": xl.CountRule(late_coin),
+    }
+    call = partial(
+        xl.distribution,
+        ZIPF,
+        learners,
+        5,
+        ("(a-b).stratified_2", "b.true"),
+        method="counts",
+    )
     expected = call()
     interrupt(call, tmp_path / "job", 0.9)
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        assert call(checkpoint=tmp_path / "job", executor=pool) == expected == call(executor=pool)
+        assert (
+            call(checkpoint=tmp_path / "job", executor=pool)
+            == expected
+            == call(executor=pool)
+        )
     learners["a"] = xl.Select([xl.Histogram(), xl.CountRule(vote)])
     with pytest.raises(xl.ExactlooError, match="another learner"):
         call(checkpoint=tmp_path / "job")
@@ -84,23 +108,38 @@ def test_a_stored_file_of_version_2(file, monkeypatch):
 )
 def test_a_file_has_the_earliest_version_that_holds_it(of, options, version):
     assert (
-        json.loads(render(xl.distribution(ZIPF, xl.Majority(), 4, of, **options), "json"))["version"]
+        json.loads(
+            render(xl.distribution(ZIPF, xl.Majority(), 4, of, **options), "json")
+        )["version"]
         == version
     )
 
 
 def test_commands(run, tmp_path):
-    (tmp_path / "own.py").write_text("def first(counts, x):\n    return int(counts[0, 1] > 0)\n")
+    (tmp_path / "own.py").write_text(
+        "def first(counts, x):\n    return int(counts[0, 1] > 0)\n"
+    )
     line = "zipf:points=2 -m 5 --of SVM.LOO-b.loo,(c-b).loo_discordant --class-sizes proportional"
     line += " --learner SVM=select:learners=majority+neighbors:k=3,ties=last,by=train --learner b=histogram"
     more = "--learner", f"c={tmp_path / 'own.py'}:first", "--scoring", "0 1,5/2 0"
-    learners = BOTH | {"SVM": xl.Select([xl.Majority(), xl.Neighbors(3, ties="last")], "train")}
+    learners = BOTH | {
+        "SVM": xl.Select([xl.Majority(), xl.Neighbors(3, ties="last")], "train")
+    }
     learners["c"] = xl.CountRule(lambda counts, x: counts[0, 1] > 0)
     of = "SVM.loo-b.loo", "(c-b).loo_discordant"
-    expected = xl.distribution(ZIPF, learners, 5, of, scoring=[[0, 1], [2.5, 0]], class_sizes=(3, 2))
-    assert run(f"distribution {line}", *more, "-o", tmp_path / "law.json").exit_code == 0
+    expected = xl.distribution(
+        ZIPF, learners, 5, of, scoring=[[0, 1], [2.5, 0]], class_sizes=(3, 2)
+    )
+    assert (
+        run(f"distribution {line}", *more, "-o", tmp_path / "law.json").exit_code == 0
+    )
     assert xl.load(tmp_path / "law.json") == expected
-    assert run(f"simulate {line} --draws 300 --seed 0", *more, "-o", tmp_path / "draws.csv").exit_code == 0
+    assert (
+        run(
+            f"simulate {line} --draws 300 --seed 0", *more, "-o", tmp_path / "draws.csv"
+        ).exit_code
+        == 0
+    )
     assert run(f"validate {line}", tmp_path / "draws.csv", *more).exit_code == 0
     assert "learner SVM" in run(f"moments {line}", *more).stdout
 
@@ -125,9 +164,16 @@ def test_a_study_file(run, tmp_path):
         'problems = ["zipf:points=2"]\nlearners = {SVM = "majority", b = "histogram"}\nsizes = [4]\n'
         'columns = ["mean((SVM-b).loo)"]\nscoring = [[0, 0.5], [2, 0]]\nclass_sizes = [1, 3]\n'
     )
-    assert run("table", tmp_path / "study.toml", "-o", tmp_path / "table.json").exit_code == 0
-    expected = xl.distribution(ZIPF, BOTH, 4, "(SVM-b).loo", scoring=[[0, 0.5], [2, 0]], class_sizes=(1, 3))
-    assert xl.load(tmp_path / "table.json").rows[0]["mean((SVM-b).loo)"] == expected.mean()
+    assert (
+        run("table", tmp_path / "study.toml", "-o", tmp_path / "table.json").exit_code
+        == 0
+    )
+    expected = xl.distribution(
+        ZIPF, BOTH, 4, "(SVM-b).loo", scoring=[[0, 0.5], [2, 0]], class_sizes=(1, 3)
+    )
+    assert (
+        xl.load(tmp_path / "table.json").rows[0]["mean((SVM-b).loo)"] == expected.mean()
+    )
     assert run("verify", tmp_path / "table.json").exit_code == 0
 
 
@@ -135,11 +181,24 @@ def test_a_study_file(run, tmp_path):
     ("drawn", "meant", "cause"),
     [
         (("b.kfold_2_mean", "f1"), ("b.kfold_2", "f1"), "mean-of-folds scoring"),
-        (("(SVM-b).stratified_2_var", "f1"), ("(SVM-b).kfold_2_var", "f1"), "stratified folds"),
-        (("SVM.train-b.train", "recall"), ("SVM.loo-b.loo", "recall"), "training error"),
+        (
+            ("(SVM-b).stratified_2_var", "f1"),
+            ("(SVM-b).kfold_2_var", "f1"),
+            "stratified folds",
+        ),
+        (
+            ("SVM.train-b.train", "recall"),
+            ("SVM.loo-b.loo", "recall"),
+            "training error",
+        ),
         (("b.loo", "error"), ("b.loo", "accuracy"), "error"),
     ],
 )
 def test_diagnoses(drawn, meant, cause):
     draws = xl.simulate(ZIPF, BOTH, 4, drawn[0], scoring=drawn[1], draws=3000, seed=0)
-    assert cause in xl.validate(draws, xl.distribution(ZIPF, BOTH, 4, meant[0], scoring=meant[1])).causes
+    assert (
+        cause
+        in xl.validate(
+            draws, xl.distribution(ZIPF, BOTH, 4, meant[0], scoring=meant[1])
+        ).causes
+    )

@@ -39,44 +39,69 @@ class Parity(Learner):
         return LearnerSpec(ParityRule(1), Pointwise(problem.shape), nanoseconds=1)
 
 
-@pytest.mark.parametrize("of", [("loo", "true"), ("kfold_2",), ("cv_change",), ("distance",)])
+@pytest.mark.parametrize(
+    "of", [("loo", "true"), ("kfold_2",), ("cv_change",), ("distance",)]
+)
 @pytest.mark.parametrize("method", ["sequences", "counts"])
 def test_a_learner(of, method, as_python):
-    expected = naive.distribution(PROBLEM.joint, naive.count_rule(lambda n, x: n[x, 1] % 2), 4, of)
+    expected = naive.distribution(
+        PROBLEM.joint, naive.count_rule(lambda n, x: n[x, 1] % 2), 4, of
+    )
     assert_same(xl.distribution(PROBLEM, Parity(), 4, of, method=method), expected)
 
 
 @pytest.mark.parametrize("method", ["sequences", "counts", "margins", "cells"])
 def test_a_quantity(method, monkeypatch, as_python):
     gap = quantities.QUANTITIES["deviation"]
-    size = quantities.Quantity(gap.scheme, gap.statistics, lambda loo, true: abs(loo - true))
+    size = quantities.Quantity(
+        gap.scheme, gap.statistics, lambda loo, true: abs(loo - true)
+    )
     monkeypatch.setitem(quantities.QUANTITIES, "miss", size)
     found = xl.distribution(PROBLEM, xl.Histogram(), 4, "miss", method=method)
-    assert found.pmf == abs(xl.distribution(PROBLEM, xl.Histogram(), 4, "deviation")).pmf
+    assert (
+        found.pmf == abs(xl.distribution(PROBLEM, xl.Histogram(), 4, "deviation")).pmf
+    )
 
 
 def test_the_moments_of_a_quantity_that_is_not_linear(monkeypatch, as_python):
     gap = quantities.QUANTITIES["deviation"]
-    size = quantities.Quantity(gap.scheme, gap.statistics, lambda loo, true: abs(loo - true))
+    size = quantities.Quantity(
+        gap.scheme, gap.statistics, lambda loo, true: abs(loo - true)
+    )
     monkeypatch.setitem(quantities.QUANTITIES, "miss", size)
     expected = abs(xl.distribution(PROBLEM, xl.Histogram(), 4, "deviation")).mean()
     assert xl.moments(PROBLEM, xl.Histogram(), 4, "miss").mean() == expected
 
 
 @pytest.mark.parametrize("scheme", [REMOVE_ONE, REPLACE_ONE])
-@pytest.mark.parametrize("learner", [xl.Histogram(), xl.Histogram("random"), xl.Majority()], ids=repr)
-def test_every_method_gives_any_pair_of_statistics_or_refuses(scheme, learner, monkeypatch, as_python):
+@pytest.mark.parametrize(
+    "learner", [xl.Histogram(), xl.Histogram("random"), xl.Majority()], ids=repr
+)
+def test_every_method_gives_any_pair_of_statistics_or_refuses(
+    scheme, learner, monkeypatch, as_python
+):
     problem = xl.Problem.from_weights([[3, 1], [0, 0], [1, 2]])
-    known = [value for value in vars(statistics).values() if isinstance(value, Statistic)]
+    known = [
+        value for value in vars(statistics).values() if isinstance(value, Statistic)
+    ]
     of_estimators = statistics.HELD_OUT_ERROR, statistics.RESAMPLED_ERROR
     lacking = {*of_estimators, *([] if scheme.replaces else [statistics.FRESH_GAP])}
     supplied = [each for each in known if each not in lacking]
     for pair in combinations_with_replacement(supplied, 2):
-        monkeypatch.setitem(quantities.QUANTITIES, "sum", quantities.Quantity(scheme, pair, operator.add))
+        monkeypatch.setitem(
+            quantities.QUANTITIES,
+            "sum",
+            quantities.Quantity(scheme, pair, operator.add),
+        )
         expected = xl.distribution(problem, learner, 3, "sum", method="sequences")
-        for method, cost in xl.plan(problem, learner, 3, "sum", method="sequences").others:
+        for method, cost in xl.plan(
+            problem, learner, 3, "sum", method="sequences"
+        ).others:
             if not isinstance(cost, str):
-                assert xl.distribution(problem, learner, 3, "sum", method=method) == expected, (pair, method)
+                assert (
+                    xl.distribution(problem, learner, 3, "sum", method=method)
+                    == expected
+                ), (pair, method)
 
 
 @pytest.mark.parametrize("loss", [0.5, Fraction(1, 2), -1])
@@ -88,7 +113,10 @@ def test_a_loss_must_be_whole(loss):
 FALSE_POSITIVES, COSTS = ((0, 1), (0, 0)), ((1, 5), (2, 0))
 LEARNERS = {
     "thresholds": (xl.ERM.thresholds(2), naive.erm(naive.thresholds(2))),
-    "random thresholds": (xl.ERM.thresholds(2, "random"), naive.erm(naive.thresholds(2), "random")),
+    "random thresholds": (
+        xl.ERM.thresholds(2, "random"),
+        naive.erm(naive.thresholds(2), "random"),
+    ),
     "random histogram": (xl.Histogram("random"), naive.histogram("random")),
 }
 
@@ -97,18 +125,27 @@ def add_quantity(monkeypatch, name, like, table, m=4):
     """A quantity like another, but with this table of losses. Nothing else has to know of it."""
     request = Request.checked(PROBLEM, xl.Majority(), m, like, class_sizes=(2, m - 2))
     (old,) = request.quantities
-    statistics = tuple(Statistic(each.examples, each.term, table) for each in old.statistics)
+    statistics = tuple(
+        Statistic(each.examples, each.term, table) for each in old.statistics
+    )
     monkeypatch.setitem(
-        quantities.QUANTITIES, name, replace(old, scheme=request.scheme, statistics=statistics)
+        quantities.QUANTITIES,
+        name,
+        replace(old, scheme=request.scheme, statistics=statistics),
     )
 
 
-def assert_every_general_method(learner, m, of, expected, methods=("sequences", "counts"), sizes=None):
+def assert_every_general_method(
+    learner, m, of, expected, methods=("sequences", "counts"), sizes=None
+):
     for method in methods:
-        result = xl.distribution(PROBLEM, learner, m, of, method=method, class_sizes=sizes)
+        result = xl.distribution(
+            PROBLEM, learner, m, of, method=method, class_sizes=sizes
+        )
         assert_same(result, expected)
     assert xl.validate(
-        xl.simulate(PROBLEM, learner, m, of, draws=600, seed=1, class_sizes=sizes), result
+        xl.simulate(PROBLEM, learner, m, of, draws=600, seed=1, class_sizes=sizes),
+        result,
     ).passed
 
 
@@ -121,19 +158,31 @@ def assert_every_general_method(learner, m, of, expected, methods=("sequences", 
 )  # fmt: skip
 def test_a_statistic(like, learner, table, monkeypatch, as_python):
     add_quantity(monkeypatch, "toy", like, table)
-    (ours, twin), sizes = LEARNERS[learner], (2, 2) if like.startswith("stratified") else None
+    (ours, twin), sizes = (
+        LEARNERS[learner],
+        (2, 2) if like.startswith("stratified") else None,
+    )
     expected = naive.distribution(PROBLEM.joint, twin, 4, [like], sizes, loss=table)
     assert_every_general_method(ours, 4, ("toy",), expected, sizes=sizes)
 
 
 @pytest.mark.parametrize("like", ["loo", "kfold_3"])
 @pytest.mark.parametrize("way", ["as_python", "as_native"])
-def test_false_positives_and_negatives_add_up_to_the_mistakes(like, way, monkeypatch, request):
+def test_false_positives_and_negatives_add_up_to_the_mistakes(
+    like, way, monkeypatch, request
+):
     add_quantity(monkeypatch, "positives", like, FALSE_POSITIVES)
     add_quantity(monkeypatch, "negatives", like, ((0, 0), (1, 0)))
     (ours, twin), _ = LEARNERS["random thresholds"], request.getfixturevalue(way)
-    three = xl.distribution(PROBLEM, ours, 5, ("positives", "negatives", like), method="counts")
-    assert three.prob(lambda positives, negatives, mistakes: positives + negatives == mistakes) == 1
+    three = xl.distribution(
+        PROBLEM, ours, 5, ("positives", "negatives", like), method="counts"
+    )
+    assert (
+        three.prob(
+            lambda positives, negatives, mistakes: positives + negatives == mistakes
+        )
+        == 1
+    )
     expected = naive.distribution(PROBLEM.joint, twin, 5, [like], loss=FALSE_POSITIVES)
     assert three.marginal("positives").pmf == {key: p for (key,), p in expected.items()}
 
@@ -141,10 +190,17 @@ def test_false_positives_and_negatives_add_up_to_the_mistakes(like, way, monkeyp
 @pytest.mark.parametrize("method", ["margins", "cells", "walk"])
 def test_a_shortcut_refuses_a_statistic_that_it_does_not_know(method, monkeypatch):
     add_quantity(monkeypatch, "toy", "true", FALSE_POSITIVES)
-    with pytest.raises(xl.ExactlooError, match=f"{method} method does not apply: it counts mistakes"):
+    with pytest.raises(
+        xl.ExactlooError, match=f"{method} method does not apply: it counts mistakes"
+    ):
         xl.distribution(PROBLEM, xl.Majority(), 4, "toy", method=method)
-    assert xl.moments(PROBLEM, xl.Majority(), 4, "toy").method in ("sequences", "counts")
-    with pytest.raises(xl.ExactlooError, match="toy needs 2 labels, but the problem has 3"):
+    assert xl.moments(PROBLEM, xl.Majority(), 4, "toy").method in (
+        "sequences",
+        "counts",
+    )
+    with pytest.raises(
+        xl.ExactlooError, match="toy needs 2 labels, but the problem has 3"
+    ):
         xl.distribution(xl.Problem([["1/3"] * 3]), xl.Majority(), 4, "toy")
 
 
@@ -154,7 +210,11 @@ def test_a_method(monkeypatch):
 
         def __init__(self, request):
             super().__init__(request)
-            if len(request.cells) > 1 or request.names != ("train",) or not request.spec.votes:
+            if (
+                len(request.cells) > 1
+                or request.names != ("train",)
+                or not request.spec.votes
+            ):
                 raise Refusal("it needs one cell")
 
         def cost(self):
@@ -164,8 +224,12 @@ def test_a_method(monkeypatch):
             return Rows([Column.of([Fraction(0)])], np.array([1], object), 1)
 
     monkeypatch.setattr(choice, "METHODS", (*choice.METHODS, Pure))
-    assert xl.distribution(xl.Problem.coin(1), xl.Majority(), 5, "train").method == "pure"
-    with pytest.raises(xl.ExactlooError, match="the pure method does not apply: it needs one cell"):
+    assert (
+        xl.distribution(xl.Problem.coin(1), xl.Majority(), 5, "train").method == "pure"
+    )
+    with pytest.raises(
+        xl.ExactlooError, match="the pure method does not apply: it needs one cell"
+    ):
         xl.distribution(PROBLEM, xl.Majority(), 5, "train", method="pure")
 
 
@@ -181,5 +245,7 @@ def test_records_agree_on_the_methods_that_they_share():
     def fit(self):
         pass
 
-    with pytest.raises(TypeError, match="must take what other methods of its name take"):
+    with pytest.raises(
+        TypeError, match="must take what other methods of its name take"
+    ):
         compiling._register_waiting()

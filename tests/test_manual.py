@@ -11,7 +11,16 @@ from exactloo.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RESULTS = {xl.Check, xl.Distribution, xl.Moments, xl.PermutationTest, xl.Plan, xl.Rate, xl.Table, xl.Verdict}
+RESULTS = {
+    xl.Check,
+    xl.Distribution,
+    xl.Moments,
+    xl.PermutationTest,
+    xl.Plan,
+    xl.Rate,
+    xl.Table,
+    xl.Verdict,
+}
 EXPORTS = {
     name: getattr(module, name)
     for module in (xl, xl.bounds, xl.constructions, xl.testing)
@@ -46,23 +55,47 @@ def test_the_reference_has_every_name_with_its_parameters_and_members(name):
     assert first == (name if is_error or value in RESULTS else written(name, value))
     if is_class and not is_error:
         members = {*dir(value), *getattr(value, "__dataclass_fields__", ())}
-        public = {written(each, getattr(value, each, None)) for each in members if not each.startswith("_")}
-        assert public - set(rest) <= {"predict(counts)"}  # The page gives that once, for all learners.
+        public = {
+            written(each, getattr(value, each, None))
+            for each in members
+            if not each.startswith("_")
+        }
+        assert public - set(rest) <= {
+            "predict(counts)"
+        }  # The page gives that once, for all learners.
 
 
 @pytest.mark.parametrize("name", main.commands)
 def test_every_command_and_option_is_listed(name):
-    shared = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8").split("## Options")[1]
-    listed = {code.split()[0] for code in entry("command-line.md", name) + re.findall("`(.+?)`", shared)}
-    options = [each.opts for each in main.commands[name].params if each.param_type_name == "option"]
+    shared = (
+        (ROOT / "docs" / "command-line.md")
+        .read_text(encoding="utf-8")
+        .split("## Options")[1]
+    )
+    listed = {
+        code.split()[0]
+        for code in entry("command-line.md", name) + re.findall("`(.+?)`", shared)
+    }
+    options = [
+        each.opts
+        for each in main.commands[name].params
+        if each.param_type_name == "option"
+    ]
     assert [names for names in options if listed.isdisjoint(names)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    for path, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+    ):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            headings = re.findall("^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            headings = re.findall(
+                "^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE
+            )
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
+                for each in headings
+            ]

@@ -33,7 +33,9 @@ from tests.matrix import (
     SCORES,
 )
 
-REFERENCE = json.loads((Path(__file__).parent / "reference/distributions.json").read_text())["cases"]
+REFERENCE = json.loads(
+    (Path(__file__).parent / "reference/distributions.json").read_text()
+)["cases"]
 KERNELS = {"cells": {"multiply"}, "chain": {"join_sides", "add_examples"}}
 CHANGING = [of for of in QUANTITIES if CHANGES.intersection(of)]
 
@@ -45,9 +47,14 @@ def cases(problem_name, learner_name):
     problem = xl.Problem.from_weights(weights)
     learner, twin = LEARNERS[learner_name](*problem.shape)
     return [
-        ((problem, learner, m, of), fixed, naive.distribution(problem.joint, twin, m, of, fixed))
+        (
+            (problem, learner, m, of),
+            fixed,
+            naive.distribution(problem.joint, twin, m, of, fixed),
+        )
         for of, fixed in product(QUANTITIES + ESTIMATORS, (None, sizes))
-        if of not in ESTIMATORS or (m > 3 and (fixed or not of[0].startswith("stratified")))
+        if of not in ESTIMATORS
+        or (m > 3 and (fixed or not of[0].startswith("stratified")))
     ]
 
 
@@ -58,7 +65,12 @@ def checked(problem_name, learner_name, method, exact, skipped=()):
         if of in skipped:
             continue
         call = partial(
-            xl.distribution, *arguments, class_sizes=sizes, method=method, exact=exact, budget=None
+            xl.distribution,
+            *arguments,
+            class_sizes=sizes,
+            method=method,
+            exact=exact,
+            budget=None,
         )
         if APPLIES[method](learner_name, problem_name, of, sizes):
             result = call()
@@ -66,7 +78,9 @@ def checked(problem_name, learner_name, method, exact, skipped=()):
             assert_same(result, expected)
             yield of
         else:
-            with pytest.raises(xl.ExactlooError, match=f"^the {method} method does not apply: it "):
+            with pytest.raises(
+                xl.ExactlooError, match=f"^the {method} method does not apply: it "
+            ):
                 call()
 
 
@@ -90,7 +104,9 @@ def test_compiled(learner, method, exact, as_native, machine_code):
     # A user's rule is compiled anew for each shape.
     for problem in ["two labels"] if learner == "count rule" else PROBLEMS:
         for of in checked(problem, learner, method, exact, ESTIMATORS):
-            assert KERNELS.get(method, {f"enumerate_{method}"}).intersection(machine_code), (problem, of)
+            assert KERNELS.get(method, {f"enumerate_{method}"}).intersection(
+                machine_code
+            ), (problem, of)
             machine_code.clear()
             ran += 1
     assert ran
@@ -106,8 +122,13 @@ def test_a_contrived_learner(method, sizes):
 
     problem = xl.Problem.from_weights(PROBLEMS["two labels"][0])
     for of in QUANTITIES:
-        result = xl.distribution(problem, Rotation(3), 3, of, class_sizes=sizes, method=method)
-        assert_same(result, naive.distribution(problem.joint, naive.count_rule(turned), 3, of, sizes))
+        result = xl.distribution(
+            problem, Rotation(3), 3, of, class_sizes=sizes, method=method
+        )
+        assert_same(
+            result,
+            naive.distribution(problem.joint, naive.count_rule(turned), 3, of, sizes),
+        )
 
 
 @pytest.mark.parametrize("scoring", SCORES, ids=str)
@@ -115,30 +136,68 @@ def test_a_contrived_learner(method, sizes):
 def test_scores_and_ways_of_sampling(sampling, scoring, as_python):
     source, sizes, samples = SAMPLINGS[sampling]
     joint = xl.Problem.from_weights(COUNTS).joint
-    sure = ["tree", "naive bayes", "select", "thresholds last", "count rule", "neighbors first", "erm first"]
-    for turn, of in enumerate(COMPARISONS[:-1] if samples else COMPARISONS, SCORES.index(scoring)):
-        (a, twin_a), (b, twin_b) = (LEARNERS[sure[(turn + step) % len(sure)]](2, 2) for step in (0, 3))
-        expected = naive.compared(joint, {"a": twin_a, "b": twin_b}, 4, of, scoring, sizes, samples)
+    sure = [
+        "tree",
+        "naive bayes",
+        "select",
+        "thresholds last",
+        "count rule",
+        "neighbors first",
+        "erm first",
+    ]
+    for turn, of in enumerate(
+        COMPARISONS[:-1] if samples else COMPARISONS, SCORES.index(scoring)
+    ):
+        (a, twin_a), (b, twin_b) = (
+            LEARNERS[sure[(turn + step) % len(sure)]](2, 2) for step in (0, 3)
+        )
+        expected = naive.compared(
+            joint, {"a": twin_a, "b": twin_b}, 4, of, scoring, sizes, samples
+        )
         for method, exact in ("counts", True), ("sequences", False):
-            options = {"scoring": scoring, "class_sizes": sizes, "method": method, "exact": exact}
-            assert_same(xl.distribution(source, {"a": a, "b": b}, 4, of, **options), expected)
+            options = {
+                "scoring": scoring,
+                "class_sizes": sizes,
+                "method": method,
+                "exact": exact,
+            }
+            assert_same(
+                xl.distribution(source, {"a": a, "b": b}, 4, of, **options), expected
+            )
 
 
 def test_the_matrix_is_whole():
     assert {method.name for method in METHODS} == APPLIES.keys()
-    exported = {each for each in map(partial(getattr, xl), xl.__all__) if hasattr(each, "predict")}
-    assert exported - {type(make(3, 2)[0]) for make in LEARNERS.values()} == {xl.LeastSquares}
+    exported = {
+        each
+        for each in map(partial(getattr, xl), xl.__all__)
+        if hasattr(each, "predict")
+    }
+    assert exported - {type(make(3, 2)[0]) for make in LEARNERS.values()} == {
+        xl.LeastSquares
+    }
     assert SCORES[:-1] == list(NAMES)
     names = [name for of in QUANTITIES + COMPARISONS for name in of]
     assert {name.rpartition(".")[2] for name in names} >= KNOWN.keys()
-    assert {operand.summary for name in names for operand in operands_of(name)} == set(get_args(Summary))
+    assert {operand.summary for name in names for operand in operands_of(name)} == set(
+        get_args(Summary)
+    )
 
 
-@pytest.mark.parametrize("case", REFERENCE, ids=lambda case: f"{case['learner']['kind']}-{case['of'][0]}")
+@pytest.mark.parametrize(
+    "case", REFERENCE, ids=lambda case: f"{case['learner']['kind']}-{case['of'][0]}"
+)
 @pytest.mark.parametrize("exact", [True, False])
 def test_reference(case, exact, request):
     if case["of"][0] not in KNOWN:
         request.getfixturevalue("as_python")
-    arguments = xl.Problem(case["joint"]), rebuilt(case["learner"]), case["m"], case["of"]
-    expected = {tuple(map(Fraction, row[:-1])): Fraction(row[-1]) for row in case["pmf"]}
+    arguments = (
+        xl.Problem(case["joint"]),
+        rebuilt(case["learner"]),
+        case["m"],
+        case["of"],
+    )
+    expected = {
+        tuple(map(Fraction, row[:-1])): Fraction(row[-1]) for row in case["pmf"]
+    }
     assert_same(xl.distribution(*arguments, exact=exact), expected)

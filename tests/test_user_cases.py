@@ -24,7 +24,9 @@ def coin_law(m):
 def test_a_zero_cell_costs_nothing():
     problem = xl.Problem([["2/3", 0], [0, "1/3"]])
     assert xl.plan(problem, xl.Histogram(), 30, method="counts").steps == 31
-    assert xl.distribution(problem, xl.Histogram(), 3, exact=False).mean() == pytest.approx(4 / 27, 1e-12, 0)
+    assert xl.distribution(
+        problem, xl.Histogram(), 3, exact=False
+    ).mean() == pytest.approx(4 / 27, 1e-12, 0)
 
 
 @pytest.mark.parametrize("method", ["auto", "counts", "margins"])
@@ -48,7 +50,9 @@ def test_long_fractions():
 @pytest.mark.parametrize("sizes", [(50, 50), (50, 50, 50)])
 def test_balanced_classes_are_below_chance(sizes):
     problem = xl.Problem.from_weights([[1] * len(sizes)])
-    assert dict(xl.distribution(problem, xl.Majority(), sum(sizes), class_sizes=sizes).pmf) == {1: 1}
+    assert dict(
+        xl.distribution(problem, xl.Majority(), sum(sizes), class_sizes=sizes).pmf
+    ) == {1: 1}
 
 
 @pytest.mark.parametrize(("sizes", "loo"), [((3, 2), Fraction(2, 5)), ((2, 3), 1)])
@@ -61,5 +65,9 @@ def test_label_names_matter_and_the_view_says_why(sizes, loo):
 @pytest.mark.parametrize(("m", "coverage"), [(10, 165 / 256), (100, 0.863523)])
 def test_coverage_of_the_usual_interval(m, coverage):
     both = xl.distribution(*COIN, m, ("loo", "true"))
-    covers = both.prob(lambda loo, true: (loo - true) ** 2 <= Fraction(196, 100) ** 2 * loo * (1 - loo) / m)
+    covers = both.prob(
+        lambda loo, true: (
+            (loo - true) ** 2 <= Fraction(196, 100) ** 2 * loo * (1 - loo) / m
+        )
+    )
     assert float(covers) == pytest.approx(coverage, 1e-6, 0)

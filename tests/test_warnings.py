@@ -23,10 +23,21 @@ def test_ours():
 """
 
 
-@pytest.mark.parametrize(("options", "failed"), [("", ["ours"]), (CI_OPTIONS, ["theirs", "ours"])])
+@pytest.mark.parametrize(
+    ("options", "failed"), [("", ["ours"]), (CI_OPTIONS, ["theirs", "ours"])]
+)
 def test_which_warnings_fail(tmp_path, options, failed):
     (tmp_path / "test_two.py").write_text(TESTS)
-    command = [sys.executable, "-m", "pytest", "-c", ROOT / "pyproject.toml", "--rootdir", tmp_path, tmp_path]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-c",
+        ROOT / "pyproject.toml",
+        "--rootdir",
+        tmp_path,
+        tmp_path,
+    ]
     environment = os.environ | {"PYTEST_ADDOPTS": options}
     run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert re.findall(r"^FAILED .*::test_(\w+)", run.stdout, re.MULTILINE) == failed

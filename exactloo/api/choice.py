@@ -29,7 +29,14 @@ from exactloo.runtime.checkpoint import CannotResume, Recipe, another_request
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 
-METHODS: Final[Sequence[type[Method]]] = (Cells, Margins, Counts, Walk, Chain, Sequences)
+METHODS: Final[Sequence[type[Method]]] = (
+    Cells,
+    Margins,
+    Counts,
+    Walk,
+    Chain,
+    Sequences,
+)
 """Every method for a learner that picks labels. Of two with equal estimates, the earlier is chosen."""
 
 _SQUARED: Final[Sequence[type[Method]]] = (SquaredCounts, SquaredSequences)
@@ -53,7 +60,9 @@ class Choice:
     def __init__(self, request: Request, asked: str, device: str = "cpu") -> None:
         names = [kind.name for kind in METHODS]
         if isinstance(asked, str) and asked == "lattice":
-            raise ExactlooError("the lattice method gives only moments; ask for those, or use another method")
+            raise ExactlooError(
+                "the lattice method gives only moments; ask for those, or use another method"
+            )
         if not isinstance(asked, str) or asked not in ("auto", *names):
             raise unknown("method", asked, ["auto", *names])
         if isinstance(request.scheme, Repeated):
@@ -62,23 +71,30 @@ class Choice:
                 f"{', '.join(request.names)} from moments or from simulate"
             )
         check_not_drawn(request)
-        self.request, self.device, self.asked = request, device, asked
+        self.request = request
+        self.device = device
+        self.asked = asked
         self.costs: dict[str, Cost] = {}
         self.refusals: dict[str, str] = {}
-        methods, (kinds, why_absent) = {}, _offered(request, device)
+        methods = {}
+        (kinds, why_absent) = _offered(request, device)
         for kind in kinds:
             try:
                 method = kind(request)
                 methods[kind.name], self.costs[kind.name] = method, method.cost()
             except Refusal as refusal:
                 self.refusals[kind.name] = str(refusal)
-        self.refusals |= {name: why_absent for name in names if name not in methods | self.refusals}
+        self.refusals |= {
+            name: why_absent for name in names if name not in methods | self.refusals
+        }
         name = asked
         if asked == "auto":  # If no method applies, the first says why.
             name = self.cheapest if methods else kinds[0].name
         if name in self.refusals:
             where = "" if device == "cpu" else f' with device="{device}"'
-            raise ExactlooError(f"the {name} method does not apply{where}: {self.refusals[name]}")
+            raise ExactlooError(
+                f"the {name} method does not apply{where}: {self.refusals[name]}"
+            )
         self.routes = {each: method.route for each, method in methods.items()}
         self.method_name, self.method, self.cost = name, methods[name], self.costs[name]
 
@@ -93,7 +109,9 @@ class Choice:
 
     def changed(self, **changes: Any) -> "Choice":
         """The same method, for a request that differs in these fields."""
-        choice = Choice(replace(self.method.request, **changes), self.method_name, self.device)
+        choice = Choice(
+            replace(self.method.request, **changes), self.method_name, self.device
+        )
         choice.asked = self.asked
         return choice
 
@@ -118,27 +136,43 @@ class Choice:
         This raises `Restart` if a user's rule proves to return weights, or to need Python.
         """
         recipe = self.recipe() if self.name else {}
-        values, masses, denominator = runner.computation(self.name, recipe, partial(self._rows, runner))
-        return from_rows(self.request, self.method_name, [Column(*v) for v in values], masses, denominator)
+        values, masses, denominator = runner.computation(
+            self.name, recipe, partial(self._rows, runner)
+        )
+        return from_rows(
+            self.request,
+            self.method_name,
+            [Column(*v) for v in values],
+            masses,
+            denominator,
+        )
 
     def recipe(self) -> Recipe:
         """What a checkpoint records of this choice."""
         findings = self.method.request.learner._findings()
-        return {"method": self.method_name, "findings": findings, **self.method.recipe()}
+        return {
+            "method": self.method_name,
+            "findings": findings,
+            **self.method.recipe(),
+        }
 
     def resume(self, run: Run, name: str) -> None:
         """Take this name in the call's checkpoint, and follow any recipe that the checkpoint has for it."""
-        self.name, self.finished = name, run.has_finished(name)
+        self.name = name
+        self.finished = run.has_finished(name)
         run.follow(name, self._follow)
 
     def _follow(self, recipe: Recipe) -> None:
         if self.asked not in ("auto", recipe["method"]):
             raise CannotResume(another_request(f"by the {recipe['method']} method"))
-        self.method_name, self.resumed = recipe["method"], True
+        self.method_name = recipe["method"]
+        self.resumed = True
         if self.finished:
             return
         if self.method_name not in self.costs:
-            raise CannotResume("is of a run on another device, or by a method that this exactloo lacks")
+            raise CannotResume(
+                "is of a run on another device, or by a method that this exactloo lacks"
+            )
         self._set_up(self.request.learner._knowing(recipe["findings"]))
         self.method.follow(recipe)
         self.cost = self.method.cost()
@@ -146,12 +180,20 @@ class Choice:
     def _set_up(self, learner: Learner) -> None:
         """Make the method again for this learner. `self.request` stays the user's, for the result to show."""
         again = self.changed(learner=learner)
-        self.method, self.costs, self.cost = again.method, again.costs, again.cost
+        self.method = again.method
+        self.costs = again.costs
+        self.cost = again.cost
 
-    def _rows(self, runner: Runner) -> tuple[list[tuple[Array, int]], Array, int | None]:
+    def _rows(
+        self, runner: Runner
+    ) -> tuple[list[tuple[Array, int]], Array, int | None]:
         """The method's `Rows`, as the plain data that a checkpoint can keep."""
         columns, masses, denominator = self.method.run(runner)
-        return [(column.numerators, column.denominator) for column in columns], masses, denominator
+        return (
+            [(column.numerators, column.denominator) for column in columns],
+            masses,
+            denominator,
+        )
 
 
 def check_not_drawn(request: Request) -> None:
@@ -170,5 +212,11 @@ def _offered(request: Request, device: str) -> tuple[Sequence[type[Method]], str
     if isinstance(request, FunctionRequest):
         return [FunctionCounts], "it knows nothing of a user's function"
     if request.bootstrap:
-        return [TaggedCounts, TaggedSequences], "it gives no distribution of the bootstrap"
-    return _SQUARED if request.spec.squared else METHODS, "it needs a learner that picks labels"
+        return [
+            TaggedCounts,
+            TaggedSequences,
+        ], "it gives no distribution of the bootstrap"
+    return (
+        _SQUARED if request.spec.squared else METHODS,
+        "it needs a learner that picks labels",
+    )

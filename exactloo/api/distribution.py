@@ -46,7 +46,9 @@ def distribution(
     >>> xl.distribution(xl.Problem.coin(), xl.Majority(), 10).pmf[1]
     Fraction(63, 256)
     """
-    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
+    request = Request.checked(
+        problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
+    )
     checked = Options.checked(DEVICES, **options)
     return run_one(Choice(request, method, checked.device), checked, offer_moments=True)
 
@@ -72,13 +74,28 @@ def plan(
     >>> xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48, method="counts").steps
     202927725
     """
-    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
+    request = Request.checked(
+        problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
+    )
     choice = Choice(request, method, Options.checked(DEVICES, **options).device)
-    others = {name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()} | choice.refusals
-    cost, name = choice.cost, choice.method_name
+    others = {
+        name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()
+    } | choice.refusals
+    cost = choice.cost
+    name = choice.method_name
     del others[name]
     too_large = tuple(
-        (other, each.memory) for other, each in choice.costs.items() if each.memory > MOST_BYTES
+        (other, each.memory)
+        for other, each in choice.costs.items()
+        if each.memory > MOST_BYTES
     )
     seconds = seconds_of(cost.nanoseconds)
-    return Plan(request, name, cost.steps, cost.memory, seconds, tuple(others.items()), too_large)
+    return Plan(
+        request,
+        name,
+        cost.steps,
+        cost.memory,
+        seconds,
+        tuple(others.items()),
+        too_large,
+    )

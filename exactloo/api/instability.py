@@ -55,15 +55,29 @@ class Instability:
         check_pair(problem, learner)
         if not isinstance(notion, str) or notion not in NOTIONS:
             raise unknown("notion", notion, NOTIONS)
-        self.notion, self.beta, self.strict = notion, to_fraction(beta, "beta"), to_flag(strict, "strict")
+        self.notion = notion
+        self.beta = to_fraction(beta, "beta")
+        self.strict = to_flag(strict, "strict")
         if self.beta < 0:
-            raise ExactlooError(f"beta must not be negative, but is {fraction_text(self.beta, 40)}")
+            raise ExactlooError(
+                f"beta must not be negative, but is {fraction_text(self.beta, 40)}"
+            )
         if notion in MEAN_NOTIONS and (self.beta or not self.strict):
-            raise ExactlooError(f"{notion!r} is a mean and not a tail, so it takes neither beta nor strict")
+            raise ExactlooError(
+                f"{notion!r} is a mean and not a tail, so it takes neither beta nor strict"
+            )
         if notion == "overestimate" and position is not None:
-            raise ExactlooError("position does not apply to 'overestimate', which leaves out every example")
+            raise ExactlooError(
+                "position does not apply to 'overestimate', which leaves out every example"
+            )
         request = Request.checked(
-            problem, learner, m, NOTIONS[notion], exact=exact, class_sizes=class_sizes, position=position
+            problem,
+            learner,
+            m,
+            NOTIONS[notion],
+            exact=exact,
+            class_sizes=class_sizes,
+            position=position,
         )
         self.first = Choice(request, method)
         self.positions = positions_of(request) if position is None else 1
@@ -84,7 +98,9 @@ def positions_of(request: Request) -> int:
     return request.m if request.is_ordered and request.scheme == REPLACE_ONE else 1
 
 
-def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool = True) -> Fraction | float:
+def least_delta(
+    result: Distribution, notion: str, beta: Fraction, strict: bool = True
+) -> Fraction | float:
     """The least delta under a notion, from a distribution that has the notion's quantities."""
     if notion in MEAN_NOTIONS:
         mean: Fraction | float = result.mean(*NOTIONS[notion])
@@ -97,12 +113,17 @@ def least_delta(result: Distribution, notion: str, beta: Fraction, strict: bool 
 def answers(questions: list[Instability], options: Options) -> list[Fraction | float]:
     """The least delta of each. They share one budget, and all are costed before any is run."""
     resumes = options.checkpoint is not None and options.checkpoint.is_file()
-    for question in questions:  # A hopeless job is refused before a choice is made for each position.
+    for question in (
+        questions
+    ):  # A hopeless job is refused before a choice is made for each position.
         if not (resumes and question.first.cost.is_possible):
             check_distribution(question.first, options, question.positions)
     choices = [choice for question in questions for choice in question.choices()]
     with closing(run_together(choices, options)) as results:
-        return [max(each.delta(next(results)) for _ in range(each.positions)) for each in questions]
+        return [
+            max(each.delta(next(results)) for _ in range(each.positions))
+            for each in questions
+        ]
 
 
 @overload

@@ -9,7 +9,12 @@ from typing import Final, Unpack
 
 from exactloo.api import version_1
 from exactloo.api.choice import Choice
-from exactloo.api.moments_alone import MomentsAlone, Task, task_for_moments, warn_of_cancelling
+from exactloo.api.moments_alone import (
+    MomentsAlone,
+    Task,
+    task_for_moments,
+    warn_of_cancelling,
+)
 from exactloo.api.refusals import check_moments
 from exactloo.api.run import Run
 from exactloo.api.running import prepare_together, run_one
@@ -51,7 +56,9 @@ def moments(
     >>> round(found.corr(), 6)
     0.131578
     """
-    request = Request.checked(problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring)
+    request = Request.checked(
+        problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
+    )
     checked = Options.checked(**options)
     task = _task(request, method, checked)
     is_in_one_piece = isinstance(task, MomentsAlone) and task.method_name == "cells"
@@ -72,7 +79,9 @@ def moments(
     task.resume(run, run.name(request, task.result_kind))
     check_moments(task, checked, method)
     (timed,) = prepare_together([task], run)
-    check_moments(task, checked, method)  # A user's rule may have proved to need Python.
+    check_moments(
+        task, checked, method
+    )  # A user's rule may have proved to need Python.
     with run.started({task.name: task.recipe()}, timed) as runner:
         return task.result(runner)
 
@@ -93,38 +102,54 @@ def _task(request: Request, method: str, options: Options) -> Task:
 
 def _opened(request: Request, method: str, options: Options) -> Run:
     run = Run(options, [request])
-    run.open(lambda header, old: version_1.upgraded_choices(run, [Choice(request, method)], header, old))
+    run.open(
+        lambda header, old: version_1.upgraded_choices(
+            run, [Choice(request, method)], header, old
+        )
+    )
     return run
 
 
 def _resumes(request: Request, method: str, options: Options) -> bool:
     """Whether the call's checkpoint holds work on this request."""
     with suppress(ExactlooError):
-        return bool(options.checkpoint and options.checkpoint.is_file() and _opened(request, method, options))
+        return bool(
+            options.checkpoint
+            and options.checkpoint.is_file()
+            and _opened(request, method, options)
+        )
     return False
 
 
 def _from_distribution(choice: Choice, method: str, options: Options) -> Moments:
-    request, law = choice.request, run_one(choice, options)
+    request = choice.request
+    law = run_one(choice, options)
     if not request.exact and (doubtful := _cancelled(law)):
         if options.checkpoint:  # This is another request.
             options = replace(options, checkpoint=Path(f"{options.checkpoint}.exact"))
-        with suppress(ExactlooError):  # Fractions may be impossible, or over the budget.
+        with suppress(
+            ExactlooError
+        ):  # Fractions may be impossible, or over the budget.
             law = run_one(Choice(replace(request, exact=True), method), options)
         if not law.exact:
             warn_of_cancelling(doubtful)
     places = range(len(request.names))
-    covariances = tuple(tuple(law._covariance(one, other) for other in places) for one in places)
+    covariances = tuple(
+        tuple(law._covariance(one, other) for other in places) for one in places
+    )
     return Moments(request, law.method, tuple(map(law._mean, places)), covariances)
 
 
 def _cancelled(law: Distribution) -> str | None:
     """The first moment that is much smaller than the terms that it sums, if there is one."""
-    names, sizes = law._names, abs(law)
+    names = law._names
+    sizes = abs(law)
     for index, name in enumerate(names):
         if abs(law._mean(index)) * CANCELLATION < sizes._mean(index):
             return f"mean({name})"
     for one, other in combinations(range(len(names)), 2):
-        if (law._covariance(one, other) * CANCELLATION) ** 2 < law._variance(one) * law._variance(other):
+        if (law._covariance(one, other) * CANCELLATION) ** 2 < law._variance(
+            one
+        ) * law._variance(other):
             return f"cov({names[one]}, {names[other]})"
     return None

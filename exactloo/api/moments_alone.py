@@ -25,8 +25,12 @@ from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 
-_METHODS: Final[dict[str, Callable[[Request], VoteMoments | Lattice | RepeatedMoments]]] = {
-    "cells": lambda request: BootstrapMoments(request) if request.bootstrap else CellMoments(request),
+_METHODS: Final[
+    dict[str, Callable[[Request], VoteMoments | Lattice | RepeatedMoments]]
+] = {
+    "cells": lambda request: (
+        BootstrapMoments(request) if request.bootstrap else CellMoments(request)
+    ),
     "lattice": Lattice,
     "counts": partial(RepeatedMoments, TaggedCounts),
     "sequences": partial(RepeatedMoments, TaggedSequences),
@@ -39,11 +43,14 @@ class MomentsAlone:
     """A request's moments without its distribution. It can stand where a `Choice` would."""
 
     result_kind = "moments"
-    name, resumed, finished = "", False, False
+    name = ""
+    resumed = False
+    finished = False
 
     def __init__(self, request: Request, method_name: str) -> None:
         """Raises `Refusal` if the method does not apply."""
-        self.request, self.method_name = request, method_name
+        self.request = request
+        self.method_name = method_name
         self._set_up(request.learner)
 
     @classmethod
@@ -56,7 +63,9 @@ class MomentsAlone:
         found: list[MomentsAlone] = []
         reason = ""
         for name in _METHODS:
-            if asked in ("auto", name) and not any(each.cost.nanoseconds < _QUICK for each in found):
+            if asked in ("auto", name) and not any(
+                each.cost.nanoseconds < _QUICK for each in found
+            ):
                 try:
                     found.append(cls(request, name))
                 except (Refusal, TooLarge) as refusal:
@@ -82,17 +91,26 @@ class MomentsAlone:
         """Run the method, as one computation of a call. Floats that cancel are found again in fractions."""
         while True:
             try:
-                found = runner.computation(self.name, self.recipe(), lambda: self._sure(runner))
+                found = runner.computation(
+                    self.name, self.recipe(), lambda: self._sure(runner)
+                )
             except Restart as finding:
                 self._restart(finding)
                 self.prepare(TRIAL_SECONDS)
                 job = f"these moments, by the {self.method_name} method,"
-                runner.options.check_cost(job, self.cost.nanoseconds, self.cost.memory, ["a smaller m"])
+                runner.options.check_cost(
+                    job, self.cost.nanoseconds, self.cost.memory, ["a smaller m"]
+                )
             else:
                 means, covariances, doubtful = DirectMoments(*found)
                 if doubtful:
                     warn_of_cancelling(doubtful)
-                return Moments(self.request, self.method_name, tuple(means), tuple(map(tuple, covariances)))
+                return Moments(
+                    self.request,
+                    self.method_name,
+                    tuple(means),
+                    tuple(map(tuple, covariances)),
+                )
 
     def recipe(self) -> Recipe:
         findings = self.method.request.learner._findings()
@@ -104,13 +122,15 @@ class MomentsAlone:
 
     def resume(self, run: Run, name: str) -> None:
         """As `Choice.resume`."""
-        self.name, self.finished = name, run.has_finished(name)
+        self.name = name
+        self.finished = run.has_finished(name)
         run.follow(name, self._follow)
 
     def _follow(self, recipe: Recipe) -> None:
         if recipe["method"] not in _METHODS:
             raise CannotResume("is of a run by a method that this exactloo lacks")
-        self.method_name, self.resumed = recipe["method"], True
+        self.method_name = recipe["method"]
+        self.resumed = True
         self._set_up(self.request.learner._knowing(recipe.get("findings", [])))
         self.method.follow(recipe)
         self.cost = self.method.cost()
@@ -120,7 +140,9 @@ class MomentsAlone:
         found = self.method.run(runner)
         if found.doubtful:
             with suppress(ExactlooError, Refusal):  # Fractions may be impossible.
-                exact = MomentsAlone(replace(self.method.request, exact=True), self.method_name)
+                exact = MomentsAlone(
+                    replace(self.method.request, exact=True), self.method_name
+                )
                 if exact.fits(runner.options):
                     exact.prepare(TRIAL_SECONDS)
                     return exact.method.run(runner.apart())
@@ -132,7 +154,11 @@ class MomentsAlone:
         self.resumed = False
 
     def _set_up(self, learner: Learner) -> None:
-        request = self.request if learner is self.request.learner else replace(self.request, learner=learner)
+        request = (
+            self.request
+            if learner is self.request.learner
+            else replace(self.request, learner=learner)
+        )
         self.method = _METHODS[self.method_name](request)
         self.cost = self.method.cost()
 

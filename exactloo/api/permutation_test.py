@@ -65,9 +65,14 @@ def permutation_test(
         )
     value = None if observed is None else to_fraction(observed, "observed")
     sources = [sample, sample.permuted()] if value is None else [sample.permuted()]
-    requests = [Request.checked(each, learner, None, of, exact=exact, scoring=scoring) for each in sources]
+    requests = [
+        Request.checked(each, learner, None, of, exact=exact, scoring=scoring)
+        for each in sources
+    ]
     with closing(
-        run_together([Choice(each, "auto") for each in requests], Options.checked(**options))
+        run_together(
+            [Choice(each, "auto") for each in requests], Options.checked(**options)
+        )
     ) as results:
         value = _only_value(next(results)) if value is None else value
         (null,) = results
@@ -99,7 +104,8 @@ def _nearest(value: Fraction, null: Distribution) -> Fraction:
 
 def _as_in_null(value: Fraction, null: Distribution) -> Fraction:
     """The null's value that equals this one but for a float's rounding, if any. Ties count in a p-value."""
-    (column,), nearest = null._law.columns, _nearest(value, null)
+    (column,) = null._law.columns
+    nearest = _nearest(value, null)
     size = Fraction(int(np.abs(column.numerators).max()), column.denominator)
     return nearest if abs(nearest - value) <= _FLOAT_NOISE * size else value
 

@@ -35,14 +35,20 @@ _MOST_BINNED: Final = 2000
 """Points. With more, trying one number of bins takes too long."""
 
 
-def check_distribution(choice: Choice, options: Options, times: int = 1, offer_moments: bool = False) -> None:
+def check_distribution(
+    choice: Choice, options: Options, times: int = 1, offer_moments: bool = False
+) -> None:
     """Refuse a distribution that costs too much to compute this many times."""
     if choice.fits(options, times):
         return
-    costs, name = choice.costs, _quoted_method(choice, options, times)
+    costs = choice.costs
+    name = _quoted_method(choice, options, times)
     ways_out = _ways_to_a_distribution(choice, options, name, times, offer_moments)
     options.check_cost(
-        _job(choice, name, times), costs[name].nanoseconds * times, costs[name].memory, ways_out
+        _job(choice, name, times),
+        costs[name].nanoseconds * times,
+        costs[name].memory,
+        ways_out,
     )
 
 
@@ -53,7 +59,9 @@ def check_moments(task: MomentsAlone, options: Options, asked: str) -> None:
     fits = partial(_moments_fit, options, asked=asked)
 
     def ways_out() -> Iterator[str]:
-        if asked != "auto" and (best := task_for_moments(task.request, "auto")).fits(options):
+        if asked != "auto" and (best := task_for_moments(task.request, "auto")).fits(
+            options
+        ):
             yield f"method={best.method_name!r}"
         yield from _same_answer(task.request, fits)
         yield from _lesser_answer(task.request, fits, options)
@@ -70,11 +78,15 @@ def check_simulation(job: Simulation, options: Options) -> None:
     """Refuse a simulation that costs too much."""
 
     def ways_out() -> Iterator[str]:
-        if draws := _largest(lambda draws: _simulates(options, draws, job.request), 1, job.draws):
+        if draws := _largest(
+            lambda draws: _simulates(options, draws, job.request), 1, job.draws
+        ):
             yield f"fewer draws, such as {count_text(draws)}"
         yield from _smaller_sample(job.request, partial(_simulates, options, job.draws))
 
-    options.check_cost(f"a simulation of {counted(job.draws, 'draw')}", *job.cost(), ways_out())
+    options.check_cost(
+        f"a simulation of {counted(job.draws, 'draw')}", *job.cost(), ways_out()
+    )
 
 
 def _quoted_method(choice: Choice, options: Options, times: int) -> str:
@@ -86,16 +98,27 @@ def _quoted_method(choice: Choice, options: Options, times: int) -> str:
     if choice.asked != "auto":
         return choice.method_name
     costs = choice.costs
-    nearest = min(costs, key=lambda name: costs[name].excess(options.budget or DEFAULT_BUDGET))
-    is_within_limits = options.allows(costs[nearest].nanoseconds * times, costs[nearest].memory)
+    nearest = min(
+        costs, key=lambda name: costs[name].excess(options.budget or DEFAULT_BUDGET)
+    )
+    is_within_limits = options.allows(
+        costs[nearest].nanoseconds * times, costs[nearest].memory
+    )
     return choice.method_name if is_within_limits else nearest
 
 
 def _job(choice: Choice, name: str, times: int) -> str:
     """What a refusal calls the job of the method with this name."""
-    steps, rows = choice.costs[name].steps, max(cost.rows for cost in choice.costs.values())
-    count = count_text(steps * times) if steps < COUNTLESS else f"over {count_text(COUNTLESS)}"
-    job = f"at m = {count_text(choice.request.m)} the {name} method, with {count} steps,"
+    steps = choice.costs[name].steps
+    rows = max(cost.rows for cost in choice.costs.values())
+    count = (
+        count_text(steps * times)
+        if steps < COUNTLESS
+        else f"over {count_text(COUNTLESS)}"
+    )
+    job = (
+        f"at m = {count_text(choice.request.m)} the {name} method, with {count} steps,"
+    )
     if rows * ROW_BYTES <= MOST_BYTES:
         return job
     size = f"up to {count_text(rows)}" if rows < COUNTLESS else "countless"
@@ -106,7 +129,8 @@ def _ways_to_a_distribution(
     choice: Choice, options: Options, quoted: str, times: int, offer_moments: bool
 ) -> Iterator[str]:
     """Best first. `quoted` is the method whose cost the refusal gives."""
-    request, cheapest = choice.method.request, choice.costs[choice.cheapest]
+    request = choice.method.request
+    cheapest = choice.costs[choice.cheapest]
 
     def fits(other: Request) -> bool:
         asked = choice.asked if other.is_ordered == request.is_ordered else "auto"
@@ -119,7 +143,11 @@ def _ways_to_a_distribution(
     yield from _same_answer(request, fits)
     if offer_moments and _moments_fit(options, request):
         yield "moments, which gives means, variances and correlations"
-    elif offer_moments and request.exact and _moments_fit(options, replace(request, exact=False)):
+    elif (
+        offer_moments
+        and request.exact
+        and _moments_fit(options, replace(request, exact=False))
+    ):
         yield "moments with exact=False, which gives means, variances and correlations"
     yield from _lesser_answer(request, fits, options)
     if choice.cost.is_possible and not choice.costs[quoted].is_possible:
@@ -152,9 +180,14 @@ def _lesser_answer(request: Request, fits: Fits, options: Options) -> Iterator[s
         if _would_run(fits, request, of=name):
             yield f"fewer quantities, such as {name!r} alone"
             break
-    drawn = tuple(re.sub(r"\b(bootstrap|b632)\b(?![.]|-\w+\))", r"\1_100", name) for name in request.names)
+    drawn = tuple(
+        re.sub(r"\b(bootstrap|b632)\b(?![.]|-\w+\))", r"\1_100", name)
+        for name in request.names
+    )
     for draws in (100_000, 10_000, 1000, 100) if request.quantities else ():
-        if _would_run(partial(_simulates, options, draws), request, exact=False, of=drawn):
+        if _would_run(
+            partial(_simulates, options, draws), request, exact=False, of=drawn
+        ):
             yield f"simulate, which estimates {' and '.join(drawn)} from as many as {draws:,} draws"
             break
     yield from _smaller_sample(request, fits)
@@ -173,12 +206,20 @@ def _smaller_sample(request: Request, fits: Fits) -> Iterator[str]:
         sizes = request.class_sizes
         if sizes:
             ends = [m * sum(sizes[: y + 1]) // request.m for y in range(len(sizes))]
-            sizes = tuple(end - start for start, end in zip([0, *ends], ends, strict=False))
+            sizes = tuple(
+                end - start for start, end in zip([0, *ends], ends, strict=False)
+            )
         return {"m": m, "class_sizes": sizes, "position": m - 1}
 
     least = max(request.least_m, 1)
-    if m := _largest(lambda m: _would_run(fits, request, **resized(m)), least, request.m):
-        sizes = f" with class_sizes={resized(m)['class_sizes']}" if request.class_sizes else ""
+    if m := _largest(
+        lambda m: _would_run(fits, request, **resized(m)), least, request.m
+    ):
+        sizes = (
+            f" with class_sizes={resized(m)['class_sizes']}"
+            if request.class_sizes
+            else ""
+        )
         condition = ""
         if any(isinstance(leaf, Sklearn) for leaf in request.learner._leaves()):
             rows = min(replace(request, **resized(m)).training_sizes)
@@ -187,7 +228,9 @@ def _smaller_sample(request: Request, fits: Fits) -> Iterator[str]:
         return
 
     def fits_on(points: int) -> bool:
-        return _would_run(fits, request, problem=_on_first_points(request.problem, points))
+        return _would_run(
+            fits, request, problem=_on_first_points(request.problem, points)
+        )
 
     if points := _largest(fits_on, 1, len(request.problem.points)):
         yield f"fewer points, such as {count_text(points)}"
@@ -197,8 +240,12 @@ def _binned(request: Request, sample: Sample, fits: Fits) -> Iterator[str]:
     """How many distinct rows would fit, if they were about equally frequent and had every label."""
 
     def fits_in(bins: int) -> bool:
-        counts = [[(size + x) // bins for size in sample._class_sizes] for x in range(bins)]
-        merged = Sample(counts + [[0] * len(sample.labels)] * (len(sample.points) - bins))
+        counts = [
+            [(size + x) // bins for size in sample._class_sizes] for x in range(bins)
+        ]
+        merged = Sample(
+            counts + [[0] * len(sample.labels)] * (len(sample.points) - bins)
+        )
         merged = merged.permuted() if sample.is_permuted else merged
         weights = merged._problem.weights
         problem = Problem.from_weights(weights, sample.labels, points=sample.points)
@@ -207,7 +254,8 @@ def _binned(request: Request, sample: Sample, fits: Fits) -> Iterator[str]:
     points = sum(map(any, sample.counts))
     bins = _largest(fits_in, 1, points) if len(sample.points) <= _MOST_BINNED else 1
     if bins:
-        rows, target = f"the {count_text(points)} distinct rows", f" to about {bins}" if bins > 1 else ""
+        rows = f"the {count_text(points)} distinct rows"
+        target = f" to about {bins}" if bins > 1 else ""
         yield f"binning the features or dropping some, to bring {rows} down{target}"
 
 
@@ -237,6 +285,8 @@ def _simulates(options: Options, draws: int, request: Request) -> bool:
 
 
 def _would_run(fits: Fits, request: Request, **changes: Any) -> bool:
-    with suppress(ExactlooError):  # The changed request may make no sense, or have no method.
+    with suppress(
+        ExactlooError
+    ):  # The changed request may make no sense, or have no method.
         return fits(replace(request, **changes))
     return False

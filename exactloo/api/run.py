@@ -26,9 +26,13 @@ class Run:
     Without a checkpoint, the methods that name and follow computations do nothing.
     """
 
-    def __init__(self, options: Options, requests: Sequence[Request], extra: object = None) -> None:
+    def __init__(
+        self, options: Options, requests: Sequence[Request], extra: object = None
+    ) -> None:
         """The call is known by these requests, and by `extra`, which is all else that decides its result."""
-        self.options, self._requests, self._extra = options, requests, extra
+        self.options = options
+        self._requests = requests
+        self._extra = extra
         self.checkpoint: Checkpoint | None = None
         self._rules: dict[int, str] = {}
         """The digest of each of the user's own learners, by its id. Running a rule may change what it
@@ -38,15 +42,26 @@ class Run:
         """Read the checkpoint, if the call has one."""
         if not (self.options.checkpoint and self._requests):
             return
-        for learner in {id(r.learner): r.learner for r in self._requests if is_users(r.learner)}.values():
+        for learner in {
+            id(r.learner): r.learner for r in self._requests if is_users(r.learner)
+        }.values():
             self._rules[id(learner)] = rule_digest(learner)
-        first, others = self._requests[0], len(self._requests) - 1
+        first = self._requests[0]
+        others = len(self._requests) - 1
         about = f"{first.learner!r}, m = {count_text(first.m)}"
         about += f", of {', '.join(first.names)}" if first.names else ", in a table"
-        about += (", exact" if first.exact else ", floats") + (f"; and {others} more" if others else "")
-        requests = fingerprint(([fingerprint(lasting_data(r)) for r in self._requests], self._extra))
-        rules = fingerprint([self._rules.get(id(request.learner)) for request in self._requests])
-        self.checkpoint = Checkpoint(self.options.checkpoint, Call(about, requests, rules), upgrade)
+        about += (", exact" if first.exact else ", floats") + (
+            f"; and {others} more" if others else ""
+        )
+        requests = fingerprint(
+            ([fingerprint(lasting_data(r)) for r in self._requests], self._extra)
+        )
+        rules = fingerprint(
+            [self._rules.get(id(request.learner)) for request in self._requests]
+        )
+        self.checkpoint = Checkpoint(
+            self.options.checkpoint, Call(about, requests, rules), upgrade
+        )
 
     def name(self, request: Request, result: str) -> str:
         """What the checkpoint calls the computation of this kind of result for a request."""
@@ -66,7 +81,9 @@ class Run:
     def has_finished(self, name: str) -> bool:
         return self.checkpoint is not None and name in self.checkpoint
 
-    def skip_compiling_if_quick(self, compilations: Iterable[Compilation | None]) -> None:
+    def skip_compiling_if_quick(
+        self, compilations: Iterable[Compilation | None]
+    ) -> None:
         """See `jit/first_use.py`. A checkpoint and an executor know only the plan, so both rule this out."""
         if not self.options.checkpoint and self.options.executor is None:
             skip_if_quick(filter(None, compilations))
@@ -77,8 +94,12 @@ class Run:
 
         `timed` is the nanoseconds that the fits of a user's learner will take, judged by the first few.
         """
-        options, checkpoint, overrun = self.options, self.checkpoint, None
-        if options.budget is not None and any(is_users(request.learner) for request in self._requests):
+        options = self.options
+        checkpoint = self.checkpoint
+        overrun = None
+        if options.budget is not None and any(
+            is_users(request.learner) for request in self._requests
+        ):
             overrun = OverrunWarning(options.budget)
             overrun.expect(timed)
         if checkpoint is not None:
@@ -95,14 +116,18 @@ class Run:
 
 def is_users(learner: Learner) -> bool:
     """Whether the learner holds code of the user's, and so has no description as plain data."""
-    return any(type(leaf)._described is Learner._described for leaf in learner._leaves())
+    return any(
+        type(leaf)._described is Learner._described for leaf in learner._leaves()
+    )
 
 
 def rule_digest(learners: Learner | list[Learner]) -> str:
     """A digest of the user's code, and of all that it reads."""
     try:
         return fingerprint(learners)
-    except Exception as error:  # An object's own way of telling its state may raise anything.
+    except (
+        Exception
+    ) as error:  # An object's own way of telling its state may raise anything.
         raise ExactlooError(
             f"a checkpoint could not tell whether the learner has changed, since it reads an object "
             f"that hides its state ({error})"
@@ -116,7 +141,15 @@ def lasting_data(request: Request) -> dict[str, Any]:
     Checkpoints know a request by this data, so a new field must be left out when it has its default.
     """
     data = request_data(request)
-    names = re.sub(" at 0x[0-9a-fA-F]+", "", ascii([data["problem"][axis] for axis in ("points", "labels")]))
+    names = re.sub(
+        " at 0x[0-9a-fA-F]+",
+        "",
+        ascii([data["problem"][axis] for axis in ("points", "labels")]),
+    )
     learner = None if is_users(request.learner) else data["learner"]
     sample = {"permuted": request.is_permuted} if request.sample else {}
-    return data | {"problem": (data["problem"]["joint"], names), "learner": learner} | sample
+    return (
+        data
+        | {"problem": (data["problem"]["joint"], names), "learner": learner}
+        | sample
+    )

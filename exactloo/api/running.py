@@ -15,7 +15,9 @@ from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 
 
-def run_one(choice: Choice, options: Options, offer_moments: bool = False) -> Distribution:
+def run_one(
+    choice: Choice, options: Options, offer_moments: bool = False
+) -> Distribution:
     """The result of one choice. `offer_moments` lets a refusal suggest `moments` in its place."""
     (result,) = run_together([choice], options, offer_moments)
     return result
@@ -35,9 +37,13 @@ def run_together(
         choice.resume(run, run.name(choice.request, choice.result_kind))
     _check_costs(choices, options, offer_moments)
     timed = sum(prepare_together(choices, run))
-    _check_costs(choices, options, offer_moments)  # A user's rule may have proved to need Python.
+    _check_costs(
+        choices, options, offer_moments
+    )  # A user's rule may have proved to need Python.
     total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
-    with run.started({choice.name: choice.recipe() for choice in choices if run.checkpoint}, timed) as runner:
+    with run.started(
+        {choice.name: choice.recipe() for choice in choices if run.checkpoint}, timed
+    ) as runner:
         for choice in choices:
             with runner.stage(choice.cost.nanoseconds / total):
                 result = result_of(choice, runner)
@@ -62,13 +68,20 @@ def prepare_together(choices: Sequence[Task], run: Run) -> list[int]:
     """
     run.skip_compiling_if_quick(choice.method.compilation for choice in choices)
     total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
-    return [choice.prepare(TRIAL_SECONDS * (choice.cost.nanoseconds / total)) for choice in choices]
+    return [
+        choice.prepare(TRIAL_SECONDS * (choice.cost.nanoseconds / total))
+        for choice in choices
+    ]
 
 
-def _check_costs(choices: Sequence[Choice], options: Options, offer_moments: bool) -> None:
+def _check_costs(
+    choices: Sequence[Choice], options: Options, offer_moments: bool
+) -> None:
     """A computation that a checkpoint records has been let through before."""
     new = [choice for choice in choices if not choice.resumed]
     for choice in new:
         check_distribution(choice, options, offer_moments=offer_moments)
     total = sum(choice.cost.nanoseconds for choice in new)
-    options.check_cost(f"these {len(new)} distributions", total, 0, ["fewer or smaller sizes"])
+    options.check_cost(
+        f"these {len(new)} distributions", total, 0, ["fewer or smaller sizes"]
+    )

@@ -48,7 +48,9 @@ def simulate(
     >>> xl.simulate(xl.Problem.coin(), xl.Majority(), 10, draws=5, seed=1)
     array([0.4, 0.4, 0.4, 0.2, 0.2])
     """
-    request = Request.checked(problem, learner, m, of, exact=False, class_sizes=class_sizes, scoring=scoring)
+    request = Request.checked(
+        problem, learner, m, of, exact=False, class_sizes=class_sizes, scoring=scoring
+    )
     if request.bootstrap == Bootstrap():
         raise ExactlooError(
             "simulate cannot draw infinitely many resamples: give their number, as in 'bootstrap_200' or "
@@ -59,13 +61,16 @@ def simulate(
             "a simulation with a checkpoint needs a seed, so that it can resume the same draws"
         )
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
-    values = draws_of(request, to_integer(draws, "draws", 1), seed, Options.checked(**options))
+    values = draws_of(
+        request, to_integer(draws, "draws", 1), seed, Options.checked(**options)
+    )
     return values[:, 0] if isinstance(of, str) else values
 
 
 def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array:
     """`[draw, quantity]`: the work of `simulate`, once its arguments are checked."""
-    job, run = Simulation(request, draws, seed), Run(options, [request], (draws, seed))
+    job = Simulation(request, draws, seed)
+    run = Run(options, [request], (draws, seed))
     name = "draws"
     run.open(partial(version_1.upgraded_simulation, name, job))
     resumed = run.follow(name, job.following)
@@ -73,7 +78,9 @@ def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array
     with run.started({name: job.recipe()}, timed) as runner:
         while True:
             try:
-                return runner.computation(name, job.recipe(), partial(_draws, job, runner))
+                return runner.computation(
+                    name, job.recipe(), partial(_draws, job, runner)
+                )
             except Restart as restart:
                 job, _ = _prepared(_restarted(job, restart), run)
 
@@ -82,7 +89,9 @@ def _draws(job: Simulation, runner: Runner) -> Array:
     return np.concatenate(runner.run(job))
 
 
-def _prepared(job: Simulation, run: Run, admitted: bool = False) -> tuple[Simulation, int]:
+def _prepared(
+    job: Simulation, run: Run, admitted: bool = False
+) -> tuple[Simulation, int]:
     """The job, once its cost is checked and a user's learner is tried, and the nanoseconds of its fits."""
     if not admitted:
         check_simulation(job, run.options)
@@ -96,4 +105,6 @@ def _prepared(job: Simulation, run: Run, admitted: bool = False) -> tuple[Simula
 
 def _restarted(job: Simulation, restart: Restart) -> Simulation:
     restart.announce()
-    return Simulation(replace(job.request, learner=restart.learner), job.draws, job.seed)
+    return Simulation(
+        replace(job.request, learner=restart.learner), job.draws, job.seed
+    )

@@ -52,8 +52,11 @@ def tie_mass(
     >>> tie_mass(10**12, exact=False)
     7.978845608026659e-07
     """
-    n, within, exact = to_integer(n, "n"), to_integer(within, "within"), to_flag(exact, "exact")
-    heads, moves = to_probability(p, "p"), to_probability(disagreement, "disagreement")
+    n = to_integer(n, "n")
+    within = to_integer(within, "within")
+    exact = to_flag(exact, "exact")
+    heads = to_probability(p, "p")
+    moves = to_probability(disagreement, "disagreement")
     walk = RandomWalk.of(n, up=moves * heads, down=moves * (1 - heads))
     options = Options.checked(budget=budget)
 

@@ -41,14 +41,21 @@ from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.model.schemes import LeavePOut
 from exactloo.model.trials import TRIAL_SECONDS, trial_sets
-from exactloo.runtime.checkpoint import CannotResume, another_learner, another_request, recipe_key
+from exactloo.runtime.checkpoint import (
+    CannotResume,
+    another_learner,
+    another_request,
+    recipe_key,
+)
 from exactloo.runtime.job import PartialSums
 from exactloo.runtime.runner import job_state
 from exactloo.simulation.job import Simulation
 
 _METHODS: Final = ("cells", "margins", "counts", "walk", "sequences")
 _MOMENTS: Final = "moments"
-_FACTORS: Final = [Fraction(factor) ** sign for factor in (2, 5, 25, 1000) for sign in (1, -1)]
+_FACTORS: Final = [
+    Fraction(factor) ** sign for factor in (2, 5, 25, 1000) for sign in (1, -1)
+]
 _MOST_MIXTURES: Final = 300_000
 
 TaskChooser: TypeAlias = Callable[[Request, bool], Task]
@@ -66,14 +73,20 @@ class _Single(NamedTuple):
     positions: int = 1
 
 
-def upgraded_choices(run: Run, choices: Sequence[Choice], header: Header, old: Entries) -> Entries:
+def upgraded_choices(
+    run: Run, choices: Sequence[Choice], header: Header, old: Entries
+) -> Entries:
     """The entries of a version 1 file in today's format, for a call that is a list of distributions."""
 
     def plan(pick: TaskChooser) -> list[RowTasks]:
         return [[_Single(pick(choice.request, False))] for choice in choices]
 
     rows = _identified(
-        header, [[_Single(choice)] for choice in choices], plan, choices[0].asked, choices[0].device
+        header,
+        [[_Single(choice)] for choice in choices],
+        plan,
+        choices[0].asked,
+        choices[0].device,
     )
     return _converted(run, rows, header, old)
 
@@ -90,20 +103,29 @@ def upgraded_table(
     return rows, _converted(run, rows, header, old)
 
 
-def upgraded_simulation(name: str, job: Simulation, header: Header, old: Entries) -> Entries:
+def upgraded_simulation(
+    name: str, job: Simulation, header: Header, old: Entries
+) -> Entries:
     """The entries of a version 1 file in today's format, for a simulation."""
     how = f"{job.draws} draws of seed {job.seed:#x}"
-    if header["requests"] not in [_digest([_part(job.request, how, nameless)]) for nameless in (False, True)]:
+    if header["requests"] not in [
+        _digest([_part(job.request, how, nameless)]) for nameless in (False, True)
+    ]:
         raise CannotResume(another_request(header["about"]))
     _check_learners([job.request], header)
     if not old:
         return {}
     (_, chunks, compiled), state = old[last := max(old)]
     merged = PartialSums(*state)
-    findings = ["tosses"] if last != "0" else []  # Only a rule's late coin made the job start again.
+    findings = (
+        ["tosses"] if last != "0" else []
+    )  # Only a rule's late coin made the job start again.
     findings += [] if compiled else ["interpreted"]
     findings = job.request.learner._knowing(findings)._findings()
-    recipe = job.recipe() | {"chunk draws": len(merged.waiting[0][0]), "findings": findings}
+    recipe = job.recipe() | {
+        "chunk draws": len(merged.waiting[0][0]),
+        "findings": findings,
+    }
     return {recipe_key(name): recipe, f"{name}.0": job_state(chunks, merged)}
 
 
@@ -119,11 +141,15 @@ def _identified(
 ) -> list[RowTasks]:
     """The plan whose digest the header has. Each row may have been planned under another scaling."""
     # The writer dropped the names of a data frame's rows and columns, which a problem now keeps.
-    parts, nameless_parts = partial(_row_parts, {}), partial(_row_parts, {}, nameless=True)
+    parts = partial(_row_parts, {})
+    nameless_parts = partial(_row_parts, {}, nameless=True)
     alternatives: list[dict[str, RowTasks]] = [{} for _ in today]
     guesses: dict[tuple[str, ...], None] = {}
     tasks: dict[Any, dict[str, Task]] = {}
-    replanned = (plan(partial(_picked, tasks, method, device, factors)) for factors in _scalings())
+    replanned = (
+        plan(partial(_picked, tasks, method, device, factors))
+        for factors in _scalings()
+    )
     for rows in chain([today], replanned):
         guess = tuple(map(parts, rows))
         if header["requests"] in (_digest(guess), _digest(map(nameless_parts, rows))):
@@ -133,7 +159,9 @@ def _identified(
             known.setdefault(part, row)
     for mixture in islice(_mixtures(guesses, alternatives), _MOST_MIXTURES):
         if _digest(mixture) == header["requests"]:
-            return [known[part] for known, part in zip(alternatives, mixture, strict=True)]
+            return [
+                known[part] for known, part in zip(alternatives, mixture, strict=True)
+            ]
     raise CannotResume(another_request(header["about"]))
 
 
@@ -145,7 +173,10 @@ def _scalings() -> Iterator[dict[str, Fraction]]:
         yield from ({name: factor} for name in names)
         yield dict.fromkeys(names, factor)
     chooser = random.Random(0)
-    yield from ({name: chooser.choice([Fraction(1), *_FACTORS[:4]]) for name in names} for _ in range(64))
+    yield from (
+        {name: chooser.choice([Fraction(1), *_FACTORS[:4]]) for name in names}
+        for _ in range(64)
+    )
 
 
 def _picked(
@@ -157,10 +188,20 @@ def _picked(
     moments_suffice: bool,
 ) -> Task:
     """The cheapest of version 1's ways to compute a request, with the estimates scaled by these factors."""
-    key = id(request.problem), id(request.learner), request.m, request.of, request.position
+    key = (
+        id(request.problem),
+        id(request.learner),
+        request.m,
+        request.of,
+        request.position,
+    )
     if key not in known:
         choice = Choice(request, method, device)
-        names = [name for name in _METHODS if name in choice.costs and method in ("auto", name)]
+        names = [
+            name
+            for name in _METHODS
+            if name in choice.costs and method in ("auto", name)
+        ]
         known[key] = {name: _as_then(Choice(request, name, device)) for name in names}
         had_moments = not (isinstance(request.scheme, LeavePOut) or request.class_sizes)
         if had_moments and (alone := MomentsAlone.of(request, "cells")):
@@ -171,7 +212,9 @@ def _picked(
             route = task.method.route if isinstance(task, Choice) else name
             factor = factors.get(name, factors.get(route, Fraction(1)))
             tasks.append(scaled := copy.copy(task))
-            scaled.cost = task.cost._replace(nanoseconds=int(task.cost.nanoseconds * factor))
+            scaled.cost = task.cost._replace(
+                nanoseconds=int(task.cost.nanoseconds * factor)
+            )
     return min(tasks, key=lambda task: task.cost.rank)
 
 
@@ -180,7 +223,8 @@ def _as_then(choice: Choice) -> Choice:
     if isinstance(method := choice.method, Counts) and method.folds:
         plain, compiled = method.costs
         if compiled and plain.nanoseconds < compiled.nanoseconds + 500_000_000:
-            method.compiles, choice.cost = False, plain
+            method.compiles = False
+            choice.cost = plain
     return choice
 
 
@@ -192,7 +236,9 @@ def _mixtures(
     for changes in range(1, len(free) + 1):
         for guess, rows in product(guesses, combinations(free, changes)):
             mixture = list(guess)
-            for changed in product(*(alternatives[row].keys() - {guess[row]} for row in rows)):
+            for changed in product(
+                *(alternatives[row].keys() - {guess[row]} for row in rows)
+            ):
                 for row, part in zip(rows, changed, strict=True):
                     mixture[row] = part
                 yield mixture
@@ -202,10 +248,18 @@ def _row_parts(known: dict[Any, str], row: RowTasks, nameless: bool = False) -> 
     """What a row adds to the text that the header's digest is of."""
     text = ""
     for computation in row:
-        request, how = computation.task.request, f"by {computation.task.method_name}"
+        request = computation.task.request
+        how = f"by {computation.task.method_name}"
         how = f"moments {how}" if isinstance(computation.task, MomentsAlone) else how
         how += " at every position" if computation.positions > 1 else ""
-        key = id(request.problem), id(request.learner), request.m, request.of, request.position, how
+        key = (
+            id(request.problem),
+            id(request.learner),
+            request.m,
+            request.of,
+            request.position,
+            how,
+        )
         text += known.get(key) or known.setdefault(key, _part(request, how, nameless))
     return text
 
@@ -213,7 +267,9 @@ def _row_parts(known: dict[Any, str], row: RowTasks, nameless: bool = False) -> 
 def _part(request: Request, how: str, nameless: bool) -> str:
     """What one computation adds to the text that the header's digest is of."""
     if nameless:
-        request = replace(request, problem=Problem.from_weights(request.problem.weights))
+        request = replace(
+            request, problem=Problem.from_weights(request.problem.weights)
+        )
     return fingerprint((lasting_data(request), how))
 
 
@@ -229,13 +285,21 @@ def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> 
     """The old file's numbered entries under today's names, each with the recipe that its writer followed."""
     computations = [computation for row in rows for computation in row]
     _check_learners([computation.task.request for computation in computations], header)
-    entries, number = {}, 0
+    entries = {}
+    number = 0
     for computation in computations:
-        task, first = computation.task, run.name(computation.task.request, computation.task.result_kind)
-        for name in [first, *(f"{first}@{position}" for position in range(computation.positions - 1))]:
-            key, number = str(number), number + 1
+        task = computation.task
+        first = run.name(computation.task.request, computation.task.result_kind)
+        for name in [
+            first,
+            *(f"{first}@{position}" for position in range(computation.positions - 1)),
+        ]:
+            key = str(number)
+            number = number + 1
             steps = {
-                inner.removeprefix(key): value for inner, value in old.items() if inner.startswith(f"{key}.")
+                inner.removeprefix(key): value
+                for inner, value in old.items()
+                if inner.startswith(f"{key}.")
             }
             recipe = task.recipe()
             if key in old:
@@ -251,24 +315,42 @@ def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> 
 
 def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], Entries]:
     """A job's entry was its class, its chunks and whether it was compiled, and then its sums."""
-    recipe, exact = choice.recipe(), choice.request.exact
-    jobs = {step: value for step, value in sorted(steps.items()) if isinstance(value[0], tuple)}
-    converted = steps | {step: job_state(cut[1], PartialSums(*state)) for step, (cut, state) in jobs.items()}
+    recipe = choice.recipe()
+    exact = choice.request.exact
+    jobs = {
+        step: value
+        for step, value in sorted(steps.items())
+        if isinstance(value[0], tuple)
+    }
+    converted = steps | {
+        step: job_state(cut[1], PartialSums(*state))
+        for step, (cut, state) in jobs.items()
+    }
     if isinstance(getattr(choice.method, "way", None), Schedule):
         # A product in one chunk does not say whether it was compiled. Such a product takes a
         # millisecond, so it is dropped.
         converted = {
-            step: value for step, value in converted.items() if step not in jobs or value["chunks"] > 1
+            step: value
+            for step, value in converted.items()
+            if step not in jobs or value["chunks"] > 1
         }
         flags = [cut[2] for cut, _ in jobs.values() if cut[1] > 1]
-        flags += [exact and masses.dtype != object for step, (_, masses) in steps.items() if step not in jobs]
-        return recipe | ({"arithmetic": arithmetic_name(exact, flags[0])} if flags else {}), converted
+        flags += [
+            exact and masses.dtype != object
+            for step, (_, masses) in steps.items()
+            if step not in jobs
+        ]
+        return recipe | (
+            {"arithmetic": arithmetic_name(exact, flags[0])} if flags else {}
+        ), converted
     kind, _, compiled = next(iter(jobs.values()))[0]
     if (kind == "Launches") != (choice.device == "cuda"):
         raise CannotResume("is of a run on another device")
     if kind == "Round":
         recipe["arithmetic"] = arithmetic_name(exact, compiled)
-        if not compiled and ".1" in jobs:  # Only a rule's late coin made such a job start again.
+        if (
+            not compiled and ".1" in jobs
+        ):  # Only a rule's late coin made such a job start again.
             return recipe | {"findings": ["tosses"]}, {".0": converted[".1"]}
         if isinstance(choice.method, Walk):
             recipe |= _inner_method(choice.method, compiled, converted).recipe()
@@ -277,9 +359,12 @@ def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], E
 
 def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
     """Whether `margins` or `counts` made these sums. The smallest batch of them is computed again to tell."""
-    number = min(range(len(jobs)), key=lambda n: jobs[f".{n}"]["done"] & -jobs[f".{n}"]["done"])
+    number = min(
+        range(len(jobs)), key=lambda n: jobs[f".{n}"]["done"] & -jobs[f".{n}"]["done"]
+    )
     job = jobs[f".{number}"]
-    batch, (keys, masses) = range(job["done"] & job["done"] - 1, job["done"]), job["sums"][-1]
+    batch = range(job["done"] & job["done"] - 1, job["done"])
+    (keys, masses) = job["sums"][-1]
     methods: list[Enumeration] = []
     for kind in Margins, Counts:
         with suppress(Refusal):
@@ -288,11 +373,15 @@ def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
     for method in sorted(methods, key=lambda method: method.cost().rank):
         if len(methods) == 1:
             return method
-        again = replace(method.make_pass(1, compiled, _primes(method, number)), chunks=job["chunks"])
+        again = replace(
+            method.make_pass(1, compiled, _primes(method, number)), chunks=job["chunks"]
+        )
         merged = PartialSums()
         for chunk in batch if job["chunks"] % len(method.rank_counts()) == 0 else ():
             merged = merged.plus(again, again.run(chunk, scratch(1)))
-        if merged.done and _same_sums(again.arithmetic, merged.result(again), (keys, masses)):
+        if merged.done and _same_sums(
+            again.arithmetic, merged.result(again), (keys, masses)
+        ):
             return method
     raise CannotResume("holds sums that neither of the walk method's two kernels gives")
 
@@ -314,13 +403,20 @@ def _primes(method: Enumeration, number: int) -> tuple[int, ...]:
 
 
 def _same_sums(arithmetic: Any, one: tuple[Any, Any], other: tuple[Any, Any]) -> bool:
-    (keys, masses), (other_keys, other_masses) = one, other
+    (keys, masses) = one
+    (other_keys, other_masses) = other
     if not np.array_equal(keys, other_keys):
         return False
     if masses.ndim == 2:
-        return np.array_equal(masses % arithmetic.primes, other_masses % arithmetic.primes)
+        return np.array_equal(
+            masses % arithmetic.primes, other_masses % arithmetic.primes
+        )
     exact = masses.dtype == object
-    return np.array_equal(masses, other_masses) if exact else np.allclose(masses, other_masses, 1e-12, 0)
+    return (
+        np.array_equal(masses, other_masses)
+        if exact
+        else np.allclose(masses, other_masses, 1e-12, 0)
+    )
 
 
 # A user's own learner.
@@ -335,12 +431,16 @@ def _check_learners(requests: list[Request], header: Header) -> None:
     own = [request for request in requests if is_users(request.learner)]
     if header["rules"] != rule_digest([request.learner for request in own]):
         raise CannotResume(another_learner(header["about"]))
-    for request in {(id(request.learner), id(request.problem)): request for request in own}.values():
+    for request in {
+        (id(request.learner), id(request.problem)): request for request in own
+    }.values():
         rule = request.spec.rule
         if isinstance(rule, CheckedRule):
             differs = request.spec.compilable and _compiles_wrongly(request)
         else:
-            differs = isinstance(rule, EstimatorRule) and _was_given_other_inputs(request, rule)
+            differs = isinstance(rule, EstimatorRule) and _was_given_other_inputs(
+                request, rule
+            )
         if differs:
             raise CannotResume(
                 "holds wrong sums: the exactloo that wrote it computed another learner than "
@@ -362,16 +462,28 @@ def _compiles_wrongly(request: Request) -> bool:
 def _was_given_other_inputs(request: Request, rule: EstimatorRule) -> bool:
     """Whether the estimator predicts otherwise on the indices that the writer gave it than on the user's
     data."""
-    (points, labels), features = request.problem.shape, vars(request.learner)["_features"]
+    (points, labels) = request.problem.shape
+    features = vars(request.learner)["_features"]
     inputs = Inputs(
-        default_features(request.problem) if features is None else as_table(features), np.arange(labels)
+        default_features(request.problem) if features is None else as_table(features),
+        np.arange(labels),
     )
-    indexed = EstimatorRule(rule.estimator, lambda: inputs, (points, labels), rule.symmetric)
+    indexed = EstimatorRule(
+        rule.estimator, lambda: inputs, (points, labels), rule.symmetric
+    )
     for sample in islice(trial_sets(request), 32):
-        present = np.flatnonzero(sample.any(axis=0)) if rule.symmetric else np.unique(sample.ys)
+        present = (
+            np.flatnonzero(sample.any(axis=0))
+            if rule.symmetric
+            else np.unique(sample.ys)
+        )
         for x in range(points):
-            with suppress(ExactlooError):  # Then the writer has failed too, or never asked.
-                then = present[0] if len(present) == 1 else indexed.fit(sample, x, present)
+            with suppress(
+                ExactlooError
+            ):  # Then the writer has failed too, or never asked.
+                then = (
+                    present[0] if len(present) == 1 else indexed.fit(sample, x, present)
+                )
                 if rule.fit(sample, x, present) != then:
                     return True
     return False

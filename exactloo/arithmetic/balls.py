@@ -13,7 +13,8 @@ from flint import arb, ctx, fmpq
 
 from exactloo.base.exact import square_root
 
-_FIRST_BITS, _MOST_BITS = 128, 2**22
+_FIRST_BITS = 128
+_MOST_BITS = 2**22
 
 _LOCK = RLock()
 
@@ -50,13 +51,21 @@ Real: TypeAlias = Fraction | Irrational
 
 def ball(number: Real | int) -> arb:
     """A ball around the number, at the working precision."""
-    return number.enclose() if isinstance(number, Irrational) else arb(fmpq(*number.as_integer_ratio()))
+    return (
+        number.enclose()
+        if isinstance(number, Irrational)
+        else arb(fmpq(*number.as_integer_ratio()))
+    )
 
 
 def root(number: Fraction) -> Real:
     """The square root. A rational one stays a fraction, since no ball could show that it equals another."""
     found = square_root(number)
-    return found if isinstance(found, Fraction) else Irrational(lambda: ball(number).sqrt())
+    return (
+        found
+        if isinstance(found, Fraction)
+        else Irrational(lambda: ball(number).sqrt())
+    )
 
 
 def compare(value: Fraction, bound: Real) -> int:
@@ -74,4 +83,6 @@ def compare(value: Fraction, bound: Real) -> int:
             if gap.is_zero() or not gap.contains(arb(0)):
                 return (gap > 0) - (gap < 0)
         bits *= 4
-    raise ArithmeticError(f"a fraction cannot be told from the bound {bound}; this is a bug in exactloo")
+    raise ArithmeticError(
+        f"a fraction cannot be told from the bound {bound}; this is a bug in exactloo"
+    )

@@ -80,7 +80,9 @@ class Floats(NamedTuple):
     def poisson(self, means: Sequence[Fraction], length: int) -> Array:
         if length <= _SHORT and max(means, default=0) <= _SHORT:
             rates = self.constants(means)[:, None]
-            return np.cumprod(np.hstack([np.exp(-rates), rates / np.arange(1, length)]), axis=1)
+            return np.cumprod(
+                np.hstack([np.exp(-rates), rates / np.arange(1, length)]), axis=1
+            )
         table = np.zeros((len(means), length))
         known = {mean: _poisson(mean, length) for mean in set(means)}
         for row, mean in zip(table, means, strict=True):
@@ -88,8 +90,12 @@ class Floats(NamedTuple):
             row[first : first + len(terms)] = terms
         return table
 
-    def scale(self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()) -> Array:
-        top, bottom = (np.prod([_poisson_at_mean(n) for n in some]) for some in (totals, sizes))
+    def scale(
+        self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
+    ) -> Array:
+        top, bottom = (
+            np.prod([_poisson_at_mean(n) for n in some]) for some in (totals, sizes)
+        )
         return np.array([float(share) * top / bottom])
 
     def joined(self, arrays: Sequence[Array]) -> Array:
@@ -121,9 +127,11 @@ def _poisson(mean: Fraction, length: int) -> tuple[int, list[float]]:
     Terms that underflow are left out at both ends.
     """
     with localcontext(CONTEXT):
-        rate, mode = _decimal(mean), int(mean)
+        rate = _decimal(mean)
+        mode = int(mean)
         # Set the mode's term to 1, go outwards by the ratio mean / n of neighbours, and divide by the sum.
-        terms, first = [Decimal(1)], mode
+        terms = [Decimal(1)]
+        first = mode
         while first and terms[-1] > UNDERFLOW:
             terms.append(terms[-1] * first / rate)
             first -= 1

@@ -49,8 +49,13 @@ class _Panels:
     """Densities on x > 0, by their values at the Gauss-Legendre nodes of each panel."""
 
     def __init__(self, finest: float) -> None:
-        self.ends = np.append(0, finest * 2.0 ** np.arange(math.ceil(math.log2(_REACH / finest)) + 1))
-        self.middles, self.halves = (self.ends[1:] + self.ends[:-1]) / 2, np.diff(self.ends) / 2
+        self.ends = np.append(
+            0, finest * 2.0 ** np.arange(math.ceil(math.log2(_REACH / finest)) + 1)
+        )
+        self.middles, self.halves = (
+            (self.ends[1:] + self.ends[:-1]) / 2,
+            np.diff(self.ends) / 2,
+        )
         self.nodes = (self.middles[:, None] + self.halves[:, None] * _NODES).ravel()
         self.weights = np.outer(self.halves, _WEIGHTS).ravel()
         self.step = lru_cache(64)(self._step)
@@ -61,9 +66,11 @@ class _Panels:
         `[j, k]`: that it stays positive until k, given that it is at 0 there. `[j]`: that it stays positive.
         """
         bridges = np.zeros((len(variances) + 1, len(variances) + 1))
-        densities, spreads = np.zeros((len(self.nodes), 0)), np.zeros(0)
+        densities = np.zeros((len(self.nodes), 0))
+        spreads = np.zeros(0)
         for position, variance in enumerate(variances):
-            moved, spreads = self.step(variance) @ densities, spreads + variance
+            moved = self.step(variance) @ densities
+            spreads = spreads + variance
             bridges[:position, position + 1] = moved[0] / _normal(np.zeros(1), spreads)
             bridges[position, position + 1] = 1
             densities = np.column_stack([moved[1:], _normal(self.nodes, variance)])
@@ -72,13 +79,18 @@ class _Panels:
 
     def _step(self, variance: float) -> Array:
         """The matrix that takes a density to its values after one step: at 0, and then at the nodes."""
-        targets, reach = np.append(0, self.nodes)[:, None], _REACH * math.sqrt(variance)
+        targets = np.append(0, self.nodes)[:, None]
+        reach = _REACH * math.sqrt(variance)
         # Each panel is integrated only where the step can reach, since the step may be far narrower.
-        low, high = np.maximum(self.ends[:-1] - targets, -reach), np.minimum(self.ends[1:] - targets, reach)
+        low = np.maximum(self.ends[:-1] - targets, -reach)
+        high = np.minimum(self.ends[1:] - targets, reach)
         rows, panels = np.nonzero(low < high)
-        middles, halves = ((high + low) / 2)[rows, panels, None], ((high - low) / 2)[rows, panels, None]
+        middles = ((high + low) / 2)[rows, panels, None]
+        halves = ((high - low) / 2)[rows, panels, None]
         jumps = middles + halves * _FINE_NODES
-        places = (targets[rows] - self.middles[panels, None] + jumps) / self.halves[panels, None]
+        places = (targets[rows] - self.middles[panels, None] + jumps) / self.halves[
+            panels, None
+        ]
         masses = halves * _FINE_WEIGHTS * _normal(jumps, variance)
         matrix = np.zeros((len(targets), len(self.halves), len(_NODES)))
         moments = np.einsum("pq,pqd->pd", masses, legvander(places, len(_NODES) - 1))

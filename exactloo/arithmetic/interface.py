@@ -51,7 +51,9 @@ class Arithmetic(Protocol):
     def poisson(self, means: Sequence[Fraction], length: int) -> Masses:
         """`[row, n]` is mean^n / n!, times exp(-mean) if that is needed to keep it in range."""
 
-    def scale(self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()) -> Masses:
+    def scale(
+        self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
+    ) -> Masses:
         """An array of one number: share / the product over the sizes s of the `poisson` term of mean s at s.
 
         Independent Poisson counts, given their total, are multinomial. So this times a product of `poisson`

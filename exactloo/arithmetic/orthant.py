@@ -34,9 +34,13 @@ def orthant(correlations: Array) -> Array:
         if n <= 3:
             total += np.arcsin(correlations[..., i, j]) / (2 ** (n - 1) * np.pi)
         elif correlations[..., i, j].any():
-            path = np.eye(n) + _NODES[:, None, None] * (correlations[..., None, :, :] - np.eye(n))
+            path = np.eye(n) + _NODES[:, None, None] * (
+                correlations[..., None, :, :] - np.eye(n)
+            )
             r = path[..., i, j]
-            slope = orthant(_given_zero(path, i, j)) / (2 * np.pi * np.sqrt((1 - r) * (1 + r)))
+            slope = orthant(_given_zero(path, i, j)) / (
+                2 * np.pi * np.sqrt((1 - r) * (1 + r))
+            )
             total += correlations[..., i, j] * (slope * _WEIGHTS).sum(axis=-1)
     return total
 
@@ -50,7 +54,8 @@ def equicorrelated_orthant(n: int, rho: float) -> float:
     >>> round(equicorrelated_orthant(99, 0.5), 14)
     0.01
     """
-    slope, step = math.sqrt(rho / (1 - rho) / 2), 1 / 32
+    slope = math.sqrt(rho / (1 - rho) / 2)
+    step = 1 / 32
     shared = (step * k for k in range(-320, 321))
     terms = (math.exp(-x * x / 2) * (math.erfc(slope * x) / 2) ** n for x in shared)
     return math.fsum(terms) * step / math.sqrt(2 * math.pi)
@@ -63,6 +68,9 @@ def _given_zero(matrix: Array, i: int, j: int) -> Array:
         shared = matrix[..., others, known]
         # Rounding can leave no variance at the nodes next to 1, whose weights are negligible.
         spread = np.sqrt(np.maximum((1 - shared) * (1 + shared), 1e-30))
-        left = matrix[..., others[:, None], others] - shared[..., :, None] * shared[..., None, :]
+        left = (
+            matrix[..., others[:, None], others]
+            - shared[..., :, None] * shared[..., None, :]
+        )
         matrix = np.clip(left / (spread[..., :, None] * spread[..., None, :]), -1, 1)
     return matrix

@@ -97,7 +97,9 @@ def cost(walk: RandomWalk, cuts: Sequence[int], *, exact: bool) -> WalkCost:
     return WalkCost(*(_exact_cost if exact else _float_cost)(walk, cuts))
 
 
-def mass(walk: RandomWalk, low: int | None, high: int | None, *, exact: bool) -> Fraction | float:
+def mass(
+    walk: RandomWalk, low: int | None, high: int | None, *, exact: bool
+) -> Fraction | float:
     """Pr[low <= W <= high], where None leaves that end open."""
     cuts = _window(walk, low, high)
     if (known := _trivial_mass(walk, cuts)) is not None:
@@ -108,10 +110,16 @@ def mass(walk: RandomWalk, low: int | None, high: int | None, *, exact: bool) ->
     return reduced(weights[1], sum(weights))
 
 
-def mass_cost(walk: RandomWalk, low: int | None, high: int | None, *, exact: bool) -> WalkCost:
+def mass_cost(
+    walk: RandomWalk, low: int | None, high: int | None, *, exact: bool
+) -> WalkCost:
     """The cost of `mass`."""
     cuts = _window(walk, low, high)
-    return cost(walk, cuts, exact=exact) if _trivial_mass(walk, cuts) is None else WalkCost(0, 0)
+    return (
+        cost(walk, cuts, exact=exact)
+        if _trivial_mass(walk, cuts) is None
+        else WalkCost(0, 0)
+    )
 
 
 def _window(walk: RandomWalk, low: int | None, high: int | None) -> tuple[int, int]:
@@ -144,14 +152,18 @@ def exact_weights(walk: RandomWalk, cuts: Sequence[int]) -> list[int]:
     if downwards < upwards:
         return exact_weights(walk.mirror, [1 - cut for cut in reversed(cuts)])[::-1]
     below = {0: fmpz(0), walk.size: _integer_power(walk.total, walk.n)}
-    state, k = fmpz_mat([[0], [_integer_power(_coefficients(walk)[0], walk.n)], [0]]), 0
+    state = fmpz_mat([[0], [_integer_power(_coefficients(walk)[0], walk.n)], [0]])
+    k = 0
     # A run ends where its matrix is about half as long as the state: dividing then keeps the numbers short.
     run = max(1, _result_bits(walk) // (2 * _step_bits(walk)))
     for rank in ranks:
         while k < rank < walk.size:
             stop = min(k + run, rank)
             matrix = _transition(walk, k, stop)
-            state, k = fmpz_mat([[entry // matrix[2, 2]] for entry in (matrix * state).entries()]), stop
+            state = fmpz_mat(
+                [[entry // matrix[2, 2]] for entry in (matrix * state).entries()]
+            )
+            k = stop
         below.setdefault(rank, state[2, 0])
     return [int(below[right] - below[left]) for left, right in pairwise(ranks)]
 
@@ -162,7 +174,9 @@ def _exact_cost(walk: RandomWalk, cuts: Sequence[int]) -> tuple[int, int]:
     steps = min(_sweeps(walk, walk.ranks(cuts)))
     levels = max(bits.bit_length() - 8, 1)
     sweep = steps * 1500 + steps * _step_bits(walk) * levels**2
-    return 50_000 + sweep + bits * levels**2 + len(cuts) * bits, 4096 + bits * (8 + len(cuts) // 2)
+    return 50_000 + sweep + bits * levels**2 + len(cuts) * bits, 4096 + bits * (
+        8 + len(cuts) // 2
+    )
 
 
 def _sweeps(walk: RandomWalk, ranks: list[int]) -> tuple[int, int]:
@@ -196,12 +210,23 @@ def _transition(walk: RandomWalk, start: int, stop: int) -> Any:
     if stop - start > max(1, _LEAF_BITS // _step_bits(walk)):
         middle = (start + stop) // 2
         return _transition(walk, middle, stop) * _transition(walk, start, middle)
-    n, (a, b, c) = walk.n, _coefficients(walk)
+    n = walk.n
+    (a, b, c) = _coefficients(walk)
     # The matrix so far: its rows are those of the state, and the suffix is the column.
-    last_0, last_1, this_0, this_1, sum_0, sum_1, divisor = 1, 0, 0, 1, 0, 0, 1
+    last_0 = 1
+    last_1 = 0
+    this_0 = 0
+    this_1 = 1
+    sum_0 = 0
+    sum_1 = 0
+    divisor = 1
     for k in range(start, stop):
-        of_next, of_this, of_last = a * (k + 1), b * (n - k), c * (2 * n - k + 1)
-        sum_0, sum_1, divisor = of_next * (sum_0 + this_0), of_next * (sum_1 + this_1), of_next * divisor
+        of_next = a * (k + 1)
+        of_this = b * (n - k)
+        of_last = c * (2 * n - k + 1)
+        sum_0 = of_next * (sum_0 + this_0)
+        sum_1 = of_next * (sum_1 + this_1)
+        divisor = of_next * divisor
         last_0, this_0 = of_next * this_0, of_this * this_0 + of_last * last_0
         last_1, this_1 = of_next * this_1, of_this * this_1 + of_last * last_1
     return fmpz_mat([[last_0, last_1, 0], [this_0, this_1, 0], [sum_0, sum_1, divisor]])
@@ -223,7 +248,10 @@ def float_masses(walk: RandomWalk, cuts: Sequence[int]) -> list[float]:
         while left < right:
             with precision(_working_bits(walk, bits)):
                 ball = _difference(below(right, bits), below(left, bits))
-                if ball.rel_accuracy_bits() >= _GOOD_BITS or ball.rad() < arb(2) ** -_ZERO_BITS:
+                if (
+                    ball.rel_accuracy_bits() >= _GOOD_BITS
+                    or ball.rad() < arb(2) ** -_ZERO_BITS
+                ):
                     return max(0.0, float(ball))
             bits *= 2
         return 0.0
@@ -268,7 +296,9 @@ def _below(walk: RandomWalk, rank: int, bits: int) -> tuple[int, Any]:
 def _first_bits(walk: RandomWalk) -> int:
     """The accuracy to ask of the tails at first, which is usually enough for the mass of a single value."""
     # One value holds about 1 / sqrt(n) of the tail beyond it, and less if it takes a rare step of 0.
-    rare = (walk.total // (walk.n * walk.stay)).bit_length() if walk.n * walk.stay else 0
+    rare = (
+        (walk.total // (walk.n * walk.stay)).bit_length() if walk.n * walk.stay else 0
+    )
     # The cap is enough to show that a mass is 0.0, after the eighth of the bits that `_radius` gives up.
     return min(96 + walk.n.bit_length() // 2 + rare, _ZERO_BITS * 8 // 7 + 32)
 
@@ -290,23 +320,32 @@ def _tail(walk: RandomWalk, j: int, bits: int) -> Any:
     z = r and z = -r carry all of the mean. The result is a ball that covers all rounding and every term left
     out.
     """
-    n, nats = walk.n, bits * arb.const_log2()
+    n = walk.n
+    nats = bits * arb.const_log2()
     r = _radius(walk, j, nats)
     # The steps of the tilted walk, whose law is Pr[W = w] r^w / G(r).
     scale = walk.down / r + walk.stay + walk.up * r
-    down, stay, up = walk.down / r / scale, walk.stay / scale, walk.up * r / scale
+    down = walk.down / r / scale
+    stay = walk.stay / scale
+    up = walk.up * r / scale
     log_bound = n * (scale / walk.total).log() - j * r.log()
     if log_bound < -_ZERO_BITS:
         return arb(0, arb(2) ** -(_ZERO_BITS + 8))
 
     # The terms k < 0 fall like r^(k N), and the terms k > 0 by Bernstein's inequality for the tilted walk.
     # With this N, each of the two sums is under 2^(1 - bits) of the bound.
-    reach = n * (up - down) - j + (2 * nats * _variance(n, down, stay, up)).sqrt() + 4 * nats / 3
+    reach = (
+        n * (up - down)
+        - j
+        + (2 * nats * _variance(n, down, stay, up)).sqrt()
+        + 4 * nats / 3
+    )
     half = _ceiling(reach.max((nats - log_bound.min(0)) / r.log()) / 2)
 
     # At z = r e^(it), |G(z)|^(2/n) is convex in cos t: all points between two negligible ones are negligible.
     negligible = (((1 - 1 / r).log() - nats) / n).exp()
-    total, first = arb(0), 0
+    total = arb(0)
+    first = 0
     for from_the_right in True, False:
         for k in range(half + 1) if from_the_right else range(half, first, -1):
             turn = _turn(k, half)
@@ -315,14 +354,19 @@ def _tail(walk: RandomWalk, j: int, bits: int) -> Any:
                 first = k
             if abs(step) < negligible:
                 break
-            term = (_complex_power(step, n) * _turn(-j * k, half) / (1 - turn.conjugate() / r)).real
+            term = (
+                _complex_power(step, n)
+                * _turn(-j * k, half)
+                / (1 - turn.conjugate() / r)
+            ).real
             total += term if k in (0, half) else 2 * term
     return log_bound.exp() * (total / (2 * half) + arb(0, arb(2) ** (3 - bits)))
 
 
 def _radius(walk: RandomWalk, j: int, nats: Any) -> Any:
     """The r that tilts the mean to midway between j and the value below, but not too near the pole at 1."""
-    n, (down, stay, up) = walk.n, (arb(weight) / walk.total for weight in walk[1:])
+    n = walk.n
+    (down, stay, up) = (arb(weight) / walk.total for weight in walk[1:])
     drift = fmpq(2 * j - walk.spacing, 2 * n)
     # The root of up (1 - drift) r^2 - stay drift r - down (1 + drift), in the form that does not cancel.
     root = (stay * drift) ** 2 + 4 * up * down * (1 - drift**2)

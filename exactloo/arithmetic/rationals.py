@@ -37,14 +37,23 @@ class Rationals(NamedTuple):
         return np.fromiter(map(_rational, values), object)
 
     def powers(self, bases: Sequence[Fraction], length: int) -> Array:
-        return _products(([base] * (length - 1) for base in map(_rational, bases)), length)
+        return _products(
+            ([base] * (length - 1) for base in map(_rational, bases)), length
+        )
 
     def poisson(self, means: Sequence[Fraction], length: int) -> Array:
-        return _products(([mean / n for n in range(1, length)] for mean in map(_rational, means)), length)
+        return _products(
+            ([mean / n for n in range(1, length)] for mean in map(_rational, means)),
+            length,
+        )
 
-    def scale(self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()) -> Array:
+    def scale(
+        self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
+    ) -> Array:
         factors = [fmpq(fmpz.fac_ui(size), size**size) for size in map(fmpz, sizes)]
-        factors += [fmpq(total**total, fmpz.fac_ui(total)) for total in map(fmpz, totals)]
+        factors += [
+            fmpq(total**total, fmpz.fac_ui(total)) for total in map(fmpz, totals)
+        ]
         return np.array([math.prod(factors, start=_rational(share))], object)
 
     def joined(self, arrays: Sequence[Array]) -> Array:
@@ -74,5 +83,7 @@ def _rational(value: Fraction) -> fmpq:
 
 def _products(rows: Iterable[list[fmpq]], length: int) -> Array:
     """`[row, n]` is the product of the first n factors of that row."""
-    terms = (term for row in rows for term in accumulate(row, fmpq.__mul__, initial=fmpq(1)))
+    terms = (
+        term for row in rows for term in accumulate(row, fmpq.__mul__, initial=fmpq(1))
+    )
     return np.fromiter(terms, object).reshape(-1, length)

@@ -90,11 +90,19 @@ class Residues(NamedTuple):
     def poisson(self, means: Sequence[Fraction], length: int) -> "Lanes":
         return self.geometric(means, self.reciprocals_to(length - 1))
 
-    def scale(self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()) -> "Lanes":
-        scale, factorials = self.reduce([share]), self.factorials_to(max([0, *sizes, *totals]))
-        for n, exponent in (*((size, 1) for size in sizes), *((total, -1) for total in totals)):
+    def scale(
+        self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
+    ) -> "Lanes":
+        scale = self.reduce([share])
+        factorials = self.factorials_to(max([0, *sizes, *totals]))
+        for n, exponent in (
+            *((size, 1) for size in sizes),
+            *((total, -1) for total in totals),
+        ):
             pairs = zip(factorials[n].tolist(), self.primes.tolist(), strict=True)
-            factors = [pow(factorial * pow(n, -n, p), exponent, p) for factorial, p in pairs]
+            factors = [
+                pow(factorial * pow(n, -n, p), exponent, p) for factorial, p in pairs
+            ]
             scale = scale * np.array(factors, np.uint64) % self.primes
         return self.stored(scale)
 
@@ -113,7 +121,9 @@ class Residues(NamedTuple):
 
     def plain(self, totals: Array) -> Array:
         """The ordinary residues x mod p, from sums that hold x R^2."""
-        plain: Array = totals % self.primes * self.reduce([Fraction(1, _R * _R)]) % self.primes
+        plain: Array = (
+            totals % self.primes * self.reduce([Fraction(1, _R * _R)]) % self.primes
+        )
         return plain
 
     # The tables are built from ordinary residues, in arrays whose last axis is the primes.
@@ -130,26 +140,36 @@ class Residues(NamedTuple):
 
     def stored(self, residues: Array) -> "Lanes":
         """Ordinary residues, converted to Montgomery's form, as an array for kernels."""
-        return self.holding(np.ascontiguousarray(residues * np.uint64(_R) % self.primes, np.uint32))
+        return self.holding(
+            np.ascontiguousarray(residues * np.uint64(_R) % self.primes, np.uint32)
+        )
 
     def reduce(self, values: Sequence[Fraction]) -> Array:
         """`[row, prime]` is `values[row]` modulo that prime."""
         primes = tuple(self.primes.tolist())
         rows = [
-            [value.numerator * inverse % p for p, inverse in _inverses(value.denominator, primes)]
+            [
+                value.numerator * inverse % p
+                for p, inverse in _inverses(value.denominator, primes)
+            ]
             for value in values
         ]
         return np.array(rows, np.uint64).reshape(-1, LANES)
 
     def factorials_to(self, last: int) -> Array:
         """`[n]` is n!."""
-        return running_products(np.maximum(np.arange(last + 1, dtype=np.uint64), 1)[:, None], self.primes)
+        return running_products(
+            np.maximum(np.arange(last + 1, dtype=np.uint64), 1)[:, None], self.primes
+        )
 
     def reciprocals_to(self, last: int) -> Array:
         """`[n]` is 1/n = (n-1)! / n!, and `[0]` is 1. It takes one inversion for each prime."""
         factorials = self.factorials_to(last)
         falling = np.arange(last + 1, 0, -1, dtype=np.uint64)[:, None].repeat(LANES, 1)
-        falling[0] = [pow(int(f), -1, int(p)) for f, p in zip(factorials[-1], self.primes, strict=True)]
+        falling[0] = [
+            pow(int(f), -1, int(p))
+            for f, p in zip(factorials[-1], self.primes, strict=True)
+        ]
         reciprocals = running_products(falling, self.primes)[::-1]
         reciprocals[1:] = reciprocals[1:] * factorials[:-1] % self.primes
         return reciprocals
@@ -168,7 +188,9 @@ class Residues(NamedTuple):
 def _residues(primes: tuple[int, ...], largest: int) -> Residues:
     from exactloo.jit.lanes import Lanes
 
-    moduli = np.array([primes, [pow(-p, -1, _R) for p in primes], [p * _R for p in primes]], np.uint64)
+    moduli = np.array(
+        [primes, [pow(-p, -1, _R) for p in primes], [p * _R for p in primes]], np.uint64
+    )
     empty = Residues(Lanes(np.zeros((0, LANES), np.uint32), moduli), None)
     whole = np.arange(largest + 1, dtype=np.uint64)[:, None]
     return Residues(empty.stored(whole), empty.stored(empty.reciprocals_to(largest)))
@@ -218,7 +240,9 @@ def exact_numerators(
     `UnusablePrime`, it is called again with another prime in place of the one at fault.
     """
     # These primes exceed any sample size whose tables fit in memory, so every factorial has an inverse.
-    supply = (n for n in range(2**30 - 1, 2**29, -2) if _is_prime(n) and denominator % n)
+    supply = (
+        n for n in range(2**30 - 1, 2**29, -2) if _is_prime(n) and denominator % n
+    )
     used: list[int] = []
     primes: list[int] = []
     results: list[tuple[Array, Array]] = []
@@ -232,7 +256,9 @@ def exact_numerators(
             results.append((keys, residues.astype(np.uint32)))
             used, primes = used + primes, []
     keys = reduce(
-        lambda one, other: one if np.array_equal(one, other) else np.union1d(one, other),
+        lambda one, other: (
+            one if np.array_equal(one, other) else np.union1d(one, other)
+        ),
         (keys for keys, _ in results),
     )
     table = np.zeros((len(keys), len(results), LANES), np.uint32)
@@ -248,16 +274,22 @@ def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
 
         the sum over p of (r_p * factor_p mod p) * M / p,  where factor_p = D / (M / p) mod p.
     """
-    modulus, multiple = math.prod(map(fmpz, primes), start=fmpz(1)), fmpz(denominator)
-    factors = [int(multiple % p) * pow(int(modulus // p % p), -1, p) % p for p in primes]
+    modulus = math.prod(map(fmpz, primes), start=fmpz(1))
+    multiple = fmpz(denominator)
+    factors = [
+        int(multiple % p) * pow(int(modulus // p % p), -1, p) % p for p in primes
+    ]
 
     def combined(start: int, stop: int) -> tuple[Array, fmpz]:
         """That sum over `primes[start:stop]`, with their product in place of M, and that product."""
         if stop - start <= _MOST_PRIMES:
             some = slice(start, stop)
-            return _sums(residues[:, some], primes[some], factors[some]), fmpz(math.prod(primes[some]))
+            return _sums(residues[:, some], primes[some], factors[some]), fmpz(
+                math.prod(primes[some])
+            )
         middle = (start + stop) // 2
-        (left, first), (right, second) = combined(start, middle), combined(middle, stop)
+        (left, first) = combined(start, middle)
+        (right, second) = combined(middle, stop)
         return left * second + right * first, first * second
 
     sums, _ = combined(0, len(primes))
@@ -270,17 +302,24 @@ def _sums(residues: Array, primes: Sequence[int], factors: Sequence[int]) -> Arr
 
     With the long numbers cut into 16-bit limbs, that is one product of matrices, which floats hold exactly.
     """
-    product, size = math.prod(primes), 4 * len(primes)  # In bytes, with room for a sign.
+    product, size = (
+        math.prod(primes),
+        4 * len(primes),
+    )  # In bytes, with room for a sign.
     terms = [*(product // p for p in primes), -product]
     packed = b"".join(term.to_bytes(size, "little", signed=True) for term in terms)
     basis = np.frombuffer(packed, "<u2").reshape(len(terms), -1).T.astype(np.float64)
     moduli, multipliers = np.array([primes, factors], np.uint64)
     sums: list[int] = []
     for start in range(0, len(residues), _ROWS_AT_ONCE):
-        digits = (residues[start : start + _ROWS_AT_ONCE] * multipliers % moduli).astype(np.float64)
+        digits = (
+            residues[start : start + _ROWS_AT_ONCE] * multipliers % moduli
+        ).astype(np.float64)
         multiples = np.rint((digits / moduli).sum(1))
         # `@` would start threads, whatever `workers` says, and they are slower on a busy machine.
-        limbs = np.einsum("lp,pr->lr", basis, np.vstack([digits.T, multiples]).copy()).astype(np.int64)
+        limbs = np.einsum(
+            "lp,pr->lr", basis, np.vstack([digits.T, multiples]).copy()
+        ).astype(np.int64)
         for lower, higher in pairwise(limbs):
             higher += lower >> 16
         rows = limbs.T.astype("<u2", order="C").view(f"V{size}").ravel().tolist()

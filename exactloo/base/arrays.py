@@ -21,10 +21,14 @@ def listed(value: Any, name: str, expected: str) -> list[Any]:
 
     Text, sets and mappings are refused with the message "`name` must be `expected`".
     """
-    if hasattr(value, "__array__"):  # Iterating over a data frame would give its column names.
+    if hasattr(
+        value, "__array__"
+    ):  # Iterating over a data frame would give its column names.
         value = np.asarray(value)
         value = value if value.ndim else value.item()
-    if isinstance(value, str | bytes | Mapping | Set) or not isinstance(value, Iterable):
+    if isinstance(value, str | bytes | Mapping | Set) or not isinstance(
+        value, Iterable
+    ):
         raise ExactlooError(f"{name} must be {expected}, not {reprlib.repr(value)}")
     return list(value)
 

@@ -47,21 +47,27 @@ class Column:
 
     def _combined(self, other: "Column | Fraction | int", sign: int) -> "Column":
         common = math.lcm(self.denominator, other.denominator)
-        mine, theirs = common // self.denominator, sign * common // other.denominator
+        mine = common // self.denominator
+        theirs = sign * common // other.denominator
         return Column(self.numerators * mine + _numerators(other) * theirs, common)
 
     def __mul__(self, other: "Column | Fraction | int") -> "Column":
-        return Column(_numerators(self) * _numerators(other), self.denominator * other.denominator)
+        return Column(
+            _numerators(self) * _numerators(other), self.denominator * other.denominator
+        )
 
     def over(self, other: "Column") -> "Column":
         """Row by row, this column divided by another that is not negative. Anything over 0 is 0."""
         bottoms = other.numerators.tolist()
-        common, shared = math.lcm(*set(bottoms) - {0}), math.gcd(self.denominator, other.denominator)
+        common = math.lcm(*set(bottoms) - {0})
+        shared = math.gcd(self.denominator, other.denominator)
         factors = {
-            bottom: bottom and common // bottom * (other.denominator // shared) for bottom in set(bottoms)
+            bottom: bottom and common // bottom * (other.denominator // shared)
+            for bottom in set(bottoms)
         }
         return Column(
-            self.numerators * integers(map(factors.__getitem__, bottoms)), common * self.denominator // shared
+            self.numerators * integers(map(factors.__getitem__, bottoms)),
+            common * self.denominator // shared,
         )
 
     def __abs__(self) -> "Column":
@@ -79,4 +85,8 @@ class Column:
 
 def _numerators(value: Column | Fraction | int) -> Any:
     """As Python integers, which no product overflows."""
-    return value.numerators.astype(object, copy=False) if isinstance(value, Column) else value.numerator
+    return (
+        value.numerators.astype(object, copy=False)
+        if isinstance(value, Column)
+        else value.numerator
+    )

@@ -47,7 +47,9 @@ def splits(counts: Sequence[int], sizes: Iterable[int]) -> int:
     >>> splits([25, 25, 25, 25], [10]), splits([25, 25, 25, 25], [50])  # There are 286 and 11,726.
     (286, 12150)
     """
-    ways, kinds, total = 1, Counter(filter(None, counts)), sum(counts)
+    ways = 1
+    kinds = Counter(filter(None, counts))
+    total = sum(counts)
     left = total
     for size in sizes:
         shares = [(count * left / total, times) for count, times in kinds.items()]

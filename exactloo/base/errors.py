@@ -26,13 +26,20 @@ class ExactlooWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Give an `ExactlooWarning` that points at the user's own call, however deep inside it we are."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "exactloo":
-        frame, level = frame.f_back, level + 1
+    frame = sys._getframe()
+    level = 1
+    while (
+        frame.f_back
+        and frame.f_globals.get("__name__", "").partition(".")[0] == "exactloo"
+    ):
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, ExactlooWarning, stacklevel=level)
 
 
-def unknown(kind: str, name: object, known: Iterable[str], meant: str | None = None) -> ExactlooError:
+def unknown(
+    kind: str, name: object, known: Iterable[str], meant: str | None = None
+) -> ExactlooError:
     """The error for a name that is not in `known`, such as "unknown learner 'majorty'".
 
     The message suggests `meant` if that is given, and otherwise any known name that is spelt nearly alike.
@@ -41,7 +48,9 @@ def unknown(kind: str, name: object, known: Iterable[str], meant: str | None = N
     nearest = [meant] if meant else get_close_matches(str(name).lower(), choices, n=1)
     quoted = ", with its single quotation marks" if nearest == [f"'{name}'"] else ""
     hint = f" (did you mean {nearest[0]!r}{quoted}?)" if nearest else ""
-    return ExactlooError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}")
+    return ExactlooError(
+        f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}"
+    )
 
 
 def unrepeated(error: Exception) -> ExactlooError:

@@ -15,12 +15,16 @@ from flint import fmpq, fmpz
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import fraction_text
 
-Number: TypeAlias = Fraction | int | float | Decimal | str | np.integer[Any] | np.floating[Any]
+Number: TypeAlias = (
+    Fraction | int | float | Decimal | str | np.integer[Any] | np.floating[Any]
+)
 
 MAX_DIGITS = 10_000
 
 _RATIO = re.compile(r"([+-]?\d+)\s*/\s*(\d+)", re.ASCII)
-_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?\s*(%?)", re.ASCII)
+_DECIMAL = re.compile(
+    r"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?\s*(%?)", re.ASCII
+)
 
 
 def to_fraction(value: object, name: str) -> Fraction:
@@ -46,7 +50,9 @@ def to_probability(value: object, name: str) -> Fraction:
     """`to_fraction`, for a value from 0 to 1."""
     probability = to_fraction(value, name)
     if not 0 <= probability <= 1:
-        raise ExactlooError(f"{name} must be from 0 to 1, not {fraction_text(probability, 40)}")
+        raise ExactlooError(
+            f"{name} must be from 0 to 1, not {fraction_text(probability, 40)}"
+        )
     return probability
 
 
@@ -58,7 +64,9 @@ def to_integer(value: Any, name: str, least: int = 0) -> int:
         raise ExactlooError(f"{name} must be a whole number, not {reprlib.repr(value)}")
     whole = operator.index(value)
     if whole < least:
-        raise ExactlooError(f"{name} must be at least {least}, not {fraction_text(whole, 40)}")
+        raise ExactlooError(
+            f"{name} must be at least {least}, not {fraction_text(whole, 40)}"
+        )
     return whole
 
 
@@ -87,7 +95,8 @@ def long_int(digits: str) -> int:
 
 def square_root(value: Fraction) -> Fraction | float:
     """The root of a non-negative value: a `Fraction` if it is rational, else a float."""
-    top, bottom = math.isqrt(value.numerator), math.isqrt(value.denominator)
+    top = math.isqrt(value.numerator)
+    bottom = math.isqrt(value.denominator)
     if top * top == value.numerator and bottom * bottom == value.denominator:
         return Fraction(top, bottom)
     # Scaled by a power of 4 first, since the value may be out of a float's range while its root is not.
@@ -133,5 +142,9 @@ def _from_text(text: str, name: str) -> Fraction:
         if len(whole + places) + abs(power) > MAX_DIGITS:
             raise ExactlooError(too_long)
         power -= len(places) + 2 * len(percent)
-        return reduced(long_int(sign + whole + places) * 10 ** max(power, 0), 10 ** max(-power, 0))
-    raise ExactlooError(f"{name} must be a number such as 0.25, 1/4 or 25%, not {reprlib.repr(text)}")
+        return reduced(
+            long_int(sign + whole + places) * 10 ** max(power, 0), 10 ** max(-power, 0)
+        )
+    raise ExactlooError(
+        f"{name} must be a number such as 0.25, 1/4 or 25%, not {reprlib.repr(text)}"
+    )

@@ -35,9 +35,13 @@ def is_installed(module: str | None) -> bool:
     package = module.partition(".")[0]
     if package == "exactloo" or package in sys.stdlib_module_names:
         return True
-    files = (getattr(sys.modules.get(name), "__file__", None) for name in (module, package))
+    files = (
+        getattr(sys.modules.get(name), "__file__", None) for name in (module, package)
+    )
     file = Path(next(filter(None, files), "unsaved.py"))
-    return file.suffix != ".py" or not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return file.suffix != ".py" or not {"site-packages", "dist-packages"}.isdisjoint(
+        file.parts
+    )
 
 
 class _Hasher:
@@ -50,7 +54,9 @@ class _Hasher:
 
     def digest(self, value: Any) -> str:
         content = self._content(value)
-        return hashlib.sha256(type(value).__name__.encode() + b":" + content).hexdigest()
+        return hashlib.sha256(
+            type(value).__name__.encode() + b":" + content
+        ).hexdigest()
 
     def _content(self, value: Any) -> bytes:
         if type(value) in (bytes, bytearray):
@@ -60,7 +66,9 @@ class _Hasher:
         if value is None or value is ... or type(value) in (bool, float, complex, str):
             return ascii(value).encode()
         if type(value) in (set, frozenset):  # Their order differs from run to run.
-            return "".join(sorted(_Hasher(dict(self.met)).digest(item) for item in value)).encode()
+            return "".join(
+                sorted(_Hasher(dict(self.met)).digest(item) for item in value)
+            ).encode()
         if type(value) is not tuple:
             if id(value) in self.met:
                 return b"again %d" % self.met[id(value)][0]
@@ -75,14 +83,33 @@ def _parts(value: Any) -> Any:
     if type(value) in (dict, MappingProxyType):
         return value.items()
     if type(value) is np.ndarray:
-        return str(value.dtype), value.shape, value.tolist() if value.dtype.hasobject else value.tobytes()
+        return (
+            str(value.dtype),
+            value.shape,
+            value.tolist() if value.dtype.hasobject else value.tobytes(),
+        )
     if isinstance(value, CodeType):
-        arguments = value.co_argcount, value.co_kwonlyargcount, value.co_flags, value.co_varnames
-        return *arguments, value.co_code, value.co_consts, value.co_names, value.co_exceptiontable
+        arguments = (
+            value.co_argcount,
+            value.co_kwonlyargcount,
+            value.co_flags,
+            value.co_varnames,
+        )
+        return (
+            *arguments,
+            value.co_code,
+            value.co_consts,
+            value.co_names,
+            value.co_exceptiontable,
+        )
     if isinstance(value, FunctionType):
         return _function_parts(value)
     if isinstance(value, ModuleType):
-        return _installed_name(value.__name__) if is_installed(value.__name__) else _members(value)
+        return (
+            _installed_name(value.__name__)
+            if is_installed(value.__name__)
+            else _members(value)
+        )
     if isinstance(value, type):
         if is_installed(value.__module__):
             return _installed_name(value.__module__, value.__qualname__)
@@ -91,7 +118,10 @@ def _parts(value: Any) -> Any:
         return [value.fget if isinstance(value, property) else value.func]
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
-    for name in ("py_func", "__wrapped__"):  # Numba's functions, cached ones and static methods.
+    for name in (
+        "py_func",
+        "__wrapped__",
+    ):  # Numba's functions, cached ones and static methods.
         if (callable(value) or isinstance(value, classmethod)) and hasattr(value, name):
             return type(value), getattr(value, name), _own_state(value)
     # What a pickle would hold: a global's name, or a constructor with its arguments, state and items.
@@ -111,15 +141,30 @@ def _function_parts(function: FunctionType) -> Iterator[object]:
     if is_installed(module := function.__globals__.get("__name__")):
         yield from (*_installed_name(str(module), function.__qualname__), *held)
         return
-    yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
+    yield from (
+        function.__code__,
+        function.__defaults__,
+        function.__kwdefaults__,
+        vars(function),
+    )
     codes = list(nested_code(function.__code__))
     for step in (step for code in codes for step in dis.get_instructions(code)):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
+        if (
+            step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+            and step.argval in function.__globals__
+        ):
             held.append(function.__globals__[step.argval])
         elif step.opname == "IMPORT_NAME":
-            with suppress(ImportError, ValueError):  # The import is optional, or relative.
+            with suppress(
+                ImportError, ValueError
+            ):  # The import is optional, or relative.
                 held.append(import_module(step.argval))
-    names = [name for code in codes for name in (*code.co_names, *code.co_consts) if isinstance(name, str)]
+    names = [
+        name
+        for code in codes
+        for name in (*code.co_names, *code.co_consts)
+        if isinstance(name, str)
+    ]
     for value in held:
         yield from _named_members(value, names)
 
@@ -131,7 +176,9 @@ def _named_members(value: object, names: list[str]) -> Iterator[object]:
         return
     for name in names:
         if name in vars(value):
-            yield from _named_members(vars(value)[name], [other for other in names if other != name])
+            yield from _named_members(
+                vars(value)[name], [other for other in names if other != name]
+            )
 
 
 def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
@@ -152,13 +199,19 @@ def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
 
 def _own_state(wrapper: object) -> object:
     """The attributes of a wrapper round a function, if the user wrote the wrapper's class."""
-    return None if is_installed(type(wrapper).__module__) else getattr(wrapper, "__dict__", None)
+    return (
+        None
+        if is_installed(type(wrapper).__module__)
+        else getattr(wrapper, "__dict__", None)
+    )
 
 
 def _installed_name(module: str, name: str = "") -> tuple[str, ...]:
     """What identifies installed code: its module, its name and its package's version."""
     package = module.partition(".")[0]
-    if package == "exactloo":  # Checkpoints outlive our releases, so all count as the first.
+    if (
+        package == "exactloo"
+    ):  # Checkpoints outlive our releases, so all count as the first.
         return module, name, "0.1.0"
     return module, name, str(getattr(sys.modules.get(package), "__version__", ""))
 
@@ -167,7 +220,10 @@ def values_used(function: object) -> Iterator[object]:
     """The constants, defaults, closure variables and globals that a plain function reads."""
     if not isinstance(function, FunctionType):
         return
-    values: list[object] = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    values: list[object] = [
+        *(function.__defaults__ or ()),
+        *(function.__kwdefaults__ or {}).values(),
+    ]
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # Not yet assigned.
             values.append(cell.cell_contents)
@@ -175,7 +231,9 @@ def values_used(function: object) -> Iterator[object]:
     for code in nested_code(function.__code__):
         values += code.co_consts
         names += code.co_names
-    values += [function.__globals__[name] for name in names if name in function.__globals__]
+    values += [
+        function.__globals__[name] for name in names if name in function.__globals__
+    ]
     for value in values:
         if isinstance(value, ModuleType):
             yield from (vars(value)[name] for name in names if name in vars(value))

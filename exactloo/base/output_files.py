@@ -25,7 +25,9 @@ def to_path(path: object, argument: str = "path") -> Path:
     """The path that a user gave, with `~` expanded."""
     name = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(name, str) or not name or "\0" in name:
-        raise ExactlooError(f"{argument} must be the name of a file, not {reprlib.repr(path)}")
+        raise ExactlooError(
+            f"{argument} must be the name of a file, not {reprlib.repr(path)}"
+        )
     return Path(os.path.expanduser(name))  # noqa: PTH111  Path's own raises if there is no such user.
 
 
@@ -38,7 +40,9 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         else:
             _replace(Path(os.path.realpath(file)), content)
     except OSError as error:
-        raise ExactlooError(f"cannot write {file}: {error.strerror or error}") from error
+        raise ExactlooError(
+            f"cannot write {file}: {error.strerror or error}"
+        ) from error
 
 
 def _replace(target: Path, content: bytes) -> None:
@@ -47,7 +51,9 @@ def _replace(target: Path, content: bytes) -> None:
     draft = target.with_name(f".exactloo-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as stream:
-            with suppress(OSError):  # There may be no old file, or no permissions on this file system.
+            with suppress(
+                OSError
+            ):  # There may be no old file, or no permissions on this file system.
                 shutil.copymode(target, draft)
             stream.write(content)
             stream.flush()
@@ -71,11 +77,17 @@ def check_not_reserved(source: Path | IO[bytes]) -> None:
     """Refuse an input that the command will overwrite. A device or a pipe is never refused."""
     for path, option in _reserved.get():
         if _is_file_at(source, path):
-            raise ExactlooError(f"{option} would replace {path}, which is this command's input")
+            raise ExactlooError(
+                f"{option} would replace {path}, which is this command's input"
+            )
 
 
 def _is_file_at(source: Path | IO[bytes], path: str) -> bool:
-    with suppress(OSError, ValueError, RuntimeError):  # One of them is no file, or has an impossible name.
+    with suppress(
+        OSError, ValueError, RuntimeError
+    ):  # One of them is no file, or has an impossible name.
         found = source.stat() if isinstance(source, Path) else os.fstat(source.fileno())
-        return stat.S_ISREG(found.st_mode) and os.path.samestat(found, Path(path).expanduser().stat())
+        return stat.S_ISREG(found.st_mode) and os.path.samestat(
+            found, Path(path).expanduser().stat()
+        )
     return False

@@ -54,23 +54,41 @@ class Sheet:
         """For programs: each column that has a `Simulated` entry is followed by one of standard errors."""
         if not self.has_simulated:
             return self
-        marked = {i for row in self.rows for i, entry in enumerate(row) if isinstance(entry, Simulated)}
+        marked = {
+            i
+            for row in self.rows
+            for i, entry in enumerate(row)
+            if isinstance(entry, Simulated)
+        }
 
         def split(index: int, entry: Entry) -> list[Entry]:
             if isinstance(entry, Simulated):
                 return [float(entry), entry.standard_error]
             return [entry, None] if index in marked else [entry]
 
-        names = [[name, f"{name} se"] if i in marked else [name] for i, name in enumerate(self.columns)]
-        rows = [[part for each in enumerate(row) for part in split(*each)] for row in self.rows]
-        return replace(self, columns=tuple(name for each in names for name in each), rows=rows)
+        names = [
+            [name, f"{name} se"] if i in marked else [name]
+            for i, name in enumerate(self.columns)
+        ]
+        rows = [
+            [part for each in enumerate(row) for part in split(*each)]
+            for row in self.rows
+        ]
+        return replace(
+            self, columns=tuple(name for each in names for name in each), rows=rows
+        )
 
     def headed(self, headers: Mapping[str, str | None]) -> "Sheet":
         """With some columns renamed, and without those whose header is None."""
         names = [headers.get(name, name) for name in self.columns]
         kept = {index: name for index, name in enumerate(names) if name is not None}
         rows = [[row[index] for index in kept] for row in self.rows]
-        return replace(self, columns=tuple(kept.values()), rows=rows, keys=sum(i < self.keys for i in kept))
+        return replace(
+            self,
+            columns=tuple(kept.values()),
+            rows=rows,
+            keys=sum(i < self.keys for i in kept),
+        )
 
 
 @dataclass(frozen=True)
@@ -134,7 +152,11 @@ class Style:
         lines = []
         for name, entry in sheet.facts.items():
             shown = self.entry(entry)
-            if self.numbers in (None, "both") and isinstance(entry, Fraction) and entry.denominator > 1:
+            if (
+                self.numbers in (None, "both")
+                and isinstance(entry, Fraction)
+                and entry.denominator > 1
+            ):
                 shown += f" ({self.entry(entry, True)})"
             lines.append([self.text(name), shown])
         return lines
@@ -143,11 +165,14 @@ class Style:
         """The header and the rows as text, or nothing if the sheet has no columns."""
         if sheet.numbers and not self.numbers:
             return replace(self, numbers=sheet.numbers).table(sheet)
-        rows, columns = list(sheet.rows), []
+        rows = list(sheet.rows)
+        columns = []
         for index, name in enumerate(sheet.columns):
             entries = [row[index] for row in rows]
             columns.append([self.text(name), *map(self.entry, entries)])
-            wanted = self.numbers == "both" or (self.numbers is None and index >= sheet.keys)
+            wanted = self.numbers == "both" or (
+                self.numbers is None and index >= sheet.keys
+            )
             if wanted and any(isinstance(entry, Fraction) for entry in entries):
                 decimals = (self.entry(entry, True) for entry in entries)
                 columns.append([self.text(self.twin.format(name)), *decimals])
@@ -164,7 +189,9 @@ def _text_to_place(value: float, place: int) -> str:
     steps = round(Fraction(value) / Fraction(10) ** place)
     if not steps:
         return f"{0:.{-place}f}" if -7 < place < 0 else "0"
-    return decimal_text(steps * Fraction(10) ** place, len(str(abs(steps))), keep_zeros=True)
+    return decimal_text(
+        steps * Fraction(10) ** place, len(str(abs(steps))), keep_zeros=True
+    )
 
 
 class Viewed(ABC):
@@ -196,7 +223,9 @@ def as_text(facts: list[list[str]], table: list[list[str]], footnote: str = "") 
 
 def html_view(sheet: Sheet) -> str:
     """The short view for a notebook."""
-    facts, table, footnote = _short(sheet, Style(limit=_LONGEST_FRACTION, text=_html_text))
+    facts, table, footnote = _short(
+        sheet, Style(limit=_LONGEST_FRACTION, text=_html_text)
+    )
     left = 'style="text-align: left"'
     blocks = (
         [f"<th {left}>{name}</th><td {left}>{value}</td>" for name, value in facts],
@@ -206,7 +235,9 @@ def html_view(sheet: Sheet) -> str:
         ],
     )
     tables = [
-        "\n".join(["<table>", *(f"<tr>{row}</tr>" for row in rows), "</table>"]) for rows in blocks if rows
+        "\n".join(["<table>", *(f"<tr>{row}</tr>" for row in rows), "</table>"])
+        for rows in blocks
+        if rows
     ]
     # The classes keep MathJax from reading dollar signs in names as mathematics.
     opening = '<div class="tex2jax_ignore mathjax_ignore">'
@@ -220,9 +251,14 @@ def _html_text(text: str) -> str:
 
 def _short(sheet: Sheet, style: Style) -> tuple[list[list[str]], list[list[str]], str]:
     """The facts and table as text, without the middle of a long table, and a footnote if it was cut."""
-    size, end = len(sheet.rows), _MOST_ROWS // 3
+    size = len(sheet.rows)
+    end = _MOST_ROWS // 3
     if size <= _MOST_ROWS:
         return style.facts(sheet), style.table(sheet), ""
-    first, last = ([sheet.rows[i] for i in part] for part in (range(end), range(size - end, size)))
-    table = style.table(replace(sheet, rows=[*first, ["..."] * len(sheet.columns), *last]))
+    first, last = (
+        [sheet.rows[i] for i in part] for part in (range(end), range(size - end, size))
+    )
+    table = style.table(
+        replace(sheet, rows=[*first, ["..."] * len(sheet.columns), *last])
+    )
     return style.facts(sheet), table, f"({counted(size, 'row')} in all)"

@@ -14,7 +14,10 @@ def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
     ('63/256', '~1.940325217e-48')
     """
     # A digit holds under 4 bits, so this spares the conversion of numbers that are far too long.
-    if limit is None or value.numerator.bit_length() + value.denominator.bit_length() <= 4 * limit:
+    if (
+        limit is None
+        or value.numerator.bit_length() + value.denominator.bit_length() <= 4 * limit
+    ):
         text = str(fmpz(value.numerator))
         if value.denominator != 1:
             text += f"/{fmpz(value.denominator)}"
@@ -23,7 +26,9 @@ def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
     return "~" + decimal_text(value)
 
 
-def decimal_text(value: Fraction | int | float, digits: int = 10, keep_zeros: bool = False) -> str:
+def decimal_text(
+    value: Fraction | int | float, digits: int = 10, keep_zeros: bool = False
+) -> str:
     """The value correctly rounded to significant digits, so that a tiny one never shows as 0.
 
     >>> decimal_text(Fraction(63, 256)), decimal_text(Fraction(1, 2**2000), 4)
@@ -34,12 +39,16 @@ def decimal_text(value: Fraction | int | float, digits: int = 10, keep_zeros: bo
     top, bottom = value.as_integer_ratio()
     # Keep some guard digits, and a last one that says whether anything follows: rounding stays correct.
     shift = digits + 3 - (top.bit_length() - bottom.bit_length()) * 30103 // 100000
-    kept, rest = divmod(abs(top) * fmpz(10) ** max(shift, 0), bottom * fmpz(10) ** max(-shift, 0))
+    kept, rest = divmod(
+        abs(top) * fmpz(10) ** max(shift, 0), bottom * fmpz(10) ** max(-shift, 0)
+    )
     sign = "-" if top < 0 else ""
     context = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN)
     rounded = context.normalize(Decimal(f"{sign}{kept}{int(rest != 0)}e{-shift - 1}"))
     if keep_zeros and rounded:
-        rounded = context.quantize(rounded, Decimal(f"1e{rounded.adjusted() - digits + 1}"))
+        rounded = context.quantize(
+            rounded, Decimal(f"1e{rounded.adjusted() - digits + 1}")
+        )
     return format(rounded, "f" if -5 <= rounded.adjusted() < digits else "e")
 
 
@@ -61,7 +70,14 @@ def duration_text(seconds: float) -> str:
     """
     if seconds == math.inf:
         return "over 1e+300 years"
-    units = {"years": 31_557_600_000, "days": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1000, "ms": 1}
+    units = {
+        "years": 31_557_600_000,
+        "days": 86_400_000,
+        "h": 3_600_000,
+        "min": 60_000,
+        "s": 1000,
+        "ms": 1,
+    }
     return _in_units(Fraction(seconds) * 1000, units, 2)
 
 
@@ -71,12 +87,19 @@ def size_text(size: int) -> str:
     >>> [size_text(size) for size in (512, 1536, 400 * 2**20, 2**32, 10**400)]
     ['512 B', '1.5 KiB', '400 MiB', '4 GiB', '9.1e+387 TiB']
     """
-    return _in_units(Fraction(size), {"TiB": 2**40, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "B": 1}, 1)
+    return _in_units(
+        Fraction(size),
+        {"TiB": 2**40, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "B": 1},
+        1,
+    )
 
 
 def _in_units(amount: Fraction, units: dict[str, int], least: int) -> str:
     """The amount in the largest unit of which it holds at least `least`."""
-    unit = next((unit for unit, size in units.items() if amount >= least * size), list(units)[-1])
+    unit = next(
+        (unit for unit, size in units.items() if amount >= least * size),
+        list(units)[-1],
+    )
     amount /= units[unit]
     return f"{count_text(round(amount)) if 10 <= amount < 10**6 else decimal_text(amount, 2)} {unit}"
 

@@ -26,7 +26,8 @@ from exactloo.cli.reporting import ReportingGroup
 
 
 @click.group(
-    cls=ReportingGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=ReportingGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="exactloo", message="%(prog)s %(version)s")
 def main() -> None:

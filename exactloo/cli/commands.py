@@ -81,8 +81,14 @@ def plan(output: Output, **arguments: Any) -> None:
     show_default=True,
     help="The quantity.",
 )
-@click.option("--observed", metavar="NUMBER", help="The value that you got. By default, the sample's own.")
-@options.together(options.scoring, options.exact(), options.running, options.plotted_output)
+@click.option(
+    "--observed",
+    metavar="NUMBER",
+    help="The value that you got. By default, the sample's own.",
+)
+@options.together(
+    options.scoring, options.exact(), options.running, options.plotted_output
+)
 def permutation_test(output: Output, **arguments: Any) -> None:
     """The exact p-value of a score on a data set, over all permutations of its labels.
 
@@ -106,15 +112,31 @@ _notion_option = options.name_option(
 @click.command(epilog=options.PROBLEM_HELP)
 @options.together(options.problem_and_learner, options.size, _notion_option)
 @click.option(
-    "--beta", metavar="NUMBER", default="0", show_default=True, help="The change that is tolerated."
+    "--beta",
+    metavar="NUMBER",
+    default="0",
+    show_default=True,
+    help="The change that is tolerated.",
 )
 @click.option(
-    "--strict/--no-strict", default=True, show_default=True, help="Whether beta itself is tolerated."
+    "--strict/--no-strict",
+    default=True,
+    show_default=True,
+    help="Whether beta itself is tolerated.",
 )
 @click.option(
-    "--position", type=option_types.whole, metavar="N", help="Which example changes, counting from 0."
+    "--position",
+    type=option_types.whole,
+    metavar="N",
+    help="Which example changes, counting from 0.",
 )
-@options.together(options.exact(), options.method, options.class_sizes, options.running, options.output)
+@options.together(
+    options.exact(),
+    options.method,
+    options.class_sizes,
+    options.running,
+    options.output,
+)
 def instability(output: Output, **arguments: Any) -> None:
     """The least delta for which a learner is (beta, delta)-stable.
 
@@ -127,14 +149,36 @@ def instability(output: Output, **arguments: Any) -> None:
 @click.command("tie-mass")
 @click.argument("size", metavar="N", type=option_types.whole, required=False)
 @click.option(
-    "-n", "--n", "n", type=option_types.whole, metavar="N", help="The number of steps, in place of N."
+    "-n",
+    "--n",
+    "n",
+    type=option_types.whole,
+    metavar="N",
+    help="The number of steps, in place of N.",
 )
 @click.option(
-    "-p", "--p", "p", metavar="NUMBER", default="1/2", show_default=True, help="Pr[+1], given a move."
+    "-p",
+    "--p",
+    "p",
+    metavar="NUMBER",
+    default="1/2",
+    show_default=True,
+    help="Pr[+1], given a move.",
 )
-@click.option("--disagreement", metavar="NUMBER", default="1", show_default=True, help="Pr[a step moves].")
 @click.option(
-    "--within", type=option_types.whole, metavar="N", default="0", show_default=True, help="How near to 0."
+    "--disagreement",
+    metavar="NUMBER",
+    default="1",
+    show_default=True,
+    help="Pr[a step moves].",
+)
+@click.option(
+    "--within",
+    type=option_types.whole,
+    metavar="N",
+    default="0",
+    show_default=True,
+    help="How near to 0.",
 )
 @options.together(options.exact(), options.budget, options.output)
 def tie_mass(output: Output, size: int | None, n: int | None, **arguments: Any) -> None:
@@ -146,15 +190,27 @@ def tie_mass(output: Output, size: int | None, n: int | None, **arguments: Any) 
     """
     given = [steps for steps in (size, n) if steps is not None]
     if len(given) != 1:
-        raise click.UsageError("Give the number of steps once, as in: exactloo tie-mass 10")
+        raise click.UsageError(
+            "Give the number of steps once, as in: exactloo tie-mass 10"
+        )
     output.show(exactloo.tie_mass(given[0], **arguments))
 
 
 @click.command(epilog=options.PROBLEM_HELP)
 @options.problem_and_learner
-@click.option("--sizes", type=option_types.wholes, metavar="N,N", required=True, help="The sample sizes.")
+@click.option(
+    "--sizes",
+    type=option_types.wholes,
+    metavar="N,N",
+    required=True,
+    help="The sample sizes.",
+)
 @options.together(
-    _notion_option, options.exact(False), options.method, options.running, options.plotted_output
+    _notion_option,
+    options.exact(False),
+    options.method,
+    options.running,
+    options.plotted_output,
 )
 def rate(output: Output, **arguments: Any) -> None:
     """Instability at several sizes, beside its limiting law.
@@ -167,15 +223,23 @@ def rate(output: Output, **arguments: Any) -> None:
 
 # Simulating, and judging a simulation.
 
-_experiment_options = options.together(options.experiment, options.of, options.class_sizes, options.scoring)
+_experiment_options = options.together(
+    options.experiment, options.of, options.class_sizes, options.scoring
+)
 
 
 @click.command(epilog=options.PROBLEM_HELP)
 @_experiment_options
 @click.option(
-    "--draws", type=option_types.whole, metavar="N", required=True, help="How many samples to draw."
+    "--draws",
+    type=option_types.whole,
+    metavar="N",
+    required=True,
+    help="How many samples to draw.",
 )
-@click.option("--seed", type=option_types.whole, metavar="N", help="Makes the draws repeatable.")
+@click.option(
+    "--seed", type=option_types.whole, metavar="N", help="Makes the draws repeatable."
+)
 @options.running
 @click.option(
     "--format",
@@ -184,7 +248,9 @@ _experiment_options = options.together(options.experiment, options.of, options.c
 )
 @options.destination
 @options.plot
-def simulate(format: str | None, path: str | None, plot: str | None, **arguments: Any) -> None:
+def simulate(
+    format: str | None, path: str | None, plot: str | None, **arguments: Any
+) -> None:
     """Monte Carlo draws of one or more quantities.
 
     \b
@@ -192,7 +258,9 @@ def simulate(format: str | None, path: str | None, plot: str | None, **arguments
     exactloo simulate zipf:points=8 --learner histogram -m 20 --of loo,true --draws 1e6 -o draws.npy
     """
     binary = path is not None and PurePath(path).suffix.lower() == ".npy"
-    output = Output.checked(path, format or ("npy" if binary else None)).with_plot(plot, arguments["of"])
+    output = Output.checked(path, format or ("npy" if binary else None)).with_plot(
+        plot, arguments["of"]
+    )
     if output.format == "npy" and output.path is None:
         raise ExactlooError("the npy format needs a file: add -o draws.npy")
     output.show_draws(exactloo.simulate(**arguments), arguments["of"])
@@ -208,8 +276,20 @@ def simulate(format: str | None, path: str | None, plot: str | None, **arguments
     help="The column of DRAWS to read. For several quantities, one for each, with commas between them.",
 )
 @click.option("--mean", metavar="X", help="Judge a reported mean, in place of DRAWS.")
-@click.option("-n", "n", type=option_types.whole, metavar="N", help="The number of draws behind --mean.")
-@click.option("--alpha", metavar="P", default="0.001", show_default=True, help="The most false alarms.")
+@click.option(
+    "-n",
+    "n",
+    type=option_types.whole,
+    metavar="N",
+    help="The number of draws behind --mean.",
+)
+@click.option(
+    "--alpha",
+    metavar="P",
+    default="0.001",
+    show_default=True,
+    help="The most false alarms.",
+)
 @options.exact(False)
 @options.running
 @options.plotted_output
@@ -237,15 +317,28 @@ def validate(
     if (mean is None) != (n is None) or (mean is not None and draws is not None):
         raise ExactlooError("give either DRAWS, or both --mean and -n")
     if mean is not None and column is not None:
-        raise ExactlooError("--column chooses from DRAWS, so it does not go with --mean")
-    context, workers = click.get_current_context(), arguments["workers"]
-    budgeted = context.get_parameter_source("budget") is click.core.ParameterSource.COMMANDLINE
-    running: Any = {"workers": workers} | ({"budget": arguments["budget"]} if budgeted else {})
+        raise ExactlooError(
+            "--column chooses from DRAWS, so it does not go with --mean"
+        )
+    context = click.get_current_context()
+    workers = arguments["workers"]
+    budgeted = (
+        context.get_parameter_source("budget") is click.core.ParameterSource.COMMANDLINE
+    )
+    running: Any = {"workers": workers} | (
+        {"budget": arguments["budget"]} if budgeted else {}
+    )
     if mean is not None and n is not None:
-        verdict = exactloo.validate_mean(mean, n, exactloo.distribution(**arguments), alpha, **running)
+        verdict = exactloo.validate_mean(
+            mean, n, exactloo.distribution(**arguments), alpha, **running
+        )
     else:
-        read = read_draws(_draws_source(draws), arguments["of"], column, is_quantity=is_quantity)
-        verdict = exactloo.validate(read, exactloo.distribution(**arguments), alpha, **running)
+        read = read_draws(
+            _draws_source(draws), arguments["of"], column, is_quantity=is_quantity
+        )
+        verdict = exactloo.validate(
+            read, exactloo.distribution(**arguments), alpha, **running
+        )
     output.show(verdict)
     if not verdict:
         context.exit(FAILED)
@@ -256,7 +349,9 @@ def _draws_source(draws: str | None) -> str | IO[bytes]:
     if draws is not None and draws != "-":
         return draws
     if sys.stdin is None:
-        raise ExactlooError("standard input is closed; name a file of draws after PROBLEM, or pipe them in")
+        raise ExactlooError(
+            "standard input is closed; name a file of draws after PROBLEM, or pipe them in"
+        )
     if draws is None and sys.stdin.isatty():
         raise ExactlooError("name a file of draws after PROBLEM, or pipe them in")
     return sys.stdin.buffer
@@ -278,7 +373,13 @@ _STATEMENT_PARAMETERS = {
 @click.command(epilog=options.PROBLEM_HELP)
 @click.argument("statement")
 @options.together(options.problem_and_learner, options.size)
-@click.option("--delta", metavar="NUMBER", default="1/20", show_default=True, help="The chance of failure.")
+@click.option(
+    "--delta",
+    metavar="NUMBER",
+    default="1/20",
+    show_default=True,
+    help="The chance of failure.",
+)
 @click.option(
     "--form",
     type=click.Choice(("corrected", "printed"), case_sensitive=False),
@@ -286,10 +387,20 @@ _STATEMENT_PARAMETERS = {
     show_default=True,
     help="Our form of the statement, where we have one, or the paper's.",
 )
-@click.option("--hypotheses", metavar="FILE", help="The class, for a learner that states none.")
-@click.option("--sizes", type=option_types.wholes, metavar="N,N", help="Where to show an O or Omega claim.")
+@click.option(
+    "--hypotheses", metavar="FILE", help="The class, for a learner that states none."
+)
+@click.option(
+    "--sizes",
+    type=option_types.wholes,
+    metavar="N,N",
+    help="Where to show an O or Omega claim.",
+)
 @options.together(
-    *(click.option(f"--{name}", metavar="NUMBER", help=text) for name, text in _STATEMENT_PARAMETERS.items())
+    *(
+        click.option(f"--{name}", metavar="NUMBER", help=text)
+        for name, text in _STATEMENT_PARAMETERS.items()
+    )
 )
 @options.together(options.running, options.output)
 def check(output: Output, hypotheses: str | None, **arguments: Any) -> None:
@@ -304,7 +415,11 @@ def check(output: Output, hypotheses: str | None, **arguments: Any) -> None:
     from exactloo.io.hypotheses import read_hypotheses
 
     problem = arguments["problem"]
-    table = None if hypotheses is None else read_hypotheses(hypotheses, problem.points, problem.labels)
+    table = (
+        None
+        if hypotheses is None
+        else read_hypotheses(hypotheses, problem.points, problem.labels)
+    )
     found = exactloo.check(hypotheses=table, **arguments)
     _show_checks(output, found, found.verdict == "violated")
 
@@ -344,11 +459,20 @@ def _show_checks(output: Output, found: Any, failed: bool) -> None:
 @click.command()
 @click.argument("study")
 @options.together(options.exact(), options.method, options.class_sizes, options.scoring)
-@click.option("--draws", type=option_types.whole, metavar="N", help="Simulate any cell that is over budget.")
-@click.option("--seed", type=option_types.whole, metavar="N", help="Makes those draws repeatable.")
+@click.option(
+    "--draws",
+    type=option_types.whole,
+    metavar="N",
+    help="Simulate any cell that is over budget.",
+)
+@click.option(
+    "--seed", type=option_types.whole, metavar="N", help="Makes those draws repeatable."
+)
 @options.together(options.running, options.plotted_output)
 @click.option(
-    "--x", metavar="NAME", help="What --plot has on its horizontal axis: m, or a parameter such as p."
+    "--x",
+    metavar="NAME",
+    help="What --plot has on its horizontal axis: m, or a parameter such as p.",
 )
 def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
     """A table of exact results for several problems, learners and sizes.
@@ -366,7 +490,9 @@ def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
 
     output.check_unrounded()
     if x is not None and output.plot is None:
-        raise ExactlooError("--x is the horizontal axis of a plot, so it needs --plot FILE")
+        raise ExactlooError(
+            "--x is the horizontal axis of a plot, so it needs --plot FILE"
+        )
     source = click.get_current_context().get_parameter_source
     given = {
         name: value
@@ -375,21 +501,36 @@ def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
     }
     if PurePath(study).suffix.lower() != ".json":
         result = study_table(study, **given)
-    elif unused := given.keys() & {"exact", "method", "class_sizes", "scoring", "draws", "seed"}:
+    elif unused := given.keys() & {
+        "exact",
+        "method",
+        "class_sizes",
+        "scoring",
+        "draws",
+        "seed",
+    }:
         flag = min(unused).replace("_", "-")
-        raise ExactlooError(f"{study} is a saved table, so --{flag} cannot change it; run its study")
+        raise ExactlooError(
+            f"{study} is a saved table, so --{flag} cannot change it; run its study"
+        )
     elif isinstance(loaded := exactloo.load(study), exactloo.Table):
         result = loaded
     else:
         raise ExactlooError(f"{study} holds a distribution, not a table")
     output.show(result, x=x or "m")
     if marked := sum(row.note.startswith(OVER_BUDGET) for row in result._rows):
-        warn(f"{marked} of {len(result._rows)} rows lack cells that are over budget; see the column 'note'")
+        warn(
+            f"{marked} of {len(result._rows)} rows lack cells that are over budget; see the column 'note'"
+        )
 
 
 @click.command()
 @click.argument("file")
-@click.option("--thorough", is_flag=True, help="Use another method however slow, if the budget allows.")
+@click.option(
+    "--thorough",
+    is_flag=True,
+    help="Use another method however slow, if the budget allows.",
+)
 @options.together(options.running, options.output)
 def verify(file: str, output: Output, **arguments: Any) -> None:
     """Recompute a saved table or distribution, and report any difference.

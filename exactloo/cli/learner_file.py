@@ -19,16 +19,22 @@ from exactloo.model.learners.scikit import Sklearn
 
 def learner_from_file(text: str) -> Learner | None:
     """The learner that `file.py:name` names, or None if the text is of another form."""
-    if not (parts := re.fullmatch(r"(.+\.py)(?::\s*(\w*))?", text.strip(), re.IGNORECASE)):
+    if not (
+        parts := re.fullmatch(r"(.+\.py)(?::\s*(\w*))?", text.strip(), re.IGNORECASE)
+    ):
         return None
     file, name = parts.groups()
     if not name:
-        raise ExactlooError(f"say which rule or learner in {file} to use, as in {file}:my_rule")
+        raise ExactlooError(
+            f"say which rule or learner in {file} to use, as in {file}:my_rule"
+        )
     defined = _run(file)
     if name not in defined:
         usable = [key for key, value in defined.items() if _is_usable(key, value)]
         if not usable:
-            raise ExactlooError(f"{file} does not define {name}, or any other rule or learner")
+            raise ExactlooError(
+                f"{file} does not define {name}, or any other rule or learner"
+            )
         raise ExactlooError(f"{file}: {unknown('name', name, usable)}")
     return _as_learner(defined[name], f"{file}:{name}")
 
@@ -47,15 +53,21 @@ def _run(file: str) -> dict[str, Any]:
             return runpy.run_path(str(path), run_name="exactloo_learner")
     except (Exception, SystemExit) as error:
         frames = traceback.walk_tb(error.__traceback__)
-        lines = [line for frame, line in frames if frame.f_code.co_filename == str(path)]
+        lines = [
+            line for frame, line in frames if frame.f_code.co_filename == str(path)
+        ]
         place = f"{file}, line {lines[-1]}" if lines else file
         raise ExactlooError(f"{place}: {type(error).__name__}: {error}") from error
 
 
 def _is_usable(name: str, value: object) -> bool:
     """Whether to suggest this global when the name that the user gave is not in the file."""
-    is_own = callable(value) and getattr(value, "__module__", None) == "exactloo_learner"
-    return not name.startswith("_") and (is_own or isinstance(value, Learner) or _is_estimator(value))
+    is_own = (
+        callable(value) and getattr(value, "__module__", None) == "exactloo_learner"
+    )
+    return not name.startswith("_") and (
+        is_own or isinstance(value, Learner) or _is_estimator(value)
+    )
 
 
 def _is_estimator(value: object) -> bool:

@@ -13,13 +13,18 @@ _MOST_DIGITS = 600
 
 def whole(text: str | int) -> int:
     """A whole number, which may be written as 1e6, 2.5e6 or 1_000_000, but not as 1.000."""
-    plain, shown = str(text).strip().replace("_", ""), reprlib.repr(text)
+    plain = str(text).strip().replace("_", "")
+    shown = reprlib.repr(text)
     match = re.fullmatch(r"([+-]?\d+)(?:(?:\.(\d+))?[eE]\+?(\d+))?", plain, re.ASCII)
     if not match:
-        raise click.BadParameter(f"{shown} is not a whole number such as 1000, 1_000 or 1e3")
+        raise click.BadParameter(
+            f"{shown} is not a whole number such as 1000, 1_000 or 1e3"
+        )
     digits, places, exponent = match.groups("")
     if len(digits) + float(exponent or 0) > _MOST_DIGITS:
-        raise click.BadParameter(f"{shown} is too large: it has over {_MOST_DIGITS} digits")
+        raise click.BadParameter(
+            f"{shown} is too large: it has over {_MOST_DIGITS} digits"
+        )
     power = int(float(exponent or 0))
     if places[power:].strip("0"):
         raise click.BadParameter(f"{shown} is not a whole number")
@@ -46,14 +51,19 @@ def quantities(text: str) -> str | tuple[str, ...]:
     """The value of --of: one name, or a tuple of several. Commas inside brackets belong to a name."""
     from exactloo.model.quantity_names import in_lower_case
 
-    names = tuple(in_lower_case(name.strip()) for name in re.split(r",(?![^(]*\))", text))
+    names = tuple(
+        in_lower_case(name.strip()) for name in re.split(r",(?![^(]*\))", text)
+    )
     return names[0] if len(names) == 1 else names
 
 
 def headings(text: str) -> tuple[str, ...]:
     """Names of columns, with commas between them. A name that holds a comma needs double quotes."""
     return tuple(
-        name.strip() for name in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+        name.strip()
+        for name in next(
+            csv.reader([" ".join(text.splitlines())], skipinitialspace=True)
+        )
     )
 
 
@@ -64,5 +74,7 @@ def seconds(text: str | float) -> float:
     except ValueError:
         value = math.nan
     if not value >= 0:
-        raise click.BadParameter(f"{reprlib.repr(text)} is neither a number of seconds nor 'none'")
+        raise click.BadParameter(
+            f"{reprlib.repr(text)} is neither a number of seconds nor 'none'"
+        )
     return value

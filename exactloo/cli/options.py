@@ -43,18 +43,29 @@ PROBLEM_HELP = (
 
 def together(*decorators: Decorator) -> Decorator:
     """Several options as one decorator. The help lists them in this order."""
-    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
+    return lambda command: reduce(
+        lambda inner, decorate: decorate(inner), reversed(decorators), command
+    )
 
 
 def name_option(flag: str, default: str, help: str) -> Decorator:
     """An option that takes a name in any letter case. The Python call says if it is unknown."""
-    return click.option(flag, type=str.lower, metavar="NAME", default=default, show_default=True, help=help)
+    return click.option(
+        flag,
+        type=str.lower,
+        metavar="NAME",
+        default=default,
+        show_default=True,
+        help=help,
+    )
 
 
 _learner_and_columns = together(
     click.option("--learner", metavar="NAME", multiple=True, help=LEARNER_HELP),
     click.option(
-        "--label", metavar="COLUMN", help="Read the file as raw data, with the labels in this column."
+        "--label",
+        metavar="COLUMN",
+        help="Read the file as raw data, with the labels in this column.",
     ),
     click.option(
         "--features",
@@ -85,23 +96,45 @@ def _with_objects(command: Command) -> Command:
 
         if sample or permuted:
             source, made = sample_named(problem, _learners(learner), label, features)
-            return command(problem=source.permuted() if permuted else source, learner=made, **others)
+            return command(
+                problem=source.permuted() if permuted else source,
+                learner=made,
+                **others,
+            )
         if others.get("m", 0) is None:
-            raise click.UsageError("Missing option '-m'. For a file that is the sample itself, add --sample.")
+            raise click.UsageError(
+                "Missing option '-m'. For a file that is the sample itself, add --sample."
+            )
         pair = pair_named(problem, _learners(learner), label=label, features=features)
         return command(problem=pair[0], learner=pair[1], **others)
 
     return with_objects
 
 
-problem_and_learner = together(click.argument("problem"), _learner_and_columns, _with_objects)
+problem_and_learner = together(
+    click.argument("problem"), _learner_and_columns, _with_objects
+)
 
 experiment = together(
     click.argument("problem"),
     _learner_and_columns,
-    click.option("--sample", is_flag=True, help="Take the file as a given data set, over all its shuffles."),
-    click.option("--permuted", is_flag=True, help="The same, with its labels dealt to its rows at random."),
-    click.option("-m", "m", type=option_types.whole, metavar="N", help="The sample size, unless --sample."),
+    click.option(
+        "--sample",
+        is_flag=True,
+        help="Take the file as a given data set, over all its shuffles.",
+    ),
+    click.option(
+        "--permuted",
+        is_flag=True,
+        help="The same, with its labels dealt to its rows at random.",
+    ),
+    click.option(
+        "-m",
+        "m",
+        type=option_types.whole,
+        metavar="N",
+        help="The sample size, unless --sample.",
+    ),
     _with_objects,
 )
 """A problem and its size, or a given sample, and the learner."""
@@ -113,7 +146,11 @@ def sample_and_learner(command: Command) -> Command:
     @click.argument("problem", metavar="FILE")
     @_learner_and_columns
     @click.option(
-        "--sample", is_flag=True, flag_value=True, default=True, help="FILE is always a given data set."
+        "--sample",
+        is_flag=True,
+        flag_value=True,
+        default=True,
+        help="FILE is always a given data set.",
     )
     @_with_objects
     @wraps(command)
@@ -129,11 +166,16 @@ def _learners(texts: tuple[str, ...]) -> Any:
 
     # A path such as k=3/rules.py is no name, if that file exists.
     matches = [
-        None if Path(t.rpartition(":")[0]).is_file() else re.fullmatch(r"\s*(\w+)\s*=(.*)", t) for t in texts
+        None
+        if Path(t.rpartition(":")[0]).is_file()
+        else re.fullmatch(r"\s*(\w+)\s*=(.*)", t)
+        for t in texts
     ]
     if not any(matches):  # As for any option, the last one counts.
         if len(set(texts)) > 1:
-            warn("only the last --learner counts; to compare learners, name each, as in --learner a=majority")
+            warn(
+                "only the last --learner counts; to compare learners, name each, as in --learner a=majority"
+            )
         return (learner_from_file(texts[-1]) or texts[-1]) if texts else None
     named = {match[1]: match[2] for match in matches if match}
     if len(named) < len(texts):
@@ -143,7 +185,9 @@ def _learners(texts: tuple[str, ...]) -> Any:
     return {name: learner_from_file(text) or text for name, text in named.items()}
 
 
-def _reserve(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+def _reserve(
+    context: click.Context, option: click.Parameter, path: str | None
+) -> str | None:
     """The callback of an option that names an output file: no input of the command may be that file."""
     if path is not None and path != "-":
         # On the root context, since click never closes a command's own if a later option is bad.
@@ -152,7 +196,12 @@ def _reserve(context: click.Context, option: click.Parameter, path: str | None) 
 
 
 destination = click.option(
-    "-o", "--output", "path", metavar="FILE", callback=_reserve, help="Write here, not to standard output."
+    "-o",
+    "--output",
+    "path",
+    metavar="FILE",
+    callback=_reserve,
+    help="Write here, not to standard output.",
 )
 
 
@@ -164,9 +213,16 @@ def output(command: Command) -> Command:
         type=click.Choice(FORMATS, case_sensitive=False),
         help="By default text, or what the extension of -o says.",
     )
-    @click.option("--numbers", type=click.Choice(NUMBERS, case_sensitive=False), help="How to write numbers.")
     @click.option(
-        "--digits", type=option_types.whole, metavar="N", help="Write decimals of N significant digits."
+        "--numbers",
+        type=click.Choice(NUMBERS, case_sensitive=False),
+        help="How to write numbers.",
+    )
+    @click.option(
+        "--digits",
+        type=option_types.whole,
+        metavar="N",
+        help="Write decimals of N significant digits.",
     )
     @click.option(
         "--headers",
@@ -194,7 +250,10 @@ def _headers(
 
 
 plot = click.option(
-    "--plot", metavar="FILE", callback=_reserve, help="Also draw the result, in a .png, .svg or .pdf file."
+    "--plot",
+    metavar="FILE",
+    callback=_reserve,
+    help="Also draw the result, in a .png, .svg or .pdf file.",
 )
 
 
@@ -213,11 +272,21 @@ def plotted_output(command: Command) -> Command:
 def exact(default: bool = True) -> Decorator:
     """--exact and --no-exact."""
     return click.option(
-        "--exact/--no-exact", default=default, show_default=True, help="Fractions, or floats."
+        "--exact/--no-exact",
+        default=default,
+        show_default=True,
+        help="Fractions, or floats.",
     )
 
 
-size = click.option("-m", "m", type=option_types.whole, metavar="N", required=True, help="The sample size.")
+size = click.option(
+    "-m",
+    "m",
+    type=option_types.whole,
+    metavar="N",
+    required=True,
+    help="The sample size.",
+)
 of = click.option(
     "--of",
     type=option_types.quantities,
@@ -231,7 +300,9 @@ method = name_option(
     "auto",
     "sequences, counts, margins, chain, cells, walk, or for moments lattice; auto takes the cheapest.",
 )
-device = name_option("--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU.")
+device = name_option(
+    "--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU."
+)
 class_sizes = click.option(
     "--class-sizes",
     type=option_types.class_sizes,
@@ -247,17 +318,24 @@ scoring = click.option(
     help="error, accuracy, balanced_accuracy, recall, precision, f1, or a table of losses such as '0 1,5 0'.",
 )
 workers = click.option(
-    "--workers", type=option_types.whole, metavar="N", help="Threads. By default, one a core."
+    "--workers",
+    type=option_types.whole,
+    metavar="N",
+    help="Threads. By default, one a core.",
 )
 scheduler = click.option(
     "--scheduler",
     "executor",
     metavar="ADDRESS",
-    callback=lambda context, option, address: None if address is None else _dask_client(context, address),
+    callback=lambda context, option, address: (
+        None if address is None else _dask_client(context, address)
+    ),
     help="Run on the Dask cluster whose scheduler is here, as in tcp://127.0.0.1:8786.",
 )
 checkpoint = click.option(
-    "--checkpoint", metavar="FILE", help="Keep the work done here, so that the same command resumes."
+    "--checkpoint",
+    metavar="FILE",
+    help="Keep the work done here, so that the same command resumes.",
 )
 budget = click.option(
     "--budget",
@@ -269,7 +347,9 @@ budget = click.option(
     help="Refuse a job that would take one core longer than this; 'none' lifts the limit.",
 )
 progress = click.option(
-    "--progress/--no-progress", default=None, help="A bar on standard error. By default, on a terminal only."
+    "--progress/--no-progress",
+    default=None,
+    help="A bar on standard error. By default, on a terminal only.",
 )
 
 running = together(workers, scheduler, checkpoint, budget, progress)
@@ -279,12 +359,21 @@ running = together(workers, scheduler, checkpoint, budget, progress)
 def _dask_client(context: click.Context, address: str) -> Any:
     """A client of the Dask scheduler at this address. It is closed when the command ends."""
     if not address.strip():  # Dask would start a cluster of its own.
-        raise ExactlooError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
+        raise ExactlooError(
+            "--scheduler needs an address, such as tcp://127.0.0.1:8786"
+        )
     distributed = require("distributed", "--scheduler", "dask")
     try:
-        client = context.find_root().with_resource(distributed.Client(address, set_as_default=False))
+        client = context.find_root().with_resource(
+            distributed.Client(address, set_as_default=False)
+        )
     except (OSError, ValueError, RuntimeError) as error:
-        raise ExactlooError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+        raise ExactlooError(
+            f"cannot reach a Dask scheduler at {address}: {error}"
+        ) from error
     if not client.nthreads():
-        click.echo(f"The scheduler at {address} has no workers yet. The job will wait for one.", err=True)
+        click.echo(
+            f"The scheduler at {address} has no workers yet. The job will wait for one.",
+            err=True,
+        )
     return client

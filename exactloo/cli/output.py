@@ -45,10 +45,14 @@ class Output:
         if plot is not None:
             _check_plot(plot)
             _check_writable(plot)
-            if self.path is not None and os.path.realpath(plot) == os.path.realpath(self.path):
+            if self.path is not None and os.path.realpath(plot) == os.path.realpath(
+                self.path
+            ):
                 raise ExactlooError(f"--plot and -o both name {plot}")
             if not isinstance(of, str) and len(of) > 2:
-                raise ExactlooError(f"--plot shows one or two quantities, but --of names {len(of)}")
+                raise ExactlooError(
+                    f"--plot shows one or two quantities, but --of names {len(of)}"
+                )
         return replace(self, plot=plot)
 
     def check_unrounded(self) -> None:
@@ -63,7 +67,8 @@ class Output:
         """
         from exactloo.results.output import render, write
 
-        numbers, digits = self.look.numbers, self.look.digits
+        numbers = self.look.numbers
+        digits = self.look.digits
         headers = self._usable_headers(result) if self.look.headers else {}
         if self.path is None:
             _print(render(result, self.format, numbers, digits, headers))
@@ -76,7 +81,8 @@ class Output:
         """The headers that suit the result. Any other only warns, so as not to cost a long job's result."""
         from exactloo.results.output import sheet_of
 
-        sheet, headers = sheet_of(result), dict(self.look.headers)
+        sheet = sheet_of(result)
+        headers = dict(self.look.headers)
         for name in sorted(headers.keys() - sheet.columns):
             warn(f"--headers has an {unknown('column', name, sheet.columns)}")
             del headers[name]
@@ -103,7 +109,9 @@ class Output:
         if self.plot is not None:
             from exactloo.results.plots import plot_draws
 
-            _save_plot(plot_draws((of,) if isinstance(of, str) else of, values), self.plot)
+            _save_plot(
+                plot_draws((of,) if isinstance(of, str) else of, values), self.plot
+            )
 
 
 def _check_writable(path: str) -> None:
@@ -125,7 +133,9 @@ def _check_writable(path: str) -> None:
 
 def silence_standard_output() -> None:
     """Discard further output after a failure to write, since Python flushes again at exit."""
-    with suppress(AttributeError, OSError):  # There may be no standard output, or it may be no file.
+    with suppress(
+        AttributeError, OSError
+    ):  # There may be no standard output, or it may be no file.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -139,8 +149,13 @@ def _print(text: str) -> None:
         sys.stdout.flush()
     except OSError as error:
         silence_standard_output()
-        if error.errno not in (errno.EPIPE, errno.EINVAL):  # On Windows a closed pipe gives EINVAL.
-            raise ExactlooError(f"cannot write to standard output: {error.strerror}") from None
+        if error.errno not in (
+            errno.EPIPE,
+            errno.EINVAL,
+        ):  # On Windows a closed pipe gives EINVAL.
+            raise ExactlooError(
+                f"cannot write to standard output: {error.strerror}"
+            ) from None
 
 
 # The file that --plot names.
@@ -164,9 +179,13 @@ def _check_plot(path: str) -> None:
 
 def _save_plot(axes: Any, path: str) -> None:
     """Write the figure of some axes, or of an array of them. A failure leaves any old file whole."""
-    pyplot, extension = require("matplotlib.pyplot", "--plot", "plot"), PurePath(path).suffix.lower()
-    figure, content = getattr(axes, "flat", [axes])[0].figure, io.BytesIO()
+    pyplot = require("matplotlib.pyplot", "--plot", "plot")
+    extension = PurePath(path).suffix.lower()
+    figure = getattr(axes, "flat", [axes])[0].figure
+    content = io.BytesIO()
     with pyplot.rc_context({"svg.hashsalt": "exactloo"}):
-        figure.savefig(content, format=extension[1:], dpi=150, metadata=_PLOT_METADATA[extension])
+        figure.savefig(
+            content, format=extension[1:], dpi=150, metadata=_PLOT_METADATA[extension]
+        )
     pyplot.close(figure)
     write_atomically(path, content.getvalue())

@@ -36,7 +36,11 @@ class ReportingGroup(click.Group):
         try:
             return super().main(*arguments, **options)
         except OSError as error:
-            place = f"cannot use {error.filename}" if error.filename else "input or output failed"
+            place = (
+                f"cannot use {error.filename}"
+                if error.filename
+                else "input or output failed"
+            )
             _say("Error", f"{place}: {error.strerror or error}")
             silence_standard_output()
             sys.exit(BAD_INPUT)
@@ -58,7 +62,11 @@ class ReportingGroup(click.Group):
 
 
 def _show_warning(
-    usual: Callable[..., None], message: Warning | str, category: type[Warning], *where: Any, **more: Any
+    usual: Callable[..., None],
+    message: Warning | str,
+    category: type[Warning],
+    *where: Any,
+    **more: Any,
 ) -> None:
     if issubclass(category, ExactlooWarning):
         _say("Warning", " ".join(str(message).split()))

@@ -48,21 +48,38 @@ def rows_of(text: str, separator: str, first: int = 1) -> Iterator[TextRow]:
             while fields and not fields[-1]:
                 fields.pop()
             # A quote left open would silently swallow the rows that follow.
-            if reader.line_num + first > number + 1 and any(_holds_rows(field, separator) for field in raw):
-                raise ExactlooError(f"row {number} opens a quote that it does not close")
+            if reader.line_num + first > number + 1 and any(
+                _holds_rows(field, separator) for field in raw
+            ):
+                raise ExactlooError(
+                    f"row {number} opens a quote that it does not close"
+                )
             if fields:
                 yield TextRow(number, fields)
             number = reader.line_num + first
     except csv.Error as error:
-        raise ExactlooError(f"row {number} cannot be split into cells: {error}") from None
+        raise ExactlooError(
+            f"row {number} cannot be split into cells: {error}"
+        ) from None
 
 
 def likely_separator(text: str) -> str:
     """Guess the separator from the last lines of the text, since the first may be a title."""
     tail = re.sub(r'"[^"\n]*"', "0", text.rstrip()[-100_000:]).split("\n")
-    lines = [line.strip(" ") for line in tail if line.strip() and not _COMMENT.match(line)]
-    last = ([line for line in lines[-5:] if re.search(r"(?<![a-z])\d", line, re.I)] or lines)[-3:]
-    return next((mark for mark in SEPARATORS if 2 * sum(mark in line for line in last) >= len(last)), ";")
+    lines = [
+        line.strip(" ") for line in tail if line.strip() and not _COMMENT.match(line)
+    ]
+    last = (
+        [line for line in lines[-5:] if re.search(r"(?<![a-z])\d", line, re.I)] or lines
+    )[-3:]
+    return next(
+        (
+            mark
+            for mark in SEPARATORS
+            if 2 * sum(mark in line for line in last) >= len(last)
+        ),
+        ";",
+    )
 
 
 def folded(name: str) -> str:
@@ -77,5 +94,7 @@ def tidy(name: str) -> str:
 
 def _holds_rows(field: str, separator: str) -> bool:
     """Whether a quoted field of several lines seems to hold rows of numbers, and not just a long note."""
-    number_field = rf"(^|{re.escape(separator)}) *[\d.]+[\d./%]* *($|{re.escape(separator)})"
+    number_field = (
+        rf"(^|{re.escape(separator)}) *[\d.]+[\d./%]* *($|{re.escape(separator)})"
+    )
     return re.search(number_field, field.partition("\n")[2][:1000], re.M) is not None

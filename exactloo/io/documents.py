@@ -19,21 +19,35 @@ def document_of(path: FilePath, text: str) -> Any | None:
     extension = Path(path).suffix.lower()
     try:
         if extension == ".toml":
-            return tomllib.loads(text, parse_float=lambda number: number.replace("_", ""))
+            return tomllib.loads(
+                text, parse_float=lambda number: number.replace("_", "")
+            )
         if extension == ".json":
             data = json.loads(
-                text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_unique
+                text,
+                parse_float=str,
+                parse_int=str,
+                parse_constant=str,
+                object_pairs_hook=_unique,
             )
             return [] if data is None else data
     except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
-        hint = '; a fraction needs quotes, as in "1/3"' if re.search(r"[\s\[,:=]\d+/\d", text) else ""
-        raise ExactlooError(f"it is not valid {extension[1:].upper()}: {error}{hint}") from None
+        hint = (
+            '; a fraction needs quotes, as in "1/3"'
+            if re.search(r"[\s\[,:=]\d+/\d", text)
+            else ""
+        )
+        raise ExactlooError(
+            f"it is not valid {extension[1:].upper()}: {error}{hint}"
+        ) from None
     except RecursionError:
         raise ExactlooError("its lists are nested too deeply") from None
     except ExactlooError:
         raise
     except ValueError:  # Python's own limit on the digits of an integer.
-        raise ExactlooError("an integer in it is too long for TOML; put it in quotes") from None
+        raise ExactlooError(
+            "an integer in it is too long for TOML; put it in quotes"
+        ) from None
     return None
 
 

@@ -48,14 +48,20 @@ def read_draws(
     """
     names = [of] if isinstance(of, str) else list(of)
     if columns is not None and len(columns) != len(names):
-        raise ExactlooError(f"--column needs one heading for each of {', '.join(names)}, not {len(columns)}")
+        raise ExactlooError(
+            f"--column needs one heading for each of {', '.join(names)}, not {len(columns)}"
+        )
     with opened(source, _MAX_BYTES) as content:
         if not content.startswith(np.lib.format.MAGIC_PREFIX):
-            draws, warnings = _in_text(text_of(content), list(map(folded, names)), columns, is_quantity)
+            draws, warnings = _in_text(
+                text_of(content), list(map(folded, names)), columns, is_quantity
+            )
         elif columns is None:
             return _in_npy(content, names)
         else:
-            raise ExactlooError("a .npy file has no headings for --column to choose from")
+            raise ExactlooError(
+                "a .npy file has no headings for --column to choose from"
+            )
     for warning in warnings:
         warn(f"{name_of(source)}: {warning}")
     return draws
@@ -66,10 +72,16 @@ def _in_npy(content: bytes, names: list[str]) -> Array:
     try:
         with catch_warnings(action="ignore"):
             values: Array = np.load(stream, allow_pickle=False)
-    except Exception as error:  # NumPy lets through whatever parsing a damaged header raises.
-        raise ExactlooError(f"it is not a .npy file of plain numbers: {error}") from None
+    except (
+        Exception
+    ) as error:  # NumPy lets through whatever parsing a damaged header raises.
+        raise ExactlooError(
+            f"it is not a .npy file of plain numbers: {error}"
+        ) from None
     if stream.read(1):
-        raise ExactlooError("more follows its first array; save all the draws as one array")
+        raise ExactlooError(
+            "more follows its first array; save all the draws as one array"
+        )
     if values.dtype.kind not in "biuf":
         raise ExactlooError(f"it holds {values.dtype}, but draws must be real numbers")
     if values.size == 0:
@@ -83,7 +95,9 @@ def _in_npy(content: bytes, names: list[str]) -> Array:
         )
     if not (finite := np.isfinite(values)).all():
         row, column = np.argwhere(~finite)[0]
-        raise ExactlooError(f"row {row + 1} (index {row}): {names[column]} is {values[row, column]}")
+        raise ExactlooError(
+            f"row {row + 1} (index {row}): {names[column]} is {values[row, column]}"
+        )
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
@@ -108,7 +122,9 @@ def _in_text(
         return _printed_by_r(text, names)
     # R prints a matrix with [row,] before each row, and [,column] above.
     if "[1,]" in text[:START_CHARACTERS]:
-        text = re.sub(r"^ *\[\d+,\]", "", re.sub(r"\[,(\d+)\]", r"V\1", text), flags=re.MULTILINE)
+        text = re.sub(
+            r"^ *\[\d+,\]", "", re.sub(r"\[,(\d+)\]", r"V\1", text), flags=re.MULTILINE
+        )
     separator = likely_separator(text)
     if headings is not None:
         header, first, separator = _header_with(text, separator, headings, is_quantity)
@@ -117,11 +133,17 @@ def _in_text(
         return _parsed(listed, [0], names, ",", np.arange(len(listed))), []
     else:
         header, first = _header_and_first_row(text, separator, names, is_quantity)
-        if len(names) == 1 and separator in ", " and _is_one_column(text, header, first, names[0], separator):
+        if (
+            len(names) == 1
+            and separator in ", "
+            and _is_one_column(text, header, first, names[0], separator)
+        ):
             separator = "\t"
             header, first = _header_and_first_row(text, separator, names, is_quantity)
         columns = _columns(header, first, names, is_quantity)
-    is_title = header is None or (headings is None and not _is_surely_header(header, names))
+    is_title = header is None or (
+        headings is None and not _is_surely_header(header, names)
+    )
     start = first.number if header is None or is_title else header.number + 1
     above = list(islice(io.StringIO(text), start - 1 if is_title else start - 2))
     lines = islice(io.StringIO(text), start - 1, None)
@@ -149,7 +171,9 @@ def _skipped_warning(lines: list[str], separator: str) -> list[str]:
     """A warning that shows the lines above the draws, which may report a failure. Comments give none."""
     skipped = [
         f"row {number}, {line[:200]!r}"
-        for number, line in enumerate((line.strip(f"{separator} \t\n") for line in lines), 1)
+        for number, line in enumerate(
+            (line.strip(f"{separator} \t\n") for line in lines), 1
+        )
         if line and not TextRow(number, [line]).is_comment and line != "[[1]]"
     ]
     if len(skipped) > 2 * _MOST_SHOWN:
@@ -159,7 +183,9 @@ def _skipped_warning(lines: list[str], separator: str) -> list[str]:
 
 def _is_surely_header(header: TextRow, names: list[str]) -> bool:
     """Whether the row names the quantities, or variables such as x or test_score, and is not a message."""
-    return set(names) <= set(map(folded, header.fields)) or all(map(_VARIABLE.fullmatch, header.fields))
+    return set(names) <= set(map(folded, header.fields)) or all(
+        map(_VARIABLE.fullmatch, header.fields)
+    )
 
 
 def _printed_by_r(text: str, names: list[str]) -> tuple[Array, list[str]]:
@@ -172,20 +198,27 @@ def _printed_by_r(text: str, names: list[str]) -> tuple[Array, list[str]]:
     vectors: list[list[TextRow]] = []
     length = 0
     for number, line in enumerate(lines[start:], start + 1):
-        if re.fullmatch(r"\s*(\[\[\d+\]\]|#.*)?\s*", line):  # [[2]] heads an item of a list.
+        if re.fullmatch(
+            r"\s*(\[\[\d+\]\]|#.*)?\s*", line
+        ):  # [[2]] heads an item of a list.
             continue
         if not (index := _R_INDEX.match(line)):
-            raise ExactlooError(f"row {number} is not part of a vector of numbers: {line.strip()[:200]!r}")
+            raise ExactlooError(
+                f"row {number} is not part of a vector of numbers: {line.strip()[:200]!r}"
+            )
         if index[1] == "1":
             vectors.append([])
             length = 0
         elif int(index[1]) != length + 1 or not vectors:
-            raise ExactlooError(f"row {number} starts at [{index[1]}], not [{length + 1}]: draws are missing")
+            raise ExactlooError(
+                f"row {number} starts at [{index[1]}], not [{length + 1}]: draws are missing"
+            )
         vectors[-1].append(TextRow(number, line[index.end() :].split()))
         length += len(vectors[-1][-1].fields)
     warnings = _skipped_warning(lines[:start], " ")
     rows = [
-        TextRow(vector[0].number, [field for row in vector for field in row.fields]) for vector in vectors
+        TextRow(vector[0].number, [field for row in vector for field in row.fields])
+        for vector in vectors
     ]
     if len(names) == 1:
         if len(rows) > 1 and max(len(row.fields) for row in rows) > 1:
@@ -193,7 +226,10 @@ def _printed_by_r(text: str, names: list[str]) -> tuple[Array, list[str]]:
                 f"it has {len(rows)} vectors, and all their numbers are read as draws of {names[0]}"
             )
         rows = [
-            TextRow(number, [field]) for vector in vectors for number, fields in vector for field in fields
+            TextRow(number, [field])
+            for vector in vectors
+            for number, fields in vector
+            for field in fields
         ]
     for number, fields in rows:
         if len(fields) != len(names):
@@ -201,7 +237,9 @@ def _printed_by_r(text: str, names: list[str]) -> tuple[Array, list[str]]:
                 f"row {number} starts a vector of {counted(len(fields), 'number')}, but a draw is of "
                 f"{', '.join(names)}; print one vector for each draw, or a matrix"
             )
-    return _parsed(rows, list(range(len(names))), names, ",", np.arange(len(rows))), warnings
+    return _parsed(
+        rows, list(range(len(names))), names, ",", np.arange(len(rows))
+    ), warnings
 
 
 def _in_one_list(text: str, separator: str) -> list[TextRow]:
@@ -215,7 +253,11 @@ def _in_one_list(text: str, separator: str) -> list[TextRow]:
         or not is_numeral(inside.split(separator)[0].strip())
     ):
         return []
-    rows = rows_of(text.rstrip(), separator) if separator != "," else _split_at_commas(text)
+    rows = (
+        rows_of(text.rstrip(), separator)
+        if separator != ","
+        else _split_at_commas(text)
+    )
     return [TextRow(number, [field]) for number, fields in rows for field in fields]
 
 
@@ -230,12 +272,21 @@ def _header_and_first_row(
 ) -> tuple[TextRow | None, TextRow]:
     """The header, if there is one, and the first row of draws. Rows above those are a title."""
     rows = list(islice(rows_of(text[:START_CHARACTERS], separator), MOST_TITLE_ROWS))
-    above, headed = None, False
+    above = None
+    headed = False
     for row, below in zip(rows, [*rows[1:], None], strict=False):
         filled = [folded(field) for field in row.fields if field]
         # pandas numbers the columns that have no name, and leaves the corner above its index empty.
-        numbered = below and below.fields[0] and row.fields == ["", *map(str, range(len(filled)))]
-        failed = _FAILED_DRAW.fullmatch(filled[0]) or is_date(filled[0]) or is_numeral(filled[0])
+        numbered = (
+            below
+            and below.fields[0]
+            and row.fields == ["", *map(str, range(len(filled)))]
+        )
+        failed = (
+            _FAILED_DRAW.fullmatch(filled[0])
+            or is_date(filled[0])
+            or is_numeral(filled[0])
+        )
         named = (
             below
             and len(below.fields) == len(row.fields)
@@ -243,16 +294,23 @@ def _header_and_first_row(
             and any(map(is_numeral, filled))
         )
         heading = set(names) <= set(map(folded, row.headings))
-        next_to_header = headed and not heading and above and len(above.fields) == len(row.fields)
+        next_to_header = (
+            headed and not heading and above and len(above.fields) == len(row.fields)
+        )
         if (failed or named or next_to_header) and not numbered and not row.is_comment:
             counts_rows = (
-                len(row.fields) == len(names) + 1 and below and (row.fields[0], below.fields[0]) == ("1", "2")
+                len(row.fields) == len(names) + 1
+                and below
+                and (row.fields[0], below.fields[0]) == ("1", "2")
             )
             return _as_header(above, row, is_quantity, row_names=bool(counts_rows)), row
         if heading or not (headed and row.is_comment):
-            above, headed = row, heading
+            above = row
+            headed = heading
     raise ExactlooError(
-        f"it holds no draws; row {rows[0].number} is {shown(rows[0].fields)}" if rows else "it holds no draws"
+        f"it holds no draws; row {rows[0].number} is {shown(rows[0].fields)}"
+        if rows
+        else "it holds no draws"
     )
 
 
@@ -264,7 +322,9 @@ def _header_with(
     for position, row in enumerate(rows):
         if not set(map(folded, headings)) <= set(map(folded, row.headings)):
             continue
-        if not (below := [later for later in rows[position + 1 :] if not later.is_comment]):
+        if not (
+            below := [later for later in rows[position + 1 :] if not later.is_comment]
+        ):
             raise ExactlooError("it holds no draws")
         fields = row.headings[1:] if row.fields[0] == "#" else row.headings
         if len(fields) == 1 and separator == ",":  # The comma is a decimal mark.
@@ -272,13 +332,18 @@ def _header_with(
         # One more field may be R's row name. Between commas it may instead come of a decimal comma.
         spare = 1 if separator != "," or below[0].fields[0] == "1" else 0
         if len(below[0].fields) > len(fields) + spare:
-            raise ExactlooError(f"row {below[0].number} has more cells than the header in row {row.number}")
+            raise ExactlooError(
+                f"row {below[0].number} has more cells than the header in row {row.number}"
+            )
         row_names = [""] if len(below[0].fields) > len(fields) else []
         return TextRow(row.number, row_names + fields), below[0], separator
     header = _header_and_first_row(text, separator, [], is_quantity)[0]
     if header is None:
         raise ExactlooError("it has no header for --column to choose from")
-    missing = next((name for name in headings if folded(name) not in map(folded, header.fields)), headings[0])
+    missing = next(
+        (name for name in headings if folded(name) not in map(folded, header.fields)),
+        headings[0],
+    )
     raise unknown("column", missing, filter(None, header.fields[:100]))
 
 
@@ -296,20 +361,37 @@ def _as_header(
     # R gives its column of row names no heading.
     if len(headings) == len(first.fields) - 1 and (quantities or row_names):
         headings = ["", *headings]
-    fits = len(headings) == len(first.fields) or (len(headings) > len(first.fields) > 1 and quantities)
+    fits = len(headings) == len(first.fields) or (
+        len(headings) > len(first.fields) > 1 and quantities
+    )
     return TextRow(above.number, headings) if fits else None
 
 
-def _is_one_column(text: str, header: TextRow | None, first: TextRow, name: str, separator: str) -> bool:
+def _is_one_column(
+    text: str, header: TextRow | None, first: TextRow, name: str, separator: str
+) -> bool:
     """Whether the seeming separator is part of the numbers, as in "0,25" and "25 %"."""
-    if header and len(header.fields) > 1 and (not header.fields[0] or name in map(folded, header.fields)):
+    if (
+        header
+        and len(header.fields) > 1
+        and (not header.fields[0] or name in map(folded, header.fields))
+    ):
         return False
-    lines = [line for line in text[:100_000].split("\n")[first.number - 1 :][:20] if line.strip()]
-    fitting = [_DECIMAL_COMMAS.fullmatch(line) if separator == "," else line.endswith(" %") for line in lines]
+    lines = [
+        line
+        for line in text[:100_000].split("\n")[first.number - 1 :][:20]
+        if line.strip()
+    ]
+    fitting = [
+        _DECIMAL_COMMAS.fullmatch(line) if separator == "," else line.endswith(" %")
+        for line in lines
+    ]
     return 2 * sum(map(bool, fitting)) > len(lines)
 
 
-def _columns(header: TextRow | None, first: TextRow, names: list[str], is_quantity: NameTest) -> list[int]:
+def _columns(
+    header: TextRow | None, first: TextRow, names: list[str], is_quantity: NameTest
+) -> list[int]:
     """The column of each quantity: by its heading, or else in the order of `names`."""
     headings = list(map(folded, header.fields)) if header else []
     for name in names:
@@ -317,7 +399,11 @@ def _columns(header: TextRow | None, first: TextRow, names: list[str], is_quanti
             raise ExactlooError(f"row {header.number} has the column {name} twice")
     if all(name in headings for name in names):
         return list(map(headings.index, names))
-    columns = [column for column, field in enumerate(headings if any(headings) else first.fields) if field]
+    columns = [
+        column
+        for column, field in enumerate(headings if any(headings) else first.fields)
+        if field
+    ]
     if len(columns) != len(names):
         raise ExactlooError(
             f"row {first.number} has {counted(len(columns), 'column')}, but the draws should be of "
@@ -332,7 +418,9 @@ def _columns(header: TextRow | None, first: TextRow, names: list[str], is_quanti
     return columns
 
 
-def _distinct_rows(lines: dict[str, int], separator: str, width: int) -> Iterator[TextRow]:
+def _distinct_rows(
+    lines: dict[str, int], separator: str, width: int
+) -> Iterator[TextRow]:
     """The rows of data, padded to `width`. `lines` maps each distinct line to its first number."""
     for line, number in lines.items():
         if line.strip() == '""':  # How pandas writes NaN in a single column.
@@ -346,9 +434,17 @@ def _distinct_rows(lines: dict[str, int], separator: str, width: int) -> Iterato
                 yield TextRow(number, row.fields + [""] * (width - len(row.fields)))
 
 
-def _parsed(rows: list[TextRow], columns: list[int], names: list[str], separator: str, order: Array) -> Array:
+def _parsed(
+    rows: list[TextRow],
+    columns: list[int],
+    names: list[str],
+    separator: str,
+    order: Array,
+) -> Array:
     """The numbers in these columns of `rows[order]`, as floats."""
-    numerals = Numerals((row.fields[column] for row in rows for column in columns), separator)
+    numerals = Numerals(
+        (row.fields[column] for row in rows for column in columns), separator
+    )
     values: dict[str, float] = {}
     for number, fields in rows:
         for column, name in zip(columns, names, strict=True):
@@ -358,5 +454,7 @@ def _parsed(rows: list[TextRow], columns: list[int], names: list[str], separator
                 if top.bit_length() - bottom.bit_length() > 1000:
                     raise ExactlooError(f"{place} is too large: {shown(field)}")
                 values[field] = top / bottom
-    table = np.array([[values[row.fields[column]] for column in columns] for row in rows])
+    table = np.array(
+        [[values[row.fields[column]] for column in columns] for row in rows]
+    )
     return np.asarray(table[order])

@@ -21,7 +21,14 @@ from exactloo.base.errors import ExactlooError, TooLarge, warn
 from exactloo.base.exact import reduced, to_fraction
 from exactloo.base.text import fraction_text
 from exactloo.io.delimited import folded, tidy
-from exactloo.io.numerals import KEEP_FRACTIONS, Numerals, Ratio, has_two_readings, is_numeral, shown
+from exactloo.io.numerals import (
+    KEEP_FRACTIONS,
+    Numerals,
+    Ratio,
+    has_two_readings,
+    is_numeral,
+    shown,
+)
 from exactloo.io.order import alphabetical
 from exactloo.io.totals import totals_of
 from exactloo.io.weights import Weights, check_cells, normalised_note, sum_text
@@ -54,7 +61,9 @@ class Entries(NamedTuple):
 
     def only(self, kept: list[int]) -> "Entries":
         """The entries with these indices."""
-        points, labels, amounts = ([column[entry] for entry in kept] for column in self[:3])
+        points, labels, amounts = (
+            [column[entry] for entry in kept] for column in self[:3]
+        )
         return Entries(points, labels, amounts, lambda entry: self.place(kept[entry]))
 
 
@@ -66,31 +75,47 @@ def of_entries(entries: Entries, kind: Kind, separator: str | None = None) -> We
     check_cells(len(points), len(labels), "is the label column the right one?")
     amounts = _Amounts(entries, kind, separator)
     # Totals go first, since the name "Total" among numbers would turn them all into words.
-    totals = totals_of(_table(amounts.whole, xs, ys, len(points), len(labels)), amounts.unit, points, labels)
+    totals = totals_of(
+        _table(amounts.whole, xs, ys, len(points), len(labels)),
+        amounts.unit,
+        points,
+        labels,
+    )
     if totals.rows or totals.columns:
         entries = entries.only(
-            np.flatnonzero(~np.isin(xs, totals.rows) & ~np.isin(ys, totals.columns)).tolist()
+            np.flatnonzero(
+                ~np.isin(xs, totals.rows) & ~np.isin(ys, totals.columns)
+            ).tolist()
         )
         if not entries.amounts:
             raise ExactlooError("it lists only totals")
         (points, xs), (labels, ys) = distinct(entries.points), distinct(entries.labels)
         amounts = _Amounts(entries, kind, separator)
     point_names, point_of = ordered_names(
-        points, lambda x: entries.place(entries.points.index(points[x])), "point", separator
+        points,
+        lambda x: entries.place(entries.points.index(points[x])),
+        "point",
+        separator,
     )
     label_names, label_of = ordered_names(
-        labels, lambda y: entries.place(entries.labels.index(labels[y])), "label", separator
+        labels,
+        lambda y: entries.place(entries.labels.index(labels[y])),
+        "label",
+        separator,
     )
     if len(label_names) < 2:
         raise ExactlooError(
             f"its only label is {shown(label_names[0])}, but a problem needs two or more; add one with "
             f"{amounts.noun} 0"
         )
-    xs, ys = point_of[xs], label_of[ys]
+    xs = point_of[xs]
+    ys = label_of[ys]
     _check_distinct(xs * len(label_names) + ys, entries)
     weights = amounts.checked()
     return weights._replace(
-        whole=_table(weights.whole, xs, ys, len(point_names), len(label_names)).ravel().tolist(),
+        whole=_table(weights.whole, xs, ys, len(point_names), len(label_names))
+        .ravel()
+        .tolist(),
         points=point_names,
         labels=label_names,
         notes=totals.notes + weights.notes,
@@ -123,7 +148,9 @@ class _Amounts:
     """
 
     def __init__(self, entries: Entries, kind: Kind, separator: str | None) -> None:
-        self.entries, self.kind, self.separator = entries, kind, separator
+        self.entries = entries
+        self.kind = kind
+        self.separator = separator
         self.noun = kind.split()[0]
         self.spellings, self.which = distinct(entries.amounts)
         self.numerals = Numerals(self.spellings, separator or ",")
@@ -137,15 +164,27 @@ class _Amounts:
             return Weights(self.whole, (), (), unit=self.unit)
         if self.kind != "weight" and (floats := self._full_floats(total)):
             values = self.values.copy()
-            for i, meant in zip(floats, _as_floats([values[i] for i in floats]), strict=True):
+            for i, meant in zip(
+                floats, _as_floats([values[i] for i in floats]), strict=True
+            ):
                 values[i] = meant
             whole, unit = _over_one_denominator(values, self.which)
             total = reduced(whole.sum(), unit)
-            return Weights(whole, (), (), () if total == 1 else (normalised_note(total),), unit=unit)
-        if self.kind == "probability" or (self.kind == "probability or count" and self.unit > 1):
+            return Weights(
+                whole,
+                (),
+                (),
+                () if total == 1 else (normalised_note(total),),
+                unit=unit,
+            )
+        if self.kind == "probability" or (
+            self.kind == "probability or count" and self.unit > 1
+        ):
             raise self._wrong_sum(total)
         if total == 0:
-            raise ExactlooError("the weights are all zero: at least one must be positive")
+            raise ExactlooError(
+                "the weights are all zero: at least one must be positive"
+            )
         weights = Weights(self.whole, (), (), from_counts=True, unit=self.unit)
         if self.kind == "count" and self.unit > 1:
             return weights.with_warnings(
@@ -158,14 +197,18 @@ class _Amounts:
         return self.entries.place(self.entries.amounts.index(spelling))
 
     def _parsed(self) -> list[Ratio]:
-        values, bits, name = [], 0, f"the {self.noun}"
+        values = []
+        bits = 0
+        name = f"the {self.noun}"
         for spelling in self.spellings:
             try:
                 top, bottom = value = self.numerals.ratio(spelling, name)
             except ExactlooError as error:
                 raise ExactlooError(f"{self._place(spelling)}: {error}") from None
             if top < 0:
-                raise ExactlooError(f"{self._place(spelling)}: {name} is negative: {shown(spelling)}")
+                raise ExactlooError(
+                    f"{self._place(spelling)}: {name} is negative: {shown(spelling)}"
+                )
             if (bits := bits + top.bit_length() + bottom.bit_length()) > _MOST_BITS:
                 raise TooLarge("its numbers are too long to hold; round them")
             values.append(value)
@@ -178,8 +221,12 @@ class _Amounts:
         """
         if abs(total - 1) > 4 * len(self.which) * sys.float_info.epsilon:
             return []
-        digits = (self.numerals.digits(spelling) or (0, 0) for spelling in self.spellings)
-        return [i for i, (_, significant) in enumerate(digits) if 12 < significant <= 20]
+        digits = (
+            self.numerals.digits(spelling) or (0, 0) for spelling in self.spellings
+        )
+        return [
+            i for i, (_, significant) in enumerate(digits) if 12 < significant <= 20
+        ]
 
     def _wrong_sum(self, total: Fraction) -> ExactlooError:
         hint = " (percentages need a % sign)" if total == 100 else ""
@@ -187,13 +234,18 @@ class _Amounts:
             if bottom == 1 and top in _DATE_SERIALS:
                 place = self._place(spelling)
                 hint = (
-                    f" ({place} has {spelling}, which may be a fraction turned into a date: {KEEP_FRACTIONS})"
+                    f" ({place} has {spelling}, which may be a fraction turned into a "
+                    f"date: {KEEP_FRACTIONS})"
                 )
                 break
         return ExactlooError(
             f"the probabilities sum to {sum_text(total)}, not 1{hint}; to have them normalised, as by "
             "Problem.from_weights, give "
-            + ("the columns point, label and weight" if self.separator else "them as weights")
+            + (
+                "the columns point, label and weight"
+                if self.separator
+                else "them as weights"
+            )
         )
 
 
@@ -203,7 +255,8 @@ def _as_floats(values: list[Ratio]) -> list[Ratio]:
     If every float is a simple fraction, as 0.3333333333333333 is, these fractions. Otherwise the floats'
     binary values, which spares the slow search for a fraction.
     """
-    floats, meant = [top / bottom for top, bottom in values], []
+    floats = [top / bottom for top, bottom in values]
+    meant = []
     for value in floats:
         meant.append(ratio := to_fraction(value, "a probability").as_integer_ratio())
         if ratio == value.as_integer_ratio() and ratio[1] > 2**40:
@@ -234,7 +287,12 @@ OrderedNames: TypeAlias = tuple[list[Hashable], Array]
 
 
 def ordered_names(
-    spellings: list[Any], place: Callable[[int], str], noun: str, separator: str | None, *, raw: bool = False
+    spellings: list[Any],
+    place: Callable[[int], str],
+    noun: str,
+    separator: str | None,
+    *,
+    raw: bool = False,
 ) -> OrderedNames:
     """Turn distinct fields, or tuples of fields, into ordered names of points or labels (`noun`).
 
@@ -266,7 +324,11 @@ def ordered_names(
 
 
 def _ordered_tuples(
-    rows: list[tuple[str, ...]], place: Callable[[int], str], noun: str, separator: str | None, raw: bool
+    rows: list[tuple[str, ...]],
+    place: Callable[[int], str],
+    noun: str,
+    separator: str | None,
+    raw: bool,
 ) -> OrderedNames:
     """`ordered_names` for tuples, which go by their first column, then their second, and so on."""
 
@@ -279,14 +341,19 @@ def _ordered_tuples(
 
     names, ranks = zip(*map(ordered, zip(*rows, strict=True)), strict=True)
     tuples, which = np.unique(np.column_stack(ranks), axis=0, return_inverse=True)
-    return [tuple(map(list.__getitem__, names, row)) for row in tuples.tolist()], which.ravel()
+    return [
+        tuple(map(list.__getitem__, names, row)) for row in tuples.tolist()
+    ], which.ravel()
 
 
-def _numbers(spellings: list[str], place: Callable[[int], str], separator: str) -> list[Ratio] | None:
+def _numbers(
+    spellings: list[str], place: Callable[[int], str], separator: str
+) -> list[Ratio] | None:
     """The value of each name, or None unless all are numbers."""
     if not all(map(is_numeral, spellings)):
         return None
-    numerals, values = Numerals(spellings, separator), []
+    numerals = Numerals(spellings, separator)
+    values = []
     for index, field in enumerate(spellings):
         try:
             values.append(numerals.ratio(field, "the name"))
@@ -302,7 +369,9 @@ def _check_text(names: list[str], place: Callable[[int], str], noun: str) -> Non
         if not name:
             raise ExactlooError(f"{place(index)}: the {noun} is empty")
         if _UNPRINTABLE.search(name):
-            raise ExactlooError(f"{place(index)}: the {noun} {shown(name)} is not valid text")
+            raise ExactlooError(
+                f"{place(index)}: the {noun} {shown(name)} is not valid text"
+            )
 
 
 def _warn_of_missing(names: list[str], place: Callable[[int], str], noun: str) -> None:
@@ -310,7 +379,9 @@ def _warn_of_missing(names: list[str], place: Callable[[int], str], noun: str) -
     words = (index for index, name in enumerate(names) if not is_numeral(name))
     if (first := next(words, None)) is None:
         return
-    all_missing = all(MISSING_VALUE.fullmatch(names[index]) for index in chain([first], words))
+    all_missing = all(
+        MISSING_VALUE.fullmatch(names[index]) for index in chain([first], words)
+    )
     if all_missing and any(map(is_numeral, names)):
         warn(
             f"{place(first)}: the {noun} {shown(names[first])} looks like a missing value. It is taken as "
@@ -335,6 +406,10 @@ def _number_name(value: Ratio) -> Hashable:
     top, bottom = value
     if bottom == 1 and abs(top) < 2**63:
         return top
-    if abs(top) < 2**200 and bottom < 2**200 and Decimal(repr(top / bottom)).as_integer_ratio() == value:
+    if (
+        abs(top) < 2**200
+        and bottom < 2**200
+        and Decimal(repr(top / bottom)).as_integer_ratio() == value
+    ):
         return top / bottom
     return fraction_text(reduced(top, bottom))

@@ -32,10 +32,14 @@ _HUGE_EXPONENT = re.compile(rb"e(?<=[\d.]e)[+-]?0*[1-9]\d{4,}(?![\w-])")
 
 
 @contextmanager
-def opened(source: FilePath | IO[bytes], max_bytes: int = _MAX_BYTES) -> Iterator[bytes]:
+def opened(
+    source: FilePath | IO[bytes], max_bytes: int = _MAX_BYTES
+) -> Iterator[bytes]:
     """Gives the bytes of a file or a stream. An `ExactlooError` raised in the block gains the file's name."""
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
-        raise ExactlooError(f"path must be the name of a file, not {reprlib.repr(source)}")
+        raise ExactlooError(
+            f"path must be the name of a file, not {reprlib.repr(source)}"
+        )
     try:
         yield _content(source, max_bytes)
     except ExactlooError as error:
@@ -44,7 +48,9 @@ def opened(source: FilePath | IO[bytes], max_bytes: int = _MAX_BYTES) -> Iterato
 
 def name_of(source: FilePath | IO[bytes]) -> str:
     """What errors and warnings call the file."""
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else "standard input"
+    return (
+        os.fspath(source) if isinstance(source, str | os.PathLike) else "standard input"
+    )
 
 
 def text_of(content: bytes) -> str:
@@ -56,9 +62,13 @@ def text_of(content: bytes) -> str:
 
         # Its test for garbled text expects prose, and misjudges short tables. So it sees only the start.
         encodings, sample = (_WIDE, 16) if b"\0" in content else (_NARROW, 1)
-        best = from_bytes(content, steps=1, chunk_size=sample, threshold=100, cp_isolation=encodings).best()
+        best = from_bytes(
+            content, steps=1, chunk_size=sample, threshold=100, cp_isolation=encodings
+        ).best()
         if best is None or "\0" in (text := str(best)):
-            raise ExactlooError("this is not a text file, or it is damaged; save it as UTF-8")
+            raise ExactlooError(
+                "this is not a text file, or it is damaged; save it as UTF-8"
+            )
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
     if not text or text.isspace():
         raise ExactlooError("it is empty")
@@ -73,8 +83,14 @@ def _content(source: FilePath | IO[bytes], max_bytes: int) -> bytes:
             content = file.read(max_bytes + 1)
     except ExactlooError:
         raise
-    except (OSError, ValueError, RuntimeError) as error:  # An invalid path raises the last two.
-        raise ExactlooError(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
+    except (
+        OSError,
+        ValueError,
+        RuntimeError,
+    ) as error:  # An invalid path raises the last two.
+        raise ExactlooError(
+            f"cannot be read ({getattr(error, 'strerror', None) or error})"
+        ) from None
     if len(content) > max_bytes:
         raise TooLarge(f"it is over {max_bytes >> 20} MiB, the limit for such files")
     return content
@@ -95,14 +111,20 @@ def _refuse_long_numbers(text: bytes) -> None:
     if (start := shape.find(b"0" * (MAX_DIGITS + 1))) >= 0:
         raise _too_long(shape, start)
     for exponent in _HUGE_EXPONENT.finditer(text):
-        before = text[max(exponent.start() - 100, 0) : exponent.start()].rstrip(b"0123456789.")
-        if not before[-1:].isalpha():  # Otherwise it is the end of a name, such as a hash.
+        before = text[max(exponent.start() - 100, 0) : exponent.start()].rstrip(
+            b"0123456789."
+        )
+        if not before[
+            -1:
+        ].isalpha():  # Otherwise it is the end of a name, such as a hash.
             raise _too_long(text, exponent.start())
 
 
 def _too_long(text: bytes, position: int) -> ExactlooError:
     row = text.count(b"\n", 0, position) + 1
-    return ExactlooError(f"row {row} has a number of more than {MAX_DIGITS:,} digits, counting its exponent")
+    return ExactlooError(
+        f"row {row} has a number of more than {MAX_DIGITS:,} digits, counting its exponent"
+    )
 
 
 # Workbooks.
@@ -117,13 +139,20 @@ def _workbook_text(content: bytes) -> str:
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = [
-            about.name for about in book.sheets_metadata if about.visible == calamine.SheetVisibleEnum.Visible
+            about.name
+            for about in book.sheets_metadata
+            if about.visible == calamine.SheetVisibleEnum.Visible
         ]
         try:
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in visible]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=True) for name in visible
+            ]
             tells_merged_cells = True
         except calamine.MergedCellsNotSupported:  # An .ods file.
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in visible
+            ]
             tells_merged_cells = False
         sheets = [sheet for sheet in sheets if sheet.height]
         if not sheets:
@@ -131,15 +160,21 @@ def _workbook_text(content: bytes) -> str:
         rows = sheets[0].to_python(skip_empty_area=False)
         merged = sheets[0].merged_cell_ranges if tells_merged_cells else []
     except calamine.CalamineError as error:
-        raise ExactlooError(f"this is an archive or a damaged workbook ({error})") from None
+        raise ExactlooError(
+            f"this is an archive or a damaged workbook ({error})"
+        ) from None
     if len(sheets) > 1:
-        warn(f"the workbook has {len(sheets)} sheets, of which only the first, {sheets[0].name!r}, is read")
+        warn(
+            f"the workbook has {len(sheets)} sheets, of which only the first, {sheets[0].name!r}, is read"
+        )
     # pandas merges the cells of a name that several rows share.
     for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_field_text, row) for row in rows)
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        map(_field_text, row) for row in rows
+    )
     return text.getvalue()
 
 

@@ -19,12 +19,16 @@ _ANSWERS = {"no", "yes", "n", "y", "false", "true"}
 def may_count_rows(headings: Sequence[str]) -> bool:
     """Whether the last heading, such as N, may be that of each row's total. Beside y, n means no."""
     *others, last = map(folded, headings)
-    return last in COUNT_HEADINGS and last != "0" and not (last == "n" and "y" in others)
+    return (
+        last in COUNT_HEADINGS and last != "0" and not (last == "n" and "y" in others)
+    )
 
 
 def ends_in_labels(headings: Sequence[str]) -> bool:
     """Whether the last two headings are the commonest labels: numbers, or answers such as no and yes."""
-    return all(is_numeral(heading) or folded(heading) in _ANSWERS for heading in headings[-2:])
+    return all(
+        is_numeral(heading) or folded(heading) in _ANSWERS for heading in headings[-2:]
+    )
 
 
 def may_name_points(headings: Sequence[str], first: Sequence[Any]) -> bool:

@@ -29,7 +29,11 @@ def read_hypotheses(path: FilePath, points: NameList, labels: NameList) -> Array
     with opened(path) as content:
         text = text_of(content)
         data = document_of(path, text)
-        rows, warning = _in_table(text, points, labels) if data is None else (_in_document(data), None)
+        rows, warning = (
+            _in_table(text, points, labels)
+            if data is None
+            else (_in_document(data), None)
+        )
         if not rows:
             raise ExactlooError(
                 "it lists no hypotheses: it needs a row for each, with a label for each point"
@@ -40,7 +44,9 @@ def read_hypotheses(path: FilePath, points: NameList, labels: NameList) -> Array
         index = _label_indices(rows, points, labels)
     if warning:
         warn(f"{name_of(path)}: {warning}")
-    return np.array([[index[field] for field in fields] for fields in rows.values()], np.int32)
+    return np.array(
+        [[index[field] for field in fields] for fields in rows.values()], np.int32
+    )
 
 
 class _NameIndex:
@@ -50,7 +56,9 @@ class _NameIndex:
         self._spelt = {str(name): position for position, name in enumerate(names)}
         self._loose: dict[Hashable, int | None] = {}
         for name, position in self._spelt.items():
-            self._loose[_loose_key(name)] = None if _loose_key(name) in self._loose else position
+            self._loose[_loose_key(name)] = (
+                None if _loose_key(name) in self._loose else position
+            )
 
     def find(self, field: str) -> int | None:
         return self._spelt.get(tidy(field), self._loose.get(_loose_key(field)))
@@ -61,13 +69,17 @@ def _loose_key(field: str) -> Ratio | str:
     """What two spellings of one name share: their value as numbers, or else their `folded` text."""
     name = folded(field)
     try:
-        return Numerals(()).ratio({"false": "0", "true": "1"}.get(name, field), "a name")
+        return Numerals(()).ratio(
+            {"false": "0", "true": "1"}.get(name, field), "a name"
+        )
     except ExactlooError:
         return name
 
 
 def _wrong_width(place: str, width: int, points: int) -> ExactlooError:
-    return ExactlooError(f"{place} labels {counted(width, 'point')}, but the problem has {points}")
+    return ExactlooError(
+        f"{place} labels {counted(width, 'point')}, but the problem has {points}"
+    )
 
 
 def _in_document(data: Any) -> dict[str, list[str]]:
@@ -83,10 +95,14 @@ def _in_document(data: Any) -> dict[str, list[str]]:
     }
 
 
-def _in_table(text: str, points: NameList, labels: NameList) -> tuple[dict[str, list[str]], str | None]:
+def _in_table(
+    text: str, points: NameList, labels: NameList
+) -> tuple[dict[str, list[str]], str | None]:
     """The fields of each hypothesis, keyed by its place and in the order of `points`, and any warning."""
-    width, point_index = len(points), _NameIndex(points)
-    names, indices = _NameIndex(labels), _NameIndex(range(len(labels)))
+    width = len(points)
+    point_index = _NameIndex(points)
+    names = _NameIndex(labels)
+    indices = _NameIndex(range(len(labels)))
 
     def is_label(field: str) -> bool:
         return names.find(field) is not None or indices.find(field) is not None
@@ -96,7 +112,8 @@ def _in_table(text: str, points: NameList, labels: NameList) -> tuple[dict[str, 
 
         It is a header if it has a corner such as "hypothesis", is a comment, or has a field that is no label.
         """
-        corner, headings = row.headings[:-width], row.headings[-width:]
+        corner = row.headings[:-width]
+        headings = row.headings[-width:]
         found = {point_index.find(heading) for heading in headings} - {None}
         if len(found) < width and headings != list(map(str, range(width))):
             return False
@@ -105,9 +122,13 @@ def _in_table(text: str, points: NameList, labels: NameList) -> tuple[dict[str, 
         return row.is_comment or not all(map(is_label, headings))
 
     rows = list(rows_of(text, likely_separator(text)))
-    margin = min((next(x for x, field in enumerate(row.fields) if field) for row in rows), default=0)
+    margin = min(
+        (next(x for x, field in enumerate(row.fields) if field) for row in rows),
+        default=0,
+    )
     rows = [TextRow(number, fields[margin:]) for number, fields in rows]
-    header, start = None, 0
+    header = None
+    start = 0
     for row in rows:
         numbered = is_numbered_header(row)
         words = not is_numeral(row.fields[0]) and not any(map(is_label, row.fields))
@@ -124,13 +145,20 @@ def _in_table(text: str, points: NameList, labels: NameList) -> tuple[dict[str, 
     first = body[0].fields
     warning = None if header else _first_row_warning(body, points)
     named = len(first) > width and not is_numeral(first[0]) and not is_label(first[0])
-    if header and len(header.fields) == width < len(first):  # R's write.table numbers the rows.
+    if header and len(header.fields) == width < len(
+        first
+    ):  # R's write.table numbers the rows.
         named |= all(row.fields[0] == str(number) for number, row in enumerate(body, 1))
     columns, most = _columns(header, point_index, width, named=named)
     for number, fields in body:
         if not max(columns) < len(fields) <= most:
-            raise _wrong_width(f"row {number}", max(len(fields) - most + width, 0), width)
-    return {f"row {number}": [fields[column] for column in columns] for number, fields in body}, warning
+            raise _wrong_width(
+                f"row {number}", max(len(fields) - most + width, 0), width
+            )
+    return {
+        f"row {number}": [fields[column] for column in columns]
+        for number, fields in body
+    }, warning
 
 
 def _first_row_warning(body: list[TextRow], points: NameList) -> str | None:
@@ -142,7 +170,9 @@ def _first_row_warning(body: list[TextRow], points: NameList) -> str | None:
     repeated = any(row.fields == first.fields for row in rest)
     way_out = "add a first column named hypothesis, with a header"
     if len(first.fields) > 1 and numbered and repeated:
-        raise ExactlooError(f"row {first.number} is ambiguous: it may be a hypothesis or a header; {way_out}")
+        raise ExactlooError(
+            f"row {first.number} is ambiguous: it may be a hypothesis or a header; {way_out}"
+        )
     if len(first.fields) == 1 and not repeated:
         return None
     return (
@@ -159,22 +189,33 @@ def _columns(
     if named and len(headings) <= width:
         headings = ["", *headings]
     found = sorted(
-        (x, column) for column, name in enumerate(headings) if (x := points.find(name)) is not None
+        (x, column)
+        for column, name in enumerate(headings)
+        if (x := points.find(name)) is not None
     )
     if [x for x, _ in found] == list(range(width)):
         return [column for _, column in found], len(headings)
     # Headings such as V1, V2, which name no point, leave the order as it is.
     if header and found and headings[-width:] != list(map(str, range(width))):
-        raise ExactlooError(f"row {header.number} must name each point once, but is {shown(header.fields)}")
-    skip = 1 if named or (len(headings) > width and folded(headings[0]) in _CORNERS) else 0
+        raise ExactlooError(
+            f"row {header.number} must name each point once, but is {shown(header.fields)}"
+        )
+    skip = (
+        1 if named or (len(headings) > width and folded(headings[0]) in _CORNERS) else 0
+    )
     return range(skip, skip + width), skip + width
 
 
-def _label_indices(rows: dict[str, list[str]], points: NameList, labels: NameList) -> dict[str, int | None]:
+def _label_indices(
+    rows: dict[str, list[str]], points: NameList, labels: NameList
+) -> dict[str, int | None]:
     """The index of the label that each field means. A file has only indices, or only names."""
     fields = list(dict.fromkeys(field for row in rows.values() for field in row))
-    indices, names = _NameIndex(range(len(labels))), _NameIndex(labels)
-    by_index, by_name = ({field: known.find(field) for field in fields} for known in (indices, names))
+    indices = _NameIndex(range(len(labels)))
+    names = _NameIndex(labels)
+    by_index, by_name = (
+        {field: known.find(field) for field in fields} for known in (indices, names)
+    )
     if None not in by_index.values():
         if None not in by_name.values() and by_name != by_index:
             warn(

@@ -15,7 +15,8 @@ Ratio: TypeAlias = tuple[int, int]
 
 # The common forms, which `Numerals.ratio` reads directly: whole part, denominator, decimals, exponent, "%".
 _USUAL = re.compile(
-    r"(-?\d{1,99})(?:/([1-9]\d{0,99})|(?:[.,](\d{1,99}))?(?:[eE]([+-]?\d\d?))?(%?))", re.ASCII
+    r"(-?\d{1,99})(?:/([1-9]\d{0,99})|(?:[.,](\d{1,99}))?(?:[eE]([+-]?\d\d?))?(%?))",
+    re.ASCII,
 )
 _SIGNS = str.maketrans("\u2212\u2013\u2044\u00a0\u202f\u2009\u2019", "--/   '")
 _KEPT_AS_TEXT = re.compile(r"""^(?:="(.*)"|['=](.*))$""")
@@ -33,7 +34,9 @@ _DATE = re.compile(
     r"|(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T][\d:]+)?"
 )
 
-KEEP_FRACTIONS = "format the column as text and type the fractions again, or use decimals"
+KEEP_FRACTIONS = (
+    "format the column as text and type the fractions again, or use decimals"
+)
 """The advice for a fraction, such as 3/10, that a spreadsheet has turned into a date."""
 
 
@@ -60,7 +63,9 @@ class Numerals:
         if under:
             bottom = int(under)
         else:
-            power = (int(exponent) if exponent else 0) - len(places) - (2 if percent else 0)
+            power = (
+                (int(exponent) if exponent else 0) - len(places) - (2 if percent else 0)
+            )
             top, bottom = (top * 10**power, 1) if power >= 0 else (top, 10**-power)
         common = math.gcd(top, bottom)
         return top // common, bottom // common
@@ -72,7 +77,9 @@ class Numerals:
         [(4, 3), (4, 2), (3, 3), None]
         """
         usual = _USUAL.fullmatch(field) and not _TWO_READINGS.fullmatch(field)
-        return _written_digits(field.replace(",", ".") if usual else self._plain(field, field))
+        return _written_digits(
+            field.replace(",", ".") if usual else self._plain(field, field)
+        )
 
     def _plain(self, field: str, place: str) -> str:
         """The field as `to_fraction` takes it: with a decimal point, and no thousands separators."""
@@ -86,7 +93,9 @@ class Numerals:
         text = _cleaned(field)
         mark = _decimal_mark(text)
         if unsure := _TWO_READINGS.fullmatch(text):
-            mark = self._mark or ("." if unsure[1] == "." and self._usually_point else None)
+            mark = self._mark or (
+                "." if unsure[1] == "." and self._usually_point else None
+            )
             if mark is None:
                 raise ExactlooError(
                     f"{place} is ambiguous: {field!r} may have a decimal mark or a thousands separator; "
@@ -101,7 +110,9 @@ class Numerals:
     @cached_property
     def _marks(self) -> set[str]:
         """The decimal marks that the table's unambiguous numbers use."""
-        return {mark for field in self._cells if (mark := _decimal_mark(_cleaned(field)))}
+        return {
+            mark for field in self._cells if (mark := _decimal_mark(_cleaned(field)))
+        }
 
     @property
     def _mark(self) -> str | None:
@@ -129,7 +140,9 @@ def has_two_readings(field: str) -> bool:
 
 def is_numeral(field: str) -> bool:
     """Whether the field is written as a number, and not as a name."""
-    return (field.isascii() and field.isdigit()) or bool(_NUMERAL.fullmatch(_cleaned(field)))
+    return (field.isascii() and field.isdigit()) or bool(
+        _NUMERAL.fullmatch(_cleaned(field))
+    )
 
 
 def _written_digits(plain: str) -> tuple[int, int] | None:

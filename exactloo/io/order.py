@@ -45,7 +45,11 @@ def is_plainly_ordered(names: Sequence[str]) -> bool:
     >>> any(map(is_plainly_ordered, [["L", "M", "S"], ["1 year", "6 months"]]))
     False
     """
-    if len(names) < 2 or all(map(is_numeral, names)) or all(map(_SORTS_RIGHTLY.fullmatch, names)):
+    if (
+        len(names) < 2
+        or all(map(is_numeral, names))
+        or all(map(_SORTS_RIGHTLY.fullmatch, names))
+    ):
         return True
     if all(names) and all(
         after[:-1] == before[:-1] and ord(after[-1]) == ord(before[-1]) + 1
@@ -53,7 +57,12 @@ def is_plainly_ordered(names: Sequence[str]) -> bool:
     ):
         return True
     numbers = [float(found[0]) for found in map(_NUMBER.search, names) if found]
-    if len(numbers) < len(names) or not all(before < after for before, after in pairwise(numbers)):
+    if len(numbers) < len(names) or not all(
+        before < after for before, after in pairwise(numbers)
+    ):
         return False
     same_letters = len({"".join(filter(str.isalpha, name)) for name in names}) == 1
-    return same_letters or numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
+    return same_letters or numbers in (
+        list(range(len(names))),
+        list(range(1, len(names) + 1)),
+    )

@@ -28,8 +28,21 @@ from exactloo.io.delimited import (
     likely_separator,
     rows_of,
 )
-from exactloo.io.entries import MISSING_VALUE, Entries, Kind, OrderedNames, of_entries, ordered_names
-from exactloo.io.headings import ALSO_LABELS, COUNT_HEADINGS, SHARE_HEADINGS, may_count_rows, may_name_points
+from exactloo.io.entries import (
+    MISSING_VALUE,
+    Entries,
+    Kind,
+    OrderedNames,
+    of_entries,
+    ordered_names,
+)
+from exactloo.io.headings import (
+    ALSO_LABELS,
+    COUNT_HEADINGS,
+    SHARE_HEADINGS,
+    may_count_rows,
+    may_name_points,
+)
 from exactloo.io.numerals import Numerals, is_numeral, shown
 from exactloo.io.order import is_sorted_text
 from exactloo.io.totals import TableTotals, named_as_totals
@@ -72,7 +85,9 @@ class TextTable(NamedTuple):
         fields = self.columns[column][:rows]
         numerals = Numerals(fields, self.separator)
         with suppress(ExactlooError, OverflowError):
-            return np.array([truediv(*numerals.ratio(field or "0", "a cell")) for field in fields])
+            return np.array(
+                [truediv(*numerals.ratio(field or "0", "a cell")) for field in fields]
+            )
         return np.full(len(fields), np.nan)
 
 
@@ -86,15 +101,27 @@ def _table_in(text: str, label: str | None = None) -> TextTable:
     """Find the header and read the rows below it. With `label`, the header has that heading."""
     found = _header_by_roles(text) if label is None else _header_with(text, label)
     header, separator = found or _header_by_width(text)
-    rows = (row for row in rows_of(text, separator) if row.number > header.number and not row.is_comment)
-    headings = ["" if re.fullmatch(r"Unnamed: \d+|\.\.\.1", name) else name for name in header.headings]
+    rows = (
+        row
+        for row in rows_of(text, separator)
+        if row.number > header.number and not row.is_comment
+    )
+    headings = [
+        "" if re.fullmatch(r"Unnamed: \d+|\.\.\.1", name) else name
+        for name in header.headings
+    ]
     if _lacks_corner(text, header, separator):
         headings.insert(0, "")
-    width, lines = len(headings), []
+    width = len(headings)
+    lines = []
     fields: list[str] = []
     for number, row in rows:
         if len(row) > width:
-            hint = "; a number with a decimal comma needs quotes" if separator == "," else ""
+            hint = (
+                "; a number with a decimal comma needs quotes"
+                if separator == ","
+                else ""
+            )
             raise ExactlooError(
                 f"row {number} has {counted(len(row), 'cell')}, but the header in row {header.number} has "
                 f"{len(header.fields)}{hint}"
@@ -105,7 +132,13 @@ def _table_in(text: str, label: str | None = None) -> TextTable:
             fields += [""] * (width - len(row))
             if len(fields) > _MOST_FIELDS:
                 raise TooLarge(f"its table has over {count_text(_MOST_FIELDS)} cells")
-    return TextTable(header, headings, [fields[start::width] for start in range(width)], lines, separator)
+    return TextTable(
+        header,
+        headings,
+        [fields[start::width] for start in range(width)],
+        lines,
+        separator,
+    )
 
 
 def _first_rows(text: str, separator: str) -> Iterator[TextRow]:
@@ -126,11 +159,16 @@ def _header_by_roles(text: str) -> tuple[TextRow, str] | None:
             roles = set(map(_role_of, row.headings[:1000])) - {None}
             # Below a row as wide, numbers after an empty cell are data with a missing name.
             is_data = len(row.fields) <= widest_above and is_numeral(row.fields[-1])
-            corner = not row.fields[0] and sum(map(bool, row.fields)) > 1 and not is_data
+            corner = (
+                not row.fields[0] and sum(map(bool, row.fields)) > 1 and not is_data
+            )
             if len(row.fields) > 1 and (len(roles) > 1 or "point" in roles or corner):
                 # A title may mention the columns, so words that only spaces separate count for less.
                 is_prose = separator == " " and len(row.fields) > len(roles) > 1
-                merit = -1 if is_prose else len(roles), separator != " " and not row.is_comment
+                merit = (
+                    -1 if is_prose else len(roles),
+                    separator != " " and not row.is_comment,
+                )
                 found.append((merit, row, separator))
             is_title = row.is_comment or separator == " " or " " in "".join(row.fields)
             if all(row.fields) and (is_numeral(row.fields[-1]) or not is_title):
@@ -142,7 +180,9 @@ def _header_with(text: str, heading: str) -> tuple[TextRow, str] | None:
     """The first row that has this heading and at least one more, and the separator that splits it so."""
     for separator in dict.fromkeys([likely_separator(text), *SEPARATORS.strip(" ")]):
         for row in _table_rows(text, separator):
-            if len(row.fields) > 1 and folded(heading) in map(folded, row.headings[:1000]):
+            if len(row.fields) > 1 and folded(heading) in map(
+                folded, row.headings[:1000]
+            ):
                 return row, separator
     return None
 
@@ -153,7 +193,9 @@ def _header_by_width(text: str) -> tuple[TextRow, str]:
     rows = _table_rows(text, separator)
     width = max((len(row.fields) for row in rows[-3:] if not row.is_comment), default=0)
     for row in rows:
-        fits = len(row.fields) == width or (len(row.fields) > width and separator != " ")
+        fits = len(row.fields) == width or (
+            len(row.fields) > width and separator != " "
+        )
         if (fits and not row.is_comment) or _lacks_corner(text, row, separator):
             if fits and is_numeral(row.fields[0]) and is_numeral(row.fields[-1]):
                 break
@@ -163,11 +205,16 @@ def _header_by_width(text: str) -> tuple[TextRow, str]:
 
 def _table_rows(text: str, separator: str) -> list[TextRow]:
     """The first rows, apart from titles: those have a space after the separator where the data has none."""
-    rows, lines = list(_first_rows(text, separator)), text[:START_CHARACTERS].split("\n")
+    rows = list(_first_rows(text, separator))
+    lines = text[:START_CHARACTERS].split("\n")
     if separator == " " or not rows or f"{separator} " in lines[rows[-1].number - 1]:
         return rows
     width = len(rows[-1].fields)
-    return [row for row in rows if f"{separator} " not in lines[row.number - 1] or len(row.fields) == width]
+    return [
+        row
+        for row in rows
+        if f"{separator} " not in lines[row.number - 1] or len(row.fields) == width
+    ]
 
 
 def _lacks_corner(text: str, header: TextRow, separator: str) -> bool:
@@ -176,7 +223,9 @@ def _lacks_corner(text: str, header: TextRow, separator: str) -> bool:
     if not below or below[0].number > header.number + 1 or len(header.fields) < 2:
         return False
     names = [row.fields[0] for row in below]
-    if any(len(row.fields) != len(header.fields) + 1 for row in below) or len(set(names)) < len(names):
+    if any(len(row.fields) != len(header.fields) + 1 for row in below) or len(
+        set(names)
+    ) < len(names):
         return False
     # Numbers with unquoted decimal commas also make rows too long. R quotes its names by default.
     lines = text[:START_CHARACTERS].split("\n")[header.number - 1 : header.number + 1]
@@ -224,16 +273,32 @@ def _without_sheet_totals(table: TextTable) -> tuple[TextTable, TableTotals]:
     used = [column for column, fields in enumerate(table.columns) if any(fields)]
     if len(table.lines) < 2 or len(used) < 3:
         return table, TableTotals()
-    columns, rows = [], []
-    if folded(table.headings[-1]) == "total" and set(table.columns[-1]) == {"0"} and "label" not in roles:
+    columns = []
+    rows = []
+    if (
+        folded(table.headings[-1]) == "total"
+        and set(table.columns[-1]) == {"0"}
+        and "label" not in roles
+    ):
         columns = [used.pop()]
         table = table._replace(headings=table.headings[:-1], columns=table.columns[:-1])
     *names, name = table.columns[roles.index("point") if "point" in roles else used[0]]
-    if all(names) and (not name or (name == "0" and columns)) and not _sum_to_one(table, used):
-        written = (table.floats(column) for column in used if table.columns[column][-1] not in ("", "0"))
+    if (
+        all(names)
+        and (not name or (name == "0" and columns))
+        and not _sum_to_one(table, used)
+    ):
+        written = (
+            table.floats(column)
+            for column in used
+            if table.columns[column][-1] not in ("", "0")
+        )
         if all(math.isclose(values[-1], values[:-1].sum()) for values in written):
             rows = [len(names)]
-            table = table._replace(columns=[fields[:-1] for fields in table.columns], lines=table.lines[:-1])
+            table = table._replace(
+                columns=[fields[:-1] for fields in table.columns],
+                lines=table.lines[:-1],
+            )
     return table, TableTotals(rows, columns)
 
 
@@ -246,8 +311,14 @@ def _of_table(table: TextTable, roles: list[str | None]) -> Weights:
     header = f"row {table.header.number}, the header {shown(table.header.fields)},"
     for role in "point", "label", "probability", "weight":
         if roles.count(role) > 1:
-            raise ExactlooError(f"row {table.header.number} has the column {role} twice")
-    if "probability" in roles and "weight" in roles[1:] and {"point", "label"} & set(roles):
+            raise ExactlooError(
+                f"row {table.header.number} has the column {role} twice"
+            )
+    if (
+        "probability" in roles
+        and "weight" in roles[1:]
+        and {"point", "label"} & set(roles)
+    ):
         raise ExactlooError(
             f"row {table.header.number} is ambiguous: it has both probability and weight; keep one"
         )
@@ -261,12 +332,20 @@ def _of_table(table: TextTable, roles: list[str | None]) -> Weights:
         if not (amounts := amounts or [column for column in named if kinds[column]]):
             raise ExactlooError(f"{header} has no column probability or weight")
         return _of_long(
-            table, [roles.index("point")], roles.index("label"), amounts[0], kinds[amounts[0]] or "weight"
+            table,
+            [roles.index("point")],
+            roles.index("label"),
+            amounts[0],
+            kinds[amounts[0]] or "weight",
         )
     if "point" in roles and amounts:
         raise ExactlooError(f"{header} has no column label")
-    if len(named) == 1 and kinds[named[0]]:  # The levels of pandas' index need not have names.
-        named = [column for column in range(named[0]) if any(table.columns[column])] + named
+    if (
+        len(named) == 1 and kinds[named[0]]
+    ):  # The levels of pandas' index need not have names.
+        named = [
+            column for column in range(named[0]) if any(table.columns[column])
+        ] + named
     if "label" not in roles and (points := _points_before_summed(table, named)):
         if kinds[named[-1]]:
             table = table._replace(headings=[*table.headings[: named[-1]], "Total"])
@@ -274,16 +353,24 @@ def _of_table(table: TextTable, roles: list[str | None]) -> Weights:
     # dplyr's users put shares after the counts, so there may be several columns of numbers.
     keys = named.copy()
     while len(keys) > 2 and (last_kind := kinds[keys[-1]]):
-        amount, kind = keys.pop(), last_kind
+        amount = keys.pop()
+        kind = last_kind
     if keys != named and not _is_wide(table, roles, keys, amount):
         label = roles.index("label") if "label" in roles else keys[-1]
-        return _of_long(table, [column for column in keys if column != label], label, amount, kind)
-    if "weight" in (others := [roles[column] for column in named[1:]]) or "label" in others:
+        return _of_long(
+            table, [column for column in keys if column != label], label, amount, kind
+        )
+    if (
+        "weight" in (others := [roles[column] for column in named[1:]])
+        or "label" in others
+    ):
         raise ExactlooError(f"{header} has no column point")
     points = _columns_of_points(table, named, roles)
     weights = _of_wide(table, points, named, header)
     if "label" in roles:
-        return weights.with_warnings("it is read with a row for each point, though its corner says label")
+        return weights.with_warnings(
+            "it is read with a row for each point, though its corner says label"
+        )
     if "point" in roles or not weights.from_counts:
         return weights
     if keys != named and not is_numeral(table.headings[keys[-1]]):
@@ -298,14 +385,17 @@ def _of_table(table: TextTable, roles: list[str | None]) -> Weights:
 
 def _two_readings(table: TextTable, label: int, amount: int) -> str:
     """The warning for a table that fits both layouts, whichever is taken."""
-    first, second = shown(table.headings[label]), shown(table.headings[amount])
+    first = shown(table.headings[label])
+    second = shown(table.headings[amount])
     return (
         f"if {first} holds the labels and {second} their counts, rename {first} to 'label'; if both are "
         "labels, write 'point' above the column of points"
     )
 
 
-def _is_wide(table: TextTable, roles: list[str | None], keys: list[int], amount: int) -> bool:
+def _is_wide(
+    table: TextTable, roles: list[str | None], keys: list[int], amount: int
+) -> bool:
     """Whether the heading of `amount`, such as n or 0, is a label, and not that of a long table's counts."""
     names = roles.index("point") if "point" in roles else keys[0] - 1
     if names >= 0 and _sum_to_one(
@@ -319,12 +409,15 @@ def _is_wide(table: TextTable, roles: list[str | None], keys: list[int], amount:
             "point" in roles
             # Under y and n, numbers that vary too much for labels count the answers yes and no.
             or (
-                [folded(table.headings[column]) for column in (keys[-1], amount)] == ["y", "n"]
+                [folded(table.headings[column]) for column in (keys[-1], amount)]
+                == ["y", "n"]
                 and 2 * len(answers) > len(table.lines)
                 and not answers <= {"-1", "0", "1"}
             )
             or any(is_numeral(table.headings[column]) for column in keys[1:])
-            or not all(field.removesuffix(".0").isdigit() for field in table.columns[amount])
+            or not all(
+                field.removesuffix(".0").isdigit() for field in table.columns[amount]
+            )
         )
     )
 
@@ -342,7 +435,8 @@ def _may_be_wide(table: TextTable, amount: int) -> bool:
 def _sum_to_one(table: TextTable, columns: list[int]) -> bool:
     """Whether these columns hold only numbers, which are the probabilities of a whole problem."""
     fields = [field for column in columns for field in table.columns[column] if field]
-    numerals, total = Numerals(fields, table.separator), 0.0
+    numerals = Numerals(fields, table.separator)
+    total = 0.0
     with suppress(ExactlooError, OverflowError):
         for field in fields:
             top, bottom = numerals.ratio(field, "a cell")
@@ -352,14 +446,19 @@ def _sum_to_one(table: TextTable, columns: list[int]) -> bool:
     return False
 
 
-def _of_long(table: TextTable, features: list[int], label: int, amount: int, kind: Kind) -> Weights:
+def _of_long(
+    table: TextTable, features: list[int], label: int, amount: int, kind: Kind
+) -> Weights:
     """The weights in a long table. `features` are the columns that together make a point."""
-    columns, headings = table.columns, table.headings
+    columns = table.columns
+    headings = table.headings
     points = table.names(features)
     numbers = columns[amount]
     if "%" in headings[amount]:
         numbers = [field and field.removesuffix("%") + "%" for field in numbers]
-    weights = of_entries(Entries(points, columns[label], numbers, table.place), kind, table.separator)
+    weights = of_entries(
+        Entries(points, columns[label], numbers, table.place), kind, table.separator
+    )
     may_be_wide = _may_be_wide(table, amount) and table.tells_rows_apart(features)
     if _role_of(headings[label]) != "label" and (len(features) > 1 or may_be_wide):
         advice = "name the column of labels 'label' to settle that, or name a wide table's totals 'Total'"
@@ -367,17 +466,22 @@ def _of_long(table: TextTable, features: list[int], label: int, amount: int, kin
             f"the column {shown(headings[label])} is read as the labels, and {shown(headings[amount])} as "
             f"their numbers; {_two_readings(table, label, amount) if may_be_wide else advice}; {_IF_RAW}"
         )
-    if [_role_of(headings[column]) for column in (*features, label)] == ["point", "label"] and _role_of(
-        headings[amount]
-    ):
+    if [_role_of(headings[column]) for column in (*features, label)] == [
+        "point",
+        "label",
+    ] and _role_of(headings[amount]):
         return weights  # No library chose these headings, so the order is the writer's.
     by_frequency = (
         folded(headings[amount]) in ("count", "proportion")
         and _is_by_frequency(table, amount)
-        and not all(is_numeral(field) for feature in features for field in columns[feature])
+        and not all(
+            is_numeral(field) for feature in features for field in columns[feature]
+        )
         and len(weights.points) > 1
     )
-    return weights._replace(order_guessed=by_frequency or is_sorted_text(weights.points))
+    return weights._replace(
+        order_guessed=by_frequency or is_sorted_text(weights.points)
+    )
 
 
 def _is_by_frequency(table: TextTable, amount: int) -> bool:
@@ -388,7 +492,9 @@ def _is_by_frequency(table: TextTable, amount: int) -> bool:
     return False
 
 
-def _of_wide(table: TextTable, features: list[int], named: list[int], header: str) -> Weights:
+def _of_wide(
+    table: TextTable, features: list[int], named: list[int], header: str
+) -> Weights:
     """The weights in a wide table, where an empty field is 0.
 
     `features` are the columns that make a point, if any. `header` is how an error cites the header.
@@ -399,18 +505,28 @@ def _of_wide(table: TextTable, features: list[int], named: list[int], header: st
             f"{header} needs the columns point, label and probability (or weight), or a column of points and "
             "then one for each label"
         )
-    points = table.names(features) if features else list(map(str, range(len(table.lines))))
-    is_entry = np.array([list(map(bool, table.columns[column])) for column in labels], bool).T
+    points = (
+        table.names(features) if features else list(map(str, range(len(table.lines))))
+    )
+    is_entry = np.array(
+        [list(map(bool, table.columns[column])) for column in labels], bool
+    ).T
     if blank_rows := np.flatnonzero(~is_entry.any(1)).tolist():
-        raise ExactlooError(f"{table.place(blank_rows[0])} has no probability; remove it, or write 0")
+        raise ExactlooError(
+            f"{table.place(blank_rows[0])} has no probability; remove it, or write 0"
+        )
     # Only the first row's zeros are needed, to name every label, and one column's, to find a repeated point.
     is_entry[:1] = is_entry[:, 0] = True
     xs, ys = np.nonzero(is_entry)
-    rows, columns = xs.tolist(), np.array(labels)[ys].tolist()
+    rows = xs.tolist()
+    columns = np.array(labels)[ys].tolist()
     entries = Entries(
         [points[row] for row in rows],
         [table.headings[column] for column in columns],
-        [table.columns[column][row] or "0" for row, column in zip(rows, columns, strict=True)],
+        [
+            table.columns[column][row] or "0"
+            for row, column in zip(rows, columns, strict=True)
+        ],
         lambda entry: f"{table.place(rows[entry])}, column {columns[entry] + 1}",
     )
     try:
@@ -418,13 +534,23 @@ def _of_wide(table: TextTable, features: list[int], named: list[int], header: st
     except ExactlooError as error:
         reading = "it is read as a column of points, then one for each label"
         if len(set(points)) < len(points):
-            reading += "; if the last column counts the others' combinations, name it 'count'"
+            reading += (
+                "; if the last column counts the others' combinations, name it 'count'"
+            )
         raise type(error)(f"{error} ({reading})") from None
     weights = weights._replace(order_guessed=is_sorted_text(weights.points))
     if not weights.from_counts:
         return weights
-    made_of = f" of {shown([table.headings[column] for column in features])}" if len(features) > 1 else ""
-    empty = "" if all(all(table.columns[column]) for column in labels) else ", and with 0 for an empty cell"
+    made_of = (
+        f" of {shown([table.headings[column] for column in features])}"
+        if len(features) > 1
+        else ""
+    )
+    empty = (
+        ""
+        if all(all(table.columns[column]) for column in labels)
+        else ", and with 0 for an empty cell"
+    )
     return weights.with_warnings(
         f"it is read as a table of counts, with a row for each point{made_of} and a column for each of the "
         f"labels {shown(list(weights.labels))}{empty}; {_IF_RAW}"
@@ -436,12 +562,17 @@ def _points_before_summed(table: TextTable, named: list[int]) -> list[int]:
     if len(table.lines) < 2 or len(named) < 3:
         return []
     *others, total = named
-    heading, is_count = table.headings[total], may_count_rows([table.headings[column] for column in named])
-    if not (is_count or named_as_totals([heading]) or heading == table.columns[named[0]][-1]):
+    heading = table.headings[total]
+    is_count = may_count_rows([table.headings[column] for column in named])
+    if not (
+        is_count or named_as_totals([heading]) or heading == table.columns[named[0]][-1]
+    ):
         return []
     # A last row of totals may be incomplete.
     rows = len(table.lines) - len(named_as_totals(table.columns[named[0]][-1:]))
-    values = np.array([table.floats(column, min(rows, _ROWS_TO_JUDGE)) for column in named])
+    values = np.array(
+        [table.floats(column, min(rows, _ROWS_TO_JUDGE)) for column in named]
+    )
     sums = values[-2::-1].cumsum(0)[::-1]  # [i]: the sum of the columns others[i:].
     starts = np.flatnonzero(np.isclose(sums[:-1], values[-1], rtol=1e-9, atol=0).all(1))
     if not starts.size or _sum_to_one(table, named) or _sum_to_one(table, named[1:]):
@@ -449,19 +580,30 @@ def _points_before_summed(table: TextTable, named: list[int]) -> list[int]:
     # A long table's counts may be its point plus its label by chance, but then its points repeat.
     if is_count and not starts[0] and not table.tells_rows_apart(others[:1]):
         return []
-    points = others[: starts[0]] or [column for column in range(named[0]) if any(table.columns[column])]
+    points = others[: starts[0]] or [
+        column for column in range(named[0]) if any(table.columns[column])
+    ]
     return points if points and table.tells_rows_apart(points) else []
 
 
-def _columns_of_points(table: TextTable, named: list[int], roles: list[str | None]) -> list[int]:
+def _columns_of_points(
+    table: TextTable, named: list[int], roles: list[str | None]
+) -> list[int]:
     """The columns that make the points of a wide table. A cross table may have several, and groups rows."""
-    if (first := roles.index("point") if "point" in roles else _column_of_points(table, named)) is None:
+    if (
+        first := roles.index("point")
+        if "point" in roles
+        else _column_of_points(table, named)
+    ) is None:
         return []
     points = [first]
     for column in [column for column in named if column > first][:-2]:
-        names, fields = table.names(points), table.columns[column]
+        names = table.names(points)
+        fields = table.columns[column]
         is_grouped = len(set(names)) == len(list(groupby(names))) < len(names)
-        is_factor = not table.tells_rows_apart([column]) or not any(map(is_numeral, fields))
+        is_factor = not table.tells_rows_apart([column]) or not any(
+            map(is_numeral, fields)
+        )
         if not is_grouped or not is_factor or is_numeral(table.headings[column]):
             break
         points.append(column)
@@ -470,9 +612,11 @@ def _columns_of_points(table: TextTable, named: list[int], roles: list[str | Non
 
 def _may_be_reset_index(table: TextTable, named: list[int]) -> bool:
     """Whether the first column with a heading may hold numeric points, after a column of row numbers."""
-    row_numbers, headings = table.columns[named[0] - 1], [table.headings[column] for column in named]
+    row_numbers = table.columns[named[0] - 1]
+    headings = [table.headings[column] for column in named]
     return any(
-        row_numbers == list(map(str, range(start, start + len(row_numbers)))) for start in (0, 1)
+        row_numbers == list(map(str, range(start, start + len(row_numbers))))
+        for start in (0, 1)
     ) and may_name_points(headings, table.floats(named[0]).tolist())
 
 
@@ -510,10 +654,20 @@ def of_raw_data(text: str, label: str, features: Sequence[str] | None) -> Weight
     """The number of rows that have each (point, label). `features` defaults to all other named columns."""
     table = _table_in(text, label)
     label_column = _column_headed(table, label)
-    others = [column for column, heading in enumerate(table.headings) if heading and column != label_column]
-    chosen = others if features is None else [_column_headed(table, feature) for feature in features]
+    others = [
+        column
+        for column, heading in enumerate(table.headings)
+        if heading and column != label_column
+    ]
+    chosen = (
+        others
+        if features is None
+        else [_column_headed(table, feature) for feature in features]
+    )
     if label_column in chosen or len(set(chosen)) < len(chosen):
-        raise ExactlooError(f"features must differ from each other and from the label, but are {features}")
+        raise ExactlooError(
+            f"features must differ from each other and from the label, but are {features}"
+        )
     if not chosen:
         raise ExactlooError(f"it needs a column of features beside {shown(label)}")
     if not table.lines:
@@ -526,10 +680,15 @@ def of_raw_data(text: str, label: str, features: Sequence[str] | None) -> Weight
         raise ExactlooError(
             f"the column {shown(label)} needs two or more labels, but has only {shown(labels[0])}"
         )
-    check_cells(len(points), len(labels), "choose fewer features, or round or bin their values")
+    check_cells(
+        len(points), len(labels), "choose fewer features, or round or bin their values"
+    )
     counts = np.bincount(xs * len(labels) + ys, minlength=len(points) * len(labels))
     parts = zip(*points, strict=True) if len(chosen) > 1 else [points]
-    guessed = any(is_sorted_text(sorted(set(part), key=lambda name: str(name).casefold())) for part in parts)
+    guessed = any(
+        is_sorted_text(sorted(set(part), key=lambda name: str(name).casefold()))
+        for part in parts
+    )
     weights = Weights(counts.tolist(), points, labels, order_guessed=guessed)
     last = others[-1]
     if (
@@ -549,13 +708,19 @@ def _column_headed(table: TextTable, name: str) -> int:
     """The column with this heading: as it is spelt, or else in any letter case."""
     for spelling in str, folded:
         found = [
-            i for i, heading in enumerate(table.headings) if heading and spelling(heading) == spelling(name)
+            i
+            for i, heading in enumerate(table.headings)
+            if heading and spelling(heading) == spelling(name)
         ]
         if len(found) > 1:
-            raise ExactlooError(f"row {table.header.number} has the column {shown(name)} twice")
+            raise ExactlooError(
+                f"row {table.header.number} has the column {shown(name)} twice"
+            )
         if found:
             return found[0]
-    raise unknown("column", name, [heading[:80] for heading in table.headings[:100] if heading])
+    raise unknown(
+        "column", name, [heading[:80] for heading in table.headings[:100] if heading]
+    )
 
 
 def _check_complete(table: TextTable, column: int) -> None:
@@ -574,6 +739,10 @@ def _names_in(table: TextTable, columns: list[int], noun: str) -> OrderedNames:
     fields = table.names(columns)
     spellings, which = distinct(fields)
     names, indices = ordered_names(
-        spellings, lambda i: table.place(fields.index(spellings[i])), noun, table.separator, raw=True
+        spellings,
+        lambda i: table.place(fields.index(spellings[i])),
+        noun,
+        table.separator,
+        raw=True,
     )
     return names, indices[which]

@@ -33,34 +33,56 @@ class TableTotals(NamedTuple):
     @property
     def notes(self) -> tuple[str, ...]:
         """What the problem's view says of the totals."""
-        dropped = [noun for noun, lines in (("row", self.rows), ("column", self.columns)) if lines]
+        dropped = [
+            noun
+            for noun, lines in (("row", self.rows), ("column", self.columns))
+            if lines
+        ]
         return (f"without the {' and '.join(dropped)} of totals",) if dropped else ()
 
 
-def totals_of(table: Array, unit: int, points: Sequence[Hashable], labels: Sequence[Hashable]) -> TableTotals:
+def totals_of(
+    table: Array, unit: int, points: Sequence[Hashable], labels: Sequence[Hashable]
+) -> TableTotals:
     """Find the totals in a table whose numbers are `table[point, label] / unit`.
 
     >>> table = np.array([[1, 1], [1, 1], [2, 2]], object)
     >>> [totals_of(table, 1, ["a", "b", last], [0, 1]).rows for last in ("Total", "c")]
     [[2], []]
     """
-    named_rows, named_columns = named_as_totals(points), named_as_totals(labels)
-    if _is_one(table.sum(), unit):  # Totals would double the sum, unless they were normalised too.
-        found = named_rows and named_columns and _are_totals(table, unit, named_rows, named_columns)
+    named_rows = named_as_totals(points)
+    named_columns = named_as_totals(labels)
+    if _is_one(
+        table.sum(), unit
+    ):  # Totals would double the sum, unless they were normalised too.
+        found = (
+            named_rows
+            and named_columns
+            and _are_totals(table, unit, named_rows, named_columns)
+        )
         return TableTotals(named_rows, named_columns) if found else TableTotals()
     if by_corner := _around_grand_total(table, unit, points, labels):
         return by_corner
     rows, columns = _confirmed(table, unit, named_rows, named_columns)
-    kept_rows, kept_columns = ([] if rows else named_rows), ([] if columns else named_columns)
-    if named_rows and named_columns and (kept_rows or kept_columns) and set(points) != set(labels):
-        point, label = points[named_rows[-1]], labels[named_columns[-1]]
+    kept_rows = [] if rows else named_rows
+    kept_columns = [] if columns else named_columns
+    if (
+        named_rows
+        and named_columns
+        and (kept_rows or kept_columns)
+        and set(points) != set(labels)
+    ):
+        point = points[named_rows[-1]]
+        label = labels[named_columns[-1]]
         if point == label or (kept_rows and kept_columns):
             raise ExactlooError(
                 f"the point {shown(point)} and the label {shown(label)} are named like totals, but are not "
                 "the sums of the others; remove them, or rename them"
             )
     of_rows = () if rows else _warning_for(table, unit, points, kept_rows, "point")
-    of_columns = () if columns else _warning_for(table.T, unit, labels, kept_columns, "label")
+    of_columns = (
+        () if columns else _warning_for(table.T, unit, labels, kept_columns, "label")
+    )
     return TableTotals(rows, columns, of_rows + of_columns)
 
 
@@ -72,9 +94,17 @@ def _confirmed(
         if (rows or columns) and _are_totals(table, unit, rows, columns):
             return rows, columns
     # pandas' normalize="index" makes every row sum to 1, that of the totals too.
-    if named_rows and len(table) > 1 and all(_is_one(total, unit) for total in table.sum(1)):
+    if (
+        named_rows
+        and len(table) > 1
+        and all(_is_one(total, unit) for total in table.sum(1))
+    ):
         return named_rows[-1:], []
-    if named_columns and len(table.T) > 2 and all(_is_one(total, unit) for total in table.sum(0)):
+    if (
+        named_columns
+        and len(table.T) > 2
+        and all(_is_one(total, unit) for total in table.sum(0))
+    ):
         return [], named_columns[-1:]
     # A spreadsheet may have a sum under only some of its columns.
     if named_rows and (written := table[named_rows[-1]]).any():
@@ -92,13 +122,22 @@ def _around_grand_total(
     They would cross at the grand total, which is the table's largest number. None if they are not found so.
     """
     x, y = divmod(table.size - 1 - int(table.ravel()[::-1].argmax()), len(labels))
-    point, label = _first_part(points[x]), _first_part(labels[y])
+    point = _first_part(points[x])
+    label = _first_part(labels[y])
     named = named_as_totals([point, label])
     # A long table may end in a grand total and have no others.
     alone = table[x].sum() == table[:, y].sum() == table[x, y]
-    if named and alone and _sums_match(table[x, y : y + 1], np.delete(table, x, 0).reshape(-1, 1), unit):
+    if (
+        named
+        and alone
+        and _sums_match(
+            table[x, y : y + 1], np.delete(table, x, 0).reshape(-1, 1), unit
+        )
+    ):
         return TableTotals([x], [y])
-    words = all(isinstance(name, str) and not is_numeral(name) for name in (point, label))
+    words = all(
+        isinstance(name, str) and not is_numeral(name) for name in (point, label)
+    )
     if (
         len(named) == 2
         or not words
@@ -110,11 +149,17 @@ def _around_grand_total(
         return TableTotals([x], [y])
     both = f"the point {shown(point)} and the label {shown(label)} are the sums of the others"
     if named or point == label:
-        return TableTotals([x], [y], (f"{both}, so they are dropped as totals; rename them to keep them",))
+        return TableTotals(
+            [x],
+            [y],
+            (f"{both}, so they are dropped as totals; rename them to keep them",),
+        )
     if len(points) < 3:
         return None
     return TableTotals(
-        warnings=(f"{both}, but are kept; if they are totals, remove them or name them Total",)
+        warnings=(
+            f"{both}, but are kept; if they are totals, remove them or name them Total",
+        )
     )
 
 
@@ -124,7 +169,9 @@ def _warning_for(
     """The warning, if any, for a row that is kept though it has a total's name or a total's numbers."""
     if named:
         name = shown(names[named[-1]])
-        return (f"the {noun} {name} is named like a total, but is kept, as it is not the sum of the others",)
+        return (
+            f"the {noun} {name} is named like a total, but is kept, as it is not the sum of the others",
+        )
     if (
         isinstance(last := names[-1], str)
         and not is_numeral(last)
@@ -140,7 +187,8 @@ def _warning_for(
 
 def _are_totals(table: Array, unit: int, rows: list[int], columns: list[int]) -> bool:
     """Whether one of `rows` and one of `columns` sum the rest of the table. Any others are subtotals."""
-    narrow, short = np.delete(table, columns, 1), np.delete(table, rows, 0)
+    narrow = np.delete(table, columns, 1)
+    short = np.delete(table, rows, 0)
     body = np.delete(narrow, rows, 0)
     if len(body) == 0 or len(body.T) < 2:
         return False

@@ -51,7 +51,11 @@ def check_cells(points: int, labels: int, hint: str) -> None:
 def sum_text(total: Fraction) -> str:
     """A sum that is not 1, written so that it does not look like 1."""
     shown = decimal_text(total, 17)
-    return f"1 {'+' if total > 1 else '-'} {decimal_text(abs(total - 1), 3)}" if shown == "1" else shown
+    return (
+        f"1 {'+' if total > 1 else '-'} {decimal_text(abs(total - 1), 3)}"
+        if shown == "1"
+        else shown
+    )
 
 
 def normalised_note(total: Fraction) -> str:

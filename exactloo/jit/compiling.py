@@ -59,7 +59,9 @@ def renamed(record: type[Record]) -> type[Record]:
     return record
 
 
-def native(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+def native(
+    kernel: Callable[..., Any], arguments: tuple[Any, ...]
+) -> Callable[..., Any]:
     """The kernel as machine code for arguments like these. It releases the GIL while it runs."""
     key = kernel, _kind(arguments)
     if key not in _kernels:
@@ -73,13 +75,20 @@ def _kind(value: Any) -> Any:
     """All that decides the Numba type of a value, found some ten times faster than Numba finds it."""
     if isinstance(value, np.ndarray):
         flags = value.flags
-        return value.dtype, value.ndim, flags.c_contiguous or (flags.f_contiguous,), flags.writeable
+        return (
+            value.dtype,
+            value.ndim,
+            flags.c_contiguous or (flags.f_contiguous,),
+            flags.writeable,
+        )
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     return type(value), getattr(value, "kind", None)
 
 
-def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+def _compile(
+    kernel: Callable[..., Any], arguments: tuple[Any, ...]
+) -> Callable[..., Any]:
     import numba
     from numba.core.registry import cpu_target
     from numba.extending import overload_method
@@ -98,7 +107,9 @@ def _compile(kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable
     # race for its index. So each variant is a function of its own, named after all of our sources.
     variant = FunctionType(kernel.__code__, kernel.__globals__)
     described = repr(_kind(arguments))
-    variant.__qualname__ = f"{kernel.__name__}_{_digest(_sources() + described.encode())}"
+    variant.__qualname__ = (
+        f"{kernel.__name__}_{_digest(_sources() + described.encode())}"
+    )
     dispatcher = numba.njit(nogil=True, **KERNEL_OPTIONS)(variant)
     # A class made at run time, around a user's rule, means nothing to another process.
     if "<locals>" not in described:
@@ -127,22 +138,29 @@ def _register_waiting() -> None:
 
     while _waiting:
         function, inline = _waiting.pop()
-        parameters, options = list(inspect.signature(function).parameters), part_options(inline)
+        parameters = list(inspect.signature(function).parameters)
+        options = part_options(inline)
         if parameters[:1] != ["self"]:
             register_jitable(**options)(function)
             continue
         example, _ = _methods.setdefault(function.__name__, (function, options))
         if len(inspect.signature(example).parameters) != len(parameters):
-            raise TypeError(f"{function.__qualname__} must take what other methods of its name take")
+            raise TypeError(
+                f"{function.__qualname__} must take what other methods of its name take"
+            )
 
 
 def _register_method(
-    overload_method: Callable[..., Any], example: Callable[..., Any], options: dict[str, Any]
+    overload_method: Callable[..., Any],
+    example: Callable[..., Any],
+    options: dict[str, Any],
 ) -> None:
     """Teach Numba to look this method's name up in the class of whichever record it is called on."""
     from numba import types
 
-    @overload_method(types.BaseNamedTuple, example.__name__, jit_options=options, strict=False)
+    @overload_method(
+        types.BaseNamedTuple, example.__name__, jit_options=options, strict=False
+    )
     @wraps(example)
     def look_up(record: Any, *_: Any) -> Any:
         return getattr(record.instance_class, example.__name__, None)

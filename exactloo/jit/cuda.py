@@ -23,7 +23,9 @@ GRID: Final = (2, 3) if SIMULATED else (1024, 128)
 """A launch's number of CUDA blocks, and of threads in each. It affects no result. The simulator starts a
 Python thread for each of the GPU's, so it gets few."""
 
-_INSTALL: Final = "install the extra exactloo[cuda12] or exactloo[cuda13], to match your driver"
+_INSTALL: Final = (
+    "install the extra exactloo[cuda12] or exactloo[cuda13], to match your driver"
+)
 _lock = threading.Lock()
 
 
@@ -32,7 +34,9 @@ def check_gpu() -> None:
     if SIMULATED:
         return
     if np.lib.NumpyVersion(np.__version__) >= "2.5.0":
-        raise ExactlooError(f'device="cuda" needs NumPy below 2.5, not {np.__version__}; {_INSTALL}')
+        raise ExactlooError(
+            f'device="cuda" needs NumPy below 2.5, not {np.__version__}; {_INSTALL}'
+        )
     try:
         import numba_cuda  # noqa: F401  # Without it, `numba.cuda` is Numba's own, deprecated target.
         from numba import cuda
@@ -41,7 +45,9 @@ def check_gpu() -> None:
             f'device="cuda" needs numba-cuda, which cannot be imported ({error}); {_INSTALL}'
         ) from error
     if not cuda.is_available():
-        cause = " ".join(str(cuda.cuda_error() or "the CUDA compiler was not found").split())
+        cause = " ".join(
+            str(cuda.cuda_error() or "the CUDA compiler was not found").split()
+        )
         raise ExactlooError(
             f'device="cuda" found no usable NVIDIA GPU. Check that nvidia-smi lists one, and {_INSTALL}; '
             f'or use device="cpu". Numba says: {cause}'
@@ -70,7 +76,9 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     from numba import cuda
 
     with _lock:  # The simulator runs one kernel at a time.
-        (_jitted(kernel) if SIMULATED else _specialized(kernel, arguments))[GRID](*arguments)
+        (_jitted(kernel) if SIMULATED else _specialized(kernel, arguments))[GRID](
+            *arguments
+        )
         cuda.synchronize()
 
 
@@ -82,7 +90,9 @@ def _specialized(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Any
     register_with(cuda_target, overload_method)
     try:
         return _jitted(kernel).specialize(*arguments)
-    except Exception as error:  # From Numba, NVIDIA's compiler and linker, or the driver.
+    except (
+        Exception
+    ) as error:  # From Numba, NVIDIA's compiler and linker, or the driver.
         raise ExactlooError(
             f"the kernel cannot be compiled for this GPU ({reason_for(error)}). Keep a rule of your own to "
             f'loops and numbers, and {_INSTALL}; or use device="cpu"'
@@ -123,7 +133,9 @@ def device_rule(rule: Callable[..., Any], on_cpu: Callable[..., Any]) -> Any:
     outer = cuda.jit(device=True, forceinline=True)(lambda counts, x: inner(counts, x))
     try:
         with _lock, _with_runtime_checks():
-            outer.compile_device((types.Array(types.int64, 2, "C", readonly=True), types.int64))
+            outer.compile_device(
+                (types.Array(types.int64, 2, "C", readonly=True), types.int64)
+            )
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         raise NotCompiled(reason_for(error)) from error
     outer.disable_compile()  # No kernel can then get a variant without the checks.
@@ -151,7 +163,8 @@ def _with_runtime_checks() -> Iterator[None]:
         return context
 
     with global_compiler_lock:
-        unchecked, compiler._make_subtarget = compiler._make_subtarget, checked
+        unchecked = compiler._make_subtarget
+        compiler._make_subtarget = checked
         try:
             yield
         finally:

@@ -74,6 +74,8 @@ def _marker(variant: str) -> Path:
 
     A marker that is wrong or missing costs only time.
     """
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent / "__pycache__")
+    folder = Path(
+        os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent / "__pycache__"
+    )
     digest = hashlib.sha256(f"{release()} {sys.version} {variant}".encode()).hexdigest()
     return folder / f"exactloo-{digest[:20]}.compiled"

@@ -13,7 +13,9 @@ from numba.extending import lower_builtin, models, register_model
 
 class Forward(types.Array):  # type: ignore[misc]
     def __init__(self, like: Any) -> None:
-        super().__init__(like.dtype, like.ndim, like.layout, not like.mutable, f"forward {like}")
+        super().__init__(
+            like.dtype, like.ndim, like.layout, not like.mutable, f"forward {like}"
+        )
 
     def copy(self, *changes: Any, **named: Any) -> "Forward":
         """The type of a view."""
@@ -28,14 +30,20 @@ def forward(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         return Forward(kind)
     if isinstance(kind, types.BaseTuple):
-        return types.BaseTuple.from_types(list(map(forward, kind)), getattr(kind, "instance_class", None))
+        return types.BaseTuple.from_types(
+            list(map(forward, kind)), getattr(kind, "instance_class", None)
+        )
     return kind
 
 
 def _unsigned(kind: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
         return types.BaseTuple.from_types(list(map(_unsigned, kind)))
-    return types.uintp if isinstance(kind, types.Integer) and kind.bitwidth == types.uintp.bitwidth else kind
+    return (
+        types.uintp
+        if isinstance(kind, types.Integer) and kind.bitwidth == types.uintp.bitwidth
+        else kind
+    )
 
 
 def _define(access: Any, *value: Any) -> None:

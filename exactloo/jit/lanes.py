@@ -31,8 +31,10 @@ from exactloo.base.column import Array
 from exactloo.jit.forward import Forward
 from exactloo.jit.parts import part_options
 
-_WIDE, _HALVES = ir.VectorType(ir.IntType(64), 8), ir.VectorType(ir.IntType(32), 16)
-_SHIFT, _LOW = ir.Constant(_WIDE, [32] * 8), ir.Constant(_WIDE, [2**32 - 1] * 8)
+_WIDE = ir.VectorType(ir.IntType(64), 8)
+_HALVES = ir.VectorType(ir.IntType(32), 16)
+_SHIFT = ir.Constant(_WIDE, [32] * 8)
+_LOW = ir.Constant(_WIDE, [2**32 - 1] * 8)
 _MODULI = types.Array(types.uint64, 2, "C")
 _PRIME, _INVERSE, _SHIFTED = range(3)
 
@@ -65,20 +67,27 @@ class _VectorType(types.Type):  # type: ignore[misc]
     """Eight 64-bit integers."""
 
 
-_RESIDUE, _VECTOR = ResidueType("Residue"), _VectorType("Vector")
+_RESIDUE = ResidueType("Residue")
+_VECTOR = _VectorType("Vector")
 
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _WIDE))
+register_model(_VectorType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _WIDE)
+)
 register_model(ResidueType)(
     lambda manager, kind: models.StructModel(
         manager, kind, [("wide", _VECTOR), ("moduli", types.CPointer(types.uint64))]
     )
 )
 register_model(LanesType)(
-    lambda manager, kind: models.StructModel(manager, kind, [("lanes", kind.lanes), ("moduli", _MODULI)])
+    lambda manager, kind: models.StructModel(
+        manager, kind, [("lanes", kind.lanes), ("moduli", _MODULI)]
+    )
 )
 make_attribute_wrapper(LanesType, "lanes", "lanes")
 make_attribute_wrapper(LanesType, "moduli", "moduli")
-typeof_impl.register(Lanes)(lambda array, context: LanesType(Forward(typeof_impl(array.lanes, context))))
+typeof_impl.register(Lanes)(
+    lambda array, context: LanesType(Forward(typeof_impl(array.lanes, context)))
+)
 
 
 @unbox(LanesType)
@@ -95,17 +104,22 @@ class _Modulo:
     """Emits the arithmetic of one set of moduli."""
 
     def __init__(self, builder: Any, moduli: Any) -> None:
-        self.builder, self.moduli = builder, moduli
+        self.builder = builder
+        self.moduli = moduli
 
     def row(self, row: int) -> Any:
         rows = self.builder.bitcast(self.moduli, _WIDE.as_pointer())
-        vector = self.builder.load(self.builder.gep(rows, [ir.IntType(32)(row)]), align=8)
+        vector = self.builder.load(
+            self.builder.gep(rows, [ir.IntType(32)(row)]), align=8
+        )
         vector.set_metadata("invariant.load", self.builder.module.add_metadata([]))
         return vector
 
     def times(self, one: Any, other: Any) -> Any:
         """The product of the low halves, which is one instruction."""
-        return self.builder.mul(self.builder.and_(one, _LOW), self.builder.and_(other, _LOW))
+        return self.builder.mul(
+            self.builder.and_(one, _LOW), self.builder.and_(other, _LOW)
+        )
 
     def narrowed(self, wide: Any) -> Any:
         """Montgomery's reduction, to below 2p. The product of two such is below 4p^2 < pR, so it is wide."""
@@ -116,7 +130,9 @@ class _Modulo:
         """Take off p, or pR, where that leaves no negative half: a wrapped difference is the larger."""
         halves = self.builder.bitcast(vector, _HALVES)
         less = self.builder.sub(halves, self.builder.bitcast(self.row(row), _HALVES))
-        least = self.builder.select(self.builder.icmp_unsigned("<", less, halves), less, halves)
+        least = self.builder.select(
+            self.builder.icmp_unsigned("<", less, halves), less, halves
+        )
         return self.builder.bitcast(least, _WIDE)
 
     def residue(self, wide: Any) -> Any:
@@ -126,7 +142,9 @@ class _Modulo:
 def _address(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     """The start of an array, as a pointer to eight of its items."""
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(data, ir.VectorType(ir.IntType(kind.dtype.bitwidth), 8).as_pointer())
+    return builder.bitcast(
+        data, ir.VectorType(ir.IntType(kind.dtype.bitwidth), 8).as_pointer()
+    )
 
 
 @intrinsic
@@ -135,7 +153,9 @@ def load(_: Any, lanes: Any, moduli: Any) -> Any:
         vector = builder.load(_address(context, builder, lanes, values[0]), align=4)
         if lanes.dtype == types.uint32:
             vector = builder.shl(builder.zext(vector, _WIDE), _SHIFT)
-        return _Modulo(builder, context.make_array(moduli)(context, builder, values[1]).data).residue(vector)
+        return _Modulo(
+            builder, context.make_array(moduli)(context, builder, values[1]).data
+        ).residue(vector)
 
     return _RESIDUE(lanes, moduli), emit
 
@@ -161,18 +181,32 @@ def _define(formula: Any, *operators: Any) -> None:
     def apply(_: Any, one: Any, other: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             modulo = _Modulo(builder, builder.extract_value(values[0], 1))
-            return modulo.residue(formula(modulo, *(builder.extract_value(value, 0) for value in values)))
+            return modulo.residue(
+                formula(modulo, *(builder.extract_value(value, 0) for value in values))
+            )
 
         return _RESIDUE(one, other), emit
 
     for symbol in operators:
         overload(symbol, jit_options=part_options())(
-            lambda one, other: (lambda one, other: apply(one, other)) if one == other == _RESIDUE else None
+            lambda one, other: (
+                (lambda one, other: apply(one, other))
+                if one == other == _RESIDUE
+                else None
+            )
         )
 
 
-_define(lambda mod, a, b: mod.times(mod.narrowed(a), mod.narrowed(b)), operator.mul, operator.imul)
-_define(lambda mod, a, b: mod.below(mod.builder.add(a, b), _SHIFTED), operator.add, operator.iadd)
+_define(
+    lambda mod, a, b: mod.times(mod.narrowed(a), mod.narrowed(b)),
+    operator.mul,
+    operator.imul,
+)
+_define(
+    lambda mod, a, b: mod.below(mod.builder.add(a, b), _SHIFTED),
+    operator.add,
+    operator.iadd,
+)
 
 
 @overload(operator.getitem, jit_options=part_options(), strict=False)

@@ -24,8 +24,14 @@ def _block_sum(terms: Any, start: int, stop: int, zero: Any) -> Any:
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero
     left_over = stop - (stop - start) % 8
     for i in range(start, left_over, 8):
-        s0, s1, s2, s3 = s0 + terms[i], s1 + terms[i + 1], s2 + terms[i + 2], s3 + terms[i + 3]
-        s4, s5, s6, s7 = s4 + terms[i + 4], s5 + terms[i + 5], s6 + terms[i + 6], s7 + terms[i + 7]
+        s0 = s0 + terms[i]
+        s1 = s1 + terms[i + 1]
+        s2 = s2 + terms[i + 2]
+        s3 = s3 + terms[i + 3]
+        s4 = s4 + terms[i + 4]
+        s5 = s5 + terms[i + 5]
+        s6 = s6 + terms[i + 6]
+        s7 = s7 + terms[i + 7]
     total = ((s0 + s1) + (s2 + s3)) + ((s4 + s5) + (s6 + s7))
     for i in range(left_over, stop):
         total += terms[i]
@@ -38,7 +44,9 @@ def _pairwise_sum(terms: Any, start: int, stop: int, zero: Any) -> Any:
     if stop - start <= _LONGEST_BLOCK:
         return _block_sum(terms, start, stop, zero)
     middle = start + (stop - start) // 16 * 8
-    return _pairwise_sum(terms, start, middle, zero) + _pairwise_sum(terms, middle, stop, zero)
+    return _pairwise_sum(terms, start, middle, zero) + _pairwise_sum(
+        terms, middle, stop, zero
+    )
 
 
 @numba.njit
@@ -74,10 +82,19 @@ class PairwiseSums(FunctionPass):  # type: ignore[misc]
         for block in state.func_ir.blocks.values():
             for statement in list(block.find_insts(ir.Assign)):
                 call = statement.value
-                if not isinstance(call, ir.Expr) or call.op != "call" or call.kws or call.vararg:
+                if (
+                    not isinstance(call, ir.Expr)
+                    or call.op != "call"
+                    or call.kws
+                    or call.vararg
+                ):
                     continue
                 function, arguments = _replacement(call, state)
-                if function and len(arguments) == 1 and _holds_floats(state.typemap[arguments[0].name]):
+                if (
+                    function
+                    and len(arguments) == 1
+                    and _holds_floats(state.typemap[arguments[0].name])
+                ):
                     _redirect(statement, function, arguments[0], block, state)
                     changed = True
         return changed
@@ -96,16 +113,26 @@ def _replacement(call: Any, state: Any) -> tuple[Any, list[Any]]:
 
 
 def _holds_floats(kind: Any) -> bool:
-    return isinstance(kind, types.Array) and isinstance(kind.dtype, types.Float) and kind.ndim > 0
+    return (
+        isinstance(kind, types.Array)
+        and isinstance(kind.dtype, types.Float)
+        and kind.ndim > 0
+    )
 
 
-def _redirect(statement: Any, function: Any, array: Any, block: Any, state: Any) -> None:
+def _redirect(
+    statement: Any, function: Any, array: Any, block: Any, state: Any
+) -> None:
     """Make the statement call `function(array)`, and record the types that inference would have found."""
-    place, kind = statement.loc, numba.typeof(function)
+    place = statement.loc
+    kind = numba.typeof(function)
     variable = block.scope.redefine("$pairwise", place)
     block.body.insert(
-        block.body.index(statement), ir.Assign(ir.Global(function.__name__, function, place), variable, place)
+        block.body.index(statement),
+        ir.Assign(ir.Global(function.__name__, function, place), variable, place),
     )
     statement.value = ir.Expr.call(variable, [array], (), place)
     state.typemap[variable.name] = kind
-    state.calltypes[statement.value] = kind.get_call_type(state.typingctx, [state.typemap[array.name]], {})
+    state.calltypes[statement.value] = kind.get_call_type(
+        state.typingctx, [state.typemap[array.name]], {}
+    )

@@ -13,7 +13,12 @@ from numba.core.compiler import Compiler
 # Without reference counts (`_nrt`) records cost nothing to pass, but a kernel cannot allocate.
 # Without Python's error model a division does not test for zero.
 # A wrapper for C callers would only slow compiling.
-KERNEL_OPTIONS = {"_nrt": False, "error_model": "numpy", "boundscheck": None, "no_cfunc_wrapper": True}
+KERNEL_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "boundscheck": None,
+    "no_cfunc_wrapper": True,
+}
 
 
 def part_options(inline: bool = True) -> dict[str, Any]:
@@ -23,7 +28,9 @@ def part_options(inline: bool = True) -> dict[str, Any]:
 
 class _PartCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
-        self.state.library = _Unbuilt(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library = _Unbuilt(
+            self.state.targetctx.codegen(), self.state.func_id.func_qualname
+        )
         return super().define_pipelines()
 
 

@@ -41,7 +41,9 @@ class _StripType(types.Type):  # type: ignore[misc]
 
 
 _STRIP = _StripType("Strip")
-register_model(_StripType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(_StripType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR)
+)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -68,7 +70,9 @@ def _store(_: Any, numbers: Any, index: Any, strip: Any) -> Any:
 
 @intrinsic
 def _added(_: Any, one: Any, other: Any) -> Any:
-    return _STRIP(one, other), lambda context, builder, signature, values: builder.fadd(*values)
+    return _STRIP(one, other), lambda context, builder, signature, values: builder.fadd(
+        *values
+    )
 
 
 @intrinsic
@@ -90,4 +94,8 @@ def _add(one: Any, other: Any) -> Any:
 
 @overload(operator.mul, jit_options=part_options(), strict=False)
 def _multiply(one: Any, other: Any) -> Any:
-    return (lambda one, other: _scaled(one, other)) if (one, other) == (types.float64, _STRIP) else None
+    return (
+        (lambda one, other: _scaled(one, other))
+        if (one, other) == (types.float64, _STRIP)
+        else None
+    )

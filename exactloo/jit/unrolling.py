@@ -21,7 +21,9 @@ def stack_array(rows: int, columns: int) -> Any:
     def allocate(_: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             array = context.make_array(signature.return_type)(context, builder)
-            data = cgutils.alloca_once(builder, context.get_value_type(types.int64), size=rows * columns)
+            data = cgutils.alloca_once(
+                builder, context.get_value_type(types.int64), size=rows * columns
+            )
             shape = [cgutils.intp_t(rows), cgutils.intp_t(columns)]
             strides = [cgutils.intp_t(8 * columns), cgutils.intp_t(8)]
             return context.populate_array(
@@ -45,9 +47,12 @@ def unrolled_sum(term: Callable[..., int], pairs: Sequence[tuple[int, int]]) -> 
         typed = callee.get_call_type(typing, (a, b, types.intp, types.intp), {})
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            call, total = context.get_function(callee, typed), cgutils.intp_t(0)
+            call = context.get_function(callee, typed)
+            total = cgutils.intp_t(0)
             for pair in pairs:
-                total = builder.add(total, call(builder, [*values, *map(cgutils.intp_t, pair)]))
+                total = builder.add(
+                    total, call(builder, [*values, *map(cgutils.intp_t, pair)])
+                )
             return total
 
         return types.intp(a, b), emit

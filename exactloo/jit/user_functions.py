@@ -17,7 +17,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactloo.jit.user_globals import is_jitted, snapshot, values_read, with_new_helpers, without_njit
+from exactloo.jit.user_globals import (
+    is_jitted,
+    snapshot,
+    values_read,
+    with_new_helpers,
+    without_njit,
+)
 
 
 class NotCompiled(Exception):
@@ -76,7 +82,11 @@ def compiled_form(function: Callable[..., Any], *examples: Any) -> CompiledFunct
 def reason_for(error: Exception) -> str:
     """Why a compilation failed, in one line."""
     lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
-    reasons = [line.strip() for line in lines if line.strip() and not line.startswith("Failed in")]
+    reasons = [
+        line.strip()
+        for line in lines
+        if line.strip() and not line.startswith("Failed in")
+    ]
     return f"Numba says: {reasons[0] if reasons else repr(error)}"
 
 
@@ -97,13 +107,19 @@ def _with_checked_helpers(version: _Version, compiling: bool = False) -> Any:
                 return numba.njit(**_options(sums_as_numpy=not called_from_njit))(copy)
             return copy
         # The user's Python calls this helper as Numba compiles it, so Numba's sums are its definition.
-        fresh = numba.jit(locals=helper.locals, **helper.targetoptions | _options(sums_as_numpy=False))(copy)
-        if not helper._can_compile:  # It was declared with signatures, which convert its arguments.
+        fresh = numba.jit(
+            locals=helper.locals, **helper.targetoptions | _options(sums_as_numpy=False)
+        )(copy)
+        if (
+            not helper._can_compile
+        ):  # It was declared with signatures, which convert its arguments.
             declared.append((fresh, helper.nopython_signatures))
         return fresh
 
     function = with_new_helpers(version.function, jit)
-    for fresh, signatures in reversed(declared):  # A helper comes before those that it calls.
+    for fresh, signatures in reversed(
+        declared
+    ):  # A helper comes before those that it calls.
         for signature in signatures:
             fresh.compile(signature)
         fresh.disable_compile()
@@ -126,7 +142,9 @@ def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction 
     try:
         with _ctrl_c_delayed(), warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
-            inner = numba.njit(**options)(without_njit(_with_checked_helpers(version, compiling=True)))
+            inner = numba.njit(**options)(
+                without_njit(_with_checked_helpers(version, compiling=True))
+            )
             # Called through another function, so that its own may have further arguments with defaults.
             callers: dict[int, Any] = {
                 1: lambda a: inner(a),
@@ -138,7 +156,9 @@ def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction 
                 return "it can draw random numbers, and only Python can tell on which training set"
             types, returned = numba.types, outer.nopython_signatures[0].return_type
             if isinstance(returned, types.Integer | types.Boolean | types.Float):
-                return CompiledFunction(outer, writes=False, instructions=_instructions(outer))
+                return CompiledFunction(
+                    outer, writes=False, instructions=_instructions(outer)
+                )
             if not isinstance(returned, types.Array | types.List | types.BaseTuple):
                 return f"it returns {returned}, and not always a number"
             write = numba.njit(**options)(_write)
@@ -147,8 +167,12 @@ def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction 
                 2: lambda out, a, b: write(out, inner(a, b)),
                 3: lambda out, a, b, c: write(out, inner(a, b, c)),
             }
-            writer = numba.njit((types.float64[:], *signature), **options)(callers[len(signature)])
-            return CompiledFunction(writer, writes=True, instructions=_instructions(writer))
+            writer = numba.njit((types.float64[:], *signature), **options)(
+                callers[len(signature)]
+            )
+            return CompiledFunction(
+                writer, writes=True, instructions=_instructions(writer)
+            )
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         return reason_for(error)
 
@@ -169,7 +193,10 @@ def _instructions(dispatcher: Any) -> int:
 def _draws_without_a_seed(dispatcher: Any) -> bool:
     """Whether the machine code uses one of Numba's random number generators, and never seeds one."""
     (code,) = dispatcher.inspect_llvm().values()
-    return bool(re.search(r"call .*@numba_get_(np|py)_random_state", code)) and "@numba_rnd_init" not in code
+    return (
+        bool(re.search(r"call .*@numba_get_(np|py)_random_state", code))
+        and "@numba_rnd_init" not in code
+    )
 
 
 @cache
@@ -189,8 +216,11 @@ def _options(sums_as_numpy: bool) -> dict[str, Any]:
                 pipeline.finalize()
             return [pipeline]
 
-        def compile_extra(self, function: Any) -> Any:  # Numba holds its lock, so no other thread compiles.
-            setting, config.BOUNDSCHECK = config.BOUNDSCHECK, None
+        def compile_extra(
+            self, function: Any
+        ) -> Any:  # Numba holds its lock, so no other thread compiles.
+            setting = config.BOUNDSCHECK
+            config.BOUNDSCHECK = None
             try:
                 return super().compile_extra(function)
             finally:
@@ -202,8 +232,11 @@ def _options(sums_as_numpy: bool) -> dict[str, Any]:
 @contextmanager
 def _ctrl_c_delayed() -> Iterator[None]:
     """LLVM calls back into Python through ctypes, which would swallow a KeyboardInterrupt."""
-    handler, pressed = signal.getsignal(signal.SIGINT), []
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+    handler = signal.getsignal(signal.SIGINT)
+    pressed = []
+    if threading.current_thread() is not threading.main_thread() or not callable(
+        handler
+    ):
         yield
         return
     signal.signal(signal.SIGINT, lambda *arguments: pressed.append(arguments))

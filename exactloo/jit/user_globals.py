@@ -26,7 +26,11 @@ from exactloo.base.fingerprint import nested_code
 _LIBRARIES: Final = {"llvmlite", "numba", "numpy", "scipy", *sys.stdlib_module_names}
 """Their functions are taken as they are, and not looked into."""
 
-_OTHER_COMPILED: Final = "numba.np.ufunc", "numba.core.ccallback", "numba.experimental.jitclass"
+_OTHER_COMPILED: Final = (
+    "numba.np.ufunc",
+    "numba.core.ccallback",
+    "numba.experimental.jitclass",
+)
 """The modules of the classes that `vectorize`, `guvectorize`, `cfunc` and `jitclass` return."""
 
 _MOST_SEARCHED: Final = 5000
@@ -74,12 +78,17 @@ def can_draw_random_numbers(function: object) -> bool:
     return any(
         isinstance(getattr(value, "__self__", value), generators)
         or value is np.random.default_rng
-        or (isinstance(value, ModuleType) and value.__name__ in ("random", "secrets", "numpy.random"))
+        or (
+            isinstance(value, ModuleType)
+            and value.__name__ in ("random", "secrets", "numpy.random")
+        )
         for value in values_read(without_njit(function))
     )
 
 
-def with_new_helpers(function: Any, jit: Callable[[Any, FunctionType, bool], Any]) -> Any:
+def with_new_helpers(
+    function: Any, jit: Callable[[Any, FunctionType, bool], Any]
+) -> Any:
     """A copy of the function, and of every function of the user's that it calls.
 
     Each is replaced by `jit(original, copy, called_from_njit)`, where the copy is a plain function.
@@ -89,7 +98,9 @@ def with_new_helpers(function: Any, jit: Callable[[Any, FunctionType, bool], Any
     def copied(value: Any, names: tuple[str, ...], inside_njit: bool) -> Any:
         if parts := _parts(value):
             new_parts = [copied(part, names, inside_njit) for part in parts]
-            unchanged = all(new is old for new, old in zip(new_parts, parts, strict=True))
+            unchanged = all(
+                new is old for new, old in zip(new_parts, parts, strict=True)
+            )
             return value if unchanged else _rebuilt(value, new_parts)
         if isinstance(value, ModuleType) and not _is_library(value.__name__):
             module = ModuleType(value.__name__)
@@ -102,17 +113,26 @@ def with_new_helpers(function: Any, jit: Callable[[Any, FunctionType, bool], Any
         inside_njit = inside_njit or is_jitted(value)
         if (key := (id(value), inside_njit)) not in copies:
             copy = _blank_copy(plain)
-            copies[key] = jit(value, copy, inside_njit)  # Before its reads, since a helper may call itself.
+            copies[key] = jit(
+                value, copy, inside_njit
+            )  # Before its reads, since a helper may call itself.
             fill(copy, plain, inside_njit)
         return copies[key]
 
     def fill(copy: FunctionType, original: FunctionType, inside_njit: bool) -> None:
-        names, module = _names(original), original.__globals__
+        names = _names(original)
+        module = original.__globals__
         read = partial(copied, names=names, inside_njit=inside_njit)
-        copy.__globals__.update({name: read(module[name]) for name in names if name in module})
+        copy.__globals__.update(
+            {name: read(module[name]) for name in names if name in module}
+        )
         copy.__defaults__ = read(original.__defaults__)
-        copy.__kwdefaults__ = {name: read(each) for name, each in (original.__kwdefaults__ or {}).items()}
-        for new, old in zip(copy.__closure__ or (), original.__closure__ or (), strict=True):
+        copy.__kwdefaults__ = {
+            name: read(each) for name, each in (original.__kwdefaults__ or {}).items()
+        }
+        for new, old in zip(
+            copy.__closure__ or (), original.__closure__ or (), strict=True
+        ):
             with suppress(ValueError):  # Not yet assigned.
                 new.cell_contents = read(old.cell_contents)
 
@@ -127,7 +147,8 @@ def helpers_out_of_reach(function: object) -> list[str]:
     """
     if "numba" not in sys.modules:
         return []
-    read, found = values_read(without_njit(function)), set()
+    read = values_read(without_njit(function))
+    found = set()
     # Searching a method's object leads to its class, and so back to the method, which has been replaced.
     seen = {id(value.__func__) for value in read if isinstance(value, MethodType)}
     waiting = deque(each for value in read for each in _left_in_place(value))
@@ -142,7 +163,9 @@ def helpers_out_of_reach(function: object) -> list[str]:
         elif isinstance(value, FunctionType):
             waiting += [*values_read(value), *_left_in_place(value)]
         else:
-            held = filter(gc.is_tracked, gc.get_referents(value))  # Numbers and text are not tracked.
+            held = filter(
+                gc.is_tracked, gc.get_referents(value)
+            )  # Numbers and text are not tracked.
             waiting += islice(held, _MOST_SEARCHED)
     return sorted(found)
 
@@ -151,10 +174,21 @@ def _left_in_place(value: Any) -> list[object]:
     """What a copy of this value shares with the original."""
     if function := _users_function(value):
         names = _names(function)
-        steps = (step for code in nested_code(function.__code__) for step in dis.get_instructions(code))
-        imported = [sys.modules.get(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
+        steps = (
+            step
+            for code in nested_code(function.__code__)
+            for step in dis.get_instructions(code)
+        )
+        imported = [
+            sys.modules.get(step.argval)
+            for step in steps
+            if step.opname == "IMPORT_NAME"
+        ]
         attributes = [each for name, each in vars(function).items() if name in names]
-        return [*attributes, *(each for module in imported for each in _reachable(module, names, set()))]
+        return [
+            *attributes,
+            *(each for module in imported for each in _reachable(module, names, set())),
+        ]
     if isinstance(value, MethodType):
         return [value.__self__]
     return [] if _parts(value) else [value]
@@ -165,7 +199,9 @@ def _parts(value: Any) -> list[Any]:
 
     Anything else has no parts. Other lists and dicts may be large or hold themselves.
     """
-    if isinstance(value, tuple) or (type(value) is list and all(map(_users_function, value))):
+    if isinstance(value, tuple) or (
+        type(value) is list and all(map(_users_function, value))
+    ):
         return list(value)
     if type(value) is dict and all(map(_users_function, value.values())):
         return list(value.items())
@@ -189,7 +225,9 @@ def _rebuilt(value: Any, parts: list[Any]) -> Any:
 def _blank_copy(function: FunctionType) -> FunctionType:
     """With globals and closure cells of its own. The cells are empty."""
     cells = tuple(CellType() for _ in function.__closure__ or ())
-    copy = FunctionType(function.__code__, dict(function.__globals__), function.__name__, closure=cells)
+    copy = FunctionType(
+        function.__code__, dict(function.__globals__), function.__name__, closure=cells
+    )
     vars(copy).update(vars(function))
     return copy
 
@@ -205,8 +243,13 @@ def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[o
             yield from _reachable(member, others, seen)
     elif (function := _users_function(value)) and id(function) not in seen:
         seen.add(id(function))
-        names, module = _names(function), function.__globals__
-        read = [function.__code__, function.__defaults__, *(function.__kwdefaults__ or {}).values()]
+        names = _names(function)
+        module = function.__globals__
+        read = [
+            function.__code__,
+            function.__defaults__,
+            *(function.__kwdefaults__ or {}).values(),
+        ]
         read += [module[name] for name in names if name in module]
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # Not yet assigned.
@@ -215,22 +258,36 @@ def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[o
             yield from _reachable(each, names, seen)
 
 
-def _members(module: ModuleType, names: tuple[str, ...]) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
+def _members(
+    module: ModuleType, names: tuple[str, ...]
+) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
     """Each named member, with the names that are left. Modules may hold one another, but names run out."""
     for name in names:
         if name in vars(module):
-            yield name, vars(module)[name], tuple(other for other in names if other != name)
+            yield (
+                name,
+                vars(module)[name],
+                tuple(other for other in names if other != name),
+            )
 
 
 def _names(function: FunctionType) -> tuple[str, ...]:
     """Text counts too, for the sake of `getattr`."""
-    words = (word for code in nested_code(function.__code__) for word in (*code.co_names, *code.co_consts))
+    words = (
+        word
+        for code in nested_code(function.__code__)
+        for word in (*code.co_names, *code.co_consts)
+    )
     return tuple(dict.fromkeys(word for word in words if isinstance(word, str)))
 
 
 def _users_function(value: Any) -> FunctionType | None:
     function = value.py_func if is_jitted(value) else value
-    return function if isinstance(function, FunctionType) and not _is_library(function.__module__) else None
+    return (
+        function
+        if isinstance(function, FunctionType) and not _is_library(function.__module__)
+        else None
+    )
 
 
 def _is_library(module: str | None) -> bool:
@@ -242,19 +299,35 @@ def _is_installed(value: object) -> bool:
     if not isinstance(value, FunctionType | type):
         return False
     file = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
-    return _is_library(value.__module__) or "site-packages" in file or "dist-packages" in file
+    return (
+        _is_library(value.__module__)
+        or "site-packages" in file
+        or "dist-packages" in file
+    )
 
 
 def _frozen(value: Any) -> Any:
-    if isinstance(value, np.ndarray):  # Numba copies a small array, but keeps the address of a large one.
-        return value.dtype, value.shape, value.strides, value.ctypes.data, value.tobytes()
+    if isinstance(
+        value, np.ndarray
+    ):  # Numba copies a small array, but keeps the address of a large one.
+        return (
+            value.dtype,
+            value.shape,
+            value.strides,
+            value.ctypes.data,
+            value.tobytes(),
+        )
     if isinstance(value, np.generic):
         return value.dtype, value.tobytes()
-    if isinstance(value, float | complex):  # 0.0 equals -0.0, and a NaN does not equal itself.
+    if isinstance(
+        value, float | complex
+    ):  # 0.0 equals -0.0, and a NaN does not equal itself.
         return type(value), repr(value)
     if isinstance(value, tuple):
         return type(value), len(value)
-    if type(value) is partial:  # `without_njit` makes partials and methods anew, so their identity changes.
+    if (
+        type(value) is partial
+    ):  # `without_njit` makes partials and methods anew, so their identity changes.
         return partial, len(value.keywords)
     if isinstance(value, MethodType):
         return MethodType, id(value.__self__)

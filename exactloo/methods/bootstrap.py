@@ -29,7 +29,13 @@ from exactloo.base.counting import compositions, power
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.counts import advance, vector_at
 from exactloo.methods.shared.accumulator import Accumulator, PythonAccumulator
-from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Pass, Size, Workspace
+from exactloo.methods.shared.enumeration import (
+    ArgumentMaker,
+    Enumeration,
+    Pass,
+    Size,
+    Workspace,
+)
 from exactloo.methods.shared.method import Cost
 from exactloo.methods.shared.sizes import coin_denominator
 from exactloo.methods.shared.strata import Stratum
@@ -62,7 +68,8 @@ class Tests(NamedTuple):
     @compiled
     def add_losses(self, rule: Rule, resample: Any, sums: Masses) -> None:
         """Add to `sums[test]` the expected loss of the fit on a resample."""
-        fitted, winner = -1, 0
+        fitted = -1
+        winner = 0
         for test in range(len(self.points)):
             x = self.points[test]
             if self.candidates.block_of(x) != fitted:
@@ -71,7 +78,9 @@ class Tests(NamedTuple):
             if winner == TOSS:
                 self.add_mean_loss(test, sums)
             else:
-                sums[test] += self.losses[test * self.predictions + int(self.candidates.label_of(winner, x))]
+                sums[test] += self.losses[
+                    test * self.predictions + int(self.candidates.label_of(winner, x))
+                ]
 
     @compiled_apart
     def add_mean_loss(self, test: int, sums: Masses) -> None:
@@ -110,14 +119,19 @@ class OnArrangements(NamedTuple):
 
     @compiled
     def test_resamples(self, tests: Tests, counts: Array, sums: Masses) -> None:
-        labels, position, more = counts.shape[1], 0, True
+        labels = counts.shape[1]
+        position = 0
+        more = True
         for slot in range(counts.size):
             for _ in range(counts[slot // labels, slot % labels]):
                 self.slots[position] = slot
                 position += 1
         while more and not self.halt[0]:
             for i in range(position):
-                self.resample.xs[i], self.resample.ys[i] = self.slots[i] // labels, self.slots[i] % labels
+                self.resample.xs[i], self.resample.ys[i] = (
+                    self.slots[i] // labels,
+                    self.slots[i] % labels,
+                )
             tests.add_losses(self.rule, self.resample, sums)
             more = next_arrangement(self.slots)
 
@@ -157,7 +171,12 @@ class ResampleCursor(NamedTuple):
 
 
 def enumerate_resamples(
-    nodes: Nodes, cursor: ResampleCursor, vectors: int, tests: Tests, fits: Any, accumulator: Any
+    nodes: Nodes,
+    cursor: ResampleCursor,
+    vectors: int,
+    tests: Tests,
+    fits: Any,
+    accumulator: Any,
 ) -> None:
     """Sum G over this many count vectors c, in lexicographic order from `cursor.vector`.
 
@@ -165,7 +184,11 @@ def enumerate_resamples(
 
         sums[node of cell i] += terms[r_i, c_i] * sums[its parent].
     """
-    vector, sums, bounds, cells, changed = cursor.vector, cursor.sums, nodes.bounds, len(cursor.vector), 0
+    vector = cursor.vector
+    sums = cursor.sums
+    bounds = nodes.bounds
+    cells = len(cursor.vector)
+    changed = 0
     for done in range(vectors):
         for cell in range(changed, cells):
             cursor.flat[nodes.slots[cell]] = vector[cell]
@@ -177,7 +200,9 @@ def enumerate_resamples(
         for level in range(1, cells - changed + 1):
             count = cursor.flat[nodes.slots[cells - level]]
             for node in range(bounds[level], bounds[level + 1]):
-                sums[node] += nodes.terms[nodes.rows[node], count] * sums[nodes.parents[node]]
+                sums[node] += (
+                    nodes.terms[nodes.rows[node], count] * sums[nodes.parents[node]]
+                )
             for node in range(bounds[level - 1], bounds[level]):
                 sums[node] = tests.arithmetic.zero()
     for node in range(bounds[cells], bounds[cells + 1]):
@@ -198,10 +223,14 @@ class NodeLayout(NamedTuple):
     @classmethod
     def of(cls, vectors: Array, statistics: int, m: int) -> "NodeLayout":
         cells = vectors.shape[1]
-        owners, tested, statistic = np.nonzero(np.repeat(vectors[:, :, None], statistics, axis=2))
+        owners, tested, statistic = np.nonzero(
+            np.repeat(vectors[:, :, None], statistics, axis=2)
+        )
         # `places` follows each wanted G through the levels. Those with one parent and one r_i share a node.
-        places, bounds = tested * statistics + statistic, [0, cells * statistics]
-        parents, resampled = [np.zeros(bounds[1], np.int64)], [np.zeros(bounds[1], np.int64)]
+        places = tested * statistics + statistic
+        bounds = [0, cells * statistics]
+        parents = [np.zeros(bounds[1], np.int64)]
+        resampled = [np.zeros(bounds[1], np.int64)]
         for cell in reversed(range(cells)):
             codes = places * m + vectors[owners, cell] - (tested == cell)
             distinct, places = np.unique(codes, return_inverse=True)
@@ -210,7 +239,9 @@ class NodeLayout(NamedTuple):
             bounds.append(bounds[-1] + len(distinct))
         finals = np.full((len(vectors), cells, statistics), -1)
         finals[owners, tested, statistic] = places
-        return cls(np.array(bounds), np.concatenate(parents), np.concatenate(resampled), finals)
+        return cls(
+            np.array(bounds), np.concatenate(parents), np.concatenate(resampled), finals
+        )
 
     @property
     def values(self) -> int:
@@ -228,10 +259,14 @@ class Resampling(Enumeration):
     kernel = enumerate_resamples
     takes_samples = True
 
-    def __init__(self, request: Request, samples: int, vectors: Array | None = None) -> None:
+    def __init__(
+        self, request: Request, samples: int, vectors: Array | None = None
+    ) -> None:
         """`samples` is about how many count vectors n there will be. `vectors` has them, `[sample, cell]`."""
         super().__init__(request)
-        self.samples, self.vectors, self.statistics = samples, vectors, _resampled(request)
+        self.samples = samples
+        self.vectors = vectors
+        self.statistics = _resampled(request)
         self.largest = max(statistic.largest_loss for statistic in self.statistics) or 1
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -241,14 +276,23 @@ class Resampling(Enumeration):
         """Each statistic's value on each of these count vectors."""
         self.vectors = vectors
         (nodes,), masses, denominator = self.run(runner)
-        found = Column(masses, denominator) if denominator else Column.of(map(Fraction, masses))
-        values = np.zeros(self._layout.values + 1, object)  # The last is for cells that a vector lacks.
+        found = (
+            Column(masses, denominator)
+            if denominator
+            else Column.of(map(Fraction, masses))
+        )
+        values = np.zeros(
+            self._layout.values + 1, object
+        )  # The last is for cells that a vector lacks.
         values[nodes.numerators.astype(np.int64)] = found.numerators
-        sums = (values[self._layout.finals] * vectors[:, :, None].astype(object)).sum(axis=1) * self.largest
+        sums = (values[self._layout.finals] * vectors[:, :, None].astype(object)).sum(
+            axis=1
+        ) * self.largest
         if not self.request.exact:
             sums = _with_ties_restored(sums)
         return {
-            s: Column(sums[:, i], found.denominator * self.request.m) for i, s in enumerate(self.statistics)
+            s: Column(sums[:, i], found.denominator * self.request.m)
+            for i, s in enumerate(self.statistics)
         }
 
     def rank_counts(self) -> list[int]:
@@ -259,7 +303,10 @@ class Resampling(Enumeration):
         return int((m - 1) ** m * coin_denominator(self.request) * self.largest)
 
     def denominator_bits(self) -> int:
-        return self.request.m * math.ceil(64 * math.log2(self.request.m)) // 64 + self.largest.bit_length()
+        return (
+            self.request.m * math.ceil(64 * math.log2(self.request.m)) // 64
+            + self.largest.bit_length()
+        )
 
     def fits_per_step(self) -> int:
         return self.candidates.shape[0]
@@ -283,14 +330,25 @@ class Resampling(Enumeration):
         return len(self.statistics) * cells * min(self.samples, suffixes)
 
     def size(self) -> Size:
-        request, m, cells = self.request, self.request.m, len(self.request.cells)
+        request = self.request
+        m = self.request.m
+        cells = len(self.request.cells)
         steps = power(cells, m) if request.is_ordered else self.ranks
-        each = fitting_nanoseconds(request.spec, self.fits_per_step(), len(request.problem.points))
-        each += (4 + (0 if request.spec.most_tied == 1 else self.candidates.shape[1])) * self._level_size(0)
-        levels = range(max(cells - 64, 1), cells + 1) if self.ranks > 2**62 else range(1, cells + 1)
+        each = fitting_nanoseconds(
+            request.spec, self.fits_per_step(), len(request.problem.points)
+        )
+        each += (
+            4 + (0 if request.spec.most_tied == 1 else self.candidates.shape[1])
+        ) * self._level_size(0)
+        levels = (
+            range(max(cells - 64, 1), cells + 1)
+            if self.ranks > 2**62
+            else range(1, cells + 1)
+        )
         sizes = {level: self._level_size(level) for level in levels}
         adding = sum(
-            3 * size * compositions(m, min(cells - level + 2, cells)) for level, size in sizes.items()
+            3 * size * compositions(m, min(cells - level + 2, cells))
+            for level, size in sizes.items()
         )
         return Size(
             steps,
@@ -300,16 +358,28 @@ class Resampling(Enumeration):
 
     def cost(self) -> Cost:
         own = super().cost()
-        return own._replace(memory=own.memory + _value_bytes(self.request, self.samples))
+        return own._replace(
+            memory=own.memory + _value_bytes(self.request, self.samples)
+        )
 
-    def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Pass:
+    def make_pass(
+        self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
+    ) -> Pass:
         """Each chunk returns all the values, so it must have far more to do than that."""
-        chunks = min(chunks_for(nanoseconds), self.ranks, 1 + nanoseconds // (1000 * self.likely_keys))
+        chunks = min(
+            chunks_for(nanoseconds),
+            self.ranks,
+            1 + nanoseconds // (1000 * self.likely_keys),
+        )
         return Pass(self, chunks, compiled, primes)
 
     def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
         values = self._layout.values
-        return Accumulator.of(arithmetic, values, values) if compiled else PythonAccumulator(arithmetic)
+        return (
+            Accumulator.of(arithmetic, values, values)
+            if compiled
+            else PythonAccumulator(arithmetic)
+        )
 
     def columns(self, keys: Array) -> list[Column]:
         return [Column(keys, 1)]
@@ -320,50 +390,88 @@ class Resampling(Enumeration):
         return NodeLayout.of(self.vectors, len(self.statistics), self.request.m)
 
     def _nodes(self, arithmetic: Arithmetic) -> Nodes:
-        m, cells, layout = self.request.m, self.request.cells, self._layout
+        m = self.request.m
+        cells = self.request.cells
+        layout = self._layout
         distinct, rows = np.unique(layout.resampled, return_inverse=True)
         chances = [Fraction(r, m - 1) for r in distinct.tolist()]
-        if self.request.is_ordered:  # The kernel sums over the arrangements, so a term has no factorial.
-            terms, sizes = arithmetic.powers(chances, m + 1), []
+        if (
+            self.request.is_ordered
+        ):  # The kernel sums over the arrangements, so a term has no factorial.
+            terms = arithmetic.powers(chances, m + 1)
+            sizes = []
         else:
-            terms, sizes = arithmetic.poisson([m * p for p in chances], m + 1), [m]
-        slots = np.array([x * len(self.request.problem.labels) + y for x, y, _ in cells])
-        scale, ends = arithmetic.scale(Fraction(1), sizes), np.full(len(cells), len(cells) - 1)
+            terms = arithmetic.poisson([m * p for p in chances], m + 1)
+            sizes = [m]
+        slots = np.array(
+            [x * len(self.request.problem.labels) + y for x, y, _ in cells]
+        )
+        scale = arithmetic.scale(Fraction(1), sizes)
+        ends = np.full(len(cells), len(cells) - 1)
         return Nodes(layout.bounds, layout.parents, rows, terms, scale, slots, ends)
 
     def _tests(self, arithmetic: Arithmetic) -> Callable[[Array], Tests]:
         """A function that makes one chunk's `Tests` from its scratch."""
-        cells, labels = self.request.cells, len(self.request.problem.labels)
+        cells = self.request.cells
+        labels = len(self.request.problem.labels)
         joint = np.arange(labels ** len(self.request.learners))
         tables = [
-            each.loss(np.arange(labels)[:, None], prediction_of(each.learners[0], joint, labels))
+            each.loss(
+                np.arange(labels)[:, None],
+                prediction_of(each.learners[0], joint, labels),
+            )
             for each in self.statistics
         ]
         losses = [
-            Fraction(int(loss), self.largest) for _, y, _ in cells for table in tables for loss in table[y]
+            Fraction(int(loss), self.largest)
+            for _, y, _ in cells
+            for table in tables
+            for loss in table[y]
         ]
         points = np.repeat([cell.point for cell in cells], len(tables))
-        return partial(Tests, arithmetic, self.candidates, points, arithmetic.constants(losses), len(joint))
+        return partial(
+            Tests,
+            arithmetic,
+            self.candidates,
+            points,
+            arithmetic.constants(losses),
+            len(joint),
+        )
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
-        request, m, cells = self.request, self.request.m, self.request.cells
+        request = self.request
+        m = self.request.m
+        cells = self.request.cells
         (points, labels), nodes = request.problem.shape, self._nodes(arithmetic)
         tests = self._tests(arithmetic)
         fitter = fitters(request.spec, self.room)
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
-            vector, flat = scratch(len(cells)), scratch(points * labels)
+            vector = scratch(len(cells))
+            flat = scratch(points * labels)
             vector[:] = vector_at([Stratum(cells, m)], workspace.ranks.start)
-            counts, sums = flat.reshape(points, labels), arithmetic.empty(len(nodes.parents))
-            cursor = ResampleCursor(vector, flat, counts, sums, workspace.halt, workspace.done)
+            counts = flat.reshape(points, labels)
+            sums = arithmetic.empty(len(nodes.parents))
+            cursor = ResampleCursor(
+                vector, flat, counts, sums, workspace.halt, workspace.done
+            )
             weights = scratch(self.candidates.shape[1], dtype=workspace.dtype)
             fits: OnArrangements | OnCounts
             if request.is_ordered:
                 resample = OrderedSample(scratch(m), scratch(m))
-                fits = OnArrangements(workspace.rule, scratch(m), resample, workspace.halt)
+                fits = OnArrangements(
+                    workspace.rule, scratch(m), resample, workspace.halt
+                )
             else:
                 fits = OnCounts(fitter(workspace.compiled))
-            return nodes, cursor, len(workspace.ranks), tests(weights), fits, workspace.recorder.accumulator
+            return (
+                nodes,
+                cursor,
+                len(workspace.ranks),
+                tests(weights),
+                fits,
+                workspace.recorder.accumulator,
+            )
 
         return arguments
 
@@ -373,7 +481,9 @@ def vote_weights(m: int, ties: str, zeros: int, ones: int) -> tuple[int, int]:
 
     Of the m - 1 examples that are resampled, the block has this many of each label.
     """
-    below, tied, above = exact_weights(RandomWalk(m, zeros, m - 1 - zeros - ones, ones), [0, 1])
+    below, tied, above = exact_weights(
+        RandomWalk(m, zeros, m - 1 - zeros - ones, ones), [0, 1]
+    )
     to_zero = {"first": 2, "random": 1, "last": 0}[ties]
     return 2 * below + to_zero * tied, 2 * above + (2 - to_zero) * tied
 
@@ -390,13 +500,20 @@ class VoteResampling:
     """
 
     def __init__(self, request: Request, samples: int) -> None:
-        self.request, self.samples = request, samples
+        self.request = request
+        self.samples = samples
 
     def cost(self) -> Cost:
-        m, steps = self.request.m, self.samples * len(self.request.cells)
+        m = self.request.m
+        steps = self.samples * len(self.request.cells)
         nanoseconds = min(steps, m * m // 2) * vote_nanoseconds(m)
         nanoseconds += steps * (600 + m) * len(_resampled(self.request))
-        return Cost(steps, nanoseconds, 50 * steps + _value_bytes(self.request, self.samples), False)
+        return Cost(
+            steps,
+            nanoseconds,
+            50 * steps + _value_bytes(self.request, self.samples),
+            False,
+        )
 
     def prepare(self, seconds: float) -> int:
         return 0
@@ -408,18 +525,27 @@ class VoteResampling:
         pass
 
     def means(self, vectors: Array, runner: Runner) -> dict[Statistic, Column]:
-        request, m, spec = self.request, self.request.m, self.request.spec
+        request = self.request
+        m = self.request.m
+        spec = self.request.spec
         assert spec.votes
         blocks = np.zeros((len(vectors), spec.candidates.shape[0], 2), np.int64)
         for cell, (x, y, _) in enumerate(request.cells):
             blocks[:, spec.candidates.block_of(x), y] += vectors[:, cell]
-        distinct, which = np.unique(blocks[:, :, 0] * (m + 1) + blocks[:, :, 1], return_inverse=True)
+        distinct, which = np.unique(
+            blocks[:, :, 0] * (m + 1) + blocks[:, :, 1], return_inverse=True
+        )
         statistics = _resampled(request)
         tables = resampled_losses(
-            m, spec.votes.ties, statistics, [divmod(n, m + 1) for n in distinct.tolist()]
+            m,
+            spec.votes.ties,
+            statistics,
+            [divmod(n, m + 1) for n in distinct.tolist()],
         )
         return {
-            statistic: Column(table[which.reshape(len(vectors), -1)].sum(axis=1), 2 * m * (m - 1) ** m)
+            statistic: Column(
+                table[which.reshape(len(vectors), -1)].sum(axis=1), 2 * m * (m - 1) ** m
+            )
             for statistic, table in zip(statistics, tables, strict=True)
         }
 
@@ -435,7 +561,9 @@ def resampled_losses(
             count * loss * weight
             for y, count in enumerate(counts)
             if count
-            for loss, weight in zip(losses[y], weights(counts[0] - 1 + y, counts[1] - y), strict=True)
+            for loss, weight in zip(
+                losses[y], weights(counts[0] - 1 + y, counts[1] - y), strict=True
+            )
         )
 
     tables = (statistic.loss(*np.indices((2, 2))).tolist() for statistic in statistics)
@@ -467,10 +595,19 @@ def _with_ties_restored(numerators: Array) -> Array:
 
 
 def _resampled(request: Request) -> list[Statistic]:
-    return [statistic for statistic in request.statistics if statistic.examples is Examples.RESAMPLED]
+    return [
+        statistic
+        for statistic in request.statistics
+        if statistic.examples is Examples.RESAMPLED
+    ]
 
 
 def _value_bytes(request: Request, samples: int) -> int:
     """The memory of the values. A score such as F1 needs a common denominator, which grows with `samples`."""
-    size = request.m * request.m.bit_length() // 8 * (1 if request.score.is_linear else samples)
+    size = (
+        request.m
+        * request.m.bit_length()
+        // 8
+        * (1 if request.score.is_linear else samples)
+    )
     return samples * size * (len(request.statistics) + len(request.names))

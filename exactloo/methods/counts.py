@@ -30,7 +30,12 @@ from exactloo.base.counting import compositions
 from exactloo.jit.compiling import compiled
 from exactloo.methods.folds import FoldSetup
 from exactloo.methods.sequences import Sequences
-from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
+from exactloo.methods.shared.enumeration import (
+    ArgumentMaker,
+    Enumeration,
+    Size,
+    Workspace,
+)
 from exactloo.methods.shared.method import PATIENCE, Refusal
 from exactloo.methods.shared.permuted import MOST_REPLAYED, PermutedTables
 from exactloo.methods.shared.sizes import coin_nanoseconds
@@ -99,7 +104,9 @@ class VectorCursor(NamedTuple):
 class LineVisitor(Protocol):
     """Visits a *line* of count vectors, which differ only in how the last two cells share their examples."""
 
-    def visit_line(self, cells: CellTables, cursor: VectorCursor, start: int, stop: int, left: int) -> None:
+    def visit_line(
+        self, cells: CellTables, cursor: VectorCursor, start: int, stop: int, left: int
+    ) -> None:
         """The two cells hold n and `left - n`, for n in `range(start, stop)`. The cursor has the others."""
 
 
@@ -110,32 +117,46 @@ class EachVector(NamedTuple):
     origin: int
 
     @compiled
-    def visit_line(self, cells: CellTables, cursor: VectorCursor, start: int, stop: int, left: int) -> None:
-        inner, poisson = len(cursor.vector) - 2, cells.poisson
-        one, other, product = cells.slots[inner], cells.slots[inner + 1], cursor.products[inner]
+    def visit_line(
+        self, cells: CellTables, cursor: VectorCursor, start: int, stop: int, left: int
+    ) -> None:
+        inner = len(cursor.vector) - 2
+        poisson = cells.poisson
+        one = cells.slots[inner]
+        other = cells.slots[inner + 1]
+        product = cursor.products[inner]
         for n in range(start, stop):
-            cursor.flat[one], cursor.flat[other] = n, left - n
+            cursor.flat[one] = n
+            cursor.flat[other] = left - n
             mass = product * poisson[inner, n] * poisson[inner + 1, left - n]
             self.visitor.visit(cursor.counts, self.origin, mass)
             if cursor.halt[0]:
                 return
 
 
-def enumerate_counts(cells: CellTables, cursor: VectorCursor, vectors: int, lines: LineVisitor) -> None:
+def enumerate_counts(
+    cells: CellTables, cursor: VectorCursor, vectors: int, lines: LineVisitor
+) -> None:
     """Visit this many count vectors in lexicographic order from `cursor.vector`, each with the mass
 
         scale * prod_i poisson[i, vector[i]].
 
     Consecutive vectors differ in their last cells, so the products over the earlier cells are kept.
     """
-    vector, products, flat, poisson = cursor.vector, cursor.products, cursor.flat, cells.poisson
-    inner, changed, done = len(vector) - 2, 0, 0
+    vector = cursor.vector
+    products = cursor.products
+    flat = cursor.flat
+    poisson = cells.poisson
+    inner = len(vector) - 2
+    changed = 0
+    done = 0
     products[0] = cells.scale[0]
     while True:
         for i in range(changed, inner):
             flat[cells.slots[i]] = vector[i]
             products[i + 1] = products[i] * poisson[i, vector[i]]
-        start, left = vector[inner], vector[inner] + vector[inner + 1]
+        start = vector[inner]
+        left = vector[inner] + vector[inner + 1]
         stop = min(left + 1, start + vectors - done)
         lines.visit_line(cells, cursor, start, stop, left)
         if cursor.halt[0]:
@@ -143,7 +164,8 @@ def enumerate_counts(cells: CellTables, cursor: VectorCursor, vectors: int, line
         cursor.done[0] = done = done + stop - start
         if done == vectors:
             return
-        vector[inner], vector[inner + 1] = 0, left
+        vector[inner] = 0
+        vector[inner + 1] = left
         changed = advance(vector, cells.ends, inner - 1)
 
 
@@ -157,7 +179,8 @@ def advance(vector: Array, ends: Array, i: int) -> int:
                 vector[i] += 1
                 vector[end] -= 1
                 return i
-            vector[end], vector[i] = vector[i], 0
+            vector[end] = vector[i]
+            vector[i] = 0
         i -= 1
 
 
@@ -175,8 +198,12 @@ def _composition_at(total: int, parts: int, rank: int) -> list[int]:
     counts = []
     later = compositions(total, parts) - rank - 1
     for rest in range(parts - 1, 0, -1):
-        left = bisect_right(range(total), later, key=partial(compositions, parts=rest + 1))
-        later -= compositions(left - 1, rest + 1)  # Those that leave less than this to the rest.
+        left = bisect_right(
+            range(total), later, key=partial(compositions, parts=rest + 1)
+        )
+        later -= compositions(
+            left - 1, rest + 1
+        )  # Those that leave less than this to the rest.
         counts.append(total - left)
         total = left
     return [*counts, total]
@@ -193,7 +220,11 @@ class Counts(Enumeration):
             raise Refusal("it needs a learner that ignores the order of its sample")
         self.scores = listed_scores(request.spec)
         self.mixes = mixes_class_sizes(request)
-        usual = strata_with(request, proportional_sizes(request.problem, request.m)) if self.mixes else None
+        usual = (
+            strata_with(request, proportional_sizes(request.problem, request.m))
+            if self.mixes
+            else None
+        )
         self.folds = FoldSetup.of(request, usual or strata_of(request))
         """If the class sizes are random, for the likeliest. `visitor_maker` makes one for each part."""
         self.permuted = PermutedTables(request) if request.is_permuted else None
@@ -205,19 +236,31 @@ class Counts(Enumeration):
     @property
     def _part_count(self) -> int:
         return (
-            compositions(self.request.m, classes_of(self.request.problem)) if self.mixes else len(self.parts)
+            compositions(self.request.m, classes_of(self.request.problem))
+            if self.mixes
+            else len(self.parts)
         )
 
     @cached_property
     def ranks(self) -> int:
-        return vectors_of(strata_of(self.request)) if self.mixes else sum(self.rank_counts())
+        return (
+            vectors_of(strata_of(self.request))
+            if self.mixes
+            else sum(self.rank_counts())
+        )
 
     def rank_counts(self) -> list[int]:
         return [vectors_of(self._enumerated(part)) for part in self.parts]
 
     def _enumerated(self, part: Part) -> Sequence[Stratum]:
         """The strata whose counts the kernel steps through. A given sample's counts never change."""
-        return self.permuted.free if self.permuted else [] if self.request.sample else part.strata
+        return (
+            self.permuted.free
+            if self.permuted
+            else []
+            if self.request.sample
+            else part.strata
+        )
 
     @property
     def vectors(self) -> int:
@@ -225,43 +268,68 @@ class Counts(Enumeration):
         return min(self.ranks, self.permuted.tables) if self.permuted else self.ranks
 
     def size(self) -> Size:
-        request, steps = self.request, self.vectors
-        (points, labels), (blocks, candidates) = request.problem.shape, self.candidates.shape
+        request = self.request
+        steps = self.vectors
+        (points, labels) = request.problem.shape
+        (blocks, candidates) = self.candidates.shape
         completing = self.ranks * (2 + len(request.cells)) if self.permuted else 0
         if self.folds:
             size = self.folds.size(steps, self.likely_keys, self._part_count)
             return size._replace(nanoseconds=size.nanoseconds + completing)
         fits, records = fits_per_visit(request, blocks)
         record = 3 + points // blocks if isinstance(request.scheme, Change) else 2
-        each = 3 + points * labels // 2 + records * record + coin_nanoseconds(request, self.likely_keys)
+        each = (
+            3
+            + points * labels // 2
+            + records * record
+            + coin_nanoseconds(request, self.likely_keys)
+        )
         each += fitting_nanoseconds(request.spec, fits, points)
         if self._is_specialized:
             each //= 2
         longest = 0 if request.sample and not self.permuted else request.m
         coins = blocks * candidates // 2 if isinstance(request.scheme, Change) else 0
-        numbers = len(request.cells) * (len(self.parts) * (longest + 1) + coins) + blocks * candidates
+        numbers = (
+            len(request.cells) * (len(self.parts) * (longest + 1) + coins)
+            + blocks * candidates
+        )
         return Size(steps, steps * each + completing, numbers)
 
     def fits_per_step(self) -> int:
-        return 1 if self.folds else fits_per_visit(self.request, self.candidates.shape[0])[0]
+        return (
+            1
+            if self.folds
+            else fits_per_visit(self.request, self.candidates.shape[0])[0]
+        )
 
-    def laid_out(self, part: int, arithmetic: Arithmetic) -> tuple[list[Stratum], CellTables]:
+    def laid_out(
+        self, part: int, arithmetic: Arithmetic
+    ) -> tuple[list[Stratum], CellTables]:
         """A part's strata and cells, in the order of enumeration."""
         points, labels = self.request.problem.shape
-        strata = sorted(self._enumerated(self.parts[part]), key=lambda stratum: len(stratum.cells))
+        strata = sorted(
+            self._enumerated(self.parts[part]), key=lambda stratum: len(stratum.cells)
+        )
         # The innermost loop needs two cells, so it may get spare, empty ones.
         if not strata or len(strata[-1].cells) < 2:
             strata.append(Stratum([Cell(points, 0, 1)] * 2, 0))
-        means: list[Fraction] = [mean for stratum in strata for mean in stratum.means(stratum.size)]
-        lengths, sizes = [len(stratum.cells) for stratum in strata], [stratum.size for stratum in strata]
+        means: list[Fraction] = [
+            mean for stratum in strata for mean in stratum.means(stratum.size)
+        ]
+        lengths = [len(stratum.cells) for stratum in strata]
+        sizes = [stratum.size for stratum in strata]
         return strata, CellTables(
-            np.array([x * labels + y for stratum in strata for x, y, _ in stratum.cells]),
+            np.array(
+                [x * labels + y for stratum in strata for x, y, _ in stratum.cells]
+            ),
             np.repeat(np.cumsum(lengths) - 1, lengths),
             arithmetic.poisson(means, max(sizes) + 1),
             arithmetic.scale(self.parts[part].share, sizes),
         )
 
-    def visitor_maker(self, part: int, arithmetic: Arithmetic) -> Callable[[Workspace], Visitor]:
+    def visitor_maker(
+        self, part: int, arithmetic: Arithmetic
+    ) -> Callable[[Workspace], Visitor]:
         """Build the tables that the visitors of a part's chunks share, and return what makes each visitor."""
         if self.folds:
             share, strata, _ = self.parts[part]
@@ -273,32 +341,56 @@ class Counts(Enumeration):
         )
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
-        request, (points, labels) = self.request, self.request.problem.shape
-        (strata, cells), visitor = self.laid_out(part, arithmetic), self.visitor_maker(part, arithmetic)
+        request = self.request
+        (points, labels) = self.request.problem.shape
+        (strata, cells), visitor = (
+            self.laid_out(part, arithmetic),
+            self.visitor_maker(part, arithmetic),
+        )
         completing = self.permuted and self.permuted.completing(arithmetic)
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
-            vector, flat = scratch(len(cells.slots)), scratch(points * labels + 1)
+            vector = scratch(len(cells.slots))
+            flat = scratch(points * labels + 1)
             vector[:] = vector_at(strata, workspace.ranks.start)
             counts = flat[:-1].reshape(points, labels)
             if request.sample:
                 counts[:] = request.sample.counts
             cursor = VectorCursor(
-                vector, arithmetic.empty(len(vector)), flat, counts, workspace.halt, workspace.done
+                vector,
+                arithmetic.empty(len(vector)),
+                flat,
+                counts,
+                workspace.halt,
+                workspace.done,
             )
-            visiting, origin = self.wrapped(visitor(workspace), workspace), self.steps.origin
-            lines: LineVisitor = EachVector(completing(visiting, flat) if completing else visiting, origin)
-            if workspace.compiled and self._is_specialized and cells.slots[-1] < counts.size:
+            visiting = self.wrapped(visitor(workspace), workspace)
+            origin = self.steps.origin
+            lines: LineVisitor = EachVector(
+                completing(visiting, flat) if completing else visiting, origin
+            )
+            if (
+                workspace.compiled
+                and self._is_specialized
+                and cells.slots[-1] < counts.size
+            ):
                 from exactloo.methods.shared.specialize import specialized
 
-                lines = specialized(visiting, origin, workspace.rule, request, cells.slots[-2:].tolist())
+                lines = specialized(
+                    visiting, origin, workspace.rule, request, cells.slots[-2:].tolist()
+                )
             return cells, cursor, len(workspace.ranks), lines
 
         return arguments
 
     def wrapped(self, visitor: Visitor, workspace: Workspace) -> Visitor:
         """A chunk's visitor, inside any other that must see each count vector first."""
-        if self.permuted and self._replays and workspace.compiled and isinstance(visitor, LooVisitor):
+        if (
+            self.permuted
+            and self._replays
+            and workspace.compiled
+            and isinstance(visitor, LooVisitor)
+        ):
             return self.permuted.replaying(visitor, workspace.ranks)
         return visitor
 
@@ -306,7 +398,11 @@ class Counts(Enumeration):
     def _replays(self) -> bool:
         """Whether later passes reuse the fits of the first; see `Replaying`."""
         has_passes = self.request.exact and self.request.spec.most_tied == 1
-        return has_passes and passes_for(self.denominator_bits()) > 1 and self.ranks <= MOST_REPLAYED
+        return (
+            has_passes
+            and passes_for(self.denominator_bits()) > 1
+            and self.ranks <= MOST_REPLAYED
+        )
 
     @cached_property
     def native_rule(self) -> Rule:
@@ -323,7 +419,9 @@ class Counts(Enumeration):
         case."""
         small = math.prod(self.request.problem.shape) <= _MOST_SPECIALIZED
         repays = self.request.spec.has_own_function or self.ranks > _SPECIALIZED_FROM
-        return small and repays and not (self.scores or self.folds or self.request.sample)
+        return (
+            small and repays and not (self.scores or self.folds or self.request.sample)
+        )
 
     @property
     def patience(self) -> int:

@@ -71,7 +71,8 @@ class KeyedMasses(NamedTuple):
     def accumulate(self, key: int, mass: Mass) -> None:
         if self.length[0] == len(self.keys):
             raise Full
-        self.keys[self.length[0]], self.masses[self.length[0]] = key, mass
+        self.keys[self.length[0]] = key
+        self.masses[self.length[0]] = mass
         self.length[0] += 1
 
 
@@ -112,17 +113,28 @@ class FoldScorer(NamedTuple):
 
     @classmethod
     def of(cls, workspace: Workspace, fitter: Fitter, needs_f: bool) -> "FoldScorer":
-        recorder, (blocks, candidates) = workspace.recorder, workspace.recorder.candidates.shape
+        recorder = workspace.recorder
+        (blocks, candidates) = workspace.recorder.candidates.shape
         room = 1 if recorder.coins is None else 1 + workspace.room // 16
         outcomes = KeyedMasses.of(recorder.arithmetic, room, recorder.steps.true.dtype)
-        weights, outer = (
-            scratch(candidates, dtype=workspace.dtype),
-            OuterAccumulator(outcomes, recorder.accumulator),
-        )
+        weights = scratch(candidates, dtype=workspace.dtype)
+        outer = OuterAccumulator(outcomes, recorder.accumulator)
         beside = workspace.loo_recorder
-        loo = LooVisitor(beside, fitter, weights, False, True) if beside else WithoutLoo()
+        loo = (
+            LooVisitor(beside, fitter, weights, False, True) if beside else WithoutLoo()
+        )
         loads = needs_f or beside is not None
-        return cls(recorder, fitter, weights, loads, needs_f, loo, scratch(blocks), outer, workspace.halt)
+        return cls(
+            recorder,
+            fitter,
+            weights,
+            loads,
+            needs_f,
+            loo,
+            scratch(blocks),
+            outer,
+            workspace.halt,
+        )
 
     @compiled_apart
     def fit_whole(self, counts: Array, key: int) -> None:
@@ -131,22 +143,31 @@ class FoldScorer(NamedTuple):
         if self.loads_sample:
             self.fitter.load(counts)
             key += self.loo.leave_each_out(counts)
-            for block in range(recorder.candidates.blocks(counts) if self.needs_f else 0):
+            for block in range(
+                recorder.candidates.blocks(counts) if self.needs_f else 0
+            ):
                 if recorder.steps.matters[block]:
                     key += recorder.step_of_f(counts, block, self.fitted(counts, block))
         self.outer.outcomes.length[0] = 0
         recorder.record_into(self.outer.outcomes, key, recorder.arithmetic.one())
 
     @compiled
-    def step_of_folds(self, fold: Array, rest: Array, fold_weight: int, copies: int) -> int:
+    def step_of_folds(
+        self, fold: Array, rest: Array, fold_weight: int, copies: int
+    ) -> int:
         """The step of `copies` equal folds, each fitted on `rest`. Any coins go to the recorder."""
-        recorder, step = self.recorder, 0
+        recorder = self.recorder
+        step = 0
         self.fitter.load(rest)
         for block in range(recorder.candidates.blocks(fold)):
             if self.reaches(fold, block):
                 fit = self.fitted(rest, block)
                 if fit.winner != TOSS:
-                    step += copies * fold_weight * recorder.held_out_step(fold, block, fit.winner)
+                    step += (
+                        copies
+                        * fold_weight
+                        * recorder.held_out_step(fold, block, fit.winner)
+                    )
                     continue
                 for _ in range(copies):
                     step += recorder.step_of_fold(fold, fold_weight, block, fit)
@@ -157,7 +178,9 @@ class FoldScorer(NamedTuple):
     @compiled
     def fitted(self, counts: Array, block: int) -> Fit:
         """The fit on the counts that the fitter has loaded."""
-        return Fit(self.fitter.fit_with(counts, 0, 0, 0, block, self.weights), self.weights)
+        return Fit(
+            self.fitter.fit_with(counts, 0, 0, 0, block, self.weights), self.weights
+        )
 
     @compiled
     def reaches(self, fold: Array, block: int) -> bool:
@@ -173,7 +196,11 @@ class FoldScorer(NamedTuple):
         """Take the fit on these counts for the reference."""
         self.fitter.load(counts)
         for block in range(self.recorder.candidates.blocks(counts)):
-            winner = self.fitted(counts, block).winner if self.recorder.steps.matters[block] else TOSS
+            winner = (
+                self.fitted(counts, block).winner
+                if self.recorder.steps.matters[block]
+                else TOSS
+            )
             self.reference[block] = 0 if winner == TOSS else winner
 
     @compiled
@@ -181,7 +208,9 @@ class FoldScorer(NamedTuple):
         """The mistakes of the reference hypothesis on these examples."""
         mistakes = 0
         for block in range(self.recorder.candidates.blocks(counts)):
-            mistakes += self.recorder.held_out_step(counts, block, self.reference[block])
+            mistakes += self.recorder.held_out_step(
+                counts, block, self.reference[block]
+            )
         return mistakes
 
 
@@ -223,10 +252,15 @@ class FoldTables(NamedTuple):
         Under permuted labels, `points` has the number of examples at each point. Else it is empty.
         """
         totals = [sum(stratum.size for stratum in source) for source in sources]
-        m, schedule, halves = sum(totals), _Multiplications(), []
+        m = sum(totals)
+        schedule = _Multiplications()
+        halves = []
         chances: dict[FoldKinds, Fraction]
-        if isinstance(scheme, Holdout):  # The training set counts as a second fold, of weight 0.
-            chances, fold_weights = {((scheme.n,), (m - scheme.n,)): Fraction(1)}, (1, 0)
+        if isinstance(
+            scheme, Holdout
+        ):  # The training set counts as a second fold, of weight 0.
+            chances = {((scheme.n,), (m - scheme.n,)): Fraction(1)}
+            fold_weights = (1, 0)
         else:
             chances = allocations(totals, scheme.k)
             fold_weights = (
@@ -234,7 +268,9 @@ class FoldTables(NamedTuple):
                 scheme.weight_of_fold(m // scheme.k, m),
             )
         for folds in chances:
-            shared, first, second = _halved(folds, m, fold_weights[0] == fold_weights[1])
+            shared, first, second = _halved(
+                folds, m, fold_weights[0] == fold_weights[1]
+            )
             common = schedule.chain(ONE, shared, keep=ONE)
             one = schedule.chain(common, first, keep=common)
             other = schedule.chain(common, second, keep=one)
@@ -247,30 +283,43 @@ class FoldTables(NamedTuple):
             for stratum in source
             for mean in stratum.means(stratum.size)
         ]
-        groups = [[stratum.size for stratum in source] for source in sources if len(source) > 1] + [[*points]]
-        fixed, fixed_totals = [size for group in groups for size in group], list(map(sum, groups))
+        groups = [
+            [stratum.size for stratum in source]
+            for source in sources
+            if len(source) > 1
+        ] + [[*points]]
+        fixed = [size for group in groups for size in group]
+        fixed_totals = list(map(sum, groups))
         return cls(
             sizes=np.array(kinds),
             poisson=arithmetic.poisson(means, max(map(max, kinds)) + 1),
-            kind_scales=arithmetic.joined([arithmetic.scale(Fraction(1), kind) for kind in kinds]),
+            kind_scales=arithmetic.joined(
+                [arithmetic.scale(Fraction(1), kind) for kind in kinds]
+            ),
             multiplications=np.array(schedule.rows),
             halves=np.array(halves),
             fold_weights=np.array(fold_weights),
             allocation_scales=arithmetic.joined(
-                [arithmetic.scale(share * chance, fixed, fixed_totals) for chance in chances.values()]
+                [
+                    arithmetic.scale(share * chance, fixed, fixed_totals)
+                    for chance in chances.values()
+                ]
             ),
         )
 
     @compiled
     def chance_of(self, kind: int, fold: Array, subsets: SubsetIterator) -> Mass:
         """The chance that a fold of this kind, drawn on its own, has these counts."""
-        chance, cells = self.kind_scales[kind], len(subsets.cells)
+        chance = self.kind_scales[kind]
+        cells = len(subsets.cells)
         for cell in range(cells):
             chance *= self.poisson[kind * cells + cell, subsets.held(fold, cell)]
         return chance
 
 
-def _halved(folds: FoldKinds, m: int, equal_weights: bool) -> tuple[FoldKinds, FoldKinds, FoldKinds]:
+def _halved(
+    folds: FoldKinds, m: int, equal_weights: bool
+) -> tuple[FoldKinds, FoldKinds, FoldKinds]:
     """The kinds that both halves have, those that only the first has, and those that only the second has."""
     if len(folds) == 2:
         return (), folds[:1], folds[1:]
@@ -278,7 +327,11 @@ def _halved(folds: FoldKinds, m: int, equal_weights: bool) -> tuple[FoldKinds, F
         return (), folds[: m % len(folds)], folds[m % len(folds) :]
     counted = Counter(folds).items()
     odd = tuple(kind for kind, times in counted if times % 2)
-    return tuple(kind for kind, times in counted for _ in range(times // 2)), odd[::2], odd[1::2]
+    return (
+        tuple(kind for kind, times in counted for _ in range(times // 2)),
+        odd[::2],
+        odd[1::2],
+    )
 
 
 class _Multiplications:
@@ -292,7 +345,9 @@ class _Multiplications:
         """Multiply a product by these folds without overwriting `keep`, and return where the result is."""
         for kind in folds:
             target = min(set(range(PRODUCTS)) - {ONE, operand, keep})
-            self.rows.append((self.kinds.setdefault(kind, len(self.kinds)), operand, target))
+            self.rows.append(
+                (self.kinds.setdefault(kind, len(self.kinds)), operand, target)
+            )
             operand = target
         return operand
 
@@ -308,10 +363,12 @@ def allocations(sizes: Sequence[int], k: int) -> dict[FoldKinds, Fraction]:
     # For each class, the fold that its first example is dealt to.
     starts: dict[frozenset[tuple[int, int]], Fraction] = {frozenset(): Fraction(1)}
     for _ in uneven:
-        earlier, starts = starts, {}
+        earlier = starts
+        starts = {}
         for placed, chance in earlier.items():
             waiting = sorted(set(uneven) - dict(placed).keys())
-            lined, left = sum(sizes[y] for y, _ in placed), sum(sizes[y] for y in waiting)
+            lined = sum(sizes[y] for y, _ in placed)
+            left = sum(sizes[y] for y in waiting)
             for y in waiting:
                 later = placed | {(y, lined % k)}
                 starts[later] = starts.get(later, 0) + chance * sizes[y] / left
@@ -319,7 +376,9 @@ def allocations(sizes: Sequence[int], k: int) -> dict[FoldKinds, Fraction]:
     for placed, chance in starts.items():
         start = dict(placed)
         kinds = (
-            tuple(share_of(fold, k, start.get(y, 0), size) for y, size in enumerate(sizes))
+            tuple(
+                share_of(fold, k, start.get(y, 0), size) for y, size in enumerate(sizes)
+            )
             for fold in range(k)
         )
         folds = tuple(sorted(kinds, key=lambda kind: (-sum(kind), kind)))
@@ -360,29 +419,43 @@ class CountNumbering(NamedTuple):
     @compiled_apart
     def fit_to(self, counts: Array, subsets: SubsetIterator) -> None:
         """Choose the numberings for the count vector n."""
-        start, stride, unit, code, guards = 0, 1, 1, 0, 0
+        start = 0
+        stride = 1
+        unit = 1
+        code = 0
+        guards = 0
         for end in subsets.ends:
-            fullest, most, total = start, 0, 0
+            fullest = start
+            most = 0
+            total = 0
             for cell in range(start, end):
                 count = subsets.held(counts, cell)
                 total += count
                 if count > most:
-                    fullest, most = cell, count
+                    fullest = cell
+                    most = count
             for cell in range(start, end):
                 count = subsets.held(counts, cell)
                 self.strides[cell] = self.units[cell] = 0
                 if 0 < count < total:  # Else the folds cannot take too many.
                     if cell != fullest:
-                        self.strides[cell], stride = stride, stride * (count + 1)
+                        self.strides[cell] = stride
+                        stride = stride * (count + 1)
                     self.units[cell] = guard = unit
                     code += count * unit
                     while count:
-                        if guard >= 2**61:  # That takes over 1e9 rows or vectors, so no job gets here.
+                        if (
+                            guard >= 2**61
+                        ):  # That takes over 1e9 rows or vectors, so no job gets here.
                             raise OverflowError
-                        count, guard = count // 2, 2 * guard
-                    guards, unit = guards + guard, 2 * guard
+                        count = count // 2
+                        guard = 2 * guard
+                    guards = guards + guard
+                    unit = 2 * guard
             start = end
-        self.whole[0], self.whole[1], self.whole[2] = stride - 1, code + guards, guards
+        self.whole[0] = stride - 1
+        self.whole[1] = code + guards
+        self.whole[2] = guards
 
     @compiled
     def numbers_of(self, counts: Array, subsets: SubsetIterator) -> tuple[int, int]:
@@ -408,9 +481,13 @@ class FoldPolynomials(NamedTuple):
     """Scratch for `choose_within`."""
 
     @classmethod
-    def of(cls, arithmetic: Arithmetic, kinds: int, room: int, dtype: Any) -> "FoldPolynomials":
+    def of(
+        cls, arithmetic: Arithmetic, kinds: int, room: int, dtype: Any
+    ) -> "FoldPolynomials":
         terms = KeyedMasses.of(arithmetic, room, dtype)
-        return cls(terms, scratch(room), scratch(room), scratch(kinds + 1), scratch(room))
+        return cls(
+            terms, scratch(room), scratch(room), scratch(kinds + 1), scratch(room)
+        )
 
     @compiled
     def choose_within(self, left: int, guards: int, kind: int) -> int:
@@ -457,7 +534,9 @@ class Products(NamedTuple):
     halt: Array
 
     @classmethod
-    def of(cls, arithmetic: Arithmetic, rows: int, width: int, halt: Array) -> "Products":
+    def of(
+        cls, arithmetic: Arithmetic, rows: int, width: int, halt: Array
+    ) -> "Products":
         """With room for this many powers of z, and of u."""
         rows += 1  # `multiply` writes a state before it knows whether that is new.
         return cls(
@@ -475,11 +554,20 @@ class Products(NamedTuple):
     @compiled
     def span(self, product: int, row: int) -> Span:
         origin = (product * self.rows.shape[1] + row) * self.width
-        return Span(origin, self.width - self.spans[product, row, 0], self.spans[product, row, 1])
+        return Span(
+            origin,
+            self.width - self.spans[product, row, 0],
+            self.spans[product, row, 1],
+        )
 
     @compiled_apart
     def multiply(
-        self, operand: int, factors: FoldPolynomials, kind: int, target: int, numbering: CountNumbering
+        self,
+        operand: int,
+        factors: FoldPolynomials,
+        kind: int,
+        target: int,
+        numbering: CountNumbering,
     ) -> None:
         """Make `target` the product of `operand` and the polynomial of this kind of fold.
 
@@ -488,44 +576,79 @@ class Products(NamedTuple):
         self.states[ONE] = self.spans[ONE, 0, 1] = 1
         self.spans[ONE, 0, 0], self.laws[0] = self.width, self.arithmetic.one()
         self.erase(target)
-        terms, spans, rows, codes = factors.terms, self.spans[target], self.rows[target], self.codes[target]
-        base, states = self.span(target, 0).origin, 0
+        terms = factors.terms
+        spans = self.spans[target]
+        rows = self.rows[target]
+        codes = self.codes[target]
+        base = self.span(target, 0).origin
+        states = 0
         for state in range(self.states[operand]):
-            row, code = self.rows[operand, state], self.codes[operand, state]
+            row = self.rows[operand, state]
+            code = self.codes[operand, state]
             origin, least, stop = self.span(operand, row)
-            for choice in range(factors.choose_within(numbering.whole[1] - code, numbering.whole[2], kind)):
+            for choice in range(
+                factors.choose_within(
+                    numbering.whole[1] - code, numbering.whole[2], kind
+                )
+            ):
                 term = factors.chosen[choice]
-                reached, shift = row + factors.rows[term], terms.keys[term]
+                reached = row + factors.rows[term]
+                shift = terms.keys[term]
                 rows[states], codes[states] = reached, code + factors.codes[term]
                 states += int(spans[reached, 1] == 0)
                 spans[reached, 0] = max(spans[reached, 0], self.width - least - shift)
                 spans[reached, 1] = max(spans[reached, 1], stop + shift)
                 place = base + reached * self.width + least + shift
-                add_times(self.laws, place, self.laws, origin + least, stop - least, terms.masses[term])
+                add_times(
+                    self.laws,
+                    place,
+                    self.laws,
+                    origin + least,
+                    stop - least,
+                    terms.masses[term],
+                )
             if self.halt[0]:
                 break
         self.states[target] = states
 
     @compiled_apart
     def join(
-        self, halves: Array, whole: int, fold_weights: Array, scale: Mass, outer: OuterAccumulator
+        self,
+        halves: Array,
+        whole: int,
+        fold_weights: Array,
+        scale: Mass,
+        outer: OuterAccumulator,
     ) -> None:
         """Record the coefficient of z^n, whose row is `whole`, in the product of these two products."""
-        laws, least, stop = self.laws, 2 * self.width, 0
+        laws = self.laws
+        least = 2 * self.width
+        stop = 0
         for state in range(self.states[halves[0]]):
             row = self.rows[halves[0], state]
-            left, right = self.span(halves[0], row), self.span(halves[1], whole - row)
+            left = self.span(halves[0], row)
+            right = self.span(halves[1], whole - row)
             if fold_weights[0] == fold_weights[1]:
-                least, stop = min(least, left.least + right.least), max(stop, left.stop + right.stop - 1)
-                start, length = right.origin + right.least, right.stop - right.least
+                least = min(least, left.least + right.least)
+                stop = max(stop, left.stop + right.stop - 1)
+                start = right.origin + right.least
+                length = right.stop - right.least
                 for i in range(left.least, left.stop):
-                    add_times(self.law, i + right.least, laws, start, length, laws[left.origin + i])
+                    add_times(
+                        self.law,
+                        i + right.least,
+                        laws,
+                        start,
+                        length,
+                        laws[left.origin + i],
+                    )
             else:  # Few of the possible sums occur, so they go straight to the accumulator.
                 for i in range(left.least, left.stop):
                     mass = scale * laws[left.origin + i]
                     for j in range(right.least, right.stop):
                         outer.accumulate(
-                            int(fold_weights[0] * i + fold_weights[1] * j), mass * laws[right.origin + j]
+                            int(fold_weights[0] * i + fold_weights[1] * j),
+                            mass * laws[right.origin + j],
                         )
             if self.halt[0]:
                 return
@@ -563,7 +686,9 @@ class SparseProducts(NamedTuple):
     halt: Array
 
     @classmethod
-    def of(cls, arithmetic: Arithmetic, rows: int, room: int, dtype: Any, halt: Array) -> "SparseProducts":
+    def of(
+        cls, arithmetic: Arithmetic, rows: int, room: int, dtype: Any, halt: Array
+    ) -> "SparseProducts":
         """With room for this many powers of z, and this many terms, a power of two."""
         products = cls(
             arithmetic,
@@ -581,52 +706,82 @@ class SparseProducts(NamedTuple):
 
     @compiled_apart
     def multiply(
-        self, operand: int, factors: FoldPolynomials, kind: int, target: int, numbering: CountNumbering
+        self,
+        operand: int,
+        factors: FoldPolynomials,
+        kind: int,
+        target: int,
+        numbering: CountNumbering,
     ) -> None:
         self.masses[ONE, 0] = self.arithmetic.one()
         for term in range(self.sizes[target]):
             self.latest[target, self.terms[target, term, 0]] = 0
         self.sizes[target] = 0
         for last in range(self.sizes[operand]):
-            row, code = self.terms[operand, last, 0], self.terms[operand, last, 1]
+            row = self.terms[operand, last, 0]
+            code = self.terms[operand, last, 1]
             if self.latest[operand, row] != last + 1 or self.halt[0]:
                 continue
-            for choice in range(factors.choose_within(numbering.whole[1] - code, numbering.whole[2], kind)):
-                factor, term = factors.chosen[choice], last
+            for choice in range(
+                factors.choose_within(
+                    numbering.whole[1] - code, numbering.whole[2], kind
+                )
+            ):
+                factor = factors.chosen[choice]
+                term = last
                 while term >= 0:
                     step = int(self.steps[operand, term] + factors.terms.keys[factor])
                     mass = self.masses[operand, term] * factors.terms.masses[factor]
                     self.add_term(
-                        target, row + factors.rows[factor], code + factors.codes[factor], step, mass
+                        target,
+                        row + factors.rows[factor],
+                        code + factors.codes[factor],
+                        step,
+                        mass,
                     )
                     term = self.terms[operand, term, 2] - 1
         for term in range(self.sizes[target]):
             self.slots[self.slot_of[term]] = 0
 
     @compiled
-    def add_term(self, product: int, row: int, code: int, step: int, mass: Mass) -> None:
+    def add_term(
+        self, product: int, row: int, code: int, step: int, mass: Mass
+    ) -> None:
         slot = home_of(step + int(row) * _ROW_SCATTER, len(self.slots))
         while self.slots[slot]:
             term = self.slots[slot] - 1
-            if self.steps[product, term] == step and self.terms[product, term, 0] == row:
+            if (
+                self.steps[product, term] == step
+                and self.terms[product, term, 0] == row
+            ):
                 self.masses[product, term] += mass
                 return
             slot = slot + 1 & len(self.slots) - 1
         term = self.sizes[product]
         if term == len(self.slot_of):
             raise Full
-        self.terms[product, term, 0], self.terms[product, term, 1] = row, code
-        self.terms[product, term, 2], self.slot_of[term] = self.latest[product, row], slot
-        self.steps[product, term], self.masses[product, term] = step, mass
+        self.terms[product, term, 0] = row
+        self.terms[product, term, 1] = code
+        self.terms[product, term, 2] = self.latest[product, row]
+        self.slot_of[term] = slot
+        self.steps[product, term] = step
+        self.masses[product, term] = mass
         self.sizes[product] = self.latest[product, row] = self.slots[slot] = term + 1
 
     @compiled_apart
     def join(
-        self, halves: Array, whole: int, fold_weights: Array, scale: Mass, outer: OuterAccumulator
+        self,
+        halves: Array,
+        whole: int,
+        fold_weights: Array,
+        scale: Mass,
+        outer: OuterAccumulator,
     ) -> None:
-        one, other = halves[0], halves[1]
+        one = halves[0]
+        other = halves[1]
         for term in range(self.sizes[one]):
-            step, mass = int(fold_weights[0]) * int(self.steps[one, term]), scale * self.masses[one, term]
+            step = int(fold_weights[0]) * int(self.steps[one, term])
+            mass = scale * self.masses[one, term]
             partner = self.latest[other, whole - self.terms[one, term, 0]] - 1
             while partner >= 0 and not self.halt[0]:
                 further = int(fold_weights[1]) * int(self.steps[other, partner])
@@ -635,7 +790,9 @@ class SparseProducts(NamedTuple):
 
 
 @compiled
-def add_times(target: Masses, place: int, terms: Masses, start: int, length: int, factor: Mass) -> None:
+def add_times(
+    target: Masses, place: int, terms: Masses, start: int, length: int, factor: Mass
+) -> None:
     """Add a multiple of a stretch of `terms` to `target`."""
     for i in range(length):
         target[place + i] += terms[start + i] * factor
@@ -650,18 +807,26 @@ class TwoFoldVisitor(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        scorer, subsets, tables = self.scorer, self.subsets, self.tables
+        scorer = self.scorer
+        subsets = self.subsets
+        tables = self.tables
         scorer.fit_whole(counts, key)
         for allocation in range(len(tables.halves)):
             kinds = tables.multiplications[2 * allocation :, 0]  # Each fold is one row.
-            scale, more = tables.allocation_scales[allocation], True
+            scale = tables.allocation_scales[allocation]
+            more = True
             subsets.first_subset(counts, tables.sizes[kinds[0]])
             while more and not scorer.halt[0]:
-                step, chance, fold, rest = 0, scale, subsets.fold, subsets.rest
+                step = 0
+                chance = scale
+                fold = subsets.fold
+                rest = subsets.rest
                 for half in range(2):
                     chance *= tables.chance_of(kinds[half], fold, subsets)
                     if tables.fold_weights[half]:
-                        step += scorer.step_of_folds(fold, rest, int(tables.fold_weights[half]), 1)
+                        step += scorer.step_of_folds(
+                            fold, rest, int(tables.fold_weights[half]), 1
+                        )
                     fold, rest = rest, fold
                 scorer.recorder.record_into(scorer.outer, step, chance)
                 more = subsets.next_subset(counts)
@@ -681,7 +846,10 @@ class FoldConvolution(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        scorer, tables, todo, start = self.scorer, self.tables, self.tables.multiplications, 0
+        scorer = self.scorer
+        tables = self.tables
+        todo = self.tables.multiplications
+        start = 0
         scorer.fit_whole(counts, key)
         self.numbering.fit_to(counts, self.subsets)
         if self.expand_folds(counts):
@@ -689,11 +857,22 @@ class FoldConvolution(NamedTuple):
             return
         for allocation in range(len(tables.halves)):
             for row in range(start, tables.halves[allocation, 0]):
-                kind, operand, target = todo[row, 0], todo[row, 1], todo[row, 2]
-                self.products.multiply(operand, self.factors, kind, target, self.numbering)
+                kind = todo[row, 0]
+                operand = todo[row, 1]
+                target = todo[row, 2]
+                self.products.multiply(
+                    operand, self.factors, kind, target, self.numbering
+                )
             start = tables.halves[allocation, 0]
-            halves, scale = tables.halves[allocation, 1:], tables.allocation_scales[allocation]
-            self.products.join(halves, self.numbering.whole[0], tables.fold_weights, scale, scorer.outer)
+            halves = tables.halves[allocation, 1:]
+            scale = tables.allocation_scales[allocation]
+            self.products.join(
+                halves,
+                self.numbering.whole[0],
+                tables.fold_weights,
+                scale,
+                scorer.outer,
+            )
 
     @compiled_apart
     def expand_folds(self, counts: Array) -> bool:
@@ -702,8 +881,12 @@ class FoldConvolution(NamedTuple):
         Returns whether every fold errs as the reference hypothesis does. The total is then the same however
         the folds are filled.
         """
-        scorer, subsets, tables, factors = self.scorer, self.subsets, self.tables, self.factors
-        recorder, terms = scorer.recorder, factors.terms
+        scorer = self.scorer
+        subsets = self.subsets
+        tables = self.tables
+        factors = self.factors
+        recorder = scorer.recorder
+        terms = factors.terms
         stable = self.adds_up and tables.fold_weights[0] == tables.fold_weights[1]
         terms.length[0] = 0
         for kind in range(len(tables.sizes)):
@@ -712,13 +895,20 @@ class FoldConvolution(NamedTuple):
                 scorer.refer_to(subsets.rest)
             more = True
             while more and not scorer.halt[0]:
-                mistakes, first = scorer.step_of_folds(subsets.fold, subsets.rest, 1, 1), terms.length[0]
+                mistakes = scorer.step_of_folds(subsets.fold, subsets.rest, 1, 1)
+                first = terms.length[0]
                 if stable:
-                    stable = not recorder.is_tossing() and mistakes == scorer.reference_mistakes(subsets.fold)
-                recorder.record_into(terms, mistakes, tables.chance_of(kind, subsets.fold, subsets))
+                    stable = (
+                        not recorder.is_tossing()
+                        and mistakes == scorer.reference_mistakes(subsets.fold)
+                    )
+                recorder.record_into(
+                    terms, mistakes, tables.chance_of(kind, subsets.fold, subsets)
+                )
                 row, code = self.numbering.numbers_of(subsets.fold, subsets)
                 for term in range(first, terms.length[0]):
-                    factors.rows[term], factors.codes[term] = row, code
+                    factors.rows[term] = row
+                    factors.codes[term] = code
                 more = subsets.next_subset(counts)
             factors.bounds[kind + 1] = terms.length[0]
         return bool(stable)
@@ -735,14 +925,20 @@ class LeavePOutVisitor(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        scorer, subsets = self.scorer, self.subsets
+        scorer = self.scorer
+        subsets = self.subsets
         scorer.fit_whole(counts, key)
         subsets.first_subset(counts, self.sizes)
-        step, more = 0, True
+        step = 0
+        more = True
         while more and not scorer.halt[0]:
             copies = 1
             for cell in range(len(subsets.cells)):
-                copies *= int(self.binomials[subsets.held(counts, cell), subsets.held(subsets.fold, cell)])
+                copies *= int(
+                    self.binomials[
+                        subsets.held(counts, cell), subsets.held(subsets.fold, cell)
+                    ]
+                )
             step += scorer.step_of_folds(subsets.fold, subsets.rest, 1, copies)
             more = subsets.next_subset(counts)
         scorer.recorder.record_into(scorer.outer, step, mass)
@@ -750,7 +946,8 @@ class LeavePOutVisitor(NamedTuple):
 
 def binomials(m: int, p: int, dtype: Any) -> Array:
     """`[n, k]` is C(n, k), or C(m, p) if that is less: no fold needs a larger one, and it might not fit."""
-    table, most = np.zeros((m + 1, p + 1), object), choose(m, p)
+    table = np.zeros((m + 1, p + 1), object)
+    most = choose(m, p)
     table[:, 0] = 1
     for k in range(p):
         table[1:, k + 1] = np.minimum(np.cumsum(table[:-1, k]), np.array(most, object))
@@ -770,19 +967,32 @@ class FoldSetup:
         """None if the request's scheme is of another kind."""
         scheme = request.scheme
         if request.sample and isinstance(scheme, KFold | Holdout):
-            check_float_range(request, [*(stratum.size for stratum in strata), *point_sizes(request)])
-        return cls(request, scheme, strata) if isinstance(scheme, KFold | Holdout | LeavePOut) else None
+            check_float_range(
+                request, [*(stratum.size for stratum in strata), *point_sizes(request)]
+            )
+        return (
+            cls(request, scheme, strata)
+            if isinstance(scheme, KFold | Holdout | LeavePOut)
+            else None
+        )
 
     @cached_property
     def sources(self) -> list[Source]:
         if not isinstance(self.scheme, Stratified):
             return [self.strata]
         labels = dict.fromkeys(stratum.cells[0].label for stratum in self.strata)
-        return [[stratum for stratum in self.strata if stratum.cells[0].label == y] for y in labels]
+        return [
+            [stratum for stratum in self.strata if stratum.cells[0].label == y]
+            for y in labels
+        ]
 
     @cached_property
     def _statistics(self) -> list[Statistic]:
-        return [each for each in self.request.statistics if each.examples is Examples.HELD_OUT]
+        return [
+            each
+            for each in self.request.statistics
+            if each.examples is Examples.HELD_OUT
+        ]
 
     @property
     def _is_dense(self) -> bool:
@@ -792,35 +1002,56 @@ class FoldSetup:
     def _adds_up(self) -> bool:
         return not any(statistic.is_of_folds for statistic in self._statistics)
 
-    def visitors(self, arithmetic: Arithmetic, share: Fraction) -> Callable[[Workspace, Fitter], Visitor]:
+    def visitors(
+        self, arithmetic: Arithmetic, share: Fraction
+    ) -> Callable[[Workspace, Fitter], Visitor]:
         """A function that makes one chunk's visitor, for a part that has this chance."""
-        request, scheme = self.request, self.scheme
-        cells = [[cell for stratum in source for cell in stratum.cells] for source in self.sources]
+        request = self.request
+        scheme = self.scheme
+        cells = [
+            [cell for stratum in source for cell in stratum.cells]
+            for source in self.sources
+        ]
 
-        def tools(workspace: Workspace, fitter: Fitter) -> tuple[FoldScorer, SubsetIterator]:
+        def tools(
+            workspace: Workspace, fitter: Fitter
+        ) -> tuple[FoldScorer, SubsetIterator]:
             return FoldScorer.of(workspace, fitter, request.needs_f), SubsetIterator.of(
                 cells, request.problem.shape
             )
 
         if isinstance(scheme, LeavePOut):
-            table = binomials(request.m, scheme.p, np.int64 if scheme.fits(request.m) < 2**62 else object)
+            table = binomials(
+                request.m,
+                scheme.p,
+                np.int64 if scheme.fits(request.m) < 2**62 else object,
+            )
             return lambda workspace, fitter: LeavePOutVisitor(
                 *tools(workspace, fitter), np.array([scheme.p]), table
             )
-        tables = FoldTables.of(scheme, self.sources, point_sizes(request), share, arithmetic)
+        tables = FoldTables.of(
+            scheme, self.sources, point_sizes(request), share, arithmetic
+        )
         if scheme.fits(request.m) <= 2:
-            return lambda workspace, fitter: TwoFoldVisitor(*tools(workspace, fitter), tables)
-        rows, terms = self._rows(), sum(map(self._terms, tables.sizes.tolist()))
+            return lambda workspace, fitter: TwoFoldVisitor(
+                *tools(workspace, fitter), tables
+            )
+        rows = self._rows()
+        terms = sum(map(self._terms, tables.sizes.tolist()))
 
         def convolution(workspace: Workspace, fitter: Fitter) -> Visitor:
-            room, halt, dtype = workspace.room, workspace.halt, workspace.recorder.steps.true.dtype
+            room = workspace.room
+            halt = workspace.halt
+            dtype = workspace.recorder.steps.true.dtype
             return FoldConvolution(
                 *tools(workspace, fitter),
                 tables,
                 CountNumbering.of(sum(map(len, cells))),
                 FoldPolynomials.of(arithmetic, len(tables.sizes), terms, np.int64)
                 if self._is_dense
-                else FoldPolynomials.of(arithmetic, len(tables.sizes), terms + room, dtype),
+                else FoldPolynomials.of(
+                    arithmetic, len(tables.sizes), terms + room, dtype
+                ),
                 Products.of(arithmetic, rows, self._width(), halt)
                 if self._is_dense
                 else SparseProducts.of(arithmetic, rows, room, dtype, halt),
@@ -836,16 +1067,25 @@ class FoldSetup:
         for source in self.sources:
             for stratum in source:
                 count, larger = divmod(stratum.size, len(stratum.cells))
-                rows *= power(count + 2, larger) * power(count + 1, len(stratum.cells) - larger)
-            rows //= 1 + max(-(-stratum.size // len(stratum.cells)) for stratum in source)
+                rows *= power(count + 2, larger) * power(
+                    count + 1, len(stratum.cells) - larger
+                )
+            rows //= 1 + max(
+                -(-stratum.size // len(stratum.cells)) for stratum in source
+            )
         return min(rows, COUNTLESS)
 
     def _width(self) -> int:
         """More than the mistakes that either half can have."""
         assert isinstance(self.scheme, KFold)
-        m, k = self.request.m, self.scheme.k
+        m = self.request.m
+        k = self.scheme.k
         larger = m % k * (m // k + 1)
-        examples = max(larger, m - larger) if self.scheme.mean else min(m, (k + 1) // 2 * -(-m // k))
+        examples = (
+            max(larger, m - larger)
+            if self.scheme.mean
+            else min(m, (k + 1) // 2 * -(-m // k))
+        )
         return 1 + examples
 
     def _terms(self, kind: list[int]) -> int:
@@ -856,54 +1096,93 @@ class FoldSetup:
 
     def _ways(self, sizes: list[int]) -> int:
         """How many count vectors have this many examples from each source."""
-        cells = (sum(len(stratum.cells) for stratum in source) for source in self.sources)
+        cells = (
+            sum(len(stratum.cells) for stratum in source) for source in self.sources
+        )
         return min(math.prod(map(compositions, sizes, cells)), COUNTLESS)
 
     def _shares(self, examples: int) -> list[int]:
         """How many of `examples` examples come from each source, if they are drawn evenly."""
         totals = [sum(stratum.size for stratum in source) for source in self.sources]
-        return [(2 * total * examples + self.request.m) // (2 * self.request.m) for total in totals]
+        return [
+            (2 * total * examples + self.request.m) // (2 * self.request.m)
+            for total in totals
+        ]
 
     def _cuts(self, *sizes: int) -> int:
         """About how many ways there are to take parts of these sizes from an average count vector."""
-        whole, parts = self._shares(self.request.m), list(map(self._shares, sizes))
+        whole = self._shares(self.request.m)
+        parts = list(map(self._shares, sizes))
         if self.request.sample:
-            means = ([round(n) for each in source for n in each.means(each.size)] for source in self.sources)
+            means = (
+                [round(n) for each in source for n in each.means(each.size)]
+                for source in self.sources
+            )
             pairs = zip(means, zip(*parts, strict=True), strict=True)
-            return math.prod(splits([max(n, 1) for n in counts], taken) for counts, taken in pairs)
-        rest = [max(total - sum(taken), 0) for total, *taken in zip(whole, *parts, strict=True)]
+            return math.prod(
+                splits([max(n, 1) for n in counts], taken) for counts, taken in pairs
+            )
+        rest = [
+            max(total - sum(taken), 0)
+            for total, *taken in zip(whole, *parts, strict=True)
+        ]
         return 1 + math.prod(map(self._ways, [*parts, rest])) // self._ways(whole)
 
     def size(self, vectors: int, keys: int, parts: int) -> Size:
         """The size of an enumeration of this many count vectors. Its steps are the folds that it fits."""
-        request, scheme, spec, m = self.request, self.scheme, self.request.spec, self.request.m
-        cells, (blocks, _), folds = len(request.cells), spec.candidates.shape, scheme.fits(m)
+        request = self.request
+        scheme = self.scheme
+        spec = self.request.spec
+        m = self.request.m
+        cells = len(request.cells)
+        (blocks, _) = spec.candidates.shape
+        folds = scheme.fits(m)
         size = scheme.tests(m) // folds
         fit = 25 + 8 * cells + min(blocks, size) * math.ceil(spec.nanoseconds)
         fit += 4 * cells * sum(statistic.is_of_folds for statistic in self._statistics)
-        uneven = sum(sum(stratum.size for stratum in source) % folds > 0 for source in self.sources)
+        uneven = sum(
+            sum(stratum.size for stratum in source) % folds > 0
+            for source in self.sources
+        )
         # About how many allocations there are. Turning the order of the classes round gives the same folds.
         ways = max(min(math.factorial(min(uneven, 99)) // 2, power(folds, uneven)), 1)
         if isinstance(scheme, LeavePOut):
-            fits, further, numbers = self._cuts(size), 0, m * size
+            fits = self._cuts(size)
+            further = 0
+            numbers = m * size
         elif folds <= 2:
-            fits, further, numbers = ways * folds * self._cuts(size), 0, 2 * ways * cells * m
+            fits = ways * folds * self._cuts(size)
+            further = 0
+            numbers = 2 * ways * cells * m
         else:
             kinds = min(ways * (uneven + 1), power(2, uneven))
-            fits, further = kinds * self._cuts(size), ways * self._multiplying_nanoseconds(size, folds)
+            fits = kinds * self._cuts(size)
+            further = ways * self._multiplying_nanoseconds(size, folds)
             numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * ways * folds
-            numbers += 4 * kinds * self._terms([share + 1 for share in self._shares(size)])
+            numbers += (
+                4 * kinds * self._terms([share + 1 for share in self._shares(size)])
+            )
         fits += min(cells, m) if request.also_loo else 0
         each = (fits + 1) * fit + further + coin_nanoseconds(request, keys)
-        setting_up = parts * ways * ((50_000 if uneven > 2 else 0) + 100 * min(folds, m))
+        setting_up = (
+            parts * ways * ((50_000 if uneven > 2 else 0) + 100 * min(folds, m))
+        )
         setting_up += (parts - 1) * 1_000_000
-        return Size(min(vectors * fits, COUNTLESS), vectors * each + setting_up, numbers + parts * cells * m)
+        return Size(
+            min(vectors * fits, COUNTLESS),
+            vectors * each + setting_up,
+            numbers + parts * cells * m,
+        )
 
     def _multiplying_nanoseconds(self, size: int, folds: int) -> int:
         """The time of the products for an average count vector, judged by a few of the multiplications."""
         assert isinstance(self.scheme, KFold)
         m = self.request.m
-        length = (folds + 1) // 2 if not self.scheme.mean else max(m % folds, folds - m % folds)
+        length = (
+            (folds + 1) // 2
+            if not self.scheme.mean
+            else max(m % folds, folds - m % folds)
+        )
         probes = sorted({length * (2 * probe + 1) // 10 for probe in range(5)})
 
         def span(multiplied: int) -> int:
@@ -911,23 +1190,36 @@ class FoldSetup:
             if not self._is_dense:
                 return _sparse_span(multiplied, size, self._statistics)
             # Without coins the counts decide the first fold's. Only for large folds does that tell.
-            settled = max(size - 40, 0) if multiplied and self.request.spec.most_tied == 1 else 0
+            settled = (
+                max(size - 40, 0)
+                if multiplied and self.request.spec.most_tied == 1
+                else 0
+            )
             return 1 + (multiplied * size - settled) // 4
 
         def adding(terms: int) -> int:
             """The time of `add_times`. Long runs of floats are vectorised, but a residue fills a vector."""
             if not self._is_dense:
                 return 5 * terms
-            return terms // 3 + (max(terms - 30, 0) * 3 // 2 if self.request.exact else 0)
+            return terms // 3 + (
+                max(terms - 30, 0) * 3 // 2 if self.request.exact else 0
+            )
 
         pairs = sum(
-            self._cuts(multiplied * size, size) * (10 + adding(span(multiplied))) for multiplied in probes
+            self._cuts(multiplied * size, size) * (10 + adding(span(multiplied)))
+            for multiplied in probes
         )
         products = span(length) * (
-            4 + span(folds - length) * (1 if self._is_dense and not self.scheme.mean else 12) // 3
+            4
+            + span(folds - length)
+            * (1 if self._is_dense and not self.scheme.mean else 12)
+            // 3
         )
-        nanoseconds = pairs * length // len(probes) + self._cuts(length * size) * products
-        scores, votes = self.request.spec.scores, self.request.spec.votes
+        nanoseconds = (
+            pairs * length // len(probes) + self._cuts(length * size) * products
+        )
+        scores = self.request.spec.scores
+        votes = self.request.spec.votes
         may_lead = self._adds_up and (votes or (scores and scores.ties))
         if self.scheme.mean or self.request.sample or not may_lead:
             return nanoseconds
@@ -937,7 +1229,9 @@ class FoldSetup:
 
 def _sparse_span(folds: int, size: int, statistics: Sequence[Statistic]) -> int:
     """About how many different steps this many folds make on the same counts."""
-    learners = len({learner for statistic in statistics for learner in statistic.learners})
+    learners = len(
+        {learner for statistic in statistics for learner in statistic.learners}
+    )
     of_folds = sum(statistic.is_of_folds for statistic in statistics)
     pooled = 1 + max(folds - 1, 0) * size * (len(statistics) - of_folds + learners) // 8
     return pooled * power(max(folds, 1), min(of_folds, 2))

@@ -33,7 +33,9 @@ class ValueAccumulator(NamedTuple):
 
     @compiled
     def add_values(self, values: Array, mass: Mass) -> None:
-        owners, width, mixed = self.owners, len(values), 0
+        owners = self.owners
+        width = len(values)
+        mixed = 0
         for index in range(width):
             mixed = mixed * 0x9E3779B1 + int(values[index])
         slot = home_of(mixed, len(owners))
@@ -89,7 +91,9 @@ class FunctionCounts(Counts):
 
     def size(self) -> Size:
         cells = len(self.request.cells)
-        each = 5 + cells + int(self.request.spec.nanoseconds) + 2 * len(self.request.names)
+        each = (
+            5 + cells + int(self.request.spec.nanoseconds) + 2 * len(self.request.names)
+        )
         return Size(self.vectors, self.ranks * each // 2, cells * (self.request.m + 1))
 
     def fits_per_step(self) -> int:
@@ -104,15 +108,28 @@ class FunctionCounts(Counts):
         if not compiled:
             return PythonValueAccumulator(arithmetic)
         owners = scratch(room, len(self.request.names) + 1)
-        return ValueAccumulator(arithmetic, arithmetic.sums(room), owners, np.array([room // 2]))
+        return ValueAccumulator(
+            arithmetic, arithmetic.sums(room), owners, np.array([room // 2])
+        )
 
-    def visitor_maker(self, part: int, arithmetic: Arithmetic) -> Callable[[Workspace], Visitor]:
+    def visitor_maker(
+        self, part: int, arithmetic: Arithmetic
+    ) -> Callable[[Workspace], Visitor]:
         def visitor(workspace: Workspace) -> Visitor:
-            values = scratch(len(self.request.names), dtype=np.float64 if workspace.compiled else object)
-            return FunctionVisitor(workspace.rule, values, workspace.recorder.accumulator)
+            values = scratch(
+                len(self.request.names),
+                dtype=np.float64 if workspace.compiled else object,
+            )
+            return FunctionVisitor(
+                workspace.rule, values, workspace.recorder.accumulator
+            )
 
         return visitor
 
     def columns(self, keys: Array) -> list[Column]:
-        rows = keys.tolist() if keys.dtype == object else keys.view("<i8").reshape(len(keys), -1)
+        rows = (
+            keys.tolist()
+            if keys.dtype == object
+            else keys.view("<i8").reshape(len(keys), -1)
+        )
         return [Column(values, 1) for values in np.array(rows, object).T]

@@ -33,13 +33,23 @@ class RepeatedMoments:
 
     def __init__(self, kind: type[Tagged], request: Request) -> None:
         if not isinstance(request.scheme, Repeated):
-            raise Refusal("it finds moments without the distribution only for a repeated estimator")
+            raise Refusal(
+                "it finds moments without the distribution only for a repeated estimator"
+            )
         operands = (operand for name in request.names for operand in operands_of(name))
-        if any(each.summary == "var" and isinstance(each.definition.scheme, Repeated) for each in operands):
-            raise Refusal("it needs a mean over the runs, which a variance over all their folds is not")
-        self.request, self.runs = request, request.scheme.runs
+        if any(
+            each.summary == "var" and isinstance(each.definition.scheme, Repeated)
+            for each in operands
+        ):
+            raise Refusal(
+                "it needs a mean over the runs, which a variance over all their folds is not"
+            )
+        self.request = request
+        self.runs = request.scheme.runs
         by_quantity = [in_one_run(name) for name in request.names]
-        self.operands = list(dict.fromkeys(operand for operands in by_quantity for operand in operands))
+        self.operands = list(
+            dict.fromkeys(operand for operands in by_quantity for operand in operands)
+        )
         """Each has its name in one run, and whether it is a mean over the runs."""
         self.signs = np.zeros((len(by_quantity), len(self.operands)), object)
         """`[quantity, operand]`. A quantity is one operand, or the difference of two."""
@@ -51,8 +61,12 @@ class RepeatedMoments:
         self.compilation = self.one_run.compilation
 
     def cost(self) -> Cost:
-        own, each = self.one_run.cost(), 20_000 if self.request.exact else 2000
-        return own._replace(nanoseconds=own.nanoseconds + each * self.one_run.tags * len(self.names) ** 2)
+        own = self.one_run.cost()
+        each = 20_000 if self.request.exact else 2000
+        return own._replace(
+            nanoseconds=own.nanoseconds
+            + each * self.one_run.tags * len(self.names) ** 2
+        )
 
     def prepare(self, seconds: float) -> int:
         return self.one_run.prepare(seconds)
@@ -66,20 +80,32 @@ class RepeatedMoments:
     def run(self, runner: Runner) -> DirectMoments:
         tags, (columns, masses, denominator) = self.one_run.tagged_rows(runner)
         law = Law.merged([Column(tags, 1), *columns], masses, denominator or 1.0)
-        places, between = [1 + self.names.index(name) for name, _ in self.operands], _between(law)
+        places = [1 + self.names.index(name) for name, _ in self.operands]
+        between = _between(law)
         of_operands = np.empty((len(places), len(places)), object)
         for i, j in np.ndindex(of_operands.shape):
-            pair, repeated = (places[i], places[j]), self.operands[i][1] + self.operands[j][1]
+            pair = (places[i], places[j])
+            repeated = self.operands[i][1] + self.operands[j][1]
             within = law.covariance(*pair) - between[pair]
-            of_operands[i, j] = between[pair] + within * (1, 0, Fraction(1, self.runs))[repeated]
+            of_operands[i, j] = (
+                between[pair] + within * (1, 0, Fraction(1, self.runs))[repeated]
+            )
         means = self.signs @ np.array([law.mean(place) for place in places])
         covariances = self.signs @ of_operands @ self.signs.T
         if law.exact:
             return DirectMoments(list(means), covariances.tolist())
-        mean_sizes = abs(self.signs) @ np.array([_absolute_mean(law, place) for place in places])
-        spreads = abs(self.signs) @ np.array([_root(variance) for variance in of_operands.diagonal()])
-        names, sizes = self.request.names, np.outer(spreads, spreads)
-        doubts = [f"mean({names[i]})" for i in np.flatnonzero(abs(means) * CANCELLATION < mean_sizes)]
+        mean_sizes = abs(self.signs) @ np.array(
+            [_absolute_mean(law, place) for place in places]
+        )
+        spreads = abs(self.signs) @ np.array(
+            [_root(variance) for variance in of_operands.diagonal()]
+        )
+        names = self.request.names
+        sizes = np.outer(spreads, spreads)
+        doubts = [
+            f"mean({names[i]})"
+            for i in np.flatnonzero(abs(means) * CANCELLATION < mean_sizes)
+        ]
         for i, j in np.argwhere(abs(covariances) * CANCELLATION < sizes):
             doubts.append(f"cov({names[i]}, {names[j]})")
         return DirectMoments(list(means), covariances.tolist(), next(iter(doubts), ""))
@@ -87,7 +113,10 @@ class RepeatedMoments:
 
 def _absolute_mean(law: Law, index: int) -> Fraction:
     column = law.columns[index]
-    return Fraction(law.weights @ abs(column.numerators).astype(object), law.weight * column.denominator)
+    return Fraction(
+        law.weights @ abs(column.numerators).astype(object),
+        law.weight * column.denominator,
+    )
 
 
 def _root(value: Fraction) -> Fraction:
@@ -98,7 +127,8 @@ def _root(value: Fraction) -> Fraction:
 def _between(law: Law) -> dict[tuple[int, int], Fraction]:
     """The covariances of the columns' means given the first column, by which the rows are sorted."""
     starts = np.flatnonzero(np.diff(law.columns[0].numerators, prepend=-1))
-    weights, centred = np.add.reduceat(law.weights, starts), dict[int, Array]()
+    weights = np.add.reduceat(law.weights, starts)
+    centred = dict[int, Array]()
     for index, column in enumerate(law.columns[1:], 1):
         sums = np.add.reduceat(law.weights * column.numerators.astype(object), starts)
         centred[index] = sums * law.weight - weights * sums.sum()
@@ -107,7 +137,13 @@ def _between(law: Law) -> dict[tuple[int, int], Fraction]:
         terms = centred[one] * centred[other]
         # Weights from floats share no factors, so an exact sum would have a huge denominator. Rounding each
         # quotient down costs under 2^-150.
-        total = sum(map(reduced, terms, weights)) if law.exact else (terms // weights).sum()
-        scale = law.weight**3 * law.columns[one].denominator * law.columns[other].denominator
+        total = (
+            sum(map(reduced, terms, weights)) if law.exact else (terms // weights).sum()
+        )
+        scale = (
+            law.weight**3
+            * law.columns[one].denominator
+            * law.columns[other].denominator
+        )
         found[one, other] = found[other, one] = Fraction(total) / scale
     return found

@@ -22,12 +22,22 @@ from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose, power
 from exactloo.jit.compiling import compiled
-from exactloo.methods.shared.enumeration import ArgumentMaker, Enumeration, Size, Workspace
+from exactloo.methods.shared.enumeration import (
+    ArgumentMaker,
+    Enumeration,
+    Size,
+    Workspace,
+)
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.sizes import block_fits, coin_nanoseconds
 from exactloo.methods.shared.strata import Stratum, point_sizes, strata_of
 from exactloo.methods.shared.visitors import WithoutLoo
-from exactloo.model.learners.learner import OrderedSample, Rule, count_into, on_sequences
+from exactloo.model.learners.learner import (
+    OrderedSample,
+    Rule,
+    count_into,
+    on_sequences,
+)
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, stratify
 
@@ -68,19 +78,28 @@ class SampleCursor(NamedTuple):
 
 
 def enumerate_sequences(
-    table: CellChances, cursor: SampleCursor, samples: int, visitor: SampleVisitor, origin: int
+    table: CellChances,
+    cursor: SampleCursor,
+    samples: int,
+    visitor: SampleVisitor,
+    origin: int,
 ) -> None:
     """Visit this many samples in lexicographic order from `cursor.cells`, each with the mass
 
     scale * prod_i chances[cells[i]].
     """
-    cells, products, changed = cursor.cells, cursor.products, 0
+    cells = cursor.cells
+    products = cursor.products
+    changed = 0
     products[0] = table.scale[0]
     for done in range(samples):
         if done:
             changed = _advance(cells, table.strata, cursor.unused)
         for i in range(changed, len(cells)):
-            cursor.sample.xs[i], cursor.sample.ys[i] = table.points[cells[i]], table.labels[cells[i]]
+            cursor.sample.xs[i], cursor.sample.ys[i] = (
+                table.points[cells[i]],
+                table.labels[cells[i]],
+            )
             products[i + 1] = products[i] * table.chances[cells[i]]
         cursor.done[0] = done
         visitor.visit_sample(cursor.sample, origin, products[len(cells)])
@@ -91,7 +110,8 @@ def enumerate_sequences(
 @compiled
 def _advance(cells: Array, strata: Array, unused: Array) -> int:
     """Step to the next sample, and return the first position that changed."""
-    changed, cell = len(cells), len(strata)
+    changed = len(cells)
+    cell = len(strata)
     while cell == len(strata):
         changed -= 1
         unused[strata[cells[changed]]] += 1
@@ -113,7 +133,8 @@ def _available(cell: int, strata: Array, unused: Array) -> int:
 
 def orders_of(sizes: Iterable[int]) -> int:
     """The multinomial coefficient, up to `COUNTLESS`."""
-    orders, total = 1, 0
+    orders = 1
+    total = 0
     for size in sizes:
         total += size
         orders = min(orders * choose(total, size), COUNTLESS)
@@ -128,18 +149,23 @@ def samples_of(strata: Sequence[Stratum]) -> int:
 
 def sample_at(strata: Sequence[Stratum], rank: int) -> list[int]:
     """The cells of the sample that has this rank in lexicographic order. A chunk starts there."""
-    cells, samples, unused = [], samples_of(strata), [stratum.size for stratum in strata]
+    cells = []
+    samples = samples_of(strata)
+    unused = [stratum.size for stratum in strata]
     for left in range(sum(unused), 0, -1):
         first = 0
         for index, stratum in enumerate(strata):
-            starting = samples * unused[index] // left  # Samples that go on with a cell of this stratum.
+            starting = (
+                samples * unused[index] // left
+            )  # Samples that go on with a cell of this stratum.
             if rank < starting:
                 samples = starting // len(stratum.cells)
                 cell, rank = divmod(rank, samples)
                 cells.append(first + cell)
                 unused[index] -= 1
                 break
-            rank, first = rank - starting, first + len(stratum.cells)
+            rank = rank - starting
+            first = first + len(stratum.cells)
     return cells
 
 
@@ -156,7 +182,9 @@ class Sequences(Enumeration):
         return [samples_of(self.strata)]
 
     def size(self) -> Size:
-        request, (steps,), (points, labels) = self.request, self.rank_counts(), self.request.problem.shape
+        request = self.request
+        (steps,) = self.rank_counts()
+        (points, labels) = self.request.problem.shape
         fits = block_fits(request)
         if isinstance(request.scheme, Change) and request.scheme.replaces:
             # g is fitted for each fresh example.
@@ -165,15 +193,31 @@ class Sequences(Enumeration):
         each = fits * (4 + math.ceil(request.spec.nanoseconds) + counting)
         each += 10 + request.m + coin_nanoseconds(request, self.likely_keys)
         # The list of fits is drawn up in Python.
-        return Size(steps, steps * each + 2 * fits * request.m, 8 * (fits + request.m) + points * labels)
+        return Size(
+            steps,
+            steps * each + 2 * fits * request.m,
+            8 * (fits + request.m) + points * labels,
+        )
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
-        request, strata = self.request, self.strata
-        cells = [(x, y, index) for index, stratum in enumerate(strata) for x, y, _ in stratum.cells]
+        request = self.request
+        strata = self.strata
+        cells = [
+            (x, y, index)
+            for index, stratum in enumerate(strata)
+            for x, y, _ in stratum.cells
+        ]
         points, labels, owners = np.array(cells).T.copy()
-        chances = arithmetic.constants([chance for stratum in strata for chance in stratum.means(1)])
-        share, sizes = Fraction(1, orders_of(stratum.size for stratum in strata)), point_sizes(request)
-        scale = arithmetic.scale(share, sizes, [sum(sizes)]) if sizes else arithmetic.constants([share])
+        chances = arithmetic.constants(
+            [chance for stratum in strata for chance in stratum.means(1)]
+        )
+        share = Fraction(1, orders_of(stratum.size for stratum in strata))
+        sizes = point_sizes(request)
+        scale = (
+            arithmetic.scale(share, sizes, [sum(sizes)])
+            if sizes
+            else arithmetic.constants([share])
+        )
         table = CellChances(points, labels, owners, chances, scale)
         visitor = (
             changed_sample_visitors(request, arithmetic)
@@ -182,11 +226,17 @@ class Sequences(Enumeration):
         )
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
-            m, current = request.m, scratch(request.m)
+            m = request.m
+            current = scratch(request.m)
             current[:] = sample_at(strata, workspace.ranks.start)
             sample = OrderedSample(scratch(m), scratch(m))
             cursor = SampleCursor(
-                current, scratch(len(strata)), arithmetic.empty(m + 1), sample, workspace.halt, workspace.done
+                current,
+                scratch(len(strata)),
+                arithmetic.empty(m + 1),
+                sample,
+                workspace.halt,
+                workspace.done,
             )
             rule = (
                 workspace.rule
@@ -195,8 +245,16 @@ class Sequences(Enumeration):
             )
             visiting = self.wrapped(visitor(workspace, rule), workspace)
             if sizes:
-                visiting = WithPointSizes(visiting, np.array(sizes), scratch(len(sizes)))
-            return table, cursor, len(workspace.ranks), visiting, workspace.recorder.steps.origin
+                visiting = WithPointSizes(
+                    visiting, np.array(sizes), scratch(len(sizes))
+                )
+            return (
+                table,
+                cursor,
+                len(workspace.ranks),
+                visiting,
+                workspace.recorder.steps.origin,
+            )
 
         return arguments
 
@@ -238,7 +296,8 @@ class FoldEdits(NamedTuple):
     def of(cls, scheme: HeldOut | None, m: int) -> "FoldEdits":
         edits: list[tuple[int, int]] = []
         tested: list[int] = []
-        bounds, held = [], np.full(m, -1)
+        bounds = []
+        held = np.full(m, -1)
         for positions, fold_weight in scheme.folds([0] * m) if scheme else ():
             trained = np.delete(np.arange(m), list(positions))
             places = np.flatnonzero(trained != held[: len(trained)])
@@ -267,16 +326,26 @@ class LeaveEachOut(NamedTuple):
 
         Leaving out any of a run of equal examples leaves the same sequence, so one fit serves the run.
         """
-        m, step, copies = len(sample.xs), 0, 0
+        m = len(sample.xs)
+        step = 0
+        copies = 0
         trained = OrderedSample(self.trained.xs[: m - 1], self.trained.ys[: m - 1])
         for i in range(m - 1):
             trained.xs[i], trained.ys[i] = sample.xs[i + 1], sample.ys[i + 1]
         for i in range(m):
-            x, y, copies = sample.xs[i], sample.ys[i], copies + 1
+            x = sample.xs[i]
+            y = sample.ys[i]
+            copies = copies + 1
             if i == m - 1 or (x != trained.xs[i]) | (y != trained.ys[i]):
-                winner = self.rule.fit(trained, self.recorder.candidates.block_of(x), self.weights)
-                step += self.recorder.step_of_left_out(x, y, copies, Fit(winner, self.weights))
-                self.trained.xs[i], self.trained.ys[i], copies = x, y, 0
+                winner = self.rule.fit(
+                    trained, self.recorder.candidates.block_of(x), self.weights
+                )
+                step += self.recorder.step_of_left_out(
+                    x, y, copies, Fit(winner, self.weights)
+                )
+                self.trained.xs[i] = x
+                self.trained.ys[i] = y
+                copies = 0
         return step
 
 
@@ -298,35 +367,59 @@ class HeldOutVisitor(NamedTuple):
 
     @compiled
     def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
-        recorder, weights, folds, trained = self.recorder, self.weights, self.folds, self.trained
+        recorder = self.recorder
+        weights = self.weights
+        folds = self.folds
+        trained = self.trained
         if self.needs_f:
-            count_into(self.counts, sample, 1 if recorder.steps.train.is_recorded() else 0)
+            count_into(
+                self.counts, sample, 1 if recorder.steps.train.is_recorded() else 0
+            )
             for block in range(recorder.candidates.blocks(self.counts)):
                 if recorder.steps.matters[block]:
                     key += recorder.step_of_f(
-                        self.counts, block, Fit(self.rule.fit(sample, block, weights), weights)
+                        self.counts,
+                        block,
+                        Fit(self.rule.fit(sample, block, weights), weights),
                     )
-            count_into(self.counts, sample, -1 if recorder.steps.train.is_recorded() else 0)
+            count_into(
+                self.counts, sample, -1 if recorder.steps.train.is_recorded() else 0
+            )
         key += self.loo.leave_each_out(sample)
         edited = first = 0
         for fold in range(len(folds.bounds)):
             for edit in range(edited, folds.bounds[fold, 0]):
-                place, position = folds.edits[edit, 0], folds.edits[edit, 1]
-                trained.xs[place], trained.ys[place] = sample.xs[position], sample.ys[position]
-            edited, stop, size = folds.bounds[fold, 0], folds.bounds[fold, 1], folds.bounds[fold, 2]
+                place = folds.edits[edit, 0]
+                position = folds.edits[edit, 1]
+                trained.xs[place], trained.ys[place] = (
+                    sample.xs[position],
+                    sample.ys[position],
+                )
+            edited = folds.bounds[fold, 0]
+            stop = folds.bounds[fold, 1]
+            size = folds.bounds[fold, 2]
             training = OrderedSample(trained.xs[:size], trained.ys[:size])
-            key += self.fold_step(sample, training, folds.tested[first:stop], int(folds.bounds[fold, 3]))
+            key += self.fold_step(
+                sample, training, folds.tested[first:stop], int(folds.bounds[fold, 3])
+            )
             first = stop
         recorder.record(key, mass)
 
     @compiled
     def fold_step(
-        self, sample: OrderedSample, training: OrderedSample, tested: Array, fold_weight: int
+        self,
+        sample: OrderedSample,
+        training: OrderedSample,
+        tested: Array,
+        fold_weight: int,
     ) -> int:
         """The step of one fold: fit on `training`, and test on these positions of the sample."""
-        recorder, weights, step = self.recorder, self.weights, 0
+        recorder = self.recorder
+        weights = self.weights
+        step = 0
         if len(tested) == 1 and fold_weight == 1:
-            x, y = sample.xs[tested[0]], sample.ys[tested[0]]
+            x = sample.xs[tested[0]]
+            y = sample.ys[tested[0]]
             winner = self.rule.fit(training, recorder.candidates.block_of(x), weights)
             return recorder.step_of_left_out(x, y, 1, Fit(winner, weights))
         for position in tested:
@@ -336,7 +429,10 @@ class HeldOutVisitor(NamedTuple):
             if self.counts[sample.xs[position], sample.ys[position]]:
                 block = recorder.candidates.block_of(sample.xs[position])
                 step += recorder.step_of_fold(
-                    self.counts, fold_weight, block, Fit(self.rule.fit(training, block, weights), weights)
+                    self.counts,
+                    fold_weight,
+                    block,
+                    Fit(self.rule.fit(training, block, weights), weights),
                 )
                 for x in recorder.candidates.points_of(block):
                     for y in range(self.counts.shape[1]):
@@ -358,11 +454,18 @@ class StratifiedVisitor(NamedTuple):
         edit."""
         bounds = inner.folds.bounds.copy()
         bounds[:, 0] = np.cumsum(bounds[:, 2])
-        return cls(inner._replace(folds=FoldEdits(bounds, scratch(bounds[-1, 0], 2), scratch(m))), scratch(m))
+        return cls(
+            inner._replace(
+                folds=FoldEdits(bounds, scratch(bounds[-1, 0], 2), scratch(m))
+            ),
+            scratch(m),
+        )
 
     @compiled
     def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
-        folds, edit, tested = self.inner.folds, 0, 0
+        folds = self.inner.folds
+        edit = 0
+        tested = 0
         stratify(sample.ys, len(folds.bounds), self.owners)
         for fold in range(len(folds.bounds)):
             first = edit
@@ -371,14 +474,18 @@ class StratifiedVisitor(NamedTuple):
                     folds.tested[tested] = position
                     tested += 1
                 else:
-                    folds.edits[edit, 0], folds.edits[edit, 1] = edit - first, position
+                    folds.edits[edit, 0] = edit - first
+                    folds.edits[edit, 1] = position
                     edit += 1
         self.inner.visit_sample(sample, key, mass)
 
 
-def held_out_visitors(request: Request) -> Callable[[Workspace, Rule], HeldOutVisitor | StratifiedVisitor]:
+def held_out_visitors(
+    request: Request,
+) -> Callable[[Workspace, Rule], HeldOutVisitor | StratifiedVisitor]:
     """A function that makes one chunk's visitor."""
-    scheme, m = request.scheme, request.m
+    scheme = request.scheme
+    m = request.m
     assert not isinstance(scheme, Change)
     only_loo = isinstance(scheme, LeaveOneOut)
     folds = FoldEdits.of(None if only_loo else scheme, m)
@@ -391,12 +498,16 @@ def held_out_visitors(request: Request) -> Callable[[Workspace, Rule], HeldOutVi
             rule,
             weights,
             request.needs_f,
-            LeaveEachOut(loo, rule, weights, OrderedSample(scratch(m), scratch(m))) if loo else WithoutLoo(),
+            LeaveEachOut(loo, rule, weights, OrderedSample(scratch(m), scratch(m)))
+            if loo
+            else WithoutLoo(),
             folds,
             OrderedSample(scratch(m), scratch(m)),
             scratch(*request.problem.shape),
         )
-        return StratifiedVisitor.of(inner, m) if isinstance(scheme, Stratified) else inner
+        return (
+            StratifiedVisitor.of(inner, m) if isinstance(scheme, Stratified) else inner
+        )
 
     return visitor
 
@@ -426,24 +537,40 @@ class ChangedSampleVisitor(NamedTuple):
 
     @compiled
     def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
-        recorder, weights, fresh, trained = self.recorder, self.weights, self.fresh, self.trained
-        blocks, x, y = len(self.winners), sample.xs[fresh.position], sample.ys[fresh.position]
+        recorder = self.recorder
+        weights = self.weights
+        fresh = self.fresh
+        trained = self.trained
+        blocks = len(self.winners)
+        x = sample.xs[fresh.position]
+        y = sample.ys[fresh.position]
         for block in range(blocks):
             if recorder.steps.matters[block]:
                 self.winners[block] = self.rule.fit(sample, block, weights[block])
         count_into(self.counts, sample, 1)
         self.counts[x, y] -= 1
         for index in range(len(fresh.examples)):
-            swap, step = Swap(x, y, fresh.examples[index, 0], fresh.examples[index, 1]), 0
+            swap = Swap(x, y, fresh.examples[index, 0], fresh.examples[index, 1])
+            step = 0
             for place in range(len(fresh.trained)):
                 position = fresh.trained[place]
-                trained.xs[place] = sample.xs[position] if position < len(sample.xs) else swap.fresh_x
-                trained.ys[place] = sample.ys[position] if position < len(sample.xs) else swap.fresh_y
+                trained.xs[place] = (
+                    sample.xs[position] if position < len(sample.xs) else swap.fresh_x
+                )
+                trained.ys[place] = (
+                    sample.ys[position] if position < len(sample.xs) else swap.fresh_y
+                )
             for block in range(blocks):
                 if recorder.steps.matters[block]:
-                    g = Fit(self.rule.fit(trained, block, weights[blocks]), weights[blocks])
+                    g = Fit(
+                        self.rule.fit(trained, block, weights[blocks]), weights[blocks]
+                    )
                     step += recorder.step_of_pair(
-                        self.counts, swap, block, Fit(self.winners[block], weights[block]), g
+                        self.counts,
+                        swap,
+                        block,
+                        Fit(self.winners[block], weights[block]),
+                        g,
                     )
             recorder.record(key + step, mass * fresh.chances[index])
         self.counts[x, y] += 1
@@ -454,12 +581,17 @@ def changed_sample_visitors(
     request: Request, arithmetic: Arithmetic
 ) -> Callable[[Workspace, Rule], ChangedSampleVisitor]:
     """A function that makes one chunk's visitor."""
-    scheme, (blocks, candidates) = request.scheme, request.spec.candidates.shape
+    scheme = request.scheme
+    (blocks, candidates) = request.spec.candidates.shape
     assert isinstance(scheme, Change)
-    examples: list[Any] = [cell[:2] for cell in request.cells] if scheme.replaces else [(0, 0)]
+    examples: list[Any] = (
+        [cell[:2] for cell in request.cells] if scheme.replaces else [(0, 0)]
+    )
     chances = Stratum(request.cells, 1).means(1) if scheme.replaces else [Fraction(1)]
     trained = np.array(scheme.trained(request.m, request.position), np.int64)
-    fresh = FreshExamples(request.position, trained, np.array(examples), arithmetic.constants(chances))
+    fresh = FreshExamples(
+        request.position, trained, np.array(examples), arithmetic.constants(chances)
+    )
     return lambda workspace, rule: ChangedSampleVisitor(
         workspace.recorder,
         rule,

@@ -24,7 +24,13 @@ from exactloo.methods.counts import vector_at
 from exactloo.methods.sequences import orders_of, sample_at, samples_of
 from exactloo.methods.shared.method import Cost, Method, Rows
 from exactloo.methods.shared.sizes import denominator_bits
-from exactloo.methods.shared.strata import Stratum, parts_of, point_sizes, strata_of, vectors_of
+from exactloo.methods.shared.strata import (
+    Stratum,
+    parts_of,
+    point_sizes,
+    strata_of,
+    vectors_of,
+)
 from exactloo.model.problem import Cell
 from exactloo.model.schemes import Change
 from exactloo.model.statistics import (
@@ -61,38 +67,65 @@ class _SquaredLoss(Method):
 
     def cost(self) -> Cost:
         """The constants are nanoseconds and bytes, as measured."""
-        request, spec, cells = self.request, self.request.spec, len(self.request.cells)
+        request = self.request
+        spec = self.request.spec
+        cells = len(self.request.cells)
         assert spec.squared
-        steps = self.ranks() * (cells if isinstance(request.scheme, Change) and self.name == "counts" else 1)
+        steps = self.ranks() * (
+            cells if isinstance(request.scheme, Change) and self.name == "counts" else 1
+        )
         rows = min(
-            steps, vectors_of(strata_of(request)) * (cells if isinstance(request.scheme, Change) else 1)
+            steps,
+            vectors_of(strata_of(request))
+            * (cells if isinstance(request.scheme, Change) else 1),
         )
         bits = denominator_bits(request)
         each = 30_000 + 15_000 * cells + 1_000 * request.m + bits * math.isqrt(bits)
         # Every value of a result is held over one denominator.
-        width = spec.squared.bits(min(request.m, 2**62)) * (len(self.statistics) + len(request.names)) + bits
+        width = (
+            spec.squared.bits(min(request.m, 2**62))
+            * (len(self.statistics) + len(request.names))
+            + bits
+        )
         fits = 2 * vectors_of(strata_of(request)) * int(spec.nanoseconds)
-        return Cost(steps, steps * each + fits + rows * width // 2, rows * (800 + width // 4), False)
+        return Cost(
+            steps,
+            steps * each + fits + rows * width // 2,
+            rows * (800 + width // 4),
+            False,
+        )
 
     def run(self, runner: Runner) -> Rows:
         self.check_ranks(self.ranks())
-        law = runner.run(_SquaredLossJob(self, min(chunks_for(self.cost().nanoseconds), self.ranks())))
+        law = runner.run(
+            _SquaredLossJob(
+                self, min(chunks_for(self.cost().nanoseconds), self.ranks())
+            )
+        )
         recorded = {
             statistic: Column.of(reduced(*value) for value in values)
-            for statistic, values in zip(self.statistics, zip(*law, strict=True), strict=True)
+            for statistic, values in zip(
+                self.statistics, zip(*law, strict=True), strict=True
+            )
         }
         columns = [
-            quantity.value(*map(recorded.get, quantity.statistics)) for quantity in self.request.quantities
+            quantity.value(*map(recorded.get, quantity.statistics))
+            for quantity in self.request.quantities
         ]
         if self.request.exact:
             masses = Column.of(law.values())
             return Rows(columns, integers(masses.numerators), masses.denominator)
         floats = np.array(list(map(float, law.values())))
-        return Rows([column[floats > LEAST] for column in columns], floats[floats > LEAST], None)
+        return Rows(
+            [column[floats > LEAST] for column in columns], floats[floats > LEAST], None
+        )
 
-    def value_of(self, statistic: Statistic, sample: Counter[Cell], last: Cell | None) -> Any:
+    def value_of(
+        self, statistic: Statistic, sample: Counter[Cell], last: Cell | None
+    ) -> Any:
         """A statistic of one sample, as a rational mean squared error. g is fitted without `last`."""
-        request, squared = self.request, self.request.spec.squared
+        request = self.request
+        squared = self.request.spec.squared
         assert squared
         counts = np.zeros(request.problem.shape, np.int64)
         for (x, y, _), copies in sample.items():
@@ -105,11 +138,24 @@ class _SquaredLoss(Method):
             return squared.losses(others)
 
         if statistic == HELD_OUT_ERROR:
-            return sum(copies * without(cell)[cell[:2]] for cell, copies in sample.items()) / request.m
-        losses = without(last) if last and statistic == TRUE_ERROR_OF_G else squared.losses(counts)
+            return (
+                sum(copies * without(cell)[cell[:2]] for cell, copies in sample.items())
+                / request.m
+            )
+        losses = (
+            without(last)
+            if last and statistic == TRUE_ERROR_OF_G
+            else squared.losses(counts)
+        )
         if statistic == TRAINING_ERROR:
-            return sum(copies * losses[cell[:2]] for cell, copies in sample.items()) / request.m
-        return sum(weight * losses[x, y] for x, y, weight in request.cells) / request.problem.total
+            return (
+                sum(copies * losses[cell[:2]] for cell, copies in sample.items())
+                / request.m
+            )
+        return (
+            sum(weight * losses[x, y] for x, y, weight in request.cells)
+            / request.problem.total
+        )
 
 
 @dataclass
@@ -121,31 +167,42 @@ class _SquaredLossJob:
     compiled: bool = False
 
     def run(self, chunk: int, halt: Array) -> JointLaw:
-        method, ranks = self.method, self.method.ranks()
+        method = self.method
+        ranks = self.method.ranks()
         law: JointLaw = {}
         sizes = point_sizes(method.request)
-        at_points = [Stratum([Cell(x, 0, size) for x, size in enumerate(sizes)], sum(sizes))]
+        at_points = [
+            Stratum([Cell(x, 0, size) for x, size in enumerate(sizes)], sum(sizes))
+        ]
         wanted = Counter({cell: cell.weight for cell in at_points[0].cells})
         condition = orders_of(sizes) * _chance(wanted, at_points)
-        for rank in range(ranks * chunk // self.chunks, ranks * (chunk + 1) // self.chunks):
+        for rank in range(
+            ranks * chunk // self.chunks, ranks * (chunk + 1) // self.chunks
+        ):
             for sample, last, mass in method.samples(rank):
-                if sizes and Counter(cell.point for cell in sample.elements()) != Counter(
-                    dict(enumerate(sizes))
-                ):
+                if sizes and Counter(
+                    cell.point for cell in sample.elements()
+                ) != Counter(dict(enumerate(sizes))):
                     continue
-                values = (method.value_of(statistic, sample, last) for statistic in method.statistics)
+                values = (
+                    method.value_of(statistic, sample, last)
+                    for statistic in method.statistics
+                )
                 key = tuple((int(value.p), int(value.q)) for value in values)
                 law[key] = law.get(key, 0) + mass / condition
         return law
 
     def merge(self, earlier: JointLaw, later: JointLaw) -> JointLaw:
-        return earlier | {key: earlier.get(key, 0) + mass for key, mass in later.items()}
+        return earlier | {
+            key: earlier.get(key, 0) + mass for key, mass in later.items()
+        }
 
 
 class SquaredCounts(_SquaredLoss):
     """Sums over count vectors. Under remove-one a vector counts the m - 1 examples that stay."""
 
-    name, kernel_name = "counts", "squared counts"
+    name = "counts"
+    kernel_name = "squared counts"
 
     def ranks(self) -> int:
         return sum(vectors_of(part.strata) for part in parts_of(self.request))
@@ -170,7 +227,8 @@ class SquaredCounts(_SquaredLoss):
 class SquaredSequences(_SquaredLoss):
     """Sums over ordered samples."""
 
-    name, kernel_name = "sequences", "squared sequences"
+    name = "sequences"
+    kernel_name = "squared sequences"
 
     def ranks(self) -> int:
         return samples_of(strata_of(self.request))
@@ -179,8 +237,14 @@ class SquaredSequences(_SquaredLoss):
         strata = strata_of(self.request)
         cells = [cell for stratum in strata for cell in stratum.cells]
         ordered = [cells[index] for index in sample_at(strata, rank)]
-        mass = _chance(Counter(ordered), strata) / orders_of(stratum.size for stratum in strata)
-        yield Counter(ordered), ordered[self.request.position] if ordered else None, mass
+        mass = _chance(Counter(ordered), strata) / orders_of(
+            stratum.size for stratum in strata
+        )
+        yield (
+            Counter(ordered),
+            ordered[self.request.position] if ordered else None,
+            mass,
+        )
 
 
 def _chance(sample: Counter[Cell], strata: list[Stratum]) -> Fraction:

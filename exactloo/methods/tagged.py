@@ -56,16 +56,23 @@ class Tagged(Enumeration):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        points, classes = point_sizes(request), request.class_sizes
+        points = point_sizes(request)
+        classes = request.class_sizes
         most = (
-            min(points[x] if points else request.m, classes[y] if classes else request.m)
+            min(
+                points[x] if points else request.m, classes[y] if classes else request.m
+            )
             for x, y, _ in request.cells
         )
-        self.radices = [] if request.sample and not points else [count + 1 for count in most][:-1]
+        self.radices = (
+            [] if request.sample and not points else [count + 1 for count in most][:-1]
+        )
         """Of all cells but the last, whose count follows. A given sample has one vector, and needs no tag."""
         self.tags = min(vectors_of(strata_of(request)), self.ranks)
         """At most how many tags occur."""
-        self.resampling = resampling_for(request, self.tags) if request.bootstrap else None
+        self.resampling = (
+            resampling_for(request, self.tags) if request.bootstrap else None
+        )
 
     @cached_property
     def keys(self) -> Keys:
@@ -74,13 +81,21 @@ class Tagged(Enumeration):
     @cached_property
     def likely_keys(self) -> int:
         """For each tag, the other statistics of one sample take few of their values."""
-        varies = self.request.spec.most_tied != 1 or self.request.is_ordered or self.request.scheme
-        return min(self.tags * (math.isqrt(super().likely_keys) if varies else 1), COUNTLESS)
+        varies = (
+            self.request.spec.most_tied != 1
+            or self.request.is_ordered
+            or self.request.scheme
+        )
+        return min(
+            self.tags * (math.isqrt(super().likely_keys) if varies else 1), COUNTLESS
+        )
 
     def wrapped(self, visitor: Any, workspace: Workspace) -> Any:
-        steps, step = np.zeros(self.request.problem.shape, self.steps.true.dtype), self.keys.tag_stride
+        steps = np.zeros(self.request.problem.shape, self.steps.true.dtype)
+        step = self.keys.tag_stride
         for (x, y, _), radix in zip(self.request.cells, self.radices, strict=False):
-            steps[x, y], step = step, step * radix
+            steps[x, y] = step
+            step = step * radix
         return Tagging(visitor, steps)
 
     def cost(self) -> Cost:
@@ -100,7 +115,9 @@ class Tagged(Enumeration):
         return super().prepare(seconds / 2) + self.resampling.prepare(seconds / 2)
 
     def recipe(self) -> Recipe:
-        return super().recipe() | ({"resampling": self.resampling.recipe()} if self.resampling else {})
+        return super().recipe() | (
+            {"resampling": self.resampling.recipe()} if self.resampling else {}
+        )
 
     def follow(self, recipe: Recipe) -> None:
         super().follow(recipe)
@@ -119,17 +136,27 @@ class Tagged(Enumeration):
         share = super().cost().nanoseconds / self.cost().nanoseconds
         with runner.stage(share):
             (keys,), masses, denominator = super().run(runner)
-        tags, numbers = np.unique(keys.numerators // self.keys.tag_stride, return_inverse=True)
+        tags, numbers = np.unique(
+            keys.numerators // self.keys.tag_stride, return_inverse=True
+        )
         with runner.stage(1 - share):
-            means = self.resampling.means(self._vectors(tags), runner) if self.resampling else {}
-        columns = self.keys.columns(keys.numerators, {each: mean[numbers] for each, mean in means.items()})
+            means = (
+                self.resampling.means(self._vectors(tags), runner)
+                if self.resampling
+                else {}
+            )
+        columns = self.keys.columns(
+            keys.numerators, {each: mean[numbers] for each, mean in means.items()}
+        )
         return numbers, Rows(columns, masses, denominator)
 
     def _vectors(self, tags: Array) -> Array:
         """`[tag, cell]`: the counts."""
         request = self.request
         if request.sample and not request.is_permuted:
-            return np.array([[request.sample.counts[x][y] for x, y, _ in request.cells]])
+            return np.array(
+                [[request.sample.counts[x][y] for x, y, _ in request.cells]]
+            )
         vectors = np.zeros((len(tags), len(request.cells)), np.int64)
         for cell, radix in enumerate(self.radices):
             tags, vectors[:, cell] = tags // radix, tags % radix

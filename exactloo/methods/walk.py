@@ -27,7 +27,14 @@ from exactloo.methods.counts import Counts
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.shared.accumulator import PythonAccumulator, Totals
 from exactloo.methods.shared.keys import Keys
-from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, cheapest, require_mistakes
+from exactloo.methods.shared.method import (
+    Cost,
+    Method,
+    Refusal,
+    Rows,
+    cheapest,
+    require_mistakes,
+)
 from exactloo.methods.shared.recorder import CoinRecorder, Coins
 from exactloo.methods.shared.strata import parts_of
 from exactloo.methods.shared.visitors import ScoreFitter, by_point, visitors
@@ -74,12 +81,18 @@ class Walk(Method):
         require_mistakes(request)
         scores = request.spec.scores
         if scores is None:
-            raise Refusal("it needs a learner that sees only the mistakes of a few hypotheses, as ERM does")
+            raise Refusal(
+                "it needs a learner that sees only the mistakes of a few hypotheses, as ERM does"
+            )
         if isinstance(request.scheme, HeldOut) or TRAINING_ERROR in request.statistics:
             raise Refusal("it gives only the true error and the stability quantities")
         if scores.size * len(request.cells) > _MOST_LOSSES:
-            raise Refusal("it compares the losses of all hypotheses, and they are too many")
-        self.merged = MergedRequest(*(getattr(request, field.name) for field in fields(request)))
+            raise Refusal(
+                "it compares the losses of all hypotheses, and they are too many"
+            )
+        self.merged = MergedRequest(
+            *(getattr(request, field.name) for field in fields(request))
+        )
         self._cost, self.inner = cheapest(self.merged, (Lead, Margins, Counts))
 
     @property
@@ -97,7 +110,9 @@ class Walk(Method):
         return self.inner.recipe()
 
     def follow(self, recipe: Recipe) -> None:
-        kinds: dict[str, type[Method]] = {kind.name: kind for kind in (Lead, Margins, Counts)}
+        kinds: dict[str, type[Method]] = {
+            kind.name: kind for kind in (Lead, Margins, Counts)
+        }
         self.inner = kinds.get(recipe["kernel"], Counts)(self.merged)
         self.inner.follow(recipe)
         self._cost = self.inner.cost()
@@ -123,36 +138,55 @@ class Lead(Method):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         scores = request.spec.scores
-        if scores is None or scores.size != 2 or scores.ties is None or request.class_sizes:
+        if (
+            scores is None
+            or scores.size != 2
+            or scores.ties is None
+            or request.class_sizes
+        ):
             raise Refusal("it needs ERM over two hypotheses")
-        self.scores, self.table, (self.part,) = scores, scores.hypotheses(), parts_of(request)
+        self.scores = scores
+        self.table = scores.hypotheses()
+        (self.part,) = parts_of(request)
         self.cells = {
             int(self.table[1, x] == y) - int(self.table[0, x] == y): Cell(x, y, w)
             for x, y, w in request.cells
         }
         """The merged cell of each step of the walk."""
         up, down = (
-            Fraction(self.cells[step].weight if step in self.cells else 0, request.problem.total)
+            Fraction(
+                self.cells[step].weight if step in self.cells else 0,
+                request.problem.total,
+            )
             for step in (1, -1)
         )
         self.walk = RandomWalk.of(self.part.strata[0].size, up=up, down=down)
 
     def cost(self) -> Cost:
-        nanoseconds, memory = random_walk.cost(self.walk, self._LEADS[1:], exact=self.request.exact)
+        nanoseconds, memory = random_walk.cost(
+            self.walk, self._LEADS[1:], exact=self.request.exact
+        )
         return Cost(len(self._LEADS), nanoseconds + 1_000_000, memory, False)
 
     def run(self, runner: Runner) -> Rows:
-        exact, keys = self.request.exact, Keys(self.request, Listed(self.table))
+        exact = self.request.exact
+        keys = Keys(self.request, Listed(self.table))
         masses_of = random_walk.exact_weights if exact else random_walk.float_masses
         masses: Sequence[float] = masses_of(self.walk, self._LEADS[1:])
         laws = [
-            (mass, self._given(lead, keys)) for lead, mass in zip(self._LEADS, masses, strict=True) if mass
+            (mass, self._given(lead, keys))
+            for lead, mass in zip(self._LEADS, masses, strict=True)
+            if mass
         ]
         found = np.concatenate([law.keys for _, law in laws])
-        chances, common = over_one_denominator(np.concatenate([law.masses for _, law in laws]))
+        chances, common = over_one_denominator(
+            np.concatenate([law.masses for _, law in laws])
+        )
         repeated: Array = integers(mass for mass, law in laws for _ in law.keys)  # type: ignore[misc]
         if exact:
-            return Rows(keys.columns(found), repeated * chances, int(sum(masses)) * common)
+            return Rows(
+                keys.columns(found), repeated * chances, int(sum(masses)) * common
+            )
         floats = (repeated * (chances / common)).astype(float)
         return Rows(keys.columns(found[floats > LEAST]), floats[floats > LEAST], None)
 
@@ -161,10 +195,14 @@ class Lead(Method):
         counts = np.zeros(self.request.problem.shape, np.int64)
         if lead:
             counts[self.cells[np.sign(lead)][:2]] = abs(lead)
-        arithmetic, steps = Rationals(), keys.steps(object)
-        accumulator, coins = PythonAccumulator(arithmetic), Coins.of(arithmetic, 0, 4, 4, object)
+        arithmetic = Rationals()
+        steps = keys.steps(object)
+        accumulator = PythonAccumulator(arithmetic)
+        coins = Coins.of(arithmetic, 0, 4, 4, object)
         recorder = CoinRecorder(arithmetic, keys.candidates, steps, accumulator, coins)
         fitter = ScoreFitter.of(self.scores, by_point(self.scores))
-        visitor = visitors(self.request, self.part, arithmetic)(recorder, fitter, np.int64)
+        visitor = visitors(self.request, self.part, arithmetic)(
+            recorder, fitter, np.int64
+        )
         visitor.visit(counts, steps.origin, arithmetic.one())
         return accumulator.totals()

@@ -12,7 +12,13 @@ from exactloo.base.errors import ExactlooError, TooLarge, warn
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
 from exactloo.base.sheet import Computed, Entry, Sheet, html_view
 from exactloo.base.text import aligned, counted, fraction_text
-from exactloo.io.problem_objects import Names, Rows, of_examples, of_probabilities, of_weights
+from exactloo.io.problem_objects import (
+    Names,
+    Rows,
+    of_examples,
+    of_probabilities,
+    of_weights,
+)
 from exactloo.io.weights import Weights
 
 # The exact Zipf weights have a common denominator of about 1.44 * alpha * points bits, in every cell.
@@ -65,17 +71,26 @@ class Problem:
     _order_guessed: bool = field(default=False, compare=False)
     """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
 
-    def __init__(self, joint: Rows, labels: Names = None, *, points: Names = None) -> None:
+    def __init__(
+        self, joint: Rows, labels: Names = None, *, points: Names = None
+    ) -> None:
         self._fill(of_probabilities(joint, points, labels))
 
     @classmethod
-    def from_weights(cls, weights: Rows, labels: Names = None, *, points: Names = None) -> "Problem":
+    def from_weights(
+        cls, weights: Rows, labels: Names = None, *, points: Names = None
+    ) -> "Problem":
         """The problem whose probabilities are in proportion to `weights[point][label]`."""
         return object.__new__(cls)._fill(of_weights(weights, points, labels))
 
     @classmethod
     def from_data(
-        cls, x: Iterable[Any], y: Iterable[Any], *, points: Names = None, labels: Names = None
+        cls,
+        x: Iterable[Any],
+        y: Iterable[Any],
+        *,
+        points: Names = None,
+        labels: Names = None,
     ) -> "Problem":
         """The empirical distribution of the examples `(x[row], y[row])`, from lists, arrays or data frames.
 
@@ -92,21 +107,30 @@ class Problem:
     def coin(cls, p: Number = "1/2") -> "Problem":
         """One point, whose label is 1 with probability `p`."""
         heads = to_probability(p, "p")
-        return described(cls([[1 - heads, heads]]), f"coin(p={fraction_text(heads, 40)})")
+        return described(
+            cls([[1 - heads, heads]]), f"coin(p={fraction_text(heads, 40)})"
+        )
 
     @classmethod
     def zipf(
-        cls, points: int, alpha: Number | None = None, *, bayes_error: Number | None = None
+        cls,
+        points: int,
+        alpha: Number | None = None,
+        *,
+        bayes_error: Number | None = None,
     ) -> "Problem":
         """Two equally likely labels. Given 0, point x has weight (x+1)^-alpha; given 1, the reverse.
 
         alpha is 1 by default. In its place, `bayes_error` states the least true error of any hypothesis.
         """
-        size, power = to_integer(points, "points", 1), to_fraction(1 if alpha is None else alpha, "alpha")
+        size = to_integer(points, "points", 1)
+        power = to_fraction(1 if alpha is None else alpha, "alpha")
         if alpha is not None and bayes_error is not None:
             raise ExactlooError("give alpha or bayes_error, not both")
         if power < 0:
-            raise ExactlooError(f"alpha must not be negative, but is {fraction_text(power, 40)}")
+            raise ExactlooError(
+                f"alpha must not be negative, but is {fraction_text(power, 40)}"
+            )
         if size * size * max(power, Fraction(1)) > _MAX_ZIPF_BITS:
             raise TooLarge(
                 "the weights of this Zipf problem are too long: use fewer points or a smaller alpha"
@@ -116,9 +140,12 @@ class Problem:
             error = to_probability(bayes_error, "bayes_error")
             falling, found = _zipf_with_error(size, error)
             title = f"zipf(points={size}, bayes_error={fraction_text(error, 40)})"
-            notes = [f"alpha is about {found:.6g}, and the weights are rounded to floats"]
+            notes = [
+                f"alpha is about {found:.6g}, and the weights are rounded to floats"
+            ]
         elif power.denominator == 1:
-            falling, notes = [Fraction(1, (x + 1) ** power.numerator) for x in range(size)], []
+            falling = [Fraction(1, (x + 1) ** power.numerator) for x in range(size)]
+            notes = []
         else:
             falling = [Fraction((x + 1) ** -float(power)) for x in range(size)]
             notes = ["alpha is not whole, so the weights are rounded to floats"]
@@ -140,7 +167,9 @@ class Problem:
         With `label`, the table is raw data, as for `from_data`: each row is one example, `label` names the
         column of labels, and `features` names the columns that make a point, by default all the others.
         """
-        from exactloo.io.problem_file import of_file  # Its parsers would slow every start.
+        from exactloo.io.problem_file import (
+            of_file,
+        )  # Its parsers would slow every start.
 
         return object.__new__(cls)._fill(of_file(path, label, features))
 
@@ -149,10 +178,15 @@ class Problem:
         for warning in given.warnings:
             warn(warning)
         common = math.gcd(*filter(None, given.whole))
-        whole = given.whole if common == 1 else [weight // common for weight in given.whole]
+        whole = (
+            given.whole if common == 1 else [weight // common for weight in given.whole]
+        )
         width = len(given.labels)
         vars(self).update(
-            weights=tuple(tuple(whole[start : start + width]) for start in range(0, len(whole), width)),
+            weights=tuple(
+                tuple(whole[start : start + width])
+                for start in range(0, len(whole), width)
+            ),
             labels=tuple(given.labels),
             points=tuple(given.points),
             total=sum(filter(None, whole)),
@@ -166,7 +200,9 @@ class Problem:
     @cached_property
     def joint(self) -> tuple[tuple[Fraction, ...], ...]:
         """The probabilities, as `joint[point][label]`."""
-        return tuple(tuple(reduced(weight, self.total) for weight in row) for row in self.weights)
+        return tuple(
+            tuple(reduced(weight, self.total) for weight in row) for row in self.weights
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -183,7 +219,9 @@ class Problem:
         return [reduced(weight, self.total) for weight in self.weights[x]]
 
 
-def as_text(heading: str, problem: Problem, row: Callable[[int], Iterable[Fraction]]) -> str:
+def as_text(
+    heading: str, problem: Problem, row: Callable[[int], Iterable[Fraction]]
+) -> str:
     """A table of the problem's first points by its labels. `row` gives a point's entries."""
     rows = [["point", *map(str, problem.labels)]]
     for x, name in enumerate(problem.points[:_SHOWN]):
@@ -193,7 +231,9 @@ def as_text(heading: str, problem: Problem, row: Callable[[int], Iterable[Fracti
     return "\n".join([heading, *aligned(rows), *more])
 
 
-def as_html(facts: dict[str, Entry], problem: Problem, row: Callable[[int], Iterable[Fraction]]) -> str:
+def as_html(
+    facts: dict[str, Entry], problem: Problem, row: Callable[[int], Iterable[Fraction]]
+) -> str:
     """The table of `as_text`, for a notebook."""
     columns = ("point", *map(str, problem.labels))
     rows = Computed(len(problem.points), lambda x: [str(problem.points[x]), *row(x)])
@@ -206,17 +246,26 @@ def _zipf_with_error(points: int, error: Fraction) -> tuple[list[Fraction], floa
     The Bayes error is the share of the lighter half of the weights, and falls as alpha grows. Bisection finds
     alpha to a float's precision. The first weight then takes up the rounding, so that the error is exact.
     """
-    if not _LEAST_BAYES_ERROR <= error <= Fraction(1, 2) or (points == 1 and 2 * error < 1):
+    if not _LEAST_BAYES_ERROR <= error <= Fraction(1, 2) or (
+        points == 1 and 2 * error < 1
+    ):
         allowed = "1/2 on one point" if points == 1 else "from 1e-12 to 1/2"
-        raise ExactlooError(f"bayes_error must be {allowed}, not {fraction_text(error, 40)}")
+        raise ExactlooError(
+            f"bayes_error must be {allowed}, not {fraction_text(error, 40)}"
+        )
 
     def lighter_half(weights: Sequence[Any]) -> Any:
         return (sum(weights[points // 2 :]) + sum(weights[(points + 1) // 2 :])) / 2
 
-    low, high = 0.0, 64.0
+    low = 0.0
+    high = 64.0
     while 2 * error < 1 and low < (middle := (low + high) / 2) < high:
         trial = [(x + 1) ** -middle for x in range(points)]
-        low, high = (middle, high) if lighter_half(trial) > error * sum(trial) else (low, middle)
+        low, high = (
+            (middle, high)
+            if lighter_half(trial) > error * sum(trial)
+            else (low, middle)
+        )
     weights = [Fraction((x + 1) ** -low) for x in range(points)]
     weights[0] += lighter_half(weights) / error - sum(weights)
     return weights, low
@@ -224,7 +273,12 @@ def _zipf_with_error(points: int, error: Fraction) -> tuple[list[Fraction], floa
 
 def cells_of(problem: Problem) -> list[Cell]:
     """The cells of positive probability, by point and then by label."""
-    return [Cell(x, y, w) for x, row in enumerate(problem.weights) for y, w in enumerate(row) if w]
+    return [
+        Cell(x, y, w)
+        for x, row in enumerate(problem.weights)
+        for y, w in enumerate(row)
+        if w
+    ]
 
 
 def described(problem: Problem, title: str, notes: Iterable[str] = ()) -> Problem:
@@ -238,7 +292,10 @@ def summary(problem: Problem, *remarks: str) -> str:
     parts = []
     for noun, names in ("point", problem.points), ("label", problem.labels):
         shown = ", ".join(map(str, names[:8])) + (", ..." if len(names) > 8 else "")
-        parts.append(counted(len(names), noun) + ("" if names == tuple(range(len(names))) else f" ({shown})"))
+        parts.append(
+            counted(len(names), noun)
+            + ("" if names == tuple(range(len(names))) else f" ({shown})")
+        )
     line = "; ".join([*remarks, ", ".join(parts), *problem._notes])
     return f"{problem._title}: {line}" if problem._title else line
 

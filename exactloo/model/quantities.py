@@ -15,7 +15,13 @@ from itertools import islice
 import numpy as np
 
 from exactloo.base.column import Column
-from exactloo.model.schemes import REMOVE_ONE, REPLACE_ONE, Bootstrap, LeaveOneOut, Scheme
+from exactloo.model.schemes import (
+    REMOVE_ONE,
+    REPLACE_ONE,
+    Bootstrap,
+    LeaveOneOut,
+    Scheme,
+)
 from exactloo.model.statistics import (
     CHANGED_POINTS,
     DISCORDANCE_WITH_G,
@@ -51,15 +57,21 @@ class Quantity:
     """The least m at which the quantity is defined. Its scheme may need more."""
 
 
-def combined(function: Callable[..., Column], *parts: Quantity, is_linear: bool = False) -> Quantity:
+def combined(
+    function: Callable[..., Column], *parts: Quantity, is_linear: bool = False
+) -> Quantity:
     """A function of other quantities. `is_linear` says so of the function."""
 
     def value(*columns: Column) -> Column:
         left = iter(columns)
-        return function(*(part.value(*islice(left, len(part.statistics))) for part in parts))
+        return function(
+            *(part.value(*islice(left, len(part.statistics))) for part in parts)
+        )
 
     statistics = tuple(statistic for part in parts for statistic in part.statistics)
-    return Quantity(None, statistics, value, is_linear and all(part.is_linear for part in parts))
+    return Quantity(
+        None, statistics, value, is_linear and all(part.is_linear for part in parts)
+    )
 
 
 _TRUE_ERRORS_OF_F_AND_G = (TRUE_ERROR, TRUE_ERROR_OF_G)
@@ -68,18 +80,24 @@ QUANTITIES = {
     "loo": Quantity(LeaveOneOut(), (HELD_OUT_ERROR,), is_linear=True),
     "train": Quantity(None, (TRAINING_ERROR,), is_linear=True),
     "true": Quantity(None, (TRUE_ERROR,), is_linear=True, least_m=0),
-    "deviation": Quantity(LeaveOneOut(), (HELD_OUT_ERROR, TRUE_ERROR), operator.sub, is_linear=True),
+    "deviation": Quantity(
+        LeaveOneOut(), (HELD_OUT_ERROR, TRUE_ERROR), operator.sub, is_linear=True
+    ),
     "bootstrap": Quantity(Bootstrap(), (RESAMPLED_ERROR,), is_linear=True, least_m=2),
     "b632": Quantity(
         Bootstrap(),
         (TRAINING_ERROR, RESAMPLED_ERROR),
-        lambda train, bootstrap: train * Fraction(368, 1000) + bootstrap * Fraction(632, 1000),
+        lambda train, bootstrap: (
+            train * Fraction(368, 1000) + bootstrap * Fraction(632, 1000)
+        ),
         is_linear=True,
         least_m=2,
     ),
     "distance": Quantity(REMOVE_ONE, (DISTANCE,)),
     "error_jump": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: g - f),
-    "error_change": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: abs(g - f)),
+    "error_change": Quantity(
+        REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: abs(g - f)
+    ),
     "cv_change": Quantity(REPLACE_ONE, (FRESH_GAP,), abs),
     "overlap_change": Quantity(REPLACE_ONE, (SHARED_GAP,), abs, least_m=2),
     "mean_square_change": Quantity(REPLACE_ONE, (DISCORDANCE_WITH_G,)),
@@ -89,6 +107,8 @@ QUANTITIES = {
         lambda square, f, g: square - (f - g) * (f - g),
     ),
     "max_change": Quantity(
-        REPLACE_ONE, (CHANGED_POINTS,), lambda points: Column(np.minimum(points.numerators, 1), 1)
+        REPLACE_ONE,
+        (CHANGED_POINTS,),
+        lambda points: Column(np.minimum(points.numerators, 1), 1),
     ),
 }

@@ -80,7 +80,8 @@ def is_quantity(name: str) -> bool:
     """Whether the name has the form of a quantity's. Its number may still be refused, as in "kfold_1"."""
     words = [word for _, word in _split(name)]
     return bool(words) and all(
-        word in QUANTITIES or _ESTIMATOR.fullmatch(word) or _RESAMPLED.fullmatch(word) for word in words
+        word in QUANTITIES or _ESTIMATOR.fullmatch(word) or _RESAMPLED.fullmatch(word)
+        for word in words
     )
 
 
@@ -100,7 +101,11 @@ def in_one_run(name: str) -> list[tuple[str, bool]]:
     found = []
     for learners, word in _split(name):
         prefix = ("", "{}.", "({}-{}).")[len(learners)].format(*learners)
-        single = re.sub(r"^shuffle(_\d+)_\d+", r"holdout\1", re.sub(r"^repeated(_\d+)_\d+", r"kfold\1", word))
+        single = re.sub(
+            r"^shuffle(_\d+)_\d+",
+            r"holdout\1",
+            re.sub(r"^repeated(_\d+)_\d+", r"kfold\1", word),
+        )
         found.append((prefix + single, single != word))
     return found
 
@@ -111,7 +116,9 @@ def in_lower_case(name: str) -> str:
     >>> in_lower_case("(SVM-kNN).LOO-SVM.True")
     '(SVM-kNN).loo-SVM.true'
     """
-    return re.sub(r"(\(\w+ *- *\w+\)\.|\w+\.)|\w+", lambda word: word[1] or word[0].lower(), name)
+    return re.sub(
+        r"(\(\w+ *- *\w+\)\.|\w+\.)|\w+", lambda word: word[1] or word[0].lower(), name
+    )
 
 
 def _split(name: str) -> list[tuple[tuple[str, ...], str]]:
@@ -121,25 +128,39 @@ def _split(name: str) -> list[tuple[tuple[str, ...], str]]:
     """
     if not (match := _NAME.fullmatch(name)):
         return []
-    first, second = (tuple(filter(None, match.group(*groups))) for groups in ((1, 2, 3), (5, 6, 7)))
-    return [(first, match[4]), (second or first, match[8])] if match[8] else [(first, match[4])]
+    first, second = (
+        tuple(filter(None, match.group(*groups))) for groups in ((1, 2, 3), (5, 6, 7))
+    )
+    return (
+        [(first, match[4]), (second or first, match[8])]
+        if match[8]
+        else [(first, match[4])]
+    )
 
 
 def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
     if len(set(learners)) < len(learners):
-        raise ExactlooError(f"{name!r} compares a learner with itself; give that learner under two names")
+        raise ExactlooError(
+            f"{name!r} compares a learner with itself; give that learner under two names"
+        )
     if match := _RESAMPLED.fullmatch(word):
         if not int(match[2]):
             raise ExactlooError(f"{name!r} needs at least 1 resample")
-        return Operand(learners, replace(QUANTITIES[match[1]], scheme=Bootstrap(int(match[2]))), "")
+        return Operand(
+            learners, replace(QUANTITIES[match[1]], scheme=Bootstrap(int(match[2]))), ""
+        )
     if word in QUANTITIES or not (match := _ESTIMATOR.fullmatch(word)):
         return Operand(learners, QUANTITIES[word], "")
-    family, number = match[1] or match[3], int(match[2] or match[4] or 1)
-    runs, summary = match[5], cast(Summary, match[6] or "")
+    family = match[1] or match[3]
+    number = int(match[2] or match[4] or 1)
+    runs = match[5]
+    summary = cast(Summary, match[6] or "")
     scheme: HeldOut = LeaveOneOut()
     if family in ("kfold", "stratified", "repeated"):
         if number < 2:
-            raise ExactlooError(f"{name!r} needs at least 2 folds: one to test on, and one to train on")
+            raise ExactlooError(
+                f"{name!r} needs at least 2 folds: one to test on, and one to train on"
+            )
         scheme = (Stratified if family == "stratified" else KFold)(number)
     elif family:
         if number < 1:
@@ -150,10 +171,16 @@ def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
             raise ExactlooError(f"{name!r} needs at least 1 run")
         scheme = Repeated(scheme, int(runs))
     if summary == "var" and family == "holdout":
-        raise ExactlooError(f"{name!r} is a variance over folds, but a holdout has only one fold")
+        raise ExactlooError(
+            f"{name!r} is a variance over folds, but a holdout has only one fold"
+        )
     if summary == "discordant" and len(learners) < 2:
-        raise ExactlooError(f"{name!r} compares two learners, so write it as '(a-b).{word}'")
-    return Operand(learners, Quantity(scheme, (HELD_OUT_ERROR,), is_linear=True), summary)
+        raise ExactlooError(
+            f"{name!r} compares two learners, so write it as '(a-b).{word}'"
+        )
+    return Operand(
+        learners, Quantity(scheme, (HELD_OUT_ERROR,), is_linear=True), summary
+    )
 
 
 def _unknown(name: object) -> ExactlooError:
@@ -161,11 +188,16 @@ def _unknown(name: object) -> ExactlooError:
 
     So families are offered with the name's own number, or else 5: "kfold3" gets "kfold_3", not "kfold_K".
     """
-    prefix, text = cast(re.Match[str], re.match(r"([\w()-]+\.)?(.*)", str(name), re.DOTALL)).groups("")
+    prefix, text = cast(
+        re.Match[str], re.match(r"([\w()-]+\.)?(.*)", str(name), re.DOTALL)
+    ).groups("")
     number = found[0] if (found := re.search("[1-9][0-9]{0,8}", text)) else "5"
     examples = [re.sub("[KPN]", number, family) for family in _FAMILIES]
     words = re.sub("[^a-z]", "", text.lower().removesuffix("-true"))
-    meant = next((ours for ours, others in _OTHER_NAMES.items() if re.fullmatch(others, words)), None)
+    meant = next(
+        (ours for ours, others in _OTHER_NAMES.items() if re.fullmatch(others, words)),
+        None,
+    )
     if meant:
         meant = prefix + re.sub("[KPN]", number, meant)
         meant += "-true" if text.endswith("-true") else ""

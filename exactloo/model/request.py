@@ -37,13 +37,26 @@ from exactloo.jit.first_use import Compilation
 from exactloo.model.definitions import Definitions
 from exactloo.model.learners.composite import Composite
 from exactloo.model.learners.joint import joint_spec
-from exactloo.model.learners.learner import Learner, LearnerSpec, Listed, check_learner, warn_of_order
+from exactloo.model.learners.learner import (
+    Learner,
+    LearnerSpec,
+    Listed,
+    check_learner,
+    warn_of_order,
+)
 from exactloo.model.learners.several import Learners, Several, as_learner
 from exactloo.model.problem import Cell, Problem, cells_of, classes_of
 from exactloo.model.quantities import Quantity
 from exactloo.model.quantity_names import operands_of
 from exactloo.model.sample import Sample, Source, problem_of
-from exactloo.model.schemes import Bootstrap, Change, HeldOut, KFold, LeaveOneOut, Scheme
+from exactloo.model.schemes import (
+    Bootstrap,
+    Change,
+    HeldOut,
+    KFold,
+    LeaveOneOut,
+    Scheme,
+)
 from exactloo.model.scores import ERROR, Score, Scoring
 from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 
@@ -94,26 +107,50 @@ class Request:
         Unless the request is `to_run`, its learners are not tried on the problem.
         """
         problem, sample, m = checked_source(source, m)
-        learner, names = as_learner(learner), _checked_names(of)
+        learner = as_learner(learner)
+        names = _checked_names(of)
         for name in names:
-            if m < (least := max(operand.definition.least_m for operand in operands_of(name))):
-                raise TooFewExamples(f"m must be at least {least} for {name!r}, not {m}")
+            if m < (
+                least := max(
+                    operand.definition.least_m for operand in operands_of(name)
+                )
+            ):
+                raise TooFewExamples(
+                    f"m must be at least {least} for {name!r}, not {m}"
+                )
         position = m - 1 if position is None else to_integer(position, "position")
         if position >= m:
-            raise ExactlooError(f"position counts from 0, so it must be less than m = {count_text(m)}")
-        sizes, score = checked_sizes(class_sizes, source, m), Score.checked(scoring, len(problem.labels))
+            raise ExactlooError(
+                f"position counts from 0, so it must be less than m = {count_text(m)}"
+            )
+        sizes = checked_sizes(class_sizes, source, m)
+        score = Score.checked(scoring, len(problem.labels))
         of = of if isinstance(of, str) else names
-        request = cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, position, score, sample)
+        request = cls(
+            problem,
+            learner,
+            m,
+            of,
+            to_flag(exact, "exact"),
+            sizes,
+            position,
+            score,
+            sample,
+        )
         if sample:
             _check_on_sample(request)
-        for statistic in request.statistics:  # This raises unless the quantities go together.
+        for (
+            statistic
+        ) in request.statistics:  # This raises unless the quantities go together.
             if len(statistic.table) not in (0, len(problem.labels)):
                 raise ExactlooError(
                     f"{', '.join(names)} needs {len(statistic.table)} labels, but the problem has "
                     f"{len(problem.labels)}"
                 )
         # Making a spec also checks the learner against the problem.
-        for each, spec in zip(request.learners, request.specs, strict=True) if to_run else ():
+        for each, spec in (
+            zip(request.learners, request.specs, strict=True) if to_run else ()
+        ):
             if isinstance(each, Composite):
                 each._check_size(m)
             if spec.squared:
@@ -140,7 +177,9 @@ class Request:
     @cached_property
     def _definitions(self) -> Definitions:
         known = self.learner.names if isinstance(self.learner, Several) else ()
-        return Definitions(self.names, known, self.score, self.m, self.class_sizes, self.problem)
+        return Definitions(
+            self.names, known, self.score, self.m, self.class_sizes, self.problem
+        )
 
     @property
     def quantities(self) -> tuple[Quantity, ...]:
@@ -159,7 +198,9 @@ class Request:
     @property
     def also_loo(self) -> bool:
         """Whether leave-one-out is made beside the scheme, which is then another estimator."""
-        return any(statistic.examples is Examples.LEFT_OUT for statistic in self.statistics)
+        return any(
+            statistic.examples is Examples.LEFT_OUT for statistic in self.statistics
+        )
 
     def estimator(self, examples: Examples) -> HeldOut:
         """The scheme whose folds are these examples."""
@@ -185,7 +226,15 @@ class Request:
 
         A method packs them into one integer, the *key*, whose digits are in this order.
         """
-        return tuple(sorted({statistic for quantity in self.quantities for statistic in quantity.statistics}))
+        return tuple(
+            sorted(
+                {
+                    statistic
+                    for quantity in self.quantities
+                    for statistic in quantity.statistics
+                }
+            )
+        )
 
     @cached_property
     def counts_mistakes(self) -> bool:
@@ -195,7 +244,10 @@ class Request:
     @property
     def needs_f(self) -> bool:
         """Whether anything asked for depends on f, the fit on the whole sample."""
-        return any(each.examples not in (*ESTIMATES, Examples.RESAMPLED) for each in self.statistics)
+        return any(
+            each.examples not in (*ESTIMATES, Examples.RESAMPLED)
+            for each in self.statistics
+        )
 
     def denominator(self, statistic: Statistic) -> int:
         """The total weight of a statistic's examples, which turns its sum into a mean.
@@ -217,24 +269,36 @@ class Request:
         A statistic of folds or of resamples comes as a column of its means.
         """
         means = {
-            each: found if isinstance(found := sums[each], Column) else Column(found, self.denominator(each))
+            each: found
+            if isinstance(found := sums[each], Column)
+            else Column(found, self.denominator(each))
             for each in self.statistics
         }
-        return [quantity.value(*map(means.get, quantity.statistics)) for quantity in self.quantities]
+        return [
+            quantity.value(*map(means.get, quantity.statistics))
+            for quantity in self.quantities
+        ]
 
     @property
     def least_m(self) -> int:
         """The size of the smallest sample on which all the quantities are defined."""
-        definitions = [operand.definition for name in self.names for operand in operands_of(name)]
-        schemes = [each.scheme for each in definitions if isinstance(each.scheme, HeldOut)]
+        definitions = [
+            operand.definition for name in self.names for operand in operands_of(name)
+        ]
+        schemes = [
+            each.scheme for each in definitions if isinstance(each.scheme, HeldOut)
+        ]
         return max(
-            *(s.least_m(classes_of(self.problem)) for s in schemes), *(d.least_m for d in definitions), 0
+            *(s.least_m(classes_of(self.problem)) for s in schemes),
+            *(d.least_m for d in definitions),
+            0,
         )
 
     @property
     def training_sizes(self) -> set[int]:
         """The sizes of the training sets that are fitted."""
-        scheme, m = self.scheme, self.m
+        scheme = self.scheme
+        m = self.m
         sizes = {m} if self.needs_f or self.bootstrap else set()
         if isinstance(scheme, Change):
             sizes.add(m if scheme.replaces else m - 1)
@@ -252,18 +316,29 @@ class Request:
         """One for each of `learners`."""
         if not isinstance(self.learner, Several):
             return [self.learner._on(self.problem, self.exact)]
-        return [self.learner._member_on(place, self.problem, self.exact) for place in self.learner_places]
+        return [
+            self.learner._member_on(place, self.problem, self.exact)
+            for place in self.learner_places
+        ]
 
     @cached_property
     def spec(self) -> LearnerSpec:
         """All that the methods know of the learners, which they fit as one."""
         whole = any(statistic.is_of_folds for statistic in self.statistics)
-        if len(self.specs) == 1 and (not whole or isinstance(self.specs[0].candidates, Listed)):
+        if len(self.specs) == 1 and (
+            not whole or isinstance(self.specs[0].candidates, Listed)
+        ):
             return self.specs[0]
         # One coin of a `Listed` learner decides all points, which shows if a fit is tested on several.
-        has_shared_coins = any(isinstance(s.candidates, Listed) and s.most_tied != 1 for s in self.specs)
-        whole |= has_shared_coins and (self.needs_f or self.scheme not in (None, LeaveOneOut()))
-        tested = [isinstance(self.scheme, Change) or any(row) for row in self.problem.weights]
+        has_shared_coins = any(
+            isinstance(s.candidates, Listed) and s.most_tied != 1 for s in self.specs
+        )
+        whole |= has_shared_coins and (
+            self.needs_f or self.scheme not in (None, LeaveOneOut())
+        )
+        tested = [
+            isinstance(self.scheme, Change) or any(row) for row in self.problem.weights
+        ]
         return joint_spec(self.specs, self.problem.shape, tested if whole else None)
 
     @property
@@ -283,13 +358,27 @@ class Request:
 
         None for a user's rule. Its kernel is compiled in every process, so its plan counts compiling already.
         """
-        scheme, specs = self.scheme or LeaveOneOut(), self.specs
+        scheme = self.scheme or LeaveOneOut()
+        specs = self.specs
         if any(spec.has_own_function for spec in specs):
             return None
-        two_folds = isinstance(scheme, KFold) and scheme.k == 2  # These have a visitor of their own.
+        two_folds = (
+            isinstance(scheme, KFold) and scheme.k == 2
+        )  # These have a visitor of their own.
         rules = [(spec.rule_classes, spec.most_tied == 1) for spec in specs]
-        unusual = {(each.examples, each.is_of_folds) for each in self.statistics if not each.counts_mistakes}
-        variant = kernel, rules, type(scheme).__name__, two_folds, self.exact, sorted(unusual)
+        unusual = {
+            (each.examples, each.is_of_folds)
+            for each in self.statistics
+            if not each.counts_mistakes
+        }
+        variant = (
+            kernel,
+            rules,
+            type(scheme).__name__,
+            two_folds,
+            self.exact,
+            sorted(unusual),
+        )
         return Compilation(repr(variant), python_nanoseconds)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -299,9 +388,13 @@ class Request:
 
 def check_problem(problem: object) -> None:
     if isinstance(problem, Sample):
-        raise ExactlooError(f"this call needs a Problem, since a given sample has no true error; {_RESAMPLE}")
+        raise ExactlooError(
+            f"this call needs a Problem, since a given sample has no true error; {_RESAMPLE}"
+        )
     if not isinstance(problem, Problem):
-        raise ExactlooError(f"problem must be a Problem, such as Problem.coin(), not {reprlib.repr(problem)}")
+        raise ExactlooError(
+            f"problem must be a Problem, such as Problem.coin(), not {reprlib.repr(problem)}"
+        )
 
 
 def checked_source(source: Source, m: object) -> tuple[Problem, Sample | None, int]:
@@ -312,7 +405,9 @@ def checked_source(source: Source, m: object) -> tuple[Problem, Sample | None, i
             raise ExactlooError("m is missing: a problem needs the size of its samples")
         return source, None, to_integer(m, "m")
     if isinstance(m, str | tuple | list):
-        raise ExactlooError(f"m must be left out or be the number of rows; write of={reprlib.repr(m)}")
+        raise ExactlooError(
+            f"m must be left out or be the number of rows; write of={reprlib.repr(m)}"
+        )
     if m is not None and (size := to_integer(m, "m")) != source.m:
         raise ExactlooError(
             f"m is {count_text(size)}, but the sample has {counted(source.m, 'row')}; leave m out, or "
@@ -324,8 +419,14 @@ def checked_source(source: Source, m: object) -> tuple[Problem, Sample | None, i
 def _check_on_sample(request: Request) -> None:
     """Refuse the quantities that need examples from outside a given sample."""
     for name, quantity in zip(request.names, request.quantities, strict=True):
-        changes = any(isinstance(operand.definition.scheme, Change) for operand in operands_of(name))
-        is_true = any(s.examples is Examples.POPULATION or s.term is Term.RISK for s in quantity.statistics)
+        changes = any(
+            isinstance(operand.definition.scheme, Change)
+            for operand in operands_of(name)
+        )
+        is_true = any(
+            s.examples is Examples.POPULATION or s.term is Term.RISK
+            for s in quantity.statistics
+        )
         if changes or is_true:
             raise ExactlooError(
                 f"a given sample has no true error and no fresh examples, so it has no {name!r}; {_RESAMPLE}"
@@ -339,7 +440,11 @@ def check_pair(problem: object, learner: object) -> None:
 
 
 def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
-    names = (of,) if isinstance(of, str) else tuple(listed(of, "of", "a quantity's name or a list of names"))
+    names = (
+        (of,)
+        if isinstance(of, str)
+        else tuple(listed(of, "of", "a quantity's name or a list of names"))
+    )
     if not names:
         raise ExactlooError("of names no quantity")
     for name in names:
@@ -352,26 +457,47 @@ def _checked_names(of: str | Iterable[str]) -> tuple[str, ...]:
 def _check_squared(request: Request) -> None:
     """Refuse what is not computed under squared loss."""
     if isinstance(request.learner, Several) or request.score != ERROR:
-        raise ExactlooError("LeastSquares has a loss of its own, so it takes no scoring and no other learner")
-    known = "loo", "train", "true", "deviation", "loo-true", "train-true", "error_jump", "error_change"
+        raise ExactlooError(
+            "LeastSquares has a loss of its own, so it takes no scoring and no other learner"
+        )
+    known = (
+        "loo",
+        "train",
+        "true",
+        "deviation",
+        "loo-true",
+        "train-true",
+        "error_jump",
+        "error_change",
+    )
     for name in request.names:
         if name not in known:
-            raise ExactlooError(f"LeastSquares does not support {name!r}; choose from {', '.join(known)}")
+            raise ExactlooError(
+                f"LeastSquares does not support {name!r}; choose from {', '.join(known)}"
+            )
 
 
 def proportional_sizes(problem: Problem, m: int) -> tuple[int, ...]:
     """m times each label's probability, rounded by largest remainder. The earlier label wins a tie."""
-    quotas = [Fraction(m * sum(column), problem.total) for column in zip(*problem.weights, strict=True)]
+    quotas = [
+        Fraction(m * sum(column), problem.total)
+        for column in zip(*problem.weights, strict=True)
+    ]
     by_remainder = sorted(range(len(quotas)), key=lambda y: -(quotas[y] % 1))
     raised = set(by_remainder[: m - sum(map(int, quotas))])
     return tuple(int(quota) + (y in raised) for y, quota in enumerate(quotas))
 
 
-def checked_sizes(class_sizes: ClassSizes, source: Source, m: int) -> tuple[int, ...] | None:
+def checked_sizes(
+    class_sizes: ClassSizes, source: Source, m: int
+) -> tuple[int, ...] | None:
     """A request's `class_sizes`, from a call's. A given sample always has its own."""
     problem = problem_of(source)
     if isinstance(source, Sample):
-        if class_sizes is not None and checked_sizes(class_sizes, problem, m) != source._class_sizes:
+        if (
+            class_sizes is not None
+            and checked_sizes(class_sizes, problem, m) != source._class_sizes
+        ):
             raise ExactlooError(
                 f"the sample has the class sizes {source._class_sizes}; leave class_sizes out"
             )
@@ -380,15 +506,23 @@ def checked_sizes(class_sizes: ClassSizes, source: Source, m: int) -> tuple[int,
         return None
     if isinstance(class_sizes, str) and class_sizes == "proportional":
         return proportional_sizes(problem, m)
-    given = listed(class_sizes, "class_sizes", "a list with one size for each label, or 'proportional'")
+    given = listed(
+        class_sizes,
+        "class_sizes",
+        "a list with one size for each label, or 'proportional'",
+    )
     sizes = tuple(to_integer(size, f"class_sizes[{y}]") for y, size in enumerate(given))
     if len(sizes) != len(problem.labels):
         raise ExactlooError(
             f"class_sizes has {counted(len(sizes), 'size')}, but the problem has {len(problem.labels)} labels"
         )
     if sum(sizes) != m:
-        raise ExactlooError(f"class_sizes sum to {count_text(sum(sizes))}, but m is {count_text(m)}")
+        raise ExactlooError(
+            f"class_sizes sum to {count_text(sum(sizes))}, but m is {count_text(m)}"
+        )
     for y, size in enumerate(sizes):
         if size and not any(row[y] for row in problem.weights):
-            raise ExactlooError(f"class_sizes[{y}] is {count_text(size)}, but label {y} has probability 0")
+            raise ExactlooError(
+                f"class_sizes[{y}] is {count_text(size)}, but label {y} has probability 0"
+            )
     return sizes

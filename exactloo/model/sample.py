@@ -42,15 +42,24 @@ class Sample:
     _empirical: Problem = field(compare=False)
     """The rows' own distribution. It also keeps the title, notes and data frame from the reader."""
 
-    def __init__(self, counts: Rows, labels: Names = None, *, points: Names = None) -> None:
+    def __init__(
+        self, counts: Rows, labels: Names = None, *, points: Names = None
+    ) -> None:
         self._fill(of_weights(counts, points, labels, "counts"))
 
     @classmethod
     def from_data(
-        cls, x: Iterable[Any], y: Iterable[Any], *, points: Names = None, labels: Names = None
+        cls,
+        x: Iterable[Any],
+        y: Iterable[Any],
+        *,
+        points: Names = None,
+        labels: Names = None,
     ) -> "Sample":
         """The rows `(x[row], y[row])`, from lists, arrays or data frames. See `Problem.from_data`."""
-        return object.__new__(cls)._fill(of_examples(x, y, points, labels)._replace(title=""))
+        return object.__new__(cls)._fill(
+            of_examples(x, y, points, labels)._replace(title="")
+        )
 
     @classmethod
     def read(
@@ -60,7 +69,9 @@ class Sample:
         features: str | Iterable[str] | None = None,
     ) -> "Sample":
         """The raw data in a file, or without `label` its table of counts. See `Problem.read`."""
-        from exactloo.io.problem_file import of_file  # Its parsers would slow every start.
+        from exactloo.io.problem_file import (
+            of_file,
+        )  # Its parsers would slow every start.
 
         given = of_file(path, label, features)
         try:
@@ -94,7 +105,10 @@ class Sample:
             raise TooLarge(f"a sample may have at most {counted(_MOST_ROWS, 'row')}")
         empirical = object.__new__(Problem)._fill(given)
         vars(self).update(
-            counts=tuple(tuple(counts[start : start + width]) for start in range(0, len(counts), width)),
+            counts=tuple(
+                tuple(counts[start : start + width])
+                for start in range(0, len(counts), width)
+            ),
             labels=empirical.labels,
             points=empirical.points,
             is_permuted=False,
@@ -116,11 +130,21 @@ class Sample:
         empirical = self._empirical
         if not self.is_permuted:
             return empirical
-        whole = [at_point * in_class for at_point in self._point_sizes for in_class in self._class_sizes]
+        whole = [
+            at_point * in_class
+            for at_point in self._point_sizes
+            for in_class in self._class_sizes
+        ]
         given = Weights(
-            whole, self.points, self.labels, frame=empirical._frame, order_guessed=empirical._order_guessed
+            whole,
+            self.points,
+            self.labels,
+            frame=empirical._frame,
+            order_guessed=empirical._order_guessed,
         )
-        return described(object.__new__(Problem)._fill(given), empirical._title, empirical._notes)
+        return described(
+            object.__new__(Problem)._fill(given), empirical._title, empirical._notes
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -136,7 +160,9 @@ class Sample:
 
     @property
     def _summary(self) -> str:
-        rows = counted(self.m, "row") + (" with permuted labels" if self.is_permuted else "")
+        rows = counted(self.m, "row") + (
+            " with permuted labels" if self.is_permuted else ""
+        )
         return summary(self._empirical, rows)
 
 
@@ -153,6 +179,11 @@ def sample_of(empirical: Problem, rows: int) -> Sample:
     """The sample of this many rows whose own distribution is this problem."""
     whole = [weight * rows for row in empirical.weights for weight in row]
     given = Weights(
-        whole, empirical.points, empirical.labels, empirical._notes, empirical._title, unit=empirical.total
+        whole,
+        empirical.points,
+        empirical.labels,
+        empirical._notes,
+        empirical._title,
+        unit=empirical.total,
     )
     return object.__new__(Sample)._fill(given)

@@ -142,7 +142,11 @@ class KFold(HeldOut):
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         if self.k > m:
             raise TooFewExamples(f"has more folds than examples: m is {count_text(m)}")
-        return LeaveOneOut() if self.k == m else replace(self, mean=self.mean and m % self.k > 0)
+        return (
+            LeaveOneOut()
+            if self.k == m
+            else replace(self, mean=self.mean and m % self.k > 0)
+        )
 
 
 @dataclass(frozen=True)
@@ -163,7 +167,9 @@ class Stratified(KFold):
             yield Fold(positions, self.weight_of_fold(len(positions), len(ys)))
 
     def least_m(self, classes: int) -> int:
-        return (self.k - 1) * classes + 1  # Then some class has k examples, as `on` demands.
+        return (
+            self.k - 1
+        ) * classes + 1  # Then some class has k examples, as `on` demands.
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         simplest = super().on(m, class_sizes)
@@ -232,7 +238,9 @@ class LeavePOut(HeldOut):
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         _check_held_out(self.p, m)
         if self.fits(m) == COUNTLESS:
-            raise TooLarge(f"has over {count_text(COUNTLESS)} folds at m = {count_text(m)}; hold out fewer")
+            raise TooLarge(
+                f"has over {count_text(COUNTLESS)} folds at m = {count_text(m)}; hold out fewer"
+            )
         return LeaveOneOut() if self.p == 1 else self
 
 
@@ -288,7 +296,9 @@ class Repeated(HeldOut):
 
 def _check_held_out(size: int, m: int) -> None:
     if size > m:
-        raise TooFewExamples(f"holds out more examples than there are: m is {count_text(m)}")
+        raise TooFewExamples(
+            f"holds out more examples than there are: m is {count_text(m)}"
+        )
 
 
 @dataclass(frozen=True)
@@ -307,7 +317,8 @@ class Change:
         return [*range(position), *fresh, *range(position + 1, m)]
 
 
-REMOVE_ONE, REPLACE_ONE = Change(replaces=False), Change(replaces=True)
+REMOVE_ONE = Change(replaces=False)
+REPLACE_ONE = Change(replaces=True)
 
 Scheme: TypeAlias = HeldOut | Change
 

@@ -62,7 +62,9 @@ class Score:
         if not isinstance(scoring, str):
             return cls(_losses(scoring, labels), labels)
         if scoring not in NAMES:
-            raise ExactlooError(f"{unknown('scoring', scoring, NAMES)}, or give a table of losses")
+            raise ExactlooError(
+                f"{unknown('scoring', scoring, NAMES)}, or give a table of losses"
+            )
         if scoring in _BINARY and labels != 2:
             raise ExactlooError(
                 f"scoring={scoring!r} needs two labels, of which the second is positive, but the problem has "
@@ -74,11 +76,17 @@ class Score:
     def data(self) -> str | list[list[str]]:
         """As plain data, which `checked` takes."""
         given = self.given
-        return given if isinstance(given, str) else [list(map(fraction_text, row)) for row in given]
+        return (
+            given
+            if isinstance(given, str)
+            else [list(map(fraction_text, row)) for row in given]
+        )
 
     def __str__(self) -> str:
         data = self.data
-        return data if isinstance(data, str) else "loss " + "; ".join(map(", ".join, data))
+        return (
+            data if isinstance(data, str) else "loss " + "; ".join(map(", ".join, data))
+        )
 
     @property
     def is_linear(self) -> bool:
@@ -105,9 +113,13 @@ class Score:
 
     @cached_property
     def ratios(self) -> list[Ratio]:
-        given, labels = self.given, range(self.labels)
+        given = self.given
+        labels = range(self.labels)
         if not isinstance(given, str):
-            table = tuple(tuple(int((loss - self.offset) / self.scale) for loss in row) for row in given)
+            table = tuple(
+                tuple(int((loss - self.offset) / self.scale) for loss in row)
+                for row in given
+            )
             mistakes = tuple(tuple(int(y != z) for z in labels) for y in labels)
             return [Ratio(() if table == mistakes else table, None)]
         if given != "balanced_accuracy":
@@ -115,7 +127,9 @@ class Score:
         return [
             Ratio(
                 tuple(tuple(int(y == z == label) for z in labels) for y in labels),
-                tuple((int(y == label),) * self.labels for y in labels) if label < labels[-1] else None,
+                tuple((int(y == label),) * self.labels for y in labels)
+                if label < labels[-1]
+                else None,
             )
             for label in labels
         ]
@@ -137,16 +151,28 @@ class Score:
             return self.tables[0]
         hits = [ratio.numerator for ratio in self.ratios]
         labels = range(self.labels)
-        return tuple(tuple(int(any(table[y][z] for table in hits)) for z in labels) for y in labels)
+        return tuple(
+            tuple(int(any(table[y][z] for table in hits)) for z in labels)
+            for y in labels
+        )
 
     def raw(self, *means: Column) -> Column:
         """The raw score, from the mean of each of `tables` over the tested examples."""
         if self.is_linear:
             return means[0]
-        numerators, denominators = means[::2], list(means[1::2])
-        if len(denominators) < len(numerators):  # The last denominator is 1 minus the others.
+        numerators = means[::2]
+        denominators = list(means[1::2])
+        if len(denominators) < len(
+            numerators
+        ):  # The last denominator is 1 minus the others.
             denominators.append(reduce(add, denominators, means[0] * 0) * -1 + 1)
-        total = reduce(add, (top.over(bottom) for top, bottom in zip(numerators, denominators, strict=True)))
+        total = reduce(
+            add,
+            (
+                top.over(bottom)
+                for top, bottom in zip(numerators, denominators, strict=True)
+            ),
+        )
         if len(numerators) == 1:
             return total
         defined = np.count_nonzero([each.numerators for each in denominators], axis=0)
@@ -169,7 +195,10 @@ ERROR: Final = Score()
 
 def _losses(given: Any, labels: int) -> tuple[tuple[Fraction, ...], ...]:
     expected = "a name such as 'f1', or a table loss[label][prediction]"
-    rows = [listed(row, "each row of scoring", "a list") for row in listed(given, "scoring", expected)]
+    rows = [
+        listed(row, "each row of scoring", "a list")
+        for row in listed(given, "scoring", expected)
+    ]
     if len(rows) != labels or any(len(row) != labels for row in rows):
         raise ExactlooError(
             f"the problem has {counted(labels, 'label')}, so scoring must be a table loss[label][prediction] "

@@ -96,11 +96,15 @@ class Statistic:
 
     def __post_init__(self) -> None:
         if self.examples not in _EXAMPLES_OF[self.term]:
-            raise ValueError(f"no kernel records {self.term.name} on {self.examples.name}")
+            raise ValueError(
+                f"no kernel records {self.term.name} on {self.examples.name}"
+            )
         if any(len(row) != len(self.table) for row in self.table):
             raise ValueError("a table of losses must be square")
         if any(loss < 0 or loss % 1 for row in self.table for loss in row):
-            raise ValueError("each loss must be a whole number from 0; scale the table, and divide the value")
+            raise ValueError(
+                "each loss must be a whole number from 0; scale the table, and divide the value"
+            )
         vars(self)["table"] = tuple(tuple(map(int, row)) for row in self.table)
 
     @property
@@ -110,20 +114,26 @@ class Statistic:
     @property
     def counts_mistakes(self) -> bool:
         """Whether it is about the mistakes of the first learner, under the request's own scheme."""
-        is_plain = not self.table and self.term < Term.DISCORDANCE and self.learners == (0,)
+        is_plain = (
+            not self.table and self.term < Term.DISCORDANCE and self.learners == (0,)
+        )
         return is_plain and self.examples not in (Examples.LEFT_OUT, Examples.RESAMPLED)
 
     @property
     def largest_loss(self) -> int:
         return max(map(max, self.table), default=1)
 
-    def loss(self, labels: Array, predictions: Array, others: Array | None = None) -> Array:
+    def loss(
+        self, labels: Array, predictions: Array, others: Array | None = None
+    ) -> Array:
         """The loss of each prediction, on an example with that label. `others` are a second learner's."""
         if others is not None:
             return np.asarray((labels != predictions) != (labels != others), np.int64)
         if self.table:
             return np.asarray(
-                np.array(self.table, np.int64 if self.largest_loss < 2**31 else object)[labels, predictions]
+                np.array(self.table, np.int64 if self.largest_loss < 2**31 else object)[
+                    labels, predictions
+                ]
             )
         return np.asarray(labels != predictions, np.int64)
 

@@ -26,9 +26,16 @@ class SubsetIterator(NamedTuple):
     rest: Array
 
     @classmethod
-    def of(cls, sources: Sequence[Sequence[Cell]], shape: tuple[int, int]) -> "SubsetIterator":
+    def of(
+        cls, sources: Sequence[Sequence[Cell]], shape: tuple[int, int]
+    ) -> "SubsetIterator":
         cells = np.array([cell[:2] for source in sources for cell in source])
-        return cls(cells, np.cumsum([len(source) for source in sources]), scratch(*shape), scratch(*shape))
+        return cls(
+            cells,
+            np.cumsum([len(source) for source in sources]),
+            scratch(*shape),
+            scratch(*shape),
+        )
 
     @compiled
     def held(self, counts: Array, cell: int) -> int:
@@ -50,7 +57,8 @@ class SubsetIterator(NamedTuple):
         for end in self.ends:
             carried = 0
             for cell in range(start, end):
-                x, y = self.cells[cell, 0], self.cells[cell, 1]
+                x = self.cells[cell, 0]
+                y = self.cells[cell, 1]
                 if carried and self.rest[x, y]:
                     self.fold[x, y] += 1
                     self.rest[x, y] -= 1
@@ -65,7 +73,8 @@ class SubsetIterator(NamedTuple):
     def refill(self, counts: Array, start: int, stop: int, size: int) -> None:
         """Take this many examples from these cells, as early as possible."""
         for cell in range(start, stop):
-            x, y = self.cells[cell, 0], self.cells[cell, 1]
+            x = self.cells[cell, 0]
+            y = self.cells[cell, 1]
             taken = min(size, counts[x, y])
             self.fold[x, y], self.rest[x, y] = taken, counts[x, y] - taken
             size -= taken
@@ -74,7 +83,8 @@ class SubsetIterator(NamedTuple):
 @compiled
 def next_arrangement(items: Array) -> bool:
     """Step to the lexicographically next arrangement of these numbers. False if there is none."""
-    pivot, last = len(items) - 2, len(items) - 1
+    pivot = len(items) - 2
+    last = len(items) - 1
     while pivot >= 0 and items[pivot] >= items[pivot + 1]:
         pivot -= 1
     if pivot < 0:

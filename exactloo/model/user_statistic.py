@@ -22,7 +22,15 @@ from exactloo.jit.compiling import compiled, renamed
 from exactloo.jit.user_functions import CompiledFunction
 from exactloo.model.learners.checked_rule import CheckedRule
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Rule
-from exactloo.model.learners.rule_forms import Answer, Fault, Query, RuleForms, is_list, is_whole, quietly
+from exactloo.model.learners.rule_forms import (
+    Answer,
+    Fault,
+    Query,
+    RuleForms,
+    is_list,
+    is_whole,
+    quietly,
+)
 from exactloo.model.learners.rules import OwnRule
 from exactloo.model.problem import Problem
 from exactloo.model.request import ClassSizes, Request, checked_sizes, checked_source
@@ -44,7 +52,9 @@ class OwnFunction(OwnRule):
         try:
             inspect.signature(self.rule).bind("counts")
         except TypeError:
-            raise ExactlooError(f"function must be a function of (counts), not {self._name}") from None
+            raise ExactlooError(
+                f"function must be a function of (counts), not {self._name}"
+            ) from None
         except ValueError:
             pass  # Some callables do not tell their signature.
 
@@ -73,37 +83,76 @@ class FunctionRequest(Request):
 
     @classmethod
     def of_function(
-        cls, source: Source, learner: Learner, m: int | None, of: Any, exact: bool, class_sizes: ClassSizes
+        cls,
+        source: Source,
+        learner: Learner,
+        m: int | None,
+        of: Any,
+        exact: bool,
+        class_sizes: ClassSizes,
     ) -> "FunctionRequest":
         """The request for a function that is a learner already, as that of a saved result is."""
-        (problem, sample, m), of = checked_source(source, m), of if isinstance(of, str) else tuple(of)
+        (problem, sample, m) = checked_source(source, m)
+        of = of if isinstance(of, str) else tuple(of)
         sizes = checked_sizes(class_sizes, source, m)
-        return cls(problem, learner, m, of, to_flag(exact, "exact"), sizes, m - 1, sample=sample)
+        return cls(
+            problem,
+            learner,
+            m,
+            of,
+            to_flag(exact, "exact"),
+            sizes,
+            m - 1,
+            sample=sample,
+        )
 
     @classmethod
     def of_user(
-        cls, source: Source, function: Any, m: int | None, names: Any, exact: bool, class_sizes: ClassSizes
+        cls,
+        source: Source,
+        function: Any,
+        m: int | None,
+        names: Any,
+        exact: bool,
+        class_sizes: ClassSizes,
     ) -> "FunctionRequest":
         """The request of a call. One of the job's samples shows how many numbers the function returns."""
-        request = cls.of_function(source, OwnFunction(function), m, (), exact, class_sizes)
+        request = cls.of_function(
+            source, OwnFunction(function), m, (), exact, class_sizes
+        )
         forms = _FunctionForms(OwnFunction(function), request.problem)
         query = Query(forms.arguments(next(trial_sets(request))), None)
         try:
             with quietly():
                 returned = forms.function(*query.arguments)
         except Exception as error:
-            raise ExactlooError(f"the function {request.learner!r} raised {error!r} for {query}") from error
+            raise ExactlooError(
+                f"the function {request.learner!r} raised {error!r} for {query}"
+            ) from error
         width = max(len(returned), 1) if is_list(returned) else 1
         if names is None:
-            names = [f"value_{i + 1}" for i in range(width)] if is_list(returned) else "value"
-        given = [names] if isinstance(names, str) else listed(names, "names", "text or a list of names")
-        if not all(isinstance(name, str) for name in given) or not len(set(given)) == len(given) == width:
+            names = (
+                [f"value_{i + 1}" for i in range(width)]
+                if is_list(returned)
+                else "value"
+            )
+        given = (
+            [names]
+            if isinstance(names, str)
+            else listed(names, "names", "text or a list of names")
+        )
+        if (
+            not all(isinstance(name, str) for name in given)
+            or not len(set(given)) == len(given) == width
+        ):
             raise ExactlooError(
                 f"the function returns {counted(width, 'number')}, so names must give as many different "
                 f"names, not {reprlib.repr(names)}"
             )
         of = names if isinstance(names, str) else given
-        return cls.of_function(source, OwnFunction(function, width), m, of, exact, request.class_sizes)
+        return cls.of_function(
+            source, OwnFunction(function, width), m, of, exact, request.class_sizes
+        )
 
     quantities: ClassVar[tuple[()]] = ()
     scheme: ClassVar[None] = None
@@ -124,12 +173,19 @@ class _FunctionForms(RuleForms):
 
     @property
     def advice(self) -> str:
-        whole = "a whole number" if self.width == 1 else f"{self.width} whole numbers, every time"
+        whole = (
+            "a whole number"
+            if self.width == 1
+            else f"{self.width} whole numbers, every time"
+        )
         return f"{whole}. For a ratio, return its two parts, and divide them with the result's map"
 
     def compiled_answer(self, query: Query) -> Answer:
         answer = super().compiled_answer(query)
-        if not isinstance(answer, Fault) and np.abs(np.array(answer, object)).max() >= _EXACT_FLOATS:
+        if (
+            not isinstance(answer, Fault)
+            and np.abs(np.array(answer, object)).max() >= _EXACT_FLOATS
+        ):
             return Fault("returned a number of over 53 bits")
         return answer
 
@@ -137,7 +193,11 @@ class _FunctionForms(RuleForms):
         numbers = returned if is_list(returned) else [returned]
         if len(numbers) == self.width and all(map(is_whole, numbers)):
             return tuple(map(int, numbers))
-        shown = returned.tolist() if isinstance(returned, np.ndarray | np.generic) else returned
+        shown = (
+            returned.tolist()
+            if isinstance(returned, np.ndarray | np.generic)
+            else returned
+        )
         return Fault(f"returned {reprlib.repr(shown)}")
 
 
@@ -145,7 +205,9 @@ class _CheckedFunction(CheckedRule):
     """The function as a `Rule` that runs as Python. It is called once for a sample, and for no point."""
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
-        weights[:] = self._answer(self.forms.content(sample), None)  # No sample comes twice.
+        weights[:] = self._answer(
+            self.forms.content(sample), None
+        )  # No sample comes twice.
         return 0
 
     def compiled(self) -> Rule:
@@ -163,7 +225,9 @@ def _inlined(compiled_function: CompiledFunction, width: int) -> Rule:
     @compiled
     def check(values: Array) -> int:
         for index in range(width):
-            if not abs(values[index]) < _EXACT_FLOATS or values[index] != np.floor(values[index]):
+            if not abs(values[index]) < _EXACT_FLOATS or values[index] != np.floor(
+                values[index]
+            ):
                 raise ValueError("not a whole number of up to 53 bits")
         return 0
 
@@ -183,5 +247,7 @@ def _inlined(compiled_function: CompiledFunction, width: int) -> Rule:
             function(weights, sample)
             return check(weights)
 
-    kind = renamed(ReturnsNumbers) if compiled_function.writes else renamed(ReturnsNumber)
+    kind = (
+        renamed(ReturnsNumbers) if compiled_function.writes else renamed(ReturnsNumber)
+    )
     return kind(compiled_function.instructions)

@@ -25,22 +25,32 @@ def read_saved(file: Path) -> dict[str, Any]:
     except OSError as error:
         raise ExactlooError(f"cannot read {file}: {error.strerror or error}") from error
     except (ValueError, RecursionError) as error:
-        raise ExactlooError(f"{file} is cut short, damaged or not JSON: {error}") from None
+        raise ExactlooError(
+            f"{file} is cut short, damaged or not JSON: {error}"
+        ) from None
     if not isinstance(body, dict) or body.get("format") != "exactloo":
-        raise ExactlooError(f'{file} is not a saved result: it lacks "format": "exactloo"')
+        raise ExactlooError(
+            f'{file} is not a saved result: it lacks "format": "exactloo"'
+        )
     if isinstance(version := body.get("version"), int) and version > VERSION:
         raise ExactlooError(
             f"{file} is in saved format version {version}, but this exactloo reads up to version {VERSION}; "
             "upgrade exactloo"
         )
-    if body.pop("checksum", None) != _checksum(body) or version not in range(1, VERSION + 1):
-        raise ExactlooError(f"{file} was edited or damaged after it was saved: its checksum does not match")
+    if body.pop("checksum", None) != _checksum(body) or version not in range(
+        1, VERSION + 1
+    ):
+        raise ExactlooError(
+            f"{file} was edited or damaged after it was saved: its checksum does not match"
+        )
     return body
 
 
 def json_text(content: dict[str, Any]) -> str:
     """JSON with a line for each member, and for each of the "rows"."""
-    pieces: list[str] = []  # Joined once, since the rows may take hundreds of megabytes.
+    pieces: list[
+        str
+    ] = []  # Joined once, since the rows may take hundreds of megabytes.
     for name, value in content.items():
         pieces += ",\n" if pieces else "", f"  {json.dumps(name)}: "
         if name == "rows" and isinstance(value, list) and value:

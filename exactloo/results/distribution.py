@@ -55,31 +55,53 @@ class Distribution(Summarised, Viewed):
     @overload
     def mean(self, name: str | None = None, *, by: None = None) -> Fraction | float: ...
     @overload
-    def mean(self, name: str | None = None, *, by: str | Sequence[str]) -> Mapping[Any, Fraction | float]: ...
-    def mean(self, name: str | None = None, *, by: str | Sequence[str] | None = None) -> Any:
+    def mean(
+        self, name: str | None = None, *, by: str | Sequence[str]
+    ) -> Mapping[Any, Fraction | float]: ...
+    def mean(
+        self, name: str | None = None, *, by: str | Sequence[str] | None = None
+    ) -> Any:
         """The expected value, or a mapping from each value of the quantity `by` to the mean given it."""
         if by is None:
             return super().mean(name)
-        names = [by] if isinstance(by, str) else listed(by, "by", "a quantity's name or a list of names")
+        names = (
+            [by]
+            if isinstance(by, str)
+            else listed(by, "by", "a quantity's name or a list of names")
+        )
         means = self._law.means_by(self._index(name), self._indices(names))
-        return ValueMap((row[0] if isinstance(by, str) else row, self._answer(mean)) for row, mean in means)
+        return ValueMap(
+            (row[0] if isinstance(by, str) else row, self._answer(mean))
+            for row, mean in means
+        )
 
-    def cdf(self, t: Number, name: str | None = None, *, inclusive: bool = True) -> Fraction | float:
+    def cdf(
+        self, t: Number, name: str | None = None, *, inclusive: bool = True
+    ) -> Fraction | float:
         """Pr[value <= t], or Pr[value < t] if not `inclusive`."""
-        return self._probability(~self._above(t, name, not to_flag(inclusive, "inclusive")))
+        return self._probability(
+            ~self._above(t, name, not to_flag(inclusive, "inclusive"))
+        )
 
-    def sf(self, t: Number, name: str | None = None, *, inclusive: bool = False) -> Fraction | float:
+    def sf(
+        self, t: Number, name: str | None = None, *, inclusive: bool = False
+    ) -> Fraction | float:
         """Pr[value > t], or Pr[value >= t] if `inclusive`."""
         return self._probability(self._above(t, name, to_flag(inclusive, "inclusive")))
 
     def quantile(self, q: Number, name: str | None = None) -> Fraction:
         """The least value whose `cdf` is at least q."""
-        level, law = to_probability(q, "q"), self._law.marginal([self._index(name)])
-        reached = Column(np.cumsum(law.weights), law.weight).exceeds(level, inclusive=True)
+        level = to_probability(q, "q")
+        law = self._law.marginal([self._index(name)])
+        reached = Column(np.cumsum(law.weights), law.weight).exceeds(
+            level, inclusive=True
+        )
         value: Fraction = law[int(reached.argmax())][0]
         return value
 
-    def prob(self, event: Callable[..., Any] | None = None, **values: Number) -> Fraction | float:
+    def prob(
+        self, event: Callable[..., Any] | None = None, **values: Number
+    ) -> Fraction | float:
         """The probability that the event holds and that the named quantities have these values."""
         return self._probability(self._rows(event, values)[0])
 
@@ -88,14 +110,20 @@ class Distribution(Summarised, Viewed):
         indices = self._indices(names)
         kept = tuple(self._names[index] for index in indices)
         of = kept if len(kept) > 1 else kept[0]
-        return self._derived(f"marginal({', '.join(kept)})", of, self._law.marginal(indices))
+        return self._derived(
+            f"marginal({', '.join(kept)})", of, self._law.marginal(indices)
+        )
 
-    def given(self, event: Callable[..., Any] | None = None, **values: Number) -> "Distribution":
+    def given(
+        self, event: Callable[..., Any] | None = None, **values: Number
+    ) -> "Distribution":
         """The distribution given that the event holds and that the named quantities have these values."""
         rows, condition = self._rows(event, values)
         law = self._law.within(rows)
         if self.exact and not law.total:
-            raise ExactlooError(f"given({condition}) conditions on an event of probability 0")
+            raise ExactlooError(
+                f"given({condition}) conditions on an event of probability 0"
+            )
         if law.total < LEAST_ACCURATE:
             raise ExactlooError(
                 f"given({condition}) conditions on an event whose probability is 0 or too small for floats; "
@@ -103,25 +131,45 @@ class Distribution(Summarised, Viewed):
             )
         return self._derived(f"given({condition})", self.of, law)
 
-    def map(self, function: Callable[..., Any], name: str | Sequence[str] | None = None) -> "Distribution":
+    def map(
+        self, function: Callable[..., Any], name: str | Sequence[str] | None = None
+    ) -> "Distribution":
         """The distribution of a function's value: a number, or a tuple of them with a `name` for each."""
         columns, several = _mapped(function, self._names, self._law)
         if name is None:
-            name = [f"value_{i + 1}" for i in range(len(columns))] if several else "value"
-        names = (name,) if isinstance(name, str) else tuple(listed(name, "name", "text or a list of names"))
-        if not all(isinstance(n, str) for n in names) or not len(set(names)) == len(names) == len(columns):
+            name = (
+                [f"value_{i + 1}" for i in range(len(columns))] if several else "value"
+            )
+        names = (
+            (name,)
+            if isinstance(name, str)
+            else tuple(listed(name, "name", "text or a list of names"))
+        )
+        if not all(isinstance(n, str) for n in names) or not len(set(names)) == len(
+            names
+        ) == len(columns):
             raise ExactlooError(
                 f"the function returns {counted(len(columns), 'number')}, so name must give as many "
                 f"different names, not {reprlib.repr(name)}"
             )
         law = Law.merged(columns, self._law.masses, self._law.total)
-        return self._derived(f"map({_name_of(function)})", names if several else names[0], law)
+        return self._derived(
+            f"map({_name_of(function)})", names if several else names[0], law
+        )
 
     def __abs__(self) -> "Distribution":
         """The distribution of the absolute values. Questions still accept the plain names."""
-        law = Law.merged([abs(column) for column in self._law.columns], self._law.masses, self._law.total)
-        names = tuple(name if name.startswith("abs(") else f"abs({name})" for name in self._names)
-        return self._derived("abs", names[0] if isinstance(self.of, str) else names, law)
+        law = Law.merged(
+            [abs(column) for column in self._law.columns],
+            self._law.masses,
+            self._law.total,
+        )
+        names = tuple(
+            name if name.startswith("abs(") else f"abs({name})" for name in self._names
+        )
+        return self._derived(
+            "abs", names[0] if isinstance(self.of, str) else names, law
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that `load` reads back. A failure leaves any old file whole."""
@@ -129,23 +177,40 @@ class Distribution(Summarised, Viewed):
 
     def to_pandas(self, *, exact: bool = False) -> Any:
         """A data frame of the quantities and "probability": floats, or if `exact` the entries of `pmf`."""
-        rows = list(self._law) if to_flag(exact, "exact") else np.column_stack(self._law.floats())
-        return require("pandas", "to_pandas", "pandas").DataFrame(rows, columns=[*self._names, "probability"])
+        rows = (
+            list(self._law)
+            if to_flag(exact, "exact")
+            else np.column_stack(self._law.floats())
+        )
+        return require("pandas", "to_pandas", "pandas").DataFrame(
+            rows, columns=[*self._names, "probability"]
+        )
 
     def to_scipy(self, name: str | None = None) -> Any:
         """One quantity as a `scipy.stats.rv_discrete`, in floats."""
         from scipy import stats
 
         values, probabilities = self._law.marginal([self._index(name)]).floats()
-        distinct, places = np.unique(values[:, 0], return_inverse=True)  # Two may round to one float.
+        distinct, places = np.unique(
+            values[:, 0], return_inverse=True
+        )  # Two may round to one float.
         return stats.rv_discrete(values=(distinct, np.bincount(places, probabilities)))
 
-    def plot(self, ax: Any = None, draws: Any = None, *, label: str | None = None, **style: Any) -> Any:
+    def plot(
+        self,
+        ax: Any = None,
+        draws: Any = None,
+        *,
+        label: str | None = None,
+        **style: Any,
+    ) -> Any:
         """Plot one quantity or two, with any simulated `draws` laid over them. Returns the axes.
 
         `label` names the distribution in a legend, and `style` takes Matplotlib's properties of a line.
         """
-        ax = plot_law(ax, self._names, *self._law.floats(), draws, style | {"label": label})
+        ax = plot_law(
+            ax, self._names, *self._law.floats(), draws, style | {"label": label}
+        )
         set_title(ax, self._sheet().facts)
         return ax
 
@@ -163,14 +228,24 @@ class Distribution(Summarised, Viewed):
     def _sheet(self) -> Sheet:
         facts = facts_of(self._request, self.method)
         if self._steps:
-            facts["derived"] = f"from {', '.join(self._request.names)} by {', then '.join(self._steps)}"
-        return Sheet(facts, (*self._names, "probability"), self._law, keys=len(self._names))
+            facts["derived"] = (
+                f"from {', '.join(self._request.names)} by {', then '.join(self._steps)}"
+            )
+        return Sheet(
+            facts, (*self._names, "probability"), self._law, keys=len(self._names)
+        )
 
     def _saved(self) -> dict[str, Any]:
         request = request_data(self._request)
         found = {"request": request, "method": self.method, "derived": self._steps}
-        is_new = "scoring" in request or "statistic" in request or self._request.sample is not None
-        version = version_for(self._request.names, self._request.learner, request["class_sizes"], is_new)
+        is_new = (
+            "scoring" in request
+            or "statistic" in request
+            or self._request.sample is not None
+        )
+        version = version_for(
+            self._request.names, self._request.learner, request["class_sizes"], is_new
+        )
         return {
             "version": version,
             "kind": "distribution",
@@ -188,10 +263,14 @@ class Distribution(Summarised, Viewed):
     def _indices(self, names: Sequence[str]) -> list[int]:
         indices = list(map(self._index, names))
         if not indices or len(set(indices)) < len(indices):
-            raise ExactlooError(f"name one or more of {', '.join(self._names)}, each once")
+            raise ExactlooError(
+                f"name one or more of {', '.join(self._names)}, each once"
+            )
         return indices
 
-    def _derived(self, step: str, of: str | tuple[str, ...], law: Law) -> "Distribution":
+    def _derived(
+        self, step: str, of: str | tuple[str, ...], law: Law
+    ) -> "Distribution":
         return replace(self, _of=of, _law=law, _steps=(*self._steps, step))
 
     def _above(self, t: Number, name: str | None, inclusive: bool) -> Array:
@@ -204,21 +283,32 @@ class Distribution(Summarised, Viewed):
     def _probability(self, rows: Array) -> Fraction | float:
         return self._answer(reduced(sum(self._law.weights[rows]), self._law.weight))
 
-    def _rows(self, event: Callable[..., Any] | None, values: dict[str, Number]) -> tuple[Array, str]:
+    def _rows(
+        self, event: Callable[..., Any] | None, values: dict[str, Number]
+    ) -> tuple[Array, str]:
         """The rows that meet a condition, and the condition as text."""
         if event is None and not values:
             raise ExactlooError(f"give an event, or a value such as {self._names[0]}=0")
-        rows = np.ones(len(self._law), bool) if event is None else _rows_where(event, self._names, self._law)
+        rows = (
+            np.ones(len(self._law), bool)
+            if event is None
+            else _rows_where(event, self._names, self._law)
+        )
         parts = [] if event is None else [_name_of(event)]
         for name, written in values.items():
-            column, value = self._law.columns[self._index(name)], to_fraction(written, name)
+            column = self._law.columns[self._index(name)]
+            value = to_fraction(written, name)
             rows &= column.exceeds(value, inclusive=True) & ~column.exceeds(value)
             parts.append(f"{name}={fraction_text(value, 40)}")
         return rows, ", ".join(parts)
 
 
 def from_rows(
-    request: Request, method: str, columns: Sequence[Column], masses: Array, denominator: int | None
+    request: Request,
+    method: str,
+    columns: Sequence[Column],
+    masses: Array,
+    denominator: int | None,
 ) -> Distribution:
     """A method's result, after checking that its probabilities sum to 1.
 
@@ -227,7 +317,9 @@ def from_rows(
     """
     total = 1.0 if denominator is None else int(denominator)
     if not sums_to_one(masses, total):
-        raise ArithmeticError(f"the probabilities from {method} do not sum to 1; this is a bug in exactloo")
+        raise ArithmeticError(
+            f"the probabilities from {method} do not sum to 1; this is a bug in exactloo"
+        )
     return Distribution(request, method, request.of, Law.merged(columns, masses, total))
 
 
@@ -241,25 +333,38 @@ def _rows_where(event: Callable[..., Any], names: Sequence[str], law: Law) -> Ar
     answers = _evaluated(event, "event", names, law)
     for kind in set(map(type, answers)):
         if not issubclass(kind, numbers.Real | np.bool_):
-            raise ExactlooError(f"event must return True or False, not a {kind.__name__}")
+            raise ExactlooError(
+                f"event must return True or False, not a {kind.__name__}"
+            )
     _warn_of_floats(event)
     return np.array(answers, dtype=bool)
 
 
-def _mapped(function: Callable[..., Any], names: Sequence[str], law: Law) -> tuple[list[Column], bool]:
+def _mapped(
+    function: Callable[..., Any], names: Sequence[str], law: Law
+) -> tuple[list[Column], bool]:
     """The values of a user's function on the law's rows, as columns, and whether it returns tuples."""
     answers = _evaluated(function, "function", names, law)
     sizes = {len(answer) if isinstance(answer, tuple) else None for answer in answers}
     if len(sizes) > 1 or 0 in sizes:
-        raise ExactlooError("function must always return a number, or always a tuple of as many numbers")
+        raise ExactlooError(
+            "function must always return a number, or always a tuple of as many numbers"
+        )
     if isinstance(answers[0], bool | np.bool_):
         _warn_of_floats(function)
-    parts: Iterable[Sequence[Any]] = [answers] if None in sizes else zip(*answers, strict=True)
-    columns = [Column.of(to_fraction(value, "the function's value") for value in part) for part in parts]
+    parts: Iterable[Sequence[Any]] = (
+        [answers] if None in sizes else zip(*answers, strict=True)
+    )
+    columns = [
+        Column.of(to_fraction(value, "the function's value") for value in part)
+        for part in parts
+    ]
     return columns, None not in sizes
 
 
-def _evaluated(function: Callable[..., Any], role: str, names: Sequence[str], law: Law) -> list[Any]:
+def _evaluated(
+    function: Callable[..., Any], role: str, names: Sequence[str], law: Law
+) -> list[Any]:
     """What the function returns for each row. An error calls it by its `role`: "event" or "function"."""
     if not callable(function):
         raise ExactlooError(
@@ -271,10 +376,17 @@ def _evaluated(function: Callable[..., Any], role: str, names: Sequence[str], la
             answers.append(function(*row))
         except Exception as error:
             at = ", ".join(
-                f"{name}={fraction_text(value, 40)}" for name, value in zip(names, row, strict=True)
+                f"{name}={fraction_text(value, 40)}"
+                for name, value in zip(names, row, strict=True)
             )
-            hint = "; it gets one argument for each quantity" if isinstance(error, TypeError) else ""
-            raise ExactlooError(f"the {role} raised {error!r} for {at}{hint}") from error
+            hint = (
+                "; it gets one argument for each quantity"
+                if isinstance(error, TypeError)
+                else ""
+            )
+            raise ExactlooError(
+                f"the {role} raised {error!r} for {at}{hint}"
+            ) from error
     return answers
 
 

@@ -34,7 +34,9 @@ class Law(Sequence[tuple[Any, ...]]):
     """A row's probability is its mass divided by this total. Both are integers, or both floats."""
 
     @classmethod
-    def merged(cls, columns: Sequence[Column], masses: Array, total: int | float) -> "Law":
+    def merged(
+        cls, columns: Sequence[Column], masses: Array, total: int | float
+    ) -> "Law":
         """The law of rows that may be unsorted, repeated or of zero mass."""
         kept = np.flatnonzero(masses)
         narrow = [_narrow(column) for column in columns]
@@ -46,7 +48,9 @@ class Law(Sequence[tuple[Any, ...]]):
 
     def marginal(self, indices: Sequence[int]) -> "Law":
         """The joint law of the columns with these indices."""
-        return Law.merged([self.columns[index] for index in indices], self.masses, self.total)
+        return Law.merged(
+            [self.columns[index] for index in indices], self.masses, self.total
+        )
 
     def within(self, rows: Array) -> "Law":
         """The law given these rows. Float masses are not rescaled, so that underflow still shows."""
@@ -79,9 +83,12 @@ class Law(Sequence[tuple[Any, ...]]):
         """Whether the two have the same items."""
         if len(self) != len(other):
             return False
-        for index, (mine, theirs) in enumerate(zip(self.columns, other.columns, strict=True)):
+        for index, (mine, theirs) in enumerate(
+            zip(self.columns, other.columns, strict=True)
+        ):
             if (
-                self._numerators(index) * theirs.denominator != other._numerators(index) * mine.denominator
+                self._numerators(index) * theirs.denominator
+                != other._numerators(index) * mine.denominator
             ).any():
                 return False
         if self.exact and other.exact and self.total == other.total:
@@ -95,9 +102,12 @@ class Law(Sequence[tuple[Any, ...]]):
         """
         if len(values) != len(self.columns):
             return None
-        start, stop = 0, len(self)
+        start = 0
+        stop = len(self)
         for column, value in zip(self.columns, values, strict=True):
-            numerator, rest = divmod(value.numerator * column.denominator, value.denominator)
+            numerator, rest = divmod(
+                value.numerator * column.denominator, value.denominator
+            )
             start = bisect_left(column.numerators, numerator, start, stop, key=int)
             stop = bisect_right(column.numerators, numerator, start, stop, key=int)
             if rest or start == stop:
@@ -106,21 +116,37 @@ class Law(Sequence[tuple[Any, ...]]):
 
     def mean(self, index: int) -> Fraction:
         return reduced(
-            int(self.weights @ self._numerators(index)), self.weight * self.columns[index].denominator
+            int(self.weights @ self._numerators(index)),
+            self.weight * self.columns[index].denominator,
         )
 
     def covariance(self, one: int, other: int) -> Fraction:
-        weighted, values = self.weights * self._numerators(one), self._numerators(other)
-        top = self.weight * (weighted @ values) - weighted.sum() * (self.weights @ values)
-        return reduced(top, self.weight**2 * self.columns[one].denominator * self.columns[other].denominator)
+        weighted = self.weights * self._numerators(one)
+        values = self._numerators(other)
+        top = self.weight * (weighted @ values) - weighted.sum() * (
+            self.weights @ values
+        )
+        return reduced(
+            top,
+            self.weight**2
+            * self.columns[one].denominator
+            * self.columns[other].denominator,
+        )
 
-    def means_by(self, index: int, by: Sequence[int]) -> Iterator[tuple[tuple[Fraction, ...], Fraction]]:
+    def means_by(
+        self, index: int, by: Sequence[int]
+    ) -> Iterator[tuple[tuple[Fraction, ...], Fraction]]:
         """Each value of the columns `by` that can be conditioned on, and a column's mean given it."""
         order, starts = _runs(_codes([self.columns[key] for key in by]))
         tops = np.add.reduceat((self.weights * self._numerators(index))[order], starts)
-        bottoms = np.add.reduceat(self.weights[order], starts) * self.columns[index].denominator
+        bottoms = (
+            np.add.reduceat(self.weights[order], starts)
+            * self.columns[index].denominator
+        )
         conditions = self.marginal(by)
-        for row, mass, top, bottom in zip(conditions.values(), conditions.masses, tops, bottoms, strict=True):
+        for row, mass, top, bottom in zip(
+            conditions.values(), conditions.masses, tops, bottoms, strict=True
+        ):
             if mass >= LEAST_ACCURATE:
                 yield row, reduced(top, bottom)
 
@@ -137,23 +163,34 @@ class Law(Sequence[tuple[Any, ...]]):
 
     def floats(self) -> tuple[Array, Array]:
         """The nearest floats to the values, as [row, column], and to the probabilities."""
-        values = [self._numerators(index) / column.denominator for index, column in enumerate(self.columns)]
+        values = [
+            self._numerators(index) / column.denominator
+            for index, column in enumerate(self.columns)
+        ]
         return np.array(values, float).T, np.array(self.masses / self.total, float)
 
     def _probability(self, mass: Any) -> Fraction | float:
         return (
-            reduced(mass, self.total) if isinstance(self.total, int) else min(float(mass) / self.total, 1.0)
+            reduced(mass, self.total)
+            if isinstance(self.total, int)
+            else min(float(mass) / self.total, 1.0)
         )
 
     def __len__(self) -> int:
         return len(self.masses)
 
     def __getitem__(self, row: int) -> tuple[Any, ...]:  # type: ignore[override]
-        values = (reduced(int(column.numerators[row]), column.denominator) for column in self.columns)
+        values = (
+            reduced(int(column.numerators[row]), column.denominator)
+            for column in self.columns
+        )
         return *values, self._probability(self.masses[row])
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return ((*values, p) for values, p in zip(self.values(), self.probabilities(), strict=True))
+        return (
+            (*values, p)
+            for values, p in zip(self.values(), self.probabilities(), strict=True)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Law, (self.columns, self.masses, self.total)
@@ -161,7 +198,11 @@ class Law(Sequence[tuple[Any, ...]]):
 
 def sums_to_one(masses: Array, total: int | float) -> bool:
     """Whether the masses sum to `total`: exactly for integers, and up to rounding for floats."""
-    return bool(masses.sum() == total if isinstance(total, int) else abs(masses.sum() - total) <= 1e-11)
+    return bool(
+        masses.sum() == total
+        if isinstance(total, int)
+        else abs(masses.sum() - total) <= 1e-11
+    )
 
 
 def _narrow(column: Column) -> Column:
@@ -175,17 +216,22 @@ def _narrow(column: Column) -> Column:
 
 def _codes(columns: Sequence[Column]) -> Array:
     """One 64-bit integer for each row. The integers compare as the rows do, lexicographically."""
-    codes, span = np.zeros(len(columns[0].numerators), np.int64), 1
+    codes = np.zeros(len(columns[0].numerators), np.int64)
+    span = 1
     for column in columns:
         digits = column.numerators
-        if digits.dtype == object or span * (int(digits.max()) - int(digits.min()) + 1) >= 2**63:
+        if (
+            digits.dtype == object
+            or span * (int(digits.max()) - int(digits.min()) + 1) >= 2**63
+        ):
             # Use ranks instead: each is below the number of rows, so a pair of ranks fits in 64 bits.
             digits = np.unique(digits, return_inverse=True)[1]
             if span > len(codes):
                 codes, span = np.unique(codes, return_inverse=True)[1], len(codes)
         digits = digits - digits.min()
         base = int(digits.max()) + 1
-        codes, span = codes * base + digits, span * base
+        codes = codes * base + digits
+        span = span * base
     return codes
 
 
@@ -198,5 +244,8 @@ def _runs(codes: Array) -> tuple[Array, Array]:
 
 def _fractions(column: Column) -> Iterator[Fraction]:
     numerators = column.numerators.tolist()
-    made = {numerator: reduced(numerator, column.denominator) for numerator in set(numerators)}
+    made = {
+        numerator: reduced(numerator, column.denominator)
+        for numerator in set(numerators)
+    }
     return map(made.__getitem__, numerators)

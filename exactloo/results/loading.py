@@ -21,17 +21,31 @@ def load(path: str | os.PathLike[str]) -> Distribution | Table:
         if data["kind"] not in _KINDS:
             raise unknown("kind of result", data["kind"], _KINDS)
         return _KINDS[data["kind"]](data)
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         # The checksum matches, so another program wrote this file, or a later exactloo.
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ExactlooError(f"{file} is not a result that this exactloo can load: {reason}") from error
+        raise ExactlooError(
+            f"{file} is not a result that this exactloo can load: {reason}"
+        ) from error
 
 
 def _distribution(data: dict[str, Any]) -> Distribution:
-    request, steps = request_from(data["request"]), tuple(map(str, data["derived"]))
+    request = request_from(data["request"])
+    steps = tuple(map(str, data["derived"]))
     of = data["of"] if isinstance(data["of"], str) else tuple(map(str, data["of"]))
-    result = Distribution(request, str(data["method"]), of, law_from(data["rows"], request.exact), steps)
-    if len(result._names) != len(result._law.columns) or not (steps or of == request.of):
+    result = Distribution(
+        request, str(data["method"]), of, law_from(data["rows"], request.exact), steps
+    )
+    if len(result._names) != len(result._law.columns) or not (
+        steps or of == request.of
+    ):
         raise ExactlooError("its rows, its quantities and its request do not agree")
     return result
 

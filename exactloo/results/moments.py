@@ -73,14 +73,22 @@ class Summarised(ABC):
         """The covariance of two quantities."""
         return self._answer(self._covariance(*self._pair(one, other)))
 
-    def corr(self, one: str | None = None, other: str | None = None) -> Fraction | float:
+    def corr(
+        self, one: str | None = None, other: str | None = None
+    ) -> Fraction | float:
         """The correlation of two quantities, neither of which may be constant."""
         first, second = self._pair(one, other)
         spread = Fraction(1)
         for index in first, second:
             if not (spread := spread * self._variance(index)):
-                hint = "" if self.exact else "; if floats have hidden its rare values, use exact=True"
-                raise ExactlooError(f"corr is undefined, since {self._names[index]} has zero variance{hint}")
+                hint = (
+                    ""
+                    if self.exact
+                    else "; if floats have hidden its rare values, use exact=True"
+                )
+                raise ExactlooError(
+                    f"corr is undefined, since {self._names[index]} has zero variance{hint}"
+                )
         covariance = self._covariance(first, second)
         size = square_root(covariance**2 / spread)
         return self._answer(-size if covariance < 0 else size)
@@ -105,7 +113,9 @@ class Summarised(ABC):
         names = self._names
         if name is None:
             if len(names) > 1:
-                raise ExactlooError(f"there are several quantities, so name one of {', '.join(names)}")
+                raise ExactlooError(
+                    f"there are several quantities, so name one of {', '.join(names)}"
+                )
             return 0
         for spelling in name, f"abs({name})":
             if isinstance(name, str) and spelling in names:
@@ -116,7 +126,9 @@ class Summarised(ABC):
         if one is None and other is None and len(self._names) == 2:
             return 0, 1
         if one is None or other is None:
-            raise ExactlooError(f"name two quantities; this result has {', '.join(self._names)}")
+            raise ExactlooError(
+                f"name two quantities; this result has {', '.join(self._names)}"
+            )
         return self._index(one), self._index(other)
 
 
@@ -151,5 +163,12 @@ class Moments(Summarised, Viewed):
             for other in names[index + 1 :]:
                 rows.append((f"cov({one}, {other})", self.cov(one, other)))
                 defined = one in varying and other in varying
-                rows.append((f"corr({one}, {other})", self.corr(one, other) if defined else None))
-        return Sheet(facts_of(self._request, self.method), ("moment", "value"), rows, keys=1)
+                rows.append(
+                    (
+                        f"corr({one}, {other})",
+                        self.corr(one, other) if defined else None,
+                    )
+                )
+        return Sheet(
+            facts_of(self._request, self.method), ("moment", "value"), rows, keys=1
+        )

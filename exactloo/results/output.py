@@ -29,7 +29,13 @@ from exactloo.results.checksum import json_text, saved_text
 Result: TypeAlias = Viewed | Sheet | Fraction | int | float
 
 NUMBERS: Final[tuple[Numbers, ...]] = get_args(Numbers)
-EXTENSIONS: Final = {".txt": "text", ".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex"}
+EXTENSIONS: Final = {
+    ".txt": "text",
+    ".csv": "csv",
+    ".json": "json",
+    ".md": "markdown",
+    ".tex": "latex",
+}
 
 # Enough for a program to read the nearest float.
 _DIGITS_FOR_PROGRAMS = 17
@@ -52,7 +58,11 @@ _LATEX_ESCAPES = {
     "'": r"\textquotesingle{}",
     '"': r"\texttt{\symbol{34}}",
     "±": r"$\pm$",
-    **{chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "omicron"},
+    **{
+        chr(0x3B1 + i): f"$\\{name}$"
+        for i, name in enumerate(_GREEK.split())
+        if name != "omicron"
+    },
     "\N{GREEK SMALL LETTER OMICRON}": "$o$",
 }
 _LATEX_NUMBER = re.compile(r"\$(?:[-\d]|\\infty|nan)")
@@ -68,15 +78,23 @@ class Look:
     headers: Mapping[str, str | None] = field(default_factory=dict)
 
     @classmethod
-    def checked(cls, numbers: Numbers | None = None, digits: Any = None, headers: Any = None) -> "Look":
+    def checked(
+        cls, numbers: Numbers | None = None, digits: Any = None, headers: Any = None
+    ) -> "Look":
         if numbers is not None and numbers not in NUMBERS:
             raise unknown("numbers", numbers, NUMBERS)
-        if digits is not None and (digits := to_integer(digits, "digits", 1)) > _MOST_DIGITS:
+        if (
+            digits is not None
+            and (digits := to_integer(digits, "digits", 1)) > _MOST_DIGITS
+        ):
             raise ExactlooError(
                 f"digits must be at most {_MOST_DIGITS:,}; for every digit, ask for fractions"
             )
         headers = {} if headers is None else headers
-        if not (isinstance(headers, Mapping) and all(isinstance(h, str | None) for h in headers.values())):
+        if not (
+            isinstance(headers, Mapping)
+            and all(isinstance(h, str | None) for h in headers.values())
+        ):
             raise ExactlooError(
                 "headers must map columns to text, or to None to leave one out, as in "
                 f"{{'mean(loo)': 'Mean'}}, not {reprlib.repr(headers)}"
@@ -86,7 +104,13 @@ class Look:
     def check_unrounded(self) -> None:
         """Refuse any choice that would change a saved file, which `load` must rebuild exactly."""
         if self.numbers not in (None, "fractions") or self.digits or self.headers:
-            choice = "headers" if self.headers else "digits" if self.digits else f"numbers={self.numbers!r}"
+            choice = (
+                "headers"
+                if self.headers
+                else "digits"
+                if self.digits
+                else f"numbers={self.numbers!r}"
+            )
             raise ExactlooError(
                 "JSON of this result is its saved file, which keeps numbers as they are; "
                 f"for {choice} use another format, such as csv"
@@ -98,13 +122,21 @@ class Look:
             raise unknown("column", name, sheet.columns)
         if not self.headers:
             return
-        rows = sheet.rows if sheet.has_simulated else ()  # Only standard errors make the rows matter.
-        names = replace(sheet, rows=rows).headed(self.headers).with_error_columns().columns
+        rows = (
+            sheet.rows if sheet.has_simulated else ()
+        )  # Only standard errors make the rows matter.
+        names = (
+            replace(sheet, rows=rows).headed(self.headers).with_error_columns().columns
+        )
         if not names:
             raise ExactlooError("the headers leave out every column")
-        name, count = Counter([*names, *(f"{name}_decimal" for name in names)]).most_common(1)[0]
+        name, count = Counter(
+            [*names, *(f"{name}_decimal" for name in names)]
+        ).most_common(1)[0]
         if count > 1 and format in ("csv", "json"):
-            raise ExactlooError(f"the headers call two columns {name!r}, and in {format} they must differ")
+            raise ExactlooError(
+                f"the headers call two columns {name!r}, and in {format} they must differ"
+            )
 
     def style(self, **defaults: Any) -> Style:
         """These choices, and for the rest a format's own."""
@@ -113,7 +145,9 @@ class Look:
             "digits": self.digits,
             "keeps_zeros": bool(self.digits),
         }
-        return Style(**defaults | {name: value for name, value in chosen.items() if value})
+        return Style(
+            **defaults | {name: value for name, value in chosen.items() if value}
+        )
 
 
 def sheet_of(result: Result) -> Sheet:
@@ -137,7 +171,11 @@ def render(
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     look = Look.checked(numbers, digits, headers)
-    if format == "json" and isinstance(result, Viewed) and (saved := result._saved()) is not None:
+    if (
+        format == "json"
+        and isinstance(result, Viewed)
+        and (saved := result._saved()) is not None
+    ):
         look.check_unrounded()
         return saved_text(saved)
     sheet = sheet_of(result)
@@ -145,7 +183,10 @@ def render(
         return "  ".join(look.style().table(sheet)[1]) + "\n"
     look.check_headers(sheet, format)
     return (
-        FORMATS[format](sheet.headed(look.headers) if look.headers else sheet, look).removesuffix("\n") + "\n"
+        FORMATS[format](
+            sheet.headed(look.headers) if look.headers else sheet, look
+        ).removesuffix("\n")
+        + "\n"
     )
 
 
@@ -184,17 +225,25 @@ def rendered_draws(values: Array, of: str | Sequence[str], format: str) -> bytes
     if format == "npy":
         np.save(stream := io.BytesIO(), values)
         return stream.getvalue()
-    names, table = (of,) if isinstance(of, str) else tuple(of), values.reshape(len(values), -1)
+    names = (of,) if isinstance(of, str) else tuple(of)
+    table = values.reshape(len(values), -1)
     if format not in ("text", "csv"):
         return render(Sheet(columns=names, rows=table.tolist()), format).encode()
     rows = zip(*map(_float_texts, table.T), strict=True)
-    return "\n".join(map(("," if format == "csv" else " ").join, chain([names], rows))).encode() + b"\n"
+    return (
+        "\n".join(
+            map(("," if format == "csv" else " ").join, chain([names], rows))
+        ).encode()
+        + b"\n"
+    )
 
 
 def _float_texts(column: Array) -> Array:
     """The `repr` of each float, computed once for each distinct value."""
     distinct = np.unique(column)
-    return np.array(list(map(repr, distinct.tolist())), object)[np.searchsorted(distinct, column)]
+    return np.array(list(map(repr, distinct.tolist())), object)[
+        np.searchsorted(distinct, column)
+    ]
 
 
 def _text(sheet: Sheet, look: Look) -> str:
@@ -207,9 +256,16 @@ def _csv(sheet: Sheet, look: Look) -> str:
     if not sheet.columns:
         sheet = Sheet(columns=tuple(sheet.facts), rows=[tuple(sheet.facts.values())])
     # A spreadsheet takes 1/2 for a date, so by default every fraction has a decimal beside it.
-    style = look.style(numbers="both", digits=_DIGITS_FOR_PROGRAMS, text=_spreadsheet_text, twin="{}_decimal")
+    style = look.style(
+        numbers="both",
+        digits=_DIGITS_FOR_PROGRAMS,
+        text=_spreadsheet_text,
+        twin="{}_decimal",
+    )
     lines = io.StringIO()
-    csv.writer(lines, lineterminator="\n").writerows(style.table(sheet.with_error_columns()))
+    csv.writer(lines, lineterminator="\n").writerows(
+        style.table(sheet.with_error_columns())
+    )
     return lines.getvalue()
 
 
@@ -240,7 +296,11 @@ def _json(sheet: Sheet, look: Look) -> str:
 def _fits_json(entry: Entry) -> bool:
     if isinstance(entry, float):
         return math.isfinite(entry)
-    return abs(entry) < 2**53 if isinstance(entry, int) else not isinstance(entry, Fraction)
+    return (
+        abs(entry) < 2**53
+        if isinstance(entry, int)
+        else not isinstance(entry, Fraction)
+    )
 
 
 def _markdown(sheet: Sheet, look: Look) -> str:
@@ -257,7 +317,11 @@ def _markdown(sheet: Sheet, look: Look) -> str:
 
 def _markdown_text(text: str) -> str:
     # An underscore inside a word is not markup.
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.splitlines()))
+    return re.sub(
+        r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])",
+        r"\\\g<0>",
+        " ".join(text.splitlines()),
+    )
 
 
 def _latex(sheet: Sheet, look: Look) -> str:
@@ -267,10 +331,14 @@ def _latex(sheet: Sheet, look: Look) -> str:
         return _tabular([], style.facts(sheet), "ll")
     header, *rows = style.table(sheet)
     alignment = "".join(
-        "r" if any(_LATEX_NUMBER.match(row[i]) for row in rows) else "l" for i in range(len(header))
+        "r" if any(_LATEX_NUMBER.match(row[i]) for row in rows) else "l"
+        for i in range(len(header))
     )
     # TeX reads ^^M as the end of a line, and a comment must not end early.
-    comments = [f"% {name}: {value}".replace("^^", "^ ^ ") for name, value in look.style().facts(sheet)]
+    comments = [
+        f"% {name}: {value}".replace("^^", "^ ^ ")
+        for name, value in look.style().facts(sheet)
+    ]
     return "\n".join([*comments, _tabular([header], rows, alignment)])
 
 
@@ -283,14 +351,21 @@ def _tabular(header: list[list[str]], rows: list[list[str]], alignment: str) -> 
 
 def _latex_text(text: str) -> str:
     characters = unicodedata.normalize("NFC", text).strip()
-    escaped = "".join(_latex_character(character, first=not i) for i, character in enumerate(characters))
+    escaped = "".join(
+        _latex_character(character, first=not i)
+        for i, character in enumerate(characters)
+    )
     return re.sub("-(?=-)", "-{}", escaped)
 
 
 def _latex_character(character: str, first: bool) -> str:
     if not character.isprintable():
         return " "
-    return character if character in "[*(" and not first else _LATEX_ESCAPES.get(character, character)
+    return (
+        character
+        if character in "[*(" and not first
+        else _LATEX_ESCAPES.get(character, character)
+    )
 
 
 def _latex_number(text: str) -> str:

@@ -37,7 +37,9 @@ class PermutationTest(Viewed):
     def _sheet(self) -> Sheet:
         null = self.null
         good = "low" if null._request.score.is_loss else "high"
-        facts = facts_of(null._request, null.method) | {"of": f"{null.of}, where {good} is good"}
+        facts = facts_of(null._request, null.method) | {
+            "of": f"{null.of}, where {good} is good"
+        }
         rows: list[tuple[str, Entry]] = [
             ("observed", self.observed),
             ("p-value", self.p_value),

@@ -25,15 +25,24 @@ class Plan(Viewed):
     """Each method that is over the memory limit, with its bytes."""
 
     def _sheet(self) -> Sheet:
-        over = {name: f", and {size_text(size)} of memory, over the limit" for name, size in self._too_large}
+        over = {
+            name: f", and {size_text(size)} of memory, over the limit"
+            for name, size in self._too_large
+        }
         facts = facts_of(self._request, self.method) | {
             "of": ", ".join(self._request.names),
             "steps": count_text(self.steps),
-            "memory": size_text(self.memory) + (", over the limit" if self.method in over else ""),
+            "memory": size_text(self.memory)
+            + (", over the limit" if self.method in over else ""),
             "time": f"{duration_text(self.seconds)} on one core",
         }
         rows = [
-            (name, cost if isinstance(cost, str) else duration_text(cost) + over.get(name, ""))
+            (
+                name,
+                cost
+                if isinstance(cost, str)
+                else duration_text(cost) + over.get(name, ""),
+            )
             for name, cost in self.others
         ]
         return Sheet(facts, ("other method", "time, or why not") if rows else (), rows)

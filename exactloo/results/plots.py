@@ -28,23 +28,44 @@ _disc_scales: Final[WeakKeyDictionary[Any, float]] = WeakKeyDictionary()
 def axes(ax: Any) -> Any:
     """The given axes, or those of a new figure."""
     return (
-        require("matplotlib.pyplot", "plot", "plot").subplots(layout="constrained")[1] if ax is None else ax
+        require("matplotlib.pyplot", "plot", "plot").subplots(layout="constrained")[1]
+        if ax is None
+        else ax
     )
 
 
 def set_title(ax: Any, facts: dict[str, Entry]) -> None:
     """Title the axes with the facts of a result's sheet: those that all results drawn there share."""
     earlier = _titles.get(ax.title, facts)
-    facts = _titles[ax.title] = {name: fact for name, fact in facts.items() if earlier.get(name) == fact}
+    facts = _titles[ax.title] = {
+        name: fact for name, fact in facts.items() if earlier.get(name) == fact
+    }
     named = [
-        f"{name.removeprefix('learner ')} = {facts[name]}" for name in facts if name.startswith("learner ")
+        f"{name.removeprefix('learner ')} = {facts[name]}"
+        for name in facts
+        if name.startswith("learner ")
     ]
-    learner = [*named, facts.get("learner"), facts.get("function"), "m" in facts and f"m = {facts['m']}"]
-    lines = [facts.get("problem"), facts.get("sample"), ", ".join(str(part) for part in learner if part)]
+    learner = [
+        *named,
+        facts.get("learner"),
+        facts.get("function"),
+        "m" in facts and f"m = {facts['m']}",
+    ]
+    lines = [
+        facts.get("problem"),
+        facts.get("sample"),
+        ", ".join(str(part) for part in learner if part),
+    ]
     lines += [
-        f"{name} {facts[name]}" for name in ("scoring", "class sizes", "position", "derived") if name in facts
+        f"{name} {facts[name]}"
+        for name in ("scoring", "class sizes", "position", "derived")
+        if name in facts
     ]
-    ax.set_title(literal("\n".join(str(line) for line in lines if line)), fontsize="medium", wrap=True)
+    ax.set_title(
+        literal("\n".join(str(line) for line in lines if line)),
+        fontsize="medium",
+        wrap=True,
+    )
 
 
 def line_style(style: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +75,17 @@ def line_style(style: dict[str, Any]) -> dict[str, Any]:
     for name in style:
         if not hasattr(line, f"set_{name}"):
             raise unknown(
-                "style", name, ["label", "color", "alpha", "marker", "markersize", "linestyle", "linewidth"]
+                "style",
+                name,
+                [
+                    "label",
+                    "color",
+                    "alpha",
+                    "marker",
+                    "markersize",
+                    "linestyle",
+                    "linewidth",
+                ],
             )
     style = {name: value for name, value in style.items() if value is not None}
     return style | {"label": str(style["label"])} if "label" in style else style
@@ -72,13 +103,19 @@ def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
     if ticks[0] <= 0 and ax.get_xscale() == "log":
         ax.set_xscale("linear")
     gaps = np.diff(ticks)
-    if ticks[0] > 0 and ticks[-1] >= 20 * ticks[0] and (len(gaps) == 1 or gaps.max() > 2 * gaps.min()):
+    if (
+        ticks[0] > 0
+        and ticks[-1] >= 20 * ticks[0]
+        and (len(gaps) == 1 or gaps.max() > 2 * gaps.min())
+    ):
         ax.set_xscale("log")
     elif len(ticks) <= 8 and gaps.min(initial=np.inf) > np.ptp(ticks) / 12:
         ax.set_xticks(ticks)
     elif ax.get_xscale() == "linear":
         # An earlier plot may have fixed the ticks.
-        ax.xaxis.set_major_locator(require("matplotlib.ticker", "plot", "plot").AutoLocator())
+        ax.xaxis.set_major_locator(
+            require("matplotlib.ticker", "plot", "plot").AutoLocator()
+        )
         ax.locator_params("x", integer=not np.any(ticks % 1))
     ax.update_datalim([(ticks[0], 0), (ticks[-1], 0)], updatey=False)
     ax.autoscale_view()
@@ -90,7 +127,11 @@ def legend_below(ax: Any) -> None:
         ax.transAxes, ax.figure, 0, -30, "points"
     )
     legend = ax.legend(
-        loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=4, frameon=False
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=4,
+        frameon=False,
     )
     for handle in legend.legend_handles:
         if hasattr(handle, "set_sizes"):
@@ -120,7 +161,9 @@ def plot_law(
     in the legend and the name of the heights or areas. Without a colour, the plot takes the axes' next.
     """
     if len(names) > 2:
-        raise ExactlooError(f"plot shows one or two quantities: take a marginal of {', '.join(names)} first")
+        raise ExactlooError(
+            f"plot shows one or two quantities: take a marginal of {', '.join(names)} first"
+        )
     layers = [(values, probabilities)]
     if draws is not None:
         sample = _checked_draws(draws, names)
@@ -130,14 +173,18 @@ def plot_law(
     (places, heights), *drawn = (_gathered(*layer, binnings) for layer in layers)
     if len(heights) > most:
         shown = heights > _VISIBLE * heights.max()
-        places, heights = places[:, shown], heights[shown]
+        places = places[:, shown]
+        heights = heights[shown]
     labels = [
         f"{name} (bins of {bins[1]:.2g})" if bins else name
         for name, bins in zip(names, binnings, strict=True)
     ]
     style = line_style(style)
-    ax, is_labelled = axes(ax), "label" in style
-    if ax.title in _titles:  # Another result is drawn there, perhaps of other quantities.
+    ax = axes(ax)
+    is_labelled = "label" in style
+    if (
+        ax.title in _titles
+    ):  # Another result is drawn there, perhaps of other quantities.
         earlier = ax.get_xlabel(), ax.get_ylabel()
         labels = [
             ", ".join(dict.fromkeys([*old.split(", "), new]))
@@ -147,19 +194,47 @@ def plot_law(
     if len(names) == 1:
         line = _stems(ax, places[0], heights, {"label": words[0]} | style)
         for spots, shares in drawn:
-            ax.plot(*spots, shares, "x", label=label, color=line.get_color() if is_labelled else None)
+            ax.plot(
+                *spots,
+                shares,
+                "x",
+                label=label,
+                color=line.get_color() if is_labelled else None,
+            )
     else:
         across = max(10, *(len(np.unique(column)) for column in places))
         scale = _disc_scales.setdefault(ax.title, (300 / across) ** 2 / heights.max())
-        own = {"label": "{} (area is {})".format(*words), "marker": "o", "alpha": 0.6, "markeredgewidth": 0}
-        (line,) = ax.plot([], [], **own | style | {"linestyle": "none"})  # For the legend and the colour.
-        look = {"marker": line.get_marker(), "alpha": line.get_alpha(), "zorder": line.get_zorder()}
-        ax.scatter(*places, heights * scale, color=line.get_color(), linewidths=0, **look)
+        own = {
+            "label": "{} (area is {})".format(*words),
+            "marker": "o",
+            "alpha": 0.6,
+            "markeredgewidth": 0,
+        }
+        (line,) = ax.plot(
+            [], [], **own | style | {"linestyle": "none"}
+        )  # For the legend and the colour.
+        look = {
+            "marker": line.get_marker(),
+            "alpha": line.get_alpha(),
+            "zorder": line.get_zorder(),
+        }
+        ax.scatter(
+            *places, heights * scale, color=line.get_color(), linewidths=0, **look
+        )
         for spots, shares in drawn:
             color = line.get_color() if is_labelled else "C1"
-            ax.scatter(*spots, shares * scale, facecolors="none", edgecolors=color, label=label, zorder=3)
+            ax.scatter(
+                *spots,
+                shares * scale,
+                facecolors="none",
+                edgecolors=color,
+                label=label,
+                zorder=3,
+            )
         ax.margins(0.1, 0.15)
-    for setter, text in zip((ax.set_xlabel, ax.set_ylabel), [*labels, words[1]], strict=False):
+    for setter, text in zip(
+        (ax.set_xlabel, ax.set_ylabel), [*labels, words[1]], strict=False
+    ):
         setter(text, parse_math=False)
     if drawn or is_labelled or len(names) == 2:
         legend_below(ax)
@@ -168,17 +243,28 @@ def plot_law(
 
 def _stems(ax: Any, places: Array, heights: Array, style: dict[str, Any]) -> Any:
     """Draw markers on stems, and return the line of the markers."""
-    (line,) = ax.plot(places, heights, **{"marker": "o", "markersize": 4} | style | {"linestyle": "none"})
-    look = {name: style[name] for name in ("alpha", "linestyle", "linewidth") if name in style}
+    (line,) = ax.plot(
+        places,
+        heights,
+        **{"marker": "o", "markersize": 4} | style | {"linestyle": "none"},
+    )
+    look = {
+        name: style[name]
+        for name in ("alpha", "linestyle", "linewidth")
+        if name in style
+    }
     stems = ax.vlines(places, 0, heights, color=line.get_color(), **look)
-    stems.sticky_edges.y.append(0)  # Unlike a fixed limit, this lets the axis grow for a later plot.
+    stems.sticky_edges.y.append(
+        0
+    )  # Unlike a fixed limit, this lets the axis grow for a later plot.
     return line
 
 
 def _checked_draws(draws: Any, names: Sequence[str]) -> Array:
     """The draws as finite floats `[draw, quantity]`."""
     expected = (
-        f"draws must be finite numbers, with a row for each draw and a column for each of {', '.join(names)}"
+        "draws must be finite numbers, with a row for each draw and a column for "
+        f"each of {', '.join(names)}"
     )
     if set(names) <= set(getattr(draws, "columns", ())):
         draws = draws[list(names)]
@@ -187,19 +273,27 @@ def _checked_draws(draws: Any, names: Sequence[str]) -> Array:
     except (TypeError, ValueError):
         raise ExactlooError(f"{expected}, not {reprlib.repr(draws)}") from None
     table = sample[:, None] if sample.ndim == 1 else sample
-    if table.shape[1:] != (len(names),) or not table.size or not np.isfinite(table).all():
+    if (
+        table.shape[1:] != (len(names),)
+        or not table.size
+        or not np.isfinite(table).all()
+    ):
         raise ExactlooError(f"{expected}; these have the shape {sample.shape}")
     return table
 
 
-def _binning(column: Array, probabilities: Array, most: int) -> tuple[float, float] | None:
+def _binning(
+    column: Array, probabilities: Array, most: int
+) -> tuple[float, float] | None:
     """The first edge and the width of bins, if more than `most` values have a visible probability."""
     visible = np.unique(column[probabilities > _VISIBLE * probabilities.max()])
     if len(visible) <= most:
         return None
     # A bin is a whole number of steps wide, so that evenly spaced values fill all bins alike.
     step = np.diff(visible).min()
-    return visible[0] - step / 2, step * np.ceil((visible[-1] - visible[0]) / step / most)
+    return visible[0] - step / 2, step * np.ceil(
+        (visible[-1] - visible[0]) / step / most
+    )
 
 
 def _gathered(
@@ -208,7 +302,9 @@ def _gathered(
     """The distinct positions after binning, as `[quantity, position]`, and the mass at each."""
     columns = [
         # Rounding joins draws that differ by float noise, as 0.1 and 1 - 0.9 do.
-        bins[0] + bins[1] * ((column - bins[0]) // bins[1] + 0.5) if bins else _rounded(column)
+        bins[0] + bins[1] * ((column - bins[0]) // bins[1] + 0.5)
+        if bins
+        else _rounded(column)
         for column, bins in zip(values.T, binnings, strict=True)
     ]
     places, inverse = np.unique(columns, axis=1, return_inverse=True)

@@ -44,7 +44,10 @@ def fraction_from(text: str) -> Fraction:
 
 def problem_data(source: Source) -> dict[str, Any]:
     if isinstance(source, Sample):
-        return problem_data(source._empirical) | {"rows": source.m, "permuted": source.is_permuted}
+        return problem_data(source._empirical) | {
+            "rows": source.m,
+            "permuted": source.is_permuted,
+        }
     problem = source
     return {
         "joint": [list(map(fraction_text, row)) for row in problem.joint],
@@ -57,7 +60,9 @@ def problem_data(source: Source) -> dict[str, Any]:
 
 def problem_from(data: dict[str, Any]) -> Source:
     joint = [list(map(fraction_from, row)) for row in data["joint"]]
-    problem = Problem(joint, map(_name_from, data["labels"]), points=map(_name_from, data["points"]))
+    problem = Problem(
+        joint, map(_name_from, data["labels"]), points=map(_name_from, data["points"])
+    )
     described(problem, str(data["title"]), map(str, data["notes"]))
     if "rows" not in data:
         return problem
@@ -80,17 +85,26 @@ def request_data(request: Request) -> dict[str, Any]:
 
 
 def request_from(data: dict[str, Any]) -> Request:
-    learner, problem = rebuilt(data["learner"]), problem_from(data["problem"])
+    learner = rebuilt(data["learner"])
+    problem = problem_from(data["problem"])
     options = {name: data[name] for name in ("m", "of", "exact", "class_sizes")}
     if data.get("statistic"):
         return FunctionRequest.of_function(problem, learner, **options)
-    scoring, to_run = data.get("scoring", "error"), is_available(learner)
+    scoring = data.get("scoring", "error")
+    to_run = is_available(learner)
     return Request.checked(
-        problem, learner, **options, scoring=scoring, position=data["position"], to_run=to_run
+        problem,
+        learner,
+        **options,
+        scoring=scoring,
+        position=data["position"],
+        to_run=to_run,
     )
 
 
-def version_for(names: Iterable[str], learner: Learner, class_sizes: object, is_new: bool) -> int:
+def version_for(
+    names: Iterable[str], learner: Learner, class_sizes: object, is_new: bool
+) -> int:
     """The earliest format that holds such a computation, so that the first release opens all that it can."""
     stratified = r"|stratified_\d+(?:_mean)?" if class_sizes else ""
     estimator = rf"(loo|kfold_\d+(?:_mean)?|lpo_\d+|holdout_\d+{stratified})(?:-true)?"
@@ -104,21 +118,29 @@ def version_for(names: Iterable[str], learner: Learner, class_sizes: object, is_
 
 def law_data(law: Law) -> list[tuple[Any, ...]]:
     """Each row as its values and its probability. There may be millions, so no `Fraction` is made."""
-    values = (_column_data(column.numerators, column.denominator) for column in law.columns)
-    probabilities = _column_data(law.masses, int(law.total)) if law.exact else law.probabilities()
+    values = (
+        _column_data(column.numerators, column.denominator) for column in law.columns
+    )
+    probabilities = (
+        _column_data(law.masses, int(law.total)) if law.exact else law.probabilities()
+    )
     return list(zip(*values, probabilities, strict=True))
 
 
 def law_from(rows: list[list[Any]], exact: bool) -> Law:
     if len(widths := set(map(len, rows))) != 1:
         raise ExactlooError("it has no rows, or rows of different lengths")
-    *values, probabilities = ([row[index] for row in rows] for index in range(widths.pop()))
+    *values, probabilities = (
+        [row[index] for row in rows] for index in range(widths.pop())
+    )
     total: int | float
     if exact:
         column = _column_from(probabilities)
-        masses, total = column.numerators, column.denominator
+        masses = column.numerators
+        total = column.denominator
     else:
-        masses, total = np.array(list(map(float, probabilities))), 1.0
+        masses = np.array(list(map(float, probabilities)))
+        total = 1.0
     if not sums_to_one(masses, total) or masses.min() < 0:
         raise ExactlooError("its probabilities are negative or do not sum to 1")
     return Law.merged(list(map(_column_from, values)), masses, total)
@@ -147,7 +169,9 @@ def _ratio_from(text: str) -> tuple[int, int]:
 def _names_data(names: Sequence[Hashable]) -> list[Any]:
     """The names of points or labels, which must still be distinct when they are read back."""
     data = list(map(_name_data, names))
-    if len(set(map(_name_from, data))) < len(names):  # Different objects may print alike.
+    if len(set(map(_name_from, data))) < len(
+        names
+    ):  # Different objects may print alike.
         return [f"{name} ({index})" for index, name in enumerate(names)]
     return data
 
@@ -158,7 +182,9 @@ def _name_data(name: object) -> Any:
         return list(map(_name_data, name))
     if isinstance(name, Fraction) or (isinstance(name, int) and abs(name) >= 2**53):
         return {"fraction": fraction_text(name)}
-    if isinstance(name, Decimal) or (isinstance(name, float) and not math.isfinite(name)):
+    if isinstance(name, Decimal) or (
+        isinstance(name, float) and not math.isfinite(name)
+    ):
         return {"decimal": str(name)}
     return name if isinstance(name, str | int | float | None) else str(name)
 

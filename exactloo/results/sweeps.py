@@ -30,21 +30,43 @@ class Place(NamedTuple):
     """None if the row lacks the parameter. Its value is then a level line, to compare the others with."""
 
 
-def places(rows: Sequence[tuple[str, str, Source, Learner, int]], x: object) -> list[Place]:
+def places(
+    rows: Sequence[tuple[str, str, Source, Learner, int]], x: object
+) -> list[Place]:
     """The place of each row, given as the names of its problem and learner, the two themselves, and m."""
     if x == "m":
         return [Place(problem, learner, str(m)) for problem, learner, *_, m in rows]
     readings = {
-        "problem": [(name, [_of_problem(problem), _in_text(name)]) for name, _, problem, _, _ in rows],
-        "learner": [(name, [_of_learner(learner), _in_text(name)]) for _, name, _, learner, _ in rows],
+        "problem": [
+            (name, [_of_problem(problem), _in_text(name)])
+            for name, _, problem, _, _ in rows
+        ],
+        "learner": [
+            (name, [_of_learner(learner), _in_text(name)])
+            for _, name, _, learner, _ in rows
+        ],
     }
     swept = {side: _swept(side, readings[side], str(x)) for side in _SIDES}
     values = {side: [value for _, value in swept[side]] for side in _SIDES}
     having = [side for side in _SIDES if any(values[side])]
     if not having:
-        known = (key for side in _SIDES for _, found in readings[side] for each in found for key in each)
-        raise unknown("x", x, dict.fromkeys(["m", *_SIDES, *(k for k in known if not k.endswith("kind"))]))
-    varying = [side for side in having if len(set(values[side]) - {None}) > 1] or having[:1]
+        known = (
+            key
+            for side in _SIDES
+            for _, found in readings[side]
+            for each in found
+            for key in each
+        )
+        raise unknown(
+            "x",
+            x,
+            dict.fromkeys(
+                ["m", *_SIDES, *(k for k in known if not k.endswith("kind"))]
+            ),
+        )
+    varying = [
+        side for side in having if len(set(values[side]) - {None}) > 1
+    ] or having[:1]
     if values[varying[0]] != values[varying[-1]]:
         raise ExactlooError(
             f"both the problems and the learners vary in {x}; write problem.{x} or learner.{x}"
@@ -61,7 +83,10 @@ def places(rows: Sequence[tuple[str, str, Source, Learner, int]], x: object) -> 
     if are_paired and len(varying) > 1:
         learners = [""] * len(rows)
     if len({row[-1] for row in rows}) > 1:
-        problems = [", ".join(filter(None, [p, f"m = {r[-1]}"])) for p, r in zip(problems, rows, strict=True)]
+        problems = [
+            ", ".join(filter(None, [p, f"m = {r[-1]}"]))
+            for p, r in zip(problems, rows, strict=True)
+        ]
     return list(map(Place, problems, learners, values[varying[0]]))
 
 
@@ -73,15 +98,23 @@ def _swept(
         return [("", name) for name, _ in readings]
     x = x.removeprefix(f"{side}.")
     # The rows of a line must be read alike, so the names come first if more of them have x.
-    order = sorted((0, 1), key=lambda i: -sum(bool(_keys(found[i], x)) for _, found in readings))
-    matches = [next((found[i] for i in order if _keys(found[i], x)), {}) for _, found in readings]
+    order = sorted(
+        (0, 1), key=lambda i: -sum(bool(_keys(found[i], x)) for _, found in readings)
+    )
+    matches = [
+        next((found[i] for i in order if _keys(found[i], x)), {})
+        for _, found in readings
+    ]
     varying = _varying(matches)
-    values, others = [], []
+    values = []
+    others = []
     for each in matches:
         # Of several learners, those whose x varies are swept.
         keys = [key for key in _keys(each, x) if key in varying] or _keys(each, x)[:1]
         if len({each[key] for key in keys}) > 1:
-            raise ExactlooError(f"several learners vary in {x}; write {' or '.join(keys)}")
+            raise ExactlooError(
+                f"several learners vary in {x}; write {' or '.join(keys)}"
+            )
         values.append(each[keys[0]] if keys else None)
         others.append({key: value for key, value in each.items() if key not in keys})
     telling = _varying(others)
@@ -106,13 +139,18 @@ def _varying(rows: Sequence[Parameters]) -> set[str]:
     return {
         key
         for key, kind in kinds
-        if len({row.get(key) for row in rows if key in row or row.get("kind") == kind}) > 1
+        if len({row.get(key) for row in rows if key in row or row.get("kind") == kind})
+        > 1
     }
 
 
 def _label(parameters: Parameters, telling: set[str]) -> str:
     """The kind, and those parameters that tell one line from another."""
-    shown = [f"{key}={value}" for key, value in parameters.items() if key in telling and key != "kind"]
+    shown = [
+        f"{key}={value}"
+        for key, value in parameters.items()
+        if key in telling and key != "kind"
+    ]
     return ", ".join(filter(None, [parameters.get("kind"), *shown]))
 
 
@@ -123,7 +161,9 @@ def _in_text(text: str) -> Parameters:
     {'kind': 'zipf', 'points': '4', 'alpha': '1'}
     """
     kind = " ".join(re.findall(r"[^\s,:()]+", _PARAMETER.sub("", text)))
-    return {"kind": kind} | {key: value.strip(" '\"") for key, value in _PARAMETER.findall(text)}
+    return {"kind": kind} | {
+        key: value.strip(" '\"") for key, value in _PARAMETER.findall(text)
+    }
 
 
 def _of_problem(problem: Source) -> Parameters:
@@ -134,13 +174,19 @@ def _of_learner(learner: Learner) -> Parameters:
     return dict(_flattened(learner._described()))
 
 
-def _flattened(description: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flattened(
+    description: dict[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, str]]:
     """The parameters of a learner. A member's follow the member's name or number, as in "a.k"."""
     if description["kind"] == "custom":
         description = _in_text(description["name"])
     members = description.get("learners", ())
-    for name, member in zip(description.get("names", range(1, len(members) + 1)), members, strict=True):
+    for name, member in zip(
+        description.get("names", range(1, len(members) + 1)), members, strict=True
+    ):
         yield from _flattened(member, f"{prefix}{name}.")
     yield from (
-        (prefix + key, str(value)) for key, value in description.items() if key not in ("learners", "names")
+        (prefix + key, str(value))
+        for key, value in description.items()
+        if key not in ("learners", "names")
     )

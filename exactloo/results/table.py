@@ -17,7 +17,12 @@ from exactloo.model.request import Request
 from exactloo.model.sample import Source
 from exactloo.model.scores import ERROR, Score
 from exactloo.results.output import render, write
-from exactloo.results.saved import fraction_from, number_data, problem_data, problem_from
+from exactloo.results.saved import (
+    fraction_from,
+    number_data,
+    problem_data,
+    problem_from,
+)
 from exactloo.results.sweeps import places
 from exactloo.results.table_plots import plot_panels
 
@@ -50,8 +55,13 @@ class Pair(NamedTuple):
     """These two are the same in all pairs of a table."""
 
     def request(self, m: int, names: tuple[str, ...], exact: bool) -> Request:
-        options: dict[str, Any] = {"class_sizes": self.class_sizes, "scoring": self.score.given}
-        return Request.checked(self.problem, self.learner, m, names, exact=exact, **options)
+        options: dict[str, Any] = {
+            "class_sizes": self.class_sizes,
+            "scoring": self.score.given,
+        }
+        return Request.checked(
+            self.problem, self.learner, m, names, exact=exact, **options
+        )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -62,9 +72,16 @@ class Pair(NamedTuple):
     def under(self, class_sizes: Any = None, scoring: Any = "error") -> "Pair":
         """This pair with these arguments of `table`. Each row checks the class sizes against its m."""
         if not isinstance(class_sizes, str | None):
-            given = listed(class_sizes, "class_sizes", "a list with one size for each label")
-            class_sizes = tuple(to_integer(size, "each of class_sizes") for size in given)
-        return self._replace(class_sizes=class_sizes, score=Score.checked(scoring, len(self.problem.labels)))
+            given = listed(
+                class_sizes, "class_sizes", "a list with one size for each label"
+            )
+            class_sizes = tuple(
+                to_integer(size, "each of class_sizes") for size in given
+            )
+        return self._replace(
+            class_sizes=class_sizes,
+            score=Score.checked(scoring, len(self.problem.labels)),
+        )
 
 
 class Row(NamedTuple):
@@ -138,8 +155,14 @@ class Table(Viewed):
     def to_pandas(self, *, exact: bool = False) -> Any:
         """A data frame of `rows`: in floats, or if `exact` as they are."""
         frame = require("pandas", "to_pandas", "pandas").DataFrame(self.rows)
-        numbers = [name for name in frame if name not in ("problem", "learner", "m", "note")]
-        return frame if to_flag(exact, "exact") else frame.astype(dict.fromkeys(numbers, float))
+        numbers = [
+            name for name in frame if name not in ("problem", "learner", "m", "note")
+        ]
+        return (
+            frame
+            if to_flag(exact, "exact")
+            else frame.astype(dict.fromkeys(numbers, float))
+        )
 
     def plot(
         self,
@@ -155,7 +178,13 @@ class Table(Viewed):
         `x` is "m", "problem", "learner", or a parameter of the problems or learners, such as "p" or "k".
         `label` starts each line's name in the legend, and `style` takes Matplotlib's properties of a line.
         """
-        chosen = self.columns if columns is None else [columns] if isinstance(columns, str) else columns
+        chosen = (
+            self.columns
+            if columns is None
+            else [columns]
+            if isinstance(columns, str)
+            else columns
+        )
         panels = {}
         for name in listed(chosen, "columns", "a column or a list of columns"):
             if name not in self.columns:
@@ -165,25 +194,41 @@ class Table(Viewed):
         return plot_panels(ax, panels, found, x, style | {"label": label})
 
     def _sheet(self) -> Sheet:
-        has_pmf = any(isinstance(value, dict) for row in self._rows for value in row.values)
-        has_note, zero = any(row.note for row in self._rows), Fraction(0) if self.exact else 0.0
-        keys = ("problem", "learner", "m", "value") if has_pmf else ("problem", "learner", "m")
+        has_pmf = any(
+            isinstance(value, dict) for row in self._rows for value in row.values
+        )
+        has_note = any(row.note for row in self._rows)
+        zero = Fraction(0) if self.exact else 0.0
+        keys = (
+            ("problem", "learner", "m", "value")
+            if has_pmf
+            else ("problem", "learner", "m")
+        )
         rows: list[list[Entry]] = []
         for pair, m, values, methods, note in self._rows:
             unseen = [None if method == SIMULATE else zero for method in methods]
-            support: list[Any] = sorted({key for pmf in values if isinstance(pmf, dict) for key in pmf})
+            support: list[Any] = sorted(
+                {key for pmf in values if isinstance(pmf, dict) for key in pmf}
+            )
             for key in support or [None]:
                 line: list[Entry] = [*pair[:2], m, key] if has_pmf else [*pair[:2], m]
                 line += [
-                    v.get(key, u) if isinstance(v, dict) else v for v, u in zip(values, unseen, strict=True)
+                    v.get(key, u) if isinstance(v, dict) else v
+                    for v, u in zip(values, unseen, strict=True)
                 ]
                 rows.append([*line, note] if has_note else line)
-        fractions = (entry for row in rows for entry in row if isinstance(entry, Fraction))
-        long = any(fraction_text(entry, _READABLE).startswith("~") for entry in fractions)
+        fractions = (
+            entry for row in rows for entry in row if isinstance(entry, Fraction)
+        )
+        long = any(
+            fraction_text(entry, _READABLE).startswith("~") for entry in fractions
+        )
         *_, sizes, score = self._rows[0].pair
         facts: dict[str, Entry] = {} if score == ERROR else {"scoring": str(score)}
         if sizes:
-            facts["class sizes"] = sizes if isinstance(sizes, str) else ", ".join(map(str, sizes))
+            facts["class sizes"] = (
+                sizes if isinstance(sizes, str) else ", ".join(map(str, sizes))
+            )
         facts["arithmetic"] = "exact" if self.exact else "float"
         if self._sampling:
             draws, seed = self._sampling
@@ -203,22 +248,40 @@ class Table(Viewed):
         problems: dict[str, Any] = {}
         for pair, *_ in self._rows:
             if pair.problem_name not in problems:
-                problems[pair.problem_name] = {"problem": problem_data(pair.problem), "learners": {}}
-            problems[pair.problem_name]["learners"][pair.learner_name] = pair.learner._described()
+                problems[pair.problem_name] = {
+                    "problem": problem_data(pair.problem),
+                    "learners": {},
+                }
+            problems[pair.problem_name]["learners"][pair.learner_name] = (
+                pair.learner._described()
+            )
         rows = [
             {"problem": pair.problem_name, "learner": pair.learner_name, "m": m}
             | dict(zip(self.columns, map(_value_data, values), strict=True))
             | {"methods": methods, "note": note}
             for pair, m, values, methods, note in self._rows
         ]
-        settings = self._rows[0].pair.settings | (self._sampling._asdict() if self._sampling else {})
-        request = {"problems": problems, "columns": self.columns, "exact": self.exact, **settings}
-        return {"version": self._version, "kind": "table", "request": request, "rows": rows}
+        settings = self._rows[0].pair.settings | (
+            self._sampling._asdict() if self._sampling else {}
+        )
+        request = {
+            "problems": problems,
+            "columns": self.columns,
+            "exact": self.exact,
+            **settings,
+        }
+        return {
+            "version": self._version,
+            "kind": "table",
+            "request": request,
+            "rows": rows,
+        }
 
 
 def table_from(data: dict[str, Any]) -> Table:
     """The inverse of `Table._saved`."""
-    request, pairs = data["request"], {}
+    request = data["request"]
+    pairs = {}
     columns = tuple(map(str, request["columns"]))
     for name, entry in request["problems"].items():
         problem = problem_from(entry["problem"])
@@ -240,9 +303,13 @@ def table_from(data: dict[str, Any]) -> Table:
     if not rows or any(len(row.methods) != len(columns) for row in rows):
         raise ExactlooError("its rows and its columns do not agree")
     sampling = (
-        Sampling(*(to_integer(request[key], key) for key in Sampling._fields)) if "draws" in request else None
+        Sampling(*(to_integer(request[key], key) for key in Sampling._fields))
+        if "draws" in request
+        else None
     )
-    return Table(columns, to_flag(request["exact"], "exact"), rows, data["version"], sampling)
+    return Table(
+        columns, to_flag(request["exact"], "exact"), rows, data["version"], sampling
+    )
 
 
 def _value_data(value: TableValue) -> Any:
@@ -255,7 +322,10 @@ def _value_data(value: TableValue) -> Any:
 
 def _value_from(data: Any) -> TableValue:
     if isinstance(data, list):
-        return {fraction_from(value): _number_from(probability) for value, probability in data}
+        return {
+            fraction_from(value): _number_from(probability)
+            for value, probability in data
+        }
     return None if data is None else _number_from(data)
 
 

@@ -37,7 +37,11 @@ _drawn: Final[WeakKeyDictionary[Any, _Drawn]] = WeakKeyDictionary()
 
 
 def plot_panels(
-    ax: Any, panels: Mapping[str, Sequence[Any]], places: Sequence[Place], x: str, style: dict[str, Any]
+    ax: Any,
+    panels: Mapping[str, Sequence[Any]],
+    places: Sequence[Place],
+    x: str,
+    style: dict[str, Any],
 ) -> Any:
     """Plot each of `panels`, which has a column's value in each row, against the parameter `x`.
 
@@ -53,9 +57,14 @@ def plot_panels(
         )
     lines: dict[str, Any] = {}
     for own_axes, (name, values) in zip(all_axes, panels.items(), strict=True):
-        drawn = {line.get_label(): line for line in _panel(own_axes, name, places, values, x, style)}
+        drawn = {
+            line.get_label(): line
+            for line in _panel(own_axes, name, places, values, x, style)
+        }
         if _has_pmf(values):
-            lines = drawn | lines  # The legend shows a line rather than a marker, where there are both.
+            lines = (
+                drawn | lines
+            )  # The legend shows a line rather than a marker, where there are both.
         else:
             lines |= drawn
     lines.pop("_", None)
@@ -72,9 +81,13 @@ def _new_axes(count: int) -> Any:
     across = 2 if count == 4 else min(count, 3)
     down = math.ceil(count / across)
     size = (max(6.4, 3.8 * across), 4 if count == 1 else 3 * down)
-    figure = require("matplotlib.pyplot", "plot", "plot").figure(figsize=size, layout="constrained")
+    figure = require("matplotlib.pyplot", "plot", "plot").figure(
+        figsize=size, layout="constrained"
+    )
     figure.get_layout_engine().set(wspace=0.06, hspace=0.04, w_pad=0.08, h_pad=0.08)
-    return np.array([figure.add_subplot(down, across, index + 1) for index in range(count)])
+    return np.array(
+        [figure.add_subplot(down, across, index + 1) for index in range(count)]
+    )
 
 
 def _legend_below_panels(figure: Any, lines: Mapping[str, Any]) -> None:
@@ -82,40 +95,65 @@ def _legend_below_panels(figure: Any, lines: Mapping[str, Any]) -> None:
     across = max(1, min(len(lines), int(width / (0.6 + 0.07 * max(map(len, lines))))))
     figure.set_size_inches(width, height + 0.2 * math.ceil(len(lines) / across))
     figure.legend(
-        lines.values(), lines, loc="outside lower center", ncols=across, fontsize="small", frameon=False
+        lines.values(),
+        lines,
+        loc="outside lower center",
+        ncols=across,
+        fontsize="small",
+        frameon=False,
     )
 
 
 def _panel(
-    ax: Any, name: str, places: Sequence[Place], values: Sequence[Any], x: str, style: dict[str, Any]
+    ax: Any,
+    name: str,
+    places: Sequence[Place],
+    values: Sequence[Any],
+    x: str,
+    style: dict[str, Any],
 ) -> list[Any]:
     """Draw one column, and return the lines for the legend.
 
     The marker tells the problem. The colour tells the learner, or the problem if there is only one learner.
     """
-    problems, learners = (list(dict.fromkeys(place[i] for place in places)) for i in (0, 1))
+    problems, learners = (
+        list(dict.fromkeys(place[i] for place in places)) for i in (0, 1)
+    )
     earlier = _drawn.get(ax.title, _Drawn())
     name = f"{name}: area is probability" if _has_pmf(values) else name
     drawn = _Drawn(
         (*earlier.xs, *(place.x for place in places if place.x is not None)),
-        (*earlier.heights, *(float(value) for value in values if isinstance(value, Real))),
+        (
+            *earlier.heights,
+            *(float(value) for value in values if isinstance(value, Real)),
+        ),
         tuple(dict.fromkeys([*earlier.names, name])),
     )
     positions, are_numbers = _positions(drawn.xs)
     if earlier.xs and not are_numbers and _positions(earlier.xs)[1]:
-        raise ExactlooError(f"the axes hold numbers, but this table has words for {x}; plot it first")
+        raise ExactlooError(
+            f"the axes hold numbers, but this table has words for {x}; plot it first"
+        )
     _drawn[ax.title] = drawn
     ends = min(positions.values()), max(positions.values())
     series: dict[tuple[str, str, bool], list[tuple[float, Any]]] = {}
     for (problem, learner, at), value in zip(places, values, strict=True):
         spots = ends if at is None else [positions[at]]
-        series.setdefault((problem, learner, at is None), []).extend((spot, value) for spot in spots)
-    draw: Callable[[Any, Series, dict[str, Any]], Any] = _discs if _has_pmf(values) else _line
-    lines, colors_used = [], len({str(line.get_color()) for line in ax.lines})
+        series.setdefault((problem, learner, at is None), []).extend(
+            (spot, value) for spot in spots
+        )
+    draw: Callable[[Any, Series, dict[str, Any]], Any] = (
+        _discs if _has_pmf(values) else _line
+    )
+    lines = []
+    colors_used = len({str(line.get_color()) for line in ax.lines})
     for (problem, learner, is_level), rows in series.items():
-        p, k = problems.index(problem), learners.index(learner)
+        p = problems.index(problem)
+        k = learners.index(learner)
         named = [problem, learner] if len(series) > 1 or "label" not in style else []
-        label = ", ".join(filter(None, [style.get("label"), *(literal(_shortened(n)) for n in named)]))
+        label = ", ".join(
+            filter(None, [style.get("label"), *(literal(_shortened(n)) for n in named)])
+        )
         own = {
             "color": f"C{colors_used + (k if len(learners) > 1 else p)}",
             "marker": "" if is_level and draw is _line else _MARKERS[p % len(_MARKERS)],
@@ -130,7 +168,9 @@ def _panel(
     ax.set_ylabel(literal(", ".join(drawn.names)))
     mark_axis(ax, positions.values(), literal(x))
     if not are_numbers:
-        ax.set_xticks(list(positions.values()), [literal(_shortened(text)) for text in positions])
+        ax.set_xticks(
+            list(positions.values()), [literal(_shortened(text)) for text in positions]
+        )
     return lines
 
 
@@ -147,7 +187,9 @@ def _positions(texts: Sequence[str]) -> tuple[dict[str, float], bool]:
     """Where each value of x goes, and whether all are numbers. If not, they are evenly spaced, in order."""
     with suppress(ExactlooError, OverflowError):
         return {text: float(to_fraction(text, "x")) for text in texts}, True
-    return {text: float(index) for index, text in enumerate(dict.fromkeys(texts))}, False
+    return {
+        text: float(index) for index, text in enumerate(dict.fromkeys(texts))
+    }, False
 
 
 def _has_pmf(values: Sequence[Any]) -> bool:
@@ -159,19 +201,44 @@ def _line(ax: Any, series: Series, style: dict[str, Any]) -> Any:
     rows = sorted(series, key=lambda row: row[0])
     heights = [math.nan if value is None else float(value) for _, value in rows]
     (line,) = ax.plot([at for at, _ in rows], heights, **style)
-    if simulated := [(at, value, value.standard_error) for at, value in rows if isinstance(value, Simulated)]:
-        hollow = {"label": "_", "linestyle": "none", "markerfacecolor": "white", "zorder": 3}
+    if simulated := [
+        (at, value, value.standard_error)
+        for at, value in rows
+        if isinstance(value, Simulated)
+    ]:
+        hollow = {
+            "label": "_",
+            "linestyle": "none",
+            "markerfacecolor": "white",
+            "zorder": 3,
+        }
         ax.errorbar(*np.array(simulated).T, capsize=3, **style | hollow)
     return line
 
 
 def _discs(ax: Any, series: Series, style: dict[str, Any]) -> Any:
     """Draw each pmf as markers whose area is the probability, with dotted edges if it is simulated."""
-    (line,) = ax.plot([], [], **style | {"linestyle": "none", "markerfacecolor": "none"})
+    (line,) = ax.plot(
+        [], [], **style | {"linestyle": "none", "markerfacecolor": "none"}
+    )
     entries = [(at, *item) for at, pmf in series for item in (pmf or {}).items()]
     spots, values, probabilities = np.array(entries, float).reshape(-1, 3).T
-    edges = [":" if isinstance(probability, Simulated) else "-" for *_, probability in entries]
-    look = {"marker": line.get_marker(), "edgecolors": line.get_color(), "alpha": line.get_alpha()}
-    ax.scatter(spots, values, 400 * probabilities, facecolors="none", linestyles=edges or "-", **look)
+    edges = [
+        ":" if isinstance(probability, Simulated) else "-"
+        for *_, probability in entries
+    ]
+    look = {
+        "marker": line.get_marker(),
+        "edgecolors": line.get_color(),
+        "alpha": line.get_alpha(),
+    }
+    ax.scatter(
+        spots,
+        values,
+        400 * probabilities,
+        facecolors="none",
+        linestyles=edges or "-",
+        **look,
+    )
     ax.margins(0.1)
     return line

@@ -52,7 +52,9 @@ class ValueMap(Mapping[Any, Fraction | float]):
         return self._items.values()
 
     def __repr__(self) -> str:
-        shown = [f"{_text(key)}: {_text(value)}" for key, value in self._first(_MOST_SHOWN)]
+        shown = [
+            f"{_text(key)}: {_text(value)}" for key, value in self._first(_MOST_SHOWN)
+        ]
         if len(self) > _MOST_SHOWN:
             shown.append(f"... and {count_text(len(self) - _MOST_SHOWN)} more")
         return "{" + ", ".join(shown) + "}"
@@ -69,11 +71,18 @@ class Pmf(ValueMap):
     """
 
     def __init__(self, law: Law, tuples: bool) -> None:
-        self._law, self._tuples = law, tuples
+        self._law = law
+        self._tuples = tuples
 
     @cached_property
     def _items(self) -> dict[Any, Fraction | float]:  # type: ignore[override]
-        return dict(zip(map(self._key, self._law.values()), self._law.probabilities(), strict=True))
+        return dict(
+            zip(
+                map(self._key, self._law.values()),
+                self._law.probabilities(),
+                strict=True,
+            )
+        )
 
     def _key(self, values: tuple[Fraction, ...]) -> Any:
         return values if self._tuples else values[0]
@@ -101,5 +110,9 @@ class Pmf(ValueMap):
 
 def _text(value: Any) -> str:
     if isinstance(value, tuple):
-        return f"({_text(value[0])},)" if len(value) == 1 else f"({', '.join(map(_text, value))})"
+        return (
+            f"({_text(value[0])},)"
+            if len(value) == 1
+            else f"({', '.join(map(_text, value))})"
+        )
     return repr(value) if isinstance(value, float) else fraction_text(value, 60)

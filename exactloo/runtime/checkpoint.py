@@ -62,7 +62,9 @@ class Checkpoint:
     """
 
     def __init__(self, path: Path, call: Call, upgrade: Upgrade) -> None:
-        self.path, self._call, self._due = path, call, time.monotonic() + SECONDS
+        self.path = path
+        self._call = call
+        self._due = time.monotonic() + SECONDS
         self._entries: dict[str, bytes] = {}
         self._upgraded: bytes | None = None
         """The checksum of the file in an earlier format that these entries came from."""
@@ -71,13 +73,16 @@ class Checkpoint:
             self._entries[key.decode()] = entry
         if lines and self._version(lines) < VERSION:
             try:
-                entries = upgrade(self._header(lines), {key: self[key] for key in self._entries})
+                entries = upgrade(
+                    self._header(lines), {key: self[key] for key in self._entries}
+                )
             except CannotResume as reason:
                 raise self.refusal(str(reason)) from None
             self._entries = {key: _encoded(value) for key, value in entries.items()}
             self._upgraded = lines[-1]
         self._check_owner(lines)
-        self.size, self._changed = sum(map(len, self._entries.values())), not lines
+        self.size = sum(map(len, self._entries.values()))
+        self._changed = not lines
 
     @property
     def due(self) -> bool:
@@ -105,7 +110,8 @@ class Checkpoint:
 
     def put(self, key: str, value: Any) -> None:
         """Keep a value, and write the file if that is due."""
-        start, due = time.monotonic(), self.due
+        start = time.monotonic()
+        due = self.due
         self._store(key, value)
         if due:
             self.save()
@@ -119,9 +125,13 @@ class Checkpoint:
     def save(self) -> None:
         if not self._changed:
             return
-        self._check_owner(self._read())  # Another call may have started at the same moment, and won.
+        self._check_owner(
+            self._read()
+        )  # Another call may have started at the same moment, and won.
         header = json.dumps({"release": release(), **self._call._asdict()}).encode()
-        entries = (b"%s %s" % (key.encode(), entry) for key, entry in self._entries.items())
+        entries = (
+            b"%s %s" % (key.encode(), entry) for key, entry in self._entries.items()
+        )
         lines = [b"%s%d" % (_MARK, VERSION), header, *entries]
         write_atomically(self.path, b"\n".join([*lines, _checksum(lines), b""]))
         self._changed = False
@@ -134,23 +144,32 @@ class Checkpoint:
     def _store(self, key: str, value: Any) -> None:
         entry = _encoded(value)
         self.size += len(entry) - len(self._entries.get(key, b""))
-        self._entries[key], self._changed = entry, True
+        self._entries[key] = entry
+        self._changed = True
 
     def _read(self) -> list[bytes]:
         """The file's lines, if they are whole. There are none if the file is absent or empty."""
         try:
             if self.path.exists() and not self.path.is_file():
-                raise ExactlooError(f"the checkpoint {self.path} must be a file, not a folder or a device")
+                raise ExactlooError(
+                    f"the checkpoint {self.path} must be a file, not a folder or a device"
+                )
             with self.path.open("rb") as stream:
                 if (start := stream.read(len(_MARK))) and start != _MARK:
                     raise self.refusal("is damaged, or is not a checkpoint")
-                lines = list(filter(None, map(bytes.strip, (start + stream.read()).splitlines())))
+                lines = list(
+                    filter(None, map(bytes.strip, (start + stream.read()).splitlines()))
+                )
         except FileNotFoundError:
             return []
         except OSError as error:
-            raise ExactlooError(f"cannot read {self.path}: {error.strerror or error}") from error
+            raise ExactlooError(
+                f"cannot read {self.path}: {error.strerror or error}"
+            ) from error
         if lines and (version := self._version(lines)) > VERSION:
-            raise self.refusal(f"is in format version {version}, but this exactloo reads up to {VERSION}")
+            raise self.refusal(
+                f"is in format version {version}, but this exactloo reads up to {VERSION}"
+            )
         if lines and lines[-1] != _checksum(lines[:-1]):
             raise self.refusal("is cut short or damaged: its checksum does not match")
         return lines
@@ -206,14 +225,25 @@ def packed(value: Any) -> Any:
         return packed(value.item())
     if value is None or isinstance(value, bool | str | float):
         return value
-    if isinstance(value, int):  # Python limits how many decimal digits it reads, but not hexadecimal ones.
+    if isinstance(
+        value, int
+    ):  # Python limits how many decimal digits it reads, but not hexadecimal ones.
         return value if abs(value) < 2**53 else ["int", hex(value)]
     if isinstance(value, Fraction | fmpq):
-        return [type(value).__name__, packed(int(value.numerator)), packed(int(value.denominator))]
+        return [
+            type(value).__name__,
+            packed(int(value.numerator)),
+            packed(int(value.denominator)),
+        ]
     if isinstance(value, np.ndarray):
         if value.dtype.hasobject:
             return ["objects", packed(value.shape), *map(packed, value.flat)]
-        return ["array", packed(value.shape), value.dtype.str, b64encode(value.tobytes()).decode()]
+        return [
+            "array",
+            packed(value.shape),
+            value.dtype.str,
+            b64encode(value.tobytes()).decode(),
+        ]
     if isinstance(value, tuple | list):
         return ["tuple" if isinstance(value, tuple) else "list", *map(packed, value)]
     if isinstance(value, dict):
@@ -233,8 +263,12 @@ _MAKERS: dict[str, Any] = {
     "int": lambda digits: int(digits, 16),
     "Fraction": reduced,
     "fmpq": fmpq,
-    "objects": lambda shape, *items: np.fromiter(items, object, len(items)).reshape(shape),
-    "array": lambda shape, dtype, text: np.frombuffer(b64decode(text), dtype).reshape(shape).copy(),
+    "objects": lambda shape, *items: np.fromiter(items, object, len(items)).reshape(
+        shape
+    ),
+    "array": lambda shape, dtype, text: (
+        np.frombuffer(b64decode(text), dtype).reshape(shape).copy()
+    ),
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
     "dict": lambda *items: dict(items),

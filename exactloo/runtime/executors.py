@@ -27,15 +27,20 @@ _LARGE_PICKLE: Final = 2**17
 """Bytes. A larger job is sent to a cluster once, and not with each batch."""
 
 
-def results_of(job: Job[Any], start: int, options: Options) -> Generator[tuple[Any, int]]:
+def results_of(
+    job: Job[Any], start: int, options: Options
+) -> Generator[tuple[Any, int]]:
     """Run the chunks from `start` on, and yield in order each batch's result and its number of chunks.
 
     Closing the generator cancels the rest. Without an executor, compiled chunks run on threads of our own.
     Chunks in Python run in the calling thread, since the GIL would let only one run at a time. So do all
     chunks if there are 0 workers.
     """
-    executor, left = options.executor, job.chunks - start
-    if executor is not None and job.chunks > 1 and left:  # A job of one chunk is too short to send.
+    executor = options.executor
+    left = job.chunks - start
+    if (
+        executor is not None and job.chunks > 1 and left
+    ):  # A job of one chunk is too short to send.
         if isinstance(executor, ThreadPoolExecutor):
             return _ThreadDispatcher(job, executor, options.workers).results(start)
         kind = _ProcessDispatcher if isinstance(executor, Executor) else _DaskDispatcher
@@ -51,7 +56,9 @@ def _batch_seconds(workers: int) -> float:
     return min(max(0.5, workers / 200), 5)
 
 
-def _on_own_threads(job: Job[Any], start: int, workers: int) -> Generator[tuple[Any, int]]:
+def _on_own_threads(
+    job: Job[Any], start: int, workers: int
+) -> Generator[tuple[Any, int]]:
     with ThreadPoolExecutor(workers, "exactloo") as pool:
         yield from _ThreadDispatcher(job, pool, workers).results(start)
 
@@ -63,14 +70,18 @@ class _Dispatcher(ABC):
     """
 
     def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
-        self.job, self.executor = job, executor
+        self.job = job
+        self.executor = executor
         self.workers: int = getattr(executor, "_max_workers", workers)
 
     def results(self, start: int) -> Generator[tuple[Any, int]]:
         pending: deque[tuple[Any, int]] = deque()
         try:
             while pending or start < self.job.chunks:
-                while start < self.job.chunks and len(pending) < BATCHES_AHEAD * self.workers:
+                while (
+                    start < self.job.chunks
+                    and len(pending) < BATCHES_AHEAD * self.workers
+                ):
                     size = self.batch_size(start)
                     pending.append((self.submit(range(start, start + size)), size))
                     start += size
@@ -90,7 +101,9 @@ class _Dispatcher(ABC):
     def result(self, future: Future[Any], chunks: int) -> Any:
         """Wait for a batch of this many chunks, and return its merged result."""
         while not future.done():
-            wait([future], _POLL_SECONDS)  # On Windows, a wait without end ignores Ctrl-C.
+            wait(
+                [future], _POLL_SECONDS
+            )  # On Windows, a wait without end ignores Ctrl-C.
         return future.result()
 
     def stop(self, futures: list[Any]) -> None:
@@ -118,16 +131,21 @@ class _ProcessDispatcher(_Dispatcher):
     """For any `Executor` but threads. It sends the job as a pickle, and sizes batches by their time."""
 
     def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
-        from exactloo.runtime import serialization  # Only calls that need cloudpickle wait for its import.
+        from exactloo.runtime import (
+            serialization,
+        )  # Only calls that need cloudpickle wait for its import.
 
         super().__init__(job, executor, workers)
-        self.serialization, self.token = serialization, serialization.new_token()
+        self.serialization = serialization
+        self.token = serialization.new_token()
         self.chunk_seconds: deque[float] = deque(maxlen=16)
         """The mean time of a chunk, in each of the latest batches."""
         try:
             self.pickled: Any = serialization.pickled_with_code(job)
         except Exception as error:
-            raise ExactlooError(f"the learner or problem cannot be sent to workers: {error}") from error
+            raise ExactlooError(
+                f"the learner or problem cannot be sent to workers: {error}"
+            ) from error
 
     def batch_size(self, start: int) -> int:
         if not self.chunk_seconds:
@@ -141,7 +159,9 @@ class _ProcessDispatcher(_Dispatcher):
 
     def submit(self, batch: range) -> Any:
         with _executor_errors():
-            return self.executor.submit(self.serialization.run_batch, self.token, self.pickled, batch)
+            return self.executor.submit(
+                self.serialization.run_batch, self.token, self.pickled, batch
+            )
 
     def result(self, future: Any, chunks: int) -> Any:
         with _executor_errors():
@@ -169,12 +189,17 @@ class _DaskDispatcher(_ProcessDispatcher):
             self._count_workers()
             if len(self.pickled) > _LARGE_PICKLE:
                 # As a task, which Dask can run again. Data from `scatter` would be lost with their worker.
-                self.pickled = executor.submit(bytes, self.pickled, key=f"job-{self.token}")
+                self.pickled = executor.submit(
+                    bytes, self.pickled, key=f"job-{self.token}"
+                )
 
     def submit(self, batch: range) -> Any:
-        arguments, key = (self.token, self.pickled, batch), ("exactloo", self.token, batch.start)
+        arguments = (self.token, self.pickled, batch)
+        key = ("exactloo", self.token, batch.start)
         with _executor_errors():
-            return self.executor.submit(self.serialization.run_batch, *arguments, key=key, fifo_timeout=0)
+            return self.executor.submit(
+                self.serialization.run_batch, *arguments, key=key, fifo_timeout=0
+            )
 
     def fetch(self, future: Any) -> Any:
         outcome = future.result()
@@ -183,12 +208,17 @@ class _DaskDispatcher(_ProcessDispatcher):
         return outcome
 
     def stop(self, futures: list[Any]) -> None:
-        with suppress(Exception):  # A scheduler that is gone must not hide the first error.
+        with suppress(
+            Exception
+        ):  # A scheduler that is gone must not hide the first error.
             self.executor.cancel(futures)
-            self.executor.run(self.serialization.cancel_run, self.token, on_error="ignore")
+            self.executor.run(
+                self.serialization.cancel_run, self.token, on_error="ignore"
+            )
 
     def _count_workers(self) -> None:
-        self.workers, self.counted_at = max(sum(self.executor.nthreads().values()), 1), time.monotonic()
+        self.workers = max(sum(self.executor.nthreads().values()), 1)
+        self.counted_at = time.monotonic()
 
 
 @contextmanager
@@ -197,4 +227,6 @@ def _executor_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise ExactlooError(f"the executor failed: {type(error).__name__}: {error}") from error
+        raise ExactlooError(
+            f"the executor failed: {type(error).__name__}: {error}"
+        ) from error

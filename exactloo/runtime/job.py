@@ -98,10 +98,15 @@ class PartialSums(NamedTuple):
     waiting: tuple[Any, ...] = ()
     """One merged result for each binary digit 1 of `done`, the earliest chunks first."""
 
-    def plus(self, job: Job[Partial], result: Partial, chunks: int = 1) -> "PartialSums":
+    def plus(
+        self, job: Job[Partial], result: Partial, chunks: int = 1
+    ) -> "PartialSums":
         """These sums, with the result of the next batch added. `chunks` is the size of that batch."""
-        done, waiting = self.done + chunks, list(self.waiting)
-        carries = (done & -done).bit_length() - chunks.bit_length()  # `n & -n` is the lowest set bit of n.
+        done = self.done + chunks
+        waiting = list(self.waiting)
+        carries = (
+            done & -done
+        ).bit_length() - chunks.bit_length()  # `n & -n` is the lowest set bit of n.
         for _ in range(carries):
             result = job.merge(waiting.pop(), result)
         return PartialSums(done, (*waiting, result))

@@ -61,15 +61,22 @@ class Options:
         known = [field.name for field in fields(cls)]
         for name in given.keys() - known:
             raise unknown("option", name, known)
-        workers, progress = given.get("workers"), given.get("progress")
+        workers = given.get("workers")
+        progress = given.get("progress")
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
-            raise ExactlooError(f"progress must be True, False or a function, not {reprlib.repr(progress)}")
+            raise ExactlooError(
+                f"progress must be True, False or a function, not {reprlib.repr(progress)}"
+            )
         if given.get("executor") is not None and given.get("device") == "cuda":
-            raise ExactlooError('device="cuda" runs on the GPU of this process, so it takes no executor')
+            raise ExactlooError(
+                'device="cuda" runs on the GPU of this process, so it takes no executor'
+            )
         return cls(
             _usable_cores() if workers is None else to_integer(workers, "workers", 1),
             _checked_executor(given.get("executor")),
-            None if given.get("checkpoint") is None else to_path(given["checkpoint"], "checkpoint"),
+            None
+            if given.get("checkpoint") is None
+            else to_path(given["checkpoint"], "checkpoint"),
             progress,
             _checked_budget(given.get("budget", DEFAULT_BUDGET)),
             _checked_device(given.get("device", "cpu"), devices),
@@ -77,9 +84,13 @@ class Options:
 
     def allows(self, nanoseconds: int, memory: int) -> bool:
         """Whether this time on one core is within the budget, and these bytes within the memory limit."""
-        return memory <= MOST_BYTES and (self.budget is None or nanoseconds <= self.budget * 10**9)
+        return memory <= MOST_BYTES and (
+            self.budget is None or nanoseconds <= self.budget * 10**9
+        )
 
-    def check_cost(self, job: str, nanoseconds: int, memory: int, ways_out: Iterable[str]) -> None:
+    def check_cost(
+        self, job: str, nanoseconds: int, memory: int, ways_out: Iterable[str]
+    ) -> None:
         """Raise `TooLarge` for a job that is over the budget or the memory limit.
 
         `job` names the job, as the subject of the message. `ways_out` are the remedies that the message
@@ -87,14 +98,18 @@ class Options:
         """
         if self.allows(nanoseconds, memory):
             return
-        reasons, ways = [], list(ways_out)
+        reasons = []
+        ways = list(ways_out)
         if not self.allows(nanoseconds, 0):
             assert self.budget is not None
-            time, budget = duration_text(seconds_of(nanoseconds)), duration_text(float(self.budget))
+            time = duration_text(seconds_of(nanoseconds))
+            budget = duration_text(float(self.budget))
             time = time if time.startswith("over") else f"about {time}"
             reasons.append(f"take {time} on one core, over the budget of {budget}")
         if memory > MOST_BYTES:
-            reasons.append(f"need about {size_text(memory)}, over the limit of {size_text(MOST_BYTES)}")
+            reasons.append(
+                f"need about {size_text(memory)}, over the limit of {size_text(MOST_BYTES)}"
+            )
         elif nanoseconds <= CENTURY:
             ways.append("a larger budget (None removes it)")
         advice = f". Ways out: {'; '.join(ways)}" if ways else ""
@@ -102,8 +117,14 @@ class Options:
 
 
 def _checked_executor(given: Any) -> Any:
-    client = getattr(sys.modules.get("distributed"), "Client", ())  # Whoever has one has imported Dask.
-    if given is None or isinstance(given, Executor) or (isinstance(given, client) and not given.asynchronous):
+    client = getattr(
+        sys.modules.get("distributed"), "Client", ()
+    )  # Whoever has one has imported Dask.
+    if (
+        given is None
+        or isinstance(given, Executor)
+        or (isinstance(given, client) and not given.asynchronous)
+    ):
         return given
     raise ExactlooError(
         "executor must be a concurrent.futures.Executor or a Dask Client that is not asynchronous, "
@@ -116,17 +137,27 @@ def _checked_budget(given: Any) -> Fraction | None:
         return None
     seconds = to_fraction(given, "budget")
     if seconds <= 0:
-        raise ExactlooError(f"budget must be more than 0 seconds, or None, not {fraction_text(seconds, 40)}")
-    return min(seconds, Fraction(10**290))  # So that it converts to a float, even in nanoseconds.
+        raise ExactlooError(
+            f"budget must be more than 0 seconds, or None, not {fraction_text(seconds, 40)}"
+        )
+    return min(
+        seconds, Fraction(10**290)
+    )  # So that it converts to a float, even in nanoseconds.
 
 
 def _checked_device(given: Any, usable: tuple[str, ...]) -> str:
     if not isinstance(given, str) or given not in DEVICES:
         raise unknown("device", given, DEVICES)
     if given not in usable:
-        raise ExactlooError(f'only distribution and plan take device="{given}"; this call runs on the CPU')
+        raise ExactlooError(
+            f'only distribution and plan take device="{given}"; this call runs on the CPU'
+        )
     return given
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return (
+        len(os.sched_getaffinity(0))
+        if hasattr(os, "sched_getaffinity")
+        else os.cpu_count() or 1
+    )

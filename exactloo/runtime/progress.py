@@ -16,11 +16,15 @@ _QUIET_SECONDS: Final = 0.5
 
 
 @contextmanager
-def reporting(progress: bool | Callable[[float], object] | None) -> Iterator[Callable[[float], object]]:
+def reporting(
+    progress: bool | Callable[[float], object] | None,
+) -> Iterator[Callable[[float], object]]:
     """A function to call with the share done, from 0 to 1, which does what the `progress` option asks."""
     if callable(progress):
         yield progress
-    elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
+    elif progress or (
+        progress is None and sys.stderr is not None and sys.stderr.isatty()
+    ):
         with ExitStack() as stack:
             yield _Bar(stack).show
     else:
@@ -31,7 +35,8 @@ class _Bar:
     """A bar on standard error that appears after `_QUIET_SECONDS`, and goes when `stack` closes."""
 
     def __init__(self, stack: ExitStack) -> None:
-        self.stack, self.due = stack, time.monotonic() + _QUIET_SECONDS
+        self.stack = stack
+        self.due = time.monotonic() + _QUIET_SECONDS
         self.update: Callable[[float], None] | None = None
 
     def show(self, share: float) -> None:
@@ -39,7 +44,9 @@ class _Bar:
             from rich.console import Console
             from rich.progress import Progress
 
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bar = Progress(
+                console=Console(stderr=True), transient=True, redirect_stdout=False
+            )
             task = self.stack.enter_context(bar).add_task("exactloo", total=1)
             self.update = lambda share: bar.update(task, completed=share)
         if self.update is not None:
@@ -61,7 +68,8 @@ class OverrunWarning:
     """
 
     def __init__(self, budget: Fraction) -> None:
-        self._budget, self._warned = budget, False
+        self._budget = budget
+        self._warned = False
         self._first: tuple[float, float] | None = None
         """The processor time and the share done, when the job's first chunk ended."""
 
@@ -84,6 +92,7 @@ class OverrunWarning:
         """A chunk has ended, and this share of the work is done. Judge the whole by the pace so far."""
         now = time.process_time()
         self._first = self._first or (now, share)
-        seconds, done = now - self._first[0], share - self._first[1]
+        seconds = now - self._first[0]
+        done = share - self._first[1]
         if seconds > _LEAST_SECONDS and done:
             self.expect(int(1e9 * seconds / done))

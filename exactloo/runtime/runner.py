@@ -66,8 +66,12 @@ class Runner:
         checkpoint: Checkpoint | None = None,
         overrun: OverrunWarning | None = None,
     ) -> None:
-        self.options, self._report, self._share_done, self._stage_share = options, report, 0.0, 1.0
-        self._checkpoint, self._overrun = checkpoint, overrun
+        self.options = options
+        self._report = report
+        self._share_done = 0.0
+        self._stage_share = 1.0
+        self._checkpoint = checkpoint
+        self._overrun = overrun
         self._step_keys = _step_keys("")
 
     @contextmanager
@@ -77,7 +81,8 @@ class Runner:
         Stages nest, and the `share` of a job is a share of the innermost stage. So a method can report
         progress as if it were the whole call.
         """
-        done, outer = self._share_done, self._stage_share
+        done = self._share_done
+        outer = self._stage_share
         self._stage_share *= share
         try:
             yield
@@ -93,7 +98,9 @@ class Runner:
         """Say that this share of the current stage is done, for work that is no job."""
         self._report(min(self._share_done + self._stage_share * share, 1.0))
 
-    def computation(self, name: str, recipe: Recipe, compute: Callable[[], Value]) -> Value:
+    def computation(
+        self, name: str, recipe: Recipe, compute: Callable[[], Value]
+    ) -> Value:
         """`compute()`, unless the checkpoint has its result under this name.
 
         The checkpoint drops any partial sums that were made under the name by another recipe.
@@ -111,7 +118,12 @@ class Runner:
         return self._remembered(next(self._step_keys), compute)
 
     def run(
-        self, job: Job[Partial], share: float = 1, *, local: bool = False, brief: bool = False
+        self,
+        job: Job[Partial],
+        share: float = 1,
+        *,
+        local: bool = False,
+        brief: bool = False,
     ) -> Partial:
         """Run a job's chunks, and return their merged result. The job is this share of the current stage.
 
@@ -121,21 +133,28 @@ class Runner:
         options = replace(self.options, executor=None) if local else self.options
         if brief and options.executor is None:
             options = replace(options, workers=0)
-        checkpoint, key, start = self._checkpoint, next(self._step_keys), time.monotonic()
+        checkpoint = self._checkpoint
+        key = next(self._step_keys)
+        start = time.monotonic()
         merged = PartialSums()
         if checkpoint is not None and key in checkpoint:
             state = checkpoint[key]
             merged = PartialSums(state["done"], state["sums"])
             if job.chunks != state["chunks"]:
                 job = replace(job, chunks=state["chunks"])  # type: ignore[type-var]
-        saved, overrun = merged.done, self._overrun if job.compiled else None
+        saved = merged.done
+        overrun = self._overrun if job.compiled else None
         if overrun:
             overrun.start_timing()
         try:
             with closing(results_of(job, merged.done, options)) as results:
                 for result, chunks in results:
                     merged = merged.plus(job, result, chunks)
-                    if checkpoint is not None and checkpoint.due and self._worth_keeping(start):
+                    if (
+                        checkpoint is not None
+                        and checkpoint.due
+                        and self._worth_keeping(start)
+                    ):
                         checkpoint.put(key, job_state(job.chunks, merged))
                         saved = merged.done
                     if overrun:
@@ -143,7 +162,11 @@ class Runner:
                     gained = self._stage_share * share * merged.done / job.chunks
                     self._report(min(self._share_done + gained, 1.0))
         finally:  # The chunks that are done are kept after an error or Ctrl-C too.
-            if checkpoint is not None and merged.done > saved and self._worth_keeping(start):
+            if (
+                checkpoint is not None
+                and merged.done > saved
+                and self._worth_keeping(start)
+            ):
                 checkpoint.put(key, job_state(job.chunks, merged))
         self._share_done += self._stage_share * share
         return merged.result(job)
@@ -162,27 +185,40 @@ class Runner:
         """
         chunks = chunks_for(int(nanoseconds * share))
         return self.run(
-            RangeJob(compute, items, min(chunks, items), compiled and chunks > 1), share, local=True
+            RangeJob(compute, items, min(chunks, items), compiled and chunks > 1),
+            share,
+            local=True,
         )
 
     def stepwise(
-        self, advance: Callable[[int, Value], Value], state: Value, shares: Sequence[float]
+        self,
+        advance: Callable[[int, Value], Value],
+        state: Value,
+        shares: Sequence[float],
     ) -> Value:
         """Replace the state by `advance(i, state)` for each i, which is `shares[i]` of the current stage.
 
         The checkpoint keeps only a recent state, and nothing of the jobs that `advance` runs.
         """
-        checkpoint, key, done = self._checkpoint, next(self._step_keys), 0
+        checkpoint = self._checkpoint
+        key = next(self._step_keys)
+        done = 0
         if checkpoint is not None and key in checkpoint:
             done, state = checkpoint[key]
-        saved, outer = done, self._step_keys
-        self._checkpoint, self._step_keys = None, _step_keys(key)
+        saved = done
+        outer = self._step_keys
+        self._checkpoint = None
+        self._step_keys = _step_keys(key)
         try:
             for index, share in enumerate(shares):
                 with self.stage(share):
                     if index == done:
                         done, state = index + 1, advance(index, state)
-                if checkpoint is not None and checkpoint.due and saved < done < len(shares):
+                if (
+                    checkpoint is not None
+                    and checkpoint.due
+                    and saved < done < len(shares)
+                ):
                     checkpoint.put(key, (done, state))
                     saved = done
         except BaseException:  # The state is kept after an error or Ctrl-C too.
@@ -199,7 +235,8 @@ class Runner:
         if checkpoint is not None and key in checkpoint:
             value: Value = checkpoint[key]
             return value
-        outer, self._step_keys = self._step_keys, _step_keys(key)
+        outer = self._step_keys
+        self._step_keys = _step_keys(key)
         try:
             value = compute()
         finally:
@@ -211,7 +248,9 @@ class Runner:
 
     def _worth_keeping(self, start: float) -> bool:
         """Whether the checkpoint should take the sums of a job that began at this time."""
-        small = self._checkpoint is not None and self._checkpoint.size < _LARGE_CHECKPOINT
+        small = (
+            self._checkpoint is not None and self._checkpoint.size < _LARGE_CHECKPOINT
+        )
         return small or time.monotonic() > start + _QUICK_SECONDS
 
 

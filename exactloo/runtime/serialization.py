@@ -77,7 +77,10 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _with_lru_cache, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, FunctionType | type | ModuleType):
             name = value.__name__ if isinstance(value, ModuleType) else value.__module__
-            known = is_installed(name) or name in cloudpickle.list_registry_pickle_by_value()
+            known = (
+                is_installed(name)
+                or name in cloudpickle.list_registry_pickle_by_value()
+            )
             if not known and name in sys.modules and sys.modules[name].__name__ == name:
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 self.registered.append(sys.modules[name])
@@ -102,7 +105,9 @@ def run_batch(token: str, pickled: bytes, batch: range) -> bytes:
     """
     try:
         if not token.startswith(release()):
-            raise ExactlooError("a worker has another release of exactloo; install the same one everywhere")
+            raise ExactlooError(
+                "a worker has another release of exactloo; install the same one everywhere"
+            )
         with _building:
             job, halt = _unpickled_job(token, pickled), _halt_flag(token)
         start, merged = time.monotonic(), PartialSums()

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
-from exactloo.model.learners.learner import TOSS, Listed, OrderedSample, Pointwise, Rule, count_into
+from exactloo.model.learners.learner import (
+    TOSS,
+    Listed,
+    OrderedSample,
+    Pointwise,
+    Rule,
+    count_into,
+)
 
 
 class Counted(NamedTuple):
@@ -51,12 +58,17 @@ class Ordered(NamedTuple):
         size = 0
         for position in range(len(sample.xs)):
             if not self.aside[position]:
-                self.kept.xs[size], self.kept.ys[size] = sample.xs[position], sample.ys[position]
+                self.kept.xs[size], self.kept.ys[size] = (
+                    sample.xs[position],
+                    sample.ys[position],
+                )
                 size += 1
 
     @compiled
     def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
-        return rule.fit(OrderedSample(self.kept.xs[:size], self.kept.ys[:size]), block, weights)
+        return rule.fit(
+            OrderedSample(self.kept.xs[:size], self.kept.ys[:size]), block, weights
+        )
 
     @compiled
     def put_back(self, sample: OrderedSample, positions: Array) -> None:
@@ -88,19 +100,24 @@ class FitPlan(NamedTuple):
 
 
 def refit(
-    workspace: FitWorkspace, samples: OrderedSample, fits: FitPlan, points: int, answers: Array, halt: Array
+    workspace: FitWorkspace,
+    samples: OrderedSample,
+    fits: FitPlan,
+    points: int,
+    answers: Array,
+    halt: Array,
 ) -> None:
     """Put in `answers[draw]` the label that each fit predicts for each example that the fit went without.
 
     If `points` is not 0, each fit in turn predicts all that many points instead.
     """
-    training, winners, serial = workspace.training, workspace.winners, 0
+    training = workspace.training
+    winners = workspace.winners
+    serial = 0
     for draw in range(len(answers)):
-        sample, row, start = (
-            OrderedSample(samples.xs[draw], samples.ys[draw]),
-            min(draw, len(fits.held_out) - 1),
-            0,
-        )
+        sample = OrderedSample(samples.xs[draw], samples.ys[draw])
+        row = min(draw, len(fits.held_out) - 1)
+        start = 0
         training.take_up(sample, 1)
         for fit in range(len(fits.ends)):
             end = fits.ends[fit]
@@ -108,16 +125,28 @@ def refit(
                 return
             positions = fits.held_out[row, start:end]
             training.set_aside(sample, positions)
-            size, serial = len(sample.xs) - len(positions), serial + 1
-            for question in range(fit * points if points else start, (fit + 1) * points if points else end):
-                x = question - fit * points if points else sample.xs[fits.held_out[row, question]]
+            size = len(sample.xs) - len(positions)
+            serial = serial + 1
+            for question in range(
+                fit * points if points else start, (fit + 1) * points if points else end
+            ):
+                x = (
+                    question - fit * points
+                    if points
+                    else sample.xs[fits.held_out[row, question]]
+                )
                 block = workspace.candidates.block_of(x)
                 if winners[block, 1] != serial:
-                    winner = training.refitted(workspace.rule, size, block, workspace.weights)
+                    winner = training.refitted(
+                        workspace.rule, size, block, workspace.weights
+                    )
                     if winner == TOSS:
                         winner = _tossed(workspace.weights, fits.coins[draw, question])
-                    winners[block, 0], winners[block, 1] = winner, serial
-                answers[draw, question] = workspace.candidates.label_of(winners[block, 0], x)
+                    winners[block, 0] = winner
+                    winners[block, 1] = serial
+                answers[draw, question] = workspace.candidates.label_of(
+                    winners[block, 0], x
+                )
             training.put_back(sample, positions)
             start = end
         training.take_up(sample, -1)
@@ -129,8 +158,10 @@ def _tossed(weights: Array, uniform: float) -> int:
     total = 0.0
     for weight in weights:
         total += weight
-    left, winner = uniform * total, 0
+    left = uniform * total
+    winner = 0
     for candidate in range(len(weights)):
         if weights[candidate] > 0 and left >= 0:
-            left, winner = left - weights[candidate], candidate
+            left = left - weights[candidate]
+            winner = candidate
     return winner

@@ -55,8 +55,13 @@ class Urns(NamedTuple):
 
     @classmethod
     def of(cls, request: Request) -> "Urns":
-        cells, sizes = request.cells, request.class_sizes or ()
-        by_class = {y: Urn.of([c for c in cells if c.label == y]) for y, size in enumerate(sizes) if size}
+        cells = request.cells
+        sizes = request.class_sizes or ()
+        by_class = {
+            y: Urn.of([c for c in cells if c.label == y])
+            for y, size in enumerate(sizes)
+            if size
+        }
         return cls(Urn.of(cells), by_class)
 
 
@@ -77,16 +82,26 @@ class Sampler:
         return np.random.Generator(bits).random((len(self.draws), width))
 
     def samples(self) -> OrderedSample:
-        m, sizes = self.request.m, self.request.class_sizes
+        m = self.request.m
+        sizes = self.request.class_sizes
         uniforms = self.uniforms(Stream.EXAMPLES, m)
         if sample := self.request.sample:
-            counts, order = np.ravel(sample.counts), uniforms.argsort()
-            xs, ys = np.divmod(np.repeat(np.arange(len(counts)), counts), len(sample.labels))
-            label_order = self.uniforms(Stream.ORDER, m).argsort() if sample.is_permuted else order
+            counts = np.ravel(sample.counts)
+            order = uniforms.argsort()
+            xs, ys = np.divmod(
+                np.repeat(np.arange(len(counts)), counts), len(sample.labels)
+            )
+            label_order = (
+                self.uniforms(Stream.ORDER, m).argsort()
+                if sample.is_permuted
+                else order
+            )
             return OrderedSample(xs[order], ys[label_order])
         if sizes is None:
             return self.urns.whole.examples(uniforms)
-        ys = np.repeat(np.arange(len(sizes)), sizes)[self.uniforms(Stream.ORDER, m).argsort()]
+        ys = np.repeat(np.arange(len(sizes)), sizes)[
+            self.uniforms(Stream.ORDER, m).argsort()
+        ]
         xs = np.zeros_like(ys)
         for y, urn in self.urns.by_class.items():
             xs[ys == y] = urn.examples(uniforms[ys == y]).xs
@@ -95,7 +110,11 @@ class Sampler:
     def resamples(self, number: int) -> Array:
         """`[draw, resample, place]`: positions of the sample, drawn with replacement."""
         m = self.request.m
-        return (self.uniforms(Stream.RESAMPLES, number * m) * m).astype(np.int64).reshape(-1, number, m)
+        return (
+            (self.uniforms(Stream.RESAMPLES, number * m) * m)
+            .astype(np.int64)
+            .reshape(-1, number, m)
+        )
 
     def fresh(self) -> OrderedSample:
         """One more example for each draw."""

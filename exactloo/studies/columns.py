@@ -52,19 +52,31 @@ class TableColumn:
 
     @property
     def names_learners(self) -> bool:
-        return any(operand.learners for name in self.names for operand in operands_of(name))
+        return any(
+            operand.learners for name in self.names for operand in operands_of(name)
+        )
 
     def value_in(self, result: Any) -> TableValue:
         """The column's value, from a `Distribution` of its quantities, or `Moments` if `is_moment`."""
         if self.notion:
             return least_delta(result, self.notion, self.number or Fraction(0))
         if not self.is_moment:
-            result = abs(result.marginal(*self.names)) if self.absolute else result.marginal(*self.names)
+            result = (
+                abs(result.marginal(*self.names))
+                if self.absolute
+                else result.marginal(*self.names)
+            )
         value: TableValue
         if self.function != "pmf":
-            value = getattr(result, self.function)(*self.names if self.number is None else [self.number])
+            value = getattr(result, self.function)(
+                *self.names if self.number is None else [self.number]
+            )
         else:
-            value = dict(result.pmf) if self.number is None else result.prob(**{self.names[0]: self.number})
+            value = (
+                dict(result.pmf)
+                if self.number is None
+                else result.prob(**{self.names[0]: self.number})
+            )
         return value
 
     def near_quantiles(self, result: Any) -> tuple[TableValue, ...]:
@@ -74,7 +86,10 @@ class TableColumn:
         """
         if self.function != "quantile" or self.number is None or result.exact:
             return ()
-        levels = (min(self.number * (1 + Fraction(sign, 10**11)), Fraction(1)) for sign in (-1, 1))
+        levels = (
+            min(self.number * (1 + Fraction(sign, 10**11)), Fraction(1))
+            for sign in (-1, 1)
+        )
         return tuple(replace(self, number=level).value_in(result) for level in levels)
 
     def term_size(self, result: Any) -> float:
@@ -84,7 +99,11 @@ class TableColumn:
         """
         if self.function == "cov":
             return float(result.std(self.names[0])) * float(result.std(self.names[1]))
-        if self.function == "mean" and not self.absolute and isinstance(result, Distribution):
+        if (
+            self.function == "mean"
+            and not self.absolute
+            and isinstance(result, Distribution)
+        ):
             return float(abs(result.marginal(*self.names)).mean())
         return 1.0 if self.function == "corr" else 0.0
 
@@ -95,13 +114,19 @@ def column_named(text: object) -> TableColumn:
     >>> column_named("sf(abs(deviation), 0.1)").number
     Fraction(1, 10)
     """
-    if not isinstance(text, str) or not (parts := re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)):
+    if not isinstance(text, str) or not (
+        parts := re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)
+    ):
         raise ExactlooError(
             f"a column is text such as 'mean(loo)' or 'sf(loo, 1/2)', not {reprlib.repr(text)}"
         )
     try:
-        arguments = [in_lower_case("".join(argument.split())) for argument in parts[2].split(",")]
-        return _parsed(text.strip(), parts[1].lower(), arguments, parts[2].split(",")[-1])
+        arguments = [
+            in_lower_case("".join(argument.split())) for argument in parts[2].split(",")
+        ]
+        return _parsed(
+            text.strip(), parts[1].lower(), arguments, parts[2].split(",")[-1]
+        )
     except ExactlooError as error:
         raise ExactlooError(f"in the column {text[:200]!r}: {error}") from None
 
@@ -110,10 +135,17 @@ def _parsed(text: str, function: str, arguments: list[str], last: str) -> TableC
     """The column, from its function and its arguments. `last` is the last argument as it was written."""
     if function not in FORMS:
         raise unknown("function", function, FORMS)
-    form = next((form for form in FORMS[function] if form.count(",") + 1 == len(arguments)), None)
+    form = next(
+        (form for form in FORMS[function] if form.count(",") + 1 == len(arguments)),
+        None,
+    )
     if form is None or not all(arguments):
-        raise ExactlooError("write it as " + " or ".join(f"{function}({form})" for form in FORMS[function]))
-    number, role = None, form.rpartition(" ")[2]
+        raise ExactlooError(
+            "write it as "
+            + " or ".join(f"{function}({form})" for form in FORMS[function])
+        )
+    number = None
+    role = form.rpartition(" ")[2]
     if role not in ("quantity", "notion"):
         number = (to_probability if role == "q" else to_fraction)(last, role)
         arguments = arguments[:-1]
@@ -124,7 +156,9 @@ def _parsed(text: str, function: str, arguments: list[str], last: str) -> TableC
             raise ExactlooError(f"{arguments[0]!r} takes no beta")
         if number and number < 0:
             raise ExactlooError("beta must not be negative")
-        return TableColumn(text, function, NOTIONS[arguments[0]], number, notion=arguments[0])
+        return TableColumn(
+            text, function, NOTIONS[arguments[0]], number, notion=arguments[0]
+        )
     inner = re.fullmatch(r"abs\((.*)\)", arguments[0]) if len(arguments) == 1 else None
     names = (inner[1],) if inner else tuple(arguments)
     for name in names:

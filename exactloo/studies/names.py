@@ -42,7 +42,9 @@ PROBLEMS: dict[str, Callable[..., Problem]] = {
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "majority": Majority,
     "histogram": Histogram,
-    "thresholds": lambda problem, ties="first": ERM.thresholds(len(problem.points), ties),
+    "thresholds": lambda problem, ties="first": ERM.thresholds(
+        len(problem.points), ties
+    ),
     "intervals": lambda problem, ties="first": ERM.intervals(len(problem.points), ties),
     "erm": ERM,
     "neighbors": Neighbors,
@@ -79,7 +81,9 @@ def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> A
     return read_hypotheses(_path(text, base), problem.points, problem.labels)
 
 
-def _learners(text: str, _: str, base: FilePath | None, problem: Problem) -> list[Learner]:
+def _learners(
+    text: str, _: str, base: FilePath | None, problem: Problem
+) -> list[Learner]:
     """Learners with a + between them, as in "majority+neighbors:k=3,ties=last". A path may hold a + too."""
     names = "|".join(LEARNERS).replace("_", "[_-]")
     parts = re.split(rf"\+(?=\s*(?:{names})\s*(?:[:+]|$))", text, flags=re.IGNORECASE)
@@ -105,7 +109,9 @@ _CONVERTERS: dict[str, Callable[..., object]] = {
     "d": _whole,
     "r": _whole,
     "m": _whole,
-    "max_depth": lambda text, name, *_: None if text.lower() == "none" else _whole(text, name),
+    "max_depth": lambda text, name, *_: (
+        None if text.lower() == "none" else _whole(text, name)
+    ),
     "min_samples_leaf": _whole,
     "positions": _vectors,
     "features": _vectors,
@@ -113,7 +119,9 @@ _CONVERTERS: dict[str, Callable[..., object]] = {
 }
 
 
-def problem_and_own_learner(text: str, base: FilePath | None = None) -> tuple[Problem, Learner | None]:
+def problem_and_own_learner(
+    text: str, base: FilePath | None = None
+) -> tuple[Problem, Learner | None]:
     """The problem that the text names, and its learner if it is a construction.
 
     Text that names nothing built in is the path of a file, which may be relative to `base`.
@@ -128,7 +136,9 @@ def problem_and_own_learner(text: str, base: FilePath | None = None) -> tuple[Pr
         return _call_with_parameters(text, CONSTRUCTIONS[name], base)
     path = _path(text, base)
     # A bare word that is no file is more likely a misspelt name. One letter may be a Windows drive.
-    if not text.strip() or (re.fullmatch(r"\w{2,}", name) and not os.path.lexists(path)):
+    if not text.strip() or (
+        re.fullmatch(r"\w{2,}", name) and not os.path.lexists(path)
+    ):
         error = unknown("problem", name, [*PROBLEMS, *CONSTRUCTIONS])
         raise ExactlooError(f"{error}, or give the path of a file")
     return Problem.read(path), None
@@ -139,7 +149,9 @@ def raw_problem(
 ) -> Problem:
     """The problem in a file of raw data, whose path may be relative to `base`. See `Problem.read`."""
     if (name := _name(text, "problem")) in PROBLEMS or name in CONSTRUCTIONS:
-        raise ExactlooError(f"label and features name columns of a file, but {name} is a built-in problem")
+        raise ExactlooError(
+            f"label and features name columns of a file, but {name} is a built-in problem"
+        )
     return Problem.read(_path(text, base), label, features)
 
 
@@ -152,7 +164,9 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
     name = _name(text, "learner")
     if name not in LEARNERS:
         if re.search(r"\.py(:|$)", text.strip(), re.IGNORECASE):
-            raise ExactlooError(f"{text!r} names Python code, which only the option --learner runs")
+            raise ExactlooError(
+                f"{text!r} names Python code, which only the option --learner runs"
+            )
         raise unknown("learner", name, LEARNERS)
     return _call_with_parameters(text, LEARNERS[name], base, problem)
 
@@ -160,7 +174,9 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
 def learners_named(given: Any, problem: Problem, base: FilePath | None = None) -> Any:
     """A learner, or a mapping of several, with any text replaced by the learner that it names."""
     if isinstance(given, Mapping):
-        return {name: learners_named(each, problem, base) for name, each in given.items()}
+        return {
+            name: learners_named(each, problem, base) for name, each in given.items()
+        }
     return learner_named(given, problem, base) if isinstance(given, str) else given
 
 
@@ -179,27 +195,40 @@ def pair_named(
     if label is None and features is None:
         made, own = problem_and_own_learner(problem, base)
     else:
-        made, own = raw_problem(problem, label, features, base), None
+        made = raw_problem(problem, label, features, base)
+        own = None
     if learner is not None:
         return made, learners_named(learner, made, base)
     if own is None:
-        raise ExactlooError(f"the problem {problem!r} needs a learner; choose from {', '.join(LEARNERS)}")
+        raise ExactlooError(
+            f"the problem {problem!r} needs a learner; choose from {', '.join(LEARNERS)}"
+        )
     return made, own
 
 
 def sample_named(
-    text: str, learner: Any, label: Any, features: Sequence[str] | None, base: FilePath | None = None
+    text: str,
+    learner: Any,
+    label: Any,
+    features: Sequence[str] | None,
+    base: FilePath | None = None,
 ) -> tuple[Sample, Any]:
     """As `pair_named`, for a file that is a given sample."""
     sample = sample_in(text, label, features, base)
     if learner is None:
-        raise ExactlooError(f"the sample {text!r} needs a learner; choose from {', '.join(LEARNERS)}")
+        raise ExactlooError(
+            f"the sample {text!r} needs a learner; choose from {', '.join(LEARNERS)}"
+        )
     return sample, learners_named(learner, sample._problem, base)
 
 
-def sample_in(text: str, label: Any, features: Sequence[str] | None, base: FilePath | None = None) -> Sample:
+def sample_in(
+    text: str, label: Any, features: Sequence[str] | None, base: FilePath | None = None
+) -> Sample:
     if (name := _name(text, "sample")) in PROBLEMS or name in CONSTRUCTIONS:
-        raise ExactlooError(f"a given sample must be a file, but {name} is a built-in problem")
+        raise ExactlooError(
+            f"a given sample must be a file, but {name} is a built-in problem"
+        )
     return Sample.read(_path(text, base), label, features)
 
 
@@ -219,30 +248,48 @@ def _path(text: str, base: FilePath | None) -> Path:
 
 
 def _call_with_parameters(
-    text: str, make: Callable[..., Made], base: FilePath | None, problem: Problem | None = None
+    text: str,
+    make: Callable[..., Made],
+    base: FilePath | None,
+    problem: Problem | None = None,
 ) -> Made:
     """Call `make` with the parameters that are written after the colon in `text`."""
     parameters = dict(inspect.signature(make).parameters)
-    arguments: dict[str, Any] = {"problem": problem} if parameters.pop("problem", None) else {}
+    arguments: dict[str, Any] = (
+        {"problem": problem} if parameters.pop("problem", None) else {}
+    )
     try:
         for name, value in _written_parameters(text, parameters).items():
-            arguments[name] = _CONVERTERS[name](value, name, base, problem) if name in _CONVERTERS else value
+            arguments[name] = (
+                _CONVERTERS[name](value, name, base, problem)
+                if name in _CONVERTERS
+                else value
+            )
         return make(**arguments)
     except ExactlooError as error:
         raise type(error)(f"in {text[:200]!r}: {error}") from None
 
 
-def _written_parameters(text: str, parameters: Mapping[str, inspect.Parameter]) -> dict[str, str]:
+def _written_parameters(
+    text: str, parameters: Mapping[str, inspect.Parameter]
+) -> dict[str, str]:
     """The parameters after the colon. A comma separates only before a name, so that a path may hold one."""
     head, _, tail = text.partition(":")
     written: dict[str, str] = {}
-    names = "learners|by" if "learners" in parameters else r"[\w-]+"  # Any other is one of the learners'.
-    for part in filter(str.strip, re.split(rf"(?i),(?=\s*(?:{names})\s*=)", tail.strip().removesuffix(","))):
+    names = (
+        "learners|by" if "learners" in parameters else r"[\w-]+"
+    )  # Any other is one of the learners'.
+    for part in filter(
+        str.strip,
+        re.split(rf"(?i),(?=\s*(?:{names})\s*=)", tail.strip().removesuffix(",")),
+    ):
         key, _, value = map(str.strip, part.partition("="))
         if not parameters:
             raise ExactlooError(f"{head} takes no parameters")
         if not value:
-            raise ExactlooError(f"write each parameter as name=value; {head} takes {', '.join(parameters)}")
+            raise ExactlooError(
+                f"write each parameter as name=value; {head} takes {', '.join(parameters)}"
+            )
         if (name := _normalised(key)) not in parameters:
             raise unknown("parameter", key, parameters)
         if name in written:

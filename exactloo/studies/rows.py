@@ -57,11 +57,17 @@ class Computation(NamedTuple):
         """Run the task, once for each position."""
         for position in range(self.positions):
             task = self.task
-            if position:  # The request itself is for the last position, so 0 to m - 2 remain.
+            if (
+                position
+            ):  # The request itself is for the last position, so 0 to m - 2 remain.
                 task = cast(Choice, task).changed(position=position - 1)
                 task.resume(run, self.task.name and f"{self.task.name}@{position - 1}")
             with runner.stage(1 / self.positions):
-                result = result_of(task, runner) if isinstance(task, Choice) else task.result(runner)
+                result = (
+                    result_of(task, runner)
+                    if isinstance(task, Choice)
+                    else task.result(runner)
+                )
             yield result
 
 
@@ -98,14 +104,25 @@ class RowPlan:
     def without_quantities(self) -> Request:
         """What a checkpoint knows the row by."""
         problem, sample, m = checked_source(self.pair.problem, self.m)
-        return Request(problem, self.pair.learner, m, (), self.exact, None, m - 1, sample=sample)
+        return Request(
+            problem, self.pair.learner, m, (), self.exact, None, m - 1, sample=sample
+        )
 
-    def computation_for(self, asked: Sequence[TableColumn], task_for: TaskFor) -> Computation:
+    def computation_for(
+        self, asked: Sequence[TableColumn], task_for: TaskFor
+    ) -> Computation:
         """One computation for all the `asked` columns: that of their quantities together."""
         if any(column.notion for column in asked) and self.pair.score != ERROR:
-            raise ExactlooError("the notions of instability are about mistakes, so they take no scoring")
-        if any(column.notion for column in asked) and len(getattr(self.pair.learner, "names", ())) > 1:
-            raise ExactlooError("instability is of one learner, so give it a table without named learners")
+            raise ExactlooError(
+                "the notions of instability are about mistakes, so they take no scoring"
+            )
+        if (
+            any(column.notion for column in asked)
+            and len(getattr(self.pair.learner, "names", ())) > 1
+        ):
+            raise ExactlooError(
+                "instability is of one learner, so give it a table without named learners"
+            )
         names = tuple(sorted({name for column in asked for name in column.names}))
         if names not in self._requests:
             self._requests[names] = self.pair.request(self.m, names, self.exact)
@@ -114,9 +131,15 @@ class RowPlan:
         return Computation(tuple(asked), task_for(request, asked), positions)
 
 
-def cheapest_task(request: Request, columns: Sequence[TableColumn], method: str = "auto") -> Task:
+def cheapest_task(
+    request: Request, columns: Sequence[TableColumn], method: str = "auto"
+) -> Task:
     """The cheapest way to compute a request: its distribution, or only its moments if the columns allow."""
-    return task_for_moments(request, method) if _moments_suffice(columns) else Choice(request, method)
+    return (
+        task_for_moments(request, method)
+        if _moments_suffice(columns)
+        else Choice(request, method)
+    )
 
 
 def _moments_suffice(columns: Sequence[TableColumn]) -> bool:
@@ -124,14 +147,20 @@ def _moments_suffice(columns: Sequence[TableColumn]) -> bool:
 
 
 def plan_row(
-    pair: Pair, m: int, columns: Sequence[TableColumn], exact: bool, task_for: TaskFor, options: Options
+    pair: Pair,
+    m: int,
+    columns: Sequence[TableColumn],
+    exact: bool,
+    task_for: TaskFor,
+    options: Options,
 ) -> RowPlan:
     """Group the columns of one row into computations that fit the budget.
 
     Columns are taken from the cheapest up. Each joins an earlier computation or gets its own, whichever makes
     the row cheaper, and is refused if neither fits.
     """
-    plan, alone = RowPlan(pair, m, columns, exact, task_for), []
+    plan = RowPlan(pair, m, columns, exact, task_for)
+    alone = []
     for column in columns:
         try:
             alone.append(plan.computation_for([column], task_for))
@@ -147,18 +176,30 @@ def plan_row(
         for index, other in enumerate(plan.computations):
             if other.positions == computation.positions:
                 with suppress(ExactlooError):  # Their quantities may not go together.
-                    joint = plan.computation_for([*other.columns, *computation.columns], task_for)
+                    joint = plan.computation_for(
+                        [*other.columns, *computation.columns], task_for
+                    )
                     if joint.positions == computation.positions:
-                        groupings.append([*plan.computations[:index], joint, *plan.computations[index + 1 :]])
+                        groupings.append(
+                            [
+                                *plan.computations[:index],
+                                joint,
+                                *plan.computations[index + 1 :],
+                            ]
+                        )
         groupings.append([*plan.computations, computation])
-        if affordable := [grouping for grouping in groupings if _fits(grouping, options)]:
+        if affordable := [
+            grouping for grouping in groupings if _fits(grouping, options)
+        ]:
             plan.computations = min(affordable, key=_nanoseconds)
         else:
             plan.refused[computation.columns[0]] = _need(computation)
     return plan
 
 
-def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[dict[TableColumn, ComputedValue]]:
+def run_rows(
+    plans: Sequence[RowPlan], options: Options, call: str
+) -> list[dict[TableColumn, ComputedValue]]:
     """Run the plans, and return the values of each row by column. `call` names the call in its checkpoint.
 
     Only one distribution is held at a time. A column that turns out not to fit is added to its plan's
@@ -167,22 +208,35 @@ def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[dict
     run = _resumed(plans, options, call)
     tasks = [task for plan in plans for _, task, _ in plan.computations]
     timed = dict(zip(tasks, prepare_together(tasks, run), strict=True))
-    for plan in plans:  # Trying a user's rule may have raised its cost, if it does not compile.
+    for plan in (
+        plans
+    ):  # Trying a user's rule may have raised its cost, if it does not compile.
         while not _fits(plan.computations, options) and (
             new := [each for each in plan.computations if not each.task.resumed]
         ):
-            plan.computations.remove(computation := max(new, key=lambda computation: computation.nanoseconds))
+            plan.computations.remove(
+                computation := max(new, key=lambda computation: computation.nanoseconds)
+            )
             plan.refused |= dict.fromkeys(computation.columns, _need(computation))
     computations = [computation for plan in plans for computation in plan.computations]
     total = max(_nanoseconds(computations), 1)
     rows = [dict(plan.undefined) for plan in plans]
     slowest = max(
-        (sum(timed.get(task, 0) * times for _, task, times in p.computations) for p in plans), default=0
+        (
+            sum(timed.get(task, 0) * times for _, task, times in p.computations)
+            for p in plans
+        ),
+        default=0,
     )
     recipes = {}
     if run.checkpoint is not None:
-        recipes = {computation.task.name: computation.task.recipe() for computation in computations}
-        recipes[_COLUMNS_ENTRY] = _columns_recipe(plans, [plan.computations for plan in plans])
+        recipes = {
+            computation.task.name: computation.task.recipe()
+            for computation in computations
+        }
+        recipes[_COLUMNS_ENTRY] = _columns_recipe(
+            plans, [plan.computations for plan in plans]
+        )
     with run.started(recipes, slowest) as runner:
         for plan, row in zip(plans, rows, strict=True):
             for computation in plan.computations:
@@ -197,23 +251,31 @@ def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[dict
 def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
     """Open the call's checkpoint, if it has one, and change the plans to the computations that it records."""
     rows = [plan.without_quantities() for plan in plans]
-    columns, settings = [[column.text for column in plan.columns] for plan in plans], plans[0].pair.settings
+    columns = [[column.text for column in plan.columns] for plan in plans]
+    settings = plans[0].pair.settings
     run = Run(options, rows, (call, columns, settings) if settings else (call, columns))
 
     def replanned(pick: version_1.TaskChooser) -> list[Sequence[Computation]]:
         def task_for(request: Request, columns: Sequence[TableColumn]) -> Task:
             return pick(request, _moments_suffice(columns))
 
-        return [plan_row(p.pair, p.m, p.columns, p.exact, task_for, options).computations for p in plans]
+        return [
+            plan_row(p.pair, p.m, p.columns, p.exact, task_for, options).computations
+            for p in plans
+        ]
 
     def upgrade(header: dict[str, str], old: dict[str, Any]) -> dict[str, Any]:
         computations, entries = version_1.upgraded_table(
             run, [p.computations for p in plans], replanned, header, old
         )
-        return entries | {recipe_key(_COLUMNS_ENTRY): _columns_recipe(plans, computations)}
+        return entries | {
+            recipe_key(_COLUMNS_ENTRY): _columns_recipe(plans, computations)
+        }
 
     run.open(upgrade)
-    recorded = run.follow(_COLUMNS_ENTRY, lambda recipe: recipe["rows"]) or [[] for _ in plans]
+    recorded = run.follow(_COLUMNS_ENTRY, lambda recipe: recipe["rows"]) or [
+        [] for _ in plans
+    ]
     for plan, computations in zip(plans, recorded, strict=True):
         if computations:
             _follow(plan, computations, options)
@@ -222,12 +284,17 @@ def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
     return run
 
 
-def _columns_recipe(plans: Sequence[RowPlan], rows: Sequence[Sequence[Computation]]) -> Recipe:
+def _columns_recipe(
+    plans: Sequence[RowPlan], rows: Sequence[Sequence[Computation]]
+) -> Recipe:
     """The checkpoint's record of each computation of each row: its columns and its kind of result."""
     return {
         "rows": [
             [
-                (list(map(plan.columns.index, computation.columns)), computation.task.result_kind)
+                (
+                    list(map(plan.columns.index, computation.columns)),
+                    computation.task.result_kind,
+                )
                 for computation in computations
             ]
             for plan, computations in zip(plans, rows, strict=True)
@@ -235,7 +302,9 @@ def _columns_recipe(plans: Sequence[RowPlan], rows: Sequence[Sequence[Computatio
     }
 
 
-def _follow(plan: RowPlan, recorded: Sequence[tuple[list[int], str]], options: Options) -> None:
+def _follow(
+    plan: RowPlan, recorded: Sequence[tuple[list[int], str]], options: Options
+) -> None:
     """Replace a row's computations with those that a checkpoint records, and plan the other columns anew."""
 
     def task_for(kind: str, request: Request, columns: Sequence[TableColumn]) -> Task:
@@ -244,21 +313,33 @@ def _follow(plan: RowPlan, recorded: Sequence[tuple[list[int], str]], options: O
         return Choice(request, "auto")
 
     computations = [
-        plan.computation_for([plan.columns[index] for index in indices], partial(task_for, kind))
+        plan.computation_for(
+            [plan.columns[index] for index in indices], partial(task_for, kind)
+        )
         for indices, kind in recorded
     ]
-    others = [column for column in plan.columns if not any(column in each.columns for each in computations)]
+    others = [
+        column
+        for column in plan.columns
+        if not any(column in each.columns for each in computations)
+    ]
     rest = plan_row(plan.pair, plan.m, others, plan.exact, plan.task_for, options)
-    plan.computations, plan.refused = computations + rest.computations, rest.refused
+    plan.computations = computations + rest.computations
+    plan.refused = rest.refused
 
 
-def _values_of(computation: Computation, run: Run, runner: Runner) -> dict[TableColumn, ComputedValue]:
+def _values_of(
+    computation: Computation, run: Run, runner: Runner
+) -> dict[TableColumn, ComputedValue]:
     """Run a computation, and take each column's value from it: the largest, if it has several positions."""
     found = [
         [_value_of(column, result) for column in computation.columns]
         for result in computation.results(run, runner)
     ]
-    worst = (max(values, key=lambda each: cast(float, each.value)) for values in zip(*found, strict=True))
+    worst = (
+        max(values, key=lambda each: cast(float, each.value))
+        for values in zip(*found, strict=True)
+    )
     return dict(zip(computation.columns, worst, strict=True))
 
 
@@ -269,11 +350,16 @@ def _value_of(column: TableColumn, result: Any) -> ComputedValue:
                 return _undefined(column, f"{name} is constant", result.method)
     term_size = 0 if result.exact else column.term_size(result)
     return ComputedValue(
-        column.value_in(result), result.method, term_size, near_quantiles=column.near_quantiles(result)
+        column.value_in(result),
+        result.method,
+        term_size,
+        near_quantiles=column.near_quantiles(result),
     )
 
 
-def _undefined(column: TableColumn, reason: str, method: str | None = None) -> ComputedValue:
+def _undefined(
+    column: TableColumn, reason: str, method: str | None = None
+) -> ComputedValue:
     return ComputedValue(None, method, note=f"{column.text} is undefined: {reason}")
 
 
@@ -283,11 +369,17 @@ def _nanoseconds(computations: Sequence[Computation]) -> int:
 
 def _fits(computations: Sequence[Computation], options: Options) -> bool:
     """Whether the computations of a row, run one after another, are within the limits of time and memory."""
-    memory = max((computation.task.cost.memory for computation in computations), default=0)
+    memory = max(
+        (computation.task.cost.memory for computation in computations), default=0
+    )
     return options.allows(_nanoseconds(computations), memory)
 
 
 def _need(computation: Computation) -> str:
     """What a refused computation would need, as text: its memory if that is too much, or else its time."""
     memory = computation.task.cost.memory
-    return size_text(memory) if memory > MOST_BYTES else duration_text(seconds_of(computation.nanoseconds))
+    return (
+        size_text(memory)
+        if memory > MOST_BYTES
+        else duration_text(seconds_of(computation.nanoseconds))
+    )

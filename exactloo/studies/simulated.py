@@ -41,31 +41,48 @@ def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
             )
         return None
     return Sampling(
-        to_integer(draws, "draws", 2), secrets.randbits(32) if seed is None else to_integer(seed, "seed")
+        to_integer(draws, "draws", 2),
+        secrets.randbits(32) if seed is None else to_integer(seed, "seed"),
     )
 
 
-def simulated_values(plan: RowPlan, sampling: Sampling, options: Options) -> dict[TableColumn, ComputedValue]:
+def simulated_values(
+    plan: RowPlan, sampling: Sampling, options: Options
+) -> dict[TableColumn, ComputedValue]:
     """For each of the row's refused columns, an estimate, or a note on why there is none.
 
     A small budget says how long to wait for an exact value, so a simulation may take the default budget too.
     """
     budget = options.budget and max(options.budget, DEFAULT_BUDGET)
     options = replace(options, checkpoint=None, budget=budget)
-    found, drawn = {}, {}
+    found = {}
+    drawn = {}
     for column in plan.refused:
         try:
-            request = plan.pair.request(plan.m, tuple(dict.fromkeys(column.names)), exact=False)
-            if not (obstacle := _obstacle(column, request, sampling.draws)) and request.names not in drawn:
+            request = plan.pair.request(
+                plan.m, tuple(dict.fromkeys(column.names)), exact=False
+            )
+            if (
+                not (obstacle := _obstacle(column, request, sampling.draws))
+                and request.names not in drawn
+            ):
                 drawn[request.names] = draws_of(request, *sampling, options).T
         except TooLarge:
             obstacle = "the draws are over budget too"
         if obstacle:
             found[column] = ComputedValue(None, note=f"not simulated: {obstacle}")
             continue
-        values = [drawn[request.names][request.names.index(name)] for name in column.names]
-        estimate = _estimate(column, [abs(each) for each in values] if column.absolute else values)
-        note = f"{column.text} is undefined: a quantity is constant in the draws" if estimate is None else ""
+        values = [
+            drawn[request.names][request.names.index(name)] for name in column.names
+        ]
+        estimate = _estimate(
+            column, [abs(each) for each in values] if column.absolute else values
+        )
+        note = (
+            f"{column.text} is undefined: a quantity is constant in the draws"
+            if estimate is None
+            else ""
+        )
         found[column] = ComputedValue(estimate, SIMULATE, note=note)
     return found
 
@@ -77,14 +94,18 @@ def _obstacle(column: TableColumn, request: Request, draws: int) -> str:
     if column.notion and positions_of(request) > 1:
         return "an estimate of the worst position would be biased"
     level = column.number or Fraction(0)
-    if column.function == "quantile" and draws * min(level, 1 - level) < _FEWEST_IN_TAIL:
+    if (
+        column.function == "quantile"
+        and draws * min(level, 1 - level) < _FEWEST_IN_TAIL
+    ):
         return f"a quantile needs {_FEWEST_IN_TAIL} draws on either side"
     return ""
 
 
 def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
     """The column's value from the draws of each of its quantities, which are the floats nearest the truth."""
-    x, number = values[0], float(column.number or 0)
+    x = values[0]
+    number = float(column.number or 0)
     match column.notion or column.function:
         case notion if notion in ("mean", *MEAN_NOTIONS):
             return _mean(x)
@@ -100,7 +121,10 @@ def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
             return _quantile(x, column.number or Fraction(0))
         case "pmf" if column.number is None:
             seen, counts = np.unique(x, return_counts=True)
-            return {_fraction(value): _share(n, len(x)) for value, n in zip(seen, counts, strict=True)}
+            return {
+                _fraction(value): _share(n, len(x))
+                for value, n in zip(seen, counts, strict=True)
+            }
         case "pmf":
             events = [x == number]
         case "cdf":
@@ -113,7 +137,9 @@ def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
 
 
 def _mean(x: Array) -> Simulated:
-    return Simulated(x[0] + np.mean(x - x[0]), np.std(x - x[0], ddof=1) / math.sqrt(len(x)))
+    return Simulated(
+        x[0] + np.mean(x - x[0]), np.std(x - x[0], ddof=1) / math.sqrt(len(x))
+    )
 
 
 def _share(count: int, draws: int) -> Simulated:
@@ -124,9 +150,13 @@ def _share(count: int, draws: int) -> Simulated:
 
 def _covariance(x: Array, y: Array) -> Simulated:
     """The error has its term in 1/n^2 too, which is all of it for two equally likely values."""
-    n, u, v = len(x), x - _mean(x), y - _mean(y)
+    n = len(x)
+    u = x - _mean(x)
+    v = y - _mean(y)
     found = _mean(u * v * n / (n - 1))
-    second_order = math.hypot(np.std(u) * np.std(v), np.mean(u * v)) / math.sqrt(n * (n - 1))
+    second_order = math.hypot(np.std(u) * np.std(v), np.mean(u * v)) / math.sqrt(
+        n * (n - 1)
+    )
     return Simulated(found, math.hypot(found.standard_error, second_order))
 
 
@@ -150,7 +180,8 @@ def _quantile(x: Array, level: Fraction) -> Simulated:
     """
     from scipy.special import betainc
 
-    rank, (values, counts) = math.ceil(level * len(x)), np.unique(x, return_counts=True)
+    rank = math.ceil(level * len(x))
+    (values, counts) = np.unique(x, return_counts=True)
     at_most = np.cumsum(counts)
     value = values[np.searchsorted(at_most, rank)]
     # Rounded, so that a quantile which all but never moves has the error 0, and not one like 1e-40.

@@ -36,26 +36,46 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
     """
     with opened(path) as content:
         # It is TOML whatever its name, which an editor may have ended in .txt.
-        given = fields_of(document_of("study.toml", text_of(content)), (*_NEEDED, *_OPTIONAL), "the study")
+        given = fields_of(
+            document_of("study.toml", text_of(content)),
+            (*_NEEDED, *_OPTIONAL),
+            "the study",
+        )
         if missing := [key for key in _NEEDED if key not in given]:
             raise ExactlooError(f"the study lacks {' and '.join(missing)}")
         folder = Path(path).expanduser().parent
-        problems, learners = _problems(given.pop("problems"), folder), given.pop("learners", None)
+        problems = _problems(given.pop("problems"), folder)
+        learners = given.pop("learners", None)
         if (sizes := given.pop("sizes", None)) is not None:
             sizes = [
-                _whole(size, "each of sizes") for size in (sizes if isinstance(sizes, list) else [sizes])
+                _whole(size, "each of sizes")
+                for size in (sizes if isinstance(sizes, list) else [sizes])
             ]
         if str(given.get("budget")).lower() in ("none", "inf"):
             given["budget"] = None
         if isinstance(given.get("checkpoint"), str):
             given["checkpoint"] = folder / given["checkpoint"]
         given |= overrides
-        columns, exact, method = given.pop("columns"), given.pop("exact", True), given.pop("method", "auto")
-        settings: dict[str, Any] = {key: given.pop(key) for key in ("class_sizes", "scoring") if key in given}
+        columns = given.pop("columns")
+        exact = given.pop("exact", True)
+        method = given.pop("method", "auto")
+        settings: dict[str, Any] = {
+            key: given.pop(key) for key in ("class_sizes", "scoring") if key in given
+        }
         draws = _whole(given.pop("draws", None), "draws")
-        sampling, options = checked_sampling(draws, given.pop("seed", None)), Options.checked(**given)
+        sampling = checked_sampling(draws, given.pop("seed", None))
+        options = Options.checked(**given)
         return tabulate(
-            problems, learners, sizes, columns, exact, method, settings, sampling, options, folder
+            problems,
+            learners,
+            sizes,
+            columns,
+            exact,
+            method,
+            settings,
+            sampling,
+            options,
+            folder,
         )
 
 
@@ -68,7 +88,9 @@ def _problems(given: Any, folder: Path) -> Any:
     def problem(entry: Any) -> Any:
         if not isinstance(entry, dict):
             return entry
-        fields = fields_of(entry, ("file", "label", "features", "sample", "permuted"), "a problem")
+        fields = fields_of(
+            entry, ("file", "label", "features", "sample", "permuted"), "a problem"
+        )
         if "file" not in fields:
             raise ExactlooError(
                 'a problem in braces needs the key file, as in {file = "data.csv", label = "y"}'
@@ -76,7 +98,9 @@ def _problems(given: Any, folder: Path) -> Any:
         arguments = fields["file"], fields.get("label"), fields.get("features"), folder
         if to_flag(fields.get("permuted", False), "permuted"):
             return sample_in(*arguments).permuted()
-        return (sample_in if to_flag(fields.get("sample", False), "sample") else raw_problem)(*arguments)
+        return (
+            sample_in if to_flag(fields.get("sample", False), "sample") else raw_problem
+        )(*arguments)
 
     if isinstance(given, dict):
         return {name: problem(entry) for name, entry in given.items()}

@@ -23,7 +23,14 @@ from exactloo.results.table import SIMULATE, Pair, Row, Sampling, Table
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.names import learners_named, problem_and_own_learner
-from exactloo.studies.rows import TOO_LARGE, ComputedValue, RowPlan, cheapest_task, plan_row, run_rows
+from exactloo.studies.rows import (
+    TOO_LARGE,
+    ComputedValue,
+    RowPlan,
+    cheapest_task,
+    plan_row,
+    run_rows,
+)
 from exactloo.studies.simulated import checked_sampling, simulated_values
 
 OneProblem: TypeAlias = Source | FilePath | tuple[Problem, Learner]
@@ -62,8 +69,11 @@ def table(
     Fraction(63, 256)
     """
     settings = {"class_sizes": class_sizes, "scoring": scoring}
-    sampling, checked = checked_sampling(draws, seed), Options.checked(**options)
-    return tabulate(problems, learners, sizes, columns, exact, method, settings, sampling, checked)
+    sampling = checked_sampling(draws, seed)
+    checked = Options.checked(**options)
+    return tabulate(
+        problems, learners, sizes, columns, exact, method, settings, sampling, checked
+    )
 
 
 def tabulate(
@@ -87,35 +97,75 @@ def tabulate(
     columns = list(map(column_named, _several(texts, "columns")))
     _check_distinct(sizes, "sizes")
     _check_distinct([column.text for column in columns], "columns")
-    if isinstance(learners, Mapping) and any(column.names_learners for column in columns):
-        learners = learners if all(isinstance(each, Mapping) for each in learners.values()) else [learners]
-    if not isinstance(settings.get("class_sizes"), str | None):  # It may be an iterator.
-        settings = settings | {"class_sizes": listed(settings["class_sizes"], "class_sizes", "a list")}
+    if isinstance(learners, Mapping) and any(
+        column.names_learners for column in columns
+    ):
+        learners = (
+            learners
+            if all(isinstance(each, Mapping) for each in learners.values())
+            else [learners]
+        )
+    if not isinstance(
+        settings.get("class_sizes"), str | None
+    ):  # It may be an iterator.
+        settings = settings | {
+            "class_sizes": listed(settings["class_sizes"], "class_sizes", "a list")
+        }
     pairs = [pair.under(**settings) for pair in pairs_of(problems, learners, base)]
-    exact, cases = to_flag(exact, "exact"), [(pair, m) for pair in pairs for m in sizes or [_own_size(pair)]]
+    exact = to_flag(exact, "exact")
+    cases = [(pair, m) for pair in pairs for m in sizes or [_own_size(pair)]]
     plans = [
-        plan_row(pair, m, columns, exact, partial(cheapest_task, method=method), options) for pair, m in cases
+        plan_row(
+            pair, m, columns, exact, partial(cheapest_task, method=method), options
+        )
+        for pair, m in cases
     ]
     rows = []
-    for plan, found in zip(plans, run_rows(plans, options, f"table by {method}"), strict=True):
-        rows.append(_row(plan, found | (simulated_values(plan, sampling, options) if sampling else {})))
+    for plan, found in zip(
+        plans, run_rows(plans, options, f"table by {method}"), strict=True
+    ):
+        rows.append(
+            _row(
+                plan,
+                found | (simulated_values(plan, sampling, options) if sampling else {}),
+            )
+        )
     sampling = sampling if any(SIMULATE in row.methods for row in rows) else None
     version = max(
-        version_for(c.names, p.learner, None, bool(sampling or p.settings) or isinstance(p.problem, Sample))
+        version_for(
+            c.names,
+            p.learner,
+            None,
+            bool(sampling or p.settings) or isinstance(p.problem, Sample),
+        )
         for c in columns
         for p in pairs
     )
-    return Table(tuple(column.text for column in columns), exact, tuple(rows), version, sampling)
+    return Table(
+        tuple(column.text for column in columns), exact, tuple(rows), version, sampling
+    )
 
 
 def _row(plan: RowPlan, found: dict[TableColumn, ComputedValue]) -> Row:
     cells = [found.get(column, ComputedValue(None)) for column in plan.columns]
-    values, methods = tuple(cell.value for cell in cells), tuple(cell.method for cell in cells)
+    values = tuple(cell.value for cell in cells)
+    methods = tuple(cell.method for cell in cells)
     filled = {column for column, cell in found.items() if cell.method}
-    refused = {column: need for column, need in plan.refused.items() if column not in filled}
-    notes = [_budget_note(plan.columns, refused), "simulated" if SIMULATE in methods else ""]
+    refused = {
+        column: need for column, need in plan.refused.items() if column not in filled
+    }
+    notes = [
+        _budget_note(plan.columns, refused),
+        "simulated" if SIMULATE in methods else "",
+    ]
     notes += map(_value_note, plan.columns, cells)
-    return Row(plan.pair, plan.m, values, methods, "; ".join(filter(None, dict.fromkeys(notes))))
+    return Row(
+        plan.pair,
+        plan.m,
+        values,
+        methods,
+        "; ".join(filter(None, dict.fromkeys(notes))),
+    )
 
 
 def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list[Pair]:
@@ -125,13 +175,17 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
     for name, given in _named(problems, "problems", _problem_name).items():
         if isinstance(given, str | os.PathLike):
             given = problem_and_own_learner(os.fspath(given), base)
-        problem, own = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+        problem, own = (
+            given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+        )
         if not isinstance(problem, Source):
             raise ExactlooError(
                 f"each of problems must be a Problem, a Sample or a name, not {reprlib.repr(given)}"
             )
         if named is None and own is None:
-            raise ExactlooError(f"learners is missing, and the problem {name!r} does not bring its own")
+            raise ExactlooError(
+                f"learners is missing, and the problem {name!r} does not bring its own"
+            )
         for learner_name, learner in (named or {repr(own): own}).items():
             try:
                 made = as_learner(learners_named(learner, problem_of(problem), base))
@@ -143,19 +197,25 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
 
 def _own_size(pair: Pair) -> int:
     if not isinstance(pair.problem, Sample):
-        raise ExactlooError(f"sizes is missing, and the problem {pair.problem_name!r} is no given sample")
+        raise ExactlooError(
+            f"sizes is missing, and the problem {pair.problem_name!r} is no given sample"
+        )
     return pair.problem.m
 
 
 def _learner_name(given: Any, number: int) -> str:
     if isinstance(given, Mapping):
-        return ", ".join(f"{name} = {_learner_name(each, number)}" for name, each in given.items())
+        return ", ".join(
+            f"{name} = {_learner_name(each, number)}" for name, each in given.items()
+        )
     return given if isinstance(given, str) else repr(given)
 
 
 def _several(given: Any, name: str) -> list[Any]:
     """An argument as a list. A single item, even a (problem, learner) pair, gives a list of one."""
-    construction = isinstance(given, tuple) and len(given) == 2 and _is_construction(*given)
+    construction = (
+        isinstance(given, tuple) and len(given) == 2 and _is_construction(*given)
+    )
     if isinstance(given, str) or not isinstance(given, Iterable) or construction:
         return [given]
     if not (items := listed(given, name, "a list")):
@@ -173,14 +233,19 @@ def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[st
     Objects that print alike are told apart by a number.
     """
     if isinstance(given, Mapping):
-        names, items = list(map(str, given)), _several(list(given.values()), kind)
+        names = list(map(str, given))
+        items = _several(list(given.values()), kind)
         _check_distinct(names, kind)
         return dict(zip(names, items, strict=True))
     items = _several(given, kind)
     _check_distinct([item for item in items if isinstance(item, str)], kind)
     named: dict[str, Any] = {}
     for number, item in enumerate(items, 1):
-        name = os.fspath(item) if isinstance(item, str | os.PathLike) else name_of(item, number)
+        name = (
+            os.fspath(item)
+            if isinstance(item, str | os.PathLike)
+            else name_of(item, number)
+        )
         while name in named:
             name += f" ({number})"
         named[name] = item
@@ -202,19 +267,33 @@ def _check_distinct(items: list[Any], name: str) -> None:
             raise ExactlooError(f"{name} has {reprlib.repr(item)} more than once")
 
 
-def _budget_note(columns: Sequence[TableColumn], refused: dict[TableColumn, str]) -> str:
+def _budget_note(
+    columns: Sequence[TableColumn], refused: dict[TableColumn, str]
+) -> str:
     """A row's note on the columns that were over the budget, or "" if there are none.
 
     `refused` lists the cheapest first, apart from those whose need is unknown.
     """
     if len(refused) == len(columns) > 1:
-        least = next((f"the least needs {need}" for need in refused.values() if need != TOO_LARGE), TOO_LARGE)
+        least = next(
+            (
+                f"the least needs {need}"
+                for need in refused.values()
+                if need != TOO_LARGE
+            ),
+            TOO_LARGE,
+        )
         return f"{OVER_BUDGET}: every column ({least})"
-    needs = [f"{column.text} ({refused[column]})" for column in columns if column in refused]
+    needs = [
+        f"{column.text} ({refused[column]})" for column in columns if column in refused
+    ]
     return f"{OVER_BUDGET}: {', '.join(needs)}" if needs else ""
 
 
 def _value_note(column: TableColumn, computed: ComputedValue) -> str:
-    if isinstance(computed.value, float) and abs(computed.value) * CANCELLATION < computed.term_size:
+    if (
+        isinstance(computed.value, float)
+        and abs(computed.value) * CANCELLATION < computed.term_size
+    ):
         return f"{column.text} nearly cancels, so it has fewer than 12 good digits"
     return computed.note

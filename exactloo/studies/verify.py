@@ -63,18 +63,31 @@ class Verification(Viewed):
         return self.passed
 
     def _sheet(self) -> Sheet:
-        agrees = "agrees, where it could be checked" if self.skipped or self.simulated else "agrees"
+        agrees = (
+            "agrees, where it could be checked"
+            if self.skipped or self.simulated
+            else "agrees"
+        )
         facts: dict[str, Entry] = {
-            "verdict": agrees if self.passed else f"differs in {counted(len(self.differences), 'number')}",
+            "verdict": agrees
+            if self.passed
+            else f"differs in {counted(len(self.differences), 'number')}",
             "by another method": counted(self.crossed, "number"),
             "by the same method": counted(self.repeated, "number"),
             "methods": ", ".join(self.methods),
         }
         if self.skipped:
-            facts["not checked"] = f"{', '.join(self.skipped)}: a saved file holds no code"
+            facts["not checked"] = (
+                f"{', '.join(self.skipped)}: a saved file holds no code"
+            )
         if self.simulated:
             facts["not verified"] = counted(self.simulated, "simulated cell")
-        return Sheet(facts, () if self.passed else ("where", "saved", "recomputed"), self.differences, 1)
+        return Sheet(
+            facts,
+            () if self.passed else ("where", "saved", "recomputed"),
+            self.differences,
+            1,
+        )
 
 
 def verify(
@@ -94,24 +107,34 @@ def verify(
     (True, 6)
     """
     checked = Options.checked(**options)
-    other_method = partial(_other_method, options=checked, thorough=to_flag(thorough, "thorough"))
+    other_method = partial(
+        _other_method, options=checked, thorough=to_flag(thorough, "thorough")
+    )
     result = load(result) if isinstance(result, str | os.PathLike) else result
     if isinstance(result, Distribution):
         return _verify_distribution(result, other_method, checked)
     if isinstance(result, Table):
         return _verify_table(result, other_method, checked)
-    raise ExactlooError(f"verify takes a Distribution, a Table or a saved file, not {reprlib.repr(result)}")
+    raise ExactlooError(
+        f"verify takes a Distribution, a Table or a saved file, not {reprlib.repr(result)}"
+    )
 
 
-def _verify_distribution(saved: Distribution, other_method: OtherMethod, options: Options) -> Verification:
+def _verify_distribution(
+    saved: Distribution, other_method: OtherMethod, options: Options
+) -> Verification:
     steps = list(map(_step, saved._steps))
-    choice = other_method(saved._request, {saved.method}) or Choice(saved._request, "auto")
+    choice = other_method(saved._request, {saved.method}) or Choice(
+        saved._request, "auto"
+    )
     found = run_one(choice, options)
     for step in steps:
         found = step(found)
     count = len(saved.pmf.keys() | found.pmf.keys())
     crossed = count if _is_cross_check(choice, saved.method) else 0
-    differences = tuple(_differences(", ".join(saved._names), saved.pmf, found.pmf, saved.exact))
+    differences = tuple(
+        _differences(", ".join(saved._names), saved.pmf, found.pmf, saved.exact)
+    )
     return Verification(differences, crossed, count - crossed, methods=(found.method,))
 
 
@@ -122,7 +145,9 @@ def _step(step: str) -> Callable[[Distribution], Distribution]:
     if names := re.fullmatch(r"marginal\((.*)\)", step):
         return lambda found: found.marginal(*names[1].split(", "))
     if values := re.fullmatch(r"given\(((?:[\w(). -]+=-?[\d/]+(?:, )?)+)\)", step):
-        return lambda found: found.given(None, **dict(part.split("=") for part in values[1].split(", ")))
+        return lambda found: found.given(
+            None, **dict(part.split("=") for part in values[1].split(", "))
+        )
     lack = "only the first digits of so long a value" if "=~" in step else "no code"
     raise ExactlooError(
         f"it was derived by {step}, which cannot be repeated, since a result keeps {lack}; "
@@ -130,27 +155,43 @@ def _step(step: str) -> Callable[[Distribution], Distribution]:
     )
 
 
-def _verify_table(saved: Table, other_method: OtherMethod, options: Options) -> Verification:
+def _verify_table(
+    saved: Table, other_method: OtherMethod, options: Options
+) -> Verification:
     columns = list(map(column_named, saved.columns))
     rows = [row for row in saved._rows if is_available(row.pair.learner)]
     pairs = [row.pair for row in saved._rows]
-    skipped = dict.fromkeys(pair.learner_name for pair in pairs if not is_available(pair.learner))
+    skipped = dict.fromkeys(
+        pair.learner_name for pair in pairs if not is_available(pair.learner)
+    )
     if not rows:
-        raise ExactlooError(f"{', '.join(skipped)} was saved by name only, so nothing can be recomputed")
-    plans = [_plan_check(row, columns, saved.exact, other_method, options) for row in rows]
+        raise ExactlooError(
+            f"{', '.join(skipped)} was saved by name only, so nothing can be recomputed"
+        )
+    plans = [
+        _plan_check(row, columns, saved.exact, other_method, options) for row in rows
+    ]
     differences: list[Difference] = []
-    crossed, repeated, methods = 0, 0, set()
-    for row, plan, computed_values in zip(rows, plans, run_rows(plans, options, "verify"), strict=True):
+    crossed = 0
+    repeated = 0
+    methods = set()
+    for row, plan, computed_values in zip(
+        rows, plans, run_rows(plans, options, "verify"), strict=True
+    ):
         _check_complete(row, plan)
         tasks = {
-            column: computation.task for computation in plan.computations for column in computation.columns
+            column: computation.task
+            for computation in plan.computations
+            for column in computation.columns
         }
         for column, value, method in zip(columns, row.values, row.methods, strict=True):
             if (computed := computed_values.get(column)) is None:
                 continue
             if value not in computed.near_quantiles:
                 where = f"{_place(row)}: {column.text}"
-                differences += _differences(where, value, computed.value, saved.exact, computed.term_size)
+                differences += _differences(
+                    where, value, computed.value, saved.exact, computed.term_size
+                )
             if computed.method is None:
                 continue
             methods.add(computed.method)
@@ -160,43 +201,73 @@ def _verify_table(saved: Table, other_method: OtherMethod, options: Options) -> 
             else:
                 repeated += numbers
     if not methods and not differences:
-        raise ExactlooError("every cell of the table is empty or simulated, so there is nothing to verify")
+        raise ExactlooError(
+            "every cell of the table is empty or simulated, so there is nothing to verify"
+        )
     simulated = sum(row.methods.count(SIMULATE) for row in saved._rows)
     return Verification(
-        tuple(differences), crossed, repeated, tuple(skipped), tuple(sorted(methods)), simulated
+        tuple(differences),
+        crossed,
+        repeated,
+        tuple(skipped),
+        tuple(sorted(methods)),
+        simulated,
     )
 
 
 def _plan_check(
-    row: Row, columns: Sequence[TableColumn], exact: bool, other_method: OtherMethod, options: Options
+    row: Row,
+    columns: Sequence[TableColumn],
+    exact: bool,
+    other_method: OtherMethod,
+    options: Options,
 ) -> RowPlan:
     """Plan to recompute a saved row: by other methods as far as the budget allows, and else the cheapest.
 
     `repeated` collects the columns that must do without another method, until the row fits.
     """
     saved = zip(columns, row.values, row.methods, strict=True)
-    used = {column: method for column, value, method in saved if method or value is not None}
+    used = {
+        column: method for column, value, method in saved if method or value is not None
+    }
     used = {column: method for column, method in used.items() if method != SIMULATE}
 
-    def pick(request: Request, asked: Sequence[TableColumn], repeated: set[TableColumn]) -> Task:
+    def pick(
+        request: Request, asked: Sequence[TableColumn], repeated: set[TableColumn]
+    ) -> Task:
         cheapest = cheapest_task(request, asked)
         avoided = {used[column] for column in asked if column not in repeated}
         return (other_method(request, avoided) if avoided else None) or cheapest
 
     repeated: set[TableColumn] = set()
     while True:
-        plan = plan_row(row.pair, row.m, list(used), exact, partial(pick, repeated=repeated), options)
+        plan = plan_row(
+            row.pair,
+            row.m,
+            list(used),
+            exact,
+            partial(pick, repeated=repeated),
+            options,
+        )
         if not plan.refused or used.keys() <= repeated | plan.undefined.keys():
             _check_complete(row, plan)
             return plan
         if plan.refused.keys() <= repeated:
             # Even the cheapest method does not fit, so give up the costliest cross-check to make room.
-            checks = [each for each in plan.computations if not repeated.issuperset(each.columns)]
-            repeated.update(max(checks, key=lambda computation: computation.nanoseconds).columns)
+            checks = [
+                each
+                for each in plan.computations
+                if not repeated.issuperset(each.columns)
+            ]
+            repeated.update(
+                max(checks, key=lambda computation: computation.nanoseconds).columns
+            )
         repeated.update(plan.refused)
 
 
-def _other_method(request: Request, avoided: set[Any], options: Options, thorough: bool) -> Choice | None:
+def _other_method(
+    request: Request, avoided: set[Any], options: Options, thorough: bool
+) -> Choice | None:
     """The cheapest method on another route than all the `avoided` methods, or None if none is quick.
 
     A method's route names the code that does its work, which may be that of another method.
@@ -206,9 +277,15 @@ def _other_method(request: Request, avoided: set[Any], options: Options, thoroug
     except ExactlooError:  # Only its moments can be found.
         return None
     routes = {auto.routes.get(name, name) for name in avoided}
-    most = math.inf if thorough else max(_QUICK_NANOSECONDS, _MOST_SLOWDOWN * auto.cost.nanoseconds)
+    most = (
+        math.inf
+        if thorough
+        else max(_QUICK_NANOSECONDS, _MOST_SLOWDOWN * auto.cost.nanoseconds)
+    )
     for name, cost in sorted(auto.costs.items(), key=lambda item: item[1].rank):
-        quick = cost.nanoseconds <= most and options.allows(cost.nanoseconds, cost.memory)
+        quick = cost.nanoseconds <= most and options.allows(
+            cost.nanoseconds, cost.memory
+        )
         if quick and auto.routes[name] not in routes:
             return Choice(request, name)
     return None
@@ -241,10 +318,17 @@ def _differences(
     if isinstance(saved, Mapping) and isinstance(found, Mapping):
         zero = Fraction(0) if exact else 0.0
         for key in sorted(saved.keys() | found.keys()):
-            value = ", ".join(fraction_text(part, 40) for part in (key if isinstance(key, tuple) else [key]))
-            yield from _differences(f"{where} at {value}", saved.get(key, zero), found.get(key, zero), exact)
+            value = ", ".join(
+                fraction_text(part, 40)
+                for part in (key if isinstance(key, tuple) else [key])
+            )
+            yield from _differences(
+                f"{where} at {value}", saved.get(key, zero), found.get(key, zero), exact
+            )
     elif not _agree(saved, found, exact, term_size):
-        one, other = ("a pmf" if isinstance(value, Mapping) else value for value in (saved, found))
+        one, other = (
+            "a pmf" if isinstance(value, Mapping) else value for value in (saved, found)
+        )
         yield where, one, other
 
 
@@ -252,4 +336,7 @@ def _agree(saved: Any, found: Any, exact: bool, term_size: float) -> bool:
     if exact or not (isinstance(saved, float) and isinstance(found, float)):
         return bool(saved == found)
     size = max(abs(saved), abs(found), term_size)
-    return abs(saved - found) <= _TOLERANCE * max(abs(found), term_size) or size < LEAST_ACCURATE
+    return (
+        abs(saved - found) <= _TOLERANCE * max(abs(found), term_size)
+        or size < LEAST_ACCURATE
+    )

@@ -34,16 +34,25 @@ def uniform_convergence(d: int, m: int, delta: Number) -> Irrational:
     0.986
     """
     (d, m), chance = _sizes(d, m), to_positive_probability(delta, "delta")
-    return Irrational(lambda: 2 * ((d * ((arb(2 * m) / d).log() + 1) + ball(9 / chance).log()) / m).sqrt())
+    return Irrational(
+        lambda: (
+            2 * ((d * ((arb(2 * m) / d).log() + 1) + ball(9 / chance).log()) / m).sqrt()
+        )
+    )
 
 
-def hypothesis_stable_gap(m: int, delta: Number, beta1: Number = 0, beta2: Number = 0) -> Real:
+def hypothesis_stable_gap(
+    m: int, delta: Number, beta1: Number = 0, beta2: Number = 0
+) -> Real:
     """KR-Thm3.1, on |loo - true|: sqrt((1/(2m) + 3 (beta1 + beta2)) / delta).
 
     The theorem is Devroye and Wagner's.
     """
     slack = 3 * sum(_pair("beta", beta1, beta2))
-    return root((Fraction(1, 2 * to_integer(m, "m", 1)) + slack) / to_positive_probability(delta, "delta"))
+    return root(
+        (Fraction(1, 2 * to_integer(m, "m", 1)) + slack)
+        / to_positive_probability(delta, "delta")
+    )
 
 
 def error_stable_gap(
@@ -63,15 +72,20 @@ def error_stable_gap(
     (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta. Its proof allows each of the two tails a
     probability of up to delta, and ours shares one delta between them.
     """
-    (b1, b2), (g1, g2) = _pair("beta", beta1, beta2), _pair("gamma", gamma1, gamma2)
+    (b1, b2) = _pair("beta", beta1, beta2)
+    (g1, g2) = _pair("gamma", gamma1, gamma2)
     if is_printed(form):
         return _gap(d, m, delta, (3, 9, 1), 3 * b1 + b2 + g1 + g2)
     return _gap(d, m, delta, (3, 2, 1), b1 + b2 + 2 * g1 + g2)
 
 
-def erm_error_stability(d: int, m: int, beta1: Number, excess: Number = 0) -> Irrational:
+def erm_error_stability(
+    d: int, m: int, beta1: Number, excess: Number = 0
+) -> Irrational:
     """KR-Lem4.2, the beta2 of ERM's error stability: 2 VC(d, m - 1, beta1 / 2). KR-Thm4.3 adds `excess`."""
-    vc = uniform_convergence(d, to_integer(m, "m", 3) - 1, to_positive_probability(beta1, "beta1") / 2)
+    vc = uniform_convergence(
+        d, to_integer(m, "m", 3) - 1, to_positive_probability(beta1, "beta1") / 2
+    )
     slack = to_nonnegative(excess, "excess")
     return Irrational(lambda: ball(slack) + 2 * ball(vc))
 
@@ -99,7 +113,8 @@ def randomized_gap(
 
     We read it as an upper bound, where our copy of the paper has "=".
     """
-    (b1, b2), (g1, g2) = _pair("beta", beta1, beta2), _pair("gamma", gamma1, gamma2)
+    (b1, b2) = _pair("beta", beta1, beta2)
+    (g1, g2) = _pair("gamma", gamma1, gamma2)
     return _gap(d, m, delta, (3, 2, 1), 3 * b1 + b2 + g1 + g2)
 
 
@@ -113,7 +128,9 @@ def gibbs_shortfall(
     sqrt(ln 2).
     """
     default = Fraction(1, 1 if is_printed(form) else 2)
-    scale = (default if c is None else to_nonnegative(c, "c") ** 2) / to_integer(m, "m", 1)
+    scale = (default if c is None else to_nonnegative(c, "c") ** 2) / to_integer(
+        m, "m", 1
+    )
     chance = to_positive_probability(delta, "delta")
     return Irrational(lambda: (ball(scale) * ball(1 / chance).log()).sqrt())
 
@@ -127,15 +144,25 @@ def gibbs_overestimate(
     The paper writes that last logarithm with no base.
     """
     (b1, b2), g = _pair("beta", beta1, beta2), to_positive_probability(gamma, "gamma")
-    vc, coins, rooted = uniform_convergence(d, m, g), gibbs_shortfall(m, g, 1), root(b1)
-    tolerance = Irrational(lambda: 2 * ball(rooted) + ball(4 * b2) + 4 * ball(vc) + ball(coins))
+    vc = uniform_convergence(d, m, g)
+    coins = gibbs_shortfall(m, g, 1)
+    rooted = root(b1)
+    tolerance = Irrational(
+        lambda: 2 * ball(rooted) + ball(4 * b2) + 4 * ball(vc) + ball(coins)
+    )
     if isinstance(rooted, Fraction):
         return 2 * g + 3 * rooted, tolerance
     return Irrational(lambda: ball(2 * g) + 3 * ball(rooted)), tolerance
 
 
 def gibbs_gap(
-    d: int, m: int, delta: Number, beta1: Number = 0, beta2: Number = 0, *, form: Form = "corrected"
+    d: int,
+    m: int,
+    delta: Number,
+    beta1: Number = 0,
+    beta2: Number = 0,
+    *,
+    form: Form = "corrected",
 ) -> Irrational:
     """By default our looser variant of KR-Thm4.6: (11 R(9, 1) + 9 sqrt(beta1) + 5 beta2) / delta.
 
@@ -176,7 +203,8 @@ def majority_weak(m: int, p: Number) -> Irrational:
 
     It bounds the weak hypothesis instability of a majority vote. The theorem is Kutin and Niyogi's.
     """
-    size, heads = to_integer(m, "m", 1), to_probability(p, "p")
+    size = to_integer(m, "m", 1)
+    heads = to_probability(p, "p")
     if heads <= Fraction(1, 2):
         raise ExactlooError(f"p must be more than 1/2, not {fraction_text(heads, 40)}")
     return Irrational(lambda: ball(-((2 - 1 / heads) ** 2) * size / 8).exp())
@@ -188,13 +216,15 @@ def missed_minimizer(rivals: int, m: int, gap: Number) -> Irrational:
     `gap` is the least excess error of a non-minimiser. As printed, `rivals` is |H| - 1, and |H| - |H*| is
     enough. With 2 (|H| - 1) this is our explicit form of RS-Thm2.6, Kutin and Niyogi's exp(-Omega(m)).
     """
-    count, exponent = to_integer(rivals, "rivals"), to_probability(gap, "gap") ** 2 * to_integer(m, "m", 1)
+    count = to_integer(rivals, "rivals")
+    exponent = to_probability(gap, "gap") ** 2 * to_integer(m, "m", 1)
     return Irrational(lambda: count * ball(-exponent / 2).exp())
 
 
 def lead_mass(n: int, disagreement: Number, lead: int) -> Fraction:
     """Our P_j for RS-Eq3: the chance that one risk minimiser leads another by `lead` after n examples."""
-    size, j = to_integer(n, "n"), to_integer(lead, "lead")
+    size = to_integer(n, "n")
+    j = to_integer(lead, "lead")
     each_way = to_probability(disagreement, "disagreement") / 2
     walk = RandomWalk.of(size, up=each_way, down=each_way)
     _check_memory("the lead mass", size, mass_cost(walk, j, j, exact=True).bytes)
@@ -218,13 +248,17 @@ def to_positive_probability(value: object, name: str) -> Fraction:
 def to_nonnegative(value: object, name: str) -> Fraction:
     """A number that is not negative."""
     if (size := to_fraction(value, name)) < 0:
-        raise ExactlooError(f"{name} must not be negative, but is {fraction_text(size, 40)}")
+        raise ExactlooError(
+            f"{name} must not be negative, but is {fraction_text(size, 40)}"
+        )
     return size
 
 
 def _check_memory(name: str, n: int, memory: int) -> None:
     """Refuse a job that needs too much memory, since FLINT would end the process if it ran out."""
-    Options.checked().check_cost(f"{name} at n = {count_text(n)}", 0, memory, ["a smaller n"])
+    Options.checked().check_cost(
+        f"{name} at n = {count_text(n)}", 0, memory, ["a smaller n"]
+    )
 
 
 def _pair(name: str, chance: Number, tolerance: Number) -> tuple[Fraction, Fraction]:
@@ -233,15 +267,27 @@ def _pair(name: str, chance: Number, tolerance: Number) -> tuple[Fraction, Fract
 
 
 def _sizes(d: int, m: int) -> tuple[int, int]:
-    d, m = to_integer(d, "d", 1), to_integer(m, "m", 2)
+    d = to_integer(d, "d", 1)
+    m = to_integer(m, "m", 2)
     if d >= m:
-        raise ExactlooError(f"d must be less than the {count_text(m)} examples, but is {count_text(d)}")
+        raise ExactlooError(
+            f"d must be less than the {count_text(m)} examples, but is {count_text(d)}"
+        )
     return d, m
 
 
-def _gap(d: int, m: int, delta: Number, constants: tuple[int, int, int], slack: Real) -> Irrational:
+def _gap(
+    d: int, m: int, delta: Number, constants: tuple[int, int, int], slack: Real
+) -> Irrational:
     """(k R(a, b) + slack) / delta, for the constants (k, a, b)."""
-    (d, m), chance, (k, a, b) = _sizes(d, m), to_positive_probability(delta, "delta"), constants
+    (d, m), chance, (k, a, b) = (
+        _sizes(d, m),
+        to_positive_probability(delta, "delta"),
+        constants,
+    )
     return Irrational(
-        lambda: (k * ((d + 1) * ((arb(a * m) / d).log() + b) / m).sqrt() + ball(slack)) / ball(chance)
+        lambda: (
+            (k * ((d + 1) * ((arb(a * m) / d).log() + b) / m).sqrt() + ball(slack))
+            / ball(chance)
+        )
     )

@@ -10,7 +10,12 @@ import numpy as np
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import Number, to_integer, to_probability
 from exactloo.base.text import count_text, fraction_text
-from exactloo.model.learners.contrived import Cancelling, CancellingErm, Rotation, Switches
+from exactloo.model.learners.contrived import (
+    Cancelling,
+    CancellingErm,
+    Rotation,
+    Switches,
+)
 from exactloo.model.learners.erm import ERM
 from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.least_squares import LeastSquares
@@ -29,7 +34,9 @@ def fair_majority(*, ties: Ties = "first") -> tuple[Problem, Majority]:
     return Problem.coin(), Majority(ties)
 
 
-def two_minimizers(disagreement: Number = "1/2", *, ties: Ties = "first") -> tuple[Problem, ERM]:
+def two_minimizers(
+    disagreement: Number = "1/2", *, ties: Ties = "first"
+) -> tuple[Problem, ERM]:
     """ERM over two equally good hypotheses that disagree with this probability (RS-Lem3.1).
 
     They differ at point 0, whose label is a fair coin, and both are right at point 1. Under "first" or
@@ -41,7 +48,9 @@ def two_minimizers(disagreement: Number = "1/2", *, ties: Ties = "first") -> tup
     """
     p = to_probability(disagreement, "disagreement")
     if p == 0:
-        raise ExactlooError("disagreement must be more than 0, or the two minimizers are the same")
+        raise ExactlooError(
+            "disagreement must be more than 0, or the two minimizers are the same"
+        )
     problem = Problem([[p / 2, p / 2], [1 - p, 0]])
     title = f"two_minimizers(disagreement={fraction_text(p, 40)})"
     return described(problem, title), ERM([[0, 0], [1, 0]], ties)
@@ -60,7 +69,9 @@ def tied_minimizers(n: int = 3, *, ties: Ties = "first") -> tuple[Problem, ERM]:
             f"n may be at most {count_text(_MOST_MINIMIZERS)}"
         )
     problem = Problem([[Fraction(1, size), 0]] * size)
-    return described(problem, f"tied_minimizers(n={size})"), ERM(np.eye(size, dtype=np.int32), ties)
+    return described(problem, f"tied_minimizers(n={size})"), ERM(
+        np.eye(size, dtype=np.int32), ties
+    )
 
 
 def gibbs_coin(base: Number = "9/10") -> tuple[Problem, Gibbs]:
@@ -84,7 +95,9 @@ def switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
     Fraction(25, 128)
     """
     learner = Switches(d, r, anchors=False)
-    return described(_uniform(learner.target.tolist()), f"switches(d={learner.d}, r={learner.r})"), learner
+    return described(
+        _uniform(learner.target.tolist()), f"switches(d={learner.d}, r={learner.r})"
+    ), learner
 
 
 def anchored_switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
@@ -97,7 +110,9 @@ def anchored_switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
     learner = Switches(d, r, anchors=True)
     grid = [[2 - 2 * y, 2 * y] for y in learner.target.tolist()]
     problem = Problem.from_weights([*grid, *[[len(grid), 0]] * 2])
-    return described(problem, f"anchored_switches(d={learner.d}, r={learner.r})"), learner
+    return described(
+        problem, f"anchored_switches(d={learner.d}, r={learner.r})"
+    ), learner
 
 
 def cancelling_jumps(m: int = 2) -> tuple[Problem, Cancelling]:
@@ -105,7 +120,9 @@ def cancelling_jumps(m: int = 2) -> tuple[Problem, Cancelling]:
 
     This is so at every size of the same parity as m.
     """
-    return described(_uniform([0, 0]), "cancelling_jumps"), Cancelling(to_integer(m, "m", 1))
+    return described(_uniform([0, 0]), "cancelling_jumps"), Cancelling(
+        to_integer(m, "m", 1)
+    )
 
 
 def cancelling_erm() -> tuple[Problem, CancellingErm]:

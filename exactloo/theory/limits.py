@@ -58,7 +58,9 @@ class Limits:
     regime: Literal["root-m", "exponential"] | None = None
     statement: str | None = None
     """The statement that gives the regime."""
-    constant: Mapping[str, float | None] = field(default_factory=lambda: dict.fromkeys(PARITIES))
+    constant: Mapping[str, float | None] = field(
+        default_factory=lambda: dict.fromkeys(PARITIES)
+    )
     """The limit of sqrt(m) * delta along "even" and "odd" m."""
     decay: float | None = None
     """In the exponential regime, the largest c with delta <= exp(-c m + o(m)); inf if delta becomes 0."""
@@ -76,7 +78,9 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
         return Limits(note="limits are known only for ERM over a finite class")
     points, labels, masses = map(list, zip(*cells_of(problem), strict=True))
     if scores.size * max(len(points), problem.shape[0]) > _MOST_LOSSES:
-        return Limits(note="the class has too many hypotheses to search for its risk minimisers")
+        return Limits(
+            note="the class has too many hypotheses to search for its risk minimisers"
+        )
     table = scores.hypotheses()
     losses = table[:, points] != labels
     weights = np.array(masses, dtype=np.int64 if problem.total < 2**63 else object)
@@ -94,11 +98,18 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
             note = "delta does not tend to 0: a coin picks among different minimisers that are always tied"
             return replace(known, note=note)
 
-    falling = replace(known, regime="exponential", constant=dict.fromkeys(PARITIES, 0.0), decay=math.inf)
+    falling = replace(
+        known,
+        regime="exponential",
+        constant=dict.fromkeys(PARITIES, 0.0),
+        decay=math.inf,
+    )
     if notion == "overestimate":
         return replace(falling, statement="KR-Lem4.3")
     if len(tied_sets) == 1:
-        decay = _decay(losses, weights, best, "never" if notion == "overlap" else scores.ties)
+        decay = _decay(
+            losses, weights, best, "never" if notion == "overlap" else scores.ties
+        )
         return replace(falling, statement="RS-Thm2.6", decay=decay)
     if notion == "error":
         if len(best) == len(table):
@@ -108,10 +119,16 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
 
     known = replace(known, regime="root-m", statement="RS-Thm3.2")
     if (shares := _shares(losses, weights, tied_sets, scores.ties)) is None:
-        return replace(known, note="the Gaussian constant of so many risk minimisers is out of reach")
+        return replace(
+            known,
+            note="the Gaussian constant of so many risk minimisers is out of reach",
+        )
     parts = ("cv", "overlap") if notion == "training" else (notion,)
     constant = {
-        parity: max(math.fsum(_limit_of(part, parity, *group) for group in shares.items()) for part in parts)
+        parity: max(
+            math.fsum(_limit_of(part, parity, *group) for group in shares.items())
+            for part in parts
+        )
         for parity in PARITIES
     }
     return replace(known, constant=constant)
@@ -128,26 +145,38 @@ def _shares(
     found = _competing_pairs(losses[[tied[0] for tied in tied_sets]], weights)
     if found is None:
         return None
-    total, by_sizes = int(weights.sum()), defaultdict(list)
+    total = int(weights.sum())
+    by_sizes = defaultdict(list)
     for j, k, weight, share in found:
         p = weight / total
         root = math.sqrt(p) if p > LEAST else float(square_root(reduced(weight, total)))
-        by_sizes[len(tied_sets[j]), len(tied_sets[k]), weight == total].append((share, root))
+        by_sizes[len(tied_sets[j]), len(tied_sets[k]), weight == total].append(
+            (share, root)
+        )
     shares: dict[Group, list[tuple[float, float]]] = defaultdict(list)
     for (one, other, always), pairs in by_sizes.items():
         # The two sides are symmetric, so under a fixed order it does not matter which of them wins ties.
-        shares[Fraction(one, one + other) if ties == "random" else Fraction(1), always] += pairs
+        shares[
+            Fraction(one, one + other) if ties == "random" else Fraction(1), always
+        ] += pairs
     return shares
 
 
-def _limit_of(notion: str, parity: str, group: Group, pairs: list[tuple[float, float]]) -> float:
+def _limit_of(
+    notion: str, parity: str, group: Group, pairs: list[tuple[float, float]]
+) -> float:
     """What these pairs add to the constant. Below p = 1 `_switches` is quadratic, so three values fix it."""
     favour, always = group
-    chances = [Fraction(1)] * 3 if always else [Fraction(0), Fraction(1, 4), Fraction(1, 2)]
+    chances = (
+        [Fraction(1)] * 3 if always else [Fraction(0), Fraction(1, 4), Fraction(1, 2)]
+    )
     at_0, at_quarter, at_half = (_switches(notion, parity, p, favour) for p in chances)
     square = 8 * (at_half - 2 * at_quarter + at_0)
     c0, c1, c2 = map(float, (at_0, 2 * (at_half - at_0) - square / 2, square))
-    limits = (share * ((c0 and c0 / root) + root * (c1 + c2 * root**2)) for share, root in pairs)
+    limits = (
+        share * ((c0 and c0 / root) + root * (c1 + c2 * root**2))
+        for share, root in pairs
+    )
     return math.fsum(limits) / math.sqrt(2 * math.pi)
 
 
@@ -171,7 +200,8 @@ def _switches(notion: str, parity: str, p: Fraction, favour: Fraction) -> Fracti
         reachable = lead % 2 == (1 if parity == "even" else 0)
         density = 1 if p < 1 else 2 if reachable else 0
         # The chance that the first wins in the fit on the sample (f), and in the changed fit (g).
-        f, g = first_wins(lead + last), first_wins(lead + fresh)
+        f = first_wins(lead + last)
+        g = first_wins(lead + fresh)
         total += density * steps[last] * fresh_steps[fresh] * (f + g - 2 * f * g)
     return total
 
@@ -184,9 +214,12 @@ def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
     -log(1 - (sqrt(a) - sqrt(b))^2). With b = 0 the other can at best tie, so it counts only if it may win
     ties; and for "overlap" never, since it cannot catch up.
     """
-    worse, better = (losses > losses[best[0]]) @ weights, (losses < losses[best[0]]) @ weights
+    worse = (losses > losses[best[0]]) @ weights
+    better = (losses < losses[best[0]]) @ weights
     rows = np.arange(len(losses))
-    wins_ties = {"first": rows < best[0], "last": rows > best[-1]}.get(ties, ties == "random")
+    wins_ties = {"first": rows < best[0], "last": rows > best[-1]}.get(
+        ties, ties == "random"
+    )
     can_win = (worse > 0) & ((better > 0) | wins_ties)
     total = int(weights.sum())
 
@@ -196,7 +229,9 @@ def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
         # Two forms of one value, since each cancels where the other does not.
         gap = ((a - b) / (arb(a).sqrt() + arb(b).sqrt())) ** 2 / total
         return -float(
-            (-gap).log1p() if gap < 0.5 else ((total - a - b + 2 * arb(a * b).sqrt()) / total).log()
+            (-gap).log1p()
+            if gap < 0.5
+            else ((total - a - b + 2 * arb(a * b).sqrt()) / total).log()
         )
 
     pairs = set(zip(worse[can_win].tolist(), better[can_win].tolist(), strict=True))
@@ -226,7 +261,9 @@ def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | Non
         return on_a_line
     if len(losses) > _MOST_MINIMIZERS:
         return None
-    disagreements: list[list[int]] = [((losses != row) @ weights).tolist() for row in losses]
+    disagreements: list[list[int]] = [
+        ((losses != row) @ weights).tolist() for row in losses
+    ]
     pairs = list(combinations(range(len(losses)), 2))
     if len(losses) > 4 and len({disagreements[j][k] for j, k in pairs}) == 1:
         share = equicorrelated_orthant(len(losses) - 2, 1 / 3)
@@ -238,17 +275,27 @@ def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | Non
         neighbours[j].append(k)
         neighbours[k].append(j)
     # A vertex that beats its neighbours beats all, and either end of an edge will do.
-    pairs = [(j, k) if len(neighbours[j]) <= len(neighbours[k]) else (k, j) for j, k in pairs]
+    pairs = [
+        (j, k) if len(neighbours[j]) <= len(neighbours[k]) else (k, j) for j, k in pairs
+    ]
     if sum(len(neighbours[j]) ** 2 for j, _ in pairs) > _MOST_CORRELATIONS:
         return None
-    factors = [list(_independent_blocks(_correlations(disagreements, j, k, neighbours[j]))) for j, k in pairs]
+    factors = [
+        list(_independent_blocks(_correlations(disagreements, j, k, neighbours[j])))
+        for j, k in pairs
+    ]
     blocks = {block for factor in factors for block in factor}
     sizes = [len(block) for block in blocks]
-    if max(sizes, default=0) > MOST_DIMENSIONS or sum(size > 5 for size in sizes) > _MOST_DOUBLE_INTEGRALS:
+    if (
+        max(sizes, default=0) > MOST_DIMENSIONS
+        or sum(size > 5 for size in sizes) > _MOST_DOUBLE_INTEGRALS
+    ):
         return None
     chances = {block: max(float(orthant(np.array(block))), 0) for block in blocks}
     return [
-        MinimizerPair(j, k, disagreements[j][k], math.prod(chances[block] for block in factor))
+        MinimizerPair(
+            j, k, disagreements[j][k], math.prod(chances[block] for block in factor)
+        )
         for (j, k), factor in zip(pairs, factors, strict=True)
     ]
 
@@ -261,13 +308,15 @@ def _pairs_on_a_line(losses: Array, weights: Array) -> list[MinimizerPair] | Non
     end = np.argmax((losses != losses[0]) @ weights)
     distances = (losses != losses[end]) @ weights
     order = np.argsort(distances, kind="stable")
-    steps, places = (losses[order[1:]] != losses[order[:-1]]) @ weights, distances[order].tolist()
+    steps = (losses[order[1:]] != losses[order[:-1]]) @ weights
+    places = distances[order].tolist()
     if sum(steps.tolist()) > places[-1]:
         return None
     variances = [step / places[-1] for step in steps.tolist()]
     if min(variances) < LEAST_VARIANCE:
         return None
-    shares, rows = lowest_pair_chances(variances).tolist(), order.tolist()
+    shares = lowest_pair_chances(variances).tolist()
+    rows = order.tolist()
     return [
         MinimizerPair(rows[j], rows[k], places[k] - places[j], shares[j][k])
         for j, k in combinations(range(len(rows)), 2)
@@ -283,7 +332,9 @@ def _possible_edges(losses: Array) -> list[tuple[int, int]]:
     return [pairs[0] for pairs in by_midpoint.values() if len(pairs) == 1]
 
 
-def _correlations(disagreements: list[list[int]], j: int, k: int, neighbours: list[int]) -> Array:
+def _correlations(
+    disagreements: list[list[int]], j: int, k: int, neighbours: list[int]
+) -> Array:
     """The correlations of the differences G_l - G_j for the neighbours l other than k, given G_j = G_k."""
 
     def product(a: int, b: int) -> int:
@@ -294,7 +345,9 @@ def _correlations(disagreements: list[list[int]], j: int, k: int, neighbours: li
 
     def correlation(a: int, b: int) -> float:
         joint = covariance(a, b)
-        return math.sqrt(joint * joint / (variances[a] * variances[b])) * (-1 if joint < 0 else 1)
+        return math.sqrt(joint * joint / (variances[a] * variances[b])) * (
+            -1 if joint < 0 else 1
+        )
 
     variances = {a: covariance(a, a) for a in neighbours}
     kept: list[int] = []
@@ -309,7 +362,11 @@ def _independent_blocks(correlations: Array) -> Iterator[Matrix]:
     left = set(range(len(correlations)))
     while left:
         block = {min(left)}
-        while (linked := set(np.nonzero(correlations[list(block)])[1].tolist())) != block:
+        while (
+            linked := set(np.nonzero(correlations[list(block)])[1].tolist())
+        ) != block:
             block = linked
         left -= block
-        yield tuple(map(tuple, correlations[np.ix_(sorted(block), sorted(block))].tolist()))
+        yield tuple(
+            map(tuple, correlations[np.ix_(sorted(block), sorted(block))].tolist())
+        )

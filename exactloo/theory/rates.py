@@ -37,7 +37,9 @@ class Rate(Viewed):
     @property
     def scaled(self) -> Mapping[int, float]:
         """sqrt(m) * delta at each size."""
-        return MappingProxyType({m: math.sqrt(m) * float(delta) for m, delta in self._values.items()})
+        return MappingProxyType(
+            {m: math.sqrt(m) * float(delta) for m, delta in self._values.items()}
+        )
 
     @property
     def regime(self) -> str | None:
@@ -57,8 +59,11 @@ class Rate(Viewed):
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
         """Draw sqrt(m) * delta and its limits, or in the exponential regime delta and its slope."""
         style = line_style(style | {"label": label})
-        ax, name = axes(ax), f"{self.notion} instability"
-        positive = {m: float(delta) for m, delta in self._values.items() if float(delta)}
+        ax = axes(ax)
+        name = f"{self.notion} instability"
+        positive = {
+            m: float(delta) for m, delta in self._values.items() if float(delta)
+        }
         if self.regime == "exponential" and positive:
             _plot_by_parity(ax, positive, style)
             _plot_slope(ax, positive, self.decay)
@@ -90,12 +95,18 @@ class Rate(Viewed):
             "decay": "delta becomes 0" if known.decay == math.inf else known.decay,
             "note": known.note or None,
         }
-        rows = list(zip(self._values, self._values.values(), self.scaled.values(), strict=True))
-        shown: dict[str, Entry] = {name: fact for name, fact in facts.items() if fact is not None}
+        rows = list(
+            zip(self._values, self._values.values(), self.scaled.values(), strict=True)
+        )
+        shown: dict[str, Entry] = {
+            name: fact for name, fact in facts.items() if fact is not None
+        }
         return Sheet(shown, ("m", "delta", "sqrt(m) * delta"), rows, keys=1)
 
 
-def _plot_by_parity(ax: Any, points: Mapping[int, float], style: dict[str, Any]) -> None:
+def _plot_by_parity(
+    ax: Any, points: Mapping[int, float], style: dict[str, Any]
+) -> None:
     for odd, (parity, marker) in enumerate(zip(PARITIES, "os", strict=True)):
         if own := {m: height for m, height in points.items() if m % 2 == odd}:
             label = ", ".join(filter(None, [style.get("label"), f"{parity} m"]))
@@ -110,12 +121,19 @@ def _plot_slope(ax: Any, points: Mapping[int, float], decay: float | None) -> No
     """Draw the slope of exp(-decay m) as a line through the last point, capped at 1."""
     if decay is not None and decay < math.inf:
         last = max(points)
-        line = [math.exp(min(math.log(points[last]) + decay * (last - m), 0)) for m in points]
-        ax.plot(list(points), line, "--", color="0.4", label=f"slope of exp(-{decay:.4g} m)")
+        line = [
+            math.exp(min(math.log(points[last]) + decay * (last - m), 0))
+            for m in points
+        ]
+        ax.plot(
+            list(points), line, "--", color="0.4", label=f"slope of exp(-{decay:.4g} m)"
+        )
 
 
 def _plot_limits(ax: Any, constant: Mapping[str, float | None]) -> None:
-    for limit, style in zip(dict.fromkeys(constant.values()), ("--", ":"), strict=False):
+    for limit, style in zip(
+        dict.fromkeys(constant.values()), ("--", ":"), strict=False
+    ):
         if limit is not None:
             ax.axhline(limit, linestyle=style, color="0.4", label=f"limit {limit:.5g}")
 
@@ -143,9 +161,16 @@ def rate(
     if not (ascending := to_sizes(sizes, 1)):
         raise ExactlooError("sizes is empty: it needs at least one sample size")
     if ascending[-1] > 10**300:
-        raise ExactlooError("sizes must be at most 1e300, since sqrt(m) * delta is a float")
-    questions = [Instability(problem, learner, m, notion, exact=exact, method=method) for m in ascending]
-    values = dict(zip(ascending, answers(questions, Options.checked(**options)), strict=True))
+        raise ExactlooError(
+            "sizes must be at most 1e300, since sqrt(m) * delta is a float"
+        )
+    questions = [
+        Instability(problem, learner, m, notion, exact=exact, method=method)
+        for m in ascending
+    ]
+    values = dict(
+        zip(ascending, answers(questions, Options.checked(**options)), strict=True)
+    )
     scores = questions[0].first.request.spec.scores
     return Rate(problem, learner, notion, values, limits(problem, scores, notion))
 
@@ -153,4 +178,6 @@ def rate(
 def to_sizes(sizes: Iterable[int], least: int) -> list[int]:
     """Distinct sample sizes, in ascending order."""
     given = listed(sizes, "sizes", "a list of sample sizes")
-    return sorted({to_integer(size, f"sizes[{index}]", least) for index, size in enumerate(given)})
+    return sorted(
+        {to_integer(size, f"sizes[{index}]", least) for index, size in enumerate(given)}
+    )

@@ -64,7 +64,11 @@ class WrongExperiment:
 
     def request(self, meant: Request) -> Request | None:
         """None if there is no such experiment."""
-        arguments: dict[str, Any] = {"learner": meant.learner, "m": meant.m, "class_sizes": meant.class_sizes}
+        arguments: dict[str, Any] = {
+            "learner": meant.learner,
+            "m": meant.m,
+            "class_sizes": meant.class_sizes,
+        }
         source = self.source or meant.source
         if isinstance(meant, FunctionRequest):
             with suppress(ExactlooError):
@@ -72,7 +76,11 @@ class WrongExperiment:
                     source, **arguments | self.changes, of=meant.of, exact=False
                 )
             return None
-        arguments |= {"of": list(dict.fromkeys(self.names)), "scoring": meant.score.given, **self.changes}
+        arguments |= {
+            "of": list(dict.fromkeys(self.names)),
+            "scoring": meant.score.given,
+            **self.changes,
+        }
         if meant.position < min(meant.m - 1, arguments["m"]):
             arguments["position"] = meant.position
         with suppress(ExactlooError):
@@ -106,13 +114,19 @@ class Diagnosis:
 
     def causes(self) -> list[Cause]:
         """The bugs that fit, best first. A wrong experiment and scale are paired only if none fits alone."""
-        request, names = self.distribution._request, self.distribution._names
+        request = self.distribution._request
+        names = self.distribution._names
         if not all(step.startswith("marginal") for step in self.distribution._steps):
-            self.skipped.append("all but a reused seed, since the distribution is derived from another")
+            self.skipped.append(
+                "all but a reused seed, since the distribution is derived from another"
+            )
             return []
-        meant, rescalings = float_law(self.distribution), list(_wrong_scales(request, names))
+        meant = float_law(self.distribution)
+        rescalings = list(_wrong_scales(request, names))
         laws = list(self._wrong_laws())
-        alone = [(scale.kind, scale.cause, scale.applied(meant)) for scale in rescalings]
+        alone = [
+            (scale.kind, scale.cause, scale.applied(meant)) for scale in rescalings
+        ]
         alone += [(experiment.kind, experiment.cause, law) for experiment, law in laws]
         paired = (
             (
@@ -124,14 +138,17 @@ class Diagnosis:
             for experiment, law in laws
         )
         for candidates in alone, paired:
-            tested = (Cause(kind, text, self.fit(law)) for kind, text, law in candidates)
+            tested = (
+                Cause(kind, text, self.fit(law)) for kind, text, law in candidates
+            )
             if fitting := [cause for cause in tested if cause.p_value > self.alpha]:
                 return sorted(fitting, key=lambda cause: -cause.p_value)
         return []
 
     def _wrong_laws(self) -> Iterator[tuple[WrongExperiment, FloatLaw]]:
         """The distribution of each wrong experiment that the budget allows, taking the cheapest first."""
-        request, spent = self.distribution._request, 0
+        request = self.distribution._request
+        spent = 0
         try:
             _ = request.specs
         except ExactlooError as error:
@@ -143,8 +160,12 @@ class Diagnosis:
                 if other := experiment.request(request):
                     plans.append((Choice(other, "auto"), experiment))
         options = replace(self.options, progress=False, checkpoint=None)
-        for choice, experiment in sorted(plans, key=lambda plan: plan[0].cost.nanoseconds):
-            if not options.allows(spent + choice.cost.nanoseconds + _CALL_NANOSECONDS, 0):
+        for choice, experiment in sorted(
+            plans, key=lambda plan: plan[0].cost.nanoseconds
+        ):
+            if not options.allows(
+                spent + choice.cost.nanoseconds + _CALL_NANOSECONDS, 0
+            ):
                 self.skipped.append(f"{experiment.cause} (over the budget)")
                 continue
             spent += choice.cost.nanoseconds + _CALL_NANOSECONDS
@@ -157,10 +178,16 @@ class Diagnosis:
                 yield experiment, law._replace(values=law.values[:, columns])
 
 
-def _wrong_experiments(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
+def _wrong_experiments(
+    request: Request, names: Sequence[str]
+) -> Iterator[WrongExperiment]:
     """Every usual departure from this request. `names` are the quantities that were drawn."""
-    by_name = (_leaks, _other_folds) if request.quantities else ()  # A user's statistic has any names.
-    by_sampling = (_other_sampling,) if request.sample else (_other_sizes, _other_class_sizes)
+    by_name = (
+        (_leaks, _other_folds) if request.quantities else ()
+    )  # A user's statistic has any names.
+    by_sampling = (
+        (_other_sampling,) if request.sample else (_other_sizes, _other_class_sizes)
+    )
     for kind in *by_name, _other_ties, *by_sampling:
         yield from kind(request, names)
 
@@ -176,19 +203,33 @@ def _leaks(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
 
 def _other_folds(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
     """Folds stratified or scored the other way: scikit-learn stratifies, and users average its scores."""
-    if not (folded := re.search(r"\b(kfold|stratified)_(\d+)(_mean)?", " ".join(names))):
+    if not (
+        folded := re.search(r"\b(kfold|stratified)_(\d+)(_mean)?", " ".join(names))
+    ):
         return
     meant, folding, k, mean = folded[0], *folded.groups("")
     refold = {"kfold": "stratified", "stratified": "kfold"}[folding]
     refolded = "stratified folds" if refold == "stratified" else "unstratified folds"
-    rescored, other = ("pooled scoring", "") if mean else ("mean-of-folds scoring", "_mean")
+    rescored, other = (
+        ("pooled scoring", "") if mean else ("mean-of-folds scoring", "_mean")
+    )
     variants = {refolded: (refold, mean)}
     if request.m % int(k) or not request.score.is_linear:
-        variants |= {rescored: (folding, other), f"{refolded} and {rescored}": (refold, other)}
+        variants |= {
+            rescored: (folding, other),
+            f"{refolded} and {rescored}": (refold, other),
+        }
     for kind, (family, summary) in variants.items():
-        columns = [re.sub(rf"\b{meant}\b", f"{folding}_{k}{summary}", column) for column in names]
-        columns = [column.replace(f"{folding}_{k}", f"{family}_{k}") for column in columns]
-        yield WrongExperiment(kind, f"{kind}: {family}_{k}{summary}, not {meant}", columns, {})
+        columns = [
+            re.sub(rf"\b{meant}\b", f"{folding}_{k}{summary}", column)
+            for column in names
+        ]
+        columns = [
+            column.replace(f"{folding}_{k}", f"{family}_{k}") for column in columns
+        ]
+        yield WrongExperiment(
+            kind, f"{kind}: {family}_{k}{summary}, not {meant}", columns, {}
+        )
 
 
 def _other_ties(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
@@ -197,23 +238,35 @@ def _other_ties(request: Request, names: Sequence[str]) -> Iterator[WrongExperim
     for ties in TIES:
         if (meant := described.get("ties", ties)) != ties:
             changes = {"learner": rebuilt(described | {"ties": ties})}
-            yield WrongExperiment("tie rule", f"another tie rule: {ties!r}, not {meant!r}", names, changes)
+            yield WrongExperiment(
+                "tie rule", f"another tie rule: {ties!r}, not {meant!r}", names, changes
+            )
 
 
-def _other_sampling(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
+def _other_sampling(
+    request: Request, names: Sequence[str]
+) -> Iterator[WrongExperiment]:
     """The rows of a given sample were drawn with replacement, or its labels were permuted by mistake or
     not."""
     assert request.sample
     cause = "resampled rows: they are drawn with replacement, and not shuffled"
-    yield WrongExperiment("resampled rows", cause, names, {"class_sizes": None}, request.problem)
+    yield WrongExperiment(
+        "resampled rows", cause, names, {"class_sizes": None}, request.problem
+    )
     if request.is_permuted:
         as_given = sample_of(request.sample._empirical, request.m)
         yield WrongExperiment(
-            "labels not permuted", "labels not permuted: they stay with their rows", names, {}, as_given
+            "labels not permuted",
+            "labels not permuted: they stay with their rows",
+            names,
+            {},
+            as_given,
         )
     else:
         cause = "permuted labels: they are shuffled apart from their rows"
-        yield WrongExperiment("permuted labels", cause, names, {}, request.sample.permuted())
+        yield WrongExperiment(
+            "permuted labels", cause, names, {}, request.sample.permuted()
+        )
 
 
 def _other_sizes(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
@@ -224,10 +277,14 @@ def _other_sizes(request: Request, names: Sequence[str]) -> Iterator[WrongExperi
         ]
         classes = f", in classes of {sizes}" if sizes else ""
         cause = f"m off by one: {request.m + step}, not {request.m}{classes}"
-        yield WrongExperiment("m off by one", cause, names, {"m": request.m + step, "class_sizes": sizes})
+        yield WrongExperiment(
+            "m off by one", cause, names, {"m": request.m + step, "class_sizes": sizes}
+        )
 
 
-def _other_class_sizes(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
+def _other_class_sizes(
+    request: Request, names: Sequence[str]
+) -> Iterator[WrongExperiment]:
     """Class sizes that should be fixed were random, or the other way round."""
     if request.class_sizes is not None:
         cause = "random class sizes: they are not held fixed"
@@ -235,7 +292,9 @@ def _other_class_sizes(request: Request, names: Sequence[str]) -> Iterator[Wrong
         return
     priors = _priors(request)
     even = [Fraction(prior > 0, sum(map(bool, priors))) for prior in priors]
-    for sizes in dict.fromkeys([*_roundings(priors, request.m), *_roundings(even, request.m)]):
+    for sizes in dict.fromkeys(
+        [*_roundings(priors, request.m), *_roundings(even, request.m)]
+    ):
         cause = f"fixed class sizes: every sample has classes of {list(sizes)}"
         yield WrongExperiment("fixed class sizes", cause, names, {"class_sizes": sizes})
 
@@ -243,7 +302,8 @@ def _other_class_sizes(request: Request, names: Sequence[str]) -> Iterator[Wrong
 def _priors(request: Request) -> list[Fraction]:
     """The probability of each label."""
     return [
-        Fraction(sum(column), request.problem.total) for column in zip(*request.problem.weights, strict=True)
+        Fraction(sum(column), request.problem.total)
+        for column in zip(*request.problem.weights, strict=True)
     ]
 
 
@@ -251,7 +311,8 @@ def _roundings(shares: list[Fraction], m: int) -> Iterator[tuple[int, ...]]:
     """The likeliest ways to round these shares of m to whole numbers."""
     floors = [math.floor(share * m) for share in shares]
     fractional = sorted(
-        (y for y, share in enumerate(shares) if share * m % 1), key=lambda y: -(shares[y] * m % 1)
+        (y for y, share in enumerate(shares) if share * m % 1),
+        key=lambda y: -(shares[y] * m % 1),
     )
     for raised in islice(combinations(fractional, m - sum(floors)), _MOST_ROUNDINGS):
         yield tuple(floor + (y in raised) for y, floor in enumerate(floors))
@@ -259,29 +320,56 @@ def _roundings(shares: list[Fraction], m: int) -> Iterator[tuple[int, ...]]:
 
 def _wrong_scales(request: Request, names: Sequence[str]) -> Iterator[WrongScale]:
     """Accuracy for error, percentages or counts for shares, and their combinations."""
-    quantities = [request.quantities[request.names.index(name)] for name in names if request.quantities]
-    flips, units = list(_accuracies(quantities, names, request.score)), list(_units(quantities, request))
+    quantities = [
+        request.quantities[request.names.index(name)]
+        for name in names
+        if request.quantities
+    ]
+    flips = list(_accuracies(quantities, names, request.score))
+    units = list(_units(quantities, request))
     yield from units
     for flip in flips:
         yield flip
         for unit in units:
-            kind, cause = f"{flip.kind} and {unit.kind}", f"{flip.cause}, as {unit.kind}"
-            yield WrongScale(kind, cause, flip.shifts * unit.factors, flip.factors * unit.factors)
+            kind = f"{flip.kind} and {unit.kind}"
+            cause = f"{flip.cause}, as {unit.kind}"
+            yield WrongScale(
+                kind, cause, flip.shifts * unit.factors, flip.factors * unit.factors
+            )
 
 
-def _accuracies(quantities: list[Quantity], names: Sequence[str], score: Score) -> Iterator[WrongScale]:
+def _accuracies(
+    quantities: list[Quantity], names: Sequence[str], score: Score
+) -> Iterator[WrongScale]:
     """1 - error, in all the columns that are errors or in one. A difference of errors changes sign."""
     if score.given not in ("error", "accuracy"):
         return
     other = "accuracy" if score.given == "error" else "error"
     terms = {Term.LOSS, Term.SCORE, Term.RISK}
-    errors = np.array([q.is_linear and {each.term for each in q.statistics} <= terms for q in quantities])
-    single = np.array([sum(len(each.learners) for each in q.statistics) == 1 for q in quantities], float)
+    errors = np.array(
+        [
+            q.is_linear and {each.term for each in q.statistics} <= terms
+            for q in quantities
+        ]
+    )
+    single = np.array(
+        [sum(len(each.learners) for each in q.statistics) == 1 for q in quantities],
+        float,
+    )
     choices = {str(score): errors} if errors.any() else {}
     if errors.sum() > 1:
-        choices |= {name: np.arange(len(names)) == i for i, name in enumerate(names) if errors[i]}
+        choices |= {
+            name: np.arange(len(names)) == i
+            for i, name in enumerate(names)
+            if errors[i]
+        }
     for name, flipped in choices.items():
-        yield WrongScale(other, f"{other} given for {name}", single * flipped, np.where(flipped, -1.0, 1.0))
+        yield WrongScale(
+            other,
+            f"{other} given for {name}",
+            single * flipped,
+            np.where(flipped, -1.0, 1.0),
+        )
 
 
 def _units(quantities: list[Quantity], request: Request) -> Iterator[WrongScale]:
@@ -289,7 +377,9 @@ def _units(quantities: list[Quantity], request: Request) -> Iterator[WrongScale]
     tests = np.array([_tests(quantity, request) for quantity in quantities], float)
     for unit, factors in ("percentages", np.full_like(tests, 100)), ("counts", tests):
         if (factors != 1).any():
-            yield WrongScale(unit, f"{unit} given for shares", np.zeros_like(factors), factors)
+            yield WrongScale(
+                unit, f"{unit} given for shares", np.zeros_like(factors), factors
+            )
 
 
 def _tests(quantity: Quantity, request: Request) -> int:

@@ -80,7 +80,10 @@ def _table(given: Any, names: Sequence[str]) -> Array:
     table = table.reshape(-1, len(names))
     if table.dtype.kind not in "biuf":
         table = np.array(
-            [[_number(entry, row) for entry in entries] for row, entries in enumerate(table.tolist())]
+            [
+                [_number(entry, row) for entry in entries]
+                for row, entries in enumerate(table.tolist())
+            ]
         )
     if not np.isfinite(table).all():
         row, column = np.argwhere(~np.isfinite(table))[0]
@@ -96,7 +99,9 @@ def _number(entry: Any, row: int) -> float:
     try:
         return float(entry)
     except (TypeError, ValueError, OverflowError):
-        raise ExactlooError(f"draws[{row}] holds {reprlib.repr(entry)}, which is not a number") from None
+        raise ExactlooError(
+            f"draws[{row}] holds {reprlib.repr(entry)}, which is not a number"
+        ) from None
 
 
 def slices(length: int) -> Iterator[slice]:
@@ -116,7 +121,9 @@ def distinct_rows(table: Array) -> tuple[Array, Array]:
         values, ranks = _distinct(column)
         wide = np.min_scalar_type(len(rows) * len(values))
         pairs, codes = _distinct(codes.astype(wide) * len(values) + ranks)
-        rows = np.column_stack([rows[pairs // len(values)], values[pairs % len(values)]])
+        rows = np.column_stack(
+            [rows[pairs // len(values)], values[pairs % len(values)]]
+        )
     return rows, codes
 
 

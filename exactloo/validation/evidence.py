@@ -40,7 +40,9 @@ class Evidence:
     names: Sequence[str]
 
     @classmethod
-    def of(cls, draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float) -> "Evidence":
+    def of(
+        cls, draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float
+    ) -> "Evidence":
         """The evidence under the finest rounding that passes, or else under the one that fails least."""
         failed = []
         for roundings in possible_roundings(draws, law):
@@ -48,7 +50,9 @@ class Evidence:
             if evidence.p_value > alpha:
                 return evidence
             failed.append(evidence)
-        return min(failed, key=lambda evidence: (evidence.impossible, -evidence.p_value))
+        return min(
+            failed, key=lambda evidence: (evidence.impossible, -evidence.p_value)
+        )
 
     @property
     def impossible(self) -> int:
@@ -77,19 +81,30 @@ class Evidence:
 
         Half of this test's share of alpha is spread evenly over the bins, and half by their probability.
         """
-        match, n = self.match, len(self.match.draws)
-        tails = np.minimum(at_least(match.counts, n, match.upper), at_most(match.counts, n, match.lower))
+        match = self.match
+        n = len(self.match.draws)
+        tails = np.minimum(
+            at_least(match.counts, n, match.upper),
+            at_most(match.counts, n, match.lower),
+        )
         shares = (1 / match.possible.sum() + match.upper / match.upper.sum()) / 2
         return np.asarray(2 * tails / (_COUNTS_SHARE * shares))
 
     def detectable(self, alpha: float) -> float:
         """The error in a cumulative probability that is caught 9 times in 10, by Hoeffding's bound."""
-        threshold = math.sqrt(math.log(2 * len(self.names) / (_CUMULATIVE_SHARE * alpha)))
-        return min(1.0, (threshold + math.sqrt(math.log(10))) / math.sqrt(2 * len(self.match.draws)))
+        threshold = math.sqrt(
+            math.log(2 * len(self.names) / (_CUMULATIVE_SHARE * alpha))
+        )
+        return min(
+            1.0,
+            (threshold + math.sqrt(math.log(10)))
+            / math.sqrt(2 * len(self.match.draws)),
+        )
 
     def _cumulative(self) -> Iterator[tuple[str, float]]:
         """The Dvoretzky-Kiefer-Wolfowitz inequality with Massart's constant, which holds for any law."""
-        match, n = self.match, len(self.match.draws)
+        match = self.match
+        n = len(self.match.draws)
         for name, values in zip(self.names, match.values.T, strict=True):
             levels, ranks = np.unique(values, return_inverse=True)
             drawn, least, most = (
@@ -103,11 +118,18 @@ class Evidence:
             gaps = np.maximum(np.maximum(least - drawn, drawn - most), 0)
             at = gaps.argmax()
             finding = f"{name} is at most {levels[at]:.4g} in {drawn[at]:.2%} of draws, not {least[at]:.2%}"
-            yield finding, 2 * math.exp(-2 * n * gaps[at] ** 2) * len(self.names) / _CUMULATIVE_SHARE
+            yield (
+                finding,
+                2
+                * math.exp(-2 * n * gaps[at] ** 2)
+                * len(self.names)
+                / _CUMULATIVE_SHARE,
+            )
 
     def _moments(self) -> Iterator[tuple[str, float]]:
         """The tests of each mean, and of each variance and covariance about the exact means."""
-        match, names = self.match, self.names
+        match = self.match
+        names = self.names
         means = match.law.probabilities @ match.law.values
         centred = (match.values - means).T
         for name, values, mean in zip(names, centred, means, strict=True):
@@ -118,7 +140,11 @@ class Evidence:
             )
         pairs = list(combinations_with_replacement(range(len(names)), 2))
         for i, j in pairs:
-            what = f"spread of {names[i]}" if i == j else f"covariance of {names[i]} and {names[j]}"
+            what = (
+                f"spread of {names[i]}"
+                if i == j
+                else f"covariance of {names[i]} and {names[j]}"
+            )
             yield (
                 f"the {what} is wrong",
                 self._p_of_mean(centred[i] * centred[j]) * len(pairs) / _SPREADS_SHARE,
@@ -126,9 +152,15 @@ class Evidence:
 
     def _p_of_mean(self, statistic: Array) -> float:
         """The two-sided p-value of the mean of `statistic[bin]` over the draws."""
-        match, n = self.match, len(self.match.draws)
+        match = self.match
+        n = len(self.match.draws)
         return 2 * min(
-            mean_at_least(match.counts @ signed / n, n, match.highest(signed), match.law.probabilities)
+            mean_at_least(
+                match.counts @ signed / n,
+                n,
+                match.highest(signed),
+                match.law.probabilities,
+            )
             for signed in (statistic, -statistic)
         )
 
@@ -137,7 +169,8 @@ def p_of_fit(draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float) ->
     """The p-value if the draws pass, and otherwise 0. It saves time by stopping at the first failure."""
     few = draws.thinned(_SCREENED)
     if few is not draws and all(
-        Evidence(Match.of(few, law, g), names).impossible for g in possible_roundings(few, law)
+        Evidence(Match.of(few, law, g), names).impossible
+        for g in possible_roundings(few, law)
     ):
         return 0.0
     for roundings in possible_roundings(draws, law):

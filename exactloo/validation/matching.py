@@ -46,15 +46,22 @@ class Rounding(NamedTuple):
         """The bin of each value: the rounded value times 10^places."""
         values = np.clip(values, -1e200, 1e200)
         if self.digits:
-            step = 10.0 ** np.maximum(_magnitudes(values) + 1 - self.digits, -self.places)
+            step = 10.0 ** np.maximum(
+                _magnitudes(values) + 1 - self.digits, -self.places
+            )
             values = np.rint(values / step) * step
-        return np.asarray(np.rint(values * 10.0**self.places) + 0.0)  # Adding 0 turns -0 into 0.
+        return np.asarray(
+            np.rint(values * 10.0**self.places) + 0.0
+        )  # Adding 0 turns -0 into 0.
 
 
 def possible_roundings(draws: Draws, law: FloatLaw) -> Iterator[tuple[Rounding, ...]]:
     """Each way in which the draws may have been rounded, finest first: a rounding for each quantity."""
     columns = zip(draws.rows.T, law.values.T, strict=True)
-    roundings = (_column_roundings(drawn, np.abs(exact).max(), draws.epsilon) for drawn, exact in columns)
+    roundings = (
+        _column_roundings(drawn, np.abs(exact).max(), draws.epsilon)
+        for drawn, exact in columns
+    )
     return iter(dict.fromkeys(zip(*roundings, strict=True)))
 
 
@@ -71,7 +78,11 @@ def _column_roundings(drawn: Array, largest: float, epsilon: float) -> list[Roun
         return Rounding(places - shift, 10.0 ** (shift - places - 1), name)
 
     def on_grid(scales: Array | float, slack: float = _SINGLE_EPSILON) -> bool:
-        return bool((np.abs(drawn - np.rint(drawn * scales) / scales) <= slack * 10.0**shift).all())
+        return bool(
+            (
+                np.abs(drawn - np.rint(drawn * scales) / scales) <= slack * 10.0**shift
+            ).all()
+        )
 
     def scales(digits: int) -> Array:
         return np.asarray(10.0 ** (digits - 1 - _magnitudes(drawn)))
@@ -83,15 +94,28 @@ def _column_roundings(drawn: Array, largest: float, epsilon: float) -> list[Roun
     # A float64 that was once rounded, or a float32, has few digits or few bits. The slack for bits allows
     # for a file that kept only 15 digits.
     bits = 2.0 ** (24 - np.frexp(drawn)[1].clip(-60))
-    if not (plain is single or on_grid(scales(12), 1e-15) or on_grid(bits, 1e-14) or on_grid(2.0**40, 0)):
+    if not (
+        plain is single
+        or on_grid(scales(12), 1e-15)
+        or on_grid(bits, 1e-14)
+        or on_grid(2.0**40, 0)
+    ):
         return [plain] * 4
     roundings = [plain, single, single, single]
     fewest = 1 if shift == 0 else 0  # Nobody rounds a share to a whole number.
-    places = next((p for p in range(fewest, single.places + 1) if on_grid(10.0**p)), None)
+    places = next(
+        (p for p in range(fewest, single.places + 1) if on_grid(10.0**p)), None
+    )
     if places is not None:
-        roundings[2:] = [Rounding(places, single.noise, f"rounding to {counted(places, 'decimal')}")] * 2
-    if digits := next((d for d in range(2, _SINGLE_PLACES + 1) if on_grid(scales(d))), None):
-        roundings[3] = single._replace(name=f"rounding to {digits} digits", digits=digits)
+        roundings[2:] = [
+            Rounding(places, single.noise, f"rounding to {counted(places, 'decimal')}")
+        ] * 2
+    if digits := next(
+        (d for d in range(2, _SINGLE_PLACES + 1) if on_grid(scales(d))), None
+    ):
+        roundings[3] = single._replace(
+            name=f"rounding to {digits} digits", digits=digits
+        )
     return roundings
 
 
@@ -120,19 +144,36 @@ class Match:
     """For each quantity, the name of the rounding if that merges some exact values, and otherwise empty."""
 
     @classmethod
-    def of(cls, draws: Draws, law: FloatLaw, roundings: tuple[Rounding, ...]) -> "Match":
-        rows, bins = np.arange(len(law.values)), np.empty((len(law.values), 0))
-        drawn, merged_by = [], []
+    def of(
+        cls, draws: Draws, law: FloatLaw, roundings: tuple[Rounding, ...]
+    ) -> "Match":
+        rows = np.arange(len(law.values))
+        bins = np.empty((len(law.values), 0))
+        drawn = []
+        merged_by = []
         for column, rounding in enumerate(roundings):
-            low, high, seen, merges = _binned(law.values[:, column], draws.rows[:, column], rounding)
+            low, high, seen, merges = _binned(
+                law.values[:, column], draws.rows[:, column], rounding
+            )
             copies = np.repeat(np.arange(len(rows)), np.where(low != high, 2, 1)[rows])
-            rows, second = rows[copies], np.diff(copies, prepend=-1) == 0
-            bins = np.column_stack([bins[copies], np.where(second, high[rows], low[rows])])
+            rows = rows[copies]
+            second = np.diff(copies, prepend=-1) == 0
+            bins = np.column_stack(
+                [bins[copies], np.where(second, high[rows], low[rows])]
+            )
             drawn.append(seen)
             merged_by.append(rounding.name if merges else "")
         distinct, indices = distinct_rows(np.vstack([bins, np.column_stack(drawn)]))
         values = distinct / [10.0**rounding.places for rounding in roundings]
-        return cls(draws, law, rows, indices[: len(rows)], indices[len(rows) :], values, tuple(merged_by))
+        return cls(
+            draws,
+            law,
+            rows,
+            indices[: len(rows)],
+            indices[len(rows) :],
+            values,
+            tuple(merged_by),
+        )
 
     @cached_property
     def counts(self) -> Array:
@@ -147,7 +188,9 @@ class Match:
     @cached_property
     def upper(self) -> Array:
         """`[bin]`: an upper bound on its probability, from all the rows that may fall in it."""
-        return np.minimum(self._sum_by_bin(self.pair_bins, self.law.probabilities[self.pair_rows]), 1)
+        return np.minimum(
+            self._sum_by_bin(self.pair_bins, self.law.probabilities[self.pair_rows]), 1
+        )
 
     @cached_property
     def lower(self) -> Array:
@@ -164,18 +207,28 @@ class Match:
         return np.bincount(indices, weights, len(self.values))
 
 
-def _binned(exact: Array, drawn: Array, rounding: Rounding) -> tuple[Array, Array, Array, bool]:
+def _binned(
+    exact: Array, drawn: Array, rounding: Rounding
+) -> tuple[Array, Array, Array, bool]:
     """The two bins that each exact value may fall in, those of the draws, and whether values share a bin."""
     distinct, places = np.unique(exact, return_inverse=True)
-    low, high = rounding.bins(distinct - rounding.noise), rounding.bins(distinct + rounding.noise)
+    low = rounding.bins(distinct - rounding.noise)
+    high = rounding.bins(distinct + rounding.noise)
     split = low != high
     bins, reached_by = np.unique(np.concatenate([low, high[split]]), return_counts=True)
     # A bin that only one split value can reach joins that value's other bin, which removes the doubt.
-    joined, lower, upper = bins.copy(), np.searchsorted(bins, low), np.searchsorted(bins, high)
+    joined = bins.copy()
+    lower = np.searchsorted(bins, low)
+    upper = np.searchsorted(bins, high)
     down = split & (reached_by[upper] == 1)
     up = split & (reached_by[lower] == 1) & ~down
     joined[upper[down]], joined[lower[up]] = low[down], high[up]
     seen = rounding.bins(drawn)
     nearest = np.searchsorted(bins, seen).clip(max=len(bins) - 1)
     seen = np.where(bins[nearest] == seen, joined[nearest], seen)
-    return joined[lower][places], joined[upper][places], seen, bool((reached_by > 1).any())
+    return (
+        joined[lower][places],
+        joined[upper][places],
+        seen,
+        bool((reached_by > 1).any()),
+    )

@@ -18,34 +18,50 @@ def p_of_repeats(match: Match) -> float:
     At a given position, a prefix recurs with the product of its values' probabilities. Of disjoint pairs of
     neighbours, a binomial number are equal. Draws that are grouped by value have no order to test.
     """
-    bins, n = match.drawn_bins[match.draws.order], len(match.draws)
+    bins = match.drawn_bins[match.draws.order]
+    n = len(match.draws)
     if np.count_nonzero(bins[1:] != bins[:-1]) < np.count_nonzero(match.counts):
         return 1.0
     _, length = _longest_repeated_prefix(bins)
     recurring = n * _chance(bins[:length], match.upper)
     equal = np.count_nonzero(bins[: n - 1 : 2] == bins[1::2])
-    return 2 * min(recurring, float(at_least(equal, n // 2, min(match.upper @ match.upper, 1))))
+    return 2 * min(
+        recurring, float(at_least(equal, n // 2, min(match.upper @ match.upper, 1)))
+    )
 
 
 def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
     """If the draws plainly repeat, yield a description of how, and the draws without the repeats."""
-    order, n = draws.order, len(draws)
+    order = draws.order
+    n = len(draws)
     if len(draws.rows) == 1:
         yield "every draw is the same", draws.only(order[:1])
         return
     # The chance comes from the draws' own frequencies, so that a wrong law does not look like a repeat.
     start, length = _longest_repeated_prefix(order)
     if n * _chance(order[:length], draws.counts / n) < 1e-6:
-        kept = order[:start] if start + length == n else np.delete(order, slice(start, start + length))
-        yield f"the first {min(start, length):,} draws come again from draw {start + 1:,}", draws.only(kept)
+        kept = (
+            order[:start]
+            if start + length == n
+            else np.delete(order, slice(start, start + length))
+        )
+        yield (
+            f"the first {min(start, length):,} draws come again from draw {start + 1:,}",
+            draws.only(kept),
+        )
         return
     changed = order[1:] != order[:-1]
     changes = (part.start + 1 + np.flatnonzero(changed[part]) for part in slices(n))
     copies = math.gcd(*map(np.gcd.reduce, changes))
     if copies > 1 and np.count_nonzero(changed) * math.log2(copies) > 20:
         yield f"each draw comes {copies:,} times in a row", draws.only(order[::copies])
-    elif (copies := int(np.gcd.reduce(draws.counts))) > 1 and (len(draws.rows) - 1) * math.log2(copies) > 10:
-        yield f"every count is a multiple of {copies:,}", draws.only(np.sort(order)[::copies])
+    elif (copies := int(np.gcd.reduce(draws.counts))) > 1 and (
+        len(draws.rows) - 1
+    ) * math.log2(copies) > 10:
+        yield (
+            f"every count is a multiple of {copies:,}",
+            draws.only(np.sort(order)[::copies]),
+        )
 
 
 def _chance(codes: Array, probabilities: Array) -> float:
@@ -57,12 +73,15 @@ def _longest_repeated_prefix(codes: Array) -> tuple[int, int]:
     """The longest prefix that occurs again: where it does so, and its length."""
     # Python searches text in linear time.
     text = "".join(_text(codes[part]) for part in slices(len(codes)))
-    best, length, start = 0, 0, 0
+    best = 0
+    length = 0
+    start = 0
     for _ in range(100):  # Random draws set a new record about log n times.
         if (start := text.find(text[: length + 1], start + 1)) < 0:
             break
         if (shared := _common_prefix(codes[start:], codes[:-start])) > length:
-            best, length = start, shared
+            best = start
+            length = shared
     return best, length
 
 

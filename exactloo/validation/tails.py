@@ -30,14 +30,19 @@ def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> f
     Chernoff takes the expectation as 1. By Berry and Esseen, it is also within 2 C rho / (sigma^3 sqrt(n))
     of its value for a normal Z, since the function has a total variation of 2.
     """
-    values, probabilities = values[probabilities > 0], probabilities[probabilities > 0]
+    values = values[probabilities > 0]
+    probabilities = probabilities[probabilities > 0]
     # The slack covers the rounding of the mean, and of the sums here.
     slack = 1e-12 * np.abs(values).max()
     gaps = values - (mean - slack)
     if gaps @ probabilities >= 0:
         return 1.0
     if gaps.max() <= 2 * slack:
-        return float(min(probabilities[gaps >= -n * 2 * slack].sum(), 1.0) ** n) if gaps.max() >= 0 else 0.0
+        return (
+            float(min(probabilities[gaps >= -n * 2 * slack].sum(), 1.0) ** n)
+            if gaps.max() >= 0
+            else 0.0
+        )
     gaps, logs = gaps / np.abs(gaps).max(), np.log(probabilities / probabilities.sum())
 
     def tilted(t: float) -> tuple[Array, float]:
@@ -56,14 +61,21 @@ def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> f
     t = brentq(drift, 0, far, xtol=1e-15, disp=False)
     law, log_generating = tilted(t)
     sigma = math.sqrt(law @ gaps**2)
-    approximation_error = 2 * _BERRY_ESSEEN * (law @ np.abs(gaps) ** 3) / (sigma**3 * math.sqrt(n))
+    approximation_error = (
+        2 * _BERRY_ESSEEN * (law @ np.abs(gaps) ** 3) / (sigma**3 * math.sqrt(n))
+    )
     normal = erfcx(t * sigma * math.sqrt(n / 2)) / 2
-    return float(math.exp(min(n * log_generating, 0)) * min(1.0, normal + approximation_error))
+    return float(
+        math.exp(min(n * log_generating, 0)) * min(1.0, normal + approximation_error)
+    )
 
 
-def detectable_shift(n: int, values: Array, probabilities: Array, alpha: float) -> float:
+def detectable_shift(
+    n: int, values: Array, probabilities: Array, alpha: float
+) -> float:
     """Roughly how far the mean must move, with the spread unchanged, to be caught 9 times in 10."""
-    values, probabilities = values[probabilities > 0], probabilities[probabilities > 0]
+    values = values[probabilities > 0]
+    probabilities = probabilities[probabilities > 0]
     mean = probabilities @ values
     noise = 1.28 * math.sqrt(probabilities @ (values - mean) ** 2 / n)
 

@@ -32,7 +32,10 @@ _LEAST_PLACES: Final = 2
 
 
 def validate(
-    draws: Any, distribution: Distribution, alpha: Number = 0.001, **options: Unpack[OptionArguments]
+    draws: Any,
+    distribution: Distribution,
+    alpha: Number = 0.001,
+    **options: Unpack[OptionArguments],
 ) -> Verdict:
     """Whether these are independent draws from the distribution, and if not, which usual bug they fit.
 
@@ -47,13 +50,21 @@ def validate(
     (True, ('accuracy',))
     """
     level, checked = _checked(distribution, alpha, options)
-    names, law = distribution._names, float_law(distribution)
+    names = distribution._names
+    law = float_law(distribution)
     sample = Draws.checked(draws, names)
     evidence = Evidence.of(sample, law, names, level)
-    diagnosis = Diagnosis(distribution, lambda other: p_of_fit(sample, other, names, level), level, checked)
-    causes, rows = [], Sheet()
+    diagnosis = Diagnosis(
+        distribution,
+        lambda other: p_of_fit(sample, other, names, level),
+        level,
+        checked,
+    )
+    causes = []
+    rows = Sheet()
     if evidence.p_value <= level:
-        causes, rows = diagnosis.causes(), departures_of(evidence, distribution._law)
+        causes = diagnosis.causes()
+        rows = departures_of(evidence, distribution._law)
         for repeat, rest in without_repeats(sample):
             if (p := p_of_fit(rest, law, names, level)) > level:
                 causes.append(Cause("reused seed", f"a reused seed: {repeat}", p))
@@ -89,18 +100,23 @@ def validate_mean(
     """
     level, checked = _checked(distribution, alpha, options)
     if len(names := distribution._names) > 1:
-        raise ExactlooError(f"validate_mean takes one quantity: take a marginal of {', '.join(names)} first")
-    n, law = to_integer(n, "n", 1), float_law(distribution)
+        raise ExactlooError(
+            f"validate_mean takes one quantity: take a marginal of {', '.join(names)} first"
+        )
+    n = to_integer(n, "n", 1)
+    law = float_law(distribution)
     if abs(exact := to_fraction(mean, "mean")) > 10**100 or n > 10**100:
         raise ExactlooError("mean and n must be at most 1e100")
-    value, slack = float(exact), _rounding(mean)
+    value = float(exact)
+    slack = _rounding(mean)
 
     def fit(other: FloatLaw) -> float:
         high = mean_at_least(value - slack, n, other.values[:, 0], other.probabilities)
         low = mean_at_least(-value - slack, n, -other.values[:, 0], other.probabilities)
         return min(1.0, 2 * high, 2 * low)
 
-    diagnosis, p_value = Diagnosis(distribution, fit, level, checked), fit(law)
+    diagnosis = Diagnosis(distribution, fit, level, checked)
+    p_value = fit(law)
     causes = diagnosis.causes() if p_value <= level else []
     detectable = detectable_shift(n, law.values[:, 0], law.probabilities, level) + slack
     rounded = f", taken as rounded by up to {slack:.1g}" if slack > 1e-10 else ""
@@ -110,18 +126,35 @@ def validate_mean(
         f"{float(distribution.std()) / n**0.5:.2g}",
     }
     if p_value > level:
-        notes["could catch"] = f"an error of about {detectable:.2g} in the mean of {names[0]}"
+        notes["could catch"] = (
+            f"an error of about {detectable:.2g} in the mean of {names[0]}"
+        )
     skipped = tuple(diagnosis.skipped)
-    return Verdict(p_value, level, n, detectable, skipped, tuple(causes), notes, Sheet(), distribution, value)
+    return Verdict(
+        p_value,
+        level,
+        n,
+        detectable,
+        skipped,
+        tuple(causes),
+        notes,
+        Sheet(),
+        distribution,
+        value,
+    )
 
 
-def _checked(distribution: object, alpha: Number, options: OptionArguments) -> tuple[float, Options]:
+def _checked(
+    distribution: object, alpha: Number, options: OptionArguments
+) -> tuple[float, Options]:
     if not isinstance(distribution, Distribution):
         raise ExactlooError(
             f"distribution must be what distribution() returns, not {reprlib.repr(distribution)}"
         )
     if not 1e-200 < (level := to_fraction(alpha, "alpha")) < 1:
-        raise ExactlooError(f"alpha must be between 0 and 1, not {fraction_text(level, 40)}")
+        raise ExactlooError(
+            f"alpha must be between 0 and 1, not {fraction_text(level, 40)}"
+        )
     return float(level), Options.checked(**{"budget": _BUDGET, **options})
 
 
@@ -138,10 +171,15 @@ def _rounding(mean: Number) -> float:
 
 
 def assert_matches(
-    draws: Any, distribution: Distribution, alpha: Number = 0.001, **options: Unpack[OptionArguments]
+    draws: Any,
+    distribution: Distribution,
+    alpha: Number = 0.001,
+    **options: Unpack[OptionArguments],
 ) -> Verdict:
     """`validate`, but a failure raises `AssertionError` with the diagnosis."""
     __tracebackhide__ = True
     if not (verdict := validate(draws, distribution, alpha, **options)):
-        raise AssertionError(f"the draws do not match the exact distribution\n\n{verdict}")
+        raise AssertionError(
+            f"the draws do not match the exact distribution\n\n{verdict}"
+        )
     return verdict

@@ -52,12 +52,18 @@ class Verdict(Viewed):
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
         """Plot the draws or the mean over the distribution of one quantity or two. Returns the axes."""
-        exact, draws = self._distribution, self._draws
+        exact = self._distribution
+        draws = self._draws
         if isinstance(draws, Draws):
             ax = exact.plot(ax, draws.rows[draws.order], label=label, **style)
         else:
             ax = exact.plot(ax, label=label, **style)
-            ax.axvline(float(exact.mean()), color=ax.lines[-1].get_color(), linestyle=":", label="exact mean")
+            ax.axvline(
+                float(exact.mean()),
+                color=ax.lines[-1].get_color(),
+                linestyle=":",
+                label="exact mean",
+            )
             ax.axvline(draws, color="C1", label=f"mean of {self.n:,} draws")
             legend_below(ax)
         heading = "; ".join([f"{self._word}, p = {self.p_value:.2g}", *self.causes])
@@ -70,27 +76,52 @@ class Verdict(Viewed):
 
     def _sheet(self) -> Sheet:
         facts: dict[str, Entry] = {"verdict": self._word, "draws": self.n}
-        facts |= {"p-value": float(f"{self.p_value:.3g}"), "alpha": self.alpha, **self._notes}
+        facts |= {
+            "p-value": float(f"{self.p_value:.3g}"),
+            "alpha": self.alpha,
+            **self._notes,
+        }
         causes = [cause.text for cause in self._causes]
         if not (causes or self.passed):
             causes = ["none of the usual causes fits"]
         for name, lines in ("cause", causes), ("skipped", self.skipped):
-            facts |= {name if len(lines) == 1 else f"{name} {i}": line for i, line in enumerate(lines, 1)}
-        return Sheet(facts, self._departures.columns, self._departures.rows, self._departures.keys)
+            facts |= {
+                name if len(lines) == 1 else f"{name} {i}": line
+                for i, line in enumerate(lines, 1)
+            }
+        return Sheet(
+            facts,
+            self._departures.columns,
+            self._departures.rows,
+            self._departures.keys,
+        )
 
 
 def notes_of(evidence: Evidence, alpha: float) -> dict[str, str]:
     """The lines of a verdict that say what failed, or for a pass, what error could have been caught."""
-    match, names, notes = evidence.match, evidence.names, {}
-    if merged := [f"{name} under {how}" for name, how in zip(names, match.merged_by, strict=True) if how]:
+    match = evidence.match
+    names = evidence.names
+    notes = {}
+    if merged := [
+        f"{name} under {how}"
+        for name, how in zip(names, match.merged_by, strict=True)
+        if how
+    ]:
         notes["pooled"] = f"values that cannot be told apart: {', '.join(merged)}"
     if evidence.impossible:
-        return notes | {"finding": f"{counted(evidence.impossible, 'draw')} cannot occur"}
+        return notes | {
+            "finding": f"{counted(evidence.impossible, 'draw')} cannot occur"
+        }
     if evidence.p_value <= alpha:
-        return notes | {"finding": "; ".join([text for text, p in evidence.findings.items() if p <= alpha])}
+        return notes | {
+            "finding": "; ".join(
+                [text for text, p in evidence.findings.items() if p <= alpha]
+            )
+        }
     if (error := evidence.detectable(alpha)) > 0.5:
         return notes | {"could catch": "next to nothing: these are too few draws"}
-    level, (values, probabilities) = alpha * MEANS_SHARE / len(names), match.law
+    level = alpha * MEANS_SHARE / len(names)
+    (values, probabilities) = match.law
     shifts = (
         f"about {detectable_shift(len(match.draws), column, probabilities, level):.2g} in the mean of {name}"
         for name, column in zip(names, values.T, strict=True)
@@ -102,21 +133,39 @@ def notes_of(evidence: Evidence, alpha: float) -> dict[str, str]:
 
 def departures_of(evidence: Evidence, law: Law) -> Sheet:
     """The table of a failure: the impossible draws, or else the values whose counts are farthest out."""
-    match, names, draws = evidence.match, tuple(evidence.names), evidence.match.draws
+    match = evidence.match
+    names = tuple(evidence.names)
+    draws = evidence.match.draws
     rows: list[list[Entry]] = []
     if evidence.impossible:
         wrong = np.flatnonzero(~match.possible[match.drawn_bins])
         for row in wrong[np.argsort(-draws.counts[wrong], kind="stable")[:_MOST_ROWS]]:
             rows.append(
-                [*draws.rows[row].tolist(), int(draws.counts[row]), int((draws.order == row).argmax()) + 1]
+                [
+                    *draws.rows[row].tolist(),
+                    int(draws.counts[row]),
+                    int((draws.order == row).argmax()) + 1,
+                ]
             )
         return Sheet({}, (*names, "drawn", "first in draw"), rows, len(names))
     gaps = np.abs(match.counts - len(draws) * match.upper)
     for index in np.sort(np.lexsort((-gaps, evidence.bin_p_values))[:_MOST_ROWS]):
         members = match.pair_rows[match.pair_bins == index]
         columns = match.law.values[members].T
-        ends = [(law[members[c.argmin()]][i], law[members[c.argmax()]][i]) for i, c in enumerate(columns)]
-        values = [" to ".join(fraction_text(value, 20) for value in dict.fromkeys(pair)) for pair in ends]
+        ends = [
+            (law[members[c.argmin()]][i], law[members[c.argmax()]][i])
+            for i, c in enumerate(columns)
+        ]
+        values = [
+            " to ".join(fraction_text(value, 20) for value in dict.fromkeys(pair))
+            for pair in ends
+        ]
         expected = float(len(draws) * match.upper[index])
-        rows.append([*values, int(match.counts[index]), round(expected, 1) or float(f"{expected:.2g}")])
+        rows.append(
+            [
+                *values,
+                int(match.counts[index]),
+                round(expected, 1) or float(f"{expected:.2g}"),
+            ]
+        )
     return Sheet({}, (*names, "drawn", "expected"), rows, len(names))

@@ -21,18 +21,30 @@ ZIPF = xl.Problem.zipf(4), xl.ERM.thresholds(4)
         ((*COIN, 3), {"exact": "no"}, "exact must be True or False"),
         ((*COIN, 3), {"method": "count"}, "did you mean 'counts'"),
         ((*COIN, 3), {"method": "walk"}, "walk method does not apply: it gives only"),
-        ((xl.Problem([["1/3"] * 3]), xl.Majority(), 3), {"method": "margins"}, "needs two labels"),
+        (
+            (xl.Problem([["1/3"] * 3]), xl.Majority(), 3),
+            {"method": "margins"},
+            "needs two labels",
+        ),
         ((*COIN, 3), {"class_sizes": (1, 1)}, "sum to 2, but m is 3"),
         ((*COIN, 3), {"class_sizes": (3,)}, "the problem has 2 labels"),
         ((*COIN, 3), {"class_sizes": (4, -1)}, r"class_sizes\[1\] must be at least 0"),
-        ((xl.Problem.coin(0), xl.Majority(), 3), {"class_sizes": (2, 1)}, "label 1 has probability 0"),
+        (
+            (xl.Problem.coin(0), xl.Majority(), 3),
+            {"class_sizes": (2, 1)},
+            "label 1 has probability 0",
+        ),
         ((*COIN, 3), {"workers": 0}, "workers must be at least 1"),
         ((*COIN, 3), {"worker": 2}, "did you mean 'workers'"),
         ((*COIN, 3), {"budget": -1}, "budget must be more than 0"),
         ((*COIN, 3), {"progress": "yes"}, "progress must be"),
         (([[0.5, 0.5]], xl.Majority(), 3), {}, "problem must be a Problem"),
         ((xl.Problem.coin(), lambda counts, x: 0, 3), {}, "wrap a rule in CountRule"),
-        ((xl.Problem.coin(), xl.ERM.thresholds(2), 3), {}, "label 2 points, but the problem has 1"),
+        (
+            (xl.Problem.coin(), xl.ERM.thresholds(2), 3),
+            {},
+            "label 2 points, but the problem has 1",
+        ),
         ((xl.Problem.coin(), xl.ERM([[2]]), 3), {}, r"hypotheses\[0\]\[0\] is 2"),
     ],
 )
@@ -46,12 +58,16 @@ def test_bad_input_is_named(call, arguments, options, message):
 @pytest.mark.parametrize("m", [10**4, 10**9, 10**400])
 @pytest.mark.parametrize("ties", ["first", "random"])
 def test_huge_jobs_are_refused_with_the_ways_out(method, m, ties):
-    with pytest.raises(xl.TooLarge, match="over the budget of 10 min.*a smaller m, such as"):
+    with pytest.raises(
+        xl.TooLarge, match="over the budget of 10 min.*a smaller m, such as"
+    ):
         xl.distribution(ZIPF[0], xl.ERM.thresholds(4, ties), m, method=method)
 
 
 def test_a_refusal_names_a_method_that_would_do():
-    with pytest.raises(xl.TooLarge, match="202,927,725 steps.*method='chain'.*larger budget"):
+    with pytest.raises(
+        xl.TooLarge, match="202,927,725 steps.*method='chain'.*larger budget"
+    ):
         xl.distribution(*ZIPF, 48, method="counts", budget=2)
 
 

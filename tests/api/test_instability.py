@@ -15,14 +15,22 @@ METHODS = ("auto", "walk", "counts", "margins")
 
 
 @pytest.mark.parametrize("notion", MEAN_NOTIONS)
-@pytest.mark.parametrize("name", ["thresholds random", "histogram last", "sequence rule"])
+@pytest.mark.parametrize(
+    "name", ["thresholds random", "histogram last", "sequence rule"]
+)
 def test_the_notions_that_are_means(name, notion):
     learner, twin = LEARNERS[name](*PROBLEM.shape)
-    laws = (naive.distribution(PROBLEM.joint, twin, 3, NOTIONS[notion], position=at) for at in range(3))
+    laws = (
+        naive.distribution(PROBLEM.joint, twin, 3, NOTIONS[notion], position=at)
+        for at in range(3)
+    )
     expected = max(sum(value * p for (value,), p in law.items()) for law in laws)
     assert xl.instability(PROBLEM, learner, 3, notion) == expected
     assert (
-        xl.table(PROBLEM, learner, 3, f"instability({notion})").rows[0][f"instability({notion})"] == expected
+        xl.table(PROBLEM, learner, 3, f"instability({notion})").rows[0][
+            f"instability({notion})"
+        ]
+        == expected
     )
 
 
@@ -31,21 +39,38 @@ def test_the_notions_that_are_means(name, notion):
 def test_against_the_brute_force(name, notion):
     learner, twin = LEARNERS[name](*PROBLEM.shape)
     law = naive.distribution(PROBLEM.joint, twin, 3, NOTIONS[notion])
-    changes = [lambda key: -key[0]] if notion == "overestimate" else [lambda key: key[0], lambda key: key[-1]]
-    for beta, strict in product([0, Fraction(2, 11), Fraction(1, 3), Fraction(1, 2), 1], [True, False]):
+    changes = (
+        [lambda key: -key[0]]
+        if notion == "overestimate"
+        else [lambda key: key[0], lambda key: key[-1]]
+    )
+    for beta, strict in product(
+        [0, Fraction(2, 11), Fraction(1, 3), Fraction(1, 2), 1], [True, False]
+    ):
         expected = max(
-            sum(p for key, p in law.items() if change(key) > beta or (change(key) == beta and not strict))
+            sum(
+                p
+                for key, p in law.items()
+                if change(key) > beta or (change(key) == beta and not strict)
+            )
             for change in changes
         )
-        assert xl.instability(PROBLEM, learner, 3, notion, beta, strict=strict) == expected
-        found = xl.instability(PROBLEM, learner, 3, notion, float(beta), strict=strict, exact=False)
+        assert (
+            xl.instability(PROBLEM, learner, 3, notion, beta, strict=strict) == expected
+        )
+        found = xl.instability(
+            PROBLEM, learner, 3, notion, float(beta), strict=strict, exact=False
+        )
         assert (type(found), found) == (float, pytest.approx(float(expected), 1e-12, 0))
 
 
 def test_a_rule_that_is_not_erm_can_overestimate():
     assert (
         xl.instability(
-            PROBLEM, xl.CountRule(lambda counts, x: counts[x, 1] < counts[x, 0]), 3, "overestimate"
+            PROBLEM,
+            xl.CountRule(lambda counts, x: counts[x, 1] < counts[x, 0]),
+            3,
+            "overestimate",
         )
         > 0
     )
@@ -65,10 +90,17 @@ def test_the_closed_form_of_majority(m, p, ties):
             * comb(m - 1, half)
             * (p * q) ** half
         )
-    expected = {"cv": cv, "weak-hypothesis": cv, "training": cv, "overlap": 0 if m % 2 else cv}
+    expected = {
+        "cv": cv,
+        "weak-hypothesis": cv,
+        "training": cv,
+        "overlap": 0 if m % 2 else cv,
+    }
     for notion, method in product(expected, METHODS + ("sequences",) * (m < 6)):
         assert (
-            xl.instability(xl.Problem.coin(p), xl.Majority(ties), m, notion, method=method)
+            xl.instability(
+                xl.Problem.coin(p), xl.Majority(ties), m, notion, method=method
+            )
             == expected[notion]
         )
 
@@ -78,23 +110,40 @@ def test_the_closed_form_of_majority(m, p, ties):
 @pytest.mark.parametrize("m", [2, 3, 4, 5, 10, 11])
 def test_the_closed_form_of_two_minimizers(m, p, ties):
     """RS-Lem3.1."""
-    level, near = (xl.tie_mass(m - 1, disagreement=p, within=within) for within in (0, 1))
+    level, near = (
+        xl.tie_mass(m - 1, disagreement=p, within=within) for within in (0, 1)
+    )
     one = (near - level) / 2
-    expected = {"cv": p / 2 * (level + one) + (p * p * one / 4 if ties == "random" else 0)}
+    expected = {
+        "cv": p / 2 * (level + one) + (p * p * one / 4 if ties == "random" else 0)
+    }
     if ties != "random":
-        expected |= {"weak-hypothesis": p * (1 - p / 2) * (level + one), "overlap": p * (1 - p / 2) * one}
+        expected |= {
+            "weak-hypothesis": p * (1 - p / 2) * (level + one),
+            "overlap": p * (1 - p / 2) * one,
+        }
     for notion, method in product(expected, METHODS):
-        assert xl.instability(*two_minimizers(p, ties=ties), m, notion, method=method) == expected[notion]
+        assert (
+            xl.instability(*two_minimizers(p, ties=ties), m, notion, method=method)
+            == expected[notion]
+        )
 
 
 def test_three_minimizers():
     values = [xl.instability(*tied_minimizers(3), m, "cv") for m in (2, 3, 4)]
     assert values == [Fraction(1, 3), Fraction(7, 27), Fraction(2, 9)]
-    assert round(1000**0.5 * xl.instability(*tied_minimizers(3), 1000, "cv", exact=False), 5) == 0.48712
+    assert (
+        round(
+            1000**0.5 * xl.instability(*tied_minimizers(3), 1000, "cv", exact=False), 5
+        )
+        == 0.48712
+    )
 
 
 def test_the_walk_reaches_large_sizes():
-    assert xl.instability(*fair_majority(), 20_001, "cv") == Fraction(comb(20_000, 10_000), 2**20_001)
+    assert xl.instability(*fair_majority(), 20_001, "cv") == Fraction(
+        comb(20_000, 10_000), 2**20_001
+    )
     many = xl.Problem.from_weights([[x + 1, 50 - x] for x in range(50)])
     delta = xl.instability(many, xl.Majority(), 10**12 + 1, "cv", exact=False)
     assert delta == pytest.approx(xl.tie_mass(10**12, exact=False) / 2, 1e-12, 0)

@@ -21,17 +21,25 @@ ERRORS = ("loo", "train", "true", "deviation")
 def assert_moments(found, means, covariance):
     """`means` has a mean for each name, and `covariance` takes two names."""
     pairs = [(found.mean(name), mean) for name, mean in means.items()]
-    pairs += [(found.cov(*two), covariance(*two)) for two in combinations_with_replacement(means, 2)]
+    pairs += [
+        (found.cov(*two), covariance(*two))
+        for two in combinations_with_replacement(means, 2)
+    ]
     for value, expected in pairs:
         assert type(value) is (Fraction if found.exact else float)
-        assert abs(Fraction(value) - expected) <= abs(expected) * (not found.exact) / 10**12
+        assert (
+            abs(Fraction(value) - expected)
+            <= abs(expected) * (not found.exact) / 10**12
+        )
 
 
 def assert_agree(found, other):
     assert_moments(found, {name: other.mean(name) for name in found.of}, other.cov)
 
 
-@pytest.mark.parametrize("learner", [name for name in LEARNERS if name.startswith(("majority", "histogram"))])
+@pytest.mark.parametrize(
+    "learner", [name for name in LEARNERS if name.startswith(("majority", "histogram"))]
+)
 @pytest.mark.parametrize(
     ("problem", "m", "estimator"),
     [
@@ -55,7 +63,9 @@ def test_against_the_brute_force(problem, m, estimator, learner):
     means = {name: sum(row[name] * p for row, p in law) for name in of}
 
     def covariance(one, other):
-        return sum(row[one] * row[other] * p for row, p in law) - means[one] * means[other]
+        return (
+            sum(row[one] * row[other] * p for row, p in law) - means[one] * means[other]
+        )
 
     for exact in True, False:
         found = xl.moments(problem, learner, m, of, exact=exact)
@@ -68,7 +78,9 @@ def test_against_the_brute_force(problem, m, estimator, learner):
     st.integers(2, 3)
     .flatmap(
         lambda labels: st.lists(
-            st.lists(st.integers(0, 4), min_size=labels, max_size=labels), min_size=1, max_size=3
+            st.lists(st.integers(0, 4), min_size=labels, max_size=labels),
+            min_size=1,
+            max_size=3,
         )
     )
     .filter(lambda weights: any(map(any, weights))),
@@ -95,7 +107,10 @@ def test_against_the_distribution(weights, learner, ties, m, exact):
     ],
 )
 def test_floats_keep_their_digits(problem, learner, m, of):
-    assert_agree(xl.moments(problem, learner, m, of, exact=False), xl.moments(problem, learner, m, of))
+    assert_agree(
+        xl.moments(problem, learner, m, of, exact=False),
+        xl.moments(problem, learner, m, of),
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,29 +131,50 @@ def test_the_zipf_table(m, points, figures, corr, exact):
 
 def test_loo_and_true_can_correlate_negatively():
     assert (
-        round(xl.moments(xl.Problem.zipf(16, 2), xl.Histogram(), 20, ("loo", "true")).corr(), 6) == -0.209981
+        round(
+            xl.moments(
+                xl.Problem.zipf(16, 2), xl.Histogram(), 20, ("loo", "true")
+            ).corr(),
+            6,
+        )
+        == -0.209981
     )
 
 
 def test_k_fold_on_the_zipf_model():
-    found = xl.moments(xl.Problem.zipf(8), xl.Histogram(), 20, "kfold_5-true", exact=False)
-    assert (round(found.mean(), 10), round(found.rms(), 10)) == (0.0121126389, 0.1406840792)
+    found = xl.moments(
+        xl.Problem.zipf(8), xl.Histogram(), 20, "kfold_5-true", exact=False
+    )
+    assert (round(found.mean(), 10), round(found.rms(), 10)) == (
+        0.0121126389,
+        0.1406840792,
+    )
 
 
 def test_k_fold_on_the_coin():
-    found = [xl.moments(xl.Problem.coin(), xl.Majority(), 12, f"kfold_{k}-true") for k in (2, 3, 4, 6, 12)]
+    found = [
+        xl.moments(xl.Problem.coin(), xl.Majority(), 12, f"kfold_{k}-true")
+        for k in (2, 3, 4, 6, 12)
+    ]
     expected = "203/6144", "223/6144", "1007/24576", "571/12288", "949/12288"
-    assert [one.var() + one.mean() ** 2 for one in found] == list(map(Fraction, expected))
+    assert [one.var() + one.mean() ** 2 for one in found] == list(
+        map(Fraction, expected)
+    )
 
 
 def test_majority_at_a_huge_size():
-    found = xl.moments(xl.Problem.coin("2/5"), xl.Majority(), 10**12, ("loo", "true"), exact=False)
+    found = xl.moments(
+        xl.Problem.coin("2/5"), xl.Majority(), 10**12, ("loo", "true"), exact=False
+    )
     assert (found.mean("loo"), found.var("true")) == (0.4, 0)
     assert found.var("loo") == pytest.approx(0.24e-12, rel=1e-12, abs=0)
 
 
 def test_an_empty_sample():
-    assert xl.moments(xl.Problem.zipf(3), xl.Histogram(), 0, "true", exact=False).mean() == 0.5
+    assert (
+        xl.moments(xl.Problem.zipf(3), xl.Histogram(), 0, "true", exact=False).mean()
+        == 0.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,22 +201,33 @@ def test_a_mean_that_cancels_is_found_again_in_fractions():
 
 
 def test_a_warning_if_fractions_are_out_of_reach():
-    arguments = xl.Problem.from_weights([[10**9, 1], [10**9, 2]]), xl.Majority(), 8, "deviation"
+    arguments = (
+        xl.Problem.from_weights([[10**9, 1], [10**9, 2]]),
+        xl.Majority(),
+        8,
+        "deviation",
+    )
     budget = 1.01 * xl.plan(*arguments, exact=False, method="counts").seconds
     with pytest.warns(xl.ExactlooWarning, match=r"mean\(deviation\) nearly cancels"):
         xl.moments(*arguments, exact=False, method="counts", budget=budget)
 
 
 def test_the_estimate_of_a_vote_grows_as_the_square_of_a_large_m():
-    request = partial(Request.checked, xl.Problem.zipf(4), xl.Histogram(), of=("true",), exact=False)
-    small, large = (MomentsAlone(request(m=m), "cells").cost.nanoseconds for m in (10**5, 10**6))
+    request = partial(
+        Request.checked, xl.Problem.zipf(4), xl.Histogram(), of=("true",), exact=False
+    )
+    small, large = (
+        MomentsAlone(request(m=m), "cells").cost.nanoseconds for m in (10**5, 10**6)
+    )
     assert large > 50 * small
 
 
 def test_refusals():
     with pytest.raises(xl.TooLarge, match="these moments.*exact=False"):
         xl.moments(xl.Problem.zipf(256), xl.Histogram(), 5000, ERRORS)
-    with pytest.raises(xl.ExactlooError, match="the cells method does not apply: it needs a learner"):
+    with pytest.raises(
+        xl.ExactlooError, match="the cells method does not apply: it needs a learner"
+    ):
         xl.moments(xl.Problem.zipf(2), xl.ERM.thresholds(2), 5, method="cells")
     with pytest.raises(xl.ExactlooError, match="unknown method"):
         xl.moments(xl.Problem.coin(), xl.Majority(), 5, method="cell")
@@ -188,10 +235,16 @@ def test_refusals():
 
 def test_the_result():
     shares = []
-    found = xl.moments(xl.Problem.coin(), xl.Majority(), 2, ("loo", "true"), progress=shares.append)
+    found = xl.moments(
+        xl.Problem.coin(), xl.Majority(), 2, ("loo", "true"), progress=shares.append
+    )
     assert shares[-1] == 1
     assert pickle.loads(pickle.dumps(found)) == found
-    assert (found.problem, found.learner, found.m) == (xl.Problem.coin(), xl.Majority(), 2)
+    assert (found.problem, found.learner, found.m) == (
+        xl.Problem.coin(),
+        xl.Majority(),
+        2,
+    )
     lines = [line.split() for line in repr(found).splitlines()]
     assert ["var(loo)", "1/4", "0.25"] in lines
     assert ["corr(loo,", "true)"] in lines
@@ -200,12 +253,21 @@ def test_the_result():
 @pytest.mark.parametrize("weights", [[[1, 0]], [[0, 1]], [[0, 0, 0], [0, 1, 0]]])
 @pytest.mark.parametrize("learner", [xl.Majority("random"), xl.Histogram("last")])
 def test_a_sure_label_costs_nothing_at_any_size(weights, learner):
-    found = xl.moments(xl.Problem(weights), learner, 10**19, ("kfold_2", "true"), exact=False)
-    assert (found.mean("kfold_2"), found.var("kfold_2"), found.mean("true")) == (0, 0, 0)
+    found = xl.moments(
+        xl.Problem(weights), learner, 10**19, ("kfold_2", "true"), exact=False
+    )
+    assert (found.mean("kfold_2"), found.var("kfold_2"), found.mean("true")) == (
+        0,
+        0,
+        0,
+    )
 
 
 def test_a_tiny_variance_is_found_at_the_first_try():
-    arguments, shares = (xl.Problem.from_weights([[9, 1], [1, 8]]), xl.Histogram(), 500), []
+    arguments, shares = (
+        (xl.Problem.from_weights([[9, 1], [1, 8]]), xl.Histogram(), 500),
+        [],
+    )
     found = xl.moments(*arguments, ("true",), exact=False, progress=shares.append)
     assert 0 < found.var() < 1e-40
     assert shares == sorted(shares)
@@ -225,5 +287,10 @@ def test_quick_moments_of_large_folds_are_not_refused(m, of):
 def test_the_precision_rises_until_a_variance_has_its_digits():
     """The fair point hides how small the variance will be, which falls through the first precision here."""
     for m in range(170, 270, 12):
-        arguments = xl.Problem.from_weights([[1, 1], [9, 1]]), xl.Histogram(), m, ("true",)
+        arguments = (
+            xl.Problem.from_weights([[1, 1], [9, 1]]),
+            xl.Histogram(),
+            m,
+            ("true",),
+        )
         assert_agree(xl.moments(*arguments, exact=False), xl.moments(*arguments))

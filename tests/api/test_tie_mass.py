@@ -8,7 +8,11 @@ from exactloo import ExactlooError, TooLarge, tie_mass
 
 @pytest.mark.parametrize(
     ("n", "expected"),
-    [(1030, 0.024855129936574467), (1076, 0.02431828931608774), (20_000_000_000, 5.64189583540704e-6)],
+    [
+        (1030, 0.024855129936574467),
+        (1076, 0.02431828931608774),
+        (20_000_000_000, 5.64189583540704e-6),
+    ],
 )
 def test_sizes_that_trip_other_tools(n, expected):
     assert tie_mass(n, exact=False) == pytest.approx(expected, rel=1e-14, abs=0)
@@ -18,11 +22,19 @@ def test_sizes_that_trip_other_tools(n, expected):
 def test_nothing_changes_where_factorials_wrap(n):
     expected = Fraction(math.comb(n, n // 2) * (1 + n % 2), 2**n)
     assert tie_mass(n, within=1) == expected
-    assert tie_mass(n, within=1, exact=False) == pytest.approx(float(expected), rel=1e-15, abs=0)
+    assert tie_mass(n, within=1, exact=False) == pytest.approx(
+        float(expected), rel=1e-15, abs=0
+    )
 
 
 def test_oeis_a001790_over_a046161():
-    assert [str(tie_mass(2 * n)) for n in range(1, 6)] == ["1/2", "3/8", "5/16", "35/128", "63/256"]
+    assert [str(tie_mass(2 * n)) for n in range(1, 6)] == [
+        "1/2",
+        "3/8",
+        "5/16",
+        "35/128",
+        "63/256",
+    ]
     assert tie_mass(50) == Fraction(15801325804719, 140737488355328)
 
 
@@ -32,7 +44,9 @@ def test_oeis_a002426():
 
 
 def test_p_applies_to_the_steps_that_are_not_zero():
-    assert tie_mass(2, p=0.1, disagreement="50%") == Fraction(1, 4) + 2 * Fraction(1, 20) * Fraction(9, 20)
+    assert tie_mass(2, p=0.1, disagreement="50%") == Fraction(1, 4) + 2 * Fraction(
+        1, 20
+    ) * Fraction(9, 20)
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -72,11 +86,14 @@ def test_bad_input_is_named(arguments, message):
 
 def test_large_jobs_are_refused_with_the_ways_out():
     with pytest.raises(
-        TooLarge, match="over the budget of 10 min.*exact=False; a smaller n; a larger budget"
+        TooLarge,
+        match="over the budget of 10 min.*exact=False; a smaller n; a larger budget",
     ):
         tie_mass(2 * 10**8)
     with pytest.raises(TooLarge, match="over the limit of 4 GiB.*exact=False"):
         tie_mass(10**5000, budget=None)
     with pytest.raises(TooLarge, match="budget"):
         tie_mass(10, budget=1e-9)
-    assert tie_mass(10, budget=None) == tie_mass(10, budget=math.inf) == Fraction(63, 256)
+    assert (
+        tie_mass(10, budget=None) == tie_mass(10, budget=math.inf) == Fraction(63, 256)
+    )

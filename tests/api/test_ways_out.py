@@ -29,12 +29,17 @@ def test_a_plan_names_the_nearest_method_and_its_memory():
     plan = xl.plan(*FOLDS)
     assert plan.method == "counts"
     assert re.search(r"memory +\S+ TiB, over the limit", str(plan))
-    assert re.search(r"counts .*years, and \S+ TiB of memory", str(xl.plan(*FOLDS, method="sequences")))
+    assert re.search(
+        r"counts .*years, and \S+ TiB of memory",
+        str(xl.plan(*FOLDS, method="sequences")),
+    )
 
 
 def test_so_does_a_refusal():
     message = refusal(*FOLDS)
-    assert re.search("the counts method.*TiB, over the limit.*Ways out: moments.*; simulate", message)
+    assert re.search(
+        "the counts method.*TiB, over the limit.*Ways out: moments.*; simulate", message
+    )
     assert not re.search("sequences|larger budget|exact=False", message)
 
 
@@ -66,9 +71,13 @@ def test_a_rule_that_needs_python_is_costed_so():
 
 def test_fewer_points_are_offered_only_if_they_fit():
     job = xl.Histogram(), 60, "holdout_50"
-    points = int(re.search(r"fewer points, such as (\d+)", refusal(xl.Problem.zipf(12), *job))[1])
+    points = int(
+        re.search(r"fewer points, such as (\d+)", refusal(xl.Problem.zipf(12), *job))[1]
+    )
     assert fits(xl.Problem.zipf(points), *job)
-    assert "fewer points" not in refusal(xl.Problem.zipf(3), xl.Sklearn(KNeighborsClassifier()), *job[1:])
+    assert "fewer points" not in refusal(
+        xl.Problem.zipf(3), xl.Sklearn(KNeighborsClassifier()), *job[1:]
+    )
 
 
 def test_a_smaller_m_says_what_it_asks_of_an_estimator():
@@ -78,7 +87,8 @@ def test_a_smaller_m_says_what_it_asks_of_an_estimator():
 
 def test_a_simulation_is_offered_fewer_draws_or_a_smaller_m():
     assert re.search(
-        "fewer draws, such as.*smaller m, such as", refusal(*ZIPF, 10**5, call=xl.simulate, draws=10**6)
+        "fewer draws, such as.*smaller m, such as",
+        refusal(*ZIPF, 10**5, call=xl.simulate, draws=10**6),
     )
     assert "simulate" not in refusal(*ZIPF, 10**12)
 
@@ -86,27 +96,46 @@ def test_a_simulation_is_offered_fewer_draws_or_a_smaller_m():
 @settings(max_examples=40)
 @given(
     points=st.integers(2, 9),
-    learner=st.sampled_from([xl.ERM.thresholds, lambda _: xl.Histogram("random"), lambda _: xl.Neighbors(3)]),
+    learner=st.sampled_from(
+        [xl.ERM.thresholds, lambda _: xl.Histogram("random"), lambda _: xl.Neighbors(3)]
+    ),
     m=st.sampled_from([30, 200, 5000]),
-    of=st.sampled_from([("loo",), ("loo", "true"), ("kfold_10", "true"), ("cv_change",), ("lpo_3",)]),
+    of=st.sampled_from(
+        [("loo",), ("loo", "true"), ("kfold_10", "true"), ("cv_change",), ("lpo_3",)]
+    ),
     method=st.sampled_from(["auto", "counts"]),
     halves=st.booleans(),
     budget=st.sampled_from([1, 600]),
 )
-def test_each_way_out_fits_and_floats_are_offered_if_they_do(points, learner, m, of, method, halves, budget):
+def test_each_way_out_fits_and_floats_are_offered_if_they_do(
+    points, learner, m, of, method, halves, budget
+):
     pair = xl.Problem.zipf(points), learner(points)
-    options = {"method": method, "budget": budget, "class_sizes": (m // 2, m // 2) if halves else None}
+    options = {
+        "method": method,
+        "budget": budget,
+        "class_sizes": (m // 2, m // 2) if halves else None,
+    }
     if fits(*pair, m, of, **options):
         return
     ways = refusal(*pair, m, of, **options).partition("Ways out: ")[2]
-    assert ("exact=False" in ways.split("; ")) == fits(*pair, m, of, exact=False, **options)
+    assert ("exact=False" in ways.split("; ")) == fits(
+        *pair, m, of, exact=False, **options
+    )
     if found := re.search(r"method='(\w+)'", ways):
         assert fits(*pair, m, of, **options | {"method": found[1]})
     if found := re.search(r"such as '(\w+)' alone", ways):
         assert fits(*pair, m, found[1], **options)
-    if found := re.search(r"smaller m, such as ([\d,]+)(?: with class_sizes=\((\d+), (\d+)\))?", ways):
+    if found := re.search(
+        r"smaller m, such as ([\d,]+)(?: with class_sizes=\((\d+), (\d+)\))?", ways
+    ):
         sizes = (int(found[2]), int(found[3])) if halves else None
-        assert fits(*pair, int(found[1].replace(",", "")), of, **options | {"class_sizes": sizes})
+        assert fits(
+            *pair,
+            int(found[1].replace(",", "")),
+            of,
+            **options | {"class_sizes": sizes},
+        )
     if "larger budget" in ways:
         assert fits(*pair, m, of, **options | {"budget": 10**10})
 
@@ -130,8 +159,12 @@ def test_the_fields_other_names_get_a_suggestion(name, meant):
 
 
 def test_a_refused_estimator_is_offered_its_compiled_twin():
-    tree = xl.Sklearn(DecisionTreeClassifier(max_depth=2, random_state=0), symmetric=True)
-    with pytest.raises(xl.TooLarge, match=r"the compiled learner Tree\(max_depth=2\), which can differ"):
+    tree = xl.Sklearn(
+        DecisionTreeClassifier(max_depth=2, random_state=0), symmetric=True
+    )
+    with pytest.raises(
+        xl.TooLarge, match=r"the compiled learner Tree\(max_depth=2\), which can differ"
+    ):
         xl.distribution(xl.Problem.zipf(4), tree, 30)
     with pytest.raises(xl.TooLarge) as caught:  # The twin is offered only if it fits.
         xl.distribution(xl.Problem.zipf(40), tree, 30)

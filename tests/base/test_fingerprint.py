@@ -74,24 +74,39 @@ def test_any_edit_of_what_a_rule_reads_shows(edit):
 
 
 def test_other_edits_do_not():
-    assert digest("# A remark.\n\n" + SCRIPT.replace("not read", "changed")) == digest(SCRIPT)
+    assert digest("# A remark.\n\n" + SCRIPT.replace("not read", "changed")) == digest(
+        SCRIPT
+    )
 
 
 def test_runs_agree_whatever_their_hashes():
     script = f"{SCRIPT}\nfrom exactloo.base.fingerprint import fingerprint\nprint(fingerprint(rule))"
     command, root = [sys.executable, "-c", script], Path(__file__).parents[2]
-    runs = (subprocess.check_output(command, cwd=root, env=os.environ | {"PYTHONHASHSEED": n}) for n in "123")
+    runs = (
+        subprocess.check_output(
+            command, cwd=root, env=os.environ | {"PYTHONHASHSEED": n}
+        )
+        for n in "123"
+    )
     assert len(set(runs)) == 1
 
 
-@pytest.mark.parametrize("script", ["rule = lambda: own.LEAD", "def rule():\n from own import LEAD"])
+@pytest.mark.parametrize(
+    "script", ["rule = lambda: own.LEAD", "def rule():\n from own import LEAD"]
+)
 def test_of_the_users_module_the_members_named_count(script, monkeypatch):
     own = ModuleType("own")
     monkeypatch.setitem(sys.modules, "own", own)
-    digests = [digest(script, own=own) for own.LEAD, own.OTHER in [(1, 1), (1, 2), (2, 2)]]
+    digests = [
+        digest(script, own=own) for own.LEAD, own.OTHER in [(1, 1), (1, 2), (2, 2)]
+    ]
     assert digests[0] == digests[1] != digests[2]
 
 
 def test_a_compiled_function_counts_by_its_source():
     script = "import numba\n@numba.njit\ndef inner(n): return n + 1\nrule = lambda: inner(1)\n"
-    assert digest(script) == digest(script + "rule()") != digest(script.replace("n + 1", "n + 2"))
+    assert (
+        digest(script)
+        == digest(script + "rule()")
+        != digest(script.replace("n + 1", "n + 2"))
+    )

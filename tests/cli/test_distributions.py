@@ -17,24 +17,33 @@ def test_the_coin(run):
 
 
 def test_a_file_as_csv(run):
-    result = run("distribution --learner thresholds -m 5 --of loo,true --format csv", EXAMPLE)
+    result = run(
+        "distribution --learner thresholds -m 5 --of loo,true --format csv", EXAMPLE
+    )
     table = {
         (Fraction(row["loo"]), Fraction(row["true"])): Fraction(row["probability"])
         for row in csv.DictReader(result.stdout.splitlines())
     }
     assert table == dict(
-        xl.distribution(xl.Problem.read(EXAMPLE), xl.ERM.thresholds(2), 5, ("loo", "true")).pmf
+        xl.distribution(
+            xl.Problem.read(EXAMPLE), xl.ERM.thresholds(2), 5, ("loo", "true")
+        ).pmf
     )
 
 
 def test_json_is_the_saved_file(run, tmp_path):
-    run("distribution coin --learner majority -m 5 --class-sizes 3,2 -o", tmp_path / "loo.json")
+    run(
+        "distribution coin --learner majority -m 5 --class-sizes 3,2 -o",
+        tmp_path / "loo.json",
+    )
     assert dict(xl.load(tmp_path / "loo.json").pmf) == {Fraction(2, 5): 1}
 
 
 def test_plan(run):
     result = run("plan zipf:points=4 --learner thresholds -m 30 --no-exact")
-    assert result.stdout == render(xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 30, exact=False))
+    assert result.stdout == render(
+        xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 30, exact=False)
+    )
 
 
 @pytest.mark.parametrize(
@@ -55,9 +64,17 @@ def test_the_library_refuses(run, options, message):
 
 
 def test_moments(run):
-    result = run("moments zipf:points=8 --learner histogram -m 20 --of loo,true --no-exact --format csv")
-    table = {row["moment"]: float(row["value"]) for row in csv.DictReader(result.stdout.splitlines())}
-    assert (round(table["mean(loo)"], 10), round(table["corr(loo, true)"], 6)) == (0.3047900967, 0.238265)
+    result = run(
+        "moments zipf:points=8 --learner histogram -m 20 --of loo,true --no-exact --format csv"
+    )
+    table = {
+        row["moment"]: float(row["value"])
+        for row in csv.DictReader(result.stdout.splitlines())
+    }
+    assert (round(table["mean(loo)"], 10), round(table["corr(loo, true)"], 6)) == (
+        0.3047900967,
+        0.238265,
+    )
 
 
 def test_the_readme_shows_the_real_output(run):

@@ -33,7 +33,9 @@ def test_a_rule_or_a_learner(run, file, name):
 
 
 def test_an_estimator_from_a_neighbouring_file(run, file):
-    file.with_name("neighbouring_models.py").write_text("from sklearn.dummy import DummyClassifier")
+    file.with_name("neighbouring_models.py").write_text(
+        "from sklearn.dummy import DummyClassifier"
+    )
     file.write_text("from neighbouring_models import *\nmodel = DummyClassifier()")
     assert run(LINE, f"{file}:model").stdout == run(LINE, "majority").stdout
 

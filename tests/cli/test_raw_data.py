@@ -14,7 +14,9 @@ PROBLEM = xl.Problem.from_weights([[2, 1], [0, 1]], ["no", "yes"], points=[1, 2]
 @pytest.fixture(autouse=True)
 def _beside_the_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("data.csv").write_text('sick,"dose, mg",id\nno,1,1\nyes,2,2\nyes,1,3\nno,1,4\n')
+    Path("data.csv").write_text(
+        'sick,"dose, mg",id\nno,1,1\nyes,2,2\nyes,1,3\nno,1,4\n'
+    )
 
 
 def test_every_command_with_a_problem_takes_both_options():
@@ -48,7 +50,8 @@ STUDY = 'learners = ["histogram"]\nsizes = [3]\ncolumns = ["mean(loo)"]\nproblem
 
 
 @pytest.mark.parametrize(
-    ("problems", "name"), [(f'[{RAW}, "coin"]', "data.csv"), (f"{{mine = {RAW}}}", "mine")]
+    ("problems", "name"),
+    [(f'[{RAW}, "coin"]', "data.csv"), (f"{{mine = {RAW}}}", "mine")],
 )
 def test_a_study(run, problems, name):
     Path("study.toml").write_text(STUDY + problems)
@@ -59,7 +62,10 @@ def test_a_study(run, problems, name):
 
 @pytest.mark.parametrize(
     ("problem", "message"),
-    [('{label = "sick"}', "needs the key file"), (RAW.replace("label", "lable"), "'label'")],
+    [
+        ('{label = "sick"}', "needs the key file"),
+        (RAW.replace("label", "lable"), "'label'"),
+    ],
 )
 def test_a_bad_study(run, problem, message):
     Path("study.toml").write_text(f"{STUDY}[{problem}]")
@@ -67,11 +73,30 @@ def test_a_bad_study(run, problem, message):
     assert (result.exit_code, message in result.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(("name", "learner"), [("tree:max_depth=1", xl.Tree), ("naive_bayes", xl.NaiveBayes)])
+@pytest.mark.parametrize(
+    ("name", "learner"), [("tree:max_depth=1", xl.Tree), ("naive_bayes", xl.NaiveBayes)]
+)
 def test_features_come_from_the_rows(run, tmp_path, name, learner):
-    rows = ["0,red,no", "0,red,no", "0,tan,yes", "1,red,no", "1,tan,yes", "1,tan,yes", "1,tan,no"]
+    rows = [
+        "0,red,no",
+        "0,red,no",
+        "0,tan,yes",
+        "1,red,no",
+        "1,tan,yes",
+        "1,tan,yes",
+        "1,tan,no",
+    ]
     (file := tmp_path / "rows.csv").write_text("\n".join(["size,colour,y", *rows]))
-    explicit = learner([[0, 0], [0, 1], [1, 0], [1, 1]], **({"max_depth": 1} if ":" in name else {}))
-    expected = xl.distribution(xl.Problem.from_weights([[2, 0], [0, 1], [1, 0], [1, 2]]), explicit, 3)
-    run(f"distribution --label y --learner {name} -m 3", file, "-o", tmp_path / "found.json")
+    explicit = learner(
+        [[0, 0], [0, 1], [1, 0], [1, 1]], **({"max_depth": 1} if ":" in name else {})
+    )
+    expected = xl.distribution(
+        xl.Problem.from_weights([[2, 0], [0, 1], [1, 0], [1, 2]]), explicit, 3
+    )
+    run(
+        f"distribution --label y --learner {name} -m 3",
+        file,
+        "-o",
+        tmp_path / "found.json",
+    )
     assert xl.load(tmp_path / "found.json") == expected

@@ -19,9 +19,15 @@ def draws(of="loo"):
 @pytest.mark.parametrize("of", ["loo", "loo,true"])
 def test_through_a_file(run, tmp_path, name, of):
     path = tmp_path / name
-    assert run(f"simulate {COIN} --of {of} --draws 300 --seed 1 -o", path).exit_code == 0
+    assert (
+        run(f"simulate {COIN} --of {of} --draws 300 --seed 1 -o", path).exit_code == 0
+    )
     comma = "," if path.suffix == ".csv" else None
-    read = np.load(path) if path.suffix == ".npy" else np.loadtxt(path, delimiter=comma, skiprows=1)
+    read = (
+        np.load(path)
+        if path.suffix == ".npy"
+        else np.loadtxt(path, delimiter=comma, skiprows=1)
+    )
     assert (read == draws(of.split(",")).squeeze()).all()
     result = run(f"validate {COIN} --of {of}", path)
     assert (result.exit_code, result.stdout.split()[:2]) == (0, ["verdict", "passed"])
@@ -30,12 +36,16 @@ def test_through_a_file(run, tmp_path, name, of):
 def test_through_a_pipe(run):
     piped = run(f"simulate {COIN} --draws 300 --seed 1").stdout
     assert run(f"validate {COIN} -", input=piped).exit_code == 0
-    rows = json.loads(run(f"simulate {COIN} --draws 300 --seed 1 --format json").stdout)["rows"]
+    rows = json.loads(
+        run(f"simulate {COIN} --draws 300 --seed 1 --format json").stdout
+    )["rows"]
     assert [row["loo"] for row in rows] == draws().tolist()
 
 
 def test_one_column_of_a_table(run):
-    table = pd.DataFrame({"fit_time": 0.001, "test_score": 1 - draws(), "test_error": draws()}).to_csv()
+    table = pd.DataFrame(
+        {"fit_time": 0.001, "test_score": 1 - draws(), "test_error": draws()}
+    ).to_csv()
     assert run(f"validate {COIN} --column test_error", input=table).exit_code == 0
     assert run(f"validate {COIN} --column test_score", input=table).exit_code == 1
 
@@ -44,13 +54,24 @@ def test_one_column_of_a_table(run):
 @pytest.mark.parametrize("source", ["", "-"])
 def test_standard_input_is_closed(source):
     line = f'"$0" -m exactloo validate {COIN} {source} <&-'
-    done = subprocess.run(["sh", "-c", line, sys.executable], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr.partition(";")[0]) == (2, "Error: standard input is closed")
+    done = subprocess.run(
+        ["sh", "-c", line, sys.executable], capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stderr.partition(";")[0]) == (
+        2,
+        "Error: standard input is closed",
+    )
 
 
 def test_a_failure(run):
-    result = run(f"validate {COIN} --format json", input="\n".join(f"{1 - x:.3f}" for x in draws()))
-    assert (result.exit_code, json.loads(result.stdout)["cause"]) == (1, "accuracy given for error")
+    result = run(
+        f"validate {COIN} --format json",
+        input="\n".join(f"{1 - x:.3f}" for x in draws()),
+    )
+    assert (result.exit_code, json.loads(result.stdout)["cause"]) == (
+        1,
+        "accuracy given for error",
+    )
 
 
 def test_a_mean(run):

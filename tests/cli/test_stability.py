@@ -19,10 +19,16 @@ def test_one_number(run, line, first):
     assert run(line).stdout.split()[0] == first
 
 
-@pytest.mark.parametrize(("name", "p"), [("fair_majority", 1), ("two_minimizers:disagreement=1/2", 0.5)])
+@pytest.mark.parametrize(
+    ("name", "p"), [("fair_majority", 1), ("two_minimizers:disagreement=1/2", 0.5)]
+)
 def test_rate(run, name, p):
     rows = list(
-        csv.reader(run(f"rate {name} --sizes 10,11,1000,1001,1000000 --format csv").stdout.splitlines())
+        csv.reader(
+            run(
+                f"rate {name} --sizes 10,11,1000,1001,1000000 --format csv"
+            ).stdout.splitlines()
+        )
     )
     assert [row[0] for row in rows] == ["m", "10", "11", "1000", "1001", "1000000"]
     assert float(rows[-1][-1]) == pytest.approx(math.sqrt(p / 2 / math.pi), 1e-6, 0)

@@ -9,9 +9,13 @@ from exactloo.theory.statements.calls import STATEMENTS
 
 pytestmark = pytest.mark.usefixtures("as_python")
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "statements.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "statements.md").read_text(
+    encoding="utf-8"
+)
 COMMANDS = re.findall(
-    r"^exactloo (check .*?) +# (holds|vacuous|violated|not applicable)", MANUAL, re.MULTILINE
+    r"^exactloo (check .*?) +# (holds|vacuous|violated|not applicable)",
+    MANUAL,
+    re.MULTILINE,
 )
 
 
@@ -28,7 +32,11 @@ def test_the_manual_has_a_command_for_every_statement():
 
 def test_claims_fail_only_on_a_surprise(run, monkeypatch):
     result = run("claims RS-Eq4 KR-Thm5.1 --format json")
-    assert [row["verdict"] for row in json.loads(result.stdout)["rows"]] == ["violated", "holds", "holds"]
+    assert [row["verdict"] for row in json.loads(result.stdout)["rows"]] == [
+        "violated",
+        "holds",
+        "holds",
+    ]
     assert result.exit_code == 0
     monkeypatch.setattr(bounds, "central_mass", lambda n: bounds.Fraction(1))
     assert run("claims KR-Thm5.1").exit_code == 1
@@ -38,12 +46,17 @@ def test_a_class_from_a_file(run, tmp_path):
     (tmp_path / "class.csv").write_text("0\n1\n")
     line = "check KR-Lem4.3 coin --learner neighbors:k=9 -m 4"
     assert "states none" in run(line).stdout
-    assert re.search("verdict +holds", run(line, "--hypotheses", tmp_path / "class.csv").stdout)
+    assert re.search(
+        "verdict +holds", run(line, "--hypotheses", tmp_path / "class.csv").stdout
+    )
 
 
 @pytest.mark.parametrize("format", ["text", "csv", "json", "markdown", "latex"])
 def test_every_format_tells_that_a_statement_does_not_apply(run, format):
-    assert "not applicable" in run("check KR-Thm5.4 fair_majority -m 3 --format", format).stdout
+    assert (
+        "not applicable"
+        in run("check KR-Thm5.4 fair_majority -m 3 --format", format).stdout
+    )
 
 
 def test_a_misspelt_name(run):

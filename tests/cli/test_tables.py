@@ -24,12 +24,18 @@ def test_the_example_at_a_small_size(run, as_python):
     assert run("table elsewhere/study.toml -o table.json").output == ""
     assert len(xl.load("table.json")) == 6
     verified = run("verify table.json --format json")
-    assert (verified.exit_code, json.loads(verified.stdout)["by another method"]) == (0, "30 numbers")
+    assert (verified.exit_code, json.loads(verified.stdout)["by another method"]) == (
+        0,
+        "30 numbers",
+    )
 
 
 def test_a_saved_table_is_shown_again_and_a_wrong_one_fails(run):
     run("table study.toml -o table.json")
-    assert run("table table.json --format csv").stdout == run("table study.toml --format csv").stdout
+    assert (
+        run("table table.json --format csv").stdout
+        == run("table study.toml --format csv").stdout
+    )
     data = read_saved(Path("table.json"))
     data["rows"][1]["pmf(loo, 1)"] = "1/4"
     Path("table.json").write_text(saved_text(data))
@@ -39,10 +45,15 @@ def test_a_saved_table_is_shown_again_and_a_wrong_one_fails(run):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_options_override_the_file(run, encoding):
-    text = STUDY.replace("sizes", "Sizes") + 'exact = false\nbudget = "none"\ntitle = "Ties"\n'
+    text = (
+        STUDY.replace("sizes", "Sizes")
+        + 'exact = false\nbudget = "none"\ntitle = "Ties"\n'
+    )
     Path("study.toml").write_text(text, encoding, newline="\r\n")
     assert run("table study.toml --format csv").stdout.endswith("10,0.24609375\n")
-    assert run("table study.toml --format csv --exact").stdout.endswith("10,63/256,0.24609375\n")
+    assert run("table study.toml --format csv --exact").stdout.endswith(
+        "10,63/256,0.24609375\n"
+    )
 
 
 def test_a_row_over_budget_is_a_warning(run):
@@ -70,7 +81,11 @@ def test_a_bad_study(run, old, new, message):
     Path("rules.py").write_text("open('ran', 'w')")
     Path("study.toml").write_text(STUDY.replace(old, new))
     result = run("table study.toml")
-    assert (result.exit_code, result.stderr[:19], Path("ran").exists()) == (2, "Error: study.toml: ", False)
+    assert (result.exit_code, result.stderr[:19], Path("ran").exists()) == (
+        2,
+        "Error: study.toml: ",
+        False,
+    )
     assert message in result.stderr
 
 
@@ -105,7 +120,9 @@ def test_plot(run, line, file, start):
     ],
 )
 def test_a_plot_is_checked_before_the_job(run, monkeypatch, more, message):
-    monkeypatch.setitem(vars(xl), "distribution", lambda **_: pytest.fail("the job ran"))
+    monkeypatch.setitem(
+        vars(xl), "distribution", lambda **_: pytest.fail("the job ran")
+    )
     if "missing" in more:
         monkeypatch.setitem(sys.modules, "matplotlib", None)
     result = run(f"distribution fair_majority -m 4 {more}")
@@ -125,4 +142,7 @@ def test_output_does_not_replace_a_file_that_the_study_names(run, tmp_path, name
     refused = run("table", tmp_path / "study.toml", "-o", tmp_path / name)
     assert (refused.exit_code, "would replace" in refused.stderr) == (2, True)
     assert (tmp_path / name).read_text() == files[name]
-    assert run("table", tmp_path / "study.toml", "-o", tmp_path / "table.csv").exit_code == 0
+    assert (
+        run("table", tmp_path / "study.toml", "-o", tmp_path / "table.csv").exit_code
+        == 0
+    )

@@ -7,7 +7,9 @@ def saved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
 
     def save(content, name="input.csv"):
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        (folder / name).write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
         return folder / name
 
     return save

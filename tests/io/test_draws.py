@@ -11,7 +11,11 @@ BOTH = ("loo", "true")
 
 
 def read(content, of="loo", columns=None):
-    return read_draws(io.BytesIO(content if isinstance(content, bytes) else content.encode()), of, columns)
+    return read_draws(
+        io.BytesIO(content if isinstance(content, bytes) else content.encode()),
+        of,
+        columns,
+    )
 
 
 def npy(array):
@@ -81,26 +85,41 @@ def test_commas_are_decimal_marks_only_for_one_quantity():
     assert read("run,loo\n0,1\n1,0").tolist() == [[1], [0]]
 
 
-@pytest.mark.parametrize("draws", ["0.25\n1\n0.5\n", "loo\n0.25\n1\n0.5\n", "[1] 0.25 1.00\n[3] 0.50\n"])
+@pytest.mark.parametrize(
+    "draws", ["0.25\n1\n0.5\n", "loo\n0.25\n1\n0.5\n", "[1] 0.25 1.00\n[3] 0.50\n"]
+)
 @pytest.mark.parametrize(
     "line",
-    ["Traceback: run 1 failed", "Killed", "My draws, 3 of them", '[1] "starting"', "Error in f(x) : oops"],
+    [
+        "Traceback: run 1 failed",
+        "Killed",
+        "My draws, 3 of them",
+        '[1] "starting"',
+        "Error in f(x) : oops",
+    ],
 )
 def test_a_skipped_line_is_shown(line, draws):
-    with pytest.warns(ExactlooWarning, match="standard input: skipped.*row 1") as caught:
+    with pytest.warns(
+        ExactlooWarning, match="standard input: skipped.*row 1"
+    ) as caught:
         assert read(f"{line}\n{draws}").tolist() == [[0.25], [1], [0.5]]
     assert line in str(caught[0].message)
 
 
 def test_both_ends_of_a_long_message_are_shown():
-    with pytest.warns(ExactlooWarning, match="row 1, 'It began'.*12 more.*row 22, 'It failed'"):
+    with pytest.warns(
+        ExactlooWarning, match="row 1, 'It began'.*12 more.*row 22, 'It failed'"
+    ):
         read("It began\n" + "and went on\n" * 20 + "It failed\n0.5\n1\n1\n")
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (pd.Series([0.25, 1, 0.5]).to_csv(index=False), "row 1, 0, is read as a draw, but may be a header"),
+        (
+            pd.Series([0.25, 1, 0.5]).to_csv(index=False),
+            "row 1, 0, is read as a draw, but may be a header",
+        ),
         ("[1] 0.00 0.25\n[1] 1.0 0.5", "2 vectors"),
     ],
 )
@@ -110,11 +129,18 @@ def test_a_second_reading_is_warned_of(content, message):
 
 
 SCORES = pd.DataFrame(
-    {"fit_time": [0.001, 0.002], "test_score": [0.25, 1], "Train score": [0.5, 0], 0: [1, 0]}
+    {
+        "fit_time": [0.001, 0.002],
+        "test_score": [0.25, 1],
+        "Train score": [0.5, 0],
+        0: [1, 0],
+    }
 )
 
 
-@pytest.mark.parametrize("options", [{}, {"index": False}, {"sep": ";", "decimal": ","}, {"sep": " "}])
+@pytest.mark.parametrize(
+    "options", [{}, {"index": False}, {"sep": ";", "decimal": ","}, {"sep": " "}]
+)
 def test_columns_are_chosen_by_heading(options):
     assert read("score\n0,25\n1,0", columns=["score"]).tolist() == [[0.25], [1]]
     text = SCORES.to_csv(**options)
@@ -174,7 +200,11 @@ def test_ten_million_draws_fit(tmp_path):
         ("0.1,0.2\n0.3,0.1,0.1", BOTH, "row 2 has 3 cells"),
         ("[1] 0.5 NA", "loo", "row 1: loo must be a number.*'NA'"),
         ("[1] 0.5 1\n[4] 0", "loo", r"row 2 starts at \[4\], not \[3\]"),
-        ('[1] 0.5 1\n [ reached getOption("max.print") -- omitted 9 entries ]', "loo", "row 2.*max.print"),
+        (
+            '[1] 0.5 1\n [ reached getOption("max.print") -- omitted 9 entries ]',
+            "loo",
+            "row 2.*max.print",
+        ),
         ("[1] 0.5 1 0", BOTH, "a vector of 3 numbers"),
         ("train\n0.1", "loo", "row 1 has the column train where loo should be"),
         ("loo,loo\n0.1,0.2", "loo", "column loo twice"),

@@ -20,11 +20,19 @@ EXPECTED = Problem.from_weights(COUNTS, ["no", "yes"], points=LEVELS)
 
 ORDERED = {
     "categorical": lambda values, order: pd.Categorical(values, order, ordered=True),
-    "pandas series": lambda values, order: pd.Series(pd.Categorical(values, order, ordered=True)),
-    "pandas index": lambda values, order: pd.CategoricalIndex(values, order, ordered=True),
-    "pandas frame": lambda values, order: pd.DataFrame({"x": pd.Categorical(values, order, ordered=True)}),
+    "pandas series": lambda values, order: pd.Series(
+        pd.Categorical(values, order, ordered=True)
+    ),
+    "pandas index": lambda values, order: pd.CategoricalIndex(
+        values, order, ordered=True
+    ),
+    "pandas frame": lambda values, order: pd.DataFrame(
+        {"x": pd.Categorical(values, order, ordered=True)}
+    ),
     "polars series": lambda values, order: pl.Series(values, dtype=pl.Enum(order)),
-    "polars frame": lambda values, order: pl.DataFrame({"x": values}, {"x": pl.Enum(order)}),
+    "polars frame": lambda values, order: pl.DataFrame(
+        {"x": values}, {"x": pl.Enum(order)}
+    ),
 }
 both_libraries = pytest.mark.parametrize("library", [pd, pl])
 
@@ -33,13 +41,17 @@ both_libraries = pytest.mark.parametrize("library", [pd, pl])
 def test_a_declared_order_is_kept(kind):
     x, y = ORDERED[kind](X, [*LEVELS, "unseen"]), ORDERED[kind](Y, ["yes", "no"])
     problem = Problem.from_data(x, y)
-    assert problem == Problem.from_weights(np.fliplr(COUNTS), ["yes", "no"], points=LEVELS)
+    assert problem == Problem.from_weights(
+        np.fliplr(COUNTS), ["yes", "no"], points=LEVELS
+    )
     assert not problem._order_guessed
 
 
 def test_thresholds_follow_the_declared_order():
     problem = Problem.from_data(ORDERED["polars series"](X, LEVELS), Y)
-    assert round(xl.distribution(problem, xl.ERM.thresholds(3), 5).mean(), 5) == Fraction("0.36987")
+    assert round(
+        xl.distribution(problem, xl.ERM.thresholds(3), 5).mean(), 5
+    ) == Fraction("0.36987")
 
 
 @pytest.mark.parametrize(
@@ -66,10 +78,18 @@ def test_categories_of_any_type(x):
 def test_each_column_has_its_own_order_and_type(library):
     dose = ORDERED[f"{library.__name__} series"](["high", "low", "low", "low"], LEVELS)
     x = library.DataFrame(
-        {"dose": dose, "id": [2**53, 2**53 + 1, 2**53, 2**53], "size": np.float32([0.1] * 4)}
+        {
+            "dose": dose,
+            "id": [2**53, 2**53 + 1, 2**53, 2**53],
+            "size": np.float32([0.1] * 4),
+        }
     )
     problem = pickle.loads(pickle.dumps(Problem.from_data(x, [0, 1, 0, 1])))
-    assert problem.points == (("low", 2**53, 0.1), ("low", 2**53 + 1, 0.1), ("high", 2**53, 0.1))
+    assert problem.points == (
+        ("low", 2**53, 0.1),
+        ("low", 2**53 + 1, 0.1),
+        ("high", 2**53, 0.1),
+    )
     rows = x.iloc[[2, 1, 0]].reset_index(drop=True) if library is pd else x[[2, 1, 0]]
     assert problem._frame.equals(rows)
     assert list(problem._frame.dtypes) == list(x.dtypes)
@@ -84,7 +104,9 @@ def test_large_ids_beside_floats_stay_apart_in_polars():
 def test_a_point_with_no_example_has_a_row_in_the_frame(library):
     dose = ORDERED[f"{library.__name__} series"](["low", "high"], LEVELS)
     x = library.DataFrame({"dose": dose, "age": np.int16([1, 2])})
-    frame = Problem.from_data(x, [0, 1], points=[("high", 2), ["medium", 7], ("low", 1)])._frame
+    frame = Problem.from_data(
+        x, [0, 1], points=[("high", 2), ["medium", 7], ("low", 1)]
+    )._frame
     assert (list(frame["dose"]), list(frame["age"])) == (LEVELS[::-1], [2, 7, 1])
     assert list(frame.dtypes) == list(x.dtypes)
 
@@ -99,7 +121,10 @@ def test_a_point_that_its_column_cannot_hold_is_not_rounded(library, points):
 def test_points_and_labels_state_the_order():
     assert Problem.from_data(X, Y, points=LEVELS) == EXPECTED
     problem = Problem.from_data(
-        ORDERED["categorical"](X, LEVELS), Y, points=LEVELS[::-1], labels=["yes", "?", "no"]
+        ORDERED["categorical"](X, LEVELS),
+        Y,
+        points=LEVELS[::-1],
+        labels=["yes", "?", "no"],
     )
     assert problem.weights == ((5, 0, 1), (3, 0, 3), (2, 0, 6))
     assert Problem.from_data([0], ["a"], labels=["a", "b"]).weights == ((1, 0),)
@@ -108,7 +133,10 @@ def test_points_and_labels_state_the_order():
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        ({"points": ["low", "high"]}, r"x\[6\] is 'medium', which is not among the points"),
+        (
+            {"points": ["low", "high"]},
+            r"x\[6\] is 'medium', which is not among the points",
+        ),
         ({"labels": ["no", "YES"]}, r"y\[0\] is 'yes'"),
         ({"points": [*LEVELS, "low"]}, "points has 'low' more than once"),
         ({"points": set(LEVELS)}, "points must be a list"),
@@ -166,8 +194,16 @@ def test_a_table_keeps_its_names(frame):
     ("columns", "points", "labels"),
     [
         ({"no": [0.25, 0.25], "yes": [0.5, 0]}, (0, 1), ("no", "yes")),
-        ({"a": ["1/4", "1/4"], "b": [0.25, 0], "c": [0.25, 0]}, (0, 1), ("a", "b", "c")),
-        ({"age": [20, 30], "no": [0.25, 0.25], "yes": [0.5, 0]}, (20, 30), ("no", "yes")),
+        (
+            {"a": ["1/4", "1/4"], "b": [0.25, 0], "c": [0.25, 0]},
+            (0, 1),
+            ("a", "b", "c"),
+        ),
+        (
+            {"age": [20, 30], "no": [0.25, 0.25], "yes": [0.5, 0]},
+            (20, 30),
+            ("no", "yes"),
+        ),
         ({"x": [0, 1], "0": [0.25, 0.25], "1": [0.5, 0]}, (0, 1), ("0", "1")),
     ],
 )
@@ -178,9 +214,15 @@ def test_whether_the_first_column_holds_names(library, columns, points, labels):
 
 @both_libraries
 def test_a_first_column_that_may_number_the_points(library):
-    with pytest.warns(ExactlooWarning, match="'dose' is read as a label.*name it 'point'"):
-        assert Problem.from_weights(library.DataFrame(WIDE | {"dose": [1, 2, 3]})).shape == (3, 3)
-    frame = library.DataFrame({"point": [1, 2, 3], "no": WIDE["no"], "yes": WIDE["yes"]})
+    with pytest.warns(
+        ExactlooWarning, match="'dose' is read as a label.*name it 'point'"
+    ):
+        assert Problem.from_weights(
+            library.DataFrame(WIDE | {"dose": [1, 2, 3]})
+        ).shape == (3, 3)
+    frame = library.DataFrame(
+        {"point": [1, 2, 3], "no": WIDE["no"], "yes": WIDE["yes"]}
+    )
     assert Problem.from_weights(frame).weights == EXPECTED.weights
 
 
@@ -204,14 +246,20 @@ OF_LONG = Problem.from_weights([[3, 1], [2, 4]], points=[1, 2])
 @both_libraries
 @pytest.mark.parametrize("heading", ["count", "len", "Freq", "n", "size", "weight"])
 def test_a_long_frame(library, heading):
-    assert Problem.from_weights(library.DataFrame(LONG | {heading: [4, 3, 2, 1]})) == OF_LONG
+    assert (
+        Problem.from_weights(library.DataFrame(LONG | {heading: [4, 3, 2, 1]}))
+        == OF_LONG
+    )
     words = library.DataFrame({"x": ["a", "a"], "y": [0, 1], heading: [3, 1]})
     assert Problem.from_weights(words) == Problem.from_weights([[3, 1]], points=["a"])
 
 
 @both_libraries
 def test_a_long_frame_of_probabilities(library):
-    assert Problem(library.DataFrame({"probability": [0.4, 0.3, 0.2, 0.1]} | LONG)) == OF_LONG
+    assert (
+        Problem(library.DataFrame({"probability": [0.4, 0.3, 0.2, 0.1]} | LONG))
+        == OF_LONG
+    )
 
 
 @pytest.mark.parametrize(
@@ -221,7 +269,11 @@ def test_a_long_frame_of_probabilities(library):
         lambda data: data.value_counts().to_frame(),
         lambda data: data.value_counts().reset_index().sort_values("y"),
         lambda data: data.value_counts().reset_index().set_index("x"),
-        lambda data: data.value_counts().reset_index().assign(prop=lambda rows: rows["count"] / len(data)),
+        lambda data: (
+            data.value_counts()
+            .reset_index()
+            .assign(prop=lambda rows: rows["count"] / len(data))
+        ),
         lambda data: data.set_axis([0, 1], axis=1).value_counts().reset_index(),
         lambda data: data.groupby(["x", "y"]).size().reset_index(),
         lambda data: data.groupby(["x", "y"], as_index=False).size(),
@@ -230,7 +282,10 @@ def test_a_long_frame_of_probabilities(library):
 @pytest.mark.parametrize("x", [X, [len(word) for word in X]], ids=["words", "numbers"])
 def test_counted_rows_give_what_the_rows_do(counted, x):
     data = pd.DataFrame({"x": x, "y": [int(word == "yes") for word in Y]})
-    found, expected = Problem.from_weights(counted(data)), Problem.from_data(data.x, data.y)
+    found, expected = (
+        Problem.from_weights(counted(data)),
+        Problem.from_data(data.x, data.y),
+    )
     assert (found, found._order_guessed) == (expected, expected._order_guessed)
 
 
@@ -244,23 +299,38 @@ def test_polars_tables_keep_a_declared_order():
 
 @both_libraries
 def test_a_frame_that_may_be_long_or_wide(library):
-    with pytest.warns(ExactlooWarning, match="a row for each point\\..*rename 'yi' to 'label'.*as an array"):
-        assert Problem.from_weights(library.DataFrame(LONG | {"z": [4, 3, 2, 1]})).shape == (4, 3)
-    settled = library.DataFrame({"xi": LONG["xi"], "label": LONG["yi"], "z": [4, 3, 2, 1]})
+    with pytest.warns(
+        ExactlooWarning,
+        match="a row for each point\\..*rename 'yi' to 'label'.*as an array",
+    ):
+        assert Problem.from_weights(
+            library.DataFrame(LONG | {"z": [4, 3, 2, 1]})
+        ).shape == (4, 3)
+    settled = library.DataFrame(
+        {"xi": LONG["xi"], "label": LONG["yi"], "z": [4, 3, 2, 1]}
+    )
     assert Problem.from_weights(settled) == OF_LONG
-    assert Problem.from_weights(library.DataFrame({"y": [3, 5], "m": [2, 7], "n": [1, 4]})).shape == (2, 3)
+    assert Problem.from_weights(
+        library.DataFrame({"y": [3, 5], "m": [2, 7], "n": [1, 4]})
+    ).shape == (2, 3)
 
 
 @both_libraries
 def test_a_long_frame_gives_each_cell_once(library):
-    with pytest.raises(ExactlooError, match=r"weights\[1\] repeats the cell.*from_data"):
-        Problem.from_weights(library.DataFrame({"x": [1, 1], "y": [0, 0], "count": [3, 1]}))
+    with pytest.raises(
+        ExactlooError, match=r"weights\[1\] repeats the cell.*from_data"
+    ):
+        Problem.from_weights(
+            library.DataFrame({"x": [1, 1], "y": [0, 0], "count": [3, 1]})
+        )
 
 
 @both_libraries
 @pytest.mark.parametrize("points", [LEVELS, [10, 20, 30]])
 def test_a_frames_totals_under_a_heading_of_counts(library, points):
-    problem = Problem.from_weights(library.DataFrame(WIDE | {"dose": points, "N": [8, 6, 6]}))
+    problem = Problem.from_weights(
+        library.DataFrame(WIDE | {"dose": points, "N": [8, 6, 6]})
+    )
     assert problem == Problem.from_weights(COUNTS, ["no", "yes"], points=points)
 
 
@@ -270,18 +340,27 @@ def test_a_first_column_that_rises_may_hold_the_points(library):
         Problem.from_weights(frame := library.DataFrame(WIDE | {"dose": [10, 20, 50]}))
     assert Problem.from_weights(frame, ["dose", "no", "yes"]).shape == (3, 3)
     assert (
-        Problem.from_weights(library.DataFrame({"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, 9]})).total == 45
+        Problem.from_weights(
+            library.DataFrame({"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, 9]})
+        ).total
+        == 45
     )
 
 
 def test_an_index_with_repeats_names_nothing():
-    assert Problem.from_weights(pd.DataFrame(COUNTS, index=[0, 0, 1])) == Problem.from_weights(COUNTS)
+    assert Problem.from_weights(
+        pd.DataFrame(COUNTS, index=[0, 0, 1])
+    ) == Problem.from_weights(COUNTS)
 
 
 def test_lists_need_no_library_of_frames():
     script = "import exactloo as xl, sys; xl.Problem.from_data([0, 1], ['a', 'b']); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert {"narwhals", "charset_normalizer", "numpy"} & set(loaded.split()) == {"numpy"}
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert {"narwhals", "charset_normalizer", "numpy"} & set(loaded.split()) == {
+        "numpy"
+    }
 
 
 @both_libraries
@@ -296,4 +375,6 @@ def test_lists_need_no_library_of_frames():
 def test_a_frame_in_doubt_keeps_every_column_as_a_label(library, columns):
     with pytest.warns(ExactlooWarning, match="labels="):
         problem = Problem.from_weights(library.DataFrame(columns))
-    assert problem == Problem.from_weights(zip(*columns.values(), strict=True), list(columns))
+    assert problem == Problem.from_weights(
+        zip(*columns.values(), strict=True), list(columns)
+    )

@@ -50,12 +50,18 @@ def damaged(draw, content):
     [
         ("p.csv", "point,label,weight\n0,a,3\n0,b,1/2\n1,a,0.5\n"),
         ("p.csv", "Title\n;0;1\na;0,5;10%\nb;2/5;\n"),
-        ("p.csv", '"x" "y" "Freq"\n"1" "a" "no" 3\n"2" "a" "yes" 1\n"3" "Sum" "no" 3\n'),
+        (
+            "p.csv",
+            '"x" "y" "Freq"\n"1" "a" "no" 3\n"2" "a" "yes" 1\n"3" "Sum" "no" 3\n',
+        ),
         ("p.csv", "x,0,1,All\n1,2,1,3\n2,0,1,1\nAll,2,2,4\n"),
         ("p.csv", ",x,z,y,n\n0,1,a,0,1\n1,2,a,1,2\n"),
         ("p.toml", 'labels = ["a", 1]\nweights = [[1, 0.5], ["1/3", 2]]'),
         ("p.json", '{"weights": {"a": {"0": 1, "1": 2.5}}}'),
-        ("p.json", '[{"point": 0, "label": 0, "weight": 1}, {"point": 0, "label": 1, "weight": 1}]'),
+        (
+            "p.json",
+            '[{"point": 0, "label": 0, "weight": 1}, {"point": 0, "label": 1, "weight": 1}]',
+        ),
     ],
 )
 @seeded
@@ -71,19 +77,27 @@ def test_problems(saved, name, sample, data):
 @given(data=st.data(), features=st.sampled_from([None, ["x"], ["z", "x"]]))
 def test_raw_data(saved, data, features):
     with suppress(ExactlooError):
-        problem = Problem.read(saved(data.draw(damaged(",x,z,y\n0,1,a,no\n1,2.5,b,yes\n"))), "y", features)
+        problem = Problem.read(
+            saved(data.draw(damaged(",x,z,y\n0,1,a,no\n1,2.5,b,yes\n"))), "y", features
+        )
         assert problem == Problem(problem.joint, problem.labels, points=problem.points)
 
 
 @pytest.mark.parametrize(
     ("name", "sample"),
-    [("h.csv", "0,1\n1,1\n"), ("h.csv", "name;1;0\nh;0;1\n"), ("h.json", "[[0, 1], [1, 1]]")],
+    [
+        ("h.csv", "0,1\n1,1\n"),
+        ("h.csv", "name;1;0\nh;0;1\n"),
+        ("h.json", "[[0, 1], [1, 1]]"),
+    ],
 )
 @seeded
 @given(data=st.data())
 def test_hypotheses(saved, name, sample, data):
     with suppress(ExactlooError):
-        table = read_hypotheses(saved(data.draw(damaged(sample)), name), Problem.zipf(2))
+        table = read_hypotheses(
+            saved(data.draw(damaged(sample)), name), Problem.zipf(2)
+        )
         assert table.shape[1] == 2
         assert set(table.flat) <= {0, 1}
 
@@ -91,10 +105,18 @@ def test_hypotheses(saved, name, sample, data):
 np.save(NPY := io.BytesIO(), np.eye(2))
 
 
-@pytest.mark.parametrize(("of", "columns"), [(["loo"], None), (["loo", "true"], None), (["loo"], ["true"])])
+@pytest.mark.parametrize(
+    ("of", "columns"), [(["loo"], None), (["loo", "true"], None), (["loo"], ["true"])]
+)
 @pytest.mark.parametrize(
     "sample",
-    ["0,5\n1\n0,25\n", ",loo,true\n0,0.5,1/3\n1,1,10%\n", "[0.5, 1]", "[1] 0.5 1\n[3] 0\n", NPY.getvalue()],
+    [
+        "0,5\n1\n0,25\n",
+        ",loo,true\n0,0.5,1/3\n1,1,10%\n",
+        "[0.5, 1]",
+        "[1] 0.5 1\n[3] 0\n",
+        NPY.getvalue(),
+    ],
     ids=range(5),
 )
 @seeded

@@ -33,7 +33,9 @@ def test_layouts(saved, text):
     assert read_hypotheses(saved(text), NAMED).tolist() == TABLE
 
 
-@pytest.mark.parametrize(("name", "text"), [("h.json", f"{TABLE}"), ("h.toml", f"hypotheses = {TABLE}")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("h.json", f"{TABLE}"), ("h.toml", f"hypotheses = {TABLE}")]
+)
 def test_documents(saved, name, text):
     assert read_hypotheses(saved(text, name), NAMED).tolist() == TABLE
 
@@ -49,14 +51,21 @@ def test_a_first_row_that_could_name_the_points(saved):
 @pytest.mark.parametrize("table", [[[0, 0], [1, 1]], [[0], [1]]])
 def test_the_numbers_that_pandas_gives_the_columns_are_warned_of(saved, table):
     problem, header = Problem.zipf(len(table[0])), list(range(len(table[0])))
-    with pytest.warns(ExactlooWarning, match="input.csv: row 1, 0(,1)?, .*may be a header"):
+    with pytest.warns(
+        ExactlooWarning, match="input.csv: row 1, 0(,1)?, .*may be a header"
+    ):
         read = read_hypotheses(saved(pd.DataFrame(table).to_csv(index=False)), problem)
     assert read.tolist() == [header, *table]
-    assert read_hypotheses(saved(pd.DataFrame(table).to_csv()), problem).tolist() == table
+    assert (
+        read_hypotheses(saved(pd.DataFrame(table).to_csv()), problem).tolist() == table
+    )
 
 
 def test_one_point(saved):
-    assert read_hypotheses(saved("constants\n1\n0\n"), Problem.coin()).tolist() == [[1], [0]]
+    assert read_hypotheses(saved("constants\n1\n0\n"), Problem.coin()).tolist() == [
+        [1],
+        [0],
+    ]
 
 
 def test_labels_that_are_numbers(saved):

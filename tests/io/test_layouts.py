@@ -11,7 +11,9 @@ from exactloo import ExactlooError, ExactlooWarning, Problem
 
 EXPECTED = Problem.from_weights([[6, 2], [3, 9]], ["no", "yes"], points=["low", "high"])
 LONG = "low,no,6\nhigh,no,3\nlow,yes,2\nhigh,yes,9\n"
-NUMBERED = '"1","low","no",6\n"2","high","no",3\n"3","low","yes",2\n"4","high","yes",9\n'
+NUMBERED = (
+    '"1","low","no",6\n"2","high","no",3\n"3","low","yes",2\n"4","high","yes",9\n'
+)
 SHARES = "low,0.3,0.1\nhigh,0.15,0.45\n"
 
 WITHOUT_DOUBT = {
@@ -19,16 +21,25 @@ WITHOUT_DOUBT = {
     "write.csv2(prop.table(t))": '"";"no";"yes"\n"low";0,3;0,1\n"high";0,15;0,45\n',
     "write.table(prop.table(t))": '"no" "yes"\n"low" 0.3 0.1\n"high" 0.15 0.45\n',
     "write.csv(as.data.frame(t))": '"","Var1","Var2","Freq"\n' + NUMBERED,
-    "write.table(as.data.frame(t))": ('"Var1","Var2","Freq"\n' + NUMBERED).replace(",", " "),
+    "write.table(as.data.frame(t))": ('"Var1","Var2","Freq"\n' + NUMBERED).replace(
+        ",", " "
+    ),
     "write.csv(count(d, dose, sick))": '"","dose","sick","n"\n' + NUMBERED,
     "counts and shares": "dose,sick,n,prop\nlow,no,6,0.3\nlow,yes,2,0.1\nhigh,no,3,0.15\nhigh,yes,9,0.45\n",
     "shares as Freq": "dose,sick,Freq\nlow,no,0.3\nlow,yes,0.1\nhigh,no,0.15\nhigh,yes,0.45\n",
     "label first": "label,dose,count\nno,low,6\nyes,low,2\nno,high,3\nyes,high,9\n",
     "an index before the names": ",dose,no,yes\n0,low,0.3,0.1\n1,high,0.15,0.45\n",
-    "a title": "Table 1, by dose, in the trial, revised\nWeights\n\ndose,no,yes\n" + SHARES,
+    "a title": "Table 1, by dose, in the trial, revised\nWeights\n\ndose,no,yes\n"
+    + SHARES,
     "a margin": ",,,\n,dose,no,yes\n,low,0.3,0.1\n,high,0.15,0.45\n",
-    **{f"corner {corner}": f"{corner},no,yes\n{SHARES}" for corner in ("soil", "weight", "n", "Unnamed: 0")},
-    **{f"x,y,{name}": f"x,y,{name}\n{LONG}" for name in ("Freq", "count", "n", "N", "size", "len", "0")},
+    **{
+        f"corner {corner}": f"{corner},no,yes\n{SHARES}"
+        for corner in ("soil", "weight", "n", "Unnamed: 0")
+    },
+    **{
+        f"x,y,{name}": f"x,y,{name}\n{LONG}"
+        for name in ("Freq", "count", "n", "N", "size", "len", "0")
+    },
     "point,label,count": "point,label,count\n" + LONG,
 }
 WIDE_COUNTS = {
@@ -37,7 +48,10 @@ WIDE_COUNTS = {
     "write.table(t, sep = ',')": '"no","yes"\n"low",6,2\n"high",3,9\n',
     "write.table(t, sep = tab, quote = FALSE)": "no\tyes\nlow\t6\t2\nhigh\t3\t9\n",
     "write.csv(addmargins(t))": '"","no","yes","Sum"\n"low",6,2,8\n"high",3,9,12\n"Sum",9,11,20\n',
-    **{f"totals as {name}": f"x,no,yes,{name}\nlow,6,2,8\nhigh,3,9,12\n" for name in ("N", "n", "count")},
+    **{
+        f"totals as {name}": f"x,no,yes,{name}\nlow,6,2,8\nhigh,3,9,12\n"
+        for name in ("N", "n", "count")
+    },
     "totals as N, and a row of them": "x,no,yes,N\nlow,6,2,8\nhigh,3,9,12\nTotal,9,11,20\n",
     "totals as N, and only their sum": "x,no,yes,N\nlow,6,2,8\nhigh,3,9,12\nTotal,,,20\n",
     "a row of totals with no name": "x,no,yes,total\nlow,6,2,8\nhigh,3,9,12\n,9,11,20\n",
@@ -53,7 +67,9 @@ def test_a_table_with_one_reading(saved, name):
 
 @pytest.mark.parametrize("name", WIDE_COUNTS)
 def test_a_wide_table_of_counts_may_be_raw_data(saved, name):
-    with pytest.warns(ExactlooWarning, match=r"input.csv: .*table of counts.*\['no', 'yes'\].*label="):
+    with pytest.warns(
+        ExactlooWarning, match=r"input.csv: .*table of counts.*\['no', 'yes'\].*label="
+    ):
         assert Problem.read(saved(WIDE_COUNTS[name])) == EXPECTED
 
 
@@ -79,7 +95,11 @@ def test_which_columns_are_labels(saved, text, points, labels):
     ("text", "points", "message"),
     [
         ("x,y,n\n1,0,3\n2,1,2", (1, 2), "'y' is read as the labels"),
-        ("a,b,y,count\nu,2,0,3\nu,1,1,4", (("u", 1), ("u", 2)), "'y' is read as the labels"),
+        (
+            "a,b,y,count\nu,2,0,3\nu,1,1,4",
+            (("u", 1), ("u", 2)),
+            "'y' is read as the labels",
+        ),
         ("x,y,Freq\na,0,0.5\na,1,0.5\nb,0,1", ("a", "b"), "not whole, and sum to 2"),
         ("label,a,b\nno,0.5,0\nyes,0.5,0", ("no", "yes"), "its corner says label"),
         ("x,a,b\nu,2.0,\nv,1.0,3.0", ("u", "v"), "0 for an empty cell"),
@@ -113,31 +133,49 @@ def test_y_and_n_may_be_answers(saved, points):
     with pytest.warns(ExactlooWarning) as caught:
         problem = Problem.read(saved("dose,y,n\n" + rows))
     assert (problem.labels, problem.weights) == (("n", "y"), ((1, 3), (4, 2), (5, 1)))
-    assert "rename 'y' to 'label'; if both are labels, write 'point'" in str(caught[-1].message)
+    assert "rename 'y' to 'label'; if both are labels, write 'point'" in str(
+        caught[-1].message
+    )
     assert Problem.read(saved("dose,label,n\n" + rows)).labels == (1, 2, 3)
     with pytest.warns(ExactlooWarning, match="table of counts"):
         assert Problem.read(saved("point,y,n\n" + rows)) == problem
 
 
 DATA = pd.DataFrame(
-    {"x": [1] * 8 + [5] * 6 + [7] * 6, "z": [0, 1] * 10, "y": [0] * 6 + [1, 1, 0, 0, 0, 1, 1, 1, 0] + [1] * 5}
+    {
+        "x": [1] * 8 + [5] * 6 + [7] * 6,
+        "z": [0, 1] * 10,
+        "y": [0] * 6 + [1, 1, 0, 0, 0, 1, 1, 1, 0] + [1] * 5,
+    }
 )
-WORDS = DATA.replace({"x": {1: "high", 5: "low", 7: "mid"}, "z": {0: "f", 1: "m"}, "y": {0: "no", 1: "yes"}})
+WORDS = DATA.replace(
+    {
+        "x": {1: "high", 5: "low", 7: "mid"},
+        "z": {0: "f", 1: "m"},
+        "y": {0: "no", 1: "yes"},
+    }
+)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
-@pytest.mark.parametrize("options", [{}, {"margins": True}, {"margins": True, "normalize": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"margins": True}, {"margins": True, "normalize": True}], ids=str
+)
 @pytest.mark.parametrize("words", ["", "xy", "xzy"])
 def test_a_cross_table_of_two_features(tmp_path, suffix, options, words):
     data = DATA.assign(**{name: WORDS[name] for name in words})
-    table, path = pd.crosstab([data.x, data.z], data.y, **options), tmp_path / f"table.{suffix}"
+    table, path = (
+        pd.crosstab([data.x, data.z], data.y, **options),
+        tmp_path / f"table.{suffix}",
+    )
     (table.to_csv if suffix == "csv" else table.to_excel)(path)
     with warnings.catch_warnings(action="ignore", category=ExactlooWarning):
         assert Problem.read(path) == Problem.from_data(data[["x", "z"]], data.y)
 
 
 @pytest.mark.parametrize(
-    ("y", "options"), [(DATA.y, {}), (WORDS.y, {"margins": True}), (WORDS.y, {"normalize": True})]
+    ("y", "options"),
+    [(DATA.y, {}), (WORDS.y, {"margins": True}), (WORDS.y, {"normalize": True})],
 )
 def test_numeric_points_after_row_numbers(saved, y, options):
     text = pd.crosstab(DATA.x, y, **options).reset_index().to_csv()
@@ -149,8 +187,9 @@ def test_numbers_after_row_numbers_that_may_be_points_or_counts(saved):
     table = pd.crosstab(DATA.x, WORDS.y).reset_index()
     with pytest.warns(ExactlooWarning) as caught:
         Problem.read(saved(table.to_csv()))
-    assert "'x' is read as a label, and the row numbers as the points; write 'point'" in str(
-        caught[-1].message
+    assert (
+        "'x' is read as a label, and the row numbers as the points; write 'point'"
+        in str(caught[-1].message)
     )
     with pytest.warns(ExactlooWarning, match="table of counts"):
         settled = Problem.read(saved(table.rename(columns={"x": "point"}).to_csv()))
@@ -167,7 +206,9 @@ SAVERS = [
     lambda data: pd.crosstab(data.x, data.y),
     lambda data: pd.crosstab(data.x, data.y, margins=True),
     lambda data: pd.crosstab(data.x, data.y, normalize=True),
-    lambda data: pd.crosstab(data.x, data.y, normalize=True, margins=True, margins_name="any"),
+    lambda data: pd.crosstab(
+        data.x, data.y, normalize=True, margins=True, margins_name="any"
+    ),
     lambda data: data.value_counts(),
     lambda data: data.value_counts(normalize=True),
     lambda data: data.value_counts().reset_index(),
@@ -182,12 +223,18 @@ SAVERS = [
 @settings(derandomize=True, deadline=None, database=None, max_examples=20)
 @given(
     rows=st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2)), max_size=30),
-    points=st.sampled_from([(1, 2, 10, 11), (0.5, 1.5, 2, 3), ("a b", "c, d", "é", "(0, 5]")]),
-    labels=st.sampled_from([(0, 1, 2), (-1, 0, 1), ("n", "y", "z"), ("ham", "spam", "toast")]),
+    points=st.sampled_from(
+        [(1, 2, 10, 11), (0.5, 1.5, 2, 3), ("a b", "c, d", "é", "(0, 5]")]
+    ),
+    labels=st.sampled_from(
+        [(0, 1, 2), (-1, 0, 1), ("n", "y", "z"), ("ham", "spam", "toast")]
+    ),
     dialect=st.sampled_from([{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}]),
 )
 def test_whatever_pandas_saves_reads_back(saved, saver, rows, points, labels, dialect):
-    data = pd.DataFrame([(points[x], labels[y]) for x, y in [(0, 0), (0, 1), *rows]], columns=["x", "y"])
+    data = pd.DataFrame(
+        [(points[x], labels[y]) for x, y in [(0, 0), (0, 1), *rows]], columns=["x", "y"]
+    )
     with warnings.catch_warnings(action="ignore", category=ExactlooWarning):
         problem = Problem.read(saved(saver(data).to_csv(**dialect)))
     expected = Problem.from_data(data.x, data.y)

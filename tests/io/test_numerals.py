@@ -5,7 +5,8 @@ from exactloo.base.exact import to_fraction
 from exactloo.io.numerals import Numerals
 
 NUMBERS = st.from_regex(
-    r"[+-]?[0-9]{1,5}(/[1-9][0-9]{0,3}|(\.[0-9]{0,5})?([eE][+-]?[0-9]{1,3})?%?)", fullmatch=True
+    r"[+-]?[0-9]{1,5}(/[1-9][0-9]{0,3}|(\.[0-9]{0,5})?([eE][+-]?[0-9]{1,3})?%?)",
+    fullmatch=True,
 )
 
 

@@ -10,8 +10,12 @@ import pytest
 from exactloo import ExactlooError, ExactlooWarning, Problem, TooLarge
 from exactloo.io.files import text_of
 
-CLEAN = "point,label,probability\nlow,no,0.3\nlow,yes,0.1\nélevé,no,0.2\nélevé,yes,0.4\n"
-EXPECTED = Problem([["3/10", "1/10"], ["1/5", "2/5"]], ["no", "yes"], points=["low", "élevé"])
+CLEAN = (
+    "point,label,probability\nlow,no,0.3\nlow,yes,0.1\nélevé,no,0.2\nélevé,yes,0.4\n"
+)
+EXPECTED = Problem(
+    [["3/10", "1/10"], ["1/5", "2/5"]], ["no", "yes"], points=["low", "élevé"]
+)
 WEIGHTS = "point,label,weight\n"
 PROBABILITIES = "point,label,probability\n"
 
@@ -30,18 +34,26 @@ def test_the_example():
 
 
 @pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    "encoding",
+    ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"],
 )
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(("separator", "mark"), [",.", ";.", ";,", "\t,", "|.", " .", " ,"])
+@pytest.mark.parametrize(
+    ("separator", "mark"), [",.", ";.", ";,", "\t,", "|.", " .", " ,"]
+)
 def test_dialects(saved, encoding, newline, separator, mark):
     text = CLEAN.replace(",", separator).replace(".", mark).replace("\n", newline)
     assert Problem.read(saved(text.encode(encoding))) == EXPECTED
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"]
+)
 def test_short_tables_with_any_names_keep_their_text(encoding):
-    names, chooser = ["", "größe", "é", "€5", "±1", "“x”", "x", "低", "да", "β", "½"], random.Random(0)
+    names, chooser = (
+        ["", "größe", "é", "€5", "±1", "“x”", "x", "低", "да", "β", "½"],
+        random.Random(0),
+    )
     for _ in range(200):
         text = f"{chooser.choice(',;|').join(chooser.sample(names, 3))}\n{chooser.choice(names)},1,2"
         content = text.encode(encoding, "replace")
@@ -89,7 +101,8 @@ def test_layouts(saved, text):
 
 NAMES = 'labels = ["yes", "no"]\npoints = ["low", "élevé"]\n'
 CELLS = [
-    dict(zip(["point", "label", "probability"], row.split(","), strict=True)) for row in CLEAN.split()[1:]
+    dict(zip(["point", "label", "probability"], row.split(","), strict=True))
+    for row in CLEAN.split()[1:]
 ]
 
 
@@ -97,11 +110,19 @@ CELLS = [
     ("name", "text"),
     [
         ("p.toml", NAMES + 'joint = [["1/10", 0.3], ["40%", 2e-1]]'),
-        ("p.TOML", "\ufefftitle = 'mine'\n" + NAMES + "Weights = [[1_000, 3_000.0], [4000, 2000]]"),
+        (
+            "p.TOML",
+            "\ufefftitle = 'mine'\n"
+            + NAMES
+            + "Weights = [[1_000, 3_000.0], [4000, 2000]]",
+        ),
         ("p.toml", '[weights]\nlow = {no = 3, yes = 1}\n"élevé" = {no = 2, yes = 4}'),
         ("p.json", json.dumps(CELLS)),
         ("p.json", json.dumps({"cells": CELLS})),
-        ("p.json", '{"weights": [[3, 1], [2, 4]], "labels": ["no", "yes"], "points": ["low", "élevé"]}'),
+        (
+            "p.json",
+            '{"weights": [[3, 1], [2, 4]], "labels": ["no", "yes"], "points": ["low", "élevé"]}',
+        ),
     ],
 )
 def test_documents(saved, name, text):
@@ -121,23 +142,27 @@ def test_order(saved, rows, points, labels):
     assert (problem.points, problem.labels) == (points, labels)
 
 
-@pytest.mark.parametrize("text", [WEIGHTS + "0,0,2\n1,1,1\n2,0,0", "point,0,1\n0,2/3\n1,,1/3\n2,,0"])
+@pytest.mark.parametrize(
+    "text", [WEIGHTS + "0,0,2\n1,1,1\n2,0,0", "point,0,1\n0,2/3\n1,,1/3\n2,,0"]
+)
 def test_cells_left_out_are_zero(saved, text):
     assert Problem.read(saved(text)) == Problem([["2/3", 0], [0, "1/3"], [0, 0]])
 
 
 @pytest.mark.parametrize(
-    "row", [[1 / 3] * 3, [1 / 7, 6 / 7], np.random.default_rng(0).dirichlet([1] * 9).tolist()]
+    "row",
+    [[1 / 3] * 3, [1 / 7, 6 / 7], np.random.default_rng(0).dirichlet([1] * 9).tolist()],
 )
 def test_floats_written_in_full_mean_what_they_do_in_python(saved, row):
     assert Problem.read(saved(json.dumps([row]), "p.json")) == Problem([row])
-    assert Problem.read(saved(PROBABILITIES + "".join(f"0,{y},{p}\n" for y, p in enumerate(row)))) == Problem(
-        [row]
-    )
+    assert Problem.read(
+        saved(PROBABILITIES + "".join(f"0,{y},{p}\n" for y, p in enumerate(row)))
+    ) == Problem([row])
 
 
 @pytest.mark.parametrize(
-    ("name", "form"), [("p.json", '{{"weights": [[{}, 1]]}}'), ("p.toml", "weights = [[{}, 1]]")]
+    ("name", "form"),
+    [("p.json", '{{"weights": [[{}, 1]]}}'), ("p.toml", "weights = [[{}, 1]]")],
 )
 def test_no_digit_is_lost(saved, name, form):
     for number in "1e-400", "0.1234567890123456789012345":
@@ -160,10 +185,21 @@ def test_other_cells_settle_the_decimal_mark(saved, first, second, ratio):
 
 
 @pytest.mark.parametrize(
-    "date", ["10-Mar", "Mar-10", "03. Okt", "3/10/2026", "2026-03-10 00:00:00", "10.03.26", "3月10日"]
+    "date",
+    [
+        "10-Mar",
+        "Mar-10",
+        "03. Okt",
+        "3/10/2026",
+        "2026-03-10 00:00:00",
+        "10.03.26",
+        "3月10日",
+    ],
 )
 def test_a_fraction_turned_into_a_date(saved, date):
-    with pytest.raises(ExactlooError, match=f"input.csv: row 3: the probability is the date '{date}'"):
+    with pytest.raises(
+        ExactlooError, match=f"input.csv: row 3: the probability is the date '{date}'"
+    ):
         Problem.read(saved(CLEAN.replace("0.1", date)))
 
 
@@ -176,10 +212,16 @@ def test_a_fraction_turned_into_a_date(saved, date):
         ("0,0,0.5\n0,1,0.5", "no header"),
         (PROBABILITIES, "no cells"),
         (CLEAN.replace("label", "lable"), "row 1.*no column label"),
-        (CLEAN.replace("probability", "prob"), "row 1.*no column probability or weight"),
+        (
+            CLEAN.replace("probability", "prob"),
+            "row 1.*no column probability or weight",
+        ),
         (CLEAN.replace("probability", "probability,weight"), "row 1 is ambiguous"),
         (CLEAN.replace("probability", "probability,Label"), "column label twice"),
-        (CLEAN + "low,no,0", "row 6 repeats the cell of point 'low' and label 'no' from row 2"),
+        (
+            CLEAN + "low,no,0",
+            "row 6 repeats the cell of point 'low' and label 'no' from row 2",
+        ),
         (WEIGHTS + "1,0,1\n1,1,1\n1.0,1,1", "row 4 repeats"),
         ("point,a,a,b\n0,0,0,1", "row 2, column 3 repeats"),
         ("point,a,b\n0,1,0\n0,,0", "row 3, column 2 repeats"),
@@ -193,16 +235,28 @@ def test_a_fraction_turned_into_a_date(saved, date):
         (CLEAN.replace("0.1", "\u22120.1"), "row 3: the probability is negative"),
         (CLEAN.replace("0.1", "1/0"), "row 3.*divides by zero"),
         (CLEAN.replace("0.1", "0.1000383"), "sum to 1.0000383, not 1.*from_weights"),
-        (CLEAN.replace("0.1", "46032"), "row 3 has 46032, which may be a fraction turned into a date"),
+        (
+            CLEAN.replace("0.1", "46032"),
+            "row 3 has 46032, which may be a fraction turned into a date",
+        ),
         (PROBABILITIES + "0,0,25\n0,1,75", "sum to 100, not 1 .percentages"),
         (PROBABILITIES + "0,0,0.333333\n0,1,0.666666", "sum to 0.999999"),
         (WEIGHTS + "0,0,0\n0,1,0", "all zero"),
         (WEIGHTS + "0,0,1\n1,0,1", "only label is 0"),
-        (WEIGHTS + '0,0,"1,234"\n0,1,5', "row 2: the weight is ambiguous.*write 1,2340 or 1234"),
+        (
+            WEIGHTS + '0,0,"1,234"\n0,1,5',
+            "row 2: the weight is ambiguous.*write 1,2340 or 1234",
+        ),
         ("point;label;weight\n0;0;5\n0;1;1.234", "row 3: the weight is ambiguous"),
         ('point,label,weight,note\n0,0,1\n0,1,1,"oops\n1,1,5\n', "row 3 opens a quote"),
-        (WEIGHTS + "0,0,1\n0,1," + "7" * 10_001, "row 3 has a number of more than 10,000 digits"),
-        (WEIGHTS + "0,0,1\n0,1,1E-999999999", "row 3 has a number of more than 10,000 digits"),
+        (
+            WEIGHTS + "0,0,1\n0,1," + "7" * 10_001,
+            "row 3 has a number of more than 10,000 digits",
+        ),
+        (
+            WEIGHTS + "0,0,1\n0,1,1E-999999999",
+            "row 3 has a number of more than 10,000 digits",
+        ),
     ],
     ids=lambda value: repr(value)[:40],
 )
@@ -215,7 +269,11 @@ def test_bad_csv(saved, content, message):
     ("name", "text", "message"),
     [
         ("p.toml", "joint = [[1/2, 1/2]]", "not valid TOML.*line 1.*needs quotes"),
-        ("p.toml", "joint = [[2026-01-02, 0]]", r"joint\[0\]\[0\]: the probability is the date"),
+        (
+            "p.toml",
+            "joint = [[2026-01-02, 0]]",
+            r"joint\[0\]\[0\]: the probability is the date",
+        ),
         ("p.toml", "weights = [[true, 1]]", "must be a number"),
         ("p.toml", "weights = [[nan, 1]]", "must be a number"),
         ("p.toml", f"weights = [[{'7' * 5000}, 1]]", "put it in quotes"),
@@ -225,8 +283,16 @@ def test_bad_csv(saved, content, message):
         ("p.json", "[[1, 0], [0]]", r"joint\[1\] has 1 label"),
         ("p.json", "[[1, null]]", "not null"),
         ("p.json", '{"weights": {"a": {"no": 1, "no": 2}}}', "'no' is repeated"),
-        ("p.json", '{"weights": [[1, 1]], "labels": ["a", "\\ud800"]}', "not valid text"),
-        ("p.json", '[{"point": 0, "label": 1}]', r"cells\[0\] needs just point, label and probability"),
+        (
+            "p.json",
+            '{"weights": [[1, 1]], "labels": ["a", "\\ud800"]}',
+            "not valid text",
+        ),
+        (
+            "p.json",
+            '[{"point": 0, "label": 1}]',
+            r"cells\[0\] needs just point, label and probability",
+        ),
         ("p.json", "[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: value[:40],
@@ -245,7 +311,9 @@ def test_bad_paths(tmp_path):
 
 
 def test_numbers_at_the_limit_and_names_that_look_past_it(saved):
-    problem = Problem.read(saved(WEIGHTS + "ab3e123456,0,1\nab3e123456,1,1" + "0" * 9999))
+    problem = Problem.read(
+        saved(WEIGHTS + "ab3e123456,0,1\nab3e123456,1,1" + "0" * 9999)
+    )
     assert problem.weights == ((1, 10**9999),)
 
 
@@ -257,12 +325,22 @@ def test_limits(saved):
     with pytest.raises(TooLarge, match="5,000 points by 5,000 labels"):
         Problem.read(saved(WEIGHTS + "".join(f"{x},{x},1\n" for x in range(5000))))
     with pytest.raises(TooLarge, match="common denominator"):
-        Problem.read(saved(WEIGHTS + "".join(f"{x},{x % 2},1/{10**90 + x}\n" for x in range(2000))))
+        Problem.read(
+            saved(
+                WEIGHTS + "".join(f"{x},{x % 2},1/{10**90 + x}\n" for x in range(2000))
+            )
+        )
 
 
 @pytest.mark.parametrize("lost", ["NaN", "#DIV/0!", "#N/A"])
 def test_a_missing_value_among_numbers_is_warned_of(saved, lost):
-    with pytest.warns(ExactlooWarning, match=f"row 3: the point '{lost}' looks like a missing value"):
+    with pytest.warns(
+        ExactlooWarning, match=f"row 3: the point '{lost}' looks like a missing value"
+    ):
         problem = Problem.read(saved(WEIGHTS + f"2,0,1\n{lost},1,1\n1,1,1\n"))
     assert problem.points == ("2", lost, "1")
-    assert Problem.read(saved(WEIGHTS + f"EU,0,1\n{lost},1,1\n1,1,1\n")).points == ("EU", lost, "1")
+    assert Problem.read(saved(WEIGHTS + f"EU,0,1\n{lost},1,1\n1,1,1\n")).points == (
+        "EU",
+        lost,
+        "1",
+    )

@@ -9,7 +9,9 @@ from exactloo import ExactlooError, ExactlooWarning, Problem
 
 RAW = "dose,age,sick\nlow,10,no\nhigh,9,yes\nlow,10,yes\nlow,9,no\n"
 EXPECTED = Problem.from_weights(
-    [[0, 1], [1, 0], [1, 1]], ["no", "yes"], points=[("high", 9), ("low", 9), ("low", 10)]
+    [[0, 1], [1, 0], [1, 1]],
+    ["no", "yes"],
+    points=[("high", 9), ("low", 9), ("low", 10)],
 )
 
 
@@ -30,7 +32,11 @@ def test_layouts(saved, text):
 
 def test_features_choose_the_columns_and_their_order(saved):
     by_age = Problem.read(saved(RAW), "sick", "age")
-    assert (by_age.points, by_age.weights, by_age._order_guessed) == ((9, 10), ((1, 1), (1, 1)), False)
+    assert (by_age.points, by_age.weights, by_age._order_guessed) == (
+        (9, 10),
+        ((1, 1), (1, 1)),
+        False,
+    )
     by_both = Problem.read(saved(RAW), "sick", ["age", "dose"])
     assert by_both.points == ((9, "high"), (9, "low"), (10, "low"))
     assert (by_both._order_guessed, by_both._frame) == (True, None)
@@ -40,7 +46,9 @@ def test_features_choose_the_columns_and_their_order(saved):
 @given(
     rows=st.lists(st.tuples(*[st.integers(0, 2)] * 3), max_size=8),
     kinds=st.lists(
-        st.sampled_from([(10, 9, -1), (0.5, 2, 1.25), ("b", "A", "c, d"), (True, False, True)]),
+        st.sampled_from(
+            [(10, 9, -1), (0.5, 2, 1.25), ("b", "A", "c, d"), (True, False, True)]
+        ),
         min_size=3,
         max_size=3,
     ),
@@ -48,7 +56,10 @@ def test_features_choose_the_columns_and_their_order(saved):
     dialect=st.sampled_from([{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}]),
 )
 def test_a_file_gives_what_from_data_does(saved, rows, kinds, index, dialect):
-    values = [list(map(tuple.__getitem__, kinds, row)) for row in [(0, 0, 0), (0, 0, 1), *rows]]
+    values = [
+        list(map(tuple.__getitem__, kinds, row))
+        for row in [(0, 0, 0), (0, 0, 1), *rows]
+    ]
     data = pd.DataFrame(values, columns=["a", "b", "y"])
     read = Problem.read(saved(data.to_csv(index=index, **dialect)), "y")
     made = Problem.from_data(data[["a", "b"]], data.y)
@@ -74,7 +85,9 @@ def test_without_label_the_error_names_it(saved, text):
 
 
 def test_a_table_of_counts_given_a_label_is_warned_of(saved):
-    with pytest.warns(ExactlooWarning, match="'count' may count the examples.*leave out label="):
+    with pytest.warns(
+        ExactlooWarning, match="'count' may count the examples.*leave out label="
+    ):
         Problem.read(saved("x,y,count\na,0,3\na,1,2\n"), "y", "x")
 
 
@@ -82,13 +95,25 @@ def test_a_table_of_counts_given_a_label_is_warned_of(saved):
     ("text", "arguments", "message"),
     [
         (RAW, ["sik"], "unknown column 'sik' .did you mean 'sick'"),
-        (RAW, ["sick", ["dose", "weight"]], "unknown column 'weight'; choose from dose, age, sick"),
+        (
+            RAW,
+            ["sick", ["dose", "weight"]],
+            "unknown column 'weight'; choose from dose, age, sick",
+        ),
         (RAW.replace("sick", "'sick'"), ["sick"], "with its single quotation marks"),
         (RAW, ["sick", ["sick"]], "features must differ"),
         (RAW, ["sick", []], "needs a column of features"),
         (RAW, [None, ["dose"]], "needs label too"),
-        (RAW.replace("high", ""), ["sick"], "row 3 has a missing value, '', in the column 'dose'"),
-        (RAW.replace("9", "NA"), ["sick"], "row 3 has a missing value, 'NA', in the column 'age'"),
+        (
+            RAW.replace("high", ""),
+            ["sick"],
+            "row 3 has a missing value, '', in the column 'dose'",
+        ),
+        (
+            RAW.replace("9", "NA"),
+            ["sick"],
+            "row 3 has a missing value, 'NA', in the column 'age'",
+        ),
         (RAW.replace("yes", "no"), ["sick"], "has only 'no'"),
         (RAW.replace("high", "Low"), ["sick"], "row 3: the point 'Low' is ambiguous"),
         (RAW.replace("age", "sick"), ["sick"], "column 'sick' twice"),

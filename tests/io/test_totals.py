@@ -18,8 +18,16 @@ LONG = "point,label,weight\n1,0,6\n1,1,2\n2,0,3\n2,1,3\n10,0,1\n10,1,6\n"
 def test_margins_of_a_crosstab(saved, name):
     table = pd.crosstab(X, Y, margins=True, margins_name=name)
     assert Problem.from_weights(table) == EXPECTED
-    assert Problem.from_weights(table.sort_values(name, ascending=False), points=[1, 2, 10]) == EXPECTED
-    assert Problem.from_weights(table.to_numpy(), table.columns, points=table.index) == EXPECTED
+    assert (
+        Problem.from_weights(
+            table.sort_values(name, ascending=False), points=[1, 2, 10]
+        )
+        == EXPECTED
+    )
+    assert (
+        Problem.from_weights(table.to_numpy(), table.columns, points=table.index)
+        == EXPECTED
+    )
     assert Problem.from_weights(table, ["no", "yes"]).labels == ("no", "yes")
     assert Problem.read(saved(table.stack().rename("count").to_csv())) == EXPECTED
     with pytest.warns(ExactlooWarning, match="table of counts"):
@@ -32,13 +40,17 @@ def test_margins_of_a_crosstab(saved, name):
 
 @pytest.mark.parametrize("axis", ["index", "columns"])
 def test_margins_of_conditional_shares(axis):
-    with_margin, without = (pd.crosstab(X, Y, margins=margins, normalize=axis) for margins in (True, False))
+    with_margin, without = (
+        pd.crosstab(X, Y, margins=margins, normalize=axis) for margins in (True, False)
+    )
     assert Problem.from_weights(with_margin) == Problem.from_weights(without)
 
 
 @pytest.mark.parametrize("name", ["All", "everyone"])
 def test_margins_of_an_index_of_two_levels(name):
-    problem = Problem.from_weights(pd.crosstab([X, X % 2], Y, margins=True, margins_name=name))
+    problem = Problem.from_weights(
+        pd.crosstab([X, X % 2], Y, margins=True, margins_name=name)
+    )
     assert problem == Problem.from_weights(COUNTS, points=[(1, 1), (2, 0), (10, 0)])
 
 
@@ -70,7 +82,9 @@ def test_totals_in_a_long_table(saved, totals):
 
 
 def test_a_spreadsheets_pivot_table(saved):
-    rows = "Row Labels,0,1,Grand Total\n1,6,2,8\n2,3,3,6\n10,1,6,7\nGrand Total,10,11,21\n"
+    rows = (
+        "Row Labels,0,1,Grand Total\n1,6,2,8\n2,3,3,6\n10,1,6,7\nGrand Total,10,11,21\n"
+    )
     with pytest.warns(ExactlooWarning, match="table of counts"):
         assert Problem.read(saved("Count of y,Column Labels,,\n" + rows)) == EXPECTED
 
@@ -81,39 +95,66 @@ def test_a_spreadsheets_pivot_table(saved):
         ([[1, 1], [1, 1], [2, 2]], ["a", "b", "c"], ["no", "yes"]),
         ([[1, 1], [1, 1]], ["no", "yes"], ["no", "yes"]),
         ([[1, 1, 2], [1, 1, 2], [2, 2, 4]], [0, 1, 2], [0, 1, 2]),
-        ([[0.125, 0.125], [0.125, 0.125], [0.25, 0.25]], ["None", "Some", "All"], [0, 1]),
+        (
+            [[0.125, 0.125], [0.125, 0.125], [0.25, 0.25]],
+            ["None", "Some", "All"],
+            [0, 1],
+        ),
     ],
 )
 def test_a_real_point_may_be_the_sum_of_the_others(saved, weights, points, labels):
     frame = pd.DataFrame(weights, points, labels)
     expected = Problem(Problem.from_weights(weights).joint, labels, points=points)
     assert (
-        Problem.from_weights(frame) == Problem.read(saved(frame.stack().rename("Freq").to_csv())) == expected
+        Problem.from_weights(frame)
+        == Problem.read(saved(frame.stack().rename("Freq").to_csv()))
+        == expected
     )
 
 
 @pytest.mark.parametrize(
     ("weights", "points", "labels", "shape", "message"),
     [
-        ([[1, 2], [3, 4], [5, 6]], ["None", "Some", "All"], "ab", (3, 2), "'All' is named like a total"),
-        ([[10, 20], [30, 5], [40, 25]], ["a", "b", "both"], "xy", (3, 2), "'both' is the sum of the others"),
+        (
+            [[1, 2], [3, 4], [5, 6]],
+            ["None", "Some", "All"],
+            "ab",
+            (3, 2),
+            "'All' is named like a total",
+        ),
+        (
+            [[10, 20], [30, 5], [40, 25]],
+            ["a", "b", "both"],
+            "xy",
+            (3, 2),
+            "'both' is the sum of the others",
+        ),
         ([[1, 1, 2], [1, 1, 2], [2, 2, 4]], "abc", "xyz", (3, 3), "but are kept"),
         ([[1, 1, 2], [1, 1, 2], [2, 2, 4]], "abc", "abc", (2, 2), "dropped as totals"),
     ],
 )
 def test_a_doubt_is_said(weights, points, labels, shape, message):
     with pytest.warns(ExactlooWarning, match=message):
-        assert Problem.from_weights(pd.DataFrame(weights, list(points), list(labels))).shape == shape
+        assert (
+            Problem.from_weights(
+                pd.DataFrame(weights, list(points), list(labels))
+            ).shape
+            == shape
+        )
 
 
 def test_totals_that_do_not_add_up_are_refused():
     table = pd.crosstab(X, Y, margins=True).drop(2)
-    with pytest.raises(ExactlooError, match="point 'All' and the label 'All' are named like totals"):
+    with pytest.raises(
+        ExactlooError, match="point 'All' and the label 'All' are named like totals"
+    ):
         Problem.from_weights(table)
 
 
 def test_a_saved_problem_keeps_whatever_points_it_had(tmp_path):
     names = ["a", "b", "All"]
-    problem = Problem(np.array([[1, 1, 2], [1, 1, 2], [2, 2, 4]]) / 16, names, points=names)
+    problem = Problem(
+        np.array([[1, 1, 2], [1, 1, 2], [2, 2, 4]]) / 16, names, points=names
+    )
     (result := xl.distribution(problem, xl.Majority(), 1)).save(tmp_path / "saved.json")
     assert (problem.shape, xl.load(tmp_path / "saved.json")) == ((3, 3), result)

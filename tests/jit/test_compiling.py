@@ -49,13 +49,20 @@ def python(program, folder, **variables):
 
 def test_a_second_process_hits_and_an_edit_in_another_file_invalidates(tmp_path):
     package = shutil.copytree(
-        Path(exactloo.__file__).parent, tmp_path / "exactloo", ignore=lambda *_: ["__pycache__"]
+        Path(exactloo.__file__).parent,
+        tmp_path / "exactloo",
+        ignore=lambda *_: ["__pycache__"],
     )
     (package / "toy_kernel.py").write_text(KERNEL)
     seen = []
     for step in 1, 1, 2:
         (package / "toy_helper.py").write_text(HELPER.format(step))
-        output = python(PROGRAM, tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache"), NUMBA_DEBUG_CACHE="1")
+        output = python(
+            PROGRAM,
+            tmp_path,
+            NUMBA_CACHE_DIR=str(tmp_path / "cache"),
+            NUMBA_DEBUG_CACHE="1",
+        )
         seen.append(("data loaded" in output, output.split()[-1]))
     assert seen == [(False, "11"), (True, "11"), (False, "12")]
 
@@ -81,7 +88,9 @@ print("numba" in sys.modules)
 def test_ctrl_c_is_not_lost_while_a_rule_compiles(monkeypatch):
     find = ExecutionEngine._find_module_ptr
 
-    def interrupting(engine, pointer):  # LLVM calls back into Python here, through ctypes.
+    def interrupting(
+        engine, pointer
+    ):  # LLVM calls back into Python here, through ctypes.
         monkeypatch.undo()
         signal.raise_signal(signal.SIGINT)
         return find(engine, pointer)
@@ -112,7 +121,9 @@ DAMAGE = {
     "empty": lambda content: b"",
     "cut short": lambda content: content[: len(content) // 2],
     "zeros": lambda content: bytes(len(content)),
-    "zeros inside": lambda content: content[:-900] + bytes(min(800, len(content))) + content[-100:],
+    "zeros inside": lambda content: (
+        content[:-900] + bytes(min(800, len(content))) + content[-100:]
+    ),
 }
 
 
@@ -125,31 +136,46 @@ def sound_cache(tmp_path_factory, pytestconfig):
 
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_costs_one_compilation(sound_cache, suffix, damage, tmp_path, pytestconfig):
+def test_a_damaged_cache_costs_one_compilation(
+    sound_cache, suffix, damage, tmp_path, pytestconfig
+):
     cache = shutil.copytree(sound_cache, tmp_path / "cache")
     (file,) = cache.rglob(f"*.{suffix}")
     file.write_bytes(DAMAGE[damage](file.read_bytes()))
     for compiles in True, False:
-        output = python(TOY, pytestconfig.rootpath, NUMBA_CACHE_DIR=str(cache), NUMBA_DEBUG_CACHE="1")
+        output = python(
+            TOY,
+            pytestconfig.rootpath,
+            NUMBA_CACHE_DIR=str(cache),
+            NUMBA_DEBUG_CACHE="1",
+        )
         assert ("data saved" in output, output.split()[-1]) == (compiles, "3")
 
 
 @pytest.mark.parametrize("room", [0, 4000])
 @pytest.mark.parametrize("damaged", [False, True])
-def test_a_cache_without_room_costs_a_compilation(sound_cache, room, damaged, tmp_path, pytestconfig):
+def test_a_cache_without_room_costs_a_compilation(
+    sound_cache, room, damaged, tmp_path, pytestconfig
+):
     """The limit on a file's size makes writing fail as a full disk does: in the index, or in the code."""
     pytest.importorskip("resource")
     cache = tmp_path / "cache"
     if damaged:
         for file in shutil.copytree(sound_cache, cache).rglob("*.nb?"):
             file.write_bytes(b"")
-    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
-    assert python(limit + TOY, pytestconfig.rootpath, NUMBA_CACHE_DIR=str(cache)) == "3\n"
+    limit = (
+        f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
+    )
+    assert (
+        python(limit + TOY, pytestconfig.rootpath, NUMBA_CACHE_DIR=str(cache)) == "3\n"
+    )
     assert not any(file.stat().st_size for file in cache.rglob("*.nbc"))
 
 
 @pytest.mark.parametrize("setting", ["0", "1"])
-def test_a_rule_keeps_its_bounds_checks_whatever_the_variable_says(setting, pytestconfig):
+def test_a_rule_keeps_its_bounds_checks_whatever_the_variable_says(
+    setting, pytestconfig
+):
     program = """
 import numba, numpy as np
 from exactloo.jit.user_functions import compiled_form, python_form
@@ -169,6 +195,6 @@ for function in forms:
         print("checked")
 print(numba.config.BOUNDSCHECK)
 """
-    assert python(program, pytestconfig.rootpath, NUMBA_BOUNDSCHECK=setting).split() == ["checked"] * 3 + [
-        setting
-    ]
+    assert python(
+        program, pytestconfig.rootpath, NUMBA_BOUNDSCHECK=setting
+    ).split() == ["checked"] * 3 + [setting]

@@ -19,7 +19,9 @@ SMALL = THREE, xl.ERM.thresholds(3), 20, ("loo", "true")
 def new_machine(monkeypatch, tmp_path):
     """Nothing is known to be compiled. Numba has read its settings already, and keeps its own cache."""
     monkeypatch.setattr(first_use, "MOST_IN_PYTHON", 2 * 10**9)
-    monkeypatch.setattr(first_use, "_marker", lambda variant: tmp_path / "markers" / str(hash(variant)))
+    monkeypatch.setattr(
+        first_use, "_marker", lambda variant: tmp_path / "markers" / str(hash(variant))
+    )
     new_process(monkeypatch)
 
 
@@ -31,17 +33,32 @@ def new_process(monkeypatch):
 CALLS = {
     "margins": (SMALL, {"method": "margins"}),
     "chain": (SMALL, {"method": "chain"}),
-    "chain, stability": ((THREE, xl.ERM.thresholds(3), 24, "cv_change"), {"method": "chain"}),
+    "chain, stability": (
+        (THREE, xl.ERM.thresholds(3), 24, "cv_change"),
+        {"method": "chain"},
+    ),
     "margins with coins": (
         (THREE, xl.ERM.thresholds(3, "random"), 11, ("loo", "true")),
         {"method": "margins"},
     ),
-    "counts": ((THREE, xl.ERM.thresholds(3), 14, ("loo", "train")), {"method": "counts"}),
+    "counts": (
+        (THREE, xl.ERM.thresholds(3), 14, ("loo", "train")),
+        {"method": "counts"},
+    ),
     "counts, coins": ((THREE, xl.Histogram("random"), 9, "loo"), {"method": "counts"}),
-    "sequences": ((THREE, xl.ERM.thresholds(3, "random"), 4, "cv_change"), {"method": "sequences"}),
+    "sequences": (
+        (THREE, xl.ERM.thresholds(3, "random"), 4, "cv_change"),
+        {"method": "sequences"},
+    ),
     "walk": ((THREE, xl.ERM.thresholds(3), 24, "cv_change"), {"method": "walk"}),
-    "cells": ((xl.Problem.zipf(6), xl.Histogram("random"), 26, "loo"), {"method": "cells"}),
-    "cells with true": ((xl.Problem.zipf(4), xl.Histogram(), 24, ("loo", "true")), {"method": "cells"}),
+    "cells": (
+        (xl.Problem.zipf(6), xl.Histogram("random"), 26, "loo"),
+        {"method": "cells"},
+    ),
+    "cells with true": (
+        (xl.Problem.zipf(4), xl.Histogram(), 24, ("loo", "true")),
+        {"method": "cells"},
+    ),
 }
 
 
@@ -58,9 +75,16 @@ def test_the_second_use_is_compiled_and_gives_the_same_bits(name, exact, machine
 
 def test_gibbs_in_floats_gives_the_same_bits(machine_code):
     learner = xl.Gibbs([[0, 0, 1], [0, 1, 1], [1, 1, 0]], temperature=0.7)
-    first = xl.distribution(THREE, learner, 7, ("loo", "true"), exact=False, method="counts")
+    first = xl.distribution(
+        THREE, learner, 7, ("loo", "true"), exact=False, method="counts"
+    )
     assert not machine_code
-    assert first.pmf == xl.distribution(THREE, learner, 7, ("loo", "true"), exact=False, method="counts").pmf
+    assert (
+        first.pmf
+        == xl.distribution(
+            THREE, learner, 7, ("loo", "true"), exact=False, method="counts"
+        ).pmf
+    )
     assert machine_code
 
 
@@ -97,7 +121,9 @@ def test_a_long_job_is_compiled_at_once(machine_code):
     assert machine_code
 
 
-def test_a_checkpoint_or_an_executor_follows_the_plan(monkeypatch, tmp_path, machine_code):
+def test_a_checkpoint_or_an_executor_follows_the_plan(
+    monkeypatch, tmp_path, machine_code
+):
     xl.distribution(*SMALL, checkpoint=tmp_path / "checkpoint")
     assert machine_code
     machine_code.clear()
@@ -127,7 +153,8 @@ def test_a_cache_that_cannot_be_written_costs_only_time(monkeypatch, tmp_path):
 
 
 def test_a_first_command_does_not_import_numba(tmp_path):
-    command = "distribution zipf:points=3 --learner thresholds -m 20 --of loo,true".split()  # noqa: SIM905
+    line = "distribution zipf:points=3 --learner thresholds -m 20 --of loo,true"
+    command = line.split()
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "exactloo", *command],
         env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},

@@ -36,22 +36,35 @@ def arrays(shape, dtype=np.float64):
 def assert_same_bits(function, cases, ways):
     compiled = compiled_form(function, cases[0], 0).function
     for array in cases:
-        assert [compiled(array, way) for way in ways] == [function(array, way) for way in ways]
+        assert [compiled(array, way) for way in ways] == [
+            function(array, way) for way in ways
+        ]
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_every_length_gives_numpys_bits(dtype):
     cases = [
-        array for length in [*range(1, 40), 127, 128, 129, 263, 1000, 8192] for array in arrays(length, dtype)
+        array
+        for length in [*range(1, 40), 127, 128, 129, 263, 1000, 8192]
+        for array in arrays(length, dtype)
     ]
     assert_same_bits(reduced, cases, [0, 2, 3, 4] if dtype is np.float32 else range(5))
 
 
 @pytest.mark.parametrize(
-    "view", [lambda a: a, lambda a: a.T, lambda a: a[:, 1:], lambda a: a[:, 1:].T, lambda a: a[::-1, 1]]
+    "view",
+    [
+        lambda a: a,
+        lambda a: a.T,
+        lambda a: a[:, 1:],
+        lambda a: a[:, 1:].T,
+        lambda a: a[::-1, 1],
+    ],
 )
 def test_so_does_every_layout(view):
-    assert_same_bits(lambda array, _: array.sum(), [view(array) for array in arrays((30, 11))], [0])
+    assert_same_bits(
+        lambda array, _: array.sum(), [view(array) for array in arrays((30, 11))], [0]
+    )
 
 
 def test_an_empty_array_has_a_sum_and_no_mean():
@@ -65,12 +78,18 @@ def test_a_helper_under_njit_adds_as_it_does_when_python_calls_it():
         return jitted_sum(array)
 
     assert_same_bits(function, arrays(100), [0])
-    assert all(python_form(function)(array, 0) == function(array, 0) for array in arrays(100))
+    assert all(
+        python_form(function)(array, 0) == function(array, 0) for array in arrays(100)
+    )
 
 
 def test_integers_are_left_to_numba_and_nothing_is_allocated():
     def code(array):
-        (text,) = compiled_form(lambda array, _: array.sum(), array, 0).function.inspect_llvm().values()
+        (text,) = (
+            compiled_form(lambda array, _: array.sum(), array, 0)
+            .function.inspect_llvm()
+            .values()
+        )
         return text
 
     assert "_pairwise_sum" not in code(np.zeros(9, np.int64))

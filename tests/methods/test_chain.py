@@ -23,7 +23,13 @@ from tests import naive
 from tests.compare import assert_same
 from tests.runtime.test_checkpoint import interrupt
 
-ON_A_CHAIN = [("loo", "true"), ("train", "true"), ("loo-train", "true"), ("deviation",), ("train-true",)]
+ON_A_CHAIN = [
+    ("loo", "true"),
+    ("train", "true"),
+    ("loo-train", "true"),
+    ("deviation",),
+    ("train-true",),
+]
 ON_A_TREE = [
     ("true",),
     ("cv_change",),
@@ -32,12 +38,19 @@ ON_A_TREE = [
     ("cv_change", "overlap_change", "max_change", "true"),
     ("distance", "error_jump", "error_change", "true"),
 ]
-STORED = Path(__file__).parents[1] / "reference" / "checkpoints-version-2" / "chain-stability.ckpt"
+STORED = (
+    Path(__file__).parents[1]
+    / "reference"
+    / "checkpoints-version-2"
+    / "chain-stability.ckpt"
+)
 chain = partial(xl.distribution, method="chain")
 
 
 def ramp(points):
-    return xl.Problem.from_weights([[points - x, x + 1] for x in range(points)]), xl.ERM.thresholds(points)
+    return xl.Problem.from_weights(
+        [[points - x, x + 1] for x in range(points)]
+    ), xl.ERM.thresholds(points)
 
 
 def disguised(draw, points, forks):
@@ -57,10 +70,16 @@ def disguised(draw, points, forks):
 def cases(most_points, most_m):
     def case(seed, points, forks, m):
         draw = random.Random(seed)
-        return *disguised(draw, points, forks), m, draw.choice(ON_A_TREE if forks else ON_A_CHAIN + ON_A_TREE)
+        return (
+            *disguised(draw, points, forks),
+            m,
+            draw.choice(ON_A_TREE if forks else ON_A_CHAIN + ON_A_TREE),
+        )
 
     seeds = st.integers(0, 10**6)
-    return st.builds(case, seeds, st.integers(1, most_points), st.booleans(), st.integers(2, most_m))
+    return st.builds(
+        case, seeds, st.integers(1, most_points), st.booleans(), st.integers(2, most_m)
+    )
 
 
 @settings(max_examples=60)
@@ -81,9 +100,16 @@ def test_it_equals_margins(case):
         assert_same(chain(*arguments, exact=exact), expected)
 
 
-@pytest.mark.parametrize("of", [("loo", "true"), ("loo-train",), ("cv_change", "overlap_change")])
+@pytest.mark.parametrize(
+    "of", [("loo", "true"), ("loo-train",), ("cv_change", "overlap_change")]
+)
 def test_long_tables_and_several_passes(of):
-    arguments = xl.Problem.from_weights([[900, 1], [5, 7], [0, 311]]), xl.ERM.thresholds(3), 141, of
+    arguments = (
+        xl.Problem.from_weights([[900, 1], [5, 7], [0, 311]]),
+        xl.ERM.thresholds(3),
+        141,
+        of,
+    )
     expected = xl.distribution(*arguments, method="margins")
     for exact in True, False:
         assert_same(chain(*arguments, exact=exact), expected)
@@ -92,7 +118,9 @@ def test_long_tables_and_several_passes(of):
 @pytest.mark.parametrize("of", ["loo", "train", "true", "distance", "cv_change"])
 def test_one_example(of):
     problem, learner = ramp(3)
-    expected = naive.distribution(problem.joint, naive.erm(naive.thresholds(3)), 1, [of])
+    expected = naive.distribution(
+        problem.joint, naive.erm(naive.thresholds(3)), 1, [of]
+    )
     assert_same(chain(problem, learner, 1, (of,)), expected)
 
 
@@ -110,7 +138,10 @@ def test_a_class_is_a_tree_just_if_it_shatters_no_two_points():
     draw, problem, outcomes = random.Random(0), ramp(4)[0], set()
     for _ in range(300):
         table = [draw.choices((0, 1), k=4) for _ in range(draw.randint(1, 6))]
-        shatters = any(len({(h[a], h[b]) for h in table}) == 4 for a, b in combinations(range(4), 2))
+        shatters = any(
+            len({(h[a], h[b]) for h in table}) == 4
+            for a, b in combinations(range(4), 2)
+        )
         plan = xl.plan(problem, xl.ERM(table), 5, "true", method="counts")
         assert isinstance(dict(plan.others)["chain"], str) == shatters
         outcomes.add(shatters)
@@ -131,14 +162,20 @@ def test_a_class_is_a_tree_just_if_it_shatters_no_two_points():
     ],
 )
 def test_it_refuses_with_the_reason(arguments, options, reason):
-    with pytest.raises(xl.ExactlooError, match=f"the chain method does not apply: .*{reason}"):
+    with pytest.raises(
+        xl.ExactlooError, match=f"the chain method does not apply: .*{reason}"
+    ):
         chain(*arguments, **options)
 
 
 def test_auto_takes_it_where_nothing_else_reaches():
     assert xl.plan(*ramp(100), 200, ("loo", "true"), exact=False).method == "chain"
     plan = xl.plan(*tied_minimizers(6), 1000, "cv_change", exact=False)
-    assert (plan.method, plan.seconds < 30, plan.memory < 2 * 10**9) == ("chain", True, True)
+    assert (plan.method, plan.seconds < 30, plan.memory < 2 * 10**9) == (
+        "chain",
+        True,
+        True,
+    )
 
 
 def test_loo_is_unbiased_for_one_example_less_on_many_points():
@@ -149,14 +186,20 @@ def test_loo_is_unbiased_for_one_example_less_on_many_points():
 def test_simulation_agrees_on_50_points(of):
     exact = xl.distribution(*ramp(50), 60, of, exact=False)
     assert exact.method == "chain"
-    assert xl.validate(xl.simulate(*ramp(50), 60, of, draws=40_000, seed=1), exact).passed
-    assert not xl.validate(xl.simulate(*ramp(50), 30, of, draws=40_000, seed=1), exact).passed
+    assert xl.validate(
+        xl.simulate(*ramp(50), 60, of, draws=40_000, seed=1), exact
+    ).passed
+    assert not xl.validate(
+        xl.simulate(*ramp(50), 30, of, draws=40_000, seed=1), exact
+    ).passed
 
 
 def test_the_rate_of_ten_tied_thresholds_tends_to_its_constant():
     sizes = [40, 80, 160, 320]
     rate = xl.rate(xl.Problem.from_weights([[1, 1]] * 10), xl.ERM.thresholds(10), sizes)
-    limit = np.polynomial.polynomial.polyfit(np.power(sizes, -0.5), list(rate.scaled.values()), 3)[0]
+    limit = np.polynomial.polynomial.polyfit(
+        np.power(sizes, -0.5), list(rate.scaled.values()), 3
+    )[0]
     assert math.isclose(limit, rate.constant["even"], rel_tol=1e-3)
 
 
@@ -181,14 +224,18 @@ def test_ctrl_c_stops_the_threads(of):
     with pytest.raises(KeyboardInterrupt):
         chain(*ramp(20), 300, of, exact=False, progress=press, workers=2)
     assert shares[-1] < 0.5
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("exactloo")]
+    assert not [
+        thread for thread in threading.enumerate() if thread.name.startswith("exactloo")
+    ]
 
 
 @pytest.mark.parametrize("stored", [False, True])
 def test_a_checkpoint_keeps_the_layers_that_are_done(stored, tmp_path, monkeypatch):
     call, path = partial(chain, *ramp(4), 8, "cv_change"), tmp_path / "job.ckpt"
     computed, table = [], _Evaluator._table
-    monkeypatch.setattr(_Evaluator, "_table", lambda *given: computed.append(1) or table(*given))
+    monkeypatch.setattr(
+        _Evaluator, "_table", lambda *given: computed.append(1) or table(*given)
+    )
     expected, whole = call(), len(computed)
     if stored:
         shutil.copy(STORED, path)

@@ -34,36 +34,54 @@ def test_vectors_are_ranked_in_order():
         for b in product(range(4), repeat=2)
         if (sum(a), sum(b)) == (4, 3)
     ]
-    assert [counts.vector_at(given, rank) for rank in range(counts.vectors_of(given))] == expected
+    assert [
+        counts.vector_at(given, rank) for rank in range(counts.vectors_of(given))
+    ] == expected
 
 
 def test_samples_are_ranked_in_order():
     given = strata((2, 2), (1, 2))
-    expected = [list(cells) for cells in product(range(3), repeat=4) if cells.count(2) == 2]
+    expected = [
+        list(cells) for cells in product(range(3), repeat=4) if cells.count(2) == 2
+    ]
     assert [sample_at(given, rank) for rank in range(samples_of(given))] == expected
 
 
 @METHODS
 @pytest.mark.parametrize("chunks", [2, 7, 10**4])
-@pytest.mark.parametrize(("of", "sizes"), [(BOTH, None), (BOTH, (1, 2)), (("cv_change",), (1, 2))])
+@pytest.mark.parametrize(
+    ("of", "sizes"), [(BOTH, None), (BOTH, (1, 2)), (("cv_change",), (1, 2))]
+)
 def test_any_cut_gives_the_same(method, chunks, of, sizes, monkeypatch, as_python):
     monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: chunks)
-    result = xl.distribution(RAMP, xl.ERM.thresholds(3), 3, of, method=method, class_sizes=sizes)
-    assert_same(result, naive.distribution(RAMP.joint, naive.erm(naive.thresholds(3)), 3, of, sizes))
+    result = xl.distribution(
+        RAMP, xl.ERM.thresholds(3), 3, of, method=method, class_sizes=sizes
+    )
+    assert_same(
+        result,
+        naive.distribution(RAMP.joint, naive.erm(naive.thresholds(3)), 3, of, sizes),
+    )
 
 
 @METHODS
 @pytest.mark.parametrize("sizes", [None, (0, 0)])
 def test_an_empty_sample(method, sizes):
-    result = xl.distribution(RAMP, xl.Majority("random"), 0, "true", method=method, class_sizes=sizes)
+    result = xl.distribution(
+        RAMP, xl.Majority("random"), 0, "true", method=method, class_sizes=sizes
+    )
     assert dict(result.pmf) == {Fraction(1, 2): 1}
 
 
-@pytest.mark.parametrize(("method", "m"), [("sequences", 6), ("counts", 30), ("margins", 40)])
+@pytest.mark.parametrize(
+    ("method", "m"), [("sequences", 6), ("counts", 30), ("margins", 40)]
+)
 def test_the_same_bits_on_any_number_of_threads(method, m):
     learner = xl.ERM.thresholds(3, "random")
     arguments = RAMP, learner, m, BOTH
-    one, *others = (xl.distribution(*arguments, exact=False, method=method, workers=n) for n in (1, 2, 7))
+    one, *others = (
+        xl.distribution(*arguments, exact=False, method=method, workers=n)
+        for n in (1, 2, 7)
+    )
     assert all(dict(other.pmf) == dict(one.pmf) for other in others)
     assert one.mean("loo") == pytest.approx(
         xl.distribution(RAMP, learner, m - 1, "true", exact=False).mean(), 1e-12, 0
@@ -83,14 +101,20 @@ def test_tallies_and_coins_grow_when_they_are_full(as_native):
         budget=None,
     )
     expected = {
-        (loo, 0, Fraction(wrong, 2**13 - 1)): Fraction(2**13 - 1 - wrong, 2**13 - 1) / 2**13
+        (loo, 0, Fraction(wrong, 2**13 - 1)): Fraction(2**13 - 1 - wrong, 2**13 - 1)
+        / 2**13
         for loo, wrong in product((0, 1), range(2**13 - 1))
     }
     assert_same(result, expected)
 
 
 def test_keys_that_collide_in_a_hashed_tally_stay_apart(as_native):
-    arguments = xl.Problem.from_weights([[1, 2**x + 1] for x in range(16)]), xl.Histogram(), 3, BOTH
+    arguments = (
+        xl.Problem.from_weights([[1, 2**x + 1] for x in range(16)]),
+        xl.Histogram(),
+        3,
+        BOTH,
+    )
     result = xl.distribution(*arguments, method="counts", exact=False)
     assert len(result.pmf) > 700
     assert_same(result, xl.distribution(*arguments, method="cells"))
@@ -106,29 +130,48 @@ def test_more_than_64_hypotheses(as_native):
     problem, hypotheses = xl.Problem.zipf(7), list(product((0, 1), repeat=7))[:27:-1]
     expected = naive.distribution(problem.joint, naive.erm(hypotheses), 3, BOTH)
     for method in "counts", "margins":
-        assert_same(xl.distribution(problem, xl.ERM(hypotheses), 3, BOTH, method=method), expected)
+        assert_same(
+            xl.distribution(problem, xl.ERM(hypotheses), 3, BOTH, method=method),
+            expected,
+        )
 
 
-@pytest.mark.parametrize("weights", [[[2**30 - 35, 1], [1, 2]], [[2**30 - 36, 1], [0, 0]]])
+@pytest.mark.parametrize(
+    "weights", [[[2**30 - 35, 1], [1, 2]], [[2**30 - 36, 1], [0, 0]]]
+)
 def test_weights_that_are_multiples_of_a_prime_in_use(weights, as_native):
     problem = xl.Problem.from_weights(weights)
     result = xl.distribution(problem, xl.ERM.thresholds(2), 5, BOTH, method="margins")
-    assert_same(result, naive.distribution(problem.joint, naive.erm(naive.thresholds(2)), 5, BOTH))
+    assert_same(
+        result,
+        naive.distribution(problem.joint, naive.erm(naive.thresholds(2)), 5, BOTH),
+    )
 
 
 def test_a_chunk_is_plain_data_and_safe_to_run_twice():
-    job = enumeration.Pass(counts.Counts(Request.checked(RAMP, xl.Histogram(), 4, BOTH)), 4, False)
-    first, second = (one.run(1, scratch(1)) for one in (job, pickle.loads(pickle.dumps(job))))
+    job = enumeration.Pass(
+        counts.Counts(Request.checked(RAMP, xl.Histogram(), 4, BOTH)), 4, False
+    )
+    first, second = (
+        one.run(1, scratch(1)) for one in (job, pickle.loads(pickle.dumps(job)))
+    )
     assert len(first.keys) > 1
     assert [array.tolist() for array in first] == [array.tolist() for array in second]
 
 
 @pytest.mark.parametrize("of", [("loo", "train", "true"), ("loo",), ("true",)])
-def test_a_kernel_pinned_to_its_shape_tosses_and_skips_as_any_other(of, as_native, monkeypatch):
+def test_a_kernel_pinned_to_its_shape_tosses_and_skips_as_any_other(
+    of, as_native, monkeypatch
+):
     monkeypatch.setattr(counts, "_SPECIALIZED_FROM", 0)
     problem = xl.Problem.from_weights([[2, 1, 1], [0, 0, 0], [0, 3, 1]])
-    result = xl.distribution(problem, xl.Neighbors(2, ties="random"), 4, of, method="counts", exact=False)
-    assert_same(result, naive.distribution(problem.joint, naive.neighbors(2, ties="random"), 4, of))
+    result = xl.distribution(
+        problem, xl.Neighbors(2, ties="random"), 4, of, method="counts", exact=False
+    )
+    assert_same(
+        result,
+        naive.distribution(problem.joint, naive.neighbors(2, ties="random"), 4, of),
+    )
 
 
 def test_the_largest_shape_that_is_pinned(as_native):
@@ -137,7 +180,9 @@ def test_the_largest_shape_that_is_pinned(as_native):
 
     problem = xl.Problem.zipf(counts._MOST_SPECIALIZED // 2)
     result = xl.distribution(problem, xl.CountRule(rule), 2, BOTH, method="counts")
-    assert_same(result, naive.distribution(problem.joint, naive.count_rule(rule), 2, BOTH))
+    assert_same(
+        result, naive.distribution(problem.joint, naive.count_rule(rule), 2, BOTH)
+    )
 
 
 # How long a rule compiles to depends on the processor. On any, these are far from the limit.
@@ -153,6 +198,8 @@ def long_rule(seen, x):
 def test_only_a_short_rule_is_copied_for_each_fit(rule, copied, as_native, monkeypatch):
     unrolled = Mock(wraps=specialize._unrolled)
     monkeypatch.setattr(specialize, "_unrolled", unrolled)
-    result = xl.distribution(RAMP, xl.CountRule(rule), 3, BOTH, method="counts", exact=False)
+    result = xl.distribution(
+        RAMP, xl.CountRule(rule), 3, BOTH, method="counts", exact=False
+    )
     assert unrolled.called == copied
     assert_same(result, naive.distribution(RAMP.joint, naive.count_rule(rule), 3, BOTH))

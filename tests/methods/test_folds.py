@@ -11,7 +11,13 @@ import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import KFold, LeavePOut, PredefinedSplit, StratifiedKFold, cross_val_score
+from sklearn.model_selection import (
+    KFold,
+    LeavePOut,
+    PredefinedSplit,
+    StratifiedKFold,
+    cross_val_score,
+)
 
 import exactloo as xl
 from exactloo.methods.folds import allocations
@@ -40,7 +46,9 @@ class Fitted(ClassifierMixin, BaseEstimator):
 
 def by_scikit_learn(problem, twin, m, splitter, sizes):
     """The laws of the pooled error and of the mean of the folds' errors, over every ordered sample."""
-    cells = {(x, y): p for x, row in enumerate(problem.joint) for y, p in enumerate(row) if p}
+    cells = {
+        (x, y): p for x, row in enumerate(problem.joint) for y, p in enumerate(row) if p
+    }
     pooled, mean = Counter(), Counter()
     for sample in product(cells, repeat=m):
         xs, ys = np.array(sample).T
@@ -58,7 +66,9 @@ def by_scikit_learn(problem, twin, m, splitter, sizes):
             chance = math.prod(map(cells.get, sample))
             pooled[Fraction(mistakes, sum(lengths))] += chance
             mean[Fraction(1 - scores.mean()).limit_denominator(1000)] += chance
-    return [{value: p / law.total() for value, p in law.items()} for law in (pooled, mean)]
+    return [
+        {value: p / law.total() for value, p in law.items()} for law in (pooled, mean)
+    ]
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
@@ -81,24 +91,42 @@ def test_against_scikit_learn(name, splitter, weights, m, sizes, ordered, as_pyt
     learner = xl.SequenceRule(latest) if ordered else xl.Histogram()
     twin = naive.sequence_rule(latest) if ordered else naive.histogram()
     pooled, mean = by_scikit_learn(problem, twin, m, splitter, sizes)
-    expected = {name: pooled, f"{name}_mean" if name.startswith(("kfold", "stratified")) else name: mean}
-    for of, method in product(expected, ["sequences"] if ordered else ["sequences", "counts"]):
-        assert_same(xl.distribution(problem, learner, m, of, class_sizes=sizes, method=method), expected[of])
+    expected = {
+        name: pooled,
+        f"{name}_mean" if name.startswith(("kfold", "stratified")) else name: mean,
+    }
+    for of, method in product(
+        expected, ["sequences"] if ordered else ["sequences", "counts"]
+    ):
+        assert_same(
+            xl.distribution(problem, learner, m, of, class_sizes=sizes, method=method),
+            expected[of],
+        )
 
 
 @st.composite
 def requests(draw):
     weights = draw(
-        st.sampled_from([[[3, 1], [0, 2]], [[1, 2, 3]], [[0, 1, 2], [0, 0, 0], [1, 0, 0]], [[0, 1]]])
+        st.sampled_from(
+            [[[3, 1], [0, 2]], [[1, 2, 3]], [[0, 1, 2], [0, 0, 0], [1, 0, 0]], [[0, 1]]]
+        )
     )
     problem, m = xl.Problem.from_weights(weights), draw(st.integers(2, 6))
     labels = np.flatnonzero(np.sum(weights, axis=0)).tolist()
     sizes = np.bincount(
-        draw(st.lists(st.sampled_from(labels), min_size=m, max_size=m)), minlength=len(weights[0])
+        draw(st.lists(st.sampled_from(labels), min_size=m, max_size=m)),
+        minlength=len(weights[0]),
     )
     family = draw(
         st.sampled_from(
-            ["kfold_#", "kfold_#_mean", "stratified_#", "stratified_#_mean", "lpo_#", "holdout_#"]
+            [
+                "kfold_#",
+                "kfold_#_mean",
+                "stratified_#",
+                "stratified_#_mean",
+                "lpo_#",
+                "holdout_#",
+            ]
         )
     )
     stratified = family.startswith("stratified") and max(sizes) > 1
@@ -106,9 +134,19 @@ def requests(draw):
         "#", str(draw(st.integers(2, max(sizes) if stratified else m)))
     )
     of = draw(st.sampled_from([(name,), (f"{name}-true", "train")]))
-    learners = [name for name in LEARNERS if "sequence" not in name and "plane" not in name]
-    fixed = tuple(sizes.tolist()) if stratified or m > 5 or draw(st.booleans()) else None
-    return problem, LEARNERS[draw(st.sampled_from(learners))](*problem.shape), m, of, fixed
+    learners = [
+        name for name in LEARNERS if "sequence" not in name and "plane" not in name
+    ]
+    fixed = (
+        tuple(sizes.tolist()) if stratified or m > 5 or draw(st.booleans()) else None
+    )
+    return (
+        problem,
+        LEARNERS[draw(st.sampled_from(learners))](*problem.shape),
+        m,
+        of,
+        fixed,
+    )
 
 
 @pytest.mark.filterwarnings("ignore:the rule urn runs as Python")
@@ -120,22 +158,32 @@ def test_against_the_brute_force(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("exactloo.methods.shared.enumeration.PYTHON_SLOWNESS", 0)
         for exact in True, False:
-            result = xl.distribution(problem, learner, m, of, class_sizes=sizes, method="counts", exact=exact)
+            result = xl.distribution(
+                problem, learner, m, of, class_sizes=sizes, method="counts", exact=exact
+            )
             assert_same(result, expected)
 
 
 @pytest.mark.parametrize(
-    ("sizes", "k"), [((1, 4, 2), 3), ((3, 5, 6, 2), 4), ((7, 3, 3, 4, 5), 5), ((4, 3), 2)]
+    ("sizes", "k"),
+    [((1, 4, 2), 3), ((3, 5, 6, 2), 4), ((7, 3, 3, 4, 5), 5), ((4, 3), 2)],
 )
 def test_allocations_mix_over_the_order_of_the_classes(sizes, k):
     expected = Counter()
     for order in permutations(range(len(sizes))):
         line = [y for y in order for _ in range(sizes[y])]
         chance = math.prod(Fraction(sizes[y], len(line) - line.index(y)) for y in order)
-        expected[tuple(sorted(tuple(map(line[fold::k].count, range(len(sizes)))) for fold in range(k)))] += (
-            chance
-        )
-    assert {tuple(sorted(folds)): p for folds, p in allocations(sizes, k).items()} == expected
+        expected[
+            tuple(
+                sorted(
+                    tuple(map(line[fold::k].count, range(len(sizes))))
+                    for fold in range(k)
+                )
+            )
+        ] += chance
+    assert {
+        tuple(sorted(folds)): p for folds, p in allocations(sizes, k).items()
+    } == expected
 
 
 @pytest.mark.parametrize(
@@ -156,9 +204,13 @@ def test_residues_agree_with_rationals(name, weights, m, sizes, monkeypatch):
     problem, results = xl.Problem.from_weights(weights), []
     learner, _ = LEARNERS["erm random"](*problem.shape)
     for slowness in 0, 10**6:
-        monkeypatch.setattr("exactloo.methods.shared.enumeration.PYTHON_SLOWNESS", slowness)
+        monkeypatch.setattr(
+            "exactloo.methods.shared.enumeration.PYTHON_SLOWNESS", slowness
+        )
         results.append(
-            xl.distribution(problem, learner, m, (name, "true"), class_sizes=sizes, method="counts")
+            xl.distribution(
+                problem, learner, m, (name, "true"), class_sizes=sizes, method="counts"
+            )
         )
     assert_same(*results)
 
@@ -167,13 +219,21 @@ def test_compiled_sequences(as_native):
     problem = xl.Problem.from_weights([[3, 1, 0], [0, 2, 1]])
     learner, twin = LEARNERS["histogram random"](*problem.shape)
     of, sizes = ("stratified_3_mean", "true"), (1, 3, 1)
-    result = xl.distribution(problem, learner, 5, of, class_sizes=sizes, method="sequences")
+    result = xl.distribution(
+        problem, learner, 5, of, class_sizes=sizes, method="sequences"
+    )
     assert_same(result, naive.distribution(problem.joint, twin, 5, of, sizes))
 
 
 @pytest.mark.parametrize(
     ("k", "expected"),
-    [(2, "203/6144"), (3, "223/6144"), (4, "1007/24576"), (6, "571/12288"), (12, "949/12288")],
+    [
+        (2, "203/6144"),
+        (3, "223/6144"),
+        (4, "1007/24576"),
+        (6, "571/12288"),
+        (12, "949/12288"),
+    ],
 )
 def test_mean_squared_error_on_the_coin(k, expected, as_python):
     gap = xl.distribution(*COIN, 12, f"kfold_{k}-true")
@@ -182,18 +242,27 @@ def test_mean_squared_error_on_the_coin(k, expected, as_python):
 
 @pytest.mark.parametrize(
     ("name", "m", "trained"),
-    [("kfold_5", 20, 16), ("kfold_10", 30, 27), ("holdout_9", 24, 15), ("lpo_2", 14, 12)],
+    [
+        ("kfold_5", 20, 16),
+        ("kfold_10", 30, 27),
+        ("holdout_9", 24, 15),
+        ("lpo_2", 14, 12),
+    ],
 )
 def test_the_mean_is_the_true_error_of_a_smaller_sample(name, m, trained, request):
     problem, learner = xl.Problem.zipf(2), xl.ERM.thresholds(2, "random")
-    expected = xl.distribution(problem, learner, trained, "true", method="counts").mean()
+    expected = xl.distribution(
+        problem, learner, trained, "true", method="counts"
+    ).mean()
     request.getfixturevalue("as_native")
     assert xl.distribution(problem, learner, m, name, workers=2).mean() == expected
 
 
 def test_many_folds_do_not_underflow():
     """Any fit errs half of the time on a fair coin."""
-    result = xl.distribution(xl.Problem.coin(), xl.Majority("random"), 1200, "kfold_600", exact=False)
+    result = xl.distribution(
+        xl.Problem.coin(), xl.Majority("random"), 1200, "kfold_600", exact=False
+    )
     assert result.mean() == pytest.approx(0.5, rel=1e-12, abs=0)
 
 
@@ -211,7 +280,9 @@ def test_more_folds_than_64_bits_can_count():
         ("majority first", 7, "kfold_3_mean"),
     ],
 )
-def test_folds_that_agree_are_still_dealt_if_they_toss_or_differ_in_worth(learner, m, name, as_python):
+def test_folds_that_agree_are_still_dealt_if_they_toss_or_differ_in_worth(
+    learner, m, name, as_python
+):
     problem = xl.Problem.coin("2/5")
     learner, twin = LEARNERS[learner](*problem.shape)
     result = xl.distribution(problem, learner, m, (name,), method="counts")

@@ -8,7 +8,17 @@ import exactloo as xl
 
 
 @pytest.mark.parametrize(
-    "tenth", [0.1, "0.1", "10%", " 1/10 ", "1e-1", Decimal("0.1"), Fraction(1, 10), np.float32(0.1)]
+    "tenth",
+    [
+        0.1,
+        "0.1",
+        "10%",
+        " 1/10 ",
+        "1e-1",
+        Decimal("0.1"),
+        Fraction(1, 10),
+        np.float32(0.1),
+    ],
 )
 def test_a_number_means_what_its_writer_meant(tenth):
     assert xl.Problem([[tenth] * 2] * 5).joint == ((Fraction(1, 10),) * 2,) * 5
@@ -20,7 +30,9 @@ def test_float_thirds():
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_a_dirichlet_draw_is_normalised_and_the_view_says_so(dtype):
-    problem = xl.Problem(np.random.default_rng(2).dirichlet(np.ones(6)).reshape(3, 2).astype(dtype))
+    problem = xl.Problem(
+        np.random.default_rng(2).dirichlet(np.ones(6)).reshape(3, 2).astype(dtype)
+    )
     assert sum(map(sum, problem.joint)) == 1
     assert "normalised" in repr(problem)
 
@@ -41,9 +53,15 @@ def test_zipf():
     ("make", "message"),
     [
         (lambda: xl.Problem([[0.25, 75]]), "sum to 75.25, not 1.*from_weights"),
-        (lambda: xl.Problem([[0.5, 0.5000383]]), "sum to 1.0000383, not 1.*from_weights"),
+        (
+            lambda: xl.Problem([[0.5, 0.5000383]]),
+            "sum to 1.0000383, not 1.*from_weights",
+        ),
         (lambda: xl.Problem([[1.5, -0.5]]), r"joint\[0\]\[1\] is negative"),
-        (lambda: xl.Problem([[float("nan"), 1]]), r"joint\[0\]\[0\] must be a finite number"),
+        (
+            lambda: xl.Problem([[float("nan"), 1]]),
+            r"joint\[0\]\[0\] must be a finite number",
+        ),
         (lambda: xl.Problem([["half", 1]]), r"joint\[0\]\[0\] must be a number"),
         (lambda: xl.Problem([["1/0", 1]]), "divides by zero"),
         (lambda: xl.Problem([["1e99999", 1]]), "more than 10,000 digits"),

@@ -20,7 +20,9 @@ def ax():
 def test_to_pandas():
     d = thresholds()
     rows = [[*key, p] for key, p in d.pmf.items()]
-    assert list(d.to_pandas().dtypes.items()) == [(name, float) for name in ("loo", "true", "probability")]
+    assert list(d.to_pandas().dtypes.items()) == [
+        (name, float) for name in ("loo", "true", "probability")
+    ]
     assert d.to_pandas().to_numpy().tolist() == [list(map(float, row)) for row in rows]
     assert d.to_pandas(exact=True).to_numpy().tolist() == rows
 
@@ -42,7 +44,9 @@ def test_to_scipy():
 )
 def test_a_missing_package_is_named(monkeypatch, call, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(xl.ExactlooError, match=rf"{call} needs .*exactloo\[{extra}\]") as caught:
+    with pytest.raises(
+        xl.ExactlooError, match=rf"{call} needs .*exactloo\[{extra}\]"
+    ) as caught:
         getattr(coin(), call)()
     assert isinstance(caught.value, ImportError)
 
@@ -50,20 +54,27 @@ def test_a_missing_package_is_named(monkeypatch, call, module, extra):
 def test_plot_of_one_quantity(ax):
     assert coin().plot(ax, draws=[0.1, 1 - 0.9, 1, 0.1]) is ax
     exact, drawn = (line.get_xydata().tolist() for line in ax.lines)
-    assert (exact, drawn) == ([[0, 1 / 8], [0.25, 1 / 2], [1, 3 / 8]], [[0.1, 0.75], [1, 0.25]])
+    assert (exact, drawn) == (
+        [[0, 1 / 8], [0.25, 1 / 2], [1, 3 / 8]],
+        [[0.1, 0.75], [1, 0.25]],
+    )
 
 
 def test_plot_of_two_quantities(ax):
     d = made([(0, 1, "1/4"), (1, 0.5, "3/4")], ("loo", "true"))
     exact, drawn = d.plot(ax, pd.DataFrame({"true": [0.5], "loo": [1]})).collections
-    assert (exact.get_offsets().tolist(), drawn.get_offsets().tolist()) == ([[0, 1], [1, 0.5]], [[1, 0.5]])
+    assert (exact.get_offsets().tolist(), drawn.get_offsets().tolist()) == (
+        [[0, 1], [1, 0.5]],
+        [[1, 0.5]],
+    )
     assert (exact.get_sizes() / drawn.get_sizes()).tolist() == [0.25, 0.75]
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("loo", "true")
 
 
 def test_two_distributions_on_one_axes(ax):
     flat, peaked = (
-        xl.distribution(xl.Problem.coin(), xl.Majority(), m, of) for m, of in [(10, "loo"), (1, "train")]
+        xl.distribution(xl.Problem.coin(), xl.Majority(), m, of)
+        for m, of in [(10, "loo"), (1, "train")]
     )
     flat.plot(ax, label="flat")
     peaked.plot(ax, label="peaked", marker="s", lw=4)
@@ -73,7 +84,9 @@ def test_two_distributions_on_one_axes(ax):
     assert [text.get_text() for text in ax.get_legend().texts] == ["flat", "peaked"]
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("loo, train", "probability")
     assert ax.get_title().endswith("Majority(ties='first')")  # The two differ in m.
-    with pytest.raises(xl.ExactlooError, match="unknown style 'colour' .did you mean 'color'"):
+    with pytest.raises(
+        xl.ExactlooError, match="unknown style 'colour' .did you mean 'color'"
+    ):
         flat.plot(ax, colour="red")
 
 
@@ -84,12 +97,16 @@ def test_many_values_fill_their_bins_evenly(ax):
 
 
 def test_names_are_not_read_as_mathematics(ax):
-    made([(0, 1)], problem=xl.Problem([[1, 0]], ["$a^", r"\b$"])).map(abs, r"$\c$").plot(ax)
+    made([(0, 1)], problem=xl.Problem([[1, 0]], ["$a^", r"\b$"])).map(
+        abs, r"$\c$"
+    ).plot(ax)
     ax.figure.savefig(picture := io.BytesIO(), format="svg")
     assert rb"$\c$" in picture.getvalue()
 
 
-@pytest.mark.parametrize("draws", [[], [[0, 1]], [math.nan], ["a"], 0.5, np.zeros((2, 1, 1))])
+@pytest.mark.parametrize(
+    "draws", [[], [[0, 1]], [math.nan], ["a"], 0.5, np.zeros((2, 1, 1))]
+)
 def test_bad_draws(ax, draws):
     with pytest.raises(xl.ExactlooError, match="draws must be"):
         coin().plot(ax, draws)

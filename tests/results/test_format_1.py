@@ -30,7 +30,10 @@ def test_it_verifies(file, as_python):
             xl.verify(file)
     else:
         found = xl.verify(file)
-        assert (found.differences, found.skipped) == ((), ("own",) if file.stem == "learners" else ())
+        assert (found.differences, found.skipped) == (
+            (),
+            ("own",) if file.stem == "learners" else (),
+        )
 
 
 def test_names_keep_their_types():

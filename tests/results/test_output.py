@@ -30,7 +30,12 @@ NAMES = [
     r"\end{x} $^~%#",
     "λ é \"'",
 ]
-SHEET = Sheet({"bound": F(1, 3)}, ("name", "m", "p"), [("a_b", 10, F(-2, 3)), (None, 20, 1e-300)], keys=2)
+SHEET = Sheet(
+    {"bound": F(1, 3)},
+    ("name", "m", "p"),
+    [("a_b", 10, F(-2, 3)), (None, 20, 1e-300)],
+    keys=2,
+)
 seeded = settings(derandomize=True, deadline=None, database=None)
 
 
@@ -49,8 +54,14 @@ def test_text():
 
 
 def test_csv():
-    assert render(SHEET, "csv") == "name,m,p,p_decimal\na_b,10,-2/3,-0.66666666666666667\n,20,1e-300,1e-300\n"
-    assert render(Sheet({"holds": True, "bound": F(1, 4)}), "csv", "decimals") == "holds,bound\nTrue,0.25\n"
+    assert (
+        render(SHEET, "csv")
+        == "name,m,p,p_decimal\na_b,10,-2/3,-0.66666666666666667\n,20,1e-300,1e-300\n"
+    )
+    assert (
+        render(Sheet({"holds": True, "bound": F(1, 4)}), "csv", "decimals")
+        == "holds,bound\nTrue,0.25\n"
+    )
 
 
 def test_json():
@@ -114,14 +125,25 @@ def test_names_stay_text_in_spreadsheets():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_names_stay_text_in_markdown(name):
-    tokens = MarkdownIt().enable("table").parse(render(Sheet({"a": name}, ("b",), [(name,)]), "markdown"))
-    fact, _, cell = ([(child.type, child.content) for child in t.children] for t in tokens if t.children)
+    tokens = (
+        MarkdownIt()
+        .enable("table")
+        .parse(render(Sheet({"a": name}, ("b",), [(name,)]), "markdown"))
+    )
+    fact, _, cell = (
+        [(child.type, child.content) for child in t.children]
+        for t in tokens
+        if t.children
+    )
     assert (fact, cell) == ([("text", f"a: {name}")], [("text", name.strip())])
 
 
 def test_names_stay_text_in_html():
     problem = xl.Problem([["1/2", "1/2"]], labels=["<b>", "&lt;"], points=["<b>"])
-    views = problem._repr_html_(), made([(0, 1)], problem=problem).map(abs, "<b>")._repr_html_()
+    views = (
+        problem._repr_html_(),
+        made([(0, 1)], problem=problem).map(abs, "<b>")._repr_html_(),
+    )
     for view in *views, html_view(Sheet({"<b>": "&lt;"})):
         assert "<b>" not in view
         assert "&lt;b&gt;" in view
@@ -130,19 +152,28 @@ def test_names_stay_text_in_html():
 
 
 def test_names_stay_text_in_latex():
-    lines = render(Sheet({"a": "1\n2^^M"}, ("b",), [("[1]--",), (r"\x{$%}",)]), "latex").splitlines()
+    lines = render(
+        Sheet({"a": "1\n2^^M"}, ("b",), [("[1]--",), (r"\x{$%}",)]), "latex"
+    ).splitlines()
     assert lines[0] == "% a: 1 2^ ^ M"
     assert lines[5:7] == [r"{[}1]-{}- \\", r"\textbackslash{}x\{\$\%\} \\"]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles(tmp_path):
-    names = Sheet({"a": "\n^^^M\\x"}, ("(a)", "[b]"), [(name, math.inf) for name in NAMES])
-    tables = "\n".join(render(result, "latex") for result in (coin(), SHEET, names, Sheet({"[a]": "&"})))
+    names = Sheet(
+        {"a": "\n^^^M\\x"}, ("(a)", "[b]"), [(name, math.inf) for name in NAMES]
+    )
+    tables = "\n".join(
+        render(result, "latex")
+        for result in (coin(), SHEET, names, Sheet({"[a]": "&"}))
+    )
     document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
     (tmp_path / "tables.tex").write_text(document, "utf-8")
     run = subprocess.run(
-        ["pdflatex", "-interaction=nonstopmode", "tables"], cwd=tmp_path, capture_output=True
+        ["pdflatex", "-interaction=nonstopmode", "tables"],
+        cwd=tmp_path,
+        capture_output=True,
     )
     assert run.returncode == 0, run.stdout
 
@@ -160,7 +191,10 @@ def test_a_spreadsheet_is_told_the_encoding(tmp_path):
 
 @pytest.mark.parametrize(
     ("failure", "raised"),
-    [(OSError(28, "No space"), xl.ExactlooError), (KeyboardInterrupt(), KeyboardInterrupt)],
+    [
+        (OSError(28, "No space"), xl.ExactlooError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+    ],
 )
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, failure, raised):
     def fail(_):
@@ -177,7 +211,11 @@ def test_writing_keeps_links_and_permissions(tmp_path):
     (file := tmp_path / "a.txt").touch(0o600)
     (link := tmp_path / "b.txt").symlink_to(file)
     write(0.5, link)
-    assert (link.is_symlink(), file.read_text(), file.stat().st_mode & 0o777) == (True, "0.5\n", 0o600)
+    assert (link.is_symlink(), file.read_text(), file.stat().st_mode & 0o777) == (
+        True,
+        "0.5\n",
+        0o600,
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ from tests.results.made import coin
 
 def test_view():
     others = (("sequences", math.inf), ("margins", "needs two labels"))
-    assert repr(xl.Plan(coin()._request, "counts", 10**5000, 3 * 2**20, 7200.0, others)).splitlines()[3:] == [
+    assert repr(
+        xl.Plan(coin()._request, "counts", 10**5000, 3 * 2**20, 7200.0, others)
+    ).splitlines()[3:] == [
         "method      counts",
         "arithmetic  exact",
         "of          loo",

@@ -34,7 +34,10 @@ def reloaded(result, file):
 
 def test_version_1_stays_readable_and_is_what_is_written():
     expected = thresholds(m=3)
-    assert (xl.load(FIXTURE), xl.load(FIXTURE)._request) == (expected, expected._request)
+    assert (xl.load(FIXTURE), xl.load(FIXTURE)._request) == (
+        expected,
+        expected._request,
+    )
     assert render(expected, "json") == TEXT
 
 
@@ -48,8 +51,16 @@ def test_version_1_stays_readable_and_is_what_is_written():
         made([(0, 1)], "cv_change", class_sizes=(4, 6), position=2),
         made([(-TINY, TINY), (1, 1 - TINY)], problem=xl.Problem.coin(TINY)),
         made([(0, 5e-324), (1, 1.0)], exact=False, problem=xl.Problem.zipf(3, 0.5)),
-        made([(0, 1)], problem=xl.Problem(JOINT, ["1", 1], points=[(F(1, 3), None, 10**30), "é\ud800"])),
-        made([(0, 1)], problem=xl.Problem(JOINT, [False, 0.1], points=[Decimal("0.10"), "a"])),
+        made(
+            [(0, 1)],
+            problem=xl.Problem(
+                JOINT, ["1", 1], points=[(F(1, 3), None, 10**30), "é\ud800"]
+            ),
+        ),
+        made(
+            [(0, 1)],
+            problem=xl.Problem(JOINT, [False, 0.1], points=[Decimal("0.10"), "a"]),
+        ),
         made([(0, 1)], learner=xl.Histogram("last")),
         made([(0, 1)], learner=xl.ERM([[1], [0]], "random")),
         made([(0, 1)], learner=xl.ERM.intervals(1)),
@@ -63,7 +74,10 @@ def test_nothing_is_lost(result, file):
 def test_other_names_are_kept_as_text(file):
     day = datetime.date(2000, 1, 2)
     problem = reloaded(
-        made([(0, 1)], problem=xl.Problem(JOINT, [day, math.inf], points=[day, str(day)])), file
+        made(
+            [(0, 1)], problem=xl.Problem(JOINT, [day, math.inf], points=[day, str(day)])
+        ),
+        file,
     ).problem
     assert (problem.labels, problem.points) == (
         ("2000-01-02", math.inf),
@@ -73,10 +87,14 @@ def test_other_names_are_kept_as_text(file):
 
 def test_every_built_in_learner_describes_itself():
     classes = {
-        name: item for name in xl.__all__ if name[0].isupper() and isinstance(item := getattr(xl, name), type)
+        name: item
+        for name in xl.__all__
+        if name[0].isupper() and isinstance(item := getattr(xl, name), type)
     }
     by_name = {
-        name for name, item in classes.items() if getattr(item, "_described", None) is Learner._described
+        name
+        for name, item in classes.items()
+        if getattr(item, "_described", None) is Learner._described
     }
     assert "CountRule" in by_name
     assert by_name <= {"CountRule", "SequenceRule", "Sklearn"}
@@ -86,21 +104,28 @@ def test_a_rule_is_saved_by_name(file):
     def always_one(counts, x):
         return 1
 
-    copy = reloaded(reloaded(made([(0, 1)], learner=xl.CountRule(always_one)), file), file)
+    copy = reloaded(
+        reloaded(made([(0, 1)], learner=xl.CountRule(always_one)), file), file
+    )
     assert repr(copy.learner) == "CountRule(always_one)"
-    with pytest.raises(xl.ExactlooError, match=r"CountRule\(always_one\) was saved by name only"):
+    with pytest.raises(
+        xl.ExactlooError, match=r"CountRule\(always_one\) was saved by name only"
+    ):
         Request.checked(copy.problem, copy.learner, 3, "loo")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_layout_does_not_matter(encoding, file):
-    file.write_text(json.dumps(json.loads(TEXT), indent=4, sort_keys=True), encoding, newline="\r\n")
+    file.write_text(
+        json.dumps(json.loads(TEXT), indent=4, sort_keys=True), encoding, newline="\r\n"
+    )
     assert xl.load(file) == thresholds(m=3)
 
 
 def resaved(**changes):
     return saved_text(
-        {name: value for name, value in json.loads(TEXT).items() if name != "checksum"} | changes
+        {name: value for name, value in json.loads(TEXT).items() if name != "checksum"}
+        | changes
     )
 
 
@@ -121,7 +146,10 @@ def resaved(**changes):
         (resaved(rows=[["0", "0", "-1"], ["1", "0", "2"]]), "negative"),
         (resaved(rows=[["0", "1e999999999", "1"]]), "not a fraction"),
         (resaved(rows=[]), "no rows"),
-        (resaved(rows=[["0", "0", "1/2"], ["1", "0", "0", "1/2"]]), "different lengths"),
+        (
+            resaved(rows=[["0", "0", "1/2"], ["1", "0", "0", "1/2"]]),
+            "different lengths",
+        ),
         (resaved(rows=[["0", "1"]]), "do not agree"),
     ],
 )
@@ -132,14 +160,20 @@ def test_bad_files(text, message, file):
 
 
 def test_bad_paths(tmp_path):
-    for path, message in (tmp_path / "a", "cannot read"), (tmp_path, "cannot read"), (3, "path must be"):
+    for path, message in (
+        (tmp_path / "a", "cannot read"),
+        (tmp_path, "cannot read"),
+        (3, "path must be"),
+    ):
         with pytest.raises(xl.ExactlooError, match=message):
             xl.load(path)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)
 @given(
-    st.integers(0, len(TEXT)), st.integers(0, 3), st.binary(max_size=2) | st.sampled_from([b"1", b"/", b" "])
+    st.integers(0, len(TEXT)),
+    st.integers(0, 3),
+    st.binary(max_size=2) | st.sampled_from([b"1", b"/", b" "]),
 )
 def test_a_damaged_file_never_gives_another_result(file, start, length, patch):
     file.write_bytes(TEXT[:start].encode() + patch + TEXT[start + length :].encode())
@@ -147,8 +181,12 @@ def test_a_damaged_file_never_gives_another_result(file, start, length, patch):
         assert render(xl.load(file), "json") == TEXT
 
 
-@pytest.mark.parametrize(("learner", "version"), [(xl.Tree(), 2), (xl.NaiveBayes(), 2), (xl.Histogram(), 1)])
-def test_only_learners_of_the_first_release_are_saved_in_its_format(learner, version, tmp_path):
+@pytest.mark.parametrize(
+    ("learner", "version"), [(xl.Tree(), 2), (xl.NaiveBayes(), 2), (xl.Histogram(), 1)]
+)
+def test_only_learners_of_the_first_release_are_saved_in_its_format(
+    learner, version, tmp_path
+):
     xl.distribution(xl.Problem.coin(), learner, 2).save(tmp_path / "saved.json")
     assert json.loads((tmp_path / "saved.json").read_text())["version"] == version
     assert xl.load(tmp_path / "saved.json").learner == learner

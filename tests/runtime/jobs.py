@@ -59,7 +59,9 @@ def change_estimates(monkeypatch, change, factor):
 
 
 def vote(counts, x):
-    return int(2 * counts[x, 1] + counts[1 - x, 1] > 2 * counts[x, 0] + counts[1 - x, 0])
+    return int(
+        2 * counts[x, 1] + counts[1 - x, 1] > 2 * counts[x, 0] + counts[1 - x, 0]
+    )
 
 
 def late_coin(counts, x):
@@ -71,23 +73,33 @@ def last_label(xs, ys, x):
 
 
 def law(learner, m, of=BOTH, problem=PROBLEM, **fixed):
-    return lambda **options: dict(xl.distribution(problem, learner, m, of, **fixed, **options).pmf)
+    return lambda **options: dict(
+        xl.distribution(problem, learner, m, of, **fixed, **options).pmf
+    )
 
 
 def tree_law(**options):
     from sklearn.tree import DecisionTreeClassifier
 
-    return law(xl.Sklearn(DecisionTreeClassifier(random_state=0), symmetric=True), 3)(**options)
+    return law(xl.Sklearn(DecisionTreeClassifier(random_state=0), symmetric=True), 3)(
+        **options
+    )
 
 
 def rate(**options):
-    return dict(xl.rate(PROBLEM, xl.ERM.thresholds(2), sizes=[6, 7, 8], method="counts", **options).values)
+    return dict(
+        xl.rate(
+            PROBLEM, xl.ERM.thresholds(2), sizes=[6, 7, 8], method="counts", **options
+        ).values
+    )
 
 
 CALLS = {
     "counts": law(xl.ERM.thresholds(2, ties="random"), 9, method="counts"),
     "margins": law(xl.ERM.thresholds(2), 14, method="margins", exact=False),
-    "sequences": lambda **options: xl.instability(PROBLEM, xl.SequenceRule(last_label), 3, "cv", **options),
+    "sequences": lambda **options: xl.instability(
+        PROBLEM, xl.SequenceRule(last_label), 3, "cv", **options
+    ),
     "rule": law(xl.CountRule(vote), 9, exact=False),
     "late coin": law(xl.CountRule(late_coin), 7),
     "folds": law(xl.Majority(), 6, "kfold_2"),

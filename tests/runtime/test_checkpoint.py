@@ -85,7 +85,9 @@ def test_a_call_resumes_to_the_same_bits_and_repeats_no_chunk(name, path, chunks
 
 @pytest.mark.parametrize("exact", [True, False])
 def test_the_cells_method_resumes_and_stays_on_this_machine(exact, path, chunks_run):
-    call = law(xl.Histogram(), 6, problem=xl.Problem.zipf(4), method="cells", exact=exact)
+    call = law(
+        xl.Histogram(), 6, problem=xl.Problem.zipf(4), method="cells", exact=exact
+    )
     expected, whole = call(), len(chunks_run)
     interrupt(call, path)
     assert whole < len(chunks_run) < 2 * whole
@@ -96,11 +98,18 @@ def test_the_cells_method_resumes_and_stays_on_this_machine(exact, path, chunks_
 def test_moments(path):
     def mean(**options):  # It cancels, so fractions follow the floats.
         return xl.moments(
-            xl.Problem.coin(), xl.CountRule(lambda counts, x: 0), 6, "loo-true", **options
+            xl.Problem.coin(),
+            xl.CountRule(lambda counts, x: 0),
+            6,
+            "loo-true",
+            **options,
         ).mean()
 
     assert [mean(exact=False, checkpoint=path) for _ in range(2)] == [0, 0]
-    assert sorted(file.name for file in path.parent.iterdir()) == ["job.ckpt", "job.ckpt.exact"]
+    assert sorted(file.name for file in path.parent.iterdir()) == [
+        "job.ckpt",
+        "job.ckpt.exact",
+    ]
     with pytest.warns(xl.ExactlooWarning, match="neither a checkpoint"):
         xl.moments(PROBLEM, xl.Histogram(), 6, checkpoint=path)
 
@@ -110,10 +119,16 @@ def test_every_state_that_is_written_resumes(path, monkeypatch):
     states, write = [], checkpoint.write_atomically
     with monkeypatch.context() as patch:
         patch.setattr(Checkpoint, "due", True)
-        patch.setattr(checkpoint, "write_atomically", lambda *new: (write(*new), states.append(new[1])))
+        patch.setattr(
+            checkpoint,
+            "write_atomically",
+            lambda *new: (write(*new), states.append(new[1])),
+        )
         expected = CALLS["rate"](checkpoint=path)
     assert len(states) > 20
-    assert len(states[-1].splitlines()) == 3 + 2 * 3  # Each size has its recipe and its result, and no steps.
+    assert (
+        len(states[-1].splitlines()) == 3 + 2 * 3
+    )  # Each size has its recipe and its result, and no steps.
     for state in [b"", *states[::2]]:
         path.write_bytes(state)
         assert CALLS["rate"](checkpoint=path) == expected
@@ -127,7 +142,12 @@ def test_every_state_that_is_written_resumes(path, monkeypatch):
         law(xl.CountRule(vote), 9, BOTH[::-1], exact=False),
         law(xl.CountRule(vote), 9, exact=False, class_sizes=(4, 5)),
         law(xl.CountRule(vote), 9, exact=False, method="sequences"),
-        law(xl.CountRule(vote), 9, problem=xl.Problem.from_weights([[2, 1], [1, 4]]), exact=False),
+        law(
+            xl.CountRule(vote),
+            9,
+            problem=xl.Problem.from_weights([[2, 1], [1, 4]]),
+            exact=False,
+        ),
         law(xl.Histogram(), 9, exact=False, method="counts"),
         CALLS["simulate"],
     ],
@@ -144,7 +164,10 @@ def test_another_request_is_refused(other, path):
 def test_a_rule_is_known_by_its_code_and_the_values_that_it_reads(path):
     def made(lead=1, comparison=">", above=""):
         names = {"LEAD": lead}
-        exec(f"{above}def rule(counts, x): return counts[x, 1] {comparison} counts[x, 0] + LEAD", names)
+        exec(
+            f"{above}def rule(counts, x): return counts[x, 1] {comparison} counts[x, 0] + LEAD",
+            names,
+        )
         return law(xl.CountRule(names["rule"]), 6)
 
     interrupt(made(), path)
@@ -167,7 +190,10 @@ def test_only_the_same_recipe_gets_the_sums(layout, expected, path):
     driver = Runner(Options.checked(), lambda share: None, opened(path))
     with pytest.raises(ZeroDivisionError):
         driver.computation("c", {"layout": 1}, lambda: (driver.run(Brackets(2)), 1 / 0))
-    assert driver.computation("c", {"layout": layout}, lambda: driver.run(Brackets(3))) == expected
+    assert (
+        driver.computation("c", {"layout": layout}, lambda: driver.run(Brackets(3)))
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -177,7 +203,9 @@ def test_only_the_same_recipe_gets_the_sums(layout, expected, path):
         ("kernel", "new", "is of a run on another device, or by a kernel"),
     ],
 )
-def test_a_recipe_of_a_later_release_is_refused(field, value, reason, path, monkeypatch):
+def test_a_recipe_of_a_later_release_is_refused(
+    field, value, reason, path, monkeypatch
+):
     with monkeypatch.context() as patch:
         patch.setattr(Counts, {"kernel": "kernel_name"}.get(field, field), value)
         interrupt(CALLS["counts"], path)
@@ -188,7 +216,10 @@ def test_a_damaged_file_is_refused(path):
     interrupt(CALLS["counts"], path)
     whole = path.read_bytes()
     for place in range(1, len(whole) - 1, 37):
-        for damaged in whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]:
+        for damaged in (
+            whole[:place],
+            whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :],
+        ):
             path.write_bytes(damaged)
             assert_refused(CALLS["counts"], path, "is .*damaged")
     path.write_bytes(whole.replace(b"checkpoint 2", b"checkpoint 3"))
@@ -256,8 +287,17 @@ def packed_and_unpacked(value):
 
 @given(
     st.recursive(
-        st.none() | st.booleans() | st.integers() | st.floats() | st.fractions() | st.text(),
-        lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.integers(), inner),
+        st.none()
+        | st.booleans()
+        | st.integers()
+        | st.floats()
+        | st.fractions()
+        | st.text(),
+        lambda inner: (
+            st.lists(inner)
+            | st.tuples(inner, inner)
+            | st.dictionaries(st.integers(), inner)
+        ),
         max_leaves=8,
     )
 )
@@ -265,10 +305,16 @@ def test_plain_values_come_back(value):
     assert repr(packed_and_unpacked(value)) == repr(value)
 
 
-@given(arrays(st.sampled_from([np.float64, np.int64, np.uint32]), array_shapes(min_side=0)))
+@given(
+    arrays(st.sampled_from([np.float64, np.int64, np.uint32]), array_shapes(min_side=0))
+)
 def test_arrays_come_back_bit_for_bit(array):
     found = packed_and_unpacked(array.T)
-    assert (found.dtype, found.shape, found.tobytes()) == (array.dtype, array.T.shape, array.T.tobytes())
+    assert (found.dtype, found.shape, found.tobytes()) == (
+        array.dtype,
+        array.T.shape,
+        array.T.tobytes(),
+    )
 
 
 def test_numbers_may_have_any_length():

@@ -65,14 +65,21 @@ def test_a_job_killed_halfway_resumes_on_a_cluster(client, tmp_path):
     script, path = tmp_path / "job.py", tmp_path / "job.ckpt"
     script.write_text(SCRIPT)
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    with subprocess.Popen([sys.executable, script, path], stdout=subprocess.PIPE, env=environment) as job:
+    with subprocess.Popen(
+        [sys.executable, script, path], stdout=subprocess.PIPE, env=environment
+    ) as job:
         try:
             assert job.stdout.readline().strip() == b"halfway"
         finally:
             job.kill()
     call, shares = runpy.run_path(str(script))["call"], []
-    assert call(checkpoint=path, executor=client, progress=shares.append).pmf == call(workers=1).pmf
-    assert 0.25 < shares[0] <= 0.75  # Of four chunks or more, so it did not start again.
+    assert (
+        call(checkpoint=path, executor=client, progress=shares.append).pmf
+        == call(workers=1).pmf
+    )
+    assert (
+        0.25 < shares[0] <= 0.75
+    )  # Of four chunks or more, so it did not start again.
 
 
 @pytest.mark.parametrize("name", ["counts", "late coin", "rate"])
@@ -86,13 +93,19 @@ def test_dasks_own_executor_works_too(client):
 
 def test_a_rule_with_a_large_table_reaches_the_workers(client):
     table = bytes(2**18)
-    call = law(xl.CountRule(lambda counts, x: vote(counts, x) + table[x]), 9, exact=False)
+    call = law(
+        xl.CountRule(lambda counts, x: vote(counts, x) + table[x]), 9, exact=False
+    )
     assert call(executor=client) == CALLS["rule"]()
 
 
 def test_a_worker_may_be_killed_and_one_added(client, tmp_path, monkeypatch):
     """Part of the way through, the first two workers stall until a new one has started on the job."""
-    first, parent, gate = set(client.run(os.getpid).values()), os.getpid(), tmp_path / "gate"
+    first, parent, gate = (
+        set(client.run(os.getpid).values()),
+        os.getpid(),
+        tmp_path / "gate",
+    )
 
     def rule(counts, x):
         if os.getpid() not in (*first, parent):
@@ -117,7 +130,9 @@ def test_a_worker_may_be_killed_and_one_added(client, tmp_path, monkeypatch):
         found = law(xl.CountRule(rule), 9, exact=False)(executor=client)
     disturbed.result()
     assert found == CALLS["rule"](workers=1)
-    eventually(lambda: len(set(client.run(os.getpid, on_error="ignore").values()) - first) == 2)
+    eventually(
+        lambda: len(set(client.run(os.getpid, on_error="ignore").values()) - first) == 2
+    )
 
 
 def test_ctrl_c_cancels_queued_chunks_and_halts_running_ones(client, tmp_path):
@@ -138,22 +153,46 @@ def test_ctrl_c_cancels_queued_chunks_and_halts_running_ones(client, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         Runner(Options.checked(executor=client), interrupt).run(Endless(10_000))
-    eventually(lambda: not client.cluster.scheduler.tasks and chunks("started") == chunks("halted"))
+    eventually(
+        lambda: (
+            not client.cluster.scheduler.tasks and chunks("started") == chunks("halted")
+        )
+    )
     assert 0 < len(chunks("started")) <= 12
 
 
 def test_the_command_line_reaches_a_scheduler(client, tmp_path):
-    line = ["distribution", "zipf:points=2", "--learner", "thresholds", "-m", "9", "--method", "counts"]
+    line = [
+        "distribution",
+        "zipf:points=2",
+        "--learner",
+        "thresholds",
+        "-m",
+        "9",
+        "--method",
+        "counts",
+    ]
     before = client.cluster.scheduler.n_tasks
-    far = ["--scheduler", client.scheduler.address, "--checkpoint", str(tmp_path / "job.ckpt")]
+    far = [
+        "--scheduler",
+        client.scheduler.address,
+        "--checkpoint",
+        str(tmp_path / "job.ckpt"),
+    ]
     result = CliRunner().invoke(main, [*line, *far], catch_exceptions=False)
-    assert (result.exit_code, result.stdout) == (0, CliRunner().invoke(main, line).stdout)
+    assert (result.exit_code, result.stdout) == (
+        0,
+        CliRunner().invoke(main, line).stdout,
+    )
     assert client.cluster.scheduler.n_tasks > before
     assert (tmp_path / "job.ckpt").exists()
 
 
 def test_a_scheduler_that_does_not_answer_is_named():
-    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+    with (
+        socket.socket() as deaf,
+        dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}),
+    ):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         result = CliRunner().invoke(

@@ -43,14 +43,18 @@ def merged(job, report=lambda share: None, **options):
 def test_processes_give_the_bits_of_one_thread(name, pool, as_python, monkeypatch):
     monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 8)
     sent, submit = [], pool.submit
-    monkeypatch.setattr(pool, "submit", lambda *arguments: sent.append(1) or submit(*arguments))
+    monkeypatch.setattr(
+        pool, "submit", lambda *arguments: sent.append(1) or submit(*arguments)
+    )
     assert CALLS[name](executor=pool) == CALLS[name](workers=1)
     assert len(sent) > 1
 
 
 def test_threads_of_the_users_own_are_left_running():
     with ThreadPoolExecutor(2) as threads:
-        assert [CALLS["rule"](executor=threads) for _ in range(2)] == [CALLS["rule"]()] * 2
+        assert [CALLS["rule"](executor=threads) for _ in range(2)] == [
+            CALLS["rule"]()
+        ] * 2
 
 
 @pytest.mark.parametrize("chunks", [2, 7, 64, 333, 1000])
@@ -60,14 +64,20 @@ def test_batches_merge_as_chunks_do_and_few_are_in_flight(chunks):
     def count(share):
         in_flight.append(len(executor.batches) - len(in_flight))
 
-    assert merged(Brackets(chunks), count, executor=executor, workers=2) == merged(Brackets(chunks))
+    assert merged(Brackets(chunks), count, executor=executor, workers=2) == merged(
+        Brackets(chunks)
+    )
     assert max(in_flight) <= 2 * executors.BATCHES_AHEAD
     assert (max(map(len, executor.batches)) > 1) == (chunks >= 64)
 
 
-def test_a_worker_compiles_a_rule_once_for_all_chunks_and_passes(pool, as_native, monkeypatch):
+def test_a_worker_compiles_a_rule_once_for_all_chunks_and_passes(
+    pool, as_native, monkeypatch
+):
     monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 4)
-    problem = xl.Problem.from_weights([[10**20, 1], [1, 3]])  # Its denominators need several passes.
+    problem = xl.Problem.from_weights(
+        [[10**20, 1], [1, 3]]
+    )  # Its denominators need several passes.
     call, shares = law(xl.CountRule(vote), 9, problem=problem), []
     kernels = "len(__import__('exactloo.jit.compiling').jit.compiling._kernels)"
     before = pool.submit(eval, kernels).result()
@@ -79,14 +89,20 @@ def test_a_worker_compiles_a_rule_once_for_all_chunks_and_passes(pool, as_native
 
 def test_a_pass_that_has_run_still_pickles_small(monkeypatch):
     jobs, run = [], Runner.run
-    monkeypatch.setattr(Runner, "run", lambda self, job, **how: jobs.append(job) or run(self, job, **how))
+    monkeypatch.setattr(
+        Runner,
+        "run",
+        lambda self, job, **how: jobs.append(job) or run(self, job, **how),
+    )
     CALLS["margins"]()
     assert len(pickle.dumps(jobs[0])) < 2000
     copy = pickle.loads(pickle.dumps(jobs[0]))
     assert copy.run(1, [0]).masses.tolist() == jobs[0].run(1, [0]).masses.tolist()
 
 
-def test_a_rule_from_the_users_own_module_is_sent_as_it_is_now(pool, tmp_path, monkeypatch):
+def test_a_rule_from_the_users_own_module_is_sent_as_it_is_now(
+    pool, tmp_path, monkeypatch
+):
     (tmp_path / "own_rules.py").write_text(
         "from functools import cache\n"
         "LEAD = 0\n"
@@ -118,7 +134,10 @@ def test_failures_are_named(pool, monkeypatch):
     with pytest.raises(xl.ExactlooError, match="cannot be sent to workers.*generator"):
         merged(Brackets(2, pause=(n for n in range(2))), executor=pool)
     doomed = ProcessPoolExecutor(1, get_context("spawn"))
-    with doomed, pytest.raises(xl.ExactlooError, match="the executor failed: BrokenProcessPool"):
+    with (
+        doomed,
+        pytest.raises(xl.ExactlooError, match="the executor failed: BrokenProcessPool"),
+    ):
         merged(Fatal(2), executor=doomed)
     monkeypatch.setattr(serialization, "release", lambda: compiling.release()[::-1])
     with pytest.raises(xl.ExactlooError, match="a worker has another release"):

@@ -13,8 +13,12 @@ def test_progress_rises_to_one_over_all_passes():
     assert (shares == sorted(shares), shares[-1]) == (True, 1)
 
 
-@pytest.mark.parametrize(("wanted", "shown"), [(True, True), (False, False), (None, False)])
-def test_the_bar_goes_to_standard_error_only_if_wanted(wanted, shown, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("wanted", "shown"), [(True, True), (False, False), (None, False)]
+)
+def test_the_bar_goes_to_standard_error_only_if_wanted(
+    wanted, shown, monkeypatch, capsys
+):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")

@@ -17,22 +17,37 @@ from tests.runtime.test_released import LONG, TIED
 
 pytestmark = SLOW_RULES
 FOLDER = Path(__file__).parents[1] / "reference" / "checkpoints-version-2"
-COLUMNS = ["mean(loo)", "rms(kfold_2-true)", "corr(loo, true)", "sf(loo, 1/2)", "instability(cv)"]
+COLUMNS = [
+    "mean(loo)",
+    "rms(kfold_2-true)",
+    "corr(loo, true)",
+    "sf(loo, 1/2)",
+    "instability(cv)",
+]
 
 
 def table(**options):
-    return xl.table([PROBLEM], ["histogram", "thresholds"], [3, 6], COLUMNS, **options).render("csv")
+    return xl.table(
+        [PROBLEM], ["histogram", "thresholds"], [3, 6], COLUMNS, **options
+    ).render("csv")
 
 
 def positions(**options):
-    rules = [xl.SequenceRule(lambda xs, ys, x, at=at: ys[at] if len(ys) else 0) for at in (0, -1)]
-    return xl.table([PROBLEM], rules, [3], ["instability(cv)", "mean(loo)"], **options).render("csv")
+    rules = [
+        xl.SequenceRule(lambda xs, ys, x, at=at: ys[at] if len(ys) else 0)
+        for at in (0, -1)
+    ]
+    return xl.table(
+        [PROBLEM], rules, [3], ["instability(cv)", "mean(loo)"], **options
+    ).render("csv")
 
 
 NULL = xl.Sample([[3, 1], [2, 2], [1, 3]]).permuted()
 KINDS = CALLS | {
     "auto": law(xl.ERM.thresholds(2), 7),
-    "auto rate": lambda **options: xl.rate(PROBLEM, xl.ERM.thresholds(2), [3, 5, 9], **options).values,
+    "auto rate": lambda **options: (
+        xl.rate(PROBLEM, xl.ERM.thresholds(2), [3, 5, 9], **options).values
+    ),
     "residues": law(xl.ERM.thresholds(3), 30, "loo", LONG, method="margins"),
     "walk by margins": law(xl.ERM.thresholds(3), 9, "cv_change", LONG, method="walk"),
     "walk by counts": law(TIED[1], 9, "cv_change", TIED[0], method="walk"),
@@ -45,7 +60,16 @@ KINDS = CALLS | {
     "table": table,
     "positions": positions,
 }
-STORED = ["counts", "squares", "simulate", "residues", "walk by margins", "cells", "cells residues", "table"]
+STORED = [
+    "counts",
+    "squares",
+    "simulate",
+    "residues",
+    "walk by margins",
+    "cells",
+    "cells residues",
+    "table",
+]
 STORED += ["chain", "chain residues", "permuted", "bootstrap"]
 
 
@@ -65,24 +89,42 @@ def chunks_run(monkeypatch):
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_a_half_done_file_resumes_under_any_estimates(name, tmp_path, chunks_run, monkeypatch):
+def test_a_half_done_file_resumes_under_any_estimates(
+    name, tmp_path, chunks_run, monkeypatch
+):
     call, half = KINDS[name], tmp_path / "half.ckpt"
     expected, whole = call(), len(chunks_run)
     chunks_run.clear()
     interrupt(call, half, 0.4)
     left = whole - len(chunks_run)
     assert 0 < left < whole
-    changes = ["all", "margins", "counts", "sequences", "cells", "walk", "chain", "moments"]
-    for change, factor in [("a new method", 1), *((c, f) for c in changes for f in (5, 0.2, 10**9))]:
+    changes = [
+        "all",
+        "margins",
+        "counts",
+        "sequences",
+        "cells",
+        "walk",
+        "chain",
+        "moments",
+    ]
+    for change, factor in [
+        ("a new method", 1),
+        *((c, f) for c in changes for f in (5, 0.2, 10**9)),
+    ]:
         with monkeypatch.context() as patch:
             change_estimates(patch, change, factor)
             patch.setattr(job, "_CHUNK_NUMBERS", 1000)
             chunks_run.clear()
-            assert call(checkpoint=shutil.copy(half, tmp_path / "copy.ckpt")) == expected
+            assert (
+                call(checkpoint=shutil.copy(half, tmp_path / "copy.ckpt")) == expected
+            )
             assert len(chunks_run) == left
 
 
-@pytest.mark.parametrize("name", ["auto", "residues", "cells", "cells residues", "chain"])
+@pytest.mark.parametrize(
+    "name", ["auto", "residues", "cells", "cells residues", "chain"]
+)
 @pytest.mark.parametrize("way", ["as_python", "as_native"])
 def test_it_keeps_its_arithmetic(name, way, tmp_path, chunks_run, request):
     expected = KINDS[name]()
@@ -105,9 +147,14 @@ def test_it_keeps_the_order_of_the_points(tmp_path, chunks_run, monkeypatch):
 
 def test_a_table_fills_the_cells_that_a_larger_budget_allows(tmp_path):
     def run(**options):
-        return xl.table([PROBLEM], ["thresholds"], [9], ["mean(loo)", "mean(kfold_3)"], **options).rows[0]
+        return xl.table(
+            [PROBLEM], ["thresholds"], [9], ["mean(loo)", "mean(kfold_3)"], **options
+        ).rows[0]
 
-    path, small = tmp_path / "job.ckpt", 1.5 * xl.plan(PROBLEM, xl.ERM.thresholds(2), 9).seconds
+    path, small = (
+        tmp_path / "job.ckpt",
+        1.5 * xl.plan(PROBLEM, xl.ERM.thresholds(2), 9).seconds,
+    )
     assert run(checkpoint=path, budget=small)["mean(kfold_3)"] is None
     assert run(checkpoint=path) == run()
     assert run(checkpoint=path, budget=small) == run()

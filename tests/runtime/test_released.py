@@ -50,20 +50,32 @@ def halving(counts, x):
 
 
 def table(**options):
-    columns = ["mean(loo)", "rms(deviation)", "corr(loo, true)", "sf(loo, 1/2)", "instability(cv)"]
+    columns = [
+        "mean(loo)",
+        "rms(deviation)",
+        "corr(loo, true)",
+        "sf(loo, 1/2)",
+        "instability(cv)",
+    ]
     learners = [xl.Histogram(), xl.Majority(), xl.ERM.thresholds(2)]
-    return xl.table([PROBLEM], learners, [3, 6, 12, 24], columns, **options).render("csv")
+    return xl.table([PROBLEM], learners, [3, 6, 12, 24], columns, **options).render(
+        "csv"
+    )
 
 
 def replanned_table(**options):
     """Later estimates would find some of its cells by other computations."""
     column, learners = "rms(kfold_2-true)", ["majority", "thresholds"]
-    rows = xl.table("zipf:points=2", learners, [5, 6, 8], column, exact=False, **options).rows
+    rows = xl.table(
+        "zipf:points=2", learners, [5, 6, 8], column, exact=False, **options
+    ).rows
     return [row[column] for row in rows]
 
 
 AS_PYTHON = {name: call for name, call in CALLS.items() if name != "sklearn"} | {
-    "classes": law(xl.ERM.thresholds(2), 9, "cv_change", class_sizes=(4, 5), method="counts"),
+    "classes": law(
+        xl.ERM.thresholds(2), 9, "cv_change", class_sizes=(4, 5), method="counts"
+    ),
     "gibbs": law(xl.Gibbs([[0, 0], [0, 1], [1, 1]], base="1/2"), 7),
     "estimator": law(xl.Sklearn(Least(), symmetric=True), 5, problem=named("a", "b")),
     "neighbors": law(xl.Neighbors(3), 8),
@@ -73,7 +85,9 @@ AS_PLANNED = {
     "cells": law(xl.Histogram(), 8, problem=xl.Problem.zipf(4), method="cells"),
     "cells residues": law(xl.Histogram(), 36, "loo", LONG, method="cells"),
     "walk margins": law(xl.ERM.thresholds(3), 30, "cv_change", LONG, method="walk"),
-    "walk floats": law(xl.ERM.thresholds(4), 40, "true", xl.Problem.zipf(4), method="walk", exact=False),
+    "walk floats": law(
+        xl.ERM.thresholds(4), 40, "true", xl.Problem.zipf(4), method="walk", exact=False
+    ),
     "walk counts": law(TIED[1], 9, "cv_change", TIED[0], method="walk"),
     "table": table,
     "replanned table": replanned_table,
@@ -83,9 +97,13 @@ OWN_CODE = {"estimator", "rule", "late coin", "sequences"}
 
 
 ON_3_11 = pytest.mark.skipif(
-    sys.version_info[:2] != (3, 11), reason="a rule is known by its bytecode, and these are Python 3.11's"
+    sys.version_info[:2] != (3, 11),
+    reason="a rule is known by its bytecode, and these are Python 3.11's",
 )
-NAMES = [pytest.param(name, marks=[ON_3_11] if name in OWN_CODE else []) for name in AS_PYTHON | AS_PLANNED]
+NAMES = [
+    pytest.param(name, marks=[ON_3_11] if name in OWN_CODE else [])
+    for name in AS_PYTHON | AS_PLANNED
+]
 
 
 def copied(name, folder):
@@ -105,11 +123,16 @@ def test_a_released_checkpoint_resumes(name, change, request, tmp_path, monkeypa
     monkeypatch.setattr(
         runner,
         "results_of",
-        lambda job, start, options: (starts.append(start), results_of(job, start, options))[1],
+        lambda job, start, options: (
+            starts.append(start),
+            results_of(job, start, options),
+        )[1],
     )
     change_estimates(monkeypatch, change, 5)
     found = call(checkpoint=path)
-    assert found == (pytest.approx(expected, rel=1e-13, abs=0) if name in FLOATS else expected)
+    assert found == (
+        pytest.approx(expected, rel=1e-13, abs=0) if name in FLOATS else expected
+    )
     assert starts == json.loads(STARTS.read_text())[name]
     assert path.read_text().startswith("exactloo checkpoint 2")
     starts.clear()
@@ -117,7 +140,9 @@ def test_a_released_checkpoint_resumes(name, change, request, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("change", [None, "a new method"])
-def test_a_problem_may_have_gained_the_names_of_its_frame(change, tmp_path, as_python, monkeypatch):
+def test_a_problem_may_have_gained_the_names_of_its_frame(
+    change, tmp_path, as_python, monkeypatch
+):
     frame = pd.DataFrame([[2, 1], [1, 3]], index=["low", "high"], columns=["no", "yes"])
     call = law(xl.Neighbors(3), 8, problem=xl.Problem.from_weights(frame))
     expected = call()
@@ -127,17 +152,25 @@ def test_a_problem_may_have_gained_the_names_of_its_frame(change, tmp_path, as_p
 
 @pytest.mark.parametrize("name", ["walk margins", "walk floats", "walk counts"])
 @pytest.mark.parametrize("dearer", ["margins", "counts"])
-def test_the_kernel_of_a_walk_is_read_from_its_sums(name, dearer, tmp_path, monkeypatch):
+def test_the_kernel_of_a_walk_is_read_from_its_sums(
+    name, dearer, tmp_path, monkeypatch
+):
     expected = AS_PLANNED[name]()
     change_estimates(monkeypatch, dearer, 10**6)
     found = AS_PLANNED[name](checkpoint=copied(name, tmp_path))
-    assert found == (pytest.approx(expected, rel=1e-13, abs=0) if name in FLOATS else expected)
+    assert found == (
+        pytest.approx(expected, rel=1e-13, abs=0) if name in FLOATS else expected
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "call", "reason"),
     [
-        ("counts", law(xl.ERM.thresholds(2, ties="random"), 10), "belongs to another request"),
+        (
+            "counts",
+            law(xl.ERM.thresholds(2, ties="random"), 10),
+            "belongs to another request",
+        ),
         (
             "counts",
             law(xl.ERM.thresholds(2, ties="random"), 9, method="margins"),
@@ -146,10 +179,16 @@ def test_the_kernel_of_a_walk_is_read_from_its_sums(name, dearer, tmp_path, monk
         ("table", replanned_table, "belongs to another request"),
         (
             "simulate",
-            lambda **options: xl.simulate(PROBLEM, xl.Majority(), 8, draws=9, seed=1, **options),
+            lambda **options: xl.simulate(
+                PROBLEM, xl.Majority(), 8, draws=9, seed=1, **options
+            ),
             "belongs",
         ),
-        ("rule", law(xl.CountRule(halving), 9, exact=False), "belongs to another learner"),
+        (
+            "rule",
+            law(xl.CountRule(halving), 9, exact=False),
+            "belongs to another learner",
+        ),
         pytest.param(
             "halving",
             law(xl.CountRule(halving), 4, "loo", xl.Problem.zipf(3)),

@@ -17,7 +17,9 @@ ZIPF = xl.Problem.zipf(3)
 def assert_drawn_from(draws, exact):
     """The draws fit, and each is the very float nearest to an exact value."""
     assert_matches(draws, exact, 1e-6, budget=1e-9)
-    assert set(map(tuple, draws.tolist())) <= {tuple(map(float, key)) for key in exact.pmf}
+    assert set(map(tuple, draws.tolist())) <= {
+        tuple(map(float, key)) for key in exact.pmf
+    }
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -27,7 +29,11 @@ def test_every_learner_and_quantity(name, as_python):
         weights, m, sizes = list(PROBLEMS.values())[(turn + seed) % len(PROBLEMS)]
         problem = xl.Problem.from_weights(weights)
         arguments = problem, LEARNERS[name](*problem.shape)[0], m, of
-        fixed = sizes if (turn + seed) % 2 or any("stratified" in quantity for quantity in of) else None
+        fixed = (
+            sizes
+            if (turn + seed) % 2 or any("stratified" in quantity for quantity in of)
+            else None
+        )
         draws = xl.simulate(*arguments, draws=300, seed=seed, class_sizes=fixed)
         assert_drawn_from(draws, xl.distribution(*arguments, class_sizes=fixed))
 
@@ -35,9 +41,14 @@ def test_every_learner_and_quantity(name, as_python):
 @pytest.mark.parametrize("method", [each.name for each in METHODS])
 def test_every_method_beyond_the_brute_force(method):
     """With a kernel that the generated test compiles too."""
-    name, exact = next(((name, exact) for name, way, exact in COMPILED if way == method), ("erm first", True))
+    name, exact = next(
+        ((name, exact) for name, way, exact in COMPILED if way == method),
+        ("erm first", True),
+    )
     m = 8 if method == "sequences" else 20
-    of = {"walk": ("true",), "chain": ("loo", "true")}.get(method, ("loo", "train", "true"))
+    of = {"walk": ("true",), "chain": ("loo", "true")}.get(
+        method, ("loo", "train", "true")
+    )
     arguments = ZIPF, LEARNERS[name](*ZIPF.shape)[0], m, of
     draws = xl.simulate(*arguments, draws=200_000, seed=1)
     assert_drawn_from(draws, xl.distribution(*arguments, method=method, exact=exact))
@@ -48,7 +59,9 @@ def test_every_quantity_closely(of, as_python, monkeypatch):
     monkeypatch.setattr(job, "PATIENCE", 0)
     arguments = xl.Problem.from_weights([[3, 1], [2, 5]]), xl.Histogram("random"), 7, of
     exact = xl.distribution(*arguments, class_sizes=(4, 3), method="counts")
-    assert_drawn_from(xl.simulate(*arguments, draws=50_000, seed=2, class_sizes=(4, 3)), exact)
+    assert_drawn_from(
+        xl.simulate(*arguments, draws=50_000, seed=2, class_sizes=(4, 3)), exact
+    )
 
 
 def test_a_seed_gives_the_same_draws_however_they_are_made(monkeypatch):
@@ -75,7 +88,8 @@ def test_a_seed_gives_the_same_draws_however_they_are_made(monkeypatch):
 
 def test_learners_see_the_same_samples():
     one, other = (
-        xl.simulate(ZIPF, learner, 5, "train", draws=50, seed=1) for learner in (COIN[1], xl.Histogram())
+        xl.simulate(ZIPF, learner, 5, "train", draws=50, seed=1)
+        for learner in (COIN[1], xl.Histogram())
     )
     assert (other <= one).all()
 
@@ -83,33 +97,50 @@ def test_learners_see_the_same_samples():
 def test_long_weights_give_the_nearest_floats():
     problem = xl.Problem.from_weights([[3**40, 5**27], [7**23, 2**64]])
     arguments = problem, xl.Histogram(), 3, ("deviation", "true")
-    assert_drawn_from(xl.simulate(*arguments, draws=200, seed=0), xl.distribution(*arguments))
+    assert_drawn_from(
+        xl.simulate(*arguments, draws=200, seed=0), xl.distribution(*arguments)
+    )
 
 
-@pytest.mark.parametrize("of", [("loo", "train", "true"), ("deviation",), ("error_jump", "error_change")])
+@pytest.mark.parametrize(
+    "of", [("loo", "train", "true"), ("deviation",), ("error_jump", "error_change")]
+)
 def test_least_squares(of):
     problem = xl.Problem.from_weights([[3, 1, 0], [1, 2, 4]], labels=[-1, "1/3", 20])
     arguments = problem, xl.LeastSquares([[1, 2], [1, -3]]), 4, of
-    assert_drawn_from(xl.simulate(*arguments, draws=1000, seed=0), xl.distribution(*arguments))
+    assert_drawn_from(
+        xl.simulate(*arguments, draws=1000, seed=0), xl.distribution(*arguments)
+    )
 
 
 def test_an_estimator_of_scikit_learn():
-    arguments = xl.Problem.zipf(2), xl.Sklearn(KNeighborsClassifier(1)), 3, ("loo", "true")
-    assert_drawn_from(xl.simulate(*arguments, draws=1000, seed=0), xl.distribution(*arguments))
+    arguments = (
+        xl.Problem.zipf(2),
+        xl.Sklearn(KNeighborsClassifier(1)),
+        3,
+        ("loo", "true"),
+    )
+    assert_drawn_from(
+        xl.simulate(*arguments, draws=1000, seed=0), xl.distribution(*arguments)
+    )
 
 
 @pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
 def test_a_rule_that_only_sometimes_tosses(as_python):
     learner = xl.CountRule(lambda counts, x: [1, 3] if counts.sum() == 3 else 0)
     arguments = xl.Problem.coin("1/3"), learner, 3, ("true",)
-    assert_drawn_from(xl.simulate(*arguments, draws=500, seed=0), xl.distribution(*arguments))
+    assert_drawn_from(
+        xl.simulate(*arguments, draws=500, seed=0), xl.distribution(*arguments)
+    )
 
 
 @pytest.mark.parametrize("name", ["gibbs", "sequence rule"])
 def test_compiled_draws_are_those_of_python(name, monkeypatch):
     def drawn(patience):
         monkeypatch.setattr(job, "PATIENCE", patience)
-        return xl.simulate(ZIPF, LEARNERS[name](3, 2)[0], 7, ("kfold_3", "true"), draws=200, seed=0).tolist()
+        return xl.simulate(
+            ZIPF, LEARNERS[name](3, 2)[0], 7, ("kfold_3", "true"), draws=200, seed=0
+        ).tolist()
 
     assert drawn(0) == drawn(np.inf)
 
@@ -117,7 +148,9 @@ def test_compiled_draws_are_those_of_python(name, monkeypatch):
 def test_shapes_and_the_smallest_samples():
     assert xl.simulate(*COIN, 1, draws=3).shape == (3,)
     assert xl.simulate(*COIN, 1, ["distance"], draws=3).shape == (3, 1)
-    assert xl.simulate(xl.Problem.coin("1/4"), COIN[1], 0, "true", draws=2).tolist() == [0.25, 0.25]
+    assert xl.simulate(
+        xl.Problem.coin("1/4"), COIN[1], 0, "true", draws=2
+    ).tolist() == [0.25, 0.25]
 
 
 def test_a_compiled_rule_is_reported_with_its_sample(as_native):

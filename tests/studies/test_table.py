@@ -21,23 +21,33 @@ PROBLEM = xl.Problem([["3/10", "1/10"], ["1/5", "2/5"]])
 
 
 def small():
-    return xl.table("coin", "majority", [2, 3], ["pmf(loo)", "std(loo)", "corr(loo, true)"])
+    return xl.table(
+        "coin", "majority", [2, 3], ["pmf(loo)", "std(loo)", "corr(loo, true)"]
+    )
 
 
 @pytest.fixture
 def runs(monkeypatch):
     """The computations that are run."""
     made, real = [], table_rows._values_of
-    monkeypatch.setattr(table_rows, "_values_of", lambda each, *run: made.append(each) or real(each, *run))
+    monkeypatch.setattr(
+        table_rows,
+        "_values_of",
+        lambda each, *run: made.append(each) or real(each, *run),
+    )
     return made
 
 
 @pytest.mark.usefixtures("as_python")
 @pytest.mark.parametrize("exact", [True, False])
-@pytest.mark.parametrize("learner", [xl.Histogram("random"), xl.ERM.thresholds(2)], ids=repr)
+@pytest.mark.parametrize(
+    "learner", [xl.Histogram("random"), xl.ERM.thresholds(2)], ids=repr
+)
 def test_every_column_is_what_its_own_call_gives(learner, exact):
     def law(*names):
-        return xl.distribution(PROBLEM, learner, 4, names if names[1:] else names[0], method="sequences")
+        return xl.distribution(
+            PROBLEM, learner, 4, names if names[1:] else names[0], method="sequences"
+        )
 
     expected = {
         "mean(loo)": law("loo").mean(),
@@ -55,7 +65,9 @@ def test_every_column_is_what_its_own_call_gives(learner, exact):
         "quantile(loo, 9/10)": law("loo").quantile("9/10"),
         "pmf(loo, 1)": law("loo").pmf[1],
         "pmf(loo, 1/7)": 0,
-        "instability(error, 1/10)": xl.instability(PROBLEM, learner, 4, "error", "1/10"),
+        "instability(error, 1/10)": xl.instability(
+            PROBLEM, learner, 4, "error", "1/10"
+        ),
     }
     for notion in "cv", "training", "overestimate":
         expected[f"instability({notion})"] = xl.instability(PROBLEM, learner, 4, notion)
@@ -72,14 +84,31 @@ def test_instability_is_that_of_the_worst_position(as_python):
 
 
 def test_columns_share_a_computation(runs):
-    xl.table(PROBLEM, "thresholds", 6, ["mean(loo)", "sf(loo, 1/2)", "pmf(loo)", "instability(cv)"])
-    assert sorted(each.task.request.names for each in runs) == [("cv_change",), ("loo",)]
+    xl.table(
+        PROBLEM,
+        "thresholds",
+        6,
+        ["mean(loo)", "sf(loo, 1/2)", "pmf(loo)", "instability(cv)"],
+    )
+    assert sorted(each.task.request.names for each in runs) == [
+        ("cv_change",),
+        ("loo",),
+    ]
 
 
 def test_moments_do_where_they_are_enough(runs):
-    (row,) = xl.table("zipf:points=32", "histogram", 60, ["rms(deviation)", "corr(loo, true)"], exact=False)
+    (row,) = xl.table(
+        "zipf:points=32",
+        "histogram",
+        60,
+        ["rms(deviation)", "corr(loo, true)"],
+        exact=False,
+    )
     assert {type(each.task) for each in runs} == {table_rows.MomentsAlone}
-    assert (round(row["rms(deviation)"], 10), round(row["corr(loo, true)"], 6)) == (0.0710518953, 0.131578)
+    assert (round(row["rms(deviation)"], 10), round(row["corr(loo, true)"], 6)) == (
+        0.0710518953,
+        0.131578,
+    )
 
 
 def test_a_row_over_budget_loses_no_other():
@@ -89,17 +118,34 @@ def test_a_row_over_budget_loses_no_other():
 
 
 def test_a_cell_over_budget_loses_no_other():
-    (row,) = xl.table("zipf:points=32", "histogram", 60, ["sf(deviation, 0)", "mean(loo)"], budget=5)
-    assert (row["sf(deviation, 0)"], round(float(row["mean(loo)"]), 10)) == (None, 0.2379963839)
+    (row,) = xl.table(
+        "zipf:points=32", "histogram", 60, ["sf(deviation, 0)", "mean(loo)"], budget=5
+    )
+    assert (row["sf(deviation, 0)"], round(float(row["mean(loo)"]), 10)) == (
+        None,
+        0.2379963839,
+    )
 
 
 @pytest.mark.parametrize(
     ("column", "least", "reason"),
     [
         ("mean(kfold_3)", 3, "'kfold_3' has more folds than examples: m is 2"),
-        ("corr(lpo_3, train)", 3, "'lpo_3' holds out more examples than there are: m is 2"),
-        ("sf(holdout_2-true, 0)", 2, "'holdout_2-true' holds out more examples than there are: m is 1"),
-        ("instability(training)", 2, "m must be at least 2 for 'overlap_change', not 1"),
+        (
+            "corr(lpo_3, train)",
+            3,
+            "'lpo_3' holds out more examples than there are: m is 2",
+        ),
+        (
+            "sf(holdout_2-true, 0)",
+            2,
+            "'holdout_2-true' holds out more examples than there are: m is 1",
+        ),
+        (
+            "instability(training)",
+            2,
+            "m must be at least 2 for 'overlap_change', not 1",
+        ),
         ("mean(loo)", 1, "m must be at least 1 for 'loo', not 0"),
     ],
 )
@@ -109,7 +155,8 @@ def test_a_cell_whose_m_is_too_small_loses_no_other(column, least, reason, tmp_p
 
     table = xl.table(PROBLEM, "majority", [least - 1, least], [column, "mean(true)"])
     assert table.rows == [
-        row(least - 1, "mean(true)") | {column: None, "note": f"{column} is undefined: {reason}"},
+        row(least - 1, "mean(true)")
+        | {column: None, "note": f"{column} is undefined: {reason}"},
         {"note": ""} | row(least, column, "mean(true)"),
     ]
     table.save(tmp_path / "table.json")
@@ -122,13 +169,20 @@ def test_the_note_of_a_row_that_is_all_over_budget():
     def note(*columns):
         return xl.table("zipf:points=2", "thresholds", 10**9, columns).rows[0]["note"]
 
-    assert note("mean(lpo_500)", "var(lpo_500)") == "over budget: every column (too large)"
+    assert (
+        note("mean(lpo_500)", "var(lpo_500)") == "over budget: every column (too large)"
+    )
     need = note("mean(loo)").removeprefix("over budget: mean(loo) (")
-    assert note("mean(lpo_500)", "mean(loo)") == f"over budget: every column (the least needs {need}"
+    assert (
+        note("mean(lpo_500)", "mean(loo)")
+        == f"over budget: every column (the least needs {need}"
+    )
 
 
 def test_a_float_that_cancels_is_marked():
-    (row,) = xl.table("coin", "majority", 5, "mean(deviation)", exact=False, method="counts")
+    (row,) = xl.table(
+        "coin", "majority", 5, "mean(deviation)", exact=False, method="counts"
+    )
     assert "mean(deviation) nearly cancels" in row["note"]
 
 
@@ -144,12 +198,21 @@ def test_a_pmf_has_a_row_for_each_value():
 
 def test_names():
     def names(problems, learners):
-        return [(row["problem"], row["learner"]) for row in xl.table(problems, learners, 1, "mean(true)")]
+        return [
+            (row["problem"], row["learner"])
+            for row in xl.table(problems, learners, 1, "mean(true)")
+        ]
 
     majority = "Majority(ties='first')"
     assert names({"fair": "coin"}, {"vote": xl.Majority()}) == [("fair", "vote")]
-    assert names([PROBLEM, xl.Problem.coin()], "majority")[0] == ("problem 1", "majority")
-    assert names("coin", [xl.Majority()] * 2) == [("coin", majority), ("coin", f"{majority} (2)")]
+    assert names([PROBLEM, xl.Problem.coin()], "majority")[0] == (
+        "problem 1",
+        "majority",
+    )
+    assert names("coin", [xl.Majority()] * 2) == [
+        ("coin", majority),
+        ("coin", f"{majority} (2)"),
+    ]
     assert names(xl.constructions.fair_majority(), None) == [("coin(p=1/2)", majority)]
 
 
@@ -178,12 +241,34 @@ def test_names():
 def test_bad_input_is_refused_before_anything_runs(runs, change, message):
     with pytest.raises(xl.ExactlooError, match=message):
         xl.table(
-            **{"problems": "coin", "learners": "majority", "sizes": [4, 2], "columns": "mean(loo)"} | change
+            **{
+                "problems": "coin",
+                "learners": "majority",
+                "sizes": [4, 2],
+                "columns": "mean(loo)",
+            }
+            | change
         )
     assert not runs
 
 
-WORDS = st.sampled_from(["loo", "cv", "abs(", "(", ")", ",", " ", "1/2", "1/0", "-", "1e99999", "true", "\n"])
+WORDS = st.sampled_from(
+    [
+        "loo",
+        "cv",
+        "abs(",
+        "(",
+        ")",
+        ",",
+        " ",
+        "1/2",
+        "1/0",
+        "-",
+        "1e99999",
+        "true",
+        "\n",
+    ]
+)
 
 
 @given(st.sampled_from(list(FORMS)), st.lists(WORDS, max_size=5))
@@ -201,7 +286,9 @@ def test_the_first_saved_format(tmp_path):
     assert table.rows[0]["note"] == "corr(loo, true) is undefined: true is constant"
     table.save(tmp_path / "table.json")
     assert xl.load(tmp_path / "table.json") == table
-    (tmp_path / "table.json").write_text(FIXTURE.read_text().replace('"1/2"]]', '"1/3"]]'))
+    (tmp_path / "table.json").write_text(
+        FIXTURE.read_text().replace('"1/2"]]', '"1/3"]]')
+    )
     with pytest.raises(xl.ExactlooError, match="edited"):
         xl.load(tmp_path / "table.json")
 
@@ -210,17 +297,35 @@ def test_long_fractions_are_shown_as_decimals_unless_asked_for():
     table = xl.table("coin", "majority", 1100, "pmf(loo, 0)")
     assert table.render().split()[-1] == "1.472430366e-331"
     assert table.render("text", "fractions").split()[-1] == f"1/{2**1099}"
-    assert table.render("csv").splitlines()[1].startswith(f"coin,majority,1100,1/{2**1099},1.47")
+    assert (
+        table.render("csv")
+        .splitlines()[1]
+        .startswith(f"coin,majority,1100,1/{2**1099},1.47")
+    )
 
 
 def test_to_pandas():
-    assert small().to_pandas(exact=True)["pmf(loo)"].tolist() == [F(1, 2), F(1, 2), F(1, 4), F(3, 8), F(3, 8)]
+    assert small().to_pandas(exact=True)["pmf(loo)"].tolist() == [
+        F(1, 2),
+        F(1, 2),
+        F(1, 4),
+        F(3, 8),
+        F(3, 8),
+    ]
     frame = small().to_pandas()
-    assert (frame["value"].dtype, frame["corr(loo, true)"].isna().all()) == (float, True)
+    assert (frame["value"].dtype, frame["corr(loo, true)"].isna().all()) == (
+        float,
+        True,
+    )
 
 
 def test_plot():
-    table = xl.table({"$a^": "coin"}, ["majority", "majority:ties=random"], [4, 2], ["var(loo)", "pmf(loo)"])
+    table = xl.table(
+        {"$a^": "coin"},
+        ["majority", "majority:ties=random"],
+        [4, 2],
+        ["var(loo)", "pmf(loo)"],
+    )
     ax = Figure().subplots()
     assert table.plot(ax, "var(loo)") is ax
     assert ax.lines[0].get_xydata().tolist() == [[2, 1 / 4], [4, 5 / 32]]
@@ -230,12 +335,20 @@ def test_plot():
     first.figure.canvas.draw()
     plt.close(first.figure)
     assert (len(first.lines), len(second.collections)) == (2, 2)
-    assert second.collections[0].get_offsets().tolist() == [[4, 0], [4, 1 / 4], [4, 1], [2, 0], [2, 1]]
+    assert second.collections[0].get_offsets().tolist() == [
+        [4, 0],
+        [4, 1 / 4],
+        [4, 1],
+        [2, 0],
+        [2, 1],
+    ]
 
 
 def test_names_stay_text(tmp_path):
     name = r"=a_b & <i>50%</i> $\x{ #^~"
-    table = xl.table({name: "coin"}, "majority", [3, 200, 10**12], ["pmf(loo, 0)", "corr(loo, true)"])
+    table = xl.table(
+        {name: "coin"}, "majority", [3, 200, 10**12], ["pmf(loo, 0)", "corr(loo, true)"]
+    )
     assert "<i>" not in table._repr_html_()
     assert table.render("csv").splitlines()[1].startswith("'=a_b")
     if not shutil.which("pdflatex"):
@@ -248,8 +361,17 @@ def test_names_stay_text(tmp_path):
 
 
 def test_an_interrupted_table_resumes(tmp_path, monkeypatch):
-    study = "zipf:points=16", "histogram", [10, 11, 12], ["rms(deviation)", "instability(cv)"]
-    whole, started, path = xl.table(*study, exact=False), [], tmp_path / "table.checkpoint"
+    study = (
+        "zipf:points=16",
+        "histogram",
+        [10, 11, 12],
+        ["rms(deviation)", "instability(cv)"],
+    )
+    whole, started, path = (
+        xl.table(*study, exact=False),
+        [],
+        tmp_path / "table.checkpoint",
+    )
 
     def counted(real):
         def run(self, runner):

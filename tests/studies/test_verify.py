@@ -22,17 +22,23 @@ def without_compiling(monkeypatch):
 
 
 def altered(table, *cells):
-    return replace(table, _rows=(table._rows[0]._replace(values=cells), *table._rows[1:]))
+    return replace(
+        table, _rows=(table._rows[0]._replace(values=cells), *table._rows[1:])
+    )
 
 
-@pytest.mark.parametrize("name", ["tie-masses", "majority", "thresholds", "zipf-histogram"])
+@pytest.mark.parametrize(
+    "name", ["tie-masses", "majority", "thresholds", "zipf-histogram"]
+)
 def test_reference_tables(name):
     saved, study = (
         xl.load(REFERENCE / f"{name}.json"),
         tomllib.loads((REFERENCE / f"{name}.toml").read_text()),
     )
     pairs = pairs_of(study["problems"], study["learners"])
-    assert [row[:2] for row in saved._rows] == [(pair, m) for pair in pairs for m in study["sizes"]]
+    assert [row[:2] for row in saved._rows] == [
+        (pair, m) for pair in pairs for m in study["sizes"]
+    ]
     assert (list(saved.columns), "note" in saved.rows[0]) == (study["columns"], False)
     found = xl.verify(saved, budget=3)
     assert (found.differences, found.crossed > 0) == ((), True)
@@ -40,7 +46,9 @@ def test_reference_tables(name):
 
 def test_the_reference_tie_masses_are_tie_masses():
     for row in xl.load(REFERENCE / "tie-masses.json"):
-        assert row["pmf(loo, 1)"] == xl.tie_mass(row["m"], p=row["problem"].partition("=")[2] or "1/2")
+        assert row["pmf(loo, 1)"] == xl.tie_mass(
+            row["m"], p=row["problem"].partition("=")[2] or "1/2"
+        )
 
 
 def test_any_difference_in_a_table_is_reported():
@@ -49,7 +57,10 @@ def test_any_difference_in_a_table_is_reported():
     near = F(1, 2) + F(1, 10**40)
     found = xl.verify(altered(table, near, {F(0): F(1, 2), F(1, 2): F(1, 2)}, F(0)))
     assert not found
-    assert [(where.partition("m = 2: ")[2], *numbers) for where, *numbers in found.differences] == [
+    assert [
+        (where.partition("m = 2: ")[2], *numbers)
+        for where, *numbers in found.differences
+    ] == [
         ("mean(loo)", near, F(1, 2)),
         ("pmf(loo) at 1/2", F(1, 2), 0),
         ("pmf(loo) at 1", 0, F(1, 2)),
@@ -66,12 +77,19 @@ def test_floats_are_compared_relatively():
     table = xl.table("coin:p=1e-20", "majority", 3, "pmf(loo, 1)", exact=False)
     (tiny,) = table._rows[0].values
     assert xl.verify(altered(table, tiny * (1 + 1e-13)))
-    assert not any(xl.verify(altered(table, wrong)) for wrong in (tiny * (1 + 1e-10), 0.0, float("nan")))
+    assert not any(
+        xl.verify(altered(table, wrong))
+        for wrong in (tiny * (1 + 1e-10), 0.0, float("nan"))
+    )
 
 
 def test_a_float_quantile_may_fall_on_either_side_of_a_step():
     table = xl.table(*COIN, 4, "quantile(loo, 5/8)", exact=False)
-    assert [xl.verify(altered(table, F(top, 4))).passed for top in (0, 1, 4)] == [False, True, True]
+    assert [xl.verify(altered(table, F(top, 4))).passed for top in (0, 1, 4)] == [
+        False,
+        True,
+        True,
+    ]
 
 
 def test_a_float_that_cancels_agrees():
@@ -87,7 +105,9 @@ def test_a_method_that_runs_the_same_code_is_no_check():
 
 
 def test_the_same_method_where_no_other_is_affordable():
-    found = xl.verify(xl.table("zipf:points=32", "histogram", 60, "mean(loo)", exact=False))
+    found = xl.verify(
+        xl.table("zipf:points=32", "histogram", 60, "mean(loo)", exact=False)
+    )
     assert (found.passed, found.crossed, found.repeated) == (True, 0, 1)
     with pytest.raises(xl.TooLarge, match="recomputing mean"):
         xl.verify(xl.table(*COIN, 5, "mean(loo)"), budget=1e-9)
@@ -96,14 +116,25 @@ def test_the_same_method_where_no_other_is_affordable():
 def test_distributions():
     both = xl.distribution(*COIN, 4, ("loo", "deviation"))
     found = xl.verify(abs(both.given(loo=1).marginal("deviation")))
-    assert (found.passed, found.crossed, both.method in found.methods) == (True, 1, False)
-    wrong = replace(both, _law=xl.distribution(xl.Problem.coin("1/3"), xl.Majority(), 4, both.of)._law)
+    assert (found.passed, found.crossed, both.method in found.methods) == (
+        True,
+        1,
+        False,
+    )
+    wrong = replace(
+        both,
+        _law=xl.distribution(xl.Problem.coin("1/3"), xl.Majority(), 4, both.of)._law,
+    )
     assert ("loo, deviation at 1, 1/2", 0, F(3, 8)) in xl.verify(wrong).differences
     with pytest.raises(xl.ExactlooError, match="keeps no code"):
         xl.verify(both.map(max))
     tiny = F(1, 3**100)
     with pytest.raises(xl.ExactlooError, match="first digits of so long a value"):
-        xl.verify(xl.distribution(xl.Problem.coin(tiny), xl.Majority(), 1, "true").given(true=tiny))
+        xl.verify(
+            xl.distribution(xl.Problem.coin(tiny), xl.Majority(), 1, "true").given(
+                true=tiny
+            )
+        )
 
 
 def test_a_learner_saved_by_name_is_not_run(as_python, tmp_path):

@@ -22,8 +22,14 @@ BASE, BETAS, GAMMAS = (3, 500, 0.2), (0.03, 0.05), (0.07, 0.11)
 FORMULAS = [
     (bounds.uniform_convergence(*BASE), vc(*BASE)),
     (bounds.hypothesis_stable_gap(500, 0.2, *BETAS), math.sqrt((0.001 + 0.24) / 0.2)),
-    (bounds.error_stable_gap(*BASE, *BETAS, *GAMMAS, form="printed"), (3 * r(3, 500, 9, 1) + 0.32) / 0.2),
-    (bounds.error_stable_gap(*BASE, *BETAS, *GAMMAS), (3 * r(3, 500, 2, 1) + 0.33) / 0.2),
+    (
+        bounds.error_stable_gap(*BASE, *BETAS, *GAMMAS, form="printed"),
+        (3 * r(3, 500, 9, 1) + 0.32) / 0.2,
+    ),
+    (
+        bounds.error_stable_gap(*BASE, *BETAS, *GAMMAS),
+        (3 * r(3, 500, 2, 1) + 0.33) / 0.2,
+    ),
     (bounds.erm_error_stability(*BASE, 0.01), 0.01 + 2 * vc(3, 499, 0.1)),
     (bounds.erm_gap(*BASE), 8 * r(3, 500, 9, 2) / 0.2),
     (bounds.near_erm_gap(*BASE, 0.01), (8 * r(3, 500, 2, 2) + 0.01) / 0.2),
@@ -36,8 +42,14 @@ FORMULAS = [
         bounds.gibbs_overestimate(*BASE, *BETAS)[1],
         2 * 0.03**0.5 + 0.2 + 4 * vc(*BASE) + (math.log(5) / 500) ** 0.5,
     ),
-    (bounds.gibbs_gap(*BASE, *BETAS, form="printed"), (10 * r(3, 500, 9, 1) + 8 * 0.03**0.5 + 0.25) / 0.2),
-    (bounds.gibbs_gap(*BASE, *BETAS), (11 * r(3, 500, 9, 1) + 9 * 0.03**0.5 + 0.25) / 0.2),
+    (
+        bounds.gibbs_gap(*BASE, *BETAS, form="printed"),
+        (10 * r(3, 500, 9, 1) + 8 * 0.03**0.5 + 0.25) / 0.2,
+    ),
+    (
+        bounds.gibbs_gap(*BASE, *BETAS),
+        (11 * r(3, 500, 9, 1) + 9 * 0.03**0.5 + 0.25) / 0.2,
+    ),
     (bounds.unstable_tail(0.9, 0.4, 0.05), 0.13),
     (bounds.central_mass(5), 5 / 16),
     (bounds.majority_training(3), (6 * math.pi) ** -0.5),
@@ -70,14 +82,21 @@ def test_the_first_size_at_which_a_bound_says_anything(bound, first):
 
 
 @pytest.mark.parametrize(
-    ("general", "of_root", "of_beta1"), [(bounds.randomized_gap, 5, 3), (bounds.error_stable_gap, 8, 1)]
+    ("general", "of_root", "of_beta1"),
+    [(bounds.randomized_gap, 5, 3), (bounds.error_stable_gap, 8, 1)],
 )
 def test_where_the_constants_of_the_gibbs_bound_come_from(general, of_root, of_beta1):
     """As beta1 <= sqrt(beta1), KR-Thm4.5 gives the printed 5 + 3 in KR-Thm4.4, and 8 + 1 in our KR-Thm4.1."""
 
     def added(rooted, beta2):
         def chain(*betas):
-            return general(1, 10**6, 1, *betas, *bounds.gibbs_overestimate(1, 10**6, "1/1000", *betas))
+            return general(
+                1,
+                10**6,
+                1,
+                *betas,
+                *bounds.gibbs_overestimate(1, 10**6, "1/1000", *betas),
+            )
 
         return chain(rooted**2, beta2) - chain(0, 0)
 
@@ -87,14 +106,20 @@ def test_where_the_constants_of_the_gibbs_bound_come_from(general, of_root, of_b
 
 
 def test_the_printed_ten_of_the_gibbs_bound_is_within_reach_of_the_papers_steps():
-    for d, m in product([1, 2, 5, 10, 20, 100, 10**4, 10**8], [10**k for k in range(4, 21, 2)]):
+    for d, m in product(
+        [1, 2, 5, 10, 20, 100, 10**4, 10**8], [10**k for k in range(4, 21, 2)]
+    ):
         if d < m and (printed := bounds.gibbs_gap(d, m, 1, form="printed")) < 1:
             free = F(1, math.isqrt(m))
             gammas = bounds.gibbs_overestimate(d, m, free)
-            assert bounds.uniform_convergence(d, m, free) + free + sum(gammas) < printed  # KR's equation 18.
+            assert (
+                bounds.uniform_convergence(d, m, free) + free + sum(gammas) < printed
+            )  # KR's equation 18.
 
 
-@pytest.mark.parametrize("bound", [bounds.error_stable_gap, bounds.gibbs_shortfall, bounds.gibbs_gap])
+@pytest.mark.parametrize(
+    "bound", [bounds.error_stable_gap, bounds.gibbs_shortfall, bounds.gibbs_gap]
+)
 def test_a_default_that_is_ours_says_so_first(bound):
     assert bound.__doc__.startswith("By default our ")
 
@@ -103,7 +128,9 @@ def test_a_default_that_is_ours_says_so_first(bound):
 def test_lead_masses_sum_to_tie_masses(p):
     for n in range(7):
         masses = [bounds.lead_mass(n, p, lead) for lead in range(3)]
-        assert masses[0] + 2 * sum(masses[1:]) == xl.tie_mass(n, disagreement=p, within=2)
+        assert masses[0] + 2 * sum(masses[1:]) == xl.tie_mass(
+            n, disagreement=p, within=2
+        )
         assert masses[0] == xl.tie_mass(n, disagreement=p)
 
 
@@ -111,7 +138,10 @@ def test_lead_masses_sum_to_tie_masses(p):
 def test_lead_masses_against_their_sum(p):
     for n, j in product(range(7), range(8)):
         terms = (
-            math.comb(n, k) * (p / 2) ** k * (1 - p) ** (n - k) * math.comb(k, (k + j) // 2)
+            math.comb(n, k)
+            * (p / 2) ** k
+            * (1 - p) ** (n - k)
+            * math.comb(k, (k + j) // 2)
             for k in range(j, n + 1, 2)
         )
         assert bounds.lead_mass(n, p, j) == sum(terms)
@@ -119,7 +149,10 @@ def test_lead_masses_against_their_sum(p):
 
 def test_rounding_decides_no_comparison():
     below = F(math.isqrt(2 * 10**400), 10**200)
-    assert (compare(below, root(F(2))), compare(below + F(1, 10**200), root(F(2)))) == (-1, 1)
+    assert (compare(below, root(F(2))), compare(below + F(1, 10**200), root(F(2)))) == (
+        -1,
+        1,
+    )
     assert compare(F(1, 3), bounds.hypothesis_stable_gap(9, "1/2")) == 0
     assert compare(F(1, 10**5000), bounds.missed_minimizer(1, 10**4, 1)) == -1
 
@@ -133,8 +166,14 @@ def test_rounding_decides_no_comparison():
         (lambda: bounds.gibbs_gap(1, 5, 0.1, 0, -1), "beta2 must not be negative"),
         (lambda: bounds.gibbs_gap(1, 5, 0.1, form="print"), "did you mean 'printed'"),
         (lambda: bounds.majority_weak(5, 0.5), "p must be more than 1/2"),
-        (lambda: bounds.central_mass(10**20), "central mass at n = 1e.20 would need about"),
-        (lambda: bounds.lead_mass(10**20, 1, 0), "lead mass at n = 1e.20 would need about"),
+        (
+            lambda: bounds.central_mass(10**20),
+            "central mass at n = 1e.20 would need about",
+        ),
+        (
+            lambda: bounds.lead_mass(10**20, 1, 0),
+            "lead mass at n = 1e.20 would need about",
+        ),
     ],
 )
 def test_bad_input(call, message):

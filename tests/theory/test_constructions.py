@@ -11,7 +11,12 @@ from exactloo.constructions import fair_majority, tied_minimizers, two_minimizer
 def mistakes(problem, learner):
     """For each hypothesis, the examples that it gets wrong, with their probabilities."""
     return [
-        {(x, y): p for x, row in enumerate(problem.joint) for y, p in enumerate(row) if p and h[x] != y}
+        {
+            (x, y): p
+            for x, row in enumerate(problem.joint)
+            for y, p in enumerate(row)
+            if p and h[x] != y
+        }
         for h in learner.hypotheses
     ]
 
@@ -49,5 +54,7 @@ def test_bad_input_is_named(call, error, message):
 
 def test_a_plain_import_reaches_them(pytestconfig):
     script = "import exactloo; print(exactloo.constructions.fair_majority()[1])"
-    output = subprocess.check_output([sys.executable, "-c", script], cwd=pytestconfig.rootpath, text=True)
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=pytestconfig.rootpath, text=True
+    )
     assert output.strip() == "Majority(ties='first')"

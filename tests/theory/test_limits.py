@@ -29,7 +29,12 @@ def close(expected, rel=1e-12):
 def deltas(problem, learner, m):
     """Each notion from its definition, by a dynamic programme over the hypotheses' mistakes."""
     table = learner.hypotheses
-    cells = [(x, y, float(p)) for x, row in enumerate(problem.joint) for y, p in enumerate(row) if p]
+    cells = [
+        (x, y, float(p))
+        for x, row in enumerate(problem.joint)
+        for y, p in enumerate(row)
+        if p
+    ]
     xs, ys, chances = map(np.array, zip(*cells, strict=True))
     losses = (table[:, xs] != ys).T.astype(int)
     place = (2 * m) ** np.arange(len(table))
@@ -37,27 +42,47 @@ def deltas(problem, learner, m):
     for _ in range(m - 1):
         grown = (mistakes[:, None] + losses).reshape(-1, len(table))
         grown -= grown.min(axis=1, keepdims=True)
-        _, firsts, merged = np.unique(grown @ place, return_index=True, return_inverse=True)
-        mistakes, law = grown[firsts], np.bincount(merged, np.outer(law, chances).ravel())
+        _, firsts, merged = np.unique(
+            grown @ place, return_index=True, return_inverse=True
+        )
+        mistakes, law = (
+            grown[firsts],
+            np.bincount(merged, np.outer(law, chances).ravel()),
+        )
 
     def fit(counts):
         tied = counts == counts.min(axis=1, keepdims=True)
         rank = tied.cumsum(axis=1)
-        tied &= {"first": rank == 1, "last": rank == rank[:, -1:], "random": True}[learner.ties]
+        tied &= {"first": rank == 1, "last": rank == rank[:, -1:], "random": True}[
+            learner.ties
+        ]
         return tied / tied.sum(axis=1, keepdims=True)
 
     def differ(values):
-        return (values[:, None] != values[None]).reshape(len(table), len(table), -1).any(axis=2)
+        return (
+            (values[:, None] != values[None])
+            .reshape(len(table), len(table), -1)
+            .any(axis=2)
+        )
 
-    f, found = sum(p * fit(mistakes + loss) for p, loss in zip(chances, losses, strict=True)), Counter()
+    f, found = (
+        sum(p * fit(mistakes + loss) for p, loss in zip(chances, losses, strict=True)),
+        Counter(),
+    )
     for p, loss in zip(chances, losses, strict=True):
-        both = (p * law)[:, None, None] * f[:, :, None] * fit(mistakes + loss)[:, None, :]
+        both = (
+            (p * law)[:, None, None] * f[:, :, None] * fit(mistakes + loss)[:, None, :]
+        )
         found["cv"] += (both * differ(loss)).sum()
         found["weak-hypothesis"] += (both * differ(table)).sum()
-        found["overlap"] += (both * (mistakes[:, :, None] != mistakes[:, None, :])).sum()
+        found["overlap"] += (
+            both * (mistakes[:, :, None] != mistakes[:, None, :])
+        ).sum()
     both = (law[:, None] * f).T @ fit(mistakes)
     found["hypothesis"] = (both * differ(table[:, xs])).sum()
-    found["error"] = (both * differ(losses.T @ [problem.weights[x][y] for x, y, _ in cells])).sum()
+    found["error"] = (
+        both * differ(losses.T @ [problem.weights[x][y] for x, y, _ in cells])
+    ).sum()
     found["training"] = max(found["cv"], found["overlap"])
     return found
 
@@ -85,15 +110,23 @@ def test_constants_are_the_limits_of_finite_samples(name, ties):
         for notion in [*SWITCHES, "training"]:
             scaled = [math.sqrt(m) * deltas(*pair, m)[notion] for m in sizes]
             # The corrections are a series in 1 / sqrt(m), whose terms can depend on m modulo 6.
-            limit = np.polynomial.polynomial.polyfit(np.power(sizes, -0.5), scaled, 3)[0]
+            limit = np.polynomial.polynomial.polyfit(np.power(sizes, -0.5), scaled, 3)[
+                0
+            ]
             found = limits_of(*pair, notion)
-            assert (found.regime, found.statement, found.decay) == ("root-m", "RS-Thm3.2", None)
+            assert (found.regime, found.statement, found.decay) == (
+                "root-m",
+                "RS-Thm3.2",
+                None,
+            )
             assert found.constant[parity] == close(limit, 2e-3), (notion, parity)
 
 
 UNIQUE = {
     "biased coin": case([[1, 3]], [[0], [1]]),
-    "nearest rival is not the next best": case([[9, 1], [0, 8], [12, 2]], [[0, 1, 0], [0, 0, 0], [0, 1, 1]]),
+    "nearest rival is not the next best": case(
+        [[9, 1], [0, 8], [12, 2]], [[0, 1, 0], [0, 0, 0], [0, 1, 1]]
+    ),
     "a rival that can only tie": case([[1, 0], [9, 1]], [[1, 0], [0, 0], [0, 1]]),
     "realisable": case([[1, 0], [2, 0]], [[1, 0], [0, 0], [0, 0], [0, 1]]),
     "always right": case([[1, 0]], [[1], [0]]),
@@ -111,7 +144,9 @@ def test_decay_is_that_of_finite_samples(name, ties):
         assert found.constant == {"even": 0, "odd": 0}
         values = [deltas(*pair, m)[notion] for m in sizes]
         if any(values):
-            slope = np.linalg.solve(np.transpose([-sizes, np.log(sizes), [1] * 3]), np.log(values))[0]
+            slope = np.linalg.solve(
+                np.transpose([-sizes, np.log(sizes), [1] * 3]), np.log(values)
+            )[0]
             assert found.decay == close(slope, 0.03), notion
         else:
             assert found.decay == math.inf, notion
@@ -120,14 +155,20 @@ def test_decay_is_that_of_finite_samples(name, ties):
 @pytest.mark.parametrize("p", ["3/5", "9/10", "0.500000000001", "1e-400"])
 def test_decay_of_majority(p):
     bias = (2 * Fraction(p) - 1) ** 2
-    expected = 200 * math.log(10) - math.log(2) if p == "1e-400" else -math.log1p(-bias) / 2
+    expected = (
+        200 * math.log(10) - math.log(2) if p == "1e-400" else -math.log1p(-bias) / 2
+    )
     assert limits_of(Problem.coin(p), Majority()).decay == close(expected)
 
 
 @pytest.mark.parametrize(("ties", "even"), [("first", 1), ("last", 1), ("random", 1.5)])
 def test_fair_majority(ties, even):
-    assert limits_of(*fair_majority(ties=ties)).constant == close({"even": even / ROOT, "odd": 1 / ROOT})
-    assert limits_of(*fair_majority(ties=ties), "overlap").constant == close({"even": even / ROOT, "odd": 0})
+    assert limits_of(*fair_majority(ties=ties)).constant == close(
+        {"even": even / ROOT, "odd": 1 / ROOT}
+    )
+    assert limits_of(*fair_majority(ties=ties), "overlap").constant == close(
+        {"even": even / ROOT, "odd": 0}
+    )
 
 
 @pytest.mark.parametrize(("p", "root"), [("1/4", 0.5), ("1e-400", 1e-200)])
@@ -143,7 +184,9 @@ def test_tied_minimizers_give_the_mean_maximum_of_independent_normals(n):
     grid = np.arange(-1000, 1000) / 100
     below = np.array([math.erfc(-x / math.sqrt(2)) / 2 for x in grid])
     maximum = (grid * n * below ** (n - 1) * np.exp(-(grid**2) / 2)).sum() / 100 / ROOT
-    assert limits_of(*tied_minimizers(n)).constant["even"] == close(maximum / math.sqrt(n))
+    assert limits_of(*tied_minimizers(n)).constant["even"] == close(
+        maximum / math.sqrt(n)
+    )
 
 
 @pytest.mark.parametrize("points", [2, 3, 4, 5, 8, 20, 100])
@@ -165,8 +208,14 @@ def test_a_line_of_minimizers_gives_what_the_orthants_give(masses, notion, monke
 
 
 def test_the_histogram_rule_adds_up_its_points():
-    problem = Problem.from_weights([[1, 1, 0], [2, 2, 2], [5, 1, 1], [0, 3, 3], [4, 0, 4]])
-    expected = (math.sqrt(2) + 3 * math.sqrt(4) / 2 + math.sqrt(6) + math.sqrt(8)) / math.sqrt(29) / ROOT
+    problem = Problem.from_weights(
+        [[1, 1, 0], [2, 2, 2], [5, 1, 1], [0, 3, 3], [4, 0, 4]]
+    )
+    expected = (
+        (math.sqrt(2) + 3 * math.sqrt(4) / 2 + math.sqrt(6) + math.sqrt(8))
+        / math.sqrt(29)
+        / ROOT
+    )
     found = limits_of(problem, Histogram())
     assert found.constant["even"] == close(expected)
     assert (len(found.minimizers), found.risk) == (24, Fraction(14, 29))
@@ -179,10 +228,12 @@ def test_degenerate_classes_give_the_mean_maximum_of_sampled_gaussians(seed):
     table = np.array(draw.sample(list(product((0, 1), repeat=4)), draw.randint(4, 7)))
     normals = np.random.default_rng(seed).normal(size=(200_000, 4))
     # The range is twice the maximum on average, and is proportional to the length of the draw.
-    spans = np.ptp(normals * np.sqrt(masses / masses.sum()) @ table.T, axis=1) / np.linalg.norm(
-        normals, axis=1
+    spans = np.ptp(
+        normals * np.sqrt(masses / masses.sum()) @ table.T, axis=1
+    ) / np.linalg.norm(normals, axis=1)
+    found = limits_of(
+        Problem.from_weights([[mass, mass] for mass in masses]), ERM(table)
     )
-    found = limits_of(Problem.from_weights([[mass, mass] for mass in masses]), ERM(table))
     assert found.constant["even"] == close(spans.mean() / 2 * 3 * ROOT / 4, 6e-3)
 
 
@@ -190,16 +241,26 @@ def test_degenerate_classes_give_the_mean_maximum_of_sampled_gaussians(seed):
     ("weights", "hypotheses", "stuck"),
     [
         ([[3, 1], [0, 0]], [[0, 0], [0, 1], [1, 0]], {"weak-hypothesis"}),
-        ([[3, 1, 0, 0], [1, 0, 0, 0]], [[0, 2], [0, 3], [1, 2]], {"weak-hypothesis", "hypothesis"}),
+        (
+            [[3, 1, 0, 0], [1, 0, 0, 0]],
+            [[0, 2], [0, 3], [1, 2]],
+            {"weak-hypothesis", "hypothesis"},
+        ),
     ],
 )
-def test_random_ties_among_different_functions_with_one_loss_never_settle(weights, hypotheses, stuck):
+def test_random_ties_among_different_functions_with_one_loss_never_settle(
+    weights, hypotheses, stuck
+):
     for ties, notion in product(TIES, SWITCHES):
         pair = case(weights, hypotheses)(ties)
         found, delta = limits_of(*pair, notion), deltas(*pair, 120)[notion]
         assert found.minimizers == (0, 1)
         if ties == "random" and notion in stuck:
-            assert (found.regime, found.constant["even"], delta) == (None, None, close(0.5, 1e-4))
+            assert (found.regime, found.constant["even"], delta) == (
+                None,
+                None,
+                close(0.5, 1e-4),
+            )
         else:
             assert found.regime == "exponential"
             assert 0 < delta < 1e-5

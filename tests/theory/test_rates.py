@@ -22,26 +22,41 @@ from tests.matrix import neighbourly
 )
 def test_the_scaled_values_settle_on_the_constants(pair, even, odd):
     found = xl.rate(*pair, [10**9 + 1, 1e9])
-    assert (found.regime, found.decay, list(found.values)) == ("root-m", None, [10**9, 10**9 + 1])
+    assert (found.regime, found.decay, list(found.values)) == (
+        "root-m",
+        None,
+        [10**9, 10**9 + 1],
+    )
     for parity, m, factor in ("even", 10**9, even), ("odd", 10**9 + 1, odd):
-        assert found.constant[parity] == pytest.approx(factor / math.sqrt(2 * math.pi), 1e-12, 0)
+        assert found.constant[parity] == pytest.approx(
+            factor / math.sqrt(2 * math.pi), 1e-12, 0
+        )
         assert found.scaled[m] == pytest.approx(found.constant[parity], 1e-8, 0)
 
 
 def test_three_minimizers_approach_the_gaussian_constant():
     found = xl.rate(*tied_minimizers(3), [1000])
-    assert (round(found.scaled[1000], 5), round(found.constant["even"], 5)) == (0.48712, 0.48860)
+    assert (round(found.scaled[1000], 5), round(found.constant["even"], 5)) == (
+        0.48712,
+        0.48860,
+    )
 
 
 def test_one_minimizer_decays_exponentially():
     found = xl.rate(xl.Problem.coin("2/3"), xl.Majority(), [5000, 5002], exact=True)
     assert found.regime == "exponential"
-    assert found.decay == pytest.approx(math.log(found.values[5000] / found.values[5002]) / 2, 1e-2, 0)
+    assert found.decay == pytest.approx(
+        math.log(found.values[5000] / found.values[5002]) / 2, 1e-2, 0
+    )
 
 
 def test_what_is_not_known_is_none():
     found = xl.rate(xl.Problem.coin(), xl.CountRule(neighbourly), [2, 3], exact=True)
-    assert (found.regime, found.decay, dict(found.constant)) == (None, None, {"even": None, "odd": None})
+    assert (found.regime, found.decay, dict(found.constant)) == (
+        None,
+        None,
+        {"even": None, "odd": None},
+    )
     assert "only for ERM" in repr(found)
 
 
@@ -51,14 +66,23 @@ def test_views():
     assert all("0.15625" in render(found, format, "decimals") for format in FORMATS)
 
 
-@pytest.mark.parametrize(("p", "scale", "lines"), [("1/2", "linear", 3), ("2/3", "log", 3), (1, "linear", 2)])
+@pytest.mark.parametrize(
+    ("p", "scale", "lines"), [("1/2", "linear", 3), ("2/3", "log", 3), (1, "linear", 2)]
+)
 def test_plot(p, scale, lines):
-    ax = xl.rate(xl.Problem.coin(p), xl.Majority(), [10, 11, 100, 101]).plot(Figure().subplots())
-    assert (ax.get_yscale(), len(ax.lines), list(ax.lines[0].get_xdata())) == (scale, lines, [10, 100])
+    ax = xl.rate(xl.Problem.coin(p), xl.Majority(), [10, 11, 100, 101]).plot(
+        Figure().subplots()
+    )
+    assert (ax.get_yscale(), len(ax.lines), list(ax.lines[0].get_xdata())) == (
+        scale,
+        lines,
+        [10, 100],
+    )
 
 
 @pytest.mark.parametrize(
-    ("sizes", "message"), [([], "sizes is empty"), (10, "a list"), ([4, 0], r"sizes\[1\]")]
+    ("sizes", "message"),
+    [([], "sizes is empty"), (10, "a list"), ([4, 0], r"sizes\[1\]")],
 )
 def test_bad_sizes(sizes, message):
     with pytest.raises(xl.ExactlooError, match=message):
@@ -80,7 +104,9 @@ def test_a_size_too_large_for_a_float_is_refused():
 def test_two_rates_on_one_axes():
     ax = Figure().subplots()
     for ties in "first", "random":
-        xl.rate(*xl.constructions.fair_majority(ties=ties), [2, 4]).plot(ax, label=ties, lw=3)
+        xl.rate(*xl.constructions.fair_majority(ties=ties), [2, 4]).plot(
+            ax, label=ties, lw=3
+        )
     lines = [line for line in ax.lines if line.get_linewidth() == 3]
     assert [line.get_label() for line in lines] == ["first, even m", "random, even m"]
     assert lines[0].get_color() != lines[1].get_color()

@@ -16,7 +16,9 @@ BUGS = {
     "percentages": lambda of: (100 * drawn(exact(9, of), N)).round(1),
     "counts": lambda of: drawn(exact(9, of), N) * [9, 1][: np.size(of)],
     "accuracy and percentages": lambda of: 100 - 100 * drawn(exact(9, of), N),
-    "training error": lambda of: drawn(exact(9, "train" if of == "loo" else ("train", "true")), N),
+    "training error": lambda of: drawn(
+        exact(9, "train" if of == "loo" else ("train", "true")), N
+    ),
     "tie rule": lambda of: drawn(exact(9, of, "random"), N),
     "m off by one": lambda of: drawn(exact(8 if of == "loo" else 10, of), N),
     "fixed class sizes": lambda of: drawn(exact(9, of, class_sizes=(4, 5)), N),
@@ -40,7 +42,10 @@ def test_a_bug_is_named_alone(of, bug, as_python):
         (lambda x: np.resize(x[:7], 100), "first 7 draws come again"),
         (lambda x: np.r_[x, x[:60], x[::-1]], "come again from draw 201"),
         (lambda x: np.repeat(x, 2), "2 times in a row"),
-        (lambda x: np.random.default_rng(0).permutation(np.repeat(x, 100)), "multiple of 100"),
+        (
+            lambda x: np.random.default_rng(0).permutation(np.repeat(x, 100)),
+            "multiple of 100",
+        ),
     ],
 )
 def test_a_reused_seed(repeat, words, slice_length, monkeypatch):
@@ -53,17 +58,26 @@ def test_a_reused_seed(repeat, words, slice_length, monkeypatch):
 def test_one_column_of_accuracies_and_a_gap():
     draws = drawn(exact(9, BOTH), N) * [-1, 1] + [1, 0]
     assert "accuracy given for loo" in repr(xl.validate(draws, exact(9, BOTH)))
-    assert xl.validate(-drawn(exact(9, "deviation"), N), exact(9, "deviation")).causes == ("accuracy",)
+    assert xl.validate(
+        -drawn(exact(9, "deviation"), N), exact(9, "deviation")
+    ).causes == ("accuracy",)
 
 
 def test_a_leak_leaves_no_difference_from_the_training_error():
     of = ("loo-train", "true")
-    assert xl.validate(drawn(exact(9, of), N) * [0, 1], exact(9, of)).causes == ("training error",)
-    assert xl.validate(drawn(exact(9, "train-true"), N), exact(9, "loo-train")).causes == ()
+    assert xl.validate(drawn(exact(9, of), N) * [0, 1], exact(9, of)).causes == (
+        "training error",
+    )
+    assert (
+        xl.validate(drawn(exact(9, "train-true"), N), exact(9, "loo-train")).causes
+        == ()
+    )
 
 
 def test_class_sizes_that_should_be_fixed():
-    assert xl.validate(drawn(exact(), N), exact(class_sizes=(4, 5))).causes == ("random class sizes",)
+    assert xl.validate(drawn(exact(), N), exact(class_sizes=(4, 5))).causes == (
+        "random class sizes",
+    )
 
 
 def test_no_cause_is_named_that_the_draws_do_not_fit():
@@ -77,11 +91,18 @@ def test_what_is_skipped_is_listed(tmp_path):
     draws = BUGS["tie rule"]("loo")
     verdict = xl.validate(draws, exact(), budget=1e-9)
     assert verdict.causes == ()
-    assert "another tie rule: 'random', not 'first' (over the budget)" in verdict.skipped
+    assert (
+        "another tie rule: 'random', not 'first' (over the budget)" in verdict.skipped
+    )
     assert "derived" in xl.validate(draws, abs(exact())).skipped[0]
     assert xl.validate(draws, exact(9, BOTH).marginal("loo")).causes == ("tie rule",)
-    xl.distribution(PROBLEM, xl.CountRule(lambda counts, x: 0), 3).save(tmp_path / "own.json")
-    assert "saved by name only" in xl.validate(draws, xl.load(tmp_path / "own.json")).skipped[0]
+    xl.distribution(PROBLEM, xl.CountRule(lambda counts, x: 0), 3).save(
+        tmp_path / "own.json"
+    )
+    assert (
+        "saved by name only"
+        in xl.validate(draws, xl.load(tmp_path / "own.json")).skipped[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,13 +110,19 @@ def test_what_is_skipped_is_listed(tmp_path):
     [
         ("kfold_2", "stratified_2", "stratified folds"),
         ("kfold_2", "kfold_2_mean", "mean-of-folds scoring"),
-        ("kfold_2-true", "stratified_2_mean-true", "stratified folds and mean-of-folds scoring"),
+        (
+            "kfold_2-true",
+            "stratified_2_mean-true",
+            "stratified folds and mean-of-folds scoring",
+        ),
         ("stratified_2", "kfold_2", "unstratified folds"),
         ("kfold_2_mean", "kfold_2", "pooled scoring"),
     ],
 )
 def test_folds(meant, made, cause, as_python):
-    draws = xl.simulate(PROBLEM, xl.Histogram(), 7, made, draws=1500, seed=0, class_sizes=(3, 4))
+    draws = xl.simulate(
+        PROBLEM, xl.Histogram(), 7, made, draws=1500, seed=0, class_sizes=(3, 4)
+    )
     assert xl.validate(draws, exact(7, meant, class_sizes=(3, 4))).causes == (cause,)
 
 
@@ -103,10 +130,16 @@ def test_folds(meant, made, cause, as_python):
 def test_the_defaults_of_scikit_learn(as_python):
     def errors(cv):
         labels = np.random.default_rng(0).integers(2, size=(250, 7))
-        return [1 - cross_val_score(DummyClassifier(), np.zeros((7, 1)), y, cv=cv).mean() for y in labels]
+        return [
+            1 - cross_val_score(DummyClassifier(), np.zeros((7, 1)), y, cv=cv).mean()
+            for y in labels
+        ]
 
     pooled, averaged = (
-        xl.distribution(xl.Problem.coin(), xl.Majority(), 7, of) for of in ("kfold_2", "kfold_2_mean")
+        xl.distribution(xl.Problem.coin(), xl.Majority(), 7, of)
+        for of in ("kfold_2", "kfold_2_mean")
     )
-    assert xl.validate(errors(2), pooled).causes == ("stratified folds and mean-of-folds scoring",)
+    assert xl.validate(errors(2), pooled).causes == (
+        "stratified folds and mean-of-folds scoring",
+    )
     assert xl.validate(errors(KFold(2)), averaged)

@@ -31,7 +31,13 @@ from exactloo.methods.shared.events import require_linear
 from exactloo.methods.shared.method import Cost, Refusal
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap, LeaveOneOut
-from exactloo.model.statistics import HELD_OUT_ERROR, RESAMPLED_ERROR, TRAINING_ERROR, TRUE_ERROR, Statistic
+from exactloo.model.statistics import (
+    HELD_OUT_ERROR,
+    RESAMPLED_ERROR,
+    TRAINING_ERROR,
+    TRUE_ERROR,
+    Statistic,
+)
 
 Factors = tuple[Statistic, ...]
 """One statistic, or two that are multiplied."""
@@ -43,11 +49,18 @@ class BootstrapMoments(VoteMoments):
     def __init__(self, request: Request) -> None:
         require_linear(request)
         if request.spec.votes is None or len(request.problem.labels) != 2:
-            raise Refusal("it needs a vote between two labels, as by Histogram, for moments of the bootstrap")
+            raise Refusal(
+                "it needs a vote between two labels, as by Histogram, for moments of the bootstrap"
+            )
         known = {HELD_OUT_ERROR, RESAMPLED_ERROR, TRAINING_ERROR, TRUE_ERROR}
-        is_plain = known.issuperset(request.statistics) and request.scheme in (None, LeaveOneOut())
+        is_plain = known.issuperset(request.statistics) and request.scheme in (
+            None,
+            LeaveOneOut(),
+        )
         if request.bootstrap != Bootstrap() or not is_plain:
-            raise Refusal("it gives the bootstrap's mistakes only beside loo, train and true")
+            raise Refusal(
+                "it gives the bootstrap's mistakes only beside loo, train and true"
+            )
         super().__init__(request)
         self.ties = request.spec.votes.ties
         self.sizes = request.class_sizes or (request.m, request.m)
@@ -60,21 +73,39 @@ class BootstrapMoments(VoteMoments):
 
     def _lost_bits(self) -> int:
         largest = max(sum(weights) for weights in self.blocks)
-        return sum(bits_lost(n, min(largest, total) / total) for n, total in self.strata)
+        return sum(
+            bits_lost(n, min(largest, total) / total) for n, total in self.strata
+        )
 
     def cost(self) -> Cost:
         """The constants are nanoseconds and bytes, as measured."""
-        m, tables = self.request.m, len(self.statistics)
+        m = self.request.m
+        tables = len(self.statistics)
         entries = math.prod(size + 1 for size in self.sizes)
-        bits = m * self.request.problem.total.bit_length() if self.request.exact else self._precisions()[0]
+        bits = (
+            m * self.request.problem.total.bit_length()
+            if self.request.exact
+            else self._precisions()[0]
+        )
         transforming = tables * m // 8 if self.request.class_sizes else 0
         steps = entries * len(self.blocks) * (4 + 2 * tables + transforming)
         length = m * m.bit_length()
-        once = entries * (vote_nanoseconds(m) // 2 + tables * (tables + 3) * m * (30 + length // 50))
-        nanoseconds = 2_000_000 + once + steps * (130 + bits * math.isqrt(bits + length) // 600)
-        return Cost(steps, nanoseconds, entries * (tables + 2) ** 2 * (100 + (bits + length) // 4), False)
+        once = entries * (
+            vote_nanoseconds(m) // 2 + tables * (tables + 3) * m * (30 + length // 50)
+        )
+        nanoseconds = (
+            2_000_000 + once + steps * (130 + bits * math.isqrt(bits + length) // 600)
+        )
+        return Cost(
+            steps,
+            nanoseconds,
+            entries * (tables + 2) ** 2 * (100 + (bits + length) // 4),
+            False,
+        )
 
-    def _raw_moments(self, bits: int | None, report: Callable[[float], object]) -> dict[Factors, Any]:
+    def _raw_moments(
+        self, bits: int | None, report: Callable[[float], object]
+    ) -> dict[Factors, Any]:
         """The mean of each statistic and of each product of two, exactly or in balls of this many bits.
 
         Here the true error is less that of voting 0 everywhere, which `_offsets` gives. What is left is a
@@ -84,7 +115,9 @@ class BootstrapMoments(VoteMoments):
         differences, units = self._differences()
         rows, columns = (_form(*stratum, matrix) for stratum in self.strata)
         # The last factor for a single block, where j is 0.
-        alone = np.multiply.outer(*(np.array(each.tolist()[0], object) for each in (rows, columns)))
+        alone = np.multiply.outer(
+            *(np.array(each.tolist()[0], object) for each in (rows, columns))
+        )
 
         def transformed(tensor: Array) -> Array:
             return np.array((rows * matrix(tensor.tolist()) * columns).tolist(), object)
@@ -93,13 +126,20 @@ class BootstrapMoments(VoteMoments):
         # and a binomial coefficient counts the orders of the two labels.
         zeros, ones = self._counts()
         if self.request.class_sizes:
-            places, ways = (zeros, ones), [1] * len(zeros)
+            places = (zeros, ones)
+            ways = [1] * len(zeros)
         else:
-            places, ways = (zeros + ones, np.zeros_like(ones)), list(map(math.comb, zeros + ones, ones))
+            places = (zeros + ones, np.zeros_like(ones))
+            ways = list(map(math.comb, zeros + ones, ones))
         orders = np.array(list(map(number, ways)), object)
         pairs = [factors for factors in differences if len(factors) == 2]
-        sums = dict.fromkeys(differences, number(0))  # Over the pairs of different blocks.
-        totals = {statistic: np.full(alone.shape, number(0), object) for statistic in self.statistics}
+        sums = dict.fromkeys(
+            differences, number(0)
+        )  # Over the pairs of different blocks.
+        totals = {
+            statistic: np.full(alone.shape, number(0), object)
+            for statistic in self.statistics
+        }
         # `[n]`: the sum over the blocks of q^i times the n-th power of the gain.
         powers_with_true = [np.full(len(zeros), number(0), object) for _ in range(3)]
         for block, weights in enumerate(self.blocks):
@@ -108,29 +148,44 @@ class BootstrapMoments(VoteMoments):
                 np.array([number(w) ** i for i in range(n + 1)], object)
                 for w, n in zip(weights, self.sizes, strict=True)
             )
-            powers, gain, own = one[zeros] * other[ones] * orders, weights[0] - weights[1], {}
-            for times, total in enumerate(powers_with_true[: 3 if TRUE_ERROR in totals else 1]):
+            powers = one[zeros] * other[ones] * orders
+            gain = weights[0] - weights[1]
+            own = {}
+            for times, total in enumerate(
+                powers_with_true[: 3 if TRUE_ERROR in totals else 1]
+            ):
                 total += powers * gain**times if times else powers
             for statistic in self.statistics:
                 tensor = np.full(alone.shape, number(0), object)
                 np.add.at(tensor, places, powers * differences[statistic,])
                 own[statistic] = tensor * gain if statistic == TRUE_ERROR else tensor
                 totals[statistic] += own[statistic]
-            formed = {statistic: transformed(tensor) for statistic, tensor in own.items()}
+            formed = {
+                statistic: transformed(tensor) for statistic, tensor in own.items()
+            }
             for first, second in pairs:
                 sums[first, second] -= own[first].ravel() @ formed[second].ravel()
         for first, second in pairs:
-            sums[first, second] += totals[first].ravel() @ transformed(totals[second]).ravel()
-        whole, raw = math.prod(number(total) ** size for size, total in self.strata), {}
+            sums[first, second] += (
+                totals[first].ravel() @ transformed(totals[second]).ravel()
+            )
+        whole = math.prod(number(total) ** size for size, total in self.strata)
+        raw = {}
         for factors, table in differences.items():
-            in_one_block = (powers_with_true[factors.count(TRUE_ERROR)] * alone[places]) @ table
+            in_one_block = (
+                powers_with_true[factors.count(TRUE_ERROR)] * alone[places]
+            ) @ table
             unit = math.prod(units[statistic] for statistic in factors)
             raw[factors] = (sums[factors] + in_one_block) * fmpq(1, unit) / whole
         return raw
 
     def _offsets(self) -> Array:
-        voting_zero = fmpq(sum(weights[1] for weights in self.blocks), self.request.problem.total)
-        return np.array([voting_zero if each == TRUE_ERROR else fmpq() for each in self.statistics])
+        voting_zero = fmpq(
+            sum(weights[1] for weights in self.blocks), self.request.problem.total
+        )
+        return np.array(
+            [voting_zero if each == TRUE_ERROR else fmpq() for each in self.statistics]
+        )
 
     def _counts(self) -> tuple[Array, ...]:
         """The two counts that a block may have, as two arrays."""
@@ -142,17 +197,31 @@ class BootstrapMoments(VoteMoments):
 
         The tables hold whole numbers, which the second dictionary divides.
         """
-        m, places = self.request.m, self._counts()
+        m = self.request.m
+        places = self._counts()
         counts = list(zip(*(each.tolist() for each in places), strict=True))
         laws = np.array([_vote_law(each, self.ties) for each in counts], object).T
-        means = dict(zip((TRAINING_ERROR, HELD_OUT_ERROR, TRUE_ERROR), laws[:3], strict=True))
-        (means[RESAMPLED_ERROR],) = resampled_losses(m, self.ties, [RESAMPLED_ERROR], counts)
+        means = dict(
+            zip((TRAINING_ERROR, HELD_OUT_ERROR, TRUE_ERROR), laws[:3], strict=True)
+        )
+        (means[RESAMPLED_ERROR],) = resampled_losses(
+            m, self.ties, [RESAMPLED_ERROR], counts
+        )
         variances = {HELD_OUT_ERROR: laws[3], TRUE_ERROR: laws[2] * (2 - laws[2])}
-        tables: dict[Factors, Array] = {(each,): means[each] for each in self.statistics}
+        tables: dict[Factors, Array] = {
+            (each,): means[each] for each in self.statistics
+        }
         for one, other in combinations_with_replacement(self.statistics, 2):
-            tables[one, other] = means[one] * means[other] + (variances.get(one, 0) if one == other else 0)
+            tables[one, other] = means[one] * means[other] + (
+                variances.get(one, 0) if one == other else 0
+            )
         rows, columns = (
-            fmpz_mat([[(-1) ** ((i - k) % 2) * math.comb(i, k) for k in range(n + 1)] for i in range(n + 1)])
+            fmpz_mat(
+                [
+                    [(-1) ** ((i - k) % 2) * math.comb(i, k) for k in range(n + 1)]
+                    for i in range(n + 1)
+                ]
+            )
             for n in self.sizes
         )
         for factors, table in tables.items():
@@ -160,7 +229,11 @@ class BootstrapMoments(VoteMoments):
             grid[places] = table
             differences = rows * fmpz_mat(grid.tolist()) * columns.transpose()
             tables[factors] = np.array(differences.tolist(), object)[places]
-        units = {TRAINING_ERROR: m, HELD_OUT_ERROR: 2 * m, TRUE_ERROR: 2 * self.request.problem.total}
+        units = {
+            TRAINING_ERROR: m,
+            HELD_OUT_ERROR: 2 * m,
+            TRUE_ERROR: 2 * self.request.problem.total,
+        }
         return tables, units | {RESAMPLED_ERROR: 2 * m * (m - 1) ** m}
 
 
@@ -168,7 +241,8 @@ def _vote_law(counts: tuple[int, int], ties: str) -> tuple[int, int, int, int]:
     """A block's training mistakes; twice its mean held-out mistakes; twice its chance of voting 1; and four
     times the variance of its held-out mistakes."""
     pattern = pattern_of(counts)
-    right, votes = held_out_chance(pattern, ties) * max(counts), winners(pattern, ties)
+    right = held_out_chance(pattern, ties) * max(counts)
+    votes = winners(pattern, ties)
     tosses = right == Fraction(max(counts), 2)
     return (
         min(counts),
@@ -184,7 +258,9 @@ def _form(size: int, total: int, matrix: Any) -> Any:
     return matrix(
         [
             [
-                math.comb(size, i) * math.comb(size - i, j) * powers[max(size - i - j, 0)]
+                math.comb(size, i)
+                * math.comb(size - i, j)
+                * powers[max(size - i - j, 0)]
                 for j in range(size + 1)
             ]
             for i in range(size + 1)

@@ -47,8 +47,14 @@ class ClassEvents:
         total: int,
         ties: str,
     ) -> None:
-        self.events, self.shares, self.labels, self.total, self.ties = events, shares, labels, total, ties
-        trained = (event.trained(test) for event in events for test in (event.one, event.other))
+        self.events = events
+        self.shares = shares
+        self.labels = labels
+        self.total = total
+        self.ties = ties
+        trained = (
+            event.trained(test) for event in events for test in (event.one, event.other)
+        )
         self.shape = tuple(max(sizes) + 1 for sizes in zip(*trained, strict=True))
 
     @property
@@ -58,16 +64,38 @@ class ClassEvents:
 
     def cost(self, bits: int) -> Cost:
         """The estimate for numbers of this many bits. Its constants are measured."""
-        entries, each = math.prod(self.shape), 120 + bits * math.isqrt(bits) // 60
-        tests = {_kind(event, test) for event in self.events for test in (event.one, event.other)}
+        entries = math.prod(self.shape)
+        each = 120 + bits * math.isqrt(bits) // 60
+        tests = {
+            _kind(event, test)
+            for event in self.events
+            for test in (event.one, event.other)
+        }
         forms = len(
-            {(event.common, _kind(event, event.other)) for event in self.events if event.other.example}
+            {
+                (event.common, _kind(event, event.other))
+                for event in self.events
+                if event.other.example
+            }
         )
-        elementwise = 6 * len(self.events) + 6 * sum(1 + sum(own) for _, own, _ in tests)
-        steps = (len(self.shares) + 1) * entries * (elementwise + forms * (8 + sum(self.shape) // 6))
-        return Cost(steps, steps * each, entries * (4 * len(tests) + 8) * (100 + bits // 4), False)
+        elementwise = 6 * len(self.events) + 6 * sum(
+            1 + sum(own) for _, own, _ in tests
+        )
+        steps = (
+            (len(self.shares) + 1)
+            * entries
+            * (elementwise + forms * (8 + sum(self.shape) // 6))
+        )
+        return Cost(
+            steps,
+            steps * each,
+            entries * (4 * len(tests) + 8) * (100 + bits // 4),
+            False,
+        )
 
-    def chances(self, exact: bool, report: Callable[[float], object]) -> dict[Event, Any]:
+    def chances(
+        self, exact: bool, report: Callable[[float], object]
+    ) -> dict[Event, Any]:
         number, matrix = (fmpq, fmpq_mat) if exact else (arb, arb_mat)
 
         def along_axes(matrices: Sequence[Any], tensor: Array) -> Array:
@@ -80,11 +108,18 @@ class ClassEvents:
         @cache
         def multinomials(n: int) -> Any:
             return matrix(
-                [[math.comb(n, i) * math.comb(n - i, j) for j in range(n + 1)] for i in range(n + 1)]
+                [
+                    [math.comb(n, i) * math.comb(n - i, j) for j in range(n + 1)]
+                    for i in range(n + 1)
+                ]
             )
 
-        def form(event: Event, tensors: Callable[[Any], Array], known: dict[Any, Array]) -> Any:
-            one, other, common = _kind(event, event.one), _kind(event, event.other), event.common
+        def form(
+            event: Event, tensors: Callable[[Any], Array], known: dict[Any, Array]
+        ) -> Any:
+            one = _kind(event, event.one)
+            other = _kind(event, event.other)
+            common = event.common
             if (common, other) not in known:
                 known[common, other] = along_axes(
                     list(map(multinomials, common)), _cut(tensors(other), common)
@@ -93,16 +128,28 @@ class ClassEvents:
 
         misses = self._misses(number)
         signs = [
-            matrix([[(-1) ** (i - k) * math.comb(i, k) if k <= i else 0 for k in range(n)] for i in range(n)])
+            matrix(
+                [
+                    [
+                        (-1) ** (i - k) * math.comb(i, k) if k <= i else 0
+                        for k in range(n)
+                    ]
+                    for i in range(n)
+                ]
+            )
             for n in self.shape
         ]
         differences = [along_axes(signs, each) for each in misses]
-        chances, sums = dict.fromkeys(self.events, number(0)), dict[Kind, Array]()
+        chances = dict.fromkeys(self.events, number(0))
+        sums = dict[Kind, Array]()
         pairs = [event for event in self.events if event.other.example]
-        kinds = {_kind(event, test) for event in pairs for test in (event.one, event.other)}
+        kinds = {
+            _kind(event, test) for event in pairs for test in (event.one, event.other)
+        }
         for place, shares in enumerate(self.shares):
             report(place / (len(self.shares) + 1))
-            point, known = _Point(list(map(number, shares)), misses, differences), dict[Any, Array]()
+            point = _Point(list(map(number, shares)), misses, differences)
+            known = dict[Any, Array]()
             for event in self.events:
                 chances[event] += point.together(event)
             for event in pairs:
@@ -133,33 +180,56 @@ Kind = tuple[int, Sizes, tuple[int, ...]]
 def _kind(event: Event, test: TaggedTest, together: bool = False) -> Kind:
     """Unless the tags are `together`, the other one lies at another point, and does not count."""
     seen = (tag for tag in test.sees if together or tag == test.example)
-    return event.strata[test.example], test.own, tuple(sorted(event.strata[tag] for tag in seen))
+    return (
+        event.strata[test.example],
+        test.own,
+        tuple(sorted(event.strata[tag] for tag in seen)),
+    )
 
 
 class _Point:
     """The tensors of one point, which has these shares of the classes."""
 
-    def __init__(self, shares: Sequence[Any], misses: Sequence[Array], differences: Sequence[Array]) -> None:
-        self.shares, self._misses, self._differences = shares, misses, differences
-        self.averaged, self.scaled_differences = cache(self._averaged), cache(self._scaled_differences)
+    def __init__(
+        self,
+        shares: Sequence[Any],
+        misses: Sequence[Array],
+        differences: Sequence[Array],
+    ) -> None:
+        self.shares = shares
+        self._misses = misses
+        self._differences = differences
+        self.averaged, self.scaled_differences = (
+            cache(self._averaged),
+            cache(self._scaled_differences),
+        )
         self.law = cache(self._law)
 
     def together(self, event: Event) -> Any:
         """The chance of the event with its tagged examples at this point."""
         kinds = (_kind(event, test, together=True) for test in (event.one, event.other))
         one, other = (
-            _cut(reduce(_shifted, seen, self.averaged(stratum, own, False)), event.common)
+            _cut(
+                reduce(_shifted, seen, self.averaged(stratum, own, False)), event.common
+            )
             for stratum, own, seen in kinds
         )
         # One fit cannot predict two labels, so it misses both unless it predicts one of them.
-        both = (one if len(set(event.strata)) == 1 else one + other - 1) if event.one_fit else one * other
+        both = (
+            (one if len(set(event.strata)) == 1 else one + other - 1)
+            if event.one_fit
+            else one * other
+        )
         return _dot(self.law(event.common), both) * math.prod(
             self.shares[stratum] for stratum in event.strata
         )
 
     def _law(self, sizes: Sizes) -> Array:
         binomials = (
-            np.array([math.comb(n, k) * q**k * (1 - q) ** (n - k) for k in range(n + 1)], object)
+            np.array(
+                [math.comb(n, k) * q**k * (1 - q) ** (n - k) for k in range(n + 1)],
+                object,
+            )
             for n, q in zip(sizes, self.shares, strict=True)
         )
         return reduce(np.multiply.outer, binomials)
@@ -169,10 +239,16 @@ class _Point:
         if not any(own):
             return (self._differences if in_differences else self._misses)[stratum]
         axis = max(axis for axis, size in enumerate(own) if size)
-        tensor = self.averaged(stratum, (*own[:axis], *[0] * (len(own) - axis)), in_differences)
+        tensor = self.averaged(
+            stratum, (*own[:axis], *[0] * (len(own) - axis)), in_differences
+        )
         for _ in range(own[axis]):
-            here, further = tensor.take(range(tensor.shape[axis] - 1), axis), _shifted(tensor, axis)
-            tensor = here + (further if in_differences else further - here) * self.shares[axis]
+            here = tensor.take(range(tensor.shape[axis] - 1), axis)
+            further = _shifted(tensor, axis)
+            tensor = (
+                here
+                + (further if in_differences else further - here) * self.shares[axis]
+            )
         return tensor
 
     def _scaled_differences(self, kind: Kind) -> Array:
@@ -180,9 +256,12 @@ class _Point:
         stratum, own, seen = kind
         tensor = self.averaged(stratum, own, True)
         for axis in seen:
-            tensor = tensor.take(range(tensor.shape[axis] - 1), axis) + _shifted(tensor, axis)
+            tensor = tensor.take(range(tensor.shape[axis] - 1), axis) + _shifted(
+                tensor, axis
+            )
         powers = [
-            np.array([q**i for i in range(n)], object) for q, n in zip(self.shares, tensor.shape, strict=True)
+            np.array([q**i for i in range(n)], object)
+            for q, n in zip(self.shares, tensor.shape, strict=True)
         ]
         powers[0] = powers[0] * self.shares[stratum]
         return np.asarray(tensor * reduce(np.multiply.outer, powers))

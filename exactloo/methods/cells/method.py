@@ -39,14 +39,23 @@ class Cells(Method):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         check_votes(request)
-        if isinstance(request.scheme, HeldOut) and not isinstance(request.scheme, LeaveOneOut):
-            raise Refusal("it holds out one example at a time, except for the moments of a problem")
-        self.key_format, blocks = KeyFormat(request), blocks_of(request)
+        if isinstance(request.scheme, HeldOut) and not isinstance(
+            request.scheme, LeaveOneOut
+        ):
+            raise Refusal(
+                "it holds out one example at a time, except for the moments of a problem"
+            )
+        self.key_format = KeyFormat(request)
+        blocks = blocks_of(request)
         # Under remove-one and replace-one only patterns are kept, and they do not give training mistakes.
-        train_and_change = isinstance(request.scheme, Change) and TRAINING_ERROR in request.statistics
+        train_and_change = (
+            isinstance(request.scheme, Change) and TRAINING_ERROR in request.statistics
+        )
         self.way: Schedule | OneBlock | Counts
         if len(blocks) > 1 and request.sample and not request.is_permuted:
-            raise Refusal("it has nothing to multiply for one count vector; see the counts method")
+            raise Refusal(
+                "it has nothing to multiply for one count vector; see the counts method"
+            )
         if len(blocks) > 1 and train_and_change:
             raise Refusal("it does not give train together with a change to the sample")
         if len(blocks) > 1:
@@ -82,17 +91,24 @@ class Cells(Method):
             return
         super().follow(recipe)
         if isinstance(self.way, Schedule):
-            self.way.compiles = recipe["arithmetic"] == arithmetic_name(self.request.exact, True)
+            self.way.compiles = recipe["arithmetic"] == arithmetic_name(
+                self.request.exact, True
+            )
             self.way.chains = recipe["chains"]
 
     def run(self, runner: Runner) -> Rows:
         if isinstance(self.way, Schedule):
             return self._multiplied(self.way, runner)
-        return self.way.rows() if isinstance(self.way, OneBlock) else self.way.run(runner)
+        return (
+            self.way.rows() if isinstance(self.way, OneBlock) else self.way.run(runner)
+        )
 
     def _multiplied(self, schedule: Schedule, runner: Runner) -> Rows:
         """The distribution of several blocks."""
-        parts = [BlockProduct(self.key_format, part, schedule.chains) for part in parts_of(self.request)]
+        parts = [
+            BlockProduct(self.key_format, part, schedule.chains)
+            for part in parts_of(self.request)
+        ]
         keys = np.zeros(0)
         width = self.request.m + 1 if self.key_format.dense else 1
 
@@ -102,11 +118,20 @@ class Cells(Method):
             It also sets `keys[row]`, which is the same in every pass.
             """
             nonlocal keys
-            found = [runner.step(partial(part.masses, algebra, runner, share / len(parts))) for part in parts]
-            keys, masses = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+            found = [
+                runner.step(partial(part.masses, algebra, runner, share / len(parts)))
+                for part in parts
+            ]
+            keys, masses = (
+                np.concatenate(arrays) for arrays in zip(*found, strict=True)
+            )
             kept = algebra.are_positive(masses)
             rows, mistakes = np.nonzero(kept)
             return rows * width + mistakes, masses[kept]
 
         places, masses, denominator = run_passes(self, SeriesAlgebra, one_pass)
-        return Rows(self.key_format.columns(keys[places // width], places % width), masses, denominator)
+        return Rows(
+            self.key_format.columns(keys[places // width], places % width),
+            masses,
+            denominator,
+        )

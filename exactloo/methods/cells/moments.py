@@ -90,8 +90,13 @@ class VoteTables:
     Numbers are FLINT's integers, or its balls if `bits` is given. `total` is W, and `behind` caps patterns.
     """
 
-    def __init__(self, total: int, labels: int, ties: str, behind: int, bits: int | None) -> None:
-        self.total, self.ties, self.behind, self.bits = total, ties, behind, bits
+    def __init__(
+        self, total: int, labels: int, ties: str, behind: int, bits: int | None
+    ) -> None:
+        self.total = total
+        self.ties = ties
+        self.behind = behind
+        self.bits = bits
         self.number: Callable[[Any], Any] = arb if bits else fmpz
         self.coin = math.lcm(*range(1, labels + 1)) if ties == "random" else 1
         """The total weight of one fit's coin: a multiple of every number of labels that may tie."""
@@ -101,45 +106,69 @@ class VoteTables:
 
     def products(self, factors: Iterable[Any], first: Any = 1) -> Array:
         """`[k]` is `first` times the first k factors."""
-        return np.fromiter(accumulate(factors, operator.mul, initial=self.number(first)), object)
+        return np.fromiter(
+            accumulate(factors, operator.mul, initial=self.number(first)), object
+        )
 
     def factorial(self, n: int) -> Any:
         return self.falling(n, n + 1)[-1]
 
     def exponential(self, weight: int, most: int) -> Array:
         """`[k]` is most! weight^k / k!, for k up to `most`: the series of exp(weight z), made whole."""
-        terms: Array = self.products(repeat(self.number(weight), most)) * self.falling(most, most + 1)[::-1]
+        terms: Array = (
+            self.products(repeat(self.number(weight), most))
+            * self.falling(most, most + 1)[::-1]
+        )
         return terms
 
     def _falling(self, n: int, length: int) -> Array:
         """`[k]` is n! / (n - k)!."""
         return self.products(range(n, n + 1 - length, -1))
 
-    def _sorted_counts(self, present: tuple[bool, ...], most: int, full: bool) -> SortedCounts:
+    def _sorted_counts(
+        self, present: tuple[bool, ...], most: int, full: bool
+    ) -> SortedCounts:
         """The count vectors of the labels that are present, of size at most `most`, or exactly if `full`."""
-        vectors = count_vectors([most if here else 0 for here in present], most, full=full)
+        vectors = count_vectors(
+            [most if here else 0 for here in present], most, full=full
+        )
         groups = dict(by_pattern(vectors, self.behind))
         counts = np.concatenate(list(groups.values()))
-        numbers = np.repeat(np.arange(len(groups)), [len(group) for group in groups.values()])
+        numbers = np.repeat(
+            np.arange(len(groups)), [len(group) for group in groups.values()]
+        )
         places = np.column_stack([numbers, counts.sum(1)])
         order, starts = sort_rows(places)
         kinds, sizes = places[order[starts[:-1]]].T
         return SortedCounts(tuple(groups), counts[order], starts[:-1], (kinds, sizes))
 
-    def _misses(self, common: tuple[Pattern, ...], own: tuple[Pattern, ...], votes: tuple[int, ...]) -> Array:
+    def _misses(
+        self,
+        common: tuple[Pattern, ...],
+        own: tuple[Pattern, ...],
+        votes: tuple[int, ...],
+    ) -> Array:
         """`[i, y, k]`: `coin` times the chance that a fit does not predict y.
 
         The fit is trained on examples of the pattern `common[i]`, others of the pattern `own[k]`, and one
         more of each label in `votes`.
         """
         labels = len(own[0])
-        behind = np.array(common)[:, None] + np.array(own) - [votes.count(y) for y in range(labels)]
-        trailing = (behind > behind.min(2, keepdims=True)).reshape(-1, labels).astype(np.int8)
+        behind = (
+            np.array(common)[:, None]
+            + np.array(own)
+            - [votes.count(y) for y in range(labels)]
+        )
+        trailing = (
+            (behind > behind.min(2, keepdims=True)).reshape(-1, labels).astype(np.int8)
+        )
         order, starts = sort_rows(trailing)
         misses = np.full(trailing.shape, self.number(self.coin), object)
         for rows in np.split(order, starts[1:-1]):
             picked = winners(trailing[rows[0]].tolist(), self.ties)
-            misses[rows[:, None], picked] = self.number(self.coin - self.coin // len(picked))
+            misses[rows[:, None], picked] = self.number(
+                self.coin - self.coin // len(picked)
+            )
         return misses.reshape(behind.shape).swapaxes(1, 2)
 
 
@@ -150,7 +179,8 @@ class PointLaw(ABC):
     """
 
     def __init__(self, tables: VoteTables, weights: Sequence[int]) -> None:
-        self.tables, self.weights = tables, weights
+        self.tables = tables
+        self.weights = weights
         self.labels = [y for y, weight in enumerate(weights) if weight]
         self.pattern_law, self.misses = cache(self._pattern_law), cache(self._misses)
 
@@ -158,13 +188,17 @@ class PointLaw(ABC):
     def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
         """The patterns that n examples of the whole problem may leave in this block, and their weights."""
 
-    def _misses(self, patterns: tuple[Pattern, ...], own: int, votes: tuple[int, ...]) -> Array:
+    def _misses(
+        self, patterns: tuple[Pattern, ...], own: int, votes: tuple[int, ...]
+    ) -> Array:
         """`[pattern, y]`: the weight of the `own` examples and the coins with which a fit does not predict y.
 
         The common examples have that pattern, and the fit also sees one example of each label in `votes`.
         """
         if not own:
-            return self.tables.misses(patterns, ((0,) * len(self.weights),), votes)[:, :, 0]
+            return self.tables.misses(patterns, ((0,) * len(self.weights),), votes)[
+                :, :, 0
+            ]
         further, masses = self.pattern_law(own)
         misses: Array = self.tables.misses(patterns, further, votes) @ masses
         return misses
@@ -179,9 +213,14 @@ class PointLaw(ABC):
         Given those, two fits are independent. One fit misses two different labels with the chance
         Pr[it misses one] + Pr[it misses the other] - 1, since it cannot predict both.
         """
-        (patterns, masses), coin, total = self.pattern_law(sum(event.common)), self.tables.coin, 0
+        (patterns, masses) = self.pattern_law(sum(event.common))
+        coin = self.tables.coin
+        total = 0
         for tagged in product(self.labels, repeat=event.other.example + 1):
-            one, other = (self._missing(patterns, test, tagged) for test in (event.one, event.other))
+            one, other = (
+                self._missing(patterns, test, tagged)
+                for test in (event.one, event.other)
+            )
             if event.one_fit:
                 both = coin * (one if tagged[0] == tagged[-1] else one + other - coin)
             else:
@@ -189,7 +228,9 @@ class PointLaw(ABC):
             total += masses @ both * math.prod(self.weights[y] for y in tagged)
         return total
 
-    def _missing(self, patterns: tuple[Pattern, ...], test: TaggedTest, tagged: Sequence[int]) -> Array:
+    def _missing(
+        self, patterns: tuple[Pattern, ...], test: TaggedTest, tagged: Sequence[int]
+    ) -> Array:
         """`[pattern]`: the weight with which the test misses, if the tagged examples have these labels."""
         votes = tuple(sorted(tagged[example] for example in test.sees))
         return self.misses(patterns, sum(test.own), votes)[:, tagged[test.example]]
@@ -198,8 +239,13 @@ class PointLaw(ABC):
         """The count vectors n, and for each run the sum of prod_y most! weights[y]^n_y / n_y!."""
         tables = self.tables
         sorted_counts = tables.sorted_counts(tuple(map(bool, self.weights)), most, full)
-        terms = (tables.exponential(self.weights[y], most)[sorted_counts.counts[:, y]] for y in self.labels)
-        return sorted_counts, np.add.reduceat(reduce(operator.mul, terms), sorted_counts.starts)
+        terms = (
+            tables.exponential(self.weights[y], most)[sorted_counts.counts[:, y]]
+            for y in self.labels
+        )
+        return sorted_counts, np.add.reduceat(
+            reduce(operator.mul, terms), sorted_counts.starts
+        )
 
 
 class SolePointLaw(PointLaw):
@@ -208,11 +254,15 @@ class SolePointLaw(PointLaw):
     def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
         tables = self.tables
         if len(self.labels) == 1:
-            pattern = pattern_of([n if weight else 0 for weight in self.weights], tables.behind)
+            pattern = pattern_of(
+                [n if weight else 0 for weight in self.weights], tables.behind
+            )
             return (pattern,), np.array([tables.number(sum(self.weights)) ** n], object)
         if len(self.weights) > 2:
             sorted_counts, sums = self._tabulated(n, True)
-            return sorted_counts.patterns, sums / tables.factorial(n) ** (len(self.labels) - 1)
+            return sorted_counts.patterns, sums / tables.factorial(n) ** (
+                len(self.labels) - 1
+            )
         walk = RandomWalk(n, self.weights[0], 0, self.weights[1])
         cuts, patterns = margin_cuts(n, tables.behind)
         if tables.bits is None:
@@ -221,10 +271,16 @@ class SolePointLaw(PointLaw):
             low, _, high = ball_masses(walk, [cuts[0], cuts[-1]], tables.bits)
             whole = arb(walk.total) ** n
             # Each interval between the two tails is a single margin.
-            masses = [low * whole, *(_ball_weight(walk, margin) for margin in cuts[:-1]), high * whole]
+            masses = [
+                low * whole,
+                *(_ball_weight(walk, margin) for margin in cuts[:-1]),
+                high * whole,
+            ]
         # A margin has the parity of n, so half of them are impossible.
         possible = {
-            pattern: mass for pattern, mass in zip(patterns, masses, strict=True) if not mass.is_zero()
+            pattern: mass
+            for pattern, mass in zip(patterns, masses, strict=True)
+            if not mass.is_zero()
         }
         return tuple(possible), np.array(list(possible.values()), object)
 
@@ -250,14 +306,18 @@ class SeriesPointLaw(PointLaw):
     def __init__(self, tables: VoteTables, weights: Sequence[int], most: int) -> None:
         super().__init__(tables, weights)
         by_margin = len(self.labels) == len(weights) == 2
-        self.patterns, self.table = self._by_margin(most) if by_margin else self._by_counts(most)
+        self.patterns, self.table = (
+            self._by_margin(most) if by_margin else self._by_counts(most)
+        )
         """`table[pattern, k]` is the coefficient of z^k in T_pattern, times `scale` to make it whole."""
         self.scale = tables.factorial(most) ** len(self.labels)
 
     def _by_counts(self, most: int) -> tuple[tuple[Pattern, ...], Array]:
         """The patterns and the table, from all count vectors."""
         sorted_counts, sums = self._tabulated(most, False)
-        table = np.full((len(sorted_counts.patterns), most + 1), self.tables.number(0), object)
+        table = np.full(
+            (len(sorted_counts.patterns), most + 1), self.tables.number(0), object
+        )
         table[sorted_counts.places] = sums
         return sorted_counts.patterns, table
 
@@ -270,25 +330,40 @@ class SeriesPointLaw(PointLaw):
 
             (k + 1) T[k + 1] = (gain + loss) T[k] + gain * (lead of reach - 1)[k] - loss * (lead of reach)[k].
         """
-        tables, reach = self.tables, min(self.tables.behind, most + 1)
+        tables = self.tables
+        reach = min(self.tables.behind, most + 1)
         terms = [tables.exponential(weight, most) for weight in self.weights]
         table = np.full((2 * reach + 1, most + 1), tables.number(0), object)
         for margin, row in enumerate(table, -reach):
             sizes = np.arange(abs(margin), most + 1, 2)
-            row[sizes] = terms[0][(sizes - margin) // 2] * terms[1][(sizes + margin) // 2]
-        for (wide, near), (gain, loss) in ((0, 1), self.weights), ((-1, -2), self.weights[::-1]):
+            row[sizes] = (
+                terms[0][(sizes - margin) // 2] * terms[1][(sizes + margin) // 2]
+            )
+        for (wide, near), (gain, loss) in (
+            ((0, 1), self.weights),
+            ((-1, -2), self.weights[::-1]),
+        ):
             crossing = table[near] * gain - table[wide] * loss
             for size in range(most):
-                table[wide, size + 1] = (table[wide, size] * (gain + loss) + crossing[size]) / (size + 1)
+                table[wide, size + 1] = (
+                    table[wide, size] * (gain + loss) + crossing[size]
+                ) / (size + 1)
         return tuple(margin_cuts(most, tables.behind)[1]), table
 
     def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
         """A pattern weighs n! [z^n] T_pattern(z) exp(rest z), where `rest` is the other blocks' weight."""
-        tables, length = self.tables, min(n + 1, self.table.shape[1])
+        tables = self.tables
+        length = min(n + 1, self.table.shape[1])
         rest = tables.number(tables.total - sum(self.weights))
-        elsewhere = tables.products(repeat(rest, length - 1), rest ** (n + 1 - length))[::-1]
+        elsewhere = tables.products(repeat(rest, length - 1), rest ** (n + 1 - length))[
+            ::-1
+        ]
         rows = [row for row, pattern in enumerate(self.patterns) if max(pattern) <= n]
-        masses = self.table[rows, :length] @ (elsewhere * tables.falling(n, length)) / self.scale
+        masses = (
+            self.table[rows, :length]
+            @ (elsewhere * tables.falling(n, length))
+            / self.scale
+        )
         return tuple(self.patterns[row] for row in rows), masses
 
     def series(self, own: int, seen: bool) -> Array:
@@ -297,7 +372,9 @@ class SeriesPointLaw(PointLaw):
         U_x = the sum over patterns and labels y of weights[y] * misses[pattern, y] * T_pattern
         """
         misses = (
-            self.misses(self.patterns, own, (y,) if seen else ())[:, y] * self.weights[y] for y in self.labels
+            self.misses(self.patterns, own, (y,) if seen else ())[:, y]
+            * self.weights[y]
+            for y in self.labels
         )
         coefficients: Array = sum(misses) @ self.table
         return coefficients
@@ -328,22 +405,34 @@ class CellMoments(VoteMoments):
         super().__init__(request)
         self.source = Expansions(request)
         if self.source.by_class and len(self.blocks) == 1:
-            raise Refusal("it leaves one vote under fixed class sizes to the other methods")
+            raise Refusal(
+                "it leaves one vote under fixed class sizes to the other methods"
+            )
 
     @cached_property
     def expansions(self) -> dict[tuple[Statistic, ...], Expansion]:
         """E[S] and E[S T] for all statistics S and T, as sums over events."""
-        means: dict[Any, Expansion] = {(statistic,): terms for statistic, terms in self.source.means.items()}
+        means: dict[Any, Expansion] = {
+            (statistic,): terms for statistic, terms in self.source.means.items()
+        }
         return means | self.source.products
 
     @cached_property
     def events(self) -> list[Event]:
-        return list(dict.fromkeys(event for terms in self.expansions.values() for event in terms))
+        return list(
+            dict.fromkeys(
+                event for terms in self.expansions.values() for event in terms
+            )
+        )
 
     @cached_property
     def pairs(self) -> dict[Event, tuple[TestKind, TestKind]]:
         """The events that have two tagged examples, and the kinds of their two tests."""
-        return {event: (_kind(event.one), _kind(event.other)) for event in self.events if event.other.example}
+        return {
+            event: (_kind(event.one), _kind(event.other))
+            for event in self.events
+            if event.other.example
+        }
 
     def _lost_bits(self) -> int:
         return self.by_class.lost_bits if self.by_class else 0
@@ -354,10 +443,20 @@ class CellMoments(VoteMoments):
         assert self.request.spec.votes
         if not self.source.by_class:
             return None
-        totals = {cells[0].label: sum(cell.weight for cell in cells) for cells in self.source.strata}
-        shares = [[fmpq(weights[y], total) for y, total in totals.items()] for weights in self.blocks]
+        totals = {
+            cells[0].label: sum(cell.weight for cell in cells)
+            for cells in self.source.strata
+        }
+        shares = [
+            [fmpq(weights[y], total) for y, total in totals.items()]
+            for weights in self.blocks
+        ]
         return ClassEvents(
-            self.events, shares, list(totals), len(self.blocks[0]), self.request.spec.votes.ties
+            self.events,
+            shares,
+            list(totals),
+            len(self.blocks[0]),
+            self.request.spec.votes.ties,
         )
 
     def cost(self) -> Cost:
@@ -367,40 +466,66 @@ class CellMoments(VoteMoments):
         bits = None if request.exact else self._precisions()[0]
         if self.by_class:
             return _sum(
-                _START, self.by_class.cost(bits or 2 * request.m * request.problem.total.bit_length())
+                _START,
+                self.by_class.cost(
+                    bits or 2 * request.m * request.problem.total.bit_length()
+                ),
             )
-        blocks = Counter(BlockSize(self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks)
+        blocks = Counter(
+            BlockSize(self._most(sum(w), bits), sum(map(bool, w))) for w in self.blocks
+        )
         return MomentCosts(request, self.events, bits).total(blocks)
 
     def _rough_cost(self, rough: RoughSize) -> Cost:
         """The estimate when the events are too many to list. Its constants are measured."""
-        m, exact, blocks, labels = self.request.m, self.request.exact, len(self.blocks), len(self.blocks[0])
+        m = self.request.m
+        exact = self.request.exact
+        blocks = len(self.blocks)
+        labels = len(self.blocks[0])
         bits = 2 * m * self.request.problem.total.bit_length() if exact else 130 + 2 * m
         if not self.source.by_class:
-            steps = rough.fold**3 * (1 if blocks == 1 else m * blocks // 30) * power(rough.fold, labels - 2)
+            steps = (
+                rough.fold**3
+                * (1 if blocks == 1 else m * blocks // 30)
+                * power(rough.fold, labels - 2)
+            )
             nanoseconds = steps * (300 + (bits // 8 if exact else 0))
             return Cost(steps, nanoseconds, rough.fold * m * (bits + 400), False)
-        entries = math.prod((size if rough.samples == 1 else m) + 1 for size in rough.sizes)
+        entries = math.prod(
+            (size if rough.samples == 1 else m) + 1 for size in rough.sizes
+        )
         steps = 8 * rough.steps * (blocks + 1) * entries
         memory = entries * 20 * rough.fold * (100 + bits // 4)
         return Cost(steps, steps * (120 + bits * math.isqrt(bits) // 60), memory, False)
 
-    def _raw_moments(self, bits: int | None, report: Callable[[float], object]) -> dict[Any, Any]:
-        chances, zero = self._chances(bits, report), arb(0) if bits else fmpq()
+    def _raw_moments(
+        self, bits: int | None, report: Callable[[float], object]
+    ) -> dict[Any, Any]:
+        chances = self._chances(bits, report)
+        zero = arb(0) if bits else fmpq()
         return {
             factors: sum(
-                (chances[event] * fmpq(w.numerator, w.denominator) for event, w in terms.items()), zero
+                (
+                    chances[event] * fmpq(w.numerator, w.denominator)
+                    for event, w in terms.items()
+                ),
+                zero,
             )
             for factors, terms in self.expansions.items()
         }
 
-    def _chances(self, bits: int | None, report: Callable[[float], object]) -> dict[Event, Any]:
+    def _chances(
+        self, bits: int | None, report: Callable[[float], object]
+    ) -> dict[Event, Any]:
         """The probability of each event: its weight in one block plus that in two, over the whole weight."""
         if self.by_class:
             return self.by_class.chances(bits is None, report)
         assert self.request.spec.votes
-        total, ties = self.request.problem.total, self.request.spec.votes.ties
-        own = max(sum(test.own) for event in self.events for test in (event.one, event.other))
+        total = self.request.problem.total
+        ties = self.request.spec.votes.ties
+        own = max(
+            sum(test.own) for event in self.events for test in (event.one, event.other)
+        )
         # A fit adds its own examples and at most two tagged ones to the common ones.
         tables = VoteTables(total, len(self.blocks[0]), ties, own + 3, bits)
         if len(self.blocks) == 1:
@@ -410,39 +535,74 @@ class CellMoments(VoteMoments):
             root = self._subtree(tables, range(len(self.blocks)), report)
             weights = root.together
             for event, pair in self.pairs.items():
-                weights[event] += root.double[pair][sum(event.common)] * fmpz.fac_ui(fmpz(sum(event.common)))
+                weights[event] += root.double[pair][sum(event.common)] * fmpz.fac_ui(
+                    fmpz(sum(event.common))
+                )
         report(1.0)
         # There are under 2 nodes for each block. By cutting its series off, a node loses a probability of
         # under 2^-bits for each of 3 sets of examples: the common ones, and each fit's own.
-        slack = arb(0, 6 * len(self.blocks) * arb(2) ** -bits) if bits and len(self.blocks) > 1 else fmpq()
+        slack = (
+            arb(0, 6 * len(self.blocks) * arb(2) ** -bits)
+            if bits and len(self.blocks) > 1
+            else fmpq()
+        )
         chances = {}
         for event, weight in weights.items():
-            examples = sum(event.common) + sum(event.one.own + event.other.own) + event.other.example + 1
+            examples = (
+                sum(event.common)
+                + sum(event.one.own + event.other.own)
+                + event.other.example
+                + 1
+            )
             whole = tables.number(total) ** examples * tables.coin**2
             chances[event] = weight * fmpq(1) / whole + slack
         return chances
 
-    def _subtree(self, tables: VoteTables, blocks: range, report: Callable[[float], object]) -> Subtree:
+    def _subtree(
+        self, tables: VoteTables, blocks: range, report: Callable[[float], object]
+    ) -> Subtree:
         """The series of these blocks, from those of their two halves."""
         weight = sum(sum(self.blocks[x]) for x in blocks)
-        most, poly = self._most(weight, tables.bits), arb_poly if tables.bits else fmpq_poly
-        free = poly(list(tables.exponential(weight, most))) * (fmpq(1) / tables.factorial(most))
+        most = self._most(weight, tables.bits)
+        poly = arb_poly if tables.bits else fmpq_poly
+        free = poly(list(tables.exponential(weight, most))) * (
+            fmpq(1) / tables.factorial(most)
+        )
         kinds = dict.fromkeys(kind for pair in self.pairs.values() for kind in pair)
         if len(blocks) == 1:
             report(blocks[0] / len(self.blocks))
             law = SeriesPointLaw(tables, self.blocks[blocks[0]], most)
-            single = {kind: poly(list(law.series(*kind))) * (fmpq(1) / law.scale) for kind in kinds}
+            single = {
+                kind: poly(list(law.series(*kind))) * (fmpq(1) / law.scale)
+                for kind in kinds
+            }
             together = {event: law.event_weight(event) for event in self.events}
-            return Subtree(weight, free, single, dict.fromkeys(self.pairs.values(), poly([])), together)
+            return Subtree(
+                weight,
+                free,
+                single,
+                dict.fromkeys(self.pairs.values(), poly([])),
+                together,
+            )
         half = len(blocks) // 2
-        a, b = (self._subtree(tables, some, report) for some in (blocks[:half], blocks[half:]))
-        single = {u: (a.single[u] * b.free + b.single[u] * a.free).truncate(most + 1) for u in kinds}
+        a, b = (
+            self._subtree(tables, some, report)
+            for some in (blocks[:half], blocks[half:])
+        )
+        single = {
+            u: (a.single[u] * b.free + b.single[u] * a.free).truncate(most + 1)
+            for u in kinds
+        }
         double = {}
         for u, v in a.double:
             across = a.single[u] * b.single[v]
             across += across if u == v else a.single[v] * b.single[u]
-            double[u, v] = (a.double[u, v] * b.free + b.double[u, v] * a.free + across).truncate(most + 1)
-        together = {event: a.together[event] + b.together[event] for event in self.events}
+            double[u, v] = (
+                a.double[u, v] * b.free + b.double[u, v] * a.free + across
+            ).truncate(most + 1)
+        together = {
+            event: a.together[event] + b.together[event] for event in self.events
+        }
         return Subtree(weight, free, single, double, together)
 
     def _most(self, weight: int, bits: int | None) -> int:
@@ -450,7 +610,8 @@ class CellMoments(VoteMoments):
 
         By Chernoff's bound, Pr[k or more] <= exp(-mean) (e mean / k)^k, which is brought below 2^-bits.
         """
-        m, total = self.request.m, self.request.problem.total
+        m = self.request.m
+        total = self.request.problem.total
         if bits is None or not 0 < m < 2**53 or weight == total:
             return m
         log_mean = math.log(m * weight) - math.log(total)
@@ -460,7 +621,9 @@ class CellMoments(VoteMoments):
             return k * (math.log(k) - log_mean - 1) + mean > (bits + 1) * math.log(2)
 
         most = bisect_left(range(m + 1), True, int(mean) + 1, key=rare)
-        return min(most + -most % 4, m)  # Rounded up, so that similar blocks share their count vectors.
+        return min(
+            most + -most % 4, m
+        )  # Rounded up, so that similar blocks share their count vectors.
 
 
 # The estimate of time and memory.
@@ -481,10 +644,17 @@ class MomentCosts:
     The constants are nanoseconds and bytes, as measured.
     """
 
-    def __init__(self, request: Request, events: Sequence[Event], bits: int | None) -> None:
-        self.request, self.events, self.bits = request, events, bits
-        self.labels, self.weight_bits = request.problem.shape[1], request.problem.total.bit_length()
-        self.own = max(sum(test.own) for event in events for test in (event.one, event.other))
+    def __init__(
+        self, request: Request, events: Sequence[Event], bits: int | None
+    ) -> None:
+        self.request = request
+        self.events = events
+        self.bits = bits
+        self.labels = request.problem.shape[1]
+        self.weight_bits = request.problem.total.bit_length()
+        self.own = max(
+            sum(test.own) for event in events for test in (event.one, event.other)
+        )
         self.sizes = len({sum(event.common) for event in events})
         """For how many numbers of common examples the law of the pattern is needed."""
         self.pairs = {(_kind(e.one), _kind(e.other)) for e in events if e.other.example}
@@ -507,20 +677,29 @@ class MomentCosts:
 
     def _sole_block(self, block: BlockSize) -> Cost:
         """The cost of a `SolePointLaw`."""
-        m, present = self.request.m, block.labels
+        m = self.request.m
+        present = block.labels
         vectors = compositions(m, present)
         # With the number of examples fixed, most patterns are impossible.
         patterns = min(_patterns(min(m, self.own + 3), present) // present + 2, vectors)
-        tests = {(e.common, sum(test.own), len(test.sees)) for e in self.events for test in (e.one, e.other)}
+        tests = {
+            (e.common, sum(test.own), len(test.sees))
+            for e in self.events
+            for test in (e.one, e.other)
+        }
         misses = sum(
-            compositions(seen, present) * compositions(own, present) for _, own, seen in tests if own
+            compositions(seen, present) * compositions(own, present)
+            for _, own, seen in tests
+            if own
         )
         if self.labels > 2:
             patterns_cost = self._products(self.sizes * vectors * present, kept=vectors)
         else:
             down, up = next(filter(any, blocks_of(self.request)))
             cuts = [-self.own - 2, self.own + 3]
-            nanoseconds, memory = random_walk.cost(RandomWalk(m, down, 0, up), cuts, exact=self.request.exact)
+            nanoseconds, memory = random_walk.cost(
+                RandomWalk(m, down, 0, up), cuts, exact=self.request.exact
+            )
             patterns_cost = Cost(self.sizes, self.sizes * nanoseconds, memory, False)
         return _sum(patterns_cost, self._event_weights(present, patterns, misses))
 
@@ -528,15 +707,26 @@ class MomentCosts:
         """The cost of a `SeriesPointLaw`."""
         most, present = block
         patterns = _patterns(min(most, self.own + 3), present)
-        vectors = 8 * most if self.labels == present == 2 else compositions(most, present + 1)
-        tests = {(sum(test.own), len(test.sees)) for e in self.events for test in (e.one, e.other)}
+        vectors = (
+            8 * most if self.labels == present == 2 else compositions(most, present + 1)
+        )
+        tests = {
+            (sum(test.own), len(test.sees))
+            for e in self.events
+            for test in (e.one, e.other)
+        }
         misses = sum(
-            compositions(seen, present) * _patterns(min(most, own), present) for own, seen in tests if own
+            compositions(seen, present) * _patterns(min(most, own), present)
+            for own, seen in tests
+            if own
         )
         table = patterns * most // 2
         products = vectors * present + table * (1 + self.sizes + len(self.kinds))
         kept = table + vectors if self.labels > 2 else table
-        return _sum(self._products(products, kept), self._event_weights(present, patterns, misses))
+        return _sum(
+            self._products(products, kept),
+            self._event_weights(present, patterns, misses),
+        )
 
     def _products(self, count: int, kept: int) -> Cost:
         """The cost of `count` products of coefficients, while `kept` coefficients are in memory."""
@@ -548,19 +738,29 @@ class MomentCosts:
 
         `misses` is the number of outcomes of a fit's own and tagged examples, summed over the tests.
         """
-        cases, short = len(self.events) * present**2, misses * patterns * self.labels
-        own_bits, bits = (self.bits or examples * self.weight_bits for examples in (self.own, self.request.m))
+        cases = len(self.events) * present**2
+        short = misses * patterns * self.labels
+        own_bits, bits = (
+            self.bits or examples * self.weight_bits
+            for examples in (self.own, self.request.m)
+        )
         each = 2000 + bits * math.isqrt(own_bits + 64) // 32
-        nanoseconds = short * (220 + own_bits // (8 if self.bits else 2)) + cases * (30_000 + patterns * each)
+        nanoseconds = short * (220 + own_bits // (8 if self.bits else 2)) + cases * (
+            30_000 + patterns * each
+        )
         memory = short * 20 + patterns * self.sizes * (230 + bits // 3)
         return Cost(short + cases * patterns, nanoseconds, memory, False)
 
     def _tree(self, blocks: Mapping[BlockSize, int]) -> Cost:
         """The cost of multiplying the blocks' series."""
-        m, length, depth = self.request.m, self.length, sum(blocks.values()).bit_length()
+        m = self.request.m
+        length = self.length
+        depth = sum(blocks.values()).bit_length()
         series = 2 * len(self.kinds) + 4 * len(self.pairs)
         terms = sum(block.most * count for block, count in blocks.items())
-        if self.bits:  # Series are cut short, but those of one level have m terms or more in all.
+        if (
+            self.bits
+        ):  # Series are cut short, but those of one level have m terms or more in all.
             terms += m * depth
             # Coefficients like 1/k! span so wide a range that a long product of balls takes quadratic time.
             each = (2500 + 8 * length) * (10_000 + m) // 10_000
@@ -572,7 +772,10 @@ class MomentCosts:
 
 def _sum(one: Cost, other: Cost) -> Cost:
     return Cost(
-        one.steps + other.steps, one.nanoseconds + other.nanoseconds, one.memory + other.memory, False
+        one.steps + other.steps,
+        one.nanoseconds + other.nanoseconds,
+        one.memory + other.memory,
+        False,
     )
 
 

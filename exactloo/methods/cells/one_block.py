@@ -59,27 +59,44 @@ class OneBlock:
     """
 
     def __init__(self, key_format: KeyFormat) -> None:
-        self.key_format, self.request = key_format, key_format.request
+        self.key_format = key_format
+        self.request = key_format.request
         (self.weights,) = blocks_of(self.request)
         self.changing = isinstance(self.request.scheme, Change)
         common = math.gcd(*self.weights)
         down, *_, up = (weight // common for weight in self.weights)
-        self.walk = RandomWalk(self.request.m - 1 if self.changing else self.request.m, down, 0, up)
+        self.walk = RandomWalk(
+            self.request.m - 1 if self.changing else self.request.m, down, 0, up
+        )
         """The margin n_1 - n_0: of the whole sample, or of the examples that f and g share."""
 
     def cost(self) -> Cost:
         """The constants are nanoseconds and bytes, as measured."""
-        request, m, sizes = self.request, self.request.m, self.request.class_sizes
+        request = self.request
+        m = self.request.m
+        sizes = self.request.class_sizes
         if not sizes and not self.key_format.dense:
-            nanoseconds, memory = random_walk.cost(self.walk, margin_cuts(m)[0], exact=request.exact)
+            nanoseconds, memory = random_walk.cost(
+                self.walk, margin_cuts(m)[0], exact=request.exact
+            )
             return Cost(5, nanoseconds + 300_000, memory, False)
-        may_tie = sizes is None or 0 < held_out_chance(pattern_of(sizes), self.key_format.ties) < 1
-        terms = m if request.exact else min(m, 200 + 40 * math.isqrt(m))  # The others underflow.
-        rows, bits = 1, 0
+        may_tie = (
+            sizes is None
+            or 0 < held_out_chance(pattern_of(sizes), self.key_format.ties) < 1
+        )
+        terms = (
+            m if request.exact else min(m, 200 + 40 * math.isqrt(m))
+        )  # The others underflow.
+        rows = 1
+        bits = 0
         if sizes is None:  # The binomial law of the counts.
             rows += terms if self.walk.up and self.walk.down else 0
             bits += m * (self.walk.total - 1).bit_length() if request.exact else 0
-        tossing = may_tie and self.key_format.ties == "random" and HELD_OUT_ERROR in request.statistics
+        tossing = (
+            may_tie
+            and self.key_format.ties == "random"
+            and HELD_OUT_ERROR in request.statistics
+        )
         if tossing:  # The binomial law of the held-out examples' coins.
             rows += terms
             bits += m if request.exact else 0
@@ -88,14 +105,28 @@ class OneBlock:
 
     def rows(self) -> Rows:
         """The distribution."""
-        outcomes = [some for some in (self._changes() if self.changing else self._fits()) if len(some.keys)]
+        outcomes = [
+            some
+            for some in (self._changes() if self.changing else self._fits())
+            if len(some.keys)
+        ]
         keys, mistakes, masses, scales = zip(*outcomes, strict=True)
-        columns = self.key_format.columns(np.concatenate(keys), np.concatenate(mistakes))
+        columns = self.key_format.columns(
+            np.concatenate(keys), np.concatenate(mistakes)
+        )
         if not self.request.exact:
-            scaled = np.concatenate([some * float(scale) for some, scale in zip(masses, scales, strict=True)])
+            scaled = np.concatenate(
+                [
+                    some * float(scale)
+                    for some, scale in zip(masses, scales, strict=True)
+                ]
+            )
             return Rows(columns, np.where(scaled > LEAST, scaled, 0.0), None)
         common = math.lcm(*(scale.denominator for scale in scales))
-        whole = [_times(some, int(scale * common)) for some, scale in zip(masses, scales, strict=True)]
+        whole = [
+            _times(some, int(scale * common))
+            for some, scale in zip(masses, scales, strict=True)
+        ]
         if not self.request.class_sizes and self.walk.total > 1:
             common *= int(fmpz(self.walk.total) ** self.walk.n)
         return Rows(columns, np.concatenate(whole), common)
@@ -107,14 +138,22 @@ class OneBlock:
     def _patterns(self) -> list[tuple[Pattern, Any]]:
         """The patterns that the margin may have, and their masses."""
         cuts, patterns = margin_cuts(self.walk.n)
-        masses = (random_walk.exact_weights if self.request.exact else random_walk.float_masses)(
-            self.walk, cuts
-        )
-        return [(pattern, mass) for pattern, mass in zip(patterns, masses, strict=True) if mass]
+        masses = (
+            random_walk.exact_weights
+            if self.request.exact
+            else random_walk.float_masses
+        )(self.walk, cuts)
+        return [
+            (pattern, mass)
+            for pattern, mass in zip(patterns, masses, strict=True)
+            if mass
+        ]
 
     def _changes(self) -> Iterator[Outcomes]:
         """The outcomes under remove-one or replace-one: for each pattern, removed label and fresh label."""
-        request, weights, sizes = self.request, self.weights, self.request.class_sizes
+        request = self.request
+        weights = self.weights
+        sizes = self.request.class_sizes
         assert isinstance(request.scheme, Change)
         chances = [Fraction(weight, sum(weights)) for weight in weights]
         arrivals: dict[int | None, Fraction] = (
@@ -133,39 +172,67 @@ class OneBlock:
                 if size
             ]
         else:
-            cases = [(*law, *removal) for law, removal in product(self._patterns(), enumerate(chances))]
-        for (pattern, mass, removed, one), (fresh, other) in product(cases, arrivals.items()):
-            for key, coins in self.key_format.keys_of_change(weights, pattern, removed, fresh).items():
+            cases = [
+                (*law, *removal)
+                for law, removal in product(self._patterns(), enumerate(chances))
+            ]
+        for (pattern, mass, removed, one), (fresh, other) in product(
+            cases, arrivals.items()
+        ):
+            for key, coins in self.key_format.keys_of_change(
+                weights, pattern, removed, fresh
+            ).items():
                 keys = np.array([key], self.key_format.dtype)
-                yield Outcomes(keys, np.zeros(1, np.int64), self._masses(mass), one * other * coins)
+                yield Outcomes(
+                    keys, np.zeros(1, np.int64), self._masses(mass), one * other * coins
+                )
 
     def _fits(self) -> Iterator[Outcomes]:
         """The outcomes of a request that does not change the sample."""
-        m, sizes, dtype = self.request.m, self.request.class_sizes, self.key_format.dtype
+        m = self.request.m
+        sizes = self.request.class_sizes
+        dtype = self.key_format.dtype
         if sizes:
-            yield from self._fitted(pattern_of(sizes), np.array([max(sizes)], dtype), self._masses(1))
+            yield from self._fitted(
+                pattern_of(sizes), np.array([max(sizes)], dtype), self._masses(1)
+            )
         elif not self.key_format.dense:
             for pattern, mass in self._patterns():
                 yield from self._fitted(pattern, np.zeros(1, dtype), self._masses(mass))
         else:
             ones, masses = self._binomial(m, self.walk.up, self.walk.down)
-            margins, votes = np.clip(2 * ones - m, -BEHIND, BEHIND), np.maximum(ones, m - ones)
+            margins = np.clip(2 * ones - m, -BEHIND, BEHIND)
+            votes = np.maximum(ones, m - ones)
             for margin in set(margins.tolist()):
                 rows = margins == margin
-                yield from self._fitted(pattern_of([0, margin]), votes[rows], masses[rows])
+                yield from self._fitted(
+                    pattern_of([0, margin]), votes[rows], masses[rows]
+                )
 
-    def _fitted(self, pattern: Pattern, votes: Array, masses: Array) -> Iterator[Outcomes]:
+    def _fitted(
+        self, pattern: Pattern, votes: Array, masses: Array
+    ) -> Iterator[Outcomes]:
         """The outcomes of count vectors of one pattern, given the leader's count and the mass of each."""
-        key_format, m = self.key_format, self.request.m
-        chance = held_out_chance(pattern, key_format.ties) if self.request.scheme else Fraction(0)
+        key_format = self.key_format
+        m = self.request.m
+        chance = (
+            held_out_chance(pattern, key_format.ties)
+            if self.request.scheme
+            else Fraction(0)
+        )
         labels = winners(pattern, key_format.ties)
-        right = votes if chance == 1 else np.zeros_like(votes)  # The correct held-out predictions.
+        right = (
+            votes if chance == 1 else np.zeros_like(votes)
+        )  # The correct held-out predictions.
         scale = Fraction(1, len(labels))
-        if 0 < chance < 1:  # The leader is ahead by exactly one vote, so there is only one count vector.
+        if (
+            0 < chance < 1
+        ):  # The leader is ahead by exactly one vote, so there is only one count vector.
             right, coins = self._binomial(int(votes[0]), 1, chance.denominator - 1)
             votes = votes.repeat(len(right))
             if self.request.exact:
-                masses, scale = _times(coins, masses[0]), scale * chance ** int(votes[0])
+                masses = _times(coins, masses[0])
+                scale = scale * chance ** int(votes[0])
             else:
                 masses = masses[0] * coins
         for label in labels:
@@ -184,15 +251,21 @@ class OneBlock:
         """
         masses: Sequence[Any]
         if not (up and down):
-            first, masses = n if up else 0, [1]
+            first = n if up else 0
+            masses = [1]
         elif self.request.exact:
             terms = accumulate(
-                range(n), lambda t, k: t * ((n - k) * up) // ((k + 1) * down), initial=fmpz(down) ** n
+                range(n),
+                lambda t, k: t * ((n - k) * up) // ((k + 1) * down),
+                initial=fmpz(down) ** n,
             )
-            first, masses = 0, list(map(int, terms))
+            first = 0
+            masses = list(map(int, terms))
         else:
             first, masses = _binomial_floats(n, up, down)
-        return np.arange(len(masses)).astype(self.key_format.dtype) + first, self._masses(*masses)
+        return np.arange(len(masses)).astype(
+            self.key_format.dtype
+        ) + first, self._masses(*masses)
 
 
 def _times(masses: Array, factor: int) -> Array:
@@ -208,7 +281,8 @@ def _binomial_floats(n: int, up: int, down: int) -> tuple[int, list[float]]:
     """`first`, and the binomial probabilities of first, first + 1, ..., as far as they do not underflow."""
     # Set the mode's term to 1, go outwards by the ratio of neighbours, and divide by the sum.
     with localcontext(CONTEXT):
-        odds, first = Decimal(up) / down, (n + 1) * up // (up + down)
+        odds = Decimal(up) / down
+        first = (n + 1) * up // (up + down)
         terms = [Decimal(1)]
         while first and terms[-1] > UNDERFLOW:
             terms.append(terms[-1] * first / (odds * (n - first + 1)))

@@ -39,7 +39,14 @@ import numpy as np
 
 from exactloo.arithmetic.residues import Residues
 from exactloo.base.column import Array
-from exactloo.methods.cells.series import KeyPairs, Series, SeriesAlgebra, Window, spans_of, vandermonde
+from exactloo.methods.cells.series import (
+    KeyPairs,
+    Series,
+    SeriesAlgebra,
+    Window,
+    spans_of,
+    vandermonde,
+)
 from exactloo.methods.cells.votes import (
     KeyFormat,
     Pattern,
@@ -93,7 +100,8 @@ class BlockTerms:
         examples: int | None,
     ) -> None:
         """`examples` is the block's number of them, if that is fixed."""
-        self.key_format, self.labels = key_format, len(present)
+        self.key_format = key_format
+        self.labels = len(present)
         self.m = sum(stratum.size for stratum in strata)
         self.rates: dict[tuple[int, Fraction], int] = {}
         """The Poisson tables of the list, numbered: each has a label, and a share of that label's mean."""
@@ -101,7 +109,10 @@ class BlockTerms:
         """Under remove-one and replace-one, the patterns that occur."""
         members = [sorted({cell.label for cell in stratum.cells}) for stratum in strata]
         most = {
-            y: stratum.size for stratum, ys in zip(strata, members, strict=True) for y in ys if present[y]
+            y: stratum.size
+            for stratum, ys in zip(strata, members, strict=True)
+            for y in ys
+            if present[y]
         }
         self._drawn = sorted(most)
         """The labels that the block's examples may have."""
@@ -110,22 +121,32 @@ class BlockTerms:
             vectors = count_vectors(limits, self.m)
         else:
             vectors = count_vectors(limits, examples, full=True)
-            members = members[1:] or members  # The first stratum's count follows from the others'.
+            members = (
+                members[1:] or members
+            )  # The first stratum's count follows from the others'.
         batches = [
-            batch for pattern, counts in by_pattern(vectors) for batch in self._batches(pattern, counts)
+            batch
+            for pattern, counts in by_pattern(vectors)
+            for batch in self._batches(pattern, counts)
         ]
-        placed = np.concatenate([self._placed(batch, members) for batch in batches], axis=1)
+        placed = np.concatenate(
+            [self._placed(batch, members) for batch in batches], axis=1
+        )
         order, starts = sort_rows(placed.T)
         *digit_rows, size, mistakes = placed[:, order[starts[:-1]]]
-        keys = np.stack(digit_rows, 1)  # One for each coefficient. `opens` marks the first of each key.
+        keys = np.stack(
+            digit_rows, 1
+        )  # One for each coefficient. `opens` marks the first of each key.
         opens = np.concatenate([[True], (keys[1:] != keys[:-1]).any(1)])
         self.keys: Array = keys[opens]
         """`[key]`: the outcome, the excess, and the count of each stratum but the last. The outcome is the
         label that f predicts, or under remove-one and replace-one an index in `patterns`."""
         self.least: Array = size[opens]
         """`[key]`: the fewest examples of the last stratum with which it occurs."""
-        key, (i, j) = np.cumsum(opens) - 1, (size, mistakes) if key_format.dense else (mistakes, size)
-        rows, self.columns = int(i.max()) + 1, int(j.max()) + 1
+        key = np.cumsum(opens) - 1
+        (i, j) = (size, mistakes) if key_format.dense else (mistakes, size)
+        rows = int(i.max()) + 1
+        self.columns = int(j.max()) + 1
         occupied = np.zeros((len(self.keys), rows, self.columns), bool)
         occupied[key, i, j] = True
         self.spans = spans_of(occupied)
@@ -138,25 +159,34 @@ class BlockTerms:
 
     def _batches(self, pattern: Pattern, counts: Array) -> Iterator[_Batch]:
         """The terms of these count vectors, which all have this pattern."""
-        key_format, factors = self.key_format, np.zeros((len(counts), len(self._drawn) + 1), np.int32)
+        key_format = self.key_format
+        factors = np.zeros((len(counts), len(self._drawn) + 1), np.int32)
         for column, y in enumerate(self._drawn):
             factors[:, column] = self._start(y, Fraction(1)) + counts[:, y]
         if isinstance(key_format.request.scheme, Change):
             self.patterns.append(pattern)
             yield _Batch(len(self.patterns) - 1, counts, factors)
             return
-        leader, labels = pattern.index(0), winners(pattern, key_format.ties)
+        leader = pattern.index(0)
+        labels = winners(pattern, key_format.ties)
         if TRUE_ERROR not in key_format.digits:
-            labels = [0]  # Only the true error depends on which of the tied labels f predicts.
+            labels = [
+                0
+            ]  # Only the true error depends on which of the tied labels f predicts.
         factors[:, -1] = len(labels) - 1  # The index of 1 / len(labels).
-        chance = held_out_chance(pattern, key_format.ties) if key_format.request.scheme else Fraction(0)
+        chance = (
+            held_out_chance(pattern, key_format.ties)
+            if key_format.request.scheme
+            else Fraction(0)
+        )
         right = counts[:, leader] if chance == 1 else np.zeros(len(counts), np.int64)
         if 0 < chance < 1:
             # Holding out one of the leader's examples makes a tie, so each of them has a coin of its own.
             # Coins split a Poisson count into two independent ones, of the right and the wrong predictions.
             # The leader is alone, so f needs no coin, and the last factor is free for the second count.
             rows, right = ragged_ranges(counts[:, leader] + 1)
-            counts, factors = counts[rows], factors[rows]
+            counts = counts[rows]
+            factors = factors[rows]
             factors[:, self._drawn.index(leader)] = self._start(leader, chance) + right
             factors[:, -1] = self._start(leader, 1 - chance) + counts[:, leader] - right
         for label in labels:
@@ -164,14 +194,19 @@ class BlockTerms:
 
     def _start(self, label: int, share: Fraction) -> int:
         """The index in the list of the Poisson term at 0, for this share of a label's mean."""
-        return self.labels + 1 + (self.m + 1) * self.rates.setdefault((label, share), len(self.rates))
+        return (
+            self.labels
+            + 1
+            + (self.m + 1) * self.rates.setdefault((label, share), len(self.rates))
+        )
 
     def _placed(self, batch: _Batch, members: Sequence[Sequence[int]]) -> Array:
         """`[:, term]`: the digits of its key, its count of the last stratum, and its dense statistic.
 
         `members[stratum]` is that stratum's labels.
         """
-        key_format, counts = self.key_format, batch.counts.T
+        key_format = self.key_format
+        counts = batch.counts.T
         placed = np.zeros((len(members) + 3, len(batch.counts)), np.int32)
         placed[0] = batch.outcome
         for row, labels in enumerate(members, 2):
@@ -179,7 +214,9 @@ class BlockTerms:
         if key_format.dense == HELD_OUT_ERROR:
             placed[-1] = batch.loo
         elif key_format.dense:
-            placed[-1] = sum(counts) - np.maximum.reduce(list(counts))  # The training mistakes.
+            placed[-1] = sum(counts) - np.maximum.reduce(
+                list(counts)
+            )  # The training mistakes.
             if key_format.request.scheme:
                 placed[-1 if key_format.only_excess else 1] = batch.loo - placed[-1]
         return placed
@@ -208,9 +245,15 @@ class BlockProduct:
     them and later passes reuse them.
     """
 
-    def __init__(self, key_format: KeyFormat, part: Part, chains: Sequence[Sequence[int]]) -> None:
-        self.key_format, self.part, self.chains, self.size = key_format, part, chains, part.strata[-1].size
-        self.weights, scheme = key_format.request.problem.weights, key_format.request.scheme
+    def __init__(
+        self, key_format: KeyFormat, part: Part, chains: Sequence[Sequence[int]]
+    ) -> None:
+        self.key_format = key_format
+        self.part = part
+        self.chains = chains
+        self.size = part.strata[-1].size
+        self.weights = key_format.request.problem.weights
+        scheme = key_format.request.scheme
         self.changed = [1, int(scheme.replaces)] if isinstance(scheme, Change) else []
         """Under remove-one and replace-one: how many removed examples there are, and how many fresh ones."""
         self.fixed = point_sizes(key_format.request)
@@ -222,30 +265,38 @@ class BlockProduct:
         self._blocks: dict[int, SeriesKeys] = {}
         self._products: dict[int | None, SeriesKeys] = {}
 
-    def masses(self, algebra: SeriesAlgebra, runner: Runner, share: float) -> tuple[Array, Array]:
+    def masses(
+        self, algebra: SeriesAlgebra, runner: Runner, share: float
+    ) -> tuple[Array, Array]:
         """The keys of whole samples, and the probabilities `[key, dense statistic]`.
 
         Residues come back as ordinary residues, with a last axis for the primes.
         """
-        arithmetic, m = algebra.arithmetic, self.key_format.request.m
+        arithmetic = algebra.arithmetic
+        m = self.key_format.request.m
         powers = inverse = None
         if isinstance(arithmetic, Residues) and self.key_format.dense:
             powers, inverse = vandermonde(arithmetic, m + 1)
-        factors, steps = self._factors(algebra, runner, powers), len(self.weights) - 1
+        factors = self._factors(algebra, runner, powers)
+        steps = len(self.weights) - 1
 
         def times(x: int | None, one: KeyedSeries, other: KeyedSeries) -> KeyedSeries:
             """The product that adds block x to its chain, or for None the final product of the two chains."""
-            (left_keys, left), (right_keys, right) = one, other
+            (left_keys, left) = one
+            (right_keys, right) = other
             if x not in self._products:
                 self._products[x] = self._paired(left_keys, right_keys, last=x is None)
             # Along a chain every number of examples is wanted, but at the end only the sample's size.
-            series_keys, sizes = self._products[x], (self.size, 1) if x is None else (0, self.size + 1)
+            series_keys = self._products[x]
+            sizes = (self.size, 1) if x is None else (0, self.size + 1)
             if powers is not None or not self.key_format.dense:
                 window = Window(0, left.spans.shape[1], *sizes, pointwise=True)
             else:
                 window = Window(*sizes, 0, min(left.columns + right.columns - 1, m + 1))
             assert series_keys.pairs
-            return series_keys, algebra.product(left, right, series_keys.pairs, window, runner, share / steps)
+            return series_keys, algebra.product(
+                left, right, series_keys.pairs, window, runner, share / steps
+            )
 
         ends = []
         for chain in self.chains:
@@ -255,44 +306,79 @@ class BlockProduct:
             ends.append(end)
         series_keys, series = times(None, *ends)
         masses = algebra.coefficients(series)[:, 0]
-        if inverse is not None:  # Interpolate, from the values at u = 0..m to the coefficients.
-            values = algebra.series(series.numbers.swapaxes(1, 2), np.tile([0, m + 1], (len(masses), 1, 1)))
+        if (
+            inverse is not None
+        ):  # Interpolate, from the values at u = 0..m to the coefficients.
+            values = algebra.series(
+                series.numbers.swapaxes(1, 2), np.tile([0, m + 1], (len(masses), 1, 1))
+            )
             masses = algebra.transformed(values, inverse, runner)[:, 0]
         sizes = [stratum.size for stratum in self.part.strata]
-        return series_keys.keys, algebra.probabilities(masses, self.part.share, sizes, [sum(self.fixed)])
+        return series_keys.keys, algebra.probabilities(
+            masses, self.part.share, sizes, [sum(self.fixed)]
+        )
 
     @cached_property
     def _means(self) -> dict[tuple[int, int], Fraction]:
         """`[point, label]`: the mean of that cell's Poisson count."""
-        pairs = (zip(stratum.cells, stratum.means(stratum.size), strict=True) for stratum in self.part.strata)
+        pairs = (
+            zip(stratum.cells, stratum.means(stratum.size), strict=True)
+            for stratum in self.part.strata
+        )
         return {cell[:2]: mean for stratum in pairs for cell, mean in stratum}
 
-    def _factors(self, algebra: SeriesAlgebra, runner: Runner, powers: Array | None) -> Iterator[KeyedSeries]:
+    def _factors(
+        self, algebra: SeriesAlgebra, runner: Runner, powers: Array | None
+    ) -> Iterator[KeyedSeries]:
         """The generating function of each block, in the chains' order.
 
         If `powers` is given, the variable of the dense statistic is evaluated at 0..m with that matrix.
         """
-        arithmetic, order = algebra.arithmetic, [x for chain in self.chains for x in chain]
+        arithmetic = algebra.arithmetic
+        order = [x for chain in self.chains for x in chain]
         all_terms = [self._terms_at(x, algebra) for x in order]
         rates = [
             [self._means[x, y] * share for y, share in terms.rates]
             for x, terms in zip(order, all_terms, strict=True)
         ]
-        rows = {rate: row for row, rate in enumerate(dict.fromkeys(rate for some in rates for rate in some))}
+        rows = {
+            rate: row
+            for row, rate in enumerate(
+                dict.fromkeys(rate for some in rates for rate in some)
+            )
+        }
         poisson = bare(arithmetic.poisson([*rows, Fraction(0)], all_terms[0].m + 1))
-        coins = bare(arithmetic.constants([Fraction(1, n + 1) for n in range(all_terms[0].labels)]))
+        coins = bare(
+            arithmetic.constants(
+                [Fraction(1, n + 1) for n in range(all_terms[0].labels)]
+            )
+        )
         for x, terms, some in zip(order, all_terms, rates, strict=True):
             condition = bare(arithmetic.scale(Fraction(1), self.fixed[x : x + 1]))
-            numbers = np.concatenate([coins, condition, *(poisson[rows[rate]] for rate in some)])
-            series = algebra.gathered(terms.spans, terms.columns, terms.instructions, numbers)
+            numbers = np.concatenate(
+                [coins, condition, *(poisson[rows[rate]] for rate in some)]
+            )
+            series = algebra.gathered(
+                terms.spans, terms.columns, terms.instructions, numbers
+            )
             if x not in self._blocks:
-                self._blocks[x] = (self._keys_of_f_and_g if self.changed else self._keys_of_f)(x, terms)
+                self._blocks[x] = (
+                    self._keys_of_f_and_g if self.changed else self._keys_of_f
+                )(x, terms)
             series_keys = self._blocks[x]
-            if series_keys.pairs:  # The series is by pattern so far. Spread each pattern over its keys.
+            if (
+                series_keys.pairs
+            ):  # The series is by pattern so far. Spread each pattern over its keys.
                 chances = bare(arithmetic.constants(series_keys.chances))[:, None, None]
-                constants = algebra.series(chances, np.tile([0, 1], (len(chances), 1, 1)))
+                constants = algebra.series(
+                    chances, np.tile([0, 1], (len(chances), 1, 1))
+                )
                 series = algebra.product(
-                    constants, series, series_keys.pairs, Window(0, 1, 0, series.columns), runner
+                    constants,
+                    series,
+                    series_keys.pairs,
+                    Window(0, 1, 0, series.columns),
+                    runner,
                 )
             if powers is not None:
                 values = algebra.transformed(series, powers, runner).swapaxes(1, 2)
@@ -301,16 +387,26 @@ class BlockProduct:
             yield series_keys, series
 
     def _terms_at(self, x: int, algebra: SeriesAlgebra) -> BlockTerms:
-        present, examples = kind = tuple(map(bool, self.weights[x])), self.fixed[x] if self.fixed else None
+        present, examples = kind = (
+            tuple(map(bool, self.weights[x])),
+            self.fixed[x] if self.fixed else None,
+        )
         if kind not in self._terms:
-            self._terms[kind] = BlockTerms(self.key_format, self.part.strata, present, algebra, examples)
+            self._terms[kind] = BlockTerms(
+                self.key_format, self.part.strata, present, algebra, examples
+            )
         return self._terms[kind]
 
     def _keys_of_f(self, x: int, terms: BlockTerms) -> SeriesKeys:
         """The keys of block x, for a request that does not change the sample."""
-        wrong = np.array([sum(self.weights[x]) - weight for weight in self.weights[x]], self.key_format.dtype)
+        wrong = np.array(
+            [sum(self.weights[x]) - weight for weight in self.weights[x]],
+            self.key_format.dtype,
+        )
         values = {TRUE_ERROR: wrong[terms.keys[:, 0]], HELD_OUT_ERROR: terms.keys[:, 1]}
-        keys = np.hstack([self.key_format.keys(len(terms.keys), values), terms.keys[:, 2:]])
+        keys = np.hstack(
+            [self.key_format.keys(len(terms.keys), values), terms.keys[:, 2:]]
+        )
         return SeriesKeys(keys, terms.least)
 
     def _keys_of_f_and_g(self, x: int, terms: BlockTerms) -> SeriesKeys:
@@ -321,23 +417,39 @@ class BlockProduct:
         "Elsewhere" has the factor 1, since the block that has the example supplies its probability.
         """
         assert self.part.last
-        weights, last = self.weights[x], self.part.last
+        weights = self.weights[x]
+        last = self.part.last
         removals: dict[int | None, Fraction] = {None: Fraction(1)}
         arrivals = dict(removals)
-        removals |= {y: Fraction(weight, last.total) for at, y, weight in last.cells if at == x}
+        removals |= {
+            y: Fraction(weight, last.total) for at, y, weight in last.cells if at == x
+        }
         if self.changed[1]:
             total = self.key_format.request.problem.total
-            arrivals |= {y: Fraction(weight, total) for y, weight in enumerate(weights) if weight}
+            arrivals |= {
+                y: Fraction(weight, total) for y, weight in enumerate(weights) if weight
+            }
         moves: dict[tuple[int, ...], Fraction] = {}
-        for (removed, one), (fresh, other) in product(removals.items(), arrivals.items()):
+        for (removed, one), (fresh, other) in product(
+            removals.items(), arrivals.items()
+        ):
             for index, pattern in enumerate(terms.patterns):
-                for key, coins in self.key_format.keys_of_change(weights, pattern, removed, fresh).items():
-                    move = (index, *key, int(removed is not None), int(fresh is not None))
+                for key, coins in self.key_format.keys_of_change(
+                    weights, pattern, removed, fresh
+                ).items():
+                    move = (
+                        index,
+                        *key,
+                        int(removed is not None),
+                        int(fresh is not None),
+                    )
                     moves[move] = moves.get(move, 0) + one * other * coins
         table = np.array(list(moves), self.key_format.dtype)
         left, right = np.nonzero(table[:, :1] == terms.keys[:, 0])
         keys = np.hstack([table[left, 1:-2], terms.keys[right, 2:], table[left, -2:]])
-        return _merged(keys, terms.least[right], left, right)._replace(chances=list(moves.values()))
+        return _merged(keys, terms.least[right], left, right)._replace(
+            chances=list(moves.values())
+        )
 
     def _paired(self, one: SeriesKeys, other: SeriesKeys, last: bool) -> SeriesKeys:
         """The keys of a product of two series, without those that need more examples than the sample has.
@@ -346,11 +458,15 @@ class BlockProduct:
         """
         fits = one.least[:, None] + other.least <= self.size
         for digit, limit in enumerate(self.limits, len(self.key_format.digits)):
-            counts = one.keys[:, digit, None].astype(np.int32) + other.keys[:, digit].astype(np.int32)
+            counts = one.keys[:, digit, None].astype(np.int32) + other.keys[
+                :, digit
+            ].astype(np.int32)
             fits &= counts == limit if last else counts <= limit
         left, right = np.nonzero(fits)
         keys = one.keys[left] + other.keys[right]
-        if CHANGED_POINTS in self.key_format.digits:  # Only whether any point changed matters.
+        if (
+            CHANGED_POINTS in self.key_format.digits
+        ):  # Only whether any point changed matters.
             differences = keys[:, self.key_format.digits.index(CHANGED_POINTS)]
             np.minimum(differences, 1, out=differences)
         return _merged(keys, one.least[left] + other.least[right], left, right)
@@ -360,4 +476,6 @@ def _merged(keys: Array, least: Array, left: Array, right: Array) -> SeriesKeys:
     """The distinct keys among `keys`, whose row p is the sum of the keys `left[p]` and `right[p]`."""
     order, starts = sort_rows(keys)
     pairs = KeyPairs(starts, left[order], right[order])
-    return SeriesKeys(keys[order[starts[:-1]]], np.minimum.reduceat(least[order], starts[:-1]), pairs)
+    return SeriesKeys(
+        keys[order[starts[:-1]]], np.minimum.reduceat(least[order], starts[:-1]), pairs
+    )

@@ -79,7 +79,9 @@ class Window(NamedTuple):
 
 def spans_of(present: Array) -> Array:
     """Along the last axis: the index of the first true entry, and the one after the last."""
-    spans = np.stack([present.argmax(-1), present.shape[-1] - present[..., ::-1].argmax(-1)], -1)
+    spans = np.stack(
+        [present.argmax(-1), present.shape[-1] - present[..., ::-1].argmax(-1)], -1
+    )
     spans[~present.any(-1)] = _EMPTY
     return spans
 
@@ -105,7 +107,9 @@ class SeriesAlgebra(Backend):
     def series(self, coefficients: Array, spans: Array) -> Series:
         """The series with these coefficients `[key, i, j]`, copied into padded rows."""
         numbers = self.zeros(*coefficients.shape[:3])
-        numbers[:, :, self.padding : self.padding + coefficients.shape[2]] = coefficients
+        numbers[:, :, self.padding : self.padding + coefficients.shape[2]] = (
+            coefficients
+        )
         return Series(numbers, spans, coefficients.shape[2])
 
     def coefficients(self, series: Series) -> Array:
@@ -117,17 +121,29 @@ class SeriesAlgebra(Backend):
         if extents is None:
             extents = spans_of(series.spans[..., 1] > 0)
         return FlatSeries(
-            self.flat(series.numbers), series.spans, extents, series.numbers.shape[2], self.padding
+            self.flat(series.numbers),
+            series.spans,
+            extents,
+            series.numbers.shape[2],
+            self.padding,
         )
 
-    def gathered(self, spans: Array, columns: int, terms: Sequence[Array], numbers: Array) -> Series:
+    def gathered(
+        self, spans: Array, columns: int, terms: Sequence[Array], numbers: Array
+    ) -> Series:
         """The series that `gather` fills in. `terms` is its arguments `slots`, `starts` and `factors`."""
         table = self.zeros(len(spans), spans.shape[1], columns)
         self.call(gather, self.flat(table), *terms, self.flat(numbers))
         return Series(table, spans, columns)
 
     def product(
-        self, left: Series, right: Series, pairs: KeyPairs, window: Window, runner: Runner, share: float = 0
+        self,
+        left: Series,
+        right: Series,
+        pairs: KeyPairs,
+        window: Window,
+        runner: Runner,
+        share: float = 0,
     ) -> Series:
         """A window of left * right, as a job that is this `share` of the runner's work.
 
@@ -135,14 +151,19 @@ class SeriesAlgebra(Backend):
         """
         rows = (len(pairs.starts) - 1) * window.rows
         sizes = [
-            np.maximum(series.spans[..., 1] - series.spans[..., 0], 0).sum(1) for series in (left, right)
+            np.maximum(series.spans[..., 1] - series.spans[..., 0], 0).sum(1)
+            for series in (left, right)
         ]
-        terms = float(sizes[0][pairs.left].astype(float) @ sizes[1][pairs.right].astype(float))
+        terms = float(
+            sizes[0][pairs.left].astype(float) @ sizes[1][pairs.right].astype(float)
+        )
         # Of all those products of two coefficients, about this fraction falls in the window.
         terms /= left.spans.shape[1] if window.pointwise or window.rows == 1 else 6
         terms /= left.columns if window.columns == 1 else 1
         chunks = min(chunks_for(int(terms) // (2 * self.strips.width)), rows)
-        job = ProductJob(self, self.flat_series(left), self.flat_series(right), pairs, window, chunks)
+        job = ProductJob(
+            self, self.flat_series(left), self.flat_series(right), pairs, window, chunks
+        )
         numbers, spans = (
             np.concatenate(pieces, 1) if len(pieces) > 1 else pieces[0]
             for pieces in zip(*runner.run(job, share, local=True), strict=True)
@@ -155,11 +176,19 @@ class SeriesAlgebra(Backend):
 
     def transformed(self, series: Series, matrix: Array, runner: Runner) -> Array:
         """`[key, i, value]`: the sum over j of `matrix[value, j] * series[key, i, j]`."""
-        (keys, rows, _), last, values = series.spans.shape, series.columns - 1, len(matrix)
+        (keys, rows, _) = series.spans.shape
+        last = series.columns - 1
+        values = len(matrix)
         # That is one coefficient of a product with the matrix's rows reversed.
-        left = self.series(matrix[None, :, last::-1], np.tile([0, last + 1], (1, values, 1)))
+        left = self.series(
+            matrix[None, :, last::-1], np.tile([0, last + 1], (1, values, 1))
+        )
         shape = series.numbers.shape[2:]
-        right = Series(series.numbers.reshape(-1, 1, *shape), series.spans.reshape(-1, 1, 2), series.columns)
+        right = Series(
+            series.numbers.reshape(-1, 1, *shape),
+            series.spans.reshape(-1, 1, 2),
+            series.columns,
+        )
         live = np.flatnonzero(right.spans[:, 0, 1] > 0)
         pairs = KeyPairs(np.arange(len(live) + 1), np.zeros_like(live), live)
         product = self.product(left, right, pairs, Window(0, values, last, 1), runner)
@@ -189,16 +218,28 @@ class ProductJob:
         return self.algebra.compiled and self.chunks > 1
 
     def run(self, chunk: int, halt: Array) -> ChunkRows:
-        algebra, window = self.algebra, self.window
+        algebra = self.algebra
+        window = self.window
         rows = (len(self.pairs.starts) - 1) * window.rows
-        first, stop = rows * chunk // self.chunks, rows * (chunk + 1) // self.chunks
+        first = rows * chunk // self.chunks
+        stop = rows * (chunk + 1) // self.chunks
         spans = scratch(1, stop - first, 2)
         spans[:] = _EMPTY
         numbers = algebra.zeros(1, stop - first, window.columns)
         # The kernel never reads the product's extents, so any array of the right type will do.
-        product = algebra.flat_series(Series(numbers, spans, window.columns), self.left.extents)
+        product = algebra.flat_series(
+            Series(numbers, spans, window.columns), self.left.extents
+        )
         algebra.call(
-            multiply, first, product, self.pairs, self.left, self.right, window, algebra.strips, halt
+            multiply,
+            first,
+            product,
+            self.pairs,
+            self.left,
+            self.right,
+            window,
+            algebra.strips,
+            halt,
         )
         return [(numbers, spans)]
 
@@ -212,12 +253,17 @@ def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
     The first takes a polynomial's coefficients to its values at 0, 1, 2, ..., and the second takes them back.
     Both are in the form in which kernels hold residues.
     """
-    primes, nodes = residues.primes, np.arange(size, dtype=np.uint64)[:, None]
+    primes = residues.primes
+    nodes = np.arange(size, dtype=np.uint64)[:, None]
     powers = np.ones((size, size, LANES), np.uint64)
-    vanishing = np.zeros((size + 1, LANES), np.uint64)  # The product of all (u - node), highest term first.
+    vanishing = np.zeros(
+        (size + 1, LANES), np.uint64
+    )  # The product of all (u - node), highest term first.
     vanishing[0] = 1
     for k in range(size):
-        vanishing[1:] = (vanishing[1:] + vanishing[:-1] * (primes - np.uint64(k))) % primes
+        vanishing[1:] = (
+            vanishing[1:] + vanishing[:-1] * (primes - np.uint64(k))
+        ) % primes
         if k:
             powers[k] = powers[k - 1] * nodes % primes
     # A column of the inverse is Lagrange's polynomial for a node: vanishing / (u - node), divided by its own
@@ -228,14 +274,18 @@ def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
     inverse = np.zeros_like(powers)
     quotient = np.zeros_like(scales)
     for k in range(size):
-        quotient = inverse[size - 1 - k] = (quotient * nodes + vanishing[k] * scales) % primes
+        quotient = inverse[size - 1 - k] = (
+            quotient * nodes + vanishing[k] * scales
+        ) % primes
     return residues.stored(powers.swapaxes(0, 1)).lanes, residues.stored(inverse).lanes
 
 
 # The kernels.
 
 
-def gather(table: Masses, slots: Array, starts: Array, factors: Array, numbers: Masses) -> None:
+def gather(
+    table: Masses, slots: Array, starts: Array, factors: Array, numbers: Masses
+) -> None:
     """table[slots[s]] += the sum over starts[s] <= t < starts[s + 1] of prod_f numbers[factors[t, f]]."""
     for s in range(len(slots)):
         for first in range(starts[s], starts[s + 1], _TERMS_PER_SUM):
@@ -269,18 +319,31 @@ def multiply(
     taken at i. The window's rows (key, i) are numbered in order, and `product` holds some, from `first` on.
     """
     for row in range(product.spans.shape[1]):
-        key, i = (first + row) // window.rows, (first + row) % window.rows + window.i
+        key = (first + row) // window.rows
+        i = (first + row) % window.rows + window.i
         for pair in range(pairs.starts[key], pairs.starts[key + 1]):
             if halt[0]:
                 return
-            a, b = pairs.left[pair], pairs.right[pair]
-            low, high = i, i + 1
+            a = pairs.left[pair]
+            b = pairs.right[pair]
+            low = i
+            high = i + 1
             if not window.pointwise:
                 low = max(left.extents[a, 0], i - right.extents[b, 1] + 1)
                 high = min(left.extents[a, 1], i - right.extents[b, 0] + 1)
             for h in range(low, high):
-                one, other = _row(left, a, h), _row(right, b, i if window.pointwise else i - h)
-                _convolve(product, row, left.numbers, one, right.numbers, other, window, strips)
+                one = _row(left, a, h)
+                other = _row(right, b, i if window.pointwise else i - h)
+                _convolve(
+                    product,
+                    row,
+                    left.numbers,
+                    one,
+                    right.numbers,
+                    other,
+                    window,
+                    strips,
+                )
 
 
 @compiled
@@ -307,7 +370,8 @@ def _convolve(
     """
     start, low, high = one
     other_start, other_low, other_high = other
-    least, most = max(low + other_low - window.j, 0), min(high + other_high - 1 - window.j, window.columns)
+    least = max(low + other_low - window.j, 0)
+    most = min(high + other_high - 1 - window.j, window.columns)
     if least >= most:
         return
     product.spans[0, row, 0] = min(product.spans[0, row, 0], least)
@@ -315,7 +379,10 @@ def _convolve(
     column = least & -strips.width  # Rounded down to a whole strip.
     while column < most:
         j = column + window.j
-        k, stop = max(low, j - other_high + 1), min(high, j + strips.width - other_low)
+        k = max(low, j - other_high + 1)
+        stop = min(high, j + strips.width - other_low)
         total = dot(left, start + k, right, other_start + j - k, 1, stop - k, strips)
-        strips.add_strip(product.numbers, row * product.pitch + product.padding + column, total)
+        strips.add_strip(
+            product.numbers, row * product.pitch + product.padding + column, total
+        )
         column += strips.width

@@ -42,7 +42,8 @@ class VoteMoments(ABC):
     compilation = None
 
     def __init__(self, request: Request) -> None:
-        self.request, self.statistics = request, list(request.statistics)
+        self.request = request
+        self.statistics = list(request.statistics)
         self.blocks = [weights for weights in blocks_of(request) if any(weights)]
 
     @abstractmethod
@@ -50,7 +51,9 @@ class VoteMoments(ABC):
         """The estimate. For floats it supposes that the first precision is enough."""
 
     @abstractmethod
-    def _raw_moments(self, bits: int | None, report: Callable[[float], object]) -> dict[Any, Any]:
+    def _raw_moments(
+        self, bits: int | None, report: Callable[[float], object]
+    ) -> dict[Any, Any]:
         """E[S] and E[S T] for all statistics S and T, each less its entry of `_offsets`."""
 
     @abstractmethod
@@ -83,34 +86,54 @@ class VoteMoments(ABC):
 
     def _precisions(self) -> list[int]:
         """The precisions to try, in bits."""
-        request, lost = self.request, 0.0
-        if any(TRUE_ERROR in q.statistics or len(q.statistics) > 1 for q in request.quantities):
+        request = self.request
+        lost = 0.0
+        if any(
+            TRUE_ERROR in q.statistics or len(q.statistics) > 1
+            for q in request.quantities
+        ):
             # Such a moment is about as small as the chance that some block's likeliest label fails to lead.
-            shares = (sorted(weight / request.problem.total for weight in w) for w in self.blocks)
-            rate = min((math.sqrt(first) - math.sqrt(second)) ** 2 for *_, second, first in shares)
+            shares = (
+                sorted(weight / request.problem.total for weight in w)
+                for w in self.blocks
+            )
+            rate = min(
+                (math.sqrt(first) - math.sqrt(second)) ** 2
+                for *_, second, first in shares
+            )
             lost = min(request.m, 2**1000) * rate / math.log(2)
-        enough = [bits for bits in _PRECISIONS if bits >= lost + _GOOD_BITS] or _PRECISIONS[-1:]
+        enough = [
+            bits for bits in _PRECISIONS if bits >= lost + _GOOD_BITS
+        ] or _PRECISIONS[-1:]
         # An m-th power magnifies rounding m times, and a variance is about 1/m of a mean square.
         further = 2 * request.m.bit_length() + self._lost_bits()
         return [bits + further for bits in enough]
 
-    def _moments(self, bits: int | None, report: Callable[[float], object]) -> tuple[Any, Any]:
+    def _moments(
+        self, bits: int | None, report: Callable[[float], object]
+    ) -> tuple[Any, Any]:
         """The quantities' means and covariances: as balls of this precision, or as rationals for None."""
-        raw, size = self._raw_moments(bits, report), len(self.statistics)
+        raw = self._raw_moments(bits, report)
+        size = len(self.statistics)
         number: Callable[[Any], Any] = arb if bits else fmpq
         means = np.array([raw[statistic,] for statistic in self.statistics])
         covariances = np.empty((size, size), object)
         for i, j in combinations_with_replacement(range(size), 2):
             mean_product = raw[self.statistics[i], self.statistics[j]]
             covariances[i, j] = covariances[j, i] = mean_product - means[i] * means[j]
-        if TRUE_ERROR in self.statistics and all(len(set(weights)) == 1 for weights in self.blocks):
+        if TRUE_ERROR in self.statistics and all(
+            len(set(weights)) == 1 for weights in self.blocks
+        ):
             # All predictions have the same true error. No ball could show that its variance is exactly 0.
             true = self.statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = number(0)
         mixing, offsets = map(
-            np.frompyfunc(lambda f: fmpq(*f.as_integer_ratio()), 1, 1), coefficients_of(self.request)
+            np.frompyfunc(lambda f: fmpq(*f.as_integer_ratio()), 1, 1),
+            coefficients_of(self.request),
         )
-        return mixing @ (means + self._offsets()) + offsets, mixing @ covariances @ mixing.T
+        return mixing @ (
+            means + self._offsets()
+        ) + offsets, mixing @ covariances @ mixing.T
 
 
 def _is_sure(ball: Any) -> bool:
@@ -124,6 +147,7 @@ def _direct(means: Array, covariances: Array) -> DirectMoments:
 def _fractions(values: Iterable[Any]) -> list[Fraction]:
     """Rationals, or the middles of balls. A ball that could not be made sure is far too small for a float."""
     rationals = (
-        v if isinstance(v, fmpq) else v.mid().fmpq() if not v.contains(0) else fmpq() for v in values
+        v if isinstance(v, fmpq) else v.mid().fmpq() if not v.contains(0) else fmpq()
+        for v in values
     )
     return [reduced(int(value.p), int(value.q)) for value in rationals]

@@ -54,9 +54,13 @@ def check_votes(request: Request) -> None:
     """Refuse a request whose statistics are not sums over blocks."""
     require_mistakes(request)
     if request.spec.votes is None:
-        raise Refusal("it needs a learner that decides each point by its own votes, as Histogram does")
+        raise Refusal(
+            "it needs a learner that decides each point by its own votes, as Histogram does"
+        )
     for name, quantity in zip(request.names, request.quantities, strict=True):
-        if name not in _KNOWN_USES and not {TRUE_ERROR_OF_G, CHANGED_POINTS}.isdisjoint(quantity.statistics):
+        if name not in _KNOWN_USES and not {TRUE_ERROR_OF_G, CHANGED_POINTS}.isdisjoint(
+            quantity.statistics
+        ):
             raise Refusal(f"it keeps too little of the changed fit to give {name}")
 
 
@@ -80,7 +84,9 @@ def margin_cuts(n: int, behind: int = BEHIND) -> tuple[list[int], list[Pattern]]
     ([-1, 0, 1, 2], [(0, 2), (0, 1), (0, 0), (1, 0), (2, 0)])
     """
     reach = min(behind, n + 1)
-    return list(range(1 - reach, reach + 1)), [(max(d, 0), max(-d, 0)) for d in range(-reach, reach + 1)]
+    return list(range(1 - reach, reach + 1)), [
+        (max(d, 0), max(-d, 0)) for d in range(-reach, reach + 1)
+    ]
 
 
 def winners(pattern: Sequence[int], ties: str, *votes: int | None) -> list[int]:
@@ -100,7 +106,9 @@ def held_out_chance(pattern: Pattern, ties: str) -> Fraction:
     For any other example the chance is 0: once that example is held out, its label is behind.
     """
     leader = pattern.index(0)
-    picked = winners([gap + 1 if y == leader else gap for y, gap in enumerate(pattern)], ties)
+    picked = winners(
+        [gap + 1 if y == leader else gap for y, gap in enumerate(pattern)], ties
+    )
     return Fraction(1, len(picked)) if leader in picked else Fraction(0)
 
 
@@ -119,18 +127,31 @@ class KeyFormat:
 
     def __init__(self, request: Request) -> None:
         assert request.spec.votes
-        self.request, self.ties = request, request.spec.votes.ties
-        self.dense = next((statistic for statistic in _MISTAKES if statistic in request.statistics), None)
+        self.request = request
+        self.ties = request.spec.votes.ties
+        self.dense = next(
+            (statistic for statistic in _MISTAKES if statistic in request.statistics),
+            None,
+        )
         """The dense statistic, or None if no mistakes on the sample are counted."""
         self.only_excess = set(request.names) - {"true"} == {"loo-train"}
         """Whether the excess is all that is asked of the mistakes. It then takes the dense index itself."""
-        left_out: set[Statistic | None] = set(_MISTAKES) if self.only_excess else {self.dense}
+        left_out: set[Statistic | None] = (
+            set(_MISTAKES) if self.only_excess else {self.dense}
+        )
         named = zip(request.names, request.quantities, strict=True)
-        if all(name in _ERROR_CHANGES or TRUE_ERROR not in each.statistics for name, each in named):
+        if all(
+            name in _ERROR_CHANGES or TRUE_ERROR not in each.statistics
+            for name, each in named
+        ):
             left_out.add(TRUE_ERROR)
-        self.digits = [statistic for statistic in request.statistics if statistic not in left_out]
+        self.digits = [
+            statistic for statistic in request.statistics if statistic not in left_out
+        ]
         """The statistic in each place of a key."""
-        self.dtype = np.int64 if max(request.problem.total, request.m) < 2**61 else object
+        self.dtype = (
+            np.int64 if max(request.problem.total, request.m) < 2**61 else object
+        )
 
     def keys(self, rows: int, values: Mapping[Statistic, Array | int]) -> Array:
         """`[row, digit]`: keys that hold these values, and 0 for a statistic that is not given."""
@@ -140,14 +161,22 @@ class KeyFormat:
         return keys
 
     def keys_of_change(
-        self, weights: Sequence[int], pattern: Pattern, removed: int | None, fresh: int | None
+        self,
+        weights: Sequence[int],
+        pattern: Pattern,
+        removed: int | None,
+        fresh: int | None,
     ) -> dict[tuple[int, ...], Fraction]:
         """The law of a block's key under remove-one or replace-one, over the coins of the fits f and g.
 
         `weights` are the block's, and `pattern` is that of the m - 1 examples that both fits see. Only f sees
         the `removed` example, and only g the `fresh` one. Each is a label, or None if it is not in the block.
         """
-        pairs = list(product(winners(pattern, self.ties, removed), winners(pattern, self.ties, fresh)))
+        pairs = list(
+            product(
+                winners(pattern, self.ties, removed), winners(pattern, self.ties, fresh)
+            )
+        )
         law: dict[tuple[int, ...], int] = defaultdict(int)
         for f, g in pairs:
             values = {
@@ -163,8 +192,11 @@ class KeyFormat:
 
     def columns(self, keys: Array, mistakes: Array) -> list[Column]:
         """The values of the request's quantities, from the keys of whole samples and their dense index."""
-        m, total = self.request.m, self.request.problem.total
-        values = dict(zip(self.digits, keys.T, strict=False))  # A key may go on with counts of examples.
+        m = self.request.m
+        total = self.request.problem.total
+        values = dict(
+            zip(self.digits, keys.T, strict=False)
+        )  # A key may go on with counts of examples.
         values.setdefault(TRUE_ERROR, np.zeros(len(keys), np.int64))
         for statistic in _MISTAKES:
             values[statistic] = mistakes + values.get(statistic, 0)
@@ -173,7 +205,9 @@ class KeyFormat:
         values[TRUE_ERROR_OF_G] = values[TRUE_ERROR] + values.get(TRUE_ERROR_OF_G, 0)
         # A quantity such as loo - true has the denominator total * m. Products use Python's integers.
         dtype = np.int64 if total * max(m, 1) < 2**61 else object
-        return self.request.values({each: values[each].astype(dtype) for each in self.request.statistics})
+        return self.request.values(
+            {each: values[each].astype(dtype) for each in self.request.statistics}
+        )
 
 
 # Count vectors, listed and sorted in NumPy.
@@ -181,9 +215,12 @@ class KeyFormat:
 
 def count_vectors(most: Sequence[int], total: int, *, full: bool = False) -> Array:
     """`[row, label]`: all counts n with n_y <= most[y] whose sum is at most `total`, or exactly if `full`."""
-    counts, left = np.zeros((1, len(most)), np.int64), np.array([total])
+    counts = np.zeros((1, len(most)), np.int64)
+    left = np.array([total])
     for y, limit in enumerate(most):
-        least = np.maximum(left - sum(most[y + 1 :]), 0) if full else np.zeros_like(left)
+        least = (
+            np.maximum(left - sum(most[y + 1 :]), 0) if full else np.zeros_like(left)
+        )
         rows, count = ragged_ranges(np.minimum(left, limit) + 1 - least)
         counts = counts[rows]
         counts[:, y] = count + least[rows]
@@ -215,14 +252,21 @@ def sort_rows(rows: Array) -> tuple[Array, Array]:
     >>> [each.tolist() for each in sort_rows(np.array([[1, 0], [0, 5], [1, 0]]))]
     [[1, 0, 2], [0, 1, 3]]
     """
-    codes, span = np.zeros(len(rows), np.int64), 1
+    codes = np.zeros(len(rows), np.int64)
+    span = 1
     for column in rows.T:
         least = column.min()
         base = int(column.max() - least) + 1
         span *= base
         dtype = np.int64 if span < 2**62 else object
-        codes = codes.astype(dtype, copy=False) * base + (column - least).astype(dtype, copy=False)
+        codes = codes.astype(dtype, copy=False) * base + (column - least).astype(
+            dtype, copy=False
+        )
     # NumPy sorts 16-bit integers in linear time.
-    order = np.argsort(codes.astype(np.uint16) if span <= 2**16 else codes, kind="stable")
+    order = np.argsort(
+        codes.astype(np.uint16) if span <= 2**16 else codes, kind="stable"
+    )
     codes = codes[order]
-    return order, np.flatnonzero(np.concatenate([[True], codes[1:] != codes[:-1], [True]]))
+    return order, np.flatnonzero(
+        np.concatenate([[True], codes[1:] != codes[:-1], [True]])
+    )

@@ -32,7 +32,14 @@ from collections.abc import Callable, Generator, Iterator
 from fractions import Fraction
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from exactloo.methods.chain.tables import NOTHING_BEYOND, Combination, Program, combined, shifted, within
+from exactloo.methods.chain.tables import (
+    NOTHING_BEYOND,
+    Combination,
+    Program,
+    combined,
+    shifted,
+    within,
+)
 from exactloo.methods.chain.tree import Branch, HypothesisTree
 
 LAST: Final = 1
@@ -81,7 +88,12 @@ class Conditions(NamedTuple):
 
     def on(self, members: int, tags: int, beat_f: int | None) -> "Conditions":
         """The conditions on a smaller part. Masks are cut to its members, so that equal cases meet."""
-        return Conditions(self.gap, tags, self.beat_g & members, None if beat_f is None else beat_f & members)
+        return Conditions(
+            self.gap,
+            tags,
+            self.beat_g & members,
+            None if beat_f is None else beat_f & members,
+        )
 
 
 Found: TypeAlias = dict[Outcome, Combination]
@@ -97,12 +109,18 @@ class InwardSum:
     `outcomes[i]` is g and the outcome of f, and the program's answer i is their probability.
     """
 
-    def __init__(self, tree: HypothesisTree, size: int, total: int, tags: int, needs: Needs) -> None:
-        self._tree, self._total, self._needs = tree, total, needs
+    def __init__(
+        self, tree: HypothesisTree, size: int, total: int, tags: int, needs: Needs
+    ) -> None:
+        self._tree = tree
+        self._total = total
+        self._needs = needs
         self._program = Program(size, total)
         self._known: dict[Call, Found] = {}
         answers = {
-            (g, outcome): table for g in range(tree.size) for outcome, table in self._hung(g, tags).items()
+            (g, outcome): table
+            for g in range(tree.size)
+            for outcome, table in self._hung(g, tags).items()
         }
         self.outcomes = list(answers)
         self.program = self._program.scheduled(list(answers.values()))
@@ -110,46 +128,82 @@ class InwardSum:
 
     def _hung(self, g: int, tags: int) -> Found:
         """The tables of the whole tree, hung from g."""
-        branches, beat_g = self._tree.branches[g], (1 << g) - 1
-        if any(self._tree.common):  # These cells change no level that matters, as if on an edge to nowhere.
-            branches += (Branch(-1, len(self._tree.branches), sum(self._tree.common), 0, 0),)
+        branches = self._tree.branches[g]
+        beat_g = (1 << g) - 1
+        if any(
+            self._tree.common
+        ):  # These cells change no level that matters, as if on an edge to nowhere.
+            branches += (
+                Branch(-1, len(self._tree.branches), sum(self._tree.common), 0, 0),
+            )
         found = defaultdict(list)
         # First f is g. Then f is in some branch, for each gap at g that the tags allow.
-        for table in self._result(self._joined, branches, Conditions(0, tags, beat_g, beat_g), 0).values():
+        for table in self._result(
+            self._joined, branches, Conditions(0, tags, beat_g, beat_g), 0
+        ).values():
             found[Outcome(f=g)].append(table)
         for gap in range(tags.bit_count() + 1 if tags else 0):
-            with_f = self._result(self._joined, branches, Conditions(gap, tags, beat_g, None), 0)
+            with_f = self._result(
+                self._joined, branches, Conditions(gap, tags, beat_g, None), 0
+            )
             for outcome, table in with_f.items():
                 if gap >= outcome.beat_f >> g & 1:  # g's own floor against f.
                     found[outcome._replace(beat_f=0)].append(table)
         return _summed(found)
 
-    def _joined(self, branches: tuple[Branch, ...], given: Conditions, level: int | None) -> Recursion:
+    def _joined(
+        self, branches: tuple[Branch, ...], given: Conditions, level: int | None
+    ) -> Recursion:
         """The product of a node's branches, over all ways to share the tags and f among them.
 
         If the node's `level` is known, only that level is multiplied.
         """
         if not branches:
-            return {} if given.tags or given.beat_f is None else {_WITHOUT_F: NOTHING_BEYOND}
+            return (
+                {}
+                if given.tags or given.beat_f is None
+                else {_WITHOUT_F: NOTHING_BEYOND}
+            )
         if len(branches) == 1:
-            tables = yield self._across, branches[0], given.on(branches[0].members, given.tags, given.beat_f)
+            tables = yield (
+                self._across,
+                branches[0],
+                given.on(branches[0].members, given.tags, given.beat_f),
+            )
             if level is None:
                 return tables
             return {
-                outcome: self._program.sum(within(table, level, level)) for outcome, table in tables.items()
+                outcome: self._program.sum(within(table, level, level))
+                for outcome, table in tables.items()
             }
         # Tables that share their outcome and their other factor are added up before they are multiplied.
-        factors: dict[tuple[Outcome, Combination], list[Combination]] = defaultdict(list)
+        factors: dict[tuple[Outcome, Combination], list[Combination]] = defaultdict(
+            list
+        )
         splits = [(branches[:1], branches[1:]), (branches[1:], branches[:1])]
         for holder, others in splits if given.beat_f is None else splits[:1]:
-            held, beside = (sum(branch.members for branch in part) for part in (holder, others))
+            held, beside = (
+                sum(branch.members for branch in part) for part in (holder, others)
+            )
             for tags in _subsets(given.tags):
-                tables = yield self._joined, holder, given.on(held, tags, given.beat_f), level
+                tables = yield (
+                    self._joined,
+                    holder,
+                    given.on(held, tags, given.beat_f),
+                    level,
+                )
                 for outcome, table in tables.items():
                     beat_f = outcome.beat_f if given.beat_f is None else given.beat_f
-                    rest = yield self._joined, others, given.on(beside, given.tags ^ tags, beat_f), level
+                    rest = yield (
+                        self._joined,
+                        others,
+                        given.on(beside, given.tags ^ tags, beat_f),
+                        level,
+                    )
                     for other in rest.values():
-                        factors[outcome._replace(beat_f=outcome.beat_f & ~beside), other].append(table)
+                        factors[
+                            outcome._replace(beat_f=outcome.beat_f & ~beside), other
+                        ].append(table)
         found = defaultdict(list)
         for (outcome, other), some in factors.items():
             found[outcome].append(self._program.product(combined(some), other))
@@ -161,7 +215,9 @@ class InwardSum:
         holds_f = given.beat_f is None
         for tags in _subsets(given.tags):
             for last, fresh, chance in self._placements(branch, tags):
-                beyond = given._replace(gap=given.gap + last - fresh, tags=given.tags ^ tags)
+                beyond = given._replace(
+                    gap=given.gap + last - fresh, tags=given.tags ^ tags
+                )
                 # The gap at f is at most 0, and each tag lowers the gap by at most 1.
                 if holds_f and beyond.gap > beyond.tags.bit_count():
                     continue
@@ -169,7 +225,9 @@ class InwardSum:
                     if holds_f and fresh:  # The fresh example lies between f and g.
                         outcome = outcome._replace(
                             fresh_gap=fresh if self._needs.fresh_gap else 0,
-                            shared_gap=outcome.shared_gap - fresh if self._needs.shared_gap else 0,
+                            shared_gap=outcome.shared_gap - fresh
+                            if self._needs.shared_gap
+                            else 0,
                         )
                     found[outcome].append(shifted(table, fresh, chance))
         return {
@@ -177,33 +235,61 @@ class InwardSum:
             for outcome, table in _summed(found).items()
         }
 
-    def _placements(self, branch: Branch, tags: int) -> Iterator[tuple[int, int, Fraction | None]]:
+    def _placements(
+        self, branch: Branch, tags: int
+    ) -> Iterator[tuple[int, int, Fraction | None]]:
         """The labels that these tags can have on an edge: what each adds to its own level, and the chance."""
-        steps = [(step, weight) for step, weight in ((1, branch.right), (-1, branch.wrong)) if weight]
+        steps = [
+            (step, weight)
+            for step, weight in ((1, branch.right), (-1, branch.wrong))
+            if weight
+        ]
         for last, one in steps if tags & LAST else [(0, 1)]:
             for fresh, other in steps if tags & FRESH else [(0, 1)]:
-                yield last, fresh, Fraction(one * other, self._total ** tags.bit_count()) if tags else None
+                yield (
+                    last,
+                    fresh,
+                    Fraction(one * other, self._total ** tags.bit_count())
+                    if tags
+                    else None,
+                )
 
     def _at_end(self, branch: Branch, given: Conditions) -> Recursion:
         """The tables of a branch without its first edge, by the level of the node at that edge's end."""
-        node, tree = branch.end, self._tree
-        onward = tuple(e for e in tree.branches[node] if e.end != branch.start) if branch.members else ()
+        node = branch.end
+        tree = self._tree
+        onward = (
+            tuple(e for e in tree.branches[node] if e.end != branch.start)
+            if branch.members
+            else ()
+        )
         tables = yield self._joined, onward, given, None
         if node >= tree.size:  # A fork is no hypothesis, so it has no floor.
             return tables
-        found, floor = defaultdict(list), given.beat_g >> node & 1
+        found = defaultdict(list)
+        floor = given.beat_g >> node & 1
         for outcome, table in tables.items():
             beat_f = outcome.beat_f if given.beat_f is None else given.beat_f
             lowest = max(floor, (beat_f >> node & 1) - given.gap)
-            found[outcome._replace(beat_f=outcome.beat_f & ~branch.members)].append(within(table, lowest))
-        if given.beat_f is None and (level := -given.gap) >= floor:  # This node may be f.
-            beat_f, needs = (1 << node) - 1, self._needs
+            found[outcome._replace(beat_f=outcome.beat_f & ~branch.members)].append(
+                within(table, lowest)
+            )
+        if (
+            given.beat_f is None and (level := -given.gap) >= floor
+        ):  # This node may be f.
+            beat_f = (1 << node) - 1
+            needs = self._needs
             outcome = Outcome(
                 f=node if needs.identity else SOME_OTHER,
                 shared_gap=level if needs.shared_gap else 0,
                 beat_f=beat_f & ~branch.members,
             )
-            tables = yield self._joined, onward, given.on(branch.members, given.tags, beat_f), level
+            tables = yield (
+                self._joined,
+                onward,
+                given.on(branch.members, given.tags, beat_f),
+                level,
+            )
             found[outcome] += [within(table, level, level) for table in tables.values()]
         return _summed(found)
 
@@ -231,4 +317,8 @@ def _subsets(tags: int) -> list[int]:
 
 def _summed(found: dict[Outcome, list[Combination]]) -> Found:
     """Each outcome's tables added up. An outcome whose sum is empty cannot occur, and is left out."""
-    return {outcome: table for outcome, tables in found.items() if (table := combined(tables))}
+    return {
+        outcome: table
+        for outcome, tables in found.items()
+        if (table := combined(tables))
+    }

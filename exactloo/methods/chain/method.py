@@ -91,30 +91,60 @@ class Chain(Method):
     @cached_property
     def costs(self) -> tuple[Cost, Cost]:
         """As Python, and as machine code. The constants are nanoseconds and bytes, as measured."""
-        request, work = self.request, self._inward_work() if self.mistakes is None else self._outward_work()
+        request = self.request
+        work = self._inward_work() if self.mistakes is None else self._outward_work()
         bits = denominator_bits(request) if request.exact else 0
         answer = work.program_bytes + work.rows * (ROW_BYTES + bits // 2)
         finishing = 150_000 + work.rows * (150 + 5 * bits + bits**2 // 1000)
         slowness = enumeration.PYTHON_SLOWNESS + bits * math.isqrt(bits) // 10
-        in_python = (work.products + 8 * work.dots) * slowness + work.overhead + finishing
+        in_python = (
+            (work.products + 8 * work.dots) * slowness + work.overhead + finishing
+        )
         poisson_terms = 2 * self.tree.size * (request.m + 1)
         if request.exact:
-            one_pass = work.products * 5 // 4 + 6 * work.dots + 100 * poisson_terms + work.overhead + 500_000
+            one_pass = (
+                work.products * 5 // 4
+                + 6 * work.dots
+                + 100 * poisson_terms
+                + work.overhead
+                + 500_000
+            )
             in_native = passes_for(bits) * one_pass + finishing
         else:
-            in_native = work.products // 9 + work.dots + 700 * poisson_terms + work.overhead + finishing
+            in_native = (
+                work.products // 9
+                + work.dots
+                + 700 * poisson_terms
+                + work.overhead
+                + finishing
+            )
         return (
-            Cost(work.products, in_python, answer + work.numbers * (64 + bits // 4), False, work.rows),
-            Cost(work.products, in_native, answer + work.numbers * (33 if bits else 9), True, work.rows),
+            Cost(
+                work.products,
+                in_python,
+                answer + work.numbers * (64 + bits // 4),
+                False,
+                work.rows,
+            ),
+            Cost(
+                work.products,
+                in_native,
+                answer + work.numbers * (33 if bits else 9),
+                True,
+                work.rows,
+            ),
         )
 
     def _outward_work(self) -> PassSize:
-        m, hypotheses = self.request.m + 1, self.tree.size
-        steps, walks = hypotheses * (hypotheses - 1), 2 * hypotheses
+        m = self.request.m + 1
+        hypotheses = self.tree.size
+        steps = hypotheses * (hypotheses - 1)
+        walks = 2 * hypotheses
         if self.mistakes is not Mistakes.TRAIN:
             # Out of order, nearly every pair of a winner and a last visit has a tail of its own.
             spread = 2 if self.tree.is_in_order else 2 + hypotheses // 4
-            steps, walks = steps * spread, walks * spread
+            steps = steps * spread
+            walks = walks * spread
         tails_and_touches = walks * (m // 2 + 1) * (2 * m + 32 + 2 * hypotheses)
         return PassSize(
             products=steps * m**3 // 12 + hypotheses * m**3 // 4,
@@ -126,19 +156,26 @@ class Chain(Method):
 
     def _inward_work(self) -> PassSize:
         """Drawing up the program would take too long for planning, so these counts are fitted to programs."""
-        m, tree, tags = self.request.m + 1, self.tree, self._tags.bit_count()
+        m = self.request.m + 1
+        tree = self.tree
+        tags = self._tags.bit_count()
         names_f = bool(tags) and self._needs.identity
         forks = sum(max(len(branches) - 2, 0) for branches in tree.branches)
         branches = 2 * (len(tree.branches) - 1 + forks)
         # The large tables of one branch: for the places of the tags, for the orders of ties, and for each f.
         each = _TABLES_FOR_TAGS[tags]
         if not tree.is_in_order:
-            each *= 1 + tree.size // 3 + (0 if forks or not tags else tree.size**2 // 180)
+            each *= (
+                1 + tree.size // 3 + (0 if forks or not tags else tree.size**2 // 180)
+            )
         each += _TABLES_FOR_F[tags] * tree.size if names_f else 0
         branches_alive = branches if forks else 8 if names_f else 5
         # Where no site has examples of both labels, a product needs many examples for each level.
-        is_sparse = forks and not any(edge.right and edge.wrong for some in tree.branches for edge in some)
-        tables, entries = branches * each, m * m // 3 if is_sparse else m * m
+        is_sparse = forks and not any(
+            edge.right and edge.wrong for some in tree.branches for edge in some
+        )
+        tables = branches * each
+        entries = m * m // 3 if is_sparse else m * m
         return PassSize(
             products=tables * entries * m // 6,
             dots=4 * tables * entries,
@@ -153,24 +190,35 @@ class Chain(Method):
         plain, _ = self.costs
         kernel = "inward" if self.mistakes is None else "outward"
         return (
-            Compilation(f"{kernel} {self.request.exact}", plain.nanoseconds) if self.cost().compiles else None
+            Compilation(f"{kernel} {self.request.exact}", plain.nanoseconds)
+            if self.cost().compiles
+            else None
         )
 
     def recipe(self) -> Recipe:
-        return super().recipe() | {"arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)}
+        return super().recipe() | {
+            "arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)
+        }
 
     def follow(self, recipe: Recipe) -> None:
         super().follow(recipe)
-        self.compiles = recipe["arithmetic"] == arithmetic_name(self.request.exact, True)
+        self.compiles = recipe["arithmetic"] == arithmetic_name(
+            self.request.exact, True
+        )
 
     # The answer.
 
     def run(self, runner: Runner) -> Rows:
-        request, tree = self.request, self.tree
+        request = self.request
+        tree = self.tree
         if self.mistakes is not None:
             outward = OutwardSum(tree, request.m, self.mistakes)
             keys, masses, denominator = self._passes(outward, runner)
-            return Rows(self._values_of_mistakes(*np.divmod(keys, request.m + 1)), masses, denominator)
+            return Rows(
+                self._values_of_mistakes(*np.divmod(keys, request.m + 1)),
+                masses,
+                denominator,
+            )
         shared = request.m - 1 if self._tags else request.m
         inward = InwardSum(tree, shared, request.problem.total, self._tags, self._needs)
         keys, masses, denominator = self._passes(inward.program, runner)
@@ -184,7 +232,9 @@ class Chain(Method):
 
         def one_pass(backend: Backend, share: float) -> tuple[Array, Array]:
             def positive() -> tuple[Array, Array]:
-                probabilities = source.probabilities(backend, runner, int(self.cost().nanoseconds * share))
+                probabilities = source.probabilities(
+                    backend, runner, int(self.cost().nanoseconds * share)
+                )
                 kept = backend.are_positive(probabilities)
                 return np.flatnonzero(kept), probabilities[kept]
 
@@ -204,14 +254,21 @@ class Chain(Method):
             {
                 TRUE_ERROR: integers(self.tree.true_errors)[self.tree.line][places],
                 HELD_OUT_ERROR: counted,
-                TRAINING_ERROR: 0 * counted if self.mistakes is Mistakes.EXCESS else counted,
+                TRAINING_ERROR: 0 * counted
+                if self.mistakes is Mistakes.EXCESS
+                else counted,
             }
         )
 
-    def _values_of_pairs(self, g: Array, f: Array, fresh_gap: Array, shared_gap: Array) -> list[Column]:
+    def _values_of_pairs(
+        self, g: Array, f: Array, fresh_gap: Array, shared_gap: Array
+    ) -> list[Column]:
         """The quantities, from the two winners and the gaps between their losses."""
-        tree, statistics = self.tree, self.request.statistics
-        f = np.where(f == SOME_OTHER, (g + 1) % tree.size, f)  # Any other hypothesis gives the same values.
+        tree = self.tree
+        statistics = self.request.statistics
+        f = np.where(
+            f == SOME_OTHER, (g + 1) % tree.size, f
+        )  # Any other hypothesis gives the same values.
         errors = integers(tree.true_errors)
         values: dict[Statistic, Array] = {
             TRUE_ERROR: errors[f],
@@ -221,7 +278,9 @@ class Chain(Method):
         }
         if DISTANCE in statistics or CHANGED_POINTS in statistics:
             differs = tree.labels[f] != tree.labels[g]
-            values[DISTANCE] = differs @ integers(map(sum, self.request.problem.weights))
+            values[DISTANCE] = differs @ integers(
+                map(sum, self.request.problem.weights)
+            )
             values[CHANGED_POINTS] = differs.sum(axis=1).astype(object)
         return self.request.values(values)
 
@@ -239,21 +298,32 @@ class Chain(Method):
         request = self.request
         named = zip(request.names, request.quantities, strict=True)
         used = {
-            statistic for name, quantity in named if name != "max_change" for statistic in quantity.statistics
+            statistic
+            for name, quantity in named
+            if name != "max_change"
+            for statistic in quantity.statistics
         }
-        return Needs(bool(used - {FRESH_GAP, SHARED_GAP}), FRESH_GAP in used, SHARED_GAP in used)
+        return Needs(
+            bool(used - {FRESH_GAP, SHARED_GAP}), FRESH_GAP in used, SHARED_GAP in used
+        )
 
 
 def _mistakes_of(request: Request) -> Mistakes | None:
     """Which mistakes on the sample the request counts, if any. Raises `Refusal` if chain does not apply."""
     require_mistakes(request)
-    scores, scheme, statistics = request.spec.scores, request.scheme, request.statistics
+    scores = request.spec.scores
+    scheme = request.scheme
+    statistics = request.statistics
     if scores is None or scores.ties is None:
-        raise Refusal("it needs a learner that picks the hypothesis with the fewest mistakes, as ERM does")
+        raise Refusal(
+            "it needs a learner that picks the hypothesis with the fewest mistakes, as ERM does"
+        )
     if scores.ties == "random":
         raise Refusal('it needs ties that go to the "first" or "last" hypothesis')
     if len(request.problem.labels) != 2:
-        raise Refusal(f"it needs two labels, and the problem has {len(request.problem.labels)}")
+        raise Refusal(
+            f"it needs two labels, and the problem has {len(request.problem.labels)}"
+        )
     if request.class_sizes:
         raise Refusal("it needs independent examples, without class_sizes")
     if isinstance(scheme, HeldOut) and not isinstance(scheme, LeaveOneOut):
@@ -268,12 +338,17 @@ def _mistakes_of(request: Request) -> Mistakes | None:
 
 
 def _tree_of(request: Request) -> HypothesisTree:
-    scores, weights = request.spec.scores, request.problem.weights
+    scores = request.spec.scores
+    weights = request.problem.weights
     assert scores
     if scores.size * len(weights) > _MOST_LABELS:
         raise Refusal("it compares the labels of all hypotheses, and they are too many")
     table = scores.hypotheses()
-    if (tree := HypothesisTree.of(table[::-1] if scores.ties == "last" else table, weights)) is None:
+    if (
+        tree := HypothesisTree.of(
+            table[::-1] if scores.ties == "last" else table, weights
+        )
+    ) is None:
         raise Refusal(
             "it needs a class of VC dimension 1, such as thresholds, and two points are shattered here"
         )

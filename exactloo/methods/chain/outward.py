@@ -72,15 +72,20 @@ class Walks(NamedTuple):
     def of(cls, line: list[int], mistakes: Mistakes) -> "Walks":
         """For the hypotheses in this order along the chain. Those with lower numbers win ties."""
         numbers: dict[tuple[int, int, bytes], int] = {}
-        heads, tails = np.zeros((len(line), 2), np.int64), np.full((len(line), 2, len(line)), -1)
+        heads = np.zeros((len(line), 2), np.int64)
+        tails = np.full((len(line), 2, len(line)), -1)
 
         def walk(place: int, direction: int, floors: bytes) -> int:
             return numbers.setdefault((place, direction, floors), len(numbers))
 
         for place, winner in enumerate(line):
-            for side, (direction, others) in enumerate([(1, line[place + 1 :]), (-1, line[:place][::-1])]):
+            for side, (direction, others) in enumerate(
+                [(1, line[place + 1 :]), (-1, line[:place][::-1])]
+            ):
                 floors = bytes(other < winner for other in others)
-                heads[place, side] = tails[place, side, 0] = walk(place, direction, floors)
+                heads[place, side] = tails[place, side, 0] = walk(
+                    place, direction, floors
+                )
                 if mistakes is not Mistakes.TRAIN:
                     # Strictly above the floors, as seen from a start at level 0, or at level 1.
                     above = floors.translate(_RAISED), floors
@@ -90,9 +95,16 @@ class Walks(NamedTuple):
                     ]
         is_tail = np.zeros(len(numbers), bool)
         is_tail[tails[tails >= 0]] = True
-        padded = b"".join((b"\0" + floors).ljust(len(line), b"\0") for _, _, floors in numbers)
+        padded = b"".join(
+            (b"\0" + floors).ljust(len(line), b"\0") for _, _, floors in numbers
+        )
         return cls(
-            np.array([2 * place if direction > 0 else 2 * place - 1 for place, direction, _ in numbers]),
+            np.array(
+                [
+                    2 * place if direction > 0 else 2 * place - 1
+                    for place, direction, _ in numbers
+                ]
+            ),
             np.array([2 * direction for _, direction, _ in numbers]),
             np.array([len(floors) for _, _, floors in numbers]),
             np.frombuffer(padded, np.uint8).reshape(len(numbers), -1).astype(np.int64),
@@ -122,22 +134,36 @@ class Grid(NamedTuple):
         return int(w * self.pitch + self.strips.width + r)
 
     @compiled_apart
-    def convolve_site(self, table: Masses, origin: int, spare: Masses, row: int, region: "Region") -> None:
+    def convolve_site(
+        self, table: Masses, origin: int, spare: Masses, row: int, region: "Region"
+    ) -> None:
         """Convolve the table that starts at `origin` with a site's Poisson terms: along r, then along w."""
-        strips, right, wrong = self.strips, row * self.pitch, (row ^ 1) * self.pitch
+        strips = self.strips
+        right = row * self.pitch
+        wrong = (row ^ 1) * self.pitch
         for w in range(region.rows_in_use):
             first = region.slope * w
             for r in range(first, min(self.m - w, region.most_right) + 1, strips.width):
                 terms = r - first + strips.width
-                strip = dot(self.poisson, right, table, origin + self.at(w, r), 1, terms, strips)
+                strip = dot(
+                    self.poisson, right, table, origin + self.at(w, r), 1, terms, strips
+                )
                 strips.set_strip(spare, self.at(w, r), strip)
             if self.halt[0]:
                 return
         for w in range(region.rows):
             top = min(w, region.rows_in_use - 1)
-            for r in range(region.slope * w, min(self.m - w, region.most_right) + 1, strips.width):
+            for r in range(
+                region.slope * w, min(self.m - w, region.most_right) + 1, strips.width
+            ):
                 strip = dot(
-                    self.poisson, wrong + w - top, spare, self.at(top, r), self.pitch, top + 1, strips
+                    self.poisson,
+                    wrong + w - top,
+                    spare,
+                    self.at(top, r),
+                    self.pitch,
+                    top + 1,
+                    strips,
                 )
                 strips.set_strip(table, origin + self.at(w, r), strip)
             if self.halt[0]:
@@ -170,20 +196,31 @@ def run_walks(
 
     If `sums_rows`, row 0 of a tail gets the sum of all entries with w + r examples.
     """
-    m, rows, zero = grid.m, grid.m // 2 + 1, grid.arithmetic.zero()
+    m = grid.m
+    rows = grid.m // 2 + 1
+    zero = grid.arithmetic.zero()
     for walk in range(first, stop):
-        origin, touch = (walk - first) * rows * grid.pitch, (walk - first) * walks.floors.shape[1] * rows
+        origin = (walk - first) * rows * grid.pitch
+        touch = (walk - first) * walks.floors.shape[1] * rows
         tails[origin + grid.at(0, 0)] = touches[touch] = grid.arithmetic.one()
         for j in range(1, walks.lengths[walk] + 1):
-            region = Region(rows, rows if j > 1 else 1, 1, m if walks.is_tail[walk] else rows)
+            region = Region(
+                rows, rows if j > 1 else 1, 1, m if walks.is_tail[walk] else rows
+            )
             grid.convolve_site(
-                tails, origin, spare, walks.first_rows[walk] + (j - 1) * walks.directions[walk], region
+                tails,
+                origin,
+                spare,
+                walks.first_rows[walk] + (j - 1) * walks.directions[walk],
+                region,
             )
             floor = walks.floors[walk, j]
             for w in range(rows):
                 for r in range(w, min(w + floor, m + 1)):
                     tails[origin + grid.at(w, r)] = zero
-                touches[touch + j * rows + w] = tails[origin + grid.at(w, min(w + floor, m))]
+                touches[touch + j * rows + w] = tails[
+                    origin + grid.at(w, min(w + floor, m))
+                ]
             if grid.halt[0]:
                 return
         for w in range(1, rows if sums_rows else 1):
@@ -217,24 +254,41 @@ def join_sides(
 
     `common_row` is the row of the Poisson table for the common cells, or -1 if there are none.
     """
-    m, strips, sides, second = grid.m, grid.strips, laws.sides, (grid.m + 1) * grid.pitch
+    m = grid.m
+    strips = grid.strips
+    sides = laws.sides
+    second = (grid.m + 1) * grid.pitch
     for winner in range(first, stop):
         for place in range(2 * second):
             sides[place] = grid.arithmetic.zero()
         for side in range(2):
             for j in range(walks.tails.shape[2]):
                 if walks.tails[winner, side, j] >= 0 and not grid.halt[0]:
-                    head, tail = walks.heads[winner, side], walks.tails[winner, side, j]
-                    _add_last_visit(side * second, head, j, tail, walks, grid, excess, laws)
+                    head = walks.heads[winner, side]
+                    tail = walks.tails[winner, side, j]
+                    _add_last_visit(
+                        side * second, head, j, tail, walks, grid, excess, laws
+                    )
         if common_row >= 0:
-            grid.convolve_site(sides, 0, laws.spare, common_row, Region(m + 1, m + 1, 0, m))
+            grid.convolve_site(
+                sides, 0, laws.spare, common_row, Region(m + 1, m + 1, 0, m)
+            )
         for k in range(m + 1):
             for r in range(m - k + 1):
                 laws.by_examples[grid.at(k + r, k)] = sides[second + grid.at(k, r)]
         for k in range(m + 1):
             for more in range(0, m - k + 1, strips.width):
-                start, terms = grid.at(m - k, more), m - k - more + 1
-                strip = dot(sides, grid.at(k, 0), laws.by_examples, start, grid.pitch, terms, strips)
+                start = grid.at(m - k, more)
+                terms = m - k - more + 1
+                strip = dot(
+                    sides,
+                    grid.at(k, 0),
+                    laws.by_examples,
+                    start,
+                    grid.pitch,
+                    terms,
+                    strips,
+                )
                 strips.add_strip(found, (winner - first) * grid.pitch + k + more, strip)
             if grid.halt[0]:
                 return
@@ -242,11 +296,22 @@ def join_sides(
 
 @compiled
 def _add_last_visit(
-    side: int, head: int, j: int, tail: int, walks: Walks, grid: Grid, excess: bool, laws: SideLaws
+    side: int,
+    head: int,
+    j: int,
+    tail: int,
+    walks: Walks,
+    grid: Grid,
+    excess: bool,
+    laws: SideLaws,
 ) -> None:
     """Add the term j of the formula for side(z, u) to the table that starts at `side`."""
-    m, strips, rows, floor = grid.m, grid.strips, grid.m // 2 + 1, walks.floors[head, j]
-    touch, origin = (head * walks.floors.shape[1] + j) * rows, tail * rows * grid.pitch
+    m = grid.m
+    strips = grid.strips
+    rows = grid.m // 2 + 1
+    floor = walks.floors[head, j]
+    touch = (head * walks.floors.shape[1] + j) * rows
+    origin = tail * rows * grid.pitch
     most = (m - floor) // 2 if j else 0
     if excess:
         for v in range(most + 1):
@@ -261,7 +326,15 @@ def _add_last_visit(
             terms = min((k - floor) // 2, most) - least + 1
             if terms > 0:
                 start = origin + grid.at(k - floor - 2 * least, r)
-                strip = dot(laws.touches, touch + least, laws.tails, start, 2 * grid.pitch, terms, strips)
+                strip = dot(
+                    laws.touches,
+                    touch + least,
+                    laws.tails,
+                    start,
+                    2 * grid.pitch,
+                    terms,
+                    strips,
+                )
                 strips.add_strip(laws.sides, side + grid.at(k, r), strip)
 
 
@@ -270,18 +343,32 @@ class OutwardSum:
 
     def __init__(self, tree: HypothesisTree, m: int, mistakes: Mistakes) -> None:
         assert tree.line
-        self.m, self.line, self.excess = m, tree.line, mistakes is Mistakes.EXCESS
+        self.m = m
+        self.line = tree.line
+        self.excess = mistakes is Mistakes.EXCESS
         self.walks = Walks.of(tree.line, mistakes)
-        weights = [weight for site in tree.sites_along(tree.line) for weight in (site.right, site.wrong)]
+        weights = [
+            weight
+            for site in tree.sites_along(tree.line)
+            for weight in (site.right, site.wrong)
+        ]
         self.common_row = len(weights) if any(tree.common) else -1
-        if any(tree.common):  # A common cell is a mistake of both kinds or of neither, so it has no excess.
+        if any(
+            tree.common
+        ):  # A common cell is a mistake of both kinds or of neither, so it has no excess.
             weights += (sum(tree.common), 0) if self.excess else tree.common
         self.means = [Fraction(m * weight, sum(weights)) for weight in weights]
 
-    def probabilities(self, backend: Backend, runner: Runner, nanoseconds: int) -> Array:
+    def probabilities(
+        self, backend: Backend, runner: Runner, nanoseconds: int
+    ) -> Array:
         """`[place of the winner along the line, mistakes]`, from one pass that takes about this long."""
-        m, walks, flat, strips = self.m, self.walks, backend.flat, backend.strips
-        pitch, rows = m + 1 + 2 * strips.width, m // 2 + 1
+        m = self.m
+        walks = self.walks
+        flat = backend.flat
+        strips = backend.strips
+        pitch = m + 1 + 2 * strips.width
+        rows = m // 2 + 1
         poisson = flat(bare(backend.arithmetic.poisson(self.means, pitch)))
 
         def walked(some: range, halt: Array) -> tuple[Array, Array]:
@@ -289,22 +376,32 @@ class OutwardSum:
             tails = backend.empty(len(some), rows, pitch)
             touches = backend.empty(len(some), len(self.line), rows)
             tables = flat(tails), flat(touches), flat(backend.empty(rows, pitch))
-            backend.call(run_walks, some.start, some.stop, walks, grid, self.excess, *tables)
+            backend.call(
+                run_walks, some.start, some.stop, walks, grid, self.excess, *tables
+            )
             return tails, touches
 
-        walking = runner.over_ranges(walked, len(walks.lengths), nanoseconds, backend.compiled, share=0.75)
-        tails, touches = (flat(np.concatenate(parts)) for parts in zip(*walking, strict=True))
+        walking = runner.over_ranges(
+            walked, len(walks.lengths), nanoseconds, backend.compiled, share=0.75
+        )
+        tails, touches = (
+            flat(np.concatenate(parts)) for parts in zip(*walking, strict=True)
+        )
         del walking
 
         def joined(some: range, halt: Array) -> Array:
             grid = Grid(backend.arithmetic, strips, m, pitch, poisson, halt)
             laws = SideLaws(
-                tails, touches, *(flat(backend.empty(tables, m + 1, pitch)) for tables in (2, 1, 1))
+                tails,
+                touches,
+                *(flat(backend.empty(tables, m + 1, pitch)) for tables in (2, 1, 1)),
             )
             found = backend.empty(len(some), pitch)
             given = walks, grid, self.excess, self.common_row, laws
             backend.call(join_sides, some.start, some.stop, *given, flat(found))
             return found[:, : m + 1]
 
-        joining = runner.over_ranges(joined, len(self.line), nanoseconds, backend.compiled, share=0.25)
+        joining = runner.over_ranges(
+            joined, len(self.line), nanoseconds, backend.compiled, share=0.25
+        )
         return backend.probabilities(np.concatenate(joining), Fraction(1), [m])

@@ -58,17 +58,26 @@ def combined(combinations: Iterable[Combination]) -> Combination:
     factors: dict[Summand, Fraction] = {}
     for combination in combinations:
         for summand, factor in combination:
-            factors[summand] = factors[summand] + factor if summand in factors else factor
+            factors[summand] = (
+                factors[summand] + factor if summand in factors else factor
+            )
     return tuple(sorted(factors.items()))
 
 
 def within(combination: Combination, low: int, high: int = ANY_LEVEL) -> Combination:
     """The combination on these levels, and 0 on the others."""
-    cut = ((each._replace(low=max(each.low, low), high=min(each.high, high)), f) for each, f in combination)
-    return combined([tuple((each, factor) for each, factor in cut if each.low <= each.high)])
+    cut = (
+        (each._replace(low=max(each.low, low), high=min(each.high, high)), f)
+        for each, f in combination
+    )
+    return combined(
+        [tuple((each, factor) for each, factor in cut if each.low <= each.high)]
+    )
 
 
-def shifted(combination: Combination, by: int, factor: Fraction | None = None) -> Combination:
+def shifted(
+    combination: Combination, by: int, factor: Fraction | None = None
+) -> Combination:
     """The combination whose level l is this one's level l + `by`, times the factor."""
 
     def moved(end: int) -> int:
@@ -76,7 +85,12 @@ def shifted(combination: Combination, by: int, factor: Fraction | None = None) -
 
     return tuple(
         (
-            Summand(table, 0 if table == _NO_EXAMPLES else shift + by, moved(low), moved(high)),
+            Summand(
+                table,
+                0 if table == _NO_EXAMPLES else shift + by,
+                moved(low),
+                moved(high),
+            ),
             own if factor is None else own * factor,
         )
         for (table, shift, low, high), own in combination
@@ -108,7 +122,8 @@ class Program:
     """Operations on the tables of `size` examples, from a problem whose weights sum to `total`."""
 
     def __init__(self, size: int, total: int) -> None:
-        self.size, self.total = size, total
+        self.size = size
+        self.total = total
         self._numbers: dict[Operation, int] = {}
 
     def sum(self, combination: Combination) -> Combination:
@@ -119,43 +134,61 @@ class Program:
         # A site commutes with shifts, so tables that differ only in their floor share one operation.
         floor = beyond[0][0].low
         by = 0 if floor == -ANY_LEVEL else floor
-        return shifted(self._table(Operation((shifted(beyond, by),), (right, wrong))), -by)
+        return shifted(
+            self._table(Operation((shifted(beyond, by),), (right, wrong))), -by
+        )
 
     def product(self, one: Combination, other: Combination) -> Combination:
         return self._table(Operation((min(one, other), max(one, other))))
 
     def _table(self, operation: Operation) -> Combination:
-        return ((Summand(self._numbers.setdefault(operation, len(self._numbers))), Fraction(1)),)
+        return (
+            (
+                Summand(self._numbers.setdefault(operation, len(self._numbers))),
+                Fraction(1),
+            ),
+        )
 
     def scheduled(self, answers: Sequence[Combination]) -> "ScheduledProgram":
         """The operations that lead to the entry `[0, size]` of each answer."""
         wanted = [self.sum(within(answer, 0, 0))[0][0].table for answer in answers]
-        operations, reach = list(self._numbers), self.size + _SLACK
+        operations = list(self._numbers)
+        reach = self.size + _SLACK
         levels = dict.fromkeys(wanted, (0, 0))
         for number in reversed(range(len(operations))):
             if number in levels:
                 low, high = _levels_read(operations[number], *levels[number], reach)
                 for each in _summands(operations[number]):
-                    ends = max(low, each.low) + each.shift, min(high, each.high) + each.shift
+                    ends = (
+                        max(low, each.low) + each.shift,
+                        min(high, each.high) + each.shift,
+                    )
                     known = levels.get(each.table, ends)
                     levels[each.table] = min(known[0], ends[0]), max(known[1], ends[1])
         levels.pop(_NO_EXAMPLES, None)
-        depth, layers = {_NO_EXAMPLES: -1}, defaultdict(list)
+        depth = {_NO_EXAMPLES: -1}
+        layers = defaultdict(list)
         last_use: dict[int, int] = {}
         for number in sorted(levels):
             inputs = [each.table for each in _summands(operations[number])]
             depth[number] = 1 + max((depth[table] for table in inputs), default=-1)
             layers[depth[number]].append(number)
-            last_use |= {table: max(last_use.get(table, 0), depth[number]) for table in inputs}
+            last_use |= {
+                table: max(last_use.get(table, 0), depth[number]) for table in inputs
+            }
         last_use |= dict.fromkeys(wanted, len(layers))
-        return ScheduledProgram(self.size, self.total, operations, levels, dict(layers), last_use, wanted)
+        return ScheduledProgram(
+            self.size, self.total, operations, levels, dict(layers), last_use, wanted
+        )
 
 
 def _summands(operation: Operation) -> list[Summand]:
     return [summand for combination in operation.inputs for summand, _ in combination]
 
 
-def _levels_read(operation: Operation, low: int, high: int, reach: int) -> tuple[int, int]:
+def _levels_read(
+    operation: Operation, low: int, high: int, reach: int
+) -> tuple[int, int]:
     """The levels of its inputs that an operation needs, for these levels of its own table."""
     right, wrong = operation.weights or (0, 0)
     return -reach if wrong else max(low, -reach), reach if right else min(high, reach)
@@ -176,24 +209,36 @@ class ScheduledProgram:
     wanted: Sequence[int]
     """The table of each answer."""
 
-    def probabilities(self, backend: Backend, runner: Runner, nanoseconds: int) -> Array:
+    def probabilities(
+        self, backend: Backend, runner: Runner, nanoseconds: int
+    ) -> Array:
         """The probability of each answer, from one pass that takes about this long."""
         evaluator = _Evaluator(self, backend)
         # A sum, or a single level, is little work beside the other operations.
         work = [
-            sum(1 if self.levels[number][0] == self.levels[number][1] else self.size + 1 for number in layer)
+            sum(
+                1 if self.levels[number][0] == self.levels[number][1] else self.size + 1
+                for number in layer
+            )
             for _, layer in sorted(self.layers.items())
         ]
         shares = [each / sum(work) for each in work]
 
         def advance(index: int, kept: LevelTables) -> LevelTables:
-            layer, tables = self.layers[index], {number: LevelTable(*table) for number, table in kept.items()}
+            layer = self.layers[index]
+            tables = {number: LevelTable(*table) for number, table in kept.items()}
             compute = partial(evaluator.tables, layer, tables)
             parts = runner.over_ranges(
                 compute, len(layer), int(nanoseconds * shares[index]), backend.compiled
             )
-            tables = {number: table for number, table in tables.items() if self.last_use[number] > index}
-            return tables | dict(zip(layer, (table for part in parts for table in part), strict=True))
+            tables = {
+                number: table
+                for number, table in tables.items()
+                if self.last_use[number] > index
+            }
+            return tables | dict(
+                zip(layer, (table for part in parts for table in part), strict=True)
+            )
 
         tables = runner.stepwise(advance, LevelTables(), shares)
         masses = backend.empty(len(self.wanted))
@@ -207,66 +252,132 @@ class _Evaluator:
     """Does a program's operations, in one arithmetic."""
 
     def __init__(self, program: ScheduledProgram, backend: Backend) -> None:
-        self.program, self.backend, self.size = program, backend, program.size
-        arithmetic, reach = backend.arithmetic, program.size + _SLACK
+        self.program = program
+        self.backend = backend
+        self.size = program.size
+        arithmetic = backend.arithmetic
+        reach = program.size + _SLACK
         operations = [program.operations[number] for number in program.levels]
-        weights = sorted({weight for operation in operations for weight in operation.weights})
+        weights = sorted(
+            {weight for operation in operations for weight in operation.weights}
+        )
         means = [Fraction(program.size * weight, program.total) for weight in weights]
-        self.poisson = dict(zip(weights, bare(arithmetic.poisson(means, program.size + 1)), strict=True))
-        factors = list({f for each in operations for combination in each.inputs for _, f in combination})
-        self.factors = dict(zip(factors, bare(arithmetic.constants(factors))[:, None], strict=True))
-        ones = bare(arithmetic.constants([Fraction(1)]))[None].repeat(2 * reach + 1, axis=0)
+        self.poisson = dict(
+            zip(weights, bare(arithmetic.poisson(means, program.size + 1)), strict=True)
+        )
+        factors = list(
+            {
+                f
+                for each in operations
+                for combination in each.inputs
+                for _, f in combination
+            }
+        )
+        self.factors = dict(
+            zip(factors, bare(arithmetic.constants(factors))[:, None], strict=True)
+        )
+        ones = bare(arithmetic.constants([Fraction(1)]))[None].repeat(
+            2 * reach + 1, axis=0
+        )
         self.no_examples = LevelTable(ones, np.ones((len(ones), 1), bool), -reach)
 
-    def tables(self, layer: Sequence[int], known: LevelTables, some: range, halt: Array) -> list[LevelTable]:
+    def tables(
+        self, layer: Sequence[int], known: LevelTables, some: range, halt: Array
+    ) -> list[LevelTable]:
         """The tables of some operations of a layer."""
-        backend, length = self.backend, self.size + 1 + 2 * self.backend.strips.width
+        backend = self.backend
+        length = self.size + 1 + 2 * self.backend.strips.width
         factors, line, result = (backend.view(backend.empty(length)) for _ in range(3))
         lines = Lines(backend.arithmetic, backend.strips, factors, line, result, halt)
-        return [self._table(layer[index], known, lines) for index in some if not halt[0]]
+        return [
+            self._table(layer[index], known, lines) for index in some if not halt[0]
+        ]
 
     def _table(self, number: int, known: LevelTables, lines: "Lines") -> LevelTable:
-        operation, (low, high) = self.program.operations[number], self.program.levels[number]
+        operation = self.program.operations[number]
+        (low, high) = self.program.levels[number]
         reach = self.size + _SLACK
-        low, high = max(low, -reach), min(high, reach)
+        low = max(low, -reach)
+        high = min(high, reach)
         read = _levels_read(operation, low, high, reach)
-        table, *others = (self._summed(combination, known, *read) for combination in operation.inputs)
+        table, *others = (
+            self._summed(combination, known, *read) for combination in operation.inputs
+        )
         if others:
             table = self._product(table, others[0], lines)
         right, wrong = operation.weights or (0, 0)
         if wrong:
-            table = self._spread(table, -1, wrong, max(low, table.low), reach if right else high, lines)
+            table = self._spread(
+                table, -1, wrong, max(low, table.low), reach if right else high, lines
+            )
         if right:
             table = self._spread(table, 1, right, low, min(high, _top(table)), lines)
         return _trimmed(table)
 
-    def _product(self, one: LevelTable, other: LevelTable, lines: "Lines") -> LevelTable:
+    def _product(
+        self, one: LevelTable, other: LevelTable, lines: "Lines"
+    ) -> LevelTable:
         table = self._zeros(max(one.low, other.low), min(_top(one), _top(other)))
         self.backend.call(multiply_rows, *map(self._viewed, (one, other, table)), lines)
         return table
 
-    def _summed(self, combination: Combination, known: LevelTables, low: int, high: int) -> LevelTable:
+    def _summed(
+        self, combination: Combination, known: LevelTables, low: int, high: int
+    ) -> LevelTable:
         """The combination as a table, on these levels at most."""
         parts = []
         for summand, factor in combination:
-            source = self.no_examples if summand.table == _NO_EXAMPLES else known[summand.table]
+            source = (
+                self.no_examples
+                if summand.table == _NO_EXAMPLES
+                else known[summand.table]
+            )
             first = max(low, summand.low, source.low - summand.shift)
             last = min(high, summand.high, _top(source) - summand.shift)
             if first <= last:
-                parts.append((first, last, self._viewed(source), summand.shift, self.factors[factor]))
-        table = self._zeros(min((p[0] for p in parts), default=0), max((p[1] for p in parts), default=-1))
+                parts.append(
+                    (
+                        first,
+                        last,
+                        self._viewed(source),
+                        summand.shift,
+                        self.factors[factor],
+                    )
+                )
+        table = self._zeros(
+            min((p[0] for p in parts), default=0),
+            max((p[1] for p in parts), default=-1),
+        )
         for *arguments, factor in parts:
-            self.backend.call(add_levels, self._viewed(table), *arguments, self.backend.view(factor))
+            self.backend.call(
+                add_levels, self._viewed(table), *arguments, self.backend.view(factor)
+            )
         return table
 
     def _spread(
-        self, source: LevelTable, slope: int, weight: int, low: int, high: int, lines: "Lines"
+        self,
+        source: LevelTable,
+        slope: int,
+        weight: int,
+        low: int,
+        high: int,
+        lines: "Lines",
     ) -> LevelTable:
         """The source with a Poisson number of examples added, on the levels from `low` to `high`."""
-        table, terms = self._zeros(low, high), self.poisson[weight]
-        first, last = np.flatnonzero(terms.reshape(len(terms), -1).any(axis=1))[[0, -1]].tolist()
+        table = self._zeros(low, high)
+        terms = self.poisson[weight]
+        first, last = np.flatnonzero(terms.reshape(len(terms), -1).any(axis=1))[
+            [0, -1]
+        ].tolist()
         poisson = self.backend.view(terms), first, last
-        self.backend.call(add_examples, self._viewed(source), self._viewed(table), slope, *poisson, lines)
+        self.backend.call(
+            add_examples,
+            self._viewed(source),
+            self._viewed(table),
+            slope,
+            *poisson,
+            lines,
+        )
         return table
 
     def _zeros(self, low: int, high: int) -> LevelTable:
@@ -288,7 +399,11 @@ def _trimmed(table: LevelTable) -> LevelTable:
     first, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
     if 2 * (stop - first) > len(table.present):
         return table
-    return LevelTable(table.numbers[first:stop].copy(), table.present[first:stop].copy(), table.low + first)
+    return LevelTable(
+        table.numbers[first:stop].copy(),
+        table.present[first:stop].copy(),
+        table.low + first,
+    )
 
 
 # The kernels.
@@ -306,9 +421,12 @@ class Lines(NamedTuple):
     halt: Array
 
     @compiled
-    def gather(self, table: LevelTable, row: int, slope: int, start: int, stop: int) -> tuple[int, int]:
+    def gather(
+        self, table: LevelTable, row: int, slope: int, start: int, stop: int
+    ) -> tuple[int, int]:
         """Copy the entries `[row - slope * n, n]` to `line`, and return the first and last n present."""
-        first, last = start, stop - 1
+        first = start
+        last = stop - 1
         while first <= last and not table.present[row - slope * first, first]:
             first += 1
         while first <= last and not table.present[row - slope * last, last]:
@@ -316,24 +434,36 @@ class Lines(NamedTuple):
         if first <= last:
             width = self.strips.width
             for n in range(width):
-                self.line[first + n] = self.line[width + last + 1 + n] = self.arithmetic.zero()
+                self.line[first + n] = self.line[width + last + 1 + n] = (
+                    self.arithmetic.zero()
+                )
             for n in range(first, last + 1):
                 self.line[width + n] = table.numbers[row - slope * n, n]
         return first, last
 
     @compiled
     def convolve(
-        self, factors: Masses, span: tuple[int, int], line_span: tuple[int, int], start: int, stop: int
+        self,
+        factors: Masses,
+        span: tuple[int, int],
+        line_span: tuple[int, int],
+        start: int,
+        stop: int,
     ) -> range:
         """result[n] = sum over k of  factors[k] * line[n - k].
 
         A span is the first and last index in use. Returns the n in range(start, stop) that have a term.
         """
-        strips, (first, last) = self.strips, line_span
-        start, stop = max(start, span[0] + first), min(stop, span[1] + last + 1)
+        strips = self.strips
+        (first, last) = line_span
+        start = max(start, span[0] + first)
+        stop = min(stop, span[1] + last + 1)
         for n in range(start, stop, strips.width):
-            k, top = max(span[0], n - last), min(span[1], n + strips.width - 1 - first)
-            strip = dot(factors, k, self.line, strips.width + n - k, 1, top - k + 1, strips)
+            k = max(span[0], n - last)
+            top = min(span[1], n + strips.width - 1 - first)
+            strip = dot(
+                factors, k, self.line, strips.width + n - k, 1, top - k + 1, strips
+            )
             strips.set_strip(self.result, n, strip)
         return range(start, stop)
 
@@ -345,11 +475,17 @@ def _columns(table: LevelTable, level: int, size: int) -> int:
 
 
 def add_levels(
-    target: LevelTable, low: int, high: int, source: LevelTable, shift: int, factor: Masses
+    target: LevelTable,
+    low: int,
+    high: int,
+    source: LevelTable,
+    shift: int,
+    factor: Masses,
 ) -> None:
     """target[l, n] += factor[0] * source[l + shift, n], on the levels from `low` to `high`."""
     for level in range(low, high + 1):
-        row, source_row = level - target.low, level + shift - source.low
+        row = level - target.low
+        source_row = level + shift - source.low
         for n in range(_columns(source, level, target.present.shape[1] - 1)):
             if source.present[source_row, n]:
                 target.numbers[row, n] += factor[0] * source.numbers[source_row, n]
@@ -357,24 +493,40 @@ def add_levels(
 
 
 def add_examples(
-    source: LevelTable, target: LevelTable, slope: int, poisson: Masses, first: int, last: int, lines: Lines
+    source: LevelTable,
+    target: LevelTable,
+    slope: int,
+    poisson: Masses,
+    first: int,
+    last: int,
+    lines: Lines,
 ) -> None:
     """target[l, n] = sum over first <= k <= last of  poisson[k] * source[l + slope * k, n - k].
 
     `slope` is 1 or -1. The sum runs along a diagonal, on which l + slope * n is constant.
     """
-    size, rows = target.present.shape[1] - 1, len(target.present)
-    for diagonal in range(target.low + min(slope * size, 0), target.low + rows + max(slope * size, 0)):
+    size = target.present.shape[1] - 1
+    rows = len(target.present)
+    for diagonal in range(
+        target.low + min(slope * size, 0), target.low + rows + max(slope * size, 0)
+    ):
         start, stop = _crossing(target, diagonal, slope)
         # n + |level| is at least 2 n - slope * diagonal.
         stop = min(stop, (size + _SLACK + slope * diagonal) // 2 + 1)
         source_start, source_stop = _crossing(source, diagonal, slope)
         if start < stop and not lines.halt[0]:
-            span = lines.gather(source, diagonal - source.low, slope, source_start, min(source_stop, stop))
+            span = lines.gather(
+                source,
+                diagonal - source.low,
+                slope,
+                source_start,
+                min(source_stop, stop),
+            )
             if span[0] <= span[1]:
                 for n in lines.convolve(poisson, (first, last), span, start, stop):
                     row = diagonal - slope * n - target.low
-                    target.numbers[row, n], target.present[row, n] = lines.result[n], True
+                    target.numbers[row, n] = lines.result[n]
+                    target.present[row, n] = True
 
 
 @compiled
@@ -385,7 +537,9 @@ def _crossing(table: LevelTable, diagonal: int, slope: int) -> tuple[int, int]:
     return max(first, 0), min(first + rows, columns)
 
 
-def multiply_rows(one: LevelTable, other: LevelTable, target: LevelTable, lines: Lines) -> None:
+def multiply_rows(
+    one: LevelTable, other: LevelTable, target: LevelTable, lines: Lines
+) -> None:
     """target[l, n] = sum over k of  one[l, k] * other[l, n - k]."""
     for row in range(len(target.present)):
         level = target.low + row
@@ -396,4 +550,5 @@ def multiply_rows(one: LevelTable, other: LevelTable, target: LevelTable, lines:
         other_span = lines.gather(other, level - other.low, 0, 0, stop)
         if span[0] <= span[1] and other_span[0] <= other_span[1] and not lines.halt[0]:
             for n in lines.convolve(lines.factors, span, other_span, 0, stop):
-                target.numbers[row, n], target.present[row, n] = lines.result[n], True
+                target.numbers[row, n] = lines.result[n]
+                target.present[row, n] = True

@@ -43,20 +43,26 @@ class HypothesisTree:
     """The weights of the cells that every hypothesis gets right, and wrong."""
 
     @classmethod
-    def of(cls, table: Array, weights: Sequence[Sequence[int]]) -> "HypothesisTree | None":
+    def of(
+        cls, table: Array, weights: Sequence[Sequence[int]]
+    ) -> "HypothesisTree | None":
         """The tree of `table[hypothesis, point]`, whose earlier rows win ties. None if there is no tree."""
         points = [x for x, row in enumerate(weights) if any(row)]
         differs = (table != table[0])[:, points]
         first_of: dict[bytes, int] = {}
         for h, row in enumerate(np.packbits(differs, axis=1)):
             first_of.setdefault(row.tobytes(), h)
-            if len(first_of) > len(points) + 1:  # A tree has one node more than it has edges.
+            if (
+                len(first_of) > len(points) + 1
+            ):  # A tree has one node more than it has edges.
                 return None
         kept = list(first_of.values())
-        columns, first_labels = np.packbits(differs[kept].T, axis=1, bitorder="little"), table[0].tolist()
+        columns = np.packbits(differs[kept].T, axis=1, bitorder="little")
+        first_labels = table[0].tolist()
         sites: dict[int, tuple[int, int]] = {}
         for x, column in zip(points, columns, strict=True):
-            members, y = int.from_bytes(column.tobytes(), "little"), first_labels[x]
+            members = int.from_bytes(column.tobytes(), "little")
+            y = first_labels[x]
             right, wrong = sites.get(members, (0, 0))
             sites[members] = right + weights[x][y], wrong + weights[x][1 - y]
         common = sites.pop(0, (0, 0))
@@ -72,9 +78,17 @@ class HypothesisTree:
         """The hypotheses in their order along the chain, or None if the tree forks."""
         if any(len(branches) > 2 for branches in self.branches):
             return None
-        line = [next(node for node, branches in enumerate(self.branches) if len(branches) < 2)]
+        line = [
+            next(
+                node for node, branches in enumerate(self.branches) if len(branches) < 2
+            )
+        ]
         while len(line) < self.size:
-            line += [branch.end for branch in self.branches[line[-1]] if [branch.end] != line[-2:-1]]
+            line += [
+                branch.end
+                for branch in self.branches[line[-1]]
+                if [branch.end] != line[-2:-1]
+            ]
         return line
 
     @property
@@ -85,13 +99,16 @@ class HypothesisTree:
     def sites_along(self, line: Sequence[int]) -> list[Branch]:
         """The edges between neighbours on the line, each as seen from the earlier."""
         return [
-            next(edge for edge in self.branches[one] if edge.end == other) for one, other in pairwise(line)
+            next(edge for edge in self.branches[one] if edge.end == other)
+            for one, other in pairwise(line)
         ]
 
     @cached_property
     def true_errors(self) -> list[int]:
         """`[hypothesis]`: the weight of the cells that it gets wrong."""
-        changes, waiting, first = {0: 0}, [0], self.common[1]
+        changes = {0: 0}
+        waiting = [0]
+        first = self.common[1]
         for node in waiting:
             for branch in self.branches[node]:
                 if branch.end not in changes:
@@ -101,7 +118,9 @@ class HypothesisTree:
         return [first + changes[h] for h in range(self.size)]
 
 
-def _branches(sites: dict[int, tuple[int, int]], size: int) -> list[tuple[Branch, ...]] | None:
+def _branches(
+    sites: dict[int, tuple[int, int]], size: int
+) -> list[tuple[Branch, ...]] | None:
     """`HypothesisTree.branches`, from each edge's members and weights as hypothesis 0 sees them.
 
     The sets are taken from the smallest up. Each adopts the earlier sets within it that have no parent yet,
@@ -112,7 +131,9 @@ def _branches(sites: dict[int, tuple[int, int]], size: int) -> list[tuple[Branch
     orphans: dict[int, int] = {}
     covered = 0
     for members in [*sorted(sites, key=int.bit_count), everyone]:
-        children = [child for child in orphans if child & members] if members & covered else []
+        children = (
+            [child for child in orphans if child & members] if members & covered else []
+        )
         if any(child & ~members for child in children):
             return None
         if own := members & ~covered:
@@ -121,8 +142,13 @@ def _branches(sites: dict[int, tuple[int, int]], size: int) -> list[tuple[Branch
             node = len(branches)
             branches.append([])
         for child in children:
-            end, (right, wrong) = orphans.pop(child), sites[child]
+            end = orphans.pop(child)
+            (right, wrong) = sites[child]
             branches[node].append(Branch(node, end, right, wrong, child))
             branches[end].append(Branch(end, node, wrong, right, everyone ^ child))
-        orphans[members], covered = node, covered | members
-    return [tuple(sorted(some, key=lambda branch: branch.members & -branch.members)) for some in branches]
+        orphans[members] = node
+        covered = covered | members
+    return [
+        tuple(sorted(some, key=lambda branch: branch.members & -branch.members))
+        for some in branches
+    ]

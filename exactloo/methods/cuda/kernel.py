@@ -107,12 +107,18 @@ class ResidueDigits(NamedTuple):
 
     def totals(self, sums: Array, arithmetic: Arithmetic) -> Array:
         assert isinstance(arithmetic, Residues)
-        return arithmetic.stored(sums.astype(np.uint64) % arithmetic.primes).lanes.astype(np.uint64)
+        return arithmetic.stored(
+            sums.astype(np.uint64) % arithmetic.primes
+        ).lanes.astype(np.uint64)
 
 
 def digits_of(arithmetic: Arithmetic) -> FloatDigits | ResidueDigits:
     """The GPU's form of one of the CPU's compiled arithmetics."""
-    return ResidueDigits(arithmetic.whole.moduli) if isinstance(arithmetic, Residues) else FloatDigits()
+    return (
+        ResidueDigits(arithmetic.whole.moduli)
+        if isinstance(arithmetic, Residues)
+        else FloatDigits()
+    )
 
 
 @njit(forceinline=True)
@@ -196,8 +202,11 @@ class KernelShape(NamedTuple):
 @cache
 def kernel_for(shape: KernelShape) -> Callable[..., None]:
     """The kernel for problems of this shape, as a Python function for `jit.cuda.launch` to compile."""
-    points, labels, cells, candidates, has_scores, needs_f, needs_loo, lanes, dtype = shape
-    slots, rows = points * labels + 1, cells + 1
+    points, labels, cells, candidates, has_scores, needs_f, needs_loo, lanes, dtype = (
+        shape
+    )
+    slots = points * labels + 1
+    rows = cells + 1
     fitter_for_thread = _with_own_scores if has_scores else _unchanged
 
     def enumerate_counts(
@@ -220,12 +229,19 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         # `vector[i]` is the count of cell i, and `products[i]` the scale times the factors of the cells
         # before it. `flat` and `counts` both hold the vector by point and label; `flat` has a spare slot at
         # its end.
-        vector, products = cuda.local.array(cells, np.int64), cuda.local.array((rows, lanes), dtype)
-        flat, counts = cuda.local.array(slots, np.int64), cuda.local.array((points, labels), np.int64)
-        weights, correct = cuda.local.array(candidates, np.int64), cuda.local.array(candidates, np.int64)
-        fitter = fitter_for_thread(tables.fitter, correct, cuda.local.array(1, np.int64))
+        vector = cuda.local.array(cells, np.int64)
+        products = cuda.local.array((rows, lanes), dtype)
+        flat = cuda.local.array(slots, np.int64)
+        counts = cuda.local.array((points, labels), np.int64)
+        weights = cuda.local.array(candidates, np.int64)
+        correct = cuda.local.array(candidates, np.int64)
+        fitter = fitter_for_thread(
+            tables.fitter, correct, cuda.local.array(1, np.int64)
+        )
         # A deterministic learner's recorder only passes masses on, so its arithmetic is a placeholder.
-        recorder = Recorder(Floats(1), tables.candidates, tables.steps, accumulator, None)
+        recorder = Recorder(
+            Floats(1), tables.candidates, tables.steps, accumulator, None
+        )
         visitor = LooVisitor(recorder, fitter, weights, needs_f, needs_loo)
         for slot in range(slots):
             flat[slot] = 0
@@ -235,7 +251,9 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         # The CPU's kernel has an inner loop over the last two cells. Its length varies, so the threads of a
         # warp would fall out of step. Here each turn of one loop visits one vector.
         for step in range(min(per_thread, stop - first)):
-            for i in range(advance(vector, tables.cells.ends, cells - 2) if step else 0, cells):
+            for i in range(
+                advance(vector, tables.cells.ends, cells - 2) if step else 0, cells
+            ):
                 flat[tables.cells.slots[i]] = vector[i]
                 accumulator.digits.set_product(
                     products[i + 1], products[i], tables.cells.poisson[i, vector[i]]
@@ -255,23 +273,30 @@ def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
     """Set `vector` to the count vector of this rank, as `counts.vector_at` does, but from `DeviceTables`."""
     # `later` vectors come after this one, among those that agree with it on the cells before i. `total`
     # examples are left for the rest of i's stratum.
-    later, total = ways[0, sizes[0]] - 1 - rank, 0
+    later = ways[0, sizes[0]] - 1 - rank
+    total = 0
     for i in range(len(vector)):
         total += sizes[i]
         # What cell i leaves to the rest of its stratum is the least n with `ways[i, n] > later`.
-        left, most = 0, total
+        left = 0
+        most = total
         while left < most:
             middle = left + most >> 1
-            left, most = (left, middle) if ways[i, middle] > later else (middle + 1, most)
+            left, most = (
+                (left, middle) if ways[i, middle] > later else (middle + 1, most)
+            )
         if left:
             later -= ways[i, left - 1]
-        vector[i], total = total - left, left
+        vector[i] = total - left
+        total = left
 
 
 @compiled
 def _with_own_scores(shared: Any, correct: Array, sure_winner: Array) -> Any:
     """A `ScoreFitter` writes to two arrays, so each thread needs a copy that has its own."""
-    return ScoreFitter(shared.labels, shared.chooser, shared.best_wins, correct, sure_winner)
+    return ScoreFitter(
+        shared.labels, shared.chooser, shared.best_wins, correct, sure_winner
+    )
 
 
 @compiled

@@ -10,7 +10,13 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.jit import cuda as toolkit
 from exactloo.methods.counts import Counts
-from exactloo.methods.cuda.kernel import DeviceTables, KernelShape, SharedAccumulator, digits_of, kernel_for
+from exactloo.methods.cuda.kernel import (
+    DeviceTables,
+    KernelShape,
+    SharedAccumulator,
+    digits_of,
+    kernel_for,
+)
 from exactloo.methods.shared.accumulator import Totals
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.strata import Stratum
@@ -30,9 +36,13 @@ class Launches(Pass):
     method: Counts
 
     @classmethod
-    def of(cls, method: Any, nanoseconds: int, compiled: bool, primes: tuple[int, ...]) -> Pass:
+    def of(
+        cls, method: Any, nanoseconds: int, compiled: bool, primes: tuple[int, ...]
+    ) -> Pass:
         (vectors,) = method.rank_counts()
-        launches = max(-(-nanoseconds // LAUNCH_NANOSECONDS), -(-vectors // _MOST_VECTORS))
+        launches = max(
+            -(-nanoseconds // LAUNCH_NANOSECONDS), -(-vectors // _MOST_VECTORS)
+        )
         return cls(method, min(launches, vectors), compiled, primes)
 
     def run(self, chunk: int, halt: Array) -> Totals:
@@ -43,15 +53,28 @@ class Launches(Pass):
         while True:
             shapes = self.room, (self.room, digits.places), 1
             accumulator = SharedAccumulator(
-                digits, *(toolkit.to_device(np.zeros(shape, np.int64)) for shape in shapes)
+                digits,
+                *(toolkit.to_device(np.zeros(shape, np.int64)) for shape in shapes),
             )
-            finished = toolkit.to_device(np.zeros(-(-len(ranks) // per_thread), np.uint8))
-            toolkit.launch(kernel, tables, accumulator, ranks.start, ranks.stop, per_thread, finished)
+            finished = toolkit.to_device(
+                np.zeros(-(-len(ranks) // per_thread), np.uint8)
+            )
+            toolkit.launch(
+                kernel,
+                tables,
+                accumulator,
+                ranks.start,
+                ranks.stop,
+                per_thread,
+                finished,
+            )
             if not toolkit.to_host(accumulator.full)[0]:
                 break
             self.room *= 4
         if len(failed := np.flatnonzero(toolkit.to_host(finished) == 0)):
-            self._report_failure(ranks[int(failed[0]) * per_thread :][:per_thread], halt)
+            self._report_failure(
+                ranks[int(failed[0]) * per_thread :][:per_thread], halt
+            )
         owners = toolkit.to_host(accumulator.owners)
         slots = np.flatnonzero(owners)
         slots = slots[np.argsort(owners[slots])]
@@ -69,11 +92,19 @@ class Launches(Pass):
     @cached_property
     def _on_device(self) -> tuple[Any, DeviceTables, Any]:
         """The kernel, and its tables and digits copied to the GPU."""
-        method, request, digits = self.method, self.method.request, digits_of(self.arithmetic)
+        method = self.method
+        request = self.method.request
+        digits = digits_of(self.arithmetic)
         strata, cells = method.laid_out(0, self.arithmetic)
-        cells = cells._replace(poisson=digits.rows(cells.poisson), scale=digits.rows(cells.scale))
+        cells = cells._replace(
+            poisson=digits.rows(cells.poisson), scale=digits.rows(cells.scale)
+        )
         scores = method.scores
-        fitter = ScoreFitter.of(scores, by_point(scores)) if scores else RuleFitter(method.native_rule)
+        fitter = (
+            ScoreFitter.of(scores, by_point(scores))
+            if scores
+            else RuleFitter(method.native_rule)
+        )
         shape = KernelShape(
             *request.problem.shape,
             cells=len(cells.slots),
@@ -84,7 +115,9 @@ class Launches(Pass):
             lanes=cells.scale.shape[1],
             dtype=cells.scale.dtype.type,
         )
-        tables = DeviceTables(cells, *ranking_tables(strata), method.candidates, method.steps, fitter)
+        tables = DeviceTables(
+            cells, *ranking_tables(strata), method.candidates, method.steps, fitter
+        )
         return kernel_for(shape), toolkit.to_device(tables), toolkit.to_device(digits)
 
 
@@ -96,9 +129,16 @@ def ranking_tables(strata: Sequence[Stratum]) -> tuple[Array, Array]:
     No entry is above the number of vectors, so none overflows.
     """
     sizes = np.array(
-        [stratum.size if i == 0 else 0 for stratum in strata for i in range(len(stratum.cells))], np.int64
+        [
+            stratum.size if i == 0 else 0
+            for stratum in strata
+            for i in range(len(stratum.cells))
+        ],
+        np.int64,
     )
-    ways, later, i = np.zeros((len(sizes), sizes.max() + 1), np.int64), 1, len(sizes)
+    ways = np.zeros((len(sizes), sizes.max() + 1), np.int64)
+    later = 1
+    i = len(sizes)
     for stratum in reversed(strata):
         row = np.zeros(stratum.size + 1, np.int64)
         row[0] = later

@@ -30,29 +30,40 @@ class CudaCounts(Counts):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        spec, (points, labels) = request.spec, request.problem.shape
+        spec = request.spec
+        (points, labels) = request.problem.shape
         if spec.most_tied != 1 and not spec.squared:
-            raise Refusal('it needs a deterministic learner, such as one with ties="first"')
+            raise Refusal(
+                'it needs a deterministic learner, such as one with ties="first"'
+            )
         if spec.squared or not spec.compilable:
             raise Refusal("it cannot run this learner, which needs Python")
         if isinstance(spec.rule, Assembly):
             raise Refusal("it takes one learner that is not made of others")
         if any(statistic.is_of_folds for statistic in request.statistics):
             raise Refusal("it gives no statistic of folds")
-        if request.bootstrap or not (request.scheme is None or isinstance(request.scheme, LeaveOneOut)):
+        if request.bootstrap or not (
+            request.scheme is None or isinstance(request.scheme, LeaveOneOut)
+        ):
             raise Refusal("it gives only loo, train, true and their differences")
-        scratch = 40 * len(request.cells) + 16 * (points * labels + self.candidates.shape[1])
+        scratch = 40 * len(request.cells) + 16 * (
+            points * labels + self.candidates.shape[1]
+        )
         if scratch > _MOST_SCRATCH:
             raise Refusal(
                 f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and hypotheses need "
                 f"{size_text(scratch)}"
             )
         if self.key_count >= WORD:
-            raise Refusal("it needs the values of the quantities to fit in 62 bits together")
+            raise Refusal(
+                "it needs the values of the quantities to fit in 62 bits together"
+            )
 
     def cost(self) -> Cost:
         cost = super().cost()
-        return cost._replace(memory=cost.memory + min(self.key_count, cost.steps) * _KEY_BYTES)
+        return cost._replace(
+            memory=cost.memory + min(self.key_count, cost.steps) * _KEY_BYTES
+        )
 
     def prepare(self, seconds: float) -> int:
         """Check that there is a GPU. Try a user's rule on the CPU, and then compile it for the GPU."""
@@ -75,7 +86,9 @@ class CudaCounts(Counts):
                 ) from failure
         return 0  # The time of a CPU says nothing about a GPU's.
 
-    def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> Pass:
+    def make_pass(
+        self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
+    ) -> Pass:
         from exactloo.methods.cuda.launches import Launches
 
         # The pass is marked as not compiled, so that the runtime runs its launches one at a time in the

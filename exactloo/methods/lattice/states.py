@@ -51,50 +51,74 @@ class Layer(NamedTuple):
     def seek(self, code: int, line: int) -> int:
         """The first line whose code is at least this, from `line` on. For a `line` of -1, by bisection."""
         if line < 0:
-            line, stop = 0, len(self.codes)
+            line = 0
+            stop = len(self.codes)
             while line < stop:
                 middle = (line + stop) // 2
-                line, stop = (middle + 1, stop) if self.codes[middle] < code else (line, middle)
+                line, stop = (
+                    (middle + 1, stop) if self.codes[middle] < code else (line, middle)
+                )
         while line < len(self.codes) and self.codes[line] < code:
             line += 1
         return line
 
     @compiled
-    def overlap(self, line: int, code: int, low: int, length: int) -> tuple[int, int, int]:
+    def overlap(
+        self, line: int, code: int, low: int, length: int
+    ) -> tuple[int, int, int]:
         """Which of the `length` states from (code, low) on lie in this line.
 
         Returns their first index, the index after their last, and what turns an index into a table's place.
         """
         if line == len(self.codes) or self.codes[line] != code:
             return 0, 0, 0
-        first, start = self.lows[line] - low, self.starts[line]
-        return max(first, 0), min(first + self.starts[line + 1] - start, length), start - first
+        first = self.lows[line] - low
+        start = self.starts[line]
+        return (
+            max(first, 0),
+            min(first + self.starts[line + 1] - start, length),
+            start - first,
+        )
 
 
-def grow(layer: Layer, steps: Array, cursors: Array, grown: Layer, lines: Array) -> None:
+def grow(
+    layer: Layer, steps: Array, cursors: Array, grown: Layer, lines: Array
+) -> None:
     """Write the layer that one more example can reach, and its number of lines. A gap in a line is filled in.
 
     `steps[k]` is what a step adds to the code and to the last coordinate.
     """
     lines[0] = grown.starts[0] = 0
     while True:
-        found, code, low, stop = False, 0, 0, 0
+        found = False
+        code = 0
+        low = 0
+        stop = 0
         for k in range(len(steps)):
             line = cursors[k]
             if line < len(layer.codes):
-                reached, first = layer.codes[line] + steps[k, 0], layer.lows[line] + steps[k, 1]
+                reached = layer.codes[line] + steps[k, 0]
+                first = layer.lows[line] + steps[k, 1]
                 end = first + layer.starts[line + 1] - layer.starts[line]
                 if not found or reached < code:
-                    found, code, low, stop = True, reached, first, end
+                    found = True
+                    code = reached
+                    low = first
+                    stop = end
                 elif reached == code:
-                    low, stop = min(low, first), max(stop, end)
+                    low = min(low, first)
+                    stop = max(stop, end)
         if not found:
             return
         for k in range(len(steps)):
-            if cursors[k] < len(layer.codes) and layer.codes[cursors[k]] + steps[k, 0] == code:
+            if (
+                cursors[k] < len(layer.codes)
+                and layer.codes[cursors[k]] + steps[k, 0] == code
+            ):
                 cursors[k] += 1
         line = lines[0]
-        grown.codes[line], grown.lows[line] = code, low
+        grown.codes[line] = code
+        grown.lows[line] = low
         grown.starts[line + 1] = grown.starts[line] + stop - low
         lines[0] += 1
 
@@ -116,7 +140,8 @@ class Decoder(NamedTuple):
         for slot in range(len(flat)):
             flat[slot] = self.origin[slot] + last * self.basis[len(self.bits), slot]
         for coordinate in range(len(self.bits)):
-            value, code = code & (1 << self.bits[coordinate]) - 1, code >> self.bits[coordinate]
+            value = code & (1 << self.bits[coordinate]) - 1
+            code = code >> self.bits[coordinate]
             for slot in range(len(flat) if value else 0):
                 flat[slot] += value * self.basis[coordinate, slot]
 
@@ -125,17 +150,32 @@ class States:
     """The lattice of some learners, on training sets of up to m examples from these strata."""
 
     def __init__(
-        self, specs: Sequence[LearnerSpec], strata: Sequence[Sequence[Cell]], shape: tuple[int, int], m: int
+        self,
+        specs: Sequence[LearnerSpec],
+        strata: Sequence[Sequence[Cell]],
+        shape: tuple[int, int],
+        m: int,
     ) -> None:
-        self._strata, self._shape, self._m = strata, shape, m
+        self._strata = strata
+        self._shape = shape
+        self._m = m
         self.totals = [sum(cell.weight for cell in cells) for cells in strata]
         """`[stratum]`: the weight of its cells."""
         self._reads_counts = not all(spec.scores or spec.votes for spec in specs)
         cells = [cell for some in strata for cell in some]
-        widths = (spec.scores.size if spec.scores and not spec.votes else math.prod(shape) for spec in specs)
+        widths = (
+            spec.scores.size if spec.scores and not spec.votes else math.prod(shape)
+            for spec in specs
+        )
         if len(cells) * sum(widths) > _MOST_LOSSES:
-            raise Refusal("it compares the effects of all cells on the learner, and they are too many")
-        rows = np.eye(len(cells), dtype=np.int8) if self._reads_counts else _signatures(specs, cells, shape)
+            raise Refusal(
+                "it compares the effects of all cells on the learner, and they are too many"
+            )
+        rows = (
+            np.eye(len(cells), dtype=np.int8)
+            if self._reads_counts
+            else _signatures(specs, cells, shape)
+        )
         signature = dict(zip(cells, rows, strict=True))
         self.kinds: list[list[list[Cell]]] = []
         """`[stratum]`: its cells, grouped by signature."""
@@ -145,11 +185,19 @@ class States:
                 groups.setdefault(signature[cell].tobytes(), []).append(cell)
             self.kinds.append(list(groups.values()))
         if sum(map(len, self.kinds)) > _MOST_STEPS:
-            raise Refusal(f"it needs learners that tell at most {_MOST_STEPS} kinds of example apart")
-        self._moves = [(group[0], groups[0][0]) for groups in self.kinds for group in groups]
+            raise Refusal(
+                f"it needs learners that tell at most {_MOST_STEPS} kinds of example apart"
+            )
+        self._moves = [
+            (group[0], groups[0][0]) for groups in self.kinds for group in groups
+        ]
         """Each kind's first cell, with that of its stratum."""
-        differences = np.array([signature[cell] - signature[first] for cell, first in self._moves])
-        self._coordinates, self._combinations = _reduced_basis(np.unique(differences, axis=1))
+        differences = np.array(
+            [signature[cell] - signature[first] for cell, first in self._moves]
+        )
+        self._coordinates, self._combinations = _reduced_basis(
+            np.unique(differences, axis=1)
+        )
 
     @property
     def dimensions(self) -> int:
@@ -157,44 +205,75 @@ class States:
 
     @cached_property
     def _lowest(self) -> list[int]:
-        return [self._m * least for least in self._coordinates.min(axis=0).tolist()[:-1]]
+        return [
+            self._m * least for least in self._coordinates.min(axis=0).tolist()[:-1]
+        ]
 
     @cached_property
     def _bits(self) -> list[int]:
-        return [(self._m * spread).bit_length() for spread in np.ptp(self._coordinates, axis=0).tolist()[:-1]]
+        return [
+            (self._m * spread).bit_length()
+            for spread in np.ptp(self._coordinates, axis=0).tolist()[:-1]
+        ]
 
     @property
     def fits_in_words(self) -> bool:
         return sum(self._bits) < 62
 
     def _code(self, coordinates: Sequence[int]) -> int:
-        return sum(value << sum(self._bits[:place]) for place, value in enumerate(coordinates))
+        return sum(
+            value << sum(self._bits[:place]) for place, value in enumerate(coordinates)
+        )
 
     @cached_property
     def step_of(self) -> dict[Cell, tuple[int, int]]:
         """What an example adds to the code, and to the last coordinate."""
         groups = (group for groups in self.kinds for group in groups)
         rows = zip(groups, self._coordinates.tolist(), strict=True)
-        return {cell: (self._code(row[:-1]), row[-1]) for group, row in rows for cell in group}
+        return {
+            cell: (self._code(row[:-1]), row[-1])
+            for group, row in rows
+            for cell in group
+        }
 
     def decoder(self, sizes: Sizes) -> Decoder:
         points, labels = self._shape
 
         def unit(cell: Cell) -> Array:
-            return np.eye(1, points * labels, cell.point * labels + cell.label, np.int64).ravel()
+            return np.eye(
+                1, points * labels, cell.point * labels + cell.label, np.int64
+            ).ravel()
 
-        basis = self._combinations @ np.array([unit(cell) - unit(first) for cell, first in self._moves])
-        origin = np.array([*self._lowest, 0]) @ basis + (0 if self._reads_counts else _PADDING)
-        origin += sum(size * unit(cells[0]) for size, cells in zip(sizes, self._strata, strict=True))
-        return Decoder(origin, basis, np.array(self._bits, np.int64), self._code(self._lowest))
+        basis = self._combinations @ np.array(
+            [unit(cell) - unit(first) for cell, first in self._moves]
+        )
+        origin = np.array([*self._lowest, 0]) @ basis + (
+            0 if self._reads_counts else _PADDING
+        )
+        origin += sum(
+            size * unit(cells[0])
+            for size, cells in zip(sizes, self._strata, strict=True)
+        )
+        return Decoder(
+            origin, basis, np.array(self._bits, np.int64), self._code(self._lowest)
+        )
 
     def count(self, sizes: Sizes) -> int:
         """About how many states a layer has."""
         most = min(math.prod(map(compositions, sizes, map(len, self.kinds))), COUNTLESS)
         if len(self._moves) <= self.dimensions + len(self.kinds):
             return most
-        n, rank = -(-sum(sizes) // len(sizes)), self.dimensions
-        return max(min(most, sum(h * choose(n - k + rank, rank) for k, h in enumerate(self._ehrhart))), 1)
+        n = -(-sum(sizes) // len(sizes))
+        rank = self.dimensions
+        return max(
+            min(
+                most,
+                sum(
+                    h * choose(n - k + rank, rank) for k, h in enumerate(self._ehrhart)
+                ),
+            ),
+            1,
+        )
 
     @cached_property
     def _ehrhart(self) -> list[int]:
@@ -202,9 +281,14 @@ class States:
 
         The first coefficients h follow from counting the smallest layers.
         """
-        rank, states, counts = self.dimensions, {0}, [1]
+        rank = self.dimensions
+        states = {0}
+        counts = [1]
         codes = iter(
-            [sum(value << 8 * i for i, value in enumerate(row)) for row in self._coordinates.tolist()]
+            [
+                sum(value << 8 * i for i, value in enumerate(row))
+                for row in self._coordinates.tolist()
+            ]
         )
         steps = [[next(codes) for _ in groups] for groups in self.kinds]
         most_states = _MOST_COUNTED * len(self._moves) / math.prod(map(len, steps))
@@ -213,10 +297,15 @@ class States:
                 states = {state + step for state in states for step in some}
             counts.append(len(states))
         signed = [(-1) ** j * math.comb(rank + 1, j) for j in range(len(counts))]
-        return [max(sum(signed[j] * counts[k - j] for j in range(k + 1)), 0) for k in range(len(counts))]
+        return [
+            max(sum(signed[j] * counts[k - j] for j in range(k + 1)), 0)
+            for k in range(len(counts))
+        ]
 
 
-def _signatures(specs: Sequence[LearnerSpec], cells: Sequence[Cell], shape: tuple[int, int]) -> Array:
+def _signatures(
+    specs: Sequence[LearnerSpec], cells: Sequence[Cell], shape: tuple[int, int]
+) -> Array:
     """`[cell]`: what it adds to the differences of votes or of scores, for each learner in turn."""
     xs, ys = np.array([cell[:2] for cell in cells]).T
     parts = []
@@ -239,10 +328,18 @@ def _reduced_basis(vectors: Array) -> tuple[Array, Array]:
     """
     rows = fmpz_mat(vectors.tolist())
     if not (rank := rows.rank()):
-        return np.zeros((len(vectors), 1), np.int64), np.zeros((1, len(vectors)), np.int64)
+        return np.zeros((len(vectors), 1), np.int64), np.zeros(
+            (1, len(vectors)), np.int64
+        )
     spanning = fmpz_mat(rows.hnf(True)[1].tolist()[:rank])
     combinations = (spanning * rows).lll(True)[1] * spanning
     basis = combinations * rows
-    coordinates = fmpq_mat(basis * basis.transpose()).solve(fmpq_mat(basis * rows.transpose())).transpose()
+    coordinates = (
+        fmpq_mat(basis * basis.transpose())
+        .solve(fmpq_mat(basis * rows.transpose()))
+        .transpose()
+    )
     whole = np.array([[int(value.p) for value in row] for row in coordinates.tolist()])
-    return whole[:, ::-1], np.array([list(map(int, row)) for row in combinations.tolist()])[::-1]
+    return whole[:, ::-1], np.array(
+        [list(map(int, row)) for row in combinations.tolist()]
+    )[::-1]

@@ -90,8 +90,15 @@ class SplitLosses(NamedTuple):
 def drift(states: States, common: Sizes, product: Product) -> Fraction:
     """The factor by which a product comes out too large in floats, since a step's weights do not sum to 1."""
     spans = [((0,) * len(common), common)]
-    spans += [(plus(channel.trained, channel.own, -1), channel.trained) for channel, _ in product]
-    scales = (_scale(*each) for span in spans for each in zip(states.totals, *span, strict=True))
+    spans += [
+        (plus(channel.trained, channel.own, -1), channel.trained)
+        for channel, _ in product
+    ]
+    scales = (
+        _scale(*each)
+        for span in spans
+        for each in zip(states.totals, *span, strict=True)
+    )
     return math.prod(scales, start=Fraction(1))
 
 
@@ -110,14 +117,17 @@ class _Pool:
     """Lends the arrays of tables. Writing to fresh memory takes several times as long as a step."""
 
     def __init__(self, backend: Backend) -> None:
-        self._backend, self._free = backend, list[Array]()
+        self._backend = backend
+        self._free = list[Array]()
 
     def take(self, layer: Layer) -> LayerTable:
         """A table with arbitrary entries. Its array may be longer than the layer."""
         states = int(layer.starts[-1])
         self._free = [array for array in self._free if len(array) >= states]
         # Later tables are larger, and pages that are never written take no memory.
-        return LayerTable(layer, self._free.pop() if self._free else self._backend.empty(2 * states))
+        return LayerTable(
+            layer, self._free.pop() if self._free else self._backend.empty(2 * states)
+        )
 
     def give_back(self, table: LayerTable) -> None:
         """Two arrays are kept, which a run of steps writes to in turn."""
@@ -136,12 +146,26 @@ class Tables:
     """
 
     def __init__(
-        self, request: Request, states: States, losses: Sequence[Losses], backend: Backend, runner: Runner
+        self,
+        request: Request,
+        states: States,
+        losses: Sequence[Losses],
+        backend: Backend,
+        runner: Runner,
     ) -> None:
-        self.request, self.states, self.backend, self.runner = request, states, backend, runner
-        self.losses, self._pool = losses, _Pool(backend)
-        self._steps = [np.array([states.step_of[kind[0]] for kind in kinds]) for kinds in states.kinds]
-        nothing = LayerTable(Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)])))
+        self.request = request
+        self.states = states
+        self.backend = backend
+        self.runner = runner
+        self.losses = losses
+        self._pool = _Pool(backend)
+        self._steps = [
+            np.array([states.step_of[kind[0]] for kind in kinds])
+            for kinds in states.kinds
+        ]
+        nothing = LayerTable(
+            Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)]))
+        )
         self._laws = [((0,) * len(states.kinds), nothing)] * len(states.kinds)
         """`[stratum]`: the latest law that has no examples from later strata, with its sizes."""
         self._layers: dict[Sizes, Layer] = {}
@@ -149,15 +173,23 @@ class Tables:
         self._step_weights: dict[tuple[int, Fraction], Masses] = {}
         self._split_losses: dict[int, SplitLosses] = {}
 
-    def sums(self, common: Sizes, products: Sequence[Product], nanoseconds: int) -> Array:
+    def sums(
+        self, common: Sizes, products: Sequence[Product], nanoseconds: int
+    ) -> Array:
         """The bare value of each product, times its `drift` in floats.
 
         `nanoseconds` is the estimate for the group, against which progress is reported.
         """
-        self._expected, self._share_left, self._layers = max(nanoseconds, 1), 1.0, {}
+        self._expected = max(nanoseconds, 1)
+        self._share_left = 1.0
+        self._layers = {}
         law = self._law(common)
         self._layers[common] = law.layer
-        last_use = {channel: index for index, product in enumerate(products) for channel, _ in product}
+        last_use = {
+            channel: index
+            for index, product in enumerate(products)
+            for channel, _ in product
+        }
         averaged = [channel for channel in last_use if any(channel.own)]
         kept: dict[Channel, LayerTable] = {}
         sums = []
@@ -167,8 +199,12 @@ class Tables:
                     kept[channel] = self._channel(channel, common)
                     if last_use[channel] > index and channel in averaged[:-1]:
                         kept[channel] = self._pool.moved_out(kept[channel])
-            sums.append(self._sum(law, [(kept[channel], step) for channel, step in product]))
-            for channel in {channel for channel, _ in product if last_use[channel] == index}:
+            sums.append(
+                self._sum(law, [(kept[channel], step) for channel, step in product])
+            )
+            for channel in {
+                channel for channel, _ in product if last_use[channel] == index
+            }:
                 self._pool.give_back(kept.pop(channel))
         return np.concatenate(sums)
 
@@ -179,10 +215,17 @@ class Tables:
     def _weights(self, stratum: int, size: int) -> Masses:
         """`[kind]`: the weight of the step that takes a stratum from this size to the next."""
         total = self.states.totals[stratum]
-        unit = (Fraction(1) if self.request.exact else _scale(total, size, size + 1)) / total
+        unit = (
+            Fraction(1) if self.request.exact else _scale(total, size, size + 1)
+        ) / total
         if (stratum, unit) not in self._step_weights:
-            weights = [sum(cell.weight for cell in kind) * unit for kind in self.states.kinds[stratum]]
-            self._step_weights[stratum, unit] = self.backend.arithmetic.constants(weights)
+            weights = [
+                sum(cell.weight for cell in kind) * unit
+                for kind in self.states.kinds[stratum]
+            ]
+            self._step_weights[stratum, unit] = self.backend.arithmetic.constants(
+                weights
+            )
         return self._step_weights[stratum, unit]
 
     def _law(self, sizes: Sizes) -> LayerTable:
@@ -192,7 +235,8 @@ class Tables:
             start = self._laws[stratum][0][stratum]
             for known in range(start, size):
                 reached, law = self._laws[stratum]
-                layer, weights = self._grown(law.layer, stratum), self._weights(stratum, known)
+                layer = self._grown(law.layer, stratum)
+                weights = self._weights(stratum, known)
                 grown = self._stepped(law, layer, -self._steps[stratum], weights)
                 self._laws[stratum] = changed(reached, stratum), grown
                 if known > start:  # The first law may be another stratum's too.
@@ -203,14 +247,22 @@ class Tables:
         reached = common
         for stratum, size in enumerate(sizes):
             while reached[stratum] < size:
-                layer, reached = self._layers[reached], changed(reached, stratum)
-                self._layers[reached] = self._layers.get(reached) or self._grown(layer, stratum)
+                layer = self._layers[reached]
+                reached = changed(reached, stratum)
+                self._layers[reached] = self._layers.get(reached) or self._grown(
+                    layer, stratum
+                )
         return self._layers[sizes]
 
     def _grown(self, layer: Layer, stratum: int) -> Layer:
-        steps, lines = self._steps[stratum], np.zeros(1, np.int64)
-        room = Layer(*(np.empty(len(steps) * len(layer.codes) + 1, np.int64) for _ in range(3)))
-        self.backend.call(grow, layer, steps, np.zeros(len(steps), np.int64), room, lines)
+        steps = self._steps[stratum]
+        lines = np.zeros(1, np.int64)
+        room = Layer(
+            *(np.empty(len(steps) * len(layer.codes) + 1, np.int64) for _ in range(3))
+        )
+        self.backend.call(
+            grow, layer, steps, np.zeros(len(steps), np.int64), room, lines
+        )
         for array, length in zip(room, (lines[0], lines[0], lines[0] + 1), strict=True):
             array.resize(length, refcheck=False)
         return room
@@ -218,17 +270,31 @@ class Tables:
     def _channel(self, channel: Channel, common: Sizes) -> LayerTable:
         learner, sizes, own, losses = channel
         if (learner, sizes) not in self._fits:
-            self._fits[learner, sizes] = self._fitted(learner, sizes, self._layer(sizes, common))
+            self._fits[learner, sizes] = self._fitted(
+                learner, sizes, self._layer(sizes, common)
+            )
         layer, fits = self._fits[learner, sizes]
         table = self._pool.take(layer)
         one, other = (self._split(place) for place in (losses[0], losses[-1]))
-        arguments = self.backend.arithmetic, fits, one, other, len(losses) > 1, self._viewed(table)
+        arguments = (
+            self.backend.arithmetic,
+            fits,
+            one,
+            other,
+            len(losses) > 1,
+            self._viewed(table),
+        )
         nanoseconds = 2 + fits.winners.shape[1]
-        self._run(layer, nanoseconds, lambda *some: self.backend.call(average_coins, *some, *arguments))
+        self._run(
+            layer,
+            nanoseconds,
+            lambda *some: self.backend.call(average_coins, *some, *arguments),
+        )
         for stratum in reversed(range(len(own))):
             for _ in range(own[stratum]):
                 sizes = changed(sizes, stratum, by=-1)
-                layer, weights = self._layer(sizes, common), self._weights(stratum, sizes[stratum])
+                layer = self._layer(sizes, common)
+                weights = self._weights(stratum, sizes[stratum])
                 averaged = self._stepped(table, layer, self._steps[stratum], weights)
                 self._pool.give_back(table)
                 table = averaged
@@ -238,77 +304,151 @@ class Tables:
         if place not in self._split_losses:
             rows = self.losses[place]
             losses = coarse = [loss for row in rows for loss in row]
-            if not self.request.exact and (largest := sum(max(map(abs, row)) for row in rows)):
+            if not self.request.exact and (
+                largest := sum(max(map(abs, row)) for row in rows)
+            ):
                 # Any sum over the blocks is under 2^51 grid units, so a float holds it.
-                grid = Fraction(2) ** (largest.numerator.bit_length() - largest.denominator.bit_length() - 50)
+                grid = Fraction(2) ** (
+                    largest.numerator.bit_length()
+                    - largest.denominator.bit_length()
+                    - 50
+                )
                 coarse = [int(loss / grid) * grid for loss in losses]
-            tables = losses, coarse, [loss - part for loss, part in zip(losses, coarse, strict=True)]
+            tables = (
+                losses,
+                coarse,
+                [loss - part for loss, part in zip(losses, coarse, strict=True)],
+            )
             flats = (bare(self.backend.arithmetic.constants(each)) for each in tables)
             self._split_losses[place] = SplitLosses(
-                *(self.backend.view(flat.reshape(len(rows), -1, *flat.shape[1:])) for flat in flats)
+                *(
+                    self.backend.view(flat.reshape(len(rows), -1, *flat.shape[1:]))
+                    for flat in flats
+                )
             )
         return self._split_losses[place]
 
     def _fitted(self, learner: int, sizes: Sizes, layer: Layer) -> LayerTable:
-        request, spec, states = self.request, self.request.specs[learner], int(layer.starts[-1])
-        (blocks, candidates), dtype = spec.candidates.shape, spec.weight_type(request.exact)
-        coins = np.zeros((0 if spec.most_tied == 1 else states, blocks, candidates), dtype)
-        fits, decoder = Fits(np.zeros((states, blocks), np.int16), coins), self.states.decoder(sizes)
-        tested = np.flatnonzero(np.reshape(list(map(any, request.problem.weights)), (blocks, -1)).any(axis=1))
+        request = self.request
+        spec = self.request.specs[learner]
+        states = int(layer.starts[-1])
+        (blocks, candidates), dtype = (
+            spec.candidates.shape,
+            spec.weight_type(request.exact),
+        )
+        coins = np.zeros(
+            (0 if spec.most_tied == 1 else states, blocks, candidates), dtype
+        )
+        fits = Fits(np.zeros((states, blocks), np.int16), coins)
+        decoder = self.states.decoder(sizes)
+        tested = np.flatnonzero(
+            np.reshape(list(map(any, request.problem.weights)), (blocks, -1)).any(
+                axis=1
+            )
+        )
         make_fitter = fitters(spec, Room(request.m, dtype))
         is_native = self.backend.compiled and spec.compilable
 
         def fit(first: int, stop: int, halt: Array, compiled: bool = is_native) -> None:
-            flat, done = scratch(len(decoder.origin)), np.array([first])
+            flat = scratch(len(decoder.origin))
+            done = np.array([first])
             work = FitScratch(
-                flat, flat.reshape(request.problem.shape), scratch(candidates, dtype=dtype), done
+                flat,
+                flat.reshape(request.problem.shape),
+                scratch(candidates, dtype=dtype),
+                done,
             )
-            arguments = first, stop, halt, layer, decoder, make_fitter(compiled), tested, work, fits
+            arguments = (
+                first,
+                stop,
+                halt,
+                layer,
+                decoder,
+                make_fitter(compiled),
+                tested,
+                work,
+                fits,
+            )
             if not compiled:
                 return fit_states(*arguments)
             kernel = native(fit_states, arguments)
             try:
                 kernel(*arguments)
-            except Exception as error:  # Machine code cannot say which sample a user's rule failed on.
+            except (
+                Exception
+            ) as error:  # Machine code cannot say which sample a user's rule failed on.
                 fit(int(done[0]), stop, halt, compiled=False)
                 raise unrepeated(error) from error
 
         fitting = fitting_nanoseconds(spec, blocks, len(request.problem.points))
-        self._run(layer, 5 + fitting + spec.training_nanoseconds(request.m), fit, is_native)
+        self._run(
+            layer, 5 + fitting + spec.training_nanoseconds(request.m), fit, is_native
+        )
         return LayerTable(layer, fits)
 
-    def _stepped(self, source: LayerTable, layer: Layer, steps: Array, weights: Masses) -> LayerTable:
+    def _stepped(
+        self, source: LayerTable, layer: Layer, steps: Array, weights: Masses
+    ) -> LayerTable:
         target = self._pool.take(layer)
-        arguments = self.backend.arithmetic, self._viewed(source), self._viewed(target), steps, weights
+        arguments = (
+            self.backend.arithmetic,
+            self._viewed(source),
+            self._viewed(target),
+            steps,
+            weights,
+        )
 
         def step(first: int, stop: int, halt: Array) -> None:
-            self.backend.call(take_step, first, stop, halt, *arguments, scratch(len(steps)))
+            self.backend.call(
+                take_step, first, stop, halt, *arguments, scratch(len(steps))
+            )
 
         self._run(layer, len(steps), step)
         return target
 
-    def _sum(self, law: LayerTable, factors: Sequence[tuple[LayerTable, Step]]) -> Array:
-        arithmetic, (tables, steps) = self.backend.arithmetic, zip(*factors, strict=True)
-        arguments = *map(self._viewed, (law, tables[0], tables[-1])), np.array(steps), arithmetic
+    def _sum(
+        self, law: LayerTable, factors: Sequence[tuple[LayerTable, Step]]
+    ) -> Array:
+        arithmetic = self.backend.arithmetic
+        (tables, steps) = zip(*factors, strict=True)
+        arguments = (
+            *map(self._viewed, (law, tables[0], tables[-1])),
+            np.array(steps),
+            arithmetic,
+        )
 
         def add_up(first: int, stop: int, halt: Array) -> Array:
-            self.backend.call(sum_products, first, stop, halt, *arguments, sums := arithmetic.sums(1))
+            self.backend.call(
+                sum_products, first, stop, halt, *arguments, sums := arithmetic.sums(1)
+            )
             return arithmetic.totals(sums)
 
-        return arithmetic.combine(np.concatenate(self._run(law.layer, 2, add_up)), np.zeros(1, np.int64))
+        return arithmetic.combine(
+            np.concatenate(self._run(law.layer, 2, add_up)), np.zeros(1, np.int64)
+        )
 
     def _run(
-        self, layer: Layer, each: int, kernel: Callable[[int, int, Array], Any], compiled: bool | None = None
+        self,
+        layer: Layer,
+        each: int,
+        kernel: Callable[[int, int, Array], Any],
+        compiled: bool | None = None,
     ) -> list[Any]:
         """Call the kernel on ranges of the layer's lines, which take about `each` nanoseconds a state."""
-        nanoseconds, lines = int(layer.starts[-1]) * each * (4 if self.request.exact else 1), len(layer.codes)
+        nanoseconds = int(layer.starts[-1]) * each * (4 if self.request.exact else 1)
+        lines = len(layer.codes)
         if nanoseconds < _BRIEF:
             return [kernel(0, lines, np.zeros(1, np.int64))]
         compiled = self.backend.compiled if compiled is None else compiled
-        with self.runner.stage(share := min(nanoseconds / self._expected, self._share_left / 2)):
+        with self.runner.stage(
+            share := min(nanoseconds / self._expected, self._share_left / 2)
+        ):
             self._share_left -= share
             return self.runner.over_ranges(
-                lambda some, halt: kernel(some.start, some.stop, halt), lines, nanoseconds, compiled
+                lambda some, halt: kernel(some.start, some.stop, halt),
+                lines,
+                nanoseconds,
+                compiled,
             )
 
     def _viewed(self, table: LayerTable) -> LayerTable:
@@ -339,14 +479,19 @@ def fit_states(
     fits: Fits,
 ) -> None:
     """Fit the learner on each state, for these blocks."""
-    flat, counts, weights, along = work.flat, work.counts, work.weights, decoder.basis[len(decoder.bits)]
+    flat = work.flat
+    counts = work.counts
+    weights = work.weights
+    along = decoder.basis[len(decoder.bits)]
     for line in range(first, stop):
         work.line[0] = line
         decoder.decode(layer.codes[line], layer.lows[line], flat)
         for state in range(layer.starts[line], layer.starts[line + 1]):
             fitter.load(counts)
             for block in blocks:
-                winner = fits.winners[state, block] = fitter.fit_with(counts, 0, 0, 0, int(block), weights)
+                winner = fits.winners[state, block] = fitter.fit_with(
+                    counts, 0, 0, 0, int(block), weights
+                )
                 for candidate in range(len(weights) if winner == TOSS else 0):
                     fits.weights[state, block, candidate] = weights[candidate]
             for slot in range(len(flat)):
@@ -372,7 +517,9 @@ def average_coins(
     by block from three running means.
     """
     states = range(target.layer.starts[first], target.layer.starts[stop])
-    if fits.winners.shape[1] == 1 and not len(fits.weights) and not both:  # There is nothing to add up.
+    if (
+        fits.winners.shape[1] == 1 and not len(fits.weights) and not both
+    ):  # There is nothing to add up.
         for state in states:
             target.numbers[state] = one.whole[0, fits.winners[state, 0]]
         return
@@ -381,15 +528,25 @@ def average_coins(
         for block in range(fits.winners.shape[1]):
             winner = fits.winners[state, block]
             if winner == TOSS:
-                a, b, ab = _tossed(arithmetic, fits.weights[state, block], one.whole, other.whole, block)
+                a, b, ab = _tossed(
+                    arithmetic,
+                    fits.weights[state, block],
+                    one.whole,
+                    other.whole,
+                    block,
+                )
                 u, v, uv = u + a, v + b, uv + (ab + (u * b + v * a))
             else:
-                sure, fine = sure + one.coarse[block, winner], fine + one.fine[block, winner]
+                sure = sure + one.coarse[block, winner]
+                fine = fine + one.fine[block, winner]
                 if both:
                     other_sure += other.coarse[block, winner]
                     other_fine += other.fine[block, winner]
-        sure, other_sure = sure + fine, other_sure + other_fine
-        target.numbers[state] = sure * other_sure + (sure * v + other_sure * u) + uv if both else sure + u
+        sure = sure + fine
+        other_sure = other_sure + other_fine
+        target.numbers[state] = (
+            sure * other_sure + (sure * v + other_sure * u) + uv if both else sure + u
+        )
 
 
 @compiled
@@ -397,14 +554,16 @@ def _tossed(
     arithmetic: Arithmetic, weights: Array, one: Masses, other: Masses, block: int
 ) -> tuple[Any, Any, Any]:
     """The means of two losses on a block, and of their product, under a coin."""
-    total, a = 0, arithmetic.zero()
+    total = 0
+    a = arithmetic.zero()
     b = ab = a
     for weight in weights:
         total += weight
     for candidate in range(len(weights)):
         if weights[candidate]:
             chance = arithmetic.ratio(weights[candidate], total)
-            a, b = a + chance * one[block, candidate], b + chance * other[block, candidate]
+            a = a + chance * one[block, candidate]
+            b = b + chance * other[block, candidate]
             ab += chance * one[block, candidate] * other[block, candidate]
     return a, b, ab
 
@@ -425,13 +584,17 @@ def take_step(
     for k in range(len(steps)):
         cursors[k] = -1
     for line in range(first, stop):
-        start, length = layer.starts[line], layer.starts[line + 1] - layer.starts[line]
+        start = layer.starts[line]
+        length = layer.starts[line + 1] - layer.starts[line]
         for i in range(length):
             target.numbers[start + i] = arithmetic.zero()
         for k in range(len(steps)):
-            code, weight = layer.codes[line] + steps[k, 0], weights[k]
+            code = layer.codes[line] + steps[k, 0]
+            weight = weights[k]
             cursors[k] = source.layer.seek(code, cursors[k])
-            low, high, offset = source.layer.overlap(cursors[k], code, layer.lows[line] + steps[k, 1], length)
+            low, high, offset = source.layer.overlap(
+                cursors[k], code, layer.lows[line] + steps[k, 1], length
+            )
             for i in range(low, high):
                 target.numbers[start + i] += weight * source.numbers[offset + i]
         if halt[0]:
@@ -450,14 +613,26 @@ def sum_products(
     sums: Any,
 ) -> None:
     """sums[0] += sum_state law[state] * one[state + steps[0]], times any other[state + steps[1]]."""
-    layer, last, at_one, at_other = law.layer, len(steps) - 1, -1, -1
+    layer = law.layer
+    last = len(steps) - 1
+    at_one = -1
+    at_other = -1
     for line in range(first, stop):
-        code, lowest, start = layer.codes[line], layer.lows[line], layer.starts[line]
-        length, total = layer.starts[line + 1] - start, arithmetic.zero()
-        one_code, other_code = code + steps[0, 0], code + steps[last, 0]
-        at_one, at_other = one.layer.seek(one_code, at_one), other.layer.seek(other_code, at_other)
-        low, high, offset = one.layer.overlap(at_one, one_code, lowest + steps[0, 1], length)
-        least, most, shift = other.layer.overlap(at_other, other_code, lowest + steps[last, 1], length)
+        code = layer.codes[line]
+        lowest = layer.lows[line]
+        start = layer.starts[line]
+        length = layer.starts[line + 1] - start
+        total = arithmetic.zero()
+        one_code = code + steps[0, 0]
+        other_code = code + steps[last, 0]
+        at_one = one.layer.seek(one_code, at_one)
+        at_other = other.layer.seek(other_code, at_other)
+        low, high, offset = one.layer.overlap(
+            at_one, one_code, lowest + steps[0, 1], length
+        )
+        least, most, shift = other.layer.overlap(
+            at_other, other_code, lowest + steps[last, 1], length
+        )
         for i in range(max(low, least), min(high, most)):
             term = law.numbers[start + i] * one.numbers[offset + i]
             total += term * other.numbers[shift + i] if last else term

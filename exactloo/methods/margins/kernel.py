@@ -58,8 +58,12 @@ class Line(NamedTuple):
     """`[set in the front, pairs]`: the product of its series. A spare row serves sets with the last site."""
 
     @classmethod
-    def of(cls, arithmetic: Arithmetic, tables: SiteTables, sites: int, m: int) -> "Line":
-        sets, terms, empty = 2 ** (sites - 1), m // 2 + 1, arithmetic.empty
+    def of(
+        cls, arithmetic: Arithmetic, tables: SiteTables, sites: int, m: int
+    ) -> "Line":
+        sets = 2 ** (sites - 1)
+        terms = m // 2 + 1
+        empty = arithmetic.empty
         return cls(
             arithmetic,
             tables,
@@ -75,11 +79,14 @@ class Line(NamedTuple):
         """Tabulate the front's sets, for up to this many pairs, once its margins are in place."""
         self.tilts[0], self.products[0, 0] = self.tables.scale[0], self.arithmetic.one()
         for site in range(len(self.margins) - 1):
-            margin, bit = self.margins[site], 1 << site
+            margin = self.margins[site]
+            bit = 1 << site
             self.expand(site, pairs)
             for others in range(bit):
                 self.sums[others + bit] = self.sums[others] + margin
-                self.tilts[others + bit] = self.tilts[others] * self.tables.tilt[site, margin]
+                self.tilts[others + bit] = (
+                    self.tilts[others] * self.tables.tilt[site, margin]
+                )
                 self.extend(others + bit, others, site, pairs)
 
     @compiled
@@ -87,7 +94,9 @@ class Line(NamedTuple):
         """Fill in a site's series."""
         margin = self.margins[site]
         for t in range(pairs + 1):
-            self.series[site, t] = self.tables.major[site, t + margin] * self.tables.minor[site, t]
+            self.series[site, t] = (
+                self.tables.major[site, t + margin] * self.tables.minor[site, t]
+            )
 
     @compiled
     def coefficient(self, others: int, site: int, pairs: int) -> Mass:
@@ -119,7 +128,9 @@ class Line(NamedTuple):
     def sum_of(self, sites: int) -> int:
         """The sum of the margins of any set."""
         last = len(self.margins) - 1
-        return int(self.sums[sites & len(self.sums) - 1] + (sites >> last) * self.margins[last])
+        return int(
+            self.sums[sites & len(self.sums) - 1] + (sites >> last) * self.margins[last]
+        )
 
 
 class NearTie(NamedTuple):
@@ -141,7 +152,9 @@ class NearTieRecorder(Protocol):
     def margins_changed(self) -> None:
         """The kernel calls this when the unsigned margins change, so that nothing stale is reused."""
 
-    def record_near_tie(self, line: Line, tie: NearTie, tilt: Mass, total: Mass) -> None:
+    def record_near_tie(
+        self, line: Line, tie: NearTie, tilt: Mass, total: Mass
+    ) -> None:
         """Record margins of probability `tilt * total`, where `total` sums over the places of the pairs."""
 
 
@@ -166,20 +179,23 @@ class DeterministicLoo(NamedTuple):
         self.stamps[0] += 1
 
     @compiled
-    def record_near_tie(self, line: Line, tie: NearTie, tilt: Mass, total: Mass) -> None:
-        critical, pairs = tie.critical, tie.pairs
+    def record_near_tie(
+        self, line: Line, tie: NearTie, tilt: Mass, total: Mass
+    ) -> None:
+        critical = tie.critical
+        pairs = tie.pairs
         key = tie.key + line.sum_of(critical & ~tie.wrong)
         if not pairs:
             self.accumulator.accumulate(key, tilt * total)
             return
         if self.stamps[critical] != self.stamps[0]:
             self.stamps[critical] = self.stamps[0]
-            inside, outside = (
-                line.row_of(critical, pairs),
-                line.row_of(len(self.stamps) - 1 - critical, pairs),
-            )
+            inside = line.row_of(critical, pairs)
+            outside = line.row_of(len(self.stamps) - 1 - critical, pairs)
             for j in range(pairs + 1):
-                self.splits[critical, j] = line.products[inside, j] * line.products[outside, pairs - j]
+                self.splits[critical, j] = (
+                    line.products[inside, j] * line.products[outside, pairs - j]
+                )
         for j in range(pairs + 1):
             self.accumulator.accumulate(key + j, tilt * self.splits[critical, j])
 
@@ -197,8 +213,10 @@ class Representative(NamedTuple):
     @compiled
     def set_to(self, line: Line, flipped: int, pairs: int) -> None:
         for site in range(len(self.points)):
-            x, y = self.points[site], (flipped ^ self.ones) >> site & 1
-            self.counts[x, y], self.counts[x, 1 - y] = line.margins[site] + pairs, pairs
+            x = self.points[site]
+            y = (flipped ^ self.ones) >> site & 1
+            self.counts[x, y] = line.margins[site] + pairs
+            self.counts[x, 1 - y] = pairs
             pairs = 0
 
 
@@ -215,7 +233,9 @@ class AnyScheme(NamedTuple):
         pass
 
     @compiled
-    def record_near_tie(self, line: Line, tie: NearTie, tilt: Mass, total: Mass) -> None:
+    def record_near_tie(
+        self, line: Line, tie: NearTie, tilt: Mass, total: Mass
+    ) -> None:
         self.representative.set_to(line, tie.flipped, tie.pairs)
         self.visitor.visit(self.representative.counts, self.origin, tilt * total)
 
@@ -239,21 +259,32 @@ class RandomisedLoo(NamedTuple):
         pass
 
     @compiled
-    def record_near_tie(self, line: Line, tie: NearTie, tilt: Mass, total: Mass) -> None:
-        recorder, pairs = self.visitor.recorder, tie.pairs
+    def record_near_tie(
+        self, line: Line, tie: NearTie, tilt: Mass, total: Mass
+    ) -> None:
+        recorder = self.visitor.recorder
+        pairs = tie.pairs
         self.representative.set_to(line, tie.flipped, 0)
         self.visitor.fitter.load(self.representative.counts)
         settled_sites = line.row_of(2 * len(line.sums) - 1 - tie.critical, pairs)
         for u in range(pairs + 1):
             for k in range(2 * u + 1):
-                self.laws[u, k] = line.products[settled_sites, u] if k == u else line.arithmetic.zero()
+                self.laws[u, k] = (
+                    line.products[settled_sites, u]
+                    if k == u
+                    else line.arithmetic.zero()
+                )
         recorder.coins.open()
         for site in range(len(line.margins)):
             if tie.critical >> site & 1:
                 # After the last critical site, only the row for all pairs is read.
-                self.add_site(line, site, pairs, 0 if tie.critical >> site > 1 else pairs)
+                self.add_site(
+                    line, site, pairs, 0 if tie.critical >> site > 1 else pairs
+                )
         recorder.coins.adopt(2 * pairs)
-        self.visitor.visit(self.representative.counts, recorder.steps.train.step * int(pairs), tilt)
+        self.visitor.visit(
+            self.representative.counts, recorder.steps.train.step * int(pairs), tilt
+        )
 
     @compiled_apart
     def add_site(self, line: Line, site: int, pairs: int, fewest: int) -> None:
@@ -264,8 +295,10 @@ class RandomisedLoo(NamedTuple):
 
         Here `coins` is the polynomial of one pair's two coins.
         """
-        law, laws = self.visitor.recorder.coins.law, self.laws
-        (right, wrong), (other_right, other_wrong) = self.chances_at(site, 0), self.chances_at(site, 1)
+        law = self.visitor.recorder.coins.law
+        laws = self.laws
+        (right, wrong) = self.chances_at(site, 0)
+        (other_right, other_wrong) = self.chances_at(site, 1)
         for u in range(pairs, fewest - 1, -1):
             law[0] = line.series[site, u] * laws[0, 0]
             for v in range(1, u + 1):
@@ -281,9 +314,14 @@ class RandomisedLoo(NamedTuple):
     @compiled
     def chances_at(self, site: int, y: int) -> tuple[Mass, Mass]:
         """The chances that a left-out example with this site and label is predicted right, and wrong."""
-        x, weights = self.representative.points[site], self.visitor.weights
-        winner = self.visitor.fitter.fit_with(self.representative.counts, x, y, -1, 0, weights)
-        chances: tuple[Mass, Mass] = self.visitor.recorder.odds(x, y, Fit(winner, weights))
+        x = self.representative.points[site]
+        weights = self.visitor.weights
+        winner = self.visitor.fitter.fit_with(
+            self.representative.counts, x, y, -1, 0, weights
+        )
+        chances: tuple[Mass, Mass] = self.visitor.recorder.odds(
+            x, y, Fit(winner, weights)
+        )
         return chances
 
 
@@ -334,9 +372,12 @@ class HypothesisScores(NamedTuple):
     @compiled
     def best_of(self, side: int, line: Line, flipped: int) -> int:
         """The least penalty on a side, without the last site's mistakes. All are left in `penalties`."""
-        best, front = 2 * NEVER, len(line.sums) - 1
+        best = 2 * NEVER
+        front = len(line.sums) - 1
         for i in self.members(side):
-            penalty = (line.sums[(self.sides[i] ^ flipped) & front] << self.shift) + self.sides[i]
+            penalty = (
+                line.sums[(self.sides[i] ^ flipped) & front] << self.shift
+            ) + self.sides[i]
             self.penalties[i], best = penalty, min(best, penalty)
         return best
 
@@ -345,12 +386,17 @@ class HypothesisScores(NamedTuple):
         """The sites where any of a side's `penalties` up to `limit` differs from the winner's penalty."""
         differences = 0
         for i in self.members(side):
-            differences |= self.penalties[i] ^ winner if self.penalties[i] <= limit else 0
+            differences |= (
+                self.penalties[i] ^ winner if self.penalties[i] <= limit else 0
+            )
         return self.misses_of(differences)
 
     @compiled
     def members(self, side: int) -> range:
-        return range(self.second_side if side else 0, len(self.sides) if side else self.second_side)
+        return range(
+            self.second_side if side else 0,
+            len(self.sides) if side else self.second_side,
+        )
 
     @compiled
     def rank_of(self, penalty: int) -> int:
@@ -398,7 +444,15 @@ def enumerate_margins(
             total = line.coefficient(len(line.sums) - 1, last, pairs)
             for last_flipped in range(2 if margin and signs.mixed >> last else 1):
                 _record(
-                    summaries[:rows], last_flipped, total, pairs, signs, scores, line, near_ties, accumulator
+                    summaries[:rows],
+                    last_flipped,
+                    total,
+                    pairs,
+                    signs,
+                    scores,
+                    line,
+                    near_ties,
+                    accumulator,
                 )
             if halt[0]:
                 return
@@ -411,12 +465,17 @@ def _place(margins: Array, signs: Signs, rank: int) -> int:
     Lines are ranked by the sum of all margins in the front, then by that sum without the front's last site,
     and so on.
     """
-    with_site, before = 0, signs.m  # The sums of the margins up to this site, with it and without.
+    with_site, before = (
+        0,
+        signs.m,
+    )  # The sums of the margins up to this site, with it and without.
     for site in range(len(margins) - 1, 0, -1):
         while signs.counts[site, before] > rank:
             before -= 1
         rank -= signs.counts[site, before]
-        margins[site] = with_site - before  # The last site is not in the front: its entry is set later.
+        margins[site] = (
+            with_site - before
+        )  # The last site is not in the front: its entry is set later.
         with_site = before
     margins[0] = with_site
     left = signs.m
@@ -426,19 +485,24 @@ def _place(margins: Array, signs: Signs, rank: int) -> int:
 
 
 @compiled
-def _summarise(summaries: Array, signs: Signs, scores: HypothesisScores, line: Line) -> int:
+def _summarise(
+    summaries: Array, signs: Signs, scores: HypothesisScores, line: Line
+) -> int:
     """Fill a row of `summaries` for each set of flipped sites in the front, and return the number of rows."""
     flippable = 0
     for site in range(len(line.margins) - 1):
         flippable |= 1 << site & signs.mixed if line.margins[site] else 0
-    flipped, row = flippable, 0
+    flipped = flippable
+    row = 0
     while True:
         summaries[row, _FLIPPED] = flipped
         for side in range(2):
             best = scores.best_of(side, line, flipped)
             limit = (best | scores.rank_mask) + scores.reach
             summaries[row, _BEST + side] = best
-            summaries[row, _CRITICAL + side] = scores.critical_sites(side, limit, best) | scores.always
+            summaries[row, _CRITICAL + side] = (
+                scores.critical_sites(side, limit, best) | scores.always
+            )
         row += 1
         if not flipped:
             return row
@@ -460,24 +524,36 @@ def _record(
     """Record the current margins under each summary's signs. `last_flipped` is 0 or 1."""
     last = len(line.margins) - 1
     tilt = line.tables.tilt[last, last_flipped * line.margins[last]]
-    lost, tilted = line.margins[last] << scores.shift, tilt * total
+    lost = line.margins[last] << scores.shift
+    tilted = tilt * total
     for row in range(len(summaries)):
         front = summaries[row, _FLIPPED]
         flipped = front | last_flipped << last
-        if signs.lead != NEVER and signs.lead != 2 * (line.sum_of(flipped ^ signs.ones) + pairs) - signs.m:
+        if (
+            signs.lead != NEVER
+            and signs.lead != 2 * (line.sum_of(flipped ^ signs.ones) + pairs) - signs.m
+        ):
             continue
         # On the last site, the side `last_flipped` is right and the other one wrong.
-        right, wrong = summaries[row, _BEST + last_flipped], summaries[row, _BEST + 1 - last_flipped] + lost
-        best, side = min(right, wrong), last_flipped if right < wrong else 1 - last_flipped
-        rank, limit = scores.rank_of(best), (best | scores.rank_mask) + scores.reach
-        critical, winner = summaries[row, _CRITICAL + side], scores.misses_of(best)
+        right = summaries[row, _BEST + last_flipped]
+        wrong = summaries[row, _BEST + 1 - last_flipped] + lost
+        best = min(right, wrong)
+        side = last_flipped if right < wrong else 1 - last_flipped
+        rank = scores.rank_of(best)
+        limit = (best | scores.rank_mask) + scores.reach
+        critical = summaries[row, _CRITICAL + side]
+        winner = scores.misses_of(best)
         if max(right, wrong) <= limit:
             critical |= scores.misses_of(right ^ wrong)
             # If the other side's best has rivals, they may be near too.
             if summaries[row, _CRITICAL + 1 - side]:
                 scores.best_of(1 - side, line, front)
-                critical |= scores.critical_sites(1 - side, limit - (lost if right < wrong else 0), best)
-        key = int(scores.steps[rank]) + scores.per_mistake * int((best >> scores.shift) + pairs)
+                critical |= scores.critical_sites(
+                    1 - side, limit - (lost if right < wrong else 0), best
+                )
+        key = int(scores.steps[rank]) + scores.per_mistake * int(
+            (best >> scores.shift) + pairs
+        )
         if critical:
             tie = NearTie(flipped, critical, winner ^ flipped, pairs, key)
             near_ties.record_near_tie(line, tie, line.tilts[front] * tilt, total)

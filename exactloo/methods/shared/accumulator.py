@@ -54,13 +54,19 @@ class Accumulator(NamedTuple):
     def of(cls, arithmetic: Arithmetic, keys: int, room: int) -> "Accumulator":
         """For keys below `keys`, in at most `room` slots, a power of two."""
         owners = scratch(room if keys > room else 0)
-        accumulator = cls(arithmetic, arithmetic.sums(min(keys, room)), owners, scratch(1))
+        accumulator = cls(
+            arithmetic, arithmetic.sums(min(keys, room)), owners, scratch(1)
+        )
         accumulator.free[0] = room // 2
         return accumulator
 
     @compiled
     def accumulate(self, key: int, mass: Mass) -> None:
-        self.arithmetic.add(self.sums, _slot(self.owners, self.free, key) if len(self.owners) else key, mass)
+        self.arithmetic.add(
+            self.sums,
+            _slot(self.owners, self.free, key) if len(self.owners) else key,
+            mass,
+        )
 
     def totals(self) -> Totals:
         masses = self.arithmetic.totals(self.sums)
@@ -84,7 +90,9 @@ class PythonAccumulator:
 
     def totals(self) -> Totals:
         keys = sorted(self.sums)
-        sums = np.array([self.sums[key] for key in keys], self.blank.dtype).reshape(-1, self.blank.shape[1])
+        sums = np.array([self.sums[key] for key in keys], self.blank.dtype).reshape(
+            -1, self.blank.shape[1]
+        )
         return Totals(integers(keys), self.arithmetic.totals(sums))
 
 

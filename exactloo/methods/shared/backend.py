@@ -55,13 +55,22 @@ class PythonStrips(NamedTuple):
 
 
 @compiled
-def dot(left: Masses, up: int, right: Masses, down: int, stride: int, length: int, strips: Any) -> Mass:
+def dot(
+    left: Masses,
+    up: int,
+    right: Masses,
+    down: int,
+    stride: int,
+    length: int,
+    strips: Any,
+) -> Mass:
     """The sum over k < length of left[up + k] * (the strip at right[down - k * stride]), for length >= 1."""
     total = left[up] * strips.strip_at(right, down)
     k = 1
     # Four terms are added to each other first, so that the processor need not wait for the total.
     while k + 3 < length:
-        u, d = up + k, down - (k + 3) * stride
+        u = up + k
+        d = down - (k + 3) * stride
         first = left[u] * strips.strip_at(right, d + 3 * stride)
         second = left[u + 1] * strips.strip_at(right, d + 2 * stride)
         third = left[u + 2] * strips.strip_at(right, d + stride)
@@ -108,7 +117,11 @@ class Backend:
 
     def view(self, numbers: Array) -> Masses:
         """A bare array as kernels take it."""
-        return self.arithmetic.holding(numbers) if isinstance(self.arithmetic, Residues) else numbers
+        return (
+            self.arithmetic.holding(numbers)
+            if isinstance(self.arithmetic, Residues)
+            else numbers
+        )
 
     def flat(self, numbers: Array) -> Masses:
         """`view`, in one dimension."""
@@ -116,7 +129,11 @@ class Backend:
         return self.view(numbers.reshape(-1, *lanes))
 
     def probabilities(
-        self, masses: Array, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
+        self,
+        masses: Array,
+        share: Fraction,
+        sizes: Sequence[int],
+        totals: Sequence[int] = (),
     ) -> Array:
         """Bare masses times `Arithmetic.scale`. Residues come back as ordinary residues."""
         scale = bare(self.arithmetic.scale(share, sizes, totals))[0]
@@ -129,7 +146,9 @@ class Backend:
         if isinstance(self.arithmetic, Residues):
             return np.asarray(probabilities.any(axis=-1))
         return np.asarray(
-            probabilities > LEAST if isinstance(self.arithmetic, Floats) else probabilities != 0
+            probabilities > LEAST
+            if isinstance(self.arithmetic, Floats)
+            else probabilities != 0
         )
 
 
@@ -137,15 +156,20 @@ Kind = TypeVar("Kind", bound=Backend)
 
 
 def run_passes(
-    method: Method, kind: type[Kind], one_pass: Callable[[Kind, float], tuple[Array, Array]]
+    method: Method,
+    kind: type[Kind],
+    one_pass: Callable[[Kind, float], tuple[Array, Array]],
 ) -> tuple[Array, Array, int | None]:
     """Keys, their masses, and the denominator: from one pass in floats or rationals, or several in residues.
 
     `one_pass(backend, share)` is that share of the work. It returns ascending keys and their probabilities.
     """
-    request, compiled = method.request, method.runs_compiled
+    request = method.request
+    compiled = method.runs_compiled
     if not request.exact:
-        return *one_pass(kind(Floats(), compiled, in_strips=method.cost().compiles), 1), None
+        return *one_pass(
+            kind(Floats(), compiled, in_strips=method.cost().compiles), 1
+        ), None
     if not compiled:
         keys, rationals = one_pass(kind(Rationals(), compiled, in_strips=False), 1)
         return keys, *over_one_denominator(rationals)
@@ -153,6 +177,8 @@ def run_passes(
     share = 1 / passes_for(denominator.bit_length())
 
     def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
-        return one_pass(kind(Residues.modulo(primes, 1), compiled, in_strips=False), share)
+        return one_pass(
+            kind(Residues.modulo(primes, 1), compiled, in_strips=False), share
+        )
 
     return *exact_numerators(modulo, denominator), denominator

@@ -30,7 +30,12 @@ from exactloo.base.column import Array, Column
 from exactloo.base.errors import unrepeated
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
-from exactloo.methods.shared.accumulator import Accumulator, Full, PythonAccumulator, Totals
+from exactloo.methods.shared.accumulator import (
+    Accumulator,
+    Full,
+    PythonAccumulator,
+    Totals,
+)
 from exactloo.methods.shared.keys import Keys, Steps
 from exactloo.methods.shared.method import (
     PATIENCE,
@@ -158,7 +163,11 @@ class Enumeration(Method):
 
     @cached_property
     def loo_steps(self) -> Steps | None:
-        return self.keys.steps(self.steps.true.dtype, Examples.LEFT_OUT) if self.request.also_loo else None
+        return (
+            self.keys.steps(self.steps.true.dtype, Examples.LEFT_OUT)
+            if self.request.also_loo
+            else None
+        )
 
     @property
     def room(self) -> Room:
@@ -171,18 +180,26 @@ class Enumeration(Method):
     @cached_property
     def key_count(self) -> int:
         """For estimates. Laying keys out can take a second, which a hopeless job need not wait for."""
-        return self.keys.size if self.ranks < WORD else min(self.request.m, WORD // 2) + 1
+        return (
+            self.keys.size if self.ranks < WORD else min(self.request.m, WORD // 2) + 1
+        )
 
     def cost(self) -> Cost:
         plain, compiled = self.costs
         if compiled is None:
             return plain
-        return planned(plain, compiled, self.compiles if self.may_interpret else True, self.patience)
+        return planned(
+            plain,
+            compiled,
+            self.compiles if self.may_interpret else True,
+            self.patience,
+        )
 
     @cached_property
     def costs(self) -> tuple[Cost, Cost | None]:
         """As Python, and as machine code if the job can be compiled. The constants are measured."""
-        request, spec = self.request, self.request.spec
+        request = self.request
+        spec = self.request.spec
         steps, nanoseconds, numbers = self.size()
         bits = self.denominator_bits() if request.exact else 0
         outcomes = min(self.likely_keys, steps * coin_outcomes(request))
@@ -192,16 +209,38 @@ class Enumeration(Method):
         if spec.training:
             remembered = training_sets(request, steps)
             finishing += remembered * spec.training(request.m)
-            answer += remembered * (250 + 16 * (request.m if spec.ordered else len(request.cells)))
-        slowness = PYTHON_SLOWNESS + bits * math.isqrt(bits) // 100 + summing_slowness(request, summed)
-        plain = Cost(steps, nanoseconds * slowness + finishing, answer + numbers * (64 + bits // 4), False)
-        if not spec.compilable or self.key_count >= WORD or (request.exact and not spec.most_tied):
+            answer += remembered * (
+                250 + 16 * (request.m if spec.ordered else len(request.cells))
+            )
+        slowness = (
+            PYTHON_SLOWNESS
+            + bits * math.isqrt(bits) // 100
+            + summing_slowness(request, summed)
+        )
+        plain = Cost(
+            steps,
+            nanoseconds * slowness + finishing,
+            answer + numbers * (64 + bits // 4),
+            False,
+        )
+        if (
+            not spec.compilable
+            or self.key_count >= WORD
+            or (request.exact and not spec.most_tied)
+        ):
             return plain, None
         if request.exact:
-            nanoseconds = passes_for(bits) * (nanoseconds * 3 // 2 + numbers * 100 + 500_000)
+            nanoseconds = passes_for(bits) * (
+                nanoseconds * 3 // 2 + numbers * 100 + 500_000
+            )
         else:
-            cells = len(request.cells) + 1  # Each has a table of the Poisson terms that do not underflow.
-            nanoseconds += numbers * 20 + cells * min(request.m, 75 * math.isqrt(request.m // cells)) * 1500
+            cells = (
+                len(request.cells) + 1
+            )  # Each has a table of the Poisson terms that do not underflow.
+            nanoseconds += (
+                numbers * 20
+                + cells * min(request.m, 75 * math.isqrt(request.m // cells)) * 1500
+            )
         memory = answer + numbers * (160 if bits else 16)
         return plain, Cost(steps, nanoseconds + finishing + 500_000, memory, True)
 
@@ -219,41 +258,65 @@ class Enumeration(Method):
         )
 
     def recipe(self) -> Recipe:
-        return super().recipe() | {"arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)}
+        return super().recipe() | {
+            "arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)
+        }
 
     def follow(self, recipe: Recipe) -> None:
         super().follow(recipe)
-        self.compiles = recipe["arithmetic"] == arithmetic_name(self.request.exact, True)
+        self.compiles = recipe["arithmetic"] == arithmetic_name(
+            self.request.exact, True
+        )
 
     def prepare(self, seconds: float) -> int:
-        request, examine = self.request, self.request.spec.examine
+        request = self.request
+        examine = self.request.spec.examine
         if examine is None:
             return 0
         cost = self.cost()
-        passes = passes_for(self.denominator_bits()) if request.exact and cost.compiles else 1
+        passes = (
+            passes_for(self.denominator_bits())
+            if request.exact and cost.compiles
+            else 1
+        )
         calls = passes * cost.steps * self.fits_per_step()
         workload = Workload(training_sets(request, cost.steps), calls, cost.compiles)
-        return examine(trial_sets(request), workload, trial_seconds(seconds, cost.nanoseconds, cost.compiles))
+        return examine(
+            trial_sets(request),
+            workload,
+            trial_seconds(seconds, cost.nanoseconds, cost.compiles),
+        )
 
     def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
         """A new accumulator for one chunk."""
         keys = self.keys.size
-        slots = 4 * room if keys <= 4 * room else room  # More are allowed if that spares the hashing.
-        return Accumulator.of(arithmetic, keys, slots) if compiled else PythonAccumulator(arithmetic)
+        slots = (
+            4 * room if keys <= 4 * room else room
+        )  # More are allowed if that spares the hashing.
+        return (
+            Accumulator.of(arithmetic, keys, slots)
+            if compiled
+            else PythonAccumulator(arithmetic)
+        )
 
     def columns(self, keys: Array) -> list[Column]:
         """The values of the quantities under these keys."""
         return self.keys.columns(keys)
 
-    def make_pass(self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()) -> "Pass":
+    def make_pass(
+        self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
+    ) -> "Pass":
         return Pass.of(self, nanoseconds, compiled, primes)
 
     def run(self, runner: Runner) -> Rows:
-        exact, compiled = self.request.exact, self.runs_compiled
+        exact = self.request.exact
+        compiled = self.runs_compiled
         self.check_ranks(self.ranks)
         if exact and compiled:
             return self._run_in_residues(runner)
-        keys, masses = runner.run(self.make_pass(self.cost().nanoseconds, compiled), brief=self._is_brief)
+        keys, masses = runner.run(
+            self.make_pass(self.cost().nanoseconds, compiled), brief=self._is_brief
+        )
         if exact:
             return Rows(self.columns(keys), *over_one_denominator(masses))
         return Rows(self.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
@@ -261,7 +324,9 @@ class Enumeration(Method):
     @property
     def _is_brief(self) -> bool:
         """A user's rule may be far slower than its estimate, and only threads let Ctrl-C through."""
-        return self.cost().nanoseconds < _BRIEF and not self.request.spec.has_own_function
+        return (
+            self.cost().nanoseconds < _BRIEF and not self.request.spec.has_own_function
+        )
 
     def _run_in_residues(self, runner: Runner) -> Rows:
         """Find the probabilities modulo enough primes, and rebuild their numerators from the residues."""
@@ -271,7 +336,9 @@ class Enumeration(Method):
         def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
             job = self.make_pass(self.cost().nanoseconds // passes, True, primes)
             assert isinstance(job.arithmetic, Residues)
-            _ = job.argument_makers  # An unusable prime shows here, before any chunk has started.
+            _ = (
+                job.argument_makers
+            )  # An unusable prime shows here, before any chunk has started.
             keys, masses = runner.run(job, 1 / passes, brief=self._is_brief)
             return keys, job.arithmetic.plain(masses)
 
@@ -297,7 +364,13 @@ class Pass:
         self.machine_code: Callable[..., None] | None = None
 
     @classmethod
-    def of(cls, method: Enumeration, nanoseconds: int, compiled: bool, primes: tuple[int, ...]) -> "Pass":
+    def of(
+        cls,
+        method: Enumeration,
+        nanoseconds: int,
+        compiled: bool,
+        primes: tuple[int, ...],
+    ) -> "Pass":
         """A pass with as many chunks as suit its estimated time."""
         rank_counts = method.rank_counts()
         pieces = min(-(-chunks_for(nanoseconds) // len(rank_counts)), max(rank_counts))
@@ -319,16 +392,23 @@ class Pass:
     def arithmetic(self) -> Arithmetic:
         if self.primes:
             most_tied = self.method.request.spec.most_tied
-            return Residues.modulo(self.primes, max(self.method.candidates.shape[1], most_tied or 1))
+            return Residues.modulo(
+                self.primes, max(self.method.candidates.shape[1], most_tied or 1)
+            )
         return Rationals() if self.method.request.exact else Floats()
 
     @cached_property
     def argument_makers(self) -> list[ArgumentMaker]:
         """One for each part."""
-        return [self.method.argument_maker(part, self.arithmetic) for part in range(len(self.rank_counts))]
+        return [
+            self.method.argument_maker(part, self.arithmetic)
+            for part in range(len(self.rank_counts))
+        ]
 
     def merge(self, earlier: Totals, later: Totals) -> Totals:
-        return Totals(*earlier).merged(Totals(*later), self.arithmetic)  # A checkpoint gives plain tuples.
+        return Totals(*earlier).merged(
+            Totals(*later), self.arithmetic
+        )  # A checkpoint gives plain tuples.
 
     def run(self, chunk: int, halt: Array) -> Totals:
         part, piece = divmod(chunk, self.pieces)
@@ -347,10 +427,13 @@ class Pass:
     def _call_kernel(self, part: int, workspace: Workspace) -> None:
         if not workspace.ranks:
             return
-        kernel, arguments = type(self.method).kernel, self.argument_makers[part](workspace)
+        kernel = type(self.method).kernel
+        arguments = self.argument_makers[part](workspace)
         if not workspace.compiled:
             return kernel(*arguments)
-        if self.machine_code is None:  # Looking it up takes a good part of a short chunk's time.
+        if (
+            self.machine_code is None
+        ):  # Looking it up takes a good part of a short chunk's time.
             self.machine_code = native(kernel, arguments)
         try:
             self.machine_code(*arguments)
@@ -358,7 +441,9 @@ class Pass:
             if isinstance(error, Full) or not self.method.request.spec.has_own_function:
                 raise
             # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
-            self._run_as_python(part, workspace.ranks[workspace.done[0] :], workspace.halt)
+            self._run_as_python(
+                part, workspace.ranks[workspace.done[0] :], workspace.halt
+            )
             raise unrepeated(error) from error
 
     def _run_as_python(self, part: int, ranks: range, halt: Array) -> None:
@@ -367,18 +452,34 @@ class Pass:
         finder._call_kernel(part, finder._workspace(ranks, halt, self.room))
 
     def _workspace(self, ranks: range, halt: Array, room: int) -> Workspace:
-        method, recorder = self.method, self._recorder(room)
+        method = self.method
+        recorder = self._recorder(room)
         loo_recorder = method.loo_steps and recorder._replace(steps=method.loo_steps)
         rule = method.request.spec.rule_for(self.compiled, method.room)
         return Workspace(
-            recorder, loo_recorder, rule, method.room.dtype, self.compiled, room, ranks, halt, scratch(1)
+            recorder,
+            loo_recorder,
+            rule,
+            method.room.dtype,
+            self.compiled,
+            room,
+            ranks,
+            halt,
+            scratch(1),
         )
 
     def _recorder(self, room: int) -> Recorder:
-        method, arithmetic, keys = self.method, self.arithmetic, self.method.keys.size
+        method = self.method
+        arithmetic = self.arithmetic
+        keys = self.method.keys.size
         accumulator = method.accumulator(arithmetic, room, self.compiled)
         if method.request.spec.most_tied == 1:
-            return Recorder(arithmetic, method.candidates, method.steps, accumulator, None)
-        terms, flips = min(keys, room // 16), method.request.m * (2 if method.request.also_loo else 1)
+            return Recorder(
+                arithmetic, method.candidates, method.steps, accumulator, None
+            )
+        terms = min(keys, room // 16)
+        flips = method.request.m * (2 if method.request.also_loo else 1)
         coins = Coins.of(arithmetic, flips, terms, terms, method.steps.true.dtype)
-        return CoinRecorder(arithmetic, method.candidates, method.steps, accumulator, coins)
+        return CoinRecorder(
+            arithmetic, method.candidates, method.steps, accumulator, coins
+        )

@@ -65,11 +65,15 @@ class Event(NamedTuple):
 
     def trained(self, test: TaggedTest) -> Sizes:
         """The size of a test's training set."""
-        return changed(plus(self.common, test.own), *(self.strata[seen] for seen in test.sees))
+        return changed(
+            plus(self.common, test.own), *(self.strata[seen] for seen in test.sees)
+        )
 
     def alone(self, test: TaggedTest) -> "Event":
         """The event for the mean of one of the tests."""
-        return _single(self.trained(test), self.strata[test.example], test.example in test.sees)
+        return _single(
+            self.trained(test), self.strata[test.example], test.example in test.sees
+        )
 
 
 Expansion: TypeAlias = dict[Event, Fraction]
@@ -83,7 +87,9 @@ def plus(one: Sizes, other: Sizes, times: int = 1) -> Sizes:
 
 def changed(sizes: Sizes, *strata: int, by: int = 1) -> Sizes:
     """The sizes with one more example from each of these strata, or `by` more."""
-    return tuple(size + by * strata.count(stratum) for stratum, size in enumerate(sizes))
+    return tuple(
+        size + by * strata.count(stratum) for stratum, size in enumerate(sizes)
+    )
 
 
 def _single(trained: Sizes, stratum: int, is_seen: bool) -> Event:
@@ -116,7 +122,11 @@ class _Average(NamedTuple):
             return {0: 1}
         run = _one_run(self.scheme)
         size, larger = divmod(run.tests(m), run.fits(m))
-        return {n: count for n, count in ((size + 1, larger), (size, run.fits(m) - larger)) if count}
+        return {
+            n: count
+            for n, count in ((size + 1, larger), (size, run.fits(m) - larger))
+            if count
+        }
 
     def regions(self, held_out: Sequence[int]) -> Sequence[int]:
         """The regions in which a tested example may lie, given those that make up the fit's fold."""
@@ -155,20 +165,34 @@ def require_linear(request: Request) -> None:
     if request.sample:
         raise Refusal("it draws from a problem, and not from a given sample")
     if isinstance(request.scheme, Change):
-        raise Refusal("it needs errors and their estimates, and no change to the sample")
-    is_linear = request.score.is_linear and all(quantity.is_linear for quantity in request.quantities)
-    if not (is_linear and request.quantities) or any(len(each.learners) > 1 for each in request.statistics):
+        raise Refusal(
+            "it needs errors and their estimates, and no change to the sample"
+        )
+    is_linear = request.score.is_linear and all(
+        quantity.is_linear for quantity in request.quantities
+    )
+    if not (is_linear and request.quantities) or any(
+        len(each.learners) > 1 for each in request.statistics
+    ):
         raise Refusal("it needs quantities that are linear in each learner's losses")
 
 
 def coefficients_of(request: Request) -> tuple[Array, Array]:
     """`[quantity, statistic]` and `[quantity]`, in fractions: the quantities as linear functions."""
     units = {
-        statistic: Column(integers(int(other == statistic) for other in [*request.statistics, None]), 1)
+        statistic: Column(
+            integers(int(other == statistic) for other in [*request.statistics, None]),
+            1,
+        )
         for statistic in request.statistics
     }
     columns = [q.value(*map(units.get, q.statistics)) for q in request.quantities]
-    values = np.array([[Fraction(top, each.denominator) for top in each.numerators] for each in columns])
+    values = np.array(
+        [
+            [Fraction(top, each.denominator) for top in each.numerators]
+            for each in columns
+        ]
+    )
     return values[:, :-1] - values[:, -1:], values[:, -1]
 
 
@@ -180,27 +204,38 @@ class Expansions:
         require_linear(request)
         if request.bootstrap:
             raise Refusal("it takes no bootstrap")
-        self.request, self.statistics = request, list(request.statistics)
+        self.request = request
+        self.statistics = list(request.statistics)
         self.by_class = bool(request.class_sizes) or mixes_class_sizes(request)
         labels = sorted({cell.label for cell in request.cells})
         self.strata: list[list[Cell]] = [request.cells]
         """The cells of each stratum."""
         if self.by_class:
-            self.strata = [[cell for cell in request.cells if cell.label == y] for y in labels]
+            self.strata = [
+                [cell for cell in request.cells if cell.label == y] for y in labels
+            ]
         self._labels = labels
         self.pair_kinds = self._pair_kinds()
         if self.pair_kinds > _MOST_PAIRS:
-            raise Refusal("it lists the ways in which two folds can overlap, and they are too many")
+            raise Refusal(
+                "it lists the ways in which two folds can overlap, and they are too many"
+            )
 
     @property
     def rough_size(self) -> RoughSize | None:
         """The size of the job, if the events are too many to list while planning; or else None."""
-        request, strata = self.request, len(self.strata)
+        request = self.request
+        strata = len(self.strata)
         if self.pair_kinds <= _QUICK_PAIRS * (1 if self.by_class else 3):
             return None
         assert isinstance(request.scheme, HeldOut)
-        fold, sizes = max(request.scheme.fold_sizes(request.m)), request.class_sizes
-        usual = tuple(sizes[y] for y in self._labels) if sizes else (-(-request.m // strata),) * strata
+        fold = max(request.scheme.fold_sizes(request.m))
+        sizes = request.class_sizes
+        usual = (
+            tuple(sizes[y] for y in self._labels)
+            if sizes
+            else (-(-request.m // strata),) * strata
+        )
         samples = 1 if sizes else compositions(request.m, strata)
         steps = self.pair_kinds * fold * (2 if isinstance(request.scheme, KFold) else 1)
         return RoughSize(usual, samples, fold, steps)
@@ -208,27 +243,43 @@ class Expansions:
     @cached_property
     def means(self) -> dict[Statistic, Expansion]:
         """E[S] for each statistic."""
-        found = {average: self._mean(average) for average in set(map(self._average, self.statistics))}
-        return {statistic: found[self._average(statistic)] for statistic in self.statistics}
+        found = {
+            average: self._mean(average)
+            for average in set(map(self._average, self.statistics))
+        }
+        return {
+            statistic: found[self._average(statistic)] for statistic in self.statistics
+        }
 
     @cached_property
     def products(self) -> dict[tuple[Statistic, Statistic], Expansion]:
         """E[S T] for each pair of statistics in which S does not come after T."""
-        pairs = {p: tuple(map(self._average, p)) for p in combinations_with_replacement(self.statistics, 2)}
+        pairs = {
+            p: tuple(map(self._average, p))
+            for p in combinations_with_replacement(self.statistics, 2)
+        }
         found = {averages: self._product(*averages) for averages in set(pairs.values())}
         return {pair: found[averages] for pair, averages in pairs.items()}
 
     def _average(self, statistic: Statistic) -> _Average:
-        scheme = self.request.estimator(statistic.examples) if statistic.examples in ESTIMATES else None
+        scheme = (
+            self.request.estimator(statistic.examples)
+            if statistic.examples in ESTIMATES
+            else None
+        )
         return _Average(statistic.examples, scheme, statistic.term)
 
     def _pair_kinds(self) -> int:
         """About how many `FoldPair`s a product has."""
-        scheme, m, strata = self.request.scheme, self.request.m, len(self.strata)
+        scheme = self.request.scheme
+        m = self.request.m
+        strata = len(self.strata)
         if not isinstance(scheme, HeldOut):
             return 1
         if scheme.reads_labels:
-            return (1 if self.request.class_sizes else compositions(m, strata)) * power(3, strata - 1)
+            return (1 if self.request.class_sizes else compositions(m, strata)) * power(
+                3, strata - 1
+            )
         size = max(scheme.fold_sizes(m))
         if isinstance(scheme, LeavePOut | Repeated):
             return compositions(size, strata) * compositions(size, 2 * strata)
@@ -240,19 +291,27 @@ class Expansions:
         if not self.by_class:
             return [(Fraction(1), (self.request.m,))]
         by_label = (
-            (share, {s.cells[0].label: s.size for s in strata}) for share, strata, _ in parts_of(self.request)
+            (share, {s.cells[0].label: s.size for s in strata})
+            for share, strata, _ in parts_of(self.request)
         )
-        return [(share, tuple(sizes.get(y, 0) for y in self._labels)) for share, sizes in by_label]
+        return [
+            (share, tuple(sizes.get(y, 0) for y in self._labels))
+            for share, sizes in by_label
+        ]
 
     @cached_property
     def _priors(self) -> list[Fraction]:
-        return [Fraction(sum(c.weight for c in cells), self.request.problem.total) for cells in self.strata]
+        return [
+            Fraction(sum(c.weight for c in cells), self.request.problem.total)
+            for cells in self.strata
+        ]
 
     def _mean(self, average: _Average) -> Expansion:
         found: Expansion = defaultdict(Fraction)
         for share, sizes in self._samples:
             for number, fold in self._folds(average, sizes):
-                rest, weight = plus(sizes, fold, -1), share * number * average.weight(sum(fold), sum(sizes))
+                rest = plus(sizes, fold, -1)
+                weight = share * number * average.weight(sum(fold), sum(sizes))
                 counts: dict[int, Sequence[Fraction | int]] = {
                     _FIRST: fold,
                     _NEITHER: rest,
@@ -261,17 +320,23 @@ class Expansions:
                 for region in counts.keys() & average.regions([_FIRST]):
                     for stratum, count in enumerate(counts[region]):
                         if count:
-                            found[_single(rest, stratum, region == _NEITHER)] += weight * count
+                            found[_single(rest, stratum, region == _NEITHER)] += (
+                                weight * count
+                            )
         return dict(found)
 
     def _product(self, one: _Average, other: _Average) -> Expansion:
         found: Expansion = defaultdict(Fraction)
         for share, sizes in self._samples:
-            for number, both, first, second, one_fit in self._fold_pairs(one, other, sizes):
+            for number, both, first, second, one_fit in self._fold_pairs(
+                one, other, sizes
+            ):
                 neither = plus(plus(plus(sizes, both, -1), first, -1), second, -1)
                 weight = share * number * one.weight(sum(both) + sum(first), sum(sizes))
                 weight *= other.weight(sum(both) + sum(second), sum(sizes))
-                for count, event in self._tagged(one, other, [both, first, second, neither], one_fit):
+                for count, event in self._tagged(
+                    one, other, [both, first, second, neither], one_fit
+                ):
                     found[event] += weight * count
         return dict(found)
 
@@ -280,21 +345,41 @@ class Expansions:
     ) -> Iterator[tuple[Fraction | int, Event]]:
         """The ways to choose the two tested examples, with their number. A fresh one has its chance."""
 
-        def choices(among: Sequence[int], left: list[Sizes]) -> Iterator[tuple[Fraction | int, int, int]]:
+        def choices(
+            among: Sequence[int], left: list[Sizes]
+        ) -> Iterator[tuple[Fraction | int, int, int]]:
             for region in among:
-                counts: Sequence[Fraction | int] = self._priors if region == _FRESH else left[region]
-                yield from ((count, region, stratum) for stratum, count in enumerate(counts) if count)
+                counts: Sequence[Fraction | int] = (
+                    self._priors if region == _FRESH else left[region]
+                )
+                yield from (
+                    (count, region, stratum)
+                    for stratum, count in enumerate(counts)
+                    if count
+                )
 
         def without(left: list[Sizes], region: int, stratum: int) -> list[Sizes]:
-            return [changed(each, stratum, by=-1) if at == region else each for at, each in enumerate(left)]
+            return [
+                changed(each, stratum, by=-1) if at == region else each
+                for at, each in enumerate(left)
+            ]
 
         def event(left: list[Sizes], *tags: tuple[int, int]) -> Event:
             first, second = (
-                tuple(tag for tag, (region, _) in enumerate(tags) if region in (own, _NEITHER))
+                tuple(
+                    tag
+                    for tag, (region, _) in enumerate(tags)
+                    if region in (own, _NEITHER)
+                )
                 for own in (_SECOND, _FIRST)
             )
-            tests = TaggedTest(0, first, left[_SECOND]), TaggedTest(len(tags) - 1, second, left[_FIRST])
-            return Event(left[_NEITHER], tuple(stratum for _, stratum in tags), *tests, one_fit)
+            tests = (
+                TaggedTest(0, first, left[_SECOND]),
+                TaggedTest(len(tags) - 1, second, left[_FIRST]),
+            )
+            return Event(
+                left[_NEITHER], tuple(stratum for _, stratum in tags), *tests, one_fit
+            )
 
         others = other.regions([_BOTH, _SECOND])
         for count, region, stratum in choices(one.regions([_BOTH, _FIRST]), regions):
@@ -303,22 +388,33 @@ class Expansions:
                 yield count, event(left, (region, stratum))
             for further, other_region, other_stratum in choices(others, left):
                 tag = other_region, other_stratum
-                yield count * further, event(without(left, *tag), (region, stratum), tag)
+                yield (
+                    count * further,
+                    event(without(left, *tag), (region, stratum), tag),
+                )
 
-    def _folds(self, average: _Average, sizes: Sizes) -> Iterator[tuple[Fraction, Sizes]]:
+    def _folds(
+        self, average: _Average, sizes: Sizes
+    ) -> Iterator[tuple[Fraction, Sizes]]:
         """The expected number of folds, in one run, that take these sizes from a sample."""
         if isinstance(average.scheme, KFold) and average.scheme.reads_labels:
             for kinds, chance in allocations(sizes, average.scheme.k).items():
-                yield from ((chance * count, kind) for kind, count in Counter(kinds).items())
+                yield from (
+                    (chance * count, kind) for kind, count in Counter(kinds).items()
+                )
             return
         for size, count in average.fold_sizes(sum(sizes)).items():
             yield from ((count * chance, fold) for chance, fold in _draws(sizes, size))
 
-    def _fold_pairs(self, one: _Average, other: _Average, sizes: Sizes) -> Iterator[FoldPair]:
+    def _fold_pairs(
+        self, one: _Average, other: _Average, sizes: Sizes
+    ) -> Iterator[FoldPair]:
         """The kinds of pair that a fold of each average can form, in a sample of these sizes."""
         scheme = one.scheme
         if scheme != other.scheme or scheme is None or isinstance(scheme, LeavePOut):
-            yield from self._independent_pairs(one, other, sizes, may_be_one=scheme == other.scheme)
+            yield from self._independent_pairs(
+                one, other, sizes, may_be_one=scheme == other.scheme
+            )
             return
         within = Fraction(1, scheme.runs if isinstance(scheme, Repeated) else 1)
         for pair in self._pairs_in_one_run(one, sizes):
@@ -334,18 +430,28 @@ class Expansions:
         for number, fold in self._folds(one, sizes):
             for size, count in other.fold_sizes(sum(sizes)).items():
                 for chance, drawn in _draws((*fold, *plus(sizes, fold, -1)), size):
-                    both, second = drawn[: len(sizes)], drawn[len(sizes) :]
+                    both = drawn[: len(sizes)]
+                    second = drawn[len(sizes) :]
                     one_fit = may_be_one and both == fold and not any(second)
-                    yield number * count * chance, both, plus(fold, both, -1), second, one_fit
+                    yield (
+                        number * count * chance,
+                        both,
+                        plus(fold, both, -1),
+                        second,
+                        one_fit,
+                    )
 
     def _pairs_in_one_run(self, average: _Average, sizes: Sizes) -> Iterator[FoldPair]:
         """Two folds of k-fold, holdout or leave-one-out are the same, or disjoint."""
-        none, scheme = (0,) * len(sizes), average.scheme
+        none = (0,) * len(sizes)
+        scheme = average.scheme
         for number, fold in self._folds(average, sizes):
             yield number, fold, none, none, True
         if isinstance(scheme, KFold) and scheme.reads_labels:
             for kinds, chance in allocations(sizes, scheme.k).items():
-                for (fold, count), (second, further) in product(Counter(kinds).items(), repeat=2):
+                for (fold, count), (second, further) in product(
+                    Counter(kinds).items(), repeat=2
+                ):
                     if pairs := count * (further - (fold == second)):
                         yield chance * pairs, none, fold, second, False
             return
@@ -361,9 +467,14 @@ def _draws(urn: Sizes, size: int) -> Iterator[tuple[Fraction, Sizes]]:
     if len(urn) == 1:
         yield Fraction(1), (size,)
         return
-    first, rest = urn[0], sum(urn[1:])
+    first = urn[0]
+    rest = sum(urn[1:])
     for taken in range(max(size - rest, 0), min(first, size) + 1):
         chance = Fraction(
-            math.comb(first, taken) * math.comb(rest, size - taken), math.comb(first + rest, size)
+            math.comb(first, taken) * math.comb(rest, size - taken),
+            math.comb(first + rest, size),
         )
-        yield from ((chance * further, (taken, *others)) for further, others in _draws(urn[1:], size - taken))
+        yield from (
+            (chance * further, (taken, *others))
+            for further, others in _draws(urn[1:], size - taken)
+        )

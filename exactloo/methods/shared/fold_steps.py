@@ -19,13 +19,16 @@ from exactloo.model.statistics import Examples, Statistic, Term
 
 def unit_of(request: Request, examples: Examples) -> int:
     """A common denominator of the raw scores of this estimator's folds."""
-    return request.score.common_denominator(request.estimator(examples).fold_sizes(request.m))
+    return request.score.common_denominator(
+        request.estimator(examples).fold_sizes(request.m)
+    )
 
 
 def risks_of(request: Request, hypotheses: Array, learner: int) -> Column:
     """`[candidate]`: one learner's raw score on the whole problem."""
     problem = request.problem
-    weights, points = np.array(problem.weights, object), np.arange(len(problem.points))
+    weights = np.array(problem.weights, object)
+    points = np.arange(len(problem.points))
     predictions = prediction_of(learner, hypotheses, len(problem.labels))
 
     def mean_of(table: Any) -> Column:
@@ -51,9 +54,17 @@ class FoldSteps(NamedTuple):
     """`[label, joint prediction]`: the step of a fold of one example, less that of the risks."""
 
     @classmethod
-    def of(cls, request: Request, losses: Any, strides: Mapping[Statistic, int], risks: Array) -> "FoldSteps":
+    def of(
+        cls,
+        request: Request,
+        losses: Any,
+        strides: Mapping[Statistic, int],
+        risks: Array,
+    ) -> "FoldSteps":
         """`strides` has the statistics of one estimator."""
-        labels, learners, dtype = len(request.problem.labels), len(request.learners), risks.dtype
+        labels = len(request.problem.labels)
+        learners = len(request.learners)
+        dtype = risks.dtype
         ys, joint = np.indices((labels, labels**learners))
         ratios = np.zeros((learners, len(request.score.ratios), *ys.shape, 2), dtype)
         for learner, index in np.ndindex(ratios.shape[:2]):
@@ -72,10 +83,15 @@ class FoldSteps(NamedTuple):
         ]
         unit = unit_of(request, next(iter(strides)).examples) if scores else 1
         singles = np.zeros(ys.shape, dtype)
-        steps = cls(losses, ratios, unit, np.array(scores, dtype).reshape(-1, 4), risks, singles)
-        on_one_point, one_example = Listed(joint[0][:, None]), np.eye(labels, dtype=np.int64)[:, None]
+        steps = cls(
+            losses, ratios, unit, np.array(scores, dtype).reshape(-1, 4), risks, singles
+        )
+        on_one_point = Listed(joint[0][:, None])
+        one_example = np.eye(labels, dtype=np.int64)[:, None]
         for y, prediction in np.ndindex(ys.shape):
-            singles[y, prediction] = steps.without_risks(on_one_point, one_example[y], prediction)
+            singles[y, prediction] = steps.without_risks(
+                on_one_point, one_example[y], prediction
+            )
         return steps
 
     @compiled
@@ -84,11 +100,17 @@ class FoldSteps(NamedTuple):
 
     @compiled
     def of_left_out(self, candidates: Any, x: int, y: int, candidate: int) -> int:
-        return int(self.singles[y, candidates.label_of(candidate, x)] + self.risks[candidate])
+        return int(
+            self.singles[y, candidates.label_of(candidate, x)] + self.risks[candidate]
+        )
 
     @compiled
-    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
-        return self.without_risks(candidates, counts, candidate) + int(self.risks[candidate])
+    def of_block(
+        self, candidates: Any, counts: Array, block: int, candidate: int
+    ) -> int:
+        return self.without_risks(candidates, counts, candidate) + int(
+            self.risks[candidate]
+        )
 
     @compiled_apart
     def without_risks(self, candidates: Any, counts: Array, candidate: int) -> int:
@@ -96,12 +118,18 @@ class FoldSteps(NamedTuple):
         for row in range(len(self.scores)):
             score = self.raw_score(candidates, counts, candidate, self.scores[row, 0])
             if self.scores[row, 1] >= 0:
-                score -= self.raw_score(candidates, counts, candidate, self.scores[row, 1])
-            step += int(self.scores[row, 3]) * (score * score if self.scores[row, 2] else score)
+                score -= self.raw_score(
+                    candidates, counts, candidate, self.scores[row, 1]
+                )
+            step += int(self.scores[row, 3]) * (
+                score * score if self.scores[row, 2] else score
+            )
         return step
 
     @compiled_apart
-    def raw_score(self, candidates: Any, counts: Array, candidate: int, learner: int) -> int:
+    def raw_score(
+        self, candidates: Any, counts: Array, candidate: int, learner: int
+    ) -> int:
         """In units."""
         total = defined = 0
         for ratio in range(self.ratios.shape[1]):
@@ -109,8 +137,13 @@ class FoldSteps(NamedTuple):
             for x in range(counts.shape[0]):
                 prediction = candidates.label_of(candidate, x)
                 for y in range(counts.shape[1]):
-                    top += int(counts[x, y]) * int(self.ratios[learner, ratio, y, prediction, 0])
-                    bottom += int(counts[x, y]) * int(self.ratios[learner, ratio, y, prediction, 1])
+                    top += int(counts[x, y]) * int(
+                        self.ratios[learner, ratio, y, prediction, 0]
+                    )
+                    bottom += int(counts[x, y]) * int(
+                        self.ratios[learner, ratio, y, prediction, 1]
+                    )
             if bottom:
-                total, defined = total + top * (self.unit // bottom), defined + 1
+                total = total + top * (self.unit // bottom)
+                defined = defined + 1
         return total // defined if defined > 1 else total

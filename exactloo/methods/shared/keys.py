@@ -45,7 +45,9 @@ class LossSteps(Protocol):
     def of_left_out(self, candidates: Any, x: int, y: int, candidate: int) -> int:
         """The step of a candidate, on a fold whose one example is (x, y)."""
 
-    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
+    def of_block(
+        self, candidates: Any, counts: Array, block: int, candidate: int
+    ) -> int:
         """The step of a candidate, on the examples `counts[point, label]` that lie in a block."""
 
     def gap_at(self, counts: Array, x: int, one: int, other: int) -> int:
@@ -74,7 +76,9 @@ class MistakeSteps(NamedTuple):
         return self.of_example(y, candidates.label_of(candidate, x))
 
     @compiled
-    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
+    def of_block(
+        self, candidates: Any, counts: Array, block: int, candidate: int
+    ) -> int:
         return self.step * _mistakes(candidates, counts, block, candidate)
 
     @compiled
@@ -94,7 +98,9 @@ class UnitSteps(MistakeSteps):
         return int(prediction != y)
 
     @compiled
-    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
+    def of_block(
+        self, candidates: Any, counts: Array, block: int, candidate: int
+    ) -> int:
         return _mistakes(candidates, counts, block, candidate)
 
 
@@ -121,18 +127,24 @@ class TabulatedSteps(NamedTuple):
         return self.of_example(y, candidates.label_of(candidate, x))
 
     @compiled
-    def of_block(self, candidates: Any, counts: Array, block: int, candidate: int) -> int:
+    def of_block(
+        self, candidates: Any, counts: Array, block: int, candidate: int
+    ) -> int:
         step = 0
         for x in candidates.points_of(block):
             for y in range(counts.shape[1]):
-                step += int(counts[x, y]) * self.of_example(y, candidates.label_of(candidate, x))
+                step += int(counts[x, y]) * self.of_example(
+                    y, candidates.label_of(candidate, x)
+                )
         return step
 
     @compiled
     def gap_at(self, counts: Array, x: int, one: int, other: int) -> int:
         step = 0
         for y in range(counts.shape[1]):
-            step += int(counts[x, y]) * (self.of_example(y, one) - self.of_example(y, other))
+            step += int(counts[x, y]) * (
+                self.of_example(y, one) - self.of_example(y, other)
+            )
         return step
 
 
@@ -165,11 +177,17 @@ class Disagreement(NamedTuple):
             return int(self.steps[0, x])
         step = 0
         for learner in range(len(self.steps)):
-            y, z = one % self.labels, other % self.labels
+            y = one % self.labels
+            z = other % self.labels
             if y != z:
                 step += int(self.steps[learner, x])
-                step += int(self.right[learner, x, y] + self.right[learner, x, z]) if len(self.right) else 0
-            one, other = one // self.labels, other // self.labels
+                step += (
+                    int(self.right[learner, x, y] + self.right[learner, x, z])
+                    if len(self.right)
+                    else 0
+                )
+            one = one // self.labels
+            other = other // self.labels
         return step
 
 
@@ -217,10 +235,17 @@ class _Digit:
 class Keys:
     """The layout of one request's keys, which run from 0 to `size - 1`. Held-out statistics come lowest."""
 
-    def __init__(self, request: Request, candidates: Listed | Pointwise, tags: int = 1) -> None:
+    def __init__(
+        self, request: Request, candidates: Listed | Pointwise, tags: int = 1
+    ) -> None:
         """`tags` is the size of a highest digit, which the caller sets; see `methods/tagged.py`."""
-        self.request, self.candidates = request, candidates
-        self._digits = {s: self._digit(s) for s in request.statistics if s.examples is not Examples.RESAMPLED}
+        self.request = request
+        self.candidates = candidates
+        self._digits = {
+            s: self._digit(s)
+            for s in request.statistics
+            if s.examples is not Examples.RESAMPLED
+        }
         self._strides: dict[Statistic, int] = {}
         self.size = 1
         for statistic, digit in self._digits.items():
@@ -232,7 +257,8 @@ class Keys:
 
         `Steps.held_out` is for the statistics of `estimate`.
         """
-        request, (blocks, candidates) = self.request, self.candidates.shape
+        request = self.request
+        (blocks, candidates) = self.candidates.shape
         points, labels = request.problem.shape
 
         def coded(wanted: Callable[[Statistic], bool], *shape: int) -> Array:
@@ -244,18 +270,38 @@ class Keys:
             return steps
 
         def differing(learner: int) -> Array:
-            return coded(lambda s: s.term is Term.DISAGREEMENT and s.learners == (learner,), points, 2)[:, 1]
+            return coded(
+                lambda s: s.term is Term.DISAGREEMENT and s.learners == (learner,),
+                points,
+                2,
+            )[:, 1]
 
-        disagreements = np.array([differing(learner) for learner in range(len(request.learners))], dtype)
+        disagreements = np.array(
+            [differing(learner) for learner in range(len(request.learners))], dtype
+        )
         held_out: Any = self._loss_steps(estimate, dtype)
-        if of_folds := {s: n for s, n in self._strides.items() if s.is_of_folds and s.examples is estimate}:
+        if of_folds := {
+            s: n
+            for s, n in self._strides.items()
+            if s.is_of_folds and s.examples is estimate
+        }:
             held_out = FoldSteps.of(
-                request, held_out, of_folds, coded(of_folds.__contains__, 1, candidates)[0]
+                request,
+                held_out,
+                of_folds,
+                coded(of_folds.__contains__, 1, candidates)[0],
             )
-        counts_points = any(statistic.examples is Examples.POINTS for statistic in self._strides)
-        present = np.array([counts_points or any(row) for row in request.problem.weights])
+        counts_points = any(
+            statistic.examples is Examples.POINTS for statistic in self._strides
+        )
+        present = np.array(
+            [counts_points or any(row) for row in request.problem.weights]
+        )
         return Steps(
-            sum(self._digits[statistic].origin * stride for statistic, stride in self._strides.items()),
+            sum(
+                self._digits[statistic].origin * stride
+                for statistic, stride in self._strides.items()
+            ),
             coded(lambda s: s.term is Term.LOSS, blocks, candidates),
             coded(lambda s: s.term is Term.LOSS_OF_G, blocks, candidates),
             Disagreement(disagreements, self._discordance_steps(dtype), labels),
@@ -267,12 +313,16 @@ class Keys:
             self._loss_steps(Examples.SHARED, dtype),
         )
 
-    def columns(self, keys: Array, resampled: Mapping[Statistic, Column] | None = None) -> list[Column]:
+    def columns(
+        self, keys: Array, resampled: Mapping[Statistic, Column] | None = None
+    ) -> list[Column]:
         """The values of the request's quantities under these keys, given any statistics that no key holds."""
         sums: dict[Statistic, Array | Column] = {**(resampled or {})}
         for statistic, digit in self._digits.items():
             value = digit.value(keys // self._strides[statistic] % digit.size)
-            sums[statistic] = value if isinstance(value, Column) else value.astype(object)
+            sums[statistic] = (
+                value if isinstance(value, Column) else value.astype(object)
+            )
         return self.request.values(sums)
 
     def likely_size(self) -> int:
@@ -285,24 +335,50 @@ class Keys:
             return self.tag_stride
         kinds: dict[tuple[Examples, bool], list[tuple[Statistic, int]]] = {}
         for statistic, digit in self._digits.items():
-            kinds.setdefault((statistic.examples, statistic.is_of_folds), []).append((statistic, digit.size))
+            kinds.setdefault((statistic.examples, statistic.is_of_folds), []).append(
+                (statistic, digit.size)
+            )
         blocks, candidates = self.candidates.shape
-        of_fit, of_sample = 1, [1]
+        of_fit = 1
+        of_sample = [1]
         for (examples, of_folds), digits in kinds.items():
             size = math.prod(size for _, size in digits)
             if examples in (Examples.POPULATION, Examples.POINTS):
-                of_fit *= min(size, power(candidates, blocks * len({each.term for each, _ in digits})))
-            elif of_folds:  # The key depends on the folds' values, and not on their order.
+                of_fit *= min(
+                    size,
+                    power(candidates, blocks * len({each.term for each, _ in digits})),
+                )
+            elif (
+                of_folds
+            ):  # The key depends on the folds' values, and not on their order.
                 scheme = request.estimator(examples)
-                values = power(max(scheme.fold_sizes(request.m)) + 1, 1 if request.score.is_linear else 2)
-                risks = min(candidates, size) if any(each.term is Term.RISK for each, _ in digits) else 1
+                values = power(
+                    max(scheme.fold_sizes(request.m)) + 1,
+                    1 if request.score.is_linear else 2,
+                )
+                risks = (
+                    min(candidates, size)
+                    if any(each.term is Term.RISK for each, _ in digits)
+                    else 1
+                )
                 of_sample.append(
-                    min(size, compositions(scheme.fits(request.m), values * risks) * len(digits))
+                    min(
+                        size,
+                        compositions(scheme.fits(request.m), values * risks)
+                        * len(digits),
+                    )
                 )
             else:
-                of_sample.append(min(size, compositions(max(size for _, size in digits), len(digits) + 1)))
+                of_sample.append(
+                    min(
+                        size,
+                        compositions(max(size for _, size in digits), len(digits) + 1),
+                    )
+                )
         # The estimates and the training score of one sample are close to each other.
-        return min(self.tag_stride, of_fit * math.isqrt(max(of_sample) * math.prod(of_sample)))
+        return min(
+            self.tag_stride, of_fit * math.isqrt(max(of_sample) * math.prod(of_sample))
+        )
 
     def _digit(self, statistic: Statistic) -> _Digit:
         problem = self.request.problem
@@ -312,7 +388,10 @@ class Keys:
             return _sum_digit([(0, 1)] * len(problem.points))
         if statistic.term is Term.DISAGREEMENT:
             return _sum_digit([(0, sum(row)) for row in problem.weights])
-        if (statistic.examples, statistic.term) == (Examples.POPULATION, Term.DISCORDANCE):
+        if (statistic.examples, statistic.term) == (
+            Examples.POPULATION,
+            Term.DISCORDANCE,
+        ):
             return _Digit(problem.total + 1)
         if statistic.examples is Examples.POPULATION:
             return _sum_digit(self._true_losses(statistic))
@@ -323,24 +402,35 @@ class Keys:
 
     def _digit_of_folds(self, statistic: Statistic) -> _Digit:
         """A fold's term runs from `least` to `most`, in steps of `grid`, and is a multiple of 1 / `unit`."""
-        request, codes = self.request, []
+        request = self.request
+        codes = []
         folds = request.estimator(statistic.examples).fits(request.m)
         if statistic.term is Term.RISK:
             assert isinstance(self.candidates, Listed)
             risks = risks_of(request, self.candidates.hypotheses, statistic.learners[0])
-            least, most, unit = min(risks.numerators), max(risks.numerators), risks.denominator
+            least, most, unit = (
+                min(risks.numerators),
+                max(risks.numerators),
+                risks.denominator,
+            )
             grid = math.gcd(*(risks.numerators - least)) or 1
             codes = [((risks.numerators - least) // grid).tolist()]
         else:
             exponent = 2 if statistic.term is Term.SQUARED_SCORE else 1
-            unit, grid = unit_of(request, statistic.examples) ** exponent, 1
+            unit = unit_of(request, statistic.examples) ** exponent
+            grid = 1
             most = unit * request.score.largest**exponent
             least = -most if len(statistic.learners) == 2 and exponent == 1 else 0
 
         def value(digits: Array) -> Column:
             return Column(folds * least + grid * digits.astype(object), folds * unit)
 
-        return _Digit(folds * (most - least) // grid + 1, value, 0 if codes else -folds * least, codes)
+        return _Digit(
+            folds * (most - least) // grid + 1,
+            value,
+            0 if codes else -folds * least,
+            codes,
+        )
 
     def _true_losses(self, statistic: Statistic) -> list[list[int]]:
         """`[block][candidate]`: the candidate's loss on the block's cells, each with its weight."""
@@ -350,7 +440,9 @@ class Keys:
         if len(self.request.learners) > 1:
             losses = losses[:, self._predictions(statistic)[0]]
         if isinstance(self.candidates, Listed):
-            losses = losses[np.arange(len(losses)), self.candidates.hypotheses].sum(axis=1)[None]
+            losses = losses[np.arange(len(losses)), self.candidates.hypotheses].sum(
+                axis=1
+            )[None]
         return list(losses.tolist())
 
     def _predictions(self, statistic: Statistic) -> list[Array]:
@@ -360,9 +452,17 @@ class Keys:
         return [prediction_of(learner, joint, labels) for learner in statistic.learners]
 
     def _loss_steps(self, examples: Examples, dtype: Any) -> LossSteps:
-        own = {s: n for s, n in self._strides.items() if s.examples is examples and not s.is_of_folds}
-        if len(self.request.learners) == 1 and not any(statistic.table for statistic in own):
-            is_unit = examples is Examples.HELD_OUT and (own or self.request.counts_mistakes)
+        own = {
+            s: n
+            for s, n in self._strides.items()
+            if s.examples is examples and not s.is_of_folds
+        }
+        if len(self.request.learners) == 1 and not any(
+            statistic.table for statistic in own
+        ):
+            is_unit = examples is Examples.HELD_OUT and (
+                own or self.request.counts_mistakes
+            )
             return UnitSteps(1) if is_unit else MistakeSteps(sum(own.values()))
         if not own and examples is Examples.SAMPLE:
             return MistakeSteps(0)
@@ -371,18 +471,29 @@ class Keys:
     def _discordance_steps(self, dtype: Any) -> Array:
         """`Disagreement.right`."""
         problem = self.request.problem
-        own = [s for s in self._strides if (s.examples, s.term) == (Examples.POPULATION, Term.DISCORDANCE)]
-        steps = np.zeros((len(self.request.learners) if own else 0, *problem.shape), dtype)
+        own = [
+            s
+            for s in self._strides
+            if (s.examples, s.term) == (Examples.POPULATION, Term.DISCORDANCE)
+        ]
+        steps = np.zeros(
+            (len(self.request.learners) if own else 0, *problem.shape), dtype
+        )
         for statistic in own:
-            steps[statistic.learners] = np.array(problem.weights, dtype) * self._strides[statistic]
+            steps[statistic.learners] = (
+                np.array(problem.weights, dtype) * self._strides[statistic]
+            )
         return steps
 
     def _by_learner(self, examples: Examples, dtype: Any) -> Array:
         """`Steps.held_out_by_learner`."""
-        own, learners = [s for s in self._strides if s.examples is examples], len(self.request.learners)
+        own = [s for s in self._strides if s.examples is examples]
+        learners = len(self.request.learners)
         if learners == 1 or any(s.is_of_folds or len(s.learners) > 1 for s in own):
             return np.zeros((0, 0, 0), dtype)
-        parts = ([s for s in own if s.learners == (learner,)] for learner in range(learners))
+        parts = (
+            [s for s in own if s.learners == (learner,)] for learner in range(learners)
+        )
         return np.stack([self._loss_table(part, dtype) for part in parts])
 
     def _loss_table(self, statistics: Iterable[Statistic], dtype: Any) -> Array:
@@ -390,7 +501,9 @@ class Keys:
         labels = len(self.request.problem.labels)
         table = np.zeros((labels, labels ** len(self.request.learners)), dtype)
         for statistic in statistics:
-            losses = statistic.loss(np.arange(labels)[:, None], *self._predictions(statistic))
+            losses = statistic.loss(
+                np.arange(labels)[:, None], *self._predictions(statistic)
+            )
             table += losses.astype(dtype) * self._strides[statistic]
         return table
 
@@ -415,12 +528,21 @@ def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:
                 [(option - low[0]) // grid for option in term]
                 for term, low in zip(terms, options, strict=True)
             ]
-            return _Digit(size, lambda digits: least + grid * digits.astype(object), codes=codes)
+            return _Digit(
+                size, lambda digits: least + grid * digits.astype(object), codes=codes
+            )
 
     def value(digits: Array) -> Array:
-        ranks = (digits // stride % len(term) for stride, term in zip(strides, options, strict=False))
+        ranks = (
+            digits // stride % len(term)
+            for stride, term in zip(strides, options, strict=False)
+        )
         values: Array = np.sum(
-            [integers(t)[rank.astype(int)] for t, rank in zip(options, ranks, strict=True)], 0
+            [
+                integers(t)[rank.astype(int)]
+                for t, rank in zip(options, ranks, strict=True)
+            ],
+            0,
         )
         return values
 

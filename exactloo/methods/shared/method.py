@@ -64,7 +64,9 @@ class Cost(NamedTuple):
 
     def excess(self, budget: Fraction) -> Fraction:
         """How many times too long or too large the job is, whichever is worse."""
-        return max(self.nanoseconds / (budget * 10**9), Fraction(self.memory, MOST_BYTES))
+        return max(
+            self.nanoseconds / (budget * 10**9), Fraction(self.memory, MOST_BYTES)
+        )
 
 
 class Rows(NamedTuple):
@@ -127,7 +129,9 @@ class Method(ABC):
     @property
     def runs_compiled(self) -> bool:
         """Whether `run` uses machine code: as planned, unless a first use is spared the compiling."""
-        return self.cost().compiles and not (self.compilation and self.compilation.skipped)
+        return self.cost().compiles and not (
+            self.compilation and self.compilation.skipped
+        )
 
     def prepare(self, seconds: float) -> int:
         """Do what is too slow for planning, such as trying a user's learner for this many seconds.
@@ -143,9 +147,13 @@ class Method(ABC):
     def follow(self, recipe: Recipe) -> None:
         """Make the decisions of an earlier run's `recipe`, whatever today's estimates say."""
         if recipe["kernel"] != (self.kernel_name or self.name):
-            raise CannotResume("is of a run on another device, or by a kernel that this exactloo lacks")
+            raise CannotResume(
+                "is of a run on another device, or by a kernel that this exactloo lacks"
+            )
         if recipe["layout"] != self.layout:
-            raise CannotResume("holds sums in a layout that only a later exactloo knows")
+            raise CannotResume(
+                "holds sums in a layout that only a later exactloo knows"
+            )
 
     def check_ranks(self, ranks: int) -> None:
         """Refuse an enumeration that has too many items for a kernel to number."""
@@ -164,14 +172,20 @@ def require_mistakes(request: Request) -> None:
     if len(request.learners) > 1:
         raise Refusal("it takes one learner at a time")
     if not request.counts_mistakes:
-        raise Refusal("it counts mistakes, and takes no other loss, score of folds or second estimator")
+        raise Refusal(
+            "it counts mistakes, and takes no other loss, score of folds or second estimator"
+        )
 
 
-def planned(plain: Cost, compiled: Cost, compiles: bool | None, patience: int | None = None) -> Cost:
+def planned(
+    plain: Cost, compiled: Cost, compiles: bool | None, patience: int | None = None
+) -> Cost:
     """The cost of the plan: to compile unless Python is about as quick, or as a checkpoint's `compiles`
     says."""
     if compiles is None:
-        compiles = plain.nanoseconds >= compiled.nanoseconds + (PATIENCE if patience is None else patience)
+        compiles = plain.nanoseconds >= compiled.nanoseconds + (
+            PATIENCE if patience is None else patience
+        )
     return compiled if compiles else plain
 
 
@@ -188,4 +202,6 @@ def cheapest(request: Request, kinds: Sequence[type[Method]]) -> tuple[Cost, Met
     for kind in kinds:
         with suppress(Refusal):
             methods.append(kind(request))
-    return min(((method.cost(), method) for method in methods), key=lambda pair: pair[0].rank)
+    return min(
+        ((method.cost(), method) for method in methods), key=lambda pair: pair[0].rank
+    )

@@ -40,8 +40,13 @@ def check_float_range(request: Request, sums: Iterable[int]) -> None:
 
     A kernel divides by that chance. Each sum n has about the chance 1 / sqrt(2 pi n), so it takes hundreds.
     """
-    if not request.exact and sum(math.log10(2 * math.pi * n) / 2 for n in sums if n) > _MOST_DIGITS:
-        raise Refusal("it needs exact=True for so many distinct rows, since floats would overflow")
+    if (
+        not request.exact
+        and sum(math.log10(2 * math.pi * n) / 2 for n in sums if n) > _MOST_DIGITS
+    ):
+        raise Refusal(
+            "it needs exact=True for so many distinct rows, since floats would overflow"
+        )
 
 
 class Completing(NamedTuple):
@@ -61,7 +66,8 @@ class Completing(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        slots, last = self.slots, self.slots.shape[1] - 1
+        slots = self.slots
+        last = self.slots.shape[1] - 1
         for line in range(len(slots)):
             left = self.sums[line]
             for stratum in range(last):
@@ -102,7 +108,8 @@ class PermutedTables:
     """The strata are the rows or the columns, whichever leaves fewer vectors to enumerate."""
 
     def __init__(self, request: Request) -> None:
-        self.labels, columns = len(request.problem.labels), strata_of(request)
+        self.labels = len(request.problem.labels)
+        columns = strata_of(request)
         rows = [
             Stratum([Cell(x, each.cells[0].label, each.size) for each in columns], size)
             for x, size in enumerate(point_sizes(request))
@@ -118,14 +125,18 @@ class PermutedTables:
         check_float_range(request, self.sums)
         self.free = self.strata[:-1]
         """The strata that the kernel enumerates."""
-        self.tables = splits([row.size for row in rows], sorted(column.size for column in columns)[:-1])
+        self.tables = splits(
+            [row.size for row in rows], sorted(column.size for column in columns)[:-1]
+        )
         """About how many tables there are."""
         self._replayed: dict[range, tuple[Array, Array]] = {}
 
     def completing(self, arithmetic: Arithmetic) -> Callable[[Visitor, Array], Visitor]:
         """A function that wraps one chunk's visitor, given the kernel's flattened counts."""
         last = self.strata[-1]
-        slots = np.array([[x * self.labels + y for x, y, _ in each.cells] for each in self.strata]).T.copy()
+        slots = np.array(
+            [[x * self.labels + y for x, y, _ in each.cells] for each in self.strata]
+        ).T.copy()
         poisson = arithmetic.poisson(last.means(last.size), last.size + 1)
         scale = arithmetic.scale(Fraction(1), [last.size, *self.sums], [sum(self.sums)])
         return partial(Completing, slots, np.array(self.sums), poisson, scale)
@@ -133,5 +144,8 @@ class PermutedTables:
     def replaying(self, visitor: LooVisitor, ranks: range) -> Visitor:
         """The visitor of the chunk that has these ranks, with whatever earlier passes found there."""
         if ranks not in self._replayed:
-            self._replayed[ranks] = np.empty(len(ranks), np.int64), np.zeros(1, np.int64)
+            self._replayed[ranks] = (
+                np.empty(len(ranks), np.int64),
+                np.zeros(1, np.int64),
+            )
         return Replaying(visitor, *self._replayed[ranks], np.zeros(1, np.int64))

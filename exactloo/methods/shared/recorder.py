@@ -53,7 +53,9 @@ class Coins(NamedTuple):
     """Scratch for `toss`."""
 
     @classmethod
-    def of(cls, arithmetic: Arithmetic, flips: int, terms: int, offers: int, dtype: Any) -> "Coins":
+    def of(
+        cls, arithmetic: Arithmetic, flips: int, terms: int, offers: int, dtype: Any
+    ) -> "Coins":
         """With room for this many flips, terms of the sparse law, and distinct steps of one coin."""
         return cls(
             arithmetic,
@@ -101,23 +103,29 @@ class Coins(NamedTuple):
                 return
         if offers == len(self.offered):
             raise Full
-        self.offered[offers], self.odds[offers] = step, chance
+        self.offered[offers] = step
+        self.odds[offers] = chance
         self.state[_OFFERS] += 1
 
     @compiled_apart
     def toss(self) -> int:
         """Multiply the law by the offered coin and return 0, or return the step if only one was offered."""
-        offers, self.state[_OFFERS] = self.state[_OFFERS], 0
+        offers = self.state[_OFFERS]
+        self.state[_OFFERS] = 0
         if offers == 1:
             return int(self.offered[0])
         self.open()
-        row, terms, written = self.state[_ROW], self.state[_TERMS], 0
-        steps, cursors = self.steps[row], self.cursors
+        row = self.state[_ROW]
+        terms = self.state[_TERMS]
+        written = 0
+        steps = self.steps[row]
+        cursors = self.cursors
         for offer in range(offers):
             cursors[offer] = 0
         # Merge the shifted copies of the law, one for each offer.
         while True:
-            found, least = False, 0
+            found = False
+            least = 0
             for offer in range(offers):
                 if cursors[offer] < terms:
                     step = steps[cursors[offer]] + self.offered[offer]
@@ -126,21 +134,27 @@ class Coins(NamedTuple):
                 break
             chance = self.arithmetic.zero()
             for offer in range(offers):
-                if cursors[offer] < terms and steps[cursors[offer]] + self.offered[offer] == least:
+                if (
+                    cursors[offer] < terms
+                    and steps[cursors[offer]] + self.offered[offer] == least
+                ):
                     chance += self.chances[row, cursors[offer]] * self.odds[offer]
                     cursors[offer] += 1
             if written == len(steps):
                 raise Full
-            self.steps[1 - row, written], self.chances[1 - row, written] = least, chance
+            self.steps[1 - row, written] = least
+            self.chances[1 - row, written] = chance
             written += 1
-        self.state[_ROW], self.state[_TERMS] = 1 - row, written
+        self.state[_ROW] = 1 - row
+        self.state[_TERMS] = written
         return 0
 
     @compiled
     def toss_copies(self, copies: int) -> int:
         """Multiply the law by this many coins like the offered one, and return the part of their step that
         the law leaves out. Coins with two outcomes are quickest, since they usually need no merging."""
-        offers, self.state[_OFFERS] = self.state[_OFFERS], 0
+        offers = self.state[_OFFERS]
+        self.state[_OFFERS] = 0
         if offers == 1:
             return int(copies) * int(self.offered[0])
         self.open()
@@ -160,7 +174,8 @@ class Coins(NamedTuple):
     @compiled
     def has_spacing(self, gap: int) -> bool:
         """Whether each term of the tosses is `gap` above the one before."""
-        steps, spaced = self.steps[self.state[_ROW]], True
+        steps = self.steps[self.state[_ROW]]
+        spaced = True
         for term in range(1, self.state[_TERMS]):
             spaced &= steps[term] - steps[term - 1] == gap
         return spaced
@@ -169,12 +184,19 @@ class Coins(NamedTuple):
     def flip_spaced(self, gap: int, stays: Mass, rises: Mass, times: int) -> None:
         """Add coins that each add `gap` or nothing, to tosses that have this spacing. Their factor is then a
         dense polynomial in z^gap, so nothing needs merging."""
-        row, terms = self.state[_ROW], self.state[_TERMS]
-        steps, chances = self.steps[row], self.chances
+        row = self.state[_ROW]
+        terms = self.state[_TERMS]
+        steps = self.steps[row]
+        chances = self.chances
         if terms + times > len(steps):
             raise Full
-        for top in range(terms, terms + times):  # As `times_coin`. An array of residues has no view of a row.
-            steps[top], chances[row, top] = steps[top - 1] + gap, chances[row, top - 1] * rises
+        for top in range(
+            terms, terms + times
+        ):  # As `times_coin`. An array of residues has no view of a row.
+            steps[top], chances[row, top] = (
+                steps[top - 1] + gap,
+                chances[row, top - 1] * rises,
+            )
             for k in range(top - 1, 0, -1):
                 chances[row, k] = chances[row, k] * stays + chances[row, k - 1] * rises
             chances[row, 0] *= stays
@@ -185,7 +207,8 @@ class Coins(NamedTuple):
         """Spread a sample's mass over all that its coins may add to its key, and close the coins."""
         row = self.state[_ROW]
         for term in range(self.state[_TERMS]):
-            shifted, share = key + self.steps[row, term], mass * self.chances[row, term]
+            shifted = key + self.steps[row, term]
+            share = mass * self.chances[row, term]
             for k in range(self.state[_DEGREE] + 1):
                 accumulator.accumulate(shifted + k, share * self.law[k])
         self.state[_OPEN] = 0
@@ -263,26 +286,36 @@ class Recorder(NamedTuple):
     @compiled
     def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
         """The step of leaving out each of this many copies of (x, y) in turn. All have the same fit."""
-        return int(copies) * self.steps.held_out.of_left_out(self.candidates, x, y, fit.winner)
+        return int(copies) * self.steps.held_out.of_left_out(
+            self.candidates, x, y, fit.winner
+        )
 
     @compiled
-    def step_of_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
+    def step_of_pair(
+        self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit
+    ) -> int:
         """The step of f and g on one block. Each was fitted on `shared` and its own example of the swap."""
-        steps, candidates = self.steps, self.candidates
+        steps = self.steps
+        candidates = self.candidates
         step = int(steps.true[block, f.winner] + steps.true_of_g[block, g.winner])
         if steps.train.is_recorded():
             step += steps.train.of_block(candidates, shared, block, f.winner)
             if candidates.block_of(swap.x) == block:
-                step += steps.train.of_example(swap.y, candidates.label_of(f.winner, swap.x))
+                step += steps.train.of_example(
+                    swap.y, candidates.label_of(f.winner, swap.x)
+                )
         if f.winner != g.winner:
             for x in candidates.points_of(block):
-                one, other = candidates.label_of(f.winner, x), candidates.label_of(g.winner, x)
+                one = candidates.label_of(f.winner, x)
+                other = candidates.label_of(g.winner, x)
                 if one != other:
                     step += steps.disagreement.between(x, one, other)
                     step += steps.shared_gap.gap_at(shared, x, one, other)
                     if x == swap.fresh_x:
                         fresh = steps.fresh_gap
-                        step += fresh.of_example(swap.fresh_y, one) - fresh.of_example(swap.fresh_y, other)
+                        step += fresh.of_example(swap.fresh_y, one) - fresh.of_example(
+                            swap.fresh_y, other
+                        )
         return step
 
     @compiled
@@ -333,7 +366,9 @@ class CoinRecorder(Recorder):
         return self.tossed_copies(x, y, copies, fit)
 
     @compiled
-    def step_of_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
+    def step_of_pair(
+        self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit
+    ) -> int:
         if f.winner == TOSS or g.winner == TOSS:
             return self.tossed_pair(shared, swap, block, f, g)
         return self.without_coins().step_of_pair(shared, swap, block, f, g)
@@ -341,7 +376,9 @@ class CoinRecorder(Recorder):
     @compiled
     def without_coins(self) -> Recorder:
         """Stands in for `super()`, which Numba lacks."""
-        return Recorder(self.arithmetic, self.candidates, self.steps, self.accumulator, None)
+        return Recorder(
+            self.arithmetic, self.candidates, self.steps, self.accumulator, None
+        )
 
     @compiled_apart
     def odds(self, x: int, y: int, fit: Fit) -> tuple[Mass, Mass]:
@@ -352,7 +389,9 @@ class CoinRecorder(Recorder):
                 right += _weight(fit, candidate)
             else:
                 wrong += _weight(fit, candidate)
-        return self.arithmetic.ratio(right, right + wrong), self.arithmetic.ratio(wrong, right + wrong)
+        return self.arithmetic.ratio(right, right + wrong), self.arithmetic.ratio(
+            wrong, right + wrong
+        )
 
     @compiled_apart
     def tossed(self, counts: Array, fold_weight: int, block: int, fit: Fit) -> int:
@@ -360,13 +399,16 @@ class CoinRecorder(Recorder):
         total = _total(fit)
         for candidate in range(len(fit.weights)):
             if fit.weights[candidate]:
-                without_coins, drawn = self.without_coins(), Fit(candidate, fit.weights)
+                without_coins = self.without_coins()
+                drawn = Fit(candidate, fit.weights)
                 step = (
                     without_coins.step_of_fold(counts, fold_weight, block, drawn)
                     if fold_weight
                     else without_coins.step_of_f(counts, block, drawn)
                 )
-                self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
+                self.coins.offer(
+                    step, self.arithmetic.ratio(fit.weights[candidate], total)
+                )
         return int(self.coins.toss())
 
     @compiled_apart
@@ -376,39 +418,60 @@ class CoinRecorder(Recorder):
         The learners' coins are independent, so each is tossed apart if the step is a sum over the learners.
         Only the owner of the key's lowest digit can make flips, so there are still at most m of those.
         """
-        total, by_learner, sure_step = _total(fit), self.steps.held_out_by_learner, 0
+        total = _total(fit)
+        by_learner = self.steps.held_out_by_learner
+        sure_step = 0
         for learner in range(max(len(by_learner), 1)):
             for candidate in range(len(fit.weights)):
                 if fit.weights[candidate]:
                     step = (
-                        int(by_learner[learner, y, self.candidates.label_of(candidate, x)])
+                        int(
+                            by_learner[
+                                learner, y, self.candidates.label_of(candidate, x)
+                            ]
+                        )
                         if len(by_learner)
-                        else self.steps.held_out.of_left_out(self.candidates, x, y, candidate)
+                        else self.steps.held_out.of_left_out(
+                            self.candidates, x, y, candidate
+                        )
                     )
-                    self.coins.offer(step, self.arithmetic.ratio(fit.weights[candidate], total))
+                    self.coins.offer(
+                        step, self.arithmetic.ratio(fit.weights[candidate], total)
+                    )
             sure_step += self.coins.toss_copies(copies)
         return sure_step
 
     @compiled_apart
     def tossed_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
         """Toss the coins of f and g as one, since their step depends on both."""
-        total, other_total = _total(f), _total(g)
+        total = _total(f)
+        other_total = _total(g)
         for one in range(len(f.weights)):
             if _weight(f, one):
                 chance = self.arithmetic.ratio(_weight(f, one), total)
                 for other in range(len(g.weights)):
                     if _weight(g, other):
                         step = self.without_coins().step_of_pair(
-                            shared, swap, block, Fit(one, f.weights), Fit(other, g.weights)
+                            shared,
+                            swap,
+                            block,
+                            Fit(one, f.weights),
+                            Fit(other, g.weights),
                         )
-                        self.coins.offer(step, chance * self.arithmetic.ratio(_weight(g, other), other_total))
+                        self.coins.offer(
+                            step,
+                            chance
+                            * self.arithmetic.ratio(_weight(g, other), other_total),
+                        )
         return int(self.coins.toss())
 
 
 @compiled
 def _weight(fit: Fit, candidate: int) -> Any:
     """The candidate's weight in the fit's coin. A sure winner has the weight 1."""
-    return fit.weights[candidate] if fit.winner == TOSS else int(candidate == fit.winner)
+    return (
+        fit.weights[candidate] if fit.winner == TOSS else int(candidate == fit.winner)
+    )
 
 
 @compiled

@@ -30,23 +30,33 @@ Term: TypeAlias = Callable[[LooVisitor, Array, int, int], int]
 """The step of one fit, given its block or its cell as two constants."""
 
 
-def specialized(visitor: Visitor, origin: int, rule: Rule, request: Request, slots: Sequence[int]) -> Any:
+def specialized(
+    visitor: Visitor, origin: int, rule: Rule, request: Request, slots: Sequence[int]
+) -> Any:
     """A `LineVisitor` for this visitor, which only compiled kernels can call.
 
     `slots` has the places, in the flattened counts, of the two cells that change along a line.
     """
-    shape, instructions = request.problem.shape, getattr(rule, "instructions", 0)
+    shape = request.problem.shape
+    instructions = getattr(rule, "instructions", 0)
     if isinstance(visitor, LooVisitor) and instructions <= _MOST_UNROLLED:
-        steps, is_sure = visitor.recorder.steps, request.spec.most_tied == 1
+        steps = visitor.recorder.steps
+        is_sure = request.spec.most_tied == 1
         blocks = tuple(
-            (block, 0) for block, matters in enumerate(steps.matters) if matters and visitor.needs_f
+            (block, 0)
+            for block, matters in enumerate(steps.matters)
+            if matters and visitor.needs_f
         )
         cells = tuple(product(*map(range, shape))) if visitor.needs_loo else ()
         of_f = _true_loss if is_sure and not steps.train.is_recorded() else _fit_all
-        is_branchless = is_sure and len(blocks) == len(steps.matters) and 0 < instructions <= _MOST_BRANCHLESS
-        visitor = _unrolled(of_f, blocks, _leave_out_or_refit if is_branchless else _leave_out, cells)(
-            visitor
+        is_branchless = (
+            is_sure
+            and len(blocks) == len(steps.matters)
+            and 0 < instructions <= _MOST_BRANCHLESS
         )
+        visitor = _unrolled(
+            of_f, blocks, _leave_out_or_refit if is_branchless else _leave_out, cells
+        )(visitor)
     return _on_stack(*shape, *slots)(visitor, origin)
 
 
@@ -67,16 +77,23 @@ def _on_stack(points: int, labels: int, one: int, other: int) -> Any:
         """Hides that the counts are adjacent. A wide load of counts that were just stored would stall."""
 
         @compiled
-        def visit_line(self, cells: Any, cursor: Any, start: int, stop: int, left: int) -> None:
-            counts, inner, poisson = allocate(), len(cursor.vector) - 2, cells.poisson
+        def visit_line(
+            self, cells: Any, cursor: Any, start: int, stop: int, left: int
+        ) -> None:
+            counts = allocate()
+            inner = len(cursor.vector) - 2
+            poisson = cells.poisson
             for row in range(points):
                 for column in range(labels):
                     counts[row, column] = cursor.counts[row, column * self.unit]
             before = cursor.products[inner]
             for n in range(start, stop):
-                counts[x, y], counts[other_x, other_y] = n, left - n
+                counts[x, y] = n
+                counts[other_x, other_y] = left - n
                 self.visitor.visit(
-                    counts, self.origin, before * poisson[inner, n] * poisson[inner + 1, left - n]
+                    counts,
+                    self.origin,
+                    before * poisson[inner, n] * poisson[inner + 1, left - n],
                 )
                 if cursor.halt[0]:
                     return
@@ -86,10 +103,14 @@ def _on_stack(points: int, labels: int, one: int, other: int) -> Any:
 
 @cache
 def _unrolled(
-    of_f: Term, blocks: Sequence[tuple[int, int]], of_cell: Term, cells: Sequence[tuple[int, int]]
+    of_f: Term,
+    blocks: Sequence[tuple[int, int]],
+    of_cell: Term,
+    cells: Sequence[tuple[int, int]],
 ) -> Any:
     """`LooVisitor.visit` without its loops, which LLVM would unroll only around the smallest rules."""
-    fits_of_f, held_out = unrolled_sum(of_f, blocks), unrolled_sum(of_cell, cells)
+    fits_of_f = unrolled_sum(of_f, blocks)
+    held_out = unrolled_sum(of_cell, cells)
 
     @renamed
     class Unrolled(NamedTuple):
@@ -113,7 +134,9 @@ def _fit_all(visitor: LooVisitor, counts: Array, block: int, _: int) -> int:
 def _true_loss(visitor: LooVisitor, counts: Array, block: int, _: int) -> int:
     """`_fit_all` for a learner without coins, if its training loss is not recorded."""
     return int(
-        visitor.recorder.steps.true[block, visitor.fitter.fit_with(counts, 0, 0, 0, block, visitor.weights)]
+        visitor.recorder.steps.true[
+            block, visitor.fitter.fit_with(counts, 0, 0, 0, block, visitor.weights)
+        ]
     )
 
 
@@ -125,7 +148,8 @@ def _leave_out(visitor: LooVisitor, counts: Array, x: int, y: int) -> int:
 @compiled
 def _leave_out_or_refit(visitor: LooVisitor, counts: Array, x: int, y: int) -> int:
     """`_leave_out` without a branch. An empty cell repeats the fit of f, and no copy of that fit counts."""
-    recorder, copies = visitor.recorder, counts[x, y]
+    recorder = visitor.recorder
+    copies = counts[x, y]
     winner = visitor.fitter.fit_with(
         counts, x, y, -int(copies > 0), recorder.candidates.block_of(x), visitor.weights
     )

@@ -55,7 +55,10 @@ class Part(NamedTuple):
 def strata_of(request: Request) -> list[Stratum]:
     """The strata of the whole sample."""
     if request.sample and not request.is_permuted:
-        return [Stratum([Cell(x, y, 1)], request.sample.counts[x][y]) for x, y, _ in request.cells]
+        return [
+            Stratum([Cell(x, y, 1)], request.sample.counts[x][y])
+            for x, y, _ in request.cells
+        ]
     if request.class_sizes is None or not request.m:
         return [Stratum(request.cells, request.m)]
     return strata_with(request, request.class_sizes)
@@ -63,33 +66,56 @@ def strata_of(request: Request) -> list[Stratum]:
 
 def strata_with(request: Request, class_sizes: Sequence[int]) -> list[Stratum]:
     sizes = enumerate(class_sizes)
-    return [Stratum([cell for cell in request.cells if cell.label == y], size) for y, size in sizes if size]
+    return [
+        Stratum([cell for cell in request.cells if cell.label == y], size)
+        for y, size in sizes
+        if size
+    ]
 
 
 def point_sizes(request: Request) -> list[int]:
     """The number of examples at each point, if the strata are conditioned on that. Else it is empty."""
-    return list(request.sample._point_sizes) if request.sample and request.is_permuted else []
+    return (
+        list(request.sample._point_sizes)
+        if request.sample and request.is_permuted
+        else []
+    )
 
 
 def vectors_of(strata: Sequence[Stratum]) -> int:
     """How many count vectors the strata have together, up to `COUNTLESS`."""
     kinds = Counter((stratum.size, len(stratum.cells)) for stratum in strata)
-    return min(math.prod(power(compositions(*kind), times) for kind, times in kinds.items()), COUNTLESS)
+    return min(
+        math.prod(power(compositions(*kind), times) for kind, times in kinds.items()),
+        COUNTLESS,
+    )
 
 
 def mixes_class_sizes(request: Request) -> bool:
     """Whether the folds depend on class sizes that are random."""
-    return isinstance(request.scheme, HeldOut) and request.scheme.reads_labels and not request.class_sizes
+    return (
+        isinstance(request.scheme, HeldOut)
+        and request.scheme.reads_labels
+        and not request.class_sizes
+    )
 
 
 def _parts_by_class_sizes(request: Request) -> Iterator[Part]:
     """The sizes are multinomial. They are listed by stars and bars."""
-    m, classes = request.m, strata_with(request, [1] * len(request.problem.labels))
+    m = request.m
+    classes = strata_with(request, [1] * len(request.problem.labels))
     classes = [stratum for stratum in classes if stratum.cells]
-    places, factorials = m + len(classes) - 1, list(accumulate(range(1, m + 1), operator.mul, initial=1))
+    places = m + len(classes) - 1
+    factorials = list(accumulate(range(1, m + 1), operator.mul, initial=1))
     for bars in combinations(range(places), len(classes) - 1):
-        sizes = [later - earlier - 1 for earlier, later in pairwise([-1, *bars, places])]
-        strata = [Stratum(each.cells, size) for each, size in zip(classes, sizes, strict=True) if size]
+        sizes = [
+            later - earlier - 1 for earlier, later in pairwise([-1, *bars, places])
+        ]
+        strata = [
+            Stratum(each.cells, size)
+            for each, size in zip(classes, sizes, strict=True)
+            if size
+        ]
         orders = factorials[m] // math.prod(factorials[size] for size in sizes)
         weight = orders * math.prod(stratum.total**stratum.size for stratum in strata)
         yield Part(reduced(weight, request.problem.total**m), strata, None)
@@ -105,7 +131,10 @@ def parts_of(request: Request) -> list[Part]:
     return [
         Part(
             Fraction(last.size, request.m),
-            [Stratum(each.cells, each.size - 1) if each is last else each for each in strata],
+            [
+                Stratum(each.cells, each.size - 1) if each is last else each
+                for each in strata
+            ],
             last,
         )
         for last in strata
@@ -114,7 +143,9 @@ def parts_of(request: Request) -> list[Part]:
 
 def sampling_denominator(request: Request) -> list[tuple[int, int]]:
     """Bases and exponents whose product is a common denominator of the probabilities of all samples."""
-    if request.sample:  # Its probabilities count orders of the rows; see `sizes.denominator_of`.
+    if (
+        request.sample
+    ):  # Its probabilities count orders of the rows; see `sizes.denominator_of`.
         return []
     factors = [(stratum.total, stratum.size) for stratum in strata_of(request)]
     if isinstance(request.scheme, Change):

@@ -20,7 +20,16 @@ from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
 from exactloo.methods.shared.strata import Part, Stratum
-from exactloo.model.learners.learner import TOSS, Assembly, Chooser, LearnerSpec, Listed, Room, Rule, Scores
+from exactloo.model.learners.learner import (
+    TOSS,
+    Assembly,
+    Chooser,
+    LearnerSpec,
+    Listed,
+    Room,
+    Rule,
+    Scores,
+)
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change
 from exactloo.model.statistics import Examples
@@ -33,7 +42,9 @@ class Fitter(Protocol):
     def load(self, counts: Array) -> None:
         """Get ready for fits on and near these counts. A visitor calls this before `fit_with`."""
 
-    def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
+    def fit_with(
+        self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array
+    ) -> int:
         """`Rule.fit` on the counts with 1, 0 or -1 more copies of (x, y)."""
 
 
@@ -47,7 +58,9 @@ class RuleFitter(NamedTuple):
         pass
 
     @compiled
-    def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
+    def fit_with(
+        self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array
+    ) -> int:
         counts[x, y] += copies
         winner = self.rule.fit(counts, block, weights)
         counts[x, y] -= copies
@@ -74,29 +87,39 @@ class ScoreFitter(NamedTuple):
     @classmethod
     def of(cls, scores: Scores, labels: Array) -> "ScoreFitter":
         """`labels` is `by_point(scores)`, which threads may share."""
-        return cls(labels, scores.chooser, scores.ties is not None, scratch(scores.size), scratch(1))
+        return cls(
+            labels,
+            scores.chooser,
+            scores.ties is not None,
+            scratch(scores.size),
+            scratch(1),
+        )
 
     @compiled
     def load(self, counts: Array) -> None:
-        leader, most, second = 0, -2, -2
+        leader = 0
+        most = -2
+        second = -2
         for h in range(len(self.correct)):
             correct = 0
             for x in range(len(counts)):
                 correct += counts[x, self.labels[x, h]]
             self.correct[h] = correct
-            leader, second, most = (
-                h if correct > most else leader,
-                max(second, min(most, correct)),
-                max(most, correct),
-            )
+            leader = h if correct > most else leader
+            second = max(second, min(most, correct))
+            most = max(most, correct)
         self.clear_winner[0] = leader if self.best_wins and most > second + 1 else TOSS
 
     @compiled
-    def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
+    def fit_with(
+        self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array
+    ) -> int:
         if self.clear_winner[0] != TOSS:
             return int(self.clear_winner[0])
         for h in range(len(self.correct)):
-            weights[h] = int(self.correct[h] + (copies if self.labels[x, h] == y else 0))
+            weights[h] = int(
+                self.correct[h] + (copies if self.labels[x, h] == y else 0)
+            )
         return self.chooser.choose(weights)
 
 
@@ -116,7 +139,9 @@ class _OnEdits(NamedTuple):
 
     @compiled
     def fit(self, edit: _Edit, block: int, weights: Array) -> int:
-        return self.fitter.fit_with(edit.counts, edit.x, edit.y, edit.copies, block, weights)
+        return self.fitter.fit_with(
+            edit.counts, edit.x, edit.y, edit.copies, block, weights
+        )
 
 
 class _Both(NamedTuple):
@@ -144,7 +169,9 @@ class JointFitter(NamedTuple):
         self.fitters.load(counts)
 
     @compiled
-    def fit_with(self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array) -> int:
+    def fit_with(
+        self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array
+    ) -> int:
         return self.rule.fit(_Edit(counts, int(x), int(y), int(copies)), block, weights)
 
 
@@ -165,7 +192,9 @@ def fitters(spec: LearnerSpec, room: Room) -> Callable[[bool], Fitter]:
 
     def joint(compiled: bool) -> Fitter:
         made: list[Any] = [make(compiled) for make in makers]
-        return JointFitter(reduce(_Both, made), assembly.make(list(map(_OnEdits, made)), room))
+        return JointFitter(
+            reduce(_Both, made), assembly.make(list(map(_OnEdits, made)), room)
+        )
 
     return joint
 
@@ -180,7 +209,10 @@ def fitting_nanoseconds(spec: LearnerSpec, fits: int, points: int) -> int:
             (part, points if whole and not isinstance(part.candidates, Listed) else 1)
             for part in spec.rule.parts
         )
-        return sum(fits + fitting_nanoseconds(part, fits * times, points) for part, times in calls)
+        return sum(
+            fits + fitting_nanoseconds(part, fits * times, points)
+            for part, times in calls
+        )
     return math.ceil(fits * spec.nanoseconds)
 
 
@@ -217,7 +249,9 @@ class LooVisitor(NamedTuple):
     def step_of_fits(self, counts: Array) -> int:
         step = 0
         self.fitter.load(counts)
-        for block in range(self.recorder.candidates.blocks(counts) if self.needs_f else 0):
+        for block in range(
+            self.recorder.candidates.blocks(counts) if self.needs_f else 0
+        ):
             step += self.fit_all(counts, block)
         return step + self.leave_each_out(counts)
 
@@ -243,8 +277,12 @@ class LooVisitor(NamedTuple):
         """The step of leaving out each copy of (x, y) in turn."""
         if not counts[x, y]:
             return 0
-        winner = self.fitter.fit_with(counts, x, y, -1, self.recorder.candidates.block_of(x), self.weights)
-        return self.recorder.step_of_left_out(x, y, counts[x, y], Fit(winner, self.weights))
+        winner = self.fitter.fit_with(
+            counts, x, y, -1, self.recorder.candidates.block_of(x), self.weights
+        )
+        return self.recorder.step_of_left_out(
+            x, y, counts[x, y], Fit(winner, self.weights)
+        )
 
 
 class WithoutLoo(NamedTuple):
@@ -270,13 +308,19 @@ class Extensions(NamedTuple):
     other_chances: Masses
 
     @classmethod
-    def of(cls, request: Request, last: Stratum, arithmetic: Arithmetic) -> "Extensions":
+    def of(
+        cls, request: Request, last: Stratum, arithmetic: Arithmetic
+    ) -> "Extensions":
         assert isinstance(request.scheme, Change)
         lasts = [(x, y, 1) for x, y, _ in last.cells]
-        others, chances = [(0, 0, 0)], [Fraction(1)]
+        others = [(0, 0, 0)]
+        chances = [Fraction(1)]
         if request.scheme.replaces:
-            others, chances = [(x, y, 1) for x, y, _ in request.cells], Stratum(request.cells, 1).means(1)
-        rows = {example: row for row, example in enumerate(dict.fromkeys(lasts + others))}
+            others = [(x, y, 1) for x, y, _ in request.cells]
+            chances = Stratum(request.cells, 1).means(1)
+        rows = {
+            example: row for row, example in enumerate(dict.fromkeys(lasts + others))
+        }
         return cls(
             np.array(list(rows)),
             np.array([rows[example] for example in lasts]),
@@ -307,40 +351,58 @@ class ChangeVisitor(NamedTuple):
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        recorder, winners, weights = self.recorder, self.winners, self.weights
-        examples, others = self.extensions.examples, self.extensions.others
+        recorder = self.recorder
+        winners = self.winners
+        weights = self.weights
+        examples = self.extensions.examples
+        others = self.extensions.others
         self.fitter.load(counts)
         for row in range(len(examples)):
-            x, y, copies = examples[row, 0], examples[row, 1], examples[row, 2]
+            x = examples[row, 0]
+            y = examples[row, 1]
+            copies = examples[row, 2]
             for block in range(winners.shape[1]):
                 if recorder.steps.matters[block]:
                     winners[row, block] = self.fitter.fit_with(
                         counts, x, y, copies, block, weights[row, block]
                     )
         for index in range(self.merge_lasts()):
-            last, share = self.distinct[index], mass * self.chances[index]
+            last = self.distinct[index]
+            share = mass * self.chances[index]
             for other_index in range(len(others)):
-                other, step = others[other_index], 0
-                swap = Swap(examples[last, 0], examples[last, 1], examples[other, 0], examples[other, 1])
+                other = others[other_index]
+                step = 0
+                swap = Swap(
+                    examples[last, 0],
+                    examples[last, 1],
+                    examples[other, 0],
+                    examples[other, 1],
+                )
                 for block in range(winners.shape[1]):
                     if recorder.steps.matters[block]:
                         f = Fit(winners[last, block], weights[last, block])
                         g = Fit(winners[other, block], weights[other, block])
                         step += recorder.step_of_pair(counts, swap, block, f, g)
-                recorder.record(key + step, share * self.extensions.other_chances[other_index])
+                recorder.record(
+                    key + step, share * self.extensions.other_chances[other_index]
+                )
 
     @compiled
     def merge_lasts(self) -> int:
         """Fill `distinct` and `chances`, and return their length. Most last examples give the same f."""
         found = 0
         for index in range(len(self.extensions.lasts)):
-            row, earlier = self.extensions.lasts[index], 0
+            row = self.extensions.lasts[index]
+            earlier = 0
             while earlier < found and not self.repeats(row, self.distinct[earlier]):
                 earlier += 1
             if earlier < found:
                 self.chances[earlier] += self.extensions.last_chances[index]
             else:
-                self.distinct[found], self.chances[found] = row, self.extensions.last_chances[index]
+                self.distinct[found], self.chances[found] = (
+                    row,
+                    self.extensions.last_chances[index],
+                )
                 found += 1
         return found
 
@@ -350,10 +412,17 @@ class ChangeVisitor(NamedTuple):
         for block in range(self.winners.shape[1]):
             if self.winners[row, block] != self.winners[earlier, block]:
                 return False
-            for candidate in range(self.weights.shape[2] if self.winners[row, block] == TOSS else 0):
-                if self.weights[row, block, candidate] != self.weights[earlier, block, candidate]:
+            for candidate in range(
+                self.weights.shape[2] if self.winners[row, block] == TOSS else 0
+            ):
+                if (
+                    self.weights[row, block, candidate]
+                    != self.weights[earlier, block, candidate]
+                ):
                     return False
-        return not self.recorder.steps.train.is_recorded()  # The training error sees the example itself.
+        return (
+            not self.recorder.steps.train.is_recorded()
+        )  # The training error sees the example itself.
 
 
 def visitors(
@@ -367,26 +436,45 @@ def visitors(
 
 def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
     """For cost estimates: roughly how many fits a visit makes, and how many steps it records."""
-    cells, needs_f = len(request.cells), request.needs_f
+    cells = len(request.cells)
+    needs_f = request.needs_f
     if not isinstance(request.scheme, Change):
-        fits = (blocks if needs_f else 0) + (min(cells, request.m) if request.scheme else 0)
+        fits = (blocks if needs_f else 0) + (
+            min(cells, request.m) if request.scheme else 0
+        )
         return fits, fits
     distinct = (
         cells
         if any(each.examples is Examples.SAMPLE for each in request.statistics)
         else min(cells, 1 + blocks)
     )
-    return (cells + 1) * blocks, distinct * (cells if request.scheme.replaces else 1) * blocks
+    return (cells + 1) * blocks, distinct * (
+        cells if request.scheme.replaces else 1
+    ) * blocks
 
 
-def _leaving_out(request: Request, recorder: Recorder, fitter: Fitter, dtype: Any) -> Visitor:
+def _leaving_out(
+    request: Request, recorder: Recorder, fitter: Fitter, dtype: Any
+) -> Visitor:
     weights = scratch(recorder.candidates.shape[1], dtype=dtype)
-    return LooVisitor(recorder, fitter, weights, request.needs_f, request.scheme is not None)
+    return LooVisitor(
+        recorder, fitter, weights, request.needs_f, request.scheme is not None
+    )
 
 
-def _changing(extensions: Extensions, recorder: Recorder, fitter: Fitter, dtype: Any) -> Visitor:
-    rows, (blocks, candidates) = len(extensions.examples), recorder.candidates.shape
-    winners, weights = scratch(rows, blocks), scratch(rows, blocks, candidates, dtype=dtype)
+def _changing(
+    extensions: Extensions, recorder: Recorder, fitter: Fitter, dtype: Any
+) -> Visitor:
+    rows = len(extensions.examples)
+    (blocks, candidates) = recorder.candidates.shape
+    winners = scratch(rows, blocks)
+    weights = scratch(rows, blocks, candidates, dtype=dtype)
     return ChangeVisitor(
-        recorder, fitter, extensions, winners, weights, scratch(rows), recorder.arithmetic.empty(rows)
+        recorder,
+        fitter,
+        extensions,
+        winners,
+        weights,
+        scratch(rows),
+        recorder.arithmetic.empty(rows),
     )

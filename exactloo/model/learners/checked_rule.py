@@ -18,7 +18,12 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, warn
-from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_form, python_form
+from exactloo.jit.user_functions import (
+    CompiledFunction,
+    NotCompiled,
+    compiled_form,
+    python_form,
+)
 from exactloo.jit.user_globals import can_draw_random_numbers, helpers_out_of_reach
 from exactloo.model.learners.compiled_rule import inlined
 from exactloo.model.learners.learner import (
@@ -30,7 +35,15 @@ from exactloo.model.learners.learner import (
     Workload,
     warn_of_order,
 )
-from exactloo.model.learners.rule_forms import Answer, Fault, Query, RuleForms, are_equal, described, quietly
+from exactloo.model.learners.rule_forms import (
+    Answer,
+    Fault,
+    Query,
+    RuleForms,
+    are_equal,
+    described,
+    quietly,
+)
 from exactloo.model.problem import Problem
 
 Answered: TypeAlias = list[tuple[Query, Answer]]
@@ -75,8 +88,12 @@ class CheckedRule:
        its chunk is run again as Python. It calls both forms, to find the training set that is at fault.
     """
 
-    def __init__(self, learner: Any, problem: Problem, exact: bool, forms: RuleForms) -> None:
-        self.learner, self.problem, self.exact = learner, problem, exact
+    def __init__(
+        self, learner: Any, problem: Problem, exact: bool, forms: RuleForms
+    ) -> None:
+        self.learner = learner
+        self.problem = problem
+        self.exact = exact
         self.forms = forms
         self.tosses: bool = learner._tosses or forms.returns_weights()
         self.repeats = 16 if can_draw_random_numbers(learner.rule) else 0
@@ -85,7 +102,9 @@ class CheckedRule:
         self.queries = 0
         """How many questions of the job Python has answered."""
         # Neighbouring samples share their leave-one-out training sets.
-        self.answer = lru_cache(2**26 // (400 + 8 * problem.shape[0] * problem.shape[1]))(self._answer)
+        self.answer = lru_cache(
+            2**26 // (400 + 8 * problem.shape[0] * problem.shape[1])
+        )(self._answer)
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
         answer = self.answer(self.forms.content(sample), int(block))
@@ -110,9 +129,14 @@ class CheckedRule:
         if workload.compiled:
             return workload.calls * self._compiled_trials(answered)
         calls = min(workload.calls, workload.training_sets * len(self.problem.points))
-        if calls * nanoseconds > _WORTH_COMPILING and not (self.tosses or self.learner._interpreted):
+        if calls * nanoseconds > _WORTH_COMPILING and not (
+            self.tosses or self.learner._interpreted
+        ):
             try:
-                nanoseconds, self.calls_machine_code = self._compiled_trials(answered), True
+                nanoseconds, self.calls_machine_code = (
+                    self._compiled_trials(answered),
+                    True,
+                )
             except NeedsPython as finding:  # The job is set up for Python already.
                 self.forms.machine_code = None
                 finding.announce()
@@ -127,27 +151,33 @@ class CheckedRule:
         on_cpu = self._compile()
         if on_cpu.writes:
             raise NotCompiled("it returns a list, and not a label")
-        ported = CompiledFunction(compiler(python_form(self.learner.rule), on_cpu.function), writes=False)
+        ported = CompiledFunction(
+            compiler(python_form(self.learner.rule), on_cpu.function), writes=False
+        )
         return inlined(ported, self.forms.ordered, self.forms.labels)
 
     def _answer(self, content: bytes, x: int | None) -> Any:
         forms = self.forms
         query = Query(forms.unpacked(content), x)
-        if self.calls_machine_code and isinstance(label := forms.compiled_answer(query), int):
+        if self.calls_machine_code and isinstance(
+            label := forms.compiled_answer(query), int
+        ):
             return label
         answer = forms.python_answer(query)
         self.queries += 1
         if self.repeats or self.queries % _SPOT_CHECK == 0:
             self._ask_again(query, answer)
         if isinstance(answer, Fault):
-            fault, advice = (
-                f"{self.learner._title} {answer.description} for {query}",
-                f"; it must return {forms.advice}",
-            )
-            raise ExactlooError(fault + ("" if answer.error else advice)) from answer.error
+            fault = f"{self.learner._title} {answer.description} for {query}"
+            advice = f"; it must return {forms.advice}"
+            raise ExactlooError(
+                fault + ("" if answer.error else advice)
+            ) from answer.error
         if isinstance(answer, list) and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
-        if forms.machine_code:  # States 2 and 3: the compiled form has failed, perhaps on this question.
+        if (
+            forms.machine_code
+        ):  # States 2 and 3: the compiled form has failed, perhaps on this question.
             self._check_agreement(query, answer, forms.compiled_answer(query))
         if not isinstance(answer, list) or self.exact:
             return answer
@@ -155,30 +185,40 @@ class CheckedRule:
 
     # Is the rule a function of its arguments?
 
-    def _python_trials(self, trials: Iterable[Any], seconds: float) -> tuple[Answered, int]:
+    def _python_trials(
+        self, trials: Iterable[Any], seconds: float
+    ) -> tuple[Answered, int]:
         """Python's answers to the questions that these seconds allow, and the nanoseconds of one call."""
         answered: Answered = []
         times = []
         count = max(round(seconds * _QUERIES_PER_SECOND), _FEWEST_QUERIES)
-        now, pause = time.perf_counter(), 0.0
+        now = time.perf_counter()
+        pause = 0.0
         deadline = now + max(seconds * _OVERRUN, _FEWEST_SECONDS)
         for query in islice(self._queries(trials), count):
-            before, start = now, time.perf_counter()
+            before = now
+            start = time.perf_counter()
             answered.append((query, self.forms.python_answer(query)))
             times.append((now := time.perf_counter()) - start)
-            pause = max(pause, now - before)  # One pause, as for collecting garbage, must not end the trials.
+            pause = max(
+                pause, now - before
+            )  # One pause, as for collecting garbage, must not end the trials.
             if len(answered) > 1 and now - pause > deadline:
                 break
             if self.repeats or len(answered) <= _REPEATED_QUERIES:
                 self._ask_again(*answered[-1])
-        self._ask_again(*answered[0])  # A rule that keeps a state may have changed since.
+        self._ask_again(
+            *answered[0]
+        )  # A rule that keeps a state may have changed since.
         # The longest call may have loaded a library, or been interrupted.
         return answered, int(1e9 * (sum(times) - max(times)) / max(len(times) - 1, 1))
 
     def _queries(self, trials: Iterable[Any]) -> Iterator[Query]:
         """Each about a point that has examples. The empty training set comes after the first few."""
         points = self._points()
-        chooser, seen, stale = random.Random(0), set(), 0
+        chooser = random.Random(0)
+        seen = set()
+        stale = 0
         for index, training_set in enumerate(islice(trials, _MOST_TRIAL_SETS)):
             content = self.forms.content(training_set)
             stale = stale + 1 if content in seen else 0
@@ -209,12 +249,20 @@ class CheckedRule:
 
     def _uses_order(self, answered: Answered) -> bool:
         """Whether numbering the points in another order changes one of the first answers."""
-        generator, forms = np.random.default_rng(0), self.forms
+        generator = np.random.default_rng(0)
+        forms = self.forms
         for (arrays, x), answer in answered[:_FEWEST_QUERIES]:
             new = generator.permutation(len(self.problem.points))
-            moved = OrderedSample(new[arrays[0]], arrays[1]) if forms.ordered else arrays[0][np.argsort(new)]
+            moved = (
+                OrderedSample(new[arrays[0]], arrays[1])
+                if forms.ordered
+                else arrays[0][np.argsort(new)]
+            )
             if not are_equal(
-                forms.python_answer(Query(forms.arguments(moved), None if x is None else int(new[x]))), answer
+                forms.python_answer(
+                    Query(forms.arguments(moved), None if x is None else int(new[x]))
+                ),
+                answer,
             ):
                 return True
         return False
@@ -225,7 +273,9 @@ class CheckedRule:
         forms = self.forms
         example = Query(forms.example, self._points()[0])
         try:
-            forms.machine_code = forms.machine_code or compiled_form(self.learner.rule, *example.arguments)
+            forms.machine_code = forms.machine_code or compiled_form(
+                self.learner.rule, *example.arguments
+            )
         except NotCompiled as reason:
             raise self._needing_python(str(reason)) from None
         # The compiled type shows weights that `returns_weights` missed, as when the rule raised there.
@@ -258,4 +308,6 @@ class CheckedRule:
             )
 
     def _needing_python(self, reason: str) -> NeedsPython:
-        return NeedsPython(replace(self.learner, _interpreted=True), self.learner._title, reason)
+        return NeedsPython(
+            replace(self.learner, _interpreted=True), self.learner._title, reason
+        )

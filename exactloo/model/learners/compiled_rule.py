@@ -38,7 +38,8 @@ def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
     The record's one field is the length of the function's machine code. By it a method judges whether a copy
     of the function for each fit would take too long to compile.
     """
-    function, arguments = rule.function, _sequence_arguments if ordered else _count_arguments
+    function = rule.function
+    arguments = _sequence_arguments if ordered else _count_arguments
 
     class ReturnsLabel(NamedTuple):
         instructions: int
@@ -55,15 +56,21 @@ def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
 
         @compiled
         def fit(self, sample: Any, block: int, weights: Array) -> int:
-            function(weights, *arguments(sample, block))  # See `CompiledFunction.writes`.
-            winner, possible = 0, 0
+            function(
+                weights, *arguments(sample, block)
+            )  # See `CompiledFunction.writes`.
+            winner = 0
+            possible = 0
             for y in range(labels):
                 if not 0 <= weights[y] < np.inf or weights[y] != np.floor(weights[y]):
                     raise ValueError("not a weight")
                 if weights[y]:
-                    winner, possible = y, possible + 1
+                    winner = y
+                    possible = possible + 1
             if not possible:
                 raise ValueError("all weights are zero")
             return winner if possible == 1 else TOSS
 
-    return (renamed(ReturnsWeights) if rule.writes else renamed(ReturnsLabel))(rule.instructions)
+    return (renamed(ReturnsWeights) if rule.writes else renamed(ReturnsLabel))(
+        rule.instructions
+    )

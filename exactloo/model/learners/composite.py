@@ -37,10 +37,14 @@ class Composite(Learner):
 
     def _member_on(self, place: int, problem: Problem, exact: bool) -> LearnerSpec:
         """The spec of one member. A `Restart` that it raises holds this whole learner, and not the member."""
-        return _restarting(self.learners[place]._on(problem, exact), partial(self._with_member, place))
+        return _restarting(
+            self.learners[place]._on(problem, exact), partial(self._with_member, place)
+        )
 
     def _with_member(self, place: int, member: Learner) -> Self:
-        return self._with_members([*self.learners[:place], member, *self.learners[place + 1 :]])
+        return self._with_members(
+            [*self.learners[:place], member, *self.learners[place + 1 :]]
+        )
 
     def _with_members(self, members: Iterable[Learner]) -> Self:
         copy = object.__new__(type(self))
@@ -57,7 +61,11 @@ class Composite(Learner):
         return [leaf for member in self.learners for leaf in member._leaves()]
 
     def _findings(self) -> list[str]:
-        return [f"{place} {name}" for place, each in enumerate(self.learners) for name in each._findings()]
+        return [
+            f"{place} {name}"
+            for place, each in enumerate(self.learners)
+            for name in each._findings()
+        ]
 
     def _knowing(self, findings: list[str]) -> Learner:
         parts = [finding.partition(" ") for finding in findings]
@@ -124,7 +132,8 @@ def composite_spec(
         return counts
 
     def examine(trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        nanoseconds, workload = 0, workload._replace(calls=workload.calls * refits)
+        nanoseconds = 0
+        workload = workload._replace(calls=workload.calls * refits)
         for part, sets in zip(examined, tee(trials, len(examined)), strict=True):
             assert part.examine
             own = sets if part.ordered == ordered else map(counts_of, sets)
@@ -142,8 +151,12 @@ def composite_spec(
         compilable=all(part.compilable for part in parts),
         uses_point_order=any(part.uses_point_order for part in parts),
         examine=examine if examined else None,
-        training=(lambda rows: sizes * sum(each(rows) for each in trained)) if trained else None,
-        if_symmetric=" and ".join(dict.fromkeys(part.if_symmetric for part in parts if part.ordered)),
+        training=(lambda rows: sizes * sum(each(rows) for each in trained))
+        if trained
+        else None,
+        if_symmetric=" and ".join(
+            dict.fromkeys(part.if_symmetric for part in parts if part.ordered)
+        ),
         **fields,
     )
 

@@ -71,13 +71,18 @@ class _CachedRule:
     """The `Rule` of a function from counts to the labels of all points. It remembers about 64 MiB of fits."""
 
     def __init__(self, labels: Callable[[Array], Array], points: int) -> None:
-        self.labels, self.known = labels, lru_cache(2**26 // (400 + 24 * points))(self._fitted)
+        self.labels, self.known = (
+            labels,
+            lru_cache(2**26 // (400 + 24 * points))(self._fitted),
+        )
 
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         return self.known(np.asarray(counts, np.int64).tobytes())[block]
 
     def _fitted(self, content: bytes) -> list[int]:
-        return list(map(int, self.labels(np.frombuffer(content, np.int64).reshape(-1, 2))))
+        return list(
+            map(int, self.labels(np.frombuffer(content, np.int64).reshape(-1, 2)))
+        )
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,8 @@ class Switches(Contrived):
     _kind = "switches"
 
     def __post_init__(self) -> None:
-        d, r = to_integer(self.d, "d", 1), to_integer(self.r, "r", 1)
+        d = to_integer(self.d, "d", 1)
+        r = to_integer(self.r, "r", 1)
         vars(self).update(d=d, r=r, anchors=to_flag(self.anchors, "anchors"))
         check_size(self.points, self.points)
 
@@ -119,19 +125,26 @@ class Switches(Contrived):
 
         With anchors, exactly one of the two gets the label 1.
         """
-        grid, ends = np.arange(len(self.target)), ([1, 0], [0, 1]) if self.anchors else ([],)
-        check_size(len(ends) * sum(choose(len(grid), n) for n in range(self.d + 1)), self.points)
+        grid = np.arange(len(self.target))
+        ends = ([1, 0], [0, 1]) if self.anchors else ([],)
+        check_size(
+            len(ends) * sum(choose(len(grid), n) for n in range(self.d + 1)),
+            self.points,
+        )
         places = (chosen for n in range(self.d + 1) for chosen in combinations(grid, n))
         rows = (np.searchsorted(chosen, grid, "right") % 2 for chosen in places)
         return np.array([[*row, *end] for row in rows for end in ends])
 
     def _labels(self, counts: Array) -> Array:
-        labels, odd = self.target, counts.sum() % 2
+        labels = self.target
+        odd = counts.sum() % 2
         if odd:
-            labels, start = np.zeros_like(labels), 0
+            labels = np.zeros_like(labels)
+            start = 0
             # The label seen at x starts just after the previous point that has examples.
             for x in np.flatnonzero(counts[: len(labels)].any(axis=1)).tolist():
-                labels[start:], start = counts[x].argmax(), x + 1
+                labels[start:] = counts[x].argmax()
+                start = x + 1
         return np.append(labels, [odd, 1 - odd]) if self.anchors else labels
 
 
@@ -156,7 +169,11 @@ class Cancelling(Contrived):
 
     def _labels(self, counts: Array) -> Array:
         odd = _sum_of_points(counts) % 2
-        return np.full(2, 1 - odd) if counts.sum() % 2 == self.parity else np.asarray(np.arange(2) == odd)
+        return (
+            np.full(2, 1 - odd)
+            if counts.sum() % 2 == self.parity
+            else np.asarray(np.arange(2) == odd)
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,13 @@ from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.hypotheses import Hypotheses, Table
 from exactloo.model.learners.learner import Learner, LearnerSpec, Listed
-from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
+from exactloo.model.learners.ties import (
+    Ties,
+    choose_highest,
+    fewest_mistakes,
+    most_tied,
+    tie_code,
+)
 from exactloo.model.problem import Problem
 
 
@@ -45,13 +51,23 @@ class ERM(Learner):
 
     def __repr__(self) -> str:
         if self._class.maker:
-            return f"ERM.{self._class.maker}({self._class.shape[1]}, ties={self.ties!r})"
+            return (
+                f"ERM.{self._class.maker}({self._class.shape[1]}, ties={self.ties!r})"
+            )
         return f"ERM({self._class}, ties={self.ties!r})"
 
     def _described(self) -> dict[str, Any]:
         if self._class.maker:
-            return {"kind": self._class.maker, "points": self._class.shape[1], "ties": self.ties}
-        return {"kind": "erm", "hypotheses": self.hypotheses.tolist(), "ties": self.ties}
+            return {
+                "kind": self._class.maker,
+                "points": self._class.shape[1],
+                "ties": self.ties,
+            }
+        return {
+            "kind": "erm",
+            "hypotheses": self.hypotheses.tolist(),
+            "ties": self.ties,
+        }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         table = self._class.on(problem)

@@ -62,7 +62,8 @@ class Inputs(NamedTuple):
 
     def predicted(self, model: Any, xs: Array) -> list[int]:
         """The index of the label that the model predicts at each of these points, asked in one batch."""
-        found, indices = np.ravel(model.predict(self._rows(xs))).tolist(), self.labels.tolist()
+        found = np.ravel(model.predict(self._rows(xs))).tolist()
+        indices = self.labels.tolist()
         if len(found) != len(xs) or any(label not in indices for label in found):
             raise NotALabel(
                 f"predicted {reprlib.repr(found)} for {len(xs)} rows, but must give each row one of the "
@@ -80,21 +81,30 @@ class NotALabel(Exception):
 
 def inputs_for(estimator: Any, features: Any, problem: Problem) -> Inputs:
     """The first form of the inputs that the estimator takes. If it takes none, errors will show the first."""
-    label_forms, feature_forms = _label_forms(estimator, problem), list(_feature_forms(features, problem))
+    label_forms = _label_forms(estimator, problem)
+    feature_forms = list(_feature_forms(features, problem))
     first = Inputs(feature_forms[0][0], label_forms[0], feature_forms[0][1])
     if len(label_forms) == len(feature_forms) == 1:
         return first
     for rows in _ROWS_OF_A_LABEL:
         for labels in label_forms:
             forms = (Inputs(table, labels, form) for table, form in feature_forms)
-            taken = (inputs for inputs in forms if _is_taken(inputs, estimator, problem, rows))
+            taken = (
+                inputs
+                for inputs in forms
+                if _is_taken(inputs, estimator, problem, rows)
+            )
             if best := next(taken, None):
                 is_given = features is not None or best.features is problem._frame
-                return best if is_given else best._replace(alternative=next(taken, None))
+                return (
+                    best if is_given else best._replace(alternative=next(taken, None))
+                )
     return first
 
 
-def _is_taken(inputs: Inputs, estimator: Any, problem: Problem, rows_of_a_label: int) -> bool:
+def _is_taken(
+    inputs: Inputs, estimator: Any, problem: Problem, rows_of_a_label: int
+) -> bool:
     """Whether the estimator fits a training set that has every cell, and then predicts every point."""
     points, labels = problem.shape
     cells = np.tile(np.arange(points * labels), math.ceil(rows_of_a_label / points))
@@ -119,12 +129,22 @@ def as_table(features: Any) -> Any:
     try:
         table = np.array(features)
     except ValueError:
-        raise ExactlooError("features must have rows of equal length, one for each point") from None
+        raise ExactlooError(
+            "features must have rows of equal length, one for each point"
+        ) from None
     if not table.ndim:
-        raise ExactlooError(f"features must have a row for each point, not be {reprlib.repr(features)}")
+        raise ExactlooError(
+            f"features must have a row for each point, not be {reprlib.repr(features)}"
+        )
     if table.dtype.kind in "US":
-        return np.array(features, object)  # NumPy would turn the numbers beside a text into text.
-    return table[:, None] if table.ndim == 1 and not isinstance(next(iter(table), 0), str | dict) else table
+        return np.array(
+            features, object
+        )  # NumPy would turn the numbers beside a text into text.
+    return (
+        table[:, None]
+        if table.ndim == 1 and not isinstance(next(iter(table), 0), str | dict)
+        else table
+    )
 
 
 def settings(estimator: Any, name: str) -> list[Any]:
@@ -136,8 +156,17 @@ def settings(estimator: Any, name: str) -> list[Any]:
             found.append(value)
         elif last in ("param_grid", "param_distributions"):
             for grid in [value] if isinstance(value, Mapping) else value:
-                options = [each for axis, each in grid.items() if axis.rpartition("__")[2] == name]
-                found += [option for each in options if isinstance(each, list | tuple) for option in each]
+                options = [
+                    each
+                    for axis, each in grid.items()
+                    if axis.rpartition("__")[2] == name
+                ]
+                found += [
+                    option
+                    for each in options
+                    if isinstance(each, list | tuple)
+                    for option in each
+                ]
     return found
 
 
@@ -156,7 +185,10 @@ def _feature_forms(features: Any, problem: Problem) -> Iterator[tuple[Any, str]]
         return
     if problem._frame is not None:
         yield problem._frame, "the data's own rows"
-    yield default_features(problem), "an array of the points" if _has_numeric_names(problem) else _INDICES
+    yield (
+        default_features(problem),
+        "an array of the points" if _has_numeric_names(problem) else _INDICES,
+    )
     if all(isinstance(point, str) for point in problem.points):
         words = np.array(problem.points, object)
         yield words[:, None], "the points' names"  # For an encoder of categories,
@@ -165,17 +197,24 @@ def _feature_forms(features: Any, problem: Problem) -> Iterator[tuple[Any, str]]
 
 def default_features(problem: Problem) -> Any:
     """An array of the points' names if those are numbers or tuples, and else of the points' indices."""
-    return as_table(problem.points if _has_numeric_names(problem) else range(len(problem.points)))
+    return as_table(
+        problem.points if _has_numeric_names(problem) else range(len(problem.points))
+    )
 
 
 def _has_numeric_names(problem: Problem) -> bool:
-    return any(all(isinstance(point, kind) for point in problem.points) for kind in (numbers.Number, tuple))
+    return any(
+        all(isinstance(point, kind) for point in problem.points)
+        for kind in (numbers.Number, tuple)
+    )
 
 
 def _label_forms(estimator: Any, problem: Problem) -> list[Array]:
     """What may stand for the labels, best first: the labels themselves, or their indices."""
     indices = np.arange(len(problem.labels))
-    if not _are_classes(problem.labels) or _weights_name_indices(estimator, problem.labels):
+    if not _are_classes(problem.labels) or _weights_name_indices(
+        estimator, problem.labels
+    ):
         return [indices]
     own = np.array(problem.labels)
     are_the_indices = own.dtype == indices.dtype and np.array_equal(own, indices)
@@ -184,7 +223,9 @@ def _label_forms(estimator: Any, problem: Problem) -> list[Array]:
 
 def _are_classes(labels: tuple[Any, ...]) -> bool:
     """scikit-learn takes only text or whole numbers for classes."""
-    return all(isinstance(label, str) for label in labels) or all(map(_is_whole, labels))
+    return all(isinstance(label, str) for label in labels) or all(
+        map(_is_whole, labels)
+    )
 
 
 def _is_whole(label: Any) -> bool:
@@ -193,5 +234,10 @@ def _is_whole(label: Any) -> bool:
 
 def _weights_name_indices(estimator: Any, labels: tuple[Any, ...]) -> bool:
     """Whether the keys of `class_weight` make sense as indices, and not as labels."""
-    keys = {key for each in settings(estimator, "class_weight") if isinstance(each, Mapping) for key in each}
+    keys = {
+        key
+        for each in settings(estimator, "class_weight")
+        if isinstance(each, Mapping)
+        for key in each
+    }
     return keys <= set(range(len(labels))) and not keys <= set(labels)

@@ -54,11 +54,21 @@ class EstimatorRule:
     """
 
     def __init__(
-        self, estimator: Any, inputs: Callable[[], Inputs], shape: tuple[int, int], symmetric: bool
+        self,
+        estimator: Any,
+        inputs: Callable[[], Inputs],
+        shape: tuple[int, int],
+        symmetric: bool,
     ) -> None:
-        self.estimator, self._inputs, self.symmetric = estimator, inputs, symmetric
-        self.name, self.points, self.labels = type(estimator).__name__, np.arange(shape[0]), shape[1]
-        self.batch = np.concatenate([self.points, np.resize(self.points[::-1], _EXTRA_ROWS)])
+        self.estimator = estimator
+        self._inputs = inputs
+        self.symmetric = symmetric
+        self.name = type(estimator).__name__
+        self.points = np.arange(shape[0])
+        self.labels = shape[1]
+        self.batch = np.concatenate(
+            [self.points, np.resize(self.points[::-1], _EXTRA_ROWS)]
+        )
         self.known: dict[bytes, Predictions] = {}
         self.refusal = ""
         self.seconds: list[float] = []
@@ -87,14 +97,19 @@ class EstimatorRule:
 
         A job starts with odd training sets, so its first checks are spent on these.
         """
-        deadline, samples = time.perf_counter() + seconds, list(islice(trials, _MOST_TRIAL_SETS))
+        deadline = time.perf_counter() + seconds
+        samples = list(islice(trials, _MOST_TRIAL_SETS))
         self._compare_forms(samples)
         for sample in samples:
-            if len(self.seconds) >= _TIMED_FITS or (len(self.seconds) > 1 and time.perf_counter() > deadline):
+            if len(self.seconds) >= _TIMED_FITS or (
+                len(self.seconds) > 1 and time.perf_counter() > deadline
+            ):
                 break
             self._remembered(sample)
         # The quickest is taken, since the first fit loads libraries.
-        return int(1e9 * min(self.seconds, default=0)) * max(workload.training_sets - len(self.known), 0)
+        return int(1e9 * min(self.seconds, default=0)) * max(
+            workload.training_sets - len(self.known), 0
+        )
 
     def _remembered(self, sample: Any) -> Predictions:
         if self.refusal:
@@ -104,11 +119,17 @@ class EstimatorRule:
         return self.known[key]
 
     def _key(self, sample: Any) -> bytes:
-        return bytes(sample.tobytes() if self.symmetric else sample.xs.tobytes() + sample.ys.tobytes())
+        return bytes(
+            sample.tobytes()
+            if self.symmetric
+            else sample.xs.tobytes() + sample.ys.tobytes()
+        )
 
     def _rows(self, sample: Any) -> Array:
         if self.symmetric:
-            sample = np.divmod(np.repeat(np.arange(sample.size), sample.ravel()), self.labels)
+            sample = np.divmod(
+                np.repeat(np.arange(sample.size), sample.ravel()), self.labels
+            )
         return np.stack(sample)
 
     def _checked(self, rows: Array, seed: int) -> Predictions:
@@ -129,7 +150,8 @@ class EstimatorRule:
         return predicted
 
     def _predictions(self, rows: Array, thorough: bool = False) -> Predictions:
-        inputs, start = self.inputs, time.perf_counter()
+        inputs = self.inputs
+        start = time.perf_counter()
         try:
             model = inputs.fitted(self.estimator, *rows)
         except Exception:
@@ -149,7 +171,9 @@ class EstimatorRule:
         with suppress(_Raised):
             if xs := [x for x, label in enumerate(predicted) if label is not None]:
                 batch = np.array(xs * 2)
-                self._check_batch(model, rows, batch, self._together(model, batch), thorough=True)
+                self._check_batch(
+                    model, rows, batch, self._together(model, batch), thorough=True
+                )
         return predicted
 
     def _together(self, model: Any, xs: Array) -> list[int]:
@@ -165,10 +189,15 @@ class EstimatorRule:
 
     # Estimators that one list of predictions cannot stand for.
 
-    def _check_batch(self, model: Any, rows: Array, xs: Array, batch: list[int], thorough: bool) -> None:
+    def _check_batch(
+        self, model: Any, rows: Array, xs: Array, batch: list[int], thorough: bool
+    ) -> None:
         """Refuse a model that gives one point two labels: within this batch, or if `thorough`, alone."""
         first = dict(zip(xs.tolist()[::-1], batch[::-1], strict=True))
-        alone = [(x, self._alone(model, x)) for x in islice(first, _MOST_ALONE if thorough else 0)]
+        alone = [
+            (x, self._alone(model, x))
+            for x in islice(first, _MOST_ALONE if thorough else 0)
+        ]
         for x, label in [*zip(xs.tolist(), batch, strict=True), *alone]:
             if label != first[x]:
                 self._check_repeats(rows, xs, batch)
@@ -230,14 +259,23 @@ class EstimatorRule:
         """Warn if the form of the features matters, since the user may have meant the other one."""
         if (alternative := self.inputs.alternative) is None:
             return
-        mixed = {self._key(sample): sample for sample in samples if len(set(self._rows(sample)[1])) > 1}
+        mixed = {
+            self._key(sample): sample
+            for sample in samples
+            if len(set(self._rows(sample)[1])) > 1
+        }
         for key, sample in islice(mixed.items(), _COMPARED_SETS):
-            rows, predicted = self._rows(sample), self._remembered(sample)
+            rows = self._rows(sample)
+            predicted = self._remembered(sample)
             if key not in self.by_alternative:
-                self.by_alternative[key] = predicted  # A form that raises here is no second reading.
+                self.by_alternative[key] = (
+                    predicted  # A form that raises here is no second reading.
+                )
                 with suppress(Exception), warnings.catch_warnings(action="ignore"):
                     model = alternative.fitted(self.estimator, *rows)
-                    self.by_alternative[key] = list(alternative.predicted(model, self.points))
+                    self.by_alternative[key] = list(
+                        alternative.predicted(model, self.points)
+                    )
             if (other := self.by_alternative[key]) != predicted:
                 warn(
                     f"{self.name} is given {self.inputs.form}, but would be another learner on "
@@ -272,9 +310,13 @@ class EstimatorRule:
                 return f"; it needs more than {rows.shape[1]} rows, so use a larger m"
             if not self._error(np.tile(rows, 20), x):
                 return "; it needs more rows of each label, so give class_sizes that are large enough"
-            if x not in rows[0] and not self._error(np.hstack([rows, [[x], [rows[1, 0]]]]), x):
+            if x not in rows[0] and not self._error(
+                np.hstack([rows, [[x], [rows[1, 0]]]]), x
+            ):
                 remedies = [
-                    text for name, text in _FOR_UNSEEN_POINTS.items() if settings(self.estimator, name)
+                    text
+                    for name, text in _FOR_UNSEEN_POINTS.items()
+                    if settings(self.estimator, name)
                 ]
                 remedy = f", so {' or '.join(remedies)}" if remedies else ""
                 return f"; it cannot predict point {x}, which this training set lacks{remedy}"
@@ -282,7 +324,9 @@ class EstimatorRule:
 
     def _error(self, rows: Array, x: int) -> Exception | None:
         try:
-            self.inputs.predicted(self.inputs.fitted(self.estimator, *rows), np.array([x]))
+            self.inputs.predicted(
+                self.inputs.fitted(self.estimator, *rows), np.array([x])
+            )
         except Exception as error:
             return error
         return None

@@ -26,7 +26,9 @@ from exactloo.io.order import alphabetical, is_plainly_ordered
 from exactloo.model.learners.vectors import Vectors, check_rows
 from exactloo.model.problem import Problem
 
-_ADVICE: Final = "Give features=, with a number for each word, or list every combination in points="
+_ADVICE: Final = (
+    "Give features=, with a number for each word, or list every combination in points="
+)
 
 
 def given_numbers(features: Any) -> Vectors:
@@ -37,7 +39,10 @@ def given_numbers(features: Any) -> Vectors:
 def given_categories(features: Any) -> Vectors:
     """The argument `features` of a learner that only tells values apart. A column with words is numbered."""
     rows = _rows(features)
-    rows = [list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row] for row in rows]
+    rows = [
+        list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row]
+        for row in rows
+    ]
     for place in range(max(map(len, rows), default=0)):
         column = {x: row[place] for x, row in enumerate(rows) if place < len(row)}
         if not any(map(_is_word, column.values())):
@@ -52,7 +57,9 @@ def given_categories(features: Any) -> Vectors:
 
 
 def _rows(features: Any) -> list[Any]:
-    if frame := frame_of(features):  # As one array, its columns would be cast to one type.
+    if frame := frame_of(
+        features
+    ):  # As one array, its columns would be cast to one type.
         return list(zip(*map(values_of, frame.columns), strict=True))
     dense = features.toarray() if hasattr(features, "toarray") else features
     return listed(dense, "features", "a list with a value or a row for each point")
@@ -75,7 +82,9 @@ def columns_of(features: Vectors | None, problem: Problem) -> list[Sequence[Hash
     if features:
         check_rows("features", len(features.rows), problem)
         return list(zip(*features.rows, strict=True))
-    lengths = {len(point) if isinstance(point, tuple) else 0 for point in problem.points}
+    lengths = {
+        len(point) if isinstance(point, tuple) else 0 for point in problem.points
+    }
     if len(lengths) > 1 or 0 in lengths:
         return [problem.points]
     return list(zip(*problem.points, strict=True))
@@ -90,16 +99,23 @@ class OrderedColumns(NamedTuple):
 
 def ordered_columns(features: Vectors | None, problem: Problem) -> OrderedColumns:
     """The features as numbers, for a learner that cuts them."""
-    columns, values, uses_point_order = columns_of(features, problem), [], False
+    columns = columns_of(features, problem)
+    values = []
+    uses_point_order = False
     for place, column in enumerate(columns):
         names: list[Any] = list(dict.fromkeys(column))
         if all(isinstance(name, numbers.Real | Decimal | np.bool_) for name in names):
-            number_of = {name: to_fraction(name, "a point that is used as a feature") for name in names}
+            number_of = {
+                name: to_fraction(name, "a point that is used as a feature")
+                for name in names
+            }
         else:
             names, is_shown = _words_in_order(columns, place)
             number_of = {name: Fraction(rank) for rank, name in enumerate(names)}
             # Two values have one cut, whichever comes first.
-            if len(names) > 2 and not _is_declared(names, columns, place, problem, is_shown):
+            if len(names) > 2 and not _is_declared(
+                names, columns, place, problem, is_shown
+            ):
                 is_guess = not is_plainly_ordered(list(map(str, names)))
                 uses_point_order |= is_guess
                 if is_guess and not is_shown and not problem._order_guessed:
@@ -111,17 +127,21 @@ def ordered_columns(features: Vectors | None, problem: Problem) -> OrderedColumn
     return OrderedColumns(values, uses_point_order)
 
 
-def _words_in_order(columns: list[Sequence[Hashable]], place: int) -> tuple[list[Hashable], bool]:
+def _words_in_order(
+    columns: list[Sequence[Hashable]], place: int
+) -> tuple[list[Hashable], bool]:
     """The distinct names of one column, in an order that fits the list of points; and whether no other does.
 
     Points are listed by their first column, then by their second, and so on. So where two neighbours first
     differ in this column, they show which of two words comes first. The sorted order is tried before others.
     """
-    column, words = columns[place], list(dict.fromkeys(columns[place]))
+    column = columns[place]
+    words = list(dict.fromkeys(columns[place]))
     shown = dict.fromkeys(
         (column[x - 1], column[x])
         for x in range(1, len(column))
-        if column[x - 1] != column[x] and all(earlier[x - 1] == earlier[x] for earlier in columns[:place])
+        if column[x - 1] != column[x]
+        and all(earlier[x - 1] == earlier[x] for earlier in columns[:place])
     )
     # Unlike the readers, this sorts dates and other objects as text, which is all that a saved file keeps.
     order = sorted(words, key=alphabetical)
@@ -129,7 +149,9 @@ def _words_in_order(columns: list[Sequence[Hashable]], place: int) -> tuple[list
         order = sorted(order, key=lambda word: to_fraction(word, "a feature"))
     rank = {word: position for position, word in enumerate(order)}
     if any(rank[before] > rank[after] for before, after in shown):
-        sorter: TopologicalSorter[Hashable] = TopologicalSorter(dict.fromkeys(words, ()))
+        sorter: TopologicalSorter[Hashable] = TopologicalSorter(
+            dict.fromkeys(words, ())
+        )
         for before, after in shown:
             sorter.add(after, before)
         try:
@@ -140,14 +162,26 @@ def _words_in_order(columns: list[Sequence[Hashable]], place: int) -> tuple[list
 
 
 def _is_declared(
-    order: list[Hashable], columns: list[Sequence[Hashable]], place: int, problem: Problem, is_shown: bool
+    order: list[Hashable],
+    columns: list[Sequence[Hashable]],
+    place: int,
+    problem: Problem,
+    is_shown: bool,
 ) -> bool:
     """Whether the data's frame declares this order. It refuses a guess that goes against a declared order."""
-    frame, column, places = frame_of(problem._frame), columns[place], len(columns)
+    frame = frame_of(problem._frame)
+    column = columns[place]
+    places = len(columns)
     # A frame has fewer columns than the points have places if its one column holds tuples.
-    if not frame or len(frame.columns) != places or not (declared := declared_order(frame.columns[place])):
+    if (
+        not frame
+        or len(frame.columns) != places
+        or not (declared := declared_order(frame.columns[place]))
+    ):
         return False
-    rank_of = dict(zip(column, map(declared.index, values_of(frame.columns[place])), strict=True))
+    rank_of = dict(
+        zip(column, map(declared.index, values_of(frame.columns[place])), strict=True)
+    )
     agrees = order == sorted(order, key=rank_of.__getitem__)
     if not agrees and not is_shown:
         raise ExactlooError(

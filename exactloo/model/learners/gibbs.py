@@ -21,7 +21,14 @@ from exactloo.base.text import counted, fraction_text
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.erm import count_correct
 from exactloo.model.learners.hypotheses import Hypotheses, Table
-from exactloo.model.learners.learner import TOSS, Chooser, Learner, LearnerSpec, Listed, Scores
+from exactloo.model.learners.learner import (
+    TOSS,
+    Chooser,
+    Learner,
+    LearnerSpec,
+    Listed,
+    Scores,
+)
 from exactloo.model.learners.vectors import plain_number
 from exactloo.model.problem import Problem
 
@@ -58,10 +65,15 @@ class Gibbs(Learner):
     ) -> None:
         checked = Hypotheses.of(hypotheses)
         if (temperature is None) == (base is None):
-            raise ExactlooError("give Gibbs either temperature or base, where base = exp(-1/temperature)")
+            raise ExactlooError(
+                "give Gibbs either temperature or base, where base = exp(-1/temperature)"
+            )
         if isinstance(temperature, float) and temperature == math.inf:
-            temperature, base = None, 1
-        checked_temperature = None if temperature is None else to_fraction(temperature, "temperature")
+            temperature = None
+            base = 1
+        checked_temperature = (
+            None if temperature is None else to_fraction(temperature, "temperature")
+        )
         if checked_temperature is not None and checked_temperature < 0:
             raise ExactlooError(
                 f"temperature must not be negative, but is {fraction_text(checked_temperature, 40)}"
@@ -69,7 +81,9 @@ class Gibbs(Learner):
         vars(self).update(
             _class=checked,
             temperature=checked_temperature or None,
-            base=None if checked_temperature else to_probability(0 if base is None else base, "base"),
+            base=None
+            if checked_temperature
+            else to_probability(0 if base is None else base, "base"),
             prior=None if prior is None else _checked_prior(prior, checked.shape[0]),
         )
 
@@ -82,16 +96,27 @@ class Gibbs(Learner):
     def _settings(self) -> dict[str, Any]:
         """The arguments besides the hypotheses, as plain data, without those that are None."""
         given = {"temperature": self.temperature, "base": self.base}
-        settings: dict[str, Any] = {name: plain_number(v) for name, v in given.items() if v is not None}
-        return settings | ({"prior": list(map(plain_number, self.prior))} if self.prior else {})
+        settings: dict[str, Any] = {
+            name: plain_number(v) for name, v in given.items() if v is not None
+        }
+        return settings | (
+            {"prior": list(map(plain_number, self.prior))} if self.prior else {}
+        )
 
     def __repr__(self) -> str:
         shown = {name: repr(value) for name, value in self._settings.items()}
-        settings = (f"{name}={text if len(text) <= 80 else '...'}" for name, text in shown.items())
+        settings = (
+            f"{name}={text if len(text) <= 80 else '...'}"
+            for name, text in shown.items()
+        )
         return f"Gibbs({self._class}, {', '.join(settings)})"
 
     def _described(self) -> dict[str, Any]:
-        return {"kind": "gibbs", "hypotheses": self.hypotheses.tolist(), **self._settings}
+        return {
+            "kind": "gibbs",
+            "hypotheses": self.hypotheses.tolist(),
+            **self._settings,
+        }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         table = self._class.on(problem)
@@ -103,7 +128,12 @@ class Gibbs(Learner):
             Listed(table),
             nanoseconds=4 + len(table) * (5 + table.shape[1]),
             most_tied=None,
-            scores=Scores(len(table), lambda: table, chooser, growth=math.log2((self.base or 1).denominator)),
+            scores=Scores(
+                len(table),
+                lambda: table,
+                chooser,
+                growth=math.log2((self.base or 1).denominator),
+            ),
             uses_point_order=self._class.lies_on_a_line,
         )
 
@@ -118,7 +148,9 @@ class Gibbs(Learner):
     def _float_chooser(self, prior: list[int]) -> Chooser:
         least = min(filter(None, prior))
         if max(prior) > least * _LARGEST_PRIOR_RATIO:
-            raise ExactlooError("the prior spans more than floats can hold; use exact=True")
+            raise ExactlooError(
+                "the prior spans more than floats can hold; use exact=True"
+            )
         with localcontext(Context(prec=40, traps=[])):
             given = self.temperature or self.base or Fraction(0)
             number = Decimal(given.numerator) / given.denominator
@@ -126,12 +158,16 @@ class Gibbs(Learner):
             rounded = float(base)
             error = float(base / Decimal(rounded) - 1) if rounded else 0.0
         powers = np.array([_power(rounded, error, n) for n in range(_TABULATED_POWERS)])
-        return FloatGibbsChooser(np.array([weight / least for weight in prior]), powers, rounded, error)
+        return FloatGibbsChooser(
+            np.array([weight / least for weight in prior]), powers, rounded, error
+        )
 
 
 def _checked_prior(prior: Iterable[Number], hypotheses: int) -> tuple[Fraction, ...]:
     entries = listed(prior, "prior", "a list with a weight for each hypothesis")
-    weights = tuple(to_fraction(entry, f"prior[{h}]") for h, entry in enumerate(entries))
+    weights = tuple(
+        to_fraction(entry, f"prior[{h}]") for h, entry in enumerate(entries)
+    )
     if len(weights) != hypotheses:
         raise ExactlooError(
             f"prior has {counted(len(weights), 'weight')}, but needs {hypotheses}: one for each hypothesis"
@@ -169,11 +205,17 @@ class ExactGibbsChooser(NamedTuple):
     denominator: int
 
     def choose(self, weights: Array) -> int:
-        possible = [correct for correct, prior in zip(weights, self.prior, strict=True) if prior]
-        best, worst = max(possible), min(possible)
+        possible = [
+            correct for correct, prior in zip(weights, self.prior, strict=True) if prior
+        ]
+        best = max(possible)
+        worst = min(possible)
         for h, prior in enumerate(self.prior):
-            excess, rest = best - weights[h], weights[h] - worst
-            weights[h] = prior * self.numerator**excess * self.denominator**rest if prior else 0
+            excess = best - weights[h]
+            rest = weights[h] - worst
+            weights[h] = (
+                prior * self.numerator**excess * self.denominator**rest if prior else 0
+            )
         return TOSS
 
 
@@ -201,12 +243,20 @@ class FloatGibbsChooser(NamedTuple):
         for h in range(len(weights)):
             excess = max(int(best - weights[h]), 0)
             # In halves, since the whole power may underflow where its product with the prior does not.
-            weights[h] = self.prior[h] * self.base_to(excess >> 1) * self.base_to(excess + 1 >> 1)
+            weights[h] = (
+                self.prior[h]
+                * self.base_to(excess >> 1)
+                * self.base_to(excess + 1 >> 1)
+            )
         return TOSS
 
     @compiled
     def base_to(self, n: int) -> float:
-        return float(self.powers[n]) if n < _TABULATED_POWERS else _power(self.rounded, self.error, n)
+        return (
+            float(self.powers[n])
+            if n < _TABULATED_POWERS
+            else _power(self.rounded, self.error, n)
+        )
 
 
 @compiled

@@ -9,7 +9,13 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Votes
-from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
+from exactloo.model.learners.ties import (
+    Ties,
+    choose_highest,
+    fewest_mistakes,
+    most_tied,
+    tie_code,
+)
 from exactloo.model.problem import Problem
 
 _MOST_POINTS_AS_ERM = 12
@@ -45,7 +51,9 @@ class Histogram(Learner):
             Pointwise(problem.shape),
             nanoseconds=2 + 2 * labels,
             most_tied=most_tied(self.ties, labels),
-            scores=fewest_mistakes(labels**points, all_labellings, self.ties) if few else None,
+            scores=fewest_mistakes(labels**points, all_labellings, self.ties)
+            if few
+            else None,
             votes=Votes(self.ties),
         )
 

@@ -56,8 +56,12 @@ class Hypotheses:
         """The empty interval, then [i <= x < j] for i < j, ordered by (i, j)."""
         size = to_integer(points, "points", 1)
         check_size(size * (size + 1) // 2 + 1, size)
-        starts, stops = (np.append(0, ends)[:, None] for ends in np.triu_indices(size + 1, 1))
-        return cls.of((starts <= np.arange(size)) & (np.arange(size) < stops), "intervals")
+        starts, stops = (
+            np.append(0, ends)[:, None] for ends in np.triu_indices(size + 1, 1)
+        )
+        return cls.of(
+            (starts <= np.arange(size)) & (np.arange(size) < stops), "intervals"
+        )
 
     @property
     def table(self) -> Array:
@@ -86,7 +90,10 @@ class Hypotheses:
         return (
             bool(self.maker)
             or (size == points + 1 and self == Hypotheses.thresholds(points))
-            or (size == points * (points + 1) // 2 + 1 and self == Hypotheses.intervals(points))
+            or (
+                size == points * (points + 1) // 2 + 1
+                and self == Hypotheses.intervals(points)
+            )
         )
 
     def __str__(self) -> str:
@@ -106,12 +113,28 @@ def check_size(hypotheses: int, points: int) -> None:
 
 def _checked(hypotheses: Any) -> Array:
     """The table as 32-bit integers, or an error that names the entry at fault."""
-    is_table = isinstance(hypotheses, np.ndarray) and hypotheses.ndim == 2 and hypotheses.dtype.kind in "biu"
-    if is_table and hypotheses.size and hypotheses.min() >= 0 and hypotheses.max() < 2**31:
+    is_table = (
+        isinstance(hypotheses, np.ndarray)
+        and hypotheses.ndim == 2
+        and hypotheses.dtype.kind in "biu"
+    )
+    if (
+        is_table
+        and hypotheses.size
+        and hypotheses.min() >= 0
+        and hypotheses.max() < 2**31
+    ):
         return np.ascontiguousarray(hypotheses, dtype=np.int32)
     rows = [
-        [_label(entry, h, x) for x, entry in enumerate(listed(row, f"hypotheses[{h}]", "a list of labels"))]
-        for h, row in enumerate(listed(hypotheses, "hypotheses", "a list with one row for each hypothesis"))
+        [
+            _label(entry, h, x)
+            for x, entry in enumerate(
+                listed(row, f"hypotheses[{h}]", "a list of labels")
+            )
+        ]
+        for h, row in enumerate(
+            listed(hypotheses, "hypotheses", "a list with one row for each hypothesis")
+        )
     ]
     if not rows or not rows[0]:
         raise ExactlooError(

@@ -22,7 +22,15 @@ from exactloo.base.errors import TooLarge
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.model.learners.composite import composite_spec, pointwise
-from exactloo.model.learners.learner import TOSS, Assembly, LearnerSpec, Listed, Pointwise, Room, Rule
+from exactloo.model.learners.learner import (
+    TOSS,
+    Assembly,
+    LearnerSpec,
+    Listed,
+    Pointwise,
+    Room,
+    Rule,
+)
 
 _MOST_CANDIDATES: Final = 2**18
 
@@ -40,7 +48,8 @@ def joint_spec(
     It is `Pointwise` if `tested` is None. Otherwise it is `Listed`, and `tested[point]` says whether any
     statistic reads the prediction at that point. A `Pointwise` member's hypotheses vary only at those points.
     """
-    (points, labels), whole = shape, tested is not None
+    (points, labels) = shape
+    whole = tested is not None
     varied = np.flatnonzero(tested) if tested else np.zeros(1, np.int64)
     listed = [isinstance(spec.candidates, Listed) for spec in specs]
     sizes = [
@@ -61,31 +70,52 @@ def joint_spec(
             return pointwise(rule, spec, room)
         if isinstance(spec.candidates, Listed):
             return rule
-        return _AllPoints(rule, varied, scratch(len(varied)), scratch(len(varied), labels, dtype=room.dtype))
+        return _AllPoints(
+            rule,
+            varied,
+            scratch(len(varied)),
+            scratch(len(varied), labels, dtype=room.dtype),
+        )
 
     def make(rules: Sequence[Rule], room: Room) -> Rule:
-        joint, *others = (adapted(rule, spec, room) for rule, spec in zip(rules, specs, strict=True))
+        joint, *others = (
+            adapted(rule, spec, room) for rule, spec in zip(rules, specs, strict=True)
+        )
         for known, other in enumerate(others, 1):
-            weights = (scratch(size, dtype=room.dtype) for size in (math.prod(sizes[:known]), sizes[known]))
+            weights = (
+                scratch(size, dtype=room.dtype)
+                for size in (math.prod(sizes[:known]), sizes[known])
+            )
             joint = _RulePair(joint, other, *weights)
         return joint
 
     # One joint fit calls a `Pointwise` member at each varied point, and every call has a coin of its own.
     calls = [1 if is_listed else len(varied) for is_listed in listed]
-    coins = [coin for spec, times in zip(specs, calls, strict=True) for coin in [spec.most_tied] * times]
+    coins = [
+        coin
+        for spec, times in zip(specs, calls, strict=True)
+        for coin in [spec.most_tied] * times
+    ]
     fair = tuple(coin for coin in coins if coin)
     spec = composite_spec(
         Assembly(specs, make, passes_sample_on=True),
-        _joint_hypotheses(specs, varied, shape) if whole else Pointwise((points, labels ** len(specs))),
+        _joint_hypotheses(specs, varied, shape)
+        if whole
+        else Pointwise((points, labels ** len(specs))),
         shape,
         most_tied=math.prod(fair) if len(fair) == len(coins) else None,
         coins=fair,
     )
-    further = sum((times - 1) * (2 + each.nanoseconds) for each, times in zip(specs, calls, strict=True))
+    further = sum(
+        (times - 1) * (2 + each.nanoseconds)
+        for each, times in zip(specs, calls, strict=True)
+    )
     return replace(spec, nanoseconds=spec.nanoseconds + further)
 
 
-def _joint_hypotheses(specs: Sequence[LearnerSpec], varied: Array, shape: tuple[int, int]) -> Listed:
+def _joint_hypotheses(
+    specs: Sequence[LearnerSpec], varied: Array, shape: tuple[int, int]
+) -> Listed:
     """Every combination of one hypothesis from each learner, the first learner's changing fastest."""
     points, labels = shape
     table = np.zeros((1, points), np.int32)
@@ -117,16 +147,24 @@ class _AllPoints(NamedTuple):
 
     @compiled
     def fit(self, sample: Any, block: int, weights: Array) -> int:
-        candidate, stride, tosses = 0, 1, False
+        candidate = 0
+        stride = 1
+        tosses = False
         for digit in range(len(self.points)):
-            winner = self.winners[digit] = self.rule.fit(sample, int(self.points[digit]), self.weights[digit])
-            candidate, tosses = candidate + stride * winner, tosses or winner == TOSS
+            winner = self.winners[digit] = self.rule.fit(
+                sample, int(self.points[digit]), self.weights[digit]
+            )
+            candidate = candidate + stride * winner
+            tosses = tosses or winner == TOSS
             stride *= self.weights.shape[1]
         if not tosses:
             return int(candidate)
-        weights[0], stride = 1, 1
+        weights[0] = 1
+        stride = 1
         for digit in range(len(self.points)):
-            stride = _multiply_coin(weights, stride, self.winners[digit], self.weights[digit])
+            stride = _multiply_coin(
+                weights, stride, self.winners[digit], self.weights[digit]
+            )
         return TOSS
 
 
@@ -145,7 +183,12 @@ class _RulePair(NamedTuple):
         if one != TOSS and other != TOSS:
             return int(one + len(self.weights) * other)
         weights[0] = 1
-        _multiply_coin(weights, _multiply_coin(weights, 1, one, self.weights), other, self.other_weights)
+        _multiply_coin(
+            weights,
+            _multiply_coin(weights, 1, one, self.weights),
+            other,
+            self.other_weights,
+        )
         return TOSS
 
     @property

@@ -11,7 +11,12 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.model.learners.contrived import Cancelling, CancellingErm, Rotation, Switches
+from exactloo.model.learners.contrived import (
+    Cancelling,
+    CancellingErm,
+    Rotation,
+    Switches,
+)
 from exactloo.model.learners.erm import ERM
 from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.histogram import Histogram
@@ -56,7 +61,9 @@ KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "neighbors": Neighbors,
     "rotation": Rotation,
     "select": lambda learners, by: Select(map(rebuilt, learners), by),
-    "several": lambda names, learners: Several.of(dict(zip(names, map(rebuilt, learners), strict=True))),
+    "several": lambda names, learners: Several.of(
+        dict(zip(names, map(rebuilt, learners), strict=True))
+    ),
     "switches": Switches,
     "thresholds": ERM.thresholds,
     "tree": Tree,

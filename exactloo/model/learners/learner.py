@@ -317,7 +317,9 @@ class LearnerSpec:
     def rule_for(self, compiled: bool, room: Room) -> Rule:
         """The rule for one thread of a kernel."""
         if isinstance(self.rule, Assembly):
-            return self.rule.make([part.rule_for(compiled, room) for part in self.rule.parts], room)
+            return self.rule.make(
+                [part.rule_for(compiled, room) for part in self.rule.parts], room
+            )
         return self.compile_rule() if compiled and self.compile_rule else self.rule
 
     def weight_type(self, exact: bool) -> Any:
@@ -328,7 +330,9 @@ class LearnerSpec:
     def has_own_function(self) -> bool:
         """Whether a kernel holds a function of the user's, and so is compiled anew in each process."""
         parts = self.rule.parts if isinstance(self.rule, Assembly) else ()
-        return self.compile_rule is not None or any(part.has_own_function for part in parts)
+        return self.compile_rule is not None or any(
+            part.has_own_function for part in parts
+        )
 
     @property
     def rule_classes(self) -> Any:
@@ -358,7 +362,9 @@ class Learner(ABC):
         >>> xl.Histogram("random").predict([[2, 0], [1, 1]])
         [[Fraction(1, 1), Fraction(0, 1)], [Fraction(1, 2), Fraction(1, 2)]]
         """
-        from exactloo.model.learners.predictions import predicted  # That module imports this one.
+        from exactloo.model.learners.predictions import (
+            predicted,
+        )  # That module imports this one.
 
         return predicted(self, counts)
 
@@ -406,7 +412,9 @@ def check_learner(learner: object, name: str) -> None:
 
 def warn_of_order(learner: Learner, problem: Problem) -> None:
     """Tell the user that a learner's answer depends on an order of the points that nobody has stated."""
-    shown = ", ".join([*map(str, problem.points[:8]), *(["..."] if len(problem.points) > 8 else [])])
+    shown = ", ".join(
+        [*map(str, problem.points[:8]), *(["..."] if len(problem.points) > 8 else [])]
+    )
     warn(
         f"{learner!r} uses the order of the points, which nobody has stated, and is taken to be: {shown}. "
         "State it with points= where the problem is made, or with an ordered categorical; in a file, number "

@@ -38,7 +38,9 @@ class LeastSquares(Learner):
         vectors = Vectors.of(features, "features")
         limit = None if bound is None else to_fraction(bound, "bound")
         if limit is not None and limit < 0:
-            raise ExactlooError(f"bound must not be negative, but is {fraction_text(limit, 40)}")
+            raise ExactlooError(
+                f"bound must not be negative, but is {fraction_text(limit, 40)}"
+            )
         if limit is not None and len(vectors.rows[0]) > 1:
             raise ExactlooError(
                 "bound needs a single feature: with more, the best w of bounded length is not rational"
@@ -51,17 +53,30 @@ class LeastSquares(Learner):
 
     def _described(self) -> dict[str, Any]:
         bound = None if self.bound is None else plain_number(self.bound)
-        return {"kind": "least_squares", "features": self._features.data(), "bound": bound}
+        return {
+            "kind": "least_squares",
+            "features": self._features.data(),
+            "bound": bound,
+        }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         try:
-            targets = [to_fraction(label, f"labels[{y}]") for y, label in enumerate(problem.labels)]
+            targets = [
+                to_fraction(label, f"labels[{y}]")
+                for y, label in enumerate(problem.labels)
+            ]
         except ExactlooError as error:
-            raise ExactlooError(f"LeastSquares predicts the problem's labels, so {error}") from None
+            raise ExactlooError(
+                f"LeastSquares predicts the problem's labels, so {error}"
+            ) from None
         features, denominator = self._features.on(problem)
         # Scaling all features alike changes no prediction, so they are taken as whole numbers.
-        rule = LeastSquaresRule(features, targets, None if self.bound is None else self.bound / denominator)
-        nanoseconds = 30_000 + 2_000 * (features.size + features.shape[1] ** 2 + len(features) * len(targets))
+        rule = LeastSquaresRule(
+            features, targets, None if self.bound is None else self.bound / denominator
+        )
+        nanoseconds = 30_000 + 2_000 * (
+            features.size + features.shape[1] ** 2 + len(features) * len(targets)
+        )
         return LearnerSpec(rule, Pointwise(problem.shape), nanoseconds, squared=rule)
 
 
@@ -73,17 +88,24 @@ class LeastSquaresRule:
     solution u of G G u = X'y. Row reduction finds one, whether or not G is singular.
     """
 
-    def __init__(self, features: Array, targets: list[Fraction], bound: Fraction | None) -> None:
-        self.features, self.shape = features, (len(features), len(targets))
-        self.targets = np.fromiter((fmpq(*value.as_integer_ratio()) for value in targets), object)
+    def __init__(
+        self, features: Array, targets: list[Fraction], bound: Fraction | None
+    ) -> None:
+        self.features = features
+        self.shape = (len(features), len(targets))
+        self.targets = np.fromiter(
+            (fmpq(*value.as_integer_ratio()) for value in targets), object
+        )
         self.bound = None if bound is None else fmpq(*bound.as_integer_ratio())
         # Neighbouring samples share training sets, so about 64 MiB of fits are remembered.
-        self._cached_losses = lru_cache(2**26 // (400 + 100 * len(features) * len(targets)))(
-            self._fitted_losses
-        )
+        self._cached_losses = lru_cache(
+            2**26 // (400 + 100 * len(features) * len(targets))
+        )(self._fitted_losses)
 
     def fit(self, counts: Array, block: int, weights: Array) -> int:
-        raise ExactlooError("LeastSquares predicts numbers, and this call needs a learner that picks labels")
+        raise ExactlooError(
+            "LeastSquares predicts numbers, and this call needs a learner that picks labels"
+        )
 
     def losses(self, counts: Array) -> Array:
         return self._cached_losses(np.asarray(counts, np.int64).tobytes())
@@ -93,21 +115,33 @@ class LeastSquaresRule:
         # lcm(1, ..., n) has about 3n bits, which gives the first bound. G depends only on how many examples
         # each point has, so there are few different minors, which gives the second.
         points, size = self.features.shape
-        minor: int = (m * size * int(abs(self.features).max()) ** 2 + 1) ** min(size, points)
+        minor: int = (m * size * int(abs(self.features).max()) ** 2 + 1) ** min(
+            size, points
+        )
         return 64 + min(3 * minor, 4 * minor.bit_length() * compositions(m, points))
 
     def _fitted_losses(self, content: bytes) -> Array:
         """`losses`, given the bytes of the counts, which can be a cache's key."""
-        counts, features = np.frombuffer(content, np.int64).reshape(self.shape).astype(object), self.features
+        counts = np.frombuffer(content, np.int64).reshape(self.shape).astype(object)
+        features = self.features
         gram = fmpq_mat((features.T * counts.sum(axis=1) @ features).tolist())
-        moments, size = features.T @ (counts @ self.targets), gram.nrows()
-        rows = [[*row, moment] for row, moment in zip((gram * gram).tolist(), moments, strict=True)]
-        (echelon, rank), u = fmpq_mat(rows).rref(), fmpq_mat(size, 1)
-        for row in echelon.tolist()[:rank]:  # A row's first 1 is its pivot. The free unknowns stay 0.
+        moments = features.T @ (counts @ self.targets)
+        size = gram.nrows()
+        rows = [
+            [*row, moment]
+            for row, moment in zip((gram * gram).tolist(), moments, strict=True)
+        ]
+        (echelon, rank) = fmpq_mat(rows).rref()
+        u = fmpq_mat(size, 1)
+        for row in echelon.tolist()[
+            :rank
+        ]:  # A row's first 1 is its pivot. The free unknowns stay 0.
             u[row.index(fmpq(1)), 0] = row[-1]
         w = (gram * u).entries()
         if self.bound is not None:
             w = [min(max(w[0], -self.bound), self.bound)]
-        losses: Array = ((features @ np.fromiter(w, object))[:, None] - self.targets) ** 2
+        losses: Array = (
+            (features @ np.fromiter(w, object))[:, None] - self.targets
+        ) ** 2
         losses.flags.writeable = False
         return losses

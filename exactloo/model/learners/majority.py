@@ -8,7 +8,13 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Learner, LearnerSpec, Listed, Votes
-from exactloo.model.learners.ties import Ties, choose_highest, fewest_mistakes, most_tied, tie_code
+from exactloo.model.learners.ties import (
+    Ties,
+    choose_highest,
+    fewest_mistakes,
+    most_tied,
+    tie_code,
+)
 from exactloo.model.problem import Problem
 
 
@@ -29,7 +35,9 @@ class Majority(Learner):
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         points, labels = problem.shape
-        constants = np.repeat(np.arange(labels, dtype=np.int32)[:, None], points, axis=1)
+        constants = np.repeat(
+            np.arange(labels, dtype=np.int32)[:, None], points, axis=1
+        )
         return LearnerSpec(
             MajorityRule(tie_code(self.ties)),
             Listed(constants),

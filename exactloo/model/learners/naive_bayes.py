@@ -23,7 +23,13 @@ from exactloo.base.text import fraction_text
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.model.learners.features import columns_of, given_categories
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
-from exactloo.model.learners.signs import EXACT_IN_FLOATS, ROUNDING, primes_for, primes_needed, sign_of
+from exactloo.model.learners.signs import (
+    EXACT_IN_FLOATS,
+    ROUNDING,
+    primes_for,
+    primes_needed,
+    sign_of,
+)
 from exactloo.model.learners.vectors import Coordinates, Vectors, plain_number
 from exactloo.model.problem import Problem
 
@@ -52,13 +58,18 @@ class NaiveBayes(Learner):
     def __init__(self, features: Coordinates | None = None, alpha: Number = 1) -> None:
         smoothing = to_fraction(alpha, "alpha")
         if smoothing < 0:
-            raise ExactlooError(f"alpha must not be negative, but is {fraction_text(smoothing, 40)}")
+            raise ExactlooError(
+                f"alpha must not be negative, but is {fraction_text(smoothing, 40)}"
+            )
         if max(smoothing.as_integer_ratio()) >= 10**_ALPHA_DIGITS:
             raise ExactlooError(
                 f"alpha must be a ratio of whole numbers of at most {_ALPHA_DIGITS} digits each, but is "
                 f"{fraction_text(smoothing, 40)}"
             )
-        vars(self).update(_features=None if features is None else given_categories(features), alpha=smoothing)
+        vars(self).update(
+            _features=None if features is None else given_categories(features),
+            alpha=smoothing,
+        )
 
     def __repr__(self) -> str:
         arguments = [f"features={self._features}"] if self._features else []
@@ -67,20 +78,34 @@ class NaiveBayes(Learner):
 
     def _described(self) -> dict[str, Any]:
         features = self._features.data() if self._features else None
-        return {"kind": "naive_bayes", "features": features, "alpha": plain_number(self.alpha)}
+        return {
+            "kind": "naive_bayes",
+            "features": features,
+            "alpha": plain_number(self.alpha),
+        }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        (points, labels), (p, q) = problem.shape, self.alpha.as_integer_ratio()
-        codes = np.array([distinct(column)[1] for column in columns_of(self._features, problem)])
+        (points, labels) = problem.shape
+        (p, q) = self.alpha.as_integer_ratio()
+        codes = np.array(
+            [distinct(column)[1] for column in columns_of(self._features, problem)]
+        )
         values = codes.max(axis=1) + 1
-        cycles = np.array([_cycles(row) for row in (*codes, np.zeros(points, np.int64))])
+        cycles = np.array(
+            [_cycles(row) for row in (*codes, np.zeros(points, np.int64))]
+        )
         # A bit to spare for each factor, since the kernel finds its own bound in floats.
-        primes = primes_for(64 + 2 * len(codes) * ((q * 2**62 + p * points).bit_length() + 1))
-        residues = np.array([[p % prime, q % prime] for prime in primes.tolist()], np.int64)
+        primes = primes_for(
+            64 + 2 * len(codes) * ((q * 2**62 + p * points).bit_length() + 1)
+        )
+        residues = np.array(
+            [[p % prime, q % prime] for prime in primes.tolist()], np.int64
+        )
         return LearnerSpec(
             NaiveBayesRule(cycles, values, float(p), float(q), primes, residues),
             Pointwise(problem.shape),
-            nanoseconds=(labels - 1) * (4 + 2 * len(codes) + 1.5 * points * float(1 + sum(1 / values))),
+            nanoseconds=(labels - 1)
+            * (4 + 2 * len(codes) + 1.5 * points * float(1 + sum(1 / values))),
         )
 
 
@@ -88,7 +113,8 @@ def _cycles(codes: Array) -> Array:
     """`[point]`: the next point with the same code. After the last comes the first."""
     order = np.argsort(codes, kind="stable")
     firsts = np.flatnonzero(np.diff(codes[order], prepend=-1))
-    following, cycles = np.roll(order, -1), np.empty(len(codes), np.int64)
+    following = np.roll(order, -1)
+    cycles = np.empty(len(codes), np.int64)
     following[np.roll(firsts, -1) - 1] = order[firsts]
     cycles[order] = following
     return cycles
@@ -125,41 +151,67 @@ class NaiveBayesRule(NamedTuple):
             return size > 0
         # `new` and `old` are the two scores times both denominators. Each is 0 or at least 1, and has an
         # exponent of its own, so it neither overflows nor underflows: new / old * _LARGE^lead is their ratio.
-        new, old, lead, has_shrunk = float(size), float(other_size), 0, False
-        scaled, other_scaled = self.q * new, self.q * old
+        new = float(size)
+        old = float(other_size)
+        lead = 0
+        has_shrunk = False
+        scaled = self.q * new
+        other_scaled = self.q * old
         for j in range(features):
             alike, other_alike = self.sharing_feature(j, counts, x, one, other)
             added = self.p * float(self.values[j])
             new *= (self.q * float(alike) + self.p) * (other_scaled + added)
             old *= (self.q * float(other_alike) + self.p) * (scaled + added)
             if new > _LARGE:
-                new, lead, has_shrunk = new / _LARGE, lead + 1, True
+                new = new / _LARGE
+                lead = lead + 1
+                has_shrunk = True
             if old > _LARGE:
-                old, lead, has_shrunk = old / _LARGE, lead - 1, True
+                old = old / _LARGE
+                lead = lead - 1
+                has_shrunk = True
         if not new or not old or not (has_shrunk or new + old >= EXACT_IN_FLOATS):
             return new > old
         if abs(lead) > 1:
             return lead > 0
-        new, old = new * _LARGE if lead > 0 else new, old * _LARGE if lead < 0 else old
+        new = new * _LARGE if lead > 0 else new
+        old = old * _LARGE if lead < 0 else old
         # Nothing was subtracted, and each feature has brought at most 12 roundings.
         if abs(new - old) > (new + old) * (12 * features + 1) * ROUNDING:
             return new > old
         return self.scores_higher(counts, x, one, other, size + other_size)
 
     @compiled
-    def sharing_feature(self, j: int, counts: Array, x: int, one: int, other: int) -> tuple[int, int]:
+    def sharing_feature(
+        self, j: int, counts: Array, x: int, one: int, other: int
+    ) -> tuple[int, int]:
         """n_yj for two labels; or n_y, if j is the number of features."""
-        size, other_size, z = counts[x, one], counts[x, other], self.cycles[j, x]
+        size = counts[x, one]
+        other_size = counts[x, other]
+        z = self.cycles[j, x]
         while z != x:
-            size, other_size, z = size + counts[z, one], other_size + counts[z, other], self.cycles[j, z]
+            size = size + counts[z, one]
+            other_size = other_size + counts[z, other]
+            z = self.cycles[j, z]
         return int(size), int(other_size)
 
     @compiled_apart
-    def scores_higher(self, counts: Array, x: int, one: int, other: int, examples: int) -> bool:
+    def scores_higher(
+        self, counts: Array, x: int, one: int, other: int, examples: int
+    ) -> bool:
         """Whether one label's score exceeds the other's, exactly. Neither has more than these examples."""
         largest_factor = self.q * float(examples) + self.p * len(counts)
-        bits = (math.log(float(examples)) + 2 * len(self.values) * math.log(largest_factor)) / math.log(2.0)
-        return sign_of(_ScoreGap(self, counts, x, one, other), self.primes, primes_needed(int(bits) + 2)) > 0
+        bits = (
+            math.log(float(examples)) + 2 * len(self.values) * math.log(largest_factor)
+        ) / math.log(2.0)
+        return (
+            sign_of(
+                _ScoreGap(self, counts, x, one, other),
+                self.primes,
+                primes_needed(int(bits) + 2),
+            )
+            > 0
+        )
 
 
 class _ScoreGap(NamedTuple):
@@ -174,17 +226,19 @@ class _ScoreGap(NamedTuple):
     @compiled
     def residue_for(self, place: int, prime: int) -> int:
         rule, counts, x, one, other = self
-        p, q, features = int(rule.residues[place, 0]), int(rule.residues[place, 1]), len(rule.values)
+        p = int(rule.residues[place, 0])
+        q = int(rule.residues[place, 1])
+        features = len(rule.values)
         size, other_size = rule.sharing_feature(features, counts, x, one, other)
-        new, old = size % prime, other_size % prime
-        scaled, other_scaled = q * new, q * old
+        new = size % prime
+        old = other_size % prime
+        scaled = q * new
+        other_scaled = q * old
         for j in range(features):
             alike, other_alike = rule.sharing_feature(j, counts, x, one, other)
             added = p * int(rule.values[j])
             new = new * ((q * (alike % prime) + p) % prime) % prime
             old = old * ((q * (other_alike % prime) + p) % prime) % prime
-            new, old = (
-                new * ((other_scaled + added) % prime) % prime,
-                old * ((scaled + added) % prime) % prime,
-            )
+            new = new * ((other_scaled + added) % prime) % prime
+            old = old * ((scaled + added) % prime) % prime
         return (new - old) % prime

@@ -11,7 +11,14 @@ from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
-from exactloo.model.learners.ties import LAST, RANDOM, Ties, choose_highest, most_tied, tie_code
+from exactloo.model.learners.ties import (
+    LAST,
+    RANDOM,
+    Ties,
+    choose_highest,
+    most_tied,
+    tie_code,
+)
 from exactloo.model.learners.vectors import Coordinates, Vectors
 from exactloo.model.problem import Problem
 
@@ -36,7 +43,9 @@ class Neighbors(Learner):
     _positions: Vectors | None
     ties: Ties
 
-    def __init__(self, k: int, positions: Coordinates | None = None, ties: Ties = "first") -> None:
+    def __init__(
+        self, k: int, positions: Coordinates | None = None, ties: Ties = "first"
+    ) -> None:
         tie_code(ties)  # Refuses an unknown tie rule.
         vectors = None if positions is None else Vectors.of(positions, "positions")
         vars(self).update(k=to_integer(k, "k", 1), _positions=vectors, ties=ties)
@@ -47,7 +56,12 @@ class Neighbors(Learner):
 
     def _described(self) -> dict[str, Any]:
         positions = self._positions.data() if self._positions else None
-        return {"kind": "neighbors", "k": self.k, "positions": positions, "ties": self.ties}
+        return {
+            "kind": "neighbors",
+            "k": self.k,
+            "positions": positions,
+            "ties": self.ties,
+        }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         points, labels = problem.shape
@@ -56,13 +70,20 @@ class Neighbors(Learner):
                 f"Neighbors ranks every pair of points, so it takes at most {count_text(_MOST_POINTS)}; "
                 f"the problem has {count_text(points)}"
             )
-        positions = self._positions.on(problem)[0] if self._positions else np.arange(points)[:, None]
+        positions = (
+            self._positions.on(problem)[0]
+            if self._positions
+            else np.arange(points)[:, None]
+        )
         if int(abs(positions).max()) ** 2 * positions.shape[1] < 2**60:
             positions = positions.astype(np.int64)  # No squared distance can overflow.
-        nearest, k = np.stack([_nearest_to(positions, x) for x in range(points)]), min(self.k, _NEVER)
+        nearest = np.stack([_nearest_to(positions, x) for x in range(points)])
+        k = min(self.k, _NEVER)
         distinct_positions = nearest[:, 0, 1].all()
         return LearnerSpec(
-            NeighborsRule(nearest, k, k if distinct_positions else _NEVER, tie_code(self.ties)),
+            NeighborsRule(
+                nearest, k, k if distinct_positions else _NEVER, tie_code(self.ties)
+            ),
             Pointwise(problem.shape),
             nanoseconds=labels * (1 + points // 8),
             most_tied=most_tied(self.ties, labels),
@@ -74,7 +95,9 @@ def _nearest_to(positions: Array, x: int) -> Array:
     """The points in order of their distance from x, as `NeighborsRule.nearest[x]` holds them."""
     distances = ((positions - positions[x]) ** 2).sum(axis=1)
     order = np.argsort(distances, kind="stable")
-    return np.stack([order, np.append(np.diff(distances[order]) != 0, True)], axis=1).astype(np.uint16)
+    return np.stack(
+        [order, np.append(np.diff(distances[order]) != 0, True)], axis=1
+    ).astype(np.uint16)
 
 
 class NeighborsRule(NamedTuple):
@@ -97,11 +120,18 @@ class NeighborsRule(NamedTuple):
         # In a large sample the examples at x itself usually decide, so they are tried first, without writing
         # to `weights`. `tied` may be a false alarm, from a tie that a later label beats; that costs only
         # time.
-        winner, most, voters, tied = 0, counts[block, 0], counts[block, 0], False
+        winner = 0
+        most = counts[block, 0]
+        voters = counts[block, 0]
+        tied = False
         for y in range(1, counts.shape[1]):
             votes = counts[block, y]
             winner = y if votes + (self.ties == LAST) > most else winner
-            most, voters, tied = max(most, votes), voters + votes, tied | (votes == most)
+            most, voters, tied = (
+                max(most, votes),
+                voters + votes,
+                tied | (votes == most),
+            )
         if voters >= self.enough_at_point and not (self.ties == RANDOM and tied):
             return winner
         return self.fit_by_distance(counts, block, weights)

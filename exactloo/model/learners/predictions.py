@@ -19,37 +19,54 @@ def predicted(learner: Learner, given: Any) -> list[list[Any]]:
     counts = _checked(given)
     ones = np.ones_like(counts)
     problem = Problem.from_weights(
-        given * 0 + ones if hasattr(given, "index") and hasattr(given, "columns") else ones
+        given * 0 + ones
+        if hasattr(given, "index") and hasattr(given, "columns")
+        else ones
     )
-    with suppress(ExactlooError):  # The chances may be irrational. Any other error comes again below.
+    with suppress(
+        ExactlooError
+    ):  # The chances may be irrational. Any other error comes again below.
         return _chances(learner, problem, counts, exact=True)
     return _chances(learner, problem, counts, exact=False)
 
 
 def _checked(given: Any) -> Array:
     expected = "a table counts[point][label]"
-    rows = [listed(row, "counts", expected) for row in listed(given, "counts", expected)]
+    rows = [
+        listed(row, "counts", expected) for row in listed(given, "counts", expected)
+    ]
     if len(lengths := set(map(len, rows))) != 1 or 0 in lengths:
-        raise ExactlooError("counts must have a row for each point, and in each row a count for each label")
+        raise ExactlooError(
+            "counts must have a row for each point, and in each row a count for each label"
+        )
     if lengths == {1}:
         raise ExactlooError("counts needs a column for each of two or more labels")
-    counts = [[to_integer(n, f"counts[{x}][{y}]") for y, n in enumerate(row)] for x, row in enumerate(rows)]
+    counts = [
+        [to_integer(n, f"counts[{x}][{y}]") for y, n in enumerate(row)]
+        for x, row in enumerate(rows)
+    ]
     if sum(map(sum, counts)) >= 2**62:
         raise ExactlooError("counts must sum to less than 2^62")
     return np.array(counts, np.int64)
 
 
-def _chances(learner: Learner, problem: Problem, counts: Array, exact: bool) -> list[list[Any]]:
+def _chances(
+    learner: Learner, problem: Problem, counts: Array, exact: bool
+) -> list[list[Any]]:
     spec = learner._on(problem, exact)
     if spec.squared:
-        raise ExactlooError(f"{learner!r} predicts numbers, so it has no chances of labels")
+        raise ExactlooError(
+            f"{learner!r} predicts numbers, so it has no chances of labels"
+        )
     if spec.ordered:
         way_out = f". Way out: {spec.if_symmetric}" if spec.if_symmetric else ""
         raise ExactlooError(
             f"{learner!r} may depend on the order of its sample, which counts do not give{way_out}"
         )
-    dtype, (blocks, candidates) = spec.weight_type(exact), spec.candidates.shape
-    rule, weights = spec.rule_for(False, Room(int(counts.sum()), dtype)), np.zeros(candidates, dtype)
+    dtype = spec.weight_type(exact)
+    (blocks, candidates) = spec.candidates.shape
+    rule = spec.rule_for(False, Room(int(counts.sum()), dtype))
+    weights = np.zeros(candidates, dtype)
     chances = [[Fraction(0) if exact else 0.0] * counts.shape[1] for _ in counts]
     for block in range(blocks):
         try:

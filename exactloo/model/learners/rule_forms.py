@@ -27,9 +27,15 @@ class Query(NamedTuple):
         return self.arrays if self.x is None else (*self.arrays, self.x)
 
     def __str__(self) -> str:
-        named = zip(("counts",) if len(self.arrays) == 1 else ("xs", "ys"), self.arrays, strict=True)
+        named = zip(
+            ("counts",) if len(self.arrays) == 1 else ("xs", "ys"),
+            self.arrays,
+            strict=True,
+        )
         point = [] if self.x is None else [f"x={self.x}"]
-        return ", ".join([*(f"{name}={array.tolist()}" for name, array in named), *point])
+        return ", ".join(
+            [*(f"{name}={array.tolist()}" for name, array in named), *point]
+        )
 
 
 class Fault(NamedTuple):
@@ -50,17 +56,26 @@ class RuleForms:
     A training set comes as kernels hold it: as counts, or a `OrderedSample` if `ordered`.
     """
 
-    def __init__(self, rule: Callable[..., Any], problem: Problem, ordered: bool) -> None:
-        self.ordered, self.labels = ordered, len(problem.labels)
+    def __init__(
+        self, rule: Callable[..., Any], problem: Problem, ordered: bool
+    ) -> None:
+        self.ordered = ordered
+        self.labels = len(problem.labels)
         self.width = self.labels
         """How many numbers a list that the function returns must have."""
         # NumPy's 0 / 0 is a NaN that a rule may count on. An integer that overflows still gives a warning.
-        self.function = np.errstate(divide="ignore", invalid="ignore")(python_form(rule))
+        self.function = np.errstate(divide="ignore", invalid="ignore")(
+            python_form(rule)
+        )
         self.machine_code: CompiledFunction | None = None
         """`CheckedRule` sets this, when it compiles the rule."""
-        each_once = OrderedSample(*np.array([cell[:2] for cell in cells_of(problem)], np.int64).T.copy())
+        each_once = OrderedSample(
+            *np.array([cell[:2] for cell in cells_of(problem)], np.int64).T.copy()
+        )
         counts = np.zeros(problem.shape, np.int64)
-        self.empty = self.arguments(OrderedSample(each_once.xs[:0], each_once.ys[:0]) if ordered else counts)
+        self.empty = self.arguments(
+            OrderedSample(each_once.xs[:0], each_once.ys[:0]) if ordered else counts
+        )
         count_into(counts, each_once, 1)
         self.example = self.arguments(each_once if ordered else counts)
         """The training set with each example once."""
@@ -123,7 +138,11 @@ class RuleForms:
                 return int(returned)
         elif len(returned) == self.labels and _are_weights(returned):
             return list(map(int, returned))
-        shown = returned.tolist() if isinstance(returned, np.ndarray | np.generic) else returned
+        shown = (
+            returned.tolist()
+            if isinstance(returned, np.ndarray | np.generic)
+            else returned
+        )
         return Fault(f"returned {reprlib.repr(shown)}")
 
 
@@ -142,17 +161,26 @@ def are_equal(one: Answer, other: Answer, as_floats: bool = False) -> bool:
     if isinstance(one, Fault) or isinstance(other, Fault):
         return type(one) is type(other)
     if as_floats and isinstance(one, list) and isinstance(other, list):
-        return all(abs(mine - theirs) <= mine >> 50 for mine, theirs in zip(one, other, strict=True))
+        return all(
+            abs(mine - theirs) <= mine >> 50
+            for mine, theirs in zip(one, other, strict=True)
+        )
     return one == other
 
 
 def described(answer: Answer) -> str:
     """What the rule did, as words to follow its name: "returned 1"."""
-    return answer.description if isinstance(answer, Fault) else f"returned {reprlib.repr(answer)}"
+    return (
+        answer.description
+        if isinstance(answer, Fault)
+        else f"returned {reprlib.repr(answer)}"
+    )
 
 
 def is_list(returned: object) -> bool:
-    return isinstance(returned, list | tuple) or (isinstance(returned, np.ndarray) and returned.ndim == 1)
+    return isinstance(returned, list | tuple) or (
+        isinstance(returned, np.ndarray) and returned.ndim == 1
+    )
 
 
 def _are_weights(numbers: Any) -> bool:

@@ -32,7 +32,9 @@ class OwnRule(Learner):
             inspect.signature(self.rule).bind(*self._arrays, "x")
         except TypeError:
             arguments = ", ".join(self._arrays)
-            raise ExactlooError(f"rule must be a function of ({arguments}, x), not {self._name}") from None
+            raise ExactlooError(
+                f"rule must be a function of ({arguments}, x), not {self._name}"
+            ) from None
         except ValueError:
             pass  # Some callables do not tell their signature.
 
@@ -50,18 +52,31 @@ class OwnRule(Learner):
 
     def __getstate__(self) -> dict[str, Any]:
         """Checkpoints know a user's learner by this state, so a new field is left out at its default."""
-        return {name: value for name, value in vars(self).items() if name != "_interpreted" or value}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name != "_interpreted" or value
+        }
 
     def _findings(self) -> list[str]:
         return [
-            name for name, found in [("tosses", self._tosses), ("interpreted", self._interpreted)] if found
+            name
+            for name, found in [
+                ("tosses", self._tosses),
+                ("interpreted", self._interpreted),
+            ]
+            if found
         ]
 
     def _knowing(self, findings: list[str]) -> Learner:
-        return replace(self, _tosses="tosses" in findings, _interpreted="interpreted" in findings)
+        return replace(
+            self, _tosses="tosses" in findings, _interpreted="interpreted" in findings
+        )
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        checked = CheckedRule(self, problem, exact, RuleForms(self.rule, problem, self._ordered))
+        checked = CheckedRule(
+            self, problem, exact, RuleForms(self.rule, problem, self._ordered)
+        )
         # Exact weights may have any size, and only Python has big rationals.
         compilable = not (self._interpreted or (checked.tosses and exact))
         return LearnerSpec(
@@ -90,7 +105,8 @@ class CountRule(OwnRule):
     accept an empty training set.
     """
 
-    _arrays, _ordered = ("counts",), False
+    _arrays = ("counts",)
+    _ordered = False
 
 
 class SequenceRule(OwnRule):
@@ -99,4 +115,5 @@ class SequenceRule(OwnRule):
     All else is as for `CountRule`, which reaches far larger samples.
     """
 
-    _arrays, _ordered = ("xs", "ys"), True
+    _arrays = ("xs", "ys")
+    _ordered = True

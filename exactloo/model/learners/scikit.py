@@ -14,7 +14,13 @@ from exactloo.base.errors import ExactlooError, require
 from exactloo.base.exact import to_flag
 from exactloo.model.learners.estimator_inputs import as_table, inputs_for
 from exactloo.model.learners.estimator_rule import EstimatorRule
-from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Workload, warn_of_order
+from exactloo.model.learners.learner import (
+    Learner,
+    LearnerSpec,
+    Pointwise,
+    Workload,
+    warn_of_order,
+)
 from exactloo.model.learners.vectors import check_rows
 from exactloo.model.problem import Problem
 
@@ -39,10 +45,16 @@ class Sklearn(Learner):
     set.
     """
 
-    def __init__(self, estimator: Any, features: Any = None, symmetric: bool | None = None) -> None:
+    def __init__(
+        self, estimator: Any, features: Any = None, symmetric: bool | None = None
+    ) -> None:
         base = require("sklearn.base", "Sklearn", "sklearn")
-        usable = not isinstance(estimator, type) and all(hasattr(estimator, m) for m in ("fit", "predict"))
-        with suppress(AttributeError):  # An estimator need not have scikit-learn's tags.
+        usable = not isinstance(estimator, type) and all(
+            hasattr(estimator, m) for m in ("fit", "predict")
+        )
+        with suppress(
+            AttributeError
+        ):  # An estimator need not have scikit-learn's tags.
             usable = usable and not base.is_regressor(estimator)
         if not usable:
             raise ExactlooError(
@@ -73,7 +85,9 @@ class Sklearn(Learner):
         key = repr((problem.points, problem.labels, types))
         if key not in self._rules:
             inputs = partial(inputs_for, self._estimator, self._features, problem)
-            self._rules[key] = EstimatorRule(self._estimator, inputs, problem.shape, self._symmetric)
+            self._rules[key] = EstimatorRule(
+                self._estimator, inputs, problem.shape, self._symmetric
+            )
         rule = self._rules[key]
 
         def examine(trials: Iterable[Any], workload: Workload, seconds: float) -> int:
@@ -88,7 +102,9 @@ class Sklearn(Learner):
             ordered=not self._symmetric,
             compilable=False,
             examine=examine,
-            training=lambda rows: int(_FIT_NANOSECONDS * _simple_fits(self._estimator, rows)),
+            training=lambda rows: int(
+                _FIT_NANOSECONDS * _simple_fits(self._estimator, rows)
+            ),
             if_symmetric="symmetric=True, if the model ignores the order of its rows",
         )
 
@@ -98,12 +114,16 @@ def _simple_fits(estimator: Any, rows: int) -> float:
 
     An ensemble's members cost half.
     """
-    parameters = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    parameters = (
+        estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    )
     parts = [part for value in parameters.values() for part in _estimators_in(value)]
     fits = 1 + sum(_simple_fits(part, rows) - 1 for part in parts)
     if isinstance(members := parameters.get("n_estimators"), numbers.Integral):
         fits += int(members) / 2
-    if "cv" not in parameters or (isinstance(parameters["cv"], str) and parameters["cv"] == "prefit"):
+    if "cv" not in parameters or (
+        isinstance(parameters["cv"], str) and parameters["cv"] == "prefit"
+    ):
         return fits
     return fits * (1 + _candidates(parameters) * _splits(parameters["cv"], rows))
 
@@ -119,11 +139,19 @@ def _candidates(parameters: dict[str, Any]) -> int:
     """How many settings a search tries."""
     from sklearn.model_selection import ParameterGrid
 
-    most = parameters.get("n_iter", parameters.get("n_candidates", parameters.get("Cs", 1)))
-    sampled = (
-        int(most) if isinstance(most, numbers.Integral) else 10 if isinstance(most, str) else np.size(most)
+    most = parameters.get(
+        "n_iter", parameters.get("n_candidates", parameters.get("Cs", 1))
     )
-    with suppress(TypeError, ValueError, KeyError):  # There is no grid, or it has a continuous distribution.
+    sampled = (
+        int(most)
+        if isinstance(most, numbers.Integral)
+        else 10
+        if isinstance(most, str)
+        else np.size(most)
+    )
+    with suppress(
+        TypeError, ValueError, KeyError
+    ):  # There is no grid, or it has a continuous distribution.
         if "param_grid" in parameters:
             return len(ParameterGrid(parameters["param_grid"]))
         return min(sampled, len(ParameterGrid(parameters["param_distributions"])))
@@ -134,6 +162,12 @@ def _splits(cv: Any, rows: int) -> int:
     """How many times an estimator's own cross-validation fits, on a training set of this many rows."""
     if isinstance(cv, numbers.Integral):
         return int(cv)
-    with suppress(AttributeError, TypeError, ValueError):  # It may be None, or need groups.
-        return len(cv) if isinstance(cv, list | tuple) else int(cv.get_n_splits(range(min(rows, 10**9))))
+    with suppress(
+        AttributeError, TypeError, ValueError
+    ):  # It may be None, or need groups.
+        return (
+            len(cv)
+            if isinstance(cv, list | tuple)
+            else int(cv.get_n_splits(range(min(rows, 10**9))))
+        )
     return 5

@@ -25,7 +25,14 @@ from exactloo.model.learners.learner import (
 )
 from exactloo.model.problem import Cell, Problem
 from exactloo.model.quantity_names import is_quantity, operands_of
-from exactloo.model.schemes import HeldOut, Holdout, KFold, LeavePOut, Repeated, stratify
+from exactloo.model.schemes import (
+    HeldOut,
+    Holdout,
+    KFold,
+    LeavePOut,
+    Repeated,
+    stratify,
+)
 from exactloo.model.statistics import HELD_OUT_ERROR
 from exactloo.model.subsets import SubsetIterator, next_arrangement
 
@@ -76,17 +83,26 @@ class Select(Composite):
     def _check_size(self, examples: int) -> None:
         super()._check_size(examples)
         scheme = _scheme_of(self.by)
-        if isinstance(scheme, LeavePOut) and choose(examples, scheme.p) * examples >= 2**62:
+        if (
+            isinstance(scheme, LeavePOut)
+            and choose(examples, scheme.p) * examples >= 2**62
+        ):
             raise TooLarge(
                 f"by={self.by!r} has too many folds to count on {examples} examples; hold out fewer"
             )
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        scheme, shape = _scheme_of(self.by), problem.shape
-        parts = [self._member_on(place, problem, exact) for place in range(len(self.learners))]
+        scheme = _scheme_of(self.by)
+        shape = problem.shape
+        parts = [
+            self._member_on(place, problem, exact)
+            for place in range(len(self.learners))
+        ]
         for member, part in zip(self.learners, parts, strict=True):
             if part.squared:
-                raise ExactlooError(f"Select compares mistakes, but {member!r} predicts numbers")
+                raise ExactlooError(
+                    f"Select compares mistakes, but {member!r} predicts numbers"
+                )
             if part.most_tied != 1:
                 raise _randomised(member)
         in_blocks = isinstance(scheme, KFold | Holdout)
@@ -94,7 +110,10 @@ class Select(Composite):
 
         def make(rules: Sequence[Rule], room: Room) -> Rule:
             self._check_size(room.examples)
-            *earlier, last = (pointwise(rule, part, room) for rule, part in zip(rules, parts, strict=True))
+            *earlier, last = (
+                pointwise(rule, part, room)
+                for rule, part in zip(rules, parts, strict=True)
+            )
             candidates: _Among | _Last = _Last(last)
             for rule in reversed(earlier):
                 candidates = _Among(rule, candidates)
@@ -106,11 +125,15 @@ class Select(Composite):
             return _SelectRule(candidates, estimator, scratch(len(parts)), scratch(1))
 
         refits = 1 + _usual_tests(scheme, math.prod(shape), ordered)
-        spec = composite_spec(Assembly(parts, make), Pointwise(shape), shape, ordered, refits)
+        spec = composite_spec(
+            Assembly(parts, make), Pointwise(shape), shape, ordered, refits
+        )
         if not in_blocks:
             return spec
         advice = "by='loo' in Select, which ignores the order of the sample"
-        return replace(spec, if_symmetric=" and ".join(filter(None, [spec.if_symmetric, advice])))
+        return replace(
+            spec, if_symmetric=" and ".join(filter(None, [spec.if_symmetric, advice]))
+        )
 
 
 def _left_out(scheme: HeldOut | None) -> int:
@@ -129,14 +152,18 @@ def _usual_tests(scheme: HeldOut | None, cells: int, ordered: bool) -> int:
 
 
 def _randomised(member: Learner) -> ExactlooError:
-    return ExactlooError(f"Select needs deterministic learners, but {member!r} is randomised")
+    return ExactlooError(
+        f"Select needs deterministic learners, but {member!r} is randomised"
+    )
 
 
 def _scheme_of(by: object) -> HeldOut | None:
     """The scheme that `by` names, or None for "train"."""
     if isinstance(by, str) and by == "train":
         return None
-    expected = f"by must be 'train' or an estimator, such as 'loo' or 'kfold_5', not {by!r}"
+    expected = (
+        f"by must be 'train' or an estimator, such as 'loo' or 'kfold_5', not {by!r}"
+    )
     if not (isinstance(by, str) and is_quantity(by)):
         raise ExactlooError(expected)
     try:
@@ -144,12 +171,21 @@ def _scheme_of(by: object) -> HeldOut | None:
     except ExactlooError as error:
         raise ExactlooError(f"in by: {error}") from None
     scheme = definition.scheme
-    if others or learners or summary not in ("", "mean") or definition.statistics != (HELD_OUT_ERROR,):
+    if (
+        others
+        or learners
+        or summary not in ("", "mean")
+        or definition.statistics != (HELD_OUT_ERROR,)
+    ):
         raise ExactlooError(expected)
     assert isinstance(scheme, HeldOut)
     if isinstance(scheme, Repeated):
-        raise ExactlooError(f"by must not shuffle, since Select is deterministic, but is {by!r}")
-    return replace(scheme, mean=True) if summary and isinstance(scheme, KFold) else scheme
+        raise ExactlooError(
+            f"by must not shuffle, since Select is deterministic, but is {by!r}"
+        )
+    return (
+        replace(scheme, mean=True) if summary and isinstance(scheme, KFold) else scheme
+    )
 
 
 # The candidates, as a linked list, since kernels cannot index a tuple of different records.
@@ -229,7 +265,11 @@ class _CountsEstimator(NamedTuple):
     @classmethod
     def of(cls, scheme: HeldOut | None, shape: tuple[int, int]) -> "_CountsEstimator":
         cells = [Cell(x, y, 1) for x, y in np.ndindex(shape)]
-        return cls(scratch(*shape), SubsetIterator.of([cells], shape), np.array([_left_out(scheme)]))
+        return cls(
+            scratch(*shape),
+            SubsetIterator.of([cells], shape),
+            np.array([_left_out(scheme)]),
+        )
 
     @compiled
     def remember(self, sample: Array) -> bool:
@@ -242,7 +282,9 @@ class _CountsEstimator(NamedTuple):
 
     @compiled
     def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
-        counts, subsets, examples = self.counts, self.subsets, 0
+        counts = self.counts
+        subsets = self.subsets
+        examples = 0
         tested = subsets.fold if self.sizes[0] else counts
         for cell in range(len(subsets.cells)):
             examples += subsets.held(counts, cell)
@@ -251,7 +293,8 @@ class _CountsEstimator(NamedTuple):
         while more:
             copies = 1
             for cell in range(len(subsets.cells)):
-                n, in_fold = subsets.held(counts, cell), subsets.held(subsets.fold, cell)
+                n = subsets.held(counts, cell)
+                in_fold = subsets.held(subsets.fold, cell)
                 for taken in range(min(in_fold, n - in_fold)):
                     copies = copies * (n - taken) // (taken + 1)
             for x in range(counts.shape[0]):
@@ -286,26 +329,44 @@ class _SequenceEstimator(NamedTuple):
     @classmethod
     def of(cls, scheme: HeldOut | None, examples: int) -> "_SequenceEstimator":
         if isinstance(scheme, KFold):
-            kind, number = _STRATIFIED if scheme.reads_labels else _CONTIGUOUS, scheme.k
+            kind = _STRATIFIED if scheme.reads_labels else _CONTIGUOUS
+            number = scheme.k
         elif isinstance(scheme, Holdout):
-            kind, number = _HOLDOUT, scheme.n
+            kind = _HOLDOUT
+            number = scheme.n
         else:
-            kind, number = _TRAIN if scheme is None else _SUBSETS, _left_out(scheme)
-        sample, trained = (OrderedSample(scratch(examples), scratch(examples)) for _ in range(2))
+            kind = _TRAIN if scheme is None else _SUBSETS
+            number = _left_out(scheme)
+        sample, trained = (
+            OrderedSample(scratch(examples), scratch(examples)) for _ in range(2)
+        )
         averages = isinstance(scheme, KFold) and scheme.mean
-        return cls(kind, min(number, examples + 1), averages, sample, scratch(1), trained, scratch(examples))
+        return cls(
+            kind,
+            min(number, examples + 1),
+            averages,
+            sample,
+            scratch(1),
+            trained,
+            scratch(examples),
+        )
 
     @compiled
     def remember(self, sample: OrderedSample) -> bool:
-        changed, self.length[0] = self.length[0] != len(sample.xs), len(sample.xs)
+        changed = self.length[0] != len(sample.xs)
+        self.length[0] = len(sample.xs)
         for i in range(len(sample.xs)):
-            changed |= self.sample.xs[i] != sample.xs[i] or self.sample.ys[i] != sample.ys[i]
+            changed |= (
+                self.sample.xs[i] != sample.xs[i] or self.sample.ys[i] != sample.ys[i]
+            )
             self.sample.xs[i], self.sample.ys[i] = sample.xs[i], sample.ys[i]
         return bool(changed)
 
     @compiled
     def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
-        n, number, fold_of = int(self.length[0]), self.number, self.fold_of
+        n = int(self.length[0])
+        number = self.number
+        fold_of = self.fold_of
         if n < number or (self.kind == _STRATIFIED and self.largest_class() < number):
             return
         in_folds = self.kind == _CONTIGUOUS or self.kind == _STRATIFIED
@@ -318,19 +379,31 @@ class _SequenceEstimator(NamedTuple):
         else:
             for i in range(n):
                 fold_of[i] = int(i >= n - number or self.kind == _TRAIN)
-        fold, more = 0 if in_folds else 1, True
+        fold = 0 if in_folds else 1
+        more = True
         while more:
             # Folds have `size` examples or one more, and each is weighted by the other of the two.
             fold_weight = size + int(fold >= larger) if self.averages else 1
             self.test_fold(fold, fold_weight, candidates, mistakes, weights)
             fold += int(in_folds)
-            more = fold < number if in_folds else self.kind == _SUBSETS and next_arrangement(fold_of[:n])
+            more = (
+                fold < number
+                if in_folds
+                else self.kind == _SUBSETS and next_arrangement(fold_of[:n])
+            )
 
     @compiled
     def test_fold(
-        self, fold: int, fold_weight: int, candidates: Any, mistakes: Array, weights: Array
+        self,
+        fold: int,
+        fold_weight: int,
+        candidates: Any,
+        mistakes: Array,
+        weights: Array,
     ) -> None:
-        xs, ys, size = self.sample.xs, self.sample.ys, 0
+        xs = self.sample.xs
+        ys = self.sample.ys
+        size = 0
         for i in range(self.length[0]):
             if self.fold_of[i] != fold or self.kind == _TRAIN:
                 self.trained.xs[size], self.trained.ys[size] = xs[i], ys[i]
@@ -338,7 +411,10 @@ class _SequenceEstimator(NamedTuple):
         training = OrderedSample(self.trained.xs[:size], self.trained.ys[:size])
         for i in range(self.length[0]):
             for candidate in range(len(mistakes) if self.fold_of[i] == fold else 0):
-                if candidates.predict_by(candidate, training, int(xs[i]), weights) != ys[i]:
+                if (
+                    candidates.predict_by(candidate, training, int(xs[i]), weights)
+                    != ys[i]
+                ):
                     mistakes[candidate] += fold_weight
 
     @compiled

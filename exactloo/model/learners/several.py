@@ -23,7 +23,9 @@ class Several(Composite):
     @classmethod
     def of(cls, learners: Mapping[str, Learner]) -> "Several":
         if not learners:
-            raise ExactlooError("learner is an empty mapping: it needs at least one learner")
+            raise ExactlooError(
+                "learner is an empty mapping: it needs at least one learner"
+            )
         for name, learner in learners.items():
             if not isinstance(name, str) or not re.fullmatch(r"\w+", name):
                 raise ExactlooError(
@@ -38,13 +40,21 @@ class Several(Composite):
         return dict(zip(self.names, self.learners, strict=True))
 
     def __repr__(self) -> str:
-        return ", ".join(f"{name} = {learner!r}" for name, learner in self.mapping.items())
+        return ", ".join(
+            f"{name} = {learner!r}" for name, learner in self.mapping.items()
+        )
 
     def _described(self) -> dict[str, Any]:
-        return {"kind": "several", "names": self.names, "learners": [m._described() for m in self.learners]}
+        return {
+            "kind": "several",
+            "names": self.names,
+            "learners": [m._described() for m in self.learners],
+        }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        raise ExactlooError(f"this call takes one learner, and not several with names: {self!r}")
+        raise ExactlooError(
+            f"this call takes one learner, and not several with names: {self!r}"
+        )
 
 
 def as_learner(learner: Learners) -> Learner:

@@ -56,14 +56,16 @@ def primes_for(bits: int) -> Array:
 def sign_of(number: LongNumber, primes: Array, needed: int) -> int:
     """The number's sign: -1, 0 or 1. It uses the first `needed` primes, as `primes_needed` counts them."""
     for k in range(needed, 0, -1):
-        total, is_zero = 0, True
+        total = 0
+        is_zero = True
         for i in range(k):
             prime = int(primes[i])
             residue = number.residue_for(i, prime)
             if residue:
                 term = (residue * _inverse_of_others(primes, k, i) % prime) << 31
                 digits = ((term // prime) << 31) + ((term % prime) << 31) // prime
-                total, is_zero = (total + digits) & (_ONE - 1), False
+                total = (total + digits) & (_ONE - 1)
+                is_zero = False
         if is_zero:
             break
         # Each term was rounded down by less than 1. So if the total is within k of 0, then |x| / M is below
@@ -76,7 +78,9 @@ def sign_of(number: LongNumber, primes: Array, needed: int) -> int:
 @compiled
 def _inverse_of_others(primes: Array, k: int, i: int) -> int:
     """(M / p_i)^-1 modulo p_i, by Fermat's little theorem."""
-    prime, others, inverse = int(primes[i]), 1, 1
+    prime = int(primes[i])
+    others = 1
+    inverse = 1
     for j in range(k):
         if j != i:
             others = others * int(primes[j]) % prime
@@ -84,5 +88,6 @@ def _inverse_of_others(primes: Array, k: int, i: int) -> int:
     while exponent:
         if exponent & 1:
             inverse = inverse * others % prime
-        others, exponent = others * others % prime, exponent >> 1
+        others = others * others % prime
+        exponent = exponent >> 1
     return inverse

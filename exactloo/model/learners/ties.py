@@ -56,10 +56,14 @@ def choose_highest(weights: Array, ties: int) -> int:
     >>> choose_highest(scores, RANDOM) == TOSS, scores.tolist()
     (True, [1, 0, 1])
     """
-    winner, highest = 0, weights[0]
+    winner = 0
+    highest = weights[0]
     for candidate in range(1, len(weights)):
-        if weights[candidate] + (ties == LAST) > highest:  # On whole numbers, the 1 turns > into >=.
-            winner, highest = candidate, weights[candidate]
+        if (
+            weights[candidate] + (ties == LAST) > highest
+        ):  # On whole numbers, the 1 turns > into >=.
+            winner = candidate
+            highest = weights[candidate]
     if ties != RANDOM:
         return winner
     tied = 0

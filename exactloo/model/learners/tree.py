@@ -60,7 +60,10 @@ class Tree(Learner):
     min_samples_leaf: int
 
     def __init__(
-        self, features: Coordinates | None = None, max_depth: int | None = None, min_samples_leaf: int = 1
+        self,
+        features: Coordinates | None = None,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 1,
     ) -> None:
         vars(self).update(
             _features=None if features is None else given_numbers(features),
@@ -71,7 +74,11 @@ class Tree(Learner):
     def __repr__(self) -> str:
         arguments = [f"features={self._features}"] if self._features else []
         arguments += [] if self.max_depth is None else [f"max_depth={self.max_depth}"]
-        arguments += [] if self.min_samples_leaf == 1 else [f"min_samples_leaf={self.min_samples_leaf}"]
+        arguments += (
+            []
+            if self.min_samples_leaf == 1
+            else [f"min_samples_leaf={self.min_samples_leaf}"]
+        )
         return f"Tree({', '.join(arguments)})"
 
     def _described(self) -> dict[str, Any]:
@@ -83,13 +90,17 @@ class Tree(Learner):
         }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        (points, labels), columns = problem.shape, ordered_columns(self._features, problem)
+        (points, labels), columns = (
+            problem.shape,
+            ordered_columns(self._features, problem),
+        )
         ranks, digits = _ranks_and_digits(columns.values)
         cuts = int(ranks.max(axis=1).sum())
         deepest = min(cuts, points - 1)
         depth = deepest if self.max_depth is None else min(self.max_depth, deepest)
         isolates = depth == deepest and len(set(map(tuple, ranks.T.tolist()))) == points
-        steps, least = _steps(ranks), min(self.min_samples_leaf, _NEVER)
+        steps = _steps(ranks)
+        least = min(self.min_samples_leaf, _NEVER)
         fields = (
             np.append(np.arange(1, points), -1),
             steps,
@@ -102,31 +113,42 @@ class Tree(Learner):
         )
         # The more points, the more of them lack the examples for `TreeRule.fit`'s shortcut.
         walking = min(1, points / (64 if least == 1 else 12)) if isolates else 1
-        in_mask, in_tuple = points <= _MOST_POINTS_IN_MASK, labels <= _MOST_LABELS_IN_TUPLE
+        in_mask = points <= _MOST_POINTS_IN_MASK
+        in_tuple = labels <= _MOST_LABELS_IN_TUPLE
 
         def make(*_: object) -> TreeRule:
             nodes = _Masks.of(ranks) if in_mask else _Depths(scratch(points))
-            sums = (_no_votes(labels) if in_tuple else _VoteArray(scratch(labels)) for _ in range(3))
+            sums = (
+                _no_votes(labels) if in_tuple else _VoteArray(scratch(labels))
+                for _ in range(3)
+            )
             return TreeRule(nodes, next(sums), next(sums), next(sums), *fields)
 
         return LearnerSpec(
             make() if in_mask and in_tuple else Assembly((), make),
             Pointwise(problem.shape),
-            nanoseconds=_nanoseconds(problem.shape, len(steps) - 1, cuts, depth, walking),
+            nanoseconds=_nanoseconds(
+                problem.shape, len(steps) - 1, cuts, depth, walking
+            ),
             uses_point_order=columns.uses_point_order and depth > 0,
         )
 
 
-def _nanoseconds(shape: tuple[int, int], steps: int, cuts: int, depth: int, walking: float) -> float:
+def _nanoseconds(
+    shape: tuple[int, int], steps: int, cuts: int, depth: int, walking: float
+) -> float:
     """The time of a fit, if this share of all fits walk down the tree. The constants are measured."""
     points, labels = shape
     levels = min(depth, 1 + 0.4 * math.log2(points))
-    return 2 * labels + walking * (1 + labels / 2) * (points / 2 + levels * (3 + 1.1 * steps + 4 * cuts))
+    return 2 * labels + walking * (1 + labels / 2) * (
+        points / 2 + levels * (3 + 1.1 * steps + 4 * cuts)
+    )
 
 
 def _ranks_and_digits(columns: Sequence[Sequence[Fraction]]) -> tuple[Array, Array]:
     """`TreeRule.ranks` and `TreeRule.digits`: each feature's order, and its values as long whole numbers."""
-    ranks, levels = [], []
+    ranks = []
+    levels = []
     for column in columns:
         common = math.lcm(*{value.denominator for value in column})
         whole = [value.numerator * (common // value.denominator) for value in column]
@@ -134,10 +156,14 @@ def _ranks_and_digits(columns: Sequence[Sequence[Fraction]]) -> tuple[Array, Arr
         rank_of = {value: rank for rank, value in enumerate(values)}
         ranks.append([rank_of[value] for value in whole])
         levels.append([value - values[0] for value in values])
-    shifts = range(0, max(values[-1] for values in levels).bit_length() + 1, _DIGIT_BITS)
+    shifts = range(
+        0, max(values[-1] for values in levels).bit_length() + 1, _DIGIT_BITS
+    )
     digits = np.zeros((len(levels), max(map(len, levels)), len(shifts)), np.int64)
     for table, values in zip(digits, levels, strict=True):
-        table[: len(values)] = [[(value >> shift) % 2**_DIGIT_BITS for shift in shifts] for value in values]
+        table[: len(values)] = [
+            [(value >> shift) % 2**_DIGIT_BITS for shift in shifts] for value in values
+        ]
     return np.array(ranks, np.int64), digits
 
 
@@ -146,9 +172,15 @@ def _steps(ranks: Array) -> Array:
     tables = [np.array([[-1, -1, _NO_CUT]])]
     for feature, row in enumerate(ranks):
         order = np.argsort(row, kind="stable")
-        sorted_ranks, steps = row[order], int((row < row.max()).sum())
+        sorted_ranks = row[order]
+        steps = int((row < row.max()).sum())
         cut_after = np.where(np.diff(sorted_ranks), sorted_ranks[:-1], _NO_CUT)
-        tables.insert(-1, np.stack([order[:steps], np.full(steps, feature), cut_after[:steps]], axis=1))
+        tables.insert(
+            -1,
+            np.stack(
+                [order[:steps], np.full(steps, feature), cut_after[:steps]], axis=1
+            ),
+        )
     return np.concatenate(tables).astype(np.int64)
 
 
@@ -191,7 +223,11 @@ class TreeRule(NamedTuple):
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         label, most, _ = self.votes_at(counts, int(block))
         # If no cut is forbidden, the leaf has one label or one point. So the point's own examples decide.
-        if self.isolates and most and (self.least == 1 or self.allows_every_cut(counts)):
+        if (
+            self.isolates
+            and most
+            and (self.least == 1 or self.allows_every_cut(counts))
+        ):
             return label
         return self.label_of_leaf(counts, int(block), most > 0)
 
@@ -211,12 +247,20 @@ class TreeRule(NamedTuple):
     @compiled
     def label_of_leaf(self, counts: Array, x: int, has_examples: bool) -> int:
         """The vote in the leaf of x. If x has no examples, its value may lie inside the gap of a cut."""
-        node, votes, z, depth = int(self.nodes.root_node()), self.node_votes.cleared(), 0, 0
+        node = int(self.nodes.root_node())
+        votes = self.node_votes.cleared()
+        z = 0
+        depth = 0
         while z >= 0:
-            votes, z = votes.plus_point(counts, int(z), 1), int(self.following[z])
+            votes = votes.plus_point(counts, int(z), 1)
+            z = int(self.following[z])
         while True:
             label, most, size = votes.leading_label()
-            if depth == self.max_depth or most == size or size - self.least < self.least:
+            if (
+                depth == self.max_depth
+                or most == size
+                or size - self.least < self.least
+            ):
                 return label
             cut, on_left = self.best_cut(counts, node, votes, size)
             if cut.feature < 0:
@@ -224,17 +268,27 @@ class TreeRule(NamedTuple):
             left = self.ranks[cut.feature, x] <= cut.rank
             if not has_examples and not left:
                 left = self.is_left_of(counts, node, cut, x)
-            node, depth = self.nodes.child_node(self.ranks, node, cut, left), depth + 1
+            node = self.nodes.child_node(self.ranks, node, cut, left)
+            depth = depth + 1
             votes = votes.narrowed_to(on_left, left)
 
     @compiled
-    def best_cut(self, counts: Array, node: int, votes: "_Votes", size: int) -> tuple[_Cut, "_Votes"]:
+    def best_cut(
+        self, counts: Array, node: int, votes: "_Votes", size: int
+    ) -> tuple[_Cut, "_Votes"]:
         """The first allowed cut of the greatest merit, and the votes on its left. Its feature is -1 if no
         cut is allowed."""
-        best, kept, passed = _Cut(-1, 0, 0.0, 1.0), self.kept_votes, self.left_votes.cleared()
-        steps, step, earlier = self.steps, 0, 0
+        best = _Cut(-1, 0, 0.0, 1.0)
+        kept = self.kept_votes
+        passed = self.left_votes.cleared()
+        steps = self.steps
+        step = 0
+        earlier = 0
         while steps[step, 0] >= 0:
-            z, feature, rank, step = int(steps[step, 0]), int(steps[step, 1]), int(steps[step, 2]), step + 1
+            z = int(steps[step, 0])
+            feature = int(steps[step, 1])
+            rank = int(steps[step, 2])
+            step = step + 1
             passed = passed.plus_point(counts, z, self.nodes.in_node(node, z))
             if rank == _NO_CUT:
                 continue
@@ -245,17 +299,23 @@ class TreeRule(NamedTuple):
                 top = on_left * float(size - left) + on_right * float(left)
                 cut = _Cut(feature, rank, top, float(left) * float(size - left))
                 if self.has_more_merit(counts, node, cut, best):
-                    best, kept = cut, kept.narrowed_to(passed, True)
+                    best = cut
+                    kept = kept.narrowed_to(passed, True)
             earlier = left
             if steps[step, 1] != feature:
-                passed, earlier = passed.cleared(), 0
+                passed = passed.cleared()
+                earlier = 0
         return best, kept
 
     @compiled
     def has_more_merit(self, counts: Array, node: int, cut: _Cut, other: _Cut) -> bool:
-        new, old = cut.top * other.bottom, other.top * cut.bottom
+        new = cut.top * other.bottom
+        old = other.top * cut.bottom
         # Nothing rounded was subtracted, so each product has the error of at most labels + 10 roundings.
-        if new + old >= EXACT_IN_FLOATS and abs(new - old) <= (new + old) * (counts.shape[1] + 10) * ROUNDING:
+        if (
+            new + old >= EXACT_IN_FLOATS
+            and abs(new - old) <= (new + old) * (counts.shape[1] + 10) * ROUNDING
+        ):
             gap = _MeritGap(self.nodes, self.ranks, counts, node, cut, other)
             return sign_of(gap, self.primes, len(self.primes)) > 0
         return new > old
@@ -263,15 +323,25 @@ class TreeRule(NamedTuple):
     @compiled_apart
     def is_left_of(self, counts: Array, node: int, cut: _Cut, x: int) -> bool:
         """Whether 2 * (x's value) <= the sum of the node's values on either side of the cut."""
-        ranks, digits, above = self.ranks, self.digits, self.digits.shape[1]
+        ranks = self.ranks
+        digits = self.digits
+        above = self.digits.shape[1]
         for z in range(len(counts)):
             is_nearer = cut.rank < ranks[cut.feature, z] < above
-            if is_nearer and self.nodes.in_node(node, z) and self.votes_at(counts, z)[2]:
+            if (
+                is_nearer
+                and self.nodes.in_node(node, z)
+                and self.votes_at(counts, z)[2]
+            ):
                 above = ranks[cut.feature, z]
         carry = 0
         for place in range(digits.shape[2]):
-            ends = digits[cut.feature, cut.rank, place] + digits[cut.feature, above, place]
-            carry = (carry + ends - 2 * digits[cut.feature, ranks[cut.feature, x], place]) >> _DIGIT_BITS
+            ends = (
+                digits[cut.feature, cut.rank, place] + digits[cut.feature, above, place]
+            )
+            carry = (
+                carry + ends - 2 * digits[cut.feature, ranks[cut.feature, x], place]
+            ) >> _DIGIT_BITS
         return carry >= 0
 
 
@@ -294,18 +364,25 @@ class _MeritGap(NamedTuple):
     @compiled_apart
     def merit_modulo(self, cut: _Cut, prime: int) -> tuple[int, int]:
         """The cut's `top` and `bottom`, recounted modulo the prime."""
-        left, right, on_left, on_right = 0, 0, 0, 0
+        left = 0
+        right = 0
+        on_left = 0
+        on_right = 0
         for y in range(self.counts.shape[1]):
-            below, above = 0, 0
+            below = 0
+            above = 0
             for z in range(len(self.counts)):
                 n = int(self.counts[z, y]) * self.nodes.in_node(self.node, z)
                 if self.ranks[cut.feature, z] <= cut.rank:
                     below += n
                 else:
                     above += n
-            below, above = below % prime, above % prime
-            left, on_left = (left + below) % prime, (on_left + below * below) % prime
-            right, on_right = (right + above) % prime, (on_right + above * above) % prime
+            below = below % prime
+            above = above % prime
+            left = (left + below) % prime
+            on_left = (on_left + below * below) % prime
+            right = (right + above) % prime
+            on_right = (on_right + above * above) % prime
         return (on_left * right % prime + on_right * left) % prime, left * right % prime
 
 
@@ -430,7 +507,8 @@ class _FirstLabel(NamedTuple):
 
     @compiled
     def sums_of_squares(self, whole: "_FirstLabel") -> tuple[float, float]:
-        own, rest = float(self.votes), float(whole.votes - self.votes)
+        own = float(self.votes)
+        rest = float(whole.votes - self.votes)
         return own * own, rest * rest
 
 
@@ -461,11 +539,16 @@ class _LastLabel(NamedTuple):
     @compiled
     def leading_label(self) -> tuple[int, int, int]:
         label, most, size = self.earlier.leading_label()
-        return self.last_label() if self.votes > most else label, max(most, self.votes), size + self.votes
+        return (
+            self.last_label() if self.votes > most else label,
+            max(most, self.votes),
+            size + self.votes,
+        )
 
     @compiled
     def sums_of_squares(self, whole: "_LastLabel") -> tuple[float, float]:
-        own, rest = float(self.votes), float(whole.votes - self.votes)
+        own = float(self.votes)
+        rest = float(whole.votes - self.votes)
         on_own, on_rest = self.earlier.sums_of_squares(whole.earlier)
         return on_own + own * own, on_rest + rest * rest
 
@@ -495,16 +578,23 @@ class _VoteArray(NamedTuple):
 
     @compiled
     def leading_label(self) -> tuple[int, int, int]:
-        label, most, size = 0, 0, 0
+        label = 0
+        most = 0
+        size = 0
         for y in range(len(self.votes)):
             votes = int(self.votes[y])
-            label, most, size = y if votes > most else label, max(most, votes), size + votes
+            label = y if votes > most else label
+            most = max(most, votes)
+            size = size + votes
         return label, most, size
 
     @compiled
     def sums_of_squares(self, whole: "_VoteArray") -> tuple[float, float]:
-        on_own, on_rest = 0.0, 0.0
+        on_own = 0.0
+        on_rest = 0.0
         for y in range(len(self.votes)):
-            own, rest = float(self.votes[y]), float(whole.votes[y] - self.votes[y])
-            on_own, on_rest = on_own + own * own, on_rest + rest * rest
+            own = float(self.votes[y])
+            rest = float(whole.votes[y] - self.votes[y])
+            on_own = on_own + own * own
+            on_rest = on_rest + rest * rest
         return on_own, on_rest

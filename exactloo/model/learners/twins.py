@@ -29,16 +29,21 @@ def compiled_twin(learner: Learner, problem: Problem) -> Learner | None:
     """
     if isinstance(learner, Composite):
         twins = [compiled_twin(member, problem) for member in learner.learners]
-        members = (twin or member for twin, member in zip(twins, learner.learners, strict=True))
+        members = (
+            twin or member for twin, member in zip(twins, learner.learners, strict=True)
+        )
         return learner._with_members(members) if any(twins) else None
     if not isinstance(learner, Sklearn):
         return None
     from sklearn.naive_bayes import CategoricalNB
     from sklearn.tree import DecisionTreeClassifier
 
-    estimator, features = learner._estimator, learner._features
+    estimator = learner._estimator
+    features = learner._features
     # A subclass, such as ExtraTreeClassifier, is another algorithm.
-    with suppress(ExactlooError):  # The twin does not take these features or parameters.
+    with suppress(
+        ExactlooError
+    ):  # The twin does not take these features or parameters.
         if type(estimator) is DecisionTreeClassifier:
             return _tree_like(estimator, features)
         if type(estimator) is CategoricalNB:
@@ -47,26 +52,43 @@ def compiled_twin(learner: Learner, problem: Problem) -> Learner | None:
 
 
 def _tree_like(estimator: Any, features: Any) -> Tree | None:
-    depth, leaf, split = estimator.max_depth, estimator.min_samples_leaf, estimator.min_samples_split
+    depth = estimator.max_depth
+    leaf = estimator.min_samples_leaf
+    split = estimator.min_samples_split
     carried = "max_depth", "min_samples_leaf", "min_samples_split", "random_state"
     # As floats, the last two are shares of the sample. A node of fewer than 2 * leaf examples has no cut.
-    are_counts = isinstance(leaf, numbers.Integral) and isinstance(split, numbers.Integral)
-    if not (_has_defaults_but(estimator, *carried) and are_counts and split <= 2 * leaf):
+    are_counts = isinstance(leaf, numbers.Integral) and isinstance(
+        split, numbers.Integral
+    )
+    if not (
+        _has_defaults_but(estimator, *carried) and are_counts and split <= 2 * leaf
+    ):
         return None
     return Tree(features, depth, leaf)
 
 
-def _naive_bayes_like(estimator: Any, features: Any, problem: Problem) -> NaiveBayes | None:
+def _naive_bayes_like(
+    estimator: Any, features: Any, problem: Problem
+) -> NaiveBayes | None:
     """`CategoricalNB` takes a feature's categories to be 0, 1, ..., and at least `min_categories` of them."""
     if not _has_defaults_but(estimator, "alpha", "min_categories"):
         return None
-    columns = list(map(set, columns_of(None if features is None else given_numbers(features), problem)))
-    least = np.ravel(0 if estimator.min_categories is None else estimator.min_categories).tolist()
+    columns = list(
+        map(
+            set,
+            columns_of(None if features is None else given_numbers(features), problem),
+        )
+    )
+    least = np.ravel(
+        0 if estimator.min_categories is None else estimator.min_categories
+    ).tolist()
     least *= len(columns) if len(least) == 1 else 1
     if len(least) != len(columns):
         return None
     for values, asked in zip(columns, least, strict=True):
-        are_codes = values == set(range(len(values))) or all(isinstance(value, str) for value in values)
+        are_codes = values == set(range(len(values))) or all(
+            isinstance(value, str) for value in values
+        )
         if not (are_codes and isinstance(asked, int) and asked <= len(values)):
             return None
     return NaiveBayes(features, estimator.alpha)
@@ -74,4 +96,7 @@ def _naive_bayes_like(estimator: Any, features: Any, problem: Problem) -> NaiveB
 
 def _has_defaults_but(estimator: Any, *names: str) -> bool:
     defaults = type(estimator)().get_params()
-    return all(np.array_equal(getattr(estimator, name), defaults[name]) for name in defaults.keys() - names)
+    return all(
+        np.array_equal(getattr(estimator, name), defaults[name])
+        for name in defaults.keys() - names
+    )

@@ -31,7 +31,9 @@ class Vectors:
         entries = listed(given, name, "a list with a number or a vector for each point")
         rows = tuple(_vector(entry, f"{name}[{x}]") for x, entry in enumerate(entries))
         if not rows or not rows[0]:
-            raise ExactlooError(f"{name} is empty: it needs a number or a vector for each point")
+            raise ExactlooError(
+                f"{name} is empty: it needs a number or a vector for each point"
+            )
         for x, row in enumerate(rows):
             if len(row) != len(rows[0]):
                 raise ExactlooError(
@@ -56,12 +58,20 @@ class Vectors:
 
     def __str__(self) -> str:
         text = repr(self.data())
-        return text if len(text) <= 80 else f"<{self.name} of {counted(len(self.rows), 'point')}>"
+        return (
+            text
+            if len(text) <= 80
+            else f"<{self.name} of {counted(len(self.rows), 'point')}>"
+        )
 
 
 def plain_number(value: Fraction) -> int | str:
     """A number as a `repr` shows it and a saved file holds it: a small integer, or text such as "1/3"."""
-    return value.numerator if value.denominator == 1 and abs(value) < 2**53 else fraction_text(value)
+    return (
+        value.numerator
+        if value.denominator == 1 and abs(value) < 2**53
+        else fraction_text(value)
+    )
 
 
 def check_rows(name: str, rows: int, problem: Problem) -> None:
@@ -76,4 +86,6 @@ def _vector(entry: Any, name: str) -> tuple[Fraction, ...]:
     if isinstance(entry, str) or not isinstance(entry, Iterable):
         return (to_fraction(entry, name),)
     values = listed(entry, name, "a number or a vector")
-    return tuple(to_fraction(value, f"{name}[{axis}]") for axis, value in enumerate(values))
+    return tuple(
+        to_fraction(value, f"{name}[{axis}]") for axis, value in enumerate(values)
+    )

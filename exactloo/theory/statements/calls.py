@@ -17,7 +17,12 @@ from exactloo.model.learners.learner import Learner, UnforeseenCoin
 from exactloo.model.problem import Problem
 from exactloo.model.request import check_pair
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.theory.bounds import Form, is_printed, to_nonnegative, to_positive_probability
+from exactloo.theory.bounds import (
+    Form,
+    is_printed,
+    to_nonnegative,
+    to_positive_probability,
+)
 from exactloo.theory.rates import to_sizes
 from exactloo.theory.statements import (
     kr_erm,
@@ -40,7 +45,9 @@ _BY_NAME: Final[dict[str, Statement]] = {
     statement.name: statement for module in _MODULES for statement in module.STATEMENTS
 }
 
-STATEMENTS: Final = {name: _BY_NAME[name] for name in sorted(_BY_NAME, key=_ORDER.index)}
+STATEMENTS: Final = {
+    name: _BY_NAME[name] for name in sorted(_BY_NAME, key=_ORDER.index)
+}
 """Every statement by name, in the order of the papers."""
 
 _PARAMETER_READERS: Final = {
@@ -88,26 +95,38 @@ def check(
     check_pair(problem, learner)
     is_printed(form)
     if isinstance(learner, Gibbs) and learner.base is None:
-        raise ExactlooError("a check is exact, so Gibbs needs a rational base in place of its temperature")
+        raise ExactlooError(
+            "a check is exact, so Gibbs needs a rational base in place of its temperature"
+        )
     if hypotheses is not None:
         hypotheses = Hypotheses.of(hypotheses)
-        hypotheses.on(problem)  # This refuses a wrong shape, even if the statement does not read the table.
-    written = {"beta1": beta1, "beta2": beta2, "gamma1": gamma1, "gamma2": gamma2, "gamma": gamma}
+        hypotheses.on(
+            problem
+        )  # This refuses a wrong shape, even if the statement does not read the table.
+    written = {
+        "beta1": beta1,
+        "beta2": beta2,
+        "gamma1": gamma1,
+        "gamma2": gamma2,
+        "gamma": gamma,
+    }
     given = _given(named, written | {"tau": tau, "c": c})
-    m, chance, budget = (
-        to_integer(m, "m", 1),
-        to_positive_probability(delta, "delta"),
-        CheckBudget(Options.checked(**options)),
-    )
+    m = to_integer(m, "m", 1)
+    chance = to_positive_probability(delta, "delta")
+    budget = CheckBudget(Options.checked(**options))
     case = Case(problem, learner, m, chance, form, hypotheses, given, budget, m)
     shown = _sizes(named, m, sizes)
     try:
         return _decided(named, case, shown)
     except UnforeseenCoin as coin:
-        return _decided(named, replace(case, learner=coin.learner, facts={}, _laws={}), shown)
+        return _decided(
+            named, replace(case, learner=coin.learner, facts={}, _laws={}), shown
+        )
 
 
-def claims(statements: str | Iterable[str] | None = None, **options: Unpack[OptionArguments]) -> Claims:
+def claims(
+    statements: str | Iterable[str] | None = None, **options: Unpack[OptionArguments]
+) -> Claims:
     """Every statement, or those named, checked on its own construction.
 
     Each is checked as printed, and again in our form if that differs. The result is a sequence of `Check`s,
@@ -118,8 +137,15 @@ def claims(statements: str | Iterable[str] | None = None, **options: Unpack[Opti
     [('printed', 'violated'), ('corrected', 'holds')]
     """
     names = [statements] if isinstance(statements, str) else statements
-    chosen = map(_named, STATEMENTS if names is None else listed(names, "statements", "a list of names"))
-    pairs = [(named.name, demonstration) for named in chosen for demonstration in named.demonstrations]
+    chosen = map(
+        _named,
+        STATEMENTS if names is None else listed(names, "statements", "a list of names"),
+    )
+    pairs = [
+        (named.name, demonstration)
+        for named in chosen
+        for demonstration in named.demonstrations
+    ]
     checks = (
         check(
             name,
@@ -136,22 +162,31 @@ def claims(statements: str | Iterable[str] | None = None, **options: Unpack[Opti
 
 def _decided(statement: Statement, case: Case, sizes: list[int]) -> Check:
     """Test the conditions, decide the inequalities, and find any scaled quantity at these sizes."""
-    found = Check(statement.name, case.form, case.problem, case.learner, case.m, (), case.facts)
+    found = Check(
+        statement.name, case.form, case.problem, case.learner, case.m, (), case.facts
+    )
     found = replace(found, _reading=statement.reading(case), _credit=statement.credit)
     try:
         require(
-            statement.squared or not case.spec.squared, "it is about mistakes in labels, not squared loss"
+            statement.squared or not case.spec.squared,
+            "it is about mistakes in labels, not squared loss",
         )
         for condition in statement.conditions:
             condition(case)
-        found = replace(found, parts=tuple(map(Finding.of, statement.inequalities(case))))
+        found = replace(
+            found, parts=tuple(map(Finding.of, statement.inequalities(case)))
+        )
     except Inapplicable as obstacle:
         return replace(found, _obstacle=str(obstacle))
     if statement.scaled is None:
         return found
     name, scale = statement.scaled
     # A scaled quantity is a float, and so is the m in it.
-    scaled = {m: value for m in sizes if m <= 10**300 and (value := scale(case.at(m))) is not None}
+    scaled = {
+        m: value
+        for m in sizes
+        if m <= 10**300 and (value := scale(case.at(m))) is not None
+    }
     return replace(found, _scale=name, _scaled=scaled)
 
 
@@ -159,7 +194,12 @@ def _named(name: object) -> Statement:
     """The statement of this name, whatever its case and spacing. "Theorem" may stand for "Thm", and so on."""
 
     def plain(text: str) -> str:
-        short = text.lower().replace("theorem", "thm").replace("lemma", "lem").replace("equation", "eq")
+        short = (
+            text.lower()
+            .replace("theorem", "thm")
+            .replace("lemma", "lem")
+            .replace("equation", "eq")
+        )
         return re.sub(r"[\s_.-]", "", short)
 
     names = {plain(known): known for known in STATEMENTS}
@@ -168,10 +208,14 @@ def _named(name: object) -> Statement:
     spelt = {known.lower(): known for known in STATEMENTS}
     nearest = [spelt[near] for near in get_close_matches(str(name)[:99].lower(), spelt)]
     hint = f" (did you mean {' or '.join(nearest)}?)" if nearest else ""
-    raise ExactlooError(f"unknown statement {reprlib.repr(name)}{hint}; choose from {', '.join(STATEMENTS)}")
+    raise ExactlooError(
+        f"unknown statement {reprlib.repr(name)}{hint}; choose from {', '.join(STATEMENTS)}"
+    )
 
 
-def _given(statement: Statement, written: dict[str, Number | None]) -> dict[str, Fraction]:
+def _given(
+    statement: Statement, written: dict[str, Number | None]
+) -> dict[str, Fraction]:
     """The parameters that the user has fixed, as fractions. The statement must take each of them."""
     given = {
         name: _PARAMETER_READERS.get(name, to_nonnegative)(v, name)
@@ -195,5 +239,7 @@ def _sizes(statement: Statement, m: int, sizes: Iterable[int] | None) -> list[in
         spread = (m * eighths // 8 for eighths in (1, 2, 4, 6, 8))
         return sorted({size + (m - size) % 2 for size in spread} - {0, 1})
     if statement.scaled is None:
-        raise ExactlooError(f"sizes is for O and Omega claims, and {statement.name} is not one")
+        raise ExactlooError(
+            f"sizes is for O and Omega claims, and {statement.name} is not one"
+        )
     return to_sizes(sizes, 2)

@@ -28,7 +28,14 @@ from exactloo.methods.sequences import orders_of
 from exactloo.methods.shared.enumeration import PYTHON_SLOWNESS
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
-from exactloo.model.learners.learner import TOSS, Learner, LearnerSpec, OrderedSample, Room, count_into
+from exactloo.model.learners.learner import (
+    TOSS,
+    Learner,
+    LearnerSpec,
+    OrderedSample,
+    Room,
+    count_into,
+)
 from exactloo.model.problem import Problem, cells_of
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
@@ -53,7 +60,9 @@ class CheckBudget:
         """Refuse a job, before it starts, if it would take the check over the budget."""
         self.nanoseconds += nanoseconds
         ways_out = ["a smaller m or fewer cells"]
-        self.options.check_cost(f"this check, with {job},", self.nanoseconds, memory, ways_out)
+        self.options.check_cost(
+            f"this check, with {job},", self.nanoseconds, memory, ways_out
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +91,9 @@ class HypothesisClass:
     @cached_property
     def losses(self) -> Array:
         """`[hypothesis, cell]`: the distinct rows of `all_losses`, in the order of the table."""
-        return np.asarray(self.all_losses[np.sort(np.unique(self.all_losses, True, axis=0)[1])])
+        return np.asarray(
+            self.all_losses[np.sort(np.unique(self.all_losses, True, axis=0)[1])]
+        )
 
     def __len__(self) -> int:
         return len(self.losses)
@@ -108,7 +119,9 @@ class HypothesisClass:
     @cached_property
     def margin(self) -> Fraction | None:
         """The least excess error of a hypothesis that is no minimiser, or None if all are minimisers."""
-        return min((risk - self.risk for risk in self.risks if risk != self.risk), default=None)
+        return min(
+            (risk - self.risk for risk in self.risks if risk != self.risk), default=None
+        )
 
     @cached_property
     def dimension(self) -> int:
@@ -116,7 +129,10 @@ class HypothesisClass:
         rows = np.unique(self.table, axis=0)
         # A set of hypotheses is a bit mask. The split of a point is the set that gives it label 1.
         splits = sorted(
-            {int.from_bytes(np.packbits(column, bitorder="little"), "little") for column in rows.T}
+            {
+                int.from_bytes(np.packbits(column, bitorder="little"), "little")
+                for column in rows.T
+            }
         )
         if len(rows) == 2 ** len(splits):
             return len(splits)
@@ -134,9 +150,15 @@ def _shatters(parts: list[int], splits: Sequence[int], more: int) -> bool:
     """Whether `more` of the points can be chosen so that each part labels them in every possible way."""
     if not more:
         return True
-    useful = [split for split in splits if all(0 != part & split != part for part in parts)]
+    useful = [
+        split for split in splits if all(0 != part & split != part for part in parts)
+    ]
     return any(
-        _shatters([part & side for part in parts for side in (split, ~split)], useful[i + 1 :], more - 1)
+        _shatters(
+            [part & side for part in parts for side in (split, ~split)],
+            useful[i + 1 :],
+            more - 1,
+        )
         for i, split in enumerate(useful)
     )
 
@@ -144,8 +166,13 @@ def _shatters(parts: list[int], splits: Sequence[int], more: int) -> bool:
 class SampleFits:
     """A learner's fits on single samples, for statements and conditions that speak of every sample."""
 
-    def __init__(self, problem: Problem, spec: LearnerSpec, budget: CheckBudget) -> None:
-        self.problem, self.spec, self.budget, self.cells = problem, spec, budget, cells_of(problem)
+    def __init__(
+        self, problem: Problem, spec: LearnerSpec, budget: CheckBudget
+    ) -> None:
+        self.problem = problem
+        self.spec = spec
+        self.budget = budget
+        self.cells = cells_of(problem)
         self.law = lru_cache(2**12)(self._law)
 
     def samples(self, size: int, work: int = 1) -> Iterator[CellIndices]:
@@ -154,14 +181,24 @@ class SampleFits:
         The caller spends about `work` fits on each. A failing condition mostly shows at once, so the first
         few samples are yielded before the rest are charged to the budget.
         """
-        spec, cells = self.spec, range(len(self.cells))
-        count = power(len(cells), size) if spec.ordered else compositions(size, len(cells))
-        fit = spec.candidates.shape[0] * (20_000 + int(spec.nanoseconds * PYTHON_SLOWNESS))
+        spec = self.spec
+        cells = range(len(self.cells))
+        count = (
+            power(len(cells), size) if spec.ordered else compositions(size, len(cells))
+        )
+        fit = spec.candidates.shape[0] * (
+            20_000 + int(spec.nanoseconds * PYTHON_SLOWNESS)
+        )
         each = work * (fit + spec.training_nanoseconds(size) + 1000 * size)
         free = _FREE_NANOSECONDS // each
-        job, memory = f"the fits on every sample of {count_text(size)}", 100 * size
+        job = f"the fits on every sample of {count_text(size)}"
+        memory = 100 * size
         self.budget.charge(job, 0 if free else count * each, memory)
-        found = product(cells, repeat=size) if spec.ordered else combinations_with_replacement(cells, size)
+        found = (
+            product(cells, repeat=size)
+            if spec.ordered
+            else combinations_with_replacement(cells, size)
+        )
         yield from islice(found, free)
         self.budget.charge(job, count * each if free else 0)
         yield from found
@@ -175,39 +212,63 @@ class SampleFits:
     def _law(self, sample: CellIndices) -> list[dict[int, Fraction]]:
         """For each block of points that is fitted separately, the probability of each candidate."""
         blocks, candidates = self.spec.candidates.shape
-        examples = np.array([self.cells[cell][:2] for cell in sample], np.int64).reshape(-1, 2)
-        ordered, counts = OrderedSample(*examples.T.copy()), np.zeros(self.problem.shape, np.int64)
+        examples = np.array(
+            [self.cells[cell][:2] for cell in sample], np.int64
+        ).reshape(-1, 2)
+        ordered = OrderedSample(*examples.T.copy())
+        counts = np.zeros(self.problem.shape, np.int64)
         count_into(counts, ordered, 1)
-        weights, laws = np.zeros(candidates, self.spec.weight_type(exact=True)), []
+        weights = np.zeros(candidates, self.spec.weight_type(exact=True))
+        laws = []
         rule = self.spec.rule_for(False, Room(len(sample), weights.dtype))
         for block in range(blocks):
             winner = rule.fit(ordered if self.spec.ordered else counts, block, weights)
-            drawn = dict(enumerate(map(int, weights))) if winner == TOSS else {int(winner): 1}
+            drawn = (
+                dict(enumerate(map(int, weights)))
+                if winner == TOSS
+                else {int(winner): 1}
+            )
             total = sum(drawn.values())
-            laws.append({candidate: reduced(weight, total) for candidate, weight in drawn.items() if weight})
+            laws.append(
+                {
+                    candidate: reduced(weight, total)
+                    for candidate, weight in drawn.items()
+                    if weight
+                }
+            )
         return laws
 
     def errs(self, sample: CellIndices, cell: int) -> Fraction:
         """The probability that the fit on the sample is wrong on an example in this cell."""
-        (x, y, _), candidates = self.cells[cell], self.spec.candidates
+        (x, y, _) = self.cells[cell]
+        candidates = self.spec.candidates
         law = self.law(sample)[candidates.block_of(x)]
-        return sum((p for drawn, p in law.items() if candidates.label_of(drawn, x) != y), Fraction(0))
+        return sum(
+            (p for drawn, p in law.items() if candidates.label_of(drawn, x) != y),
+            Fraction(0),
+        )
 
     def outputs(self, sample: CellIndices) -> Iterator[Array]:
         """Each hypothesis that the fit may be, as its loss on each cell."""
-        candidates, laws = self.spec.candidates, self.law(sample)
+        candidates = self.spec.candidates
+        laws = self.law(sample)
         blocks = sorted({candidates.block_of(cell.point) for cell in self.cells})
         for choice in product(*(laws[block] for block in blocks)):
             drawn = dict(zip(blocks, choice, strict=True))
             yield np.array(
-                [candidates.label_of(drawn[candidates.block_of(x)], x) != y for x, y, _ in self.cells]
+                [
+                    candidates.label_of(drawn[candidates.block_of(x)], x) != y
+                    for x, y, _ in self.cells
+                ]
             )
 
     def text(self, sample: CellIndices) -> str:
         """The sample as (point, label) pairs. A long one is told by its counts."""
         if len(sample) <= 8:
             return f"the sample {[self.cells[cell][:2] for cell in sample]}"
-        counts = (f"{n} of {self.cells[cell][:2]}" for cell, n in Counter(sample).items())
+        counts = (
+            f"{n} of {self.cells[cell][:2]}" for cell, n in Counter(sample).items()
+        )
         return f"a sample with {', '.join(counts)}"
 
 
@@ -265,12 +326,16 @@ class Case:
         """The class that the learner states, if it does."""
         if isinstance(self.learner, Contrived):
             return Hypotheses.of(self.learner.hypotheses)
-        return Hypotheses.of(self.spec.scores.hypotheses()) if self.spec.scores else None
+        return (
+            Hypotheses.of(self.spec.scores.hypotheses()) if self.spec.scores else None
+        )
 
     @property
     def by_scores(self) -> bool:
         """Whether the learner is defined by its scores on the very class that is being checked."""
-        return self.spec.scores is not None and (self.hypotheses is None or self.hypotheses == self.stated)
+        return self.spec.scores is not None and (
+            self.hypotheses is None or self.hypotheses == self.stated
+        )
 
     @property
     def ties(self) -> str | None:
@@ -283,7 +348,9 @@ class Case:
         labels = len(self.problem.labels)
         require(labels == 2, f"it is about two labels, and the problem has {labels}")
         if (hypotheses := self.hypotheses or self.stated) is None:
-            raise Inapplicable("it is about a class, and the learner states none: give it as hypotheses")
+            raise Inapplicable(
+                "it is about a class, and the learner states none: give it as hypotheses"
+            )
         return HypothesisClass(self.problem, hypotheses.on(self.problem), self.budget)
 
     @property
@@ -295,8 +362,12 @@ class Case:
         """The exact distribution of these quantities."""
         key = self.problem, repr(self.learner), self.m, of
         if key not in self._laws:
-            choice = Choice(Request.checked(self.problem, self.learner, self.m, of), "auto")
-            self.budget.charge(f"the distribution of {of}", choice.cost.nanoseconds, choice.cost.memory)
+            choice = Choice(
+                Request.checked(self.problem, self.learner, self.m, of), "auto"
+            )
+            self.budget.charge(
+                f"the distribution of {of}", choice.cost.nanoseconds, choice.cost.memory
+            )
             self._laws[key] = run_one(choice, self.options)
         return self._laws[key]
 
@@ -308,13 +379,25 @@ class Case:
         """The distribution of |loo - true|."""
         return abs(self.law("deviation"))
 
-    def instability(self, notion: str, beta: Fraction | int = 0, strict: bool = True) -> Fraction:
-        question = Instability(self.problem, self.learner, self.m, notion, beta, strict=strict)
+    def instability(
+        self, notion: str, beta: Fraction | int = 0, strict: bool = True
+    ) -> Fraction:
+        question = Instability(
+            self.problem, self.learner, self.m, notion, beta, strict=strict
+        )
         cost = question.first.cost
-        self.budget.charge(f"the {notion} instability", cost.nanoseconds * question.positions, cost.memory)
+        self.budget.charge(
+            f"the {notion} instability",
+            cost.nanoseconds * question.positions,
+            cost.memory,
+        )
         return Fraction(answers([question], self.options)[0])
 
     def tie_mass(self, **walk: Any) -> Fraction:
         """`tie_mass` on the m - 1 examples that two fits share."""
         seconds = self.options.budget
-        return Fraction(tie_mass(self.m - 1, budget=None if seconds is None else float(seconds), **walk))
+        return Fraction(
+            tie_mass(
+                self.m - 1, budget=None if seconds is None else float(seconds), **walk
+            )
+        )

@@ -19,7 +19,8 @@ from exactloo.theory.statements.case import Case, CellIndices, Inapplicable, req
 Condition: TypeAlias = Callable[[Case], object]
 """Raises `Inapplicable` if the case does not meet it. What it returns is ignored."""
 
-BETAS, GAMMAS = ("beta1", "beta2"), ("gamma1", "gamma2")
+BETAS = ("beta1", "beta2")
+GAMMAS = ("gamma1", "gamma2")
 
 
 def _samples(case: Case, work: int = 1) -> Iterator[CellIndices]:
@@ -37,7 +38,9 @@ def symmetric(case: Case) -> None:
         for sample in _samples(case):
             if case.fits.law(sample) != case.fits.law(tuple(sorted(sample))):
                 text = case.fits.text(sample)
-                raise Inapplicable(f"the learner is not symmetric: reordering {text} changes it")
+                raise Inapplicable(
+                    f"the learner is not symmetric: reordering {text} changes it"
+                )
     case.facts["symmetric"] = "yes"
 
 
@@ -46,7 +49,9 @@ def deterministic(case: Case) -> None:
     if case.spec.most_tied != 1 or case.spec.has_own_function:
         for sample in _samples(case):
             if any(len(law) > 1 for law in case.fits.law(sample)):
-                raise Inapplicable(f"the learner is not deterministic: it tosses on {case.fits.text(sample)}")
+                raise Inapplicable(
+                    f"the learner is not deterministic: it tosses on {case.fits.text(sample)}"
+                )
     case.facts["deterministic"] = "yes"
 
 
@@ -55,10 +60,13 @@ def excesses(case: Case) -> Iterator[tuple[CellIndices, Fraction]]:
     losses = case.family.losses
     members = {row.tobytes() for row in losses}
     for sample in _samples(case, 2 + losses.size // 10_000):
-        counts, most = np.bincount(np.array(sample, int), minlength=losses.shape[1]), 0
+        counts = np.bincount(np.array(sample, int), minlength=losses.shape[1])
+        most = 0
         for output in case.fits.outputs(sample):
             if output.tobytes() not in members:
-                raise Inapplicable(f"the learner's fit on {case.fits.text(sample)} is not in the class")
+                raise Inapplicable(
+                    f"the learner's fit on {case.fits.text(sample)} is not in the class"
+                )
             most = max(most, int(output @ counts))
         yield sample, Fraction(most - int((losses @ counts).min()), len(sample) or 1)
 
@@ -86,13 +94,19 @@ def erm(case: Case) -> None:
 def dimension(case: Case) -> None:
     """The VC dimension is at least 1 and less than m."""
     case.facts["VC dimension"] = case.d
-    require(1 <= case.d < case.m, f"it needs a VC dimension from 1 to m - 1, and the class has {case.d}")
+    require(
+        1 <= case.d < case.m,
+        f"it needs a VC dimension from 1 to m - 1, and the class has {case.d}",
+    )
 
 
 def realisable(case: Case) -> None:
     """Some hypothesis of the class has a true error of 0."""
     risk = case.family.risk
-    require(not risk, f"the target is not in the class, whose least true error is {fraction_text(risk, 40)}")
+    require(
+        not risk,
+        f"the target is not in the class, whose least true error is {fraction_text(risk, 40)}",
+    )
     case.facts["realisable"] = "yes"
 
 
@@ -101,7 +115,9 @@ def minimizers(least: int, or_more: bool = False) -> Condition:
 
     def condition(case: Case) -> None:
         count = case.facts["risk minimisers"] = len(case.family.minimizers)
-        wanted = f"{'at least' if or_more else 'exactly'} {counted(least, 'risk minimiser')}"
+        wanted = (
+            f"{'at least' if or_more else 'exactly'} {counted(least, 'risk minimiser')}"
+        )
         holds = count >= least if or_more else count == least
         require(holds, f"it needs {wanted}, and the class has {count_text(count)}")
 
@@ -110,7 +126,10 @@ def minimizers(least: int, or_more: bool = False) -> Condition:
 
 def two_constants(case: Case) -> None:
     rows = np.unique(case.family.table, axis=0)
-    require(len(rows) == 2 and not rows[0].any() and rows[1].all(), "its class is the two constants")
+    require(
+        len(rows) == 2 and not rows[0].any() and rows[1].all(),
+        "its class is the two constants",
+    )
 
 
 def removals(case: Case) -> Iterator[tuple[CellIndices, Fraction, Fraction]]:
@@ -118,7 +137,11 @@ def removals(case: Case) -> Iterator[tuple[CellIndices, Fraction, Fraction]]:
     fits = case.fits
     for sample in fits.samples(case.m, 1 + len(fits.cells)):
         for cell in dict.fromkeys(sample):
-            yield sample, fits.errs(sample, cell), fits.errs(without(sample, cell), cell)
+            yield (
+                sample,
+                fits.errs(sample, cell),
+                fits.errs(without(sample, cell), cell),
+            )
 
 
 def without(sample: CellIndices, cell: int) -> CellIndices:
@@ -164,11 +187,16 @@ def tightest(
     `names` are `BETAS` or `GAMMAS`. The user may have fixed either of the two.
     """
     chance, tolerance = map(case.given.get, names)
-    pairs = list(tail_probabilities(law)) if tolerance is None else [(Fraction(law.sf(tolerance)), tolerance)]
+    pairs = (
+        list(tail_probabilities(law))
+        if tolerance is None
+        else [(Fraction(law.sf(tolerance)), tolerance)]
+    )
     if chance is not None:
         least, last = (fraction_text(number, 40) for number in pairs[-1])
         require(
-            pairs[-1][0] <= chance, f"with {names[1]} = {last}, the learner's least {names[0]} is {least}"
+            pairs[-1][0] <= chance,
+            f"with {names[1]} = {last}, the learner's least {names[0]} is {least}",
         )
         pairs = [(chance, t) for above, t in pairs if above <= chance]
     best = min(pairs, key=lambda pair: cost(*pair))

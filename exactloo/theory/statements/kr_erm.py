@@ -22,7 +22,14 @@ from exactloo.model.problem import Problem, cells_of
 from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority
 from exactloo.theory.statements.case import Case, require
-from exactloo.theory.statements.conditions import at_least, deterministic, dimension, erm, excesses, symmetric
+from exactloo.theory.statements.conditions import (
+    at_least,
+    deterministic,
+    dimension,
+    erm,
+    excesses,
+    symmetric,
+)
 from exactloo.theory.statements.statement import (
     ZERO,
     Demonstration,
@@ -47,14 +54,21 @@ class _Furthest(Learner):
     m: int
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        table, narrow = self.hypotheses.on(problem), problem.total * self.m < 2**62
-        right = [self.m * sum(problem.weights[x][y] for x, y in enumerate(row)) for row in table.tolist()]
+        table = self.hypotheses.on(problem)
+        narrow = problem.total * self.m < 2**62
+        right = [
+            self.m * sum(problem.weights[x][y] for x, y in enumerate(row))
+            for row in table.tolist()
+        ]
         few = compositions(self.m, len(cells_of(problem))) <= _FEW_SAMPLES
         return LearnerSpec(
-            _FurthestRule(table, np.array(right, np.int64 if narrow else object), problem.total),
+            _FurthestRule(
+                table, np.array(right, np.int64 if narrow else object), problem.total
+            ),
             Listed(table),
             nanoseconds=4 + len(table) * (3 + table.shape[1]),
-            compilable=narrow and not few,  # Python is quicker than compiling, and cannot overflow.
+            compilable=narrow
+            and not few,  # Python is quicker than compiling, and cannot overflow.
         )
 
 
@@ -67,11 +81,13 @@ class _FurthestRule(NamedTuple):
     @compiled
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         count_correct(self.hypotheses, counts, weights)
-        winner, furthest = 0, -1
+        winner = 0
+        furthest = -1
         for h in range(len(weights)):
             distance = abs(int(weights[h]) * self.total - self.expected[h])
             if distance > furthest:
-                winner, furthest = h, distance
+                winner = h
+                furthest = distance
         return winner
 
 
@@ -80,7 +96,11 @@ def _theorem_2_1(case: Case) -> Iterator[Inequality]:
     worst = replace(case, learner=_Furthest(Hypotheses.of(case.family.table), case.m))
     bound = bounds.uniform_convergence(case.d, case.m, case.delta)
     yield quantile_within(
-        abs(worst.law("train-true")), "the largest |train - true|", case.delta, bound, strict=True
+        abs(worst.law("train-true")),
+        "the largest |train - true|",
+        case.delta,
+        bound,
+        strict=True,
     )
 
 
@@ -93,14 +113,19 @@ def _error_stability(case: Case, excess: Fraction = ZERO) -> Inequality:
 
 def _lemma_4_2(case: Case) -> Iterator[Inequality]:
     """ERM is error stable."""
-    require(case.d < case.m - 1, f"it needs a VC dimension below m - 1, and the class has {case.d}")
+    require(
+        case.d < case.m - 1,
+        f"it needs a VC dimension below m - 1, and the class has {case.d}",
+    )
     yield _error_stability(case)
 
 
 def _lemma_4_3(case: Case) -> Iterator[Inequality]:
     """ERM's leave-one-out error is never below its training error."""
     chance = case.instability("overestimate", strict=not case.printed)
-    yield Inequality(f"Pr[loo {'<=' if case.printed else '<'} train]", chance, "<=", ZERO)
+    yield Inequality(
+        f"Pr[loo {'<=' if case.printed else '<'} train]", chance, "<=", ZERO
+    )
 
 
 def _theorem_4_2(case: Case) -> Iterator[Inequality]:
@@ -117,7 +142,10 @@ def _theorem_4_3(case: Case) -> Iterator[Inequality]:
     case.facts["excess training error"] = excess
     below = case.instability("overestimate", strict=not case.printed)
     relation = "at or below" if case.printed else "below"
-    require(not below, f"loo is {relation} the training error with probability {fraction_text(below, 40)}")
+    require(
+        not below,
+        f"loo is {relation} the training error with probability {fraction_text(below, 40)}",
+    )
     yield gap_within(case, bounds.near_erm_gap(case.d, case.m, case.delta, excess))
     if case.m > max(5, case.d + 1):
         yield _error_stability(case, excess)
@@ -135,7 +163,11 @@ STATEMENTS = (
         "KR-Lem4.2",
         (at_least(6), dimension, symmetric, erm),
         _lemma_4_2,
-        (Demonstration(lambda: (Problem.coin("13/25"), Majority()), 1000, {"beta1": "1/1000"}),),
+        (
+            Demonstration(
+                lambda: (Problem.coin("13/25"), Majority()), 1000, {"beta1": "1/1000"}
+            ),
+        ),
         ("beta1",),
     ),
     Statement(
@@ -156,7 +188,14 @@ STATEMENTS = (
         (dimension, symmetric, deterministic),
         _theorem_4_3,
         (
-            Demonstration(fair_majority, 3, {}, "printed", "not applicable", "boundary, in the premise"),
+            Demonstration(
+                fair_majority,
+                3,
+                {},
+                "printed",
+                "not applicable",
+                "boundary, in the premise",
+            ),
             Demonstration(fair_majority, 8000, {"delta": "1/2"}),
         ),
         ("beta1",),

@@ -49,25 +49,37 @@ def _chance_of_half(case: Case) -> Fraction:
 def _theorem_5_1(case: Case) -> Iterator[Inequality]:
     """A majority vote on a fair coin has loo - true = 1/2 with probability of order 1 / sqrt(m)."""
     require(case.family.risk == HALF, "its construction has equally likely labels")
-    require(case.ties in ("first", "last"), "its construction breaks ties in a fixed order")
-    yield Inequality("Pr[loo - true = 1/2]", _chance_of_half(case), "=", bounds.central_mass(case.m))
+    require(
+        case.ties in ("first", "last"), "its construction breaks ties in a fixed order"
+    )
+    yield Inequality(
+        "Pr[loo - true = 1/2]", _chance_of_half(case), "=", bounds.central_mass(case.m)
+    )
 
 
 def _switches(case: Case) -> Switches:
     learner = case.learner
-    if not isinstance(learner, Switches) or (case.problem, learner) != switches(learner.d, learner.r):
+    if not isinstance(learner, Switches) or (case.problem, learner) != switches(
+        learner.d, learner.r
+    ):
         raise Inapplicable("it is checked on its own construction, switches")
     return learner
 
 
 def _construction_reading(case: Case) -> Reading:
     """The two forms of KR-Thm5.2 make the same claim. What we correct is the construction."""
-    return "corrected" if isinstance(case.learner, Switches) and not case.learner.anchors else "printed"
+    return (
+        "corrected"
+        if isinstance(case.learner, Switches) and not case.learner.anchors
+        else "printed"
+    )
 
 
 def _wide_gap(case: Case) -> Fraction:
     """Pr[loo - true >= d/m], on the construction `switches`."""
-    return Fraction(case.law("deviation").sf(Fraction(_switches(case).d, case.m), inclusive=True))
+    return Fraction(
+        case.law("deviation").sf(Fraction(_switches(case).d, case.m), inclusive=True)
+    )
 
 
 def _theorem_5_2(case: Case) -> Iterator[Inequality]:
@@ -89,13 +101,23 @@ def _lacked_stability(case: Case) -> tuple[Fraction, Fraction]:
 
     Unless the user has fixed them, this is the limit of such pairs at which beta1 * beta2 is largest.
     """
-    law, (beta1, beta2) = case.law("error_change"), map(case.given.get, BETAS)
+    law = case.law("error_change")
+    (beta1, beta2) = map(case.given.get, BETAS)
     if beta2 is None:
-        pairs = [(chance, value) for (chance, _), (_, value) in pairwise(tail_probabilities(law))]
+        pairs = [
+            (chance, value)
+            for (chance, _), (_, value) in pairwise(tail_probabilities(law))
+        ]
     else:
         pairs = [(Fraction(law.sf(beta2, inclusive=True)), beta2)]
-    pairs = [(chance if beta1 is None else beta1, value) for chance, value in pairs if chance > (beta1 or 0)]
-    require(pairs, "it is about a learner that lacks error stability, and this one has it")
+    pairs = [
+        (chance if beta1 is None else beta1, value)
+        for chance, value in pairs
+        if chance > (beta1 or 0)
+    ]
+    require(
+        pairs, "it is about a learner that lacks error stability, and this one has it"
+    )
     best = max(pairs, key=math.prod)
     case.facts.update(zip(BETAS, best, strict=True))
     return best
@@ -111,12 +133,18 @@ def _theorem_5_3(case: Case) -> Iterator[Inequality]:
         level = case.facts["|E error_jump|"] = abs(case.mean("error_jump"))
     tau = case.given.get("tau")
     inclusive = case.printed and tau is not None
-    if tau is None:  # Pr[X > t] is the limit of Pr[X >= tau] as tau falls to t, so it serves both forms.
+    if (
+        tau is None
+    ):  # Pr[X > t] is the limit of Pr[X >= tau] as tau falls to t, so it serves both forms.
         tau = min(
-            (pair for pair in tail_probabilities(case.gap) if pair[1] < level), key=sum, default=(ZERO, ZERO)
+            (pair for pair in tail_probabilities(case.gap) if pair[1] < level),
+            key=sum,
+            default=(ZERO, ZERO),
         )[1]
     name = f"Pr[|loo - true| {'>=' if inclusive else '>'} {fraction_text(tau, 40)}]"
-    yield Inequality(name, Fraction(case.gap.sf(tau, inclusive=inclusive)), ">=", level - tau)
+    yield Inequality(
+        name, Fraction(case.gap.sf(tau, inclusive=inclusive)), ">=", level - tau
+    )
 
 
 def _theorem_5_4(case: Case) -> Iterator[Inequality]:
@@ -126,9 +154,13 @@ def _theorem_5_4(case: Case) -> Iterator[Inequality]:
         raise Inapplicable("it is checked on its own construction, rotations")
     require(learner.n % 2 == 0, "its construction needs an even n")
     case.facts["VC dimension"] = case.d
-    yield Inequality("Pr[|loo - true| = 1/2]", Fraction(case.gap.prob(deviation=HALF)), "=", ONE)
+    yield Inequality(
+        "Pr[|loo - true| = 1/2]", Fraction(case.gap.prob(deviation=HALF)), "=", ONE
+    )
     chance = case.instability("error", strict=not case.printed)
-    yield Inequality(f"Pr[error_change {'>=' if case.printed else '>'} 0]", chance, "<=", ZERO)
+    yield Inequality(
+        f"Pr[error_change {'>=' if case.printed else '>'} 0]", chance, "<=", ZERO
+    )
 
 
 STATEMENTS = (
@@ -137,7 +169,10 @@ STATEMENTS = (
         (two_constants, erm),
         _theorem_5_1,
         (Demonstration(fair_majority, 16),),
-        scaled=("sqrt(m) Pr[loo - true = 1/2]", lambda case: math.sqrt(case.m) * _chance_of_half(case)),
+        scaled=(
+            "sqrt(m) Pr[loo - true = 1/2]",
+            lambda case: math.sqrt(case.m) * _chance_of_half(case),
+        ),
     ),
     Statement(
         "KR-Thm5.2",
@@ -145,7 +180,12 @@ STATEMENTS = (
         _theorem_5_2,
         (
             Demonstration(
-                anchored_switches, 4, {}, "printed", "not applicable", "the proof's learner is only near ERM"
+                anchored_switches,
+                4,
+                {},
+                "printed",
+                "not applicable",
+                "the proof's learner is only near ERM",
             ),
             Demonstration(lambda: switches(1, 4), 6),
         ),
@@ -171,6 +211,10 @@ STATEMENTS = (
         ours="corrected",
     ),
     Statement(
-        "KR-Thm5.4", (), _theorem_5_4, Demonstration(rotations, 3).and_printed("boundary"), ours="corrected"
+        "KR-Thm5.4",
+        (),
+        _theorem_5_4,
+        Demonstration(rotations, 3).and_printed("boundary"),
+        ours="corrected",
     ),
 )

@@ -20,7 +20,12 @@ from exactloo.model.learners.least_squares import LeastSquares
 from exactloo.model.learners.majority import Majority
 from exactloo.model.problem import Problem
 from exactloo.theory import bounds
-from exactloo.theory.constructions import fair_majority, gibbs_coin, random_signs, switches
+from exactloo.theory.constructions import (
+    fair_majority,
+    gibbs_coin,
+    random_signs,
+    switches,
+)
 from exactloo.theory.statements.case import Case, CellIndices, Inapplicable, require
 from exactloo.theory.statements.conditions import (
     BETAS,
@@ -54,7 +59,9 @@ def _second_moment(case: Case, distance: Fraction) -> Inequality:
     """E (loo - true)^2 <= 1/(2m) + 3 `distance`, which is or bounds the mean distance of two fits."""
     law = case.law("deviation")
     value = Fraction(law.var() + law.mean() ** 2)
-    return Inequality("E (loo - true)^2", value, "<=", Fraction(1, 2 * case.m) + 3 * distance)
+    return Inequality(
+        "E (loo - true)^2", value, "<=", Fraction(1, 2 * case.m) + 3 * distance
+    )
 
 
 def _theorem_3_1(case: Case) -> Iterator[Inequality]:
@@ -75,7 +82,13 @@ def _theorem_3_2(case: Case) -> Iterator[Inequality]:
 def _scaled_gap(case: Case, d: int) -> float | None:
     if case.m <= d:
         return None
-    return math.sqrt(case.gap.quantile(1 - case.delta) ** 2 * case.delta * case.m / d / math.log(case.m / d))
+    return math.sqrt(
+        case.gap.quantile(1 - case.delta) ** 2
+        * case.delta
+        * case.m
+        / d
+        / math.log(case.m / d)
+    )
 
 
 def _lemma_4_1(case: Case) -> Iterator[Inequality]:
@@ -88,23 +101,37 @@ def _parameters(
 ) -> tuple[Fraction, Fraction, Fraction, Fraction]:
     """(beta1, beta2, gamma1, gamma2) that minimise a bound in which beta1 and gamma1 have these factors."""
     return (
-        *tightest(case, case.law("error_change"), BETAS, lambda b1, b2: beta1_factor * b1 + b2),
-        *tightest(case, shortfall(case), GAMMAS, lambda g1, g2: gamma1_factor * g1 + g2),
+        *tightest(
+            case, case.law("error_change"), BETAS, lambda b1, b2: beta1_factor * b1 + b2
+        ),
+        *tightest(
+            case, shortfall(case), GAMMAS, lambda g1, g2: gamma1_factor * g1 + g2
+        ),
     )
 
 
 def _theorem_4_1(case: Case) -> Iterator[Inequality]:
     """The bound on |loo - true| from error stability, for a deterministic learner."""
     parameters = _parameters(case, 3, 1) if case.printed else _parameters(case, 1, 2)
-    yield gap_within(case, bounds.error_stable_gap(case.d, case.m, case.delta, *parameters, form=case.form))
+    yield gap_within(
+        case,
+        bounds.error_stable_gap(
+            case.d, case.m, case.delta, *parameters, form=case.form
+        ),
+    )
 
 
 def _theorem_4_4(case: Case) -> Iterator[Inequality]:
     """The bound on |loo - true| for a randomised learner. Our copy has "=" for "<="."""
     bound = bounds.randomized_gap(case.d, case.m, case.delta, *_parameters(case, 3, 1))
     if case.printed:
-        chance = sum((Fraction(p) for gap, p in case.gap.pmf.items() if not compare(gap, bound)), ZERO)
-        yield Inequality(f"Pr[|loo - true| = {bound:.10g}]", chance, ">=", 1 - case.delta)
+        chance = sum(
+            (Fraction(p) for gap, p in case.gap.pmf.items() if not compare(gap, bound)),
+            ZERO,
+        )
+        yield Inequality(
+            f"Pr[|loo - true| = {bound:.10g}]", chance, ">=", 1 - case.delta
+        )
     yield gap_within(case, bound)
 
 
@@ -120,10 +147,18 @@ def _theorem_4_7(case: Case) -> Iterator[Inequality]:
     d = case.facts["features"] = _features(case)
     require(d < case.m, f"it needs more examples than its {d} features")
     if case.printed:
-        yield Inequality("d/m, whose logarithm is under the root,", Fraction(d, case.m), ">=", ONE)
-    loo, true = case.mean("loo"), case.at(case.m - 1).mean("true")
+        yield Inequality(
+            "d/m, whose logarithm is under the root,", Fraction(d, case.m), ">=", ONE
+        )
+    loo = case.mean("loo")
+    true = case.at(case.m - 1).mean("true")
     joint = case.law(("loo", "train"))
-    yield Inequality("Pr[loo < train]", Fraction(joint.prob(lambda loo, train: loo < train)), "<=", ZERO)
+    yield Inequality(
+        "Pr[loo < train]",
+        Fraction(joint.prob(lambda loo, train: loo < train)),
+        "<=",
+        ZERO,
+    )
     if case.printed:
         yield Inequality("E loo, as a sum", case.m * loo, "=", true)
     else:
@@ -134,22 +169,31 @@ def _lemma_4_4(case: Case) -> Iterator[Inequality]:
     """The Gibbs rule errs on an example with probability p if trained on it, and p' >= p if not."""
     if not isinstance(case.learner, Gibbs):
         raise Inapplicable("it is about the Gibbs rule")
-    q, chances = case.learner.base, {(kept, removed) for _, kept, removed in removals(case)}
+    q = case.learner.base
+    chances = {(kept, removed) for _, kept, removed in removals(case)}
     gain = max(kept - removed for kept, removed in chances)
     yield Inequality("the largest p - p'", gain, "<=", ZERO, span=(-ONE, ONE))
     if q and not case.printed:
-        miss = max(abs(kept - q * removed / (q * removed + 1 - removed)) for kept, removed in chances)
+        miss = max(
+            abs(kept - q * removed / (q * removed + 1 - removed))
+            for kept, removed in chances
+        )
         yield Inequality("the largest |p - q p' / (q p' + 1 - p')|", miss, "=", ZERO)
 
 
 def _shortfalls(case: Case, sample: CellIndices) -> list[tuple[Fraction, Fraction]]:
     """On one sample, the law of E train - loo over the learner's coins, from its least value up."""
-    mistakes, train = fmpq_poly([1]), ZERO
+    mistakes = fmpq_poly([1])
+    train = ZERO
     for cell, copies in Counter(sample).items():
         wrong = fmpq(*case.fits.errs(without(sample, cell), cell).as_integer_ratio())
         mistakes *= fmpq_poly([1 - wrong, wrong]) ** copies
         train += copies * case.fits.errs(sample, cell)
-    law = [((train - k) / case.m, reduced(int(p.p), int(p.q))) for k, p in enumerate(mistakes.coeffs()) if p]
+    law = [
+        ((train - k) / case.m, reduced(int(p.p), int(p.q)))
+        for k, p in enumerate(mistakes.coeffs())
+        if p
+    ]
     return law[::-1]
 
 
@@ -165,14 +209,23 @@ def _lemma_4_5(case: Case) -> Iterator[Inequality]:
         at_most = list(accumulate(chance for _, chance in law))
         return law[bisect_left(at_most, 1 - case.delta)][0]
 
-    bound = bounds.gibbs_shortfall(case.m, case.delta, case.given.get("c"), form=case.form)
+    bound = bounds.gibbs_shortfall(
+        case.m, case.delta, case.given.get("c"), form=case.form
+    )
     case.facts["c"] = case.given.get("c", "1" if case.printed else "1/sqrt(2)")
-    case.facts["note"] = "the lemma has c = 1, and the end of its proof c = 1/2; their log is read as ln"
-    worst = max(case.fits.samples(case.m, 2 + len(case.fits.cells) + case.m**3 // 2000), key=quantile)
+    case.facts["note"] = (
+        "the lemma has c = 1, and the end of its proof c = 1/2; their log is read as ln"
+    )
+    worst = max(
+        case.fits.samples(case.m, 2 + len(case.fits.cells) + case.m**3 // 2000),
+        key=quantile,
+    )
     case.facts["worst at"] = case.fits.text(worst)
     case.facts["Pr[above the bound] there"] = _above(_shortfalls(case, worst), bound)
     name = f"the largest {fraction_text(1 - case.delta, 40)} quantile of E train - loo"
-    yield Inequality(name, quantile(worst), "<=", bound, span=(-ONE, ONE), empty=case.delta == 1)
+    yield Inequality(
+        name, quantile(worst), "<=", bound, span=(-ONE, ONE), empty=case.delta == 1
+    )
 
 
 def _theorem_4_5(case: Case) -> Iterator[Inequality]:
@@ -181,22 +234,38 @@ def _theorem_4_5(case: Case) -> Iterator[Inequality]:
 
     def cost(beta1: Fraction, beta2: Fraction) -> float:
         """gamma1 + gamma2, with a penalty if either reaches 1, which would make the claim vacuous."""
-        gammas = [float(number) for number in bounds.gibbs_overestimate(case.d, case.m, gamma, beta1, beta2)]
+        gammas = [
+            float(number)
+            for number in bounds.gibbs_overestimate(case.d, case.m, gamma, beta1, beta2)
+        ]
         return sum(gammas) + (2 if max(gammas) >= 1 else 0)
 
     betas = tightest(case, case.law("error_change"), BETAS, cost)
     gamma1, gamma2 = bounds.gibbs_overestimate(case.d, case.m, gamma, *betas)
-    chance = _above([(value, Fraction(p)) for value, p in shortfall(case).pmf.items()], gamma2)
+    chance = _above(
+        [(value, Fraction(p)) for value, p in shortfall(case).pmf.items()], gamma2
+    )
     yield Inequality(
-        f"Pr[train - loo > {gamma2:.10g}]", chance, "<=", gamma1, empty=compare(ONE, gamma2) <= 0
+        f"Pr[train - loo > {gamma2:.10g}]",
+        chance,
+        "<=",
+        gamma1,
+        empty=compare(ONE, gamma2) <= 0,
     )
 
 
 def _theorem_4_6(case: Case) -> Iterator[Inequality]:
     """The bound on |loo - true| for an error stable learner with the property of KR-Lem4.4."""
     factor = 8 if case.printed else 9
-    betas = tightest(case, case.law("error_change"), BETAS, lambda b1, b2: factor * math.sqrt(b1) + 5 * b2)
-    yield gap_within(case, bounds.gibbs_gap(case.d, case.m, case.delta, *betas, form=case.form))
+    betas = tightest(
+        case,
+        case.law("error_change"),
+        BETAS,
+        lambda b1, b2: factor * math.sqrt(b1) + 5 * b2,
+    )
+    yield gap_within(
+        case, bounds.gibbs_gap(case.d, case.m, case.delta, *betas, form=case.form)
+    )
 
 
 STATEMENTS = (
@@ -235,11 +304,19 @@ STATEMENTS = (
         "KR-Thm4.4",
         (dimension, symmetric, in_class),
         _theorem_4_4,
-        Demonstration(lambda: fair_majority(ties="random"), 1000, {"delta": "1/2"}).and_printed(TYPO),
+        Demonstration(
+            lambda: fair_majority(ties="random"), 1000, {"delta": "1/2"}
+        ).and_printed(TYPO),
         BETAS + GAMMAS,
         ours="corrected",
     ),
-    Statement("KR-Lem4.4", (), _lemma_4_4, Demonstration(gibbs_coin, 4).and_printed(), ours="variant"),
+    Statement(
+        "KR-Lem4.4",
+        (),
+        _lemma_4_4,
+        Demonstration(gibbs_coin, 4).and_printed(),
+        ours="variant",
+    ),
     Statement(
         "KR-Lem4.5",
         (symmetric, gibbs_like),
@@ -269,7 +346,9 @@ STATEMENTS = (
         "KR-Thm4.6",
         (dimension, symmetric, gibbs_like, in_class),
         _theorem_4_6,
-        Demonstration(lambda: fair_majority(ties="random"), 6000, {"delta": "3/4"}).and_printed(),
+        Demonstration(
+            lambda: fair_majority(ties="random"), 6000, {"delta": "3/4"}
+        ).and_printed(),
         BETAS,
         ours="variant",
     ),

@@ -14,7 +14,12 @@ from exactloo.base.sheet import Entry, Sheet, Style, Viewed, as_text
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
-from exactloo.theory.statements.statement import CheckVerdict, Demonstration, Inequality, Reading
+from exactloo.theory.statements.statement import (
+    CheckVerdict,
+    Demonstration,
+    Inequality,
+    Reading,
+)
 
 _LONGEST = 24
 _COLUMNS = (
@@ -46,7 +51,9 @@ class Finding(NamedTuple):
     def of(cls, inequality: Inequality) -> "Finding":
         with precision(128):  # Both sides may be too small for floats.
             ratio = (
-                float(ball(inequality.value) / ball(inequality.bound)) if ball(inequality.bound) > 0 else None
+                float(ball(inequality.value) / ball(inequality.bound))
+                if ball(inequality.bound) > 0
+                else None
             )
             return cls(
                 inequality.quantity,
@@ -76,7 +83,11 @@ def _rounded_bound(inequality: Inequality) -> Fraction | float:
 
 
 def _number_text(number: Fraction | float) -> str:
-    return fraction_text(number, _LONGEST) if isinstance(number, Fraction) else f"{number:.10g}"
+    return (
+        fraction_text(number, _LONGEST)
+        if isinstance(number, Fraction)
+        else f"{number:.10g}"
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,7 +119,9 @@ class Check(Viewed):
 
     @property
     def _main(self) -> Finding | None:
-        return min(self.parts, key=lambda finding: finding.verdict != "violated", default=None)
+        return min(
+            self.parts, key=lambda finding: finding.verdict != "violated", default=None
+        )
 
     @property
     def verdict(self) -> CheckVerdict:
@@ -148,17 +161,30 @@ class Check(Viewed):
         return reason
 
     def __bool__(self) -> NoReturn:
-        raise ExactlooError("a Check is neither true nor false, since it may be vacuous; compare its verdict")
+        raise ExactlooError(
+            "a Check is neither true nor false, since it may be vacuous; compare its verdict"
+        )
 
     def _sheet(self) -> Sheet:
         facts: dict[str, Entry] = {"statement": self.statement}
         if self._credit:
             facts["credit"] = f"{self._credit}, as quoted in the paper"
-        facts |= {"form": self._shown_form, "verdict": self.verdict, "reason": self.reason}
+        facts |= {
+            "form": self._shown_form,
+            "verdict": self.verdict,
+            "reason": self.reason,
+        }
         facts |= {"problem": summary(self.problem), "learner": repr(self.learner)}
         facts |= {"m": self.m, **self._facts}
-        facts |= {f"{self._scale}, m = {m}": scaled for m, scaled in self._scaled.items()}
-        return Sheet(facts, Finding._fields if self.parts else (), self.parts, keys=len(Finding._fields))
+        facts |= {
+            f"{self._scale}, m = {m}": scaled for m, scaled in self._scaled.items()
+        }
+        return Sheet(
+            facts,
+            Finding._fields if self.parts else (),
+            self.parts,
+            keys=len(Finding._fields),
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -172,7 +198,11 @@ class Claims(Viewed, Sequence[Check]):
     def unexpected(self) -> tuple[Check, ...]:
         """The checks whose verdict is not the one that the manual gives."""
         pairs = zip(self._checks, self._demonstrations, strict=True)
-        return tuple(check for check, demonstration in pairs if check.verdict != demonstration.expected)
+        return tuple(
+            check
+            for check, demonstration in pairs
+            if check.verdict != demonstration.expected
+        )
 
     def __len__(self) -> int:
         return len(self._checks)
@@ -182,17 +212,27 @@ class Claims(Viewed, Sequence[Check]):
 
     def __repr__(self) -> str:
         """Every row, with long fractions rounded."""
-        style, sheet = Style(limit=_LONGEST, digits=6), self._sheet()
+        style = Style(limit=_LONGEST, digits=6)
+        sheet = self._sheet()
         return as_text(style.facts(sheet), style.table(sheet))
 
     def _sheet(self) -> Sheet:
         rows = list(map(_row, self._checks, self._demonstrations))
-        facts: dict[str, Entry] = {"checks": len(self), "unexpected": len(self.unexpected)}
+        facts: dict[str, Entry] = {
+            "checks": len(self),
+            "unexpected": len(self.unexpected),
+        }
         return Sheet(facts, _COLUMNS, rows, len(_COLUMNS))
 
 
 def _row(check: Check, demonstration: Demonstration) -> list[Entry]:
     relation = check._main.relation if check._main else None
-    verdicts = check.statement, check._shown_form, check.m, check.verdict, demonstration.expected
+    verdicts = (
+        check.statement,
+        check._shown_form,
+        check.m,
+        check.verdict,
+        demonstration.expected,
+    )
     notes = demonstration.flaw or None, check._credit or None
     return [*verdicts, check.value, relation, check.bound, check.ratio, *notes]

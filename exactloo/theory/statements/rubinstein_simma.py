@@ -32,7 +32,13 @@ from exactloo.model.problem import Problem
 from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority, tied_minimizers, two_minimizers
 from exactloo.theory.statements.case import Case, CellIndices, require
-from exactloo.theory.statements.conditions import at_least, erm, minimizers, symmetric, two_constants
+from exactloo.theory.statements.conditions import (
+    at_least,
+    erm,
+    minimizers,
+    symmetric,
+    two_constants,
+)
 from exactloo.theory.statements.statement import (
     HALF,
     TYPO,
@@ -44,12 +50,17 @@ from exactloo.theory.statements.statement import (
 )
 
 _KUTIN_NIYOGI: Final = "Kutin and Niyogi"
-_SCALED_CV = "sqrt(m) CV instability", lambda case: math.sqrt(case.m) * case.instability("cv")
+_SCALED_CV = (
+    "sqrt(m) CV instability",
+    lambda case: math.sqrt(case.m) * case.instability("cv"),
+)
 
 
 def _training_instability(case: Case, p: Fraction) -> Inequality:
     """Only a lead of at most 1 on the shared examples can be overturned. The tie rule says how often."""
-    m, q, value = case.m, 1 - p, case.instability("training")
+    m = case.m
+    q = 1 - p
+    value = case.instability("training")
     near = 2 ** (m - 1) * bounds.central_mass(m - 1) * (p * q) ** (m // 2)
     name = "(1) training instability"
     if m % 2:
@@ -76,23 +87,42 @@ def _theorem_2_5(case: Case) -> Iterator[Inequality]:
     """The instabilities of a majority vote on a coin. The numbers (1) to (3) are the parts of the theorem."""
     m = case.m
     p = case.facts["p"] = _chance_of_one(case.problem)
-    require(p >= HALF, f"it needs label 1 to have probability at least 1/2, not {fraction_text(p, 40)}")
+    require(
+        p >= HALF,
+        f"it needs label 1 to have probability at least 1/2, not {fraction_text(p, 40)}",
+    )
     yield _training_instability(case, p)
     if p > HALF:
         weak = case.instability("weak-hypothesis")
-        case.facts["note"] = "the exponent of (2) is printed with a term O(1), which is taken as 0"
-        yield Inequality("(2) weak hypothesis instability", weak, "<=", bounds.majority_weak(m, p))
+        case.facts["note"] = (
+            "the exponent of (2) is printed with a term O(1), which is taken as 0"
+        )
+        yield Inequality(
+            "(2) weak hypothesis instability", weak, "<=", bounds.majority_weak(m, p)
+        )
         if not case.printed:
-            yield Inequality("(2) the same, against (4pq)^(m/2)", weak, "<=", root((4 * p * (1 - p)) ** m))
+            yield Inequality(
+                "(2) the same, against (4pq)^(m/2)",
+                weak,
+                "<=",
+                root((4 * p * (1 - p)) ** m),
+            )
         return
-    yield Inequality("(3) CV instability", case.instability("cv"), ">=", bounds.central_mass(m - 1) / 2)
+    yield Inequality(
+        "(3) CV instability",
+        case.instability("cv"),
+        ">=",
+        bounds.central_mass(m - 1) / 2,
+    )
     if m > 2:
         beta = Fraction(1, m - 1)
         case.facts["note"] = (
             f"ERM changes the overlap error by at most 1/(m - 1), so {beta} serves larger m too"
         )
         name = f"(3) overlap instability at beta = {beta}"
-        yield Inequality(name, case.instability("overlap", beta), ">" if case.printed else "=", ZERO)
+        yield Inequality(
+            name, case.instability("overlap", beta), ">" if case.printed else "=", ZERO
+        )
 
 
 def _steps(case: Case) -> Array:
@@ -126,19 +156,28 @@ def _equation_2(case: Case) -> Iterator[Inequality]:
 
 def _summed_lead(n: int, p: Fraction, j: int) -> Fraction:
     """P_j for j <= n, term by term, so that it shares nothing with `tie_mass`."""
-    moves, stays = p.numerator, 2 * (p.denominator - p.numerator)
+    moves = p.numerator
+    stays = 2 * (p.denominator - p.numerator)
     if not stays:
-        return ZERO if (n + j) % 2 else reduced(int(fmpz.bin_uiui(n, (n + j) // 2)), 2**n)
-    total, term = fmpz(0), fmpz.bin_uiui(n, j) * fmpz(moves) ** j * fmpz(stays) ** (n - j)
+        return (
+            ZERO if (n + j) % 2 else reduced(int(fmpz.bin_uiui(n, (n + j) // 2)), 2**n)
+        )
+    total = fmpz(0)
+    term = fmpz.bin_uiui(n, j) * fmpz(moves) ** j * fmpz(stays) ** (n - j)
     for behind, still in enumerate(range(n - j, -1, -2), 1):
         total += term
-        term = term * (still * (still - 1) * moves**2) // (behind * (behind + j) * stays**2)
+        term = (
+            term
+            * (still * (still - 1) * moves**2)
+            // (behind * (behind + j) * stays**2)
+        )
     return reduced(int(total), (2 * p.denominator) ** n)
 
 
 def _equation_3(case: Case) -> Iterator[Inequality]:
     """The lower bound on Pr[EB]."""
-    m, p = case.m, _disagreement(case)
+    m = case.m
+    p = _disagreement(case)
     case.budget.charge("the sums P_0 and P_1", m * m * p.denominator.bit_length())
     chance = _near_tie(case)
     yield Inequality("Pr[EB]", chance, ">=", bounds.central_mass(m // 2 * 2 + 1))
@@ -154,31 +193,58 @@ def _shared_samples(case: Case) -> list[tuple[CellIndices, Fraction]]:
     steps = _steps(case).tolist()
     if not case.ties:
         samples = case.fits.samples(case.m - 1, 2 + len(steps) ** 2)
-        return [(s, case.fits.chance(s)) for s in samples if abs(sum(steps[cell] for cell in s)) <= 1]
+        return [
+            (s, case.fits.chance(s))
+            for s in samples
+            if abs(sum(steps[cell] for cell in s)) <= 1
+        ]
     tie = case.tie_mass(disagreement=_disagreement(case))
-    return [((), tie), *(((steps.index(lead),), (_near_tie(case) - tie) / 2) for lead in (1, -1))]
+    return [
+        ((), tie),
+        *(((steps.index(lead),), (_near_tie(case) - tie) / 2) for lead in (1, -1)),
+    ]
 
 
 def _equation_4(case: Case) -> Iterator[Inequality]:
     """Given EA and EB, replacing the example switches the hypothesis at least half of the time."""
-    require(len(case.family) == 2, f"it needs a class of two hypotheses, and this has {len(case.family)}")
-    fits, steps = case.fits, _steps(case).tolist()
+    require(
+        len(case.family) == 2,
+        f"it needs a class of two hypotheses, and this has {len(case.family)}",
+    )
+    fits = case.fits
+    steps = _steps(case).tolist()
     event = ((1, -1), (-1, -1) if case.printed else (-1, 1))
-    pairs = [(z, u) for z, u in product(range(len(steps)), repeat=2) if (steps[z], steps[u]) in event]
+    pairs = [
+        (z, u)
+        for z, u in product(range(len(steps)), repeat=2)
+        if (steps[z], steps[u]) in event
+    ]
     switched = total = ZERO
     for (shared, chance), (z, u) in product(_shared_samples(case), pairs):
         weight = chance * fits.cells[z].weight * fits.cells[u].weight
-        f, g = (fits.errs((*shared, last), u) for last in (z, u))  # The two hypotheses differ on u.
-        switched, total = switched + weight * (f + g - 2 * f * g), total + weight
+        f, g = (
+            fits.errs((*shared, last), u) for last in (z, u)
+        )  # The two hypotheses differ on u.
+        switched = switched + weight * (f + g - 2 * f * g)
+        total = total + weight
     yield Inequality("Pr[switch given EA and EB]", switched / total, ">=", HALF)
     if not case.printed:
         share = _decisive(case, _disagreement(case)) / _near_tie(case)
-        yield Inequality("the same, against (P_0 + P_1) / (P_0 + 2 P_1)", switched / total, "=", share)
+        yield Inequality(
+            "the same, against (P_0 + P_1) / (P_0 + 2 P_1)",
+            switched / total,
+            "=",
+            share,
+        )
 
 
 def _missed(case: Case) -> Fraction:
     """The probability that the fit is no risk minimiser."""
-    return ZERO if case.family.margin is None else Fraction(case.law("true").sf(case.family.risk))
+    return (
+        ZERO
+        if case.family.margin is None
+        else Fraction(case.law("true").sf(case.family.risk))
+    )
 
 
 def _miss_bound(case: Case, factor: int) -> Real:
@@ -199,12 +265,18 @@ def _theorem_2_6(case: Case) -> Iterator[Inequality]:
         "notion tells them apart",
     )
     bound = _miss_bound(case, 2 * (len(family) - 1))
-    yield Inequality("weak hypothesis instability", case.instability("weak-hypothesis"), "<=", bound)
+    yield Inequality(
+        "weak hypothesis instability", case.instability("weak-hypothesis"), "<=", bound
+    )
 
 
 def _decay(case: Case) -> float:
     weak = case.instability("weak-hypothesis")
-    return (math.log(weak.denominator) - math.log(weak.numerator)) / case.m if weak else math.inf
+    return (
+        (math.log(weak.denominator) - math.log(weak.numerator)) / case.m
+        if weak
+        else math.inf
+    )
 
 
 def _equation_1(case: Case) -> Iterator[Inequality]:
@@ -212,40 +284,75 @@ def _equation_1(case: Case) -> Iterator[Inequality]:
     family = case.family
     condition = minimizers(2) if case.printed else minimizers(1, or_more=True)
     condition(case)
-    bound = _miss_bound(case, len(family) - (1 if case.printed else len(family.minimizers)))
-    yield Inequality("Pr[the fit is no minimiser]", _missed(case), "<=", bound, empty=family.margin is None)
+    bound = _miss_bound(
+        case, len(family) - (1 if case.printed else len(family.minimizers))
+    )
+    yield Inequality(
+        "Pr[the fit is no minimiser]",
+        _missed(case),
+        "<=",
+        bound,
+        empty=family.margin is None,
+    )
 
 
 def _cv_bounds(case: Case, cv: Fraction) -> Iterator[Inequality]:
     """A lower and an upper bound on the CV instability `cv`, from the pairs of risk minimisers."""
     family = case.family
     each_pair = 5000 + 20 * len(family.masses)
-    case.budget.charge("the pairs of minimisers", len(family.minimizers) ** 2 * each_pair)
-    pairs = Counter(family.mass(one != other) for one, other in combinations(family.minimizers, 2))
-    yield Inequality("CV instability", cv, ">=", max(p / 2 * _decisive(case, p) for p in pairs))
-    near = sum(count * p * case.tie_mass(disagreement=p, within=1) for p, count in pairs.items())
+    case.budget.charge(
+        "the pairs of minimisers", len(family.minimizers) ** 2 * each_pair
+    )
+    pairs = Counter(
+        family.mass(one != other) for one, other in combinations(family.minimizers, 2)
+    )
+    yield Inequality(
+        "CV instability", cv, ">=", max(p / 2 * _decisive(case, p) for p in pairs)
+    )
+    near = sum(
+        count * p * case.tie_mass(disagreement=p, within=1)
+        for p, count in pairs.items()
+    )
     yield Inequality("the same, from above", cv, "<=", near + 2 * _missed(case))
 
 
 def _lemma_3_1(case: Case) -> Iterator[Inequality]:
     """With two risk minimisers, the CV instability is of order 1 / sqrt(m)."""
-    cv, p = case.instability("cv"), _disagreement(case)
+    cv = case.instability("cv")
+    p = _disagreement(case)
     if case.printed:
-        chain, lost = p**2 / 4 * _near_tie(case), _miss_bound(case, 2 * (len(case.family) - 1))
-        bound = chain if case.family.margin is None else Irrational(lambda: ball(chain) * (1 - ball(lost)))
+        chain = p**2 / 4 * _near_tie(case)
+        lost = _miss_bound(case, 2 * (len(case.family) - 1))
+        bound = (
+            chain
+            if case.family.margin is None
+            else Irrational(lambda: ball(chain) * (1 - ball(lost)))
+        )
         yield Inequality("CV instability, against the proof's chain", cv, ">=", bound)
     yield from _cv_bounds(case, cv)
     if case.ties and len(case.family.table) == 2 and not case.printed:
-        tossed = p**2 / 4 * (_near_tie(case) - _decisive(case, p)) if case.ties == "random" else ZERO
-        yield Inequality("the same, against its formula", cv, "=", p / 2 * _decisive(case, p) + tossed)
+        tossed = (
+            p**2 / 4 * (_near_tie(case) - _decisive(case, p))
+            if case.ties == "random"
+            else ZERO
+        )
+        yield Inequality(
+            "the same, against its formula",
+            cv,
+            "=",
+            p / 2 * _decisive(case, p) + tossed,
+        )
 
 
 def _theorem_3_2(case: Case) -> Iterator[Inequality]:
     """With two risk minimisers or more, the CV instability is of order 1 / sqrt(m)."""
     cv = case.instability("cv")
     yield from _cv_bounds(case, cv)
-    fixed, optimism = case.ties in ("first", "last"), -case.mean("train-true")
-    yield Inequality("the same, against E (true - train)", cv, "=" if fixed else ">=", optimism)
+    fixed = case.ties in ("first", "last")
+    optimism = -case.mean("train-true")
+    yield Inequality(
+        "the same, against E (true - train)", cv, "=" if fixed else ">=", optimism
+    )
 
 
 def _two_minimizers_and_a_worse() -> tuple[Problem, ERM]:
@@ -284,10 +391,15 @@ STATEMENTS = (
         "RS-Eq1",
         (erm,),
         _equation_1,
-        (Demonstration(_two_minimizers_and_a_worse, 8, form="printed"), Demonstration(_one_minimizer, 8)),
+        (
+            Demonstration(_two_minimizers_and_a_worse, 8, form="printed"),
+            Demonstration(_one_minimizer, 8),
+        ),
         ours="variant",
     ),
-    Statement("RS-Eq2", (minimizers(2),), _equation_2, (Demonstration(two_minimizers, 2),)),
+    Statement(
+        "RS-Eq2", (minimizers(2),), _equation_2, (Demonstration(two_minimizers, 2),)
+    ),
     Statement(
         "RS-Eq3",
         (at_least(2), minimizers(2)),

@@ -20,7 +20,9 @@ Reading: TypeAlias = Literal["printed", "corrected", "variant"]
 """What a view calls the form that was checked: the paper's own; ours, where the paper's has a flaw; or ours,
 where we have not refuted the paper's."""
 
-ZERO, HALF, ONE = Fraction(0), Fraction(1, 2), Fraction(1)
+ZERO = Fraction(0)
+HALF = Fraction(1, 2)
+ONE = Fraction(1)
 
 TYPO: Final = "typo, possibly our copy's"
 """The flaw of a misprint. Our copies of the papers are conversions to text, which may have brought it in."""
@@ -58,7 +60,13 @@ def quantile_within(
 ) -> Inequality:
     """The claim that a quantity is within the bound with probability 1 - delta, as one on its quantile."""
     quantity = f"{fraction_text(1 - delta, 40)} quantile of {name}"
-    return Inequality(quantity, law.quantile(1 - delta), "<" if strict else "<=", bound, empty=delta == 1)
+    return Inequality(
+        quantity,
+        law.quantile(1 - delta),
+        "<" if strict else "<=",
+        bound,
+        empty=delta == 1,
+    )
 
 
 def gap_within(case: Case, bound: Real) -> Inequality:
@@ -80,7 +88,9 @@ class Demonstration:
 
     def and_printed(self, flaw: str = "") -> tuple["Demonstration", "Demonstration"]:
         """Two demonstrations: the printed form, which is violated if it has a flaw, and then `self`."""
-        return replace(self, form="printed", expected="violated" if flaw else "holds", flaw=flaw), self
+        return replace(
+            self, form="printed", expected="violated" if flaw else "holds", flaw=flaw
+        ), self
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,19 @@ from exactloo.jit import cuda as toolkit
 CAPABILITY = 9, 0
 
 _registers = {"tid.x": 0, "ntid.x": 0, "ctaid.x": 0}
-_readers = {name: ctypes.CFUNCTYPE(ctypes.c_int)(lambda name=name: _registers[name]) for name in _registers}
+_readers = {
+    name: ctypes.CFUNCTYPE(ctypes.c_int)(lambda name=name: _registers[name])
+    for name in _registers
+}
 
 
 class HostArray(DeviceNDArray):
     def __init__(self, array):
         assert array.flags.c_contiguous
         self.array = array.copy()
-        memory = SimpleNamespace(device_ctypes_pointer=ctypes.c_void_p(self.array.ctypes.data))
+        memory = SimpleNamespace(
+            device_ctypes_pointer=ctypes.c_void_p(self.array.ctypes.data)
+        )
         super().__init__(array.shape, array.strides, array.dtype, gpu_data=memory)
 
     def copy_to_host(self):
@@ -44,12 +49,19 @@ def install(monkeypatch):
     def launch(stream, config, library, *parameters):
         launched.append(library.get_asm_str())
         values = list(map(_as_passed, parameters))
-        declared = re.findall(r"\.param \.[a-z](\d+) ", launched[-1].partition(".entry")[2].partition(")")[0])
-        assert [8 * ctypes.sizeof(value) for value in values] == list(map(int, declared))
+        declared = re.findall(
+            r"\.param \.[a-z](\d+) ",
+            launched[-1].partition(".entry")[2].partition(")")[0],
+        )
+        assert [8 * ctypes.sizeof(value) for value in values] == list(
+            map(int, declared)
+        )
         address = _on_cpu(library).get_function_address(library._entry_name)
         thread = ctypes.CFUNCTYPE(None, *map(type, values))(address)
         _registers["ntid.x"] = config.block[0]
-        for _registers["ctaid.x"], _registers["tid.x"] in np.ndindex(config.grid[0], config.block[0]):
+        for _registers["ctaid.x"], _registers["tid.x"] in np.ndindex(
+            config.grid[0], config.block[0]
+        ):
             thread(*values)
 
     def get_cufunc(library):
@@ -61,13 +73,25 @@ def install(monkeypatch):
         (cuda, "is_available", lambda: True),
         (cuda, "synchronize", lambda: None),
         (cuda, "to_device", HostArray),
-        (dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=CAPABILITY)),
+        (
+            dispatcher,
+            "get_current_device",
+            lambda: SimpleNamespace(compute_capability=CAPABILITY),
+        ),
         (dispatcher, "LaunchConfig", SimpleNamespace),
         (dispatcher, "launch", launch),
         (dispatcher._Kernel, "initialize_once", lambda kernel, module: None),
-        (codegen.CUDACodeLibrary, "_ensure_cc", lambda library, cc: cc or (*CAPABILITY, "a")),
+        (
+            codegen.CUDACodeLibrary,
+            "_ensure_cc",
+            lambda library, cc: cc or (*CAPABILITY, "a"),
+        ),
         (codegen.CUDACodeLibrary, "get_cufunc", get_cufunc),
-        (devices, "get_context", lambda: None),  # For the null pointer of an empty array.
+        (
+            devices,
+            "get_context",
+            lambda: None,
+        ),  # For the null pointer of an empty array.
         (driver, "_to_core_stream", lambda stream: stream),
         (toolkit, "GRID", (128, 3)),
     ]:
@@ -89,8 +113,14 @@ def _on_cpu(library):
     machine = llvm.Target.from_default_triple().create_target_machine(opt=1)
     modules = []
     for code in dict.fromkeys(library.llvm_strs):
-        code = code.replace("llvm.nvvm.read.ptx.sreg.", "register.").replace("__nv_", "")
-        modules.append(llvm.parse_assembly(re.sub(r"(?m)^(target |!nvvm|@\"llvm.used).*", "", code)))
+        code = code.replace("llvm.nvvm.read.ptx.sreg.", "register.").replace(
+            "__nv_", ""
+        )
+        modules.append(
+            llvm.parse_assembly(
+                re.sub(r"(?m)^(target |!nvvm|@\"llvm.used).*", "", code)
+            )
+        )
     whole = modules[0]
     for module in modules[1:]:
         # Linking drops a function that may be defined twice, unless something already calls it.

@@ -53,17 +53,24 @@ def vote(counts, x, own=2):
     ],
     ids=str,
 )
-def test_compiled_kernels_agree_with_the_cpu(launched, monkeypatch, learner, of, exact, sizes):
+def test_compiled_kernels_agree_with_the_cpu(
+    launched, monkeypatch, learner, of, exact, sizes
+):
     monkeypatch.setattr(launches, "LAUNCH_NANOSECONDS", 10**6)
     call = xl.Problem.from_weights(RAMP), learner, 12, of
     result = xl.distribution(*call, exact=exact, class_sizes=sizes, device="cuda")
     assert_same(result, xl.distribution(*call, class_sizes=sizes))
-    assert set(re.findall(r"\b(?:atom|red)\.(?:global\.)?(\S+)", launched[0])) == {"cas.b64", "add.u64"}
+    assert set(re.findall(r"\b(?:atom|red)\.(?:global\.)?(\S+)", launched[0])) == {
+        "cas.b64",
+        "add.u64",
+    }
     assert ".target sm_90" in launched[0]
     assert ".extern" not in launched[0]
 
 
-@pytest.mark.parametrize("primes", [(), (1009, 1013, 1019, 1021, 1031, 1033, 2**30 - 41, 2**30 - 35)])
+@pytest.mark.parametrize(
+    "primes", [(), (1009, 1013, 1019, 1021, 1031, 1033, 2**30 - 41, 2**30 - 35)]
+)
 def test_a_launch_deep_in_a_long_enumeration(primes):
     call = xl.Problem.from_weights(RAMP), xl.CountRule(vote), 140, ("loo", "true")
     method = CudaCounts(Request.checked(*call, exact=bool(primes)))
@@ -75,13 +82,17 @@ def test_a_launch_deep_in_a_long_enumeration(primes):
     (keys, found), expected = on_gpu.run(chunk, halt), on_cpu.run(chunk, halt)
     assert keys.tolist() == expected.keys.tolist()
     if primes:
-        assert (on_gpu.arithmetic.plain(found) == on_gpu.arithmetic.reduce(expected.masses)).all()
+        assert (
+            on_gpu.arithmetic.plain(found) == on_gpu.arithmetic.reduce(expected.masses)
+        ).all()
     else:
         assert found == pytest.approx(expected.masses, rel=1e-14, abs=0)
 
 
 def test_one_cell():
-    result = xl.distribution(xl.Problem.from_weights([[0, 1]]), xl.Majority(), 1, ALL, device="cuda")
+    result = xl.distribution(
+        xl.Problem.from_weights([[0, 1]]), xl.Majority(), 1, ALL, device="cuda"
+    )
     assert_same(result, naive.distribution([[0, 1]], naive.majority(), 1, ALL))
 
 
@@ -113,8 +124,17 @@ def faulty(counts, x):
     ],
 )
 def test_a_failing_rule_is_reported_with_its_sample(m, deed):
-    with pytest.raises(xl.ExactlooError, match=rf"faulty .*{deed}.* for counts=\[\[1, \d\], .*x=1"):
-        xl.distribution(xl.Problem.zipf(2), xl.CountRule(faulty), m, "true", exact=False, device="cuda")
+    with pytest.raises(
+        xl.ExactlooError, match=rf"faulty .*{deed}.* for counts=\[\[1, \d\], .*x=1"
+    ):
+        xl.distribution(
+            xl.Problem.zipf(2),
+            xl.CountRule(faulty),
+            m,
+            "true",
+            exact=False,
+            device="cuda",
+        )
 
 
 def test_a_rule_that_only_the_cpu_compiles():
@@ -123,13 +143,21 @@ def test_a_rule_that_only_the_cpu_compiles():
         votes[1] = counts[x, 1]
         return votes[1] > votes[0]
 
-    with pytest.raises(xl.ExactlooError, match=r'allocating\) cannot be compiled for the GPU.*device="cpu"'):
+    with pytest.raises(
+        xl.ExactlooError,
+        match=r'allocating\) cannot be compiled for the GPU.*device="cpu"',
+    ):
         xl.distribution(xl.Problem.coin(), xl.CountRule(allocating), 3, device="cuda")
 
 
 def test_a_rule_that_only_the_linker_rejects():
     huge = np.arange(10**4) % 2  # A GPU has 64 KiB for constants.
-    with pytest.raises(xl.ExactlooError, match=r'cannot be compiled for this GPU.*device="cpu"'):
+    with pytest.raises(
+        xl.ExactlooError, match=r'cannot be compiled for this GPU.*device="cpu"'
+    ):
         xl.distribution(
-            xl.Problem.coin(), xl.CountRule(lambda counts, x: huge[counts[x, 0]]), 3, device="cuda"
+            xl.Problem.coin(),
+            xl.CountRule(lambda counts, x: huge[counts[x, 0]]),
+            3,
+            device="cuda",
         )

@@ -23,7 +23,13 @@ from tests.compare import assert_same
 
 ALL = ("loo", "train", "true")
 RAMP = xl.Problem.from_weights([[2, 1], [1, 2]])
-DETERMINISTIC = ["majority last", "histogram first", "erm last", "thresholds first", "count rule"]
+DETERMINISTIC = [
+    "majority last",
+    "histogram first",
+    "erm last",
+    "thresholds first",
+    "count rule",
+]
 
 
 def on_gpu(*call, **options):
@@ -37,19 +43,26 @@ def test_against_the_brute_force(name, problem, exact):
     weights, m, sizes = matrix.PROBLEMS[problem]
     make = matrix.LEARNERS.get(name, lambda *_: (xl.Neighbors(2), naive.neighbors(2)))
     learner, twin = make(len(weights), len(weights[0]))
-    joint = [[Fraction(weight, sum(map(sum, weights))) for weight in row] for row in weights]
+    joint = [
+        [Fraction(weight, sum(map(sum, weights))) for weight in row] for row in weights
+    ]
     for of, class_sizes in (ALL, None), (("loo",), sizes), (("train-true",), sizes):
-        result = on_gpu(xl.Problem(joint), learner, m, of, exact=exact, class_sizes=class_sizes)
+        result = on_gpu(
+            xl.Problem(joint), learner, m, of, exact=exact, class_sizes=class_sizes
+        )
         assert_same(result, naive.distribution(joint, twin, m, of, class_sizes))
         assert result.method == "counts"
 
 
 @pytest.mark.parametrize(
-    ("weights", "m", "sizes"), [([[0, 1]], 3, None), ([[1, 2]], 0, None), ([[1, 2]], 3, (1, 2))]
+    ("weights", "m", "sizes"),
+    [([[0, 1]], 3, None), ([[1, 2]], 0, None), ([[1, 2]], 3, (1, 2))],
 )
 def test_a_single_count_vector(weights, m, sizes):
     call = xl.Problem.from_weights(weights), xl.Majority(), m, "true"
-    assert_same(on_gpu(*call, class_sizes=sizes), xl.distribution(*call, class_sizes=sizes))
+    assert_same(
+        on_gpu(*call, class_sizes=sizes), xl.distribution(*call, class_sizes=sizes)
+    )
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -58,7 +71,10 @@ def test_tiny_tails_and_many_passes_of_primes(exact):
     assert_same(on_gpu(*call, exact=exact), xl.distribution(*call))
 
 
-@given(st.lists(st.tuples(st.integers(1, 5), st.integers(0, 300)), min_size=1, max_size=2), st.data())
+@given(
+    st.lists(st.tuples(st.integers(1, 5), st.integers(0, 300)), min_size=1, max_size=2),
+    st.data(),
+)
 def test_threads_start_where_the_cpu_would(shapes, data):
     strata = [Stratum([None] * cells, size) for cells, size in shapes]
     rank = data.draw(st.integers(0, vectors_of(strata) - 1))
@@ -83,8 +99,13 @@ def test_floats_are_added_with_no_rounding(masses):
     row, total = Row(), sum(map(Fraction, masses))
     for mass in masses:
         FloatDigits().add_mass(np.array([mass]), row, 0)
-    assert sum(Fraction(int(digit), 2 ** (32 * j)) for j, digit in enumerate(row.sums[0])) == total
-    assert FloatDigits().totals(row.sums, Floats())[0] == pytest.approx(float(total), rel=1e-15, abs=0)
+    assert (
+        sum(Fraction(int(digit), 2 ** (32 * j)) for j, digit in enumerate(row.sums[0]))
+        == total
+    )
+    assert FloatDigits().totals(row.sums, Floats())[0] == pytest.approx(
+        float(total), rel=1e-15, abs=0
+    )
 
 
 def test_the_bits_depend_on_neither_the_grid_nor_the_room(monkeypatch):
@@ -101,7 +122,9 @@ def started(monkeypatch):
     """Launches are short, and this list gets the first rank of each."""
     ranks, launch = [], toolkit.launch
     monkeypatch.setattr(launches, "LAUNCH_NANOSECONDS", 10**5)
-    monkeypatch.setattr(toolkit, "launch", lambda *given: (ranks.append(given[3]), launch(*given)))
+    monkeypatch.setattr(
+        toolkit, "launch", lambda *given: (ranks.append(given[3]), launch(*given))
+    )
     return ranks
 
 
@@ -125,7 +148,10 @@ def test_no_launch_follows_an_interrupt(started):
 
 @pytest.mark.parametrize("exact", [True, False])
 def test_a_checkpoint_resumes_at_the_next_launch(started, tmp_path, exact):
-    call, options = (RAMP, xl.Histogram(), 6, ALL), {"exact": exact, "checkpoint": tmp_path / "job"}
+    call, options = (
+        (RAMP, xl.Histogram(), 6, ALL),
+        {"exact": exact, "checkpoint": tmp_path / "job"},
+    )
     whole, launched = on_gpu(*call, exact=exact), started.copy()
     started.clear()
     with pytest.raises(KeyboardInterrupt):
@@ -142,19 +168,25 @@ def test_a_failing_rule_is_reported_with_its_sample(exact):
         return counts[x + (counts[0, 0] == 2 and counts[1, 1] == 1), 0] > 0
 
     with pytest.raises(
-        xl.ExactlooError, match=r"reaching raised IndexError.*counts=\[\[2, 0\], \[0, 1\]\], x=1"
+        xl.ExactlooError,
+        match=r"reaching raised IndexError.*counts=\[\[2, 0\], \[0, 1\]\], x=1",
     ):
         on_gpu(RAMP, xl.CountRule(reaching), 3, "true", exact=exact)
 
 
 def test_a_thread_that_stops_for_no_known_reason_is_an_error(monkeypatch):
     monkeypatch.setattr(toolkit, "launch", lambda *given: None)
-    with pytest.raises(xl.ExactlooError, match="a GPU thread stopped among count vectors 0 to"):
+    with pytest.raises(
+        xl.ExactlooError, match="a GPU thread stopped among count vectors 0 to"
+    ):
         on_gpu(RAMP, xl.Histogram(), 3)
 
 
 def test_a_rule_that_does_not_compile_is_refused():
-    with pytest.raises(xl.ExactlooError, match=r'cannot be compiled for the GPU.*Numba says.*device="cpu"'):
+    with pytest.raises(
+        xl.ExactlooError,
+        match=r'cannot be compiled for the GPU.*Numba says.*device="cpu"',
+    ):
         on_gpu(RAMP, xl.CountRule(lambda counts, x: int(Fraction(1, 2) > x)), 3)
 
 
@@ -166,10 +198,16 @@ def test_a_rule_that_does_not_compile_is_refused():
         ({"learner": xl.CountRule(lambda counts, x: (1, 2))}, "deterministic"),
         ({"learner": xl.SequenceRule(lambda xs, ys, x: 0)}, "ignores the order"),
         ({"learner": xl.LeastSquares([1, 2])}, "needs Python"),
-        ({"learner": xl.Tree(), "problem": xl.Problem.zipf(63), "m": 1}, "does not apply"),
+        (
+            {"learner": xl.Tree(), "problem": xl.Problem.zipf(63), "m": 1},
+            "does not apply",
+        ),
         ({"of": "distance"}, "only loo, train, true"),
         ({"of": "kfold_2"}, "only loo, train, true"),
-        ({"method": "margins"}, 'margins method does not apply with device="cuda": it does not run on a GPU'),
+        (
+            {"method": "margins"},
+            'margins method does not apply with device="cuda": it does not run on a GPU',
+        ),
         ({"problem": xl.Problem.zipf(200)}, "so many cells and hypotheses"),
         ({"executor": Executor()}, "takes no executor"),
         ({"device": "gpu"}, "unknown device 'gpu'.*cpu, cuda"),
@@ -179,7 +217,10 @@ def test_a_rule_that_does_not_compile_is_refused():
 @pytest.mark.parametrize("call", [xl.distribution, xl.plan])
 def test_refusals(call, changes, reason):
     with pytest.raises(xl.ExactlooError, match=reason):
-        call(**{"problem": RAMP, "learner": xl.Histogram(), "m": 4, "device": "cuda"} | changes)
+        call(
+            **{"problem": RAMP, "learner": xl.Histogram(), "m": 4, "device": "cuda"}
+            | changes
+        )
 
 
 def test_other_calls_do_not_fall_back_to_the_cpu():
@@ -189,7 +230,9 @@ def test_other_calls_do_not_fall_back_to_the_cpu():
 
 def test_the_budget_counts_the_time_of_one_core():
     call = xl.Problem.zipf(4), xl.Histogram(), 140
-    assert xl.plan(*call, device="cuda").seconds == xl.plan(*call, method="counts").seconds
+    assert (
+        xl.plan(*call, device="cuda").seconds == xl.plan(*call, method="counts").seconds
+    )
     with pytest.raises(xl.TooLarge, match="on one core"):
         on_gpu(*call)
 
@@ -197,7 +240,10 @@ def test_the_budget_counts_the_time_of_one_core():
 def command(**environment):
     line = "-m exactloo distribution coin --learner majority -m 10 --device cuda"
     return subprocess.run(
-        [sys.executable, *line.split()], env=os.environ | environment, capture_output=True, text=True
+        [sys.executable, *line.split()],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
     )
 
 

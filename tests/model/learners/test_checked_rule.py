@@ -52,21 +52,36 @@ def dividing_by_zero(counts, x):
 
 
 def wrapping(counts, x):
-    return 1 if (2 + x) ** 70 * int(counts[x, 1]) > (2 + x) ** 70 * int(counts[x, 0]) else 0
+    return (
+        1
+        if (2 + x) ** 70 * int(counts[x, 1]) > (2 + x) ** 70 * int(counts[x, 0])
+        else 0
+    )
 
 
 def test_a_negative_power_is_a_fraction():
-    assert xl.distribution(PROBLEM, xl.CountRule(halving), 4).mean() == Fraction(12687, 28561)
+    assert xl.distribution(PROBLEM, xl.CountRule(halving), 4).mean() == Fraction(
+        12687, 28561
+    )
 
 
-@pytest.mark.parametrize("rule", [halving, adding_booleans, sorting_ties, dividing_by_zero, wrapping])
+@pytest.mark.parametrize(
+    "rule", [halving, adding_booleans, sorting_ties, dividing_by_zero, wrapping]
+)
 def test_a_small_job_runs_the_python_function(rule):
-    assert_same(xl.distribution(PROBLEM, xl.CountRule(rule), 3, BOTH), brute_force(rule, 3))
+    assert_same(
+        xl.distribution(PROBLEM, xl.CountRule(rule), 3, BOTH), brute_force(rule, 3)
+    )
 
 
-@pytest.mark.parametrize("rule", [halving, numba.njit(halving), adding_booleans, dividing_by_zero, wrapping])
+@pytest.mark.parametrize(
+    "rule", [halving, numba.njit(halving), adding_booleans, dividing_by_zero, wrapping]
+)
 def test_a_compiled_form_that_differs_is_dropped_with_the_training_set(rule, as_native):
-    with pytest.warns(xl.ExactlooWarning, match=r"runs as Python.*it .* when compiled.*counts=\[\[.*x=\d"):
+    with pytest.warns(
+        xl.ExactlooWarning,
+        match=r"runs as Python.*it .* when compiled.*counts=\[\[.*x=\d",
+    ):
         result = xl.distribution(PROBLEM, xl.CountRule(rule), 3, BOTH)
     assert_same(result, brute_force(getattr(rule, "py_func", rule), 3))
     assert result.learner == xl.CountRule(rule)
@@ -75,7 +90,10 @@ def test_a_compiled_form_that_differs_is_dropped_with_the_training_set(rule, as_
 @pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
 def test_ties_are_sorted_as_numpy_sorts_them(as_native):
     """Whether NumPy and Numba sort these ties alike depends on the processor."""
-    assert_same(xl.distribution(PROBLEM, xl.CountRule(sorting_ties), 3, BOTH), brute_force(sorting_ties, 3))
+    assert_same(
+        xl.distribution(PROBLEM, xl.CountRule(sorting_ties), 3, BOTH),
+        brute_force(sorting_ties, 3),
+    )
 
 
 def test_a_sequence_rule_is_compared_too(as_native):
@@ -86,9 +104,13 @@ def test_a_sequence_rule_is_compared_too(as_native):
         return int(lead > 0)
 
     with pytest.warns(xl.ExactlooWarning, match=r"when compiled.*xs=\[.*ys=\["):
-        row = xl.table([PAIR], [xl.SequenceRule(fading)], [3], ["instability(cv)"]).rows[0]
+        row = xl.table(
+            [PAIR], [xl.SequenceRule(fading)], [3], ["instability(cv)"]
+        ).rows[0]
     laws = [
-        naive.distribution(PAIR.joint, naive.sequence_rule(fading), 3, ["cv_change"], None, at)
+        naive.distribution(
+            PAIR.joint, naive.sequence_rule(fading), 3, ["cv_change"], None, at
+        )
         for at in range(3)
     ]
     assert row["instability(cv)"] == max(law.get((1,), 0) for law in laws)
@@ -98,7 +120,9 @@ def test_weights_are_compared_too(as_native):
     def shy(counts, x):
         return 1, int(4 * 2**-x)
 
-    with pytest.warns(xl.ExactlooWarning, match=r"\[1, 0\] when compiled, but returned \[1, [12]\] as"):
+    with pytest.warns(
+        xl.ExactlooWarning, match=r"\[1, 0\] when compiled, but returned \[1, [12]\] as"
+    ):
         result = xl.distribution(PROBLEM, xl.CountRule(shy), 2, BOTH, exact=False)
     assert_same(result, brute_force(shy, 2))
 
@@ -117,28 +141,43 @@ def test_a_simulation_draws_from_the_python_function(request):
 @pytest.mark.parametrize(
     "rule",
     [
-        lambda counts, x: int(2 ** -(1 + x) > 0) if counts[x, 0] == counts[x, 1] > 20 else 0,
-        lambda counts, x: int(2 ** -(1 + x) > 0) if counts[x].sum() == 0 < counts.sum() else 0,
+        lambda counts, x: (
+            int(2 ** -(1 + x) > 0) if counts[x, 0] == counts[x, 1] > 20 else 0
+        ),
+        lambda counts, x: (
+            int(2 ** -(1 + x) > 0) if counts[x].sum() == 0 < counts.sum() else 0
+        ),
         lambda counts, x: int(2 ** -(1 + x) > 0) if counts.sum() == 0 else 0,
         lambda counts, x: int(2 ** -(1 + x) > 0) if counts.sum() == 999 else 0,
     ],
     ids=["a tie", "an empty point", "the empty sample", "the size"],
 )
 def test_the_trials_meet_what_a_large_sample_rarely_has(rule, sizes):
-    with pytest.warns(xl.ExactlooWarning, match="when compiled"), pytest.raises(xl.TooLarge):
-        xl.simulate(PROBLEM, xl.CountRule(rule), 1000, draws=10**4, class_sizes=sizes, budget=10)
+    with (
+        pytest.warns(xl.ExactlooWarning, match="when compiled"),
+        pytest.raises(xl.TooLarge),
+    ):
+        xl.simulate(
+            PROBLEM, xl.CountRule(rule), 1000, draws=10**4, class_sizes=sizes, budget=10
+        )
 
 
 @pytest.mark.parametrize("call", ["distribution", "simulate"])
-def test_a_kernel_that_raises_where_python_does_not_starts_again_as_python(call, monkeypatch, request):
+def test_a_kernel_that_raises_where_python_does_not_starts_again_as_python(
+    call, monkeypatch, request
+):
     def run():
         if call == "simulate":
-            return xl.simulate(PAIR, xl.CountRule(dividing_by_zero), 5, draws=60, seed=2).tolist()
+            return xl.simulate(
+                PAIR, xl.CountRule(dividing_by_zero), 5, draws=60, seed=2
+            ).tolist()
         return xl.distribution(PAIR, xl.CountRule(dividing_by_zero), 5).pmf
 
     expected = run()
     request.getfixturevalue("as_native")
-    monkeypatch.setattr(checked_rule.CheckedRule, "_compiled_trials", lambda self, answered: 0)
+    monkeypatch.setattr(
+        checked_rule.CheckedRule, "_compiled_trials", lambda self, answered: 0
+    )
     with pytest.warns(xl.ExactlooWarning, match="ZeroDivisionError.* when compiled"):
         assert run() == expected
 
@@ -155,9 +194,14 @@ def test_a_rule_that_fails_only_on_the_empty_sample_stays_compiled(as_native):
 def test_a_small_job_compiles_a_slow_rule_after_comparing(monkeypatch, as_python):
     monkeypatch.setattr(checked_rule, "_WORTH_COMPILING", 0)
     with pytest.warns(xl.ExactlooWarning, match="when compiled"):
-        assert_same(xl.distribution(PROBLEM, xl.CountRule(halving), 3, BOTH), brute_force(halving, 3))
+        assert_same(
+            xl.distribution(PROBLEM, xl.CountRule(halving), 3, BOTH),
+            brute_force(halving, 3),
+        )
     vote = xl.CountRule(lambda counts, x: counts[x, 1] > counts[x, 0])
-    assert xl.distribution(PROBLEM, vote, 3) == xl.distribution(PROBLEM, xl.Histogram(), 3)
+    assert xl.distribution(PROBLEM, vote, 3) == xl.distribution(
+        PROBLEM, xl.Histogram(), 3
+    )
 
 
 def kernel_vote(counts, x):
@@ -167,16 +211,22 @@ def kernel_vote(counts, x):
 
 def test_a_sum_of_eight_floats_breaks_ties_as_numpy_does():
     problem = xl.Problem.from_weights([[2, 1]] * 4 + [[1, 2]] * 4)
-    assert xl.distribution(problem, xl.CountRule(kernel_vote), 7).mean() == Fraction(236176651, 509607936)
+    assert xl.distribution(problem, xl.CountRule(kernel_vote), 7).mean() == Fraction(
+        236176651, 509607936
+    )
 
 
 def test_identical_calls_ask_the_same_questions(monkeypatch):
     def questions(seconds_a_reading):
         asked, clock = [], itertools.count(step=seconds_a_reading)
-        monkeypatch.setattr(checked_rule, "time", types.SimpleNamespace(perf_counter=clock.__next__))
+        monkeypatch.setattr(
+            checked_rule, "time", types.SimpleNamespace(perf_counter=clock.__next__)
+        )
         rule = xl.CountRule(lambda counts, x: asked.append((counts.tobytes(), x)) or 0)
         request = Request.checked(xl.Problem.zipf(8), rule, 50, "loo")
-        request.spec.examine(trial_sets(request), Workload(1, 1, compiled=False), TRIAL_SECONDS)
+        request.spec.examine(
+            trial_sets(request), Workload(1, 1, compiled=False), TRIAL_SECONDS
+        )
         return asked
 
     assert questions(1e-9) == questions(1e-5)
@@ -189,15 +239,25 @@ GENERATOR = np.random.default_rng(0)
 
 
 def on_ties(coin):
-    return lambda counts, x: coin() if counts[x, 0] == counts[x, 1] else int(counts[x, 1] > counts[x, 0])
+    return lambda counts, x: (
+        coin() if counts[x, 0] == counts[x, 1] else int(counts[x, 1] > counts[x, 0])
+    )
 
 
 def numpy_ties(counts, x):
-    return np.random.randint(2) if counts[x, 0] == counts[x, 1] else int(counts[x, 1] > counts[x, 0])
+    return (
+        np.random.randint(2)
+        if counts[x, 0] == counts[x, 1]
+        else int(counts[x, 1] > counts[x, 0])
+    )
 
 
 def one_rare_tie(counts, x):
-    return np.random.randint(2) if counts[0, 0] == 7 and counts[1, 1] == 5 and counts[0, 1] == 3 and x else 0
+    return (
+        np.random.randint(2)
+        if counts[0, 0] == 7 and counts[1, 1] == 5 and counts[0, 1] == 3 and x
+        else 0
+    )
 
 
 class Tossing:
@@ -222,14 +282,19 @@ class Tossing:
 def test_a_rule_whose_answer_changes_is_refused(rule, way, request):
     request.getfixturevalue(way)
     for call in xl.distribution, lambda *job: xl.simulate(*job, draws=5):
-        with pytest.raises(xl.ExactlooError, match=r"returned \d and then returned \d for counts=.*weights"):
+        with pytest.raises(
+            xl.ExactlooError,
+            match=r"returned \d and then returned \d for counts=.*weights",
+        ):
             call(PROBLEM, xl.CountRule(rule), 4)
 
 
 @pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
 def test_so_is_one_that_draws_on_few_training_sets(monkeypatch, as_native):
     monkeypatch.setattr(checked_rule, "_MOST_TRIAL_SETS", 1)
-    with pytest.raises(xl.ExactlooError, match=r"and then .* for counts=\[\[7, 3\], .*weights"):
+    with pytest.raises(
+        xl.ExactlooError, match=r"and then .* for counts=\[\[7, 3\], .*weights"
+    ):
         xl.distribution(PAIR, xl.CountRule(one_rare_tie), 17)
 
 
@@ -238,7 +303,10 @@ def test_a_rule_that_seeds_its_generator_is_a_function(as_native):
         np.random.seed(counts[x, 0] + 7 * counts[x, 1])
         return int(np.random.random() < 0.5)
 
-    assert_same(xl.distribution(PAIR, xl.CountRule(hashed), 3, BOTH), brute_force(hashed, 3, problem=PAIR))
+    assert_same(
+        xl.distribution(PAIR, xl.CountRule(hashed), 3, BOTH),
+        brute_force(hashed, 3, problem=PAIR),
+    )
 
 
 # Values that change between two calls. Each rule predicts 1 on a tie once `BIAS`, or its like, is 1.
@@ -246,7 +314,11 @@ def test_a_rule_that_seeds_its_generator_is_a_function(as_native):
 Settings = namedtuple("Settings", "bias")
 package = types.ModuleType("package")
 package.settings = types.ModuleType("package.settings")
-package.settings.K, package.TABLES, package.NAMED = 0, (np.zeros(1), (np.zeros(1),)), Settings(np.zeros(1))
+package.settings.K, package.TABLES, package.NAMED = (
+    0,
+    (np.zeros(1), (np.zeros(1),)),
+    Settings(np.zeros(1)),
+)
 BIAS, ZERO = 0, -0.0
 
 
@@ -323,16 +395,24 @@ def test_a_changed_value_is_seen_by_both_forms(name, monkeypatch):
     (rule, change), tie = CHANGES[name], np.ones((2, 2), np.int64)
     for expected in 0, 1:
         spec = xl.CountRule(rule)._on(PAIR)
-        assert spec.rule.fit(tie, 0, None) == spec.rule_for(True, None).fit(tie, 0, None) == expected
+        assert (
+            spec.rule.fit(tie, 0, None)
+            == spec.rule_for(True, None).fit(tie, 0, None)
+            == expected
+        )
         change(monkeypatch)
 
 
-def test_a_job_sees_a_changed_value_and_an_unchanged_rule_is_compiled_once(monkeypatch, as_native):
+def test_a_job_sees_a_changed_value_and_an_unchanged_rule_is_compiled_once(
+    monkeypatch, as_native
+):
     learner = xl.CountRule(CHANGES["a submodule"][0])
     for package.settings.K, ties in (1, "last"), (0, "first"):
         expected = naive.distribution(PAIR.joint, naive.histogram(ties), 3, BOTH)
         assert_same(xl.distribution(PAIR, learner, 3, BOTH), expected)
-    assert learner._on(PAIR).rule_for(True, None) is learner._on(PAIR).rule_for(True, None)
+    assert learner._on(PAIR).rule_for(True, None) is learner._on(PAIR).rule_for(
+        True, None
+    )
 
 
 @numba.njit
@@ -358,7 +438,9 @@ BY_NAME, IN_ORDER, BOUND = {"lead": lead}, [lead], functools.partial(lead)
 WRAPPED = {
     "a partial": functools.partial(leading),
     "a partial's argument": functools.partial(leading, helper=lead),
-    "a partial of a compiled rule": functools.partial(numba.njit(lambda counts, x: lead(counts, x) > 0)),
+    "a partial of a compiled rule": functools.partial(
+        numba.njit(lambda counts, x: lead(counts, x) > 0)
+    ),
     "a partial of the helper": lambda counts, x: BOUND(counts, x) > 0,
     "a bound method": Model().predict,
     "a callable object": CallableModel(),
@@ -416,7 +498,9 @@ MIXED["itself"] = MIXED
     ],
 )
 def test_a_helper_that_cannot_be_replaced_is_named(rule, helper):
-    with pytest.warns(xl.ExactlooWarning, match=f"may call {helper}, which .* not checked"):
+    with pytest.warns(
+        xl.ExactlooWarning, match=f"may call {helper}, which .* not checked"
+    ):
         xl.distribution(PAIR, xl.CountRule(rule), 3)
 
 
@@ -432,7 +516,9 @@ def busy(counts, x):
     total = 0.0
     for i in range(300_000):
         total = np.sqrt(total + counts[x, 0] + i)
-    return int(total < 1)  # A compiler can tell that no root is below 0, and would drop the loop.
+    return int(
+        total < 1
+    )  # A compiler can tell that no root is below 0, and would drop the loop.
 
 
 @pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
@@ -450,15 +536,23 @@ def test_a_slow_python_rule_warns_before_its_job_starts(call):
 
 
 def test_so_does_a_slow_compiled_rule():
-    with pytest.raises(xl.ExactlooWarning, match="first fits.*over the budget of 10 min"):
+    with pytest.raises(
+        xl.ExactlooWarning, match="first fits.*over the budget of 10 min"
+    ):
         xl.distribution(PAIR, xl.CountRule(busy), 200, exact=False)
 
 
 def test_the_first_chunks_are_timed_too(monkeypatch, as_native):
     clock = itertools.count(step=1000)
-    monkeypatch.setattr(progress, "time", types.SimpleNamespace(process_time=clock.__next__))
+    monkeypatch.setattr(
+        progress, "time", types.SimpleNamespace(process_time=clock.__next__)
+    )
     job = PAIR, xl.CountRule(CHANGES["a submodule"][0]), 100
     with pytest.warns(xl.ExactlooWarning, match="first fits") as caught:
         found = xl.distribution(*job)
     assert len(caught) == 1
-    assert found == xl.distribution(*job, budget=None) == xl.distribution(*job, budget=10**9)
+    assert (
+        found
+        == xl.distribution(*job, budget=None)
+        == xl.distribution(*job, budget=10**9)
+    )

@@ -25,7 +25,8 @@ def raises_late(counts, x):
 
 
 @pytest.mark.parametrize(
-    "rule", [vote, numba.njit(vote), lambda counts, x, unused=1: np.argmax(counts[x] * 1.0)]
+    "rule",
+    [vote, numba.njit(vote), lambda counts, x, unused=1: np.argmax(counts[x] * 1.0)],
 )
 def test_plain_compiled_and_allocating_rules(rule, as_native):
     assert xl.distribution(PROBLEM, xl.CountRule(rule), 9) == xl.distribution(
@@ -53,7 +54,10 @@ def test_a_changed_global_is_seen(monkeypatch):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        (lambda counts, x: 2 * (counts[1, 0] == 3), r"returned 2 for counts=\[\[\d, \d\], \[3, \d\]\], x=\d"),
+        (
+            lambda counts, x: 2 * (counts[1, 0] == 3),
+            r"returned 2 for counts=\[\[\d, \d\], \[3, \d\]\], x=\d",
+        ),
         (lambda counts, x: -1, "returned -1 for counts"),
         (lambda counts, x: 0.5, "returned 0.5 for counts"),
         (lambda counts, x: counts[x + 1, 0] > 0, "raised IndexError.*x=1"),
@@ -67,7 +71,10 @@ def test_a_failure_is_told_with_its_sample(rule, message):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        (raises_late, r"raises_late raised KeyError.*counts=\[\[1, \d+\], \[\d+, 5\]\]"),
+        (
+            raises_late,
+            r"raises_late raised KeyError.*counts=\[\[1, \d+\], \[\d+, 5\]\]",
+        ),
         (lambda counts, x: 2 * (counts[0, 0] == 17), r"returned 2 for counts=\[\[17, "),
     ],
 )
@@ -81,7 +88,10 @@ def test_a_rule_cannot_change_the_counts(as_native):
         counts[0, 0] = 0
         return 0
 
-    with pytest.warns(xl.ExactlooWarning), pytest.raises(xl.ExactlooError, match="read-only"):
+    with (
+        pytest.warns(xl.ExactlooWarning),
+        pytest.raises(xl.ExactlooError, match="read-only"),
+    ):
         xl.distribution(PROBLEM, xl.CountRule(meddles), 3)
 
 

@@ -18,7 +18,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.model_selection import GridSearchCV, LeaveOneOut, RandomizedSearchCV, StratifiedKFold
+from sklearn.model_selection import (
+    GridSearchCV,
+    LeaveOneOut,
+    RandomizedSearchCV,
+    StratifiedKFold,
+)
 from sklearn.naive_bayes import CategoricalNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -39,7 +44,8 @@ def by_scikit_learn(model, x, y, m):
     """The law of `loo` over all samples of the data's rows, with one fit and one prediction for each fold."""
     x, y = np.asarray(x), np.asarray(y)
     rows = Counter(
-        next(j for j in range(len(y)) if np.all(x[j] == x[i]) and y[j] == y[i]) for i in range(len(y))
+        next(j for j in range(len(y)) if np.all(x[j] == x[i]) and y[j] == y[i])
+        for i in range(len(y))
     )
 
     @cache
@@ -49,7 +55,8 @@ def by_scikit_learn(model, x, y, m):
     law = Counter()
     for sample in product(rows, repeat=m):
         wrong = sum(
-            fitted(sample[:i] + sample[i + 1 :]).predict(x[[z]])[0] != y[z] for i, z in enumerate(sample)
+            fitted(sample[:i] + sample[i + 1 :]).predict(x[[z]])[0] != y[z]
+            for i, z in enumerate(sample)
         )
         law[Fraction(int(wrong), m)] += prod(Fraction(rows[z], len(y)) for z in sample)
     return dict(law)
@@ -81,14 +88,18 @@ def mean_loo(model, x, y, m=3):
 )
 def test_the_estimator_sees_the_users_labels(usual, rare, weights, expected):
     problem = xl.Problem.from_weights([[4, 1]], [usual, rare])
-    assert xl.distribution(problem, xl.Sklearn(tree(class_weight=weights)), 3).mean() == Fraction(
-        expected, 125
-    )
+    assert xl.distribution(
+        problem, xl.Sklearn(tree(class_weight=weights)), 3
+    ).mean() == Fraction(expected, 125)
 
 
 @pytest.mark.parametrize(
     ("y", "weights", "expected"),
-    [([1, 1, 1, 1, 2], {1: 10}, 28), (["ham"] * 4 + ["Spam"], None, 52), (["2"] * 4 + ["10"], None, 52)],
+    [
+        ([1, 1, 1, 1, 2], {1: 10}, 28),
+        (["ham"] * 4 + ["Spam"], None, 52),
+        (["2"] * 4 + ["10"], None, 52),
+    ],
 )
 def test_so_it_does_from_data(y, weights, expected):
     assert mean_loo(tree(class_weight=weights), [0] * 5, y) == Fraction(expected, 125)
@@ -117,13 +128,21 @@ def test_a_grid_may_name_indices():
 
 def test_remembered_fits_belong_to_their_labels():
     learner = xl.Sklearn(tree())
-    problems = [xl.Problem.from_weights([[4, 1]], labels) for labels in (["a", "b"], ["b", "a"])]
-    assert [xl.distribution(problem, learner, 3).mean() * 125 for problem in problems] == [28, 52]
+    problems = [
+        xl.Problem.from_weights([[4, 1]], labels) for labels in (["a", "b"], ["b", "a"])
+    ]
+    assert [
+        xl.distribution(problem, learner, 3).mean() * 125 for problem in problems
+    ] == [28, 52]
 
 
 @pytest.mark.filterwarnings("ignore:Outlier label")
 def test_one_label_goes_to_the_estimator_first():
-    model, x, y = RadiusNeighborsClassifier(1.0, outlier_label=0), [[0], [0], [5], [5], [5]], [0, 1, 1, 1, 0]
+    model, x, y = (
+        RadiusNeighborsClassifier(1.0, outlier_label=0),
+        [[0], [0], [5], [5], [5]],
+        [0, 1, 1, 1, 0],
+    )
     result = xl.distribution(xl.Problem.from_data(x, y), xl.Sklearn(model), 3)
     assert result.mean() == Fraction(63, 125)
     assert_same(result, by_scikit_learn(model, x, y, 3))
@@ -155,20 +174,32 @@ class Centring(ClassifierMixin, BaseEstimator):
 @pytest.mark.parametrize("problem", [PROBLEM, xl.Problem.coin()])
 def test_a_prediction_that_depends_on_its_place_in_the_batch_is_refused(problem):
     with pytest.raises(xl.ExactlooError, match="depends on the batch"):
-        xl.distribution(problem, xl.Sklearn(DummyClassifier(strategy="stratified", random_state=0)), 4)
+        xl.distribution(
+            problem,
+            xl.Sklearn(DummyClassifier(strategy="stratified", random_state=0)),
+            4,
+        )
 
 
 def test_so_is_one_that_depends_on_the_other_rows():
-    with pytest.raises(xl.ExactlooError, match="depends on the batch.*point 1 gets 1 in one place and 0"):
+    with pytest.raises(
+        xl.ExactlooError,
+        match="depends on the batch.*point 1 gets 1 in one place and 0",
+    ):
         xl.simulate(PROBLEM, xl.Sklearn(Centring()), 4, draws=3)
 
 
 @pytest.mark.parametrize(
     ("model", "message"),
-    [(CategoricalNB(), "IndexError"), (make_pipeline(OneHotEncoder(), tree()), "unknown categories")],
+    [
+        (CategoricalNB(), "IndexError"),
+        (make_pipeline(OneHotEncoder(), tree()), "unknown categories"),
+    ],
 )
 def test_an_unseen_category_gets_advice_that_helps(model, message):
-    with pytest.raises(xl.ExactlooError, match=f"{message}.*training set xs=.*all the categories") as caught:
+    with pytest.raises(
+        xl.ExactlooError, match=f"{message}.*training set xs=.*all the categories"
+    ) as caught:
         xl.distribution(PROBLEM, xl.Sklearn(model), 3)
     assert "larger m" not in str(caught.value)
 
@@ -177,22 +208,32 @@ def test_an_unseen_category_gets_advice_that_helps(model, message):
 @pytest.mark.parametrize("outlier", [None, -1])
 def test_advice_names_only_the_estimators_own_parameters(outlier):
     with pytest.raises(
-        xl.ExactlooError, match="lacks, so set its parameter outlier_label to one of the labels$"
+        xl.ExactlooError,
+        match="lacks, so set its parameter outlier_label to one of the labels$",
     ):
-        xl.distribution(PROBLEM, xl.Sklearn(RadiusNeighborsClassifier(0.5, outlier_label=outlier)), 3)
+        xl.distribution(
+            PROBLEM,
+            xl.Sklearn(RadiusNeighborsClassifier(0.5, outlier_label=outlier)),
+            3,
+        )
 
 
 def test_a_point_that_no_fold_asks_about_may_be_unseen():
     x, y = [[0]] * 3, [0, 1, 1]
     found = xl.distribution(
-        xl.Problem.from_weights([[1, 2], [0, 0]]), xl.Sklearn(CategoricalNB()), 4, "kfold_4"
+        xl.Problem.from_weights([[1, 2], [0, 0]]),
+        xl.Sklearn(CategoricalNB()),
+        4,
+        "kfold_4",
     )
     assert_same(found, by_scikit_learn(CategoricalNB(), x, y, 4))
 
 
 def test_an_inner_cross_validation_needs_class_sizes_and_not_a_larger_m():
     model = CalibratedClassifierCV(tree(), cv=2)
-    with pytest.raises(xl.ExactlooError, match="more rows of each label, so give class_sizes"):
+    with pytest.raises(
+        xl.ExactlooError, match="more rows of each label, so give class_sizes"
+    ):
         xl.distribution(xl.Problem.coin(), xl.Sklearn(model, symmetric=True), 5)
 
 
@@ -203,8 +244,13 @@ def test_a_fault_that_nothing_mends_gets_no_advice():
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_a_frame_keeps_its_names(frame):
-    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["colour"]))
-    model, expected = make_pipeline(encoder, tree()), xl.distribution(PROBLEM, xl.Sklearn(tree()), 3).mean()
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["colour"])
+    )
+    model, expected = (
+        make_pipeline(encoder, tree()),
+        xl.distribution(PROBLEM, xl.Sklearn(tree()), 3).mean(),
+    )
     features = frame({"size": [1, 1], "colour": ["blue", "red"]})
     data = frame({"size": [1] * 10, "colour": ["blue"] * 6 + ["red"] * 4})
     assert xl.distribution(PROBLEM, xl.Sklearn(model, features), 3).mean() == expected
@@ -213,7 +259,9 @@ def test_a_frame_keeps_its_names(frame):
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_a_pipeline_that_takes_only_arrays_still_gets_one(frame):
-    model = make_pipeline(FunctionTransformer(lambda rows: np.ndarray.copy(rows)[:, :1]), tree())
+    model = make_pipeline(
+        FunctionTransformer(lambda rows: np.ndarray.copy(rows)[:, :1]), tree()
+    )
     data, y = frame({"a": [0, 0, 1], "b": [2, 2, 2]}), [0, 1, 1]
     assert mean_loo(model, data, y) == mean_loo(tree(), [0, 0, 1], y)
 
@@ -222,7 +270,10 @@ def test_a_pipeline_that_takes_only_arrays_still_gets_one(frame):
     ("model", "shape"),
     [
         (
-            make_pipeline(OrdinalEncoder(categories=[["low", "mid", "high"]]), KNeighborsClassifier(1)),
+            make_pipeline(
+                OrdinalEncoder(categories=[["low", "mid", "high"]]),
+                KNeighborsClassifier(1),
+            ),
             (-1, 1),
         ),
         (make_pipeline(CountVectorizer(), MultinomialNB()), -1),
@@ -234,42 +285,67 @@ def test_points_that_are_words_reach_an_encoder_as_words(model, shape):
     assert_same(found, by_scikit_learn(model, np.array(x, object).reshape(shape), y, 3))
 
 
-WORDS = xl.Problem([["3/10", "1/10"], ["1/5", "2/5"]], points=["low", "high"], labels=["no", "yes"])
+WORDS = xl.Problem(
+    [["3/10", "1/10"], ["1/5", "2/5"]], points=["low", "high"], labels=["no", "yes"]
+)
 
 
 @pytest.mark.parametrize(
     "step",
-    [OneHotEncoder(categories=[[0, 1]], handle_unknown="ignore"), FunctionTransformer(lambda x: x == 1)],
+    [
+        OneHotEncoder(categories=[[0, 1]], handle_unknown="ignore"),
+        FunctionTransformer(lambda x: x == 1),
+    ],
 )
 def test_a_pipeline_that_takes_indices_and_words_gets_indices_and_a_warning(step):
     model = make_pipeline(step, tree())
     learner = xl.Sklearn(model, symmetric=True)
     for _ in range(2):
-        with pytest.warns(xl.ExactlooWarning, match="indices.*another learner on the points' names"):
+        with pytest.warns(
+            xl.ExactlooWarning, match="indices.*another learner on the points' names"
+        ):
             assert xl.distribution(WORDS, learner, 4).mean() == Fraction(1121, 2500)
-    assert xl.distribution(WORDS, xl.Sklearn(model, [0, 1], symmetric=True), 4).mean() == Fraction(1121, 2500)
-    assert xl.distribution(WORDS, xl.Sklearn(model, [["low"], ["high"]], symmetric=True), 4).mean() == 0.5
+    assert xl.distribution(
+        WORDS, xl.Sklearn(model, [0, 1], symmetric=True), 4
+    ).mean() == Fraction(1121, 2500)
+    assert (
+        xl.distribution(
+            WORDS, xl.Sklearn(model, [["low"], ["high"]], symmetric=True), 4
+        ).mean()
+        == 0.5
+    )
 
 
 def test_numbers_in_text_are_compared_too():
     problem = xl.Problem.from_weights([[3, 1], [1, 3], [3, 1]], points=["1", "2", "10"])
     with pytest.warns(xl.ExactlooWarning, match="another learner on the points' names"):
-        assert xl.distribution(problem, xl.Sklearn(KNeighborsClassifier(1)), 3).mean() == Fraction(101, 216)
+        assert xl.distribution(
+            problem, xl.Sklearn(KNeighborsClassifier(1)), 3
+        ).mean() == Fraction(101, 216)
 
 
-@pytest.mark.parametrize("container", [list, pd.Series, lambda words: pd.DataFrame({"size": words})])
+@pytest.mark.parametrize(
+    "container", [list, pd.Series, lambda words: pd.DataFrame({"size": words})]
+)
 def test_words_in_the_data_reach_the_estimator_as_words(container):
     """The encoder sorts words alphabetically, so it makes another learner of the indices."""
-    words, model = ["low", "mid", "high"], make_pipeline(OrdinalEncoder(**UNKNOWN), tree(max_depth=1))
+    words, model = (
+        ["low", "mid", "high"],
+        make_pipeline(OrdinalEncoder(**UNKNOWN), tree(max_depth=1)),
+    )
     problem = xl.Problem.from_data(container(words), [0, 1, 1], points=words)
     found = xl.distribution(problem, xl.Sklearn(model), 4)
-    assert found == xl.distribution(problem, xl.Sklearn(model, [[word] for word in words]), 4)
+    assert found == xl.distribution(
+        problem, xl.Sklearn(model, [[word] for word in words]), 4
+    )
     assert found != xl.distribution(problem, xl.Sklearn(model, [0, 1, 2]), 4)
 
 
 def test_forms_that_agree_need_no_warning():
     model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), tree())
-    assert mean_loo(model, ["a", "a", "b"], [0, 1, 1]) == mean_loo(model, [0, 0, 1], [0, 1, 1])
+    assert mean_loo(model, ["a", "a", "b"], [0, 1, 1]) == mean_loo(
+        model, [0, 0, 1], [0, 1, 1]
+    )
 
 
 @pytest.mark.parametrize("steps", [[], [OrdinalEncoder(categories=[["low", "high"]])]])
@@ -291,15 +367,26 @@ GRID = {"max_depth": [1, 2, 3, 4], "min_samples_leaf": [1, 2]}
         (GridSearchCV(tree(), GRID, cv=3), 25),
         (GridSearchCV(tree(), [GRID, GRID]), 81),
         (GridSearchCV(tree(), GRID, cv=LeaveOneOut()), 161),
-        (make_pipeline(OneHotEncoder(), GridSearchCV(tree(), GRID, cv=StratifiedKFold(3))), 25),
+        (
+            make_pipeline(
+                OneHotEncoder(), GridSearchCV(tree(), GRID, cv=StratifiedKFold(3))
+            ),
+            25,
+        ),
         (RandomizedSearchCV(tree(), GRID, n_iter=3, cv=3), 10),
-        (GridSearchCV(BaggingClassifier(n_estimators=4), {"max_samples": [1, 2]}, cv=2), 15),
+        (
+            GridSearchCV(
+                BaggingClassifier(n_estimators=4), {"max_samples": [1, 2]}, cv=2
+            ),
+            15,
+        ),
         (CalibratedClassifierCV(tree(), cv=4), 5),
     ],
 )
 def test_a_plan_counts_inner_fits(model, fits):
     search, plain = (
-        xl.plan(PROBLEM, xl.Sklearn(each, symmetric=True), 20).seconds for each in (model, tree())
+        xl.plan(PROBLEM, xl.Sklearn(each, symmetric=True), 20).seconds
+        for each in (model, tree())
     )
     assert search / plain == pytest.approx(fits, rel=0.1, abs=0)
 
@@ -311,4 +398,6 @@ def test_a_slow_estimator_warns_before_its_job_starts():
             return super().fit(x, y)
 
     with pytest.raises(xl.ExactlooWarning, match="first fits.*over the budget of 15 s"):
-        xl.distribution(PROBLEM, xl.Sklearn(Slow(), symmetric=True), 20, ("loo", "true"), budget=15)
+        xl.distribution(
+            PROBLEM, xl.Sklearn(Slow(), symmetric=True), 20, ("loo", "true"), budget=15
+        )

@@ -22,7 +22,9 @@ def on(points):
 
 
 def features(problem):
-    return [list(row) for row in zip(*ordered_columns(None, problem).values, strict=True)]
+    return [
+        list(row) for row in zip(*ordered_columns(None, problem).values, strict=True)
+    ]
 
 
 def declared(rows):
@@ -55,7 +57,10 @@ def test_numbers_count_by_value_and_words_by_rank(points, expected):
 
 @pytest.mark.parametrize(
     "frame",
-    [declared(ROWS), pl.DataFrame(ROWS, {"sex": pl.String, "dose": pl.Enum(DOSES)}, orient="row")],
+    [
+        declared(ROWS),
+        pl.DataFrame(ROWS, {"sex": pl.String, "dose": pl.Enum(DOSES)}, orient="row"),
+    ],
     ids=["pandas", "polars"],
 )
 def test_a_declared_order_is_kept_and_survives_a_saved_file(frame, tmp_path):
@@ -69,19 +74,36 @@ def test_a_declared_order_is_kept_and_survives_a_saved_file(frame, tmp_path):
 
 def test_a_declared_order_that_the_points_do_not_show():
     rows = [("f", "low"), ("m", "medium"), ("x", "high")]
-    with pytest.raises(xl.ExactlooError, match="declared order of the column 'dose'. Give features="):
+    with pytest.raises(
+        xl.ExactlooError, match="declared order of the column 'dose'. Give features="
+    ):
         xl.distribution(from_rows(declared(rows)), xl.Tree(), 2)
-    with pytest.warns(xl.ExactlooWarning, match=r"taken to be \['high', 'low', 'medium'\]"):
+    with pytest.warns(
+        xl.ExactlooWarning, match=r"taken to be \['high', 'low', 'medium'\]"
+    ):
         xl.distribution(on(rows), xl.Tree(), 2)
     xl.distribution(from_rows(declared(rows)), xl.NaiveBayes(), 2)
 
 
 def test_raw_words_on_the_command_line_and_in_a_study(run, tmp_path):
-    lines = [f"{sex},{dose},{row % 2}" for row, (sex, dose) in enumerate([*ROWS, ("m", "high")])]
+    lines = [
+        f"{sex},{dose},{row % 2}"
+        for row, (sex, dose) in enumerate([*ROWS, ("m", "high")])
+    ]
     (path := tmp_path / "data.csv").write_text("\n".join(["sex,dose,sick", *lines]))
-    problem, codes = xl.Problem.read(path, "sick"), [[0, 0], [0, 2], [1, 0], [1, 1], [1, 2]]
-    for name, learner in ("tree:max_depth=1", xl.Tree(codes, 1)), ("naive_bayes", xl.NaiveBayes(codes)):
-        ended = run(f"distribution --label sick --learner {name} -m 3 -o", tmp_path / "out.json", path)
+    problem, codes = (
+        xl.Problem.read(path, "sick"),
+        [[0, 0], [0, 2], [1, 0], [1, 1], [1, 2]],
+    )
+    for name, learner in (
+        ("tree:max_depth=1", xl.Tree(codes, 1)),
+        ("naive_bayes", xl.NaiveBayes(codes)),
+    ):
+        ended = run(
+            f"distribution --label sick --learner {name} -m 3 -o",
+            tmp_path / "out.json",
+            path,
+        )
         assert xl.load(tmp_path / "out.json") == xl.distribution(problem, learner, 3)
         assert ("nobody has stated" in ended.output) == name.startswith("tree")
     (tmp_path / "study.toml").write_text(
@@ -97,12 +119,18 @@ def test_features_in_other_containers():
     assert xl.Tree(pd.DataFrame({"a": [2**60, 2**60 + 1], "b": [0.5, 1]})) == xl.Tree(
         [[2**60, 0.5], [2**60 + 1, 1]]
     )
-    assert xl.NaiveBayes(declared(ROWS)) == xl.NaiveBayes([[0, 0], [0, 1], [1, 2], [1, 0]])
+    assert xl.NaiveBayes(declared(ROWS)) == xl.NaiveBayes(
+        [[0, 0], [0, 1], [1, 2], [1, 0]]
+    )
 
 
 def test_categories_that_differ_only_as_text():
-    assert xl.NaiveBayes(["2.1", "2.10", "007", "7", 7]) == xl.NaiveBayes([0, 1, 2, 3, 3])
-    assert xl.NaiveBayes(["1/3", "7"]) == xl.NaiveBayes([Fraction(1, 3), 7])  # As a saved file has them.
+    assert xl.NaiveBayes(["2.1", "2.10", "007", "7", 7]) == xl.NaiveBayes(
+        [0, 1, 2, 3, 3]
+    )
+    assert xl.NaiveBayes(["1/3", "7"]) == xl.NaiveBayes(
+        [Fraction(1, 3), 7]
+    )  # As a saved file has them.
 
 
 def test_a_frame_whose_one_column_holds_tuples():
@@ -111,5 +139,7 @@ def test_a_frame_whose_one_column_holds_tuples():
 
 
 def test_an_infinite_point():
-    with pytest.raises(xl.ExactlooError, match="used as a feature must be a finite number"):
+    with pytest.raises(
+        xl.ExactlooError, match="used as a feature must be a finite number"
+    ):
         xl.distribution(on([0, float("inf")]), xl.Tree(), 1)

@@ -25,54 +25,97 @@ def shortest_solution(sample, size):
     while any(residual):
         step = (residual @ residual) / (direction @ gram @ direction)
         w, left = w + step * direction, residual - step * (gram @ direction)
-        residual, direction = left, left + (left @ left) / (residual @ residual) * direction
+        residual, direction = (
+            left,
+            left + (left @ left) / (residual @ residual) * direction,
+        )
     return w
 
 
 def brute_force(features, bound, m, of, class_sizes):
-    rows = [np.array([Fraction(value) for value in np.ravel(row).tolist()]) for row in features]
-    cells = {(x, y): p for x, row in enumerate(PROBLEM.joint) for y, p in enumerate(row) if p}
+    rows = [
+        np.array([Fraction(value) for value in np.ravel(row).tolist()])
+        for row in features
+    ]
+    cells = {
+        (x, y): p for x, row in enumerate(PROBLEM.joint) for y, p in enumerate(row) if p
+    }
     targets = list(map(Fraction, PROBLEM.labels))
 
     @cache
     def loss(sample, z):
         w = shortest_solution([(rows[x], targets[y]) for x, y in sample], len(rows[0]))
-        return (rows[z[0]] @ (w if bound is None else np.clip(w, -bound, bound)) - targets[z[1]]) ** 2
+        return (
+            rows[z[0]] @ (w if bound is None else np.clip(w, -bound, bound))
+            - targets[z[1]]
+        ) ** 2
 
     law = Counter()
     for sample in product(cells, repeat=m):
         if class_sizes is None or sum(y for _, y in sample) == class_sizes[1]:
-            true, other = (sum(p * loss(s, z) for z, p in cells.items()) for s in (sample, sample[:-1]))
-            loo = sum(loss(sample[:i] + sample[i + 1 :], z) for i, z in enumerate(sample)) / m
-            values = {"loo": loo, "true": true, "train": sum(loss(sample, z) for z in sample) / m}
-            values |= {"deviation": loo - true, "error_jump": other - true, "error_change": abs(other - true)}
+            true, other = (
+                sum(p * loss(s, z) for z, p in cells.items())
+                for s in (sample, sample[:-1])
+            )
+            loo = (
+                sum(loss(sample[:i] + sample[i + 1 :], z) for i, z in enumerate(sample))
+                / m
+            )
+            values = {
+                "loo": loo,
+                "true": true,
+                "train": sum(loss(sample, z) for z in sample) / m,
+            }
+            values |= {
+                "deviation": loo - true,
+                "error_jump": other - true,
+                "error_change": abs(other - true),
+            }
             law[tuple(values[name] for name in of)] += prod(map(cells.get, sample))
     return {key: p / law.total() for key, p in law.items()}
 
 
 @pytest.mark.parametrize(
-    "of", [("loo", "train", "true", "deviation"), ("error_jump", "error_change", "train")]
+    "of",
+    [("loo", "train", "true", "deviation"), ("error_jump", "error_change", "train")],
 )
 @pytest.mark.parametrize(("m", "sizes"), [(1, None), (3, None), (3, (1, 2))])
 @pytest.mark.parametrize(
     ("features", "bound"),
-    [([0.5, 0, -2], None), ([0.5, 1, -2], Fraction(1, 3)), ([[1, 0, 2], [1, 0.5, 2], [2, 3, 4]], None)],
+    [
+        ([0.5, 0, -2], None),
+        ([0.5, 1, -2], Fraction(1, 3)),
+        ([[1, 0, 2], [1, 0.5, 2], [2, 3, 4]], None),
+    ],
 )
 def test_against_the_definition(features, bound, m, sizes, of):
-    expected, learner = brute_force(features, bound, m, of, sizes), xl.LeastSquares(features, bound)
+    expected, learner = (
+        brute_force(features, bound, m, of, sizes),
+        xl.LeastSquares(features, bound),
+    )
     for method, exact in ("counts", True), ("sequences", True), ("auto", False):
-        result = xl.distribution(PROBLEM, learner, m, of, class_sizes=sizes, method=method, exact=exact)
+        result = xl.distribution(
+            PROBLEM, learner, m, of, class_sizes=sizes, method=method, exact=exact
+        )
         assert_same(result, expected)
 
 
-@pytest.mark.parametrize(("m", "summed", "true"), [(4, "16/3", "5/4"), (8, "64/7", "9/8")])
+@pytest.mark.parametrize(
+    ("m", "summed", "true"), [(4, "16/3", "5/4"), (8, "64/7", "9/8")]
+)
 def test_random_signs(m, summed, true):
     result = xl.distribution(*SIGNS, m, ("loo", "true"))
-    assert (m * result.mean("loo"), result.mean("true")) == (Fraction(summed), Fraction(true))
+    assert (m * result.mean("loo"), result.mean("true")) == (
+        Fraction(summed),
+        Fraction(true),
+    )
 
 
 @settings(max_examples=20)
-@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=3, max_size=3), st.integers(1, 5))
+@given(
+    st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=3, max_size=3),
+    st.integers(1, 5),
+)
 def test_loo_is_unbiased_and_never_below_train(features, m):
     learner = xl.LeastSquares(features)
     result = xl.distribution(PROBLEM, learner, m, ("loo", "train"))
@@ -80,23 +123,33 @@ def test_loo_is_unbiased_and_never_below_train(features, m):
     assert result.mean("loo") == xl.distribution(PROBLEM, learner, m - 1, "true").mean()
 
 
-@pytest.mark.parametrize("name", ["distance", "cv_change", "overlap_change", "max_change"])
+@pytest.mark.parametrize(
+    "name", ["distance", "cv_change", "overlap_change", "max_change"]
+)
 def test_other_quantities_are_refused_by_name(name):
-    with pytest.raises(xl.ExactlooError, match=f"LeastSquares does not support '{name}'"):
+    with pytest.raises(
+        xl.ExactlooError, match=f"LeastSquares does not support '{name}'"
+    ):
         xl.distribution(*SIGNS, 4, name)
 
 
 def test_instability():
     law = brute_force([1, 2, 3], None, 3, ("error_change",), None)
     expected = sum(p for (change,), p in law.items() if change > Fraction(1, 10))
-    assert xl.instability(PROBLEM, xl.LeastSquares([1, 2, 3]), 3, "error", 0.1) == expected > 0
+    assert (
+        xl.instability(PROBLEM, xl.LeastSquares([1, 2, 3]), 3, "error", 0.1)
+        == expected
+        > 0
+    )
 
 
 def test_refusals():
     with pytest.raises(xl.ExactlooError, match="margins method does not apply"):
         xl.distribution(*SIGNS, 4, method="margins")
     with pytest.raises(xl.ExactlooError, match=r"labels\[0\] must be a number"):
-        xl.distribution(xl.Problem([[0.5, 0.5]], ["no", "yes"]), xl.LeastSquares([1]), 2)
+        xl.distribution(
+            xl.Problem([[0.5, 0.5]], ["no", "yes"]), xl.LeastSquares([1]), 2
+        )
     with pytest.raises(xl.ExactlooError, match="bound needs a single feature"):
         xl.LeastSquares([[1, 0], [0, 1]], bound=1)
     with pytest.raises(xl.TooLarge):

@@ -21,13 +21,17 @@ TREE = DecisionTreeClassifier(random_state=0)
         xl.Neighbors(1),
         xl.Tree(),
         xl.Sklearn(TREE),
-        xl.CountRule(lambda counts, x: int(counts[: x + 1, 1].sum() > counts[: x + 1, 0].sum())),
+        xl.CountRule(
+            lambda counts, x: int(counts[: x + 1, 1].sum() > counts[: x + 1, 0].sum())
+        ),
         xl.SequenceRule(lambda xs, ys, x: int((xs < x).any())),
     ],
     ids=repr,
 )
 def test_a_learner_that_uses_the_order(learner):
-    with pytest.warns(xl.ExactlooWarning, match="taken to be: high, low, medium.*points="):
+    with pytest.warns(
+        xl.ExactlooWarning, match="taken to be: high, low, medium.*points="
+    ):
         guessed = xl.distribution(xl.Problem.from_data(X, Y), learner, 2, "true")
     stated = xl.Problem.from_data(X, Y, points=["high", "low", "medium"])
     assert xl.distribution(stated, learner, 2, "true") == guessed
@@ -51,12 +55,17 @@ def test_a_learner_that_uses_the_order(learner):
 def test_one_that_does_not_is_silent(learner):
     unstated = xl.Problem.from_data(X, Y)
     stated = xl.Problem.from_data(X, Y, points=["high", "low", "medium"])
-    assert xl.distribution(unstated, learner, 2, "true") == xl.distribution(stated, learner, 2, "true")
+    assert xl.distribution(unstated, learner, 2, "true") == xl.distribution(
+        stated, learner, 2, "true"
+    )
 
 
 DOSES = ["low", "medium", "high"]
 DATA = pd.DataFrame(
-    {"x": pd.Series(DOSES).repeat([8, 6, 6]).tolist(), "y": [0] * 6 + [1, 1, 0, 0, 0, 1, 1, 1, 0] + [1] * 5}
+    {
+        "x": pd.Series(DOSES).repeat([8, 6, 6]).tolist(),
+        "y": [0] * 6 + [1, 1, 0, 0, 0, 1, 1, 1, 0] + [1] * 5,
+    }
 )
 
 
@@ -82,10 +91,15 @@ def test_a_frame_of_sorted_words(tabulated):
     with pytest.warns(xl.ExactlooWarning, match="taken to be: high, low, medium"):
         assert mean_loo(xl.Problem.from_weights(tabulated(DATA))) == 0.50421
     assert mean_loo(xl.Problem.from_weights(tabulated(DATA), points=DOSES)) == 0.36987
-    assert mean_loo(xl.Problem.from_weights(tabulated(DATA), points=sorted(DOSES))) == 0.50421
+    assert (
+        mean_loo(xl.Problem.from_weights(tabulated(DATA), points=sorted(DOSES)))
+        == 0.50421
+    )
 
 
-@pytest.mark.parametrize(("order", "mean"), [(DOSES, 0.36987), (sorted(DOSES), 0.50421)])
+@pytest.mark.parametrize(
+    ("order", "mean"), [(DOSES, 0.36987), (sorted(DOSES), 0.50421)]
+)
 def test_a_cross_table_of_an_ordered_categorical(order, mean):
     table = pd.crosstab(pd.Categorical(DATA.x, order, ordered=True), DATA.y)
     assert mean_loo(xl.Problem.from_weights(table)) == mean
@@ -93,21 +107,41 @@ def test_a_cross_table_of_an_ordered_categorical(order, mean):
 
 @pytest.mark.parametrize(
     "tabulated",
-    [lambda x, y: pd.crosstab(x, y, normalize=True), lambda x, y: y.groupby([x, y]).size().rename("n")],
+    [
+        lambda x, y: pd.crosstab(x, y, normalize=True),
+        lambda x, y: y.groupby([x, y]).size().rename("n"),
+    ],
 )
 def test_a_file_of_sorted_words(tmp_path, tabulated):
     tabulated(DATA.x, DATA.y).to_csv(path := tmp_path / "table.csv")
-    with pytest.warns(xl.ExactlooWarning, match="in a file, number the points, as in '1 low', '2 medium'"):
+    with pytest.warns(
+        xl.ExactlooWarning,
+        match="in a file, number the points, as in '1 low', '2 medium'",
+    ):
         assert mean_loo(xl.Problem.read(path)) == 0.50421
-    tabulated(DATA.x.map({"low": "1 low", "medium": "2 medium", "high": "3 high"}), DATA.y).to_csv(path)
+    tabulated(
+        DATA.x.map({"low": "1 low", "medium": "2 medium", "high": "3 high"}), DATA.y
+    ).to_csv(path)
     assert mean_loo(xl.Problem.read(path)) == 0.36987
 
 
 @pytest.mark.parametrize(
     ("names", "guessed"),
     [
-        *((names, True) for names in ["H|L|M", "x1|x10|x2", "18-65|<18|>65", "1 year|6 months", "high|Low"]),
-        *((names, False) for names in ["a|b|c", "site A|site B", "x1|x2|x5", "only", "0-9|10-19|20+"]),
+        *(
+            (names, True)
+            for names in [
+                "H|L|M",
+                "x1|x10|x2",
+                "18-65|<18|>65",
+                "1 year|6 months",
+                "high|Low",
+            ]
+        ),
+        *(
+            (names, False)
+            for names in ["a|b|c", "site A|site B", "x1|x2|x5", "only", "0-9|10-19|20+"]
+        ),
         ("2020-12|2021-01", False),
     ],
 )
@@ -124,5 +158,7 @@ def test_which_names_are_plainly_in_order(tmp_path, names, guessed):
 
 
 def test_the_order_of_a_list_of_cells_is_its_writers(tmp_path):
-    (path := tmp_path / "cells.csv").write_text("point,label,weight\ncold,0,1\nhot,1,1\n")
+    (path := tmp_path / "cells.csv").write_text(
+        "point,label,weight\ncold,0,1\nhot,1,1\n"
+    )
     assert not xl.Problem.read(path)._order_guessed

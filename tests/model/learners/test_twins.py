@@ -9,15 +9,25 @@ import exactloo as xl
 from exactloo.model.learners.several import as_learner
 from exactloo.model.learners.twins import compiled_twin
 
-GRID = xl.Problem.from_weights([[2, 1], [1, 2], [1, 1]], points=[(0, 0), (0, 1), (1, 2)])
+GRID = xl.Problem.from_weights(
+    [[2, 1], [1, 2], [1, 1]], points=[(0, 0), (0, 1), (1, 2)]
+)
 
 
 @pytest.mark.parametrize(
     ("estimator", "features", "twin"),
     [
         (DecisionTreeClassifier(random_state=3), None, xl.Tree()),
-        (DecisionTreeClassifier(max_depth=2, min_samples_leaf=3), [0, 1, 5], xl.Tree([0, 1, 5], 2, 3)),
-        (DecisionTreeClassifier(min_samples_leaf=2, min_samples_split=4), None, xl.Tree(min_samples_leaf=2)),
+        (
+            DecisionTreeClassifier(max_depth=2, min_samples_leaf=3),
+            [0, 1, 5],
+            xl.Tree([0, 1, 5], 2, 3),
+        ),
+        (
+            DecisionTreeClassifier(min_samples_leaf=2, min_samples_split=4),
+            None,
+            xl.Tree(min_samples_leaf=2),
+        ),
         (DecisionTreeClassifier(min_samples_split=3), None, None),
         (DecisionTreeClassifier(min_samples_leaf=0.1), None, None),
         (DecisionTreeClassifier(criterion="entropy"), None, None),
@@ -27,7 +37,11 @@ GRID = xl.Problem.from_weights([[2, 1], [1, 2], [1, 1]], points=[(0, 0), (0, 1),
         (ExtraTreeClassifier(splitter="best", max_features=None), None, None),
         (make_pipeline(DecisionTreeClassifier()), None, None),
         (CategoricalNB(), None, xl.NaiveBayes()),
-        (CategoricalNB(alpha=0.5, min_categories=[2, 3]), None, xl.NaiveBayes(alpha="1/2")),
+        (
+            CategoricalNB(alpha=0.5, min_categories=[2, 3]),
+            None,
+            xl.NaiveBayes(alpha="1/2"),
+        ),
         (CategoricalNB(min_categories=2), [1, 0, 1], xl.NaiveBayes([1, 0, 1])),
         (CategoricalNB(min_categories=3), None, None),
         (CategoricalNB(), [0, 1, 5], None),
@@ -45,5 +59,7 @@ def test_members_are_replaced():
     def learners(tree):
         return as_learner({"a": xl.Select([xl.Majority(), tree]), "b": xl.Histogram()})
 
-    assert compiled_twin(learners(xl.Sklearn(DecisionTreeClassifier())), GRID) == learners(xl.Tree())
+    assert compiled_twin(
+        learners(xl.Sklearn(DecisionTreeClassifier())), GRID
+    ) == learners(xl.Tree())
     assert compiled_twin(learners(xl.Tree()), GRID) is None
