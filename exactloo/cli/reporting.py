@@ -10,6 +10,7 @@ from typing import Any, Final
 import click
 
 from exactloo.base.errors import ExactlooError, ExactlooWarning
+from exactloo.base.spelling import spelt_for
 from exactloo.cli.output import silence_standard_output
 
 FAILED: Final = 1
@@ -49,7 +50,8 @@ class ReportingGroup(click.Group):
         with warnings.catch_warnings(action="default", category=ExactlooWarning):
             warnings.showwarning = partial(_show_warning, warnings.showwarning)
             try:
-                return super().invoke(ctx)
+                with spelt_for("command"):
+                    return super().invoke(ctx)
             except ExactlooError as error:
                 _say("Error", error)
                 ctx.exit(BAD_INPUT)

@@ -2,12 +2,21 @@
 
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from exactloo.base.errors import TooLarge
 from exactloo.base.text import count_text, decimal_text
 
 _MOST_CELLS: Final = 2**24
+
+
+Orders: TypeAlias = dict[int, tuple[Hashable, ...] | None]
+"""What is known of the order of each feature's values, by its place in a point's name.
+
+A tuple lists the values in their stated order, and may hold some that no point has.
+None marks words whose order nobody has stated. A feature with no entry is numbers,
+which go by value, or has the order that the list of points shows.
+"""
 
 
 class Weights(NamedTuple):
@@ -24,6 +33,7 @@ class Weights(NamedTuple):
     """A row for each point, if the examples' columns or dtype say more than the points' names do."""
     order_guessed: bool = False
     """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
+    orders: Orders | None = None
     from_counts: bool = False
     """Whether a file's numbers were normalised, and were not probabilities."""
     unit: int = 1

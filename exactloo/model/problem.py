@@ -19,7 +19,7 @@ from exactloo.io.problem_objects import (
     of_probabilities,
     of_weights,
 )
-from exactloo.io.weights import Weights
+from exactloo.io.weights import Orders, Weights
 
 # The exact Zipf weights have a common denominator of about 1.44 * alpha * points bits, in every cell.
 _MAX_ZIPF_BITS = 2**30
@@ -68,6 +68,8 @@ class Problem:
     """What was done to the input, such as dropping totals. Views show them."""
     _frame: Any = field(default=None, compare=False)
     """A row for each point, in the form of `from_data`'s x, if that says more than the points' names."""
+    _orders: Orders = field(default_factory=dict, compare=False)
+    """The stated order of each feature's words, or None where there is none."""
     _order_guessed: bool = field(default=False, compare=False)
     """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
 
@@ -193,6 +195,7 @@ class Problem:
             _title=given.title,
             _notes=given.notes,
             _frame=given.frame,
+            _orders=_orders_of(given) if given.orders is None else given.orders,
             _order_guessed=given.order_guessed,
         )
         return self
@@ -217,6 +220,26 @@ class Problem:
 
     def _row(self, x: int) -> list[Fraction]:
         return [reduced(weight, self.total) for weight in self.weights[x]]
+
+
+def _orders_of(given: Weights) -> Orders:
+    from exactloo.io.frames import declared_order, frame_of
+    from exactloo.io.order import alphabetical, is_plainly_ordered
+
+    frame = frame_of(given.frame)
+    if not given.order_guessed and not frame:
+        return {}
+    rows = [point if isinstance(point, tuple) else (point,) for point in given.points]
+    columns = list(zip(*rows, strict=False))
+    orders: Orders = {}
+    for place, column in enumerate(columns):
+        words = list(map(str, sorted(set(column), key=alphabetical)))
+        has_column = frame and len(frame.columns) == len(columns)
+        if frame and has_column and (declared := declared_order(frame.columns[place])):
+            orders[place] = tuple(declared)
+        elif given.order_guessed and not is_plainly_ordered(words):
+            orders[place] = None
+    return orders
 
 
 def as_text(

@@ -140,6 +140,7 @@ class Sample:
             self.points,
             self.labels,
             frame=empirical._frame,
+            orders=empirical._orders,
             order_guessed=empirical._order_guessed,
         )
         return described(
