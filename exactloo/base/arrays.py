@@ -2,7 +2,9 @@
 
 import math
 import reprlib
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Set
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,7 +26,8 @@ def listed(value: Any, name: str, expected: str) -> list[Any]:
     if hasattr(
         value, "__array__"
     ):  # Iterating over a data frame would give its column names.
-        value = np.asarray(value)
+        is_masked = isinstance(value, np.ndarray) and hasattr(value, "mask")
+        value = value if is_masked else np.asarray(value)
         value = value if value.ndim else value.item()
     if isinstance(value, str | bytes | Mapping | Set) or not isinstance(
         value, Iterable
@@ -39,9 +42,9 @@ def distinct(items: Iterable[Item]) -> tuple[list[Item], Array]:
     >>> distinct("abac")
     (['a', 'b', 'c'], array([0, 1, 0, 2]))
     """
-    seen: dict[Item, int] = {}
-    which = np.array([seen.setdefault(item, len(seen)) for item in items], np.int64)
-    return list(seen), which
+    numbering = defaultdict[Item, int](count().__next__)
+    which = np.fromiter(map(numbering.__getitem__, items), np.int64)
+    return list(numbering), which
 
 
 def scratch(*shape: int, dtype: Any = np.int64) -> Array:

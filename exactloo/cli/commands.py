@@ -77,7 +77,9 @@ def plan(output: Output, **arguments: Any) -> None:
     "--of",
     type=option_types.quantities,
     metavar="NAME",
-    default="loo",
+    multiple=True,
+    default=["loo"],
+    callback=option_types.joined_quantities,
     show_default=True,
     help="The quantity.",
 )
@@ -202,6 +204,8 @@ def tie_mass(output: Output, size: int | None, n: int | None, **arguments: Any) 
     "--sizes",
     type=option_types.wholes,
     metavar="N,N",
+    multiple=True,
+    callback=option_types.joined,
     required=True,
     help="The sample sizes.",
 )
@@ -273,6 +277,8 @@ def simulate(
     "--column",
     type=option_types.headings,
     metavar="NAME",
+    multiple=True,
+    callback=option_types.joined,
     help="The column of DRAWS to read. For several quantities, one for each, with commas between them.",
 )
 @click.option("--mean", metavar="X", help="Judge a reported mean, in place of DRAWS.")
@@ -394,6 +400,8 @@ _STATEMENT_PARAMETERS = {
     "--sizes",
     type=option_types.wholes,
     metavar="N,N",
+    multiple=True,
+    callback=option_types.joined,
     help="Where to show an O or Omega claim.",
 )
 @options.together(

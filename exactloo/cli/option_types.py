@@ -4,6 +4,8 @@ import csv
 import math
 import re
 import reprlib
+from itertools import chain
+from typing import Any
 
 import click
 
@@ -47,13 +49,26 @@ def scoring(text: str) -> str | list[list[str]]:
     return [row.split() for row in text.split(",")]
 
 
-def quantities(text: str) -> str | tuple[str, ...]:
-    """The value of --of: one name, or a tuple of several. Commas inside brackets belong to a name."""
+def quantities(text: str) -> tuple[str, ...]:
+    """The names in one --of. Commas inside brackets belong to a name."""
     from exactloo.model.quantity_names import in_lower_case
 
-    names = tuple(
-        in_lower_case(name.strip()) for name in re.split(r",(?![^(]*\))", text)
-    )
+    names = re.split(r",(?![^(]*\))", text)
+    return tuple(in_lower_case(name.strip()) for name in names)
+
+
+def joined(
+    context: click.Context, option: click.Parameter, lists: tuple[tuple[Any, ...], ...]
+) -> tuple[Any, ...] | None:
+    """The callback of an option that takes a list: all that its repeats give."""
+    return tuple(chain.from_iterable(lists)) if lists else None
+
+
+def joined_quantities(
+    context: click.Context, option: click.Parameter, lists: tuple[tuple[str, ...], ...]
+) -> str | tuple[str, ...]:
+    """The value of --of: one name, or a tuple of several."""
+    names = tuple(chain.from_iterable(lists))
     return names[0] if len(names) == 1 else names
 
 

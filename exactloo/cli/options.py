@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 
 import click
 
-from exactloo.base.errors import ExactlooError, require, warn
+from exactloo.base.errors import ExactlooError, require
 from exactloo.base.output_files import reserved
-from exactloo.cli import option_types
+from exactloo.cli import option_types, reading
 from exactloo.cli.output import Output
 
 Command: TypeAlias = Callable[..., Any]
@@ -62,22 +62,12 @@ def name_option(flag: str, default: str, help: str) -> Decorator:
 
 _learner_and_columns = together(
     click.option("--learner", metavar="NAME", multiple=True, help=LEARNER_HELP),
-    click.option(
-        "--label",
-        metavar="COLUMN",
-        help="Read the file as raw data, with the labels in this column.",
-    ),
-    click.option(
-        "--features",
-        type=option_types.headings,
-        metavar="COLUMNS",
-        help="With --label: the columns that make a point, with commas between them. By default, all others.",
-    ),
+    *reading.OPTIONS,
 )
 
 
 def _with_objects(command: Command) -> Command:
-    """Replace the text of the problem, its options and --learner with `problem` and `learner`.
+    """Make `problem` and `learner` of their text and of the options that read a file.
 
     `studies.names` makes the objects from their names, or reads their files.
     """
@@ -86,27 +76,23 @@ def _with_objects(command: Command) -> Command:
     def with_objects(
         problem: str,
         learner: tuple[str, ...],
-        label: str | None,
-        features: tuple[str, ...] | None,
         sample: bool = False,
         permuted: bool = False,
         **others: Any,
     ) -> Any:
         from exactloo.studies.names import pair_named, sample_named
 
+        arguments = reading.taken_from(others)
         if sample or permuted:
-            source, made = sample_named(problem, _learners(learner), label, features)
-            return command(
-                problem=source.permuted() if permuted else source,
-                learner=made,
-                **others,
-            )
+            given, made = sample_named(problem, _learners(learner), arguments)
+            source = given.permuted() if permuted else given
+            return command(problem=source, learner=made, **others)
         if others.get("m", 0) is None:
             raise click.UsageError(
                 "Missing option '-m'. For a file that is the sample itself, add --sample."
             )
-        pair = pair_named(problem, _learners(learner), label=label, features=features)
-        return command(problem=pair[0], learner=pair[1], **others)
+        named, made = pair_named(problem, _learners(learner), reading=arguments)
+        return command(problem=named, learner=made, **others)
 
     return with_objects
 
@@ -161,28 +147,31 @@ def sample_and_learner(command: Command) -> Command:
 
 
 def _learners(texts: tuple[str, ...]) -> Any:
-    """The values of --learner as one learner, or a mapping if they have names. Built-in ones stay as text."""
+    """The values of --learner as one learner, or as a mapping if they have names.
+
+    Built-in learners stay as text.
+    """
     from exactloo.cli.learner_file import learner_from_file
 
-    # A path such as k=3/rules.py is no name, if that file exists.
-    matches = [
-        None
-        if Path(t.rpartition(":")[0]).is_file()
-        else re.fullmatch(r"\s*(\w+)\s*=(.*)", t)
-        for t in texts
-    ]
-    if not any(matches):  # As for any option, the last one counts.
-        if len(set(texts)) > 1:
-            warn(
-                "only the last --learner counts; to compare learners, name each, as in --learner a=majority"
-            )
-        return (learner_from_file(texts[-1]) or texts[-1]) if texts else None
+    if not texts:
+        return None
+    matches = list(map(_name_and_learner, texts))
+    if not any(matches) and len(set(texts)) == 1:
+        return learner_from_file(texts[0]) or texts[0]
     named = {match[1]: match[2] for match in matches if match}
     if len(named) < len(texts):
         raise ExactlooError(
-            "give each --learner a name of its own, as in --learner a=majority --learner b=histogram"
+            "give each --learner a name of its own, as in --learner a=majority "
+            "--learner b=histogram"
         )
     return {name: learner_from_file(text) or text for name, text in named.items()}
+
+
+def _name_and_learner(text: str) -> re.Match[str] | None:
+    """A path such as k=3/rules.py has no name, if that file exists."""
+    if Path(text.rpartition(":")[0]).is_file():
+        return None
+    return re.fullmatch(r"\s*(\w+)\s*=(.*)", text)
 
 
 def _reserve(
@@ -291,8 +280,10 @@ of = click.option(
     "--of",
     type=option_types.quantities,
     metavar="NAMES",
-    default="loo",
+    multiple=True,
+    default=["loo"],
     show_default=True,
+    callback=option_types.joined_quantities,
     help="Quantities, with commas between them: loo, train, true, deviation, kfold_5, ...",
 )
 method = name_option(

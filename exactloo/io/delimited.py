@@ -1,100 +1,135 @@
-"""CSV and similar text, as rows of fields. Rows are numbered as the lines of the file are, from 1."""
+"""CSV and similar text, as rows of cells. Rows are numbered as lines are, from 1."""
 
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from itertools import groupby, islice
+from typing import Final, NamedTuple
 
 from exactloo.base.errors import ExactlooError
 
-# A comma may be a decimal mark and a space mere padding, so they count only where the others are absent.
-SEPARATORS = "\t;|, "
+MOST_TITLE_ROWS: Final = 100
+START_CHARACTERS: Final = 1_000_000
+"""A header is looked for only among that many rows and characters at a file's start."""
 
-MOST_TITLE_ROWS = 100
-START_CHARACTERS = 1_000_000
-"""A header is looked for only among that many rows and characters at the start of a file."""
-
-_COMMENT = re.compile(r"#+(\s|$)")
-_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060]")
+_COMMENT: Final = re.compile(r"#+(\s|$)")
+_INVISIBLE: Final = re.compile("[\u200b\u200e\u200f\u2060]")
+_QUOTED: Final = re.compile(r'"[^"]*"')
+_DECIMAL_COMMA: Final = re.compile(r"(?<=\d),(?=\d)")
 
 
 class TextRow(NamedTuple):
-    """A row that is not empty. Its fields are stripped, and empty ones at its end are dropped."""
+    """A row that is not empty. Its cells are stripped, and empty last ones dropped."""
 
     number: int
-    fields: list[str]
+    cells: list[str]
 
     @property
     def is_comment(self) -> bool:
-        """Whether the row starts with "# ". A bare "#" is not enough: "#1" and "#N/A" are data."""
-        return "#" in self.fields[0] and _COMMENT.match(self.fields[0]) is not None
+        """Whether the row starts as a comment does."""
+        return starts_comment(self.cells[0])
 
     @property
     def headings(self) -> list[str]:
-        """The fields without a leading "# ", since NumPy writes a header as a comment."""
-        return [_COMMENT.sub("", self.fields[0], 1).strip(), *self.fields[1:]]
+        """The cells without a leading "# ", since NumPy writes a header as a comment."""
+        return [_COMMENT.sub("", self.cells[0], 1).strip(), *self.cells[1:]]
 
 
-def rows_of(text: str, separator: str, first: int = 1) -> Iterator[TextRow]:
-    """The rows that are not empty. `first` is the number of the first line."""
-    lines = io.StringIO(text if text.isascii() else _INVISIBLE.sub("", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def starts_comment(text: str) -> bool:
+    """Whether the text starts with "# ". "#1" and "#N/A" are data."""
+    return "#" in text and _COMMENT.match(text) is not None
+
+
+def visible(text: str) -> str:
+    """The text without the marks of zero width that copying from a web page leaves."""
+    return text if text.isascii() else _INVISIBLE.sub("", text)
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """The cells stripped, without the empty ones at the end."""
+    cells = list(map(str.strip, cells))
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def records_of(
+    text: str, separator: str, first: int = 1, *, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's number and its cells as written. `first` numbers the first line.
+
+    Unless `strict`, a stray quote may swallow the rows that follow it.
+    """
+    if strict and separator != " " and '" ' in text:
+        # A strict reader allows no padding after a closing quote.
+        text = re.sub(f'" +(?={re.escape(separator)}|\n|$)', '"', text)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+    )
     number = first
     try:
-        for raw in reader:
-            fields = list(map(str.strip, raw))
-            while fields and not fields[-1]:
-                fields.pop()
-            # A quote left open would silently swallow the rows that follow.
-            if reader.line_num + first > number + 1 and any(
-                _holds_rows(field, separator) for field in raw
-            ):
-                raise ExactlooError(
-                    f"row {number} opens a quote that it does not close"
-                )
-            if fields:
-                yield TextRow(number, fields)
-            number = reader.line_num + first
+        for cells in reader:
+            yield number, cells
+            number = first + reader.line_num
     except csv.Error as error:
         raise ExactlooError(
-            f"row {number} cannot be split into cells: {error}"
+            f"row {number} has a quote that is not closed at the end of its cell, or a "
+            f"cell that is too long ({error})"
         ) from None
 
 
+def rows_of(
+    text: str, separator: str, first: int = 1, *, strict: bool = True
+) -> Iterator[TextRow]:
+    """The rows that are not empty. See `records_of`."""
+    for number, written in records_of(visible(text), separator, first, strict=strict):
+        if cells := trimmed(written):
+            yield TextRow(number, cells)
+
+
+def first_rows(text: str, separator: str, count: int) -> list[TextRow]:
+    """Some rows from the start. Their faults are left for whoever reads all rows."""
+    rows: list[TextRow] = []
+    with suppress(ExactlooError):
+        rows.extend(islice(rows_of(_start(text), separator, strict=False), count))
+    return rows
+
+
 def likely_separator(text: str) -> str:
-    """Guess the separator from the last lines of the text, since the first may be a title."""
-    tail = re.sub(r'"[^"\n]*"', "0", text.rstrip()[-100_000:]).split("\n")
-    lines = [
-        line.strip(" ") for line in tail if line.strip() and not _COMMENT.match(line)
-    ]
-    last = (
-        [line for line in lines[-5:] if re.search(r"(?<![a-z])\d", line, re.I)] or lines
-    )[-3:]
-    return next(
-        (
-            mark
-            for mark in SEPARATORS
-            if 2 * sum(mark in line for line in last) >= len(last)
-        ),
-        ";",
-    )
+    """The separator that stands in the most rows in succession.
+
+    A title or a note may hold any mark, and a decimal comma stands in every row but
+    the header. Only the separator runs through the header and all the data.
+
+    >>> likely_separator("Doses, by ward\\nward;dose\\neast;0,5\\nwest;1,5")
+    ';'
+    """
+    unquoted = _QUOTED.sub("q", _start(text))
+    lines = [line.strip(" ") for line in unquoted.split("\n") if line.strip()]
+    lines = lines[: 2 * MOST_TITLE_ROWS]
+    lines = [line for line in lines if not starts_comment(line)] or lines
+    runs = {mark: _longest_run(lines, mark) for mark in "\t;|,"}
+    best = max(runs, key=lambda mark: len(runs[mark]))
+    spaced = _longest_run(lines, " ")
+    # Any title has spaces, so they separate only if nothing else does.
+    if best == "," and "," not in _DECIMAL_COMMA.sub("", "\n".join(runs[best])):
+        has_rival = len(spaced) <= len(runs[best])
+    else:
+        has_rival = len(runs[best]) > 1 or any(best in line for line in lines[-1:])
+    if not has_rival and spaced and spaced[-1] is lines[-1]:
+        return " "
+    return best
 
 
-def folded(name: str) -> str:
-    """A name in the form used to compare names loosely: `tidy`, with letter case and width removed."""
-    return unicodedata.normalize("NFKC", tidy(name)).casefold()
+def _longest_run(lines: list[str], mark: str) -> list[str]:
+    runs = groupby(lines, key=lambda line: mark in line)
+    return max((list(run) for has_mark, run in runs if has_mark), key=len, default=[])
 
 
-def tidy(name: str) -> str:
-    """A name with single spaces, and with its accents in one form."""
-    return unicodedata.normalize("NFC", " ".join(name.split()))
-
-
-def _holds_rows(field: str, separator: str) -> bool:
-    """Whether a quoted field of several lines seems to hold rows of numbers, and not just a long note."""
-    number_field = (
-        rf"(^|{re.escape(separator)}) *[\d.]+[\d./%]* *($|{re.escape(separator)})"
-    )
-    return re.search(number_field, field.partition("\n")[2][:1000], re.M) is not None
+def _start(text: str) -> str:
+    """The whole lines among the first characters."""
+    if len(text) <= START_CHARACTERS:
+        return text
+    return text[: text.rfind("\n", 0, START_CHARACTERS) + 1] or text[:START_CHARACTERS]

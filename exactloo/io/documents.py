@@ -14,32 +14,35 @@ from exactloo.io.numerals import shown
 _REMARKS = ("title", "name", "description", "comment", "note", "notes")
 
 
-def document_of(path: FilePath, text: str) -> Any | None:
-    """The data in a .toml or .json file, or None for a file of any other extension."""
-    extension = Path(path).suffix.lower()
+def is_document(path: FilePath) -> bool:
+    """Whether the file's name says that it is TOML or JSON."""
+    return _extension(path) in (".toml", ".json")
+
+
+def _extension(path: FilePath) -> str:
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def document_of(path: FilePath, text: str) -> Any:
+    """The data in a file that `is_document`."""
+    extension = _extension(path)
     try:
         if extension == ".toml":
             return tomllib.loads(
                 text, parse_float=lambda number: number.replace("_", "")
             )
-        if extension == ".json":
-            data = json.loads(
-                text,
-                parse_float=str,
-                parse_int=str,
-                parse_constant=str,
-                object_pairs_hook=_unique,
-            )
-            return [] if data is None else data
-    except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
-        hint = (
-            '; a fraction needs quotes, as in "1/3"'
-            if re.search(r"[\s\[,:=]\d+/\d", text)
-            else ""
+        return json.loads(
+            text,
+            parse_float=str,
+            parse_int=str,
+            parse_constant=str,
+            object_pairs_hook=_unique,
         )
-        raise ExactlooError(
-            f"it is not valid {extension[1:].upper()}: {error}{hint}"
-        ) from None
+    except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
+        message = f"it is not valid {extension[1:].upper()}: {error}"
+        if re.search(r"[\s\[,:=]\d+/\d", text):
+            message += '; a fraction needs quotes, as in "1/3"'
+        raise ExactlooError(message) from None
     except RecursionError:
         raise ExactlooError("its lists are nested too deeply") from None
     except ExactlooError:
@@ -48,7 +51,6 @@ def document_of(path: FilePath, text: str) -> Any | None:
         raise ExactlooError(
             "an integer in it is too long for TOML; put it in quotes"
         ) from None
-    return None
 
 
 def fields_of(data: Any, known: Collection[str], place: str) -> dict[str, Any]:

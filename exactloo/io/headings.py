@@ -1,42 +1,116 @@
-"""What a table's headings suggest about its layout. Files and data frames go by the same signs."""
+"""The headings that R, pandas, polars and spreadsheets give to columns of their own."""
 
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Final, Literal, TypeAlias
 
-from exactloo.io.delimited import folded
-from exactloo.io.numerals import is_numeral
-from exactloo.io.order import is_plainly_ordered
+import numpy as np
 
-COUNT_HEADINGS = ("freq", "frequency", "count", "counts", "n", "size", "len", "0")
-"""What R, pandas and polars call the counts of a long table. pandas calls an unnamed series 0."""
-SHARE_HEADINGS = ("proportion", "prop", "probability")
-ALSO_LABELS = ("n", "size", "0")
-"""The headings of counts that may as well be labels of a wide table."""
+from exactloo.io.cells import is_missing, is_number, is_whole, whole_value
+from exactloo.io.grid import GridColumn
 
-_ANSWERS = {"no", "yes", "n", "y", "false", "true"}
+Kind: TypeAlias = Literal["probability", "count", "weight", "number"]
+"""What a table's amounts are. Probabilities sum to 1. Counts are whole, or sum to 1,
+since R gives shares the same heading. Weights are normalised. A *number* is in a column
+that the user has declared, and is any of these."""
+
+_SHARES: Final = re.compile(
+    r"(prob(abilit(y|ies))?|prop(ortions?)?|shares?|percent(ages?)?|pct|%)"
+    r"[.:]?( ?[(\[]?%[)\]]?)?"
+)
+_COUNTS: Final = re.compile(r"(freq(s|uency|uencies)?|counts?|cnt|n_?obs)[.:]?")
+_WEIGHTS: Final = re.compile(r"weights?:?( ?[(\[]?%[)\]]?)?")
+_TOTAL: Final = re.compile(
+    r"All|ALL|(?i:\(all\)|((grand|row|col|column)[ _.]?)?(total|sum)s?:?|overall"
+    r"|margins?|gesamt(ergebnis|summe)?|summe|totaal|totale|total g[eé]n[eé]ral)"
+)
+_ROW_NAMES: Final = re.compile(r"|row[ ._]?names?")
+_ROW_NUMBERS: Final = re.compile(r"X(\.\d)?|(?i:id|index|level_0|row|obs|no\.|#)")
+_ANSWERS: Final = {"no", "yes", "n", "y", "false", "true"}
 
 
-def may_count_rows(headings: Sequence[str]) -> bool:
-    """Whether the last heading, such as N, may be that of each row's total. Beside y, n means no."""
-    *others, last = map(folded, headings)
-    return (
-        last in COUNT_HEADINGS and last != "0" and not (last == "n" and "y" in others)
+def has_role(column: GridColumn, role: Literal["point", "label"]) -> bool:
+    """Whether the heading is that of our own long tables."""
+    return column.word.removesuffix(":").removesuffix("s") == role
+
+
+def is_own_table(columns: Sequence[GridColumn]) -> bool:
+    """Whether the table has our own headings `point` and `label`."""
+    return any(has_role(column, "point") for column in columns) and any(
+        has_role(column, "label") for column in columns
     )
 
 
-def ends_in_labels(headings: Sequence[str]) -> bool:
-    """Whether the last two headings are the commonest labels: numbers, or answers such as no and yes."""
-    return all(
-        is_numeral(heading) or folded(heading) in _ANSWERS for heading in headings[-2:]
+def amount_kind(column: GridColumn) -> Kind | None:
+    """What a heading such as Freq says of the column's numbers, if anything."""
+    if _SHARES.fullmatch(column.word):
+        return "probability"
+    if _WEIGHTS.fullmatch(column.word):
+        return "weight"
+    if _COUNTS.fullmatch(column.word) or column.word in ("n", "len", "size", "0"):
+        return "count"
+    return None
+
+
+def surely_counts(column: GridColumn) -> bool:
+    """Whether the heading is that of amounts, and could hardly be a label."""
+    word = column.word
+    return bool(_SHARES.fullmatch(word) or _COUNTS.fullmatch(word)) or word == "len"
+
+
+def is_in_percent(column: GridColumn) -> bool:
+    """Whether the heading says that the numbers are percentages, sign or no sign."""
+    return "%" in column.word or column.word.startswith(("percent", "pct"))
+
+
+def is_named_like_total(name: object) -> bool:
+    """Whether a heading or a cell is such as "Total" or "All"."""
+    return isinstance(name, str) and _TOTAL.fullmatch(name) is not None
+
+
+def are_usual_labels(columns: Sequence[GridColumn]) -> bool:
+    """Whether the headings are all numbers, or all answers such as no and yes."""
+    return all(is_number(column.heading) for column in columns) or all(
+        column.word in _ANSWERS for column in columns
     )
 
 
-def may_name_points(headings: Sequence[str], first: Sequence[Any]) -> bool:
-    """Whether the numbers in a wide table's `first` column may be points, as `reset_index` leaves them.
+def names_rows(column: GridColumn) -> bool:
+    """Whether the column is an index, or row numbers under a heading such as `id`."""
+    if _ROW_NAMES.fullmatch(column.word):
+        return True
+    return bool(_ROW_NUMBERS.fullmatch(str(column.heading))) and numbers_rows(column)
 
-    Such points are sorted, and their heading is unlike the labels.
+
+def numbers_rows(column: GridColumn) -> bool:
+    """Whether the cells count the rows from 0 or 1, in any order.
+
+    A last row of totals may have no number.
     """
-    if len(headings) < 3 or is_numeral(headings[0]) or is_plainly_ordered(headings):
+    cells = column.cells
+    if len(cells) < len(column) or not all(map(is_whole, cells[:-1][:20])):
         return False
-    rises = first[0] < first[-1] and list(first) == sorted(first)
-    return rises and (ends_in_labels(headings) or len(set(first)) == len(first) > 2)
+    if not is_whole(cells[-1]):
+        cells = cells[:-1]
+    try:
+        numbers = np.fromiter(map(int, cells), np.int64)
+    except (ValueError, TypeError, OverflowError):
+        if not all(map(is_whole, cells)):
+            return False
+        numbers = np.array(list(map(whole_value, cells)), object)
+    if not len(numbers) or numbers.min() not in (0, 1):
+        return False
+    return bool(numbers.max() - numbers.min() == len(numbers) - 1)
+
+
+def may_identify_rows(column: GridColumn) -> bool:
+    """Whether the column is headed `id`, or has a new whole number or word in each row."""
+    if column.word == "id":
+        return True
+    repeated = np.flatnonzero(column.frequencies > 1)
+    if not all(is_missing(column.cells[code]) for code in repeated):
+        return False
+    cells = column.typical_cells
+    return len(cells) > 1 and all(
+        is_whole(cell) or not is_number(cell) for cell in cells
+    )

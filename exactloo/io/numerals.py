@@ -3,10 +3,13 @@
 import math
 import re
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
+
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
 
@@ -69,6 +72,29 @@ class Numerals:
             top, bottom = (top * 10**power, 1) if power >= 0 else (top, 10**-power)
         common = math.gcd(top, bottom)
         return top // common, bottom // common
+
+    def plain_floats(self, fields: Sequence[str]) -> Array | None:
+        """The fields as floats, if all are plain decimals below 2^53. Otherwise None.
+
+        This is the quick way to read a long column of measurements.
+        """
+        text = "\n".join(fields)
+        others = text.encode(errors="replace").translate(None, b"0123456789+-eE\n")
+        if others:
+            mark = chr(others[0])
+            if mark not in ".," or others.count(others[0]) < len(others):
+                return None
+            is_usual = mark == "." and self._separator != ";"
+            if not is_usual and mark not in map(_decimal_mark, fields):
+                return None
+            if mark == ",":
+                fields = text.replace(",", ".").split("\n")
+        try:
+            floats = np.fromiter(map(float, fields), float, len(fields))
+        except ValueError:
+            return None
+        is_exact = (abs(floats) < 2**53) & ((abs(floats) > 1e-300) | (floats == 0))
+        return floats if is_exact.all() else None
 
     def digits(self, field: str) -> tuple[int, int] | None:
         """The decimal places and significant digits of a valid number, or None for a ratio.

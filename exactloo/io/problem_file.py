@@ -1,109 +1,129 @@
-"""A problem from a file: the choice of reader, and the layouts of TOML and JSON."""
+"""A problem from a file or a data frame, and the layouts of TOML and JSON."""
 
-from collections.abc import Iterable
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Final, NamedTuple
 
-from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
+from exactloo.base.spelling import spelt
 from exactloo.base.text import counted
-from exactloo.io.documents import document_of, fields_of, list_of, scalar_text
-from exactloo.io.entries import Entries, Kind, of_entries
-from exactloo.io.files import FilePath, name_of, opened, text_of
-from exactloo.io.problem_table import of_raw_data, of_weight_table
+from exactloo.io.declared import Declared
+from exactloo.io.documents import (
+    document_of,
+    fields_of,
+    is_document,
+    list_of,
+    scalar_text,
+)
+from exactloo.io.entries import Entries
+from exactloo.io.files import opened, text_of
+from exactloo.io.frames import grid_of_frame
+from exactloo.io.grid import GridColumn
+from exactloo.io.headings import Kind
+from exactloo.io.reader import of_grid
+from exactloo.io.tally import Rules, tally
+from exactloo.io.text_grid import grid_of_file
 from exactloo.io.weights import Weights
 
-_KINDS: dict[str, Kind] = {
+_KINDS: Final[dict[str, Kind]] = {
     "joint": "probability",
     "probabilities": "probability",
     "weights": "weight",
 }
 
 
-def of_file(path: FilePath, label: Any = None, features: Any = None) -> Weights:
-    """The weights in a file, titled with its name. `Problem.read` calls this, and describes the arguments."""
-    if features is not None:
-        if label is None:
+def of_source(source: Any, declared: Declared) -> Weights:
+    """The weights for `Problem.read`. Those of a file are titled with its name."""
+    if not isinstance(source, str | os.PathLike):
+        return _of_frame(source, declared)
+    with opened(source) as content:
+        if not is_document(source):
+            weights, _ = of_grid(grid_of_file(content, declared), declared)
+        elif declared.given:
             raise ExactlooError(
-                "features names columns of raw data, so it needs label too"
+                f"{spelt(**dict.fromkeys(declared.given, ...))} describes a table, which "
+                "must be CSV or a workbook"
             )
-        several = (
-            [features]
-            if isinstance(features, str)
-            else listed(features, "features", "a list of headings")
-        )
-        features = list(map(str, several))
-    with opened(path) as content:
-        text = text_of(content)
-        if (data := document_of(path, text)) is None:
-            weights = (
-                of_weight_table(text)
-                if label is None
-                else of_raw_data(text, str(label), features)
-            )
-        elif label is None:
-            weights = _in_document(data)
         else:
-            raise ExactlooError(
-                "label names a column of raw data, which must be CSV or a workbook"
-            )
-    return weights._replace(
-        # A file's name need not be valid text, but the title is printed and saved.
-        title=Path(path).name.encode(errors="replace").decode(),
-        warnings=tuple(f"{name_of(path)}: {warning}" for warning in weights.warnings),
+            weights = _in_document(document_of(source, text_of(content)))
+    # A file's name need not be valid text, but the title is printed and saved.
+    return weights._replace(title=Path(source).name.encode(errors="replace").decode())
+
+
+def _of_frame(source: Any, declared: Declared) -> Weights:
+    grid = grid_of_frame(source)
+    if grid is None:
+        raise ExactlooError(
+            f"path must be the name of a file, or a data frame, not {type(source).__name__}"
+        )
+    if declared.header is False or declared.sheet is not None:
+        raise ExactlooError("header and sheet describe a file, and not a data frame")
+    return of_grid(grid, declared)[0]
+
+
+class _Entry(NamedTuple):
+    """One number of a document, as text."""
+
+    point: str
+    label: str
+    amount: str
+    place: str
+
+
+def _of_entries(entries: list[_Entry], kind: Kind) -> Weights:
+    if not entries:
+        raise ExactlooError("it lists no cells")
+    *columns, places = zip(*entries, strict=True)
+    point, label, amount = (
+        GridColumn.of("", texts, places.__getitem__, separator=",") for texts in columns
     )
-
-
-def _entries(cells: Iterable[tuple[str, str, str, str]]) -> Entries:
-    """`Entries` from a tuple for each cell: its point, its label, its amount and its place in the file."""
-    points, labels, amounts, places = list(map(list, zip(*cells, strict=True))) or [
-        [],
-        [],
-        [],
-        [],
-    ]
-    return Entries(points, labels, amounts, places.__getitem__)
+    rules = Rules("document", adds_repeats=False, row_order="chosen")
+    return tally(Entries([point], label, amount, kind), rules)[0]
 
 
 def _in_document(data: Any) -> Weights:
     """The weights in a TOML or JSON file, which holds rows, nested tables or records."""
     if isinstance(data, list):
-        data = {"cells" if data and isinstance(data[0], dict) else "joint": data}
+        has_records = data and isinstance(data[0], dict)
+        data = {"cells" if has_records else "joint": data}
     fields = fields_of(data, (*_KINDS, "cells", "labels", "points"), "the file")
     keys = [key for key in fields if key not in ("labels", "points")]
     if len(keys) != 1:
+        found = " and ".join(keys) or "none"
         raise ExactlooError(
-            f"it needs one of joint, weights and cells, but has {' and '.join(keys) or 'none'}"
+            f"it needs one of joint, weights and cells, but has {found}"
         )
     [key] = keys
     if key != "cells" and not isinstance(fields[key], dict):
-        return of_entries(_in_rows(fields, key), _KINDS[key])
+        return _of_entries(_in_rows(fields, key), _KINDS[key])
     if len(fields) > 1:
         raise ExactlooError(
             f"labels and points go with a list of rows, but {key} has its own names"
         )
     if key == "cells":
         return _in_records(list_of(fields[key], key))
-    return of_entries(_in_tables(fields[key], key), _KINDS[key])
+    return _of_entries(_in_tables(fields[key], key), _KINDS[key])
 
 
-def _in_rows(fields: dict[str, Any], key: str) -> Entries:
-    """The layout `joint[point][label]`: a list of rows, with optional lists of names beside it."""
+def _in_rows(fields: dict[str, Any], key: str) -> list[_Entry]:
+    """The layout `joint[point][label]`, with optional lists of names beside it."""
     rows = [
         list_of(row, f"{key}[{x}]") for x, row in enumerate(list_of(fields[key], key))
     ]
     points = _names(fields, "points", len(rows))
     labels = _names(fields, "labels", len(rows[0]) if rows else 0)
-    cells = []
+    entries = []
     for x, row in enumerate(rows):
         if len(row) != len(labels):
             raise ExactlooError(
-                f"{key}[{x}] has {counted(len(row), 'label')}, but {key}[0] has {len(labels)}"
+                f"{key}[{x}] has {counted(len(row), 'label')}, but {key}[0] has "
+                f"{len(labels)}"
             )
         for y, amount in enumerate(row):
             place = f"{key}[{x}][{y}]"
-            cells.append((points[x], labels[y], scalar_text(amount, place), place))
-    return _entries(cells)
+            text = scalar_text(amount, place)
+            entries.append(_Entry(points[x], labels[y], text, place))
+    return entries
 
 
 def _names(fields: dict[str, Any], key: str, count: int) -> list[str]:
@@ -117,23 +137,22 @@ def _names(fields: dict[str, Any], key: str, count: int) -> list[str]:
     ]
 
 
-def _in_tables(table: dict[str, Any], key: str) -> Entries:
+def _in_tables(table: dict[str, Any], key: str) -> list[_Entry]:
     """The layout `joint.point.label`: a table of tables, whose keys are the names."""
-    cells = []
+    entries = []
     for point, row in table.items():
         if not isinstance(row, dict):
             raise ExactlooError(f"{key}.{point} must be a table from labels to numbers")
         for label, amount in row.items():
             place = f"{key}.{point}.{label}"
-            cells.append(
-                (point.strip(), label.strip(), scalar_text(amount, place), place)
-            )
-    return _entries(cells)
+            text = scalar_text(amount, place)
+            entries.append(_Entry(point.strip(), label.strip(), text, place))
+    return entries
 
 
 def _in_records(records: list[Any]) -> Weights:
-    """The layout with a record for each cell, whose keys are point, label and probability or weight."""
-    cells = []
+    """The layout with a record of a point, a label and an amount for each cell."""
+    entries = []
     kind: Kind = "probability"
     for position, record in enumerate(records):
         place = f"cells[{position}]"
@@ -142,11 +161,12 @@ def _in_records(records: list[Any]) -> Weights:
             kind = "weight"
         if fields.keys() != {"point", "label", kind}:
             raise ExactlooError(
-                f"{place} needs just point, label and {kind}, but has {', '.join(fields) or 'none'}"
+                f"{place} needs just point, label and {kind}, but has "
+                f"{', '.join(fields) or 'none'}"
             )
         point, label, amount = (
             scalar_text(fields[key], f"{place}.{key}")
             for key in ("point", "label", kind)
         )
-        cells.append((point, label, amount, place))
-    return of_entries(_entries(cells), kind)
+        entries.append(_Entry(point, label, amount, place))
+    return _of_entries(entries, kind)

@@ -1,8 +1,10 @@
-"""`Weights`, which every reader of problems returns, and the checks and messages that those readers share."""
+"""`Weights`, which every reader of problems returns, and the checks that they share."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, Final, NamedTuple, TypeAlias
+
+import numpy as np
 
 from exactloo.base.errors import TooLarge
 from exactloo.base.text import count_text, decimal_text
@@ -20,30 +22,23 @@ which go by value, or has the order that the list of points shows.
 
 
 class Weights(NamedTuple):
-    """All that a `Problem` is built from. The names differ, and no weight is negative nor are all zero."""
+    """All that a `Problem` is built from.
+
+    The names differ. No weight is negative, and not all are zero.
+    """
 
     whole: Sequence[int]
-    """A whole number for each cell, by point and then by label, in proportion to its probability."""
+    """The weight of each cell, by point and then by label."""
     points: Sequence[Hashable]
     labels: Sequence[Hashable]
     notes: tuple[str, ...] = ()
-    """What was done to the input, such as dropping totals. The problem's view shows them."""
+    """What was read, and what was left out. The problem's view shows them."""
     title: str = ""
     frame: Any = None
-    """A row for each point, if the examples' columns or dtype say more than the points' names do."""
-    order_guessed: bool = False
-    """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
+    """A row for each point, if the examples' columns or dtype say more than names do."""
     orders: Orders | None = None
-    from_counts: bool = False
-    """Whether a file's numbers were normalised, and were not probabilities."""
     unit: int = 1
     """What the input's numbers were multiplied by, to make them whole."""
-    warnings: tuple[str, ...] = ()
-    """Other ways in which the input could be read. `Problem` issues them, so a refused input gives none."""
-
-    def with_warnings(self, *warnings: str) -> "Weights":
-        """A copy with these warnings added."""
-        return self._replace(warnings=(*self.warnings, *warnings))
 
 
 def check_cells(points: int, labels: int, hint: str) -> None:
@@ -56,6 +51,15 @@ def check_cells(points: int, labels: int, hint: str) -> None:
             f"{count_text(points)} points by {count_text(labels)} labels are too many cells, being over the "
             f"limit of {count_text(_MOST_CELLS)}; {hint}"
         )
+
+
+def may_be_rounding(total: Fraction, entries: Iterable[Any]) -> bool:
+    """Whether some probabilities miss a sum of 1 only because they are floats."""
+    floats = (
+        each for each in entries if isinstance(each, float | np.floating) and each
+    )
+    rounding = sum(float(np.finfo(type(each)).eps) for each in floats)
+    return abs(total - 1) <= min(4 * rounding, 0.5)
 
 
 def sum_text(total: Fraction) -> str:

@@ -1,24 +1,19 @@
 """A problem: a distribution on a few labelled points."""
 
 import math
-import os
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from exactloo.base.errors import ExactlooError, TooLarge, warn
+from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
 from exactloo.base.sheet import Computed, Entry, Sheet, html_view
 from exactloo.base.text import aligned, counted, fraction_text
-from exactloo.io.problem_objects import (
-    Names,
-    Rows,
-    of_examples,
-    of_probabilities,
-    of_weights,
-)
+from exactloo.io.declared import Bins, Declared, Heading, Missing
+from exactloo.io.lists import Rows, of_table
+from exactloo.io.stated import Names
 from exactloo.io.weights import Orders, Weights
 
 # The exact Zipf weights have a common denominator of about 1.44 * alpha * points bits, in every cell.
@@ -42,13 +37,12 @@ class Cell(NamedTuple):
 class Problem:
     """A distribution on labelled points: `joint[point][label]` is the probability of that example.
 
-    Probabilities may be fractions, integers, decimals, floats or text ("1/3", "0.1", "10%"), and must sum
-    to 1. A float means what its writer meant: 0.1 is 1/10. `labels` and `points` are names for display;
-    hypotheses and rules speak in indices.
+    Probabilities may be fractions, integers, decimals, floats or text ("1/3", "0.1",
+    "10%"), and must sum to 1. A float means what its writer meant: 0.1 is 1/10.
+    `labels` and `points` are names for display; hypotheses and rules speak in indices.
 
-    A data frame brings its own names: its headings are the labels, and pandas' index or a first column of
-    names gives the points. A row or column of totals is dropped. A long frame, with a row for each point and
-    label and a column such as `count`, is read too.
+    A data frame brings its own names, and is read as by `read`. `labels` and `points`
+    put those names in order if they list them all, and rename them if they list none.
 
     >>> Problem([["3/10", 0.1], ["20%", "2/5"]], labels=["no", "yes"])
     problem  2 points, 2 labels (no, yes)
@@ -65,25 +59,23 @@ class Problem:
     _title: str = field(compare=False)
     """What views call the problem, such as its file's name. It may be empty."""
     _notes: tuple[str, ...] = field(compare=False)
-    """What was done to the input, such as dropping totals. Views show them."""
+    """What was read, and what was left out. Views show them."""
     _frame: Any = field(default=None, compare=False)
     """A row for each point, in the form of `from_data`'s x, if that says more than the points' names."""
     _orders: Orders = field(default_factory=dict, compare=False)
     """The stated order of each feature's words, or None where there is none."""
-    _order_guessed: bool = field(default=False, compare=False)
-    """Whether the points' order is alphabetical, or by frequency, and so may mean nothing."""
 
     def __init__(
         self, joint: Rows, labels: Names = None, *, points: Names = None
     ) -> None:
-        self._fill(of_probabilities(joint, points, labels))
+        self._fill(of_table(joint, "joint", points, labels))
 
     @classmethod
     def from_weights(
         cls, weights: Rows, labels: Names = None, *, points: Names = None
     ) -> "Problem":
         """The problem whose probabilities are in proportion to `weights[point][label]`."""
-        return object.__new__(cls)._fill(of_weights(weights, points, labels))
+        return object.__new__(cls)._fill(of_table(weights, "weights", points, labels))
 
     @classmethod
     def from_data(
@@ -93,17 +85,28 @@ class Problem:
         *,
         points: Names = None,
         labels: Names = None,
+        missing: Missing = "refuse",
+        bins: Bins | int | Sequence[Number] | None = None,
     ) -> "Problem":
-        """The empirical distribution of the examples `(x[row], y[row])`, from lists, arrays or data frames.
+        """The empirical distribution of the examples `(x[row], y[row])`.
 
-        Each distinct row of `x` is a point, named by its value or by the tuple of its values. `points` and
-        `labels` state the order, and may add names that no row has. Without them, a pandas ordered
-        categorical or a polars `Enum` keeps its declared order, and other values are sorted.
+        `x` and `y` are lists, arrays or data frames. Each distinct row of `x` is a
+        point, named by its value or by the tuple of its values. `points` and `labels`
+        state the order, and may add names that no row has. Without them, a pandas
+        ordered categorical or a polars `Enum` keeps its order, and other values are
+        sorted.
 
-        >>> Problem.from_data(["high", "low", "low"], [1, 0, 1], points=["low", "medium", "high"]).weights
+        `missing` and `bins` are as for `read`. `bins` knows a column by its heading or
+        by its position from 0. A bare number or list of edges cuts every column.
+
+        >>> doses = ["low", "medium", "high"]
+        >>> Problem.from_data(["high", "low", "low"], [1, 0, 1], points=doses).weights
         ((1, 1), (0, 0), (0, 1))
         """
-        return object.__new__(cls)._fill(of_examples(x, y, points, labels))
+        from exactloo.io.examples import of_examples  # It would slow every start.
+
+        given = of_examples(x, y, points, labels, missing, bins)
+        return object.__new__(cls)._fill(given)
 
     @classmethod
     def coin(cls, p: Number = "1/2") -> "Problem":
@@ -157,48 +160,74 @@ class Problem:
     @classmethod
     def read(
         cls,
-        path: str | os.PathLike[str],
-        label: str | None = None,
-        features: str | Iterable[str] | None = None,
+        path: Any,
+        label: Heading | None = None,
+        features: Heading | Iterable[Heading] | None = None,
+        *,
+        count: Heading | Literal[False] | None = None,
+        wide: bool = False,
+        header: bool | None = None,
+        missing: Missing = "refuse",
+        order: Mapping[Any, Iterable[Hashable]] | None = None,
+        bins: Bins | None = None,
+        sheet: str | None = None,
     ) -> "Problem":
-        """The problem in a CSV file or a workbook, or in a .toml or .json file of this class's arguments.
+        """The problem in a CSV file, a workbook, a data frame, or TOML or JSON.
 
-        A table has the columns point, label and a number, or a column of points and one for each label.
-        Labels are sorted, and so are points that are numbers; named points keep their order.
+        A long table, which has a point, a label and a count in each row, needs no
+        argument. Nor does a cross table. A table that can be read in two ways is
+        refused, and the error shows the arguments that select each reading.
 
-        With `label`, the table is raw data, as for `from_data`: each row is one example, `label` names the
-        column of labels, and `features` names the columns that make a point, by default all the others.
+        - `label`: the column of labels. Each row is then one example.
+        - `features`: the columns that make a point. By default these are all the
+          others, apart from row numbers.
+        - `count`: the column that counts or weighs the rows, or False if none does.
+        - `wide`: the first column names the points, and each other column is a label.
+        - `header`: False if there is none. The columns are then "1", "2" and so on.
+        - `missing`: "refuse" a missing value, "drop" its row, or "keep" each marker as
+          a category.
+        - `order`: for some columns, all of their values in order, taken as typed.
+        - `bins`: for some numeric columns, a number of groups of about equal size, or
+          a list of inner edges. A value on an edge goes below it.
+        - `sheet`: the sheet of a workbook.
         """
-        from exactloo.io.problem_file import (
-            of_file,
-        )  # Its parsers would slow every start.
+        from exactloo.io.problem_file import of_source  # It would slow every start.
 
-        return object.__new__(cls)._fill(of_file(path, label, features))
+        declared = Declared.checked(
+            label,
+            features,
+            count=count,
+            wide=wide,
+            header=header,
+            missing=missing,
+            order=order,
+            bins=bins,
+            sheet=sheet,
+        )
+        return object.__new__(cls)._fill(of_source(path, declared))
 
     def _fill(self, given: Weights) -> "Problem":
-        """Set the attributes of a new problem from a reader's result, and issue the reader's warnings."""
-        for warning in given.warnings:
-            warn(warning)
+        """Set the attributes of a new problem from a reader's result."""
         common = math.gcd(*filter(None, given.whole))
-        whole = (
-            given.whole if common == 1 else [weight // common for weight in given.whole]
-        )
-        width = len(given.labels)
+        whole = given.whole
+        if common > 1:
+            whole = [weight // common for weight in whole]
         vars(self).update(
-            weights=tuple(
-                tuple(whole[start : start + width])
-                for start in range(0, len(whole), width)
-            ),
+            weights=in_rows(whole, len(given.labels)),
             labels=tuple(given.labels),
             points=tuple(given.points),
             total=sum(filter(None, whole)),
             _title=given.title,
             _notes=given.notes,
             _frame=given.frame,
-            _orders=_orders_of(given) if given.orders is None else given.orders,
-            _order_guessed=given.order_guessed,
+            _orders=given.orders or {},
         )
         return self
+
+    @property
+    def _order_guessed(self) -> bool:
+        """Whether some feature is words whose order nobody has stated."""
+        return None in self._orders.values()
 
     @cached_property
     def joint(self) -> tuple[tuple[Fraction, ...], ...]:
@@ -222,24 +251,9 @@ class Problem:
         return [reduced(weight, self.total) for weight in self.weights[x]]
 
 
-def _orders_of(given: Weights) -> Orders:
-    from exactloo.io.frames import declared_order, frame_of
-    from exactloo.io.order import alphabetical, is_plainly_ordered
-
-    frame = frame_of(given.frame)
-    if not given.order_guessed and not frame:
-        return {}
-    rows = [point if isinstance(point, tuple) else (point,) for point in given.points]
-    columns = list(zip(*rows, strict=False))
-    orders: Orders = {}
-    for place, column in enumerate(columns):
-        words = list(map(str, sorted(set(column), key=alphabetical)))
-        has_column = frame and len(frame.columns) == len(columns)
-        if frame and has_column and (declared := declared_order(frame.columns[place])):
-            orders[place] = tuple(declared)
-        elif given.order_guessed and not is_plainly_ordered(words):
-            orders[place] = None
-    return orders
+def in_rows(cells: Sequence[int], labels: int) -> tuple[tuple[int, ...], ...]:
+    """A number for each cell, as a table `[point][label]`."""
+    return tuple(zip(*(cells[y::labels] for y in range(labels)), strict=True))
 
 
 def as_text(

@@ -1,19 +1,26 @@
 """A given data set, which stands in place of a problem."""
 
-import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 from exactloo.base.errors import ExactlooError, TooLarge
-from exactloo.base.exact import reduced
+from exactloo.base.exact import Number, reduced
 from exactloo.base.text import counted, fraction_text
-from exactloo.io.files import name_of
-from exactloo.io.problem_objects import Names, Rows, of_examples, of_weights
+from exactloo.io.declared import Bins, Declared, Heading, Missing
+from exactloo.io.lists import Rows, of_table
+from exactloo.io.stated import Names
 from exactloo.io.weights import Weights
-from exactloo.model.problem import Problem, as_html, as_text, described, summary
+from exactloo.model.problem import (
+    Problem,
+    as_html,
+    as_text,
+    described,
+    in_rows,
+    summary,
+)
 
 _MOST_ROWS: Final = 10**9 - 1
 """NumPy's hypergeometric draws take no more rows, and the exact methods' primes must exceed m."""
@@ -45,7 +52,7 @@ class Sample:
     def __init__(
         self, counts: Rows, labels: Names = None, *, points: Names = None
     ) -> None:
-        self._fill(of_weights(counts, points, labels, "counts"))
+        self._fill(of_table(counts, "counts", points, labels))
 
     @classmethod
     def from_data(
@@ -55,29 +62,45 @@ class Sample:
         *,
         points: Names = None,
         labels: Names = None,
+        missing: Missing = "refuse",
+        bins: Bins | int | Sequence[Number] | None = None,
     ) -> "Sample":
-        """The rows `(x[row], y[row])`, from lists, arrays or data frames. See `Problem.from_data`."""
-        return object.__new__(cls)._fill(
-            of_examples(x, y, points, labels)._replace(title="")
-        )
+        """The rows `(x[row], y[row])`. See `Problem.from_data`."""
+        from exactloo.io.examples import of_examples  # It would slow every start.
+
+        given = of_examples(x, y, points, labels, missing, bins)
+        return object.__new__(cls)._fill(given._replace(title=""))
 
     @classmethod
     def read(
         cls,
-        path: str | os.PathLike[str],
-        label: str | None = None,
-        features: str | Iterable[str] | None = None,
+        path: Any,
+        label: Heading | None = None,
+        features: Heading | Iterable[Heading] | None = None,
+        *,
+        count: Heading | Literal[False] | None = None,
+        wide: bool = False,
+        header: bool | None = None,
+        missing: Missing = "refuse",
+        order: Mapping[Any, Iterable[Hashable]] | None = None,
+        bins: Bins | None = None,
+        sheet: str | None = None,
     ) -> "Sample":
-        """The raw data in a file, or without `label` its table of counts. See `Problem.read`."""
-        from exactloo.io.problem_file import (
-            of_file,
-        )  # Its parsers would slow every start.
+        """The raw data or the counts in a file or a data frame. See `Problem.read`."""
+        from exactloo.io.problem_file import of_source  # It would slow every start.
 
-        given = of_file(path, label, features)
-        try:
-            return object.__new__(cls)._fill(given)
-        except ExactlooError as error:
-            raise type(error)(f"{name_of(path)}: {error}") from None
+        declared = Declared.checked(
+            label,
+            features,
+            count=count,
+            wide=wide,
+            header=header,
+            missing=missing,
+            order=order,
+            bins=bins,
+            sheet=sheet,
+        )
+        return object.__new__(cls)._fill(of_source(path, declared))
 
     def permuted(self) -> "Sample":
         """The same rows, with the labels dealt to them at random. This is the null of a permutation test."""
@@ -92,23 +115,10 @@ class Sample:
 
     def _fill(self, given: Weights) -> "Sample":
         """Set the attributes of a new sample from a reader's result."""
-        width = len(given.labels)
-        for cell, count in enumerate(given.whole):
-            if count % given.unit:
-                raise ExactlooError(
-                    f"a sample needs whole counts, but the point {given.points[cell // width]!r} has "
-                    f"{fraction_text(reduced(count, given.unit), 24)} rows of the label "
-                    f"{given.labels[cell % width]!r}; probabilities and weights make a Problem"
-                )
-        counts = [int(count // given.unit) for count in given.whole]
-        if sum(counts) > _MOST_ROWS:
-            raise TooLarge(f"a sample may have at most {counted(_MOST_ROWS, 'row')}")
+        counts = _whole_counts(given)
         empirical = object.__new__(Problem)._fill(given)
         vars(self).update(
-            counts=tuple(
-                tuple(counts[start : start + width])
-                for start in range(0, len(counts), width)
-            ),
+            counts=in_rows(counts, len(given.labels)),
             labels=empirical.labels,
             points=empirical.points,
             is_permuted=False,
@@ -141,7 +151,6 @@ class Sample:
             self.labels,
             frame=empirical._frame,
             orders=empirical._orders,
-            order_guessed=empirical._order_guessed,
         )
         return described(
             object.__new__(Problem)._fill(given), empirical._title, empirical._notes
@@ -165,6 +174,28 @@ class Sample:
             " with permuted labels" if self.is_permuted else ""
         )
         return summary(self._empirical, rows)
+
+
+def _whole_counts(given: Weights) -> Sequence[int]:
+    """The number of rows in each cell."""
+    source = f"{given.title}: " if given.title else ""
+    counts = given.whole
+    if given.unit > 1:
+        for cell, count in enumerate(counts):
+            if count % given.unit:
+                x, y = divmod(cell, len(given.labels))
+                raise ExactlooError(
+                    f"{source}a sample needs whole counts, but the point "
+                    f"{given.points[x]!r} has "
+                    f"{fraction_text(reduced(count, given.unit), 24)} rows of the label "
+                    f"{given.labels[y]!r}; probabilities and weights make a Problem"
+                )
+        counts = [count // given.unit for count in counts]
+    if sum(counts) > _MOST_ROWS:
+        raise TooLarge(
+            f"{source}a sample may have at most {counted(_MOST_ROWS, 'row')}"
+        )
+    return counts
 
 
 Source: TypeAlias = Problem | Sample

@@ -9,13 +9,14 @@ import inspect
 import os
 import re
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_fraction, to_integer
+from exactloo.base.spelling import spelt
 from exactloo.io.files import FilePath
 from exactloo.io.hypotheses import read_hypotheses
 from exactloo.model.learners.erm import ERM
@@ -144,15 +145,35 @@ def problem_and_own_learner(
     return Problem.read(path), None
 
 
-def raw_problem(
-    text: str, label: Any, features: Sequence[str] | None, base: FilePath | None = None
+def problem_in(
+    text: str, reading: Mapping[str, Any], base: FilePath | None = None
 ) -> Problem:
-    """The problem in a file of raw data, whose path may be relative to `base`. See `Problem.read`."""
-    if (name := _name(text, "problem")) in PROBLEMS or name in CONSTRUCTIONS:
+    """The problem in a file, whose path may be relative to `base`.
+
+    `reading` has the other arguments of `Problem.read`.
+    """
+    if name := _built_in_name(text):
         raise ExactlooError(
-            f"label and features name columns of a file, but {name} is a built-in problem"
+            f"{spelt(**dict.fromkeys(reading or ['file'], ...))} describes a file, but {name} is a "
+            "built-in problem"
         )
-    return Problem.read(_path(text, base), label, features)
+    return Problem.read(_path(text, base), **reading)
+
+
+def sample_in(
+    text: str, reading: Mapping[str, Any], base: FilePath | None = None
+) -> Sample:
+    """As `problem_in`, for a file that is a given sample."""
+    if name := _built_in_name(text):
+        raise ExactlooError(
+            f"a given sample must be a file, but {name} is a built-in problem"
+        )
+    return Sample.read(_path(text, base), **reading)
+
+
+def _built_in_name(text: str) -> str | None:
+    name = _name(text, "problem")
+    return name if name in PROBLEMS or name in CONSTRUCTIONS else None
 
 
 def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> Learner:
@@ -184,19 +205,18 @@ def pair_named(
     problem: str,
     learner: str | Learner | Mapping[str, str | Learner] | None,
     base: FilePath | None = None,
-    label: str | None = None,
-    features: Sequence[str] | None = None,
+    reading: Mapping[str, Any] | None = None,
 ) -> tuple[Problem, Any]:
-    """The problem and the learner that a command's text names. A `Learner` object is passed through.
+    """The problem and the learner that a command's text names.
 
-    Without a learner, the problem must be a construction. `label` and `features` say that the problem is a
-    file of raw data.
+    A `Learner` object is passed through. Without a learner, the problem must be a
+    construction. With `reading`, it must be a file: see `problem_in`.
     """
-    if label is None and features is None:
-        made, own = problem_and_own_learner(problem, base)
+    own = None
+    if reading:
+        made = problem_in(problem, reading, base)
     else:
-        made = raw_problem(problem, label, features, base)
-        own = None
+        made, own = problem_and_own_learner(problem, base)
     if learner is not None:
         return made, learners_named(learner, made, base)
     if own is None:
@@ -207,29 +227,15 @@ def pair_named(
 
 
 def sample_named(
-    text: str,
-    learner: Any,
-    label: Any,
-    features: Sequence[str] | None,
-    base: FilePath | None = None,
+    text: str, learner: Any, reading: Mapping[str, Any]
 ) -> tuple[Sample, Any]:
     """As `pair_named`, for a file that is a given sample."""
-    sample = sample_in(text, label, features, base)
+    sample = sample_in(text, reading)
     if learner is None:
         raise ExactlooError(
             f"the sample {text!r} needs a learner; choose from {', '.join(LEARNERS)}"
         )
-    return sample, learners_named(learner, sample._problem, base)
-
-
-def sample_in(
-    text: str, label: Any, features: Sequence[str] | None, base: FilePath | None = None
-) -> Sample:
-    if (name := _name(text, "sample")) in PROBLEMS or name in CONSTRUCTIONS:
-        raise ExactlooError(
-            f"a given sample must be a file, but {name} is a built-in problem"
-        )
-    return Sample.read(_path(text, base), label, features)
+    return sample, learners_named(learner, sample._problem)
 
 
 def _name(text: object, kind: str) -> str:

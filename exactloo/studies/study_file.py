@@ -1,18 +1,22 @@
 """Study files: the arguments of `table`, in TOML. They name problems and learners, and never code."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_fraction
+from exactloo.base.spelling import spelt_for
+from exactloo.io.declared import Declared
 from exactloo.io.documents import document_of, fields_of
 from exactloo.io.files import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
-from exactloo.studies.names import raw_problem, sample_in
+from exactloo.studies.names import problem_in, sample_in
 from exactloo.studies.simulated import checked_sampling
 from exactloo.studies.table import tabulate
 
+_READING: Final = tuple(field.name for field in fields(Declared))
 _NEEDED: Final = ("problems", "columns")
 _OPTIONAL: Final = (
     "learners",
@@ -80,31 +84,32 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
 
 
 def _problems(given: Any, folder: Path) -> Any:
-    """The problems, with each table such as `{file = "data.csv", label = "sick"}` read as raw data.
-
-    With `sample = true` or `permuted = true`, the file is a given sample.
-    """
-
-    def problem(entry: Any) -> Any:
-        if not isinstance(entry, dict):
-            return entry
-        fields = fields_of(
-            entry, ("file", "label", "features", "sample", "permuted"), "a problem"
-        )
-        if "file" not in fields:
-            raise ExactlooError(
-                'a problem in braces needs the key file, as in {file = "data.csv", label = "y"}'
-            )
-        arguments = fields["file"], fields.get("label"), fields.get("features"), folder
-        if to_flag(fields.get("permuted", False), "permuted"):
-            return sample_in(*arguments).permuted()
-        return (
-            sample_in if to_flag(fields.get("sample", False), "sample") else raw_problem
-        )(*arguments)
-
+    """The problems, with each that is a table read from its file."""
     if isinstance(given, dict):
-        return {name: problem(entry) for name, entry in given.items()}
-    return list(map(problem, given)) if isinstance(given, list) else given
+        return {name: _problem(entry, folder) for name, entry in given.items()}
+    if isinstance(given, list):
+        return [_problem(entry, folder) for entry in given]
+    return given
+
+
+def _problem(entry: Any, folder: Path) -> Any:
+    """The problem or sample of a table such as `{file = "data.csv", label = "sick"}`."""
+    if not isinstance(entry, dict):
+        return entry
+    reading = fields_of(entry, ("file", *_READING, "sample", "permuted"), "a problem")
+    if "file" not in reading:
+        raise ExactlooError(
+            'a problem in braces needs the key file, as in {file = "data.csv", label = "y"}'
+        )
+    file = reading.pop("file")
+    is_sample = to_flag(reading.pop("sample", False), "sample")
+    is_permuted = to_flag(reading.pop("permuted", False), "permuted")
+    with spelt_for("study"):
+        if is_permuted:
+            return sample_in(file, reading, folder).permuted()
+        if is_sample:
+            return sample_in(file, reading, folder)
+        return problem_in(file, reading, folder)
 
 
 def _whole(given: Any, name: str) -> Any:

@@ -1,0 +1,272 @@
+"""Finding the header of a table in text, below any title.
+
+The header is the first row that is as wide as the table and is not shown to be a
+title. A header that looks like data is refused, since taking it would lose a row.
+"""
+
+import re
+from collections import Counter
+from itertools import pairwise
+from typing import Final, NamedTuple
+
+from exactloo.base.errors import ExactlooError
+from exactloo.base.spelling import spelt
+from exactloo.io.cells import folded, is_missing, is_whole, tidy, whole_value
+from exactloo.io.declared import Declared
+from exactloo.io.delimited import (
+    MOST_TITLE_ROWS,
+    START_CHARACTERS,
+    TextRow,
+    first_rows,
+)
+from exactloo.io.numerals import is_numeral, shown
+
+_NO_HEADING: Final = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+", re.IGNORECASE)
+"""What pandas and readr call a column that had no heading."""
+
+_ORANGE_TYPES: Final = {"continuous", "discrete", "string", "time"}
+_ORANGE_FLAGS: Final = {"", "class", "meta", "ignore", "m", "i"}
+
+
+class Header(NamedTuple):
+    """What stands above a table's data."""
+
+    headings: list[str]
+    """One for each column. That of R's row names, or of pandas' index, is empty."""
+    line: int | None
+    """None if the table has no header."""
+    first_line: int
+    """The line at which the data start."""
+    left_out: list[int]
+    """The lines of the other rows above the data."""
+
+
+def header_of(text: str, separator: str, declared: Declared) -> Header:
+    """The header of the table in this text."""
+    if re.search(r"^\s*@attribute\s", text[:START_CHARACTERS], re.I | re.M):
+        raise ExactlooError(
+            "this is an ARFF file, a format that cannot be read; save it as CSV"
+        )
+    start = _Start(text, separator, declared)
+    position = start.first_table_row()
+    row, *below = start.rows[position:]
+    left_out = [title.number for title in start.rows[:position]]
+    if declared.header is False:
+        width = max(len(each.cells) for each in [row, *below] if start.is_data(each))
+        headings = [str(number) for number in range(1, width + 1)]
+        return Header(headings, None, row.number, left_out)
+    if not below:
+        raise ExactlooError(f"it has no rows below its header, row {row.number}")
+    headings = start.headings_in(position)
+    if declared.header is None and start.looks_like_data(headings, below):
+        raise ExactlooError(
+            f"row {row.number}, {shown(row.cells)}, may be data or a header. If the "
+            f"table has no header, pass {spelt(header=False)}, and its columns are "
+            f'named "1", "2" and so on. Otherwise pass {spelt(header=True)}'
+        )
+    described = _orange_rows(below)
+    left_out += [each.number for each in below[:described]]
+    first_line = below[min(described, len(below) - 1)].number
+    return Header(headings, row.number, first_line, left_out)
+
+
+class _Start:
+    """The first rows of a text, among which the header is."""
+
+    def __init__(self, text: str, separator: str, declared: Declared) -> None:
+        self.rows = first_rows(text, separator, 3 * MOST_TITLE_ROWS)
+        if not self.rows:
+            raise ExactlooError("it is empty, or its first cell is too long")
+        self.lines = text[:START_CHARACTERS].split("\n")
+        self.separator = separator
+        self.declared = declared
+        widths = Counter(len(row.cells) for row in self.rows[1:] if self.is_data(row))
+        self.width = max(widths, key=lambda width: (widths[width], width), default=2)
+        """The usual number of cells in a row of data."""
+
+    def is_data(self, row: TextRow) -> bool:
+        """Whether the row may be one of the table's, which has two or more columns."""
+        return len(row.cells) > 1 and not self._is_remark(row)
+
+    def first_table_row(self) -> int:
+        """The position of the first row that is not a title."""
+        for position in range(min(len(self.rows), MOST_TITLE_ROWS)):
+            if not self._is_title(position):
+                return position
+        raise ExactlooError(
+            "it holds no table: that needs two or more columns, with commas, "
+            "semicolons, tabs, bars or spaces between them"
+        )
+
+    def headings_in(self, position: int) -> list[str]:
+        """The heading of each column, if this row is the header."""
+        row = self.rows[position]
+        headings = row.cells
+        if row.is_comment and row.cells[0] != "#":
+            headings = row.headings
+        elif row.is_comment and self.separator == " " and len(headings) > self.width:
+            headings = headings[1:]
+        if self._lacks_corner(position):
+            headings = ["", *headings]
+        return ["" if _NO_HEADING.fullmatch(each) else tidy(each) for each in headings]
+
+    def looks_like_data(self, headings: list[str], below: list[TextRow]) -> bool:
+        """Whether each heading is like the cells below it, or some are like counts."""
+        pairs = list(zip(headings, _columns(below, len(headings)), strict=True))
+        if not headings[0] or any(_stands_out(*pair) for pair in pairs):
+            return False
+        if all(is_numeral(heading) or heading in cells for heading, cells in pairs):
+            return True
+        label = self.declared.label
+        if label is not None and not is_numeral(str(label)):
+            # A word that recurs is a class. A word that does not may be an id or rare.
+            return any(
+                folded(heading) == folded(label) and heading in cells
+                for heading, cells in pairs
+            ) and not any(_is_new_word(*pair) for pair in pairs)
+        numerals = list(filter(is_numeral, headings))
+        is_wide = self.declared.wide or folded(headings[0]) == "point"
+        return not is_wide and not _are_class_codes(numerals)
+
+    def _is_title(self, position: int) -> bool:
+        row = self.rows[position]
+        below = [each for each in self.rows[position + 1 :] if self._is_full(each)]
+        if len(row.cells) == 1:
+            return True
+        if not below:
+            return False
+        following, *rest = below
+        is_aside = row.is_comment or self._is_prose(row, following)
+        if self.declared.header is False:
+            return is_aside and len(row.cells) != self.width
+        if len(row.cells) < len(following.cells):
+            if _is_all_headings(following, rest):
+                return True
+            if self._lacks_corner(position):
+                return False
+            return is_aside or not self.looks_like_data(following.cells, rest)
+        if self._has_label(row) and not is_aside:
+            return False
+        if len(row.cells) > len(following.cells) + row.is_comment and (
+            self.separator == " " or (is_aside and not self._has_label(row))
+        ):
+            return len(row.cells) > max(len(each.cells) for each in below)
+        is_apart = is_aside or following.number > row.number + 1
+        if _is_all_headings(following, rest):
+            return is_apart or self._is_surely_header(following, rest)
+        if is_aside and not self.looks_like_data(following.cells, rest):
+            self._check_not_title(row, following)
+        return False
+
+    def _check_not_title(self, row: TextRow, following: TextRow) -> None:
+        """Refuse a row like a title above one like `x,0,1`: either may be the header."""
+        has_codes = sum(map(is_numeral, following.cells)) > 1
+        if has_codes and self.declared.header is None and self.declared.label is None:
+            raise ExactlooError(
+                f"row {row.number} may be a title or the header. Remove it if it is a "
+                f"title, and otherwise pass {spelt(header=True)}"
+            )
+
+    def _is_surely_header(self, row: TextRow, below: list[TextRow]) -> bool:
+        """Whether the row has a heading that was asked for, and a word above numbers."""
+        pairs = zip(row.cells, _columns(below, len(row.cells)), strict=True)
+        is_asked_for = self._has_label(row) or "point" in map(folded, row.cells)
+        return is_asked_for and any(_stands_out(*pair) for pair in pairs)
+
+    def _is_full(self, row: TextRow) -> bool:
+        return len(row.cells) >= self.width and not self._is_remark(row)
+
+    def _is_remark(self, row: TextRow) -> bool:
+        return row.is_comment and re.match(r"#+ *[^\W\d]", self._line(row)) is not None
+
+    def _has_label(self, row: TextRow) -> bool:
+        label = self.declared.label
+        return label is not None and folded(label) in map(folded, row.headings)
+
+    def _is_prose(self, row: TextRow, following: TextRow) -> bool:
+        """Whether a space follows the separator in this row, but not in the table."""
+        spaced = self.separator + " "
+        return spaced in self._line(row) and spaced not in self._line(following)
+
+    def _line(self, row: TextRow) -> str:
+        """The row's first line as written, with each quoted cell emptied."""
+        return re.sub(r'"[^"]*"', '""', self.lines[row.number - 1].strip())
+
+    def _lacks_corner(self, position: int) -> bool:
+        """Whether R's write.table wrote this header, and gave its row names none."""
+        row, *below = self.rows[position:]
+        if not below or len(row.cells) + 1 != self.width:
+            return False
+        names = [each.cells[0] for each in below]
+        if len(set(names)) < len(names) or self._line(row).endswith(self.separator):
+            return False
+        # Numbers with unquoted decimal commas also make rows longer than their header.
+        is_quoted = all(self._line(each).startswith('"') for each in (row, below[0]))
+        counts_rows = names == [str(number + 1) for number in range(len(names))]
+        return (
+            is_quoted
+            or (self.separator != "," and is_numeral(below[0].cells[-1]))
+            or (counts_rows and len(names) > 2)
+        )
+
+
+def _columns(rows: list[TextRow], width: int) -> list[set[str]]:
+    """The different cells in each column, apart from markers of a missing value."""
+    columns: list[set[str]] = [set() for _ in range(width)]
+    for row in rows:
+        for column, cell in zip(columns, row.cells, strict=False):
+            if not is_missing(cell, among_numbers=True):
+                column.add(cell)
+    return columns
+
+
+def _stands_out(heading: str, cells: set[str]) -> bool:
+    """Whether the heading is a word above numbers."""
+    is_word = not is_numeral(heading) and not is_missing(heading, among_numbers=True)
+    return is_word and 2 * sum(map(is_numeral, cells)) > len(cells)
+
+
+def _is_new_word(heading: str, cells: set[str]) -> bool:
+    return not is_numeral(heading) and heading not in cells
+
+
+def _is_all_headings(row: TextRow, below: list[TextRow]) -> bool:
+    """Whether the row could hardly be data: one cell stands out, or all are new."""
+    pairs = list(zip(row.cells, _columns(below, len(row.cells)), strict=True))
+    if not below or any(heading in cells - {"0", "1"} for heading, cells in pairs):
+        return any(_stands_out(*pair) for pair in pairs[1:])
+    has_corner = not row.cells[0] and all(each.cells[0] for each in below)
+    return (
+        has_corner
+        or any(_stands_out(*pair) for pair in pairs)
+        or all(_is_new_word(*pair) for pair in pairs)
+    )
+
+
+def _are_class_codes(numerals: list[str]) -> bool:
+    """Whether these headings of a cross table number the classes in a usual way.
+
+    >>> [_are_class_codes(row.split()) for row in ("1 0", "-1 1", "4 6 8", "3 1", "1 1")]
+    [True, True, True, False, False]
+    """
+    if len(numerals) < 2:
+        return True
+    if not all(map(is_whole, numerals)):
+        return False
+    values = sorted(map(whole_value, numerals))
+    steps = {after - before for before, after in pairwise(values)}
+    if steps == {1} and values[0] in (0, 1):
+        return True
+    is_sorted = values == list(map(whole_value, numerals))
+    is_even = len(steps) == 1 and 0 not in steps and len(values) > 2
+    return values == [-1, 1] or (is_sorted and is_even)
+
+
+def _orange_rows(below: list[TextRow]) -> int:
+    """How many rows below the header are those in which Orange describes the columns.
+
+    The first has their types, and the second their roles, unless it is empty.
+    """
+    if len(below) > 2 and "class" in below[1].cells:
+        return 2 if set(below[1].cells) <= _ORANGE_FLAGS else 0
+    return 1 if len(below) > 1 and set(below[0].cells) <= _ORANGE_TYPES else 0

@@ -1,0 +1,219 @@
+"""The `Grid` of a table in text or in a workbook."""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count, islice
+from typing import Final
+
+import numpy as np
+
+from exactloo.base.arrays import distinct
+from exactloo.base.errors import ExactlooError
+from exactloo.base.spelling import spelt
+from exactloo.base.text import counted
+from exactloo.io.cells import folded
+from exactloo.io.declared import Declared
+from exactloo.io.delimited import (
+    likely_separator,
+    records_of,
+    starts_comment,
+    trimmed,
+    visible,
+)
+from exactloo.io.files import text_of
+from exactloo.io.grid import Grid, GridColumn, check_grid_size
+from exactloo.io.header import Header, header_of
+from exactloo.io.numerals import shown
+from exactloo.io.workbooks import is_workbook, sheet_of
+
+_BATCH: Final = 256
+"""Rows are turned into columns this many at a time, so that they stay in the cache."""
+_LINES_SHOWN: Final = 5
+
+
+def grid_of_file(content: bytes, declared: Declared) -> Grid:
+    """The table in a file's bytes."""
+    if is_workbook(content):
+        sheet = sheet_of(content, declared.sheet)
+        grid = _grid_of_text(sheet.text, "\t", declared, sheet.merged)
+        if declared.sheet is None:
+            return grid
+        return replace(grid, notes=(f"sheet {sheet.name!r}", *grid.notes))
+    if declared.sheet is not None:
+        raise ExactlooError(f"{spelt(sheet=declared.sheet)} needs a workbook")
+    text = text_of(content)
+    return _grid_of_text(text, likely_separator(text), declared)
+
+
+def _grid_of_text(
+    text: str,
+    separator: str,
+    declared: Declared,
+    merged: Sequence[tuple[int, int]] = (),
+) -> Grid:
+    text = visible(text)
+    header = header_of(text, separator, declared)
+    body = _Body(text.split("\n", header.first_line - 1)[-1], separator, header)
+    columns = body.columns()
+    if not body.lines:
+        raise ExactlooError("it has no rows below its header")
+    for line, position in reversed(merged):
+        if line >= header.first_line and position < len(columns):
+            columns[position] = replace(columns[position], merged_at=f"row {line}")
+    if header.line is not None:
+        _check_header_is_not_repeated(columns, header.line)
+    _check_no_comment_is_data(columns)
+    return Grid(
+        [column for column in columns if column.heading or any(column.cells)],
+        _left_out_note(header.left_out + body.left_out),
+        body.short_row,
+    )
+
+
+class _Body:
+    """Reads the rows below a header, and remembers which lines they were."""
+
+    def __init__(self, text: str, separator: str, header: Header) -> None:
+        self.text = text
+        self.separator = separator
+        self.header = header
+        self.width = self._width()
+        check_grid_size(text.count("\n"), self.width)
+        self.lines = array("i")
+        """The line at which each row starts."""
+        self.left_out: list[int] = []
+        """The lines of comments and footnotes."""
+        self.short_row: str | None = None
+
+    def columns(self) -> list[GridColumn]:
+        """Read all the rows."""
+        numbering = [defaultdict[str, int](count().__next__) for _ in range(self.width)]
+        codes = [array("i") for _ in range(self.width)]
+        rows = self._rows()
+        while batch := list(islice(rows, _BATCH)):
+            for position, cells in enumerate(zip(*batch, strict=True)):
+                codes[position].extend(map(numbering[position].__getitem__, cells))
+        headings = self.header.headings
+        headings = headings + [""] * (self.width - len(headings))
+        return list(map(self._column, headings, map(list, numbering), codes))
+
+    def _column(
+        self, heading: str, cells: list[str], codes: "array[int]"
+    ) -> GridColumn:
+        which = np.array(codes, np.int32)
+        stripped = list(map(str.strip, cells))
+        if stripped != cells:
+            cells, same = distinct(stripped)
+            which = same[which]
+        lines = self.lines
+        return GridColumn(
+            heading, cells, which, lambda row: f"row {lines[row]}", self.separator
+        )
+
+    def _width(self) -> int:
+        """A workbook's rows all have one length, and may hold more than its header."""
+        width = len(self.header.headings)
+        if self.separator == " ":
+            return width
+        starts = islice(records_of(self.text[:10_000], self.separator, strict=False), 1)
+        for _, cells in starts:
+            if len(trimmed(cells)) <= width:
+                return max(width, min(len(cells), 2 * width + 10))
+        return width
+
+    def _rows(self) -> Iterator[list[str]]:
+        """The rows of the table, each with a cell for every column."""
+        width = self.width
+        last_line = self._last_line()
+        for line, cells in records_of(
+            self.text, self.separator, self.header.first_line
+        ):
+            is_usual = len(cells) == width and cells[-1].strip() and "#" not in cells[0]
+            if not is_usual:
+                filled = trimmed(cells)
+                if not filled:
+                    continue
+                if line > last_line or self._is_comment(filled):
+                    self.left_out.append(line)
+                    continue
+                cells = self._padded(line, filled, len(cells))
+            self.lines.append(line)
+            yield cells
+
+    def _last_line(self) -> int:
+        """The last line before any footnotes, which an empty line sets apart."""
+        lines = self.text.rstrip(f"{self.separator} \n").rsplit("\n", 20)
+        last = self.header.first_line + self.text.rstrip().count("\n")
+        for distance, line in enumerate(reversed(lines)):
+            content = line.rstrip(f"{self.separator} ")
+            if not content:
+                above = "\n".join(lines[: len(lines) - distance])
+                return self.header.first_line + above.count("\n")
+            if " " not in content or self.separator in re.sub(r'^"[^"]*"', "", content):
+                break
+        return last
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        """A row of the header's width is data, though its first cell be "#"."""
+        return starts_comment(cells[0]) and len(cells) != len(self.header.headings)
+
+    def _padded(self, line: int, cells: list[str], written: int) -> list[str]:
+        """A cell for every column, from a row that was `written` with so many."""
+        width = len(self.header.headings)
+        if len(cells) > self.width:
+            message = (
+                f"row {line} has {counted(len(cells), 'cell')}, but the table has "
+                f"{counted(width, 'column')}"
+            )
+            if self.separator == ",":
+                message += "; a name or a number that holds a comma needs quotes"
+            raise ExactlooError(message)
+        if written < width and self.short_row is None:
+            self.short_row = f"row {line}"
+        return cells + [""] * (self.width - len(cells))
+
+
+def _check_header_is_not_repeated(columns: list[GridColumn], line: int) -> None:
+    """Refuse a row that has every heading again, as where two files were joined."""
+    repeats = np.ones(len(columns[0]), bool)
+    named = [column for column in columns if column.heading]
+    for column in sorted(named, key=lambda column: len(column.cells)):
+        codes = np.unique(column.codes[repeats]).tolist()
+        same = [code for code in codes if folded(column.cells[code]) == column.word]
+        if not same:
+            return
+        repeats &= column.rows_with(same)
+    # Below the headings 0 and 1, the counts 0 and 1 are no header.
+    if any(not column.word.lstrip("-").isdigit() for column in named):
+        place = columns[0].place(int(repeats.argmax()))
+        raise ExactlooError(
+            f"{place} repeats the header, row {line}. Remove it, or if both rows are "
+            f"data, pass {spelt(header=False)}"
+        )
+
+
+def _check_no_comment_is_data(columns: list[GridColumn]) -> None:
+    """Refuse a comment whose commas happen to give it the table's width."""
+    first, *others = columns
+    if "# " not in "".join(first.cells):
+        return
+    for code, cell in enumerate(first.cells):
+        if re.match(r"#+ [^\W\d]", cell) and first.frequencies[code] == 1:
+            row = int((first.codes == code).argmax())
+            if all(column.frequencies[column.codes[row]] == 1 for column in others):
+                raise ExactlooError(
+                    f"{first.place(row)}, which starts with {shown(cell)}, may be a "
+                    "comment or data; remove the row, or its #"
+                )
+
+
+def _left_out_note(lines: list[int]) -> tuple[str, ...]:
+    if not lines:
+        return ()
+    numbers = ", ".join(map(str, lines[:_LINES_SHOWN]))
+    if len(lines) > _LINES_SHOWN:
+        numbers += f" and {len(lines) - _LINES_SHOWN} more"
+    return (f"without the title or remarks in row{'s' * (len(lines) > 1)} {numbers}",)
