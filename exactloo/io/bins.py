@@ -62,11 +62,13 @@ def _ends_of_equal_groups(sizes: Array, groups: int) -> list[int]:
     total = int(sizes.sum())
     if groups > 2 * total:  # Every gap is then the nearest to some quantile.
         return list(range(1, len(sizes)))
-    below_gap = np.cumsum(sizes)[:-1].astype(object)
+    below_gap = np.cumsum(sizes)[:-1]
+    if total * groups >= 2**61:
+        below_gap = below_gap.astype(object)
     # Gap j is the nearest to the quantiles from the midpoint before it to the next.
     midpoints = (below_gap[:-1] + below_gap[1:]) * groups
     quantiles_below = np.clip((midpoints - 1) // (2 * total), 0, groups - 1)
-    quantiles_at_gap = np.diff([0, *quantiles_below, groups - 1])
+    quantiles_at_gap = np.diff(quantiles_below, prepend=0, append=groups - 1)
     return [int(gap) + 1 for gap in np.flatnonzero(quantiles_at_gap)]
 
 

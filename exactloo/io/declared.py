@@ -71,6 +71,11 @@ class Declared:
         return declared
 
     @property
+    def is_raw(self) -> bool:
+        """Whether each row is one example, unless a column turns out to count them."""
+        return self.label is not None and not self.count
+
+    @property
     def given(self) -> dict[str, Any]:
         """The arguments that do not have their defaults."""
         default = Declared()

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Final, NamedTuple
 
 from exactloo.base.errors import ExactlooError
@@ -66,7 +66,7 @@ def records_of(
         # A strict reader allows no padding after a closing quote.
         text = re.sub(f'" +(?={re.escape(separator)}|\n|$)', '"', text)
     reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+        _lines(text), delimiter=separator, skipinitialspace=True, strict=strict
     )
     number = first
     try:
@@ -78,6 +78,19 @@ def records_of(
             f"row {number} has a quote that is not closed at the end of its cell, or a "
             f"cell that is too long ({error})"
         ) from None
+
+
+def _lines(text: str) -> Iterator[str]:
+    """The lines, from pieces of the text: `StringIO` takes four bytes a character."""
+    return chain.from_iterable(map(io.StringIO, _pieces(text)))
+
+
+def _pieces(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + 2**16) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 def rows_of(

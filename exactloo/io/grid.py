@@ -13,7 +13,7 @@ from exactloo.base.errors import ExactlooError, TooLarge, unknown
 from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text
 from exactloo.io.cells import folded, is_missing, is_number
-from exactloo.io.numerals import is_date, shown
+from exactloo.io.numerals import is_date, plain_floats, shown
 
 _MOST_CELLS: Final = 2**25
 _CELLS_TO_JUDGE: Final = 200
@@ -30,7 +30,8 @@ class GridColumn:
     heading: Hashable
     """It is "" if the column has none."""
     cells: list[Any]
-    """The different cells, in the order in which they first appear."""
+    """The different cells, in the order in which they first appear. Only a long column
+    of measurements in raw data is not searched for repeats."""
     codes: Array
     place: Callable[[int], str]
     """What an error calls a row."""
@@ -99,6 +100,13 @@ class GridColumn:
     def frequencies(self) -> Array:
         """The number of rows that have each of `cells`."""
         return np.bincount(self.codes, minlength=len(self.cells))
+
+    @cached_property
+    def floats(self) -> Array | None:
+        """The value of each of `cells`, if all are plain decimals in a file."""
+        if self.separator is None:
+            return None
+        return plain_floats(self.cells, self.separator)
 
     @cached_property
     def typical_cells(self) -> list[Any]:
@@ -176,11 +184,16 @@ def joint_codes(codes: Sequence[Array]) -> tuple[Array, Array]:
     (array([1, 2, 0]), array([2, 0, 1, 2]))
     """
     joint = np.zeros(len(codes[0]), np.int64)
+    span = 1
     for column in codes:
         radix = int(column.max(initial=0)) + 1
-        if int(joint.max(initial=0)) >= 2**62 // radix:
-            joint = np.unique(joint, return_inverse=True)[1]
+        if span * radix >= 2**63:
+            values, joint = np.unique(joint, return_inverse=True)
+            span = len(values)
+            if span == len(joint):  # The columns so far tell all the rows apart.
+                break
         joint = joint * radix + column
+        span *= radix
     _, firsts, numbers = np.unique(joint, return_index=True, return_inverse=True)
     return firsts, numbers
 
@@ -199,6 +212,9 @@ def tell_rows_apart(columns: Sequence[GridColumn]) -> bool:
 
 def in_order_of_appearance(codes: Array) -> tuple[Array, Array]:
     """The different codes as they first appear, and each row's index among those."""
-    values, firsts, which = np.unique(codes, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    return values[order], np.argsort(order)[which]
+    firsts = np.full(codes.max(initial=-1) + 1, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    appearing = codes[np.sort(firsts[firsts < len(codes)])]
+    index = np.empty(len(firsts), np.int64)
+    index[appearing] = np.arange(len(appearing))
+    return appearing, index[codes]

@@ -183,12 +183,10 @@ def _as_number(value: Any) -> tuple[Any, str]:
 
 def _of_numerals(column: GridColumn) -> Variable | None:
     """The variable, if every cell is a number. 1 and 1.0 are then one value."""
-    numerals = Numerals(column.cells, column.separator or ",")
-    floats = numerals.plain_floats(column.cells)
-    if floats is not None:
-        values, ranks = np.unique(floats, return_inverse=True)
-        # Different cells may round to one float, or be different codes, as 01 and 1.
-        if len(values) == len(floats) or _are_short_and_unpadded(column.cells):
+    if column.floats is not None:
+        values, ranks = np.unique(column.floats, return_inverse=True)
+        shared = np.flatnonzero(np.bincount(ranks)[ranks] > 1)
+        if _merge_rightly([column.cells[code] for code in shared.tolist()]):
             names = values.astype(object)
             is_whole = values % 1 == 0
             names[is_whole] = values[is_whole].astype(np.int64)
@@ -200,8 +198,16 @@ def _of_numerals(column: GridColumn) -> Variable | None:
     return variable._replace(names=list(map(_number_name, variable.names)))
 
 
-def _are_short_and_unpadded(cells: list[str]) -> bool:
-    return max(map(len, cells)) <= 15 and not _ZERO_PADDED.search("\n".join(cells))
+def _merge_rightly(cells: list[str]) -> bool:
+    """Whether those of the cells that give one float are one number.
+
+    They need not be if they are long, or if they are codes such as 01 and 1.
+    """
+    is_short = max(map(len, cells), default=0) <= 15
+    if is_short and not _ZERO_PADDED.search("\n".join(cells)):
+        return True
+    spellings = set(cells)
+    return len(spellings) == len({float(cell.replace(",", ".")) for cell in spellings})
 
 
 def _exact_values(column: GridColumn) -> list[Ratio] | None:

@@ -73,29 +73,6 @@ class Numerals:
         common = math.gcd(top, bottom)
         return top // common, bottom // common
 
-    def plain_floats(self, fields: Sequence[str]) -> Array | None:
-        """The fields as floats, if all are plain decimals below 2^53. Otherwise None.
-
-        This is the quick way to read a long column of measurements.
-        """
-        text = "\n".join(fields)
-        others = text.encode(errors="replace").translate(None, b"0123456789+-eE\n")
-        if others:
-            mark = chr(others[0])
-            if mark not in ".," or others.count(others[0]) < len(others):
-                return None
-            is_usual = mark == "." and self._separator != ";"
-            if not is_usual and mark not in map(_decimal_mark, fields):
-                return None
-            if mark == ",":
-                fields = text.replace(",", ".").split("\n")
-        try:
-            floats = np.fromiter(map(float, fields), float, len(fields))
-        except ValueError:
-            return None
-        is_exact = (abs(floats) < 2**53) & ((abs(floats) > 1e-300) | (floats == 0))
-        return floats if is_exact.all() else None
-
     def digits(self, field: str) -> tuple[int, int] | None:
         """The decimal places and significant digits of a valid number, or None for a ratio.
 
@@ -152,6 +129,30 @@ class Numerals:
         thousands.
         """
         return not self._marks and self._separator != ";"
+
+
+def plain_floats(fields: Sequence[str], separator: str) -> Array | None:
+    """The fields as floats, if all are plain decimals below 2^53. Otherwise None.
+
+    This is the quick way to read a long column of measurements.
+    """
+    text = "\n".join(fields)
+    marks = text.encode(errors="replace").translate(None, b"0123456789+-eE\n")
+    if marks:
+        mark = chr(marks[0])
+        if mark not in ".," or marks.count(marks[0]) < len(marks):
+            return None
+        is_usual = mark == "." and separator != ";"
+        if not is_usual and mark not in map(_decimal_mark, fields):
+            return None
+        if mark == ",":
+            fields = [field.replace(",", ".") for field in fields]
+    try:
+        floats = np.fromiter(map(float, fields), float, len(fields))
+    except ValueError:
+        return None
+    is_in_range = (abs(floats) < 2**53) & ((abs(floats) > 1e-300) | (floats == 0))
+    return floats if is_in_range.all() else None
 
 
 def is_date(field: str) -> bool:

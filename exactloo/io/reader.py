@@ -30,7 +30,7 @@ def of_grid(
 
     A constructor knows the `kind` of the amounts, and may list `points` and `labels`.
     """
-    if declared.label is not None and not declared.count:
+    if declared.is_raw:
         grid = without_row_of_totals(grid)
     layout = layout_of(grid, declared, len(labels) or None)
     if isinstance(layout, Wide):

@@ -345,6 +345,8 @@ class _Tally:
 
 def _suspects(column: GridColumn) -> list[int]:
     """The cells that may be markers. None ends in a digit, which is quick to see."""
+    if column.floats is not None:
+        return []
     return [
         code
         for code, cell in enumerate(column.cells)

@@ -1,16 +1,18 @@
 """The `Grid` of a table in text or in a workbook."""
 
+import math
 import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count, islice
+from itertools import chain, count, islice, repeat
 from typing import Final
 
 import numpy as np
 
 from exactloo.base.arrays import distinct
+from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.base.text import counted
@@ -31,6 +33,9 @@ from exactloo.io.workbooks import is_workbook, sheet_of
 
 _BATCH: Final = 256
 """Rows are turned into columns this many at a time, so that they stay in the cache."""
+_ROWS_TO_SPOT_MEASUREMENTS: Final = 64 * _BATCH
+_DECIMAL: Final = re.compile(r"-?\d*[.,]\d*[1-9]\d*([eE][+-]?\d+)? *")
+_FOOTNOTE_CHARACTERS: Final = 10_000
 _LINES_SHOWN: Final = 5
 
 
@@ -57,7 +62,7 @@ def _grid_of_text(
     text = visible(text)
     header = header_of(text, separator, declared)
     body = _Body(text.split("\n", header.first_line - 1)[-1], separator, header)
-    columns = body.columns()
+    columns = body.columns(is_raw=declared.is_raw)
     if not body.lines:
         raise ExactlooError("it has no rows below its header")
     for line, position in reversed(merged):
@@ -71,6 +76,45 @@ def _grid_of_text(
         _left_out_note(header.left_out + body.left_out),
         body.short_row,
     )
+
+
+class _Cells:
+    """Collects the cells of one column, and numbers the different ones."""
+
+    def __init__(self) -> None:
+        self.numbering = defaultdict[str, int](count().__next__)
+        self.codes = array("i")
+        self.measurements: list[str] | None = None
+        """Each batch of cells, joined by zeros, once it is known that looking for
+        repeats would not pay. Splitting them again leaves them together in memory."""
+
+    def extend(self, cells: Sequence[str]) -> None:
+        """Add the cells of some more rows."""
+        if self.measurements is None:
+            self.codes.extend(map(self.numbering.__getitem__, cells))
+        else:
+            self.measurements.append("\0".join(map(str.strip, cells)))
+
+    def spot_measurements(self) -> None:
+        """Stop numbering if the cells so far are decimals that mostly differ."""
+        cells = list(self.numbering)
+        decimals = sum(map(bool, map(_DECIMAL.fullmatch, cells[:100])))
+        if 10 * len(cells) > 9 * len(self.codes) and decimals > 50:
+            self.measurements = []
+            self.extend([cells[code] for code in self.codes])
+
+    def coded(self) -> tuple[list[str], Array]:
+        """`GridColumn.cells`, stripped, and `GridColumn.codes`."""
+        if self.measurements is not None:
+            cells = "\0".join(self.measurements).split("\0")
+            return cells, np.arange(len(cells))
+        written = list(self.numbering)
+        stripped = list(map(str.strip, written))
+        codes = np.array(self.codes, np.int32)
+        if stripped == written:
+            return written, codes
+        cells, same = distinct(stripped)
+        return cells, same[codes]
 
 
 class _Body:
@@ -88,30 +132,26 @@ class _Body:
         """The lines of comments and footnotes."""
         self.short_row: str | None = None
 
-    def columns(self) -> list[GridColumn]:
-        """Read all the rows."""
-        numbering = [defaultdict[str, int](count().__next__) for _ in range(self.width)]
-        codes = [array("i") for _ in range(self.width)]
+    def columns(self, *, is_raw: bool) -> list[GridColumn]:
+        """Read all the rows. `is_raw` says that each is one example."""
+        collected = [_Cells() for _ in range(self.width)]
         rows = self._rows()
         while batch := list(islice(rows, _BATCH)):
-            for position, cells in enumerate(zip(*batch, strict=True)):
-                codes[position].extend(map(numbering[position].__getitem__, cells))
-        headings = self.header.headings
-        headings = headings + [""] * (self.width - len(headings))
-        return list(map(self._column, headings, map(list, numbering), codes))
-
-    def _column(
-        self, heading: str, cells: list[str], codes: "array[int]"
-    ) -> GridColumn:
-        which = np.array(codes, np.int32)
-        stripped = list(map(str.strip, cells))
-        if stripped != cells:
-            cells, same = distinct(stripped)
-            which = same[which]
+            for cells, more in zip(collected, zip(*batch, strict=True), strict=True):
+                cells.extend(more)
+            if is_raw and len(self.lines) == _ROWS_TO_SPOT_MEASUREMENTS:
+                for cells in collected:
+                    cells.spot_measurements()
         lines = self.lines
-        return GridColumn(
-            heading, cells, which, lambda row: f"row {lines[row]}", self.separator
-        )
+
+        def place(row: int) -> str:
+            return f"row {lines[row]}"
+
+        headings = chain(self.header.headings, repeat(""))
+        return [
+            GridColumn(heading, *cells.coded(), place, self.separator)
+            for heading, cells in zip(headings, collected, strict=False)
+        ]
 
     def _width(self) -> int:
         """A workbook's rows all have one length, and may hold more than its header."""
@@ -127,7 +167,7 @@ class _Body:
     def _rows(self) -> Iterator[list[str]]:
         """The rows of the table, each with a cell for every column."""
         width = self.width
-        last_line = self._last_line()
+        footnotes_line = self._footnotes_line()
         for line, cells in records_of(
             self.text, self.separator, self.header.first_line
         ):
@@ -136,25 +176,29 @@ class _Body:
                 filled = trimmed(cells)
                 if not filled:
                     continue
-                if line > last_line or self._is_comment(filled):
+                if line > footnotes_line or self._is_comment(filled):
                     self.left_out.append(line)
                     continue
                 cells = self._padded(line, filled, len(cells))
             self.lines.append(line)
             yield cells
 
-    def _last_line(self) -> int:
-        """The last line before any footnotes, which an empty line sets apart."""
-        lines = self.text.rstrip(f"{self.separator} \n").rsplit("\n", 20)
-        last = self.header.first_line + self.text.rstrip().count("\n")
-        for distance, line in enumerate(reversed(lines)):
-            content = line.rstrip(f"{self.separator} ")
-            if not content:
-                above = "\n".join(lines[: len(lines) - distance])
-                return self.header.first_line + above.count("\n")
-            if " " not in content or self.separator in re.sub(r'^"[^"]*"', "", content):
-                break
-        return last
+    def _footnotes_line(self) -> float:
+        """Where any footnotes start: sentences in one cell, below an empty line."""
+        padding = f"{self.separator} "
+        tail = self.text[-_FOOTNOTE_CHARACTERS:].split("\n")
+        last_line = self.header.first_line + self.text.count("\n")
+        has_footnote = False
+        for distance, line in enumerate(reversed(tail[1:])):
+            sentence = line.rstrip(padding)
+            if not sentence and has_footnote:
+                return last_line - distance
+            if sentence:
+                unquoted = re.sub(r'^"[^"]*"', "", sentence)
+                if " " not in sentence or self.separator in unquoted:
+                    break
+                has_footnote = True
+        return math.inf
 
     def _is_comment(self, cells: list[str]) -> bool:
         """A row of the header's width is data, though its first cell be "#"."""
