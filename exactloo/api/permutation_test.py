@@ -2,27 +2,35 @@
 
 import reprlib
 from contextlib import closing
+from decimal import Decimal
 from fractions import Fraction
+from numbers import Rational
 from typing import Final, Unpack
 
 import numpy as np
 
 from exactloo.api.choice import Choice
 from exactloo.api.running import run_together
-from exactloo.base.errors import ExactlooError, warn
-from exactloo.base.exact import Number, to_fraction
-from exactloo.base.text import decimal_text, fraction_text
+from exactloo.base.errors import ExactlooError
+from exactloo.base.exact import Number, reduced, to_fraction
+from exactloo.base.spelling import spelt
+from exactloo.base.text import count_text, decimal_text, fraction_text
 from exactloo.model.learners.several import Learners
 from exactloo.model.quantity_names import operands_of
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
 from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
+from exactloo.results.floats import meaning_of
+from exactloo.results.law import LEAST_ACCURATE
 from exactloo.results.permutation_test import PermutationTest
 from exactloo.runtime.options import OptionArguments, Options
 
 _FLOAT_NOISE: Final = Fraction(1, 10**12)
 """How far an observed value may be from the one that it stands for, relative to the null's largest."""
+
+_FADED: Final = 1e-200
+"""Beyond a value that is this rare, a null in floats may have lost others."""
 
 
 def permutation_test(
@@ -39,7 +47,8 @@ def permutation_test(
 
     Good is low for the error and for a table of losses, and high for the other scores. `observed` is by
     default the sample's own value. If that depends on a shuffle or a coin, as for "kfold_5", give the value
-    that you got. The other arguments are `distribution`'s.
+    that you got. It may be rounded, if only one possible value rounds to it. The other
+    arguments are `distribution`'s.
 
     >>> import exactloo as xl
     >>> test = xl.permutation_test(xl.Sample([[5, 1], [1, 5]]), xl.Histogram())
@@ -76,10 +85,12 @@ def permutation_test(
     ) as results:
         value = _only_value(next(results)) if value is None else value
         (null,) = results
-    test = PermutationTest(_as_in_null(value, null), null)
-    if observed is not None:
-        _warn_if_impossible(test)
-    return test
+    found = _as_in_null(value if observed is None else observed, null)
+    if found is None:
+        if observed is not None and not _may_have_underflowed(value, null):
+            raise _impossible(value, null)
+        found = value
+    return PermutationTest(found, null)
 
 
 def _only_value(own: Distribution) -> Fraction:
@@ -102,21 +113,63 @@ def _nearest(value: Fraction, null: Distribution) -> Fraction:
     return Fraction(values[gaps.argmin()], column.denominator)
 
 
-def _as_in_null(value: Fraction, null: Distribution) -> Fraction:
-    """The null's value that equals this one but for a float's rounding, if any. Ties count in a p-value."""
+def _as_in_null(observed: Number, null: Distribution) -> Fraction | None:
+    """The value of the null that `observed` stands for, if any. Ties count in a p-value.
+
+    That is the one that it equals but for a float's noise, or else the only one that
+    rounds to it.
+    """
     (column,) = null._law.columns
+    value, least, most = meaning_of(observed, "observed")
     nearest = _nearest(value, null)
     size = Fraction(int(np.abs(column.numerators).max()), column.denominator)
-    return nearest if abs(nearest - value) <= _FLOAT_NOISE * size else value
-
-
-def _warn_if_impossible(test: PermutationTest) -> None:
-    """The sample is one of its own permutations, so a value that the null lacks was not found on it."""
-    nearest = _nearest(test.observed, test.null)
-    may_have_underflowed = not test.null.exact and test.p_value == 0
-    if nearest != test.observed and not may_have_underflowed:
-        warn(
-            f"no permutation gives {test.null.of} the observed value {decimal_text(test.observed, 12)}; "
-            f"the nearest is {fraction_text(nearest, 24)}. A rounded value misses its tie and can make the "
-            "p-value too small, so give all its digits, and check that scoring is the score that you used"
+    if abs(nearest - value) <= _FLOAT_NOISE * size or least <= nearest <= most:
+        return nearest
+    rounding = _rounding(observed)
+    rounds_to_it = column.exceeds(value - rounding, inclusive=True)
+    rounds_to_it &= ~column.exceeds(value + rounding)
+    candidates = column.numerators[rounds_to_it]
+    if len(candidates) > 1:
+        first, last = (
+            fraction_text(reduced(int(numerator), column.denominator), 24)
+            for numerator in candidates[[0, -1]]
         )
+        raise ExactlooError(
+            f"{count_text(len(candidates))} possible values of {null.of}, from {first} "
+            f"to {last}, round to the observed {observed}; give more of its digits, "
+            f"or the fraction, as in {spelt(observed=fraction_text(nearest))}"
+        )
+    return nearest if len(candidates) else None
+
+
+def _rounding(observed: Number) -> Fraction:
+    """Half of the last decimal place. A fraction or a whole number is not rounded."""
+    if isinstance(observed, Rational | np.bool_) or "/" in str(observed):
+        return Fraction(0)
+    digits, percent, _ = str(observed).partition("%")
+    place = int(Decimal(digits).as_tuple().exponent) - 2 * len(percent)
+    return Fraction(10) ** place / 2 if place < 0 else Fraction(0)
+
+
+def _may_have_underflowed(value: Fraction, null: Distribution) -> bool:
+    """Whether the null may lack this value only because floats lost its probability."""
+    score = null._request.score
+    width = abs(score.scale) * score.largest
+    least = min(score.offset, score.offset + score.scale * score.largest)
+    is_difference = len(operands_of(str(null.of))) > 1
+    is_in_range = abs(value) <= width if is_difference else 0 <= value - least <= width
+    if null.exact or not is_in_range:
+        return False
+    tail = min(null.cdf(value), null.sf(value))
+    return tail < LEAST_ACCURATE and null.pmf[_nearest(value, null)] < _FADED
+
+
+def _impossible(value: Fraction, null: Distribution) -> ExactlooError:
+    """The sample is one of its own permutations, so its value is among the null's."""
+    nearest = _nearest(value, null)
+    return ExactlooError(
+        f"no permutation gives {null.of} a value that is or rounds to the observed "
+        f"{decimal_text(value, 12)}; the nearest is {fraction_text(nearest, 24)} "
+        f"({decimal_text(nearest, 6)}). Check that {spelt(of=null.of)} and "
+        f"{spelt(scoring=...)} are the quantity and the score that you computed"
+    )

@@ -6,12 +6,14 @@ The short views for terminals and notebooks are here. `results/output.py` writes
 import html
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, Self, TypeAlias
 
+from exactloo.base.errors import ExactlooError
 from exactloo.base.text import aligned, counted, decimal_text, fraction_text
 
 Entry: TypeAlias = Fraction | int | float | str | None
@@ -29,10 +31,48 @@ class Simulated(float):
 
     standard_error: float
 
-    def __new__(cls, value: Any, standard_error: Any = 0.0) -> Self:
+    def __new__(cls, value: Any, standard_error: Any) -> Self:
         self = super().__new__(cls, value)
         self.standard_error = float(standard_error)
         return self
+
+    def __getnewargs__(self) -> tuple[float, float]:  # type: ignore[override]
+        return float(self), self.standard_error
+
+
+class Below(float):
+    """A probability that is only known to be below a bound. Every format says so."""
+
+    def __new__(cls, bound: float) -> Self:
+        return super().__new__(cls, math.nextafter(bound, 0))
+
+    def __getnewargs__(self) -> tuple[float]:
+        return (math.nextafter(self, 1),)
+
+    def __repr__(self) -> str:
+        return f"below {float(self):.3g}"
+
+
+class Rounded(Fraction):
+    """An inexact number that is outside the range of floats. It is shown like one."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return decimal_text(self, 15)
+
+    __str__ = __repr__
+
+
+@contextmanager
+def in_floats() -> Iterator[None]:
+    """Refuse a value that overflows as the block converts it to a float."""
+    try:
+        yield
+    except OverflowError:
+        raise ExactlooError(
+            "a value is too large for a float; scale the losses down"
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -127,11 +167,14 @@ class Style:
         """One entry as text. `decimal` asks for a `Fraction` as a decimal."""
         if entry is None or isinstance(entry, str | bool):
             return self.text("" if entry is None else str(entry))
+        if isinstance(entry, Below):
+            word, bound = repr(entry).split()
+            return f"{word} {self.number(bound)}"
         if isinstance(entry, Simulated):
             return self.number(self._with_error(entry))
         if isinstance(entry, float) and (self.digits >= 17 or not math.isfinite(entry)):
             return self.number(repr(float(entry)))
-        if isinstance(entry, float) or (
+        if isinstance(entry, float | Rounded) or (
             isinstance(entry, Fraction) and (decimal or self.numbers == "decimals")
         ):
             return self.number(decimal_text(entry, self.digits, self.keeps_zeros))
@@ -140,8 +183,6 @@ class Style:
     def _with_error(self, value: Simulated) -> str:
         """Both end at the error's second digit, or sooner if `digits` says so. The error keeps one digit."""
         error = value.standard_error
-        if not error:
-            return f"{decimal_text(value, self.digits)} ± 0"
         place = _last_place(error, 2)
         if value:
             place = max(place, _last_place(value, self.digits))
@@ -173,10 +214,14 @@ class Style:
             wanted = self.numbers == "both" or (
                 self.numbers is None and index >= sheet.keys
             )
-            if wanted and any(isinstance(entry, Fraction) for entry in entries):
+            if wanted and any(map(_is_exact_fraction, entries)):
                 decimals = (self.entry(entry, True) for entry in entries)
                 columns.append([self.text(self.twin.format(name)), *decimals])
         return list(map(list, zip(*columns, strict=True)))
+
+
+def _is_exact_fraction(entry: Entry) -> bool:
+    return isinstance(entry, Fraction) and not isinstance(entry, Rounded)
 
 
 def _last_place(value: Fraction | float, digits: int) -> int:

@@ -84,7 +84,7 @@ def plan(output: Output, **arguments: Any) -> None:
 @click.option(
     "--observed",
     metavar="NUMBER",
-    help="The value that you got. By default, the sample's own.",
+    help="The value that you got, which may be rounded. By default, the sample's own.",
 )
 @options.together(
     options.scoring, options.exact(), options.running, options.plotted_output
@@ -305,7 +305,7 @@ def validate(
     """Whether draws from a simulation fit the exact distribution, and if not, why.
 
     DRAWS is a .npy file, CSV, .xlsx, plain numbers or what R prints. Without it, or as -, they come from
-    standard input. The exit status is 1 if they fail.
+    standard input. The exit status is 1 if they fail, or are too few to.
 
     \b
     exactloo validate coin draws.csv --learner majority -m 10
@@ -383,9 +383,7 @@ _STATEMENT_PARAMETERS = {
 @click.option(
     "--form",
     type=click.Choice(("corrected", "printed"), case_sensitive=False),
-    default="corrected",
-    show_default=True,
-    help="Our form of the statement, where we have one, or the paper's.",
+    help="Ours or the paper's. By default the paper's, unless it has a flaw.",
 )
 @click.option(
     "--hypotheses", metavar="FILE", help="The class, for a learner that states none."
@@ -406,7 +404,7 @@ _STATEMENT_PARAMETERS = {
 def check(output: Output, hypotheses: str | None, **arguments: Any) -> None:
     """Both sides of one statement of the papers, such as KR-Thm4.2 or RS-Lem3.1.
 
-    The exit status is 1 if it is violated.
+    The exit status is 1 unless it holds: if it is violated, vacuous or not applicable.
 
     \b
     exactloo check KR-Thm4.2 coin --learner majority -m 8000 --delta 1/2
@@ -421,7 +419,7 @@ def check(output: Output, hypotheses: str | None, **arguments: Any) -> None:
         else read_hypotheses(hypotheses, problem.points, problem.labels)
     )
     found = exactloo.check(hypotheses=table, **arguments)
-    _show_checks(output, found, found.verdict == "violated")
+    _show_checks(output, found, found.verdict != "holds")
 
 
 @click.command()
@@ -518,6 +516,8 @@ def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
     else:
         raise ExactlooError(f"{study} holds a distribution, not a table")
     output.show(result, x=x or "m")
+    if all(value is None for row in result._rows for value in row.values):
+        raise ExactlooError(f"no cell could be filled: {result._rows[0].note}")
     if marked := sum(row.note.startswith(OVER_BUDGET) for row in result._rows):
         warn(
             f"{marked} of {len(result._rows)} rows lack cells that are over budget; see the column 'note'"

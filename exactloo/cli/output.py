@@ -83,7 +83,7 @@ class Output:
 
         sheet = sheet_of(result)
         headers = dict(self.look.headers)
-        for name in sorted(headers.keys() - sheet.columns):
+        for name in self.look.unknown_columns(sheet):
             warn(f"--headers has an {unknown('column', name, sheet.columns)}")
             del headers[name]
         try:

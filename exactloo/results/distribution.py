@@ -1,10 +1,8 @@
 """The joint distribution of some quantities, and the questions that it answers."""
 
-import math
-import numbers
 import os
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
@@ -14,13 +12,15 @@ import numpy as np
 
 from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
-from exactloo.base.errors import ExactlooError, require, warn
-from exactloo.base.exact import Number, reduced, to_flag, to_fraction, to_probability
-from exactloo.base.fingerprint import values_used
+from exactloo.base.errors import ExactlooError, require
+from exactloo.base.exact import Number, reduced, to_flag, to_probability
 from exactloo.base.sheet import Sheet, Viewed
+from exactloo.base.spelling import spelt
 from exactloo.base.text import counted, fraction_text
 from exactloo.model.request import Request
+from exactloo.results.events import mapped, name_of, rows_where
 from exactloo.results.facts import facts_of
+from exactloo.results.floats import meaning_of
 from exactloo.results.law import LEAST_ACCURATE, Law, sums_to_one
 from exactloo.results.moments import Summarised
 from exactloo.results.output import write
@@ -29,11 +29,16 @@ from exactloo.results.saved import law_data, request_data, version_for
 from exactloo.results.value_map import Pmf, ValueMap
 
 
+class UnsureQuantile(ExactlooError):
+    """Probabilities in floats cannot tell which value the quantile is."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution(Summarised, Viewed):
     """What `distribution` returns. Two are equal if their `of` and `pmf` are, however they were found.
 
     An event or function gets one `Fraction` for each quantity, in the order of `of`.
+    A float that meets one means what its writer meant: 0.1 is 1/10.
     """
 
     _request: Request
@@ -90,13 +95,19 @@ class Distribution(Summarised, Viewed):
         return self._probability(self._above(t, name, to_flag(inclusive, "inclusive")))
 
     def quantile(self, q: Number, name: str | None = None) -> Fraction:
-        """The least value whose `cdf` is at least q."""
-        level = to_probability(q, "q")
+        """The least value whose `cdf` is at least q.
+
+        In floats, a `cdf` that equals q to 12 digits counts as equal to it.
+        """
+        level = _level(q)
         law = self._law.marginal([self._index(name)])
-        reached = Column(np.cumsum(law.weights), law.weight).exceeds(
-            level, inclusive=True
-        )
-        value: Fraction = law[int(reached.argmax())][0]
+        rows = law.quantile_rows(level)
+        if len(rows) > 2 or law.masses[rows[0]] < LEAST_ACCURATE:
+            raise UnsureQuantile(
+                f"the values near the {fraction_text(level, 40)} quantile are too "
+                f"rare for floats to tell which it is; use {spelt(exact=True)}"
+            )
+        value: Fraction = law[rows[0]][0]
         return value
 
     def prob(
@@ -135,7 +146,7 @@ class Distribution(Summarised, Viewed):
         self, function: Callable[..., Any], name: str | Sequence[str] | None = None
     ) -> "Distribution":
         """The distribution of a function's value: a number, or a tuple of them with a `name` for each."""
-        columns, several = _mapped(function, self._names, self._law)
+        columns, several = mapped(function, self._names, self._law)
         if name is None:
             name = (
                 [f"value_{i + 1}" for i in range(len(columns))] if several else "value"
@@ -154,7 +165,7 @@ class Distribution(Summarised, Viewed):
             )
         law = Law.merged(columns, self._law.masses, self._law.total)
         return self._derived(
-            f"map({_name_of(function)})", names if several else names[0], law
+            f"map({name_of(function)})", names if several else names[0], law
         )
 
     def __abs__(self) -> "Distribution":
@@ -188,13 +199,13 @@ class Distribution(Summarised, Viewed):
 
     def to_scipy(self, name: str | None = None) -> Any:
         """One quantity as a `scipy.stats.rv_discrete`, in floats."""
-        from scipy import stats
+        from exactloo.results.scipy_law import Discrete
 
         values, probabilities = self._law.marginal([self._index(name)]).floats()
         distinct, places = np.unique(
             values[:, 0], return_inverse=True
         )  # Two may round to one float.
-        return stats.rv_discrete(values=(distinct, np.bincount(places, probabilities)))
+        return Discrete(values=(distinct, np.bincount(places, probabilities)))
 
     def plot(
         self,
@@ -278,7 +289,9 @@ class Distribution(Summarised, Viewed):
         column = self._law.columns[self._index(name)]
         if isinstance(t, float | np.floating) and np.isinf(t):
             return np.full(len(self._law), t < 0)
-        return column.exceeds(to_fraction(t, "t"), inclusive=inclusive)
+        meant = meaning_of(t, "t")
+        edge = meant.least if inclusive else meant.most
+        return column.exceeds(edge, inclusive=inclusive)
 
     def _probability(self, rows: Array) -> Fraction | float:
         return self._answer(reduced(sum(self._law.weights[rows]), self._law.weight))
@@ -292,13 +305,21 @@ class Distribution(Summarised, Viewed):
         rows = (
             np.ones(len(self._law), bool)
             if event is None
-            else _rows_where(event, self._names, self._law)
+            else rows_where(event, self._names, self._law)
         )
-        parts = [] if event is None else [_name_of(event)]
+        parts = [] if event is None else [name_of(event)]
         for name, written in values.items():
             column = self._law.columns[self._index(name)]
-            value = to_fraction(written, name)
-            rows &= column.exceeds(value, inclusive=True) & ~column.exceeds(value)
+            meant = meaning_of(written, name)
+            rows &= column.exceeds(meant.least, inclusive=True)
+            rows &= ~column.exceeds(meant.most)
+            found = column.numerators[rows]
+            # `verify` repeats the step from this text, so it names the value itself.
+            value = (
+                reduced(int(found[0]), column.denominator)
+                if len(found)
+                else meant.value
+            )
             parts.append(f"{name}={fraction_text(value, 40)}")
         return rows, ", ".join(parts)
 
@@ -323,82 +344,9 @@ def from_rows(
     return Distribution(request, method, request.of, Law.merged(columns, masses, total))
 
 
-def _name_of(function: object) -> str:
-    """The name under which a user's function is shown in the `derived` line of a result."""
-    return str(getattr(function, "__name__", type(function).__name__))
-
-
-def _rows_where(event: Callable[..., Any], names: Sequence[str], law: Law) -> Array:
-    """`[row]`: whether a user's event holds for that row of the law."""
-    answers = _evaluated(event, "event", names, law)
-    for kind in set(map(type, answers)):
-        if not issubclass(kind, numbers.Real | np.bool_):
-            raise ExactlooError(
-                f"event must return True or False, not a {kind.__name__}"
-            )
-    _warn_of_floats(event)
-    return np.array(answers, dtype=bool)
-
-
-def _mapped(
-    function: Callable[..., Any], names: Sequence[str], law: Law
-) -> tuple[list[Column], bool]:
-    """The values of a user's function on the law's rows, as columns, and whether it returns tuples."""
-    answers = _evaluated(function, "function", names, law)
-    sizes = {len(answer) if isinstance(answer, tuple) else None for answer in answers}
-    if len(sizes) > 1 or 0 in sizes:
-        raise ExactlooError(
-            "function must always return a number, or always a tuple of as many numbers"
-        )
-    if isinstance(answers[0], bool | np.bool_):
-        _warn_of_floats(function)
-    parts: Iterable[Sequence[Any]] = (
-        [answers] if None in sizes else zip(*answers, strict=True)
-    )
-    columns = [
-        Column.of(to_fraction(value, "the function's value") for value in part)
-        for part in parts
-    ]
-    return columns, None not in sizes
-
-
-def _evaluated(
-    function: Callable[..., Any], role: str, names: Sequence[str], law: Law
-) -> list[Any]:
-    """What the function returns for each row. An error calls it by its `role`: "event" or "function"."""
-    if not callable(function):
-        raise ExactlooError(
-            f"{role} must be a function of ({', '.join(names)}), not {reprlib.repr(function)}"
-        )
-    answers = []
-    for row in law.values():
-        try:
-            answers.append(function(*row))
-        except Exception as error:
-            at = ", ".join(
-                f"{name}={fraction_text(value, 40)}"
-                for name, value in zip(names, row, strict=True)
-            )
-            hint = (
-                "; it gets one argument for each quantity"
-                if isinstance(error, TypeError)
-                else ""
-            )
-            raise ExactlooError(
-                f"the {role} raised {error!r} for {at}{hint}"
-            ) from error
-    return answers
-
-
-def _warn_of_floats(event: object) -> None:
-    """Warn if the event uses a float such as 0.1, which differs from the fraction that was meant."""
-    for value in values_used(event):
-        if isinstance(value, float | np.floating) and math.isfinite(value):
-            meant = to_fraction(value, "constant")
-            if meant != Fraction(*value.as_integer_ratio()):
-                text = fraction_text(meant)
-                warn(
-                    f"the event uses the float {value}, which is not exactly {text}, so a value at the "
-                    f'boundary may fall on the wrong side; write Fraction("{text}")'
-                )
-                return
+def _level(q: Number) -> Fraction:
+    """The level of a quantile: the least that q can mean, so that a tie reaches it."""
+    level = to_probability(q, "q")
+    meant = meaning_of(q, "q")
+    # Near 1, the noise of a computed float must not swallow much of the upper tail.
+    return max(meant.least, level - (1 - level) / 1000)

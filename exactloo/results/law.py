@@ -7,7 +7,7 @@ There may be millions of rows, so the work is done on arrays of numerators over 
 import math
 import operator
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,9 +18,13 @@ import numpy as np
 
 from exactloo.base.column import Array, Column
 from exactloo.base.exact import reduced
+from exactloo.base.sheet import Below, in_floats
 
 LEAST_ACCURATE: Final = 1e-290
 """A float mass below this may have lost digits to underflow."""
+
+MASS_ERROR: Final = Fraction(1, 10**12)
+"""The relative error of any other probability in floats is at most this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +118,18 @@ class Law(Sequence[tuple[Any, ...]]):
                 return None
         return start
 
+    def quantile_rows(self, level: Fraction) -> range:
+        """The rows of a law of one column that may hold the quantile at this level.
+
+        There is only one unless the cdf is within a float's error of the level. That
+        error is relative to the smaller tail.
+        """
+        slack = 0 if self.exact else MASS_ERROR * min(level, 1 - level)
+        cdf = Column(np.cumsum(self.weights), self.weight)
+        first = cdf.exceeds(level - slack, inclusive=True).argmax()
+        last = cdf.exceeds(level + slack, inclusive=True).argmax()
+        return range(first, last + 1)
+
     def mean(self, index: int) -> Fraction:
         return reduced(
             int(self.weights @ self._numerators(index)),
@@ -154,19 +170,22 @@ class Law(Sequence[tuple[Any, ...]]):
         """A column's numerators as Python integers, whose products cannot overflow."""
         return self.columns[index].numerators.astype(object, copy=False)
 
-    def values(self) -> Iterator[tuple[Fraction, ...]]:
-        """The rows as fractions."""
-        return zip(*map(_fractions, self.columns), strict=True)
+    def values(
+        self, kind: Callable[[Fraction], Fraction] = lambda value: value
+    ) -> Iterator[tuple[Fraction, ...]]:
+        """The rows as fractions. `kind` converts each distinct value, once."""
+        return zip(*(_fractions(column, kind) for column in self.columns), strict=True)
 
     def probabilities(self) -> Iterator[Fraction | float]:
         return map(self._probability, self.masses.tolist())
 
     def floats(self) -> tuple[Array, Array]:
         """The nearest floats to the values, as [row, column], and to the probabilities."""
-        values = [
-            self._numerators(index) / column.denominator
-            for index, column in enumerate(self.columns)
-        ]
+        with in_floats():
+            values = [
+                self._numerators(index) / column.denominator
+                for index, column in enumerate(self.columns)
+            ]
         return np.array(values, float).T, np.array(self.masses / self.total, float)
 
     def _probability(self, mass: Any) -> Fraction | float:
@@ -194,6 +213,13 @@ class Law(Sequence[tuple[Any, ...]]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Law, (self.columns, self.masses, self.total)
+
+
+def or_below(probability: Fraction | float) -> Fraction | float:
+    """The probability, or a bound on it if it is a float that may have underflowed."""
+    if isinstance(probability, float) and probability < LEAST_ACCURATE:
+        return Below(LEAST_ACCURATE)
+    return probability
 
 
 def sums_to_one(masses: Array, total: int | float) -> bool:
@@ -242,10 +268,12 @@ def _runs(codes: Array) -> tuple[Array, Array]:
     return order, np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
 
 
-def _fractions(column: Column) -> Iterator[Fraction]:
+def _fractions(
+    column: Column, kind: Callable[[Fraction], Fraction]
+) -> Iterator[Fraction]:
     numerators = column.numerators.tolist()
     made = {
-        numerator: reduced(numerator, column.denominator)
+        numerator: kind(reduced(numerator, column.denominator))
         for numerator in set(numerators)
     }
     return map(made.__getitem__, numerators)

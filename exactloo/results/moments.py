@@ -1,12 +1,13 @@
 """Means and covariances: the questions that they answer, and the result that holds nothing more."""
 
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
 
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import square_root
-from exactloo.base.sheet import Entry, Sheet, Viewed
+from exactloo.base.sheet import Entry, Rounded, Sheet, Viewed
 from exactloo.model.learners.several import Learners, as_given
 from exactloo.model.request import Request
 from exactloo.model.sample import Source
@@ -62,12 +63,11 @@ class Summarised(ABC):
 
     def std(self, name: str | None = None) -> Fraction | float:
         """The standard deviation."""
-        return self._answer(square_root(self._variance(self._index(name))))
+        return self._answer(self._std(self._index(name)))
 
     def rms(self, name: str | None = None) -> Fraction | float:
         """The root of the mean square."""
-        index = self._index(name)
-        return self._answer(square_root(self._variance(index) + self._mean(index) ** 2))
+        return self._answer(self._rms(self._index(name)))
 
     def cov(self, one: str | None = None, other: str | None = None) -> Fraction | float:
         """The covariance of two quantities."""
@@ -99,6 +99,18 @@ class Summarised(ABC):
 
     def _variance(self, index: int) -> Fraction:
         return self._covariance(index, index)
+
+    def _std(self, index: int) -> Fraction | float:
+        return _root(self._variance(index))
+
+    def _rms(self, index: int) -> Fraction | float:
+        return _root(self._variance(index) + self._mean(index) ** 2)
+
+    def _entry(self, value: Fraction | float) -> Entry:
+        """An answer for a view, which also shows one that no float can hold."""
+        if self.exact or _fits_float(value):
+            return self._answer(value)
+        return Rounded(value)
 
     def _answer(self, value: Fraction | float) -> Fraction | float:
         try:
@@ -132,6 +144,20 @@ class Summarised(ABC):
         return self._index(one), self._index(other)
 
 
+def _fits_float(value: Fraction | float) -> bool:
+    return not value or sys.float_info.min <= abs(value) <= sys.float_info.max
+
+
+def _root(square: Fraction) -> Fraction | float:
+    """The square root. An irrational one is a float, if a float can hold it."""
+    half = (square.numerator.bit_length() - square.denominator.bit_length()) // 2
+    if abs(half) < sys.float_info.max_exp - 4:
+        return square_root(square)
+    root = square_root(square / Fraction(4) ** half)
+    scaled = Fraction(root) * Fraction(2) ** half
+    return scaled if isinstance(root, Fraction) else Rounded(scaled)
+
+
 @dataclass(frozen=True, repr=False)
 class Moments(Summarised, Viewed):
     """What `moments` returns. It has a distribution's `mean`, `var`, `std`, `rms`, `cov` and `corr`."""
@@ -154,14 +180,21 @@ class Moments(Summarised, Viewed):
     def _sheet(self) -> Sheet:
         names = self._names
         varying = [name for index, name in enumerate(names) if self._variance(index)]
-        rows: list[tuple[str, Entry]] = [
-            (f"{question.__name__}({name})", question(name))
-            for name in names
-            for question in (self.mean, self.var, self.std, self.rms)
+        moments = {
+            "mean": self._mean,
+            "var": self._variance,
+            "std": self._std,
+            "rms": self._rms,
+        }
+        rows = [
+            (f"{moment}({name})", self._entry(value_of(index)))
+            for index, name in enumerate(names)
+            for moment, value_of in moments.items()
         ]
         for index, one in enumerate(names):
             for other in names[index + 1 :]:
-                rows.append((f"cov({one}, {other})", self.cov(one, other)))
+                covariance = self._covariance(*self._pair(one, other))
+                rows.append((f"cov({one}, {other})", self._entry(covariance)))
                 defined = one in varying and other in varying
                 rows.append(
                     (

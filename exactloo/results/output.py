@@ -23,7 +23,7 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_integer
 from exactloo.base.output_files import to_path, write_atomically
-from exactloo.base.sheet import Entry, Numbers, Sheet, Style, Viewed, as_text
+from exactloo.base.sheet import Below, Entry, Numbers, Sheet, Style, Viewed, as_text
 from exactloo.results.checksum import json_text, saved_text
 
 Result: TypeAlias = Viewed | Sheet | Fraction | int | float
@@ -116,9 +116,13 @@ class Look:
                 f"for {choice} use another format, such as csv"
             )
 
+    def unknown_columns(self, sheet: Sheet) -> list[str]:
+        """The headers that name no column. Only some tables have a note to head."""
+        return sorted(self.headers.keys() - {*sheet.columns, "note"})
+
     def check_headers(self, sheet: Sheet, format: str) -> None:
         """Refuse headers that name no column, leave none, or would hide one from a program that reads it."""
-        for name in self.headers.keys() - sheet.columns:
+        for name in self.unknown_columns(sheet):
             raise unknown("column", name, sheet.columns)
         if not self.headers:
             return
@@ -295,7 +299,7 @@ def _json(sheet: Sheet, look: Look) -> str:
 
 def _fits_json(entry: Entry) -> bool:
     if isinstance(entry, float):
-        return math.isfinite(entry)
+        return math.isfinite(entry) and not isinstance(entry, Below)
     return (
         abs(entry) < 2**53
         if isinstance(entry, int)

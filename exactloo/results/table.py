@@ -1,5 +1,6 @@
 """A table of exact results, with a row for each problem, learner and size."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError, require, unknown
 from exactloo.base.exact import to_flag, to_integer
-from exactloo.base.sheet import Entry, Numbers, Sheet, Simulated, Viewed
+from exactloo.base.sheet import Entry, Numbers, Sheet, Simulated, Viewed, in_floats
 from exactloo.base.text import counted, fraction_text
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
@@ -41,6 +42,37 @@ class Sampling(NamedTuple):
 
     draws: int
     seed: int
+
+    def with_error(self, value: TableValue, column: str, score: Score) -> TableValue:
+        """The value of a cell, with an error that is not 0 if it is simulated.
+
+        Draws that do not vary show no error, yet may have missed a rare value. Such a
+        cell gets the error of an event that was never drawn, times the most by which
+        that value could differ.
+        """
+        if not isinstance(value, Simulated) or value.standard_error:
+            return value
+        unseen = share_error(0, self.draws)
+        with in_floats():
+            width = float(abs(score.scale) * score.largest) or 1.0
+        match column.partition("(")[0].strip().lower():
+            case "corr":
+                error = unseen
+            case "var" | "cov":
+                error = unseen * width**2
+            case "std":
+                error = math.sqrt(unseen) * width
+            case "rms":
+                error = math.hypot(value, math.sqrt(unseen) * width) - value
+            case _:
+                error = unseen * width
+        return Simulated(value, max(error, math.ulp(value)))
+
+
+def share_error(count: int, draws: int) -> float:
+    """The standard error of a probability, with two successes and two failures added."""
+    smoothed = (count + 2) / (draws + 4)
+    return math.sqrt(smoothed * (1 - smoothed) / (draws + 4))
 
 
 class Pair(NamedTuple):
@@ -92,6 +124,14 @@ class Row(NamedTuple):
     values: tuple[TableValue, ...]
     methods: tuple[str | None, ...]
     note: str
+
+    def with_errors(self, columns: Iterable[str], sampling: Sampling) -> "Row":
+        """This row, in which no simulated cell has the error 0."""
+        values = tuple(
+            sampling.with_error(value, column, self.pair.score)
+            for value, column in zip(self.values, columns, strict=True)
+        )
+        return self._replace(values=values)
 
 
 @dataclass(frozen=True, repr=False)
@@ -155,14 +195,13 @@ class Table(Viewed):
     def to_pandas(self, *, exact: bool = False) -> Any:
         """A data frame of `rows`: in floats, or if `exact` as they are."""
         frame = require("pandas", "to_pandas", "pandas").DataFrame(self.rows)
+        if to_flag(exact, "exact"):
+            return frame
         numbers = [
             name for name in frame if name not in ("problem", "learner", "m", "note")
         ]
-        return (
-            frame
-            if to_flag(exact, "exact")
-            else frame.astype(dict.fromkeys(numbers, float))
-        )
+        with in_floats():
+            return frame.astype(dict.fromkeys(numbers, float))
 
     def plot(
         self,
@@ -191,7 +230,8 @@ class Table(Viewed):
                 raise unknown("column", name, self.columns)
             panels[name] = [row.values[self.columns.index(name)] for row in self._rows]
         found = places([(*row.pair[:4], row.m) for row in self._rows], x)
-        return plot_panels(ax, panels, found, x, style | {"label": label})
+        with in_floats():
+            return plot_panels(ax, panels, found, x, style | {"label": label})
 
     def _sheet(self) -> Sheet:
         has_pmf = any(
@@ -307,6 +347,8 @@ def table_from(data: dict[str, Any]) -> Table:
         if "draws" in request
         else None
     )
+    if sampling:  # A stored cell whose draws did not vary may have the error 0.
+        rows = tuple(row.with_errors(columns, sampling) for row in rows)
     return Table(
         columns, to_flag(request["exact"], "exact"), rows, data["version"], sampling
     )

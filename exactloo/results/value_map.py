@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from exactloo.base.errors import ExactlooError
-from exactloo.base.exact import to_fraction
 from exactloo.base.text import count_text, fraction_text
+from exactloo.results.floats import meaning_of
 from exactloo.results.law import Law
 
 _MOST_SHOWN = 30
@@ -28,8 +28,8 @@ class ValueMap(Mapping[Any, Fraction | float]):
     def __getitem__(self, key: Any) -> Fraction | float:
         try:
             if isinstance(key, tuple):
-                return self._find(tuple(to_fraction(part, "key") for part in key))
-            return self._find(to_fraction(key, "key"))
+                return self._find(tuple(meaning_of(part, "key").value for part in key))
+            return self._find(meaning_of(key, "key").value)
         except (ExactlooError, KeyError):
             raise KeyError(key) from None
 

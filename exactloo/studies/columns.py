@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Final
 
@@ -61,11 +61,7 @@ class TableColumn:
         if self.notion:
             return least_delta(result, self.notion, self.number or Fraction(0))
         if not self.is_moment:
-            result = (
-                abs(result.marginal(*self.names))
-                if self.absolute
-                else result.marginal(*self.names)
-            )
+            result = self._marginal(result)
         value: TableValue
         if self.function != "pmf":
             value = getattr(result, self.function)(
@@ -80,17 +76,18 @@ class TableColumn:
         return value
 
     def near_quantiles(self, result: Any) -> tuple[TableValue, ...]:
-        """For a quantile in floats, the quantiles at levels just below and just above q.
+        """For a quantile in floats, all the values that rounding could have given.
 
-        Where the cdf equals q, rounding decides between two values, so `verify` accepts either.
+        A stored table may hold any of them, so `verify` accepts each.
         """
         if self.function != "quantile" or self.number is None or result.exact:
             return ()
-        levels = (
-            min(self.number * (1 + Fraction(sign, 10**11)), Fraction(1))
-            for sign in (-1, 1)
-        )
-        return tuple(replace(self, number=level).value_in(result) for level in levels)
+        law = self._marginal(result)._law
+        return tuple(law[row][0] for row in law.quantile_rows(self.number))
+
+    def _marginal(self, result: Distribution) -> Distribution:
+        marginal = result.marginal(*self.names)
+        return abs(marginal) if self.absolute else marginal
 
     def term_size(self, result: Any) -> float:
         """The size of the terms that are summed to give the value, if they may cancel. Otherwise 0.

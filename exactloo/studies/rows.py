@@ -22,7 +22,7 @@ from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
 from exactloo.model.request import Request, checked_source
 from exactloo.model.scores import ERROR
-from exactloo.results.distribution import Distribution
+from exactloo.results.distribution import Distribution, UnsureQuantile
 from exactloo.results.moments import Moments
 from exactloo.results.table import Pair, TableValue
 from exactloo.runtime.checkpoint import Recipe, recipe_key
@@ -349,12 +349,13 @@ def _value_of(column: TableColumn, result: Any) -> ComputedValue:
             if not result._variance(result._index(name)):
                 return _undefined(column, f"{name} is constant", result.method)
     term_size = 0 if result.exact else column.term_size(result)
-    return ComputedValue(
-        column.value_in(result),
-        result.method,
-        term_size,
-        near_quantiles=column.near_quantiles(result),
-    )
+    near = column.near_quantiles(result)
+    try:
+        value = column.value_in(result)
+    except UnsureQuantile as error:
+        note = f"{column.text} is unsure: {error}"
+        return ComputedValue(None, result.method, note=note, near_quantiles=near)
+    return ComputedValue(value, result.method, term_size, near_quantiles=near)
 
 
 def _undefined(

@@ -2,6 +2,7 @@
 
 A smooth function of means has the error of the mean of its influence function (the delta method). A quantile
 has its bootstrap error, which needs no density and so suits quantities with few values.
+Where these give 0, `Sampling.with_error` supplies the error.
 """
 
 import math
@@ -20,7 +21,7 @@ from exactloo.base.exact import to_integer
 from exactloo.base.sheet import Simulated
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap
-from exactloo.results.table import SIMULATE, Sampling, TableValue
+from exactloo.results.table import SIMULATE, Sampling, TableValue, share_error
 from exactloo.runtime.options import DEFAULT_BUDGET, Options
 from exactloo.studies.columns import TableColumn
 from exactloo.studies.rows import ComputedValue, RowPlan
@@ -143,9 +144,7 @@ def _mean(x: Array) -> Simulated:
 
 
 def _share(count: int, draws: int) -> Simulated:
-    """A probability. Two successes and two failures are added for its error, which is thus never 0."""
-    smoothed = (count + 2) / (draws + 4)
-    return Simulated(count / draws, math.sqrt(smoothed * (1 - smoothed) / (draws + 4)))
+    return Simulated(count / draws, share_error(count, draws))
 
 
 def _covariance(x: Array, y: Array) -> Simulated:
@@ -170,6 +169,8 @@ def _correlation(x: Array, y: Array) -> Simulated | None:
         return None
     u, v = ((each - each.mean()) / each.std() for each in (x, y))
     value = np.clip(np.mean(u * v), -1, 1)
+    if 1 - abs(value) < 1e-14:  # The draws lie on a line, and any error would be noise.
+        return Simulated(round(value), 0)
     return Simulated(value, _mean(u * v - value * (u * u + v * v) / 2).standard_error)
 
 
@@ -184,7 +185,8 @@ def _quantile(x: Array, level: Fraction) -> Simulated:
     (values, counts) = np.unique(x, return_counts=True)
     at_most = np.cumsum(counts)
     value = values[np.searchsorted(at_most, rank)]
-    # Rounded, so that a quantile which all but never moves has the error 0, and not one like 1e-40.
+    # Rounded, so that a quantile which all but never moves gets the error of draws
+    # that do not vary, and not one like 1e-40.
     cdf = betainc(rank, len(x) - rank + 1, at_most / len(x)).round(4)
     return Simulated(value, math.sqrt(np.diff(cdf, prepend=0) @ (values - value) ** 2))
 

@@ -124,12 +124,11 @@ def tabulate(
     for plan, found in zip(
         plans, run_rows(plans, options, f"table by {method}"), strict=True
     ):
-        rows.append(
-            _row(
-                plan,
-                found | (simulated_values(plan, sampling, options) if sampling else {}),
-            )
-        )
+        if sampling:
+            row = _row(plan, found | simulated_values(plan, sampling, options))
+            rows.append(row.with_errors((column.text for column in columns), sampling))
+        else:
+            rows.append(_row(plan, found))
     sampling = sampling if any(SIMULATE in row.methods for row in rows) else None
     version = max(
         version_for(

@@ -4,9 +4,9 @@ Logarithms are natural. `d` is the VC dimension, (beta1, beta2) are the stabilit
 gamma2) those of overestimation, each a probability and then a tolerance. R(a, b) stands for
 sqrt((d + 1) (ln(a m / d) + b) / m). A rational bound is a `Fraction`, and any other is a float.
 
-Three functions return our own variant unless they are given `form="printed"`: `error_stable_gap`,
-`gibbs_shortfall` and `gibbs_gap`. `majority_weak` always does. The work that the papers quote is known to us
-only through them.
+Each function gives the paper's bound. `error_stable_gap`, `gibbs_shortfall` and
+`gibbs_gap` give our variant if asked, by `form="corrected"`. The work that the papers
+quote is known to us only through them.
 """
 
 from fractions import Fraction
@@ -64,13 +64,13 @@ def error_stable_gap(
     gamma1: Number = 0,
     gamma2: Number = 0,
     *,
-    form: Form = "corrected",
+    form: Form = "printed",
 ) -> Irrational:
-    """By default our variant of KR-Thm4.1: (3 R(2, 1) + beta1 + beta2 + 2 gamma1 + gamma2) / delta.
+    """KR-Thm4.1, on |loo - true|: (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta.
 
-    `form="printed"` gives the paper's bound on |loo - true|, which we have not refuted:
-    (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta. Its proof allows each of the two tails a
-    probability of up to delta, and ours shares one delta between them.
+    Its proof allows each of the two tails a probability of up to delta. Our variant,
+    `form="corrected"`, shares one delta between them:
+    (3 R(2, 1) + beta1 + beta2 + 2 gamma1 + gamma2) / delta.
     """
     (b1, b2) = _pair("beta", beta1, beta2)
     (g1, g2) = _pair("gamma", gamma1, gamma2)
@@ -119,13 +119,13 @@ def randomized_gap(
 
 
 def gibbs_shortfall(
-    m: int, delta: Number, c: Number | None = None, *, form: Form = "corrected"
+    m: int, delta: Number, c: Number | None = None, *, form: Form = "printed"
 ) -> Irrational:
-    """By default our variant of KR-Lem4.5: c sqrt(ln(1/delta) / m), with Hoeffding's c = 1 / sqrt(2).
+    """KR-Lem4.5, on how far loo falls below the mean train: c sqrt(ln(1/delta) / m).
 
-    It bounds how far loo falls below the mean training error. `form="printed"` gives the lemma's c = 1, which
-    holds too, and a given `c` overrides both. The paper writes "log" with no base; for base 2, divide c by
-    sqrt(ln 2).
+    The lemma has c = 1. `form="corrected"` takes Hoeffding's c = 1 / sqrt(2), and a
+    given `c` overrides both. The paper writes "log" with no base; for base 2, divide c
+    by sqrt(ln 2).
     """
     default = Fraction(1, 1 if is_printed(form) else 2)
     scale = (default if c is None else to_nonnegative(c, "c") ** 2) / to_integer(
@@ -162,13 +162,13 @@ def gibbs_gap(
     beta1: Number = 0,
     beta2: Number = 0,
     *,
-    form: Form = "corrected",
+    form: Form = "printed",
 ) -> Irrational:
-    """By default our looser variant of KR-Thm4.6: (11 R(9, 1) + 9 sqrt(beta1) + 5 beta2) / delta.
+    """KR-Thm4.6, on |loo - true|: (10 R(9, 1) + 8 sqrt(beta1) + 5 beta2) / delta.
 
-    `form="printed"` gives the paper's bound on |loo - true|, which we have not refuted:
-    (10 R(9, 1) + 8 sqrt(beta1) + 5 beta2) / delta. Its 8 and 5 follow from KR-Thm4.5 and KR-Thm4.4. The 9
-    comes from our variant of KR-Thm4.1, which doubles gamma1. The 11 is a margin, and is not proved.
+    Its 8 and 5 follow from KR-Thm4.5 and KR-Thm4.4. Our looser variant,
+    `form="corrected"`, has 11 and 9 for 10 and 8. The 9 comes from our variant of
+    KR-Thm4.1, which doubles gamma1. The 11 is a margin, and is not proved.
     """
     b1, b2 = _pair("beta", beta1, beta2)
     of_r, of_root = (10, 8) if is_printed(form) else (11, 9)
@@ -199,7 +199,7 @@ def majority_training(m: int) -> Irrational:
 
 
 def majority_weak(m: int, p: Number) -> Irrational:
-    """Our variant of RS-Thm2.5 (2), without the printed O(1) in the exponent: exp(-(2 - 1/p)^2 m / 8).
+    """RS-Thm2.5 (2), with its unstated O(1) as 0: exp(-(2 - 1/p)^2 m / 8).
 
     It bounds the weak hypothesis instability of a majority vote. The theorem is Kutin and Niyogi's.
     """

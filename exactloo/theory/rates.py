@@ -11,9 +11,10 @@ from exactloo.api.instability import Instability, answers
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
-from exactloo.base.sheet import Entry, Sheet, Viewed
+from exactloo.base.sheet import Below, Entry, Sheet, Viewed
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
+from exactloo.results.law import or_below
 from exactloo.results.plots import axes, legend_below, line_style, mark_axis, set_title
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.theory.limits import PARITIES, Limits, limits
@@ -95,9 +96,13 @@ class Rate(Viewed):
             "decay": "delta becomes 0" if known.decay == math.inf else known.decay,
             "note": known.note or None,
         }
-        rows = list(
-            zip(self._values, self._values.values(), self.scaled.values(), strict=True)
-        )
+        rows: list[list[Entry]] = []
+        for m, scaled in self.scaled.items():
+            delta = self._values[m]
+            # With a finite rate of decay, a float that is 0 may have underflowed.
+            if delta or known.decay not in (None, math.inf):
+                delta = or_below(delta)
+            rows.append([m, delta, None if isinstance(delta, Below) else scaled])
         shown: dict[str, Entry] = {
             name: fact for name, fact in facts.items() if fact is not None
         }

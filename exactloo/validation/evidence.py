@@ -8,7 +8,7 @@ tests depend on each other.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Final
@@ -87,8 +87,44 @@ class Evidence:
             at_least(match.counts, n, match.upper),
             at_most(match.counts, n, match.lower),
         )
-        shares = (1 / match.possible.sum() + match.upper / match.upper.sum()) / 2
-        return np.asarray(2 * tails / (_COUNTS_SHARE * shares))
+        return np.asarray(2 * tails / (_COUNTS_SHARE * self._bin_shares))
+
+    @property
+    def _bin_shares(self) -> Array:
+        upper = self.match.upper
+        return np.asarray((1 / self.match.possible.sum() + upper / upper.sum()) / 2)
+
+    def could_fail(self, alpha: float) -> bool:
+        """Whether so many draws of possible values could have failed.
+
+        Each test is at its harshest when all the draws fall in one bin: the rarest, or
+        one at which a tested statistic is least or greatest. With only one bin, any
+        other value would fail, however few the draws.
+        """
+        match = self.match
+        possible = np.flatnonzero(match.possible)
+        n = len(match.draws)
+        if len(possible) == 1 or n >= self.enough_draws(alpha):
+            return True
+        centred = (match.values - match.law.probabilities @ match.law.values).T
+        products = [u * v for u, v in combinations_with_replacement(centred, 2)]
+        extremes = {
+            possible[pick(statistic[possible])]
+            for statistic in [*centred, *products]
+            for pick in (np.argmin, np.argmax)
+        }
+        alike = Draws(match.draws.rows[:1], np.zeros(n, np.uint8), match.draws.epsilon)
+        harshest = (
+            replace(match, draws=alike, drawn_bins=np.array([at])) for at in extremes
+        )
+        return any(Evidence(each, self.names).p_value <= alpha for each in harshest)
+
+    def enough_draws(self, alpha: float) -> int:
+        """The fewest draws that fail the test of counts if all fall in the rarest bin."""
+        possible = self.match.possible
+        chances = np.clip(self.match.upper[possible], 1e-300, 1 - 1e-16)
+        levels = alpha * _COUNTS_SHARE * self._bin_shares[possible] / 2
+        return math.ceil((np.log(levels) / np.log(chances)).min())
 
     def detectable(self, alpha: float) -> float:
         """The error in a cumulative probability that is caught 9 times in 10, by Hoeffding's bound."""

@@ -23,12 +23,14 @@ from exactloo.validation.evidence import Evidence, p_of_fit
 from exactloo.validation.matching import FloatLaw
 from exactloo.validation.repeats import without_repeats
 from exactloo.validation.tails import detectable_shift, mean_at_least
-from exactloo.validation.verdict import Verdict, departures_of, notes_of
+from exactloo.validation.verdict import Verdict, departures_of, notes_of, too_few
 
 _BUDGET: Final = 10
 """The default seconds for all diagnoses together."""
 _LEAST_PLACES: Final = 2
 """A float has lost its trailing zeros, so it is taken to have had this many decimals at least."""
+_NOISE: Final = 1e-10
+"""A mean that is rounded by less than this has all its digits."""
 
 
 def validate(
@@ -40,8 +42,9 @@ def validate(
     """Whether these are independent draws from the distribution, and if not, which usual bug they fit.
 
     `draws` has a row for each draw and a column for each quantity; a data frame's are found by name. Correct
-    draws fail at most a share `alpha` of the time, however few or many they are, and may be rounded. `budget`
-    is the seconds that the diagnoses may take together, 10 by default.
+    draws fail at most a share `alpha` of the time, and may be rounded. Draws so few
+    that no possible values could fail never pass. `budget` is the seconds that the
+    diagnoses may take together, 10 by default.
 
     >>> import exactloo as xl
     >>> pair = xl.Problem.coin("1/3"), xl.Majority()
@@ -68,6 +71,7 @@ def validate(
         for repeat, rest in without_repeats(sample):
             if (p := p_of_fit(rest, law, names, level)) > level:
                 causes.append(Cause("reused seed", f"a reused seed: {repeat}", p))
+    could_fail = evidence.p_value <= level or evidence.could_fail(level)
     return Verdict(
         evidence.p_value,
         level,
@@ -75,10 +79,11 @@ def validate(
         evidence.detectable(level),
         tuple(diagnosis.skipped),
         tuple(causes),
-        notes_of(evidence, level),
+        notes_of(evidence, level, could_fail),
         rows,
         distribution,
         sample,
+        could_fail,
     )
 
 
@@ -110,22 +115,32 @@ def validate_mean(
     value = float(exact)
     slack = _rounding(mean)
 
-    def fit(other: FloatLaw) -> float:
+    def fit(other: FloatLaw, value: float = value) -> float:
         high = mean_at_least(value - slack, n, other.values[:, 0], other.probabilities)
         low = mean_at_least(-value - slack, n, -other.values[:, 0], other.probabilities)
         return min(1.0, 2 * high, 2 * low)
 
     diagnosis = Diagnosis(distribution, fit, level, checked)
     p_value = fit(law)
+    ends = np.unique([law.values.min(), law.values.max()])
+    if slack > _NOISE:  # The most extreme means would be written to the same place.
+        ends = np.rint(ends / (2 * slack)) * 2 * slack
+    could_fail = (
+        p_value <= level
+        or len(law.values) == 1  # Then any other mean would fail.
+        or any(fit(law, end) <= level for end in ends)
+    )
     causes = diagnosis.causes() if p_value <= level else []
     detectable = detectable_shift(n, law.values[:, 0], law.probabilities, level) + slack
-    rounded = f", taken as rounded by up to {slack:.1g}" if slack > 1e-10 else ""
+    rounded = f", taken as rounded by up to {slack:.1g}" if slack > _NOISE else ""
     notes = {
         "mean": f"{value:.10g}{rounded}",
         "expected": f"{float(distribution.mean()):.6g}, with a standard error of "
         f"{float(distribution.std()) / n**0.5:.2g}",
     }
-    if p_value > level:
+    if not could_fail:
+        notes["finding"] = too_few("take more, or give more digits of the mean")
+    elif p_value > level:
         notes["could catch"] = (
             f"an error of about {detectable:.2g} in the mean of {names[0]}"
         )
@@ -141,6 +156,7 @@ def validate_mean(
         Sheet(),
         distribution,
         value,
+        could_fail,
     )
 
 
@@ -179,7 +195,9 @@ def assert_matches(
     """`validate`, but a failure raises `AssertionError` with the diagnosis."""
     __tracebackhide__ = True
     if not (verdict := validate(draws, distribution, alpha, **options)):
-        raise AssertionError(
-            f"the draws do not match the exact distribution\n\n{verdict}"
-        )
+        if verdict._could_fail:
+            headline = "the draws do not match the exact distribution"
+        else:
+            headline = "too few draws to check against the exact distribution"
+        raise AssertionError(f"{headline}\n\n{verdict}")
     return verdict

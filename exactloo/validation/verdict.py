@@ -9,7 +9,8 @@ import numpy as np
 from exactloo.base.sheet import Entry, Sheet, Viewed
 from exactloo.base.text import counted, fraction_text
 from exactloo.results.distribution import Distribution
-from exactloo.results.law import Law
+from exactloo.results.law import Law, or_below
+from exactloo.results.permutation_test import p_text
 from exactloo.results.plots import legend_below
 from exactloo.validation.diagnosis import Cause
 from exactloo.validation.draws import Draws
@@ -37,10 +38,12 @@ class Verdict(Viewed):
     _distribution: Distribution
     _draws: Draws | float
     """The draws, or the mean that `validate_mean` was given."""
+    _could_fail: bool
+    """False if no possible values would have failed, so that a pass would say nothing."""
 
     @property
     def passed(self) -> bool:
-        return self.p_value > self.alpha
+        return self._could_fail and self.p_value > self.alpha
 
     @property
     def causes(self) -> tuple[str, ...]:
@@ -66,7 +69,10 @@ class Verdict(Viewed):
             )
             ax.axvline(draws, color="C1", label=f"mean of {self.n:,} draws")
             legend_below(ax)
-        heading = "; ".join([f"{self._word}, p = {self.p_value:.2g}", *self.causes])
+        outcome = p_text(or_below(self.p_value), 2)
+        if not self._could_fail:
+            outcome = "too few draws"
+        heading = "; ".join([f"{self._word}, {outcome}", *self.causes])
         ax.set_title(f"{heading}\n{ax.get_title()}", fontsize="medium", wrap=True)
         return ax
 
@@ -77,12 +83,12 @@ class Verdict(Viewed):
     def _sheet(self) -> Sheet:
         facts: dict[str, Entry] = {"verdict": self._word, "draws": self.n}
         facts |= {
-            "p-value": float(f"{self.p_value:.3g}"),
+            "p-value": or_below(float(f"{self.p_value:.3g}")),
             "alpha": self.alpha,
             **self._notes,
         }
         causes = [cause.text for cause in self._causes]
-        if not (causes or self.passed):
+        if not causes and self.p_value <= self.alpha:
             causes = ["none of the usual causes fits"]
         for name, lines in ("cause", causes), ("skipped", self.skipped):
             facts |= {
@@ -97,7 +103,12 @@ class Verdict(Viewed):
         )
 
 
-def notes_of(evidence: Evidence, alpha: float) -> dict[str, str]:
+def too_few(advice: str) -> str:
+    """The finding of a check that could not have failed."""
+    return f"too few draws: no possible values could have failed; {advice}"
+
+
+def notes_of(evidence: Evidence, alpha: float, could_fail: bool) -> dict[str, str]:
     """The lines of a verdict that say what failed, or for a pass, what error could have been caught."""
     match = evidence.match
     names = evidence.names
@@ -118,6 +129,9 @@ def notes_of(evidence: Evidence, alpha: float) -> dict[str, str]:
                 [text for text, p in evidence.findings.items() if p <= alpha]
             )
         }
+    if not could_fail:
+        advice = f"take at least {evidence.enough_draws(alpha):,}, and better thousands"
+        return notes | {"finding": too_few(advice)}
     if (error := evidence.detectable(alpha)) > 0.5:
         return notes | {"could catch": "next to nothing: these are too few draws"}
     level = alpha * MEANS_SHARE / len(names)

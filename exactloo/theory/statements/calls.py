@@ -64,7 +64,7 @@ def check(
     m: int,
     *,
     delta: Number = "1/20",
-    form: Form = "corrected",
+    form: Form | None = None,
     hypotheses: Table | Hypotheses | None = None,
     sizes: Iterable[int] | None = None,
     beta1: Number | None = None,
@@ -79,8 +79,9 @@ def check(
     """Both sides of a statement of Kearns and Ron ("KR-Thm4.2") or Rubinstein and Simma ("RS-Lem3.1").
 
     Its conditions are computed first. `hypotheses` gives the class, for a learner that states none. `form`
-    is "printed" for the statement as published. The default is our form, which the view calls "corrected" if
-    it mends a flaw, "variant" if it differs otherwise, and "printed" if it does not differ.
+    is "printed" for the statement as published, or "corrected" for our form. By default
+    it is the printed one, unless we have found a flaw in that. The view calls our form
+    "variant" where it mends no flaw.
 
     The parameters from `beta1` to `tau` are the papers', and default to the exact ones that make the bound
     tightest; `gamma` defaults to `delta`, and `c` is the constant of KR-Lem4.5. An O or Omega claim shows its
@@ -93,7 +94,8 @@ def check(
     """
     named = _named(statement)
     check_pair(problem, learner)
-    is_printed(form)
+    if form is not None:
+        is_printed(form)
     if isinstance(learner, Gibbs) and learner.base is None:
         raise ExactlooError(
             "a check is exact, so Gibbs needs a rational base in place of its temperature"
@@ -114,7 +116,11 @@ def check(
     m = to_integer(m, "m", 1)
     chance = to_positive_probability(delta, "delta")
     budget = CheckBudget(Options.checked(**options))
-    case = Case(problem, learner, m, chance, form, hypotheses, given, budget, m)
+    case = Case(
+        problem, learner, m, chance, form or "corrected", hypotheses, given, budget, m
+    )
+    if form is None and named.reading(case) != "corrected":
+        case = replace(case, form="printed")
     shown = _sizes(named, m, sizes)
     try:
         return _decided(named, case, shown)
@@ -146,6 +152,10 @@ def claims(
         for named in chosen
         for demonstration in named.demonstrations
     ]
+    if not pairs:
+        raise ExactlooError(
+            "statements is empty, so nothing would be checked; leave it out for all"
+        )
     checks = (
         check(
             name,

@@ -96,7 +96,7 @@ class Check(Viewed):
 
     statement: str
     form: str
-    """The argument of `check`. The view shows "corrected" only where something was."""
+    """The form that was checked. The view shows "corrected" only where something was."""
     problem: Problem
     learner: Learner
     m: int
