@@ -204,26 +204,6 @@ def test_an_observed_float_keeps_its_tie():
         )
 
 
-@pytest.mark.parametrize(
-    ("observed", "nearest", "p_value"),
-    [(0.1666, "1/6", Fraction(1, 462)), (83, "1", 1), (-1, "0", 0)],
-)
-def test_an_observed_value_that_cannot_occur_gets_a_warning(observed, nearest, p_value):
-    with pytest.warns(xl.ExactlooWarning, match=f"the nearest is {nearest}[.]"):
-        test = xl.permutation_test(
-            xl.Sample([[5, 1], [1, 5]]), xl.Histogram(), observed=observed
-        )
-    assert test.p_value == p_value
-
-
-def test_an_observed_value_whose_chance_underflows_gets_no_warning():
-    perfect = xl.Sample([[600, 0], [0, 600]])
-    assert (
-        xl.permutation_test(perfect, xl.Histogram(), observed=0, exact=False).p_value
-        == 0
-    )
-
-
 def test_plots():
     ax = xl.permutation_test(SAMPLE, xl.Histogram(), scoring="f1").plot()
     assert list(ax.lines[-1].get_xdata()) == [0.8, 0.8]

@@ -69,7 +69,7 @@ def in_floats() -> Iterator[None]:
     """Refuse a value that overflows as the block converts it to a float."""
     try:
         yield
-    except OverflowError:
+    except (OverflowError, FloatingPointError):
         raise ExactlooError(
             "a value is too large for a float; scale the losses down"
         ) from None

@@ -2,7 +2,7 @@
 
 import numbers
 import reprlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -88,7 +88,7 @@ def _values_for(function: object) -> type[Exact]:
     class Value(Exact):
         __slots__ = ()
 
-        def __hash__(self) -> int:
+        def __hash__(self) -> int:  # type: ignore[override]
             if Fraction(self) in inexact():
                 raise ExactlooError(
                     "a set or a dictionary cannot match a value to a float; use a "
@@ -96,14 +96,16 @@ def _values_for(function: object) -> type[Exact]:
                 )
             return super().__hash__()
 
-    @cache
-    def inexact() -> set[Fraction]:
-        floats = {
-            used
-            for used in values_used(function)
-            if isinstance(used, float | np.floating) and np.isfinite(used)
-        }
-        meant = {meaning_of(used, "a float").value for used in floats}
-        return meant - {Fraction(float(used)) for used in floats}
-
+    # Found only if a value is hashed, since the function may read long lists.
+    inexact = cache(lambda: set(_inexact_floats(values_used(function))))
     return Value
+
+
+def _inexact_floats(used: Iterable[object]) -> Iterator[Fraction]:
+    """What the floats among these values mean, where that is not their binary value."""
+    for value in used:
+        for item in value if isinstance(value, list | set | dict) else [value]:
+            if isinstance(item, float | np.floating) and np.isfinite(item):
+                meant = meaning_of(item, "a float").value
+                if meant != float(item):
+                    yield meant

@@ -67,7 +67,9 @@ def _comparison(relation: Callable[[Any, Any], Any]) -> Any:
     def method(self: "Exact", other: Any) -> Any:
         if isinstance(other, _FLOATS) and math.isfinite(other):
             return relation(_side(self, _float_meaning(other)), 0)
-        if type(other) is np.ndarray:
+        if isinstance(other, np.integer):
+            other = int(other)
+        elif type(other) is np.ndarray:
             return _elementwise(relation, self, other).astype(bool)
         return plain(self, other)
 

@@ -90,8 +90,8 @@ class Summarised(ABC):
                     f"corr is undefined, since {self._names[index]} has zero variance{hint}"
                 )
         covariance = self._covariance(first, second)
-        size = square_root(covariance**2 / spread)
-        return self._answer(-size if covariance < 0 else size)
+        size = _root(covariance**2 / spread)
+        return self._answer(type(size)(-size) if covariance < 0 else size)
 
     @property
     def _names(self) -> tuple[str, ...]:
@@ -145,7 +145,8 @@ class Summarised(ABC):
 
 
 def _fits_float(value: Fraction | float) -> bool:
-    return not value or sys.float_info.min <= abs(value) <= sys.float_info.max
+    size = abs(Fraction(value))
+    return not size or sys.float_info.min <= size <= sys.float_info.max
 
 
 def _root(square: Fraction) -> Fraction | float:

@@ -53,8 +53,7 @@ class Sampling(NamedTuple):
         if not isinstance(value, Simulated) or value.standard_error:
             return value
         unseen = share_error(0, self.draws)
-        with in_floats():
-            width = float(abs(score.scale) * score.largest) or 1.0
+        width = abs(score.scale) * score.largest or 1
         match column.partition("(")[0].strip().lower():
             case "corr":
                 error = unseen
@@ -127,10 +126,11 @@ class Row(NamedTuple):
 
     def with_errors(self, columns: Iterable[str], sampling: Sampling) -> "Row":
         """This row, in which no simulated cell has the error 0."""
-        values = tuple(
-            sampling.with_error(value, column, self.pair.score)
-            for value, column in zip(self.values, columns, strict=True)
-        )
+        with in_floats():
+            values = tuple(
+                sampling.with_error(value, column, self.pair.score)
+                for value, column in zip(self.values, columns, strict=True)
+            )
         return self._replace(values=values)
 
 

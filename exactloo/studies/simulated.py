@@ -18,7 +18,7 @@ from exactloo.api.simulate import draws_of
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_integer
-from exactloo.base.sheet import Simulated
+from exactloo.base.sheet import Simulated, in_floats
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap
 from exactloo.results.table import SIMULATE, Sampling, TableValue, share_error
@@ -76,9 +76,10 @@ def simulated_values(
         values = [
             drawn[request.names][request.names.index(name)] for name in column.names
         ]
-        estimate = _estimate(
-            column, [abs(each) for each in values] if column.absolute else values
-        )
+        if column.absolute:
+            values = [abs(each) for each in values]
+        with in_floats(), np.errstate(over="raise"):
+            estimate = _estimate(column, values)
         note = (
             f"{column.text} is undefined: a quantity is constant in the draws"
             if estimate is None

@@ -124,7 +124,7 @@ class Evidence:
         possible = self.match.possible
         chances = np.clip(self.match.upper[possible], 1e-300, 1 - 1e-16)
         levels = alpha * _COUNTS_SHARE * self._bin_shares[possible] / 2
-        return math.ceil((np.log(levels) / np.log(chances)).min())
+        return int(np.ceil(np.log(levels) / np.log(chances)).min())
 
     def detectable(self, alpha: float) -> float:
         """The error in a cumulative probability that is caught 9 times in 10, by Hoeffding's bound."""

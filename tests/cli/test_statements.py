@@ -23,7 +23,12 @@ COMMANDS = re.findall(
 def test_the_manual_gives_each_command_its_verdict(run, line, verdict):
     result = run(line)
     assert re.search(f"^verdict +{verdict}$", result.stdout, re.MULTILINE)
-    assert result.exit_code == (verdict == "violated")
+    assert result.exit_code == (verdict != "holds")
+
+
+def test_a_check_that_could_not_fail_does_not_pass(run):
+    result = run("check KR-Thm4.2 fair_majority -m 4")
+    assert ("vacuous" in result.stdout, result.exit_code) == (True, 1)
 
 
 def test_the_manual_has_a_command_for_every_statement():

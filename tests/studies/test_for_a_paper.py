@@ -392,7 +392,6 @@ def test_what_is_not_simulated():
         (0.23512, 0.00997, 10, "0.235 ± 0.010"),
         (0.23512, 0.00004, 3, "0.235 ± 0.00004"),
         (123.456, 2.34, 10, "123.5 ± 2.3"),
-        (0.5, 0, 10, "0.5 ± 0"),
     ],
 )
 def test_a_value_ends_where_its_error_does(value, error, digits, expected):

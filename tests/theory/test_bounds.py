@@ -1,6 +1,7 @@
 import math
 import pickle
 from fractions import Fraction as F
+from functools import partial
 from itertools import count, product
 
 import pytest
@@ -23,19 +24,19 @@ FORMULAS = [
     (bounds.uniform_convergence(*BASE), vc(*BASE)),
     (bounds.hypothesis_stable_gap(500, 0.2, *BETAS), math.sqrt((0.001 + 0.24) / 0.2)),
     (
-        bounds.error_stable_gap(*BASE, *BETAS, *GAMMAS, form="printed"),
+        bounds.error_stable_gap(*BASE, *BETAS, *GAMMAS),
         (3 * r(3, 500, 9, 1) + 0.32) / 0.2,
     ),
     (
-        bounds.error_stable_gap(*BASE, *BETAS, *GAMMAS),
+        bounds.error_stable_gap(*BASE, *BETAS, *GAMMAS, form="corrected"),
         (3 * r(3, 500, 2, 1) + 0.33) / 0.2,
     ),
     (bounds.erm_error_stability(*BASE, 0.01), 0.01 + 2 * vc(3, 499, 0.1)),
     (bounds.erm_gap(*BASE), 8 * r(3, 500, 9, 2) / 0.2),
     (bounds.near_erm_gap(*BASE, 0.01), (8 * r(3, 500, 2, 2) + 0.01) / 0.2),
     (bounds.randomized_gap(*BASE, *BETAS, *GAMMAS), (3 * r(3, 500, 2, 1) + 0.32) / 0.2),
-    (bounds.gibbs_shortfall(500, 0.2, form="printed"), math.sqrt(math.log(5) / 500)),
-    (bounds.gibbs_shortfall(500, 0.2), math.sqrt(math.log(5) / 1000)),
+    (bounds.gibbs_shortfall(500, 0.2), math.sqrt(math.log(5) / 500)),
+    (bounds.gibbs_shortfall(500, 0.2, form="corrected"), math.sqrt(math.log(5) / 1000)),
     (bounds.gibbs_shortfall(500, 0.2, c=0.5), math.sqrt(math.log(5) / 2000)),
     (bounds.gibbs_overestimate(*BASE, *BETAS)[0], 0.4 + 3 * 0.03**0.5),
     (
@@ -43,11 +44,11 @@ FORMULAS = [
         2 * 0.03**0.5 + 0.2 + 4 * vc(*BASE) + (math.log(5) / 500) ** 0.5,
     ),
     (
-        bounds.gibbs_gap(*BASE, *BETAS, form="printed"),
+        bounds.gibbs_gap(*BASE, *BETAS),
         (10 * r(3, 500, 9, 1) + 8 * 0.03**0.5 + 0.25) / 0.2,
     ),
     (
-        bounds.gibbs_gap(*BASE, *BETAS),
+        bounds.gibbs_gap(*BASE, *BETAS, form="corrected"),
         (11 * r(3, 500, 9, 1) + 9 * 0.03**0.5 + 0.25) / 0.2,
     ),
     (bounds.unstable_tail(0.9, 0.4, 0.05), 0.13),
@@ -83,7 +84,10 @@ def test_the_first_size_at_which_a_bound_says_anything(bound, first):
 
 @pytest.mark.parametrize(
     ("general", "of_root", "of_beta1"),
-    [(bounds.randomized_gap, 5, 3), (bounds.error_stable_gap, 8, 1)],
+    [
+        (bounds.randomized_gap, 5, 3),
+        (partial(bounds.error_stable_gap, form="corrected"), 8, 1),
+    ],
 )
 def test_where_the_constants_of_the_gibbs_bound_come_from(general, of_root, of_beta1):
     """As beta1 <= sqrt(beta1), KR-Thm4.5 gives the printed 5 + 3 in KR-Thm4.4, and 8 + 1 in our KR-Thm4.1."""
@@ -115,13 +119,6 @@ def test_the_printed_ten_of_the_gibbs_bound_is_within_reach_of_the_papers_steps(
             assert (
                 bounds.uniform_convergence(d, m, free) + free + sum(gammas) < printed
             )  # KR's equation 18.
-
-
-@pytest.mark.parametrize(
-    "bound", [bounds.error_stable_gap, bounds.gibbs_shortfall, bounds.gibbs_gap]
-)
-def test_a_default_that_is_ours_says_so_first(bound):
-    assert bound.__doc__.startswith("By default our ")
 
 
 @pytest.mark.parametrize("p", [0, "1/3", "1/2", 1])

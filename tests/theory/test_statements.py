@@ -502,7 +502,9 @@ def test_both_sides_of_the_bound_on_several_minimizers():
 )
 def test_the_majority_formulas(ties, p):
     for m, table in product(range(2, 8), (CONSTANTS, CONSTANTS[::-1])):
-        found = xl.check("RS-Thm2.5", xl.Problem.coin(p), xl.ERM(table, ties), m)
+        found = xl.check(
+            "RS-Thm2.5", xl.Problem.coin(p), xl.ERM(table, ties), m, form="corrected"
+        )
         assert (found.verdict, found.parts[0].relation) == ("holds", "=")
 
 
@@ -524,7 +526,9 @@ def test_the_misprinted_event_halves_the_chance(p, printed):
 
 
 def test_asymptotic_claims_say_what_was_checked():
-    found = xl.check("RS-Lem3.1", *made.two_minimizers(), 5, sizes=[4, 1000])
+    found = xl.check(
+        "RS-Lem3.1", *made.two_minimizers(), 5, sizes=[4, 1000], form="corrected"
+    )
     assert (found.value, "finite core" in found.reason) == (F(63, 512), True)
     assert found.scaled[4] == 2 * 35 / 256
     assert found.scaled[1000] == pytest.approx((4 * np.pi) ** -0.5, rel=1e-3, abs=0)
@@ -555,7 +559,7 @@ def test_no_corrected_statement_is_violated(weights, table, ties, m):
     assert [
         name
         for name in STATEMENTS
-        if xl.check(name, problem, learner, m).verdict == "violated"
+        if xl.check(name, problem, learner, m, form="corrected").verdict == "violated"
     ] == []
 
 
@@ -608,7 +612,9 @@ def test_checks_are_exact_and_within_budget():
 
 
 def test_a_bound_too_small_to_write_out_is_still_decided():
-    found = xl.check("RS-Eq1", xl.Problem([[1, 0]]), xl.Majority(), 10**19)
+    found = xl.check(
+        "RS-Eq1", xl.Problem([[1, 0]]), xl.Majority(), 10**19, form="corrected"
+    )
     assert (found.verdict, found.value, found.bound) == ("holds", 0, 0.0)
 
 
@@ -617,3 +623,16 @@ def test_a_size_too_large_for_a_float_is_still_decided():
         xl.check("KR-Thm3.2", xl.Problem([[1, 0]]), xl.Histogram(), 10**310).verdict
         == "holds"
     )
+
+
+def test_the_default_form_is_the_papers_unless_it_has_a_flaw():
+    for name, statement in STATEMENTS.items():
+        if statement.ours in ("variant", "corrected"):
+            found = xl.check(name, *xl.constructions.fair_majority(), 4)
+            expected = "printed" if statement.ours == "variant" else "corrected"
+            assert found.form == found._shown_form == expected
+
+
+def test_claims_of_no_statement_are_refused():
+    with pytest.raises(xl.ExactlooError, match="nothing would be checked"):
+        xl.claims([])

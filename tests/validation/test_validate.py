@@ -201,7 +201,7 @@ def test_sorted_draws_and_other_containers():
     ):
         assert_matches(draws, law)
     assert_matches(np.sort(loo), exact())
-    assert_matches([Fraction(1, 9), Fraction(2, 9)], exact())
+    assert_matches([Fraction(1, 9), Fraction(2, 9), Fraction(1, 3)], exact())
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from exactloo.model.learners.hypotheses import Hypotheses, Table
 from exactloo.model.learners.learner import Learner, UnforeseenCoin
 from exactloo.model.problem import Problem
 from exactloo.model.request import check_pair
+from exactloo.results.floats import meaning_of
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.theory.bounds import (
     Form,
@@ -114,7 +115,7 @@ def check(
     }
     given = _given(named, written | {"tau": tau, "c": c})
     m = to_integer(m, "m", 1)
-    chance = to_positive_probability(delta, "delta")
+    chance = to_positive_probability(meaning_of(delta, "delta").value, "delta")
     budget = CheckBudget(Options.checked(**options))
     case = Case(
         problem, learner, m, chance, form or "corrected", hypotheses, given, budget, m
@@ -228,7 +229,9 @@ def _given(
 ) -> dict[str, Fraction]:
     """The parameters that the user has fixed, as fractions. The statement must take each of them."""
     given = {
-        name: _PARAMETER_READERS.get(name, to_nonnegative)(v, name)
+        name: _PARAMETER_READERS.get(name, to_nonnegative)(
+            meaning_of(v, name).value, name
+        )
         for name, v in written.items()
         if v is not None
     }
