@@ -114,15 +114,16 @@ def _nearest(value: Fraction, null: Distribution) -> Fraction:
 
 
 def _as_in_null(observed: Number, null: Distribution) -> Fraction | None:
-    """The value of the null that `observed` stands for, if any. Ties count in a p-value.
+    """The value of the null that `observed` stands for, if any.
 
-    That is the one that it equals but for a float's noise, or else the only one that
-    rounds to it.
+    Ties count in a p-value, so it must be found: the one that `observed` equals but for
+    a float's noise, or else the only one that rounds to it.
     """
     (column,) = null._law.columns
     value, least, most = meaning_of(observed, "observed")
     nearest = _nearest(value, null)
     size = Fraction(int(np.abs(column.numerators).max()), column.denominator)
+    size = min(size, max(abs(value), Fraction(1)))  # A huge loss blurs no small score.
     if abs(nearest - value) <= _FLOAT_NOISE * size or least <= nearest <= most:
         return nearest
     rounding = _rounding(observed)

@@ -69,7 +69,7 @@ class Sampling(NamedTuple):
 
 
 def share_error(count: int, draws: int) -> float:
-    """The standard error of a probability, with two successes and two failures added."""
+    """The standard error of a share, with two successes and two failures added."""
     smoothed = (count + 2) / (draws + 4)
     return math.sqrt(smoothed * (1 - smoothed) / (draws + 4))
 

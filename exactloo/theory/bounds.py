@@ -66,10 +66,10 @@ def error_stable_gap(
     *,
     form: Form = "printed",
 ) -> Irrational:
-    """KR-Thm4.1, on |loo - true|: (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta.
+    """KR-Thm4.1: (3 R(9, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta.
 
-    Its proof allows each of the two tails a probability of up to delta. Our variant,
-    `form="corrected"`, shares one delta between them:
+    It bounds |loo - true|. Its proof allows each of the two tails a probability of up
+    to delta. Our variant, `form="corrected"`, shares one delta between them:
     (3 R(2, 1) + beta1 + beta2 + 2 gamma1 + gamma2) / delta.
     """
     (b1, b2) = _pair("beta", beta1, beta2)

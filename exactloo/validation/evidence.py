@@ -120,7 +120,7 @@ class Evidence:
         return any(Evidence(each, self.names).p_value <= alpha for each in harshest)
 
     def enough_draws(self, alpha: float) -> int:
-        """The fewest draws that fail the test of counts if all fall in the rarest bin."""
+        """The fewest draws that can fail the test of counts, by falling in one bin."""
         possible = self.match.possible
         chances = np.clip(self.match.upper[possible], 1e-300, 1 - 1e-16)
         levels = alpha * _COUNTS_SHARE * self._bin_shares[possible] / 2

@@ -39,7 +39,7 @@ class Verdict(Viewed):
     _draws: Draws | float
     """The draws, or the mean that `validate_mean` was given."""
     _could_fail: bool
-    """False if no possible values would have failed, so that a pass would say nothing."""
+    """False if no possible values would have failed, so a pass would say nothing."""
 
     @property
     def passed(self) -> bool:

@@ -50,6 +50,12 @@ def test_a_value_that_none_rounds_to_is_refused(observed, exact):
         xl.permutation_test(SAMPLE, xl.Histogram(), observed=observed, exact=exact)
 
 
+def test_a_huge_loss_does_not_make_any_value_near_enough():
+    scoring = [[0, 10**15], [1, 0]]
+    with pytest.raises(xl.ExactlooError, match="no permutation"):
+        xl.permutation_test(SAMPLE, xl.Histogram(), observed=0.0123, scoring=scoring)
+
+
 def test_a_value_that_several_round_to_is_refused():
     sample = xl.Sample([[12, 4], [5, 10]])
     with pytest.raises(xl.ExactlooError, match="round to the observed") as refusal:

@@ -96,7 +96,7 @@ class Check(Viewed):
 
     statement: str
     form: str
-    """The form that was checked. The view shows "corrected" only where something was."""
+    """The form that was checked. The view says "corrected" only if it mends a flaw."""
     problem: Problem
     learner: Learner
     m: int
