@@ -105,13 +105,13 @@ class Run:
         if checkpoint is not None:
             for name, recipe in recipes.items():
                 checkpoint.start(name, recipe)
-            checkpoint.save()  # A bad path fails now, and other calls see that the file is taken.
+            checkpoint.try_to_save()  # Other calls then see that the file is taken.
         try:
             with reporting(options.progress) as report:
                 yield Runner(options, report, checkpoint, overrun)
         finally:
             if checkpoint is not None:
-                checkpoint.save()
+                checkpoint.close()
 
 
 def is_users(learner: Learner) -> bool:

@@ -9,13 +9,18 @@ import reprlib
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO
+from typing import IO, Final
 
 from exactloo.base.errors import ExactlooError
+
+PAUSES: Final = (0.02, 0.05, 0.1, 0.2, 0.5)
+"""Seconds between tries. Windows cannot replace a file while another program, such as a
+virus scanner, has it open."""
 
 _reserved: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("reserved", default=())
 """The path of each file that the running command will write, and the option that named it."""
@@ -31,36 +36,46 @@ def to_path(path: object, argument: str = "path") -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111  Path's own raises if there is no such user.
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Put the content in a new file beside the old one, then swap the two. A link is written through."""
+def write_atomically(
+    path: str | os.PathLike[str], content: bytes, pauses: Sequence[float] = PAUSES
+) -> None:
+    """Put the content in a new file beside the old one, then swap the two.
+
+    A swap that is denied is tried again after each pause. A link is written through.
+    """
     file = to_path(path)
     try:
         if file.exists() and not file.is_file():
             file.write_bytes(content)  # A device or pipe must not be replaced.
         else:
-            _replace(Path(os.path.realpath(file)), content)
+            _replace(Path(os.path.realpath(file)), content, pauses)
     except OSError as error:
         raise ExactlooError(
             f"cannot write {file}: {error.strerror or error}"
         ) from error
 
 
-def _replace(target: Path, content: bytes) -> None:
+def _replace(target: Path, content: bytes, pauses: Sequence[float]) -> None:
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError("the file is read-only")
     draft = target.with_name(f".exactloo-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as stream:
-            with suppress(
-                OSError
-            ):  # There may be no old file, or no permissions on this file system.
+            # There may be no old file, or no permissions on this file system.
+            with suppress(OSError):
                 shutil.copymode(target, draft)
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
+        for pause in pauses:
+            with suppress(PermissionError):
+                draft.replace(target)
+                return
+            time.sleep(pause)
         draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # It must not hide Ctrl-C, or why the write failed.
+            draft.unlink()
 
 
 @contextmanager

@@ -6,6 +6,9 @@ follows the recipe and consults no estimate, so a release may change its estimat
 
 The file is only ever replaced whole, and any state that a run of the call writes is good for any other run.
 So it needs no lock, which a killed job could leave behind and a network file system may not have.
+
+A call does not need the file once it has read it. So a write that fails costs a warning,
+and is tried again when the next one is due.
 """
 
 import hashlib
@@ -20,9 +23,9 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import numpy as np
 from flint import fmpq
 
-from exactloo.base.errors import ExactlooError
+from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.exact import reduced
-from exactloo.base.output_files import write_atomically
+from exactloo.base.output_files import PAUSES, write_atomically
 from exactloo.jit.compiling import release
 
 VERSION: Final = 2
@@ -83,6 +86,7 @@ class Checkpoint:
         self._check_owner(lines)
         self.size = sum(map(len, self._entries.values()))
         self._changed = not lines
+        self._warned = False
 
     @property
     def due(self) -> bool:
@@ -109,12 +113,13 @@ class Checkpoint:
             self._store(recipe_key(name), recipe)
 
     def put(self, key: str, value: Any) -> None:
-        """Keep a value, and write the file if that is due."""
+        """Keep a value in place of the steps within it, and write the file if due."""
         start = time.monotonic()
         due = self.due
         self._store(key, value)
+        self.drop_steps(key)  # Not before, or Ctrl-C could lose them and the value too.
         if due:
-            self.save()
+            self.try_to_save()
             self._due = start + max(SECONDS, (time.monotonic() - start) / _SLOWDOWN)
 
     def drop_steps(self, key: str) -> None:
@@ -122,18 +127,39 @@ class Checkpoint:
         for inner in [inner for inner in self._entries if inner.startswith(f"{key}.")]:
             self.size -= len(self._entries.pop(inner))
 
+    def try_to_save(self) -> None:
+        """`save`, but the first failure gives a warning, and later ones nothing."""
+        try:
+            self.save()
+        except ExactlooError as error:
+            if not self._warned:
+                self._warned = True
+                warn(
+                    f"{error}. The job goes on, and will try its checkpoint again; "
+                    "until that succeeds, an interruption loses the latest work"
+                )
+
+    def close(self) -> None:
+        """The last write. No later one would make up for it, so it gets more tries."""
+        self.try_to_save()
+        for pause in PAUSES:
+            if self._changed:
+                time.sleep(pause)
+                self.try_to_save()
+
     def save(self) -> None:
+        """Write the file, unless it is up to date. Raises `ExactlooError` if that fails."""
         if not self._changed:
             return
-        self._check_owner(
-            self._read()
-        )  # Another call may have started at the same moment, and won.
+        # Another call may have started at the same moment, and won.
+        self._check_owner(self._read())
         header = json.dumps({"release": release(), **self._call._asdict()}).encode()
         entries = (
             b"%s %s" % (key.encode(), entry) for key, entry in self._entries.items()
         )
         lines = [b"%s%d" % (_MARK, VERSION), header, *entries]
-        write_atomically(self.path, b"\n".join([*lines, _checksum(lines), b""]))
+        content = b"\n".join([*lines, _checksum(lines), b""])
+        write_atomically(self.path, content, ())  # The job must not wait for it.
         self._changed = False
 
     def refusal(self, reason: str) -> ExactlooError:

@@ -10,7 +10,14 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager, suppress
 from typing import Any, Final
 
@@ -120,7 +127,13 @@ class _ThreadDispatcher(_Dispatcher):
         self.halt = scratch(1)
 
     def submit(self, batch: range) -> Any:
-        return self.executor.submit(self.job.run, batch.start, self.halt)
+        with _executor_errors():
+            return self.executor.submit(self.job.run, batch.start, self.halt)
+
+    def result(self, future: Future[Any], chunks: int) -> Any:
+        # Any other error is the chunk's own.
+        with _executor_errors(BrokenExecutor, CancelledError):
+            return super().result(future, chunks)
 
     def stop(self, futures: list[Any]) -> None:
         self.halt[0] = 1
@@ -222,11 +235,17 @@ class _DaskDispatcher(_ProcessDispatcher):
 
 
 @contextmanager
-def _executor_errors() -> Iterator[None]:
-    """Report a failure of the executor itself, such as a dead process, as an `ExactlooError`."""
+def _executor_errors(*kinds: type[Exception]) -> Iterator[None]:
+    """Report a failure of the executor itself, such as a dead process, as our own error.
+
+    If `kinds` are given, only errors of those kinds are the executor's.
+    """
+    caught = kinds or (Exception,)
     try:
         yield
-    except Exception as error:
+    except caught as error:
+        reason = str(error) or "it was shut down, or its tasks were cancelled"
         raise ExactlooError(
-            f"the executor failed: {type(error).__name__}: {error}"
+            f"the executor failed: {type(error).__name__}: {reason}. "
+            "Give one that is running, or none"
         ) from error

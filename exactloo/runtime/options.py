@@ -74,9 +74,7 @@ class Options:
         return cls(
             _usable_cores() if workers is None else to_integer(workers, "workers", 1),
             _checked_executor(given.get("executor")),
-            None
-            if given.get("checkpoint") is None
-            else to_path(given["checkpoint"], "checkpoint"),
+            _checked_checkpoint(given.get("checkpoint")),
             progress,
             _checked_budget(given.get("budget", DEFAULT_BUDGET)),
             _checked_device(given.get("device", "cpu"), devices),
@@ -130,6 +128,16 @@ def _checked_executor(given: Any) -> Any:
         "executor must be a concurrent.futures.Executor or a Dask Client that is not asynchronous, "
         f"not {reprlib.repr(given)}"
     )
+
+
+def _checked_checkpoint(given: Any) -> Path | None:
+    """A mistyped folder is refused before any work. Failures to write only warn."""
+    if given is None:
+        return None
+    path = to_path(given, "checkpoint")
+    if not os.path.isdir(path.parent):  # noqa: PTH112  Path's own may raise.
+        raise ExactlooError(f"cannot write {path}: there is no folder {path.parent}")
+    return path
 
 
 def _checked_budget(given: Any) -> Fraction | None:

@@ -242,7 +242,6 @@ class Runner:
         finally:
             self._step_keys = outer
         if checkpoint is not None:
-            checkpoint.drop_steps(key)
             checkpoint.put(key, value)
         return value
 
