@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
+from exactloo.api.surroundings import Surroundings
 from exactloo.base.errors import ExactlooError
 from exactloo.base.fingerprint import fingerprint
 from exactloo.base.text import count_text
@@ -18,6 +19,9 @@ from exactloo.runtime.progress import OverrunWarning, reporting
 from exactloo.runtime.runner import Runner
 
 Value = TypeVar("Value")
+
+_SURROUNDINGS: Final = "surroundings"
+"""The checkpoint's name for its record of what the user's learners read."""
 
 
 class Run:
@@ -62,6 +66,8 @@ class Run:
         self.checkpoint = Checkpoint(
             self.options.checkpoint, Call(about, requests, rules), upgrade
         )
+        if self._rules:
+            _check_surroundings(self.checkpoint, Surroundings(self._requests))
 
     def name(self, request: Request, result: str) -> str:
         """What the checkpoint calls the computation of this kind of result for a request."""
@@ -112,6 +118,16 @@ class Run:
         finally:
             if checkpoint is not None:
                 checkpoint.close()
+
+
+def _check_surroundings(checkpoint: Checkpoint, surroundings: Surroundings) -> None:
+    """Refuse work that was done in other surroundings, and record these."""
+    try:
+        if checkpoint.size:
+            surroundings.check(checkpoint.recipe(_SURROUNDINGS))
+    except CannotResume as reason:
+        raise checkpoint.refusal(str(reason)) from None
+    checkpoint.start(_SURROUNDINGS, surroundings.record)
 
 
 def is_users(learner: Learner) -> bool:

@@ -9,5 +9,7 @@
 | `arrays` | lists from a user's collections, and arrays for kernels to write to |
 | `sheet` | the facts and table that every result shows, as text and HTML |
 | `fingerprint` | what a user's function reads, and a digest of it |
+| `outside` | the module attributes, environment variables and files that it reads |
+| `one_call` | memory that lasts for one public call |
 | `output_files` | writing a file without harming an old one, or an input |
 """

@@ -8,15 +8,26 @@ import copyreg
 import dis
 import hashlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
+from importlib.util import resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import (
+    CodeType,
+    EllipsisType,
+    FunctionType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+    NoneType,
+)
 from typing import Any
 
 import numpy as np
+
+_NUMBERS_AND_NONE = int | float | complex | bytes | EllipsisType | NoneType
 
 
 def fingerprint(value: object) -> str:
@@ -42,6 +53,29 @@ def is_installed(module: str | None) -> bool:
     return file.suffix != ".py" or not {"site-packages", "dist-packages"}.isdisjoint(
         file.parts
     )
+
+
+def reached_from(values: Iterable[object], seen: dict[int, object]) -> Iterator[object]:
+    """These values and all that they hold or read, short of the insides of modules.
+
+    `seen` has, by id, the objects to pass over. It gains those that are yielded.
+    """
+    waiting = list(values)
+    while waiting:
+        value = waiting.pop()
+        if id(value) in seen or isinstance(value, _NUMBERS_AND_NONE):
+            continue
+        seen[id(value)] = value
+        yield value
+        if isinstance(value, set | frozenset):
+            waiting += value
+        elif isinstance(value, CodeType):
+            waiting += value.co_consts
+        elif not isinstance(value, str | Path | ModuleType):
+            with suppress(Exception):  # An object may hide its state.
+                waiting += _parts(value)
+        if isinstance(value, FunctionType):
+            waiting += _held_by(value)
 
 
 class _Hasher:
@@ -134,10 +168,7 @@ def _parts(value: Any) -> Any:
 
 def _function_parts(function: FunctionType) -> Iterator[object]:
     """A user's function: its code, defaults, closure, and the globals and modules that it names."""
-    held = []
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # Not yet assigned.
-            held.append(cell.cell_contents)
+    held = _held_by(function)
     if is_installed(module := function.__globals__.get("__name__")):
         yield from (*_installed_name(str(module), function.__qualname__), *held)
         return
@@ -147,26 +178,54 @@ def _function_parts(function: FunctionType) -> Iterator[object]:
         function.__kwdefaults__,
         vars(function),
     )
-    codes = list(nested_code(function.__code__))
-    for step in (step for code in codes for step in dis.get_instructions(code)):
-        if (
-            step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-            and step.argval in function.__globals__
-        ):
-            held.append(function.__globals__[step.argval])
-        elif step.opname == "IMPORT_NAME":
-            with suppress(
-                ImportError, ValueError
-            ):  # The import is optional, or relative.
-                held.append(import_module(step.argval))
     names = [
         name
-        for code in codes
+        for code in nested_code(function.__code__)
         for name in (*code.co_names, *code.co_consts)
         if isinstance(name, str)
     ]
     for value in held:
         yield from _named_members(value, names)
+
+
+def _held_by(function: FunctionType) -> list[object]:
+    """The values in a function's closure and, if it is the user's, its globals and imports."""
+    held = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # Not yet assigned.
+            held.append(cell.cell_contents)
+    if is_installed(function.__globals__.get("__name__")):
+        return held
+    for step in _instructions(function):
+        is_global = step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+        if is_global and step.argval in function.__globals__:
+            held.append(function.__globals__[step.argval])
+        elif step.opname == "IMPORT_NAME":
+            with suppress(ImportError, ValueError):  # It is optional, or relative.
+                held.append(import_module(step.argval))
+    return held
+
+
+def imported_by(function: FunctionType) -> Iterator[ModuleType]:
+    """The modules that the import statements in a function's body give it."""
+    steps = [step for step in _instructions(function) if step.opname != "EXTENDED_ARG"]
+    package = function.__globals__.get("__package__")
+    # Each import is preceded by its number of leading dots, and its list of names.
+    for dots, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname != "IMPORT_NAME":
+            continue
+        with suppress(ImportError):  # It is optional.
+            module = resolve_name("." * dots.argval + step.argval, package)
+            yield import_module(module.partition(".")[0])
+            yield import_module(module)
+            for name in names.argval or ():
+                with suppress(ImportError):  # It is an attribute, and no module.
+                    yield import_module(f"{module}.{name}")
+
+
+def _instructions(function: FunctionType) -> Iterator[dis.Instruction]:
+    for code in nested_code(function.__code__):
+        yield from dis.get_instructions(code)
 
 
 def _named_members(value: object, names: list[str]) -> Iterator[object]:

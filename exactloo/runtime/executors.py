@@ -51,7 +51,7 @@ def results_of(
         if isinstance(executor, ThreadPoolExecutor):
             return _ThreadDispatcher(job, executor, options.workers).results(start)
         kind = _ProcessDispatcher if isinstance(executor, Executor) else _DaskDispatcher
-        return kind(job, executor, options.workers).results(start)
+        return kind(job, executor, options.workers, options.call).results(start)
     if job.compiled and left and options.workers:
         return _on_own_threads(job, start, min(options.workers, left))
     halt = scratch(1)
@@ -143,14 +143,13 @@ class _ThreadDispatcher(_Dispatcher):
 class _ProcessDispatcher(_Dispatcher):
     """For any `Executor` but threads. It sends the job as a pickle, and sizes batches by their time."""
 
-    def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
-        from exactloo.runtime import (
-            serialization,
-        )  # Only calls that need cloudpickle wait for its import.
+    def __init__(self, job: Job[Any], executor: Any, workers: int, call: str) -> None:
+        # Only calls that need cloudpickle wait for its import.
+        from exactloo.runtime import serialization
 
         super().__init__(job, executor, workers)
         self.serialization = serialization
-        self.token = serialization.new_token()
+        self.token = serialization.new_token(call)
         self.chunk_seconds: deque[float] = deque(maxlen=16)
         """The mean time of a chunk, in each of the latest batches."""
         try:
@@ -196,8 +195,8 @@ class _DaskDispatcher(_ProcessDispatcher):
     Dask runs a lost batch again by itself. Each is still merged once, since it has one future.
     """
 
-    def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
-        super().__init__(job, executor, workers)
+    def __init__(self, job: Job[Any], executor: Any, workers: int, call: str) -> None:
+        super().__init__(job, executor, workers, call)
         with _executor_errors():
             self._count_workers()
             if len(self.pickled) > _LARGE_PICKLE:

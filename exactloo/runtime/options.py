@@ -3,10 +3,11 @@
 import math
 import os
 import reprlib
+import secrets
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Final, TypedDict
@@ -54,11 +55,13 @@ class Options:
     progress: bool | Callable[[float], object] | None
     budget: Fraction | None
     device: str
+    call: str = field(default_factory=secrets.token_hex, compare=False)
+    """A name for this call. A worker keeps a learner only for the jobs that share it."""
 
     @classmethod
     def checked(cls, devices: tuple[str, ...] = ("cpu",), /, **given: Any) -> "Options":
         """The options of a call that can use these `devices`, or an error that names the option at fault."""
-        known = [field.name for field in fields(cls)]
+        known = list(OptionArguments.__annotations__)
         for name in given.keys() - known:
             raise unknown("option", name, known)
         workers = given.get("workers")

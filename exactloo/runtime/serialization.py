@@ -3,6 +3,9 @@
 The client pickles a job once, and names that run of the job with a *token*. Each task is then
 `run_batch(token, pickled, batch)`. A worker caches the unpickled job under its token, so it builds the job's
 tables and compiles its kernel once, however many batches it gets.
+
+The jobs of one call share their learners. A later call never gets those, even if its pickles
+are the same, since what a learner reads may have changed.
 """
 
 import io
@@ -12,22 +15,26 @@ import sys
 import threading
 import time
 import traceback
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from importlib import import_module
 from types import FunctionType, ModuleType
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import cloudpickle
 
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
-from exactloo.base.fingerprint import is_installed
+from exactloo.base.fingerprint import fingerprint, is_installed
+from exactloo.base.one_call import Memory, once_a_call, remembering
+from exactloo.base.outside import Member, Reads, variables
 from exactloo.jit.compiling import release
 from exactloo.model.learners.learner import Learner
 from exactloo.runtime.job import Job, PartialSums
 
 _CACHED_JOBS: Final = 4
-"""How many jobs and learners a worker keeps unpickled. Several calls may be using the worker at once."""
+"""Of how many jobs and calls a worker keeps the objects. Several calls may be using the worker at once."""
 
 _LRU_CACHED: Final = type(lru_cache(len))
 """The class of the functions that `lru_cache` returns."""
@@ -38,9 +45,12 @@ _building = threading.Lock()
 """Ensures that a worker's threads share one copy of a job."""
 
 
-def new_token() -> str:
-    """A name for one run of one job. It starts with our release, so a worker can tell if its own differs."""
-    return f"{release()}-{secrets.token_hex(16)}"
+def new_token(call: str) -> str:
+    """A name for one run of one job of a call.
+
+    It starts with our release, so a worker can tell if its own differs.
+    """
+    return f"{release()}-{call}-{secrets.token_hex(16)}"
 
 
 def pickled_with_code(value: object) -> bytes:
@@ -71,7 +81,7 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Learner) and not isinstance(self.root, Learner):
             # A learner gets a pickle of its own, by which a worker can recognise it in the next job.
-            return _unpickled_learner, (pickled_with_code(value),)
+            return _shared_learner, (pickled_with_code(value), _Outside.of(value))
         if isinstance(value, _LRU_CACHED) and not is_installed(value.__module__):
             # cloudpickle would send only the name of a function that is under `lru_cache`.
             return _with_lru_cache, (value.__wrapped__, value.cache_parameters())
@@ -87,10 +97,36 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-@lru_cache(_CACHED_JOBS)
-def _unpickled_learner(pickled: bytes) -> Any:
-    """A call's jobs all get the same object, so its rule is compiled once and its fits are remembered."""
-    return pickle.loads(pickled)
+class _Outside(NamedTuple):
+    """Digests of what a learner reads on the client, and its pickle does not carry."""
+
+    texts: set[str]
+    variables: dict[str, str]
+    members: dict[Member, str]
+
+    @classmethod
+    def of(cls, learner: Learner) -> "_Outside":
+        reads = Reads(learner)
+        texts = reads.variable_texts()
+        return cls(texts, variables(texts), reads.members_not_pickled())
+
+    def differences(self) -> Iterator[str]:
+        """On a worker: the names of those that have another value here."""
+        for name, _ in sorted(self.variables.items() ^ variables(self.texts).items()):
+            yield f"the environment variable {name}"
+        for (module, name), digest in self.members.items():
+            if fingerprint(getattr(import_module(module), name, None)) != digest:
+                yield f"{module}.{name}"
+
+
+def _shared_learner(pickled: bytes, outside: _Outside) -> Any:
+    """A call's jobs get one object, so its rule is compiled once and its fits are kept."""
+    if difference := next(outside.differences(), None):
+        raise ExactlooError(
+            f"the learner reads {difference}, which has another value on a worker. "
+            "Read it into a global of the learner's own module, which is sent along"
+        )
+    return once_a_call(pickled, partial(pickle.loads, pickled))
 
 
 def _with_lru_cache(function: Any, parameters: dict[str, Any]) -> Any:
@@ -108,17 +144,24 @@ def run_batch(token: str, pickled: bytes, batch: range) -> bytes:
             raise ExactlooError(
                 "a worker has another release of exactloo; install the same one everywhere"
             )
-        with _building:
-            job, halt = _unpickled_job(token, pickled), _halt_flag(token)
-        start, merged = time.monotonic(), PartialSums()
-        for chunk in batch:
-            merged = merged.plus(job, job.run(chunk, halt))
-            if halt[0]:
-                raise ExactlooError("the job was cancelled")
-        return pickle.dumps((merged.result(job), time.monotonic() - start))
+        with remembering(_memory_of(token.rpartition("-")[0])):
+            return pickle.dumps(_merged_and_timed(token, pickled, batch))
     except Exception as error:
         error.add_note(f"On a worker:\n{traceback.format_exc()}")
         return pickled_with_code(error)
+
+
+def _merged_and_timed(token: str, pickled: bytes, batch: range) -> tuple[Any, float]:
+    with _building:
+        job = _unpickled_job(token, pickled)
+        halt = _halt_flag(token)
+    start = time.monotonic()
+    merged = PartialSums()
+    for chunk in batch:
+        merged = merged.plus(job, job.run(chunk, halt))
+        if halt[0]:
+            raise ExactlooError("the job was cancelled")
+    return merged.result(job), time.monotonic() - start
 
 
 def cancel_run(token: str) -> None:
@@ -130,6 +173,11 @@ def cancel_run(token: str) -> None:
 def _unpickled_job(token: str, pickled: bytes) -> Job[Any]:
     job: Job[Any] = pickle.loads(pickled)
     return job
+
+
+@lru_cache(_CACHED_JOBS)
+def _memory_of(call: str) -> Memory:
+    return {}
 
 
 @lru_cache(64 * _CACHED_JOBS)

@@ -1,8 +1,8 @@
 """The features and labels that a scikit-learn estimator is given.
 
 The labels are the user's own wherever the estimator takes them, since scikit-learn breaks ties by their
-sorted order and finds `class_weight` by name. Indices stand in where it does not: for labels such as 0.5 or
-tuples, or for settings that speak of label 0 and 1 when the labels are words.
+sorted order and finds `class_weight` by name. Indices stand in where it does not, as for labels such as 0.5
+or tuples, but never under a setting that names a label.
 
 Without `features=`, a point has up to three forms, and the first that the estimator takes is used:
 
@@ -10,7 +10,7 @@ Without `features=`, a point has up to three forms, and the first that the estim
 2. a row of a plain array, which holds the point's name if that is numeric, and else its index;
 3. its name, if that is a word.
 
-An estimator may take both 2 and 3, and mean something else by each. Then 3 is kept for comparison.
+An estimator may take both 2 and 3, and mean something else by each. Then every fit is made on both.
 """
 
 import math
@@ -33,6 +33,8 @@ _ROWS_OF_A_LABEL: Final = 12, 600
 An inner 10-fold needs 10. The larger set is for an estimator that fails on the smaller in every form.
 """
 
+_NAMING_A_LABEL: Final = "constant", "outlier_label", "pos_label"
+"""The settings of scikit-learn's classifiers whose value is a label."""
 
 _INDICES: Final = "the points' indices"
 
@@ -212,13 +214,11 @@ def _has_numeric_names(problem: Problem) -> bool:
 def _label_forms(estimator: Any, problem: Problem) -> list[Array]:
     """What may stand for the labels, best first: the labels themselves, or their indices."""
     indices = np.arange(len(problem.labels))
-    if not _are_classes(problem.labels) or _weights_name_indices(
-        estimator, problem.labels
-    ):
+    if not _are_classes(problem.labels):
         return [indices]
     own = np.array(problem.labels)
     are_the_indices = own.dtype == indices.dtype and np.array_equal(own, indices)
-    return [own] if are_the_indices else [own, indices]
+    return [own] if are_the_indices or labels_named(estimator) else [own, indices]
 
 
 def _are_classes(labels: tuple[Any, ...]) -> bool:
@@ -232,12 +232,26 @@ def _is_whole(label: Any) -> bool:
     return isinstance(label, numbers.Real) and label % 1 == 0
 
 
-def _weights_name_indices(estimator: Any, labels: tuple[Any, ...]) -> bool:
-    """Whether the keys of `class_weight` make sense as indices, and not as labels."""
-    keys = {
-        key
-        for each in settings(estimator, "class_weight")
-        if isinstance(each, Mapping)
-        for key in each
-    }
-    return keys <= set(range(len(labels))) and not keys <= set(labels)
+def labels_named(estimator: Any) -> list[tuple[str, Any]]:
+    """Each label that a setting of the estimator speaks of, after the setting's name."""
+    weighted = [
+        ("class_weight", label)
+        for weights in settings(estimator, "class_weight")
+        if isinstance(weights, Mapping)
+        for label in weights
+    ]
+    return weighted + [
+        (name, label)
+        for name in _NAMING_A_LABEL
+        for label in settings(estimator, name)
+        if isinstance(label, str | numbers.Real) and label != "most_frequent"
+    ]
+
+
+def check_labels_named(estimator: Any, labels: tuple[Any, ...]) -> None:
+    """Refuse a setting that names a label, if the estimator can only be given indices."""
+    if not _are_classes(labels) and (named := labels_named(estimator)):
+        raise ExactlooError(
+            f"{named[0][0]} names labels, but scikit-learn cannot take the labels "
+            f"{reprlib.repr(list(labels))}; make them all text, or all whole numbers"
+        )

@@ -2,15 +2,17 @@
 
 One list of predictions can stand for a training set only if the estimator fits the same way twice, predicts a
 row the same in any batch, and, where the user says so, ignores the order of its rows. Every fit is checked
-for the place of a row in the batch, which costs nothing. The rest is checked on the first fits and on a share
-of the others.
+for the place of a row in the batch, which costs nothing. Every fit that draws unseeded random numbers is
+repeated. The rest is checked on the first fits and on a share of the others.
 """
 
+import pickle
 import random
+import reprlib
 import time
 import warnings
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from functools import cached_property
 from itertools import islice
@@ -19,8 +21,13 @@ from typing import Any, Final, NoReturn, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError, warn
-from exactloo.model.learners.estimator_inputs import Inputs, NotALabel, settings
+from exactloo.base.errors import ExactlooError
+from exactloo.model.learners.estimator_inputs import (
+    Inputs,
+    NotALabel,
+    labels_named,
+    settings,
+)
 from exactloo.model.learners.learner import Workload
 
 Predictions: TypeAlias = list[int | None]
@@ -35,8 +42,6 @@ _MOST_ALONE: Final = 8
 _TIMED_FITS: Final = 3
 
 _MOST_TRIAL_SETS: Final = 64
-_COMPARED_SETS: Final = 16
-"""On how many distinct trial sets with several labels two forms of the features are compared."""
 
 _FOR_UNSEEN_POINTS: Final = {
     "categories": "tell it all the categories beforehand, with its parameter categories",
@@ -78,8 +83,6 @@ class EstimatorRule:
         """The first training sets with several labels all get the thorough checks. This counts them down."""
         self.check_period = 8 if seedless else 16
         """Of all other training sets, one in this many gets the thorough checks."""
-        self.by_alternative: dict[bytes, Predictions] = {}
-        """As `known`, for the few training sets that were also fitted on `inputs.alternative`."""
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -98,9 +101,7 @@ class EstimatorRule:
         A job starts with odd training sets, so its first checks are spent on these.
         """
         deadline = time.perf_counter() + seconds
-        samples = list(islice(trials, _MOST_TRIAL_SETS))
-        self._compare_forms(samples)
-        for sample in samples:
+        for sample in islice(trials, _MOST_TRIAL_SETS):
             if len(self.seconds) >= _TIMED_FITS or (
                 len(self.seconds) > 1 and time.perf_counter() > deadline
             ):
@@ -142,9 +143,11 @@ class EstimatorRule:
             self.first_checks_left -= 1
         # Were warnings errors, one about a single label would decide the result.
         with warnings.catch_warnings(action="ignore") if one_label else nullcontext():
+            generators = _state_of_generators()
             predicted = self._predictions(rows, thorough)
-            if thorough:
+            if thorough or _state_of_generators() != generators:
                 self._check_refit(rows, predicted, seed)
+        self._compare_forms(rows, predicted)
         if one_label:
             return [int(rows[1, 0]) if label is None else label for label in predicted]
         return predicted
@@ -208,7 +211,9 @@ class EstimatorRule:
                     "function of the training set, so use an estimator that predicts each row by itself"
                 )
 
-    def _check_repeats(self, rows: Array, xs: Array, predicted: list[int]) -> None:
+    def _check_repeats(
+        self, rows: Array, xs: Array, predicted: Sequence[int | None]
+    ) -> None:
         """Refuse an estimator whose fits differ by chance, which could be taken for another fault."""
         for _ in range(8):
             with suppress(_Raised):
@@ -255,35 +260,29 @@ class EstimatorRule:
 
     # Estimators that take the features in two forms.
 
-    def _compare_forms(self, samples: list[Any]) -> None:
-        """Warn if the form of the features matters, since the user may have meant the other one."""
+    def _compare_forms(self, rows: Array, predicted: Predictions) -> None:
+        """Refuse if the form of the features matters, since either may be the one meant."""
         if (alternative := self.inputs.alternative) is None:
             return
-        mixed = {
-            self._key(sample): sample
-            for sample in samples
-            if len(set(self._rows(sample)[1])) > 1
-        }
-        for key, sample in islice(mixed.items(), _COMPARED_SETS):
-            rows = self._rows(sample)
-            predicted = self._remembered(sample)
-            if key not in self.by_alternative:
-                self.by_alternative[key] = (
-                    predicted  # A form that raises here is no second reading.
-                )
-                with suppress(Exception), warnings.catch_warnings(action="ignore"):
-                    model = alternative.fitted(self.estimator, *rows)
-                    self.by_alternative[key] = list(
-                        alternative.predicted(model, self.points)
-                    )
-            if (other := self.by_alternative[key]) != predicted:
-                warn(
-                    f"{self.name} is given {self.inputs.form}, but would be another learner on "
-                    f"{alternative.form}: after a fit on {self._text(rows)} it predicts "
-                    f"{self._names(predicted)}, and not {self._names(other)}. Say which you mean with "
-                    "features=, which has a row for each point"
-                )
-                return
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                model = alternative.fitted(self.estimator, *rows)
+                other = alternative.predicted(model, self.points)
+        except Exception:  # A form that raises here is no second reading.
+            return
+        pairs = zip(predicted, other, strict=True)
+        if all(label in (None, second) for label, second in pairs):
+            return
+        if None not in predicted:
+            self._check_repeats(rows, self.points, predicted)
+        indices = reprlib.repr(self.inputs.features.tolist())
+        names = reprlib.repr(alternative.features.tolist())
+        self._refuse(
+            f"{self.name} takes both {self.inputs.form} and {alternative.form}, and is "
+            f"another learner on each: after a fit on {self._text(rows)} it predicts "
+            f"{self._names(predicted)} or {self._names(other)}. Say which you mean, "
+            f"with Sklearn(..., features={indices}) or Sklearn(..., features={names})"
+        )
 
     # Estimators that raise.
 
@@ -320,6 +319,10 @@ class EstimatorRule:
                 ]
                 remedy = f", so {' or '.join(remedies)}" if remedies else ""
                 return f"; it cannot predict point {x}, which this training set lacks{remedy}"
+        labels = self.inputs.labels.tolist()
+        for setting, label in labels_named(self.estimator):
+            if label not in labels:
+                return f"; {setting} names {label!r}, but the labels are {labels}"
         return ""
 
     def _error(self, rows: Array, x: int) -> Exception | None:
@@ -337,6 +340,11 @@ class EstimatorRule:
 
     def _text(self, rows: Array) -> str:
         return f"xs={rows[0].tolist()}, ys={self._names(rows[1].tolist())}"
+
+
+def _state_of_generators() -> tuple[Any, ...]:
+    """Of the two generators that an estimator without a seed draws from."""
+    return pickle.dumps(np.random.get_state(legacy=False)), random.getstate()
 
 
 class _Raised(Exception):

@@ -12,7 +12,13 @@ import numpy as np
 
 from exactloo.base.errors import ExactlooError, require
 from exactloo.base.exact import to_flag
-from exactloo.model.learners.estimator_inputs import as_table, inputs_for
+from exactloo.base.one_call import once_a_call
+from exactloo.model.learners.estimator_inputs import (
+    as_table,
+    check_labels_named,
+    inputs_for,
+    labels_named,
+)
 from exactloo.model.learners.estimator_rule import EstimatorRule
 from exactloo.model.learners.learner import (
     Learner,
@@ -31,14 +37,17 @@ _FIT_NANOSECONDS: Final = 3_000_000
 class Sklearn(Learner):
     """A scikit-learn classifier, fitted on the rows `features[point]` and on the problem's own labels.
 
-    By default a point's row is its name, if the points are numbers or tuples, and else its index. An
-    estimator that raises on those gets the point's row in the data's frame, or its name as text. If it takes
-    two of these forms and predicts differently, a warning asks for `features`. An estimator that cannot take
-    the labels gets their indices.
+    The learner keeps its own copies of the estimator and the features, as they are now.
 
-    Many estimators depend on the order of their rows, so every ordered sample is tried. `symmetric=True`
-    says that this one does not, which reaches far larger samples. Each distinct training set is fitted
-    once, and remembered. Some are fitted again, to catch a missing `random_state` or a wrong `symmetric`.
+    By default a point's row is its row in the data. Without data it is the point's name,
+    if the points are numbers or tuples, and else its index or its name as text. An
+    estimator that takes both of those must predict alike on them. One that cannot take
+    the labels gets their indices, unless a setting such as `class_weight` names labels.
+
+    Many estimators depend on the order of their rows, so every ordered sample is tried.
+    `symmetric=True` says that this one does not, which reaches far larger samples. A call
+    fits each distinct training set once, and a later call fits it afresh. Some sets are
+    fitted again, to catch a missing `random_state` or a wrong `symmetric`.
 
     If the estimator fails on a training set with one label, that label is predicted. An empty training set
     predicts the first label. Any other failure, say for too few rows, is an error that shows the training
@@ -63,14 +72,22 @@ class Sklearn(Learner):
         self._estimator = base.clone(estimator, safe=False)
         self._features = None if features is None else as_table(copy.deepcopy(features))
         self._symmetric = symmetric is not None and to_flag(symmetric, "symmetric")
-        self._rules: dict[str, EstimatorRule] = {}
 
     def __repr__(self) -> str:
         symmetric = ", symmetric=True" if self._symmetric else ""
         return f"Sklearn({' '.join(repr(self._estimator).split())}{symmetric})"
 
     def __getstate__(self) -> dict[str, Any]:
+        """Checkpoints know the learner by this state, with its empty entry."""
         return vars(self) | {"_rules": {}}
+
+    def _names_indices(self, problem: Problem) -> bool:
+        """Whether a setting, such as `class_weight`, has an index that is not a label."""
+        indices = range(len(problem.labels))
+        return any(
+            named in indices and named not in problem.labels
+            for _, named in labels_named(self._estimator)
+        )
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         if self._features is not None:
@@ -82,13 +99,14 @@ class Sklearn(Learner):
             if hasattr(frame, "columns")
             else getattr(frame, "dtype", None)
         )
-        key = repr((problem.points, problem.labels, types))
-        if key not in self._rules:
-            inputs = partial(inputs_for, self._estimator, self._features, problem)
-            self._rules[key] = EstimatorRule(
-                self._estimator, inputs, problem.shape, self._symmetric
-            )
-        rule = self._rules[key]
+        check_labels_named(self._estimator, problem.labels)
+        inputs = partial(inputs_for, self._estimator, self._features, problem)
+        rule = once_a_call(
+            (self, repr((problem.points, problem.labels, types))),
+            partial(
+                EstimatorRule, self._estimator, inputs, problem.shape, self._symmetric
+            ),
+        )
 
         def examine(trials: Iterable[Any], workload: Workload, seconds: float) -> int:
             if problem._order_guessed and rule.inputs.numbers_the_points:

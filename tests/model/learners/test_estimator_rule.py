@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from fractions import Fraction
 from functools import cache
-from itertools import product
+from itertools import cycle, product
 from math import prod
 
 import numpy as np
@@ -79,11 +79,6 @@ def mean_loo(model, x, y, m=3):
         ((0, 1), (1, 0), None, 28),
         ("ham", "spam", {"ham": 1, "spam": 10}, 52),
         ("ham", "spam", {"spam": 10}, 52),
-        # These keys are not labels, so they are the labels' indices.
-        ("ham", "spam", {0: 1, 1: 10}, 52),
-        ("ham", "spam", {1: 10}, 52),
-        (1, 2, {0: 1, 1: 10}, 52),
-        (1, 2, {0: 10}, 28),
     ],
 )
 def test_the_estimator_sees_the_users_labels(usual, rare, weights, expected):
@@ -105,25 +100,62 @@ def test_so_it_does_from_data(y, weights, expected):
     assert mean_loo(tree(class_weight=weights), [0] * 5, y) == Fraction(expected, 125)
 
 
-def test_other_settings_may_name_a_label_or_its_index():
-    for constant in "spam", 1:
-        model = DummyClassifier(strategy="constant", constant=constant)
-        assert mean_loo(model, [0] * 5, ["ham"] * 4 + ["spam"], 2) == Fraction(8, 25)
+@pytest.mark.parametrize(
+    ("labels", "model", "message"),
+    [
+        (
+            ["ham", "spam"],
+            tree(class_weight={0: 1, 1: 10}),
+            "class_weight names 0, but",
+        ),
+        (["ham", "spam"], tree(class_weight={1: 10}), "class_weight names 1, but"),
+        ([1, 2], tree(class_weight={0: 1, 1: 10}), r"the labels are \[1, 2\]"),
+        ([1, 1.5], tree(class_weight={1: 10}), "make them all text"),
+        (["ham", "spam"], DummyClassifier(strategy="constant", constant=1), "names 1,"),
+        (
+            [1, 2],
+            GridSearchCV(tree(), {"class_weight": [{0: 1, 1: 10}]}, cv=2),
+            "class_weight names 0, but",
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_setting_never_names_a_label_by_its_index(labels, model, message):
+    problem = xl.Problem.from_weights([[4, 1]], labels)
+    with pytest.raises(xl.ExactlooError, match=message):
+        xl.distribution(problem, xl.Sklearn(model), 4, "true", class_sizes=(2, 2))
 
 
-def test_a_grid_may_name_indices():
-    search = GridSearchCV(tree(), {"class_weight": [{0: 1, 1: 10}]}, cv=2)
-    found = [
-        xl.distribution(
-            xl.Problem.from_weights([[4, 1]], labels),
-            xl.Sklearn(search, symmetric=True),
-            6,
-            "true",
-            class_sizes=(4, 2),
-        ).mean()
-        for labels in ([0, 1], [1, 2])
-    ]
-    assert found == [Fraction(4, 5)] * 2
+def test_a_setting_may_name_a_label():
+    model = DummyClassifier(strategy="constant", constant="spam")
+    assert mean_loo(model, [0] * 5, ["ham"] * 4 + ["spam"], 2) == Fraction(8, 25)
+
+
+def test_an_estimator_that_takes_only_indices_gets_them():
+    class Numbered(DummyClassifier):
+        def fit(self, x, y):
+            np.bincount(y)
+            return super().fit(x, y)
+
+    assert mean_loo(Numbered(), [0] * 5, ["b"] * 4 + ["c"]) == Fraction(28, 125)
+
+
+def test_chance_is_looked_for_in_every_fit_that_draws_without_a_seed():
+    """Only one training set shows it, which no spot check is made on."""
+
+    class RarelyRandom(DummyClassifier):
+        def fit(self, x, y):
+            if np.bincount(y, minlength=2).tolist() == [9, 50]:
+                np.random.random()
+                y = np.full_like(y, next(tosses))
+            return super().fit(x, y)
+
+    tosses = cycle([0, 1])
+    learner = xl.Sklearn(RarelyRandom(), symmetric=True)
+    with pytest.raises(
+        xl.ExactlooError, match="Give it a fixed random_state|symmetric"
+    ):
+        xl.distribution(xl.Problem.coin(), learner, 60)
 
 
 def test_remembered_fits_belong_to_their_labels():
@@ -297,14 +329,11 @@ WORDS = xl.Problem(
         FunctionTransformer(lambda x: x == 1),
     ],
 )
-def test_a_pipeline_that_takes_indices_and_words_gets_indices_and_a_warning(step):
+def test_a_pipeline_that_differs_on_indices_and_words_is_refused(step):
     model = make_pipeline(step, tree())
-    learner = xl.Sklearn(model, symmetric=True)
-    for _ in range(2):
-        with pytest.warns(
-            xl.ExactlooWarning, match="indices.*another learner on the points' names"
-        ):
-            assert xl.distribution(WORDS, learner, 4).mean() == Fraction(1121, 2500)
+    ways_out = r"features=\[\[0\], \[1\]\].*features=\[\['low'\], \['high'\]\]"
+    with pytest.raises(xl.ExactlooError, match=f"another learner on each.*{ways_out}"):
+        xl.distribution(WORDS, xl.Sklearn(model, symmetric=True), 4)
     assert xl.distribution(
         WORDS, xl.Sklearn(model, [0, 1], symmetric=True), 4
     ).mean() == Fraction(1121, 2500)
@@ -318,10 +347,19 @@ def test_a_pipeline_that_takes_indices_and_words_gets_indices_and_a_warning(step
 
 def test_numbers_in_text_are_compared_too():
     problem = xl.Problem.from_weights([[3, 1], [1, 3], [3, 1]], points=["1", "2", "10"])
-    with pytest.warns(xl.ExactlooWarning, match="another learner on the points' names"):
-        assert xl.distribution(
-            problem, xl.Sklearn(KNeighborsClassifier(1)), 3
-        ).mean() == Fraction(101, 216)
+    with pytest.raises(xl.ExactlooError, match="another learner on each"):
+        xl.distribution(problem, xl.Sklearn(KNeighborsClassifier(1)), 3)
+
+
+def test_forms_that_differ_on_one_training_set_are_refused():
+    class Rarely(DummyClassifier):
+        def fit(self, x, y):
+            is_rare = x.dtype == object and y.tolist().count("no") == 13
+            return super().fit(x, np.full_like(y, "no") if is_rare else y)
+
+    problem = xl.Problem([["1/100", "99/100"]], points=["only"], labels=["no", "yes"])
+    with pytest.raises(xl.ExactlooError, match="another learner on each"):
+        xl.distribution(problem, xl.Sklearn(Rarely(), symmetric=True), 40)
 
 
 @pytest.mark.parametrize(

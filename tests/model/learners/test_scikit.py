@@ -116,9 +116,7 @@ def test_each_training_set_is_fitted_once_but_for_spot_checks(symmetric, m, sets
         xl.distribution(PROBLEM, learner, m, BOTH),
         xl.distribution(PROBLEM, xl.Majority(), m, BOTH),
     )
-    assert 0.8 * sets < (total := fitted.total()) < 1.2 * sets
-    xl.distribution(PROBLEM, learner, m, "error_jump")
-    assert fitted.total() == total
+    assert 0.8 * sets < fitted.total() < 1.2 * sets
 
 
 def test_slow_jobs_are_refused_before_any_fit():
