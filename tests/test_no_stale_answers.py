@@ -284,7 +284,8 @@ def test_a_log_and_other_variables_may_change(written, tmp_path, monkeypatch):
     assert call() == with_lead(0)
 
 
-# Files that the release wrote for these very calls, with no record of what a learner reads.
+# Stored files of these very calls. Only "recorded" has a record of what its learner reads,
+# which every later release must find again.
 
 
 def plain_vote(counts, x):
@@ -319,13 +320,14 @@ def weighted(weights):
 RELEASED_CALLS = {
     "rule": law(xl.CountRule(plain_vote), 3),
     "weights-by-label": weighted({2: 10}),
+    "recorded": law(xl.CountRule(vote_by_environment), 4),
     "environment": law(xl.CountRule(vote_by_environment), 3),
     "weights-by-index": weighted({0: 1, 1: 10}),
 }
 
 
 @ON_3_11
-@pytest.mark.parametrize("name", ["rule", "weights-by-label"])
+@pytest.mark.parametrize("name", ["rule", "weights-by-label", "recorded"])
 def test_a_released_checkpoint_resumes(name, tmp_path):
     path = shutil.copy(RELEASED / f"{name}.ckpt", tmp_path)
     assert RELEASED_CALLS[name](checkpoint=path) == RELEASED_CALLS[name]()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Final, TypeVar
 
-from exactloo.api.surroundings import Surroundings
+from exactloo.api.surroundings import Surroundings, own_leaves
 from exactloo.base.errors import ExactlooError
 from exactloo.base.fingerprint import fingerprint
 from exactloo.base.text import count_text
@@ -132,9 +132,7 @@ def _check_surroundings(checkpoint: Checkpoint, surroundings: Surroundings) -> N
 
 def is_users(learner: Learner) -> bool:
     """Whether the learner holds code of the user's, and so has no description as plain data."""
-    return any(
-        type(leaf)._described is Learner._described for leaf in learner._leaves()
-    )
+    return bool(own_leaves(learner))
 
 
 def rule_digest(learners: Learner | list[Learner]) -> str:

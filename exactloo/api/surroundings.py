@@ -18,7 +18,13 @@ import numpy as np
 from exactloo.base.fingerprint import fingerprint
 from exactloo.base.one_call import remembering
 from exactloo.base.outside import Reads, contents, variables, watching_files
-from exactloo.model.learners.learner import TOSS, Learner, OrderedSample, count_into
+from exactloo.model.learners.learner import (
+    TOSS,
+    Learner,
+    OrderedSample,
+    Room,
+    count_into,
+)
 from exactloo.model.learners.scikit import Sklearn
 from exactloo.model.request import Request
 from exactloo.model.user_statistic import OwnFunction
@@ -43,13 +49,14 @@ class Surroundings:
 
     def __init__(self, requests: Sequence[Request]) -> None:
         self._requests = requests
+        # Each learner is asked about the largest of its requests.
         largest = {
             id(leaf): (leaf, request)
             for request in sorted(requests, key=lambda request: request.m)
-            for leaf in _own_leaves(request)
+            for leaf in own_leaves(request.learner)
         }
-        self._askings = list(largest.values())
-        self._reads = Reads([leaf for leaf, _ in self._askings])
+        self._learners = list(largest.values())
+        self._reads = Reads([leaf for leaf, _ in self._learners])
         found = {
             "modules": sorted(self._reads.members.values()),
             "environment": sorted(variables(self._reads.variable_texts()).items()),
@@ -77,7 +84,7 @@ class Surroundings:
                 "file, and the exactloo that wrote the checkpoint did not record those"
             )
         for request in self._requests:
-            for leaf in _own_leaves(request):
+            for leaf in own_leaves(request.learner):
                 if isinstance(leaf, Sklearn) and leaf._names_indices(request.problem):
                     raise CannotResume(
                         "belongs to another learner: the exactloo that wrote it took "
@@ -87,7 +94,7 @@ class Surroundings:
     def _answers(self) -> list[list[Any]]:
         # The job may never meet these training sets, so they must not warn.
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            return [list(_answers_of(*asking)) for asking in self._askings]
+            return [list(_answers_of(*pair)) for pair in self._learners]
 
     def _files_read(self) -> set[Path]:
         """Those that the learners name or open, apart from logs that they write."""
@@ -99,32 +106,34 @@ class Surroundings:
         return {file for file in files if not opened.get(file)}
 
 
-def _own_leaves(request: Request) -> list[Learner]:
+def own_leaves(learner: Learner) -> list[Learner]:
+    """The parts that hold the user's code, and so have no description as plain data."""
     return [
         leaf
-        for leaf in request.learner._leaves()
+        for leaf in learner._leaves()
         if type(leaf)._described is Learner._described
     ]
 
 
 def _answers_of(learner: Learner, request: Request) -> Iterator[Any]:
     """A label, weights, a statistic's values, or None for an error, for each question."""
-    points, labels = request.problem.shape
     is_statistic = isinstance(learner, OwnFunction)
-    width = learner.width if isinstance(learner, OwnFunction) else labels
     sets = _ESTIMATOR_SETS if isinstance(learner, Sklearn) else _RULE_SETS
     with remembering({}):  # The job must not inherit a fit, or a refusal, from here.
         spec = learner._knowing(["tosses"])._on(request.problem)
+    blocks, candidates = spec.candidates.shape
+    width = learner.width if isinstance(learner, OwnFunction) else candidates
+    rule = spec.rule_for(False, Room(_MOST_EXAMPLES, object))
     for number in range(sets):
         sample: Any = _training_set(request, number)
         if not spec.ordered:
             counts = np.zeros(request.problem.shape, np.int64)
             count_into(counts, sample, 1)
             sample = counts
-        for step in range(min(points, _MOST_POINTS)):
+        for step in range(min(blocks, _MOST_POINTS)):
             weights = np.zeros(width, object)
             try:
-                label = spec.rule.fit(sample, (number + step) % points, weights)  # type: ignore[union-attr]
+                label = rule.fit(sample, (number + step) % blocks, weights)
             except Exception:
                 yield None
             else:
