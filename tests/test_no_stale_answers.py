@@ -95,7 +95,7 @@ def blurred(rows):
 
 @pytest.fixture
 def written(tmp_path, monkeypatch):
-    """Makes a user's package whose `lead()` is this expression, and imports its rules."""
+    """Makes and imports a user's module whose `lead()` is this expression."""
 
     def write(expression):
         (package := tmp_path / "mine").mkdir()
@@ -284,8 +284,8 @@ def test_a_log_and_other_variables_may_change(written, tmp_path, monkeypatch):
     assert call() == with_lead(0)
 
 
-# Stored files of these very calls. Only "recorded" has a record of what its learner reads,
-# which every later release must find again.
+# Stored files of these very calls. Only "recorded" has a record of what its learner
+# reads, which every later release must find again.
 
 
 def plain_vote(counts, x):

@@ -1,8 +1,8 @@
-"""What a checkpoint records of a user's learner beyond its code: all else that it reads.
+"""What a checkpoint records of a user's learner beyond its code.
 
 Module attributes, environment variables and files are recorded by their values; see
-`base/outside.py`. Any other source, such as a database, can show only in what the learner
-answers. So its answers on some fixed training sets are recorded too.
+`base/outside.py`. Any other source, such as a database, can show only in what the
+learner answers. So its answers on some fixed training sets are recorded too.
 
 Later releases must find the same record, so these sets must never change.
 """
@@ -68,7 +68,7 @@ class Surroundings:
         self.record: Recipe = {kind: fingerprint(each) for kind, each in found.items()}
 
     def check(self, recorded: Recipe | None) -> None:
-        """Raise `CannotResume` unless a file with this record is of today's learners."""
+        """Raise `CannotResume` unless this record is of today's learners."""
         if recorded is None:
             self._check_without_record()
             return
@@ -77,7 +77,7 @@ class Surroundings:
                 raise CannotResume(f"belongs to another learner: {change}")
 
     def _check_without_record(self) -> None:
-        """For a file whose writer kept no record, and read some settings differently."""
+        """For a file whose writer kept no record, and took labels for indices."""
         if self._reads.uses_environment or self._files:
             raise CannotResume(
                 "may belong to another learner: the learner reads the environment or a "
@@ -116,7 +116,7 @@ def own_leaves(learner: Learner) -> list[Learner]:
 
 
 def _answers_of(learner: Learner, request: Request) -> Iterator[Any]:
-    """A label, weights, a statistic's values, or None for an error, for each question."""
+    """For each question: a label, weights, a statistic's values, or None."""
     is_statistic = isinstance(learner, OwnFunction)
     sets = _ESTIMATOR_SETS if isinstance(learner, Sklearn) else _RULE_SETS
     with remembering({}):  # The job must not inherit a fit, or a refusal, from here.

@@ -14,20 +14,10 @@ from functools import cached_property
 from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
-from types import (
-    CodeType,
-    EllipsisType,
-    FunctionType,
-    MappingProxyType,
-    MethodType,
-    ModuleType,
-    NoneType,
-)
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-
-_NUMBERS_AND_NONE = int | float | complex | bytes | EllipsisType | NoneType
 
 
 def fingerprint(value: object) -> str:
@@ -56,14 +46,14 @@ def is_installed(module: str | None) -> bool:
 
 
 def reached_from(values: Iterable[object], seen: dict[int, object]) -> Iterator[object]:
-    """These values and all that they hold or read, short of the insides of modules.
+    """All that these values hold or read, except numbers and modules' members.
 
     `seen` has, by id, the objects to pass over. It gains those that are yielded.
     """
     waiting = list(values)
     while waiting:
         value = waiting.pop()
-        if id(value) in seen or isinstance(value, _NUMBERS_AND_NONE):
+        if id(value) in seen or isinstance(value, int | float | bytes | None):
             continue
         seen[id(value)] = value
         yield value
@@ -189,7 +179,7 @@ def _function_parts(function: FunctionType) -> Iterator[object]:
 
 
 def _held_by(function: FunctionType) -> list[object]:
-    """The values in a function's closure and, if it is the user's, its globals and imports."""
+    """A function's closure and, if it is the user's, its globals and imports."""
     held = []
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # Not yet assigned.

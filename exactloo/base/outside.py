@@ -1,11 +1,11 @@
 """What a user's code reads from outside itself: modules, the environment and files.
 
-A pickle of the code carries none of these to a worker, and its `fingerprint` covers only
-the members that a function names of a module that the same function holds.
+A pickle of the code carries none of these to a worker, and its `fingerprint` covers
+only the members that a function names of a module that the same function holds.
 
-Code says what it reads by words: `config.LEAD`, `os.environ["LEAD"]`, `open("lead.txt")`.
-So all the words that it can reach are collected, and tried as names of each kind. That
-may find too much, which costs at worst a refusal.
+Code says what it reads by words: `config.LEAD`, `os.environ["LEAD"]`,
+`open("lead.txt")`. So all the words that it can reach are collected, and tried as names
+of each kind. That may find too much, which costs at worst a refusal.
 """
 
 import builtins
@@ -142,7 +142,7 @@ def _counts(module: str, name: str, value: object) -> bool:
 
 
 def variables(texts: set[str]) -> dict[str, str]:
-    """The digest of each environment variable that these texts name, wholly or in part."""
+    """The digest of each environment variable that these texts name, even in part."""
     parts = tuple(text for text in texts if len(text) >= _SHORTEST_PART)
     return {
         name: fingerprint(value)
@@ -161,7 +161,7 @@ def contents(files: Iterable[Path]) -> list[str]:
 
 
 def _is_data_file(path: Path) -> bool:
-    """Code counts by its fingerprint, and the system's own files change all the time."""
+    """Code counts by its fingerprint, and the system's own files always change."""
     return (
         os.path.isfile(path)  # noqa: PTH113  Path's own raises if the name is too long.
         and path.suffix not in (".py", ".pyc")

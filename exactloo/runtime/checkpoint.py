@@ -7,8 +7,8 @@ follows the recipe and consults no estimate, so a release may change its estimat
 The file is only ever replaced whole, and any state that a run of the call writes is good for any other run.
 So it needs no lock, which a killed job could leave behind and a network file system may not have.
 
-A call does not need the file once it has read it. So a write that fails costs a warning,
-and is tried again when the next one is due.
+A call does not need the file once it has read it. So a write that fails costs a
+warning, and is tried again when the next one is due.
 """
 
 import hashlib
@@ -148,7 +148,7 @@ class Checkpoint:
                 self.try_to_save()
 
     def save(self) -> None:
-        """Write the file, unless it is up to date. Raises `ExactlooError` if that fails."""
+        """Write the file if it is out of date. A failure raises `ExactlooError`."""
         if not self._changed:
             return
         # Another call may have started at the same moment, and won.

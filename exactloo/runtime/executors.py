@@ -235,7 +235,7 @@ class _DaskDispatcher(_ProcessDispatcher):
 
 @contextmanager
 def _executor_errors(*kinds: type[Exception]) -> Iterator[None]:
-    """Report a failure of the executor itself, such as a dead process, as our own error.
+    """Report a failure of the executor, such as a dead process, as our own error.
 
     If `kinds` are given, only errors of those kinds are the executor's.
     """

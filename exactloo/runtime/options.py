@@ -56,7 +56,7 @@ class Options:
     budget: Fraction | None
     device: str
     call: str = field(default_factory=secrets.token_hex, compare=False)
-    """A name for this call. A worker keeps a learner only for the jobs that share it."""
+    """A name for this call. A worker keeps a learner only for one call's jobs."""
 
     @classmethod
     def checked(cls, devices: tuple[str, ...] = ("cpu",), /, **given: Any) -> "Options":

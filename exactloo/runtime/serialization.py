@@ -4,8 +4,8 @@ The client pickles a job once, and names that run of the job with a *token*. Eac
 `run_batch(token, pickled, batch)`. A worker caches the unpickled job under its token, so it builds the job's
 tables and compiles its kernel once, however many batches it gets.
 
-The jobs of one call share their learners. A later call never gets those, even if its pickles
-are the same, since what a learner reads may have changed.
+The jobs of one call share their learners. A later call never gets those, even if its
+pickles are the same, since what a learner reads may have changed.
 """
 
 import io
@@ -34,7 +34,7 @@ from exactloo.model.learners.learner import Learner
 from exactloo.runtime.job import Job, PartialSums
 
 _CACHED_JOBS: Final = 4
-"""Of how many jobs and calls a worker keeps the objects. Several calls may be using the worker at once."""
+"""How many jobs and calls a worker remembers. Several may be using it at once."""
 
 _LRU_CACHED: Final = type(lru_cache(len))
 """The class of the functions that `lru_cache` returns."""
@@ -120,7 +120,7 @@ class _Outside(NamedTuple):
 
 
 def _shared_learner(pickled: bytes, outside: _Outside) -> Any:
-    """A call's jobs get one object, so its rule is compiled once and its fits are kept."""
+    """A call's jobs get one object, so they compile once and share their fits."""
     if difference := next(outside.differences(), None):
         raise ExactlooError(
             f"the learner reads {difference}, which has another value on a worker. "

@@ -1,4 +1,4 @@
-"""A file that cannot be written, or an executor that has stopped, is never a surprise."""
+"""Files that cannot be written, and executors that have stopped."""
 
 import errno
 import os

@@ -1,8 +1,9 @@
 """The features and labels that a scikit-learn estimator is given.
 
-The labels are the user's own wherever the estimator takes them, since scikit-learn breaks ties by their
-sorted order and finds `class_weight` by name. Indices stand in where it does not, as for labels such as 0.5
-or tuples, but never under a setting that names a label.
+The labels are the user's own wherever the estimator takes them, since scikit-learn
+breaks ties by their sorted order and finds `class_weight` by name. Indices stand in
+where it does not, as for labels such as 0.5 or tuples, but never under a setting that
+names a label.
 
 Without `features=`, a point has up to three forms, and the first that the estimator takes is used:
 
@@ -10,7 +11,8 @@ Without `features=`, a point has up to three forms, and the first that the estim
 2. a row of a plain array, which holds the point's name if that is numeric, and else its index;
 3. its name, if that is a word.
 
-An estimator may take both 2 and 3, and mean something else by each. Then every fit is made on both.
+An estimator may take both 2 and 3, and mean something else by each. Then every fit is
+made on both.
 """
 
 import math
@@ -233,7 +235,7 @@ def _is_whole(label: Any) -> bool:
 
 
 def labels_named(estimator: Any) -> list[tuple[str, Any]]:
-    """Each label that a setting of the estimator speaks of, after the setting's name."""
+    """Each label that the estimator's settings name, with the setting's name."""
     weighted = [
         ("class_weight", label)
         for weights in settings(estimator, "class_weight")
@@ -249,7 +251,7 @@ def labels_named(estimator: Any) -> list[tuple[str, Any]]:
 
 
 def check_labels_named(estimator: Any, labels: tuple[Any, ...]) -> None:
-    """Refuse a setting that names a label, if the estimator can only be given indices."""
+    """Refuse a setting that names a label, if the estimator must get indices."""
     if not _are_classes(labels) and (named := labels_named(estimator)):
         raise ExactlooError(
             f"{named[0][0]} names labels, but scikit-learn cannot take the labels "

@@ -1,9 +1,10 @@
 """Fitting a scikit-learn estimator on each training set once, and checking that this tells all about it.
 
-One list of predictions can stand for a training set only if the estimator fits the same way twice, predicts a
-row the same in any batch, and, where the user says so, ignores the order of its rows. Every fit is checked
-for the place of a row in the batch, which costs nothing. Every fit that draws unseeded random numbers is
-repeated. The rest is checked on the first fits and on a share of the others.
+One list of predictions can stand for a training set only if the estimator fits the same
+way twice, predicts a row the same in any batch, and, where the user says so, ignores
+the order of its rows. Every fit is checked for the place of a row in the batch, which
+costs nothing. Every fit that draws unseeded random numbers is repeated. The rest is
+checked on the first fits and on a share of the others.
 """
 
 import pickle
@@ -261,7 +262,7 @@ class EstimatorRule:
     # Estimators that take the features in two forms.
 
     def _compare_forms(self, rows: Array, predicted: Predictions) -> None:
-        """Refuse if the form of the features matters, since either may be the one meant."""
+        """Refuse if the form of the features matters, since either may be meant."""
         if (alternative := self.inputs.alternative) is None:
             return
         try:

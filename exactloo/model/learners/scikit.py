@@ -39,15 +39,16 @@ class Sklearn(Learner):
 
     The learner keeps its own copies of the estimator and the features, as they are now.
 
-    By default a point's row is its row in the data. Without data it is the point's name,
-    if the points are numbers or tuples, and else its index or its name as text. An
-    estimator that takes both of those must predict alike on them. One that cannot take
-    the labels gets their indices, unless a setting such as `class_weight` names labels.
+    By default a point's row is its row in the data. Without data it is the point's
+    name, if the points are numbers or tuples, and else its index or its name as text.
+    An estimator that takes both of those must predict alike on them. One that cannot
+    take the labels gets their indices, unless a setting such as `class_weight` names
+    labels.
 
     Many estimators depend on the order of their rows, so every ordered sample is tried.
-    `symmetric=True` says that this one does not, which reaches far larger samples. A call
-    fits each distinct training set once, and a later call fits it afresh. Some sets are
-    fitted again, to catch a missing `random_state` or a wrong `symmetric`.
+    `symmetric=True` says that this one does not, which reaches far larger samples. A
+    call fits each distinct training set once, and a later call fits it afresh. Some
+    sets are fitted again, to catch a missing `random_state` or a wrong `symmetric`.
 
     If the estimator fails on a training set with one label, that label is predicted. An empty training set
     predicts the first label. Any other failure, say for too few rows, is an error that shows the training
@@ -82,7 +83,7 @@ class Sklearn(Learner):
         return vars(self) | {"_rules": {}}
 
     def _names_indices(self, problem: Problem) -> bool:
-        """Whether a setting, such as `class_weight`, has an index that is not a label."""
+        """Whether a setting, such as `class_weight`, has an index for a label."""
         indices = range(len(problem.labels))
         return any(
             named in indices and named not in problem.labels
