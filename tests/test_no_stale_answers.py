@@ -10,6 +10,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
@@ -204,6 +205,14 @@ def test_a_worker_follows_a_change(source, written, pool, in_chunks):
     for lead in 0, 1, 0:
         change(own, source, lead)
         assert call(executor=pool) == with_lead(lead)
+
+
+def test_so_does_a_compiled_helper_on_a_worker(written, pool, in_chunks):
+    own = written("compiled()")
+    own.compiled = numba.njit(eval("lambda: LEAD", vars(own)))
+    call = law(xl.CountRule(own.by_counts), 3)
+    for own.LEAD in 0, 1:
+        assert call(executor=pool) == with_lead(own.LEAD)
 
 
 def test_a_worker_fits_afresh_for_each_call(written, pool, in_chunks):

@@ -30,6 +30,8 @@ from exactloo.base.fingerprint import fingerprint, is_installed
 from exactloo.base.one_call import Memory, once_a_call, remembering
 from exactloo.base.outside import Member, Reads, variables
 from exactloo.jit.compiling import release
+from exactloo.jit.copies import reduced_afresh
+from exactloo.jit.user_globals import is_jitted
 from exactloo.model.learners.learner import Learner
 from exactloo.runtime.job import Job, PartialSums
 
@@ -85,6 +87,8 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, _LRU_CACHED) and not is_installed(value.__module__):
             # cloudpickle would send only the name of a function that is under `lru_cache`.
             return _with_lru_cache, (value.__wrapped__, value.cache_parameters())
+        if is_jitted(value) and not is_installed(value.__module__):
+            return reduced_afresh(value)
         if isinstance(value, FunctionType | type | ModuleType):
             name = value.__name__ if isinstance(value, ModuleType) else value.__module__
             known = (
