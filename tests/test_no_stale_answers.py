@@ -225,7 +225,11 @@ def test_a_worker_fits_afresh_for_each_call(written, pool, in_chunks):
 
 @pytest.mark.parametrize(
     ("source", "named"),
-    [("environment", "variable OWN_LEAD"), ("installed module", "math.lead")],
+    [
+        ("environment", "variable OWN_LEAD"),
+        ("installed module", "math.lead"),
+        ("relative import", "mine.config.LEAD"),
+    ],
 )
 def test_a_worker_that_would_read_another_value_refuses(
     source, named, written, pool, in_chunks

@@ -119,8 +119,15 @@ class _Outside(NamedTuple):
         for name, _ in sorted(self.variables.items() ^ variables(self.texts).items()):
             yield f"the environment variable {name}"
         for (module, name), digest in self.members.items():
-            if fingerprint(getattr(import_module(module), name, None)) != digest:
+            if _digest_here(module, name) != digest:
                 yield f"{module}.{name}"
+
+
+def _digest_here(module: str, name: str) -> str | None:
+    try:
+        return fingerprint(getattr(import_module(module), name))
+    except (ImportError, AttributeError):
+        return None
 
 
 def _shared_learner(pickled: bytes, outside: _Outside) -> Any:
