@@ -10,7 +10,14 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager, suppress
 from typing import Any, Final
 
@@ -44,7 +51,7 @@ def results_of(
         if isinstance(executor, ThreadPoolExecutor):
             return _ThreadDispatcher(job, executor, options.workers).results(start)
         kind = _ProcessDispatcher if isinstance(executor, Executor) else _DaskDispatcher
-        return kind(job, executor, options.workers).results(start)
+        return kind(job, executor, options.workers, options.call).results(start)
     if job.compiled and left and options.workers:
         return _on_own_threads(job, start, min(options.workers, left))
     halt = scratch(1)
@@ -120,7 +127,13 @@ class _ThreadDispatcher(_Dispatcher):
         self.halt = scratch(1)
 
     def submit(self, batch: range) -> Any:
-        return self.executor.submit(self.job.run, batch.start, self.halt)
+        with _executor_errors():
+            return self.executor.submit(self.job.run, batch.start, self.halt)
+
+    def result(self, future: Future[Any], chunks: int) -> Any:
+        # Any other error is the chunk's own.
+        with _executor_errors(BrokenExecutor, CancelledError):
+            return super().result(future, chunks)
 
     def stop(self, futures: list[Any]) -> None:
         self.halt[0] = 1
@@ -130,14 +143,13 @@ class _ThreadDispatcher(_Dispatcher):
 class _ProcessDispatcher(_Dispatcher):
     """For any `Executor` but threads. It sends the job as a pickle, and sizes batches by their time."""
 
-    def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
-        from exactloo.runtime import (
-            serialization,
-        )  # Only calls that need cloudpickle wait for its import.
+    def __init__(self, job: Job[Any], executor: Any, workers: int, call: str) -> None:
+        # Only calls that need cloudpickle wait for its import.
+        from exactloo.runtime import serialization
 
         super().__init__(job, executor, workers)
         self.serialization = serialization
-        self.token = serialization.new_token()
+        self.token = serialization.new_token(call)
         self.chunk_seconds: deque[float] = deque(maxlen=16)
         """The mean time of a chunk, in each of the latest batches."""
         try:
@@ -183,8 +195,8 @@ class _DaskDispatcher(_ProcessDispatcher):
     Dask runs a lost batch again by itself. Each is still merged once, since it has one future.
     """
 
-    def __init__(self, job: Job[Any], executor: Any, workers: int) -> None:
-        super().__init__(job, executor, workers)
+    def __init__(self, job: Job[Any], executor: Any, workers: int, call: str) -> None:
+        super().__init__(job, executor, workers, call)
         with _executor_errors():
             self._count_workers()
             if len(self.pickled) > _LARGE_PICKLE:
@@ -222,11 +234,17 @@ class _DaskDispatcher(_ProcessDispatcher):
 
 
 @contextmanager
-def _executor_errors() -> Iterator[None]:
-    """Report a failure of the executor itself, such as a dead process, as an `ExactlooError`."""
+def _executor_errors(*kinds: type[Exception]) -> Iterator[None]:
+    """Report a failure of the executor, such as a dead process, as our own error.
+
+    If `kinds` are given, only errors of those kinds are the executor's.
+    """
+    caught = kinds or (Exception,)
     try:
         yield
-    except Exception as error:
+    except caught as error:
+        reason = str(error) or "it was shut down, or its tasks were cancelled"
         raise ExactlooError(
-            f"the executor failed: {type(error).__name__}: {error}"
+            f"the executor failed: {type(error).__name__}: {reason}. "
+            "Give one that is running, or none"
         ) from error

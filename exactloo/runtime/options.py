@@ -3,10 +3,11 @@
 import math
 import os
 import reprlib
+import secrets
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Final, TypedDict
@@ -54,11 +55,13 @@ class Options:
     progress: bool | Callable[[float], object] | None
     budget: Fraction | None
     device: str
+    call: str = field(default_factory=secrets.token_hex, compare=False)
+    """A name for this call. A worker keeps a learner only for one call's jobs."""
 
     @classmethod
     def checked(cls, devices: tuple[str, ...] = ("cpu",), /, **given: Any) -> "Options":
         """The options of a call that can use these `devices`, or an error that names the option at fault."""
-        known = [field.name for field in fields(cls)]
+        known = list(OptionArguments.__annotations__)
         for name in given.keys() - known:
             raise unknown("option", name, known)
         workers = given.get("workers")
@@ -74,9 +77,7 @@ class Options:
         return cls(
             _usable_cores() if workers is None else to_integer(workers, "workers", 1),
             _checked_executor(given.get("executor")),
-            None
-            if given.get("checkpoint") is None
-            else to_path(given["checkpoint"], "checkpoint"),
+            _checked_checkpoint(given.get("checkpoint")),
             progress,
             _checked_budget(given.get("budget", DEFAULT_BUDGET)),
             _checked_device(given.get("device", "cpu"), devices),
@@ -130,6 +131,16 @@ def _checked_executor(given: Any) -> Any:
         "executor must be a concurrent.futures.Executor or a Dask Client that is not asynchronous, "
         f"not {reprlib.repr(given)}"
     )
+
+
+def _checked_checkpoint(given: Any) -> Path | None:
+    """A mistyped folder is refused before any work. Failures to write only warn."""
+    if given is None:
+        return None
+    path = to_path(given, "checkpoint")
+    if not os.path.isdir(path.parent):  # noqa: PTH112  Path's own may raise.
+        raise ExactlooError(f"cannot write {path}: there is no folder {path.parent}")
+    return path
 
 
 def _checked_budget(given: Any) -> Fraction | None:
