@@ -82,6 +82,7 @@ def upgraded_choices(
         return [[_Single(pick(choice.request, False))] for choice in choices]
 
     rows = _identified(
+        run,
         header,
         [[_Single(choice)] for choice in choices],
         plan,
@@ -99,17 +100,17 @@ def upgraded_table(
     old: Entries,
 ) -> tuple[list[RowTasks], Entries]:
     """For a table: its rows as the file's writer planned them, and the entries."""
-    rows = _identified(header, today, plan, "auto", "cpu")
+    rows = _identified(run, header, today, plan, "auto", "cpu")
     return rows, _converted(run, rows, header, old)
 
 
 def upgraded_simulation(
-    name: str, job: Simulation, header: Header, old: Entries
+    run: Run, name: str, job: Simulation, header: Header, old: Entries
 ) -> Entries:
     """The entries of a version 1 file in today's format, for a simulation."""
     how = f"{job.draws} draws of seed {job.seed:#x}"
     if header["requests"] not in [
-        _digest([_part(job.request, how, nameless)]) for nameless in (False, True)
+        _digest([_part(run, job.request, how, nameless)]) for nameless in (False, True)
     ]:
         raise CannotResume(another_request(header["about"]))
     _check_learners([job.request], header)
@@ -133,6 +134,7 @@ def upgraded_simulation(
 
 
 def _identified(
+    run: Run,
     header: Header,
     today: list[RowTasks],
     plan: Callable[[TaskChooser], list[RowTasks]],
@@ -141,8 +143,8 @@ def _identified(
 ) -> list[RowTasks]:
     """The plan whose digest the header has. Each row may have been planned under another scaling."""
     # The writer dropped the names of a data frame's rows and columns, which a problem now keeps.
-    parts = partial(_row_parts, {})
-    nameless_parts = partial(_row_parts, {}, nameless=True)
+    parts = partial(_row_parts, run, {})
+    nameless_parts = partial(_row_parts, run, {}, nameless=True)
     alternatives: list[dict[str, RowTasks]] = [{} for _ in today]
     guesses: dict[tuple[str, ...], None] = {}
     tasks: dict[Any, dict[str, Task]] = {}
@@ -244,7 +246,9 @@ def _mixtures(
                 yield mixture
 
 
-def _row_parts(known: dict[Any, str], row: RowTasks, nameless: bool = False) -> str:
+def _row_parts(
+    run: Run, known: dict[Any, str], row: RowTasks, nameless: bool = False
+) -> str:
     """What a row adds to the text that the header's digest is of."""
     text = ""
     for computation in row:
@@ -260,17 +264,19 @@ def _row_parts(known: dict[Any, str], row: RowTasks, nameless: bool = False) -> 
             request.position,
             how,
         )
-        text += known.get(key) or known.setdefault(key, _part(request, how, nameless))
+        text += known.get(key) or known.setdefault(
+            key, _part(run, request, how, nameless)
+        )
     return text
 
 
-def _part(request: Request, how: str, nameless: bool) -> str:
+def _part(run: Run, request: Request, how: str, nameless: bool) -> str:
     """What one computation adds to the text that the header's digest is of."""
+    data = run.data_of(request)
     if nameless:
-        request = replace(
-            request, problem=Problem.from_weights(request.problem.weights)
-        )
-    return fingerprint((lasting_data(request), how))
+        problem = Problem.from_weights(request.problem.weights)
+        data["problem"] = lasting_data(replace(request, problem=problem))["problem"]
+    return fingerprint((data, how))
 
 
 def _digest(parts: Iterable[str]) -> str:

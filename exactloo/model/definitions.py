@@ -199,7 +199,7 @@ class Definitions:
             )
             statistic = replace(statistic, examples=examples, learners=(learner,))
             if statistic.term is Term.DISCORDANCE:
-                if score.given not in ("error", "accuracy"):
+                if score.kind not in ("error", "accuracy"):
                     raise ExactlooError(
                         f"{name!r} is about mistakes, so it takes no other scoring"
                     )
@@ -214,7 +214,7 @@ class Definitions:
             if statistic.term is Term.LOSS_GAP and not score.is_linear:
                 raise ExactlooError(
                     f"{name!r} compares losses example by example, so it needs a scoring that is a mean "
-                    f"loss, which {score.given!r} is not"
+                    f"loss, which {score.kind!r} is not"
                 )
             parts = tuple(replace(statistic, table=table) for table in score.tables)
             raw = Quantity(None, parts, score.raw, score.is_linear)

@@ -28,6 +28,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, Final, Literal, TypeAlias
 
+import numpy as np
+
 from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError, TooFewExamples
@@ -62,6 +64,8 @@ from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 
 ClassSizes: TypeAlias = Iterable[int] | Literal["proportional"] | None
 
+_MOST_DRAWN: Final = 10**9
+"""A larger sample would be no more typical."""
 _RESAMPLE: Final = "to draw from the rows' own distribution, make them a Problem, as by Problem.from_data"
 
 
@@ -98,7 +102,7 @@ class Request:
         *,
         exact: bool = True,
         class_sizes: ClassSizes = None,
-        scoring: Scoring = "error",
+        scoring: Scoring | Score = "error",
         position: int | None = None,
         to_run: bool = True,
     ) -> "Request":
@@ -124,7 +128,7 @@ class Request:
                 f"position counts from 0, so it must be less than m = {count_text(m)}"
             )
         sizes = checked_sizes(class_sizes, source, m)
-        score = Score.checked(scoring, len(problem.labels))
+        score = Score.checked(scoring, problem.labels)
         of = of if isinstance(of, str) else names
         request = cls(
             problem,
@@ -139,24 +143,15 @@ class Request:
         )
         if sample:
             _check_on_sample(request)
-        for (
-            statistic
-        ) in request.statistics:  # This raises unless the quantities go together.
+        # This raises unless the quantities go together.
+        for statistic in request.statistics:
             if len(statistic.table) not in (0, len(problem.labels)):
                 raise ExactlooError(
                     f"{', '.join(names)} needs {len(statistic.table)} labels, but the problem has "
                     f"{len(problem.labels)}"
                 )
-        # Making a spec also checks the learner against the problem.
-        for each, spec in (
-            zip(request.learners, request.specs, strict=True) if to_run else ()
-        ):
-            if isinstance(each, Composite):
-                each._check_size(m)
-            if spec.squared:
-                _check_squared(request)
-            if problem._order_guessed and spec.uses_point_order:
-                warn_of_order(each, problem)
+        if to_run:
+            _check_learners(request)
         return request
 
     @property
@@ -314,12 +309,37 @@ class Request:
     @cached_property
     def specs(self) -> list[LearnerSpec]:
         """One for each of `learners`."""
-        if not isinstance(self.learner, Several):
-            return [self.learner._on(self.problem, self.exact)]
-        return [
-            self.learner._member_on(place, self.problem, self.exact)
-            for place in self.learner_places
-        ]
+        if isinstance(self.learner, Several):
+            specs = [
+                self.learner._member_on(place, self.problem, self.exact)
+                for place in self.learner_places
+            ]
+        else:
+            specs = [self.learner._on(self.problem, self.exact)]
+        return list(map(self._with_whole_time, specs))
+
+    def _with_whole_time(self, spec: LearnerSpec) -> LearnerSpec:
+        if not spec.further_nanoseconds:
+            return spec
+        further = spec.further_nanoseconds(self._typical_counts)
+        return replace(
+            spec, nanoseconds=spec.nanoseconds + further, further_nanoseconds=None
+        )
+
+    @cached_property
+    def _typical_counts(self) -> Array:
+        """For cost estimates: `[point, label]` of one sample, the same in every run."""
+        generator = np.random.default_rng(0)
+        if self.sample:
+            counts = np.array(self.sample.counts)
+            if not self.is_permuted:
+                return counts
+            shares = counts.sum(axis=0) / self.m
+            return generator.multinomial(counts.sum(axis=1), shares)
+        total = self.problem.total
+        chances = [weight / total for row in self.problem.weights for weight in row]
+        drawn = generator.multinomial(min(self.m, _MOST_DRAWN), chances)
+        return drawn.reshape(self.problem.shape)
 
     @cached_property
     def spec(self) -> LearnerSpec:
@@ -414,6 +434,18 @@ def checked_source(source: Source, m: object) -> tuple[Problem, Sample | None, i
             f"{_RESAMPLE}"
         )
     return source._problem, source, source.m
+
+
+def _check_learners(request: Request) -> None:
+    """Making a spec also checks the learner against the problem."""
+    lacks_order = None in request.problem._orders.values()
+    for learner, spec in zip(request.learners, request.specs, strict=True):
+        if isinstance(learner, Composite):
+            learner._check_size(request.m)
+        if spec.squared:
+            _check_squared(request)
+        if lacks_order and spec.uses_point_order:
+            warn_of_order(learner, request.problem)
 
 
 def _check_on_sample(request: Request) -> None:

@@ -7,13 +7,14 @@ over the tested examples. Then
 
 With no such ratio the raw score is 0, as in scikit-learn. F1 has the one ratio 2 TP / (2 TP + FP + FN):
 
->>> Score.checked("f1", 2).ratios
+>>> Score.checked("f1:case", ["control", "case"]).ratios
 [Ratio(numerator=((0, 0), (0, 2)), denominator=((0, 1), (1, 2)))]
 """
 
 import math
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
@@ -26,9 +27,11 @@ from exactloo.base.arrays import listed
 from exactloo.base.column import Column
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import Number, to_fraction
+from exactloo.base.spelling import spelt
 from exactloo.base.text import counted, fraction_text
 
 Scoring: TypeAlias = str | Sequence[Sequence[Number]]
+Losses: TypeAlias = tuple[tuple[Fraction, ...], ...]
 LossTable: TypeAlias = tuple[tuple[int, ...], ...]
 """`[label][prediction]`. The empty table counts mistakes."""
 
@@ -44,86 +47,123 @@ _BINARY: Final = {
     "precision": Ratio(((0, 0), (0, 1)), ((0, 1), (0, 1))),
     "f1": Ratio(((0, 0), (0, 2)), ((0, 1), (1, 2))),
 }
+"""With the second label as the positive one."""
+_PLAIN_LABELS: Final = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
+"""The pairs of labels that leave no doubt which is positive: the second of each."""
 _OF_MISTAKES: Final = ("error", "accuracy")
 NAMES: Final = (*_OF_MISTAKES, "balanced_accuracy", *_BINARY)
 
 
 @dataclass(frozen=True)
 class Score:
-    """A score on problems with this many labels. Make one with `checked`."""
+    """A score on the labels of one problem. Make one with `checked`."""
 
-    given: str | tuple[tuple[Fraction, ...], ...] = "error"
+    kind: str | Losses = "error"
     """One of `NAMES`, or the table of losses."""
     labels: int = 0
-    """The number of labels; or 0 for "error" and "accuracy", which are the same for any number."""
+    """The number of labels; or 0 for "error" and "accuracy", which suit any number."""
+    positive: int = 1
+    """The index of a binary score's positive label."""
+    positive_name: str = ""
 
     @classmethod
-    def checked(cls, scoring: object, labels: int) -> "Score":
+    def checked(cls, scoring: object, labels: Sequence[Hashable]) -> "Score":
+        """The score that a call's `scoring` names, on a problem with these labels."""
+        if isinstance(scoring, Score):
+            return scoring
         if not isinstance(scoring, str):
-            return cls(_losses(scoring, labels), labels)
-        if scoring not in NAMES:
+            return cls(_losses(scoring, len(labels)), len(labels))
+        name, colon, named = scoring.partition(":")
+        if name not in NAMES:
             raise ExactlooError(
-                f"{unknown('scoring', scoring, NAMES)}, or give a table of losses"
+                f"{unknown('scoring', name, NAMES)}, or give a table of losses"
             )
-        if scoring in _BINARY and labels != 2:
+        if name in _BINARY:
+            _check_two(name, labels)
+            if colon:
+                return cls.binary(name, labels, _index_of(named, name, labels))
+            return cls.binary(name, labels, _plain_positive(name, labels))
+        if colon:
             raise ExactlooError(
-                f"scoring={scoring!r} needs two labels, of which the second is positive, but the problem has "
-                f"{labels}; 'balanced_accuracy' takes any number"
+                f"{name!r} has no positive label, so write {spelt(scoring=name)}"
             )
-        return cls(scoring, 0 if scoring in _OF_MISTAKES else labels)
+        return cls(name, 0 if name in _OF_MISTAKES else len(labels))
+
+    @classmethod
+    def binary(cls, name: str, labels: Sequence[Hashable], positive: int) -> "Score":
+        return cls(name, 2, positive, str(labels[positive]))
+
+    @classmethod
+    def stored(
+        cls, data: object, labels: Sequence[Hashable], positive: object
+    ) -> "Score":
+        """The score with this `data` and `positive`, as a saved file has them."""
+        if not (isinstance(data, str) and data in _BINARY):
+            return cls.checked(data, labels)
+        _check_two(data, labels)
+        return cls.binary(data, labels, to_integer(positive, "positive"))
+
+    @property
+    def given(self) -> str | Losses:
+        """The `scoring` that asks for this score."""
+        return f"{self.kind}:{self.positive_name}" if self.is_binary else self.kind
 
     @property
     def data(self) -> str | list[list[str]]:
-        """As plain data, which `checked` takes."""
-        given = self.given
-        return (
-            given
-            if isinstance(given, str)
-            else [list(map(fraction_text, row)) for row in given]
-        )
+        """The `kind` as plain data."""
+        if isinstance(self.kind, str):
+            return self.kind
+        return [list(map(fraction_text, row)) for row in self.kind]
 
     def __str__(self) -> str:
-        data = self.data
-        return (
-            data if isinstance(data, str) else "loss " + "; ".join(map(", ".join, data))
-        )
+        if isinstance(self.given, str):
+            return self.given
+        return "loss " + "; ".join(map(", ".join, self.data))
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the score has a positive label."""
+        return self.kind in _BINARY
 
     @property
     def is_linear(self) -> bool:
         """Whether the score is a mean over the examples, so that pooling folds is averaging them."""
-        return not isinstance(self.given, str) or self.given in _OF_MISTAKES
+        return not isinstance(self.kind, str) or self.kind in _OF_MISTAKES
 
     @property
     def is_loss(self) -> bool:
         """Whether a lower score is a better one."""
-        return self.given == "error" or not isinstance(self.given, str)
+        return self.kind == "error" or not isinstance(self.kind, str)
 
     @cached_property
     def offset(self) -> Fraction:
-        if isinstance(self.given, str):
-            return Fraction(self.given == "accuracy")
-        return min(map(min, self.given))
+        if isinstance(self.kind, str):
+            return Fraction(self.kind == "accuracy")
+        return min(map(min, self.kind))
 
     @cached_property
     def scale(self) -> Fraction:
-        if isinstance(self.given, str):
-            return Fraction(-1 if self.given == "accuracy" else 1)
-        gaps = Column.of(loss - self.offset for row in self.given for loss in row)
+        if isinstance(self.kind, str):
+            return Fraction(-1 if self.kind == "accuracy" else 1)
+        gaps = Column.of(loss - self.offset for row in self.kind for loss in row)
         return Fraction(math.gcd(*gaps.numerators) or 1, gaps.denominator)
 
     @cached_property
     def ratios(self) -> list[Ratio]:
-        given = self.given
+        kind = self.kind
         labels = range(self.labels)
-        if not isinstance(given, str):
+        if not isinstance(kind, str):
             table = tuple(
                 tuple(int((loss - self.offset) / self.scale) for loss in row)
-                for row in given
+                for row in kind
             )
             mistakes = tuple(tuple(int(y != z) for z in labels) for y in labels)
             return [Ratio(() if table == mistakes else table, None)]
-        if given != "balanced_accuracy":
-            return [_BINARY.get(given, Ratio((), None))]
+        if kind in _BINARY:
+            ratio = _BINARY[kind]
+            return [ratio if self.positive == 1 else _with_labels_swapped(ratio)]
+        if kind in _OF_MISTAKES:
+            return [Ratio((), None)]
         return [
             Ratio(
                 tuple(tuple(int(y == z == label) for z in labels) for y in labels),
@@ -162,9 +202,8 @@ class Score:
             return means[0]
         numerators = means[::2]
         denominators = list(means[1::2])
-        if len(denominators) < len(
-            numerators
-        ):  # The last denominator is 1 minus the others.
+        if len(denominators) < len(numerators):
+            # The last denominator is 1 minus the others.
             denominators.append(reduce(add, denominators, means[0] * 0) * -1 + 1)
         total = reduce(
             add,
@@ -179,7 +218,7 @@ class Score:
         return total.over(Column(defined, 1))
 
     def raw_of(self, mean_of: Callable[[LossTable], Column]) -> Column:
-        """`raw`, given a function that finds the mean of a table."""
+        """`raw`, kind a function that finds the mean of a table."""
         return self.raw(*map(mean_of, self.tables))
 
     def common_denominator(self, sizes: set[int]) -> int:
@@ -193,7 +232,60 @@ class Score:
 ERROR: Final = Score()
 
 
-def _losses(given: Any, labels: int) -> tuple[tuple[Fraction, ...], ...]:
+def _with_labels_swapped(ratio: Ratio) -> Ratio:
+    def swapped(table: LossTable) -> LossTable:
+        return tuple(row[::-1] for row in table[::-1])
+
+    assert ratio.denominator
+    return Ratio(swapped(ratio.numerator), swapped(ratio.denominator))
+
+
+def _check_two(name: str, labels: Sequence[Hashable]) -> None:
+    if len(labels) != 2:
+        raise ExactlooError(
+            f"{spelt(scoring=name)} needs two labels, but the problem has "
+            f"{len(labels)}; {spelt(scoring='balanced_accuracy')} takes any number"
+        )
+
+
+def _plain_positive(name: str, labels: Sequence[Hashable]) -> int:
+    """The index of the positive label, if the labels leave no doubt."""
+    texts = tuple(map(_plain_text, labels))
+    if texts in _PLAIN_LABELS:
+        return 1
+    if texts[::-1] in _PLAIN_LABELS:
+        return 0
+    raise ExactlooError(
+        f"{name} needs a positive label, and the labels {labels[0]} and {labels[1]} "
+        f"do not say which it is; {_choices(name, labels)}"
+    )
+
+
+def _index_of(text: str, name: str, labels: Sequence[Hashable]) -> int:
+    """The index of the label that is written so; or else that differs only in form."""
+    for form in str, _plain_text:
+        found = [y for y, label in enumerate(labels) if form(label) == form(text)]
+        if len(found) == 1:
+            return found[0]
+    raise ExactlooError(
+        f"{text!r} does not name one of the labels {labels[0]!r} and {labels[1]!r}; "
+        f"{_choices(name, labels)}"
+    )
+
+
+def _plain_text(label: Hashable) -> str:
+    """The same for "Yes" and "yes", and for 1, 1.0 and "+1"."""
+    text = str(label).strip()
+    with suppress(ExactlooError):
+        return fraction_text(to_fraction(text, "a label"))
+    return text.casefold()
+
+
+def _choices(name: str, labels: Sequence[Hashable]) -> str:
+    return "give " + " or ".join(spelt(scoring=f"{name}:{label}") for label in labels)
+
+
+def _losses(given: Any, labels: int) -> Losses:
     expected = "a name such as 'f1', or a table loss[label][prediction]"
     rows = [
         listed(row, "each row of scoring", "a list")

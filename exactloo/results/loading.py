@@ -37,7 +37,7 @@ def load(path: str | os.PathLike[str]) -> Distribution | Table:
 
 
 def _distribution(data: dict[str, Any]) -> Distribution:
-    request = request_from(data["request"])
+    request = request_from(data["request"], data["version"])
     steps = tuple(map(str, data["derived"]))
     of = data["of"] if isinstance(data["of"], str) else tuple(map(str, data["of"]))
     result = Distribution(

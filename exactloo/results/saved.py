@@ -9,7 +9,7 @@ import reprlib
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from flint import fmpq
@@ -20,16 +20,21 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import long_int, reduced, to_flag, to_integer
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.composite import Composite
+from exactloo.model.learners.earlier_defaults import as_it_was, changed_leaves
 from exactloo.model.learners.kinds import is_available, rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.naive_bayes import NaiveBayes
 from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem, described
 from exactloo.model.request import Request
-from exactloo.model.sample import Sample, Source, sample_of
-from exactloo.model.scores import ERROR
+from exactloo.model.sample import Sample, Source, problem_of, sample_of
+from exactloo.model.scores import ERROR, Score
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.law import Law, sums_to_one
+
+_STATED_DEFAULTS: Final = 3
+"""The first format in which `Neighbors` and `Tree` have today's defaults, and in which
+a score's positive label may be the first."""
 
 _FRACTION = re.compile(r"(-?[0-9]+)(?:/([1-9][0-9]*))?")
 
@@ -49,13 +54,19 @@ def problem_data(source: Source) -> dict[str, Any]:
             "permuted": source.is_permuted,
         }
     problem = source
-    return {
+    data = {
         "joint": [list(map(fraction_text, row)) for row in problem.joint],
         "points": _names_data(problem.points),
         "labels": _names_data(problem.labels),
         "title": problem._title,
         "notes": list(problem._notes),
     }
+    if problem._orders:
+        data["orders"] = {
+            str(place): _name_data(order)
+            for place, order in sorted(problem._orders.items())
+        }
+    return data
 
 
 def problem_from(data: dict[str, Any]) -> Source:
@@ -64,10 +75,34 @@ def problem_from(data: dict[str, Any]) -> Source:
         joint, map(_name_from, data["labels"]), points=map(_name_from, data["points"])
     )
     described(problem, str(data["title"]), map(str, data["notes"]))
+    orders = {
+        int(place): None if order is None else tuple(map(_name_from, order))
+        for place, order in data.get("orders", {}).items()
+    }
     if "rows" not in data:
+        vars(problem).update(_orders=orders)
         return problem
     sample = sample_of(problem, to_integer(data["rows"], "rows", 1))
+    vars(sample._empirical).update(_orders=orders)
     return sample.permuted() if to_flag(data["permuted"], "permuted") else sample
+
+
+def learner_from(data: dict[str, Any], source: Source, version: int) -> Learner:
+    """The learner that a file of this format version means."""
+    learner = rebuilt(data)
+    if version >= _STATED_DEFAULTS:
+        return learner
+    return as_it_was(learner, problem_of(source))
+
+
+def positive_data(score: Score) -> dict[str, int]:
+    """The member that says which label is positive, unless that is the second."""
+    return {} if score.positive == 1 else {"positive": score.positive}
+
+
+def score_from(scoring: Any, holder: dict[str, Any], source: Source) -> Score:
+    """`holder` is the object that has any `positive_data`."""
+    return Score.stored(scoring, source.labels, holder.get("positive", 1))
 
 
 def request_data(request: Request) -> dict[str, Any]:
@@ -80,17 +115,18 @@ def request_data(request: Request) -> dict[str, Any]:
         "class_sizes": request.class_sizes,
         "position": None if request.position == request.m - 1 else request.position,
         **({} if request.score == ERROR else {"scoring": request.score.data}),
+        **positive_data(request.score),
         **({"statistic": True} if isinstance(request, FunctionRequest) else {}),
     }
 
 
-def request_from(data: dict[str, Any]) -> Request:
-    learner = rebuilt(data["learner"])
+def request_from(data: dict[str, Any], version: int) -> Request:
     problem = problem_from(data["problem"])
+    learner = learner_from(data["learner"], problem, version)
     options = {name: data[name] for name in ("m", "of", "exact", "class_sizes")}
     if data.get("statistic"):
         return FunctionRequest.of_function(problem, learner, **options)
-    scoring = data.get("scoring", "error")
+    scoring = score_from(data.get("scoring", "error"), data, problem)
     to_run = is_available(learner)
     return Request.checked(
         problem,
@@ -114,6 +150,13 @@ def version_for(
     estimators = {match[1] for match in matches if match} - {None}
     is_new = is_new or isinstance(learner, Composite | NaiveBayes | Tree)
     return 2 if is_new or not all(matches) or len(estimators) > 1 else 1
+
+
+def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
+    """The earliest format whose readers take the learner and the score as meant."""
+    if positive_data(score) or changed_leaves(learner, problem_of(source)):
+        return _STATED_DEFAULTS
+    return 1
 
 
 def law_data(law: Law) -> list[tuple[Any, ...]]:
@@ -169,9 +212,7 @@ def _ratio_from(text: str) -> tuple[int, int]:
 def _names_data(names: Sequence[Hashable]) -> list[Any]:
     """The names of points or labels, which must still be distinct when they are read back."""
     data = list(map(_name_data, names))
-    if len(set(map(_name_from, data))) < len(
-        names
-    ):  # Different objects may print alike.
+    if len(set(map(_name_from, data))) < len(names):  # Objects may print alike.
         return [f"{name} ({index})" for index, name in enumerate(names)]
     return data
 

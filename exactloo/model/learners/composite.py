@@ -140,6 +140,11 @@ def composite_spec(
             nanoseconds += part.examine(own, workload, seconds / len(examined))
         return nanoseconds
 
+    further = [part.further_nanoseconds for part in parts if part.further_nanoseconds]
+
+    def further_nanoseconds(counts: Array) -> float:
+        return refits * sum(each(counts) for each in further)
+
     # Most inner training sets recur, and a rule that has a `training` cost remembers those.
     sizes = min(refits, 2)
     counting = math.prod(shape) if ordered else 0
@@ -150,6 +155,7 @@ def composite_spec(
         ordered=ordered,
         compilable=all(part.compilable for part in parts),
         uses_point_order=any(part.uses_point_order for part in parts),
+        further_nanoseconds=further_nanoseconds if further else None,
         examine=examine if examined else None,
         training=(lambda rows: sizes * sum(each(rows) for each in trained))
         if trained

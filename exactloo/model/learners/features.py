@@ -1,44 +1,46 @@
-"""The features of `Tree` and `NaiveBayes`: those that the user gives, or else the names of the points.
+"""The features of `Neighbors`, `Tree` and `NaiveBayes`: given, or the points' names.
 
-Points that are tuples of one length have a feature for each place in the tuple, and other points have one
-feature. The default features depend on nothing but the names and their order, since a saved file and a
-checkpoint know no more of a problem.
+Points that are tuples of one length have a feature for each place in the tuple, and
+other points have one feature. Numbers count by value, words with a stated order by
+rank, and other words are categories.
+
+The default features depend on nothing but the list of points and `Problem._orders`,
+since a saved file knows no more of a problem.
 """
 
+import math
 import numbers
-import reprlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactloo.base.arrays import distinct, listed
-from exactloo.base.errors import ExactlooError, warn
+from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_fraction
 from exactloo.base.text import fraction_text
-from exactloo.io.frames import declared_order, frame_of, values_of
+from exactloo.io.frames import frame_of, values_of
 from exactloo.io.order import alphabetical, is_plainly_ordered
 from exactloo.model.learners.vectors import Vectors, check_rows
 from exactloo.model.problem import Problem
 
-_ADVICE: Final = (
-    "Give features=, with a number for each word, or list every combination in points="
-)
 
-
-def given_numbers(features: Any) -> Vectors:
-    """The argument `features` of a learner that needs numbers."""
-    return Vectors.of(_rows(features), "features")
+def given_numbers(features: Any, name: str = "features") -> Vectors:
+    """The argument with this name, of a learner that needs numbers."""
+    return Vectors.of(_rows(features, name), name)
 
 
 def given_categories(features: Any) -> Vectors:
-    """The argument `features` of a learner that only tells values apart. A column with words is numbered."""
-    rows = _rows(features)
+    """The argument `features` of a learner that only tells values apart.
+
+    A column with words is numbered.
+    """
+    rows = _rows(features, "features")
     rows = [
         list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row]
         for row in rows
@@ -56,17 +58,16 @@ def given_categories(features: Any) -> Vectors:
     return Vectors.of(rows, "features")
 
 
-def _rows(features: Any) -> list[Any]:
-    if frame := frame_of(
-        features
-    ):  # As one array, its columns would be cast to one type.
+def _rows(features: Any, name: str) -> list[Any]:
+    # As one array, a frame's columns would be cast to one type.
+    if frame := frame_of(features):
         return list(zip(*map(values_of, frame.columns), strict=True))
     dense = features.toarray() if hasattr(features, "toarray") else features
-    return listed(dense, "features", "a list with a value or a row for each point")
+    return listed(dense, name, "a list with a value or a row for each point")
 
 
 def _is_word(value: object) -> bool:
-    """Whether the value is text, other than a number as a saved file writes it: "7" or "1/3".
+    """Whether the value is text, other than a number as saved: "7" or "1/3".
 
     So the codes "2.1" and "2.10" are two words, and not one number.
     """
@@ -78,9 +79,9 @@ def _is_word(value: object) -> bool:
 
 
 def columns_of(features: Vectors | None, problem: Problem) -> list[Sequence[Hashable]]:
-    """`[feature][point]`: the given features, or else the parts of the points' names."""
+    """`[feature][point]`: the given features, or the parts of the points' names."""
     if features:
-        check_rows("features", len(features.rows), problem)
+        check_rows(features.name, len(features.rows), problem)
         return list(zip(*features.rows, strict=True))
     lengths = {
         len(point) if isinstance(point, tuple) else 0 for point in problem.points
@@ -90,60 +91,106 @@ def columns_of(features: Vectors | None, problem: Problem) -> list[Sequence[Hash
     return list(zip(*problem.points, strict=True))
 
 
-class OrderedColumns(NamedTuple):
-    values: list[list[Fraction]]
-    """`[feature][point]`. A word stands for its rank."""
-    uses_point_order: bool
-    """Whether the order of some feature's words matters, and only that of the points vouches for it."""
+class Feature(NamedTuple):
+    """One feature, for a learner that cuts it or measures along it."""
+
+    values: list[Fraction]
+    """`[point]`: a number, or the rank of a word."""
+    is_ordered: bool = True
+    """If not, the values only number the categories, in alphabetical order."""
 
 
-def ordered_columns(features: Vectors | None, problem: Problem) -> OrderedColumns:
-    """The features as numbers, for a learner that cuts them."""
-    columns = columns_of(features, problem)
-    values = []
-    uses_point_order = False
+def features_of(given: Vectors | None, problem: Problem) -> list[Feature]:
+    """The given features, or else those of the points."""
+    columns = columns_of(given, problem)
+    if given:
+        return [Feature(_numbers(column)) for column in columns]
+    return [_feature(columns, place, problem) for place in range(len(columns))]
+
+
+def whole_numbers(values: Sequence[Fraction], unit: int | None = None) -> list[int]:
+    """The values times `unit`, which by default is their least common denominator."""
+    unit = unit or math.lcm(*{value.denominator for value in values})
+    return [value.numerator * (unit // value.denominator) for value in values]
+
+
+def _feature(
+    columns: list[Sequence[Hashable]], place: int, problem: Problem
+) -> Feature:
+    column = columns[place]
+    present = set(column)
+    stated = problem._orders.get(place, ())
+    if stated and present <= set(stated):
+        in_order = [name for name in stated if name in present]
+        if not (_are_numbers(column) and _increase(_numbers(in_order))):
+            return Feature(_ranks(column, stated))
+    if _are_numbers(column):
+        return Feature(_numbers(column))
+    if stated is not None:
+        order, is_shown = _words_in_order(columns, place)
+        if is_shown or is_plainly_ordered(list(map(str, order))):
+            return Feature(_ranks(column, order))
+    # Two words are one apart and have one cut, with an order or without.
+    ranks = _ranks(column, sorted(present, key=alphabetical))
+    return Feature(ranks, is_ordered=len(present) <= 2)
+
+
+def ranked_as_listed(problem: Problem) -> list[Feature]:
+    """The points' features, with all words ranked as the list of points suggests.
+
+    Stored files of formats 1 and 2 mean these by a `Tree` without features.
+    """
+    columns = columns_of(None, problem)
+    features = []
     for place, column in enumerate(columns):
-        names: list[Any] = list(dict.fromkeys(column))
-        if all(isinstance(name, numbers.Real | Decimal | np.bool_) for name in names):
-            number_of = {
-                name: to_fraction(name, "a point that is used as a feature")
-                for name in names
-            }
+        if _are_numbers(column):
+            features.append(Feature(_numbers(column)))
         else:
-            names, is_shown = _words_in_order(columns, place)
-            number_of = {name: Fraction(rank) for rank, name in enumerate(names)}
-            # Two values have one cut, whichever comes first.
-            if len(names) > 2 and not _is_declared(
-                names, columns, place, problem, is_shown
-            ):
-                is_guess = not is_plainly_ordered(list(map(str, names)))
-                uses_point_order |= is_guess
-                if is_guess and not is_shown and not problem._order_guessed:
-                    warn(
-                        f"the points do not show the order of the words in their place {place}, which is "
-                        f"taken to be {reprlib.repr(names)}. {_ADVICE}"
-                    )
-        values.append([number_of[name] for name in column])
-    return OrderedColumns(values, uses_point_order)
+            order, _ = _words_in_order(columns, place)
+            features.append(Feature(_ranks(column, order)))
+    return features
+
+
+def _are_numbers(names: Iterable[Hashable]) -> bool:
+    kinds = set(map(type, names))
+    return all(issubclass(kind, numbers.Real | Decimal | np.bool_) for kind in kinds)
+
+
+def _numbers(names: Sequence[Hashable]) -> list[Fraction]:
+    number_of = {
+        name: to_fraction(name, "a point that is used as a feature")
+        for name in dict.fromkeys(names)
+    }
+    return [number_of[name] for name in names]
+
+
+def _increase(values: Sequence[Fraction]) -> bool:
+    return all(before < after for before, after in pairwise(values))
+
+
+def _ranks(column: Sequence[Hashable], order: Sequence[Hashable]) -> list[Fraction]:
+    rank_of = {name: Fraction(rank) for rank, name in enumerate(order)}
+    return [rank_of[name] for name in column]
 
 
 def _words_in_order(
     columns: list[Sequence[Hashable]], place: int
 ) -> tuple[list[Hashable], bool]:
-    """The distinct names of one column, in an order that fits the list of points; and whether no other does.
+    """A column's words in an order that fits the points; and whether no other does.
 
-    Points are listed by their first column, then by their second, and so on. So where two neighbours first
-    differ in this column, they show which of two words comes first. The sorted order is tried before others.
+    Points are listed by their first column, then by their second, and so on. So where
+    two neighbours first differ in this column, they show which of two words comes
+    first. The sorted order is tried before others. Stored files depend on this order.
     """
     column = columns[place]
-    words = list(dict.fromkeys(columns[place]))
+    words = list(dict.fromkeys(column))
     shown = dict.fromkeys(
         (column[x - 1], column[x])
         for x in range(1, len(column))
         if column[x - 1] != column[x]
         and all(earlier[x - 1] == earlier[x] for earlier in columns[:place])
     )
-    # Unlike the readers, this sorts dates and other objects as text, which is all that a saved file keeps.
+    # This sorts dates and other objects as text, which is all that a saved file keeps.
     order = sorted(words, key=alphabetical)
     with suppress(ExactlooError):  # If every word is a number, "9" comes before "10".
         order = sorted(order, key=lambda word: to_fraction(word, "a feature"))
@@ -156,36 +203,7 @@ def _words_in_order(
             sorter.add(after, before)
         try:
             order = list(sorter.static_order())
-        except CycleError:  # The points are listed in some other way, and first appearance is all there is.
+        except CycleError:
+            # The points are listed in some other way: first appearance is all there is.
             return words, True
     return order, all(pair in shown for pair in pairwise(order))
-
-
-def _is_declared(
-    order: list[Hashable],
-    columns: list[Sequence[Hashable]],
-    place: int,
-    problem: Problem,
-    is_shown: bool,
-) -> bool:
-    """Whether the data's frame declares this order. It refuses a guess that goes against a declared order."""
-    frame = frame_of(problem._frame)
-    column = columns[place]
-    places = len(columns)
-    # A frame has fewer columns than the points have places if its one column holds tuples.
-    if (
-        not frame
-        or len(frame.columns) != places
-        or not (declared := declared_order(frame.columns[place]))
-    ):
-        return False
-    rank_of = dict(
-        zip(column, map(declared.index, values_of(frame.columns[place])), strict=True)
-    )
-    agrees = order == sorted(order, key=rank_of.__getitem__)
-    if not agrees and not is_shown:
-        raise ExactlooError(
-            "the features come from the points alone, and too few combinations occur among them to show the "
-            f"declared order of the column {frame.headings[place]!r}. {_ADVICE}"
-        )
-    return agrees

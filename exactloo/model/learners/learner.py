@@ -45,15 +45,20 @@ import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple, Protocol
+from typing import Any, Final, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, warn
+from exactloo.base.spelling import caller, spelt
+from exactloo.io.order import alphabetical
 from exactloo.jit.compiling import compiled
 from exactloo.model.problem import Problem
+
+_MOST_WORDS: Final = 12
+"""In a message."""
 
 # Rules, and the training sets that they are given.
 
@@ -293,8 +298,11 @@ class LearnerSpec:
     compilable: bool = True
     """Whether a compiled kernel can call the rule. If not, the whole kernel runs as Python."""
     uses_point_order: bool = False
-    """Whether the learner takes the points to lie on a line, in the order of their indices. The user is then
-    warned if that order was only guessed."""
+    """Whether the learner takes the points to lie on a line, in the order of their
+    indices. It is then refused unless that order is stated."""
+    further_nanoseconds: Callable[[Array], float] | None = None
+    """For a rule whose time depends on its training set: what to add to `nanoseconds`,
+    given the counts of a typical sample. A request's specs have it added."""
     examine: Callable[[Iterable[Any], Workload, float], int] | None = None
     """For a user's learner, `examine(training_sets, workload, seconds)` is called before a job starts. It
     tries the learner on those training sets for about that long, and returns the nanoseconds that all the
@@ -410,15 +418,25 @@ def check_learner(learner: object, name: str) -> None:
         )
 
 
-def warn_of_order(learner: Learner, problem: Problem) -> None:
-    """Tell the user that a learner's answer depends on an order of the points that nobody has stated."""
-    shown = ", ".join(
-        [*map(str, problem.points[:8]), *(["..."] if len(problem.points) > 8 else [])]
+def warn_of_order(learner: Learner, problem: Problem) -> NoReturn:
+    """Refuse a learner whose answer depends on an order that nobody has stated."""
+    place = min(place for place, order in problem._orders.items() if order is None)
+    parts = (
+        point[place] if isinstance(point, tuple) and place < len(point) else point
+        for point in problem.points
     )
-    warn(
-        f"{learner!r} uses the order of the points, which nobody has stated, and is taken to be: {shown}. "
-        "State it with points= where the problem is made, or with an ordered categorical; in a file, number "
-        "the points, as in '1 low', '2 medium'"
+    words = [str(word) for word in sorted(set(parts), key=alphabetical)]
+    shown = ", ".join(words[:_MOST_WORDS])
+    listed: list[Any] = words
+    if len(words) > _MOST_WORDS:
+        shown += ", ..."
+        listed = [*words[:_MOST_WORDS], ...]
+    ways = f"{spelt(order={'COLUMN': listed})} where the data are read"
+    if caller() == "python":
+        ways += f", or with {spelt(points=...)} where the problem or sample is made"
+    raise ExactlooError(
+        f"{learner!r} uses the order of the points, but nobody has stated the order "
+        f"of {shown}. List them from lowest to highest, with {ways}"
     )
 
 

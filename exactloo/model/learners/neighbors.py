@@ -1,15 +1,23 @@
 """The nearest-neighbour rule."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from exactloo.base.column import Array
+from exactloo.base.column import Array, integers
 from exactloo.base.errors import TooLarge
 from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
+from exactloo.model.learners.features import (
+    Feature,
+    features_of,
+    given_numbers,
+    whole_numbers,
+)
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.learners.ties import (
     LAST,
@@ -22,18 +30,20 @@ from exactloo.model.learners.ties import (
 from exactloo.model.learners.vectors import Coordinates, Vectors
 from exactloo.model.problem import Problem
 
-_MOST_POINTS: Final = 2**12
+MOST_POINTS: Final = 2**12
 _NEVER: Final = 2**62
 """More examples than any sample has."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Neighbors(Learner):
-    """At each point, a vote of every example that is no farther than the k-th nearest; of all, if fewer.
+    """At each point, a vote of every example that is no farther than the k-th nearest.
 
-    `positions[point]` is a number or a vector, by default the point's index. Distances are Euclidean, and
-    compared exactly. A tied vote goes to the "first" or "last" of the tied labels, or to a "random" one,
-    with a coin for each point.
+    With fewer than k examples, all vote. `positions[point]` is a number or a vector,
+    and by default the point's name. Words with a stated order then stand for their
+    ranks, and any two other words are one apart. Distances are Euclidean, and compared
+    exactly. A tied vote goes to the "first" or "last" of the tied labels, or to a
+    "random" one, with a coin for each point.
 
     >>> Neighbors(3, positions=[0, 0.5, 4])
     Neighbors(3, positions=[0, '1/2', 4], ties='first')
@@ -47,7 +57,7 @@ class Neighbors(Learner):
         self, k: int, positions: Coordinates | None = None, ties: Ties = "first"
     ) -> None:
         tie_code(ties)  # Refuses an unknown tie rule.
-        vectors = None if positions is None else Vectors.of(positions, "positions")
+        vectors = None if positions is None else given_numbers(positions, "positions")
         vars(self).update(k=to_integer(k, "k", 1), _positions=vectors, ties=ties)
 
     def __repr__(self) -> str:
@@ -65,19 +75,12 @@ class Neighbors(Learner):
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         points, labels = problem.shape
-        if points > _MOST_POINTS:
+        if points > MOST_POINTS:
             raise TooLarge(
-                f"Neighbors ranks every pair of points, so it takes at most {count_text(_MOST_POINTS)}; "
-                f"the problem has {count_text(points)}"
+                "Neighbors ranks every pair of points, so it takes at most "
+                f"{count_text(MOST_POINTS)}; the problem has {count_text(points)}"
             )
-        positions = (
-            self._positions.on(problem)[0]
-            if self._positions
-            else np.arange(points)[:, None]
-        )
-        if int(abs(positions).max()) ** 2 * positions.shape[1] < 2**60:
-            positions = positions.astype(np.int64)  # No squared distance can overflow.
-        nearest = np.stack([_nearest_to(positions, x) for x in range(points)])
+        nearest = np.stack(list(rankings(features_of(self._positions, problem))))
         k = min(self.k, _NEVER)
         distinct_positions = nearest[:, 0, 1].all()
         return LearnerSpec(
@@ -87,17 +90,75 @@ class Neighbors(Learner):
             Pointwise(problem.shape),
             nanoseconds=labels * (1 + points // 8),
             most_tied=most_tied(self.ties, labels),
-            uses_point_order=self._positions is None and points > 2,
         )
 
 
-def _nearest_to(positions: Array, x: int) -> Array:
-    """The points in order of their distance from x, as `NeighborsRule.nearest[x]` holds them."""
-    distances = ((positions - positions[x]) ** 2).sum(axis=1)
+def rankings(features: Sequence[Feature]) -> Iterator[Array]:
+    """`NeighborsRule.nearest[x]` for each point x in turn."""
+    space = _Space.of(features)
+    points = len(space.positions)
+    largest = max(int(space.positions.max(initial=0)), space.unit)
+    if largest**2 * len(features) < 2**62:  # No squared distance can overflow.
+        space = space._replace(positions=space.positions.astype(np.int64))
+        for x in range(points):
+            yield _ranking(space.squared_distances(x))
+        return
+    # Long integers are slow, and measured data have them. So floats rank the points,
+    # and integers settle only the near ties. No coordinate then exceeds 1, so a square
+    # is off by under 2^-50, and each addition by under len(features) * 2^-53.
+    scaled = (space.positions / largest).astype(float)
+    rounded = _Space(scaled, space.categories, space.unit / largest)
+    tolerance = 2.0**-48 * len(features) ** 2
+    for x in range(points):
+        distances = rounded.squared_distances(x)
+        ranking = _ranking(distances)
+        is_close = np.diff(distances[ranking[:, 0]]) <= tolerance
+        in_doubt = np.append(is_close, False) | np.append(False, is_close)
+        if in_doubt.any():
+            others = np.sort(ranking[in_doubt, 0])
+            settled = _ranking(space.squared_distances(x, others))
+            settled[:, 0] = others[settled[:, 0]]
+            ranking[in_doubt] = settled
+        yield ranking
+
+
+def _ranking(distances: Array) -> Array:
     order = np.argsort(distances, kind="stable")
-    return np.stack(
-        [order, np.append(np.diff(distances[order]) != 0, True)], axis=1
-    ).astype(np.uint16)
+    is_last = np.append(np.diff(distances[order]) != 0, True)
+    return np.stack([order, is_last], axis=1).astype(np.uint16)
+
+
+class _Space(NamedTuple):
+    """The points' features, scaled alike."""
+
+    positions: Array
+    """`[point, axis]`: the ordered features, none of them negative."""
+    categories: Array
+    """`[point, feature]`: the others."""
+    unit: Any
+    """The distance between two categories."""
+
+    @classmethod
+    def of(cls, features: Sequence[Feature]) -> "_Space":
+        """In Python's integers."""
+        points = len(features[0].values)
+        unit = math.lcm(
+            *{value.denominator for each in features for value in each.values}
+        )
+        axes = [each.values for each in features if each.is_ordered]
+        positions = np.zeros((points, len(axes)), object)
+        for axis, values in enumerate(axes):
+            whole = integers(whole_numbers(values, unit))
+            positions[:, axis] = whole - whole.min()
+        codes = [whole_numbers(each.values) for each in features if not each.is_ordered]
+        return cls(positions, np.array(codes, np.int64).reshape(-1, points).T, unit)
+
+    def squared_distances(self, x: int, others: Array | slice = slice(None)) -> Array:
+        gaps = self.positions[others] - self.positions[x]
+        unlike = (self.categories[others] != self.categories[x]).sum(axis=1)
+        between_categories = unlike.astype(gaps.dtype) * self.unit**2
+        distances: Array = (gaps * gaps).sum(axis=1) + between_categories
+        return distances
 
 
 class NeighborsRule(NamedTuple):
@@ -127,11 +188,9 @@ class NeighborsRule(NamedTuple):
         for y in range(1, counts.shape[1]):
             votes = counts[block, y]
             winner = y if votes + (self.ties == LAST) > most else winner
-            most, voters, tied = (
-                max(most, votes),
-                voters + votes,
-                tied | (votes == most),
-            )
+            tied = tied | (votes == most)
+            most = max(most, votes)
+            voters = voters + votes
         if voters >= self.enough_at_point and not (self.ties == RANDOM and tied):
             return winner
         return self.fit_by_distance(counts, block, weights)

@@ -15,18 +15,26 @@ too. With more, each thread has scratch arrays for them.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any, Final, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
+from exactloo.base.errors import TooLarge
 from exactloo.base.exact import to_integer
+from exactloo.base.spelling import spelt
+from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled, compiled_apart
-from exactloo.model.learners.features import given_numbers, ordered_columns
+from exactloo.model.learners.features import (
+    Feature,
+    features_of,
+    given_numbers,
+    whole_numbers,
+)
 from exactloo.model.learners.learner import Assembly, Learner, LearnerSpec, Pointwise
 from exactloo.model.learners.signs import EXACT_IN_FLOATS, ROUNDING, primes_for, sign_of
+from exactloo.model.learners.tree_depth import mean_depth
 from exactloo.model.learners.vectors import Coordinates, Vectors
 from exactloo.model.problem import Problem
 
@@ -38,17 +46,23 @@ _MERIT_BITS: Final = 5 * 62
 """A merit's numerator times another's denominator is below n^5, for n examples."""
 _DIGIT_BITS: Final = 60
 _NO_CUT: Final = -1
+_MOST_RANKS: Final = 2**25
+"""Words without an order, times points."""
+_ALWAYS_SHALLOW: Final = 16
+"""On no more points than this, a tree's depth is not worth finding out for its cost."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Tree(Learner):
-    """A decision tree: CART with the Gini impurity, as scikit-learn's `DecisionTreeClassifier` grows it.
+    """A decision tree: CART with the Gini impurity, as scikit-learn grows it.
 
-    `features[point]` is a number or a vector. By default it is the point's name, with each word replaced by
-    its rank. A node is split if it has two labels, lies above `max_depth`, and has a cut that leaves
-    `min_samples_leaf` examples on each side, even for no gain. Cuts lie midway between the values in the
-    node, and a value on the cut goes left. Impurities are compared exactly. Ties go to the first feature,
-    then to the lowest cut, and in a leaf's vote to the first label.
+    `features[point]` is a number or a vector, and by default the point's name. Words
+    with a stated order then stand for their ranks, and of other words a cut splits one
+    from the rest. A node is split if it has two labels, lies above `max_depth`, and has
+    a cut that leaves `min_samples_leaf` examples on each side, even for no gain. Cuts
+    lie midway between the values in the node, and a value on the cut goes left.
+    Impurities are compared exactly. Ties go to the first feature, then to the lowest
+    cut or the alphabetically first word, and in a leaf's vote to the first label.
 
     >>> stump = Tree([0, 1, 5], max_depth=1)
     >>> [chances.index(1) for chances in stump.predict([[2, 1], [0, 0], [0, 2]])]
@@ -90,15 +104,12 @@ class Tree(Learner):
         }
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        (points, labels), columns = (
-            problem.shape,
-            ordered_columns(self._features, problem),
-        )
-        ranks, digits = _ranks_and_digits(columns.values)
+        points, labels = problem.shape
+        ranks, digits = _ranks_and_digits(features_of(self._features, problem))
         cuts = int(ranks.max(axis=1).sum())
         deepest = min(cuts, points - 1)
         depth = deepest if self.max_depth is None else min(self.max_depth, deepest)
-        isolates = depth == deepest and len(set(map(tuple, ranks.T.tolist()))) == points
+        isolates = depth == deepest and len(set(map(bytes, ranks.T))) == points
         steps = _steps(ranks)
         least = min(self.min_samples_leaf, _NEVER)
         fields = (
@@ -124,41 +135,45 @@ class Tree(Learner):
             )
             return TreeRule(nodes, next(sums), next(sums), next(sums), *fields)
 
+        # The constants are measured.
+        per_step = walking * (1 + labels / 2)
+        per_level = per_step * (3 + 1.1 * (len(steps) - 1) + 4 * cuts)
+        usual_depth = min(depth, 1 + 0.4 * math.log2(points))
+
+        def deeper_levels(counts: Array) -> float:
+            found = mean_depth(counts, ranks, steps[:-1], depth, least)
+            return per_level * max(found - usual_depth, 0)
+
+        may_be_deep = points > _ALWAYS_SHALLOW and depth > usual_depth
         return LearnerSpec(
             make() if in_mask and in_tuple else Assembly((), make),
             Pointwise(problem.shape),
-            nanoseconds=_nanoseconds(
-                problem.shape, len(steps) - 1, cuts, depth, walking
-            ),
-            uses_point_order=columns.uses_point_order and depth > 0,
+            nanoseconds=2 * labels + per_step * points / 2 + per_level * usual_depth,
+            further_nanoseconds=deeper_levels if may_be_deep else None,
         )
 
 
-def _nanoseconds(
-    shape: tuple[int, int], steps: int, cuts: int, depth: int, walking: float
-) -> float:
-    """The time of a fit, if this share of all fits walk down the tree. The constants are measured."""
-    points, labels = shape
-    levels = min(depth, 1 + 0.4 * math.log2(points))
-    return 2 * labels + walking * (1 + labels / 2) * (
-        points / 2 + levels * (3 + 1.1 * steps + 4 * cuts)
-    )
+def _ranks_and_digits(features: Sequence[Feature]) -> tuple[Array, Array]:
+    """`TreeRule.ranks` and `TreeRule.digits`.
 
-
-def _ranks_and_digits(columns: Sequence[Sequence[Fraction]]) -> tuple[Array, Array]:
-    """`TreeRule.ranks` and `TreeRule.digits`: each feature's order, and its values as long whole numbers."""
+    To the rule, each word without an order is a feature: 0 for that word, and else 1.
+    """
     ranks = []
     levels = []
-    for column in columns:
-        common = math.lcm(*{value.denominator for value in column})
-        whole = [value.numerator * (common // value.denominator) for value in column]
+    for feature in features:
+        whole = whole_numbers(feature.values)
         values = sorted(set(whole))
         rank_of = {value: rank for rank, value in enumerate(values)}
-        ranks.append([rank_of[value] for value in whole])
-        levels.append([value - values[0] for value in values])
-    shifts = range(
-        0, max(values[-1] for values in levels).bit_length() + 1, _DIGIT_BITS
-    )
+        row = np.array([rank_of[value] for value in whole], np.int64)
+        if feature.is_ordered:
+            ranks.append(row)
+            levels.append([value - values[0] for value in values])
+        else:
+            _check_words(len(values), len(row))
+            ranks.extend(row != np.arange(len(values))[:, None])
+            levels.extend([[0, 1]] * len(values))
+    bits = max(values[-1] for values in levels).bit_length()
+    shifts = range(0, bits + 1, _DIGIT_BITS)
     digits = np.zeros((len(levels), max(map(len, levels)), len(shifts)), np.int64)
     for table, values in zip(digits, levels, strict=True):
         table[: len(values)] = [
@@ -167,21 +182,30 @@ def _ranks_and_digits(columns: Sequence[Sequence[Fraction]]) -> tuple[Array, Arr
     return np.array(ranks, np.int64), digits
 
 
+def _check_words(words: int, points: int) -> None:
+    if words * points > _MOST_RANKS:
+        raise TooLarge(
+            f"Tree would try each of a feature's {count_text(words)} words against the "
+            f"rest, on {count_text(points)} points, which does not fit in memory. "
+            f"Ways out: where the data are read, {spelt(features=...)} without that "
+            f"column, or {spelt(order=...)} to rank its words"
+        )
+
+
 def _steps(ranks: Array) -> Array:
     """`TreeRule.steps`. The points of a feature's highest rank never go left, so they have no step."""
-    tables = [np.array([[-1, -1, _NO_CUT]])]
+    tables = []
     for feature, row in enumerate(ranks):
         order = np.argsort(row, kind="stable")
         sorted_ranks = row[order]
         steps = int((row < row.max()).sum())
         cut_after = np.where(np.diff(sorted_ranks), sorted_ranks[:-1], _NO_CUT)
-        tables.insert(
-            -1,
+        tables.append(
             np.stack(
                 [order[:steps], np.full(steps, feature), cut_after[:steps]], axis=1
             ),
         )
-    return np.concatenate(tables).astype(np.int64)
+    return np.concatenate([*tables, [[-1, -1, _NO_CUT]]]).astype(np.int64)
 
 
 class _Cut(NamedTuple):
