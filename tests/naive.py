@@ -472,12 +472,23 @@ def gibbs(hypotheses, base, prior=None):
     )
 
 
+class Word(str):
+    """A value of a feature whose values have no order."""
+
+
+def values_in(row):
+    return list(row) if isinstance(row, list | tuple) else np.ravel(row).tolist()
+
+
 def neighbors(k, positions=None, ties="first"):
+    """A `Word` in a position is a category."""
+
+    def squared_gap(u, v):
+        return int(u != v) if isinstance(u, Word) else (Fraction(u) - Fraction(v)) ** 2
+
     def squared_distance(a, b):
-        ends = (
-            np.ravel(x if positions is None else positions[x]).tolist() for x in (a, b)
-        )
-        return sum((Fraction(u) - Fraction(v)) ** 2 for u, v in zip(*ends, strict=True))
+        ends = (values_in(x if positions is None else positions[x]) for x in (a, b))
+        return sum(squared_gap(u, v) for u, v in zip(*ends, strict=True))
 
     def voters(sample, at):
         reach = max(sorted(squared_distance(x, at) for x, _ in sample)[:k], default=0)
@@ -493,7 +504,7 @@ def neighbors(k, positions=None, ties="first"):
 
 def rows_of(features, points):
     return [
-        [Fraction(v) for v in np.ravel(row).tolist()]
+        [v if isinstance(v, Word) else Fraction(v) for v in values_in(row)]
         for row in features or range(points)
     ]
 
@@ -509,15 +520,21 @@ def tree_labels(counts, features=None, max_depth=None, min_samples_leaf=1):
         size = sum(votes(points))
         return size * (1 - sum(Fraction(n, size) ** 2 for n in votes(points)))
 
+    def left_sides(points, j):
+        values = sorted({rows[x][j] for x in points if any(counts[x])})
+        if isinstance(values[0], Word):
+            return [[x for x in points if rows[x][j] == word] for word in values]
+        return [
+            [x for x in points if rows[x][j] <= (low + high) / 2]
+            for low, high in pairwise(values)
+        ]
+
     def grown(points, depth):
-        here, splits = votes(points), []
-        for j in (
-            range(len(rows[0])) if depth != max_depth and max(here) < sum(here) else ()
-        ):
-            for low, high in pairwise(
-                sorted({rows[x][j] for x in points if any(counts[x])})
-            ):
-                left = [x for x in points if rows[x][j] <= (low + high) / 2]
+        here = votes(points)
+        splits = []
+        may_split = depth != max_depth and max(here) < sum(here)
+        for j in range(len(rows[0])) if may_split else ():
+            for left in left_sides(points, j):
                 sides = left, [x for x in points if x not in left]
                 if min(sum(votes(side)) for side in sides) >= min_samples_leaf:
                     splits.append(sides)

@@ -44,7 +44,7 @@ from exactloo.model.learners.learner import (
     LearnerSpec,
     Listed,
     check_learner,
-    warn_of_order,
+    refuse_unstated_order,
 )
 from exactloo.model.learners.several import Learners, Several, as_learner
 from exactloo.model.problem import Cell, Problem, cells_of, classes_of
@@ -445,7 +445,7 @@ def _check_learners(request: Request) -> None:
         if spec.squared:
             _check_squared(request)
         if lacks_order and spec.uses_point_order:
-            warn_of_order(learner, request.problem)
+            refuse_unstated_order(learner, request.problem)
 
 
 def _check_on_sample(request: Request) -> None:

@@ -26,7 +26,7 @@ import numpy as np
 from exactloo.base.arrays import listed
 from exactloo.base.column import Column
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.base.exact import Number, to_fraction
+from exactloo.base.exact import Number, to_fraction, to_integer
 from exactloo.base.spelling import spelt
 from exactloo.base.text import counted, fraction_text
 

@@ -54,7 +54,7 @@ def problem_data(source: Source) -> dict[str, Any]:
             "permuted": source.is_permuted,
         }
     problem = source
-    data = {
+    data: dict[str, Any] = {
         "joint": [list(map(fraction_text, row)) for row in problem.joint],
         "points": _names_data(problem.points),
         "labels": _names_data(problem.labels),
@@ -87,9 +87,8 @@ def problem_from(data: dict[str, Any]) -> Source:
     return sample.permuted() if to_flag(data["permuted"], "permuted") else sample
 
 
-def learner_from(data: dict[str, Any], source: Source, version: int) -> Learner:
-    """The learner that a file of this format version means."""
-    learner = rebuilt(data)
+def as_meant(learner: Learner, source: Source, version: int) -> Learner:
+    """What a file of this format version means by the learner that it describes."""
     if version >= _STATED_DEFAULTS:
         return learner
     return as_it_was(learner, problem_of(source))
@@ -121,8 +120,9 @@ def request_data(request: Request) -> dict[str, Any]:
 
 
 def request_from(data: dict[str, Any], version: int) -> Request:
+    learner = rebuilt(data["learner"])
     problem = problem_from(data["problem"])
-    learner = learner_from(data["learner"], problem, version)
+    learner = as_meant(learner, problem, version)
     options = {name: data[name] for name in ("m", "of", "exact", "class_sizes")}
     if data.get("statistic"):
         return FunctionRequest.of_function(problem, learner, **options)

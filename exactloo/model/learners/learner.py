@@ -418,7 +418,7 @@ def check_learner(learner: object, name: str) -> None:
         )
 
 
-def warn_of_order(learner: Learner, problem: Problem) -> NoReturn:
+def refuse_unstated_order(learner: Learner, problem: Problem) -> NoReturn:
     """Refuse a learner whose answer depends on an order that nobody has stated."""
     place = min(place for place, order in problem._orders.items() if order is None)
     parts = (

@@ -14,8 +14,8 @@ import numpy as np
 
 from exactloo.base.column import Array
 
-_MOST_WORK: Final = 3 * 10**6
-"""In steps times labels, which is about a tenth of a second."""
+_MOST_WORK: Final = 2 * 10**6
+"""In steps times labels, which takes under a tenth of a second."""
 _WORK_OF_A_NODE: Final = 3000
 """The overhead of NumPy's calls."""
 _MEMORY: Final = 0.9
@@ -39,7 +39,8 @@ def mean_depth(
 
     The arguments are those of `TreeRule`, with no last row to end the steps.
     """
-    has_examples = counts.any(axis=1)
+    by_label = np.array(counts.T, float, order="C")  # NumPy is slow on short rows.
+    has_examples = counts.sum(axis=1) > 0
     points = np.flatnonzero(has_examples)
     root = _Node(points, steps[has_examples[steps[:, 0]]], 0, 1.0)
     # Nodes share no point, so the first point settles any tie in size.
@@ -49,9 +50,8 @@ def mean_depth(
     while waiting and work < _MOST_WORK:
         *_, node = heapq.heappop(waiting)
         work += _WORK_OF_A_NODE + len(node.steps) * counts.shape[1]
-        if node.depth == max_depth or not (
-            cut := _best_cut(node, counts, ranks, least)
-        ):
+        cut = _best_cut(node, by_label, ranks, least)
+        if cut is None or node.depth == max_depth:
             continue
         levels += len(node.points)
         for child in _children(node, ranks, *cut):
@@ -65,41 +65,42 @@ def mean_depth(
 
 
 def _is_pure(votes: Array) -> bool:
-    return np.count_nonzero(votes) <= 1
+    return bool(np.count_nonzero(votes) <= 1)
 
 
 def _best_cut(
-    node: _Node, counts: Array, ranks: Array, least: int
+    node: _Node, by_label: Array, ranks: Array, least: int
 ) -> tuple[int, int] | None:
     """The feature and the rank of the first cut of the greatest merit, if any."""
-    votes = counts[node.points].sum(axis=0)
+    votes = by_label.take(node.points, axis=1).sum(axis=1, keepdims=True)
     if _is_pure(votes) or not len(node.steps):
         return None
     points = node.steps[:, 0]
     features = node.steps[:, 1]
     own_ranks = ranks[features, points]
-    moved = counts[points].astype(float)
-    passed = moved.cumsum(axis=0)
+    moved = by_label.take(points, axis=1)
+    passed = moved.cumsum(axis=1)
     sweep_start = np.searchsorted(features, features)
-    on_left = passed - (passed - moved)[sweep_start]
+    on_left = passed - (passed - moved).take(sweep_start, axis=1)
     ends_rank = np.append((np.diff(features) != 0) | (np.diff(own_ranks) != 0), True)
-    left = on_left.sum(axis=1)
+    left = on_left.sum(axis=0)
     right = votes.sum() - left
     allowed = np.flatnonzero(ends_rank & (np.minimum(left, right) >= least))
     if not len(allowed):
         return None
-    on_left = on_left[allowed]
-    merits = (on_left**2).sum(axis=1) / left[allowed]
-    merits += ((votes - on_left) ** 2).sum(axis=1) / right[allowed]
+    on_left = on_left.take(allowed, axis=1)
+    merits = (on_left**2).sum(axis=0) / left[allowed]
+    merits += ((votes - on_left) ** 2).sum(axis=0) / right[allowed]
     best = allowed[merits.argmax()]
     return features[best], own_ranks[best]
 
 
 def _children(node: _Node, ranks: Array, feature: int, rank: int) -> list[_Node]:
+    goes_left = ranks[feature] <= rank
     children = []
     for is_left in True, False:
-        points = node.points[(ranks[feature, node.points] <= rank) == is_left]
-        steps = node.steps[(ranks[feature, node.steps[:, 0]] <= rank) == is_left]
+        points = node.points[goes_left[node.points] == is_left]
+        steps = node.steps.compress(goes_left[node.steps[:, 0]] == is_left, axis=0)
         split_off = len(node.points) - len(points)
         peeled = _MEMORY * node.peeled + (1 - _MEMORY) * split_off
         children.append(_Node(points, steps, node.depth + 1, peeled))

@@ -1,5 +1,6 @@
-"""The features that `Tree` and `NaiveBayes` take from the names of the points."""
+"""The features that `Neighbors`, `Tree` and `NaiveBayes` take from the points' names."""
 
+import random
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
@@ -10,7 +11,9 @@ import pytest
 from scipy import sparse
 
 import exactloo as xl
-from exactloo.model.learners.features import ordered_columns
+from exactloo.model.learners.features import features_of
+from tests import naive
+from tests.compare import assert_same
 
 pytestmark = pytest.mark.usefixtures("as_python")
 DOSES = ["low", "medium", "high"]
@@ -22,9 +25,8 @@ def on(points):
 
 
 def features(problem):
-    return [
-        list(row) for row in zip(*ordered_columns(None, problem).values, strict=True)
-    ]
+    columns = [feature.values for feature in features_of(None, problem)]
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def declared(rows):
@@ -64,7 +66,6 @@ def test_numbers_count_by_value_and_words_by_rank(points, expected):
     ids=["pandas", "polars"],
 )
 def test_a_declared_order_is_kept_and_survives_a_saved_file(frame, tmp_path):
-    """The first column is only sorted, but has two values, so nothing warns."""
     problem = from_rows(frame)
     assert features(problem) == [[0, 1], [0, 2], [1, 0], [1, 1]]
     xl.distribution(problem, xl.Tree(max_depth=1), 3).save(tmp_path / "result.json")
@@ -72,17 +73,76 @@ def test_a_declared_order_is_kept_and_survives_a_saved_file(frame, tmp_path):
     assert xl.verify(tmp_path / "result.json").passed
 
 
-def test_a_declared_order_that_the_points_do_not_show():
-    rows = [("f", "low"), ("m", "medium"), ("x", "high")]
-    with pytest.raises(
-        xl.ExactlooError, match="declared order of the column 'dose'. Give features="
-    ):
-        xl.distribution(from_rows(declared(rows)), xl.Tree(), 2)
-    with pytest.warns(
-        xl.ExactlooWarning, match=r"taken to be \['high', 'low', 'medium'\]"
-    ):
-        xl.distribution(on(rows), xl.Tree(), 2)
-    xl.distribution(from_rows(declared(rows)), xl.NaiveBayes(), 2)
+def test_a_declared_order_that_the_points_do_not_show(tmp_path):
+    rows = [(0, "low"), (1, "high"), (2, "medium")]
+    problem = from_rows(declared(rows))
+    assert features(problem) == [[0, 0], [1, 2], [2, 1]]
+    xl.distribution(problem, xl.Tree(), 2).save(tmp_path / "result.json")
+    assert features(xl.load(tmp_path / "result.json").problem) == features(problem)
+    assert [each.is_ordered for each in features_of(None, on(rows))] == [True, False]
+
+
+def test_a_rank_counts_the_stated_words_that_no_point_has():
+    problem = from_rows(declared([(0, "low"), (1, "high")]))
+    assert features(problem) == [[0, 0], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"), [([1, 5, 6], [1, 5, 6]), ([5, 1, 6], [0, 1, 2])]
+)
+def test_numbers_count_by_value_unless_another_order_is_stated(order, expected):
+    frame = pd.DataFrame({"code": pd.Categorical(order, order, ordered=True)})
+    assert features(from_rows(frame)) == [[value] for value in expected]
+
+
+def test_neighbors_measure_between_the_features():
+    rows = [(0, 0), (0, 9), (1, 0), (1, 9), (2, 0), (2, 9)]
+    sample = xl.Sample.from_data(rows, [0, 1, 0, 1, 0, 1])
+    assert xl.distribution(sample, xl.Neighbors(1)).pmf == {0: 1}
+
+
+def mixed_problem(rng):
+    """A problem on a number, a word without an order and a dose; and its features."""
+    colours = ["red", "green", "blue", "Pink"]
+    sizes = rng.choice([[0, 1], [0, 0.5, 1, 2], [0.1, 2**0.5, 1 + 2**0.5, 1e30]])
+    frame = pd.DataFrame(
+        {
+            "size": rng.choices(sizes, k=7),
+            "colour": colours + rng.choices(colours, k=3),
+            "dose": pd.Categorical(rng.choices(DOSES, k=7), DOSES, ordered=True),
+        }
+    )
+    problem = xl.Problem.from_data(frame, [0, 1, *rng.choices([0, 1], k=5)])
+    rows = [
+        [Fraction(str(size)), naive.Word(colour.lower()), DOSES.index(dose)]
+        for size, colour, dose in problem.points
+    ]
+    return problem, rows
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_words_without_an_order_are_categories(seed):
+    rng = random.Random(seed)
+    problem, rows = mixed_problem(rng)
+    k = rng.randint(1, 2)
+    depth = rng.choice([1, 2, None])
+    for learner, twin in [
+        (xl.Neighbors(k), naive.neighbors(k, rows)),
+        (xl.Tree(max_depth=depth), naive.tree(rows, depth)),
+    ]:
+        expected = naive.distribution(problem.joint, twin, 3, ("loo", "true"))
+        assert_same(xl.distribution(problem, learner, 3, ("loo", "true")), expected)
+
+
+def test_a_stump_can_split_off_the_middle_word():
+    sample = xl.Sample.from_data(["blue", "green", "red"] * 2, [0, 1, 0] * 2)
+    assert xl.distribution(sample, xl.Tree(max_depth=1), of="train").pmf == {0: 1}
+
+
+def test_too_many_words_for_a_tree():
+    words = [f"{'ab'[row % 2]}{row}" for row in range(6000)]
+    with pytest.raises(xl.TooLarge, match="6,000 words .* features=... without"):
+        xl.plan(from_rows(words), xl.Tree(), 3)
 
 
 def test_raw_words_on_the_command_line_and_in_a_study(run, tmp_path):
@@ -91,12 +151,11 @@ def test_raw_words_on_the_command_line_and_in_a_study(run, tmp_path):
         for row, (sex, dose) in enumerate([*ROWS, ("m", "high")])
     ]
     (path := tmp_path / "data.csv").write_text("\n".join(["sex,dose,sick", *lines]))
-    problem, codes = (
-        xl.Problem.read(path, "sick"),
-        [[0, 0], [0, 2], [1, 0], [1, 1], [1, 2]],
-    )
+    problem = xl.Problem.read(path, "sick")
+    codes = [[0, 0], [0, 2], [1, 0], [1, 1], [1, 2]]
+    one_hot = [[sex, *(dose == code for code in range(3))] for sex, dose in codes]
     for name, learner in (
-        ("tree:max_depth=1", xl.Tree(codes, 1)),
+        ("tree:max_depth=1", xl.Tree(one_hot, 1)),
         ("naive_bayes", xl.NaiveBayes(codes)),
     ):
         ended = run(
@@ -105,7 +164,7 @@ def test_raw_words_on_the_command_line_and_in_a_study(run, tmp_path):
             path,
         )
         assert xl.load(tmp_path / "out.json") == xl.distribution(problem, learner, 3)
-        assert ("nobody has stated" in ended.output) == name.startswith("tree")
+        assert (ended.exit_code, ended.stderr) == (0, "")
     (tmp_path / "study.toml").write_text(
         'problems = ["zipf:points=3"]\nlearners = ["naive_bayes:alpha=1/2"]\n'
         'sizes = [3]\ncolumns = ["mean(loo)"]'

@@ -44,6 +44,31 @@ def test_equal_distances_stay_equal(positions):
     assert laws[0] == laws[1]
 
 
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.lists(
+            st.builds(
+                lambda coarse, fine: coarse * 10**25 + fine,
+                st.integers(-2, 2),
+                st.integers(-2, 2),
+            ),
+            min_size=2,
+            max_size=2,
+        ),
+        min_size=6,
+        max_size=6,
+    ),
+    st.integers(1, 3),
+)
+def test_distances_that_floats_cannot_tell_apart(positions, k):
+    sample = [(x, x % 3) for x in range(1, 6)]
+    counts = [[sample.count((x, y)) for y in range(3)] for x in range(6)]
+    (expected,) = naive.neighbors(k, positions)(sample, 6, 3)
+    found = xl.Neighbors(k, positions).predict(counts)
+    assert tuple(chances.index(1) for chances in found) == expected
+
+
 def test_compiled_neighbors(as_native):
     for ties in "first", "last", "random":
         result = xl.distribution(

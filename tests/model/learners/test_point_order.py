@@ -1,4 +1,4 @@
-"""A learner that uses the order of the points warns if that order came from sorting text."""
+"""A learner that uses the order of the points is refused unless that is stated."""
 
 import pandas as pd
 import polars as pl
@@ -18,8 +18,7 @@ TREE = DecisionTreeClassifier(random_state=0)
         xl.ERM.intervals(3),
         xl.ERM(xl.ERM.intervals(3).hypotheses),
         xl.Gibbs(xl.ERM.thresholds(3).hypotheses, base="1/2"),
-        xl.Neighbors(1),
-        xl.Tree(),
+        xl.Select([xl.Majority(), xl.ERM.thresholds(3)]),
         xl.Sklearn(TREE),
         xl.CountRule(
             lambda counts, x: int(counts[: x + 1, 1].sum() > counts[: x + 1, 0].sum())
@@ -29,12 +28,21 @@ TREE = DecisionTreeClassifier(random_state=0)
     ids=repr,
 )
 def test_a_learner_that_uses_the_order(learner):
-    with pytest.warns(
-        xl.ExactlooWarning, match="taken to be: high, low, medium.*points="
-    ):
-        guessed = xl.distribution(xl.Problem.from_data(X, Y), learner, 2, "true")
-    stated = xl.Problem.from_data(X, Y, points=["high", "low", "medium"])
-    assert xl.distribution(stated, learner, 2, "true") == guessed
+    with pytest.raises(xl.ExactlooError, match="of high, low, medium.*order=.*points="):
+        xl.distribution(xl.Problem.from_data(X, Y), learner, 2, "true")
+    stated = xl.Problem.from_data(X, Y, points=["low", "medium", "high"])
+    numbered = xl.Problem.from_weights(stated.weights)
+    assert xl.distribution(stated, learner, 2, "true") == xl.distribution(
+        numbered, learner, 2, "true"
+    )
+
+
+def test_the_refusal_shows_the_words_of_the_feature_at_fault():
+    rows = pd.DataFrame({"age": [1, 2, 3, 3], "dose": X})
+    sample = xl.Sample.from_data(rows, Y).permuted()
+    words = r'order={"COLUMN": \["high", "low", "medium"\]}'
+    with pytest.raises(xl.ExactlooError, match=words):
+        xl.simulate(sample, xl.ERM.thresholds(4), draws=1)
 
 
 @pytest.mark.parametrize(
@@ -88,8 +96,8 @@ def mean_loo(problem):
     ],
 )
 def test_a_frame_of_sorted_words(tabulated):
-    with pytest.warns(xl.ExactlooWarning, match="taken to be: high, low, medium"):
-        assert mean_loo(xl.Problem.from_weights(tabulated(DATA))) == 0.50421
+    with pytest.raises(xl.ExactlooError, match="order of high, low, medium"):
+        mean_loo(xl.Problem.from_weights(tabulated(DATA)))
     assert mean_loo(xl.Problem.from_weights(tabulated(DATA), points=DOSES)) == 0.36987
     assert (
         mean_loo(xl.Problem.from_weights(tabulated(DATA), points=sorted(DOSES)))
@@ -114,11 +122,8 @@ def test_a_cross_table_of_an_ordered_categorical(order, mean):
 )
 def test_a_file_of_sorted_words(tmp_path, tabulated):
     tabulated(DATA.x, DATA.y).to_csv(path := tmp_path / "table.csv")
-    with pytest.warns(
-        xl.ExactlooWarning,
-        match="in a file, number the points, as in '1 low', '2 medium'",
-    ):
-        assert mean_loo(xl.Problem.read(path)) == 0.50421
+    with pytest.raises(xl.ExactlooError, match="order of high, low, medium"):
+        mean_loo(xl.Problem.read(path))
     tabulated(
         DATA.x.map({"low": "1 low", "medium": "2 medium", "high": "3 high"}), DATA.y
     ).to_csv(path)
