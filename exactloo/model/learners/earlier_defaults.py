@@ -1,4 +1,4 @@
-"""What stored files mean by a `Neighbors` without positions, or a `Tree` without features.
+"""What stored files mean by the default features of `Neighbors` and `Tree`.
 
 In saved results of formats 1 and 2, and in checkpoints that name no features,
 `Neighbors` measures between the points' indices, and `Tree` ranks all words as the list
@@ -23,7 +23,7 @@ from exactloo.model.problem import Problem
 
 
 def changed_leaves(learner: Learner, problem: Problem) -> list[Neighbors | Tree]:
-    """The learner's members whose default differs, on this problem, from the earlier."""
+    """The members whose default differs from the earlier one, on this problem."""
     return [leaf for leaf in _with_features(learner) if _has_changed(leaf, problem)]
 
 

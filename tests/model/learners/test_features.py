@@ -1,4 +1,4 @@
-"""The features that `Neighbors`, `Tree` and `NaiveBayes` take from the points' names."""
+"""The features that learners take from the names of the points."""
 
 import random
 from datetime import date
