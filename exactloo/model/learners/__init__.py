@@ -2,6 +2,7 @@
 
     erm, gibbs, histogram, least_squares, majority, neighbors    the built-in learners
     tree, naive_bayes                                            two more, on the points' features
+    tree_depth                                                   a tree's cost
     features, signs                                              their features, and their exact comparisons
     contrived                                                    the learners of the papers' lower bounds
     rules, scikit                                                a user's function, or estimator
@@ -10,7 +11,9 @@
     twins                                                        the compiled learner for an estimator
     hypotheses, vectors, ties                                    arguments that several learners share
     kinds                                                        rebuilding a learner from a saved file
+    earlier_defaults                                             stored files' defaults
 
-Users' pickles name the module, the class and the attributes of every `Learner`, and of the `Hypotheses` and
-`Vectors` that a learner holds. So none of these may be moved or renamed.
+Checkpoints know a user's learner by the module, the class and the attributes of every
+`Learner` in it, and of the `Hypotheses` and `Vectors` that those hold. So none of these
+may be moved or renamed.
 """
