@@ -159,6 +159,14 @@ def test_an_estimator_that_is_used_again(source, written):
     assert law(learner, 2)() == law(xl.Majority(), 2)()
 
 
+def test_verify_asks_the_learner_again(written):
+    own = written("LEAD")
+    learners = xl.CountRule(own.by_counts), pipeline(own)
+    results = [xl.distribution(PROBLEM, learner, 3) for learner in learners]
+    own.LEAD = 1
+    assert not any(xl.verify(result).passed for result in results)
+
+
 def test_a_learner_keeps_its_own_estimator_and_features():
     model = KNeighborsClassifier(1)
     features = np.array([[0], [1]])
@@ -188,6 +196,17 @@ def test_only_the_requests_of_one_call_share_their_fits():
     arguments = PROBLEM, xl.Sklearn(Counted(), symmetric=True), 3
     assert count(once) == count(once) > 0
     assert count(twice) == count(partial(xl.simulate, *arguments, draws=9, seed=0))
+
+
+def test_the_rows_of_a_table_share_their_fits(monkeypatch):
+    fits = []
+    fit = DummyClassifier.fit
+    monkeypatch.setattr(DummyClassifier, "fit", lambda *given: fits.append(fit(*given)))
+    learner = xl.Sklearn(DummyClassifier(), symmetric=True)
+    xl.table(xl.Problem.coin(), learner, [4], "mean(loo)")
+    alone = len(fits)
+    xl.table([xl.Problem.coin(), xl.Problem.coin("1/3")], learner, [4], "mean(loo)")
+    assert len(fits) == 2 * alone
 
 
 @pytest.fixture

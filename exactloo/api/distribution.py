@@ -6,6 +6,7 @@ from typing import Unpack
 from exactloo.api.choice import Choice
 from exactloo.api.running import run_one
 from exactloo.base.counting import seconds_of
+from exactloo.base.one_call import one_call
 from exactloo.model.learners.several import Learners
 from exactloo.model.request import ClassSizes, Request
 from exactloo.model.sample import Source
@@ -15,6 +16,7 @@ from exactloo.results.plan import Plan
 from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Options
 
 
+@one_call
 def distribution(
     problem: Source,
     learner: Learners,
@@ -33,7 +35,8 @@ def distribution(
 
     `of` names the quantities, such as "loo", "kfold_5_var", "true" and "loo-true". A mapping gives several
     learners, whose quantities are named as in "a.loo-b.loo". `scoring` is "error", "accuracy",
-    "balanced_accuracy", "recall", "precision", "f1", or a table `loss[label][prediction]`.
+    "balanced_accuracy", "recall", "precision", "f1", or a table
+    `loss[label][prediction]`. The last three names take a positive label: "f1:case".
 
     Probabilities are fractions, or floats good to 12 digits under `exact=False`. `class_sizes` fixes the
     number of examples of each label: to a list, or to the "proportional" ones.

@@ -9,13 +9,15 @@ from exactloo.api.choice import Choice
 from exactloo.api.refusals import check_distribution
 from exactloo.api.running import run_together
 from exactloo.base.errors import ExactlooError, unknown
-from exactloo.base.exact import Number, to_flag, to_fraction
+from exactloo.base.exact import Number, to_flag
+from exactloo.base.one_call import one_call
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
 from exactloo.model.request import ClassSizes, Request, check_pair
 from exactloo.model.schemes import REPLACE_ONE
 from exactloo.results.distribution import Distribution
+from exactloo.results.floats import meaning_of
 from exactloo.runtime.options import OptionArguments, Options
 
 NOTIONS: Final = {
@@ -56,7 +58,7 @@ class Instability:
         if not isinstance(notion, str) or notion not in NOTIONS:
             raise unknown("notion", notion, NOTIONS)
         self.notion = notion
-        self.beta = to_fraction(beta, "beta")
+        self.beta = meaning_of(beta, "beta").value
         self.strict = to_flag(strict, "strict")
         if self.beta < 0:
             raise ExactlooError(
@@ -156,6 +158,7 @@ def instability(
     class_sizes: ClassSizes = ...,
     **options: Unpack[OptionArguments],
 ) -> Fraction | float: ...
+@one_call
 def instability(
     problem: Problem,
     learner: Learner,

@@ -19,6 +19,7 @@ from exactloo.api.refusals import check_moments
 from exactloo.api.run import Run
 from exactloo.api.running import prepare_together, run_one
 from exactloo.base.errors import ExactlooError, warn
+from exactloo.base.one_call import one_call
 from exactloo.methods.shared.method import CANCELLATION, Refusal
 from exactloo.model.learners.several import Learners
 from exactloo.model.request import ClassSizes, Request
@@ -32,6 +33,7 @@ _BRIEF: Final = 10**9
 """Nanoseconds. If `cells` is this quick, no other method is planned."""
 
 
+@one_call
 def moments(
     problem: Source,
     learner: Learners,
@@ -125,8 +127,7 @@ def _from_distribution(choice: Choice, method: str, options: Options) -> Moments
     request = choice.request
     law = run_one(choice, options)
     if not request.exact and (doubtful := _cancelled(law)):
-        if options.checkpoint:  # This is another request.
-            options = replace(options, checkpoint=Path(f"{options.checkpoint}.exact"))
+        options = _for_fractions(request, method, options)
         with suppress(
             ExactlooError
         ):  # Fractions may be impossible, or over the budget.
@@ -138,6 +139,19 @@ def _from_distribution(choice: Choice, method: str, options: Options) -> Moments
         tuple(law._covariance(one, other) for other in places) for one in places
     )
     return Moments(request, law.method, tuple(map(law._mean, places)), covariances)
+
+
+def _for_fractions(request: Request, method: str, options: Options) -> Options:
+    """The run in fractions is another request, so it needs a checkpoint of its own."""
+    if not options.checkpoint:
+        return options
+    options = replace(options, checkpoint=Path(f"{options.checkpoint}.exact"))
+    try:
+        _opened(replace(request, exact=True), method, options)
+    except ExactlooError as error:
+        warn(f"the run in fractions goes without a checkpoint, since {error}")
+        return replace(options, checkpoint=None)
+    return options
 
 
 def _cancelled(law: Distribution) -> str | None:

@@ -13,6 +13,7 @@ from exactloo.api.choice import Choice
 from exactloo.api.running import run_together
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_fraction
+from exactloo.base.one_call import one_call
 from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text, decimal_text, fraction_text
 from exactloo.model.learners.several import Learners
@@ -33,6 +34,7 @@ _FADED: Final = 1e-200
 """Beyond a value that is this rare, a null in floats may have lost others."""
 
 
+@one_call
 def permutation_test(
     sample: Sample,
     learner: Learners,

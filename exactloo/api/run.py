@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any, Final, TypeVar
 
 from exactloo.api.surroundings import Surroundings, own_leaves
+from exactloo.api.wording import Wording, opened
 from exactloo.base.errors import ExactlooError
 from exactloo.base.fingerprint import fingerprint
 from exactloo.base.text import count_text
@@ -38,18 +41,30 @@ class Run:
         self._requests = requests
         self._extra = extra
         self.checkpoint: Checkpoint | None = None
+        self._wording = Wording()
         self._rules: dict[int, str] = {}
         """The digest of each of the user's own learners, by its id. Running a rule may change what it
         reads."""
 
     def open(self, upgrade: Upgrade) -> None:
         """Read the checkpoint, if the call has one."""
-        if not (self.options.checkpoint and self._requests):
-            return
-        for learner in {
-            id(r.learner): r.learner for r in self._requests if is_users(r.learner)
-        }.values():
-            self._rules[id(learner)] = rule_digest(learner)
+        if (path := self.options.checkpoint) and self._requests:
+            open_in = partial(self._checkpoint_in, path, upgrade)
+            self.checkpoint = opened(self._requests, open_in)
+            if self._rules:
+                _check_surroundings(self.checkpoint, Surroundings(self._requests))
+
+    def data_of(self, request: Request) -> dict[str, Any]:
+        """`lasting_data`, as the checkpoint words it."""
+        return self._wording.data(request, lasting_data)
+
+    def _checkpoint_in(
+        self, path: Path, upgrade: Upgrade, wording: Wording
+    ) -> Checkpoint:
+        self._wording = wording
+        own = {id(r.learner): r for r in self._requests if is_users(r.learner)}
+        for key, request in own.items():
+            self._rules[key] = rule_digest(wording.learner(request))
         first = self._requests[0]
         others = len(self._requests) - 1
         about = f"{first.learner!r}, m = {count_text(first.m)}"
@@ -58,22 +73,19 @@ class Run:
             f"; and {others} more" if others else ""
         )
         requests = fingerprint(
-            ([fingerprint(lasting_data(r)) for r in self._requests], self._extra)
+            ([fingerprint(self.data_of(r)) for r in self._requests], self._extra)
         )
         rules = fingerprint(
             [self._rules.get(id(request.learner)) for request in self._requests]
         )
-        self.checkpoint = Checkpoint(
-            self.options.checkpoint, Call(about, requests, rules), upgrade
-        )
-        if self._rules:
-            _check_surroundings(self.checkpoint, Surroundings(self._requests))
+        return Checkpoint(path, Call(about, requests, rules), upgrade)
 
     def name(self, request: Request, result: str) -> str:
         """What the checkpoint calls the computation of this kind of result for a request."""
         if not self.options.checkpoint:
             return ""
-        return f"{result}-{fingerprint((lasting_data(request), self._rules.get(id(request.learner))))[:32]}"
+        known_by = self.data_of(request), self._rules.get(id(request.learner))
+        return f"{result}-{fingerprint(known_by)[:32]}"
 
     def follow(self, name: str, following: Callable[[Recipe], Value]) -> Value | None:
         """Hand the computation's recipe to `following`, if the checkpoint has one."""

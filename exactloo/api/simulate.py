@@ -72,7 +72,7 @@ def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array
     job = Simulation(request, draws, seed)
     run = Run(options, [request], (draws, seed))
     name = "draws"
-    run.open(partial(version_1.upgraded_simulation, name, job))
+    run.open(partial(version_1.upgraded_simulation, run, name, job))
     resumed = run.follow(name, job.following)
     job, timed = _prepared(resumed or job, run, admitted=resumed is not None)
     with run.started({name: job.recipe()}, timed) as runner:

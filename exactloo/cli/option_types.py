@@ -43,9 +43,10 @@ def class_sizes(text: str) -> str | tuple[int, ...]:
 
 
 def scoring(text: str) -> str | list[list[str]]:
-    """A name, or a table of losses with commas between its rows and spaces within one: "0 1,5 0"."""
-    if re.fullmatch(r"\s*[A-Za-z][\w-]*\s*", text):
-        return text.strip().lower().replace("-", "_")
+    """A name, as in "f1:Case"; or a table of losses, as in "0 1,5 0"."""
+    name, colon, label = text.partition(":")
+    if re.fullmatch(r"\s*[A-Za-z][\w-]*\s*", name):
+        return name.strip().lower().replace("-", "_") + colon + label
     return [row.split() for row in text.split(",")]
 
 

@@ -306,7 +306,8 @@ scoring = click.option(
     metavar="NAME",
     default="error",
     show_default=True,
-    help="error, accuracy, balanced_accuracy, recall, precision, f1, or a table of losses such as '0 1,5 0'.",
+    help="error, accuracy, balanced_accuracy; recall, precision or f1, with the "
+    "positive label as in f1:case; or a table of losses such as '0 1,5 0'.",
 )
 workers = click.option(
     "--workers",

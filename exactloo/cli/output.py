@@ -73,7 +73,11 @@ class Output:
         if self.path is None:
             _print(render(result, self.format, numbers, digits, headers))
         else:
-            write(result, self.path, self.format, numbers, digits, headers)
+            try:
+                write(result, self.path, self.format, numbers, digits, headers)
+            except ExactlooError:  # A long job's result must not be lost.
+                _print(render(result, self.format, numbers, digits, headers))
+                raise
         if self.plot is not None:
             _save_plot(cast(Any, result).plot(**plotting), self.plot)
 
@@ -105,7 +109,11 @@ class Output:
         if self.path is None:
             _print(content.decode())
         else:
-            write_atomically(self.path, content)
+            try:
+                write_atomically(self.path, content)
+            except ExactlooError:
+                _print(rendered_draws(values, of, "csv").decode())
+                raise
         if self.plot is not None:
             from exactloo.results.plots import plot_draws
 

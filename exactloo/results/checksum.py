@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from exactloo.base.errors import ExactlooError
 
-VERSION: Final = 2
+VERSION: Final = 3
 """The latest. A result is saved in the earliest version that can hold it."""
 
 

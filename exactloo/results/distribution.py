@@ -25,7 +25,12 @@ from exactloo.results.law import LEAST_ACCURATE, Law, sums_to_one
 from exactloo.results.moments import Summarised
 from exactloo.results.output import write
 from exactloo.results.plots import plot_law, set_title
-from exactloo.results.saved import law_data, request_data, version_for
+from exactloo.results.saved import (
+    law_data,
+    request_data,
+    version_for,
+    version_for_meaning,
+)
 from exactloo.results.value_map import Pmf, ValueMap
 
 
@@ -257,8 +262,11 @@ class Distribution(Summarised, Viewed):
         version = version_for(
             self._request.names, self._request.learner, request["class_sizes"], is_new
         )
+        meaning = version_for_meaning(
+            self._request.source, self._request.learner, self._request.score
+        )
         return {
-            "version": version,
+            "version": max(version, meaning),
             "kind": "distribution",
             **found,
             "of": self.of,

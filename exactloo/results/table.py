@@ -19,10 +19,14 @@ from exactloo.model.sample import Source
 from exactloo.model.scores import ERROR, Score
 from exactloo.results.output import render, write
 from exactloo.results.saved import (
+    as_meant,
     fraction_from,
     number_data,
+    positive_data,
     problem_data,
     problem_from,
+    score_from,
+    version_for_meaning,
 )
 from exactloo.results.sweeps import places
 from exactloo.results.table_plots import plot_panels
@@ -83,7 +87,7 @@ class Pair(NamedTuple):
     learner: Learner
     class_sizes: tuple[int, ...] | Literal["proportional"] | None = None
     score: Score = ERROR
-    """These two are the same in all pairs of a table."""
+    """These two are the same in all pairs of a table, but for the positive label."""
 
     def request(self, m: int, names: tuple[str, ...], exact: bool) -> Request:
         options: dict[str, Any] = {
@@ -111,7 +115,7 @@ class Pair(NamedTuple):
             )
         return self._replace(
             class_sizes=class_sizes,
-            score=Score.checked(scoring, len(self.problem.labels)),
+            score=Score.checked(scoring, self.problem.labels),
         )
 
 
@@ -264,7 +268,8 @@ class Table(Viewed):
             fraction_text(entry, _READABLE).startswith("~") for entry in fractions
         )
         *_, sizes, score = self._rows[0].pair
-        facts: dict[str, Entry] = {} if score == ERROR else {"scoring": str(score)}
+        scores = ", ".join(dict.fromkeys(str(row.pair.score) for row in self._rows))
+        facts: dict[str, Entry] = {} if score == ERROR else {"scoring": scores}
         if sizes:
             facts["class sizes"] = (
                 sizes if isinstance(sizes, str) else ", ".join(map(str, sizes))
@@ -290,6 +295,7 @@ class Table(Viewed):
             if pair.problem_name not in problems:
                 problems[pair.problem_name] = {
                     "problem": problem_data(pair.problem),
+                    **positive_data(pair.score),
                     "learners": {},
                 }
             problems[pair.problem_name]["learners"][pair.learner_name] = (
@@ -310,8 +316,10 @@ class Table(Viewed):
             "exact": self.exact,
             **settings,
         }
+        pairs = {row.pair[:2]: row.pair for row in self._rows}.values()
+        meanings = (version_for_meaning(p.problem, p.learner, p.score) for p in pairs)
         return {
-            "version": self._version,
+            "version": max(self._version, *meanings),
             "kind": "table",
             "request": request,
             "rows": rows,
@@ -325,11 +333,11 @@ def table_from(data: dict[str, Any]) -> Table:
     columns = tuple(map(str, request["columns"]))
     for name, entry in request["problems"].items():
         problem = problem_from(entry["problem"])
-        for learner_name, learner in entry["learners"].items():
-            pair = Pair(name, learner_name, problem, rebuilt(learner))
-            pairs[name, learner_name] = pair.under(
-                request.get("class_sizes"), request.get("scoring", "error")
-            )
+        score = score_from(request.get("scoring", "error"), entry, problem)
+        for learner_name, described in entry["learners"].items():
+            learner = as_meant(rebuilt(described), problem, data["version"])
+            pair = Pair(name, learner_name, problem, learner)
+            pairs[name, learner_name] = pair.under(request.get("class_sizes"), score)
     rows = tuple(
         Row(
             pairs[row["problem"], row["learner"]],

@@ -105,7 +105,15 @@ class RowPlan:
         """What a checkpoint knows the row by."""
         problem, sample, m = checked_source(self.pair.problem, self.m)
         return Request(
-            problem, self.pair.learner, m, (), self.exact, None, m - 1, sample=sample
+            problem,
+            self.pair.learner,
+            m,
+            (),
+            self.exact,
+            None,
+            m - 1,
+            self.pair.score,
+            sample,
         )
 
     def computation_for(

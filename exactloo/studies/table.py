@@ -10,6 +10,7 @@ from typing import Any, Final, TypeAlias, Unpack
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
+from exactloo.base.one_call import one_call
 from exactloo.io.files import FilePath
 from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.learner import Learner
@@ -39,6 +40,7 @@ OneLearner: TypeAlias = Learner | str | Mapping[str, Learner | str]
 OVER_BUDGET: Final = "over budget"
 
 
+@one_call
 def table(
     problems: OneProblem | Iterable[OneProblem] | Mapping[str, OneProblem],
     learners: OneLearner | Iterable[OneLearner] | Mapping[str, OneLearner] | None,

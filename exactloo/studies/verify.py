@@ -5,7 +5,7 @@ import os
 import re
 import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
@@ -124,9 +124,8 @@ def _verify_distribution(
     saved: Distribution, other_method: OtherMethod, options: Options
 ) -> Verification:
     steps = list(map(_step, saved._steps))
-    choice = other_method(saved._request, {saved.method}) or Choice(
-        saved._request, "auto"
-    )
+    request = replace(saved._request)  # Without the answers that its learner gave then.
+    choice = other_method(request, {saved.method}) or Choice(request, "auto")
     found = run_one(choice, options)
     for step in steps:
         found = step(found)

@@ -11,6 +11,7 @@ from exactloo.api.instability import Instability, answers
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
+from exactloo.base.one_call import one_call
 from exactloo.base.sheet import Below, Entry, Sheet, Viewed
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem, summary
@@ -143,6 +144,7 @@ def _plot_limits(ax: Any, constant: Mapping[str, float | None]) -> None:
             ax.axhline(limit, linestyle=style, color="0.4", label=f"limit {limit:.5g}")
 
 
+@one_call
 def rate(
     problem: Problem,
     learner: Learner,

@@ -206,3 +206,8 @@ def test_a_check_reads_a_computed_delta_as_meant():
 def test_a_rate_that_underflows_is_not_shown_as_zero():
     rate = xl.rate(xl.Problem.coin("9999/10000"), xl.Majority(), [10, 200])
     assert repr(rate).splitlines()[-1].split() == ["200", "below", "1e-290"]
+
+
+def test_instability_reads_a_computed_beta_as_meant():
+    arguments = xl.Problem.coin("2/5"), xl.Majority(), 4, "error"
+    assert xl.instability(*arguments, 1 - 0.8) == xl.instability(*arguments, "1/5")

@@ -138,7 +138,7 @@ def resaved(**changes):
         ("[1]", "not a saved result"),
         (TEXT.replace('"m": 3', '"m": 4'), "edited"),
         (TEXT.replace('"checksum"', '"sum"'), "edited"),
-        (TEXT.replace('"version": 1', '"version": 3'), "version 3.*upgrade"),
+        (TEXT.replace('"version": 1', '"version": 9'), "version 9.*upgrade"),
         (resaved(kind="tree"), "unknown kind of result 'tree'"),
         (resaved(request={"learner": {"kind": "os.system"}}), "unknown learner"),
         (resaved(request={}), "lacks 'learner'"),

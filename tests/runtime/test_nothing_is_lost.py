@@ -9,9 +9,11 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import exactloo as xl
 from exactloo.base import output_files
+from exactloo.cli import main
 from exactloo.methods.shared import enumeration
 from exactloo.runtime import runner
 from exactloo.runtime.checkpoint import Checkpoint
@@ -105,6 +107,24 @@ def test_a_failed_write_does_not_hide_ctrl_c(path, monkeypatch):
     monkeypatch.setattr(Checkpoint, "due", False)
     with pytest.warns(xl.ExactlooWarning), pytest.raises(KeyboardInterrupt):
         CALLS["counts"](checkpoint=path, progress=interrupt)
+
+
+def test_an_unusable_second_checkpoint_does_not_cost_the_fractions(path):
+    Path(f"{path}.exact").write_text("notes")
+    question = xl.Problem.coin(), xl.CountRule(lambda counts, x: 0), 6, "loo-true"
+    with pytest.warns(xl.ExactlooWarning, match="without a checkpoint") as caught:
+        found = xl.moments(*question, exact=False, checkpoint=path)
+    assert (found.mean(), len(caught)) == (0, 1)
+
+
+@pytest.mark.parametrize("command", ["distribution", "simulate --draws 5 --seed 1"])
+def test_a_command_prints_what_it_cannot_write(command, path, monkeypatch):
+    words = f"{command} coin --learner majority -m 3 --format csv".split()
+    expected = CliRunner().invoke(main, words).stdout
+    break_calls(monkeypatch, os, "fsync", FULL)
+    found = CliRunner().invoke(main, [*words, "-o", str(path)])
+    assert (found.exit_code, found.stdout) == (2, expected)
+    assert "No space left" in found.stderr
 
 
 def test_save_waits_for_a_file_that_is_in_use(path, monkeypatch):

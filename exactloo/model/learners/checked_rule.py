@@ -33,7 +33,7 @@ from exactloo.model.learners.learner import (
     Rule,
     UnforeseenCoin,
     Workload,
-    warn_of_order,
+    refuse_unstated_order,
 )
 from exactloo.model.learners.rule_forms import (
     Answer,
@@ -125,7 +125,7 @@ class CheckedRule:
             answered, nanoseconds = self._python_trials(trials, seconds)
             uses_a_guess = self.problem._order_guessed and self._uses_order(answered)
         if uses_a_guess:
-            warn_of_order(self.learner, self.problem)
+            refuse_unstated_order(self.learner, self.problem)
         if workload.compiled:
             return workload.calls * self._compiled_trials(answered)
         calls = min(workload.calls, workload.training_sets * len(self.problem.points))

@@ -25,7 +25,7 @@ from exactloo.model.learners.learner import (
     LearnerSpec,
     Pointwise,
     Workload,
-    warn_of_order,
+    refuse_unstated_order,
 )
 from exactloo.model.learners.vectors import check_rows
 from exactloo.model.problem import Problem
@@ -111,7 +111,7 @@ class Sklearn(Learner):
 
         def examine(trials: Iterable[Any], workload: Workload, seconds: float) -> int:
             if problem._order_guessed and rule.inputs.numbers_the_points:
-                warn_of_order(self, problem)
+                refuse_unstated_order(self, problem)
             return rule.examine(trials, workload, seconds)
 
         return LearnerSpec(

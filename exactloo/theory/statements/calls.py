@@ -11,6 +11,7 @@ from typing import Final, Unpack
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_integer, to_probability
+from exactloo.base.one_call import one_call
 from exactloo.model.learners.gibbs import Gibbs
 from exactloo.model.learners.hypotheses import Hypotheses, Table
 from exactloo.model.learners.learner import Learner, UnforeseenCoin
@@ -58,6 +59,7 @@ _PARAMETER_READERS: Final = {
 }
 
 
+@one_call
 def check(
     statement: str,
     problem: Problem,
