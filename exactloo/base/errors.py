@@ -21,7 +21,7 @@ class TooFewExamples(ExactlooError):
 
 
 class ExactlooWarning(UserWarning):
-    """The call goes on, but it may be slower than expected or mean something else."""
+    """The answer is right, but something needs attention, such as a slow rule."""
 
 
 def warn(message: str) -> None:

@@ -130,9 +130,9 @@ class _Start:
 
     def _is_title(self, position: int) -> bool:
         row = self.rows[position]
-        below = [each for each in self.rows[position + 1 :] if self._is_full(each)]
         if len(row.cells) == 1:
             return True
+        below = [each for each in self.rows[position + 1 :] if self._is_full(each)]
         if not below:
             return False
         following, *rest = below
@@ -140,32 +140,46 @@ class _Start:
         if self.declared.header is False:
             return is_aside and len(row.cells) != self.width
         if len(row.cells) < len(following.cells):
-            if _is_all_headings(following, rest):
-                return True
-            if self._lacks_corner(position):
-                return False
-            return is_aside or not self.looks_like_data(following.cells, rest)
-        if self._has_label(row) and not is_aside:
-            return False
-        if len(row.cells) > len(following.cells) + row.is_comment and (
-            self.separator == " " or (is_aside and not self._has_label(row))
-        ):
-            return len(row.cells) > max(len(each.cells) for each in below)
-        is_apart = is_aside or following.number > row.number + 1
-        if _is_all_headings(following, rest):
-            return is_apart or self._is_surely_header(following, rest)
-        if is_aside and not self.looks_like_data(following.cells, rest):
-            self._check_not_title(row, following)
-        return False
+            return self._is_narrow_title(position, below, is_aside)
+        if self._has_label(row) and (not is_aside or len(row.cells) == self.width):
+            # Of two rows that have the heading, a comment is not the header.
+            return is_aside and self._has_label(following)
+        is_too_wide = (
+            len(row.cells) > max(len(each.cells) for each in below) + row.is_comment
+        )
+        if is_too_wide and (is_aside or self.separator == " "):
+            return True
+        return self._is_title_of_full_width(row, following, rest, is_aside)
 
-    def _check_not_title(self, row: TextRow, following: TextRow) -> None:
-        """Refuse a row like a title above one like `x,0,1`: either may be the header."""
+    def _is_narrow_title(
+        self, position: int, below: list[TextRow], is_aside: bool
+    ) -> bool:
+        """A short row above a row of data is a header, whose rows are too long."""
+        following, *rest = below
+        if _is_all_headings(following, rest):
+            return True
+        if self._lacks_corner(position):
+            return False
+        return is_aside or not self.looks_like_data(following.cells, rest)
+
+    def _is_title_of_full_width(
+        self, row: TextRow, following: TextRow, rest: list[TextRow], is_aside: bool
+    ) -> bool:
+        """Such a row must stand apart, above one that could hardly be data."""
+        has_numbers = any(map(is_numeral, following.cells))
+        if _is_all_headings(following, rest):
+            is_below_gap = following.number > row.number + 1 and not has_numbers
+            return is_aside or is_below_gap or self._is_surely_header(following, rest)
+        # A row such as x,0,1 may be a header, or the counts of the point x.
         has_codes = sum(map(is_numeral, following.cells)) > 1
-        if has_codes and self.declared.header is None and self.declared.label is None:
+        may_be_header = has_codes and not self.looks_like_data(following.cells, rest)
+        is_undeclared = self.declared.header is None and self.declared.label is None
+        if is_aside and may_be_header and is_undeclared:
             raise ExactlooError(
                 f"row {row.number} may be a title or the header. Remove it if it is a "
                 f"title, and otherwise pass {spelt(header=True)}"
             )
+        return False
 
     def _is_surely_header(self, row: TextRow, below: list[TextRow]) -> bool:
         """Whether the row has a heading that was asked for, and a word above numbers."""
@@ -231,9 +245,11 @@ def _is_new_word(heading: str, cells: set[str]) -> bool:
 
 
 def _is_all_headings(row: TextRow, below: list[TextRow]) -> bool:
-    """Whether the row could hardly be data: one cell stands out, or all are new."""
+    """Whether the row could hardly be data, going by the rows below it."""
+    if not below or not _are_class_codes(list(filter(is_numeral, row.cells))):
+        return False
     pairs = list(zip(row.cells, _columns(below, len(row.cells)), strict=True))
-    if not below or any(heading in cells - {"0", "1"} for heading, cells in pairs):
+    if any(heading in cells and not is_numeral(heading) for heading, cells in pairs):
         return any(_stands_out(*pair) for pair in pairs[1:])
     has_corner = not row.cells[0] and all(each.cells[0] for each in below)
     return (
@@ -255,7 +271,7 @@ def _are_class_codes(numerals: list[str]) -> bool:
         return False
     values = sorted(map(whole_value, numerals))
     steps = {after - before for before, after in pairwise(values)}
-    if steps == {1} and values[0] in (0, 1):
+    if steps == {1} and values[0] in (-1, 0, 1):
         return True
     is_sorted = values == list(map(whole_value, numerals))
     is_even = len(steps) == 1 and 0 not in steps and len(values) > 2

@@ -248,8 +248,8 @@ def _label_indices(
         )
     if fitting:
         return fitting[0]
-    misfits = {c: sum(each[c] is None for each in readings.values()) for c in cells}
-    stray = max(cells, key=misfits.__getitem__)
+    strays = ([c for c in cells if each[c] is None] for each in readings.values())
+    stray = min(reversed(list(strays)), key=len)[0]
     place, row = next(
         (place, row) for place, row in written.rows.items() if stray in row
     )

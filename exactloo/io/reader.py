@@ -32,7 +32,7 @@ def of_grid(
     """
     if declared.is_raw:
         grid = without_row_of_totals(grid)
-    layout = layout_of(grid, declared, len(labels) or None)
+    layout = layout_of(grid, declared, labels)
     if isinstance(layout, Wide):
         table = entries.of_wide(layout, grid, kind or _kind_of(layout, declared))
     else:
@@ -60,7 +60,8 @@ def of_grid(
             "short; write 0 for a label that has no examples"
         )
     notes = (*_what_was_read(layout, grid), *grid.notes, *weights.notes)
-    weights = weights._replace(notes=notes)
+    headings = tuple(str(column.heading) or "point" for column in table.features)
+    weights = weights._replace(notes=notes, headings=headings)
     if grid.is_frame and isinstance(layout, Rows) and layout.counts is None:
         # A scikit-learn pipeline may pick the features by their headings.
         frame = frame_of_columns([column.series for column in layout.features])

@@ -9,12 +9,13 @@ A table that fits neither, or fits in two ways, or also looks like raw data, is 
 """
 
 import math
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import Final
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
-from exactloo.io.cells import is_number, is_whole, whole_value
+from exactloo.io.cells import folded, is_number, is_whole, whole_value
 from exactloo.io.declared import Declared
 from exactloo.io.grid import Grid, GridColumn, different_rows, tell_rows_apart
 from exactloo.io.headings import (
@@ -51,8 +52,10 @@ _ID_HEADINGS: Final = ("id", "index", "rownames")
 _LABEL_HEADINGS: Final = ("label", "class", "target", "outcome")
 
 
-def layout_of(grid: Grid, declared: Declared, labels: int | None = None) -> Layout:
-    """What each column is. `labels` is their number, if the user has listed them."""
+def layout_of(
+    grid: Grid, declared: Declared, labels: Collection[Hashable] = ()
+) -> Layout:
+    """What each column is. A constructor's user may have listed the `labels`."""
     if declared.label is not None:
         return declared_rows(grid, declared)
     if declared.wide:
@@ -62,7 +65,10 @@ def layout_of(grid: Grid, declared: Declared, labels: int | None = None) -> Layo
     else:
         counts = [] if declared.count is False else _count_columns(grid)
         long = _long_readings(grid, counts)
-        if proved := proved_wide(grid, None if long else labels):
+        # The labels that the user lists may as well be those of a long table.
+        if long and any(column.word not in map(folded, labels) for column in counts):
+            labels = ()
+        if proved := proved_wide(grid, len(labels)):
             return proved
         wide = plausible_wide(grid)
         if len(long) == 1 and _is_plainly_long(long[0]):

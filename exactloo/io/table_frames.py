@@ -44,6 +44,7 @@ def of_frame(
     are_positions = isinstance(layout, Wide) and is_numbered and not grid.is_cross_table
     xs = _places(weights.points, points, "points", are_own=bool(layout.features))
     ys = _places(weights.labels, labels, "labels", are_own=not are_positions)
+    weights = weights._replace(headings=())  # A constructor takes no `order`.
     if points is not None:
         weights = weights._replace(orders={})
     return rearranged(weights, points, labels, xs, ys)

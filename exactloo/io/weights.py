@@ -37,6 +37,8 @@ class Weights(NamedTuple):
     frame: Any = None
     """A row for each point, if the examples' columns or dtype say more than names do."""
     orders: Orders | None = None
+    headings: tuple[str, ...] = ()
+    """What `order` calls each feature, if they were read from a table."""
     unit: int = 1
     """What the input's numbers were multiplied by, to make them whole."""
 

@@ -63,7 +63,7 @@ def _first_features(grid: Grid) -> list[GridColumn]:
     return [first]
 
 
-def proved_wide(grid: Grid, labels: int | None = None) -> Wide | None:
+def proved_wide(grid: Grid, labels: int = 0) -> Wide | None:
     """The split that leaves no doubt, if any. `labels` is their number, if known."""
     splits = _splits(grid)
     for split in splits:
@@ -207,6 +207,8 @@ def _total_among(
     last_point = features[0][-1] if features else None
     is_word = isinstance(last_point, str) and not is_number(last_point)
     has_margins = is_word and labels[-1].heading == last_point
+    if has_margins and set(features[0].cells) == {c.heading for c in labels}:
+        has_margins = False  # The points and the labels have all their names in common.
     for column in reversed(labels):
         is_candidate = may_be_total(column, labels) or (
             has_margins and column is labels[-1]

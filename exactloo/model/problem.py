@@ -64,6 +64,8 @@ class Problem:
     """A row for each point, in the form of `from_data`'s x, if that says more than the points' names."""
     _orders: Orders = field(default_factory=dict, compare=False)
     """The stated order of each feature's words, or None where there is none."""
+    _headings: tuple[str, ...] = field(default=(), compare=False)
+    """The column of each feature, if they were read from a table."""
 
     def __init__(
         self, joint: Rows, labels: Names = None, *, points: Names = None
@@ -221,6 +223,7 @@ class Problem:
             _notes=given.notes,
             _frame=given.frame,
             _orders=given.orders or {},
+            _headings=given.headings,
         )
         return self
 

@@ -438,13 +438,12 @@ def checked_source(source: Source, m: object) -> tuple[Problem, Sample | None, i
 
 def _check_learners(request: Request) -> None:
     """Making a spec also checks the learner against the problem."""
-    lacks_order = None in request.problem._orders.values()
     for learner, spec in zip(request.learners, request.specs, strict=True):
         if isinstance(learner, Composite):
             learner._check_size(request.m)
         if spec.squared:
             _check_squared(request)
-        if lacks_order and spec.uses_point_order:
+        if request.problem._order_guessed and spec.uses_point_order:
             refuse_unstated_order(learner, request.problem)
 
 

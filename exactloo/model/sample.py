@@ -151,6 +151,7 @@ class Sample:
             self.labels,
             frame=empirical._frame,
             orders=empirical._orders,
+            headings=empirical._headings,
         )
         return described(
             object.__new__(Problem)._fill(given), empirical._title, empirical._notes

@@ -218,7 +218,7 @@ class Score:
         return total.over(Column(defined, 1))
 
     def raw_of(self, mean_of: Callable[[LossTable], Column]) -> Column:
-        """`raw`, kind a function that finds the mean of a table."""
+        """`raw`, given a function that finds the mean of a table."""
         return self.raw(*map(mean_of, self.tables))
 
     def common_denominator(self, sizes: set[int]) -> int:

@@ -15,7 +15,7 @@ from exactloo.base.text import counted, fraction_text
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.request import Request
-from exactloo.model.sample import Source
+from exactloo.model.sample import Source, problem_of
 from exactloo.model.scores import ERROR, Score
 from exactloo.results.output import render, write
 from exactloo.results.saved import (
@@ -267,27 +267,37 @@ class Table(Viewed):
         long = any(
             fraction_text(entry, _READABLE).startswith("~") for entry in fractions
         )
-        *_, sizes, score = self._rows[0].pair
-        scores = ", ".join(dict.fromkeys(str(row.pair.score) for row in self._rows))
-        facts: dict[str, Entry] = {} if score == ERROR else {"scoring": scores}
-        if sizes:
-            facts["class sizes"] = (
-                sizes if isinstance(sizes, str) else ", ".join(map(str, sizes))
-            )
-        facts["arithmetic"] = "exact" if self.exact else "float"
-        if self._sampling:
-            draws, seed = self._sampling
-            facts["simulated"] = (
-                f"the cells with a standard error, from {counted(draws, 'draw')} with seed {seed}"
-            )
         return Sheet(
-            facts,
+            self._facts(),
             (*keys, *self.columns, "note") if has_note else (*keys, *self.columns),
             rows,
             len(keys),
             "decimals" if long or self._sampling else None,
             has_simulated=self._sampling is not None,
         )
+
+    def _facts(self) -> dict[str, Entry]:
+        """The lines above the table. They say how any file was read."""
+        pairs = [row.pair for row in self._rows]
+        facts: dict[str, Entry] = {}
+        for pair in pairs:
+            if notes := problem_of(pair.problem)._notes:
+                facts[f"problem {pair.problem_name}"] = "; ".join(notes)
+        if pairs[0].score != ERROR:
+            facts["scoring"] = ", ".join(dict.fromkeys(str(p.score) for p in pairs))
+        sizes = pairs[0].class_sizes
+        if isinstance(sizes, str):
+            facts["class sizes"] = sizes
+        elif sizes:
+            facts["class sizes"] = ", ".join(map(str, sizes))
+        facts["arithmetic"] = "exact" if self.exact else "float"
+        if self._sampling:
+            draws, seed = self._sampling
+            facts["simulated"] = (
+                f"the cells with a standard error, from {counted(draws, 'draw')} with "
+                f"seed {seed}"
+            )
+        return facts
 
     def _saved(self) -> dict[str, Any]:
         problems: dict[str, Any] = {}

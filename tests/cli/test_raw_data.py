@@ -1,6 +1,8 @@
 """Raw data through --label and --features, and in a study file."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -35,7 +37,7 @@ def test_the_options_choose_the_columns(run):
     ("line", "message"),
     [
         ("data.csv", "--label"),
-        ("data.csv --features id", "needs label too"),
+        ("data.csv --features id", "needs --label"),
         ("data.csv --label sik", "did you mean 'sick'"),
         ("coin --label sick", "coin is a built-in problem"),
     ],
@@ -100,3 +102,82 @@ def test_features_come_from_the_rows(run, tmp_path, name, learner):
         tmp_path / "found.json",
     )
     assert xl.load(tmp_path / "found.json") == expected
+
+
+SURVEY = """\
+id,age,dose,sick,n
+1,25,low,no,2
+2,31,high,no,1
+3,?,low,yes,1
+4,44,medium,yes,2
+5,52,high,yes,3
+"""
+DECLARED = {
+    "label": "sick",
+    "count": "n",
+    "missing": "drop",
+    "order": {"dose": ["low", "medium", "high"]},
+    "bins": {"age": [31]},
+}
+
+
+def test_the_options_and_the_keys_are_the_arguments_of_read(run):
+    Path("survey.csv").write_text(SURVEY)
+    expected = xl.distribution(xl.Sample.read("survey.csv", **DECLARED), xl.Tree())
+    options = "--label sick --count n --missing drop --order dose=low,medium,high"
+    for edge in "31,", "31.0":
+        line = f"distribution survey.csv --sample --learner tree {options} -o out.json"
+        assert run(line, "--bins", f"age={edge}").exit_code == 0
+        assert xl.load("out.json") == expected
+    Path("study.toml").write_text(
+        'learners = ["tree"]\ncolumns = ["mean(loo)"]\n[[problems]]\nfile = "survey.csv"\n'
+        'sample = true\nlabel = "sick"\ncount = "n"\nmissing = "drop"\nheader = true\n'
+        'order = {dose = ["low", "medium", "high"]}\nbins = {age = [31.0]}\n'
+    )
+    row = json.loads(run("table study.toml --format json").stdout)["rows"][0]
+    assert row["mean(loo)"] == str(expected.mean())
+    assert "without 1 row with a missing value" in run("table study.toml").stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ('"dose, mg",y,n\n10,3,1\n20,2,4\n', ""),
+        (",dose,no,yes\n0,10,3,1\n1,20,2,4\n", ""),
+        ("a,b,c\n5,3,1\n7,2,4\n", ""),
+        ("Freq,my group,y\n9,a,no\n1,a,yes\n1,b,no\n", "--label y"),
+        ('name,"dose, mg",y\nann,1,no\nbob,1,yes\n', "--label y"),
+    ],
+)
+def test_the_readings_can_be_pasted_into_a_command_or_a_study(run, text, options):
+    Path("doubt.csv").write_text(text)
+    line = "distribution doubt.csv --sample --learner majority"
+    offered = re.findall(r"^  (\S.*)", run(f"{line} {options}").stderr, re.MULTILINE)
+    views = [run(line, *shlex.split(reading)) for reading in offered]
+    assert [view.exit_code for view in views] == [0] * len(offered)
+    assert len({view.stdout for view in views}) == len(offered) > 1
+
+    def study(keys):
+        Path("study.toml").write_text(f'{STUDY}[{{file = "doubt.csv"{keys}}}]')
+        return run("table study.toml")
+
+    refusal = study(', label = "y"' if options else "").stderr
+    readings = re.findall(r"^  (\S.*)", refusal, re.MULTILINE)
+    assert [study(f", {keys}").exit_code for keys in readings] == [0] * len(offered)
+
+
+def test_repeated_options(run):
+    Path("rows.csv").write_text("a,b,c,y\n0,0,5,no\n0,1,5,yes\n0,1,6,yes\n")
+    line = "distribution rows.csv --label y -m 2 --learner majority"
+    repeated = run(f"{line} --features a --features b --of loo --of train")
+    assert repeated.stdout == run(f"{line} --features a,b --of loo,train").stdout
+    assert "features 'a', 'b'" in repeated.stdout
+    for option in "--learner histogram", "--label c", "--count c --no-count":
+        assert run(f"{line} {option}").exit_code == 2
+
+
+def test_a_file_without_a_header(run):
+    Path("rows.data").write_text("a,no\n" * 4 + "b,yes\n" * 4)
+    line = "permutation-test rows.data --learner histogram --label 2"
+    assert "--no-header" in run(line).stderr
+    assert "0.02857142857" in run(f"{line} --no-header").stdout

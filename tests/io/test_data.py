@@ -107,7 +107,7 @@ def test_shares_of_rows(rows):
     [
         ([0, 1], [0], "x has 2 rows, but y has 1"),
         ([], [], "x is empty"),
-        ([0, 1], ["a", "a"], "two or more different labels"),
+        ([0, 1], ["a", "a"], "only label is 'a'.*two or more"),
         ([0, np.nan], [0, 1], r"x\[1\] has a missing value"),
         ([0, 1], [0, None], r"y\[1\] has a missing value"),
         (

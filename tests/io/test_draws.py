@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from exactloo import ExactlooError, ExactlooWarning
+from exactloo import ExactlooError
 from tests.io.reading import read_draws
 
 BOTH = ("loo", "true")
@@ -83,49 +83,6 @@ def test_commas_are_decimal_marks_only_for_one_quantity():
     assert read("0,1\n0,3").tolist() == [[0.1], [0.3]]
     assert read("0,1\n0,3", BOTH).tolist() == [[0, 1], [0, 3]]
     assert read("run,loo\n0,1\n1,0").tolist() == [[1], [0]]
-
-
-@pytest.mark.parametrize(
-    "draws", ["0.25\n1\n0.5\n", "loo\n0.25\n1\n0.5\n", "[1] 0.25 1.00\n[3] 0.50\n"]
-)
-@pytest.mark.parametrize(
-    "line",
-    [
-        "Traceback: run 1 failed",
-        "Killed",
-        "My draws, 3 of them",
-        '[1] "starting"',
-        "Error in f(x) : oops",
-    ],
-)
-def test_a_skipped_line_is_shown(line, draws):
-    with pytest.warns(
-        ExactlooWarning, match="standard input: skipped.*row 1"
-    ) as caught:
-        assert read(f"{line}\n{draws}").tolist() == [[0.25], [1], [0.5]]
-    assert line in str(caught[0].message)
-
-
-def test_both_ends_of_a_long_message_are_shown():
-    with pytest.warns(
-        ExactlooWarning, match="row 1, 'It began'.*12 more.*row 22, 'It failed'"
-    ):
-        read("It began\n" + "and went on\n" * 20 + "It failed\n0.5\n1\n1\n")
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (
-            pd.Series([0.25, 1, 0.5]).to_csv(index=False),
-            "row 1, 0, is read as a draw, but may be a header",
-        ),
-        ("[1] 0.00 0.25\n[1] 1.0 0.5", "2 vectors"),
-    ],
-)
-def test_a_second_reading_is_warned_of(content, message):
-    with pytest.warns(ExactlooWarning, match=message):
-        assert read(content).tolist() == [[0], [0.25], [1], [0.5]]
 
 
 SCORES = pd.DataFrame(
@@ -221,3 +178,35 @@ def test_ten_million_draws_fit(tmp_path):
 def test_bad_draws(content, of, message):
     with pytest.raises(ExactlooError, match=f"standard input: .*{message}"):
         read(content, of)
+
+
+@pytest.mark.parametrize(
+    "draws", ["0.25\n1\n0.5\n", "loo\n0.25\n1\n0.5\n", "[1] 0.25 1.00\n[3] 0.50\n"]
+)
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Error in fit(): 900 of 1000 runs failed",
+        "Killed",
+        "My draws, 3 of them",
+        '[1] "starting"',
+    ],
+)
+def test_a_line_above_the_draws_is_refused_unless_it_is_a_comment(line, draws):
+    with pytest.raises(ExactlooError, match="row 1.*may report a failure") as caught:
+        read(f"{line}\n{draws}")
+    assert line in str(caught.value)
+    assert read(f"# {line}\n{draws}").tolist() == [[0.25], [1], [0.5]]
+
+
+@pytest.mark.parametrize("heading", ["0", "Mean score"])
+def test_a_header_in_doubt_is_taken_once_it_is_named(heading):
+    text = pd.Series([0.25, 1, 0.5], name=heading).to_csv(index=False)
+    with pytest.raises(ExactlooError, match="row 1.*--column"):
+        read(text)
+    assert read(text, columns=[heading]).tolist() == [[0.25], [1], [0.5]]
+
+
+def test_several_vectors_are_not_run_together():
+    with pytest.raises(ExactlooError, match="a vector of 2 numbers"):
+        read("[1] 0.00 0.25\n[1] 1.0 0.5")

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import exactloo as xl
-from exactloo import ExactlooError, ExactlooWarning, Problem
+from exactloo import ExactlooError, Problem
 
 LEVELS, COUNTS = ["low", "medium", "high"], [[6, 2], [3, 3], [1, 5]]
 X = np.repeat(LEVELS, [8, 6, 6]).tolist()[::-1]
@@ -135,10 +135,10 @@ def test_points_and_labels_state_the_order():
     [
         (
             {"points": ["low", "high"]},
-            r"x\[6\] is 'medium', which is not among the points",
+            "x has 'medium', which is not among the points",
         ),
-        ({"labels": ["no", "YES"]}, r"y\[0\] is 'yes'"),
-        ({"points": [*LEVELS, "low"]}, "points has 'low' more than once"),
+        ({"labels": ["no", "YES"]}, "y has 'yes'"),
+        ({"points": [*LEVELS, "low"]}, "points .*'low' more than once"),
         ({"points": set(LEVELS)}, "points must be a list"),
     ],
 )
@@ -213,20 +213,6 @@ def test_whether_the_first_column_holds_names(library, columns, points, labels):
 
 
 @both_libraries
-def test_a_first_column_that_may_number_the_points(library):
-    with pytest.warns(
-        ExactlooWarning, match="'dose' is read as a label.*name it 'point'"
-    ):
-        assert Problem.from_weights(
-            library.DataFrame(WIDE | {"dose": [1, 2, 3]})
-        ).shape == (3, 3)
-    frame = library.DataFrame(
-        {"point": [1, 2, 3], "no": WIDE["no"], "yes": WIDE["yes"]}
-    )
-    assert Problem.from_weights(frame).weights == EXPECTED.weights
-
-
-@both_libraries
 def test_large_counts_beside_floats_stay_exact(library):
     frame = library.DataFrame({"a": [2**53 + 1], "b": [1.0]})
     assert Problem.from_weights(frame).weights == ((2**53 + 1, 1),)
@@ -298,53 +284,12 @@ def test_polars_tables_keep_a_declared_order():
 
 
 @both_libraries
-def test_a_frame_that_may_be_long_or_wide(library):
-    with pytest.warns(
-        ExactlooWarning,
-        match="a row for each point\\..*rename 'yi' to 'label'.*as an array",
-    ):
-        assert Problem.from_weights(
-            library.DataFrame(LONG | {"z": [4, 3, 2, 1]})
-        ).shape == (4, 3)
-    settled = library.DataFrame(
-        {"xi": LONG["xi"], "label": LONG["yi"], "z": [4, 3, 2, 1]}
-    )
-    assert Problem.from_weights(settled) == OF_LONG
-    assert Problem.from_weights(
-        library.DataFrame({"y": [3, 5], "m": [2, 7], "n": [1, 4]})
-    ).shape == (2, 3)
-
-
-@both_libraries
-def test_a_long_frame_gives_each_cell_once(library):
-    with pytest.raises(
-        ExactlooError, match=r"weights\[1\] repeats the cell.*from_data"
-    ):
-        Problem.from_weights(
-            library.DataFrame({"x": [1, 1], "y": [0, 0], "count": [3, 1]})
-        )
-
-
-@both_libraries
 @pytest.mark.parametrize("points", [LEVELS, [10, 20, 30]])
 def test_a_frames_totals_under_a_heading_of_counts(library, points):
     problem = Problem.from_weights(
         library.DataFrame(WIDE | {"dose": points, "N": [8, 6, 6]})
     )
     assert problem == Problem.from_weights(COUNTS, ["no", "yes"], points=points)
-
-
-@both_libraries
-def test_a_first_column_that_rises_may_hold_the_points(library):
-    with pytest.warns(ExactlooWarning, match="'dose' is read as a label"):
-        Problem.from_weights(frame := library.DataFrame(WIDE | {"dose": [10, 20, 50]}))
-    assert Problem.from_weights(frame, ["dose", "no", "yes"]).shape == (3, 3)
-    assert (
-        Problem.from_weights(
-            library.DataFrame({"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, 9]})
-        ).total
-        == 45
-    )
 
 
 def test_an_index_with_repeats_names_nothing():
@@ -358,9 +303,31 @@ def test_lists_need_no_library_of_frames():
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
-    assert {"narwhals", "charset_normalizer", "numpy"} & set(loaded.split()) == {
-        "numpy"
-    }
+    assert {"narwhals", "bs4", "numpy"} & set(loaded.split()) == {"numpy"}
+
+
+@both_libraries
+@pytest.mark.parametrize("points", [[1, 2, 3], [10, 20, 50], [30, 10, 20]])
+def test_a_first_column_of_numbers_may_be_the_points_or_a_label(library, points):
+    frame = library.DataFrame(WIDE | {"dose": points})
+    with pytest.raises(ExactlooError, match=r"(?s)wide=True\n.*features=\[\].*read"):
+        Problem.from_weights(frame)
+    assert Problem.from_weights(frame, ["dose", "no", "yes"]).shape == (3, 3)
+    by_dose = Problem.from_weights(frame, ["no", "yes"])
+    assert by_dose == Problem.read(frame, wide=True)
+    assert dict(zip(by_dose.points, map(list, by_dose.weights), strict=True)) == dict(
+        zip(points, COUNTS, strict=True)
+    )
+
+
+@both_libraries
+def test_headings_that_settle_a_frame_of_numbers(library):
+    marked = {"point": [1, 2, 3], "no": WIDE["no"], "yes": WIDE["yes"]}
+    assert Problem.from_weights(library.DataFrame(marked)).weights == EXPECTED.weights
+    long = {"xi": LONG["xi"], "label": LONG["yi"], "count": [4, 3, 2, 1]}
+    assert Problem.from_weights(library.DataFrame(long)) == OF_LONG
+    alike = {"a": [1, 4, 7], "b": [2, 5, 8], "c": [3, 6, 9]}
+    assert Problem.from_weights(library.DataFrame(alike)).total == 45
 
 
 @both_libraries
@@ -369,12 +336,56 @@ def test_lists_need_no_library_of_frames():
     [
         {"y": [2, 4, 0, 0], "m": [2, 0, 0, 3], "n": [3, 1, 1, 2]},
         {"none": [1, 4], "1": [2, 1], "2": [3, 1]},
-        {"dose": [30, 10], "no": [2, 1], "yes": [3, 1]},
+        LONG | {"z": [4, 3, 2, 1]},
+        {"speed": [4, 7, 8, 9, 10, 11, 12], "distance": [2, 4, 16, 10, 18, 17, 14]},
     ],
 )
-def test_a_frame_in_doubt_keeps_every_column_as_a_label(library, columns):
-    with pytest.warns(ExactlooWarning, match="labels="):
-        problem = Problem.from_weights(library.DataFrame(columns))
-    assert problem == Problem.from_weights(
-        zip(*columns.values(), strict=True), list(columns)
+def test_listing_the_labels_settles_a_frame_in_doubt(library, columns):
+    frame = library.DataFrame(columns)
+    with pytest.raises(ExactlooError, match="wide=True"):
+        Problem.from_weights(frame)
+    expected = Problem.from_weights(zip(*columns.values(), strict=True), list(columns))
+    assert Problem.from_weights(frame, list(columns)) == expected
+    assert Problem.read(frame, wide=True, features=[]) == expected
+
+
+@both_libraries
+def test_a_long_frame_gives_each_cell_once(library):
+    frame = library.DataFrame({"x": [1, 1, 1], "y": [0, 0, 1], "count": [3, 1, 2]})
+    with pytest.raises(
+        ExactlooError, match=r'row 1 .* repeats the point 1.*count="count"'
+    ):
+        Problem.from_weights(frame)
+    assert xl.Sample.read(frame, "y", count="count").counts == ((4, 2),)
+
+
+@both_libraries
+def test_labels_reorder_the_columns_however_a_library_spells_them(library):
+    frame = library.DataFrame({"x": ["a", "b"], "0": [3, 2], "1": [1, 4]})
+    assert xl.Sample(frame, [1, 0]) == xl.Sample(
+        [[1, 3], [4, 2]], [1, 0], points=["a", "b"]
     )
+
+
+def test_points_may_add_to_a_frames_own():
+    table = pd.crosstab(np.array(X), np.array(Y))
+    sample = xl.Sample(table, points=["none", *LEVELS])
+    assert sample.counts == ((0, 0), (6, 2), (3, 3), (1, 5))
+
+
+@both_libraries
+def test_read_gives_a_pipeline_the_frames_own_columns(library):
+    data = library.DataFrame(
+        {"id": [1, 2, 3], "a": ["u", "v", "u"], "b": [0.5, 2, 0.5], "y": [0, 1, 1]}
+    )
+    frame = Problem.read(data, "y")._frame
+    assert (list(frame.columns), list(frame["a"]), list(frame["b"])) == (
+        ["a", "b"],
+        ["u", "v"],
+        [0.5, 2],
+    )
+
+
+def test_a_series_of_counts():
+    data = pd.DataFrame({"x": X, "y": Y})
+    assert xl.Sample(data.value_counts()) == xl.Sample.from_data(X, Y)

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from exactloo import ExactlooError, Problem
 from tests.io.reading import read_draws, read_hypotheses
 
-pytestmark = pytest.mark.filterwarnings("ignore::exactloo.ExactlooWarning")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 
 PIECES = [

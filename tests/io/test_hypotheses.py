@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from exactloo import ExactlooError, ExactlooWarning, Problem
+from exactloo import ExactlooError, Problem
 from tests.io.reading import read_hypotheses
 
 NAMED = Problem.from_weights([[1, 1]] * 3, ["no", "yes"], points=["a", "b", "c"])
@@ -44,21 +44,10 @@ def test_a_first_row_that_could_name_the_points(saved):
     problem = Problem.zipf(2)
     assert read_hypotheses(saved("1,0\n0,1"), problem).tolist() == [[1, 0], [0, 1]]
     assert read_hypotheses(saved("hypothesis,1,0\nh,0,1"), problem).tolist() == [[1, 0]]
-    with pytest.raises(ExactlooError, match="row 1 is ambiguous"):
-        read_hypotheses(saved("0,1\n1,1\n0,1\n0,0"), problem)
-
-
-@pytest.mark.parametrize("table", [[[0, 0], [1, 1]], [[0], [1]]])
-def test_the_numbers_that_pandas_gives_the_columns_are_warned_of(saved, table):
-    problem, header = Problem.zipf(len(table[0])), list(range(len(table[0])))
-    with pytest.warns(
-        ExactlooWarning, match="input.csv: row 1, 0(,1)?, .*may be a header"
+    with pytest.raises(
+        ExactlooError, match="row 1, 0,1, may be a hypothesis or a header"
     ):
-        read = read_hypotheses(saved(pd.DataFrame(table).to_csv(index=False)), problem)
-    assert read.tolist() == [header, *table]
-    assert (
-        read_hypotheses(saved(pd.DataFrame(table).to_csv()), problem).tolist() == table
-    )
+        read_hypotheses(saved("0,1\n1,1\n0,1\n0,0"), problem)
 
 
 def test_one_point(saved):
@@ -66,13 +55,6 @@ def test_one_point(saved):
         [1],
         [0],
     ]
-
-
-def test_labels_that_are_numbers(saved):
-    problem = Problem([[1, 0, 0], [0, 0, 0]], labels=[-1, 0, 1])
-    assert read_hypotheses(saved("-1,+1"), problem).tolist() == [[0, 2]]
-    with pytest.warns(ExactlooWarning, match="read as indices"):
-        assert read_hypotheses(saved("1,1"), problem).tolist() == [[1, 1]]
 
 
 @pytest.mark.parametrize(
@@ -91,3 +73,23 @@ def test_labels_that_are_numbers(saved):
 def test_bad_files(saved, text, message):
     with pytest.raises(ExactlooError, match=f"input.csv: .*{message}"):
         read_hypotheses(saved(text), NAMED)
+
+
+@pytest.mark.parametrize("table", [[[0, 0], [1, 1]], [[0], [1]]])
+def test_the_numbers_that_pandas_gives_the_columns_may_be_a_hypothesis(saved, table):
+    problem = Problem.zipf(len(table[0]))
+    with pytest.raises(ExactlooError, match="row 1, 0(,1)?, may be a hypothesis or a"):
+        read_hypotheses(saved(pd.DataFrame(table).to_csv(index=False)), problem)
+    assert (
+        read_hypotheses(saved(pd.DataFrame(table).to_csv()), problem).tolist() == table
+    )
+
+
+def test_cells_that_may_be_indices_or_labels(saved):
+    problem = Problem([[1, 0, 0], [0, 0, 0]], labels=[-1, 0, 1])
+    assert read_hypotheses(saved("-1,+1"), problem).tolist() == [[0, 2]]
+    with pytest.raises(ExactlooError, match="may be indices from 0, or the labels"):
+        read_hypotheses(saved("1,1"), problem)
+    for key, index in ("indices", 1), ("labels", 2):
+        for path in saved(f"{key},0,1\nh,1,1"), saved(f"{key} = [[1, 1]]", "h.toml"):
+            assert read_hypotheses(path, problem).tolist() == [[index, index]]

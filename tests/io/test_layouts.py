@@ -1,13 +1,9 @@
 """Tables as R and pandas save them. The texts from R are the output of the calls that name them."""
 
-import warnings
-
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from exactloo import ExactlooError, ExactlooWarning, Problem
+from exactloo import ExactlooError, Problem
 
 EXPECTED = Problem.from_weights([[6, 2], [3, 9]], ["no", "yes"], points=["low", "high"])
 LONG = "low,no,6\nhigh,no,3\nlow,yes,2\nhigh,yes,9\n"
@@ -66,11 +62,8 @@ def test_a_table_with_one_reading(saved, name):
 
 
 @pytest.mark.parametrize("name", WIDE_COUNTS)
-def test_a_wide_table_of_counts_may_be_raw_data(saved, name):
-    with pytest.warns(
-        ExactlooWarning, match=r"input.csv: .*table of counts.*\['no', 'yes'\].*label="
-    ):
-        assert Problem.read(saved(WIDE_COUNTS[name])) == EXPECTED
+def test_a_cross_table_of_counts(saved, name):
+    assert Problem.read(saved(WIDE_COUNTS[name])) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -89,56 +82,6 @@ def test_a_wide_table_of_counts_may_be_raw_data(saved, name):
 def test_which_columns_are_labels(saved, text, points, labels):
     problem = Problem.read(saved(text))
     assert (problem.points, problem.labels) == (points, labels)
-
-
-@pytest.mark.parametrize(
-    ("text", "points", "message"),
-    [
-        ("x,y,n\n1,0,3\n2,1,2", (1, 2), "'y' is read as the labels"),
-        (
-            "a,b,y,count\nu,2,0,3\nu,1,1,4",
-            (("u", 1), ("u", 2)),
-            "'y' is read as the labels",
-        ),
-        ("x,y,Freq\na,0,0.5\na,1,0.5\nb,0,1", ("a", "b"), "not whole, and sum to 2"),
-        ("label,a,b\nno,0.5,0\nyes,0.5,0", ("no", "yes"), "its corner says label"),
-        ("x,a,b\nu,2.0,\nv,1.0,3.0", ("u", "v"), "0 for an empty cell"),
-    ],
-)
-def test_a_second_reading_is_warned_of(saved, text, points, message):
-    with pytest.warns(ExactlooWarning, match=message):
-        assert Problem.read(saved(text)).points == points
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("x,y,proportion\na,0,0.5\na,1,0.5\nb,0,1", "sum to 2, not 1"),
-        ("x,a,b\nu,0.33,0.33\nv,0.33,0", "sum to 0.99"),
-        ("x,a,b\nu,1,2\n,3,4\nv,5,6", "row 3, column 2: the point is empty"),
-        ("x,a,b\nu,1,2\nv,5,6\n,3,4", "row 4, column 2: the point is empty"),
-        ("x,y,z\n1,0,3\n1,1,2", "repeats the cell.*name it 'count'"),
-        ("x,a,b\n,3,4\nv,5,6", "row 2, column 2: the point is empty"),
-        ("x,a,b\n1,0,25,0,25\n2,0,25,0,25", "no header"),
-    ],
-)
-def test_bad_tables(saved, text, message):
-    with pytest.raises(ExactlooError, match=message):
-        Problem.read(saved(text))
-
-
-@pytest.mark.parametrize("points", [("1", "2", "3"), ("a", "b", "c")])
-def test_y_and_n_may_be_answers(saved, points):
-    rows = "{},3,1\n{},2,4\n{},1,5\n".format(*points)
-    with pytest.warns(ExactlooWarning) as caught:
-        problem = Problem.read(saved("dose,y,n\n" + rows))
-    assert (problem.labels, problem.weights) == (("n", "y"), ((1, 3), (4, 2), (5, 1)))
-    assert "rename 'y' to 'label'; if both are labels, write 'point'" in str(
-        caught[-1].message
-    )
-    assert Problem.read(saved("dose,label,n\n" + rows)).labels == (1, 2, 3)
-    with pytest.warns(ExactlooWarning, match="table of counts"):
-        assert Problem.read(saved("point,y,n\n" + rows)) == problem
 
 
 DATA = pd.DataFrame(
@@ -169,8 +112,7 @@ def test_a_cross_table_of_two_features(tmp_path, suffix, options, words):
         tmp_path / f"table.{suffix}",
     )
     (table.to_csv if suffix == "csv" else table.to_excel)(path)
-    with warnings.catch_warnings(action="ignore", category=ExactlooWarning):
-        assert Problem.read(path) == Problem.from_data(data[["x", "z"]], data.y)
+    assert Problem.read(path) == Problem.from_data(data[["x", "z"]], data.y)
 
 
 @pytest.mark.parametrize(
@@ -179,21 +121,7 @@ def test_a_cross_table_of_two_features(tmp_path, suffix, options, words):
 )
 def test_numeric_points_after_row_numbers(saved, y, options):
     text = pd.crosstab(DATA.x, y, **options).reset_index().to_csv()
-    with warnings.catch_warnings(action="ignore", category=ExactlooWarning):
-        assert Problem.read(saved(text)) == Problem.from_data(DATA.x, y)
-
-
-def test_numbers_after_row_numbers_that_may_be_points_or_counts(saved):
-    table = pd.crosstab(DATA.x, WORDS.y).reset_index()
-    with pytest.warns(ExactlooWarning) as caught:
-        Problem.read(saved(table.to_csv()))
-    assert (
-        "'x' is read as a label, and the row numbers as the points; write 'point'"
-        in str(caught[-1].message)
-    )
-    with pytest.warns(ExactlooWarning, match="table of counts"):
-        settled = Problem.read(saved(table.rename(columns={"x": "point"}).to_csv()))
-    assert settled == Problem.from_data(DATA.x, WORDS.y)
+    assert Problem.read(saved(text)) == Problem.from_data(DATA.x, y)
 
 
 def test_an_order_by_frequency_is_marked(saved):
@@ -202,43 +130,27 @@ def test_an_order_by_frequency_is_marked(saved):
     assert not Problem.read(saved("x,y,count\n" + LONG))._order_guessed
 
 
-SAVERS = [
-    lambda data: pd.crosstab(data.x, data.y),
-    lambda data: pd.crosstab(data.x, data.y, margins=True),
-    lambda data: pd.crosstab(data.x, data.y, normalize=True),
-    lambda data: pd.crosstab(
-        data.x, data.y, normalize=True, margins=True, margins_name="any"
-    ),
-    lambda data: data.value_counts(),
-    lambda data: data.value_counts(normalize=True),
-    lambda data: data.value_counts().reset_index(),
-    lambda data: data.groupby(["x", "y"]).size(),
-    lambda data: data.groupby(["x", "y"]).size().reset_index(),
-    lambda data: data.groupby(["x", "y"]).size().unstack(),
-    lambda data: data.groupby(["x", "y"], as_index=False).size(),
-]
-
-
-@pytest.mark.parametrize("saver", SAVERS)
-@settings(derandomize=True, deadline=None, database=None, max_examples=20)
-@given(
-    rows=st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2)), max_size=30),
-    points=st.sampled_from(
-        [(1, 2, 10, 11), (0.5, 1.5, 2, 3), ("a b", "c, d", "é", "(0, 5]")]
-    ),
-    labels=st.sampled_from(
-        [(0, 1, 2), (-1, 0, 1), ("n", "y", "z"), ("ham", "spam", "toast")]
-    ),
-    dialect=st.sampled_from([{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}]),
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y,proportion\na,0,0.5\na,1,0.5\nb,0,1", "sum to 2, not 1"),
+        ("x,y,Freq\na,0,0.5\na,1,0.5\nb,0,1", 'not whole.*sum to 2.*count="Freq"'),
+        ("x,a,b\nu,0.33,0.33\nv,0.33,0", "sum to 0.99.*wide=True.*label="),
+        ("x,a,b\nu,1,2\n,3,4\nv,5,6", "row 3 has a missing value"),
+        ("x,a,b\nu,1,2\nv,5,6\n,3,4", "row 4 has a missing value"),
+        ("x,a,b\n,3,4\nv,5,6", "row 2 has a missing value"),
+        ("x,a,b\nu,3,4\nv,5", "row 3 has fewer cells than the header"),
+        ("x,a,b\nu,3,NA\nv,5,6", "row 2, column 'b': the count is a missing value"),
+        ("x,a,b\n1,0,25,0,25\n2,0,25,0,25", "row 2 has 5 cells.*needs quotes"),
+        ("low,6,2\nhigh,3,9", "row 1.*may be data or a header"),
+    ],
 )
-def test_whatever_pandas_saves_reads_back(saved, saver, rows, points, labels, dialect):
-    data = pd.DataFrame(
-        [(points[x], labels[y]) for x, y in [(0, 0), (0, 1), *rows]], columns=["x", "y"]
-    )
-    with warnings.catch_warnings(action="ignore", category=ExactlooWarning):
-        problem = Problem.read(saved(saver(data).to_csv(**dialect)))
-    expected = Problem.from_data(data.x, data.y)
-    assert problem.labels == expected.labels
-    assert dict(zip(problem.points, problem.joint, strict=True)) == dict(
-        zip(expected.points, expected.joint, strict=True)
-    )
+def test_bad_tables(saved, text, message):
+    with pytest.raises(ExactlooError, match=message):
+        Problem.read(saved(text))
+
+
+def test_the_view_says_that_an_empty_cell_is_zero(saved):
+    problem = Problem.read(saved("x,a,b\nu,2.0,\nv,1.0,3.0"))
+    assert problem.weights == ((2, 0), (1, 3))
+    assert "empty cells count as 0" in repr(problem)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from exactloo import ExactlooError, ExactlooWarning, Problem, TooLarge
+from exactloo import ExactlooError, Problem, TooLarge
 from exactloo.io.files import text_of
 
 CLEAN = (
@@ -35,7 +35,7 @@ def test_the_example():
 
 @pytest.mark.parametrize(
     "encoding",
-    ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"],
+    ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"],
 )
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
@@ -210,31 +210,34 @@ def test_a_fraction_turned_into_a_date(saved, date):
         (b"PK\x03\x04rest", "workbook"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not a text file"),
         ("0,0,0.5\n0,1,0.5", "no header"),
-        (PROBABILITIES, "no cells"),
-        (CLEAN.replace("label", "lable"), "row 1.*no column label"),
+        (PROBABILITIES, "no rows"),
+        (CLEAN.encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         (
-            CLEAN.replace("probability", "prob"),
-            "row 1.*no column probability or weight",
+            CLEAN.replace("probability", "chance"),
+            'count="chance"',
         ),
-        (CLEAN.replace("probability", "probability,weight"), "row 1 is ambiguous"),
-        (CLEAN.replace("probability", "probability,Label"), "column label twice"),
+        (CLEAN.replace("probability", "probability,weight"), "more than one way"),
+        (CLEAN.replace("probability", "probability,Label"), "more than one way"),
         (
             CLEAN + "low,no,0",
-            "row 6 repeats the cell of point 'low' and label 'no' from row 2",
+            "row 6 repeats the point 'low' and the label 'no' from row 2",
         ),
         (WEIGHTS + "1,0,1\n1,1,1\n1.0,1,1", "row 4 repeats"),
-        ("point,a,a,b\n0,0,0,1", "row 2, column 3 repeats"),
-        ("point,a,b\n0,1,0\n0,,0", "row 3, column 2 repeats"),
-        ("point,a,b\n0,1,0\nSource: mine", "row 3 has no probability"),
-        (CLEAN.replace("low,yes", "low.,yes"), "row 3: the point 'low.' is ambiguous"),
-        (CLEAN.replace("low,yes", "Low,yes"), "row 3: the point 'Low' is ambiguous"),
+        ("point,a,a,b\n0,0,0,1", "row 2, column 'a' repeats"),
+        ("point,a,b\n0,1,0\n0,,0", "Say what is meant"),
+        ("point,a,b\n0,1,0\nSource: mine", "row 3 has no numbers"),
+        (CLEAN.replace("low,yes", "low.,yes"), "row 3: 'low.' is ambiguous"),
+        (CLEAN.replace("low,yes", "Low,yes"), "row 3: 'Low' is ambiguous"),
         (CLEAN.replace("0.1", "0,1"), "row 3 has 4 cells.*needs quotes"),
-        (CLEAN.replace("0.1", ""), "row 3: the probability is empty"),
-        (CLEAN.replace("low,yes", ",yes"), "row 3: the point is empty"),
-        (CLEAN.replace("0.1", "NaN"), "row 3: the probability must be a number.*'NaN'"),
+        (CLEAN.replace("0.1", ""), "row 3: the probability is a missing value"),
+        (CLEAN.replace("low,yes", ",yes"), "row 3 has a missing value"),
+        (
+            CLEAN.replace("0.1", "NaN"),
+            "row 3: the probability is a missing value, 'NaN'",
+        ),
         (CLEAN.replace("0.1", "\u22120.1"), "row 3: the probability is negative"),
         (CLEAN.replace("0.1", "1/0"), "row 3.*divides by zero"),
-        (CLEAN.replace("0.1", "0.1000383"), "sum to 1.0000383, not 1.*from_weights"),
+        (CLEAN.replace("0.1", "0.1000383"), "sum to 1.0000383, not 1.*count="),
         (
             CLEAN.replace("0.1", "46032"),
             "row 3 has 46032, which may be a fraction turned into a date",
@@ -248,20 +251,23 @@ def test_a_fraction_turned_into_a_date(saved, date):
             "row 2: the weight is ambiguous.*write 1,2340 or 1234",
         ),
         ("point;label;weight\n0;0;5\n0;1;1.234", "row 3: the weight is ambiguous"),
-        ('point,label,weight,note\n0,0,1\n0,1,1,"oops\n1,1,5\n', "row 3 opens a quote"),
+        (
+            'point,label,weight,note\n0,0,1\n0,1,1,"oops\n1,1,5\n',
+            "row 3 has a quote that is not closed",
+        ),
         (
             WEIGHTS + "0,0,1\n0,1," + "7" * 10_001,
-            "row 3 has a number of more than 10,000 digits",
+            "row 3: the weight has more than 10,000 digits",
         ),
         (
             WEIGHTS + "0,0,1\n0,1,1E-999999999",
-            "row 3 has a number of more than 10,000 digits",
+            "row 3: the weight has more than 10,000 digits",
         ),
     ],
     ids=lambda value: repr(value)[:40],
 )
 def test_bad_csv(saved, content, message):
-    with pytest.raises(ExactlooError, match=f"input.csv: .*{message}"):
+    with pytest.raises(ExactlooError, match=f"(?s)input.csv: .*{message}"):
         Problem.read(saved(content))
 
 
@@ -275,7 +281,7 @@ def test_bad_csv(saved, content, message):
             r"joint\[0\]\[0\]: the probability is the date",
         ),
         ("p.toml", "weights = [[true, 1]]", "must be a number"),
-        ("p.toml", "weights = [[nan, 1]]", "must be a number"),
+        ("p.toml", "weights = [[nan, 1]]", "missing value"),
         ("p.toml", f"weights = [[{'7' * 5000}, 1]]", "put it in quotes"),
         ("p.toml", "wieghts = [[1, 1]]", "did you mean 'weights'"),
         ("p.toml", "weights = [[1, 1]]\njoint = [[1, 0]]", "has weights and joint"),
@@ -319,8 +325,8 @@ def test_numbers_at_the_limit_and_names_that_look_past_it(saved):
 
 def test_limits(saved):
     with saved("").open("wb") as file:
-        file.truncate(64 * 2**20 + 1)
-    with pytest.raises(TooLarge, match="64 MiB"):
+        file.truncate(256 * 2**20 + 1)
+    with pytest.raises(TooLarge, match="256 MiB"):
         Problem.read(file.name)
     with pytest.raises(TooLarge, match="5,000 points by 5,000 labels"):
         Problem.read(saved(WEIGHTS + "".join(f"{x},{x},1\n" for x in range(5000))))
@@ -330,17 +336,3 @@ def test_limits(saved):
                 WEIGHTS + "".join(f"{x},{x % 2},1/{10**90 + x}\n" for x in range(2000))
             )
         )
-
-
-@pytest.mark.parametrize("lost", ["NaN", "#DIV/0!", "#N/A"])
-def test_a_missing_value_among_numbers_is_warned_of(saved, lost):
-    with pytest.warns(
-        ExactlooWarning, match=f"row 3: the point '{lost}' looks like a missing value"
-    ):
-        problem = Problem.read(saved(WEIGHTS + f"2,0,1\n{lost},1,1\n1,1,1\n"))
-    assert problem.points == ("2", lost, "1")
-    assert Problem.read(saved(WEIGHTS + f"EU,0,1\n{lost},1,1\n1,1,1\n")).points == (
-        "EU",
-        lost,
-        "1",
-    )

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from exactloo import ExactlooError, ExactlooWarning, Problem
+from exactloo import ExactlooError, Problem
 
 RAW = "dose,age,sick\nlow,10,no\nhigh,9,yes\nlow,10,yes\nlow,9,no\n"
 EXPECTED = Problem.from_weights(
@@ -84,13 +84,6 @@ def test_without_label_the_error_names_it(saved, text):
         Problem.read(saved(text))
 
 
-def test_a_table_of_counts_given_a_label_is_warned_of(saved):
-    with pytest.warns(
-        ExactlooWarning, match="'count' may count the examples.*leave out label="
-    ):
-        Problem.read(saved("x,y,count\na,0,3\na,1,2\n"), "y", "x")
-
-
 @pytest.mark.parametrize(
     ("text", "arguments", "message"),
     [
@@ -101,9 +94,9 @@ def test_a_table_of_counts_given_a_label_is_warned_of(saved):
             "unknown column 'weight'; choose from dose, age, sick",
         ),
         (RAW.replace("sick", "'sick'"), ["sick"], "with its single quotation marks"),
-        (RAW, ["sick", ["sick"]], "features must differ"),
+        (RAW, ["sick", ["sick"]], "must all differ"),
         (RAW, ["sick", []], "needs a column of features"),
-        (RAW, [None, ["dose"]], "needs label too"),
+        (RAW, [None, ["dose"]], "needs label="),
         (
             RAW.replace("high", ""),
             ["sick"],
@@ -114,8 +107,8 @@ def test_a_table_of_counts_given_a_label_is_warned_of(saved):
             ["sick"],
             "row 3 has a missing value, 'NA', in the column 'age'",
         ),
-        (RAW.replace("yes", "no"), ["sick"], "has only 'no'"),
-        (RAW.replace("high", "Low"), ["sick"], "row 3: the point 'Low' is ambiguous"),
+        (RAW.replace("yes", "no"), ["sick"], "only label is 'no'"),
+        (RAW.replace("high", "Low"), ["sick"], "row 3: 'Low' is ambiguous"),
         (RAW.replace("age", "sick"), ["sick"], "column 'sick' twice"),
         ("dose,sick\n", ["sick"], "no rows"),
     ],

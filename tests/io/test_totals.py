@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import exactloo as xl
-from exactloo import ExactlooError, ExactlooWarning, Problem
+from exactloo import ExactlooError, Problem
 
 COUNTS = [[6, 2], [3, 3], [1, 6]]
 X, Y = np.repeat([1, 2, 10], [8, 6, 7]), np.repeat([0, 1] * 3, np.ravel(COUNTS))
@@ -30,8 +30,7 @@ def test_margins_of_a_crosstab(saved, name):
     )
     assert Problem.from_weights(table, ["no", "yes"]).labels == ("no", "yes")
     assert Problem.read(saved(table.stack().rename("count").to_csv())) == EXPECTED
-    with pytest.warns(ExactlooWarning, match="table of counts"):
-        assert Problem.read(saved(table.to_csv())) == EXPECTED
+    assert Problem.read(saved(table.to_csv())) == EXPECTED
     shares = pd.crosstab(X, Y, margins=True, margins_name=name, normalize=True)
     assert Problem(shares) == Problem.read(saved(shares.to_csv())) == EXPECTED
     assert Problem.from_weights(shares.round(2)).shape == (3, 2)
@@ -85,8 +84,7 @@ def test_a_spreadsheets_pivot_table(saved):
     rows = (
         "Row Labels,0,1,Grand Total\n1,6,2,8\n2,3,3,6\n10,1,6,7\nGrand Total,10,11,21\n"
     )
-    with pytest.warns(ExactlooWarning, match="table of counts"):
-        assert Problem.read(saved("Count of y,Column Labels,,\n" + rows)) == EXPECTED
+    assert Problem.read(saved("Count of y,Column Labels,,\n" + rows)) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -112,42 +110,9 @@ def test_a_real_point_may_be_the_sum_of_the_others(saved, weights, points, label
     )
 
 
-@pytest.mark.parametrize(
-    ("weights", "points", "labels", "shape", "message"),
-    [
-        (
-            [[1, 2], [3, 4], [5, 6]],
-            ["None", "Some", "All"],
-            "ab",
-            (3, 2),
-            "'All' is named like a total",
-        ),
-        (
-            [[10, 20], [30, 5], [40, 25]],
-            ["a", "b", "both"],
-            "xy",
-            (3, 2),
-            "'both' is the sum of the others",
-        ),
-        ([[1, 1, 2], [1, 1, 2], [2, 2, 4]], "abc", "xyz", (3, 3), "but are kept"),
-        ([[1, 1, 2], [1, 1, 2], [2, 2, 4]], "abc", "abc", (2, 2), "dropped as totals"),
-    ],
-)
-def test_a_doubt_is_said(weights, points, labels, shape, message):
-    with pytest.warns(ExactlooWarning, match=message):
-        assert (
-            Problem.from_weights(
-                pd.DataFrame(weights, list(points), list(labels))
-            ).shape
-            == shape
-        )
-
-
 def test_totals_that_do_not_add_up_are_refused():
     table = pd.crosstab(X, Y, margins=True).drop(2)
-    with pytest.raises(
-        ExactlooError, match="point 'All' and the label 'All' are named like totals"
-    ):
+    with pytest.raises(ExactlooError, match="point 'All' is named like a total"):
         Problem.from_weights(table)
 
 
@@ -158,3 +123,59 @@ def test_a_saved_problem_keeps_whatever_points_it_had(tmp_path):
     )
     (result := xl.distribution(problem, xl.Majority(), 1)).save(tmp_path / "saved.json")
     assert (problem.shape, xl.load(tmp_path / "saved.json")) == ((3, 3), result)
+
+
+@pytest.mark.parametrize(
+    ("weights", "points", "labels", "cause"),
+    [
+        ([[1, 2], [3, 4], [5, 6]], ["a", "b", "Total"], "xy", "named like a total"),
+        ([[10, 20], [30, 5], [40, 25]], ["a", "b", "both"], "xy", "sum of the others"),
+        ([[1, 1, 2], [1, 1, 2], [2, 2, 4]], "abc", "xyz", "sum of the others"),
+        ([[1, 1, 2], [1, 1, 2], [2, 2, 4]], "abc", "abc", "sum of the others"),
+    ],
+)
+def test_what_may_be_a_total_is_refused_until_it_is_listed(
+    saved, weights, points, labels, cause
+):
+    frame = pd.DataFrame(weights, list(points), list(labels))
+    expected = Problem(
+        Problem.from_weights(weights).joint, list(labels), points=list(points)
+    )
+    with pytest.raises(ExactlooError, match=f"{cause}.*order="):
+        Problem.from_weights(frame)
+    assert Problem.from_weights(frame, points=list(points)) == expected
+    assert (
+        Problem.read(saved(frame.to_csv()), order={"point": list(points)}) == expected
+    )
+
+
+def test_all_may_be_an_answer():
+    frame = pd.DataFrame([[1, 2], [3, 4], [5, 6]], ["None", "Some", "All"], ["x", "y"])
+    assert Problem.from_weights(frame).shape == (3, 2)
+
+
+def test_the_margins_of_a_table_of_three_ways(saved):
+    data = pd.DataFrame({"x": X, "z": np.arange(len(X)) % 2, "y": Y})
+    cells = (
+        data.value_counts()
+        .rename("Freq")
+        .reset_index()
+        .astype({"x": str, "z": str, "y": str})
+    )
+    for name in "xzy":
+        sums = (
+            cells.assign(**{name: "Sum"}).groupby(["x", "z", "y"], as_index=False).sum()
+        )
+        cells = pd.concat([cells, sums])
+    read = Problem.read(saved(cells.to_csv(index=False)), "y", count="Freq")
+    assert read == Problem.from_data(data[["x", "z"]], data.y)
+
+
+@pytest.mark.parametrize("last", ["Total,9,2", "Total,,4", "TOTAL,9,"])
+def test_a_row_of_totals_below_raw_data(saved, last):
+    rows = "ward,dose,sick\na,1,0\na,2,1\nb,2,0\nb,4,1\n"
+    sample = xl.Sample.read(saved(rows + last), "sick")
+    assert "without the row of totals" in repr(sample)
+    assert sample == xl.Sample.read(saved(rows), "sick")
+    with pytest.raises(ExactlooError, match="row 6 is named like a row of totals"):
+        xl.Sample.read(saved(rows + "Total,10,3"), "sick")

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from exactloo import ExactlooError, ExactlooWarning, Problem
+from exactloo import ExactlooError, Problem
 from tests.io.reading import read_draws, read_hypotheses
 
 DATA = pd.DataFrame(
@@ -39,18 +39,16 @@ def test_problems(book, place):
         Problem.read(book(DATA.value_counts().reset_index(), index=False, **place))
         == EXPECTED
     )
-    with pytest.warns(ExactlooWarning, match="label="):
-        assert (
-            Problem.read(book(pd.crosstab(DATA.dose, DATA.sick, margins=True), **place))
-            == EXPECTED
-        )
+    assert (
+        Problem.read(book(pd.crosstab(DATA.dose, DATA.sick, margins=True), **place))
+        == EXPECTED
+    )
     assert (
         Problem.read(book(pd.crosstab(DATA.dose, DATA.sick, normalize=True), **place))
         == EXPECTED
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*table of counts")
 @pytest.mark.parametrize(
     ("points", "row", "column"),
     [
@@ -84,27 +82,10 @@ def test_draws(book, index):
         read_draws(book(draws.replace(1, None), index=index))
 
 
-def test_the_first_visible_sheet_with_cells_is_read(tmp_path):
-    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as workbook:
-        hidden, _, table, notes = map(
-            workbook.add_worksheet, ["hidden", "blank", "table", "notes"]
-        )
-        table.activate()
-        hidden.hide()
-        for sheet in hidden, notes:
-            sheet.write(0, 0, "words")
-        table.write_row(0, 0, ["x", "no", "yes"])
-        table.write_row(1, 0, ["a", "1/4", 0.75])
-    with pytest.warns(
-        ExactlooWarning, match="2 sheets, of which only the first, 'table'"
-    ):
-        assert Problem.read(path).weights == ((1, 3),)
-
-
 def test_a_fraction_turned_into_a_date(book):
     table = pd.DataFrame({"no": [datetime.date(2026, 3, 10)], "yes": [0.7]})
     with pytest.raises(
-        ExactlooError, match="row 2, column 2: the probability is the date"
+        ExactlooError, match="row 2, column 'no': the count is the date"
     ):
         Problem.read(book(table))
 
@@ -118,3 +99,80 @@ def test_the_extra_is_named(book, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(ExactlooError, match=r"exactloo\[xlsx\]"):
         Problem.read(book(DATA))
+
+
+TABLE = [["x", "no", "yes"], ["a", 3, 1], ["b", 2, 4]]
+
+
+def written(path, change=lambda workbook, sheet: None, rows=TABLE):
+    with xlsxwriter.Workbook(path) as workbook:
+        sheet = workbook.add_worksheet("table")
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+        change(workbook, sheet)
+    return path
+
+
+def test_hidden_and_empty_sheets_do_not_count(tmp_path):
+    def change(workbook, sheet):
+        workbook.add_worksheet("blank")
+        hidden = workbook.add_worksheet("hidden")
+        hidden.write(0, 0, "words")
+        hidden.hide()
+
+    assert Problem.read(written(tmp_path / "a.xlsx", change)).weights == (
+        (3, 1),
+        (2, 4),
+    )
+
+
+def test_two_sheets_of_data(tmp_path):
+    def change(workbook, sheet):
+        other = workbook.add_worksheet("Second")
+        other.write_row(0, 0, TABLE[0])
+        other.write_row(1, 0, ["c", 5, 7])
+
+    path = written(tmp_path / "a.xlsx", change)
+    with pytest.raises(ExactlooError, match='sheet="table" or sheet="Second"'):
+        Problem.read(path)
+    assert Problem.read(path, sheet="table").weights == ((3, 1), (2, 4))
+    assert "sheet 'Second'" in repr(Problem.read(path, sheet="second"))
+    with pytest.raises(ExactlooError, match="unknown sheet 'third'"):
+        Problem.read(path, sheet="third")
+    with pytest.raises(ExactlooError, match="hide or delete all but one"):
+        read_draws(path)
+
+
+def test_a_cell_that_holds_an_error(tmp_path):
+    def change(workbook, sheet):
+        sheet.write_formula(1, 2, "=#REF!", value="#REF!")
+
+    with pytest.raises(ExactlooError, match="row 2, column 'yes'.*#REF!"):
+        Problem.read(written(tmp_path / "a.xlsx", change))
+
+
+@pytest.mark.parametrize("cells", [(1, 1, 2, 1), (1, 1, 1, 2)])
+def test_a_merged_number(tmp_path, cells):
+    def change(workbook, sheet):
+        sheet.merge_range(*cells, 3, workbook.add_format())
+
+    with pytest.raises(ExactlooError, match="is part of a merged cell"):
+        Problem.read(written(tmp_path / "a.xlsx", change))
+
+
+def test_merged_names_and_titles(tmp_path):
+    def change(workbook, sheet):
+        sheet.merge_range(0, 0, 0, 1, "The trial", workbook.add_format())
+        sheet.merge_range(2, 0, 3, 0, 10, workbook.add_format())
+
+    rows = [[], ["dose", "sick"], [None, "no"], [None, "yes"], [20, "yes"]]
+    problem = Problem.read(written(tmp_path / "a.xlsx", change, rows), "sick")
+    assert (problem.points, problem.weights) == ((10, 20), ((1, 1), (0, 1)))
+
+
+def test_a_far_cell_is_refused_before_the_sheet_is_filled(tmp_path):
+    def change(workbook, sheet):
+        sheet.write(10**6, 16_000, "note")
+
+    with pytest.raises(ExactlooError, match="limit"):
+        Problem.read(written(tmp_path / "a.xlsx", change))

@@ -52,7 +52,7 @@ import numpy as np
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, warn
-from exactloo.base.spelling import caller, spelt
+from exactloo.base.spelling import spelt
 from exactloo.io.order import alphabetical
 from exactloo.jit.compiling import compiled
 from exactloo.model.problem import Problem
@@ -431,12 +431,15 @@ def refuse_unstated_order(learner: Learner, problem: Problem) -> NoReturn:
     if len(words) > _MOST_WORDS:
         shown += ", ..."
         listed = [*words[:_MOST_WORDS], ...]
-    ways = f"{spelt(order={'COLUMN': listed})} where the data are read"
-    if caller() == "python":
-        ways += f", or with {spelt(points=...)} where the problem or sample is made"
+    if problem._headings:
+        way = (
+            f"{spelt(order={problem._headings[place]: listed})} where the data are read"
+        )
+    else:
+        way = f"{spelt(points=...)} where the problem or sample is made"
     raise ExactlooError(
         f"{learner!r} uses the order of the points, but nobody has stated the order "
-        f"of {shown}. List them from lowest to highest, with {ways}"
+        f"of {shown}. List them from lowest to highest, with {way}"
     )
 
 
