@@ -51,6 +51,12 @@ from exactloo.runtime.runner import Runner, chunks_for
 _ROUNDING: Final = 2**41
 """Floats of the bootstrap that differ by under one part in this many are taken to be one value."""
 
+_INTEGER_BYTES: Final = 40
+"""The memory of a Python integer in an array, besides its digits."""
+
+_MOST_OCCUPIED: Final = 20
+"""Blocks. A job in which more of them hold examples is hopeless on any estimate."""
+
 
 class Tests(NamedTuple):
     """The losses that are wanted of each fit. A *test* is one statistic on one cell."""
@@ -354,12 +360,7 @@ class Resampling(Enumeration):
             steps,
             steps * (each + m * request.is_ordered) + adding,
             3 * sum(sizes.values()) + m * min(m, 2 * cells * self.samples),
-        )
-
-    def cost(self) -> Cost:
-        own = super().cost()
-        return own._replace(
-            memory=own.memory + _value_bytes(self.request, self.samples)
+            adding // 3,
         )
 
     def make_pass(
@@ -508,12 +509,7 @@ class VoteResampling:
         steps = self.samples * len(self.request.cells)
         nanoseconds = min(steps, m * m // 2) * vote_nanoseconds(m)
         nanoseconds += steps * (600 + m) * len(_resampled(self.request))
-        return Cost(
-            steps,
-            nanoseconds,
-            50 * steps + _value_bytes(self.request, self.samples),
-            False,
-        )
+        return Cost(steps, nanoseconds, 50 * steps, False)
 
     def prepare(self, seconds: float) -> int:
         return 0
@@ -602,12 +598,35 @@ def _resampled(request: Request) -> list[Statistic]:
     ]
 
 
-def _value_bytes(request: Request, samples: int) -> int:
-    """The memory of the values. A score such as F1 needs a common denominator, which grows with `samples`."""
-    size = (
-        request.m
-        * request.m.bit_length()
-        // 8
-        * (1 if request.score.is_linear else samples)
+def value_bytes(request: Request, samples: int) -> int:
+    """The memory of the bootstrap's values on this many count vectors.
+
+    A column of values has one denominator. F1 and precision divide by an expected
+    number of predictions, which is as long as (m - 1)^m and differs between vectors.
+    The column's denominator is then about the product of all those numbers.
+    """
+    bits = request.m * math.ceil(64 * math.log2(request.m)) // 64
+    divides_by_predictions = any(
+        len(set(row)) > 1
+        for ratio in request.score.ratios
+        for row in ratio.denominator or ()
     )
-    return samples * size * (len(request.statistics) + len(request.names))
+    if divides_by_predictions:
+        bits *= len(request.learners) * _distinct_values(request, samples)
+    columns = len(request.statistics) + len(request.names)
+    return samples * columns * (_INTEGER_BYTES + bits // 8)
+
+
+def _distinct_values(request: Request, samples: int) -> int:
+    """About how many values the bootstrap takes on this many count vectors."""
+    if not request.spec.votes:
+        return samples
+    # A vote treats all blocks alike, so the order of their counts does not matter.
+    # Of many blocks, only some are occupied.
+    blocks = min(request.spec.candidates.shape[0], _MOST_OCCUPIED)
+    labels = len(request.problem.labels)
+    unordered = max(
+        compositions(request.m, occupied * labels) // math.factorial(occupied)
+        for occupied in range(1, blocks + 1)
+    )
+    return min(samples, unordered)

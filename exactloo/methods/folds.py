@@ -954,6 +954,10 @@ def binomials(m: int, p: int, dtype: Any) -> Array:
     return table.astype(dtype)
 
 
+_PRODUCT_NANOSECONDS: Final = 20
+"""The usual time of one multiplication in a `FoldConvolution`, which counts as a step."""
+
+
 @dataclass(frozen=True)
 class FoldSetup:
     """Makes the visitors for a request that holds out several examples at once, and estimates their cost."""
@@ -1172,6 +1176,7 @@ class FoldSetup:
             min(vectors * fits, COUNTLESS),
             vectors * each + setting_up,
             numbers + parts * cells * m,
+            vectors * further // _PRODUCT_NANOSECONDS,
         )
 
     def _multiplying_nanoseconds(self, size: int, folds: int) -> int:

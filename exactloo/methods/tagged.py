@@ -9,7 +9,7 @@ The tag is the key's highest digit. It is the vector itself, in the mixed radix 
 
 import math
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from exactloo.arithmetic.interface import Mass
 from exactloo.base.column import Array, Column
 from exactloo.base.counting import COUNTLESS
 from exactloo.jit.compiling import compiled
-from exactloo.methods.bootstrap import resampling_for
+from exactloo.methods.bootstrap import resampling_for, value_bytes
 from exactloo.methods.counts import Counts
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.enumeration import Enumeration, Workspace
@@ -28,6 +28,9 @@ from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
+
+_BYTE_NANOSECONDS: Final = 2
+"""The time to form and sort one byte of the bootstrap's values."""
 
 
 class Tagging(NamedTuple):
@@ -103,10 +106,13 @@ class Tagged(Enumeration):
         if not self.resampling:
             return own
         other = self.resampling.cost()
+        values = value_bytes(self.request, self.tags)
         return own._replace(
             steps=own.steps + other.steps,
-            nanoseconds=own.nanoseconds + other.nanoseconds,
-            memory=own.memory + other.memory,
+            nanoseconds=own.nanoseconds
+            + other.nanoseconds
+            + values * _BYTE_NANOSECONDS,
+            memory=own.memory + other.memory + values,
         )
 
     def prepare(self, seconds: float) -> int:

@@ -27,6 +27,7 @@ from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array, Column
+from exactloo.base.counting import COUNTLESS
 from exactloo.base.errors import unrepeated
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
@@ -83,6 +84,8 @@ class Size(NamedTuple):
     """The time of the compiled kernel, in floats."""
     numbers: int
     """How many numbers its tables and scratch arrays hold."""
+    products: int = 0
+    """Steps of another kind, which fit nothing: the products of polynomials."""
 
 
 class Workspace(NamedTuple):
@@ -132,6 +135,10 @@ class Enumeration(Method):
     @abstractmethod
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         """Build the tables that a part's chunks share, and return what makes each chunk's arguments."""
+
+    @cached_property
+    def _size(self) -> Size:
+        return self.size()
 
     @cached_property
     def ranks(self) -> int:
@@ -200,7 +207,7 @@ class Enumeration(Method):
         """As Python, and as machine code if the job can be compiled. The constants are measured."""
         request = self.request
         spec = self.request.spec
-        steps, nanoseconds, numbers = self.size()
+        steps, nanoseconds, numbers, products = self._size
         bits = self.denominator_bits() if request.exact else 0
         outcomes = min(self.likely_keys, steps * coin_outcomes(request))
         summed = summed_bits(request, steps)
@@ -217,8 +224,9 @@ class Enumeration(Method):
             + bits * math.isqrt(bits) // 100
             + summing_slowness(request, summed)
         )
+        all_steps = min(steps + products, max(steps, COUNTLESS))
         plain = Cost(
-            steps,
+            all_steps,
             nanoseconds * slowness + finishing,
             answer + numbers * (64 + bits // 4),
             False,
@@ -242,7 +250,7 @@ class Enumeration(Method):
                 + cells * min(request.m, 75 * math.isqrt(request.m // cells)) * 1500
             )
         memory = answer + numbers * (160 if bits else 16)
-        return plain, Cost(steps, nanoseconds + finishing + 500_000, memory, True)
+        return plain, Cost(all_steps, nanoseconds + finishing + 500_000, memory, True)
 
     @property
     def patience(self) -> int:
@@ -279,8 +287,9 @@ class Enumeration(Method):
             if request.exact and cost.compiles
             else 1
         )
-        calls = passes * cost.steps * self.fits_per_step()
-        workload = Workload(training_sets(request, cost.steps), calls, cost.compiles)
+        steps = self._size.steps
+        calls = passes * steps * self.fits_per_step()
+        workload = Workload(training_sets(request, steps), calls, cost.compiles)
         return examine(
             trial_sets(request),
             workload,
