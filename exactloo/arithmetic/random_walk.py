@@ -261,10 +261,22 @@ def float_masses(walk: RandomWalk, cuts: Sequence[int]) -> list[float]:
 
 def _float_cost(walk: RandomWalk, cuts: Sequence[int]) -> tuple[int, int]:
     """Nanoseconds and bytes, taking the first precision to be enough."""
-    bits = _first_bits(walk)
+    return ball_cost(walk, cuts, _first_bits(walk))
+
+
+def ball_cost(walk: RandomWalk, cuts: Sequence[int], bits: int) -> WalkCost:
+    """The cost of `ball_masses`."""
     words = _working_bits(walk, bits) // 64
     each_cut = bits * (5000 + 100 * words * (30 + words // 8))
-    return 50_000 + len(cuts) * each_cut, 4096 + (len(cuts) + 64) * 32 * words
+    tails = sum(not _is_remote(walk, cut) for cut in cuts)
+    nanoseconds = 50_000 * (1 + len(cuts)) + tails * each_cut
+    return WalkCost(nanoseconds, 4096 + (len(cuts) + 64) * 32 * words)
+
+
+def _is_remote(walk: RandomWalk, cut: int) -> bool:
+    """Whether `_tail` is sure to return at once, by Hoeffding's bound exp(-gap^2 / 2n)."""
+    gap = cut - Fraction(walk.n * (walk.up - walk.down), walk.total)
+    return gap * gap > 2 * walk.n * _ZERO_BITS
 
 
 def ball_masses(walk: RandomWalk, cuts: Sequence[int], bits: int) -> list[Any]:

@@ -77,16 +77,12 @@ class BootstrapMoments(VoteMoments):
             bits_lost(n, min(largest, total) / total) for n, total in self.strata
         )
 
-    def cost(self) -> Cost:
+    def _cost_at(self, bits: int | None) -> Cost:
         """The constants are nanoseconds and bytes, as measured."""
         m = self.request.m
         tables = len(self.statistics)
         entries = math.prod(size + 1 for size in self.sizes)
-        bits = (
-            m * self.request.problem.total.bit_length()
-            if self.request.exact
-            else self._precisions()[0]
-        )
+        bits = bits or m * self.request.problem.total.bit_length()
         transforming = tables * m // 8 if self.request.class_sizes else 0
         steps = entries * len(self.blocks) * (4 + 2 * tables + transforming)
         length = m * m.bit_length()

@@ -459,11 +459,10 @@ class CellMoments(VoteMoments):
             self.request.spec.votes.ties,
         )
 
-    def cost(self) -> Cost:
+    def _cost_at(self, bits: int | None) -> Cost:
         request = self.request
         if rough := self.source.rough_size:
-            return self._rough_cost(rough)
-        bits = None if request.exact else self._precisions()[0]
+            return self._rough_cost(rough, exact=bits is None)
         if self.by_class:
             return _sum(
                 _START,
@@ -476,10 +475,9 @@ class CellMoments(VoteMoments):
         )
         return MomentCosts(request, self.events, bits).total(blocks)
 
-    def _rough_cost(self, rough: RoughSize) -> Cost:
+    def _rough_cost(self, rough: RoughSize, exact: bool) -> Cost:
         """The estimate when the events are too many to list. Its constants are measured."""
         m = self.request.m
-        exact = self.request.exact
         blocks = len(self.blocks)
         labels = len(self.blocks[0])
         bits = 2 * m * self.request.problem.total.bit_length() if exact else 130 + 2 * m
@@ -696,10 +694,12 @@ class MomentCosts:
             patterns_cost = self._products(self.sizes * vectors * present, kept=vectors)
         else:
             down, up = next(filter(any, blocks_of(self.request)))
+            walk = RandomWalk(m, down, 0, up)
             cuts = [-self.own - 2, self.own + 3]
-            nanoseconds, memory = random_walk.cost(
-                RandomWalk(m, down, 0, up), cuts, exact=self.request.exact
-            )
+            if self.bits:
+                nanoseconds, memory = random_walk.ball_cost(walk, cuts, self.bits)
+            else:
+                nanoseconds, memory = random_walk.cost(walk, cuts, exact=True)
             patterns_cost = Cost(self.sizes, self.sizes * nanoseconds, memory, False)
         return _sum(patterns_cost, self._event_weights(present, patterns, misses))
 

@@ -1,12 +1,13 @@
 """From the raw moments of a vote's statistics to the means and covariances of a request's quantities.
 
 A covariance is a difference, and may be tiny. So for floats the raw moments are balls, whose precision rises
-until every answer is sure of its digits.
+until every answer is sure of its digits. Where fractions are quicker than the next
+precision, they take its place.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import combinations_with_replacement
 from typing import Any, Final
@@ -46,9 +47,13 @@ class VoteMoments(ABC):
         self.statistics = list(request.statistics)
         self.blocks = [weights for weights in blocks_of(request) if any(weights)]
 
-    @abstractmethod
     def cost(self) -> Cost:
         """The estimate. For floats it supposes that the first precision is enough."""
+        return self._cost_at(next(self._attempts()))
+
+    @abstractmethod
+    def _cost_at(self, bits: int | None) -> Cost:
+        """The estimate for balls of this precision, or for rationals if it is None."""
 
     @abstractmethod
     def _raw_moments(
@@ -75,14 +80,23 @@ class VoteMoments(ABC):
         """An empty recipe leaves nothing to follow."""
 
     def run(self, runner: Runner) -> DirectMoments:
-        if self.request.exact:
-            return _direct(*self._moments(None, runner.report))
-        for bits in self._precisions():
+        for bits in self._attempts():
+            if bits is None:
+                return _direct(*self._moments(None, runner.report))
             with precision(bits + 16):
                 means, covariances = self._moments(bits, runner.report)
             if all(map(_is_sure, [*means, *covariances.flat])):
                 break
         return _direct(means, covariances)
+
+    def _attempts(self) -> Iterator[int | None]:
+        """The precisions to try in turn. None stands for rationals, which never fail."""
+        if self.request.exact:
+            yield None
+            return
+        exact = self._cost_at(None)
+        for bits in self._precisions():
+            yield None if exact.rank < self._cost_at(bits).rank else bits
 
     def _precisions(self) -> list[int]:
         """The precisions to try, in bits."""
