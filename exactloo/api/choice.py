@@ -43,6 +43,10 @@ _SQUARED: Final[Sequence[type[Method]]] = (SquaredCounts, SquaredSequences)
 """The methods for a learner that predicts numbers."""
 
 
+class NoMethod(ExactlooError):
+    """No method serves the request as it was asked. `refusals` finds the ways out."""
+
+
 class Choice:
     """The method for a request: the one that was `asked` for, or under "auto" the cheapest that applies.
 
@@ -60,16 +64,11 @@ class Choice:
     def __init__(self, request: Request, asked: str, device: str = "cpu") -> None:
         names = [kind.name for kind in METHODS]
         if isinstance(asked, str) and asked == "lattice":
-            raise ExactlooError(
-                "the lattice method gives only moments; ask for those, or use another method"
-            )
+            raise NoMethod("the lattice method gives only moments")
         if not isinstance(asked, str) or asked not in ("auto", *names):
             raise unknown("method", asked, ["auto", *names])
         if isinstance(request.scheme, Repeated):
-            raise ExactlooError(
-                "no method gives the distribution of a repeated estimator, so ask for "
-                f"{', '.join(request.names)} from moments or from simulate"
-            )
+            raise NoMethod("no method gives the distribution of a repeated estimator")
         check_not_drawn(request)
         self.request = request
         self.device = device
@@ -92,7 +91,7 @@ class Choice:
             name = self.cheapest if methods else kinds[0].name
         if name in self.refusals:
             where = "" if device == "cpu" else f' with device="{device}"'
-            raise ExactlooError(
+            raise NoMethod(
                 f"the {name} method does not apply{where}: {self.refusals[name]}"
             )
         self.routes = {each: method.route for each, method in methods.items()}
@@ -103,9 +102,9 @@ class Choice:
         """The name of the method that "auto" takes."""
         return min(self.costs, key=lambda name: self.costs[name].rank)
 
-    def fits(self, options: Options, times: int = 1) -> bool:
-        """Whether running the method this many times stays within the budget and the memory limit."""
-        return options.allows(self.cost.nanoseconds * times, self.cost.memory)
+    def fits(self, options: Options) -> bool:
+        """Whether the method stays within the budget and the memory limit."""
+        return options.allows(self.cost.nanoseconds, self.cost.memory)
 
     def changed(self, **changes: Any) -> "Choice":
         """The same method, for a request that differs in these fields."""
@@ -198,11 +197,8 @@ class Choice:
 
 def check_not_drawn(request: Request) -> None:
     if request.bootstrap and request.bootstrap.resamples:
-        raise ExactlooError(
-            f"only simulate draws {counted(request.bootstrap.resamples, 'resample')}; 'bootstrap' and "
-            "'b632', "
-            "without a number, are the exact limits for infinitely many"
-        )
+        resamples = counted(request.bootstrap.resamples, "resample")
+        raise NoMethod(f"only simulate draws {resamples}")
 
 
 def _offered(request: Request, device: str) -> tuple[Sequence[type[Method]], str]:

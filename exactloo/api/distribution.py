@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Unpack
 
 from exactloo.api.choice import Choice
+from exactloo.api.refusals import offering_ways_out
 from exactloo.api.running import run_one
 from exactloo.base.counting import seconds_of
 from exactloo.model.learners.several import Learners
@@ -50,7 +51,7 @@ def distribution(
         problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
     )
     checked = Options.checked(DEVICES, **options)
-    return run_one(Choice(request, method, checked.device), checked, offer_moments=True)
+    return run_one(_choice(request, method, checked), checked, "distribution")
 
 
 def plan(
@@ -77,7 +78,7 @@ def plan(
     request = Request.checked(
         problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
     )
-    choice = Choice(request, method, Options.checked(DEVICES, **options).device)
+    choice = _choice(request, method, Options.checked(DEVICES, **options))
     others = {
         name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()
     } | choice.refusals
@@ -99,3 +100,8 @@ def plan(
         tuple(others.items()),
         too_large,
     )
+
+
+def _choice(request: Request, method: str, options: Options) -> Choice:
+    with offering_ways_out(request, options, "distribution", method):
+        return Choice(request, method, options.device)

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Final, Literal, Unpack, overload
 
 from exactloo.api.choice import Choice
-from exactloo.api.refusals import check_distribution
+from exactloo.api.refusals import check_distributions
 from exactloo.api.running import run_together
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import Number, to_flag, to_fraction
@@ -113,11 +113,13 @@ def least_delta(
 def answers(questions: list[Instability], options: Options) -> list[Fraction | float]:
     """The least delta of each. They share one budget, and all are costed before any is run."""
     resumes = options.checkpoint is not None and options.checkpoint.is_file()
-    for question in (
-        questions
-    ):  # A hopeless job is refused before a choice is made for each position.
-        if not (resumes and question.first.cost.is_possible):
-            check_distribution(question.first, options, question.positions)
+    # A hopeless job is refused before a choice is made for each position.
+    runs = {
+        question.first: question.positions
+        for question in questions
+        if not (resumes and question.first.cost.is_possible)
+    }
+    check_distributions(runs, options)
     choices = [choice for question in questions for choice in question.choices()]
     with closing(run_together(choices, options)) as results:
         return [

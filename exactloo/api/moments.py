@@ -5,21 +5,20 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
-from typing import Final, Unpack
+from typing import Unpack
 
 from exactloo.api import version_1
 from exactloo.api.choice import Choice
 from exactloo.api.moments_alone import (
     MomentsAlone,
-    Task,
-    task_for_moments,
+    preferred_task,
     warn_of_cancelling,
 )
-from exactloo.api.refusals import check_moments
+from exactloo.api.refusals import check_moments, offering_ways_out
 from exactloo.api.run import Run
 from exactloo.api.running import prepare_together, run_one
 from exactloo.base.errors import ExactlooError, warn
-from exactloo.methods.shared.method import CANCELLATION, Refusal
+from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.several import Learners
 from exactloo.model.request import ClassSizes, Request
 from exactloo.model.sample import Source
@@ -27,9 +26,6 @@ from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
 from exactloo.runtime.options import OptionArguments, Options
-
-_BRIEF: Final = 10**9
-"""Nanoseconds. If `cells` is this quick, no other method is planned."""
 
 
 def moments(
@@ -60,7 +56,8 @@ def moments(
         problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
     )
     checked = Options.checked(**options)
-    task = _task(request, method, checked)
+    with offering_ways_out(request, checked, "moments", method):
+        task = preferred_task(request, method, checked)
     is_in_one_piece = isinstance(task, MomentsAlone) and task.method_name == "cells"
     if is_in_one_piece and not _resumes(request, method, checked):
         if checked.checkpoint or checked.executor is not None:
@@ -79,25 +76,10 @@ def moments(
     task.resume(run, run.name(request, task.result_kind))
     check_moments(task, checked, method)
     (timed,) = prepare_together([task], run)
-    check_moments(
-        task, checked, method
-    )  # A user's rule may have proved to need Python.
+    # A user's rule may have proved to need Python.
+    check_moments(task, checked, method)
     with run.started({task.name: task.recipe()}, timed) as runner:
         return task.result(runner)
-
-
-def _task(request: Request, method: str, options: Options) -> Task:
-    """On independent examples `cells` is preferred unless it is far slower, since it proves its digits."""
-    cells = None
-    if isinstance(method, str) and method == "auto" and not request.class_sizes:
-        with suppress(Refusal):
-            cells = MomentsAlone(request, "cells")
-    if cells is None or not cells.fits(options):
-        return task_for_moments(request, method)
-    if cells.cost.nanoseconds < _BRIEF:
-        return cells
-    cheapest = task_for_moments(request, method)
-    return cells if cells.cost.nanoseconds < 3 * cheapest.cost.nanoseconds else cheapest
 
 
 def _opened(request: Request, method: str, options: Options) -> Run:
@@ -123,13 +105,12 @@ def _resumes(request: Request, method: str, options: Options) -> bool:
 
 def _from_distribution(choice: Choice, method: str, options: Options) -> Moments:
     request = choice.request
-    law = run_one(choice, options)
+    law = run_one(choice, options, "moments")
     if not request.exact and (doubtful := _cancelled(law)):
         if options.checkpoint:  # This is another request.
             options = replace(options, checkpoint=Path(f"{options.checkpoint}.exact"))
-        with suppress(
-            ExactlooError
-        ):  # Fractions may be impossible, or over the budget.
+        # Fractions may be impossible, or over the budget.
+        with suppress(ExactlooError):
             law = run_one(Choice(replace(request, exact=True), method), options)
         if not law.exact:
             warn_of_cancelling(doubtful)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Final, TypeAlias
 
-from exactloo.api.choice import METHODS, Choice, check_not_drawn
+from exactloo.api.choice import METHODS, Choice, NoMethod, check_not_drawn
 from exactloo.api.run import Run
 from exactloo.base.errors import ExactlooError, TooLarge, unknown, warn
 from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
@@ -37,6 +37,8 @@ _METHODS: Final[
 }
 _QUICK: Final = 50_000_000
 """Nanoseconds. If one method is this quick, the later ones are not even planned."""
+_BRIEF: Final = 10**9
+"""Nanoseconds. If `cells` is this quick, `moments` plans no other method."""
 
 
 class MomentsAlone:
@@ -70,10 +72,9 @@ class MomentsAlone:
                     found.append(cls(request, name))
                 except (Refusal, TooLarge) as refusal:
                     reason = f"the {name} method does not apply: {refusal}"
-        if reason and not found and isinstance(request.scheme, Repeated):
-            raise ExactlooError(f"{reason}; simulate takes any repeated estimator")
-        if reason and asked == Lattice.name:
-            raise ExactlooError(reason)
+        has_no_other_way = asked == Lattice.name or isinstance(request.scheme, Repeated)
+        if reason and not found and has_no_other_way:
+            raise NoMethod(reason)
         return min(found, key=lambda each: each.cost.rank, default=None)
 
     def fits(self, options: Options) -> bool:
@@ -99,7 +100,7 @@ class MomentsAlone:
                 self.prepare(TRIAL_SECONDS)
                 job = f"these moments, by the {self.method_name} method,"
                 runner.options.check_cost(
-                    job, self.cost.nanoseconds, self.cost.memory, ["a smaller m"]
+                    job, self.cost.nanoseconds, self.cost.memory, []
                 )
             else:
                 means, covariances, doubtful = DirectMoments(*found)
@@ -176,6 +177,24 @@ def task_for_moments(request: Request, method: str) -> Task:
             choice = Choice(request, method)
             return alone if alone.cost.rank <= choice.cost.rank else choice
     return alone
+
+
+def preferred_task(request: Request, method: str, options: Options) -> Task:
+    """What `moments` runs.
+
+    On independent examples that is `cells`, which proves its digits, unless it is far
+    slower than another method.
+    """
+    cells = None
+    if isinstance(method, str) and method == "auto" and not request.class_sizes:
+        with suppress(Refusal):
+            cells = MomentsAlone(request, "cells")
+    if cells is None or not cells.fits(options):
+        return task_for_moments(request, method)
+    if cells.cost.nanoseconds < _BRIEF:
+        return cells
+    cheapest = task_for_moments(request, method)
+    return cells if cells.cost.nanoseconds < 3 * cheapest.cost.nanoseconds else cheapest
 
 
 def warn_of_cancelling(moment: str) -> None:

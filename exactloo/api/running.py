@@ -1,12 +1,13 @@
 """Running the distributions that one call needs, under one budget, progress bar and checkpoint."""
 
+from collections import Counter
 from collections.abc import Generator, Sequence
 from functools import partial
 
 from exactloo.api import version_1
 from exactloo.api.choice import Choice
 from exactloo.api.moments_alone import Task
-from exactloo.api.refusals import check_distribution
+from exactloo.api.refusals import CallName, check_distributions
 from exactloo.api.run import Run
 from exactloo.model.learners.learner import Restart
 from exactloo.model.trials import TRIAL_SECONDS
@@ -15,16 +16,14 @@ from exactloo.runtime.options import Options
 from exactloo.runtime.runner import Runner
 
 
-def run_one(
-    choice: Choice, options: Options, offer_moments: bool = False
-) -> Distribution:
-    """The result of one choice. `offer_moments` lets a refusal suggest `moments` in its place."""
-    (result,) = run_together([choice], options, offer_moments)
+def run_one(choice: Choice, options: Options, call: CallName = "other") -> Distribution:
+    """The result of one choice. `call` says which ways out a refusal can offer."""
+    (result,) = run_together([choice], options, call)
     return result
 
 
 def run_together(
-    choices: Sequence[Choice], options: Options, offer_moments: bool = False
+    choices: Sequence[Choice], options: Options, call: CallName = "other"
 ) -> Generator[Distribution]:
     """Each choice's result in turn. All choices are costed before any runs.
 
@@ -35,11 +34,10 @@ def run_together(
     run.open(partial(version_1.upgraded_choices, run, choices))
     for choice in choices:
         choice.resume(run, run.name(choice.request, choice.result_kind))
-    _check_costs(choices, options, offer_moments)
+    _check_costs(choices, options, call)
     timed = sum(prepare_together(choices, run))
-    _check_costs(
-        choices, options, offer_moments
-    )  # A user's rule may have proved to need Python.
+    # A user's rule may have proved to need Python.
+    _check_costs(choices, options, call)
     total = max(sum(choice.cost.nanoseconds for choice in choices), 1)
     with run.started(
         {choice.name: choice.recipe() for choice in choices if run.checkpoint}, timed
@@ -58,7 +56,7 @@ def result_of(choice: Choice, runner: Runner) -> Distribution:
         except Restart as finding:
             choice.restart(finding)
         choice.prepare(TRIAL_SECONDS)
-        check_distribution(choice, runner.options)
+        check_distributions({choice: 1}, runner.options)
 
 
 def prepare_together(choices: Sequence[Task], run: Run) -> list[int]:
@@ -74,14 +72,13 @@ def prepare_together(choices: Sequence[Task], run: Run) -> list[int]:
     ]
 
 
-def _check_costs(
-    choices: Sequence[Choice], options: Options, offer_moments: bool
-) -> None:
+def _check_costs(choices: Sequence[Choice], options: Options, call: CallName) -> None:
     """A computation that a checkpoint records has been let through before."""
-    new = [choice for choice in choices if not choice.resumed]
-    for choice in new:
-        check_distribution(choice, options, offer_moments=offer_moments)
-    total = sum(choice.cost.nanoseconds for choice in new)
-    options.check_cost(
-        f"these {len(new)} distributions", total, 0, ["fewer or smaller sizes"]
-    )
+    firsts: dict[tuple[int, bool], Choice] = {}
+    runs = Counter[Choice]()
+    for choice in choices:
+        if not choice.resumed:
+            # Choices that differ only in their position cost the same.
+            samples = (choice.request.m, choice.request.is_permuted)
+            runs[firsts.setdefault(samples, choice)] += 1
+    check_distributions(runs, options, call)

@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from exactloo.api import version_1
-from exactloo.api.refusals import check_simulation
+from exactloo.api.refusals import check_finite_resamples, check_simulation
 from exactloo.api.run import Run
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
@@ -18,7 +18,6 @@ from exactloo.model.learners.learner import Restart
 from exactloo.model.learners.several import Learners
 from exactloo.model.request import ClassSizes, Request
 from exactloo.model.sample import Source
-from exactloo.model.schemes import Bootstrap
 from exactloo.model.scores import Scoring
 from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.runtime.options import OptionArguments, Options
@@ -51,19 +50,15 @@ def simulate(
     request = Request.checked(
         problem, learner, m, of, exact=False, class_sizes=class_sizes, scoring=scoring
     )
-    if request.bootstrap == Bootstrap():
-        raise ExactlooError(
-            "simulate cannot draw infinitely many resamples: give their number, as in 'bootstrap_200' or "
-            "'b632_200', or ask distribution or moments"
-        )
+    draws = to_integer(draws, "draws", 1)
+    checked = Options.checked(**options)
+    check_finite_resamples(request, checked, draws)
     if seed is None and options.get("checkpoint") is not None:
         raise ExactlooError(
             "a simulation with a checkpoint needs a seed, so that it can resume the same draws"
         )
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
-    values = draws_of(
-        request, to_integer(draws, "draws", 1), seed, Options.checked(**options)
-    )
+    values = draws_of(request, draws, seed, checked)
     return values[:, 0] if isinstance(of, str) else values
 
 

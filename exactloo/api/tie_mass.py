@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Literal, overload
 
+from exactloo.api.search import largest
 from exactloo.arithmetic.random_walk import RandomWalk, mass, mass_cost
 from exactloo.base.exact import Number, to_flag, to_integer, to_probability
 from exactloo.base.text import count_text
@@ -60,10 +61,15 @@ def tie_mass(
     walk = RandomWalk.of(n, up=moves * heads, down=moves * (1 - heads))
     options = Options.checked(budget=budget)
 
+    def fits(steps: int, exact: bool = exact) -> bool:
+        shorter = walk._replace(n=steps)
+        return options.allows(*mass_cost(shorter, -within, within, exact=exact))
+
     def ways_out() -> Iterator[str]:
-        if exact and options.allows(*mass_cost(walk, -within, within, exact=False)):
-            yield "exact=False"
-        yield "a smaller n"
+        if fits(n, not exact):
+            yield f"exact={not exact}"
+        if steps := largest(fits, 1, n):
+            yield f"a smaller n, such as {count_text(steps)}"
 
     cost = mass_cost(walk, -within, within, exact=exact)
     options.check_cost(f"the tie mass at n = {count_text(n)}", *cost, ways_out())

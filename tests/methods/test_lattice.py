@@ -395,7 +395,7 @@ def test_refusals():
             xl.Majority(),
             "repeated_2_2_var",
             {},
-            "a mean over the runs.*simulate takes any",
+            "a mean over the runs.*Ways out: simulate",
         ),
         (
             xl.moments,
