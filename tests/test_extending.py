@@ -1,9 +1,11 @@
-"""A learner, a statistic, a quantity and a method can each be added without touching any other."""
+"""A learner, a scheme, a statistic, a quantity or a method is added without touching another."""
 
+import math
 import operator
 import pkgutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from importlib import import_module
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -19,7 +21,20 @@ from exactloo.methods.shared.method import Cost, Method, Refusal, Rows
 from exactloo.model import quantities, statistics
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.request import Request
-from exactloo.model.schemes import REMOVE_ONE, REPLACE_ONE
+from exactloo.model.schemes import (
+    REMOVE_ONE,
+    REPLACE_ONE,
+    Bootstrap,
+    Change,
+    Fold,
+    HeldOut,
+    Holdout,
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    Repeated,
+    Stratified,
+)
 from exactloo.model.statistics import Statistic
 from tests import naive
 from tests.compare import assert_same
@@ -204,6 +219,163 @@ def test_a_shortcut_refuses_a_statistic_that_it_does_not_know(method, monkeypatc
         xl.distribution(xl.Problem([["1/3"] * 3]), xl.Majority(), 4, "toy")
 
 
+class Neighbours:
+    """Folds that overlap: each example with the next, round a circle."""
+
+    def folds(self, ys):
+        return (Fold((i, (i + 1) % len(ys))) for i in range(len(ys)))
+
+    def fits(self, m):
+        return m
+
+    def tests(self, m):
+        return 2 * m
+
+
+@dataclass(frozen=True)
+class Pairs(Neighbours, HeldOut):
+    pass
+
+
+@dataclass(frozen=True)
+class PairsAsLoo(Neighbours, LeaveOneOut):
+    pass
+
+
+@dataclass(frozen=True)
+class PairsAsKFold(Neighbours, KFold):
+    pass
+
+
+@dataclass(frozen=True)
+class PairsAsLeavePOut(Neighbours, LeavePOut):
+    pass
+
+
+@dataclass(frozen=True)
+class PairsAsHoldout(Neighbours, Holdout):
+    pass
+
+
+@dataclass(frozen=True)
+class Thrice(LeaveOneOut):
+    """More folds than examples, each with a coin of its own."""
+
+    def folds(self, ys):
+        return (Fold((i % len(ys),)) for i in range(3 * len(ys)))
+
+    def fits(self, m):
+        return 3 * m
+
+    def tests(self, m):
+        return 3 * m
+
+
+def add_scheme(monkeypatch, scheme):
+    """The estimator "toy", for the package and for the brute force."""
+    toy = replace(quantities.QUANTITIES["loo"], scheme=scheme)
+    monkeypatch.setitem(quantities.QUANTITIES, "toy", toy)
+    usual = naive.folds
+
+    def folds(name, ys):
+        if name != "toy":
+            return usual(name, ys)
+        weight = Fraction(1, scheme.tests(len(ys)))
+        return {tuple(fold.positions): weight for fold in scheme.folds(ys)}
+
+    monkeypatch.setattr(naive, "folds", folds)
+
+
+def assert_only_sequences(source, learner, m, of, **options):
+    """Every other way to the distribution or to the moments refuses the toy scheme."""
+    plan = xl.plan(source, learner, m, of, **options)
+    assert plan.method == "sequences"
+    assert all(isinstance(reason, str) for _, reason in plan.others)
+    assert xl.moments(source, learner, m, of, **options).method == "sequences"
+    for arguments in ({"method": "lattice"}, {"method": "cells"}, {"method": "counts"}):
+        with pytest.raises(xl.ExactlooError, match="method does not apply"):
+            xl.moments(source, learner, m, of, **arguments, **options)
+    with pytest.raises(xl.ExactlooError, match="method does not apply"):
+        xl.plan(source, learner, m, of, device="cuda", **options)
+
+
+@pytest.mark.parametrize("sizes", [None, (1, 3)])
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(
+    "scheme",
+    [Pairs(), PairsAsLoo(), PairsAsKFold(4), PairsAsLeavePOut(1), PairsAsHoldout(2)],
+    ids=repr,
+)
+def test_a_scheme(scheme, learner, sizes, monkeypatch, as_python):
+    add_scheme(monkeypatch, scheme)
+    ours, twin = LEARNERS[learner]
+    of = ("toy", "loo", "true")
+    expected = naive.distribution(PROBLEM.joint, twin, 4, of, sizes)
+    assert_every_general_method(ours, 4, of, expected, ["auto"], sizes)
+    assert_only_sequences(PROBLEM, ours, 4, "toy", class_sizes=sizes)
+
+
+def test_a_scheme_in_residues(monkeypatch, as_native):
+    """Where the order of the labels matters, the denominator counts their orders."""
+    add_scheme(monkeypatch, PairsAsLoo())
+    ours, twin = LEARNERS["thresholds"]
+    expected = naive.distribution(PROBLEM.joint, twin, 5, ["toy"], (2, 3))
+    assert_same(
+        xl.distribution(PROBLEM, ours, 5, ["toy"], class_sizes=(2, 3)), expected
+    )
+
+
+@pytest.mark.parametrize("is_permuted", [False, True])
+def test_a_scheme_on_a_sample(is_permuted, monkeypatch, as_python):
+    add_scheme(monkeypatch, Pairs())
+    sample = xl.Sample([[2, 0], [1, 2]])
+    orders = naive.orders_of(sample.counts, is_permuted)
+    expected = naive.distribution(
+        PROBLEM.joint, naive.histogram(), 5, ["toy"], samples=orders
+    )
+    source = sample.permuted() if is_permuted else sample
+    assert_same(xl.distribution(source, xl.Histogram(), of=["toy"]), expected)
+    assert_only_sequences(source, xl.Histogram(), None, "toy")
+
+
+def test_a_scheme_with_more_coins_than_examples(monkeypatch, as_python):
+    add_scheme(monkeypatch, Thrice())
+    # Each example is alone at its point, so all 6 fits toss a fair coin.
+    job = xl.Sample([[1, 0], [0, 1]]), xl.Histogram("random"), None, "toy"
+    assert xl.distribution(*job).pmf == {
+        Fraction(k, 6): Fraction(math.comb(6, k), 64) for k in range(7)
+    }
+
+
+@dataclass(frozen=True)
+class ByLabel(Pairs):
+    reads_labels = True
+
+
+@pytest.mark.parametrize(
+    "scheme",
+    [
+        ByLabel(),
+        type("Restratified", (Stratified,), {})(2),
+        type("Reshuffled", (Repeated,), {})(KFold(2), 2),
+        Repeated(Pairs(), 2),
+        Repeated(Stratified(2), 2),
+        type("Rechanged", (Change,), {})(replaces=False),
+        type("Resampled", (Bootstrap,), {})(),
+    ],
+    ids=repr,
+)
+def test_a_scheme_that_nothing_was_written_for(scheme, monkeypatch):
+    like = {Change: "distance", Bootstrap: "bootstrap"}.get(
+        type(scheme).__base__, "loo"
+    )
+    toy = replace(quantities.QUANTITIES[like], scheme=scheme)
+    monkeypatch.setitem(quantities.QUANTITIES, "toy", toy)
+    for call in xl.distribution, xl.moments, partial(xl.simulate, draws=5):
+        with pytest.raises(xl.ExactlooError, match="it takes no|no method|resamples"):
+            call(PROBLEM, xl.Histogram(), 4, "toy")
+
+
 def test_a_method(monkeypatch):
     class Pure(Method):
         name = "pure"
@@ -231,6 +403,11 @@ def test_a_method(monkeypatch):
         xl.ExactlooError, match="the pure method does not apply: it needs one cell"
     ):
         xl.distribution(PROBLEM, xl.Majority(), 5, "train", method="pure")
+    # It lists no scope, so it is given no scheme, and only independent examples.
+    with pytest.raises(xl.ExactlooError, match="it takes no leave-one-out"):
+        xl.distribution(xl.Problem.coin(1), xl.Majority(), 5, "loo", method="pure")
+    with pytest.raises(xl.ExactlooError, match="without class_sizes"):
+        xl.plan(PROBLEM, xl.Majority(), 5, "train", method="pure", class_sizes=(2, 3))
 
 
 def test_records_agree_on_the_methods_that_they_share():

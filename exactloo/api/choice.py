@@ -87,8 +87,8 @@ class Choice:
             name: why_absent for name in names if name not in methods | self.refusals
         }
         name = asked
-        if asked == "auto":  # If no method applies, the first says why.
-            name = self.cheapest if methods else kinds[0].name
+        if asked == "auto":  # If no method applies, the most general says why.
+            name = self.cheapest if methods else kinds[-1].name
         if name in self.refusals:
             where = "" if device == "cpu" else f' with device="{device}"'
             raise NoMethod(

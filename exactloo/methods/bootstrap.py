@@ -28,6 +28,7 @@ from exactloo.base.column import Array, Column, integers
 from exactloo.base.counting import compositions, power
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.counts import advance, vector_at
+from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.accumulator import Accumulator, PythonAccumulator
 from exactloo.methods.shared.enumeration import (
     ArgumentMaker,
@@ -43,6 +44,7 @@ from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanosecond
 from exactloo.model.learners.joint import prediction_of
 from exactloo.model.learners.learner import TOSS, Listed, OrderedSample, Pointwise, Rule
 from exactloo.model.request import Request
+from exactloo.model.schemes import Bootstrap
 from exactloo.model.statistics import Examples, Statistic
 from exactloo.model.subsets import next_arrangement
 from exactloo.runtime.checkpoint import Recipe
@@ -263,7 +265,8 @@ class Resampling(Enumeration):
 
     name = "resampling"
     kernel = enumerate_resamples
-    takes_samples = True
+    scope = Sequences.scope.adding(Bootstrap)
+    """The fits of any other scheme are left to the method that enumerates the samples."""
 
     def __init__(
         self, request: Request, samples: int, vectors: Array | None = None

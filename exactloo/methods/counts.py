@@ -62,6 +62,7 @@ from exactloo.model.learners.learner import Rule
 from exactloo.model.problem import Cell, classes_of
 from exactloo.model.request import Request, proportional_sizes
 from exactloo.model.schemes import Change
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, SINGLE_RUNS, Scope
 
 _MOST_SPECIALIZED: Final = 32
 """Cells. A kernel that is specialised to more takes too long to compile."""
@@ -212,7 +213,7 @@ def _composition_at(total: int, parts: int, rank: int) -> list[int]:
 class Counts(Enumeration):
     name = "counts"
     kernel = enumerate_counts
-    takes_samples = True
+    scope = Scope(SINGLE_RUNS | {Change}, ON_A_PROBLEM_OR_SAMPLE)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)

@@ -18,11 +18,18 @@ import numpy as np
 
 from exactloo.base.column import Array, Column
 from exactloo.base.exact import reduced
-from exactloo.methods.shared.method import CANCELLATION, Cost, DirectMoments, Refusal
+from exactloo.methods.shared.method import (
+    CANCELLATION,
+    Cost,
+    DirectMoments,
+    Refusal,
+    require_scope,
+)
 from exactloo.methods.tagged import Tagged
 from exactloo.model.quantity_names import in_one_run, operands_of
 from exactloo.model.request import Request
-from exactloo.model.schemes import Repeated
+from exactloo.model.schemes import Bootstrap, LeaveOneOut, Repeated
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.results.law import Law
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
@@ -31,11 +38,14 @@ from exactloo.runtime.runner import Runner
 class RepeatedMoments:
     """Making it is quick, and raises `Refusal` if it does not apply. `kind` is the method for one run."""
 
+    scope = Scope({Repeated, LeaveOneOut, Bootstrap}, ON_A_PROBLEM_OR_SAMPLE)
+
     def __init__(self, kind: type[Tagged], request: Request) -> None:
         if not isinstance(request.scheme, Repeated):
             raise Refusal(
                 "it finds moments without the distribution only for a repeated estimator"
             )
+        require_scope(self.scope, request)
         operands = (operand for name in request.names for operand in operands_of(name))
         if any(
             each.summary == "var" and isinstance(each.definition.scheme, Repeated)

@@ -40,6 +40,7 @@ from exactloo.model.learners.learner import (
 )
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, Stratified, stratify
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 
 
 class SampleVisitor(Protocol):
@@ -172,7 +173,7 @@ def sample_at(strata: Sequence[Stratum], rank: int) -> list[int]:
 class Sequences(Enumeration):
     name = "sequences"
     kernel = enumerate_sequences
-    takes_samples = True
+    scope = Scope({Stratified, Change}, ON_A_PROBLEM_OR_SAMPLE, any_folds=True)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -487,7 +488,7 @@ def held_out_visitors(
     scheme = request.scheme
     m = request.m
     assert not isinstance(scheme, Change)
-    only_loo = isinstance(scheme, LeaveOneOut)
+    only_loo = scheme == LeaveOneOut()
     folds = FoldEdits.of(None if only_loo else scheme, m)
 
     def visitor(workspace: Workspace, rule: Rule) -> HeldOutVisitor | StratifiedVisitor:
@@ -505,9 +506,7 @@ def held_out_visitors(
             OrderedSample(scratch(m), scratch(m)),
             scratch(*request.problem.shape),
         )
-        return (
-            StratifiedVisitor.of(inner, m) if isinstance(scheme, Stratified) else inner
-        )
+        return StratifiedVisitor.of(inner, m) if type(scheme) is Stratified else inner
 
     return visitor
 

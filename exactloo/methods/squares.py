@@ -32,7 +32,8 @@ from exactloo.methods.shared.strata import (
     vectors_of,
 )
 from exactloo.model.problem import Cell
-from exactloo.model.schemes import Change
+from exactloo.model.schemes import Change, LeaveOneOut
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import (
     HELD_OUT_ERROR,
     TRAINING_ERROR,
@@ -51,7 +52,7 @@ Samples: TypeAlias = Iterator[tuple[Counter[Cell], Cell | None, Fraction]]
 class _SquaredLoss(Method):
     """What the two methods share. A subclass numbers the samples, and gives their probabilities."""
 
-    takes_samples = True
+    scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
 
     @abstractmethod
     def ranks(self) -> int:

@@ -26,6 +26,7 @@ from exactloo.methods.shared.method import Cost, Rows
 from exactloo.methods.shared.strata import point_sizes, strata_of, vectors_of
 from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
+from exactloo.model.schemes import Bootstrap
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
 
@@ -172,7 +173,9 @@ class Tagged(Enumeration):
 
 class TaggedCounts(Tagged, Counts):
     kernel_name = "tagged counts"
+    scope = Counts.scope.adding(Bootstrap)
 
 
 class TaggedSequences(Tagged, Sequences):
     kernel_name = "tagged sequences"
+    scope = Sequences.scope.adding(Bootstrap)

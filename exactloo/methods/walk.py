@@ -41,10 +41,13 @@ from exactloo.methods.shared.visitors import ScoreFitter, by_point, visitors
 from exactloo.model.learners.learner import Listed
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
-from exactloo.model.schemes import HeldOut
+from exactloo.model.schemes import Change
+from exactloo.model.scope import ON_A_PROBLEM, Scope
 from exactloo.model.statistics import TRAINING_ERROR
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
+
+_QUANTITIES: Final = "the true error and the stability quantities"
 
 _MOST_LOSSES: Final = 2**26
 """The most hypotheses times cells whose losses are compared, so that planning stays quick."""
@@ -75,6 +78,7 @@ class Walk(Method):
     """Merges the cells, and leaves the work to `inner`: the cheapest of `Lead`, `Margins` and `Counts`."""
 
     name = "walk"
+    scope = Scope({Change}, ON_A_PROBLEM, gives=_QUANTITIES)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -84,8 +88,8 @@ class Walk(Method):
             raise Refusal(
                 "it needs a learner that sees only the mistakes of a few hypotheses, as ERM does"
             )
-        if isinstance(request.scheme, HeldOut) or TRAINING_ERROR in request.statistics:
-            raise Refusal("it gives only the true error and the stability quantities")
+        if TRAINING_ERROR in request.statistics:
+            raise Refusal(f"it gives only {_QUANTITIES}")
         if scores.size * len(request.cells) > _MOST_LOSSES:
             raise Refusal(
                 "it compares the losses of all hypotheses, and they are too many"
@@ -132,6 +136,7 @@ class Lead(Method):
     """
 
     name = "lead"
+    scope = Walk.scope
     _LEADS: Final = (-2, -1, 0, 1, 2)
     """All but the first are also the cuts between the five intervals of W."""
 

@@ -8,7 +8,7 @@ scheme. A scheme adds more fits, in one of two ways:
 - A `Change` adds one fit, g, on the sample with one example removed or replaced. Stability compares g with f.
 
 A scheme only defines the fits. `model.statistics` says what is recorded of them, and each method has its own
-way to sum over them.
+way to sum over them, for the schemes in its `Scope`.
 """
 
 import math
@@ -42,6 +42,9 @@ class HeldOut(ABC):
 
     The weights are whole numbers, so that the numerator is one too. They are all 1, unless the estimate is a
     mean of the error rates of folds that differ in size.
+
+    Folds may overlap, but their sizes differ by at most 1. A new subclass runs at once on
+    `sequences` and `simulate`, unless it `reads_labels`. All other code refuses it.
     """
 
     reads_labels: ClassVar[bool] = False
@@ -130,7 +133,9 @@ class KFold(HeldOut):
         return m
 
     def total_weight(self, m: int) -> int:
-        return self.k * math.lcm(m // self.k, -(-m // self.k)) if self.mean else m
+        if not self.mean:
+            return self.tests(m)
+        return self.k * math.lcm(m // self.k, -(-m // self.k))
 
     def least_m(self, classes: int) -> int:
         return self.k
@@ -142,11 +147,11 @@ class KFold(HeldOut):
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         if self.k > m:
             raise TooFewExamples(f"has more folds than examples: m is {count_text(m)}")
-        return (
-            LeaveOneOut()
-            if self.k == m
-            else replace(self, mean=self.mean and m % self.k > 0)
-        )
+        if type(self) not in (KFold, Stratified):  # A subclass may have other folds.
+            return self
+        if self.k == m:
+            return LeaveOneOut()
+        return replace(self, mean=self.mean and m % self.k > 0)
 
 
 @dataclass(frozen=True)
@@ -241,7 +246,7 @@ class LeavePOut(HeldOut):
             raise TooLarge(
                 f"has over {count_text(COUNTLESS)} folds at m = {count_text(m)}; hold out fewer"
             )
-        return LeaveOneOut() if self.p == 1 else self
+        return LeaveOneOut() if self == LeavePOut(1) else self
 
 
 @dataclass(frozen=True)

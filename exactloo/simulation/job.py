@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Final, NamedTuple
+from typing import Any, ClassVar, Final, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
 from exactloo.model.learners.learner import LearnerSpec, OrderedSample, Room, Workload
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, Repeated
+from exactloo.model.schemes import Bootstrap, Change, HeldOut, Repeated, Stratified
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import ESTIMATES, Examples, Term
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import CannotResume, Recipe
@@ -50,7 +51,15 @@ class Simulation:
     chunk_draws: int = 0
     """The draws in each chunk. By default, as many as suit the estimate. No draw depends on this."""
 
+    scope: ClassVar[Scope] = Scope(
+        {Stratified, Repeated, Change, Bootstrap},
+        ON_A_PROBLEM_OR_SAMPLE,
+        any_folds=True,
+    )
+
     def __post_init__(self) -> None:
+        if obstacle := self.scope.obstacle(self.request):
+            raise ExactlooError(f"simulate does not apply: {obstacle}")
         self.chunk_draws = self.chunk_draws or self._best_chunk_draws()
 
     def __reduce__(self) -> tuple[Any, ...]:

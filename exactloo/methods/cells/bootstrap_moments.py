@@ -28,9 +28,10 @@ from exactloo.methods.cells.class_moments import bits_lost
 from exactloo.methods.cells.vote_moments import VoteMoments
 from exactloo.methods.cells.votes import held_out_chance, pattern_of, winners
 from exactloo.methods.shared.events import require_linear
-from exactloo.methods.shared.method import Cost, Refusal
+from exactloo.methods.shared.method import Cost, Refusal, require_scope
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap, LeaveOneOut
+from exactloo.model.scope import ON_A_PROBLEM, Scope
 from exactloo.model.statistics import (
     HELD_OUT_ERROR,
     RESAMPLED_ERROR,
@@ -46,18 +47,17 @@ Factors = tuple[Statistic, ...]
 class BootstrapMoments(VoteMoments):
     """Finds the raw moments from the differences of each statistic's table."""
 
+    scope = Scope({Bootstrap, LeaveOneOut}, ON_A_PROBLEM)
+
     def __init__(self, request: Request) -> None:
+        require_scope(self.scope, request)
         require_linear(request)
         if request.spec.votes is None or len(request.problem.labels) != 2:
             raise Refusal(
                 "it needs a vote between two labels, as by Histogram, for moments of the bootstrap"
             )
         known = {HELD_OUT_ERROR, RESAMPLED_ERROR, TRAINING_ERROR, TRUE_ERROR}
-        is_plain = known.issuperset(request.statistics) and request.scheme in (
-            None,
-            LeaveOneOut(),
-        )
-        if request.bootstrap != Bootstrap() or not is_plain:
+        if request.bootstrap != Bootstrap() or not known.issuperset(request.statistics):
             raise Refusal(
                 "it gives the bootstrap's mistakes only beside loo, train and true"
             )

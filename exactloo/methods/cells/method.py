@@ -19,7 +19,8 @@ from exactloo.methods.shared.sizes import long_run_in_python
 from exactloo.methods.shared.strata import parts_of
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
+from exactloo.model.schemes import Change, LeaveOneOut
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import TRAINING_ERROR
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
@@ -34,17 +35,11 @@ class Cells(Method):
     """
 
     name = "cells"
-    takes_samples = True
+    scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         check_votes(request)
-        if isinstance(request.scheme, HeldOut) and not isinstance(
-            request.scheme, LeaveOneOut
-        ):
-            raise Refusal(
-                "it holds out one example at a time, except for the moments of a problem"
-            )
         self.key_format = KeyFormat(request)
         blocks = blocks_of(request)
         # Under remove-one and replace-one only patterns are kept, and they do not give training mistakes.

@@ -27,7 +27,8 @@ from exactloo.methods.shared.method import (
 )
 from exactloo.methods.shared.sizes import denominator_bits
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
+from exactloo.model.schemes import Change, LeaveOneOut
+from exactloo.model.scope import Sampling, Scope
 from exactloo.model.statistics import (
     CHANGED_POINTS,
     DISTANCE,
@@ -71,6 +72,7 @@ class Chain(Method):
     """Counts mistakes on the sample by an `OutwardSum`, and finds anything else by an `InwardSum`."""
 
     name = "chain"
+    scope = Scope({LeaveOneOut, Change}, {Sampling.INDEPENDENT})
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -324,10 +326,6 @@ def _mistakes_of(request: Request) -> Mistakes | None:
         raise Refusal(
             f"it needs two labels, and the problem has {len(request.problem.labels)}"
         )
-    if request.class_sizes:
-        raise Refusal("it needs independent examples, without class_sizes")
-    if isinstance(scheme, HeldOut) and not isinstance(scheme, LeaveOneOut):
-        raise Refusal("it holds out one example at a time")
     if TRAINING_ERROR not in statistics:
         return Mistakes.LOO if HELD_OUT_ERROR in statistics else None
     if scheme is None:

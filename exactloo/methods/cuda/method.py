@@ -11,6 +11,7 @@ from exactloo.methods.shared.method import WORD, Cost, Refusal
 from exactloo.model.learners.learner import Assembly, NeedsPython
 from exactloo.model.request import Request
 from exactloo.model.schemes import LeaveOneOut
+from exactloo.model.scope import ON_A_PROBLEM, Scope
 
 _MOST_SCRATCH: Final = 8 * 2**10
 """Bytes of each thread's own arrays. The driver sets them aside for every thread that the GPU can hold."""
@@ -26,7 +27,10 @@ class CudaCounts(Counts):
     """
 
     kernel_name = "counts on cuda"
-    may_interpret = takes_samples = False
+    may_interpret = False
+    scope = Scope(
+        {LeaveOneOut}, ON_A_PROBLEM, gives="loo, train, true and their differences"
+    )
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -42,10 +46,6 @@ class CudaCounts(Counts):
             raise Refusal("it takes one learner that is not made of others")
         if any(statistic.is_of_folds for statistic in request.statistics):
             raise Refusal("it gives no statistic of folds")
-        if request.bootstrap or not (
-            request.scheme is None or isinstance(request.scheme, LeaveOneOut)
-        ):
-            raise Refusal("it gives only loo, train, true and their differences")
         scratch = 40 * len(request.cells) + 16 * (
             points * labels + self.candidates.shape[1]
         )

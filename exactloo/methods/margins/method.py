@@ -45,6 +45,7 @@ from exactloo.methods.shared.visitors import (
 from exactloo.model.learners.learner import Listed
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
+from exactloo.model.scope import ON_A_PROBLEM, Scope
 from exactloo.model.statistics import CHANGED_POINTS, TRAINING_ERROR
 
 _MOST_SITES: Final = 16
@@ -53,6 +54,7 @@ _MOST_SITES: Final = 16
 class Margins(Enumeration):
     name = "margins"
     kernel = enumerate_margins
+    scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -65,10 +67,6 @@ class Margins(Enumeration):
             raise Refusal(
                 f"it needs two labels, and the problem has {len(request.problem.labels)}"
             )
-        if isinstance(request.scheme, HeldOut) and not isinstance(
-            request.scheme, LeaveOneOut
-        ):
-            raise Refusal("it holds out one example at a time")
         self.scores = request.spec.scores
         self.parts = parts_of(request)
         self.candidates = Listed(table := self.scores.hypotheses())

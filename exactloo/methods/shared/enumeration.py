@@ -55,6 +55,7 @@ from exactloo.methods.shared.sizes import (
     denominator_bits,
     denominator_of,
     long_run_in_python,
+    most_flips,
     summed_bits,
     summing_slowness,
     training_sets,
@@ -487,7 +488,7 @@ class Pass:
                 arithmetic, method.candidates, method.steps, accumulator, None
             )
         terms = min(keys, room // 16)
-        flips = method.request.m * (2 if method.request.also_loo else 1)
+        flips = most_flips(method.request)
         coins = Coins.of(arithmetic, flips, terms, terms, method.steps.true.dtype)
         return CoinRecorder(
             arithmetic, method.candidates, method.steps, accumulator, coins

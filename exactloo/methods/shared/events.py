@@ -25,11 +25,12 @@ import numpy as np
 from exactloo.base.column import Array, Column, integers
 from exactloo.base.counting import compositions, power
 from exactloo.methods.folds import allocations
-from exactloo.methods.shared.method import Refusal
+from exactloo.methods.shared.method import Refusal, require_scope
 from exactloo.methods.shared.strata import mixes_class_sizes, parts_of
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, KFold, LeavePOut, Repeated
+from exactloo.model.schemes import HeldOut, KFold, LeavePOut, Repeated
+from exactloo.model.scope import ON_A_PROBLEM, SINGLE_RUNS, Scope
 from exactloo.model.statistics import ESTIMATES, Examples, Statistic, Term
 
 Sizes: TypeAlias = tuple[int, ...]
@@ -161,13 +162,7 @@ class RoughSize(NamedTuple):
 
 
 def require_linear(request: Request) -> None:
-    """Raises `Refusal` unless the quantities' moments follow from those of the statistics, on a problem."""
-    if request.sample:
-        raise Refusal("it draws from a problem, and not from a given sample")
-    if isinstance(request.scheme, Change):
-        raise Refusal(
-            "it needs errors and their estimates, and no change to the sample"
-        )
+    """Raises `Refusal` unless the quantities' moments follow from the statistics'."""
     is_linear = request.score.is_linear and all(
         quantity.is_linear for quantity in request.quantities
     )
@@ -199,11 +194,14 @@ def coefficients_of(request: Request) -> tuple[Array, Array]:
 class Expansions:
     """E[S] and E[S T] for a request's statistics, each taken as a mean over its examples."""
 
+    scope = Scope(SINGLE_RUNS | {Repeated}, ON_A_PROBLEM)
+    """The schemes whose pairs of folds `_fold_pairs` knows. This is the scope of `lattice`,
+    and of `cells` for moments without the bootstrap."""
+
     def __init__(self, request: Request) -> None:
         """Raises `Refusal` unless the quantities' moments follow from these."""
+        require_scope(self.scope, request)
         require_linear(request)
-        if request.bootstrap:
-            raise Refusal("it takes no bootstrap")
         self.request = request
         self.statistics = list(request.statistics)
         self.by_class = bool(request.class_sizes) or mixes_class_sizes(request)

@@ -13,6 +13,7 @@ from exactloo.base.column import Array, Column
 from exactloo.base.errors import TooLarge
 from exactloo.jit.first_use import Compilation
 from exactloo.model.request import Request
+from exactloo.model.scope import Scope
 from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.runtime.options import CENTURY, DEFAULT_BUDGET, MOST_BYTES
 from exactloo.runtime.runner import Runner
@@ -100,12 +101,11 @@ class Method(ABC):
     """The version of what a chunk covers and returns, the keys included. Checkpoints of every layout must
     resume."""
 
-    takes_samples: ClassVar[bool] = False
-    """Whether the method can draw from a given `Sample`."""
+    scope: ClassVar[Scope] = Scope()
+    """The schemes and the samplings that the method was written for."""
 
     def __init__(self, request: Request) -> None:
-        if request.sample and not self.takes_samples:
-            raise Refusal("it draws from a problem, and not from a given sample")
+        require_scope(self.scope, request)
         self.request = request
 
     @property
@@ -165,6 +165,12 @@ class Method(ABC):
     @abstractmethod
     def run(self, runner: Runner) -> Rows:
         """Compute the answer, handing each long piece of work to the runner as a `Job`."""
+
+
+def require_scope(scope: Scope, request: Request) -> None:
+    """Refuse a scheme or a sampling that a method does not list."""
+    if obstacle := scope.obstacle(request):
+        raise Refusal(obstacle)
 
 
 def require_mistakes(request: Request) -> None:

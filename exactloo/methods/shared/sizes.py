@@ -1,6 +1,7 @@
 """How long a request's exact numbers are, and how much work its coins make.
 
-`denominator_of` is exact, and results depend on it. The other functions are rough, and serve cost estimates.
+`denominator_of` and `most_flips` are sure, and results depend on them.
+The other functions are rough, and serve cost estimates.
 """
 
 import math
@@ -128,6 +129,16 @@ def coin_outcomes(request: Request) -> int:
     )
 
 
+def most_flips(request: Request) -> int:
+    """At most how many coins of one sample each decide a single held-out example."""
+    scheme = request.scheme
+    m = request.m
+    flips = m
+    if isinstance(scheme, HeldOut) and 1 in scheme.fold_sizes(m):
+        flips = max(m, scheme.fits(m))  # An example may be in several folds.
+    return flips + m if request.also_loo else flips
+
+
 def coin_nanoseconds(request: Request, keys: int) -> int:
     """Roughly what the coins of an average count vector cost, given the number of keys."""
     tied = request.spec.most_tied
@@ -189,9 +200,9 @@ def _shuffled(request: Request) -> list[list[int]]:
 
     Those are the sizes of the strata, and of the points under permuted labels.
     """
-    folded = isinstance(request.scheme, HeldOut) and not isinstance(
-        request.scheme, LeaveOneOut | LeavePOut
-    )
+    scheme = request.scheme
+    ignores_order = type(scheme) in (LeaveOneOut, LeavePOut)
+    folded = isinstance(scheme, HeldOut) and not ignores_order
     strata = [
         stratum.size
         for stratum in strata_of(request)
