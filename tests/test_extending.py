@@ -119,6 +119,59 @@ def test_every_method_gives_any_pair_of_statistics_or_refuses(
                 ), (pair, method)
 
 
+SHORTCUTS = [("cells", xl.Histogram()), ("chain", xl.ERM.thresholds(2))]
+
+
+@pytest.mark.parametrize(("method", "learner"), SHORTCUTS)
+@pytest.mark.parametrize("scoring", ["error", "accuracy"])
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        ("a.loo-train", "a.train-loo"),
+        ("a.loo-train", "excess"),
+        ("error_jump", "a.error_jump"),
+        ("max_change", "a.max_change"),
+    ],
+)
+def test_a_shortcut_serves_any_spelling(
+    usual, other, scoring, method, learner, monkeypatch, as_python
+):
+    excess = replace(
+        quantities.QUANTITIES["deviation"],
+        statistics=(statistics.HELD_OUT_ERROR, statistics.TRAINING_ERROR),
+    )
+    monkeypatch.setitem(quantities.QUANTITIES, "excess", excess)
+    job = PROBLEM, {"a": learner}
+    found, expected = (
+        xl.distribution(*job, 5, other, scoring=scoring, method=each)
+        for each in (method, "counts")
+    )
+    assert found == expected
+    steps = {xl.plan(*job, 90, of, method=method).steps for of in (usual, other)}
+    assert len(steps) == 1
+
+
+@pytest.mark.parametrize(("method", "learner"), SHORTCUTS)
+@pytest.mark.parametrize(
+    ("name", "of", "value"),
+    [
+        ("error_jump", "error_jump", operator.mul),
+        ("max_change", "max_change", lambda points: points),
+        ("train", "loo-train", lambda train: train * 2),
+    ],
+)
+def test_a_name_earns_no_shortcut(
+    name, of, value, method, learner, monkeypatch, as_python
+):
+    old = quantities.QUANTITIES[name]
+    new = quantities.Quantity(old.scheme, old.statistics, value)
+    monkeypatch.setitem(quantities.QUANTITIES, name, new)
+    expected = xl.distribution(PROBLEM, learner, 3, of, method="sequences")
+    verdict = dict(xl.plan(PROBLEM, learner, 3, of, method="sequences").others)[method]
+    if not isinstance(verdict, str):
+        assert xl.distribution(PROBLEM, learner, 3, of, method=method) == expected
+
+
 @pytest.mark.parametrize("loss", [0.5, Fraction(1, 2), -1])
 def test_a_loss_must_be_whole(loss):
     with pytest.raises(ValueError, match="whole number"):

@@ -55,6 +55,10 @@ class Quantity:
     """Whether the value is known to be a constant plus a linear function, so that moments carry over."""
     least_m: int = 1
     """The least m at which the quantity is defined. Its scheme may need more."""
+    needs_only_jump: bool = False
+    """Whether the true errors of f and g matter only through their difference."""
+    needs_only_any_change: bool = False
+    """Whether the only statistic is `CHANGED_POINTS`, and all but 0 have one value."""
 
 
 def combined(
@@ -94,9 +98,14 @@ QUANTITIES = {
         least_m=2,
     ),
     "distance": Quantity(REMOVE_ONE, (DISTANCE,)),
-    "error_jump": Quantity(REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: g - f),
+    "error_jump": Quantity(
+        REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: g - f, needs_only_jump=True
+    ),
     "error_change": Quantity(
-        REMOVE_ONE, _TRUE_ERRORS_OF_F_AND_G, lambda f, g: abs(g - f)
+        REMOVE_ONE,
+        _TRUE_ERRORS_OF_F_AND_G,
+        lambda f, g: abs(g - f),
+        needs_only_jump=True,
     ),
     "cv_change": Quantity(REPLACE_ONE, (FRESH_GAP,), abs),
     "overlap_change": Quantity(REPLACE_ONE, (SHARED_GAP,), abs, least_m=2),
@@ -105,10 +114,12 @@ QUANTITIES = {
         REPLACE_ONE,
         (DISCORDANCE_WITH_G, *_TRUE_ERRORS_OF_F_AND_G),
         lambda square, f, g: square - (f - g) * (f - g),
+        needs_only_jump=True,
     ),
     "max_change": Quantity(
         REPLACE_ONE,
         (CHANGED_POINTS,),
         lambda points: Column(np.minimum(points.numerators, 1), 1),
+        needs_only_any_change=True,
     ),
 }

@@ -15,6 +15,7 @@ from exactloo.methods.cells.votes import KeyFormat, blocks_of, check_votes
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.backend import run_passes
 from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, arithmetic_name
+from exactloo.methods.shared.needs import needs_only_excess
 from exactloo.methods.shared.sizes import long_run_in_python
 from exactloo.methods.shared.strata import parts_of
 from exactloo.model.problem import Problem
@@ -40,7 +41,11 @@ class Cells(Method):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         check_votes(request)
-        self.key_format = KeyFormat(request)
+        self._set_up(needs_only_excess(request))
+
+    def _set_up(self, only_excess: bool) -> None:
+        request = self.request
+        self.key_format = KeyFormat(request, only_excess)
         blocks = blocks_of(request)
         # Under remove-one and replace-one only patterns are kept, and they do not give training mistakes.
         train_and_change = (
@@ -78,13 +83,21 @@ class Cells(Method):
         if isinstance(self.way, OneBlock):
             return super().recipe()
         arithmetic = arithmetic_name(self.request.exact, self.cost().compiles)
-        return super().recipe() | {"arithmetic": arithmetic, "chains": self.way.chains}
+        return super().recipe() | {
+            "arithmetic": arithmetic,
+            "chains": self.way.chains,
+            "only excess": self.key_format.only_excess,
+        }
 
     def follow(self, recipe: Recipe) -> None:
         if isinstance(self.way, Counts):
             self.way.follow(recipe)
             return
         super().follow(recipe)
+        if self.key_format.only_excess:
+            # A recipe that does not say is from a writer that knew one spelling.
+            was_known = set(self.request.names) - {"true"} == {"loo-train"}
+            self._set_up(recipe.get("only excess", was_known))
         if isinstance(self.way, Schedule):
             self.way.compiles = recipe["arithmetic"] == arithmetic_name(
                 self.request.exact, True

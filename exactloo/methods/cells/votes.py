@@ -22,6 +22,7 @@ import numpy as np
 
 from exactloo.base.column import Array, Column
 from exactloo.methods.shared.method import Refusal, require_mistakes
+from exactloo.methods.shared.needs import definitions_of
 from exactloo.model.learners.learner import Pointwise
 from exactloo.model.request import Request
 from exactloo.model.statistics import (
@@ -44,11 +45,6 @@ BEHIND: Final = 2
 
 _MISTAKES: Final = (TRAINING_ERROR, HELD_OUT_ERROR)
 
-_ERROR_CHANGES: Final = ("error_jump", "error_change", "centered_change")
-_KNOWN_USES: Final = (*_ERROR_CHANGES, "max_change")
-"""The key holds g's true error only less f's, and of the changed points only whether there are any. These are
-the quantities for which that is known to be enough."""
-
 
 def check_votes(request: Request) -> None:
     """Refuse a request whose statistics are not sums over blocks."""
@@ -57,11 +53,15 @@ def check_votes(request: Request) -> None:
         raise Refusal(
             "it needs a learner that decides each point by its own votes, as Histogram does"
         )
-    for name, quantity in zip(request.names, request.quantities, strict=True):
-        if name not in _KNOWN_USES and not {TRUE_ERROR_OF_G, CHANGED_POINTS}.isdisjoint(
-            quantity.statistics
-        ):
-            raise Refusal(f"it keeps too little of the changed fit to give {name}")
+    # A key holds g's true error only less f's, and of the changed points only whether
+    # there are any.
+    for each in definitions_of(request):
+        lacks_error = TRUE_ERROR_OF_G in each.statistics and not each.needs_only_jump
+        lacks_points = (
+            CHANGED_POINTS in each.statistics and not each.needs_only_any_change
+        )
+        if lacks_error or lacks_points:
+            raise Refusal("it keeps too little of the changed fit for these quantities")
 
 
 def blocks_of(request: Request) -> Sequence[Sequence[int]]:
@@ -125,7 +125,7 @@ class KeyFormat:
       many values, is left out if only that difference is asked for.
     """
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, only_excess: bool) -> None:
         assert request.spec.votes
         self.request = request
         self.ties = request.spec.votes.ties
@@ -134,15 +134,14 @@ class KeyFormat:
             None,
         )
         """The dense statistic, or None if no mistakes on the sample are counted."""
-        self.only_excess = set(request.names) - {"true"} == {"loo-train"}
+        self.only_excess = only_excess
         """Whether the excess is all that is asked of the mistakes. It then takes the dense index itself."""
         left_out: set[Statistic | None] = (
             set(_MISTAKES) if self.only_excess else {self.dense}
         )
-        named = zip(request.names, request.quantities, strict=True)
         if all(
-            name in _ERROR_CHANGES or TRUE_ERROR not in each.statistics
-            for name, each in named
+            each.needs_only_jump or TRUE_ERROR not in each.statistics
+            for each in definitions_of(request)
         ):
             left_out.add(TRUE_ERROR)
         self.digits = [

@@ -25,6 +25,7 @@ from exactloo.methods.shared.method import (
     planned,
     require_mistakes,
 )
+from exactloo.methods.shared.needs import definitions_of, needs_only_excess
 from exactloo.methods.shared.sizes import denominator_bits
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change, LeaveOneOut
@@ -79,6 +80,7 @@ class Chain(Method):
         self.compiles: bool | None = None
         """Whether to compile, if a checkpoint's recipe says so. None leaves that to the estimate."""
         self.mistakes = _mistakes_of(request)
+        self._needs = _needs_of(request)
         self.tree = _tree_of(request)
         if self.mistakes is not None and self.tree.line is None:
             raise Refusal(
@@ -199,11 +201,22 @@ class Chain(Method):
 
     def recipe(self) -> Recipe:
         return super().recipe() | {
-            "arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)
+            "arithmetic": arithmetic_name(self.request.exact, self.cost().compiles),
+            "needs": list(self._needs),
         }
 
     def follow(self, recipe: Recipe) -> None:
         super().follow(recipe)
+        if "needs" in recipe:
+            self._needs = Needs(*recipe["needs"])
+        elif CHANGED_POINTS in self.request.statistics:
+            # Such a recipe is from a writer that named f under any other spelling.
+            quantities = zip(self.request.names, self.request.quantities, strict=True)
+            if any(
+                name != "max_change" and CHANGED_POINTS in quantity.statistics
+                for name, quantity in quantities
+            ):
+                self._needs = Needs(True, *self._needs[1:])
         self.compiles = recipe["arithmetic"] == arithmetic_name(
             self.request.exact, True
         )
@@ -294,20 +307,18 @@ class Chain(Method):
             return 0
         return LAST | FRESH if scheme.replaces else LAST
 
-    @cached_property
-    def _needs(self) -> Needs:
-        """`max_change` asks only whether any point has changed, which is so just if f is not g."""
-        request = self.request
-        named = zip(request.names, request.quantities, strict=True)
-        used = {
-            statistic
-            for name, quantity in named
-            if name != "max_change"
-            for statistic in quantity.statistics
-        }
-        return Needs(
-            bool(used - {FRESH_GAP, SHARED_GAP}), FRESH_GAP in used, SHARED_GAP in used
-        )
+
+def _needs_of(request: Request) -> Needs:
+    """Some point has changed just if f is not g, and to know that, f need not be named."""
+    used = {
+        statistic
+        for each in definitions_of(request)
+        if not each.needs_only_any_change
+        for statistic in each.statistics
+    }
+    return Needs(
+        bool(used - {FRESH_GAP, SHARED_GAP}), FRESH_GAP in used, SHARED_GAP in used
+    )
 
 
 def _mistakes_of(request: Request) -> Mistakes | None:
@@ -330,7 +341,7 @@ def _mistakes_of(request: Request) -> Mistakes | None:
         return Mistakes.LOO if HELD_OUT_ERROR in statistics else None
     if scheme is None:
         return Mistakes.TRAIN
-    if set(request.names) <= {"loo-train", "true"}:
+    if needs_only_excess(request):
         return Mistakes.EXCESS
     raise Refusal("it gives train only with true, or as loo-train")
 
