@@ -1,4 +1,4 @@
-"""A learner, a scheme, a statistic, a quantity or a method is added without touching another."""
+"""A learner, scheme, statistic, quantity or method can be added on its own."""
 
 import math
 import operator

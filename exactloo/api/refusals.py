@@ -270,7 +270,7 @@ def _refusal(reason: str, ways_out: Iterable[str]) -> ExactlooError:
 def _ways_around(
     request: Request, options: Options, name: CallName, asked: str
 ) -> Iterator[str]:
-    """Best first. Another method or device gives the very answer, so it stands alone."""
+    """Best first. Another method or device gives the same answer, so is enough."""
 
     def call_by(method: str, device: str = options.device) -> _Call:
         if name == "moments":

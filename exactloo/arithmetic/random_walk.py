@@ -274,7 +274,7 @@ def ball_cost(walk: RandomWalk, cuts: Sequence[int], bits: int) -> WalkCost:
 
 
 def _is_remote(walk: RandomWalk, cut: int) -> bool:
-    """Whether `_tail` is sure to return at once, by Hoeffding's bound exp(-gap^2 / 2n)."""
+    """Whether `_tail` returns at once, by Hoeffding's bound exp(-gap^2 / 2n)."""
     gap = cut - Fraction(walk.n * (walk.up - walk.down), walk.total)
     return gap * gap > 2 * walk.n * _ZERO_BITS
 

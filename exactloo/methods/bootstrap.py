@@ -266,7 +266,7 @@ class Resampling(Enumeration):
     name = "resampling"
     kernel = enumerate_resamples
     scope = Sequences.scope.adding(Bootstrap)
-    """The fits of any other scheme are left to the method that enumerates the samples."""
+    """The fits of any other scheme are made where the samples are enumerated."""
 
     def __init__(
         self, request: Request, samples: int, vectors: Array | None = None

@@ -955,7 +955,7 @@ def binomials(m: int, p: int, dtype: Any) -> Array:
 
 
 _PRODUCT_NANOSECONDS: Final = 20
-"""The usual time of one multiplication in a `FoldConvolution`, which counts as a step."""
+"""The usual time of one multiplication in a `FoldConvolution`, which is a step."""
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,8 @@ class HeldOut(ABC):
     The weights are whole numbers, so that the numerator is one too. They are all 1, unless the estimate is a
     mean of the error rates of folds that differ in size.
 
-    Folds may overlap, but their sizes differ by at most 1. A new subclass runs at once on
-    `sequences` and `simulate`, unless it `reads_labels`. All other code refuses it.
+    Folds may overlap, but their sizes differ by at most 1. A new subclass runs at once
+    on `sequences` and `simulate`, unless it `reads_labels`. All other code refuses it.
     """
 
     reads_labels: ClassVar[bool] = False

@@ -70,8 +70,8 @@ class Scope(NamedTuple):
     schemes: Set[type] = frozenset()
     samplings: Set[Sampling] = frozenset({Sampling.INDEPENDENT})
     any_folds: bool = False
-    """Whether the code fits whatever `HeldOut.folds` lists for one sample, and uses that
-    list for all. It then serves any estimator that neither reads labels nor shuffles."""
+    """Whether the code fits whatever `HeldOut.folds` lists, once for all samples. It
+    then serves any estimator that neither reads labels nor shuffles."""
     gives: str = ""
     """For a refusal: the quantities that are served, if a few words can say."""
 

@@ -87,7 +87,7 @@ def test_bad_input_is_named(arguments, message):
 def test_large_jobs_are_refused_with_the_ways_out():
     with pytest.raises(
         TooLarge,
-        match="over the budget of 10 min.*exact=False; a smaller n, .*; a larger budget",
+        match="the budget of 10 min.*exact=False; a smaller n, .*; a larger budget",
     ):
         tie_mass(2 * 10**8)
     with pytest.raises(TooLarge, match="over the limit of 4 GiB.*exact=False"):

@@ -90,7 +90,7 @@ class VoteMoments(ABC):
         return _direct(means, covariances)
 
     def _attempts(self) -> Iterator[int | None]:
-        """The precisions to try in turn. None stands for rationals, which never fail."""
+        """The precisions to try in turn. None stands for rationals."""
         if self.request.exact:
             yield None
             return

@@ -309,7 +309,7 @@ class Chain(Method):
 
 
 def _needs_of(request: Request) -> Needs:
-    """Some point has changed just if f is not g, and to know that, f need not be named."""
+    """Some point has changed just if f is not g, which needs no name for f."""
     used = {
         statistic
         for each in definitions_of(request)

@@ -195,8 +195,8 @@ class Expansions:
     """E[S] and E[S T] for a request's statistics, each taken as a mean over its examples."""
 
     scope = Scope(SINGLE_RUNS | {Repeated}, ON_A_PROBLEM)
-    """The schemes whose pairs of folds `_fold_pairs` knows. This is the scope of `lattice`,
-    and of `cells` for moments without the bootstrap."""
+    """The schemes whose pairs of folds `_fold_pairs` knows. This is the scope of
+    `lattice`, and of `cells` for moments without the bootstrap."""
 
     def __init__(self, request: Request) -> None:
         """Raises `Refusal` unless the quantities' moments follow from these."""

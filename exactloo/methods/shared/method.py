@@ -158,8 +158,10 @@ class Method(ABC):
     def check_ranks(self, ranks: int) -> None:
         """Refuse an enumeration that has too many items for a kernel to number."""
         if ranks >= WORD:
+            way = "fewer distinct rows" if self.request.sample else "a smaller m"
             raise TooLarge(
-                f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
+                f"the {self.name} method would take centuries, whatever the budget; "
+                f"use {way}"
             )
 
     @abstractmethod

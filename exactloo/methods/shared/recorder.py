@@ -416,7 +416,8 @@ class CoinRecorder(Recorder):
         """Toss a coin for each left-out copy of (x, y), where a loss may add more than 1.
 
         The learners' coins are independent, so each is tossed apart if the step is a sum over the learners.
-        Only the owner of the key's lowest digit can make flips, so `most_flips` still bounds them.
+        Only the owner of the key's lowest digit can make flips, so `most_flips`
+        still bounds them.
         """
         total = _total(fit)
         by_learner = self.steps.held_out_by_learner
