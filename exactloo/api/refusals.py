@@ -36,6 +36,12 @@ Edit: TypeAlias = Callable[[Request], Request]
 _MOST_EMPTIED: Final = 2000
 """Points. With more, costing a problem that keeps them all takes too long."""
 
+_MOST_STEPS: Final = 10**12
+"""A refusal gives no greater count, which would tell nothing that its time does not."""
+
+_LONGEST_STEP: Final = 100_000
+"""Nanoseconds. If steps would be longer, the time goes elsewhere, and they mislead."""
+
 _BOOTSTRAP: Final = re.compile(r"\b(bootstrap|b632)(_\d+)?\b(?![.]|-\w+\))")
 """An operand that names the bootstrap, and not a learner."""
 
@@ -182,12 +188,15 @@ def _quoted_method(choice: Choice, options: Options, times: int) -> str:
 def _job(worst: Choice, method: str, distributions: int) -> str:
     """What a refusal calls the job, of which `worst` is the costliest part."""
     job = f"at m = {count_text(worst.request.m)} the {method} method"
+    cost = worst.costs[method]
     if distributions > 1:
         job = (
             f"these {count_text(distributions)} distributions, "
             f"up to m = {count_text(worst.request.m)} by the {method} method,"
         )
-    rows = max(cost.rows for cost in worst.costs.values())
+    elif cost.steps < _MOST_STEPS and cost.nanoseconds <= cost.steps * _LONGEST_STEP:
+        job += f", with {counted(cost.steps, 'step')},"
+    rows = max(each.rows for each in worst.costs.values())
     if rows * ROW_BYTES <= MOST_BYTES:
         return job
     size = f"up to {count_text(rows)}" if rows < COUNTLESS else "countless"

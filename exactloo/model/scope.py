@@ -96,6 +96,6 @@ class Scope(NamedTuple):
         for scheme in (request.scheme, beside, request.bootstrap):
             if scheme is not None and not self.serves(scheme):
                 title = _TITLES.get(type(scheme), f"scheme {type(scheme).__name__}")
-                only = f", and gives only {self.gives}" if self.gives else ""
-                return f"it takes no {title}{only}"
+                only = f"gives only {self.gives}, and " if self.gives else ""
+                return f"it {only}takes no {title}"
         return ""

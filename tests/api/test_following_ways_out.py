@@ -201,6 +201,16 @@ def test_no_way_out_is_named_if_none_fits():
     assert call.refusal() == "no method gives the distribution of a repeated estimator"
 
 
+@pytest.mark.parametrize("of", ["loo", "kfold_5", "stratified_5", "lpo_3", "b632"])
+@pytest.mark.parametrize("learner", [xl.Tree(), xl.Sklearn(MODEL, symmetric=True)])
+def test_a_refusal_gives_steps_only_if_they_bear_on_its_time(of, learner):
+    arguments = {"m": 20, "of": of, "method": "counts", "budget": 0.01}
+    message = on_zipf(xl.distribution, learner, **arguments).refusal()
+    plan = xl.plan(ZIPF, learner, **arguments)
+    bears = plan.seconds / plan.steps <= 1e-4
+    assert (f"with {plan.steps:,} steps" in message) == bears == ("steps" in message)
+
+
 def test_folds_of_real_data_are_refused_without_steps(not_computing):
     cancer = xl.Sample.read(CANCER, label="diagnosis")
     call = call_of(xl.distribution, cancer, HISTOGRAM, of="kfold_10")

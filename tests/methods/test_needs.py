@@ -1,4 +1,4 @@
-"""A recipe says which shortcut its sums took. One that does not say took it by name."""
+"""Sums of layout 1 took a shortcut under one spelling only, and resume as they were."""
 
 import pytest
 
@@ -7,25 +7,28 @@ from exactloo.methods.cells.method import Cells
 from exactloo.methods.chain.method import Chain
 from exactloo.model.request import Request
 
-PROBLEM = xl.Problem.zipf(3)
+
+def resumed(kind, learner, of, layout):
+    request = Request.checked(xl.Problem.zipf(3), {"a": learner}, 6, of)
+    recipe = kind(request).recipe() | {"layout": layout}
+    method = kind(request)
+    method.follow(recipe)
+    assert method.recipe() == recipe  # Else the stored sums would be thrown away.
+    return method
 
 
 @pytest.mark.parametrize(
-    ("kind", "learner", "entry", "of", "then"),
-    [
-        (Cells, xl.Histogram(), "only excess", "loo-train", True),
-        (Cells, xl.Histogram(), "only excess", "train-loo", False),
-        (Chain, xl.ERM.thresholds(3), "needs", "max_change", [False, False, False]),
-        (Chain, xl.ERM.thresholds(3), "needs", "a.max_change", [True, False, False]),
-    ],
+    ("of", "layout", "only_excess"),
+    [("loo-train", 1, True), ("train-loo", 1, False), ("train-loo", 2, True)],
 )
-def test_stored_sums_keep_their_layout(kind, learner, entry, of, then):
-    request = Request.checked(PROBLEM, {"a": learner}, 6, of)
-    silent = kind(request).recipe()
-    del silent[entry]
-    resumed = kind(request)
-    resumed.follow(silent)
-    assert resumed.recipe()[entry] == then
-    again = kind(request)
-    again.follow(resumed.recipe())
-    assert again.recipe() == resumed.recipe()
+def test_cells(of, layout, only_excess):
+    method = resumed(Cells, xl.Histogram(), of, layout)
+    assert method.key_format.only_excess == only_excess
+
+
+@pytest.mark.parametrize(
+    ("of", "layout", "names_f"),
+    [("max_change", 1, False), ("a.max_change", 1, True), ("a.max_change", 2, False)],
+)
+def test_chain(of, layout, names_f):
+    assert resumed(Chain, xl.ERM.thresholds(3), of, layout)._needs.identity == names_f

@@ -36,6 +36,8 @@ class Cells(Method):
     """
 
     name = "cells"
+    layout = 2
+    """In layout 1 a key held only the excess just if that was spelt "loo-train"."""
     scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
 
     def __init__(self, request: Request) -> None:
@@ -83,21 +85,16 @@ class Cells(Method):
         if isinstance(self.way, OneBlock):
             return super().recipe()
         arithmetic = arithmetic_name(self.request.exact, self.cost().compiles)
-        return super().recipe() | {
-            "arithmetic": arithmetic,
-            "chains": self.way.chains,
-            "only excess": self.key_format.only_excess,
-        }
+        return super().recipe() | {"arithmetic": arithmetic, "chains": self.way.chains}
 
     def follow(self, recipe: Recipe) -> None:
         if isinstance(self.way, Counts):
             self.way.follow(recipe)
             return
+        if recipe["layout"] == 1:
+            self.layout = 1
+            self._set_up(set(self.request.names) - {"true"} == {"loo-train"})
         super().follow(recipe)
-        if self.key_format.only_excess:
-            # A recipe that does not say is from a writer that knew one spelling.
-            was_known = set(self.request.names) - {"true"} == {"loo-train"}
-            self._set_up(recipe.get("only excess", was_known))
         if isinstance(self.way, Schedule):
             self.way.compiles = recipe["arithmetic"] == arithmetic_name(
                 self.request.exact, True

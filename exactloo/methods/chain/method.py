@@ -73,6 +73,8 @@ class Chain(Method):
     """Counts mistakes on the sample by an `OutwardSum`, and finds anything else by an `InwardSum`."""
 
     name = "chain"
+    layout = 2
+    """In layout 1 the changed points left f unnamed just if spelt "max_change"."""
     scope = Scope({LeaveOneOut, Change}, {Sampling.INDEPENDENT})
 
     def __init__(self, request: Request) -> None:
@@ -201,22 +203,19 @@ class Chain(Method):
 
     def recipe(self) -> Recipe:
         return super().recipe() | {
-            "arithmetic": arithmetic_name(self.request.exact, self.cost().compiles),
-            "needs": list(self._needs),
+            "arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)
         }
 
     def follow(self, recipe: Recipe) -> None:
-        super().follow(recipe)
-        if "needs" in recipe:
-            self._needs = Needs(*recipe["needs"])
-        elif CHANGED_POINTS in self.request.statistics:
-            # Such a recipe is from a writer that named f under any other spelling.
+        if recipe["layout"] == 1:
+            self.layout = 1
             quantities = zip(self.request.names, self.request.quantities, strict=True)
             if any(
                 name != "max_change" and CHANGED_POINTS in quantity.statistics
                 for name, quantity in quantities
             ):
-                self._needs = Needs(True, *self._needs[1:])
+                self._needs = self._needs._replace(identity=True)
+        super().follow(recipe)
         self.compiles = recipe["arithmetic"] == arithmetic_name(
             self.request.exact, True
         )

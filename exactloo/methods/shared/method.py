@@ -97,7 +97,7 @@ class Method(ABC):
     """What users call the method."""
     kernel_name: ClassVar[str] = ""
     """What checkpoints call the code that does the work, if that is not `name`. It never changes."""
-    layout: ClassVar[int] = 1
+    layout: int = 1
     """The version of what a chunk covers and returns, the keys included. Checkpoints of every layout must
     resume."""
 
