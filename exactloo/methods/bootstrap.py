@@ -622,14 +622,20 @@ def value_bytes(request: Request, samples: int) -> int:
 
 def _distinct_values(request: Request, samples: int) -> int:
     """About how many values the bootstrap takes on this many count vectors."""
-    if not request.spec.votes:
+    if not request.spec.votes or request.sample:
         return samples
     # A vote treats all blocks alike, so the order of their counts does not matter.
     # Of many blocks, only some are occupied.
     blocks = min(request.spec.candidates.shape[0], _MOST_OCCUPIED)
     labels = len(request.problem.labels)
+
+    def vectors(occupied: int) -> int:
+        if request.class_sizes:
+            return math.prod(compositions(n, occupied) for n in request.class_sizes)
+        return compositions(request.m, occupied * labels)
+
     unordered = max(
-        compositions(request.m, occupied * labels) // math.factorial(occupied)
+        vectors(occupied) // math.factorial(occupied)
         for occupied in range(1, blocks + 1)
     )
     return min(samples, unordered)

@@ -156,7 +156,7 @@ def test_a_class_is_a_tree_just_if_it_shatters_no_two_points():
         ((ramp(3)[0], xl.Neighbors(3), 5), {}, "as ERM does"),
         ((xl.Problem.from_weights([[1, 1, 1]]), xl.Majority(), 5), {}, "two labels"),
         ((*ramp(3), 5), {"class_sizes": (2, 3)}, "class_sizes"),
-        ((*ramp(3), 6, "kfold_3"), {}, "one example at a time"),
+        ((*ramp(3), 6, "kfold_3"), {}, "takes no k-fold"),
         ((*ramp(3), 5, ("loo", "train")), {}, "train only with true"),
         ((*tied_minimizers(4), 5, "loo"), {}, "a tree that forks"),
     ],

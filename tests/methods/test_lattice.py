@@ -379,7 +379,7 @@ def test_refusals():
             xl.Majority(),
             "repeated_2_3",
             {},
-            "from moments.* or from simulate",
+            "Ways out: moments.*; simulate",
         ),
         (
             xl.distribution,

@@ -459,6 +459,14 @@ class CellMoments(VoteMoments):
             self.request.spec.votes.ties,
         )
 
+    def cost(self) -> Cost:
+        rough = self.source.rough_size
+        if rough is None:
+            return super().cost()
+        # The precision depends on the events, which are too many to list for a plan.
+        costs = (self._rough_cost(rough, exact) for exact in (self.request.exact, True))
+        return min(costs, key=lambda cost: cost.rank)
+
     def _cost_at(self, bits: int | None) -> Cost:
         request = self.request
         if rough := self.source.rough_size:
