@@ -329,9 +329,15 @@ def _same_answer(call: _Call) -> Iterator[str]:
 def _moments_instead(request: Request, options: Options, asked: str) -> Iterator[str]:
     """`moments`, with any arguments that must change too."""
     gives = "which gives means, variances and correlations"
+
+    def fits(method: str, edited: Sequence[Request]) -> bool:
+        """Moments that need the distribution are no way around it."""
+        is_direct = MomentsAlone.of(edited[0], method) is not None
+        return is_direct and _moments(request, options, method).fits(edited)
+
     for exact in dict.fromkeys([request.exact, False]):
         for method in dict.fromkeys([asked, "auto"]):
-            if _moments(request, options, method).runs_with(exact=exact):
+            if _Call([request], partial(fits, method)).runs_with(exact=exact):
                 changes = ["exact=False"] if exact != request.exact else []
                 changes += ["the default method"] if method != asked else []
                 arguments = f" with {' and '.join(changes)}" if changes else ""
