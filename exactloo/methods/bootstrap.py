@@ -28,6 +28,7 @@ from exactloo.base.column import Array, Column, integers
 from exactloo.base.counting import compositions, power
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.counts import advance, vector_at
+from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.accumulator import Accumulator, PythonAccumulator
 from exactloo.methods.shared.enumeration import (
     ArgumentMaker,
@@ -43,6 +44,7 @@ from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanosecond
 from exactloo.model.learners.joint import prediction_of
 from exactloo.model.learners.learner import TOSS, Listed, OrderedSample, Pointwise, Rule
 from exactloo.model.request import Request
+from exactloo.model.schemes import Bootstrap
 from exactloo.model.statistics import Examples, Statistic
 from exactloo.model.subsets import next_arrangement
 from exactloo.runtime.checkpoint import Recipe
@@ -50,6 +52,12 @@ from exactloo.runtime.runner import Runner, chunks_for
 
 _ROUNDING: Final = 2**41
 """Floats of the bootstrap that differ by under one part in this many are taken to be one value."""
+
+_INTEGER_BYTES: Final = 40
+"""The memory of a Python integer in an array, besides its digits."""
+
+_MOST_OCCUPIED: Final = 20
+"""Blocks. A job in which more of them hold examples is hopeless on any estimate."""
 
 
 class Tests(NamedTuple):
@@ -257,7 +265,8 @@ class Resampling(Enumeration):
 
     name = "resampling"
     kernel = enumerate_resamples
-    takes_samples = True
+    scope = Sequences.scope.adding(Bootstrap)
+    """The fits of any other scheme are made where the samples are enumerated."""
 
     def __init__(
         self, request: Request, samples: int, vectors: Array | None = None
@@ -354,12 +363,7 @@ class Resampling(Enumeration):
             steps,
             steps * (each + m * request.is_ordered) + adding,
             3 * sum(sizes.values()) + m * min(m, 2 * cells * self.samples),
-        )
-
-    def cost(self) -> Cost:
-        own = super().cost()
-        return own._replace(
-            memory=own.memory + _value_bytes(self.request, self.samples)
+            adding // 3,
         )
 
     def make_pass(
@@ -508,12 +512,7 @@ class VoteResampling:
         steps = self.samples * len(self.request.cells)
         nanoseconds = min(steps, m * m // 2) * vote_nanoseconds(m)
         nanoseconds += steps * (600 + m) * len(_resampled(self.request))
-        return Cost(
-            steps,
-            nanoseconds,
-            50 * steps + _value_bytes(self.request, self.samples),
-            False,
-        )
+        return Cost(steps, nanoseconds, 50 * steps, False)
 
     def prepare(self, seconds: float) -> int:
         return 0
@@ -602,12 +601,41 @@ def _resampled(request: Request) -> list[Statistic]:
     ]
 
 
-def _value_bytes(request: Request, samples: int) -> int:
-    """The memory of the values. A score such as F1 needs a common denominator, which grows with `samples`."""
-    size = (
-        request.m
-        * request.m.bit_length()
-        // 8
-        * (1 if request.score.is_linear else samples)
+def value_bytes(request: Request, samples: int) -> int:
+    """The memory of the bootstrap's values on this many count vectors.
+
+    A column of values has one denominator. F1 and precision divide by an expected
+    number of predictions, which is as long as (m - 1)^m and differs between vectors.
+    The column's denominator is then about the product of all those numbers.
+    """
+    bits = request.m * math.ceil(64 * math.log2(request.m)) // 64
+    divides_by_predictions = any(
+        len(set(row)) > 1
+        for ratio in request.score.ratios
+        for row in ratio.denominator or ()
     )
-    return samples * size * (len(request.statistics) + len(request.names))
+    if divides_by_predictions:
+        bits *= len(request.learners) * _distinct_values(request, samples)
+    columns = len(request.statistics) + len(request.names)
+    return samples * columns * (_INTEGER_BYTES + bits // 8)
+
+
+def _distinct_values(request: Request, samples: int) -> int:
+    """About how many values the bootstrap takes on this many count vectors."""
+    if not request.spec.votes or request.sample:
+        return samples
+    # A vote treats all blocks alike, so the order of their counts does not matter.
+    # Of many blocks, only some are occupied.
+    blocks = min(request.spec.candidates.shape[0], _MOST_OCCUPIED)
+    labels = len(request.problem.labels)
+
+    def vectors(occupied: int) -> int:
+        if request.class_sizes:
+            return math.prod(compositions(n, occupied) for n in request.class_sizes)
+        return compositions(request.m, occupied * labels)
+
+    unordered = max(
+        vectors(occupied) // math.factorial(occupied)
+        for occupied in range(1, blocks + 1)
+    )
+    return min(samples, unordered)

@@ -379,7 +379,7 @@ def test_refusals():
             xl.Majority(),
             "repeated_2_3",
             {},
-            "from moments.* or from simulate",
+            "Ways out: moments.*; simulate",
         ),
         (
             xl.distribution,
@@ -395,7 +395,7 @@ def test_refusals():
             xl.Majority(),
             "repeated_2_2_var",
             {},
-            "a mean over the runs.*simulate takes any",
+            "a mean over the runs.*Ways out: simulate",
         ),
         (
             xl.moments,

@@ -15,11 +15,13 @@ from exactloo.methods.cells.votes import KeyFormat, blocks_of, check_votes
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.backend import run_passes
 from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, arithmetic_name
+from exactloo.methods.shared.needs import needs_only_excess
 from exactloo.methods.shared.sizes import long_run_in_python
 from exactloo.methods.shared.strata import parts_of
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
+from exactloo.model.schemes import Change, LeaveOneOut
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import TRAINING_ERROR
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
@@ -34,18 +36,18 @@ class Cells(Method):
     """
 
     name = "cells"
-    takes_samples = True
+    layout = 2
+    """In layout 1 a key held only the excess just if that was spelt "loo-train"."""
+    scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         check_votes(request)
-        if isinstance(request.scheme, HeldOut) and not isinstance(
-            request.scheme, LeaveOneOut
-        ):
-            raise Refusal(
-                "it holds out one example at a time, except for the moments of a problem"
-            )
-        self.key_format = KeyFormat(request)
+        self._set_up(needs_only_excess(request))
+
+    def _set_up(self, only_excess: bool) -> None:
+        request = self.request
+        self.key_format = KeyFormat(request, only_excess)
         blocks = blocks_of(request)
         # Under remove-one and replace-one only patterns are kept, and they do not give training mistakes.
         train_and_change = (
@@ -89,6 +91,9 @@ class Cells(Method):
         if isinstance(self.way, Counts):
             self.way.follow(recipe)
             return
+        if recipe["layout"] == 1:
+            self.layout = 1
+            self._set_up(set(self.request.names) - {"true"} == {"loo-train"})
         super().follow(recipe)
         if isinstance(self.way, Schedule):
             self.way.compiles = recipe["arithmetic"] == arithmetic_name(

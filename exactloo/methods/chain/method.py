@@ -25,9 +25,11 @@ from exactloo.methods.shared.method import (
     planned,
     require_mistakes,
 )
+from exactloo.methods.shared.needs import definitions_of, needs_only_excess
 from exactloo.methods.shared.sizes import denominator_bits
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
+from exactloo.model.schemes import Change, LeaveOneOut
+from exactloo.model.scope import Sampling, Scope
 from exactloo.model.statistics import (
     CHANGED_POINTS,
     DISTANCE,
@@ -71,12 +73,16 @@ class Chain(Method):
     """Counts mistakes on the sample by an `OutwardSum`, and finds anything else by an `InwardSum`."""
 
     name = "chain"
+    layout = 2
+    """In layout 1 the changed points left f unnamed just if spelt "max_change"."""
+    scope = Scope({LeaveOneOut, Change}, {Sampling.INDEPENDENT})
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.compiles: bool | None = None
         """Whether to compile, if a checkpoint's recipe says so. None leaves that to the estimate."""
         self.mistakes = _mistakes_of(request)
+        self._needs = _needs_of(request)
         self.tree = _tree_of(request)
         if self.mistakes is not None and self.tree.line is None:
             raise Refusal(
@@ -201,6 +207,14 @@ class Chain(Method):
         }
 
     def follow(self, recipe: Recipe) -> None:
+        if recipe["layout"] == 1:
+            self.layout = 1
+            quantities = zip(self.request.names, self.request.quantities, strict=True)
+            if any(
+                name != "max_change" and CHANGED_POINTS in quantity.statistics
+                for name, quantity in quantities
+            ):
+                self._needs = self._needs._replace(identity=True)
         super().follow(recipe)
         self.compiles = recipe["arithmetic"] == arithmetic_name(
             self.request.exact, True
@@ -292,20 +306,18 @@ class Chain(Method):
             return 0
         return LAST | FRESH if scheme.replaces else LAST
 
-    @cached_property
-    def _needs(self) -> Needs:
-        """`max_change` asks only whether any point has changed, which is so just if f is not g."""
-        request = self.request
-        named = zip(request.names, request.quantities, strict=True)
-        used = {
-            statistic
-            for name, quantity in named
-            if name != "max_change"
-            for statistic in quantity.statistics
-        }
-        return Needs(
-            bool(used - {FRESH_GAP, SHARED_GAP}), FRESH_GAP in used, SHARED_GAP in used
-        )
+
+def _needs_of(request: Request) -> Needs:
+    """Some point has changed just if f is not g, which needs no name for f."""
+    used = {
+        statistic
+        for each in definitions_of(request)
+        if not each.needs_only_any_change
+        for statistic in each.statistics
+    }
+    return Needs(
+        bool(used - {FRESH_GAP, SHARED_GAP}), FRESH_GAP in used, SHARED_GAP in used
+    )
 
 
 def _mistakes_of(request: Request) -> Mistakes | None:
@@ -324,15 +336,11 @@ def _mistakes_of(request: Request) -> Mistakes | None:
         raise Refusal(
             f"it needs two labels, and the problem has {len(request.problem.labels)}"
         )
-    if request.class_sizes:
-        raise Refusal("it needs independent examples, without class_sizes")
-    if isinstance(scheme, HeldOut) and not isinstance(scheme, LeaveOneOut):
-        raise Refusal("it holds out one example at a time")
     if TRAINING_ERROR not in statistics:
         return Mistakes.LOO if HELD_OUT_ERROR in statistics else None
     if scheme is None:
         return Mistakes.TRAIN
-    if set(request.names) <= {"loo-train", "true"}:
+    if needs_only_excess(request):
         return Mistakes.EXCESS
     raise Refusal("it gives train only with true, or as loo-train")
 

@@ -13,6 +13,7 @@ from exactloo.base.column import Array, Column
 from exactloo.base.errors import TooLarge
 from exactloo.jit.first_use import Compilation
 from exactloo.model.request import Request
+from exactloo.model.scope import Scope
 from exactloo.runtime.checkpoint import CannotResume, Recipe
 from exactloo.runtime.options import CENTURY, DEFAULT_BUDGET, MOST_BYTES
 from exactloo.runtime.runner import Runner
@@ -96,16 +97,15 @@ class Method(ABC):
     """What users call the method."""
     kernel_name: ClassVar[str] = ""
     """What checkpoints call the code that does the work, if that is not `name`. It never changes."""
-    layout: ClassVar[int] = 1
+    layout: int = 1
     """The version of what a chunk covers and returns, the keys included. Checkpoints of every layout must
     resume."""
 
-    takes_samples: ClassVar[bool] = False
-    """Whether the method can draw from a given `Sample`."""
+    scope: ClassVar[Scope] = Scope()
+    """The schemes and the samplings that the method was written for."""
 
     def __init__(self, request: Request) -> None:
-        if request.sample and not self.takes_samples:
-            raise Refusal("it draws from a problem, and not from a given sample")
+        require_scope(self.scope, request)
         self.request = request
 
     @property
@@ -158,13 +158,21 @@ class Method(ABC):
     def check_ranks(self, ranks: int) -> None:
         """Refuse an enumeration that has too many items for a kernel to number."""
         if ranks >= WORD:
+            way = "fewer distinct rows" if self.request.sample else "a smaller m"
             raise TooLarge(
-                f"the {self.name} method would take centuries, whatever the budget; use a smaller m"
+                f"the {self.name} method would take centuries, whatever the budget; "
+                f"use {way}"
             )
 
     @abstractmethod
     def run(self, runner: Runner) -> Rows:
         """Compute the answer, handing each long piece of work to the runner as a `Job`."""
+
+
+def require_scope(scope: Scope, request: Request) -> None:
+    """Refuse a scheme or a sampling that a method does not list."""
+    if obstacle := scope.obstacle(request):
+        raise Refusal(obstacle)
 
 
 def require_mistakes(request: Request) -> None:
