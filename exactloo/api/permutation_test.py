@@ -10,6 +10,7 @@ from typing import Final, Unpack
 import numpy as np
 
 from exactloo.api.choice import Choice
+from exactloo.api.refusals import offering_ways_out
 from exactloo.api.running import run_together
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_fraction
@@ -80,11 +81,10 @@ def permutation_test(
         Request.checked(each, learner, None, of, exact=exact, scoring=scoring)
         for each in sources
     ]
-    with closing(
-        run_together(
-            [Choice(each, "auto") for each in requests], Options.checked(**options)
-        )
-    ) as results:
+    checked = Options.checked(**options)
+    with offering_ways_out(requests[-1], checked):
+        choices = [Choice(each, "auto") for each in requests]
+    with closing(run_together(choices, checked)) as results:
         value = _only_value(next(results)) if value is None else value
         (null,) = results
     found = _as_in_null(value if observed is None else observed, null)

@@ -209,6 +209,11 @@ class Definitions:
                     if self._labels == 2
                     else statistic
                 )
+            # One input in other units than the rest would give a wrong value.
+            if statistic.table and score.given != "error":
+                raise ExactlooError(
+                    f"{name!r} has losses of its own, so it takes no other scoring"
+                )
             if statistic.table or statistic.term is Term.DISAGREEMENT:
                 return _recorded(statistic)
             if statistic.term is Term.LOSS_GAP and not score.is_linear:

@@ -177,6 +177,10 @@ CASES = [
     (call_of(xl.statistic, ZIPF, lambda counts: counts[0, 0], m=900), "a smaller m"),
     (call_of(xl.permutation_test, SAMPLE, xl.Tree()), "permuted sample.*binning"),
     (call_of(xl.permutation_test, SAMPLE, HISTOGRAM, of="kfold_2"), "binning"),
+    (
+        call_of(xl.permutation_test, SAMPLE, HISTOGRAM, of="repeated_5_3"),
+        "^simulate.* on the permuted sample",
+    ),
     (call_of(xl.tie_mass, n=10**5, budget=0.01), "exact=False; a smaller n, such"),
 ]
 

@@ -33,11 +33,15 @@ from exactloo.model.schemes import (
     Repeated,
     stratify,
 )
+from exactloo.model.scope import SINGLE_RUNS, Scope
 from exactloo.model.statistics import HELD_OUT_ERROR
 from exactloo.model.subsets import SubsetIterator, next_arrangement
 
 _USUAL_EXAMPLES: Final = 8
 """For cost estimates: the size of a training set in a job that enumerates ordered samples."""
+
+_SCOPE: Final = Scope(SINGLE_RUNS)
+"""The schemes by which a choice can be made."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -183,6 +187,8 @@ def _scheme_of(by: object) -> HeldOut | None:
         raise ExactlooError(
             f"by must not shuffle, since Select is deterministic, but is {by!r}"
         )
+    if not _SCOPE.serves(scheme):
+        raise ExactlooError(f"Select was not written for the folds of by={by!r}")
     return (
         replace(scheme, mean=True) if summary and isinstance(scheme, KFold) else scheme
     )
