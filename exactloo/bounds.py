@@ -1,4 +1,5 @@
-"""The papers' bounds as plain functions. Each docstring gives the formula and its source."""
+"""The papers' bounds as plain functions. Each docstring gives the formula and its
+source."""
 
 from exactloo.theory.bounds import (
     central_mass,

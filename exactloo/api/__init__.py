@@ -1,4 +1,5 @@
-"""The public calls. Each checks its arguments, chooses a method, checks the cost, and runs the method.
+"""The public calls. Each checks its arguments, chooses a method, checks the cost, and
+runs the method.
 
 `distribution` is the plainest of them. It uses the other modules in this order:
 

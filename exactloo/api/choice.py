@@ -1,4 +1,5 @@
-"""Choosing the method for a request, and carrying that choice through trials, checkpoints and restarts."""
+"""Choosing the method for a request, and carrying that choice through trials,
+checkpoints and restarts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,7 +38,8 @@ METHODS: Final[Sequence[type[Method]]] = (
     Chain,
     Sequences,
 )
-"""Every method for a learner that picks labels. Of two with equal estimates, the earlier is chosen."""
+"""Every method for a learner that picks labels. Of two with equal estimates, the
+earlier is chosen."""
 
 _SQUARED: Final[Sequence[type[Method]]] = (SquaredCounts, SquaredSequences)
 """The methods for a learner that predicts numbers."""
@@ -48,9 +50,11 @@ class NoMethod(ExactlooError):
 
 
 class Choice:
-    """The method for a request: the one that was `asked` for, or under "auto" the cheapest that applies.
+    """The method for a request: the one that was `asked` for, or under "auto" the
+    cheapest that applies.
 
-    Making a choice asks every method for its cost or its reason for refusing, and computes nothing.
+    Making a choice asks every method for its cost or its reason for refusing, and
+    computes nothing.
     """
 
     result_kind = "distribution"
@@ -115,8 +119,8 @@ class Choice:
         return choice
 
     def prepare(self, seconds: float) -> int:
-        """Try a user's learner, as `Method.prepare` does. What the trials find out may raise this choice's
-        cost."""
+        """Try a user's learner, as `Method.prepare` does. What the trials find out may
+        raise this choice's cost."""
         try:
             return 0 if self.finished else self.method.prepare(seconds)
         except Restart as finding:
@@ -130,9 +134,11 @@ class Choice:
         self.resumed = False
 
     def result(self, runner: Runner) -> Distribution:
-        """Run the method, and make the `Distribution` from its rows. The caller has checked the cost.
+        """Run the method, and make the `Distribution` from its rows. The caller has
+        checked the cost.
 
-        This raises `Restart` if a user's rule proves to return weights, or to need Python.
+        This raises `Restart` if a user's rule proves to return weights, or to need
+        Python.
         """
         recipe = self.recipe() if self.name else {}
         values, masses, denominator = runner.computation(
@@ -156,7 +162,8 @@ class Choice:
         }
 
     def resume(self, run: Run, name: str) -> None:
-        """Take this name in the call's checkpoint, and follow any recipe that the checkpoint has for it."""
+        """Take this name in the call's checkpoint, and follow any recipe that the
+        checkpoint has for it."""
         self.name = name
         self.finished = run.has_finished(name)
         run.follow(name, self._follow)
@@ -177,7 +184,8 @@ class Choice:
         self.cost = self.method.cost()
 
     def _set_up(self, learner: Learner) -> None:
-        """Make the method again for this learner. `self.request` stays the user's, for the result to show."""
+        """Make the method again for this learner. `self.request` stays the user's, for
+        the result to show."""
         again = self.changed(learner=learner)
         self.method = again.method
         self.costs = again.costs
@@ -202,7 +210,8 @@ def check_not_drawn(request: Request) -> None:
 
 
 def _offered(request: Request, device: str) -> tuple[Sequence[type[Method]], str]:
-    """The methods for this device and loss, and why a method that is not among them does not apply."""
+    """The methods for this device and loss, and why a method that is not among them
+    does not apply."""
     if device == "cuda":
         return [CudaCounts], "it does not run on a GPU"
     if isinstance(request, FunctionRequest):

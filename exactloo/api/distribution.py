@@ -30,21 +30,25 @@ def distribution(
     scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Distribution:
-    """The distribution of one quantity, or the joint one of several, over all samples of m examples.
+    """The distribution of one quantity, or the joint one of several, over all samples
+    of m examples.
 
-    A `Sample` may stand in place of the problem, without m. The distribution is then over its shuffles.
+    A `Sample` may stand in place of the problem, without m. The distribution is then
+    over its shuffles.
 
-    `of` names the quantities, such as "loo", "kfold_5_var", "true" and "loo-true". A mapping gives several
-    learners, whose quantities are named as in "a.loo-b.loo". `scoring` is "error", "accuracy",
-    "balanced_accuracy", "recall", "precision", "f1", or a table
-    `loss[label][prediction]`. The last three names take a positive label: "f1:case".
+    `of` names the quantities, such as "loo", "kfold_5_var", "true" and "loo-true". A
+    mapping gives several learners, whose quantities are named as in "a.loo-b.loo".
+    `scoring` is "error", "accuracy", "balanced_accuracy", "recall", "precision", "f1",
+    or a table `loss[label][prediction]`. The last three names take a positive label:
+    "f1:case".
 
-    Probabilities are fractions, or floats good to 12 digits under `exact=False`. `class_sizes` fixes the
-    number of examples of each label: to a list, or to the "proportional" ones.
+    Probabilities are fractions, or floats good to 12 digits under `exact=False`.
+    `class_sizes` fixes the number of examples of each label: to a list, or to the
+    "proportional" ones.
 
-    Every `method` that applies gives the same answer, and "auto" takes the cheapest. The options
-    are `workers`, `executor`, `checkpoint`, `progress` and `budget`; a job over the budget raises `TooLarge`
-    before it starts.
+    Every `method` that applies gives the same answer, and "auto" takes the cheapest.
+    The options are `workers`, `executor`, `checkpoint`, `progress` and `budget`; a job
+    over the budget raises `TooLarge` before it starts.
 
     >>> import exactloo as xl
     >>> xl.distribution(xl.Problem.coin(), xl.Majority(), 10).pmf[1]
@@ -69,10 +73,11 @@ def plan(
     scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Plan:
-    """The method, steps, memory and rough time of the same call to `distribution`, without running it.
+    """The method, steps, memory and rough time of the same call to `distribution`,
+    without running it.
 
-    A job over the budget is planned all the same. A user's rule is taken to be quick and to compile.
-    The time is that of one CPU core, whatever the `device`.
+    A job over the budget is planned all the same. A user's rule is taken to be quick
+    and to compile. The time is that of one CPU core, whatever the `device`.
 
     >>> import exactloo as xl
     >>> xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48, method="counts").steps

@@ -38,7 +38,8 @@ MEAN_NOTIONS: Final = ("mean-square", "loss")
 
 
 class Instability:
-    """One checked call of `instability`. It needs a distribution for each position that matters."""
+    """One checked call of `instability`. It needs a distribution for each position that
+    matters."""
 
     def __init__(
         self,
@@ -66,11 +67,13 @@ class Instability:
             )
         if notion in MEAN_NOTIONS and (self.beta or not self.strict):
             raise ExactlooError(
-                f"{notion!r} is a mean and not a tail, so it takes neither beta nor strict"
+                f"{notion!r} is a mean and not a tail, so it takes neither beta nor "
+                "strict"
             )
         if notion == "overestimate" and position is not None:
             raise ExactlooError(
-                "position does not apply to 'overestimate', which leaves out every example"
+                "position does not apply to 'overestimate', which leaves out every "
+                "example"
             )
         request = Request.checked(
             problem,
@@ -103,7 +106,8 @@ def positions_of(request: Request) -> int:
 def least_delta(
     result: Distribution, notion: str, beta: Fraction, strict: bool = True
 ) -> Fraction | float:
-    """The least delta under a notion, from a distribution that has the notion's quantities."""
+    """The least delta under a notion, from a distribution that has the notion's
+    quantities."""
     if notion in MEAN_NOTIONS:
         mean: Fraction | float = result.mean(*NOTIONS[notion])
         return mean
@@ -113,7 +117,8 @@ def least_delta(
 
 
 def answers(questions: list[Instability], options: Options) -> list[Fraction | float]:
-    """The least delta of each. They share one budget, and all are costed before any is run."""
+    """The least delta of each. They share one budget, and all are costed before any is
+    run."""
     resumes = options.checkpoint is not None and options.checkpoint.is_file()
     # A hopeless job is refused before a choice is made for each position.
     runs = {
@@ -175,15 +180,18 @@ def instability(
     class_sizes: ClassSizes = None,
     **options: Unpack[OptionArguments],
 ) -> Fraction | float:
-    """The least delta for which the learner is (beta, delta)-stable on samples of m examples.
+    """The least delta for which the learner is (beta, delta)-stable on samples of m
+    examples.
 
-    That is the probability that a change exceeds beta, or reaches it if `strict` is False. The notions
-    "cv", "overlap", "weak-hypothesis" and "training" replace one example: the worst one for a learner that
-    depends on order, unless `position` names it. "hypothesis" and "error" remove the last example, or the
-    one at `position`. "overestimate" is the probability that `loo` is more than beta below `train`.
+    That is the probability that a change exceeds beta, or reaches it if `strict` is
+    False. The notions "cv", "overlap", "weak-hypothesis" and "training" replace one
+    example: the worst one for a learner that depends on order, unless `position` names
+    it. "hypothesis" and "error" remove the last example, or the one at `position`.
+    "overestimate" is the probability that `loo` is more than beta below `train`.
 
-    "mean-square" and "loss" replace one example too, but give the least constant in place of a delta. With D
-    the change in the loss on an independent test example, they are E D^2, and the same with D centred.
+    "mean-square" and "loss" replace one example too, but give the least constant in
+    place of a delta. With D the change in the loss on an independent test example, they
+    are E D^2, and the same with D centred.
 
     >>> import exactloo as xl
     >>> xl.instability(xl.Problem.coin(), xl.Majority(), 7, "cv")

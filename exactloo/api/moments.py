@@ -1,4 +1,5 @@
-"""Means, variances and correlations, at sizes where the distribution is out of reach."""
+"""Means, variances and correlations, at sizes where the distribution is out of
+reach."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,11 +10,7 @@ from typing import Unpack
 
 from exactloo.api import version_1
 from exactloo.api.choice import Choice
-from exactloo.api.moments_alone import (
-    MomentsAlone,
-    preferred_task,
-    warn_of_cancelling,
-)
+from exactloo.api.moments_alone import MomentsAlone, preferred_task, warn_of_cancelling
 from exactloo.api.refusals import check_moments, offering_ways_out
 from exactloo.api.run import Run
 from exactloo.api.running import prepare_together, run_one
@@ -42,12 +39,14 @@ def moments(
     scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Moments:
-    """The `mean`, `var`, `std`, `rms`, `cov` and `corr` of some quantities. Arguments are `distribution`'s.
+    """The `mean`, `var`, `std`, `rms`, `cov` and `corr` of some quantities. Arguments
+    are `distribution`'s.
 
-    For learners that ignore order, those of `true`, `train`, the estimators and their differences are found
-    without the distribution, and so at far larger sizes. So are those of the bootstrap of `Histogram`.
-    "repeated_K_R" and "shuffle_N_R" cost at most what the distribution of one run costs. Anything else costs
-    what its distribution costs. Floats keep 12 digits, even of a mean that nearly cancels.
+    For learners that ignore order, those of `true`, `train`, the estimators and their
+    differences are found without the distribution, and so at far larger sizes. So are
+    those of the bootstrap of `Histogram`. "repeated_K_R" and "shuffle_N_R" cost at most
+    what the distribution of one run costs. Anything else costs what its distribution
+    costs. Floats keep 12 digits, even of a mean that nearly cancels.
 
     >>> import exactloo as xl
     >>> found = xl.moments(xl.Problem.zipf(32), xl.Histogram(), 60, ("loo", "true"), exact=False)
@@ -64,7 +63,8 @@ def moments(
     if is_in_one_piece and not _resumes(request, method, checked):
         if checked.checkpoint or checked.executor is not None:
             warn(
-                "the cells method finds moments in one piece, so it uses neither a checkpoint nor an executor"
+                "the cells method finds moments in one piece, so it uses neither a "
+                "checkpoint nor an executor"
             )
         checked = replace(checked, checkpoint=None)
     run = _opened(request, method, checked)
@@ -136,7 +136,8 @@ def _for_fractions(request: Request, method: str, options: Options) -> Options:
 
 
 def _cancelled(law: Distribution) -> str | None:
-    """The first moment that is much smaller than the terms that it sums, if there is one."""
+    """The first moment that is much smaller than the terms that it sums, if there is
+    one."""
     names = law._names
     sizes = abs(law)
     for index, name in enumerate(names):

@@ -42,7 +42,8 @@ _BRIEF: Final = 10**9
 
 
 class MomentsAlone:
-    """A request's moments without its distribution. It can stand where a `Choice` would."""
+    """A request's moments without its distribution. It can stand where a `Choice`
+    would."""
 
     result_kind = "moments"
     name = ""
@@ -57,7 +58,8 @@ class MomentsAlone:
 
     @classmethod
     def of(cls, request: Request, asked: object = "auto") -> "MomentsAlone | None":
-        """The cheapest such method, or the one asked for. None if the moments need the distribution."""
+        """The cheapest such method, or the one asked for. None if the moments need the
+        distribution."""
         check_not_drawn(request)
         names = ["auto", *(each.name for each in METHODS), Lattice.name]
         if not isinstance(asked, str) or asked not in names:
@@ -89,7 +91,8 @@ class MomentsAlone:
         return self.prepare(seconds / 4)
 
     def result(self, runner: Runner) -> Moments:
-        """Run the method, as one computation of a call. Floats that cancel are found again in fractions."""
+        """Run the method, as one computation of a call. Floats that cancel are found
+        again in fractions."""
         while True:
             try:
                 found = runner.computation(
@@ -137,7 +140,8 @@ class MomentsAlone:
         self.cost = self.method.cost()
 
     def _sure(self, runner: Runner) -> DirectMoments:
-        """The method's result, or its exact one if floats are in doubt and fractions are within reach."""
+        """The method's result, or its exact one if floats are in doubt and fractions
+        are within reach."""
         found = self.method.run(runner)
         if found.doubtful:
             with suppress(ExactlooError, Refusal):  # Fractions may be impossible.
@@ -169,7 +173,8 @@ Task: TypeAlias = Choice | MomentsAlone
 
 
 def task_for_moments(request: Request, method: str) -> Task:
-    """The cheapest way to a request's moments by this method: alone, or through the distribution."""
+    """The cheapest way to a request's moments by this method: alone, or through the
+    distribution."""
     if (alone := MomentsAlone.of(request, method)) is None:
         return Choice(request, method)
     if method == "auto" and not isinstance(request.scheme, Repeated):

@@ -29,7 +29,8 @@ from exactloo.results.permutation_test import PermutationTest
 from exactloo.runtime.options import OptionArguments, Options
 
 _FLOAT_NOISE: Final = Fraction(1, 10**12)
-"""How far an observed value may be from the one that it stands for, relative to the null's largest."""
+"""How far an observed value may be from the one that it stands for, relative to the
+null's largest."""
 
 _FADED: Final = 1e-200
 """Beyond a value that is this rare, a null in floats may have lost others."""
@@ -46,12 +47,13 @@ def permutation_test(
     exact: bool = True,
     **options: Unpack[OptionArguments],
 ) -> PermutationTest:
-    """The chance of a value at least as good as the observed one, over all permutations of the labels.
+    """The chance of a value at least as good as the observed one, over all permutations
+    of the labels.
 
-    Good is low for the error and for a table of losses, and high for the other scores. `observed` is by
-    default the sample's own value. If that depends on a shuffle or a coin, as for "kfold_5", give the value
-    that you got. It may be rounded, if only one possible value rounds to it. The other
-    arguments are `distribution`'s.
+    Good is low for the error and for a table of losses, and high for the other scores.
+    `observed` is by default the sample's own value. If that depends on a shuffle or a
+    coin, as for "kfold_5", give the value that you got. It may be rounded, if only one
+    possible value rounds to it. The other arguments are `distribution`'s.
 
     >>> import exactloo as xl
     >>> test = xl.permutation_test(xl.Sample([[5, 1], [1, 5]]), xl.Histogram())
@@ -60,15 +62,18 @@ def permutation_test(
     """
     if not isinstance(sample, Sample):
         raise ExactlooError(
-            f"sample must be a Sample, such as Sample.from_data(x, y), not {reprlib.repr(sample)}"
+            "sample must be a Sample, such as Sample.from_data(x, y), not "
+            f"{reprlib.repr(sample)}"
         )
     if sample.is_permuted:
         raise ExactlooError(
-            "sample is permuted already; give the sample itself, and the test will permute it"
+            "sample is permuted already; give the sample itself, and the test will "
+            "permute it"
         )
     if not isinstance(of, str):
         raise ExactlooError(
-            f"a permutation test is of one quantity, so of must be one name, not {reprlib.repr(of)}"
+            "a permutation test is of one quantity, so of must be one name, not "
+            f"{reprlib.repr(of)}"
         )
     if any(operand.summary in ("var", "discordant") for operand in operands_of(of)):
         raise ExactlooError(

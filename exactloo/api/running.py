@@ -1,4 +1,5 @@
-"""Running the distributions that one call needs, under one budget, progress bar and checkpoint."""
+"""Running the distributions that one call needs, under one budget, progress bar and
+checkpoint."""
 
 from collections import Counter
 from collections.abc import Generator, Sequence
@@ -27,8 +28,8 @@ def run_together(
 ) -> Generator[Distribution]:
     """Each choice's result in turn. All choices are costed before any runs.
 
-    First any checkpoint is read, since its recipes override the choices. Then the costs are checked, a user's
-    learner is tried, and the methods run.
+    First any checkpoint is read, since its recipes override the choices. Then the costs
+    are checked, a user's learner is tried, and the methods run.
     """
     run = Run(options, [choice.request for choice in choices])
     run.open(partial(version_1.upgraded_choices, run, choices))
@@ -49,7 +50,8 @@ def run_together(
 
 
 def result_of(choice: Choice, runner: Runner) -> Distribution:
-    """Run a choice. It starts again if a user's rule turns out to return weights, or to need Python."""
+    """Run a choice. It starts again if a user's rule turns out to return weights, or to
+    need Python."""
     while True:
         try:
             return choice.result(runner)

@@ -37,11 +37,13 @@ def simulate(
     scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Array:
-    """The quantities on this many random samples, with a row for each draw and a column for each name.
+    """The quantities on this many random samples, with a row for each draw and a column
+    for each name.
 
-    The array has one axis if `of` is one name. Every fit is really made, and a value is the float nearest to
-    the exact one. A seed gives the same draws on any number of threads, the same samples to any learner,
-    and the same first draws however many follow.
+    The array has one axis if `of` is one name. Every fit is really made, and a value is
+    the float nearest to the exact one. A seed gives the same draws on any number of
+    threads, the same samples to any learner, and the same first draws however many
+    follow.
 
     >>> import exactloo as xl
     >>> xl.simulate(xl.Problem.coin(), xl.Majority(), 10, draws=5, seed=1)
@@ -55,7 +57,8 @@ def simulate(
     check_finite_resamples(request, checked, draws)
     if seed is None and options.get("checkpoint") is not None:
         raise ExactlooError(
-            "a simulation with a checkpoint needs a seed, so that it can resume the same draws"
+            "a simulation with a checkpoint needs a seed, so that it can resume the "
+            "same draws"
         )
     seed = secrets.randbits(128) if seed is None else to_integer(seed, "seed")
     values = draws_of(request, draws, seed, checked)
@@ -87,7 +90,8 @@ def _draws(job: Simulation, runner: Runner) -> Array:
 def _prepared(
     job: Simulation, run: Run, admitted: bool = False
 ) -> tuple[Simulation, int]:
-    """The job, once its cost is checked and a user's learner is tried, and the nanoseconds of its fits."""
+    """The job, once its cost is checked and a user's learner is tried, and the
+    nanoseconds of its fits."""
     if not admitted:
         check_simulation(job, run.options)
     run.skip_compiling_if_quick([job.compilation])

@@ -22,11 +22,13 @@ def statistic(
     class_sizes: ClassSizes = None,
     **options: Unpack[OptionArguments],
 ) -> Distribution:
-    """The distribution of `function(counts)` over all samples of m examples, where `counts[point, label]`.
+    """The distribution of `function(counts)` over all samples of m examples, where
+    `counts[point, label]`.
 
-    The function returns a whole number, or a tuple of them with one of `names` for each. For a ratio, return
-    both parts, and divide them with `Distribution.map`. The function is compiled and checked as a `CountRule`
-    is. The other arguments are `distribution`'s.
+    The function returns a whole number, or a tuple of them with one of `names` for
+    each. For a ratio, return both parts, and divide them with `Distribution.map`. The
+    function is compiled and checked as a `CountRule` is. The other arguments are
+    `distribution`'s.
 
     >>> import exactloo as xl
     >>> xl.statistic(xl.Problem.coin(), lambda counts: abs(counts[0, 1] - counts[0, 0]), 4).mean()

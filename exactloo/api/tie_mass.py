@@ -42,9 +42,10 @@ def tie_mass(
 ) -> Fraction | float:
     """Pr[abs(W) <= within], where W is a sum of n independent steps.
 
-    A step is non-zero with probability `disagreement`, and is then +1 with probability `p`, else -1. So W
-    is the lead of one hypothesis over another after n examples. With `exact=False` the result is a float,
-    good to 12 digits for any n. A job estimated at more than `budget` seconds is refused with `TooLarge`.
+    A step is non-zero with probability `disagreement`, and is then +1 with probability
+    `p`, else -1. So W is the lead of one hypothesis over another after n examples. With
+    `exact=False` the result is a float, good to 12 digits for any n. A job estimated at
+    more than `budget` seconds is refused with `TooLarge`.
 
     >>> tie_mass(10)
     Fraction(63, 256)

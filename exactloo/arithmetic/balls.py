@@ -1,6 +1,8 @@
-"""Ball arithmetic: setting its precision, and comparing fractions with irrational numbers without rounding.
+"""Ball arithmetic: setting its precision, and comparing fractions with irrational
+numbers without rounding.
 
-A *ball* is FLINT's `arb` or `acb`: a midpoint, and a radius that is sure to cover every error so far.
+A *ball* is FLINT's `arb` or `acb`: a midpoint, and a radius that is sure to cover every
+error so far.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,14 +25,16 @@ _LOCK = RLock()
 def precision(bits: int) -> Iterator[None]:
     """Work with balls at this precision. Uses may nest.
 
-    FLINT has one precision for all threads. So it is set only here, under a lock that other threads wait for.
+    FLINT has one precision for all threads. So it is set only here, under a lock that
+    other threads wait for.
     """
     with _LOCK, ctx.workprec(bits):
         yield
 
 
 class Irrational(float):
-    """A real number that acts as its nearest float, but that `compare` can evaluate to any precision."""
+    """A real number that acts as its nearest float, but that `compare` can evaluate to
+    any precision."""
 
     enclose: Callable[[], arb]
     """Computes a ball around the number, at the working precision."""
@@ -42,7 +46,8 @@ class Irrational(float):
         return number
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """`enclose` is usually a lambda, which cannot be pickled, so a copy is a plain float."""
+        """`enclose` is usually a lambda, which cannot be pickled, so a copy is a plain
+        float."""
         return float, (float(self),)
 
 
@@ -59,7 +64,8 @@ def ball(number: Real | int) -> arb:
 
 
 def root(number: Fraction) -> Real:
-    """The square root. A rational one stays a fraction, since no ball could show that it equals another."""
+    """The square root. A rational one stays a fraction, since no ball could show that
+    it equals another."""
     found = square_root(number)
     return (
         found
@@ -69,7 +75,8 @@ def root(number: Fraction) -> Real:
 
 
 def compare(value: Fraction, bound: Real) -> int:
-    """The sign of value - bound. The precision rises until the ball of that difference excludes 0.
+    """The sign of value - bound. The precision rises until the ball of that difference
+    excludes 0.
 
     >>> compare(Fraction(2**0.5), root(Fraction(2))), Fraction(2**0.5) == root(Fraction(2))
     (1, True)

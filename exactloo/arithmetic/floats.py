@@ -1,7 +1,8 @@
-"""The arithmetic of `exact=False`: 64-bit floats, in which even tiny probabilities keep twelve digits.
+"""The arithmetic of `exact=False`: 64-bit floats, in which even tiny probabilities keep
+twelve digits.
 
-No term is negative, so nothing cancels. Long tables are computed in 34 decimal digits and rounded once, and
-long sums are compensated.
+No term is negative, so nothing cancels. Long tables are computed in 34 decimal digits
+and rounded once, and long sums are compensated.
 """
 
 from collections.abc import Sequence
@@ -29,12 +30,14 @@ _NEGLIGIBLE: Final = Decimal("1e-25")
 """A smaller term cannot show in a float, once it is added to a sum of 1 or more."""
 
 _SHORT: Final = 128
-"""Poisson tables up to this length are made in floats, which is ten times quicker. Term n is then off by at
-most about 4 n roundings, so the product for a sample of m examples by under 1e-13."""
+"""Poisson tables up to this length are made in floats, which is ten times quicker. Term
+n is then off by at most about 4 n roundings, so the product for a sample of m examples
+by under 1e-13."""
 
 
 class Floats(NamedTuple):
-    """The `Arithmetic` of floats. Each of its `sums` is a pair: a rounded sum, and the rounding error."""
+    """The `Arithmetic` of floats. Each of its `sums` is a pair: a rounded sum, and the
+    rounding error."""
 
     lanes: int = 1
     """Never read: Numba needs a named tuple to have a field."""
@@ -53,7 +56,8 @@ class Floats(NamedTuple):
 
     @compiled
     def add(self, sums: Any, slot: int, mass: float) -> None:
-        # Knuth's two-sum: the second entry gathers exactly what rounding took from the first.
+        # Knuth's two-sum: the second entry gathers exactly what rounding took from the
+        # first.
         pair = sums[slot]
         before = pair[0]
         after = before + mass
@@ -129,7 +133,8 @@ def _poisson(mean: Fraction, length: int) -> tuple[int, list[float]]:
     with localcontext(CONTEXT):
         rate = _decimal(mean)
         mode = int(mean)
-        # Set the mode's term to 1, go outwards by the ratio mean / n of neighbours, and divide by the sum.
+        # Set the mode's term to 1, go outwards by the ratio mean / n of neighbours, and
+        # divide by the sum.
         terms = [Decimal(1)]
         first = mode
         while first and terms[-1] > UNDERFLOW:

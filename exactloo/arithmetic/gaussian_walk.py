@@ -1,13 +1,16 @@
-"""The chance that two given positions of a Gaussian random walk are its lowest, given that they are level.
+"""The chance that two given positions of a Gaussian random walk are its lowest, given
+that they are level.
 
-The walk has independent steps of mean 0 and any variances. Given W_j = W_k, the three stretches before j,
-between j and k, and after k are independent, and each must stay above that level. For each stretch the
-density of the walk that has stayed positive follows from a recursion in one dimension:
+The walk has independent steps of mean 0 and any variances. Given W_j = W_k, the three
+stretches before j, between j and k, and after k are independent, and each must stay
+above that level. For each stretch the density of the walk that has stayed positive
+follows from a recursion in one dimension:
 
     density'(x) = the integral over y > 0 of  density(y) * normal(x - y; the step's variance).
 
-A density is smooth for x > 0, and changes near 0 on the scale of its smallest step. So it is kept as a
-polynomial on each of some panels, which double in width from that scale.
+A density is smooth for x > 0, and changes near 0 on the scale of its smallest step. So
+it is kept as a polynomial on each of some panels, which double in width from that
+scale.
 """
 
 import math
@@ -21,7 +24,8 @@ from numpy.polynomial.legendre import leggauss, legvander
 from exactloo.base.column import Array
 
 LEAST_VARIANCE: Final = 1e-18
-"""As a share of the whole walk's. Each quartering of the least step's variance costs one more panel."""
+"""As a share of the whole walk's. Each quartering of the least step's variance costs
+one more panel."""
 
 _REACH: Final = 9
 """Standard deviations. The normal density is below 1e-17 beyond."""
@@ -32,9 +36,11 @@ _TO_COEFFICIENTS: Final = np.linalg.inv(legvander(_NODES, len(_NODES) - 1))
 
 
 def lowest_pair_chances(variances: Sequence[float]) -> Array:
-    """`[j, k]` for j < k: Pr[W_l > W_j for every other l, given W_j = W_k]. The variances must sum to 1.
+    """`[j, k]` for j < k: Pr[W_l > W_j for every other l, given W_j = W_k]. The
+    variances must sum to 1.
 
-    Step i leads from W_i to W_(i+1). With two equal steps, W_1 is as likely above W_0 = W_2 as below:
+    Step i leads from W_i to W_(i+1). With two equal steps, W_1 is as likely above W_0 =
+    W_2 as below:
 
     >>> lowest_pair_chances([0.5, 0.5]).round(12).tolist()
     [[0.0, 0.5, 0.5], [0.0, 0.0, 0.5], [0.0, 0.0, 0.0]]
@@ -63,7 +69,8 @@ class _Panels:
     def walks(self, variances: Sequence[float]) -> tuple[Array, Array]:
         """Two chances, for a walk that is at 0 at position j.
 
-        `[j, k]`: that it stays positive until k, given that it is at 0 there. `[j]`: that it stays positive.
+        `[j, k]`: that it stays positive until k, given that it is at 0 there. `[j]`:
+        that it stays positive.
         """
         bridges = np.zeros((len(variances) + 1, len(variances) + 1))
         densities = np.zeros((len(self.nodes), 0))
@@ -78,10 +85,12 @@ class _Panels:
         return bridges, np.append(self.weights @ densities, 1)
 
     def _step(self, variance: float) -> Array:
-        """The matrix that takes a density to its values after one step: at 0, and then at the nodes."""
+        """The matrix that takes a density to its values after one step: at 0, and then
+        at the nodes."""
         targets = np.append(0, self.nodes)[:, None]
         reach = _REACH * math.sqrt(variance)
-        # Each panel is integrated only where the step can reach, since the step may be far narrower.
+        # Each panel is integrated only where the step can reach, since the step may be
+        # far narrower.
         low = np.maximum(self.ends[:-1] - targets, -reach)
         high = np.minimum(self.ends[1:] - targets, reach)
         rows, panels = np.nonzero(low < high)

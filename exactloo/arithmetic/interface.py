@@ -1,8 +1,9 @@
 """What a kernel may ask of its numbers.
 
-Kernels multiply, add and index with the ordinary operators, and never subtract or divide. An arithmetic
-makes their arrays and the few numbers that they cannot get that way. So one source runs on floats, on
-residues modulo eight primes at once, and, as plain Python, on rationals.
+Kernels multiply, add and index with the ordinary operators, and never subtract or
+divide. An arithmetic makes their arrays and the few numbers that they cannot get that
+way. So one source runs on floats, on residues modulo eight primes at once, and, as
+plain Python, on rationals.
 """
 
 from collections.abc import Sequence
@@ -21,8 +22,9 @@ Masses: TypeAlias = Any
 class Arithmetic(Protocol):
     """The number system of one pass over a job: `Floats`, `Residues` or `Rationals`.
 
-    A method calls it before the pass to build the kernel's tables, and afterwards to read the sums. It is
-    passed to the kernel too, so each implementation is a named tuple with its first four methods compiled.
+    A method calls it before the pass to build the kernel's tables, and afterwards to
+    read the sums. It is passed to the kernel too, so each implementation is a named
+    tuple with its first four methods compiled.
     """
 
     # For kernels.
@@ -32,7 +34,8 @@ class Arithmetic(Protocol):
     def one(self) -> Mass: ...
 
     def ratio(self, part: Any, total: Any) -> Mass:
-        """part / total: the chance that a randomised fit makes a choice of weight `part`."""
+        """part / total: the chance that a randomised fit makes a choice of weight
+        `part`."""
 
     def add(self, sums: Any, slot: int, mass: Mass) -> None:
         """sums[slot] += mass, with no loss however many terms there are."""
@@ -49,18 +52,21 @@ class Arithmetic(Protocol):
         """`[row, n]` is `bases[row] ** n`. No base is above 1."""
 
     def poisson(self, means: Sequence[Fraction], length: int) -> Masses:
-        """`[row, n]` is mean^n / n!, times exp(-mean) if that is needed to keep it in range."""
+        """`[row, n]` is mean^n / n!, times exp(-mean) if that is needed to keep it in
+        range."""
 
     def scale(
         self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
     ) -> Masses:
-        """An array of one number: share / the product over the sizes s of the `poisson` term of mean s at s.
+        """An array of one number: share / the product over the sizes s of the `poisson`
+        term of mean s at s.
 
-        Independent Poisson counts, given their total, are multinomial. So this times a product of `poisson`
-        terms is a probability, and no factorial is ever formed.
+        Independent Poisson counts, given their total, are multinomial. So this times a
+        product of `poisson` terms is a probability, and no factorial is ever formed.
 
-        It is multiplied by the same terms of `totals`. If those are sums of the sizes, the number is share /
-        the chance of drawing just these sizes, which conditions a multinomial on them.
+        It is multiplied by the same terms of `totals`. If those are sums of the sizes,
+        the number is share / the chance of drawing just these sizes, which conditions a
+        multinomial on them.
         """
 
     def joined(self, arrays: Sequence[Masses]) -> Masses:
@@ -75,4 +81,5 @@ class Arithmetic(Protocol):
         """`sums` as a plain array with a row for each slot."""
 
     def combine(self, totals: Array, starts: Array) -> Array:
-        """`[i]` is the sum of the rows of `totals` from `starts[i]` to the next start, or to the end."""
+        """`[i]` is the sum of the rows of `totals` from `starts[i]` to the next start,
+        or to the end."""

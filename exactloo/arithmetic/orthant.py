@@ -1,4 +1,5 @@
-"""The probability that a centred Gaussian vector is positive in every coordinate, by fixed quadrature."""
+"""The probability that a centred Gaussian vector is positive in every coordinate, by
+fixed quadrature."""
 
 import math
 from itertools import combinations
@@ -10,7 +11,8 @@ from exactloo.base.column import Array
 MOST_DIMENSIONS = 7
 """Two more dimensions cost about a thousand times as much."""
 
-# The tanh-sinh rule on (0, 1). It stays accurate at the square-root singularity that a singular R puts at 1.
+# The tanh-sinh rule on (0, 1). It stays accurate at the square-root singularity that a
+# singular R puts at 1.
 _STEP = 1 / 8
 _GRID = _STEP * np.arange(-25, 26)
 _NODES = 1 / (1 + np.exp(-np.pi * np.sinh(_GRID)))
@@ -18,12 +20,14 @@ _WEIGHTS = _STEP * np.pi * np.cosh(_GRID) * _NODES * _NODES[::-1]
 
 
 def orthant(correlations: Array) -> Array:
-    """Pr[all X_i > 0] for each correlation matrix R in `correlations[..., i, j]`. R may be singular.
+    """Pr[all X_i > 0] for each correlation matrix R in `correlations[..., i, j]`. R may
+    be singular.
 
-    Up to three dimensions it is 2^-n + the sum of arcsin(R_ij) / (2^(n-1) pi). Beyond, Plackett's identity
-    gives its derivative along the line from the identity to R: for each pair, the density of X_i = X_j = 0
-    times the orthant probability of the others given that. The error is about 1e-12, and grows to about 1e-8
-    where coordinates are all but equal.
+    Up to three dimensions it is 2^-n + the sum of arcsin(R_ij) / (2^(n-1) pi). Beyond,
+    Plackett's identity gives its derivative along the line from the identity to R: for
+    each pair, the density of X_i = X_j = 0 times the orthant probability of the others
+    given that. The error is about 1e-12, and grows to about 1e-8 where coordinates are
+    all but equal.
 
     >>> round(float(orthant(np.full((4, 4), 0.5) + np.eye(4) / 2)), 12)
     0.2
@@ -46,10 +50,12 @@ def orthant(correlations: Array) -> Array:
 
 
 def equicorrelated_orthant(n: int, rho: float) -> float:
-    """Pr[all X_i > 0] for n coordinates whose correlations all equal rho, from 0 to 1/2.
+    """Pr[all X_i > 0] for n coordinates whose correlations all equal rho, from 0 to
+    1/2.
 
-    Such coordinates are independent given one shared normal term x. So the probability is the integral of
-    phi(x) Phi(-x sqrt(rho / (1 - rho)))^n, which the trapezoid rule gives.
+    Such coordinates are independent given one shared normal term x. So the probability
+    is the integral of phi(x) Phi(-x sqrt(rho / (1 - rho)))^n, which the trapezoid rule
+    gives.
 
     >>> round(equicorrelated_orthant(99, 0.5), 14)
     0.01
@@ -66,7 +72,8 @@ def _given_zero(matrix: Array, i: int, j: int) -> Array:
     for known in j, i:  # The later first, so that the earlier keeps its place.
         others = np.delete(np.arange(matrix.shape[-1]), known)
         shared = matrix[..., others, known]
-        # Rounding can leave no variance at the nodes next to 1, whose weights are negligible.
+        # Rounding can leave no variance at the nodes next to 1, whose weights are
+        # negligible.
         spread = np.sqrt(np.maximum((1 - shared) * (1 + shared), 1e-30))
         left = (
             matrix[..., others[:, None], others]

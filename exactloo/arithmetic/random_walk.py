@@ -1,8 +1,9 @@
 """The law of W, a sum of n independent steps that are +1, -1 or 0.
 
-Ascending *cuts* c_1, ..., c_k divide the line into k + 1 intervals: W < c_1, c_1 <= W < c_2, ..., c_k <= W.
-`exact_weights` gives their probabilities as integers, by a recurrence. `float_masses` gives them as floats,
-by a contour integral whose cost hardly depends on n. `mass` gives one interval in either way.
+Ascending *cuts* c_1, ..., c_k divide the line into k + 1 intervals: W < c_1, c_1 <= W <
+c_2, ..., c_k <= W. `exact_weights` gives their probabilities as integers, by a
+recurrence. `float_masses` gives them as floats, by a contour integral whose cost hardly
+depends on n. `mass` gives one interval in either way.
 
 >>> walk = RandomWalk.of(4, up=Fraction(1, 2), down=Fraction(1, 4))
 >>> exact_weights(walk, [0, 1]), walk.total**walk.n
@@ -36,7 +37,8 @@ _ZERO_BITS: Final = 1080
 
 
 class RandomWalk(NamedTuple):
-    """n steps, each -1, 0 or +1 with probability in proportion to these whole weights."""
+    """n steps, each -1, 0 or +1 with probability in proportion to these whole
+    weights."""
 
     n: int
     down: int
@@ -79,7 +81,8 @@ class RandomWalk(NamedTuple):
         return min(max(-((self.lowest - cut) // self.spacing), 0), self.size)
 
     def ranks(self, cuts: Sequence[int]) -> list[int]:
-        """0, the `rank` of each cut, and `size`: the ends of the intervals, as ranks."""
+        """0, the `rank` of each cut, and `size`: the ends of the intervals, as
+        ranks."""
         if any(left > right for left, right in pairwise(cuts)):
             raise ValueError("cuts must ascend")
         return [0, *map(self.rank, cuts), self.size]
@@ -93,7 +96,8 @@ class WalkCost(NamedTuple):
 
 
 def cost(walk: RandomWalk, cuts: Sequence[int], *, exact: bool) -> WalkCost:
-    """The cost of `exact_weights` with a reduction to lowest terms, or of `float_masses`."""
+    """The cost of `exact_weights` with a reduction to lowest terms, or of
+    `float_masses`."""
     return WalkCost(*(_exact_cost if exact else _float_cost)(walk, cuts))
 
 
@@ -128,7 +132,8 @@ def _window(walk: RandomWalk, low: int | None, high: int | None) -> tuple[int, i
 
 
 def _trivial_mass(walk: RandomWalk, cuts: tuple[int, int]) -> int | None:
-    """The mass between the cuts if no value of W lies there, or every value does. Otherwise None."""
+    """The mass between the cuts if no value of W lies there, or every value does.
+    Otherwise None."""
     inside = walk.rank(cuts[1]) - walk.rank(cuts[0])
     return 0 if inside <= 0 else 1 if inside == walk.size else None
 
@@ -139,13 +144,15 @@ def _trivial_mass(walk: RandomWalk, cuts: tuple[int, int]) -> int | None:
 def exact_weights(walk: RandomWalk, cuts: Sequence[int]) -> list[int]:
     """The probability of each of the len(cuts) + 1 intervals, times total**n.
 
-    The weights f_k of the values of W, from the lowest up, are the coefficients of f = (a + b x + c x^2)^n,
-    where a, b, c are the steps' weights without the zeros. From (a + b x + c x^2) f' = n (b + 2 c x) f,
+    The weights f_k of the values of W, from the lowest up, are the coefficients of f =
+    (a + b x + c x^2)^n, where a, b, c are the steps' weights without the zeros. From (a
+    + b x + c x^2) f' = n (b + 2 c x) f,
 
         a (k + 1) f_(k+1) = b (n - k) f_k + c (2 n - k + 1) f_(k-1).
 
-    So a 3 by 3 matrix takes the *state* (f_(k-1), f_k, f_0 + ... + f_(k-1)) to the next k, up to a known
-    divisor. Runs of these matrices are multiplied by binary splitting, and one sweep passes all the cuts.
+    So a 3 by 3 matrix takes the *state* (f_(k-1), f_k, f_0 + ... + f_(k-1)) to the next
+    k, up to a known divisor. Runs of these matrices are multiplied by binary splitting,
+    and one sweep passes all the cuts.
     """
     ranks = walk.ranks(cuts)
     upwards, downwards = _sweeps(walk, ranks)
@@ -154,7 +161,8 @@ def exact_weights(walk: RandomWalk, cuts: Sequence[int]) -> list[int]:
     below = {0: fmpz(0), walk.size: _integer_power(walk.total, walk.n)}
     state = fmpz_mat([[0], [_integer_power(_coefficients(walk)[0], walk.n)], [0]])
     k = 0
-    # A run ends where its matrix is about half as long as the state: dividing then keeps the numbers short.
+    # A run ends where its matrix is about half as long as the state: dividing then
+    # keeps the numbers short.
     run = max(1, _result_bits(walk) // (2 * _step_bits(walk)))
     for rank in ranks:
         while k < rank < walk.size:
@@ -169,7 +177,8 @@ def exact_weights(walk: RandomWalk, cuts: Sequence[int]) -> list[int]:
 
 
 def _exact_cost(walk: RandomWalk, cuts: Sequence[int]) -> tuple[int, int]:
-    """Nanoseconds and bytes. A product of b bits costs about b log b, and splitting has log b levels."""
+    """Nanoseconds and bytes. A product of b bits costs about b log b, and splitting has
+    log b levels."""
     bits = _result_bits(walk)
     steps = min(_sweeps(walk, walk.ranks(cuts)))
     levels = max(bits.bit_length() - 8, 1)
@@ -180,7 +189,8 @@ def _exact_cost(walk: RandomWalk, cuts: Sequence[int]) -> tuple[int, int]:
 
 
 def _sweeps(walk: RandomWalk, ranks: list[int]) -> tuple[int, int]:
-    """How many values a sweep visits to pass all cuts: up from the lowest, and down from the highest."""
+    """How many values a sweep visits to pass all cuts: up from the lowest, and down
+    from the highest."""
     inner = [rank for rank in ranks if 0 < rank < walk.size]
     return (inner[-1], walk.size - inner[0]) if inner else (0, 0)
 
@@ -206,7 +216,8 @@ def _integer_power(base: int, n: int) -> Any:
 
 
 def _transition(walk: RandomWalk, start: int, stop: int) -> Any:
-    """The matrix that takes the state at `start` to the one at `stop`, times its own last entry."""
+    """The matrix that takes the state at `start` to the one at `stop`, times its own
+    last entry."""
     if stop - start > max(1, _LEAF_BITS // _step_bits(walk)):
         middle = (start + stop) // 2
         return _transition(walk, middle, stop) * _transition(walk, start, middle)
@@ -236,10 +247,11 @@ def _transition(walk: RandomWalk, start: int, stop: int) -> Any:
 
 
 def float_masses(walk: RandomWalk, cuts: Sequence[int]) -> list[float]:
-    """The probability of each of the len(cuts) + 1 intervals, within a rounding of the truth.
+    """The probability of each of the len(cuts) + 1 intervals, within a rounding of the
+    truth.
 
-    A mass is a difference of two tails, each of which is a ball from `_tail`. The precision rises until the
-    ball of the difference is narrow, however much cancels.
+    A mass is a difference of two tails, each of which is a ball from `_tail`. The
+    precision rises until the ball of the difference is narrow, however much cancels.
     """
     below = cache(partial(_below, walk))
 
@@ -280,7 +292,8 @@ def _is_remote(walk: RandomWalk, cut: int) -> bool:
 
 
 def ball_masses(walk: RandomWalk, cuts: Sequence[int], bits: int) -> list[Any]:
-    """The probabilities of `float_masses` as balls, with radii of about 2^-bits, but not below 2^-1088."""
+    """The probabilities of `float_masses` as balls, with radii of about 2^-bits, but
+    not below 2^-1088."""
     ranks = walk.ranks(cuts)
     with precision(_working_bits(walk, bits)):
         below = {rank: _below(walk, rank, bits) for rank in set(ranks)}
@@ -291,12 +304,14 @@ def ball_masses(walk: RandomWalk, cuts: Sequence[int], bits: int) -> list[Any]:
 
 
 def _difference(one: tuple[int, Any], other: tuple[int, Any]) -> Any:
-    """one - other, for two results of `_below`. The tails are subtracted first, so that no 1 swamps them."""
+    """one - other, for two results of `_below`. The tails are subtracted first, so that
+    no 1 swamps them."""
     return one[0] - other[0] + (one[1] - other[1])
 
 
 def _below(walk: RandomWalk, rank: int, bits: int) -> tuple[int, Any]:
-    """The mass of the `rank` lowest values, as two terms: (0, a lower tail) or (1, minus an upper tail)."""
+    """The mass of the `rank` lowest values, as two terms: (0, a lower tail) or (1,
+    minus an upper tail)."""
     if rank in (0, walk.size):
         return int(rank > 0), arb(0)
     cut = walk.lowest + rank * walk.spacing
@@ -306,12 +321,15 @@ def _below(walk: RandomWalk, rank: int, bits: int) -> tuple[int, Any]:
 
 
 def _first_bits(walk: RandomWalk) -> int:
-    """The accuracy to ask of the tails at first, which is usually enough for the mass of a single value."""
-    # One value holds about 1 / sqrt(n) of the tail beyond it, and less if it takes a rare step of 0.
+    """The accuracy to ask of the tails at first, which is usually enough for the mass
+    of a single value."""
+    # One value holds about 1 / sqrt(n) of the tail beyond it, and less if it takes a
+    # rare step of 0.
     rare = (
         (walk.total // (walk.n * walk.stay)).bit_length() if walk.n * walk.stay else 0
     )
-    # The cap is enough to show that a mass is 0.0, after the eighth of the bits that `_radius` gives up.
+    # The cap is enough to show that a mass is 0.0, after the eighth of the bits that
+    # `_radius` gives up.
     return min(96 + walk.n.bit_length() // 2 + rare, _ZERO_BITS * 8 // 7 + 32)
 
 
@@ -322,15 +340,17 @@ def _working_bits(walk: RandomWalk, bits: int) -> int:
 
 
 def _tail(walk: RandomWalk, j: int, bits: int) -> Any:
-    """Pr[W >= j], for a value j above the mean, to about 2^-bits of its Chernoff bound G(r) r^-j.
+    """Pr[W >= j], for a value j above the mean, to about 2^-bits of its Chernoff bound
+    G(r) r^-j.
 
-    With G(z) = E z^W, the mean of G(z) z^-j / (1 - 1/z) over N evenly spaced points with |z| = r > 1 is
+    With G(z) = E z^W, the mean of G(z) z^-j / (1 - 1/z) over N evenly spaced points
+    with |z| = r > 1 is
 
         Pr[W >= j] + the sum over k != 0 of r^(k N) Pr[W >= j + k N].
 
-    N = 2 * half is chosen to make that sum negligible. With r at the saddle point, the few points near
-    z = r and z = -r carry all of the mean. The result is a ball that covers all rounding and every term left
-    out.
+    N = 2 * half is chosen to make that sum negligible. With r at the saddle point, the
+    few points near z = r and z = -r carry all of the mean. The result is a ball that
+    covers all rounding and every term left out.
     """
     n = walk.n
     nats = bits * arb.const_log2()
@@ -344,8 +364,9 @@ def _tail(walk: RandomWalk, j: int, bits: int) -> Any:
     if log_bound < -_ZERO_BITS:
         return arb(0, arb(2) ** -(_ZERO_BITS + 8))
 
-    # The terms k < 0 fall like r^(k N), and the terms k > 0 by Bernstein's inequality for the tilted walk.
-    # With this N, each of the two sums is under 2^(1 - bits) of the bound.
+    # The terms k < 0 fall like r^(k N), and the terms k > 0 by Bernstein's inequality
+    # for the tilted walk. With this N, each of the two sums is under 2^(1 - bits) of
+    # the bound.
     reach = (
         n * (up - down)
         - j
@@ -354,7 +375,8 @@ def _tail(walk: RandomWalk, j: int, bits: int) -> Any:
     )
     half = _ceiling(reach.max((nats - log_bound.min(0)) / r.log()) / 2)
 
-    # At z = r e^(it), |G(z)|^(2/n) is convex in cos t: all points between two negligible ones are negligible.
+    # At z = r e^(it), |G(z)|^(2/n) is convex in cos t: all points between two
+    # negligible ones are negligible.
     negligible = (((1 - 1 / r).log() - nats) / n).exp()
     total = arb(0)
     first = 0
@@ -376,17 +398,20 @@ def _tail(walk: RandomWalk, j: int, bits: int) -> Any:
 
 
 def _radius(walk: RandomWalk, j: int, nats: Any) -> Any:
-    """The r that tilts the mean to midway between j and the value below, but not too near the pole at 1."""
+    """The r that tilts the mean to midway between j and the value below, but not too
+    near the pole at 1."""
     n = walk.n
     (down, stay, up) = (arb(weight) / walk.total for weight in walk[1:])
     drift = fmpq(2 * j - walk.spacing, 2 * n)
-    # The root of up (1 - drift) r^2 - stay drift r - down (1 + drift), in the form that does not cancel.
+    # The root of up (1 - drift) r^2 - stay drift r - down (1 + drift), in the form that
+    # does not cancel.
     root = (stay * drift) ** 2 + 4 * up * down * (1 - drift**2)
     if drift >= 0:
         saddle = (root.sqrt() + stay * drift) / (2 * up * (1 - drift))
     else:
         saddle = 2 * down * (1 + drift) / (root.sqrt() - stay * drift)
-    # Tilting by sqrt(nats) / 2 deviations costs an eighth of the bits, and keeps the points about as few.
+    # Tilting by sqrt(nats) / 2 deviations costs an eighth of the bits, and keeps the
+    # points about as few.
     least = (1 + 4 * _variance(n, down, stay, up) / nats).rsqrt().exp()
     return saddle.max(least).mid()
 
@@ -403,7 +428,8 @@ def _turn(k: int, half: int) -> Any:
 
 
 def _complex_power(base: Any, n: int) -> Any:
-    # Kept away from the logarithm's branch cut, across which a ball would lose all accuracy.
+    # Kept away from the logarithm's branch cut, across which a ball would lose all
+    # accuracy.
     if base.real.mid() < 0:
         return (-1) ** (n % 2) * _complex_power(-base, n)
     return (n * base.log()).exp()

@@ -1,6 +1,8 @@
-"""The exact arithmetic of kernels that run as plain Python: FLINT's rationals, in arrays of objects.
+"""The exact arithmetic of kernels that run as plain Python: FLINT's rationals, in
+arrays of objects.
 
-It serves jobs too small to be worth compiling, and those whose common denominator is not known beforehand.
+It serves jobs too small to be worth compiling, and those whose common denominator is
+not known beforehand.
 """
 
 import math

@@ -1,9 +1,10 @@
-"""Exact results at compiled speed: compute modulo primes, and rebuild the integers by Chinese remaindering.
+"""Exact results at compiled speed: compute modulo primes, and rebuild the integers by
+Chinese remaindering.
 
-Every probability of a request is a whole number over a denominator D that is known beforehand. One *pass*
-runs the kernel modulo eight primes at once, one in each lane of a vector register: that arithmetic is
-`Residues`. `exact_numerators` runs passes until the product of the primes exceeds 2 D. The residues then
-determine the numerators.
+Every probability of a request is a whole number over a denominator D that is known
+beforehand. One *pass* runs the kernel modulo eight primes at once, one in each lane of
+a vector register: that arithmetic is `Residues`. `exact_numerators` runs passes until
+the product of the primes exceeds 2 D. The residues then determine the numerators.
 """
 
 import math
@@ -30,26 +31,31 @@ LANES: Final = 8
 _R: Final = 2**32
 
 _BITS_PER_PASS: Final = 239
-"""Eight primes multiply to over 2^239, since the largest four million below 2^30 all exceed 2^29.88."""
+"""Eight primes multiply to over 2^239, since the largest four million below 2^30 all
+exceed 2^29.88."""
 
 _MOST_PRIMES: Final = 64
-"""How many primes `_sums` takes at once: 64 products of 30 and 16 bits sum to under 2^53, so floats hold the
-sum exactly. For more primes, a tree of long products is quicker too."""
+"""How many primes `_sums` takes at once: 64 products of 30 and 16 bits sum to under
+2^53, so floats hold the sum exactly. For more primes, a tree of long products is
+quicker too."""
 
 _ROWS_AT_ONCE: Final = 1024
-"""How many rows `_sums` takes at once, so that their limbs stay in the processor's cache."""
+"""How many rows `_sums` takes at once, so that their limbs stay in the processor's
+cache."""
 
 
 class UnusablePrime(ArithmeticError):
-    """A table needs to divide by a multiple of the prime `args[0]`, so another must take its place."""
+    """A table needs to divide by a multiple of the prime `args[0]`, so another must
+    take its place."""
 
 
 class Residues(NamedTuple):
     """The `Arithmetic` of residues modulo eight primes. Make one with `modulo`.
 
-    Kernels hold a number x in Montgomery's form, in a `Lanes` array: as x R mod p in tables, and as x R^2 in
-    sums, where R = 2^32. `jit.lanes` explains why. `stored` converts to that form, and `plain` from it.
-    Its `poisson` terms have no factor exp(-mean).
+    Kernels hold a number x in Montgomery's form, in a `Lanes` array: as x R mod p in
+    tables, and as x R^2 in sums, where R = 2^32. `jit.lanes` explains why. `stored`
+    converts to that form, and `plain` from it. Its `poisson` terms have no factor
+    exp(-mean).
     """
 
     whole: Any
@@ -59,7 +65,8 @@ class Residues(NamedTuple):
 
     @classmethod
     def modulo(cls, primes: Sequence[int], largest: int) -> "Residues":
-        """The arithmetic of these primes, whose `ratio` takes totals up to `largest`."""
+        """The arithmetic of these primes, whose `ratio` takes totals up to
+        `largest`."""
         return _residues(tuple(primes), largest)
 
     @compiled
@@ -126,7 +133,8 @@ class Residues(NamedTuple):
         )
         return plain
 
-    # The tables are built from ordinary residues, in arrays whose last axis is the primes.
+    # The tables are built from ordinary residues, in arrays whose last axis is the
+    # primes.
 
     @property
     def primes(self) -> Array:
@@ -134,12 +142,14 @@ class Residues(NamedTuple):
         return primes
 
     def holding(self, lanes: Array) -> "Lanes":
-        """Numbers that are already in Montgomery's form, as an array for kernels. Nothing is copied."""
+        """Numbers that are already in Montgomery's form, as an array for kernels.
+        Nothing is copied."""
         holder: Lanes = type(self.whole)(lanes, self.whole.moduli)
         return holder
 
     def stored(self, residues: Array) -> "Lanes":
-        """Ordinary residues, converted to Montgomery's form, as an array for kernels."""
+        """Ordinary residues, converted to Montgomery's form, as an array for
+        kernels."""
         return self.holding(
             np.ascontiguousarray(residues * np.uint64(_R) % self.primes, np.uint32)
         )
@@ -163,7 +173,8 @@ class Residues(NamedTuple):
         )
 
     def reciprocals_to(self, last: int) -> Array:
-        """`[n]` is 1/n = (n-1)! / n!, and `[0]` is 1. It takes one inversion for each prime."""
+        """`[n]` is 1/n = (n-1)! / n!, and `[0]` is 1. It takes one inversion for each
+        prime."""
         factorials = self.factorials_to(last)
         falling = np.arange(last + 1, 0, -1, dtype=np.uint64)[:, None].repeat(LANES, 1)
         falling[0] = [
@@ -181,7 +192,8 @@ class Residues(NamedTuple):
         return self.stored(running_products(terms, self.primes).swapaxes(0, 1))
 
 
-# Nearly all calls start with the same primes, so what depends only on those is remembered.
+# Nearly all calls start with the same primes, so what depends only on those is
+# remembered.
 
 
 @lru_cache(16)
@@ -213,7 +225,8 @@ def _is_prime(number: int) -> bool:
 def running_products(terms: Array, primes: Array) -> Array:
     """`[n]` is terms[0] * ... * terms[n], modulo the primes.
 
-    Multiplying neighbours halves the problem, so the work is linear and the NumPy calls are few.
+    Multiplying neighbours halves the problem, so the work is linear and the NumPy calls
+    are few.
     """
     products: Array = terms % primes
     if len(terms) > 1:
@@ -226,7 +239,8 @@ def running_products(terms: Array, primes: Array) -> Array:
 
 
 def passes_for(bits: int) -> int:
-    """How many passes it takes for the product of the primes to exceed twice a denominator of `bits` bits."""
+    """How many passes it takes for the product of the primes to exceed twice a
+    denominator of `bits` bits."""
     return bits // _BITS_PER_PASS + 1
 
 
@@ -235,11 +249,13 @@ def exact_numerators(
 ) -> tuple[Array, Array]:
     """Keys and their probabilities times `denominator`, which must make them all whole.
 
-    `compute` runs one pass. It takes eight primes, and returns ascending keys and the array `[key, prime]` of
-    their probabilities modulo each prime. It may leave out a key whose residues are all 0. If it raises
-    `UnusablePrime`, it is called again with another prime in place of the one at fault.
+    `compute` runs one pass. It takes eight primes, and returns ascending keys and the
+    array `[key, prime]` of their probabilities modulo each prime. It may leave out a
+    key whose residues are all 0. If it raises `UnusablePrime`, it is called again with
+    another prime in place of the one at fault.
     """
-    # These primes exceed any sample size whose tables fit in memory, so every factorial has an inverse.
+    # These primes exceed any sample size whose tables fit in memory, so every factorial
+    # has an inverse.
     supply = (
         n for n in range(2**30 - 1, 2**29, -2) if _is_prime(n) and denominator % n
     )
@@ -268,7 +284,8 @@ def exact_numerators(
 
 
 def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
-    """Chinese remaindering: each row's probability times the denominator D, from its residues r_p.
+    """Chinese remaindering: each row's probability times the denominator D, from its
+    residues r_p.
 
     With M the product of the primes, that integer is congruent modulo M to
 
@@ -281,7 +298,8 @@ def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
     ]
 
     def combined(start: int, stop: int) -> tuple[Array, fmpz]:
-        """That sum over `primes[start:stop]`, with their product in place of M, and that product."""
+        """That sum over `primes[start:stop]`, with their product in place of M, and
+        that product."""
         if stop - start <= _MOST_PRIMES:
             some = slice(start, stop)
             return _sums(residues[:, some], primes[some], factors[some]), fmpz(
@@ -293,19 +311,20 @@ def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
         return left * second + right * first, first * second
 
     sums, _ = combined(0, len(primes))
-    # The integers are from 0 to under M / 2. So if `_sums` had all the primes, its results need no reduction.
+    # The integers are from 0 to under M / 2. So if `_sums` had all the primes, its
+    # results need no reduction.
     return sums if len(primes) <= _MOST_PRIMES else integers(map(int, sums % modulus))
 
 
 def _sums(residues: Array, primes: Sequence[int], factors: Sequence[int]) -> Array:
-    """For each row, the sum of (residue * factor mod p) * P / p, less the nearest multiple of P = prod p.
+    """For each row, the sum of (residue * factor mod p) * P / p, less the nearest
+    multiple of P = prod p.
 
-    With the long numbers cut into 16-bit limbs, that is one product of matrices, which floats hold exactly.
+    With the long numbers cut into 16-bit limbs, that is one product of matrices, which
+    floats hold exactly.
     """
-    product, size = (
-        math.prod(primes),
-        4 * len(primes),
-    )  # In bytes, with room for a sign.
+    # In bytes, with room for a sign.
+    product, size = (math.prod(primes), 4 * len(primes))
     terms = [*(product // p for p in primes), -product]
     packed = b"".join(term.to_bytes(size, "little", signed=True) for term in terms)
     basis = np.frombuffer(packed, "<u2").reshape(len(terms), -1).T.astype(np.float64)
@@ -316,7 +335,8 @@ def _sums(residues: Array, primes: Sequence[int], factors: Sequence[int]) -> Arr
             residues[start : start + _ROWS_AT_ONCE] * multipliers % moduli
         ).astype(np.float64)
         multiples = np.rint((digits / moduli).sum(1))
-        # `@` would start threads, whatever `workers` says, and they are slower on a busy machine.
+        # `@` would start threads, whatever `workers` says, and they are slower on a
+        # busy machine.
         limbs = np.einsum(
             "lp,pr->lr", basis, np.vstack([digits.T, multiples]).copy()
         ).astype(np.int64)

@@ -1,4 +1,5 @@
-"""Making lists and arrays: from a user's collection, as indices of distinct items, and for kernels."""
+"""Making lists and arrays: from a user's collection, as indices of distinct items, and
+for kernels."""
 
 import math
 import reprlib
@@ -23,9 +24,8 @@ def listed(value: Any, name: str, expected: str) -> list[Any]:
 
     Text, sets and mappings are refused with the message "`name` must be `expected`".
     """
-    if hasattr(
-        value, "__array__"
-    ):  # Iterating over a data frame would give its column names.
+    # Iterating over a data frame would give its column names.
+    if hasattr(value, "__array__"):
         is_masked = isinstance(value, np.ndarray) and hasattr(value, "mask")
         value = value if is_masked else np.asarray(value)
         value = value if value.ndim else value.item()
@@ -37,7 +37,8 @@ def listed(value: Any, name: str, expected: str) -> list[Any]:
 
 
 def distinct(items: Iterable[Item]) -> tuple[list[Item], Array]:
-    """The different items in order of first appearance, and each item's index among those.
+    """The different items in order of first appearance, and each item's index among
+    those.
 
     >>> distinct("abac")
     (['a', 'b', 'c'], array([0, 1, 0, 2]))
@@ -50,7 +51,8 @@ def distinct(items: Iterable[Item]) -> tuple[list[Item], Array]:
 def scratch(*shape: int, dtype: Any = np.int64) -> Array:
     """An array of zeros for a kernel to write to, on cache lines of its own.
 
-    Two threads whose small arrays shared a cache line would keep invalidating each other's copy of the line.
+    Two threads whose small arrays shared a cache line would keep invalidating each
+    other's copy of the line.
     """
     kind = np.dtype(dtype)
     if kind.hasobject:

@@ -18,9 +18,11 @@ def integers(values: Iterable[int]) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Many fractions, `numerators[row] / denominator`, such as a quantity's value in each row of a result.
+    """Many fractions, `numerators[row] / denominator`, such as a quantity's value in
+    each row of a result.
 
-    The numerators are Python integers in an array of objects, so NumPy's operations on them are exact.
+    The numerators are Python integers in an array of objects, so NumPy's operations on
+    them are exact.
     """
 
     numerators: Array
@@ -33,7 +35,8 @@ class Column:
 
     @classmethod
     def of_ratios(cls, ratios: Sequence[tuple[int, int]]) -> "Column":
-        """Like `of`, from (numerator, denominator) pairs, which are cheaper to make than fractions."""
+        """Like `of`, from (numerator, denominator) pairs, which are cheaper to make
+        than fractions."""
         denominators = {bottom for _, bottom in ratios}
         common = math.lcm(*denominators)
         factors = {bottom: common // bottom for bottom in denominators}
@@ -57,7 +60,8 @@ class Column:
         )
 
     def over(self, other: "Column") -> "Column":
-        """Row by row, this column divided by another that is not negative. Anything over 0 is 0."""
+        """Row by row, this column divided by another that is not negative. Anything
+        over 0 is 0."""
         bottoms = other.numerators.tolist()
         common = math.lcm(*set(bottoms) - {0})
         shared = math.gcd(self.denominator, other.denominator)
@@ -77,7 +81,8 @@ class Column:
         return Column(self.numerators[rows], self.denominator)
 
     def exceeds(self, threshold: Fraction, *, inclusive: bool = False) -> Array:
-        """Which rows are above the threshold, or also at it. The comparison is exact."""
+        """Which rows are above the threshold, or also at it. The comparison is
+        exact."""
         scaled = threshold * self.denominator
         least = math.ceil(scaled) if inclusive else math.floor(scaled) + 1
         return np.asarray(self.numerators >= least, dtype=bool)

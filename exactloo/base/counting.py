@@ -1,4 +1,5 @@
-"""Counts for estimating a job's size. They are capped at `COUNTLESS`, so a huge job is refused at once."""
+"""Counts for estimating a job's size. They are capped at `COUNTLESS`, so a huge job is
+refused at once."""
 
 import math
 from collections import Counter
@@ -22,7 +23,8 @@ def choose(n: int, k: int) -> int:
 
 
 def compositions(total: int, parts: int) -> int:
-    """The ways to write `total` as an ordered sum of `parts` whole numbers, capped at `COUNTLESS`."""
+    """The ways to write `total` as an ordered sum of `parts` whole numbers, capped at
+    `COUNTLESS`."""
     return choose(total + parts - 1, parts - 1) if parts else int(total == 0)
 
 
@@ -39,10 +41,12 @@ def seconds_of(nanoseconds: int) -> float:
 
 
 def splits(counts: Sequence[int], sizes: Iterable[int]) -> int:
-    """Roughly how many ways there are to take parts of these sizes, in turn, from items of several kinds.
+    """Roughly how many ways there are to take parts of these sizes, in turn, from items
+    of several kinds.
 
-    `counts` has the number of each kind. One part has at most as many ways as if the kinds were unlimited,
-    and as the middle coefficient of the product of 1 + z + ... + z^count, which is close to a normal curve.
+    `counts` has the number of each kind. One part has at most as many ways as if the
+    kinds were unlimited, and as the middle coefficient of the product of 1 + z + ... +
+    z^count, which is close to a normal curve.
 
     >>> splits([25, 25, 25, 25], [10]), splits([25, 25, 25, 25], [50])  # There are 286 and 11,726.
     (286, 12150)

@@ -1,4 +1,5 @@
-"""The errors and the warning that exactloo raises on purpose, and helpers that word the common ones."""
+"""The errors and the warning that exactloo raises on purpose, and helpers that word the
+common ones."""
 
 import sys
 import warnings
@@ -13,7 +14,8 @@ class ExactlooError(ValueError):
 
 
 class TooLarge(ExactlooError):
-    """The job would take more time or memory than it may. The message gives the ways out."""
+    """The job would take more time or memory than it may. The message gives the ways
+    out."""
 
 
 class TooFewExamples(ExactlooError):
@@ -25,7 +27,8 @@ class ExactlooWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Give an `ExactlooWarning` that points at the user's own call, however deep inside it we are."""
+    """Give an `ExactlooWarning` that points at the user's own call, however deep inside
+    it we are."""
     frame = sys._getframe()
     level = 1
     while (
@@ -42,7 +45,8 @@ def unknown(
 ) -> ExactlooError:
     """The error for a name that is not in `known`, such as "unknown learner 'majorty'".
 
-    The message suggests `meant` if that is given, and otherwise any known name that is spelt nearly alike.
+    The message suggests `meant` if that is given, and otherwise any known name that is
+    spelt nearly alike.
     """
     choices = list(known)
     nearest = [meant] if meant else get_close_matches(str(name).lower(), choices, n=1)
@@ -54,7 +58,8 @@ def unknown(
 
 
 def unrepeated(error: Exception) -> ExactlooError:
-    """The error for a user's rule that failed in machine code, and then ran well as Python."""
+    """The error for a user's rule that failed in machine code, and then ran well as
+    Python."""
     return ExactlooError(f"the rule raised {error!r}, but not when it was called again")
 
 
@@ -63,9 +68,11 @@ class MissingPackage(ExactlooError, ImportError):
 
 
 def require(module: str, purpose: str, extra: str) -> Any:
-    """Import an optional module, or raise an error that says which `extra` of exactloo installs it.
+    """Import an optional module, or raise an error that says which `extra` of exactloo
+    installs it.
 
-    `purpose` is the subject of the message, as in "reading a workbook needs python_calamine".
+    `purpose` is the subject of the message, as in "reading a workbook needs
+    python_calamine".
     """
     try:
         return import_module(module)

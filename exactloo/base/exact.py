@@ -1,4 +1,5 @@
-"""Checking the numbers that users give and turning them into exact values, and arithmetic on long ones."""
+"""Checking the numbers that users give and turning them into exact values, and
+arithmetic on long ones."""
 
 import math
 import numbers
@@ -28,7 +29,8 @@ _DECIMAL = re.compile(
 
 
 def to_fraction(value: object, name: str) -> Fraction:
-    """The exact value that the writer of `value` meant. `name` is what an error calls it.
+    """The exact value that the writer of `value` meant. `name` is what an error calls
+    it.
 
     >>> [str(to_fraction(value, "p")) for value in (0.1, 1 / 3, "12.5%", "2/6")]
     ['1/10', '1/3', '1/8', '1/3']
@@ -78,7 +80,8 @@ def to_flag(value: object, name: str) -> bool:
 
 
 def reduced(numerator: int, denominator: int) -> Fraction:
-    """`Fraction(numerator, denominator)`, without Python's quadratic gcd on long numbers."""
+    """`Fraction(numerator, denominator)`, without Python's quadratic gcd on long
+    numbers."""
     if denominator.bit_length() < 1000:
         return Fraction(numerator, denominator)
     value = fmpq(numerator, denominator)
@@ -88,33 +91,37 @@ def reduced(numerator: int, denominator: int) -> Fraction:
 def long_int(digits: str) -> int:
     """`int(digits)` for text of any length.
 
-    Python's own conversion has a limit: 4300 digits by default, and as few as 640 if the user lowers it.
+    Python's own conversion has a limit: 4300 digits by default, and as few as 640 if
+    the user lowers it.
     """
     return int(digits) if len(digits) < 600 else int(fmpz(digits.removeprefix("+")))
 
 
 def square_root(value: Fraction) -> Fraction | float:
-    """The root of a non-negative value: a `Fraction` if it is rational, else a float."""
+    """The root of a non-negative value: a `Fraction` if it is rational, else a
+    float."""
     top = math.isqrt(value.numerator)
     bottom = math.isqrt(value.denominator)
     if top * top == value.numerator and bottom * bottom == value.denominator:
         return Fraction(top, bottom)
-    # Scaled by a power of 4 first, since the value may be out of a float's range while its root is not.
+    # Scaled by a power of 4 first, since the value may be out of a float's range while
+    # its root is not.
     half = (value.numerator.bit_length() - value.denominator.bit_length()) // 2
     return math.ldexp(math.sqrt(value / Fraction(4) ** half), half)
 
 
 @numbers.Rational.register
 class _Coprime(NamedTuple):
-    """A ratio in lowest terms. `Fraction` copies any `Rational` as it is, without taking the gcd again."""
+    """A ratio in lowest terms. `Fraction` copies any `Rational` as it is, without
+    taking the gcd again."""
 
     numerator: int
     denominator: int
 
 
 def _from_float(value: float | np.floating[Any], name: str) -> Fraction:
-    """A float as the first of these that gives it: a decimal of up to 12 digits, a fraction whose denominator
-    is at most a million, or its binary value.
+    """A float as the first of these that gives it: a decimal of up to 12 digits, a
+    fraction whose denominator is at most a million, or its binary value.
     """
     if not math.isfinite(value):
         raise ExactlooError(f"{name} must be a finite number, not {value}")

@@ -1,7 +1,9 @@
-"""What a user's function reads, and a digest of it that is the same in every run of the same script.
+"""What a user's function reads, and a digest of it that is the same in every run of the
+same script.
 
-A checkpoint holds the digest of its request and of the user's rule, and resumes only if they match. So the
-digest of a given value must never change from one release to the next.
+A checkpoint holds the digest of its request and of the user's rule, and resumes only if
+they match. So the digest of a given value must never change from one release to the
+next.
 """
 
 import copyreg
@@ -21,16 +23,19 @@ import numpy as np
 
 
 def fingerprint(value: object) -> str:
-    """A SHA-256 digest of the value, including the code of its functions and the data that they read.
+    """A SHA-256 digest of the value, including the code of its functions and the data
+    that they read.
 
-    File names and line numbers do not count. A function or class from an installed package counts by its name
-    and the package's version. Raises TypeError if some object cannot be pickled.
+    File names and line numbers do not count. A function or class from an installed
+    package counts by its name and the package's version. Raises TypeError if some
+    object cannot be pickled.
     """
     return _Hasher({}).digest(value)
 
 
 def is_installed(module: str | None) -> bool:
-    """Whether a module comes with Python or with a package, and is not one that the user is writing."""
+    """Whether a module comes with Python or with a package, and is not one that the
+    user is writing."""
     if module is None or module == "__main__":
         return False
     package = module.partition(".")[0]
@@ -69,12 +74,14 @@ def reached_from(values: Iterable[object], seen: dict[int, object]) -> Iterator[
 
 
 class _Hasher:
-    """Digests one value recursively: a scalar by its bytes, and anything else by its `_parts`."""
+    """Digests one value recursively: a scalar by its bytes, and anything else by its
+    `_parts`."""
 
     def __init__(self, met: dict[int, tuple[int, object]]) -> None:
         self.met = met
-        """By id, the serial number of each object hashed so far, and the object, so that its id is not
-        reused. Objects may hold one another, so a second visit hashes only the serial number."""
+        """By id, the serial number of each object hashed so far, and the object, so
+        that its id is not reused. Objects may hold one another, so a second visit
+        hashes only the serial number."""
 
     def digest(self, value: Any) -> str:
         content = self._content(value)
@@ -142,13 +149,12 @@ def _parts(value: Any) -> Any:
         return [value.fget if isinstance(value, property) else value.func]
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
-    for name in (
-        "py_func",
-        "__wrapped__",
-    ):  # Numba's functions, cached ones and static methods.
+    # Numba's functions, cached ones and static methods.
+    for name in ("py_func", "__wrapped__"):
         if (callable(value) or isinstance(value, classmethod)) and hasattr(value, name):
             return type(value), getattr(value, name), _own_state(value)
-    # What a pickle would hold: a global's name, or a constructor with its arguments, state and items.
+    # What a pickle would hold: a global's name, or a constructor with its arguments,
+    # state and items.
     reducer = copyreg.dispatch_table.get(type(value))
     reduction = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(reduction, str):
@@ -157,7 +163,8 @@ def _parts(value: Any) -> Any:
 
 
 def _function_parts(function: FunctionType) -> Iterator[object]:
-    """A user's function: its code, defaults, closure, and the globals and modules that it names."""
+    """A user's function: its code, defaults, closure, and the globals and modules that
+    it names."""
     held = _held_by(function)
     if is_installed(module := function.__globals__.get("__name__")):
         yield from (*_installed_name(str(module), function.__qualname__), *held)
@@ -219,7 +226,8 @@ def _instructions(function: FunctionType) -> Iterator[dis.Instruction]:
 
 
 def _named_members(value: object, names: list[str]) -> Iterator[object]:
-    """The value itself or, for a user's own module, only its members that have these names."""
+    """The value itself or, for a user's own module, only its members that have these
+    names."""
     if not isinstance(value, ModuleType) or is_installed(value.__name__):
         yield value
         return
@@ -247,7 +255,8 @@ def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
 
 
 def _own_state(wrapper: object) -> object:
-    """The attributes of a wrapper round a function, if the user wrote the wrapper's class."""
+    """The attributes of a wrapper round a function, if the user wrote the wrapper's
+    class."""
     return (
         None
         if is_installed(type(wrapper).__module__)
@@ -256,17 +265,18 @@ def _own_state(wrapper: object) -> object:
 
 
 def _installed_name(module: str, name: str = "") -> tuple[str, ...]:
-    """What identifies installed code: its module, its name and its package's version."""
+    """What identifies installed code: its module, its name and its package's
+    version."""
     package = module.partition(".")[0]
-    if (
-        package == "exactloo"
-    ):  # Checkpoints outlive our releases, so all count as the first.
+    # Checkpoints outlive our releases, so all count as the first.
+    if package == "exactloo":
         return module, name, "0.1.0"
     return module, name, str(getattr(sys.modules.get(package), "__version__", ""))
 
 
 def values_used(function: object) -> Iterator[object]:
-    """The constants, defaults, closure variables and globals that a plain function reads."""
+    """The constants, defaults, closure variables and globals that a plain function
+    reads."""
     if not isinstance(function, FunctionType):
         return
     values: list[object] = [
@@ -291,7 +301,8 @@ def values_used(function: object) -> Iterator[object]:
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
-    """A code object, then those of all the functions and comprehensions defined inside it."""
+    """A code object, then those of all the functions and comprehensions defined inside
+    it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

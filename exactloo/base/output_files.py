@@ -1,7 +1,9 @@
-"""Writing a file without losing data: a failure leaves the old file whole, and no input is overwritten.
+"""Writing a file without losing data: a failure leaves the old file whole, and no input
+is overwritten.
 
-A command reserves the files that it will write (`reserved`), and whatever opens an input checks it against
-them (`check_not_reserved`). So it does not matter how, or in which other file, the input was named.
+A command reserves the files that it will write (`reserved`), and whatever opens an
+input checks it against them (`check_not_reserved`). So it does not matter how, or in
+which other file, the input was named.
 """
 
 import os
@@ -23,7 +25,8 @@ PAUSES: Final = (0.02, 0.05, 0.1, 0.2, 0.5)
 virus scanner, has it open."""
 
 _reserved: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("reserved", default=())
-"""The path of each file that the running command will write, and the option that named it."""
+"""The path of each file that the running command will write, and the option that named
+it."""
 
 
 def to_path(path: object, argument: str = "path") -> Path:
@@ -80,7 +83,8 @@ def _replace(target: Path, content: bytes, pauses: Sequence[float]) -> None:
 
 @contextmanager
 def reserved(path: str, option: str) -> Iterator[None]:
-    """Inside this block, `check_not_reserved` refuses `path`, the output file that `option` names."""
+    """Inside this block, `check_not_reserved` refuses `path`, the output file that
+    `option` names."""
     token = _reserved.set((*_reserved.get(), (path, option)))
     try:
         yield
@@ -89,7 +93,8 @@ def reserved(path: str, option: str) -> Iterator[None]:
 
 
 def check_not_reserved(source: Path | IO[bytes]) -> None:
-    """Refuse an input that the command will overwrite. A device or a pipe is never refused."""
+    """Refuse an input that the command will overwrite. A device or a pipe is never
+    refused."""
     for path, option in _reserved.get():
         if _is_file_at(source, path):
             raise ExactlooError(
@@ -98,9 +103,8 @@ def check_not_reserved(source: Path | IO[bytes]) -> None:
 
 
 def _is_file_at(source: Path | IO[bytes], path: str) -> bool:
-    with suppress(
-        OSError, ValueError, RuntimeError
-    ):  # One of them is no file, or has an impossible name.
+    # One of them is no file, or has an impossible name.
+    with suppress(OSError, ValueError, RuntimeError):
         found = source.stat() if isinstance(source, Path) else os.fstat(source.fileno())
         return stat.S_ISREG(found.st_mode) and os.path.samestat(
             found, Path(path).expanduser().stat()

@@ -1,6 +1,8 @@
-"""How a result is shown: it describes itself as a `Sheet`, and a `Style` turns the sheet's entries into text.
+"""How a result is shown: it describes itself as a `Sheet`, and a `Style` turns the
+sheet's entries into text.
 
-The short views for terminals and notebooks are here. `results/output.py` writes a whole sheet in each format.
+The short views for terminals and notebooks are here. `results/output.py` writes a whole
+sheet in each format.
 """
 
 import html
@@ -17,17 +19,20 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.text import aligned, counted, decimal_text, fraction_text
 
 Entry: TypeAlias = Fraction | int | float | str | None
-"""A `Fraction` may be shown as a decimal. An `int` is a count and never is. None is shown blank."""
+"""A `Fraction` may be shown as a decimal. An `int` is a count and never is. None is
+shown blank."""
 
 Numbers: TypeAlias = Literal["fractions", "decimals", "both"]
-"""How to write fractions. Under "both", a column of them is followed by the same in decimals."""
+"""How to write fractions. Under "both", a column of them is followed by the same in
+decimals."""
 
 _MOST_ROWS = 30
 _LONGEST_FRACTION = 40
 
 
 class Simulated(float):
-    """A Monte Carlo estimate. Every format shows its standard error, so that none passes for exact."""
+    """A Monte Carlo estimate. Every format shows its standard error, so that none
+    passes for exact."""
 
     standard_error: float
 
@@ -77,21 +82,25 @@ def in_floats() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Sheet:
-    """What a result shows, in no particular format: named facts above a table. Either may be empty."""
+    """What a result shows, in no particular format: named facts above a table. Either
+    may be empty."""
 
     facts: dict[str, Entry] = field(default_factory=dict)
     columns: tuple[str, ...] = ()
     rows: Sequence[Sequence[Entry]] = ()
-    """A view asks for the first and last few only, so a long table may make its rows on demand."""
+    """A view asks for the first and last few only, so a long table may make its rows on
+    demand."""
     keys: int = 0
-    """How many leading columns say what a row is about. By default only the others get decimals too."""
+    """How many leading columns say what a row is about. By default only the others get
+    decimals too."""
     numbers: Numbers | None = None
     """How to write the table's fractions if the user has not chosen."""
     has_simulated: bool = False
     """Whether any entry is `Simulated`. This spares a search of a long table."""
 
     def with_error_columns(self) -> "Sheet":
-        """For programs: each column that has a `Simulated` entry is followed by one of standard errors."""
+        """For programs: each column that has a `Simulated` entry is followed by one of
+        standard errors."""
         if not self.has_simulated:
             return self
         marked = {
@@ -147,7 +156,8 @@ class Computed(Sequence[Sequence[Entry]]):
 
 @dataclass(frozen=True)
 class Style:
-    """How one output format writes a sheet's entries. The defaults are those of plain text."""
+    """How one output format writes a sheet's entries. The defaults are those of plain
+    text."""
 
     numbers: Numbers | None = None
     digits: int = 10
@@ -181,7 +191,8 @@ class Style:
         return self.number(fraction_text(entry, self.limit))
 
     def _with_error(self, value: Simulated) -> str:
-        """Both end at the error's second digit, or sooner if `digits` says so. The error keeps one digit."""
+        """Both end at the error's second digit, or sooner if `digits` says so. The
+        error keeps one digit."""
         error = value.standard_error
         place = _last_place(error, 2)
         if value:
@@ -225,7 +236,8 @@ def _is_exact_fraction(entry: Entry) -> bool:
 
 
 def _last_place(value: Fraction | float, digits: int) -> int:
-    """The power of ten at which a value other than 0 ends, once it is rounded to these significant digits."""
+    """The power of ten at which a value other than 0 ends, once it is rounded to these
+    significant digits."""
     return Decimal(decimal_text(value, digits)).adjusted() - digits + 1
 
 
@@ -240,7 +252,8 @@ def _text_to_place(value: float, place: int) -> str:
 
 
 class Viewed(ABC):
-    """The base of every result. A subclass writes `_sheet`, and gets all the output formats and views.
+    """The base of every result. A subclass writes `_sheet`, and gets all the output
+    formats and views.
 
     A subclass that is a dataclass needs `repr=False` to keep the view.
     """
@@ -250,7 +263,8 @@ class Viewed(ABC):
         """The result's facts and its whole table. Every view and format calls this."""
 
     def _saved(self) -> dict[str, Any] | None:
-        """For a result that `load` can rebuild: its "kind" and the rest of its saved file, as plain data."""
+        """For a result that `load` can rebuild: its "kind" and the rest of its saved
+        file, as plain data."""
         return None
 
     def __repr__(self) -> str:
@@ -261,7 +275,8 @@ class Viewed(ABC):
 
 
 def as_text(facts: list[list[str]], table: list[list[str]], footnote: str = "") -> str:
-    """The output of `Style.facts` and `Style.table` as plain text, with the columns lined up."""
+    """The output of `Style.facts` and `Style.table` as plain text, with the columns
+    lined up."""
     blocks = aligned(facts), aligned(table) + ([footnote] if footnote else [])
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -295,7 +310,8 @@ def _html_text(text: str) -> str:
 
 
 def _short(sheet: Sheet, style: Style) -> tuple[list[list[str]], list[list[str]], str]:
-    """The facts and table as text, without the middle of a long table, and a footnote if it was cut."""
+    """The facts and table as text, without the middle of a long table, and a footnote
+    if it was cut."""
     size = len(sheet.rows)
     end = _MOST_ROWS // 3
     if size <= _MOST_ROWS:

@@ -1,4 +1,5 @@
-"""Numbers, counts, times and sizes as text. Exact numbers may pass Python's limit of 4300 digits."""
+"""Numbers, counts, times and sizes as text. Exact numbers may pass Python's limit of
+4300 digits."""
 
 import math
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
@@ -8,12 +9,14 @@ from flint import fmpz
 
 
 def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
-    """The value as "a/b", or "a" if it is whole. Past `limit` characters it is rounded, and marked so.
+    """The value as "a/b", or "a" if it is whole. Past `limit` characters it is rounded,
+    and marked so.
 
     >>> fraction_text(Fraction(63, 256)), fraction_text(Fraction(1, 3**100), limit=20)
     ('63/256', '~1.940325217e-48')
     """
-    # A digit holds under 4 bits, so this spares the conversion of numbers that are far too long.
+    # A digit holds under 4 bits, so this spares the conversion of numbers that are far
+    # too long.
     if (
         limit is None
         or value.numerator.bit_length() + value.denominator.bit_length() <= 4 * limit
@@ -29,7 +32,8 @@ def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
 def decimal_text(
     value: Fraction | int | float, digits: int = 10, keep_zeros: bool = False
 ) -> str:
-    """The value correctly rounded to significant digits, so that a tiny one never shows as 0.
+    """The value correctly rounded to significant digits, so that a tiny one never shows
+    as 0.
 
     >>> decimal_text(Fraction(63, 256)), decimal_text(Fraction(1, 2**2000), 4)
     ('0.24609375', '8.71e-603')
@@ -37,7 +41,8 @@ def decimal_text(
     ('0.5', '0.500')
     """
     top, bottom = value.as_integer_ratio()
-    # Keep some guard digits, and a last one that says whether anything follows: rounding stays correct.
+    # Keep some guard digits, and a last one that says whether anything follows:
+    # rounding stays correct.
     shift = digits + 3 - (top.bit_length() - bottom.bit_length()) * 30103 // 100000
     kept, rest = divmod(
         abs(top) * fmpz(10) ** max(shift, 0), bottom * fmpz(10) ** max(-shift, 0)

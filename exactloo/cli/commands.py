@@ -1,7 +1,8 @@
-"""The subcommands. Each passes its options to the Python call of the same name, and shows the result.
+"""The subcommands. Each passes its options to the Python call of the same name, and
+shows the result.
 
-A command's docstring is its `--help`; the escape above its examples keeps click from rewrapping them.
-`arguments` holds the options that go to the call unchanged.
+A command's docstring is its `--help`; the escape above its examples keeps click from
+rewrapping them. `arguments` holds the options that go to the call unchanged.
 """
 
 import sys
@@ -94,7 +95,8 @@ def plan(output: Output, **arguments: Any) -> None:
 def permutation_test(output: Output, **arguments: Any) -> None:
     """The exact p-value of a score on a data set, over all permutations of its labels.
 
-    FILE is raw data, with a row for each example, if --label is given. Otherwise it is a table of counts.
+    FILE is raw data, with a row for each example, if --label is given. Otherwise it is
+    a table of counts.
 
     \b
     exactloo permutation-test patients.csv --label sick --features fever,cough --learner histogram
@@ -107,7 +109,8 @@ def permutation_test(output: Output, **arguments: Any) -> None:
 _notion_option = options.name_option(
     "--notion",
     "cv",
-    "cv, overlap, weak-hypothesis, training, hypothesis, error, overestimate, mean-square or loss.",
+    "cv, overlap, weak-hypothesis, training, hypothesis, error, overestimate, "
+    "mean-square or loss.",
 )
 
 
@@ -310,8 +313,9 @@ def validate(
 ) -> None:
     """Whether draws from a simulation fit the exact distribution, and if not, why.
 
-    DRAWS is a .npy file, CSV, .xlsx, plain numbers or what R prints. Without it, or as -, they come from
-    standard input. The exit status is 1 if they fail, or are too few to.
+    DRAWS is a .npy file, CSV, .xlsx, plain numbers or what R prints. Without it, or as
+    -, they come from standard input. The exit status is 1 if they fail, or are too few
+    to.
 
     \b
     exactloo validate coin draws.csv --learner majority -m 10
@@ -356,7 +360,8 @@ def _draws_source(draws: str | None) -> str | IO[bytes]:
         return draws
     if sys.stdin is None:
         raise ExactlooError(
-            "standard input is closed; name a file of draws after PROBLEM, or pipe them in"
+            "standard input is closed; name a file of draws after PROBLEM, or pipe "
+            "them in"
         )
     if draws is None and sys.stdin.isatty():
         raise ExactlooError("name a file of draws after PROBLEM, or pipe them in")
@@ -449,7 +454,8 @@ def claims(output: Output, statements: tuple[str, ...], **arguments: Any) -> Non
 def _show_checks(output: Output, found: Any, failed: bool) -> None:
     """Show the result of `check` or `claims`, and exit with `FAILED` if `failed`.
 
-    Exact values run to thousands of digits, so without any option for output this shows the short view.
+    Exact values run to thousands of digits, so without any option for output this shows
+    the short view.
     """
     if output == Output.checked(None, None):
         output.show_text(f"{found!r}\n")
@@ -483,9 +489,9 @@ def _show_checks(output: Output, found: Any, failed: bool) -> None:
 def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
     """A table of exact results for several problems, learners and sizes.
 
-    STUDY is a TOML file with the lists `problems`, `learners`, `sizes` and `columns`, and options here
-    override any that it has. The budget is for each row. STUDY may also be a saved table, which is then
-    shown without being recomputed.
+    STUDY is a TOML file with the lists `problems`, `learners`, `sizes` and `columns`,
+    and options here override any that it has. The budget is for each row. STUDY may
+    also be a saved table, which is then shown without being recomputed.
 
     \b
     exactloo table study.toml -o table.json
@@ -528,7 +534,8 @@ def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
         raise ExactlooError(f"no cell could be filled: {result._rows[0].note}")
     if marked := sum(row.note.startswith(OVER_BUDGET) for row in result._rows):
         warn(
-            f"{marked} of {len(result._rows)} rows lack cells that are over budget; see the column 'note'"
+            f"{marked} of {len(result._rows)} rows lack cells that are over budget; "
+            "see the column 'note'"
         )
 
 
@@ -543,8 +550,8 @@ def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
 def verify(file: str, output: Output, **arguments: Any) -> None:
     """Recompute a saved table or distribution, and report any difference.
 
-    Another method does the work wherever one applies and is not much slower. The exit status is 1 if
-    anything differs.
+    Another method does the work wherever one applies and is not much slower. The exit
+    status is 1 if anything differs.
 
     \b
     exactloo verify table.json

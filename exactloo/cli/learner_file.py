@@ -1,4 +1,5 @@
-"""A user's own learner, from `--learner file.py:name`. This is the only place where exactloo runs a file."""
+"""A user's own learner, from `--learner file.py:name`. This is the only place where
+exactloo runs a file."""
 
 import inspect
 import re
@@ -40,7 +41,8 @@ def learner_from_file(text: str) -> Learner | None:
 
 
 def _run(file: str) -> dict[str, Any]:
-    """Run the file, and return its globals. An error in it is reported with its line."""
+    """Run the file, and return its globals. An error in it is reported with its
+    line."""
     path = Path(file)
     with suppress(RuntimeError):  # An unknown user.
         path = path.expanduser()
@@ -61,7 +63,8 @@ def _run(file: str) -> dict[str, Any]:
 
 
 def _is_usable(name: str, value: object) -> bool:
-    """Whether to suggest this global when the name that the user gave is not in the file."""
+    """Whether to suggest this global when the name that the user gave is not in the
+    file."""
     is_own = (
         callable(value) and getattr(value, "__module__", None) == "exactloo_learner"
     )
@@ -75,7 +78,8 @@ def _is_estimator(value: object) -> bool:
 
 
 def _as_learner(value: Any, place: str) -> Learner:
-    """A learner as it is, a classifier as `Sklearn`, and a function as the rule that its arguments fit."""
+    """A learner as it is, a classifier as `Sklearn`, and a function as the rule that
+    its arguments fit."""
     if isinstance(value, Learner):
         return value
     if _is_estimator(value):
@@ -85,6 +89,6 @@ def _as_learner(value: Any, place: str) -> Learner:
             inspect.signature(value).bind(*range(arguments))
             return kind(value)
     raise ExactlooError(
-        f"{place} must be a function of (counts, x) or of (xs, ys, x), a learner, or a scikit-learn "
-        f"classifier, not {reprlib.repr(value)}"
+        f"{place} must be a function of (counts, x) or of (xs, ys, x), a learner, or a "
+        f"scikit-learn classifier, not {reprlib.repr(value)}"
     )

@@ -1,4 +1,5 @@
-"""Converters from an option's text to its value, for click's `type=`. The Python call checks the range."""
+"""Converters from an option's text to its value, for click's `type=`. The Python call
+checks the range."""
 
 import csv
 import math
@@ -14,7 +15,8 @@ _MOST_DIGITS = 600
 
 
 def whole(text: str | int) -> int:
-    """A whole number, which may be written as 1e6, 2.5e6 or 1_000_000, but not as 1.000."""
+    """A whole number, which may be written as 1e6, 2.5e6 or 1_000_000, but not as
+    1.000."""
     plain = str(text).strip().replace("_", "")
     shown = reprlib.repr(text)
     match = re.fullmatch(r"([+-]?\d+)(?:(?:\.(\d+))?[eE]\+?(\d+))?", plain, re.ASCII)
@@ -74,7 +76,8 @@ def joined_quantities(
 
 
 def headings(text: str) -> tuple[str, ...]:
-    """Names of columns, with commas between them. A name that holds a comma needs double quotes."""
+    """Names of columns, with commas between them. A name that holds a comma needs
+    double quotes."""
     return tuple(
         name.strip()
         for name in next(
@@ -84,7 +87,8 @@ def headings(text: str) -> tuple[str, ...]:
 
 
 def seconds(text: str | float) -> float:
-    """The value of --budget. "none" gives infinity, since None would mean that it was not given."""
+    """The value of --budget. "none" gives infinity, since None would mean that it was
+    not given."""
     try:
         value = math.inf if str(text).strip().lower() == "none" else float(text)
     except ValueError:

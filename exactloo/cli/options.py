@@ -1,7 +1,8 @@
 """The options that several commands share, as decorators.
 
-Most reach the command under the name of the Python call's argument. `problem_and_learner`, `output` and
-`plotted_output` also wrap the command, and replace their options' text with objects before it runs.
+Most reach the command under the name of the Python call's argument.
+`problem_and_learner`, `output` and `plotted_output` also wrap the command, and replace
+their options' text with objects before it runs.
 """
 
 import math
@@ -26,18 +27,18 @@ FORMATS = ("text", "csv", "json", "markdown", "latex")
 NUMBERS = ("fractions", "decimals", "both")
 LEARNER_HELP = (
     "majority, histogram, thresholds, intervals, erm:hypotheses=FILE, neighbors:k=3, "
-    "tree:max_depth=2, naive_bayes:alpha=1, "
-    "gibbs:hypotheses=FILE,base=1/2, least_squares:features=0,1,2 or "
-    "select:learners=majority+histogram,by=loo. "
-    "Parameters follow a colon, as in histogram:ties=random. FILE.py:NAME runs that file for your own rule. "
-    "For several learners, repeat the option with names: --learner a=majority --learner b=histogram."
+    "tree:max_depth=2, naive_bayes:alpha=1, gibbs:hypotheses=FILE,base=1/2, "
+    "least_squares:features=0,1,2 or select:learners=majority+histogram,by=loo. "
+    "Parameters follow a colon, as in histogram:ties=random. FILE.py:NAME runs that "
+    "file for your own rule. For several learners, repeat the option with names: "
+    "--learner a=majority --learner b=histogram."
 )
 PROBLEM_HELP = (
-    "PROBLEM is a CSV, .xlsx, TOML or JSON file, or a name: coin, coin:p=2/5, zipf:points=8,alpha=1, "
-    "zipf:points=8,bayes_error=0.2. "
-    "These bring their own learner: fair_majority, two_minimizers:disagreement=1/2, tied_minimizers:n=3, "
-    "switches:d=1,r=2, anchored_switches, cancelling_jumps:m=2, cancelling_erm, rotations:n=4, gibbs_coin, "
-    "random_signs."
+    "PROBLEM is a CSV, .xlsx, TOML or JSON file, or a name: coin, coin:p=2/5, "
+    "zipf:points=8,alpha=1, zipf:points=8,bayes_error=0.2. These bring their own "
+    "learner: fair_majority, two_minimizers:disagreement=1/2, tied_minimizers:n=3, "
+    "switches:d=1,r=2, anchored_switches, cancelling_jumps:m=2, cancelling_erm, "
+    "rotations:n=4, gibbs_coin, random_signs."
 )
 
 
@@ -49,7 +50,8 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 def name_option(flag: str, default: str, help: str) -> Decorator:
-    """An option that takes a name in any letter case. The Python call says if it is unknown."""
+    """An option that takes a name in any letter case. The Python call says if it is
+    unknown."""
     return click.option(
         flag,
         type=str.lower,
@@ -89,7 +91,8 @@ def _with_objects(command: Command) -> Command:
             return command(problem=source, learner=made, **others)
         if others.get("m", 0) is None:
             raise click.UsageError(
-                "Missing option '-m'. For a file that is the sample itself, add --sample."
+                "Missing option '-m'. For a file that is the sample itself, add "
+                "--sample."
             )
         named, made = pair_named(problem, _learners(learner), reading=arguments)
         return command(problem=named, learner=made, **others)
@@ -127,7 +130,8 @@ experiment = together(
 
 
 def sample_and_learner(command: Command) -> Command:
-    """FILE, which is always a given sample, and the learner. They become `sample` and `learner`."""
+    """FILE, which is always a given sample, and the learner. They become `sample` and
+    `learner`."""
 
     @click.argument("problem", metavar="FILE")
     @_learner_and_columns
@@ -177,9 +181,11 @@ def _name_and_learner(text: str) -> re.Match[str] | None:
 def _reserve(
     context: click.Context, option: click.Parameter, path: str | None
 ) -> str | None:
-    """The callback of an option that names an output file: no input of the command may be that file."""
+    """The callback of an option that names an output file: no input of the command may
+    be that file."""
     if path is not None and path != "-":
-        # On the root context, since click never closes a command's own if a later option is bad.
+        # On the root context, since click never closes a command's own if a later
+        # option is bad.
         context.find_root().with_resource(reserved(path, option.opts[0]))
     return path
 
@@ -195,7 +201,8 @@ destination = click.option(
 
 
 def output(command: Command) -> Command:
-    """The options of the output, which are checked and become one argument, `output`, an `Output`."""
+    """The options of the output, which are checked and become one argument, `output`,
+    an `Output`."""
 
     @click.option(
         "--format",
@@ -247,7 +254,8 @@ plot = click.option(
 
 
 def plotted_output(command: Command) -> Command:
-    """The options of `output`, and --plot. `Output.show` then also saves a plot of the result."""
+    """The options of `output`, and --plot. `Output.show` then also saves a plot of the
+    result."""
 
     @output
     @plot
@@ -289,7 +297,8 @@ of = click.option(
 method = name_option(
     "--method",
     "auto",
-    "sequences, counts, margins, chain, cells, walk, or for moments lattice; auto takes the cheapest.",
+    "sequences, counts, margins, chain, cells, walk, or for moments lattice; auto "
+    "takes the cheapest.",
 )
 device = name_option(
     "--device", "cpu", "cpu, or cuda for the counts method on an NVIDIA GPU."
@@ -349,7 +358,8 @@ running = together(workers, scheduler, checkpoint, budget, progress)
 
 
 def _dask_client(context: click.Context, address: str) -> Any:
-    """A client of the Dask scheduler at this address. It is closed when the command ends."""
+    """A client of the Dask scheduler at this address. It is closed when the command
+    ends."""
     if not address.strip():  # Dask would start a cluster of its own.
         raise ExactlooError(
             "--scheduler needs an address, such as tcp://127.0.0.1:8786"
@@ -365,7 +375,8 @@ def _dask_client(context: click.Context, address: str) -> Any:
         ) from error
     if not client.nthreads():
         click.echo(
-            f"The scheduler at {address} has no workers yet. The job will wait for one.",
+            f"The scheduler at {address} has no workers yet. The job will wait for "
+            "one.",
             err=True,
         )
     return client

@@ -1,4 +1,5 @@
-"""Writing a command's result: to standard output or a file, and to the file that --plot names."""
+"""Writing a command's result: to standard output or a file, and to the file that --plot
+names."""
 
 import errno
 import io
@@ -19,9 +20,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Output:
-    """Where and how a command shows its result. `path` is a file, or None for standard output.
+    """Where and how a command shows its result. `path` is a file, or None for standard
+    output.
 
-    It is made and checked before the job runs, so that a long job does not end in a failure to write.
+    It is made and checked before the job runs, so that a long job does not end in a
+    failure to write.
     """
 
     path: str | None
@@ -32,7 +35,8 @@ class Output:
 
     @classmethod
     def checked(cls, path: str | None, format: str | None, **choices: Any) -> "Output":
-        """From -o, --format and the `choices` of a `Look`. The file's extension may give the format."""
+        """From -o, --format and the `choices` of a `Look`. The file's extension may
+        give the format."""
         from exactloo.results.output import Look, format_of
 
         if path is None or path == "-":
@@ -41,7 +45,8 @@ class Output:
         return cls(path, format or format_of(path), Look.checked(**choices))
 
     def with_plot(self, plot: str | None, of: str | tuple[str, ...] = ()) -> "Output":
-        """A copy that also saves a plot, if `plot` names a file. `of` has the quantities to draw."""
+        """A copy that also saves a plot, if `plot` names a file. `of` has the
+        quantities to draw."""
         if plot is not None:
             _check_plot(plot)
             _check_writable(plot)
@@ -56,12 +61,14 @@ class Output:
         return replace(self, plot=plot)
 
     def check_unrounded(self) -> None:
-        """Refuse to round the numbers in JSON, for a result whose JSON `load` must rebuild exactly."""
+        """Refuse to round the numbers in JSON, for a result whose JSON `load` must
+        rebuild exactly."""
         if self.format == "json":
             self.look.check_unrounded()
 
     def show(self, result: "Result", **plotting: Any) -> None:
-        """Print the result or write it to the file, as `results.output` renders it, and save any plot.
+        """Print the result or write it to the file, as `results.output` renders it, and
+        save any plot.
 
         `plotting` has the arguments of the result's `plot`.
         """
@@ -82,7 +89,8 @@ class Output:
             _save_plot(cast(Any, result).plot(**plotting), self.plot)
 
     def _usable_headers(self, result: "Result") -> dict[str, str | None]:
-        """The headers that suit the result. Any other only warns, so as not to cost a long job's result."""
+        """The headers that suit the result. Any other only warns, so as not to cost a
+        long job's result."""
         from exactloo.results.output import sheet_of
 
         sheet = sheet_of(result)
@@ -140,15 +148,16 @@ def _check_writable(path: str) -> None:
 
 
 def silence_standard_output() -> None:
-    """Discard further output after a failure to write, since Python flushes again at exit."""
-    with suppress(
-        AttributeError, OSError
-    ):  # There may be no standard output, or it may be no file.
+    """Discard further output after a failure to write, since Python flushes again at
+    exit."""
+    # There may be no standard output, or it may be no file.
+    with suppress(AttributeError, OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _print(text: str) -> None:
-    """Write to standard output. It is no error if the reader has closed the pipe early, as `head` does."""
+    """Write to standard output. It is no error if the reader has closed the pipe early,
+    as `head` does."""
     if sys.stdout is None:
         return
     encoding = sys.stdout.encoding or "utf-8"
@@ -157,10 +166,8 @@ def _print(text: str) -> None:
         sys.stdout.flush()
     except OSError as error:
         silence_standard_output()
-        if error.errno not in (
-            errno.EPIPE,
-            errno.EINVAL,
-        ):  # On Windows a closed pipe gives EINVAL.
+        # On Windows a closed pipe gives EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
             raise ExactlooError(
                 f"cannot write to standard output: {error.strerror}"
             ) from None
@@ -177,16 +184,19 @@ _PLOT_METADATA: Final[dict[str, dict[str, None]]] = {
 
 
 def _check_plot(path: str) -> None:
-    """Refuse a plot of an unknown file type or without matplotlib, and choose a backend with no screen."""
+    """Refuse a plot of an unknown file type or without matplotlib, and choose a backend
+    with no screen."""
     if PurePath(path).suffix.lower() not in _PLOT_METADATA:
         raise ExactlooError(
-            f"cannot tell the kind of picture from {path!r}; use one of {', '.join(_PLOT_METADATA)}"
+            f"cannot tell the kind of picture from {path!r}; use one of "
+            f"{', '.join(_PLOT_METADATA)}"
         )
     require("matplotlib", "--plot", "plot").use("agg")
 
 
 def _save_plot(axes: Any, path: str) -> None:
-    """Write the figure of some axes, or of an array of them. A failure leaves any old file whole."""
+    """Write the figure of some axes, or of an array of them. A failure leaves any old
+    file whole."""
     pyplot = require("matplotlib.pyplot", "--plot", "plot")
     extension = PurePath(path).suffix.lower()
     figure = getattr(axes, "flat", [axes])[0].figure

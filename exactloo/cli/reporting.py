@@ -1,4 +1,5 @@
-"""How every command reports errors, warnings and Ctrl-C: a line on standard error, and an exit status."""
+"""How every command reports errors, warnings and Ctrl-C: a line on standard error, and
+an exit status."""
 
 import re
 import sys
@@ -17,7 +18,8 @@ FAILED: Final = 1
 BAD_INPUT: Final = 2
 INTERRUPTED: Final = 130
 
-# The library's messages suggest Python arguments. These patterns turn them into the matching options.
+# The library's messages suggest Python arguments. These patterns turn them into the
+# matching options.
 _AS_OPTIONS = {
     r"\bexact=False\b": "--no-exact",
     r"\bexact=True\b": "--exact",
@@ -27,13 +29,16 @@ _AS_OPTIONS = {
 
 
 class ReportingGroup(click.Group):
-    """The class of `main`, which runs a subcommand and reports what it raises, without a traceback.
+    """The class of `main`, which runs a subcommand and reports what it raises, without
+    a traceback.
 
-    A command raises `ExactlooError` for bad input, and itself exits with `FAILED` when a check fails.
+    A command raises `ExactlooError` for bad input, and itself exits with `FAILED` when
+    a check fails.
     """
 
     def main(self, *arguments: Any, **options: Any) -> Any:
-        """Also report an `OSError`, which click lets escape when it writes the help or the version."""
+        """Also report an `OSError`, which click lets escape when it writes the help or
+        the version."""
         try:
             return super().main(*arguments, **options)
         except OSError as error:
@@ -77,7 +82,8 @@ def _show_warning(
 
 
 def _say(kind: str, message: object) -> None:
-    """Print "Error: ..." or "Warning: ..." on standard error, with options in place of Python's arguments."""
+    """Print "Error: ..." or "Warning: ..." on standard error, with options in place of
+    Python's arguments."""
     text = str(message)
     for argument, option in _AS_OPTIONS.items():
         text = re.sub(argument, option, text)

@@ -1,8 +1,9 @@
 """Numba's cache of compiled kernels, made safe against a damaged file and a full disk.
 
-Numba does not sync its files, so a crash can leave one empty, cut short or filled with zeros. Numba would
-then raise in every later process, or hand broken machine code to LLVM, which aborts. Here the machine code
-carries a checksum, and any failure to read or write the cache costs one compilation.
+Numba does not sync its files, so a crash can leave one empty, cut short or filled with
+zeros. Numba would then raise in every later process, or hand broken machine code to
+LLVM, which aborts. Here the machine code carries a checksum, and any failure to read or
+write the cache costs one compilation.
 """
 
 import hashlib
@@ -15,7 +16,8 @@ from numba.core.serialize import dumps
 
 
 def keep_on_disk(dispatcher: Any) -> None:
-    """Cache what the dispatcher compiles, if there is a folder that can be written to."""
+    """Cache what the dispatcher compiles, if there is a folder that can be written
+    to."""
     with suppress(RuntimeError, OSError):
         dispatcher._cache = _HealingCache(dispatcher.py_func)
 
@@ -33,7 +35,8 @@ class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _HealingCache(FunctionCache):  # type: ignore[misc]
-    """Unpickling a damaged file may raise anything, so both methods catch everything."""
+    """Unpickling a damaged file may raise anything, so both methods catch
+    everything."""
 
     _impl_class = _Checksummed
 
@@ -42,7 +45,8 @@ class _HealingCache(FunctionCache):  # type: ignore[misc]
             return super().load_overload(signature, target_context)
         except Exception:
             with suppress(OSError):
-                self.flush()  # Saving reads the index again, so a damaged index is replaced first.
+                # Saving reads the index again, so a damaged index is replaced first.
+                self.flush()
             return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

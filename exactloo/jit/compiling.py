@@ -1,9 +1,10 @@
 """Compiling kernels: one source runs as Python or as machine code.
 
-A *kernel* is a plain Python function, and `native` returns its machine code. The kernel's data comes in
-*records*: named tuples whose methods are marked `@compiled`. A kernel calls such a method without knowing the
-record's class, and is compiled once for each combination of classes that it meets. So one kernel serves every
-learner, scheme and arithmetic, with no cost for the dispatch.
+A *kernel* is a plain Python function, and `native` returns its machine code. The
+kernel's data comes in *records*: named tuples whose methods are marked `@compiled`. A
+kernel calls such a method without knowing the record's class, and is compiled once for
+each combination of classes that it meets. So one kernel serves every learner, scheme
+and arithmetic, with no cost for the dispatch.
 
 Whatever a kernel calls must keep to these rules:
 
@@ -11,7 +12,8 @@ Whatever a kernel calls must keep to these rules:
 - A record has at least one field, or Numba calls its methods without the record.
 - Methods of one name take the same number of arguments in every record.
 
-Numba is imported by the first compilation, so planning a job and refusing one never wait for Numba.
+Numba is imported by the first compilation, so planning a job and refusing one never
+wait for Numba.
 """
 
 import hashlib
@@ -42,19 +44,22 @@ _kernels: dict[Hashable, Callable[..., Any]] = {}
 
 
 def compiled(function: Function) -> Function:
-    """Let kernels call this function, or this method of a record. Other callers still get plain Python."""
+    """Let kernels call this function, or this method of a record. Other callers still
+    get plain Python."""
     _waiting.append((function, True))
     return function
 
 
 def compiled_apart(function: Function) -> Function:
-    """`compiled`, but not forced inline: a long or rare path is then not copied into each of its callers."""
+    """`compiled`, but not forced inline: a long or rare path is then not copied into
+    each of its callers."""
     _waiting.append((function, False))
     return function
 
 
 def renamed(record: type[Record]) -> type[Record]:
-    """Give a record class that is made at run time a name of its own: Numba tells them apart by name."""
+    """Give a record class that is made at run time a name of its own: Numba tells them
+    apart by name."""
     record.__name__ += str(next(_serial))
     return record
 
@@ -62,7 +67,8 @@ def renamed(record: type[Record]) -> type[Record]:
 def native(
     kernel: Callable[..., Any], arguments: tuple[Any, ...]
 ) -> Callable[..., Any]:
-    """The kernel as machine code for arguments like these. It releases the GIL while it runs."""
+    """The kernel as machine code for arguments like these. It releases the GIL while it
+    runs."""
     key = kernel, _kind(arguments)
     if key not in _kernels:
         with _lock:
@@ -72,7 +78,8 @@ def native(
 
 
 def _kind(value: Any) -> Any:
-    """All that decides the Numba type of a value, found some ten times faster than Numba finds it."""
+    """All that decides the Numba type of a value, found some ten times faster than
+    Numba finds it."""
     if isinstance(value, np.ndarray):
         flags = value.flags
         return (
@@ -99,12 +106,14 @@ def _compile(
 
     if numba.config.DISABLE_JIT:
         raise ExactlooError(
-            "a job of this size needs Numba's compiler, but NUMBA_DISABLE_JIT is set; unset it"
+            "a job of this size needs Numba's compiler, but NUMBA_DISABLE_JIT is set; "
+            "unset it"
         )
     register_with(cpu_target, overload_method)
     signature = tuple(forward(numba.typeof(argument)) for argument in arguments)
-    # Numba notices edits to the kernel's own file only, and processes that store variants of one function
-    # race for its index. So each variant is a function of its own, named after all of our sources.
+    # Numba notices edits to the kernel's own file only, and processes that store
+    # variants of one function race for its index. So each variant is a function of its
+    # own, named after all of our sources.
     variant = FunctionType(kernel.__code__, kernel.__globals__)
     described = repr(_kind(arguments))
     variant.__qualname__ = (
@@ -119,8 +128,10 @@ def _compile(
 
 
 def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
-    """Teach one of Numba's targets all that is marked `@compiled`. Targets share functions, not methods."""
-    # Numba's own rule for named tuples must come first, so that a field hides another record's method.
+    """Teach one of Numba's targets all that is marked `@compiled`. Targets share
+    functions, not methods."""
+    # Numba's own rule for named tuples must come first, so that a field hides another
+    # record's method.
     target.target_context.refresh()
     with _lock:
         _register_waiting()
@@ -131,7 +142,8 @@ def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
 
 
 def _register_waiting() -> None:
-    """Tell Numba of the waiting functions, and put the waiting methods in `_methods`."""
+    """Tell Numba of the waiting functions, and put the waiting methods in
+    `_methods`."""
     from numba.extending import register_jitable
 
     from exactloo.jit.parts import part_options
@@ -155,7 +167,8 @@ def _register_method(
     example: Callable[..., Any],
     options: dict[str, Any],
 ) -> None:
-    """Teach Numba to look this method's name up in the class of whichever record it is called on."""
+    """Teach Numba to look this method's name up in the class of whichever record it is
+    called on."""
     from numba import types
 
     @overload_method(

@@ -1,11 +1,13 @@
-"""Compiling only when it pays: the first use of a kernel runs as Python, if Python answers sooner.
+"""Compiling only when it pays: the first use of a kernel runs as Python, if Python
+answers sooner.
 
-Compiling a kernel takes seconds, and running it then takes a few hundredths of Python's time. A method's plan
-ignores the compiling, so that the plan depends on the request alone. Just before a call runs, `skip_if_quick`
-looks at what this machine has compiled. The call runs the same chunks in the same order either way, and so
-gives the same bits.
+Compiling a kernel takes seconds, and running it then takes a few hundredths of Python's
+time. A method's plan ignores the compiling, so that the plan depends on the request
+alone. Just before a call runs, `skip_if_quick` looks at what this machine has compiled.
+The call runs the same chunks in the same order either way, and so gives the same bits.
 
-Only a first use is spared. Whoever needs a kernel twice is likely to need it many times, as in a sweep.
+Only a first use is spared. Whoever needs a kernel twice is likely to need it many
+times, as in a sweep.
 """
 
 import hashlib
@@ -35,7 +37,8 @@ class Compilation:
     """A job's need of machine code. Making one does not import Numba."""
 
     variant: str
-    """Names the kernel and the classes of its arguments. Jobs with one variant share their machine code."""
+    """Names the kernel and the classes of its arguments. Jobs with one variant share
+    their machine code."""
     python_nanoseconds: int
     """The estimate for the job as Python."""
     skipped: bool = False
@@ -43,7 +46,8 @@ class Compilation:
 
 
 def skip_if_quick(compilations: Iterable[Compilation]) -> None:
-    """Mark one call's needs of a variant as `skipped`, if the variant is new and Python is quick on all."""
+    """Mark one call's needs of a variant as `skipped`, if the variant is new and Python
+    is quick on all."""
     by_variant: dict[str, list[Compilation]] = defaultdict(list)
     for compilation in compilations:
         by_variant[compilation.variant].append(compilation)
@@ -70,7 +74,8 @@ def _note_compiled(variant: str) -> None:
 
 
 def _marker(variant: str) -> Path:
-    """An empty file that says the variant is in Numba's cache. Asking Numba would mean importing it.
+    """An empty file that says the variant is in Numba's cache. Asking Numba would mean
+    importing it.
 
     A marker that is wrong or missing costs only time.
     """

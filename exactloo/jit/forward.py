@@ -1,7 +1,8 @@
 """Arrays that kernels index from the front only.
 
-Numba lets every signed index count from the end if it is negative. That costs three instructions and a
-register for each axis, which is a third of a typical kernel. Users' rules still get ordinary arrays.
+Numba lets every signed index count from the end if it is negative. That costs three
+instructions and a register for each axis, which is a third of a typical kernel. Users'
+rules still get ordinary arrays.
 """
 
 import operator

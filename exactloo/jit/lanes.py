@@ -1,12 +1,14 @@
-"""Teaches Numba to multiply, add and index residues modulo eight primes at once, in vector registers.
+"""Teaches Numba to multiply, add and index residues modulo eight primes at once, in
+vector registers.
 
 The primes p are below 2^30, and R = 2^32. A number x has two of Montgomery's forms:
 
 - *narrow*, xR mod p, as 32-bit arrays hold it;
 - *wide*, congruent to xR^2 and below pR, as registers and 64-bit arrays hold it.
 
-Narrow becomes wide by a shift, and the plain product of two narrow numbers is wide. So a sum of products of
-stored numbers costs one multiplication a term, and is reduced only when it is stored or multiplied again.
+Narrow becomes wide by a shift, and the plain product of two narrow numbers is wide. So
+a sum of products of stored numbers costs one multiplication a term, and is reduced only
+when it is stored or multiplied again.
 """
 
 import operator
@@ -122,12 +124,14 @@ class _Modulo:
         )
 
     def narrowed(self, wide: Any) -> Any:
-        """Montgomery's reduction, to below 2p. The product of two such is below 4p^2 < pR, so it is wide."""
+        """Montgomery's reduction, to below 2p. The product of two such is below 4p^2 <
+        pR, so it is wide."""
         multiple = self.times(self.times(wide, self.row(_INVERSE)), self.row(_PRIME))
         return self.builder.lshr(self.builder.add(wide, multiple), _SHIFT)
 
     def below(self, vector: Any, row: int) -> Any:
-        """Take off p, or pR, where that leaves no negative half: a wrapped difference is the larger."""
+        """Take off p, or pR, where that leaves no negative half: a wrapped difference
+        is the larger."""
         halves = self.builder.bitcast(vector, _HALVES)
         less = self.builder.sub(halves, self.builder.bitcast(self.row(row), _HALVES))
         least = self.builder.select(

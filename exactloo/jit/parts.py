@@ -1,8 +1,9 @@
 """Compiling the functions that a kernel calls.
 
-Numba would optimise each and turn it into machine code, then do both again for its caller, and so on up to
-the kernel. Only the kernel is ever run, so its parts stay as LLVM's text until they are linked into it. That
-saves up to half of a first call. It reaches into Numba's code library, so a new Numba needs a look here.
+Numba would optimise each and turn it into machine code, then do both again for its
+caller, and so on up to the kernel. Only the kernel is ever run, so its parts stay as
+LLVM's text until they are linked into it. That saves up to half of a first call. It
+reaches into Numba's code library, so a new Numba needs a look here.
 """
 
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-# Without reference counts (`_nrt`) records cost nothing to pass, but a kernel cannot allocate.
-# Without Python's error model a division does not test for zero.
-# A wrapper for C callers would only slow compiling.
+# Without reference counts (`_nrt`) records cost nothing to pass, but a kernel cannot
+# allocate. Without Python's error model a division does not test for zero. A wrapper
+# for C callers would only slow compiling.
 KERNEL_OPTIONS = {
     "_nrt": False,
     "error_model": "numpy",

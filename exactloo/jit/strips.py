@@ -1,4 +1,5 @@
-"""Teaches Numba to scale and add eight neighbouring floats at once, in vector registers.
+"""Teaches Numba to scale and add eight neighbouring floats at once, in vector
+registers.
 
 The compiler vectorises long loops by itself, but leaves short ones to scalar code.
 """
@@ -19,7 +20,8 @@ _VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)
 
 
 class Strips(NamedTuple):
-    """A record for compiled kernels only. Indices are not checked, and cannot be negative."""
+    """A record for compiled kernels only. Indices are not checked, and cannot be
+    negative."""
 
     width: int = _WIDTH
 

@@ -1,4 +1,5 @@
-"""Two things that Numba's language cannot say, and that let LLVM unroll a kernel around a learner's rule."""
+"""Two things that Numba's language cannot say, and that let LLVM unroll a kernel around
+a learner's rule."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,10 +12,11 @@ from exactloo.jit.forward import Forward
 
 
 def stack_array(rows: int, columns: int) -> Any:
-    """A function for kernels, which returns an integer array of this shape on the caller's stack.
+    """A function for kernels, which returns an integer array of this shape on the
+    caller's stack.
 
-    LLVM then knows the shape, and that no other array overlaps this one, so it can keep the entries in
-    registers.
+    LLVM then knows the shape, and that no other array overlaps this one, so it can keep
+    the entries in registers.
     """
 
     @intrinsic
@@ -36,7 +38,8 @@ def stack_array(rows: int, columns: int) -> Any:
 
 
 def unrolled_sum(term: Callable[..., int], pairs: Sequence[tuple[int, int]]) -> Any:
-    """A function `(a, b)` for kernels, which adds up `term(a, b, i, j)` for these constant pairs (i, j).
+    """A function `(a, b)` for kernels, which adds up `term(a, b, i, j)` for these
+    constant pairs (i, j).
 
     The calls are written out one after another, with no loop.
     """

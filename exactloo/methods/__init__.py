@@ -1,1 +1,2 @@
-"""The methods: each regroups the sum over all samples in its own way. `docs/mathematics.md` derives them."""
+"""The methods: each regroups the sum over all samples in its own way.
+`docs/mathematics.md` derives them."""

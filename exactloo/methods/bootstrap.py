@@ -1,15 +1,17 @@
-"""The bootstrap with infinitely many resamples, as a function of a sample's count vector n:
+"""The bootstrap with infinitely many resamples, as a function of a sample's count
+vector n:
 
     bootstrap(n) = sum over the cells z of  n_z / m * G_z(n less one example of z),
 
     G_z(r) = sum over count vectors c of size m of  m! prod_i (r_i / (m - 1))^c_i / c_i! * E loss_z(fit on c).
 
-Here r counts the m - 1 examples that are resampled, and c counts one resample. The fits do not depend on r.
-So the kernel fits each c once, and evaluates the polynomials G_z at all the r that are wanted together, by
-Horner's rule with one cell after another. The r that agree in their later cells share those cells' sums.
+Here r counts the m - 1 examples that are resampled, and c counts one resample. The fits
+do not depend on r. So the kernel fits each c once, and evaluates the polynomials G_z at
+all the r that are wanted together, by Horner's rule with one cell after another. The r
+that agree in their later cells share those cells' sums.
 
-A learner that depends on order is fitted on each arrangement of c. For a vote between two labels G_z has a
-closed form, and `VoteResampling` makes no fits at all.
+A learner that depends on order is fitted on each arrangement of c. For a vote between
+two labels G_z has a closed form, and `VoteResampling` makes no fits at all.
 """
 
 import math
@@ -51,7 +53,8 @@ from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner, chunks_for
 
 _ROUNDING: Final = 2**41
-"""Floats of the bootstrap that differ by under one part in this many are taken to be one value."""
+"""Floats of the bootstrap that differ by under one part in this many are taken to be
+one value."""
 
 _INTEGER_BYTES: Final = 40
 """The memory of a Python integer in an array, besides its digits."""
@@ -102,7 +105,8 @@ class Tests(NamedTuple):
 
 
 class OnCounts(NamedTuple):
-    """Fits a learner that ignores order once for each count vector. To `Tests` it is the rule."""
+    """Fits a learner that ignores order once for each count vector. To `Tests` it is
+    the rule."""
 
     fitter: Fitter
 
@@ -117,7 +121,8 @@ class OnCounts(NamedTuple):
 
 
 class OnArrangements(NamedTuple):
-    """Fits a learner that depends on order once for each arrangement of a count vector."""
+    """Fits a learner that depends on order once for each arrangement of a count
+    vector."""
 
     rule: Rule
     slots: Array
@@ -145,12 +150,14 @@ class OnArrangements(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """The partial sums of Horner's rule. The first nodes are the tests. Then comes a *level* for each cell,
-    from the last cell to the first. A node of the level of cell i stands for a test and r_i, r_(i+1), ...,
-    and sums over c_i, c_(i+1), ... The nodes of the first cell hold the values of G."""
+    """The partial sums of Horner's rule. The first nodes are the tests. Then comes a
+    *level* for each cell, from the last cell to the first. A node of the level of cell
+    i stands for a test and r_i, r_(i+1), ..., and sums over c_i, c_(i+1), ... The nodes
+    of the first cell hold the values of G."""
 
     bounds: Array
-    """`[level]`: where its nodes start, and at the end their number. The tests are level 0."""
+    """`[level]`: where its nodes start, and at the end their number. The tests are
+    level 0."""
     parents: Array
     """`[node]`: the node of the level before, which lacks r_i."""
     rows: Array
@@ -186,9 +193,11 @@ def enumerate_resamples(
     fits: Any,
     accumulator: Any,
 ) -> None:
-    """Sum G over this many count vectors c, in lexicographic order from `cursor.vector`.
+    """Sum G over this many count vectors c, in lexicographic order from
+    `cursor.vector`.
 
-    Whenever the next c differs at cell i or before, the sums over the later cells are complete, and so
+    Whenever the next c differs at cell i or before, the sums over the later cells are
+    complete, and so
 
         sums[node of cell i] += terms[r_i, c_i] * sums[its parent].
     """
@@ -225,8 +234,8 @@ class NodeLayout(NamedTuple):
     resampled: Array
     """`[node]`: its r_i."""
     finals: Array
-    """`[vector, cell, statistic]`: the place of that G in the last level, or -1 if the vector lacks the
-    cell."""
+    """`[vector, cell, statistic]`: the place of that G in the last level, or -1 if the
+    vector lacks the cell."""
 
     @classmethod
     def of(cls, vectors: Array, statistics: int, m: int) -> "NodeLayout":
@@ -234,7 +243,8 @@ class NodeLayout(NamedTuple):
         owners, tested, statistic = np.nonzero(
             np.repeat(vectors[:, :, None], statistics, axis=2)
         )
-        # `places` follows each wanted G through the levels. Those with one parent and one r_i share a node.
+        # `places` follows each wanted G through the levels. Those with one parent and
+        # one r_i share a node.
         places = tested * statistics + statistic
         bounds = [0, cells * statistics]
         parents = [np.zeros(bounds[1], np.int64)]
@@ -258,9 +268,11 @@ class NodeLayout(NamedTuple):
 
 
 class Resampling(Enumeration):
-    """Enumerates the resamples. Its keys are places in the last level, and its masses are the values of G.
+    """Enumerates the resamples. Its keys are places in the last level, and its masses
+    are the values of G.
 
-    The values are divided by the largest loss, so that they lie between 0 and 1 as masses must.
+    The values are divided by the largest loss, so that they lie between 0 and 1 as
+    masses must.
     """
 
     name = "resampling"
@@ -271,7 +283,8 @@ class Resampling(Enumeration):
     def __init__(
         self, request: Request, samples: int, vectors: Array | None = None
     ) -> None:
-        """`samples` is about how many count vectors n there will be. `vectors` has them, `[sample, cell]`."""
+        """`samples` is about how many count vectors n there will be. `vectors` has
+        them, `[sample, cell]`."""
         super().__init__(request)
         self.samples = samples
         self.vectors = vectors
@@ -290,9 +303,8 @@ class Resampling(Enumeration):
             if denominator
             else Column.of(map(Fraction, masses))
         )
-        values = np.zeros(
-            self._layout.values + 1, object
-        )  # The last is for cells that a vector lacks.
+        # The last is for cells that a vector lacks.
+        values = np.zeros(self._layout.values + 1, object)
         values[nodes.numerators.astype(np.int64)] = found.numerators
         sums = (values[self._layout.finals] * vectors[:, :, None].astype(object)).sum(
             axis=1
@@ -369,7 +381,8 @@ class Resampling(Enumeration):
     def make_pass(
         self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
     ) -> Pass:
-        """Each chunk returns all the values, so it must have far more to do than that."""
+        """Each chunk returns all the values, so it must have far more to do than
+        that."""
         chunks = min(
             chunks_for(nanoseconds),
             self.ranks,
@@ -399,9 +412,8 @@ class Resampling(Enumeration):
         layout = self._layout
         distinct, rows = np.unique(layout.resampled, return_inverse=True)
         chances = [Fraction(r, m - 1) for r in distinct.tolist()]
-        if (
-            self.request.is_ordered
-        ):  # The kernel sums over the arrangements, so a term has no factorial.
+        # The kernel sums over the arrangements, so a term has no factorial.
+        if self.request.is_ordered:
             terms = arithmetic.powers(chances, m + 1)
             sizes = []
         else:
@@ -498,9 +510,11 @@ def vote_nanoseconds(m: int) -> int:
 
 
 class VoteResampling:
-    """Takes the place of `Resampling` for one learner that votes between two labels in each block.
+    """Takes the place of `Resampling` for one learner that votes between two labels in
+    each block.
 
-    A block's vote on a resample is the sign of a random walk, so there is nothing to enumerate or to resume.
+    A block's vote on a resample is the sign of a random walk, so there is nothing to
+    enumerate or to resume.
     """
 
     def __init__(self, request: Request, samples: int) -> None:
@@ -552,7 +566,8 @@ class VoteResampling:
 def resampled_losses(
     m: int, ties: str, statistics: list[Statistic], blocks: list[tuple[int, int]]
 ) -> list[Array]:
-    """`[statistic][block]`: what a block with these counts of two labels adds, times 2 m (m - 1)^m."""
+    """`[statistic][block]`: what a block with these counts of two labels adds, times 2
+    m (m - 1)^m."""
     weights = cache(lambda zeros, ones: vote_weights(m, ties, zeros, ones))
 
     def added(losses: list[list[int]], counts: tuple[int, int]) -> int:
@@ -572,7 +587,8 @@ def resampled_losses(
 def resampling_for(request: Request, samples: int) -> Resampling | VoteResampling:
     """The way to find the bootstrap on about this many count vectors.
 
-    The values are exact even if the probabilities are to be floats, unless the learner's coins are uneven.
+    The values are exact even if the probabilities are to be floats, unless the
+    learner's coins are uneven.
     """
     if request.spec.votes and len(request.problem.labels) == 2:
         return VoteResampling(request, samples)
@@ -584,8 +600,9 @@ def resampling_for(request: Request, samples: int) -> Resampling | VoteResamplin
 def _with_ties_restored(numerators: Array) -> Array:
     """Each numerator, replaced by the least of a run that differ only by rounding.
 
-    Count vectors that mirror each other have one value, but their floats are summed in different orders. Left
-    apart, they would be different outcomes, and a permutation test would miss their tie.
+    Count vectors that mirror each other have one value, but their floats are summed in
+    different orders. Left apart, they would be different outcomes, and a permutation
+    test would miss their tie.
     """
     distinct, places = np.unique(numerators, return_inverse=True)
     opens = np.concatenate([[True], np.diff(distinct) * _ROUNDING > distinct[1:]])

@@ -1,15 +1,18 @@
 """The counts method: a sum over count vectors.
 
-A learner that ignores order sees only the vector n of how many examples each cell z has, so
+A learner that ignores order sees only the vector n of how many examples each cell z
+has, so
 
     Pr[key] = sum over n of  m! * prod_z (p_z^n_z / n_z!) * Pr[key | n].
 
-With fixed class sizes there is one such multinomial for each label. The kernel, `enumerate_counts`, computes
-the multinomial factor from Poisson terms (see `Arithmetic.scale`), and a `Visitor` supplies Pr[key | n]. The
-class `Counts` estimates the cost and builds the kernel's arguments. The visitors for k-fold, in `folds`, find
+With fixed class sizes there is one such multinomial for each label. The kernel,
+`enumerate_counts`, computes the multinomial factor from Poisson terms (see
+`Arithmetic.scale`), and a `Visitor` supplies Pr[key | n]. The class `Counts` estimates
+the cost and builds the kernel's arguments. The visitors for k-fold, in `folds`, find
 the product of the two factors in one step.
 
-A given sample is a single count vector. With permuted labels, `shared/permuted.py` says which vectors occur.
+A given sample is a single count vector. With permuted labels, `shared/permuted.py` says
+which vectors occur.
 """
 
 import math
@@ -68,14 +71,16 @@ _MOST_SPECIALIZED: Final = 32
 """Cells. A kernel that is specialised to more takes too long to compile."""
 
 _SPECIALIZED_FROM: Final = 100_000_000
-"""Count vectors. From this many on, specialising saves more time than compiling takes."""
+"""Count vectors. From this many on, specialising saves more time than compiling
+takes."""
 
 _FOLDING_PATIENCE: Final = 25 * PATIENCE
 """The kernels for folds take several times as long to compile as the others."""
 
 
 class CellTables(NamedTuple):
-    """The cells in the order of enumeration, stratum by stratum. The last stratum has at least two cells."""
+    """The cells in the order of enumeration, stratum by stratum. The last stratum has
+    at least two cells."""
 
     slots: Array
     """`[i]`: the place of cell i in the flattened counts."""
@@ -88,7 +93,8 @@ class CellTables(NamedTuple):
 
 
 class VectorCursor(NamedTuple):
-    """The count vector that the kernel has reached, in three forms. Each chunk has a cursor of its own."""
+    """The count vector that the kernel has reached, in three forms. Each chunk has a
+    cursor of its own."""
 
     vector: Array
     """`[i]`: the count of cell i."""
@@ -103,12 +109,14 @@ class VectorCursor(NamedTuple):
 
 
 class LineVisitor(Protocol):
-    """Visits a *line* of count vectors, which differ only in how the last two cells share their examples."""
+    """Visits a *line* of count vectors, which differ only in how the last two cells
+    share their examples."""
 
     def visit_line(
         self, cells: CellTables, cursor: VectorCursor, start: int, stop: int, left: int
     ) -> None:
-        """The two cells hold n and `left - n`, for n in `range(start, stop)`. The cursor has the others."""
+        """The two cells hold n and `left - n`, for n in `range(start, stop)`. The
+        cursor has the others."""
 
 
 class EachVector(NamedTuple):
@@ -138,11 +146,13 @@ class EachVector(NamedTuple):
 def enumerate_counts(
     cells: CellTables, cursor: VectorCursor, vectors: int, lines: LineVisitor
 ) -> None:
-    """Visit this many count vectors in lexicographic order from `cursor.vector`, each with the mass
+    """Visit this many count vectors in lexicographic order from `cursor.vector`, each
+    with the mass
 
         scale * prod_i poisson[i, vector[i]].
 
-    Consecutive vectors differ in their last cells, so the products over the earlier cells are kept.
+    Consecutive vectors differ in their last cells, so the products over the earlier
+    cells are kept.
     """
     vector = cursor.vector
     products = cursor.products
@@ -172,7 +182,8 @@ def enumerate_counts(
 
 @compiled
 def advance(vector: Array, ends: Array, i: int) -> int:
-    """Step to the next vector that differs at cell i or before, and return the first cell that changed."""
+    """Step to the next vector that differs at cell i or before, and return the first
+    cell that changed."""
     while True:
         end = ends[i]
         if i < end:
@@ -186,7 +197,8 @@ def advance(vector: Array, ends: Array, i: int) -> int:
 
 
 def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
-    """The count vector that has this rank in lexicographic order. A chunk starts there."""
+    """The count vector that has this rank in lexicographic order. A chunk starts
+    there."""
     vector: list[int] = []
     for stratum in reversed(strata):
         rank, own = divmod(rank, vectors_of([stratum]))
@@ -195,16 +207,16 @@ def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
 
 
 def _composition_at(total: int, parts: int, rank: int) -> list[int]:
-    """The way to split a total into this many parts that has this rank in lexicographic order."""
+    """The way to split a total into this many parts that has this rank in lexicographic
+    order."""
     counts = []
     later = compositions(total, parts) - rank - 1
     for rest in range(parts - 1, 0, -1):
         left = bisect_right(
             range(total), later, key=partial(compositions, parts=rest + 1)
         )
-        later -= compositions(
-            left - 1, rest + 1
-        )  # Those that leave less than this to the rest.
+        # Those that leave less than this to the rest.
+        later -= compositions(left - 1, rest + 1)
         counts.append(total - left)
         total = left
     return [*counts, total]
@@ -227,7 +239,8 @@ class Counts(Enumeration):
             else None
         )
         self.folds = FoldSetup.of(request, usual or strata_of(request))
-        """If the class sizes are random, for the likeliest. `visitor_maker` makes one for each part."""
+        """If the class sizes are random, for the likeliest. `visitor_maker` makes one
+        for each part."""
         self.permuted = PermutedTables(request) if request.is_permuted else None
 
     @cached_property
@@ -254,7 +267,8 @@ class Counts(Enumeration):
         return [vectors_of(self._enumerated(part)) for part in self.parts]
 
     def _enumerated(self, part: Part) -> Sequence[Stratum]:
-        """The strata whose counts the kernel steps through. A given sample's counts never change."""
+        """The strata whose counts the kernel steps through. A given sample's counts
+        never change."""
         return (
             self.permuted.free
             if self.permuted
@@ -331,7 +345,8 @@ class Counts(Enumeration):
     def visitor_maker(
         self, part: int, arithmetic: Arithmetic
     ) -> Callable[[Workspace], Visitor]:
-        """Build the tables that the visitors of a part's chunks share, and return what makes each visitor."""
+        """Build the tables that the visitors of a part's chunks share, and return what
+        makes each visitor."""
         if self.folds:
             share, strata, _ = self.parts[part]
             folds = replace(self.folds, strata=strata).visitors(arithmetic, share)
@@ -416,8 +431,8 @@ class Counts(Enumeration):
 
     @cached_property
     def _is_specialized(self) -> bool:
-        """Whether the kernel is specialised to the problem's shape. A user's rule is compiled anew in any
-        case."""
+        """Whether the kernel is specialised to the problem's shape. A user's rule is
+        compiled anew in any case."""
         small = math.prod(self.request.problem.shape) <= _MOST_SPECIALIZED
         repays = self.request.spec.has_own_function or self.ranks > _SPECIALIZED_FROM
         return (
@@ -428,6 +443,7 @@ class Counts(Enumeration):
     def patience(self) -> int:
         if not self.folds:
             return super().patience
-        # Were Python given longer than the sequences method takes, "auto" would compile that method instead.
+        # Were Python given longer than the sequences method takes, "auto" would compile
+        # that method instead.
         sequences = Sequences(self.request).cost().nanoseconds
         return max(super().patience, min(_FOLDING_PATIENCE, sequences))

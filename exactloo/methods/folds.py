@@ -1,8 +1,8 @@
 """k-fold, holdout and leave-p-out, as visitors for the counts method.
 
-The fit without a fold depends only on the sample's counts n and the fold's counts a. So each a <= n is fitted
-once, however many folds and orders of the sample it stands for. A fold of size s, taken alone, has the
-polynomial
+The fit without a fold depends only on the sample's counts n and the fold's counts a. So
+each a <= n is fitted once, however many folds and orders of the sample it stands for. A
+fold of size s, taken alone, has the polynomial
 
     P_s(z, u) = sum over a <= n of  Pr[s draws have counts a] * z^a * E u^(mistakes on a, fitted on n - a).
 
@@ -10,21 +10,23 @@ The folds of a sample are independent draws, so
 
     Pr[n, and j mistakes in all] = the coefficient of z^n u^j in the product of the folds' polynomials.
 
-Here z^a has a variable for each cell. These visitors thus find Pr[n, key] themselves, and use the kernel's
-Pr[n] only where the folds' order cannot matter.
+Here z^a has a variable for each cell. These visitors thus find Pr[n, key] themselves,
+and use the kernel's Pr[n] only where the folds' order cannot matter.
 
-`FoldConvolution` forms that product in two halves, and multiplies only those terms of the halves that add up
-to z^n. Equal folds have one polynomial, so most of the first half also serves as the second. Two folds need
-no polynomials (`TwoFoldVisitor`), and leave-p-out is a plain sum over a (`LeavePOutVisitor`). Under another
-score than one learner's error rate, read "the held-out step of the key" for "mistakes". The powers of u are
-then far apart, so `SparseProducts` takes the place of `Products`.
+`FoldConvolution` forms that product in two halves, and multiplies only those terms of
+the halves that add up to z^n. Equal folds have one polynomial, so most of the first
+half also serves as the second. Two folds need no polynomials (`TwoFoldVisitor`), and
+leave-p-out is a plain sum over a (`LeavePOutVisitor`). Under another score than one
+learner's error rate, read "the held-out step of the key" for "mistakes". The powers of
+u are then far apart, so `SparseProducts` takes the place of `Products`.
 
-Stratified folds need three more words. A *source* is a set of cells from which each fold takes a fixed number
-of examples: stratified folds have a source for each label, and other folds one for all cells. A fold's *kind*
-is how many examples it takes from each source. An *allocation* lists the kinds of all k folds.
+Stratified folds need three more words. A *source* is a set of cells from which each
+fold takes a fixed number of examples: stratified folds have a source for each label,
+and other folds one for all cells. A fold's *kind* is how many examples it takes from
+each source. An *allocation* lists the kinds of all k folds.
 
-The file goes from single folds, to allocations, to polynomials, to the visitors, and ends with `FoldSetup`,
-through which the counts method gets its visitor and its cost.
+The file goes from single folds, to allocations, to polynomials, to the visitors, and
+ends with `FoldSetup`, through which the counts method gets its visitor and its cost.
 """
 
 import math
@@ -57,7 +59,8 @@ from exactloo.model.subsets import SubsetIterator
 
 
 class KeyedMasses(NamedTuple):
-    """A list of keys with their masses. The recorder can write to it as to an accumulator."""
+    """A list of keys with their masses. The recorder can write to it as to an
+    accumulator."""
 
     length: Array
     keys: Array
@@ -77,10 +80,11 @@ class KeyedMasses(NamedTuple):
 
 
 class OuterAccumulator(NamedTuple):
-    """Takes the step of the folds alone, and accumulates it beside each step that f may have.
+    """Takes the step of the folds alone, and accumulates it beside each step that f may
+    have.
 
-    Given the counts, f and the folds are independent, so f is fitted once for all ways to fill the folds. The
-    same goes for a leave-one-out beside the folds.
+    Given the counts, f and the folds are independent, so f is fitted once for all ways
+    to fill the folds. The same goes for a leave-one-out beside the folds.
     """
 
     outcomes: KeyedMasses
@@ -96,7 +100,8 @@ class OuterAccumulator(NamedTuple):
 
 
 class FoldScorer(NamedTuple):
-    """Fits the learner without a fold, and scores the fit on the fold. All three visitors use it."""
+    """Fits the learner without a fold, and scores the fit on the fold. All three
+    visitors use it."""
 
     recorder: Recorder
     fitter: Fitter
@@ -106,7 +111,8 @@ class FoldScorer(NamedTuple):
     needs_f: bool
     loo: LooVisitor | WithoutLoo
     reference: Array
-    """`[block]`: one fold's fit. If every fold errs as this hypothesis does, no product is needed."""
+    """`[block]`: one fold's fit. If every fold errs as this hypothesis does, no product
+    is needed."""
     outer: OuterAccumulator
     halt: Array
     """One count vector can take long, so visits look at the halt flag too."""
@@ -155,7 +161,8 @@ class FoldScorer(NamedTuple):
     def step_of_folds(
         self, fold: Array, rest: Array, fold_weight: int, copies: int
     ) -> int:
-        """The step of `copies` equal folds, each fitted on `rest`. Any coins go to the recorder."""
+        """The step of `copies` equal folds, each fitted on `rest`. Any coins go to the
+        recorder."""
         recorder = self.recorder
         step = 0
         self.fitter.load(rest)
@@ -220,23 +227,28 @@ Source: TypeAlias = Sequence[Stratum]
 
 
 class FoldTables(NamedTuple):
-    """The kinds of fold and the allocations of a scheme, with their chances. Threads share the tables."""
+    """The kinds of fold and the allocations of a scheme, with their chances. Threads
+    share the tables."""
 
     sizes: Array
     """`[kind, source]`: how many examples such a fold takes from that source."""
     poisson: Masses
-    """`[kind * cells + cell, count]`: Poisson terms, at the cell's mean count in such a fold."""
+    """`[kind * cells + cell, count]`: Poisson terms, at the cell's mean count in such a
+    fold."""
     kind_scales: Masses
     """`[kind]`: the factor that turns a product of those terms into a probability."""
     multiplications: Array
-    """`[row]`: a kind, the product to multiply by that kind's polynomial, and the product to write."""
+    """`[row]`: a kind, the product to multiply by that kind's polynomial, and the
+    product to write."""
     halves: Array
-    """`[allocation]`: where its multiplications end, and the products that then hold the two halves."""
+    """`[allocation]`: where its multiplications end, and the products that then hold
+    the two halves."""
     fold_weights: Array
     """`[half]`: the weight of a mistake in the folds of that half."""
     allocation_scales: Masses
-    """`[allocation]`: its chance, divided by the chance that independent folds add up to the sizes that are
-    fixed: those of the strata within a source, and under permuted labels those of the points."""
+    """`[allocation]`: its chance, divided by the chance that independent folds add up
+    to the sizes that are fixed: those of the strata within a source, and under permuted
+    labels those of the points."""
 
     @classmethod
     def of(
@@ -249,16 +261,16 @@ class FoldTables(NamedTuple):
     ) -> "FoldTables":
         """`share` is the chance of the part that these sources make up.
 
-        Under permuted labels, `points` has the number of examples at each point. Else it is empty.
+        Under permuted labels, `points` has the number of examples at each point. Else
+        it is empty.
         """
         totals = [sum(stratum.size for stratum in source) for source in sources]
         m = sum(totals)
         schedule = _Multiplications()
         halves = []
         chances: dict[FoldKinds, Fraction]
-        if isinstance(
-            scheme, Holdout
-        ):  # The training set counts as a second fold, of weight 0.
+        # The training set counts as a second fold, of weight 0.
+        if isinstance(scheme, Holdout):
             chances = {((scheme.n,), (m - scheme.n,)): Fraction(1)}
             fold_weights = (1, 0)
         else:
@@ -320,7 +332,8 @@ class FoldTables(NamedTuple):
 def _halved(
     folds: FoldKinds, m: int, equal_weights: bool
 ) -> tuple[FoldKinds, FoldKinds, FoldKinds]:
-    """The kinds that both halves have, those that only the first has, and those that only the second has."""
+    """The kinds that both halves have, those that only the first has, and those that
+    only the second has."""
     if len(folds) == 2:
         return (), folds[:1], folds[1:]
     if not equal_weights:  # A half counts mistakes, so its folds must be of one size.
@@ -335,14 +348,16 @@ def _halved(
 
 
 class _Multiplications:
-    """Draws up `FoldTables.multiplications`, and numbers the kinds in the order in which they come."""
+    """Draws up `FoldTables.multiplications`, and numbers the kinds in the order in
+    which they come."""
 
     def __init__(self) -> None:
         self.rows: list[tuple[int, int, int]] = []
         self.kinds: dict[Kind, int] = {}
 
     def chain(self, operand: int, folds: FoldKinds, keep: int) -> int:
-        """Multiply a product by these folds without overwriting `keep`, and return where the result is."""
+        """Multiply a product by these folds without overwriting `keep`, and return
+        where the result is."""
         for kind in folds:
             target = min(set(range(PRODUCTS)) - {ONE, operand, keep})
             self.rows.append(
@@ -353,11 +368,13 @@ class _Multiplications:
 
 
 def allocations(sizes: Sequence[int], k: int) -> dict[FoldKinds, Fraction]:
-    """The chance of each allocation of classes of these sizes to k stratified folds. Larger folds come first.
+    """The chance of each allocation of classes of these sizes to k stratified folds.
+    Larger folds come first.
 
-    scikit-learn lines up the classes in the order of their first appearance in the sample, and deals the line
-    round the folds. Of the classes yet to appear, each comes next in proportion to its size. A class whose
-    size k divides makes no difference to the others.
+    scikit-learn lines up the classes in the order of their first appearance in the
+    sample, and deals the line round the folds. Of the classes yet to appear, each comes
+    next in proportion to its size. A class whose size k divides makes no difference to
+    the others.
     """
     uneven = [y for y, size in enumerate(sizes) if size % k]
     # For each class, the fold that its first example is dealt to.
@@ -390,19 +407,21 @@ ONE: Final = 0
 """The product of no folds."""
 
 PRODUCTS: Final = 4
-"""How many products are stored: `ONE`, one to keep, and two that take turns as operand and target."""
+"""How many products are stored: `ONE`, one to keep, and two that take turns as operand
+and target."""
 
 _ROW_SCATTER: Final = 0x9E3779B1
 
 
 class CountNumbering(NamedTuple):
-    """Two numberings of the powers z^a, for counts a <= n. Under both, multiplying powers is adding numbers.
+    """Two numberings of the powers z^a, for counts a <= n. Under both, multiplying
+    powers is adding numbers.
 
-    A *row* is the place of z^a in a table. The row ignores each source's fullest cell, whose count the other
-    cells determine.
+    A *row* is the place of z^a in a table. The row ignores each source's fullest cell,
+    whose count the other cells determine.
 
-    A *code* tests a <= n in one subtraction. The code has a bit field for each cell, topped by a guard bit
-    which a borrow would clear.
+    A *code* tests a <= n in one subtraction. The code has a bit field for each cell,
+    topped by a guard bit which a borrow would clear.
     """
 
     strides: Array
@@ -444,9 +463,8 @@ class CountNumbering(NamedTuple):
                     self.units[cell] = guard = unit
                     code += count * unit
                     while count:
-                        if (
-                            guard >= 2**61
-                        ):  # That takes over 1e9 rows or vectors, so no job gets here.
+                        # That takes over 1e9 rows or vectors, so no job gets here.
+                        if guard >= 2**61:
                             raise OverflowError
                         count = count // 2
                         guard = 2 * guard
@@ -491,10 +509,11 @@ class FoldPolynomials(NamedTuple):
 
     @compiled
     def choose_within(self, left: int, guards: int, kind: int) -> int:
-        """List in `chosen` the terms of a kind whose examples are still to be had, and return how many there
-        are.
+        """List in `chosen` the terms of a kind whose examples are still to be had, and
+        return how many there are.
 
-        `left` is the code of the examples that no fold has taken yet, with the guard bits set.
+        `left` is the code of the examples that no fold has taken yet, with the guard
+        bits set.
         """
         found = 0
         for term in range(self.bounds[kind], self.bounds[kind + 1]):
@@ -515,7 +534,8 @@ class Span(NamedTuple):
 
 
 class Products(NamedTuple):
-    """A few products of folds' polynomials, without the terms z^a in which a exceeds n."""
+    """A few products of folds' polynomials, without the terms z^a in which a exceeds
+    n."""
 
     arithmetic: Arithmetic
     states: Array
@@ -524,8 +544,8 @@ class Products(NamedTuple):
     """`[product, state]`: the rows of those powers. `codes` has their codes."""
     codes: Array
     spans: Array
-    """`[product, row]`: `width - least` and `stop` of its `Span`. Both are 0 in an unused row, and only
-    grow."""
+    """`[product, row]`: `width - least` and `stop` of its `Span`. Both are 0 in an
+    unused row, and only grow."""
     laws: Masses
     """The coefficients: `width` of them for each product and row."""
     width: int
@@ -569,9 +589,11 @@ class Products(NamedTuple):
         target: int,
         numbering: CountNumbering,
     ) -> None:
-        """Make `target` the product of `operand` and the polynomial of this kind of fold.
+        """Make `target` the product of `operand` and the polynomial of this kind of
+        fold.
 
-        Which terms fit and which rows are new is hard to predict, so both are listed without branching.
+        Which terms fit and which rows are new is hard to predict, so both are listed
+        without branching.
         """
         self.states[ONE] = self.spans[ONE, 0, 1] = 1
         self.spans[ONE, 0, 0], self.laws[0] = self.width, self.arithmetic.one()
@@ -620,7 +642,8 @@ class Products(NamedTuple):
         scale: Mass,
         outer: OuterAccumulator,
     ) -> None:
-        """Record the coefficient of z^n, whose row is `whole`, in the product of these two products."""
+        """Record the coefficient of z^n, whose row is `whole`, in the product of these
+        two products."""
         laws = self.laws
         least = 2 * self.width
         stop = 0
@@ -642,7 +665,8 @@ class Products(NamedTuple):
                         length,
                         laws[left.origin + i],
                     )
-            else:  # Few of the possible sums occur, so they go straight to the accumulator.
+            # Few of the possible sums occur, so they go straight to the accumulator.
+            else:
                 for i in range(left.least, left.stop):
                     mass = scale * laws[left.origin + i]
                     for j in range(right.least, right.stop):
@@ -668,20 +692,23 @@ class Products(NamedTuple):
 
 
 class SparseProducts(NamedTuple):
-    """`Products` for any steps: each term z^a u^j is listed on its own, and found again by hashing."""
+    """`Products` for any steps: each term z^a u^j is listed on its own, and found again
+    by hashing."""
 
     arithmetic: Arithmetic
     sizes: Array
     """`[product]`: how many terms it has."""
     terms: Array
-    """`[product, term]`: the row and the code of z^a, and 1 + the previous term of that row, or 0."""
+    """`[product, term]`: the row and the code of z^a, and 1 + the previous term of that
+    row, or 0."""
     steps: Array
     """`[product, term]`: j. `masses` has the coefficient."""
     masses: Masses
     latest: Array
     """`[product, row]`: 1 + the last term of that row, or 0."""
     slots: Array
-    """The hash table of the product that is being made: 1 + a term, or 0. It is all 0 between uses."""
+    """The hash table of the product that is being made: 1 + a term, or 0. It is all 0
+    between uses."""
     slot_of: Array
     halt: Array
 
@@ -799,7 +826,8 @@ def add_times(
 
 
 class TwoFoldVisitor(NamedTuple):
-    """The `Visitor` for holdout and for two folds, where the counts of one fold settle those of the other."""
+    """The `Visitor` for holdout and for two folds, where the counts of one fold settle
+    those of the other."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -833,7 +861,8 @@ class TwoFoldVisitor(NamedTuple):
 
 
 class FoldConvolution(NamedTuple):
-    """The `Visitor` for three folds or more, which multiplies the folds' polynomials."""
+    """The `Visitor` for three folds or more, which multiplies the folds'
+    polynomials."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -842,7 +871,8 @@ class FoldConvolution(NamedTuple):
     factors: FoldPolynomials
     products: Products | SparseProducts
     adds_up: bool
-    """Whether a hypothesis's step on the sample is the sum of its steps on the folds."""
+    """Whether a hypothesis's step on the sample is the sum of its steps on the
+    folds."""
 
     @compiled
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
@@ -878,8 +908,8 @@ class FoldConvolution(NamedTuple):
     def expand_folds(self, counts: Array) -> bool:
         """Fill `factors` with the polynomial of each kind of fold.
 
-        Returns whether every fold errs as the reference hypothesis does. The total is then the same however
-        the folds are filled.
+        Returns whether every fold errs as the reference hypothesis does. The total is
+        then the same however the folds are filled.
         """
         scorer = self.scorer
         subsets = self.subsets
@@ -915,7 +945,8 @@ class FoldConvolution(NamedTuple):
 
 
 class LeavePOutVisitor(NamedTuple):
-    """The `Visitor` for leave-p-out. Counts n have prod_c C(n_c, a_c) folds with the counts a."""
+    """The `Visitor` for leave-p-out. Counts n have prod_c C(n_c, a_c) folds with the
+    counts a."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -945,7 +976,8 @@ class LeavePOutVisitor(NamedTuple):
 
 
 def binomials(m: int, p: int, dtype: Any) -> Array:
-    """`[n, k]` is C(n, k), or C(m, p) if that is less: no fold needs a larger one, and it might not fit."""
+    """`[n, k]` is C(n, k), or C(m, p) if that is less: no fold needs a larger one, and
+    it might not fit."""
     table = np.zeros((m + 1, p + 1), object)
     most = choose(m, p)
     table[:, 0] = 1
@@ -960,7 +992,8 @@ _PRODUCT_NANOSECONDS: Final = 20
 
 @dataclass(frozen=True)
 class FoldSetup:
-    """Makes the visitors for a request that holds out several examples at once, and estimates their cost."""
+    """Makes the visitors for a request that holds out several examples at once, and
+    estimates their cost."""
 
     request: Request
     scheme: KFold | Holdout | LeavePOut
@@ -1009,7 +1042,8 @@ class FoldSetup:
     def visitors(
         self, arithmetic: Arithmetic, share: Fraction
     ) -> Callable[[Workspace, Fitter], Visitor]:
-        """A function that makes one chunk's visitor, for a part that has this chance."""
+        """A function that makes one chunk's visitor, for a part that has this
+        chance."""
         request = self.request
         scheme = self.scheme
         cells = [
@@ -1065,8 +1099,8 @@ class FoldSetup:
         return convolution
 
     def _rows(self) -> int:
-        """At most how many rows a `CountNumbering` has. That is most where the counts are as even as can
-        be."""
+        """At most how many rows a `CountNumbering` has. That is most where the counts
+        are as even as can be."""
         rows = 1
         for source in self.sources:
             for stratum in source:
@@ -1093,7 +1127,8 @@ class FoldSetup:
         return 1 + examples
 
     def _terms(self, kind: list[int]) -> int:
-        """At most how many terms the polynomial of a fold has, if it counts mistakes."""
+        """At most how many terms the polynomial of a fold has, if it counts
+        mistakes."""
         spec = self.request.spec
         outcomes = 1 if spec.most_tied == 1 else power(*reversed(spec.candidates.shape))
         return min(self._rows(), self._ways(kind)) * min(outcomes, sum(kind) + 1)
@@ -1106,7 +1141,8 @@ class FoldSetup:
         return min(math.prod(map(compositions, sizes, cells)), COUNTLESS)
 
     def _shares(self, examples: int) -> list[int]:
-        """How many of `examples` examples come from each source, if they are drawn evenly."""
+        """How many of `examples` examples come from each source, if they are drawn
+        evenly."""
         totals = [sum(stratum.size for stratum in source) for source in self.sources]
         return [
             (2 * total * examples + self.request.m) // (2 * self.request.m)
@@ -1114,7 +1150,8 @@ class FoldSetup:
         ]
 
     def _cuts(self, *sizes: int) -> int:
-        """About how many ways there are to take parts of these sizes from an average count vector."""
+        """About how many ways there are to take parts of these sizes from an average
+        count vector."""
         whole = self._shares(self.request.m)
         parts = list(map(self._shares, sizes))
         if self.request.sample:
@@ -1133,7 +1170,8 @@ class FoldSetup:
         return 1 + math.prod(map(self._ways, [*parts, rest])) // self._ways(whole)
 
     def size(self, vectors: int, keys: int, parts: int) -> Size:
-        """The size of an enumeration of this many count vectors. Its steps are the folds that it fits."""
+        """The size of an enumeration of this many count vectors. Its steps are the
+        folds that it fits."""
         request = self.request
         scheme = self.scheme
         spec = self.request.spec
@@ -1148,7 +1186,8 @@ class FoldSetup:
             sum(stratum.size for stratum in source) % folds > 0
             for source in self.sources
         )
-        # About how many allocations there are. Turning the order of the classes round gives the same folds.
+        # About how many allocations there are. Turning the order of the classes round
+        # gives the same folds.
         ways = max(min(math.factorial(min(uneven, 99)) // 2, power(folds, uneven)), 1)
         if isinstance(scheme, LeavePOut):
             fits = self._cuts(size)
@@ -1180,7 +1219,8 @@ class FoldSetup:
         )
 
     def _multiplying_nanoseconds(self, size: int, folds: int) -> int:
-        """The time of the products for an average count vector, judged by a few of the multiplications."""
+        """The time of the products for an average count vector, judged by a few of the
+        multiplications."""
         assert isinstance(self.scheme, KFold)
         m = self.request.m
         length = (
@@ -1191,10 +1231,12 @@ class FoldSetup:
         probes = sorted({length * (2 * probe + 1) // 10 for probe in range(5)})
 
         def span(multiplied: int) -> int:
-            """How many numbers of mistakes this many folds may make on the same counts."""
+            """How many numbers of mistakes this many folds may make on the same
+            counts."""
             if not self._is_dense:
                 return _sparse_span(multiplied, size, self._statistics)
-            # Without coins the counts decide the first fold's. Only for large folds does that tell.
+            # Without coins the counts decide the first fold's. Only for large folds
+            # does that tell.
             settled = (
                 max(size - 40, 0)
                 if multiplied and self.request.spec.most_tied == 1
@@ -1203,7 +1245,8 @@ class FoldSetup:
             return 1 + (multiplied * size - settled) // 4
 
         def adding(terms: int) -> int:
-            """The time of `add_times`. Long runs of floats are vectorised, but a residue fills a vector."""
+            """The time of `add_times`. Long runs of floats are vectorised, but a
+            residue fills a vector."""
             if not self._is_dense:
                 return 5 * terms
             return terms // 3 + (

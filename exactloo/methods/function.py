@@ -1,7 +1,9 @@
-"""The counts method for a user's own statistic, which calls the function on each count vector.
+"""The counts method for a user's own statistic, which calls the function on each count
+vector.
 
-The function's range is not known beforehand, so its values cannot be the digits of one integer. A key is the
-values themselves: a tuple in Python, and from machine code their bytes.
+The function's range is not known beforehand, so its values cannot be the digits of one
+integer. A key is the values themselves: a tuple in Python, and from machine code their
+bytes.
 """
 
 from collections.abc import Callable
@@ -64,7 +66,8 @@ class ValueAccumulator(NamedTuple):
 
 
 class PythonValueAccumulator(PythonAccumulator):
-    """`ValueAccumulator` for a kernel that runs as Python, whose values may be of any size."""
+    """`ValueAccumulator` for a kernel that runs as Python, whose values may be of any
+    size."""
 
     def add_values(self, values: Array, mass: Mass) -> None:
         key: Any = tuple(values)
@@ -72,7 +75,8 @@ class PythonValueAccumulator(PythonAccumulator):
 
 
 class FunctionVisitor(NamedTuple):
-    """The `Visitor` that records the function's values, which its rule writes to `values`."""
+    """The `Visitor` that records the function's values, which its rule writes to
+    `values`."""
 
     rule: Rule
     values: Array

@@ -1,12 +1,14 @@
 """The moments of a repeated estimator, from the distribution of one run.
 
-Given the sample's count vector n, the R runs are independent of each other and of all other quantities. Write
+Given the sample's count vector n, the R runs are independent of each other and of all
+other quantities. Write
 
     between(X, Y) = Cov(E[X | n], E[Y | n]),    within(X, Y) = Cov(X, Y) - between(X, Y).
 
-By the law of total covariance, two means over the runs have the covariance between + within / R. Such a mean
-and any other quantity have the covariance between. This holds for any learner and score, so it serves the
-requests that `lattice` and `cells` refuse, such as those of a given sample.
+By the law of total covariance, two means over the runs have the covariance between +
+within / R. Such a mean and any other quantity have the covariance between. This holds
+for any learner and score, so it serves the requests that `lattice` and `cells` refuse,
+such as those of a given sample.
 """
 
 import math
@@ -36,14 +38,16 @@ from exactloo.runtime.runner import Runner
 
 
 class RepeatedMoments:
-    """Making it is quick, and raises `Refusal` if it does not apply. `kind` is the method for one run."""
+    """Making it is quick, and raises `Refusal` if it does not apply. `kind` is the
+    method for one run."""
 
     scope = Scope({Repeated, LeaveOneOut, Bootstrap}, ON_A_PROBLEM_OR_SAMPLE)
 
     def __init__(self, kind: type[Tagged], request: Request) -> None:
         if not isinstance(request.scheme, Repeated):
             raise Refusal(
-                "it finds moments without the distribution only for a repeated estimator"
+                "it finds moments without the distribution only for a repeated "
+                "estimator"
             )
         require_scope(self.scope, request)
         operands = (operand for name in request.names for operand in operands_of(name))
@@ -52,7 +56,8 @@ class RepeatedMoments:
             for each in operands
         ):
             raise Refusal(
-                "it needs a mean over the runs, which a variance over all their folds is not"
+                "it needs a mean over the runs, which a variance over all their folds "
+                "is not"
             )
         self.request = request
         self.runs = request.scheme.runs
@@ -62,7 +67,8 @@ class RepeatedMoments:
         )
         """Each has its name in one run, and whether it is a mean over the runs."""
         self.signs = np.zeros((len(by_quantity), len(self.operands)), object)
-        """`[quantity, operand]`. A quantity is one operand, or the difference of two."""
+        """`[quantity, operand]`. A quantity is one operand, or the difference of
+        two."""
         for row, own in zip(self.signs, by_quantity, strict=True):
             for sign, operand in zip((1, -1), own, strict=False):
                 row[self.operands.index(operand)] += sign
@@ -135,7 +141,8 @@ def _root(value: Fraction) -> Fraction:
 
 
 def _between(law: Law) -> dict[tuple[int, int], Fraction]:
-    """The covariances of the columns' means given the first column, by which the rows are sorted."""
+    """The covariances of the columns' means given the first column, by which the rows
+    are sorted."""
     starts = np.flatnonzero(np.diff(law.columns[0].numerators, prepend=-1))
     weights = np.add.reduceat(law.weights, starts)
     centred = dict[int, Array]()
@@ -145,8 +152,8 @@ def _between(law: Law) -> dict[tuple[int, int], Fraction]:
     found = {}
     for one, other in combinations_with_replacement(centred, 2):
         terms = centred[one] * centred[other]
-        # Weights from floats share no factors, so an exact sum would have a huge denominator. Rounding each
-        # quotient down costs under 2^-150.
+        # Weights from floats share no factors, so an exact sum would have a huge
+        # denominator. Rounding each quotient down costs under 2^-150.
         total = (
             sum(map(reduced, terms, weights)) if law.exact else (terms // weights).sum()
         )

@@ -2,12 +2,13 @@
 
     Pr[key] = sum over z_1..z_m of  prod_i p(z_i) * Pr[key | z_1..z_m].
 
-With fixed class sizes the sum is over the samples that have those label counts, and every order of the labels
-is equally likely. So it is for the rows of a given sample, whose strata are its cells.
+With fixed class sizes the sum is over the samples that have those label counts, and
+every order of the labels is equally likely. So it is for the rows of a given sample,
+whose strata are its cells.
 
-The kernel, `enumerate_sequences`, goes through the samples. A `SampleVisitor` makes the scheme's fits on
-each, one by one, and so supplies Pr[key | sample]. This is the only method for a learner that depends on
-order.
+The kernel, `enumerate_sequences`, goes through the samples. A `SampleVisitor` makes the
+scheme's fits on each, one by one, and so supplies Pr[key | sample]. This is the only
+method for a learner that depends on order.
 """
 
 import math
@@ -44,7 +45,8 @@ from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 
 
 class SampleVisitor(Protocol):
-    """Makes a scheme's fits on one ordered sample, and records them. The kernel calls it for every sample."""
+    """Makes a scheme's fits on one ordered sample, and records them. The kernel calls
+    it for every sample."""
 
     def visit_sample(self, sample: OrderedSample, key: int, mass: Mass) -> None:
         """Record the sample, which has this mass, starting from this key."""
@@ -60,7 +62,8 @@ class CellChances(NamedTuple):
     chances: Masses
     """`[cell]`: its probability within its stratum."""
     scale: Masses
-    """`[0]`: the chance of any one assignment of the sample's positions to the strata."""
+    """`[0]`: the chance of any one assignment of the sample's positions to the
+    strata."""
 
 
 class SampleCursor(NamedTuple):
@@ -69,9 +72,11 @@ class SampleCursor(NamedTuple):
     cells: Array
     """`[position]`: the cell of that example."""
     unused: Array
-    """`[stratum]`: how many of its examples have no position. All are 0 between calls of `_advance`."""
+    """`[stratum]`: how many of its examples have no position. All are 0 between calls
+    of `_advance`."""
     products: Masses
-    """`[position]`: the scale times the chances of the examples before that position."""
+    """`[position]`: the scale times the chances of the examples before that
+    position."""
     sample: OrderedSample
     halt: Array
     """See `Workspace`, as for `done`."""
@@ -85,7 +90,8 @@ def enumerate_sequences(
     visitor: SampleVisitor,
     origin: int,
 ) -> None:
-    """Visit this many samples in lexicographic order from `cursor.cells`, each with the mass
+    """Visit this many samples in lexicographic order from `cursor.cells`, each with the
+    mass
 
     scale * prod_i chances[cells[i]].
     """
@@ -126,7 +132,8 @@ def _advance(cells: Array, strata: Array, unused: Array) -> int:
 
 @compiled
 def _available(cell: int, strata: Array, unused: Array) -> int:
-    """The first cell from this one on whose stratum has an example left, or else the number of cells."""
+    """The first cell from this one on whose stratum has an example left, or else the
+    number of cells."""
     while cell < len(strata) and not unused[strata[cell]]:
         cell += 1
     return cell
@@ -149,16 +156,16 @@ def samples_of(strata: Sequence[Stratum]) -> int:
 
 
 def sample_at(strata: Sequence[Stratum], rank: int) -> list[int]:
-    """The cells of the sample that has this rank in lexicographic order. A chunk starts there."""
+    """The cells of the sample that has this rank in lexicographic order. A chunk starts
+    there."""
     cells = []
     samples = samples_of(strata)
     unused = [stratum.size for stratum in strata]
     for left in range(sum(unused), 0, -1):
         first = 0
         for index, stratum in enumerate(strata):
-            starting = (
-                samples * unused[index] // left
-            )  # Samples that go on with a cell of this stratum.
+            # Samples that go on with a cell of this stratum.
+            starting = samples * unused[index] // left
             if rank < starting:
                 samples = starting // len(stratum.cells)
                 cell, rank = divmod(rank, samples)
@@ -265,8 +272,8 @@ class Sequences(Enumeration):
 
 
 class WithPointSizes(NamedTuple):
-    """Under permuted labels: hands on only the samples that have the given number of examples at each
-    point."""
+    """Under permuted labels: hands on only the samples that have the given number of
+    examples at each point."""
 
     visitor: SampleVisitor
     sizes: Array
@@ -284,12 +291,15 @@ class WithPointSizes(NamedTuple):
 
 
 class FoldEdits(NamedTuple):
-    """A scheme's folds. Each training set is made by editing the one before, which is often little work."""
+    """A scheme's folds. Each training set is made by editing the one before, which is
+    often little work."""
 
     bounds: Array
-    """`[fold]`: where its `edits` end, where its `tested` end, its training set's size, and its weight."""
+    """`[fold]`: where its `edits` end, where its `tested` end, its training set's size,
+    and its weight."""
     edits: Array
-    """`[edit]`: a place in the training set, and the position of the sample that goes there."""
+    """`[edit]`: a place in the training set, and the position of the sample that goes
+    there."""
     tested: Array
     """The positions that are held out, fold after fold."""
 
@@ -325,7 +335,8 @@ class LeaveEachOut(NamedTuple):
     def leave_each_out(self, sample: OrderedSample) -> int:
         """The step of all folds.
 
-        Leaving out any of a run of equal examples leaves the same sequence, so one fit serves the run.
+        Leaving out any of a run of equal examples leaves the same sequence, so one fit
+        serves the run.
         """
         m = len(sample.xs)
         step = 0
@@ -351,7 +362,8 @@ class LeaveEachOut(NamedTuple):
 
 
 class HeldOutVisitor(NamedTuple):
-    """The `SampleVisitor` for f, and for any scheme that holds out the same positions of every sample."""
+    """The `SampleVisitor` for f, and for any scheme that holds out the same positions
+    of every sample."""
 
     recorder: Recorder
     rule: Rule
@@ -414,7 +426,8 @@ class HeldOutVisitor(NamedTuple):
         tested: Array,
         fold_weight: int,
     ) -> int:
-        """The step of one fold: fit on `training`, and test on these positions of the sample."""
+        """The step of one fold: fit on `training`, and test on these positions of the
+        sample."""
         recorder = self.recorder
         weights = self.weights
         step = 0
@@ -426,7 +439,8 @@ class HeldOutVisitor(NamedTuple):
         for position in tested:
             self.counts[sample.xs[position], sample.ys[position]] += 1
         for position in tested:
-            # One fit, and one coin, serves a whole block. Clearing its counts marks it as done.
+            # One fit, and one coin, serves a whole block. Clearing its counts marks it
+            # as done.
             if self.counts[sample.xs[position], sample.ys[position]]:
                 block = recorder.candidates.block_of(sample.xs[position])
                 step += recorder.step_of_fold(
@@ -442,8 +456,8 @@ class HeldOutVisitor(NamedTuple):
 
 
 class StratifiedVisitor(NamedTuple):
-    """The `SampleVisitor` for stratified folds, which depend on the labels and so are drawn up for each
-    sample."""
+    """The `SampleVisitor` for stratified folds, which depend on the labels and so are
+    drawn up for each sample."""
 
     inner: HeldOutVisitor
     owners: Array
@@ -451,8 +465,8 @@ class StratifiedVisitor(NamedTuple):
 
     @classmethod
     def of(cls, inner: HeldOutVisitor, m: int) -> "StratifiedVisitor":
-        """From a visitor whose folds have the right sizes. Every place of each training set becomes an
-        edit."""
+        """From a visitor whose folds have the right sizes. Every place of each training
+        set becomes an edit."""
         bounds = inner.folds.bounds.copy()
         bounds[:, 0] = np.cumsum(bounds[:, 2])
         return cls(
@@ -512,7 +526,8 @@ def held_out_visitors(
 
 
 class FreshExamples(NamedTuple):
-    """The examples that may replace the one at `position`: all cells, or a dummy if it is only removed."""
+    """The examples that may replace the one at `position`: all cells, or a dummy if it
+    is only removed."""
 
     position: int
     trained: Array
@@ -522,7 +537,8 @@ class FreshExamples(NamedTuple):
 
 
 class ChangedSampleVisitor(NamedTuple):
-    """The `SampleVisitor` for remove-one and replace-one: fits f once, and g for each fresh example."""
+    """The `SampleVisitor` for remove-one and replace-one: fits f once, and g for each
+    fresh example."""
 
     recorder: Recorder
     rule: Rule

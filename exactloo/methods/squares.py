@@ -1,9 +1,10 @@
-"""The `counts` and `sequences` methods for `LeastSquares`, whose squared errors fit no integer key.
+"""The `counts` and `sequences` methods for `LeastSquares`, whose squared errors fit no
+integer key.
 
     Pr[values] = the sum of Pr[sample] over the samples whose statistics have those values
 
-The sum is over the same count vectors or ordered samples as in the two methods, but it runs as plain Python,
-in a dictionary of rationals. Floats are rounded only at the end.
+The sum is over the same count vectors or ordered samples as in the two methods, but it
+runs as plain Python, in a dictionary of rationals. Floats are rounded only at the end.
 """
 
 import math
@@ -43,24 +44,29 @@ from exactloo.model.statistics import (
 from exactloo.runtime.runner import Runner, chunks_for
 
 JointLaw: TypeAlias = dict[tuple[tuple[int, int], ...], Fraction]
-"""The probability of each combination of statistics. A value is a numerator and a denominator."""
+"""The probability of each combination of statistics. A value is a numerator and a
+denominator."""
 
 Samples: TypeAlias = Iterator[tuple[Counter[Cell], Cell | None, Fraction]]
-"""For each sample: the count of each cell, the example that g is fitted without, and the probability."""
+"""For each sample: the count of each cell, the example that g is fitted without, and
+the probability."""
 
 
 class _SquaredLoss(Method):
-    """What the two methods share. A subclass numbers the samples, and gives their probabilities."""
+    """What the two methods share. A subclass numbers the samples, and gives their
+    probabilities."""
 
     scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
 
     @abstractmethod
     def ranks(self) -> int:
-        """How many count vectors or ordered samples there are. A chunk is a range of their ranks."""
+        """How many count vectors or ordered samples there are. A chunk is a range of
+        their ranks."""
 
     @abstractmethod
     def samples(self, rank: int) -> Samples:
-        """The samples of this rank. Under remove-one, a count vector gives one for each removed cell."""
+        """The samples of this rank. Under remove-one, a count vector gives one for each
+        removed cell."""
 
     @cached_property
     def statistics(self) -> list[Statistic]:
@@ -124,7 +130,8 @@ class _SquaredLoss(Method):
     def value_of(
         self, statistic: Statistic, sample: Counter[Cell], last: Cell | None
     ) -> Any:
-        """A statistic of one sample, as a rational mean squared error. g is fitted without `last`."""
+        """A statistic of one sample, as a rational mean squared error. g is fitted
+        without `last`."""
         request = self.request
         squared = self.request.spec.squared
         assert squared
@@ -133,7 +140,8 @@ class _SquaredLoss(Method):
             counts[x, y] = copies
 
         def without(cell: Cell) -> Array:
-            """`[point, label]`: the losses of the fit without one example of this cell."""
+            """`[point, label]`: the losses of the fit without one example of this
+            cell."""
             others = counts.copy()
             others[cell[:2]] -= 1
             return squared.losses(others)
@@ -200,7 +208,8 @@ class _SquaredLossJob:
 
 
 class SquaredCounts(_SquaredLoss):
-    """Sums over count vectors. Under remove-one a vector counts the m - 1 examples that stay."""
+    """Sums over count vectors. Under remove-one a vector counts the m - 1 examples that
+    stay."""
 
     name = "counts"
     kernel_name = "squared counts"
@@ -249,6 +258,7 @@ class SquaredSequences(_SquaredLoss):
 
 
 def _chance(sample: Counter[Cell], strata: list[Stratum]) -> Fraction:
-    """The probability of these examples in one order, given the stratum of each position."""
+    """The probability of these examples in one order, given the stratum of each
+    position."""
     weight = math.prod(cell.weight**copies for cell, copies in sample.items())
     return reduced(weight, math.prod(stratum.total**stratum.size for stratum in strata))

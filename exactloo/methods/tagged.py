@@ -1,10 +1,12 @@
-"""The counts and sequences methods, with each outcome *tagged* by the count vector that gave it.
+"""The counts and sequences methods, with each outcome *tagged* by the count vector that
+gave it.
 
-Two kinds of estimator need that. The bootstrap is a function of the count vector, which is found once the
-enumeration has shown which vectors occur. And the runs of a repeated estimator are independent given the
-count vector; see `repeated.py`.
+Two kinds of estimator need that. The bootstrap is a function of the count vector, which
+is found once the enumeration has shown which vectors occur. And the runs of a repeated
+estimator are independent given the count vector; see `repeated.py`.
 
-The tag is the key's highest digit. It is the vector itself, in the mixed radix of the cells' largest counts.
+The tag is the key's highest digit. It is the vector itself, in the mixed radix of the
+cells' largest counts.
 """
 
 import math
@@ -71,7 +73,8 @@ class Tagged(Enumeration):
         self.radices = (
             [] if request.sample and not points else [count + 1 for count in most][:-1]
         )
-        """Of all cells but the last, whose count follows. A given sample has one vector, and needs no tag."""
+        """Of all cells but the last, whose count follows. A given sample has one
+        vector, and needs no tag."""
         self.tags = min(vectors_of(strata_of(request)), self.ranks)
         """At most how many tags occur."""
         self.resampling = (
@@ -139,7 +142,8 @@ class Tagged(Enumeration):
         return self.tagged_rows(runner)[1]
 
     def tagged_rows(self, runner: Runner) -> tuple[Array, Rows]:
-        """The number of each row's count vector, among those that occur, and the rows."""
+        """The number of each row's count vector, among those that occur, and the
+        rows."""
         share = super().cost().nanoseconds / self.cost().nanoseconds
         with runner.stage(share):
             (keys,), masses, denominator = super().run(runner)

@@ -1,12 +1,16 @@
-"""The walk method: merge the cells that the learner cannot tell apart, and solve the smaller problem.
+"""The walk method: merge the cells that the learner cannot tell apart, and solve the
+smaller problem.
 
-ERM and Gibbs see only the differences between the hypotheses' numbers of mistakes. An example adds its *loss
-vector*, which has a 0 or 1 for each hypothesis, to those numbers. So two cells whose loss vectors differ by a
-constant have the same effect on every fit. They also have the same effect on the stability quantities, which
-compare the losses of two fits. `train` and the estimators count the mistakes themselves, and are refused.
+ERM and Gibbs see only the differences between the hypotheses' numbers of mistakes. An
+example adds its *loss vector*, which has a 0 or 1 for each hypothesis, to those
+numbers. So two cells whose loss vectors differ by a constant have the same effect on
+every fit. They also have the same effect on the stability quantities, which compare the
+losses of two fits. `train` and the estimators count the mistakes themselves, and are
+refused.
 
-The differences are a random walk, with one step for each example. `margins` or `counts` sums over the merged
-problem. With two hypotheses at most three cells remain and the walk is on a line, where `Lead` is quicker.
+The differences are a random walk, with one step for each example. `margins` or `counts`
+sums over the merged problem. With two hypotheses at most three cells remain and the
+walk is on a line, where `Lead` is quicker.
 """
 
 from collections.abc import Sequence
@@ -50,12 +54,14 @@ from exactloo.runtime.runner import Runner
 _QUANTITIES: Final = "the true error and the stability quantities"
 
 _MOST_LOSSES: Final = 2**26
-"""The most hypotheses times cells whose losses are compared, so that planning stays quick."""
+"""The most hypotheses times cells whose losses are compared, so that planning stays
+quick."""
 
 
 @dataclass(frozen=True)
 class MergedRequest(Request):
-    """The same request, with the cells of each loss vector (up to a constant) merged into the first of them.
+    """The same request, with the cells of each loss vector (up to a constant) merged
+    into the first of them.
 
     Only the sampling changes. True errors still come from the problem.
     """
@@ -67,7 +73,8 @@ class MergedRequest(Request):
         kinds: dict[tuple[bytes, int], Cell] = {}
         for x, y, weight in super().cells:
             losses = (table[:, x] != y).astype(np.int8)
-            # Under fixed class sizes each label is drawn apart, so only its own examples merge.
+            # Under fixed class sizes each label is drawn apart, so only its own
+            # examples merge.
             kind = (losses - losses.min()).tobytes(), y if self.class_sizes else 0
             first = kinds.get(kind, Cell(x, y, 0))
             kinds[kind] = first._replace(weight=first.weight + weight)
@@ -75,7 +82,8 @@ class MergedRequest(Request):
 
 
 class Walk(Method):
-    """Merges the cells, and leaves the work to `inner`: the cheapest of `Lead`, `Margins` and `Counts`."""
+    """Merges the cells, and leaves the work to `inner`: the cheapest of `Lead`,
+    `Margins` and `Counts`."""
 
     name = "walk"
     scope = Scope({Change}, ON_A_PROBLEM, gives=_QUANTITIES)
@@ -86,7 +94,8 @@ class Walk(Method):
         scores = request.spec.scores
         if scores is None:
             raise Refusal(
-                "it needs a learner that sees only the mistakes of a few hypotheses, as ERM does"
+                "it needs a learner that sees only the mistakes of a few hypotheses, "
+                "as ERM does"
             )
         if TRAINING_ERROR in request.statistics:
             raise Refusal(f"it gives only {_QUANTITIES}")
@@ -128,9 +137,10 @@ class Walk(Method):
 class Lead(Method):
     """ERM over two hypotheses, on merged cells.
 
-    The *lead* W is the first hypothesis's mistakes minus the second's: on the whole sample, or under a change
-    on the m - 1 examples that f and g share. Each example adds -1, 0 or +1, so W is a `RandomWalk`. Once W is
-    2 or more from 0, one more example cannot change the fit. So five values stand for all:
+    The *lead* W is the first hypothesis's mistakes minus the second's: on the whole
+    sample, or under a change on the m - 1 examples that f and g share. Each example
+    adds -1, 0 or +1, so W is a `RandomWalk`. Once W is 2 or more from 0, one more
+    example cannot change the fit. So five values stand for all:
 
         Pr[key] = the sum over w from -2 to 2 of Pr[W clipped to -2..2 is w] * Pr[key | W = w]
     """
@@ -196,7 +206,8 @@ class Lead(Method):
         return Rows(keys.columns(found[floats > LEAST]), floats[floats > LEAST], None)
 
     def _given(self, lead: int, keys: Keys) -> Totals:
-        """Pr[key | W = lead], from the visitor that `counts` uses, on the smallest sample with this lead."""
+        """Pr[key | W = lead], from the visitor that `counts` uses, on the smallest
+        sample with this lead."""
         counts = np.zeros(self.request.problem.shape, np.int64)
         if lead:
             counts[self.cells[np.sign(lead)][:2]] = abs(lead)

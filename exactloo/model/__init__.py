@@ -1,1 +1,2 @@
-"""What a user states: problems, learners, quantities and the request that joins them."""
+"""What a user states: problems, learners, quantities and the request that joins
+them."""

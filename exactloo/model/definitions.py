@@ -1,8 +1,10 @@
-"""What the names of one call mean together: which learners are fitted, on which folds, and what is recorded.
+"""What the names of one call mean together: which learners are fitted, on which folds,
+and what is recorded.
 
-A name alone does not settle its statistics. "kfold_5_mean" counts only mistakes if the folds are equal and
-the score is the error rate, and needs each fold's score under F1. `Definitions` always picks the plainest
-statistics that will do, since the fastest methods serve only those.
+A name alone does not settle its statistics. "kfold_5_mean" counts only mistakes if the
+folds are equal and the score is the error rate, and needs each fold's score under F1.
+`Definitions` always picks the plainest statistics that will do, since the fastest
+methods serve only those.
 """
 
 import operator
@@ -29,7 +31,8 @@ from exactloo.model.statistics import Examples, Statistic, Term
 
 
 class Definitions:
-    """The quantities of one call. Making them raises an error that names any which is not defined."""
+    """The quantities of one call. Making them raises an error that names any which is
+    not defined."""
 
     def __init__(
         self,
@@ -51,9 +54,11 @@ class Definitions:
         self.learners = sorted(
             {place for name, operand in named for place in self._places(name, operand)}
         )
-        """The places, among the call's learners, of those that are fitted. Statistics index this list."""
+        """The places, among the call's learners, of those that are fitted. Statistics
+        index this list."""
         self.scheme = self._shared_scheme(named)
-        """The one scheme of the quantities, apart from any leave-one-out beside another estimator."""
+        """The one scheme of the quantities, apart from any leave-one-out beside another
+        estimator."""
         self.bootstrap = self._shared_bootstrap(named)
         self._scores_differences = any(
             each.summary == "var" and len(each.learners) > 1 for _, each in named
@@ -65,7 +70,8 @@ class Definitions:
         if not operand.learners:
             if len(known) > 1:
                 raise ExactlooError(
-                    f"there are several learners, so say which one {name!r} is for, as in '{known[0]}.{name}'"
+                    f"there are several learners, so say which one {name!r} is for, as "
+                    f"in '{known[0]}.{name}'"
                 )
             return [0]
         for learner in operand.learners:
@@ -96,8 +102,8 @@ class Definitions:
                 f"{one!r} needs" if one == another else f"{one!r} and {another!r} need"
             )
             raise ExactlooError(
-                f"{clash} different fits, so ask for them in separate calls; 'true' and 'train' go with any "
-                "quantity, and 'loo' with any one estimator"
+                f"{clash} different fits, so ask for them in separate calls; 'true' "
+                "and 'train' go with any quantity, and 'loo' with any one estimator"
             )
         shared = next(iter(schemes), None)
         summaries = {summary for scheme, _, summary in own if scheme == shared}
@@ -116,8 +122,8 @@ class Definitions:
         bootstraps = {scheme for scheme in schemes if isinstance(scheme, Bootstrap)}
         if len(bootstraps) > 1 or (bootstraps and isinstance(self.scheme, Change)):
             raise ExactlooError(
-                "a call takes one number of resamples, and no quantity of stability beside the bootstrap; "
-                "ask for them in separate calls"
+                "a call takes one number of resamples, and no quantity of stability "
+                "beside the bootstrap; ask for them in separate calls"
             )
         return next(iter(bootstraps), None)
 
@@ -131,8 +137,9 @@ class Definitions:
             and self._m < (least := scheme.least_m(self._classes))
         ):
             raise TooFewExamples(
-                f"{name!r} needs class_sizes, or m of at least {least}: a smaller sample may have more folds "
-                "than any class has examples, which scikit-learn refuses too"
+                f"{name!r} needs class_sizes, or m of at least {least}: a smaller "
+                "sample may have more folds than any class has examples, which "
+                "scikit-learn refuses too"
             )
         try:
             return scheme.on(self._m, self._class_sizes)
@@ -177,7 +184,8 @@ class Definitions:
             return self._scaled(mean, is_difference=len(learners) > 1)
         if (folds := scheme.fits(self._m)) < 2:
             raise TooFewExamples(
-                f"{name!r} is a variance over folds, but at m = {self._m} there is one fold"
+                f"{name!r} is a variance over folds, but at m = {self._m} there is one "
+                "fold"
             )
         factor = score.scale**2 * Fraction(folds, folds - 1)
         square = self._mean_square_of_folds(scheme, examples, learners)
@@ -188,7 +196,8 @@ class Definitions:
     def _scored(
         self, name: str, definition: Quantity, held_out: Examples, learner: int
     ) -> Quantity:
-        """A definition that counts one learner's mistakes, for this learner and the call's score."""
+        """A definition that counts one learner's mistakes, for this learner and the
+        call's score."""
         score = self._score
 
         def in_place_of(statistic: Statistic) -> Quantity:
@@ -218,8 +227,8 @@ class Definitions:
                 return _recorded(statistic)
             if statistic.term is Term.LOSS_GAP and not score.is_linear:
                 raise ExactlooError(
-                    f"{name!r} compares losses example by example, so it needs a scoring that is a mean "
-                    f"loss, which {score.kind!r} is not"
+                    f"{name!r} compares losses example by example, so it needs a "
+                    f"scoring that is a mean loss, which {score.kind!r} is not"
                 )
             parts = tuple(replace(statistic, table=table) for table in score.tables)
             raw = Quantity(None, parts, score.raw, score.is_linear)
@@ -236,10 +245,10 @@ class Definitions:
         m = self._m
         if scheme == LeaveOneOut():
             return _losses(examples, score.on_one_example, learners)
-        pools = (
-            scheme != self.scheme or scheme.tests(m) % scheme.fits(m) == 0
-        )  # Weighted, or equal folds.
-        # Beside the squared difference, one digit for the difference makes far fewer keys than two.
+        # Weighted, or equal folds.
+        pools = scheme != self.scheme or scheme.tests(m) % scheme.fits(m) == 0
+        # Beside the squared difference, one digit for the difference makes far fewer
+        # keys than two.
         if score.is_linear and not (len(learners) > 1 and self._scores_differences):
             if pools:
                 return _losses(examples, score.tables[0], learners)

@@ -16,7 +16,8 @@ from exactloo.io.lists import Rows, of_table
 from exactloo.io.stated import Names
 from exactloo.io.weights import Orders, Weights
 
-# The exact Zipf weights have a common denominator of about 1.44 * alpha * points bits, in every cell.
+# The exact Zipf weights have a common denominator of about 1.44 * alpha * points bits,
+# in every cell.
 _MAX_ZIPF_BITS = 2**30
 
 _LEAST_BAYES_ERROR = Fraction(1, 10**12)
@@ -26,7 +27,8 @@ _SHOWN = 20
 
 
 class Cell(NamedTuple):
-    """A (point, label) pair, by their indices, and its probability times the problem's `total`."""
+    """A (point, label) pair, by their indices, and its probability times the problem's
+    `total`."""
 
     point: int
     label: int
@@ -35,7 +37,8 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True, init=False, repr=False)
 class Problem:
-    """A distribution on labelled points: `joint[point][label]` is the probability of that example.
+    """A distribution on labelled points: `joint[point][label]` is the probability of
+    that example.
 
     Probabilities may be fractions, integers, decimals, floats or text ("1/3", "0.1",
     "10%"), and must sum to 1. A float means what its writer meant: 0.1 is 1/10.
@@ -61,7 +64,8 @@ class Problem:
     _notes: tuple[str, ...] = field(compare=False)
     """What was read, and what was left out. Views show them."""
     _frame: Any = field(default=None, compare=False)
-    """A row for each point, in the form of `from_data`'s x, if that says more than the points' names."""
+    """A row for each point, in the form of `from_data`'s x, if that says more than the
+    points' names."""
     _orders: Orders = field(default_factory=dict, compare=False)
     """The stated order of each feature's words, or None where there is none."""
     _headings: tuple[str, ...] = field(default=(), compare=False)
@@ -76,7 +80,8 @@ class Problem:
     def from_weights(
         cls, weights: Rows, labels: Names = None, *, points: Names = None
     ) -> "Problem":
-        """The problem whose probabilities are in proportion to `weights[point][label]`."""
+        """The problem whose probabilities are in proportion to
+        `weights[point][label]`."""
         return object.__new__(cls)._fill(of_table(weights, "weights", points, labels))
 
     @classmethod
@@ -126,9 +131,11 @@ class Problem:
         *,
         bayes_error: Number | None = None,
     ) -> "Problem":
-        """Two equally likely labels. Given 0, point x has weight (x+1)^-alpha; given 1, the reverse.
+        """Two equally likely labels. Given 0, point x has weight (x+1)^-alpha; given 1,
+        the reverse.
 
-        alpha is 1 by default. In its place, `bayes_error` states the least true error of any hypothesis.
+        alpha is 1 by default. In its place, `bayes_error` states the least true error
+        of any hypothesis.
         """
         size = to_integer(points, "points", 1)
         power = to_fraction(1 if alpha is None else alpha, "alpha")
@@ -140,7 +147,8 @@ class Problem:
             )
         if size * size * max(power, Fraction(1)) > _MAX_ZIPF_BITS:
             raise TooLarge(
-                "the weights of this Zipf problem are too long: use fewer points or a smaller alpha"
+                "the weights of this Zipf problem are too long: use fewer points or a "
+                "smaller alpha"
             )
         title = f"zipf(points={size}, alpha={fraction_text(power, 40)})"
         if bayes_error is not None:
@@ -262,7 +270,8 @@ def in_rows(cells: Sequence[int], labels: int) -> tuple[tuple[int, ...], ...]:
 def as_text(
     heading: str, problem: Problem, row: Callable[[int], Iterable[Fraction]]
 ) -> str:
-    """A table of the problem's first points by its labels. `row` gives a point's entries."""
+    """A table of the problem's first points by its labels. `row` gives a point's
+    entries."""
     rows = [["point", *map(str, problem.labels)]]
     for x, name in enumerate(problem.points[:_SHOWN]):
         rows.append([str(name), *(fraction_text(entry, 24) for entry in row(x))])
@@ -283,8 +292,9 @@ def as_html(
 def _zipf_with_error(points: int, error: Fraction) -> tuple[list[Fraction], float]:
     """The falling weights of the Zipf problem that has this Bayes error, and its alpha.
 
-    The Bayes error is the share of the lighter half of the weights, and falls as alpha grows. Bisection finds
-    alpha to a float's precision. The first weight then takes up the rounding, so that the error is exact.
+    The Bayes error is the share of the lighter half of the weights, and falls as alpha
+    grows. Bisection finds alpha to a float's precision. The first weight then takes up
+    the rounding, so that the error is exact.
     """
     if not _LEAST_BAYES_ERROR <= error <= Fraction(1, 2) or (
         points == 1 and 2 * error < 1
@@ -322,13 +332,15 @@ def cells_of(problem: Problem) -> list[Cell]:
 
 
 def described(problem: Problem, title: str, notes: Iterable[str] = ()) -> Problem:
-    """Give a problem the title and notes that its views show. This changes it, so it must be a new one."""
+    """Give a problem the title and notes that its views show. This changes it, so it
+    must be a new one."""
     vars(problem).update(_title=title, _notes=(*problem._notes, *notes))
     return problem
 
 
 def summary(problem: Problem, *remarks: str) -> str:
-    """The problem in one line. It shows the order of named points and labels, which decides ties."""
+    """The problem in one line. It shows the order of named points and labels, which
+    decides ties."""
     parts = []
     for noun, names in ("point", problem.points), ("label", problem.labels):
         shown = ", ".join(map(str, names[:8])) + (", ..." if len(names) > 8 else "")

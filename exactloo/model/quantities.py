@@ -1,9 +1,10 @@
 """Quantities: what users ask for, as functions of statistics.
 
-A quantity is a scheme, which says what fits to make, some statistics of those fits, and a plain function from
-the statistics to its value. So a new function of existing statistics is one more entry in `QUANTITIES`, and
-no method need change. The entries are for one learner and the error rate: `definitions` carries them over to
-the learners and the score of a call. docs/definitions.md defines each quantity in words.
+A quantity is a scheme, which says what fits to make, some statistics of those fits, and
+a plain function from the statistics to its value. So a new function of existing
+statistics is one more entry in `QUANTITIES`, and no method need change. The entries are
+for one learner and the error rate: `definitions` carries them over to the learners and
+the score of a call. docs/definitions.md defines each quantity in words.
 """
 
 import operator
@@ -46,13 +47,15 @@ class Quantity:
     """The definition of one quantity."""
 
     scheme: Scheme | Bootstrap | None
-    """None if f, the fit on the whole sample, is the only fit that is needed. In a request's own quantities
-    it is always None, since the request holds the scheme."""
+    """None if f, the fit on the whole sample, is the only fit that is needed. In a
+    request's own quantities it is always None, since the request holds the scheme."""
     statistics: tuple[Statistic, ...]
     value: Callable[..., Column] = _itself
-    """Takes a `Column` of fractions for each statistic: its sum, divided by `Request.denominator`."""
+    """Takes a `Column` of fractions for each statistic: its sum, divided by
+    `Request.denominator`."""
     is_linear: bool = False
-    """Whether the value is known to be a constant plus a linear function, so that moments carry over."""
+    """Whether the value is known to be a constant plus a linear function, so that
+    moments carry over."""
     least_m: int = 1
     """The least m at which the quantity is defined. Its scheme may need more."""
     needs_only_jump: bool = False

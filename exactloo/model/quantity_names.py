@@ -1,7 +1,7 @@
 """The names that users write in `of=`, such as "kfold_5-true" and "(a-b).loo_var".
 
-A name is one *operand*, or the difference of two. An operand may start with the name of a learner, or with
-the difference of two learners. An estimator may end in a `Summary`.
+A name is one *operand*, or the difference of two. An operand may start with the name of
+a learner, or with the difference of two learners. An estimator may end in a `Summary`.
 
 >>> [(each.learners, each.definition.scheme, each.summary) for each in operands_of("a.kfold_5_var-b.true")]
 [(('a',), KFold(k=5, mean=False), 'var'), (('b',), None, '')]
@@ -26,7 +26,8 @@ from exactloo.model.schemes import (
 from exactloo.model.statistics import HELD_OUT_ERROR
 
 Summary: TypeAlias = Literal["", "mean", "var", "risk", "discordant"]
-"""What is taken of an estimator's folds. Without a summary, their predictions are pooled."""
+"""What is taken of an estimator's folds. Without a summary, their predictions are
+pooled."""
 
 
 class Operand(NamedTuple):
@@ -72,12 +73,13 @@ _OTHER_NAMES: Final = {
         "holdout_N": "holdout|validation|traintestsplit",
     }.items()
 }
-"""What the field also calls some quantities, as patterns for a name's letters in lower case. These names are
-not accepted, but the error for an unknown name suggests ours."""
+"""What the field also calls some quantities, as patterns for a name's letters in lower
+case. These names are not accepted, but the error for an unknown name suggests ours."""
 
 
 def is_quantity(name: str) -> bool:
-    """Whether the name has the form of a quantity's. Its number may still be refused, as in "kfold_1"."""
+    """Whether the name has the form of a quantity's. Its number may still be refused,
+    as in "kfold_1"."""
     words = [word for _, word in _split(name)]
     return bool(words) and all(
         word in QUANTITIES or _ESTIMATOR.fullmatch(word) or _RESAMPLED.fullmatch(word)
@@ -86,14 +88,16 @@ def is_quantity(name: str) -> bool:
 
 
 def operands_of(name: object) -> tuple[Operand, ...]:
-    """The name's one or two operands, or an error that says what is wrong with the name."""
+    """The name's one or two operands, or an error that says what is wrong with the
+    name."""
     if not (isinstance(name, str) and is_quantity(name)):
         raise _unknown(name)
     return tuple(_operand(name, learners, word) for learners, word in _split(name))
 
 
 def in_one_run(name: str) -> list[tuple[str, bool]]:
-    """Each operand's name with one run in place of a repeated estimator, and whether it had one.
+    """Each operand's name with one run in place of a repeated estimator, and whether it
+    had one.
 
     >>> in_one_run("a.repeated_5_10_mean-true")
     [('a.kfold_5_mean', True), ('a.true', False)]
@@ -111,7 +115,8 @@ def in_one_run(name: str) -> list[tuple[str, bool]]:
 
 
 def in_lower_case(name: str) -> str:
-    """A name from the command line or a table's column, with only the learners' names left as written.
+    """A name from the command line or a table's column, with only the learners' names
+    left as written.
 
     >>> in_lower_case("(SVM-kNN).LOO-SVM.True")
     '(SVM-kNN).loo-SVM.true'
@@ -122,9 +127,11 @@ def in_lower_case(name: str) -> str:
 
 
 def _split(name: str) -> list[tuple[tuple[str, ...], str]]:
-    """The learners and the last word of each operand, or nothing if the name has another form.
+    """The learners and the last word of each operand, or nothing if the name has
+    another form.
 
-    A second operand that names no learner is for those of the first, as in "a.loo-true".
+    A second operand that names no learner is for those of the first, as in
+    "a.loo-true".
     """
     if not (match := _NAME.fullmatch(name)):
         return []
@@ -141,7 +148,8 @@ def _split(name: str) -> list[tuple[tuple[str, ...], str]]:
 def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
     if len(set(learners)) < len(learners):
         raise ExactlooError(
-            f"{name!r} compares a learner with itself; give that learner under two names"
+            f"{name!r} compares a learner with itself; give that learner under two "
+            "names"
         )
     if match := _RESAMPLED.fullmatch(word):
         if not int(match[2]):
@@ -186,7 +194,8 @@ def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
 def _unknown(name: object) -> ExactlooError:
     """The error for an unknown name, with a suggestion that can be used as it is.
 
-    So families are offered with the name's own number, or else 5: "kfold3" gets "kfold_3", not "kfold_K".
+    So families are offered with the name's own number, or else 5: "kfold3" gets
+    "kfold_3", not "kfold_K".
     """
     prefix, text = cast(
         re.Match[str], re.match(r"([\w()-]+\.)?(.*)", str(name), re.DOTALL)
@@ -202,6 +211,7 @@ def _unknown(name: object) -> ExactlooError:
         meant = prefix + re.sub("[KPN]", number, meant)
         meant += "-true" if text.endswith("-true") else ""
     return ExactlooError(
-        f"{unknown('quantity', name, [*QUANTITIES, *examples], meant)} (those with a number take any other; "
-        "an estimator may end in _mean, _var or _risk; and 'loo-true' or any other difference is a quantity)"
+        f"{unknown('quantity', name, [*QUANTITIES, *examples], meant)} (those with a "
+        "number take any other; an estimator may end in _mean, _var or _risk; and "
+        "'loo-true' or any other difference is a quantity)"
     )

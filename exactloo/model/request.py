@@ -1,9 +1,10 @@
-"""A request: one checked, frozen value that says what to compute. `runtime.options` says how to run it.
+"""A request: one checked, frozen value that says what to compute. `runtime.options`
+says how to run it.
 
-Every call turns its arguments into requests, and a method is given nothing else. From the names of the
-quantities, a request derives the fits to make on a sample (`scheme`) and the whole numbers to record of them
-(`statistics`). A method finds the joint distribution of those numbers, and `values` turns them into the
-quantities.
+Every call turns its arguments into requests, and a method is given nothing else. From
+the names of the quantities, a request derives the fits to make on a sample (`scheme`)
+and the whole numbers to record of them (`statistics`). A method finds the joint
+distribution of those numbers, and `values` turns them into the quantities.
 
 >>> import numpy as np
 >>> import exactloo as xl
@@ -14,7 +15,8 @@ LeaveOneOut()
 >>> request.denominator(held_out), request.denominator(true)
 (4, 3)
 
-On a sample with 2 held-out mistakes, whose fit is wrong on cells of weight 1, the value is 2/4 - 1/3:
+On a sample with 2 held-out mistakes, whose fit is wrong on cells of weight 1, the value
+is 2/4 - 1/3:
 
 >>> (column,) = request.values({held_out: np.array([2]), true: np.array([1])})
 >>> column.numerators.tolist(), column.denominator
@@ -71,7 +73,8 @@ _RESAMPLE: Final = "to draw from the rows' own distribution, make them a Problem
 
 @dataclass(frozen=True)
 class Request:
-    """The joint distribution of some quantities, over the samples of m examples from a problem.
+    """The joint distribution of some quantities, over the samples of m examples from a
+    problem.
 
     Make one with `Request.checked`, since the constructor checks nothing.
     """
@@ -80,17 +83,20 @@ class Request:
     learner: Learner
     m: int
     of: str | tuple[str, ...]
-    """The names of the quantities. The result's outcomes are numbers for a string, and tuples for a tuple."""
+    """The names of the quantities. The result's outcomes are numbers for a string, and
+    tuples for a tuple."""
     exact: bool
     """Whether probabilities are fractions. If not, they are floats."""
     class_sizes: tuple[int, ...] | None
-    """If given, the sample is conditioned on having these numbers of examples of each label."""
+    """If given, the sample is conditioned on having these numbers of examples of each
+    label."""
     position: int
-    """The position of the example that a `Change` removes or replaces. By default, the last."""
+    """The position of the example that a `Change` removes or replaces. By default, the
+    last."""
     score: Score = ERROR
     sample: Sample | None = None
-    """If given, the examples are this sample's rows. `problem` is then the distribution of one row, and
-    `class_sizes` are the sample's."""
+    """If given, the examples are this sample's rows. `problem` is then the distribution
+    of one row, and `class_sizes` are the sample's."""
 
     @classmethod
     def checked(
@@ -147,8 +153,8 @@ class Request:
         for statistic in request.statistics:
             if len(statistic.table) not in (0, len(problem.labels)):
                 raise ExactlooError(
-                    f"{', '.join(names)} needs {len(statistic.table)} labels, but the problem has "
-                    f"{len(problem.labels)}"
+                    f"{', '.join(names)} needs {len(statistic.table)} labels, but the "
+                    f"problem has {len(problem.labels)}"
                 )
         if to_run:
             _check_learners(request)
@@ -182,7 +188,8 @@ class Request:
 
     @cached_property
     def scheme(self) -> Scheme | None:
-        """The scheme that the quantities share, in its simplest form. None if they need only f."""
+        """The scheme that the quantities share, in its simplest form. None if they need
+        only f."""
         return self._definitions.scheme
 
     @property
@@ -192,7 +199,8 @@ class Request:
 
     @property
     def also_loo(self) -> bool:
-        """Whether leave-one-out is made beside the scheme, which is then another estimator."""
+        """Whether leave-one-out is made beside the scheme, which is then another
+        estimator."""
         return any(
             statistic.examples is Examples.LEFT_OUT for statistic in self.statistics
         )
@@ -233,7 +241,8 @@ class Request:
 
     @cached_property
     def counts_mistakes(self) -> bool:
-        """Whether only one learner's mistakes are counted, as the methods with a shortcut need."""
+        """Whether only one learner's mistakes are counted, as the methods with a
+        shortcut need."""
         return all(statistic.counts_mistakes for statistic in self.statistics)
 
     @property
@@ -247,7 +256,8 @@ class Request:
     def denominator(self, statistic: Statistic) -> int:
         """The total weight of a statistic's examples, which turns its sum into a mean.
 
-        It is 1 for the one fresh example, and for a count of points, which stays a count.
+        It is 1 for the one fresh example, and for a count of points, which stays a
+        count.
         """
         if statistic.examples in ESTIMATES:
             return self.estimator(statistic.examples).total_weight(self.m)
@@ -259,7 +269,8 @@ class Request:
         return totals.get(statistic.examples, 1)
 
     def values(self, sums: Mapping[Statistic, Array | Column]) -> list[Column]:
-        """A column of values for each quantity, given an array for each statistic. A row is one outcome.
+        """A column of values for each quantity, given an array for each statistic. A
+        row is one outcome.
 
         A statistic of folds or of resamples comes as a column of its means.
         """
@@ -349,7 +360,8 @@ class Request:
             not whole or isinstance(self.specs[0].candidates, Listed)
         ):
             return self.specs[0]
-        # One coin of a `Listed` learner decides all points, which shows if a fit is tested on several.
+        # One coin of a `Listed` learner decides all points, which shows if a fit is
+        # tested on several.
         has_shared_coins = any(
             isinstance(s.candidates, Listed) and s.most_tied != 1 for s in self.specs
         )
@@ -367,24 +379,27 @@ class Request:
         return any(spec.ordered for spec in self.specs)
 
     def as_if_symmetric(self) -> "Request":
-        """A copy to be costed, and never run, whose learners are taken to ignore the order of the sample."""
+        """A copy to be costed, and never run, whose learners are taken to ignore the
+        order of the sample."""
         copy = replace(self)
-        # `specs` is a cached property, not a field, so `replace` cannot set it. This fills its cache.
+        # `specs` is a cached property, not a field, so `replace` cannot set it. This
+        # fills its cache.
         vars(copy)["specs"] = [replace(spec, ordered=False) for spec in self.specs]
         return copy
 
     def compilation(self, kernel: str, python_nanoseconds: int) -> Compilation | None:
-        """This request's need of a kernel's machine code, which is the same for all sizes and probabilities.
+        """This request's need of a kernel's machine code, which is the same for all
+        sizes and probabilities.
 
-        None for a user's rule. Its kernel is compiled in every process, so its plan counts compiling already.
+        None for a user's rule. Its kernel is compiled in every process, so its plan
+        counts compiling already.
         """
         scheme = self.scheme or LeaveOneOut()
         specs = self.specs
         if any(spec.has_own_function for spec in specs):
             return None
-        two_folds = (
-            isinstance(scheme, KFold) and scheme.k == 2
-        )  # These have a visitor of their own.
+        # These have a visitor of their own.
+        two_folds = isinstance(scheme, KFold) and scheme.k == 2
         rules = [(spec.rule_classes, spec.most_tied == 1) for spec in specs]
         unusual = {
             (each.examples, each.is_of_folds)
@@ -402,18 +417,21 @@ class Request:
         return Compilation(repr(variant), python_nanoseconds)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Only the fields are pickled. The cached properties may hold compiled code, and are made again."""
+        """Only the fields are pickled. The cached properties may hold compiled code,
+        and are made again."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def check_problem(problem: object) -> None:
     if isinstance(problem, Sample):
         raise ExactlooError(
-            f"this call needs a Problem, since a given sample has no true error; {_RESAMPLE}"
+            "this call needs a Problem, since a given sample has no true error; "
+            f"{_RESAMPLE}"
         )
     if not isinstance(problem, Problem):
         raise ExactlooError(
-            f"problem must be a Problem, such as Problem.coin(), not {reprlib.repr(problem)}"
+            "problem must be a Problem, such as Problem.coin(), not "
+            f"{reprlib.repr(problem)}"
         )
 
 
@@ -430,8 +448,8 @@ def checked_source(source: Source, m: object) -> tuple[Problem, Sample | None, i
         )
     if m is not None and (size := to_integer(m, "m")) != source.m:
         raise ExactlooError(
-            f"m is {count_text(size)}, but the sample has {counted(source.m, 'row')}; leave m out, or "
-            f"{_RESAMPLE}"
+            f"m is {count_text(size)}, but the sample has {counted(source.m, 'row')}; "
+            f"leave m out, or {_RESAMPLE}"
         )
     return source._problem, source, source.m
 
@@ -460,7 +478,8 @@ def _check_on_sample(request: Request) -> None:
         )
         if changes or is_true:
             raise ExactlooError(
-                f"a given sample has no true error and no fresh examples, so it has no {name!r}; {_RESAMPLE}"
+                "a given sample has no true error and no fresh examples, so it has no "
+                f"{name!r}; {_RESAMPLE}"
             )
 
 
@@ -489,7 +508,8 @@ def _check_squared(request: Request) -> None:
     """Refuse what is not computed under squared loss."""
     if isinstance(request.learner, Several) or request.score != ERROR:
         raise ExactlooError(
-            "LeastSquares has a loss of its own, so it takes no scoring and no other learner"
+            "LeastSquares has a loss of its own, so it takes no scoring and no other "
+            "learner"
         )
     known = (
         "loo",
@@ -504,12 +524,14 @@ def _check_squared(request: Request) -> None:
     for name in request.names:
         if name not in known:
             raise ExactlooError(
-                f"LeastSquares does not support {name!r}; choose from {', '.join(known)}"
+                f"LeastSquares does not support {name!r}; choose from "
+                f"{', '.join(known)}"
             )
 
 
 def proportional_sizes(problem: Problem, m: int) -> tuple[int, ...]:
-    """m times each label's probability, rounded by largest remainder. The earlier label wins a tie."""
+    """m times each label's probability, rounded by largest remainder. The earlier label
+    wins a tie."""
     quotas = [
         Fraction(m * sum(column), problem.total)
         for column in zip(*problem.weights, strict=True)
@@ -530,7 +552,8 @@ def checked_sizes(
             and checked_sizes(class_sizes, problem, m) != source._class_sizes
         ):
             raise ExactlooError(
-                f"the sample has the class sizes {source._class_sizes}; leave class_sizes out"
+                f"the sample has the class sizes {source._class_sizes}; leave "
+                "class_sizes out"
             )
         return source._class_sizes
     if class_sizes is None:
@@ -545,7 +568,8 @@ def checked_sizes(
     sizes = tuple(to_integer(size, f"class_sizes[{y}]") for y, size in enumerate(given))
     if len(sizes) != len(problem.labels):
         raise ExactlooError(
-            f"class_sizes has {counted(len(sizes), 'size')}, but the problem has {len(problem.labels)} labels"
+            f"class_sizes has {counted(len(sizes), 'size')}, but the problem has "
+            f"{len(problem.labels)} labels"
         )
     if sum(sizes) != m:
         raise ExactlooError(
@@ -554,6 +578,7 @@ def checked_sizes(
     for y, size in enumerate(sizes):
         if size and not any(row[y] for row in problem.weights):
             raise ExactlooError(
-                f"class_sizes[{y}] is {count_text(size)}, but label {y} has probability 0"
+                f"class_sizes[{y}] is {count_text(size)}, but label {y} has "
+                "probability 0"
             )
     return sizes

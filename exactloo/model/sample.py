@@ -23,16 +23,18 @@ from exactloo.model.problem import (
 )
 
 _MOST_ROWS: Final = 10**9 - 1
-"""NumPy's hypergeometric draws take no more rows, and the exact methods' primes must exceed m."""
+"""NumPy's hypergeometric draws take no more rows, and the exact methods' primes must
+exceed m."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Sample:
-    """A data set whose rows are in a uniformly random order: `counts[point][label]` rows have that example.
+    """A data set whose rows are in a uniformly random order: `counts[point][label]`
+    rows have that example.
 
-    It stands in place of a `Problem`, and m may then be left out. So the distribution of "kfold_5" is over
-    all shuffles of these rows. A sample has no true error. `labels`, `points` and data frames are as for
-    `Problem`.
+    It stands in place of a `Problem`, and m may then be left out. So the distribution
+    of "kfold_5" is over all shuffles of these rows. A sample has no true error.
+    `labels`, `points` and data frames are as for `Problem`.
 
     >>> Sample([[3, 0], [1, 2]], labels=["no", "yes"])
     sample  6 rows; 2 points, 2 labels (no, yes)
@@ -47,7 +49,8 @@ class Sample:
     is_permuted: bool
     """Whether the labels are dealt to the rows at random; see `permuted`."""
     _empirical: Problem = field(compare=False)
-    """The rows' own distribution. It also keeps the title, notes and data frame from the reader."""
+    """The rows' own distribution. It also keeps the title, notes and data frame from
+    the reader."""
 
     def __init__(
         self, counts: Rows, labels: Names = None, *, points: Names = None
@@ -103,7 +106,8 @@ class Sample:
         return object.__new__(cls)._fill(of_source(path, declared))
 
     def permuted(self) -> "Sample":
-        """The same rows, with the labels dealt to them at random. This is the null of a permutation test."""
+        """The same rows, with the labels dealt to them at random. This is the null of a
+        permutation test."""
         copy = object.__new__(type(self))
         vars(copy).update(self.__getstate__(), is_permuted=True)
         return copy
@@ -188,8 +192,9 @@ def _whole_counts(given: Weights) -> Sequence[int]:
                 raise ExactlooError(
                     f"{source}a sample needs whole counts, but the point "
                     f"{given.points[x]!r} has "
-                    f"{fraction_text(reduced(count, given.unit), 24)} rows of the label "
-                    f"{given.labels[y]!r}; probabilities and weights make a Problem"
+                    f"{fraction_text(reduced(count, given.unit), 24)} rows of the "
+                    f"label {given.labels[y]!r}; probabilities and weights make a "
+                    "Problem"
                 )
         counts = [count // given.unit for count in counts]
     if sum(counts) > _MOST_ROWS:

@@ -1,14 +1,16 @@
 """Schemes: which fits are made on a sample, and what each is tested on.
 
-A sample has m examples, at the *positions* 0 to m - 1. The fit on all of them is f, which goes with any
-scheme. A scheme adds more fits, in one of two ways:
+A sample has m examples, at the *positions* 0 to m - 1. The fit on all of them is f,
+which goes with any scheme. A scheme adds more fits, in one of two ways:
 
-- A `HeldOut` scheme is an estimator of the error. It lists *folds*, which are sets of positions. For each
-  fold the learner is fitted on the other positions, and tested on the fold.
-- A `Change` adds one fit, g, on the sample with one example removed or replaced. Stability compares g with f.
+- A `HeldOut` scheme is an estimator of the error. It lists *folds*, which are sets of
+  positions. For each fold the learner is fitted on the other positions, and tested on
+  the fold.
+- A `Change` adds one fit, g, on the sample with one example removed or replaced.
+  Stability compares g with f.
 
-A scheme only defines the fits. `model.statistics` says what is recorded of them, and each method has its own
-way to sum over them, for the schemes in its `Scope`.
+A scheme only defines the fits. `model.statistics` says what is recorded of them, and
+each method has its own way to sum over them, for the schemes in its `Scope`.
 """
 
 import math
@@ -40,19 +42,21 @@ class HeldOut(ABC):
 
         estimate = (the sum over the folds of  fold_weight * mistakes in the fold) / total_weight(m)
 
-    The weights are whole numbers, so that the numerator is one too. They are all 1, unless the estimate is a
-    mean of the error rates of folds that differ in size.
+    The weights are whole numbers, so that the numerator is one too. They are all 1,
+    unless the estimate is a mean of the error rates of folds that differ in size.
 
     Folds may overlap, but their sizes differ by at most 1. A new subclass runs at once
     on `sequences` and `simulate`, unless it `reads_labels`. All other code refuses it.
     """
 
     reads_labels: ClassVar[bool] = False
-    """Whether the folds depend on the labels. If not, one list serves every sample of a size."""
+    """Whether the folds depend on the labels. If not, one list serves every sample of a
+    size."""
 
     @abstractmethod
     def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        """The folds of a sample with these labels. Each fit sees the other positions in their order."""
+        """The folds of a sample with these labels. Each fit sees the other positions in
+        their order."""
 
     @abstractmethod
     def fits(self, m: int) -> int:
@@ -60,30 +64,36 @@ class HeldOut(ABC):
 
     @abstractmethod
     def tests(self, m: int) -> int:
-        """The number of predictions that are tested, which is the sum of the folds' sizes."""
+        """The number of predictions that are tested, which is the sum of the folds'
+        sizes."""
 
     def total_weight(self, m: int) -> int:
-        """The estimate's denominator: what the numerator would be if every prediction were a mistake."""
+        """The estimate's denominator: what the numerator would be if every prediction
+        were a mistake."""
         return self.tests(m)
 
     def fold_sizes(self, m: int) -> set[int]:
-        """Folds differ in size by at most 1, so each has the mean size, rounded down or up."""
+        """Folds differ in size by at most 1, so each has the mean size, rounded down or
+        up."""
         return {self.tests(m) // self.fits(m), -(-self.tests(m) // self.fits(m))}
 
     def least_m(self, classes: int) -> int:
-        """The least m at which the scheme is defined, however the examples fall into `classes` classes."""
+        """The least m at which the scheme is defined, however the examples fall into
+        `classes` classes."""
         return 1
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> "HeldOut":
-        """The simplest scheme that equals this one on samples of size m, and of these class sizes if given.
+        """The simplest scheme that equals this one on samples of size m, and of these
+        class sizes if given.
 
-        Equal schemes can then share a request, and leave-one-out gets its faster methods under any name:
+        Equal schemes can then share a request, and leave-one-out gets its faster
+        methods under any name:
 
         >>> KFold(5).on(5, None), KFold(5, mean=True).on(10, None)
         (LeaveOneOut(), KFold(k=5, mean=False))
 
-        If the scheme is not defined on such samples, it raises an `ExactlooError` whose message lacks a
-        subject. `Request` puts the quantity's name in front.
+        If the scheme is not defined on such samples, it raises an `ExactlooError` whose
+        message lacks a subject. `Request` puts the quantity's name in front.
         """
         return self
 
@@ -104,11 +114,12 @@ class LeaveOneOut(HeldOut):
 
 @dataclass(frozen=True)
 class KFold(HeldOut):
-    """k contiguous folds, of which the first m mod k hold one example more, as in scikit-learn's `KFold`.
+    """k contiguous folds, of which the first m mod k hold one example more, as in
+    scikit-learn's `KFold`.
 
-    The estimate is the share of all m predictions that are wrong, or under `mean` the mean of the folds'
-    error rates. With folds of 3 and 2 examples that have a and b mistakes, the mean is (a/3 + b/2) / 2, or
-    (2a + 3b) / 12:
+    The estimate is the share of all m predictions that are wrong, or under `mean` the
+    mean of the folds' error rates. With folds of 3 and 2 examples that have a and b
+    mistakes, the mean is (a/3 + b/2) / 2, or (2a + 3b) / 12:
 
     >>> list(KFold(2, mean=True).folds([0] * 5))
     [Fold(positions=range(0, 3), fold_weight=2), Fold(positions=range(3, 5), fold_weight=3)]
@@ -156,7 +167,8 @@ class KFold(HeldOut):
 
 @dataclass(frozen=True)
 class Stratified(KFold):
-    """The folds of scikit-learn's unshuffled `StratifiedKFold`. They have the sizes of `KFold`'s.
+    """The folds of scikit-learn's unshuffled `StratifiedKFold`. They have the sizes of
+    `KFold`'s.
 
     >>> [fold.positions for fold in Stratified(2).folds([1, 1, 1, 0, 0])]
     [[0, 1, 3], [2, 4]]
@@ -172,27 +184,29 @@ class Stratified(KFold):
             yield Fold(positions, self.weight_of_fold(len(positions), len(ys)))
 
     def least_m(self, classes: int) -> int:
-        return (
-            self.k - 1
-        ) * classes + 1  # Then some class has k examples, as `on` demands.
+        # Then some class has k examples, as `on` demands.
+        return (self.k - 1) * classes + 1
 
     def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
         simplest = super().on(m, class_sizes)
         if class_sizes and self.k > max(class_sizes):
             raise ExactlooError(
-                f"has more folds than any class has examples ({count_text(max(class_sizes))} at most), "
-                "which scikit-learn refuses too"
+                "has more folds than any class has examples "
+                f"({count_text(max(class_sizes))} at most), which scikit-learn refuses "
+                "too"
             )
         return simplest
 
 
 @compiled
 def stratify(ys: Array, k: int, fold_of: Array) -> None:
-    """Set `fold_of[position]` to the stratified fold of each position of a sample with the labels `ys`.
+    """Set `fold_of[position]` to the stratified fold of each position of a sample with
+    the labels `ys`.
 
-    First each fold's share of each class is found. Sort the sample by class, with the classes in order of
-    first appearance, and give the i-th example to fold i mod k. Only the numbers are kept: the examples of a
-    class, in their order in the sample, then fill fold 0's share of that class, then fold 1's, and so on.
+    First each fold's share of each class is found. Sort the sample by class, with the
+    classes in order of first appearance, and give the i-th example to fold i mod k.
+    Only the numbers are kept: the examples of a class, in their order in the sample,
+    then fill fold 0's share of that class, then fold 1's, and so on.
     """
     earlier = 0
     for position in range(len(ys)):
@@ -216,8 +230,8 @@ def stratify(ys: Array, k: int, fold_of: Array) -> None:
 def share_of(fold: int, k: int, earlier: int, size: int) -> int:
     """How many examples a stratified fold gets of a class of this size.
 
-    `earlier` is the total size of the classes that appear before this one. So the share is the number of i
-    with earlier <= i < earlier + size and i mod k = fold.
+    `earlier` is the total size of the classes that appear before this one. So the share
+    is the number of i with earlier <= i < earlier + size and i mod k = fold.
     """
     return size // k + int((fold - earlier) % k < size % k)
 
@@ -244,7 +258,8 @@ class LeavePOut(HeldOut):
         _check_held_out(self.p, m)
         if self.fits(m) == COUNTLESS:
             raise TooLarge(
-                f"has over {count_text(COUNTLESS)} folds at m = {count_text(m)}; hold out fewer"
+                f"has over {count_text(COUNTLESS)} folds at m = {count_text(m)}; hold "
+                "out fewer"
             )
         return LeaveOneOut() if self == LeavePOut(1) else self
 
@@ -274,7 +289,8 @@ class Holdout(HeldOut):
 
 @dataclass(frozen=True)
 class Repeated(HeldOut):
-    """Several runs of k-fold or of a holdout, each on its own random order of the sample.
+    """Several runs of k-fold or of a holdout, each on its own random order of the
+    sample.
 
     `folds` gives each run's positions before that shuffle.
     """
@@ -308,12 +324,14 @@ def _check_held_out(size: int, m: int) -> None:
 
 @dataclass(frozen=True)
 class Change:
-    """A scheme that compares f with g, the fit after one example is removed, or replaced by a fresh draw."""
+    """A scheme that compares f with g, the fit after one example is removed, or
+    replaced by a fresh draw."""
 
     replaces: bool
 
     def trained(self, m: int, position: int) -> list[int]:
-        """The positions that g is fitted on, in order, if this one is changed. The fresh example counts as m.
+        """The positions that g is fitted on, in order, if this one is changed. The
+        fresh example counts as m.
 
         >>> REMOVE_ONE.trained(4, 1), REPLACE_ONE.trained(4, 1)
         ([0, 2, 3], [0, 4, 2, 3])
@@ -330,12 +348,15 @@ Scheme: TypeAlias = HeldOut | Change
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Fits on *resamples*, of m draws with replacement, each tested on the examples that it lacks.
+    """Fits on *resamples*, of m draws with replacement, each tested on the examples
+    that it lacks.
 
-    With infinitely many resamples the estimate is a function of the sample's counts: the mean, over the
-    positions, of the expected loss there of a fit on m draws from the other m - 1. So it shares no fit with
-    any `HeldOut` scheme, and a request may have it beside one.
+    With infinitely many resamples the estimate is a function of the sample's counts:
+    the mean, over the positions, of the expected loss there of a fit on m draws from
+    the other m - 1. So it shares no fit with any `HeldOut` scheme, and a request may
+    have it beside one.
     """
 
     resamples: int | None = None
-    """If given, only this many are drawn, from the whole sample, and their tests are pooled."""
+    """If given, only this many are drawn, from the whole sample, and their tests are
+    pooled."""

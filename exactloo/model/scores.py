@@ -1,11 +1,12 @@
 """Scores: what `scoring=` names, as functions of a confusion table.
 
-Every score is data of one form. A *ratio* is two tables `[label][prediction]` of whole numbers, each summed
-over the tested examples. Then
+Every score is data of one form. A *ratio* is two tables `[label][prediction]` of whole
+numbers, each summed over the tested examples. Then
 
     score = offset + scale * raw score,    raw score = the mean of the ratios whose denominators are not 0.
 
-With no such ratio the raw score is 0, as in scikit-learn. F1 has the one ratio 2 TP / (2 TP + FP + FN):
+With no such ratio the raw score is 0, as in scikit-learn. F1 has the one ratio 2 TP /
+(2 TP + FP + FN):
 
 >>> Score.checked("f1:case", ["control", "case"]).ratios
 [Ratio(numerator=((0, 0), (0, 2)), denominator=((0, 1), (1, 2)))]
@@ -39,7 +40,8 @@ LossTable: TypeAlias = tuple[tuple[int, ...], ...]
 class Ratio(NamedTuple):
     numerator: LossTable
     denominator: LossTable | None
-    """None stands for the tested examples that no other ratio's denominator counts. Only the last may."""
+    """None stands for the tested examples that no other ratio's denominator counts.
+    Only the last may."""
 
 
 _BINARY: Final = {
@@ -127,7 +129,8 @@ class Score:
 
     @property
     def is_linear(self) -> bool:
-        """Whether the score is a mean over the examples, so that pooling folds is averaging them."""
+        """Whether the score is a mean over the examples, so that pooling folds is
+        averaging them."""
         return not isinstance(self.kind, str) or self.kind in _OF_MISTAKES
 
     @property
@@ -176,7 +179,8 @@ class Score:
 
     @property
     def tables(self) -> list[LossTable]:
-        """The numerator and the denominator of each ratio in turn, less a denominator that is None."""
+        """The numerator and the denominator of each ratio in turn, less a denominator
+        that is None."""
         return [table for ratio in self.ratios for table in ratio if table is not None]
 
     @property
@@ -222,7 +226,8 @@ class Score:
         return self.raw(*map(mean_of, self.tables))
 
     def common_denominator(self, sizes: set[int]) -> int:
-        """A common denominator of the raw scores of all folds that have one of these sizes."""
+        """A common denominator of the raw scores of all folds that have one of these
+        sizes."""
         if self.is_linear:
             return math.lcm(*sizes)
         most = max(sizes) * max(max(map(max, table)) for table in self.tables)
@@ -293,8 +298,9 @@ def _losses(given: Any, labels: int) -> Losses:
     ]
     if len(rows) != labels or any(len(row) != labels for row in rows):
         raise ExactlooError(
-            f"the problem has {counted(labels, 'label')}, so scoring must be a table loss[label][prediction] "
-            f"with as many rows and columns, not {reprlib.repr(given)}"
+            f"the problem has {counted(labels, 'label')}, so scoring must be a table "
+            "loss[label][prediction] with as many rows and columns, not "
+            f"{reprlib.repr(given)}"
         )
     return tuple(
         tuple(to_fraction(loss, f"scoring[{y}][{z}]") for z, loss in enumerate(row))

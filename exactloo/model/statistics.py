@@ -1,13 +1,16 @@
-"""Statistics: the whole numbers that are recorded of a sample, from which every quantity is computed.
+"""Statistics: the whole numbers that are recorded of a sample, from which every
+quantity is computed.
 
-A statistic is data. It names some examples, and what each of them adds to a sum. Here f is the fit on the
-whole sample, and g is the fit on the sample with one example removed or replaced.
+A statistic is data. It names some examples, and what each of them adds to a sum. Here f
+is the fit on the whole sample, and g is the fit on the sample with one example removed
+or replaced.
 
     statistic = the sum over its examples (x, y) of  weight * term(y, f(x), g(x))
 
-A statistic *of folds* adds a term for each fold instead, such as that fold's squared score. Either sum has
-one part for each fit, so methods can add the parts up in any order. The `sequences` and `counts` methods and
-simulation run any statistic. Most other methods serve only those that count one learner's mistakes.
+A statistic *of folds* adds a term for each fold instead, such as that fold's squared
+score. Either sum has one part for each fit, so methods can add the parts up in any
+order. The `sequences` and `counts` methods and simulation run any statistic. Most other
+methods serve only those that count one learner's mistakes.
 
 >>> false_positives = Statistic(Examples.HELD_OUT, table=((0, 1), (0, 0)))
 >>> false_positives.loss(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])).tolist()
@@ -27,7 +30,8 @@ class Examples(IntEnum):
     """What a statistic sums over."""
 
     HELD_OUT = 0
-    """The examples of each fold, with the fold's weight. The fit without that fold stands in for f."""
+    """The examples of each fold, with the fold's weight. The fit without that fold
+    stands in for f."""
     SAMPLE = 1
     """The m examples of the sample."""
     POPULATION = 2
@@ -41,8 +45,8 @@ class Examples(IntEnum):
     LEFT_OUT = 6
     """As `HELD_OUT`, for a leave-one-out that is made beside another estimator."""
     RESAMPLED = 7
-    """The examples that the resamples of a `Bootstrap` lack. The loss on these is a fraction, so no key
-    holds it."""
+    """The examples that the resamples of a `Bootstrap` lack. The loss on these is a
+    fraction, so no key holds it."""
 
 
 ESTIMATES: Final = (Examples.HELD_OUT, Examples.LEFT_OUT)
@@ -59,14 +63,17 @@ class Term(IntEnum):
     LOSS_GAP = 3
     """The loss of f minus the loss of g."""
     DISCORDANCE = 4
-    """1 if just one of two learners is wrong. On the population: if just one of f and g is."""
+    """1 if just one of two learners is wrong. On the population: if just one of f and g
+    is."""
     SCORE = 5
-    """The fold's raw score (see `scores`), or that of one learner minus that of another."""
+    """The fold's raw score (see `scores`), or that of one learner minus that of
+    another."""
     SQUARED_SCORE = 6
     RISK = 7
     """The raw score of the fold's fit on the whole problem."""
     SCORE_OF_RUN = 8
-    """As `SCORE`, with the folds of each run of a repeated estimator pooled into one."""
+    """As `SCORE`, with the folds of each run of a repeated estimator pooled into
+    one."""
 
 
 _EXAMPLES_OF: Final = {
@@ -84,15 +91,18 @@ _EXAMPLES_OF: Final = {
 class Statistic:
     """One sum over examples or folds.
 
-    Statistics are sorted to lay out a key, and checkpoints hold keys, so their order must not change.
+    Statistics are sorted to lay out a key, and checkpoints hold keys, so their order
+    must not change.
     """
 
     examples: Examples
     term: Term = Term.LOSS
     table: tuple[tuple[int, ...], ...] = ()
-    """`[label][prediction]`: the loss, a whole number from 0. Without a table, each mistake counts 1."""
+    """`[label][prediction]`: the loss, a whole number from 0. Without a table, each
+    mistake counts 1."""
     learners: tuple[int, ...] = (0,)
-    """The learners whose fits are scored, by their places in `Request.learners`. Some terms compare two."""
+    """The learners whose fits are scored, by their places in `Request.learners`. Some
+    terms compare two."""
 
     def __post_init__(self) -> None:
         if self.examples not in _EXAMPLES_OF[self.term]:
@@ -103,7 +113,8 @@ class Statistic:
             raise ValueError("a table of losses must be square")
         if any(loss < 0 or loss % 1 for row in self.table for loss in row):
             raise ValueError(
-                "each loss must be a whole number from 0; scale the table, and divide the value"
+                "each loss must be a whole number from 0; scale the table, and divide "
+                "the value"
             )
         vars(self)["table"] = tuple(tuple(map(int, row)) for row in self.table)
 
@@ -113,7 +124,8 @@ class Statistic:
 
     @property
     def counts_mistakes(self) -> bool:
-        """Whether it is about the mistakes of the first learner, under the request's own scheme."""
+        """Whether it is about the mistakes of the first learner, under the request's
+        own scheme."""
         is_plain = (
             not self.table and self.term < Term.DISCORDANCE and self.learners == (0,)
         )
@@ -126,7 +138,8 @@ class Statistic:
     def loss(
         self, labels: Array, predictions: Array, others: Array | None = None
     ) -> Array:
-        """The loss of each prediction, on an example with that label. `others` are a second learner's."""
+        """The loss of each prediction, on an example with that label. `others` are a
+        second learner's."""
         if others is not None:
             return np.asarray((labels != predictions) != (labels != others), np.int64)
         if self.table:
@@ -138,7 +151,8 @@ class Statistic:
         return np.asarray(labels != predictions, np.int64)
 
     def expected_losses(self, weights: Array) -> Array:
-        """`[point, prediction]`: the total loss on cells that have the weights `[point, label]`."""
+        """`[point, prediction]`: the total loss on cells that have the weights `[point,
+        label]`."""
         if self.table:
             return np.asarray(weights @ np.array(self.table, weights.dtype))
         return np.asarray(weights.sum(axis=1, keepdims=True) - weights)

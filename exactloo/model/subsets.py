@@ -1,4 +1,5 @@
-"""The folds of a count vector, which are all counts a <= n of a given size, and its arrangements."""
+"""The folds of a count vector, which are all counts a <= n of a given size, and its
+arrangements."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,9 +13,11 @@ from exactloo.model.problem import Cell
 
 
 class SubsetIterator(NamedTuple):
-    """Steps through the folds a <= n of one kind, keeping a in `fold` and n - a in `rest`.
+    """Steps through the folds a <= n of one kind, keeping a in `fold` and n - a in
+    `rest`.
 
-    The cells are grouped into *sources*, and a fold's *kind* is how many examples it takes from each.
+    The cells are grouped into *sources*, and a fold's *kind* is how many examples it
+    takes from each.
     """
 
     cells: Array
@@ -82,7 +85,8 @@ class SubsetIterator(NamedTuple):
 
 @compiled
 def next_arrangement(items: Array) -> bool:
-    """Step to the lexicographically next arrangement of these numbers. False if there is none."""
+    """Step to the lexicographically next arrangement of these numbers. False if there
+    is none."""
     pivot = len(items) - 2
     last = len(items) - 1
     while pivot >= 0 and items[pivot] >= items[pivot + 1]:

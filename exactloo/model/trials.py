@@ -1,7 +1,8 @@
 """Training sets on which to try a user's learner before its job starts.
 
-They are sets that the job itself could fit, of its sizes and from its cells. Typical sets alone would miss
-most faults, which show at ties and at empty points, so four kinds take turns:
+They are sets that the job itself could fit, of its sizes and from its cells. Typical
+sets alone would miss most faults, which show at ties and at empty points, so four kinds
+take turns:
 
 0. a draw from the problem;
 1. equally many examples of each label at every point, with some points empty;
@@ -25,7 +26,8 @@ from exactloo.model.request import Request
 TRIAL_SECONDS: Final = 0.04
 """What one call allows for trials, in all of its jobs together.
 
-A job's share of this sets its number of questions. The shares come from estimates, never from a clock.
+A job's share of this sets its number of questions. The shares come from estimates,
+never from a clock.
 """
 
 _LEAST_SECONDS: Final = 0.001
@@ -44,7 +46,8 @@ def trial_seconds(allowed: float, job_nanoseconds: int, compiled: bool) -> float
 
 
 def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
-    """Training sets without end, the same in every run: as sequences if `ordered`, and else as counts.
+    """Training sets without end, the same in every run: as sequences if `ordered`, and
+    else as counts.
 
     By default they have the form that the request's own `Rule.fit` takes.
     """
@@ -63,7 +66,8 @@ def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
             kinds == 1
         ][:, xs]
         patterns[(kinds == 0) | (kinds == 3)] = 0
-        # A small gamma shape puts the examples beyond the pattern into few cells, so most of its ties stay.
+        # A small gamma shape puts the examples beyond the pattern into few cells, so
+        # most of its ties stay.
         shares = generator.gamma(
             np.where(kinds == 3, 0.4, 0.05)[:, None], size=patterns.shape
         )
@@ -94,7 +98,8 @@ def _from_sample(
     batch: int,
     generator: np.random.Generator,
 ) -> Array:
-    """`[set, cell]`: the counts of this many of a given sample's rows, or of a resample of them."""
+    """`[set, cell]`: the counts of this many of a given sample's rows, or of a resample
+    of them."""
     assert request.sample
     sets = []
     counts = np.array(request.sample.counts)
@@ -116,7 +121,8 @@ def _from_sample(
 def _strata(
     request: Request, ys: Array, size: int, batch: int, generator: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
-    """The cells that are drawn from together, and how many examples each set of the batch takes from them."""
+    """The cells that are drawn from together, and how many examples each set of the
+    batch takes from them."""
     if not request.class_sizes or not request.m:
         yield np.ones(len(ys), bool), np.full(batch, size)
         return
@@ -137,7 +143,8 @@ def _strata(
 def _counts(
     patterns: Array, shares: Array, totals: Array, generator: np.random.Generator
 ) -> Array:
-    """Each row is its pattern, once or as often as fits in its total, and then a draw from its shares."""
+    """Each row is its pattern, once or as often as fits in its total, and then a draw
+    from its shares."""
     repeats = totals // np.maximum(patterns.sum(axis=1), 1)
     repeats = np.where(
         generator.random(len(totals)) < 0.5, repeats, np.minimum(repeats, 1)

@@ -1,1 +1,2 @@
-"""The objects that the public calls return, and how they are shown, plotted, saved and loaded."""
+"""The objects that the public calls return, and how they are shown, plotted, saved and
+loaded."""

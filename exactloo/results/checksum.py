@@ -1,4 +1,5 @@
-"""The outer layer of a saved file: the name of the format, its version and a checksum of the content."""
+"""The outer layer of a saved file: the name of the format, its version and a checksum
+of the content."""
 
 import hashlib
 import json
@@ -12,15 +13,18 @@ VERSION: Final = 3
 
 
 def saved_text(content: dict[str, Any]) -> str:
-    """The text of the file that saves this plain data, which starts with its "version"."""
+    """The text of the file that saves this plain data, which starts with its
+    "version"."""
     body = {"format": "exactloo", **content}
     return json_text(body | {"checksum": _checksum(body)})
 
 
 def read_saved(file: Path) -> dict[str, Any]:
-    """The plain data in a saved file, if it is whole, unchanged and of a version that we know."""
+    """The plain data in a saved file, if it is whole, unchanged and of a version that
+    we know."""
     try:
-        # Given bytes, the parser knows byte-order marks and UTF-16, which a shell's `>` may have written.
+        # Given bytes, the parser knows byte-order marks and UTF-16, which a shell's `>`
+        # may have written.
         body = json.loads(file.read_bytes())
     except OSError as error:
         raise ExactlooError(f"cannot read {file}: {error.strerror or error}") from error
@@ -34,23 +38,23 @@ def read_saved(file: Path) -> dict[str, Any]:
         )
     if isinstance(version := body.get("version"), int) and version > VERSION:
         raise ExactlooError(
-            f"{file} is in saved format version {version}, but this exactloo reads up to version {VERSION}; "
-            "upgrade exactloo"
+            f"{file} is in saved format version {version}, but this exactloo reads up "
+            f"to version {VERSION}; upgrade exactloo"
         )
     if body.pop("checksum", None) != _checksum(body) or version not in range(
         1, VERSION + 1
     ):
         raise ExactlooError(
-            f"{file} was edited or damaged after it was saved: its checksum does not match"
+            f"{file} was edited or damaged after it was saved: its checksum does not "
+            "match"
         )
     return body
 
 
 def json_text(content: dict[str, Any]) -> str:
     """JSON with a line for each member, and for each of the "rows"."""
-    pieces: list[
-        str
-    ] = []  # Joined once, since the rows may take hundreds of megabytes.
+    # Joined once, since the rows may take hundreds of megabytes.
+    pieces: list[str] = []
     for name, value in content.items():
         pieces += ",\n" if pieces else "", f"  {json.dumps(name)}: "
         if name == "rows" and isinstance(value, list) and value:
@@ -61,6 +65,7 @@ def json_text(content: dict[str, Any]) -> str:
 
 
 def _checksum(body: dict[str, Any]) -> str:
-    """A hash of the data, not of its layout, so that indenting a file or changing line ends does no harm."""
+    """A hash of the data, not of its layout, so that indenting a file or changing line
+    ends does no harm."""
     canonical = json.dumps(body, sort_keys=True, separators=(",", ":"))
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()

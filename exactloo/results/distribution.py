@@ -40,7 +40,8 @@ class UnsureQuantile(ExactlooError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution(Summarised, Viewed):
-    """What `distribution` returns. Two are equal if their `of` and `pmf` are, however they were found.
+    """What `distribution` returns. Two are equal if their `of` and `pmf` are, however
+    they were found.
 
     An event or function gets one `Fraction` for each quantity, in the order of `of`.
     A float that meets one means what its writer meant: 0.1 is 1/10.
@@ -51,7 +52,8 @@ class Distribution(Summarised, Viewed):
     _of: str | tuple[str, ...]
     _law: Law
     _steps: tuple[str, ...] = ()
-    """The calls, such as "marginal(loo)", that derived this from the distribution of the request."""
+    """The calls, such as "marginal(loo)", that derived this from the distribution of
+    the request."""
 
     @property
     def of(self) -> str | tuple[str, ...]:
@@ -59,7 +61,8 @@ class Distribution(Summarised, Viewed):
 
     @cached_property
     def pmf(self) -> Mapping[Any, Fraction | float]:
-        """The positive probabilities, in order of their keys: values if `of` is one name, else tuples."""
+        """The positive probabilities, in order of their keys: values if `of` is one
+        name, else tuples."""
         return Pmf(self._law, tuples=not isinstance(self.of, str))
 
     @overload
@@ -71,7 +74,8 @@ class Distribution(Summarised, Viewed):
     def mean(
         self, name: str | None = None, *, by: str | Sequence[str] | None = None
     ) -> Any:
-        """The expected value, or a mapping from each value of the quantity `by` to the mean given it."""
+        """The expected value, or a mapping from each value of the quantity `by` to the
+        mean given it."""
         if by is None:
             return super().mean(name)
         names = (
@@ -118,11 +122,13 @@ class Distribution(Summarised, Viewed):
     def prob(
         self, event: Callable[..., Any] | None = None, **values: Number
     ) -> Fraction | float:
-        """The probability that the event holds and that the named quantities have these values."""
+        """The probability that the event holds and that the named quantities have these
+        values."""
         return self._probability(self._rows(event, values)[0])
 
     def marginal(self, *names: str) -> "Distribution":
-        """The distribution of these quantities alone. That of one name has plain keys."""
+        """The distribution of these quantities alone. That of one name has plain
+        keys."""
         indices = self._indices(names)
         kept = tuple(self._names[index] for index in indices)
         of = kept if len(kept) > 1 else kept[0]
@@ -133,7 +139,8 @@ class Distribution(Summarised, Viewed):
     def given(
         self, event: Callable[..., Any] | None = None, **values: Number
     ) -> "Distribution":
-        """The distribution given that the event holds and that the named quantities have these values."""
+        """The distribution given that the event holds and that the named quantities
+        have these values."""
         rows, condition = self._rows(event, values)
         law = self._law.within(rows)
         if self.exact and not law.total:
@@ -142,15 +149,16 @@ class Distribution(Summarised, Viewed):
             )
         if law.total < LEAST_ACCURATE:
             raise ExactlooError(
-                f"given({condition}) conditions on an event whose probability is 0 or too small for floats; "
-                "use exact=True"
+                f"given({condition}) conditions on an event whose probability is 0 or "
+                "too small for floats; use exact=True"
             )
         return self._derived(f"given({condition})", self.of, law)
 
     def map(
         self, function: Callable[..., Any], name: str | Sequence[str] | None = None
     ) -> "Distribution":
-        """The distribution of a function's value: a number, or a tuple of them with a `name` for each."""
+        """The distribution of a function's value: a number, or a tuple of them with a
+        `name` for each."""
         columns, several = mapped(function, self._names, self._law)
         if name is None:
             name = (
@@ -165,8 +173,8 @@ class Distribution(Summarised, Viewed):
             names
         ) == len(columns):
             raise ExactlooError(
-                f"the function returns {counted(len(columns), 'number')}, so name must give as many "
-                f"different names, not {reprlib.repr(name)}"
+                f"the function returns {counted(len(columns), 'number')}, so name must "
+                f"give as many different names, not {reprlib.repr(name)}"
             )
         law = Law.merged(columns, self._law.masses, self._law.total)
         return self._derived(
@@ -174,7 +182,8 @@ class Distribution(Summarised, Viewed):
         )
 
     def __abs__(self) -> "Distribution":
-        """The distribution of the absolute values. Questions still accept the plain names."""
+        """The distribution of the absolute values. Questions still accept the plain
+        names."""
         law = Law.merged(
             [abs(column) for column in self._law.columns],
             self._law.masses,
@@ -188,11 +197,13 @@ class Distribution(Summarised, Viewed):
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file that `load` reads back. A failure leaves any old file whole."""
+        """Write a JSON file that `load` reads back. A failure leaves any old file
+        whole."""
         write(self, path, "json")
 
     def to_pandas(self, *, exact: bool = False) -> Any:
-        """A data frame of the quantities and "probability": floats, or if `exact` the entries of `pmf`."""
+        """A data frame of the quantities and "probability": floats, or if `exact` the
+        entries of `pmf`."""
         rows = (
             list(self._law)
             if to_flag(exact, "exact")
@@ -207,9 +218,8 @@ class Distribution(Summarised, Viewed):
         from exactloo.results.scipy_law import Discrete
 
         values, probabilities = self._law.marginal([self._index(name)]).floats()
-        distinct, places = np.unique(
-            values[:, 0], return_inverse=True
-        )  # Two may round to one float.
+        # Two may round to one float.
+        distinct, places = np.unique(values[:, 0], return_inverse=True)
         return Discrete(values=(distinct, np.bincount(places, probabilities)))
 
     def plot(
@@ -220,9 +230,11 @@ class Distribution(Summarised, Viewed):
         label: str | None = None,
         **style: Any,
     ) -> Any:
-        """Plot one quantity or two, with any simulated `draws` laid over them. Returns the axes.
+        """Plot one quantity or two, with any simulated `draws` laid over them. Returns
+        the axes.
 
-        `label` names the distribution in a legend, and `style` takes Matplotlib's properties of a line.
+        `label` names the distribution in a legend, and `style` takes Matplotlib's
+        properties of a line.
         """
         ax = plot_law(
             ax, self._names, *self._law.floats(), draws, style | {"label": label}
@@ -245,7 +257,8 @@ class Distribution(Summarised, Viewed):
         facts = facts_of(self._request, self.method)
         if self._steps:
             facts["derived"] = (
-                f"from {', '.join(self._request.names)} by {', then '.join(self._steps)}"
+                f"from {', '.join(self._request.names)} by "
+                f"{', then '.join(self._steps)}"
             )
         return Sheet(
             facts, (*self._names, "probability"), self._law, keys=len(self._names)
@@ -341,13 +354,15 @@ def from_rows(
 ) -> Distribution:
     """A method's result, after checking that its probabilities sum to 1.
 
-    There is a column for each of the request's names. Rows may be unsorted, repeated or of zero mass. The
-    masses are Python integers over `denominator`, or floats if that is None.
+    There is a column for each of the request's names. Rows may be unsorted, repeated or
+    of zero mass. The masses are Python integers over `denominator`, or floats if that
+    is None.
     """
     total = 1.0 if denominator is None else int(denominator)
     if not sums_to_one(masses, total):
         raise ArithmeticError(
-            f"the probabilities from {method} do not sum to 1; this is a bug in exactloo"
+            f"the probabilities from {method} do not sum to 1; this is a bug in "
+            "exactloo"
         )
     return Distribution(request, method, request.of, Law.merged(columns, masses, total))
 

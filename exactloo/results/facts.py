@@ -10,7 +10,8 @@ from exactloo.model.user_statistic import FunctionRequest
 
 
 def facts_of(request: Request, method: str) -> dict[str, Entry]:
-    """The lines printed above a result's table. The tie rule is in the learner's `repr`."""
+    """The lines printed above a result's table. The tie rule is in the learner's
+    `repr`."""
     facts: dict[str, Entry] = (
         {"sample": request.sample._summary}
         if request.sample

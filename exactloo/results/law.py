@@ -1,7 +1,7 @@
 """The table of values and masses behind a distribution.
 
-There may be millions of rows, so the work is done on arrays of numerators over shared denominators, and a
-`Fraction` is made only when a row is asked for.
+There may be millions of rows, so the work is done on arrays of numerators over shared
+denominators, and a `Fraction` is made only when a row is asked for.
 """
 
 import math
@@ -29,13 +29,16 @@ MASS_ERROR: Final = Fraction(1, 10**12)
 
 @dataclass(frozen=True, eq=False)
 class Law(Sequence[tuple[Any, ...]]):
-    """Distinct rows of values, in order, with positive masses. An item is a row and its probability."""
+    """Distinct rows of values, in order, with positive masses. An item is a row and its
+    probability."""
 
     columns: tuple[Column, ...]
-    """One for each quantity. Numerators that fit are 64-bit, for sorting; arithmetic uses `_numerators`."""
+    """One for each quantity. Numerators that fit are 64-bit, for sorting; arithmetic
+    uses `_numerators`."""
     masses: Array
     total: int | float
-    """A row's probability is its mass divided by this total. Both are integers, or both floats."""
+    """A row's probability is its mass divided by this total. Both are integers, or both
+    floats."""
 
     @classmethod
     def merged(
@@ -57,7 +60,8 @@ class Law(Sequence[tuple[Any, ...]]):
         )
 
     def within(self, rows: Array) -> "Law":
-        """The law given these rows. Float masses are not rescaled, so that underflow still shows."""
+        """The law given these rows. Float masses are not rescaled, so that underflow
+        still shows."""
         masses = self.masses[rows]
         total = sum(masses) if self.exact else math.fsum(masses)
         return Law(tuple(column[rows] for column in self.columns), masses, total)
@@ -70,7 +74,8 @@ class Law(Sequence[tuple[Any, ...]]):
     def weights(self) -> Array:
         """Python integers in exact proportion to the masses.
 
-        Questions about floats are worked out on these and rounded once, so no step loses a digit.
+        Questions about floats are worked out on these and rounded once, so no step
+        loses a digit.
         """
         if self.exact:
             return self.masses
@@ -152,7 +157,8 @@ class Law(Sequence[tuple[Any, ...]]):
     def means_by(
         self, index: int, by: Sequence[int]
     ) -> Iterator[tuple[tuple[Fraction, ...], Fraction]]:
-        """Each value of the columns `by` that can be conditioned on, and a column's mean given it."""
+        """Each value of the columns `by` that can be conditioned on, and a column's
+        mean given it."""
         order, starts = _runs(_codes([self.columns[key] for key in by]))
         tops = np.add.reduceat((self.weights * self._numerators(index))[order], starts)
         bottoms = (
@@ -180,7 +186,8 @@ class Law(Sequence[tuple[Any, ...]]):
         return map(self._probability, self.masses.tolist())
 
     def floats(self) -> tuple[Array, Array]:
-        """The nearest floats to the values, as [row, column], and to the probabilities."""
+        """The nearest floats to the values, as [row, column], and to the
+        probabilities."""
         with in_floats():
             values = [
                 self._numerators(index) / column.denominator
@@ -223,7 +230,8 @@ def or_below(probability: Fraction | float) -> Fraction | float:
 
 
 def sums_to_one(masses: Array, total: int | float) -> bool:
-    """Whether the masses sum to `total`: exactly for integers, and up to rounding for floats."""
+    """Whether the masses sum to `total`: exactly for integers, and up to rounding for
+    floats."""
     return bool(
         masses.sum() == total
         if isinstance(total, int)
@@ -232,7 +240,8 @@ def sums_to_one(masses: Array, total: int | float) -> bool:
 
 
 def _narrow(column: Column) -> Column:
-    """The column with 64-bit numerators if they all fit, since those sort much faster."""
+    """The column with 64-bit numerators if they all fit, since those sort much
+    faster."""
     with suppress(OverflowError):
         numerators = column.numerators.astype(np.int64, copy=False)
         if numerators.min() > -(2**63):  # The absolute value of -2^63 would overflow.
@@ -241,7 +250,8 @@ def _narrow(column: Column) -> Column:
 
 
 def _codes(columns: Sequence[Column]) -> Array:
-    """One 64-bit integer for each row. The integers compare as the rows do, lexicographically."""
+    """One 64-bit integer for each row. The integers compare as the rows do,
+    lexicographically."""
     codes = np.zeros(len(columns[0].numerators), np.int64)
     span = 1
     for column in columns:
@@ -250,7 +260,8 @@ def _codes(columns: Sequence[Column]) -> Array:
             digits.dtype == object
             or span * (int(digits.max()) - int(digits.min()) + 1) >= 2**63
         ):
-            # Use ranks instead: each is below the number of rows, so a pair of ranks fits in 64 bits.
+            # Use ranks instead: each is below the number of rows, so a pair of ranks
+            # fits in 64 bits.
             digits = np.unique(digits, return_inverse=True)[1]
             if span > len(codes):
                 codes, span = np.unique(codes, return_inverse=True)[1], len(codes)

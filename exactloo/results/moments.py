@@ -1,4 +1,5 @@
-"""Means and covariances: the questions that they answer, and the result that holds nothing more."""
+"""Means and covariances: the questions that they answer, and the result that holds
+nothing more."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -15,10 +16,12 @@ from exactloo.results.facts import facts_of
 
 
 class Summarised(ABC):
-    """The base of `Distribution` and `Moments`: the questions that need only means and covariances.
+    """The base of `Distribution` and `Moments`: the questions that need only means and
+    covariances.
 
-    A subclass gives `of`, `_mean` and `_covariance`. Answers are fractions wherever they are rational, and
-    always floats under `exact=False`. A quantity's name may be left out where there is no choice.
+    A subclass gives `of`, `_mean` and `_covariance`. Answers are fractions wherever
+    they are rational, and always floats under `exact=False`. A quantity's name may be
+    left out where there is no choice.
     """
 
     _request: Request
@@ -47,7 +50,8 @@ class Summarised(ABC):
 
     @abstractmethod
     def _mean(self, index: int) -> Fraction:
-        """The mean of the quantity at this place in `of`. A float is given as its exact value."""
+        """The mean of the quantity at this place in `of`. A float is given as its exact
+        value."""
 
     @abstractmethod
     def _covariance(self, one: int, other: int) -> Fraction:
@@ -87,7 +91,8 @@ class Summarised(ABC):
                     else "; if floats have hidden its rare values, use exact=True"
                 )
                 raise ExactlooError(
-                    f"corr is undefined, since {self._names[index]} has zero variance{hint}"
+                    f"corr is undefined, since {self._names[index]} has zero "
+                    f"variance{hint}"
                 )
         covariance = self._covariance(first, second)
         size = _root(covariance**2 / spread)
@@ -117,7 +122,8 @@ class Summarised(ABC):
             return value if self.exact else float(value)
         except OverflowError:
             raise ExactlooError(
-                "the answer is too large for a float; use exact=True, or scale the losses down"
+                "the answer is too large for a float; use exact=True, or scale the "
+                "losses down"
             ) from None
 
     def _index(self, name: str | None) -> int:
@@ -161,7 +167,8 @@ def _root(square: Fraction) -> Fraction | float:
 
 @dataclass(frozen=True, repr=False)
 class Moments(Summarised, Viewed):
-    """What `moments` returns. It has a distribution's `mean`, `var`, `std`, `rms`, `cov` and `corr`."""
+    """What `moments` returns. It has a distribution's `mean`, `var`, `std`, `rms`,
+    `cov` and `corr`."""
 
     _request: Request
     method: str

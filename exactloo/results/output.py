@@ -1,6 +1,8 @@
-"""Any result as text, CSV, JSON, Markdown or LaTeX, and simulated draws as the content of a file.
+"""Any result as text, CSV, JSON, Markdown or LaTeX, and simulated draws as the content
+of a file.
 
-A result describes itself as a `Sheet`: some facts above a table. Each of `FORMATS` turns a sheet into text.
+A result describes itself as a `Sheet`: some facts above a table. Each of `FORMATS`
+turns a sheet into text.
 """
 
 import csv
@@ -46,7 +48,8 @@ _GREEK += " varsigma sigma tau upsilon phi chi psi omega"
 
 _LATEX_ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},
-    # At the start of a row, these would be taken for an argument of the line break or rule before it.
+    # At the start of a row, these would be taken for an argument of the line break or
+    # rule before it.
     **{character: "{" + character + "}" for character in "[*("},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -66,12 +69,14 @@ _LATEX_ESCAPES = {
     "\N{GREEK SMALL LETTER OMICRON}": "$o$",
 }
 _LATEX_NUMBER = re.compile(r"\$(?:[-\d]|\\infty|nan)")
-"""How a number starts. A name may start with a dollar sign too, if its first letter is Greek."""
+"""How a number starts. A name may start with a dollar sign too, if its first letter is
+Greek."""
 
 
 @dataclass(frozen=True)
 class Look:
-    """The user's choices of how a result is written, in whatever format. Make one with `Look.checked`."""
+    """The user's choices of how a result is written, in whatever format. Make one with
+    `Look.checked`."""
 
     numbers: Numbers | None = None
     digits: int | None = None
@@ -88,7 +93,8 @@ class Look:
             and (digits := to_integer(digits, "digits", 1)) > _MOST_DIGITS
         ):
             raise ExactlooError(
-                f"digits must be at most {_MOST_DIGITS:,}; for every digit, ask for fractions"
+                f"digits must be at most {_MOST_DIGITS:,}; for every digit, ask for "
+                "fractions"
             )
         headers = {} if headers is None else headers
         if not (
@@ -102,7 +108,8 @@ class Look:
         return cls(numbers or ("decimals" if digits else None), digits, headers)
 
     def check_unrounded(self) -> None:
-        """Refuse any choice that would change a saved file, which `load` must rebuild exactly."""
+        """Refuse any choice that would change a saved file, which `load` must rebuild
+        exactly."""
         if self.numbers not in (None, "fractions") or self.digits or self.headers:
             choice = (
                 "headers"
@@ -112,8 +119,8 @@ class Look:
                 else f"numbers={self.numbers!r}"
             )
             raise ExactlooError(
-                "JSON of this result is its saved file, which keeps numbers as they are; "
-                f"for {choice} use another format, such as csv"
+                "JSON of this result is its saved file, which keeps numbers as they "
+                f"are; for {choice} use another format, such as csv"
             )
 
     def unknown_columns(self, sheet: Sheet) -> list[str]:
@@ -121,14 +128,14 @@ class Look:
         return sorted(self.headers.keys() - {*sheet.columns, "note"})
 
     def check_headers(self, sheet: Sheet, format: str) -> None:
-        """Refuse headers that name no column, leave none, or would hide one from a program that reads it."""
+        """Refuse headers that name no column, leave none, or would hide one from a
+        program that reads it."""
         for name in self.unknown_columns(sheet):
             raise unknown("column", name, sheet.columns)
         if not self.headers:
             return
-        rows = (
-            sheet.rows if sheet.has_simulated else ()
-        )  # Only standard errors make the rows matter.
+        # Only standard errors make the rows matter.
+        rows = sheet.rows if sheet.has_simulated else ()
         names = (
             replace(sheet, rows=rows).headed(self.headers).with_error_columns().columns
         )
@@ -139,7 +146,8 @@ class Look:
         ).most_common(1)[0]
         if count > 1 and format in ("csv", "json"):
             raise ExactlooError(
-                f"the headers call two columns {name!r}, and in {format} they must differ"
+                f"the headers call two columns {name!r}, and in {format} they must "
+                "differ"
             )
 
     def style(self, **defaults: Any) -> Style:
@@ -167,7 +175,8 @@ def render(
     digits: Any = None,
     headers: Any = None,
 ) -> str:
-    """The whole result, ending in a newline. For a result that can be saved, JSON is its saved file.
+    """The whole result, ending in a newline. For a result that can be saved, JSON is
+    its saved file.
 
     >>> print(render(Fraction(63, 256)), end="")
     63/256  0.24609375
@@ -202,7 +211,8 @@ def write(
     digits: Any = None,
     headers: Any = None,
 ) -> None:
-    """`render` to a file, by default in the format of its extension. A failure leaves the old file."""
+    """`render` to a file, by default in the format of its extension. A failure leaves
+    the old file."""
     format = format_of(path) if format is None else format
     text = render(result, format, numbers, digits, headers)
     # Without a byte-order mark, spreadsheets read a CSV file in a legacy encoding.
@@ -215,8 +225,8 @@ def format_of(path: str | os.PathLike[str]) -> str:
     file = to_path(path)
     if file.suffix.lower() not in EXTENSIONS:
         raise ExactlooError(
-            f"cannot tell the format of {file} from its extension; use one of {', '.join(EXTENSIONS)}, "
-            "or name a format"
+            f"cannot tell the format of {file} from its extension; use one of "
+            f"{', '.join(EXTENSIONS)}, or name a format"
         )
     return EXTENSIONS[file.suffix.lower()]
 
@@ -224,7 +234,8 @@ def format_of(path: str | os.PathLike[str]) -> str:
 def rendered_draws(values: Array, of: str | Sequence[str], format: str) -> bytes:
     """The content of a file of simulated draws.
 
-    There may be millions, so npy, text and CSV bypass `Sheet`. These three read back as the same floats.
+    There may be millions, so npy, text and CSV bypass `Sheet`. These three read back as
+    the same floats.
     """
     if format == "npy":
         np.save(stream := io.BytesIO(), values)
@@ -256,10 +267,12 @@ def _text(sheet: Sheet, look: Look) -> str:
 
 
 def _csv(sheet: Sheet, look: Look) -> str:
-    """The table alone, so that any program reads it. Without a table, the facts are its one row."""
+    """The table alone, so that any program reads it. Without a table, the facts are its
+    one row."""
     if not sheet.columns:
         sheet = Sheet(columns=tuple(sheet.facts), rows=[tuple(sheet.facts.values())])
-    # A spreadsheet takes 1/2 for a date, so by default every fraction has a decimal beside it.
+    # A spreadsheet takes 1/2 for a date, so by default every fraction has a decimal
+    # beside it.
     style = look.style(
         numbers="both",
         digits=_DIGITS_FOR_PROGRAMS,
@@ -280,7 +293,8 @@ def _spreadsheet_text(text: str) -> str:
 
 
 def _json(sheet: Sheet, look: Look) -> str:
-    """One object: the facts, then "rows". Exact numbers are text, since JSON's numbers are floats."""
+    """One object: the facts, then "rows". Exact numbers are text, since JSON's numbers
+    are floats."""
     style = look.style(digits=_DIGITS_FOR_PROGRAMS)
 
     def record(entries: dict[str, Entry]) -> dict[str, Any]:
@@ -329,7 +343,8 @@ def _markdown_text(text: str) -> str:
 
 
 def _latex(sheet: Sheet, look: Look) -> str:
-    """A booktabs `tabular`, under the facts as comments. Without a table, the facts are the `tabular`."""
+    """A booktabs `tabular`, under the facts as comments. Without a table, the facts are
+    the `tabular`."""
     style = look.style(text=_latex_text, number=_latex_number)
     if not sheet.columns:
         return _tabular([], style.facts(sheet), "ll")

@@ -21,7 +21,8 @@ def p_text(p_value: Fraction | float, digits: int) -> str:
 
 @dataclass(frozen=True, repr=False)
 class PermutationTest(Viewed):
-    """An observed value beside its `null`, the distribution over all permutations of the labels."""
+    """An observed value beside its `null`, the distribution over all permutations of
+    the labels."""
 
     observed: Fraction
     null: Distribution

@@ -17,12 +17,15 @@ from exactloo.base.sheet import Entry
 _MOST_STEMS = 120
 _MOST_DISCS_ACROSS = 32
 _VISIBLE = 1e-5
-"""The share of the largest probability below which a long table's values are left out."""
+"""The share of the largest probability below which a long table's values are left
+out."""
 
 _titles: Final[WeakKeyDictionary[Any, dict[str, Entry]]] = WeakKeyDictionary()
-"""The facts behind each title that we wrote. Clearing the axes gives them a new title object."""
+"""The facts behind each title that we wrote. Clearing the axes gives them a new title
+object."""
 _disc_scales: Final[WeakKeyDictionary[Any, float]] = WeakKeyDictionary()
-"""By title too: the area of a probability of 1, which later distributions on those axes share."""
+"""By title too: the area of a probability of 1, which later distributions on those axes
+share."""
 
 
 def axes(ax: Any) -> Any:
@@ -35,7 +38,8 @@ def axes(ax: Any) -> Any:
 
 
 def set_title(ax: Any, facts: dict[str, Entry]) -> None:
-    """Title the axes with the facts of a result's sheet: those that all results drawn there share."""
+    """Title the axes with the facts of a result's sheet: those that all results drawn
+    there share."""
     earlier = _titles.get(ax.title, facts)
     facts = _titles[ax.title] = {
         name: fact for name, fact in facts.items() if earlier.get(name) == fact
@@ -69,7 +73,8 @@ def set_title(ax: Any, facts: dict[str, Entry]) -> None:
 
 
 def line_style(style: dict[str, Any]) -> dict[str, Any]:
-    """The user's properties of a line, with Matplotlib's short names spelt out, and none that is None."""
+    """The user's properties of a line, with Matplotlib's short names spelt out, and
+    none that is None."""
     line = require("matplotlib.lines", "plot", "plot").Line2D
     style = require("matplotlib.cbook", "plot", "plot").normalize_kwargs(style, line)
     for name in style:
@@ -92,12 +97,14 @@ def line_style(style: dict[str, Any]) -> dict[str, Any]:
 
 
 def literal(text: str) -> str:
-    """The text with "$" escaped: in wrapping, Matplotlib reads it as TeX whatever `parse_math` says."""
+    """The text with "$" escaped: in wrapping, Matplotlib reads it as TeX whatever
+    `parse_math` says."""
     return text.replace("$", r"\$")
 
 
 def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
-    """Make the horizontal axis span these positions, logarithmically if they are far apart."""
+    """Make the horizontal axis span these positions, logarithmically if they are far
+    apart."""
     ticks = np.array(sorted(set(positions)), float)
     ax.set_xlabel(name)
     if ticks[0] <= 0 and ax.get_xscale() == "log":
@@ -155,14 +162,17 @@ def plot_law(
     style: dict[str, Any],
     words: tuple[str, str] = ("exact", "probability"),
 ) -> Any:
-    """Plot a distribution: stems for one quantity, and discs for two. Any draws are laid over it.
+    """Plot a distribution: stems for one quantity, and discs for two. Any draws are
+    laid over it.
 
-    `values` is `[row, quantity]`. `style` has the user's properties of a line. `words` are the default label
-    in the legend and the name of the heights or areas. Without a colour, the plot takes the axes' next.
+    `values` is `[row, quantity]`. `style` has the user's properties of a line. `words`
+    are the default label in the legend and the name of the heights or areas. Without a
+    colour, the plot takes the axes' next.
     """
     if len(names) > 2:
         raise ExactlooError(
-            f"plot shows one or two quantities: take a marginal of {', '.join(names)} first"
+            f"plot shows one or two quantities: take a marginal of {', '.join(names)} "
+            "first"
         )
     layers = [(values, probabilities)]
     if draws is not None:
@@ -182,9 +192,8 @@ def plot_law(
     style = line_style(style)
     ax = axes(ax)
     is_labelled = "label" in style
-    if (
-        ax.title in _titles
-    ):  # Another result is drawn there, perhaps of other quantities.
+    # Another result is drawn there, perhaps of other quantities.
+    if ax.title in _titles:
         earlier = ax.get_xlabel(), ax.get_ylabel()
         labels = [
             ", ".join(dict.fromkeys([*old.split(", "), new]))
@@ -210,9 +219,8 @@ def plot_law(
             "alpha": 0.6,
             "markeredgewidth": 0,
         }
-        (line,) = ax.plot(
-            [], [], **own | style | {"linestyle": "none"}
-        )  # For the legend and the colour.
+        # For the legend and the colour.
+        (line,) = ax.plot([], [], **own | style | {"linestyle": "none"})
         look = {
             "marker": line.get_marker(),
             "alpha": line.get_alpha(),
@@ -254,9 +262,8 @@ def _stems(ax: Any, places: Array, heights: Array, style: dict[str, Any]) -> Any
         if name in style
     }
     stems = ax.vlines(places, 0, heights, color=line.get_color(), **look)
-    stems.sticky_edges.y.append(
-        0
-    )  # Unlike a fixed limit, this lets the axis grow for a later plot.
+    # Unlike a fixed limit, this lets the axis grow for a later plot.
+    stems.sticky_edges.y.append(0)
     return line
 
 
@@ -285,11 +292,13 @@ def _checked_draws(draws: Any, names: Sequence[str]) -> Array:
 def _binning(
     column: Array, probabilities: Array, most: int
 ) -> tuple[float, float] | None:
-    """The first edge and the width of bins, if more than `most` values have a visible probability."""
+    """The first edge and the width of bins, if more than `most` values have a visible
+    probability."""
     visible = np.unique(column[probabilities > _VISIBLE * probabilities.max()])
     if len(visible) <= most:
         return None
-    # A bin is a whole number of steps wide, so that evenly spaced values fill all bins alike.
+    # A bin is a whole number of steps wide, so that evenly spaced values fill all bins
+    # alike.
     step = np.diff(visible).min()
     return visible[0] - step / 2, step * np.ceil(
         (visible[-1] - visible[0]) / step / most
@@ -299,7 +308,8 @@ def _binning(
 def _gathered(
     values: Array, masses: Array, binnings: Sequence[tuple[float, float] | None]
 ) -> tuple[Array, Array]:
-    """The distinct positions after binning, as `[quantity, position]`, and the mass at each."""
+    """The distinct positions after binning, as `[quantity, position]`, and the mass at
+    each."""
     columns = [
         # Rounding joins draws that differ by float noise, as 0.1 and 1 - 0.9 do.
         bins[0] + bins[1] * ((column - bins[0]) // bins[1] + 0.5)

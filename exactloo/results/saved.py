@@ -1,6 +1,8 @@
-"""The parts of a saved file as plain data, and back. docs/saved-results.md defines them.
+"""The parts of a saved file as plain data, and back. docs/saved-results.md defines
+them.
 
-Each `x_data` turns an object into what JSON can hold, and the matching `x_from` turns that back.
+Each `x_data` turns an object into what JSON can hold, and the matching `x_from` turns
+that back.
 """
 
 import math
@@ -141,7 +143,8 @@ def request_from(data: dict[str, Any], version: int) -> Request:
 def version_for(
     names: Iterable[str], learner: Learner, class_sizes: object, is_new: bool
 ) -> int:
-    """The earliest format that holds such a computation, so that the first release opens all that it can."""
+    """The earliest format that holds such a computation, so that the first release
+    opens all that it can."""
     stratified = r"|stratified_\d+(?:_mean)?" if class_sizes else ""
     estimator = rf"(loo|kfold_\d+(?:_mean)?|lpo_\d+|holdout_\d+{stratified})(?:-true)?"
     others = "true|train|train-true|distance|error_jump|error_change|(?:cv|overlap|max)_change"
@@ -160,7 +163,8 @@ def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
 
 
 def law_data(law: Law) -> list[tuple[Any, ...]]:
-    """Each row as its values and its probability. There may be millions, so no `Fraction` is made."""
+    """Each row as its values and its probability. There may be millions, so no
+    `Fraction` is made."""
     values = (
         _column_data(column.numerators, column.denominator) for column in law.columns
     )
@@ -202,7 +206,8 @@ def _column_from(texts: list[str]) -> Column:
 def _ratio_from(text: str) -> tuple[int, int]:
     """The numerator and denominator of a text such as "-3/4".
 
-    Any length is accepted: the format has no exponents, so a short text cannot stand for a huge number.
+    Any length is accepted: the format has no exponents, so a short text cannot stand
+    for a huge number.
     """
     if not (parts := _FRACTION.fullmatch(text)):
         raise ExactlooError(f"{reprlib.repr(text)} is not a fraction")
@@ -210,7 +215,8 @@ def _ratio_from(text: str) -> tuple[int, int]:
 
 
 def _names_data(names: Sequence[Hashable]) -> list[Any]:
-    """The names of points or labels, which must still be distinct when they are read back."""
+    """The names of points or labels, which must still be distinct when they are read
+    back."""
     data = list(map(_name_data, names))
     if len(set(map(_name_from, data))) < len(names):  # Objects may print alike.
         return [f"{name} ({index})" for index, name in enumerate(names)]

@@ -1,8 +1,10 @@
-"""Arranging a table's rows along a plot's horizontal axis, which may be m or any other parameter.
+"""Arranging a table's rows along a plot's horizontal axis, which may be m or any other
+parameter.
 
-A problem's parameters are read from its title, such as "coin(p=2/5)", and a learner's from what a saved file
-holds of it. So a loaded table plots as the original does. A parameter that neither has is looked for in the
-name that the table shows, which lets a user sweep anything by names such as "noise=0.1".
+A problem's parameters are read from its title, such as "coin(p=2/5)", and a learner's
+from what a saved file holds of it. So a loaded table plots as the original does. A
+parameter that neither has is looked for in the name that the table shows, which lets a
+user sweep anything by names such as "noise=0.1".
 """
 
 import re
@@ -14,7 +16,8 @@ from exactloo.model.learners.learner import Learner
 from exactloo.model.sample import Sample, Source
 
 Parameters: TypeAlias = dict[str, str]
-"""The value of each parameter as text. "kind" is what they are parameters of, such as "coin"."""
+"""The value of each parameter as text. "kind" is what they are parameters of, such as
+"coin"."""
 
 _SIDES: Final = ("problem", "learner")
 _PARAMETER: Final = re.compile(r"(\w+)\s*=\s*([^,()]+)")
@@ -27,13 +30,15 @@ class Place(NamedTuple):
     learner: str
     """What the legend calls these two, without the parameter on the axis."""
     x: str | None
-    """None if the row lacks the parameter. Its value is then a level line, to compare the others with."""
+    """None if the row lacks the parameter. Its value is then a level line, to compare
+    the others with."""
 
 
 def places(
     rows: Sequence[tuple[str, str, Source, Learner, int]], x: object
 ) -> list[Place]:
-    """The place of each row, given as the names of its problem and learner, the two themselves, and m."""
+    """The place of each row, given as the names of its problem and learner, the two
+    themselves, and m."""
     if x == "m":
         return [Place(problem, learner, str(m)) for problem, learner, *_, m in rows]
     readings = {
@@ -69,9 +74,11 @@ def places(
     ] or having[:1]
     if values[varying[0]] != values[varying[-1]]:
         raise ExactlooError(
-            f"both the problems and the learners vary in {x}; write problem.{x} or learner.{x}"
+            f"both the problems and the learners vary in {x}; write problem.{x} or "
+            f"learner.{x}"
         )
-    # Constructions each bring a learner of their own, so the side that is swept tells their lines apart.
+    # Constructions each bring a learner of their own, so the side that is swept tells
+    # their lines apart.
     are_paired = len({row[:2] for row in rows}) == len({row[0] for row in rows})
     are_paired &= len({row[1] for row in rows}) > 1
     problems, learners = (
@@ -93,11 +100,13 @@ def places(
 def _swept(
     side: str, readings: Sequence[tuple[str, list[Parameters]]], x: str
 ) -> list[tuple[str, str | None]]:
-    """For each row's problem, or each row's learner: what to call it apart from x, and its value of x."""
+    """For each row's problem, or each row's learner: what to call it apart from x, and
+    its value of x."""
     if x == side:
         return [("", name) for name, _ in readings]
     x = x.removeprefix(f"{side}.")
-    # The rows of a line must be read alike, so the names come first if more of them have x.
+    # The rows of a line must be read alike, so the names come first if more of them
+    # have x.
     order = sorted(
         (0, 1), key=lambda i: -sum(bool(_keys(found[i], x)) for _, found in readings)
     )
@@ -132,8 +141,8 @@ def _keys(parameters: Parameters, x: str) -> list[str]:
 def _varying(rows: Sequence[Parameters]) -> set[str]:
     """The parameters that differ between rows.
 
-    A name may leave out a default, as scikit-learn's do. So a parameter also varies if only some rows of one
-    kind have it.
+    A name may leave out a default, as scikit-learn's do. So a parameter also varies if
+    only some rows of one kind have it.
     """
     kinds = {(key, row.get("kind")) for row in rows for key in row}
     return {
@@ -177,7 +186,8 @@ def _of_learner(learner: Learner) -> Parameters:
 def _flattened(
     description: dict[str, Any], prefix: str = ""
 ) -> Iterator[tuple[str, str]]:
-    """The parameters of a learner. A member's follow the member's name or number, as in "a.k"."""
+    """The parameters of a learner. A member's follow the member's name or number, as in
+    "a.k"."""
     if description["kind"] == "custom":
         description = _in_text(description["name"])
     members = description.get("learners", ())

@@ -32,7 +32,8 @@ from exactloo.results.sweeps import places
 from exactloo.results.table_plots import plot_panels
 
 TableValue: TypeAlias = Fraction | float | dict[Fraction, Fraction | float] | None
-"""What one row has in one column: a number, a whole pmf, or None if the row's note says why."""
+"""What one row has in one column: a number, a whole pmf, or None if the row's note says
+why."""
 
 _READABLE: Final = 24
 """The most characters of a fraction that a person would want to see."""
@@ -100,12 +101,14 @@ class Pair(NamedTuple):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The class sizes and the scoring as plain data, where they are not the defaults."""
+        """The class sizes and the scoring as plain data, where they are not the
+        defaults."""
         sizes = {"class_sizes": self.class_sizes} if self.class_sizes else {}
         return sizes | ({} if self.score == ERROR else {"scoring": self.score.data})
 
     def under(self, class_sizes: Any = None, scoring: Any = "error") -> "Pair":
-        """This pair with these arguments of `table`. Each row checks the class sizes against its m."""
+        """This pair with these arguments of `table`. Each row checks the class sizes
+        against its m."""
         if not isinstance(class_sizes, str | None):
             given = listed(
                 class_sizes, "class_sizes", "a list with one size for each label"
@@ -114,13 +117,13 @@ class Pair(NamedTuple):
                 to_integer(size, "each of class_sizes") for size in given
             )
         return self._replace(
-            class_sizes=class_sizes,
-            score=Score.checked(scoring, self.problem.labels),
+            class_sizes=class_sizes, score=Score.checked(scoring, self.problem.labels)
         )
 
 
 class Row(NamedTuple):
-    """One problem, learner and size. For each column, `values` has the value and `methods` its method."""
+    """One problem, learner and size. For each column, `values` has the value and
+    `methods` its method."""
 
     pair: Pair
     m: int
@@ -152,10 +155,12 @@ class Table(Viewed):
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """Each row's "problem", "learner", "m" and columns, and its "note" if any row has one.
+        """Each row's "problem", "learner", "m" and columns, and its "note" if any row
+        has one.
 
-        With a column such as "pmf(loo)", each combination has a row for each "value". A blank is None. If a
-        column has a simulated cell, the standard errors are under its name and " se", as "mean(loo) se".
+        With a column such as "pmf(loo)", each combination has a row for each "value". A
+        blank is None. If a column has a simulated cell, the standard errors are under
+        its name and " se", as "mean(loo) se".
         """
         sheet = self._sheet().with_error_columns()
         return [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]
@@ -167,7 +172,8 @@ class Table(Viewed):
         return iter(self.rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file that `load` reads back and `verify` checks. A failure leaves any old file."""
+        """Write a JSON file that `load` reads back and `verify` checks. A failure
+        leaves any old file."""
         write(self, path, "json")
 
     def render(
@@ -178,10 +184,11 @@ class Table(Viewed):
         digits: int | None = None,
         headers: Mapping[str, str | None] | None = None,
     ) -> str:
-        """As "text", "csv", "json", "markdown" or "latex", in "fractions", "decimals" or "both".
+        """As "text", "csv", "json", "markdown" or "latex", in "fractions", "decimals"
+        or "both".
 
-        `digits` asks for decimals of this many significant digits. `headers` maps columns to the text to
-        show above them, or to None to leave them out.
+        `digits` asks for decimals of this many significant digits. `headers` maps
+        columns to the text to show above them, or to None to leave them out.
         """
         return render(self, format, numbers, digits, headers)
 
@@ -216,10 +223,12 @@ class Table(Viewed):
         label: str | None = None,
         **style: Any,
     ) -> Any:
-        """Plot each column against `x`, in a panel of its own. Returns the axes, or an array of several.
+        """Plot each column against `x`, in a panel of its own. Returns the axes, or an
+        array of several.
 
-        `x` is "m", "problem", "learner", or a parameter of the problems or learners, such as "p" or "k".
-        `label` starts each line's name in the legend, and `style` takes Matplotlib's properties of a line.
+        `x` is "m", "problem", "learner", or a parameter of the problems or learners,
+        such as "p" or "k". `label` starts each line's name in the legend, and `style`
+        takes Matplotlib's properties of a line.
         """
         chosen = (
             self.columns

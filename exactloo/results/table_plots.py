@@ -1,4 +1,5 @@
-"""The plot of a table: a panel for each column, with a line for each problem and learner."""
+"""The plot of a table: a panel for each column, with a line for each problem and
+learner."""
 
 import math
 import textwrap
@@ -25,7 +26,8 @@ _LABEL_WIDTH: Final = 100
 
 
 class _Drawn(NamedTuple):
-    """What the tables plotted so far have put on some axes. A later table must leave all of it true."""
+    """What the tables plotted so far have put on some axes. A later table must leave
+    all of it true."""
 
     xs: tuple[str, ...] = ()
     heights: tuple[float, ...] = ()
@@ -43,9 +45,11 @@ def plot_panels(
     x: str,
     style: dict[str, Any],
 ) -> Any:
-    """Plot each of `panels`, which has a column's value in each row, against the parameter `x`.
+    """Plot each of `panels`, which has a column's value in each row, against the
+    parameter `x`.
 
-    `ax` has axes for each panel. If it is None, a new figure is made, with its legend below the panels.
+    `ax` has axes for each panel. If it is None, a new figure is made, with its legend
+    below the panels.
     """
     if not panels:
         raise ExactlooError("columns is empty: it needs at least one column")
@@ -53,7 +57,8 @@ def plot_panels(
     all_axes = _new_axes(len(panels)) if ax is None else np.ravel(ax)
     if len(all_axes) != len(panels):
         raise ExactlooError(
-            f"{len(panels)} columns need as many axes, not {len(all_axes)}; to choose, pass columns="
+            f"{len(panels)} columns need as many axes, not {len(all_axes)}; to choose, "
+            "pass columns="
         )
     lines: dict[str, Any] = {}
     for own_axes, (name, values) in zip(all_axes, panels.items(), strict=True):
@@ -62,9 +67,8 @@ def plot_panels(
             for line in _panel(own_axes, name, places, values, x, style)
         }
         if _has_pmf(values):
-            lines = (
-                drawn | lines
-            )  # The legend shows a line rather than a marker, where there are both.
+            # The legend shows a line rather than a marker, where there are both.
+            lines = drawn | lines
         else:
             lines |= drawn
     lines.pop("_", None)
@@ -114,7 +118,8 @@ def _panel(
 ) -> list[Any]:
     """Draw one column, and return the lines for the legend.
 
-    The marker tells the problem. The colour tells the learner, or the problem if there is only one learner.
+    The marker tells the problem. The colour tells the learner, or the problem if there
+    is only one learner.
     """
     problems, learners = (
         list(dict.fromkeys(place[i] for place in places)) for i in (0, 1)
@@ -184,7 +189,8 @@ def _shortened(name: str) -> str:
 
 
 def _positions(texts: Sequence[str]) -> tuple[dict[str, float], bool]:
-    """Where each value of x goes, and whether all are numbers. If not, they are evenly spaced, in order."""
+    """Where each value of x goes, and whether all are numbers. If not, they are evenly
+    spaced, in order."""
     with suppress(ExactlooError, OverflowError):
         return {text: float(to_fraction(text, "x")) for text in texts}, True
     return {
@@ -197,7 +203,8 @@ def _has_pmf(values: Sequence[Any]) -> bool:
 
 
 def _line(ax: Any, series: Series, style: dict[str, Any]) -> Any:
-    """Draw numbers as a line. A simulated one has a hollow marker, and a bar of one standard error."""
+    """Draw numbers as a line. A simulated one has a hollow marker, and a bar of one
+    standard error."""
     rows = sorted(series, key=lambda row: row[0])
     heights = [math.nan if value is None else float(value) for _, value in rows]
     (line,) = ax.plot([at for at, _ in rows], heights, **style)
@@ -217,7 +224,8 @@ def _line(ax: Any, series: Series, style: dict[str, Any]) -> Any:
 
 
 def _discs(ax: Any, series: Series, style: dict[str, Any]) -> Any:
-    """Draw each pmf as markers whose area is the probability, with dotted edges if it is simulated."""
+    """Draw each pmf as markers whose area is the probability, with dotted edges if it
+    is simulated."""
     (line,) = ax.plot(
         [], [], **style | {"linestyle": "none", "markerfacecolor": "none"}
     )

@@ -1,4 +1,5 @@
-"""Read-only mappings whose keys are exact values: the types of `pmf` and of `mean(by=...)`."""
+"""Read-only mappings whose keys are exact values: the types of `pmf` and of
+`mean(by=...)`."""
 
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from fractions import Fraction
@@ -15,7 +16,8 @@ _MOST_SHOWN = 30
 
 
 class ValueMap(Mapping[Any, Fraction | float]):
-    """Keys are fractions, or tuples of them. A float or text finds the key that its writer meant.
+    """Keys are fractions, or tuples of them. A float or text finds the key that its
+    writer meant.
 
     >>> halves = ValueMap([(Fraction(1, 10), Fraction(1, 2)), (Fraction(1, 3), Fraction(1, 2))])
     >>> halves, halves[0.1], "1/3" in halves
@@ -66,8 +68,8 @@ class ValueMap(Mapping[Any, Fraction | float]):
 class Pmf(ValueMap):
     """A law as a mapping from values to probabilities.
 
-    Reducing every fraction can take minutes, so the dictionary is built only when the mapping is iterated.
-    Until then, a lookup searches the law's sorted rows.
+    Reducing every fraction can take minutes, so the dictionary is built only when the
+    mapping is iterated. Until then, a lookup searches the law's sorted rows.
     """
 
     def __init__(self, law: Law, tuples: bool) -> None:

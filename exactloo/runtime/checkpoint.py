@@ -1,11 +1,14 @@
-"""The file in which a call keeps what it has done. docs/long-jobs.md defines the format.
+"""The file in which a call keeps what it has done. docs/long-jobs.md defines the
+format.
 
-A call is one or more *computations*, each named after its request. For each, the file holds a *recipe*: all
-the decisions that shape its partial sums, such as the method, the kernel and the arithmetic. A resumed call
-follows the recipe and consults no estimate, so a release may change its estimates and add methods freely.
+A call is one or more *computations*, each named after its request. For each, the file
+holds a *recipe*: all the decisions that shape its partial sums, such as the method, the
+kernel and the arithmetic. A resumed call follows the recipe and consults no estimate,
+so a release may change its estimates and add methods freely.
 
-The file is only ever replaced whole, and any state that a run of the call writes is good for any other run.
-So it needs no lock, which a killed job could leave behind and a network file system may not have.
+The file is only ever replaced whole, and any state that a run of the call writes is
+good for any other run. So it needs no lock, which a killed job could leave behind and a
+network file system may not have.
 
 A call does not need the file once it has read it. So a write that fails costs a
 warning, and is tried again when the next one is due.
@@ -38,12 +41,13 @@ _MARK: Final = b"exactloo checkpoint "
 Recipe: TypeAlias = dict[str, Any]
 
 Upgrade: TypeAlias = Callable[[dict[str, str], dict[str, Any]], dict[str, Any]]
-"""From the header and the entries of a file in an earlier format, to today's entries. It may raise
-`CannotResume`."""
+"""From the header and the entries of a file in an earlier format, to today's entries.
+It may raise `CannotResume`."""
 
 
 class CannotResume(Exception):
-    """The file is whole, but this call cannot use it. The message follows the words "the checkpoint"."""
+    """The file is whole, but this call cannot use it. The message follows the words
+    "the checkpoint"."""
 
 
 class Call(NamedTuple):
@@ -60,8 +64,9 @@ class Call(NamedTuple):
 class Checkpoint:
     """Plain values under names. Opening a checkpoint only reads it.
 
-    The computation "c" has its recipe under "c:recipe", and its result under "c". Until it has a result, its
-    steps are under "c.0", "c.1" and so on, and the steps within a step under "c.0.0".
+    The computation "c" has its recipe under "c:recipe", and its result under "c". Until
+    it has a result, its steps are under "c.0", "c.1" and so on, and the steps within a
+    step under "c.0.0".
     """
 
     def __init__(self, path: Path, call: Call, upgrade: Upgrade) -> None:
@@ -70,7 +75,8 @@ class Checkpoint:
         self._due = time.monotonic() + SECONDS
         self._entries: dict[str, bytes] = {}
         self._upgraded: bytes | None = None
-        """The checksum of the file in an earlier format that these entries came from."""
+        """The checksum of the file in an earlier format that these entries came
+        from."""
         lines = self._read()
         for key, _, entry in (line.partition(b" ") for line in lines[2:-1]):
             self._entries[key.decode()] = entry
@@ -107,7 +113,8 @@ class Checkpoint:
         return self[recipe_key(name)] if recipe_key(name) in self._entries else None
 
     def start(self, name: str, recipe: Recipe) -> None:
-        """Record how a computation is run. Partial sums that were made by another recipe are dropped."""
+        """Record how a computation is run. Partial sums that were made by another
+        recipe are dropped."""
         if name not in self and self.recipe(name) != recipe:
             self.drop_steps(name)
             self._store(recipe_key(name), recipe)
@@ -164,7 +171,8 @@ class Checkpoint:
 
     def refusal(self, reason: str) -> ExactlooError:
         return ExactlooError(
-            f"the checkpoint {self.path} {reason}. It is left as it is: give another path, or delete it"
+            f"the checkpoint {self.path} {reason}. It is left as it is: give another "
+            "path, or delete it"
         )
 
     def _store(self, key: str, value: Any) -> None:
@@ -174,11 +182,13 @@ class Checkpoint:
         self._changed = True
 
     def _read(self) -> list[bytes]:
-        """The file's lines, if they are whole. There are none if the file is absent or empty."""
+        """The file's lines, if they are whole. There are none if the file is absent or
+        empty."""
         try:
             if self.path.exists() and not self.path.is_file():
                 raise ExactlooError(
-                    f"the checkpoint {self.path} must be a file, not a folder or a device"
+                    f"the checkpoint {self.path} must be a file, not a folder or a "
+                    "device"
                 )
             with self.path.open("rb") as stream:
                 if (start := stream.read(len(_MARK))) and start != _MARK:
@@ -194,7 +204,8 @@ class Checkpoint:
             ) from error
         if lines and (version := self._version(lines)) > VERSION:
             raise self.refusal(
-                f"is in format version {version}, but this exactloo reads up to {VERSION}"
+                f"is in format version {version}, but this exactloo reads up to "
+                f"{VERSION}"
             )
         if lines and lines[-1] != _checksum(lines[:-1]):
             raise self.refusal("is cut short or damaged: its checksum does not match")
@@ -251,9 +262,8 @@ def packed(value: Any) -> Any:
         return packed(value.item())
     if value is None or isinstance(value, bool | str | float):
         return value
-    if isinstance(
-        value, int
-    ):  # Python limits how many decimal digits it reads, but not hexadecimal ones.
+    # Python limits how many decimal digits it reads, but not hexadecimal ones.
+    if isinstance(value, int):
         return value if abs(value) < 2**53 else ["int", hex(value)]
     if isinstance(value, Fraction | fmpq):
         return [

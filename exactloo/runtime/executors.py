@@ -1,8 +1,9 @@
-"""Where a job's chunks run: in the calling thread, on threads, in other processes, or on a Dask cluster.
+"""Where a job's chunks run: in the calling thread, on threads, in other processes, or
+on a Dask cluster.
 
-Wherever they run, `results_of` yields their results in order, so that the caller merges them in one way. A
-thread is given one chunk at a time. Another process is given a batch of chunks (see `PartialSums`), since
-each task that is sent there costs milliseconds.
+Wherever they run, `results_of` yields their results in order, so that the caller merges
+them in one way. A thread is given one chunk at a time. Another process is given a batch
+of chunks (see `PartialSums`), since each task that is sent there costs milliseconds.
 """
 
 import pickle
@@ -27,7 +28,8 @@ from exactloo.runtime.job import Job
 from exactloo.runtime.options import Options
 
 BATCHES_AHEAD: Final = 4
-"""At most this many batches for each worker are sent and not yet merged, which bounds the results' memory."""
+"""At most this many batches for each worker are sent and not yet merged, which bounds
+the results' memory."""
 
 _POLL_SECONDS: Final = 0.1
 _LARGE_PICKLE: Final = 2**17
@@ -37,17 +39,17 @@ _LARGE_PICKLE: Final = 2**17
 def results_of(
     job: Job[Any], start: int, options: Options
 ) -> Generator[tuple[Any, int]]:
-    """Run the chunks from `start` on, and yield in order each batch's result and its number of chunks.
+    """Run the chunks from `start` on, and yield in order each batch's result and its
+    number of chunks.
 
-    Closing the generator cancels the rest. Without an executor, compiled chunks run on threads of our own.
-    Chunks in Python run in the calling thread, since the GIL would let only one run at a time. So do all
-    chunks if there are 0 workers.
+    Closing the generator cancels the rest. Without an executor, compiled chunks run on
+    threads of our own. Chunks in Python run in the calling thread, since the GIL would
+    let only one run at a time. So do all chunks if there are 0 workers.
     """
     executor = options.executor
     left = job.chunks - start
-    if (
-        executor is not None and job.chunks > 1 and left
-    ):  # A job of one chunk is too short to send.
+    # A job of one chunk is too short to send.
+    if executor is not None and job.chunks > 1 and left:
         if isinstance(executor, ThreadPoolExecutor):
             return _ThreadDispatcher(job, executor, options.workers).results(start)
         kind = _ProcessDispatcher if isinstance(executor, Executor) else _DaskDispatcher
@@ -59,7 +61,8 @@ def results_of(
 
 
 def _batch_seconds(workers: int) -> float:
-    """How long a batch should take. All tasks pass through one client, so more workers need longer ones."""
+    """How long a batch should take. All tasks pass through one client, so more workers
+    need longer ones."""
     return min(max(0.5, workers / 200), 5)
 
 
@@ -108,9 +111,8 @@ class _Dispatcher(ABC):
     def result(self, future: Future[Any], chunks: int) -> Any:
         """Wait for a batch of this many chunks, and return its merged result."""
         while not future.done():
-            wait(
-                [future], _POLL_SECONDS
-            )  # On Windows, a wait without end ignores Ctrl-C.
+            # On Windows, a wait without end ignores Ctrl-C.
+            wait([future], _POLL_SECONDS)
         return future.result()
 
     def stop(self, futures: list[Any]) -> None:
@@ -141,7 +143,8 @@ class _ThreadDispatcher(_Dispatcher):
 
 
 class _ProcessDispatcher(_Dispatcher):
-    """For any `Executor` but threads. It sends the job as a pickle, and sizes batches by their time."""
+    """For any `Executor` but threads. It sends the job as a pickle, and sizes batches
+    by their time."""
 
     def __init__(self, job: Job[Any], executor: Any, workers: int, call: str) -> None:
         # Only calls that need cloudpickle wait for its import.
@@ -165,7 +168,8 @@ class _ProcessDispatcher(_Dispatcher):
         in_time = int(_batch_seconds(self.workers) / max(*self.chunk_seconds, 1e-6))
         # Batches shrink towards the end, so that workers finish together.
         fair_share = (self.job.chunks - start) // (BATCHES_AHEAD * self.workers)
-        # The size must be a power of two that divides `start`, and `start & -start` is the largest of those.
+        # The size must be a power of two that divides `start`, and `start & -start` is
+        # the largest of those.
         most = min(in_time, fair_share, start & -start)
         return 1 << max(most, 1).bit_length() - 1
 
@@ -190,9 +194,11 @@ class _ProcessDispatcher(_Dispatcher):
 
 
 class _DaskDispatcher(_ProcessDispatcher):
-    """For a Dask `Client`, whose workers may come and go. They are counted again about once a second.
+    """For a Dask `Client`, whose workers may come and go. They are counted again about
+    once a second.
 
-    Dask runs a lost batch again by itself. Each is still merged once, since it has one future.
+    Dask runs a lost batch again by itself. Each is still merged once, since it has one
+    future.
     """
 
     def __init__(self, job: Job[Any], executor: Any, workers: int, call: str) -> None:
@@ -200,7 +206,8 @@ class _DaskDispatcher(_ProcessDispatcher):
         with _executor_errors():
             self._count_workers()
             if len(self.pickled) > _LARGE_PICKLE:
-                # As a task, which Dask can run again. Data from `scatter` would be lost with their worker.
+                # As a task, which Dask can run again. Data from `scatter` would be lost
+                # with their worker.
                 self.pickled = executor.submit(
                     bytes, self.pickled, key=f"job-{self.token}"
                 )
@@ -220,9 +227,8 @@ class _DaskDispatcher(_ProcessDispatcher):
         return outcome
 
     def stop(self, futures: list[Any]) -> None:
-        with suppress(
-            Exception
-        ):  # A scheduler that is gone must not hide the first error.
+        # A scheduler that is gone must not hide the first error.
+        with suppress(Exception):
             self.executor.cancel(futures)
             self.executor.run(
                 self.serialization.cancel_run, self.token, on_error="ignore"

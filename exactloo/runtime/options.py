@@ -1,4 +1,5 @@
-"""How to run a call, and the limits on its time and memory. What it computes is in its `Request`."""
+"""How to run a call, and the limits on its time and memory. What it computes is in its
+`Request`."""
 
 import math
 import os
@@ -23,7 +24,8 @@ MOST_BYTES: Final = 4 * 2**30
 DEFAULT_BUDGET: Final = Fraction(600)
 """Seconds of one core."""
 CENTURY: Final = 100 * 31_557_600 * 10**9
-"""Nanoseconds. No budget or cluster gets through a job that would take one core longer."""
+"""Nanoseconds. No budget or cluster gets through a job that would take one core
+longer."""
 
 DEVICES: Final = ("cpu", "cuda")
 
@@ -34,20 +36,25 @@ class OptionArguments(TypedDict, total=False):
     workers: int | None
     """The number of threads. By default, the cores that this process may use."""
     executor: Any
-    """A `concurrent.futures.Executor` or a Dask `Client` that runs the chunks, in place of our threads."""
+    """A `concurrent.futures.Executor` or a Dask `Client` that runs the chunks, in place
+    of our threads."""
     checkpoint: str | os.PathLike[str] | None
-    """A file that keeps the work done, so that the same call resumes after it was stopped."""
+    """A file that keeps the work done, so that the same call resumes after it was
+    stopped."""
     progress: bool | Callable[[float], object] | None
-    """Whether to show a bar on long jobs (by default, on a terminal), or a function of the share done."""
+    """Whether to show a bar on long jobs (by default, on a terminal), or a function of
+    the share done."""
     budget: float | None
-    """A job estimated at more seconds of one core is refused. It is 600 by default, and None removes it."""
+    """A job estimated at more seconds of one core is refused. It is 600 by default, and
+    None removes it."""
     device: str
     """Where to run: "cpu", or "cuda" for the counts method on an NVIDIA GPU."""
 
 
 @dataclass(frozen=True)
 class Options:
-    """`OptionArguments`, checked and with their defaults filled in. Make one with `Options.checked`."""
+    """`OptionArguments`, checked and with their defaults filled in. Make one with
+    `Options.checked`."""
 
     workers: int
     executor: Any
@@ -60,7 +67,8 @@ class Options:
 
     @classmethod
     def checked(cls, devices: tuple[str, ...] = ("cpu",), /, **given: Any) -> "Options":
-        """The options of a call that can use these `devices`, or an error that names the option at fault."""
+        """The options of a call that can use these `devices`, or an error that names
+        the option at fault."""
         known = list(OptionArguments.__annotations__)
         for name in given.keys() - known:
             raise unknown("option", name, known)
@@ -68,7 +76,8 @@ class Options:
         progress = given.get("progress")
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
             raise ExactlooError(
-                f"progress must be True, False or a function, not {reprlib.repr(progress)}"
+                "progress must be True, False or a function, not "
+                f"{reprlib.repr(progress)}"
             )
         if given.get("executor") is not None and given.get("device") == "cuda":
             raise ExactlooError(
@@ -84,7 +93,8 @@ class Options:
         )
 
     def allows(self, nanoseconds: int, memory: int) -> bool:
-        """Whether this time on one core is within the budget, and these bytes within the memory limit."""
+        """Whether this time on one core is within the budget, and these bytes within
+        the memory limit."""
         return memory <= MOST_BYTES and (
             self.budget is None or nanoseconds <= self.budget * 10**9
         )
@@ -94,8 +104,9 @@ class Options:
     ) -> None:
         """Raise `TooLarge` for a job that is over the budget or the memory limit.
 
-        `job` names the job, as the subject of the message. `ways_out` are the remedies that the message
-        offers. They are read only for a refusal, so a generator may take its time to find them.
+        `job` names the job, as the subject of the message. `ways_out` are the remedies
+        that the message offers. They are read only for a refusal, so a generator may
+        take its time to find them.
         """
         if self.allows(nanoseconds, memory):
             return
@@ -109,7 +120,8 @@ class Options:
             reasons.append(f"take {time} on one core, over the budget of {budget}")
         if memory > MOST_BYTES:
             reasons.append(
-                f"need about {size_text(memory)}, over the limit of {size_text(MOST_BYTES)}"
+                f"need about {size_text(memory)}, over the limit of "
+                f"{size_text(MOST_BYTES)}"
             )
         elif nanoseconds <= CENTURY:
             ways.append("a larger budget (None removes it)")
@@ -118,9 +130,8 @@ class Options:
 
 
 def _checked_executor(given: Any) -> Any:
-    client = getattr(
-        sys.modules.get("distributed"), "Client", ()
-    )  # Whoever has one has imported Dask.
+    # Whoever has one has imported Dask.
+    client = getattr(sys.modules.get("distributed"), "Client", ())
     if (
         given is None
         or isinstance(given, Executor)
@@ -128,8 +139,8 @@ def _checked_executor(given: Any) -> Any:
     ):
         return given
     raise ExactlooError(
-        "executor must be a concurrent.futures.Executor or a Dask Client that is not asynchronous, "
-        f"not {reprlib.repr(given)}"
+        "executor must be a concurrent.futures.Executor or a Dask Client that is not "
+        f"asynchronous, not {reprlib.repr(given)}"
     )
 
 
@@ -149,11 +160,11 @@ def _checked_budget(given: Any) -> Fraction | None:
     seconds = to_fraction(given, "budget")
     if seconds <= 0:
         raise ExactlooError(
-            f"budget must be more than 0 seconds, or None, not {fraction_text(seconds, 40)}"
+            "budget must be more than 0 seconds, or None, not "
+            f"{fraction_text(seconds, 40)}"
         )
-    return min(
-        seconds, Fraction(10**290)
-    )  # So that it converts to a float, even in nanoseconds.
+    # So that it converts to a float, even in nanoseconds.
+    return min(seconds, Fraction(10**290))
 
 
 def _checked_device(given: Any, usable: tuple[str, ...]) -> str:

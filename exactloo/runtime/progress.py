@@ -1,4 +1,5 @@
-"""Telling the user how far a call has come, and warning if it is far slower than its estimate."""
+"""Telling the user how far a call has come, and warning if it is far slower than its
+estimate."""
 
 import sys
 import time
@@ -19,7 +20,8 @@ _QUIET_SECONDS: Final = 0.5
 def reporting(
     progress: bool | Callable[[float], object] | None,
 ) -> Iterator[Callable[[float], object]]:
-    """A function to call with the share done, from 0 to 1, which does what the `progress` option asks."""
+    """A function to call with the share done, from 0 to 1, which does what the
+    `progress` option asks."""
     if callable(progress):
         yield progress
     elif progress or (
@@ -32,7 +34,8 @@ def reporting(
 
 
 class _Bar:
-    """A bar on standard error that appears after `_QUIET_SECONDS`, and goes when `stack` closes."""
+    """A bar on standard error that appears after `_QUIET_SECONDS`, and goes when
+    `stack` closes."""
 
     def __init__(self, stack: ExitStack) -> None:
         self.stack = stack
@@ -59,12 +62,14 @@ _LEAST_SECONDS: Final = 0.5
 
 
 class OverrunWarning:
-    """Warns, at most once in a call, that a user's learner will take several times the budget.
+    """Warns, at most once in a call, that a user's learner will take several times the
+    budget.
 
-    A cost estimate cannot know how slow a user's code is, so two timings check it. A few fits are timed
-    before the job starts, and the result goes to `expect`. But a compiled rule that takes under a microsecond
-    cannot be timed from Python, and may still be a hundred times slower than its estimate. So the `Runner`
-    also calls `observe` as compiled chunks end.
+    A cost estimate cannot know how slow a user's code is, so two timings check it. A
+    few fits are timed before the job starts, and the result goes to `expect`. But a
+    compiled rule that takes under a microsecond cannot be timed from Python, and may
+    still be a hundred times slower than its estimate. So the `Runner` also calls
+    `observe` as compiled chunks end.
     """
 
     def __init__(self, budget: Fraction) -> None:
@@ -78,18 +83,21 @@ class OverrunWarning:
         if nanoseconds > _TIMES_THE_BUDGET * self._budget * 10**9 and not self._warned:
             self._warned = True
             warn(
-                f"judged by its first fits, the job will take about {duration_text(seconds_of(nanoseconds))} "
-                f"on one core, far over the budget of {duration_text(float(self._budget))}, since the "
-                "learner is slower than the estimate allows for. The job runs all the same, and Ctrl-C "
-                "stops it"
+                "judged by its first fits, the job will take about "
+                f"{duration_text(seconds_of(nanoseconds))} on one core, far over the "
+                f"budget of {duration_text(float(self._budget))}, since the learner is "
+                "slower than the estimate allows for. The job runs all the same, and "
+                "Ctrl-C stops it"
             )
 
     def start_timing(self) -> None:
-        """A job begins. Its first chunk does not count, since that waits for the compiler."""
+        """A job begins. Its first chunk does not count, since that waits for the
+        compiler."""
         self._first = None
 
     def observe(self, share: float) -> None:
-        """A chunk has ended, and this share of the work is done. Judge the whole by the pace so far."""
+        """A chunk has ended, and this share of the work is done. Judge the whole by the
+        pace so far."""
         now = time.process_time()
         self._first = self._first or (now, share)
         seconds = now - self._first[0]

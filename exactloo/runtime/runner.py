@@ -1,14 +1,15 @@
 """Running the jobs of one call, with its progress and its checkpoint.
 
-A method does not deal with threads, files or progress bars. It is given a `Runner`, and hands it each `Job`.
-The work of a call nests like this:
+A method does not deal with threads, files or progress bars. It is given a `Runner`, and
+hands it each `Job`. The work of a call nests like this:
 
     computation    the result for one request             `Runner.computation`
       step         optional: a value on the way to it     `Runner.step`
         job        numbered chunks, run and merged        `Runner.run`
 
-A resumed call runs the same code from the start. Whatever the checkpoint holds is then not done again: a
-finished computation or step returns at once, and a job goes on from its first missing chunk.
+A resumed call runs the same code from the start. Whatever the checkpoint holds is then
+not done again: a finished computation or step returns at once, and a job goes on from
+its first missing chunk.
 """
 
 import math
@@ -29,19 +30,21 @@ from exactloo.runtime.progress import OverrunWarning
 Value = TypeVar("Value")
 
 _LARGE_CHECKPOINT: Final = 2**27
-"""Bytes. Once a checkpoint is this large, it takes no job that has run for less than `_QUICK_SECONDS`. Such a
-job is simply run again on resuming."""
+"""Bytes. Once a checkpoint is this large, it takes no job that has run for less than
+`_QUICK_SECONDS`. Such a job is simply run again on resuming."""
 _QUICK_SECONDS: Final = 10
 
 
 def chunks_for(nanoseconds: int) -> int:
     """The number of chunks for a job that would take one core this long.
 
-    With n chunks, starting them takes n times 0.25 ms, and at the end threads idle for up to one n-th of the
-    job. The square root balances the two. It is rounded down to a power of two, which divides evenly among
-    most numbers of threads. A long job gets more chunks, so that none takes over half a second.
+    With n chunks, starting them takes n times 0.25 ms, and at the end threads idle for
+    up to one n-th of the job. The square root balances the two. It is rounded down to a
+    power of two, which divides evenly among most numbers of threads. A long job gets
+    more chunks, so that none takes over half a second.
 
-    The number of workers plays no part, since the chunks decide the last bits of a result.
+    The number of workers plays no part, since the chunks decide the last bits of a
+    result.
 
     >>> chunks_for(10**5), chunks_for(10**9), chunks_for(3600 * 10**9)
     (1, 32, 7200)
@@ -51,12 +54,14 @@ def chunks_for(nanoseconds: int) -> int:
 
 
 class Runner:
-    """Runs the jobs of one call, reports their progress, and keeps their work in the call's checkpoint.
+    """Runs the jobs of one call, reports their progress, and keeps their work in the
+    call's checkpoint.
 
     `report` is called with the share of the whole call that is done, from 0 to 1.
 
-    The checkpoint knows the steps and jobs within a computation only by their order: "c.0", "c.1" and so on.
-    So one recipe must always lead to the same steps and jobs, in the same order.
+    The checkpoint knows the steps and jobs within a computation only by their order:
+    "c.0", "c.1" and so on. So one recipe must always lead to the same steps and jobs,
+    in the same order.
     """
 
     def __init__(
@@ -76,10 +81,11 @@ class Runner:
 
     @contextmanager
     def stage(self, share: float) -> Iterator[None]:
-        """Declare that the body of the `with` statement is this share of the work around it.
+        """Declare that the body of the `with` statement is this share of the work
+        around it.
 
-        Stages nest, and the `share` of a job is a share of the innermost stage. So a method can report
-        progress as if it were the whole call.
+        Stages nest, and the `share` of a job is a share of the innermost stage. So a
+        method can report progress as if it were the whole call.
         """
         done = self._share_done
         outer = self._stage_share
@@ -91,7 +97,8 @@ class Runner:
         self._report(min(self._share_done, 1.0))
 
     def apart(self) -> "Runner":
-        """A runner for further work that no recipe describes, so that the checkpoint keeps none of it."""
+        """A runner for further work that no recipe describes, so that the checkpoint
+        keeps none of it."""
         return Runner(self.options, lambda share: None)
 
     def report(self, share: float) -> None:
@@ -103,7 +110,8 @@ class Runner:
     ) -> Value:
         """`compute()`, unless the checkpoint has its result under this name.
 
-        The checkpoint drops any partial sums that were made under the name by another recipe.
+        The checkpoint drops any partial sums that were made under the name by another
+        recipe.
         """
         if self._checkpoint is not None:
             self._checkpoint.start(name, recipe)
@@ -112,8 +120,8 @@ class Runner:
     def step(self, compute: Callable[[], Value]) -> Value:
         """`compute()`, unless the checkpoint has its value.
 
-        The checkpoint keeps the value in place of the jobs that led to it, so the value must be of the types
-        that `checkpoint.packed` takes.
+        The checkpoint keeps the value in place of the jobs that led to it, so the value
+        must be of the types that `checkpoint.packed` takes.
         """
         return self._remembered(next(self._step_keys), compute)
 
@@ -125,10 +133,12 @@ class Runner:
         local: bool = False,
         brief: bool = False,
     ) -> Partial:
-        """Run a job's chunks, and return their merged result. The job is this share of the current stage.
+        """Run a job's chunks, and return their merged result. The job is this share of
+        the current stage.
 
-        A `local` job takes longer to send than to run, so it stays on this machine even if there is an
-        executor. A `brief` job would gain less from threads than it takes to start them.
+        A `local` job takes longer to send than to run, so it stays on this machine even
+        if there is an executor. A `brief` job would gain less from threads than it
+        takes to start them.
         """
         options = replace(self.options, executor=None) if local else self.options
         if brief and options.executor is None:
@@ -196,9 +206,11 @@ class Runner:
         state: Value,
         shares: Sequence[float],
     ) -> Value:
-        """Replace the state by `advance(i, state)` for each i, which is `shares[i]` of the current stage.
+        """Replace the state by `advance(i, state)` for each i, which is `shares[i]` of
+        the current stage.
 
-        The checkpoint keeps only a recent state, and nothing of the jobs that `advance` runs.
+        The checkpoint keeps only a recent state, and nothing of the jobs that `advance`
+        runs.
         """
         checkpoint = self._checkpoint
         key = next(self._step_keys)
@@ -230,7 +242,8 @@ class Runner:
         return state
 
     def _remembered(self, key: str, compute: Callable[[], Value]) -> Value:
-        """The checkpoint's value under this key, or else `compute()`, whose steps get keys within it."""
+        """The checkpoint's value under this key, or else `compute()`, whose steps get
+        keys within it."""
         checkpoint = self._checkpoint
         if checkpoint is not None and key in checkpoint:
             value: Value = checkpoint[key]
@@ -246,7 +259,8 @@ class Runner:
         return value
 
     def _worth_keeping(self, start: float) -> bool:
-        """Whether the checkpoint should take the sums of a job that began at this time."""
+        """Whether the checkpoint should take the sums of a job that began at this
+        time."""
         small = (
             self._checkpoint is not None and self._checkpoint.size < _LARGE_CHECKPOINT
         )
@@ -254,7 +268,8 @@ class Runner:
 
 
 def job_state(chunks: int, merged: PartialSums) -> dict[str, Any]:
-    """What a checkpoint keeps of a job: its number of chunks, and the sums of those that are done."""
+    """What a checkpoint keeps of a job: its number of chunks, and the sums of those
+    that are done."""
     return {"chunks": chunks, "done": merged.done, "sums": merged.waiting}
 
 

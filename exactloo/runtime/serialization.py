@@ -1,8 +1,9 @@
 """Sending a job to another process, and running batches of its chunks there.
 
-The client pickles a job once, and names that run of the job with a *token*. Each task is then
-`run_batch(token, pickled, batch)`. A worker caches the unpickled job under its token, so it builds the job's
-tables and compiles its kernel once, however many batches it gets.
+The client pickles a job once, and names that run of the job with a *token*. Each task
+is then `run_batch(token, pickled, batch)`. A worker caches the unpickled job under its
+token, so it builds the job's tables and compiles its kernel once, however many batches
+it gets.
 
 The jobs of one call share their learners. A later call never gets those, even if its
 pickles are the same, since what a learner reads may have changed.
@@ -42,7 +43,8 @@ _LRU_CACHED: Final = type(lru_cache(len))
 """The class of the functions that `lru_cache` returns."""
 
 _sending = threading.RLock()
-"""Guards cloudpickle's list of the modules that it pickles by value, which all threads share."""
+"""Guards cloudpickle's list of the modules that it pickles by value, which all threads
+share."""
 _building = threading.Lock()
 """Ensures that a worker's threads share one copy of a job."""
 
@@ -56,7 +58,8 @@ def new_token(call: str) -> str:
 
 
 def pickled_with_code(value: object) -> bytes:
-    """A pickle with the user's own code inside, which a worker may lack, or have in an older version."""
+    """A pickle with the user's own code inside, which a worker may lack, or have in an
+    older version."""
     stream = io.BytesIO()
     with _sending:
         pickler = _CodePickler(stream, value)
@@ -69,10 +72,11 @@ def pickled_with_code(value: object) -> bytes:
 
 
 class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Pickles the user's functions, classes and modules by value, and whatever is installed by name.
+    """Pickles the user's functions, classes and modules by value, and whatever is
+    installed by name.
 
-    `root` is the value that is being pickled. The caller must unregister the modules in `registered`
-    afterwards.
+    `root` is the value that is being pickled. The caller must unregister the modules in
+    `registered` afterwards.
     """
 
     def __init__(self, stream: io.BytesIO, root: object) -> None:
@@ -82,10 +86,12 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Learner) and not isinstance(self.root, Learner):
-            # A learner gets a pickle of its own, by which a worker can recognise it in the next job.
+            # A learner gets a pickle of its own, by which a worker can recognise it in
+            # the next job.
             return _shared_learner, (pickled_with_code(value), _Outside.of(value))
         if isinstance(value, _LRU_CACHED) and not is_installed(value.__module__):
-            # cloudpickle would send only the name of a function that is under `lru_cache`.
+            # cloudpickle would send only the name of a function that is under
+            # `lru_cache`.
             return _with_lru_cache, (value.__wrapped__, value.cache_parameters())
         if is_jitted(value) and not is_installed(value.__module__):
             return reduced_afresh(value)
@@ -145,15 +151,17 @@ def _with_lru_cache(function: Any, parameters: dict[str, Any]) -> Any:
 
 
 def run_batch(token: str, pickled: bytes, batch: range) -> bytes:
-    """On a worker: run and merge a batch of chunks. Returns a pickle of the result and the seconds it took.
+    """On a worker: run and merge a batch of chunks. Returns a pickle of the result and
+    the seconds it took.
 
-    An error is returned as a pickle too, and not raised. It may hold a user's rule, as a `Restart` does,
-    which the executor's own pickler could not send.
+    An error is returned as a pickle too, and not raised. It may hold a user's rule, as
+    a `Restart` does, which the executor's own pickler could not send.
     """
     try:
         if not token.startswith(release()):
             raise ExactlooError(
-                "a worker has another release of exactloo; install the same one everywhere"
+                "a worker has another release of exactloo; install the same one "
+                "everywhere"
             )
         with remembering(_memory_of(token.rpartition("-")[0])):
             return pickle.dumps(_merged_and_timed(token, pickled, batch))
@@ -193,5 +201,6 @@ def _memory_of(call: str) -> Memory:
 
 @lru_cache(64 * _CACHED_JOBS)
 def _halt_flag(token: str) -> Array:
-    """The `halt` argument of `Job.run`, shared by all of this worker's batches under the token."""
+    """The `halt` argument of `Job.run`, shared by all of this worker's batches under
+    the token."""
     return scratch(1)

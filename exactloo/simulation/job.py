@@ -1,4 +1,5 @@
-"""A simulation as a job for the runner: its cost, its chunks of draws, and the calls of its kernel."""
+"""A simulation as a job for the runner: its cost, its chunks of draws, and the calls of
+its kernel."""
 
 import math
 from dataclasses import dataclass, replace
@@ -33,7 +34,8 @@ _PYTHON_SLOWNESS: Final = 100
 """How many times slower the kernel runs as plain Python."""
 
 PATIENCE: Final = 200_000_000
-"""Nanoseconds. A job that Python finishes this soon is never compiled. See also `jit/first_use.py`."""
+"""Nanoseconds. A job that Python finishes this soon is never compiled. See also
+`jit/first_use.py`."""
 
 _RATIOS_AT_ONCE: Final = 64
 _CHUNK_NUMBERS: Final = 2**16
@@ -42,14 +44,15 @@ _CHUNK_NANOSECONDS: Final = 50_000_000
 
 @dataclass
 class Simulation:
-    """This many draws of a request's quantities. The job's result is a list of arrays `[draw, quantity]`, one
-    a chunk."""
+    """This many draws of a request's quantities. The job's result is a list of arrays
+    `[draw, quantity]`, one a chunk."""
 
     request: Request
     draws: int
     seed: int
     chunk_draws: int = 0
-    """The draws in each chunk. By default, as many as suit the estimate. No draw depends on this."""
+    """The draws in each chunk. By default, as many as suit the estimate. No draw
+    depends on this."""
 
     scope: ClassVar[Scope] = Scope(
         {Stratified, Repeated, Change, Bootstrap},
@@ -66,7 +69,8 @@ class Simulation:
         return Simulation, (self.request, self.draws, self.seed, self.chunk_draws)
 
     def prepare(self, seconds: float) -> int:
-        """Try a user's learner for this many seconds, and return the nanoseconds that its fits will take."""
+        """Try a user's learner for this many seconds, and return the nanoseconds that
+        its fits will take."""
         request = self.request
         timed = 0
         seconds = trial_seconds(seconds, self.cost()[0], self.compiled) / len(
@@ -117,7 +121,8 @@ class Simulation:
 
     @cached_property
     def compilation(self) -> Compilation | None:
-        """The machine code that the plan needs, if Python could take its place on a first use."""
+        """The machine code that the plan needs, if Python could take its place on a
+        first use."""
         return (
             self.request.compilation("simulate", self._in_python)
             if self._compiles
@@ -216,9 +221,11 @@ class Simulation:
 
     @cached_property
     def _weights(self) -> Array:
-        """The problem's weights, in a type in which every statistic divides to the nearest float.
+        """The problem's weights, in a type in which every statistic divides to the
+        nearest float.
 
-        NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's is for any.
+        NumPy's quotient is the nearest float for whole numbers below 2^53, and Python's
+        is for any.
         """
         request = self.request
         largest = max(request.m, 1) * math.prod(
@@ -250,7 +257,8 @@ class Simulation:
         )
 
     def _training_sets(self, spec: LearnerSpec) -> int:
-        """About how many distinct training sets are fitted. A long simulation may meet them all."""
+        """About how many distinct training sets are fitted. A long simulation may meet
+        them all."""
         m = self.request.m
         cells = len(self.request.cells)
         return min(
@@ -307,9 +315,8 @@ class Simulation:
         """The whole time of one draw."""
         request = self.request
         first = self.request.specs[0]
-        if (
-            first.squared
-        ):  # Its time is Python's already, and equal examples share a remembered fit.
+        # Its time is Python's already, and equal examples share a remembered fit.
+        if first.squared:
             return 20_000 * self._fits + round(first.nanoseconds) * min(
                 self._fits, len(request.cells)
             )
@@ -376,9 +383,8 @@ class _Fitting(NamedTuple):
         coins = self.sampler.uniforms(
             stream, each * tosses, request.learner_places[learner]
         )
-        coins = coins.reshape(
-            len(samples.xs), tosses
-        )  # A draw has one sample, or several resamples.
+        # A draw has one sample, or several resamples.
+        coins = coins.reshape(len(samples.xs), tosses)
         answers = np.zeros((len(coins), questions), np.int64)
         rest = samples, FitPlan(held_out, ends, coins), points, answers, self.halt
         if not self.job._is_native(spec):

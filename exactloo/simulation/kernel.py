@@ -15,7 +15,8 @@ from exactloo.model.learners.learner import (
 
 
 class Counted(NamedTuple):
-    """The training set of a learner that ignores order, kept as counts. `Ordered` has the same methods."""
+    """The training set of a learner that ignores order, kept as counts. `Ordered` has
+    the same methods."""
 
     counts: Array
 
@@ -84,15 +85,16 @@ class FitWorkspace(NamedTuple):
     training: Counted | Ordered
     weights: Array
     winners: Array
-    """`[block]`: its candidate, and the serial number of the fit that chose it. One coin serves a whole
-    block."""
+    """`[block]`: its candidate, and the serial number of the fit that chose it. One
+    coin serves a whole block."""
 
 
 class FitPlan(NamedTuple):
     """The fits to make on each sample."""
 
     held_out: Array
-    """`[draw, place]`: the positions that each fit in turn goes without. One row may serve all draws."""
+    """`[draw, place]`: the positions that each fit in turn goes without. One row may
+    serve all draws."""
     ends: Array
     """`[fit]`: where its places end in `held_out`."""
     coins: Array
@@ -107,7 +109,8 @@ def refit(
     answers: Array,
     halt: Array,
 ) -> None:
-    """Put in `answers[draw]` the label that each fit predicts for each example that the fit went without.
+    """Put in `answers[draw]` the label that each fit predicts for each example that the
+    fit went without.
 
     If `points` is not 0, each fit in turn predicts all that many points instead.
     """
@@ -154,7 +157,8 @@ def refit(
 
 @compiled
 def _tossed(weights: Array, uniform: float) -> int:
-    """A candidate, with a chance in proportion to its weight. Rounding never picks one of weight 0."""
+    """A candidate, with a chance in proportion to its weight. Rounding never picks one
+    of weight 0."""
     total = 0.0
     for weight in weights:
         total += weight

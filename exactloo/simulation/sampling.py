@@ -1,4 +1,5 @@
-"""Random samples. Each draw has its own stretch of each random stream, so chunks may be cut anywhere."""
+"""Random samples. Each draw has its own stretch of each random stream, so chunks may be
+cut anywhere."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -67,7 +68,8 @@ class Urns(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampler:
-    """The randomness of some consecutive draws. Its samples' arrays are `[draw, position]`."""
+    """The randomness of some consecutive draws. Its samples' arrays are `[draw,
+    position]`."""
 
     request: Request
     urns: Urns
@@ -75,7 +77,8 @@ class Sampler:
     draws: range
 
     def uniforms(self, stream: Stream, width: int, learner: int = 0) -> Array:
-        """This many numbers in [0, 1) for each draw. Each of several learners has streams of its own."""
+        """This many numbers in [0, 1) for each draw. Each of several learners has
+        streams of its own."""
         key = (int(stream), learner) if learner else (int(stream),)
         bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=key))
         bits.advance(self.draws.start * width)
@@ -108,7 +111,8 @@ class Sampler:
         return OrderedSample(xs, ys)
 
     def resamples(self, number: int) -> Array:
-        """`[draw, resample, place]`: positions of the sample, drawn with replacement."""
+        """`[draw, resample, place]`: positions of the sample, drawn with
+        replacement."""
         m = self.request.m
         return (
             (self.uniforms(Stream.RESAMPLES, number * m) * m)

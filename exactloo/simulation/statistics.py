@@ -1,5 +1,5 @@
-"""The statistics of simulated samples, computed from their definitions in NumPy, for a chunk of draws at
-once."""
+"""The statistics of simulated samples, computed from their definitions in NumPy, for a
+chunk of draws at once."""
 
 import math
 from dataclasses import dataclass, field
@@ -27,10 +27,12 @@ from exactloo.simulation.sampling import Sampler, Stream
 
 
 class FoldArrays(NamedTuple):
-    """A scheme's folds, as the kernel reads them. A *place* is one held-out example of one fold."""
+    """A scheme's folds, as the kernel reads them. A *place* is one held-out example of
+    one fold."""
 
     held_out: Array
-    """`[draw, place]`: the positions that each fit in turn goes without. One row may serve all draws."""
+    """`[draw, place]`: the positions that each fit in turn goes without. One row may
+    serve all draws."""
     ends: Array
     """`[fold]`: where its places end."""
     fold_weights: Array
@@ -38,7 +40,8 @@ class FoldArrays(NamedTuple):
 
     @classmethod
     def of(cls, scheme: HeldOut, m: int) -> "FoldArrays":
-        """The folds of a sample with one label. Any other sample's folds have the same sizes and weights."""
+        """The folds of a sample with one label. Any other sample's folds have the same
+        sizes and weights."""
         folds = list(scheme.folds([0] * m))
         sizes = [len(fold.positions) for fold in folds]
         held_out = np.array(
@@ -61,7 +64,8 @@ class FoldArrays(NamedTuple):
         return self._replace(held_out=owners.argsort(kind="stable"))
 
     def shuffled(self, uniforms: Array, runs: int) -> "FoldArrays":
-        """The folds of a repeated estimator, given a uniform number for each draw, run and position."""
+        """The folds of a repeated estimator, given a uniform number for each draw, run
+        and position."""
         orders = uniforms.reshape(len(uniforms), runs, -1).argsort()
         held_out = np.take_along_axis(
             orders, self.held_out.reshape(1, runs, -1), axis=2
@@ -69,7 +73,8 @@ class FoldArrays(NamedTuple):
         return self._replace(held_out=held_out.reshape(len(uniforms), -1))
 
     def tested(self, ys: Array) -> Array:
-        """`[draw, place]`: the points or the labels of the held-out examples, from those of the samples."""
+        """`[draw, place]`: the points or the labels of the held-out examples, from
+        those of the samples."""
         if len(self.held_out) == 1:
             return np.asarray(ys.take(self.held_out[0], axis=1))
         return np.take_along_axis(ys, self.held_out, axis=1)
@@ -84,7 +89,8 @@ class Fitting(Protocol):
     """How `SampleStatistics` gets its fits."""
 
     def folds_of(self, examples: Examples, ys: Array) -> FoldArrays:
-        """The folds of one of the request's estimators, on samples with these labels."""
+        """The folds of one of the request's estimators, on samples with these
+        labels."""
 
     def answers(
         self,
@@ -96,13 +102,15 @@ class Fitting(Protocol):
     ) -> Array:
         """`[draw, place]`: the label that the fit without each fold predicts there.
 
-        If `everywhere`, `[draw, fold * points + point]`. Without folds there is one fit, on the whole sample.
+        If `everywhere`, `[draw, fold * points + point]`. Without folds there is one
+        fit, on the whole sample.
         """
 
 
 @dataclass
 class SampleStatistics:
-    """The statistics of one chunk's samples. Each fit is made once, when a statistic first needs it."""
+    """The statistics of one chunk's samples. Each fit is made once, when a statistic
+    first needs it."""
 
     request: Request
     sampler: Sampler
@@ -117,7 +125,8 @@ class SampleStatistics:
         return np.asarray(self._total(statistic), self.weights.dtype)
 
     def table_means(self, statistic: Statistic) -> list[list[tuple[Array, Any]]]:
-        """For a statistic of folds, by learner and table of the score: sums `[draw, fold]`, and weights."""
+        """For a statistic of folds, by learner and table of the score: sums `[draw,
+        fold]`, and weights."""
         tables = self.request.score.tables
         return [
             [self._on_folds(statistic, each, table) for table in tables]
@@ -125,7 +134,8 @@ class SampleStatistics:
         ]
 
     def out_of_bag(self, statistic: Statistic) -> tuple[Array, Array]:
-        """`[draw]`: the total loss on the examples that the resamples lack, and their number."""
+        """`[draw]`: the total loss on the examples that the resamples lack, and their
+        number."""
         (xs, ys) = self.samples
         positions = self.resamples
         flat = positions.reshape(len(xs), -1)
@@ -208,7 +218,8 @@ class SampleStatistics:
         )
 
     def _loss(self, statistic: Statistic, predictions: Array) -> Any:
-        """The total loss of the fits that predict `[draw, point]`, on the statistic's examples."""
+        """The total loss of the fits that predict `[draw, point]`, on the statistic's
+        examples."""
         if statistic.examples is Examples.POPULATION:
             losses = statistic.expected_losses(self.weights)
             return losses[np.arange(len(losses)), predictions].sum(axis=1)
@@ -336,7 +347,8 @@ def mean_over_folds(
 
 
 def squared_values(request: Request, cells: Array) -> list[Column]:
-    """The quantities of one sample under `LeastSquares`. Each example is given as point * labels + label."""
+    """The quantities of one sample under `LeastSquares`. Each example is given as point
+    * labels + label."""
     problem = request.problem
     scheme = request.scheme
     m = request.m

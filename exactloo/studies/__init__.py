@@ -1,4 +1,5 @@
-"""Tables of results for many problems, learners and sizes, and the names that text gives those.
+"""Tables of results for many problems, learners and sizes, and the names that text
+gives those.
 
 | Module | Holds |
 |---|---|

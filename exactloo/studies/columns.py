@@ -1,4 +1,5 @@
-"""A table's columns, such as "sf(loo, 1/2)". They are parsed, and never evaluated as code."""
+"""A table's columns, such as "sf(loo, 1/2)". They are parsed, and never evaluated as
+code."""
 
 import re
 import reprlib
@@ -26,13 +27,15 @@ FORMS: Final = {
     "pmf": ["quantity", "quantity, value"],
     "instability": ["notion", "notion, beta"],
 }
-"""The functions that a column may use, each with the lists of arguments that it takes."""
+"""The functions that a column may use, each with the lists of arguments that it
+takes."""
 _MOMENTS: Final = ("mean", "var", "std", "rms", "cov", "corr")
 
 
 @dataclass(frozen=True)
 class TableColumn:
-    """A parsed column of a table, such as "sf(loo, 1/2)": a function of one or two quantities."""
+    """A parsed column of a table, such as "sf(loo, 1/2)": a function of one or two
+    quantities."""
 
     text: str
     function: str
@@ -57,7 +60,8 @@ class TableColumn:
         )
 
     def value_in(self, result: Any) -> TableValue:
-        """The column's value, from a `Distribution` of its quantities, or `Moments` if `is_moment`."""
+        """The column's value, from a `Distribution` of its quantities, or `Moments` if
+        `is_moment`."""
         if self.notion:
             return least_delta(result, self.notion, self.number or Fraction(0))
         if not self.is_moment:
@@ -90,7 +94,8 @@ class TableColumn:
         return abs(marginal) if self.absolute else marginal
 
     def term_size(self, result: Any) -> float:
-        """The size of the terms that are summed to give the value, if they may cancel. Otherwise 0.
+        """The size of the terms that are summed to give the value, if they may cancel.
+        Otherwise 0.
 
         The rounding error of a float is relative to this, and not to the value.
         """
@@ -115,7 +120,8 @@ def column_named(text: object) -> TableColumn:
         parts := re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)
     ):
         raise ExactlooError(
-            f"a column is text such as 'mean(loo)' or 'sf(loo, 1/2)', not {reprlib.repr(text)}"
+            "a column is text such as 'mean(loo)' or 'sf(loo, 1/2)', not "
+            f"{reprlib.repr(text)}"
         )
     try:
         arguments = [
@@ -129,7 +135,8 @@ def column_named(text: object) -> TableColumn:
 
 
 def _parsed(text: str, function: str, arguments: list[str], last: str) -> TableColumn:
-    """The column, from its function and its arguments. `last` is the last argument as it was written."""
+    """The column, from its function and its arguments. `last` is the last argument as
+    it was written."""
     if function not in FORMS:
         raise unknown("function", function, FORMS)
     form = next(

@@ -1,8 +1,10 @@
-"""Problems and learners as text: a name, then perhaps a colon and parameters, as in "zipf:points=8,alpha=1".
+"""Problems and learners as text: a name, then perhaps a colon and parameters, as in
+"zipf:points=8,alpha=1".
 
-`PROBLEMS`, `LEARNERS` and `CONSTRUCTIONS` map each name to a function, and the parameters are that
-function's. One called `problem` is not written: it gets the problem that the learner is for. Values are
-passed as text unless `_CONVERTERS` has an entry for the parameter.
+`PROBLEMS`, `LEARNERS` and `CONSTRUCTIONS` map each name to a function, and the
+parameters are that function's. One called `problem` is not written: it gets the problem
+that the learner is for. Values are passed as text unless `_CONVERTERS` has an entry for
+the parameter.
 """
 
 import inspect
@@ -85,7 +87,8 @@ def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> A
 def _learners(
     text: str, _: str, base: FilePath | None, problem: Problem
 ) -> list[Learner]:
-    """Learners with a + between them, as in "majority+neighbors:k=3,ties=last". A path may hold a + too."""
+    """Learners with a + between them, as in "majority+neighbors:k=3,ties=last". A path
+    may hold a + too."""
     names = "|".join(LEARNERS).replace("_", "[_-]")
     parts = re.split(rf"\+(?=\s*(?:{names})\s*(?:[:+]|$))", text, flags=re.IGNORECASE)
     if ":" not in text:  # Then a misspelt name gets its own error.
@@ -94,11 +97,13 @@ def _learners(
 
 
 def _vectors(text: str, *_: object) -> list[list[str]]:
-    """A vector for each point, from text such as "0 1,1 1": commas between points, spaces within one."""
+    """A vector for each point, from text such as "0 1,1 1": commas between points,
+    spaces within one."""
     return [point.split() for point in text.split(",")]
 
 
-# By the parameter's name. Each takes the text, that name, the folder for relative paths, and the problem.
+# By the parameter's name. Each takes the text, that name, the folder for relative
+# paths, and the problem.
 _CONVERTERS: dict[str, Callable[..., object]] = {
     "points": _whole,
     "n": _whole,
@@ -125,7 +130,8 @@ def problem_and_own_learner(
 ) -> tuple[Problem, Learner | None]:
     """The problem that the text names, and its learner if it is a construction.
 
-    Text that names nothing built in is the path of a file, which may be relative to `base`.
+    Text that names nothing built in is the path of a file, which may be relative to
+    `base`.
 
     >>> problem_and_own_learner("coin:p=2/5") == (Problem.coin("2/5"), None)
     True
@@ -136,7 +142,8 @@ def problem_and_own_learner(
     if name in CONSTRUCTIONS:
         return _call_with_parameters(text, CONSTRUCTIONS[name], base)
     path = _path(text, base)
-    # A bare word that is no file is more likely a misspelt name. One letter may be a Windows drive.
+    # A bare word that is no file is more likely a misspelt name. One letter may be a
+    # Windows drive.
     if not text.strip() or (
         re.fullmatch(r"\w{2,}", name) and not os.path.lexists(path)
     ):
@@ -154,8 +161,8 @@ def problem_in(
     """
     if name := _built_in_name(text):
         raise ExactlooError(
-            f"{spelt(**dict.fromkeys(reading or ['file'], ...))} describes a file, but {name} is a "
-            "built-in problem"
+            f"{spelt(**dict.fromkeys(reading or ['file'], ...))} describes a file, but "
+            f"{name} is a built-in problem"
         )
     return Problem.read(_path(text, base), **reading)
 
@@ -177,7 +184,8 @@ def _built_in_name(text: str) -> str | None:
 
 
 def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> Learner:
-    """A built-in learner for this problem. A file that it names may be relative to `base`.
+    """A built-in learner for this problem. A file that it names may be relative to
+    `base`.
 
     >>> learner_named("thresholds:ties=random", Problem.zipf(4))
     ERM.thresholds(4, ties='random')
@@ -193,7 +201,8 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
 
 
 def learners_named(given: Any, problem: Problem, base: FilePath | None = None) -> Any:
-    """A learner, or a mapping of several, with any text replaced by the learner that it names."""
+    """A learner, or a mapping of several, with any text replaced by the learner that it
+    names."""
     if isinstance(given, Mapping):
         return {
             name: learners_named(each, problem, base) for name, each in given.items()
@@ -221,7 +230,8 @@ def pair_named(
         return made, learners_named(learner, made, base)
     if own is None:
         raise ExactlooError(
-            f"the problem {problem!r} needs a learner; choose from {', '.join(LEARNERS)}"
+            f"the problem {problem!r} needs a learner; choose from "
+            f"{', '.join(LEARNERS)}"
         )
     return made, own
 
@@ -279,12 +289,12 @@ def _call_with_parameters(
 def _written_parameters(
     text: str, parameters: Mapping[str, inspect.Parameter]
 ) -> dict[str, str]:
-    """The parameters after the colon. A comma separates only before a name, so that a path may hold one."""
+    """The parameters after the colon. A comma separates only before a name, so that a
+    path may hold one."""
     head, _, tail = text.partition(":")
     written: dict[str, str] = {}
-    names = (
-        "learners|by" if "learners" in parameters else r"[\w-]+"
-    )  # Any other is one of the learners'.
+    # Any other is one of the learners'.
+    names = "learners|by" if "learners" in parameters else r"[\w-]+"
     for part in filter(
         str.strip,
         re.split(rf"(?i),(?=\s*(?:{names})\s*=)", tail.strip().removesuffix(",")),
@@ -294,7 +304,8 @@ def _written_parameters(
             raise ExactlooError(f"{head} takes no parameters")
         if not value:
             raise ExactlooError(
-                f"write each parameter as name=value; {head} takes {', '.join(parameters)}"
+                f"write each parameter as name=value; {head} takes "
+                f"{', '.join(parameters)}"
             )
         if (name := _normalised(key)) not in parameters:
             raise unknown("parameter", key, parameters)

@@ -1,8 +1,10 @@
-"""Planning and running the computations that fill a table's rows, for `table` and `verify`.
+"""Planning and running the computations that fill a table's rows, for `table` and
+`verify`.
 
-Columns can share a computation: one distribution of loo gives both "mean(loo)" and "sf(loo, 1/2)". `plan_row`
-groups a row's columns wherever that is cheaper, and leaves out those that do not fit the budget. `run_rows`
-then runs all the rows under one checkpoint and one progress bar.
+Columns can share a computation: one distribution of loo gives both "mean(loo)" and
+"sf(loo, 1/2)". `plan_row` groups a row's columns wherever that is cheaper, and leaves
+out those that do not fit the budget. `run_rows` then runs all the rows under one
+checkpoint and one progress bar.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -31,23 +33,27 @@ from exactloo.runtime.runner import Runner
 from exactloo.studies.columns import TableColumn
 
 TOO_LARGE: Final = "too large"
-"""Shown in place of the time that a refused column needs, if that cannot even be estimated."""
+"""Shown in place of the time that a refused column needs, if that cannot even be
+estimated."""
 
 _COLUMNS_ENTRY: Final = "shares"
-"""The entry of a table's checkpoint that says which columns of each row share a computation."""
+"""The entry of a table's checkpoint that says which columns of each row share a
+computation."""
 
 TaskFor: TypeAlias = Callable[[Request, Sequence[TableColumn]], Task]
 """How to compute a request that is to fill these columns."""
 
 
 class Computation(NamedTuple):
-    """One distribution, or one set of moments, and the columns of a row that it fills."""
+    """One distribution, or one set of moments, and the columns of a row that it
+    fills."""
 
     columns: tuple[TableColumn, ...]
     task: Task
     positions: int
-    """How many times the task runs. It is 1, except for the instability of a learner that depends on order,
-    which is the worst over the positions of the example that is replaced."""
+    """How many times the task runs. It is 1, except for the instability of a learner
+    that depends on order, which is the worst over the positions of the example that is
+    replaced."""
 
     @property
     def nanoseconds(self) -> int:
@@ -57,9 +63,8 @@ class Computation(NamedTuple):
         """Run the task, once for each position."""
         for position in range(self.positions):
             task = self.task
-            if (
-                position
-            ):  # The request itself is for the last position, so 0 to m - 2 remain.
+            # The request itself is for the last position, so 0 to m - 2 remain.
+            if position:
                 task = cast(Choice, task).changed(position=position - 1)
                 task.resume(run, self.task.name and f"{self.task.name}@{position - 1}")
             with runner.stage(1 / self.positions):
@@ -119,7 +124,8 @@ class RowPlan:
     def computation_for(
         self, asked: Sequence[TableColumn], task_for: TaskFor
     ) -> Computation:
-        """One computation for all the `asked` columns: that of their quantities together."""
+        """One computation for all the `asked` columns: that of their quantities
+        together."""
         if any(column.notion for column in asked) and self.pair.score != ERROR:
             raise ExactlooError(
                 "the notions of instability are about mistakes, so they take no scoring"
@@ -129,7 +135,8 @@ class RowPlan:
             and len(getattr(self.pair.learner, "names", ())) > 1
         ):
             raise ExactlooError(
-                "instability is of one learner, so give it a table without named learners"
+                "instability is of one learner, so give it a table without named "
+                "learners"
             )
         names = tuple(sorted({name for column in asked for name in column.names}))
         if names not in self._requests:
@@ -142,7 +149,8 @@ class RowPlan:
 def cheapest_task(
     request: Request, columns: Sequence[TableColumn], method: str = "auto"
 ) -> Task:
-    """The cheapest way to compute a request: its distribution, or only its moments if the columns allow."""
+    """The cheapest way to compute a request: its distribution, or only its moments if
+    the columns allow."""
     return (
         task_for_moments(request, method)
         if _moments_suffice(columns)
@@ -164,8 +172,8 @@ def plan_row(
 ) -> RowPlan:
     """Group the columns of one row into computations that fit the budget.
 
-    Columns are taken from the cheapest up. Each joins an earlier computation or gets its own, whichever makes
-    the row cheaper, and is refused if neither fits.
+    Columns are taken from the cheapest up. Each joins an earlier computation or gets
+    its own, whichever makes the row cheaper, and is refused if neither fits.
     """
     plan = RowPlan(pair, m, columns, exact, task_for)
     alone = []
@@ -208,17 +216,17 @@ def plan_row(
 def run_rows(
     plans: Sequence[RowPlan], options: Options, call: str
 ) -> list[dict[TableColumn, ComputedValue]]:
-    """Run the plans, and return the values of each row by column. `call` names the call in its checkpoint.
+    """Run the plans, and return the values of each row by column. `call` names the call
+    in its checkpoint.
 
-    Only one distribution is held at a time. A column that turns out not to fit is added to its plan's
-    `refused`.
+    Only one distribution is held at a time. A column that turns out not to fit is added
+    to its plan's `refused`.
     """
     run = _resumed(plans, options, call)
     tasks = [task for plan in plans for _, task, _ in plan.computations]
     timed = dict(zip(tasks, prepare_together(tasks, run), strict=True))
-    for plan in (
-        plans
-    ):  # Trying a user's rule may have raised its cost, if it does not compile.
+    # Trying a user's rule may have raised its cost, if it does not compile.
+    for plan in plans:
         while not _fits(plan.computations, options) and (
             new := [each for each in plan.computations if not each.task.resumed]
         ):
@@ -251,13 +259,15 @@ def run_rows(
                 with runner.stage(computation.nanoseconds / total):
                     try:
                         row |= _values_of(computation, run, runner)
-                    except TooLarge:  # A user's learner has turned out to toss coins, or to need Python.
+                    # A user's learner has turned out to toss coins, or to need Python.
+                    except TooLarge:
                         plan.refused |= dict.fromkeys(computation.columns, TOO_LARGE)
     return rows
 
 
 def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
-    """Open the call's checkpoint, if it has one, and change the plans to the computations that it records."""
+    """Open the call's checkpoint, if it has one, and change the plans to the
+    computations that it records."""
     rows = [plan.without_quantities() for plan in plans]
     columns = [[column.text for column in plan.columns] for plan in plans]
     settings = plans[0].pair.settings
@@ -295,7 +305,8 @@ def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
 def _columns_recipe(
     plans: Sequence[RowPlan], rows: Sequence[Sequence[Computation]]
 ) -> Recipe:
-    """The checkpoint's record of each computation of each row: its columns and its kind of result."""
+    """The checkpoint's record of each computation of each row: its columns and its kind
+    of result."""
     return {
         "rows": [
             [
@@ -313,7 +324,8 @@ def _columns_recipe(
 def _follow(
     plan: RowPlan, recorded: Sequence[tuple[list[int], str]], options: Options
 ) -> None:
-    """Replace a row's computations with those that a checkpoint records, and plan the other columns anew."""
+    """Replace a row's computations with those that a checkpoint records, and plan the
+    other columns anew."""
 
     def task_for(kind: str, request: Request, columns: Sequence[TableColumn]) -> Task:
         if kind == MomentsAlone.result_kind and (moments := MomentsAlone.of(request)):
@@ -339,7 +351,8 @@ def _follow(
 def _values_of(
     computation: Computation, run: Run, runner: Runner
 ) -> dict[TableColumn, ComputedValue]:
-    """Run a computation, and take each column's value from it: the largest, if it has several positions."""
+    """Run a computation, and take each column's value from it: the largest, if it has
+    several positions."""
     found = [
         [_value_of(column, result) for column in computation.columns]
         for result in computation.results(run, runner)
@@ -377,7 +390,8 @@ def _nanoseconds(computations: Sequence[Computation]) -> int:
 
 
 def _fits(computations: Sequence[Computation], options: Options) -> bool:
-    """Whether the computations of a row, run one after another, are within the limits of time and memory."""
+    """Whether the computations of a row, run one after another, are within the limits
+    of time and memory."""
     memory = max(
         (computation.task.cost.memory for computation in computations), default=0
     )
@@ -385,7 +399,8 @@ def _fits(computations: Sequence[Computation], options: Options) -> bool:
 
 
 def _need(computation: Computation) -> str:
-    """What a refused computation would need, as text: its memory if that is too much, or else its time."""
+    """What a refused computation would need, as text: its memory if that is too much,
+    or else its time."""
     memory = computation.task.cost.memory
     return (
         size_text(memory)

@@ -1,8 +1,10 @@
-"""Estimating the cells of a table that are over budget from Monte Carlo draws, with their standard errors.
+"""Estimating the cells of a table that are over budget from Monte Carlo draws, with
+their standard errors.
 
-A smooth function of means has the error of the mean of its influence function (the delta method). A quantile
-has its bootstrap error, which needs no density and so suits quantities with few values.
-Where these give 0, `Sampling.with_error` supplies the error.
+A smooth function of means has the error of the mean of its influence function (the
+delta method). A quantile has its bootstrap error, which needs no density and so suits
+quantities with few values. Where these give 0, `Sampling.with_error` supplies the
+error.
 """
 
 import math
@@ -27,18 +29,22 @@ from exactloo.studies.columns import TableColumn
 from exactloo.studies.rows import ComputedValue, RowPlan
 
 _LARGEST_DENOMINATOR: Final = 2**26
-"""No two fractions from -1 to 1 with denominators up to this have the same nearest float."""
+"""No two fractions from -1 to 1 with denominators up to this have the same nearest
+float."""
 
 _FEWEST_IN_TAIL: Final = 5
-"""With fewer draws on one side of a quantile, its error cannot be told from the draws."""
+"""With fewer draws on one side of a quantile, its error cannot be told from the
+draws."""
 
 
 def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
-    """From the arguments of `table`. Without a seed one is chosen, and the table shows it."""
+    """From the arguments of `table`. Without a seed one is chosen, and the table shows
+    it."""
     if draws is None:
         if seed is not None:
             raise ExactlooError(
-                "seed needs draws: how many samples to simulate for a cell that is over budget"
+                "seed needs draws: how many samples to simulate for a cell that is "
+                "over budget"
             )
         return None
     return Sampling(
@@ -50,9 +56,11 @@ def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
 def simulated_values(
     plan: RowPlan, sampling: Sampling, options: Options
 ) -> dict[TableColumn, ComputedValue]:
-    """For each of the row's refused columns, an estimate, or a note on why there is none.
+    """For each of the row's refused columns, an estimate, or a note on why there is
+    none.
 
-    A small budget says how long to wait for an exact value, so a simulation may take the default budget too.
+    A small budget says how long to wait for an exact value, so a simulation may take
+    the default budget too.
     """
     budget = options.budget and max(options.budget, DEFAULT_BUDGET)
     options = replace(options, checkpoint=None, budget=budget)
@@ -90,7 +98,8 @@ def simulated_values(
 
 
 def _obstacle(column: TableColumn, request: Request, draws: int) -> str:
-    """Why so many draws give no estimate of the column with a sound error, or "" if they do."""
+    """Why so many draws give no estimate of the column with a sound error, or "" if
+    they do."""
     if request.bootstrap == Bootstrap():
         return "the bootstrap needs a number of resamples, as in b632_200"
     if column.notion and positions_of(request) > 1:
@@ -105,7 +114,8 @@ def _obstacle(column: TableColumn, request: Request, draws: int) -> str:
 
 
 def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
-    """The column's value from the draws of each of its quantities, which are the floats nearest the truth."""
+    """The column's value from the draws of each of its quantities, which are the floats
+    nearest the truth."""
     x = values[0]
     number = float(column.number or 0)
     match column.notion or column.function:
@@ -149,7 +159,8 @@ def _share(count: int, draws: int) -> Simulated:
 
 
 def _covariance(x: Array, y: Array) -> Simulated:
-    """The error has its term in 1/n^2 too, which is all of it for two equally likely values."""
+    """The error has its term in 1/n^2 too, which is all of it for two equally likely
+    values."""
     n = len(x)
     u = x - _mean(x)
     v = y - _mean(y)
@@ -176,9 +187,11 @@ def _correlation(x: Array, y: Array) -> Simulated | None:
 
 
 def _quantile(x: Array, level: Fraction) -> Simulated:
-    """The draw of rank r. Its error is the root mean square of its change over all resamples of the draws.
+    """The draw of rank r. Its error is the root mean square of its change over all
+    resamples of the draws.
 
-    A resample's quantile is at most v if r of its n draws are, which is a binomial tail.
+    A resample's quantile is at most v if r of its n draws are, which is a binomial
+    tail.
     """
     from scipy.special import betainc
 
@@ -193,6 +206,7 @@ def _quantile(x: Array, level: Fraction) -> Simulated:
 
 
 def _fraction(value: float) -> Fraction:
-    """The fraction that a draw stands for, if its denominator is small, and otherwise the float itself."""
+    """The fraction that a draw stands for, if its denominator is small, and otherwise
+    the float itself."""
     simple = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
     return simple if float(simple) == value else Fraction(value)

@@ -1,4 +1,5 @@
-"""Study files: the arguments of `table`, in TOML. They name problems and learners, and never code."""
+"""Study files: the arguments of `table`, in TOML. They name problems and learners, and
+never code."""
 
 from dataclasses import fields
 from pathlib import Path
@@ -34,7 +35,8 @@ _OPTIONAL: Final = (
 
 
 def study_table(path: FilePath, **overrides: Any) -> Table:
-    """Compute the table that a study file describes. Its paths are relative to the file's folder.
+    """Compute the table that a study file describes. Its paths are relative to the
+    file's folder.
 
     `overrides` are options from the command line, which replace the file's.
     """
@@ -93,7 +95,8 @@ def _problems(given: Any, folder: Path) -> Any:
 
 
 def _problem(entry: Any, folder: Path) -> Any:
-    """The problem or sample of a table such as `{file = "data.csv", label = "sick"}`."""
+    """The problem or sample of a table such as `{file = "data.csv", label =
+    "sick"}`."""
     if not isinstance(entry, dict):
         return entry
     reading = fields_of(entry, ("file", *_READING, "sample", "permuted"), "a problem")

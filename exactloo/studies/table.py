@@ -55,16 +55,20 @@ def table(
     seed: int | None = None,
     **options: Unpack[OptionArguments],
 ) -> Table:
-    """A row for each problem, learner and size, with columns such as "mean(loo)" and "sf(loo, 1/2)".
+    """A row for each problem, learner and size, with columns such as "mean(loo)" and
+    "sf(loo, 1/2)".
 
-    Problems and learners are objects, or text as on the command line. A mapping gives them the names to
-    show. `learners=None` takes each construction's own, and `sizes=None` each `Sample`'s.
+    Problems and learners are objects, or text as on the command line. A mapping gives
+    them the names to show. `learners=None` takes each construction's own, and
+    `sizes=None` each `Sample`'s.
 
-    Everything is checked and costed before anything runs. The `budget` is for each row. A value beyond it
-    stays empty, or with `draws` is simulated and shown with its standard error. The row's note says which.
+    Everything is checked and costed before anything runs. The `budget` is for each row.
+    A value beyond it stays empty, or with `draws` is simulated and shown with its
+    standard error. The row's note says which.
 
-    If the columns name learners, as "mean(a.loo-b.loo)" does, a mapping of learners makes one row, and a list
-    of mappings makes a row for each. `class_sizes` and `scoring` apply to every row.
+    If the columns name learners, as "mean(a.loo-b.loo)" does, a mapping of learners
+    makes one row, and a list of mappings makes a row for each. `class_sizes` and
+    `scoring` apply to every row.
 
     >>> import exactloo as xl
     >>> xl.table(["coin"], ["majority"], [4, 10], ["mean(loo)", "pmf(loo, 1)"]).rows[1]["pmf(loo, 1)"]
@@ -92,7 +96,8 @@ def tabulate(
 ) -> Table:
     """The work of `table` and of study files. Paths are relative to `base`.
 
-    `texts` has the columns as the user wrote them, and `settings` any `class_sizes` and `scoring`.
+    `texts` has the columns as the user wrote them, and `settings` any `class_sizes` and
+    `scoring`.
     """
     given = [] if sizes is None else _several(sizes, "sizes")
     sizes = [to_integer(size, f"sizes[{index}]") for index, size in enumerate(given)]
@@ -107,9 +112,8 @@ def tabulate(
             if all(isinstance(each, Mapping) for each in learners.values())
             else [learners]
         )
-    if not isinstance(
-        settings.get("class_sizes"), str | None
-    ):  # It may be an iterator.
+    # It may be an iterator.
+    if not isinstance(settings.get("class_sizes"), str | None):
         settings = settings | {
             "class_sizes": listed(settings["class_sizes"], "class_sizes", "a list")
         }
@@ -181,7 +185,8 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
         )
         if not isinstance(problem, Source):
             raise ExactlooError(
-                f"each of problems must be a Problem, a Sample or a name, not {reprlib.repr(given)}"
+                "each of problems must be a Problem, a Sample or a name, not "
+                f"{reprlib.repr(given)}"
             )
         if named is None and own is None:
             raise ExactlooError(
@@ -199,7 +204,8 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
 def _own_size(pair: Pair) -> int:
     if not isinstance(pair.problem, Sample):
         raise ExactlooError(
-            f"sizes is missing, and the problem {pair.problem_name!r} is no given sample"
+            f"sizes is missing, and the problem {pair.problem_name!r} is no given "
+            "sample"
         )
     return pair.problem.m
 
@@ -213,7 +219,8 @@ def _learner_name(given: Any, number: int) -> str:
 
 
 def _several(given: Any, name: str) -> list[Any]:
-    """An argument as a list. A single item, even a (problem, learner) pair, gives a list of one."""
+    """An argument as a list. A single item, even a (problem, learner) pair, gives a
+    list of one."""
     construction = (
         isinstance(given, tuple) and len(given) == 2 and _is_construction(*given)
     )
@@ -229,7 +236,8 @@ def _is_construction(problem: object, learner: object) -> bool:
 
 
 def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[str, Any]:
-    """The items of an argument by the names to show: a mapping's keys, the item's own text, or `name_of`.
+    """The items of an argument by the names to show: a mapping's keys, the item's own
+    text, or `name_of`.
 
     Objects that print alike are told apart by a number.
     """

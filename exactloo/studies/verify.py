@@ -32,7 +32,8 @@ _TOLERANCE: Final = 4e-12
 
 _QUICK_NANOSECONDS: Final = 3 * 10**9
 _MOST_SLOWDOWN: Final = 10
-"""Another method is quick enough if it is within that time, or within this multiple of the best method's."""
+"""Another method is quick enough if it is within that time, or within this multiple of
+the best method's."""
 
 Difference: TypeAlias = tuple[str, Entry, Entry]
 OtherMethod: TypeAlias = Callable[[Request, set[Any]], Choice | None]
@@ -53,7 +54,8 @@ class Verification(Viewed):
     """The learners of a table that were saved by name only."""
     methods: tuple[str, ...] = ()
     simulated: int = 0
-    """How many cells of a table are simulated. They are estimates, so they are never verified."""
+    """How many cells of a table are simulated. They are estimates, so they are never
+    verified."""
 
     @property
     def passed(self) -> bool:
@@ -96,10 +98,12 @@ def verify(
     thorough: bool = False,
     **options: Unpack[OptionArguments],
 ) -> Verification:
-    """Recompute a result or a saved file, and report any difference. Fractions must be equal.
+    """Recompute a result or a saved file, and report any difference. Fractions must be
+    equal.
 
-    The cheapest other method does the work if it takes under 3 seconds or under ten times the quickest
-    method's time. If `thorough`, it may take the whole `budget`, which for a table is for each row.
+    The cheapest other method does the work if it takes under 3 seconds or under ten
+    times the quickest method's time. If `thorough`, it may take the whole `budget`,
+    which for a table is for each row.
 
     >>> import exactloo as xl
     >>> found = xl.verify(xl.distribution(xl.Problem.coin(), xl.Majority(), 10))
@@ -116,7 +120,8 @@ def verify(
     if isinstance(result, Table):
         return _verify_table(result, other_method, checked)
     raise ExactlooError(
-        f"verify takes a Distribution, a Table or a saved file, not {reprlib.repr(result)}"
+        "verify takes a Distribution, a Table or a saved file, not "
+        f"{reprlib.repr(result)}"
     )
 
 
@@ -138,7 +143,8 @@ def _verify_distribution(
 
 
 def _step(step: str) -> Callable[[Distribution], Distribution]:
-    """The function that repeats a recorded step of a derived distribution, such as "marginal(loo)"."""
+    """The function that repeats a recorded step of a derived distribution, such as
+    "marginal(loo)"."""
     if step == "abs":
         return abs
     if names := re.fullmatch(r"marginal\((.*)\)", step):
@@ -149,8 +155,8 @@ def _step(step: str) -> Callable[[Distribution], Distribution]:
         )
     lack = "only the first digits of so long a value" if "=~" in step else "no code"
     raise ExactlooError(
-        f"it was derived by {step}, which cannot be repeated, since a result keeps {lack}; "
-        "verify the distribution that it came from"
+        f"it was derived by {step}, which cannot be repeated, since a result keeps "
+        f"{lack}; verify the distribution that it came from"
     )
 
 
@@ -201,7 +207,8 @@ def _verify_table(
                 repeated += numbers
     if not methods and not differences:
         raise ExactlooError(
-            "every cell of the table is empty or simulated, so there is nothing to verify"
+            "every cell of the table is empty or simulated, so there is nothing to "
+            "verify"
         )
     simulated = sum(row.methods.count(SIMULATE) for row in saved._rows)
     return Verification(
@@ -221,9 +228,11 @@ def _plan_check(
     other_method: OtherMethod,
     options: Options,
 ) -> RowPlan:
-    """Plan to recompute a saved row: by other methods as far as the budget allows, and else the cheapest.
+    """Plan to recompute a saved row: by other methods as far as the budget allows, and
+    else the cheapest.
 
-    `repeated` collects the columns that must do without another method, until the row fits.
+    `repeated` collects the columns that must do without another method, until the row
+    fits.
     """
     saved = zip(columns, row.values, row.methods, strict=True)
     used = {
@@ -252,7 +261,8 @@ def _plan_check(
             _check_complete(row, plan)
             return plan
         if plan.refused.keys() <= repeated:
-            # Even the cheapest method does not fit, so give up the costliest cross-check to make room.
+            # Even the cheapest method does not fit, so give up the costliest
+            # cross-check to make room.
             checks = [
                 each
                 for each in plan.computations
@@ -267,9 +277,11 @@ def _plan_check(
 def _other_method(
     request: Request, avoided: set[Any], options: Options, thorough: bool
 ) -> Choice | None:
-    """The cheapest method on another route than all the `avoided` methods, or None if none is quick.
+    """The cheapest method on another route than all the `avoided` methods, or None if
+    none is quick.
 
-    A method's route names the code that does its work, which may be that of another method.
+    A method's route names the code that does its work, which may be that of another
+    method.
     """
     try:
         auto = Choice(request, "auto")
@@ -291,7 +303,8 @@ def _other_method(
 
 
 def _is_cross_check(task: Task, method: str | None) -> bool:
-    """Whether the task runs other code than `method`, by which the saved number was found."""
+    """Whether the task runs other code than `method`, by which the saved number was
+    found."""
     if not isinstance(task, Choice):
         return method != task.method_name
     return task.method.route != task.routes.get(method or "", method)
@@ -301,8 +314,8 @@ def _check_complete(row: Row, plan: RowPlan) -> None:
     """Raise `TooLarge` if any column of the row was left out of the plan."""
     for column, need in plan.refused.items():
         raise TooLarge(
-            f"{_place(row)}: recomputing {column.text} ({need}) would put the row over the budget. "
-            "Ways out: a larger budget (None removes it)"
+            f"{_place(row)}: recomputing {column.text} ({need}) would put the row over "
+            "the budget. Ways out: a larger budget (None removes it)"
         )
 
 
@@ -313,7 +326,8 @@ def _place(row: Row) -> str:
 def _differences(
     where: str, saved: Any, found: Any, exact: bool, term_size: float = 0
 ) -> Iterator[Difference]:
-    """How a saved value differs from the one found now. A pmf is compared at each of its values."""
+    """How a saved value differs from the one found now. A pmf is compared at each of
+    its values."""
     if isinstance(saved, Mapping) and isinstance(found, Mapping):
         zero = Fraction(0) if exact else 0.0
         for key in sorted(saved.keys() | found.keys()):

@@ -1,1 +1,2 @@
-"""What Kearns and Ron (KR) and Rubinstein and Simma (RS) prove: bounds, examples, limits and statements."""
+"""What Kearns and Ron (KR) and Rubinstein and Simma (RS) prove: bounds, examples,
+limits and statements."""

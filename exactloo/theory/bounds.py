@@ -1,8 +1,10 @@
-"""The bounds of Kearns and Ron (KR, the 1997 text) and of Rubinstein and Simma (RS, arXiv:1002.2044v1).
+"""The bounds of Kearns and Ron (KR, the 1997 text) and of Rubinstein and Simma (RS,
+arXiv:1002.2044v1).
 
-Logarithms are natural. `d` is the VC dimension, (beta1, beta2) are the stability parameters and (gamma1,
-gamma2) those of overestimation, each a probability and then a tolerance. R(a, b) stands for
-sqrt((d + 1) (ln(a m / d) + b) / m). A rational bound is a `Fraction`, and any other is a float.
+Logarithms are natural. `d` is the VC dimension, (beta1, beta2) are the stability
+parameters and (gamma1, gamma2) those of overestimation, each a probability and then a
+tolerance. R(a, b) stands for sqrt((d + 1) (ln(a m / d) + b) / m). A rational bound is a
+`Fraction`, and any other is a float.
 
 Each function gives the paper's bound. `error_stable_gap`, `gibbs_shortfall` and
 `gibbs_gap` give our variant if asked, by `form="corrected"`. The work that the papers
@@ -26,7 +28,8 @@ FORMS: Final = ("corrected", "printed")
 
 
 def uniform_convergence(d: int, m: int, delta: Number) -> Irrational:
-    """KR-Thm2.1, on |train - true| of every hypothesis: VC = 2 sqrt((d (ln(2m/d) + 1) + ln(9/delta)) / m).
+    """KR-Thm2.1, on |train - true| of every hypothesis: VC = 2 sqrt((d (ln(2m/d) + 1) +
+    ln(9/delta)) / m).
 
     The theorem is Vapnik's.
 
@@ -82,7 +85,8 @@ def error_stable_gap(
 def erm_error_stability(
     d: int, m: int, beta1: Number, excess: Number = 0
 ) -> Irrational:
-    """KR-Lem4.2, the beta2 of ERM's error stability: 2 VC(d, m - 1, beta1 / 2). KR-Thm4.3 adds `excess`."""
+    """KR-Lem4.2, the beta2 of ERM's error stability: 2 VC(d, m - 1, beta1 / 2).
+    KR-Thm4.3 adds `excess`."""
     vc = uniform_convergence(
         d, to_integer(m, "m", 3) - 1, to_positive_probability(beta1, "beta1") / 2
     )
@@ -96,7 +100,8 @@ def erm_gap(d: int, m: int, delta: Number) -> Irrational:
 
 
 def near_erm_gap(d: int, m: int, delta: Number, excess: Number = 0) -> Irrational:
-    """KR-Thm4.3, on |loo - true| within `excess` of least training error: (8 R(2, 2) + excess) / delta."""
+    """KR-Thm4.3, on |loo - true| within `excess` of least training error: (8 R(2, 2) +
+    excess) / delta."""
     return _gap(d, m, delta, (8, 2, 2), to_nonnegative(excess, "excess"))
 
 
@@ -109,7 +114,8 @@ def randomized_gap(
     gamma1: Number = 0,
     gamma2: Number = 0,
 ) -> Irrational:
-    """KR-Thm4.4, on |loo - true|: (3 R(2, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta.
+    """KR-Thm4.4, on |loo - true|: (3 R(2, 1) + 3 beta1 + beta2 + gamma1 + gamma2) /
+    delta.
 
     We read it as an upper bound, where our copy of the paper has "=".
     """
@@ -177,20 +183,23 @@ def gibbs_gap(
 
 
 def unstable_tail(beta1: Number, beta2: Number, tau: Number = 0) -> Fraction:
-    """KR-Thm5.3 as printed, below Pr[|loo - true| >= tau]: beta1 beta2 / 2 - tau. It is false."""
+    """KR-Thm5.3 as printed, below Pr[|loo - true| >= tau]: beta1 beta2 / 2 - tau. It is
+    false."""
     b1, b2 = _pair("beta", beta1, beta2)
     return b1 * b2 / 2 - to_nonnegative(tau, "tau")
 
 
 def central_mass(n: int) -> Fraction:
-    """C(n, floor(n/2)) / 2^n: the probability in KR-Thm5.1, and at odd n the lower bound of RS-Eq3."""
+    """C(n, floor(n/2)) / 2^n: the probability in KR-Thm5.1, and at odd n the lower
+    bound of RS-Eq3."""
     size = to_integer(n, "n")
     _check_memory("the central mass", size, 2 * size)
     return reduced(int(fmpz.bin_uiui(size, size // 2)), 2**size)
 
 
 def majority_training(m: int) -> Irrational:
-    """RS-Thm2.5 (1), the training instability of a fair majority vote as m grows: 1 / sqrt(2 pi m).
+    """RS-Thm2.5 (1), the training instability of a fair majority vote as m grows: 1 /
+    sqrt(2 pi m).
 
     The theorem is Kutin and Niyogi's.
     """
@@ -201,7 +210,8 @@ def majority_training(m: int) -> Irrational:
 def majority_weak(m: int, p: Number) -> Irrational:
     """RS-Thm2.5 (2), with its unstated O(1) as 0: exp(-(2 - 1/p)^2 m / 8).
 
-    It bounds the weak hypothesis instability of a majority vote. The theorem is Kutin and Niyogi's.
+    It bounds the weak hypothesis instability of a majority vote. The theorem is Kutin
+    and Niyogi's.
     """
     size = to_integer(m, "m", 1)
     heads = to_probability(p, "p")
@@ -211,10 +221,12 @@ def majority_weak(m: int, p: Number) -> Irrational:
 
 
 def missed_minimizer(rivals: int, m: int, gap: Number) -> Irrational:
-    """RS-Eq1, on the chance that ERM picks no risk minimiser: rivals * exp(-gap^2 m / 2).
+    """RS-Eq1, on the chance that ERM picks no risk minimiser: rivals * exp(-gap^2 m /
+    2).
 
-    `gap` is the least excess error of a non-minimiser. As printed, `rivals` is |H| - 1, and |H| - |H*| is
-    enough. With 2 (|H| - 1) this is our explicit form of RS-Thm2.6, Kutin and Niyogi's exp(-Omega(m)).
+    `gap` is the least excess error of a non-minimiser. As printed, `rivals` is |H| - 1,
+    and |H| - |H*| is enough. With 2 (|H| - 1) this is our explicit form of RS-Thm2.6,
+    Kutin and Niyogi's exp(-Omega(m)).
     """
     count = to_integer(rivals, "rivals")
     exponent = to_probability(gap, "gap") ** 2 * to_integer(m, "m", 1)
@@ -222,7 +234,8 @@ def missed_minimizer(rivals: int, m: int, gap: Number) -> Irrational:
 
 
 def lead_mass(n: int, disagreement: Number, lead: int) -> Fraction:
-    """Our P_j for RS-Eq3: the chance that one risk minimiser leads another by `lead` after n examples."""
+    """Our P_j for RS-Eq3: the chance that one risk minimiser leads another by `lead`
+    after n examples."""
     size = to_integer(n, "n")
     j = to_integer(lead, "lead")
     each_way = to_probability(disagreement, "disagreement") / 2
@@ -255,7 +268,8 @@ def to_nonnegative(value: object, name: str) -> Fraction:
 
 
 def _check_memory(name: str, n: int, memory: int) -> None:
-    """Refuse a job that needs too much memory, since FLINT would end the process if it ran out."""
+    """Refuse a job that needs too much memory, since FLINT would end the process if it
+    ran out."""
     Options.checked().check_cost(
         f"{name} at n = {count_text(n)}", 0, memory, ["a smaller n"]
     )

@@ -1,6 +1,7 @@
 """Examples for the statements of Rubinstein and Simma (RS) and of Kearns and Ron (KR).
 
-`fair_majority`, `anchored_switches` and `rotations` come from the papers. The others are ours.
+`fair_majority`, `anchored_switches` and `rotations` come from the papers. The others
+are ours.
 """
 
 from fractions import Fraction
@@ -27,9 +28,11 @@ _MOST_MINIMIZERS = 10_000
 
 
 def fair_majority(*, ties: Ties = "first") -> tuple[Problem, Majority]:
-    """A majority vote on the tosses of a fair coin (KR-Thm5.1, and Kutin and Niyogi's RS-Thm2.5).
+    """A majority vote on the tosses of a fair coin (KR-Thm5.1, and Kutin and Niyogi's
+    RS-Thm2.5).
 
-    Under "first" or "last" ties, sqrt(m) times its CV instability tends to 1 / sqrt(2 pi).
+    Under "first" or "last" ties, sqrt(m) times its CV instability tends to 1 / sqrt(2
+    pi).
     """
     return Problem.coin(), Majority(ties)
 
@@ -37,10 +40,12 @@ def fair_majority(*, ties: Ties = "first") -> tuple[Problem, Majority]:
 def two_minimizers(
     disagreement: Number = "1/2", *, ties: Ties = "first"
 ) -> tuple[Problem, ERM]:
-    """ERM over two equally good hypotheses that disagree with this probability (RS-Lem3.1).
+    """ERM over two equally good hypotheses that disagree with this probability
+    (RS-Lem3.1).
 
-    They differ at point 0, whose label is a fair coin, and both are right at point 1. Under "first" or
-    "last" ties, sqrt(m) times the CV instability tends to sqrt(disagreement / (2 pi)).
+    They differ at point 0, whose label is a fair coin, and both are right at point 1.
+    Under "first" or "last" ties, sqrt(m) times the CV instability tends to
+    sqrt(disagreement / (2 pi)).
 
     >>> problem, learner = two_minimizers("1/3")
     >>> problem.weights, learner
@@ -57,7 +62,8 @@ def two_minimizers(
 
 
 def tied_minimizers(n: int = 3, *, ties: Ties = "first") -> tuple[Problem, ERM]:
-    """n equally likely points with label 0, and n hypotheses, each wrong at its own point (RS-Thm3.2).
+    """n equally likely points with label 0, and n hypotheses, each wrong at its own
+    point (RS-Thm3.2).
 
     >>> tied_minimizers(3, ties="random")[1]
     ERM([[1, 0, 0], [0, 1, 0], [0, 0, 1]], ties='random')
@@ -80,15 +86,17 @@ def gibbs_coin(base: Number = "9/10") -> tuple[Problem, Gibbs]:
 
 
 def random_signs() -> tuple[Problem, LeastSquares]:
-    """Least squares through the origin, where x is -1 or 1 and the target is always 1 (KR-Thm4.7)."""
+    """Least squares through the origin, where x is -1 or 1 and the target is always 1
+    (KR-Thm4.7)."""
     return described(_uniform([1, 1]), "random_signs"), LeastSquares([-1, 1], bound=1)
 
 
 def switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
-    """Our exact ERM for KR-Thm5.2: a grid of d + 1 runs of r points, whose labels alternate.
+    """Our exact ERM for KR-Thm5.2: a grid of d + 1 runs of r points, whose labels
+    alternate.
 
-    The learner is ERM over functions with at most d switches. It finds the target on samples of even size,
-    and on the others puts each switch as far left as it can.
+    The learner is ERM over functions with at most d switches. It finds the target on
+    samples of even size, and on the others puts each switch as far left as it can.
 
     >>> import exactloo as xl
     >>> xl.distribution(*switches(d=1, r=2), 4).mean()
@@ -101,11 +109,13 @@ def switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
 
 
 def anchored_switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
-    """The proof of KR-Thm5.2, on a grid: `switches`, and two anchors with label 0 and probability 1/4 each.
+    """The proof of KR-Thm5.2, on a grid: `switches`, and two anchors with label 0 and
+    probability 1/4 each.
 
-    A hypothesis is wrong on one anchor, which the learner picks by the parity of the sample's size. So the
-    learner is only near ERM, as the proof says, and the VC dimension is d + 1. The anchors serve the proof's
-    further claim, that removing an example moves the fit by a constant distance: here at least 1/2.
+    A hypothesis is wrong on one anchor, which the learner picks by the parity of the
+    sample's size. So the learner is only near ERM, as the proof says, and the VC
+    dimension is d + 1. The anchors serve the proof's further claim, that removing an
+    example moves the fit by a constant distance: here at least 1/2.
     """
     learner = Switches(d, r, anchors=True)
     grid = [[2 - 2 * y, 2 * y] for y in learner.target.tolist()]
@@ -116,7 +126,8 @@ def anchored_switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
 
 
 def cancelling_jumps(m: int = 2) -> tuple[Problem, Cancelling]:
-    """Against KR-Thm5.3: loo is the true error on every sample, yet the last example moves that by 1/2.
+    """Against KR-Thm5.3: loo is the true error on every sample, yet the last example
+    moves that by 1/2.
 
     This is so at every size of the same parity as m.
     """
@@ -131,7 +142,8 @@ def cancelling_erm() -> tuple[Problem, CancellingErm]:
 
 
 def rotations(n: int = 4) -> tuple[Problem, Rotation]:
-    """KR-Thm5.4: n points with label 0. If n is even, every fit has true error 1/2, and loo is 0 or 1."""
+    """KR-Thm5.4: n points with label 0. If n is even, every fit has true error 1/2, and
+    loo is 0 or 1."""
     learner = Rotation(n)
     return described(_uniform([0] * learner.n), f"rotations(n={learner.n})"), learner
 

@@ -1,16 +1,20 @@
-"""How the instability delta of ERM behaves as m grows, at beta = 0 and with strict inequality.
+"""How the instability delta of ERM behaves as m grows, at beta = 0 and with strict
+inequality.
 
-Hypotheses with the same loss on every example of positive probability are always tied, and count as one
-minimiser. With one minimiser delta falls exponentially (Kutin and Niyogi's RS-Thm2.6), and with more like
-1 / sqrt(m) (RS-Thm3.2). There are three exceptions:
+Hypotheses with the same loss on every example of positive probability are always tied,
+and count as one minimiser. With one minimiser delta falls exponentially (Kutin and
+Niyogi's RS-Thm2.6), and with more like 1 / sqrt(m) (RS-Thm3.2). There are three
+exceptions:
 
 - "overestimate" is 0 at every m (KR-Lem4.3).
-- "error" falls exponentially in any case, since all minimisers have the same error (RS-Eq1).
-- Under random ties, "weak-hypothesis" and "hypothesis" do not fall at all if the coin picks among functions
-  that the notion tells apart, but the loss does not.
+- "error" falls exponentially in any case, since all minimisers have the same error
+  (RS-Eq1).
+- Under random ties, "weak-hypothesis" and "hypothesis" do not fall at all if the coin
+  picks among functions that the notion tells apart, but the loss does not.
 
-With several minimisers, the constant is a sum over the pairs that compete for the fewest mistakes: the pair's
-share (`_competing_pairs`) times the limit for those two alone (`_switches`).
+With several minimisers, the constant is a sum over the pairs that compete for the
+fewest mistakes: the pair's share (`_competing_pairs`) times the limit for those two
+alone (`_switches`).
 """
 
 import math
@@ -49,7 +53,8 @@ Matrix: TypeAlias = tuple[tuple[float, ...], ...]
 
 @dataclass(frozen=True)
 class Limits:
-    """The limiting law of delta. A field that is not known, or does not exist, is None."""
+    """The limiting law of delta. A field that is not known, or does not exist, is
+    None."""
 
     minimizers: tuple[int, ...] | None = None
     """All rows of the table of hypotheses that have the least true error."""
@@ -63,13 +68,15 @@ class Limits:
     )
     """The limit of sqrt(m) * delta along "even" and "odd" m."""
     decay: float | None = None
-    """In the exponential regime, the largest c with delta <= exp(-c m + o(m)); inf if delta becomes 0."""
+    """In the exponential regime, the largest c with delta <= exp(-c m + o(m)); inf if
+    delta becomes 0."""
     note: str = ""
     """Why a field is None."""
 
 
 def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
-    """The limiting law of a notion of instability, for the learner with this structure."""
+    """The limiting law of a notion of instability, for the learner with this
+    structure."""
     if not isinstance(notion, str) or notion not in NOTIONS:
         raise unknown("notion", notion, NOTIONS)
     if notion in MEAN_NOTIONS:
@@ -135,7 +142,8 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
 
 
 Group: TypeAlias = tuple[Fraction, bool]
-"""Of pairs: the chance that the first of the two wins a tie, and whether the two always disagree."""
+"""Of pairs: the chance that the first of the two wins a tie, and whether the two always
+disagree."""
 
 
 def _shares(
@@ -155,7 +163,8 @@ def _shares(
         )
     shares: dict[Group, list[tuple[float, float]]] = defaultdict(list)
     for (one, other, always), pairs in by_sizes.items():
-        # The two sides are symmetric, so under a fixed order it does not matter which of them wins ties.
+        # The two sides are symmetric, so under a fixed order it does not matter which
+        # of them wins ties.
         shares[
             Fraction(one, one + other) if ties == "random" else Fraction(1), always
         ] += pairs
@@ -165,7 +174,8 @@ def _shares(
 def _limit_of(
     notion: str, parity: str, group: Group, pairs: list[tuple[float, float]]
 ) -> float:
-    """What these pairs add to the constant. Below p = 1 `_switches` is quadratic, so three values fix it."""
+    """What these pairs add to the constant. Below p = 1 `_switches` is quadratic, so
+    three values fix it."""
     favour, always = group
     chances = (
         [Fraction(1)] * 3 if always else [Fraction(0), Fraction(1, 4), Fraction(1, 2)]
@@ -181,10 +191,12 @@ def _limit_of(
 
 
 def _switches(notion: str, parity: str, p: Fraction, favour: Fraction) -> Fraction:
-    """sqrt(2 pi p) times the limit for two minimisers alone. The first wins `favour` of ties.
+    """sqrt(2 pi p) times the limit for two minimisers alone. The first wins `favour` of
+    ties.
 
-    The first's lead after the m - 1 shared examples is w with probability about 1 / sqrt(2 pi p m). If
-    p = 1, the lead has the parity of m - 1, and each such w is twice as likely.
+    The first's lead after the m - 1 shared examples is w with probability about 1 /
+    sqrt(2 pi p m). If p = 1, the lead has the parity of m - 1, and each such w is twice
+    as likely.
     """
 
     def first_wins(lead: int) -> Fraction:
@@ -199,7 +211,8 @@ def _switches(notion: str, parity: str, p: Fraction, favour: Fraction) -> Fracti
             continue
         reachable = lead % 2 == (1 if parity == "even" else 0)
         density = 1 if p < 1 else 2 if reachable else 0
-        # The chance that the first wins in the fit on the sample (f), and in the changed fit (g).
+        # The chance that the first wins in the fit on the sample (f), and in the
+        # changed fit (g).
         f = first_wins(lead + last)
         g = first_wins(lead + fresh)
         total += density * steps[last] * fresh_steps[fresh] * (f + g - 2 * f * g)
@@ -207,12 +220,14 @@ def _switches(notion: str, parity: str, p: Fraction, favour: Fraction) -> Fracti
 
 
 def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
-    """The exponential rate at which it gets unlikely that another hypothesis beats the one minimiser.
+    """The exponential rate at which it gets unlikely that another hypothesis beats the
+    one minimiser.
 
-    By the Efron-Stein inequality, a switch of hypothesis is as likely as that event, up to a power of m.
-    If only the other errs with probability a, and only the minimiser with b, Cramer's theorem gives the rate
-    -log(1 - (sqrt(a) - sqrt(b))^2). With b = 0 the other can at best tie, so it counts only if it may win
-    ties; and for "overlap" never, since it cannot catch up.
+    By the Efron-Stein inequality, a switch of hypothesis is as likely as that event, up
+    to a power of m. If only the other errs with probability a, and only the minimiser
+    with b, Cramer's theorem gives the rate -log(1 - (sqrt(a) - sqrt(b))^2). With b = 0
+    the other can at best tie, so it counts only if it may win ties; and for "overlap"
+    never, since it cannot catch up.
     """
     worse = (losses > losses[best[0]]) @ weights
     better = (losses < losses[best[0]]) @ weights
@@ -240,7 +255,8 @@ def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
 
 
 class MinimizerPair(NamedTuple):
-    """Two minimisers, the weight of the examples on which their losses differ, and their share."""
+    """Two minimisers, the weight of the examples on which their losses differ, and
+    their share."""
 
     one: int
     other: int
@@ -249,13 +265,15 @@ class MinimizerPair(NamedTuple):
 
 
 def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | None:
-    """The pairs among the distinct rows `losses[minimiser, cell]`, or None if that is too much work.
+    """The pairs among the distinct rows `losses[minimiser, cell]`, or None if that is
+    too much work.
 
-    Scaled by sqrt(m), the minimisers' mistakes tend to a Gaussian vector G. The *share* of a pair (j, k) is
-    Pr[G_l > G_j for every other l, given G_j = G_k]. In the polytope whose vertices are the loss vectors,
-    with disagreements for squared distances, that is the external angle of the edge jk, and 0 if jk is no
-    edge. No three vectors of zeros and ones lie on a line, so only two ever compete, even where G is
-    degenerate.
+    Scaled by sqrt(m), the minimisers' mistakes tend to a Gaussian vector G. The *share*
+    of a pair (j, k) is Pr[G_l > G_j for every other l, given G_j = G_k]. In the
+    polytope whose vertices are the loss vectors, with disagreements for squared
+    distances, that is the external angle of the edge jk, and 0 if jk is no edge. No
+    three vectors of zeros and ones lie on a line, so only two ever compete, even where
+    G is degenerate.
     """
     if len(losses) > 3 and (on_a_line := _pairs_on_a_line(losses, weights)):
         return on_a_line
@@ -301,7 +319,8 @@ def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | Non
 
 
 def _pairs_on_a_line(losses: Array, weights: Array) -> list[MinimizerPair] | None:
-    """`_competing_pairs`, if each cell's loss changes at most once along some order, as for thresholds.
+    """`_competing_pairs`, if each cell's loss changes at most once along some order, as
+    for thresholds.
 
     G is then a random walk along that order, so no orthant integral is needed.
     """
@@ -324,7 +343,8 @@ def _pairs_on_a_line(losses: Array, weights: Array) -> list[MinimizerPair] | Non
 
 
 def _possible_edges(losses: Array) -> list[tuple[int, int]]:
-    """All pairs but those with the same midpoint as another, which are diagonals of a parallelogram."""
+    """All pairs but those with the same midpoint as another, which are diagonals of a
+    parallelogram."""
     masks = [int.from_bytes(np.packbits(row).tobytes()) for row in losses]
     by_midpoint = defaultdict(list)
     for j, k in combinations(range(len(masks)), 2):
@@ -335,7 +355,8 @@ def _possible_edges(losses: Array) -> list[tuple[int, int]]:
 def _correlations(
     disagreements: list[list[int]], j: int, k: int, neighbours: list[int]
 ) -> Array:
-    """The correlations of the differences G_l - G_j for the neighbours l other than k, given G_j = G_k."""
+    """The correlations of the differences G_l - G_j for the neighbours l other than k,
+    given G_j = G_k."""
 
     def product(a: int, b: int) -> int:
         return disagreements[j][a] + disagreements[j][b] - disagreements[a][b]

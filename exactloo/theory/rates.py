@@ -23,7 +23,8 @@ from exactloo.theory.limits import PARITIES, Limits, limits
 
 @dataclass(frozen=True, repr=False)
 class Rate(Viewed):
-    """What `rate` returns. What is not known for the learner is None, and the view says why."""
+    """What `rate` returns. What is not known for the learner is None, and the view says
+    why."""
 
     problem: Problem
     learner: Learner
@@ -55,11 +56,13 @@ class Rate(Viewed):
 
     @property
     def decay(self) -> float | None:
-        """In the exponential regime, the c in exp(-c m). It is infinite if delta becomes 0."""
+        """In the exponential regime, the c in exp(-c m). It is infinite if delta
+        becomes 0."""
         return self._limits.decay
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
-        """Draw sqrt(m) * delta and its limits, or in the exponential regime delta and its slope."""
+        """Draw sqrt(m) * delta and its limits, or in the exponential regime delta and
+        its slope."""
         style = line_style(style | {"label": label})
         ax = axes(ax)
         name = f"{self.notion} instability"
@@ -155,10 +158,11 @@ def rate(
     method: str = "auto",
     **options: Unpack[OptionArguments],
 ) -> Rate:
-    """The `instability` at each size, with beta = 0, and for ERM or `Majority` the law that it tends to.
+    """The `instability` at each size, with beta = 0, and for ERM or `Majority` the law
+    that it tends to.
 
-    The regime and the constants are derived from the risk minimisers, and not fitted to the values. The
-    budget covers all sizes together.
+    The regime and the constants are derived from the risk minimisers, and not fitted to
+    the values. The budget covers all sizes together.
 
     >>> import exactloo as xl
     >>> found = xl.rate(*xl.constructions.fair_majority(), [10, 10**6])

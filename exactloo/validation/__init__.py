@@ -1,1 +1,2 @@
-"""Testing the draws of anyone's simulation against an exact distribution. Start at `validate.py`."""
+"""Testing the draws of anyone's simulation against an exact distribution. Start at
+`validate.py`."""

@@ -1,7 +1,8 @@
 """Finding the usual bugs that explain why draws have failed.
 
-A bug is a `WrongExperiment`, such as another tie rule, or a `WrongScale`, such as accuracy given for error.
-`Diagnosis` computes the exact distribution that each bug would give, and reports those that the draws fit.
+A bug is a `WrongExperiment`, such as another tie rule, or a `WrongScale`, such as
+accuracy given for error. `Diagnosis` computes the exact distribution that each bug
+would give, and reports those that the draws fit.
 """
 
 import math
@@ -38,7 +39,8 @@ _MOST_ROUNDINGS: Final = 6
 
 
 class Cause(NamedTuple):
-    """A bug that the draws fit: its short name, its description, and their p-value under it."""
+    """A bug that the draws fit: its short name, its description, and their p-value
+    under it."""
 
     kind: str
     text: str
@@ -51,7 +53,8 @@ def float_law(distribution: Distribution) -> FloatLaw:
 
 @dataclass(frozen=True)
 class WrongExperiment:
-    """An experiment that a faulty simulation may have run in place of the one that was meant."""
+    """An experiment that a faulty simulation may have run in place of the one that was
+    meant."""
 
     kind: str
     cause: str
@@ -89,7 +92,8 @@ class WrongExperiment:
 
 
 class WrongScale(NamedTuple):
-    """The right quantities on the wrong scale: each drawn column is `shift + factor * quantity`."""
+    """The right quantities on the wrong scale: each drawn column is `shift + factor *
+    quantity`."""
 
     kind: str
     cause: str
@@ -102,7 +106,8 @@ class WrongScale(NamedTuple):
 
 @dataclass
 class Diagnosis:
-    """The search for the bugs that fit some draws. All its computations share the budget of `options`."""
+    """The search for the bugs that fit some draws. All its computations share the
+    budget of `options`."""
 
     distribution: Distribution
     fit: Callable[[FloatLaw], float]
@@ -113,7 +118,8 @@ class Diagnosis:
     """The bugs that `causes` did not try, each with the reason."""
 
     def causes(self) -> list[Cause]:
-        """The bugs that fit, best first. A wrong experiment and scale are paired only if none fits alone."""
+        """The bugs that fit, best first. A wrong experiment and scale are paired only
+        if none fits alone."""
         request = self.distribution._request
         names = self.distribution._names
         if not all(step.startswith("marginal") for step in self.distribution._steps):
@@ -146,7 +152,8 @@ class Diagnosis:
         return []
 
     def _wrong_laws(self) -> Iterator[tuple[WrongExperiment, FloatLaw]]:
-        """The distribution of each wrong experiment that the budget allows, taking the cheapest first."""
+        """The distribution of each wrong experiment that the budget allows, taking the
+        cheapest first."""
         request = self.distribution._request
         spent = 0
         try:
@@ -181,10 +188,10 @@ class Diagnosis:
 def _wrong_experiments(
     request: Request, names: Sequence[str]
 ) -> Iterator[WrongExperiment]:
-    """Every usual departure from this request. `names` are the quantities that were drawn."""
-    by_name = (
-        (_leaks, _other_folds) if request.quantities else ()
-    )  # A user's statistic has any names.
+    """Every usual departure from this request. `names` are the quantities that were
+    drawn."""
+    # A user's statistic has any names.
+    by_name = (_leaks, _other_folds) if request.quantities else ()
     by_sampling = (
         (_other_sampling,) if request.sample else (_other_sizes, _other_class_sizes)
     )
@@ -193,7 +200,8 @@ def _wrong_experiments(
 
 
 def _leaks(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
-    """The held-out examples were left in the training set, so each estimate is the training error."""
+    """The held-out examples were left in the training set, so each estimate is the
+    training error."""
     estimator = r"\b(loo|(kfold|stratified|lpo|holdout)_\d+)(_mean)?\b(?![.]|-\w+\))"
     spelt = (re.sub(r"\bdeviation$", "loo-true", name) for name in names)
     if (leaked := [re.sub(estimator, "train", name) for name in spelt]) != list(names):
@@ -202,7 +210,8 @@ def _leaks(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
 
 
 def _other_folds(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
-    """Folds stratified or scored the other way: scikit-learn stratifies, and users average its scores."""
+    """Folds stratified or scored the other way: scikit-learn stratifies, and users
+    average its scores."""
     if not (
         folded := re.search(r"\b(kfold|stratified)_(\d+)(_mean)?", " ".join(names))
     ):
@@ -246,8 +255,8 @@ def _other_ties(request: Request, names: Sequence[str]) -> Iterator[WrongExperim
 def _other_sampling(
     request: Request, names: Sequence[str]
 ) -> Iterator[WrongExperiment]:
-    """The rows of a given sample were drawn with replacement, or its labels were permuted by mistake or
-    not."""
+    """The rows of a given sample were drawn with replacement, or its labels were
+    permuted by mistake or not."""
     assert request.sample
     cause = "resampled rows: they are drawn with replacement, and not shuffled"
     yield WrongExperiment(
@@ -270,7 +279,8 @@ def _other_sampling(
 
 
 def _other_sizes(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
-    """The sample had one example more or fewer: in any one class, if the class sizes are fixed."""
+    """The sample had one example more or fewer: in any one class, if the class sizes
+    are fixed."""
     for step, label in product((-1, 1), range(len(request.class_sizes or [0]))):
         sizes = request.class_sizes and [
             n + step if y == label else n for y, n in enumerate(request.class_sizes)
@@ -341,7 +351,8 @@ def _wrong_scales(request: Request, names: Sequence[str]) -> Iterator[WrongScale
 def _accuracies(
     quantities: list[Quantity], names: Sequence[str], score: Score
 ) -> Iterator[WrongScale]:
-    """1 - error, in all the columns that are errors or in one. A difference of errors changes sign."""
+    """1 - error, in all the columns that are errors or in one. A difference of errors
+    changes sign."""
     if score.given not in ("error", "accuracy"):
         return
     other = "accuracy" if score.given == "error" else "error"
@@ -383,7 +394,8 @@ def _units(quantities: list[Quantity], request: Request) -> Iterator[WrongScale]
 
 
 def _tests(quantity: Quantity, request: Request) -> int:
-    """The number of predictions that a quantity is a share of, or 1 if it is no such share."""
+    """The number of predictions that a quantity is a share of, or 1 if it is no such
+    share."""
     statistic, *others = quantity.statistics
     if others or statistic.is_of_folds or not quantity.is_linear:
         return 1

@@ -1,7 +1,8 @@
 """A user's draws, checked and counted.
 
-There may be many millions, so each draw is kept as a *code*: the index of its row among the distinct rows,
-which mostly fits in a byte. Work that needs eight bytes for each draw is done a slice at a time.
+There may be many millions, so each draw is kept as a *code*: the index of its row among
+the distinct rows, which mostly fits in a byte. Work that needs eight bytes for each
+draw is done a slice at a time.
 """
 
 import reprlib
@@ -20,7 +21,8 @@ _SLICE: Final = 2**16
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """The distinct rows of values, which are usually few, and the order in which they were drawn."""
+    """The distinct rows of values, which are usually few, and the order in which they
+    were drawn."""
 
     rows: Array
     """`[row, quantity]`."""
@@ -42,11 +44,13 @@ class Draws:
         return counts_of(self.order, len(self.rows))
 
     def only(self, order: Array) -> "Draws":
-        """The draws with these codes, such as those left without repeats. Every row must still occur."""
+        """The draws with these codes, such as those left without repeats. Every row
+        must still occur."""
         return Draws(self.rows, order, self.epsilon)
 
     def thinned(self, most: int) -> "Draws":
-        """One draw of each of at most `most` evenly spaced rows, or `self` if there are no more rows."""
+        """One draw of each of at most `most` evenly spaced rows, or `self` if there are
+        no more rows."""
         if len(self.rows) <= most:
             return self
         rows = self.rows[:: -(-len(self.rows) // most)]
@@ -57,7 +61,8 @@ class Draws:
 
 
 def _table(given: Any, names: Sequence[str]) -> Array:
-    """Finite numbers `[draw, quantity]`. The columns of a dictionary or a data frame are found by name."""
+    """Finite numbers `[draw, quantity]`. The columns of a dictionary or a data frame
+    are found by name."""
     expected = f"draws must be numbers, with a row for each draw and a column for each of {', '.join(names)}"
     by_column = isinstance(given, Mapping) and set(names) <= given.keys()
     if by_column:
@@ -141,6 +146,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     distinct = np.unique(np.concatenate(by_slice))
     codes = np.empty(len(values), np.min_scalar_type(len(distinct) - 1))
     for part, own in zip(slices(len(values)), by_slice, strict=True):
-        # In two steps, since a search of a long array in random order misses the cache at every turn.
+        # In two steps, since a search of a long array in random order misses the cache
+        # at every turn.
         codes[part] = np.searchsorted(distinct, own)[np.searchsorted(own, values[part])]
     return distinct, codes

@@ -1,9 +1,10 @@
 """The statistical tests of draws against a distribution.
 
-They test the count in each bin, each quantity's cumulative distribution, the means, the covariances, and
-whether the draws repeat. Each test has a share of alpha, and its p-value is divided by that share. By the
-union bound, the least of these adjusted p-values is below alpha with probability at most alpha, however the
-tests depend on each other.
+They test the count in each bin, each quantity's cumulative distribution, the means, the
+covariances, and whether the draws repeat. Each test has a share of alpha, and its
+p-value is divided by that share. By the union bound, the least of these adjusted
+p-values is below alpha with probability at most alpha, however the tests depend on each
+other.
 """
 
 import math
@@ -29,7 +30,8 @@ _SPREADS_SHARE: Final = 0.15
 _REPEATS_SHARE: Final = 0.05
 
 _SCREENED: Final = 10_000
-"""With more distinct rows than this, `p_of_fit` first looks for an impossible row among this many."""
+"""With more distinct rows than this, `p_of_fit` first looks for an impossible row among
+this many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,8 @@ class Evidence:
     def of(
         cls, draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float
     ) -> "Evidence":
-        """The evidence under the finest rounding that passes, or else under the one that fails least."""
+        """The evidence under the finest rounding that passes, or else under the one
+        that fails least."""
         failed = []
         for roundings in possible_roundings(draws, law):
             evidence = cls(Match.of(draws, law, roundings), names)
@@ -65,7 +68,8 @@ class Evidence:
 
     @cached_property
     def findings(self) -> dict[str, float]:
-        """For each test, the words that report its failure, and its adjusted p-value."""
+        """For each test, the words that report its failure, and its adjusted
+        p-value."""
         return dict(self.tested())
 
     def tested(self) -> Iterator[tuple[str, float]]:
@@ -77,9 +81,11 @@ class Evidence:
 
     @cached_property
     def bin_p_values(self) -> Array:
-        """`[bin]`: the adjusted p-value of an exact two-sided binomial test of its count.
+        """`[bin]`: the adjusted p-value of an exact two-sided binomial test of its
+        count.
 
-        Half of this test's share of alpha is spread evenly over the bins, and half by their probability.
+        Half of this test's share of alpha is spread evenly over the bins, and half by
+        their probability.
         """
         match = self.match
         n = len(self.match.draws)
@@ -127,7 +133,8 @@ class Evidence:
         return int(np.ceil(np.log(levels) / np.log(chances)).min())
 
     def detectable(self, alpha: float) -> float:
-        """The error in a cumulative probability that is caught 9 times in 10, by Hoeffding's bound."""
+        """The error in a cumulative probability that is caught 9 times in 10, by
+        Hoeffding's bound."""
         threshold = math.sqrt(
             math.log(2 * len(self.names) / (_CUMULATIVE_SHARE * alpha))
         )
@@ -138,7 +145,8 @@ class Evidence:
         )
 
     def _cumulative(self) -> Iterator[tuple[str, float]]:
-        """The Dvoretzky-Kiefer-Wolfowitz inequality with Massart's constant, which holds for any law."""
+        """The Dvoretzky-Kiefer-Wolfowitz inequality with Massart's constant, which
+        holds for any law."""
         match = self.match
         n = len(self.match.draws)
         for name, values in zip(self.names, match.values.T, strict=True):
@@ -163,7 +171,8 @@ class Evidence:
             )
 
     def _moments(self) -> Iterator[tuple[str, float]]:
-        """The tests of each mean, and of each variance and covariance about the exact means."""
+        """The tests of each mean, and of each variance and covariance about the exact
+        means."""
         match = self.match
         names = self.names
         means = match.law.probabilities @ match.law.values
@@ -202,7 +211,8 @@ class Evidence:
 
 
 def p_of_fit(draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float) -> float:
-    """The p-value if the draws pass, and otherwise 0. It saves time by stopping at the first failure."""
+    """The p-value if the draws pass, and otherwise 0. It saves time by stopping at the
+    first failure."""
     few = draws.thinned(_SCREENED)
     if few is not draws and all(
         Evidence(Match.of(few, law, g), names).impossible

@@ -1,8 +1,8 @@
 """Matching draws to exact values, despite float arithmetic and rounding.
 
-Draws and exact values are rounded alike, and so fall in *bins*. Float noise may carry a value that is near
-the edge of a bin to either side, so a bin's probability is known only between two bounds. Every test takes
-the bound that favours the draws.
+Draws and exact values are rounded alike, and so fall in *bins*. Float noise may carry a
+value that is near the edge of a bin to either side, so a bin's probability is known
+only between two bounds. Every test takes the bound that favours the draws.
 """
 
 import math
@@ -20,7 +20,8 @@ from exactloo.validation.draws import Draws, distinct_rows
 _SINGLE_EPSILON: Final = 2.0**-23
 _DOUBLE_PLACES: Final = 11
 _SINGLE_PLACES: Final = 5
-"""The decimals trusted in float32. Noise may be a tenth of the last, which is 8 times the epsilon."""
+"""The decimals trusted in float32. Noise may be a tenth of the last, which is 8 times
+the epsilon."""
 
 
 class FloatLaw(NamedTuple):
@@ -50,13 +51,13 @@ class Rounding(NamedTuple):
                 _magnitudes(values) + 1 - self.digits, -self.places
             )
             values = np.rint(values / step) * step
-        return np.asarray(
-            np.rint(values * 10.0**self.places) + 0.0
-        )  # Adding 0 turns -0 into 0.
+        # Adding 0 turns -0 into 0.
+        return np.asarray(np.rint(values * 10.0**self.places) + 0.0)
 
 
 def possible_roundings(draws: Draws, law: FloatLaw) -> Iterator[tuple[Rounding, ...]]:
-    """Each way in which the draws may have been rounded, finest first: a rounding for each quantity."""
+    """Each way in which the draws may have been rounded, finest first: a rounding for
+    each quantity."""
     columns = zip(draws.rows.T, law.values.T, strict=True)
     roundings = (
         _column_roundings(drawn, np.abs(exact).max(), draws.epsilon)
@@ -66,10 +67,11 @@ def possible_roundings(draws: Draws, law: FloatLaw) -> Iterator[tuple[Rounding, 
 
 
 def _column_roundings(drawn: Array, largest: float, epsilon: float) -> list[Rounding]:
-    """Four roundings of one quantity: none, to float32, to decimal places, and to significant digits.
+    """Four roundings of one quantity: none, to float32, to decimal places, and to
+    significant digits.
 
-    One that the draws rule out is replaced by an earlier one, so that all quantities have four. `largest` is
-    the greatest absolute exact value.
+    One that the draws rule out is replaced by an earlier one, so that all quantities
+    have four. `largest` is the greatest absolute exact value.
     """
     shift = math.ceil(math.log10(max(largest, 1)))
     drawn = np.clip(drawn, -(10.0 ** (shift + 1)), 10.0 ** (shift + 1))
@@ -91,8 +93,8 @@ def _column_roundings(drawn: Array, largest: float, epsilon: float) -> list[Roun
         return [Rounding(2 - shift, 10.0**shift * epsilon, "float16")] * 4
     single = noisy(_SINGLE_PLACES, "float32")
     plain = single if epsilon > 1e-10 else noisy(_DOUBLE_PLACES, "float64")
-    # A float64 that was once rounded, or a float32, has few digits or few bits. The slack for bits allows
-    # for a file that kept only 15 digits.
+    # A float64 that was once rounded, or a float32, has few digits or few bits. The
+    # slack for bits allows for a file that kept only 15 digits.
     bits = 2.0 ** (24 - np.frexp(drawn)[1].clip(-60))
     if not (
         plain is single
@@ -126,10 +128,11 @@ def _magnitudes(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """Draws and a distribution, sorted into the same bins. Here a bin is joint: one for each quantity.
+    """Draws and a distribution, sorted into the same bins. Here a bin is joint: one for
+    each quantity.
 
-    A row of the law may fall in several bins. `pair_rows` and `pair_bins` list every such (row, bin) pair,
-    in the order of the rows.
+    A row of the law may fall in several bins. `pair_rows` and `pair_bins` list every
+    such (row, bin) pair, in the order of the rows.
     """
 
     draws: Draws
@@ -141,7 +144,8 @@ class Match:
     values: Array
     """`[bin, quantity]`: the rounded value that the bin stands for."""
     merged_by: tuple[str, ...]
-    """For each quantity, the name of the rounding if that merges some exact values, and otherwise empty."""
+    """For each quantity, the name of the rounding if that merges some exact values, and
+    otherwise empty."""
 
     @classmethod
     def of(
@@ -187,19 +191,22 @@ class Match:
 
     @cached_property
     def upper(self) -> Array:
-        """`[bin]`: an upper bound on its probability, from all the rows that may fall in it."""
+        """`[bin]`: an upper bound on its probability, from all the rows that may fall
+        in it."""
         return np.minimum(
             self._sum_by_bin(self.pair_bins, self.law.probabilities[self.pair_rows]), 1
         )
 
     @cached_property
     def lower(self) -> Array:
-        """`[bin]`: a lower bound on its probability, from the rows that can fall in no other."""
+        """`[bin]`: a lower bound on its probability, from the rows that can fall in no
+        other."""
         sure = self.law.probabilities * (np.bincount(self.pair_rows) == 1)
         return np.minimum(self._sum_by_bin(self.pair_bins, sure[self.pair_rows]), 1)
 
     def highest(self, statistic: Array) -> Array:
-        """For each row of the law, the greatest `statistic[bin]` over the bins that it may fall in."""
+        """For each row of the law, the greatest `statistic[bin]` over the bins that it
+        may fall in."""
         starts = np.flatnonzero(np.diff(self.pair_rows, prepend=-1))
         return np.maximum.reduceat(statistic[self.pair_bins], starts)
 
@@ -210,13 +217,15 @@ class Match:
 def _binned(
     exact: Array, drawn: Array, rounding: Rounding
 ) -> tuple[Array, Array, Array, bool]:
-    """The two bins that each exact value may fall in, those of the draws, and whether values share a bin."""
+    """The two bins that each exact value may fall in, those of the draws, and whether
+    values share a bin."""
     distinct, places = np.unique(exact, return_inverse=True)
     low = rounding.bins(distinct - rounding.noise)
     high = rounding.bins(distinct + rounding.noise)
     split = low != high
     bins, reached_by = np.unique(np.concatenate([low, high[split]]), return_counts=True)
-    # A bin that only one split value can reach joins that value's other bin, which removes the doubt.
+    # A bin that only one split value can reach joins that value's other bin, which
+    # removes the doubt.
     joined = bins.copy()
     lower = np.searchsorted(bins, low)
     upper = np.searchsorted(bins, high)

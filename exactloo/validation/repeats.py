@@ -1,4 +1,5 @@
-"""Draws that repeat, as they do when a seed is reused: a test for repeats, and their removal."""
+"""Draws that repeat, as they do when a seed is reused: a test for repeats, and their
+removal."""
 
 import math
 import sys
@@ -13,10 +14,12 @@ from exactloo.validation.tails import at_least
 
 
 def p_of_repeats(match: Match) -> float:
-    """The p-value of two tests: whether the first draws recur, and whether neighbours are too often equal.
+    """The p-value of two tests: whether the first draws recur, and whether neighbours
+    are too often equal.
 
-    At a given position, a prefix recurs with the product of its values' probabilities. Of disjoint pairs of
-    neighbours, a binomial number are equal. Draws that are grouped by value have no order to test.
+    At a given position, a prefix recurs with the product of its values' probabilities.
+    Of disjoint pairs of neighbours, a binomial number are equal. Draws that are grouped
+    by value have no order to test.
     """
     bins = match.drawn_bins[match.draws.order]
     n = len(match.draws)
@@ -31,13 +34,15 @@ def p_of_repeats(match: Match) -> float:
 
 
 def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
-    """If the draws plainly repeat, yield a description of how, and the draws without the repeats."""
+    """If the draws plainly repeat, yield a description of how, and the draws without
+    the repeats."""
     order = draws.order
     n = len(draws)
     if len(draws.rows) == 1:
         yield "every draw is the same", draws.only(order[:1])
         return
-    # The chance comes from the draws' own frequencies, so that a wrong law does not look like a repeat.
+    # The chance comes from the draws' own frequencies, so that a wrong law does not
+    # look like a repeat.
     start, length = _longest_repeated_prefix(order)
     if n * _chance(order[:length], draws.counts / n) < 1e-6:
         kept = (
@@ -46,7 +51,8 @@ def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
             else np.delete(order, slice(start, start + length))
         )
         yield (
-            f"the first {min(start, length):,} draws come again from draw {start + 1:,}",
+            f"the first {min(start, length):,} draws come again from draw "
+            f"{start + 1:,}",
             draws.only(kept),
         )
         return

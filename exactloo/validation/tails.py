@@ -1,4 +1,5 @@
-"""Tail probabilities that hold for any number of draws: each is exact, or a proven upper bound."""
+"""Tail probabilities that hold for any number of draws: each is exact, or a proven
+upper bound."""
 
 import math
 from typing import Any, Final
@@ -23,12 +24,14 @@ def at_most(counts: Any, n: int, p: Any) -> Array:
 
 
 def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> float:
-    """A bound on the chance that n draws have at least this mean. It tends to the truth as n grows.
+    """A bound on the chance that n draws have at least this mean. It tends to the truth
+    as n grows.
 
-    Tilt the law by exp(t x) until its mean is the given one. The chance is then M(t)^n E[exp(-u Z); Z >= 0],
-    where M is the generating function of x - mean, Z the standardised tilted sum, and u = t sigma sqrt(n).
-    Chernoff takes the expectation as 1. By Berry and Esseen, it is also within 2 C rho / (sigma^3 sqrt(n))
-    of its value for a normal Z, since the function has a total variation of 2.
+    Tilt the law by exp(t x) until its mean is the given one. The chance is then M(t)^n
+    E[exp(-u Z); Z >= 0], where M is the generating function of x - mean, Z the
+    standardised tilted sum, and u = t sigma sqrt(n). Chernoff takes the expectation as
+    1. By Berry and Esseen, it is also within 2 C rho / (sigma^3 sqrt(n)) of its value
+    for a normal Z, since the function has a total variation of 2.
     """
     values = values[probabilities > 0]
     probabilities = probabilities[probabilities > 0]
@@ -73,7 +76,8 @@ def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> f
 def detectable_shift(
     n: int, values: Array, probabilities: Array, alpha: float
 ) -> float:
-    """Roughly how far the mean must move, with the spread unchanged, to be caught 9 times in 10."""
+    """Roughly how far the mean must move, with the spread unchanged, to be caught 9
+    times in 10."""
     values = values[probabilities > 0]
     probabilities = probabilities[probabilities > 0]
     mean = probabilities @ values

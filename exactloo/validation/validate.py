@@ -1,7 +1,9 @@
-"""The public calls that judge a simulation: `validate`, `validate_mean` and `assert_matches`.
+"""The public calls that judge a simulation: `validate`, `validate_mean` and
+`assert_matches`.
 
-`validate` counts the draws (`draws.py`), matches them to the exact values (`matching.py`) and tests them
-(`evidence.py`). If they fail, it looks for the cause (`diagnosis.py` and `repeats.py`).
+`validate` counts the draws (`draws.py`), matches them to the exact values
+(`matching.py`) and tests them (`evidence.py`). If they fail, it looks for the cause
+(`diagnosis.py` and `repeats.py`).
 """
 
 import reprlib
@@ -28,7 +30,8 @@ from exactloo.validation.verdict import Verdict, departures_of, notes_of, too_fe
 _BUDGET: Final = 10
 """The default seconds for all diagnoses together."""
 _LEAST_PLACES: Final = 2
-"""A float has lost its trailing zeros, so it is taken to have had this many decimals at least."""
+"""A float has lost its trailing zeros, so it is taken to have had this many decimals at
+least."""
 _NOISE: Final = 1e-10
 """A mean that is rounded by less than this has all its digits."""
 
@@ -39,12 +42,13 @@ def validate(
     alpha: Number = 0.001,
     **options: Unpack[OptionArguments],
 ) -> Verdict:
-    """Whether these are independent draws from the distribution, and if not, which usual bug they fit.
+    """Whether these are independent draws from the distribution, and if not, which
+    usual bug they fit.
 
-    `draws` has a row for each draw and a column for each quantity; a data frame's are found by name. Correct
-    draws fail at most a share `alpha` of the time, and may be rounded. Draws so few
-    that no possible values could fail never pass. `budget` is the seconds that the
-    diagnoses may take together, 10 by default.
+    `draws` has a row for each draw and a column for each quantity; a data frame's are
+    found by name. Correct draws fail at most a share `alpha` of the time, and may be
+    rounded. Draws so few that no possible values could fail never pass. `budget` is the
+    seconds that the diagnoses may take together, 10 by default.
 
     >>> import exactloo as xl
     >>> pair = xl.Problem.coin("1/3"), xl.Majority()
@@ -94,9 +98,11 @@ def validate_mean(
     alpha: Number = 0.001,
     **options: Unpack[OptionArguments],
 ) -> Verdict:
-    """Whether this can be the mean of n independent draws of one quantity. See `validate`.
+    """Whether this can be the mean of n independent draws of one quantity. See
+    `validate`.
 
-    The mean may be rounded to its last decimal. Give it as text to keep trailing zeros, as in "0.620".
+    The mean may be rounded to its last decimal. Give it as text to keep trailing zeros,
+    as in "0.620".
 
     >>> import exactloo as xl
     >>> loo = xl.distribution(xl.Problem.coin(), xl.Majority(), 10)
@@ -106,7 +112,8 @@ def validate_mean(
     level, checked = _checked(distribution, alpha, options)
     if len(names := distribution._names) > 1:
         raise ExactlooError(
-            f"validate_mean takes one quantity: take a marginal of {', '.join(names)} first"
+            f"validate_mean takes one quantity: take a marginal of {', '.join(names)} "
+            "first"
         )
     n = to_integer(n, "n", 1)
     law = float_law(distribution)
@@ -165,7 +172,8 @@ def _checked(
 ) -> tuple[float, Options]:
     if not isinstance(distribution, Distribution):
         raise ExactlooError(
-            f"distribution must be what distribution() returns, not {reprlib.repr(distribution)}"
+            "distribution must be what distribution() returns, not "
+            f"{reprlib.repr(distribution)}"
         )
     if not 1e-200 < (level := to_fraction(alpha, "alpha")) < 1:
         raise ExactlooError(
@@ -175,7 +183,8 @@ def _checked(
 
 
 def _rounding(mean: Number) -> float:
-    """How far the actual mean may be from the one written: half of its last decimal place."""
+    """How far the actual mean may be from the one written: half of its last decimal
+    place."""
     if isinstance(mean, str | Decimal):
         written = Numerals(()).digits(str(mean).strip())
         return 10.0 ** min(-written[0], 100) / 2 if written else 0.0

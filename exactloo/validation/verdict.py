@@ -1,4 +1,5 @@
-"""The result of a validation, and the notes and the table in which it reports the evidence."""
+"""The result of a validation, and the notes and the table in which it reports the
+evidence."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,14 +23,16 @@ _MOST_ROWS: Final = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Viewed):
-    """What `validate` and `validate_mean` return. It is true if it has passed, and prints its diagnosis."""
+    """What `validate` and `validate_mean` return. It is true if it has passed, and
+    prints its diagnosis."""
 
     p_value: float
     """For correct draws, Pr[p_value <= alpha] is at most alpha."""
     alpha: float
     n: int
     detectable: float
-    """The error that would be caught 9 times in 10: in a cumulative probability, or in a reported mean."""
+    """The error that would be caught 9 times in 10: in a cumulative probability, or in
+    a reported mean."""
     skipped: tuple[str, ...]
     """The diagnoses that were not tried, each with the reason."""
     _causes: tuple[Cause, ...]
@@ -47,14 +50,16 @@ class Verdict(Viewed):
 
     @property
     def causes(self) -> tuple[str, ...]:
-        """The usual bugs that the draws fit, best first, by short names such as "accuracy" and "tie rule"."""
+        """The usual bugs that the draws fit, best first, by short names such as
+        "accuracy" and "tie rule"."""
         return tuple(dict.fromkeys(cause.kind for cause in self._causes))
 
     def __bool__(self) -> bool:
         return self.passed
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
-        """Plot the draws or the mean over the distribution of one quantity or two. Returns the axes."""
+        """Plot the draws or the mean over the distribution of one quantity or two.
+        Returns the axes."""
         exact = self._distribution
         draws = self._draws
         if isinstance(draws, Draws):
@@ -109,7 +114,8 @@ def too_few(advice: str) -> str:
 
 
 def notes_of(evidence: Evidence, alpha: float, could_fail: bool) -> dict[str, str]:
-    """The lines of a verdict that say what failed, or for a pass, what error could have been caught."""
+    """The lines of a verdict that say what failed, or for a pass, what error could have
+    been caught."""
     match = evidence.match
     names = evidence.names
     notes = {}
@@ -137,7 +143,8 @@ def notes_of(evidence: Evidence, alpha: float, could_fail: bool) -> dict[str, st
     level = alpha * MEANS_SHARE / len(names)
     (values, probabilities) = match.law
     shifts = (
-        f"about {detectable_shift(len(match.draws), column, probabilities, level):.2g} in the mean of {name}"
+        f"about {detectable_shift(len(match.draws), column, probabilities, level):.2g} "
+        f"in the mean of {name}"
         for name, column in zip(names, values.T, strict=True)
     )
     return notes | {
@@ -146,7 +153,8 @@ def notes_of(evidence: Evidence, alpha: float, could_fail: bool) -> dict[str, st
 
 
 def departures_of(evidence: Evidence, law: Law) -> Sheet:
-    """The table of a failure: the impossible draws, or else the values whose counts are farthest out."""
+    """The table of a failure: the impossible draws, or else the values whose counts are
+    farthest out."""
     match = evidence.match
     names = tuple(evidence.names)
     draws = evidence.match.draws

@@ -1,11 +1,13 @@
 """The cells method, for learners that predict by a vote: `Histogram` and `Majority`.
 
-A *block* is a set of points that share one vote, among the examples that fall on them. For `Histogram` each
-point is a block, and for `Majority` all points are one block. Every statistic is a sum over the blocks, and a
-block's part depends only on its own counts n = (n_y), one for each label y, and on the coins that break ties.
+A *block* is a set of points that share one vote, among the examples that fall on them.
+For `Histogram` each point is a block, and for `Majority` all points are one block.
+Every statistic is a sum over the blocks, and a block's part depends only on its own
+counts n = (n_y), one for each label y, and on the coins that break ties.
 
-The counts of a sample of m examples are multinomial. They have the law of independent Poisson counts, given
-that these total m. So the joint law of the statistics is one coefficient of a product:
+The counts of a sample of m examples are multinomial. They have the law of independent
+Poisson counts, given that these total m. So the joint law of the statistics is one
+coefficient of a product:
 
     G_x(z, u) = the sum over n of  prod_y Poisson(n_y; m p(x, y)) * z^|n| * E u^key_x(n)
     Pr[key]   = [z^m u^key] prod_x G_x(z, u) / Poisson(m; m)
@@ -21,6 +23,6 @@ Here key_x(n) is the row of statistics that block x adds, and E averages over th
     moments     means and covariances without the distribution, also of k-fold and holdout; with
                 `class_moments` for fixed class sizes, and `bootstrap_moments` for the bootstrap
 
-Under permuted labels each block has a fixed number of examples, so G_x keeps only those terms. The first
-label's count then follows from the others', and no variable counts it.
+Under permuted labels each block has a fixed number of examples, so G_x keeps only those
+terms. The first label's count then follows from the others', and no variable counts it.
 """

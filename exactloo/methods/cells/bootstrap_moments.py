@@ -1,16 +1,19 @@
 """The moments of a vote between two labels, for a request with the bootstrap.
 
-Given its two counts k, a block adds a known amount g(k) to `bootstrap` and `train`. It adds an amount with a
-known mean and variance to `loo` and `true`, for which coins may decide. So each statistic is a sum over the
-blocks x of a factor times one table g(k at x).
+Given its two counts k, a block adds a known amount g(k) to `bootstrap` and `train`. It
+adds an amount with a known mean and variance to `loo` and `true`, for which coins may
+decide. So each statistic is a sum over the blocks x of a factor times one table g(k at
+x).
 
-Write Δ^i for the i-th forward difference at 0, and q for a block's probabilities. As in `class_moments.py`,
+Write Δ^i for the i-th forward difference at 0, and q for a block's probabilities. As in
+`class_moments.py`,
 
     E[g(k at x) h(k at x')] = sum over i, j of  q_x^i Δ^i g * q_x'^j Δ^j h * n! / (i! j! (n - |i| - |j|)!)
 
-for two blocks, where i and j have an entry for each label. With fixed class sizes, each label has a last
-factor of its own. The form is bilinear, so the sum over all pairs x != x' is the form on the sums over the
-blocks, less the form at each block. A single block is the case h = 1.
+for two blocks, where i and j have an entry for each label. With fixed class sizes, each
+label has a last factor of its own. The form is bilinear, so the sum over all pairs x !=
+x' is the form on the sums over the blocks, less the form at each block. A single block
+is the case h = 1.
 """
 
 import math
@@ -54,7 +57,8 @@ class BootstrapMoments(VoteMoments):
         require_linear(request)
         if request.spec.votes is None or len(request.problem.labels) != 2:
             raise Refusal(
-                "it needs a vote between two labels, as by Histogram, for moments of the bootstrap"
+                "it needs a vote between two labels, as by Histogram, for moments of "
+                "the bootstrap"
             )
         known = {HELD_OUT_ERROR, RESAMPLED_ERROR, TRAINING_ERROR, TRUE_ERROR}
         if request.bootstrap != Bootstrap() or not known.issuperset(request.statistics):
@@ -67,7 +71,8 @@ class BootstrapMoments(VoteMoments):
         """The largest count of each label."""
         totals = [sum(weights) or 1 for weights in zip(*self.blocks, strict=True)]
         self.strata = list(zip(self.sizes, totals, strict=True))
-        """The size and the total weight of two strata. Independent examples leave the second empty."""
+        """The size and the total weight of two strata. Independent examples leave the
+        second empty."""
         if not request.class_sizes:
             self.strata = [(request.m, request.problem.total), (0, 1)]
 
@@ -102,10 +107,11 @@ class BootstrapMoments(VoteMoments):
     def _raw_moments(
         self, bits: int | None, report: Callable[[float], object]
     ) -> dict[Factors, Any]:
-        """The mean of each statistic and of each product of two, exactly or in balls of this many bits.
+        """The mean of each statistic and of each product of two, exactly or in balls of
+        this many bits.
 
-        Here the true error is less that of voting 0 everywhere, which `_offsets` gives. What is left is a
-        block's `gain`, if the block votes 1.
+        Here the true error is less that of voting 0 everywhere, which `_offsets` gives.
+        What is left is a block's `gain`, if the block votes 1.
         """
         number, matrix = (arb, arb_mat) if bits else (fmpz, fmpz_mat)
         differences, units = self._differences()
@@ -118,8 +124,9 @@ class BootstrapMoments(VoteMoments):
         def transformed(tensor: Array) -> Array:
             return np.array((rows * matrix(tensor.tolist()) * columns).tolist(), object)
 
-        # A place is an index of the form: both counts under fixed class sizes. Otherwise it is their total,
-        # and a binomial coefficient counts the orders of the two labels.
+        # A place is an index of the form: both counts under fixed class sizes.
+        # Otherwise it is their total, and a binomial coefficient counts the orders of
+        # the two labels.
         zeros, ones = self._counts()
         if self.request.class_sizes:
             places = (zeros, ones)
@@ -129,9 +136,8 @@ class BootstrapMoments(VoteMoments):
             ways = list(map(math.comb, zeros + ones, ones))
         orders = np.array(list(map(number, ways)), object)
         pairs = [factors for factors in differences if len(factors) == 2]
-        sums = dict.fromkeys(
-            differences, number(0)
-        )  # Over the pairs of different blocks.
+        # Over the pairs of different blocks.
+        sums = dict.fromkeys(differences, number(0))
         totals = {
             statistic: np.full(alone.shape, number(0), object)
             for statistic in self.statistics
@@ -189,7 +195,8 @@ class BootstrapMoments(VoteMoments):
         return np.nonzero(zeros + ones <= self.request.m)
 
     def _differences(self) -> tuple[dict[Factors, Array], dict[Statistic, int]]:
-        """For each of `_counts`, the differences of each table and of each product's mean over the coins.
+        """For each of `_counts`, the differences of each table and of each product's
+        mean over the coins.
 
         The tables hold whole numbers, which the second dictionary divides.
         """
@@ -234,8 +241,8 @@ class BootstrapMoments(VoteMoments):
 
 
 def _vote_law(counts: tuple[int, int], ties: str) -> tuple[int, int, int, int]:
-    """A block's training mistakes; twice its mean held-out mistakes; twice its chance of voting 1; and four
-    times the variance of its held-out mistakes."""
+    """A block's training mistakes; twice its mean held-out mistakes; twice its chance
+    of voting 1; and four times the variance of its held-out mistakes."""
     pattern = pattern_of(counts)
     right = held_out_chance(pattern, ties) * max(counts)
     votes = winners(pattern, ties)
@@ -249,7 +256,8 @@ def _vote_law(counts: tuple[int, int], ties: str) -> tuple[int, int, int, int]:
 
 
 def _form(size: int, total: int, matrix: Any) -> Any:
-    """`[i, j]`: size! / (i! j! (size - i - j)!) * total^(size - i - j), a stratum's factor in the form."""
+    """`[i, j]`: size! / (i! j! (size - i - j)!) * total^(size - i - j), a stratum's
+    factor in the form."""
     powers = [total**rest for rest in range(size + 1)]
     return matrix(
         [

@@ -1,17 +1,20 @@
-"""The chance of each event (see `shared/events.py`) for the histogram rule, when the strata are the classes.
+"""The chance of each event (see `shared/events.py`) for the histogram rule, when the
+strata are the classes.
 
-The n_y common examples of each class are multinomial over the points, and the classes are independent. A test
-at the point x sees only that point's counts k, so its chance of a mistake is a tensor M_x[k], with an axis
-for each class. If both tagged examples lie at one point, the event's chance is a sum under binomial laws.
+The n_y common examples of each class are multinomial over the points, and the classes
+are independent. A test at the point x sees only that point's counts k, so its chance of
+a mistake is a tensor M_x[k], with an axis for each class. If both tagged examples lie
+at one point, the event's chance is a sum under binomial laws.
 
-For two points, write Δ^i for the i-th forward difference at 0, and q for a point's share of a class. Along
-each axis,
+For two points, write Δ^i for the i-th forward difference at 0, and q for a point's
+share of a class. Along each axis,
 
     E[g(k at x) h(k at x')] = sum over i, j of  q_x^i Δ^i g * q_x'^j Δ^j h * n! / (i! j! (n - i - j)!).
 
-That is bilinear, and its last factor does not depend on the points. So the sum over all pairs x != x' is that
-form on the sums over the points, less the form at each single point. The differences alternate in sign, which
-fractions do not mind, and which costs balls some bits.
+That is bilinear, and its last factor does not depend on the points. So the sum over all
+pairs x != x' is that form on the sums over the points, less the form at each single
+point. The differences alternate in sign, which fractions do not mind, and which costs
+balls some bits.
 """
 
 import math
@@ -29,14 +32,16 @@ from exactloo.methods.shared.method import Cost
 
 
 def bits_lost(n: int, share: float) -> int:
-    """The bits that cancel along one axis of the form, whose terms are at most (1 + 4 share)^n."""
+    """The bits that cancel along one axis of the form, whose terms are at most (1 + 4
+    share)^n."""
     return n * math.ceil(64 * math.log2(1 + 4 * share)) // 64
 
 
 class ClassEvents:
     """The chances of some events, for a vote at each point with this rule for `ties`.
 
-    `shares[point][class]` sum to 1 over the points. `labels[class]` is its label, out of `total` labels.
+    `shares[point][class]` sum to 1 over the points. `labels[class]` is its label, out
+    of `total` labels.
     """
 
     def __init__(
@@ -163,7 +168,8 @@ class ClassEvents:
         return chances
 
     def _misses(self, number: Callable[[Any], Any]) -> list[Array]:
-        """`[class][counts]`: the chance that the vote on these counts is not that class."""
+        """`[class][counts]`: the chance that the vote on these counts is not that
+        class."""
         misses = [np.empty(self.shape, object) for _ in self.labels]
         for counts in np.ndindex(self.shape):
             votes = dict(zip(self.labels, counts, strict=True))
@@ -174,11 +180,13 @@ class ClassEvents:
 
 
 Kind = tuple[int, Sizes, tuple[int, ...]]
-"""Of a test at one point: its example's class, its own examples, and the classes of the tags it sees."""
+"""Of a test at one point: its example's class, its own examples, and the classes of the
+tags it sees."""
 
 
 def _kind(event: Event, test: TaggedTest, together: bool = False) -> Kind:
-    """Unless the tags are `together`, the other one lies at another point, and does not count."""
+    """Unless the tags are `together`, the other one lies at another point, and does not
+    count."""
     seen = (tag for tag in test.sees if together or tag == test.example)
     return (
         event.strata[test.example],
@@ -214,7 +222,8 @@ class _Point:
             )
             for stratum, own, seen in kinds
         )
-        # One fit cannot predict two labels, so it misses both unless it predicts one of them.
+        # One fit cannot predict two labels, so it misses both unless it predicts one of
+        # them.
         both = (
             (one if len(set(event.strata)) == 1 else one + other - 1)
             if event.one_fit
@@ -235,7 +244,8 @@ class _Point:
         return reduce(np.multiply.outer, binomials)
 
     def _averaged(self, stratum: int, own: Sizes, in_differences: bool) -> Array:
-        """A class's tensor, averaged over a fit's own examples. Each falls at this point or elsewhere."""
+        """A class's tensor, averaged over a fit's own examples. Each falls at this
+        point or elsewhere."""
         if not any(own):
             return (self._differences if in_differences else self._misses)[stratum]
         axis = max(axis for axis, size in enumerate(own) if size)

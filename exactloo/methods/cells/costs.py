@@ -1,7 +1,9 @@
-"""The order in which `BlockProduct` multiplies the blocks, and an estimate of its time and memory.
+"""The order in which `BlockProduct` multiplies the blocks, and an estimate of its time
+and memory.
 
-A product of two series convolves rows for each pair of their keys. So both the order and the estimate come
-from counting keys, which is done from the problem's weights alone, without listing them.
+A product of two series convolves rows for each pair of their keys. So both the order
+and the estimate come from counting keys, which is done from the problem's weights
+alone, without listing them.
 """
 
 import math
@@ -33,28 +35,32 @@ from exactloo.model.statistics import (
 class Schedule:
     """The two chains of blocks, and the sizes that the estimate needs.
 
-    The blocks are sorted by the difference between their largest and least weight, which is the most that
-    their vote can move the true error. One chain starts from each end of that order, and they meet where the
-    work is least.
+    The blocks are sorted by the difference between their largest and least weight,
+    which is the most that their vote can move the true error. One chain starts from
+    each end of that order, and they meet where the work is least.
     """
 
     def __init__(self, key_format: KeyFormat) -> None:
         self.key_format = key_format
         request = key_format.request
         self.compiles: bool | None = None
-        """Whether the kernels are compiled, if a checkpoint says so. None leaves it to the estimate."""
+        """Whether the kernels are compiled, if a checkpoint says so. None leaves it to
+        the estimate."""
         weights = request.problem.weights
         strata = strata_of(request)
         self.parts = len(strata) if isinstance(request.scheme, Change) else 1
-        """How many products are computed: one for each stratum that a changed example may come from."""
+        """How many products are computed: one for each stratum that a changed example
+        may come from."""
         self.size = strata[-1].size + 1
         """The number of powers of z, which counts the examples of the last stratum."""
         self.strata = [
             stratum.size + 1 for stratum in strata[1 if request.is_permuted else 0 : -1]
         ]
-        """The number of values of the count of each other stratum that the key counts."""
+        """The number of values of the count of each other stratum that the key
+        counts."""
         self.excess = request.m // 2 + 1 if HELD_OUT_ERROR in key_format.digits else 1
-        """How many values the key has for the excess of held-out mistakes over training ones."""
+        """How many values the key has for the excess of held-out mistakes over training
+        ones."""
         self.tossing = (
             key_format.ties == "random" and HELD_OUT_ERROR in request.statistics
         )
@@ -74,13 +80,15 @@ class Schedule:
         )
 
         def pairs(cut: int) -> tuple[int, int]:
-            """The pairs of keys in all products along the two chains, and in the final product."""
+            """The pairs of keys in all products along the two chains, and in the final
+            product."""
             along = before[cut - 1] + after[len(order) - cut - 1]
             return along * self.block_keys, rising[cut - 1] * falling[
                 len(order) - cut - 1
             ]
 
-        # A pair along a chain needs every power of z, and a pair in the final product only one.
+        # A pair along a chain needs every power of z, and a pair in the final product
+        # only one.
         cut = min(
             range(1, len(order)),
             key=lambda cut: pairs(cut)[0] * (self.size // 4 + 1) + pairs(cut)[1],
@@ -91,7 +99,8 @@ class Schedule:
         """How many keys the larger chain ends with."""
 
     def _keys(self, blocks: Sequence[Sequence[int]]) -> list[int]:
-        """About how many keys the product of the first block has, of the first two, and so on.
+        """About how many keys the product of the first block has, of the first two, and
+        so on.
 
         The excess and the counts of the strata are left out.
         """
@@ -103,7 +112,8 @@ class Schedule:
             statistics
         ):
             options = [_options(statistic, weights) for weights in blocks]
-            # Without coins a block leaves its default label only if it has an example, or the changed one.
+            # Without coins a block leaves its default label only if it has an example,
+            # or the changed one.
             most = (
                 len(blocks) if tossing else request.m if statistic == TRUE_ERROR else 1
             )
@@ -128,39 +138,44 @@ class Schedule:
 
     @cached_property
     def costs(self) -> tuple[Cost, Cost]:
-        """As Python, and as machine code. The constants are nanoseconds and bytes, as measured."""
+        """As Python, and as machine code. The constants are nanoseconds and bytes, as
+        measured."""
         request = self.key_format.request
         key_format = self.key_format
         size = self.size
         excess = self.excess
         (blocks, labels) = request.problem.shape
         values = request.m + 1 if key_format.dense else 1
-        # Terms are listed once for each set of labels that a block may have, and summed for every block.
+        # Terms are listed once for each set of labels that a block may have, and summed
+        # for every block.
         kinds = Counter(
             tuple(map(bool, weights)) for weights in request.problem.weights
         )
         listed = sum(map(self._terms, kinds))
         terms = sum(self._terms(kind) * count for kind, count in kinds.items())
-        if fixed := Counter(
-            point_sizes(request)
-        ):  # Under permuted labels a block's size is fixed.
+        # Under permuted labels a block's size is fixed.
+        if fixed := Counter(point_sizes(request)):
             listed = sum(compositions(examples, labels) for examples in fixed)
             terms = sum(
                 compositions(examples, labels) * count
                 for examples, count in fixed.items()
             )
-        # Each key counted so far stands for several, which differ in the strata's counts and the excess.
+        # Each key counted so far stands for several, which differ in the strata's
+        # counts and the excess.
         stratum_counts = math.prod(self.strata)
         stratum_pairs = math.prod(n * (n + 1) // 2 for n in self.strata)
         pairs = (
             self.chain_pairs * stratum_pairs + self.final_pairs * stratum_counts**2
         ) * excess**2
-        # `rows` counts the convolutions of two rows, whose lengths are about `short` and `long`.
+        # `rows` counts the convolutions of two rows, whose lengths are about `short`
+        # and `long`.
         filled = excess * (excess // 8 + 1 if self.tossing else 1)
         rows = self.chain_pairs * stratum_pairs * filled * size * size // 2
         rows += self.final_pairs * stratum_counts * excess**2 * size
         short, long = self._lengths()
-        if fixed:  # A block has few terms, and each has one number of mistakes unless coins decide.
+        # A block has few terms, and each has one number of mistakes unless coins
+        # decide.
+        if fixed:
             stratum_pairs = (
                 stratum_counts * -(-terms // blocks) // (1 + request.m // blocks)
             )
@@ -172,7 +187,8 @@ class Schedule:
             short = 1
         steps = self.parts * (rows * short * long + terms)
 
-        # What does not depend on compiling: listing terms and pairs, and making the rows of the answer.
+        # What does not depend on compiling: listing terms and pairs, and making the
+        # rows of the answer.
         bits = denominator_bits(request) if request.exact else 0
         outcomes = self._outcomes(values)
         finishing = outcomes * (150 + 5 * bits + bits**2 // 1000)
@@ -248,13 +264,15 @@ class Schedule:
         return 1 if self.strata else m // 8 + 1, m // per_mistake + 1
 
     def _outcomes(self, values: int) -> int:
-        """At most how many rows the answer has, if the dense statistic has this number of `values`."""
+        """At most how many rows the answer has, if the dense statistic has this number
+        of `values`."""
         request = self.key_format.request
         samples = compositions(request.m, len(request.cells)) * coin_outcomes(request)
         return min(self.keys * values * (self.excess // 2 + 1), samples)
 
     def _terms(self, present: Sequence[bool]) -> int:
-        """The terms of a block that has these labels: one for each count vector, and more for coins."""
+        """The terms of a block that has these labels: one for each count vector, and
+        more for coins."""
         m = self.key_format.request.m
         sizes = self.key_format.request.class_sizes
         if sizes:
@@ -265,7 +283,8 @@ class Schedule:
 
 
 def _options(statistic: Statistic, weights: Sequence[int]) -> tuple[int, ...]:
-    """The values that a block may add to a statistic, in ascending order and shifted to start at 0."""
+    """The values that a block may add to a statistic, in ascending order and shifted to
+    start at 0."""
     if statistic == DISTANCE:
         values = {0, sum(weights)}
     elif statistic == TRUE_ERROR:
@@ -277,13 +296,16 @@ def _options(statistic: Statistic, weights: Sequence[int]) -> tuple[int, ...]:
 
 
 def _sums(options: Sequence[tuple[int, ...]], most: int) -> list[int]:
-    """`[n - 1]`: a bound on the number of distinct sums of one option from each of the first n blocks.
+    """`[n - 1]`: a bound on the number of distinct sums of one option from each of the
+    first n blocks.
 
     It is the least of three bounds:
 
-    - `multisets`: blocks that have the same options can be exchanged without changing the sum;
+    - `multisets`: blocks that have the same options can be exchanged without changing
+      the sum;
     - the sums are multiples of `grid` from 0 to `span`;
-    - `few`: at most `most` blocks take one of their `others`, the options besides their default.
+    - `few`: at most `most` blocks take one of their `others`, the options besides their
+      default.
     """
     seen: Counter[tuple[int, ...]] = Counter()
     sums = []

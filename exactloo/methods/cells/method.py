@@ -1,4 +1,5 @@
-"""The cells method as the planner sees it: which requests it serves, how, and in which arithmetic."""
+"""The cells method as the planner sees it: which requests it serves, how, and in which
+arithmetic."""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -28,11 +29,14 @@ from exactloo.runtime.runner import Runner
 
 
 class Cells(Method):
-    """The distribution of a request whose learner predicts by votes. Its `way` is one of three:
+    """The distribution of a request whose learner predicts by votes. Its `way` is one
+    of three:
 
-    - a `Schedule`, for several blocks: `BlockProduct` multiplies their generating functions in that order;
+    - a `Schedule`, for several blocks: `BlockProduct` multiplies their generating
+      functions in that order;
     - `OneBlock`, for one block whose counts are binomial or fixed;
-    - `Counts`, for any other single block, on the problem with all its points merged into one.
+    - `Counts`, for any other single block, on the problem with all its points merged
+      into one.
     """
 
     name = "cells"
@@ -49,7 +53,8 @@ class Cells(Method):
         request = self.request
         self.key_format = KeyFormat(request, only_excess)
         blocks = blocks_of(request)
-        # Under remove-one and replace-one only patterns are kept, and they do not give training mistakes.
+        # Under remove-one and replace-one only patterns are kept, and they do not give
+        # training mistakes.
         train_and_change = (
             isinstance(request.scheme, Change) and TRAINING_ERROR in request.statistics
         )
@@ -118,7 +123,8 @@ class Cells(Method):
         width = self.request.m + 1 if self.key_format.dense else 1
 
         def one_pass(algebra: SeriesAlgebra, share: float) -> tuple[Array, Array]:
-            """The places (row * width + dense statistic) whose mass is not 0, and those masses.
+            """The places (row * width + dense statistic) whose mass is not 0, and those
+            masses.
 
             It also sets `keys[row]`, which is the same in every pass.
             """

@@ -1,12 +1,15 @@
 """Means and covariances of a voting learner's errors, without their distribution.
 
-1. Events. `shared/events.py` makes each moment a short sum of the chances that two tests both give a mistake.
+1. Events. `shared/events.py` makes each moment a short sum of the chances that two
+tests both give a mistake.
    This file finds those chances for independent examples, and `class_moments.py` under fixed class sizes.
 
-2. One block. If the tagged examples fall in the same block, the event's probability is a sum over the
+2. One block. If the tagged examples fall in the same block, the event's probability is
+a sum over the
    patterns of the common examples there. `PointLaw` computes it.
 
-3. Two blocks. Different blocks are independent but for the total number n of common examples. Let U_x(z) and
+3. Two blocks. Different blocks are independent but for the total number n of common
+examples. Let U_x(z) and
    V_x(z) be the exponential generating functions of the two tests' mistakes in block x, and w_x that block's
    weight. Then the event has the weight
 
@@ -14,8 +17,9 @@
 
    which `CellMoments` builds up over a binary tree of the blocks.
 
-Probabilities are kept as whole *weights*: times the problem's total weight W for each example, and times
-`VoteTables.coin` for each fit. For floats the weights are balls, whose precision `VoteMoments` picks.
+Probabilities are kept as whole *weights*: times the problem's total weight W for each
+example, and times `VoteTables.coin` for each fit. For floats the weights are balls,
+whose precision `VoteMoments` picks.
 """
 
 import math
@@ -63,7 +67,8 @@ _START: Final = Cost(0, 2_000_000, 3_000_000, False)
 """The cost of even the smallest request."""
 
 TestKind: TypeAlias = tuple[int, bool]
-"""All that matters of a test when the other is in another block: `own`, and whether it sees its example."""
+"""All that matters of a test when the other is in another block: `own`, and whether it
+sees its example."""
 
 
 def _kind(test: TaggedTest) -> TestKind:
@@ -74,7 +79,8 @@ def _kind(test: TaggedTest) -> TestKind:
 
 
 class SortedCounts(NamedTuple):
-    """Count vectors, sorted by pattern and then by size. A *run* of them has one pattern and one size."""
+    """Count vectors, sorted by pattern and then by size. A *run* of them has one
+    pattern and one size."""
 
     patterns: tuple[Pattern, ...]
     counts: Array
@@ -85,9 +91,11 @@ class SortedCounts(NamedTuple):
 
 
 class VoteTables:
-    """The tables that do not depend on a block's weights, cached for all blocks of one computation.
+    """The tables that do not depend on a block's weights, cached for all blocks of one
+    computation.
 
-    Numbers are FLINT's integers, or its balls if `bits` is given. `total` is W, and `behind` caps patterns.
+    Numbers are FLINT's integers, or its balls if `bits` is given. `total` is W, and
+    `behind` caps patterns.
     """
 
     def __init__(
@@ -99,7 +107,8 @@ class VoteTables:
         self.bits = bits
         self.number: Callable[[Any], Any] = arb if bits else fmpz
         self.coin = math.lcm(*range(1, labels + 1)) if ties == "random" else 1
-        """The total weight of one fit's coin: a multiple of every number of labels that may tie."""
+        """The total weight of one fit's coin: a multiple of every number of labels that
+        may tie."""
         self.sorted_counts = cache(self._sorted_counts)
         self.misses = cache(self._misses)
         self.falling = cache(self._falling)
@@ -114,7 +123,8 @@ class VoteTables:
         return self.falling(n, n + 1)[-1]
 
     def exponential(self, weight: int, most: int) -> Array:
-        """`[k]` is most! weight^k / k!, for k up to `most`: the series of exp(weight z), made whole."""
+        """`[k]` is most! weight^k / k!, for k up to `most`: the series of exp(weight
+        z), made whole."""
         terms: Array = (
             self.products(repeat(self.number(weight), most))
             * self.falling(most, most + 1)[::-1]
@@ -128,7 +138,8 @@ class VoteTables:
     def _sorted_counts(
         self, present: tuple[bool, ...], most: int, full: bool
     ) -> SortedCounts:
-        """The count vectors of the labels that are present, of size at most `most`, or exactly if `full`."""
+        """The count vectors of the labels that are present, of size at most `most`, or
+        exactly if `full`."""
         vectors = count_vectors(
             [most if here else 0 for here in present], most, full=full
         )
@@ -150,8 +161,8 @@ class VoteTables:
     ) -> Array:
         """`[i, y, k]`: `coin` times the chance that a fit does not predict y.
 
-        The fit is trained on examples of the pattern `common[i]`, others of the pattern `own[k]`, and one
-        more of each label in `votes`.
+        The fit is trained on examples of the pattern `common[i]`, others of the pattern
+        `own[k]`, and one more of each label in `votes`.
         """
         labels = len(own[0])
         behind = (
@@ -175,7 +186,8 @@ class VoteTables:
 class PointLaw(ABC):
     """The law of the vote in one block, whose labels have these weights.
 
-    A subclass says how the pattern of n examples is distributed. The weight of an event follows from that.
+    A subclass says how the pattern of n examples is distributed. The weight of an event
+    follows from that.
     """
 
     def __init__(self, tables: VoteTables, weights: Sequence[int]) -> None:
@@ -186,14 +198,17 @@ class PointLaw(ABC):
 
     @abstractmethod
     def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
-        """The patterns that n examples of the whole problem may leave in this block, and their weights."""
+        """The patterns that n examples of the whole problem may leave in this block,
+        and their weights."""
 
     def _misses(
         self, patterns: tuple[Pattern, ...], own: int, votes: tuple[int, ...]
     ) -> Array:
-        """`[pattern, y]`: the weight of the `own` examples and the coins with which a fit does not predict y.
+        """`[pattern, y]`: the weight of the `own` examples and the coins with which a
+        fit does not predict y.
 
-        The common examples have that pattern, and the fit also sees one example of each label in `votes`.
+        The common examples have that pattern, and the fit also sees one example of each
+        label in `votes`.
         """
         if not own:
             return self.tables.misses(patterns, ((0,) * len(self.weights),), votes)[
@@ -210,8 +225,9 @@ class PointLaw(ABC):
 
             the weight of those labels * the weight of the pattern * the weight with which both tests miss.
 
-        Given those, two fits are independent. One fit misses two different labels with the chance
-        Pr[it misses one] + Pr[it misses the other] - 1, since it cannot predict both.
+        Given those, two fits are independent. One fit misses two different labels with
+        the chance Pr[it misses one] + Pr[it misses the other] - 1, since it cannot
+        predict both.
         """
         (patterns, masses) = self.pattern_law(sum(event.common))
         coin = self.tables.coin
@@ -231,12 +247,14 @@ class PointLaw(ABC):
     def _missing(
         self, patterns: tuple[Pattern, ...], test: TaggedTest, tagged: Sequence[int]
     ) -> Array:
-        """`[pattern]`: the weight with which the test misses, if the tagged examples have these labels."""
+        """`[pattern]`: the weight with which the test misses, if the tagged examples
+        have these labels."""
         votes = tuple(sorted(tagged[example] for example in test.sees))
         return self.misses(patterns, sum(test.own), votes)[:, tagged[test.example]]
 
     def _tabulated(self, most: int, full: bool) -> tuple[SortedCounts, Array]:
-        """The count vectors n, and for each run the sum of prod_y most! weights[y]^n_y / n_y!."""
+        """The count vectors n, and for each run the sum of prod_y most! weights[y]^n_y
+        / n_y!."""
         tables = self.tables
         sorted_counts = tables.sorted_counts(tuple(map(bool, self.weights)), most, full)
         terms = (
@@ -249,7 +267,8 @@ class PointLaw(ABC):
 
 
 class SolePointLaw(PointLaw):
-    """The only block of a problem. It gets every example, so its counts are multinomial."""
+    """The only block of a problem. It gets every example, so its counts are
+    multinomial."""
 
     def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
         tables = self.tables
@@ -286,7 +305,8 @@ class SolePointLaw(PointLaw):
 
 
 def _ball_weight(walk: RandomWalk, margin: int) -> Any:
-    """C(n, ups) up^ups down^downs: the weight with which a walk without steps of 0 ends at this margin."""
+    """C(n, ups) up^ups down^downs: the weight with which a walk without steps of 0 ends
+    at this margin."""
     ups, odd = divmod(walk.n + margin, 2)
     if odd:
         return arb(0)
@@ -296,11 +316,13 @@ def _ball_weight(walk: RandomWalk, margin: int) -> Any:
 
 
 class SeriesPointLaw(PointLaw):
-    """One block of several. It gets any number of the examples, so each pattern has a series in that number:
+    """One block of several. It gets any number of the examples, so each pattern has a
+    series in that number:
 
         T_pattern(z) = the sum over the count vectors n of that pattern of prod_y (weights[y] z)^n_y / n_y!
 
-    The series are cut off after z^most, which leaves out the samples with more examples in this block.
+    The series are cut off after z^most, which leaves out the samples with more examples
+    in this block.
     """
 
     def __init__(self, tables: VoteTables, weights: Sequence[int], most: int) -> None:
@@ -309,7 +331,8 @@ class SeriesPointLaw(PointLaw):
         self.patterns, self.table = (
             self._by_margin(most) if by_margin else self._by_counts(most)
         )
-        """`table[pattern, k]` is the coefficient of z^k in T_pattern, times `scale` to make it whole."""
+        """`table[pattern, k]` is the coefficient of z^k in T_pattern, times `scale` to
+        make it whole."""
         self.scale = tables.factorial(most) ** len(self.labels)
 
     def _by_counts(self, most: int) -> tuple[tuple[Pattern, ...], Array]:
@@ -322,11 +345,13 @@ class SeriesPointLaw(PointLaw):
         return sorted_counts.patterns, table
 
     def _by_margin(self, most: int) -> tuple[tuple[Pattern, ...], Array]:
-        """The patterns and the table for two labels, from the few count vectors whose vote is close.
+        """The patterns and the table for two labels, from the few count vectors whose
+        vote is close.
 
-        A margin and a size fix a count vector, so the row of one margin has single terms. The first and the
-        last row are for all leads of `reach` or more. One more example enters or leaves such a lead only at
-        its edge. So if the leading label weighs `gain` and the other `loss`, that row T satisfies
+        A margin and a size fix a count vector, so the row of one margin has single
+        terms. The first and the last row are for all leads of `reach` or more. One more
+        example enters or leaves such a lead only at its edge. So if the leading label
+        weighs `gain` and the other `loss`, that row T satisfies
 
             (k + 1) T[k + 1] = (gain + loss) T[k] + gain * (lead of reach - 1)[k] - loss * (lead of reach)[k].
         """
@@ -351,7 +376,8 @@ class SeriesPointLaw(PointLaw):
         return tuple(margin_cuts(most, tables.behind)[1]), table
 
     def _pattern_law(self, n: int) -> tuple[tuple[Pattern, ...], Array]:
-        """A pattern weighs n! [z^n] T_pattern(z) exp(rest z), where `rest` is the other blocks' weight."""
+        """A pattern weighs n! [z^n] T_pattern(z) exp(rest z), where `rest` is the other
+        blocks' weight."""
         tables = self.tables
         length = min(n + 1, self.table.shape[1])
         rest = tables.number(tables.total - sum(self.weights))
@@ -367,9 +393,11 @@ class SeriesPointLaw(PointLaw):
         return tuple(self.patterns[row] for row in rows), masses
 
     def series(self, own: int, seen: bool) -> Array:
-        """U_x(z) times `scale`, for a test of this kind in this block while the other test is elsewhere.
+        """U_x(z) times `scale`, for a test of this kind in this block while the other
+        test is elsewhere.
 
-        U_x = the sum over patterns and labels y of weights[y] * misses[pattern, y] * T_pattern
+        U_x = the sum over patterns and labels y of weights[y] * misses[pattern, y] *
+        T_pattern
         """
         misses = (
             self.misses(self.patterns, own, (y,) if seen else ())[:, y]
@@ -384,7 +412,8 @@ class SeriesPointLaw(PointLaw):
 
 
 class Subtree(NamedTuple):
-    """Some blocks, of total weight w. In their series, z counts the common examples that fall in them."""
+    """Some blocks, of total weight w. In their series, z counts the common examples
+    that fall in them."""
 
     weight: int
     free: Any
@@ -392,9 +421,11 @@ class Subtree(NamedTuple):
     single: dict[TestKind, Any]
     """For one test: the sum over the blocks x of U_x(z) exp((w - w_x) z)."""
     double: dict[tuple[TestKind, TestKind], Any]
-    """For two tests: the sum over the blocks x != y of U_x(z) V_y(z) exp((w - w_x - w_y) z)."""
+    """For two tests: the sum over the blocks x != y of U_x(z) V_y(z) exp((w - w_x -
+    w_y) z)."""
     together: dict[Event, Any]
-    """The weight of each event with its tagged examples in a single one of these blocks."""
+    """The weight of each event with its tagged examples in a single one of these
+    blocks."""
 
 
 class CellMoments(VoteMoments):
@@ -427,7 +458,8 @@ class CellMoments(VoteMoments):
 
     @cached_property
     def pairs(self) -> dict[Event, tuple[TestKind, TestKind]]:
-        """The events that have two tagged examples, and the kinds of their two tests."""
+        """The events that have two tagged examples, and the kinds of their two
+        tests."""
         return {
             event: (_kind(event.one), _kind(event.other))
             for event in self.events
@@ -484,7 +516,8 @@ class CellMoments(VoteMoments):
         return MomentCosts(request, self.events, bits).total(blocks)
 
     def _rough_cost(self, rough: RoughSize, exact: bool) -> Cost:
-        """The estimate when the events are too many to list. Its constants are measured."""
+        """The estimate when the events are too many to list. Its constants are
+        measured."""
         m = self.request.m
         blocks = len(self.blocks)
         labels = len(self.blocks[0])
@@ -523,7 +556,8 @@ class CellMoments(VoteMoments):
     def _chances(
         self, bits: int | None, report: Callable[[float], object]
     ) -> dict[Event, Any]:
-        """The probability of each event: its weight in one block plus that in two, over the whole weight."""
+        """The probability of each event: its weight in one block plus that in two, over
+        the whole weight."""
         if self.by_class:
             return self.by_class.chances(bits is None, report)
         assert self.request.spec.votes
@@ -545,8 +579,9 @@ class CellMoments(VoteMoments):
                     fmpz(sum(event.common))
                 )
         report(1.0)
-        # There are under 2 nodes for each block. By cutting its series off, a node loses a probability of
-        # under 2^-bits for each of 3 sets of examples: the common ones, and each fit's own.
+        # There are under 2 nodes for each block. By cutting its series off, a node
+        # loses a probability of under 2^-bits for each of 3 sets of examples: the
+        # common ones, and each fit's own.
         slack = (
             arb(0, 6 * len(self.blocks) * arb(2) ** -bits)
             if bits and len(self.blocks) > 1
@@ -612,9 +647,11 @@ class CellMoments(VoteMoments):
         return Subtree(weight, free, single, double, together)
 
     def _most(self, weight: int, bits: int | None) -> int:
-        """Where to cut off the series of blocks of this total weight: they rarely get more examples.
+        """Where to cut off the series of blocks of this total weight: they rarely get
+        more examples.
 
-        By Chernoff's bound, Pr[k or more] <= exp(-mean) (e mean / k)^k, which is brought below 2^-bits.
+        By Chernoff's bound, Pr[k or more] <= exp(-mean) (e mean / k)^k, which is
+        brought below 2^-bits.
         """
         m = self.request.m
         total = self.request.problem.total
@@ -627,9 +664,8 @@ class CellMoments(VoteMoments):
             return k * (math.log(k) - log_mean - 1) + mean > (bits + 1) * math.log(2)
 
         most = bisect_left(range(m + 1), True, int(mean) + 1, key=rare)
-        return min(
-            most + -most % 4, m
-        )  # Rounded up, so that similar blocks share their count vectors.
+        # Rounded up, so that similar blocks share their count vectors.
+        return min(most + -most % 4, m)
 
 
 # The estimate of time and memory.
@@ -645,7 +681,8 @@ class BlockSize(NamedTuple):
 
 
 class MomentCosts:
-    """The estimate for `CellMoments`, in balls of `bits` bits, or in integers if that is None.
+    """The estimate for `CellMoments`, in balls of `bits` bits, or in integers if that
+    is None.
 
     The constants are nanoseconds and bytes, as measured.
     """
@@ -737,14 +774,17 @@ class MomentCosts:
         )
 
     def _products(self, count: int, kept: int) -> Cost:
-        """The cost of `count` products of coefficients, while `kept` coefficients are in memory."""
+        """The cost of `count` products of coefficients, while `kept` coefficients are
+        in memory."""
         each = 200 + self.length * math.isqrt(self.length) // 200
         return Cost(count, count * each, kept * (230 + self.length // 3), False)
 
     def _event_weights(self, present: int, patterns: int, misses: int) -> Cost:
-        """The cost of `event_weight` for every event, in one block that has `present` labels.
+        """The cost of `event_weight` for every event, in one block that has `present`
+        labels.
 
-        `misses` is the number of outcomes of a fit's own and tagged examples, summed over the tests.
+        `misses` is the number of outcomes of a fit's own and tagged examples, summed
+        over the tests.
         """
         cases = len(self.events) * present**2
         short = misses * patterns * self.labels
@@ -766,11 +806,11 @@ class MomentCosts:
         depth = sum(blocks.values()).bit_length()
         series = 2 * len(self.kinds) + 4 * len(self.pairs)
         terms = sum(block.most * count for block, count in blocks.items())
-        if (
-            self.bits
-        ):  # Series are cut short, but those of one level have m terms or more in all.
+        # Series are cut short, but those of one level have m terms or more in all.
+        if self.bits:
             terms += m * depth
-            # Coefficients like 1/k! span so wide a range that a long product of balls takes quadratic time.
+            # Coefficients like 1/k! span so wide a range that a long product of balls
+            # takes quadratic time.
             each = (2500 + 8 * length) * (10_000 + m) // 10_000
         else:
             each = length * (m * length).bit_length() // 9
@@ -788,5 +828,6 @@ def _sum(one: Cost, other: Cost) -> Cost:
 
 
 def _patterns(behind: int, labels: int) -> int:
-    """How many patterns there are under the cap `behind`. In a pattern, some label is 0 behind."""
+    """How many patterns there are under the cap `behind`. In a pattern, some label is 0
+    behind."""
     return max(power(behind + 1, labels) - power(behind, labels), labels)

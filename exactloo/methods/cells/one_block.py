@@ -1,14 +1,15 @@
-"""A problem of one block, as under `Majority`. Its law is a sum in one dimension, so no kernel is needed.
+"""A problem of one block, as under `Majority`. Its law is a sum in one dimension, so no
+kernel is needed.
 
-With two labels the count of label 1 is binomial, and with fixed class sizes the counts are known. If the
-leading label has v of the m examples, then
+With two labels the count of label 1 is binomial, and with fixed class sizes the counts
+are known. If the leading label has v of the m examples, then
 
     training mistakes      = m - v
     leave-one-out mistakes = m - Binomial(v, held_out_chance(pattern))
     true error             = the weight of the labels that f does not predict.
 
-The true error and the stability quantities depend only on the pattern. So without `train` and `loo`, five
-intervals of a random walk stand for all the counts.
+The true error and the stability quantities depend only on the pattern. So without
+`train` and `loo`, five intervals of a random walk stand for all the counts.
 """
 
 import math
@@ -52,10 +53,12 @@ class Outcomes(NamedTuple):
 
 
 class OneBlock:
-    """The distribution of a request that has one block, and either two labels or fixed class sizes.
+    """The distribution of a request that has one block, and either two labels or fixed
+    class sizes.
 
-    It does not give `train` under remove-one or replace-one. Its *masses* are floats, or for an exact request
-    whole numbers: probabilities times walk.total ** walk.n, or just 1 if the class sizes are fixed.
+    It does not give `train` under remove-one or replace-one. Its *masses* are floats,
+    or for an exact request whole numbers: probabilities times walk.total ** walk.n, or
+    just 1 if the class sizes are fixed.
     """
 
     def __init__(self, key_format: KeyFormat) -> None:
@@ -68,7 +71,8 @@ class OneBlock:
         self.walk = RandomWalk(
             self.request.m - 1 if self.changing else self.request.m, down, 0, up
         )
-        """The margin n_1 - n_0: of the whole sample, or of the examples that f and g share."""
+        """The margin n_1 - n_0: of the whole sample, or of the examples that f and g
+        share."""
 
     def cost(self) -> Cost:
         """The constants are nanoseconds and bytes, as measured."""
@@ -84,9 +88,8 @@ class OneBlock:
             sizes is None
             or 0 < held_out_chance(pattern_of(sizes), self.key_format.ties) < 1
         )
-        terms = (
-            m if request.exact else min(m, 200 + 40 * math.isqrt(m))
-        )  # The others underflow.
+        # The others underflow.
+        terms = m if request.exact else min(m, 200 + 40 * math.isqrt(m))
         rows = 1
         bits = 0
         if sizes is None:  # The binomial law of the counts.
@@ -150,7 +153,8 @@ class OneBlock:
         ]
 
     def _changes(self) -> Iterator[Outcomes]:
-        """The outcomes under remove-one or replace-one: for each pattern, removed label and fresh label."""
+        """The outcomes under remove-one or replace-one: for each pattern, removed label
+        and fresh label."""
         request = self.request
         weights = self.weights
         sizes = self.request.class_sizes
@@ -159,7 +163,8 @@ class OneBlock:
         arrivals: dict[int | None, Fraction] = (
             dict(enumerate(chances)) if request.scheme.replaces else {None: Fraction(1)}
         )
-        # A case is the pattern of the shared examples, its mass, the removed label and that label's chance.
+        # A case is the pattern of the shared examples, its mass, the removed label and
+        # that label's chance.
         if sizes:
             cases = [
                 (
@@ -212,7 +217,8 @@ class OneBlock:
     def _fitted(
         self, pattern: Pattern, votes: Array, masses: Array
     ) -> Iterator[Outcomes]:
-        """The outcomes of count vectors of one pattern, given the leader's count and the mass of each."""
+        """The outcomes of count vectors of one pattern, given the leader's count and
+        the mass of each."""
         key_format = self.key_format
         m = self.request.m
         chance = (
@@ -221,13 +227,11 @@ class OneBlock:
             else Fraction(0)
         )
         labels = winners(pattern, key_format.ties)
-        right = (
-            votes if chance == 1 else np.zeros_like(votes)
-        )  # The correct held-out predictions.
+        # The correct held-out predictions.
+        right = votes if chance == 1 else np.zeros_like(votes)
         scale = Fraction(1, len(labels))
-        if (
-            0 < chance < 1
-        ):  # The leader is ahead by exactly one vote, so there is only one count vector.
+        # The leader is ahead by exactly one vote, so there is only one count vector.
+        if 0 < chance < 1:
             right, coins = self._binomial(int(votes[0]), 1, chance.denominator - 1)
             votes = votes.repeat(len(right))
             if self.request.exact:
@@ -245,9 +249,11 @@ class OneBlock:
             yield Outcomes(key_format.keys(len(votes), values), dense, masses, scale)
 
     def _binomial(self, n: int, up: int, down: int) -> tuple[Array, Array]:
-        """The binomial law of n trials with odds up : down, as the numbers k of successes and their masses.
+        """The binomial law of n trials with odds up : down, as the numbers k of
+        successes and their masses.
 
-        An exact mass is C(n, k) up^k down^(n - k). Floats are probabilities, without those that underflow.
+        An exact mass is C(n, k) up^k down^(n - k). Floats are probabilities, without
+        those that underflow.
         """
         masses: Sequence[Any]
         if not (up and down):
@@ -269,7 +275,8 @@ class OneBlock:
 
 
 def _times(masses: Array, factor: int) -> Array:
-    """masses * factor, as Python integers. FLINT multiplies long numbers faster than Python does.
+    """masses * factor, as Python integers. FLINT multiplies long numbers faster than
+    Python does.
 
     The masses may fill the memory, so a factor of 1 reuses them.
     """
@@ -278,8 +285,10 @@ def _times(masses: Array, factor: int) -> Array:
 
 
 def _binomial_floats(n: int, up: int, down: int) -> tuple[int, list[float]]:
-    """`first`, and the binomial probabilities of first, first + 1, ..., as far as they do not underflow."""
-    # Set the mode's term to 1, go outwards by the ratio of neighbours, and divide by the sum.
+    """`first`, and the binomial probabilities of first, first + 1, ..., as far as they
+    do not underflow."""
+    # Set the mode's term to 1, go outwards by the ratio of neighbours, and divide by
+    # the sum.
     with localcontext(CONTEXT):
         odds = Decimal(up) / down
         first = (n + 1) * up // (up + down)

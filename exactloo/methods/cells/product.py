@@ -5,28 +5,32 @@
 
 `BlockTerms` lists the terms of a G_x, and `BlockProduct` multiplies the G_x.
 
-Two chains. The number of keys can double with every block. So the blocks are multiplied in two chains, which
-stay far smaller than one long chain would. The two results are then multiplied for the coefficient z^m alone.
+Two chains. The number of keys can double with every block. So the blocks are multiplied
+in two chains, which stay far smaller than one long chain would. The two results are
+then multiplied for the coefficient z^m alone.
 
-Strata. With fixed class sizes each label is a stratum, whose counts must total its own size, and the divisor
-is a product over the strata. Then z counts the last stratum's examples, and the key counts each of the
-others'. Under remove-one and replace-one the counts are of the m - 1 examples that f and g share, and the key
-also counts the removed and the fresh example, so that exactly one block gets each.
+Strata. With fixed class sizes each label is a stratum, whose counts must total its own
+size, and the divisor is a product over the strata. Then z counts the last stratum's
+examples, and the key counts each of the others'. Under remove-one and replace-one the
+counts are of the m - 1 examples that f and g share, and the key also counts the removed
+and the fresh example, so that exactly one block gets each.
 
-Permuted labels. The class sizes are fixed, and so is each block's number of examples n_x. So G_x keeps only
-the terms of that size, and is divided by Poisson(n_x; n_x), which also keeps floats in range on many points.
-The first stratum's count then follows from the others', and is left out of the key.
+Permuted labels. The class sizes are fixed, and so is each block's number of examples
+n_x. So G_x keeps only the terms of that size, and is divided by Poisson(n_x; n_x),
+which also keeps floats in range on many points. The first stratum's count then follows
+from the others', and is left out of the key.
 
-Axes. Let u stand for the variable of the dense statistic (see `KeyFormat`). The kernel is quickest along j,
-so a series `[key, i, j]` is laid out in one of three ways:
+Axes. Let u stand for the variable of the dense statistic (see `KeyFormat`). The kernel
+is quickest along j, so a series `[key, i, j]` is laid out in one of three ways:
 
                                     i                   j
     no dense statistic              0                   exponent of z
     floats or rationals             exponent of z       exponent of u
     residues                        u = 0, 1, ..., m    exponent of z
 
-With u evaluated, a product is a convolution in z alone, and one interpolation at the end gives back the
-coefficients. Floats would lose their digits to cancellation in that step.
+With u evaluated, a product is a convolution in z alone, and one interpolation at the
+end gives back the coefficients. Floats would lose their digits to cancellation in that
+step.
 """
 
 from collections.abc import Iterator, Sequence
@@ -65,7 +69,8 @@ from exactloo.runtime.runner import Runner
 
 
 class _Batch(NamedTuple):
-    """Terms of a block's generating function that have the same pattern and the same prediction."""
+    """Terms of a block's generating function that have the same pattern and the same
+    prediction."""
 
     outcome: int
     """The first digit of their keys: see `BlockTerms.keys`."""
@@ -78,17 +83,20 @@ class _Batch(NamedTuple):
 
 
 class BlockTerms:
-    """The terms of a block's generating function, as instructions for the `gather` kernel.
+    """The terms of a block's generating function, as instructions for the `gather`
+    kernel.
 
     There is a term for each count vector n and each outcome of the coins. Its value is
 
         Pr[the coins] * prod_y Poisson(n_y; the mean count of label y in the block),
 
-    and it is added to the coefficient that its key, its number of examples and its mistakes select.
+    and it is added to the coefficient that its key, its number of examples and its
+    mistakes select.
 
-    The instructions hold no numbers, only indices in a list of numbers. So they serve every pass, and every
-    block in which the same labels are `present`. The list has 1/1, 1/2, ..., 1/labels for the coins, a factor
-    that conditions on the block's number of examples, and the Poisson terms at 0..m for each of `rates`.
+    The instructions hold no numbers, only indices in a list of numbers. So they serve
+    every pass, and every block in which the same labels are `present`. The list has
+    1/1, 1/2, ..., 1/labels for the coins, a factor that conditions on the block's
+    number of examples, and the Poisson terms at 0..m for each of `rates`.
     """
 
     def __init__(
@@ -104,7 +112,8 @@ class BlockTerms:
         self.labels = len(present)
         self.m = sum(stratum.size for stratum in strata)
         self.rates: dict[tuple[int, Fraction], int] = {}
-        """The Poisson tables of the list, numbered: each has a label, and a share of that label's mean."""
+        """The Poisson tables of the list, numbered: each has a label, and a share of
+        that label's mean."""
         self.patterns: list[Pattern] = []
         """Under remove-one and replace-one, the patterns that occur."""
         members = [sorted({cell.label for cell in stratum.cells}) for stratum in strata]
@@ -121,9 +130,8 @@ class BlockTerms:
             vectors = count_vectors(limits, self.m)
         else:
             vectors = count_vectors(limits, examples, full=True)
-            members = (
-                members[1:] or members
-            )  # The first stratum's count follows from the others'.
+            # The first stratum's count follows from the others'.
+            members = members[1:] or members
         batches = [
             batch
             for pattern, counts in by_pattern(vectors)
@@ -134,13 +142,13 @@ class BlockTerms:
         )
         order, starts = sort_rows(placed.T)
         *digit_rows, size, mistakes = placed[:, order[starts[:-1]]]
-        keys = np.stack(
-            digit_rows, 1
-        )  # One for each coefficient. `opens` marks the first of each key.
+        # One for each coefficient. `opens` marks the first of each key.
+        keys = np.stack(digit_rows, 1)
         opens = np.concatenate([[True], (keys[1:] != keys[:-1]).any(1)])
         self.keys: Array = keys[opens]
-        """`[key]`: the outcome, the excess, and the count of each stratum but the last. The outcome is the
-        label that f predicts, or under remove-one and replace-one an index in `patterns`."""
+        """`[key]`: the outcome, the excess, and the count of each stratum but the last.
+        The outcome is the label that f predicts, or under remove-one and replace-one an
+        index in `patterns`."""
         self.least: Array = size[opens]
         """`[key]`: the fewest examples of the last stratum with which it occurs."""
         key = np.cumsum(opens) - 1
@@ -170,9 +178,8 @@ class BlockTerms:
         leader = pattern.index(0)
         labels = winners(pattern, key_format.ties)
         if TRUE_ERROR not in key_format.digits:
-            labels = [
-                0
-            ]  # Only the true error depends on which of the tied labels f predicts.
+            # Only the true error depends on which of the tied labels f predicts.
+            labels = [0]
         factors[:, -1] = len(labels) - 1  # The index of 1 / len(labels).
         chance = (
             held_out_chance(pattern, key_format.ties)
@@ -181,9 +188,10 @@ class BlockTerms:
         )
         right = counts[:, leader] if chance == 1 else np.zeros(len(counts), np.int64)
         if 0 < chance < 1:
-            # Holding out one of the leader's examples makes a tie, so each of them has a coin of its own.
-            # Coins split a Poisson count into two independent ones, of the right and the wrong predictions.
-            # The leader is alone, so f needs no coin, and the last factor is free for the second count.
+            # Holding out one of the leader's examples makes a tie, so each of them has
+            # a coin of its own. Coins split a Poisson count into two independent ones,
+            # of the right and the wrong predictions. The leader is alone, so f needs no
+            # coin, and the last factor is free for the second count.
             rows, right = ragged_ranges(counts[:, leader] + 1)
             counts = counts[rows]
             factors = factors[rows]
@@ -193,7 +201,8 @@ class BlockTerms:
             yield _Batch(label, counts, factors, sum(counts.T) - right)
 
     def _start(self, label: int, share: Fraction) -> int:
-        """The index in the list of the Poisson term at 0, for this share of a label's mean."""
+        """The index in the list of the Poisson term at 0, for this share of a label's
+        mean."""
         return (
             self.labels
             + 1
@@ -201,7 +210,8 @@ class BlockTerms:
         )
 
     def _placed(self, batch: _Batch, members: Sequence[Sequence[int]]) -> Array:
-        """`[:, term]`: the digits of its key, its count of the last stratum, and its dense statistic.
+        """`[:, term]`: the digits of its key, its count of the last stratum, and its
+        dense statistic.
 
         `members[stratum]` is that stratum's labels.
         """
@@ -214,9 +224,8 @@ class BlockTerms:
         if key_format.dense == HELD_OUT_ERROR:
             placed[-1] = batch.loo
         elif key_format.dense:
-            placed[-1] = sum(counts) - np.maximum.reduce(
-                list(counts)
-            )  # The training mistakes.
+            # The training mistakes.
+            placed[-1] = sum(counts) - np.maximum.reduce(list(counts))
             if key_format.request.scheme:
                 placed[-1 if key_format.only_excess else 1] = batch.loo - placed[-1]
         return placed
@@ -226,13 +235,15 @@ class SeriesKeys(NamedTuple):
     """The keys of a series, and how they come from the keys of its two factors."""
 
     keys: Array
-    """`[key]`: the digits of the `KeyFormat`, and then the counts that `BlockProduct.limits` bounds."""
+    """`[key]`: the digits of the `KeyFormat`, and then the counts that
+    `BlockProduct.limits` bounds."""
     least: Array
     """`[key]`: the lowest power of z with which it occurs."""
     pairs: KeyPairs | None = None
     """None for a block whose series `gather` gives as it is."""
     chances: Sequence[Fraction] = ()
-    """For a block under remove-one or replace-one, the left factor of `pairs`: the chance of each move."""
+    """For a block under remove-one or replace-one, the left factor of `pairs`: the
+    chance of each move."""
 
 
 KeyedSeries: TypeAlias = tuple[SeriesKeys, Series]
@@ -241,8 +252,8 @@ KeyedSeries: TypeAlias = tuple[SeriesKeys, Series]
 class BlockProduct:
     """The product of all blocks' generating functions, for one `Part` of the samples.
 
-    `masses` runs one pass. The keys and the terms do not depend on the arithmetic, so the first pass finds
-    them and later passes reuse them.
+    `masses` runs one pass. The keys and the terms do not depend on the arithmetic, so
+    the first pass finds them and later passes reuse them.
     """
 
     def __init__(
@@ -255,7 +266,8 @@ class BlockProduct:
         self.weights = key_format.request.problem.weights
         scheme = key_format.request.scheme
         self.changed = [1, int(scheme.replaces)] if isinstance(scheme, Change) else []
-        """Under remove-one and replace-one: how many removed examples there are, and how many fresh ones."""
+        """Under remove-one and replace-one: how many removed examples there are, and
+        how many fresh ones."""
         self.fixed = point_sizes(key_format.request)
         """Under permuted labels: each block's number of examples."""
         counted = part.strata[1 if self.fixed else 0 : -1]
@@ -281,12 +293,14 @@ class BlockProduct:
         steps = len(self.weights) - 1
 
         def times(x: int | None, one: KeyedSeries, other: KeyedSeries) -> KeyedSeries:
-            """The product that adds block x to its chain, or for None the final product of the two chains."""
+            """The product that adds block x to its chain, or for None the final product
+            of the two chains."""
             (left_keys, left) = one
             (right_keys, right) = other
             if x not in self._products:
                 self._products[x] = self._paired(left_keys, right_keys, last=x is None)
-            # Along a chain every number of examples is wanted, but at the end only the sample's size.
+            # Along a chain every number of examples is wanted, but at the end only the
+            # sample's size.
             series_keys = self._products[x]
             sizes = (self.size, 1) if x is None else (0, self.size + 1)
             if powers is not None or not self.key_format.dense:
@@ -306,9 +320,8 @@ class BlockProduct:
             ends.append(end)
         series_keys, series = times(None, *ends)
         masses = algebra.coefficients(series)[:, 0]
-        if (
-            inverse is not None
-        ):  # Interpolate, from the values at u = 0..m to the coefficients.
+        # Interpolate, from the values at u = 0..m to the coefficients.
+        if inverse is not None:
             values = algebra.series(
                 series.numbers.swapaxes(1, 2), np.tile([0, m + 1], (len(masses), 1, 1))
             )
@@ -332,7 +345,8 @@ class BlockProduct:
     ) -> Iterator[KeyedSeries]:
         """The generating function of each block, in the chains' order.
 
-        If `powers` is given, the variable of the dense statistic is evaluated at 0..m with that matrix.
+        If `powers` is given, the variable of the dense statistic is evaluated at 0..m
+        with that matrix.
         """
         arithmetic = algebra.arithmetic
         order = [x for chain in self.chains for x in chain]
@@ -366,9 +380,8 @@ class BlockProduct:
                     self._keys_of_f_and_g if self.changed else self._keys_of_f
                 )(x, terms)
             series_keys = self._blocks[x]
-            if (
-                series_keys.pairs
-            ):  # The series is by pattern so far. Spread each pattern over its keys.
+            # The series is by pattern so far. Spread each pattern over its keys.
+            if series_keys.pairs:
                 chances = bare(arithmetic.constants(series_keys.chances))[:, None, None]
                 constants = algebra.series(
                     chances, np.tile([0, 1], (len(chances), 1, 1))
@@ -412,9 +425,10 @@ class BlockProduct:
     def _keys_of_f_and_g(self, x: int, terms: BlockTerms) -> SeriesKeys:
         """The keys of block x under remove-one or replace-one.
 
-        The removed example is in this block with some label, or elsewhere, and likewise the fresh one. A
-        *move* is a pattern, a key that the pattern may lead to, and whether each of the two examples is here.
-        "Elsewhere" has the factor 1, since the block that has the example supplies its probability.
+        The removed example is in this block with some label, or elsewhere, and likewise
+        the fresh one. A *move* is a pattern, a key that the pattern may lead to, and
+        whether each of the two examples is here. "Elsewhere" has the factor 1, since
+        the block that has the example supplies its probability.
         """
         assert self.part.last
         weights = self.weights[x]
@@ -452,7 +466,8 @@ class BlockProduct:
         )
 
     def _paired(self, one: SeriesKeys, other: SeriesKeys, last: bool) -> SeriesKeys:
-        """The keys of a product of two series, without those that need more examples than the sample has.
+        """The keys of a product of two series, without those that need more examples
+        than the sample has.
 
         In the `last` product, the counts at the end of a key must equal their limits.
         """
@@ -464,16 +479,16 @@ class BlockProduct:
             fits &= counts == limit if last else counts <= limit
         left, right = np.nonzero(fits)
         keys = one.keys[left] + other.keys[right]
-        if (
-            CHANGED_POINTS in self.key_format.digits
-        ):  # Only whether any point changed matters.
+        # Only whether any point changed matters.
+        if CHANGED_POINTS in self.key_format.digits:
             differences = keys[:, self.key_format.digits.index(CHANGED_POINTS)]
             np.minimum(differences, 1, out=differences)
         return _merged(keys, one.least[left] + other.least[right], left, right)
 
 
 def _merged(keys: Array, least: Array, left: Array, right: Array) -> SeriesKeys:
-    """The distinct keys among `keys`, whose row p is the sum of the keys `left[p]` and `right[p]`."""
+    """The distinct keys among `keys`, whose row p is the sum of the keys `left[p]` and
+    `right[p]`."""
     order, starts = sort_rows(keys)
     pairs = KeyPairs(starts, left[order], right[order])
     return SeriesKeys(

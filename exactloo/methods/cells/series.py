@@ -1,13 +1,16 @@
-"""Series in two variables, and the cells method's two kernels, which fill a series and multiply two.
+"""Series in two variables, and the cells method's two kernels, which fill a series and
+multiply two.
 
-A series is an array of coefficients `[key, i, j]`. The indices i and j are the exponents of the variables.
-The first index numbers the series' keys, which this file never sees: the caller lists the pairs of keys that
-add up to each key of a product. So a product is sparse in the key, and a convolution in i and j:
+A series is an array of coefficients `[key, i, j]`. The indices i and j are the
+exponents of the variables. The first index numbers the series' keys, which this file
+never sees: the caller lists the pairs of keys that add up to each key of a product. So
+a product is sparse in the key, and a convolution in i and j:
 
     product[key, i, j] = the sum over the key's pairs (a, b), h and k of left[a, h, k] * right[b, i-h, j-k]
 
-A *row* is the coefficients of one key and one i. Most of a row may be zeros, so each row has a *span*, the
-range of j outside which it is 0, and the kernels stay within spans.
+A *row* is the coefficients of one key and one i. Most of a row may be zeros, so each
+row has a *span*, the range of j outside which it is 0, and the kernels stay within
+spans.
 """
 
 from collections.abc import Sequence
@@ -25,7 +28,8 @@ from exactloo.methods.shared.backend import Backend, dot
 from exactloo.runtime.runner import Runner, chunks_for
 
 _EMPTY: Final = (2**40, -(2**40))
-"""The span of a row of zeros. Its minimum and maximum with any other span give that span."""
+"""The span of a row of zeros. Its minimum and maximum with any other span give that
+span."""
 
 _TERMS_PER_SUM: Final = 256
 """A long sum is added up in pieces of this length, so that floats keep their digits."""
@@ -35,10 +39,12 @@ ChunkRows: TypeAlias = list[tuple[Array, Array]]
 
 
 class Series(NamedTuple):
-    """A series in NumPy arrays. A `SeriesAlgebra` makes it, and knows how its rows are padded."""
+    """A series in NumPy arrays. A `SeriesAlgebra` makes it, and knows how its rows are
+    padded."""
 
     numbers: Array
-    """`[key, i, padding + j]`, with a last axis for the primes if the numbers are residues."""
+    """`[key, i, padding + j]`, with a last axis for the primes if the numbers are
+    residues."""
     spans: Array
     """`[key, i]`: the first j of the row's span, and the one after the last."""
     columns: int
@@ -49,17 +55,20 @@ class FlatSeries(NamedTuple):
     """A series as the kernels take it."""
 
     numbers: Masses
-    """The coefficient `[key, i, j]` is at `(key * spans.shape[1] + i) * pitch + padding + j`."""
+    """The coefficient `[key, i, j]` is at `(key * spans.shape[1] + i) * pitch + padding
+    + j`."""
     spans: Array
     extents: Array
     """`[key]`: the first i whose row is not empty, and the one after the last."""
     pitch: int
     padding: int
-    """The number of zeros on each side of a row, so that a strip may overhang the row's ends."""
+    """The number of zeros on each side of a row, so that a strip may overhang the row's
+    ends."""
 
 
 class KeyPairs(NamedTuple):
-    """A product's key k is the sum of the keys `left[p]` and `right[p]`, for starts[k] <= p < starts[k+1]."""
+    """A product's key k is the sum of the keys `left[p]` and `right[p]`, for starts[k]
+    <= p < starts[k+1]."""
 
     starts: Array
     left: Array
@@ -67,18 +76,21 @@ class KeyPairs(NamedTuple):
 
 
 class Window(NamedTuple):
-    """The coefficients that are wanted of a product: `rows` values from `i` on, and `columns` from `j` on."""
+    """The coefficients that are wanted of a product: `rows` values from `i` on, and
+    `columns` from `j` on."""
 
     i: int
     rows: int
     j: int
     columns: int
     pointwise: bool = False
-    """Whether i is a value at which the first variable was evaluated, and not an exponent."""
+    """Whether i is a value at which the first variable was evaluated, and not an
+    exponent."""
 
 
 def spans_of(present: Array) -> Array:
-    """Along the last axis: the index of the first true entry, and the one after the last."""
+    """Along the last axis: the index of the first true entry, and the one after the
+    last."""
     spans = np.stack(
         [present.argmax(-1), present.shape[-1] - present[..., ::-1].argmax(-1)], -1
     )
@@ -97,7 +109,8 @@ class SeriesAlgebra(Backend):
         return width if width > 1 else 0
 
     def pitch(self, columns: int) -> int:
-        """The stored length of a row: `columns` rounded up to whole strips, and the padding."""
+        """The stored length of a row: `columns` rounded up to whole strips, and the
+        padding."""
         width: int = self.strips.width
         return columns + -columns % width + 2 * self.padding
 
@@ -131,7 +144,8 @@ class SeriesAlgebra(Backend):
     def gathered(
         self, spans: Array, columns: int, terms: Sequence[Array], numbers: Array
     ) -> Series:
-        """The series that `gather` fills in. `terms` is its arguments `slots`, `starts` and `factors`."""
+        """The series that `gather` fills in. `terms` is its arguments `slots`, `starts`
+        and `factors`."""
         table = self.zeros(len(spans), spans.shape[1], columns)
         self.call(gather, self.flat(table), *terms, self.flat(numbers))
         return Series(table, spans, columns)
@@ -157,7 +171,8 @@ class SeriesAlgebra(Backend):
         terms = float(
             sizes[0][pairs.left].astype(float) @ sizes[1][pairs.right].astype(float)
         )
-        # Of all those products of two coefficients, about this fraction falls in the window.
+        # Of all those products of two coefficients, about this fraction falls in the
+        # window.
         terms /= left.spans.shape[1] if window.pointwise or window.rows == 1 else 6
         terms /= left.columns if window.columns == 1 else 1
         chunks = min(chunks_for(int(terms) // (2 * self.strips.width)), rows)
@@ -175,7 +190,8 @@ class SeriesAlgebra(Backend):
         )
 
     def transformed(self, series: Series, matrix: Array, runner: Runner) -> Array:
-        """`[key, i, value]`: the sum over j of `matrix[value, j] * series[key, i, j]`."""
+        """`[key, i, value]`: the sum over j of `matrix[value, j] * series[key, i,
+        j]`."""
         (keys, rows, _) = series.spans.shape
         last = series.columns - 1
         values = len(matrix)
@@ -200,7 +216,8 @@ class SeriesAlgebra(Backend):
 
 @dataclass(frozen=True)
 class ProductJob:
-    """One product of two series, for the runner. A chunk is a range of the product's rows.
+    """One product of two series, for the runner. A chunk is a range of the product's
+    rows.
 
     Each row is computed whole by one chunk, so no bit depends on the number of chunks.
     """
@@ -214,7 +231,8 @@ class ProductJob:
 
     @property
     def compiled(self) -> bool:
-        """Whether to use threads. A job of one chunk is over too soon to be worth one, compiled or not."""
+        """Whether to use threads. A job of one chunk is over too soon to be worth one,
+        compiled or not."""
         return self.algebra.compiled and self.chunks > 1
 
     def run(self, chunk: int, halt: Array) -> ChunkRows:
@@ -226,7 +244,8 @@ class ProductJob:
         spans = scratch(1, stop - first, 2)
         spans[:] = _EMPTY
         numbers = algebra.zeros(1, stop - first, window.columns)
-        # The kernel never reads the product's extents, so any array of the right type will do.
+        # The kernel never reads the product's extents, so any array of the right type
+        # will do.
         product = algebra.flat_series(
             Series(numbers, spans, window.columns), self.left.extents
         )
@@ -248,17 +267,17 @@ class ProductJob:
 
 
 def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
-    """The matrix `[node, exponent]` of node^exponent, for both below `size`, and its inverse.
+    """The matrix `[node, exponent]` of node^exponent, for both below `size`, and its
+    inverse.
 
-    The first takes a polynomial's coefficients to its values at 0, 1, 2, ..., and the second takes them back.
-    Both are in the form in which kernels hold residues.
+    The first takes a polynomial's coefficients to its values at 0, 1, 2, ..., and the
+    second takes them back. Both are in the form in which kernels hold residues.
     """
     primes = residues.primes
     nodes = np.arange(size, dtype=np.uint64)[:, None]
     powers = np.ones((size, size, LANES), np.uint64)
-    vanishing = np.zeros(
-        (size + 1, LANES), np.uint64
-    )  # The product of all (u - node), highest term first.
+    # The product of all (u - node), highest term first.
+    vanishing = np.zeros((size + 1, LANES), np.uint64)
     vanishing[0] = 1
     for k in range(size):
         vanishing[1:] = (
@@ -266,8 +285,9 @@ def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
         ) % primes
         if k:
             powers[k] = powers[k - 1] * nodes % primes
-    # A column of the inverse is Lagrange's polynomial for a node: vanishing / (u - node), divided by its own
-    # value at the node, which is node! (size - 1 - node)! (-1)^(size - 1 - node).
+    # A column of the inverse is Lagrange's polynomial for a node: vanishing / (u -
+    # node), divided by its own value at the node, which is node! (size - 1 - node)!
+    # (-1)^(size - 1 - node).
     scales = running_products(residues.reciprocals_to(size - 1), primes)
     scales = scales * scales[::-1] % primes
     scales[-2::-2] = primes - scales[-2::-2]
@@ -286,7 +306,8 @@ def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
 def gather(
     table: Masses, slots: Array, starts: Array, factors: Array, numbers: Masses
 ) -> None:
-    """table[slots[s]] += the sum over starts[s] <= t < starts[s + 1] of prod_f numbers[factors[t, f]]."""
+    """table[slots[s]] += the sum over starts[s] <= t < starts[s + 1] of prod_f
+    numbers[factors[t, f]]."""
     for s in range(len(slots)):
         for first in range(starts[s], starts[s + 1], _TERMS_PER_SUM):
             total = _term(factors, first, numbers)
@@ -313,10 +334,12 @@ def multiply(
     strips: Any,
     halt: Array,
 ) -> None:
-    """product[key, i, j] = the sum over pairs (a, b), h and k of left[a, h, k] * right[b, i - h, j - k].
+    """product[key, i, j] = the sum over pairs (a, b), h and k of left[a, h, k] *
+    right[b, i - h, j - k].
 
-    The pairs are those of `key`. If the window is pointwise there is no sum over h, and both factors are
-    taken at i. The window's rows (key, i) are numbered in order, and `product` holds some, from `first` on.
+    The pairs are those of `key`. If the window is pointwise there is no sum over h, and
+    both factors are taken at i. The window's rows (key, i) are numbered in order, and
+    `product` holds some, from `first` on.
     """
     for row in range(product.spans.shape[1]):
         key = (first + row) // window.rows
@@ -348,7 +371,8 @@ def multiply(
 
 @compiled
 def _row(series: FlatSeries, key: int, i: int) -> tuple[int, int, int]:
-    """The index in `series.numbers` of the coefficient [key, i, 0], and the two ends of that row's span."""
+    """The index in `series.numbers` of the coefficient [key, i, 0], and the two ends of
+    that row's span."""
     start = (key * series.spans.shape[1] + i) * series.pitch + series.padding
     return start, series.spans[key, i, 0], series.spans[key, i, 1]
 
@@ -364,9 +388,11 @@ def _convolve(
     window: Window,
     strips: Any,
 ) -> None:
-    """product[row, j - window.j] += the sum over k of one[k] * other[j - k], for each j of the window.
+    """product[row, j - window.j] += the sum over k of one[k] * other[j - k], for each j
+    of the window.
 
-    `one` and `other` are rows of `left` and `right`, as `_row` gives them. The product's span grows to fit.
+    `one` and `other` are rows of `left` and `right`, as `_row` gives them. The
+    product's span grows to fit.
     """
     start, low, high = one
     other_start, other_low, other_high = other

@@ -1,8 +1,9 @@
-"""From the raw moments of a vote's statistics to the means and covariances of a request's quantities.
+"""From the raw moments of a vote's statistics to the means and covariances of a
+request's quantities.
 
-A covariance is a difference, and may be tiny. So for floats the raw moments are balls, whose precision rises
-until every answer is sure of its digits. Where fractions are quicker than the next
-precision, they take its place.
+A covariance is a difference, and may be tiny. So for floats the raw moments are balls,
+whose precision rises until every answer is sure of its digits. Where fractions are
+quicker than the next precision, they take its place.
 """
 
 import math
@@ -27,14 +28,16 @@ from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
 
 _PRECISIONS: Final = (112, 256, 576, 1152)
-"""The bits to try. The last is enough to show that a value is below the range of floats."""
+"""The bits to try. The last is enough to show that a value is below the range of
+floats."""
 
 _GOOD_BITS: Final = 55
 """A ball this accurate is sure of the digits of a float."""
 
 
 class VoteMoments(ABC):
-    """The means and covariances of one request's quantities, found without their distribution.
+    """The means and covariances of one request's quantities, found without their
+    distribution.
 
     Making one is quick, and raises `Refusal` if the method does not apply.
     """
@@ -59,7 +62,8 @@ class VoteMoments(ABC):
     def _raw_moments(
         self, bits: int | None, report: Callable[[float], object]
     ) -> dict[Any, Any]:
-        """E[S] and E[S T] for all statistics S and T, each less its entry of `_offsets`."""
+        """E[S] and E[S T] for all statistics S and T, each less its entry of
+        `_offsets`."""
 
     @abstractmethod
     def _lost_bits(self) -> int:
@@ -73,7 +77,8 @@ class VoteMoments(ABC):
         return 0
 
     def recipe(self) -> Recipe:
-        """The moments are computed in one piece, so there are no partial sums to describe."""
+        """The moments are computed in one piece, so there are no partial sums to
+        describe."""
         return {}
 
     def follow(self, recipe: Recipe) -> None:  # noqa: B027
@@ -106,7 +111,8 @@ class VoteMoments(ABC):
             TRUE_ERROR in q.statistics or len(q.statistics) > 1
             for q in request.quantities
         ):
-            # Such a moment is about as small as the chance that some block's likeliest label fails to lead.
+            # Such a moment is about as small as the chance that some block's likeliest
+            # label fails to lead.
             shares = (
                 sorted(weight / request.problem.total for weight in w)
                 for w in self.blocks
@@ -119,14 +125,16 @@ class VoteMoments(ABC):
         enough = [
             bits for bits in _PRECISIONS if bits >= lost + _GOOD_BITS
         ] or _PRECISIONS[-1:]
-        # An m-th power magnifies rounding m times, and a variance is about 1/m of a mean square.
+        # An m-th power magnifies rounding m times, and a variance is about 1/m of a
+        # mean square.
         further = 2 * request.m.bit_length() + self._lost_bits()
         return [bits + further for bits in enough]
 
     def _moments(
         self, bits: int | None, report: Callable[[float], object]
     ) -> tuple[Any, Any]:
-        """The quantities' means and covariances: as balls of this precision, or as rationals for None."""
+        """The quantities' means and covariances: as balls of this precision, or as
+        rationals for None."""
         raw = self._raw_moments(bits, report)
         size = len(self.statistics)
         number: Callable[[Any], Any] = arb if bits else fmpq
@@ -138,7 +146,8 @@ class VoteMoments(ABC):
         if TRUE_ERROR in self.statistics and all(
             len(set(weights)) == 1 for weights in self.blocks
         ):
-            # All predictions have the same true error. No ball could show that its variance is exactly 0.
+            # All predictions have the same true error. No ball could show that its
+            # variance is exactly 0.
             true = self.statistics.index(TRUE_ERROR)
             covariances[true] = covariances[:, true] = number(0)
         mixing, offsets = map(
@@ -159,7 +168,8 @@ def _direct(means: Array, covariances: Array) -> DirectMoments:
 
 
 def _fractions(values: Iterable[Any]) -> list[Fraction]:
-    """Rationals, or the middles of balls. A ball that could not be made sure is far too small for a float."""
+    """Rationals, or the middles of balls. A ball that could not be made sure is far too
+    small for a float."""
     rationals = (
         v if isinstance(v, fmpq) else v.mid().fmpq() if not v.contains(0) else fmpq()
         for v in values

@@ -1,8 +1,9 @@
 """What one block's vote adds to the statistics.
 
-The label that a fit predicts in a block depends on the block's counts only through their *pattern*: how far
-each label is behind the most frequent one. This file finds patterns and their winners, lists count vectors by
-pattern, and lays out the *key*, the row of whole numbers that is added up over the blocks.
+The label that a fit predicts in a block depends on the block's counts only through
+their *pattern*: how far each label is behind the most frequent one. This file finds
+patterns and their winners, lists count vectors by pattern, and lays out the *key*, the
+row of whole numbers that is added up over the blocks.
 
 >>> pattern_of([4, 5, 1])
 (1, 0, 2)
@@ -38,10 +39,12 @@ from exactloo.model.statistics import (
 )
 
 Pattern: TypeAlias = tuple[int, ...]
-"""`[label]`: how many votes it is behind the leader, capped where the exact number stops mattering."""
+"""`[label]`: how many votes it is behind the leader, capped where the exact number
+stops mattering."""
 
 BEHIND: Final = 2
-"""The usual cap. A label that is 2 behind cannot even tie when one example is added or removed."""
+"""The usual cap. A label that is 2 behind cannot even tie when one example is added or
+removed."""
 
 _MISTAKES: Final = (TRAINING_ERROR, HELD_OUT_ERROR)
 
@@ -51,7 +54,8 @@ def check_votes(request: Request) -> None:
     require_mistakes(request)
     if request.spec.votes is None:
         raise Refusal(
-            "it needs a learner that decides each point by its own votes, as Histogram does"
+            "it needs a learner that decides each point by its own votes, as Histogram "
+            "does"
         )
     # A key holds g's true error only less f's, and of the changed points only whether
     # there are any.
@@ -65,7 +69,8 @@ def check_votes(request: Request) -> None:
 
 
 def blocks_of(request: Request) -> Sequence[Sequence[int]]:
-    """`[block][label]`: the problem's weight of that label, on the points of that block."""
+    """`[block][label]`: the problem's weight of that label, on the points of that
+    block."""
     weights = request.problem.weights
     if isinstance(request.spec.candidates, Pointwise):
         return weights
@@ -78,7 +83,8 @@ def pattern_of(counts: Sequence[int], behind: int = BEHIND) -> Pattern:
 
 
 def margin_cuts(n: int, behind: int = BEHIND) -> tuple[list[int], list[Pattern]]:
-    """For n examples of two labels: cuts of the margin n_1 - n_0, and the pattern in each of their intervals.
+    """For n examples of two labels: cuts of the margin n_1 - n_0, and the pattern in
+    each of their intervals.
 
     >>> margin_cuts(10)
     ([-1, 0, 1, 2], [(0, 2), (0, 1), (0, 0), (1, 0), (2, 0)])
@@ -90,7 +96,8 @@ def margin_cuts(n: int, behind: int = BEHIND) -> tuple[list[int], list[Pattern]]
 
 
 def winners(pattern: Sequence[int], ties: str, *votes: int | None) -> list[int]:
-    """The labels that a fit may predict, all equally likely, after one more example of each label in `votes`.
+    """The labels that a fit may predict, all equally likely, after one more example of
+    each label in `votes`.
 
     A vote of None is an example that falls in another block.
     """
@@ -101,9 +108,11 @@ def winners(pattern: Sequence[int], ties: str, *votes: int | None) -> list[int]:
 
 
 def held_out_chance(pattern: Pattern, ties: str) -> Fraction:
-    """The chance that an example of the first leading label is predicted correctly when it is held out.
+    """The chance that an example of the first leading label is predicted correctly when
+    it is held out.
 
-    For any other example the chance is 0: once that example is held out, its label is behind.
+    For any other example the chance is 0: once that example is held out, its label is
+    behind.
     """
     leader = pattern.index(0)
     picked = winners(
@@ -113,16 +122,20 @@ def held_out_chance(pattern: Pattern, ties: str) -> Fraction:
 
 
 class KeyFormat:
-    """Which of a request's statistics are digits of the key, and how the quantities follow from the key.
+    """Which of a request's statistics are digits of the key, and how the quantities
+    follow from the key.
 
-    A product of two series costs a step for each pair of their keys, so the format keeps the keys few:
+    A product of two series costs a step for each pair of their keys, so the format
+    keeps the keys few:
 
-    - One count of mistakes takes nearly every value from 0 to m. It is the *dense* statistic: an index of an
-      array, and no digit of the key.
-    - If both training and held-out mistakes are needed, the training mistakes are dense. The digit of
-      `HELD_OUT_ERROR` then holds the *excess*, held-out minus training mistakes, which is 0 in most blocks.
-    - The digit of `TRUE_ERROR_OF_G` holds the true error of g minus that of f. So `TRUE_ERROR`, which has
-      many values, is left out if only that difference is asked for.
+    - One count of mistakes takes nearly every value from 0 to m. It is the *dense*
+      statistic: an index of an array, and no digit of the key.
+    - If both training and held-out mistakes are needed, the training mistakes are
+      dense. The digit of `HELD_OUT_ERROR` then holds the *excess*, held-out minus
+      training mistakes, which is 0 in most blocks.
+    - The digit of `TRUE_ERROR_OF_G` holds the true error of g minus that of f. So
+      `TRUE_ERROR`, which has many values, is left out if only that difference is asked
+      for.
     """
 
     def __init__(self, request: Request, only_excess: bool) -> None:
@@ -135,7 +148,8 @@ class KeyFormat:
         )
         """The dense statistic, or None if no mistakes on the sample are counted."""
         self.only_excess = only_excess
-        """Whether the excess is all that is asked of the mistakes. It then takes the dense index itself."""
+        """Whether the excess is all that is asked of the mistakes. It then takes the
+        dense index itself."""
         left_out: set[Statistic | None] = (
             set(_MISTAKES) if self.only_excess else {self.dense}
         )
@@ -153,7 +167,8 @@ class KeyFormat:
         )
 
     def keys(self, rows: int, values: Mapping[Statistic, Array | int]) -> Array:
-        """`[row, digit]`: keys that hold these values, and 0 for a statistic that is not given."""
+        """`[row, digit]`: keys that hold these values, and 0 for a statistic that is
+        not given."""
         keys = np.zeros((rows, len(self.digits)), self.dtype)
         for place, statistic in enumerate(self.digits):
             keys[:, place] = values.get(statistic, 0)
@@ -166,10 +181,12 @@ class KeyFormat:
         removed: int | None,
         fresh: int | None,
     ) -> dict[tuple[int, ...], Fraction]:
-        """The law of a block's key under remove-one or replace-one, over the coins of the fits f and g.
+        """The law of a block's key under remove-one or replace-one, over the coins of
+        the fits f and g.
 
-        `weights` are the block's, and `pattern` is that of the m - 1 examples that both fits see. Only f sees
-        the `removed` example, and only g the `fresh` one. Each is a label, or None if it is not in the block.
+        `weights` are the block's, and `pattern` is that of the m - 1 examples that both
+        fits see. Only f sees the `removed` example, and only g the `fresh` one. Each is
+        a label, or None if it is not in the block.
         """
         pairs = list(
             product(
@@ -190,19 +207,20 @@ class KeyFormat:
         return {key: Fraction(count, len(pairs)) for key, count in law.items()}
 
     def columns(self, keys: Array, mistakes: Array) -> list[Column]:
-        """The values of the request's quantities, from the keys of whole samples and their dense index."""
+        """The values of the request's quantities, from the keys of whole samples and
+        their dense index."""
         m = self.request.m
         total = self.request.problem.total
-        values = dict(
-            zip(self.digits, keys.T, strict=False)
-        )  # A key may go on with counts of examples.
+        # A key may go on with counts of examples.
+        values = dict(zip(self.digits, keys.T, strict=False))
         values.setdefault(TRUE_ERROR, np.zeros(len(keys), np.int64))
         for statistic in _MISTAKES:
             values[statistic] = mistakes + values.get(statistic, 0)
         if self.only_excess:
             values[TRAINING_ERROR] = np.zeros_like(mistakes)
         values[TRUE_ERROR_OF_G] = values[TRUE_ERROR] + values.get(TRUE_ERROR_OF_G, 0)
-        # A quantity such as loo - true has the denominator total * m. Products use Python's integers.
+        # A quantity such as loo - true has the denominator total * m. Products use
+        # Python's integers.
         dtype = np.int64 if total * max(m, 1) < 2**61 else object
         return self.request.values(
             {each: values[each].astype(dtype) for each in self.request.statistics}
@@ -213,7 +231,8 @@ class KeyFormat:
 
 
 def count_vectors(most: Sequence[int], total: int, *, full: bool = False) -> Array:
-    """`[row, label]`: all counts n with n_y <= most[y] whose sum is at most `total`, or exactly if `full`."""
+    """`[row, label]`: all counts n with n_y <= most[y] whose sum is at most `total`, or
+    exactly if `full`."""
     counts = np.zeros((1, len(most)), np.int64)
     left = np.array([total])
     for y, limit in enumerate(most):
@@ -228,7 +247,8 @@ def count_vectors(most: Sequence[int], total: int, *, full: bool = False) -> Arr
 
 
 def by_pattern(counts: Array, behind: int = BEHIND) -> Iterator[tuple[Pattern, Array]]:
-    """Each pattern among some count vectors, with the vectors that have it, in their original order."""
+    """Each pattern among some count vectors, with the vectors that have it, in their
+    original order."""
     patterns = np.minimum(np.maximum.reduce(list(counts.T))[:, None] - counts, behind)
     order, starts = sort_rows(patterns)
     for start, stop in pairwise(starts):
@@ -236,7 +256,8 @@ def by_pattern(counts: Array, behind: int = BEHIND) -> Iterator[tuple[Pattern, A
 
 
 def ragged_ranges(lengths: Array) -> tuple[Array, Array]:
-    """All pairs (row, k) with k < lengths[row], as an array of the rows and an array of the k.
+    """All pairs (row, k) with k < lengths[row], as an array of the rows and an array of
+    the k.
 
     >>> [each.tolist() for each in ragged_ranges(np.array([2, 0, 3]))]
     [[0, 0, 2, 2, 2], [0, 1, 0, 1, 2]]
@@ -246,7 +267,8 @@ def ragged_ranges(lengths: Array) -> tuple[Array, Array]:
 
 
 def sort_rows(rows: Array) -> tuple[Array, Array]:
-    """The stable `order` that sorts the rows, and `starts`: `order[starts[i]:starts[i + 1]]` are equal rows.
+    """The stable `order` that sorts the rows, and `starts`: `order[starts[i]:starts[i +
+    1]]` are equal rows.
 
     >>> [each.tolist() for each in sort_rows(np.array([[1, 0], [0, 5], [1, 0]]))]
     [[1, 0, 2], [0, 1, 3]]

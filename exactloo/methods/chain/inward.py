@@ -1,30 +1,34 @@
-"""The joint law of two winners on a tree: f on the sample, and g with one example removed or replaced.
+"""The joint law of two winners on a tree: f on the sample, and g with one example
+removed or replaced.
 
-f and g share m - 1 examples. f also has the *last* example, and under replace-one g has the *fresh* one.
-These two are *tags*: each lies on one edge, with one label. Levels are those of g's training set, counted
-from g. On f's training set, counted from f, a node's level is higher by a *gap* of -2 to 2, which changes
-only across a tag. f and g win if every hypothesis is on or above both of its floors, and f's own level is 0:
+f and g share m - 1 examples. f also has the *last* example, and under replace-one g has
+the *fresh* one. These two are *tags*: each lies on one edge, with one label. Levels are
+those of g's training set, counted from g. On f's training set, counted from f, a node's
+level is higher by a *gap* of -2 to 2, which changes only across a tag. f and g win if
+every hypothesis is on or above both of its floors, and f's own level is 0:
 
     level >= the floor against g,    level + gap >= the floor against f,    level + gap = 0 at f.
 
-Take the hypotheses g and f, one edge apart, where g wins ties. Let the last example lie on that edge, and let
-g get it wrong. The gap at g is then 0 or 1, and the gap at f is 1 less. Under remove-one, f's level is at
-least 0, and its level plus its gap is 0. With the gap 1 at g that means a tie on the shared examples, which
-the last example breaks for f. With the gap 0 at g, the last example makes only a tie, and g fails its floor.
+Take the hypotheses g and f, one edge apart, where g wins ties. Let the last example lie
+on that edge, and let g get it wrong. The gap at g is then 0 or 1, and the gap at f is 1
+less. Under remove-one, f's level is at least 0, and its level plus its gap is 0. With
+the gap 1 at g that means a tie on the shared examples, which the last example breaks
+for f. With the gap 0 at g, the last example makes only a tie, and g fails its floor.
 
-Hang the tree from g. The table of a branch (see `tables`) is the chance that these conditions hold throughout
-the branch. That table follows from the tables of the branches further out, so the recursion works inward:
+Hang the tree from g. The table of a branch (see `tables`) is the chance that these
+conditions hold throughout the branch. That table follows from the tables of the
+branches further out, so the recursion works inward:
 
     across an edge    sum over the tags on the edge, and add the edge's site
     at a node         multiply the node's branches, and keep the levels that its floors allow
 
-The entry `[0, m - 1]` at g, summed over the gaps there, is the probability of the pair. Without tags, f is g,
-and the recursion gives the law of the winner on m examples.
+The entry `[0, m - 1]` at g, summed over the gaps there, is the probability of the pair.
+Without tags, f is g, and the recursion gives the law of the winner on m examples.
 
-A branch's table depends on f and g only through the members that would beat them in a tie. So on a chain of
-thresholds one table serves every winner on one side, and each edge needs a fixed number of operations. If f
-is in the branch, there is a table for each `Outcome`. A request that does not ask which hypothesis f is has
-few outcomes.
+A branch's table depends on f and g only through the members that would beat them in a
+tie. So on a chain of thresholds one table serves every winner on one side, and each
+edge needs a fixed number of operations. If f is in the branch, there is a table for
+each `Outcome`. A request that does not ask which hypothesis f is has few outcomes.
 """
 
 from collections import defaultdict
@@ -51,7 +55,8 @@ SOME_OTHER: Final = -1
 
 
 class Needs(NamedTuple):
-    """What the request must know about a pair of winners that differ. The rest is summed over early."""
+    """What the request must know about a pair of winners that differ. The rest is
+    summed over early."""
 
     identity: bool
     fresh_gap: bool
@@ -87,7 +92,8 @@ class Conditions(NamedTuple):
     """The same for f, or None if f is to be in this part."""
 
     def on(self, members: int, tags: int, beat_f: int | None) -> "Conditions":
-        """The conditions on a smaller part. Masks are cut to its members, so that equal cases meet."""
+        """The conditions on a smaller part. Masks are cut to its members, so that equal
+        cases meet."""
         return Conditions(
             self.gap,
             tags,
@@ -99,14 +105,15 @@ class Conditions(NamedTuple):
 Found: TypeAlias = dict[Outcome, Combination]
 Call: TypeAlias = tuple[Any, ...]
 Recursion: TypeAlias = Generator[Call, Found, Found]
-"""A function that calls another by yielding it with its arguments. A chain may be deeper than Python's
-stack."""
+"""A function that calls another by yielding it with its arguments. A chain may be
+deeper than Python's stack."""
 
 
 class InwardSum:
     """Draws up the program for the law of the winners.
 
-    `outcomes[i]` is g and the outcome of f, and the program's answer i is their probability.
+    `outcomes[i]` is g and the outcome of f, and the program's answer i is their
+    probability.
     """
 
     def __init__(
@@ -130,9 +137,8 @@ class InwardSum:
         """The tables of the whole tree, hung from g."""
         branches = self._tree.branches[g]
         beat_g = (1 << g) - 1
-        if any(
-            self._tree.common
-        ):  # These cells change no level that matters, as if on an edge to nowhere.
+        # These cells change no level that matters, as if on an edge to nowhere.
+        if any(self._tree.common):
             branches += (
                 Branch(-1, len(self._tree.branches), sum(self._tree.common), 0, 0),
             )
@@ -154,7 +160,8 @@ class InwardSum:
     def _joined(
         self, branches: tuple[Branch, ...], given: Conditions, level: int | None
     ) -> Recursion:
-        """The product of a node's branches, over all ways to share the tags and f among them.
+        """The product of a node's branches, over all ways to share the tags and f among
+        them.
 
         If the node's `level` is known, only that level is multiplied.
         """
@@ -176,7 +183,8 @@ class InwardSum:
                 outcome: self._program.sum(within(table, level, level))
                 for outcome, table in tables.items()
             }
-        # Tables that share their outcome and their other factor are added up before they are multiplied.
+        # Tables that share their outcome and their other factor are added up before
+        # they are multiplied.
         factors: dict[tuple[Outcome, Combination], list[Combination]] = defaultdict(
             list
         )
@@ -238,7 +246,8 @@ class InwardSum:
     def _placements(
         self, branch: Branch, tags: int
     ) -> Iterator[tuple[int, int, Fraction | None]]:
-        """The labels that these tags can have on an edge: what each adds to its own level, and the chance."""
+        """The labels that these tags can have on an edge: what each adds to its own
+        level, and the chance."""
         steps = [
             (step, weight)
             for step, weight in ((1, branch.right), (-1, branch.wrong))
@@ -255,7 +264,8 @@ class InwardSum:
                 )
 
     def _at_end(self, branch: Branch, given: Conditions) -> Recursion:
-        """The tables of a branch without its first edge, by the level of the node at that edge's end."""
+        """The tables of a branch without its first edge, by the level of the node at
+        that edge's end."""
         node = branch.end
         tree = self._tree
         onward = (
@@ -274,9 +284,8 @@ class InwardSum:
             found[outcome._replace(beat_f=outcome.beat_f & ~branch.members)].append(
                 within(table, lowest)
             )
-        if (
-            given.beat_f is None and (level := -given.gap) >= floor
-        ):  # This node may be f.
+        # This node may be f.
+        if given.beat_f is None and (level := -given.gap) >= floor:
             beat_f = (1 << node) - 1
             needs = self._needs
             outcome = Outcome(
@@ -316,7 +325,8 @@ def _subsets(tags: int) -> list[int]:
 
 
 def _summed(found: dict[Outcome, list[Combination]]) -> Found:
-    """Each outcome's tables added up. An outcome whose sum is empty cannot occur, and is left out."""
+    """Each outcome's tables added up. An outcome whose sum is empty cannot occur, and
+    is left out."""
     return {
         outcome: table
         for outcome, tables in found.items()

@@ -1,4 +1,5 @@
-"""The chain method: which requests it serves, what they cost, and how its sums become quantities."""
+"""The chain method: which requests it serves, what they cost, and how its sums become
+quantities."""
 
 import math
 from functools import cached_property
@@ -45,11 +46,13 @@ from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner
 
 _MOST_LABELS: Final = 2**23
-"""The most hypotheses times points that are searched for a tree, so that planning stays quick."""
+"""The most hypotheses times points that are searched for a tree, so that planning stays
+quick."""
 
 _TABLES_FOR_TAGS: Final = (1, 3, 10)
 _TABLES_FOR_F: Final = (0, 1, 5)
-"""For estimates, by the number of tags: the tables of a branch, and those for each f that it names."""
+"""For estimates, by the number of tags: the tables of a branch, and those for each f
+that it names."""
 
 
 class PassSize(NamedTuple):
@@ -70,7 +73,8 @@ class PassSize(NamedTuple):
 
 
 class Chain(Method):
-    """Counts mistakes on the sample by an `OutwardSum`, and finds anything else by an `InwardSum`."""
+    """Counts mistakes on the sample by an `OutwardSum`, and finds anything else by an
+    `InwardSum`."""
 
     name = "chain"
     layout = 2
@@ -80,13 +84,15 @@ class Chain(Method):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.compiles: bool | None = None
-        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the estimate."""
+        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the
+        estimate."""
         self.mistakes = _mistakes_of(request)
         self._needs = _needs_of(request)
         self.tree = _tree_of(request)
         if self.mistakes is not None and self.tree.line is None:
             raise Refusal(
-                "it gives loo and train only for hypotheses on a line, and these form a tree that forks"
+                "it gives loo and train only for hypotheses on a line, and these form "
+                "a tree that forks"
             )
 
     # The cost.
@@ -96,7 +102,8 @@ class Chain(Method):
 
     @cached_property
     def costs(self) -> tuple[Cost, Cost]:
-        """As Python, and as machine code. The constants are nanoseconds and bytes, as measured."""
+        """As Python, and as machine code. The constants are nanoseconds and bytes, as
+        measured."""
         request = self.request
         work = self._inward_work() if self.mistakes is None else self._outward_work()
         bits = denominator_bits(request) if request.exact else 0
@@ -147,7 +154,8 @@ class Chain(Method):
         steps = hypotheses * (hypotheses - 1)
         walks = 2 * hypotheses
         if self.mistakes is not Mistakes.TRAIN:
-            # Out of order, nearly every pair of a winner and a last visit has a tail of its own.
+            # Out of order, nearly every pair of a winner and a last visit has a tail of
+            # its own.
             spread = 2 if self.tree.is_in_order else 2 + hypotheses // 4
             steps = steps * spread
             walks = walks * spread
@@ -161,14 +169,16 @@ class Chain(Method):
         )
 
     def _inward_work(self) -> PassSize:
-        """Drawing up the program would take too long for planning, so these counts are fitted to programs."""
+        """Drawing up the program would take too long for planning, so these counts are
+        fitted to programs."""
         m = self.request.m + 1
         tree = self.tree
         tags = self._tags.bit_count()
         names_f = bool(tags) and self._needs.identity
         forks = sum(max(len(branches) - 2, 0) for branches in tree.branches)
         branches = 2 * (len(tree.branches) - 1 + forks)
-        # The large tables of one branch: for the places of the tags, for the orders of ties, and for each f.
+        # The large tables of one branch: for the places of the tags, for the orders of
+        # ties, and for each f.
         each = _TABLES_FOR_TAGS[tags]
         if not tree.is_in_order:
             each *= (
@@ -176,7 +186,8 @@ class Chain(Method):
             )
         each += _TABLES_FOR_F[tags] * tree.size if names_f else 0
         branches_alive = branches if forks else 8 if names_f else 5
-        # Where no site has examples of both labels, a product needs many examples for each level.
+        # Where no site has examples of both labels, a product needs many examples for
+        # each level.
         is_sparse = forks and not any(
             edge.right and edge.wrong for some in tree.branches for edge in some
         )
@@ -242,7 +253,8 @@ class Chain(Method):
     def _passes(
         self, source: OutwardSum | ScheduledProgram, runner: Runner
     ) -> tuple[Array, Array, int | None]:
-        """The flat indices of the source's positive probabilities, their masses, and the denominator."""
+        """The flat indices of the source's positive probabilities, their masses, and
+        the denominator."""
 
         def one_pass(backend: Backend, share: float) -> tuple[Array, Array]:
             def positive() -> tuple[Array, Array]:
@@ -260,7 +272,8 @@ class Chain(Method):
     def _values_of_mistakes(self, places: Array, mistakes: Array) -> list[Column]:
         """The quantities, from the winner's place on the line and its mistakes.
 
-        An `EXCESS` is asked for only as loo - train, so it stands in for `loo`, with 0 for `train`.
+        An `EXCESS` is asked for only as loo - train, so it stands in for `loo`, with 0
+        for `train`.
         """
         assert self.tree.line
         counted = mistakes.astype(object)
@@ -280,9 +293,8 @@ class Chain(Method):
         """The quantities, from the two winners and the gaps between their losses."""
         tree = self.tree
         statistics = self.request.statistics
-        f = np.where(
-            f == SOME_OTHER, (g + 1) % tree.size, f
-        )  # Any other hypothesis gives the same values.
+        # Any other hypothesis gives the same values.
+        f = np.where(f == SOME_OTHER, (g + 1) % tree.size, f)
         errors = integers(tree.true_errors)
         values: dict[Statistic, Array] = {
             TRUE_ERROR: errors[f],
@@ -321,14 +333,16 @@ def _needs_of(request: Request) -> Needs:
 
 
 def _mistakes_of(request: Request) -> Mistakes | None:
-    """Which mistakes on the sample the request counts, if any. Raises `Refusal` if chain does not apply."""
+    """Which mistakes on the sample the request counts, if any. Raises `Refusal` if
+    chain does not apply."""
     require_mistakes(request)
     scores = request.spec.scores
     scheme = request.scheme
     statistics = request.statistics
     if scores is None or scores.ties is None:
         raise Refusal(
-            "it needs a learner that picks the hypothesis with the fewest mistakes, as ERM does"
+            "it needs a learner that picks the hypothesis with the fewest mistakes, as "
+            "ERM does"
         )
     if scores.ties == "random":
         raise Refusal('it needs ties that go to the "first" or "last" hypothesis')
@@ -358,6 +372,7 @@ def _tree_of(request: Request) -> HypothesisTree:
         )
     ) is None:
         raise Refusal(
-            "it needs a class of VC dimension 1, such as thresholds, and two points are shattered here"
+            "it needs a class of VC dimension 1, such as thresholds, and two points "
+            "are shattered here"
         )
     return tree

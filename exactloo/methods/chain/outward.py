@@ -1,26 +1,31 @@
 """Leave-one-out and training mistakes on a chain, jointly with the winner.
 
-Walk out from the winner t along one side. The walk's state is (w, r): the examples so far that t gets wrong,
-and right. Its level is r - w, and a site adds an independent Poisson count to each of the two.
+Walk out from the winner t along one side. The walk's state is (w, r): the examples so
+far that t gets wrong, and right. Its level is r - w, and a site adds an independent
+Poisson count to each of the two.
 
-Leaving out an example that t gets wrong only helps t, so that example is a mistake. Leaving out one that t
-gets right lowers every level beyond that example by 1. If a hypothesis out there was on its floor, one of
-them now wins, and errs on the example. So every example up to the walk's last visit to the floor is a
-mistake, and beyond that visit only those that t gets wrong. With z^k for k mistakes and u^r for r other
+Leaving out an example that t gets wrong only helps t, so that example is a mistake.
+Leaving out one that t gets right lowers every level beyond that example by 1. If a
+hypothesis out there was on its floor, one of them now wins, and errs on the example. So
+every example up to the walk's last visit to the floor is a mistake, and beyond that
+visit only those that t gets wrong. With z^k for k mistakes and u^r for r other
 examples, one side has the law
 
     side(z, u) = sum over j, v, w and r of  touch_j[v] * tail_j[w, r] * z^(2 v + floor_j + w) * u^r.
 
-`touch_j[v]` is the chance that the walk stays on or above the floor up to hypothesis j, and is on the floor
-there, with w = v. `tail_j[w, r]` is the chance that a walk from there stays strictly above the floor, and
-ends at (w, r). The term j = 0 is t itself, with touch_0 = [1], for the walks that never visit the floor. Then
+`touch_j[v]` is the chance that the walk stays on or above the floor up to hypothesis j,
+and is on the floor there, with w = v. `tail_j[w, r]` is the chance that a walk from
+there stays strictly above the floor, and ends at (w, r). The term j = 0 is t itself,
+with touch_0 = [1], for the walks that never visit the floor. Then
 
     Pr[t wins, k mistakes] = [z^k u^(m - k)]  left side * right side * the common cells / Poisson(m; m).
 
-Training mistakes are only w, so they need just the term j = 0, from a walk that may visit the floor.
-Leave-one-out exceeds them by the r = v + floor_j examples of the last visit.
+Training mistakes are only w, so they need just the term j = 0, from a walk that may
+visit the floor. Leave-one-out exceeds them by the r = v + floor_j examples of the last
+visit.
 
-A step of a walk costs about m^3 / 12 multiplications. Thresholds on b sites need about 2 b^2 steps.
+A step of a walk costs about m^3 / 12 multiplications. Thresholds on b sites need about
+2 b^2 steps.
 """
 
 from enum import IntEnum
@@ -50,11 +55,12 @@ class Mistakes(IntEnum):
 
 
 class Walks(NamedTuple):
-    """The distinct walks that the sides need, and which side needs which. Side 0 goes along the line."""
+    """The distinct walks that the sides need, and which side needs which. Side 0 goes
+    along the line."""
 
     first_rows: Array
-    """`[walk]`: the row of the Poisson table for r at its first site. The row for w differs in the last
-    bit."""
+    """`[walk]`: the row of the Poisson table for r at its first site. The row for w
+    differs in the last bit."""
     directions: Array
     """`[walk]`: what a step adds to that row, which is 2 or -2."""
     lengths: Array
@@ -62,7 +68,8 @@ class Walks(NamedTuple):
     floors: Array
     """`[walk, j]`: the floor after j sites."""
     is_tail: Array
-    """`[walk]`: whether its last table is needed. If only its touches are, r can stop at about m / 2."""
+    """`[walk]`: whether its last table is needed. If only its touches are, r can stop
+    at about m / 2."""
     heads: Array
     """`[winner, side]`: the walk whose touches that side needs."""
     tails: Array
@@ -70,7 +77,8 @@ class Walks(NamedTuple):
 
     @classmethod
     def of(cls, line: list[int], mistakes: Mistakes) -> "Walks":
-        """For the hypotheses in this order along the chain. Those with lower numbers win ties."""
+        """For the hypotheses in this order along the chain. Those with lower numbers
+        win ties."""
         numbers: dict[tuple[int, int, bytes], int] = {}
         heads = np.zeros((len(line), 2), np.int64)
         tails = np.full((len(line), 2, len(line)), -1)
@@ -87,7 +95,8 @@ class Walks(NamedTuple):
                     place, direction, floors
                 )
                 if mistakes is not Mistakes.TRAIN:
-                    # Strictly above the floors, as seen from a start at level 0, or at level 1.
+                    # Strictly above the floors, as seen from a start at level 0, or at
+                    # level 1.
                     above = floors.translate(_RAISED), floors
                     tails[place, side, : len(floors) + 1] = [
                         walk(place + j * direction, direction, above[level][j:])
@@ -115,10 +124,12 @@ class Walks(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The layout of the tables `[w, r]` and `[k, r]`, which are flat, and the Poisson terms that fill them.
+    """The layout of the tables `[w, r]` and `[k, r]`, which are flat, and the Poisson
+    terms that fill them.
 
-    A row has `strips.width` spare entries at each end, so that a strip may overhang. Those on the left are
-    zeros. An entry with more than m examples may hold anything, since it adds only to other such entries.
+    A row has `strips.width` spare entries at each end, so that a strip may overhang.
+    Those on the left are zeros. An entry with more than m examples may hold anything,
+    since it adds only to other such entries.
     """
 
     arithmetic: Arithmetic
@@ -126,7 +137,8 @@ class Grid(NamedTuple):
     m: int
     pitch: int
     poisson: Masses
-    """`[row * pitch + count]`: two rows for each site along the line, and then two for the common cells."""
+    """`[row * pitch + count]`: two rows for each site along the line, and then two for
+    the common cells."""
     halt: Array
 
     @compiled
@@ -137,7 +149,8 @@ class Grid(NamedTuple):
     def convolve_site(
         self, table: Masses, origin: int, spare: Masses, row: int, region: "Region"
     ) -> None:
-        """Convolve the table that starts at `origin` with a site's Poisson terms: along r, then along w."""
+        """Convolve the table that starts at `origin` with a site's Poisson terms: along
+        r, then along w."""
         strips = self.strips
         right = row * self.pitch
         wrong = (row ^ 1) * self.pitch
@@ -192,7 +205,8 @@ def run_walks(
     touches: Masses,
     spare: Masses,
 ) -> None:
-    """Fill `tails[walk - first]`, which is flat, and `touches[walk - first, j, v]`, which is flat too.
+    """Fill `tails[walk - first]`, which is flat, and `touches[walk - first, j, v]`,
+    which is flat too.
 
     If `sums_rows`, row 0 of a tail gets the sum of all entries with w + r examples.
     """
@@ -250,9 +264,11 @@ def join_sides(
     laws: SideLaws,
     found: Masses,
 ) -> None:
-    """Fill `found[(winner - first) * pitch + k]`, for the winners at these places along the line.
+    """Fill `found[(winner - first) * pitch + k]`, for the winners at these places along
+    the line.
 
-    `common_row` is the row of the Poisson table for the common cells, or -1 if there are none.
+    `common_row` is the row of the Poisson table for the common cells, or -1 if there
+    are none.
     """
     m = grid.m
     strips = grid.strips
@@ -305,7 +321,8 @@ def _add_last_visit(
     excess: bool,
     laws: SideLaws,
 ) -> None:
-    """Add the term j of the formula for side(z, u) to the table that starts at `side`."""
+    """Add the term j of the formula for side(z, u) to the table that starts at
+    `side`."""
     m = grid.m
     strips = grid.strips
     rows = grid.m // 2 + 1
@@ -321,7 +338,8 @@ def _add_last_visit(
         return
     for k in range(floor, m + 1):
         for r in range(0, m - k + 1, strips.width):
-            # The tail has w = k - floor - 2 v, which is at least 0, and at most the strip's last r.
+            # The tail has w = k - floor - 2 v, which is at least 0, and at most the
+            # strip's last r.
             least = (max(k - floor - min(r + strips.width, rows) + 1, 0) + 1) // 2
             terms = min((k - floor) // 2, most) - least + 1
             if terms > 0:
@@ -339,7 +357,8 @@ def _add_last_visit(
 
 
 class OutwardSum:
-    """The law of the winner and its mistakes. The walks are listed once, and serve every pass."""
+    """The law of the winner and its mistakes. The walks are listed once, and serve
+    every pass."""
 
     def __init__(self, tree: HypothesisTree, m: int, mistakes: Mistakes) -> None:
         assert tree.line
@@ -353,16 +372,16 @@ class OutwardSum:
             for weight in (site.right, site.wrong)
         ]
         self.common_row = len(weights) if any(tree.common) else -1
-        if any(
-            tree.common
-        ):  # A common cell is a mistake of both kinds or of neither, so it has no excess.
+        # A common cell is a mistake of both kinds or of neither, so it has no excess.
+        if any(tree.common):
             weights += (sum(tree.common), 0) if self.excess else tree.common
         self.means = [Fraction(m * weight, sum(weights)) for weight in weights]
 
     def probabilities(
         self, backend: Backend, runner: Runner, nanoseconds: int
     ) -> Array:
-        """`[place of the winner along the line, mistakes]`, from one pass that takes about this long."""
+        """`[place of the winner along the line, mistakes]`, from one pass that takes
+        about this long."""
         m = self.m
         walks = self.walks
         flat = backend.flat

@@ -1,15 +1,16 @@
 """Tables by level and number of examples, and a program that computes many of them.
 
-A table belongs to a part of the tree. Its entry `[level, n]` is the chance that the part has n examples and
-meets some conditions, given the level of the node that the part hangs from. There are three operations:
+A table belongs to a part of the tree. Its entry `[level, n]` is the chance that the
+part has n examples and meets some conditions, given the level of the node that the part
+hangs from. There are three operations:
 
     sum        a `Combination` of earlier tables
     site       table[l, n] = sum over r and w of  Poisson(r) * Poisson(w) * beyond[l + r - w, n - r - w]
     product    table[l, n] = sum over k of  one[l, k] * other[l, n - k]
 
-A site is two convolutions along diagonals, and a product is one along rows. Either costs up to m^3 / 4
-multiplications. `Program` first collects the operations, so that equal ones are done once, and then runs
-them.
+A site is two convolutions along diagonals, and a product is one along rows. Either
+costs up to m^3 / 4 multiplications. `Program` first collects the operations, so that
+equal ones are done once, and then runs them.
 """
 
 from collections import defaultdict
@@ -31,8 +32,8 @@ ANY_LEVEL: Final = 2**40
 """Beyond every level."""
 
 _SLACK: Final = 5
-"""The other m - n examples make the level, so an entry matters only if n + |level| <= m + this. The fresh
-example moves a level by 1, and `Program.site` by up to 4."""
+"""The other m - n examples make the level, so an entry matters only if n + |level| <= m
++ this. The fresh example moves a level by 1, and `Program.site` by up to 4."""
 
 _NO_EXAMPLES: Final = -1
 """The number of the table of an empty part, which is 1 at n = 0 on every level."""
@@ -48,7 +49,8 @@ class Summand(NamedTuple):
 
 
 Combination: TypeAlias = tuple[tuple[Summand, Fraction], ...]
-"""Summands in order, each with its factor. A combination is computed only when an operation reads it."""
+"""Summands in order, each with its factor. A combination is computed only when an
+operation reads it."""
 
 NOTHING_BEYOND: Final[Combination] = ((Summand(_NO_EXAMPLES), Fraction(1)),)
 
@@ -102,7 +104,8 @@ class Operation(NamedTuple):
 
     inputs: tuple[Combination, ...]
     weights: tuple[int, ...] = ()
-    """The weight of the site's cells that raise the level, and of those that lower it."""
+    """The weight of the site's cells that raise the level, and of those that lower
+    it."""
 
 
 class LevelTable(NamedTuple):
@@ -111,7 +114,8 @@ class LevelTable(NamedTuple):
     numbers: Any
     """`[level - low, n]`: bare between kernels."""
     present: Array
-    """The same shape: false where the number is known to be 0. Kernels cannot compare numbers."""
+    """The same shape: false where the number is known to be 0. Kernels cannot compare
+    numbers."""
     low: int
 
 
@@ -119,7 +123,8 @@ LevelTables: TypeAlias = dict[int, LevelTable]
 
 
 class Program:
-    """Operations on the tables of `size` examples, from a problem whose weights sum to `total`."""
+    """Operations on the tables of `size` examples, from a problem whose weights sum to
+    `total`."""
 
     def __init__(self, size: int, total: int) -> None:
         self.size = size
@@ -127,11 +132,13 @@ class Program:
         self._numbers: dict[Operation, int] = {}
 
     def sum(self, combination: Combination) -> Combination:
-        """The combination as a table of its own, so that the large tables that it reads can be freed."""
+        """The combination as a table of its own, so that the large tables that it reads
+        can be freed."""
         return self._table(Operation((combination,)))
 
     def site(self, beyond: Combination, right: int, wrong: int) -> Combination:
-        # A site commutes with shifts, so tables that differ only in their floor share one operation.
+        # A site commutes with shifts, so tables that differ only in their floor share
+        # one operation.
         floor = beyond[0][0].low
         by = 0 if floor == -ANY_LEVEL else floor
         return shifted(
@@ -189,14 +196,16 @@ def _summands(operation: Operation) -> list[Summand]:
 def _levels_read(
     operation: Operation, low: int, high: int, reach: int
 ) -> tuple[int, int]:
-    """The levels of its inputs that an operation needs, for these levels of its own table."""
+    """The levels of its inputs that an operation needs, for these levels of its own
+    table."""
     right, wrong = operation.weights or (0, 0)
     return -reach if wrong else max(low, -reach), reach if right else min(high, reach)
 
 
 @dataclass(frozen=True)
 class ScheduledProgram:
-    """A program in *layers*. An operation reads only earlier layers, so threads can share a layer."""
+    """A program in *layers*. An operation reads only earlier layers, so threads can
+    share a layer."""
 
     size: int
     total: int
@@ -363,7 +372,8 @@ class _Evaluator:
         high: int,
         lines: "Lines",
     ) -> LevelTable:
-        """The source with a Poisson number of examples added, on the levels from `low` to `high`."""
+        """The source with a Poisson number of examples added, on the levels from `low`
+        to `high`."""
         table = self._zeros(low, high)
         terms = self.poisson[weight]
         first, last = np.flatnonzero(terms.reshape(len(terms), -1).any(axis=1))[
@@ -394,7 +404,8 @@ def _top(table: LevelTable) -> int:
 
 
 def _trimmed(table: LevelTable) -> LevelTable:
-    """The table without the empty levels at its ends, if that frees at least half of its memory."""
+    """The table without the empty levels at its ends, if that frees at least half of
+    its memory."""
     rows = np.flatnonzero(table.present.any(axis=1))
     first, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
     if 2 * (stop - first) > len(table.present):
@@ -410,7 +421,8 @@ def _trimmed(table: LevelTable) -> LevelTable:
 
 
 class Lines(NamedTuple):
-    """Scratch arrays for one convolution. Copying a diagonal to `line` makes its entries adjacent."""
+    """Scratch arrays for one convolution. Copying a diagonal to `line` makes its
+    entries adjacent."""
 
     arithmetic: Arithmetic
     strips: Any
@@ -424,7 +436,8 @@ class Lines(NamedTuple):
     def gather(
         self, table: LevelTable, row: int, slope: int, start: int, stop: int
     ) -> tuple[int, int]:
-        """Copy the entries `[row - slope * n, n]` to `line`, and return the first and last n present."""
+        """Copy the entries `[row - slope * n, n]` to `line`, and return the first and
+        last n present."""
         first = start
         last = stop - 1
         while first <= last and not table.present[row - slope * first, first]:
@@ -452,7 +465,8 @@ class Lines(NamedTuple):
     ) -> range:
         """result[n] = sum over k of  factors[k] * line[n - k].
 
-        A span is the first and last index in use. Returns the n in range(start, stop) that have a term.
+        A span is the first and last index in use. Returns the n in range(start, stop)
+        that have a term.
         """
         strips = self.strips
         (first, last) = line_span
@@ -482,7 +496,8 @@ def add_levels(
     shift: int,
     factor: Masses,
 ) -> None:
-    """target[l, n] += factor[0] * source[l + shift, n], on the levels from `low` to `high`."""
+    """target[l, n] += factor[0] * source[l + shift, n], on the levels from `low` to
+    `high`."""
     for level in range(low, high + 1):
         row = level - target.low
         source_row = level + shift - source.low
@@ -501,9 +516,11 @@ def add_examples(
     last: int,
     lines: Lines,
 ) -> None:
-    """target[l, n] = sum over first <= k <= last of  poisson[k] * source[l + slope * k, n - k].
+    """target[l, n] = sum over first <= k <= last of  poisson[k] * source[l + slope * k,
+    n - k].
 
-    `slope` is 1 or -1. The sum runs along a diagonal, on which l + slope * n is constant.
+    `slope` is 1 or -1. The sum runs along a diagonal, on which l + slope * n is
+    constant.
     """
     size = target.present.shape[1] - 1
     rows = len(target.present)

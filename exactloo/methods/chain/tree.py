@@ -1,11 +1,12 @@
 """Finding the tree in a table of hypotheses.
 
-Compare every hypothesis with the one that wins all ties. A point then gives the set of hypotheses that differ
-from that one there. The class has VC dimension at most 1 just if any two such sets are nested or disjoint.
-Each distinct set is then an edge of the tree, and holds the hypotheses beyond that edge.
+Compare every hypothesis with the one that wins all ties. A point then gives the set of
+hypotheses that differ from that one there. The class has VC dimension at most 1 just if
+any two such sets are nested or disjoint. Each distinct set is then an edge of the tree,
+and holds the hypotheses beyond that edge.
 
-Only points of positive probability count. Hypotheses that agree on all of those are always tied, so only the
-one that wins the tie is kept.
+Only points of positive probability count. Hypotheses that agree on all of those are
+always tied, so only the one that wins the tie is kept.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,8 @@ class Branch(NamedTuple):
     start: int
     end: int
     right: int
-    """The weight of the site's cells that `start` predicts rightly, and so `end` wrongly."""
+    """The weight of the site's cells that `start` predicts rightly, and so `end`
+    wrongly."""
     wrong: int
     members: int
     """The hypotheses beyond the edge, as a bit mask."""
@@ -33,7 +35,8 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True)
 class HypothesisTree:
-    """Nodes below `size` are the hypotheses, in the order in which they win ties. Other nodes are forks."""
+    """Nodes below `size` are the hypotheses, in the order in which they win ties. Other
+    nodes are forks."""
 
     labels: Array
     """`[hypothesis, point]`."""
@@ -46,15 +49,15 @@ class HypothesisTree:
     def of(
         cls, table: Array, weights: Sequence[Sequence[int]]
     ) -> "HypothesisTree | None":
-        """The tree of `table[hypothesis, point]`, whose earlier rows win ties. None if there is no tree."""
+        """The tree of `table[hypothesis, point]`, whose earlier rows win ties. None if
+        there is no tree."""
         points = [x for x, row in enumerate(weights) if any(row)]
         differs = (table != table[0])[:, points]
         first_of: dict[bytes, int] = {}
         for h, row in enumerate(np.packbits(differs, axis=1)):
             first_of.setdefault(row.tobytes(), h)
-            if (
-                len(first_of) > len(points) + 1
-            ):  # A tree has one node more than it has edges.
+            # A tree has one node more than it has edges.
+            if len(first_of) > len(points) + 1:
                 return None
         kept = list(first_of.values())
         columns = np.packbits(differs[kept].T, axis=1, bitorder="little")
@@ -93,7 +96,8 @@ class HypothesisTree:
 
     @property
     def is_in_order(self) -> bool:
-        """Whether the tree is a chain along which the hypotheses win ties in turn, as thresholds do."""
+        """Whether the tree is a chain along which the hypotheses win ties in turn, as
+        thresholds do."""
         return self.line == list(range(self.size))
 
     def sites_along(self, line: Sequence[int]) -> list[Branch]:
@@ -121,10 +125,12 @@ class HypothesisTree:
 def _branches(
     sites: dict[int, tuple[int, int]], size: int
 ) -> list[tuple[Branch, ...]] | None:
-    """`HypothesisTree.branches`, from each edge's members and weights as hypothesis 0 sees them.
+    """`HypothesisTree.branches`, from each edge's members and weights as hypothesis 0
+    sees them.
 
-    The sets are taken from the smallest up. Each adopts the earlier sets within it that have no parent yet,
-    and any member that is in none of those is the node at the end of its edge.
+    The sets are taken from the smallest up. Each adopts the earlier sets within it that
+    have no parent yet, and any member that is in none of those is the node at the end
+    of its edge.
     """
     everyone = (1 << size) - 1
     branches: list[list[Branch]] = [[] for _ in range(size)]

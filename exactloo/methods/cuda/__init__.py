@@ -4,5 +4,6 @@
     launches    the host's side: cutting a pass into launches, copying tables, collecting the sums
     kernel      the GPU's side: what each thread does, and how threads add up their masses
 
-Planning imports only `method`, since the other two load Numba. `jit.cuda` does the compiling and copying.
+Planning imports only `method`, since the other two load Numba. `jit.cuda` does the
+compiling and copying.
 """

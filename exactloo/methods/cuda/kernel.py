@@ -2,14 +2,17 @@
 
     Pr[key] = sum over count vectors n of  m! * prod_z (p_z^n_z / n_z!) * [the fits on n give this key].
 
-The count vectors are ranked in lexicographic order, and each thread visits a short stretch of ranks. It fits
-the learner and finds the key with the same records as the CPU's kernel.
+The count vectors are ranked in lexicographic order, and each thread visits a short
+stretch of ranks. It fits the learner and finds the key with the same records as the
+CPU's kernel.
 
-What differs is the adding up. All threads add to one hash table, in an order that nobody controls, and sums
-of floats would depend on that order. So each mass is split into *digits*, whole numbers below 2^32, which are
-added as integers. Nothing is rounded until a launch has ended, so every run gives the same bits.
+What differs is the adding up. All threads add to one hash table, in an order that
+nobody controls, and sums of floats would depend on that order. So each mass is split
+into *digits*, whole numbers below 2^32, which are added as integers. Nothing is rounded
+until a launch has ended, so every run gives the same bits.
 
-Whatever uses `cuda` in a kernel must be in this file, for Numba's simulator replaces that name here alone.
+Whatever uses `cuda` in a kernel must be in this file, for Numba's simulator replaces
+that name here alone.
 """
 
 import math
@@ -39,14 +42,16 @@ _PROBES: Final = 64
 _DIGIT_BITS: Final = 32
 _DIGIT_BASE: Final = 2.0**_DIGIT_BITS
 _FLOAT_PLACES: Final = 37
-"""The first digit of the least float, 2^-1074, is in place 34, and two more are written after it."""
+"""The first digit of the least float, 2^-1074, is in place 34, and two more are written
+after it."""
 
 
 # Adding masses up, in any order.
 
 
 class FloatDigits(NamedTuple):
-    """Float masses, which are below 2, written in base 2^32: mass = sum_j digit[j] * 2^(-32 j).
+    """Float masses, which are below 2, written in base 2^32: mass = sum_j digit[j] *
+    2^(-32 j).
 
     A mass is held as an array of one lane.
     """
@@ -60,32 +65,37 @@ class FloatDigits(NamedTuple):
 
     @compiled
     def add_mass(self, mass: Array, accumulator: Any, slot: int) -> None:
-        """Add each digit of the mass to its place in this slot of a `SharedAccumulator`."""
+        """Add each digit of the mass to its place in this slot of a
+        `SharedAccumulator`."""
         first = (_DIGIT_BITS - math.frexp(mass[0])[1]) // _DIGIT_BITS
         rest = math.ldexp(mass[0], _DIGIT_BITS * int(first))
-        # The first digit has at least one of the 53 bits, so three hold them all. No step rounds.
+        # The first digit has at least one of the 53 bits, so three hold them all. No
+        # step rounds.
         for place in range(first, first + 3):
             digit = np.int64(rest)
             accumulator.add_digit(slot, place, digit)
             rest = (rest - digit) * _DIGIT_BASE
 
     def rows(self, masses: Masses) -> Array:
-        """An array of the CPU's masses as the GPU holds them, with a last axis of lanes."""
+        """An array of the CPU's masses as the GPU holds them, with a last axis of
+        lanes."""
         rows: Array = masses[..., None]
         return rows
 
     def totals(self, sums: Array, arithmetic: Arithmetic) -> Array:
-        """Turn sums of digits, `[key, place]`, into a mass for each key, in the form that the CPU merges."""
+        """Turn sums of digits, `[key, place]`, into a mass for each key, in the form
+        that the CPU merges."""
         exponents = -_DIGIT_BITS * np.arange(_FLOAT_PLACES, dtype=np.int32)
         totals: Array = np.ldexp(sums.astype(np.float64), exponents).sum(1)
         return totals
 
 
 class ResidueDigits(NamedTuple):
-    """Masses modulo eight primes. A mass is an array of eight lanes, and the residue in each is a digit.
+    """Masses modulo eight primes. A mass is an array of eight lanes, and the residue in
+    each is a digit.
 
-    The residues are in the narrow form of `jit.lanes`, and so below 2^32. The methods are as for
-    `FloatDigits`.
+    The residues are in the narrow form of `jit.lanes`, and so below 2^32. The methods
+    are as for `FloatDigits`.
     """
 
     moduli: Array
@@ -125,8 +135,9 @@ def digits_of(arithmetic: Arithmetic) -> FloatDigits | ResidueDigits:
 def _multiply(product: Array, one: Array, other: Array, moduli: Array) -> None:
     """Multiply residues lane by lane.
 
-    It is `njit` and not `@compiled`, since the simulator runs a kernel as Python, and `load` and `store`
-    exist only in machine code. A kernel for a real GPU compiles it anew.
+    It is `njit` and not `@compiled`, since the simulator runs a kernel as Python, and
+    `load` and `store` exist only in machine code. A kernel for a real GPU compiles it
+    anew.
     """
     store(product, load(one, moduli) * load(other, moduli))
 
@@ -139,11 +150,13 @@ class SharedAccumulator(NamedTuple):
 
     digits: FloatDigits | ResidueDigits
     owners: Array
-    """`[slot]`: one more than its key, or 0 if it is free. The number of slots is a power of two."""
+    """`[slot]`: one more than its key, or 0 if it is free. The number of slots is a
+    power of two."""
     sums: Array
     """`[slot, place]`. Digits are below 2^32, so there is room for 2^31 masses."""
     full: Array
-    """`[0]`: whether a key has found no slot. The launch must then be repeated with a larger table."""
+    """`[0]`: whether a key has found no slot. The launch must then be repeated with a
+    larger table."""
 
     @compiled
     def accumulate(self, key: int, mass: Mass) -> None:
@@ -151,7 +164,8 @@ class SharedAccumulator(NamedTuple):
         home = home_of(key, last + 1)
         for probe in range(_PROBES):
             slot = home + probe & last
-            # An owner never changes, so a stale read can only be 0, which the exchange puts right.
+            # An owner never changes, so a stale read can only be 0, which the exchange
+            # puts right.
             owner = self.owners[slot]
             if owner == 0:
                 owner = cuda.atomic.cas(self.owners, slot, 0, key + 1)
@@ -170,20 +184,24 @@ class SharedAccumulator(NamedTuple):
 
 
 class DeviceTables(NamedTuple):
-    """What all launches of a pass read. The cells are numbered i = 0, 1, ..., stratum by stratum."""
+    """What all launches of a pass read. The cells are numbered i = 0, 1, ..., stratum
+    by stratum."""
 
     cells: CellTables
     sizes: Array
-    """`[i]`: the number of examples in the stratum that starts at cell i, or 0 if none starts there."""
+    """`[i]`: the number of examples in the stratum that starts at cell i, or 0 if none
+    starts there."""
     ways: Array
-    """`[i, n]`: the number of ways to fill the cells from i on, if n examples are left for i's stratum."""
+    """`[i, n]`: the number of ways to fill the cells from i on, if n examples are left
+    for i's stratum."""
     candidates: Listed | Pointwise
     steps: Steps
     fitter: Fitter
 
 
 class KernelShape(NamedTuple):
-    """What a kernel is compiled for, since a thread's own arrays must be of a constant size."""
+    """What a kernel is compiled for, since a thread's own arrays must be of a constant
+    size."""
 
     points: int
     labels: int
@@ -201,7 +219,8 @@ class KernelShape(NamedTuple):
 
 @cache
 def kernel_for(shape: KernelShape) -> Callable[..., None]:
-    """The kernel for problems of this shape, as a Python function for `jit.cuda.launch` to compile."""
+    """The kernel for problems of this shape, as a Python function for `jit.cuda.launch`
+    to compile."""
     points, labels, cells, candidates, has_scores, needs_f, needs_loo, lanes, dtype = (
         shape
     )
@@ -217,18 +236,19 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         per_thread: int,
         finished: Array,
     ) -> None:
-        """Visit the count vectors with ranks from `start` to `stop - 1`, `per_thread` in each thread.
+        """Visit the count vectors with ranks from `start` to `stop - 1`, `per_thread`
+        in each thread.
 
-        On a GPU an exception ends its thread and tells nobody. So a thread that gets to the end sets
-        `finished[thread]`.
+        On a GPU an exception ends its thread and tells nobody. So a thread that gets to
+        the end sets `finished[thread]`.
         """
         thread = cuda.grid(1)
         first = start + thread * per_thread
         if first >= stop:
             return
-        # `vector[i]` is the count of cell i, and `products[i]` the scale times the factors of the cells
-        # before it. `flat` and `counts` both hold the vector by point and label; `flat` has a spare slot at
-        # its end.
+        # `vector[i]` is the count of cell i, and `products[i]` the scale times the
+        # factors of the cells before it. `flat` and `counts` both hold the vector by
+        # point and label; `flat` has a spare slot at its end.
         vector = cuda.local.array(cells, np.int64)
         products = cuda.local.array((rows, lanes), dtype)
         flat = cuda.local.array(slots, np.int64)
@@ -238,7 +258,8 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         fitter = fitter_for_thread(
             tables.fitter, correct, cuda.local.array(1, np.int64)
         )
-        # A deterministic learner's recorder only passes masses on, so its arithmetic is a placeholder.
+        # A deterministic learner's recorder only passes masses on, so its arithmetic is
+        # a placeholder.
         recorder = Recorder(
             Floats(1), tables.candidates, tables.steps, accumulator, None
         )
@@ -248,8 +269,9 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         for lane in range(lanes):
             products[0, lane] = tables.cells.scale[0, lane]
         unrank(vector, tables.sizes, tables.ways, first)
-        # The CPU's kernel has an inner loop over the last two cells. Its length varies, so the threads of a
-        # warp would fall out of step. Here each turn of one loop visits one vector.
+        # The CPU's kernel has an inner loop over the last two cells. Its length varies,
+        # so the threads of a warp would fall out of step. Here each turn of one loop
+        # visits one vector.
         for step in range(min(per_thread, stop - first)):
             for i in range(
                 advance(vector, tables.cells.ends, cells - 2) if step else 0, cells
@@ -258,7 +280,8 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
                 accumulator.digits.set_product(
                     products[i + 1], products[i], tables.cells.poisson[i, vector[i]]
                 )
-            # The copy is written at constant indices, which lets the compiler keep it in registers.
+            # The copy is written at constant indices, which lets the compiler keep it
+            # in registers.
             for x in range(points):
                 for y in range(labels):
                     counts[x, y] = flat[x * labels + y]
@@ -270,14 +293,16 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
 
 @compiled
 def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
-    """Set `vector` to the count vector of this rank, as `counts.vector_at` does, but from `DeviceTables`."""
-    # `later` vectors come after this one, among those that agree with it on the cells before i. `total`
-    # examples are left for the rest of i's stratum.
+    """Set `vector` to the count vector of this rank, as `counts.vector_at` does, but
+    from `DeviceTables`."""
+    # `later` vectors come after this one, among those that agree with it on the cells
+    # before i. `total` examples are left for the rest of i's stratum.
     later = ways[0, sizes[0]] - 1 - rank
     total = 0
     for i in range(len(vector)):
         total += sizes[i]
-        # What cell i leaves to the rest of its stratum is the least n with `ways[i, n] > later`.
+        # What cell i leaves to the rest of its stratum is the least n with `ways[i, n]
+        # > later`.
         left = 0
         most = total
         while left < most:
@@ -293,7 +318,8 @@ def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
 
 @compiled
 def _with_own_scores(shared: Any, correct: Array, sure_winner: Array) -> Any:
-    """A `ScoreFitter` writes to two arrays, so each thread needs a copy that has its own."""
+    """A `ScoreFitter` writes to two arrays, so each thread needs a copy that has its
+    own."""
     return ScoreFitter(
         shared.labels, shared.chooser, shared.best_wins, correct, sure_winner
     )

@@ -1,4 +1,5 @@
-"""One pass of the `counts` method on a GPU, as a job whose chunks are launches of the kernel."""
+"""One pass of the `counts` method on a GPU, as a job whose chunks are launches of the
+kernel."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,15 +24,17 @@ from exactloo.methods.shared.strata import Stratum
 from exactloo.methods.shared.visitors import RuleFitter, ScoreFitter, by_point
 
 LAUNCH_NANOSECONDS: Final = 4 * 10**9
-"""A launch does what one CPU core would do in this time. Progress, Ctrl-C and checkpoints act between
-launches."""
+"""A launch does what one CPU core would do in this time. Progress, Ctrl-C and
+checkpoints act between launches."""
 
 _MOST_VECTORS: Final = 2**31
-"""The most count vectors in one launch. With more, `SharedAccumulator.sums` could overflow."""
+"""The most count vectors in one launch. With more, `SharedAccumulator.sums` could
+overflow."""
 
 
 class Launches(Pass):
-    """A `Pass` whose chunks run on the GPU. They return, and are merged, just as the CPU's chunks."""
+    """A `Pass` whose chunks run on the GPU. They return, and are merged, just as the
+    CPU's chunks."""
 
     method: Counts
 
@@ -46,7 +49,8 @@ class Launches(Pass):
         return cls(method, min(launches, vectors), compiled, primes)
 
     def run(self, chunk: int, halt: Array) -> Totals:
-        """Launch the kernel on one chunk's count vectors. If the hash table fills, retry with more room."""
+        """Launch the kernel on one chunk's count vectors. If the hash table fills,
+        retry with more room."""
         ranks = self.method.cut(self.rank_counts[0], chunk, self.pieces)
         kernel, tables, digits = self._on_device
         per_thread = -(-len(ranks) // (toolkit.GRID[0] * toolkit.GRID[1]))
@@ -82,10 +86,12 @@ class Launches(Pass):
         return Totals(owners[slots] - 1, digits.totals(sums, self.arithmetic))
 
     def _report_failure(self, ranks: range, halt: Array) -> NoReturn:
-        """Visit a failed thread's vectors as Python, which can say what a user's rule did on which sample."""
+        """Visit a failed thread's vectors as Python, which can say what a user's rule
+        did on which sample."""
         self._run_as_python(0, ranks, halt)
         raise ExactlooError(
-            f"a GPU thread stopped among count vectors {ranks.start} to {ranks.stop - 1}, on which the "
+            f"a GPU thread stopped among count vectors {ranks.start} to "
+            f"{ranks.stop - 1}, on which the "
             'learner does not fail on the CPU; use device="cpu"'
         )
 
@@ -122,11 +128,13 @@ class Launches(Pass):
 
 
 def ranking_tables(strata: Sequence[Stratum]) -> tuple[Array, Array]:
-    """`DeviceTables.sizes` and `DeviceTables.ways`, by which a thread finds the count vector of a rank.
+    """`DeviceTables.sizes` and `DeviceTables.ways`, by which a thread finds the count
+    vector of a rank.
 
-    Cell i can take any number of the examples that are left, so each row of `ways` is the running sum of the
-    next. After a stratum's last cell no example may be left, and the later strata can be filled in any way.
-    No entry is above the number of vectors, so none overflows.
+    Cell i can take any number of the examples that are left, so each row of `ways` is
+    the running sum of the next. After a stratum's last cell no example may be left, and
+    the later strata can be filled in any way. No entry is above the number of vectors,
+    so none overflows.
     """
     sizes = np.array(
         [

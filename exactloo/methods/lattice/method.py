@@ -1,6 +1,8 @@
-"""The lattice method: which requests it serves, what they cost, and its passes in each arithmetic.
+"""The lattice method: which requests it serves, what they cost, and its passes in each
+arithmetic.
 
-`sums.py` turns the events into products of tables, and the values of those into moments.
+`sums.py` turns the events into products of tables, and the values of those into
+moments.
 """
 
 import math
@@ -51,7 +53,8 @@ class Work(NamedTuple):
 
 
 class Lattice:
-    """The moments of one request's quantities. Making it raises `Refusal` if it does not apply."""
+    """The moments of one request's quantities. Making it raises `Refusal` if it does
+    not apply."""
 
     name = "lattice"
 
@@ -60,7 +63,8 @@ class Lattice:
         self.specs = request.specs
         if request.is_ordered or self.specs[0].squared:
             raise Refusal(
-                "it needs learners that pick labels, and ignore the order of their sample"
+                "it needs learners that pick labels, and ignore the order of their "
+                "sample"
             )
         if any(spec.candidates.shape[1] > MOST_CANDIDATES for spec in self.specs):
             raise Refusal(f"it takes at most {MOST_CANDIDATES} hypotheses or labels")
@@ -70,7 +74,8 @@ class Lattice:
         )
         self.tasks = Tasks(self.expansions)
         self.compiles: bool | None = None
-        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the estimate."""
+        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the
+        estimate."""
         if not self.states.fits_in_words and self.cost().is_possible:
             raise Refusal(
                 "it needs the coordinates of a state to fit in 62 bits together"
@@ -90,7 +95,8 @@ class Lattice:
 
     @cached_property
     def costs(self) -> tuple[Cost, Cost | None]:
-        """As Python, and as machine code if it can be compiled. The constants are measured."""
+        """As Python, and as machine code if it can be compiled. The constants are
+        measured."""
         request = self.request
         work = self._work
         points = len(self.request.problem.points)
@@ -180,7 +186,8 @@ class Lattice:
         ]
 
     def _group_work(self, earlier: Sizes, common: Sizes, tasks: list[Task]) -> Work:
-        """`earlier` is the size of the group before, whose law is grown into this group's."""
+        """`earlier` is the size of the group before, whose law is grown into this
+        group's."""
         states = self.states
         strata = self.expansions.strata
         rank = self.states.dimensions
@@ -241,7 +248,8 @@ class Lattice:
 
     @cached_property
     def _denominator_factors(self) -> list[tuple[int, int]]:
-        """Bases and exponents of a common denominator of all products, if the coins are fair."""
+        """Bases and exponents of a common denominator of all products, if the coins are
+        fair."""
         events = [task.event for tasks in self.tasks.groups.values() for task in tasks]
         factors = [(self.tasks.largest_loss, 2)]
         for stratum, total in enumerate(self.states.totals):

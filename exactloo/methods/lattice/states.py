@@ -1,13 +1,15 @@
 """The states of a training set: the points of a lattice, stored line by line.
 
-Each example adds its *signature* to what the learners read. For ERM that is its losses under all hypotheses,
-less a constant. For a learner without such structure it is the count of its own cell. The differences between
-the signatures of one stratum span a lattice, so given the sizes, a state is a short vector of whole
-*coordinates*, and an example moves it by a fixed *step*. With two labels, ERM's states are its margins.
+Each example adds its *signature* to what the learners read. For ERM that is its losses
+under all hypotheses, less a constant. For a learner without such structure it is the
+count of its own cell. The differences between the signatures of one stratum span a
+lattice, so given the sizes, a state is a short vector of whole *coordinates*, and an
+example moves it by a fixed *step*. With two labels, ERM's states are its margins.
 
-The states of one size make a `Layer`. A *line* is a run of states that differ only in the last coordinate,
-and the other coordinates are packed into its *code*. A step adds a constant to every code, so lines stay in
-order, and kernels find a line's neighbours by advancing a cursor.
+The states of one size make a `Layer`. A *line* is a run of states that differ only in
+the last coordinate, and the other coordinates are packed into its *code*. A step adds a
+constant to every code, so lines stay in order, and kernels find a line's neighbours by
+advancing a cursor.
 """
 
 import math
@@ -32,7 +34,8 @@ _MOST_COUNTED: Final = 3000
 """States that an estimate may list."""
 
 _PADDING: Final = 2**30
-"""Added to every count for learners that read only differences, so that no count is negative."""
+"""Added to every count for learners that read only differences, so that no count is
+negative."""
 
 
 class Layer(NamedTuple):
@@ -41,7 +44,8 @@ class Layer(NamedTuple):
     lows: Array
     """`[line]`: the last coordinate of its first state."""
     starts: Array
-    """`[line]`: the place of that state in a table. One more entry has the number of states."""
+    """`[line]`: the place of that state in a table. One more entry has the number of
+    states."""
 
     @classmethod
     def of_no_examples(cls) -> "Layer":
@@ -49,7 +53,8 @@ class Layer(NamedTuple):
 
     @compiled
     def seek(self, code: int, line: int) -> int:
-        """The first line whose code is at least this, from `line` on. For a `line` of -1, by bisection."""
+        """The first line whose code is at least this, from `line` on. For a `line` of
+        -1, by bisection."""
         if line < 0:
             line = 0
             stop = len(self.codes)
@@ -68,7 +73,8 @@ class Layer(NamedTuple):
     ) -> tuple[int, int, int]:
         """Which of the `length` states from (code, low) on lie in this line.
 
-        Returns their first index, the index after their last, and what turns an index into a table's place.
+        Returns their first index, the index after their last, and what turns an index
+        into a table's place.
         """
         if line == len(self.codes) or self.codes[line] != code:
             return 0, 0, 0
@@ -84,7 +90,8 @@ class Layer(NamedTuple):
 def grow(
     layer: Layer, steps: Array, cursors: Array, grown: Layer, lines: Array
 ) -> None:
-    """Write the layer that one more example can reach, and its number of lines. A gap in a line is filled in.
+    """Write the layer that one more example can reach, and its number of lines. A gap
+    in a line is filled in.
 
     `steps[k]` is what a step adds to the code and to the last coordinate.
     """
@@ -124,10 +131,12 @@ def grow(
 
 
 class Decoder(NamedTuple):
-    """Finds counts that have a given state. Under a signature of differences, any such counts will do."""
+    """Finds counts that have a given state. Under a signature of differences, any such
+    counts will do."""
 
     origin: Array
-    """The flat counts at the lowest value of each coordinate in the code, and at the last coordinate 0."""
+    """The flat counts at the lowest value of each coordinate in the code, and at the
+    last coordinate 0."""
     basis: Array
     """`[coordinate]`: what it adds to the flat counts."""
     bits: Array
@@ -147,7 +156,8 @@ class Decoder(NamedTuple):
 
 
 class States:
-    """The lattice of some learners, on training sets of up to m examples from these strata."""
+    """The lattice of some learners, on training sets of up to m examples from these
+    strata."""
 
     def __init__(
         self,
@@ -169,7 +179,8 @@ class States:
         )
         if len(cells) * sum(widths) > _MOST_LOSSES:
             raise Refusal(
-                "it compares the effects of all cells on the learner, and they are too many"
+                "it compares the effects of all cells on the learner, and they are too "
+                "many"
             )
         rows = (
             np.eye(len(cells), dtype=np.int8)
@@ -186,7 +197,8 @@ class States:
             self.kinds.append(list(groups.values()))
         if sum(map(len, self.kinds)) > _MOST_STEPS:
             raise Refusal(
-                f"it needs learners that tell at most {_MOST_STEPS} kinds of example apart"
+                f"it needs learners that tell at most {_MOST_STEPS} kinds of example "
+                "apart"
             )
         self._moves = [
             (group[0], groups[0][0]) for groups in self.kinds for group in groups
@@ -277,7 +289,8 @@ class States:
 
     @cached_property
     def _ehrhart(self) -> list[int]:
-        """With n examples from each stratum there are about sum_k h[k] C(n - k + rank, rank) states.
+        """With n examples from each stratum there are about sum_k h[k] C(n - k + rank,
+        rank) states.
 
         The first coefficients h follow from counting the smallest layers.
         """
@@ -306,7 +319,8 @@ class States:
 def _signatures(
     specs: Sequence[LearnerSpec], cells: Sequence[Cell], shape: tuple[int, int]
 ) -> Array:
-    """`[cell]`: what it adds to the differences of votes or of scores, for each learner in turn."""
+    """`[cell]`: what it adds to the differences of votes or of scores, for each learner
+    in turn."""
     xs, ys = np.array([cell[:2] for cell in cells]).T
     parts = []
     for spec in specs:
@@ -322,9 +336,11 @@ def _signatures(
 
 
 def _reduced_basis(vectors: Array) -> tuple[Array, Array]:
-    """The rows' coordinates in a short basis of their lattice, and that basis as combinations of the rows.
+    """The rows' coordinates in a short basis of their lattice, and that basis as
+    combinations of the rows.
 
-    The shortest vector comes last, which makes the longest lines. A lattice of one point gets one coordinate.
+    The shortest vector comes last, which makes the longest lines. A lattice of one
+    point gets one coordinate.
     """
     rows = fmpz_mat(vectors.tolist())
     if not (rank := rows.rank()):

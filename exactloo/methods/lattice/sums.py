@@ -1,8 +1,9 @@
-"""The algebra of the lattice method: from events to products of tables, and from their values to moments.
+"""The algebra of the lattice method: from events to products of tables, and from their
+values to moments.
 
-Variances subtract, so in floats each loss is first *centred*: the mean loss of a typical fit, in the stratum
-of the tested example, is taken off. The centres are added back in fractions. What still cancels is reported
-in `DirectMoments.doubtful`.
+Variances subtract, so in floats each loss is first *centred*: the mean loss of a
+typical fit, in the stratum of the tested example, is taken off. The centres are added
+back in fractions. What still cancels is reported in `DirectMoments.doubtful`.
 """
 
 import math
@@ -43,7 +44,8 @@ class Loss(NamedTuple):
 
 
 class Task(NamedTuple):
-    """An event, with the loss of its one test, or those of both. Its value is the mean of their product."""
+    """An event, with the loss of its one test, or those of both. Its value is the mean
+    of their product."""
 
     event: Event
     losses: tuple[Loss, ...]
@@ -63,7 +65,8 @@ class Task(NamedTuple):
 
     @property
     def listed(self) -> list[int]:
-        """The tagged examples whose cells are listed. Any other is averaged over within its loss."""
+        """The tagged examples whose cells are listed. Any other is averaged over within
+        its loss."""
         event = self.event
         seen = {*event.one.sees, *event.other.sees}
         return sorted(
@@ -72,7 +75,8 @@ class Task(NamedTuple):
 
 
 class Tasks:
-    """What a request's moments need. The estimate of the cost reads this, and lists no cells."""
+    """What a request's moments need. The estimate of the cost reads this, and lists no
+    cells."""
 
     def __init__(self, expansions: Expansions) -> None:
         self.expansions = expansions
@@ -108,7 +112,8 @@ class Tasks:
 
     @cached_property
     def groups(self) -> dict[Sizes, list[Task]]:
-        """All tasks, by the ascending sizes of their common examples. Centring needs each test's mean too."""
+        """All tasks, by the ascending sizes of their common examples. Centring needs
+        each test's mean too."""
         groups: dict[Sizes, set[Task]] = defaultdict(set)
         for statistics in (
             *((each,) for each in self.expansions.means),
@@ -130,10 +135,11 @@ class Tasks:
         return list(map(sorted, sizes))
 
     def goes_by_point(self, test: TaggedTest) -> bool:
-        """Whether the test's losses on both cells of a point are to come from one channel.
+        """Whether the test's losses on both cells of a point are to come from one
+        channel.
 
-        With two labels, each loss is linear in the chance of one prediction there. That halves the channels,
-        which pays if they take averaging steps.
+        With two labels, each loss is linear in the chance of one prediction there. That
+        halves the channels, which pays if they take averaging steps.
         """
         return (
             any(test.own)
@@ -143,7 +149,8 @@ class Tasks:
 
 
 class Sums:
-    """Each task as a sum of products of centred losses, with fractions for coefficients."""
+    """Each task as a sum of products of centred losses, with fractions for
+    coefficients."""
 
     def __init__(self, tasks: Tasks, states: States) -> None:
         self.tasks = tasks
@@ -168,7 +175,8 @@ class Sums:
         self._absolute_terms = {
             task: self._expanded(task, absolute=True) for task in means
         }
-        """The same for the losses' absolute values, to which the rounding of a mean is relative."""
+        """The same for the losses' absolute values, to which the rounding of a mean is
+        relative."""
         self.products: dict[Sizes, list[Product]] = {}
         for common, some in tasks.groups.items():
             sums = (
@@ -196,7 +204,8 @@ class Sums:
                     for test in task.tests
                 )
             ):
-                # In one order, equal products merge. The largest first leaves its spare array to the other.
+                # In one order, equal products merge. The largest first leaves its spare
+                # array to the other.
                 factors = sorted(
                     (factor for _, factor in parts if factor), reverse=True
                 )
@@ -222,7 +231,8 @@ class Sums:
         cells: Mapping[int, Cell],
         absolute: bool,
     ) -> Iterator[tuple[Fraction | int, Factor | None]]:
-        """A test's centred loss as a sum of multiples of factors, given the cells of the listed examples."""
+        """A test's centred loss as a sum of multiples of factors, given the cells of
+        the listed examples."""
         stratum = event.strata[test.example]
         cell = cells.get(test.example)
         slope: Fraction | int
@@ -253,9 +263,11 @@ class Sums:
     def _linear_form(
         self, loss: Loss, stratum: int, cell: Cell
     ) -> tuple[Fraction, Fraction, int]:
-        """The centred loss on a cell as constant + slope * D, and the place of D among the losses.
+        """The centred loss on a cell as constant + slope * D, and the place of D among
+        the losses.
 
-        D is 1 if the prediction at the cell's point is not the typical fit's, and otherwise 0.
+        D is 1 if the prediction at the cell's point is not the typical fit's, and
+        otherwise 0.
         """
         layout = self.request.specs[loss.learner].candidates
         block = layout.block_of(cell.point)
@@ -280,7 +292,8 @@ class Sums:
         return np.asarray(layout.label_of(np.arange(layout.shape[1]), point))
 
     def _mean_losses(self, loss: Loss, cells: list[Cell]) -> Array:
-        """`[block, candidate]`: what a block adds to the mean loss on these cells, in fractions."""
+        """`[block, candidate]`: what a block adds to the mean loss on these cells, in
+        fractions."""
         layout = self.request.specs[loss.learner].candidates
         sums = np.zeros(layout.shape, object)
         scoring = Statistic(Examples.POPULATION, table=loss.table)
@@ -295,7 +308,8 @@ class Sums:
         )
 
     def _centred(self, loss: Loss, stratum: int, cell: Cell | None) -> Array:
-        """`[block, candidate]`: the centred loss on one cell, or its mean over the stratum."""
+        """`[block, candidate]`: the centred loss on one cell, or its mean over the
+        stratum."""
         centres = self._centres(loss, stratum)
         if cell is None:
             return np.asarray(
@@ -309,7 +323,8 @@ class Sums:
         return rows
 
     def _block_centres(self, loss: Loss, stratum: int) -> Array:
-        """`[block]`: what it adds to the typical fit's mean loss on the stratum. Exact sums take 0."""
+        """`[block]`: what it adds to the typical fit's mean loss on the stratum. Exact
+        sums take 0."""
         winners = self._typical_fit(loss.learner)
         if self.request.exact:
             return np.full(len(winners), Fraction(0))
@@ -318,7 +333,8 @@ class Sums:
         )
 
     def _typical_winners(self, learner: int) -> list[int]:
-        """`[block]`: the likeliest winner on about the expected counts. For exact sums any winner will do."""
+        """`[block]`: the likeliest winner on about the expected counts. For exact sums
+        any winner will do."""
         request = self.request
         spec = self.request.specs[learner]
         blocks, candidates = spec.candidates.shape
@@ -335,7 +351,8 @@ class Sums:
         return winners
 
     def _typical_counts(self, learner: int) -> Array:
-        """The expected counts, rounded, at the learner's training size that is nearest to a usual sample."""
+        """The expected counts, rounded, at the learner's training size that is nearest
+        to a usual sample."""
         request = self.request
         totals = self.states.totals
         usual = [total / request.problem.total * request.m for total in totals]
@@ -356,7 +373,8 @@ class Sums:
     # From the products' values to moments.
 
     def moments(self, found: Iterable[Fraction]) -> DirectMoments:
-        """The moments of the quantities, from what `Tables.sums` found for all `products` in turn."""
+        """The moments of the quantities, from what `Tables.sums` found for all
+        `products` in turn."""
         request = self.request
         statistics = self.tasks.expansions.statistics
         unit = self.tasks.largest_loss
@@ -407,7 +425,8 @@ class Sums:
         return DirectMoments(list(means), covariances.tolist(), doubtful)
 
     def _uncentred(self, task: Task, values: Mapping[Task, Fraction]) -> Any:
-        """E[X] = E[X - c] + c, and E[X Y] = E[(X - c) (Y - d)] + c E[Y - d] + d E[X - c] + c d."""
+        """E[X] = E[X - c] + c, and E[X Y] = E[(X - c) (Y - d)] + c E[Y - d] + d E[X -
+        c] + c d."""
         c, *d = (
             self._centres(loss, task.event.strata[test.example]).sum()
             for test, loss in task.tests
@@ -420,7 +439,8 @@ class Sums:
     def _doubts(
         self, means: Array, mean_sizes: Array, covariances: Array, spreads: Array
     ) -> Iterator[str]:
-        """The moments that are much smaller than their centred terms, to which rounding is relative."""
+        """The moments that are much smaller than their centred terms, to which rounding
+        is relative."""
         names = self.request.names
         sizes = np.outer(spreads, spreads)
         # The rounding of a variance grows with the number of tests.

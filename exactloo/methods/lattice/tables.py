@@ -1,11 +1,13 @@
 """The tables of one pass of the lattice method, and the kernels that fill them.
 
-There are three kinds of table on a `Layer`: the law of the state, a learner's fits, and *channels*. A channel
-is the mean of a loss, or of a product of two losses, over a fit's coins and its own examples. Every event is
-a sum of `Product`s: the law times one channel or two, summed over the states.
+There are three kinds of table on a `Layer`: the law of the state, a learner's fits, and
+*channels*. A channel is the mean of a loss, or of a product of two losses, over a fit's
+coins and its own examples. Every event is a sum of `Product`s: the law times one
+channel or two, summed over the states.
 
-In floats a step multiplies by the cells' whole weights and a power of two, which are exact. Rounded
-probabilities would repeat one error m times. `drift` is the factor by which that scales a product.
+In floats a step multiplies by the cells' whole weights and a power of two, which are
+exact. Rounded probabilities would repeat one error m times. `drift` is the factor by
+which that scales a product.
 """
 
 import math
@@ -45,7 +47,8 @@ class Channel(NamedTuple):
     trained: Sizes
     """The size of the fit's training set."""
     own: Sizes
-    """The channel is averaged over these examples, so its layer is that much smaller."""
+    """The channel is averaged over these examples, so its layer is that much
+    smaller."""
     losses: tuple[int, ...]
     """The one or two losses, by their places in `Tables.losses`."""
 
@@ -58,7 +61,8 @@ class Factor(NamedTuple):
 
 
 Product = tuple[Factor, ...]
-"""The mean of one or two factors multiplied together, over the states of the common examples."""
+"""The mean of one or two factors multiplied together, over the states of the common
+examples."""
 
 
 class LayerTable(NamedTuple):
@@ -72,14 +76,16 @@ class Fits(NamedTuple):
     winners: Array
     """`[state, block]`."""
     weights: Array
-    """`[state, block, candidate]`: the coin where the winner is `TOSS`. Empty for a deterministic learner."""
+    """`[state, block, candidate]`: the coin where the winner is `TOSS`. Empty for a
+    deterministic learner."""
 
 
 class SplitLosses(NamedTuple):
     """`[block, candidate]`: a loss, and two parts that add up to it.
 
-    The losses of different blocks may nearly cancel. In floats the coarse parts lie on a grid on which their
-    sums are exact, and the fine parts are too small for their rounding to show.
+    The losses of different blocks may nearly cancel. In floats the coarse parts lie on
+    a grid on which their sums are exact, and the fine parts are too small for their
+    rounding to show.
     """
 
     whole: Masses
@@ -88,7 +94,8 @@ class SplitLosses(NamedTuple):
 
 
 def drift(states: States, common: Sizes, product: Product) -> Fraction:
-    """The factor by which a product comes out too large in floats, since a step's weights do not sum to 1."""
+    """The factor by which a product comes out too large in floats, since a step's
+    weights do not sum to 1."""
     spans = [((0,) * len(common), common)]
     spans += [
         (plus(channel.trained, channel.own, -1), channel.trained)
@@ -103,9 +110,11 @@ def drift(states: States, common: Sizes, product: Product) -> Fraction:
 
 
 def _scale(total: int, start: int, stop: int) -> Fraction:
-    """The mass that the steps from `start` to `stop` examples leave of 1, in a stratum of this total weight.
+    """The mass that the steps from `start` to `stop` examples leave of 1, in a stratum
+    of this total weight.
 
-    The powers of two keep that mass near 1. A total that no float holds is divided out instead.
+    The powers of two keep that mass near 1. A total that no float holds is divided out
+    instead.
     """
     if total >= 2**53:
         return Fraction(1)
@@ -114,7 +123,8 @@ def _scale(total: int, start: int, stop: int) -> Fraction:
 
 
 class _Pool:
-    """Lends the arrays of tables. Writing to fresh memory takes several times as long as a step."""
+    """Lends the arrays of tables. Writing to fresh memory takes several times as long
+    as a step."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -134,13 +144,15 @@ class _Pool:
         self._free = [*self._free[-1:], table.numbers]
 
     def moved_out(self, table: LayerTable) -> LayerTable:
-        """The table in an array of its own size, so that the next run of steps can have the larger one."""
+        """The table in an array of its own size, so that the next run of steps can have
+        the larger one."""
         self.give_back(table)
         return LayerTable(table.layer, table.numbers[: table.layer.starts[-1]].copy())
 
 
 class Tables:
-    """Computes the products of one group after another. A group has one size of common examples.
+    """Computes the products of one group after another. A group has one size of common
+    examples.
 
     The groups must come in ascending order, since each law is made from an earlier one.
     """
@@ -167,7 +179,8 @@ class Tables:
             Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)]))
         )
         self._laws = [((0,) * len(states.kinds), nothing)] * len(states.kinds)
-        """`[stratum]`: the latest law that has no examples from later strata, with its sizes."""
+        """`[stratum]`: the latest law that has no examples from later strata, with its
+        sizes."""
         self._layers: dict[Sizes, Layer] = {}
         self._fits: dict[tuple[int, Sizes], LayerTable] = {}
         self._step_weights: dict[tuple[int, Fraction], Masses] = {}
@@ -213,7 +226,8 @@ class Tables:
         self._fits = {key: table for key, table in self._fits.items() if key in wanted}
 
     def _weights(self, stratum: int, size: int) -> Masses:
-        """`[kind]`: the weight of the step that takes a stratum from this size to the next."""
+        """`[kind]`: the weight of the step that takes a stratum from this size to the
+        next."""
         total = self.states.totals[stratum]
         unit = (
             Fraction(1) if self.request.exact else _scale(total, size, size + 1)
@@ -374,9 +388,8 @@ class Tables:
             kernel = native(fit_states, arguments)
             try:
                 kernel(*arguments)
-            except (
-                Exception
-            ) as error:  # Machine code cannot say which sample a user's rule failed on.
+            # Machine code cannot say which sample a user's rule failed on.
+            except Exception as error:
                 fit(int(done[0]), stop, halt, compiled=False)
                 raise unrepeated(error) from error
 
@@ -434,7 +447,8 @@ class Tables:
         kernel: Callable[[int, int, Array], Any],
         compiled: bool | None = None,
     ) -> list[Any]:
-        """Call the kernel on ranges of the layer's lines, which take about `each` nanoseconds a state."""
+        """Call the kernel on ranges of the layer's lines, which take about `each`
+        nanoseconds a state."""
         nanoseconds = int(layer.starts[-1]) * each * (4 if self.request.exact else 1)
         lines = len(layer.codes)
         if nanoseconds < _BRIEF:
@@ -511,15 +525,15 @@ def average_coins(
     both: bool,
     target: LayerTable,
 ) -> None:
-    """target[state] = E sum_block one[block, winner], times the same sum of `other` if `both`.
+    """target[state] = E sum_block one[block, winner], times the same sum of `other` if
+    `both`.
 
-    The sure blocks give two sums. The others have independent coins, so the mean of their product grows block
-    by block from three running means.
+    The sure blocks give two sums. The others have independent coins, so the mean of
+    their product grows block by block from three running means.
     """
     states = range(target.layer.starts[first], target.layer.starts[stop])
-    if (
-        fits.winners.shape[1] == 1 and not len(fits.weights) and not both
-    ):  # There is nothing to add up.
+    # There is nothing to add up.
+    if fits.winners.shape[1] == 1 and not len(fits.weights) and not both:
         for state in states:
             target.numbers[state] = one.whole[0, fits.winners[state, 0]]
         return
@@ -579,7 +593,8 @@ def take_step(
     weights: Masses,
     cursors: Array,
 ) -> None:
-    """target[state] = sum_k weights[k] * source[state + steps[k]], where a missing state counts 0."""
+    """target[state] = sum_k weights[k] * source[state + steps[k]], where a missing
+    state counts 0."""
     layer = target.layer
     for k in range(len(steps)):
         cursors[k] = -1
@@ -612,7 +627,8 @@ def sum_products(
     arithmetic: Arithmetic,
     sums: Any,
 ) -> None:
-    """sums[0] += sum_state law[state] * one[state + steps[0]], times any other[state + steps[1]]."""
+    """sums[0] += sum_state law[state] * one[state + steps[0]], times any other[state +
+    steps[1]]."""
     layer = law.layer
     last = len(steps) - 1
     at_one = -1

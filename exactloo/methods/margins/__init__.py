@@ -1,1 +1,2 @@
-"""The margins method. `kernel` has the formula and the algorithm, and `method` builds its tables and cost."""
+"""The margins method. `kernel` has the formula and the algorithm, and `method` builds
+its tables and cost."""

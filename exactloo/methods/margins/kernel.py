@@ -1,23 +1,27 @@
-"""The margins kernel, for two labels and a learner that sees only the mistakes of its hypotheses.
+"""The margins kernel, for two labels and a learner that sees only the mistakes of its
+hypotheses.
 
-Points that no hypothesis tells apart form a *site*. At a site s the sample has t_s *pairs* of examples with
-opposite labels, and a *margin* of a_s more examples with one label. Every hypothesis makes exactly one
-mistake on a pair, so all fits depend on the signed margins alone, and there are far fewer of those than count
-vectors. With T = (m - sum a_s) / 2 pairs in all, the signed margins have the probability
+Points that no hypothesis tells apart form a *site*. At a site s the sample has t_s
+*pairs* of examples with opposite labels, and a *margin* of a_s more examples with one
+label. Every hypothesis makes exactly one mistake on a pair, so all fits depend on the
+signed margins alone, and there are far fewer of those than count vectors. With T = (m -
+sum a_s) / 2 pairs in all, the signed margins have the probability
 
     scale * prod_s tilt_s * [z^T] prod_s series_s(z),   series_s(z) = sum_t major_s[t + a_s] minor_s[t] z^t.
 
-Here `major` and `minor` are the Poisson terms of the site's likelier and rarer label. A site is *flipped* if
-its margin has the rarer label. Then `tilt` is (minor mean / major mean)^a_s, and otherwise 1. This is the
-formula of docs/mathematics.md, with the series made independent of the signs.
+Here `major` and `minor` are the Poisson terms of the site's likelier and rarer label. A
+site is *flipped* if its margin has the rarer label. Then `tilt` is (minor mean / major
+mean)^a_s, and otherwise 1. This is the formula of docs/mathematics.md, with the series
+made independent of the signs.
 
-A site is *critical* if some hypothesis differs there from the winner, and one example more or less could make
-that hypothesis win. Margins with a critical site are a *near tie*. Without one, every fit of the scheme gives
-the winner, and the key is known at once. Near ties are rare, and go to a `NearTieRecorder`.
+A site is *critical* if some hypothesis differs there from the winner, and one example
+more or less could make that hypothesis win. Margins with a critical site are a *near
+tie*. Without one, every fit of the scheme gives the winner, and the key is known at
+once. Near ties are rare, and go to a `NearTieRecorder`.
 
-The *front* is all sites but the last. The kernel takes the front's unsigned margins one *line* at a time, so
-that their series are multiplied once for all margins of the last site and all signs. A set of sites is a bit
-mask.
+The *front* is all sites but the last. The kernel takes the front's unsigned margins one
+*line* at a time, so that their series are multiplied once for all margins of the last
+site and all signs. A set of sites is a bit mask.
 """
 
 from typing import Any, Final, NamedTuple, Protocol
@@ -42,7 +46,8 @@ class SiteTables(NamedTuple):
 
 
 class Line(NamedTuple):
-    """The products of series on the current line, for every set of sites in the front."""
+    """The products of series on the current line, for every set of sites in the
+    front."""
 
     arithmetic: Arithmetic
     tables: SiteTables
@@ -55,7 +60,8 @@ class Line(NamedTuple):
     tilts: Masses
     """`[set in the front]`: the scale times the tilts, if those sites are flipped."""
     products: Masses
-    """`[set in the front, pairs]`: the product of its series. A spare row serves sets with the last site."""
+    """`[set in the front, pairs]`: the product of its series. A spare row serves sets
+    with the last site."""
 
     @classmethod
     def of(
@@ -76,7 +82,8 @@ class Line(NamedTuple):
 
     @compiled
     def begin(self, pairs: int) -> None:
-        """Tabulate the front's sets, for up to this many pairs, once its margins are in place."""
+        """Tabulate the front's sets, for up to this many pairs, once its margins are in
+        place."""
         self.tilts[0], self.products[0, 0] = self.tables.scale[0], self.arithmetic.one()
         for site in range(len(self.margins) - 1):
             margin = self.margins[site]
@@ -100,8 +107,8 @@ class Line(NamedTuple):
 
     @compiled
     def coefficient(self, others: int, site: int, pairs: int) -> Mass:
-        """The coefficient of z^pairs in the product of the series of a set in the front and of one more
-        site."""
+        """The coefficient of z^pairs in the product of the series of a set in the front
+        and of one more site."""
         if not others:
             return self.series[site, pairs]
         total = self.products[others, 0] * self.series[site, pairs]
@@ -111,13 +118,15 @@ class Line(NamedTuple):
 
     @compiled
     def extend(self, row: int, others: int, site: int, pairs: int) -> None:
-        """Fill a row of `products` with the product of the series of `others` and of one more site."""
+        """Fill a row of `products` with the product of the series of `others` and of
+        one more site."""
         for t in range(pairs + 1):
             self.products[row, t] = self.coefficient(others, site, t)
 
     @compiled
     def row_of(self, sites: int, pairs: int) -> int:
-        """The row of `products` for any set. For a set with the last site, the spare row is filled now."""
+        """The row of `products` for any set. For a set with the last site, the spare
+        row is filled now."""
         last = len(self.sums)
         if sites < last:
             return sites
@@ -134,8 +143,8 @@ class Line(NamedTuple):
 
 
 class NearTie(NamedTuple):
-    """Signed margins on which one example could change the winner. The first three fields are sets of
-    sites."""
+    """Signed margins on which one example could change the winner. The first three
+    fields are sets of sites."""
 
     flipped: int
     critical: int
@@ -147,32 +156,37 @@ class NearTie(NamedTuple):
 
 
 class NearTieRecorder(Protocol):
-    """Records a near tie for the kernel. There is a class for each of three kinds of scheme and learner."""
+    """Records a near tie for the kernel. There is a class for each of three kinds of
+    scheme and learner."""
 
     def margins_changed(self) -> None:
-        """The kernel calls this when the unsigned margins change, so that nothing stale is reused."""
+        """The kernel calls this when the unsigned margins change, so that nothing stale
+        is reused."""
 
     def record_near_tie(
         self, line: Line, tie: NearTie, tilt: Mass, total: Mass
     ) -> None:
-        """Record margins of probability `tilt * total`, where `total` sums over the places of the pairs."""
+        """Record margins of probability `tilt * total`, where `total` sums over the
+        places of the pairs."""
 
 
 class DeterministicLoo(NamedTuple):
     """The `NearTieRecorder` for leave-one-out without coins.
 
-    Holding out an example that the winner gets wrong only widens the winner's lead, so that example is a
-    mistake. Holding out one that the winner gets right makes another hypothesis win, and err on it, just at
-    the critical sites. So
+    Holding out an example that the winner gets wrong only widens the winner's lead, so
+    that example is a mistake. Holding out one that the winner gets right makes another
+    hypothesis win, and err on it, just at the critical sites. So
 
         loo mistakes = training mistakes + pairs at critical sites + margins there that the winner gets right.
     """
 
     accumulator: Any
     splits: Masses
-    """`[critical, j]`: the weight of having j of the pairs at those sites. It holds for all signs."""
+    """`[critical, j]`: the weight of having j of the pairs at those sites. It holds for
+    all signs."""
     stamps: Array
-    """`[critical]`: the time at which its split was computed. The empty set's entry is the clock."""
+    """`[critical]`: the time at which its split was computed. The empty set's entry is
+    the clock."""
 
     @compiled
     def margins_changed(self) -> None:
@@ -201,8 +215,8 @@ class DeterministicLoo(NamedTuple):
 
 
 class Representative(NamedTuple):
-    """A count vector that stands for signed margins: one point has each site's examples, and one site all
-    pairs."""
+    """A count vector that stands for signed margins: one point has each site's
+    examples, and one site all pairs."""
 
     counts: Array
     points: Array
@@ -221,8 +235,8 @@ class Representative(NamedTuple):
 
 
 class AnyScheme(NamedTuple):
-    """The `NearTieRecorder` where the places of the pairs do not matter: one representative vector is
-    visited."""
+    """The `NearTieRecorder` where the places of the pairs do not matter: one
+    representative vector is visited."""
 
     representative: Representative
     visitor: Visitor
@@ -243,9 +257,9 @@ class AnyScheme(NamedTuple):
 class RandomisedLoo(NamedTuple):
     """The `NearTieRecorder` for leave-one-out with coins.
 
-    A pair adds one mistake at a site that is not critical, and two coins at a critical one. The law of all
-    these mistakes is summed over the places of the pairs. A `LooVisitor` then adds the coins of the margins'
-    own examples.
+    A pair adds one mistake at a site that is not critical, and two coins at a critical
+    one. The law of all these mistakes is summed over the places of the pairs. A
+    `LooVisitor` then adds the coins of the margins' own examples.
     """
 
     representative: Representative
@@ -288,8 +302,8 @@ class RandomisedLoo(NamedTuple):
 
     @compiled_apart
     def add_site(self, line: Line, site: int, pairs: int, fewest: int) -> None:
-        """Multiply `laws` by a critical site, for u from `pairs` down to `fewest`, and leave `laws[pairs]` in
-        the coins' law:
+        """Multiply `laws` by a critical site, for u from `pairs` down to `fewest`, and
+        leave `laws[pairs]` in the coins' law:
 
             laws[u] = sum_v series[u - v] * coins^(u - v) * laws[v],   by Horner's rule.
 
@@ -313,7 +327,8 @@ class RandomisedLoo(NamedTuple):
 
     @compiled
     def chances_at(self, site: int, y: int) -> tuple[Mass, Mass]:
-        """The chances that a left-out example with this site and label is predicted right, and wrong."""
+        """The chances that a left-out example with this site and label is predicted
+        right, and wrong."""
         x = self.representative.points[site]
         weights = self.visitor.weights
         winner = self.visitor.fitter.fit_with(
@@ -328,8 +343,8 @@ class RandomisedLoo(NamedTuple):
 NEVER: Final = 2**60
 """More than any penalty."""
 
-# A row of `summaries` holds a set of flipped sites in the front, then each side's best penalty under those
-# signs, and then the sites that are critical within each side.
+# A row of `summaries` holds a set of flipped sites in the front, then each side's best
+# penalty under those signs, and then the sites that are critical within each side.
 _FLIPPED: Final = 0
 _BEST: Final = 1
 _CRITICAL: Final = 3
@@ -339,18 +354,19 @@ SUMMARY_WIDTH: Final = 5
 class HypothesisScores(NamedTuple):
     """The hypotheses, ranked in the order in which they win ties.
 
-    A hypothesis's *misses* are the sites where it predicts the rarer label. Its *penalty* packs three
-    numbers: its mistakes on the margins in the highest bits, then its rank, and then its misses. So the least
-    penalty wins, and names the winner's misses too.
+    A hypothesis's *misses* are the sites where it predicts the rarer label. Its
+    *penalty* packs three numbers: its mistakes on the margins in the highest bits, then
+    its rank, and then its misses. So the least penalty wins, and names the winner's
+    misses too.
 
-    A *side* is half of the hypotheses: side 0 predicts the likelier label at the last site, and side 1 the
-    rarer label. The last margin adds the same to all penalties of a side, so each side's best is found once
-    for a whole line.
+    A *side* is half of the hypotheses: side 0 predicts the likelier label at the last
+    site, and side 1 the rarer label. The last margin adds the same to all penalties of
+    a side, so each side's best is found once for a whole line.
     """
 
     steps: Array
-    """`[rank]`: the key of a sample on which every fit gives this hypothesis, before its mistakes are
-    added."""
+    """`[rank]`: the key of a sample on which every fit gives this hypothesis, before
+    its mistakes are added."""
     per_mistake: int
     """What each training mistake then adds to the key."""
     sides: Array
@@ -365,13 +381,16 @@ class HypothesisScores(NamedTuple):
     rank_mask: int
     """All those bits if ties are random, and else 0."""
     reach: int
-    """One example can make a hypothesis win only if its penalty is at most `(best | rank_mask) + reach`."""
+    """One example can make a hypothesis win only if its penalty is at most `(best |
+    rank_mask) + reach`."""
     always: int
-    """A set of sites that is critical on all margins: 1 to send every sample to the visitor, and else 0."""
+    """A set of sites that is critical on all margins: 1 to send every sample to the
+    visitor, and else 0."""
 
     @compiled
     def best_of(self, side: int, line: Line, flipped: int) -> int:
-        """The least penalty on a side, without the last site's mistakes. All are left in `penalties`."""
+        """The least penalty on a side, without the last site's mistakes. All are left
+        in `penalties`."""
         best = 2 * NEVER
         front = len(line.sums) - 1
         for i in self.members(side):
@@ -383,7 +402,8 @@ class HypothesisScores(NamedTuple):
 
     @compiled
     def critical_sites(self, side: int, limit: int, winner: int) -> int:
-        """The sites where any of a side's `penalties` up to `limit` differs from the winner's penalty."""
+        """The sites where any of a side's `penalties` up to `limit` differs from the
+        winner's penalty."""
         differences = 0
         for i in self.members(side):
             differences |= (
@@ -412,7 +432,8 @@ class Signs(NamedTuple):
 
     m: int
     counts: Array
-    """`[sites, n]`: in how many ways that many sites can have unsigned margins with a sum below n."""
+    """`[sites, n]`: in how many ways that many sites can have unsigned margins with a
+    sum below n."""
     mixed: int
     """The sites that have both labels."""
     ones: int
@@ -460,22 +481,20 @@ def enumerate_margins(
 
 @compiled
 def _place(margins: Array, signs: Signs, rank: int) -> int:
-    """Set the front's margins to those of this rank, and return how many examples they leave.
+    """Set the front's margins to those of this rank, and return how many examples they
+    leave.
 
-    Lines are ranked by the sum of all margins in the front, then by that sum without the front's last site,
-    and so on.
+    Lines are ranked by the sum of all margins in the front, then by that sum without
+    the front's last site, and so on.
     """
-    with_site, before = (
-        0,
-        signs.m,
-    )  # The sums of the margins up to this site, with it and without.
+    # The sums of the margins up to this site, with it and without.
+    with_site, before = (0, signs.m)
     for site in range(len(margins) - 1, 0, -1):
         while signs.counts[site, before] > rank:
             before -= 1
         rank -= signs.counts[site, before]
-        margins[site] = (
-            with_site - before
-        )  # The last site is not in the front: its entry is set later.
+        # The last site is not in the front: its entry is set later.
+        margins[site] = with_site - before
         with_site = before
     margins[0] = with_site
     left = signs.m
@@ -488,7 +507,8 @@ def _place(margins: Array, signs: Signs, rank: int) -> int:
 def _summarise(
     summaries: Array, signs: Signs, scores: HypothesisScores, line: Line
 ) -> int:
-    """Fill a row of `summaries` for each set of flipped sites in the front, and return the number of rows."""
+    """Fill a row of `summaries` for each set of flipped sites in the front, and return
+    the number of rows."""
     flippable = 0
     for site in range(len(line.margins) - 1):
         flippable |= 1 << site & signs.mixed if line.margins[site] else 0
@@ -521,7 +541,8 @@ def _record(
     near_ties: NearTieRecorder,
     accumulator: Any,
 ) -> None:
-    """Record the current margins under each summary's signs. `last_flipped` is 0 or 1."""
+    """Record the current margins under each summary's signs. `last_flipped` is 0 or
+    1."""
     last = len(line.margins) - 1
     tilt = line.tables.tilt[last, last_flipped * line.margins[last]]
     lost = line.margins[last] << scores.shift

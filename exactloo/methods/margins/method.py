@@ -1,4 +1,5 @@
-"""The margins method: which requests it serves, what they cost, and the tables of its kernel."""
+"""The margins method: which requests it serves, what they cost, and the tables of its
+kernel."""
 
 import math
 from fractions import Fraction
@@ -61,11 +62,13 @@ class Margins(Enumeration):
         require_mistakes(request)
         if request.spec.scores is None:
             raise Refusal(
-                "it needs a learner that sees only the mistakes of a few hypotheses, as ERM does"
+                "it needs a learner that sees only the mistakes of a few hypotheses, "
+                "as ERM does"
             )
         if len(request.problem.labels) != 2:
             raise Refusal(
-                f"it needs two labels, and the problem has {len(request.problem.labels)}"
+                "it needs two labels, and the problem has "
+                f"{len(request.problem.labels)}"
             )
         self.scores = request.spec.scores
         self.parts = parts_of(request)
@@ -76,7 +79,8 @@ class Margins(Enumeration):
             sites.setdefault(table[:, x].tobytes(), []).append(x)
             if len(sites) > _MOST_SITES:
                 raise Refusal(
-                    f"it needs hypotheses that tell at most {_MOST_SITES} kinds of point apart"
+                    f"it needs hypotheses that tell at most {_MOST_SITES} kinds of "
+                    "point apart"
                 )
         self.sites = sorted(sites.values(), key=self._is_mixed)
 
@@ -86,7 +90,8 @@ class Margins(Enumeration):
 
     @cached_property
     def _always_near_tie(self) -> bool:
-        """Whether the key can vary although every fit agrees with the winner on every site."""
+        """Whether the key can vary although every fit agrees with the winner on every
+        site."""
         statistics = self.request.statistics
         request = self.request
         unseen = CHANGED_POINTS in statistics and not all(
@@ -103,9 +108,8 @@ class Margins(Enumeration):
         ]
 
     def cut(self, ranks: int, piece: int, pieces: int) -> range:
-        return range(
-            piece, ranks, pieces
-        )  # Lines differ widely in work, so each chunk has some of all.
+        # Lines differ widely in work, so each chunk has some of all.
+        return range(piece, ranks, pieces)
 
     def size(self) -> Size:
         request = self.request
@@ -124,7 +128,8 @@ class Margins(Enumeration):
         product = pairs * pairs // 2 if sites > 2 else 0
         nanoseconds = lines * (m + sets * (6 + product) + pairs * pairs * 3)
         nanoseconds += patterns * (10 + hypotheses) + enumerated * 4
-        # A vector has a critical site about as often as one of the sites' margins is 0 or 1.
+        # A vector has a critical site about as often as one of the sites' margins is 0
+        # or 1.
         rarity = (
             1
             if self._always_near_tie or not self.scores.ties
@@ -258,9 +263,8 @@ class Margins(Enumeration):
         )
         ranks = np.argsort(misses >> last, kind="stable")
         shift = len(misses).bit_length() + last + 1
-        one_example = (
-            2**shift if scheme else 0
-        )  # Without a scheme, every fit has the whole sample.
+        # Without a scheme, every fit has the whole sample.
+        one_example = 2**shift if scheme else 0
         return HypothesisScores(
             steps=(steps.origin + steps.true[0] + steps.true_of_g[0])[order].copy(),
             per_mistake=cast(MistakeSteps, steps.train).step
@@ -279,7 +283,8 @@ class Margins(Enumeration):
 
 
 def _signed(m: int, sites: int, mixed: int) -> int:
-    """How many signed margins have a sum up to m, on this many sites, of which `mixed` have both labels."""
+    """How many signed margins have a sum up to m, on this many sites, of which `mixed`
+    have both labels."""
     return sum(
         2**k * math.comb(mixed, k) * math.comb(sites - mixed, j) * choose(m, k + j)
         for k in range(mixed + 1)

@@ -1,5 +1,5 @@
-"""Adding up the probability of samples, their *mass*, under each key. Each chunk has an accumulator of its
-own."""
+"""Adding up the probability of samples, their *mass*, under each key. Each chunk has an
+accumulator of its own."""
 
 from collections import defaultdict
 from typing import Any, Final, NamedTuple
@@ -15,12 +15,13 @@ _SCATTER: Final = 0x61C8864680B583EB
 
 
 class Full(Exception):
-    """A kernel has run out of room. A kernel cannot allocate, so its chunk starts again with larger
-    arrays."""
+    """A kernel has run out of room. A kernel cannot allocate, so its chunk starts again
+    with larger arrays."""
 
 
 class Totals(NamedTuple):
-    """What a chunk returns: distinct keys in ascending order, and the mass under each."""
+    """What a chunk returns: distinct keys in ascending order, and the mass under
+    each."""
 
     keys: Array
     masses: Array
@@ -38,15 +39,15 @@ class Totals(NamedTuple):
 
 
 class Accumulator(NamedTuple):
-    """The sums of a compiled kernel: one slot for each key if there is room for that, and else a hash
-    table."""
+    """The sums of a compiled kernel: one slot for each key if there is room for that,
+    and else a hash table."""
 
     arithmetic: Arithmetic
     sums: Any
     """`[slot]`, as `Arithmetic.sums` makes them."""
     owners: Array
-    """`[slot]`: the slot's key plus 1, or 0 for a free slot. The array is empty if each key is its own
-    slot."""
+    """`[slot]`: the slot's key plus 1, or 0 for a free slot. The array is empty if each
+    key is its own slot."""
     free: Array
     """`[0]`: how many more keys the table may take."""
 
@@ -105,7 +106,8 @@ def home_of(key: int, slots: int) -> int:
 
 @compiled
 def _slot(owners: Array, free: Array, key: int) -> int:
-    """The key's slot in the hash table, by linear probing. A new key claims a free slot."""
+    """The key's slot in the hash table, by linear probing. A new key claims a free
+    slot."""
     slot = home_of(key, len(owners))
     while owners[slot] != key + 1:
         if owners[slot]:

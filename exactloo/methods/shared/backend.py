@@ -1,7 +1,9 @@
-"""What `cells` and `chain` share: running kernels that convolve arrays of masses, in each arithmetic.
+"""What `cells` and `chain` share: running kernels that convolve arrays of masses, in
+each arithmetic.
 
-Such a kernel spends its time in `dot`, which forms a *strip* of neighbouring results at once. A strip is
-eight floats in one vector register. In the other arithmetics it is one number.
+Such a kernel spends its time in `dot`, which forms a *strip* of neighbouring results at
+once. A strip is eight floats in one vector register. In the other arithmetics it is one
+number.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +24,8 @@ from exactloo.methods.shared.sizes import denominator_of
 
 
 class Scalars(NamedTuple):
-    """Strips of one number. `jit.strips.Strips` has the same methods for eight floats."""
+    """Strips of one number. `jit.strips.Strips` has the same methods for eight
+    floats."""
 
     width: int = 1
 
@@ -40,7 +43,8 @@ class Scalars(NamedTuple):
 
 
 class PythonStrips(NamedTuple):
-    """`Strips` for a kernel that runs as Python, but must group its sums as the machine code does."""
+    """`Strips` for a kernel that runs as Python, but must group its sums as the machine
+    code does."""
 
     width: int = 8
 
@@ -64,10 +68,12 @@ def dot(
     length: int,
     strips: Any,
 ) -> Mass:
-    """The sum over k < length of left[up + k] * (the strip at right[down - k * stride]), for length >= 1."""
+    """The sum over k < length of left[up + k] * (the strip at right[down - k *
+    stride]), for length >= 1."""
     total = left[up] * strips.strip_at(right, down)
     k = 1
-    # Four terms are added to each other first, so that the processor need not wait for the total.
+    # Four terms are added to each other first, so that the processor need not wait for
+    # the total.
     while k + 3 < length:
         u = up + k
         d = down - (k + 3) * stride
@@ -83,19 +89,22 @@ def dot(
 
 
 def bare(masses: Masses) -> Array:
-    """The NumPy array that holds an arithmetic's array. For residues it has a last axis for the primes."""
+    """The NumPy array that holds an arithmetic's array. For residues it has a last axis
+    for the primes."""
     array: Array = masses if isinstance(masses, np.ndarray) else masses.lanes
     return array
 
 
 @dataclass(frozen=True)
 class Backend:
-    """How the kernels of one pass run. Between kernels, masses are kept `bare`, so NumPy can move them."""
+    """How the kernels of one pass run. Between kernels, masses are kept `bare`, so
+    NumPy can move them."""
 
     arithmetic: Arithmetic
     compiled: bool
     in_strips: bool
-    """Whether the kernels take eight floats at a time. That changes the order of sums, and the last bit."""
+    """Whether the kernels take eight floats at a time. That changes the order of sums,
+    and the last bit."""
 
     @property
     def strips(self) -> Any:
@@ -135,7 +144,8 @@ class Backend:
         sizes: Sequence[int],
         totals: Sequence[int] = (),
     ) -> Array:
-        """Bare masses times `Arithmetic.scale`. Residues come back as ordinary residues."""
+        """Bare masses times `Arithmetic.scale`. Residues come back as ordinary
+        residues."""
         scale = bare(self.arithmetic.scale(share, sizes, totals))[0]
         if isinstance(self.arithmetic, Residues):
             return self.arithmetic.plain(masses.astype(np.uint64) * scale)
@@ -160,9 +170,11 @@ def run_passes(
     kind: type[Kind],
     one_pass: Callable[[Kind, float], tuple[Array, Array]],
 ) -> tuple[Array, Array, int | None]:
-    """Keys, their masses, and the denominator: from one pass in floats or rationals, or several in residues.
+    """Keys, their masses, and the denominator: from one pass in floats or rationals, or
+    several in residues.
 
-    `one_pass(backend, share)` is that share of the work. It returns ascending keys and their probabilities.
+    `one_pass(backend, share)` is that share of the work. It returns ascending keys and
+    their probabilities.
     """
     request = method.request
     compiled = method.runs_compiled

@@ -1,15 +1,21 @@
-"""What the `sequences`, `counts` and `margins` methods share: running a kernel over numbered items.
+"""What the `sequences`, `counts` and `margins` methods share: running a kernel over
+numbered items.
 
-Each of these methods is an `Enumeration`. Its items (samples, count vectors, or lines of margins) are
-numbered by *rank*, and a *chunk* is a range of ranks. A run goes like this:
+Each of these methods is an `Enumeration`. Its items (samples, count vectors, or lines
+of margins) are numbered by *rank*, and a *chunk* is a range of ranks. A run goes like
+this:
 
-1. `Enumeration.run` picks the arithmetic, and hands the runner a `Pass`: all the chunks, in that arithmetic.
+1. `Enumeration.run` picks the arithmetic, and hands the runner a `Pass`: all the
+chunks, in that arithmetic.
    Floats and rationals take one pass. Residues take one pass for every eight primes.
-2. For each chunk, `Pass.run` makes a `Workspace`, asks the method for the kernel's arguments, and calls the
+2. For each chunk, `Pass.run` makes a `Workspace`, asks the method for the kernel's
+arguments, and calls the
    kernel, as Python or as machine code.
-3. The kernel hands each item to a visitor, which makes the fits. The workspace's recorder turns the fits into
+3. The kernel hands each item to a visitor, which makes the fits. The workspace's
+recorder turns the fits into
    a key, and its accumulator adds the item's probability under that key. (`margins` forms most keys itself.)
-4. The runner merges the `Totals` of the chunks, and `Keys.columns` turns the keys into values of quantities.
+4. The runner merges the `Totals` of the chunks, and `Keys.columns` turns the keys into
+values of quantities.
 """
 
 import math
@@ -71,14 +77,16 @@ PYTHON_SLOWNESS: Final = 400
 """How many times slower a kernel runs as plain Python."""
 
 RULE_PATIENCE: Final = 15 * PATIENCE
-"""A kernel with a user's rule inside is compiled anew in every process, so Python is given longer."""
+"""A kernel with a user's rule inside is compiled anew in every process, so Python is
+given longer."""
 
 _BRIEF: Final = 4_000_000
 """Nanoseconds. Starting threads takes about a tenth of this."""
 
 
 class Size(NamedTuple):
-    """How large an enumeration is. `Enumeration.cost` makes the estimate for each arithmetic from this."""
+    """How large an enumeration is. `Enumeration.cost` makes the estimate for each
+    arithmetic from this."""
 
     steps: int
     nanoseconds: int
@@ -90,22 +98,27 @@ class Size(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """What the kernel gets for one chunk, whichever the method. No two threads share a workspace."""
+    """What the kernel gets for one chunk, whichever the method. No two threads share a
+    workspace."""
 
     recorder: Recorder
     loo_recorder: Recorder | None
-    """If leave-one-out is made beside another estimator: the same recorder, with the steps of that."""
+    """If leave-one-out is made beside another estimator: the same recorder, with the
+    steps of that."""
     rule: Rule
     dtype: Any
     """The type of the weights in a fit's coin."""
     compiled: bool
     room: int
-    """How many entries a growing table should have. A kernel that needs more raises `Full`."""
+    """How many entries a growing table should have. A kernel that needs more raises
+    `Full`."""
     ranks: range
     halt: Array
-    """`[0]`: the runner sets this flag to make the kernel return at once, as after Ctrl-C."""
+    """`[0]`: the runner sets this flag to make the kernel return at once, as after
+    Ctrl-C."""
     done: Array
-    """`[0]`: how many ranks the kernel has got through, or a few less, so that a failure can be found."""
+    """`[0]`: how many ranks the kernel has got through, or a few less, so that a
+    failure can be found."""
 
 
 ArgumentMaker = Callable[[Workspace], tuple[Any, ...]]
@@ -113,7 +126,8 @@ ArgumentMaker = Callable[[Workspace], tuple[Any, ...]]
 
 
 class Enumeration(Method):
-    """A method whose kernel goes through numbered items, and records each under its key."""
+    """A method whose kernel goes through numbered items, and records each under its
+    key."""
 
     kernel: ClassVar[Callable[..., None]]
     may_interpret: ClassVar[bool] = True
@@ -123,7 +137,8 @@ class Enumeration(Method):
         super().__init__(request)
         self.candidates: Listed | Pointwise = request.spec.candidates
         self.compiles: bool | None = None
-        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the estimate."""
+        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the
+        estimate."""
 
     @abstractmethod
     def size(self) -> Size:
@@ -135,7 +150,8 @@ class Enumeration(Method):
 
     @abstractmethod
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
-        """Build the tables that a part's chunks share, and return what makes each chunk's arguments."""
+        """Build the tables that a part's chunks share, and return what makes each
+        chunk's arguments."""
 
     @cached_property
     def _size(self) -> Size:
@@ -151,7 +167,8 @@ class Enumeration(Method):
         return block_fits(self.request)
 
     def cut(self, ranks: int, piece: int, pieces: int) -> range:
-        """The ranks of one chunk, where a part with this many `ranks` is cut into `pieces` chunks."""
+        """The ranks of one chunk, where a part with this many `ranks` is cut into
+        `pieces` chunks."""
         return range(ranks * piece // pieces, ranks * (piece + 1) // pieces)
 
     def denominator(self) -> int:
@@ -187,7 +204,8 @@ class Enumeration(Method):
 
     @cached_property
     def key_count(self) -> int:
-        """For estimates. Laying keys out can take a second, which a hopeless job need not wait for."""
+        """For estimates. Laying keys out can take a second, which a hopeless job need
+        not wait for."""
         return (
             self.keys.size if self.ranks < WORD else min(self.request.m, WORD // 2) + 1
         )
@@ -205,7 +223,8 @@ class Enumeration(Method):
 
     @cached_property
     def costs(self) -> tuple[Cost, Cost | None]:
-        """As Python, and as machine code if the job can be compiled. The constants are measured."""
+        """As Python, and as machine code if the job can be compiled. The constants are
+        measured."""
         request = self.request
         spec = self.request.spec
         steps, nanoseconds, numbers, products = self._size
@@ -243,9 +262,8 @@ class Enumeration(Method):
                 nanoseconds * 3 // 2 + numbers * 100 + 500_000
             )
         else:
-            cells = (
-                len(request.cells) + 1
-            )  # Each has a table of the Poisson terms that do not underflow.
+            # Each has a table of the Poisson terms that do not underflow.
+            cells = len(request.cells) + 1
             nanoseconds += (
                 numbers * 20
                 + cells * min(request.m, 75 * math.isqrt(request.m // cells)) * 1500
@@ -255,7 +273,8 @@ class Enumeration(Method):
 
     @property
     def patience(self) -> int:
-        """How many nanoseconds longer Python may take, before the plan is to compile."""
+        """How many nanoseconds longer Python may take, before the plan is to
+        compile."""
         return RULE_PATIENCE if self.request.spec.has_own_function else PATIENCE
 
     @cached_property
@@ -300,9 +319,8 @@ class Enumeration(Method):
     def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
         """A new accumulator for one chunk."""
         keys = self.keys.size
-        slots = (
-            4 * room if keys <= 4 * room else room
-        )  # More are allowed if that spares the hashing.
+        # More are allowed if that spares the hashing.
+        slots = 4 * room if keys <= 4 * room else room
         return (
             Accumulator.of(arithmetic, keys, slots)
             if compiled
@@ -333,22 +351,23 @@ class Enumeration(Method):
 
     @property
     def _is_brief(self) -> bool:
-        """A user's rule may be far slower than its estimate, and only threads let Ctrl-C through."""
+        """A user's rule may be far slower than its estimate, and only threads let
+        Ctrl-C through."""
         return (
             self.cost().nanoseconds < _BRIEF and not self.request.spec.has_own_function
         )
 
     def _run_in_residues(self, runner: Runner) -> Rows:
-        """Find the probabilities modulo enough primes, and rebuild their numerators from the residues."""
+        """Find the probabilities modulo enough primes, and rebuild their numerators
+        from the residues."""
         denominator = self.denominator()
         passes = passes_for(denominator.bit_length())
 
         def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
             job = self.make_pass(self.cost().nanoseconds // passes, True, primes)
             assert isinstance(job.arithmetic, Residues)
-            _ = (
-                job.argument_makers
-            )  # An unusable prime shows here, before any chunk has started.
+            # An unusable prime shows here, before any chunk has started.
+            _ = job.argument_makers
             keys, masses = runner.run(job, 1 / passes, brief=self._is_brief)
             return keys, job.arithmetic.plain(masses)
 
@@ -367,8 +386,8 @@ class Pass:
     primes: tuple[int, ...] = ()
     """The moduli, if the arithmetic is residues."""
     room: int = 2**12
-    """The slots that a chunk's accumulator starts with. Room grows when they run out, and affects no
-    result."""
+    """The slots that a chunk's accumulator starts with. Room grows when they run out,
+    and affects no result."""
 
     def __post_init__(self) -> None:
         self.machine_code: Callable[..., None] | None = None
@@ -416,9 +435,8 @@ class Pass:
         ]
 
     def merge(self, earlier: Totals, later: Totals) -> Totals:
-        return Totals(*earlier).merged(
-            Totals(*later), self.arithmetic
-        )  # A checkpoint gives plain tuples.
+        # A checkpoint gives plain tuples.
+        return Totals(*earlier).merged(Totals(*later), self.arithmetic)
 
     def run(self, chunk: int, halt: Array) -> Totals:
         part, piece = divmod(chunk, self.pieces)
@@ -441,16 +459,16 @@ class Pass:
         arguments = self.argument_makers[part](workspace)
         if not workspace.compiled:
             return kernel(*arguments)
-        if (
-            self.machine_code is None
-        ):  # Looking it up takes a good part of a short chunk's time.
+        # Looking it up takes a good part of a short chunk's time.
+        if self.machine_code is None:
             self.machine_code = native(kernel, arguments)
         try:
             self.machine_code(*arguments)
         except Exception as error:
             if isinstance(error, Full) or not self.method.request.spec.has_own_function:
                 raise
-            # Machine code cannot say which sample a user's rule failed on. Python, from that rank on, can.
+            # Machine code cannot say which sample a user's rule failed on. Python, from
+            # that rank on, can.
             self._run_as_python(
                 part, workspace.ranks[workspace.done[0] :], workspace.halt
             )

@@ -1,15 +1,19 @@
-"""First and second moments as short sums over *events*, for the methods that need no distribution.
+"""First and second moments as short sums over *events*, for the methods that need no
+distribution.
 
-`true`, `train` and every estimator are averages of a fit's loss on single examples. So a product of two of
-them is an average over pairs of examples, which are called *tagged*. The examples of a stratum are
-exchangeable, so there are only a few kinds of pair. For example,
+`true`, `train` and every estimator are averages of a fit's loss on single examples. So
+a product of two of them is an average over pairs of examples, which are called
+*tagged*. The examples of a stratum are exchangeable, so there are only a few kinds of
+pair. For example,
 
     E[loo^2] = 1/m Pr[example 0 is missed] + (m - 1)/m Pr[examples 0 and 1 are both missed].
 
-An `Event` describes one kind. An untagged example is *common* to both fits, or one fit's *own*, or is seen by
-neither. Given the common and the tagged examples, the losses of two different fits are independent.
+An `Event` describes one kind. An untagged example is *common* to both fits, or one
+fit's *own*, or is seen by neither. Given the common and the tagged examples, the losses
+of two different fits are independent.
 
-The strata are the classes, if their sizes are fixed or the folds are stratified. Otherwise there is one.
+The strata are the classes, if their sizes are fixed or the folds are stratified.
+Otherwise there is one.
 """
 
 import math
@@ -54,7 +58,8 @@ class TaggedTest(NamedTuple):
 
 
 class Event(NamedTuple):
-    """Two tests, whose losses are multiplied. For the mean of one test, `one` and `other` are the same."""
+    """Two tests, whose losses are multiplied. For the mean of one test, `one` and
+    `other` are the same."""
 
     common: Sizes
     strata: tuple[int, ...]
@@ -62,7 +67,8 @@ class Event(NamedTuple):
     one: TaggedTest
     other: TaggedTest
     one_fit: bool
-    """Whether both tests are of the same fold, so that one learner's tests share its coins too."""
+    """Whether both tests are of the same fold, so that one learner's tests share its
+    coins too."""
 
     def trained(self, test: TaggedTest) -> Sizes:
         """The size of a test's training set."""
@@ -94,7 +100,8 @@ def changed(sizes: Sizes, *strata: int, by: int = 1) -> Sizes:
 
 
 def _single(trained: Sizes, stratum: int, is_seen: bool) -> Event:
-    """The event for the mean of one test, by a fit on these sizes. They count the example if it `is_seen`."""
+    """The event for the mean of one test, by a fit on these sizes. They count the
+    example if it `is_seen`."""
     test = TaggedTest(0, (0,) if is_seen else (), (0,) * len(trained))
     return Event(changed(trained, stratum, by=-is_seen), (stratum,), test, test, True)
 
@@ -107,7 +114,8 @@ class _Average(NamedTuple):
     term: Term
 
     def weight(self, size: int, m: int) -> Fraction:
-        """The weight in the average of one test, whose fold has this size, in one run of the scheme."""
+        """The weight in the average of one test, whose fold has this size, in one run
+        of the scheme."""
         if self.scheme is None:
             return Fraction(1, m if self.examples is Examples.SAMPLE else 1)
         run = _one_run(self.scheme)
@@ -118,7 +126,8 @@ class _Average(NamedTuple):
         return Fraction(1, run.tests(m))
 
     def fold_sizes(self, m: int) -> dict[int, int]:
-        """How many folds of each size one run has. f is a fit without a fold of size 0."""
+        """How many folds of each size one run has. f is a fit without a fold of size
+        0."""
         if self.scheme is None:
             return {0: 1}
         run = _one_run(self.scheme)
@@ -130,7 +139,8 @@ class _Average(NamedTuple):
         }
 
     def regions(self, held_out: Sequence[int]) -> Sequence[int]:
-        """The regions in which a tested example may lie, given those that make up the fit's fold."""
+        """The regions in which a tested example may lie, given those that make up the
+        fit's fold."""
         if self.examples is Examples.POPULATION or self.term is Term.RISK:
             return [_FRESH]
         return range(4) if self.examples is Examples.SAMPLE else held_out
@@ -144,8 +154,8 @@ def _one_run(scheme: HeldOut) -> HeldOut:
 _BOTH, _FIRST, _SECOND, _NEITHER, _FRESH = range(5)
 
 FoldPair: TypeAlias = tuple[Fraction, Sizes, Sizes, Sizes, bool]
-"""The expected number of such pairs of folds; the sizes in both, in the first only and in the second only;
-and whether the two are one fold."""
+"""The expected number of such pairs of folds; the sizes in both, in the first only and
+in the second only; and whether the two are one fold."""
 
 
 class RoughSize(NamedTuple):
@@ -158,7 +168,8 @@ class RoughSize(NamedTuple):
     fold: int
     """The size of the largest fold."""
     steps: int
-    """In proportion to the own examples of all events together, which are averaged over one by one."""
+    """In proportion to the own examples of all events together, which are averaged over
+    one by one."""
 
 
 def require_linear(request: Request) -> None:
@@ -173,7 +184,8 @@ def require_linear(request: Request) -> None:
 
 
 def coefficients_of(request: Request) -> tuple[Array, Array]:
-    """`[quantity, statistic]` and `[quantity]`, in fractions: the quantities as linear functions."""
+    """`[quantity, statistic]` and `[quantity]`, in fractions: the quantities as linear
+    functions."""
     units = {
         statistic: Column(
             integers(int(other == statistic) for other in [*request.statistics, None]),
@@ -192,7 +204,8 @@ def coefficients_of(request: Request) -> tuple[Array, Array]:
 
 
 class Expansions:
-    """E[S] and E[S T] for a request's statistics, each taken as a mean over its examples."""
+    """E[S] and E[S T] for a request's statistics, each taken as a mean over its
+    examples."""
 
     scope = Scope(SINGLE_RUNS | {Repeated}, ON_A_PROBLEM)
     """The schemes whose pairs of folds `_fold_pairs` knows. This is the scope of
@@ -216,12 +229,14 @@ class Expansions:
         self.pair_kinds = self._pair_kinds()
         if self.pair_kinds > _MOST_PAIRS:
             raise Refusal(
-                "it lists the ways in which two folds can overlap, and they are too many"
+                "it lists the ways in which two folds can overlap, and they are too "
+                "many"
             )
 
     @property
     def rough_size(self) -> RoughSize | None:
-        """The size of the job, if the events are too many to list while planning; or else None."""
+        """The size of the job, if the events are too many to list while planning; or
+        else None."""
         request = self.request
         strata = len(self.strata)
         if self.pair_kinds <= _QUICK_PAIRS * (1 if self.by_class else 3):
@@ -341,7 +356,8 @@ class Expansions:
     def _tagged(
         self, one: _Average, other: _Average, regions: list[Sizes], one_fit: bool
     ) -> Iterator[tuple[Fraction | int, Event]]:
-        """The ways to choose the two tested examples, with their number. A fresh one has its chance."""
+        """The ways to choose the two tested examples, with their number. A fresh one
+        has its chance."""
 
         def choices(
             among: Sequence[int], left: list[Sizes]
@@ -394,7 +410,8 @@ class Expansions:
     def _folds(
         self, average: _Average, sizes: Sizes
     ) -> Iterator[tuple[Fraction, Sizes]]:
-        """The expected number of folds, in one run, that take these sizes from a sample."""
+        """The expected number of folds, in one run, that take these sizes from a
+        sample."""
         if isinstance(average.scheme, KFold) and average.scheme.reads_labels:
             for kinds, chance in allocations(sizes, average.scheme.k).items():
                 yield from (
@@ -407,7 +424,8 @@ class Expansions:
     def _fold_pairs(
         self, one: _Average, other: _Average, sizes: Sizes
     ) -> Iterator[FoldPair]:
-        """The kinds of pair that a fold of each average can form, in a sample of these sizes."""
+        """The kinds of pair that a fold of each average can form, in a sample of these
+        sizes."""
         scheme = one.scheme
         if scheme != other.scheme or scheme is None or isinstance(scheme, LeavePOut):
             yield from self._independent_pairs(
@@ -424,7 +442,8 @@ class Expansions:
     def _independent_pairs(
         self, one: _Average, other: _Average, sizes: Sizes, may_be_one: bool
     ) -> Iterator[FoldPair]:
-        """The second fold is a random set of its size. If the two coincide, they `may_be_one` fit."""
+        """The second fold is a random set of its size. If the two coincide, they
+        `may_be_one` fit."""
         for number, fold in self._folds(one, sizes):
             for size, count in other.fold_sizes(sum(sizes)).items():
                 for chance, drawn in _draws((*fold, *plus(sizes, fold, -1)), size):
@@ -461,7 +480,8 @@ class Expansions:
 
 
 def _draws(urn: Sizes, size: int) -> Iterator[tuple[Fraction, Sizes]]:
-    """The hypergeometric law of how many of each kind there are among this many examples from the urn."""
+    """The hypergeometric law of how many of each kind there are among this many
+    examples from the urn."""
     if len(urn) == 1:
         yield Fraction(1), (size,)
         return

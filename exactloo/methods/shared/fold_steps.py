@@ -1,7 +1,9 @@
-"""The steps of statistics of folds: each fold's score, its square, and the risk of its fit.
+"""The steps of statistics of folds: each fold's score, its square, and the risk of its
+fit.
 
-These are not sums over examples, so the learner is `Listed`, and a step follows from the fold's counts and
-the whole hypothesis. Raw scores are fractions, which a kernel holds as multiples of one `unit`.
+These are not sums over examples, so the learner is `Listed`, and a step follows from
+the fold's counts and the whole hypothesis. Raw scores are fractions, which a kernel
+holds as multiples of one `unit`.
 """
 
 from collections.abc import Mapping
@@ -39,19 +41,23 @@ def risks_of(request: Request, hypotheses: Array, learner: int) -> Column:
 
 
 class FoldSteps(NamedTuple):
-    """`LossSteps` for a fold, with its statistics of folds as well as those of its examples."""
+    """`LossSteps` for a fold, with its statistics of folds as well as those of its
+    examples."""
 
     losses: Any
     """The `LossSteps` of the statistics of examples."""
     ratios: Array
-    """`[learner, ratio, label, joint prediction]`: what one example adds to a numerator and a denominator."""
+    """`[learner, ratio, label, joint prediction]`: what one example adds to a numerator
+    and a denominator."""
     unit: int
     scores: Array
-    """`[statistic]`: its learner, the learner to subtract or -1, whether to square, and its stride."""
+    """`[statistic]`: its learner, the learner to subtract or -1, whether to square, and
+    its stride."""
     risks: Array
     """`[candidate]`: the step of its risks."""
     singles: Array
-    """`[label, joint prediction]`: the step of a fold of one example, less that of the risks."""
+    """`[label, joint prediction]`: the step of a fold of one example, less that of the
+    risks."""
 
     @classmethod
     def of(

@@ -1,11 +1,12 @@
 """Keys: all the statistics of one sample, packed into one integer.
 
-Each statistic is a digit of the key, in a mixed radix. A statistic is a sum with one part for each fit, so
-the key too is a sum: each fit adds a *step* to it. Kernels add up steps, and never need to know which
-statistics were asked for. A fit that a coin decides adds a random step.
+Each statistic is a digit of the key, in a mixed radix. A statistic is a sum with one
+part for each fit, so the key too is a sum: each fit adds a *step* to it. Kernels add up
+steps, and never need to know which statistics were asked for. A fit that a coin decides
+adds a random step.
 
-With `loo` and `train` at m = 3, the key is (held-out mistakes) + 4 * (training mistakes). So a held-out
-mistake is a step of 1, and a training mistake a step of 4.
+With `loo` and `train` at m = 3, the key is (held-out mistakes) + 4 * (training
+mistakes). So a held-out mistake is a step of 1, and a training mistake a step of 4.
 """
 
 import math
@@ -26,11 +27,13 @@ from exactloo.model.statistics import Examples, Statistic, Term
 
 
 class LossSteps(Protocol):
-    """What losses on one kind of example add to the key, for all the statistics of that kind together.
+    """What losses on one kind of example add to the key, for all the statistics of that
+    kind together.
 
-    `Recorder` calls these methods from kernels. `TabulatedSteps` would serve every statistic of examples.
-    The two other classes here exist so that counting mistakes compiles to a tight loop. With several learners
-    a prediction is their joint prediction (see `model.learners.joint`).
+    `Recorder` calls these methods from kernels. `TabulatedSteps` would serve every
+    statistic of examples. The two other classes here exist so that counting mistakes
+    compiles to a tight loop. With several learners a prediction is their joint
+    prediction (see `model.learners.joint`).
     """
 
     def is_recorded(self) -> bool:
@@ -48,10 +51,12 @@ class LossSteps(Protocol):
     def of_block(
         self, candidates: Any, counts: Array, block: int, candidate: int
     ) -> int:
-        """The step of a candidate, on the examples `counts[point, label]` that lie in a block."""
+        """The step of a candidate, on the examples `counts[point, label]` that lie in a
+        block."""
 
     def gap_at(self, counts: Array, x: int, one: int, other: int) -> int:
-        """The step of one prediction minus that of another, on the examples at the point x."""
+        """The step of one prediction minus that of another, on the examples at the
+        point x."""
 
 
 class MistakeSteps(NamedTuple):
@@ -87,7 +92,8 @@ class MistakeSteps(NamedTuple):
 
 
 class UnitSteps(MistakeSteps):
-    """`MistakeSteps` where `step` is 1, as for held-out mistakes. Inner loops then need not multiply."""
+    """`MistakeSteps` where `step` is 1, as for held-out mistakes. Inner loops then need
+    not multiply."""
 
     @compiled
     def is_unit(self) -> bool:
@@ -150,7 +156,8 @@ class TabulatedSteps(NamedTuple):
 
 @compiled
 def _mistakes(candidates: Any, counts: Array, block: int, candidate: int) -> int:
-    """How many of the examples `counts[point, label]` in a block the candidate gets wrong."""
+    """How many of the examples `counts[point, label]` in a block the candidate gets
+    wrong."""
     mistakes = 0
     for x in candidates.points_of(block):
         wrong = -counts[x, candidates.label_of(candidate, x)]
@@ -166,8 +173,8 @@ class Disagreement(NamedTuple):
     steps: Array
     """`[learner, point]`."""
     right: Array
-    """`[learner, point, label]`: the step of that cell, if just one of the two fits gets it right. The array
-    is empty if no statistic counts such cells."""
+    """`[learner, point, label]`: the step of that cell, if just one of the two fits
+    gets it right. The array is empty if no statistic counts such cells."""
     labels: int
 
     @compiled
@@ -192,9 +199,11 @@ class Disagreement(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """What each event adds to the key. An event that no statistic of the request depends on adds 0.
+    """What each event adds to the key. An event that no statistic of the request
+    depends on adds 0.
 
-    f is the fit on the whole sample, and g the fit with one example removed or replaced.
+    f is the fit on the whole sample, and g the fit with one example removed or
+    replaced.
     """
 
     origin: int
@@ -209,36 +218,41 @@ class Steps(NamedTuple):
     held_out: LossSteps
     """The steps of losses on held-out examples, in a fold of weight 1."""
     held_out_by_learner: Array
-    """`[learner, label, joint prediction]`: each learner's part of the step of one held-out example. It is
-    empty for a single learner, and if the step is no sum of such parts."""
+    """`[learner, label, joint prediction]`: each learner's part of the step of one
+    held-out example. It is empty for a single learner, and if the step is no sum of
+    such parts."""
     train: LossSteps
     """The steps of f's losses on the sample."""
     fresh_gap: LossSteps
-    """The steps of f's loss minus g's, on the example that replaces one of the sample's."""
+    """The steps of f's loss minus g's, on the example that replaces one of the
+    sample's."""
     shared_gap: LossSteps
     """The same on the m - 1 examples that f and g share."""
 
 
 @dataclass(frozen=True)
 class _Digit:
-    """One statistic's place in the key. The digit runs from 0 to `size - 1`, and the statistic is
-    `value(digit)`."""
+    """One statistic's place in the key. The digit runs from 0 to `size - 1`, and the
+    statistic is `value(digit)`."""
 
     size: int
     value: Callable[[Array], Array | Column] = lambda digits: digits
     origin: int = 0
     """The digit before any step."""
     codes: Sequence[Sequence[int]] = ()
-    """`[term][option]`: what each option adds to the digit, for a statistic that is a sum of options."""
+    """`[term][option]`: what each option adds to the digit, for a statistic that is a
+    sum of options."""
 
 
 class Keys:
-    """The layout of one request's keys, which run from 0 to `size - 1`. Held-out statistics come lowest."""
+    """The layout of one request's keys, which run from 0 to `size - 1`. Held-out
+    statistics come lowest."""
 
     def __init__(
         self, request: Request, candidates: Listed | Pointwise, tags: int = 1
     ) -> None:
-        """`tags` is the size of a highest digit, which the caller sets; see `methods/tagged.py`."""
+        """`tags` is the size of a highest digit, which the caller sets; see
+        `methods/tagged.py`."""
         self.request = request
         self.candidates = candidates
         self._digits = {
@@ -253,7 +267,8 @@ class Keys:
         self.tag_stride, self.size = self.size, self.size * tags
 
     def steps(self, dtype: Any, estimate: Examples = Examples.HELD_OUT) -> Steps:
-        """The steps, in arrays of this type: `object` if keys may be too wide for 64 bits.
+        """The steps, in arrays of this type: `object` if keys may be too wide for 64
+        bits.
 
         `Steps.held_out` is for the statistics of `estimate`.
         """
@@ -262,7 +277,8 @@ class Keys:
         points, labels = request.problem.shape
 
         def coded(wanted: Callable[[Statistic], bool], *shape: int) -> Array:
-            """What each option adds to the key, through the wanted statistics that have `_Digit.codes`."""
+            """What each option adds to the key, through the wanted statistics that have
+            `_Digit.codes`."""
             steps = np.zeros(shape, dtype)
             for statistic, stride in self._strides.items():
                 if wanted(statistic) and self._digits[statistic].codes:
@@ -316,7 +332,8 @@ class Keys:
     def columns(
         self, keys: Array, resampled: Mapping[Statistic, Column] | None = None
     ) -> list[Column]:
-        """The values of the request's quantities under these keys, given any statistics that no key holds."""
+        """The values of the request's quantities under these keys, given any statistics
+        that no key holds."""
         sums: dict[Statistic, Array | Column] = {**(resampled or {})}
         for statistic, digit in self._digits.items():
             value = digit.value(keys // self._strides[statistic] % digit.size)
@@ -328,7 +345,8 @@ class Keys:
     def likely_size(self) -> int:
         """For estimates: about how many keys occur.
 
-        Statistics of the same examples constrain each other, so most combinations of their digits never do.
+        Statistics of the same examples constrain each other, so most combinations of
+        their digits never do.
         """
         request = self.request
         if request.counts_mistakes:
@@ -348,9 +366,8 @@ class Keys:
                     size,
                     power(candidates, blocks * len({each.term for each, _ in digits})),
                 )
-            elif (
-                of_folds
-            ):  # The key depends on the folds' values, and not on their order.
+            # The key depends on the folds' values, and not on their order.
+            elif of_folds:
                 scheme = request.estimator(examples)
                 values = power(
                     max(scheme.fold_sizes(request.m)) + 1,
@@ -401,7 +418,8 @@ class Keys:
         return _Digit(most + 1)
 
     def _digit_of_folds(self, statistic: Statistic) -> _Digit:
-        """A fold's term runs from `least` to `most`, in steps of `grid`, and is a multiple of 1 / `unit`."""
+        """A fold's term runs from `least` to `most`, in steps of `grid`, and is a
+        multiple of 1 / `unit`."""
         request = self.request
         codes = []
         folds = request.estimator(statistic.examples).fits(request.m)
@@ -433,7 +451,8 @@ class Keys:
         )
 
     def _true_losses(self, statistic: Statistic) -> list[list[int]]:
-        """`[block][candidate]`: the candidate's loss on the block's cells, each with its weight."""
+        """`[block][candidate]`: the candidate's loss on the block's cells, each with
+        its weight."""
         problem = self.request.problem
         dtype = np.int64 if problem.total * statistic.largest_loss < 2**63 else object
         losses = statistic.expected_losses(np.array(problem.weights, dtype))
@@ -446,7 +465,8 @@ class Keys:
         return list(losses.tolist())
 
     def _predictions(self, statistic: Statistic) -> list[Array]:
-        """For each of the statistic's learners, its prediction in each joint prediction."""
+        """For each of the statistic's learners, its prediction in each joint
+        prediction."""
         labels = len(self.request.problem.labels)
         joint = np.arange(labels ** len(self.request.learners))
         return [prediction_of(learner, joint, labels) for learner in statistic.learners]
@@ -497,7 +517,8 @@ class Keys:
         return np.stack([self._loss_table(part, dtype) for part in parts])
 
     def _loss_table(self, statistics: Iterable[Statistic], dtype: Any) -> Array:
-        """`[label, joint prediction]`: what one example adds to the key through these statistics."""
+        """`[label, joint prediction]`: what one example adds to the key through these
+        statistics."""
         labels = len(self.request.problem.labels)
         table = np.zeros((labels, labels ** len(self.request.learners)), dtype)
         for statistic in statistics:
@@ -509,12 +530,14 @@ class Keys:
 
 
 def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:
-    """The digit of a sum of one option from each term. A true error has a term for each block.
+    """The digit of a sum of one option from each term. A true error has a term for each
+    block.
 
-    There are two ways to code the options, and the one with the smaller digit is taken. Weights (1, 1, 2)
-    have few distinct sums, so a code is the option itself, on the coarsest grid that holds all options.
-    Weights (1, 1000, 10^6) would leave that grid nearly empty, so a code is the option's rank within its
-    term, in a mixed radix of the terms.
+    There are two ways to code the options, and the one with the smaller digit is taken.
+    Weights (1, 1, 2) have few distinct sums, so a code is the option itself, on the
+    coarsest grid that holds all options. Weights (1, 1000, 10^6) would leave that grid
+    nearly empty, so a code is the option's rank within its term, in a mixed radix of
+    the terms.
     """
     options = [sorted(set(term)) for term in terms]
     least = sum(term[0] for term in options)

@@ -1,13 +1,14 @@
 """The count vectors of a sample whose labels are permuted, for the counts method.
 
-As a table `[point, label]`, such a vector has fixed sums n_x of its rows and N_y of its columns. Its chance
-is that of Fisher's exact test:
+As a table `[point, label]`, such a vector has fixed sums n_x of its rows and N_y of its
+columns. Its chance is that of Fisher's exact test:
 
     Pr[table] = prod_x n_x! * prod_y N_y! / (m! * prod_xy n_xy!).
 
-That is a product of independent multinomials, one for each row, conditioned on the sums of the columns; or
-the other way round. So the kernel enumerates all rows but one as ordinary strata. The columns' sums then
-settle the last row, which `Completing` fills in.
+That is a product of independent multinomials, one for each row, conditioned on the sums
+of the columns; or the other way round. So the kernel enumerates all rows but one as
+ordinary strata. The columns' sums then settle the last row, which `Completing` fills
+in.
 """
 
 import math
@@ -36,9 +37,11 @@ _MOST_DIGITS: Final = 200
 
 
 def check_float_range(request: Request, sums: Iterable[int]) -> None:
-    """Refuse floats if independent Poisson counts are too unlikely to have all these sums.
+    """Refuse floats if independent Poisson counts are too unlikely to have all these
+    sums.
 
-    A kernel divides by that chance. Each sum n has about the chance 1 / sqrt(2 pi n), so it takes hundreds.
+    A kernel divides by that chance. Each sum n has about the chance 1 / sqrt(2 pi n),
+    so it takes hundreds.
     """
     if (
         not request.exact
@@ -50,10 +53,12 @@ def check_float_range(request: Request, sums: Iterable[int]) -> None:
 
 
 class Completing(NamedTuple):
-    """Fills in the last stratum from the fixed sums, and hands on the table unless a count is negative."""
+    """Fills in the last stratum from the fixed sums, and hands on the table unless a
+    count is negative."""
 
     slots: Array
-    """`[line, stratum]`: the cell's place in `flat`. A *line* runs across the strata, and has a fixed sum."""
+    """`[line, stratum]`: the cell's place in `flat`. A *line* runs across the strata,
+    and has a fixed sum."""
     sums: Array
     """`[line]`."""
     poisson: Masses
@@ -82,9 +87,11 @@ class Completing(NamedTuple):
 
 
 class Replaying(NamedTuple):
-    """Keeps a deterministic learner's step on each table of a chunk, so that later passes need not refit.
+    """Keeps a deterministic learner's step on each table of a chunk, so that later
+    passes need not refit.
 
-    The denominator is the number of orders of the labels, so a real data set takes several passes.
+    The denominator is the number of orders of the labels, so a real data set takes
+    several passes.
     """
 
     visitor: LooVisitor
@@ -105,7 +112,8 @@ class Replaying(NamedTuple):
 
 
 class PermutedTables:
-    """The strata are the rows or the columns, whichever leaves fewer vectors to enumerate."""
+    """The strata are the rows or the columns, whichever leaves fewer vectors to
+    enumerate."""
 
     def __init__(self, request: Request) -> None:
         self.labels = len(request.problem.labels)
@@ -132,7 +140,8 @@ class PermutedTables:
         self._replayed: dict[range, tuple[Array, Array]] = {}
 
     def completing(self, arithmetic: Arithmetic) -> Callable[[Visitor, Array], Visitor]:
-        """A function that wraps one chunk's visitor, given the kernel's flattened counts."""
+        """A function that wraps one chunk's visitor, given the kernel's flattened
+        counts."""
         last = self.strata[-1]
         slots = np.array(
             [[x * self.labels + y for x, y, _ in each.cells] for each in self.strata]
@@ -142,7 +151,8 @@ class PermutedTables:
         return partial(Completing, slots, np.array(self.sums), poisson, scale)
 
     def replaying(self, visitor: LooVisitor, ranks: range) -> Visitor:
-        """The visitor of the chunk that has these ranks, with whatever earlier passes found there."""
+        """The visitor of the chunk that has these ranks, with whatever earlier passes
+        found there."""
         if ranks not in self._replayed:
             self._replayed[ranks] = (
                 np.empty(len(ranks), np.int64),

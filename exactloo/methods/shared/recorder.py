@@ -1,14 +1,16 @@
 """From the fits on one sample to its key: the `Recorder`, which every visitor calls.
 
-A visitor makes the fits that the scheme names, asks the recorder for the step of each, and hands the sum of
-the steps to `record` with the sample's mass.
+A visitor makes the fits that the scheme names, asks the recorder for the step of each,
+and hands the sum of the steps to `record` with the sample's mass.
 
-A randomised learner tosses an independent coin at each fit, so given the sample the key is a sum of
-independent random steps. `Coins` holds the law of that sum as a polynomial in z, where z^k stands for a step
-of k. The polynomial is kept as two factors:
+A randomised learner tosses an independent coin at each fit, so given the sample the key
+is a sum of independent random steps. `Coins` holds the law of that sum as a polynomial
+in z, where z^k stands for a step of k. The polynomial is kept as two factors:
 
-- *flips* are coins that add 0 or 1, of which leave-one-out has up to m. Their factor is dense.
-- *tosses* are all other coins. Their steps can be far apart, so their factor is a sorted list of terms.
+- *flips* are coins that add 0 or 1, of which leave-one-out has up to m. Their factor is
+  dense.
+- *tosses* are all other coins. Their steps can be far apart, so their factor is a
+  sorted list of terms.
 """
 
 from typing import Any, Final, NamedTuple
@@ -32,17 +34,19 @@ _OPEN: Final = 4
 class Coins(NamedTuple):
     """The law of what the coins of the current sample add to its key.
 
-    The coins are *open* from a sample's first coin until `settle`, so a sample without a tie costs nothing
-    here.
+    The coins are *open* from a sample's first coin until `settle`, so a sample without
+    a tie costs nothing here.
     """
 
     arithmetic: Arithmetic
     state: Array
-    """The degree of `law`, the number of terms in `steps`, the row in use, the offers so far, and if open."""
+    """The degree of `law`, the number of terms in `steps`, the row in use, the offers
+    so far, and if open."""
     law: Masses
     """`[k]`: the chance that the flips add k."""
     steps: Array
-    """`[row, term]`, ascending: what the tosses may add. Each toss reads one row and writes the other."""
+    """`[row, term]`, ascending: what the tosses may add. Each toss reads one row and
+    writes the other."""
     chances: Masses
     """`[row, term]`: the chance of each of `steps`."""
     offered: Array
@@ -56,7 +60,8 @@ class Coins(NamedTuple):
     def of(
         cls, arithmetic: Arithmetic, flips: int, terms: int, offers: int, dtype: Any
     ) -> "Coins":
-        """With room for this many flips, terms of the sparse law, and distinct steps of one coin."""
+        """With room for this many flips, terms of the sparse law, and distinct steps of
+        one coin."""
         return cls(
             arithmetic,
             scratch(5),
@@ -82,7 +87,8 @@ class Coins(NamedTuple):
 
     @compiled
     def adopt(self, degree: int) -> None:
-        """Accept a polynomial of this degree, which the caller has written to `law`, as the flips so far."""
+        """Accept a polynomial of this degree, which the caller has written to `law`, as
+        the flips so far."""
         self.state[_DEGREE] = degree
 
     @compiled
@@ -109,7 +115,8 @@ class Coins(NamedTuple):
 
     @compiled_apart
     def toss(self) -> int:
-        """Multiply the law by the offered coin and return 0, or return the step if only one was offered."""
+        """Multiply the law by the offered coin and return 0, or return the step if only
+        one was offered."""
         offers = self.state[_OFFERS]
         self.state[_OFFERS] = 0
         if offers == 1:
@@ -151,8 +158,9 @@ class Coins(NamedTuple):
 
     @compiled
     def toss_copies(self, copies: int) -> int:
-        """Multiply the law by this many coins like the offered one, and return the part of their step that
-        the law leaves out. Coins with two outcomes are quickest, since they usually need no merging."""
+        """Multiply the law by this many coins like the offered one, and return the part
+        of their step that the law leaves out. Coins with two outcomes are quickest,
+        since they usually need no merging."""
         offers = self.state[_OFFERS]
         self.state[_OFFERS] = 0
         if offers == 1:
@@ -182,17 +190,16 @@ class Coins(NamedTuple):
 
     @compiled
     def flip_spaced(self, gap: int, stays: Mass, rises: Mass, times: int) -> None:
-        """Add coins that each add `gap` or nothing, to tosses that have this spacing. Their factor is then a
-        dense polynomial in z^gap, so nothing needs merging."""
+        """Add coins that each add `gap` or nothing, to tosses that have this spacing.
+        Their factor is then a dense polynomial in z^gap, so nothing needs merging."""
         row = self.state[_ROW]
         terms = self.state[_TERMS]
         steps = self.steps[row]
         chances = self.chances
         if terms + times > len(steps):
             raise Full
-        for top in range(
-            terms, terms + times
-        ):  # As `times_coin`. An array of residues has no view of a row.
+        # As `times_coin`. An array of residues has no view of a row.
+        for top in range(terms, terms + times):
             steps[top], chances[row, top] = (
                 steps[top - 1] + gap,
                 chances[row, top - 1] * rises,
@@ -204,7 +211,8 @@ class Coins(NamedTuple):
 
     @compiled_apart
     def settle(self, accumulator: Any, key: int, mass: Mass) -> None:
-        """Spread a sample's mass over all that its coins may add to its key, and close the coins."""
+        """Spread a sample's mass over all that its coins may add to its key, and close
+        the coins."""
         row = self.state[_ROW]
         for term in range(self.state[_TERMS]):
             shifted = key + self.steps[row, term]
@@ -233,7 +241,8 @@ class Fit(NamedTuple):
 
 
 class Swap(NamedTuple):
-    """The example (x, y) that only f is fitted on, and the fresh example that only g is fitted on."""
+    """The example (x, y) that only f is fitted on, and the fresh example that only g is
+    fitted on."""
 
     x: int
     y: int
@@ -242,10 +251,11 @@ class Swap(NamedTuple):
 
 
 class Recorder(NamedTuple):
-    """Turns fits into steps of the key, and adds a sample's mass to the accumulator under that key.
+    """Turns fits into steps of the key, and adds a sample's mass to the accumulator
+    under that key.
 
-    This class serves deterministic learners, so their kernels hold no code for coins. Others get a
-    `CoinRecorder`.
+    This class serves deterministic learners, so their kernels hold no code for coins.
+    Others get a `CoinRecorder`.
     """
 
     arithmetic: Arithmetic
@@ -272,7 +282,8 @@ class Recorder(NamedTuple):
 
     @compiled
     def step_of_f(self, counts: Array, block: int, f: Fit) -> int:
-        """The step of f on one block: its true loss, and its training loss on the sample `counts`."""
+        """The step of f on one block: its true loss, and its training loss on the
+        sample `counts`."""
         step = int(self.steps.true[block, f.winner])
         if self.steps.train.is_recorded():
             step += self.steps.train.of_block(self.candidates, counts, block, f.winner)
@@ -280,12 +291,14 @@ class Recorder(NamedTuple):
 
     @compiled
     def step_of_fold(self, fold: Array, fold_weight: int, block: int, fit: Fit) -> int:
-        """The step of a fit that is tested on the examples `fold[point, label]` in one block."""
+        """The step of a fit that is tested on the examples `fold[point, label]` in one
+        block."""
         return fold_weight * self.held_out_step(fold, block, fit.winner)
 
     @compiled
     def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
-        """The step of leaving out each of this many copies of (x, y) in turn. All have the same fit."""
+        """The step of leaving out each of this many copies of (x, y) in turn. All have
+        the same fit."""
         return int(copies) * self.steps.held_out.of_left_out(
             self.candidates, x, y, fit.winner
         )
@@ -294,7 +307,8 @@ class Recorder(NamedTuple):
     def step_of_pair(
         self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit
     ) -> int:
-        """The step of f and g on one block. Each was fitted on `shared` and its own example of the swap."""
+        """The step of f and g on one block. Each was fitted on `shared` and its own
+        example of the swap."""
         steps = self.steps
         candidates = self.candidates
         step = int(steps.true[block, f.winner] + steps.true_of_g[block, g.winner])
@@ -320,15 +334,16 @@ class Recorder(NamedTuple):
 
     @compiled
     def held_out_step(self, fold: Array, block: int, candidate: int) -> int:
-        """The step of one candidate on the examples of a fold of weight 1 that lie in a block."""
+        """The step of one candidate on the examples of a fold of weight 1 that lie in a
+        block."""
         return self.steps.held_out.of_block(self.candidates, fold, block, candidate)
 
 
 class CoinRecorder(Recorder):
     """The `Recorder` of a randomised learner.
 
-    A fit that a coin decides goes into `coins`, and its step is returned as 0. `record` then spreads the
-    sample's mass over the outcomes of all its coins.
+    A fit that a coin decides goes into `coins`, and its step is returned as 0. `record`
+    then spreads the sample's mass over the outcomes of all its coins.
     """
 
     @compiled
@@ -382,7 +397,8 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def odds(self, x: int, y: int, fit: Fit) -> tuple[Mass, Mass]:
-        """The chances that the fit gets (x, y) right, and wrong. 1 - right could lose all its digits."""
+        """The chances that the fit gets (x, y) right, and wrong. 1 - right could lose
+        all its digits."""
         right = wrong = 0
         for candidate in range(len(fit.weights)):
             if self.candidates.label_of(candidate, x) == y:
@@ -395,7 +411,8 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def tossed(self, counts: Array, fold_weight: int, block: int, fit: Fit) -> int:
-        """Toss the coin of a fold with these counts and this weight, or for the weight 0 the coin of f."""
+        """Toss the coin of a fold with these counts and this weight, or for the weight
+        0 the coin of f."""
         total = _total(fit)
         for candidate in range(len(fit.weights)):
             if fit.weights[candidate]:
@@ -413,11 +430,12 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def tossed_copies(self, x: int, y: int, copies: int, fit: Fit) -> int:
-        """Toss a coin for each left-out copy of (x, y), where a loss may add more than 1.
+        """Toss a coin for each left-out copy of (x, y), where a loss may add more than
+        1.
 
-        The learners' coins are independent, so each is tossed apart if the step is a sum over the learners.
-        Only the owner of the key's lowest digit can make flips, so `most_flips`
-        still bounds them.
+        The learners' coins are independent, so each is tossed apart if the step is a
+        sum over the learners. Only the owner of the key's lowest digit can make flips,
+        so `most_flips` still bounds them.
         """
         total = _total(fit)
         by_learner = self.steps.held_out_by_learner

@@ -17,9 +17,11 @@ from exactloo.model.statistics import ESTIMATES
 
 
 def denominator_of(request: Request) -> int:
-    """A common denominator of the result, for a learner whose coins pick evenly among tied candidates.
+    """A common denominator of the result, for a learner whose coins pick evenly among
+    tied candidates.
 
-    It has a factor for the sample's examples, one for each coin, and one for the order of the labels.
+    It has a factor for the sample's examples, one for each coin, and one for the order
+    of the labels.
     """
     factors = [
         *sampling_denominator(request),
@@ -47,7 +49,8 @@ def coin_denominator(request: Request) -> int:
 
 
 def denominator_bits(request: Request) -> int:
-    """About the bit length of `denominator_of`. If coins are uneven, a guess at the rationals' length."""
+    """About the bit length of `denominator_of`. If coins are uneven, a guess at the
+    rationals' length."""
     spec = request.spec
     coin = (
         sum(map(_coin_bits, spec.coins or [spec.most_tied]))
@@ -79,10 +82,12 @@ def _coin_bits(tied: int) -> float:
 
 
 def long_run_in_python(request: Request, estimate: int) -> int:
-    """The nanoseconds of a kernel that runs for about a second as Python, from the plan's estimate.
+    """The nanoseconds of a kernel that runs for about a second as Python, from the
+    plan's estimate.
 
-    That estimate is fitted to jobs of milliseconds. In longer jobs the rationals are longer, and a learner
-    without scores spends its time in NumPy's scalars, which are slower than Python's numbers.
+    That estimate is fitted to jobs of milliseconds. In longer jobs the rationals are
+    longer, and a learner without scores spends its time in NumPy's scalars, which are
+    slower than Python's numbers.
     """
     bits = denominator_bits(request) if request.exact else 0
     return (
@@ -94,8 +99,8 @@ def long_run_in_python(request: Request, estimate: int) -> int:
 
 
 def summed_bits(request: Request, samples: int) -> int:
-    """About how many bits exact sums grow to under `Gibbs`, where each pattern of scores has its own
-    denominator."""
+    """About how many bits exact sums grow to under `Gibbs`, where each pattern of
+    scores has its own denominator."""
     scores = request.spec.scores
     m = request.m
     if not (request.exact and scores and scores.growth):
@@ -106,8 +111,8 @@ def summed_bits(request: Request, samples: int) -> int:
 
 
 def summing_slowness(request: Request, bits: int) -> int:
-    """What sums of this many bits add to `PYTHON_SLOWNESS`. That is most where one sample has many
-    outcomes."""
+    """What sums of this many bits add to `PYTHON_SLOWNESS`. That is most where one
+    sample has many outcomes."""
     if isinstance(request.scheme, HeldOut):
         return bits // 20
     return bits // (96 if request.scheme else 4096)
@@ -140,7 +145,8 @@ def most_flips(request: Request) -> int:
 
 
 def coin_nanoseconds(request: Request, keys: int) -> int:
-    """Roughly what the coins of an average count vector cost, given the number of keys."""
+    """Roughly what the coins of an average count vector cost, given the number of
+    keys."""
     tied = request.spec.most_tied
     m = request.m
     (blocks, candidates) = request.spec.candidates.shape
@@ -173,9 +179,8 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
         + flips * flips // 2
         + 2 * flips * terms
     )
-    if isinstance(
-        request.scheme, LeavePOut
-    ):  # Each toss rewrites the law of those before it.
+    # Each toss rewrites the law of those before it.
+    if isinstance(request.scheme, LeavePOut):
         work += (
             request.scheme.fits(m)
             // 3
@@ -185,7 +190,8 @@ def coin_nanoseconds(request: Request, keys: int) -> int:
 
 
 def tossed_pairs_nanoseconds(request: Request) -> int:
-    """Roughly what comparing f with g costs on one count vector, if coins decide those fits."""
+    """Roughly what comparing f with g costs on one count vector, if coins decide those
+    fits."""
     assert isinstance(request.scheme, Change)
     (blocks, candidates) = request.spec.candidates.shape
     cells = len(request.cells)
@@ -196,7 +202,8 @@ def tossed_pairs_nanoseconds(request: Request) -> int:
 
 
 def _shuffled(request: Request) -> list[list[int]]:
-    """The fixed sizes whose order in the sample matters, where all orders are equally likely.
+    """The fixed sizes whose order in the sample matters, where all orders are equally
+    likely.
 
     Those are the sizes of the strata, and of the points under permuted labels.
     """
@@ -214,7 +221,8 @@ def _shuffled(request: Request) -> list[list[int]]:
 
 
 def training_sets(request: Request, samples: int) -> int:
-    """About how many distinct training sets are fitted in enumerating this many samples."""
+    """About how many distinct training sets are fitted in enumerating this many
+    samples."""
     scheme = request.scheme
     m = request.m
     cells = len(request.cells)
@@ -231,7 +239,8 @@ def training_sets(request: Request, samples: int) -> int:
 
 
 def block_fits(request: Request) -> int:
-    """At most how many times the rule is fitted on a block, for one sample. Each such fit may toss a coin."""
+    """At most how many times the rule is fitted on a block, for one sample. Each such
+    fit may toss a coin."""
     scheme = request.scheme
     blocks = request.spec.candidates.shape[0]
     if isinstance(scheme, HeldOut):

@@ -1,9 +1,12 @@
-"""Compiling the counts kernel for one shape of problem, which about doubles its speed and changes no result.
+"""Compiling the counts kernel for one shape of problem, which about doubles its speed
+and changes no result.
 
-Suppose that the counts have a constant shape, that no other array can overlap them, and that each fit has a
-constant cell. Then LLVM unrolls the loops of the learner's rule, keeps the counts in registers, and shares
-work among the rule's calls on one count vector. Only two cells change along a line of vectors, so LLVM also
-makes a call that reads neither cell once for the whole line. Such a kernel is compiled anew in each process.
+Suppose that the counts have a constant shape, that no other array can overlap them, and
+that each fit has a constant cell. Then LLVM unrolls the loops of the learner's rule,
+keeps the counts in registers, and shares work among the rule's calls on one count
+vector. Only two cells change along a line of vectors, so LLVM also makes a call that
+reads neither cell once for the whole line. Such a kernel is compiled anew in each
+process.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,10 +24,12 @@ from exactloo.model.learners.learner import Rule
 from exactloo.model.request import Request
 
 _MOST_UNROLLED: Final = 600
-"""Instructions in a rule. A longer one gains little from a copy for each fit, and may compile for minutes."""
+"""Instructions in a rule. A longer one gains little from a copy for each fit, and may
+compile for minutes."""
 
 _MOST_BRANCHLESS: Final = 100
-"""Instructions in a rule. A call of a longer one costs more than a branch around the call."""
+"""Instructions in a rule. A call of a longer one costs more than a branch around the
+call."""
 
 Term: TypeAlias = Callable[[LooVisitor, Array, int, int], int]
 """The step of one fit, given its block or its cell as two constants."""
@@ -35,7 +40,8 @@ def specialized(
 ) -> Any:
     """A `LineVisitor` for this visitor, which only compiled kernels can call.
 
-    `slots` has the places, in the flattened counts, of the two cells that change along a line.
+    `slots` has the places, in the flattened counts, of the two cells that change along
+    a line.
     """
     shape = request.problem.shape
     instructions = getattr(rule, "instructions", 0)
@@ -62,7 +68,8 @@ def specialized(
 
 @cache
 def _on_stack(points: int, labels: int, one: int, other: int) -> Any:
-    """A class like `EachVector`, which hands its visitor a copy of the counts that is on the stack."""
+    """A class like `EachVector`, which hands its visitor a copy of the counts that is
+    on the stack."""
     allocate, (x, y), (other_x, other_y) = (
         stack_array(points, labels),
         divmod(one, labels),
@@ -74,7 +81,8 @@ def _on_stack(points: int, labels: int, one: int, other: int) -> Any:
         visitor: Visitor
         origin: int
         unit: int = 1
-        """Hides that the counts are adjacent. A wide load of counts that were just stored would stall."""
+        """Hides that the counts are adjacent. A wide load of counts that were just
+        stored would stall."""
 
         @compiled
         def visit_line(
@@ -108,7 +116,8 @@ def _unrolled(
     of_cell: Term,
     cells: Sequence[tuple[int, int]],
 ) -> Any:
-    """`LooVisitor.visit` without its loops, which LLVM would unroll only around the smallest rules."""
+    """`LooVisitor.visit` without its loops, which LLVM would unroll only around the
+    smallest rules."""
     fits_of_f = unrolled_sum(of_f, blocks)
     held_out = unrolled_sum(of_cell, cells)
 
@@ -147,7 +156,8 @@ def _leave_out(visitor: LooVisitor, counts: Array, x: int, y: int) -> int:
 
 @compiled
 def _leave_out_or_refit(visitor: LooVisitor, counts: Array, x: int, y: int) -> int:
-    """`_leave_out` without a branch. An empty cell repeats the fit of f, and no copy of that fit counts."""
+    """`_leave_out` without a branch. An empty cell repeats the fit of f, and no copy of
+    that fit counts."""
     recorder = visitor.recorder
     copies = counts[x, y]
     winner = visitor.fitter.fit_with(

@@ -1,8 +1,10 @@
-"""How a sample is drawn, as *strata*: sets of cells, each with the number of examples that it supplies.
+"""How a sample is drawn, as *strata*: sets of cells, each with the number of examples
+that it supplies.
 
-An ordinary sample has one stratum, of all cells. With fixed class sizes there is one stratum for each label.
-A given sample has one for each cell. If its labels are permuted, it is a sample with fixed class sizes that
-is conditioned on the number of examples at each point too: see `point_sizes` and `permuted.py`.
+An ordinary sample has one stratum, of all cells. With fixed class sizes there is one
+stratum for each label. A given sample has one for each cell. If its labels are
+permuted, it is a sample with fixed class sizes that is conditioned on the number of
+examples at each point too: see `point_sizes` and `permuted.py`.
 """
 
 import math
@@ -40,16 +42,17 @@ class Stratum(NamedTuple):
 class Part(NamedTuple):
     """One term of the sum over samples, which a method enumerates on its own.
 
-    Most requests have one part. If an example is removed or replaced, there is a part for each stratum that
-    this example may come from. Stratified folds on a random sample have a part for each list of class sizes.
+    Most requests have one part. If an example is removed or replaced, there is a part
+    for each stratum that this example may come from. Stratified folds on a random
+    sample have a part for each list of class sizes.
     """
 
     share: Fraction
     """The probability of this part."""
     strata: Sequence[Stratum]
     last: Stratum | None
-    """The stratum of the example that is removed or replaced. `strata` then holds the other m - 1
-    examples."""
+    """The stratum of the example that is removed or replaced. `strata` then holds the
+    other m - 1 examples."""
 
 
 def strata_of(request: Request) -> list[Stratum]:
@@ -74,7 +77,8 @@ def strata_with(request: Request, class_sizes: Sequence[int]) -> list[Stratum]:
 
 
 def point_sizes(request: Request) -> list[int]:
-    """The number of examples at each point, if the strata are conditioned on that. Else it is empty."""
+    """The number of examples at each point, if the strata are conditioned on that. Else
+    it is empty."""
     return (
         list(request.sample._point_sizes)
         if request.sample and request.is_permuted
@@ -142,10 +146,10 @@ def parts_of(request: Request) -> list[Part]:
 
 
 def sampling_denominator(request: Request) -> list[tuple[int, int]]:
-    """Bases and exponents whose product is a common denominator of the probabilities of all samples."""
-    if (
-        request.sample
-    ):  # Its probabilities count orders of the rows; see `sizes.denominator_of`.
+    """Bases and exponents whose product is a common denominator of the probabilities of
+    all samples."""
+    # Its probabilities count orders of the rows; see `sizes.denominator_of`.
+    if request.sample:
         return []
     factors = [(stratum.total, stratum.size) for stratum in strata_of(request)]
     if isinstance(request.scheme, Change):

@@ -1,9 +1,9 @@
 """The fits that are made on one count vector, for a learner that ignores order.
 
-The `counts` kernel hands each count vector to a `Visitor`, and `margins` does so in some near ties. The
-visitor knows the scheme: it asks a `Fitter` for each fit, and tells the `Recorder` the results. `LooVisitor`
-serves leave-one-out, `ChangeVisitor` serves remove-one and replace-one, and the visitors for larger folds are
-in `methods/folds.py`.
+The `counts` kernel hands each count vector to a `Visitor`, and `margins` does so in
+some near ties. The visitor knows the scheme: it asks a `Fitter` for each fit, and tells
+the `Recorder` the results. `LooVisitor` serves leave-one-out, `ChangeVisitor` serves
+remove-one and replace-one, and the visitors for larger folds are in `methods/folds.py`.
 """
 
 import math
@@ -36,11 +36,12 @@ from exactloo.model.statistics import Examples
 
 
 class Fitter(Protocol):
-    """Fits the learner on a count vector, and on that vector with one example more or less. Visitors call
-    it."""
+    """Fits the learner on a count vector, and on that vector with one example more or
+    less. Visitors call it."""
 
     def load(self, counts: Array) -> None:
-        """Get ready for fits on and near these counts. A visitor calls this before `fit_with`."""
+        """Get ready for fits on and near these counts. A visitor calls this before
+        `fit_with`."""
 
     def fit_with(
         self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array
@@ -70,19 +71,22 @@ class RuleFitter(NamedTuple):
 class ScoreFitter(NamedTuple):
     """The `Fitter` for a learner that sees only its hypotheses' mistakes, such as ERM.
 
-    It scores the hypotheses once for each count vector, since one example more or less moves a score by at
-    most 1.
+    It scores the hypotheses once for each count vector, since one example more or less
+    moves a score by at most 1.
     """
 
     labels: Array
     """`[point, hypothesis]`."""
     chooser: Chooser
     best_wins: bool
-    """Whether a hypothesis with the fewest mistakes always wins, as under ERM but not `Gibbs`."""
+    """Whether a hypothesis with the fewest mistakes always wins, as under ERM but not
+    `Gibbs`."""
     correct: Array
-    """`[hypothesis]`: how many examples of the loaded counts the hypothesis gets right."""
+    """`[hypothesis]`: how many examples of the loaded counts the hypothesis gets
+    right."""
     clear_winner: Array
-    """`[0]`: a hypothesis that leads by 2 or more, and so wins every nearby fit; or else `TOSS`."""
+    """`[0]`: a hypothesis that leads by 2 or more, and so wins every nearby fit; or
+    else `TOSS`."""
 
     @classmethod
     def of(cls, scores: Scores, labels: Array) -> "ScoreFitter":
@@ -145,7 +149,8 @@ class _OnEdits(NamedTuple):
 
 
 class _Both(NamedTuple):
-    """Two fitters that are loaded together. Nested, these stand in for a list of different records."""
+    """Two fitters that are loaded together. Nested, these stand in for a list of
+    different records."""
 
     one: Any
     other: Any
@@ -157,7 +162,8 @@ class _Both(NamedTuple):
 
 
 class JointFitter(NamedTuple):
-    """The `Fitter` for several learners. Each keeps a fitter of its own, so ERM is still scored only once."""
+    """The `Fitter` for several learners. Each keeps a fitter of its own, so ERM is
+    still scored only once."""
 
     fitters: Any
     """The learners' fitters: one, or a `_Both`."""
@@ -181,7 +187,8 @@ def listed_scores(spec: LearnerSpec) -> Scores | None:
 
 
 def fitters(spec: LearnerSpec, room: Room) -> Callable[[bool], Fitter]:
-    """A function that makes one chunk's fitter, given whether the kernel is compiled."""
+    """A function that makes one chunk's fitter, given whether the kernel is
+    compiled."""
     if scores := listed_scores(spec):
         labels = by_point(scores)
         return lambda compiled: ScoreFitter.of(scores, labels)
@@ -222,16 +229,19 @@ def by_point(scores: Scores) -> Array:
 
 
 class Visitor(Protocol):
-    """Makes a scheme's fits on one count vector, and records them. A kernel calls it for every vector."""
+    """Makes a scheme's fits on one count vector, and records them. A kernel calls it
+    for every vector."""
 
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        """Record the samples with these counts, which have this mass together, starting from this key."""
+        """Record the samples with these counts, which have this mass together, starting
+        from this key."""
 
 
 class LooVisitor(NamedTuple):
     """The `Visitor` for f and for leave-one-out.
 
-    Leaving out any copy of an example leaves the same counts, so one fit serves all copies of a cell.
+    Leaving out any copy of an example leaves the same counts, so one fit serves all
+    copies of a cell.
     """
 
     recorder: Recorder
@@ -286,7 +296,8 @@ class LooVisitor(NamedTuple):
 
 
 class WithoutLoo(NamedTuple):
-    """Stands in where no leave-one-out is needed, so that no code for one is compiled."""
+    """Stands in where no leave-one-out is needed, so that no code for one is
+    compiled."""
 
     step: int = 0
 
@@ -296,10 +307,12 @@ class WithoutLoo(NamedTuple):
 
 
 class Extensions(NamedTuple):
-    """The examples that f and g may have beyond the m - 1 that they share, with their chances."""
+    """The examples that f and g may have beyond the m - 1 that they share, with their
+    chances."""
 
     examples: Array
-    """`[row]`: a point, a label, and 1; or three zeros for no example, which is g's under remove-one."""
+    """`[row]`: a point, a label, and 1; or three zeros for no example, which is g's
+    under remove-one."""
     lasts: Array
     """The rows that f may have: the sample's last example."""
     last_chances: Masses
@@ -333,8 +346,9 @@ class Extensions(NamedTuple):
 class ChangeVisitor(NamedTuple):
     """The `Visitor` for remove-one and replace-one.
 
-    The kernel enumerates the counts of the m - 1 shared examples. The visitor fits each extension of these
-    counts once, and then records every pair of an extension for f and an extension for g.
+    The kernel enumerates the counts of the m - 1 shared examples. The visitor fits each
+    extension of these counts once, and then records every pair of an extension for f
+    and an extension for g.
     """
 
     recorder: Recorder
@@ -389,7 +403,8 @@ class ChangeVisitor(NamedTuple):
 
     @compiled
     def merge_lasts(self) -> int:
-        """Fill `distinct` and `chances`, and return their length. Most last examples give the same f."""
+        """Fill `distinct` and `chances`, and return their length. Most last examples
+        give the same f."""
         found = 0
         for index in range(len(self.extensions.lasts)):
             row = self.extensions.lasts[index]
@@ -420,22 +435,23 @@ class ChangeVisitor(NamedTuple):
                     != self.weights[earlier, block, candidate]
                 ):
                     return False
-        return (
-            not self.recorder.steps.train.is_recorded()
-        )  # The training error sees the example itself.
+        # The training error sees the example itself.
+        return not self.recorder.steps.train.is_recorded()
 
 
 def visitors(
     request: Request, part: Part, arithmetic: Arithmetic
 ) -> Callable[[Recorder, Fitter, Any], Visitor]:
-    """A function that makes one chunk's visitor from its recorder, its fitter and `Workspace.dtype`."""
+    """A function that makes one chunk's visitor from its recorder, its fitter and
+    `Workspace.dtype`."""
     if part.last is None:
         return partial(_leaving_out, request)
     return partial(_changing, Extensions.of(request, part.last, arithmetic))
 
 
 def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
-    """For cost estimates: roughly how many fits a visit makes, and how many steps it records."""
+    """For cost estimates: roughly how many fits a visit makes, and how many steps it
+    records."""
     cells = len(request.cells)
     needs_f = request.needs_f
     if not isinstance(request.scheme, Change):

@@ -1,4 +1,5 @@
-"""The learners. Start with `learner.py`, which says what a learner must give the methods.
+"""The learners. Start with `learner.py`, which says what a learner must give the
+methods.
 
     erm, gibbs, histogram, least_squares, majority, neighbors    the built-in learners
     tree, naive_bayes                                            two more, on the points' features

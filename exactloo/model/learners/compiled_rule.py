@@ -1,10 +1,12 @@
 """A user's compiled function, wrapped as a `Rule` that compiled kernels can call.
 
-The user writes `rule(counts, x)` or `rule(xs, ys, x)`, and kernels call `Rule.fit`. The wrapper converts the
-arguments and checks the answer. A user's rule is `Pointwise`, so a block is a point and a candidate a label.
+The user writes `rule(counts, x)` or `rule(xs, ys, x)`, and kernels call `Rule.fit`. The
+wrapper converts the arguments and checks the answer. A user's rule is `Pointwise`, so a
+block is a point and a candidate a label.
 
-The errors that are raised here are terse, since machine code cannot say which training set it failed on. The
-caller then runs the same work again as Python, where `CheckedRule` reports the fault in full.
+The errors that are raised here are terse, since machine code cannot say which training
+set it failed on. The caller then runs the same work again as Python, where
+`CheckedRule` reports the fault in full.
 """
 
 from functools import lru_cache
@@ -30,13 +32,15 @@ def _count_arguments(counts: Array, x: int) -> tuple[Any, ...]:
 
 @lru_cache(64)
 def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
-    """The `Rule` of a user's function, which takes a sequence if `ordered`, and else counts.
+    """The `Rule` of a user's function, which takes a sequence if `ordered`, and else
+    counts.
 
-    Kernels are compiled once for each class of record that they meet. So each function gets a new class,
-    whose `fit` has the function as a constant, and the compiler can inline it into the kernel's loop.
+    Kernels are compiled once for each class of record that they meet. So each function
+    gets a new class, whose `fit` has the function as a constant, and the compiler can
+    inline it into the kernel's loop.
 
-    The record's one field is the length of the function's machine code. By it a method judges whether a copy
-    of the function for each fit would take too long to compile.
+    The record's one field is the length of the function's machine code. By it a method
+    judges whether a copy of the function for each fit would take too long to compile.
     """
     function = rule.function
     arguments = _sequence_arguments if ordered else _count_arguments
@@ -56,9 +60,8 @@ def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
 
         @compiled
         def fit(self, sample: Any, block: int, weights: Array) -> int:
-            function(
-                weights, *arguments(sample, block)
-            )  # See `CompiledFunction.writes`.
+            # See `CompiledFunction.writes`.
+            function(weights, *arguments(sample, block))
             winner = 0
             possible = 0
             for y in range(labels):

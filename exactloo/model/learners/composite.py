@@ -1,4 +1,5 @@
-"""What the learners that are made of other learners share: `Select`, and the several learners of one call."""
+"""What the learners that are made of other learners share: `Select`, and the several
+learners of one call."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -31,12 +32,14 @@ from exactloo.model.problem import Problem
 
 @dataclass(frozen=True, repr=False)
 class Composite(Learner):
-    """A learner with members. It passes on what runs find out about a member that is a user's rule."""
+    """A learner with members. It passes on what runs find out about a member that is a
+    user's rule."""
 
     learners: tuple[Learner, ...]
 
     def _member_on(self, place: int, problem: Problem, exact: bool) -> LearnerSpec:
-        """The spec of one member. A `Restart` that it raises holds this whole learner, and not the member."""
+        """The spec of one member. A `Restart` that it raises holds this whole learner,
+        and not the member."""
         return _restarting(
             self.learners[place]._on(problem, exact), partial(self._with_member, place)
         )
@@ -76,7 +79,8 @@ class Composite(Learner):
 
 
 def _restarting(spec: LearnerSpec, whole: Callable[[Learner], Learner]) -> LearnerSpec:
-    """The spec, with `whole(learner)` in place of the learner of any `Restart` that it raises."""
+    """The spec, with `whole(learner)` in place of the learner of any `Restart` that it
+    raises."""
     if not spec.has_own_function:
         return spec
 
@@ -113,7 +117,8 @@ def composite_spec(
 ) -> LearnerSpec:
     """The spec of a rule that calls each part's rule about `refits` times.
 
-    The rule is `ordered` if any part is. The rules that `assembly.make` gets then all take sequences.
+    The rule is `ordered` if any part is. The rules that `assembly.make` gets then all
+    take sequences.
     """
     parts = assembly.parts
     ordered |= any(part.ordered for part in parts)
@@ -145,7 +150,8 @@ def composite_spec(
     def further_nanoseconds(counts: Array) -> float:
         return refits * sum(each(counts) for each in further)
 
-    # Most inner training sets recur, and a rule that has a `training` cost remembers those.
+    # Most inner training sets recur, and a rule that has a `training` cost remembers
+    # those.
     sizes = min(refits, 2)
     counting = math.prod(shape) if ordered else 0
     return LearnerSpec(
@@ -176,7 +182,8 @@ def pointwise(rule: Rule, spec: LearnerSpec, room: Room) -> Rule:
 
 
 class _AtPoint(NamedTuple):
-    """A `Listed` rule's prediction at one point. Each point then has a coin of its own."""
+    """A `Listed` rule's prediction at one point. Each point then has a coin of its
+    own."""
 
     rule: Rule
     hypotheses: Array

@@ -1,7 +1,9 @@
-"""The learners that are contrived to prove or refute the lower bounds of Kearns and Ron (KR).
+"""The learners that are contrived to prove or refute the lower bounds of Kearns and Ron
+(KR).
 
-`theory.constructions` pairs each with its problem, and docs/statements.md states the theorems. The examples
-need only small samples, so these learners are written with NumPy and are never compiled.
+`theory.constructions` pairs each with its problem, and docs/statements.md states the
+theorems. The examples need only small samples, so these learners are written with NumPy
+and are never compiled.
 """
 
 from abc import abstractmethod
@@ -27,7 +29,8 @@ _FIT_NANOSECONDS: Final = 20_000
 
 @dataclass(frozen=True)
 class Contrived(Learner):
-    """A deterministic learner with two labels that ignores order, written for a fixed number of points.
+    """A deterministic learner with two labels that ignores order, written for a fixed
+    number of points.
 
     A subclass is a dataclass of its arguments, and defines `points` and `_labels`.
     """
@@ -41,7 +44,8 @@ class Contrived(Learner):
 
     @property
     def hypotheses(self) -> Array:
-        """The theorem's class, as a table `[hypothesis, point]`. By default, all labellings."""
+        """The theorem's class, as a table `[hypothesis, point]`. By default, all
+        labellings."""
         return np.arange(2**self.points)[:, None] >> np.arange(self.points) & 1
 
     @abstractmethod
@@ -54,8 +58,9 @@ class Contrived(Learner):
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         if problem.shape != (self.points, 2):
             raise ExactlooError(
-                f"{self} needs {count_text(self.points)} points and 2 labels, but the problem has "
-                f"{counted(problem.shape[0], 'point')} and {problem.shape[1]} labels"
+                f"{self} needs {count_text(self.points)} points and 2 labels, but the "
+                f"problem has {counted(problem.shape[0], 'point')} and "
+                f"{problem.shape[1]} labels"
             )
         rule = _CachedRule(self._labels, self.points)
         return LearnerSpec(
@@ -68,7 +73,8 @@ class Contrived(Learner):
 
 
 class _CachedRule:
-    """The `Rule` of a function from counts to the labels of all points. It remembers about 64 MiB of fits."""
+    """The `Rule` of a function from counts to the labels of all points. It remembers
+    about 64 MiB of fits."""
 
     def __init__(self, labels: Callable[[Array], Array], points: int) -> None:
         self.labels, self.known = (
@@ -87,15 +93,17 @@ class _CachedRule:
 
 @dataclass(frozen=True)
 class Switches(Contrived):
-    """KR-Thm5.2: a learner that finds its target at even sizes, and switches label too early at odd sizes.
+    """KR-Thm5.2: a learner that finds its target at even sizes, and switches label too
+    early at odd sizes.
 
-    The points are a *grid* of d + 1 runs of r points. The *target* labels the runs 0, 1, 0, ... in turn, so
-    it has d *switches*, or changes of label. On a training set of even size the learner returns the target.
-    On one of odd size it returns the labelling that fits the examples and has each switch as far left as
-    possible.
+    The points are a *grid* of d + 1 runs of r points. The *target* labels the runs 0,
+    1, 0, ... in turn, so it has d *switches*, or changes of label. On a training set of
+    even size the learner returns the target. On one of odd size it returns the
+    labelling that fits the examples and has each switch as far left as possible.
 
-    That is ERM. With `anchors` it is not: two more points follow the grid, and whatever their examples say,
-    they get the labels (0, 1) at even sizes and (1, 0) at odd sizes.
+    That is ERM. With `anchors` it is not: two more points follow the grid, and whatever
+    their examples say, they get the labels (0, 1) at even sizes and (1, 0) at odd
+    sizes.
     """
 
     d: int
@@ -121,7 +129,8 @@ class Switches(Contrived):
 
     @property
     def hypotheses(self) -> Array:
-        """The labellings with at most d switches on the grid, counted from a 0 before its first point.
+        """The labellings with at most d switches on the grid, counted from a 0 before
+        its first point.
 
         With anchors, exactly one of the two gets the label 1.
         """
@@ -141,7 +150,8 @@ class Switches(Contrived):
         if odd:
             labels = np.zeros_like(labels)
             start = 0
-            # The label seen at x starts just after the previous point that has examples.
+            # The label seen at x starts just after the previous point that has
+            # examples.
             for x in np.flatnonzero(counts[: len(labels)].any(axis=1)).tolist():
                 labels[start:] = counts[x].argmax()
                 start = x + 1
@@ -150,10 +160,12 @@ class Switches(Contrived):
 
 @dataclass(frozen=True)
 class Cancelling(Contrived):
-    """A counterexample to KR-Thm5.3 on two points, whose true error jumps up as often as down.
+    """A counterexample to KR-Thm5.3 on two points, whose true error jumps up as often
+    as down.
 
-    Let s be the sum of the training examples' points, mod 2. If the size of the training set has this
-    `parity`, the fit is the constant 1 - s. Otherwise it gives the label 1 to the point s alone.
+    Let s be the sum of the training examples' points, mod 2. If the size of the
+    training set has this `parity`, the fit is the constant 1 - s. Otherwise it gives
+    the label 1 to the point s alone.
     """
 
     parity: int
@@ -178,10 +190,12 @@ class Cancelling(Contrived):
 
 @dataclass(frozen=True)
 class CancellingErm(Contrived):
-    """A counterexample to KR-Thm5.3 at m = 2. On 16 points with the label 0, it is ERM over all labellings.
+    """A counterexample to KR-Thm5.3 at m = 2. On 16 points with the label 0, it is ERM
+    over all labellings.
 
-    The fit is 0 at each point that has examples. Let s be the sum of the training examples' points. Any other
-    point x gets the label (x + s) mod 2 if there is just one example, and s mod 2 otherwise.
+    The fit is 0 at each point that has examples. Let s be the sum of the training
+    examples' points. Any other point x gets the label (x + s) mod 2 if there is just
+    one example, and s mod 2 otherwise.
     """
 
     _kind = "cancelling_erm"
@@ -197,7 +211,8 @@ class CancellingErm(Contrived):
 
 @dataclass(frozen=True)
 class Rotation(Contrived):
-    """KR-Thm5.4: the label 1 on half of a circle of n points, turned by the sum s of the examples' points.
+    """KR-Thm5.4: the label 1 on half of a circle of n points, turned by the sum s of
+    the examples' points.
 
     Point x gets the label 1 if (x + s) mod n < n / 2.
     """

@@ -19,9 +19,11 @@ from exactloo.model.problem import Problem
 
 @dataclass(frozen=True, init=False, repr=False)
 class ERM(Learner):
-    """Picks the hypothesis with the fewest mistakes; `hypotheses[h][x]` is the label that h gives x.
+    """Picks the hypothesis with the fewest mistakes; `hypotheses[h][x]` is the label
+    that h gives x.
 
-    A tie goes to the "first" or "last" of the tied hypotheses as listed, or to a "random" one.
+    A tie goes to the "first" or "last" of the tied hypotheses as listed, or to a
+    "random" one.
 
     >>> ERM.thresholds(2).hypotheses.tolist()
     [[1, 1], [0, 1], [0, 0]]
@@ -41,7 +43,8 @@ class ERM(Learner):
 
     @classmethod
     def intervals(cls, points: int, ties: Ties = "first") -> "ERM":
-        """ERM over the empty interval, then [i <= x < j] for i < j, ordered by (i, j)."""
+        """ERM over the empty interval, then [i <= x < j] for i < j, ordered by (i,
+        j)."""
         return cls(Hypotheses.intervals(points), ties)
 
     @property
@@ -82,7 +85,8 @@ class ERM(Learner):
 
 
 class ErmRule(NamedTuple):
-    """The `Rule` argmax_h sum_x counts[x, h(x)]: the most examples right, and so the fewest mistakes."""
+    """The `Rule` argmax_h sum_x counts[x, h(x)]: the most examples right, and so the
+    fewest mistakes."""
 
     hypotheses: Array
     """`[hypothesis, point]`: a label."""

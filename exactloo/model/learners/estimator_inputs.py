@@ -5,10 +5,12 @@ breaks ties by their sorted order and finds `class_weight` by name. Indices stan
 where it does not, as for labels such as 0.5 or tuples, but never under a setting that
 names a label.
 
-Without `features=`, a point has up to three forms, and the first that the estimator takes is used:
+Without `features=`, a point has up to three forms, and the first that the estimator
+takes is used:
 
 1. its row of the data, if the problem was made from data;
-2. a row of a plain array, which holds the point's name if that is numeric, and else its index;
+2. a row of a plain array, which holds the point's name if that is numeric, and else its
+index;
 3. its name, if that is a word.
 
 An estimator may take both 2 and 3, and mean something else by each. Then every fit is
@@ -32,7 +34,8 @@ from exactloo.model.problem import Problem
 _ROWS_OF_A_LABEL: Final = 12, 600
 """In the training sets that test whether the estimator takes some inputs.
 
-An inner 10-fold needs 10. The larger set is for an estimator that fails on the smaller in every form.
+An inner 10-fold needs 10. The larger set is for an estimator that fails on the smaller
+in every form.
 """
 
 _NAMING_A_LABEL: Final = "constant", "outlier_label", "pos_label"
@@ -49,11 +52,13 @@ class Inputs(NamedTuple):
     form: str = ""
     """What a message calls the features."""
     alternative: "Inputs | None" = None
-    """The same labels with another form of the features, which the estimator takes as well."""
+    """The same labels with another form of the features, which the estimator takes as
+    well."""
 
     @property
     def numbers_the_points(self) -> bool:
-        """Whether the estimator takes the points' indices, and cannot take their names."""
+        """Whether the estimator takes the points' indices, and cannot take their
+        names."""
         return self.form == _INDICES and self.alternative is None
 
     def fitted(self, estimator: Any, xs: Array, ys: Array) -> Any:
@@ -65,13 +70,14 @@ class Inputs(NamedTuple):
         return model
 
     def predicted(self, model: Any, xs: Array) -> list[int]:
-        """The index of the label that the model predicts at each of these points, asked in one batch."""
+        """The index of the label that the model predicts at each of these points, asked
+        in one batch."""
         found = np.ravel(model.predict(self._rows(xs))).tolist()
         indices = self.labels.tolist()
         if len(found) != len(xs) or any(label not in indices for label in found):
             raise NotALabel(
-                f"predicted {reprlib.repr(found)} for {len(xs)} rows, but must give each row one of the "
-                f"labels {reprlib.repr(indices)}"
+                f"predicted {reprlib.repr(found)} for {len(xs)} rows, but must give "
+                f"each row one of the labels {reprlib.repr(indices)}"
             )
         return list(map(indices.index, found))
 
@@ -84,7 +90,8 @@ class NotALabel(Exception):
 
 
 def inputs_for(estimator: Any, features: Any, problem: Problem) -> Inputs:
-    """The first form of the inputs that the estimator takes. If it takes none, errors will show the first."""
+    """The first form of the inputs that the estimator takes. If it takes none, errors
+    will show the first."""
     label_forms = _label_forms(estimator, problem)
     feature_forms = list(_feature_forms(features, problem))
     first = Inputs(feature_forms[0][0], label_forms[0], feature_forms[0][1])
@@ -109,10 +116,12 @@ def inputs_for(estimator: Any, features: Any, problem: Problem) -> Inputs:
 def _is_taken(
     inputs: Inputs, estimator: Any, problem: Problem, rows_of_a_label: int
 ) -> bool:
-    """Whether the estimator fits a training set that has every cell, and then predicts every point."""
+    """Whether the estimator fits a training set that has every cell, and then predicts
+    every point."""
     points, labels = problem.shape
     cells = np.tile(np.arange(points * labels), math.ceil(rows_of_a_label / points))
-    # Some estimators raise if there is nothing to learn, so each point gets one label more often.
+    # Some estimators raise if there is nothing to learn, so each point gets one label
+    # more often.
     favoured = np.arange(points) * labels + np.arange(points) % labels
     xs, ys = np.divmod(np.concatenate([cells, favoured]), labels)
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
@@ -141,9 +150,8 @@ def as_table(features: Any) -> Any:
             f"features must have a row for each point, not be {reprlib.repr(features)}"
         )
     if table.dtype.kind in "US":
-        return np.array(
-            features, object
-        )  # NumPy would turn the numbers beside a text into text.
+        # NumPy would turn the numbers beside a text into text.
+        return np.array(features, object)
     return (
         table[:, None]
         if table.ndim == 1 and not isinstance(next(iter(table), 0), str | dict)
@@ -152,7 +160,8 @@ def as_table(features: Any) -> Any:
 
 
 def settings(estimator: Any, name: str) -> list[Any]:
-    """Every value of the parameters of this name: in the estimator, its parts, and a search's grid."""
+    """Every value of the parameters of this name: in the estimator, its parts, and a
+    search's grid."""
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
     found = []
     for key, value in parameters.items():
@@ -200,7 +209,8 @@ def _feature_forms(features: Any, problem: Problem) -> Iterator[tuple[Any, str]]
 
 
 def default_features(problem: Problem) -> Any:
-    """An array of the points' names if those are numbers or tuples, and else of the points' indices."""
+    """An array of the points' names if those are numbers or tuples, and else of the
+    points' indices."""
     return as_table(
         problem.points if _has_numeric_names(problem) else range(len(problem.points))
     )
@@ -214,7 +224,8 @@ def _has_numeric_names(problem: Problem) -> bool:
 
 
 def _label_forms(estimator: Any, problem: Problem) -> list[Array]:
-    """What may stand for the labels, best first: the labels themselves, or their indices."""
+    """What may stand for the labels, best first: the labels themselves, or their
+    indices."""
     indices = np.arange(len(problem.labels))
     if not _are_classes(problem.labels):
         return [indices]

@@ -1,4 +1,5 @@
-"""Fitting a scikit-learn estimator on each training set once, and checking that this tells all about it.
+"""Fitting a scikit-learn estimator on each training set once, and checking that this
+tells all about it.
 
 One list of predictions can stand for a training set only if the estimator fits the same
 way twice, predicts a row the same in any batch, and, where the user says so, ignores
@@ -49,14 +50,16 @@ _FOR_UNSEEN_POINTS: Final = {
     "min_categories": "tell it all the categories beforehand, with its parameter min_categories",
     "outlier_label": "set its parameter outlier_label to one of the labels",
 }
-"""Advice for an estimator that has the parameter, and cannot predict a point that it was not fitted on."""
+"""Advice for an estimator that has the parameter, and cannot predict a point that it
+was not fitted on."""
 
 
 class EstimatorRule:
     """A `Rule` that remembers each training set's predictions at all points.
 
-    A training set is `rows`: the points `rows[0]` with the labels `rows[1]`. A point that cannot be
-    predicted, such as an unseen category, is an error only if a fold asks about it.
+    A training set is `rows`: the points `rows[0]` with the labels `rows[1]`. A point
+    that cannot be predicted, such as an unseen category, is an error only if a fold
+    asks about it.
     """
 
     def __init__(
@@ -81,7 +84,8 @@ class EstimatorRule:
         """Of the first fits."""
         seedless = None in settings(estimator, "random_state")
         self.first_checks_left = 32 if seedless else 8
-        """The first training sets with several labels all get the thorough checks. This counts them down."""
+        """The first training sets with several labels all get the thorough checks. This
+        counts them down."""
         self.check_period = 8 if seedless else 16
         """Of all other training sets, one in this many gets the thorough checks."""
 
@@ -170,7 +174,8 @@ class EstimatorRule:
         return list(batch[: len(self.points)])
 
     def _point_by_point(self, model: Any, rows: Array) -> Predictions:
-        """For a model that raises at some points. The others must still agree with a batch of them."""
+        """For a model that raises at some points. The others must still agree with a
+        batch of them."""
         predicted = [self._alone(model, x) for x in self.points.tolist()]
         with suppress(_Raised):
             if xs := [x for x, label in enumerate(predicted) if label is not None]:
@@ -196,7 +201,8 @@ class EstimatorRule:
     def _check_batch(
         self, model: Any, rows: Array, xs: Array, batch: list[int], thorough: bool
     ) -> None:
-        """Refuse a model that gives one point two labels: within this batch, or if `thorough`, alone."""
+        """Refuse a model that gives one point two labels: within this batch, or if
+        `thorough`, alone."""
         first = dict(zip(xs.tolist()[::-1], batch[::-1], strict=True))
         alone = [
             (x, self._alone(model, x))
@@ -206,16 +212,19 @@ class EstimatorRule:
             if label != first[x]:
                 self._check_repeats(rows, xs, batch)
                 self._refuse(
-                    f"what {self.name} predicts for a row depends on the batch that the row is in: after a "
-                    f"fit on {self._text(rows)}, point {x} gets {self._names([first[x]])[0]!r} in one place "
-                    f"and {self._names([label])[0]!r} in another. Its error on a fold is then not a "
-                    "function of the training set, so use an estimator that predicts each row by itself"
+                    f"what {self.name} predicts for a row depends on the batch that "
+                    f"the row is in: after a fit on {self._text(rows)}, point {x} gets "
+                    f"{self._names([first[x]])[0]!r} in one place and "
+                    f"{self._names([label])[0]!r} in another. Its error on a fold is "
+                    "then not a function of the training set, so use an estimator that "
+                    "predicts each row by itself"
                 )
 
     def _check_repeats(
         self, rows: Array, xs: Array, predicted: Sequence[int | None]
     ) -> None:
-        """Refuse an estimator whose fits differ by chance, which could be taken for another fault."""
+        """Refuse an estimator whose fits differ by chance, which could be taken for
+        another fault."""
         for _ in range(8):
             with suppress(_Raised):
                 again = self._together(self.inputs.fitted(self.estimator, *rows), xs)
@@ -223,7 +232,8 @@ class EstimatorRule:
                     self._refuse_chance(rows, predicted, again)
 
     def _check_refit(self, rows: Array, predicted: Predictions, seed: int) -> None:
-        """Refuse an estimator whose second fit on these rows differs. If `symmetric`, they are reordered."""
+        """Refuse an estimator whose second fit on these rows differs. If `symmetric`,
+        they are reordered."""
         if not self.symmetric:
             if (again := self._predictions(rows)) != predicted:
                 self._refuse_chance(rows, predicted, again)
@@ -236,22 +246,25 @@ class EstimatorRule:
     def _refuse_order(
         self, rows: Array, predicted: Predictions, reordered: Array, again: Predictions
     ) -> NoReturn:
-        """Two orders of the same rows predict differently. Blame the order only if each repeats itself."""
+        """Two orders of the same rows predict differently. Blame the order only if each
+        repeats itself."""
         for order, first in [(rows, predicted), (reordered, again)] * 8:
             if (second := self._predictions(order)) != first:
                 self._refuse_chance(order, first, second)
         self._refuse(
-            f"symmetric=True is wrong for {self.name}: it predicts {self._names(predicted)} at the points "
-            f"after a fit on {self._text(rows)}, but {self._names(again)} after the same rows in the order "
-            f"{self._text(reordered)}. Leave symmetric out"
+            f"symmetric=True is wrong for {self.name}: it predicts "
+            f"{self._names(predicted)} at the points after a fit on "
+            f"{self._text(rows)}, but {self._names(again)} after the same rows in the "
+            f"order {self._text(reordered)}. Leave symmetric out"
         )
 
     def _refuse_chance(
         self, rows: Array, first: Iterable[int | None], second: Iterable[int | None]
     ) -> NoReturn:
         self._refuse(
-            f"two fits of {self.name} on {self._text(rows)} differ: they predict {self._names(first)} and "
-            f"{self._names(second)}. Give it a fixed random_state"
+            f"two fits of {self.name} on {self._text(rows)} differ: they predict "
+            f"{self._names(first)} and {self._names(second)}. Give it a fixed "
+            "random_state"
         )
 
     def _refuse(self, reason: str) -> NoReturn:
@@ -288,15 +301,18 @@ class EstimatorRule:
     # Estimators that raise.
 
     def _fail(self, rows: Array, x: int) -> NoReturn:
-        """Raise the estimator's own error for this training set and point, with any advice that helps."""
+        """Raise the estimator's own error for this training set and point, with any
+        advice that helps."""
         error = self._error(rows, x)
         if error is None:
             self._refuse(
-                f"{self.name} failed on {self._text(rows)} once, but not again; give it a random_state"
+                f"{self.name} failed on {self._text(rows)} once, but not again; give "
+                "it a random_state"
             )
         failure = str(error) if isinstance(error, NotALabel) else f"raised {error!r}"
         raise ExactlooError(
-            f"{self.name} {failure} for the training set {self._text(rows)}{self._advice(rows, x)}"
+            f"{self.name} {failure} for the training set "
+            f"{self._text(rows)}{self._advice(rows, x)}"
         ) from error
 
     def _advice(self, rows: Array, x: int) -> str:

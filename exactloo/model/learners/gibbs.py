@@ -1,7 +1,9 @@
-"""The Gibbs rule, which draws a hypothesis with a probability that falls geometrically with its mistakes.
+"""The Gibbs rule, which draws a hypothesis with a probability that falls geometrically
+with its mistakes.
 
-Only ratios of weights matter. So both choosers work with the *excess* of a hypothesis: its mistakes, less the
-fewest that any hypothesis of positive prior makes. The weight of h is then prior[h] * base^excess(h).
+Only ratios of weights matter. So both choosers work with the *excess* of a hypothesis:
+its mistakes, less the fewest that any hypothesis of positive prior makes. The weight of
+h is then prior[h] * base^excess(h).
 """
 
 import math
@@ -34,16 +36,18 @@ from exactloo.model.problem import Problem
 
 _TABULATED_POWERS: Final = 256
 _LARGEST_PRIOR_RATIO: Final = 10**280
-"""Of the largest prior weight to the least positive one, in floats. It leaves room to add the weights up."""
+"""Of the largest prior weight to the least positive one, in floats. It leaves room to
+add the weights up."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Gibbs(Learner):
-    """Draws hypothesis h with probability in proportion to `prior[h] * base ** mistakes(h)`.
+    """Draws hypothesis h with probability in proportion to `prior[h] * base **
+    mistakes(h)`.
 
-    Give `base`, from 0 to 1, or `temperature`, which means base = exp(-1/temperature) and needs
-    `exact=False`. At 0, only the fewest mistakes are drawn. The prior is uniform by default, and need not
-    sum to 1.
+    Give `base`, from 0 to 1, or `temperature`, which means base = exp(-1/temperature)
+    and needs `exact=False`. At 0, only the fewest mistakes are drawn. The prior is
+    uniform by default, and need not sum to 1.
 
     >>> Gibbs([[0, 0], [0, 1]], base=0.5, prior=[2, 1])
     Gibbs([[0, 0], [0, 1]], base='1/2', prior=[2, 1])
@@ -66,7 +70,8 @@ class Gibbs(Learner):
         checked = Hypotheses.of(hypotheses)
         if (temperature is None) == (base is None):
             raise ExactlooError(
-                "give Gibbs either temperature or base, where base = exp(-1/temperature)"
+                "give Gibbs either temperature or base, where base = "
+                "exp(-1/temperature)"
             )
         if isinstance(temperature, float) and temperature == math.inf:
             temperature = None
@@ -76,7 +81,8 @@ class Gibbs(Learner):
         )
         if checked_temperature is not None and checked_temperature < 0:
             raise ExactlooError(
-                f"temperature must not be negative, but is {fraction_text(checked_temperature, 40)}"
+                "temperature must not be negative, but is "
+                f"{fraction_text(checked_temperature, 40)}"
             )
         vars(self).update(
             _class=checked,
@@ -94,7 +100,8 @@ class Gibbs(Learner):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        """The arguments besides the hypotheses, as plain data, without those that are None."""
+        """The arguments besides the hypotheses, as plain data, without those that are
+        None."""
         given = {"temperature": self.temperature, "base": self.base}
         settings: dict[str, Any] = {
             name: plain_number(v) for name, v in given.items() if v is not None
@@ -140,8 +147,8 @@ class Gibbs(Learner):
     def _exact_chooser(self, prior: list[int]) -> Chooser:
         if self.base is None:
             raise ExactlooError(
-                "a temperature makes the base exp(-1/temperature) irrational, so no fraction is exact; "
-                "use exact=False, or give a rational base"
+                "a temperature makes the base exp(-1/temperature) irrational, so no "
+                "fraction is exact; use exact=False, or give a rational base"
             )
         return ExactGibbsChooser(prior, self.base.numerator, self.base.denominator)
 
@@ -170,7 +177,8 @@ def _checked_prior(prior: Iterable[Number], hypotheses: int) -> tuple[Fraction, 
     )
     if len(weights) != hypotheses:
         raise ExactlooError(
-            f"prior has {counted(len(weights), 'weight')}, but needs {hypotheses}: one for each hypothesis"
+            f"prior has {counted(len(weights), 'weight')}, but needs {hypotheses}: one "
+            "for each hypothesis"
         )
     for h, weight in enumerate(weights):
         if weight < 0:
@@ -181,7 +189,8 @@ def _checked_prior(prior: Iterable[Number], hypotheses: int) -> tuple[Fraction, 
 
 
 class GibbsRule(NamedTuple):
-    """The `Rule` that scores the hypotheses, and has the chooser turn the scores into a coin's weights."""
+    """The `Rule` that scores the hypotheses, and has the chooser turn the scores into a
+    coin's weights."""
 
     hypotheses: Array
     chooser: Chooser
@@ -222,8 +231,9 @@ class ExactGibbsChooser(NamedTuple):
 class FloatGibbsChooser(NamedTuple):
     """The `Chooser` with weight(h) = prior[h] * base^excess(h), in floats.
 
-    The prior is scaled so that its least positive weight is 1. Some hypothesis of positive prior has no
-    excess, so the total weight is at least 1, and cannot underflow.
+    The prior is scaled so that its least positive weight is 1. Some hypothesis of
+    positive prior has no excess, so the total weight is at least 1, and cannot
+    underflow.
     """
 
     prior: Array
@@ -242,7 +252,8 @@ class FloatGibbsChooser(NamedTuple):
                 best = max(best, weights[h])
         for h in range(len(weights)):
             excess = max(int(best - weights[h]), 0)
-            # In halves, since the whole power may underflow where its product with the prior does not.
+            # In halves, since the whole power may underflow where its product with the
+            # prior does not.
             weights[h] = (
                 self.prior[h]
                 * self.base_to(excess >> 1)

@@ -25,8 +25,8 @@ _MOST_POINTS_AS_ERM = 12
 class Histogram(Learner):
     """Predicts at each point the label that is most frequent there.
 
-    A tie goes to the "first" or "last" of the tied labels, or to a "random" one, with a coin for each
-    point. A point that the sample misses is a tie among all labels.
+    A tie goes to the "first" or "last" of the tied labels, or to a "random" one, with a
+    coin for each point. A point that the sample misses is a tie among all labels.
     """
 
     ties: Ties = "first"
@@ -43,8 +43,9 @@ class Histogram(Learner):
         def all_labellings() -> Array:
             return np.array(list(product(range(labels), repeat=points)), dtype=np.int32)
 
-        # The rule equals ERM over all labellings of the points. Declaring that opens the methods that need
-        # `Scores`, but they list the labellings, so it helps only while those are few.
+        # The rule equals ERM over all labellings of the points. Declaring that opens
+        # the methods that need `Scores`, but they list the labellings, so it helps only
+        # while those are few.
         few = points <= _MOST_POINTS_AS_ERM
         return LearnerSpec(
             HistogramRule(tie_code(self.ties)),

@@ -1,4 +1,5 @@
-"""A finite class of hypotheses, as `ERM` and `Gibbs` hold it: a checked table `[hypothesis, point]`."""
+"""A finite class of hypotheses, as `ERM` and `Gibbs` hold it: a checked table
+`[hypothesis, point]`."""
 
 import reprlib
 from collections.abc import Iterable
@@ -22,19 +23,21 @@ _MOST_ENTRIES = 2**27
 
 @dataclass(frozen=True)
 class Hypotheses:
-    """An immutable table of labels. Two are equal if their tables are, whatever their `maker`.
+    """An immutable table of labels. Two are equal if their tables are, whatever their
+    `maker`.
 
     >>> Hypotheses.thresholds(2) == Hypotheses.of([[1, 1], [0, 1], [0, 0]])
     True
     """
 
     content: bytes = field(repr=False)
-    """The table's 32-bit integers. Bytes can be hashed and compared, as an array cannot."""
+    """The table's 32-bit integers. Bytes can be hashed and compared, as an array
+    cannot."""
     shape: tuple[int, int]
     """The number of hypotheses, and of points."""
     maker: str = field(default="", compare=False)
-    """The method that made the table, if that was "thresholds" or "intervals". A `repr` or a saved file then
-    names the method, and need not list the table."""
+    """The method that made the table, if that was "thresholds" or "intervals". A `repr`
+    or a saved file then names the method, and need not list the table."""
 
     @classmethod
     def of(cls, hypotheses: "Table | Hypotheses", maker: str = "") -> "Hypotheses":
@@ -69,23 +72,27 @@ class Hypotheses:
         return np.frombuffer(self.content, np.int32).reshape(self.shape)
 
     def on(self, problem: Problem) -> Array:
-        """A writable copy of the table, after checking that it fits this problem's points and labels."""
+        """A writable copy of the table, after checking that it fits this problem's
+        points and labels."""
         points, labels = problem.shape
         if self.shape[1] != points:
             raise ExactlooError(
-                f"the hypotheses label {counted(self.shape[1], 'point')}, but the problem has {points}"
+                f"the hypotheses label {counted(self.shape[1], 'point')}, but the "
+                f"problem has {points}"
             )
         if self.table.max() >= labels:
             h, x = np.argwhere(self.table >= labels)[0]
             raise ExactlooError(
-                f"hypotheses[{h}][{x}] is {self.table[h, x]}, but the problem's labels are 0..{labels - 1}; "
-                "hypotheses give the index of a label, not its name"
+                f"hypotheses[{h}][{x}] is {self.table[h, x]}, but the problem's labels "
+                f"are 0..{labels - 1}; hypotheses give the index of a label, not its "
+                "name"
             )
         return self.table.copy()
 
     @cached_property
     def lies_on_a_line(self) -> bool:
-        """Whether these are the thresholds or the intervals, which take the points to be ordered."""
+        """Whether these are the thresholds or the intervals, which take the points to
+        be ordered."""
         size, points = self.shape
         return (
             bool(self.maker)
@@ -106,8 +113,8 @@ def check_size(hypotheses: int, points: int) -> None:
     """Refuse a table that is too large to make."""
     if hypotheses * points > _MOST_ENTRIES:
         raise TooLarge(
-            f"{count_text(hypotheses)} hypotheses on {count_text(points)} points do not fit in memory; "
-            "use fewer points"
+            f"{count_text(hypotheses)} hypotheses on {count_text(points)} points do "
+            "not fit in memory; use fewer points"
         )
 
 
@@ -138,7 +145,8 @@ def _checked(hypotheses: Any) -> Array:
     ]
     if not rows or not rows[0]:
         raise ExactlooError(
-            "hypotheses is empty: it needs a row for each hypothesis, with a label for each point"
+            "hypotheses is empty: it needs a row for each hypothesis, with a label for "
+            "each point"
         )
     for h, row in enumerate(rows):
         if len(row) != len(rows[0]):
@@ -155,6 +163,7 @@ def _label(entry: Any, h: int, x: int) -> int:
         entry = to_integer(entry, f"hypotheses[{h}][{x}]", -(2**63))
     if not 0 <= entry < 2**31:
         raise ExactlooError(
-            f"hypotheses[{h}][{x}] is {reprlib.repr(entry)}, but hypotheses give the index of a label, from 0"
+            f"hypotheses[{h}][{x}] is {reprlib.repr(entry)}, but hypotheses give the "
+            "index of a label, from 0"
         )
     return int(entry)

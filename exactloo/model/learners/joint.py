@@ -1,11 +1,12 @@
 """Several learners as one, so that no method needs to know how many there are.
 
-With c labels, the *joint prediction* at a point is the number whose digits in base c are the learners'
-predictions, the first learner's lowest. Given the training set the learners' coins are independent, so the
-joint coin is their product.
+With c labels, the *joint prediction* at a point is the number whose digits in base c
+are the learners' predictions, the first learner's lowest. Given the training set the
+learners' coins are independent, so the joint coin is their product.
 
-The joint learner is `Pointwise` where it can be. It is `Listed`, over all combinations of whole hypotheses,
-if a statistic of folds or a learner's coin ties the points together.
+The joint learner is `Pointwise` where it can be. It is `Listed`, over all combinations
+of whole hypotheses, if a statistic of folds or a learner's coin ties the points
+together.
 """
 
 import math
@@ -45,8 +46,9 @@ def joint_spec(
 ) -> LearnerSpec:
     """The spec of the joint learner.
 
-    It is `Pointwise` if `tested` is None. Otherwise it is `Listed`, and `tested[point]` says whether any
-    statistic reads the prediction at that point. A `Pointwise` member's hypotheses vary only at those points.
+    It is `Pointwise` if `tested` is None. Otherwise it is `Listed`, and `tested[point]`
+    says whether any statistic reads the prediction at that point. A `Pointwise`
+    member's hypotheses vary only at those points.
     """
     (points, labels) = shape
     whole = tested is not None
@@ -58,10 +60,11 @@ def joint_spec(
     ]
     if max(math.prod(sizes), power(labels, len(specs))) > _MOST_CANDIDATES:
         raise TooLarge(
-            "a score of single folds, or one coin for all points beside another learner, needs a list of all "
-            "the hypotheses that the learners can give together. Their numbers multiply, to over "
-            f"{count_text(_MOST_CANDIDATES)}. Ways out: simulate; fewer points or learners; pooled scores, "
-            "and ties that are not random"
+            "a score of single folds, or one coin for all points beside another "
+            "learner, needs a list of all the hypotheses that the learners can give "
+            "together. Their numbers multiply, to over "
+            f"{count_text(_MOST_CANDIDATES)}. Ways out: simulate; fewer points or "
+            "learners; pooled scores, and ties that are not random"
         )
 
     def adapted(rule: Rule, spec: LearnerSpec, room: Room) -> Rule:
@@ -89,7 +92,8 @@ def joint_spec(
             joint = _RulePair(joint, other, *weights)
         return joint
 
-    # One joint fit calls a `Pointwise` member at each varied point, and every call has a coin of its own.
+    # One joint fit calls a `Pointwise` member at each varied point, and every call has
+    # a coin of its own.
     calls = [1 if is_listed else len(varied) for is_listed in listed]
     coins = [
         coin
@@ -116,7 +120,8 @@ def joint_spec(
 def _joint_hypotheses(
     specs: Sequence[LearnerSpec], varied: Array, shape: tuple[int, int]
 ) -> Listed:
-    """Every combination of one hypothesis from each learner, the first learner's changing fastest."""
+    """Every combination of one hypothesis from each learner, the first learner's
+    changing fastest."""
     points, labels = shape
     table = np.zeros((1, points), np.int32)
     for learner, spec in enumerate(specs):
@@ -126,7 +131,8 @@ def _joint_hypotheses(
 
 
 def _hypotheses(spec: LearnerSpec, varied: Array, shape: tuple[int, int]) -> Array:
-    """`[candidate, point]`. For a `Pointwise` learner they are all labellings of the varied points."""
+    """`[candidate, point]`. For a `Pointwise` learner they are all labellings of the
+    varied points."""
     if isinstance(spec.candidates, Listed):
         return spec.candidates.hypotheses.astype(np.int32)
     points, labels = shape
@@ -137,7 +143,8 @@ def _hypotheses(spec: LearnerSpec, varied: Array, shape: tuple[int, int]) -> Arr
 
 
 class _AllPoints(NamedTuple):
-    """A `Pointwise` rule as a `Listed` one, whose candidate has a digit for the label of each point."""
+    """A `Pointwise` rule as a `Listed` one, whose candidate has a digit for the label
+    of each point."""
 
     rule: Rule
     points: Array
@@ -169,7 +176,8 @@ class _AllPoints(NamedTuple):
 
 
 class _RulePair(NamedTuple):
-    """Two rules with the same blocks. A candidate has the first rule's as its lower digit."""
+    """Two rules with the same blocks. A candidate has the first rule's as its lower
+    digit."""
 
     one: Rule
     other: Rule
@@ -199,9 +207,11 @@ class _RulePair(NamedTuple):
 
 @compiled_apart
 def _multiply_coin(product: Array, size: int, winner: int, weights: Array) -> int:
-    """Multiply the coin `product[:size]` by that of one more fit, in place, and return the new size.
+    """Multiply the coin `product[:size]` by that of one more fit, in place, and return
+    the new size.
 
-    product[c * size + k] = product[k] * weights[c], where a sure winner has all the weight.
+    product[c * size + k] = product[k] * weights[c], where a sure winner has all the
+    weight.
     """
     for digit in range(len(weights) - 1, -1, -1):
         weight = weights[digit] if winner == TOSS else int(digit == winner)

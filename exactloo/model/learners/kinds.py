@@ -1,4 +1,5 @@
-"""Rebuilding a learner from the plain data that a saved file holds. Reading such data runs no user's code.
+"""Rebuilding a learner from the plain data that a saved file holds. Reading such data
+runs no user's code.
 
 >>> Majority("last")._described()
 {'kind': 'majority', 'ties': 'last'}
@@ -33,7 +34,8 @@ from exactloo.model.problem import Problem
 
 @dataclass(frozen=True, repr=False)
 class Unavailable(Learner):
-    """Stands for a user's own learner in a loaded result. It has the learner's name, but cannot be run."""
+    """Stands for a user's own learner in a loaded result. It has the learner's name,
+    but cannot be run."""
 
     name: str
 
@@ -68,7 +70,8 @@ KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "thresholds": ERM.thresholds,
     "tree": Tree,
 }
-"""The maker of each kind of learner. Saved files hold these names and the names of the makers' arguments."""
+"""The maker of each kind of learner. Saved files hold these names and the names of the
+makers' arguments."""
 
 
 def is_available(learner: Learner) -> bool:

@@ -1,4 +1,5 @@
-"""Least squares, the one learner that predicts numbers and is scored by squared loss."""
+"""Least squares, the one learner that predicts numbers and is scored by squared
+loss."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -20,12 +21,13 @@ from exactloo.model.problem import Problem
 
 @dataclass(frozen=True, init=False, repr=False)
 class LeastSquares(Learner):
-    """Fits h(x) = w . features[x] to the problem's `labels`, which must be numbers, under squared loss.
+    """Fits h(x) = w . features[x] to the problem's `labels`, which must be numbers,
+    under squared loss.
 
-    Of several minimisers it takes the shortest, so the empty sample gives w = 0. For an intercept, add a
-    feature that is always 1. With one feature, `bound` clips w to [-bound, bound]. Errors are mean squared
-    errors, and the quantities are "loo", "train", "true", "loo-true", "train-true", "error_jump" and
-    "error_change".
+    Of several minimisers it takes the shortest, so the empty sample gives w = 0. For an
+    intercept, add a feature that is always 1. With one feature, `bound` clips w to
+    [-bound, bound]. Errors are mean squared errors, and the quantities are "loo",
+    "train", "true", "loo-true", "train-true", "error_jump" and "error_change".
 
     >>> LeastSquares([-1, 1], bound=1)
     LeastSquares([-1, 1], bound=1)
@@ -43,7 +45,8 @@ class LeastSquares(Learner):
             )
         if limit is not None and len(vectors.rows[0]) > 1:
             raise ExactlooError(
-                "bound needs a single feature: with more, the best w of bounded length is not rational"
+                "bound needs a single feature: with more, the best w of bounded length "
+                "is not rational"
             )
         vars(self).update(_features=vectors, bound=limit)
 
@@ -70,7 +73,8 @@ class LeastSquares(Learner):
                 f"LeastSquares predicts the problem's labels, so {error}"
             ) from None
         features, denominator = self._features.on(problem)
-        # Scaling all features alike changes no prediction, so they are taken as whole numbers.
+        # Scaling all features alike changes no prediction, so they are taken as whole
+        # numbers.
         rule = LeastSquaresRule(
             features, targets, None if self.bound is None else self.bound / denominator
         )
@@ -83,9 +87,10 @@ class LeastSquares(Learner):
 class LeastSquaresRule:
     """The `SquaredLossRule` of least squares, in exact rationals.
 
-    Let X have a row of features for each training example, let y hold their targets, and let G = X'X. The
-    minimisers are the solutions of G w = X'y. The shortest lies in the range of G, so it is w = G u for any
-    solution u of G G u = X'y. Row reduction finds one, whether or not G is singular.
+    Let X have a row of features for each training example, let y hold their targets,
+    and let G = X'X. The minimisers are the solutions of G w = X'y. The shortest lies in
+    the range of G, so it is w = G u for any solution u of G G u = X'y. Row reduction
+    finds one, whether or not G is singular.
     """
 
     def __init__(
@@ -97,23 +102,26 @@ class LeastSquaresRule:
             (fmpq(*value.as_integer_ratio()) for value in targets), object
         )
         self.bound = None if bound is None else fmpq(*bound.as_integer_ratio())
-        # Neighbouring samples share training sets, so about 64 MiB of fits are remembered.
+        # Neighbouring samples share training sets, so about 64 MiB of fits are
+        # remembered.
         self._cached_losses = lru_cache(
             2**26 // (400 + 100 * len(features) * len(targets))
         )(self._fitted_losses)
 
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         raise ExactlooError(
-            "LeastSquares predicts numbers, and this call needs a learner that picks labels"
+            "LeastSquares predicts numbers, and this call needs a learner that picks "
+            "labels"
         )
 
     def losses(self, counts: Array) -> Array:
         return self._cached_losses(np.asarray(counts, np.int64).tobytes())
 
     def bits(self, m: int) -> int:
-        # The denominator of a loss is the square of a minor of G, which is at most `minor`. The square of
-        # lcm(1, ..., n) has about 3n bits, which gives the first bound. G depends only on how many examples
-        # each point has, so there are few different minors, which gives the second.
+        # The denominator of a loss is the square of a minor of G, which is at most
+        # `minor`. The square of lcm(1, ..., n) has about 3n bits, which gives the first
+        # bound. G depends only on how many examples each point has, so there are few
+        # different minors, which gives the second.
         points, size = self.features.shape
         minor: int = (m * size * int(abs(self.features).max()) ** 2 + 1) ** min(
             size, points
@@ -133,9 +141,8 @@ class LeastSquaresRule:
         ]
         (echelon, rank) = fmpq_mat(rows).rref()
         u = fmpq_mat(size, 1)
-        for row in echelon.tolist()[
-            :rank
-        ]:  # A row's first 1 is its pivot. The free unknowns stay 0.
+        # A row's first 1 is its pivot. The free unknowns stay 0.
+        for row in echelon.tolist()[:rank]:
             u[row.index(fmpq(1)), 0] = row[-1]
         w = (gram * u).entries()
         if self.bound is not None:

@@ -1,4 +1,5 @@
-"""The majority rule: one vote of the whole sample, which is ERM over the constant hypotheses."""
+"""The majority rule: one vote of the whole sample, which is ERM over the constant
+hypotheses."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -49,7 +50,8 @@ class Majority(Learner):
 
 
 class MajorityRule(NamedTuple):
-    """The `Rule` argmax_y sum_x counts[x, y]. Candidate y is the hypothesis that always predicts y."""
+    """The `Rule` argmax_y sum_x counts[x, y]. Candidate y is the hypothesis that always
+    predicts y."""
 
     ties: int
 

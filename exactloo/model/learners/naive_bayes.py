@@ -4,8 +4,9 @@ With alpha = p / q, the *score* of the label y at the point x is
 
     n_y * prod_j (q * n_yj + p) / (q * n_y + p * v_j),
 
-where n_y examples have that label, n_yj of them share x's value of the feature j, and that feature takes v_j
-values on the domain. Two scores are compared by cross-multiplying, in floats unless rounding could decide.
+where n_y examples have that label, n_yj of them share x's value of the feature j, and
+that feature takes v_j values on the domain. Two scores are compared by
+cross-multiplying, in floats unless rounding could decide.
 """
 
 import math
@@ -34,18 +35,22 @@ from exactloo.model.learners.vectors import Coordinates, Vectors, plain_number
 from exactloo.model.problem import Problem
 
 _ALPHA_DIGITS: Final = 40
-"""The most digits of p and of q. With fewer than 2^62 examples, each factor of a score is below 2^200."""
+"""The most digits of p and of q. With fewer than 2^62 examples, each factor of a score
+is below 2^200."""
 _LARGE: Final = 2.0**500
-"""A product that passes this is divided by it. It exceeds two factors' product, and its square is finite."""
+"""A product that passes this is divided by it. It exceeds two factors' product, and its
+square is finite."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class NaiveBayes(Learner):
-    """Naive Bayes on categories, as scikit-learn's `CategoricalNB`, with `alpha` added to every count.
+    """Naive Bayes on categories, as scikit-learn's `CategoricalNB`, with `alpha` added
+    to every count.
 
-    `features[point]` is a value or a row of values, by default the point's name. Values may be numbers or
-    words, and only their equality matters. A feature's categories are the values that it takes on the
-    problem's points. Scores are compared exactly, and a tie goes to the first label that has examples.
+    `features[point]` is a value or a row of values, by default the point's name. Values
+    may be numbers or words, and only their equality matters. A feature's categories are
+    the values that it takes on the problem's points. Scores are compared exactly, and a
+    tie goes to the first label that has examples.
 
     >>> bayes = NaiveBayes([["red", "S"], ["red", "L"], ["blue", "L"]], alpha="1/2")
     >>> [chances.index(1) for chances in bayes.predict([[3, 0], [0, 0], [0, 2]])]
@@ -63,8 +68,8 @@ class NaiveBayes(Learner):
             )
         if max(smoothing.as_integer_ratio()) >= 10**_ALPHA_DIGITS:
             raise ExactlooError(
-                f"alpha must be a ratio of whole numbers of at most {_ALPHA_DIGITS} digits each, but is "
-                f"{fraction_text(smoothing, 40)}"
+                f"alpha must be a ratio of whole numbers of at most {_ALPHA_DIGITS} "
+                f"digits each, but is {fraction_text(smoothing, 40)}"
             )
         vars(self).update(
             _features=None if features is None else given_categories(features),
@@ -94,7 +99,8 @@ class NaiveBayes(Learner):
         cycles = np.array(
             [_cycles(row) for row in (*codes, np.zeros(points, np.int64))]
         )
-        # A bit to spare for each factor, since the kernel finds its own bound in floats.
+        # A bit to spare for each factor, since the kernel finds its own bound in
+        # floats.
         primes = primes_for(
             64 + 2 * len(codes) * ((q * 2**62 + p * points).bit_length() + 1)
         )
@@ -124,9 +130,9 @@ class NaiveBayesRule(NamedTuple):
     """The `Rule` that gives the block's point the first label of the greatest score."""
 
     cycles: Array
-    """`[feature, point]`: the next point in a cycle through those that share a value of the feature. One row
-    more is a cycle through all the points. On a few points, a cycle is faster than a counted loop, which the
-    compiler prepares for a long run."""
+    """`[feature, point]`: the next point in a cycle through those that share a value of
+    the feature. One row more is a cycle through all the points. On a few points, a
+    cycle is faster than a counted loop, which the compiler prepares for a long run."""
     values: Array
     """`[feature]`: v_j, the number of values that the feature takes."""
     p: float
@@ -149,8 +155,9 @@ class NaiveBayesRule(NamedTuple):
         size, other_size = self.sharing_feature(features, counts, x, one, other)
         if not size or not other_size:
             return size > 0
-        # `new` and `old` are the two scores times both denominators. Each is 0 or at least 1, and has an
-        # exponent of its own, so it neither overflows nor underflows: new / old * _LARGE^lead is their ratio.
+        # `new` and `old` are the two scores times both denominators. Each is 0 or at
+        # least 1, and has an exponent of its own, so it neither overflows nor
+        # underflows: new / old * _LARGE^lead is their ratio.
         new = float(size)
         old = float(other_size)
         lead = 0
@@ -199,7 +206,8 @@ class NaiveBayesRule(NamedTuple):
     def scores_higher(
         self, counts: Array, x: int, one: int, other: int, examples: int
     ) -> bool:
-        """Whether one label's score exceeds the other's, exactly. Neither has more than these examples."""
+        """Whether one label's score exceeds the other's, exactly. Neither has more than
+        these examples."""
         largest_factor = self.q * float(examples) + self.p * len(counts)
         bits = (
             math.log(float(examples)) + 2 * len(self.values) * math.log(largest_factor)
@@ -215,7 +223,8 @@ class NaiveBayesRule(NamedTuple):
 
 
 class _ScoreGap(NamedTuple):
-    """The `LongNumber` that is one label's score less the other's, times both their denominators."""
+    """The `LongNumber` that is one label's score less the other's, times both their
+    denominators."""
 
     rule: NaiveBayesRule
     counts: Array

@@ -162,25 +162,28 @@ class _Space(NamedTuple):
 
 
 class NeighborsRule(NamedTuple):
-    """The `Rule` argmax_y sum_z counts[z, y], over the points z within a radius of the block's point x.
+    """The `Rule` argmax_y sum_z counts[z, y], over the points z within a radius of the
+    block's point x.
 
-    The radius is the least that takes in k examples, or infinite if the training set has fewer.
+    The radius is the least that takes in k examples, or infinite if the training set
+    has fewer.
     """
 
     nearest: Array
-    """`[x, rank, 0]`: the points in order of their distance from x. `[x, rank, 1]`: 1 if that point is the
-    last at its distance, so that the neighbourhood may end there."""
+    """`[x, rank, 0]`: the points in order of their distance from x. `[x, rank, 1]`: 1
+    if that point is the last at its distance, so that the neighbourhood may end
+    there."""
     k: int
     enough_at_point: int
-    """If x itself has at least this number of examples, no other point votes. It is k, or `_NEVER` if some
-    points share a position."""
+    """If x itself has at least this number of examples, no other point votes. It is k,
+    or `_NEVER` if some points share a position."""
     ties: int
 
     @compiled
     def fit(self, counts: Array, block: int, weights: Array) -> int:
-        # In a large sample the examples at x itself usually decide, so they are tried first, without writing
-        # to `weights`. `tied` may be a false alarm, from a tie that a later label beats; that costs only
-        # time.
+        # In a large sample the examples at x itself usually decide, so they are tried
+        # first, without writing to `weights`. `tied` may be a false alarm, from a tie
+        # that a later label beats; that costs only time.
         winner = 0
         most = counts[block, 0]
         voters = counts[block, 0]

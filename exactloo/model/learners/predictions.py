@@ -15,7 +15,8 @@ from exactloo.model.problem import Problem
 
 
 def predicted(learner: Learner, given: Any) -> list[list[Any]]:
-    """A data frame's rows and columns name the points and labels, which matters only to `Sklearn`."""
+    """A data frame's rows and columns name the points and labels, which matters only to
+    `Sklearn`."""
     counts = _checked(given)
     ones = np.ones_like(counts)
     problem = Problem.from_weights(
@@ -23,9 +24,8 @@ def predicted(learner: Learner, given: Any) -> list[list[Any]]:
         if hasattr(given, "index") and hasattr(given, "columns")
         else ones
     )
-    with suppress(
-        ExactlooError
-    ):  # The chances may be irrational. Any other error comes again below.
+    # The chances may be irrational. Any other error comes again below.
+    with suppress(ExactlooError):
         return _chances(learner, problem, counts, exact=True)
     return _chances(learner, problem, counts, exact=False)
 
@@ -37,7 +37,8 @@ def _checked(given: Any) -> Array:
     ]
     if len(lengths := set(map(len, rows))) != 1 or 0 in lengths:
         raise ExactlooError(
-            "counts must have a row for each point, and in each row a count for each label"
+            "counts must have a row for each point, and in each row a count for each "
+            "label"
         )
     if lengths == {1}:
         raise ExactlooError("counts needs a column for each of two or more labels")
@@ -61,7 +62,8 @@ def _chances(
     if spec.ordered:
         way_out = f". Way out: {spec.if_symmetric}" if spec.if_symmetric else ""
         raise ExactlooError(
-            f"{learner!r} may depend on the order of its sample, which counts do not give{way_out}"
+            f"{learner!r} may depend on the order of its sample, which counts do not "
+            f"give{way_out}"
         )
     dtype = spec.weight_type(exact)
     (blocks, candidates) = spec.candidates.shape

@@ -35,7 +35,8 @@ _FIT_NANOSECONDS: Final = 3_000_000
 
 
 class Sklearn(Learner):
-    """A scikit-learn classifier, fitted on the rows `features[point]` and on the problem's own labels.
+    """A scikit-learn classifier, fitted on the rows `features[point]` and on the
+    problem's own labels.
 
     The learner keeps its own copies of the estimator and the features, as they are now.
 
@@ -50,9 +51,9 @@ class Sklearn(Learner):
     call fits each distinct training set once, and a later call fits it afresh. Some
     sets are fitted again, to catch a missing `random_state` or a wrong `symmetric`.
 
-    If the estimator fails on a training set with one label, that label is predicted. An empty training set
-    predicts the first label. Any other failure, say for too few rows, is an error that shows the training
-    set.
+    If the estimator fails on a training set with one label, that label is predicted. An
+    empty training set predicts the first label. Any other failure, say for too few
+    rows, is an error that shows the training set.
     """
 
     def __init__(
@@ -62,13 +63,13 @@ class Sklearn(Learner):
         usable = not isinstance(estimator, type) and all(
             hasattr(estimator, m) for m in ("fit", "predict")
         )
-        with suppress(
-            AttributeError
-        ):  # An estimator need not have scikit-learn's tags.
+        # An estimator need not have scikit-learn's tags.
+        with suppress(AttributeError):
             usable = usable and not base.is_regressor(estimator)
         if not usable:
             raise ExactlooError(
-                f"estimator must be a classifier, such as LogisticRegression(), not {reprlib.repr(estimator)}"
+                "estimator must be a classifier, such as LogisticRegression(), not "
+                f"{reprlib.repr(estimator)}"
             )
         self._estimator = base.clone(estimator, safe=False)
         self._features = None if features is None else as_table(copy.deepcopy(features))
@@ -93,7 +94,8 @@ class Sklearn(Learner):
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
         if self._features is not None:
             check_rows("features", self._features.shape[0], problem)
-        # Problems that differ only in their probabilities share their fits. As text, 1 differs from True.
+        # Problems that differ only in their probabilities share their fits. As text, 1
+        # differs from True.
         frame = problem._frame
         types = (
             (list(frame.columns), list(frame.dtypes))
@@ -148,7 +150,8 @@ def _simple_fits(estimator: Any, rows: int) -> float:
 
 
 def _estimators_in(value: Any) -> list[Any]:
-    """A parameter may be an estimator, or a list of them with their names, as a pipeline's steps are."""
+    """A parameter may be an estimator, or a list of them with their names, as a
+    pipeline's steps are."""
     if isinstance(value, list | tuple):
         return [estimator for item in value for estimator in _estimators_in(item)]
     return [value] if hasattr(value, "fit") and not isinstance(value, type) else []
@@ -168,9 +171,8 @@ def _candidates(parameters: dict[str, Any]) -> int:
         if isinstance(most, str)
         else np.size(most)
     )
-    with suppress(
-        TypeError, ValueError, KeyError
-    ):  # There is no grid, or it has a continuous distribution.
+    # There is no grid, or it has a continuous distribution.
+    with suppress(TypeError, ValueError, KeyError):
         if "param_grid" in parameters:
             return len(ParameterGrid(parameters["param_grid"]))
         return min(sampled, len(ParameterGrid(parameters["param_distributions"])))
@@ -178,12 +180,12 @@ def _candidates(parameters: dict[str, Any]) -> int:
 
 
 def _splits(cv: Any, rows: int) -> int:
-    """How many times an estimator's own cross-validation fits, on a training set of this many rows."""
+    """How many times an estimator's own cross-validation fits, on a training set of
+    this many rows."""
     if isinstance(cv, numbers.Integral):
         return int(cv)
-    with suppress(
-        AttributeError, TypeError, ValueError
-    ):  # It may be None, or need groups.
+    # It may be None, or need groups.
+    with suppress(AttributeError, TypeError, ValueError):
         return (
             len(cv)
             if isinstance(cv, list | tuple)

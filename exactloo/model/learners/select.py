@@ -1,4 +1,5 @@
-"""Model selection as a learner, so that cross-validating it is nested cross-validation."""
+"""Model selection as a learner, so that cross-validating it is nested
+cross-validation."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -38,7 +39,8 @@ from exactloo.model.statistics import HELD_OUT_ERROR
 from exactloo.model.subsets import SubsetIterator, next_arrangement
 
 _USUAL_EXAMPLES: Final = 8
-"""For cost estimates: the size of a training set in a job that enumerates ordered samples."""
+"""For cost estimates: the size of a training set in a job that enumerates ordered
+samples."""
 
 _SCOPE: Final = Scope(SINGLE_RUNS)
 """The schemes by which a choice can be made."""
@@ -46,11 +48,13 @@ _SCOPE: Final = Scope(SINGLE_RUNS)
 
 @dataclass(frozen=True, init=False, repr=False)
 class Select(Composite):
-    """Picks the first of some deterministic learners with the least estimated error, and refits that one.
+    """Picks the first of some deterministic learners with the least estimated error,
+    and refits that one.
 
-    `by` is "train" or an estimator, such as "loo" or "kfold_5_mean", and is computed on the training set
-    alone. So the `loo` of a `Select` is nested cross-validation. A training set that is too small for `by`
-    gets the first learner. Under k-fold and holdout the choice depends on the order of the examples.
+    `by` is "train" or an estimator, such as "loo" or "kfold_5_mean", and is computed on
+    the training set alone. So the `loo` of a `Select` is nested cross-validation. A
+    training set that is too small for `by` gets the first learner. Under k-fold and
+    holdout the choice depends on the order of the examples.
 
     >>> import exactloo as xl
     >>> Select([xl.Majority(), xl.Histogram()]).predict([[3, 0], [0, 2]])
@@ -62,7 +66,8 @@ class Select(Composite):
     def __init__(self, learners: Iterable[Learner], by: str = "loo") -> None:
         if isinstance(learners, Mapping):
             raise ExactlooError(
-                "learners must be a list, since Select uses no names; give list(learners.values())"
+                "learners must be a list, since Select uses no names; give "
+                "list(learners.values())"
             )
         members = tuple(listed(learners, "learners", "a list of learners"))
         if not members:
@@ -92,7 +97,8 @@ class Select(Composite):
             and choose(examples, scheme.p) * examples >= 2**62
         ):
             raise TooLarge(
-                f"by={self.by!r} has too many folds to count on {examples} examples; hold out fewer"
+                f"by={self.by!r} has too many folds to count on {examples} examples; "
+                "hold out fewer"
             )
 
     def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
@@ -141,7 +147,8 @@ class Select(Composite):
 
 
 def _left_out(scheme: HeldOut | None) -> int:
-    """The p of leave-p-out, which is 1 for leave-one-out and 0 for the training error."""
+    """The p of leave-p-out, which is 1 for leave-one-out and 0 for the training
+    error."""
     if isinstance(scheme, LeavePOut):
         return scheme.p
     return 0 if scheme is None else 1
@@ -194,7 +201,8 @@ def _scheme_of(by: object) -> HeldOut | None:
     )
 
 
-# The candidates, as a linked list, since kernels cannot index a tuple of different records.
+# The candidates, as a linked list, since kernels cannot index a tuple of different
+# records.
 
 
 class _Last(NamedTuple):
@@ -202,7 +210,8 @@ class _Last(NamedTuple):
 
     @compiled
     def predict_by(self, candidate: int, sample: Any, x: int, weights: Array) -> int:
-        """The label that the candidate with this number predicts at x, fitted on the sample."""
+        """The label that the candidate with this number predicts at x, fitted on the
+        sample."""
         return self.rule.fit(sample, x, weights)
 
 
@@ -221,15 +230,17 @@ class _Estimator(Protocol):
     """Computes `by` on a training set, in one of the two forms that rules take."""
 
     def remember(self, sample: Any) -> bool:
-        """Keep a copy of the training set, and return whether it differs from the last one."""
+        """Keep a copy of the training set, and return whether it differs from the last
+        one."""
 
     def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
-        """Add each candidate's weighted mistakes on the remembered set. Add none if that is too small."""
+        """Add each candidate's weighted mistakes on the remembered set. Add none if
+        that is too small."""
 
 
 class _SelectRule(NamedTuple):
-    """The `Rule` of `Select`. It chooses anew only when the training set changes, so one choice serves all
-    the points of a fit."""
+    """The `Rule` of `Select`. It chooses anew only when the training set changes, so
+    one choice serves all the points of a fit."""
 
     candidates: _Among | _Last
     estimator: _Estimator
@@ -259,8 +270,9 @@ class _SelectRule(NamedTuple):
 class _CountsEstimator(NamedTuple):
     """The `_Estimator` on counts: leave-p-out, or for p = 0 the training error.
 
-    Folds with equal counts give equal fits. A training set with the counts n has prod_z C(n_z, a_z) folds
-    with the counts a, so one of those folds is tested, with that weight.
+    Folds with equal counts give equal fits. A training set with the counts n has prod_z
+    C(n_z, a_z) folds with the counts a, so one of those folds is tested, with that
+    weight.
     """
 
     counts: Array
@@ -317,7 +329,8 @@ _TRAIN, _SUBSETS, _CONTIGUOUS, _STRATIFIED, _HOLDOUT = range(5)
 
 
 class _SequenceEstimator(NamedTuple):
-    """The `_Estimator` on an ordered sample, for any scheme. It tests one fold after another."""
+    """The `_Estimator` on an ordered sample, for any scheme. It tests one fold after
+    another."""
 
     kind: int
     number: int
@@ -388,7 +401,8 @@ class _SequenceEstimator(NamedTuple):
         fold = 0 if in_folds else 1
         more = True
         while more:
-            # Folds have `size` examples or one more, and each is weighted by the other of the two.
+            # Folds have `size` examples or one more, and each is weighted by the other
+            # of the two.
             fold_weight = size + int(fold >= larger) if self.averages else 1
             self.test_fold(fold, fold_weight, candidates, mistakes, weights)
             fold += int(in_folds)

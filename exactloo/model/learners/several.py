@@ -29,8 +29,8 @@ class Several(Composite):
         for name, learner in learners.items():
             if not isinstance(name, str) or not re.fullmatch(r"\w+", name):
                 raise ExactlooError(
-                    f"a learner's name goes into names such as 'a.loo', so it must be text of letters, "
-                    f"digits and _, not {reprlib.repr(name)}"
+                    "a learner's name goes into names such as 'a.loo', so it must be "
+                    f"text of letters, digits and _, not {reprlib.repr(name)}"
                 )
             check_learner(learner, f"learner[{name!r}]")
         return cls(tuple(learners.values()), tuple(learners))

@@ -1,15 +1,17 @@
-"""The exact sign of a whole number of any length, in a kernel that has no room to store the number.
+"""The exact sign of a whole number of any length, in a kernel that has no room to store
+the number.
 
-`Tree` and `NaiveBayes` compare in floats, and come here only when rounding could decide. They cannot use
-scratch arrays for long numbers, since all the threads of a GPU share one rule.
+`Tree` and `NaiveBayes` compare in floats, and come here only when rounding could
+decide. They cannot use scratch arrays for long numbers, since all the threads of a GPU
+share one rule.
 
-The number x is known by its residues. Let M be the product of the primes p_1, ..., p_k, and |x| < M / 4. By
-the Chinese remainder theorem,
+The number x is known by its residues. Let M be the product of the primes p_1, ..., p_k,
+and |x| < M / 4. By the Chinese remainder theorem,
 
     x / M  =  sum_i (x * (M / p_i)^-1 mod p_i) / p_i    (mod 1).
 
-The sum is formed in fixed point. Either it shows the sign, or |x| is so small that k - 1 primes are enough,
-and the sum is formed again with those.
+The sum is formed in fixed point. Either it shows the sign, or |x| is so small that k -
+1 primes are enough, and the sum is formed again with those.
 """
 
 from functools import cache
@@ -33,15 +35,18 @@ _ONE: Final = 2**62
 
 
 class LongNumber(Protocol):
-    """A record that stands for a whole number. `sign_of` asks it for each residue, perhaps several times."""
+    """A record that stands for a whole number. `sign_of` asks it for each residue,
+    perhaps several times."""
 
     def residue_for(self, place: int, prime: int) -> int:
-        """The number modulo this prime, which is `primes[place]`. Two residues' product fits in 62 bits."""
+        """The number modulo this prime, which is `primes[place]`. Two residues' product
+        fits in 62 bits."""
 
 
 @compiled
 def primes_needed(bits: int) -> int:
-    """How many primes `sign_of` needs for a number whose absolute value is below 2^bits."""
+    """How many primes `sign_of` needs for a number whose absolute value is below
+    2^bits."""
     return (bits + 2) // 30 + 1
 
 
@@ -54,7 +59,8 @@ def primes_for(bits: int) -> Array:
 
 @compiled_apart
 def sign_of(number: LongNumber, primes: Array, needed: int) -> int:
-    """The number's sign: -1, 0 or 1. It uses the first `needed` primes, as `primes_needed` counts them."""
+    """The number's sign: -1, 0 or 1. It uses the first `needed` primes, as
+    `primes_needed` counts them."""
     for k in range(needed, 0, -1):
         total = 0
         is_zero = True
@@ -68,8 +74,8 @@ def sign_of(number: LongNumber, primes: Array, needed: int) -> int:
                 is_zero = False
         if is_zero:
             break
-        # Each term was rounded down by less than 1. So if the total is within k of 0, then |x| / M is below
-        # 2k / 2^62, which is less than 1 / (4 p_k).
+        # Each term was rounded down by less than 1. So if the total is within k of 0,
+        # then |x| / M is below 2k / 2^62, which is less than 1 / (4 p_k).
         if k < total < _ONE - k:
             return 1 if total < _ONE // 2 else -1
     return 0

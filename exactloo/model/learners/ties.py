@@ -1,7 +1,7 @@
 """Picking the candidate with the highest score or the most votes, and breaking ties.
 
-A tie goes to the "first" or "last" of the tied candidates, in the order of their indices, or to a "random"
-one.
+A tie goes to the "first" or "last" of the tied candidates, in the order of their
+indices, or to a "random" one.
 """
 
 from collections.abc import Callable
@@ -19,19 +19,22 @@ FIRST, LAST, RANDOM = range(3)
 
 
 def tie_code(ties: object) -> int:
-    """`FIRST`, `LAST` or `RANDOM`, as kernels know the tie rule. It refuses any other name."""
+    """`FIRST`, `LAST` or `RANDOM`, as kernels know the tie rule. It refuses any other
+    name."""
     if not isinstance(ties, str) or ties not in TIES:
         raise unknown("ties", ties, TIES)
     return TIES.index(ties)
 
 
 def most_tied(ties: str, candidates: int) -> int:
-    """`LearnerSpec.most_tied`, for a learner that breaks ties among its candidates by this rule."""
+    """`LearnerSpec.most_tied`, for a learner that breaks ties among its candidates by
+    this rule."""
     return candidates if ties == "random" else 1
 
 
 def fewest_mistakes(size: int, hypotheses: Callable[[], Array], ties: str) -> Scores:
-    """The `Scores` of a learner that equals ERM over the `size` hypotheses that `hypotheses()` lists."""
+    """The `Scores` of a learner that equals ERM over the `size` hypotheses that
+    `hypotheses()` lists."""
     return Scores(size, hypotheses, HighestScore(tie_code(ties)), ties)
 
 
@@ -59,9 +62,8 @@ def choose_highest(weights: Array, ties: int) -> int:
     winner = 0
     highest = weights[0]
     for candidate in range(1, len(weights)):
-        if (
-            weights[candidate] + (ties == LAST) > highest
-        ):  # On whole numbers, the 1 turns > into >=.
+        # On whole numbers, the 1 turns > into >=.
+        if weights[candidate] + (ties == LAST) > highest:
             winner = candidate
             highest = weights[candidate]
     if ties != RANDOM:

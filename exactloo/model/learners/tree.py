@@ -1,15 +1,18 @@
 """Decision trees: CART with the Gini impurity.
 
-A cut sends l_y of a node's examples of each label y to the left, and r_y to the right; l and r in all. The
-children's impurities, weighted by their sizes, sum to l + r less the cut's *merit*,
+A cut sends l_y of a node's examples of each label y to the left, and r_y to the right;
+l and r in all. The children's impurities, weighted by their sizes, sum to l + r less
+the cut's *merit*,
 
     sum_y l_y^2 / l + sum_y r_y^2 / r.
 
-So the best cut has the greatest merit. No tree is stored: a prediction at x grows only the path to x's leaf.
+So the best cut has the greatest merit. No tree is stored: a prediction at x grows only
+the path to x's leaf.
 
-That path needs a set of points for the node, and three sums for each label. With few points and labels they
-are a bit mask and tuples, which stay in registers. The rule then writes to no array, and so runs on a GPU
-too. With more, each thread has scratch arrays for them.
+That path needs a set of points for the node, and three sums for each label. With few
+points and labels they are a bit mask and tuples, which stay in registers. The rule then
+writes to no array, and so runs on a GPU too. With more, each thread has scratch arrays
+for them.
 """
 
 import math
@@ -122,7 +125,8 @@ class Tree(Learner):
             least,
             isolates,
         )
-        # The more points, the more of them lack the examples for `TreeRule.fit`'s shortcut.
+        # The more points, the more of them lack the examples for `TreeRule.fit`'s
+        # shortcut.
         walking = min(1, points / (64 if least == 1 else 12)) if isolates else 1
         in_mask = points <= _MOST_POINTS_IN_MASK
         in_tuple = labels <= _MOST_LABELS_IN_TUPLE
@@ -193,7 +197,8 @@ def _check_words(words: int, points: int) -> None:
 
 
 def _steps(ranks: Array) -> Array:
-    """`TreeRule.steps`. The points of a feature's highest rank never go left, so they have no step."""
+    """`TreeRule.steps`. The points of a feature's highest rank never go left, so they
+    have no step."""
     tables = []
     for feature, row in enumerate(ranks):
         order = np.argsort(row, kind="stable")
@@ -203,13 +208,14 @@ def _steps(ranks: Array) -> Array:
         tables.append(
             np.stack(
                 [order[:steps], np.full(steps, feature), cut_after[:steps]], axis=1
-            ),
+            )
         )
     return np.concatenate([*tables, [[-1, -1, _NO_CUT]]]).astype(np.int64)
 
 
 class _Cut(NamedTuple):
-    """The points whose feature has at most this rank go left. An example of the node has this very rank."""
+    """The points whose feature has at most this rank go left. An example of the node
+    has this very rank."""
 
     feature: int
     rank: int
@@ -219,23 +225,28 @@ class _Cut(NamedTuple):
 
 
 class TreeRule(NamedTuple):
-    """The `Rule` that follows the best cuts to the leaf of the block's point, and votes there."""
+    """The `Rule` that follows the best cuts to the leaf of the block's point, and votes
+    there."""
 
     nodes: "_Nodes"
     node_votes: "_Votes"
     left_votes: "_Votes"
     kept_votes: "_Votes"
-    """Room for the votes of the node, of the points that a sweep has passed, and of the best cut's left."""
+    """Room for the votes of the node, of the points that a sweep has passed, and of the
+    best cut's left."""
     following: Array
-    """`[point]`: the next point, or -1. On a few points, following it is faster than a counted loop, which
-    the compiler prepares for a long run."""
+    """`[point]`: the next point, or -1. On a few points, following it is faster than a
+    counted loop, which the compiler prepares for a long run."""
     steps: Array
-    """`[step]`: a point, a feature, and the rank of the cut that follows the point, or `_NO_CUT`. They sweep
-    each feature's points from low to high. A last row of -1 ends them."""
+    """`[step]`: a point, a feature, and the rank of the cut that follows the point, or
+    `_NO_CUT`. They sweep each feature's points from low to high. A last row of -1 ends
+    them."""
     ranks: Array
-    """`[feature, point]`: the rank of the point's value among the feature's distinct values."""
+    """`[feature, point]`: the rank of the point's value among the feature's distinct
+    values."""
     digits: Array
-    """`[feature, rank, place]`: that value, scaled and shifted to a natural number, lowest digit first."""
+    """`[feature, rank, place]`: that value, scaled and shifted to a natural number,
+    lowest digit first."""
     primes: Array
     max_depth: int
     least: int
@@ -246,7 +257,8 @@ class TreeRule(NamedTuple):
     @compiled
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         label, most, _ = self.votes_at(counts, int(block))
-        # If no cut is forbidden, the leaf has one label or one point. So the point's own examples decide.
+        # If no cut is forbidden, the leaf has one label or one point. So the point's
+        # own examples decide.
         if (
             self.isolates
             and most
@@ -257,7 +269,8 @@ class TreeRule(NamedTuple):
 
     @compiled
     def votes_at(self, counts: Array, z: int) -> tuple[int, int, int]:
-        """At the point z: the first label with the most examples, their number, and that of all."""
+        """At the point z: the first label with the most examples, their number, and
+        that of all."""
         return self.left_votes.cleared().plus_point(counts, z, 1).leading_label()
 
     @compiled
@@ -270,7 +283,8 @@ class TreeRule(NamedTuple):
 
     @compiled
     def label_of_leaf(self, counts: Array, x: int, has_examples: bool) -> int:
-        """The vote in the leaf of x. If x has no examples, its value may lie inside the gap of a cut."""
+        """The vote in the leaf of x. If x has no examples, its value may lie inside the
+        gap of a cut."""
         node = int(self.nodes.root_node())
         votes = self.node_votes.cleared()
         z = 0
@@ -300,8 +314,8 @@ class TreeRule(NamedTuple):
     def best_cut(
         self, counts: Array, node: int, votes: "_Votes", size: int
     ) -> tuple[_Cut, "_Votes"]:
-        """The first allowed cut of the greatest merit, and the votes on its left. Its feature is -1 if no
-        cut is allowed."""
+        """The first allowed cut of the greatest merit, and the votes on its left. Its
+        feature is -1 if no cut is allowed."""
         best = _Cut(-1, 0, 0.0, 1.0)
         kept = self.kept_votes
         passed = self.left_votes.cleared()
@@ -335,7 +349,8 @@ class TreeRule(NamedTuple):
     def has_more_merit(self, counts: Array, node: int, cut: _Cut, other: _Cut) -> bool:
         new = cut.top * other.bottom
         old = other.top * cut.bottom
-        # Nothing rounded was subtracted, so each product has the error of at most labels + 10 roundings.
+        # Nothing rounded was subtracted, so each product has the error of at most
+        # labels + 10 roundings.
         if (
             new + old >= EXACT_IN_FLOATS
             and abs(new - old) <= (new + old) * (counts.shape[1] + 10) * ROUNDING
@@ -346,7 +361,8 @@ class TreeRule(NamedTuple):
 
     @compiled_apart
     def is_left_of(self, counts: Array, node: int, cut: _Cut, x: int) -> bool:
-        """Whether 2 * (x's value) <= the sum of the node's values on either side of the cut."""
+        """Whether 2 * (x's value) <= the sum of the node's values on either side of the
+        cut."""
         ranks = self.ranks
         digits = self.digits
         above = self.digits.shape[1]
@@ -370,7 +386,8 @@ class TreeRule(NamedTuple):
 
 
 class _MeritGap(NamedTuple):
-    """The `LongNumber` cut.top * other.bottom - other.top * cut.bottom, without their rounding."""
+    """The `LongNumber` cut.top * other.bottom - other.top * cut.bottom, without their
+    rounding."""
 
     nodes: "_Nodes"
     ranks: Array
@@ -414,7 +431,8 @@ class _MeritGap(NamedTuple):
 
 
 class _Nodes(Protocol):
-    """How `TreeRule` holds the nodes of one path. Each is a set of points, known by a whole number."""
+    """How `TreeRule` holds the nodes of one path. Each is a set of points, known by a
+    whole number."""
 
     def root_node(self) -> int:
         """The node of all the points. This starts a new path."""
@@ -481,7 +499,8 @@ class _Depths(NamedTuple):
 class _Votes(Protocol):
     """The number of examples of each label, at some points.
 
-    A method that returns votes may have changed these, so the caller goes on with what is returned.
+    A method that returns votes may have changed these, so the caller goes on with what
+    is returned.
     """
 
     def cleared(self) -> Self:
@@ -491,13 +510,15 @@ class _Votes(Protocol):
         """With the examples at the point z added, 0 times or once."""
 
     def narrowed_to(self, part: Any, inside: bool) -> Self:
-        """The votes of `part` if `inside`, and otherwise these votes less those of `part`."""
+        """The votes of `part` if `inside`, and otherwise these votes less those of
+        `part`."""
 
     def leading_label(self) -> tuple[int, int, int]:
         """The first label with the most votes, its votes, and all the votes."""
 
     def sums_of_squares(self, whole: Any) -> tuple[float, float]:
-        """The sum of the squares of these votes, and the same sum for `whole` less these votes."""
+        """The sum of the squares of these votes, and the same sum for `whole` less
+        these votes."""
 
 
 def _no_votes(labels: int) -> _Votes:
@@ -537,7 +558,8 @@ class _FirstLabel(NamedTuple):
 
 
 class _LastLabel(NamedTuple):
-    """The `_Votes` of one label more. The nesting is part of the type, so no loop over labels is compiled."""
+    """The `_Votes` of one label more. The nesting is part of the type, so no loop over
+    labels is compiled."""
 
     earlier: Any
     votes: int

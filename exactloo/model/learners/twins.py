@@ -1,7 +1,7 @@
 """The compiled learner that does what a scikit-learn estimator does.
 
-The refusal of a job that is too large names the twin as a way out. docs/learners.md lists where the two can
-differ: mostly in ties, and in rounding.
+The refusal of a job that is too large names the twin as a way out. docs/learners.md
+lists where the two can differ: mostly in ties, and in rounding.
 """
 
 import numbers
@@ -21,7 +21,8 @@ from exactloo.model.problem import Problem
 
 
 def compiled_twin(learner: Learner, problem: Problem) -> Learner | None:
-    """The learner with a `Tree` or `NaiveBayes` for each `Sklearn` in it that has such a twin, if any has.
+    """The learner with a `Tree` or `NaiveBayes` for each `Sklearn` in it that has such
+    a twin, if any has.
 
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> compiled_twin(Sklearn(DecisionTreeClassifier(max_depth=2, random_state=0)), Problem.zipf(3))
@@ -41,9 +42,8 @@ def compiled_twin(learner: Learner, problem: Problem) -> Learner | None:
     estimator = learner._estimator
     features = learner._features
     # A subclass, such as ExtraTreeClassifier, is another algorithm.
-    with suppress(
-        ExactlooError
-    ):  # The twin does not take these features or parameters.
+    # The twin does not take these features or parameters.
+    with suppress(ExactlooError):
         if type(estimator) is DecisionTreeClassifier:
             return _tree_like(estimator, features)
         if type(estimator) is CategoricalNB:
@@ -56,7 +56,8 @@ def _tree_like(estimator: Any, features: Any) -> Tree | None:
     leaf = estimator.min_samples_leaf
     split = estimator.min_samples_split
     carried = "max_depth", "min_samples_leaf", "min_samples_split", "random_state"
-    # As floats, the last two are shares of the sample. A node of fewer than 2 * leaf examples has no cut.
+    # As floats, the last two are shares of the sample. A node of fewer than 2 * leaf
+    # examples has no cut.
     are_counts = isinstance(leaf, numbers.Integral) and isinstance(
         split, numbers.Integral
     )
@@ -70,7 +71,8 @@ def _tree_like(estimator: Any, features: Any) -> Tree | None:
 def _naive_bayes_like(
     estimator: Any, features: Any, problem: Problem
 ) -> NaiveBayes | None:
-    """`CategoricalNB` takes a feature's categories to be 0, 1, ..., and at least `min_categories` of them."""
+    """`CategoricalNB` takes a feature's categories to be 0, 1, ..., and at least
+    `min_categories` of them."""
     if not _has_defaults_but(estimator, "alpha", "min_categories"):
         return None
     columns = list(

@@ -1,4 +1,5 @@
-"""Numbers that a learner is given for each point: `Neighbors`' positions, and other learners' features."""
+"""Numbers that a learner is given for each point: `Neighbors`' positions, and other
+learners' features."""
 
 import math
 from collections.abc import Iterable
@@ -18,7 +19,8 @@ Coordinates: TypeAlias = Iterable[Number] | Iterable[Iterable[Number]] | Array
 
 @dataclass(frozen=True)
 class Vectors:
-    """A vector of exact numbers for each point. A single number stands for a vector of one."""
+    """A vector of exact numbers for each point. A single number stands for a vector of
+    one."""
 
     name: str
     """The name of the user's argument, for error messages."""
@@ -27,7 +29,8 @@ class Vectors:
 
     @classmethod
     def of(cls, given: Coordinates, name: str) -> "Vectors":
-        """The user's argument of this name, or an error that names the entry at fault."""
+        """The user's argument of this name, or an error that names the entry at
+        fault."""
         entries = listed(given, name, "a list with a number or a vector for each point")
         rows = tuple(_vector(entry, f"{name}[{x}]") for x, entry in enumerate(entries))
         if not rows or not rows[0]:
@@ -37,12 +40,14 @@ class Vectors:
         for x, row in enumerate(rows):
             if len(row) != len(rows[0]):
                 raise ExactlooError(
-                    f"{name}[{x}] has {counted(len(row), 'number')}, but {name}[0] has {len(rows[0])}"
+                    f"{name}[{x}] has {counted(len(row), 'number')}, but {name}[0] has "
+                    f"{len(rows[0])}"
                 )
         return cls(name, rows)
 
     def on(self, problem: Problem) -> tuple[Array, int]:
-        """The numerators `[point, axis]`, as Python integers, and their common denominator.
+        """The numerators `[point, axis]`, as Python integers, and their common
+        denominator.
 
         It refuses a problem that has another number of points.
         """
@@ -66,7 +71,8 @@ class Vectors:
 
 
 def plain_number(value: Fraction) -> int | str:
-    """A number as a `repr` shows it and a saved file holds it: a small integer, or text such as "1/3"."""
+    """A number as a `repr` shows it and a saved file holds it: a small integer, or text
+    such as "1/3"."""
     return (
         value.numerator
         if value.denominator == 1 and abs(value) < 2**53
@@ -78,7 +84,8 @@ def check_rows(name: str, rows: int, problem: Problem) -> None:
     """Refuse a table that does not have a row for each point."""
     if rows != len(problem.points):
         raise ExactlooError(
-            f"{name} describes {counted(rows, 'point')}, but the problem has {len(problem.points)}"
+            f"{name} describes {counted(rows, 'point')}, but the problem has "
+            f"{len(problem.points)}"
         )
 
 

@@ -1,4 +1,5 @@
-"""The public calls: `check` decides one statement on any problem, and `claims` each on its own example."""
+"""The public calls: `check` decides one statement on any problem, and `claims` each on
+its own example."""
 
 import re
 import reprlib
@@ -26,12 +27,7 @@ from exactloo.theory.bounds import (
     to_positive_probability,
 )
 from exactloo.theory.rates import to_sizes
-from exactloo.theory.statements import (
-    kr_erm,
-    kr_lower,
-    kr_stability,
-    rubinstein_simma,
-)
+from exactloo.theory.statements import kr_erm, kr_lower, kr_stability, rubinstein_simma
 from exactloo.theory.statements.case import Case, CheckBudget, Inapplicable, require
 from exactloo.theory.statements.results import Check, Claims, Finding
 from exactloo.theory.statements.statement import Statement
@@ -79,16 +75,18 @@ def check(
     c: Number | None = None,
     **options: Unpack[OptionArguments],
 ) -> Check:
-    """Both sides of a statement of Kearns and Ron ("KR-Thm4.2") or Rubinstein and Simma ("RS-Lem3.1").
+    """Both sides of a statement of Kearns and Ron ("KR-Thm4.2") or Rubinstein and Simma
+    ("RS-Lem3.1").
 
-    Its conditions are computed first. `hypotheses` gives the class, for a learner that states none. `form`
-    is "printed" for the statement as published, or "corrected" for our form. By default
-    it is the printed one, unless we have found a flaw in that. The view calls our form
-    "variant" where it mends no flaw.
+    Its conditions are computed first. `hypotheses` gives the class, for a learner that
+    states none. `form` is "printed" for the statement as published, or "corrected" for
+    our form. By default it is the printed one, unless we have found a flaw in that. The
+    view calls our form "variant" where it mends no flaw.
 
-    The parameters from `beta1` to `tau` are the papers', and default to the exact ones that make the bound
-    tightest; `gamma` defaults to `delta`, and `c` is the constant of KR-Lem4.5. An O or Omega claim shows its
-    scaled quantity at `sizes`, by default some up to m.
+    The parameters from `beta1` to `tau` are the papers', and default to the exact ones
+    that make the bound tightest; `gamma` defaults to `delta`, and `c` is the constant
+    of KR-Lem4.5. An O or Omega claim shows its scaled quantity at `sizes`, by default
+    some up to m.
 
     >>> import exactloo as xl
     >>> found = xl.check("KR-Lem4.3", xl.Problem.coin(), xl.Majority(), 3, form="printed")
@@ -101,13 +99,13 @@ def check(
         is_printed(form)
     if isinstance(learner, Gibbs) and learner.base is None:
         raise ExactlooError(
-            "a check is exact, so Gibbs needs a rational base in place of its temperature"
+            "a check is exact, so Gibbs needs a rational base in place of its "
+            "temperature"
         )
     if hypotheses is not None:
         hypotheses = Hypotheses.of(hypotheses)
-        hypotheses.on(
-            problem
-        )  # This refuses a wrong shape, even if the statement does not read the table.
+        # This refuses a wrong shape, even if the statement does not read the table.
+        hypotheses.on(problem)
     written = {
         "beta1": beta1,
         "beta2": beta2,
@@ -138,8 +136,8 @@ def claims(
 ) -> Claims:
     """Every statement, or those named, checked on its own construction.
 
-    Each is checked as printed, and again in our form if that differs. The result is a sequence of `Check`s,
-    and its `unexpected` has those with a surprising verdict.
+    Each is checked as printed, and again in our form if that differs. The result is a
+    sequence of `Check`s, and its `unexpected` has those with a surprising verdict.
 
     >>> import exactloo as xl
     >>> [(found.form, found.verdict) for found in xl.claims("RS-Eq4")]
@@ -174,7 +172,8 @@ def claims(
 
 
 def _decided(statement: Statement, case: Case, sizes: list[int]) -> Check:
-    """Test the conditions, decide the inequalities, and find any scaled quantity at these sizes."""
+    """Test the conditions, decide the inequalities, and find any scaled quantity at
+    these sizes."""
     found = Check(
         statement.name, case.form, case.problem, case.learner, case.m, (), case.facts
     )
@@ -204,7 +203,8 @@ def _decided(statement: Statement, case: Case, sizes: list[int]) -> Check:
 
 
 def _named(name: object) -> Statement:
-    """The statement of this name, whatever its case and spacing. "Theorem" may stand for "Thm", and so on."""
+    """The statement of this name, whatever its case and spacing. "Theorem" may stand
+    for "Thm", and so on."""
 
     def plain(text: str) -> str:
         short = (
@@ -222,14 +222,16 @@ def _named(name: object) -> Statement:
     nearest = [spelt[near] for near in get_close_matches(str(name)[:99].lower(), spelt)]
     hint = f" (did you mean {' or '.join(nearest)}?)" if nearest else ""
     raise ExactlooError(
-        f"unknown statement {reprlib.repr(name)}{hint}; choose from {', '.join(STATEMENTS)}"
+        f"unknown statement {reprlib.repr(name)}{hint}; choose from "
+        f"{', '.join(STATEMENTS)}"
     )
 
 
 def _given(
     statement: Statement, written: dict[str, Number | None]
 ) -> dict[str, Fraction]:
-    """The parameters that the user has fixed, as fractions. The statement must take each of them."""
+    """The parameters that the user has fixed, as fractions. The statement must take
+    each of them."""
     given = {
         name: _PARAMETER_READERS.get(name, to_nonnegative)(
             meaning_of(v, name).value, name
@@ -240,7 +242,8 @@ def _given(
     for name in given:
         if name not in statement.parameters:
             raise ExactlooError(
-                f"{statement.name} has no {name}; it takes {', '.join(statement.parameters) or 'none'}"
+                f"{statement.name} has no {name}; it takes "
+                f"{', '.join(statement.parameters) or 'none'}"
             )
     return given
 
@@ -248,7 +251,8 @@ def _given(
 def _sizes(statement: Statement, m: int, sizes: Iterable[int] | None) -> list[int]:
     """The sizes at which to show a scaled quantity.
 
-    By default they have the parity of m, since the limits along even and odd sizes can differ.
+    By default they have the parity of m, since the limits along even and odd sizes can
+    differ.
     """
     if sizes is None:
         spread = (m * eighths // 8 for eighths in (1, 2, 4, 6, 8))

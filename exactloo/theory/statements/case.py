@@ -1,7 +1,8 @@
 """What a statement is checked on, and the exact facts about it.
 
-A `Case` is a problem, a learner and a size. Statements ask it for distributions and instabilities, for its
-`HypothesisClass`, and for its `SampleFits`. Each answer is charged to one `CheckBudget` before it is found.
+A `Case` is a problem, a learner and a size. Statements ask it for distributions and
+instabilities, for its `HypothesisClass`, and for its `SampleFits`. Each answer is
+charged to one `CheckBudget` before it is found.
 """
 
 import math
@@ -51,13 +52,15 @@ _FREE_NANOSECONDS: Final = 200_000_000
 
 @dataclass
 class CheckBudget:
-    """The estimated time of a check's jobs so far. The user's budget covers them all together."""
+    """The estimated time of a check's jobs so far. The user's budget covers them all
+    together."""
 
     options: Options
     nanoseconds: int = 0
 
     def charge(self, job: str, nanoseconds: int, memory: int = 0) -> None:
-        """Refuse a job, before it starts, if it would take the check over the budget."""
+        """Refuse a job, before it starts, if it would take the check over the
+        budget."""
         self.nanoseconds += nanoseconds
         ways_out = ["a smaller m or fewer cells"]
         self.options.check_cost(
@@ -67,7 +70,8 @@ class CheckBudget:
 
 @dataclass(frozen=True, eq=False)
 class HypothesisClass:
-    """A class of hypotheses with two labels, on a problem: its risks and its VC dimension.
+    """A class of hypotheses with two labels, on a problem: its risks and its VC
+    dimension.
 
     Hypotheses that agree almost surely count as one, except in the VC dimension.
     """
@@ -79,7 +83,8 @@ class HypothesisClass:
 
     @cached_property
     def masses(self) -> Array:
-        """`[cell]`: its whole-number weight, which is its probability times `problem.total`."""
+        """`[cell]`: its whole-number weight, which is its probability times
+        `problem.total`."""
         return integers(cell.weight for cell in cells_of(self.problem))
 
     @cached_property
@@ -90,7 +95,8 @@ class HypothesisClass:
 
     @cached_property
     def losses(self) -> Array:
-        """`[hypothesis, cell]`: the distinct rows of `all_losses`, in the order of the table."""
+        """`[hypothesis, cell]`: the distinct rows of `all_losses`, in the order of the
+        table."""
         return np.asarray(
             self.all_losses[np.sort(np.unique(self.all_losses, True, axis=0)[1])]
         )
@@ -118,7 +124,8 @@ class HypothesisClass:
 
     @cached_property
     def margin(self) -> Fraction | None:
-        """The least excess error of a hypothesis that is no minimiser, or None if all are minimisers."""
+        """The least excess error of a hypothesis that is no minimiser, or None if all
+        are minimisers."""
         return min(
             (risk - self.risk for risk in self.risks if risk != self.risk), default=None
         )
@@ -127,7 +134,8 @@ class HypothesisClass:
     def dimension(self) -> int:
         """The VC dimension, by searching for shattered sets of growing size."""
         rows = np.unique(self.table, axis=0)
-        # A set of hypotheses is a bit mask. The split of a point is the set that gives it label 1.
+        # A set of hypotheses is a bit mask. The split of a point is the set that gives
+        # it label 1.
         splits = sorted(
             {
                 int.from_bytes(np.packbits(column, bitorder="little"), "little")
@@ -147,7 +155,8 @@ class HypothesisClass:
 
 
 def _shatters(parts: list[int], splits: Sequence[int], more: int) -> bool:
-    """Whether `more` of the points can be chosen so that each part labels them in every possible way."""
+    """Whether `more` of the points can be chosen so that each part labels them in every
+    possible way."""
     if not more:
         return True
     useful = [
@@ -164,7 +173,8 @@ def _shatters(parts: list[int], splits: Sequence[int], more: int) -> bool:
 
 
 class SampleFits:
-    """A learner's fits on single samples, for statements and conditions that speak of every sample."""
+    """A learner's fits on single samples, for statements and conditions that speak of
+    every sample."""
 
     def __init__(
         self, problem: Problem, spec: LearnerSpec, budget: CheckBudget
@@ -176,10 +186,12 @@ class SampleFits:
         self.law = lru_cache(2**12)(self._law)
 
     def samples(self, size: int, work: int = 1) -> Iterator[CellIndices]:
-        """Every sample of this size, in one order only unless the learner may read the order.
+        """Every sample of this size, in one order only unless the learner may read the
+        order.
 
-        The caller spends about `work` fits on each. A failing condition mostly shows at once, so the first
-        few samples are yielded before the rest are charged to the budget.
+        The caller spends about `work` fits on each. A failing condition mostly shows at
+        once, so the first few samples are yielded before the rest are charged to the
+        budget.
         """
         spec = self.spec
         cells = range(len(self.cells))
@@ -204,13 +216,15 @@ class SampleFits:
         yield from found
 
     def chance(self, sample: CellIndices) -> Fraction:
-        """The probability of this sample, summed over its orders if the learner ignores order."""
+        """The probability of this sample, summed over its orders if the learner ignores
+        order."""
         orders = 1 if self.spec.ordered else orders_of(Counter(sample).values())
         weight = math.prod(self.cells[cell].weight for cell in sample)
         return reduced(orders * weight, self.problem.total ** len(sample))
 
     def _law(self, sample: CellIndices) -> list[dict[int, Fraction]]:
-        """For each block of points that is fitted separately, the probability of each candidate."""
+        """For each block of points that is fitted separately, the probability of each
+        candidate."""
         blocks, candidates = self.spec.candidates.shape
         examples = np.array(
             [self.cells[cell][:2] for cell in sample], np.int64
@@ -239,7 +253,8 @@ class SampleFits:
         return laws
 
     def errs(self, sample: CellIndices, cell: int) -> Fraction:
-        """The probability that the fit on the sample is wrong on an example in this cell."""
+        """The probability that the fit on the sample is wrong on an example in this
+        cell."""
         (x, y, _) = self.cells[cell]
         candidates = self.spec.candidates
         law = self.law(sample)[candidates.block_of(x)]
@@ -284,7 +299,8 @@ def require(holds: object, reason: str) -> None:
 
 @dataclass(frozen=True)
 class Case:
-    """The arguments of one `check`, and the exact facts about them, each computed when first needed."""
+    """The arguments of one `check`, and the exact facts about them, each computed when
+    first needed."""
 
     problem: Problem
     learner: Learner
@@ -298,7 +314,8 @@ class Case:
     first_m: int
     """The size that was asked for, which `at` keeps."""
     facts: dict[str, Entry] = field(default_factory=dict)
-    """The conditions established and the parameters chosen so far, which the `Check` prints."""
+    """The conditions established and the parameters chosen so far, which the `Check`
+    prints."""
     _laws: dict[tuple[Any, ...], Distribution] = field(default_factory=dict)
 
     @property
@@ -310,7 +327,8 @@ class Case:
         return self.form == "printed"
 
     def at(self, m: int) -> "Case":
-        """This case at another sample size, with the same budget and the same stored distributions."""
+        """This case at another sample size, with the same budget and the same stored
+        distributions."""
         return self if m == self.m else replace(self, m=m, facts={})
 
     @cached_property
@@ -332,7 +350,8 @@ class Case:
 
     @property
     def by_scores(self) -> bool:
-        """Whether the learner is defined by its scores on the very class that is being checked."""
+        """Whether the learner is defined by its scores on the very class that is being
+        checked."""
         return self.spec.scores is not None and (
             self.hypotheses is None or self.hypotheses == self.stated
         )
@@ -344,12 +363,14 @@ class Case:
 
     @cached_property
     def family(self) -> HypothesisClass:
-        """The class H of the papers: the one that the user gave, or else the learner's own."""
+        """The class H of the papers: the one that the user gave, or else the learner's
+        own."""
         labels = len(self.problem.labels)
         require(labels == 2, f"it is about two labels, and the problem has {labels}")
         if (hypotheses := self.hypotheses or self.stated) is None:
             raise Inapplicable(
-                "it is about a class, and the learner states none: give it as hypotheses"
+                "it is about a class, and the learner states none: give it as "
+                "hypotheses"
             )
         return HypothesisClass(self.problem, hypotheses.on(self.problem), self.budget)
 

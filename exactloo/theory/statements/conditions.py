@@ -1,8 +1,10 @@
-"""The conditions that statements share, and the choice of the stability parameters that they assume.
+"""The conditions that statements share, and the choice of the stability parameters that
+they assume.
 
-A condition raises `Inapplicable`, or notes in `case.facts` what it has established. What a built-in learner
-has by its definition is taken from its structure. Anything else is tried on every sample of m and of m - 1
-examples, which are the sizes that the statements fit on.
+A condition raises `Inapplicable`, or notes in `case.facts` what it has established.
+What a built-in learner has by its definition is taken from its structure. Anything else
+is tried on every sample of m and of m - 1 examples, which are the sizes that the
+statements fit on.
 """
 
 from collections.abc import Callable, Iterator
@@ -50,13 +52,15 @@ def deterministic(case: Case) -> None:
         for sample in _samples(case):
             if any(len(law) > 1 for law in case.fits.law(sample)):
                 raise Inapplicable(
-                    f"the learner is not deterministic: it tosses on {case.fits.text(sample)}"
+                    "the learner is not deterministic: it tosses on "
+                    f"{case.fits.text(sample)}"
                 )
     case.facts["deterministic"] = "yes"
 
 
 def excesses(case: Case) -> Iterator[tuple[CellIndices, Fraction]]:
-    """Each sample, and the most by which the fit's training error is above the least in the class."""
+    """Each sample, and the most by which the fit's training error is above the least in
+    the class."""
     losses = case.family.losses
     members = {row.tobytes() for row in losses}
     for sample in _samples(case, 2 + losses.size // 10_000):
@@ -85,8 +89,8 @@ def erm(case: Case) -> None:
         for sample, excess in excesses(case):
             if excess:
                 raise Inapplicable(
-                    f"the learner is not ERM: on {case.fits.text(sample)} its training error can be "
-                    f"{fraction_text(excess)} above the least"
+                    f"the learner is not ERM: on {case.fits.text(sample)} its training "
+                    f"error can be {fraction_text(excess)} above the least"
                 )
     case.facts["ERM"] = "yes"
 
@@ -105,13 +109,15 @@ def realisable(case: Case) -> None:
     risk = case.family.risk
     require(
         not risk,
-        f"the target is not in the class, whose least true error is {fraction_text(risk, 40)}",
+        "the target is not in the class, whose least true error is "
+        f"{fraction_text(risk, 40)}",
     )
     case.facts["realisable"] = "yes"
 
 
 def minimizers(least: int, or_more: bool = False) -> Condition:
-    """The condition that the class has exactly `least` risk minimisers, or at least that many."""
+    """The condition that the class has exactly `least` risk minimisers, or at least
+    that many."""
 
     def condition(case: Case) -> None:
         count = case.facts["risk minimisers"] = len(case.family.minimizers)
@@ -133,7 +139,8 @@ def two_constants(case: Case) -> None:
 
 
 def removals(case: Case) -> Iterator[tuple[CellIndices, Fraction, Fraction]]:
-    """For each example of each sample: the sample, and the chances of a mistake with it and without it."""
+    """For each example of each sample: the sample, and the chances of a mistake with it
+    and without it."""
     fits = case.fits
     for sample in fits.samples(case.m, 1 + len(fits.cells)):
         for cell in dict.fromkeys(sample):
@@ -160,8 +167,9 @@ def gibbs_like(case: Case) -> None:
         for sample, kept, removed in removals(case):
             if kept > removed:
                 raise Inapplicable(
-                    f"the learner lacks the property of KR-Lem4.4: on {case.fits.text(sample)}, removing an "
-                    "example makes a mistake on it less likely"
+                    "the learner lacks the property of KR-Lem4.4: on "
+                    f"{case.fits.text(sample)}, removing an example makes a mistake on "
+                    "it less likely"
                 )
     case.facts["property of KR-Lem4.4"] = "yes"
 
@@ -182,7 +190,8 @@ def tightest(
     names: tuple[str, str],
     cost: Callable[[Fraction, Fraction], Fraction | float],
 ) -> tuple[Fraction, Fraction]:
-    """The (probability, tolerance) of least `cost` such that Pr[X > tolerance] <= probability under `law`.
+    """The (probability, tolerance) of least `cost` such that Pr[X > tolerance] <=
+    probability under `law`.
 
     `names` are `BETAS` or `GAMMAS`. The user may have fixed either of the two.
     """

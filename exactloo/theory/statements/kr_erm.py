@@ -1,6 +1,8 @@
-"""The statements of Kearns and Ron on uniform convergence, and on what it gives for ERM.
+"""The statements of Kearns and Ron on uniform convergence, and on what it gives for
+ERM.
 
-Each function named after a statement yields its inequalities. `STATEMENTS`, at the end, adds the conditions.
+Each function named after a statement yields its inequalities. `STATEMENTS`, at the end,
+adds the conditions.
 """
 
 from collections.abc import Iterator
@@ -44,10 +46,11 @@ _FEW_SAMPLES: Final = 2000
 
 @dataclass(frozen=True)
 class _Furthest(Learner):
-    """Picks the hypothesis whose training error is furthest from its true error, on m examples.
+    """Picks the hypothesis whose training error is furthest from its true error, on m
+    examples.
 
-    Its |train - true| is thus the largest in the class. A checkpoint identifies this learner by the names of
-    its class and its module, so neither may change.
+    Its |train - true| is thus the largest in the class. A checkpoint identifies this
+    learner by the names of its class and its module, so neither may change.
     """
 
     hypotheses: Hypotheses
@@ -92,7 +95,8 @@ class _FurthestRule(NamedTuple):
 
 
 def _theorem_2_1(case: Case) -> Iterator[Inequality]:
-    """Uniform convergence: every hypothesis has a training error near its true error."""
+    """Uniform convergence: every hypothesis has a training error near its true
+    error."""
     worst = replace(case, learner=_Furthest(Hypotheses.of(case.family.table), case.m))
     bound = bounds.uniform_convergence(case.d, case.m, case.delta)
     yield quantile_within(
@@ -105,7 +109,8 @@ def _theorem_2_1(case: Case) -> Iterator[Inequality]:
 
 
 def _error_stability(case: Case, excess: Fraction = ZERO) -> Inequality:
-    """Removing an example seldom changes the true error by more than the bound of KR-Lem4.2."""
+    """Removing an example seldom changes the true error by more than the bound of
+    KR-Lem4.2."""
     beta1 = case.facts["beta1"] = case.given.get("beta1", case.delta)
     bound = bounds.erm_error_stability(case.d, case.m, beta1, excess)
     return quantile_within(case.law("error_change"), "error_change", beta1, bound)
@@ -136,7 +141,8 @@ def _theorem_4_2(case: Case) -> Iterator[Inequality]:
 def _theorem_4_3(case: Case) -> Iterator[Inequality]:
     """The bound on |loo - true| for a learner whose training error is nearly the least.
 
-    Its premise is (0, 0)-overestimation, which by the printed definition forbids even loo = train.
+    Its premise is (0, 0)-overestimation, which by the printed definition forbids even
+    loo = train.
     """
     excess = ZERO if case.ties else max(excess for _, excess in excesses(case))
     case.facts["excess training error"] = excess
@@ -144,7 +150,8 @@ def _theorem_4_3(case: Case) -> Iterator[Inequality]:
     relation = "at or below" if case.printed else "below"
     require(
         not below,
-        f"loo is {relation} the training error with probability {fraction_text(below, 40)}",
+        f"loo is {relation} the training error with probability "
+        f"{fraction_text(below, 40)}",
     )
     yield gap_within(case, bounds.near_erm_gap(case.d, case.m, case.delta, excess))
     if case.m > max(5, case.d + 1):

@@ -1,8 +1,8 @@
 """The lower bounds of Kearns and Ron.
 
-Each function named after a statement yields its inequalities. `STATEMENTS`, at the end, adds the conditions.
-Three of the theorems say that some problem exists. Another problem could not refute them, so they apply only
-to their own constructions.
+Each function named after a statement yields its inequalities. `STATEMENTS`, at the end,
+adds the conditions. Three of the theorems say that some problem exists. Another problem
+could not refute them, so they apply only to their own constructions.
 """
 
 import math
@@ -47,7 +47,8 @@ def _chance_of_half(case: Case) -> Fraction:
 
 
 def _theorem_5_1(case: Case) -> Iterator[Inequality]:
-    """A majority vote on a fair coin has loo - true = 1/2 with probability of order 1 / sqrt(m)."""
+    """A majority vote on a fair coin has loo - true = 1/2 with probability of order 1 /
+    sqrt(m)."""
     require(case.family.risk == HALF, "its construction has equally likely labels")
     require(
         case.ties in ("first", "last"), "its construction breaks ties in a fixed order"
@@ -67,7 +68,8 @@ def _switches(case: Case) -> Switches:
 
 
 def _construction_reading(case: Case) -> Reading:
-    """The two forms of KR-Thm5.2 make the same claim. What we correct is the construction."""
+    """The two forms of KR-Thm5.2 make the same claim. What we correct is the
+    construction."""
     return (
         "corrected"
         if isinstance(case.learner, Switches) and not case.learner.anchors
@@ -83,14 +85,16 @@ def _wide_gap(case: Case) -> Fraction:
 
 
 def _theorem_5_2(case: Case) -> Iterator[Inequality]:
-    """Some ERM has loo - true >= d/m with positive probability, though its true error is 0."""
+    """Some ERM has loo - true >= d/m with positive probability, though its true error
+    is 0."""
     require(case.m % 2 == 0, "its construction needs an even m")
     yield Inequality("Pr[loo - true >= d/m]", _wide_gap(case), ">", ZERO)
     yield Inequality("E true", case.mean("true"), "=", ZERO)
 
 
 def _growing_grid(case: Case) -> float:
-    """`_wide_gap` at another m. A fixed grid is soon sampled in full, so r grows in proportion to m."""
+    """`_wide_gap` at another m. A fixed grid is soon sampled in full, so r grows in
+    proportion to m."""
     own = _switches(case)
     problem, learner = switches(own.d, -(-own.r * case.m // case.first_m))
     return float(_wide_gap(replace(case, problem=problem, learner=learner)))
@@ -99,7 +103,8 @@ def _growing_grid(case: Case) -> float:
 def _lacked_stability(case: Case) -> tuple[Fraction, Fraction]:
     """A (beta1, beta2) for which the learner is not error stable.
 
-    Unless the user has fixed them, this is the limit of such pairs at which beta1 * beta2 is largest.
+    Unless the user has fixed them, this is the limit of such pairs at which beta1 *
+    beta2 is largest.
     """
     law = case.law("error_change")
     (beta1, beta2) = map(case.given.get, BETAS)
@@ -124,7 +129,8 @@ def _lacked_stability(case: Case) -> tuple[Fraction, Fraction]:
 
 
 def _theorem_5_3(case: Case) -> Iterator[Inequality]:
-    """A lower bound on the tail of |loo - true|, for a learner that lacks error stability."""
+    """A lower bound on the tail of |loo - true|, for a learner that lacks error
+    stability."""
     if case.printed:
         level = bounds.unstable_tail(*_lacked_stability(case))
     else:
@@ -133,9 +139,8 @@ def _theorem_5_3(case: Case) -> Iterator[Inequality]:
         level = case.facts["|E error_jump|"] = abs(case.mean("error_jump"))
     tau = case.given.get("tau")
     inclusive = case.printed and tau is not None
-    if (
-        tau is None
-    ):  # Pr[X > t] is the limit of Pr[X >= tau] as tau falls to t, so it serves both forms.
+    # Pr[X > t] is the limit of Pr[X >= tau] as tau falls to t, so it serves both forms.
+    if tau is None:
         tau = min(
             (pair for pair in tail_probabilities(case.gap) if pair[1] < level),
             key=sum,
@@ -148,7 +153,8 @@ def _theorem_5_3(case: Case) -> Iterator[Inequality]:
 
 
 def _theorem_5_4(case: Case) -> Iterator[Inequality]:
-    """A learner can be perfectly error stable, and yet always have |loo - true| = 1/2."""
+    """A learner can be perfectly error stable, and yet always have |loo - true| =
+    1/2."""
     learner = case.learner
     if not isinstance(learner, Rotation) or case.problem != rotations(learner.n)[0]:
         raise Inapplicable("it is checked on its own construction, rotations")

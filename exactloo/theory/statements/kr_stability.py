@@ -1,6 +1,8 @@
-"""The statements of Kearns and Ron that bound |loo - true| by stability, with those on the Gibbs rule.
+"""The statements of Kearns and Ron that bound |loo - true| by stability, with those on
+the Gibbs rule.
 
-Each function named after a statement yields its inequalities. `STATEMENTS`, at the end, adds the conditions.
+Each function named after a statement yields its inequalities. `STATEMENTS`, at the end,
+adds the conditions.
 """
 
 import math
@@ -56,7 +58,8 @@ _SCALED_GAP = "quantile of |loo - true| / sqrt((d/m) ln(m/d) / delta)"
 
 
 def _second_moment(case: Case, distance: Fraction) -> Inequality:
-    """E (loo - true)^2 <= 1/(2m) + 3 `distance`, which is or bounds the mean distance of two fits."""
+    """E (loo - true)^2 <= 1/(2m) + 3 `distance`, which is or bounds the mean distance
+    of two fits."""
     law = case.law("deviation")
     value = Fraction(law.var() + law.mean() ** 2)
     return Inequality(
@@ -73,7 +76,8 @@ def _theorem_3_1(case: Case) -> Iterator[Inequality]:
 
 
 def _theorem_3_2(case: Case) -> Iterator[Inequality]:
-    """With the target in the class, fits have small errors, and so are near each other."""
+    """With the target in the class, fits have small errors, and so are near each
+    other."""
     errors = case.mean("true") + case.at(case.m - 1).mean("true")
     yield Inequality("E distance", case.mean("distance"), "<=", errors)
     yield _second_moment(case, errors)
@@ -99,7 +103,8 @@ def _lemma_4_1(case: Case) -> Iterator[Inequality]:
 def _parameters(
     case: Case, beta1_factor: int, gamma1_factor: int
 ) -> tuple[Fraction, Fraction, Fraction, Fraction]:
-    """(beta1, beta2, gamma1, gamma2) that minimise a bound in which beta1 and gamma1 have these factors."""
+    """(beta1, beta2, gamma1, gamma2) that minimise a bound in which beta1 and gamma1
+    have these factors."""
     return (
         *tightest(
             case, case.law("error_change"), BETAS, lambda b1, b2: beta1_factor * b1 + b2
@@ -143,7 +148,8 @@ def _features(case: Case) -> int:
 
 
 def _theorem_4_7(case: Case) -> Iterator[Inequality]:
-    """For least squares, loo is never below the training error, and its mean is as in KR-Lem4.1."""
+    """For least squares, loo is never below the training error, and its mean is as in
+    KR-Lem4.1."""
     d = case.facts["features"] = _features(case)
     require(d < case.m, f"it needs more examples than its {d} features")
     if case.printed:
@@ -166,7 +172,8 @@ def _theorem_4_7(case: Case) -> Iterator[Inequality]:
 
 
 def _lemma_4_4(case: Case) -> Iterator[Inequality]:
-    """The Gibbs rule errs on an example with probability p if trained on it, and p' >= p if not."""
+    """The Gibbs rule errs on an example with probability p if trained on it, and p' >=
+    p if not."""
     if not isinstance(case.learner, Gibbs):
         raise Inapplicable("it is about the Gibbs rule")
     q = case.learner.base
@@ -182,7 +189,8 @@ def _lemma_4_4(case: Case) -> Iterator[Inequality]:
 
 
 def _shortfalls(case: Case, sample: CellIndices) -> list[tuple[Fraction, Fraction]]:
-    """On one sample, the law of E train - loo over the learner's coins, from its least value up."""
+    """On one sample, the law of E train - loo over the learner's coins, from its least
+    value up."""
     mistakes = fmpq_poly([1])
     train = ZERO
     for cell, copies in Counter(sample).items():
@@ -229,11 +237,13 @@ def _lemma_4_5(case: Case) -> Iterator[Inequality]:
 
 
 def _theorem_4_5(case: Case) -> Iterator[Inequality]:
-    """An error stable learner with the property of KR-Lem4.4 seldom has loo far below train."""
+    """An error stable learner with the property of KR-Lem4.4 seldom has loo far below
+    train."""
     gamma = case.facts["gamma"] = case.given.get("gamma", case.delta)
 
     def cost(beta1: Fraction, beta2: Fraction) -> float:
-        """gamma1 + gamma2, with a penalty if either reaches 1, which would make the claim vacuous."""
+        """gamma1 + gamma2, with a penalty if either reaches 1, which would make the
+        claim vacuous."""
         gammas = [
             float(number)
             for number in bounds.gibbs_overestimate(case.d, case.m, gamma, beta1, beta2)
@@ -255,7 +265,8 @@ def _theorem_4_5(case: Case) -> Iterator[Inequality]:
 
 
 def _theorem_4_6(case: Case) -> Iterator[Inequality]:
-    """The bound on |loo - true| for an error stable learner with the property of KR-Lem4.4."""
+    """The bound on |loo - true| for an error stable learner with the property of
+    KR-Lem4.4."""
     factor = 8 if case.printed else 9
     betas = tightest(
         case,

@@ -76,7 +76,8 @@ def _rounded_bound(inequality: Inequality) -> Fraction | float:
         return inequality.bound
     if 0 < (enclosed := ball(inequality.bound)) < sys.float_info.min:
         mantissa, exponent = map(int, enclosed.mid().man_exp())
-        # A bound whose fraction would be far longer than the value's is left to round to 0.
+        # A bound whose fraction would be far longer than the value's is left to round
+        # to 0.
         if -exponent < 10**6 + 2 * inequality.value.denominator.bit_length():
             return reduced(mantissa, 2**-exponent)
     return float(inequality.bound)
@@ -92,7 +93,8 @@ def _number_text(number: Fraction | float) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Check(Viewed):
-    """What `check` returns. It has no truth value, since "vacuous" is neither true nor false."""
+    """What `check` returns. It has no truth value, since "vacuous" is neither true nor
+    false."""
 
     statement: str
     form: str
@@ -101,7 +103,8 @@ class Check(Viewed):
     learner: Learner
     m: int
     parts: tuple[Finding, ...]
-    """Every inequality that was decided. `value` and `bound` are of the first violated, else the first."""
+    """Every inequality that was decided. `value` and `bound` are of the first violated,
+    else the first."""
     _facts: dict[str, Entry]
     _obstacle: str = ""
     """The condition that fails, if the statement does not apply."""
@@ -134,8 +137,8 @@ class Check(Viewed):
 
     @property
     def bound(self) -> Fraction | float | None:
-        """The right side. An irrational one is rounded here, but was not for the verdict: to a float, or
-        to a fraction if it is too small for one."""
+        """The right side. An irrational one is rounded here, but was not for the
+        verdict: to a float, or to a fraction if it is too small for one."""
         return self._main.bound if self._main else None
 
     @property
@@ -145,7 +148,8 @@ class Check(Viewed):
 
     @property
     def scaled(self) -> Mapping[int, float]:
-        """For an O or Omega claim, the quantity that it keeps bounded, by sample size."""
+        """For an O or Omega claim, the quantity that it keeps bounded, by sample
+        size."""
         return MappingProxyType(self._scaled)
 
     @property
@@ -162,7 +166,8 @@ class Check(Viewed):
 
     def __bool__(self) -> NoReturn:
         raise ExactlooError(
-            "a Check is neither true nor false, since it may be vacuous; compare its verdict"
+            "a Check is neither true nor false, since it may be vacuous; compare its "
+            "verdict"
         )
 
     def _sheet(self) -> Sheet:

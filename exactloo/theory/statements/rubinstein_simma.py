@@ -1,14 +1,17 @@
-"""The statements of Rubinstein and Simma, on the majority vote and on ERM over a finite class.
+"""The statements of Rubinstein and Simma, on the majority vote and on ERM over a finite
+class.
 
-Each function named after a statement yields its inequalities. `STATEMENTS`, at the end, adds the conditions.
-Theorems 2.5 and 2.6 are Kutin and Niyogi's, and we have seen them only as Rubinstein and Simma quote them.
+Each function named after a statement yields its inequalities. `STATEMENTS`, at the end,
+adds the conditions. Theorems 2.5 and 2.6 are Kutin and Niyogi's, and we have seen them
+only as Rubinstein and Simma quote them.
 
-Two fits share m - 1 examples; one also has the old example, and the other a fresh one. For two risk
-minimisers, the notation is:
+Two fits share m - 1 examples; one also has the old example, and the other a fresh one.
+For two risk minimisers, the notation is:
 
 - Z1 and Z2: the examples on which only the first is right, and only the second;
 - W: the lead of the first on the shared examples, and P_j = Pr[W = j];
-- EA: the event that, of the old and the fresh example, one is in Z1 and the other in Z2;
+- EA: the event that, of the old and the fresh example, one is in Z1 and the other in
+  Z2;
 - EB: the event that |W| <= 1.
 """
 
@@ -57,7 +60,8 @@ _SCALED_CV = (
 
 
 def _training_instability(case: Case, p: Fraction) -> Inequality:
-    """Only a lead of at most 1 on the shared examples can be overturned. The tie rule says how often."""
+    """Only a lead of at most 1 on the shared examples can be overturned. The tie rule
+    says how often."""
     m = case.m
     q = 1 - p
     value = case.instability("training")
@@ -84,12 +88,14 @@ def _majority_reading(case: Case) -> Reading:
 
 
 def _theorem_2_5(case: Case) -> Iterator[Inequality]:
-    """The instabilities of a majority vote on a coin. The numbers (1) to (3) are the parts of the theorem."""
+    """The instabilities of a majority vote on a coin. The numbers (1) to (3) are the
+    parts of the theorem."""
     m = case.m
     p = case.facts["p"] = _chance_of_one(case.problem)
     require(
         p >= HALF,
-        f"it needs label 1 to have probability at least 1/2, not {fraction_text(p, 40)}",
+        "it needs label 1 to have probability at least 1/2, not "
+        f"{fraction_text(p, 40)}",
     )
     yield _training_instability(case, p)
     if p > HALF:
@@ -117,7 +123,8 @@ def _theorem_2_5(case: Case) -> Iterator[Inequality]:
     if m > 2:
         beta = Fraction(1, m - 1)
         case.facts["note"] = (
-            f"ERM changes the overlap error by at most 1/(m - 1), so {beta} serves larger m too"
+            f"ERM changes the overlap error by at most 1/(m - 1), so {beta} serves "
+            "larger m too"
         )
         name = f"(3) overlap instability at beta = {beta}"
         yield Inequality(
@@ -188,7 +195,8 @@ def _equation_3(case: Case) -> Iterator[Inequality]:
 def _shared_samples(case: Case) -> list[tuple[CellIndices, Fraction]]:
     """The samples of m - 1 shared examples that are in EB, with their probabilities.
 
-    A learner that is ERM by definition sees only W, so one short sample stands for each value of W.
+    A learner that is ERM by definition sees only W, so one short sample stands for each
+    value of W.
     """
     steps = _steps(case).tolist()
     if not case.ties:
@@ -206,7 +214,8 @@ def _shared_samples(case: Case) -> list[tuple[CellIndices, Fraction]]:
 
 
 def _equation_4(case: Case) -> Iterator[Inequality]:
-    """Given EA and EB, replacing the example switches the hypothesis at least half of the time."""
+    """Given EA and EB, replacing the example switches the hypothesis at least half of
+    the time."""
     require(
         len(case.family) == 2,
         f"it needs a class of two hypotheses, and this has {len(case.family)}",
@@ -222,9 +231,8 @@ def _equation_4(case: Case) -> Iterator[Inequality]:
     switched = total = ZERO
     for (shared, chance), (z, u) in product(_shared_samples(case), pairs):
         weight = chance * fits.cells[z].weight * fits.cells[u].weight
-        f, g = (
-            fits.errs((*shared, last), u) for last in (z, u)
-        )  # The two hypotheses differ on u.
+        # The two hypotheses differ on u.
+        f, g = (fits.errs((*shared, last), u) for last in (z, u))
         switched = switched + weight * (f + g - 2 * f * g)
         total = total + weight
     yield Inequality("Pr[switch given EA and EB]", switched / total, ">=", HALF)
@@ -248,7 +256,8 @@ def _missed(case: Case) -> Fraction:
 
 
 def _miss_bound(case: Case, factor: int) -> Real:
-    """The bound of RS-Eq1 with this factor, or 0 if every hypothesis is a risk minimiser."""
+    """The bound of RS-Eq1 with this factor, or 0 if every hypothesis is a risk
+    minimiser."""
     if (margin := case.family.margin) is None:
         return ZERO
     case.facts["excess error of the next best"] = margin
@@ -256,13 +265,14 @@ def _miss_bound(case: Case, factor: int) -> Real:
 
 
 def _theorem_2_6(case: Case) -> Iterator[Inequality]:
-    """With one risk minimiser, the weak hypothesis instability is exponentially small."""
+    """With one risk minimiser, the weak hypothesis instability is exponentially
+    small."""
     family = case.family
     alike = family.table[(family.all_losses == family.minimizers[0]).all(axis=1)]
     require(
         case.ties in ("first", "last") or len(np.unique(alike, axis=0)) == 1,
-        "several functions share the least risk and differ only at points of probability 0, where this "
-        "notion tells them apart",
+        "several functions share the least risk and differ only at points of "
+        "probability 0, where this notion tells them apart",
     )
     bound = _miss_bound(case, 2 * (len(family) - 1))
     yield Inequality(
@@ -297,7 +307,8 @@ def _equation_1(case: Case) -> Iterator[Inequality]:
 
 
 def _cv_bounds(case: Case, cv: Fraction) -> Iterator[Inequality]:
-    """A lower and an upper bound on the CV instability `cv`, from the pairs of risk minimisers."""
+    """A lower and an upper bound on the CV instability `cv`, from the pairs of risk
+    minimisers."""
     family = case.family
     each_pair = 5000 + 20 * len(family.masses)
     case.budget.charge(

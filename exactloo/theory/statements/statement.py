@@ -1,4 +1,5 @@
-"""How a statement of a paper is written down: its conditions, its inequalities and its demonstrations."""
+"""How a statement of a paper is written down: its conditions, its inequalities and its
+demonstrations."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,15 +18,16 @@ from exactloo.theory.statements.conditions import Condition
 CheckVerdict: TypeAlias = Literal["holds", "vacuous", "violated", "not applicable"]
 
 Reading: TypeAlias = Literal["printed", "corrected", "variant"]
-"""What a view calls the form that was checked: the paper's own; ours, where the paper's has a flaw; or ours,
-where we have not refuted the paper's."""
+"""What a view calls the form that was checked: the paper's own; ours, where the paper's
+has a flaw; or ours, where we have not refuted the paper's."""
 
 ZERO = Fraction(0)
 HALF = Fraction(1, 2)
 ONE = Fraction(1)
 
 TYPO: Final = "typo, possibly our copy's"
-"""The flaw of a misprint. Our copies of the papers are conversions to text, which may have brought it in."""
+"""The flaw of a misprint. Our copies of the papers are conversions to text, which may
+have brought it in."""
 
 _SIGNS: Final = {"<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">": (1,)}
 
@@ -39,9 +41,11 @@ class Inequality:
     relation: Literal["<", "<=", "=", ">=", ">"]
     bound: Real
     span: tuple[Fraction, Fraction] = (ZERO, ONE)
-    """The least and the most that the value could be. A claim that both satisfy is vacuous."""
+    """The least and the most that the value could be. A claim that both satisfy is
+    vacuous."""
     empty: bool = False
-    """Whether the claim is vacuous for a reason that `span` does not show, such as delta = 1."""
+    """Whether the claim is vacuous for a reason that `span` does not show, such as
+    delta = 1."""
 
     @property
     def verdict(self) -> CheckVerdict:
@@ -58,7 +62,8 @@ class Inequality:
 def quantile_within(
     law: Distribution, name: str, delta: Fraction, bound: Real, strict: bool = False
 ) -> Inequality:
-    """The claim that a quantity is within the bound with probability 1 - delta, as one on its quantile."""
+    """The claim that a quantity is within the bound with probability 1 - delta, as one
+    on its quantile."""
     quantity = f"{fraction_text(1 - delta, 40)} quantile of {name}"
     return Inequality(
         quantity,
@@ -70,13 +75,15 @@ def quantile_within(
 
 
 def gap_within(case: Case, bound: Real) -> Inequality:
-    """The claim that |loo - true| is within the bound with probability at least 1 - delta."""
+    """The claim that |loo - true| is within the bound with probability at least 1 -
+    delta."""
     return quantile_within(case.gap, "|loo - true|", case.delta, bound)
 
 
 @dataclass(frozen=True)
 class Demonstration:
-    """A case on which `claims` checks a statement, and the verdict that it should get."""
+    """A case on which `claims` checks a statement, and the verdict that it should
+    get."""
 
     make: Callable[[], tuple[Problem, Learner]]
     m: int
@@ -87,7 +94,8 @@ class Demonstration:
     """What is wrong with the printed form, such as "typo"."""
 
     def and_printed(self, flaw: str = "") -> tuple["Demonstration", "Demonstration"]:
-        """Two demonstrations: the printed form, which is violated if it has a flaw, and then `self`."""
+        """Two demonstrations: the printed form, which is violated if it has a flaw, and
+        then `self`."""
         return replace(
             self, form="printed", expected="violated" if flaw else "holds", flaw=flaw
         ), self
@@ -95,23 +103,28 @@ class Demonstration:
 
 @dataclass(frozen=True)
 class Statement:
-    """A theorem, lemma or equation. `check` tests its conditions in order, and then its inequalities."""
+    """A theorem, lemma or equation. `check` tests its conditions in order, and then its
+    inequalities."""
 
     name: str
     conditions: tuple[Condition, ...]
     inequalities: Callable[[Case], Iterator[Inequality]]
-    """Yields the main inequality first. Like a condition, it may raise `Inapplicable`."""
+    """Yields the main inequality first. Like a condition, it may raise
+    `Inapplicable`."""
     demonstrations: tuple[Demonstration, ...]
     parameters: tuple[str, ...] = ()
     """The arguments of `check`, such as "beta1", that this statement takes."""
     scaled: tuple[str, Callable[[Case], float | None]] | None = None
-    """For an O or Omega claim: the name of the quantity that it keeps bounded, and its value in a case."""
+    """For an O or Omega claim: the name of the quantity that it keeps bounded, and its
+    value in a case."""
     squared: bool = False
     """Whether the statement also applies to a learner with squared loss."""
     ours: Reading | Callable[[Case], Reading] = "printed"
-    """What `form="corrected"` checks. A function gives it where that depends on the case."""
+    """What `form="corrected"` checks. A function gives it where that depends on the
+    case."""
     credit: str = ""
-    """The authors that the paper quotes the statement from, if it is not the paper's own."""
+    """The authors that the paper quotes the statement from, if it is not the paper's
+    own."""
 
     def reading(self, case: Case) -> Reading:
         """What a view calls the form that is checked in this case."""
