@@ -9,6 +9,7 @@ from hypothesis import settings
 from exactloo.cli import main
 from exactloo.jit import compiling, first_use
 from exactloo.methods.shared import enumeration
+from exactloo.runtime import prices
 from exactloo.simulation import job
 
 settings.register_profile("exactloo", derandomize=True, deadline=None, database=None)
@@ -49,16 +50,20 @@ def machine_code(monkeypatch):
 @pytest.fixture
 def as_python(monkeypatch):
     """Kernels run as plain Python, as they do for small jobs."""
-    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 0)
-    monkeypatch.setattr(job, "PATIENCE", math.inf)
+    monkeypatch.setattr(prices, "PYTHON_SLOWNESS", 0)
+    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 0, False)  # TRANSITION
+    monkeypatch.setattr(job, "PATIENCE", math.inf, False)  # TRANSITION
 
 
 @pytest.fixture
 def as_native(monkeypatch):
     """Kernels are compiled however small the job. Each variant takes seconds, so use few."""
-    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6)
-    monkeypatch.setattr(enumeration, "RULE_PATIENCE", 0)
-    monkeypatch.setattr(job, "PATIENCE", 0)
+    monkeypatch.setattr(prices, "PYTHON_SLOWNESS", 10**6)
+    monkeypatch.setattr(prices, "RULE_PATIENCE", 0)
+    monkeypatch.setattr(prices, "SIMULATION_PATIENCE", 0)
+    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6, False)  # TRANSITION
+    monkeypatch.setattr(enumeration, "RULE_PATIENCE", 0, False)  # TRANSITION
+    monkeypatch.setattr(job, "PATIENCE", 0, False)  # TRANSITION
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_a_checkpoint_and_other_processes(tmp_path, monkeypatch):
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_a_stored_file_of_version_2(file, monkeypatch):
     # If Python cost nothing, `verify` would take any other method, however many samples that one tries.
-    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 20)
+    monkeypatch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", 20)
     assert json.loads(render(xl.load(file), "json")) == json.loads(file.read_text())
     if file.stem in ("statistic", "own-member"):
         with pytest.raises(xl.ExactlooError, match="saved by name only"):

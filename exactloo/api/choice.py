@@ -17,7 +17,6 @@ from exactloo.methods.cuda.method import CudaCounts
 from exactloo.methods.function import FunctionCounts
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.sequences import Sequences
-from exactloo.methods.shared.method import Cost, Method, Refusal
 from exactloo.methods.squares import SquaredCounts, SquaredSequences
 from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.methods.walk import Walk
@@ -27,10 +26,12 @@ from exactloo.model.schemes import Repeated
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.distribution import Distribution, from_rows
 from exactloo.runtime.checkpoint import CannotResume, Recipe, another_request
+from exactloo.runtime.method import Method, Refusal, Rows
 from exactloo.runtime.options import Options
+from exactloo.runtime.prices import Cost
 from exactloo.runtime.runner import Runner
 
-METHODS: Final[Sequence[type[Method]]] = (
+METHODS: Final[Sequence[type[Method[Rows]]]] = (
     Cells,
     Margins,
     Counts,
@@ -41,7 +42,7 @@ METHODS: Final[Sequence[type[Method]]] = (
 """Every method for a learner that picks labels. Of two with equal estimates, the
 earlier is chosen."""
 
-_SQUARED: Final[Sequence[type[Method]]] = (SquaredCounts, SquaredSequences)
+_SQUARED: Final[Sequence[type[Method[Rows]]]] = (SquaredCounts, SquaredSequences)
 """The methods for a learner that predicts numbers."""
 
 
@@ -209,7 +210,7 @@ def check_not_drawn(request: Request) -> None:
         raise NoMethod(f"only simulate draws {resamples}")
 
 
-def _offered(request: Request, device: str) -> tuple[Sequence[type[Method]], str]:
+def _offered(request: Request, device: str) -> tuple[Sequence[type[Method[Rows]]], str]:
     """The methods for this device and loss, and why a method that is not among them
     does not apply."""
     if device == "cuda":

@@ -156,7 +156,7 @@ def test_against_the_brute_force(request):
     problem, (learner, twin), m, of, sizes = request
     expected = naive.distribution(problem.joint, twin, m, of, sizes)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("exactloo.methods.shared.enumeration.PYTHON_SLOWNESS", 0)
+        patch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", 0)
         for exact in True, False:
             result = xl.distribution(
                 problem, learner, m, of, class_sizes=sizes, method="counts", exact=exact
@@ -204,9 +204,7 @@ def test_residues_agree_with_rationals(name, weights, m, sizes, monkeypatch):
     problem, results = xl.Problem.from_weights(weights), []
     learner, _ = LEARNERS["erm random"](*problem.shape)
     for slowness in 0, 10**6:
-        monkeypatch.setattr(
-            "exactloo.methods.shared.enumeration.PYTHON_SLOWNESS", slowness
-        )
+        monkeypatch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", slowness)
         results.append(
             xl.distribution(
                 problem, learner, m, (name, "true"), class_sizes=sizes, method="counts"

@@ -89,7 +89,7 @@ def test_lattice_equals_the_distribution(seed):
         "budget": None,
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("exactloo.methods.shared.enumeration.PYTHON_SLOWNESS", 0)
+        patch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", 0)
         law = xl.distribution(*arguments, of, **options)
         for exact in True, False:
             assert_same_moments(
@@ -117,7 +117,7 @@ def test_cells_equals_lattice(seed):
     )
     if sum(map(any, problem.weights)) > 1:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("exactloo.methods.shared.enumeration.PYTHON_SLOWNESS", 0)
+            patch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", 0)
             expected = call(method="lattice")
         for exact in True, False:
             assert_same_moments(call(method="cells", exact=exact), expected)
@@ -143,7 +143,7 @@ def test_compiled_and_threaded(
 ):
     arguments = TWO, LEARNERS[learner](2, 2)[0], 14, of
     with monkeypatch.context() as patch:
-        patch.setattr("exactloo.methods.shared.enumeration.PYTHON_SLOWNESS", 0)
+        patch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", 0)
         law = xl.distribution(*arguments, **options)
     request.getfixturevalue("as_native")
     monkeypatch.setattr(tables, "_BRIEF", 0)

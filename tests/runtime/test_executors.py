@@ -83,7 +83,7 @@ def test_a_worker_compiles_a_rule_once_for_all_chunks_and_passes(
     before = pool.submit(eval, kernels).result()
     found = call(executor=pool, progress=shares.append)
     assert (len(shares) > 8, pool.submit(eval, kernels).result()) == (True, before + 1)
-    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 0)
+    monkeypatch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", 0)
     assert found == call()
 
 

@@ -7,7 +7,6 @@ import pytest
 
 import exactloo as xl
 from exactloo.api.choice import Choice
-from exactloo.methods.shared import enumeration, method
 from exactloo.studies.table import pairs_of
 
 REFERENCE = Path(__file__).parents[2] / "reference"
@@ -17,8 +16,7 @@ COIN = xl.Problem.coin(), xl.Majority()
 @pytest.fixture(autouse=True)
 def without_compiling(monkeypatch):
     """Unlike `as_python`, this leaves the estimates true, and they decide which method checks which."""
-    for module in enumeration, method:
-        monkeypatch.setattr(module, "PATIENCE", 10**18)
+    monkeypatch.setattr("exactloo.runtime.prices.PATIENCE", 10**18)
 
 
 def altered(table, *cells):

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 import exactloo as xl
 from exactloo import constructions as made
-from exactloo.methods.shared import enumeration
 from exactloo.model.learners import rules
 from exactloo.results.distribution import Distribution
 from exactloo.results.output import render
@@ -425,7 +424,7 @@ def test_uniform_convergence_in_machine_code(monkeypatch):
     arguments = "KR-Thm2.1", xl.Problem.zipf(2), xl.ERM.thresholds(2), 9
     expected = xl.check(*arguments)
     monkeypatch.setattr(kr_erm, "_FEW_SAMPLES", 0)
-    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6)
+    monkeypatch.setattr("exactloo.runtime.prices.PYTHON_SLOWNESS", 10**6)
     assert xl.check(*arguments) == expected
 
 

@@ -90,7 +90,7 @@ def planned(
     return compiled if compiles else plain
 
 
-def cheapest(request: Request, kinds: Sequence[type[Any]]) -> tuple[Cost, Any]:
+def cheapest(request: Request, kinds: Sequence[type[Method]]) -> tuple[Cost, Method]:
     methods = []
     for kind in kinds:
         with suppress(Refusal):
