@@ -26,7 +26,6 @@ from exactloo.model.schemes import (
     REPLACE_ONE,
     Bootstrap,
     Change,
-    Fold,
     HeldOut,
     Holdout,
     KFold,
@@ -34,6 +33,7 @@ from exactloo.model.schemes import (
     LeavePOut,
     Repeated,
     Stratified,
+    holding_out,
 )
 from exactloo.model.statistics import Statistic
 from tests import naive
@@ -275,13 +275,13 @@ def test_a_shortcut_refuses_a_statistic_that_it_does_not_know(method, monkeypatc
 class Neighbours:
     """Folds that overlap: each example with the next, round a circle."""
 
-    def folds(self, ys):
-        return (Fold((i, (i + 1) % len(ys))) for i in range(len(ys)))
+    def fits_on(self, ys):
+        return (holding_out((i, (i + 1) % len(ys)), len(ys)) for i in range(len(ys)))
 
-    def fits(self, m):
+    def fit_count(self, m):
         return m
 
-    def tests(self, m):
+    def test_count(self, m):
         return 2 * m
 
 
@@ -314,13 +314,13 @@ class PairsAsHoldout(Neighbours, Holdout):
 class Thrice(LeaveOneOut):
     """More folds than examples, each with a coin of its own."""
 
-    def folds(self, ys):
-        return (Fold((i % len(ys),)) for i in range(3 * len(ys)))
+    def fits_on(self, ys):
+        return (holding_out((i % len(ys),), len(ys)) for i in range(3 * len(ys)))
 
-    def fits(self, m):
+    def fit_count(self, m):
         return 3 * m
 
-    def tests(self, m):
+    def test_count(self, m):
         return 3 * m
 
 

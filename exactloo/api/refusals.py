@@ -25,6 +25,7 @@ from exactloo.model.problem import Problem
 from exactloo.model.quantity_names import in_one_run
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
+from exactloo.model.samplings import sampling_of
 from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
 from exactloo.simulation.job import Simulation
 
@@ -409,7 +410,8 @@ def _at_most(m: int, request: Request) -> Request:
         ends = [m * end // request.m for end in accumulate(sizes, initial=0)]
         sizes = tuple(end - start for start, end in pairwise(ends))
     position = min(request.position, m - 1)
-    return replace(request, m=m, class_sizes=sizes, position=position)
+    sampling = sampling_of(request.source, m, sizes or request.sampling.argument)
+    return replace(request, sampling=sampling, position=position)
 
 
 def _smaller_m(call: _Call, smaller: Request) -> str:
@@ -466,9 +468,9 @@ def _with_rows(rows: list[list[int]], request: Request) -> Request:
         points = problem.points[: len(table)]
         smaller = Problem.from_weights(table, problem.labels, points=points)
         if not request.sample:
-            return replace(request, problem=smaller)
+            return request.on(smaller)
         sample = Sample(table).permuted() if request.is_permuted else Sample(table)
-        return replace(request, problem=smaller, sample=sample)
+        return replace(request, sampling=sampling_of(sample, None))
 
     fewer = on(rows)
     try:

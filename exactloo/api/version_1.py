@@ -273,9 +273,9 @@ def _row_parts(
 def _part(run: Run, request: Request, how: str, nameless: bool) -> str:
     """What one computation adds to the text that the header's digest is of."""
     data = run.data_of(request)
-    if nameless:
-        problem = Problem.from_weights(request.problem.weights)
-        data["problem"] = lasting_data(replace(request, problem=problem))["problem"]
+    if nameless and isinstance(request.source, Problem):
+        problem = Problem.from_weights(request.source.weights)
+        data["problem"] = lasting_data(request.on(problem))["problem"]
     return fingerprint((data, how))
 
 

@@ -14,9 +14,10 @@ from fractions import Fraction
 from functools import partial
 
 from exactloo.base.errors import ExactlooError, TooFewExamples, unknown
-from exactloo.model.problem import Problem, classes_of
+from exactloo.model.problem import classes_in
 from exactloo.model.quantities import Quantity, combined
 from exactloo.model.quantity_names import Operand, operands_of
+from exactloo.model.samplings import Sampling
 from exactloo.model.schemes import (
     Bootstrap,
     Change,
@@ -39,16 +40,12 @@ class Definitions:
         names: Sequence[str],
         learners: Sequence[str],
         score: Score,
-        m: int,
-        class_sizes: Sequence[int] | None,
-        problem: Problem,
+        sampling: Sampling,
     ) -> None:
         """`learners` has their names, if they have any."""
         self._score = score
-        self._m = m
-        self._class_sizes = class_sizes
-        self._labels = len(problem.labels)
-        self._classes = classes_of(problem)
+        self._sampling = sampling
+        self._m = sampling.m
         named = [(name, operand) for name in names for operand in operands_of(name)]
         self._known = learners
         self.learners = sorted(
@@ -56,14 +53,28 @@ class Definitions:
         )
         """The places, among the call's learners, of those that are fitted. Statistics
         index this list."""
-        self.scheme = self._shared_scheme(named)
+        self._scheme = self._shared_scheme(named)
         """The one scheme of the quantities, apart from any leave-one-out beside another
         estimator."""
-        self.bootstrap = self._shared_bootstrap(named)
+        bootstrap = self._shared_bootstrap(named)
         self._scores_differences = any(
             each.summary == "var" and len(each.learners) > 1 for _, each in named
         )
         self.quantities = tuple(self._quantity(name) for name in names)
+        self.schemes = self._all_schemes(bootstrap)
+        """See `Request.schemes`."""
+
+    def _all_schemes(self, bootstrap: Bootstrap | None) -> tuple[Scheme, ...]:
+        schemes = [self._scheme]
+        examples = {
+            statistic.examples
+            for quantity in self.quantities
+            for statistic in quantity.statistics
+        }
+        if Examples.LEFT_OUT in examples:
+            schemes.append(LeaveOneOut())
+        schemes.append(bootstrap)
+        return tuple(scheme for scheme in schemes if scheme is not None)
 
     def _places(self, name: str, operand: Operand) -> list[int]:
         known = self._known
@@ -120,7 +131,7 @@ class Definitions:
     ) -> Bootstrap | None:
         schemes = (operand.definition.scheme for _, operand in named)
         bootstraps = {scheme for scheme in schemes if isinstance(scheme, Bootstrap)}
-        if len(bootstraps) > 1 or (bootstraps and isinstance(self.scheme, Change)):
+        if len(bootstraps) > 1 or (bootstraps and isinstance(self._scheme, Change)):
             raise ExactlooError(
                 "a call takes one number of resamples, and no quantity of stability "
                 "beside the bootstrap; ask for them in separate calls"
@@ -133,8 +144,8 @@ class Definitions:
             return None if isinstance(scheme, Bootstrap) else scheme
         if (
             scheme.reads_labels
-            and not self._class_sizes
-            and self._m < (least := scheme.least_m(self._classes))
+            and not self._sampling.label_sizes
+            and self._m < (least := scheme.least_m(classes_in(self._sampling.weights)))
         ):
             raise TooFewExamples(
                 f"{name!r} needs class_sizes, or m of at least {least}: a smaller "
@@ -142,7 +153,7 @@ class Definitions:
                 "scikit-learn refuses too"
             )
         try:
-            return scheme.on(self._m, self._class_sizes)
+            return scheme.on(self._m, self._sampling.label_sizes)
         except ExactlooError as error:
             raise type(error)(f"{name!r} {error}") from None
 
@@ -158,7 +169,7 @@ class Definitions:
         scheme = self._scheme_of(name, operand)
         summary = operand.summary
         score = self._score
-        beside = scheme == LeaveOneOut() != self.scheme
+        beside = scheme == LeaveOneOut() != self._scheme
         examples = Examples.LEFT_OUT if beside else Examples.HELD_OUT
         if not summary and isinstance(scheme, Repeated) and not score.is_linear:
             runs = _recorded(Statistic(examples, Term.SCORE_OF_RUN, learners=learners))
@@ -182,7 +193,7 @@ class Definitions:
         mean = self._mean_of_folds(scheme, examples, learners)
         if summary == "mean":
             return self._scaled(mean, is_difference=len(learners) > 1)
-        if (folds := scheme.fits(self._m)) < 2:
+        if (folds := scheme.fit_count(self._m)) < 2:
             raise TooFewExamples(
                 f"{name!r} is a variance over folds, but at m = {self._m} there is one "
                 "fold"
@@ -215,7 +226,7 @@ class Definitions:
                 # With two labels, fits that disagree are right and wrong.
                 return _recorded(
                     replace(statistic, term=Term.DISAGREEMENT)
-                    if self._labels == 2
+                    if len(self._sampling.source.labels) == 2
                     else statistic
                 )
             # One input in other units than the rest would give a wrong value.
@@ -246,7 +257,9 @@ class Definitions:
         if scheme == LeaveOneOut():
             return _losses(examples, score.on_one_example, learners)
         # Weighted, or equal folds.
-        pools = scheme != self.scheme or scheme.tests(m) % scheme.fits(m) == 0
+        pools = (
+            scheme != self._scheme or scheme.test_count(m) % scheme.fit_count(m) == 0
+        )
         # Beside the squared difference, one digit for the difference makes far fewer
         # keys than two.
         if score.is_linear and not (len(learners) > 1 and self._scores_differences):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import Number, reduced, to_fraction, to_integer, to_probability
@@ -26,13 +26,53 @@ _SHOWN = 20
 """Points, in a text view."""
 
 
+Table: TypeAlias = Sequence[Sequence[int]]
+"""A whole number for each cell, as `[point][label]`."""
+
+
 class Cell(NamedTuple):
-    """A (point, label) pair, by their indices, and its probability times the problem's
-    `total`."""
+    """A (point, label) pair, by their indices, and a weight in proportion to its chance."""
 
     point: int
     label: int
     weight: int
+
+
+class Domain(Protocol):
+    """The points and the labels, with no probabilities: all that a learner may know.
+
+    A `Problem` is a domain, and so is a `Sample`.
+    """
+
+    @property
+    def points(self) -> tuple[Hashable, ...]: ...
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]: ...
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of points, and of labels."""
+
+    @property
+    def _possible(self) -> list[tuple[int, int]]:
+        """The (point, label) pairs that can occur in a sample, in order."""
+
+    @property
+    def _frame(self) -> Any:
+        """A row of features for each point, if that says more than its name."""
+
+    @property
+    def _orders(self) -> Orders:
+        """The stated order of each feature's words, or None where there is none."""
+
+    @property
+    def _order_guessed(self) -> bool:
+        """Whether some feature is words whose order nobody has stated."""
+
+    @property
+    def _headings(self) -> tuple[str, ...]:
+        """The column of each feature, if they were read from a table."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -240,6 +280,10 @@ class Problem:
         """Whether some feature is words whose order nobody has stated."""
         return None in self._orders.values()
 
+    @property
+    def _possible(self) -> list[tuple[int, int]]:
+        return [(x, y) for x, y, _ in cells_in(self.weights)]
+
     @cached_property
     def joint(self) -> tuple[tuple[Fraction, ...], ...]:
         """The probabilities, as `joint[point][label]`."""
@@ -321,14 +365,18 @@ def _zipf_with_error(points: int, error: Fraction) -> tuple[list[Fraction], floa
     return weights, low
 
 
-def cells_of(problem: Problem) -> list[Cell]:
-    """The cells of positive probability, by point and then by label."""
+def cells_in(weights: Table) -> list[Cell]:
+    """The cells of positive weight, by point and then by label."""
     return [
-        Cell(x, y, w)
-        for x, row in enumerate(problem.weights)
-        for y, w in enumerate(row)
-        if w
+        Cell(x, y, weight)
+        for x, row in enumerate(weights)
+        for y, weight in enumerate(row)
+        if weight
     ]
+
+
+def cells_of(problem: Problem) -> list[Cell]:  # TRANSITION: `cells_in`, `_possible`.
+    return cells_in(problem.weights)
 
 
 def described(problem: Problem, title: str, notes: Iterable[str] = ()) -> Problem:
@@ -352,6 +400,10 @@ def summary(problem: Problem, *remarks: str) -> str:
     return f"{problem._title}: {line}" if problem._title else line
 
 
-def classes_of(problem: Problem) -> int:
+def classes_in(weights: Table) -> int:
     """How many labels can occur."""
-    return sum(map(any, zip(*problem.weights, strict=True)))
+    return sum(map(any, zip(*weights, strict=True)))
+
+
+def classes_of(problem: Problem) -> int:  # TRANSITION: `classes_in`.
+    return classes_in(problem.weights)

@@ -46,7 +46,7 @@ def _itself(statistic: Column) -> Column:
 class Quantity:
     """The definition of one quantity."""
 
-    scheme: Scheme | Bootstrap | None
+    scheme: Scheme | None
     """None if f, the fit on the whole sample, is the only fit that is needed. In a
     request's own quantities it is always None, since the request holds the scheme."""
     statistics: tuple[Statistic, ...]

@@ -12,7 +12,7 @@ from exactloo.base.text import counted, fraction_text
 from exactloo.io.declared import Bins, Declared, Heading, Missing
 from exactloo.io.lists import Rows, of_table
 from exactloo.io.stated import Names
-from exactloo.io.weights import Weights
+from exactloo.io.weights import Orders, Weights
 from exactloo.model.problem import (
     Problem,
     as_html,
@@ -138,9 +138,40 @@ class Sample:
     def _point_sizes(self) -> tuple[int, ...]:
         return tuple(map(sum, self.counts))
 
+    # A sample is a `Domain`.
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of points, and of labels."""
+        return self._empirical.shape
+
+    @property
+    def _possible(self) -> list[tuple[int, int]]:
+        return self._with_replacement._possible
+
+    @property
+    def _frame(self) -> Any:
+        return self._empirical._frame
+
+    @property
+    def _orders(self) -> Orders:
+        return self._empirical._orders
+
+    @property
+    def _order_guessed(self) -> bool:
+        return self._empirical._order_guessed
+
+    @property
+    def _headings(self) -> tuple[str, ...]:
+        return self._empirical._headings
+
+    @property
+    def _problem(self) -> Problem:  # TRANSITION: the sample itself is a `Domain`.
+        return self._with_replacement
+
     @cached_property
-    def _problem(self) -> Problem:
-        """The distribution of one row. Learners get their points and labels from it."""
+    def _with_replacement(self) -> Problem:
+        """The law of the row at any one position, which a resample would draw from."""
         empirical = self._empirical
         if not self.is_permuted:
             return empirical
@@ -208,7 +239,7 @@ Source: TypeAlias = Problem | Sample
 """What a call draws its samples from."""
 
 
-def problem_of(source: Source) -> Problem:
+def problem_of(source: Source) -> Problem:  # TRANSITION: a source is a `Domain`.
     """The distribution of one example."""
     return source._problem if isinstance(source, Sample) else source
 

@@ -3,11 +3,12 @@
 A sample has m examples, at the *positions* 0 to m - 1. The fit on all of them is f,
 which goes with any scheme. A scheme adds more fits, in one of two ways:
 
-- A `HeldOut` scheme is an estimator of the error. It lists *folds*, which are sets of
-  positions. For each fold the learner is fitted on the other positions, and tested on
-  the fold.
+- A `HeldOut` scheme is an estimator of the error. It lists its fits, each with the
+  positions that it is trained on and those that it is tested on, its *fold*.
 - A `Change` adds one fit, g, on the sample with one example removed or replaced.
   Stability compares g with f.
+
+The `Bootstrap` fits on resamples, and may go with an estimator.
 
 A scheme only defines the fits. `model.statistics` says what is recorded of them, and
 each method has its own way to sum over them, for the schemes in its `Scope`.
@@ -18,7 +19,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -29,100 +30,172 @@ from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled
 
 
-class Fold(NamedTuple):
-    """Positions that are held out of one fit, which is then tested on them."""
+class Fit(NamedTuple):
+    """One fit of an estimator. Positions count from 0."""
 
-    positions: Sequence[int]
-    fold_weight: int = 1
-    """What each mistake in this fold adds to the estimate's numerator."""
+    trained: Sequence[int]
+    """The positions of its training set, in the order in which the learner gets them.
+    There are at most m."""
+    tested: Sequence[int]
+    """Its fold, which is not empty."""
+    weight: int = 1
+    """What each of its mistakes adds to the estimate's numerator: at least 1."""
+
+
+class Rest(Sequence[int]):
+    """The positions outside a fold, in order.
+
+    They are listed only on demand, so the m fits of leave-one-out take no room of m^2.
+
+    >>> list(Rest([1, 2], 5))
+    [0, 3, 4]
+    """
+
+    __slots__ = ("fold", "m")
+
+    def __init__(self, fold: Sequence[int], m: int) -> None:
+        """The fold must hold no position twice."""
+        self.fold = fold
+        self.m = m
+
+    def __len__(self) -> int:
+        return self.m - len(self.fold)
+
+    def __iter__(self) -> Iterator[int]:
+        held_out = set(self.fold)
+        return (position for position in range(self.m) if position not in held_out)
+
+    def __getitem__(self, place: Any) -> Any:
+        return list(self)[place]
+
+
+def holding_out(fold: Sequence[int], m: int, weight: int = 1) -> Fit:
+    """The fit that is tested on a fold, and trained on all other positions."""
+    return Fit(Rest(fold, m), fold, weight)
 
 
 class HeldOut(ABC):
-    """A scheme that estimates the error from held-out examples:
+    """A scheme that estimates the error from the mistakes of some fits:
 
-        estimate = (the sum over the folds of  fold_weight * mistakes in the fold) / total_weight(m)
+        estimate = (the sum over the fits of  weight * mistakes) / total_weight(m)
 
-    The weights are whole numbers, so that the numerator is one too. They are all 1,
-    unless the estimate is a mean of the error rates of folds that differ in size.
+    The weights are whole numbers, so that the numerator is one too.
 
-    Folds may overlap, but their sizes differ by at most 1. A new subclass runs at once
-    on `sequences` and `simulate`, unless it `reads_labels`. All other code refuses it.
+    A new estimator defines `fits_on`, and `reads_labels` if it does. It then runs on
+    `sequences` and `simulate` and in `Select`, and all other code refuses it. The other
+    methods here read the list of fits. An estimator with a very long list gives them
+    formulas, so that a job can be costed at once.
     """
 
     reads_labels: ClassVar[bool] = False
-    """Whether the folds depend on the labels. If not, one list serves every sample of a
-    size."""
+    """Whether the fits depend on the labels. If not, one list serves every sample of a
+    size. The labels may decide the positions, but not the number of fits, nor the size
+    of a fit's fold, nor its weight."""
 
     @abstractmethod
-    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        """The folds of a sample with these labels. Each fit sees the other positions in
-        their order."""
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        """The fits on a sample with these labels."""
 
-    @abstractmethod
-    def fits(self, m: int) -> int:
-        """The number of folds, without listing them."""
+    def fit_count(self, m: int) -> int:
+        """The number of fits."""
+        return sum(1 for _ in self.fits_on([0] * m))
 
-    @abstractmethod
-    def tests(self, m: int) -> int:
-        """The number of predictions that are tested, which is the sum of the folds'
-        sizes."""
+    def test_count(self, m: int) -> int:
+        """The number of predictions that are tested: the sum of the folds' sizes."""
+        return sum(len(fit.tested) for fit in self.fits_on([0] * m))
 
     def total_weight(self, m: int) -> int:
-        """The estimate's denominator: what the numerator would be if every prediction
-        were a mistake."""
-        return self.tests(m)
+        """The denominator: the numerator, if every prediction were a mistake."""
+        return sum(fit.weight * len(fit.tested) for fit in self.fits_on([0] * m))
 
     def fold_sizes(self, m: int) -> set[int]:
-        """Folds differ in size by at most 1, so each has the mean size, rounded down or
-        up."""
-        return {self.tests(m) // self.fits(m), -(-self.tests(m) // self.fits(m))}
+        """The sizes that folds have."""
+        return {len(fit.tested) for fit in self.fits_on([0] * m)}
+
+    def training_sizes(self, m: int) -> set[int]:
+        """For estimates and trials: the usual sizes of the training sets."""
+        return {len(fit.trained) for fit in self.fits_on([0] * m)}
 
     def least_m(self, classes: int) -> int:
-        """The least m at which the scheme is defined, however the examples fall into
-        `classes` classes."""
+        """The least m at which it is defined on all samples with this many classes."""
         return 1
 
-    def on(self, m: int, class_sizes: Sequence[int] | None) -> "HeldOut":
-        """The simplest scheme that equals this one on samples of size m, and of these
-        class sizes if given.
+    def on(self, m: int, label_sizes: Sequence[int]) -> "HeldOut":
+        """The simplest scheme that equals this one on samples of m examples.
 
-        Equal schemes can then share a request, and leave-one-out gets its faster
-        methods under any name:
+        `label_sizes` is empty unless the sampling fixes them. Equal schemes can then
+        share a request, and leave-one-out gets its faster methods under any name:
 
-        >>> KFold(5).on(5, None), KFold(5, mean=True).on(10, None)
+        >>> KFold(5).on(5, ()), KFold(5, mean=True).on(10, ())
         (LeaveOneOut(), KFold(k=5, mean=False))
 
         If the scheme is not defined on such samples, it raises an `ExactlooError` whose
-        message lacks a subject. `Request` puts the quantity's name in front.
+        message lacks a subject. `Definitions` puts the quantity's name in front.
         """
         return self
 
+    def fits(self, m: int) -> int:  # TRANSITION
+        return self.fit_count(m)
+
+    def tests(self, m: int) -> int:  # TRANSITION
+        return self.test_count(m)
+
+    def folds(self, ys: Sequence[int]) -> Iterator["Fold"]:  # TRANSITION
+        return (Fold(fit.tested, fit.weight) for fit in self.fits_on(ys))
+
+
+class Fold(NamedTuple):  # TRANSITION
+    positions: Sequence[int]
+    fold_weight: int = 1
+
+
+class _EvenFolds(HeldOut):
+    """An estimator whose fits are trained on all but their folds, which differ in size
+    by at most 1. Its counts have formulas."""
+
+    @abstractmethod
+    def fit_count(self, m: int) -> int: ...
+
+    @abstractmethod
+    def test_count(self, m: int) -> int: ...
+
+    def total_weight(self, m: int) -> int:
+        return self.test_count(m)
+
+    def fold_sizes(self, m: int) -> set[int]:
+        size, larger = divmod(self.test_count(m), self.fit_count(m))
+        return {size, size + 1} if larger else {size}
+
+    def training_sizes(self, m: int) -> set[int]:
+        return {m - size for size in self.fold_sizes(m)}
+
 
 @dataclass(frozen=True)
-class LeaveOneOut(HeldOut):
+class LeaveOneOut(_EvenFolds):
     """Each position is a fold."""
 
-    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        return (Fold((position,)) for position in range(len(ys)))
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        m = len(ys)
+        return (holding_out((position,), m) for position in range(m))
 
-    def fits(self, m: int) -> int:
+    def fit_count(self, m: int) -> int:
         return m
 
-    def tests(self, m: int) -> int:
+    def test_count(self, m: int) -> int:
         return m
 
 
 @dataclass(frozen=True)
-class KFold(HeldOut):
-    """k contiguous folds, of which the first m mod k hold one example more, as in
-    scikit-learn's `KFold`.
+class KFold(_EvenFolds):
+    """k contiguous folds, as in scikit-learn's `KFold`.
 
-    The estimate is the share of all m predictions that are wrong, or under `mean` the
-    mean of the folds' error rates. With folds of 3 and 2 examples that have a and b
-    mistakes, the mean is (a/3 + b/2) / 2, or (2a + 3b) / 12:
+    The first m mod k folds hold one example more. The estimate is the share of all m
+    predictions that are wrong, or under `mean` the mean of the folds' error rates. With
+    folds of 3 and 2 examples that have a and b mistakes, the mean is (a/3 + b/2) / 2,
+    or (2a + 3b) / 12:
 
-    >>> list(KFold(2, mean=True).folds([0] * 5))
-    [Fold(positions=range(0, 3), fold_weight=2), Fold(positions=range(3, 5), fold_weight=3)]
+    >>> [(fit.tested, fit.weight) for fit in KFold(2, mean=True).fits_on([0] * 5)]
+    [(range(0, 3), 2), (range(3, 5), 3)]
     >>> KFold(2, mean=True).total_weight(5)
     12
     """
@@ -130,32 +203,35 @@ class KFold(HeldOut):
     k: int
     mean: bool = False
 
-    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        size, larger = divmod(len(ys), self.k)
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        m = len(ys)
+        size, larger = divmod(m, self.k)
         for fold in range(self.k):
             start = fold * size + min(fold, larger)
             positions = range(start, start + size + (fold < larger))
-            yield Fold(positions, self.weight_of_fold(len(positions), len(ys)))
+            yield holding_out(positions, m, self.weight_of_fold(len(positions), m))
 
-    def fits(self, m: int) -> int:
+    def fit_count(self, m: int) -> int:
         return self.k
 
-    def tests(self, m: int) -> int:
+    def test_count(self, m: int) -> int:
         return m
 
     def total_weight(self, m: int) -> int:
         if not self.mean:
-            return self.tests(m)
-        return self.k * math.lcm(m // self.k, -(-m // self.k))
+            return self.test_count(m)
+        return self.k * math.lcm(*self.fold_sizes(m))
 
     def least_m(self, classes: int) -> int:
         return self.k
 
     def weight_of_fold(self, size: int, m: int) -> int:
-        """`Fold.fold_weight`, for a fold of this size in a sample of m examples."""
-        return self.total_weight(m) // (self.k * size) if self.mean else 1
+        """`Fit.weight`, for a fold of this size in a sample of m examples."""
+        if not self.mean:
+            return 1
+        return self.total_weight(m) // (self.k * size)
 
-    def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
         if self.k > m:
             raise TooFewExamples(f"has more folds than examples: m is {count_text(m)}")
         if type(self) not in (KFold, Stratified):  # A subclass may have other folds.
@@ -167,32 +243,32 @@ class KFold(HeldOut):
 
 @dataclass(frozen=True)
 class Stratified(KFold):
-    """The folds of scikit-learn's unshuffled `StratifiedKFold`. They have the sizes of
-    `KFold`'s.
+    """The folds of scikit-learn's unshuffled `StratifiedKFold`, with `KFold`'s sizes.
 
-    >>> [fold.positions for fold in Stratified(2).folds([1, 1, 1, 0, 0])]
+    >>> [fit.tested for fit in Stratified(2).fits_on([1, 1, 1, 0, 0])]
     [[0, 1, 3], [2, 4]]
     """
 
     reads_labels: ClassVar[bool] = True
 
-    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        fold_of = np.empty(len(ys), np.int64)
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        m = len(ys)
+        fold_of = np.empty(m, np.int64)
         stratify(np.asarray(ys), self.k, fold_of)
         for fold in range(self.k):
             positions = np.flatnonzero(fold_of == fold).tolist()
-            yield Fold(positions, self.weight_of_fold(len(positions), len(ys)))
+            yield holding_out(positions, m, self.weight_of_fold(len(positions), m))
 
     def least_m(self, classes: int) -> int:
         # Then some class has k examples, as `on` demands.
         return (self.k - 1) * classes + 1
 
-    def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
-        simplest = super().on(m, class_sizes)
-        if class_sizes and self.k > max(class_sizes):
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
+        simplest = super().on(m, label_sizes)
+        if label_sizes and self.k > max(label_sizes):
             raise ExactlooError(
                 "has more folds than any class has examples "
-                f"({count_text(max(class_sizes))} at most), which scikit-learn refuses "
+                f"({count_text(max(label_sizes))} at most), which scikit-learn refuses "
                 "too"
             )
         return simplest
@@ -200,8 +276,7 @@ class Stratified(KFold):
 
 @compiled
 def stratify(ys: Array, k: int, fold_of: Array) -> None:
-    """Set `fold_of[position]` to the stratified fold of each position of a sample with
-    the labels `ys`.
+    """Set `fold_of[position]` to its stratified fold, in a sample with these labels.
 
     First each fold's share of each class is found. Sort the sample by class, with the
     classes in order of first appearance, and give the i-th example to fold i mod k.
@@ -237,26 +312,27 @@ def share_of(fold: int, k: int, earlier: int, size: int) -> int:
 
 
 @dataclass(frozen=True)
-class LeavePOut(HeldOut):
+class LeavePOut(_EvenFolds):
     """Every set of p positions is a fold."""
 
     p: int
 
-    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        return map(Fold, combinations(range(len(ys)), self.p))
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        m = len(ys)
+        return (holding_out(fold, m) for fold in combinations(range(m), self.p))
 
-    def fits(self, m: int) -> int:
+    def fit_count(self, m: int) -> int:
         return choose(m, self.p)
 
-    def tests(self, m: int) -> int:
-        return self.p * self.fits(m)
+    def test_count(self, m: int) -> int:
+        return self.p * self.fit_count(m)
 
     def least_m(self, classes: int) -> int:
         return self.p
 
-    def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
         _check_held_out(self.p, m)
-        if self.fits(m) == COUNTLESS:
+        if self.fit_count(m) == COUNTLESS:
             raise TooLarge(
                 f"has over {count_text(COUNTLESS)} folds at m = {count_text(m)}; hold "
                 "out fewer"
@@ -265,53 +341,53 @@ class LeavePOut(HeldOut):
 
 
 @dataclass(frozen=True)
-class Holdout(HeldOut):
+class Holdout(_EvenFolds):
     """One fold: the last n positions."""
 
     n: int
 
-    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        yield Fold(range(len(ys) - self.n, len(ys)))
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        m = len(ys)
+        yield holding_out(range(m - self.n, m), m)
 
-    def fits(self, m: int) -> int:
+    def fit_count(self, m: int) -> int:
         return 1
 
-    def tests(self, m: int) -> int:
+    def test_count(self, m: int) -> int:
         return self.n
 
     def least_m(self, classes: int) -> int:
         return self.n
 
-    def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
         _check_held_out(self.n, m)
         return self
 
 
 @dataclass(frozen=True)
-class Repeated(HeldOut):
-    """Several runs of k-fold or of a holdout, each on its own random order of the
-    sample.
+class Repeated(_EvenFolds):
+    """Runs of k-fold or of a holdout, each on its own random order of the sample.
 
-    `folds` gives each run's positions before that shuffle.
+    `fits_on` gives each run's positions before that shuffle.
     """
 
     run: KFold | Holdout
     runs: int
 
-    def folds(self, ys: Sequence[int]) -> Iterator[Fold]:
-        return (fold for _ in range(self.runs) for fold in self.run.folds(ys))
+    def fits_on(self, ys: Sequence[int]) -> Iterator[Fit]:
+        return (fit for _ in range(self.runs) for fit in self.run.fits_on(ys))
 
-    def fits(self, m: int) -> int:
-        return self.runs * self.run.fits(m)
+    def fit_count(self, m: int) -> int:
+        return self.runs * self.run.fit_count(m)
 
-    def tests(self, m: int) -> int:
-        return self.runs * self.run.tests(m)
+    def test_count(self, m: int) -> int:
+        return self.runs * self.run.test_count(m)
 
     def least_m(self, classes: int) -> int:
         return self.run.least_m(classes)
 
-    def on(self, m: int, class_sizes: Sequence[int] | None) -> HeldOut:
-        self.run.on(m, class_sizes)
+    def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
+        self.run.on(m, label_sizes)
         return self
 
 
@@ -324,14 +400,14 @@ def _check_held_out(size: int, m: int) -> None:
 
 @dataclass(frozen=True)
 class Change:
-    """A scheme that compares f with g, the fit after one example is removed, or
-    replaced by a fresh draw."""
+    """Compares f with g, the fit after one example is removed, or drawn afresh."""
 
     replaces: bool
 
     def trained(self, m: int, position: int) -> list[int]:
-        """The positions that g is fitted on, in order, if this one is changed. The
-        fresh example counts as m.
+        """The positions that g is fitted on, in order, if this one is changed.
+
+        The fresh example has the position m.
 
         >>> REMOVE_ONE.trained(4, 1), REPLACE_ONE.trained(4, 1)
         ([0, 2, 3], [0, 4, 2, 3])
@@ -343,13 +419,10 @@ class Change:
 REMOVE_ONE = Change(replaces=False)
 REPLACE_ONE = Change(replaces=True)
 
-Scheme: TypeAlias = HeldOut | Change
-
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Fits on *resamples*, of m draws with replacement, each tested on the examples
-    that it lacks.
+    """Fits on *resamples* of m draws with replacement, each tested on what it lacks.
 
     With infinitely many resamples the estimate is a function of the sample's counts:
     the mean, over the positions, of the expected loss there of a fit on m draws from
@@ -360,3 +433,6 @@ class Bootstrap:
     resamples: int | None = None
     """If given, only this many are drawn, from the whole sample, and their tests are
     pooled."""
+
+
+Scheme: TypeAlias = HeldOut | Change | Bootstrap

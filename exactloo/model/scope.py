@@ -1,8 +1,8 @@
 """Scopes: the schemes and the samplings that a piece of code was written for.
 
 Each method, `simulate` and `Select` has one `Scope`, and refuses whatever lies outside
-it. A scheme is in a scope only if its very class is listed. A subclass may have other
-folds, so it inherits no shortcut.
+it. A scheme or a sampling is in a scope only if its very class is listed. A subclass
+may have other fits or other chances, so it inherits no shortcut.
 
 >>> scope = Scope({LeaveOneOut}, ON_A_PROBLEM)
 >>> scope.serves(LeaveOneOut()), scope.serves(KFold(5))
@@ -10,9 +10,9 @@ folds, so it inherits no shortcut.
 """
 
 from collections.abc import Set
-from enum import Enum
 from typing import TYPE_CHECKING, Final, NamedTuple
 
+from exactloo.model.samplings import FixedClasses, Given, Independent, Permuted
 from exactloo.model.schemes import (
     Bootstrap,
     Change,
@@ -30,24 +30,13 @@ if TYPE_CHECKING:
     from exactloo.model.request import Request
 
 
-class Sampling(Enum):
-    """How a request's sample is drawn. A value says why a scope lacks that sampling."""
-
-    INDEPENDENT = "it needs class_sizes, or a given sample"
-    FIXED_CLASSES = "it needs independent examples, without class_sizes"
-    GIVEN = "it draws from a problem, and not from a given sample"
-    PERMUTED = "it does not permute the labels of a given sample"
-
-    @classmethod
-    def of(cls, request: "Request") -> "Sampling":
-        if request.sample:
-            return cls.PERMUTED if request.is_permuted else cls.GIVEN
-        return cls.FIXED_CLASSES if request.class_sizes else cls.INDEPENDENT
+class Sampling:  # TRANSITION
+    INDEPENDENT = Independent
 
 
-ON_A_PROBLEM: Final = frozenset({Sampling.INDEPENDENT, Sampling.FIXED_CLASSES})
-ON_A_PROBLEM_OR_SAMPLE: Final = ON_A_PROBLEM | {Sampling.GIVEN, Sampling.PERMUTED}
-"""Spelt out, so that a further `Sampling` is in no scope until it is listed."""
+ON_A_PROBLEM: Final[Set[type]] = frozenset({Independent, FixedClasses})
+ON_A_SAMPLE: Final[Set[type]] = frozenset({Given, Permuted})
+ON_A_PROBLEM_OR_SAMPLE: Final = ON_A_PROBLEM | ON_A_SAMPLE
 
 SINGLE_RUNS: Final = frozenset({LeaveOneOut, KFold, Stratified, LeavePOut, Holdout})
 """The estimators whose folds follow from the sample, with no shuffle."""
@@ -64,37 +53,50 @@ _TITLES: Final[dict[type, str]] = {
 }
 
 
+_WHY_NOT: Final[dict[type, str]] = {
+    Independent: "it needs class_sizes, or a given sample",
+    FixedClasses: "it needs independent examples, without class_sizes",
+    Given: "it draws from a problem, and not from a given sample",
+    Permuted: "it does not permute the labels of a given sample",
+}
+
+
 class Scope(NamedTuple):
     """What is served. The fit on the whole sample needs no scheme, and always is."""
 
     schemes: Set[type] = frozenset()
-    samplings: Set[Sampling] = frozenset({Sampling.INDEPENDENT})
+    samplings: Set[type] = frozenset({Independent})
     any_folds: bool = False
-    """Whether the code fits whatever `HeldOut.folds` lists, once for all samples. It
-    then serves any estimator that neither reads labels nor shuffles."""
+    """Whether the code makes whatever fits `HeldOut.fits_on` lists. It then serves any
+    estimator that does not shuffle."""
+    any_sampling: bool = False
+    """Whether the code follows `Sampling.chance` or `Sampling.draw`."""
     gives: str = ""
     """For a refusal: the quantities that are served, if a few words can say."""
 
     def adding(self, scheme: type) -> "Scope":
-        return self._replace(schemes={*self.schemes, scheme})
+        """The scope of code that adds a scheme to this code, for the listed samplings."""
+        return self._replace(schemes={*self.schemes, scheme}, any_sampling=False)
 
-    def serves(self, scheme: Scheme | Bootstrap) -> bool:
+    def serves(self, scheme: Scheme) -> bool:
         if isinstance(scheme, Repeated):
             has_plain_runs = type(scheme.run) in (KFold, Holdout)
             return type(scheme) in self.schemes and has_plain_runs
-        has_fixed_folds = isinstance(scheme, HeldOut) and not scheme.reads_labels
-        return type(scheme) in self.schemes or (self.any_folds and has_fixed_folds)
+        if type(scheme) in self.schemes:
+            return True
+        return (
+            self.any_folds and isinstance(scheme, HeldOut) and not scheme.reads_labels
+        )
 
     def obstacle(self, request: "Request") -> str:
         """Why the request lies outside the scope, or "" if it lies within."""
-        sampling = Sampling.of(request)
-        if request.sample and self.samplings <= ON_A_PROBLEM:
-            return Sampling.GIVEN.value
-        if sampling not in self.samplings:
-            return sampling.value
-        beside = LeaveOneOut() if request.also_loo else None
-        for scheme in (request.scheme, beside, request.bootstrap):
-            if scheme is not None and not self.serves(scheme):
+        sampling = type(request.sampling)
+        if sampling not in self.samplings and not self.any_sampling:
+            if sampling is Permuted and Given not in self.samplings:
+                return _WHY_NOT[Given]
+            return _WHY_NOT.get(sampling, f"it takes no sampling {sampling.__name__}")
+        for scheme in request.schemes:
+            if not self.serves(scheme):
                 title = _TITLES.get(type(scheme), f"scheme {type(scheme).__name__}")
                 only = f"gives only {self.gives}, and " if self.gives else ""
                 return f"it {only}takes no {title}"

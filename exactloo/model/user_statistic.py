@@ -7,7 +7,7 @@ known to checkpoints just as a `CountRule` is.
 import inspect
 import reprlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, ClassVar, Final, NamedTuple
 
@@ -33,8 +33,9 @@ from exactloo.model.learners.rule_forms import (
 )
 from exactloo.model.learners.rules import OwnRule
 from exactloo.model.problem import Problem
-from exactloo.model.request import ClassSizes, Request, checked_sizes, checked_source
+from exactloo.model.request import Request
 from exactloo.model.sample import Source
+from exactloo.model.samplings import ClassSizes, sampling_of
 from exactloo.model.trials import trial_sets
 
 _EXACT_FLOATS: Final = 2**53
@@ -92,19 +93,10 @@ class FunctionRequest(Request):
         class_sizes: ClassSizes,
     ) -> "FunctionRequest":
         """The request for a function that is a learner already, as that of a saved result is."""
-        (problem, sample, m) = checked_source(source, m)
-        of = of if isinstance(of, str) else tuple(of)
-        sizes = checked_sizes(class_sizes, source, m)
-        return cls(
-            problem,
-            learner,
-            m,
-            of,
-            to_flag(exact, "exact"),
-            sizes,
-            m - 1,
-            sample=sample,
-        )
+        sampling = sampling_of(source, m, class_sizes)
+        if not isinstance(of, str):
+            of = tuple(of)
+        return cls(sampling, learner, of, to_flag(exact, "exact"), sampling.m - 1)
 
     @classmethod
     def of_user(
@@ -149,14 +141,11 @@ class FunctionRequest(Request):
                 f"the function returns {counted(width, 'number')}, so names must give as many different "
                 f"names, not {reprlib.repr(names)}"
             )
-        of = names if isinstance(names, str) else given
-        return cls.of_function(
-            source, OwnFunction(function, width), m, of, exact, request.class_sizes
-        )
+        of = names if isinstance(names, str) else tuple(given)
+        return replace(request, learner=OwnFunction(function, width), of=of)
 
     quantities: ClassVar[tuple[()]] = ()
-    scheme: ClassVar[None] = None
-    bootstrap: ClassVar[None] = None
+    schemes: ClassVar[tuple[()]] = ()
     needs_f: ClassVar[bool] = True
     least_m: ClassVar[int] = 0
 

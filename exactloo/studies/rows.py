@@ -22,7 +22,8 @@ from exactloo.api.running import prepare_together, result_of
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
-from exactloo.model.request import Request, checked_source
+from exactloo.model.request import Request
+from exactloo.model.samplings import Independent, sampling_of
 from exactloo.model.scores import ERROR
 from exactloo.results.distribution import Distribution, UnsureQuantile
 from exactloo.results.moments import Moments
@@ -108,18 +109,11 @@ class RowPlan:
 
     def without_quantities(self) -> Request:
         """What a checkpoint knows the row by."""
-        problem, sample, m = checked_source(self.pair.problem, self.m)
-        return Request(
-            problem,
-            self.pair.learner,
-            m,
-            (),
-            self.exact,
-            None,
-            m - 1,
-            self.pair.score,
-            sample,
-        )
+        pair = self.pair
+        m = sampling_of(pair.problem, self.m).m
+        # TRANSITION: a row's stored data has no class sizes, even on a given sample.
+        sampling = Independent(pair.problem, m)  # type: ignore[arg-type]
+        return Request(sampling, pair.learner, (), self.exact, m - 1, pair.score)
 
     def computation_for(
         self, asked: Sequence[TableColumn], task_for: TaskFor

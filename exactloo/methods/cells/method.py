@@ -1,7 +1,6 @@
 """The cells method as the planner sees it: which requests it serves, how, and in which
 arithmetic."""
 
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -70,7 +69,7 @@ class Cells(Method):
         elif (len(blocks[0]) == 2 or request.class_sizes) and not train_and_change:
             self.way = OneBlock(self.key_format)
         else:
-            self.way = Counts(replace(request, problem=Problem.from_weights(blocks)))
+            self.way = Counts(request.on(Problem.from_weights(blocks)))
 
     def cost(self) -> Cost:
         return self.way.cost()

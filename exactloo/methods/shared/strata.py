@@ -19,24 +19,8 @@ from exactloo.base.counting import COUNTLESS, compositions, power
 from exactloo.base.exact import reduced
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
+from exactloo.model.samplings import Stratum as Stratum
 from exactloo.model.schemes import Change, HeldOut
-
-
-class Stratum(NamedTuple):
-    """`size` independent examples from these cells, in proportion to their weights."""
-
-    cells: Sequence[Cell]
-    size: int
-
-    @property
-    def total(self) -> int:
-        """The sum of the cells' weights."""
-        return sum(cell.weight for cell in self.cells)
-
-    def means(self, draws: int) -> list[Fraction]:
-        """How often each cell is expected in this many draws."""
-        total = self.total
-        return [reduced(draws * cell.weight, total) for cell in self.cells]
 
 
 class Part(NamedTuple):
