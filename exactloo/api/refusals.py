@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from exactloo.api.choice import Choice, NoMethod
@@ -405,12 +404,8 @@ def _at_most(m: int, request: Request) -> Request:
     """The request on at most m examples, with class sizes in the same proportions."""
     if request.m <= m:
         return request
-    sizes = request.class_sizes
-    if sizes:
-        ends = [m * end // request.m for end in accumulate(sizes, initial=0)]
-        sizes = tuple(end - start for start, end in pairwise(ends))
     position = min(request.position, m - 1)
-    sampling = sampling_of(request.source, m, sizes or request.sampling.argument)
+    sampling = request.sampling.resized(m)
     return replace(request, sampling=sampling, position=position)
 
 

@@ -21,11 +21,11 @@ import math
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate
-from typing import Any, ClassVar, Final, Literal, NamedTuple, TypeAlias
+from itertools import accumulate, pairwise
+from typing import Any, ClassVar, Final, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -185,6 +185,10 @@ class Sampling(ABC):
         drawn = generator.multinomial(min(self.m, _MOST_DRAWN), chances)
         return drawn.reshape(self.source.shape)
 
+    def resized(self, m: int) -> Self:
+        """The like sampling of m examples. The source must be a problem."""
+        return replace(self, m=m)
+
     @property
     def _example(self) -> Problem:
         if isinstance(self.source, Sample):
@@ -277,6 +281,11 @@ class FixedClasses(Sampling):
     @property
     def label_sizes(self) -> tuple[int, ...]:
         return self.sizes
+
+    def resized(self, m: int) -> Self:
+        ends = [m * end // self.m for end in accumulate(self.sizes, initial=0)]
+        sizes = tuple(end - start for start, end in pairwise(ends))
+        return replace(self, m=m, sizes=sizes)
 
     @cached_property
     def _urns(self) -> dict[int, Urn]:
