@@ -45,7 +45,7 @@ def test_any_comparison_on_either_side(relation, spelling):
         assert TENTHS.prob(lambda loo, t=t: bool(relation(t, loo))) == right
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS.keys() - {"array"})
+@pytest.mark.parametrize("spelling", sorted(SPELLINGS.keys() - {"array"}))
 def test_thresholds_and_keys_read_floats_alike(spelling):
     for k in range(11):
         t = SPELLINGS[spelling](k)
