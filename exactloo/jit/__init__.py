@@ -4,10 +4,24 @@
     compiling         `@compiled` and `native`: how one source runs as Python and as machine code
     first_use         whether a small job waits for the compiler at all
     cache             machine code on disk, which heals when damaged
-    user_functions    compiling a user's rule, with bounds checks
-    user_globals      the values that such a rule reads
-    pairwise          NumPy's order of adding floats, inside such a rule
     cuda              the same records on a GPU
+
+A user's function, as Python:
+
+    python_form       the function, with checks for overflow in it and in its helpers
+    bytecode          how those checks get in
+    overflow          the checks
+
+and as machine code:
+
+    user_functions    compiling it
+    user_globals      the values that it reads
+    operations        the table of what it may do
+    proof             judging its typed code by that table, from `steps` and `values`
+    magnitudes        which checks can never fire
+    passes            putting the others in
+    checks            the checks, with `pairwise` and `numpy_loops` for NumPy's own bits
+    unproved          the errors of all this
 
 The others exist only for speed, and `docs/benchmarks.md` says what each gains: `parts`, `forward`, `lanes`,
 `strips` and `unrolling`.

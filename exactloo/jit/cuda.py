@@ -3,6 +3,8 @@
 The simulator is chosen by NUMBA_ENABLE_CUDASIM=1. It runs a kernel as Python, so tests need no GPU.
 """
 
+import math
+import operator
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +17,8 @@ from numba import config, types
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, MissingPackage
 from exactloo.jit.compiling import register_with
-from exactloo.jit.user_functions import NotCompiled, reason_for
+from exactloo.jit.unproved import Unproved
+from exactloo.jit.user_functions import CompiledFunction, NotCompiled, reason_for
 
 SIMULATED: Final = bool(config.ENABLE_CUDASIM)
 
@@ -26,6 +29,12 @@ Python thread for each of the GPU's, so it gets few."""
 _INSTALL: Final = (
     "install the extra exactloo[cuda12] or exactloo[cuda13], to match your driver"
 )
+_WITH_OVERFLOW: Final = {
+    **dict.fromkeys([operator.add, operator.iadd], "sadd_with_overflow"),
+    **dict.fromkeys([operator.sub, operator.isub], "ssub_with_overflow"),
+    **dict.fromkeys([operator.mul, operator.imul], "smul_with_overflow"),
+}
+_GROWING: Final = operator.mul, operator.imul, operator.truediv, operator.itruediv
 _lock = threading.Lock()
 
 
@@ -118,17 +127,21 @@ def _quietly(kernel: Callable[..., None], *arguments: Any) -> None:
 
 
 @lru_cache(64)
-def device_rule(rule: Callable[..., Any], on_cpu: Callable[..., Any]) -> Any:
-    """A user's `rule(counts, x)` compiled for the GPU, with checks. Raises `NotCompiled` if it cannot be.
+def device_rule(on_cpu: CompiledFunction) -> Any:
+    """A user's `rule(counts, x)` compiled for the GPU, with checks, or `NotCompiled`.
 
-    `on_cpu` is the same rule compiled for the CPU, which the simulator calls. It is also part of the cache's
-    key: it is a new object whenever a value that the rule reads has changed.
+    The simulator calls the CPU's machine code. That is also the cache's key: it is a new
+    object whenever a value that the rule reads has changed.
     """
+    try:
+        on_cpu.proof.require_for_gpu()
+    except Unproved as error:
+        raise NotCompiled(f"{error.reason} on a GPU") from None
     if SIMULATED:
-        return on_cpu
+        return on_cpu.function
     from numba import cuda
 
-    inner = cuda.jit(device=True, forceinline=True)(rule)
+    inner = cuda.jit(device=True, forceinline=True)(on_cpu.source)
     # The rule may have further parameters with defaults. This wrapper takes exactly two.
     outer = cuda.jit(device=True, forceinline=True)(lambda counts, x: inner(counts, x))
     try:
@@ -142,23 +155,70 @@ def device_rule(rule: Callable[..., Any], on_cpu: Callable[..., Any]) -> Any:
     return outer
 
 
+def _checked_arithmetic(context: Any, function: Any, signature: Any, plain: Any) -> Any:
+    """What emits the code for a function: `plain`, unless the function can overflow."""
+    result = signature.return_type
+
+    def on_integers(builder: Any, operands: Any, loc: Any = None) -> Any:
+        left, right = (
+            context.cast(builder, value, kind, result)
+            for value, kind in zip(operands, signature.args, strict=True)
+        )
+        pair = getattr(builder, _WITH_OVERFLOW[function])(left, right)
+        value = builder.extract_value(pair, 0)
+        # Without -2^63, no negation or quotient overflows.
+        is_least = builder.icmp_signed("==", value, value.type(-(2**63)))
+        _raise_if(context, builder, builder.or_(builder.extract_value(pair, 1), is_least))
+        return value
+
+    def on_floats(builder: Any, operands: Any, loc: Any = None) -> Any:
+        value = plain(builder, operands, loc)
+        for infinity in math.inf, -math.inf:
+            is_infinite = builder.fcmp_ordered("==", value, value.type(infinity))
+            _raise_if(context, builder, is_infinite)
+        return value
+
+    if result == types.int64 and function in _WITH_OVERFLOW:
+        return on_integers
+    if result == types.float64 and function in _GROWING:
+        return on_floats
+    return plain
+
+
+def _raise_if(context: Any, builder: Any, condition: Any) -> None:
+    with builder.if_then(condition, likely=False):
+        context.error_model.call_conv.return_user_exc(builder, OverflowError, ())
+
+
 @contextmanager
 def _with_runtime_checks() -> Iterator[None]:
-    """What is compiled inside raises on a bad index and on division by zero, as it does on the CPU.
+    """What is compiled inside raises on a bad index, a zero divisor or an overflow.
 
-    numba-cuda can emit both checks, but has no option for the first, and the second only for debugging.
-    Without them a faulty rule would give a wrong answer.
+    numba-cuda can emit the first two checks, but has no option for the first, and the
+    second only for debugging. It has its own compiler, so `passes` cannot add the third.
     """
     from numba.cuda.core import callconv, compiler
     from numba.cuda.core.compiler_lock import global_compiler_lock
     from numba.cuda.target import CUDATargetContext
 
-    class BoundsCheckedContext(CUDATargetContext):  # type: ignore[misc]
+    class CheckedContext(CUDATargetContext):  # type: ignore[misc]
         enable_boundscheck = True
+
+        def get_function(self, function: Any, signature: Any, *others: Any) -> Any:
+            plain = super().get_function(function, signature, *others)
+            key = getattr(function, "typing_key", function)
+            return _checked_arithmetic(self, key, signature, plain)
+
+        def cast(self, builder: Any, value: Any, old: Any, new: Any) -> Any:
+            if old == types.int64 and new == types.float64:
+                shifted = builder.add(value, value.type(2**53))
+                is_long = builder.icmp_unsigned(">", shifted, value.type(2**54))
+                _raise_if(self, builder, is_long)
+            return super().cast(builder, value, old, new)
 
     def checked(*arguments: Any) -> Any:
         context = unchecked(*arguments)  # A copy, for one function.
-        context.__class__ = BoundsCheckedContext
+        context.__class__ = CheckedContext
         context.error_model = callconv.PythonErrorModel(context.error_model.call_conv)
         return context
 

@@ -1,7 +1,7 @@
-"""A user's function in its two forms: the Python that defines it, and machine code.
+"""A user's function as machine code, if it can be proved to give Python's bits.
 
-Both forms read today's values, even inside helpers that Numba compiled earlier, and both check every index.
-The forms can still disagree, since Numba's arithmetic is not Python's: the caller must compare them.
+The machine code reads today's values, even inside helpers that Numba compiled earlier. It
+returns what `python_form` would, or else it raises, and the caller then asks Python.
 """
 
 import re
@@ -11,12 +11,14 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
+from pathlib import PurePath
 from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactloo.jit.unproved import Unproved
 from exactloo.jit.user_globals import (
     is_jitted,
     snapshot,
@@ -27,7 +29,7 @@ from exactloo.jit.user_globals import (
 
 
 class NotCompiled(Exception):
-    """Numba cannot compile the function. The message says why."""
+    """The function cannot be compiled, or not proved. The message says why."""
 
 
 class CompiledFunction(NamedTuple):
@@ -37,6 +39,10 @@ class CompiledFunction(NamedTuple):
     writes the numbers there, and frees the list, which a kernel could not do."""
     instructions: int = 0
     """The length of the machine code, which is greater where the processor has wider vectors."""
+    proof: Any = None
+    """A `Proof`, whose module imports Numba."""
+    source: Any = None
+    """The Python that was compiled, with its fresh helpers."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +58,12 @@ class _Version:
         return cls(function, snapshot(function), values_read(function))
 
 
-def python_form(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function without its own `numba.njit`. Helpers under `numba.njit` stay compiled, but afresh."""
-    plain: Callable[..., Any] = without_njit(function)
-    if any(map(is_jitted, values_read(plain))):
-        plain = _with_checked_helpers(_Version.of(plain))
-    return plain
+def checked_helper(helper: Any) -> Any:
+    """A helper under `numba.njit`, compiled afresh, with indices and overflow checked.
+
+    A call raises `Unproved` if it has integer operations that cannot be checked.
+    """
+    return _with_checked_helpers(_Version.of(helper))
 
 
 def compiled_form(function: Callable[..., Any], *examples: Any) -> CompiledFunction:
@@ -81,45 +87,53 @@ def compiled_form(function: Callable[..., Any], *examples: Any) -> CompiledFunct
 
 def reason_for(error: Exception) -> str:
     """Why a compilation failed, in one line."""
+    if isinstance(error, Unproved):
+        return error.reason
     lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
     reasons = [
         line.strip()
         for line in lines
         if line.strip() and not line.startswith("Failed in")
     ]
-    return f"Numba says: {reasons[0] if reasons else repr(error)}"
+    reason = reasons[0] if reasons else repr(error)
+    if reason.startswith("No implementation") and len(reasons) > 1:
+        reason += reasons[1].removeprefix(">>>")
+    places = re.findall(r'File "(.*)", line (\d+)', str(error))
+    for file, line in places:
+        if "numba" not in PurePath(file).parts:
+            return f"in line {line} of {PurePath(file).name}, Numba says: {reason}"
+    return f"Numba says: {reason}"
 
 
 @lru_cache(64)
-def _with_checked_helpers(version: _Version, compiling: bool = False) -> Any:
-    """A copy of the function whose helpers under `numba.njit` are compiled afresh, with bounds checks.
+def _with_checked_helpers(version: _Version) -> Any:
+    """A copy of the function whose helpers will be compiled afresh, with checks.
 
-    So are helpers under `register_jitable`, where machine code calls them: from another helper, or from the
-    function itself if we are `compiling` it. Python calls them as they are.
+    A plain helper means what Python makes of it, so it is inlined and proved with its
+    caller. Under a helper with `numba.njit`, everything means what Numba makes of it.
     """
     import numba
+
+    from exactloo.jit.passes import user_options
 
     declared = []
 
     def jit(helper: Any, copy: FunctionType, called_from_njit: bool) -> Any:
+        options = user_options(is_helper=True)
+        if not called_from_njit:
+            is_recursive = any(each is helper for each in values_read(helper)[1:])
+            return copy if is_recursive else numba.njit(inline="always")(copy)
         if not is_jitted(helper):
-            if (compiling or called_from_njit) and _numba_knows(helper):
-                return numba.njit(**_options(sums_as_numpy=not called_from_njit))(copy)
-            return copy
-        # The user's Python calls this helper as Numba compiles it, so Numba's sums are its definition.
-        fresh = numba.jit(
-            locals=helper.locals, **helper.targetoptions | _options(sums_as_numpy=False)
-        )(copy)
-        if (
-            not helper._can_compile
-        ):  # It was declared with signatures, which convert its arguments.
+            return numba.njit(**options)(copy) if _numba_knows(helper) else copy
+        options = helper.targetoptions | options | {"inline": "never"}
+        fresh = numba.jit(locals=helper.locals, **options)(copy)
+        if not helper._can_compile:  # Its declared signatures convert its arguments.
             declared.append((fresh, helper.nopython_signatures))
         return fresh
 
     function = with_new_helpers(version.function, jit)
-    for fresh, signatures in reversed(
-        declared
-    ):  # A helper comes before those that it calls.
+    # A helper comes before those that it calls.
+    for fresh, signatures in reversed(declared):
         for signature in signatures:
             fresh.compile(signature)
         fresh.disable_compile()
@@ -138,43 +152,47 @@ def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction 
     """The compiled function, or the reason why there is none."""
     import numba
 
-    options = {"nogil": True, "forceinline": True, **_options(sums_as_numpy=True)}
     try:
         with _ctrl_c_delayed(), warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
-            inner = numba.njit(**options)(
-                without_njit(_with_checked_helpers(version, compiling=True))
-            )
-            # Called through another function, so that its own may have further arguments with defaults.
-            callers: dict[int, Any] = {
-                1: lambda a: inner(a),
-                2: lambda a, b: inner(a, b),
-                3: lambda a, b, c: inner(a, b, c),
-            }
-            outer = numba.njit(signature, **options)(callers[len(signature)])
-            if _draws_without_a_seed(outer):
-                return "it can draw random numbers, and only Python can tell on which training set"
-            types, returned = numba.types, outer.nopython_signatures[0].return_type
-            if isinstance(returned, types.Integer | types.Boolean | types.Float):
-                return CompiledFunction(
-                    outer, writes=False, instructions=_instructions(outer)
-                )
-            if not isinstance(returned, types.Array | types.List | types.BaseTuple):
-                return f"it returns {returned}, and not always a number"
-            write = numba.njit(**options)(_write)
-            callers = {
-                1: lambda out, a: write(out, inner(a)),
-                2: lambda out, a, b: write(out, inner(a, b)),
-                3: lambda out, a, b, c: write(out, inner(a, b, c)),
-            }
-            writer = numba.njit((types.float64[:], *signature), **options)(
-                callers[len(signature)]
-            )
-            return CompiledFunction(
-                writer, writes=True, instructions=_instructions(writer)
-            )
+            return _proved(without_njit(_with_checked_helpers(version)), signature)
+    except NotCompiled as reason:
+        return str(reason)
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         return reason_for(error)
+
+
+def _proved(function: FunctionType, signature: tuple[Any, ...]) -> CompiledFunction:
+    import numba
+    from numba import types
+
+    from exactloo.jit.passes import user_options
+
+    options = {"nogil": True, "forceinline": True}
+    inner = numba.njit(**options, **user_options(is_helper=False))(function)
+    # Called through another function, since its own may have arguments with defaults.
+    callers: dict[int, Any] = {
+        1: lambda a: inner(a),
+        2: lambda a, b: inner(a, b),
+        3: lambda a, b, c: inner(a, b, c),
+    }
+    outer = numba.njit(signature, **options)(callers[len(signature)])
+    (compiled,) = inner.overloads.values()
+    proof = compiled.metadata["proof"]
+    returned = outer.nopython_signatures[0].return_type
+    if isinstance(returned, types.Integer | types.Boolean | types.Float):
+        return CompiledFunction(outer, False, _instructions(outer), proof, function)
+    if not isinstance(returned, types.Array | types.List | types.BaseTuple):
+        raise NotCompiled(f"it returns {returned}, and not always a number")
+    write = numba.njit(**options)(_write)
+    callers = {
+        1: lambda out, a: write(out, inner(a)),
+        2: lambda out, a, b: write(out, inner(a, b)),
+        3: lambda out, a, b, c: write(out, inner(a, b, c)),
+    }
+    writing = (types.float64[:], *signature)
+    writer = numba.njit(writing, **options)(callers[len(signature)])
+    return CompiledFunction(writer, True, _instructions(writer), proof, function)
 
 
 def _write(out: Any, numbers: Any) -> None:
@@ -188,45 +206,6 @@ def _instructions(dispatcher: Any) -> int:
     (compiled,) = dispatcher.overloads.values()
     function = compiled.library.get_function(compiled.fndesc.mangled_name)
     return sum(1 for block in function.blocks for _ in block.instructions)
-
-
-def _draws_without_a_seed(dispatcher: Any) -> bool:
-    """Whether the machine code uses one of Numba's random number generators, and never seeds one."""
-    (code,) = dispatcher.inspect_llvm().values()
-    return (
-        bool(re.search(r"call .*@numba_get_(np|py)_random_state", code))
-        and "@numba_rnd_init" not in code
-    )
-
-
-@cache
-def _options(sums_as_numpy: bool) -> dict[str, Any]:
-    """Numba's options for a user's function. They check every index, even under `NUMBA_BOUNDSCHECK=0`."""
-    from numba import config
-    from numba.core.compiler import Compiler
-    from numba.core.typed_passes import NopythonTypeInference
-
-    from exactloo.jit.pairwise import PairwiseSums
-
-    class UserCompiler(Compiler):  # type: ignore[misc]
-        def define_pipelines(self) -> Any:
-            (pipeline,) = super().define_pipelines()
-            if sums_as_numpy:
-                pipeline.add_pass_after(PairwiseSums, NopythonTypeInference)
-                pipeline.finalize()
-            return [pipeline]
-
-        def compile_extra(
-            self, function: Any
-        ) -> Any:  # Numba holds its lock, so no other thread compiles.
-            setting = config.BOUNDSCHECK
-            config.BOUNDSCHECK = None
-            try:
-                return super().compile_extra(function)
-            finally:
-                config.BOUNDSCHECK = setting
-
-    return {"boundscheck": True, "pipeline_class": UserCompiler}
 
 
 @contextmanager

@@ -2,21 +2,16 @@
 
 Numba takes globals, closure variables and members of modules for constants, and keeps the values that they
 had when it compiled. `snapshot` tells when one of them has changed. `with_new_helpers` gives a function
-helpers that have not been compiled yet, and so will see today's values. `helpers_out_of_reach` names those
-that it cannot replace.
+helpers that have not been compiled yet, and so will see today's values. 
 """
 
-import dis
-import gc
 import inspect
 import random
 import sys
-from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
-from types import CellType, FrameType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, Final
 
 import numpy as np
@@ -25,16 +20,6 @@ from exactloo.base.fingerprint import nested_code
 
 _LIBRARIES: Final = {"llvmlite", "numba", "numpy", "scipy", *sys.stdlib_module_names}
 """Their functions are taken as they are, and not looked into."""
-
-_OTHER_COMPILED: Final = (
-    "numba.np.ufunc",
-    "numba.core.ccallback",
-    "numba.experimental.jitclass",
-)
-"""The modules of the classes that `vectorize`, `guvectorize`, `cfunc` and `jitclass` return."""
-
-_MOST_SEARCHED: Final = 5000
-"""How many objects `helpers_out_of_reach` looks into. A rule may hold a large model, or a large table."""
 
 
 def is_jitted(value: object) -> bool:
@@ -139,61 +124,6 @@ def with_new_helpers(
     return copied(function, (), inside_njit=False)
 
 
-def helpers_out_of_reach(function: object) -> list[str]:
-    """The names of the compiled helpers that the function may call, but `with_new_helpers` leaves in place.
-
-    They are the ones that are not under `numba.njit`, and the ones that are behind an object's attribute, a
-    container of mixed things, or an import inside a function.
-    """
-    if "numba" not in sys.modules:
-        return []
-    read = values_read(without_njit(function))
-    found = set()
-    # Searching a method's object leads to its class, and so back to the method, which has been replaced.
-    seen = {id(value.__func__) for value in read if isinstance(value, MethodType)}
-    waiting = deque(each for value in read for each in _left_in_place(value))
-    while waiting and len(seen) < _MOST_SEARCHED:
-        if id(value := waiting.popleft()) in seen:
-            continue
-        seen.add(id(value))
-        if is_jitted(value) or str(type(value).__module__).startswith(_OTHER_COMPILED):
-            found.add(getattr(value, "__name__", type(value).__name__))
-        elif isinstance(value, ModuleType | FrameType) or _is_installed(value):
-            continue  # These lead to everything that has been imported.
-        elif isinstance(value, FunctionType):
-            waiting += [*values_read(value), *_left_in_place(value)]
-        else:
-            held = filter(
-                gc.is_tracked, gc.get_referents(value)
-            )  # Numbers and text are not tracked.
-            waiting += islice(held, _MOST_SEARCHED)
-    return sorted(found)
-
-
-def _left_in_place(value: Any) -> list[object]:
-    """What a copy of this value shares with the original."""
-    if function := _users_function(value):
-        names = _names(function)
-        steps = (
-            step
-            for code in nested_code(function.__code__)
-            for step in dis.get_instructions(code)
-        )
-        imported = [
-            sys.modules.get(step.argval)
-            for step in steps
-            if step.opname == "IMPORT_NAME"
-        ]
-        attributes = [each for name, each in vars(function).items() if name in names]
-        return [
-            *attributes,
-            *(each for module in imported for each in _reachable(module, names, set())),
-        ]
-    if isinstance(value, MethodType):
-        return [value.__self__]
-    return [] if _parts(value) else [value]
-
-
 def _parts(value: Any) -> list[Any]:
     """What is inside a tuple, a partial, a bound method, or a list or dict of the user's functions.
 
@@ -294,13 +224,17 @@ def _is_library(module: str | None) -> bool:
     return module != "__main__" and str(module).partition(".")[0] in _LIBRARIES
 
 
-def _is_installed(value: object) -> bool:
-    """Whether this is a function or a class of Python's own, or of an installed package."""
-    if not isinstance(value, FunctionType | type):
-        return False
-    file = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
+def package_of(function: object) -> str:
+    inner = getattr(function, "func", function)
+    return str(getattr(inner, "__module__", None)).partition(".")[0]
+
+
+def is_installed(function: FunctionType) -> bool:
+    """Whether this is Python's own, exactloo's, or of an installed package."""
+    file = getattr(sys.modules.get(function.__module__), "__file__", None) or ""
     return (
-        _is_library(value.__module__)
+        _is_library(function.__module__)
+        or package_of(function) == "exactloo"
         or "site-packages" in file
         or "dist-packages" in file
     )

@@ -126,9 +126,8 @@ class FunctionRequest(Request):
             with quietly():
                 returned = forms.function(*query.arguments)
         except Exception as error:
-            raise ExactlooError(
-                f"the function {request.learner!r} raised {error!r} for {query}"
-            ) from error
+            title = f"the function {request.learner!r}"
+            raise Fault.of(error).as_error(title, query) from error
         width = max(len(returned), 1) if is_list(returned) else 1
         if names is None:
             names = (
@@ -193,12 +192,7 @@ class _FunctionForms(RuleForms):
         numbers = returned if is_list(returned) else [returned]
         if len(numbers) == self.width and all(map(is_whole, numbers)):
             return tuple(map(int, numbers))
-        shown = (
-            returned.tolist()
-            if isinstance(returned, np.ndarray | np.generic)
-            else returned
-        )
-        return Fault(f"returned {reprlib.repr(shown)}")
+        return self._impossible(returned)
 
 
 class _CheckedFunction(CheckedRule):

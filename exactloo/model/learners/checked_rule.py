@@ -1,9 +1,9 @@
 """The checks that keep a result true to the rule that the user wrote.
 
-The Python function is the definition. Two things could silently replace it with another learner. A rule that
-draws random numbers is no function at all, so questions are asked more than once. And Numba's arithmetic is
-not Python's (`2 ** -1` is 0, `0 / 0` raises, ties sort in another order), so the compiled form must first
-give Python's answers on training sets like the job's.
+The Python function is the definition. A rule that draws random numbers is no function at
+all, so questions are asked more than once. The compiled form is proved (see `jit.proof`)
+to give Python's answer or to raise. Where it raises and Python does not, as when Python's
+integers outgrow 64 bits, the job starts again as Python.
 """
 
 import random
@@ -17,14 +17,10 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError, warn
-from exactloo.jit.user_functions import (
-    CompiledFunction,
-    NotCompiled,
-    compiled_form,
-    python_form,
-)
-from exactloo.jit.user_globals import can_draw_random_numbers, helpers_out_of_reach
+from exactloo.base.errors import ExactlooError
+from exactloo.jit.unproved import LARGEST_COUNT
+from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_form
+from exactloo.jit.user_globals import can_draw_random_numbers
 from exactloo.model.learners.compiled_rule import inlined
 from exactloo.model.learners.learner import (
     TOSS,
@@ -42,6 +38,7 @@ from exactloo.model.learners.rule_forms import (
     RuleForms,
     are_equal,
     described,
+    is_overflow,
     quietly,
 )
 from exactloo.model.problem import Problem
@@ -115,12 +112,6 @@ class CheckedRule:
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
         """Try the rule, and compile it if the job needs that. See `LearnerSpec.examine`."""
-        if helpers := helpers_out_of_reach(self.learner.rule):
-            warn(
-                f"{self.learner._title} may call {', '.join(helpers)}, which exactloo cannot compile "
-                "afresh. Such a helper keeps the values that its globals had when Numba first compiled it, "
-                "and its indices are not checked. Put it under @numba.njit, and call it by its global name"
-            )
         with quietly():
             answered, nanoseconds = self._python_trials(trials, seconds)
             uses_a_guess = self.problem._order_guessed and self._uses_order(answered)
@@ -143,7 +134,7 @@ class CheckedRule:
         return calls * nanoseconds
 
     def compiled(self) -> Rule:
-        """The rule for compiled kernels. `examine` has compared it with Python, here or on the client."""
+        """The rule for compiled kernels."""
         return inlined(self._compile(), self.forms.ordered, self.forms.labels)
 
     def ported(self, compiler: Callable[..., Any]) -> Rule:
@@ -151,10 +142,31 @@ class CheckedRule:
         on_cpu = self._compile()
         if on_cpu.writes:
             raise NotCompiled("it returns a list, and not a label")
-        ported = CompiledFunction(
-            compiler(python_form(self.learner.rule), on_cpu.function), writes=False
-        )
+        ported = CompiledFunction(compiler(on_cpu), writes=False)
         return inlined(ported, self.forms.ordered, self.forms.labels)
+
+    def unchecked_fault(self, trials: Iterable[Any], m: int, compiled: bool) -> str | None:
+        """Why sums may be wrong that were made of this rule with no proof and no checks.
+
+        `compiled` says whether Numba's own code for the rule may have made them.
+        """
+        with quietly():
+            for query in islice(self._queries(trials), _REPEATED_QUERIES):
+                answer = self.forms.python_answer(query)
+                if isinstance(answer, Fault) and is_overflow(answer.error):
+                    return f"it {answer.description} for {query}"
+        if not compiled:
+            return None
+        example = Query(self.forms.example, self._points()[0])
+        try:
+            proof = compiled_form(self.learner.rule, *example.arguments).proof
+        except NotCompiled as reason:
+            return str(reason)
+        points, labels = self.problem.shape
+        largest = max(m, points, labels)
+        length = max(points * labels, m if self.forms.ordered else 0)
+        fault: str | None = proof.unchecked_fault(largest, length)
+        return fault
 
     def _answer(self, content: bytes, x: int | None) -> Any:
         forms = self.forms
@@ -168,17 +180,11 @@ class CheckedRule:
         if self.repeats or self.queries % _SPOT_CHECK == 0:
             self._ask_again(query, answer)
         if isinstance(answer, Fault):
-            fault = f"{self.learner._title} {answer.description} for {query}"
-            advice = f"; it must return {forms.advice}"
-            raise ExactlooError(
-                fault + ("" if answer.error else advice)
-            ) from answer.error
+            raise answer.as_error(self.learner._title, query) from answer.error
         if isinstance(answer, list) and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
-        if (
-            forms.machine_code
-        ):  # States 2 and 3: the compiled form has failed, perhaps on this question.
-            self._check_agreement(query, answer, forms.compiled_answer(query))
+        if forms.machine_code:  # It has raised, perhaps on this question.
+            self._check_answered(query, forms.compiled_answer(query))
         if not isinstance(answer, list) or self.exact:
             return answer
         return [weight / max(answer) for weight in answer]
@@ -267,7 +273,7 @@ class CheckedRule:
                 return True
         return False
 
-    # Is the compiled form the same rule?
+    # The compiled form.
 
     def _compile(self) -> CompiledFunction:
         forms = self.forms
@@ -284,27 +290,31 @@ class CheckedRule:
         return forms.machine_code
 
     def _compiled_trials(self, answered: Answered) -> int:
-        """Raise `NeedsPython` unless the compiled form agrees.
+        """The nanoseconds of one call of the compiled form.
 
-        Returns the nanoseconds of one of its calls.
+        If that already leaves a question to Python, the job is best costed as Python.
         """
         self._compile()
         times = []
         for query, answer in answered:
+            # Any other training set of the job has about the size of these.
+            if query.arrays[0].sum() > LARGEST_COUNT >> 4:
+                raise self._needing_python("its training sets are too large to prove it")
             start = time.perf_counter()
             compiled = self.forms.compiled_answer(query)
             times.append(time.perf_counter() - start)
-            # Few jobs fit an empty training set. In one that does, a fault is found when the kernel raises.
-            if query.arrays is not self.forms.empty or not isinstance(compiled, Fault):
-                self._check_agreement(query, answer, compiled)
+            # Few jobs fit an empty training set.
+            if query.arrays is not self.forms.empty and not isinstance(answer, Fault):
+                self._check_answered(query, compiled)
         numbers_read = 1 + self.forms.labels if self.tosses else 1
         overhead = _CALL_NANOSECONDS * numbers_read
         return max(int(1e9 * float(np.quantile(times, 0.25))) - overhead, 0)
 
-    def _check_agreement(self, query: Query, answer: Answer, compiled: Answer) -> None:
-        if not are_equal(answer, compiled, as_floats=True):
+    def _check_answered(self, query: Query, compiled: Answer) -> None:
+        """For a question that Python has answered."""
+        if isinstance(compiled, Fault):
             raise self._needing_python(
-                f"it {described(compiled)} when compiled, but {described(answer)} as Python, for {query}"
+                f"its machine code {compiled.description} for {query}"
             )
 
     def _needing_python(self, reason: str) -> NeedsPython:

@@ -5,14 +5,23 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.jit.user_functions import CompiledFunction, python_form
+from exactloo.base.errors import ExactlooError
+from exactloo.jit.python_form import place_of, python_form
+from exactloo.jit.unproved import Doubt
+from exactloo.jit.user_functions import CompiledFunction
 from exactloo.model.learners.learner import OrderedSample, count_into
 from exactloo.model.problem import Problem, cells_of
+
+_AVOIDING_OVERFLOW: Final = (
+    ". Way out: compute with Python's integers, which have any size, by starting the "
+    "function with counts = counts.astype(object), or likewise for xs and ys, and by "
+    "giving its own arrays dtype=object; or add logarithms in place of multiplying"
+)
 
 
 class Query(NamedTuple):
@@ -44,6 +53,26 @@ class Fault(NamedTuple):
     description: str
     """Words to follow the rule's name, such as "raised IndexError()"."""
     error: Exception | None = None
+    way_out: str = ""
+
+    @classmethod
+    def of(cls, error: Exception) -> "Fault":
+        if isinstance(error, Doubt):
+            return cls(f"cannot vouch for {error}", error)
+        place = place_of(error)
+        where = f" in {place}" if place else ""
+        if is_overflow(error):
+            return cls(f"overflowed{where} ({error})", error, _AVOIDING_OVERFLOW)
+        return cls(f"raised {error!r}{where}", error)
+
+    def as_error(self, title: str, query: Query) -> ExactlooError:
+        return ExactlooError(f"{title} {self.description} for {query}{self.way_out}")
+
+
+def is_overflow(error: Exception | None) -> bool:
+    """NumPy reports an overflow of integers as one of floats."""
+    is_numpys = isinstance(error, FloatingPointError) and "overflow" in str(error)
+    return is_numpys or isinstance(error, OverflowError)
 
 
 Answer: TypeAlias = int | list[int] | tuple[int, ...] | Fault
@@ -63,10 +92,7 @@ class RuleForms:
         self.labels = len(problem.labels)
         self.width = self.labels
         """How many numbers a list that the function returns must have."""
-        # NumPy's 0 / 0 is a NaN that a rule may count on. An integer that overflows still gives a warning.
-        self.function = np.errstate(divide="ignore", invalid="ignore")(
-            python_form(rule)
-        )
+        self.function = python_form(rule)
         self.machine_code: CompiledFunction | None = None
         """`CheckedRule` sets this, when it compiles the rule."""
         each_once = OrderedSample(
@@ -111,7 +137,7 @@ class RuleForms:
         try:
             return self._read(self.function(*query.arguments))
         except Exception as error:
-            return Fault(f"raised {error!r}", error)
+            return Fault.of(error)
 
     def compiled_answer(self, query: Query) -> Answer:
         assert self.machine_code
@@ -121,7 +147,7 @@ class RuleForms:
                 return self._read(function(*query.arguments))
             function(weights := np.empty(self.width), *query.arguments)
         except Exception as error:
-            return Fault(f"raised {error!r}", error)
+            return Fault.of(error)
         return self._read(weights.tolist())
 
     @property
@@ -138,12 +164,13 @@ class RuleForms:
                 return int(returned)
         elif len(returned) == self.labels and _are_weights(returned):
             return list(map(int, returned))
-        shown = (
-            returned.tolist()
-            if isinstance(returned, np.ndarray | np.generic)
-            else returned
-        )
-        return Fault(f"returned {reprlib.repr(shown)}")
+        return self._impossible(returned)
+
+    def _impossible(self, returned: Any) -> Fault:
+        if isinstance(returned, np.ndarray | np.generic):
+            returned = returned.tolist()
+        way_out = f"; it must return {self.advice}"
+        return Fault(f"returned {reprlib.repr(returned)}", way_out=way_out)
 
 
 @contextmanager
@@ -153,18 +180,10 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def are_equal(one: Answer, other: Answer, as_floats: bool = False) -> bool:
-    """Any two faults are equal.
-
-    Compiled kernels hold weights `as_floats`, whose last bits may then differ.
-    """
+def are_equal(one: Answer, other: Answer) -> bool:
+    """Any two faults are equal."""
     if isinstance(one, Fault) or isinstance(other, Fault):
         return type(one) is type(other)
-    if as_floats and isinstance(one, list) and isinstance(other, list):
-        return all(
-            abs(mine - theirs) <= mine >> 50
-            for mine, theirs in zip(one, other, strict=True)
-        )
     return one == other
 
 

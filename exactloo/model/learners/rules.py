@@ -21,7 +21,7 @@ class OwnRule(Learner):
     _tosses: bool = field(default=False, compare=False, kw_only=True)
     """Whether the rule is known to return weights, whatever it does on the first samples tried."""
     _interpreted: bool = field(default=False, compare=False, kw_only=True)
-    """Whether the rule is known to need Python: Numba cannot compile it, or compiles it into another rule."""
+    """Whether the rule is known to need Python: it cannot be proved, or its machine code raised."""
 
     _arrays: ClassVar[tuple[str, ...]]
     """The names of the arguments that hold the training set."""
@@ -99,10 +99,11 @@ class CountRule(OwnRule):
     A randomised rule returns a whole, non-negative weight for each label instead, and each point of each fit
     then has a coin of its own.
 
-    The Python function is the definition, with or without `numba.njit`. A large job compiles it, with bounds
-    checks, and first compares the two forms. If Numba cannot compile the rule, or the forms differ, the rule
-    runs as Python, with a warning. The rule must depend on its arguments alone, leave them unchanged, and
-    accept an empty training set.
+    The Python function is the definition, with or without `numba.njit`, except that an
+    overflow is an error. A large job compiles the rule if each of its operations is known
+    to give Python's result. Otherwise the rule runs as Python, with a warning. The rule
+    must depend on its arguments alone, leave them unchanged, and accept an empty training
+    set.
     """
 
     _arrays = ("counts",)

@@ -1,0 +1,178 @@
+"""A user's function as the Python that defines it, except that an overflow raises.
+
+The function runs as a copy with hooks (see `bytecode`), which shares its globals and its
+closure. One hook sees each callee just before the call, so the copying spreads to every
+helper, however the function reaches it.
+"""
+
+import copy
+import functools
+import itertools
+import math
+import traceback
+from collections.abc import Callable
+from pathlib import PurePath
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
+from typing import Any, Final
+
+import numpy as np
+
+from exactloo.jit import overflow
+from exactloo.jit.bytecode import Hook, has_hooks, with_hooks
+from exactloo.jit.unproved import Doubt, Unproved
+from exactloo.jit.user_functions import checked_helper
+from exactloo.jit.user_globals import is_installed, is_jitted, package_of, without_njit
+
+_ARITHMETIC: Final = {
+    name: Hook.of(function)
+    for name, function in {
+        **overflow.OPERATORS,
+        "negative": overflow.negative,
+        "store": overflow.store,
+        "store slice": overflow.store_slice,
+    }.items()
+}
+
+_TAKE_FUNCTIONS: Final = frozenset(
+    {
+        *(map, filter, max, min, sorted, functools.reduce),
+        *(itertools.accumulate, itertools.starmap),
+        *(np.apply_along_axis, np.fromfunction, np.frompyfunc),
+    }
+)
+"""These call a function that they are given, where no hook would see it."""
+
+_REMEMBERING: Final = type(functools.cache(math.sqrt))
+_LIBRARY_CALLEES: Final = BuiltinFunctionType, type, np.ufunc, type(np.sum)
+_UNCHECKABLE: Final = (
+    "numba.np.ufunc",
+    "numba.core.ccallback",
+    "numba.experimental.jitclass",
+)
+"""The modules of what `vectorize`, `guvectorize`, `cfunc` and `jitclass` return."""
+
+
+def python_form(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function without its own `numba.njit`, and with overflow checked.
+
+    Helpers under `numba.njit` stay compiled, but afresh, and with the same checks.
+    """
+    plain = without_njit(function)
+    checked = _Callees(package_of(plain)).checked(plain)
+    # A rule may count on NumPy's 0 / 0, which is NaN.
+    return np.errstate(over="raise", divide="ignore", invalid="ignore")(checked)
+
+
+def place_of(error: BaseException) -> str | None:
+    """The innermost line of the user's through which the error passed."""
+    places = [
+        f"line {line} of {PurePath(frame.f_code.co_filename).name}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if has_hooks(frame.f_code)
+    ]
+    return places[-1] if places else None
+
+
+def _is_writable(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_is_writable, value))
+    return value.flags.writeable if isinstance(value, np.ndarray) else not np.isscalar(value)
+
+
+class _Callees:
+    """Finds the checked form of whatever one function calls."""
+
+    def __init__(self, package: str) -> None:
+        self.package = package
+        """That of the function. No other installed package's code is copied."""
+        self.hooks = {**_ARITHMETIC, "call": Hook.of(self.checked)}
+        self.codes: dict[int, tuple[CodeType, CodeType]] = {}
+        """By identity, since code is slow to hash. Each original is kept alive."""
+        self.made = overflow.FUNCTIONS | {
+            function: self._passing_checked(function) for function in _TAKE_FUNCTIONS
+        }
+
+    def checked(self, callee: Any) -> Any:
+        if isinstance(callee, _LIBRARY_CALLEES):
+            if callee in self.made:
+                return self.made[callee]
+            if isinstance(callee, BuiltinFunctionType):
+                return overflow.checked_method(callee)
+            if type(callee) is type:
+                return callee
+        if isinstance(callee, FunctionType):
+            return self._function(callee)
+        if isinstance(callee, MethodType):
+            return MethodType(self.checked(callee.__func__), callee.__self__)
+        if type(callee) is functools.partial:
+            function = self.checked(callee.func)
+            return functools.partial(function, *callee.args, **callee.keywords)
+        if is_jitted(callee) or isinstance(callee, _REMEMBERING | np.vectorize):
+            if callee not in self.made:
+                self.made[callee] = self._rewrapped(callee)
+            return self.made[callee]
+        if str(type(callee).__module__).startswith(_UNCHECKABLE):
+            name = getattr(callee, "__name__", type(callee).__name__)
+            raise TypeError(
+                f"exactloo cannot check the machine code of {name} for overflow or for "
+                "stale globals. Make it a plain function, or put it under @numba.njit"
+            )
+        bound = without_njit(callee)
+        return callee if bound is callee else self.checked(bound)
+
+    def _function(self, function: FunctionType) -> FunctionType:
+        code = function.__code__
+        if id(code) not in self.codes:
+            is_foreign = is_installed(function) and package_of(function) != self.package
+            is_final = is_foreign or has_hooks(code)
+            new = code if is_final else with_hooks(code, self.hooks)
+            self.codes[id(code)] = code, new
+        new = self.codes[id(code)][1]
+        if new is code:
+            return function
+        checked = FunctionType(
+            new, function.__globals__, None, function.__defaults__, function.__closure__
+        )
+        checked.__kwdefaults__ = function.__kwdefaults__
+        return checked
+
+    def _rewrapped(self, callee: Any) -> Any:
+        if isinstance(callee, np.vectorize):
+            vectorized = copy.copy(callee)
+            vectorized.pyfunc = self.checked(callee.pyfunc)
+            vectorized._ufunc = {}  # Its memory of the unchecked function.
+            return vectorized
+        if not is_jitted(callee):
+            remembering = functools.lru_cache(**callee.cache_parameters())
+            return remembering(self.checked(callee.__wrapped__))
+        return self._helper(callee)
+
+    def _helper(self, jitted: Any) -> Callable[..., Any]:
+        """Its machine code, or its Python where only that can check the integers."""
+        as_python = self.checked(jitted.py_func)
+        chosen = None
+
+        def helper(*arguments: Any, **keywords: Any) -> Any:
+            nonlocal chosen
+            try:
+                chosen = chosen or checked_helper(jitted)
+                return chosen(*arguments, **keywords)
+            except Unproved:
+                chosen = as_python
+            except Doubt as doubt:
+                if any(map(_is_writable, [*arguments, *keywords.values()])):
+                    # It may have changed them, and so cannot be called again.
+                    raise OverflowError(f"{doubt}, under numba.njit") from None
+            return as_python(*arguments, **keywords)
+
+        return helper
+
+    def _passing_checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            if keywords.get("key"):
+                keywords["key"] = self.checked(keywords["key"])
+            if any(map(callable, arguments)):
+                arguments = tuple(map(self.checked, arguments))
+            return function(*arguments, **keywords)
+
+        return call
