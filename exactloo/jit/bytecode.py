@@ -22,6 +22,8 @@ _CALL_PREFIXES: Final = "KW_NAMES", "PRECALL"
 _JUMP_PREFIXES: Final = 2
 """Every jump gets room for 24 bits, so that its length does not depend on its target."""
 
+_EXEMPTIBLE: Final = "+", "-", "*", "+=", "-=", "*="
+
 _STATEMENTS: Final = {
     "UNARY_NEGATIVE": ("negative", 1),
     "STORE_SUBSCR": ("store", 3),
@@ -43,22 +45,30 @@ def has_hooks(code: CodeType) -> bool:
     return bool(code.co_consts) and isinstance(code.co_consts[-1], Hook)
 
 
-def with_hooks(code: CodeType, hooks: Mapping[str, Hook]) -> CodeType:
+def with_hooks(
+    code: CodeType, hooks: Mapping[str, Hook], exempt: frozenset[type]
+) -> CodeType:
     """The code, and all code nested in it, with these hooks.
 
     An operator's hook is listed under its symbol, such as "*=". The hook "call" gets
     each callee, and returns what to call in its place. For the others see `_STATEMENTS`.
+    For speed, `_EXEMPTIBLE` operators skip their hook between two `exempt` operands.
     """
-    constants = [
-        with_hooks(each, hooks) if isinstance(each, CodeType) else each
+    constants: list[Any] = [
+        with_hooks(each, hooks, exempt) if isinstance(each, CodeType) else each
         for each in code.co_consts
     ]
+    names = (*code.co_names, "__class__")
+    asking_exempt = (
+        _attribute(len(names) - 1) + _encoded("LOAD_CONST", len(constants)) + _IN
+    )
+    constants.append(exempt)
     applying = {
         name: _encoded("LOAD_CONST", len(constants) + index) + _encoded("SWAP", 2) + _OR
         for index, name in enumerate(hooks)
     }
     steps = list(_steps(code))
-    pieces = list(_pieces(steps, applying))
+    pieces = list(_pieces(steps, applying, asking_exempt))
     starts = list(accumulate(map(len, pieces), initial=0))
     old_starts = [*(step.start for step in steps), len(code.co_code)]
     moved = dict(zip(old_starts, starts, strict=True))
@@ -69,6 +79,7 @@ def with_hooks(code: CodeType, hooks: Mapping[str, Hook]) -> CodeType:
     return code.replace(
         co_code=b"".join(pieces),
         co_consts=(*constants, *hooks.values()),
+        co_names=names,
         co_stacksize=code.co_stacksize + 2,
         co_linetable=_line_table(code.co_firstlineno, steps, pieces),
         co_exceptiontable=_exception_table(code, moved),
@@ -110,20 +121,41 @@ def _encoded(name: str, argument: int = 0, prefixes: int = 0) -> bytes:
 
 def _example(expression: str, name: str) -> _Step:
     code = compile(expression, "", "eval")
-    return next(step for step in _steps(code) if step.name == name)
+    return next(step for step in _steps(code) if step.name.endswith(name))
 
 
 _OR: Final = _example("a | b", "BINARY_OP").original
+_IN: Final = _example("a in b", "CONTAINS_OP").original
 _ATTRIBUTE_CACHES: Final = _example("a.b", "LOAD_ATTR").caches
+_SKIP_IF_FALSE: Final = _example("b if a else c", "IF_FALSE")
 
 
-def _pieces(steps: list[_Step], applying: dict[str, bytes]) -> Iterator[bytes]:
+def _attribute(index: int) -> bytes:
+    """From Python 3.12 on, the lowest bit asks for a method."""
+    argument = index << 1 if sys.version_info >= (3, 12) else index
+    return _encoded("LOAD_ATTR", argument) + _ATTRIBUTE_CACHES
+
+
+def _operator(step: _Step, applying: bytes, asking_exempt: bytes) -> bytes:
+    hooked = _encoded("BUILD_TUPLE", 2) + applying
+    if step.instruction.argrepr not in _EXEMPTIBLE:
+        return hooked
+    direct = step.original + _encoded("JUMP_FORWARD", len(hooked) // 2)
+    for depth in 1, 2:
+        skip = _encoded(_SKIP_IF_FALSE.name, len(direct) // 2) + _SKIP_IF_FALSE.caches
+        direct = _encoded("COPY", depth) + asking_exempt + skip + direct
+    return direct + hooked
+
+
+def _pieces(
+    steps: list[_Step], applying: dict[str, bytes], asking_exempt: bytes
+) -> Iterator[bytes]:
     """The new code for each step. The distances of jumps are still to be filled in."""
     for index, step in enumerate(steps):
         if step.is_jump:
             yield step.jumping(0)
         elif step.name == "BINARY_OP" and step.instruction.argrepr in applying:
-            yield _encoded("BUILD_TUPLE", 2) + applying[step.instruction.argrepr]
+            yield _operator(step, applying[step.instruction.argrepr], asking_exempt)
         elif step.name in _STATEMENTS:
             hook, operands = _STATEMENTS[step.name]
             discard = _encoded("POP_TOP") if step.name.startswith("STORE") else b""
@@ -157,7 +189,7 @@ def _binding_methods(step: _Step) -> bytes:
     """Python looks a method up without binding it. The hook needs it bound."""
     is_flagged = sys.version_info >= (3, 12) and step.argument & 1
     if step.name == "LOAD_METHOD":
-        lookup = _encoded("LOAD_ATTR", step.argument) + _ATTRIBUTE_CACHES
+        lookup = _attribute(step.argument)
     elif step.name in ("LOAD_ATTR", "LOAD_SUPER_ATTR") and is_flagged:
         lookup = _encoded(step.name, step.argument - 1) + step.caches
     else:

@@ -296,12 +296,6 @@ def finite(function: Any) -> Any:
 
 
 @_part
-def log_to_base(value: Any, base: Any) -> Checked:
-    result = math.log(np.float64(value)) / math.log(np.float64(base))
-    return result, (base <= 0) | (not math.isfinite(result))
-
-
-@_part
 def log_gamma(value: Any) -> Checked:
     """Python has its own algorithm. Its values at whole and half numbers are listed."""
     twice = 2.0 * value

@@ -1,8 +1,8 @@
 """How large the integers in a user's function can get.
 
 A check that cannot fire is left out, so a vote that adds a few counts has none at all.
-Each variable has one bound for all the integers in it. Whatever is written to a list or
-an array may be read from any of them.
+Each variable has one bound for all the integers in it. Variables that may share a list
+or an array form a *family*, and whatever is written to one may be read from all.
 """
 
 import math
@@ -18,8 +18,10 @@ from exactloo.jit.operations import BY_FUNCTION
 from exactloo.jit.steps import ARGUMENT, CONSTANT, HELPER, Code, Step
 from exactloo.jit.values import number_types
 
-_WRITTEN: Final = "$written"
 _WRITING: Final = operator.iadd, operator.isub, operator.imul
+_MAKING: Final = "one", "sum", "product", "power", "total", "length", "any"
+"""An array that grows in one of these ways is new, unless it was changed in place."""
+
 _SURE_ROUNDS: Final = 3
 
 
@@ -53,6 +55,7 @@ class Magnitudes:
         self.arguments = arguments
         self.length = length
         self.bounds: dict[str, float] = defaultdict(float)
+        self._families = _families(code)
         self.helper: Callable[[Step, float], float] = lambda step, arguments: math.inf
         """The bound on a helper's result, given one on its arguments."""
 
@@ -69,9 +72,14 @@ class Magnitudes:
                 return
 
     def of(self, variable: Any) -> float:
-        kind = self.code.type_of(variable)
         bound = self.bounds[variable.name]
-        return max(bound, self.bounds[_WRITTEN]) if _is_writable(kind) else bound
+        if _is_writable(self.code.type_of(variable)):
+            return max(bound, self.bounds[self._family(variable)])
+        return bound
+
+    def _family(self, variable: Any) -> str:
+        """The name of the bound on what has been written to the variable's family."""
+        return f"written to {min(self._families[variable.name])}"
 
     def of_result(self, step: Step) -> float:
         bounds = list(map(self.of, step.operands))
@@ -96,7 +104,7 @@ class Magnitudes:
             for name, variable in self._changed_by(step):
                 numbers = set(number_types(self.code.types[variable.name]))
                 if numbers == {types.float64}:
-                    bound = 0.0 if name == _WRITTEN else math.inf
+                    bound = math.inf
                 else:
                     bound = 1 if numbers == {types.boolean} else self.of_result(step)
                 if bound > self.bounds[name]:
@@ -106,15 +114,35 @@ class Magnitudes:
 
     def _changed_by(self, step: Step) -> list[tuple[str, Any]]:
         if step.target is None or step.function == ".append()":
-            return [(_WRITTEN, each) for each in step.operands[:1]]
+            return [(self._family(each), each) for each in step.operands[:1]]
         changed = [(step.target.name, step.target)]
         if step.function in _WRITING or step.function is HELPER:
             changed += [
-                (_WRITTEN, each)
+                (self._family(each), each)
                 for each in step.operands
                 if _is_writable(self.code.type_of(each))
             ]
         return changed
+
+
+def _families(code: Code) -> dict[str, set[str]]:
+    families = {name: {name} for name in code.types}
+    for step in code.steps:
+        operation = BY_FUNCTION.get(step.function)
+        is_array = step.target and isinstance(code.type_of(step.target), types.Array)
+        makes = operation and operation.grows in _MAKING and step.function not in _WRITING
+        if is_array and makes:
+            continue
+        if step.function is operator.setitem and hasattr(code.type_of(step.operands[0]), "ndim"):
+            continue  # An array copies what it is given.
+        sharing = [
+            families[each.name]
+            for each in filter(None, [step.target, *step.operands])
+            if not isinstance(code.type_of(each), types.Number | types.Boolean)
+        ]
+        family = set().union(*sharing)
+        families.update(dict.fromkeys(family, family))
+    return families
 
 
 def _is_writable(kind: Any) -> bool:

@@ -285,7 +285,7 @@ def are_alike(operands: Operands) -> bool:
 
 def widens(operands: Operands) -> bool:
     """Whether the dtype, which is the last operand, holds every number of the first."""
-    return max(map(width, flattened(operands[0].classes))) <= _width_of(operands[-1])
+    return max(map(width, flattened(operands[0].classes)), default=0) <= _width_of(operands[-1])
 
 
 def _width_of(dtype: Value) -> int:
@@ -382,6 +382,7 @@ _RAISING: Final = [
 ]
 _WHOLE_PRODUCT: Final = checks.folded(checks.multiply, 1)
 _FLOAT_PRODUCT: Final = checks.folded(checks.multiply_floats, 1.0)
+_OF_MATH: Final = math.sqrt, math.exp, math.log, math.log2, math.log10, math.log1p, math.fabs
 _COMPARISONS: Final = op.lt, op.le, op.gt, op.ge, op.eq, op.ne
 
 # fmt: off
@@ -455,13 +456,9 @@ OPERATIONS: Final = [
 
     # Functions of floats.
     Operation((np.sqrt,), numpys, "any", [plain(some(NUMERIC))]),
-    Operation((math.log,), pythons, "any", [
-        guards(checks.finite(math.log), NUMERIC),
-        guards(checks.log_to_base, NUMERIC, NUMERIC),
-    ]),
     *(
         Operation((each,), pythons, "any", [guards(checks.finite(each), NUMERIC)])
-        for each in (math.sqrt, math.exp, math.log2, math.log10, math.log1p, math.fabs)
+        for each in _OF_MATH
     ),
     Operation((math.pow,), pythons, "any", [mends(checks.power_as_c, NUMERIC, NUMERIC)]),
     Operation((math.lgamma,), pythons, "any", [mends(checks.log_gamma, NUMERIC)]),

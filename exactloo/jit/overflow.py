@@ -16,10 +16,14 @@ _SMALL: Final = 2**31
 
 _SHORT: Final = 64
 _INT64: Final = np.dtype(np.int64)
+_NUMPYS: Final = np.ndarray, np.generic
+_WHOLE: Final = frozenset({int, np.int64})
+_INTEGERS: Final = int, np.integer
+_IMMUTABLE: Final = int, float, np.generic
 _CANNOT_WRAP: Final = frozenset({int, float, bool, np.float64, np.bool_, list, tuple})
 
 _UFUNCS: Final = (
-    "add subtract multiply negative absolute square power left_shift floor_divide lcm "
+    "add subtract multiply negative absolute square power left_shift lcm "
     "matmul vecdot"
 ).split()
 _METHODS: Final = "sum prod cumsum cumprod dot trace".split()
@@ -36,12 +40,12 @@ def _refuse(name: str, result: Any) -> None:
 
 
 def _holds_integers(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "iu"
+    return isinstance(value, _NUMPYS) and value.dtype.kind in "iu"
 
 
 def _is_small(value: Any) -> bool:
     if type(value) is not np.ndarray:
-        return isinstance(value, int | np.integer) and -_SMALL < value < _SMALL
+        return isinstance(value, _INTEGERS) and -_SMALL < value < _SMALL
     if value.size > _SHORT:
         return value.size < _SMALL and -_SMALL < value.min() <= value.max() < _SMALL
     return sum(map(abs, value.ravel().tolist())) < _SMALL
@@ -67,6 +71,12 @@ def _check_power(result: Any, base: Any, exponent: Any, name: str) -> None:
         _check(result, _unbounded(base) ** _unbounded(exponent), name)
 
 
+def _check_infinite(operands: tuple[Any, ...], name: str) -> None:
+    """NumPy reports an overflow of its own floats, but Python mostly does not."""
+    if not any(map(math.isinf, operands)):
+        raise OverflowError(f"{name} does not fit in a float")
+
+
 def _check(result: Any, exact: Any, name: str) -> None:
     if not np.array_equal(_unbounded(result), exact):
         _refuse(name, result)
@@ -74,25 +84,25 @@ def _check(result: Any, exact: Any, name: str) -> None:
 
 def _checked_operator(symbol: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """`function(left, right)` for an operator, as a function of the pair."""
-    is_power = symbol == "**"
-    grows_slowly = symbol not in ("**", "<<")
+    grows_slowly = symbol not in ("**", "<<", "@")
     name = f"the result of {symbol}"
 
     def apply(operands: tuple[Any, Any]) -> Any:
         left, right = operands
         result = function(left, right)
-        kind = type(result)
-        if kind in _CANNOT_WRAP:
+        if type(result) in _CANNOT_WRAP:
+            if type(result) is float and math.isinf(result):
+                _check_infinite(operands, name)
             return result
-        if kind is np.int64 and (grows_slowly or right < 64):
+        if type(right) in _WHOLE and type(left) in _WHOLE and (grows_slowly or right < 64):
             if function(int(left), int(right)) != int(result):
                 _refuse(name, result)
-        elif not _holds_integers(result):
-            pass
-        elif is_power:
-            _check_power(result, left, right, name)
-        elif not (grows_slowly and _are_safe(result, operands) and symbol != "@"):
+        elif not _holds_integers(result) or (grows_slowly and _are_safe(result, operands)):
+            return result
+        elif symbol != "**":
             _check(result, function(_unbounded(left), _unbounded(right)), name)
+        elif not (type(right) is int and right == 2 and _are_safe(result, operands)):
+            _check_power(result, left, right, name)
         return result
 
     return apply
@@ -110,7 +120,7 @@ def _checked_update(
 
     def apply(operands: tuple[Any, Any]) -> Any:
         left, right = operands
-        if isinstance(left, int | np.generic):
+        if isinstance(left, _IMMUTABLE):
             return plain(operands)
         if not _holds_integers(left):
             return update(left, right)
@@ -133,8 +143,8 @@ def negative(operands: tuple[Any]) -> Any:
 def store(operands: tuple[Any, Any, Any]) -> None:
     value, container, index = operands
     container[index] = value
-    if isinstance(value, np.ndarray | np.generic) and _holds_integers(container):
-        _check_conversion(container[:0], value)
+    if isinstance(value, _NUMPYS) and _holds_integers(container):
+        _check_conversion(container, value)
 
 
 def store_slice(operands: tuple[Any, Any, Any, Any]) -> None:
@@ -144,7 +154,7 @@ def store_slice(operands: tuple[Any, Any, Any, Any]) -> None:
 
 def _check_conversion(result: Any, source: Any) -> None:
     source = np.asarray(source)
-    if source.dtype == result.dtype or source.dtype.kind not in "iuf" or not source.size:
+    if source.dtype is result.dtype or source.dtype.kind not in "iuf" or not source.size:
         return
     limits = np.iinfo(result.dtype)
     if not limits.min - 1 < source.min().item() <= source.max().item() < limits.max + 1:
@@ -196,7 +206,6 @@ _SYMBOLS: Final = {
     "*": "mul",
     "**": "pow",
     "<<": "lshift",
-    "//": "floordiv",
     "@": "matmul",
 }
 
@@ -222,6 +231,8 @@ def _power(base: Any, exp: Any, mod: Any = None) -> Any:
 
 def _absolute(value: Any) -> Any:
     result = abs(value)
+    if type(result) in _CANNOT_WRAP:
+        return result
     if _holds_integers(result) and not _is_small(value) and (result < 0).any():
         _refuse("the result of abs", result)
     return result
@@ -271,7 +282,7 @@ def checked_method(method: Any) -> Any:
     owner = method.__self__
     name = method.__name__
     if isinstance(owner, np.ndarray | np.generic):
-        if name in _METHODS:
+        if name in _METHODS and owner.dtype.kind in "iu":
             return partial(_calling, getattr(np.ndarray, name), name, np.asarray(owner))
         if name == "astype":
             return partial(_converting, type(owner).astype, owner)

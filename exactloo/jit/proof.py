@@ -11,6 +11,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Any, Final
 
+import numpy as np
 from numba import types
 
 from exactloo.jit import checks
@@ -44,6 +45,15 @@ _SUMS: Final = BY_FUNCTION[".sum()"], BY_FUNCTION[".mean()"]
 
 _PAST_ROUNDS: Final = 256
 """Loops that are assumed short, in judging whether unchecked integers have wrapped."""
+
+
+def _is_unusual_array(value: Any) -> bool:
+    """Numba freezes it as a plain one, which NumPy may treat otherwise."""
+    if isinstance(value, tuple):
+        return any(map(_is_unusual_array, value))
+    if not isinstance(value, np.ndarray):
+        return False
+    return type(value) is not np.ndarray or min(value.strides, default=0) < 0
 
 
 class Proof:
@@ -190,11 +200,13 @@ class Proof:
     def _judge(self, step: Step) -> None:
         if step.function is HELPER:
             self._judge_helper(step)
+        elif step.function is CONSTANT and _is_unusual_array(step.constant):
+            raise Unproved("a reversed array, or one of a subclass,", step.place)
         elif step.function not in _PACKING:
             form = self._form(step)
-            if form.check and (not self.is_helper or self._may_wrap(step)):
-                if not self.is_helper or form.check is not checks.argsort:
-                    self.forms.append((step, form))
+            checks_integers = self._may_wrap(step) and form.check is not checks.argsort
+            if form.check and (checks_integers or not self.is_helper):
+                self.forms.append((step, form))
         if step.target:
             self._judge_result(step)
         if not self.is_helper:

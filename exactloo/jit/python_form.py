@@ -17,6 +17,7 @@ from typing import Any, Final
 
 import numpy as np
 
+from exactloo.base.fingerprint import nested_code
 from exactloo.jit import overflow
 from exactloo.jit.bytecode import Hook, has_hooks, with_hooks
 from exactloo.jit.unproved import Doubt, Unproved
@@ -33,17 +34,21 @@ _ARITHMETIC: Final = {
     }.items()
 }
 
-_TAKE_FUNCTIONS: Final = frozenset(
-    {
-        *(map, filter, max, min, sorted, functools.reduce),
-        *(itertools.accumulate, itertools.starmap),
-        *(np.apply_along_axis, np.fromfunction, np.frompyfunc),
-    }
+_NUMBERS: Final = frozenset({bool, int, np.bool_, np.int64, np.float64})
+"""NumPy itself reports an overflow in a sum or a product of two of these..."""
+
+_SILENCING: Final = frozenset({"errstate", "seterr", "_make_extobj"})
+"""...unless the code uses one of these names. The last is in `errstate`'s decorator."""
+
+_TAKE_FUNCTIONS: Final = (
+    *(map, filter, functools.reduce, itertools.accumulate, itertools.starmap),
+    *(np.apply_along_axis, np.fromfunction, np.frompyfunc),
 )
+_TAKE_KEYS: Final = max, min, sorted
 """These call a function that they are given, where no hook would see it."""
 
 _REMEMBERING: Final = type(functools.cache(math.sqrt))
-_LIBRARY_CALLEES: Final = BuiltinFunctionType, type, np.ufunc, type(np.sum)
+_LIBRARY_CALLEES: Final = frozenset({BuiltinFunctionType, type, np.ufunc, type(np.sum)})
 _UNCHECKABLE: Final = (
     "numba.np.ufunc",
     "numba.core.ccallback",
@@ -59,7 +64,7 @@ def python_form(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     plain = without_njit(function)
     checked = _Callees(package_of(plain)).checked(plain)
-    # A rule may count on NumPy's 0 / 0, which is NaN.
+    # NumPy reports any overflow of its floats. A rule may count on 0 / 0 being NaN.
     return np.errstate(over="raise", divide="ignore", invalid="ignore")(checked)
 
 
@@ -88,18 +93,21 @@ class _Callees:
         self.hooks = {**_ARITHMETIC, "call": Hook.of(self.checked)}
         self.codes: dict[int, tuple[CodeType, CodeType]] = {}
         """By identity, since code is slow to hash. Each original is kept alive."""
-        self.made = overflow.FUNCTIONS | {
-            function: self._passing_checked(function) for function in _TAKE_FUNCTIONS
+        self.exempt = _NUMBERS
+        self.made = {
+            **{each: each for each in (int, float, len, range, enumerate, zip)},
+            **overflow.FUNCTIONS,
+            **{each: self._passing_checked(each) for each in _TAKE_FUNCTIONS},
+            **{each: self._keyed(each) for each in _TAKE_KEYS},
         }
 
     def checked(self, callee: Any) -> Any:
-        if isinstance(callee, _LIBRARY_CALLEES):
+        if type(callee) in _LIBRARY_CALLEES:
             if callee in self.made:
                 return self.made[callee]
-            if isinstance(callee, BuiltinFunctionType):
+            if type(callee) is BuiltinFunctionType:
                 return overflow.checked_method(callee)
-            if type(callee) is type:
-                return callee
+            return callee
         if isinstance(callee, FunctionType):
             return self._function(callee)
         if isinstance(callee, MethodType):
@@ -117,17 +125,16 @@ class _Callees:
                 f"exactloo cannot check the machine code of {name} for overflow or for "
                 "stale globals. Make it a plain function, or put it under @numba.njit"
             )
-        bound = without_njit(callee)
+        bound = without_njit(callee) if callable(callee) else callee
         return callee if bound is callee else self.checked(bound)
 
     def _function(self, function: FunctionType) -> FunctionType:
         code = function.__code__
-        if id(code) not in self.codes:
-            is_foreign = is_installed(function) and package_of(function) != self.package
-            is_final = is_foreign or has_hooks(code)
-            new = code if is_final else with_hooks(code, self.hooks)
+        if known := self.codes.get(id(code)):
+            new = known[1]
+        else:
+            new = self._with_hooks(function)
             self.codes[id(code)] = code, new
-        new = self.codes[id(code)][1]
         if new is code:
             return function
         checked = FunctionType(
@@ -135,6 +142,17 @@ class _Callees:
         )
         checked.__kwdefaults__ = function.__kwdefaults__
         return checked
+
+    def _with_hooks(self, function: FunctionType) -> CodeType:
+        code = function.__code__
+        is_foreign = is_installed(function) and package_of(function) != self.package
+        if is_foreign or has_hooks(code):
+            return code
+        names = {name for each in nested_code(code) for name in each.co_names}
+        if self.exempt and names & _SILENCING:
+            self.exempt = frozenset()
+            self.codes = {}
+        return with_hooks(code, self.hooks, self.exempt)
 
     def _rewrapped(self, callee: Any) -> Any:
         if isinstance(callee, np.vectorize):
@@ -169,10 +187,14 @@ class _Callees:
 
     def _passing_checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **keywords: Any) -> Any:
-            if keywords.get("key"):
+            return function(*map(self.checked, arguments), **keywords)
+
+        return call
+
+    def _keyed(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            if "key" in keywords:
                 keywords["key"] = self.checked(keywords["key"])
-            if any(map(callable, arguments)):
-                arguments = tuple(map(self.checked, arguments))
             return function(*arguments, **keywords)
 
         return call

@@ -175,4 +175,7 @@ class Code:
             return HELPER, arguments
         if isinstance(callee, types.BoundFunction) and hasattr(definition, "attr"):
             return f".{definition.attr}()", [definition.value, *arguments]
-        return self._constant(definition) or str(callee), arguments
+        function = self._constant(definition)
+        if isinstance(function, type) and issubclass(function, Exception):
+            return CONSTANT, []  # Raising it leaves the question to Python.
+        return function or str(callee), arguments

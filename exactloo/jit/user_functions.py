@@ -32,6 +32,10 @@ class NotCompiled(Exception):
     """The function cannot be compiled, or not proved. The message says why."""
 
 
+class NotProved(NotCompiled):
+    """Numba can compile the function, but it has an operation that is not listed."""
+
+
 class CompiledFunction(NamedTuple):
     function: Callable[..., Any]
     writes: bool
@@ -80,15 +84,13 @@ def compiled_form(function: Callable[..., Any], *examples: Any) -> CompiledFunct
         for example in examples
     )
     outcome = _compile(_Version.of(plain), signature)
-    if isinstance(outcome, str):
-        raise NotCompiled(outcome)
+    if isinstance(outcome, NotCompiled):
+        raise type(outcome)(*outcome.args)  # Anew, or its traceback would grow.
     return outcome
 
 
 def reason_for(error: Exception) -> str:
     """Why a compilation failed, in one line."""
-    if isinstance(error, Unproved):
-        return error.reason
     lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
     reasons = [
         line.strip()
@@ -148,7 +150,7 @@ def _numba_knows(function: FunctionType) -> bool:
 
 
 @lru_cache(64)
-def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction | str:
+def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction | NotCompiled:
     """The compiled function, or the reason why there is none."""
     import numba
 
@@ -157,9 +159,11 @@ def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction 
             warnings.simplefilter("ignore", numba.NumbaWarning)
             return _proved(without_njit(_with_checked_helpers(version)), signature)
     except NotCompiled as reason:
-        return str(reason)
+        return reason
+    except Unproved as error:
+        return NotProved(error.reason)
     except Exception as error:  # Numba raises many kinds, not all of them its own.
-        return reason_for(error)
+        return NotCompiled(reason_for(error))
 
 
 def _proved(function: FunctionType, signature: tuple[Any, ...]) -> CompiledFunction:

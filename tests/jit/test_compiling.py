@@ -178,7 +178,8 @@ def test_a_rule_keeps_its_bounds_checks_whatever_the_variable_says(
 ):
     program = """
 import numba, numpy as np
-from exactloo.jit.user_functions import compiled_form, python_form
+from exactloo.jit.user_functions import compiled_form
+from exactloo.jit.python_form import python_form
 
 @numba.njit
 def helper(counts, x):

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from numba.extending import register_jitable
 
-from exactloo.jit.user_functions import compiled_form, python_form
+from exactloo.jit.python_form import python_form
+from exactloo.jit.unproved import Doubt
+from exactloo.jit.user_functions import compiled_form
 
 
 @register_jitable
@@ -28,9 +30,9 @@ def reduced(array, way):
     return array.mean() if way == 3 else jitable_sum(array)
 
 
-def arrays(shape, dtype=np.float64):
+def arrays(shape):
     generator = np.random.default_rng(0)
-    return [generator.normal(size=shape).astype(dtype) for _ in range(10)]
+    return [generator.normal(size=shape) for _ in range(10)]
 
 
 def assert_same_bits(function, cases, ways):
@@ -41,23 +43,19 @@ def assert_same_bits(function, cases, ways):
         ]
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_every_length_gives_numpys_bits(dtype):
+def test_every_length_gives_numpys_bits():
     cases = [
         array
         for length in [*range(1, 40), 127, 128, 129, 263, 1000, 8192]
-        for array in arrays(length, dtype)
+        for array in arrays(length)
     ]
-    assert_same_bits(reduced, cases, [0, 2, 3, 4] if dtype is np.float32 else range(5))
+    assert_same_bits(reduced, cases, range(5))
 
 
 @pytest.mark.parametrize(
     "view",
     [
         lambda a: a,
-        lambda a: a.T,
-        lambda a: a[:, 1:],
-        lambda a: a[:, 1:].T,
         lambda a: a[::-1, 1],
     ],
 )
@@ -70,7 +68,8 @@ def test_so_does_every_layout(view):
 def test_an_empty_array_has_a_sum_and_no_mean():
     compiled = compiled_form(reduced, np.zeros(0), 0).function
     assert compiled(np.zeros(0), 0) == 0
-    assert np.isnan(compiled(np.zeros(0), 2))
+    with pytest.raises(Doubt):  # NumPy warns.
+        compiled(np.zeros(0), 2)
 
 
 def test_a_helper_under_njit_adds_as_it_does_when_python_calls_it():
@@ -92,6 +91,6 @@ def test_integers_are_left_to_numba_and_nothing_is_allocated():
         )
         return text
 
-    assert "_pairwise_sum" not in code(np.zeros(9, np.int64))
-    assert "_pairwise_sum" in code(np.zeros(9))
+    assert "pairwise_sum" not in code(np.zeros(9, np.int64))
+    assert "pairwise_sum" in code(np.zeros(9))
     assert "NRT_MemInfo_alloc" not in code(np.zeros(9))

@@ -38,7 +38,6 @@ from exactloo.model.learners.rule_forms import (
     RuleForms,
     are_equal,
     described,
-    is_overflow,
     quietly,
 )
 from exactloo.model.problem import Problem
@@ -145,28 +144,10 @@ class CheckedRule:
         ported = CompiledFunction(compiler(on_cpu), writes=False)
         return inlined(ported, self.forms.ordered, self.forms.labels)
 
-    def unchecked_fault(self, trials: Iterable[Any], m: int, compiled: bool) -> str | None:
-        """Why sums may be wrong that were made of this rule with no proof and no checks.
-
-        `compiled` says whether Numba's own code for the rule may have made them.
-        """
-        with quietly():
-            for query in islice(self._queries(trials), _REPEATED_QUERIES):
-                answer = self.forms.python_answer(query)
-                if isinstance(answer, Fault) and is_overflow(answer.error):
-                    return f"it {answer.description} for {query}"
-        if not compiled:
-            return None
+    def machine_code(self) -> CompiledFunction:
+        """Raises `NotCompiled` if there is none."""
         example = Query(self.forms.example, self._points()[0])
-        try:
-            proof = compiled_form(self.learner.rule, *example.arguments).proof
-        except NotCompiled as reason:
-            return str(reason)
-        points, labels = self.problem.shape
-        largest = max(m, points, labels)
-        length = max(points * labels, m if self.forms.ordered else 0)
-        fault: str | None = proof.unchecked_fault(largest, length)
-        return fault
+        return compiled_form(self.learner.rule, *example.arguments)
 
     def _answer(self, content: bytes, x: int | None) -> Any:
         forms = self.forms
@@ -201,7 +182,7 @@ class CheckedRule:
         now = time.perf_counter()
         pause = 0.0
         deadline = now + max(seconds * _OVERRUN, _FEWEST_SECONDS)
-        for query in islice(self._queries(trials), count):
+        for query in islice(self.questions(trials), count):
             before = now
             start = time.perf_counter()
             answered.append((query, self.forms.python_answer(query)))
@@ -219,7 +200,7 @@ class CheckedRule:
         # The longest call may have loaded a library, or been interrupted.
         return answered, int(1e9 * (sum(times) - max(times)) / max(len(times) - 1, 1))
 
-    def _queries(self, trials: Iterable[Any]) -> Iterator[Query]:
+    def questions(self, trials: Iterable[Any]) -> Iterator[Query]:
         """Each about a point that has examples. The empty training set comes after the first few."""
         points = self._points()
         chooser = random.Random(0)
@@ -277,15 +258,13 @@ class CheckedRule:
 
     def _compile(self) -> CompiledFunction:
         forms = self.forms
-        example = Query(forms.example, self._points()[0])
         try:
-            forms.machine_code = forms.machine_code or compiled_form(
-                self.learner.rule, *example.arguments
-            )
+            forms.machine_code = forms.machine_code or self.machine_code()
         except NotCompiled as reason:
             raise self._needing_python(str(reason)) from None
         # The compiled type shows weights that `returns_weights` missed, as when the rule raised there.
-        if forms.machine_code.writes and example.x is not None and not self.tosses:
+        is_rule = self._points()[0] is not None
+        if forms.machine_code.writes and is_rule and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
         return forms.machine_code
 

@@ -96,19 +96,28 @@ def test_one_cell():
     assert_same(result, naive.distribution([[0, 1]], naive.majority(), 1, ALL))
 
 
+LARGE = np.full(3, 2**62)
+
+
 def faulty(counts, x):
     """The number of examples in the sample picks a fault, which the last point then meets."""
     fault = counts.sum() if x == 1 and counts[0, 0] == 1 else 0
     if fault == 1:
         return counts[x + 1, 0] > 0
     if fault == 2:
-        return 1 // (counts[0, 0] - 1) > 0
+        return 1 // (int(counts[0, 0]) - 1) > 0
     if fault == 3:
-        return 1 / (counts[0, 0] - 1) > 0
+        return 1 / (int(counts[0, 0]) - 1) > 0
     if fault == 4:
         raise KeyError("mine")
     if fault == 5:
         return TABLE[fault] > 0
+    if fault == 7:
+        return counts[0, 0] * 2**62 * fault > 0
+    if fault == 8:
+        return LARGE[: fault - 5].sum() > 0
+    if fault == 9:
+        return counts[0, 0] * 1e308 * fault > 0
     return 2 if fault == 6 else 0
 
 
@@ -121,6 +130,9 @@ def faulty(counts, x):
         (4, "KeyError"),
         (5, "Index"),
         (6, "returned 2"),
+        (7, "overflowed"),
+        (8, "overflowed"),
+        (9, "overflowed"),
     ],
 )
 def test_a_failing_rule_is_reported_with_its_sample(m, deed):

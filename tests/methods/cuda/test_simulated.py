@@ -182,6 +182,19 @@ def test_a_thread_that_stops_for_no_known_reason_is_an_error(monkeypatch):
         on_gpu(RAMP, xl.Histogram(), 3)
 
 
+@pytest.mark.parametrize(
+    ("rule", "operation"),
+    [
+        (lambda counts, x: 0.1 * counts[x, 1] + 0.2 > 0.3, r"\+ of float and float"),
+        (lambda counts, x: np.log(counts[x, 1] + 1) > 1, "np.log of int"),
+        (lambda counts, x: (counts[x, 1] > 0) + (counts[x, 0] > 0), r"\+ of np.bool"),
+    ],
+)
+def test_a_gpu_has_a_shorter_list(rule, operation):
+    with pytest.raises(xl.ExactlooError, match=rf'{operation}.* in line .*device="cpu"'):
+        on_gpu(RAMP, xl.CountRule(rule), 3)
+
+
 def test_a_rule_that_does_not_compile_is_refused():
     with pytest.raises(
         xl.ExactlooError,

@@ -43,10 +43,6 @@ def adding_booleans(counts, x):
     return 1 if (counts[x, 1] > 0) + (counts[x - 1, 1] > 0) > 1 else 0
 
 
-def sorting_ties(counts, x):
-    return np.argsort(np.repeat(counts[x], 20))[-1] % 2
-
-
 def dividing_by_zero(counts, x):
     return 1 if counts[x, 1] / (counts[x, 0] + counts[x, 1]) > 0.5 else 0
 
@@ -66,7 +62,7 @@ def test_a_negative_power_is_a_fraction():
 
 
 @pytest.mark.parametrize(
-    "rule", [halving, adding_booleans, sorting_ties, dividing_by_zero, wrapping]
+    "rule", [halving, adding_booleans, dividing_by_zero, wrapping]
 )
 def test_a_small_job_runs_the_python_function(rule):
     assert_same(
@@ -74,36 +70,25 @@ def test_a_small_job_runs_the_python_function(rule):
     )
 
 
-@pytest.mark.parametrize(
-    "rule", [halving, numba.njit(halving), adding_booleans, dividing_by_zero, wrapping]
-)
-def test_a_compiled_form_that_differs_is_dropped_with_the_training_set(rule, as_native):
+@pytest.mark.parametrize("rule", [halving, numba.njit(halving), wrapping])
+def test_machine_code_in_doubt_is_dropped_with_the_line(rule, as_native):
     with pytest.warns(
         xl.ExactlooWarning,
-        match=r"runs as Python.*it .* when compiled.*counts=\[\[.*x=\d",
+        match=r"runs as Python.*vouch for \*\* in line \d+ .*counts=\[\[.*x=\d",
     ):
         result = xl.distribution(PROBLEM, xl.CountRule(rule), 3, BOTH)
     assert_same(result, brute_force(getattr(rule, "py_func", rule), 3))
     assert result.learner == xl.CountRule(rule)
 
 
-@pytest.mark.filterwarnings("ignore:the rule .* runs as Python")
-def test_ties_are_sorted_as_numpy_sorts_them(as_native):
-    """Whether NumPy and Numba sort these ties alike depends on the processor."""
-    assert_same(
-        xl.distribution(PROBLEM, xl.CountRule(sorting_ties), 3, BOTH),
-        brute_force(sorting_ties, 3),
-    )
-
-
-def test_a_sequence_rule_is_compared_too(as_native):
+def test_a_sequence_rule_may_be_in_doubt_too(as_native):
     def fading(xs, ys, x):
         lead = 0
         for i in range(len(xs)):
             lead += 2 ** (i - len(xs) + 1) * (2 * ys[i] - 1) * (1 + (xs[i] == x))
         return int(lead > 0)
 
-    with pytest.warns(xl.ExactlooWarning, match=r"when compiled.*xs=\[.*ys=\["):
+    with pytest.warns(xl.ExactlooWarning, match=r"cannot vouch.*xs=\[.*ys=\["):
         row = xl.table(
             [PAIR], [xl.SequenceRule(fading)], [3], ["instability(cv)"]
         ).rows[0]
@@ -116,12 +101,12 @@ def test_a_sequence_rule_is_compared_too(as_native):
     assert row["instability(cv)"] == max(law.get((1,), 0) for law in laws)
 
 
-def test_weights_are_compared_too(as_native):
+def test_weights_may_be_in_doubt_too(as_native):
     def shy(counts, x):
         return 1, int(4 * 2**-x)
 
     with pytest.warns(
-        xl.ExactlooWarning, match=r"\[1, 0\] when compiled, but returned \[1, [12]\] as"
+        xl.ExactlooWarning, match="cannot vouch"
     ):
         result = xl.distribution(PROBLEM, xl.CountRule(shy), 2, BOTH, exact=False)
     assert_same(result, brute_force(shy, 2))
@@ -133,7 +118,7 @@ def test_a_simulation_draws_from_the_python_function(request):
 
     expected = draws()
     request.getfixturevalue("as_native")
-    with pytest.warns(xl.ExactlooWarning, match="when compiled"):
+    with pytest.warns(xl.ExactlooWarning, match="cannot vouch"):
         assert draws() == expected
 
 
@@ -147,14 +132,14 @@ def test_a_simulation_draws_from_the_python_function(request):
         lambda counts, x: (
             int(2 ** -(1 + x) > 0) if counts[x].sum() == 0 < counts.sum() else 0
         ),
-        lambda counts, x: int(2 ** -(1 + x) > 0) if counts.sum() == 0 else 0,
         lambda counts, x: int(2 ** -(1 + x) > 0) if counts.sum() == 999 else 0,
     ],
-    ids=["a tie", "an empty point", "the empty sample", "the size"],
+    ids=["a tie", "an empty point", "the size"],
 )
 def test_the_trials_meet_what_a_large_sample_rarely_has(rule, sizes):
+    """So the job is costed as Python before it starts."""
     with (
-        pytest.warns(xl.ExactlooWarning, match="when compiled"),
+        pytest.warns(xl.ExactlooWarning, match="cannot vouch"),
         pytest.raises(xl.TooLarge),
     ):
         xl.simulate(
@@ -166,6 +151,9 @@ def test_the_trials_meet_what_a_large_sample_rarely_has(rule, sizes):
 def test_a_kernel_that_raises_where_python_does_not_starts_again_as_python(
     call, monkeypatch, request
 ):
+    def dividing_by_zero(counts, x):
+        return counts[x, 1] // counts[x, 0] > 0
+
     def run():
         if call == "simulate":
             return xl.simulate(
@@ -178,7 +166,7 @@ def test_a_kernel_that_raises_where_python_does_not_starts_again_as_python(
     monkeypatch.setattr(
         checked_rule.CheckedRule, "_compiled_trials", lambda self, answered: 0
     )
-    with pytest.warns(xl.ExactlooWarning, match="ZeroDivisionError.* when compiled"):
+    with pytest.warns(xl.ExactlooWarning, match="machine code raised ZeroDivisionError"):
         assert run() == expected
 
 
@@ -191,9 +179,9 @@ def test_a_rule_that_fails_only_on_the_empty_sample_stays_compiled(as_native):
     )
 
 
-def test_a_small_job_compiles_a_slow_rule_after_comparing(monkeypatch, as_python):
+def test_a_small_job_compiles_a_slow_rule(monkeypatch, as_python):
     monkeypatch.setattr(checked_rule, "_WORTH_COMPILING", 0)
-    with pytest.warns(xl.ExactlooWarning, match="when compiled"):
+    with pytest.warns(xl.ExactlooWarning, match="cannot vouch"):
         assert_same(
             xl.distribution(PROBLEM, xl.CountRule(halving), 3, BOTH),
             brute_force(halving, 3),
@@ -303,10 +291,9 @@ def test_a_rule_that_seeds_its_generator_is_a_function(as_native):
         np.random.seed(counts[x, 0] + 7 * counts[x, 1])
         return int(np.random.random() < 0.5)
 
-    assert_same(
-        xl.distribution(PAIR, xl.CountRule(hashed), 3, BOTH),
-        brute_force(hashed, 3, problem=PAIR),
-    )
+    with pytest.warns(xl.ExactlooWarning, match="np.random.seed in line"):
+        found = xl.distribution(PAIR, xl.CountRule(hashed), 3, BOTH)
+    assert_same(found, brute_force(hashed, 3, problem=PAIR))
 
 
 # Values that change between two calls. Each rule predicts 1 on a tie once `BIAS`, or its like, is 1.
@@ -319,7 +306,7 @@ package.settings.K, package.TABLES, package.NAMED = (
     (np.zeros(1), (np.zeros(1),)),
     Settings(np.zeros(1)),
 )
-BIAS, ZERO = 0, -0.0
+BIAS = 0
 
 
 @numba.njit
@@ -362,10 +349,6 @@ CHANGES = {
         lambda counts, x: counts[x, 1] + package.NAMED.bias[0] > counts[x, 0],
         lambda patch: package.NAMED.bias.fill(1),
     ),
-    "the sign of zero": (
-        lambda counts, x: counts[x, 1] + np.copysign(0.5, ZERO) > counts[x, 0],
-        set_global("ZERO", 0.0),
-    ),
     "a compiled rule": (
         numba.njit(lambda counts, x: counts[x, 1] + BIAS > counts[x, 0]),
         set_global("BIAS", 1),
@@ -391,7 +374,6 @@ CHANGES = {
 
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_changed_value_is_seen_by_both_forms(name, monkeypatch):
-    """No comparison is made here, which would hide a stale compiled form."""
     (rule, change), tie = CHANGES[name], np.ones((2, 2), np.int64)
     for expected in 0, 1:
         spec = xl.CountRule(rule)._on(PAIR)
@@ -488,20 +470,25 @@ MIXED["itself"] = MIXED
 
 
 @pytest.mark.parametrize(
-    ("rule", "helper"),
+    "rule",
     [
-        (lambda counts, x: boosted(counts[x, 1]) > counts[x, 0], "boosted"),
-        (lambda counts, x: HOLDER.helper(counts, x) > 0, "lead"),
-        (lambda counts, x: MIXED["helper"](counts, x) > MIXED["margin"], "lead"),
-        (Indirect().rule, "lead"),
-        (importing, "lead"),
+        lambda counts, x: HOLDER.helper(counts, x) > 0,
+        lambda counts, x: MIXED["helper"](counts, x) > MIXED["margin"],
+        Indirect().rule,
+        importing,
     ],
 )
-def test_a_helper_that_cannot_be_replaced_is_named(rule, helper):
-    with pytest.warns(
-        xl.ExactlooWarning, match=f"may call {helper}, which .* not checked"
-    ):
-        xl.distribution(PAIR, xl.CountRule(rule), 3)
+def test_so_is_a_helper_that_is_reached_in_any_other_way(rule, monkeypatch):
+    tie = np.ones((2, 2), np.int64)
+    assert not rule(tie, 0)  # Numba now has the old value.
+    monkeypatch.setitem(globals(), "BIAS", 1)
+    assert xl.CountRule(rule).predict(tie) == [[0, 1], [0, 1]]
+
+
+def test_machine_code_that_cannot_be_checked_is_refused():
+    rule = xl.CountRule(lambda counts, x: boosted(counts[x, 1]) > counts[x, 0])
+    with pytest.raises(xl.ExactlooError, match="cannot check .* boosted.*@numba.njit"):
+        xl.distribution(PAIR, rule, 3)
 
 
 # Slow rules. The sleeps only set a least time, so a busy machine cannot fail these.

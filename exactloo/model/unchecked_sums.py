@@ -1,0 +1,74 @@
+"""Whether a checkpoint's sums can be trusted, if its writer did not prove users' rules.
+
+Such a writer compiled whatever Numba could, and let integers wrap in either form. Its sums
+stand if the rule's plain machine code is proved to have been the rule, with integers that
+stay small.
+"""
+
+import math
+import time
+from itertools import islice
+from typing import Any, Final
+
+from exactloo.jit.user_functions import NotCompiled, NotProved
+from exactloo.model.learners.checked_rule import CheckedRule
+from exactloo.model.learners.rule_forms import Fault, is_overflow, quietly
+from exactloo.model.learners.rules import OwnRule
+from exactloo.model.request import Request
+from exactloo.model.trials import trial_sets
+
+_IN_PYTHON: Final = "rationals", "floats"
+"""The arithmetics of a kernel that ran as Python."""
+
+_QUERIES: Final = 256
+_SLOW_SECONDS: Final = 0.5
+"""Even such a kernel called machine code, if the Python rule would take twice as long."""
+
+
+def fault_in_sums(request: Request, recipe: dict[str, Any]) -> str | None:
+    """Why the sums that were made by this recipe may be wrong, if they may."""
+    learner = request.learner._knowing(recipe.get("findings", []))
+    for rule in learner._leaves():
+        if isinstance(rule, OwnRule):
+            in_python = recipe.get("arithmetic") in _IN_PYTHON
+            if fault := _fault(rule, request, in_python):
+                return (
+                    "may hold wrong sums: the exactloo that wrote it did not prove "
+                    f"{rule._title}, and {fault}"
+                )
+    return None
+
+
+def _fault(rule: OwnRule, request: Request, in_python: bool) -> str | None:
+    spec = rule._on(request.problem, request.exact)
+    checked = spec.rule
+    assert isinstance(checked, CheckedRule)
+    queries = [*islice(checked.questions(trial_sets(request, spec.ordered)), _QUERIES)]
+    start = time.process_time()
+    with quietly():
+        answers = list(map(checked.forms.python_answer, queries))
+    seconds = (time.process_time() - start) / len(queries)
+    for query, answer in zip(queries, answers, strict=True):
+        if isinstance(answer, Fault) and is_overflow(answer.error):
+            return f"it {answer.description} for {query}"
+    is_quick = _questions(request, spec.ordered) * seconds < _SLOW_SECONDS
+    if not spec.compilable or (in_python and is_quick):
+        return None
+    try:
+        proof = checked.machine_code().proof
+    except NotProved as reason:
+        return str(reason)
+    except NotCompiled:  # Then the writer ran it as Python too.
+        return None
+    points, labels = request.problem.shape
+    length = max(points * labels, request.m if spec.ordered else 0)
+    fault: str | None = proof.unchecked_fault(max(request.m, points, labels), length)
+    return fault
+
+
+def _questions(request: Request, ordered: bool) -> int:
+    """About how many different ones a job asks. Large numbers need not be told apart."""
+    cells = len(request.cells)
+    m = min(request.m, 64) if ordered else request.m
+    samples = cells**m if ordered else math.comb(m + cells - 1, cells - 1)
+    return int(min(samples, 2**62)) * len(request.problem.points)

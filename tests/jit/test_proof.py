@@ -1,0 +1,146 @@
+"""Which functions are compiled, and what is said of the others."""
+
+import math
+
+import numba
+import numpy as np
+import pytest
+
+from exactloo.jit.python_form import python_form
+from exactloo.jit.unproved import Doubt
+from exactloo.jit.user_functions import NotProved, compiled_form
+from tests.jit import corpus
+from tests.jit.test_operations import slow
+
+COUNTS = np.array([[0, 1], [2, 3]])
+QUICK = "vote", "vote_by_share", "vote_with_decay", "stump", "neighbours", "bayes_by_logs"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in QUICK else pytest.param(name, marks=slow)
+        for name in corpus.COUNT_RULES | corpus.SEQUENCE_RULES
+    ],
+)
+def test_the_usual_rules_compile_and_never_doubt(name):
+    generator = np.random.default_rng(0)
+    rule = (corpus.COUNT_RULES | corpus.SEQUENCE_RULES)[name]
+
+    def arguments():
+        x = int(generator.integers(4))
+        if name in corpus.COUNT_RULES:
+            return generator.integers(0, generator.choice([2, 3, 12]), (4, 2)), x
+        return generator.integers(0, 4, 20), generator.integers(0, 2, 20), x
+
+    compiled = compiled_form(rule, *arguments()).function
+    python = python_form(rule)
+    for _ in range(500):
+        case = arguments()
+        assert compiled(*case) == python(*case), case
+
+
+SMALL = np.array([100, 100], np.int8)
+SINGLE = np.array([0.1, 0.2], np.float32)
+REVERSED = np.array([0.1, 0.2])[::-1]
+HASTY = numba.njit(fastmath=True)(lambda n: n * 0.1 + 0.2)
+GAMMA = numba.njit(lambda n: math.gamma(n + 1))
+
+
+def truncating(counts, x):
+    votes = [0, 0]
+    votes[x] += 0.5
+    return votes[1] > votes[0]
+
+
+def adding_what_may_be_booleans(counts, x):
+    seen = counts[x, 0] > 0 if x else 0
+    return seen + (counts[x, 1] > 0)
+
+
+@pytest.mark.parametrize(
+    ("rule", "operation"),
+    [
+        (lambda counts, x: math.erf(x) > 0.5, "math.erf"),
+        (lambda counts, x: SMALL[x] + SMALL[0] > 0, "a number of type int8"),
+        (lambda counts, x: SINGLE[x] > 0.1, "a number of type float32"),
+        (lambda counts, x: REVERSED[x] > 0.1, "a reversed array, .*"),
+        (lambda counts, x: ~(x > 0), "~ of bool"),
+        (lambda counts, x: (counts[x, 0] > 0) - (counts[x, 1] > 0), "- of np.bool and .*"),
+        (lambda counts, x: counts[x, 1 if x else x > 0], "indexing of .* bool.int"),
+        (lambda counts, x: round(counts[x, 0] / 3, 1) > 0, "round of float and int"),
+        (lambda counts, x: (counts.T * 0.1).sum() > 1, ".sum.. of a table that .*"),
+        (lambda counts, x: HASTY(x) > 0.3, "fastmath in <lambda>"),
+        (lambda counts, x: GAMMA(x) > 1, "math.gamma"),
+        (truncating, "storing float64 as int64"),
+        (adding_what_may_be_booleans, r"\+ of np.bool.int and np.bool"),
+    ],
+)
+def test_any_other_operation_is_named_with_its_line(rule, operation):
+    with pytest.raises(NotProved, match=rf"^{operation} in line \d+ of test_proof.py"):
+        compiled_form(rule, COUNTS, 0)
+
+
+def doubling(counts, x):
+    total = counts[x, 1]
+    for _ in range(70 * x):
+        total += total
+    return total > 0
+
+
+def never_ending(counts, x):
+    power = 1
+    while x and power < 2**63 - 1:
+        power *= 2
+    return power > 0
+
+
+def through_a_list(counts, x):
+    first = [1]
+    second = first
+    second[0] = 2**62 * x
+    return first[0] + first[0] > 0
+
+
+def through_a_view(counts, x):
+    table = np.zeros((1, 1), np.int64)
+    for row in table:
+        row[0] = 2**62 * x
+    return table[0, 0] + table[0, 0] > 0
+
+
+def rounded(counts, x):
+    best = 0.5
+    if x:
+        best = 2**53 + x
+    return best > 2.0**53
+
+
+@pytest.mark.parametrize(
+    "rule", [doubling, never_ending, through_a_list, through_a_view, rounded]
+)
+def test_a_check_that_can_fire_is_kept(rule):
+    compiled = compiled_form(rule, COUNTS, 0).function
+    assert compiled(COUNTS, 0) == rule(COUNTS, 0)
+    with pytest.raises(Doubt, match=r"in line \d+ of test_proof.py"):
+        compiled(COUNTS, 1)
+
+
+def test_a_short_vote_needs_no_check():
+    def vote(counts, x):
+        return 2 * (counts[x, 1] - counts[x, 0]) + counts[x - 1, 1] > counts[x - 1, 0]
+
+    assert compiled_form(vote, COUNTS, 0).proof.forms == []
+
+
+def test_a_variable_without_a_value_raises():
+    def rule(counts, x):
+        for y in range(2):
+            if counts[x, y] > 1:
+                label = y
+        return label
+
+    compiled = compiled_form(rule, COUNTS, 0).function
+    assert compiled(COUNTS, 1) == 1
+    with pytest.raises(UnboundLocalError):
+        compiled(COUNTS, 0)
