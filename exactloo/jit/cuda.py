@@ -168,7 +168,9 @@ def _checked_arithmetic(context: Any, function: Any, signature: Any, plain: Any)
         value = builder.extract_value(pair, 0)
         # Without -2^63, no negation or quotient overflows.
         is_least = builder.icmp_signed("==", value, value.type(-(2**63)))
-        _raise_if(context, builder, builder.or_(builder.extract_value(pair, 1), is_least))
+        _raise_if(
+            context, builder, builder.or_(builder.extract_value(pair, 1), is_least)
+        )
         return value
 
     def on_floats(builder: Any, operands: Any, loc: Any = None) -> Any:
@@ -204,8 +206,8 @@ def _with_runtime_checks() -> Iterator[None]:
     class CheckedContext(CUDATargetContext):  # type: ignore[misc]
         enable_boundscheck = True
 
-        def get_function(self, function: Any, signature: Any, *others: Any) -> Any:
-            plain = super().get_function(function, signature, *others)
+        def get_function(self, function: Any, signature: Any, **others: Any) -> Any:
+            plain = super().get_function(function, signature, **others)
             key = getattr(function, "typing_key", function)
             return _checked_arithmetic(self, key, signature, plain)
 

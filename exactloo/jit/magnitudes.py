@@ -130,10 +130,14 @@ def _families(code: Code) -> dict[str, set[str]]:
     for step in code.steps:
         operation = BY_FUNCTION.get(step.function)
         is_array = step.target and isinstance(code.type_of(step.target), types.Array)
-        makes = operation and operation.grows in _MAKING and step.function not in _WRITING
+        makes = (
+            operation and operation.grows in _MAKING and step.function not in _WRITING
+        )
         if is_array and makes:
             continue
-        if step.function is operator.setitem and hasattr(code.type_of(step.operands[0]), "ndim"):
+        if step.function is operator.setitem and hasattr(
+            code.type_of(step.operands[0]), "ndim"
+        ):
             continue  # An array copies what it is given.
         sharing = [
             families[each.name]

@@ -223,7 +223,9 @@ def summed(function: Any, operands: Operands, result: Any) -> Classes:
 
 def summed_by_python(function: Any, operands: Operands, result: Any) -> Classes:
     """The sum of nothing is the integer 0."""
-    return frozenset({int, *(type(0 + make(1)) for make in flattened(operands[0].classes))})
+    return frozenset(
+        {int, *(type(0 + make(1)) for make in flattened(operands[0].classes))}
+    )
 
 
 def zipped(function: Any, operands: Operands, result: Any) -> Classes:
@@ -285,7 +287,9 @@ def are_alike(operands: Operands) -> bool:
 
 def widens(operands: Operands) -> bool:
     """Whether the dtype, which is the last operand, holds every number of the first."""
-    return max(map(width, flattened(operands[0].classes)), default=0) <= _width_of(operands[-1])
+    return max(map(width, flattened(operands[0].classes)), default=0) <= _width_of(
+        operands[-1]
+    )
 
 
 def _width_of(dtype: Value) -> int:
@@ -382,7 +386,15 @@ _RAISING: Final = [
 ]
 _WHOLE_PRODUCT: Final = checks.folded(checks.multiply, 1)
 _FLOAT_PRODUCT: Final = checks.folded(checks.multiply_floats, 1.0)
-_OF_MATH: Final = math.sqrt, math.exp, math.log, math.log2, math.log10, math.log1p, math.fabs
+_OF_MATH: Final = (
+    math.sqrt,
+    math.exp,
+    math.log,
+    math.log2,
+    math.log10,
+    math.log1p,
+    math.fabs,
+)
 _COMPARISONS: Final = op.lt, op.le, op.gt, op.ge, op.eq, op.ne
 
 # fmt: off

@@ -23,8 +23,7 @@ _IMMUTABLE: Final = int, float, np.generic
 _CANNOT_WRAP: Final = frozenset({int, float, bool, np.float64, np.bool_, list, tuple})
 
 _UFUNCS: Final = (
-    "add subtract multiply negative absolute square power left_shift lcm "
-    "matmul vecdot"
+    "add subtract multiply negative absolute square power left_shift lcm matmul vecdot"
 ).split()
 _METHODS: Final = "sum prod cumsum cumprod dot trace".split()
 _FUNCTIONS: Final = (
@@ -94,10 +93,16 @@ def _checked_operator(symbol: str, function: Callable[..., Any]) -> Callable[...
             if type(result) is float and math.isinf(result):
                 _check_infinite(operands, name)
             return result
-        if type(right) in _WHOLE and type(left) in _WHOLE and (grows_slowly or right < 64):
+        if (
+            type(right) in _WHOLE
+            and type(left) in _WHOLE
+            and (grows_slowly or right < 64)
+        ):
             if function(int(left), int(right)) != int(result):
                 _refuse(name, result)
-        elif not _holds_integers(result) or (grows_slowly and _are_safe(result, operands)):
+        elif not _holds_integers(result) or (
+            grows_slowly and _are_safe(result, operands)
+        ):
             return result
         elif symbol != "**":
             _check(result, function(_unbounded(left), _unbounded(right)), name)
@@ -154,7 +159,11 @@ def store_slice(operands: tuple[Any, Any, Any, Any]) -> None:
 
 def _check_conversion(result: Any, source: Any) -> None:
     source = np.asarray(source)
-    if source.dtype is result.dtype or source.dtype.kind not in "iuf" or not source.size:
+    if (
+        source.dtype is result.dtype
+        or source.dtype.kind not in "iuf"
+        or not source.size
+    ):
         return
     limits = np.iinfo(result.dtype)
     if not limits.min - 1 < source.min().item() <= source.max().item() < limits.max + 1:
@@ -184,7 +193,10 @@ def _calling(function: Any, name: str, *arguments: Any, **keywords: Any) -> Any:
     first, *others = operands
     exact = function(
         _unbounded(first),
-        *(_unbounded(each) if isinstance(each, np.ndarray) else each for each in others),
+        *(
+            _unbounded(each) if isinstance(each, np.ndarray) else each
+            for each in others
+        ),
         **{key: each for key, each in keywords.items() if key not in ("dtype", "out")},
     )
     _check(result, exact, f"the result of {name}")

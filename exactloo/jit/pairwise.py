@@ -37,6 +37,4 @@ def pairwise_sum(terms: Any, start: int, stop: int) -> Any:
     if stop - start <= _LONGEST_BLOCK:
         return _block_sum(terms, start, stop)
     middle = start + (stop - start) // 16 * 8
-    return pairwise_sum(terms, start, middle) + pairwise_sum(
-        terms, middle, stop
-    )
+    return pairwise_sum(terms, start, middle) + pairwise_sum(terms, middle, stop)

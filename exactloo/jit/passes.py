@@ -46,7 +46,9 @@ def _raising(doubts: list[str]) -> Any:
         (flag,) = arguments
         with builder.if_then(builder.icmp_signed("!=", flag, flag.type(0)), False):
             for number, doubt in enumerate(doubts, 1):
-                with builder.if_then(builder.icmp_signed("==", flag, flag.type(number))):
+                with builder.if_then(
+                    builder.icmp_signed("==", flag, flag.type(number))
+                ):
                     context.call_conv.return_user_exc(builder, Doubt, (doubt,))
         return context.get_dummy_value()
 
@@ -178,18 +180,17 @@ class _CheckUnbound(FunctionPass):  # type: ignore[misc]
 
     def run_pass(self, state: Any) -> bool:
         blocks = state.func_ir.blocks
-        uses = analysis.compute_use_defs(blocks)
-        graph = analysis.compute_cfg_from_blocks(blocks)
-        live = analysis.compute_live_map(graph, blocks, uses.usemap, uses.defmap)
         first = blocks[min(blocks)]
         twins = {
             name: first.scope.redefine("is_bound", first.loc)
-            for name in sorted(live[min(blocks)])
+            for name in sorted(_read_before_written(blocks))
             if "$" not in name
         }
         for block in blocks.values():
             block.body = [
-                new for old in block.body for new in _with_twins(old, twins, block.scope)
+                new
+                for old in block.body
+                for new in _with_twins(old, twins, block.scope)
             ]
         first.body[:0] = [
             ir.Assign(ir.Const(False, first.loc), twin, first.loc)
@@ -197,6 +198,21 @@ class _CheckUnbound(FunctionPass):  # type: ignore[misc]
         ]
         state.func_ir._definitions = build_definitions(blocks)
         return bool(twins)
+
+
+def _read_before_written(blocks: dict[int, Any]) -> set[str]:
+    """The variables that some path from the function's start reads before it writes."""
+    uses = analysis.compute_use_defs(blocks)
+    live: dict[int, set[str]] = {label: set(uses.usemap[label]) for label in blocks}
+    changed = True
+    while changed:
+        changed = False
+        for label, block in blocks.items():
+            for successor in block.terminator.get_targets():
+                new = live[successor] - uses.defmap[label] - live[label]
+                live[label] |= new
+                changed |= bool(new)
+    return live[min(blocks)]
 
 
 def _with_twins(statement: Any, twins: dict[str, Any], scope: Any) -> Iterator[Any]:

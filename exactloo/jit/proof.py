@@ -74,7 +74,10 @@ class Proof:
         self._magnitudes = Magnitudes(
             self.code, float("inf") if is_helper else LARGEST_COUNT, LARGEST_COUNT
         )
-        self._find_classes()
+        if not is_helper:
+            self._find_classes()
+            for step in self.code.steps:
+                self._judge_conversions(step)
         for step in self.code.steps:
             try:
                 self._judge(step)
@@ -138,7 +141,8 @@ class Proof:
         integers = [
             magnitudes.of(step.target)
             for step in self.code.steps
-            if step.target and types.int64 in number_types(self.code.type_of(step.target))
+            if step.target
+            and types.int64 in number_types(self.code.type_of(step.target))
         ]
         return next(filter(None, faults), None), max(integers, default=1)
 
@@ -150,7 +154,7 @@ class Proof:
         return kind.dtype if isinstance(kind, types.List) else variable.name
 
     def _find_classes(self) -> None:
-        changed = not self.is_helper
+        changed = True
         while changed:
             changed = False
             for step in self.code.steps:
@@ -209,8 +213,6 @@ class Proof:
                 self.forms.append((step, form))
         if step.target:
             self._judge_result(step)
-        if not self.is_helper:
-            self._judge_conversions(step)
 
     def _form(self, step: Step) -> Form:
         operation = BY_FUNCTION.get(step.function)
@@ -308,7 +310,9 @@ class Proof:
         for source in sources:
             kind = self.code.type_of(source)
             for old, new in zip(number_types(kind), wanted, strict=False):
-                if old not in NUMBAS or NUMBAS.index(old) > NUMBAS.index(new):
+                if old not in NUMBAS or new not in NUMBAS:
+                    continue  # `_judge_result` names the type.
+                if NUMBAS.index(old) > NUMBAS.index(new):
                     raise Unproved(f"storing {old} as {new}", step.place)
                 numpy_converts = isinstance(self.code.type_of(place), types.Array)
                 if (old, new) == (types.int64, types.float64) and not numpy_converts:

@@ -81,7 +81,11 @@ def place_of(error: BaseException) -> str | None:
 def _is_writable(value: Any) -> bool:
     if isinstance(value, tuple):
         return any(map(_is_writable, value))
-    return value.flags.writeable if isinstance(value, np.ndarray) else not np.isscalar(value)
+    return (
+        value.flags.writeable
+        if isinstance(value, np.ndarray)
+        else not np.isscalar(value)
+    )
 
 
 class _Callees:

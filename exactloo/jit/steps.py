@@ -106,7 +106,9 @@ class Code:
                 yield self._assignment(Step(block, each, CONSTANT), each.value)
             elif isinstance(each, ir.SetItem | ir.StaticSetItem):
                 index = each.index if isinstance(each, ir.SetItem) else each.index_var
-                yield Step(block, each, operator.setitem, [each.target, index, each.value])
+                yield Step(
+                    block, each, operator.setitem, [each.target, index, each.value]
+                )
             elif not isinstance(each, _CONTROL):
                 yield Step(block, each, type(each).__name__.lower())
 

@@ -150,7 +150,9 @@ def _numba_knows(function: FunctionType) -> bool:
 
 
 @lru_cache(64)
-def _compile(version: _Version, signature: tuple[Any, ...]) -> CompiledFunction | NotCompiled:
+def _compile(
+    version: _Version, signature: tuple[Any, ...]
+) -> CompiledFunction | NotCompiled:
     """The compiled function, or the reason why there is none."""
     import numba
 

@@ -2,7 +2,7 @@
 
 Numba takes globals, closure variables and members of modules for constants, and keeps the values that they
 had when it compiled. `snapshot` tells when one of them has changed. `with_new_helpers` gives a function
-helpers that have not been compiled yet, and so will see today's values. 
+helpers that have not been compiled yet, and so will see today's values.
 """
 
 import inspect

@@ -60,7 +60,9 @@ class Value(NamedTuple):
             return f"tuple of {item.sort}"
         if kind in NUMBAS:
             return _sort_of_number(kind, flattened(self.classes))
-        return next((name for of, name in _OTHER_SORTS if isinstance(kind, of)), str(kind))
+        return next(
+            (name for of, name in _OTHER_SORTS if isinstance(kind, of)), str(kind)
+        )
 
 
 _OTHER_SORTS: Final = (

@@ -33,8 +33,8 @@ def fault_in_sums(request: Request, recipe: dict[str, Any]) -> str | None:
             in_python = recipe.get("arithmetic") in _IN_PYTHON
             if fault := _fault(rule, request, in_python):
                 return (
-                    "may hold wrong sums: the exactloo that wrote it did not prove "
-                    f"{rule._title}, and {fault}"
+                    "holds sums that may be wrong: the exactloo that wrote it did not "
+                    f"prove {rule._title}, and {fault}"
                 )
     return None
 

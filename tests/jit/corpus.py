@@ -206,7 +206,12 @@ COUNT_RULES = {
             *(vote, vote_by_argmax, vote_by_share, vote_in_a_window, vote_with_decay),
             *(vote_by_kernel, vote_in_a_list, stump, stump_by_cumsum, stump_by_gini),
             *(neighbours, neighbours_by_argsort, nearest_by_mask),
-            *(bayes_in_whole_numbers, bayes_by_logs, bayes_in_arrays, bayes_by_products),
+            *(
+                bayes_in_whole_numbers,
+                bayes_by_logs,
+                bayes_in_arrays,
+                bayes_by_products,
+            ),
         ]
     },
 }

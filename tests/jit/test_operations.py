@@ -48,7 +48,9 @@ NUMBERS = {
     "logic": "i < j; x < y; n < v; i <= y; n <= k; x <= y; n == v; i == j; x == y; "
     "x != y; n != v; i != j; x > y; n > v; x >= y; n >= k; v >= n; not x; p & q; i | j; "
     "t ^ p; ~i; ~p; i << j; i >> j; i in (j, 2); (None if q else i) is None",
-    "tuples": "; ".join(f"(i, j) {op} (j, j)" for op in ("<", "<=", ">", ">=", "==", "!=")),
+    "tuples": "; ".join(
+        f"(i, j) {op} (j, j)" for op in ("<", "<=", ">", ">=", "==", "!=")
+    ),
     "conversions": "int(x); int(p); np.int64(u); np.int64(p); float(i); np.float64(n); "
     "round(u); round(x); math.floor(x); math.ceil(u); min(i, k, p); max(i, k); min(x, y); "
     "max(u, v); max(n, v); min(u, y, k); max(x, k, v); math.isnan(x)",
@@ -194,7 +196,9 @@ def test_machine_code_answers_as_python_does_or_not_at_all(group):
                 pytest.fail(f"only Python raises {error!r} for {case}")
             assert exactly(found) == exactly(expected), case
             answered[expression] += 1
-    assert {expression for expression, count in answered.items() if count < 100} == set()
+    assert {
+        expression for expression, count in answered.items() if count < 100
+    } == set()
 
 
 @slow

@@ -13,7 +13,14 @@ from tests.jit import corpus
 from tests.jit.test_operations import slow
 
 COUNTS = np.array([[0, 1], [2, 3]])
-QUICK = "vote", "vote_by_share", "vote_with_decay", "stump", "neighbours", "bayes_by_logs"
+QUICK = (
+    "vote",
+    "vote_by_share",
+    "vote_with_decay",
+    "stump",
+    "neighbours",
+    "bayes_by_logs",
+)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +73,10 @@ def adding_what_may_be_booleans(counts, x):
         (lambda counts, x: SINGLE[x] > 0.1, "a number of type float32"),
         (lambda counts, x: REVERSED[x] > 0.1, "a reversed array, .*"),
         (lambda counts, x: ~(x > 0), "~ of bool"),
-        (lambda counts, x: (counts[x, 0] > 0) - (counts[x, 1] > 0), "- of np.bool and .*"),
+        (
+            lambda counts, x: (counts[x, 0] > 0) - (counts[x, 1] > 0),
+            "- of np.bool and .*",
+        ),
         (lambda counts, x: counts[x, 1 if x else x > 0], "indexing of .* bool.int"),
         (lambda counts, x: round(counts[x, 0] / 3, 1) > 0, "round of float and int"),
         (lambda counts, x: (counts.T * 0.1).sum() > 1, ".sum.. of a table that .*"),

@@ -278,7 +278,9 @@ class CheckedRule:
         for query, answer in answered:
             # Any other training set of the job has about the size of these.
             if query.arrays[0].sum() > LARGEST_COUNT >> 4:
-                raise self._needing_python("its training sets are too large to prove it")
+                raise self._needing_python(
+                    "its training sets are too large to prove it"
+                )
             start = time.perf_counter()
             compiled = self.forms.compiled_answer(query)
             times.append(time.perf_counter() - start)

@@ -191,7 +191,9 @@ def test_a_thread_that_stops_for_no_known_reason_is_an_error(monkeypatch):
     ],
 )
 def test_a_gpu_has_a_shorter_list(rule, operation):
-    with pytest.raises(xl.ExactlooError, match=rf'{operation}.* in line .*device="cpu"'):
+    with pytest.raises(
+        xl.ExactlooError, match=rf'{operation}.* in line .*device="cpu"'
+    ):
         on_gpu(RAMP, xl.CountRule(rule), 3)
 
 

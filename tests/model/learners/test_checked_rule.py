@@ -61,9 +61,7 @@ def test_a_negative_power_is_a_fraction():
     )
 
 
-@pytest.mark.parametrize(
-    "rule", [halving, adding_booleans, dividing_by_zero, wrapping]
-)
+@pytest.mark.parametrize("rule", [halving, adding_booleans, dividing_by_zero, wrapping])
 def test_a_small_job_runs_the_python_function(rule):
     assert_same(
         xl.distribution(PROBLEM, xl.CountRule(rule), 3, BOTH), brute_force(rule, 3)
@@ -105,9 +103,7 @@ def test_weights_may_be_in_doubt_too(as_native):
     def shy(counts, x):
         return 1, int(4 * 2**-x)
 
-    with pytest.warns(
-        xl.ExactlooWarning, match="cannot vouch"
-    ):
+    with pytest.warns(xl.ExactlooWarning, match="cannot vouch"):
         result = xl.distribution(PROBLEM, xl.CountRule(shy), 2, BOTH, exact=False)
     assert_same(result, brute_force(shy, 2))
 
@@ -166,7 +162,9 @@ def test_a_kernel_that_raises_where_python_does_not_starts_again_as_python(
     monkeypatch.setattr(
         checked_rule.CheckedRule, "_compiled_trials", lambda self, answered: 0
     )
-    with pytest.warns(xl.ExactlooWarning, match="machine code raised ZeroDivisionError"):
+    with pytest.warns(
+        xl.ExactlooWarning, match="machine code raised ZeroDivisionError"
+    ):
         assert run() == expected
 
 

@@ -10,9 +10,11 @@ import pytest
 
 import exactloo as xl
 from exactloo.model.learners.checked_rule import CheckedRule
+from exactloo.model.learners.rule_forms import Query
 from exactloo.model.request import Request
 from exactloo.model.unchecked_sums import fault_in_sums
 from tests.jit import corpus
+from tests.jit.test_operations import slow
 
 PAIR = xl.Problem.from_weights([[4, 1], [1, 4]])
 
@@ -37,6 +39,7 @@ def test_naive_bayes_in_whole_numbers_is_refused():
         xl.distribution(PAIR, xl.CountRule(rule), 120)
 
 
+@slow
 def test_and_the_way_out_gives_its_answer():
     def rule(counts, x):
         return corpus.bayes_in_whole_numbers(counts.astype(object), x)
@@ -59,7 +62,7 @@ SAMPLE = xl.Sample([[70, 1], [1, 70]])
         lambda: RULE.predict(SAMPLE.counts),
         lambda: xl.simulate(PAIR, RULE, 200, draws=2),
         lambda: xl.distribution(SAMPLE, xl.Select([xl.Majority(), RULE])),
-        lambda: xl.distribution(SAMPLE, {"a": xl.Majority(), "b": RULE}, of="a.loo"),
+        lambda: xl.distribution(SAMPLE, {"a": xl.Majority(), "b": RULE}, of="b.loo"),
     ],
 )
 def test_a_power_is_refused_in_every_call(call):
@@ -83,9 +86,16 @@ def test_and_in_a_statistic():
 def test_pythons_integers_are_exact_even_if_the_job_starts_compiled(
     as_native, monkeypatch
 ):
-    monkeypatch.setattr(CheckedRule, "_compiled_trials", lambda self, answered: 0)
+    trials = CheckedRule._compiled_trials
+    monkeypatch.setattr(
+        CheckedRule,
+        "_compiled_trials",
+        lambda self, _: trials(self, [(Query(self.forms.empty, 0), 0)]),
+    )
     with pytest.warns(xl.ExactlooWarning, match=r"cannot vouch for \*\* in line"):
-        found = xl.distribution(xl.Problem.coin(), xl.CountRule(exact_powers), 100, "train")
+        found = xl.distribution(
+            xl.Problem.coin(), xl.CountRule(exact_powers), 100, "train"
+        )
     mistakes = sum(
         math.comb(100, ones) * (100 - ones if 2**ones > 3 ** (100 - ones) else ones)
         for ones in range(101)
