@@ -5,7 +5,8 @@ So the operators themselves are redirected. This is done to the bytecode, since 
 that was typed at a prompt, or sent to a worker, has no source.
 
 A hook is a constant of the new code, and is applied as `hook | operands`, because `|`
-has had one encoding since Python 3.11 and calls have not. A new Python needs a look here.
+has had one encoding since Python 3.11 and calls have not. A new Python needs a look
+here.
 """
 
 import dis
@@ -20,7 +21,7 @@ _NULL_IS_ON_TOP: Final = sys.version_info >= (3, 13)
 
 _CALL_PREFIXES: Final = "KW_NAMES", "PRECALL"
 _JUMP_PREFIXES: Final = 2
-"""Every jump gets room for 24 bits, so that its length does not depend on its target."""
+"""Every jump gets 24 bits, so that its length does not depend on its target."""
 
 _EXEMPTIBLE: Final = "+", "-", "*", "+=", "-=", "*="
 
@@ -51,8 +52,9 @@ def with_hooks(
     """The code, and all code nested in it, with these hooks.
 
     An operator's hook is listed under its symbol, such as "*=". The hook "call" gets
-    each callee, and returns what to call in its place. For the others see `_STATEMENTS`.
-    For speed, `_EXEMPTIBLE` operators skip their hook between two `exempt` operands.
+    each callee, and returns what to call in its place. For the others see
+    `_STATEMENTS`. For speed, `_EXEMPTIBLE` operators skip their hook between two
+    `exempt` operands.
     """
     constants: list[Any] = [
         with_hooks(each, hooks, exempt) if isinstance(each, CodeType) else each
@@ -199,7 +201,7 @@ def _binding_methods(step: _Step) -> bytes:
 
 
 def _line_table(line: int, steps: list[_Step], pieces: list[bytes]) -> bytes:
-    """An entry covers up to 8 words of code, and gives the change of line, no columns."""
+    """An entry covers up to 8 words, and gives the change of line but no columns."""
     table = bytearray()
     for step, piece in zip(steps, pieces, strict=True):
         for left in range(len(piece) // 2, 0, -8):

@@ -1,15 +1,14 @@
 """Checked operations, which take the place of Numba's in a user's compiled function.
 
-Each returns its result and a *doubt*: whether Python might give anything else, or raise.
-A doubt costs only time, since Python then decides. So an array is judged by its largest
-entry, and not entry by entry. Operations on numbers do not branch.
+Each returns its result and a *doubt*: whether Python might give anything else, or
+raise. A doubt costs only time, since Python then decides. So an array is judged by its
+largest entry, and not entry by entry. Operations on numbers do not branch.
 
 The sign of a zero is not kept, since a float that stands for an integer has none. It
 could only show in the sign of an infinite quotient or power, and those are doubted.
 """
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any, Final, TypeAlias
 
@@ -385,7 +384,7 @@ def running(fold: Any) -> Any:
 
 
 def extreme_of_two(beats: Any) -> Any:
-    """Python's `min` or `max` keeps the first, unless another beats it. A NaN never does."""
+    """Python's `min` or `max` keeps the first unless another beats it: no NaN does."""
 
     def check(first: Any, second: Any) -> Checked:
         doubt = is_long(first) | is_long(second)
@@ -483,7 +482,3 @@ def require_bound(context: Any, is_bound: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(types.boolean), emit
-
-
-add_floats: Final = bounded(operator.add, operator.add, FINITE)
-multiply_floats: Final = bounded(operator.mul, operator.mul, FINITE)

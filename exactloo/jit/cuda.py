@@ -130,8 +130,8 @@ def _quietly(kernel: Callable[..., None], *arguments: Any) -> None:
 def device_rule(on_cpu: CompiledFunction) -> Any:
     """A user's `rule(counts, x)` compiled for the GPU, with checks, or `NotCompiled`.
 
-    The simulator calls the CPU's machine code. That is also the cache's key: it is a new
-    object whenever a value that the rule reads has changed.
+    The simulator calls the CPU's machine code. That is also the cache's key: it is a
+    new object whenever a value that the rule reads has changed.
     """
     try:
         on_cpu.proof.require_for_gpu()
@@ -197,7 +197,8 @@ def _with_runtime_checks() -> Iterator[None]:
     """What is compiled inside raises on a bad index, a zero divisor or an overflow.
 
     numba-cuda can emit the first two checks, but has no option for the first, and the
-    second only for debugging. It has its own compiler, so `passes` cannot add the third.
+    second only for debugging. It has its own compiler, so `passes` cannot add the
+    third.
     """
     from numba.cuda.core import callconv, compiler
     from numba.cuda.core.compiler_lock import global_compiler_lock

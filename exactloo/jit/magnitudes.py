@@ -14,6 +14,7 @@ from typing import Any, Final
 import numpy as np
 from numba import types
 
+from exactloo.jit.checks import WORD
 from exactloo.jit.operations import BY_FUNCTION
 from exactloo.jit.steps import ARGUMENT, CONSTANT, HELPER, Code, Step
 from exactloo.jit.values import number_types
@@ -60,7 +61,7 @@ class Magnitudes:
         """The bound on a helper's result, given one on its arguments."""
 
     def settle(self) -> None:
-        """Find bounds that always hold. One that keeps growing in a loop is infinite."""
+        """Find bounds that always hold. One that grows in a loop is infinite."""
         self.go_round(_SURE_ROUNDS)
         while growing := self._round():
             self.bounds.update(dict.fromkeys(growing, math.inf))
@@ -96,6 +97,10 @@ class Magnitudes:
         if operation := BY_FUNCTION.get(step.function):
             return GROWTH[operation.grows](bounds, self.length)
         return max(bounds, default=0)  # The step only packs or unpacks its operands.
+
+    def fits(self, step: Step) -> bool:
+        """Whether the step's result is sure to fit in 64 bits."""
+        return self.of_result(step) < WORD
 
     def _round(self) -> set[str]:
         """Take each step once, and return the names whose bounds have grown."""

@@ -1,8 +1,8 @@
 """Calling the very machine code that NumPy and Python call, from a compiled rule.
 
 With AVX-512, NumPy's `log`, `exp` and `power` differ from the C library's in the last
-bit, and its default sort leaves ties in an order of its own. No imitation would be right
-on every processor. The addresses come from NumPy's C interface.
+bit, and its default sort leaves ties in an order of its own. No imitation would be
+right on every processor. The addresses come from NumPy's C interface.
 """
 
 import ctypes

@@ -1,8 +1,9 @@
 """The operations that a user's function may use, if it is to be compiled.
 
-Each line of `OPERATIONS` lists the sorts of operands (see `values`) on which an operation
-gives Python's bits, and any check (see `checks`) that it needs for that. The first form
-that fits is taken. `tests/jit/test_operations.py` runs every form against Python.
+Each line of `OPERATIONS` lists the sorts of operands (see `values`) on which an
+operation gives Python's bits, and any check (see `checks`) that it needs for that. The
+first form that fits is taken. `tests/jit/test_operations.py` runs every form against
+Python.
 """
 
 import math
@@ -149,7 +150,7 @@ ANY: Final = NUMBER | ITERABLE | NONE
 
 
 def by_example(function: Any, operands: Operands, result: Any) -> Classes:
-    """Python itself tells. An array's entries have the class that numbers would give."""
+    """Python itself tells. An array's entries have the classes of numbers."""
     if isinstance(operands[0].type, types.List):
         is_joined = function in (op.add, op.iadd)
         return of_any(function, operands if is_joined else operands[:1], result)
@@ -175,12 +176,11 @@ def of_first(function: Any, operands: Operands, result: Any) -> Classes:
 
 
 def of_items(function: Any, operands: Operands, result: Any) -> Classes:
-    classes = operands[0].classes
-    return joined(classes) if isinstance(operands[0].type, types.BaseTuple) else classes  # type: ignore[arg-type]
+    return operands[0].item_classes()
 
 
 def of_any(function: Any, operands: Operands, result: Any) -> Classes:
-    return joined(of_items(function, [each], result) for each in operands)
+    return joined(each.item_classes() for each in operands)
 
 
 def compared(function: Any, operands: Operands, result: Any) -> Classes:
@@ -190,11 +190,7 @@ def compared(function: Any, operands: Operands, result: Any) -> Classes:
 
 
 def indexed(function: Any, operands: Operands, result: Any) -> Classes:
-    container, index, *_ = operands
-    is_tuple = isinstance(container.type, types.BaseTuple)
-    if is_tuple and container.classes and index.constant is not None:
-        return container.classes[index.constant]  # type: ignore[index,no-any-return]
-    return of_items(function, operands, result)
+    return operands[0].item_classes(operands[1].constant)
 
 
 def as_array(function: Any, operands: Operands, result: Any) -> Classes:
@@ -229,7 +225,7 @@ def summed_by_python(function: Any, operands: Operands, result: Any) -> Classes:
 
 
 def zipped(function: Any, operands: Operands, result: Any) -> Classes:
-    return tuple(of_items(function, [each], result) for each in operands)
+    return tuple(each.item_classes() for each in operands)
 
 
 def enumerated(function: Any, operands: Operands, result: Any) -> Classes:
@@ -384,8 +380,10 @@ _RAISING: Final = [
     mends(checks.powers_of_number, FLOAT, array(INT | FLOAT)),
     mends(checks.powers_of_number, INT, array(FLOAT)),
 ]
+_FLOAT_SUM: Final = checks.folded(bounded(op.add, op.add, FINITE), 0.0)
+_MIXED_SUM: Final = checks.folded(bounded(op.add, op.add, EXACT), 0.0)
 _WHOLE_PRODUCT: Final = checks.folded(checks.multiply, 1)
-_FLOAT_PRODUCT: Final = checks.folded(checks.multiply_floats, 1.0)
+_FLOAT_PRODUCT: Final = checks.folded(bounded(op.mul, op.mul, FINITE), 1.0)
 _OF_MATH: Final = (
     math.sqrt,
     math.exp,
@@ -400,7 +398,10 @@ _COMPARISONS: Final = op.lt, op.le, op.gt, op.ge, op.eq, op.ne
 # fmt: off
 OPERATIONS: Final = [
     # Arithmetic.
-    Operation((op.add,), by_example, "sum", [*_ADDING, plain(LIST, LIST, when=are_alike)]),
+    Operation((op.add,), by_example, "sum", [
+        *_ADDING,
+        plain(LIST, LIST, when=are_alike),
+    ]),
     Operation((op.sub,), by_example, "sum", _SUBTRACTING),
     Operation((op.mul,), by_example, "product", [*_MULTIPLYING, plain(LIST, INT)]),
     Operation((op.truediv,), by_example, "any", _DIVIDING),
@@ -442,12 +443,16 @@ OPERATIONS: Final = [
         plain(some(NP_BOOL), when=lambda operands: operands[0].type != types.int64),
     ]),
     Operation((op.lshift,), by_example, "any", [wraps(checks.shift_left, INT, INT)]),
-    Operation((op.rshift,), by_example, "first", [guards(checks.shift_right, INT, INT)]),
+    Operation((op.rshift,), by_example, "first", [
+        guards(checks.shift_right, INT, INT),
+    ]),
     Operation((np.logical_and, np.logical_or), numpys, "any", [
         plain(some(WHOLE), some(WHOLE)),
     ]),
     Operation((np.logical_not,), numpys, "any", [plain(some(WHOLE))]),
-    Operation((math.isnan, math.isinf, math.isfinite), pythons, "any", [plain(NUMERIC)]),
+    Operation((math.isnan, math.isinf, math.isfinite), pythons, "any", [
+        plain(NUMERIC),
+    ]),
     Operation((np.isnan, np.isinf, np.isfinite), numpys, "any", [plain(some(NUMERIC))]),
 
     # Conversions.
@@ -472,7 +477,9 @@ OPERATIONS: Final = [
         Operation((each,), pythons, "any", [guards(checks.finite(each), NUMERIC)])
         for each in _OF_MATH
     ),
-    Operation((math.pow,), pythons, "any", [mends(checks.power_as_c, NUMERIC, NUMERIC)]),
+    Operation((math.pow,), pythons, "any", [
+        mends(checks.power_as_c, NUMERIC, NUMERIC),
+    ]),
     Operation((math.lgamma,), pythons, "any", [mends(checks.log_gamma, NUMERIC)]),
     *(
         Operation((each,), numpys, "any", [
@@ -485,8 +492,8 @@ OPERATIONS: Final = [
     # Sums, products and extremes.
     Operation((sum,), summed_by_python, "total", [
         wraps(checks.folded(checks.add, 0), items(WHOLE) | RANGE),
-        guards(checks.folded(checks.add_floats, 0.0), items(FLOAT), when=adds_plainly),
-        guards(checks.folded(bounded(op.add, op.add, EXACT), 0.0), items(MIXED), when=adds_plainly),
+        guards(_FLOAT_SUM, items(FLOAT), when=adds_plainly),
+        guards(_MIXED_SUM, items(MIXED), when=adds_plainly),
     ]),
     Operation((np.sum, ".sum()"), summed, "total", [
         wraps(checks.totalled(np.sum, WORD), array(WHOLE)),
@@ -513,9 +520,8 @@ OPERATIONS: Final = [
     ]),
     Operation((min,), of_any, "largest", _extreme(op.lt)),
     Operation((max,), of_any, "largest", _extreme(op.gt)),
-    Operation((np.min, np.max, np.amin, np.amax, ".min()", ".max()"), of_first, "first", [
-        plain(array(NUMERIC)),
-    ]),
+    Operation((np.min, np.amin, ".min()"), of_first, "first", [plain(array(NUMERIC))]),
+    Operation((np.max, np.amax, ".max()"), of_first, "first", [plain(array(NUMERIC))]),
     Operation((np.minimum, np.maximum), by_example, "largest", [
         plain(some(INT), some(INT)),
         plain(some(FLOAT), some(INT | FLOAT)),
@@ -536,7 +542,9 @@ OPERATIONS: Final = [
         mends(checks.argsort, vector(INT | FLOAT)),
         plain(vector(NUMERIC), {"text"}, when=is_stable),
     ], keyword="kind"),
-    Operation((sorted,), of_items, "first", [plain(items(INT) | {"list of tuple of int"})]),
+    Operation((sorted,), of_items, "first", [
+        plain(items(INT) | {"list of tuple of int"}),
+    ]),
     Operation((".sort()",), pythons, "any", [
         plain({"list of int", "list of tuple of int"} | vector(NUMERIC)),
     ]),
@@ -548,7 +556,9 @@ OPERATIONS: Final = [
         plain(vector(INT), INT),
         plain(vector(INT), INT, {"text"}),
     ], keyword="side"),
-    Operation((np.nonzero, np.flatnonzero, ".nonzero()"), numpys, "length", [plain(ARRAY)]),
+    Operation((np.nonzero, np.flatnonzero, ".nonzero()"), numpys, "length", [
+        plain(ARRAY),
+    ]),
     Operation((np.where,), selected, "length or largest", [
         plain(array(NP_BOOL)),
         plain(array(NP_BOOL), some(INT | FLOAT), some(INT | FLOAT)),
@@ -567,7 +577,9 @@ OPERATIONS: Final = [
         plain(ARRAY),
         plain(ARRAY, DTYPE),
     ], keyword="dtype"),
-    Operation((np.full,), of_last_as_array, "largest", [plain(SHAPE, INT | FLOAT | BOOL)]),
+    Operation((np.full,), of_last_as_array, "largest", [
+        plain(SHAPE, INT | FLOAT | BOOL),
+    ]),
     Operation((np.arange,), numpys, "largest", [
         plain(INT),
         plain(INT, INT),
@@ -619,7 +631,8 @@ ON_GPU: Final[dict[Any, Sorts]] = {
 }
 """The shorter list for a GPU, with the sorts of operands. No form that mends is on it.
 
-A GPU has its own `exp` and `log`, and rounds `a * b + c` once, so floats are never added.
+A GPU has its own `exp` and `log`, and rounds `a * b + c` once, so floats are never
+added.
 """
 
 BY_FUNCTION: Final = {

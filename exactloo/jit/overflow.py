@@ -15,6 +15,8 @@ _SMALL: Final = 2**31
 """Below this no product of two numbers overflows, nor the sum of a short array."""
 
 _SHORT: Final = 64
+"""Up to this length, Python reads an array sooner than NumPy does."""
+
 _INT64: Final = np.dtype(np.int64)
 _NUMPYS: Final = np.ndarray, np.generic
 _WHOLE: Final = frozenset({int, np.int64})
@@ -23,13 +25,15 @@ _IMMUTABLE: Final = int, float, np.generic
 _CANNOT_WRAP: Final = frozenset({int, float, bool, np.float64, np.bool_, list, tuple})
 
 _UFUNCS: Final = (
-    "add subtract multiply negative absolute square power left_shift lcm matmul vecdot"
-).split()
-_METHODS: Final = "sum prod cumsum cumprod dot trace".split()
+    *("add", "subtract", "multiply", "negative", "absolute", "square", "power"),
+    *("left_shift", "lcm", "matmul", "vecdot"),
+)
+_METHODS: Final = "sum", "prod", "cumsum", "cumprod", "dot", "trace"
 _FUNCTIONS: Final = (
-    "nansum nanprod nancumsum nancumprod cumulative_sum cumulative_prod vdot inner outer "
-    "tensordot einsum kron cross convolve correlate diff ediff1d ptp polyval polymul"
-).split()
+    *("nansum", "nanprod", "nancumsum", "nancumprod", "cumulative_sum"),
+    *("cumulative_prod", "vdot", "inner", "outer", "tensordot", "einsum", "kron"),
+    *("cross", "convolve", "correlate", "diff", "ediff1d", "ptp", "polyval", "polymul"),
+)
 _UFUNC_METHODS: Final = "reduce", "accumulate", "reduceat", "outer"
 _GROWS_SLOWLY: Final = "add", "subtract", "multiply", "sum", "cumsum", "absolute"
 
@@ -44,7 +48,7 @@ def _holds_integers(value: Any) -> bool:
 
 def _is_small(value: Any) -> bool:
     if type(value) is not np.ndarray:
-        return isinstance(value, _INTEGERS) and -_SMALL < value < _SMALL
+        return isinstance(value, _INTEGERS) and -_SMALL < int(value) < _SMALL
     if value.size > _SHORT:
         return value.size < _SMALL and -_SMALL < value.min() <= value.max() < _SMALL
     return sum(map(abs, value.ravel().tolist())) < _SMALL

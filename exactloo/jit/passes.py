@@ -1,9 +1,9 @@
 """The steps that we add to Numba's compiler, for a user's function.
 
-After type inference, the function is proved, and its checks are put in. A check does not
-branch: it leaves its number in a variable, the *flag*. The function tests that before it
-returns, and raises `Doubt`. This reaches into Numba's intermediate code, so a new Numba
-needs a look here.
+After type inference, the function is proved, and its checks are put in. A check does
+not branch: it leaves its number in a variable, the *flag*. The function tests that
+before it returns, and raises `Doubt`. This reaches into Numba's intermediate code, so a
+new Numba needs a look here.
 """
 
 from collections.abc import Iterator
@@ -170,7 +170,8 @@ class _ProveHelper(_ProveRule):
 class _CheckUnbound(FunctionPass):  # type: ignore[misc]
     """Python raises for a variable that has no value yet, where Numba reads 0.
 
-    So each variable that may be read so early gets a twin, which says if it has a value.
+    So each variable that may be read so early gets a twin, which says if it has a
+    value.
     """
 
     _name = "exactloo_check_unbound"

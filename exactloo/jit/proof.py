@@ -1,9 +1,10 @@
 """Proving, from its typed code, that a user's function gives Python's bits.
 
-Every step must be listed in `operations`, for the sorts of its operands. Nothing is run.
+Every step must be listed in `operations`, for the sorts of its operands. Nothing is
+run.
 
-A helper under `numba.njit` is machine code even when the user calls it from Python, so it
-*means* what Numba makes of it. Only its integers are checked, for overflow.
+A helper under `numba.njit` is machine code even when the user calls it from Python, so
+it *means* what Numba makes of it. Only its integers are checked, for overflow.
 """
 
 import operator
@@ -135,9 +136,8 @@ class Proof:
         for step, form in self.forms:
             if form.purpose is Purpose.MENDS:
                 faults.append(f"{step.name} in {step.place} differed from Python's")
-            elif form.purpose is Purpose.WRAPS:
-                if not magnitudes.of_result(step) < checks.WORD:
-                    faults.append(f"{step.name} in {step.place} may have overflowed")
+            elif form.purpose is Purpose.WRAPS and not magnitudes.fits(step):
+                faults.append(f"{step.name} in {step.place} may have overflowed")
         integers = [
             magnitudes.of(step.target)
             for step in self.code.steps
@@ -188,7 +188,7 @@ class Proof:
         if step.function == "build_tuple":
             return classes
         if step.function == "item":
-            return classes[0][step.constant] if classes[0] else NOTHING  # type: ignore[index]
+            return operands[0].item_classes(step.constant)
         if step.function == "getiter":
             return of_items(iter, operands, result)
         if step.function == "exhaust_iter":
@@ -233,24 +233,23 @@ class Proof:
         return f"{step.name} of {sorts}" if sorts else step.name
 
     def _may_be_transposed(self, summed: Value) -> bool:
-        """NumPy adds floats in the order in which they lie, and its results keep that."""
+        """NumPy adds floats in their order in memory, which its results inherit."""
         is_table = getattr(summed.type, "ndim", 0) > 1
         return is_table and summed.type.dtype == types.float64 and self._transposes
 
     @cached_property
     def _transposes(self) -> bool:
-        for step in self.code.steps:
-            result = self.code.type_of(step.target) if step.target else None
-            if getattr(result, "ndim", 0) < 2:
-                continue
-            if step.function is operator.getitem:
-                if any(hasattr(each.type, "ndim") for each in self.operands(step)[2:]):
-                    return True
-            elif step.function in (".T", HELPER):
-                return True
-            elif step.function in (CONSTANT, ARGUMENT, "item") and result.layout != "C":
-                return True
-        return False
+        return any(map(self._may_transpose, self.code.steps))
+
+    def _may_transpose(self, step: Step) -> bool:
+        result: Any = step.target and self.code.type_of(step.target)
+        if getattr(result, "ndim", 0) < 2:
+            return False
+        if step.function is operator.getitem:  # By an array, on a later axis.
+            return any(hasattr(each.type, "ndim") for each in self.operands(step)[2:])
+        if step.function in (CONSTANT, ARGUMENT, "item"):
+            return bool(result.layout != "C")
+        return step.function in (".T", HELPER)
 
     def _judge_helper(self, step: Step) -> None:
         options = step.constant.targetoptions
@@ -258,7 +257,7 @@ class Proof:
             if options.get(option):
                 self._blame(Unproved(f"{option} in {step.name}", step.place))
         for value in self.operands(step):
-            # Python would pass another type at times, or a list that comes back changed.
+            # Python would pass another type at times, or get a list back changed.
             if "|" in value.sort or "list" in value.sort:
                 self._blame(Unproved(self._described(step), step.place))
         call = step.statement.value
@@ -326,7 +325,7 @@ class Proof:
             for step, form in self.forms
             if form.purpose is not Purpose.WRAPS
             or form.check is checks.whole_sums  # It checks its axis too.
-            or not magnitudes.of_result(step) < checks.WORD
+            or not magnitudes.fits(step)
         ]
         self.widened = [
             (step, source)

@@ -1,8 +1,8 @@
 """A user's function as the Python that defines it, except that an overflow raises.
 
-The function runs as a copy with hooks (see `bytecode`), which shares its globals and its
-closure. One hook sees each callee just before the call, so the copying spreads to every
-helper, however the function reaches it.
+The function runs as a copy with hooks (see `bytecode`), which shares its globals and
+its closure. One hook sees each callee just before the call, so the copying spreads to
+every helper, however the function reaches it.
 """
 
 import copy
@@ -17,21 +17,18 @@ from typing import Any, Final
 
 import numpy as np
 
-from exactloo.base.fingerprint import nested_code
+from exactloo.base.fingerprint import is_installed, nested_code
 from exactloo.jit import overflow
 from exactloo.jit.bytecode import Hook, has_hooks, with_hooks
 from exactloo.jit.unproved import Doubt, Unproved
 from exactloo.jit.user_functions import checked_helper
-from exactloo.jit.user_globals import is_installed, is_jitted, package_of, without_njit
+from exactloo.jit.user_globals import is_jitted, package_of, without_njit
 
 _ARITHMETIC: Final = {
-    name: Hook.of(function)
-    for name, function in {
-        **overflow.OPERATORS,
-        "negative": overflow.negative,
-        "store": overflow.store,
-        "store slice": overflow.store_slice,
-    }.items()
+    **{symbol: Hook.of(function) for symbol, function in overflow.OPERATORS.items()},
+    "negative": Hook.of(overflow.negative),
+    "store": Hook.of(overflow.store),
+    "store slice": Hook.of(overflow.store_slice),
 }
 
 _NUMBERS: Final = frozenset({bool, int, np.bool_, np.int64, np.float64})
@@ -63,7 +60,7 @@ def python_form(function: Callable[..., Any]) -> Callable[..., Any]:
     Helpers under `numba.njit` stay compiled, but afresh, and with the same checks.
     """
     plain = without_njit(function)
-    checked = _Callees(package_of(plain)).checked(plain)
+    checked: Callable[..., Any] = _Callees(package_of(plain)).checked(plain)
     # NumPy reports any overflow of its floats. A rule may count on 0 / 0 being NaN.
     return np.errstate(over="raise", divide="ignore", invalid="ignore")(checked)
 
@@ -111,7 +108,8 @@ class _Callees:
                 return self.made[callee]
             if type(callee) is BuiltinFunctionType:
                 return overflow.checked_method(callee)
-            return callee
+        if isinstance(callee, type):
+            return self._constructor(callee)
         if isinstance(callee, FunctionType):
             return self._function(callee)
         if isinstance(callee, MethodType):
@@ -119,9 +117,16 @@ class _Callees:
         if type(callee) is functools.partial:
             function = self.checked(callee.func)
             return functools.partial(function, *callee.args, **callee.keywords)
-        if is_jitted(callee) or isinstance(callee, _REMEMBERING | np.vectorize):
+        if isinstance(callee, np.vectorize):
+            vectorized: Any = copy.copy(callee)
+            vectorized.pyfunc = self.checked(callee.pyfunc)
+            vectorized._ufunc = {}  # Its memory of the unchecked function.
+            return vectorized
+        if isinstance(callee, _REMEMBERING):
+            return self._remembering(callee)
+        if is_jitted(callee):
             if callee not in self.made:
-                self.made[callee] = self._rewrapped(callee)
+                self.made[callee] = self._helper(callee)
             return self.made[callee]
         if str(type(callee).__module__).startswith(_UNCHECKABLE):
             name = getattr(callee, "__name__", type(callee).__name__)
@@ -149,7 +154,8 @@ class _Callees:
 
     def _with_hooks(self, function: FunctionType) -> CodeType:
         code = function.__code__
-        is_foreign = is_installed(function) and package_of(function) != self.package
+        is_own = package_of(function) == self.package
+        is_foreign = is_installed(function.__module__) and not is_own
         if is_foreign or has_hooks(code):
             return code
         names = {name for each in nested_code(code) for name in each.co_names}
@@ -158,16 +164,31 @@ class _Callees:
             self.codes = {}
         return with_hooks(code, self.hooks, self.exempt)
 
-    def _rewrapped(self, callee: Any) -> Any:
-        if isinstance(callee, np.vectorize):
-            vectorized = copy.copy(callee)
-            vectorized.pyfunc = self.checked(callee.pyfunc)
-            vectorized._ufunc = {}  # Its memory of the unchecked function.
-            return vectorized
-        if not is_jitted(callee):
-            remembering = functools.lru_cache(**callee.cache_parameters())
-            return remembering(self.checked(callee.__wrapped__))
-        return self._helper(callee)
+    def _constructor(self, kind: Any) -> Any:
+        initialize = kind.__init__
+        is_plain = (
+            kind.__new__ is object.__new__ and type(kind).__call__ is type.__call__
+        )
+        if not (is_plain and isinstance(initialize, FunctionType)):
+            return kind
+        checked = self._function(initialize)
+
+        def construct(*arguments: Any, **keywords: Any) -> Any:
+            instance = object.__new__(kind)
+            checked(instance, *arguments, **keywords)
+            return instance
+
+        return kind if checked is initialize else construct
+
+    def _remembering(self, cached: Any) -> Any:
+        """With a memory of its own, since the original's may hold wrapped numbers."""
+        if cached not in self.made:
+            checked = self.checked(cached.__wrapped__)
+            if checked is cached.__wrapped__:
+                return cached
+            remembering = functools.lru_cache(**cached.cache_parameters())
+            self.made[cached] = remembering(checked)
+        return self.made[cached]
 
     def _helper(self, jitted: Any) -> Callable[..., Any]:
         """Its machine code, or its Python where only that can check the integers."""

@@ -7,7 +7,8 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import Any, Final
 
-from numba.core import ir, types
+from numba import types
+from numba.core import ir
 from numba.core.utils import OPERATORS_TO_BUILTINS
 
 from exactloo.jit.values import bare
@@ -173,7 +174,8 @@ class Code:
         if call.vararg:
             return "a call with *", []
         if isinstance(callee, types.Dispatcher | types.RecursiveCall):
-            step.constant = getattr(callee, "dispatcher_type", callee).dispatcher
+            kind: Any = getattr(callee, "dispatcher_type", callee)
+            step.constant = kind.dispatcher
             return HELPER, arguments
         if isinstance(callee, types.BoundFunction) and hasattr(definition, "attr"):
             return f".{definition.attr}()", [definition.value, *arguments]

@@ -16,4 +16,4 @@ class Unproved(Exception):
 
 
 class Doubt(ArithmeticError):
-    """`Doubt(operation and place)`: machine code met a value that it cannot vouch for."""
+    """`Doubt(operation and place)`: machine code cannot vouch for a result."""

@@ -1,7 +1,7 @@
 """A user's function as machine code, if it can be proved to give Python's bits.
 
-The machine code reads today's values, even inside helpers that Numba compiled earlier. It
-returns what `python_form` would, or else it raises, and the caller then asks Python.
+The machine code reads today's values, even inside helpers that Numba compiled earlier.
+It returns what `python_form` would, or else it raises, and the caller then asks Python.
 """
 
 import re

@@ -229,17 +229,6 @@ def package_of(function: object) -> str:
     return str(getattr(inner, "__module__", None)).partition(".")[0]
 
 
-def is_installed(function: FunctionType) -> bool:
-    """Whether this is Python's own, exactloo's, or of an installed package."""
-    file = getattr(sys.modules.get(function.__module__), "__file__", None) or ""
-    return (
-        _is_library(function.__module__)
-        or package_of(function) == "exactloo"
-        or "site-packages" in file
-        or "dist-packages" in file
-    )
-
-
 def _frozen(value: Any) -> Any:
     if isinstance(
         value, np.ndarray

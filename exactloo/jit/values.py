@@ -1,11 +1,11 @@
 """What Python would hold in a variable of a user's function, which Numba's type hides.
 
 Numba has one integer, one boolean and one float where Python has its own and NumPy's,
-and these differ: NumPy adds booleans by `or`, and divides by zero without raising. Numba
-also gives one type to a variable that holds an integer first and a float later.
+and these differ: NumPy adds booleans by `or`, and divides by zero without raising.
+Numba also gives one type to a variable that holds an integer first and a float later.
 
-So each variable gets its *classes*: the set of those that a number in it may have. For a
-list or an array they are those of its items. A tuple has a tuple of them. A *sort* is
+So each variable gets its *classes*: the set of those that a number in it may have. For
+a list or an array they are those of its items. A tuple has a tuple of them. A *sort* is
 the word for a type and its classes, by which `operations` lists what it takes.
 """
 
@@ -41,11 +41,21 @@ class Value(NamedTuple):
     def is_numpys(self) -> bool:
         return flattened(self.classes) <= {*NUMPYS}
 
+    def item_classes(self, index: Any = None) -> Classes:
+        """Those of a container's items. A tuple's differ, if the index is known."""
+        if not isinstance(self.type, types.BaseTuple):
+            return self.classes
+        each: Any = self.classes or (NOTHING,) * len(self.type)
+        found: Classes = joined(each) if index is None else each[index]
+        return found
+
     @property
     def items(self) -> list["Value"]:
         """Of a tuple."""
-        classes = self.classes or [NOTHING] * len(self.type)
-        return list(map(Value, map(bare, self.type), classes))  # type: ignore[arg-type]
+        return [
+            Value(bare(kind), self.item_classes(index))
+            for index, kind in enumerate(self.type)
+        ]
 
     @property
     def sort(self) -> str:
@@ -56,7 +66,7 @@ class Value(NamedTuple):
         if isinstance(kind, types.List):
             return f"list of {Value(bare(kind.dtype), self.classes).sort}"
         if isinstance(kind, types.UniTuple):
-            item = Value(bare(kind.dtype), joined(self.classes))  # type: ignore[arg-type]
+            item = Value(bare(kind.dtype), self.item_classes())
             return f"tuple of {item.sort}"
         if kind in NUMBAS:
             return _sort_of_number(kind, flattened(self.classes))
@@ -119,7 +129,8 @@ def flattened(classes: Classes) -> frozenset[type]:
 
 def joined(alternatives: Iterable[Classes]) -> Classes:
     """The classes of a value that may be any of these."""
-    return reduce(_join, alternatives, NOTHING)
+    nothing: Classes = NOTHING
+    return reduce(_join, alternatives, nothing)
 
 
 def _join(one: Classes, other: Classes) -> Classes:

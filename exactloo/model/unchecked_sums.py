@@ -1,8 +1,8 @@
 """Whether a checkpoint's sums can be trusted, if its writer did not prove users' rules.
 
-Such a writer compiled whatever Numba could, and let integers wrap in either form. Its sums
-stand if the rule's plain machine code is proved to have been the rule, with integers that
-stay small.
+Such a writer compiled whatever Numba could, and let integers wrap in either form. Its
+sums stand if the rule's plain machine code is proved to have been the rule, with
+integers that stay small.
 """
 
 import math
@@ -22,7 +22,7 @@ _IN_PYTHON: Final = "rationals", "floats"
 
 _QUERIES: Final = 256
 _SLOW_SECONDS: Final = 0.5
-"""Even such a kernel called machine code, if the Python rule would take twice as long."""
+"""Even such a kernel called machine code, if the Python rule took twice as long."""
 
 
 def fault_in_sums(request: Request, recipe: dict[str, Any]) -> str | None:
@@ -67,7 +67,7 @@ def _fault(rule: OwnRule, request: Request, in_python: bool) -> str | None:
 
 
 def _questions(request: Request, ordered: bool) -> int:
-    """About how many different ones a job asks. Large numbers need not be told apart."""
+    """About how many different ones a job asks, up to a vast number."""
     cells = len(request.cells)
     m = min(request.m, 64) if ordered else request.m
     samples = cells**m if ordered else math.comb(m + cells - 1, cells - 1)

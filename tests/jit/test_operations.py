@@ -38,62 +38,95 @@ def function(whole, real, way):
 MIXED = "(int(i) if q else v)"
 
 NUMBERS = {
-    "sums": "i + j; n + k; p + q; t + p; t + t; p + i; i + p; i - j; t - t; i - p; p - i; "
-    "x + i; i + x; u - v; i - x; mixed + k; k + mixed; mixed - j; j - mixed",
-    "products": "i * j; n * k; p * q; x * y; n * v; mixed * k; j * mixed; i / j; n / k; "
-    "x / y; u / v; i / v; i // j; n // k; i % j; n % k; -i; -u; +i; abs(n); abs(x)",
-    "powers": "i ** 3; i ** j; n ** (k % 70 - 2); u ** v; x ** j; x ** 2; n ** v; u ** j; "
-    "i ** v; i ** 0.5; 2.0 ** j; (u if q else x) ** j; j ** (u if q else x); mixed ** 2; "
-    "math.pow(u, k)",
-    "logic": "i < j; x < y; n < v; i <= y; n <= k; x <= y; n == v; i == j; x == y; "
-    "x != y; n != v; i != j; x > y; n > v; x >= y; n >= k; v >= n; not x; p & q; i | j; "
-    "t ^ p; ~i; ~p; i << j; i >> j; i in (j, 2); (None if q else i) is None",
-    "tuples": "; ".join(
-        f"(i, j) {op} (j, j)" for op in ("<", "<=", ">", ">=", "==", "!=")
-    ),
-    "conversions": "int(x); int(p); np.int64(u); np.int64(p); float(i); np.float64(n); "
-    "round(u); round(x); math.floor(x); math.ceil(u); min(i, k, p); max(i, k); min(x, y); "
-    "max(u, v); max(n, v); min(u, y, k); max(x, k, v); math.isnan(x)",
-    "functions": "math.log(u); math.log(n); math.sqrt(x); math.exp(u); "
-    "math.log2(i); math.log10(u); math.log1p(u); math.fabs(i); math.lgamma(i); "
-    "math.lgamma(i + 0.5); np.log(x); np.log(i); np.exp(u); np.log2(x); np.log10(x); "
-    "np.log1p(x); np.tanh(x); np.sqrt(i); np.floor(x); np.rint(x); np.sign(x); np.sign(i)",
+    "sums": """
+        i + j; n + k; p + q; t + p; t + t; p + i; i + p; i - j; t - t; i - p; p - i;
+        x + i; i + x; u - v; i - x; mixed + k; k + mixed; mixed - j; j - mixed
+    """,
+    "products": """
+        i * j; n * k; p * q; x * y; n * v; mixed * k; j * mixed; i / j; n / k; x / y;
+        u / v; i / v; i // j; n // k; i % j; n % k; -i; -u; +i; abs(n); abs(x)
+    """,
+    "powers": """
+        i ** 3; i ** j; n ** (k % 70 - 2); u ** v; x ** j; x ** 2; n ** v; u ** j;
+        i ** v; i ** 0.5; 2.0 ** j; (u if q else x) ** j; j ** (u if q else x);
+        mixed ** 2; math.pow(u, k)
+    """,
+    "logic": """
+        i < j; x < y; n < v; i <= y; n <= k; x <= y; n == v; i == j; x == y; x != y;
+        n != v; i != j; x > y; n > v; x >= y; n >= k; v >= n; not x; p & q; i | j;
+        t ^ p; ~i; ~p; i << j; i >> j; i in (j, 2); (None if q else i) is None
+    """,
+    "tuples": """
+        (i, j) < (j, j); (i, j) <= (j, j); (i, j) > (j, j); (i, j) >= (j, j);
+        (i, j) == (j, j); (i, j) != (j, j)
+    """,
+    "conversions": """
+        int(x); int(p); np.int64(u); np.int64(p); float(i); np.float64(n); round(u);
+        round(x); math.floor(x); math.ceil(u); min(i, k, p); max(i, k); min(x, y);
+        max(u, v); max(n, v); min(u, y, k); max(x, k, v); math.isnan(x); math.isinf(u);
+        math.isfinite(u); bool(x); pow(u, v); (None if q else i) is not None
+    """,
+    "functions": """
+        math.log(u); math.log(n); math.sqrt(x); math.exp(u); math.log2(i);
+        math.log10(u); math.log1p(u); math.fabs(i); math.lgamma(i);
+        math.lgamma(i + 0.5); np.log(x); np.log(i); np.exp(u); np.log2(x); np.log10(x);
+        np.log1p(x); np.tanh(x); np.sqrt(i); np.floor(x); np.rint(x); np.sign(x);
+        np.sign(i); np.ceil(x)
+    """,
 }
 COLLECTIONS = {
-    "elementwise": "I + J; (I > 0) + J; (I > 0) + (J > 0); I - J; (I > 0) - J; I * j; "
-    "(I > 0) * J; (I > 0) * (J > 0); X + J; I + Y; X * Y; I * v; X - j; I - Y; I * mixed; "
-    "I / J; X / Y; I // J; I % J; -I; -X; np.abs(I); np.abs(X); ~(I > 0); I < Y; I == J",
-    "in place": "; ".join(
-        f"updated({name}.copy(), {other}, {way})"
-        for name, other in [("I", "J"), ("X", "Y")]
-        for way in range(3)
-    )
-    + "; divided(X.copy(), J); divided(X.copy(), Y); overlapping(I.copy())",
-    "powers of arrays": "I ** 2; I ** J; 2 ** J; X ** 2; u ** J; 0.9 ** Y; 2 ** Y; "
-    "np.log(X); np.log(I); np.exp(X); np.log2(real); np.log10(X); np.log1p(X); "
-    "np.tanh(X); np.log(real[:, 0]); np.sqrt(X)",
-    "totals": "sum(I); sum(X); sum([mixed, k]); I.sum(); np.sum(I > 0); X.sum(); "
-    "real.sum(); real[:, 1:].sum(); X[::-1].sum(); (I * mixed).sum(); whole.sum(axis=0); "
-    "whole.sum(1); real.sum(axis=0); np.sum(real, axis=1); I.cumsum(); np.cumsum(X); "
-    "I.mean(); np.mean(X); I.prod(); np.prod(X); I.cumprod(); np.cumprod(X)",
-    "extremes": "min(I); max(I); min(X); max([u, v]); I.max(); np.min(X); X.max(); "
-    "X.argmax(); np.argmin(X); I.argmax(); real.argmax(axis=1); np.minimum(I, J); "
-    "np.maximum(X, Y); np.minimum(X, j); np.maximum(I, y); X.any(); np.all(I); "
-    "np.count_nonzero(X); np.logical_and(I, J); np.logical_not(I); np.isnan(X)",
-    "sorting": "np.sort(X); np.argsort(I); X.argsort(); np.argsort(X, kind='mergesort'); "
-    "sorted([n, k, 1]); ordered([n, k, 0]); [n, k].index(k); [u, v].count(1.0); "
-    "np.searchsorted(np.sort(I), j); np.searchsorted(np.sort(I), j, side='right')",
-    "making": "np.flatnonzero(X); np.where(I > 0)[0]; np.where(I > 0, J, y); "
-    "np.bincount(I % 5); np.bincount(I % 5, minlength=7); np.zeros(k % 5 - 1); "
-    "np.ones(2, np.int64); np.zeros_like(I); np.ones_like(I, dtype=np.float64); "
-    "np.full(2, x); np.arange(k % 9 - 1); np.arange(-1, j % 9); np.array([i, k]); "
-    "np.array([i, k], dtype=np.float64); I.astype(np.float64); whole.T.ravel(); "
-    "whole.reshape(-1); np.repeat(I, 2); list(I); [n] + [k]; [n] * (k % 3)",
-    "indexing": "I[j]; I[i:j]; I[::-1]; whole[j, 1:]; I[J]; I[J > 0]; I[J[k % 2 :] > 0]; "
-    "whole[J % 3, 0]; whole[:, J].ravel(); [n, 1][k]; (n, 1)[k]; stored(I.copy(), j, i); "
-    "stored(X.copy(), slice(i, j), n); stored(I.copy(), J, i); stored([n, 2], k, n); "
-    "stored(whole.copy(), j, J); len(I); [a * b for a, b in zip(I, J)]; "
-    "[a for a, _ in enumerate(I)]; [a for a in range(k % 4, n % 7, 2)]",
+    "elementwise": """
+        I + J; (I > 0) + J; (I > 0) + (J > 0); I - J; (I > 0) - J; I * j; (I > 0) * J;
+        (I > 0) * (J > 0); X + J; I + Y; X * Y; I * v; X - j; I - Y; I * mixed; I / J;
+        X / Y; I // J; I % J; -I; -X; np.abs(I); np.abs(X); ~(I > 0); I < Y; I == J
+    """,
+    "in place": """
+        updated(I.copy(), J, 0); updated(I.copy(), J, 1); updated(I.copy(), J, 2);
+        updated(X.copy(), Y, 0); updated(X.copy(), Y, 1); updated(X.copy(), Y, 2);
+        divided(X.copy(), J); divided(X.copy(), Y); overlapping(I.copy())
+    """,
+    "powers of arrays": """
+        I ** 2; I ** J; 2 ** J; X ** 2; u ** J; 0.9 ** Y; 2 ** Y; np.log(X); np.log(I);
+        np.exp(X); np.log2(real); np.log10(X); np.log1p(X); np.tanh(X);
+        np.log(real[:, 0]); np.sqrt(X)
+    """,
+    "totals": """
+        sum(I); sum(X); sum([mixed, k]); I.sum(); np.sum(I > 0); X.sum(); real.sum();
+        real[:, 1:].sum(); X[::-1].sum(); (I * mixed).sum(); whole.sum(axis=0);
+        whole.sum(1); real.sum(axis=0); np.sum(real, axis=1); I.cumsum(); np.cumsum(X);
+        I.mean(); np.mean(X); I.prod(); np.prod(X); I.cumprod(); np.cumprod(X)
+    """,
+    "extremes": """
+        min(I); max(I); min(X); max([u, v]); I.max(); np.min(X); X.max(); X.argmax();
+        np.argmin(X); I.argmax(); real.argmax(axis=1); np.minimum(I, J);
+        np.maximum(X, Y); np.minimum(X, j); np.maximum(I, y); X.any(); np.all(I);
+        np.count_nonzero(X); np.logical_and(I, J); np.logical_not(I); np.isnan(X);
+        np.amin(I); np.amax(X); np.max(I); I.min(); np.argmax(I); I.argmin();
+        np.any(I); X.all(); np.logical_or(I, J); np.isinf(X); np.isfinite(X)
+    """,
+    "sorting": """
+        np.sort(X); np.argsort(I); X.argsort(); np.argsort(X, kind='mergesort');
+        sorted([n, k, 1]); ordered([n, k, 0]); [n, k].index(k); [u, v].count(1.0);
+        np.searchsorted(np.sort(I), j); np.searchsorted(np.sort(I), j, side='right')
+    """,
+    "making": """
+        np.flatnonzero(X); np.where(I > 0)[0]; np.where(I > 0, J, y);
+        np.bincount(I % 5); np.bincount(I % 5, minlength=7); np.zeros(k % 5 - 1);
+        np.ones(2, np.int64); np.zeros_like(I); np.ones_like(I, dtype=np.float64);
+        np.full(2, x); np.arange(k % 9 - 1); np.arange(-1, j % 9); np.array([i, k]);
+        np.array([i, k], dtype=np.float64); I.astype(np.float64); whole.T.ravel();
+        whole.reshape(-1); np.repeat(I, 2); list(I); [n] + [k]; [n] * (k % 3);
+        np.nonzero(I)[0]; I.nonzero()[0]; np.empty(2).size; np.empty_like(whole).ndim;
+        np.asarray(I); np.copy(I); whole.flatten(); whole.shape[1]
+    """,
+    "indexing": """
+        I[j]; I[i:j]; I[::-1]; whole[j, 1:]; I[J]; I[J > 0]; I[J[k % 2 :] > 0];
+        whole[J % 3, 0]; whole[:, J].ravel(); [n, 1][k]; (n, 1)[k];
+        stored(I.copy(), j, i); stored(X.copy(), slice(i, j), n);
+        stored(I.copy(), J, i); stored([n, 2], k, n); stored(whole.copy(), j, J);
+        len(I); [a * b for a, b in zip(I, J)]; [a for a, _ in enumerate(I)];
+        [a for a in range(k % 4, n % 7, 2)]; stored(I.copy(), slice(0, j), i)
+    """,
 }
 
 
@@ -131,8 +164,8 @@ def stored(container, index, value):
 
 @functools.cache
 def forms_of(group):
-    """Both forms return a tuple, with the value of the expression `way` in its place."""
-    expressions = (NUMBERS | COLLECTIONS)[group].split("; ")
+    """Both forms return a tuple, with the expression `way` in its place."""
+    expressions = re.split(r";\s+", (NUMBERS | COLLECTIONS)[group].strip())
     lines = [
         f"    r{way} = ({re.sub('mixed', MIXED, expression)}) if way == {way} else None"
         for way, expression in enumerate(expressions)

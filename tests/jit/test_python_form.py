@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
-import math
-import operator
+import math  # noqa: F401 (the expressions read it)
+import operator  # noqa: F401
+import re
 import types
 
 import numba
@@ -24,6 +25,11 @@ class Model:
         return n * n
 
     __call__ = square
+
+
+class Fitted:
+    def __init__(self, n):
+        self.square = n * n
 
 
 @np.errstate(all="ignore")
@@ -58,19 +64,22 @@ JITTED_OUTER = numba.njit(lambda a: np.outer(a, a))
 
 # Each is exact for a = [3, 3], and overflows for a = [2^62, 2^62].
 EXPRESSIONS = """
-a[0] + a[1]; a[0] * 4; -a[0] - a[1] - 1; a[0] ** 2; 2 ** a[0]; a[0] << 2
-a + a; -3 - a - a; a * a; a ** 2; 3 ** a; a << 1; a @ a; updated(a.copy(), a); pow(a, 3)
-a.sum(); a.prod(); a.cumsum(); a.cumprod(); a.dot(a); np.sum(a, axis=0); np.sum([a, a], 0)
-np.prod([int(a[0]), 4]); np.cumsum(a); np.dot(a, a); np.outer(a, a); np.einsum('i,i', a, a)
-np.power(a, 2); np.square(a); np.multiply(int(a[0]), 4); np.add.reduce(a); np.convolve(a, a)
-np.add(a, a, out=a.copy()); np.multiply.outer(a, a); scattered(a.copy()); np.diff([-a[0], a[0]])
-sum(a); sum([a, a]); math.prod(a); functools.reduce(operator.mul, [a, a]); abs(-a - a)
-a.astype(np.int32); (a * 4.0).astype(int); np.array(a, np.int8); stored(np.zeros(2, 'i4'), a)
-square(a); Model().square(a); Model()(a); HOLDER.square(a); functools.partial(square)(a)
-list(map(square, [a]))[0]; max([a], key=square); np.vectorize(square)(a); [n ** 2 for n in a]
-silent_square(a[0]); silenced(a[0]); 2.0 ** a; float(a[0]) * 1e300; np.exp(a[0])
+a[0] + a[1]; a[0] * 4; -a[0] - a[1] - 1; a[0] ** 2; 2 ** a[0]; a[0] << 2; a + a;
+-3 - a - a; a * a; a ** 2; 3 ** a; a << 1; a @ a; updated(a.copy(), a); pow(a, 3);
+a.sum(); a.prod(); a.cumsum(); a.cumprod(); a.dot(a); np.sum(a, axis=0);
+np.sum([a, a], 0); np.prod([int(a[0]), 4]); np.cumsum(a); np.dot(a, a); np.outer(a, a);
+np.einsum('i,i', a, a); np.power(a, 2); np.square(a); np.multiply(int(a[0]), 4);
+np.add.reduce(a); np.convolve(a, a); np.add(a, a, out=a.copy());
+np.multiply.outer(a, a); scattered(a.copy()); np.diff([-a[0], a[0]]); sum(a);
+sum([a, a]); math.prod(a); functools.reduce(operator.mul, [a, a]); abs(-a - a);
+a.astype(np.int32); (a * 4.0).astype(int); np.array(a, np.int8);
+stored(np.zeros(2, 'i4'), a); Fitted(a).square; square(a); Model().Fitted(a).square;
+square(a); Model()(a); HOLDER.square(a); functools.partial(square)(a);
+list(map(square, [a]))[0]; max([a], key=square); np.vectorize(square)(a);
+[n ** 2 for n in a]; silent_square(a[0]); silenced(a[0]); 2.0 ** a;
+float(a[0]) * 1e300; np.exp(a[0])
 """
-CASES = [case for line in EXPRESSIONS.strip().splitlines() for case in line.split("; ")]
+CASES = re.split(r";\s", EXPRESSIONS.strip())
 
 
 @pytest.mark.parametrize("expression", CASES)

@@ -82,7 +82,8 @@ class CudaCounts(Counts):
             except NotCompiled as failure:
                 raise ExactlooError(
                     f"{self.request.learner} cannot be compiled for the GPU ({failure}). Write the rule with "
-                    'loops and whole numbers, making no arrays or lists, or use device="cpu"'
+                    "loops and whole numbers, making no arrays or lists, or use "
+                    'device="cpu"'
                 ) from failure
         return 0  # The time of a CPU says nothing about a GPU's.
 

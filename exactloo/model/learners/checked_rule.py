@@ -1,9 +1,9 @@
 """The checks that keep a result true to the rule that the user wrote.
 
-The Python function is the definition. A rule that draws random numbers is no function at
-all, so questions are asked more than once. The compiled form is proved (see `jit.proof`)
-to give Python's answer or to raise. Where it raises and Python does not, as when Python's
-integers outgrow 64 bits, the job starts again as Python.
+The Python function is the definition. A rule that draws random numbers is no function
+at all, so questions are asked more than once. The compiled form is proved (see
+`jit.proof`) to give Python's answer or to raise. Where it raises and Python does not,
+as when Python's integers outgrow 64 bits, the job starts again as Python.
 """
 
 import random

@@ -18,9 +18,9 @@ from exactloo.model.learners.learner import OrderedSample, count_into
 from exactloo.model.problem import Problem, cells_of
 
 _AVOIDING_OVERFLOW: Final = (
-    ". Way out: compute with Python's integers, which have any size. Write int(n) for a "
-    "count n, and a.astype(object) for an array a, outside any numba.njit. Or add "
-    "logarithms in place of multiplying"
+    ". Way out: compute with Python's integers, which have any size. Write int(n) "
+    "for a count n, and a.astype(object) for an array a, outside any numba.njit. Or "
+    "add logarithms in place of multiplying"
 )
 
 

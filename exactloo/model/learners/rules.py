@@ -21,7 +21,7 @@ class OwnRule(Learner):
     _tosses: bool = field(default=False, compare=False, kw_only=True)
     """Whether the rule is known to return weights, whatever it does on the first samples tried."""
     _interpreted: bool = field(default=False, compare=False, kw_only=True)
-    """Whether the rule is known to need Python: it cannot be proved, or its machine code raised."""
+    """Whether the rule needs Python: it is not proved, or its machine code raised."""
 
     _arrays: ClassVar[tuple[str, ...]]
     """The names of the arguments that hold the training set."""
@@ -100,10 +100,10 @@ class CountRule(OwnRule):
     then has a coin of its own.
 
     The Python function is the definition, with or without `numba.njit`, except that an
-    overflow is an error. A large job compiles the rule if each of its operations is known
-    to give Python's result. Otherwise the rule runs as Python, with a warning. The rule
-    must depend on its arguments alone, leave them unchanged, and accept an empty training
-    set.
+    overflow is an error. A large job compiles the rule if each of its operations is
+    known to give Python's result. Otherwise the rule runs as Python, with a warning.
+    The rule must depend on its arguments alone, leave them unchanged, and accept an
+    empty training set.
     """
 
     _arrays = ("counts",)
