@@ -17,7 +17,7 @@ from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 
 from exactloo.jit import numpy_loops
-from exactloo.jit.numpy_loops import c_power, sort_indices
+from exactloo.jit.numpy_loops import c_power, dot_product, sort_indices
 from exactloo.jit.pairwise import pairwise_sum
 from exactloo.jit.parts import part_options
 
@@ -157,6 +157,13 @@ def floor_divide(left: Any, right: Any) -> Checked:
 
 
 @_part
+def remainders(left: Any, right: Any) -> Checked:
+    if _largest(left) >= WORD:  # Numba's -2^63 % -1 would end the process.
+        raise OverflowError("a dividend is too large")
+    return left % right, False
+
+
+@_part
 def shift_left(value: Any, places: Any) -> Checked:
     shifted = value << (places & 63)
     return shifted, (places & 63 != places) | (shifted >> (places & 63) != value)
@@ -193,22 +200,28 @@ def divide_as_python(left: Any, right: Any) -> Checked:
 def whole_power(base: Any, exponent: Any) -> Checked:
     """By squaring. A negative exponent gives a float in Python, and raises in NumPy."""
     power = 1
-    square = np.int64(base)
+    factor = np.int64(base)
     doubt = exponent < 0
     while exponent > 0:
         if exponent & 1:
-            power, overflows = multiply(power, square)
+            power, overflows = multiply(power, factor)
             doubt |= overflows
         exponent >>= 1
-        square, overflows = multiply(square, square)
+        factor, overflows = multiply(factor, factor)
         doubt |= overflows & (exponent > 0)
     return power, doubt
 
 
 @_part
 def whole_powers(bases: Any, exponents: Any) -> Checked:
-    doubt = _largest(bases) ** _largest(exponents) >= WORD
-    return bases**exponents, doubt | np.any(np.asarray(exponents) < 0)
+    """Entry by entry, since Numba 0.61 raises an array to a power in floats."""
+    powers = bases + 0 * exponents
+    spread = exponents + 0 * bases
+    doubt = False
+    for index in np.ndindex(powers.shape):
+        powers[index], overflows = whole_power(powers[index], spread[index])
+        doubt |= overflows
+    return powers, doubt
 
 
 _numpys_power: Final = numpy_loops.on_floats(np.power)
@@ -249,8 +262,14 @@ def powers_of_number(base: Any, exponents: Any) -> Checked:
     return powers, doubt | _is_infinite(powers)
 
 
+def square(limit: float) -> Any:
+    return _part(lambda base: (base * base, _largest(base) ** 2 >= limit))
+
+
 def squared(limit: float) -> Any:
-    return _part(lambda base, _: (base * base, _largest(base) ** 2 >= limit))
+    """`square`, as a power."""
+    check = square(limit)
+    return _part(lambda base, exponent: check(base))
 
 
 @_part
@@ -362,6 +381,15 @@ def float_mean(array: Any) -> Checked:
 def whole_mean(array: Any) -> Checked:
     doubt = (_largest(array) * array.size >= EXACT) | (array.size == 0)
     return array.sum() / array.size, doubt
+
+
+@_part
+def float_dot(left: Any, right: Any) -> Checked:
+    """The order of NumPy's additions depends on the strides."""
+    if len(left) != len(right) or left.strides[0] != 8 or right.strides[0] != 8:
+        return 0.0, True
+    product = dot_product(left, right, len(left))
+    return product, not math.isfinite(product)
 
 
 def folded(step: Any, first: Any) -> Any:

@@ -19,7 +19,13 @@ from exactloo.jit.operations import BY_FUNCTION
 from exactloo.jit.steps import ARGUMENT, CONSTANT, HELPER, Code, Step
 from exactloo.jit.values import number_types
 
-_WRITING: Final = operator.iadd, operator.isub, operator.imul
+_WRITING: Final = (
+    operator.iadd,
+    operator.isub,
+    operator.imul,
+    operator.iand,
+    operator.ior,
+)
 _MAKING: Final = "one", "sum", "product", "power", "total", "length", "any"
 """An array that grows in one of these ways is new, unless it was changed in place."""
 
@@ -39,8 +45,9 @@ GROWTH: Final[dict[str, Callable[[list[float], float], float]]] = {
     "length or largest": lambda bounds, length: max(length, *bounds),
     "successor": lambda bounds, length: bounds[0] + 1,
     "sum": lambda bounds, length: bounds[0] + bounds[1],
-    "bits": lambda bounds, length: 2 * max(bounds),
     "product": lambda bounds, length: max(bounds[0], 1) * max(bounds[1], 1),
+    "square": lambda bounds, length: bounds[0] * bounds[0],
+    "twice": lambda bounds, length: 2 * max(bounds),
     "power": lambda bounds, length: _power(bounds[0], bounds[1]),
     "total": lambda bounds, length: bounds[0] * length,
     "total product": lambda bounds, length: _power(bounds[0], length),

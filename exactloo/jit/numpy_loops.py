@@ -21,8 +21,9 @@ _DOUBLE: Final = ir.DoubleType()
 
 _GET_ARRAY_FUNCTIONS: Final = 365
 """The place of `PyDataType_GetArrFuncs` in the table of NumPy 2's C interface."""
+_DOT: Final = 27
 _DEFAULT_ARGSORT: Final = 36
-"""The place of `argsort[NPY_QUICKSORT]` in a `PyArray_ArrFuncs`."""
+"""The places of `dotfunc` and `argsort[NPY_QUICKSORT]` in a `PyArray_ArrFuncs`."""
 
 
 class _Ufunc(ctypes.Structure):
@@ -99,9 +100,8 @@ def _address(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return builder.ptrtoint(fields.data, _WORD)
 
 
-@intrinsic
-def sort_indices(context: Any, keys: Any, order: Any) -> Any:
-    """Sort `order`, which counts from 0, by the contiguous `keys`."""
+def _array_function(kind: Any, place: int) -> int:
+    """The address of one of NumPy's functions for arrays of this type."""
     get_pointer = ctypes.PYFUNCTYPE(_ADDRESSES, ctypes.py_object, ctypes.c_char_p)(
         ("PyCapsule_GetPointer", ctypes.pythonapi)
     )
@@ -109,7 +109,30 @@ def sort_indices(context: Any, keys: Any, order: Any) -> Any:
     functions_of = ctypes.PYFUNCTYPE(_ADDRESSES, ctypes.py_object)(
         get_pointer(capsule, None)[_GET_ARRAY_FUNCTIONS]
     )
-    sort = functions_of(np.dtype(keys.dtype.name))[_DEFAULT_ARGSORT]
+    address: int = functions_of(np.dtype(kind.dtype.name))[place]
+    return address
+
+
+@intrinsic
+def dot_product(context: Any, left: Any, right: Any, size: Any) -> Any:
+    """Of two contiguous vectors of floats."""
+    dot = _array_function(left, _DOT)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = _address(context, builder, left, arguments[0])
+        second = _address(context, builder, right, arguments[1])
+        result = _on_stack(builder, [_DOUBLE(0)])
+        step = _WORD(8)
+        _call(builder, dot, [first, step, second, step, result, arguments[2], _WORD(0)])
+        return builder.load(builder.inttoptr(result, _DOUBLE.as_pointer()))
+
+    return types.float64(left, right, types.int64), emit
+
+
+@intrinsic
+def sort_indices(context: Any, keys: Any, order: Any) -> Any:
+    """Sort `order`, which counts from 0, by the contiguous `keys`."""
+    sort = _array_function(keys, _DEFAULT_ARGSORT)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         places = [

@@ -277,6 +277,14 @@ def is_stable(operands: Operands) -> bool:
     return operands[1].constant in ("stable", "mergesort")
 
 
+def is_infinity(operands: Operands) -> bool:
+    return operands[0].constant in ("inf", "-inf")
+
+
+def are_vectors(operands: Operands) -> bool:
+    return {each.sort for each in operands[0].items} in (vector(INT), vector(FLOAT))
+
+
 def are_alike(operands: Operands) -> bool:
     return bool(operands[0].type == operands[1].type)
 
@@ -300,17 +308,23 @@ def is_one_entry(operands: Operands) -> bool:
 
 
 def _elementwise(function: Any, bound: Any) -> list[Form]:
-    """On arrays, floats, and floats that may stand for integers."""
+    """On arrays or floats."""
     whole = bounded(function, bound, WORD)
-    mixed = bounded(function, bound, EXACT)
     floats = bounded(function, bound, FINITE)
     return [
         wraps(whole, some(INT), some(WHOLE)),
         wraps(whole, some(WHOLE), some(INT)),
         guards(floats, some(FLOAT), some(NUMBER)),
         guards(floats, some(NUMBER), some(FLOAT)),
-        guards(mixed, some(MIXED), some(WHOLE | MIXED)),
-        guards(mixed, some(WHOLE), some(MIXED)),
+    ]
+
+
+def _mixed(function: Any, bound: Any) -> list[Form]:
+    """On floats that may stand for integers."""
+    check = bounded(function, bound, EXACT)
+    return [
+        guards(check, some(MIXED), some(WHOLE | MIXED)),
+        guards(check, some(WHOLE), some(MIXED)),
     ]
 
 
@@ -319,6 +333,11 @@ def _updating(function: Any, bound: Any) -> list[Form]:
         wraps(in_place(bounded(function, bound, WORD)), array(INT), some(WHOLE)),
         guards(in_place(bounded(function, bound, FINITE)), array(FLOAT), some(NUMBER)),
     ]
+
+
+def _masking(function: Any) -> list[Form]:
+    check = in_place(bounded(function, max, FINITE))
+    return [guards(check, array(NP_BOOL), some(BOOL))]
 
 
 def _comparing(function: Any) -> list[Form]:
@@ -341,6 +360,9 @@ def _extreme(beats: Any) -> list[Form]:
     ]
 
 
+_ADDING_ARRAYS: Final = _elementwise(op.add, op.add)
+_SUBTRACTING_ARRAYS: Final = _elementwise(op.sub, op.add)
+_MULTIPLYING_ARRAYS: Final = _elementwise(op.mul, op.mul)
 _ADDING: Final = [
     mends(checks.either, NP_BOOL, BOOL),
     mends(checks.either, BOOL, NP_BOOL),
@@ -348,23 +370,30 @@ _ADDING: Final = [
     wraps(checks.add, INT, WHOLE),
     wraps(checks.add, WHOLE, INT),
     plain(array(NP_BOOL), array(NP_BOOL)),
-    *_elementwise(op.add, op.add),
+    *_ADDING_ARRAYS,
+    *_mixed(op.add, op.add),
 ]
 _SUBTRACTING: Final = [
     wraps(checks.subtract, COUNTABLE, COUNTABLE),
     wraps(checks.subtract, INT, WHOLE),
     wraps(checks.subtract, WHOLE, INT),
-    *_elementwise(op.sub, op.add),
+    *_SUBTRACTING_ARRAYS,
+    *_mixed(op.sub, op.add),
 ]
 _MULTIPLYING: Final = [
     wraps(checks.multiply, WHOLE, WHOLE),
     plain(array(NP_BOOL), array(NP_BOOL)),
-    *_elementwise(op.mul, op.mul),
+    *_MULTIPLYING_ARRAYS,
+    *_mixed(op.mul, op.mul),
 ]
 _DIVIDING: Final = [
     guards(checks.divide_as_numpy, some(NUMBER), some(INT), when=one_is_numpys),
     guards(checks.divide_by_floats, some(NUMBER), some(REAL), when=one_is_numpys),
     guards(checks.divide_as_python, NUMBER, NUMERIC),
+]
+_RAISING_A_NUMBER: Final = [
+    mends(checks.powers_of_number, FLOAT, array(INT | FLOAT)),
+    mends(checks.powers_of_number, INT, array(FLOAT)),
 ]
 _RAISING: Final = [
     wraps(checks.whole_power, INT, INT, when=has_fixed_exponent),
@@ -377,8 +406,11 @@ _RAISING: Final = [
     mends(checks.power_as_either, FLOAT, NUMERIC),
     mends(checks.power_as_either, NUMERIC, FLOAT),
     mends(checks.power_as_either, MIXED, INT, when=has_fixed_exponent),
-    mends(checks.powers_of_number, FLOAT, array(INT | FLOAT)),
-    mends(checks.powers_of_number, INT, array(FLOAT)),
+    *_RAISING_A_NUMBER,
+]
+_RAISING_BY_UFUNC: Final = [
+    mends(checks.power_as_ufunc, FLOAT, INT | FLOAT),
+    *_RAISING_A_NUMBER,
 ]
 _FLOAT_SUM: Final = checks.folded(bounded(op.add, op.add, FINITE), 0.0)
 _MIXED_SUM: Final = checks.folded(bounded(op.add, op.add, EXACT), 0.0)
@@ -409,7 +441,10 @@ OPERATIONS: Final = [
         wraps(checks.floor_divide, INT, INT),
         wraps(bounded(op.floordiv, max, WORD), some(INT), some(INT)),
     ]),
-    Operation((op.mod,), by_example, "largest", [plain(some(INT), some(INT))]),
+    Operation((op.mod,), by_example, "largest", [
+        plain(INT, INT),
+        guards(checks.remainders, some(INT), some(INT)),
+    ]),
     Operation((op.pow, pow), by_example, "power", _RAISING),
     Operation((op.iadd,), of_first, "sum", _updating(op.add, op.add)),
     Operation((op.isub,), of_first, "sum", _updating(op.sub, op.add)),
@@ -429,15 +464,29 @@ OPERATIONS: Final = [
         plain(some(REAL)),
     ]),
     Operation((np.sign,), by_example, "first", [plain(some(NUMERIC))]),
+    Operation((np.add,), by_example, "sum", _ADDING_ARRAYS),
+    Operation((np.subtract,), by_example, "sum", _SUBTRACTING_ARRAYS),
+    Operation((np.multiply,), by_example, "product", _MULTIPLYING_ARRAYS),
+    Operation((np.divide,), by_example, "any", [
+        guards(checks.divide_as_numpy, some(NUMERIC), some(INT)),
+        guards(checks.divide_by_floats, some(NUMERIC), some(REAL)),
+    ]),
+    Operation((np.square,), by_example, "square", [
+        wraps(checks.square(WORD), some(INT)),
+        guards(checks.square(FINITE), some(FLOAT)),
+    ]),
+    Operation((np.power,), by_example, "power", _RAISING_BY_UFUNC),
 
     # Comparisons and logic.
     *(Operation((each,), compared, "any", _comparing(each)) for each in _COMPARISONS),
     Operation((op.is_, op.is_not), pythons, "any", [plain(ANY, NONE)]),
     Operation((op.contains,), pythons, "any", [plain(items(INT) | RANGE, INT)]),
     Operation((bool, op.truth, op.not_), pythons, "any", [plain(NUMBER | LIST)]),
-    Operation((op.and_, op.or_, op.xor), by_example, "bits", [
+    Operation((op.and_, op.or_, op.xor), by_example, "twice", [
         plain(some(WHOLE), some(WHOLE)),
     ]),
+    Operation((op.iand,), of_first, "one", _masking(op.and_)),
+    Operation((op.ior,), of_first, "one", _masking(op.or_)),
     Operation((op.invert,), by_example, "successor", [
         plain(some(INT)),
         plain(some(NP_BOOL), when=lambda operands: operands[0].type != types.int64),
@@ -463,10 +512,15 @@ OPERATIONS: Final = [
         ])
         for each, gives in [(int, pythons), (np.int64, numpys)]
     ),
-    Operation((float,), pythons, "any", [plain(NUMBER)]),
+    Operation((float,), pythons, "any", [
+        plain(NUMBER),
+        plain({"text"}, when=is_infinity),
+    ]),
     Operation((np.float64,), numpys, "any", [plain(NUMBER)]),
     *(
-        Operation((each,), pythons, "any", [guards(checks.to_integer(each), REAL)])
+        Operation((each,), pythons, "any", [
+            guards(checks.to_integer(each), REAL),
+        ])
         for each in (round, math.floor, math.ceil)
     ),
     Operation((np.floor, np.ceil, np.rint), numpys, "any", [plain(some(FLOAT))]),
@@ -505,6 +559,12 @@ OPERATIONS: Final = [
     Operation((np.cumsum, ".cumsum()"), summed, "total", [
         wraps(checks.totalled(np.cumsum, WORD), vector(WHOLE)),
         guards(checks.totalled(np.cumsum, FINITE), vector(FLOAT)),
+    ]),
+    Operation((np.dot, ".dot()", op.matmul), numpys, "any", [
+        mends(checks.float_dot, vector(FLOAT), vector(FLOAT)),
+    ]),
+    Operation((np.diff,), of_first, "twice", [
+        wraps(checks.below(WORD / 2, np.diff), vector(INT)),
     ]),
     Operation((np.mean, ".mean()"), numpys, "any", [
         guards(checks.whole_mean, array(WHOLE)),
@@ -593,6 +653,14 @@ OPERATIONS: Final = [
         plain(ARRAY | LIST),
     ]),
     Operation((".reshape()",), of_first, "first", [plain(ARRAY, SHAPE, ...)]),
+    Operation((np.concatenate, np.hstack), numpys, "first", [
+        plain({"tuple", "tuple of int[1]", "tuple of float[1]"}, when=are_vectors),
+    ]),
+    Operation((np.append,), numpys, "largest", [
+        plain(vector(INT), INT | vector(INT)),
+        plain(vector(FLOAT), FLOAT | vector(FLOAT)),
+    ]),
+    Operation((np.unique,), of_first, "first", [plain(vector(INT))]),
     Operation((np.repeat,), of_first, "first", [plain(vector(NUMBER), INT)]),
     Operation((list,), of_items, "first", [plain(items(NUMBER) | RANGE)]),
     Operation((".append()",), pythons, "any", [plain(LIST, ANY)]),

@@ -54,7 +54,7 @@ def _is_unusual_array(value: Any) -> bool:
         return any(map(_is_unusual_array, value))
     if not isinstance(value, np.ndarray):
         return False
-    return type(value) is not np.ndarray or min(value.strides, default=0) < 0
+    return type(value) is not np.ndarray or not value.flags.forc
 
 
 class Proof:
@@ -205,7 +205,7 @@ class Proof:
         if step.function is HELPER:
             self._judge_helper(step)
         elif step.function is CONSTANT and _is_unusual_array(step.constant):
-            raise Unproved("a reversed array, or one of a subclass,", step.place)
+            raise Unproved("a global array with gaps, or of a subclass,", step.place)
         elif step.function not in _PACKING:
             form = self._form(step)
             checks_integers = self._may_wrap(step) and form.check is not checks.argsort
@@ -223,6 +223,8 @@ class Proof:
         operands = self.operands(step)
         if operation in _SUMS and self._may_be_transposed(operands[0]):
             raise Unproved(f"{step.name} of a table that may be transposed", step.place)
+        if operation is BY_FUNCTION[np.dot] and self._transposes:
+            raise Unproved(f"{step.name} beside a transposed table", step.place)
         for form in operation.forms:
             if form.fits(operands):
                 return form

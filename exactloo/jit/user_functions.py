@@ -155,9 +155,11 @@ def _compile(
 ) -> CompiledFunction | NotCompiled:
     """The compiled function, or the reason why there is none."""
     import numba
+    from numba.core.compiler_lock import global_compiler_lock
 
     try:
-        with _ctrl_c_delayed(), warnings.catch_warnings():
+        # Under the lock, since threads that catch warnings at once can lose later ones.
+        with _ctrl_c_delayed(), global_compiler_lock, warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
             return _proved(without_njit(_with_checked_helpers(version)), signature)
     except NotCompiled as reason:

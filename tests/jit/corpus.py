@@ -50,7 +50,7 @@ def vote_in_a_list(counts, x):
 
 
 def stump(counts, x):
-    best = float(np.inf)
+    best = float("inf")
     for cut in range(len(counts) + 1):
         for left in 0, 1:
             errors = 0

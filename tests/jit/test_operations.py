@@ -62,8 +62,8 @@ NUMBERS = {
     """,
     "conversions": """
         int(x); int(p); np.int64(u); np.int64(p); float(i); np.float64(n); round(u);
-        round(x); math.floor(x); math.ceil(u); min(i, k, p); max(i, k); min(x, y);
-        max(u, v); max(n, v); min(u, y, k); max(x, k, v); math.isnan(x); math.isinf(u);
+        round(x); math.floor(x); math.ceil(u); min(i, k, j); max(i, k); min(x, y);
+        max(u, v); max(n, v); min(u, y, k); max(x, k, v); math.isnan(x); math.isinf(u); float('-inf');
         math.isfinite(u); bool(x); pow(u, v); (None if q else i) is not None
     """,
     "functions": """
@@ -95,6 +95,13 @@ COLLECTIONS = {
         real[:, 1:].sum(); X[::-1].sum(); (I * mixed).sum(); whole.sum(axis=0);
         whole.sum(1); real.sum(axis=0); np.sum(real, axis=1); I.cumsum(); np.cumsum(X);
         I.mean(); np.mean(X); I.prod(); np.prod(X); I.cumprod(); np.cumprod(X)
+    """,
+    "by name": """
+        np.add(I, j); np.subtract(X, J); np.multiply(n, k); np.divide(I, J);
+        np.divide(u, v); np.square(I); np.square(x); np.power(u, v); np.power(u, k);
+        np.power(u, J); np.dot(X, Y); X @ Y; X.dot(Y); np.diff(I); np.unique(I);
+        np.concatenate((I, J)); np.hstack((X, Y)); np.append(I, j); np.append(X, Y);
+        masked(I > 0, J > 0, q)
     """,
     "extremes": """
         min(I); max(I); min(X); max([u, v]); I.max(); np.min(X); X.max(); X.argmax();
@@ -138,6 +145,12 @@ def updated(array, other, way):
     else:
         array *= other
     return array
+
+
+def masked(mask, one, other):
+    mask &= one
+    mask |= other
+    return mask
 
 
 def divided(array, other):

@@ -71,7 +71,7 @@ def adding_what_may_be_booleans(counts, x):
         (lambda counts, x: math.erf(x) > 0.5, "math.erf"),
         (lambda counts, x: SMALL[x] + SMALL[0] > 0, "a number of type int8"),
         (lambda counts, x: SINGLE[x] > 0.1, "a number of type float32"),
-        (lambda counts, x: REVERSED[x] > 0.1, "a reversed array, .*"),
+        (lambda counts, x: REVERSED[x] > 0.1, "a global array with gaps, .*"),
         (lambda counts, x: ~(x > 0), "~ of bool"),
         (
             lambda counts, x: (counts[x, 0] > 0) - (counts[x, 1] > 0),

@@ -10,7 +10,6 @@ import pytest
 
 import exactloo as xl
 from exactloo.model.learners.checked_rule import CheckedRule
-from exactloo.model.learners.rule_forms import Query
 from exactloo.model.request import Request
 from exactloo.model.unchecked_sums import fault_in_sums
 from tests.jit import corpus
@@ -86,12 +85,7 @@ def test_and_in_a_statistic():
 def test_pythons_integers_are_exact_even_if_the_job_starts_compiled(
     as_native, monkeypatch
 ):
-    trials = CheckedRule._compiled_trials
-    monkeypatch.setattr(
-        CheckedRule,
-        "_compiled_trials",
-        lambda self, _: trials(self, [(Query(self.forms.empty, 0), 0)]),
-    )
+    monkeypatch.setattr(CheckedRule, "_compiled_trials", lambda self, answered: 0)
     with pytest.warns(xl.ExactlooWarning, match=r"cannot vouch for \*\* in line"):
         found = xl.distribution(
             xl.Problem.coin(), xl.CountRule(exact_powers), 100, "train"
