@@ -481,7 +481,7 @@ OPERATIONS: Final = [
     *(Operation((each,), compared, "any", _comparing(each)) for each in _COMPARISONS),
     Operation((op.is_, op.is_not), pythons, "any", [plain(ANY, NONE)]),
     Operation((op.contains,), pythons, "any", [plain(items(INT) | RANGE, INT)]),
-    Operation((bool, op.truth, op.not_), pythons, "any", [plain(NUMBER | LIST)]),
+    Operation((bool, op.not_), pythons, "any", [plain(NUMBER | LIST)]),
     Operation((op.and_, op.or_, op.xor), by_example, "twice", [
         plain(some(WHOLE), some(WHOLE)),
     ]),
@@ -692,7 +692,7 @@ ON_GPU: Final[dict[Any, Sorts]] = {
     **dict.fromkeys([op.add, op.sub, op.floordiv, op.mod, min, max, int], WHOLE),
     **dict.fromkeys([op.and_, op.or_, op.xor, op.invert], WHOLE),
     **dict.fromkeys([op.mul, op.truediv, op.neg, op.pos, abs, float], WHOLE | FLOAT),
-    **dict.fromkeys([*_COMPARISONS, bool, op.truth, op.not_, op.is_, op.is_not], ANY),
+    **dict.fromkeys([*_COMPARISONS, bool, op.not_, op.is_, op.is_not], ANY),
     **dict.fromkeys([".sum()", np.sum], array(WHOLE)),
     **dict.fromkeys([len, ".shape", ".size", ".ndim", range, enumerate, zip], ANY),
     **dict.fromkeys([slice, op.getitem], ANY | BASIC),

@@ -1,7 +1,7 @@
 """Each listed operation gives Python's bits, or raises, on edge values and random ones.
 
-The expressions of a group are compiled as one function. Those on arrays take minutes to
-compile, and run only if EXACTLOO_SLOW_TESTS is set.
+The expressions of a group are compiled as one function. All groups together take two
+minutes, so most run only if EXACTLOO_SLOW_TESTS is set.
 """
 
 import functools
@@ -37,6 +37,7 @@ def function(whole, real, way):
 """
 MIXED = "(int(i) if q else v)"
 
+QUICK = "sums", "products", "powers", "functions"
 NUMBERS = {
     "sums": """
         i + j; n + k; p + q; t + p; t + t; p + i; i + p; i - j; t - t; i - p; p - i;
@@ -107,7 +108,9 @@ COLLECTIONS = {
         min(I); max(I); min(X); max([u, v]); I.max(); np.min(X); X.max(); X.argmax();
         np.argmin(X); I.argmax(); real.argmax(axis=1); np.minimum(I, J);
         np.maximum(X, Y); np.minimum(X, j); np.maximum(I, y); X.any(); np.all(I);
-        np.count_nonzero(X); np.logical_and(I, J); np.logical_not(I); np.isnan(X);
+        np.count_nonzero(X); np.logical_and(I, J); np.logical_not(I); np.isnan(X)
+    """,
+    "synonyms": """
         np.amin(I); np.amax(X); np.max(I); I.min(); np.argmax(I); I.argmin();
         np.any(I); X.all(); np.logical_or(I, J); np.isinf(X); np.isfinite(X)
     """,
@@ -224,7 +227,11 @@ def exactly(value):
 
 
 @pytest.mark.parametrize(
-    "group", [*NUMBERS, *(pytest.param(group, marks=slow) for group in COLLECTIONS)]
+    "group",
+    [
+        group if group in QUICK else pytest.param(group, marks=slow)
+        for group in NUMBERS | COLLECTIONS
+    ],
 )
 def test_machine_code_answers_as_python_does_or_not_at_all(group):
     expressions, compiled, python = forms_of(group)

@@ -60,7 +60,7 @@ def scattered(array):
 HOLDER = types.SimpleNamespace(square=square)
 REMEMBERED = functools.cache(square)
 JITTED = numba.njit(square)
-JITTED_OUTER = numba.njit(lambda a: np.outer(a, a))
+UNLISTED = numba.njit(lambda n: divmod(n * n, 1)[0])
 
 # Each is exact for a = [3, 3], and overflows for a = [2^62, 2^62].
 EXPRESSIONS = """
@@ -73,8 +73,8 @@ np.add.reduce(a); np.convolve(a, a); np.add(a, a, out=a.copy());
 np.multiply.outer(a, a); scattered(a.copy()); np.diff([-a[0], a[0]]); sum(a);
 sum([a, a]); math.prod(a); functools.reduce(operator.mul, [a, a]); abs(-a - a);
 a.astype(np.int32); (a * 4.0).astype(int); np.array(a, np.int8);
-stored(np.zeros(2, 'i4'), a); Fitted(a).square; square(a); Model().Fitted(a).square;
-square(a); Model()(a); HOLDER.square(a); functools.partial(square)(a);
+stored(np.zeros(2, 'i4'), a); Fitted(a).square; square(a); Model().square(a);
+Model()(a); HOLDER.square(a); functools.partial(square)(a);
 list(map(square, [a]))[0]; max([a], key=square); np.vectorize(square)(a);
 [n ** 2 for n in a]; silent_square(a[0]); silenced(a[0]); 2.0 ** a;
 float(a[0]) * 1e300; np.exp(a[0])
@@ -107,8 +107,7 @@ def test_a_compiled_helper_gives_the_exact_answer_or_raises():
     assert function(2**40) == 2**80
     with pytest.raises(FloatingPointError):
         function(np.int64(2**40))
-    with pytest.raises(OverflowError):
-        python_form(lambda a: JITTED_OUTER(a))(np.full(2, 2**40))
+    assert python_form(lambda n: UNLISTED(n))(2**40) == 2**80
 
 
 @given(
