@@ -64,7 +64,8 @@ NUMBERS = {
     "conversions": """
         int(x); int(p); np.int64(u); np.int64(p); float(i); np.float64(n); round(u);
         round(x); math.floor(x); math.ceil(u); min(i, k, j); max(i, k); min(x, y);
-        max(u, v); max(n, v); min(u, y, k); max(x, k, v); math.isnan(x); math.isinf(u); float('-inf');
+        max(u, v); max(n, v); min(u, y, k); max(x, k, v); math.isnan(x);
+        math.isinf(u); float('-inf');
         math.isfinite(u); bool(x); pow(u, v); (None if q else i) is not None
     """,
     "functions": """
