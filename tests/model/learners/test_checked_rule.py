@@ -289,7 +289,7 @@ def test_a_rule_that_seeds_its_generator_is_a_function(as_native):
         np.random.seed(counts[x, 0] + 7 * counts[x, 1])
         return int(np.random.random() < 0.5)
 
-    with pytest.warns(xl.ExactlooWarning, match="np.random.seed in line"):
+    with pytest.warns(xl.ExactlooWarning, match="np.random.*seed in line"):
         found = xl.distribution(PAIR, xl.CountRule(hashed), 3, BOTH)
     assert_same(found, brute_force(hashed, 3, problem=PAIR))
 
