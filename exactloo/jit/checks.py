@@ -406,6 +406,21 @@ def folded(step: Any, first: Any) -> Any:
     return _part(check)
 
 
+@_part
+def compensated_sum(terms: Any) -> Checked:
+    """Neumaier's, by which Python adds its own floats from version 3.12 on."""
+    total = 0.0
+    error = 0.0
+    for term in terms:
+        rounded = total + term
+        if abs(total) >= abs(term):
+            error += (total - rounded) + term
+        else:
+            error += (term - rounded) + total
+        total = rounded
+    return total + error, not math.isfinite(total + error)
+
+
 def running(fold: Any) -> Any:
     """`cumprod`, which overflows where the product does."""
     return _part(lambda array: (np.cumprod(array), fold(array)[1]))

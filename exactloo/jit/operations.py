@@ -273,6 +273,10 @@ def adds_plainly(operands: Operands) -> bool:
     return sys.version_info < (3, 12) or float not in flattened(operands[0].classes)
 
 
+def are_pythons(operands: Operands) -> bool:
+    return flattened(operands[0].classes) == {float}
+
+
 def is_stable(operands: Operands) -> bool:
     return operands[1].constant in ("stable", "mergesort")
 
@@ -487,7 +491,7 @@ OPERATIONS: Final = [
     ]),
     Operation((op.iand,), of_first, "one", _masking(op.and_)),
     Operation((op.ior,), of_first, "one", _masking(op.or_)),
-    Operation((op.invert,), by_example, "successor", [
+    Operation((op.invert,), of_first, "successor", [
         plain(some(INT)),
         plain(some(NP_BOOL), when=lambda operands: operands[0].type != types.int64),
     ]),
@@ -548,6 +552,7 @@ OPERATIONS: Final = [
         wraps(checks.folded(checks.add, 0), items(WHOLE) | RANGE),
         guards(_FLOAT_SUM, items(FLOAT), when=adds_plainly),
         guards(_MIXED_SUM, items(MIXED), when=adds_plainly),
+        mends(checks.compensated_sum, items(FLOAT), when=are_pythons),
     ]),
     Operation((np.sum, ".sum()"), summed, "total", [
         wraps(checks.totalled(np.sum, WORD), array(WHOLE)),

@@ -14,7 +14,7 @@ import numba
 import numpy as np
 import pytest
 
-from exactloo.jit import proof
+from exactloo.jit import checks, proof
 from exactloo.jit.operations import OPERATIONS
 from exactloo.jit.passes import user_options
 from exactloo.jit.python_form import python_form
@@ -93,10 +93,14 @@ COLLECTIONS = {
         np.log(real[:, 0]); np.sqrt(X)
     """,
     "totals": """
-        sum(I); sum(X); sum([mixed, k]); I.sum(); np.sum(I > 0); X.sum(); real.sum();
+        sum(I); sum(X); sum((i if q else x, y)); I.sum(); np.sum(I > 0); X.sum();
+        real.sum();
         real[:, 1:].sum(); X[::-1].sum(); (I * mixed).sum(); whole.sum(axis=0);
         whole.sum(1); real.sum(axis=0); np.sum(real, axis=1); I.cumsum(); np.cumsum(X);
         I.mean(); np.mean(X); I.prod(); np.prod(X); I.cumprod(); np.cumprod(X)
+    """,
+    "Python's sum": """
+        sum([float(each) for each in X]); sum((u, v, 0.1, -u))
     """,
     "by name": """
         np.add(I, j); np.subtract(X, J); np.multiply(n, k); np.divide(I, J);
@@ -266,10 +270,10 @@ def test_every_form_and_every_function_is_tried():
             if step.function in proof.BY_FUNCTION:
                 forms.add(id(proved._form(step)))
                 functions.add(step.function)
-    untried = [
+    untried = [  # Python's version decides whether a sum is compensated.
         (operation.functions[0], index)
         for operation in OPERATIONS
         for index, form in enumerate(operation.forms)
-        if id(form) not in forms
+        if id(form) not in forms and form.check is not checks.compensated_sum
     ]
     assert (untried, proof.BY_FUNCTION.keys() - functions) == ([], set())

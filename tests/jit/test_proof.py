@@ -60,6 +60,13 @@ def truncating(counts, x):
     return votes[1] > votes[0]
 
 
+def indexing_by_what_may_be_a_boolean(counts, x):
+    label = 0
+    for q in range(x):
+        label = q > 0
+    return counts[x, label] > 0
+
+
 def adding_what_may_be_booleans(counts, x):
     seen = counts[x, 0] > 0 if x else 0
     return seen + (counts[x, 1] > 0)
@@ -77,7 +84,7 @@ def adding_what_may_be_booleans(counts, x):
             lambda counts, x: (counts[x, 0] > 0) - (counts[x, 1] > 0),
             "- of np.bool and .*",
         ),
-        (lambda counts, x: counts[x, 1 if x else x > 0], "indexing of .* bool.int"),
+        (indexing_by_what_may_be_a_boolean, "indexing of .* bool.int"),
         (lambda counts, x: round(counts[x, 0] / 3, 1) > 0, "round of float and int"),
         (lambda counts, x: (counts.T * 0.1).sum() > 1, ".sum.. of a table that .*"),
         (lambda counts, x: HASTY(x) > 0.3, "fastmath in <lambda>"),

@@ -191,7 +191,7 @@ def short_rule(seen, x):
 
 
 def long_rule(seen, x):
-    return int(np.sort(seen[:, 1])[1] > seen[x, 0])
+    return int(np.cumsum(seen.sum(axis=1) * seen[:, 1] - seen[:, 0]).max() > x)
 
 
 @pytest.mark.parametrize(("rule", "copied"), [(short_rule, True), (long_rule, False)])
