@@ -1,4 +1,5 @@
-"""What surrounds the computations of a call: its checkpoint, its progress bar and its overrun warning."""
+"""What surrounds the computations of a call: its checkpoint, its progress bar and its
+overrun warning."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +16,7 @@ from exactloo.base.text import count_text
 from exactloo.jit.first_use import Compilation, skip_if_quick
 from exactloo.model.learners.learner import Learner
 from exactloo.model.request import Request
+from exactloo.model.unchecked_sums import fault_in_sums
 from exactloo.results.saved import request_data
 from exactloo.runtime.checkpoint import Call, CannotResume, Checkpoint, Recipe, Upgrade
 from exactloo.runtime.options import Options
@@ -25,10 +27,13 @@ Value = TypeVar("Value")
 
 _SURROUNDINGS: Final = "surroundings"
 """The checkpoint's name for its record of what the user's learners read."""
+_PROVED: Final = "proved"
+"""An entry by which a checkpoint says that none of its sums is of an unproved rule."""
 
 
 class Run:
-    """One run of a public call. Nothing is written until `started`, so a call that is refused leaves no file.
+    """One run of a public call. Nothing is written until `started`, so a call that is
+    refused leaves no file.
 
     Without a checkpoint, the methods that name and follow computations do nothing.
     """
@@ -36,15 +41,17 @@ class Run:
     def __init__(
         self, options: Options, requests: Sequence[Request], extra: object = None
     ) -> None:
-        """The call is known by these requests, and by `extra`, which is all else that decides its result."""
+        """The call is known by these requests, and by `extra`, which is all else that
+        decides its result."""
         self.options = options
         self._requests = requests
         self._extra = extra
         self.checkpoint: Checkpoint | None = None
         self._wording = Wording()
+        self._named: dict[str, Request] = {}
         self._rules: dict[int, str] = {}
-        """The digest of each of the user's own learners, by its id. Running a rule may change what it
-        reads."""
+        """The digest of each of the user's own learners, by its id. Running a rule may
+        change what it reads."""
 
     def open(self, upgrade: Upgrade) -> None:
         """Read the checkpoint, if the call has one."""
@@ -81,16 +88,23 @@ class Run:
         return Checkpoint(path, Call(about, requests, rules), upgrade)
 
     def name(self, request: Request, result: str) -> str:
-        """What the checkpoint calls the computation of this kind of result for a request."""
+        """What the checkpoint calls the computation of this kind of result for a
+        request."""
         if not self.options.checkpoint:
             return ""
         known_by = self.data_of(request), self._rules.get(id(request.learner))
-        return f"{result}-{fingerprint(known_by)[:32]}"
+        name = f"{result}-{fingerprint(known_by)[:32]}"
+        self._named[name] = request
+        return name
 
     def follow(self, name: str, following: Callable[[Recipe], Value]) -> Value | None:
         """Hand the computation's recipe to `following`, if the checkpoint has one."""
         if self.checkpoint is None or (recipe := self.checkpoint.recipe(name)) is None:
             return None
+        if self._rules and self.checkpoint.recipe(_PROVED) is None:
+            request = self._named.get(name, self._requests[0])
+            if fault := fault_in_sums(request, recipe):
+                raise self.checkpoint.refusal(fault)
         try:
             return following(recipe)
         except CannotResume as reason:
@@ -102,7 +116,8 @@ class Run:
     def skip_compiling_if_quick(
         self, compilations: Iterable[Compilation | None]
     ) -> None:
-        """See `jit/first_use.py`. A checkpoint and an executor know only the plan, so both rule this out."""
+        """See `jit/first_use.py`. A checkpoint and an executor know only the plan, so
+        both rule this out."""
         if not self.options.checkpoint and self.options.executor is None:
             skip_if_quick(filter(None, compilations))
 
@@ -110,7 +125,8 @@ class Run:
     def started(self, recipes: dict[str, Recipe], timed: int = 0) -> Iterator[Runner]:
         """The runner, once the checkpoint has these recipes.
 
-        `timed` is the nanoseconds that the fits of a user's learner will take, judged by the first few.
+        `timed` is the nanoseconds that the fits of a user's learner will take, judged
+        by the first few.
         """
         options = self.options
         checkpoint = self.checkpoint
@@ -121,6 +137,8 @@ class Run:
             overrun = OverrunWarning(options.budget)
             overrun.expect(timed)
         if checkpoint is not None:
+            if self._rules:
+                checkpoint.start(_PROVED, {})
             for name, recipe in recipes.items():
                 checkpoint.start(name, recipe)
             checkpoint.try_to_save()  # Other calls then see that the file is taken.
@@ -143,7 +161,8 @@ def _check_surroundings(checkpoint: Checkpoint, surroundings: Surroundings) -> N
 
 
 def is_users(learner: Learner) -> bool:
-    """Whether the learner holds code of the user's, and so has no description as plain data."""
+    """Whether the learner holds code of the user's, and so has no description as plain
+    data."""
     return bool(own_leaves(learner))
 
 
@@ -151,20 +170,20 @@ def rule_digest(learners: Learner | list[Learner]) -> str:
     """A digest of the user's code, and of all that it reads."""
     try:
         return fingerprint(learners)
-    except (
-        Exception
-    ) as error:  # An object's own way of telling its state may raise anything.
+    # An object's own way of telling its state may raise anything.
+    except Exception as error:
         raise ExactlooError(
-            f"a checkpoint could not tell whether the learner has changed, since it reads an object "
-            f"that hides its state ({error})"
+            "a checkpoint could not tell whether the learner has changed, since it "
+            f"reads an object that hides its state ({error})"
         ) from error
 
 
 def lasting_data(request: Request) -> dict[str, Any]:
-    """The request as plain data, without what may differ between two runs of a call: a file's path, or an
-    object's address.
+    """The request as plain data, without what may differ between two runs of a call: a
+    file's path, or an object's address.
 
-    Checkpoints know a request by this data, so a new field must be left out when it has its default.
+    Checkpoints know a request by this data, so a new field must be left out when it has
+    its default.
     """
     data = request_data(request)
     names = re.sub(

@@ -1,9 +1,10 @@
 """Reading checkpoints of format version 1, which do not say how their work was planned.
 
-Such a file has only a digest of its requests together with their methods, and entries that are numbered in
-the order of the work. Its writer chose among five methods by estimates that may since have changed. So the
-plan is found by search: the call is planned again with each estimate scaled in turn, until the digest
-matches. What the digest does not cover is read from the sums, or proved by computing some of them again.
+Such a file has only a digest of its requests together with their methods, and entries
+that are numbered in the order of the work. Its writer chose among five methods by
+estimates that may since have changed. So the plan is found by search: the call is
+planned again with each estimate scaled in turn, until the digest matches. What the
+digest does not cover is read from the sums, or proved by computing some of them again.
 """
 
 import copy
@@ -33,14 +34,13 @@ from exactloo.methods.shared.enumeration import Enumeration
 from exactloo.methods.shared.method import Refusal, arithmetic_name
 from exactloo.methods.shared.sizes import denominator_of
 from exactloo.methods.walk import Walk
-from exactloo.model.learners.checked_rule import CheckedRule
 from exactloo.model.learners.estimator_inputs import Inputs, as_table, default_features
 from exactloo.model.learners.estimator_rule import EstimatorRule
-from exactloo.model.learners.learner import NeedsPython, Workload
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
 from exactloo.model.schemes import LeavePOut
-from exactloo.model.trials import TRIAL_SECONDS, trial_sets
+from exactloo.model.trials import trial_sets
+from exactloo.model.unchecked_sums import fault_in_sums
 from exactloo.runtime.checkpoint import (
     CannotResume,
     another_learner,
@@ -63,11 +63,13 @@ TaskChooser: TypeAlias = Callable[[Request, bool], Task]
 Header: TypeAlias = dict[str, str]
 Entries: TypeAlias = dict[str, Any]
 RowTasks: TypeAlias = Sequence[Any]
-"""The computations that are planned together: each has a `task`, to be run at this many `positions`."""
+"""The computations that are planned together: each has a `task`, to be run at this many
+`positions`."""
 
 
 class _Single(NamedTuple):
-    """One computation of a call that is no table, in the form of a table's `Computation`."""
+    """One computation of a call that is no table, in the form of a table's
+    `Computation`."""
 
     task: Task
     positions: int = 1
@@ -76,7 +78,8 @@ class _Single(NamedTuple):
 def upgraded_choices(
     run: Run, choices: Sequence[Choice], header: Header, old: Entries
 ) -> Entries:
-    """The entries of a version 1 file in today's format, for a call that is a list of distributions."""
+    """The entries of a version 1 file in today's format, for a call that is a list of
+    distributions."""
 
     def plan(pick: TaskChooser) -> list[RowTasks]:
         return [[_Single(pick(choice.request, False))] for choice in choices]
@@ -118,9 +121,8 @@ def upgraded_simulation(
         return {}
     (_, chunks, compiled), state = old[last := max(old)]
     merged = PartialSums(*state)
-    findings = (
-        ["tosses"] if last != "0" else []
-    )  # Only a rule's late coin made the job start again.
+    # Only a rule's late coin made the job start again.
+    findings = ["tosses"] if last != "0" else []
     findings += [] if compiled else ["interpreted"]
     findings = job.request.learner._knowing(findings)._findings()
     recipe = job.recipe() | {
@@ -141,8 +143,10 @@ def _identified(
     method: str,
     device: str,
 ) -> list[RowTasks]:
-    """The plan whose digest the header has. Each row may have been planned under another scaling."""
-    # The writer dropped the names of a data frame's rows and columns, which a problem now keeps.
+    """The plan whose digest the header has. Each row may have been planned under
+    another scaling."""
+    # The writer dropped the names of a data frame's rows and columns, which a problem
+    # now keeps.
     parts = partial(_row_parts, run, {})
     nameless_parts = partial(_row_parts, run, {}, nameless=True)
     alternatives: list[dict[str, RowTasks]] = [{} for _ in today]
@@ -168,7 +172,8 @@ def _identified(
 
 
 def _scalings() -> Iterator[dict[str, Fraction]]:
-    """Factors for the estimates: for none, for each alone, for all, and then some at random."""
+    """Factors for the estimates: for none, for each alone, for all, and then some at
+    random."""
     yield {}
     names = (*_METHODS, _MOMENTS)
     for factor in _FACTORS:
@@ -189,7 +194,8 @@ def _picked(
     request: Request,
     moments_suffice: bool,
 ) -> Task:
-    """The cheapest of version 1's ways to compute a request, with the estimates scaled by these factors."""
+    """The cheapest of version 1's ways to compute a request, with the estimates scaled
+    by these factors."""
     key = (
         id(request.problem),
         id(request.learner),
@@ -221,7 +227,8 @@ def _picked(
 
 
 def _as_then(choice: Choice) -> Choice:
-    """The writer left k-fold to Python for up to half a second, even where `sequences` was quicker."""
+    """The writer left k-fold to Python for up to half a second, even where `sequences`
+    was quicker."""
     if isinstance(method := choice.method, Counts) and method.folds:
         plain, compiled = method.costs
         if compiled and plain.nanoseconds < compiled.nanoseconds + 500_000_000:
@@ -233,7 +240,8 @@ def _as_then(choice: Choice) -> Choice:
 def _mixtures(
     guesses: Iterable[tuple[str, ...]], alternatives: list[dict[str, RowTasks]]
 ) -> Iterator[list[str]]:
-    """The guesses with one row changed to another of its alternatives, then with two rows, and so on."""
+    """The guesses with one row changed to another of its alternatives, then with two
+    rows, and so on."""
     free = [row for row, known in enumerate(alternatives) if len(known) > 1]
     for changes in range(1, len(free) + 1):
         for guess, rows in product(guesses, combinations(free, changes)):
@@ -288,7 +296,8 @@ def _digest(parts: Iterable[str]) -> str:
 
 
 def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> Entries:
-    """The old file's numbered entries under today's names, each with the recipe that its writer followed."""
+    """The old file's numbered entries under today's names, each with the recipe that
+    its writer followed."""
     computations = [computation for row in rows for computation in row]
     _check_learners([computation.task.request for computation in computations], header)
     entries = {}
@@ -315,12 +324,15 @@ def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> 
                 entries |= {name + step: value for step, value in steps.items()}
             entries[recipe_key(name)] = recipe
             if key not in old and computation.positions > 1:
-                old = {}  # The writer may have given up the other positions, and numbered on from here.
+                # The writer may have given up the other positions, and numbered on from
+                # here.
+                old = {}
     return entries
 
 
 def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], Entries]:
-    """A job's entry was its class, its chunks and whether it was compiled, and then its sums."""
+    """A job's entry was its class, its chunks and whether it was compiled, and then its
+    sums."""
     recipe = choice.recipe()
     exact = choice.request.exact
     jobs = {
@@ -333,8 +345,8 @@ def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], E
         for step, (cut, state) in jobs.items()
     }
     if isinstance(getattr(choice.method, "way", None), Schedule):
-        # A product in one chunk does not say whether it was compiled. Such a product takes a
-        # millisecond, so it is dropped.
+        # A product in one chunk does not say whether it was compiled. Such a product
+        # takes a millisecond, so it is dropped.
         converted = {
             step: value
             for step, value in converted.items()
@@ -354,9 +366,8 @@ def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], E
         raise CannotResume("is of a run on another device")
     if kind == "Round":
         recipe["arithmetic"] = arithmetic_name(exact, compiled)
-        if (
-            not compiled and ".1" in jobs
-        ):  # Only a rule's late coin made such a job start again.
+        # Only a rule's late coin made such a job start again.
+        if not compiled and ".1" in jobs:
             return recipe | {"findings": ["tosses"]}, {".0": converted[".1"]}
         if isinstance(choice.method, Walk):
             recipe |= _inner_method(choice.method, compiled, converted).recipe()
@@ -364,7 +375,8 @@ def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], E
 
 
 def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
-    """Whether `margins` or `counts` made these sums. The smallest batch of them is computed again to tell."""
+    """Whether `margins` or `counts` made these sums. The smallest batch of them is
+    computed again to tell."""
     number = min(
         range(len(jobs)), key=lambda n: jobs[f".{n}"]["done"] & -jobs[f".{n}"]["done"]
     )
@@ -393,7 +405,8 @@ def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
 
 
 def _primes(method: Enumeration, number: int) -> tuple[int, ...]:
-    """The primes of the pass with this number, or none if the method does not run in residues."""
+    """The primes of the pass with this number, or none if the method does not run in
+    residues."""
     passes: list[tuple[int, ...]] = []
 
     def note(primes: tuple[int, ...]) -> tuple[Any, Any]:
@@ -431,8 +444,8 @@ def _same_sums(arithmetic: Any, one: tuple[Any, Any], other: tuple[Any, Any]) ->
 def _check_learners(requests: list[Request], header: Header) -> None:
     """Refuse the file unless its sums are of the learners that today's call computes.
 
-    The writer trusted a rule's compiled form, and gave an estimator indices for labels. Either may have made
-    it compute another learner.
+    The writer trusted a rule's compiled form, and gave an estimator indices for labels.
+    Either may have made it compute another learner.
     """
     own = [request for request in requests if is_users(request.learner)]
     if header["rules"] != rule_digest([request.learner for request in own]):
@@ -441,33 +454,18 @@ def _check_learners(requests: list[Request], header: Header) -> None:
         (id(request.learner), id(request.problem)): request for request in own
     }.values():
         rule = request.spec.rule
-        if isinstance(rule, CheckedRule):
-            differs = request.spec.compilable and _compiles_wrongly(request)
-        else:
-            differs = isinstance(rule, EstimatorRule) and _was_given_other_inputs(
-                request, rule
-            )
-        if differs:
+        if fault := fault_in_sums(request, {}):
+            raise CannotResume(fault)
+        if isinstance(rule, EstimatorRule) and _was_given_other_inputs(request, rule):
             raise CannotResume(
-                "holds wrong sums: the exactloo that wrote it computed another learner than "
-                f"{request.learner!r}"
+                "holds wrong sums: the exactloo that wrote it computed another learner "
+                f"than {request.learner!r}"
             )
-
-
-def _compiles_wrongly(request: Request) -> bool:
-    """Whether the rule compiles, but then gives other answers than as Python."""
-    rule = request.learner._on(request.problem, request.exact).rule
-    assert isinstance(rule, CheckedRule)
-    try:
-        rule.examine(trial_sets(request), Workload(0, 0, compiled=True), TRIAL_SECONDS)
-    except NeedsPython:
-        return rule.forms.machine_code is not None
-    return False
 
 
 def _was_given_other_inputs(request: Request, rule: EstimatorRule) -> bool:
-    """Whether the estimator predicts otherwise on the indices that the writer gave it than on the user's
-    data."""
+    """Whether the estimator predicts otherwise on the indices that the writer gave it
+    than on the user's data."""
     (points, labels) = request.problem.shape
     features = vars(request.learner)["_features"]
     inputs = Inputs(
@@ -484,9 +482,8 @@ def _was_given_other_inputs(request: Request, rule: EstimatorRule) -> bool:
             else np.unique(sample.ys)
         )
         for x in range(points):
-            with suppress(
-                ExactlooError
-            ):  # Then the writer has failed too, or never asked.
+            # Then the writer has failed too, or never asked.
+            with suppress(ExactlooError):
                 then = (
                     present[0] if len(present) == 1 else indexed.fit(sample, x, present)
                 )

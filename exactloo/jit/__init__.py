@@ -1,5 +1,5 @@
-"""Every reach into Numba: compiling kernels and users' functions, and the cache on disk. Start at
-`compiling`.
+"""Every reach into Numba: compiling kernels and users' functions, and the cache on
+disk. Start at `compiling`.
 
     compiling         `@compiled` and `native`: how one source runs as Python and as machine code
     first_use         whether a small job waits for the compiler at all
@@ -23,6 +23,6 @@ and as machine code:
     checks            the checks, with `pairwise` and `numpy_loops` for NumPy's own bits
     unproved          the errors of all this
 
-The others exist only for speed, and `docs/benchmarks.md` says what each gains: `parts`, `forward`, `lanes`,
-`strips` and `unrolling`.
+The others exist only for speed, and `docs/benchmarks.md` says what each gains: `parts`,
+`forward`, `lanes`, `strips` and `unrolling`.
 """

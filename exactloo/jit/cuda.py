@@ -1,6 +1,8 @@
-"""Compiling for the GPU, launching kernels and copying arrays, through numba-cuda or Numba's simulator.
+"""Compiling for the GPU, launching kernels and copying arrays, through numba-cuda or
+Numba's simulator.
 
-The simulator is chosen by NUMBA_ENABLE_CUDASIM=1. It runs a kernel as Python, so tests need no GPU.
+The simulator is chosen by NUMBA_ENABLE_CUDASIM=1. It runs a kernel as Python, so tests
+need no GPU.
 """
 
 import math
@@ -23,8 +25,8 @@ from exactloo.jit.user_functions import CompiledFunction, NotCompiled, reason_fo
 SIMULATED: Final = bool(config.ENABLE_CUDASIM)
 
 GRID: Final = (2, 3) if SIMULATED else (1024, 128)
-"""A launch's number of CUDA blocks, and of threads in each. It affects no result. The simulator starts a
-Python thread for each of the GPU's, so it gets few."""
+"""A launch's number of CUDA blocks, and of threads in each. It affects no result. The
+simulator starts a Python thread for each of the GPU's, so it gets few."""
 
 _INSTALL: Final = (
     "install the extra exactloo[cuda12] or exactloo[cuda13], to match your driver"
@@ -99,11 +101,11 @@ def _specialized(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Any
     register_with(cuda_target, overload_method)
     try:
         return _jitted(kernel).specialize(*arguments)
-    except (
-        Exception
-    ) as error:  # From Numba, NVIDIA's compiler and linker, or the driver.
+    # From Numba, NVIDIA's compiler and linker, or the driver.
+    except Exception as error:
         raise ExactlooError(
-            f"the kernel cannot be compiled for this GPU ({reason_for(error)}). Keep a rule of your own to "
+            f"the kernel cannot be compiled for this GPU ({reason_for(error)}). Keep a "
+            "rule of your own to "
             f'loops and numbers, and {_INSTALL}; or use device="cpu"'
         ) from error
 
@@ -115,13 +117,15 @@ def _jitted(kernel: Callable[..., None]) -> Any:
     if not SIMULATED:
         return cuda.jit(kernel)
     quiet = partial(_quietly, kernel)
-    # The simulator looks for `cuda` among the kernel's globals, to replace it with its own.
+    # The simulator looks for `cuda` among the kernel's globals, to replace it with its
+    # own.
     quiet.__globals__ = kernel.__globals__  # type: ignore[attr-defined]
     return cuda.jit(quiet)
 
 
 def _quietly(kernel: Callable[..., None], *arguments: Any) -> None:
-    """Run a simulated thread as a GPU would: integers wrap, and an exception ends the thread in silence."""
+    """Run a simulated thread as a GPU would: integers wrap, and an exception ends the
+    thread in silence."""
     with suppress(Exception), np.errstate(over="ignore"):
         kernel(*arguments)
 
@@ -142,7 +146,8 @@ def device_rule(on_cpu: CompiledFunction) -> Any:
     from numba import cuda
 
     inner = cuda.jit(device=True, forceinline=True)(on_cpu.source)
-    # The rule may have further parameters with defaults. This wrapper takes exactly two.
+    # The rule may have further parameters with defaults. This wrapper takes exactly
+    # two.
     outer = cuda.jit(device=True, forceinline=True)(lambda counts, x: inner(counts, x))
     try:
         with _lock, _with_runtime_checks():

@@ -39,10 +39,12 @@ class NotProved(NotCompiled):
 class CompiledFunction(NamedTuple):
     function: Callable[..., Any]
     writes: bool
-    """Whether the user's function returns a list of numbers. `function` then takes an array of floats first,
-    writes the numbers there, and frees the list, which a kernel could not do."""
+    """Whether the user's function returns a list of numbers. `function` then takes an
+    array of floats first, writes the numbers there, and frees the list, which a kernel
+    could not do."""
     instructions: int = 0
-    """The length of the machine code, which is greater where the processor has wider vectors."""
+    """The length of the machine code, which is greater where the processor has wider
+    vectors."""
     proof: Any = None
     """A `Proof`, whose module imports Numba."""
     source: Any = None
@@ -71,7 +73,8 @@ def checked_helper(helper: Any) -> Any:
 
 
 def compiled_form(function: Callable[..., Any], *examples: Any) -> CompiledFunction:
-    """The function compiled for arguments like these, with bounds checks and with its arrays read-only."""
+    """The function compiled for arguments like these, with bounds checks and with its
+    arrays read-only."""
     plain = without_njit(function)
     if not isinstance(plain, FunctionType):
         raise NotCompiled("Numba compiles only plain functions")
@@ -218,7 +221,8 @@ def _instructions(dispatcher: Any) -> int:
 
 @contextmanager
 def _ctrl_c_delayed() -> Iterator[None]:
-    """LLVM calls back into Python through ctypes, which would swallow a KeyboardInterrupt."""
+    """LLVM calls back into Python through ctypes, which would swallow a
+    KeyboardInterrupt."""
     handler = signal.getsignal(signal.SIGINT)
     pressed = []
     if threading.current_thread() is not threading.main_thread() or not callable(

@@ -1,8 +1,9 @@
 """What a user's function reads besides its arguments.
 
-Numba takes globals, closure variables and members of modules for constants, and keeps the values that they
-had when it compiled. `snapshot` tells when one of them has changed. `with_new_helpers` gives a function
-helpers that have not been compiled yet, and so will see today's values.
+Numba takes globals, closure variables and members of modules for constants, and keeps
+the values that they had when it compiled. `snapshot` tells when one of them has
+changed. `with_new_helpers` gives a function helpers that have not been compiled yet,
+and so will see today's values.
 """
 
 import inspect
@@ -29,7 +30,8 @@ def is_jitted(value: object) -> bool:
 
 
 def without_njit(function: Any) -> Any:
-    """The Python that defines a function under `numba.njit`, also inside a partial or a bound method.
+    """The Python that defines a function under `numba.njit`, also inside a partial or a
+    bound method.
 
     An object with a `__call__` of the user's becomes that bound method.
     """
@@ -45,20 +47,23 @@ def without_njit(function: Any) -> Any:
 
 
 def values_read(function: object) -> list[object]:
-    """The function, and all that it reads through `_parts`, modules and other functions, to any depth."""
+    """The function, and all that it reads through `_parts`, modules and other
+    functions, to any depth."""
     return list(_reachable(function, (), set()))
 
 
 def snapshot(function: object) -> Hashable:
     """Equal at two times only if the function reads the same values at both.
 
-    Objects that Numba cannot look into count by identity, so whoever keeps a snapshot must keep them alive.
+    Objects that Numba cannot look into count by identity, so whoever keeps a snapshot
+    must keep them alive.
     """
     return tuple(map(_frozen, values_read(function)))
 
 
 def can_draw_random_numbers(function: object) -> bool:
-    """Whether the function reads a random number generator, or a module that has one."""
+    """Whether the function reads a random number generator, or a module that has
+    one."""
     generators = random.Random, np.random.Generator, np.random.RandomState
     return any(
         isinstance(getattr(value, "__self__", value), generators)
@@ -76,7 +81,8 @@ def with_new_helpers(
 ) -> Any:
     """A copy of the function, and of every function of the user's that it calls.
 
-    Each is replaced by `jit(original, copy, called_from_njit)`, where the copy is a plain function.
+    Each is replaced by `jit(original, copy, called_from_njit)`, where the copy is a
+    plain function.
     """
     copies: dict[tuple[int, bool], Any] = {}
 
@@ -98,9 +104,8 @@ def with_new_helpers(
         inside_njit = inside_njit or is_jitted(value)
         if (key := (id(value), inside_njit)) not in copies:
             copy = _blank_copy(plain)
-            copies[key] = jit(
-                value, copy, inside_njit
-            )  # Before its reads, since a helper may call itself.
+            # Before its reads, since a helper may call itself.
+            copies[key] = jit(value, copy, inside_njit)
             fill(copy, plain, inside_njit)
         return copies[key]
 
@@ -125,7 +130,8 @@ def with_new_helpers(
 
 
 def _parts(value: Any) -> list[Any]:
-    """What is inside a tuple, a partial, a bound method, or a list or dict of the user's functions.
+    """What is inside a tuple, a partial, a bound method, or a list or dict of the
+    user's functions.
 
     Anything else has no parts. Other lists and dicts may be large or hold themselves.
     """
@@ -163,7 +169,8 @@ def _blank_copy(function: FunctionType) -> FunctionType:
 
 
 def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[object]:
-    """`names` are those in the code that reads the value: only such members of a module can matter."""
+    """`names` are those in the code that reads the value: only such members of a module
+    can matter."""
     yield value
     if parts := _parts(value):
         for part in parts:
@@ -191,7 +198,8 @@ def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[o
 def _members(
     module: ModuleType, names: tuple[str, ...]
 ) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
-    """Each named member, with the names that are left. Modules may hold one another, but names run out."""
+    """Each named member, with the names that are left. Modules may hold one another,
+    but names run out."""
     for name in names:
         if name in vars(module):
             yield (
@@ -230,9 +238,8 @@ def package_of(function: object) -> str:
 
 
 def _frozen(value: Any) -> Any:
-    if isinstance(
-        value, np.ndarray
-    ):  # Numba copies a small array, but keeps the address of a large one.
+    # Numba copies a small array, but keeps the address of a large one.
+    if isinstance(value, np.ndarray):
         return (
             value.dtype,
             value.shape,
@@ -242,15 +249,13 @@ def _frozen(value: Any) -> Any:
         )
     if isinstance(value, np.generic):
         return value.dtype, value.tobytes()
-    if isinstance(
-        value, float | complex
-    ):  # 0.0 equals -0.0, and a NaN does not equal itself.
+    # 0.0 equals -0.0, and a NaN does not equal itself.
+    if isinstance(value, float | complex):
         return type(value), repr(value)
     if isinstance(value, tuple):
         return type(value), len(value)
-    if (
-        type(value) is partial
-    ):  # `without_njit` makes partials and methods anew, so their identity changes.
+    # `without_njit` makes partials and methods anew, so their identity changes.
+    if type(value) is partial:
         return partial, len(value.keywords)
     if isinstance(value, MethodType):
         return MethodType, id(value.__self__)

@@ -1,7 +1,7 @@
 """A user's own statistic: a function from a sample's counts to whole numbers.
 
-The function takes the learner's place in a request, so that it is checked, compiled, sent to workers and
-known to checkpoints just as a `CountRule` is.
+The function takes the learner's place in a request, so that it is checked, compiled,
+sent to workers and known to checkpoints just as a `CountRule` is.
 """
 
 import inspect
@@ -43,7 +43,8 @@ _EXACT_FLOATS: Final = 2**53
 
 @dataclass(frozen=True, repr=False)
 class OwnFunction(OwnRule):
-    """The user's function as a learner, whose `Rule.fit` writes the function's values to `weights`."""
+    """The user's function as a learner, whose `Rule.fit` writes the function's values
+    to `weights`."""
 
     width: int = 1
     """How many numbers the function returns."""
@@ -79,7 +80,8 @@ class OwnFunction(OwnRule):
 
 @dataclass(frozen=True)
 class FunctionRequest(Request):
-    """The request of `statistic`. `learner` is the function, and `of` has the user's names for its values."""
+    """The request of `statistic`. `learner` is the function, and `of` has the user's
+    names for its values."""
 
     @classmethod
     def of_function(
@@ -91,7 +93,8 @@ class FunctionRequest(Request):
         exact: bool,
         class_sizes: ClassSizes,
     ) -> "FunctionRequest":
-        """The request for a function that is a learner already, as that of a saved result is."""
+        """The request for a function that is a learner already, as that of a saved
+        result is."""
         (problem, sample, m) = checked_source(source, m)
         of = of if isinstance(of, str) else tuple(of)
         sizes = checked_sizes(class_sizes, source, m)
@@ -116,7 +119,8 @@ class FunctionRequest(Request):
         exact: bool,
         class_sizes: ClassSizes,
     ) -> "FunctionRequest":
-        """The request of a call. One of the job's samples shows how many numbers the function returns."""
+        """The request of a call. One of the job's samples shows how many numbers the
+        function returns."""
         request = cls.of_function(
             source, OwnFunction(function), m, (), exact, class_sizes
         )
@@ -145,8 +149,8 @@ class FunctionRequest(Request):
             or not len(set(given)) == len(given) == width
         ):
             raise ExactlooError(
-                f"the function returns {counted(width, 'number')}, so names must give as many different "
-                f"names, not {reprlib.repr(names)}"
+                f"the function returns {counted(width, 'number')}, so names must give "
+                f"as many different names, not {reprlib.repr(names)}"
             )
         of = names if isinstance(names, str) else given
         return cls.of_function(
@@ -161,7 +165,8 @@ class FunctionRequest(Request):
 
 
 class _FunctionForms(RuleForms):
-    """Reads what the function returns as `width` whole numbers, where a rule would return a label."""
+    """Reads what the function returns as `width` whole numbers, where a rule would
+    return a label."""
 
     def __init__(self, function: OwnFunction, problem: Problem) -> None:
         super().__init__(function.rule, problem, ordered=False)
@@ -196,12 +201,12 @@ class _FunctionForms(RuleForms):
 
 
 class _CheckedFunction(CheckedRule):
-    """The function as a `Rule` that runs as Python. It is called once for a sample, and for no point."""
+    """The function as a `Rule` that runs as Python. It is called once for a sample, and
+    for no point."""
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
-        weights[:] = self._answer(
-            self.forms.content(sample), None
-        )  # No sample comes twice.
+        # No sample comes twice.
+        weights[:] = self._answer(self.forms.content(sample), None)
         return 0
 
     def compiled(self) -> Rule:

@@ -192,7 +192,7 @@ def test_the_kernel_of_a_walk_is_read_from_its_sums(
         pytest.param(
             "halving",
             law(xl.CountRule(halving), 4, "loo", xl.Problem.zipf(3)),
-            "holds wrong sums",
+            "holds sums that may be wrong",
             marks=ON_3_11,
         ),
         pytest.param(

@@ -14,16 +14,20 @@ from exactloo.model.schemes import LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM, Scope
 
 _MOST_SCRATCH: Final = 8 * 2**10
-"""Bytes of each thread's own arrays. The driver sets them aside for every thread that the GPU can hold."""
+"""Bytes of each thread's own arrays. The driver sets them aside for every thread that
+the GPU can hold."""
 
 _KEY_BYTES: Final = 2400
-"""The memory for each key: a row of 37 sums (see `FloatDigits`), in a table that may be an eighth full."""
+"""The memory for each key: a row of 37 sums (see `FloatDigits`), in a table that may be
+an eighth full."""
 
 
 class CudaCounts(Counts):
-    """The `counts` method with its passes run on a GPU, for deterministic learners and leave-one-out.
+    """The `counts` method with its passes run on a GPU, for deterministic learners and
+    leave-one-out.
 
-    Its cost is the time that one CPU core would take for the same enumeration: no GPU's speed is assumed.
+    Its cost is the time that one CPU core would take for the same enumeration: no GPU's
+    speed is assumed.
     """
 
     kernel_name = "counts on cuda"
@@ -51,8 +55,8 @@ class CudaCounts(Counts):
         )
         if scratch > _MOST_SCRATCH:
             raise Refusal(
-                f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and hypotheses need "
-                f"{size_text(scratch)}"
+                f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and "
+                f"hypotheses need {size_text(scratch)}"
             )
         if self.key_count >= WORD:
             raise Refusal(
@@ -66,7 +70,8 @@ class CudaCounts(Counts):
         )
 
     def prepare(self, seconds: float) -> int:
-        """Check that there is a GPU. Try a user's rule on the CPU, and then compile it for the GPU."""
+        """Check that there is a GPU. Try a user's rule on the CPU, and then compile it
+        for the GPU."""
         from exactloo.jit.cuda import check_gpu, device_rule
 
         check_gpu()
@@ -76,13 +81,15 @@ class CudaCounts(Counts):
                 self.native_rule = port_rule(device_rule)
             except NeedsPython as failure:
                 raise ExactlooError(
-                    f"{failure.name} runs only as Python, and cannot be compiled for the GPU "
+                    f"{failure.name} runs only as Python, and cannot be compiled for "
+                    "the GPU "
                     f'({failure.reason}); use device="cpu"'
                 ) from failure
             except NotCompiled as failure:
                 raise ExactlooError(
-                    f"{self.request.learner} cannot be compiled for the GPU ({failure}). Write the rule with "
-                    "loops and whole numbers, making no arrays or lists, or use "
+                    f"{self.request.learner} cannot be compiled for the GPU "
+                    f"({failure}). Write the rule with loops and whole numbers, making "
+                    "no arrays or lists, or use "
                     'device="cpu"'
                 ) from failure
         return 0  # The time of a CPU says nothing about a GPU's.
@@ -92,6 +99,7 @@ class CudaCounts(Counts):
     ) -> Pass:
         from exactloo.methods.cuda.launches import Launches
 
-        # The pass is marked as not compiled, so that the runtime runs its launches one at a time in the
-        # caller's thread. That thread has the GPU's context, and gets Ctrl-C.
+        # The pass is marked as not compiled, so that the runtime runs its launches one
+        # at a time in the caller's thread. That thread has the GPU's context, and gets
+        # Ctrl-C.
         return Launches.of(self, nanoseconds, False, primes)

@@ -46,18 +46,21 @@ Answered: TypeAlias = list[tuple[Query, Answer]]
 
 _QUERIES_PER_SECOND: Final = 25_600
 _FEWEST_QUERIES: Final = 100
-"""A job's allowance of seconds becomes a number of questions, so that identical calls ask the same ones."""
+"""A job's allowance of seconds becomes a number of questions, so that identical calls
+ask the same ones."""
 
 _OVERRUN: Final = 1.75
 _FEWEST_SECONDS: Final = 0.01
-"""The clock stops a slow rule's trials at `_OVERRUN` times the allowance, or `_FEWEST_SECONDS` if later."""
+"""The clock stops a slow rule's trials at `_OVERRUN` times the allowance, or
+`_FEWEST_SECONDS` if later."""
 
 _REPEATED_QUERIES: Final = 256
 """How many of the first questions are asked twice."""
 
 _MOST_TRIAL_SETS: Final = 1024
 _MOST_STALE_SETS: Final = 64
-"""After this many trial sets in a row that are not new, a job is taken to have no others."""
+"""After this many trial sets in a row that are not new, a job is taken to have no
+others."""
 
 _MOST_POINTS: Final = 8
 """At how many points each trial set is asked about."""
@@ -66,21 +69,27 @@ _SPOT_CHECK: Final = 16
 """While a job runs as Python, one question in this many is asked twice."""
 
 _CALL_NANOSECONDS: Final = 3000
-"""More than Python spends in calling machine code. A compiled rule is timed only for what it takes beyond."""
+"""More than Python spends in calling machine code. A compiled rule is timed only for
+what it takes beyond."""
 
 _WORTH_COMPILING: Final = 10**9
-"""Nanoseconds. A kernel that runs as Python calls the compiled rule if the Python rule would take longer."""
+"""Nanoseconds. A kernel that runs as Python calls the compiled rule if the Python rule
+would take longer."""
 
 
 class CheckedRule:
-    """A `CountRule` or `SequenceRule` on one problem, as the `Rule` of kernels that run as Python.
+    """A `CountRule` or `SequenceRule` on one problem, as the `Rule` of kernels that run
+    as Python.
 
     `examine` leaves it in one of three states, which say how `fit` answers:
 
-    1. Nothing is compiled (`forms.machine_code` is None). `fit` calls the Python function.
-    2. The kernel runs as Python, but the rule is slow (`calls_machine_code`). `fit` calls the compiled form,
+    1. Nothing is compiled (`forms.machine_code` is None). `fit` calls the Python
+    function.
+    2. The kernel runs as Python, but the rule is slow (`calls_machine_code`). `fit`
+    calls the compiled form,
        and turns to Python only where that gives no label.
-    3. The kernel is compiled, with `compiled()` inside. `fit` is called only if that kernel has raised, when
+    3. The kernel is compiled, with `compiled()` inside. `fit` is called only if that
+    kernel has raised, when
        its chunk is run again as Python. It calls both forms, to find the training set that is at fault.
     """
 
@@ -93,7 +102,8 @@ class CheckedRule:
         self.forms = forms
         self.tosses: bool = learner._tosses or forms.returns_weights()
         self.repeats = 16 if can_draw_random_numbers(learner.rule) else 0
-        """How often every question is asked again. Without a generator in sight, only some are, once."""
+        """How often every question is asked again. Without a generator in sight, only
+        some are, once."""
         self.calls_machine_code = False
         self.queries = 0
         """How many questions of the job Python has answered."""
@@ -110,7 +120,8 @@ class CheckedRule:
         return TOSS
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        """Try the rule, and compile it if the job needs that. See `LearnerSpec.examine`."""
+        """Try the rule, and compile it if the job needs that. See
+        `LearnerSpec.examine`."""
         with quietly():
             answered, nanoseconds = self._python_trials(trials, seconds)
             uses_a_guess = self.problem._order_guessed and self._uses_order(answered)
@@ -175,7 +186,8 @@ class CheckedRule:
     def _python_trials(
         self, trials: Iterable[Any], seconds: float
     ) -> tuple[Answered, int]:
-        """Python's answers to the questions that these seconds allow, and the nanoseconds of one call."""
+        """Python's answers to the questions that these seconds allow, and the
+        nanoseconds of one call."""
         answered: Answered = []
         times = []
         count = max(round(seconds * _QUERIES_PER_SECOND), _FEWEST_QUERIES)
@@ -187,21 +199,20 @@ class CheckedRule:
             start = time.perf_counter()
             answered.append((query, self.forms.python_answer(query)))
             times.append((now := time.perf_counter()) - start)
-            pause = max(
-                pause, now - before
-            )  # One pause, as for collecting garbage, must not end the trials.
+            # One pause, as for collecting garbage, must not end the trials.
+            pause = max(pause, now - before)
             if len(answered) > 1 and now - pause > deadline:
                 break
             if self.repeats or len(answered) <= _REPEATED_QUERIES:
                 self._ask_again(*answered[-1])
-        self._ask_again(
-            *answered[0]
-        )  # A rule that keeps a state may have changed since.
+        # A rule that keeps a state may have changed since.
+        self._ask_again(*answered[0])
         # The longest call may have loaded a library, or been interrupted.
         return answered, int(1e9 * (sum(times) - max(times)) / max(len(times) - 1, 1))
 
     def questions(self, trials: Iterable[Any]) -> Iterator[Query]:
-        """Each about a point that has examples. The empty training set comes after the first few."""
+        """Each about a point that has examples. The empty training set comes after the
+        first few."""
         points = self._points()
         chooser = random.Random(0)
         seen = set()
@@ -226,16 +237,18 @@ class CheckedRule:
         for _ in range(self.repeats or 1):
             if not are_equal(again := self.forms.python_answer(query), answer):
                 advice = (
-                    ". In place of drawing random numbers, return weights, one for each label, such as "
-                    f"{[1] * self.forms.labels} for a tie"
+                    ". In place of drawing random numbers, return weights, one for "
+                    f"each label, such as {[1] * self.forms.labels} for a tie"
                 )
                 raise ExactlooError(
-                    f"{self.learner._title} {described(answer)} and then {described(again)} for {query}, "
-                    f"but it must depend on its arguments alone{'' if query.x is None else advice}"
+                    f"{self.learner._title} {described(answer)} and then "
+                    f"{described(again)} for {query}, but it must depend on its "
+                    f"arguments alone{'' if query.x is None else advice}"
                 )
 
     def _uses_order(self, answered: Answered) -> bool:
-        """Whether numbering the points in another order changes one of the first answers."""
+        """Whether numbering the points in another order changes one of the first
+        answers."""
         generator = np.random.default_rng(0)
         forms = self.forms
         for (arrays, x), answer in answered[:_FEWEST_QUERIES]:
@@ -262,7 +275,8 @@ class CheckedRule:
             forms.machine_code = forms.machine_code or self.machine_code()
         except NotCompiled as reason:
             raise self._needing_python(str(reason)) from None
-        # The compiled type shows weights that `returns_weights` missed, as when the rule raised there.
+        # The compiled type shows weights that `returns_weights` missed, as when the
+        # rule raised there.
         is_rule = self._points()[0] is not None
         if forms.machine_code.writes and is_rule and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))

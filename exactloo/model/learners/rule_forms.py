@@ -82,7 +82,8 @@ Answer: TypeAlias = int | list[int] | tuple[int, ...] | Fault
 class RuleForms:
     """One rule on one problem.
 
-    A training set comes as kernels hold it: as counts, or a `OrderedSample` if `ordered`.
+    A training set comes as kernels hold it: as counts, or a `OrderedSample` if
+    `ordered`.
     """
 
     def __init__(
@@ -154,8 +155,8 @@ class RuleForms:
     def advice(self) -> str:
         """What the function must return."""
         return (
-            f"the index of a label, 0..{self.labels - 1}, or {self.labels} weights, one for each label, that "
-            "are whole, not negative and not all zero"
+            f"the index of a label, 0..{self.labels - 1}, or {self.labels} weights, "
+            "one for each label, that are whole, not negative and not all zero"
         )
 
     def _read(self, returned: Any) -> Answer:
@@ -175,7 +176,8 @@ class RuleForms:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """For trying a rule on training sets that its job may never meet, and so should not warn about."""
+    """For trying a rule on training sets that its job may never meet, and so should not
+    warn about."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         yield
 

@@ -19,7 +19,8 @@ class OwnRule(Learner):
 
     rule: Callable[..., Any]
     _tosses: bool = field(default=False, compare=False, kw_only=True)
-    """Whether the rule is known to return weights, whatever it does on the first samples tried."""
+    """Whether the rule is known to return weights, whatever it does on the first
+    samples tried."""
     _interpreted: bool = field(default=False, compare=False, kw_only=True)
     """Whether the rule needs Python: it is not proved, or its machine code raised."""
 
@@ -51,7 +52,8 @@ class OwnRule(Learner):
         return f"{type(self).__name__}({self._name})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Checkpoints know a user's learner by this state, so a new field is left out at its default."""
+        """Checkpoints know a user's learner by this state, so a new field is left out
+        at its default."""
         return {
             name: value
             for name, value in vars(self).items()
@@ -94,10 +96,11 @@ class OwnRule(Learner):
 
 
 class CountRule(OwnRule):
-    """A learner given by `rule(counts, x) -> label`, where `counts[point, label]` is the training set.
+    """A learner given by `rule(counts, x) -> label`, where `counts[point, label]` is
+    the training set.
 
-    A randomised rule returns a whole, non-negative weight for each label instead, and each point of each fit
-    then has a coin of its own.
+    A randomised rule returns a whole, non-negative weight for each label instead, and
+    each point of each fit then has a coin of its own.
 
     The Python function is the definition, with or without `numba.njit`, except that an
     overflow is an error. A large job compiles the rule if each of its operations is
@@ -111,7 +114,8 @@ class CountRule(OwnRule):
 
 
 class SequenceRule(OwnRule):
-    """A learner that may depend on order: `rule(xs, ys, x) -> label`, given the examples' points and labels.
+    """A learner that may depend on order: `rule(xs, ys, x) -> label`, given the
+    examples' points and labels.
 
     All else is as for `CountRule`, which reaches far larger samples.
     """
