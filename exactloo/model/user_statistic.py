@@ -1,7 +1,7 @@
 """A user's own statistic: a function from a sample's counts to whole numbers.
 
-The function takes the learner's place in a request, so that it is checked, compiled, sent to workers and
-known to checkpoints just as a `CountRule` is.
+The function takes the learner's place in a request, so that it is checked, compiled,
+sent to workers and known to checkpoints just as a `CountRule` is.
 """
 
 import inspect
@@ -44,7 +44,8 @@ _EXACT_FLOATS: Final = 2**53
 
 @dataclass(frozen=True, repr=False)
 class OwnFunction(OwnRule):
-    """The user's function as a learner, whose `Rule.fit` writes the function's values to `weights`."""
+    """The user's function as a learner, whose `Rule.fit` writes the function's values
+    to `weights`."""
 
     width: int = 1
     """How many numbers the function returns."""
@@ -80,7 +81,8 @@ class OwnFunction(OwnRule):
 
 @dataclass(frozen=True)
 class FunctionRequest(Request):
-    """The request of `statistic`. `learner` is the function, and `of` has the user's names for its values."""
+    """The request of `statistic`. `learner` is the function, and `of` has the user's
+    names for its values."""
 
     @classmethod
     def of_function(
@@ -108,7 +110,8 @@ class FunctionRequest(Request):
         exact: bool,
         class_sizes: ClassSizes,
     ) -> "FunctionRequest":
-        """The request of a call. One of the job's samples shows how many numbers the function returns."""
+        """The request of a call. One of the job's samples shows how many numbers the
+        function returns."""
         request = cls.of_function(
             source, OwnFunction(function), m, (), exact, class_sizes
         )
@@ -118,9 +121,8 @@ class FunctionRequest(Request):
             with quietly():
                 returned = forms.function(*query.arguments)
         except Exception as error:
-            raise ExactlooError(
-                f"the function {request.learner!r} raised {error!r} for {query}"
-            ) from error
+            title = f"the function {request.learner!r}"
+            raise Fault.of(error).as_error(title, query) from error
         width = max(len(returned), 1) if is_list(returned) else 1
         if names is None:
             names = (
@@ -138,8 +140,8 @@ class FunctionRequest(Request):
             or not len(set(given)) == len(given) == width
         ):
             raise ExactlooError(
-                f"the function returns {counted(width, 'number')}, so names must give as many different "
-                f"names, not {reprlib.repr(names)}"
+                f"the function returns {counted(width, 'number')}, so names must give "
+                f"as many different names, not {reprlib.repr(names)}"
             )
         of = names if isinstance(names, str) else tuple(given)
         return replace(request, learner=OwnFunction(function, width), of=of)
@@ -151,7 +153,8 @@ class FunctionRequest(Request):
 
 
 class _FunctionForms(RuleForms):
-    """Reads what the function returns as `width` whole numbers, where a rule would return a label."""
+    """Reads what the function returns as `width` whole numbers, where a rule would
+    return a label."""
 
     def __init__(self, function: OwnFunction, problem: Problem) -> None:
         super().__init__(function.rule, problem, ordered=False)
@@ -182,21 +185,16 @@ class _FunctionForms(RuleForms):
         numbers = returned if is_list(returned) else [returned]
         if len(numbers) == self.width and all(map(is_whole, numbers)):
             return tuple(map(int, numbers))
-        shown = (
-            returned.tolist()
-            if isinstance(returned, np.ndarray | np.generic)
-            else returned
-        )
-        return Fault(f"returned {reprlib.repr(shown)}")
+        return self._impossible(returned)
 
 
 class _CheckedFunction(CheckedRule):
-    """The function as a `Rule` that runs as Python. It is called once for a sample, and for no point."""
+    """The function as a `Rule` that runs as Python. It is called once for a sample, and
+    for no point."""
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
-        weights[:] = self._answer(
-            self.forms.content(sample), None
-        )  # No sample comes twice.
+        # No sample comes twice.
+        weights[:] = self._answer(self.forms.content(sample), None)
         return 0
 
     def compiled(self) -> Rule:
