@@ -39,9 +39,10 @@ from exactloo.methods.shared.enumeration import (
     Size,
     Workspace,
 )
-from exactloo.methods.shared.method import Cost
+from exactloo.methods.shared.method import WORD, Cost
 from exactloo.methods.shared.sizes import coin_denominator
 from exactloo.methods.shared.strata import Stratum
+from exactloo.methods.shared.tally import Tally
 from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanoseconds
 from exactloo.model.learners.joint import prediction_of
 from exactloo.model.learners.learner import TOSS, Listed, OrderedSample, Pointwise, Rule
@@ -267,13 +268,62 @@ class NodeLayout(NamedTuple):
         return int(self.bounds[-1] - self.bounds[-2])
 
 
-class Resampling(Enumeration):
-    """Enumerates the resamples. Its keys are places in the last level, and its masses
-    are the values of G.
+class NodeTally(Tally):
+    """The values of G. A key is a place in the last level of the nodes.
 
     The values are divided by the largest loss, so that they lie between 0 and 1 as
     masses must.
     """
+
+    def __init__(self, method: "Resampling") -> None:
+        super().__init__(method.request, method.candidates, method.ranks)
+        self.samples = method.samples
+        self.vectors = method.vectors
+        self.statistics = _resampled(self.request)
+        self.largest = max(each.largest_loss for each in self.statistics) or 1
+
+    @cached_property
+    def layout(self) -> NodeLayout:
+        assert self.vectors is not None
+        return NodeLayout.of(self.vectors, len(self.statistics), self.request.m)
+
+    def level_size(self, level: int) -> int:
+        """At most how many nodes the level has."""
+        cells = len(self.request.cells)
+        suffixes = compositions(self.request.m - 1, min(level + 1, cells))
+        return len(self.statistics) * cells * min(self.samples, suffixes)
+
+    @cached_property
+    def key_count(self) -> int:
+        return self.level_size(len(self.request.cells))
+
+    @cached_property
+    def likely_keys(self) -> int:
+        return self.key_count
+
+    def denominator(self) -> int:
+        m = self.request.m
+        return int((m - 1) ** m * coin_denominator(self.request) * self.largest)
+
+    def denominator_bits(self) -> int:
+        return _resample_bits(self.request.m) + self.largest.bit_length()
+
+    def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
+        if not compiled:
+            return PythonAccumulator(arithmetic)
+        return Accumulator.of(arithmetic, self.layout.values, self.layout.values)
+
+    def columns(self, keys: Array) -> list[Column]:
+        return [Column(keys, 1)]
+
+
+def _resample_bits(m: int) -> int:
+    """About the bit length of (m - 1)^m, the number of ordered resamples."""
+    return m * math.ceil(64 * math.log2(m)) // 64
+
+
+class Resampling(Enumeration):
+    """Enumerates the resamples, to find G wherever some count vectors need it."""
 
     name = "resampling"
     kernel = enumerate_resamples
@@ -283,133 +333,86 @@ class Resampling(Enumeration):
     def __init__(
         self, request: Request, samples: int, vectors: Array | None = None
     ) -> None:
-        """`samples` is about how many count vectors n there will be. `vectors` has
-        them, `[sample, cell]`."""
+        """There will be about `samples` count vectors n. That is enough for the cost,
+        but a run needs the `vectors` themselves, `[sample, cell]`."""
         super().__init__(request)
         self.samples = samples
         self.vectors = vectors
-        self.statistics = _resampled(request)
-        self.largest = max(statistic.largest_loss for statistic in self.statistics) or 1
+
+    @cached_property
+    def tally(self) -> NodeTally:
+        return NodeTally(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.request, self.samples, self.vectors)
 
     def means(self, vectors: Array, runner: Runner) -> dict[Statistic, Column]:
         """Each statistic's value on each of these count vectors."""
-        self.vectors = vectors
-        (nodes,), masses, denominator = self.run(runner)
-        found = (
-            Column(masses, denominator)
-            if denominator
-            else Column.of(map(Fraction, masses))
-        )
-        # The last is for cells that a vector lacks.
-        values = np.zeros(self._layout.values + 1, object)
+        method = Resampling(self.request, self.samples, vectors)
+        method.follow(self.recipe())
+        (nodes,), masses, denominator = method.run(runner)
+        if denominator:
+            found = Column(masses, denominator)
+        else:
+            found = Column.of(map(Fraction, masses))
+        tally = method.tally
+        # The last value stays 0, for the cells that a vector lacks.
+        values = np.zeros(tally.layout.values + 1, object)
         values[nodes.numerators.astype(np.int64)] = found.numerators
-        sums = (values[self._layout.finals] * vectors[:, :, None].astype(object)).sum(
-            axis=1
-        ) * self.largest
+        copies = vectors[:, :, None].astype(object)
+        sums = (values[tally.layout.finals] * copies).sum(axis=1) * tally.largest
         if not self.request.exact:
             sums = _with_ties_restored(sums)
         return {
-            s: Column(sums[:, i], found.denominator * self.request.m)
-            for i, s in enumerate(self.statistics)
+            statistic: Column(sums[:, index], found.denominator * self.request.m)
+            for index, statistic in enumerate(tally.statistics)
         }
 
     def rank_counts(self) -> list[int]:
         return [compositions(self.request.m, len(self.request.cells))]
 
-    def denominator(self) -> int:
-        m = self.request.m
-        return int((m - 1) ** m * coin_denominator(self.request) * self.largest)
-
-    def denominator_bits(self) -> int:
-        return (
-            self.request.m * math.ceil(64 * math.log2(self.request.m)) // 64
-            + self.largest.bit_length()
-        )
-
-    def fits_per_step(self) -> int:
-        return self.candidates.shape[0]
-
-    @cached_property
-    def likely_keys(self) -> int:
-        return self._level_size(len(self.request.cells))
-
-    @cached_property
-    def key_count(self) -> int:
-        return self.likely_keys
-
     @cached_property
     def compilation(self) -> None:
         return None
 
-    def _level_size(self, level: int) -> int:
-        """At most how many nodes the level has."""
-        cells = len(self.request.cells)
-        suffixes = compositions(self.request.m - 1, min(level + 1, cells))
-        return len(self.statistics) * cells * min(self.samples, suffixes)
-
     def size(self) -> Size:
         request = self.request
-        m = self.request.m
-        cells = len(self.request.cells)
-        steps = power(cells, m) if request.is_ordered else self.ranks
-        each = fitting_nanoseconds(
-            request.spec, self.fits_per_step(), len(request.problem.points)
-        )
-        each += (
-            4 + (0 if request.spec.most_tied == 1 else self.candidates.shape[1])
-        ) * self._level_size(0)
-        levels = (
-            range(max(cells - 64, 1), cells + 1)
-            if self.ranks > 2**62
-            else range(1, cells + 1)
-        )
-        sizes = {level: self._level_size(level) for level in levels}
-        adding = sum(
-            3 * size * compositions(m, min(cells - level + 2, cells))
-            for level, size in sizes.items()
-        )
-        return Size(
-            steps,
-            steps * (each + m * request.is_ordered) + adding,
-            3 * sum(sizes.values()) + m * min(m, 2 * cells * self.samples),
-            adding // 3,
-        )
+        m = request.m
+        cells = len(request.cells)
+        blocks, candidates = self.candidates.shape
+        per_test = 4
+        if request.spec.most_tied != 1:
+            per_test += candidates
+        each = fitting_nanoseconds(request.spec, blocks, len(request.problem.points))
+        each += per_test * self.tally.level_size(0)
+        steps = self.ranks
+        if request.is_ordered:
+            steps = power(cells, m)
+            each += m
+        first_level = 1
+        if self.ranks > WORD:  # The job is hopeless, so a rough answer will do.
+            first_level = max(cells - 64, 1)
+        nodes = 0
+        products = 0
+        for level in range(first_level, cells + 1):
+            size = self.tally.level_size(level)
+            nodes += size
+            products += size * compositions(m, min(cells - level + 2, cells))
+        numbers = 3 * nodes + m * min(m, 2 * cells * self.samples)
+        return Size(steps, steps * each + 3 * products, numbers, products, blocks)
 
     def make_pass(
         self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
     ) -> Pass:
-        """Each chunk returns all the values, so it must have far more to do than
-        that."""
-        chunks = min(
-            chunks_for(nanoseconds),
-            self.ranks,
-            1 + nanoseconds // (1000 * self.likely_keys),
-        )
+        # Each chunk returns all the values, so it must have far more to do than that.
+        worthwhile = 1 + nanoseconds // (1000 * self.tally.likely_keys)
+        chunks = min(chunks_for(nanoseconds), self.ranks, worthwhile)
         return Pass(self, chunks, compiled, primes)
-
-    def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
-        values = self._layout.values
-        return (
-            Accumulator.of(arithmetic, values, values)
-            if compiled
-            else PythonAccumulator(arithmetic)
-        )
-
-    def columns(self, keys: Array) -> list[Column]:
-        return [Column(keys, 1)]
-
-    @cached_property
-    def _layout(self) -> NodeLayout:
-        assert self.vectors is not None
-        return NodeLayout.of(self.vectors, len(self.statistics), self.request.m)
 
     def _nodes(self, arithmetic: Arithmetic) -> Nodes:
         m = self.request.m
         cells = self.request.cells
-        layout = self._layout
+        layout = self.tally.layout
         distinct, rows = np.unique(layout.resampled, return_inverse=True)
         chances = [Fraction(r, m - 1) for r in distinct.tolist()]
         # The kernel sums over the arrangements, so a term has no factorial.
@@ -430,29 +433,21 @@ class Resampling(Enumeration):
         """A function that makes one chunk's `Tests` from its scratch."""
         cells = self.request.cells
         labels = len(self.request.problem.labels)
+        ys = np.arange(labels)[:, None]
         joint = np.arange(labels ** len(self.request.learners))
         tables = [
-            each.loss(
-                np.arange(labels)[:, None],
-                prediction_of(each.learners[0], joint, labels),
-            )
-            for each in self.statistics
+            each.loss(ys, prediction_of(each.learners[0], joint, labels))
+            for each in self.tally.statistics
         ]
-        losses = [
-            Fraction(int(loss), self.largest)
+        shares = [
+            Fraction(int(loss), self.tally.largest)
             for _, y, _ in cells
             for table in tables
             for loss in table[y]
         ]
+        losses = arithmetic.constants(shares)
         points = np.repeat([cell.point for cell in cells], len(tables))
-        return partial(
-            Tests,
-            arithmetic,
-            self.candidates,
-            points,
-            arithmetic.constants(losses),
-            len(joint),
-        )
+        return partial(Tests, arithmetic, self.candidates, points, losses, len(joint))
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request = self.request
@@ -625,7 +620,7 @@ def value_bytes(request: Request, samples: int) -> int:
     number of predictions, which is as long as (m - 1)^m and differs between vectors.
     The column's denominator is then about the product of all those numbers.
     """
-    bits = request.m * math.ceil(64 * math.log2(request.m)) // 64
+    bits = _resample_bits(request.m)
     divides_by_predictions = any(
         len(set(row)) > 1
         for ratio in request.score.ratios

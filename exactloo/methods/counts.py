@@ -61,7 +61,6 @@ from exactloo.methods.shared.visitors import (
     listed_scores,
     visitors,
 )
-from exactloo.model.learners.learner import Rule
 from exactloo.model.problem import Cell, classes_of
 from exactloo.model.request import Request, proportional_sizes
 from exactloo.model.schemes import Change
@@ -289,15 +288,15 @@ class Counts(Enumeration):
         (blocks, candidates) = self.candidates.shape
         completing = self.ranks * (2 + len(request.cells)) if self.permuted else 0
         if self.folds:
-            size = self.folds.size(steps, self.likely_keys, self._part_count)
-            return size._replace(nanoseconds=size.nanoseconds + completing)
+            size = self.folds.size(steps, self.tally.likely_keys, self._part_count)
+            return size._replace(nanoseconds=size.nanoseconds + completing, fits=1)
         fits, records = fits_per_visit(request, blocks)
         record = 3 + points // blocks if isinstance(request.scheme, Change) else 2
         each = (
             3
             + points * labels // 2
             + records * record
-            + coin_nanoseconds(request, self.likely_keys)
+            + coin_nanoseconds(request, self.tally.likely_keys)
         )
         each += fitting_nanoseconds(request.spec, fits, points)
         if self._is_specialized:
@@ -308,14 +307,7 @@ class Counts(Enumeration):
             len(request.cells) * (len(self.parts) * (longest + 1) + coins)
             + blocks * candidates
         )
-        return Size(steps, steps * each + completing, numbers)
-
-    def fits_per_step(self) -> int:
-        return (
-            1
-            if self.folds
-            else fits_per_visit(self.request, self.candidates.shape[0])[0]
-        )
+        return Size(steps, steps * each + completing, numbers, fits=fits)
 
     def laid_out(
         self, part: int, arithmetic: Arithmetic
@@ -381,7 +373,7 @@ class Counts(Enumeration):
                 workspace.done,
             )
             visiting = self.wrapped(visitor(workspace), workspace)
-            origin = self.steps.origin
+            origin = self.tally.steps.origin
             lines: LineVisitor = EachVector(
                 completing(visiting, flat) if completing else visiting, origin
             )
@@ -416,14 +408,9 @@ class Counts(Enumeration):
         has_passes = self.request.exact and self.request.spec.most_tied == 1
         return (
             has_passes
-            and passes_for(self.denominator_bits()) > 1
+            and passes_for(self.tally.denominator_bits()) > 1
             and self.ranks <= MOST_REPLAYED
         )
-
-    @cached_property
-    def native_rule(self) -> Rule:
-        """The rule for a GPU, unless `CudaCounts` puts a user's rule here."""
-        return self.request.spec.rule_for(True, self.room)
 
     @cached_property
     def _fitters(self) -> Callable[[bool], Fitter]:

@@ -45,6 +45,8 @@ from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose, compositions, power, splits
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.accumulator import Full, home_of
+from exactloo.methods.shared.allocations import FoldKinds, Kind
+from exactloo.methods.shared.allocations import allocations as allocations  # TRANSITION
 from exactloo.methods.shared.enumeration import Size, Workspace
 from exactloo.methods.shared.permuted import check_float_range
 from exactloo.methods.shared.recorder import Fit, Recorder
@@ -53,7 +55,7 @@ from exactloo.methods.shared.strata import Stratum, point_sizes
 from exactloo.methods.shared.visitors import Fitter, LooVisitor, Visitor, WithoutLoo
 from exactloo.model.learners.learner import TOSS
 from exactloo.model.request import Request
-from exactloo.model.schemes import Holdout, KFold, LeavePOut, Stratified, share_of
+from exactloo.model.schemes import Holdout, KFold, LeavePOut, Stratified
 from exactloo.model.statistics import HELD_OUT_ERROR, Examples, Statistic
 from exactloo.model.subsets import SubsetIterator
 
@@ -221,8 +223,6 @@ class FoldScorer(NamedTuple):
         return mistakes
 
 
-Kind: TypeAlias = tuple[int, ...]
-FoldKinds: TypeAlias = tuple[Kind, ...]
 Source: TypeAlias = Sequence[Stratum]
 
 
@@ -365,42 +365,6 @@ class _Multiplications:
             )
             operand = target
         return operand
-
-
-def allocations(sizes: Sequence[int], k: int) -> dict[FoldKinds, Fraction]:
-    """The chance of each allocation of classes of these sizes to k stratified folds.
-    Larger folds come first.
-
-    scikit-learn lines up the classes in the order of their first appearance in the
-    sample, and deals the line round the folds. Of the classes yet to appear, each comes
-    next in proportion to its size. A class whose size k divides makes no difference to
-    the others.
-    """
-    uneven = [y for y, size in enumerate(sizes) if size % k]
-    # For each class, the fold that its first example is dealt to.
-    starts: dict[frozenset[tuple[int, int]], Fraction] = {frozenset(): Fraction(1)}
-    for _ in uneven:
-        earlier = starts
-        starts = {}
-        for placed, chance in earlier.items():
-            waiting = sorted(set(uneven) - dict(placed).keys())
-            lined = sum(sizes[y] for y, _ in placed)
-            left = sum(sizes[y] for y in waiting)
-            for y in waiting:
-                later = placed | {(y, lined % k)}
-                starts[later] = starts.get(later, 0) + chance * sizes[y] / left
-    law: dict[FoldKinds, Fraction] = {}
-    for placed, chance in starts.items():
-        start = dict(placed)
-        kinds = (
-            tuple(
-                share_of(fold, k, start.get(y, 0), size) for y, size in enumerate(sizes)
-            )
-            for fold in range(k)
-        )
-        folds = tuple(sorted(kinds, key=lambda kind: (-sum(kind), kind)))
-        law[folds] = law.get(folds, 0) + chance
-    return law
 
 
 ONE: Final = 0

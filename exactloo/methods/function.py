@@ -19,6 +19,7 @@ from exactloo.jit.compiling import compiled
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.accumulator import Full, PythonAccumulator, Totals, home_of
 from exactloo.methods.shared.enumeration import Size, Workspace
+from exactloo.methods.shared.tally import Tally
 from exactloo.methods.shared.visitors import Visitor
 from exactloo.model.learners.learner import Rule
 
@@ -48,7 +49,7 @@ class ValueAccumulator(NamedTuple):
             if same:
                 self.arithmetic.add(self.sums, slot, mass)
                 return
-            slot = slot + 1 & len(owners) - 1
+            slot = (slot + 1) & (len(owners) - 1)
         if not self.free[0]:
             raise Full
         self.free[0] -= 1
@@ -66,8 +67,7 @@ class ValueAccumulator(NamedTuple):
 
 
 class PythonValueAccumulator(PythonAccumulator):
-    """`ValueAccumulator` for a kernel that runs as Python, whose values may be of any
-    size."""
+    """`ValueAccumulator` for a kernel that runs as Python, with values of any size."""
 
     def add_values(self, values: Array, mass: Mass) -> None:
         key: Any = tuple(values)
@@ -75,8 +75,7 @@ class PythonValueAccumulator(PythonAccumulator):
 
 
 class FunctionVisitor(NamedTuple):
-    """The `Visitor` that records the function's values, which its rule writes to
-    `values`."""
+    """The `Visitor` that records the function's values. Its rule writes them."""
 
     rule: Rule
     values: Array
@@ -88,20 +87,8 @@ class FunctionVisitor(NamedTuple):
         self.accumulator.add_values(self.values, mass)
 
 
-class FunctionCounts(Counts):
-    """`Counts` for a `FunctionRequest`, with the visitor and the accumulators above."""
-
-    kernel_name = "counts of a function"
-
-    def size(self) -> Size:
-        cells = len(self.request.cells)
-        each = (
-            5 + cells + int(self.request.spec.nanoseconds) + 2 * len(self.request.names)
-        )
-        return Size(self.vectors, self.ranks * each // 2, cells * (self.request.m + 1))
-
-    def fits_per_step(self) -> int:
-        return 1
+class ValueTally(Tally):
+    """The probability of each list of the function's values."""
 
     @cached_property
     def likely_keys(self) -> int:
@@ -112,28 +99,40 @@ class FunctionCounts(Counts):
         if not compiled:
             return PythonValueAccumulator(arithmetic)
         owners = scratch(room, len(self.request.names) + 1)
-        return ValueAccumulator(
-            arithmetic, arithmetic.sums(room), owners, np.array([room // 2])
-        )
+        free = np.array([room // 2])
+        return ValueAccumulator(arithmetic, arithmetic.sums(room), owners, free)
+
+    def columns(self, keys: Array) -> list[Column]:
+        if keys.dtype == object:
+            rows = keys.tolist()
+        else:
+            rows = keys.view("<i8").reshape(len(keys), -1)
+        return [Column(values, 1) for values in np.array(rows, object).T]
+
+
+class FunctionCounts(Counts):
+    """`Counts` for a `FunctionRequest`, with the visitor and the tally above."""
+
+    kernel_name = "counts of a function"
+
+    @cached_property
+    def tally(self) -> Tally:
+        return ValueTally(self.request, self.candidates, self.ranks)
+
+    def size(self) -> Size:
+        request = self.request
+        cells = len(request.cells)
+        each = 5 + cells + int(request.spec.nanoseconds) + 2 * len(request.names)
+        numbers = cells * (request.m + 1)
+        return Size(self.vectors, self.ranks * each // 2, numbers, fits=1)
 
     def visitor_maker(
         self, part: int, arithmetic: Arithmetic
     ) -> Callable[[Workspace], Visitor]:
         def visitor(workspace: Workspace) -> Visitor:
-            values = scratch(
-                len(self.request.names),
-                dtype=np.float64 if workspace.compiled else object,
-            )
-            return FunctionVisitor(
-                workspace.rule, values, workspace.recorder.accumulator
-            )
+            dtype = np.float64 if workspace.compiled else object
+            values = scratch(len(self.request.names), dtype=dtype)
+            accumulator = workspace.recorder.accumulator
+            return FunctionVisitor(workspace.rule, values, accumulator)
 
         return visitor
-
-    def columns(self, keys: Array) -> list[Column]:
-        rows = (
-            keys.tolist()
-            if keys.dtype == object
-            else keys.view("<i8").reshape(len(keys), -1)
-        )
-        return [Column(values, 1) for values in np.array(rows, object).T]

@@ -26,6 +26,7 @@ from exactloo.methods.shared.enumeration import Enumeration, Workspace
 from exactloo.methods.shared.keys import Keys
 from exactloo.methods.shared.method import Cost, Rows
 from exactloo.methods.shared.strata import point_sizes, strata_of, vectors_of
+from exactloo.methods.shared.tally import Tally
 from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap
@@ -57,29 +58,15 @@ class Tagging(NamedTuple):
         self.visitor.visit_sample(sample, key, mass)
 
 
-class Tagged(Enumeration):
-    """Comes before `Counts` or `Sequences` among a method's bases."""
+class TaggedTally(Tally):
+    """The probability of each count vector together with each key of the statistics."""
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
-        points = point_sizes(request)
-        classes = request.class_sizes
-        most = (
-            min(
-                points[x] if points else request.m, classes[y] if classes else request.m
-            )
-            for x, y, _ in request.cells
-        )
-        self.radices = (
-            [] if request.sample and not points else [count + 1 for count in most][:-1]
-        )
-        """Of all cells but the last, whose count follows. A given sample has one
-        vector, and needs no tag."""
-        self.tags = min(vectors_of(strata_of(request)), self.ranks)
+    def __init__(self, method: Enumeration) -> None:
+        request = method.request
+        super().__init__(request, method.candidates, method.ranks)
+        self.radices = _radices(request)
+        self.tags = min(vectors_of(strata_of(request)), method.ranks)
         """At most how many tags occur."""
-        self.resampling = (
-            resampling_for(request, self.tags) if request.bootstrap else None
-        )
 
     @cached_property
     def keys(self) -> Keys:
@@ -88,22 +75,73 @@ class Tagged(Enumeration):
     @cached_property
     def likely_keys(self) -> int:
         """For each tag, the other statistics of one sample take few of their values."""
-        varies = (
-            self.request.spec.most_tied != 1
-            or self.request.is_ordered
-            or self.request.scheme
-        )
-        return min(
-            self.tags * (math.isqrt(super().likely_keys) if varies else 1), COUNTLESS
-        )
+        request = self.request
+        keys = self.tags
+        if request.spec.most_tied != 1 or request.is_ordered or request.scheme:
+            keys *= math.isqrt(super().likely_keys)
+        return min(keys, COUNTLESS)
 
-    def wrapped(self, visitor: Any, workspace: Workspace) -> Any:
+    def columns(self, keys: Array) -> list[Column]:
+        """The keys as they are, for `Tagged.tagged_rows` to decode."""
+        return [Column(keys, 1)]
+
+    def tag_steps(self) -> Array:
+        """`Tagging.steps`."""
         steps = np.zeros(self.request.problem.shape, self.steps.true.dtype)
         step = self.keys.tag_stride
         for (x, y, _), radix in zip(self.request.cells, self.radices, strict=False):
             steps[x, y] = step
-            step = step * radix
-        return Tagging(visitor, steps)
+            step *= radix
+        return steps
+
+    def vectors(self, tags: Array) -> Array:
+        """`[tag, cell]`: the counts that these tags stand for."""
+        request = self.request
+        if request.sample and not request.is_permuted:
+            counts = request.sample.counts
+            return np.array([[counts[x][y] for x, y, _ in request.cells]])
+        vectors = np.zeros((len(tags), len(request.cells)), np.int64)
+        for cell, radix in enumerate(self.radices):
+            vectors[:, cell] = tags % radix
+            tags = tags // radix
+        vectors[:, -1] = request.m - vectors.sum(axis=1)
+        return vectors
+
+
+def _radices(request: Request) -> list[int]:
+    """One more than the largest count of each cell but the last, whose count follows.
+
+    A given sample has one vector, and needs no tag.
+    """
+    points = point_sizes(request)
+    classes = request.class_sizes
+    if request.sample and not points:
+        return []
+    radices = []
+    for x, y, _ in request.cells[:-1]:
+        most = classes[y] if classes else request.m
+        if points:
+            most = min(most, points[x])
+        radices.append(most + 1)
+    return radices
+
+
+class Tagged(Enumeration):
+    """Comes before `Counts` or `Sequences` among a method's bases."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.tags = self.tally.tags
+        self.resampling = None
+        if request.bootstrap:
+            self.resampling = resampling_for(request, self.tags)
+
+    @cached_property
+    def tally(self) -> TaggedTally:
+        return TaggedTally(self)
+
+    def wrapped(self, visitor: Any, workspace: Workspace) -> Any:
+        return Tagging(visitor, self.tally.tag_steps())
 
     def cost(self) -> Cost:
         own = super().cost()
@@ -134,45 +172,23 @@ class Tagged(Enumeration):
         if self.resampling:
             self.resampling.follow(recipe["resampling"])
 
-    def columns(self, keys: Array) -> list[Column]:
-        """The keys as they are, for `tagged_rows` to decode."""
-        return [Column(keys, 1)]
-
     def run(self, runner: Runner) -> Rows:
         return self.tagged_rows(runner)[1]
 
     def tagged_rows(self, runner: Runner) -> tuple[Array, Rows]:
-        """The number of each row's count vector, among those that occur, and the
-        rows."""
+        """The number of each row's count vector among those that occur; the rows."""
         share = super().cost().nanoseconds / self.cost().nanoseconds
         with runner.stage(share):
-            (keys,), masses, denominator = super().run(runner)
-        tags, numbers = np.unique(
-            keys.numerators // self.keys.tag_stride, return_inverse=True
-        )
+            (column,), masses, denominator = super().run(runner)
+        keys = column.numerators
+        layout = self.tally.keys
+        tags, numbers = np.unique(keys // layout.tag_stride, return_inverse=True)
+        resampled = {}
         with runner.stage(1 - share):
-            means = (
-                self.resampling.means(self._vectors(tags), runner)
-                if self.resampling
-                else {}
-            )
-        columns = self.keys.columns(
-            keys.numerators, {each: mean[numbers] for each, mean in means.items()}
-        )
-        return numbers, Rows(columns, masses, denominator)
-
-    def _vectors(self, tags: Array) -> Array:
-        """`[tag, cell]`: the counts."""
-        request = self.request
-        if request.sample and not request.is_permuted:
-            return np.array(
-                [[request.sample.counts[x][y] for x, y, _ in request.cells]]
-            )
-        vectors = np.zeros((len(tags), len(request.cells)), np.int64)
-        for cell, radix in enumerate(self.radices):
-            tags, vectors[:, cell] = tags // radix, tags % radix
-        vectors[:, -1] = request.m - vectors.sum(axis=1)
-        return vectors
+            if self.resampling:
+                means = self.resampling.means(self.tally.vectors(tags), runner)
+                resampled = {each: mean[numbers] for each, mean in means.items()}
+        return numbers, Rows(layout.columns(keys, resampled), masses, denominator)
 
 
 class TaggedCounts(Tagged, Counts):

@@ -10,7 +10,6 @@ import numpy as np
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.jit import cuda as toolkit
-from exactloo.methods.counts import Counts
 from exactloo.methods.cuda.kernel import (
     DeviceTables,
     KernelShape,
@@ -18,6 +17,7 @@ from exactloo.methods.cuda.kernel import (
     digits_of,
     kernel_for,
 )
+from exactloo.methods.cuda.method import CudaCounts
 from exactloo.methods.shared.accumulator import Totals
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.strata import Stratum
@@ -36,7 +36,7 @@ class Launches(Pass):
     """A `Pass` whose chunks run on the GPU. They return, and are merged, just as the
     CPU's chunks."""
 
-    method: Counts
+    method: CudaCounts
 
     @classmethod
     def of(
@@ -51,7 +51,7 @@ class Launches(Pass):
     def run(self, chunk: int, halt: Array) -> Totals:
         """Launch the kernel on one chunk's count vectors. If the hash table fills,
         retry with more room."""
-        ranks = self.method.cut(self.rank_counts[0], chunk, self.pieces)
+        ranks = self.cut(0, chunk)
         kernel, tables, digits = self._on_device
         per_thread = -(-len(ranks) // (toolkit.GRID[0] * toolkit.GRID[1]))
         while True:
@@ -122,7 +122,11 @@ class Launches(Pass):
             dtype=cells.scale.dtype.type,
         )
         tables = DeviceTables(
-            cells, *ranking_tables(strata), method.candidates, method.steps, fitter
+            cells,
+            *ranking_tables(strata),
+            method.candidates,
+            method.tally.steps,
+            fitter,
         )
         return kernel_for(shape), toolkit.to_device(tables), toolkit.to_device(digits)
 

@@ -1,5 +1,6 @@
 """Which requests a GPU takes, and what they cost."""
 
+from functools import cached_property
 from typing import Final
 
 from exactloo.base.errors import ExactlooError
@@ -8,7 +9,7 @@ from exactloo.jit.user_functions import NotCompiled
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.method import WORD, Cost, Refusal
-from exactloo.model.learners.learner import Assembly, NeedsPython
+from exactloo.model.learners.learner import Assembly, NeedsPython, Rule
 from exactloo.model.request import Request
 from exactloo.model.schemes import LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM, Scope
@@ -27,7 +28,6 @@ class CudaCounts(Counts):
     """
 
     kernel_name = "counts on cuda"
-    may_interpret = False
     scope = Scope(
         {LeaveOneOut}, ON_A_PROBLEM, gives="loo, train, true and their differences"
     )
@@ -54,15 +54,25 @@ class CudaCounts(Counts):
                 f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and hypotheses need "
                 f"{size_text(scratch)}"
             )
-        if self.key_count >= WORD:
+        if self.tally.key_count >= WORD:
             raise Refusal(
                 "it needs the values of the quantities to fit in 62 bits together"
             )
+        self.compiles = True  # However small the job is.
+
+    @cached_property
+    def compilation(self) -> None:
+        """Python never stands in for a GPU."""
+
+    @cached_property
+    def native_rule(self) -> Rule:
+        """The rule for the GPU, unless `prepare` puts a user's rule here."""
+        return self.request.spec.rule_for(True, self.room)
 
     def cost(self) -> Cost:
         cost = super().cost()
         return cost._replace(
-            memory=cost.memory + min(self.key_count, cost.steps) * _KEY_BYTES
+            memory=cost.memory + min(self.tally.key_count, cost.steps) * _KEY_BYTES
         )
 
     def prepare(self, seconds: float) -> int:

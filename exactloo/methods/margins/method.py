@@ -29,6 +29,7 @@ from exactloo.methods.margins.kernel import (
 from exactloo.methods.shared.enumeration import (
     ArgumentMaker,
     Enumeration,
+    Pass,
     Size,
     Workspace,
 )
@@ -50,6 +51,13 @@ from exactloo.model.scope import ON_A_PROBLEM, Scope
 from exactloo.model.statistics import CHANGED_POINTS, TRAINING_ERROR
 
 _MOST_SITES: Final = 16
+
+
+class InterleavedPass(Pass):
+    """Lines differ widely in work, so each chunk has lines from the whole range."""
+
+    def cut(self, part: int, piece: int) -> range:
+        return range(piece, self.rank_counts[part], self.pieces)
 
 
 class Margins(Enumeration):
@@ -107,9 +115,10 @@ class Margins(Enumeration):
             for part in self.parts
         ]
 
-    def cut(self, ranks: int, piece: int, pieces: int) -> range:
-        # Lines differ widely in work, so each chunk has some of all.
-        return range(piece, ranks, pieces)
+    def make_pass(
+        self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
+    ) -> Pass:
+        return InterleavedPass.of(self, nanoseconds, compiled, primes)
 
     def size(self) -> Size:
         request = self.request
@@ -191,7 +200,7 @@ class Margins(Enumeration):
             ones,
             lead,
         )
-        scores = self._hypothesis_scores(ones, self.steps)
+        scores = self._hypothesis_scores(ones, self.tally.steps)
         labels = by_point(self.scores)
         visitor = visitors(request, self.parts[part], arithmetic)
         points = self._points
@@ -213,7 +222,7 @@ class Margins(Enumeration):
                 return RandomisedLoo(
                     representative, visiting, arithmetic.empty(m // 2 + 1, m + 1)
                 )
-            return AnyScheme(representative, visiting, self.steps.origin)
+            return AnyScheme(representative, visiting, self.tally.steps.origin)
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
             ranks = workspace.ranks.start, workspace.ranks.stop, workspace.ranks.step

@@ -1,21 +1,19 @@
-"""What the `sequences`, `counts` and `margins` methods share: running a kernel over
-numbered items.
+"""Running a kernel over numbered items: what `sequences`, `counts` and `margins` share.
 
 Each of these methods is an `Enumeration`. Its items (samples, count vectors, or lines
 of margins) are numbered by *rank*, and a *chunk* is a range of ranks. A run goes like
 this:
 
 1. `Enumeration.run` picks the arithmetic, and hands the runner a `Pass`: all the
-chunks, in that arithmetic.
-   Floats and rationals take one pass. Residues take one pass for every eight primes.
+   chunks, in that arithmetic. Floats and rationals take one pass. Residues take one
+   pass for every eight primes.
 2. For each chunk, `Pass.run` makes a `Workspace`, asks the method for the kernel's
-arguments, and calls the
-   kernel, as Python or as machine code.
+   arguments, and calls the kernel, as Python or as machine code.
 3. The kernel hands each item to a visitor, which makes the fits. The workspace's
-recorder turns the fits into
-   a key, and its accumulator adds the item's probability under that key. (`margins` forms most keys itself.)
-4. The runner merges the `Totals` of the chunks, and `Keys.columns` turns the keys into
-values of quantities.
+   recorder turns the fits into a key, and its accumulator adds the item's probability
+   under that key. (`margins` forms most keys itself.)
+4. The runner merges the `Totals` of the chunks, and the method's `Tally` turns the keys
+   into values of quantities.
 """
 
 import math
@@ -25,25 +23,20 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, Final, NamedTuple
 
-import numpy as np
-
 from exactloo.arithmetic.floats import LEAST, Floats
 from exactloo.arithmetic.interface import Arithmetic
 from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.arrays import scratch
-from exactloo.base.column import Array, Column
+from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS
 from exactloo.base.errors import unrepeated
 from exactloo.jit.compiling import native
 from exactloo.jit.first_use import Compilation
 from exactloo.methods.shared.accumulator import (
-    Accumulator,
     Full,
-    PythonAccumulator,
     Totals,
 )
-from exactloo.methods.shared.keys import Keys, Steps
 from exactloo.methods.shared.method import (
     PATIENCE,
     ROW_BYTES,
@@ -58,17 +51,15 @@ from exactloo.methods.shared.recorder import CoinRecorder, Coins, Recorder
 from exactloo.methods.shared.sizes import (
     block_fits,
     coin_outcomes,
-    denominator_bits,
-    denominator_of,
     long_run_in_python,
     most_flips,
     summed_bits,
     summing_slowness,
     training_sets,
 )
+from exactloo.methods.shared.tally import Tally
 from exactloo.model.learners.learner import Listed, Pointwise, Room, Rule, Workload
 from exactloo.model.request import Request
-from exactloo.model.statistics import Examples
 from exactloo.model.trials import trial_seconds, trial_sets
 from exactloo.runtime.checkpoint import Recipe
 from exactloo.runtime.runner import Runner, chunks_for
@@ -95,6 +86,9 @@ class Size(NamedTuple):
     """How many numbers its tables and scratch arrays hold."""
     products: int = 0
     """Steps of another kind, which fit nothing: the products of polynomials."""
+    fits: int | None = None
+    """About how often one step calls the learner's rule. None if it makes every fit of
+    the schemes."""
 
 
 class Workspace(NamedTuple):
@@ -126,12 +120,30 @@ ArgumentMaker = Callable[[Workspace], tuple[Any, ...]]
 
 
 class Enumeration(Method):
-    """A method whose kernel goes through numbered items, and records each under its
-    key."""
+    """A method whose kernel goes through numbered items, and records each under a key.
+
+    A subclass has a `name` and a `scope`, as every method has, and supplies:
+
+    - `kernel`, a function that runs both as Python and as machine code. It visits the
+      items of `Workspace.ranks`, and records each with its probability. It allocates
+      nothing, and returns soon after `Workspace.halt` is set.
+    - `rank_counts`, how many items there are. The numbering must never change, since
+      checkpoints hold sums over ranges of ranks.
+    - `argument_maker`, which builds the kernel's arguments in a given arithmetic.
+    - `size`, the work of the whole enumeration. It must be quick even for a hopeless
+      request, and no result depends on it.
+
+    This class does the rest: it picks the arithmetic, cuts the ranks into chunks, finds
+    the cost and the recipe, tries a user's rule, and turns the sums into rows.
+
+    Three defaults may be overridden:
+
+    - `tally`, to add up something else than the probabilities of the statistics;
+    - `make_pass`, to cut the ranks otherwise, or to run the chunks elsewhere;
+    - `patience`, if the kernel takes unusually long to compile.
+    """
 
     kernel: ClassVar[Callable[..., None]]
-    may_interpret: ClassVar[bool] = True
-    """Whether a small job may run as Python."""
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -162,64 +174,24 @@ class Enumeration(Method):
         """Of all parts together."""
         return sum(self.rank_counts())
 
-    def fits_per_step(self) -> int:
-        """About how often one of `Size.steps` calls the learner's rule."""
-        return block_fits(self.request)
-
-    def cut(self, ranks: int, piece: int, pieces: int) -> range:
-        """The ranks of one chunk, where a part with this many `ranks` is cut into
-        `pieces` chunks."""
-        return range(ranks * piece // pieces, ranks * (piece + 1) // pieces)
-
-    def denominator(self) -> int:
-        """A common denominator of the exact masses, if the learner's coins are fair."""
-        return denominator_of(self.request)
-
-    def denominator_bits(self) -> int:
-        return denominator_bits(self.request)
-
     @cached_property
-    def keys(self) -> Keys:
-        return Keys(self.request, self.candidates)
-
-    @cached_property
-    def steps(self) -> Steps:
-        return self.keys.steps(np.int64 if self.keys.size < WORD else object)
-
-    @cached_property
-    def loo_steps(self) -> Steps | None:
-        return (
-            self.keys.steps(self.steps.true.dtype, Examples.LEFT_OUT)
-            if self.request.also_loo
-            else None
-        )
+    def tally(self) -> Tally:
+        """What is added up, and under which keys."""
+        return Tally(self.request, self.candidates, self.ranks)
 
     @property
     def room(self) -> Room:
         return Room(self.request.m, self.request.spec.weight_type(self.request.exact))
 
-    @cached_property
-    def likely_keys(self) -> int:
-        return self.keys.likely_size() if self.ranks < WORD else self.key_count
-
-    @cached_property
-    def key_count(self) -> int:
-        """For estimates. Laying keys out can take a second, which a hopeless job need
-        not wait for."""
-        return (
-            self.keys.size if self.ranks < WORD else min(self.request.m, WORD // 2) + 1
-        )
+    @property
+    def likely_keys(self) -> int:  # TRANSITION: use `tally.likely_keys`.
+        return self.tally.likely_keys
 
     def cost(self) -> Cost:
         plain, compiled = self.costs
         if compiled is None:
             return plain
-        return planned(
-            plain,
-            compiled,
-            self.compiles if self.may_interpret else True,
-            self.patience,
-        )
+        return planned(plain, compiled, self.compiles, self.patience)
 
     @cached_property
     def costs(self) -> tuple[Cost, Cost | None]:
@@ -227,9 +199,9 @@ class Enumeration(Method):
         measured."""
         request = self.request
         spec = self.request.spec
-        steps, nanoseconds, numbers, products = self._size
-        bits = self.denominator_bits() if request.exact else 0
-        outcomes = min(self.likely_keys, steps * coin_outcomes(request))
+        steps, nanoseconds, numbers, products, _ = self._size
+        bits = self.tally.denominator_bits() if request.exact else 0
+        outcomes = min(self.tally.likely_keys, steps * coin_outcomes(request))
         summed = summed_bits(request, steps)
         answer = outcomes * (ROW_BYTES + (bits + summed) // 2)
         finishing = 100_000 + outcomes * (30 + bits) // 10
@@ -253,7 +225,7 @@ class Enumeration(Method):
         )
         if (
             not spec.compilable
-            or self.key_count >= WORD
+            or self.tally.key_count >= WORD
             or (request.exact and not spec.most_tied)
         ):
             return plain, None
@@ -279,7 +251,7 @@ class Enumeration(Method):
 
     @cached_property
     def compilation(self) -> Compilation | None:
-        if not (self.may_interpret and self.cost().compiles):
+        if not self.cost().compiles:
             return None
         return self.request.compilation(
             self.name, long_run_in_python(self.request, self.costs[0].nanoseconds)
@@ -298,42 +270,25 @@ class Enumeration(Method):
 
     def prepare(self, seconds: float) -> int:
         request = self.request
-        examine = self.request.spec.examine
+        examine = request.spec.examine
         if examine is None:
             return 0
         cost = self.cost()
-        passes = (
-            passes_for(self.denominator_bits())
-            if request.exact and cost.compiles
-            else 1
-        )
         steps = self._size.steps
-        calls = passes * steps * self.fits_per_step()
+        fits = self._size.fits
+        if fits is None:
+            fits = block_fits(request)
+        calls = steps * fits
+        if request.exact and cost.compiles:
+            calls *= passes_for(self.tally.denominator_bits())
         workload = Workload(training_sets(request, steps), calls, cost.compiles)
-        return examine(
-            trial_sets(request),
-            workload,
-            trial_seconds(seconds, cost.nanoseconds, cost.compiles),
-        )
-
-    def accumulator(self, arithmetic: Arithmetic, room: int, compiled: bool) -> Any:
-        """A new accumulator for one chunk."""
-        keys = self.keys.size
-        # More are allowed if that spares the hashing.
-        slots = 4 * room if keys <= 4 * room else room
-        return (
-            Accumulator.of(arithmetic, keys, slots)
-            if compiled
-            else PythonAccumulator(arithmetic)
-        )
-
-    def columns(self, keys: Array) -> list[Column]:
-        """The values of the quantities under these keys."""
-        return self.keys.columns(keys)
+        seconds = trial_seconds(seconds, cost.nanoseconds, cost.compiles)
+        return examine(trial_sets(request), workload, seconds)
 
     def make_pass(
         self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
     ) -> "Pass":
+        """The job of one pass, which is expected to take this long."""
         return Pass.of(self, nanoseconds, compiled, primes)
 
     def run(self, runner: Runner) -> Rows:
@@ -342,25 +297,25 @@ class Enumeration(Method):
         self.check_ranks(self.ranks)
         if exact and compiled:
             return self._run_in_residues(runner)
-        keys, masses = runner.run(
-            self.make_pass(self.cost().nanoseconds, compiled), brief=self._is_brief
-        )
+        job = self.make_pass(self.cost().nanoseconds, compiled)
+        keys, masses = runner.run(job, brief=self._is_brief)
         if exact:
-            return Rows(self.columns(keys), *over_one_denominator(masses))
-        return Rows(self.columns(keys[masses > LEAST]), masses[masses > LEAST], None)
+            return Rows(self.tally.columns(keys), *over_one_denominator(masses))
+        kept = masses > LEAST
+        return Rows(self.tally.columns(keys[kept]), masses[kept], None)
 
     @property
     def _is_brief(self) -> bool:
-        """A user's rule may be far slower than its estimate, and only threads let
-        Ctrl-C through."""
-        return (
-            self.cost().nanoseconds < _BRIEF and not self.request.spec.has_own_function
-        )
+        """Whether the job is over too soon to repay starting threads."""
+        # A user's rule may be far slower than its estimate, and only threads let
+        # Ctrl-C through.
+        if self.request.spec.has_own_function:
+            return False
+        return self.cost().nanoseconds < _BRIEF
 
     def _run_in_residues(self, runner: Runner) -> Rows:
-        """Find the probabilities modulo enough primes, and rebuild their numerators
-        from the residues."""
-        denominator = self.denominator()
+        """Find the masses modulo enough primes, and rebuild their numerators."""
+        denominator = self.tally.denominator()
         passes = passes_for(denominator.bit_length())
 
         def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
@@ -372,7 +327,7 @@ class Enumeration(Method):
             return keys, job.arithmetic.plain(masses)
 
         keys, numerators = exact_numerators(modulo, denominator)
-        return Rows(self.columns(keys), numerators, denominator)
+        return Rows(self.tally.columns(keys), numerators, denominator)
 
 
 @dataclass
@@ -402,8 +357,10 @@ class Pass:
     ) -> "Pass":
         """A pass with as many chunks as suit its estimated time."""
         rank_counts = method.rank_counts()
-        pieces = min(-(-chunks_for(nanoseconds) // len(rank_counts)), max(rank_counts))
-        return cls(method, pieces * len(rank_counts), compiled, primes)
+        parts = len(rank_counts)
+        wanted = -(-chunks_for(nanoseconds) // parts)
+        pieces = min(wanted, max(rank_counts))
+        return cls(method, pieces * parts, compiled, primes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
@@ -417,14 +374,19 @@ class Pass:
     def rank_counts(self) -> list[int]:
         return self.method.rank_counts()
 
+    def cut(self, part: int, piece: int) -> range:
+        """The ranks of one of a part's chunks."""
+        ranks = self.rank_counts[part]
+        return range(ranks * piece // self.pieces, ranks * (piece + 1) // self.pieces)
+
     @cached_property
     def arithmetic(self) -> Arithmetic:
+        request = self.method.request
         if self.primes:
-            most_tied = self.method.request.spec.most_tied
-            return Residues.modulo(
-                self.primes, max(self.method.candidates.shape[1], most_tied or 1)
-            )
-        return Rationals() if self.method.request.exact else Floats()
+            _, candidates = self.method.candidates.shape
+            most_tied = max(candidates, request.spec.most_tied or 1)
+            return Residues.modulo(self.primes, most_tied)
+        return Rationals() if request.exact else Floats()
 
     @cached_property
     def argument_makers(self) -> list[ArgumentMaker]:
@@ -440,7 +402,7 @@ class Pass:
 
     def run(self, chunk: int, halt: Array) -> Totals:
         part, piece = divmod(chunk, self.pieces)
-        ranks = self.method.cut(self.rank_counts[part], piece, self.pieces)
+        ranks = self.cut(part, piece)
         while True:
             room = self.room
             workspace = self._workspace(ranks, halt, room)
@@ -469,9 +431,8 @@ class Pass:
                 raise
             # Machine code cannot say which sample a user's rule failed on. Python, from
             # that rank on, can.
-            self._run_as_python(
-                part, workspace.ranks[workspace.done[0] :], workspace.halt
-            )
+            remaining = workspace.ranks[workspace.done[0] :]
+            self._run_as_python(part, remaining, workspace.halt)
             raise unrepeated(error) from error
 
     def _run_as_python(self, part: int, ranks: range, halt: Array) -> None:
@@ -482,7 +443,9 @@ class Pass:
     def _workspace(self, ranks: range, halt: Array, room: int) -> Workspace:
         method = self.method
         recorder = self._recorder(room)
-        loo_recorder = method.loo_steps and recorder._replace(steps=method.loo_steps)
+        loo_recorder = None
+        if method.tally.loo_steps:
+            loo_recorder = recorder._replace(steps=method.tally.loo_steps)
         rule = method.request.spec.rule_for(self.compiled, method.room)
         return Workspace(
             recorder,
@@ -497,17 +460,14 @@ class Pass:
         )
 
     def _recorder(self, room: int) -> Recorder:
-        method = self.method
+        request = self.method.request
+        tally = self.method.tally
+        steps = tally.steps
         arithmetic = self.arithmetic
-        keys = self.method.keys.size
-        accumulator = method.accumulator(arithmetic, room, self.compiled)
-        if method.request.spec.most_tied == 1:
-            return Recorder(
-                arithmetic, method.candidates, method.steps, accumulator, None
-            )
-        terms = min(keys, room // 16)
-        flips = most_flips(method.request)
-        coins = Coins.of(arithmetic, flips, terms, terms, method.steps.true.dtype)
-        return CoinRecorder(
-            arithmetic, method.candidates, method.steps, accumulator, coins
-        )
+        accumulator = tally.accumulator(arithmetic, room, self.compiled)
+        if request.spec.most_tied == 1:
+            return Recorder(arithmetic, tally.candidates, steps, accumulator, None)
+        terms = min(tally.keys.size, room // 16)
+        flips = most_flips(request)
+        coins = Coins.of(arithmetic, flips, terms, terms, steps.true.dtype)
+        return CoinRecorder(arithmetic, tally.candidates, steps, accumulator, coins)

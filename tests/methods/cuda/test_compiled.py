@@ -78,7 +78,7 @@ def test_a_launch_deep_in_a_long_enumeration(primes):
     on_gpu, on_cpu = method.make_pass(0, True, primes), Pass(method, 0, False)
     on_gpu.chunks = on_cpu.chunks = 10**8
     chunk, halt = 76_543_210, np.zeros(1, np.int64)
-    assert method.cut(*method.rank_counts(), chunk, 10**8).start > 2**37
+    assert on_gpu.cut(0, chunk).start > 2**37
     (keys, found), expected = on_gpu.run(chunk, halt), on_cpu.run(chunk, halt)
     assert keys.tolist() == expected.keys.tolist()
     if primes:
