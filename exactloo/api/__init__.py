@@ -1,12 +1,12 @@
-"""The public calls. Each checks its arguments, chooses a method, checks the cost, and
-runs the method.
+"""The public calls, and the one driver that runs them all.
 
-`distribution` is the plainest of them. It uses the other modules in this order:
+A call checks its arguments, and then uses the other modules in this order:
 
-    choice       asks each method for its cost, takes the cheapest, and makes the result from its rows
-    running      takes one call's choices through the checks and trials, and runs them
-    run          the checkpoint, the progress bar and the `Runner` that those choices share
-    refusals     the error for a job that is too large, with the ways out
+    choice     lists the methods, and asks each for its cost or its refusal
+    tasks      holds a request with its chosen method, and makes the result
+    driver     opens the checkpoint, checks the cost, tries a user's rule, and runs
+    run        the checkpoint, the progress bar and the `Runner` that the tasks share
+    refusals   the error for a job that is too large, with the ways out
 
-`version_1` reads checkpoints of format version 1, and no other call needs it.
+`surroundings`, `wording` and `version_1` serve only calls with a checkpoint.
 """

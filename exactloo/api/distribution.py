@@ -1,20 +1,20 @@
-"""The main call, and its plan."""
+"""The calls that give a `Distribution`: of named quantities, or of a user's own."""
 
-from collections.abc import Iterable
-from typing import Unpack
+from collections.abc import Callable, Iterable
+from typing import Any, Unpack
 
-from exactloo.api.choice import Choice
+from exactloo.api.driver import run_one
 from exactloo.api.refusals import offering_ways_out
-from exactloo.api.running import run_one
-from exactloo.base.counting import seconds_of
+from exactloo.api.tasks import DistributionTask
 from exactloo.base.one_call import one_call
 from exactloo.model.learners.several import Learners
-from exactloo.model.request import ClassSizes, Request
+from exactloo.model.request import Request
 from exactloo.model.sample import Source
+from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
+from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.distribution import Distribution
-from exactloo.results.plan import Plan
-from exactloo.runtime.options import DEVICES, MOST_BYTES, OptionArguments, Options
+from exactloo.runtime.options import DEVICES, OptionArguments, Options
 
 
 @one_call
@@ -30,8 +30,7 @@ def distribution(
     scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Distribution:
-    """The distribution of one quantity, or the joint one of several, over all samples
-    of m examples.
+    """The distribution of one or more quantities, over all samples of m examples.
 
     A `Sample` may stand in place of the problem, without m. The distribution is then
     over its shuffles.
@@ -58,58 +57,33 @@ def distribution(
         problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
     )
     checked = Options.checked(DEVICES, **options)
-    return run_one(_choice(request, method, checked), checked, "distribution")
+    with offering_ways_out(request, checked, "distribution", method):
+        task = DistributionTask(request, method, checked.device)
+    return run_one(task, checked, "distribution")
 
 
-def plan(
+def statistic(
     problem: Source,
-    learner: Learners,
+    function: Callable[..., Any],
     m: int | None = None,
-    of: str | Iterable[str] = "loo",
     *,
+    names: str | Iterable[str] | None = None,
     exact: bool = True,
-    method: str = "auto",
     class_sizes: ClassSizes = None,
-    scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
-) -> Plan:
-    """The method, steps, memory and rough time of the same call to `distribution`,
-    without running it.
+) -> Distribution:
+    """The distribution of `function(counts)` over all samples of m examples.
 
-    A job over the budget is planned all the same. A user's rule is taken to be quick
-    and to compile. The time is that of one CPU core, whatever the `device`.
+    The function gets the array `counts[point, label]`. It returns a whole number, or a
+    tuple of them with one of `names` for each. For a ratio, return both parts, and
+    divide them with `Distribution.map`. The function is compiled and checked as a
+    `CountRule` is. The other arguments are `distribution`'s.
 
     >>> import exactloo as xl
-    >>> xl.plan(xl.Problem.zipf(4), xl.ERM.thresholds(4), 48, method="counts").steps
-    202927725
+    >>> def lead(counts):
+    ...     return abs(counts[0, 1] - counts[0, 0])
+    >>> xl.statistic(xl.Problem.coin(), lead, 4).mean()
+    Fraction(3, 2)
     """
-    request = Request.checked(
-        problem, learner, m, of, exact=exact, class_sizes=class_sizes, scoring=scoring
-    )
-    choice = _choice(request, method, Options.checked(DEVICES, **options))
-    others = {
-        name: seconds_of(cost.nanoseconds) for name, cost in choice.costs.items()
-    } | choice.refusals
-    cost = choice.cost
-    name = choice.method_name
-    del others[name]
-    too_large = tuple(
-        (other, each.memory)
-        for other, each in choice.costs.items()
-        if each.memory > MOST_BYTES
-    )
-    seconds = seconds_of(cost.nanoseconds)
-    return Plan(
-        request,
-        name,
-        cost.steps,
-        cost.memory,
-        seconds,
-        tuple(others.items()),
-        too_large,
-    )
-
-
-def _choice(request: Request, method: str, options: Options) -> Choice:
-    with offering_ways_out(request, options, "distribution", method):
-        return Choice(request, method, options.device)
+    request = FunctionRequest.of_user(problem, function, m, names, exact, class_sizes)
+    return run_one(DistributionTask(request), Options.checked(**options))

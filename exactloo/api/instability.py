@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from contextlib import closing
 from fractions import Fraction
-from typing import Final, Literal, Unpack, overload
+from typing import Any, Final, Literal, Unpack, overload
 
-from exactloo.api.choice import Choice
-from exactloo.api.refusals import check_distributions
-from exactloo.api.running import run_together
+from exactloo.api.driver import run_together
+from exactloo.api.refusals import check_costs
+from exactloo.api.tasks import DistributionTask, Task
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import Number, to_flag
 from exactloo.base.one_call import one_call
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner
 from exactloo.model.problem import Problem
-from exactloo.model.request import ClassSizes, Request, check_pair
+from exactloo.model.request import Request, check_pair
+from exactloo.model.samplings import ClassSizes
 from exactloo.model.schemes import REPLACE_ONE
 from exactloo.results.distribution import Distribution
 from exactloo.results.floats import meaning_of
@@ -38,8 +39,7 @@ MEAN_NOTIONS: Final = ("mean-square", "loss")
 
 
 class Instability:
-    """One checked call of `instability`. It needs a distribution for each position that
-    matters."""
+    """One checked call of `instability`, with a task for each position that matters."""
 
     def __init__(
         self,
@@ -84,10 +84,10 @@ class Instability:
             class_sizes=class_sizes,
             position=position,
         )
-        self.first = Choice(request, method)
+        self.first = DistributionTask(request, method)
         self.positions = positions_of(request) if position is None else 1
 
-    def choices(self) -> Iterator[Choice]:
+    def tasks(self) -> Iterator[DistributionTask]:
         """One for each position."""
         yield self.first
         for position in range(self.positions - 1):
@@ -100,14 +100,15 @@ class Instability:
 
 def positions_of(request: Request) -> int:
     """How many positions an instability is the worst of."""
-    return request.m if request.is_ordered and request.scheme == REPLACE_ONE else 1
+    if request.is_ordered and REPLACE_ONE in request.schemes:
+        return request.m
+    return 1
 
 
 def least_delta(
     result: Distribution, notion: str, beta: Fraction, strict: bool = True
 ) -> Fraction | float:
-    """The least delta under a notion, from a distribution that has the notion's
-    quantities."""
+    """The least delta under a notion, from the distribution of its quantities."""
     if notion in MEAN_NOTIONS:
         mean: Fraction | float = result.mean(*NOTIONS[notion])
         return mean
@@ -117,18 +118,17 @@ def least_delta(
 
 
 def answers(questions: list[Instability], options: Options) -> list[Fraction | float]:
-    """The least delta of each. They share one budget, and all are costed before any is
-    run."""
+    """The least delta of each. They share a budget, and are all costed first."""
     resumes = options.checkpoint is not None and options.checkpoint.is_file()
-    # A hopeless job is refused before a choice is made for each position.
-    runs = {
+    # A hopeless job is refused before a task is made for each position.
+    runs: dict[Task[Any], int] = {
         question.first: question.positions
         for question in questions
         if not (resumes and question.first.cost.is_possible)
     }
-    check_distributions(runs, options)
-    choices = [choice for question in questions for choice in question.choices()]
-    with closing(run_together(choices, options)) as results:
+    check_costs(runs, options)
+    tasks = [task for question in questions for task in question.tasks()]
+    with closing(run_together(tasks, options)) as results:
         return [
             max(each.delta(next(results)) for _ in range(each.positions))
             for each in questions
@@ -180,8 +180,7 @@ def instability(
     class_sizes: ClassSizes = None,
     **options: Unpack[OptionArguments],
 ) -> Fraction | float:
-    """The least delta for which the learner is (beta, delta)-stable on samples of m
-    examples.
+    """The least delta for which the learner is (beta, delta)-stable on m examples.
 
     That is the probability that a change exceeds beta, or reaches it if `strict` is
     False. The notions "cv", "overlap", "weak-hypothesis" and "training" replace one

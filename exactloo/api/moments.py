@@ -1,25 +1,30 @@
-"""Means, variances and correlations, at sizes where the distribution is out of
-reach."""
+"""Means, variances and correlations, even where the distribution is out of reach."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from exactloo.api import version_1
-from exactloo.api.choice import Choice
-from exactloo.api.moments_alone import MomentsAlone, preferred_task, warn_of_cancelling
-from exactloo.api.refusals import check_moments, offering_ways_out
+from exactloo.api.driver import Agenda, outcomes, run_one
+from exactloo.api.refusals import offering_ways_out
 from exactloo.api.run import Run
-from exactloo.api.running import prepare_together, run_one
+from exactloo.api.tasks import (
+    DistributionTask,
+    MomentsTask,
+    Task,
+    preferred_for_moments,
+    warn_of_cancelling,
+)
 from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.one_call import one_call
 from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.several import Learners
-from exactloo.model.request import ClassSizes, Request
+from exactloo.model.request import Request
 from exactloo.model.sample import Source
+from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
 from exactloo.results.distribution import Distribution
 from exactloo.results.moments import Moments
@@ -39,8 +44,9 @@ def moments(
     scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Moments:
-    """The `mean`, `var`, `std`, `rms`, `cov` and `corr` of some quantities. Arguments
-    are `distribution`'s.
+    """The `mean`, `var`, `std`, `rms`, `cov` and `corr` of some quantities.
+
+    The arguments are `distribution`'s, and `plan(..., moments=True)` gives the cost.
 
     For learners that ignore order, those of `true`, `train`, the estimators and their
     differences are found without the distribution, and so at far larger sizes. So are
@@ -49,7 +55,8 @@ def moments(
     costs. Floats keep 12 digits, even of a mean that nearly cancels.
 
     >>> import exactloo as xl
-    >>> found = xl.moments(xl.Problem.zipf(32), xl.Histogram(), 60, ("loo", "true"), exact=False)
+    >>> pair = xl.Problem.zipf(32), xl.Histogram()
+    >>> found = xl.moments(*pair, 60, ("loo", "true"), exact=False)
     >>> round(found.corr(), 6)
     0.131578
     """
@@ -58,8 +65,8 @@ def moments(
     )
     checked = Options.checked(**options)
     with offering_ways_out(request, checked, "moments", method):
-        task = preferred_task(request, method, checked)
-    is_in_one_piece = isinstance(task, MomentsAlone) and task.method_name == "cells"
+        task = preferred_for_moments(request, method, checked)
+    is_in_one_piece = isinstance(task, MomentsTask) and task.method_name == "cells"
     if is_in_one_piece and not _resumes(request, method, checked):
         if checked.checkpoint or checked.executor is not None:
             warn(
@@ -67,85 +74,97 @@ def moments(
                 "checkpoint nor an executor"
             )
         checked = replace(checked, checkpoint=None)
-    run = _opened(request, method, checked)
-    # A checkpoint keeps the method that started it, whatever today's estimates say.
-    if run.follow(run.name(request, Choice.result_kind), bool):
-        task = Choice(request, method)
-    elif run.follow(run.name(request, MomentsAlone.result_kind), bool):
-        task = MomentsAlone.of(request) or task
-    if isinstance(task, Choice):
-        return _from_distribution(task, method, checked)
-    task.resume(run, run.name(request, task.result_kind))
-    check_moments(task, checked, method)
-    (timed,) = prepare_together([task], run)
-    # A user's rule may have proved to need Python.
-    check_moments(task, checked, method)
-    with run.started({task.name: task.recipe()}, timed) as runner:
-        return task.result(runner)
+    found: Moments | Distribution
+    (found,) = outcomes(_MomentsAgenda(task, checked))
+    if isinstance(found, Distribution):
+        return _moments_of(found, request, method, checked)
+    return found
+
+
+class _MomentsAgenda(Agenda):
+    """One task, which gives the moments or their distribution."""
+
+    def __init__(self, task: Task[Any], options: Options) -> None:
+        super().__init__([task], options, "moments")
+
+    def opened(self) -> Run:
+        """A checkpoint keeps the kind of task that started it."""
+        (task,) = self.tasks
+        request = task.request
+        run = _opened(request, task.asked, self.options)
+        if run.follow(run.name(request, DistributionTask.result_kind), bool):
+            task = DistributionTask(request, task.asked)
+        elif run.follow(run.name(request, MomentsTask.result_kind), bool):
+            task = MomentsTask.if_any(request) or task
+        self.tasks = [task]
+        return run
 
 
 def _opened(request: Request, method: str, options: Options) -> Run:
     run = Run(options, [request])
-    run.open(
-        lambda header, old: version_1.upgraded_choices(
-            run, [Choice(request, method)], header, old
-        )
-    )
+
+    def upgrade(header: dict[str, str], old: dict[str, Any]) -> dict[str, Any]:
+        """The writer of version 1 kept only distributions."""
+        tasks = [DistributionTask(request, method)]
+        return version_1.upgraded_tasks(run, tasks, header, old)
+
+    run.open(upgrade)
     return run
 
 
 def _resumes(request: Request, method: str, options: Options) -> bool:
     """Whether the call's checkpoint holds work on this request."""
-    with suppress(ExactlooError):
-        return bool(
-            options.checkpoint
-            and options.checkpoint.is_file()
-            and _opened(request, method, options)
-        )
-    return False
+    if not (options.checkpoint and options.checkpoint.is_file()):
+        return False
+    try:
+        _opened(request, method, options)
+    except ExactlooError:
+        return False
+    return True
 
 
-def _from_distribution(choice: Choice, method: str, options: Options) -> Moments:
-    request = choice.request
-    law = run_one(choice, options, "moments")
-    if not request.exact and (doubtful := _cancelled(law)):
-        options = _for_fractions(request, method, options)
-        # Fractions may be impossible, or over the budget.
-        with suppress(ExactlooError):
-            law = run_one(Choice(replace(request, exact=True), method), options)
+def _moments_of(
+    law: Distribution, request: Request, method: str, options: Options
+) -> Moments:
+    """Floats that cancel are found again in fractions, if those are in reach."""
+    doubtful = "" if request.exact else _cancelled(law)
+    if doubtful:
+        exact = replace(request, exact=True)
+        options = _for_fractions(exact, method, options)
+        with suppress(ExactlooError):  # Fractions may be impossible, or over budget.
+            law = run_one(DistributionTask(exact, method), options)
         if not law.exact:
             warn_of_cancelling(doubtful)
     places = range(len(request.names))
+    means = tuple(map(law._mean, places))
     covariances = tuple(
         tuple(law._covariance(one, other) for other in places) for one in places
     )
-    return Moments(request, law.method, tuple(map(law._mean, places)), covariances)
+    return Moments(request, law.method, means, covariances)
 
 
-def _for_fractions(request: Request, method: str, options: Options) -> Options:
+def _for_fractions(exact: Request, method: str, options: Options) -> Options:
     """The run in fractions is another request, so it needs a checkpoint of its own."""
     if not options.checkpoint:
         return options
     options = replace(options, checkpoint=Path(f"{options.checkpoint}.exact"))
     try:
-        _opened(replace(request, exact=True), method, options)
+        _opened(exact, method, options)
     except ExactlooError as error:
         warn(f"the run in fractions goes without a checkpoint, since {error}")
         return replace(options, checkpoint=None)
     return options
 
 
-def _cancelled(law: Distribution) -> str | None:
-    """The first moment that is much smaller than the terms that it sums, if there is
-    one."""
+def _cancelled(law: Distribution) -> str:
+    """The first moment that is much smaller than the terms that it sums, or ""."""
     names = law._names
     sizes = abs(law)
     for index, name in enumerate(names):
         if abs(law._mean(index)) * CANCELLATION < sizes._mean(index):
             return f"mean({name})"
     for one, other in combinations(range(len(names)), 2):
-        if (law._covariance(one, other) * CANCELLATION) ** 2 < law._variance(
-            one
-        ) * law._variance(other):
+        magnified = law._covariance(one, other) * CANCELLATION
+        if magnified**2 < law._variance(one) * law._variance(other):
             return f"cov({names[one]}, {names[other]})"
-    return None
+    return ""

@@ -9,9 +9,9 @@ from typing import Final, Unpack
 
 import numpy as np
 
-from exactloo.api.choice import Choice
+from exactloo.api.tasks import DistributionTask
 from exactloo.api.refusals import offering_ways_out
-from exactloo.api.running import run_together
+from exactloo.api.driver import run_together
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_fraction
 from exactloo.base.one_call import one_call
@@ -47,8 +47,7 @@ def permutation_test(
     exact: bool = True,
     **options: Unpack[OptionArguments],
 ) -> PermutationTest:
-    """The chance of a value at least as good as the observed one, over all permutations
-    of the labels.
+    """The chance that permuted labels give a value at least as good as the observed.
 
     Good is low for the error and for a table of losses, and high for the other scores.
     `observed` is by default the sample's own value. If that depends on a shuffle or a
@@ -81,23 +80,26 @@ def permutation_test(
             "distribution(sample.permuted(), ...) gives its null"
         )
     value = None if observed is None else to_fraction(observed, "observed")
-    sources = [sample, sample.permuted()] if value is None else [sample.permuted()]
+    sources = [sample.permuted()]
+    if value is None:
+        sources.insert(0, sample)
     requests = [
         Request.checked(each, learner, None, of, exact=exact, scoring=scoring)
         for each in sources
     ]
     checked = Options.checked(**options)
     with offering_ways_out(requests[-1], checked):
-        choices = [Choice(each, "auto") for each in requests]
-    with closing(run_together(choices, checked)) as results:
-        value = _only_value(next(results)) if value is None else value
+        tasks = [DistributionTask(each) for each in requests]
+    with closing(run_together(tasks, checked)) as results:
+        if value is None:
+            value = _only_value(next(results))
         (null,) = results
     found = _as_in_null(value if observed is None else observed, null)
-    if found is None:
-        if observed is not None and not _may_have_underflowed(value, null):
-            raise _impossible(value, null)
-        found = value
-    return PermutationTest(found, null)
+    if found is not None:
+        return PermutationTest(found, null)
+    if observed is not None and not _may_have_underflowed(value, null):
+        raise _impossible(value, null)
+    return PermutationTest(value, null)
 
 
 def _only_value(own: Distribution) -> Fraction:
@@ -138,10 +140,8 @@ def _as_in_null(observed: Number, null: Distribution) -> Fraction | None:
     rounds_to_it &= ~column.exceeds(value + rounding)
     candidates = column.numerators[rounds_to_it]
     if len(candidates) > 1:
-        first, last = (
-            fraction_text(reduced(int(numerator), column.denominator), 24)
-            for numerator in candidates[[0, -1]]
-        )
+        first = fraction_text(reduced(int(candidates[0]), column.denominator), 24)
+        last = fraction_text(reduced(int(candidates[-1]), column.denominator), 24)
         raise ExactlooError(
             f"{count_text(len(candidates))} possible values of {null.of}, from {first} "
             f"to {last}, round to the observed {observed}; give more of its digits, "
@@ -156,7 +156,9 @@ def _rounding(observed: Number) -> Fraction:
         return Fraction(0)
     digits, percent, _ = str(observed).partition("%")
     place = int(Decimal(digits).as_tuple().exponent) - 2 * len(percent)
-    return Fraction(10) ** place / 2 if place < 0 else Fraction(0)
+    if place >= 0:
+        return Fraction(0)
+    return Fraction(10) ** place / 2
 
 
 def _may_have_underflowed(value: Fraction, null: Distribution) -> bool:
@@ -165,7 +167,10 @@ def _may_have_underflowed(value: Fraction, null: Distribution) -> bool:
     width = abs(score.scale) * score.largest
     least = min(score.offset, score.offset + score.scale * score.largest)
     is_difference = len(operands_of(str(null.of))) > 1
-    is_in_range = abs(value) <= width if is_difference else 0 <= value - least <= width
+    if is_difference:
+        is_in_range = abs(value) <= width
+    else:
+        is_in_range = least <= value <= least + width
     if null.exact or not is_in_range:
         return False
     tail = min(null.cdf(value), null.sf(value))

@@ -11,22 +11,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
-from exactloo.api.choice import Choice, NoMethod
-from exactloo.api.moments_alone import MomentsAlone, preferred_task
+from exactloo.api.choice import NoMethod
 from exactloo.api.search import largest
+from exactloo.api.tasks import DistributionTask, DrawsTask, MomentsTask, Task, preferred_for_moments
+from exactloo.base.spelling import spelt
 from exactloo.base.counting import COUNTLESS, seconds_of
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import count_text, counted, duration_text
-from exactloo.methods.shared.method import ROW_BYTES
+from exactloo.runtime.prices import ROW_BYTES
+from exactloo.model.schemes import Bootstrap
 from exactloo.model.learners.scikit import Sklearn
 from exactloo.model.learners.twins import compiled_twin
 from exactloo.model.problem import Problem
 from exactloo.model.quantity_names import in_one_run
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
-from exactloo.model.samplings import sampling_of
+from exactloo.model.samplings import FixedClasses, Permuted, sampling_of
 from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
-from exactloo.simulation.job import Simulation
 
 CallName: TypeAlias = Literal["distribution", "moments", "other"]
 """The refused call. The others, such as `instability`, take no list of quantities."""
@@ -80,9 +81,10 @@ def _distributions(
     def fits(edited: Sequence[Request]) -> bool:
         nanoseconds = 0
         # Sizes that a way out makes equal are computed once.
-        for request in {(each.m, each.is_permuted): each for each in edited}.values():
+        distinct = {(type(each.sampling), each.m): each for each in edited}
+        for request in distinct.values():
             method = asked if request.is_ordered == was_ordered else "auto"
-            cost = Choice(request, method, device).cost
+            cost = DistributionTask(request, method, device).cost
             times = request.m if every_position and request.is_ordered else 1
             nanoseconds += cost.nanoseconds * times
             if not options.allows(nanoseconds, cost.memory):
@@ -94,14 +96,14 @@ def _distributions(
 
 def _moments(request: Request, options: Options, asked: str = "auto") -> _Call:
     def fits(edited: Sequence[Request]) -> bool:
-        return preferred_task(edited[0], asked, options).fits(options)
+        return preferred_for_moments(edited[0], asked, options).fits(options)
 
     return _Call([request], fits)
 
 
 def _simulation(request: Request, options: Options, draws: int) -> _Call:
     def fits(edited: Sequence[Request]) -> bool:
-        return options.allows(*Simulation(edited[0], draws, 0).cost())
+        return DrawsTask(edited[0], draws, 0).fits(options)
 
     return _Call([request], fits)
 
@@ -109,86 +111,62 @@ def _simulation(request: Request, options: Options, draws: int) -> _Call:
 # Jobs that are too large.
 
 
-def check_distributions(
-    runs: Mapping[Choice, int], options: Options, call: CallName = "other"
+def check_costs(
+    runs: Mapping[Task[Any], int], options: Options, call: CallName = "other"
 ) -> None:
-    """Refuse a call that runs each of these choices so many times, if that is too much.
+    """Refuse a call that runs each of these tasks so many times, if that is too much.
 
-    A choice that runs several times does so once for each position.
+    A task that runs several times does so once for each position.
     """
-    total = sum(choice.cost.nanoseconds * times for choice, times in runs.items())
-    memory = max((choice.cost.memory for choice in runs), default=0)
+    total = sum(task.cost.nanoseconds * times for task, times in runs.items())
+    memory = max((task.cost.memory for task in runs), default=0)
     if options.allows(total, memory):
         return
-    choices = sorted(runs, key=lambda choice: choice.cost.rank, reverse=True)
-    worst = choices[0]
-    quoted = _quoted_method(worst, options, runs[worst])
-    cost = worst.costs[quoted]
-    ways_out = _ways_to_distributions(choices, runs[worst] > 1, options, call)
-    if worst.cost.is_possible and not cost.is_possible:
-        duration = duration_text(seconds_of(total))
-        ways_out.append(
-            f"a larger budget, since the {worst.method_name} method fits in memory, "
-            f"and takes {duration}"
-        )
-    options.check_cost(
-        _job(worst, quoted, sum(runs.values())),
-        total + (cost.nanoseconds - worst.cost.nanoseconds) * runs[worst],
-        max(cost.memory, memory),
-        ways_out,
-    )
+    tasks = sorted(runs, key=lambda task: task.cost.rank, reverse=True)
+    worst = tasks[0]
+    ways_out: list[str]
+    if isinstance(worst, DrawsTask):
+        job = f"a simulation of {counted(worst.draws, 'draw')}"
+        ways_out = list(_ways_to_draws(worst, options))
+    elif isinstance(worst, MomentsTask):
+        job = f"these moments, by the {worst.method_name} method,"
+        ways_out = list(_ways_to_moments(worst.method.request, options, worst.asked))
+    else:
+        quoted = _quoted_method(worst, options, runs[worst])
+        cost = worst.choice.costs[quoted]
+        job = _job(worst, quoted, sum(runs.values()))
+        ways_out = _ways_to_distributions(tasks, runs[worst] > 1, options, call)
+        if worst.cost.is_possible and not cost.is_possible:
+            ways_out.append(
+                f"a larger budget, since the {worst.method_name} method fits in "
+                f"memory, and takes {duration_text(seconds_of(total))}"
+            )
+        total += (cost.nanoseconds - worst.cost.nanoseconds) * runs[worst]
+        memory = max(cost.memory, memory)
+    options.check_cost(job, total, memory, ways_out)
 
 
-def check_moments(task: MomentsAlone, options: Options, asked: str) -> None:
-    """Refuse moments that cost too much by the method that was `asked` for."""
-    if task.resumed:
-        return
-    options.check_cost(
-        f"these moments, by the {task.method_name} method,",
-        task.cost.nanoseconds,
-        task.cost.memory,
-        _ways_to_moments(task.method.request, options, asked),
-    )
-
-
-def check_simulation(job: Simulation, options: Options) -> None:
-    """Refuse a simulation that costs too much."""
-
-    def fits(draws: int) -> bool:
-        return _simulation(job.request, options, draws).runs_with()
-
-    def ways_out() -> Iterator[str]:
-        if draws := largest(fits, 1, job.draws):
-            yield f"fewer draws, such as {count_text(draws)}"
-        yield from _smaller_sample(_simulation(job.request, options, job.draws))
-
-    options.check_cost(
-        f"a simulation of {counted(job.draws, 'draw')}", *job.cost(), ways_out()
-    )
-
-
-def _quoted_method(choice: Choice, options: Options, times: int) -> str:
+def _quoted_method(task: Task[Any], options: Options, times: int) -> str:
     """The method whose cost a refusal gives: under "auto", the nearest to the limits.
 
     "auto" ranks the methods without knowing the budget, so the nearest need not be the
     one that it chose. If the nearest is within the limits, quoting it would refuse
     nothing: the chosen one is quoted then.
     """
-    if choice.asked != "auto":
-        return choice.method_name
-    costs = choice.costs
+    if task.asked != "auto":
+        return task.method_name
+    costs = task.choice.costs
     budget = options.budget or DEFAULT_BUDGET
     nearest = min(costs, key=lambda name: costs[name].excess(budget))
-    is_within_limits = options.allows(
-        costs[nearest].nanoseconds * times, costs[nearest].memory
-    )
-    return choice.method_name if is_within_limits else nearest
+    if options.allows(costs[nearest].nanoseconds * times, costs[nearest].memory):
+        return task.method_name
+    return nearest
 
 
-def _job(worst: Choice, method: str, distributions: int) -> str:
+def _job(worst: Task[Any], method: str, distributions: int) -> str:
     """What a refusal calls the job, of which `worst` is the costliest part."""
     job = f"at m = {count_text(worst.request.m)} the {method} method"
-    cost = worst.costs[method]
+    cost = worst.choice.costs[method]
     if distributions > 1:
         job = (
             f"these {count_text(distributions)} distributions, "
@@ -196,7 +174,7 @@ def _job(worst: Choice, method: str, distributions: int) -> str:
         )
     elif cost.steps < _MOST_STEPS and cost.nanoseconds <= cost.steps * _LONGEST_STEP:
         job += f", with {counted(cost.steps, 'step')},"
-    rows = max(each.rows for each in worst.costs.values())
+    rows = max(each.rows for each in worst.choice.costs.values())
     if rows * ROW_BYTES <= MOST_BYTES:
         return job
     size = f"up to {count_text(rows)}" if rows < COUNTLESS else "countless"
@@ -204,11 +182,11 @@ def _job(worst: Choice, method: str, distributions: int) -> str:
 
 
 def _ways_to_distributions(
-    choices: Sequence[Choice], every_position: bool, options: Options, name: CallName
+    tasks: Sequence[Task[Any]], every_position: bool, options: Options, name: CallName
 ) -> list[str]:
-    """Best first. The first choice is the costliest."""
-    worst = choices[0]
-    requests = [choice.method.request for choice in choices]
+    """Best first. The first task is the costliest."""
+    worst = tasks[0]
+    requests = [task.method.request for task in tasks]
     request = requests[0]
     if name == "moments":
         return list(_ways_to_moments(request, options, worst.asked))
@@ -218,8 +196,9 @@ def _ways_to_distributions(
 
     call = call_by(worst.asked)
     ways = []
-    if worst.asked != "auto" and call_by(worst.cheapest).runs_with():
-        ways.append(f"method={worst.cheapest!r}")
+    cheapest = worst.choice.cheapest
+    if worst.asked != "auto" and call_by(cheapest).runs_with():
+        ways.append(spelt(method=cheapest))
     ways += _same_answer(call)
     if name == "distribution":
         ways += _moments_instead(request, options, worst.asked)
@@ -227,11 +206,23 @@ def _ways_to_distributions(
     return [*ways, *_simulation_instead(request, options), *_smaller_sample(call)]
 
 
+def _ways_to_draws(task: DrawsTask, options: Options) -> Iterator[str]:
+    """Best first."""
+    request = task.method.request
+
+    def fits(draws: int) -> bool:
+        return _simulation(request, options, draws).runs_with()
+
+    if draws := largest(fits, 1, task.draws):
+        yield f"fewer draws, such as {count_text(draws)}"
+    yield from _smaller_sample(_simulation(request, options, task.draws))
+
+
 def _ways_to_moments(request: Request, options: Options, asked: str) -> Iterator[str]:
     """Best first."""
     call = _moments(request, options, asked)
     if asked != "auto" and _moments(request, options).runs_with():
-        yield f"method={preferred_task(request, 'auto', options).method_name!r}"
+        yield spelt(method=preferred_for_moments(request, "auto", options).method_name)
     yield from _same_answer(call)
     yield from _fewer_quantities(call)
     yield from _simulation_instead(request, options)
@@ -256,7 +247,7 @@ def offering_ways_out(
 
 def check_finite_resamples(request: Request, options: Options, draws: int) -> None:
     """Refuse to simulate the bootstrap with infinitely many resamples."""
-    if not request.bootstrap or request.bootstrap.resamples:
+    if not _has_endless_resamples(request):
         return
     ways = []
     for resamples in (200, 10):
@@ -287,25 +278,27 @@ def _ways_around(
         return _distributions([request], options, method, device)
 
     if options.device != "cpu" and call_by(asked, "cpu").runs_with():
-        yield 'device="cpu"'
+        yield spelt(device="cpu")
         return
     if asked != "auto" and call_by("auto").runs_with():
-        yield "method='auto'"
+        yield spelt(method="auto")
         return
     call = call_by(asked)
     if not request.exact and call.runs_with(exact=True):
-        yield "exact=True"
+        yield spelt(exact=True)
     if name == "distribution":
         yield from _moments_instead(request, options, asked)
     yield from _simulation_instead(request, options)
-    one_run = tuple(
-        "-".join(operand for operand, _ in in_one_run(each)) for each in request.names
-    )
+    one_run = tuple(map(_name_in_one_run, request.names))
     if call.runs_with(of=one_run):
         yield _other_quantities(one_run, "with one run")
     limits = tuple(_BOOTSTRAP.sub(r"\1", each) for each in request.names)
     if call.runs_with(of=limits):
         yield _other_quantities(limits, "the limit for infinitely many resamples")
+
+
+def _name_in_one_run(name: str) -> str:
+    return "-".join(operand for operand, _ in in_one_run(name))
 
 
 # The ways out.
@@ -315,15 +308,15 @@ def _same_answer(call: _Call) -> Iterator[str]:
     """Changes that still answer the user's question."""
     request = call.request
     if call.runs_with(exact=not request.exact):
-        yield f"exact={not request.exact}"
+        yield spelt(exact=not request.exact)
     if request.is_ordered and call.runs_after(Request.as_if_symmetric):
         yield request.spec.if_symmetric
-    if twin := compiled_twin(request.learner, request.problem):
+    if twin := compiled_twin(request.learner, request.domain):
         caveat = "which can differ where a tie decides"
         if call.runs_with(learner=twin):
             yield f"the compiled learner {twin!r}, {caveat}"
         elif request.exact and call.runs_with(learner=twin, exact=False):
-            yield f"the compiled learner {twin!r} with exact=False, {caveat}"
+            yield f"the compiled learner {twin!r} with {spelt(exact=False)}, {caveat}"
 
 
 def _moments_instead(request: Request, options: Options, asked: str) -> Iterator[str]:
@@ -332,17 +325,21 @@ def _moments_instead(request: Request, options: Options, asked: str) -> Iterator
 
     def fits(method: str, edited: Sequence[Request]) -> bool:
         """Moments that need the distribution are no way around it."""
-        is_direct = MomentsAlone.of(edited[0], method) is not None
+        is_direct = MomentsTask.if_any(edited[0], method) is not None
         return is_direct and _moments(request, options, method).fits(edited)
 
     for exact in dict.fromkeys([request.exact, False]):
         for method in dict.fromkeys([asked, "auto"]):
-            if _Call([request], partial(fits, method)).runs_with(exact=exact):
-                changes = ["exact=False"] if exact != request.exact else []
-                changes += ["the default method"] if method != asked else []
-                arguments = f" with {' and '.join(changes)}" if changes else ""
-                yield f"moments{arguments}, {gives}"
-                return
+            if not _Call([request], partial(fits, method)).runs_with(exact=exact):
+                continue
+            changes = []
+            if exact != request.exact:
+                changes.append(spelt(exact=False))
+            if method != asked:
+                changes.append("the default method")
+            arguments = f" with {' and '.join(changes)}" if changes else ""
+            yield f"moments{arguments}, {gives}"
+            return
 
 
 def _fewer_quantities(call: _Call) -> Iterator[str]:
@@ -362,9 +359,10 @@ def _simulation_instead(request: Request, options: Options) -> Iterator[str]:
     if not request.quantities:  # Nothing simulates a user's `statistic`.
         return
     names = request.names
-    if request.bootstrap and not request.bootstrap.resamples:
+    if _has_endless_resamples(request):
         names = _with_resamples(names, 100)
-    source = " on the permuted sample" if request.is_permuted else ""
+    is_permuted = isinstance(request.sampling, Permuted)
+    source = " on the permuted sample" if is_permuted else ""
     for draws in (100_000, 10_000, 1000, 100):
         if _simulation(request, options, draws).runs_with(exact=False, of=names):
             yield (
@@ -372,6 +370,11 @@ def _simulation_instead(request: Request, options: Options) -> Iterator[str]:
                 f"from as many as {draws:,} draws"
             )
             return
+
+
+def _has_endless_resamples(request: Request) -> bool:
+    bootstrap = request.scheme_of(Bootstrap)
+    return bootstrap is not None and not bootstrap.resamples
 
 
 def _with_resamples(names: Sequence[str], resamples: int) -> tuple[str, ...]:
@@ -384,8 +387,8 @@ def _smaller_sample(call: _Call) -> Iterator[str]:
     A given sample keeps its size, and has its points merged.
     """
     request = call.request
-    if request.sample:
-        yield from _binned(call, request.sample)
+    if isinstance(request.source, Sample):
+        yield from _binned(call, request.source)
         return
 
     def fits_at(m: int) -> bool:
@@ -396,7 +399,7 @@ def _smaller_sample(call: _Call) -> Iterator[str]:
 
     if m := largest(fits_at, max(request.least_m, 1), request.m):
         yield _smaller_m(call, _at_most(m, request))
-    elif points := largest(fits_on, 1, len(request.problem.points)):
+    elif points := largest(fits_on, 1, len(request.domain.points)):
         yield f"fewer points, such as {count_text(points)}"
 
 
@@ -413,10 +416,10 @@ def _smaller_m(call: _Call, smaller: Request) -> str:
     """The words for a way out that leads to the `smaller` request."""
     request = call.request
     way = f"a smaller m, such as {count_text(smaller.m)}"
-    if smaller.class_sizes:
-        way += f" with class_sizes={smaller.class_sizes}"
+    if isinstance(smaller.sampling, FixedClasses):
+        way += f" with {spelt(class_sizes=list(smaller.sampling.sizes))}"
     if smaller.position < request.position < request.m - 1:
-        way += f" with position={smaller.position}"
+        way += f" with {spelt(position=smaller.position)}"
     if len(call.requests) > 1:
         way += ", in place of all larger sizes"
     if any(isinstance(leaf, Sklearn) for leaf in request.learner._leaves()):
@@ -448,7 +451,7 @@ def _binned(call: _Call, sample: Sample) -> Iterator[str]:
 
 def _on_first_points(points: int, request: Request) -> Request:
     """The request on this many points, each with every label."""
-    rows = request.problem.weights[:points]
+    rows = request.sampling.weights[:points]
     return _with_rows([[weight or 1 for weight in row] for row in rows], request)
 
 
@@ -457,23 +460,24 @@ def _with_rows(rows: list[list[int]], request: Request) -> Request:
 
     A learner that was made for all the points keeps the others, without examples.
     """
-    problem = request.problem
+    domain = request.domain
 
     def on(table: list[list[int]]) -> Request:
-        points = problem.points[: len(table)]
-        smaller = Problem.from_weights(table, problem.labels, points=points)
-        if not request.sample:
-            return request.on(smaller)
-        sample = Sample(table).permuted() if request.is_permuted else Sample(table)
+        if isinstance(request.source, Problem):
+            points = domain.points[: len(table)]
+            return request.on(Problem.from_weights(table, domain.labels, points=points))
+        sample = Sample(table)
+        if isinstance(request.sampling, Permuted):
+            sample = sample.permuted()
         return replace(request, sampling=sampling_of(sample, None))
 
     fewer = on(rows)
     try:
         _ = fewer.specs
     except ExactlooError:
-        if len(problem.points) > _MOST_EMPTIED:
+        points, labels = domain.shape
+        if points > _MOST_EMPTIED:
             raise
-        return on(
-            rows + [[0] * len(problem.labels)] * (len(problem.points) - len(rows))
-        )
+        empty_rows = [[0] * labels] * (points - len(rows))
+        return on(rows + empty_rows)
     return fewer

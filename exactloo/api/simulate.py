@@ -2,27 +2,23 @@
 
 import secrets
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
-import numpy as np
-
 from exactloo.api import version_1
-from exactloo.api.refusals import check_finite_resamples, check_simulation
+from exactloo.api.driver import Agenda, outcomes
+from exactloo.api.refusals import check_finite_resamples
 from exactloo.api.run import Run
+from exactloo.api.tasks import DrawsTask
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
-from exactloo.model.learners.learner import Restart
 from exactloo.model.learners.several import Learners
-from exactloo.model.request import ClassSizes, Request
+from exactloo.model.request import Request
 from exactloo.model.sample import Source
+from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
-from exactloo.model.trials import TRIAL_SECONDS
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.runtime.runner import Runner
-from exactloo.simulation.job import Simulation
 
 
 def simulate(
@@ -37,13 +33,12 @@ def simulate(
     scoring: Scoring = "error",
     **options: Unpack[OptionArguments],
 ) -> Array:
-    """The quantities on this many random samples, with a row for each draw and a column
-    for each name.
+    """The quantities on this many random samples.
 
-    The array has one axis if `of` is one name. Every fit is really made, and a value is
-    the float nearest to the exact one. A seed gives the same draws on any number of
-    threads, the same samples to any learner, and the same first draws however many
-    follow.
+    The array has a row for each draw and a column for each name, or one axis if `of` is
+    one name. Every fit is really made, and a value is the float nearest to the exact
+    one. A seed gives the same draws on any number of threads, the same samples to any
+    learner, and the same first draws however many follow.
 
     >>> import exactloo as xl
     >>> xl.simulate(xl.Problem.coin(), xl.Majority(), 10, draws=5, seed=1)
@@ -67,43 +62,20 @@ def simulate(
 
 def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array:
     """`[draw, quantity]`: the work of `simulate`, once its arguments are checked."""
-    job = Simulation(request, draws, seed)
-    run = Run(options, [request], (draws, seed))
-    name = "draws"
-    run.open(partial(version_1.upgraded_simulation, run, name, job))
-    resumed = run.follow(name, job.following)
-    job, timed = _prepared(resumed or job, run, admitted=resumed is not None)
-    with run.started({name: job.recipe()}, timed) as runner:
-        while True:
-            try:
-                return runner.computation(
-                    name, job.recipe(), partial(_draws, job, runner)
-                )
-            except Restart as restart:
-                job, _ = _prepared(_restarted(job, restart), run)
+    values: Array
+    (values,) = outcomes(_DrawsAgenda(DrawsTask(request, draws, seed), options))
+    return values
 
 
-def _draws(job: Simulation, runner: Runner) -> Array:
-    return np.concatenate(runner.run(job))
+class _DrawsAgenda(Agenda):
+    """A checkpoint knows a simulation by its draws and its seed too."""
 
+    def __init__(self, task: DrawsTask, options: Options) -> None:
+        super().__init__([task], options)
+        self.task = task
 
-def _prepared(
-    job: Simulation, run: Run, admitted: bool = False
-) -> tuple[Simulation, int]:
-    """The job, once its cost is checked and a user's learner is tried, and the
-    nanoseconds of its fits."""
-    if not admitted:
-        check_simulation(job, run.options)
-    run.skip_compiling_if_quick([job.compilation])
-    try:
-        return job, job.prepare(TRIAL_SECONDS)
-    except Restart as restart:
-        again = _restarted(job, restart)
-    return _prepared(again, run)
-
-
-def _restarted(job: Simulation, restart: Restart) -> Simulation:
-    restart.announce()
-    return Simulation(
-        replace(job.request, learner=restart.learner), job.draws, job.seed
-    )
+    def opened(self) -> Run:
+        task = self.task
+        run = Run(self.options, [task.request], (task.draws, task.seed))
+        run.open(partial(version_1.upgraded_simulation, run, task))
+        return run

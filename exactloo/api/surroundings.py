@@ -28,7 +28,8 @@ from exactloo.model.learners.learner import (
 from exactloo.model.learners.scikit import Sklearn
 from exactloo.model.request import Request
 from exactloo.model.user_statistic import OwnFunction
-from exactloo.runtime.checkpoint import CannotResume, Recipe
+from exactloo.runtime.checkpoint import CannotResume
+from exactloo.runtime.method import Recipe
 
 _RULE_SETS: Final = 64
 _ESTIMATOR_SETS: Final = 8
@@ -65,7 +66,7 @@ class Surroundings:
         # Only now, when the first answers have done any importing and caching.
         self._files = self._files_read()
         found["files"] = contents(self._files)
-        self.record: Recipe = {kind: fingerprint(each) for kind, each in found.items()}
+        self.record = {kind: fingerprint(each) for kind, each in found.items()}
 
     def check(self, recorded: Recipe | None) -> None:
         """Raise `CannotResume` unless this record is of today's learners."""
@@ -85,7 +86,7 @@ class Surroundings:
             )
         for request in self._requests:
             for leaf in own_leaves(request.learner):
-                if isinstance(leaf, Sklearn) and leaf._names_indices(request.problem):
+                if isinstance(leaf, Sklearn) and leaf._names_indices(request.domain):
                     raise CannotResume(
                         "belongs to another learner: the exactloo that wrote it took "
                         "the labels in a setting such as class_weight for indices"
@@ -120,14 +121,14 @@ def _answers_of(learner: Learner, request: Request) -> Iterator[Any]:
     is_statistic = isinstance(learner, OwnFunction)
     sets = _ESTIMATOR_SETS if isinstance(learner, Sklearn) else _RULE_SETS
     with remembering({}):  # The job must not inherit a fit, or a refusal, from here.
-        spec = learner._knowing(["tosses"])._on(request.problem)
+        spec = learner._knowing(["tosses"])._on(request.domain)
     blocks, candidates = spec.candidates.shape
     width = learner.width if isinstance(learner, OwnFunction) else candidates
     rule = spec.rule_for(False, Room(_MOST_EXAMPLES, object))
     for number in range(sets):
         sample: Any = _training_set(request, number)
         if not spec.ordered:
-            counts = np.zeros(request.problem.shape, np.int64)
+            counts = np.zeros(request.domain.shape, np.int64)
             count_into(counts, sample, 1)
             sample = counts
         for step in range(min(blocks, _MOST_POINTS)):
@@ -137,7 +138,8 @@ def _answers_of(learner: Learner, request: Request) -> Iterator[Any]:
             except Exception:
                 yield None
             else:
-                yield weights.tolist() if is_statistic or label == TOSS else int(label)
+                has_weights = is_statistic or label == TOSS
+                yield weights.tolist() if has_weights else int(label)
 
 
 def _training_set(request: Request, number: int) -> OrderedSample:

@@ -7,6 +7,7 @@ from typing import Literal, overload
 from exactloo.api.search import largest
 from exactloo.arithmetic.random_walk import RandomWalk, mass, mass_cost
 from exactloo.base.exact import Number, to_flag, to_integer, to_probability
+from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text
 from exactloo.runtime.options import Options
 
@@ -68,7 +69,7 @@ def tie_mass(
 
     def ways_out() -> Iterator[str]:
         if fits(n, not exact):
-            yield f"exact={not exact}"
+            yield spelt(exact=not exact)
         if steps := largest(fits, 1, n):
             yield f"a smaller n, such as {count_text(steps)}"
 

@@ -31,6 +31,7 @@ from exactloo.model.learners.tree import Tree
 from exactloo.model.learners.vectors import Vectors, plain_number
 from exactloo.model.problem import summary
 from exactloo.model.request import Request
+from exactloo.model.sample import Sample, Source
 from exactloo.model.scores import Score
 from exactloo.runtime.checkpoint import Checkpoint
 
@@ -48,7 +49,7 @@ class Wording:
     def learner(self, request: Request) -> Learner:
         if not self.left_out:
             return request.learner
-        written = written_leaves(request.learner, request.problem)
+        written = written_leaves(request.learner, request.domain)
         return with_defaults(request.learner, self.left_out.intersection(written))
 
     def data(
@@ -56,14 +57,15 @@ class Wording:
     ) -> dict[str, Any]:
         """What `data_of` says of the request, in this wording."""
         data = data_of(replace(request, learner=self.learner(request)))
-        if not request.names:  # A row of a table, whose settings name the score.
+        if not request.names:  # A row of a table, whose settings hold these two.
             data.pop("scoring", None)
+            data["class_sizes"] = None
         if self.is_earlier:
             data.pop("positive", None)
-        elif changed_leaves(request.learner, request.problem):
+        elif changed_leaves(request.learner, request.domain):
             data["features"] = [
                 (list(map(plain_number, feature.values)), feature.is_ordered)
-                for feature in features_of(None, request.problem)
+                for feature in features_of(None, request.domain)
             ]
         return data
 
@@ -106,7 +108,7 @@ def _leaving_out(requests: Sequence[Request]) -> Iterator[Wording]:
     written = dict.fromkeys(
         leaf
         for request in _distinct(requests)
-        for leaf in written_leaves(request.learner, request.problem)
+        for leaf in written_leaves(request.learner, request.domain)
     )
     for size in range(len(written), 0, -1):
         for leaves in combinations(written, size):
@@ -115,24 +117,33 @@ def _leaving_out(requests: Sequence[Request]) -> Iterator[Wording]:
 
 def _distinct(requests: Sequence[Request]) -> list[Request]:
     """One request for each problem and learner."""
-    return list({(id(r.problem), id(r.learner)): r for r in requests}.values())
+    by_pair = {(id(each.source), id(each.learner)): each for each in requests}
+    return list(by_pair.values())
 
 
 def _changes(requests: Sequence[Request]) -> list[str]:
     """What turns the call into the one that its words meant earlier."""
-    has_one_problem = len({id(request.problem) for request in requests}) == 1
+    has_one_problem = len({id(request.source) for request in requests}) == 1
     changes = []
     for request in _distinct(requests):
-        problem = request.problem
-        where = "" if has_one_problem else f" on the problem with {summary(problem)}"
-        for leaf in changed_leaves(request.learner, problem):
-            vectors = argument_of(written_out(leaf, problem))
+        domain = request.domain
+        where = ""
+        if not has_one_problem:
+            where = f" on the problem with {_summary(request.source)}"
+        for leaf in changed_leaves(request.learner, domain):
+            vectors = argument_of(written_out(leaf, domain))
             assert vectors
             changes.append(f"{_as_argument(vectors)} for {leaf!r}{where}")
         if request.score.positive != 1:
-            second = Score.binary(str(request.score.kind), problem.labels, 1)
+            second = Score.binary(str(request.score.kind), domain.labels, 1)
             changes.append(spelt(scoring=second.given) + where)
     return list(dict.fromkeys(changes))
+
+
+def _summary(source: Source) -> str:
+    if isinstance(source, Sample):
+        return summary(source._with_replacement)
+    return summary(source)
 
 
 def _as_argument(vectors: Vectors) -> str:

@@ -10,7 +10,7 @@ from exactloo.results.facts import facts_of
 
 @dataclass(frozen=True, repr=False)
 class Plan(Viewed):
-    """The method that `distribution` would use, and its estimated cost."""
+    """The method that `distribution` or `moments` would use, and its estimated cost."""
 
     _request: Request
     method: str
@@ -23,26 +23,33 @@ class Plan(Viewed):
     """Each other method, with its seconds or its reason for refusing."""
     _too_large: tuple[tuple[str, int], ...] = ()
     """Each method that is over the memory limit, with its bytes."""
+    _result: str = ""
+    """What is planned, unless it is a distribution."""
 
     def _sheet(self) -> Sheet:
-        over = {
-            name: f", and {size_text(size)} of memory, over the limit"
-            for name, size in self._too_large
-        }
-        facts = facts_of(self._request, self.method) | {
-            "of": ", ".join(self._request.names),
-            "steps": count_text(self.steps),
-            "memory": size_text(self.memory)
-            + (", over the limit" if self.method in over else ""),
-            "time": f"{duration_text(self.seconds)} on one core",
-        }
+        too_large = dict(self._too_large)
+        facts = facts_of(self._request, self.method)
+        facts["of"] = ", ".join(self._request.names)
+        if self._result:
+            facts["result"] = self._result
+        facts["steps"] = count_text(self.steps)
+        facts["memory"] = size_text(self.memory)
+        if self.method in too_large:
+            facts["memory"] = f"{size_text(self.memory)}, over the limit"
+        facts["time"] = f"{duration_text(self.seconds)} on one core"
         rows = [
-            (
-                name,
-                cost
-                if isinstance(cost, str)
-                else duration_text(cost) + over.get(name, ""),
-            )
-            for name, cost in self.others
+            (name, _verdict(outcome, too_large.get(name)))
+            for name, outcome in self.others
         ]
-        return Sheet(facts, ("other method", "time, or why not") if rows else (), rows)
+        headings = ("other method", "time, or why not") if rows else ()
+        return Sheet(facts, headings, rows)
+
+
+def _verdict(outcome: float | str, too_large: int | None) -> str:
+    """Another method's reason, or its time and any bytes that are too many."""
+    if isinstance(outcome, str):
+        return outcome
+    time = duration_text(outcome)
+    if too_large is None:
+        return time
+    return f"{time}, and {size_text(too_large)} of memory, over the limit"
