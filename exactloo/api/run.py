@@ -1,5 +1,4 @@
-"""What surrounds the computations of a call: its checkpoint, its progress bar and its
-overrun warning."""
+"""What a call's tasks share: its checkpoint, progress bar and overrun warning."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +15,7 @@ from exactloo.base.text import count_text
 from exactloo.jit.first_use import Compilation, skip_if_quick
 from exactloo.model.learners.learner import Learner
 from exactloo.model.request import Request
+from exactloo.model.sample import Sample
 from exactloo.model.unchecked_sums import fault_in_sums
 from exactloo.results.saved import request_data
 from exactloo.runtime.checkpoint import Call, CannotResume, Checkpoint, Recipe, Upgrade
@@ -32,17 +32,16 @@ _PROVED: Final = "proved"
 
 
 class Run:
-    """One run of a public call. Nothing is written until `started`, so a call that is
-    refused leaves no file.
+    """One run of a public call.
 
+    Nothing is written until `started`, so a call that is refused leaves no file.
     Without a checkpoint, the methods that name and follow computations do nothing.
     """
 
     def __init__(
         self, options: Options, requests: Sequence[Request], extra: object = None
     ) -> None:
-        """The call is known by these requests, and by `extra`, which is all else that
-        decides its result."""
+        """The call is known by its requests and by `extra`: all else that matters."""
         self.options = options
         self._requests = requests
         self._extra = extra
@@ -55,7 +54,8 @@ class Run:
 
     def open(self, upgrade: Upgrade) -> None:
         """Read the checkpoint, if the call has one."""
-        if (path := self.options.checkpoint) and self._requests:
+        path = self.options.checkpoint
+        if path and self._requests:
             open_in = partial(self._checkpoint_in, path, upgrade)
             self.checkpoint = opened(self._requests, open_in)
             if self._rules:
@@ -69,27 +69,24 @@ class Run:
         self, path: Path, upgrade: Upgrade, wording: Wording
     ) -> Checkpoint:
         self._wording = wording
-        own = {id(r.learner): r for r in self._requests if is_users(r.learner)}
+        own = {
+            id(request.learner): request
+            for request in self._requests
+            if is_users(request.learner)
+        }
         for key, request in own.items():
             self._rules[key] = rule_digest(wording.learner(request))
-        first = self._requests[0]
-        others = len(self._requests) - 1
-        about = f"{first.learner!r}, m = {count_text(first.m)}"
-        about += f", of {', '.join(first.names)}" if first.names else ", in a table"
-        about += (", exact" if first.exact else ", floats") + (
-            f"; and {others} more" if others else ""
+        digests = [fingerprint(self.data_of(request)) for request in self._requests]
+        rules = [self._rules.get(id(request.learner)) for request in self._requests]
+        call = Call(
+            about=_about(self._requests),
+            requests=fingerprint((digests, self._extra)),
+            rules=fingerprint(rules),
         )
-        requests = fingerprint(
-            ([fingerprint(self.data_of(r)) for r in self._requests], self._extra)
-        )
-        rules = fingerprint(
-            [self._rules.get(id(request.learner)) for request in self._requests]
-        )
-        return Checkpoint(path, Call(about, requests, rules), upgrade)
+        return Checkpoint(path, call, upgrade)
 
     def name(self, request: Request, result: str) -> str:
-        """What the checkpoint calls the computation of this kind of result for a
-        request."""
+        """What the checkpoint calls the computation of this kind of result."""
         if not self.options.checkpoint:
             return ""
         known_by = self.data_of(request), self._rules.get(id(request.learner))
@@ -99,7 +96,10 @@ class Run:
 
     def follow(self, name: str, following: Callable[[Recipe], Value]) -> Value | None:
         """Hand the computation's recipe to `following`, if the checkpoint has one."""
-        if self.checkpoint is None or (recipe := self.checkpoint.recipe(name)) is None:
+        if self.checkpoint is None:
+            return None
+        recipe = self.checkpoint.recipe(name)
+        if recipe is None:
             return None
         if self._rules and self.checkpoint.recipe(_PROVED) is None:
             request = self._named.get(name, self._requests[0])
@@ -116,8 +116,8 @@ class Run:
     def skip_compiling_if_quick(
         self, compilations: Iterable[Compilation | None]
     ) -> None:
-        """See `jit/first_use.py`. A checkpoint and an executor know only the plan, so
-        both rule this out."""
+        """See `jit/first_use.py`."""
+        # A checkpoint and an executor know only the plan.
         if not self.options.checkpoint and self.options.executor is None:
             skip_if_quick(filter(None, compilations))
 
@@ -131,9 +131,8 @@ class Run:
         options = self.options
         checkpoint = self.checkpoint
         overrun = None
-        if options.budget is not None and any(
-            is_users(request.learner) for request in self._requests
-        ):
+        has_own = any(is_users(request.learner) for request in self._requests)
+        if has_own and options.budget is not None:
             overrun = OverrunWarning(options.budget)
             overrun.expect(timed)
         if checkpoint is not None:
@@ -150,6 +149,17 @@ class Run:
                 checkpoint.close()
 
 
+def _about(requests: Sequence[Request]) -> str:
+    """The call, in words for whoever finds its checkpoint."""
+    first, *others = requests
+    subject = f"of {', '.join(first.names)}" if first.names else "in a table"
+    numbers = "exact" if first.exact else "floats"
+    about = f"{first.learner!r}, m = {count_text(first.m)}, {subject}, {numbers}"
+    if others:
+        about += f"; and {len(others)} more"
+    return about
+
+
 def _check_surroundings(checkpoint: Checkpoint, surroundings: Surroundings) -> None:
     """Refuse work that was done in other surroundings, and record these."""
     try:
@@ -161,8 +171,7 @@ def _check_surroundings(checkpoint: Checkpoint, surroundings: Surroundings) -> N
 
 
 def is_users(learner: Learner) -> bool:
-    """Whether the learner holds code of the user's, and so has no description as plain
-    data."""
+    """Whether the learner holds the user's code, which no plain data describe."""
     return bool(own_leaves(learner))
 
 
@@ -179,22 +188,17 @@ def rule_digest(learners: Learner | list[Learner]) -> str:
 
 
 def lasting_data(request: Request) -> dict[str, Any]:
-    """The request as plain data, without what may differ between two runs of a call: a
-    file's path, or an object's address.
+    """The request as plain data, without a file's path or an object's address.
 
-    Checkpoints know a request by this data, so a new field must be left out when it has
-    its default.
+    Those may differ between two runs of a call. Checkpoints know a request by this
+    data, so a new field must be left out when it has its default.
     """
     data = request_data(request)
-    names = re.sub(
-        " at 0x[0-9a-fA-F]+",
-        "",
-        ascii([data["problem"][axis] for axis in ("points", "labels")]),
-    )
-    learner = None if is_users(request.learner) else data["learner"]
-    sample = {"permuted": request.is_permuted} if request.sample else {}
-    return (
-        data
-        | {"problem": (data["problem"]["joint"], names), "learner": learner}
-        | sample
-    )
+    problem = data["problem"]
+    names = ascii([problem["points"], problem["labels"]])
+    data["problem"] = problem["joint"], re.sub(" at 0x[0-9a-fA-F]+", "", names)
+    if is_users(request.learner):
+        data["learner"] = None
+    if isinstance(request.source, Sample):
+        data["permuted"] = request.source.is_permuted
+    return data

@@ -15,13 +15,12 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import chain, combinations, islice, product
+from itertools import chain, combinations, count, islice, product
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactloo.api.choice import Choice
-from exactloo.api.moments_alone import MomentsAlone, Task
+from exactloo.api.tasks import DistributionTask, DrawsTask, MomentsTask, Task
 from exactloo.api.run import Run, is_users, lasting_data, rule_digest
 from exactloo.arithmetic.residues import exact_numerators
 from exactloo.base.arrays import scratch
@@ -31,7 +30,9 @@ from exactloo.methods.cells.costs import Schedule
 from exactloo.methods.counts import Counts
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.shared.enumeration import Enumeration
-from exactloo.methods.shared.method import Refusal, arithmetic_name
+from exactloo.runtime.method import Refusal
+from exactloo.runtime.prices import arithmetic_name
+from exactloo.model.samplings import Independent
 from exactloo.methods.shared.sizes import denominator_of
 from exactloo.methods.walk import Walk
 from exactloo.model.learners.estimator_inputs import Inputs, as_table, default_features
@@ -49,7 +50,6 @@ from exactloo.runtime.checkpoint import (
 )
 from exactloo.runtime.job import PartialSums
 from exactloo.runtime.runner import job_state
-from exactloo.simulation.job import Simulation
 
 _METHODS: Final = ("cells", "margins", "counts", "walk", "sequences")
 _MOMENTS: Final = "moments"
@@ -57,41 +57,34 @@ _FACTORS: Final = [
     Fraction(factor) ** sign for factor in (2, 5, 25, 1000) for sign in (1, -1)
 ]
 _MOST_MIXTURES: Final = 300_000
+_FOLDING_PATIENCE: Final = 500_000_000
+"""Nanoseconds. The writer left k-fold to Python if that took only so much longer."""
 
-TaskChooser: TypeAlias = Callable[[Request, bool], Task]
+TaskChooser: TypeAlias = Callable[[Request, bool], Task[Any]]
 """How to compute a request, given whether its moments would suffice."""
 Header: TypeAlias = dict[str, str]
 Entries: TypeAlias = dict[str, Any]
 RowTasks: TypeAlias = Sequence[Any]
-"""The computations that are planned together: each has a `task`, to be run at this many
-`positions`."""
+"""Computations that are planned together. Each has a `task` and its `positions`."""
 
 
 class _Single(NamedTuple):
-    """One computation of a call that is no table, in the form of a table's
-    `Computation`."""
+    """One task of a call that is no table, in the form of a table's `Computation`."""
 
-    task: Task
+    task: Task[Any]
     positions: int = 1
 
 
-def upgraded_choices(
-    run: Run, choices: Sequence[Choice], header: Header, old: Entries
+def upgraded_tasks(
+    run: Run, tasks: Sequence[Task[Any]], header: Header, old: Entries
 ) -> Entries:
-    """The entries of a version 1 file in today's format, for a call that is a list of
-    distributions."""
+    """A version 1 file's entries in today's format, for a list of distributions."""
 
     def plan(pick: TaskChooser) -> list[RowTasks]:
-        return [[_Single(pick(choice.request, False))] for choice in choices]
+        return [[_Single(pick(task.request, False))] for task in tasks]
 
-    rows = _identified(
-        run,
-        header,
-        [[_Single(choice)] for choice in choices],
-        plan,
-        choices[0].asked,
-        choices[0].device,
-    )
+    today: list[RowTasks] = [[_Single(task)] for task in tasks]
+    rows = _identified(run, header, today, plan, tasks[0].asked, tasks[0].device)
     return _converted(run, rows, header, old)
 
 
@@ -108,27 +101,30 @@ def upgraded_table(
 
 
 def upgraded_simulation(
-    run: Run, name: str, job: Simulation, header: Header, old: Entries
+    run: Run, task: DrawsTask, header: Header, old: Entries
 ) -> Entries:
-    """The entries of a version 1 file in today's format, for a simulation."""
-    how = f"{job.draws} draws of seed {job.seed:#x}"
-    if header["requests"] not in [
-        _digest([_part(run, job.request, how, nameless)]) for nameless in (False, True)
-    ]:
+    """A version 1 file's entries in today's format, for a simulation."""
+    request = task.request
+    how = f"{task.draws} draws of seed {task.seed:#x}"
+    parts = [_part(run, request, how, nameless) for nameless in (False, True)]
+    if header["requests"] not in [_digest([part]) for part in parts]:
         raise CannotResume(another_request(header["about"]))
-    _check_learners([job.request], header)
+    _check_learners([request], header)
     if not old:
         return {}
-    (_, chunks, compiled), state = old[last := max(old)]
+    last = max(old)
+    (_, chunks, compiled), state = old[last]
     merged = PartialSums(*state)
-    # Only a rule's late coin made the job start again.
-    findings = ["tosses"] if last != "0" else []
-    findings += [] if compiled else ["interpreted"]
-    findings = job.request.learner._knowing(findings)._findings()
-    recipe = job.recipe() | {
+    findings = []
+    if last != "0":  # Only a rule's late coin made the job start again.
+        findings.append("tosses")
+    if not compiled:
+        findings.append("interpreted")
+    recipe = task.recipe() | {
         "chunk draws": len(merged.waiting[0][0]),
-        "findings": findings,
+        "findings": request.learner._knowing(findings)._findings(),
     }
+    name = task.name_in(run)
     return {recipe_key(name): recipe, f"{name}.0": job_state(chunks, merged)}
 
 
@@ -143,15 +139,14 @@ def _identified(
     method: str,
     device: str,
 ) -> list[RowTasks]:
-    """The plan whose digest the header has. Each row may have been planned under
-    another scaling."""
+    """The plan whose digest the header has. Each row may have its own scaling."""
     # The writer dropped the names of a data frame's rows and columns, which a problem
     # now keeps.
     parts = partial(_row_parts, run, {})
     nameless_parts = partial(_row_parts, run, {}, nameless=True)
     alternatives: list[dict[str, RowTasks]] = [{} for _ in today]
     guesses: dict[tuple[str, ...], None] = {}
-    tasks: dict[Any, dict[str, Task]] = {}
+    tasks: dict[Any, dict[str, Task[Any]]] = {}
     replanned = (
         plan(partial(_picked, tasks, method, device, factors))
         for factors in _scalings()
@@ -172,83 +167,88 @@ def _identified(
 
 
 def _scalings() -> Iterator[dict[str, Fraction]]:
-    """Factors for the estimates: for none, for each alone, for all, and then some at
-    random."""
+    """Factors for no estimate, for each alone, for all, and then some at random."""
     yield {}
     names = (*_METHODS, _MOMENTS)
     for factor in _FACTORS:
         yield from ({name: factor} for name in names)
         yield dict.fromkeys(names, factor)
     chooser = random.Random(0)
-    yield from (
-        {name: chooser.choice([Fraction(1), *_FACTORS[:4]]) for name in names}
-        for _ in range(64)
-    )
+    mild = [Fraction(1), *_FACTORS[:4]]
+    for _ in range(64):
+        yield {name: chooser.choice(mild) for name in names}
 
 
 def _picked(
-    known: dict[Any, dict[str, Task]],
+    known: dict[Any, dict[str, Task[Any]]],
     method: str,
     device: str,
     factors: dict[str, Fraction],
     request: Request,
     moments_suffice: bool,
-) -> Task:
-    """The cheapest of version 1's ways to compute a request, with the estimates scaled
-    by these factors."""
-    key = (
-        id(request.problem),
-        id(request.learner),
-        request.m,
-        request.of,
-        request.position,
-    )
+) -> Task[Any]:
+    """The cheapest of version 1's ways, with the estimates scaled by these factors."""
+    key = _identity(request)
     if key not in known:
-        choice = Choice(request, method, device)
-        names = [
-            name
-            for name in _METHODS
-            if name in choice.costs and method in ("auto", name)
-        ]
-        known[key] = {name: _as_then(Choice(request, name, device)) for name in names}
-        had_moments = not (isinstance(request.scheme, LeavePOut) or request.class_sizes)
-        if had_moments and (alone := MomentsAlone.of(request, "cells")):
-            known[key] = {_MOMENTS: alone, **known[key]}
+        known[key] = _ways_then(request, method, device)
     tasks = []
     for name, task in known[key].items():
-        if moments_suffice or name != _MOMENTS:
-            route = task.method.route if isinstance(task, Choice) else name
-            factor = factors.get(name, factors.get(route, Fraction(1)))
-            tasks.append(scaled := copy.copy(task))
-            scaled.cost = task.cost._replace(
-                nanoseconds=int(task.cost.nanoseconds * factor)
-            )
+        if name == _MOMENTS and not moments_suffice:
+            continue
+        route = name if name == _MOMENTS else task.method.route
+        factor = factors.get(name, factors.get(route, Fraction(1)))
+        nanoseconds = int(task.cost.nanoseconds * factor)
+        scaled = copy.copy(task)
+        scaled.cost = task.cost._replace(nanoseconds=nanoseconds)
+        tasks.append(scaled)
     return min(tasks, key=lambda task: task.cost.rank)
 
 
-def _as_then(choice: Choice) -> Choice:
-    """The writer left k-fold to Python for up to half a second, even where `sequences`
-    was quicker."""
-    if isinstance(method := choice.method, Counts) and method.folds:
-        plain, compiled = method.costs
-        if compiled and plain.nanoseconds < compiled.nanoseconds + 500_000_000:
-            method.compiles = False
-            choice.cost = plain
-    return choice
+def _identity(request: Request) -> tuple[Any, ...]:
+    """What tells the requests of one call apart."""
+    objects = id(request.source), id(request.learner)
+    return *objects, request.m, request.of, request.position
+
+
+def _ways_then(request: Request, method: str, device: str) -> dict[str, Task[Any]]:
+    """The tasks that the writer chose among, by the names of their estimates."""
+    applying = DistributionTask(request, method, device).choice.methods
+    ways: dict[str, Task[Any]] = {}
+    if isinstance(request.sampling, Independent) and not request.scheme_of(LeavePOut):
+        alone = MomentsTask.if_any(request, "cells")
+        if alone:
+            ways[_MOMENTS] = alone
+    for name in _METHODS:
+        if name in applying and method in ("auto", name):
+            ways[name] = _as_then(DistributionTask(request, name, device))
+    return ways
+
+
+def _as_then(task: DistributionTask) -> DistributionTask:
+    """The writer left k-fold to Python for long, even where `sequences` was quicker."""
+    method = task.method
+    if isinstance(method, Counts) and method.folds:
+        if method.python_nanoseconds < task.cost.nanoseconds + _FOLDING_PATIENCE:
+            task.decide(_recipe_in(method, compiled=False))
+    return task
+
+
+def _recipe_in(method: Enumeration, compiled: bool) -> dict[str, Any]:
+    """The method's recipe, as Python or as machine code."""
+    arithmetic = arithmetic_name(method.request.exact, compiled)
+    return {**method.recipe(), "arithmetic": arithmetic}
 
 
 def _mixtures(
     guesses: Iterable[tuple[str, ...]], alternatives: list[dict[str, RowTasks]]
 ) -> Iterator[list[str]]:
-    """The guesses with one row changed to another of its alternatives, then with two
-    rows, and so on."""
+    """The guesses with one row changed to another alternative, then two, and so on."""
     free = [row for row, known in enumerate(alternatives) if len(known) > 1]
     for changes in range(1, len(free) + 1):
         for guess, rows in product(guesses, combinations(free, changes)):
             mixture = list(guess)
-            for changed in product(
-                *(alternatives[row].keys() - {guess[row]} for row in rows)
-            ):
+            others = [alternatives[row].keys() - {guess[row]} for row in rows]
+            for changed in product(*others):
                 for row, part in zip(rows, changed, strict=True):
                     mixture[row] = part
                 yield mixture
@@ -260,21 +260,16 @@ def _row_parts(
     """What a row adds to the text that the header's digest is of."""
     text = ""
     for computation in row:
-        request = computation.task.request
-        how = f"by {computation.task.method_name}"
-        how = f"moments {how}" if isinstance(computation.task, MomentsAlone) else how
-        how += " at every position" if computation.positions > 1 else ""
-        key = (
-            id(request.problem),
-            id(request.learner),
-            request.m,
-            request.of,
-            request.position,
-            how,
-        )
-        text += known.get(key) or known.setdefault(
-            key, _part(run, request, how, nameless)
-        )
+        task = computation.task
+        how = f"by {task.method_name}"
+        if isinstance(task, MomentsTask):
+            how = f"moments {how}"
+        if computation.positions > 1:
+            how += " at every position"
+        key = _identity(task.request), how
+        if key not in known:
+            known[key] = _part(run, task.request, how, nameless)
+        text += known[key]
     return text
 
 
@@ -296,21 +291,17 @@ def _digest(parts: Iterable[str]) -> str:
 
 
 def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> Entries:
-    """The old file's numbered entries under today's names, each with the recipe that
-    its writer followed."""
+    """The old numbered entries under today's names, each with its writer's recipe."""
     computations = [computation for row in rows for computation in row]
     _check_learners([computation.task.request for computation in computations], header)
     entries = {}
-    number = 0
+    keys = map(str, count())
     for computation in computations:
         task = computation.task
-        first = run.name(computation.task.request, computation.task.result_kind)
-        for name in [
-            first,
-            *(f"{first}@{position}" for position in range(computation.positions - 1)),
-        ]:
-            key = str(number)
-            number = number + 1
+        first = task.name_in(run)
+        others = (f"{first}@{place}" for place in range(computation.positions - 1))
+        for name in [first, *others]:
+            key = next(keys)
             steps = {
                 inner.removeprefix(key): value
                 for inner, value in old.items()
@@ -324,89 +315,85 @@ def _converted(run: Run, rows: list[RowTasks], header: Header, old: Entries) -> 
                 entries |= {name + step: value for step, value in steps.items()}
             entries[recipe_key(name)] = recipe
             if key not in old and computation.positions > 1:
-                # The writer may have given up the other positions, and numbered on from
-                # here.
+                # The writer may have given up the other positions, and numbered on.
                 old = {}
     return entries
 
 
-def _recipe_and_steps(choice: Choice, steps: Entries) -> tuple[dict[str, Any], Entries]:
-    """A job's entry was its class, its chunks and whether it was compiled, and then its
-    sums."""
-    recipe = choice.recipe()
-    exact = choice.request.exact
+def _recipe_and_steps(
+    task: Task[Any], steps: Entries
+) -> tuple[dict[str, Any], Entries]:
+    """A job's entry was (its class, its chunks, whether it was compiled), its sums."""
+    recipe = task.recipe()
+    exact = task.request.exact
     jobs = {
         step: value
         for step, value in sorted(steps.items())
         if isinstance(value[0], tuple)
     }
-    converted = steps | {
-        step: job_state(cut[1], PartialSums(*state))
-        for step, (cut, state) in jobs.items()
-    }
-    if isinstance(getattr(choice.method, "way", None), Schedule):
-        # A product in one chunk does not say whether it was compiled. Such a product
-        # takes a millisecond, so it is dropped.
-        converted = {
-            step: value
-            for step, value in converted.items()
-            if step not in jobs or value["chunks"] > 1
-        }
-        flags = [cut[2] for cut, _ in jobs.values() if cut[1] > 1]
-        flags += [
-            exact and masses.dtype != object
-            for step, (_, masses) in steps.items()
-            if step not in jobs
-        ]
-        return recipe | (
-            {"arithmetic": arithmetic_name(exact, flags[0])} if flags else {}
-        ), converted
-    kind, _, compiled = next(iter(jobs.values()))[0]
-    if (kind == "Launches") != (choice.device == "cuda"):
+    converted = dict(steps)
+    for step, ((_, chunks, _), state) in jobs.items():
+        converted[step] = job_state(chunks, PartialSums(*state))
+    if isinstance(getattr(task.method, "way", None), Schedule):
+        flags = []
+        for step, ((_, chunks, compiled), _) in jobs.items():
+            if chunks > 1:
+                flags.append(compiled)
+            else:  # It does not say whether it was compiled, and takes a millisecond.
+                del converted[step]
+        for step, (_, masses) in steps.items():
+            if step not in jobs:
+                flags.append(exact and masses.dtype != object)
+        if flags:
+            recipe["arithmetic"] = arithmetic_name(exact, flags[0])
+        return recipe, converted
+    (kind, _, compiled), _ = next(iter(jobs.values()))
+    if (kind == "Launches") != (task.device == "cuda"):
         raise CannotResume("is of a run on another device")
     if kind == "Round":
         recipe["arithmetic"] = arithmetic_name(exact, compiled)
         # Only a rule's late coin made such a job start again.
         if not compiled and ".1" in jobs:
             return recipe | {"findings": ["tosses"]}, {".0": converted[".1"]}
-        if isinstance(choice.method, Walk):
-            recipe |= _inner_method(choice.method, compiled, converted).recipe()
+        if isinstance(task.method, Walk):
+            recipe.update(_inner_method(task.method, compiled, converted).recipe())
     return recipe, converted
 
 
 def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
-    """Whether `margins` or `counts` made these sums. The smallest batch of them is
-    computed again to tell."""
-    number = min(
-        range(len(jobs)), key=lambda n: jobs[f".{n}"]["done"] & -jobs[f".{n}"]["done"]
-    )
-    job = jobs[f".{number}"]
-    batch = range(job["done"] & job["done"] - 1, job["done"])
-    (keys, masses) = job["sums"][-1]
+    """Whether `margins` or `counts` made these sums, by computing a batch again."""
     methods: list[Enumeration] = []
     for kind in Margins, Counts:
         with suppress(Refusal):
-            methods.append(kind(walk.merged))
-            methods[-1].compiles = compiled
-    for method in sorted(methods, key=lambda method: method.cost().rank):
-        if len(methods) == 1:
-            return method
-        again = replace(
-            method.make_pass(1, compiled, _primes(method, number)), chunks=job["chunks"]
-        )
+            method = kind(walk.merged)
+            method.follow(_recipe_in(method, compiled))  # TRANSITION
+            methods.append(method)
+    if len(methods) == 1:
+        return methods[0]
+    batches = [_last_batch(jobs[f".{number}"]["done"]) for number in range(len(jobs))]
+    batch = min(batches, key=len)
+    number = batches.index(batch)
+    job = jobs[f".{number}"]
+    for candidate in sorted(methods, key=lambda each: each.cost().rank):
+        if job["chunks"] % len(candidate.rank_counts()):
+            continue
+        again = candidate.make_pass(1, compiled, _primes(candidate, number))
+        again = replace(again, chunks=job["chunks"])
         merged = PartialSums()
-        for chunk in batch if job["chunks"] % len(method.rank_counts()) == 0 else ():
+        for chunk in batch:
             merged = merged.plus(again, again.run(chunk, scratch(1)))
-        if merged.done and _same_sums(
-            again.arithmetic, merged.result(again), (keys, masses)
-        ):
-            return method
+        if _same_sums(again.arithmetic, merged.result(again), job["sums"][-1]):
+            return candidate
     raise CannotResume("holds sums that neither of the walk method's two kernels gives")
 
 
+def _last_batch(done: int) -> range:
+    """The chunks of the last waiting sum: as many as the lowest set bit of `done`."""
+    return range(done & (done - 1), done)
+
+
 def _primes(method: Enumeration, number: int) -> tuple[int, ...]:
-    """The primes of the pass with this number, or none if the method does not run in
-    residues."""
+    """The primes of the pass with this number, or none unless it is in residues."""
     passes: list[tuple[int, ...]] = []
 
     def note(primes: tuple[int, ...]) -> tuple[Any, Any]:
@@ -415,27 +402,23 @@ def _primes(method: Enumeration, number: int) -> tuple[int, ...]:
         passes.append(primes)
         return np.zeros(1, np.int64), np.zeros((1, len(primes)))
 
-    if not (method.request.exact and method.compiles):
+    if not (method.request.exact and method.cost().compiles):
         return ()
     exact_numerators(note, denominator_of(method.request))
     return passes[number]
 
 
 def _same_sums(arithmetic: Any, one: tuple[Any, Any], other: tuple[Any, Any]) -> bool:
-    (keys, masses) = one
-    (other_keys, other_masses) = other
+    keys, masses = one
+    other_keys, other_masses = other
     if not np.array_equal(keys, other_keys):
         return False
     if masses.ndim == 2:
-        return np.array_equal(
-            masses % arithmetic.primes, other_masses % arithmetic.primes
-        )
-    exact = masses.dtype == object
-    return (
-        np.array_equal(masses, other_masses)
-        if exact
-        else np.allclose(masses, other_masses, 1e-12, 0)
-    )
+        primes = arithmetic.primes
+        return np.array_equal(masses % primes, other_masses % primes)
+    if masses.dtype == object:
+        return np.array_equal(masses, other_masses)
+    return np.allclose(masses, other_masses, 1e-12, 0)
 
 
 # A user's own learner.
@@ -450,9 +433,8 @@ def _check_learners(requests: list[Request], header: Header) -> None:
     own = [request for request in requests if is_users(request.learner)]
     if header["rules"] != rule_digest([request.learner for request in own]):
         raise CannotResume(another_learner(header["about"]))
-    for request in {
-        (id(request.learner), id(request.problem)): request for request in own
-    }.values():
+    by_pair = {(id(each.learner), id(each.source)): each for each in own}
+    for request in by_pair.values():
         rule = request.spec.rule
         if fault := fault_in_sums(request, {}):
             raise CannotResume(fault)
@@ -464,29 +446,27 @@ def _check_learners(requests: list[Request], header: Header) -> None:
 
 
 def _was_given_other_inputs(request: Request, rule: EstimatorRule) -> bool:
-    """Whether the estimator predicts otherwise on the indices that the writer gave it
-    than on the user's data."""
-    (points, labels) = request.problem.shape
+    """Whether the estimator predicts otherwise on indices than on the user's data."""
+    shape = request.domain.shape
+    points, labels = shape
     features = vars(request.learner)["_features"]
-    inputs = Inputs(
-        default_features(request.problem) if features is None else as_table(features),
-        np.arange(labels),
-    )
-    indexed = EstimatorRule(
-        rule.estimator, lambda: inputs, (points, labels), rule.symmetric
-    )
+    if features is None:
+        table = default_features(request.domain)
+    else:
+        table = as_table(features)
+    inputs = Inputs(table, np.arange(labels))
+    indexed = EstimatorRule(rule.estimator, lambda: inputs, shape, rule.symmetric)
     for sample in islice(trial_sets(request), 32):
-        present = (
-            np.flatnonzero(sample.any(axis=0))
-            if rule.symmetric
-            else np.unique(sample.ys)
-        )
+        if rule.symmetric:
+            present = np.flatnonzero(sample.any(axis=0))
+        else:
+            present = np.unique(sample.ys)
         for x in range(points):
             # Then the writer has failed too, or never asked.
             with suppress(ExactlooError):
-                then = (
-                    present[0] if len(present) == 1 else indexed.fit(sample, x, present)
-                )
+                then = present[0]
+                if len(present) > 1:
+                    then = indexed.fit(sample, x, present)
                 if rule.fit(sample, x, present) != then:
                     return True
     return False

@@ -1,5 +1,4 @@
-"""The file in which a call keeps what it has done. docs/long-jobs.md defines the
-format.
+"""The file in which a call keeps what it has done, as docs/long-jobs.md defines it.
 
 A call is one or more *computations*, each named after its request. For each, the file
 holds a *recipe*: all the decisions that shape its partial sums, such as the method, the
@@ -46,8 +45,7 @@ It may raise `CannotResume`."""
 
 
 class CannotResume(Exception):
-    """The file is whole, but this call cannot use it. The message follows the words
-    "the checkpoint"."""
+    """This call cannot use the file. The message follows the words "the checkpoint"."""
 
 
 class Call(NamedTuple):
@@ -81,10 +79,10 @@ class Checkpoint:
         for key, _, entry in (line.partition(b" ") for line in lines[2:-1]):
             self._entries[key.decode()] = entry
         if lines and self._version(lines) < VERSION:
+            header = self._header(lines)
+            old = {key: self[key] for key in self._entries}
             try:
-                entries = upgrade(
-                    self._header(lines), {key: self[key] for key in self._entries}
-                )
+                entries = upgrade(header, old)
             except CannotResume as reason:
                 raise self.refusal(str(reason)) from None
             self._entries = {key: _encoded(value) for key, value in entries.items()}
@@ -110,11 +108,11 @@ class Checkpoint:
 
     def recipe(self, name: str) -> Recipe | None:
         """How the computation was started, if it was."""
-        return self[recipe_key(name)] if recipe_key(name) in self._entries else None
+        key = recipe_key(name)
+        return self[key] if key in self else None
 
     def start(self, name: str, recipe: Recipe) -> None:
-        """Record how a computation is run. Partial sums that were made by another
-        recipe are dropped."""
+        """Record how a computation is run, and drop any sums of another recipe."""
         if name not in self and self.recipe(name) != recipe:
             self.drop_steps(name)
             self._store(recipe_key(name), recipe)
@@ -182,8 +180,7 @@ class Checkpoint:
         self._changed = True
 
     def _read(self) -> list[bytes]:
-        """The file's lines, if they are whole. There are none if the file is absent or
-        empty."""
+        """The file's lines, if they are whole. An absent or empty file has none."""
         try:
             if self.path.exists() and not self.path.is_file():
                 raise ExactlooError(
@@ -191,28 +188,33 @@ class Checkpoint:
                     "device"
                 )
             with self.path.open("rb") as stream:
-                if (start := stream.read(len(_MARK))) and start != _MARK:
+                start = stream.read(len(_MARK))
+                if start and start != _MARK:
                     raise self.refusal("is damaged, or is not a checkpoint")
-                lines = list(
-                    filter(None, map(bytes.strip, (start + stream.read()).splitlines()))
-                )
+                content = start + stream.read()
         except FileNotFoundError:
             return []
         except OSError as error:
             raise ExactlooError(
                 f"cannot read {self.path}: {error.strerror or error}"
             ) from error
-        if lines and (version := self._version(lines)) > VERSION:
+        stripped = map(bytes.strip, content.splitlines())
+        lines = [line for line in stripped if line]
+        if not lines:
+            return []
+        version = self._version(lines)
+        if version > VERSION:
             raise self.refusal(
                 f"is in format version {version}, but this exactloo reads up to "
                 f"{VERSION}"
             )
-        if lines and lines[-1] != _checksum(lines[:-1]):
+        if lines[-1] != _checksum(lines[:-1]):
             raise self.refusal("is cut short or damaged: its checksum does not match")
         return lines
 
     def _version(self, lines: list[bytes]) -> int:
-        if not (digits := lines[0].removeprefix(_MARK)[:9]).isdigit():
+        digits = lines[0].removeprefix(_MARK)[:9]
+        if not digits.isdigit():
             raise self.refusal("is damaged")
         return int(digits)
 
@@ -266,22 +268,17 @@ def packed(value: Any) -> Any:
     if isinstance(value, int):
         return value if abs(value) < 2**53 else ["int", hex(value)]
     if isinstance(value, Fraction | fmpq):
-        return [
-            type(value).__name__,
-            packed(int(value.numerator)),
-            packed(int(value.denominator)),
-        ]
+        parts = int(value.numerator), int(value.denominator)
+        return [type(value).__name__, *map(packed, parts)]
     if isinstance(value, np.ndarray):
         if value.dtype.hasobject:
             return ["objects", packed(value.shape), *map(packed, value.flat)]
-        return [
-            "array",
-            packed(value.shape),
-            value.dtype.str,
-            b64encode(value.tobytes()).decode(),
-        ]
-    if isinstance(value, tuple | list):
-        return ["tuple" if isinstance(value, tuple) else "list", *map(packed, value)]
+        text = b64encode(value.tobytes()).decode()
+        return ["array", packed(value.shape), value.dtype.str, text]
+    if isinstance(value, tuple):
+        return ["tuple", *map(packed, value)]
+    if isinstance(value, list):
+        return ["list", *map(packed, value)]
     if isinstance(value, dict):
         return ["dict", *map(packed, value.items())]
     raise TypeError(f"a checkpoint cannot hold a {type(value).__name__}")
@@ -295,16 +292,20 @@ def unpacked(data: Any) -> Any:
     return _MAKERS[kind](*parts)
 
 
+def _array_of_objects(shape: tuple[int, ...], *items: Any) -> Any:
+    return np.fromiter(items, object, len(items)).reshape(shape)
+
+
+def _array_of_bytes(shape: tuple[int, ...], dtype: str, text: str) -> Any:
+    return np.frombuffer(b64decode(text), dtype).reshape(shape).copy()
+
+
 _MAKERS: dict[str, Any] = {
     "int": lambda digits: int(digits, 16),
     "Fraction": reduced,
     "fmpq": fmpq,
-    "objects": lambda shape, *items: np.fromiter(items, object, len(items)).reshape(
-        shape
-    ),
-    "array": lambda shape, dtype, text: (
-        np.frombuffer(b64decode(text), dtype).reshape(shape).copy()
-    ),
+    "objects": _array_of_objects,
+    "array": _array_of_bytes,
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
     "dict": lambda *items: dict(items),

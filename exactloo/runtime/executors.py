@@ -1,5 +1,4 @@
-"""Where a job's chunks run: in the calling thread, on threads, in other processes, or
-on a Dask cluster.
+"""Where a job's chunks run: on this thread, on others, in processes, or on Dask.
 
 Wherever they run, `results_of` yields their results in order, so that the caller merges
 them in one way. A thread is given one chunk at a time. Another process is given a batch
@@ -39,8 +38,7 @@ _LARGE_PICKLE: Final = 2**17
 def results_of(
     job: Job[Any], start: int, options: Options
 ) -> Generator[tuple[Any, int]]:
-    """Run the chunks from `start` on, and yield in order each batch's result and its
-    number of chunks.
+    """Run the chunks from `start` on, and yield each batch's result and size in order.
 
     Closing the generator cancels the rest. Without an executor, compiled chunks run on
     threads of our own. Chunks in Python run in the calling thread, since the GIL would
@@ -61,8 +59,8 @@ def results_of(
 
 
 def _batch_seconds(workers: int) -> float:
-    """How long a batch should take. All tasks pass through one client, so more workers
-    need longer ones."""
+    """How long a batch should take."""
+    # All tasks pass through one client, so more workers need longer ones.
     return min(max(0.5, workers / 200), 5)
 
 
@@ -86,16 +84,19 @@ class _Dispatcher(ABC):
 
     def results(self, start: int) -> Generator[tuple[Any, int]]:
         pending: deque[tuple[Any, int]] = deque()
+        chunks = self.job.chunks
         try:
-            while pending or start < self.job.chunks:
-                while (
-                    start < self.job.chunks
-                    and len(pending) < BATCHES_AHEAD * self.workers
-                ):
+            while pending or start < chunks:
+                while start < chunks and len(pending) < BATCHES_AHEAD * self.workers:
                     size = self.batch_size(start)
-                    pending.append((self.submit(range(start, start + size)), size))
+                    future = self.submit(range(start, start + size))
+                    pending.append((future, size))
                     start += size
-                yield self.result(*pending[0]), pending.popleft()[1]
+                # It stays pending while it is awaited, so that Ctrl-C cancels it too.
+                future, size = pending[0]
+                result = self.result(future, size)
+                pending.popleft()
+                yield result, size
         except BaseException:
             self.stop([future for future, _ in pending])
             raise
@@ -143,8 +144,7 @@ class _ThreadDispatcher(_Dispatcher):
 
 
 class _ProcessDispatcher(_Dispatcher):
-    """For any `Executor` but threads. It sends the job as a pickle, and sizes batches
-    by their time."""
+    """For any `Executor` but threads. It pickles the job, and times its batches."""
 
     def __init__(self, job: Job[Any], executor: Any, workers: int, call: str) -> None:
         # Only calls that need cloudpickle wait for its import.
@@ -171,7 +171,7 @@ class _ProcessDispatcher(_Dispatcher):
         # The size must be a power of two that divides `start`, and `start & -start` is
         # the largest of those.
         most = min(in_time, fair_share, start & -start)
-        return 1 << max(most, 1).bit_length() - 1
+        return 1 << (max(most, 1).bit_length() - 1)
 
     def submit(self, batch: range) -> Any:
         with _executor_errors():
@@ -194,11 +194,10 @@ class _ProcessDispatcher(_Dispatcher):
 
 
 class _DaskDispatcher(_ProcessDispatcher):
-    """For a Dask `Client`, whose workers may come and go. They are counted again about
-    once a second.
+    """For a Dask `Client`, whose workers may come and go.
 
-    Dask runs a lost batch again by itself. Each is still merged once, since it has one
-    future.
+    They are counted again about once a second. Dask runs a lost batch again by itself.
+    Each batch is still merged once, since it has one future.
     """
 
     def __init__(self, job: Job[Any], executor: Any, workers: int, call: str) -> None:

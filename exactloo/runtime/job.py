@@ -17,8 +17,7 @@ Partial = TypeVar("Partial")
 
 
 class Job(Protocol[Partial]):
-    """Work that a method or a simulation hands to `Runner.run`, such as one pass of an
-    enumeration.
+    """Work that a method hands to `Runner.run`, such as one pass of an enumeration.
 
     Chunks may run at the same time and in any order, and a chunk may run twice, as when
     a worker is lost. A job that is sent to other processes should pickle as little
@@ -51,17 +50,16 @@ class Job(Protocol[Partial]):
         """
 
     def merge(self, earlier: Partial, later: Partial) -> Partial:
-        """The result of two adjacent stretches of chunks together. It must not change
-        its arguments.
+        """The result of two adjacent stretches of chunks together.
 
-        After a checkpoint, a result that was a named tuple arrives as a plain tuple.
+        It must not change its arguments. After a checkpoint, a result that was a named
+        tuple arrives as a plain tuple.
         """
 
 
 @dataclass(frozen=True)
 class RangeJob:
-    """A job whose chunks are ranges of independent items. Its result lists what
-    `compute` returned for each."""
+    """Chunks of independent items. The result lists what `compute` gave for each."""
 
     compute: Callable[[range, Array], Any]
     items: int
@@ -69,7 +67,8 @@ class RangeJob:
     compiled: bool
 
     def run(self, chunk: int, halt: Array) -> list[Any]:
-        start, stop = (self.items * end // self.chunks for end in (chunk, chunk + 1))
+        start = self.items * chunk // self.chunks
+        stop = self.items * (chunk + 1) // self.chunks
         return [self.compute(range(start, stop), halt)]
 
     def merge(self, earlier: list[Any], later: list[Any]) -> list[Any]:
@@ -77,8 +76,7 @@ class RangeJob:
 
 
 class PartialSums(NamedTuple):
-    """The results of a job's first chunks, merged in pairs like the carries of a binary
-    counter.
+    """The results of a job's first chunks, merged in pairs as in a binary counter.
 
     After 7 chunks three sums are waiting: of chunks 0 to 3, of 4 and 5, and of 6. The
     eighth chunk merges them all. So only about log2(chunks) results are held, and each
@@ -87,7 +85,8 @@ class PartialSums(NamedTuple):
     >>> class Brackets:
     ...     def merge(self, earlier, later):
     ...         return f"({earlier} {later})"
-    >>> job, sums = Brackets(), PartialSums()
+    >>> job = Brackets()
+    >>> sums = PartialSums()
     >>> for chunk in range(7):
     ...     sums = sums.plus(job, str(chunk))
     >>> sums.waiting
@@ -109,8 +108,7 @@ class PartialSums(NamedTuple):
     def plus(
         self, job: Job[Partial], result: Partial, chunks: int = 1
     ) -> "PartialSums":
-        """These sums, with the result of the next batch added. `chunks` is the size of
-        that batch."""
+        """These sums, with the result of the next batch of so many chunks added."""
         done = self.done + chunks
         waiting = list(self.waiting)
         # `n & -n` is the lowest set bit of n.

@@ -1,5 +1,4 @@
-"""How to run a call, and the limits on its time and memory. What it computes is in its
-`Request`."""
+"""How to run a call, and the limits on its time and memory."""
 
 import math
 import os
@@ -17,6 +16,7 @@ from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooLarge, unknown
 from exactloo.base.exact import to_fraction, to_integer
 from exactloo.base.output_files import to_path
+from exactloo.base.spelling import caller, spelt
 from exactloo.base.text import duration_text, fraction_text, size_text
 
 MOST_BYTES: Final = 4 * 2**30
@@ -24,8 +24,7 @@ MOST_BYTES: Final = 4 * 2**30
 DEFAULT_BUDGET: Final = Fraction(600)
 """Seconds of one core."""
 CENTURY: Final = 100 * 31_557_600 * 10**9
-"""Nanoseconds. No budget or cluster gets through a job that would take one core
-longer."""
+"""Nanoseconds of one core. No budget or cluster gets through a longer job."""
 
 DEVICES: Final = ("cpu", "cuda")
 
@@ -53,8 +52,7 @@ class OptionArguments(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    """`OptionArguments`, checked and with their defaults filled in. Make one with
-    `Options.checked`."""
+    """`OptionArguments` with their defaults. Make one with `Options.checked`."""
 
     workers: int
     executor: Any
@@ -67,12 +65,10 @@ class Options:
 
     @classmethod
     def checked(cls, devices: tuple[str, ...] = ("cpu",), /, **given: Any) -> "Options":
-        """The options of a call that can use these `devices`, or an error that names
-        the option at fault."""
+        """The options of a call that can use these `devices`."""
         known = list(OptionArguments.__annotations__)
         for name in given.keys() - known:
             raise unknown("option", name, known)
-        workers = given.get("workers")
         progress = given.get("progress")
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
             raise ExactlooError(
@@ -81,10 +77,11 @@ class Options:
             )
         if given.get("executor") is not None and given.get("device") == "cuda":
             raise ExactlooError(
-                'device="cuda" runs on the GPU of this process, so it takes no executor'
+                f"{spelt(device='cuda')} runs on the GPU of this process, so it takes "
+                "no executor"
             )
         return cls(
-            _usable_cores() if workers is None else to_integer(workers, "workers", 1),
+            _checked_workers(given.get("workers")),
             _checked_executor(given.get("executor")),
             _checked_checkpoint(given.get("checkpoint")),
             progress,
@@ -93,11 +90,9 @@ class Options:
         )
 
     def allows(self, nanoseconds: int, memory: int) -> bool:
-        """Whether this time on one core is within the budget, and these bytes within
-        the memory limit."""
-        return memory <= MOST_BYTES and (
-            self.budget is None or nanoseconds <= self.budget * 10**9
-        )
+        """Whether this time on one core and these bytes are within the limits."""
+        is_in_time = self.budget is None or nanoseconds <= self.budget * 10**9
+        return is_in_time and memory <= MOST_BYTES
 
     def check_cost(
         self, job: str, nanoseconds: int, memory: int, ways_out: Iterable[str]
@@ -116,7 +111,8 @@ class Options:
             assert self.budget is not None
             time = duration_text(seconds_of(nanoseconds))
             budget = duration_text(float(self.budget))
-            time = time if time.startswith("over") else f"about {time}"
+            if not time.startswith("over"):
+                time = f"about {time}"
             reasons.append(f"take {time} on one core, over the budget of {budget}")
         if memory > MOST_BYTES:
             reasons.append(
@@ -124,19 +120,31 @@ class Options:
                 f"{size_text(MOST_BYTES)}"
             )
         elif nanoseconds <= CENTURY:
-            ways.append("a larger budget (None removes it)")
+            ways.append(larger_budget())
         advice = f". Ways out: {'; '.join(ways)}" if ways else ""
         raise TooLarge(f"{job} would {', and '.join(reasons)}{advice}")
 
 
+def larger_budget() -> str:
+    """The way out that is always open to a job that fits in memory."""
+    none = "None" if caller() == "python" else "--budget none"
+    return f"a larger budget ({none} removes it)"
+
+
+def _checked_workers(given: Any) -> int:
+    if given is not None:
+        return to_integer(given, "workers", 1)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def _checked_executor(given: Any) -> Any:
+    if given is None or isinstance(given, Executor):
+        return given
     # Whoever has one has imported Dask.
     client = getattr(sys.modules.get("distributed"), "Client", ())
-    if (
-        given is None
-        or isinstance(given, Executor)
-        or (isinstance(given, client) and not given.asynchronous)
-    ):
+    if isinstance(given, client) and not given.asynchronous:
         return given
     raise ExactlooError(
         "executor must be a concurrent.futures.Executor or a Dask Client that is not "
@@ -172,14 +180,7 @@ def _checked_device(given: Any, usable: tuple[str, ...]) -> str:
         raise unknown("device", given, DEVICES)
     if given not in usable:
         raise ExactlooError(
-            f'only distribution and plan take device="{given}"; this call runs on the CPU'
+            f"only distribution and plan take {spelt(device=given)}; this call runs on "
+            "the CPU"
         )
     return given
-
-
-def _usable_cores() -> int:
-    return (
-        len(os.sched_getaffinity(0))
-        if hasattr(os, "sched_getaffinity")
-        else os.cpu_count() or 1
-    )

@@ -1,5 +1,4 @@
-"""Telling the user how far a call has come, and warning if it is far slower than its
-estimate."""
+"""Telling how far a call has come, and warning if it is far slower than planned."""
 
 import sys
 import time
@@ -20,13 +19,12 @@ _QUIET_SECONDS: Final = 0.5
 def reporting(
     progress: bool | Callable[[float], object] | None,
 ) -> Iterator[Callable[[float], object]]:
-    """A function to call with the share done, from 0 to 1, which does what the
-    `progress` option asks."""
+    """A function that shows the share done, from 0 to 1, as `progress` asks."""
+    if progress is None:
+        progress = sys.stderr is not None and sys.stderr.isatty()
     if callable(progress):
         yield progress
-    elif progress or (
-        progress is None and sys.stderr is not None and sys.stderr.isatty()
-    ):
+    elif progress:
         with ExitStack() as stack:
             yield _Bar(stack).show
     else:
@@ -34,8 +32,7 @@ def reporting(
 
 
 class _Bar:
-    """A bar on standard error that appears after `_QUIET_SECONDS`, and goes when
-    `stack` closes."""
+    """A bar on standard error, from `_QUIET_SECONDS` until `stack` closes."""
 
     def __init__(self, stack: ExitStack) -> None:
         self.stack = stack
@@ -62,8 +59,7 @@ _LEAST_SECONDS: Final = 0.5
 
 
 class OverrunWarning:
-    """Warns, at most once in a call, that a user's learner will take several times the
-    budget.
+    """Warns, once in a call, that a user's learner will take far over the budget.
 
     A cost estimate cannot know how slow a user's code is, so two timings check it. A
     few fits are timed before the job starts, and the result goes to `expect`. But a
@@ -96,11 +92,12 @@ class OverrunWarning:
         self._first = None
 
     def observe(self, share: float) -> None:
-        """A chunk has ended, and this share of the work is done. Judge the whole by the
-        pace so far."""
+        """Judge the whole by the pace so far, now that this share of it is done."""
         now = time.process_time()
-        self._first = self._first or (now, share)
-        seconds = now - self._first[0]
-        done = share - self._first[1]
+        if self._first is None:
+            self._first = now, share
+        first_time, first_share = self._first
+        seconds = now - first_time
+        done = share - first_share
         if seconds > _LEAST_SECONDS and done:
             self.expect(int(1e9 * seconds / done))

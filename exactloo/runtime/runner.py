@@ -50,12 +50,12 @@ def chunks_for(nanoseconds: int) -> int:
     (1, 32, 7200)
     """
     balanced = math.isqrt(nanoseconds // 250_000)
-    return max(1 << balanced.bit_length() >> 1, nanoseconds // 500_000_000, 1)
+    power_of_two = (1 << balanced.bit_length()) // 2
+    return max(power_of_two, nanoseconds // 500_000_000, 1)
 
 
 class Runner:
-    """Runs the jobs of one call, reports their progress, and keeps their work in the
-    call's checkpoint.
+    """Runs the jobs of one call, reports their progress, and checkpoints their work.
 
     `report` is called with the share of the whole call that is done, from 0 to 1.
 
@@ -81,8 +81,7 @@ class Runner:
 
     @contextmanager
     def stage(self, share: float) -> Iterator[None]:
-        """Declare that the body of the `with` statement is this share of the work
-        around it.
+        """Declare that the `with` block is this share of the work around it.
 
         Stages nest, and the `share` of a job is a share of the innermost stage. So a
         method can report progress as if it were the whole call.
@@ -93,12 +92,12 @@ class Runner:
         try:
             yield
         finally:
-            self._share_done, self._stage_share = done + outer * share, outer
+            self._share_done = done + outer * share
+            self._stage_share = outer
         self._report(min(self._share_done, 1.0))
 
     def apart(self) -> "Runner":
-        """A runner for further work that no recipe describes, so that the checkpoint
-        keeps none of it."""
+        """A runner without the checkpoint, for work that no recipe describes."""
         return Runner(self.options, lambda share: None)
 
     def report(self, share: float) -> None:
@@ -133,12 +132,11 @@ class Runner:
         local: bool = False,
         brief: bool = False,
     ) -> Partial:
-        """Run a job's chunks, and return their merged result. The job is this share of
-        the current stage.
+        """Run a job's chunks, and return their merged result.
 
-        A `local` job takes longer to send than to run, so it stays on this machine even
-        if there is an executor. A `brief` job would gain less from threads than it
-        takes to start them.
+        The job is this share of the current stage. A `local` job takes longer to send
+        than to run, so it stays on this machine even if there is an executor. A `brief`
+        job would gain less from threads than it takes to start them.
         """
         options = replace(self.options, executor=None) if local else self.options
         if brief and options.executor is None:
@@ -160,23 +158,15 @@ class Runner:
             with closing(results_of(job, merged.done, options)) as results:
                 for result, chunks in results:
                     merged = merged.plus(job, result, chunks)
-                    if (
-                        checkpoint is not None
-                        and checkpoint.due
-                        and self._worth_keeping(start)
-                    ):
+                    if checkpoint and checkpoint.due and self._worth_keeping(start):
                         checkpoint.put(key, job_state(job.chunks, merged))
                         saved = merged.done
+                    share_done = share * merged.done / job.chunks
                     if overrun:
-                        overrun.observe(share * merged.done / job.chunks)
-                    gained = self._stage_share * share * merged.done / job.chunks
-                    self._report(min(self._share_done + gained, 1.0))
+                        overrun.observe(share_done)
+                    self.report(share_done)
         finally:  # The chunks that are done are kept after an error or Ctrl-C too.
-            if (
-                checkpoint is not None
-                and merged.done > saved
-                and self._worth_keeping(start)
-            ):
+            if checkpoint and merged.done > saved and self._worth_keeping(start):
                 checkpoint.put(key, job_state(job.chunks, merged))
         self._share_done += self._stage_share * share
         return merged.result(job)
@@ -194,11 +184,8 @@ class Runner:
         `nanoseconds` is the time of the whole stage, of which the job is this share.
         """
         chunks = chunks_for(int(nanoseconds * share))
-        return self.run(
-            RangeJob(compute, items, min(chunks, items), compiled and chunks > 1),
-            share,
-            local=True,
-        )
+        job = RangeJob(compute, items, min(chunks, items), compiled and chunks > 1)
+        return self.run(job, share, local=True)
 
     def stepwise(
         self,
@@ -206,11 +193,10 @@ class Runner:
         state: Value,
         shares: Sequence[float],
     ) -> Value:
-        """Replace the state by `advance(i, state)` for each i, which is `shares[i]` of
-        the current stage.
+        """Replace the state by `advance(i, state)` for each i in turn.
 
-        The checkpoint keeps only a recent state, and nothing of the jobs that `advance`
-        runs.
+        Step i is `shares[i]` of the current stage. The checkpoint keeps only a recent
+        state, and nothing of the jobs that `advance` runs.
         """
         checkpoint = self._checkpoint
         key = next(self._step_keys)
@@ -218,6 +204,8 @@ class Runner:
         if checkpoint is not None and key in checkpoint:
             done, state = checkpoint[key]
         saved = done
+        # One value, so that Ctrl-C cannot come between a state and its number.
+        reached = done, state
         outer = self._step_keys
         self._checkpoint = None
         self._step_keys = _step_keys(key)
@@ -225,25 +213,22 @@ class Runner:
             for index, share in enumerate(shares):
                 with self.stage(share):
                     if index == done:
-                        done, state = index + 1, advance(index, state)
-                if (
-                    checkpoint is not None
-                    and checkpoint.due
-                    and saved < done < len(shares)
-                ):
-                    checkpoint.put(key, (done, state))
+                        reached = index + 1, advance(index, state)
+                        done, state = reached
+                if checkpoint and checkpoint.due and saved < done < len(shares):
+                    checkpoint.put(key, reached)
                     saved = done
         except BaseException:  # The state is kept after an error or Ctrl-C too.
             if checkpoint is not None and done > saved:
-                checkpoint.put(key, (done, state))
+                checkpoint.put(key, reached)
             raise
         finally:
-            self._checkpoint, self._step_keys = checkpoint, outer
+            self._checkpoint = checkpoint
+            self._step_keys = outer
         return state
 
     def _remembered(self, key: str, compute: Callable[[], Value]) -> Value:
-        """The checkpoint's value under this key, or else `compute()`, whose steps get
-        keys within it."""
+        """The checkpoint's value, or else `compute()`, whose steps nest in the key."""
         checkpoint = self._checkpoint
         if checkpoint is not None and key in checkpoint:
             value: Value = checkpoint[key]
@@ -259,17 +244,14 @@ class Runner:
         return value
 
     def _worth_keeping(self, start: float) -> bool:
-        """Whether the checkpoint should take the sums of a job that began at this
-        time."""
-        small = (
-            self._checkpoint is not None and self._checkpoint.size < _LARGE_CHECKPOINT
-        )
-        return small or time.monotonic() > start + _QUICK_SECONDS
+        """Whether the checkpoint should take the sums of a job that began then."""
+        if self._checkpoint and self._checkpoint.size < _LARGE_CHECKPOINT:
+            return True
+        return time.monotonic() > start + _QUICK_SECONDS
 
 
 def job_state(chunks: int, merged: PartialSums) -> dict[str, Any]:
-    """What a checkpoint keeps of a job: its number of chunks, and the sums of those
-    that are done."""
+    """What a checkpoint keeps of a job: its number of chunks, and the sums so far."""
     return {"chunks": chunks, "done": merged.done, "sums": merged.waiting}
 
 

@@ -58,8 +58,7 @@ def new_token(call: str) -> str:
 
 
 def pickled_with_code(value: object) -> bytes:
-    """A pickle with the user's own code inside, which a worker may lack, or have in an
-    older version."""
+    """A pickle with the user's code inside, since a worker's may be absent or old."""
     stream = io.BytesIO()
     with _sending:
         pickler = _CodePickler(stream, value)
@@ -72,8 +71,7 @@ def pickled_with_code(value: object) -> bytes:
 
 
 class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Pickles the user's functions, classes and modules by value, and whatever is
-    installed by name.
+    """Pickles the user's code by value, and whatever is installed by name.
 
     `root` is the value that is being pickled. The caller must unregister the modules in
     `registered` afterwards.
@@ -95,16 +93,20 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _with_lru_cache, (value.__wrapped__, value.cache_parameters())
         if is_jitted(value) and not is_installed(value.__module__):
             return reduced_afresh(value)
-        if isinstance(value, FunctionType | type | ModuleType):
-            name = value.__name__ if isinstance(value, ModuleType) else value.__module__
-            known = (
-                is_installed(name)
-                or name in cloudpickle.list_registry_pickle_by_value()
-            )
-            if not known and name in sys.modules and sys.modules[name].__name__ == name:
-                cloudpickle.register_pickle_by_value(sys.modules[name])
-                self.registered.append(sys.modules[name])
+        if isinstance(value, ModuleType):
+            self._send_by_value(value.__name__)
+        elif isinstance(value, FunctionType | type):
+            self._send_by_value(value.__module__)
         return super().reducer_override(value)
+
+    def _send_by_value(self, name: str) -> None:
+        """Register the module of this name with cloudpickle, if it is the user's."""
+        if is_installed(name) or name in cloudpickle.list_registry_pickle_by_value():
+            return
+        module = sys.modules.get(name)
+        if module is not None and module.__name__ == name:
+            cloudpickle.register_pickle_by_value(module)
+            self.registered.append(module)
 
 
 class _Outside(NamedTuple):
@@ -151,8 +153,7 @@ def _with_lru_cache(function: Any, parameters: dict[str, Any]) -> Any:
 
 
 def run_batch(token: str, pickled: bytes, batch: range) -> bytes:
-    """On a worker: run and merge a batch of chunks. Returns a pickle of the result and
-    the seconds it took.
+    """On a worker: run and merge a batch, and pickle the result with its seconds.
 
     An error is returned as a pickle too, and not raised. It may hold a user's rule, as
     a `Restart` does, which the executor's own pickler could not send.
@@ -201,6 +202,5 @@ def _memory_of(call: str) -> Memory:
 
 @lru_cache(64 * _CACHED_JOBS)
 def _halt_flag(token: str) -> Array:
-    """The `halt` argument of `Job.run`, shared by all of this worker's batches under
-    the token."""
+    """The `halt` of `Job.run`, which this worker's batches under the token share."""
     return scratch(1)

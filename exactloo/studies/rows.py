@@ -1,5 +1,4 @@
-"""Planning and running the computations that fill a table's rows, for `table` and
-`verify`.
+"""Planning and running the computations that fill the rows of `table` and `verify`.
 
 Columns can share a computation: one distribution of loo gives both "mean(loo)" and
 "sf(loo, 1/2)". `plan_row` groups a row's columns wherever that is cheaper, and leaves
@@ -7,50 +6,44 @@ out those that do not fit the budget. `run_rows` then runs all the rows under on
 checkpoint and one progress bar.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Final, NamedTuple, TypeAlias, cast
 
 from exactloo.api import version_1
-from exactloo.api.choice import Choice
+from exactloo.api.driver import Agenda, outcomes
 from exactloo.api.instability import positions_of
-from exactloo.api.moments_alone import MomentsAlone, Task, task_for_moments
 from exactloo.api.run import Run
-from exactloo.api.running import prepare_together, result_of
+from exactloo.api.tasks import DistributionTask, MomentsTask, Task, cheapest_for_moments
 from exactloo.base.counting import seconds_of
 from exactloo.base.errors import ExactlooError, TooFewExamples, TooLarge
 from exactloo.base.text import count_text, duration_text, size_text
 from exactloo.model.request import Request
-from exactloo.model.samplings import Independent, sampling_of
+from exactloo.model.samplings import sampling_of
 from exactloo.model.scores import ERROR
-from exactloo.results.distribution import Distribution, UnsureQuantile
-from exactloo.results.moments import Moments
+from exactloo.results.distribution import UnsureQuantile
 from exactloo.results.table import Pair, TableValue
-from exactloo.runtime.checkpoint import Recipe, recipe_key
+from exactloo.runtime.checkpoint import recipe_key
 from exactloo.runtime.options import MOST_BYTES, Options
-from exactloo.runtime.runner import Runner
 from exactloo.studies.columns import TableColumn
 
 TOO_LARGE: Final = "too large"
-"""Shown in place of the time that a refused column needs, if that cannot even be
-estimated."""
+"""Shown in place of the time that a refused column needs, if there is no estimate."""
 
 _COLUMNS_ENTRY: Final = "shares"
-"""The entry of a table's checkpoint that says which columns of each row share a
-computation."""
+"""The checkpoint's entry that says which columns of each row share a computation."""
 
-TaskFor: TypeAlias = Callable[[Request, Sequence[TableColumn]], Task]
+TaskFor: TypeAlias = Callable[[Request, Sequence[TableColumn]], Task[Any]]
 """How to compute a request that is to fill these columns."""
 
 
 class Computation(NamedTuple):
-    """One distribution, or one set of moments, and the columns of a row that it
-    fills."""
+    """One distribution or set of moments, and the columns of a row that it fills."""
 
     columns: tuple[TableColumn, ...]
-    task: Task
+    task: Task[Any]
     positions: int
     """How many times the task runs. It is 1, except for the instability of a learner
     that depends on order, which is the worst over the positions of the example that is
@@ -59,22 +52,6 @@ class Computation(NamedTuple):
     @property
     def nanoseconds(self) -> int:
         return self.task.cost.nanoseconds * self.positions
-
-    def results(self, run: Run, runner: Runner) -> Iterator[Distribution | Moments]:
-        """Run the task, once for each position."""
-        for position in range(self.positions):
-            task = self.task
-            # The request itself is for the last position, so 0 to m - 2 remain.
-            if position:
-                task = cast(Choice, task).changed(position=position - 1)
-                task.resume(run, self.task.name and f"{self.task.name}@{position - 1}")
-            with runner.stage(1 / self.positions):
-                result = (
-                    result_of(task, runner)
-                    if isinstance(task, Choice)
-                    else task.result(runner)
-                )
-            yield result
 
 
 class ComputedValue(NamedTuple):
@@ -91,6 +68,9 @@ class ComputedValue(NamedTuple):
     """Other values that rounding could have given."""
 
 
+RowValues: TypeAlias = dict[TableColumn, ComputedValue]
+
+
 @dataclass
 class RowPlan:
     """The computations of one row, and the columns that are left out."""
@@ -103,35 +83,23 @@ class RowPlan:
     computations: list[Computation] = field(default_factory=list)
     refused: dict[TableColumn, str] = field(default_factory=dict)
     """The columns over the budget, each with the time or memory that it would need."""
-    undefined: dict[TableColumn, ComputedValue] = field(default_factory=dict)
+    undefined: RowValues = field(default_factory=dict)
     """The columns for which m is too small."""
     _requests: dict[tuple[str, ...], Request] = field(default_factory=dict)
 
     def without_quantities(self) -> Request:
         """What a checkpoint knows the row by."""
         pair = self.pair
-        m = sampling_of(pair.problem, self.m).m
-        # TRANSITION: a row's stored data has no class sizes, even on a given sample.
-        sampling = Independent(pair.problem, m)  # type: ignore[arg-type]
-        return Request(sampling, pair.learner, (), self.exact, m - 1, pair.score)
+        sampling = sampling_of(pair.problem, self.m)
+        last = sampling.m - 1
+        return Request(sampling, pair.learner, (), self.exact, last, pair.score)
 
     def computation_for(
         self, asked: Sequence[TableColumn], task_for: TaskFor
     ) -> Computation:
-        """One computation for all the `asked` columns: that of their quantities
-        together."""
-        if any(column.notion for column in asked) and self.pair.score != ERROR:
-            raise ExactlooError(
-                "the notions of instability are about mistakes, so they take no scoring"
-            )
-        if (
-            any(column.notion for column in asked)
-            and len(getattr(self.pair.learner, "names", ())) > 1
-        ):
-            raise ExactlooError(
-                "instability is of one learner, so give it a table without named "
-                "learners"
-            )
+        """One computation of the quantities of all the `asked` columns."""
+        if any(column.notion for column in asked):
+            _check_for_instability(self.pair)
         names = tuple(sorted({name for column in asked for name in column.names}))
         if names not in self._requests:
             self._requests[names] = self.pair.request(self.m, names, self.exact)
@@ -139,17 +107,28 @@ class RowPlan:
         positions = positions_of(request) if asked[0].notion else 1
         return Computation(tuple(asked), task_for(request, asked), positions)
 
+    def refuse(self, computation: Computation, need: str) -> None:
+        self.refused |= dict.fromkeys(computation.columns, need)
+
+
+def _check_for_instability(pair: Pair) -> None:
+    if pair.score != ERROR:
+        raise ExactlooError(
+            "the notions of instability are about mistakes, so they take no scoring"
+        )
+    if len(getattr(pair.learner, "names", ())) > 1:
+        raise ExactlooError(
+            "instability is of one learner, so give it a table without named learners"
+        )
+
 
 def cheapest_task(
     request: Request, columns: Sequence[TableColumn], method: str = "auto"
-) -> Task:
-    """The cheapest way to compute a request: its distribution, or only its moments if
-    the columns allow."""
-    return (
-        task_for_moments(request, method)
-        if _moments_suffice(columns)
-        else Choice(request, method)
-    )
+) -> Task[Any]:
+    """The request's distribution, or only its moments if they suffice and cost less."""
+    if _moments_suffice(columns):
+        return cheapest_for_moments(request, method)
+    return DistributionTask(request, method)
 
 
 def _moments_suffice(columns: Sequence[TableColumn]) -> bool:
@@ -179,181 +158,183 @@ def plan_row(
         except TooFewExamples as error:
             plan.undefined[column] = _undefined(column, str(error))
         except ExactlooError as error:
-            place = f"{column.text} of {pair.learner_name} on {pair.problem_name} at m = {count_text(m)}"
-            raise type(error)(f"{place}: {error}") from None
-    for computation in sorted(alone, key=lambda computation: computation.nanoseconds):
-        groupings = []
-        for index, other in enumerate(plan.computations):
-            if other.positions == computation.positions:
-                with suppress(ExactlooError):  # Their quantities may not go together.
-                    joint = plan.computation_for(
-                        [*other.columns, *computation.columns], task_for
-                    )
-                    if joint.positions == computation.positions:
-                        groupings.append(
-                            [
-                                *plan.computations[:index],
-                                joint,
-                                *plan.computations[index + 1 :],
-                            ]
-                        )
-        groupings.append([*plan.computations, computation])
-        if affordable := [
-            grouping for grouping in groupings if _fits(grouping, options)
-        ]:
+            raise type(error)(
+                f"{column.text} of {pair.learner_name} on {pair.problem_name} "
+                f"at m = {count_text(m)}: {error}"
+            ) from None
+    for computation in sorted(alone, key=lambda each: each.nanoseconds):
+        groupings = _groupings(plan, computation)
+        affordable = [grouping for grouping in groupings if _fits(grouping, options)]
+        if affordable:
             plan.computations = min(affordable, key=_nanoseconds)
         else:
-            plan.refused[computation.columns[0]] = _need(computation)
+            plan.refuse(computation, _need(computation))
     return plan
 
 
-def run_rows(
-    plans: Sequence[RowPlan], options: Options, call: str
-) -> list[dict[TableColumn, ComputedValue]]:
-    """Run the plans, and return the values of each row by column. `call` names the call
-    in its checkpoint.
+def _groupings(plan: RowPlan, new: Computation) -> list[list[Computation]]:
+    """The row's computations with the new one joined to each in turn, and apart."""
+    groupings = []
+    for index, other in enumerate(plan.computations):
+        if other.positions != new.positions:
+            continue
+        with suppress(ExactlooError):  # Their quantities may not go together.
+            joint = plan.computation_for([*other.columns, *new.columns], plan.task_for)
+            if joint.positions == new.positions:
+                grouping = list(plan.computations)
+                grouping[index] = joint
+                groupings.append(grouping)
+    return [*groupings, [*plan.computations, new]]
+
+
+def run_rows(plans: Sequence[RowPlan], options: Options, call: str) -> list[RowValues]:
+    """Run the plans, and return each row's values. `call` names the checkpoint's call.
 
     Only one distribution is held at a time. A column that turns out not to fit is added
     to its plan's `refused`.
     """
-    run = _resumed(plans, options, call)
-    tasks = [task for plan in plans for _, task, _ in plan.computations]
-    timed = dict(zip(tasks, prepare_together(tasks, run), strict=True))
-    # Trying a user's rule may have raised its cost, if it does not compile.
-    for plan in plans:
-        while not _fits(plan.computations, options) and (
-            new := [each for each in plan.computations if not each.task.resumed]
-        ):
-            plan.computations.remove(
-                computation := max(new, key=lambda computation: computation.nanoseconds)
-            )
-            plan.refused |= dict.fromkeys(computation.columns, _need(computation))
-    computations = [computation for plan in plans for computation in plan.computations]
-    total = max(_nanoseconds(computations), 1)
     rows = [dict(plan.undefined) for plan in plans]
-    slowest = max(
-        (
-            sum(timed.get(task, 0) * times for _, task, times in p.computations)
-            for p in plans
-        ),
-        default=0,
-    )
-    recipes = {}
-    if run.checkpoint is not None:
-        recipes = {
-            computation.task.name: computation.task.recipe()
-            for computation in computations
-        }
-        recipes[_COLUMNS_ENTRY] = _columns_recipe(
-            plans, [plan.computations for plan in plans]
-        )
-    with run.started(recipes, slowest) as runner:
-        for plan, row in zip(plans, rows, strict=True):
-            for computation in plan.computations:
-                with runner.stage(computation.nanoseconds / total):
-                    try:
-                        row |= _values_of(computation, run, runner)
-                    # A user's learner has turned out to toss coins, or to need Python.
-                    except TooLarge:
-                        plan.refused |= dict.fromkeys(computation.columns, TOO_LARGE)
+    for row, values in outcomes(_TableAgenda(plans, options, call)):
+        rows[row] |= values
     return rows
 
 
-def _resumed(plans: Sequence[RowPlan], options: Options, call: str) -> Run:
-    """Open the call's checkpoint, if it has one, and change the plans to the
-    computations that it records."""
-    rows = [plan.without_quantities() for plan in plans]
-    columns = [[column.text for column in plan.columns] for plan in plans]
-    settings = plans[0].pair.settings
-    run = Run(options, rows, (call, columns, settings) if settings else (call, columns))
+class _TableAgenda(Agenda):
+    """Each row has a budget of its own, and goes without the columns beyond it."""
 
-    def replanned(pick: version_1.TaskChooser) -> list[Sequence[Computation]]:
-        def task_for(request: Request, columns: Sequence[TableColumn]) -> Task:
+    def __init__(self, plans: Sequence[RowPlan], options: Options, title: str) -> None:
+        super().__init__([], options)
+        self.plans = plans
+        self.title = title
+        self._list_tasks()
+
+    def _list_tasks(self) -> None:
+        """Bring `tasks` up to date with the plans."""
+        self._places = {
+            computation.task: (row, computation)
+            for row, plan in enumerate(self.plans)
+            for computation in plan.computations
+        }
+        self.tasks = list(self._places)
+
+    def opened(self) -> Run:
+        plans = self.plans
+        columns = [[column.text for column in plan.columns] for plan in plans]
+        known_by: tuple[Any, ...] = (self.title, columns)
+        if plans[0].pair.settings:
+            known_by += (plans[0].pair.settings,)
+        rows = [plan.without_quantities() for plan in plans]
+        run = Run(self.options, rows, known_by)
+        run.open(partial(self._upgraded, run))
+        recorded = run.follow(_COLUMNS_ENTRY, lambda recipe: recipe["rows"])
+        for plan, computations in zip(plans, recorded or [], strict=False):
+            if computations:
+                _follow(plan, computations, self.options)
+        self._list_tasks()
+        return run
+
+    def _upgraded(
+        self, run: Run, header: dict[str, str], old: dict[str, Any]
+    ) -> dict[str, Any]:
+        today: list[Sequence[Computation]] = [plan.computations for plan in self.plans]
+        then, entries = version_1.upgraded_table(
+            run, today, self._replanned, header, old
+        )
+        entries[recipe_key(_COLUMNS_ENTRY)] = _columns_recipe(self.plans, then)
+        return entries
+
+    def _replanned(self, pick: version_1.TaskChooser) -> list[Sequence[Computation]]:
+        def task_for(request: Request, columns: Sequence[TableColumn]) -> Task[Any]:
             return pick(request, _moments_suffice(columns))
 
-        return [
-            plan_row(p.pair, p.m, p.columns, p.exact, task_for, options).computations
-            for p in plans
+        plans = [
+            plan_row(old.pair, old.m, old.columns, old.exact, task_for, self.options)
+            for old in self.plans
         ]
+        return [plan.computations for plan in plans]
 
-    def upgrade(header: dict[str, str], old: dict[str, Any]) -> dict[str, Any]:
-        computations, entries = version_1.upgraded_table(
-            run, [p.computations for p in plans], replanned, header, old
+    def admit(self) -> None:
+        """A row gives up its costliest computations, but none that has been started."""
+        for plan in self.plans:
+            new = [each for each in plan.computations if not each.task.resumed]
+            while new and not _fits(plan.computations, self.options):
+                costliest = max(new, key=lambda each: each.nanoseconds)
+                new.remove(costliest)
+                plan.computations.remove(costliest)
+                plan.refuse(costliest, _need(costliest))
+        self._list_tasks()
+
+    def recipes(self) -> dict[str, dict[str, Any]]:
+        rows = [plan.computations for plan in self.plans]
+        return super().recipes() | {_COLUMNS_ENTRY: _columns_recipe(self.plans, rows)}
+
+    def expected(self, timed: Mapping[Task[Any], int]) -> int:
+        """That of the slowest row."""
+        return max(
+            sum(timed[each.task] * each.positions for each in plan.computations)
+            for plan in self.plans
         )
-        return entries | {
-            recipe_key(_COLUMNS_ENTRY): _columns_recipe(plans, computations)
-        }
 
-    run.open(upgrade)
-    recorded = run.follow(_COLUMNS_ENTRY, lambda recipe: recipe["rows"]) or [
-        [] for _ in plans
-    ]
-    for plan, computations in zip(plans, recorded, strict=True):
-        if computations:
-            _follow(plan, computations, options)
-        for _, task, _ in plan.computations:
-            task.resume(run, run.name(task.request, task.result_kind))
-    return run
+    def positions(self, task: Task[Any]) -> int:
+        _, computation = self._places[task]
+        return computation.positions
+
+    def outcome(self, task: Task[Any], results: Iterator[Any]) -> tuple[int, RowValues]:
+        """The number of the task's row, and the values that it adds there."""
+        row, computation = self._places[task]
+        try:
+            return row, _values_of(computation, results)
+        except TooLarge:  # A user's rule has turned out to toss coins, or need Python.
+            self.plans[row].refuse(computation, TOO_LARGE)
+            return row, {}
 
 
 def _columns_recipe(
     plans: Sequence[RowPlan], rows: Sequence[Sequence[Computation]]
-) -> Recipe:
-    """The checkpoint's record of each computation of each row: its columns and its kind
-    of result."""
-    return {
-        "rows": [
-            [
-                (
-                    list(map(plan.columns.index, computation.columns)),
-                    computation.task.result_kind,
-                )
-                for computation in computations
-            ]
-            for plan, computations in zip(plans, rows, strict=True)
-        ]
-    }
+) -> dict[str, Any]:
+    """The checkpoint's record of each computation: its columns and kind of result."""
+
+    def record(plan: RowPlan, computation: Computation) -> tuple[list[int], str]:
+        places = list(map(plan.columns.index, computation.columns))
+        return places, computation.task.result_kind
+
+    records = [
+        [record(plan, computation) for computation in computations]
+        for plan, computations in zip(plans, rows, strict=True)
+    ]
+    return {"rows": records}
 
 
 def _follow(
     plan: RowPlan, recorded: Sequence[tuple[list[int], str]], options: Options
 ) -> None:
-    """Replace a row's computations with those that a checkpoint records, and plan the
-    other columns anew."""
+    """Give a row the computations that a checkpoint records, and plan the rest anew."""
 
-    def task_for(kind: str, request: Request, columns: Sequence[TableColumn]) -> Task:
-        if kind == MomentsAlone.result_kind and (moments := MomentsAlone.of(request)):
-            return moments
-        return Choice(request, "auto")
+    def task_for(kind: str, request: Request, _: Sequence[TableColumn]) -> Task[Any]:
+        if kind == MomentsTask.result_kind:
+            return MomentsTask.if_any(request) or DistributionTask(request)
+        return DistributionTask(request)
 
-    computations = [
-        plan.computation_for(
-            [plan.columns[index] for index in indices], partial(task_for, kind)
-        )
-        for indices, kind in recorded
-    ]
-    others = [
-        column
-        for column in plan.columns
-        if not any(column in each.columns for each in computations)
-    ]
+    computations = []
+    for places, kind in recorded:
+        columns = [plan.columns[place] for place in places]
+        computations.append(plan.computation_for(columns, partial(task_for, kind)))
+    covered = {column for each in computations for column in each.columns}
+    others = [column for column in plan.columns if column not in covered]
     rest = plan_row(plan.pair, plan.m, others, plan.exact, plan.task_for, options)
     plan.computations = computations + rest.computations
     plan.refused = rest.refused
 
 
-def _values_of(
-    computation: Computation, run: Run, runner: Runner
-) -> dict[TableColumn, ComputedValue]:
-    """Run a computation, and take each column's value from it: the largest, if it has
-    several positions."""
-    found = [
+def _values_of(computation: Computation, results: Iterator[Any]) -> RowValues:
+    """Each column's value: the largest, if there are results for several positions."""
+    by_position = [
         [_value_of(column, result) for column in computation.columns]
-        for result in computation.results(run, runner)
+        for result in results
     ]
     worst = (
         max(values, key=lambda each: cast(float, each.value))
-        for values in zip(*found, strict=True)
+        for values in zip(*by_position, strict=True)
     )
     return dict(zip(computation.columns, worst, strict=True))
 
@@ -384,20 +365,14 @@ def _nanoseconds(computations: Sequence[Computation]) -> int:
 
 
 def _fits(computations: Sequence[Computation], options: Options) -> bool:
-    """Whether the computations of a row, run one after another, are within the limits
-    of time and memory."""
-    memory = max(
-        (computation.task.cost.memory for computation in computations), default=0
-    )
+    """Whether a row's computations, run one after another, are within the limits."""
+    memory = max((each.task.cost.memory for each in computations), default=0)
     return options.allows(_nanoseconds(computations), memory)
 
 
 def _need(computation: Computation) -> str:
-    """What a refused computation would need, as text: its memory if that is too much,
-    or else its time."""
+    """A refused computation's memory if that is too much, or else its time."""
     memory = computation.task.cost.memory
-    return (
-        size_text(memory)
-        if memory > MOST_BYTES
-        else duration_text(seconds_of(computation.nanoseconds))
-    )
+    if memory > MOST_BYTES:
+        return size_text(memory)
+    return duration_text(seconds_of(computation.nanoseconds))

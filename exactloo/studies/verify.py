@@ -10,9 +10,8 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, Final, TypeAlias, Unpack
 
-from exactloo.api.choice import Choice
-from exactloo.api.moments_alone import Task
-from exactloo.api.running import run_one
+from exactloo.api.driver import run_one
+from exactloo.api.tasks import DistributionTask, Task
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_flag
 from exactloo.base.sheet import Entry, Sheet, Viewed
@@ -23,7 +22,7 @@ from exactloo.results.distribution import Distribution
 from exactloo.results.law import LEAST_ACCURATE
 from exactloo.results.loading import load
 from exactloo.results.table import SIMULATE, Row, Table
-from exactloo.runtime.options import OptionArguments, Options
+from exactloo.runtime.options import OptionArguments, Options, larger_budget
 from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.rows import RowPlan, cheapest_task, plan_row, run_rows
 
@@ -36,7 +35,7 @@ _MOST_SLOWDOWN: Final = 10
 the best method's."""
 
 Difference: TypeAlias = tuple[str, Entry, Entry]
-OtherMethod: TypeAlias = Callable[[Request, set[Any]], Choice | None]
+OtherMethod: TypeAlias = Callable[[Request, set[Any]], DistributionTask | None]
 """`_other_method`, given the options of the call."""
 
 
@@ -65,31 +64,26 @@ class Verification(Viewed):
         return self.passed
 
     def _sheet(self) -> Sheet:
-        agrees = (
-            "agrees, where it could be checked"
-            if self.skipped or self.simulated
-            else "agrees"
-        )
         facts: dict[str, Entry] = {
-            "verdict": agrees
-            if self.passed
-            else f"differs in {counted(len(self.differences), 'number')}",
+            "verdict": self._verdict(),
             "by another method": counted(self.crossed, "number"),
             "by the same method": counted(self.repeated, "number"),
             "methods": ", ".join(self.methods),
         }
         if self.skipped:
-            facts["not checked"] = (
-                f"{', '.join(self.skipped)}: a saved file holds no code"
-            )
+            learners = ", ".join(self.skipped)
+            facts["not checked"] = f"{learners}: a saved file holds no code"
         if self.simulated:
             facts["not verified"] = counted(self.simulated, "simulated cell")
-        return Sheet(
-            facts,
-            () if self.passed else ("where", "saved", "recomputed"),
-            self.differences,
-            1,
-        )
+        headings = () if self.passed else ("where", "saved", "recomputed")
+        return Sheet(facts, headings, self.differences, 1)
+
+    def _verdict(self) -> str:
+        if not self.passed:
+            return f"differs in {counted(len(self.differences), 'number')}"
+        if self.skipped or self.simulated:
+            return "agrees, where it could be checked"
+        return "agrees"
 
 
 def verify(
@@ -98,12 +92,11 @@ def verify(
     thorough: bool = False,
     **options: Unpack[OptionArguments],
 ) -> Verification:
-    """Recompute a result or a saved file, and report any difference. Fractions must be
-    equal.
+    """Recompute a result or a saved file, and report any difference.
 
-    The cheapest other method does the work if it takes under 3 seconds or under ten
-    times the quickest method's time. If `thorough`, it may take the whole `budget`,
-    which for a table is for each row.
+    Fractions must be equal. The cheapest other method does the work if it takes under 3
+    seconds or under ten times the quickest method's time. If `thorough`, it may take
+    the whole `budget`, which for a table is for each row.
 
     >>> import exactloo as xl
     >>> found = xl.verify(xl.distribution(xl.Problem.coin(), xl.Majority(), 10))
@@ -111,10 +104,10 @@ def verify(
     (True, 6)
     """
     checked = Options.checked(**options)
-    other_method = partial(
-        _other_method, options=checked, thorough=to_flag(thorough, "thorough")
-    )
-    result = load(result) if isinstance(result, str | os.PathLike) else result
+    thorough = to_flag(thorough, "thorough")
+    other_method = partial(_other_method, options=checked, thorough=thorough)
+    if isinstance(result, str | os.PathLike):
+        result = load(result)
     if isinstance(result, Distribution):
         return _verify_distribution(result, other_method, checked)
     if isinstance(result, Table):
@@ -130,29 +123,26 @@ def _verify_distribution(
 ) -> Verification:
     steps = list(map(_step, saved._steps))
     request = replace(saved._request)  # Without the answers that its learner gave then.
-    choice = other_method(request, {saved.method}) or Choice(request, "auto")
-    found = run_one(choice, options)
+    task = other_method(request, {saved.method}) or DistributionTask(request)
+    found = run_one(task, options)
     for step in steps:
         found = step(found)
     count = len(saved.pmf.keys() | found.pmf.keys())
-    crossed = count if _is_cross_check(choice, saved.method) else 0
-    differences = tuple(
-        _differences(", ".join(saved._names), saved.pmf, found.pmf, saved.exact)
-    )
+    crossed = count if _is_cross_check(task, saved.method) else 0
+    where = ", ".join(saved._names)
+    differences = tuple(_differences(where, saved.pmf, found.pmf, saved.exact))
     return Verification(differences, crossed, count - crossed, methods=(found.method,))
 
 
 def _step(step: str) -> Callable[[Distribution], Distribution]:
-    """The function that repeats a recorded step of a derived distribution, such as
-    "marginal(loo)"."""
+    """The function that repeats a recorded step, such as "marginal(loo)"."""
     if step == "abs":
         return abs
     if names := re.fullmatch(r"marginal\((.*)\)", step):
         return lambda found: found.marginal(*names[1].split(", "))
     if values := re.fullmatch(r"given\(((?:[\w(). -]+=-?[\d/]+(?:, )?)+)\)", step):
-        return lambda found: found.given(
-            None, **dict(part.split("=") for part in values[1].split(", "))
-        )
+        conditions = dict(part.split("=") for part in values[1].split(", "))
+        return lambda found: found.given(None, **conditions)
     lack = "only the first digits of so long a value" if "=~" in step else "no code"
     raise ExactlooError(
         f"it was derived by {step}, which cannot be repeated, since a result keeps "
@@ -180,9 +170,8 @@ def _verify_table(
     crossed = 0
     repeated = 0
     methods = set()
-    for row, plan, computed_values in zip(
-        rows, plans, run_rows(plans, options, "verify"), strict=True
-    ):
+    recomputed = run_rows(plans, options, "verify")
+    for row, plan, computed_values in zip(rows, plans, recomputed, strict=True):
         _check_complete(row, plan)
         tasks = {
             column: computation.task
@@ -190,8 +179,9 @@ def _verify_table(
             for column in computation.columns
         }
         for column, value, method in zip(columns, row.values, row.methods, strict=True):
-            if (computed := computed_values.get(column)) is None:
+            if column not in computed_values:
                 continue
+            computed = computed_values[column]
             if value not in computed.near_quantiles:
                 where = f"{_place(row)}: {column.text}"
                 differences += _differences(
@@ -228,35 +218,26 @@ def _plan_check(
     other_method: OtherMethod,
     options: Options,
 ) -> RowPlan:
-    """Plan to recompute a saved row: by other methods as far as the budget allows, and
-    else the cheapest.
-
-    `repeated` collects the columns that must do without another method, until the row
-    fits.
-    """
-    saved = zip(columns, row.values, row.methods, strict=True)
-    used = {
-        column: method for column, value, method in saved if method or value is not None
-    }
-    used = {column: method for column, method in used.items() if method != SIMULATE}
+    """Plan to recompute a saved row, by other methods as far as the budget allows."""
+    used = {}
+    for column, value, method in zip(columns, row.values, row.methods, strict=True):
+        is_filled = method or value is not None
+        if is_filled and method != SIMULATE:
+            used[column] = method
+    # The columns that must do without another method. It grows until the row fits.
+    repeated: set[TableColumn] = set()
 
     def pick(
-        request: Request, asked: Sequence[TableColumn], repeated: set[TableColumn]
-    ) -> Task:
+        request: Request, asked: Sequence[TableColumn]
+    ) -> Task[Any]:
         cheapest = cheapest_task(request, asked)
         avoided = {used[column] for column in asked if column not in repeated}
-        return (other_method(request, avoided) if avoided else None) or cheapest
+        if not avoided:
+            return cheapest
+        return other_method(request, avoided) or cheapest
 
-    repeated: set[TableColumn] = set()
     while True:
-        plan = plan_row(
-            row.pair,
-            row.m,
-            list(used),
-            exact,
-            partial(pick, repeated=repeated),
-            options,
-        )
+        plan = plan_row(row.pair, row.m, list(used), exact, pick, options)
         if not plan.refused or used.keys() <= repeated | plan.undefined.keys():
             _check_complete(row, plan)
             return plan
@@ -264,50 +245,41 @@ def _plan_check(
             # Even the cheapest method does not fit, so give up the costliest
             # cross-check to make room.
             checks = [
-                each
-                for each in plan.computations
-                if not repeated.issuperset(each.columns)
+                each for each in plan.computations if not repeated >= set(each.columns)
             ]
-            repeated.update(
-                max(checks, key=lambda computation: computation.nanoseconds).columns
-            )
+            costliest = max(checks, key=lambda each: each.nanoseconds)
+            repeated.update(costliest.columns)
         repeated.update(plan.refused)
 
 
 def _other_method(
     request: Request, avoided: set[Any], options: Options, thorough: bool
-) -> Choice | None:
-    """The cheapest method on another route than all the `avoided` methods, or None if
-    none is quick.
+) -> DistributionTask | None:
+    """The cheapest method on another route than all the `avoided`, if it is quick.
 
-    A method's route names the code that does its work, which may be that of another
-    method.
+    A method's route names the code that does its work, which may be another method's.
     """
     try:
-        auto = Choice(request, "auto")
+        auto = DistributionTask(request)
     except ExactlooError:  # Only its moments can be found.
         return None
-    routes = {auto.routes.get(name, name) for name in avoided}
-    most = (
-        math.inf
-        if thorough
-        else max(_QUICK_NANOSECONDS, _MOST_SLOWDOWN * auto.cost.nanoseconds)
-    )
-    for name, cost in sorted(auto.costs.items(), key=lambda item: item[1].rank):
-        quick = cost.nanoseconds <= most and options.allows(
-            cost.nanoseconds, cost.memory
-        )
-        if quick and auto.routes[name] not in routes:
-            return Choice(request, name)
+    choice = auto.choice
+    routes = set(map(choice.route_of, avoided))
+    most = math.inf
+    if not thorough:
+        most = max(_QUICK_NANOSECONDS, _MOST_SLOWDOWN * auto.cost.nanoseconds)
+    for name, cost in sorted(choice.costs.items(), key=lambda item: item[1].rank):
+        fits = options.allows(cost.nanoseconds, cost.memory)
+        if fits and cost.nanoseconds <= most and choice.route_of(name) not in routes:
+            return DistributionTask(request, name)
     return None
 
 
-def _is_cross_check(task: Task, method: str | None) -> bool:
-    """Whether the task runs other code than `method`, by which the saved number was
-    found."""
-    if not isinstance(task, Choice):
+def _is_cross_check(task: Task[Any], method: str | None) -> bool:
+    """Whether the task runs other code than the `method` that gave the saved number."""
+    if not isinstance(task, DistributionTask):
         return method != task.method_name
-    return task.method.route != task.routes.get(method or "", method)
+    return task.method.route != task.choice.route_of(method or "")
 
 
 def _check_complete(row: Row, plan: RowPlan) -> None:
@@ -315,7 +287,7 @@ def _check_complete(row: Row, plan: RowPlan) -> None:
     for column, need in plan.refused.items():
         raise TooLarge(
             f"{_place(row)}: recomputing {column.text} ({need}) would put the row over "
-            "the budget. Ways out: a larger budget (None removes it)"
+            f"the budget. Ways out: {larger_budget()}"
         )
 
 
@@ -326,30 +298,30 @@ def _place(row: Row) -> str:
 def _differences(
     where: str, saved: Any, found: Any, exact: bool, term_size: float = 0
 ) -> Iterator[Difference]:
-    """How a saved value differs from the one found now. A pmf is compared at each of
-    its values."""
+    """How a saved value differs from today's. A pmf is compared at each value."""
     if isinstance(saved, Mapping) and isinstance(found, Mapping):
         zero = Fraction(0) if exact else 0.0
         for key in sorted(saved.keys() | found.keys()):
-            value = ", ".join(
-                fraction_text(part, 40)
-                for part in (key if isinstance(key, tuple) else [key])
-            )
-            yield from _differences(
-                f"{where} at {value}", saved.get(key, zero), found.get(key, zero), exact
-            )
+            place = f"{where} at {_outcome_text(key)}"
+            chances = saved.get(key, zero), found.get(key, zero)
+            yield from _differences(place, *chances, exact)
     elif not _agree(saved, found, exact, term_size):
-        one, other = (
-            "a pmf" if isinstance(value, Mapping) else value for value in (saved, found)
-        )
-        yield where, one, other
+        yield where, _as_entry(saved), _as_entry(found)
+
+
+def _outcome_text(outcome: Any) -> str:
+    parts = outcome if isinstance(outcome, tuple) else [outcome]
+    return ", ".join(fraction_text(part, 40) for part in parts)
+
+
+def _as_entry(value: Any) -> Any:
+    return "a pmf" if isinstance(value, Mapping) else value
 
 
 def _agree(saved: Any, found: Any, exact: bool, term_size: float) -> bool:
     if exact or not (isinstance(saved, float) and isinstance(found, float)):
         return bool(saved == found)
-    size = max(abs(saved), abs(found), term_size)
-    return (
-        abs(saved - found) <= _TOLERANCE * max(abs(found), term_size)
-        or size < LEAST_ACCURATE
-    )
+    size = max(abs(found), term_size)
+    if max(abs(saved), size) < LEAST_ACCURATE:
+        return True
+    return abs(saved - found) <= _TOLERANCE * size
