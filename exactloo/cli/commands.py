@@ -1,5 +1,4 @@
-"""The subcommands. Each passes its options to the Python call of the same name, and
-shows the result.
+"""The subcommands. Each makes the Python call of its name, and shows the result.
 
 A command's docstring is its `--help`; the escape above its examples keeps click from
 rewrapping them. `arguments` holds the options that go to the call unchanged.
@@ -39,7 +38,7 @@ def distribution(output: Output, **arguments: Any) -> None:
 
     \b
     exactloo distribution coin --learner majority -m 10
-    exactloo distribution problem.csv --learner histogram -m 20 --of loo,true --format csv
+    exactloo distribution p.csv --learner histogram -m 20 --of loo,true --format csv
     """
     output.check_unrounded()
     output.show(exactloo.distribution(**arguments))
@@ -53,21 +52,25 @@ def moments(output: Output, **arguments: Any) -> None:
     """Means, variances and correlations, even where the distribution is too large.
 
     \b
-    exactloo moments zipf:points=32 --learner histogram -m 60 --of loo,true,deviation --no-exact
+    exactloo moments zipf:points=32 --learner histogram -m 60 --of loo,true --no-exact
     """
     output.show(exactloo.moments(**arguments))
 
 
 @click.command(epilog=options.PROBLEM_HELP)
 @_request_options
+@click.option(
+    "--moments", is_flag=True, help="Cost the moments, and not the distribution."
+)
 @options.device
 @options.running
 @options.output
 def plan(output: Output, **arguments: Any) -> None:
-    """What a distribution would cost, without running it.
+    """What a distribution or its moments would cost, without running it.
 
     \b
     exactloo plan zipf:points=4 --learner thresholds -m 60
+    exactloo plan zipf:points=4 --learner thresholds -m 60 --of kfold_5 --moments
     """
     output.show(exactloo.plan(**arguments))
 
@@ -99,7 +102,7 @@ def permutation_test(output: Output, **arguments: Any) -> None:
     a table of counts.
 
     \b
-    exactloo permutation-test patients.csv --label sick --features fever,cough --learner histogram
+    exactloo permutation-test rows.csv --label sick --features fever --learner tree
     """
     output.show(exactloo.permutation_test(**arguments))
 
@@ -262,12 +265,11 @@ def simulate(
 
     \b
     exactloo simulate coin --learner majority -m 10 --draws 1000 --seed 1
-    exactloo simulate zipf:points=8 --learner histogram -m 20 --of loo,true --draws 1e6 -o draws.npy
+    exactloo simulate coin --learner majority -m 20 --draws 1e6 -o draws.npy
     """
-    binary = path is not None and PurePath(path).suffix.lower() == ".npy"
-    output = Output.checked(path, format or ("npy" if binary else None)).with_plot(
-        plot, arguments["of"]
-    )
+    if format is None and path is not None and PurePath(path).suffix.lower() == ".npy":
+        format = "npy"
+    output = Output.checked(path, format).with_plot(plot, arguments["of"])
     if output.format == "npy" and output.path is None:
         raise ExactlooError("the npy format needs a file: add -o draws.npy")
     output.show_draws(exactloo.simulate(**arguments), arguments["of"])
@@ -282,7 +284,8 @@ def simulate(
     metavar="NAME",
     multiple=True,
     callback=option_types.joined,
-    help="The column of DRAWS to read. For several quantities, one for each, with commas between them.",
+    help="The column of DRAWS to read. For several quantities, one for each, with "
+    "commas between them.",
 )
 @click.option("--mean", metavar="X", help="Judge a reported mean, in place of DRAWS.")
 @click.option(
@@ -330,28 +333,26 @@ def validate(
         raise ExactlooError(
             "--column chooses from DRAWS, so it does not go with --mean"
         )
-    context = click.get_current_context()
-    workers = arguments["workers"]
-    budgeted = (
-        context.get_parameter_source("budget") is click.core.ParameterSource.COMMANDLINE
-    )
-    running: Any = {"workers": workers} | (
-        {"budget": arguments["budget"]} if budgeted else {}
-    )
+    running = {"workers": arguments["workers"]}
+    if _was_typed("budget"):
+        running["budget"] = arguments["budget"]
     if mean is not None and n is not None:
-        verdict = exactloo.validate_mean(
-            mean, n, exactloo.distribution(**arguments), alpha, **running
-        )
+        law = exactloo.distribution(**arguments)
+        verdict = exactloo.validate_mean(mean, n, law, alpha, **running)
     else:
-        read = read_draws(
-            _draws_source(draws), arguments["of"], column, is_quantity=is_quantity
-        )
-        verdict = exactloo.validate(
-            read, exactloo.distribution(**arguments), alpha, **running
-        )
+        source = _draws_source(draws)
+        read = read_draws(source, arguments["of"], column, is_quantity=is_quantity)
+        law = exactloo.distribution(**arguments)
+        verdict = exactloo.validate(read, law, alpha, **running)
     output.show(verdict)
     if not verdict:
-        context.exit(FAILED)
+        click.get_current_context().exit(FAILED)
+
+
+def _was_typed(option: str) -> bool:
+    """Whether the option's value is from the command line, and not its default."""
+    source = click.get_current_context().get_parameter_source(option)
+    return source is click.core.ParameterSource.COMMANDLINE
 
 
 def _draws_source(draws: str | None) -> str | IO[bytes]:
@@ -425,12 +426,10 @@ def check(output: Output, hypotheses: str | None, **arguments: Any) -> None:
     """
     from exactloo.io.hypotheses import read_hypotheses
 
-    problem = arguments["problem"]
-    table = (
-        None
-        if hypotheses is None
-        else read_hypotheses(hypotheses, problem.points, problem.labels)
-    )
+    table = None
+    if hypotheses is not None:
+        problem = arguments["problem"]
+        table = read_hypotheses(hypotheses, problem.points, problem.labels)
     found = exactloo.check(hypotheses=table, **arguments)
     _show_checks(output, found, found.verdict != "holds")
 
@@ -495,7 +494,8 @@ def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
 
     \b
     exactloo table study.toml -o table.json
-    exactloo table table.json -o table.tex --digits 3 --headers "mean(loo)=Mean" --plot table.pdf --x p
+    exactloo table table.json -o table.tex --digits 3 --headers "mean(loo)=Mean"
+    exactloo table table.json --plot table.pdf --x p
     """
     from exactloo.studies.study_file import study_table
     from exactloo.studies.table import OVER_BUDGET
@@ -505,38 +505,34 @@ def table(study: str, output: Output, x: str | None, **arguments: Any) -> None:
         raise ExactlooError(
             "--x is the horizontal axis of a plot, so it needs --plot FILE"
         )
-    source = click.get_current_context().get_parameter_source
-    given = {
-        name: value
-        for name, value in arguments.items()
-        if source(name) is click.core.ParameterSource.COMMANDLINE
-    }
-    if PurePath(study).suffix.lower() != ".json":
-        result = study_table(study, **given)
-    elif unused := given.keys() & {
-        "exact",
-        "method",
-        "class_sizes",
-        "scoring",
-        "draws",
-        "seed",
-    }:
-        flag = min(unused).replace("_", "-")
-        raise ExactlooError(
-            f"{study} is a saved table, so --{flag} cannot change it; run its study"
-        )
-    elif isinstance(loaded := exactloo.load(study), exactloo.Table):
-        result = loaded
+    given = {name: value for name, value in arguments.items() if _was_typed(name)}
+    if PurePath(study).suffix.lower() == ".json":
+        result = _saved_table(study, set(given))
     else:
-        raise ExactlooError(f"{study} holds a distribution, not a table")
+        result = study_table(study, **given)
     output.show(result, x=x or "m")
     if all(value is None for row in result._rows for value in row.values):
         raise ExactlooError(f"no cell could be filled: {result._rows[0].note}")
-    if marked := sum(row.note.startswith(OVER_BUDGET) for row in result._rows):
+    marked = sum(row.note.startswith(OVER_BUDGET) for row in result._rows)
+    if marked:
         warn(
             f"{marked} of {len(result._rows)} rows lack cells that are over budget; "
             "see the column 'note'"
         )
+
+
+def _saved_table(path: str, typed: set[str]) -> "exactloo.Table":
+    """The table in this file, unless one of the `typed` options would change it."""
+    unused = typed & {"exact", "method", "class_sizes", "scoring", "draws", "seed"}
+    if unused:
+        flag = min(unused).replace("_", "-")
+        raise ExactlooError(
+            f"{path} is a saved table, so --{flag} cannot change it; run its study"
+        )
+    loaded = exactloo.load(path)
+    if not isinstance(loaded, exactloo.Table):
+        raise ExactlooError(f"{path} holds a distribution, not a table")
+    return loaded
 
 
 @click.command()

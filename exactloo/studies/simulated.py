@@ -1,5 +1,4 @@
-"""Estimating the cells of a table that are over budget from Monte Carlo draws, with
-their standard errors.
+"""Monte Carlo estimates of a table's cells over budget, with standard errors.
 
 A smooth function of means has the error of the mean of its influence function (the
 delta method). A quantile has its bootstrap error, which needs no density and so suits
@@ -38,8 +37,7 @@ draws."""
 
 
 def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
-    """From the arguments of `table`. Without a seed one is chosen, and the table shows
-    it."""
+    """From the arguments of `table`. A missing seed is chosen, and then shown."""
     if draws is None:
         if seed is not None:
             raise ExactlooError(
@@ -56,8 +54,7 @@ def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
 def simulated_values(
     plan: RowPlan, sampling: Sampling, options: Options
 ) -> dict[TableColumn, ComputedValue]:
-    """For each of the row's refused columns, an estimate, or a note on why there is
-    none.
+    """For each of the row's refused columns: an estimate, or why there is none.
 
     A small budget says how long to wait for an exact value, so a simulation may take
     the default budget too.
@@ -68,54 +65,43 @@ def simulated_values(
     drawn = {}
     for column in plan.refused:
         try:
-            request = plan.pair.request(
-                plan.m, tuple(dict.fromkeys(column.names)), exact=False
-            )
-            if (
-                not (obstacle := _obstacle(column, request, sampling.draws))
-                and request.names not in drawn
-            ):
-                drawn[request.names] = draws_of(request, *sampling, options).T
+            names = tuple(dict.fromkeys(column.names))
+            request = plan.pair.request(plan.m, names, exact=False)
+            obstacle = _obstacle(column, request, sampling.draws)
+            if not obstacle and names not in drawn:
+                drawn[names] = draws_of(request, *sampling, options).T
         except TooLarge:
             obstacle = "the draws are over budget too"
         if obstacle:
             found[column] = ComputedValue(None, note=f"not simulated: {obstacle}")
             continue
-        values = [
-            drawn[request.names][request.names.index(name)] for name in column.names
-        ]
+        values = [drawn[names][names.index(name)] for name in column.names]
         if column.absolute:
             values = [abs(each) for each in values]
         with in_floats(), np.errstate(over="raise"):
             estimate = _estimate(column, values)
-        note = (
-            f"{column.text} is undefined: a quantity is constant in the draws"
-            if estimate is None
-            else ""
-        )
+        note = ""
+        if estimate is None:
+            note = f"{column.text} is undefined: a quantity is constant in the draws"
         found[column] = ComputedValue(estimate, SIMULATE, note=note)
     return found
 
 
 def _obstacle(column: TableColumn, request: Request, draws: int) -> str:
-    """Why so many draws give no estimate of the column with a sound error, or "" if
-    they do."""
-    if request.bootstrap == Bootstrap():
+    """Why so many draws give no estimate with a sound error, or "" if they do."""
+    if Bootstrap() in request.schemes:
         return "the bootstrap needs a number of resamples, as in b632_200"
     if column.notion and positions_of(request) > 1:
         return "an estimate of the worst position would be biased"
     level = column.number or Fraction(0)
-    if (
-        column.function == "quantile"
-        and draws * min(level, 1 - level) < _FEWEST_IN_TAIL
-    ):
+    in_tail = draws * min(level, 1 - level)
+    if column.function == "quantile" and in_tail < _FEWEST_IN_TAIL:
         return f"a quantile needs {_FEWEST_IN_TAIL} draws on either side"
     return ""
 
 
 def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
-    """The column's value from the draws of each of its quantities, which are the floats
-    nearest the truth."""
+    """The column's value from its quantities' draws, which are the nearest floats."""
     x = values[0]
     number = float(column.number or 0)
     match column.notion or column.function:
@@ -149,9 +135,9 @@ def _estimate(column: TableColumn, values: list[Array]) -> TableValue:
 
 
 def _mean(x: Array) -> Simulated:
-    return Simulated(
-        x[0] + np.mean(x - x[0]), np.std(x - x[0], ddof=1) / math.sqrt(len(x))
-    )
+    shifted = x - x[0]  # So that equal draws have exactly their own mean.
+    error = np.std(shifted, ddof=1) / math.sqrt(len(x))
+    return Simulated(x[0] + np.mean(shifted), error)
 
 
 def _share(count: int, draws: int) -> Simulated:
@@ -159,15 +145,13 @@ def _share(count: int, draws: int) -> Simulated:
 
 
 def _covariance(x: Array, y: Array) -> Simulated:
-    """The error has its term in 1/n^2 too, which is all of it for two equally likely
-    values."""
+    """The error has its term in 1/n^2, which is all of it for a fair coin."""
     n = len(x)
     u = x - _mean(x)
     v = y - _mean(y)
     found = _mean(u * v * n / (n - 1))
-    second_order = math.hypot(np.std(u) * np.std(v), np.mean(u * v)) / math.sqrt(
-        n * (n - 1)
-    )
+    spread = math.hypot(np.std(u) * np.std(v), np.mean(u * v))
+    second_order = spread / math.sqrt(n * (n - 1))
     return Simulated(found, math.hypot(found.standard_error, second_order))
 
 
@@ -179,16 +163,17 @@ def _root(square: Simulated) -> Simulated:
 def _correlation(x: Array, y: Array) -> Simulated | None:
     if not (np.ptp(x) and np.ptp(y)):
         return None
-    u, v = ((each - each.mean()) / each.std() for each in (x, y))
+    u = (x - x.mean()) / x.std()
+    v = (y - y.mean()) / y.std()
     value = np.clip(np.mean(u * v), -1, 1)
     if 1 - abs(value) < 1e-14:  # The draws lie on a line, and any error would be noise.
         return Simulated(round(value), 0)
-    return Simulated(value, _mean(u * v - value * (u * u + v * v) / 2).standard_error)
+    influence = u * v - value * (u * u + v * v) / 2
+    return Simulated(value, _mean(influence).standard_error)
 
 
 def _quantile(x: Array, level: Fraction) -> Simulated:
-    """The draw of rank r. Its error is the root mean square of its change over all
-    resamples of the draws.
+    """The draw of rank r, with its root mean square change over all resamples.
 
     A resample's quantile is at most v if r of its n draws are, which is a binomial
     tail.
@@ -196,7 +181,7 @@ def _quantile(x: Array, level: Fraction) -> Simulated:
     from scipy.special import betainc
 
     rank = math.ceil(level * len(x))
-    (values, counts) = np.unique(x, return_counts=True)
+    values, counts = np.unique(x, return_counts=True)
     at_most = np.cumsum(counts)
     value = values[np.searchsorted(at_most, rank)]
     # Rounded, so that a quantile which all but never moves gets the error of draws

@@ -5,6 +5,7 @@ import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any, Final, TypeAlias, Unpack
 
 from exactloo.base.arrays import listed
@@ -16,8 +17,8 @@ from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.several import as_learner
 from exactloo.model.problem import Problem
-from exactloo.model.request import ClassSizes
-from exactloo.model.sample import Sample, Source, problem_of
+from exactloo.model.samplings import ClassSizes
+from exactloo.model.sample import Sample, Source
 from exactloo.model.scores import Scoring
 from exactloo.results.saved import version_for
 from exactloo.results.table import SIMULATE, Pair, Row, Sampling, Table
@@ -55,8 +56,7 @@ def table(
     seed: int | None = None,
     **options: Unpack[OptionArguments],
 ) -> Table:
-    """A row for each problem, learner and size, with columns such as "mean(loo)" and
-    "sf(loo, 1/2)".
+    """A row for each problem, learner and size, with columns such as "mean(loo)".
 
     Problems and learners are objects, or text as on the command line. A mapping gives
     them the names to show. `learners=None` takes each construction's own, and
@@ -71,7 +71,8 @@ def table(
     `scoring` apply to every row.
 
     >>> import exactloo as xl
-    >>> xl.table(["coin"], ["majority"], [4, 10], ["mean(loo)", "pmf(loo, 1)"]).rows[1]["pmf(loo, 1)"]
+    >>> found = xl.table(["coin"], ["majority"], [4, 10], ["mean(loo)", "pmf(loo, 1)"])
+    >>> found.rows[1]["pmf(loo, 1)"]
     Fraction(63, 256)
     """
     settings = {"class_sizes": class_sizes, "scoring": scoring}
@@ -104,51 +105,46 @@ def tabulate(
     columns = list(map(column_named, _several(texts, "columns")))
     _check_distinct(sizes, "sizes")
     _check_distinct([column.text for column in columns], "columns")
-    if isinstance(learners, Mapping) and any(
-        column.names_learners for column in columns
-    ):
-        learners = (
-            learners
-            if all(isinstance(each, Mapping) for each in learners.values())
-            else [learners]
-        )
-    # It may be an iterator.
-    if not isinstance(settings.get("class_sizes"), str | None):
-        settings = settings | {
-            "class_sizes": listed(settings["class_sizes"], "class_sizes", "a list")
-        }
+    names_learners = any(column.names_learners for column in columns)
+    if names_learners and isinstance(learners, Mapping):
+        if not all(isinstance(each, Mapping) for each in learners.values()):
+            learners = [learners]  # They make one row together.
+    class_sizes = settings.get("class_sizes")
+    if not isinstance(class_sizes, str | None):  # It may be an iterator.
+        class_sizes = listed(class_sizes, "class_sizes", "a list")
+        settings = settings | {"class_sizes": class_sizes}
     pairs = [pair.under(**settings) for pair in pairs_of(problems, learners, base)]
     exact = to_flag(exact, "exact")
-    cases = [(pair, m) for pair in pairs for m in sizes or [_own_size(pair)]]
-    plans = [
-        plan_row(
-            pair, m, columns, exact, partial(cheapest_task, method=method), options
-        )
-        for pair, m in cases
-    ]
+    if sizes:
+        cases = list(product(pairs, sizes))
+    else:  # Each given sample has one size.
+        cases = [(pair, _own_size(pair)) for pair in pairs]
+    task_for = partial(cheapest_task, method=method)
+    plans = [plan_row(pair, m, columns, exact, task_for, options) for pair, m in cases]
+    computed = run_rows(plans, options, f"table by {method}")
+    headings = tuple(column.text for column in columns)
     rows = []
-    for plan, found in zip(
-        plans, run_rows(plans, options, f"table by {method}"), strict=True
-    ):
+    for plan, found in zip(plans, computed, strict=True):
         if sampling:
             row = _row(plan, found | simulated_values(plan, sampling, options))
-            rows.append(row.with_errors((column.text for column in columns), sampling))
+            rows.append(row.with_errors(headings, sampling))
         else:
             rows.append(_row(plan, found))
-    sampling = sampling if any(SIMULATE in row.methods for row in rows) else None
-    version = max(
-        version_for(
-            c.names,
-            p.learner,
-            None,
-            bool(sampling or p.settings) or isinstance(p.problem, Sample),
-        )
-        for c in columns
-        for p in pairs
-    )
-    return Table(
-        tuple(column.text for column in columns), exact, tuple(rows), version, sampling
-    )
+    if not any(SIMULATE in row.methods for row in rows):
+        sampling = None
+    version = _format_version(pairs, columns, is_simulated=sampling is not None)
+    return Table(headings, exact, tuple(rows), version, sampling)
+
+
+def _format_version(
+    pairs: Sequence[Pair], columns: Sequence[TableColumn], is_simulated: bool
+) -> int:
+    """The earliest format of saved files that holds the table."""
+    versions = []
+    for pair, column in product(pairs, columns):
+        is_new = is_simulated or bool(pair.settings) or isinstance(pair.problem, Sample)
+        versions.append(version_for(column.names, pair.learner, None, is_new))
+    return max(versions)
 
 
 def _row(plan: RowPlan, found: dict[TableColumn, ComputedValue]) -> Row:
@@ -159,18 +155,12 @@ def _row(plan: RowPlan, found: dict[TableColumn, ComputedValue]) -> Row:
     refused = {
         column: need for column, need in plan.refused.items() if column not in filled
     }
-    notes = [
-        _budget_note(plan.columns, refused),
-        "simulated" if SIMULATE in methods else "",
-    ]
+    notes = [_budget_note(plan.columns, refused)]
+    if SIMULATE in methods:
+        notes.append("simulated")
     notes += map(_value_note, plan.columns, cells)
-    return Row(
-        plan.pair,
-        plan.m,
-        values,
-        methods,
-        "; ".join(filter(None, dict.fromkeys(notes))),
-    )
+    note = "; ".join(filter(None, dict.fromkeys(notes)))
+    return Row(plan.pair, plan.m, values, methods, note)
 
 
 def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list[Pair]:
@@ -178,27 +168,34 @@ def pairs_of(problems: Any, learners: Any, base: FilePath | None = None) -> list
     named = None if learners is None else _named(learners, "learners", _learner_name)
     pairs = []
     for name, given in _named(problems, "problems", _problem_name).items():
-        if isinstance(given, str | os.PathLike):
-            given = problem_and_own_learner(os.fspath(given), base)
-        problem, own = (
-            given if isinstance(given, tuple) and len(given) == 2 else (given, None)
-        )
-        if not isinstance(problem, Source):
-            raise ExactlooError(
-                "each of problems must be a Problem, a Sample or a name, not "
-                f"{reprlib.repr(given)}"
-            )
+        problem, own = _problem_and_own(given, base)
         if named is None and own is None:
             raise ExactlooError(
                 f"learners is missing, and the problem {name!r} does not bring its own"
             )
         for learner_name, learner in (named or {repr(own): own}).items():
             try:
-                made = as_learner(learners_named(learner, problem_of(problem), base))
+                made = as_learner(learners_named(learner, problem, base))
             except ExactlooError as error:
                 raise type(error)(f"with the problem {name!r}: {error}") from None
             pairs.append(Pair(name, learner_name, problem, made))
     return pairs
+
+
+def _problem_and_own(given: Any, base: FilePath | None) -> tuple[Source, Any]:
+    """One of `problems`, and the learner that it brings, or None."""
+    if isinstance(given, str | os.PathLike):
+        given = problem_and_own_learner(os.fspath(given), base)
+    problem = given
+    own = None
+    if isinstance(given, tuple) and len(given) == 2:
+        problem, own = given
+    if not isinstance(problem, Source):
+        raise ExactlooError(
+            "each of problems must be a Problem, a Sample or a name, not "
+            f"{reprlib.repr(given)}"
+        )
+    return problem, own
 
 
 def _own_size(pair: Pair) -> int:
@@ -219,27 +216,29 @@ def _learner_name(given: Any, number: int) -> str:
 
 
 def _several(given: Any, name: str) -> list[Any]:
-    """An argument as a list. A single item, even a (problem, learner) pair, gives a
-    list of one."""
-    construction = (
-        isinstance(given, tuple) and len(given) == 2 and _is_construction(*given)
-    )
-    if isinstance(given, str) or not isinstance(given, Iterable) or construction:
+    """An argument as a list. A single item or construction gives a list of one."""
+    is_text = isinstance(given, str)
+    if is_text or not isinstance(given, Iterable) or _is_construction(given):
         return [given]
-    if not (items := listed(given, name, "a list")):
+    items = listed(given, name, "a list")
+    if not items:
         raise ExactlooError(f"{name} is empty: it needs at least one")
     return items
 
 
-def _is_construction(problem: object, learner: object) -> bool:
+def _is_construction(given: object) -> bool:
+    """Whether this is a problem with its learner."""
+    if not isinstance(given, tuple) or len(given) != 2:
+        return False
+    problem, learner = given
     return isinstance(problem, Source) and isinstance(learner, Learner)
 
 
 def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[str, Any]:
-    """The items of an argument by the names to show: a mapping's keys, the item's own
-    text, or `name_of`.
+    """The items of an argument, by the names to show.
 
-    Objects that print alike are told apart by a number.
+    A name is a mapping's key, the item's own text, or `name_of` the item. Objects that
+    print alike are told apart by a number.
     """
     if isinstance(given, Mapping):
         names = list(map(str, given))
@@ -250,11 +249,10 @@ def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[st
     _check_distinct([item for item in items if isinstance(item, str)], kind)
     named: dict[str, Any] = {}
     for number, item in enumerate(items, 1):
-        name = (
-            os.fspath(item)
-            if isinstance(item, str | os.PathLike)
-            else name_of(item, number)
-        )
+        if isinstance(item, str | os.PathLike):
+            name = os.fspath(item)
+        else:
+            name = name_of(item, number)
         while name in named:
             name += f" ({number})"
         named[name] = item
@@ -263,11 +261,10 @@ def _named(given: Any, kind: str, name_of: Callable[[Any, int], str]) -> dict[st
 
 def _problem_name(given: Any, number: int) -> str:
     problem = given[0] if isinstance(given, tuple) and given else given
-    if isinstance(problem, Sample):
-        return (problem._empirical._title or f"sample {number}") + (
-            ", permuted" if problem.is_permuted else ""
-        )
-    return getattr(problem, "_title", "") or f"problem {number}"
+    if not isinstance(problem, Sample):
+        return getattr(problem, "_title", "") or f"problem {number}"
+    name = problem._empirical._title or f"sample {number}"
+    return f"{name}, permuted" if problem.is_permuted else name
 
 
 def _check_distinct(items: list[Any], name: str) -> None:
@@ -283,26 +280,20 @@ def _budget_note(
 
     `refused` lists the cheapest first, apart from those whose need is unknown.
     """
+    if not refused:
+        return ""
     if len(refused) == len(columns) > 1:
-        least = next(
-            (
-                f"the least needs {need}"
-                for need in refused.values()
-                if need != TOO_LARGE
-            ),
-            TOO_LARGE,
-        )
+        known = [need for need in refused.values() if need != TOO_LARGE]
+        least = f"the least needs {known[0]}" if known else TOO_LARGE
         return f"{OVER_BUDGET}: every column ({least})"
     needs = [
         f"{column.text} ({refused[column]})" for column in columns if column in refused
     ]
-    return f"{OVER_BUDGET}: {', '.join(needs)}" if needs else ""
+    return f"{OVER_BUDGET}: {', '.join(needs)}"
 
 
 def _value_note(column: TableColumn, computed: ComputedValue) -> str:
-    if (
-        isinstance(computed.value, float)
-        and abs(computed.value) * CANCELLATION < computed.term_size
-    ):
+    value = computed.value
+    if isinstance(value, float) and abs(value) * CANCELLATION < computed.term_size:
         return f"{column.text} nearly cancels, so it has fewer than 12 good digits"
     return computed.note

@@ -66,7 +66,7 @@ def test_huge_jobs_are_refused_with_the_ways_out(method, m, ties):
 
 def test_a_refusal_names_a_method_that_would_do():
     with pytest.raises(
-        xl.TooLarge, match="202,927,725 steps.*method='chain'.*larger budget"
+        xl.TooLarge, match='202,927,725 steps.*method="chain".*larger budget'
     ):
         xl.distribution(*ZIPF, 48, method="counts", budget=2)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import exactloo as xl
-from exactloo.api.moments_alone import MomentsAlone
+from exactloo.api.tasks import MomentsTask
 from exactloo.methods.cells import moments
 from exactloo.methods.cells.vote_moments import VoteMoments
 from exactloo.model.request import Request
@@ -61,7 +61,7 @@ def test_floats_of_a_short_vote_are_rounded_fractions(m, of, monkeypatch):
 def test_floats_of_a_vote_never_cost_more_than_fractions(problem, m):
     def nanoseconds(exact):
         request = Request.checked(problem, xl.Histogram(), m, "deviation", exact=exact)
-        return MomentsAlone(request, "cells").cost.nanoseconds
+        return MomentsTask(request, "cells").cost.nanoseconds
 
     assert nanoseconds(exact=False) <= nanoseconds(exact=True)
     if m == 10**6:

@@ -69,7 +69,7 @@ def number(text):
 
 
 def arguments_in(text):
-    pairs = re.findall(r"""(\w+)=(True|False|\d+|\(.*?\)|['"]\w+['"])""", text)
+    pairs = re.findall(r"""(\w+)=(True|False|\d+|\[.*?\]|['"]\w+['"])""", text)
     return {name: ast.literal_eval(value) for name, value in pairs}
 
 
@@ -159,12 +159,12 @@ CASES = [
     (on_zipf(xl.moments, m=10, of="bootstrap_5-true"), "simulate.*'bootstrap-true'"),
     (on_zipf(xl.simulate, m=10, of="b632", draws=9), "b632_200.*distribution.*moments"),
     (on_zipf(xl.simulate, m=900, of="b632", draws=9), "^asking for 'b632_200'[^;]*$"),
-    (on_zipf(xl.distribution, m=10, method="lattice"), "^method='auto'$"),
+    (on_zipf(xl.distribution, m=10, method="lattice"), '^method="auto"$'),
     (on_zipf(xl.distribution, m=40, of="kfold_10", method="lattice"), "^moments,"),
     (on_zipf(xl.distribution, m=10, of="kfold_2", device="cuda"), '^device="cpu"$'),
-    (on_zipf(xl.moments, m=10, of="distance", method="lattice"), "^method='auto'$"),
-    (on_zipf(xl.distribution, m=900, method="counts"), "^method='cells'; moments with"),
-    (on_zipf(xl.moments, m=900, method="counts"), "^method='cells'"),
+    (on_zipf(xl.moments, m=10, of="distance", method="lattice"), '^method="auto"$'),
+    (on_zipf(xl.distribution, m=900, method="counts"), '^method="cells"; moments with'),
+    (on_zipf(xl.moments, m=900, method="counts"), '^method="cells"'),
     (on_zipf(xl.moments, xl.Tree(), m=500, of=("loo", "true")), "a smaller m"),
     (on_zipf(xl.distribution, IN_ORDER, m=30), "a CountRule"),
     (on_zipf(xl.distribution, xl.Sklearn(MODEL), m=9), "symmetric=True"),

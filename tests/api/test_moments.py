@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactloo as xl
-from exactloo.api.moments_alone import MomentsAlone
+from exactloo.api.tasks import MomentsTask
 from exactloo.model.request import Request
 from tests import naive
 from tests.matrix import LEARNERS, PROBLEMS, TIES
@@ -217,7 +217,7 @@ def test_the_estimate_of_a_vote_grows_as_the_square_of_a_large_m():
         Request.checked, xl.Problem.zipf(4), xl.Histogram(), of=("true",), exact=False
     )
     small, large = (
-        MomentsAlone(request(m=m), "cells").cost.nanoseconds for m in (10**5, 10**6)
+        MomentsTask(request(m=m), "cells").cost.nanoseconds for m in (10**5, 10**6)
     )
     assert large > 50 * small
 

@@ -122,12 +122,12 @@ def test_each_way_out_fits_and_floats_are_offered_if_they_do(
     assert ("exact=False" in ways.split("; ")) == fits(
         *pair, m, of, exact=False, **options
     )
-    if found := re.search(r"method='(\w+)'", ways):
+    if found := re.search(r'method="(\w+)"', ways):
         assert fits(*pair, m, of, **options | {"method": found[1]})
     if found := re.search(r"such as '(\w+)' alone", ways):
         assert fits(*pair, m, found[1], **options)
     if found := re.search(
-        r"smaller m, such as ([\d,]+)(?: with class_sizes=\((\d+), (\d+)\))?", ways
+        r"smaller m, such as ([\d,]+)(?: with class_sizes=\[(\d+), (\d+)\])?", ways
     ):
         sizes = (int(found[2]), int(found[3])) if halves else None
         assert fits(

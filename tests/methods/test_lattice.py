@@ -506,7 +506,7 @@ def test_auto_leaves_a_slow_cells_for_the_lattice():
 
 
 def test_the_ways_out_of_a_named_method_are_its_own():
-    with pytest.raises(xl.TooLarge, match="method='cells'") as refusal:
+    with pytest.raises(xl.TooLarge, match='method="cells"') as refusal:
         xl.moments(
             xl.Problem.zipf(8),
             xl.Histogram(),

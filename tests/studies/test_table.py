@@ -104,7 +104,7 @@ def test_moments_do_where_they_are_enough(runs):
         ["rms(deviation)", "corr(loo, true)"],
         exact=False,
     )
-    assert {type(each.task) for each in runs} == {table_rows.MomentsAlone}
+    assert {type(each.task) for each in runs} == {table_rows.MomentsTask}
     assert (round(row["rms(deviation)"], 10), round(row["corr(loo, true)"], 6)) == (
         0.0710518953,
         0.131578,

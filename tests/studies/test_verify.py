@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import exactloo as xl
-from exactloo.api.choice import Choice
+from exactloo.api.tasks import DistributionTask
 from exactloo.studies.table import pairs_of
 
 REFERENCE = Path(__file__).parents[2] / "reference"
@@ -97,7 +97,7 @@ def test_a_float_that_cancels_agrees():
 def test_a_method_that_runs_the_same_code_is_no_check():
     pair = xl.constructions.tied_minimizers(3)
     walk = xl.distribution(*pair, 4, "cv_change", method="walk")
-    route = Choice(walk._request, "walk").method.route
+    route = DistributionTask(walk._request, "walk").method.route
     assert route in ("counts", "margins")
     assert xl.verify(walk).methods[0] not in ("walk", route)
 
