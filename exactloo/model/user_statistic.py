@@ -32,7 +32,7 @@ from exactloo.model.learners.rule_forms import (
     quietly,
 )
 from exactloo.model.learners.rules import OwnRule
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 from exactloo.model.request import Request
 from exactloo.model.sample import Source
 from exactloo.model.samplings import ClassSizes, sampling_of
@@ -67,11 +67,11 @@ class OwnFunction(OwnRule):
     def __repr__(self) -> str:
         return self._name
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        checked = _CheckedFunction(self, problem, exact, _FunctionForms(self, problem))
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        checked = _CheckedFunction(self, domain, exact, _FunctionForms(self, domain))
         return LearnerSpec(
             checked,
-            Pointwise(problem.shape),
+            Pointwise(domain.shape),
             nanoseconds=10,
             compilable=not self._interpreted,
             examine=checked.examine,
@@ -156,8 +156,8 @@ class _FunctionForms(RuleForms):
     """Reads what the function returns as `width` whole numbers, where a rule would
     return a label."""
 
-    def __init__(self, function: OwnFunction, problem: Problem) -> None:
-        super().__init__(function.rule, problem, ordered=False)
+    def __init__(self, function: OwnFunction, domain: Domain) -> None:
+        super().__init__(function.rule, domain, ordered=False)
         self.width = function.width
 
     def returns_weights(self) -> bool:

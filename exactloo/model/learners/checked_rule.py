@@ -40,7 +40,7 @@ from exactloo.model.learners.rule_forms import (
     described,
     quietly,
 )
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 Answered: TypeAlias = list[tuple[Query, Answer]]
 
@@ -94,10 +94,10 @@ class CheckedRule:
     """
 
     def __init__(
-        self, learner: Any, problem: Problem, exact: bool, forms: RuleForms
+        self, learner: Any, domain: Domain, exact: bool, forms: RuleForms
     ) -> None:
         self.learner = learner
-        self.problem = problem
+        self.domain = domain
         self.exact = exact
         self.forms = forms
         self.tosses: bool = learner._tosses or forms.returns_weights()
@@ -108,9 +108,9 @@ class CheckedRule:
         self.queries = 0
         """How many questions of the job Python has answered."""
         # Neighbouring samples share their leave-one-out training sets.
-        self.answer = lru_cache(
-            2**26 // (400 + 8 * problem.shape[0] * problem.shape[1])
-        )(self._answer)
+        self.answer = lru_cache(2**26 // (400 + 8 * domain.shape[0] * domain.shape[1]))(
+            self._answer
+        )
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
         answer = self.answer(self.forms.content(sample), int(block))
@@ -124,12 +124,12 @@ class CheckedRule:
         `LearnerSpec.examine`."""
         with quietly():
             answered, nanoseconds = self._python_trials(trials, seconds)
-            uses_a_guess = self.problem._order_guessed and self._uses_order(answered)
+            uses_a_guess = self.domain._order_guessed and self._uses_order(answered)
         if uses_a_guess:
-            refuse_unstated_order(self.learner, self.problem)
+            refuse_unstated_order(self.learner, self.domain)
         if workload.compiled:
             return workload.calls * self._compiled_trials(answered)
-        calls = min(workload.calls, workload.training_sets * len(self.problem.points))
+        calls = min(workload.calls, workload.training_sets * len(self.domain.points))
         if calls * nanoseconds > _WORTH_COMPILING and not (
             self.tosses or self.learner._interpreted
         ):
@@ -231,7 +231,7 @@ class CheckedRule:
                 yield from (Query(self.forms.empty, x) for x in points[:_MOST_POINTS])
 
     def _points(self) -> Sequence[int | None]:
-        return [x for x, row in enumerate(self.problem.weights) if any(row)]
+        return sorted({x for x, _ in self.domain._possible})
 
     def _ask_again(self, query: Query, answer: Answer) -> None:
         for _ in range(self.repeats or 1):
@@ -252,7 +252,7 @@ class CheckedRule:
         generator = np.random.default_rng(0)
         forms = self.forms
         for (arrays, x), answer in answered[:_FEWEST_QUERIES]:
-            new = generator.permutation(len(self.problem.points))
+            new = generator.permutation(len(self.domain.points))
             moved = (
                 OrderedSample(new[arrays[0]], arrays[1])
                 if forms.ordered

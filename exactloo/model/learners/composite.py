@@ -27,7 +27,7 @@ from exactloo.model.learners.learner import (
     count_into,
     on_sequences,
 )
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,11 +37,11 @@ class Composite(Learner):
 
     learners: tuple[Learner, ...]
 
-    def _member_on(self, place: int, problem: Problem, exact: bool) -> LearnerSpec:
+    def _member_on(self, place: int, domain: Domain, exact: bool) -> LearnerSpec:
         """The spec of one member. A `Restart` that it raises holds this whole learner,
         and not the member."""
         return _restarting(
-            self.learners[place]._on(problem, exact), partial(self._with_member, place)
+            self.learners[place]._on(domain, exact), partial(self._with_member, place)
         )
 
     def _with_member(self, place: int, member: Learner) -> Self:

@@ -22,7 +22,7 @@ from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.text import count_text, counted
 from exactloo.model.learners.hypotheses import check_size
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 _FIT_NANOSECONDS: Final = 20_000
 
@@ -55,17 +55,17 @@ class Contrived(Learner):
     def _described(self) -> dict[str, Any]:
         return {"kind": self._kind, **asdict(self)}
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        if problem.shape != (self.points, 2):
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        if domain.shape != (self.points, 2):
             raise ExactlooError(
                 f"{self} needs {count_text(self.points)} points and 2 labels, but the "
-                f"problem has {counted(problem.shape[0], 'point')} and "
-                f"{problem.shape[1]} labels"
+                f"problem has {counted(domain.shape[0], 'point')} and "
+                f"{domain.shape[1]} labels"
             )
         rule = _CachedRule(self._labels, self.points)
         return LearnerSpec(
             rule,
-            Pointwise(problem.shape),
+            Pointwise(domain.shape),
             nanoseconds=2,
             compilable=False,
             training=lambda _: _FIT_NANOSECONDS,

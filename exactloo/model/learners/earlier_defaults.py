@@ -19,34 +19,34 @@ from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.neighbors import MOST_POINTS, Neighbors, rankings
 from exactloo.model.learners.tree import Tree
 from exactloo.model.learners.vectors import Vectors
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
-def changed_leaves(learner: Learner, problem: Problem) -> list[Neighbors | Tree]:
+def changed_leaves(learner: Learner, domain: Domain) -> list[Neighbors | Tree]:
     """The members whose default differs from the earlier one, on this problem."""
-    return [leaf for leaf in _with_features(learner) if _has_changed(leaf, problem)]
+    return [leaf for leaf in _with_features(learner) if _has_changed(leaf, domain)]
 
 
-def as_it_was(learner: Learner, problem: Problem) -> Learner:
+def as_it_was(learner: Learner, domain: Domain) -> Learner:
     """The learner that an earlier file means by this one."""
     written = {
-        leaf: written_out(leaf, problem) for leaf in changed_leaves(learner, problem)
+        leaf: written_out(leaf, domain) for leaf in changed_leaves(learner, domain)
     }
     return _replaced(learner, written, written.__getitem__)
 
 
-def written_out(leaf: Neighbors | Tree, problem: Problem) -> Neighbors | Tree:
+def written_out(leaf: Neighbors | Tree, domain: Domain) -> Neighbors | Tree:
     """The learner, with its earlier default as its argument."""
-    columns = [feature.values for feature in _earlier_features(leaf, problem)]
+    columns = [feature.values for feature in _earlier_features(leaf, domain)]
     return _with_argument(leaf, list(zip(*columns, strict=True)))
 
 
-def written_leaves(learner: Learner, problem: Problem) -> list[Neighbors | Tree]:
+def written_leaves(learner: Learner, domain: Domain) -> list[Neighbors | Tree]:
     """The learner's members whose argument is their earlier default."""
     written = []
     for leaf in _with_features(learner):
         try:
-            if argument_of(leaf) and leaf == written_out(leaf, problem):
+            if argument_of(leaf) and leaf == written_out(leaf, domain):
                 written.append(leaf)
         except ExactlooError:  # The points' names cannot serve as features.
             continue
@@ -86,25 +86,25 @@ def _replaced(
     return learner
 
 
-def _earlier_features(leaf: Neighbors | Tree, problem: Problem) -> list[Feature]:
+def _earlier_features(leaf: Neighbors | Tree, domain: Domain) -> list[Feature]:
     if isinstance(leaf, Tree):
-        return ranked_as_listed(problem)
-    return [Feature(list(map(Fraction, range(len(problem.points)))))]
+        return ranked_as_listed(domain)
+    return [Feature(list(map(Fraction, range(len(domain.points)))))]
 
 
-def _has_changed(leaf: Neighbors | Tree, problem: Problem) -> bool:
+def _has_changed(leaf: Neighbors | Tree, domain: Domain) -> bool:
     if argument_of(leaf):
         return False
     try:
-        today = features_of(None, problem)
+        today = features_of(None, domain)
     except ExactlooError:  # A point is infinite, which only its index can stand for.
         return isinstance(leaf, Neighbors)
-    earlier = _earlier_features(leaf, problem)
+    earlier = _earlier_features(leaf, domain)
     if today == earlier:
         return False
     if isinstance(leaf, Tree):
         return not all(map(_are_cut_alike, today, earlier))
-    if len(problem.points) > MOST_POINTS:  # Neither can be run.
+    if len(domain.points) > MOST_POINTS:  # Neither can be run.
         return False
     return not all(map(np.array_equal, rankings(today), rankings(earlier)))
 

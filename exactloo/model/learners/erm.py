@@ -14,7 +14,7 @@ from exactloo.model.learners.ties import (
     most_tied,
     tie_code,
 )
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -72,8 +72,8 @@ class ERM(Learner):
             "ties": self.ties,
         }
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        table = self._class.on(problem)
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        table = self._class.on(domain)
         return LearnerSpec(
             ErmRule(table, tie_code(self.ties)),
             Listed(table),

@@ -29,7 +29,7 @@ import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 _ROWS_OF_A_LABEL: Final = 12, 600
 """In the training sets that test whether the estimator takes some inputs.
@@ -89,11 +89,11 @@ class NotALabel(Exception):
     """What the estimator did, as words to follow its name."""
 
 
-def inputs_for(estimator: Any, features: Any, problem: Problem) -> Inputs:
+def inputs_for(estimator: Any, features: Any, domain: Domain) -> Inputs:
     """The first form of the inputs that the estimator takes. If it takes none, errors
     will show the first."""
-    label_forms = _label_forms(estimator, problem)
-    feature_forms = list(_feature_forms(features, problem))
+    label_forms = _label_forms(estimator, domain)
+    feature_forms = list(_feature_forms(features, domain))
     first = Inputs(feature_forms[0][0], label_forms[0], feature_forms[0][1])
     if len(label_forms) == len(feature_forms) == 1:
         return first
@@ -101,12 +101,10 @@ def inputs_for(estimator: Any, features: Any, problem: Problem) -> Inputs:
         for labels in label_forms:
             forms = (Inputs(table, labels, form) for table, form in feature_forms)
             taken = (
-                inputs
-                for inputs in forms
-                if _is_taken(inputs, estimator, problem, rows)
+                inputs for inputs in forms if _is_taken(inputs, estimator, domain, rows)
             )
             if best := next(taken, None):
-                is_given = features is not None or best.features is problem._frame
+                is_given = features is not None or best.features is domain._frame
                 return (
                     best if is_given else best._replace(alternative=next(taken, None))
                 )
@@ -114,11 +112,11 @@ def inputs_for(estimator: Any, features: Any, problem: Problem) -> Inputs:
 
 
 def _is_taken(
-    inputs: Inputs, estimator: Any, problem: Problem, rows_of_a_label: int
+    inputs: Inputs, estimator: Any, domain: Domain, rows_of_a_label: int
 ) -> bool:
     """Whether the estimator fits a training set that has every cell, and then predicts
     every point."""
-    points, labels = problem.shape
+    points, labels = domain.shape
     cells = np.tile(np.arange(points * labels), math.ceil(rows_of_a_label / points))
     # Some estimators raise if there is nothing to learn, so each point gets one label
     # more often.
@@ -188,7 +186,7 @@ def _is_frame(features: Any) -> bool:
     return hasattr(features, "columns") and hasattr(features, "dtypes")
 
 
-def _feature_forms(features: Any, problem: Problem) -> Iterator[tuple[Any, str]]:
+def _feature_forms(features: Any, domain: Domain) -> Iterator[tuple[Any, str]]:
     """Best first, each with its `Inputs.form`."""
     if features is not None:
         yield features, "the features"
@@ -196,40 +194,40 @@ def _feature_forms(features: Any, problem: Problem) -> Iterator[tuple[Any, str]]
         if is_polars:  # A pipeline may index the frame as an array.
             yield as_table(features.to_numpy()), "an array of the features"
         return
-    if problem._frame is not None:
-        yield problem._frame, "the data's own rows"
+    if domain._frame is not None:
+        yield domain._frame, "the data's own rows"
     yield (
-        default_features(problem),
-        "an array of the points" if _has_numeric_names(problem) else _INDICES,
+        default_features(domain),
+        "an array of the points" if _has_numeric_names(domain) else _INDICES,
     )
-    if all(isinstance(point, str) for point in problem.points):
-        words = np.array(problem.points, object)
+    if all(isinstance(point, str) for point in domain.points):
+        words = np.array(domain.points, object)
         yield words[:, None], "the points' names"  # For an encoder of categories,
         yield words, "the points' names"  # and for a vectoriser of text.
 
 
-def default_features(problem: Problem) -> Any:
+def default_features(domain: Domain) -> Any:
     """An array of the points' names if those are numbers or tuples, and else of the
     points' indices."""
     return as_table(
-        problem.points if _has_numeric_names(problem) else range(len(problem.points))
+        domain.points if _has_numeric_names(domain) else range(len(domain.points))
     )
 
 
-def _has_numeric_names(problem: Problem) -> bool:
+def _has_numeric_names(domain: Domain) -> bool:
     return any(
-        all(isinstance(point, kind) for point in problem.points)
+        all(isinstance(point, kind) for point in domain.points)
         for kind in (numbers.Number, tuple)
     )
 
 
-def _label_forms(estimator: Any, problem: Problem) -> list[Array]:
+def _label_forms(estimator: Any, domain: Domain) -> list[Array]:
     """What may stand for the labels, best first: the labels themselves, or their
     indices."""
-    indices = np.arange(len(problem.labels))
-    if not _are_classes(problem.labels):
+    indices = np.arange(len(domain.labels))
+    if not _are_classes(domain.labels):
         return [indices]
-    own = np.array(problem.labels)
+    own = np.array(domain.labels)
     are_the_indices = own.dtype == indices.dtype and np.array_equal(own, indices)
     return [own] if are_the_indices or labels_named(estimator) else [own, indices]
 

@@ -27,7 +27,7 @@ from exactloo.base.text import fraction_text
 from exactloo.io.frames import frame_of, values_of
 from exactloo.io.order import alphabetical, is_plainly_ordered
 from exactloo.model.learners.vectors import Vectors, check_rows
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
 def given_numbers(features: Any, name: str = "features") -> Vectors:
@@ -78,17 +78,15 @@ def _is_word(value: object) -> bool:
     return True
 
 
-def columns_of(features: Vectors | None, problem: Problem) -> list[Sequence[Hashable]]:
+def columns_of(features: Vectors | None, domain: Domain) -> list[Sequence[Hashable]]:
     """`[feature][point]`: the given features, or the parts of the points' names."""
     if features:
-        check_rows(features.name, len(features.rows), problem)
+        check_rows(features.name, len(features.rows), domain)
         return list(zip(*features.rows, strict=True))
-    lengths = {
-        len(point) if isinstance(point, tuple) else 0 for point in problem.points
-    }
+    lengths = {len(point) if isinstance(point, tuple) else 0 for point in domain.points}
     if len(lengths) > 1 or 0 in lengths:
-        return [problem.points]
-    return list(zip(*problem.points, strict=True))
+        return [domain.points]
+    return list(zip(*domain.points, strict=True))
 
 
 class Feature(NamedTuple):
@@ -100,12 +98,12 @@ class Feature(NamedTuple):
     """If not, the values only number the categories, in alphabetical order."""
 
 
-def features_of(given: Vectors | None, problem: Problem) -> list[Feature]:
+def features_of(given: Vectors | None, domain: Domain) -> list[Feature]:
     """The given features, or else those of the points."""
-    columns = columns_of(given, problem)
+    columns = columns_of(given, domain)
     if given:
         return [Feature(_numbers(column)) for column in columns]
-    return [_feature(columns, place, problem) for place in range(len(columns))]
+    return [_feature(columns, place, domain) for place in range(len(columns))]
 
 
 def whole_numbers(values: Sequence[Fraction], unit: int | None = None) -> list[int]:
@@ -114,12 +112,10 @@ def whole_numbers(values: Sequence[Fraction], unit: int | None = None) -> list[i
     return [value.numerator * (unit // value.denominator) for value in values]
 
 
-def _feature(
-    columns: list[Sequence[Hashable]], place: int, problem: Problem
-) -> Feature:
+def _feature(columns: list[Sequence[Hashable]], place: int, domain: Domain) -> Feature:
     column = columns[place]
     present = set(column)
-    stated = problem._orders.get(place, ())
+    stated = domain._orders.get(place, ())
     if stated and present <= set(stated):
         in_order = [name for name in stated if name in present]
         if not (_are_numbers(column) and _increase(_numbers(in_order))):
@@ -135,12 +131,12 @@ def _feature(
     return Feature(ranks, is_ordered=len(present) <= 2)
 
 
-def ranked_as_listed(problem: Problem) -> list[Feature]:
+def ranked_as_listed(domain: Domain) -> list[Feature]:
     """The points' features, with all words ranked as the list of points suggests.
 
     Stored files of formats 1 and 2 mean these by a `Tree` without features.
     """
-    columns = columns_of(None, problem)
+    columns = columns_of(None, domain)
     features = []
     for place, column in enumerate(columns):
         if _are_numbers(column):

@@ -32,7 +32,7 @@ from exactloo.model.learners.learner import (
     Scores,
 )
 from exactloo.model.learners.vectors import plain_number
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 _TABULATED_POWERS: Final = 256
 _LARGEST_PRIOR_RATIO: Final = 10**280
@@ -125,8 +125,8 @@ class Gibbs(Learner):
             **self._settings,
         }
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        table = self._class.on(problem)
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        table = self._class.on(domain)
         # The prior as whole numbers, in the same proportions.
         prior = Column.of(self.prior or [Fraction(1)] * len(table)).numerators.tolist()
         chooser = self._exact_chooser(prior) if exact else self._float_chooser(prior)

@@ -16,7 +16,7 @@ from exactloo.model.learners.ties import (
     most_tied,
     tie_code,
 )
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 _MOST_POINTS_AS_ERM = 12
 
@@ -37,8 +37,8 @@ class Histogram(Learner):
     def _described(self) -> dict[str, Any]:
         return {"kind": "histogram", "ties": self.ties}
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        points, labels = problem.shape
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        points, labels = domain.shape
 
         def all_labellings() -> Array:
             return np.array(list(product(range(labels), repeat=points)), dtype=np.int32)
@@ -49,7 +49,7 @@ class Histogram(Learner):
         few = points <= _MOST_POINTS_AS_ERM
         return LearnerSpec(
             HistogramRule(tie_code(self.ties)),
-            Pointwise(problem.shape),
+            Pointwise(domain.shape),
             nanoseconds=2 + 2 * labels,
             most_tied=most_tied(self.ties, labels),
             scores=fewest_mistakes(labels**points, all_labellings, self.ties)

@@ -14,7 +14,7 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.base.exact import to_integer
 from exactloo.base.text import count_text, counted
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 Table: TypeAlias = Iterable[Iterable[int]] | Array
 
@@ -71,10 +71,10 @@ class Hypotheses:
         """`[hypothesis, point]`, read-only."""
         return np.frombuffer(self.content, np.int32).reshape(self.shape)
 
-    def on(self, problem: Problem) -> Array:
+    def on(self, domain: Domain) -> Array:
         """A writable copy of the table, after checking that it fits this problem's
         points and labels."""
-        points, labels = problem.shape
+        points, labels = domain.shape
         if self.shape[1] != points:
             raise ExactlooError(
                 f"the hypotheses label {counted(self.shape[1], 'point')}, but the "

@@ -29,7 +29,7 @@ from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.learners.select import Select
 from exactloo.model.learners.several import Several
 from exactloo.model.learners.tree import Tree
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +42,7 @@ class Unavailable(Learner):
     def __repr__(self) -> str:
         return str(self.name)
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         raise ExactlooError(
             f"{self.name} was saved by name only, since a saved file holds no code; "
             "to run it, make it again in Python"

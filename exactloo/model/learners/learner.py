@@ -62,7 +62,7 @@ from exactloo.base.errors import ExactlooError, warn
 from exactloo.base.spelling import spelt
 from exactloo.io.order import alphabetical
 from exactloo.jit.compiling import compiled
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 _MOST_WORDS: Final = 12
 """In a message."""
@@ -417,7 +417,7 @@ class Learner(ABC):
         return predicted(self, counts)
 
     @abstractmethod
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         """This learner's spec for a problem, or an `ExactlooError` if the two do not
         fit together.
 
@@ -465,12 +465,12 @@ def check_learner(learner: object, name: str) -> None:
         )
 
 
-def refuse_unstated_order(learner: Learner, problem: Problem) -> NoReturn:
+def refuse_unstated_order(learner: Learner, domain: Domain) -> NoReturn:
     """Refuse a learner whose answer depends on an order that nobody has stated."""
-    place = min(place for place, order in problem._orders.items() if order is None)
+    place = min(place for place, order in domain._orders.items() if order is None)
     parts = (
         point[place] if isinstance(point, tuple) and place < len(point) else point
-        for point in problem.points
+        for point in domain.points
     )
     words = [str(word) for word in sorted(set(parts), key=alphabetical)]
     shown = ", ".join(words[:_MOST_WORDS])
@@ -478,9 +478,9 @@ def refuse_unstated_order(learner: Learner, problem: Problem) -> NoReturn:
     if len(words) > _MOST_WORDS:
         shown += ", ..."
         listed = [*words[:_MOST_WORDS], ...]
-    if problem._headings:
+    if domain._headings:
         way = (
-            f"{spelt(order={problem._headings[place]: listed})} where the data are read"
+            f"{spelt(order={domain._headings[place]: listed})} where the data are read"
         )
     else:
         way = f"{spelt(points=...)} where the problem or sample is made"

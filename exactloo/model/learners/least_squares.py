@@ -16,7 +16,7 @@ from exactloo.base.exact import Number, to_fraction
 from exactloo.base.text import fraction_text
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.learners.vectors import Coordinates, Vectors, plain_number
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -62,17 +62,17 @@ class LeastSquares(Learner):
             "bound": bound,
         }
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         try:
             targets = [
                 to_fraction(label, f"labels[{y}]")
-                for y, label in enumerate(problem.labels)
+                for y, label in enumerate(domain.labels)
             ]
         except ExactlooError as error:
             raise ExactlooError(
                 f"LeastSquares predicts the problem's labels, so {error}"
             ) from None
-        features, denominator = self._features.on(problem)
+        features, denominator = self._features.on(domain)
         # Scaling all features alike changes no prediction, so they are taken as whole
         # numbers.
         rule = LeastSquaresRule(
@@ -81,7 +81,7 @@ class LeastSquares(Learner):
         nanoseconds = 30_000 + 2_000 * (
             features.size + features.shape[1] ** 2 + len(features) * len(targets)
         )
-        return LearnerSpec(rule, Pointwise(problem.shape), nanoseconds, squared=rule)
+        return LearnerSpec(rule, Pointwise(domain.shape), nanoseconds, squared=rule)
 
 
 class LeastSquaresRule:

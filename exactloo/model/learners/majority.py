@@ -16,7 +16,7 @@ from exactloo.model.learners.ties import (
     most_tied,
     tie_code,
 )
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Majority(Learner):
     def _described(self) -> dict[str, Any]:
         return {"kind": "majority", "ties": self.ties}
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        points, labels = problem.shape
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        points, labels = domain.shape
         constants = np.repeat(
             np.arange(labels, dtype=np.int32)[:, None], points, axis=1
         )

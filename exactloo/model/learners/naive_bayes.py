@@ -32,7 +32,7 @@ from exactloo.model.learners.signs import (
     sign_of,
 )
 from exactloo.model.learners.vectors import Coordinates, Vectors, plain_number
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 _ALPHA_DIGITS: Final = 40
 """The most digits of p and of q. With fewer than 2^62 examples, each factor of a score
@@ -89,11 +89,11 @@ class NaiveBayes(Learner):
             "alpha": plain_number(self.alpha),
         }
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        (points, labels) = problem.shape
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        (points, labels) = domain.shape
         (p, q) = self.alpha.as_integer_ratio()
         codes = np.array(
-            [distinct(column)[1] for column in columns_of(self._features, problem)]
+            [distinct(column)[1] for column in columns_of(self._features, domain)]
         )
         values = codes.max(axis=1) + 1
         cycles = np.array(
@@ -109,7 +109,7 @@ class NaiveBayes(Learner):
         )
         return LearnerSpec(
             NaiveBayesRule(cycles, values, float(p), float(q), primes, residues),
-            Pointwise(problem.shape),
+            Pointwise(domain.shape),
             nanoseconds=(labels - 1)
             * (4 + 2 * len(codes) + 1.5 * points * float(1 + sum(1 / values))),
         )

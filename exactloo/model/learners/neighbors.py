@@ -28,7 +28,7 @@ from exactloo.model.learners.ties import (
     tie_code,
 )
 from exactloo.model.learners.vectors import Coordinates, Vectors
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 MOST_POINTS: Final = 2**12
 _NEVER: Final = 2**62
@@ -73,21 +73,21 @@ class Neighbors(Learner):
             "ties": self.ties,
         }
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        points, labels = problem.shape
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        points, labels = domain.shape
         if points > MOST_POINTS:
             raise TooLarge(
                 "Neighbors ranks every pair of points, so it takes at most "
                 f"{count_text(MOST_POINTS)}; the problem has {count_text(points)}"
             )
-        nearest = np.stack(list(rankings(features_of(self._positions, problem))))
+        nearest = np.stack(list(rankings(features_of(self._positions, domain))))
         k = min(self.k, _NEVER)
         distinct_positions = nearest[:, 0, 1].all()
         return LearnerSpec(
             NeighborsRule(
                 nearest, k, k if distinct_positions else _NEVER, tie_code(self.ties)
             ),
-            Pointwise(problem.shape),
+            Pointwise(domain.shape),
             nanoseconds=labels * (1 + points // 8),
             most_tied=most_tied(self.ties, labels),
         )

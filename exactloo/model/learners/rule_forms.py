@@ -15,7 +15,7 @@ from exactloo.jit.python_form import place_of, python_form
 from exactloo.jit.unproved import Doubt
 from exactloo.jit.user_functions import CompiledFunction
 from exactloo.model.learners.learner import OrderedSample, count_into
-from exactloo.model.problem import Problem, cells_of
+from exactloo.model.problem import Domain
 
 _AVOIDING_OVERFLOW: Final = (
     ". Way out: compute with Python's integers, which have any size. Write int(n) "
@@ -86,20 +86,16 @@ class RuleForms:
     `ordered`.
     """
 
-    def __init__(
-        self, rule: Callable[..., Any], problem: Problem, ordered: bool
-    ) -> None:
+    def __init__(self, rule: Callable[..., Any], domain: Domain, ordered: bool) -> None:
         self.ordered = ordered
-        self.labels = len(problem.labels)
+        self.labels = len(domain.labels)
         self.width = self.labels
         """How many numbers a list that the function returns must have."""
         self.function = python_form(rule)
         self.machine_code: CompiledFunction | None = None
         """`CheckedRule` sets this, when it compiles the rule."""
-        each_once = OrderedSample(
-            *np.array([cell[:2] for cell in cells_of(problem)], np.int64).T.copy()
-        )
-        counts = np.zeros(problem.shape, np.int64)
+        each_once = OrderedSample(*np.array(domain._possible, np.int64).T.copy())
+        counts = np.zeros(domain.shape, np.int64)
         self.empty = self.arguments(
             OrderedSample(each_once.xs[:0], each_once.ys[:0]) if ordered else counts
         )

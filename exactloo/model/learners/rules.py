@@ -10,7 +10,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.model.learners.checked_rule import CheckedRule
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.learners.rule_forms import RuleForms
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,15 +75,15 @@ class OwnRule(Learner):
             self, _tosses="tosses" in findings, _interpreted="interpreted" in findings
         )
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         checked = CheckedRule(
-            self, problem, exact, RuleForms(self.rule, problem, self._ordered)
+            self, domain, exact, RuleForms(self.rule, domain, self._ordered)
         )
         # Exact weights may have any size, and only Python has big rationals.
         compilable = not (self._interpreted or (checked.tosses and exact))
         return LearnerSpec(
             checked,
-            Pointwise(problem.shape),
+            Pointwise(domain.shape),
             nanoseconds=10 if checked.tosses else 1,
             most_tied=None if checked.tosses else 1,
             ordered=self._ordered,

@@ -28,7 +28,7 @@ from exactloo.model.learners.learner import (
     refuse_unstated_order,
 )
 from exactloo.model.learners.vectors import check_rows
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 _FIT_NANOSECONDS: Final = 3_000_000
 """About what a simple model takes to check its input, fit and predict."""
@@ -83,42 +83,42 @@ class Sklearn(Learner):
         """Checkpoints know the learner by this state, with its empty entry."""
         return vars(self) | {"_rules": {}}
 
-    def _names_indices(self, problem: Problem) -> bool:
+    def _names_indices(self, domain: Domain) -> bool:
         """Whether a setting, such as `class_weight`, has an index for a label."""
-        indices = range(len(problem.labels))
+        indices = range(len(domain.labels))
         return any(
-            named in indices and named not in problem.labels
+            named in indices and named not in domain.labels
             for _, named in labels_named(self._estimator)
         )
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         if self._features is not None:
-            check_rows("features", self._features.shape[0], problem)
+            check_rows("features", self._features.shape[0], domain)
         # Problems that differ only in their probabilities share their fits. As text, 1
         # differs from True.
-        frame = problem._frame
+        frame = domain._frame
         types = (
             (list(frame.columns), list(frame.dtypes))
             if hasattr(frame, "columns")
             else getattr(frame, "dtype", None)
         )
-        check_labels_named(self._estimator, problem.labels)
-        inputs = partial(inputs_for, self._estimator, self._features, problem)
+        check_labels_named(self._estimator, domain.labels)
+        inputs = partial(inputs_for, self._estimator, self._features, domain)
         rule = once_a_call(
-            (self, repr((problem.points, problem.labels, types))),
+            (self, repr((domain.points, domain.labels, types))),
             partial(
-                EstimatorRule, self._estimator, inputs, problem.shape, self._symmetric
+                EstimatorRule, self._estimator, inputs, domain.shape, self._symmetric
             ),
         )
 
         def examine(trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-            if problem._order_guessed and rule.inputs.numbers_the_points:
-                refuse_unstated_order(self, problem)
+            if domain._order_guessed and rule.inputs.numbers_the_points:
+                refuse_unstated_order(self, domain)
             return rule.examine(trials, workload, seconds)
 
         return LearnerSpec(
             rule,
-            Pointwise(problem.shape),
+            Pointwise(domain.shape),
             nanoseconds=2,
             ordered=not self._symmetric,
             compilable=False,

@@ -24,7 +24,7 @@ from exactloo.model.learners.learner import (
     Rule,
     check_learner,
 )
-from exactloo.model.problem import Cell, Problem
+from exactloo.model.problem import Cell, Domain
 from exactloo.model.quantity_names import is_quantity, operands_of
 from exactloo.model.schemes import (
     HeldOut,
@@ -101,12 +101,11 @@ class Select(Composite):
                 "hold out fewer"
             )
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         scheme = _scheme_of(self.by)
-        shape = problem.shape
+        shape = domain.shape
         parts = [
-            self._member_on(place, problem, exact)
-            for place in range(len(self.learners))
+            self._member_on(place, domain, exact) for place in range(len(self.learners))
         ]
         for member, part in zip(self.learners, parts, strict=True):
             if part.squared:

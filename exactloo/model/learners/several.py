@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from exactloo.base.errors import ExactlooError
 from exactloo.model.learners.composite import Composite
 from exactloo.model.learners.learner import Learner, LearnerSpec, check_learner
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 Learners: TypeAlias = Learner | Mapping[str, Learner]
 
@@ -51,7 +51,7 @@ class Several(Composite):
             "learners": [m._described() for m in self.learners],
         }
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         raise ExactlooError(
             f"this call takes one learner, and not several with names: {self!r}"
         )

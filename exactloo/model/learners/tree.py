@@ -39,7 +39,7 @@ from exactloo.model.learners.learner import Assembly, Learner, LearnerSpec, Poin
 from exactloo.model.learners.signs import EXACT_IN_FLOATS, ROUNDING, primes_for, sign_of
 from exactloo.model.learners.tree_depth import mean_depth
 from exactloo.model.learners.vectors import Coordinates, Vectors
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 _MOST_POINTS_IN_MASK: Final = 62
 _MOST_LABELS_IN_TUPLE: Final = 8
@@ -106,9 +106,9 @@ class Tree(Learner):
             "min_samples_leaf": self.min_samples_leaf,
         }
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
-        points, labels = problem.shape
-        ranks, digits = _ranks_and_digits(features_of(self._features, problem))
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        points, labels = domain.shape
+        ranks, digits = _ranks_and_digits(features_of(self._features, domain))
         cuts = int(ranks.max(axis=1).sum())
         deepest = min(cuts, points - 1)
         depth = deepest if self.max_depth is None else min(self.max_depth, deepest)
@@ -151,7 +151,7 @@ class Tree(Learner):
         may_be_deep = points > _ALWAYS_SHALLOW and depth > usual_depth
         return LearnerSpec(
             make() if in_mask and in_tuple else Assembly((), make),
-            Pointwise(problem.shape),
+            Pointwise(domain.shape),
             nanoseconds=2 * labels + per_step * points / 2 + per_level * usual_depth,
             further_nanoseconds=deeper_levels if may_be_deep else None,
         )

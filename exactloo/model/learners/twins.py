@@ -17,10 +17,10 @@ from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.naive_bayes import NaiveBayes
 from exactloo.model.learners.scikit import Sklearn
 from exactloo.model.learners.tree import Tree
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 
-def compiled_twin(learner: Learner, problem: Problem) -> Learner | None:
+def compiled_twin(learner: Learner, domain: Domain) -> Learner | None:
     """The learner with a `Tree` or `NaiveBayes` for each `Sklearn` in it that has such
     a twin, if any has.
 
@@ -29,7 +29,7 @@ def compiled_twin(learner: Learner, problem: Problem) -> Learner | None:
     Tree(max_depth=2)
     """
     if isinstance(learner, Composite):
-        twins = [compiled_twin(member, problem) for member in learner.learners]
+        twins = [compiled_twin(member, domain) for member in learner.learners]
         members = (
             twin or member for twin, member in zip(twins, learner.learners, strict=True)
         )
@@ -47,7 +47,7 @@ def compiled_twin(learner: Learner, problem: Problem) -> Learner | None:
         if type(estimator) is DecisionTreeClassifier:
             return _tree_like(estimator, features)
         if type(estimator) is CategoricalNB:
-            return _naive_bayes_like(estimator, features, problem)
+            return _naive_bayes_like(estimator, features, domain)
     return None
 
 
@@ -69,7 +69,7 @@ def _tree_like(estimator: Any, features: Any) -> Tree | None:
 
 
 def _naive_bayes_like(
-    estimator: Any, features: Any, problem: Problem
+    estimator: Any, features: Any, domain: Domain
 ) -> NaiveBayes | None:
     """`CategoricalNB` takes a feature's categories to be 0, 1, ..., and at least
     `min_categories` of them."""
@@ -78,7 +78,7 @@ def _naive_bayes_like(
     columns = list(
         map(
             set,
-            columns_of(None if features is None else given_numbers(features), problem),
+            columns_of(None if features is None else given_numbers(features), domain),
         )
     )
     least = np.ravel(

@@ -12,7 +12,7 @@ from exactloo.base.column import Array, integers
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction
 from exactloo.base.text import counted, fraction_text
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain
 
 Coordinates: TypeAlias = Iterable[Number] | Iterable[Iterable[Number]] | Array
 
@@ -45,13 +45,13 @@ class Vectors:
                 )
         return cls(name, rows)
 
-    def on(self, problem: Problem) -> tuple[Array, int]:
+    def on(self, domain: Domain) -> tuple[Array, int]:
         """The numerators `[point, axis]`, as Python integers, and their common
         denominator.
 
         It refuses a problem that has another number of points.
         """
-        check_rows(self.name, len(self.rows), problem)
+        check_rows(self.name, len(self.rows), domain)
         common = math.lcm(*{value.denominator for row in self.rows for value in row})
         whole = integers(int(value * common) for row in self.rows for value in row)
         return whole.reshape(len(self.rows), -1), common
@@ -80,12 +80,12 @@ def plain_number(value: Fraction) -> int | str:
     )
 
 
-def check_rows(name: str, rows: int, problem: Problem) -> None:
+def check_rows(name: str, rows: int, domain: Domain) -> None:
     """Refuse a table that does not have a row for each point."""
-    if rows != len(problem.points):
+    if rows != len(domain.points):
         raise ExactlooError(
             f"{name} describes {counted(rows, 'point')}, but the problem has "
-            f"{len(problem.points)}"
+            f"{len(domain.points)}"
         )
 
 

@@ -20,7 +20,7 @@ from exactloo.model.learners.erm import count_correct
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import Learner, LearnerSpec, Listed
 from exactloo.model.learners.majority import Majority
-from exactloo.model.problem import Problem, cells_of
+from exactloo.model.problem import Domain, Problem, cells_of
 from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority
 from exactloo.theory.statements.case import Case, require
@@ -56,7 +56,9 @@ class _Furthest(Learner):
     hypotheses: Hypotheses
     m: int
 
-    def _on(self, problem: Problem, exact: bool = True) -> LearnerSpec:
+    def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
+        assert isinstance(domain, Problem)  # An oracle, which knows the true errors.
+        problem = domain
         table = self.hypotheses.on(problem)
         narrow = problem.total * self.m < 2**62
         right = [
