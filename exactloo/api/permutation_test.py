@@ -9,9 +9,9 @@ from typing import Final, Unpack
 
 import numpy as np
 
-from exactloo.api.tasks import DistributionTask
-from exactloo.api.refusals import offering_ways_out
 from exactloo.api.driver import run_together
+from exactloo.api.refusals import offering_ways_out
+from exactloo.api.tasks import DistributionTask
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_fraction
 from exactloo.base.one_call import one_call

@@ -13,13 +13,17 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from exactloo.api.choice import NoMethod
 from exactloo.api.search import largest
-from exactloo.api.tasks import DistributionTask, DrawsTask, MomentsTask, Task, preferred_for_moments
-from exactloo.base.spelling import spelt
+from exactloo.api.tasks import (
+    DistributionTask,
+    DrawsTask,
+    MomentsTask,
+    Task,
+    preferred_for_moments,
+)
 from exactloo.base.counting import COUNTLESS, seconds_of
 from exactloo.base.errors import ExactlooError
+from exactloo.base.spelling import spelt
 from exactloo.base.text import count_text, counted, duration_text
-from exactloo.runtime.prices import ROW_BYTES
-from exactloo.model.schemes import Bootstrap
 from exactloo.model.learners.scikit import Sklearn
 from exactloo.model.learners.twins import compiled_twin
 from exactloo.model.problem import Problem
@@ -27,7 +31,9 @@ from exactloo.model.quantity_names import in_one_run
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample
 from exactloo.model.samplings import FixedClasses, Permuted, sampling_of
+from exactloo.model.schemes import Bootstrap
 from exactloo.runtime.options import DEFAULT_BUDGET, MOST_BYTES, Options
+from exactloo.runtime.prices import ROW_BYTES
 
 CallName: TypeAlias = Literal["distribution", "moments", "other"]
 """The refused call. The others, such as `instability`, take no list of quantities."""

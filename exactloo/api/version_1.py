@@ -20,8 +20,8 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactloo.api.tasks import DistributionTask, DrawsTask, MomentsTask, Task
 from exactloo.api.run import Run, is_users, lasting_data, rule_digest
+from exactloo.api.tasks import DistributionTask, DrawsTask, MomentsTask, Task
 from exactloo.arithmetic.residues import exact_numerators
 from exactloo.base.arrays import scratch
 from exactloo.base.errors import ExactlooError
@@ -30,15 +30,13 @@ from exactloo.methods.cells.costs import Schedule
 from exactloo.methods.counts import Counts
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.shared.enumeration import Enumeration
-from exactloo.runtime.method import Refusal
-from exactloo.runtime.prices import arithmetic_name
-from exactloo.model.samplings import Independent
 from exactloo.methods.shared.sizes import denominator_of
 from exactloo.methods.walk import Walk
 from exactloo.model.learners.estimator_inputs import Inputs, as_table, default_features
 from exactloo.model.learners.estimator_rule import EstimatorRule
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
+from exactloo.model.samplings import Independent
 from exactloo.model.schemes import LeavePOut
 from exactloo.model.trials import trial_sets
 from exactloo.model.unchecked_sums import fault_in_sums
@@ -49,6 +47,8 @@ from exactloo.runtime.checkpoint import (
     recipe_key,
 )
 from exactloo.runtime.job import PartialSums
+from exactloo.runtime.method import Refusal
+from exactloo.runtime.prices import arithmetic_name
 from exactloo.runtime.runner import job_state
 
 _METHODS: Final = ("cells", "margins", "counts", "walk", "sequences")

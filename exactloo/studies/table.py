@@ -17,8 +17,8 @@ from exactloo.methods.shared.method import CANCELLATION
 from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.several import as_learner
 from exactloo.model.problem import Problem
-from exactloo.model.samplings import ClassSizes
 from exactloo.model.sample import Sample, Source
+from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
 from exactloo.results.saved import version_for
 from exactloo.results.table import SIMULATE, Pair, Row, Sampling, Table

@@ -227,9 +227,7 @@ def _plan_check(
     # The columns that must do without another method. It grows until the row fits.
     repeated: set[TableColumn] = set()
 
-    def pick(
-        request: Request, asked: Sequence[TableColumn]
-    ) -> Task[Any]:
+    def pick(request: Request, asked: Sequence[TableColumn]) -> Task[Any]:
         cheapest = cheapest_task(request, asked)
         avoided = {used[column] for column in asked if column not in repeated}
         if not avoided:
