@@ -16,10 +16,11 @@ each method has its own way to sum over them, for the schemes in its `Scope`.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import combinations
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -67,6 +68,9 @@ class Rest(Sequence[int]):
 
     def __getitem__(self, place: Any) -> Any:
         return list(self)[place]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.delete(np.arange(self.m, dtype=dtype), list(self.fold))
 
 
 def holding_out(fold: Sequence[int], m: int, weight: int = 1) -> Fit:
@@ -389,6 +393,56 @@ class Repeated(_EvenFolds):
     def on(self, m: int, label_sizes: Sequence[int]) -> HeldOut:
         self.run.on(m, label_sizes)
         return self
+
+
+SINGLE_RUNS: Final = frozenset({LeaveOneOut, KFold, Stratified, LeavePOut, Holdout})
+"""This module's estimators whose folds follow from the sample, with no shuffle."""
+
+
+def checked_fits(scheme: HeldOut, ys: Sequence[int]) -> list[Fit]:
+    """`scheme.fits_on(ys)`, or an error if those fits break the rules of `HeldOut`.
+
+    Kernels check no index, and a key has room for only the mistakes that were counted.
+    """
+    fits = list(scheme.fits_on(ys))
+    if type(scheme) in SINGLE_RUNS or type(scheme) is Repeated:
+        return fits
+    m = len(ys)
+    for fit in fits:
+        is_inside = all(0 <= position < m for position in (*fit.trained, *fit.tested))
+        if not (
+            is_inside and len(fit.trained) <= m and len(fit.tested) and fit.weight >= 1
+        ):
+            raise ExactlooError(
+                f"{scheme!r} trains on {list(fit.trained)} and tests on "
+                f"{list(fit.tested)} with the weight {fit.weight}; positions must be "
+                f"from 0 to {m - 1}, with at most {m} trained and at least 1 tested, "
+                "and a weight must be at least 1"
+            )
+    if _outline(fits) != _checked_outline(scheme, m):
+        raise ExactlooError(
+            f"{scheme!r} has other numbers of tests, or other weights, for the labels "
+            f"{list(ys)} than for equal labels; only the positions may depend on them"
+        )
+    return fits
+
+
+def _outline(fits: Iterable[Fit]) -> list[tuple[int, int]]:
+    """What the labels must not change: the size of each fit's fold, and its weight."""
+    return [(len(fit.tested), fit.weight) for fit in fits]
+
+
+@lru_cache(64)
+def _checked_outline(scheme: HeldOut, m: int) -> list[tuple[int, int]]:
+    """A subclass may have inherited formulas that do not count its own fits."""
+    for count in ("fit_count", "test_count", "total_weight", "fold_sizes"):
+        stated = getattr(scheme, count)(m)
+        listed = getattr(HeldOut, count)(scheme, m)
+        if stated != listed:
+            raise ExactlooError(
+                f"{scheme!r} has {count}({m}) = {stated}, but its fits give {listed}"
+            )
+    return _outline(scheme.fits_on([0] * m))
 
 
 def _check_held_out(size: int, m: int) -> None:

@@ -13,6 +13,7 @@ from collections.abc import Set
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from exactloo.model.samplings import FixedClasses, Given, Independent, Permuted
+from exactloo.model.schemes import SINGLE_RUNS as SINGLE_RUNS
 from exactloo.model.schemes import (
     Bootstrap,
     Change,
@@ -37,9 +38,6 @@ class Sampling:  # TRANSITION
 ON_A_PROBLEM: Final[Set[type]] = frozenset({Independent, FixedClasses})
 ON_A_SAMPLE: Final[Set[type]] = frozenset({Given, Permuted})
 ON_A_PROBLEM_OR_SAMPLE: Final = ON_A_PROBLEM | ON_A_SAMPLE
-
-SINGLE_RUNS: Final = frozenset({LeaveOneOut, KFold, Stratified, LeavePOut, Holdout})
-"""The estimators whose folds follow from the sample, with no shuffle."""
 
 _TITLES: Final[dict[type, str]] = {
     LeaveOneOut: "leave-one-out",
@@ -84,9 +82,7 @@ class Scope(NamedTuple):
             return type(scheme) in self.schemes and has_plain_runs
         if type(scheme) in self.schemes:
             return True
-        return (
-            self.any_folds and isinstance(scheme, HeldOut) and not scheme.reads_labels
-        )
+        return self.any_folds and isinstance(scheme, HeldOut)
 
     def obstacle(self, request: "Request") -> str:
         """Why the request lies outside the scope, or "" if it lies within."""

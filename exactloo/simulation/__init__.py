@@ -1,6 +1,6 @@
-"""Monte Carlo: draw samples and refit. Simulation shares only definitions with the
-methods, so it can check them.
+"""Monte Carlo: draw samples and refit.
 
-`job` runs a chunk of draws: `sampling` draws the samples, `kernel` makes the fits, and
-`statistics` adds up the losses.
+Simulation shares only definitions with the exact methods, so it can check them. `job`
+runs a chunk of draws: `sampling` draws the samples, `folds` lists their fits, `kernel`
+makes those fits, and `statistics` adds up the losses.
 """

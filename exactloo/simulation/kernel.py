@@ -1,4 +1,4 @@
-"""The kernel: fit a learner on each sample, and again without each fold."""
+"""The kernel: make a list of fits on each sample, and note what each one predicts."""
 
 from typing import NamedTuple
 
@@ -12,11 +12,14 @@ from exactloo.model.learners.learner import (
     Rule,
     count_into,
 )
+from exactloo.simulation.folds import TrainingSets
 
 
 class Counted(NamedTuple):
-    """The training set of a learner that ignores order, kept as counts. `Ordered` has
-    the same methods."""
+    """The training set of a learner that ignores order: the counts outside a fold.
+
+    `Ordered` and `Picked` have the same methods.
+    """
 
     counts: Array
 
@@ -26,55 +29,84 @@ class Counted(NamedTuple):
         count_into(self.counts, sample, copies)
 
     @compiled
-    def set_aside(self, sample: OrderedSample, positions: Array) -> None:
-        """Hold out these positions, until `put_back`."""
-        for position in positions:
+    def set_aside(self, sample: OrderedSample, fold: Array, row: int, fit: int) -> int:
+        """Become the training set of this fit until `put_back`, and return its size."""
+        for position in fold:
             self.counts[sample.xs[position], sample.ys[position]] -= 1
+        return len(sample.xs) - len(fold)
 
     @compiled
     def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
-        """`Rule.fit` on the `size` examples that are not held out."""
+        """`Rule.fit` on the training set, which has this size."""
         return rule.fit(self.counts, block, weights)
 
     @compiled
-    def put_back(self, sample: OrderedSample, positions: Array) -> None:
-        for position in positions:
+    def put_back(self, sample: OrderedSample, fold: Array) -> None:
+        for position in fold:
             self.counts[sample.xs[position], sample.ys[position]] += 1
 
 
 class Ordered(NamedTuple):
-    """The training set of a learner that depends on order."""
+    """The training set of a learner that depends on order: all but a fold."""
 
     kept: OrderedSample
     aside: Array
+    """`[position]`: 1 if it is in the fold."""
 
     @compiled
     def take_up(self, sample: OrderedSample, copies: int) -> None:
         pass
 
     @compiled
-    def set_aside(self, sample: OrderedSample, positions: Array) -> None:
-        for position in positions:
+    def set_aside(self, sample: OrderedSample, fold: Array, row: int, fit: int) -> int:
+        for position in fold:
             self.aside[position] = 1
         size = 0
         for position in range(len(sample.xs)):
             if not self.aside[position]:
-                self.kept.xs[size], self.kept.ys[size] = (
-                    sample.xs[position],
-                    sample.ys[position],
-                )
+                self.kept.xs[size] = sample.xs[position]
+                self.kept.ys[size] = sample.ys[position]
                 size += 1
+        return size
 
     @compiled
     def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
-        return rule.fit(
-            OrderedSample(self.kept.xs[:size], self.kept.ys[:size]), block, weights
-        )
+        training = OrderedSample(self.kept.xs[:size], self.kept.ys[:size])
+        return rule.fit(training, block, weights)
 
     @compiled
-    def put_back(self, sample: OrderedSample, positions: Array) -> None:
-        for position in positions:
+    def put_back(self, sample: OrderedSample, fold: Array) -> None:
+        for position in fold:
             self.aside[position] = 0
+
+
+class Picked(NamedTuple):
+    """A training set whose positions are listed. Its rule must take sequences."""
+
+    kept: OrderedSample
+    sets: TrainingSets
+
+    @compiled
+    def take_up(self, sample: OrderedSample, copies: int) -> None:
+        pass
+
+    @compiled
+    def set_aside(self, sample: OrderedSample, fold: Array, row: int, fit: int) -> int:
+        size = int(self.sets.sizes[row, fit])
+        for place in range(size):
+            position = self.sets.positions[row, fit, place]
+            self.kept.xs[place] = sample.xs[position]
+            self.kept.ys[place] = sample.ys[position]
+        return size
+
+    @compiled
+    def refitted(self, rule: Rule, size: int, block: int, weights: Array) -> int:
+        training = OrderedSample(self.kept.xs[:size], self.kept.ys[:size])
+        return rule.fit(training, block, weights)
+
+    @compiled
+    def put_back(self, sample: OrderedSample, fold: Array) -> None:
+        pass
 
 
 class FitWorkspace(NamedTuple):
@@ -82,7 +114,7 @@ class FitWorkspace(NamedTuple):
 
     rule: Rule
     candidates: Listed | Pointwise
-    training: Counted | Ordered
+    training: Counted | Ordered | Picked
     weights: Array
     winners: Array
     """`[block]`: its candidate, and the serial number of the fit that chose it. One
@@ -93,7 +125,7 @@ class FitPlan(NamedTuple):
     """The fits to make on each sample."""
 
     held_out: Array
-    """`[draw, place]`: the positions that each fit in turn goes without. One row may
+    """`[draw, place]`: the positions that each fit in turn is tested on. One row may
     serve all draws."""
     ends: Array
     """`[fit]`: where its places end in `held_out`."""
@@ -109,12 +141,13 @@ def refit(
     answers: Array,
     halt: Array,
 ) -> None:
-    """Put in `answers[draw]` the label that each fit predicts for each example that the
-    fit went without.
+    """Put in `answers[draw]` the label that each fit predicts at each of its tests.
 
     If `points` is not 0, each fit in turn predicts all that many points instead.
     """
     training = workspace.training
+    candidates = workspace.candidates
+    weights = workspace.weights
     winners = workspace.winners
     serial = 0
     for draw in range(len(answers)):
@@ -126,39 +159,39 @@ def refit(
             end = fits.ends[fit]
             if halt[0]:
                 return
-            positions = fits.held_out[row, start:end]
-            training.set_aside(sample, positions)
-            size = len(sample.xs) - len(positions)
-            serial = serial + 1
-            for question in range(
-                fit * points if points else start, (fit + 1) * points if points else end
-            ):
-                x = (
-                    question - fit * points
-                    if points
-                    else sample.xs[fits.held_out[row, question]]
-                )
-                block = workspace.candidates.block_of(x)
+            fold = fits.held_out[row, start:end]
+            size = training.set_aside(sample, fold, row, fit)
+            serial += 1
+            if points:
+                first = fit * points
+                stop = first + points
+            else:
+                first = start
+                stop = end
+            for question in range(first, stop):
+                if points:
+                    x = question - first
+                else:
+                    x = sample.xs[fits.held_out[row, question]]
+                block = candidates.block_of(x)
                 if winners[block, 1] != serial:
-                    winner = training.refitted(
-                        workspace.rule, size, block, workspace.weights
-                    )
+                    winner = training.refitted(workspace.rule, size, block, weights)
                     if winner == TOSS:
-                        winner = _tossed(workspace.weights, fits.coins[draw, question])
+                        winner = _tossed(weights, fits.coins[draw, question])
                     winners[block, 0] = winner
                     winners[block, 1] = serial
-                answers[draw, question] = workspace.candidates.label_of(
-                    winners[block, 0], x
-                )
-            training.put_back(sample, positions)
+                answers[draw, question] = candidates.label_of(winners[block, 0], x)
+            training.put_back(sample, fold)
             start = end
         training.take_up(sample, -1)
 
 
 @compiled
 def _tossed(weights: Array, uniform: float) -> int:
-    """A candidate, with a chance in proportion to its weight. Rounding never picks one
-    of weight 0."""
+    """A candidate, with a chance in proportion to its weight.
+
+    Rounding never picks one of weight 0.
+    """
     total = 0.0
     for weight in weights:
         total += weight
@@ -166,6 +199,6 @@ def _tossed(weights: Array, uniform: float) -> int:
     winner = 0
     for candidate in range(len(weights)):
         if weights[candidate] > 0 and left >= 0:
-            left = left - weights[candidate]
+            left -= weights[candidate]
             winner = candidate
     return winner

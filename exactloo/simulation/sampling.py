@@ -1,17 +1,18 @@
-"""Random samples. Each draw has its own stretch of each random stream, so chunks may be
-cut anywhere."""
+"""Random samples, and the other random numbers of a simulation.
 
+Each draw has its own stretch of each random stream, so chunks may be cut anywhere.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import accumulate
-from typing import NamedTuple
+from itertools import count
 
 import numpy as np
 
 from exactloo.base.column import Array
 from exactloo.model.learners.learner import OrderedSample
-from exactloo.model.problem import Cell
-from exactloo.model.request import Request
+from exactloo.model.samplings import Sampling
 
 
 class Stream(IntEnum):
@@ -30,96 +31,43 @@ class Stream(IntEnum):
     COINS_OF_RESAMPLES = 9
 
 
-class Urn(NamedTuple):
-    """Some cells, each with a stretch of [0, 1) in proportion to its weight."""
-
-    edges: Array
-    points: Array
-    labels: Array
-
-    @classmethod
-    def of(cls, cells: list[Cell]) -> "Urn":
-        *below, total = accumulate(cell.weight for cell in cells)
-        points, labels, _ = zip(*cells, strict=True)
-        edges = np.array([weight / total for weight in below])
-        return cls(edges, np.array(points, np.int64), np.array(labels, np.int64))
-
-    def examples(self, uniforms: Array) -> OrderedSample:
-        chosen = np.searchsorted(self.edges, uniforms, side="right")
-        return OrderedSample(self.points[chosen], self.labels[chosen])
-
-
-class Urns(NamedTuple):
-    whole: Urn
-    by_class: dict[int, Urn]
-    """For each label that has a fixed, positive number of examples."""
-
-    @classmethod
-    def of(cls, request: Request) -> "Urns":
-        cells = request.cells
-        sizes = request.class_sizes or ()
-        by_class = {
-            y: Urn.of([c for c in cells if c.label == y])
-            for y, size in enumerate(sizes)
-            if size
-        }
-        return cls(Urn.of(cells), by_class)
-
-
 @dataclass(frozen=True)
 class Sampler:
-    """The randomness of some consecutive draws. Its samples' arrays are `[draw,
-    position]`."""
+    """The randomness of some consecutive draws.
 
-    request: Request
-    urns: Urns
+    Its samples' arrays are `[draw, position]`.
+    """
+
+    sampling: Sampling
     seed: int
     draws: range
 
-    def uniforms(self, stream: Stream, width: int, learner: int = 0) -> Array:
-        """This many numbers in [0, 1) for each draw. Each of several learners has
-        streams of its own."""
-        key = (int(stream), learner) if learner else (int(stream),)
+    def uniforms(self, stream: Stream, width: int, branch: int = 0) -> Array:
+        """This many numbers in [0, 1) for each draw.
+
+        The branches of a stream are independent. Each of several learners has its own.
+        """
+        key = (int(stream), branch) if branch else (int(stream),)
         bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=key))
         bits.advance(self.draws.start * width)
         return np.random.Generator(bits).random((len(self.draws), width))
 
     def samples(self) -> OrderedSample:
-        m = self.request.m
-        sizes = self.request.class_sizes
-        uniforms = self.uniforms(Stream.EXAMPLES, m)
-        if sample := self.request.sample:
-            counts = np.ravel(sample.counts)
-            order = uniforms.argsort()
-            xs, ys = np.divmod(
-                np.repeat(np.arange(len(counts)), counts), len(sample.labels)
-            )
-            label_order = (
-                self.uniforms(Stream.ORDER, m).argsort()
-                if sample.is_permuted
-                else order
-            )
-            return OrderedSample(xs[order], ys[label_order])
-        if sizes is None:
-            return self.urns.whole.examples(uniforms)
-        ys = np.repeat(np.arange(len(sizes)), sizes)[
-            self.uniforms(Stream.ORDER, m).argsort()
-        ]
-        xs = np.zeros_like(ys)
-        for y, urn in self.urns.by_class.items():
-            xs[ys == y] = urn.examples(uniforms[ys == y]).xs
-        return OrderedSample(xs, ys)
+        return OrderedSample(*self.sampling.draw(self._uniforms_for_samples()))
+
+    def _uniforms_for_samples(self) -> Iterator[Array]:
+        m = self.sampling.m
+        yield self.uniforms(Stream.EXAMPLES, m)
+        for branch in count():
+            yield self.uniforms(Stream.ORDER, m, branch)
 
     def resamples(self, number: int) -> Array:
-        """`[draw, resample, place]`: positions of the sample, drawn with
-        replacement."""
-        m = self.request.m
-        return (
-            (self.uniforms(Stream.RESAMPLES, number * m) * m)
-            .astype(np.int64)
-            .reshape(-1, number, m)
-        )
+        """`[draw, resample, place]`: positions, drawn with replacement."""
+        m = self.sampling.m
+        positions = self.uniforms(Stream.RESAMPLES, number * m) * m
+        return positions.astype(np.int64).reshape(-1, number, m)
 
     def fresh(self) -> OrderedSample:
         """One more example for each draw."""
-        return self.urns.whole.examples(self.uniforms(Stream.FRESH, 1))
+        uniforms = self.uniforms(Stream.FRESH, 1)
+        return OrderedSample(*self.sampling.urn.examples(uniforms))
