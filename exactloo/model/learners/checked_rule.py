@@ -1,9 +1,9 @@
 """The checks that keep a result true to the rule that the user wrote.
 
-The Python function is the definition. Two things could silently replace it with another learner. A rule that
-draws random numbers is no function at all, so questions are asked more than once. And Numba's arithmetic is
-not Python's (`2 ** -1` is 0, `0 / 0` raises, ties sort in another order), so the compiled form must first
-give Python's answers on training sets like the job's.
+The Python function is the definition. A rule that draws random numbers is no function
+at all, so questions are asked more than once. The compiled form is proved (see
+`jit.proof`) to give Python's answer or to raise. Where it raises and Python does not,
+as when Python's integers outgrow 64 bits, the job starts again as Python.
 """
 
 import random
@@ -17,14 +17,10 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array
-from exactloo.base.errors import ExactlooError, warn
-from exactloo.jit.user_functions import (
-    CompiledFunction,
-    NotCompiled,
-    compiled_form,
-    python_form,
-)
-from exactloo.jit.user_globals import can_draw_random_numbers, helpers_out_of_reach
+from exactloo.base.errors import ExactlooError
+from exactloo.jit.unproved import LARGEST_COUNT
+from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_form
+from exactloo.jit.user_globals import can_draw_random_numbers
 from exactloo.model.learners.compiled_rule import inlined
 from exactloo.model.learners.learner import (
     TOSS,
@@ -50,18 +46,21 @@ Answered: TypeAlias = list[tuple[Query, Answer]]
 
 _QUERIES_PER_SECOND: Final = 25_600
 _FEWEST_QUERIES: Final = 100
-"""A job's allowance of seconds becomes a number of questions, so that identical calls ask the same ones."""
+"""A job's allowance of seconds becomes a number of questions, so that identical calls
+ask the same ones."""
 
 _OVERRUN: Final = 1.75
 _FEWEST_SECONDS: Final = 0.01
-"""The clock stops a slow rule's trials at `_OVERRUN` times the allowance, or `_FEWEST_SECONDS` if later."""
+"""The clock stops a slow rule's trials at `_OVERRUN` times the allowance, or
+`_FEWEST_SECONDS` if later."""
 
 _REPEATED_QUERIES: Final = 256
 """How many of the first questions are asked twice."""
 
 _MOST_TRIAL_SETS: Final = 1024
 _MOST_STALE_SETS: Final = 64
-"""After this many trial sets in a row that are not new, a job is taken to have no others."""
+"""After this many trial sets in a row that are not new, a job is taken to have no
+others."""
 
 _MOST_POINTS: Final = 8
 """At how many points each trial set is asked about."""
@@ -70,21 +69,27 @@ _SPOT_CHECK: Final = 16
 """While a job runs as Python, one question in this many is asked twice."""
 
 _CALL_NANOSECONDS: Final = 3000
-"""More than Python spends in calling machine code. A compiled rule is timed only for what it takes beyond."""
+"""More than Python spends in calling machine code. A compiled rule is timed only for
+what it takes beyond."""
 
 _WORTH_COMPILING: Final = 10**9
-"""Nanoseconds. A kernel that runs as Python calls the compiled rule if the Python rule would take longer."""
+"""Nanoseconds. A kernel that runs as Python calls the compiled rule if the Python rule
+would take longer."""
 
 
 class CheckedRule:
-    """A `CountRule` or `SequenceRule` on one problem, as the `Rule` of kernels that run as Python.
+    """A `CountRule` or `SequenceRule` on one problem, as the `Rule` of kernels that run
+    as Python.
 
     `examine` leaves it in one of three states, which say how `fit` answers:
 
-    1. Nothing is compiled (`forms.machine_code` is None). `fit` calls the Python function.
-    2. The kernel runs as Python, but the rule is slow (`calls_machine_code`). `fit` calls the compiled form,
+    1. Nothing is compiled (`forms.machine_code` is None). `fit` calls the Python
+    function.
+    2. The kernel runs as Python, but the rule is slow (`calls_machine_code`). `fit`
+    calls the compiled form,
        and turns to Python only where that gives no label.
-    3. The kernel is compiled, with `compiled()` inside. `fit` is called only if that kernel has raised, when
+    3. The kernel is compiled, with `compiled()` inside. `fit` is called only if that
+    kernel has raised, when
        its chunk is run again as Python. It calls both forms, to find the training set that is at fault.
     """
 
@@ -97,7 +102,8 @@ class CheckedRule:
         self.forms = forms
         self.tosses: bool = learner._tosses or forms.returns_weights()
         self.repeats = 16 if can_draw_random_numbers(learner.rule) else 0
-        """How often every question is asked again. Without a generator in sight, only some are, once."""
+        """How often every question is asked again. Without a generator in sight, only
+        some are, once."""
         self.calls_machine_code = False
         self.queries = 0
         """How many questions of the job Python has answered."""
@@ -114,13 +120,8 @@ class CheckedRule:
         return TOSS
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        """Try the rule, and compile it if the job needs that. See `LearnerSpec.examine`."""
-        if helpers := helpers_out_of_reach(self.learner.rule):
-            warn(
-                f"{self.learner._title} may call {', '.join(helpers)}, which exactloo cannot compile "
-                "afresh. Such a helper keeps the values that its globals had when Numba first compiled it, "
-                "and its indices are not checked. Put it under @numba.njit, and call it by its global name"
-            )
+        """Try the rule, and compile it if the job needs that. See
+        `LearnerSpec.examine`."""
         with quietly():
             answered, nanoseconds = self._python_trials(trials, seconds)
             uses_a_guess = self.problem._order_guessed and self._uses_order(answered)
@@ -143,7 +144,7 @@ class CheckedRule:
         return calls * nanoseconds
 
     def compiled(self) -> Rule:
-        """The rule for compiled kernels. `examine` has compared it with Python, here or on the client."""
+        """The rule for compiled kernels."""
         return inlined(self._compile(), self.forms.ordered, self.forms.labels)
 
     def ported(self, compiler: Callable[..., Any]) -> Rule:
@@ -151,10 +152,13 @@ class CheckedRule:
         on_cpu = self._compile()
         if on_cpu.writes:
             raise NotCompiled("it returns a list, and not a label")
-        ported = CompiledFunction(
-            compiler(python_form(self.learner.rule), on_cpu.function), writes=False
-        )
+        ported = CompiledFunction(compiler(on_cpu), writes=False)
         return inlined(ported, self.forms.ordered, self.forms.labels)
+
+    def machine_code(self) -> CompiledFunction:
+        """Raises `NotCompiled` if there is none."""
+        example = Query(self.forms.example, self._points()[0])
+        return compiled_form(self.learner.rule, *example.arguments)
 
     def _answer(self, content: bytes, x: int | None) -> Any:
         forms = self.forms
@@ -168,17 +172,11 @@ class CheckedRule:
         if self.repeats or self.queries % _SPOT_CHECK == 0:
             self._ask_again(query, answer)
         if isinstance(answer, Fault):
-            fault = f"{self.learner._title} {answer.description} for {query}"
-            advice = f"; it must return {forms.advice}"
-            raise ExactlooError(
-                fault + ("" if answer.error else advice)
-            ) from answer.error
+            raise answer.as_error(self.learner._title, query) from answer.error
         if isinstance(answer, list) and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
-        if (
-            forms.machine_code
-        ):  # States 2 and 3: the compiled form has failed, perhaps on this question.
-            self._check_agreement(query, answer, forms.compiled_answer(query))
+        if forms.machine_code:  # It has raised, perhaps on this question.
+            self._check_answered(query, forms.compiled_answer(query))
         if not isinstance(answer, list) or self.exact:
             return answer
         return [weight / max(answer) for weight in answer]
@@ -188,33 +186,33 @@ class CheckedRule:
     def _python_trials(
         self, trials: Iterable[Any], seconds: float
     ) -> tuple[Answered, int]:
-        """Python's answers to the questions that these seconds allow, and the nanoseconds of one call."""
+        """Python's answers to the questions that these seconds allow, and the
+        nanoseconds of one call."""
         answered: Answered = []
         times = []
         count = max(round(seconds * _QUERIES_PER_SECOND), _FEWEST_QUERIES)
         now = time.perf_counter()
         pause = 0.0
         deadline = now + max(seconds * _OVERRUN, _FEWEST_SECONDS)
-        for query in islice(self._queries(trials), count):
+        for query in islice(self.questions(trials), count):
             before = now
             start = time.perf_counter()
             answered.append((query, self.forms.python_answer(query)))
             times.append((now := time.perf_counter()) - start)
-            pause = max(
-                pause, now - before
-            )  # One pause, as for collecting garbage, must not end the trials.
+            # One pause, as for collecting garbage, must not end the trials.
+            pause = max(pause, now - before)
             if len(answered) > 1 and now - pause > deadline:
                 break
             if self.repeats or len(answered) <= _REPEATED_QUERIES:
                 self._ask_again(*answered[-1])
-        self._ask_again(
-            *answered[0]
-        )  # A rule that keeps a state may have changed since.
+        # A rule that keeps a state may have changed since.
+        self._ask_again(*answered[0])
         # The longest call may have loaded a library, or been interrupted.
         return answered, int(1e9 * (sum(times) - max(times)) / max(len(times) - 1, 1))
 
-    def _queries(self, trials: Iterable[Any]) -> Iterator[Query]:
-        """Each about a point that has examples. The empty training set comes after the first few."""
+    def questions(self, trials: Iterable[Any]) -> Iterator[Query]:
+        """Each about a point that has examples. The empty training set comes after the
+        first few."""
         points = self._points()
         chooser = random.Random(0)
         seen = set()
@@ -239,16 +237,18 @@ class CheckedRule:
         for _ in range(self.repeats or 1):
             if not are_equal(again := self.forms.python_answer(query), answer):
                 advice = (
-                    ". In place of drawing random numbers, return weights, one for each label, such as "
-                    f"{[1] * self.forms.labels} for a tie"
+                    ". In place of drawing random numbers, return weights, one for "
+                    f"each label, such as {[1] * self.forms.labels} for a tie"
                 )
                 raise ExactlooError(
-                    f"{self.learner._title} {described(answer)} and then {described(again)} for {query}, "
-                    f"but it must depend on its arguments alone{'' if query.x is None else advice}"
+                    f"{self.learner._title} {described(answer)} and then "
+                    f"{described(again)} for {query}, but it must depend on its "
+                    f"arguments alone{'' if query.x is None else advice}"
                 )
 
     def _uses_order(self, answered: Answered) -> bool:
-        """Whether numbering the points in another order changes one of the first answers."""
+        """Whether numbering the points in another order changes one of the first
+        answers."""
         generator = np.random.default_rng(0)
         forms = self.forms
         for (arrays, x), answer in answered[:_FEWEST_QUERIES]:
@@ -267,44 +267,49 @@ class CheckedRule:
                 return True
         return False
 
-    # Is the compiled form the same rule?
+    # The compiled form.
 
     def _compile(self) -> CompiledFunction:
         forms = self.forms
-        example = Query(forms.example, self._points()[0])
         try:
-            forms.machine_code = forms.machine_code or compiled_form(
-                self.learner.rule, *example.arguments
-            )
+            forms.machine_code = forms.machine_code or self.machine_code()
         except NotCompiled as reason:
             raise self._needing_python(str(reason)) from None
-        # The compiled type shows weights that `returns_weights` missed, as when the rule raised there.
-        if forms.machine_code.writes and example.x is not None and not self.tosses:
+        # The compiled type shows weights that `returns_weights` missed, as when the
+        # rule raised there.
+        is_rule = self._points()[0] is not None
+        if forms.machine_code.writes and is_rule and not self.tosses:
             raise UnforeseenCoin(replace(self.learner, _tosses=True))
         return forms.machine_code
 
     def _compiled_trials(self, answered: Answered) -> int:
-        """Raise `NeedsPython` unless the compiled form agrees.
+        """The nanoseconds of one call of the compiled form.
 
-        Returns the nanoseconds of one of its calls.
+        If that already leaves a question to Python, the job is best costed as Python.
         """
         self._compile()
         times = []
         for query, answer in answered:
+            # Any other training set of the job has about the size of these.
+            if query.arrays[0].sum() > LARGEST_COUNT >> 4:
+                raise self._needing_python(
+                    "its training sets are too large to prove it"
+                )
             start = time.perf_counter()
             compiled = self.forms.compiled_answer(query)
             times.append(time.perf_counter() - start)
-            # Few jobs fit an empty training set. In one that does, a fault is found when the kernel raises.
-            if query.arrays is not self.forms.empty or not isinstance(compiled, Fault):
-                self._check_agreement(query, answer, compiled)
+            # Few jobs fit an empty training set.
+            if query.arrays is not self.forms.empty and not isinstance(answer, Fault):
+                self._check_answered(query, compiled)
         numbers_read = 1 + self.forms.labels if self.tosses else 1
         overhead = _CALL_NANOSECONDS * numbers_read
         return max(int(1e9 * float(np.quantile(times, 0.25))) - overhead, 0)
 
-    def _check_agreement(self, query: Query, answer: Answer, compiled: Answer) -> None:
-        if not are_equal(answer, compiled, as_floats=True):
+    def _check_answered(self, query: Query, compiled: Answer) -> None:
+        """For a question that Python has answered."""
+        if isinstance(compiled, Fault):
             raise self._needing_python(
-                f"it {described(compiled)} when compiled, but {described(answer)} as Python, for {query}"
+                f"its machine code {compiled.description} for {query}"
             )
 
     def _needing_python(self, reason: str) -> NeedsPython:
