@@ -1,5 +1,4 @@
 import gc
-import math
 import signal
 
 import pytest
@@ -10,7 +9,6 @@ from exactloo.cli import main
 from exactloo.jit import compiling, first_use
 from exactloo.methods.shared import enumeration
 from exactloo.runtime import prices
-from exactloo.simulation import job
 
 settings.register_profile("exactloo", derandomize=True, deadline=None, database=None)
 settings.load_profile("exactloo")
@@ -52,7 +50,6 @@ def as_python(monkeypatch):
     """Kernels run as plain Python, as they do for small jobs."""
     monkeypatch.setattr(prices, "PYTHON_SLOWNESS", 0)
     monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 0, False)  # TRANSITION
-    monkeypatch.setattr(job, "PATIENCE", math.inf, False)  # TRANSITION
 
 
 @pytest.fixture
@@ -63,7 +60,6 @@ def as_native(monkeypatch):
     monkeypatch.setattr(prices, "SIMULATION_PATIENCE", 0)
     monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6, False)  # TRANSITION
     monkeypatch.setattr(enumeration, "RULE_PATIENCE", 0, False)  # TRANSITION
-    monkeypatch.setattr(job, "PATIENCE", 0, False)  # TRANSITION
 
 
 @pytest.fixture

@@ -101,7 +101,8 @@ def _moments(request: Request, options: Options, asked: str = "auto") -> _Call:
 
 def _simulation(request: Request, options: Options, draws: int) -> _Call:
     def fits(edited: Sequence[Request]) -> bool:
-        return options.allows(*Simulation(edited[0], draws, 0).cost())
+        cost = Simulation(edited[0], draws=draws, seed=0).cost()
+        return options.allows(cost.nanoseconds, cost.memory)
 
     return _Call([request], fits)
 
@@ -163,7 +164,10 @@ def check_simulation(job: Simulation, options: Options) -> None:
         yield from _smaller_sample(_simulation(job.request, options, job.draws))
 
     options.check_cost(
-        f"a simulation of {counted(job.draws, 'draw')}", *job.cost(), ways_out()
+        f"a simulation of {counted(job.draws, 'draw')}",
+        job.cost().nanoseconds,
+        job.cost().memory,
+        ways_out(),
     )
 
 

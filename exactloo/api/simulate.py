@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
-import numpy as np
-
 from exactloo.api import version_1
 from exactloo.api.refusals import check_finite_resamples, check_simulation
 from exactloo.api.run import Run
@@ -20,8 +18,8 @@ from exactloo.model.request import ClassSizes, Request
 from exactloo.model.sample import Source
 from exactloo.model.scores import Scoring
 from exactloo.model.trials import TRIAL_SECONDS
+from exactloo.runtime.method import Recipe, Refusal
 from exactloo.runtime.options import OptionArguments, Options
-from exactloo.runtime.runner import Runner
 from exactloo.simulation.job import Simulation
 
 
@@ -67,24 +65,31 @@ def simulate(
 
 def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array:
     """`[draw, quantity]`: the work of `simulate`, once its arguments are checked."""
-    job = Simulation(request, draws, seed)
+    simulation = partial(Simulation, draws=draws, seed=seed)
+    try:
+        job = simulation(request)
+    except Refusal as refusal:
+        raise ExactlooError(f"simulate does not apply: {refusal}") from None
+
+    def following(recipe: Recipe) -> Simulation:
+        learner = request.learner._knowing(recipe["findings"])
+        return simulation(replace(request, learner=learner), recipe)
+
     run = Run(options, [request], (draws, seed))
     name = "draws"
     run.open(partial(version_1.upgraded_simulation, run, name, job))
-    resumed = run.follow(name, job.following)
+    resumed = run.follow(name, following)
     job, timed = _prepared(resumed or job, run, admitted=resumed is not None)
-    with run.started({name: job.recipe()}, timed) as runner:
+    with run.started({name: _recipe(job)}, timed) as runner:
         while True:
             try:
-                return runner.computation(
-                    name, job.recipe(), partial(_draws, job, runner)
-                )
+                return runner.computation(name, _recipe(job), partial(job.run, runner))
             except Restart as restart:
                 job, _ = _prepared(_restarted(job, restart), run)
 
 
-def _draws(job: Simulation, runner: Runner) -> Array:
-    return np.concatenate(runner.run(job))
+def _recipe(job: Simulation) -> dict[str, object]:
+    return {**job.recipe(), "findings": job.request.learner._findings()}
 
 
 def _prepared(
@@ -105,5 +110,5 @@ def _prepared(
 def _restarted(job: Simulation, restart: Restart) -> Simulation:
     restart.announce()
     return Simulation(
-        replace(job.request, learner=restart.learner), job.draws, job.seed
+        replace(job.request, learner=restart.learner), draws=job.draws, seed=job.seed
     )

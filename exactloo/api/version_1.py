@@ -125,7 +125,7 @@ def upgraded_simulation(
     findings = ["tosses"] if last != "0" else []
     findings += [] if compiled else ["interpreted"]
     findings = job.request.learner._knowing(findings)._findings()
-    recipe = job.recipe() | {
+    recipe = dict(job.recipe()) | {
         "chunk draws": len(merged.waiting[0][0]),
         "findings": findings,
     }

@@ -223,7 +223,7 @@ class Sequences(Enumeration):
             fits = self.candidates.shape[0] * (1 + len(request.cells))
         counting = m if request.spec.ordered else m + cells
         per_fit = 4 + math.ceil(request.spec.nanoseconds) + counting
-        coins = coin_nanoseconds(request, self.likely_keys)
+        coins = coin_nanoseconds(request, self.tally.likely_keys)
         per_sample = fits * per_fit + 10 + m + coins
         entries = self._table_entries()
         listing = _PLACE_NANOSECONDS * fits * m + _ENTRY_NANOSECONDS * entries

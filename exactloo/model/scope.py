@@ -1,8 +1,8 @@
 """Scopes: the schemes and the samplings that a piece of code was written for.
 
-Each method, `simulate` and `Select` has one `Scope`, and refuses whatever lies outside
-it. A scheme or a sampling is in a scope only if its very class is listed. A subclass
-may have other fits or other chances, so it inherits no shortcut.
+Each method has one `Scope`, and refuses whatever lies outside it. A scheme or a
+sampling is in a scope only if its very class is listed. A subclass may have other fits
+or other chances, so it inherits no shortcut.
 
 >>> scope = Scope({LeaveOneOut}, ON_A_PROBLEM)
 >>> scope.serves(LeaveOneOut()), scope.serves(KFold(5))

@@ -88,9 +88,6 @@ MASS_STEP: Final = Price(floats=1, residues=3, steps=1, rationals=0.05)
 FIT_STEP: Final = Price(floats=1, residues=1, steps=1)
 """A step of fitting a learner, which touches no mass."""
 
-REFIT_STEP: Final = Price(floats=1, steps=0.25)
-"""A step of a simulation's kernel."""
-
 RESIDUE_STEP: Final = Price(residues=1)
 """A step that only residues need, to evaluate or interpolate a polynomial."""
 
@@ -113,6 +110,26 @@ SERIES_ROW: Final = Price(floats=15, steps=10, rationals=0.1)
 
 SERIES_ENTRY: Final = Price(floats=1)
 """Loading or storing one coefficient of such a row."""
+
+# Simulation.
+
+REFIT_STEP: Final = Price(floats=1, steps=0.25)
+"""A step of a simulation's kernel."""
+
+PYTHON_REFIT_STEP: Final = Price(once=100)
+"""The same, for a learner that cannot be compiled."""
+
+DRAWN_NUMBER: Final = Price(once=25)
+"""NumPy's work on one number of a draw, such as an example or a prediction."""
+
+DRAWN_FRACTION: Final = Price(once=200)
+"""One mean of a draw that is held in Python's integers."""
+
+LISTED_POSITION: Final = Price(once=500)
+"""Listing and checking one trained position of a scheme that reads a draw's labels."""
+
+SQUARED_FIT: Final = Price(once=20_000)
+"""Counting a training set of `LeastSquares`, and adding up its losses in fractions."""
 
 
 class Cost(NamedTuple):

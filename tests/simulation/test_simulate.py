@@ -6,6 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import exactloo as xl
 from exactloo.api.choice import METHODS
+from exactloo.runtime import prices
 from exactloo.simulation import job
 from exactloo.testing import assert_matches
 from tests.matrix import COMPILED, LEARNERS, PROBLEMS, QUANTITIES
@@ -56,7 +57,7 @@ def test_every_method_beyond_the_brute_force(method):
 
 @pytest.mark.parametrize("of", QUANTITIES, ids="+".join)
 def test_every_quantity_closely(of, as_python, monkeypatch):
-    monkeypatch.setattr(job, "PATIENCE", 0)
+    monkeypatch.setattr(prices, "SIMULATION_PATIENCE", 0)
     arguments = xl.Problem.from_weights([[3, 1], [2, 5]]), xl.Histogram("random"), 7, of
     exact = xl.distribution(*arguments, class_sizes=(4, 3), method="counts")
     assert_drawn_from(
@@ -81,7 +82,7 @@ def test_a_seed_gives_the_same_draws_however_they_are_made(monkeypatch):
         assert (drawn(20_000, seed=5, workers=workers) == first).all()
     assert (drawn(20_000, seed=6) != first).any()
     assert (drawn(20_000) != drawn(20_000)).any()
-    monkeypatch.setattr(job, "PATIENCE", np.inf)
+    monkeypatch.setattr(prices, "SIMULATION_PATIENCE", 10**18)
     monkeypatch.setattr(job, "_CHUNK_NUMBERS", 100)
     assert (drawn(50, seed=5) == first[:50]).all()
 
@@ -137,12 +138,12 @@ def test_a_rule_that_only_sometimes_tosses(as_python):
 @pytest.mark.parametrize("name", ["gibbs", "sequence rule"])
 def test_compiled_draws_are_those_of_python(name, monkeypatch):
     def drawn(patience):
-        monkeypatch.setattr(job, "PATIENCE", patience)
+        monkeypatch.setattr(prices, "SIMULATION_PATIENCE", patience)
         return xl.simulate(
             ZIPF, LEARNERS[name](3, 2)[0], 7, ("kfold_3", "true"), draws=200, seed=0
         ).tolist()
 
-    assert drawn(0) == drawn(np.inf)
+    assert drawn(0) == drawn(10**18)
 
 
 def test_shapes_and_the_smallest_samples():

@@ -1,5 +1,4 @@
-"""Model selection as a learner, so that cross-validating it is nested
-cross-validation."""
+"""Model selection as a learner. To cross-validate it is nested cross-validation."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,34 +26,31 @@ from exactloo.model.learners.learner import (
 from exactloo.model.problem import Cell, Problem
 from exactloo.model.quantity_names import is_quantity, operands_of
 from exactloo.model.schemes import (
+    SINGLE_RUNS,
     HeldOut,
     Holdout,
     KFold,
     LeavePOut,
     Repeated,
+    checked_fits,
     stratify,
 )
-from exactloo.model.scope import SINGLE_RUNS, Scope
 from exactloo.model.statistics import HELD_OUT_ERROR
 from exactloo.model.subsets import SubsetIterator, next_arrangement
 
 _USUAL_EXAMPLES: Final = 8
-"""For cost estimates: the size of a training set in a job that enumerates ordered
-samples."""
-
-_SCOPE: Final = Scope(SINGLE_RUNS)
-"""The schemes by which a choice can be made."""
+"""For cost estimates: the size of a training set, where ordered samples are listed."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Select(Composite):
-    """Picks the first of some deterministic learners with the least estimated error,
-    and refits that one.
+    """Picks the deterministic learner with the least estimated error, and refits it.
 
-    `by` is "train" or an estimator, such as "loo" or "kfold_5_mean", and is computed on
-    the training set alone. So the `loo` of a `Select` is nested cross-validation. A
-    training set that is too small for `by` gets the first learner. Under k-fold and
-    holdout the choice depends on the order of the examples.
+    The first wins a tie. `by` is "train" or an estimator, such as "loo" or
+    "kfold_5_mean", and is computed on the training set alone. So the `loo` of a
+    `Select` is nested cross-validation. A training set that is too small for `by` gets
+    the first learner. Under k-fold and holdout the choice depends on the order of the
+    examples.
 
     >>> import exactloo as xl
     >>> Select([xl.Majority(), xl.Histogram()]).predict([[3, 0], [0, 2]])
@@ -92,10 +88,9 @@ class Select(Composite):
     def _check_size(self, examples: int) -> None:
         super()._check_size(examples)
         scheme = _scheme_of(self.by)
-        if (
-            isinstance(scheme, LeavePOut)
-            and choose(examples, scheme.p) * examples >= 2**62
-        ):
+        if not isinstance(scheme, LeavePOut):
+            return
+        if choose(examples, scheme.p) * examples >= 2**62:
             raise TooLarge(
                 f"by={self.by!r} has too many folds to count on {examples} examples; "
                 "hold out fewer"
@@ -115,8 +110,17 @@ class Select(Composite):
                 )
             if part.most_tied != 1:
                 raise _randomised(member)
-        in_blocks = isinstance(scheme, KFold | Holdout)
-        ordered = in_blocks or any(part.ordered for part in parts)
+        # Any other scheme has its fits listed and made in Python.
+        is_compiled = scheme is None or type(scheme) in SINGLE_RUNS
+        by_order = not is_compiled or isinstance(scheme, KFold | Holdout)
+        ordered = by_order or any(part.ordered for part in parts)
+
+        def estimator_for(examples: int) -> _Estimator:
+            if scheme and not is_compiled:
+                return _ListingEstimator(scheme)
+            if ordered:
+                return _SequenceEstimator.of(scheme, examples)
+            return _CountsEstimator.of(scheme, shape)
 
         def make(rules: Sequence[Rule], room: Room) -> Rule:
             self._check_size(room.examples)
@@ -127,28 +131,24 @@ class Select(Composite):
             candidates: _Among | _Last = _Last(last)
             for rule in reversed(earlier):
                 candidates = _Among(rule, candidates)
-            estimator: _Estimator = (
-                _SequenceEstimator.of(scheme, room.examples)
-                if ordered
-                else _CountsEstimator.of(scheme, shape)
-            )
+            estimator = estimator_for(room.examples)
             return _SelectRule(candidates, estimator, scratch(len(parts)), scratch(1))
 
         refits = 1 + _usual_tests(scheme, math.prod(shape), ordered)
-        spec = composite_spec(
-            Assembly(parts, make), Pointwise(shape), shape, ordered, refits
-        )
-        if not in_blocks:
+        assembly = Assembly(parts, make)
+        spec = composite_spec(assembly, Pointwise(shape), shape, ordered, refits)
+        if not by_order:
             return spec
         advice = "by='loo' in Select, which ignores the order of the sample"
         return replace(
-            spec, if_symmetric=" and ".join(filter(None, [spec.if_symmetric, advice]))
+            spec,
+            compilable=spec.compilable and is_compiled,
+            if_symmetric=" and ".join(filter(None, [spec.if_symmetric, advice])),
         )
 
 
 def _left_out(scheme: HeldOut | None) -> int:
-    """The p of leave-p-out, which is 1 for leave-one-out and 0 for the training
-    error."""
+    """The p of leave-p-out: 1 for leave-one-out, and 0 for the training error."""
     if isinstance(scheme, LeavePOut):
         return scheme.p
     return 0 if scheme is None else 1
@@ -182,23 +182,17 @@ def _scheme_of(by: object) -> HeldOut | None:
     except ExactlooError as error:
         raise ExactlooError(f"in by: {error}") from None
     scheme = definition.scheme
-    if (
-        others
-        or learners
-        or summary not in ("", "mean")
-        or definition.statistics != (HELD_OUT_ERROR,)
-    ):
+    is_one_name = not (others or learners) and summary in ("", "mean")
+    if not is_one_name or definition.statistics != (HELD_OUT_ERROR,):
         raise ExactlooError(expected)
     assert isinstance(scheme, HeldOut)
     if isinstance(scheme, Repeated):
         raise ExactlooError(
             f"by must not shuffle, since Select is deterministic, but is {by!r}"
         )
-    if not _SCOPE.serves(scheme):
-        raise ExactlooError(f"Select was not written for the folds of by={by!r}")
-    return (
-        replace(scheme, mean=True) if summary and isinstance(scheme, KFold) else scheme
-    )
+    if summary and isinstance(scheme, KFold):
+        return replace(scheme, mean=True)
+    return scheme
 
 
 # The candidates, as a linked list, since kernels cannot index a tuple of different
@@ -210,8 +204,7 @@ class _Last(NamedTuple):
 
     @compiled
     def predict_by(self, candidate: int, sample: Any, x: int, weights: Array) -> int:
-        """The label that the candidate with this number predicts at x, fitted on the
-        sample."""
+        """The label that this candidate predicts at x, once fitted on the sample."""
         return self.rule.fit(sample, x, weights)
 
 
@@ -230,17 +223,18 @@ class _Estimator(Protocol):
     """Computes `by` on a training set, in one of the two forms that rules take."""
 
     def remember(self, sample: Any) -> bool:
-        """Keep a copy of the training set, and return whether it differs from the last
-        one."""
+        """Keep a copy of the training set, and return whether it has changed."""
 
     def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
-        """Add each candidate's weighted mistakes on the remembered set. Add none if
-        that is too small."""
+        """Add each candidate's weighted mistakes on that set, unless it is too small."""
 
 
 class _SelectRule(NamedTuple):
-    """The `Rule` of `Select`. It chooses anew only when the training set changes, so
-    one choice serves all the points of a fit."""
+    """The `Rule` of `Select`.
+
+    It chooses anew only when the training set changes, so one choice serves all the
+    points of a fit.
+    """
 
     candidates: _Among | _Last
     estimator: _Estimator
@@ -267,6 +261,45 @@ class _SelectRule(NamedTuple):
         self.chosen[0] = best
 
 
+@dataclass
+class _ListingEstimator:
+    """The `_Estimator` that makes whatever fits a scheme lists. It runs as Python."""
+
+    scheme: HeldOut
+    xs: tuple[int, ...] = ()
+    ys: tuple[int, ...] = ()
+
+    def remember(self, sample: OrderedSample) -> bool:
+        before = (self.xs, self.ys)
+        self.xs = tuple(sample.xs.tolist())
+        self.ys = tuple(sample.ys.tolist())
+        return (self.xs, self.ys) != before
+
+    def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
+        if self._is_too_small():
+            return
+        xs = np.array(self.xs, np.int64)
+        ys = np.array(self.ys, np.int64)
+        for fit in checked_fits(self.scheme, self.ys):
+            trained = np.asarray(fit.trained, np.int64)
+            training = OrderedSample(xs[trained], ys[trained])
+            for position in fit.tested:
+                x = self.xs[position]
+                for candidate in range(len(mistakes)):
+                    label = candidates.predict_by(candidate, training, x, weights)
+                    if label != self.ys[position]:
+                        mistakes[candidate] += fit.weight
+
+    def _is_too_small(self) -> bool:
+        if len(self.ys) < self.scheme.least_m(1):
+            return True
+        try:
+            self.scheme.on(len(self.ys), np.bincount(self.ys).tolist())
+        except ExactlooError:
+            return True
+        return False
+
+
 class _CountsEstimator(NamedTuple):
     """The `_Estimator` on counts: leave-p-out, or for p = 0 the training error.
 
@@ -283,11 +316,8 @@ class _CountsEstimator(NamedTuple):
     @classmethod
     def of(cls, scheme: HeldOut | None, shape: tuple[int, int]) -> "_CountsEstimator":
         cells = [Cell(x, y, 1) for x, y in np.ndindex(shape)]
-        return cls(
-            scratch(*shape),
-            SubsetIterator.of([cells], shape),
-            np.array([_left_out(scheme)]),
-        )
+        subsets = SubsetIterator.of([cells], shape)
+        return cls(scratch(*shape), subsets, np.array([_left_out(scheme)]))
 
     @compiled
     def remember(self, sample: Array) -> bool:
@@ -319,7 +349,9 @@ class _CountsEstimator(NamedTuple):
                 at_point = 0
                 for y in range(counts.shape[1]):
                     at_point += tested[x, y]
-                for candidate in range(len(mistakes) if at_point else 0):
+                if not at_point:
+                    continue
+                for candidate in range(len(mistakes)):
                     label = candidates.predict_by(candidate, subsets.rest, x, weights)
                     mistakes[candidate] += copies * (at_point - tested[x, label])
             more = subsets.next_subset(counts)
@@ -329,8 +361,7 @@ _TRAIN, _SUBSETS, _CONTIGUOUS, _STRATIFIED, _HOLDOUT = range(5)
 
 
 class _SequenceEstimator(NamedTuple):
-    """The `_Estimator` on an ordered sample, for any scheme. It tests one fold after
-    another."""
+    """The `_Estimator` on an ordered sample, which tests one fold after another."""
 
     kind: int
     number: int
@@ -356,18 +387,14 @@ class _SequenceEstimator(NamedTuple):
         else:
             kind = _TRAIN if scheme is None else _SUBSETS
             number = _left_out(scheme)
-        sample, trained = (
-            OrderedSample(scratch(examples), scratch(examples)) for _ in range(2)
-        )
-        averages = isinstance(scheme, KFold) and scheme.mean
         return cls(
             kind,
-            min(number, examples + 1),
-            averages,
-            sample,
-            scratch(1),
-            trained,
-            scratch(examples),
+            number=min(number, examples + 1),
+            averages=isinstance(scheme, KFold) and scheme.mean,
+            sample=OrderedSample(scratch(examples), scratch(examples)),
+            length=scratch(1),
+            trained=OrderedSample(scratch(examples), scratch(examples)),
+            fold_of=scratch(examples),
         )
 
     @compiled
@@ -375,10 +402,10 @@ class _SequenceEstimator(NamedTuple):
         changed = self.length[0] != len(sample.xs)
         self.length[0] = len(sample.xs)
         for i in range(len(sample.xs)):
-            changed |= (
-                self.sample.xs[i] != sample.xs[i] or self.sample.ys[i] != sample.ys[i]
-            )
-            self.sample.xs[i], self.sample.ys[i] = sample.xs[i], sample.ys[i]
+            changed |= self.sample.xs[i] != sample.xs[i]
+            changed |= self.sample.ys[i] != sample.ys[i]
+            self.sample.xs[i] = sample.xs[i]
+            self.sample.ys[i] = sample.ys[i]
         return bool(changed)
 
     @compiled
@@ -405,12 +432,11 @@ class _SequenceEstimator(NamedTuple):
             # of the two.
             fold_weight = size + int(fold >= larger) if self.averages else 1
             self.test_fold(fold, fold_weight, candidates, mistakes, weights)
-            fold += int(in_folds)
-            more = (
-                fold < number
-                if in_folds
-                else self.kind == _SUBSETS and next_arrangement(fold_of[:n])
-            )
+            if in_folds:
+                fold += 1
+                more = fold < number
+            else:
+                more = self.kind == _SUBSETS and next_arrangement(fold_of[:n])
 
     @compiled
     def test_fold(
@@ -426,15 +452,16 @@ class _SequenceEstimator(NamedTuple):
         size = 0
         for i in range(self.length[0]):
             if self.fold_of[i] != fold or self.kind == _TRAIN:
-                self.trained.xs[size], self.trained.ys[size] = xs[i], ys[i]
+                self.trained.xs[size] = xs[i]
+                self.trained.ys[size] = ys[i]
                 size += 1
         training = OrderedSample(self.trained.xs[:size], self.trained.ys[:size])
         for i in range(self.length[0]):
-            for candidate in range(len(mistakes) if self.fold_of[i] == fold else 0):
-                if (
-                    candidates.predict_by(candidate, training, int(xs[i]), weights)
-                    != ys[i]
-                ):
+            if self.fold_of[i] != fold:
+                continue
+            for candidate in range(len(mistakes)):
+                label = candidates.predict_by(candidate, training, int(xs[i]), weights)
+                if label != ys[i]:
                     mistakes[candidate] += fold_weight
 
     @compiled
