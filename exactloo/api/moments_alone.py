@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Final, TypeAlias
 
 from exactloo.api.choice import METHODS, Choice, NoMethod, check_not_drawn
@@ -13,9 +12,8 @@ from exactloo.methods.cells.bootstrap_moments import BootstrapMoments
 from exactloo.methods.cells.moments import CellMoments
 from exactloo.methods.cells.vote_moments import VoteMoments
 from exactloo.methods.lattice.method import Lattice
-from exactloo.methods.repeated import RepeatedMoments
+from exactloo.methods.repeated import RepeatedCounts, RepeatedMoments, RepeatedSequences
 from exactloo.methods.shared.method import DirectMoments, Refusal
-from exactloo.methods.tagged import TaggedCounts, TaggedSequences
 from exactloo.model.learners.learner import Learner, Restart
 from exactloo.model.request import Request
 from exactloo.model.schemes import Repeated
@@ -32,8 +30,8 @@ _METHODS: Final[
         BootstrapMoments(request) if request.bootstrap else CellMoments(request)
     ),
     "lattice": Lattice,
-    "counts": partial(RepeatedMoments, TaggedCounts),
-    "sequences": partial(RepeatedMoments, TaggedSequences),
+    "counts": RepeatedCounts,
+    "sequences": RepeatedSequences,
 }
 _QUICK: Final = 50_000_000
 """Nanoseconds. If one method is this quick, the later ones are not even planned."""

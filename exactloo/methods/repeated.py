@@ -3,7 +3,8 @@
 Given the sample's count vector n, the R runs are independent of each other and of all
 other quantities. Write
 
-    between(X, Y) = Cov(E[X | n], E[Y | n]),    within(X, Y) = Cov(X, Y) - between(X, Y).
+    between(X, Y) = Cov(E[X | n], E[Y | n]),
+    within(X, Y)  = Cov(X, Y) - between(X, Y).
 
 By the law of total covariance, two means over the runs have the covariance between +
 within / R. Such a mean and any other quantity have the covariance between. This holds
@@ -12,77 +13,75 @@ such as those of a given sample.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations_with_replacement
+from typing import ClassVar, Final
 
 import numpy as np
 
 from exactloo.base.column import Array, Column
 from exactloo.base.exact import reduced
-from exactloo.methods.shared.method import (
-    CANCELLATION,
-    Cost,
-    DirectMoments,
-    Refusal,
-    require_scope,
-)
-from exactloo.methods.tagged import Tagged
+from exactloo.jit.first_use import Compilation
+from exactloo.methods.shared.method import CANCELLATION
+from exactloo.methods.tagged import Tagged, TaggedCounts, TaggedSequences
 from exactloo.model.quantity_names import in_one_run, operands_of
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap, LeaveOneOut, Repeated
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.results.law import Law
-from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.method import DirectMoments, Method, Recipe, Refusal
+from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
 
+_EXACT_TERM_NANOSECONDS: Final = 20_000
+_FLOAT_TERM_NANOSECONDS: Final = 2000
+"""The time of one count vector's term in one covariance."""
 
-class RepeatedMoments:
-    """Making it is quick, and raises `Refusal` if it does not apply. `kind` is the
-    method for one run."""
+
+class RepeatedMoments(Method[DirectMoments]):
+    """Hands the request for a single run to `one_run`, and sums over its rows."""
 
     scope = Scope({Repeated, LeaveOneOut, Bootstrap}, ON_A_PROBLEM_OR_SAMPLE)
+    tagged: ClassVar[type[Tagged]]
+    """The class of `one_run`."""
 
-    def __init__(self, kind: type[Tagged], request: Request) -> None:
-        if not isinstance(request.scheme, Repeated):
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        repeated = request.scheme_of(Repeated)
+        if repeated is None:
             raise Refusal(
                 "it finds moments without the distribution only for a repeated "
                 "estimator"
             )
-        require_scope(self.scope, request)
-        operands = (operand for name in request.names for operand in operands_of(name))
-        if any(
-            each.summary == "var" and isinstance(each.definition.scheme, Repeated)
-            for each in operands
-        ):
-            raise Refusal(
-                "it needs a mean over the runs, which a variance over all their folds "
-                "is not"
-            )
-        self.request = request
-        self.runs = request.scheme.runs
+        super().__init__(request, recipe)
+        _require_means(request)
+        self.runs = repeated.runs
         by_quantity = [in_one_run(name) for name in request.names]
-        self.operands = list(
-            dict.fromkeys(operand for operands in by_quantity for operand in operands)
-        )
+        every = (operand for operands in by_quantity for operand in operands)
+        self.operands = list(dict.fromkeys(every))
         """Each has its name in one run, and whether it is a mean over the runs."""
         self.signs = np.zeros((len(by_quantity), len(self.operands)), object)
-        """`[quantity, operand]`. A quantity is one operand, or the difference of
-        two."""
+        """`[quantity, operand]`. A quantity is one operand, or a difference of two."""
         for row, own in zip(self.signs, by_quantity, strict=True):
             for sign, operand in zip((1, -1), own, strict=False):
                 row[self.operands.index(operand)] += sign
         self.names = tuple(dict.fromkeys(name for name, _ in self.operands))
-        self.one_run = kind(replace(request, of=self.names))
-        self.compilation = self.one_run.compilation
+        self.places = [1 + self.names.index(name) for name, _ in self.operands]
+        """`[operand]`: its column in the law of one run. Column 0 holds the tag."""
+        self.one_run = self.tagged(replace(request, of=self.names))
+        if recipe:  # TRANSITION
+            self.one_run.follow(recipe)
 
-    def cost(self) -> Cost:
-        own = self.one_run.cost()
-        each = 20_000 if self.request.exact else 2000
-        return own._replace(
-            nanoseconds=own.nanoseconds
-            + each * self.one_run.tags * len(self.names) ** 2
-        )
+    def work(self) -> Work:
+        terms = self.one_run.tags * len(self.names) ** 2
+        if self.request.exact:
+            return self.one_run.work().plus(terms * _EXACT_TERM_NANOSECONDS)
+        return self.one_run.work().plus(terms * _FLOAT_TERM_NANOSECONDS)
+
+    @property
+    def compilation(self) -> Compilation | None:
+        return self.one_run.compilation
 
     def prepare(self, seconds: float) -> int:
         return self.one_run.prepare(seconds)
@@ -90,49 +89,72 @@ class RepeatedMoments:
     def recipe(self) -> Recipe:
         return self.one_run.recipe()
 
-    def follow(self, recipe: Recipe) -> None:
-        self.one_run.follow(recipe)
-
     def run(self, runner: Runner) -> DirectMoments:
-        tags, (columns, masses, denominator) = self.one_run.tagged_rows(runner)
-        law = Law.merged([Column(tags, 1), *columns], masses, denominator or 1.0)
-        places = [1 + self.names.index(name) for name, _ in self.operands]
-        between = _between(law)
-        of_operands = np.empty((len(places), len(places)), object)
-        for i, j in np.ndindex(of_operands.shape):
-            pair = (places[i], places[j])
-            repeated = self.operands[i][1] + self.operands[j][1]
-            within = law.covariance(*pair) - between[pair]
-            of_operands[i, j] = (
-                between[pair] + within * (1, 0, Fraction(1, self.runs))[repeated]
-            )
-        means = self.signs @ np.array([law.mean(place) for place in places])
+        tags, rows = self.one_run.tagged_rows(runner)
+        columns = [Column(tags, 1), *rows.columns]
+        law = Law.merged(columns, rows.masses, rows.denominator or 1.0)
+        of_operands = self._covariances_of_operands(law)
+        means = self.signs @ np.array([law.mean(place) for place in self.places])
         covariances = self.signs @ of_operands @ self.signs.T
-        if law.exact:
-            return DirectMoments(list(means), covariances.tolist())
-        mean_sizes = abs(self.signs) @ np.array(
-            [_absolute_mean(law, place) for place in places]
-        )
-        spreads = abs(self.signs) @ np.array(
-            [_root(variance) for variance in of_operands.diagonal()]
-        )
+        doubtful = ""
+        if not law.exact:
+            doubts = self._doubts(law, means, covariances, of_operands.diagonal())
+            doubtful = next(doubts, "")
+        return DirectMoments(list(means), covariances.tolist(), doubtful)
+
+    def _covariances_of_operands(self, law: Law) -> Array:
+        # By how many of the two operands are means over the runs.
+        share_of_within = (1, 0, Fraction(1, self.runs))
+        is_mean = [over_runs for _, over_runs in self.operands]
+        between = _between(law)
+        covariances = np.empty((len(self.places), len(self.places)), object)
+        for i, j in np.ndindex(covariances.shape):
+            pair = self.places[i], self.places[j]
+            within = law.covariance(*pair) - between[pair]
+            share = share_of_within[is_mean[i] + is_mean[j]]
+            covariances[i, j] = between[pair] + within * share
+        return covariances
+
+    def _doubts(
+        self, law: Law, means: Array, covariances: Array, operand_variances: Array
+    ) -> Iterator[str]:
+        """The moments that are much smaller than the terms of which they are sums."""
         names = self.request.names
+        absolute_means = [_absolute_mean(law, place) for place in self.places]
+        mean_sizes = abs(self.signs) @ np.array(absolute_means)
+        for i in np.flatnonzero(abs(means) * CANCELLATION < mean_sizes):
+            yield f"mean({names[i]})"
+        spreads = abs(self.signs) @ np.array(list(map(_root, operand_variances)))
         sizes = np.outer(spreads, spreads)
-        doubts = [
-            f"mean({names[i]})"
-            for i in np.flatnonzero(abs(means) * CANCELLATION < mean_sizes)
-        ]
         for i, j in np.argwhere(abs(covariances) * CANCELLATION < sizes):
-            doubts.append(f"cov({names[i]}, {names[j]})")
-        return DirectMoments(list(means), covariances.tolist(), next(iter(doubts), ""))
+            yield f"cov({names[i]}, {names[j]})"
+
+
+class RepeatedCounts(RepeatedMoments):
+    name = "counts"
+    tagged = TaggedCounts
+
+
+class RepeatedSequences(RepeatedMoments):
+    name = "sequences"
+    tagged = TaggedSequences
+
+
+def _require_means(request: Request) -> None:
+    for name in request.names:
+        for operand in operands_of(name):
+            is_repeated = isinstance(operand.definition.scheme, Repeated)
+            if is_repeated and operand.summary == "var":
+                raise Refusal(
+                    "it needs a mean over the runs, which a variance over all their "
+                    "folds is not"
+                )
 
 
 def _absolute_mean(law: Law, index: int) -> Fraction:
     column = law.columns[index]
-    return Fraction(
-        law.weights @ abs(column.numerators).astype(object),
-        law.weight * column.denominator,
-    )
+    total = law.weights @ abs(column.numerators).astype(object)
+    return Fraction(total, law.weight * column.denominator)
 
 
 def _root(value: Fraction) -> Fraction:
@@ -141,8 +163,7 @@ def _root(value: Fraction) -> Fraction:
 
 
 def _between(law: Law) -> dict[tuple[int, int], Fraction]:
-    """The covariances of the columns' means given the first column, by which the rows
-    are sorted."""
+    """The covariances of the columns' means, given the tag that sorts the rows."""
     starts = np.flatnonzero(np.diff(law.columns[0].numerators, prepend=-1))
     weights = np.add.reduceat(law.weights, starts)
     centred = dict[int, Array]()
@@ -152,15 +173,13 @@ def _between(law: Law) -> dict[tuple[int, int], Fraction]:
     found = {}
     for one, other in combinations_with_replacement(centred, 2):
         terms = centred[one] * centred[other]
-        # Weights from floats share no factors, so an exact sum would have a huge
-        # denominator. Rounding each quotient down costs under 2^-150.
-        total = (
-            sum(map(reduced, terms, weights)) if law.exact else (terms // weights).sum()
-        )
-        scale = (
-            law.weight**3
-            * law.columns[one].denominator
-            * law.columns[other].denominator
-        )
+        if law.exact:
+            total = sum(map(reduced, terms, weights))
+        else:
+            # Weights from floats share no factors, so an exact sum would have a huge
+            # denominator. Rounding each quotient down costs under 2^-150.
+            total = (terms // weights).sum()
+        denominators = law.columns[one].denominator * law.columns[other].denominator
+        scale = law.weight**3 * denominators
         found[one, other] = found[other, one] = Fraction(total) / scale
     return found

@@ -1,5 +1,4 @@
-"""From the raw moments of a vote's statistics to the means and covariances of a
-request's quantities.
+"""From the raw moments of a vote's statistics to the moments of the quantities.
 
 A covariance is a difference, and may be tiny. So for floats the raw moments are balls,
 whose precision rises until every answer is sure of its digits. Where fractions are
@@ -7,11 +6,12 @@ quicker than the next precision, they take its place.
 """
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from flint import arb, fmpq
@@ -21,49 +21,42 @@ from exactloo.base.column import Array
 from exactloo.base.exact import reduced
 from exactloo.methods.cells.votes import blocks_of
 from exactloo.methods.shared.events import coefficients_of
-from exactloo.methods.shared.method import Cost, DirectMoments
-from exactloo.model.request import Request
-from exactloo.model.statistics import TRUE_ERROR
-from exactloo.runtime.checkpoint import Recipe
+from exactloo.model.statistics import TRUE_ERROR, Statistic
+from exactloo.runtime.method import DirectMoments, Method, Recipe
+from exactloo.runtime.prices import Work, as_python
 from exactloo.runtime.runner import Runner
 
+START_NANOSECONDS: Final = 2_000_000
+"""The time of even the smallest request."""
+
 _PRECISIONS: Final = (112, 256, 576, 1152)
-"""The bits to try. The last is enough to show that a value is below the range of
-floats."""
+"""The bits to try. The last can show that a value is below the range of floats."""
 
 _GOOD_BITS: Final = 55
 """A ball this accurate is sure of the digits of a float."""
 
+Factors: TypeAlias = tuple[Statistic, ...]
+"""One statistic, or two that are multiplied."""
 
-class VoteMoments(ABC):
-    """The means and covariances of one request's quantities, found without their
-    distribution.
+Report: TypeAlias = Callable[[float], object]
+"""Takes the share of the work that is done."""
 
-    Making one is quick, and raises `Refusal` if the method does not apply.
+
+class VoteMoments(Method[DirectMoments]):
+    """The means and covariances of a voting learner's quantities.
+
+    A precision of `bits` means balls of that many bits, and None means rationals.
     """
 
     name = "cells"
-    compilation = None
-
-    def __init__(self, request: Request) -> None:
-        self.request = request
-        self.statistics = list(request.statistics)
-        self.blocks = [weights for weights in blocks_of(request) if any(weights)]
-
-    def cost(self) -> Cost:
-        """The estimate. For floats it supposes that the first precision is enough."""
-        return self._cost_at(next(self._attempts()))
 
     @abstractmethod
-    def _cost_at(self, bits: int | None) -> Cost:
-        """The estimate for balls of this precision, or for rationals if it is None."""
+    def _work_at(self, bits: int | None) -> Work:
+        """The work at this precision."""
 
     @abstractmethod
-    def _raw_moments(
-        self, bits: int | None, report: Callable[[float], object]
-    ) -> dict[Any, Any]:
-        """E[S] and E[S T] for all statistics S and T, each less its entry of
-        `_offsets`."""
+    def _raw_moments(self, bits: int | None, report: Report) -> dict[Factors, Any]:
+        """E[S] and E[S T] for all statistics, each less its entry of `_offsets`."""
 
     @abstractmethod
     def _lost_bits(self) -> int:
@@ -73,16 +66,18 @@ class VoteMoments(ABC):
         """`[statistic]`: the constant that `_raw_moments` leaves out."""
         return 0
 
-    def prepare(self, seconds: float) -> int:
-        return 0
+    @cached_property
+    def blocks(self) -> list[Sequence[int]]:
+        """`[block][label]`: the weights of the blocks that can get an example."""
+        return [weights for weights in blocks_of(self.request) if any(weights)]
+
+    def work(self) -> Work:
+        """For floats, this supposes that the first precision is enough."""
+        return self._work_at(next(self._attempts()))
 
     def recipe(self) -> Recipe:
-        """The moments are computed in one piece, so there are no partial sums to
-        describe."""
+        """The moments are computed in one piece, so there are no partial sums."""
         return {}
-
-    def follow(self, recipe: Recipe) -> None:  # noqa: B027
-        """An empty recipe leaves nothing to follow."""
 
     def run(self, runner: Runner) -> DirectMoments:
         for bits in self._attempts():
@@ -95,68 +90,65 @@ class VoteMoments(ABC):
         return _direct(means, covariances)
 
     def _attempts(self) -> Iterator[int | None]:
-        """The precisions to try in turn. None stands for rationals."""
+        """The precisions to try in turn."""
         if self.request.exact:
             yield None
             return
-        exact = self._cost_at(None)
+        in_rationals = as_python(self._work_at(None))
         for bits in self._precisions():
-            yield None if exact.rank < self._cost_at(bits).rank else bits
+            in_balls = as_python(self._work_at(bits))
+            yield None if in_rationals.rank < in_balls.rank else bits
 
     def _precisions(self) -> list[int]:
-        """The precisions to try, in bits."""
-        request = self.request
-        lost = 0.0
-        if any(
-            TRUE_ERROR in q.statistics or len(q.statistics) > 1
-            for q in request.quantities
-        ):
-            # Such a moment is about as small as the chance that some block's likeliest
-            # label fails to lead.
-            shares = (
-                sorted(weight / request.problem.total for weight in w)
-                for w in self.blocks
-            )
-            rate = min(
-                (math.sqrt(first) - math.sqrt(second)) ** 2
-                for *_, second, first in shares
-            )
-            lost = min(request.m, 2**1000) * rate / math.log(2)
-        enough = [
-            bits for bits in _PRECISIONS if bits >= lost + _GOOD_BITS
-        ] or _PRECISIONS[-1:]
+        """The precisions of balls that may be enough."""
+        least = self._smallness() + _GOOD_BITS
+        enough = [bits for bits in _PRECISIONS if bits >= least]
         # An m-th power magnifies rounding m times, and a variance is about 1/m of a
         # mean square.
-        further = 2 * request.m.bit_length() + self._lost_bits()
-        return [bits + further for bits in enough]
+        further = 2 * self.request.m.bit_length() + self._lost_bits()
+        return [bits + further for bits in enough or _PRECISIONS[-1:]]
 
-    def _moments(
-        self, bits: int | None, report: Callable[[float], object]
-    ) -> tuple[Any, Any]:
-        """The quantities' means and covariances: as balls of this precision, or as
-        rationals for None."""
+    def _smallness(self) -> float:
+        """About -log2 of the smallest moment.
+
+        A moment of the true error, or of a difference, is about as small as the chance
+        that some block's likeliest label fails to lead.
+        """
+        request = self.request
+        inputs = [quantity.statistics for quantity in request.quantities]
+        if not any(TRUE_ERROR in some or len(some) > 1 for some in inputs):
+            return 0.0
+        total = request.population.total
+        rates = []
+        for weights in self.blocks:
+            *_, second, first = sorted(weight / total for weight in weights)
+            rates.append((math.sqrt(first) - math.sqrt(second)) ** 2)
+        return min(request.m, 2**1000) * min(rates) / math.log(2)
+
+    def _moments(self, bits: int | None, report: Report) -> tuple[Array, Array]:
+        """The quantities' means and covariances, at this precision."""
+        statistics = self.request.statistics
         raw = self._raw_moments(bits, report)
-        size = len(self.statistics)
-        number: Callable[[Any], Any] = arb if bits else fmpq
-        means = np.array([raw[statistic,] for statistic in self.statistics])
+        size = len(statistics)
+        means = np.array([raw[statistic,] for statistic in statistics])
         covariances = np.empty((size, size), object)
         for i, j in combinations_with_replacement(range(size), 2):
-            mean_product = raw[self.statistics[i], self.statistics[j]]
+            mean_product = raw[statistics[i], statistics[j]]
             covariances[i, j] = covariances[j, i] = mean_product - means[i] * means[j]
-        if TRUE_ERROR in self.statistics and all(
-            len(set(weights)) == 1 for weights in self.blocks
-        ):
+        is_pure_noise = all(len(set(weights)) == 1 for weights in self.blocks)
+        if TRUE_ERROR in statistics and is_pure_noise:
             # All predictions have the same true error. No ball could show that its
             # variance is exactly 0.
-            true = self.statistics.index(TRUE_ERROR)
-            covariances[true] = covariances[:, true] = number(0)
-        mixing, offsets = map(
-            np.frompyfunc(lambda f: fmpq(*f.as_integer_ratio()), 1, 1),
-            coefficients_of(self.request),
-        )
-        return mixing @ (
-            means + self._offsets()
-        ) + offsets, mixing @ covariances @ mixing.T
+            true = statistics.index(TRUE_ERROR)
+            covariances[true] = covariances[:, true] = arb(0) if bits else fmpq(0)
+        slopes, constants = map(_as_flint, coefficients_of(self.request))
+        means = slopes @ (means + self._offsets()) + constants
+        return means, slopes @ covariances @ slopes.T
+
+
+def _as_flint(fractions: Array) -> Array:
+    convert = np.frompyfunc(lambda value: fmpq(*value.as_integer_ratio()), 1, 1)
+    return np.asarray(convert(fractions))
 
 
 def _is_sure(ball: Any) -> bool:
@@ -164,14 +156,15 @@ def _is_sure(ball: Any) -> bool:
 
 
 def _direct(means: Array, covariances: Array) -> DirectMoments:
-    return DirectMoments(_fractions(means), [_fractions(row) for row in covariances])
+    rows = [list(map(_fraction, row)) for row in covariances]
+    return DirectMoments(list(map(_fraction, means)), rows)
 
 
-def _fractions(values: Iterable[Any]) -> list[Fraction]:
-    """Rationals, or the middles of balls. A ball that could not be made sure is far too
-    small for a float."""
-    rationals = (
-        v if isinstance(v, fmpq) else v.mid().fmpq() if not v.contains(0) else fmpq()
-        for v in values
-    )
-    return [reduced(int(value.p), int(value.q)) for value in rationals]
+def _fraction(value: Any) -> Fraction:
+    """A rational, or the middle of a ball."""
+    if not isinstance(value, fmpq):
+        # A ball that could not be made sure is far too small for a float.
+        if value.contains(0):
+            return Fraction(0)
+        value = value.mid().fmpq()
+    return reduced(int(value.p), int(value.q))

@@ -24,9 +24,9 @@ from exactloo.base.errors import unrepeated
 from exactloo.jit.compiling import compiled, native
 from exactloo.methods.lattice.states import Decoder, Layer, States, grow
 from exactloo.methods.shared.backend import Backend, bare
-from exactloo.methods.shared.events import Sizes, changed, plus
+from exactloo.methods.shared.events import Sizes, changed, minus
 from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanoseconds
-from exactloo.model.learners.learner import TOSS, Room
+from exactloo.model.learners.learner import TOSS, LearnerSpec, Room
 from exactloo.model.request import Request
 from exactloo.runtime.runner import Runner
 
@@ -93,13 +93,17 @@ class SplitLosses(NamedTuple):
     fine: Masses
 
 
+def fit_steps_of(spec: LearnerSpec, points: int) -> int:
+    """The steps of `fit_states` for one state: decoding it, and fitting every block."""
+    return 5 + fitting_nanoseconds(spec, spec.candidates.shape[0], points)
+
+
 def drift(states: States, common: Sizes, product: Product) -> Fraction:
     """The factor by which a product comes out too large in floats, since a step's
     weights do not sum to 1."""
     spans = [((0,) * len(common), common)]
     spans += [
-        (plus(channel.trained, channel.own, -1), channel.trained)
-        for channel, _ in product
+        (minus(channel.trained, channel.own), channel.trained) for channel, _ in product
     ]
     scales = (
         _scale(*each)

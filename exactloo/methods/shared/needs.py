@@ -15,16 +15,17 @@ _MISTAKES = frozenset({HELD_OUT_ERROR, TRAINING_ERROR})
 
 def definitions_of(request: Request) -> list[Quantity]:
     """The definitions of which the request's quantities are made, before any score."""
-    return [
-        operand.definition for name in request.names for operand in operands_of(name)
-    ]
+    definitions = []
+    for name in request.names:
+        definitions += [operand.definition for operand in operands_of(name)]
+    return definitions
 
 
 def needs_only_excess(request: Request) -> bool:
     """Whether `loo` and `train` are both needed, but only through their difference."""
-    return _MISTAKES.issubset(request.statistics) and all(
-        map(_ignores_common_mistakes, request.quantities)
-    )
+    if not _MISTAKES.issubset(request.statistics):
+        return False
+    return all(map(_ignores_common_mistakes, request.quantities))
 
 
 def _ignores_common_mistakes(quantity: Quantity) -> bool:
