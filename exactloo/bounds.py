@@ -1,5 +1,4 @@
-"""The papers' bounds as plain functions. Each docstring gives the formula and its
-source."""
+"""The papers' bounds as functions. Each docstring gives the formula and its source."""
 
 from exactloo.theory.bounds import (
     central_mass,

@@ -1,5 +1,4 @@
-"""An assertion for a user's own test suite: that simulated draws match an exact
-distribution."""
+"""An assertion for a user's tests: that simulated draws match an exact distribution."""
 
 from exactloo.validation.validate import assert_matches
 

@@ -1,5 +1,4 @@
-"""Ball arithmetic: setting its precision, and comparing fractions with irrational
-numbers without rounding.
+"""Ball arithmetic, to compare fractions with irrational numbers without rounding.
 
 A *ball* is FLINT's `arb` or `acb`: a midpoint, and a radius that is sure to cover every
 error so far.
@@ -33,8 +32,7 @@ def precision(bits: int) -> Iterator[None]:
 
 
 class Irrational(float):
-    """A real number that acts as its nearest float, but that `compare` can evaluate to
-    any precision."""
+    """A real number that acts as a float, but that `compare` can evaluate further."""
 
     enclose: Callable[[], arb]
     """Computes a ball around the number, at the working precision."""
@@ -46,8 +44,7 @@ class Irrational(float):
         return number
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """`enclose` is usually a lambda, which cannot be pickled, so a copy is a plain
-        float."""
+        """A copy is a plain float, since the lambda in `enclose` cannot be pickled."""
         return float, (float(self),)
 
 
@@ -56,29 +53,24 @@ Real: TypeAlias = Fraction | Irrational
 
 def ball(number: Real | int) -> arb:
     """A ball around the number, at the working precision."""
-    return (
-        number.enclose()
-        if isinstance(number, Irrational)
-        else arb(fmpq(*number.as_integer_ratio()))
-    )
+    if isinstance(number, Irrational):
+        return number.enclose()
+    return arb(fmpq(*number.as_integer_ratio()))
 
 
 def root(number: Fraction) -> Real:
-    """The square root. A rational one stays a fraction, since no ball could show that
-    it equals another."""
+    """The square root. A rational one stays a fraction: no ball can show equality."""
     found = square_root(number)
-    return (
-        found
-        if isinstance(found, Fraction)
-        else Irrational(lambda: ball(number).sqrt())
-    )
+    if isinstance(found, Fraction):
+        return found
+    return Irrational(lambda: ball(number).sqrt())
 
 
 def compare(value: Fraction, bound: Real) -> int:
-    """The sign of value - bound. The precision rises until the ball of that difference
-    excludes 0.
+    """The sign of value - bound. The precision rises until that ball excludes 0.
 
-    >>> compare(Fraction(2**0.5), root(Fraction(2))), Fraction(2**0.5) == root(Fraction(2))
+    >>> nearest, exact = Fraction(2**0.5), root(Fraction(2))
+    >>> compare(nearest, exact), nearest == exact
     (1, True)
     """
     if isinstance(bound, Fraction):

@@ -1,5 +1,4 @@
-"""The arithmetic of `exact=False`: 64-bit floats, in which even tiny probabilities keep
-twelve digits.
+"""The arithmetic of `exact=False`: floats that keep twelve digits, however tiny.
 
 No term is negative, so nothing cancels. Long tables are computed in 34 decimal digits
 and rounded once, and long sums are compensated.
@@ -36,8 +35,7 @@ by under 1e-13."""
 
 
 class Floats(NamedTuple):
-    """The `Arithmetic` of floats. Each of its `sums` is a pair: a rounded sum, and the
-    rounding error."""
+    """The `Arithmetic` of floats. A sum is a pair: a rounded sum, and its error."""
 
     lanes: int = 1
     """Never read: Numba needs a named tuple to have a field."""
@@ -75,18 +73,20 @@ class Floats(NamedTuple):
         table = np.zeros((len(bases), length))
         with localcontext(CONTEXT):
             for row, base in zip(table, map(_decimal, bases), strict=True):
+                if base == 1:
+                    row[:] = 1
+                    continue
                 terms = [Decimal(1)]
-                while base < 1 and len(terms) < length and terms[-1] > UNDERFLOW:
+                while len(terms) < length and terms[-1] > UNDERFLOW:
                     terms.append(terms[-1] * base)
-                row[: length if base == 1 else len(terms)] = terms
+                row[: len(terms)] = terms
         return table
 
     def poisson(self, means: Sequence[Fraction], length: int) -> Array:
         if length <= _SHORT and max(means, default=0) <= _SHORT:
             rates = self.constants(means)[:, None]
-            return np.cumprod(
-                np.hstack([np.exp(-rates), rates / np.arange(1, length)]), axis=1
-            )
+            factors = np.hstack([np.exp(-rates), rates / np.arange(1, length)])
+            return np.cumprod(factors, axis=1)
         table = np.zeros((len(means), length))
         known = {mean: _poisson(mean, length) for mean in set(means)}
         for row, mean in zip(table, means, strict=True):
@@ -97,9 +97,8 @@ class Floats(NamedTuple):
     def scale(
         self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
     ) -> Array:
-        top, bottom = (
-            np.prod([_poisson_at_mean(n) for n in some]) for some in (totals, sizes)
-        )
+        top = np.prod([_poisson_at_mean(total) for total in totals])
+        bottom = np.prod([_poisson_at_mean(size) for size in sizes])
         return np.array([float(share) * top / bottom])
 
     def joined(self, arrays: Sequence[Array]) -> Array:
@@ -122,7 +121,8 @@ def _decimal(value: Fraction) -> Decimal:
 
 @lru_cache(1024)
 def _poisson_at_mean(n: int) -> float:
-    return _poisson(Fraction(n), n + 1)[1][-1]
+    _, terms = _poisson(Fraction(n), n + 1)
+    return terms[-1]
 
 
 def _poisson(mean: Fraction, length: int) -> tuple[int, list[float]]:
@@ -141,7 +141,9 @@ def _poisson(mean: Fraction, length: int) -> tuple[int, list[float]]:
             terms.append(terms[-1] * first / rate)
             first -= 1
         terms.reverse()
-        while terms[-1] > (UNDERFLOW if first + len(terms) < length else _NEGLIGIBLE):
+        while first + len(terms) < length and terms[-1] > UNDERFLOW:
+            terms.append(terms[-1] * rate / (first + len(terms)))
+        while terms[-1] > _NEGLIGIBLE:  # Past the table, terms only add to the sum.
             terms.append(terms[-1] * rate / (first + len(terms)))
         total = sum(terms)
         return first, [float(term / total) for term in terms[: max(length - first, 0)]]

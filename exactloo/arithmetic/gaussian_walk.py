@@ -1,5 +1,4 @@
-"""The chance that two given positions of a Gaussian random walk are its lowest, given
-that they are level.
+"""The chance that two level positions of a Gaussian random walk are its lowest.
 
 The walk has independent steps of mean 0 and any variances. Given W_j = W_k, the three
 stretches before j, between j and k, and after k are independent, and each must stay
@@ -36,11 +35,10 @@ _TO_COEFFICIENTS: Final = np.linalg.inv(legvander(_NODES, len(_NODES) - 1))
 
 
 def lowest_pair_chances(variances: Sequence[float]) -> Array:
-    """`[j, k]` for j < k: Pr[W_l > W_j for every other l, given W_j = W_k]. The
-    variances must sum to 1.
+    """`[j, k]` for j < k: Pr[W_l > W_j for every other l, given W_j = W_k].
 
-    Step i leads from W_i to W_(i+1). With two equal steps, W_1 is as likely above W_0 =
-    W_2 as below:
+    Step i leads from W_i to W_(i+1), and the steps' variances must sum to 1. With two
+    equal steps, W_1 is as likely above W_0 = W_2 as below:
 
     >>> lowest_pair_chances([0.5, 0.5]).round(12).tolist()
     [[0.0, 0.5, 0.5], [0.0, 0.0, 0.5], [0.0, 0.0, 0.0]]
@@ -55,13 +53,10 @@ class _Panels:
     """Densities on x > 0, by their values at the Gauss-Legendre nodes of each panel."""
 
     def __init__(self, finest: float) -> None:
-        self.ends = np.append(
-            0, finest * 2.0 ** np.arange(math.ceil(math.log2(_REACH / finest)) + 1)
-        )
-        self.middles, self.halves = (
-            (self.ends[1:] + self.ends[:-1]) / 2,
-            np.diff(self.ends) / 2,
-        )
+        doublings = math.ceil(math.log2(_REACH / finest))
+        self.ends = np.append(0, finest * 2.0 ** np.arange(doublings + 1))
+        self.middles = (self.ends[1:] + self.ends[:-1]) / 2
+        self.halves = np.diff(self.ends) / 2
         self.nodes = (self.middles[:, None] + self.halves[:, None] * _NODES).ravel()
         self.weights = np.outer(self.halves, _WEIGHTS).ravel()
         self.step = lru_cache(64)(self._step)
@@ -85,8 +80,7 @@ class _Panels:
         return bridges, np.append(self.weights @ densities, 1)
 
     def _step(self, variance: float) -> Array:
-        """The matrix that takes a density to its values after one step: at 0, and then
-        at the nodes."""
+        """The matrix from a density to its values after a step, at 0 and the nodes."""
         targets = np.append(0, self.nodes)[:, None]
         reach = _REACH * math.sqrt(variance)
         # Each panel is integrated only where the step can reach, since the step may be
@@ -97,9 +91,8 @@ class _Panels:
         middles = ((high + low) / 2)[rows, panels, None]
         halves = ((high - low) / 2)[rows, panels, None]
         jumps = middles + halves * _FINE_NODES
-        places = (targets[rows] - self.middles[panels, None] + jumps) / self.halves[
-            panels, None
-        ]
+        from_middles = targets[rows] - self.middles[panels, None] + jumps
+        places = from_middles / self.halves[panels, None]
         masses = halves * _FINE_WEIGHTS * _normal(jumps, variance)
         matrix = np.zeros((len(targets), len(self.halves), len(_NODES)))
         moments = np.einsum("pq,pqd->pd", masses, legvander(places, len(_NODES) - 1))

@@ -34,8 +34,7 @@ class Arithmetic(Protocol):
     def one(self) -> Mass: ...
 
     def ratio(self, part: Any, total: Any) -> Mass:
-        """part / total: the chance that a randomised fit makes a choice of weight
-        `part`."""
+        """part / total: the chance that a random fit makes a choice of this weight."""
 
     def add(self, sums: Any, slot: int, mass: Mass) -> None:
         """sums[slot] += mass, with no loss however many terms there are."""
@@ -52,14 +51,14 @@ class Arithmetic(Protocol):
         """`[row, n]` is `bases[row] ** n`. No base is above 1."""
 
     def poisson(self, means: Sequence[Fraction], length: int) -> Masses:
-        """`[row, n]` is mean^n / n!, times exp(-mean) if that is needed to keep it in
-        range."""
+        """`[row, n]` is mean^n / n!, times exp(-mean) if the range calls for it."""
 
     def scale(
         self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
     ) -> Masses:
-        """An array of one number: share / the product over the sizes s of the `poisson`
-        term of mean s at s.
+        """An array of one number: share / the product of a term for each of the sizes.
+
+        The term of a size s is the `poisson` term of mean s at s.
 
         Independent Poisson counts, given their total, are multinomial. So this times a
         product of `poisson` terms is a probability, and no factorial is ever formed.
@@ -81,5 +80,4 @@ class Arithmetic(Protocol):
         """`sums` as a plain array with a row for each slot."""
 
     def combine(self, totals: Array, starts: Array) -> Array:
-        """`[i]` is the sum of the rows of `totals` from `starts[i]` to the next start,
-        or to the end."""
+        """`[i]` is the sum of `totals` from `starts[i]` to the next start or the end."""

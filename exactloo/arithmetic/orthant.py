@@ -1,5 +1,4 @@
-"""The probability that a centred Gaussian vector is positive in every coordinate, by
-fixed quadrature."""
+"""The probability that a centred Gaussian vector is positive, by fixed quadrature."""
 
 import math
 from itertools import combinations
@@ -20,8 +19,7 @@ _WEIGHTS = _STEP * np.pi * np.cosh(_GRID) * _NODES * _NODES[::-1]
 
 
 def orthant(correlations: Array) -> Array:
-    """Pr[all X_i > 0] for each correlation matrix R in `correlations[..., i, j]`. R may
-    be singular.
+    """Pr[all X_i > 0] for each matrix R in `correlations[..., i, j]`, even if singular.
 
     Up to three dimensions it is 2^-n + the sum of arcsin(R_ij) / (2^(n-1) pi). Beyond,
     Plackett's identity gives its derivative along the line from the identity to R: for
@@ -38,20 +36,17 @@ def orthant(correlations: Array) -> Array:
         if n <= 3:
             total += np.arcsin(correlations[..., i, j]) / (2 ** (n - 1) * np.pi)
         elif correlations[..., i, j].any():
-            path = np.eye(n) + _NODES[:, None, None] * (
-                correlations[..., None, :, :] - np.eye(n)
-            )
+            towards_r = correlations[..., None, :, :] - np.eye(n)
+            path = np.eye(n) + _NODES[:, None, None] * towards_r
             r = path[..., i, j]
-            slope = orthant(_given_zero(path, i, j)) / (
-                2 * np.pi * np.sqrt((1 - r) * (1 + r))
-            )
+            inverse_density = 2 * np.pi * np.sqrt((1 - r) * (1 + r))
+            slope = orthant(_given_zero(path, i, j)) / inverse_density
             total += correlations[..., i, j] * (slope * _WEIGHTS).sum(axis=-1)
     return total
 
 
 def equicorrelated_orthant(n: int, rho: float) -> float:
-    """Pr[all X_i > 0] for n coordinates whose correlations all equal rho, from 0 to
-    1/2.
+    """Pr[all X_i > 0] for n coordinates whose correlations all equal rho, up to 1/2.
 
     Such coordinates are independent given one shared normal term x. So the probability
     is the integral of phi(x) Phi(-x sqrt(rho / (1 - rho)))^n, which the trapezoid rule
@@ -75,9 +70,7 @@ def _given_zero(matrix: Array, i: int, j: int) -> Array:
         # Rounding can leave no variance at the nodes next to 1, whose weights are
         # negligible.
         spread = np.sqrt(np.maximum((1 - shared) * (1 + shared), 1e-30))
-        left = (
-            matrix[..., others[:, None], others]
-            - shared[..., :, None] * shared[..., None, :]
-        )
+        explained = shared[..., :, None] * shared[..., None, :]
+        left = matrix[..., others[:, None], others] - explained
         matrix = np.clip(left / (spread[..., :, None] * spread[..., None, :]), -1, 1)
     return matrix

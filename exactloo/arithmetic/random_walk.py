@@ -15,7 +15,7 @@ Fraction(209, 256)
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cache, partial
 from itertools import pairwise
@@ -35,10 +35,12 @@ _GOOD_BITS: Final = 58
 _ZERO_BITS: Final = 1080
 """Anything below 2^-1080 is 0.0 as a float."""
 
+_CALL_NANOSECONDS: Final = 50_000
+"""The time to set up one sweep, or one tail."""
+
 
 class RandomWalk(NamedTuple):
-    """n steps, each -1, 0 or +1 with probability in proportion to these whole
-    weights."""
+    """n steps, each -1, 0 or +1 with chances in proportion to these whole weights."""
 
     n: int
     down: int
@@ -64,7 +66,11 @@ class RandomWalk(NamedTuple):
     @property
     def lowest(self) -> int:
         """The least value of W."""
-        return -self.n if self.down else 0 if self.stay else self.n
+        if self.down:
+            return -self.n
+        if self.stay:
+            return 0
+        return self.n
 
     @property
     def spacing(self) -> int:
@@ -78,11 +84,11 @@ class RandomWalk(NamedTuple):
 
     def rank(self, cut: int) -> int:
         """The number of values of W that are less than the cut."""
-        return min(max(-((self.lowest - cut) // self.spacing), 0), self.size)
+        values_below = -((self.lowest - cut) // self.spacing)
+        return min(max(values_below, 0), self.size)
 
     def ranks(self, cuts: Sequence[int]) -> list[int]:
-        """0, the `rank` of each cut, and `size`: the ends of the intervals, as
-        ranks."""
+        """The ends of the intervals as ranks: 0, the `rank` of each cut, and `size`."""
         if any(left > right for left, right in pairwise(cuts)):
             raise ValueError("cuts must ascend")
         return [0, *map(self.rank, cuts), self.size]
@@ -96,9 +102,10 @@ class WalkCost(NamedTuple):
 
 
 def cost(walk: RandomWalk, cuts: Sequence[int], *, exact: bool) -> WalkCost:
-    """The cost of `exact_weights` with a reduction to lowest terms, or of
-    `float_masses`."""
-    return WalkCost(*(_exact_cost if exact else _float_cost)(walk, cuts))
+    """The cost of `exact_weights`, reduced to lowest terms, or of `float_masses`."""
+    if exact:
+        return _exact_cost(walk, cuts)
+    return ball_cost(walk, cuts, _first_bits(walk))  # That is usually enough.
 
 
 def mass(
@@ -106,7 +113,8 @@ def mass(
 ) -> Fraction | float:
     """Pr[low <= W <= high], where None leaves that end open."""
     cuts = _window(walk, low, high)
-    if (known := _trivial_mass(walk, cuts)) is not None:
+    known = _trivial_mass(walk, cuts)
+    if known is not None:
         return Fraction(known) if exact else float(known)
     if not exact:
         return float_masses(walk, cuts)[1]
@@ -119,23 +127,28 @@ def mass_cost(
 ) -> WalkCost:
     """The cost of `mass`."""
     cuts = _window(walk, low, high)
-    return (
-        cost(walk, cuts, exact=exact)
-        if _trivial_mass(walk, cuts) is None
-        else WalkCost(0, 0)
-    )
+    if _trivial_mass(walk, cuts) is not None:
+        return WalkCost(0, 0)
+    return cost(walk, cuts, exact=exact)
 
 
 def _window(walk: RandomWalk, low: int | None, high: int | None) -> tuple[int, int]:
     """The two cuts whose middle interval is low <= W <= high."""
-    return -walk.n if low is None else low, (walk.n if high is None else high) + 1
+    if low is None:
+        low = -walk.n
+    if high is None:
+        high = walk.n
+    return low, high + 1
 
 
 def _trivial_mass(walk: RandomWalk, cuts: tuple[int, int]) -> int | None:
-    """The mass between the cuts if no value of W lies there, or every value does.
-    Otherwise None."""
+    """The mass between the cuts if no value of W lies there, or every value does."""
     inside = walk.rank(cuts[1]) - walk.rank(cuts[0])
-    return 0 if inside <= 0 else 1 if inside == walk.size else None
+    if inside <= 0:
+        return 0
+    if inside == walk.size:
+        return 1
+    return None
 
 
 # As integers.
@@ -157,9 +170,11 @@ def exact_weights(walk: RandomWalk, cuts: Sequence[int]) -> list[int]:
     ranks = walk.ranks(cuts)
     upwards, downwards = _sweeps(walk, ranks)
     if downwards < upwards:
-        return exact_weights(walk.mirror, [1 - cut for cut in reversed(cuts)])[::-1]
+        mirrored_cuts = [1 - cut for cut in reversed(cuts)]
+        return exact_weights(walk.mirror, mirrored_cuts)[::-1]
     below = {0: fmpz(0), walk.size: _integer_power(walk.total, walk.n)}
-    state = fmpz_mat([[0], [_integer_power(_coefficients(walk)[0], walk.n)], [0]])
+    lowest_weight = _integer_power(_coefficients(walk)[0], walk.n)
+    state = fmpz_mat([[0], [lowest_weight], [0]])
     k = 0
     # A run ends where its matrix is about half as long as the state: dividing then
     # keeps the numbers short.
@@ -168,31 +183,32 @@ def exact_weights(walk: RandomWalk, cuts: Sequence[int]) -> list[int]:
         while k < rank < walk.size:
             stop = min(k + run, rank)
             matrix = _transition(walk, k, stop)
-            state = fmpz_mat(
-                [[entry // matrix[2, 2]] for entry in (matrix * state).entries()]
-            )
+            entries = (matrix * state).entries()
+            state = fmpz_mat([[entry // matrix[2, 2]] for entry in entries])
             k = stop
         below.setdefault(rank, state[2, 0])
     return [int(below[right] - below[left]) for left, right in pairwise(ranks)]
 
 
-def _exact_cost(walk: RandomWalk, cuts: Sequence[int]) -> tuple[int, int]:
-    """Nanoseconds and bytes. A product of b bits costs about b log b, and splitting has
-    log b levels."""
+def _exact_cost(walk: RandomWalk, cuts: Sequence[int]) -> WalkCost:
+    """A product of b bits costs about b log b, and splitting has log b levels."""
     bits = _result_bits(walk)
     steps = min(_sweeps(walk, walk.ranks(cuts)))
     levels = max(bits.bit_length() - 8, 1)
-    sweep = steps * 1500 + steps * _step_bits(walk) * levels**2
-    return 50_000 + sweep + bits * levels**2 + len(cuts) * bits, 4096 + bits * (
-        8 + len(cuts) // 2
-    )
+    building = steps * 1500  # The Python of one step's matrix.
+    splitting = steps * _step_bits(walk) * levels**2
+    reducing = bits * levels**2
+    differences = len(cuts) * bits
+    nanoseconds = _CALL_NANOSECONDS + building + splitting + reducing + differences
+    return WalkCost(nanoseconds, 4096 + bits * (8 + len(cuts) // 2))
 
 
 def _sweeps(walk: RandomWalk, ranks: list[int]) -> tuple[int, int]:
-    """How many values a sweep visits to pass all cuts: up from the lowest, and down
-    from the highest."""
+    """How many values a sweep visits to pass all cuts: upwards, and downwards."""
     inner = [rank for rank in ranks if 0 < rank < walk.size]
-    return (inner[-1], walk.size - inner[0]) if inner else (0, 0)
+    if not inner:
+        return 0, 0
+    return inner[-1], walk.size - inner[0]
 
 
 def _coefficients(walk: RandomWalk) -> list[int]:
@@ -212,17 +228,18 @@ def _step_bits(walk: RandomWalk) -> int:
 
 def _integer_power(base: int, n: int) -> Any:
     # FLINT refuses an exponent beyond a machine word, whatever the base.
-    return fmpz(base) ** (n if base > 1 else 1)
+    if base == 1:
+        return fmpz(1)
+    return fmpz(base) ** n
 
 
 def _transition(walk: RandomWalk, start: int, stop: int) -> Any:
-    """The matrix that takes the state at `start` to the one at `stop`, times its own
-    last entry."""
+    """The matrix from the state at `start` to that at `stop`, times its last entry."""
     if stop - start > max(1, _LEAF_BITS // _step_bits(walk)):
         middle = (start + stop) // 2
         return _transition(walk, middle, stop) * _transition(walk, start, middle)
     n = walk.n
-    (a, b, c) = _coefficients(walk)
+    a, b, c = _coefficients(walk)
     # The matrix so far: its rows are those of the state, and the suffix is the column.
     last_0 = 1
     last_1 = 0
@@ -237,9 +254,13 @@ def _transition(walk: RandomWalk, start: int, stop: int) -> Any:
         of_last = c * (2 * n - k + 1)
         sum_0 = of_next * (sum_0 + this_0)
         sum_1 = of_next * (sum_1 + this_1)
-        divisor = of_next * divisor
-        last_0, this_0 = of_next * this_0, of_this * this_0 + of_last * last_0
-        last_1, this_1 = of_next * this_1, of_this * this_1 + of_last * last_1
+        divisor *= of_next
+        next_0 = of_this * this_0 + of_last * last_0
+        next_1 = of_this * this_1 + of_last * last_1
+        last_0 = of_next * this_0
+        last_1 = of_next * this_1
+        this_0 = next_0
+        this_1 = next_1
     return fmpz_mat([[last_0, last_1, 0], [this_0, this_1, 0], [sum_0, sum_1, divisor]])
 
 
@@ -247,8 +268,7 @@ def _transition(walk: RandomWalk, start: int, stop: int) -> Any:
 
 
 def float_masses(walk: RandomWalk, cuts: Sequence[int]) -> list[float]:
-    """The probability of each of the len(cuts) + 1 intervals, within a rounding of the
-    truth.
+    """The probability of each of the len(cuts) + 1 intervals, within one rounding.
 
     A mass is a difference of two tails, each of which is a ball from `_tail`. The
     precision rises until the ball of the difference is narrow, however much cancels.
@@ -260,10 +280,8 @@ def float_masses(walk: RandomWalk, cuts: Sequence[int]) -> list[float]:
         while left < right:
             with precision(_working_bits(walk, bits)):
                 ball = _difference(below(right, bits), below(left, bits))
-                if (
-                    ball.rel_accuracy_bits() >= _GOOD_BITS
-                    or ball.rad() < arb(2) ** -_ZERO_BITS
-                ):
+                is_accurate = ball.rel_accuracy_bits() >= _GOOD_BITS
+                if is_accurate or ball.rad() < arb(2) ** -_ZERO_BITS:
                     return max(0.0, float(ball))
             bits *= 2
         return 0.0
@@ -271,17 +289,12 @@ def float_masses(walk: RandomWalk, cuts: Sequence[int]) -> list[float]:
     return [between(left, right) for left, right in pairwise(walk.ranks(cuts))]
 
 
-def _float_cost(walk: RandomWalk, cuts: Sequence[int]) -> tuple[int, int]:
-    """Nanoseconds and bytes, taking the first precision to be enough."""
-    return ball_cost(walk, cuts, _first_bits(walk))
-
-
 def ball_cost(walk: RandomWalk, cuts: Sequence[int], bits: int) -> WalkCost:
     """The cost of `ball_masses`."""
     words = _working_bits(walk, bits) // 64
-    each_cut = bits * (5000 + 100 * words * (30 + words // 8))
+    each_cut = bits * (5000 + 100 * words * (30 + words // 8))  # A point for each bit.
     tails = sum(not _is_remote(walk, cut) for cut in cuts)
-    nanoseconds = 50_000 * (1 + len(cuts)) + tails * each_cut
+    nanoseconds = _CALL_NANOSECONDS * (1 + len(cuts)) + tails * each_cut
     return WalkCost(nanoseconds, 4096 + (len(cuts) + 64) * 32 * words)
 
 
@@ -292,26 +305,29 @@ def _is_remote(walk: RandomWalk, cut: int) -> bool:
 
 
 def ball_masses(walk: RandomWalk, cuts: Sequence[int], bits: int) -> list[Any]:
-    """The probabilities of `float_masses` as balls, with radii of about 2^-bits, but
-    not below 2^-1088."""
+    """`float_masses` as balls, with radii of about 2^-bits, but not below 2^-1088."""
     ranks = walk.ranks(cuts)
     with precision(_working_bits(walk, bits)):
         below = {rank: _below(walk, rank, bits) for rank in set(ranks)}
-        return [
-            _difference(below[right], below[left]) if left < right else arb(0)
-            for left, right in pairwise(ranks)
-        ]
+        masses = []
+        for left, right in pairwise(ranks):
+            if left < right:
+                masses.append(_difference(below[right], below[left]))
+            else:
+                masses.append(arb(0))
+        return masses
 
 
 def _difference(one: tuple[int, Any], other: tuple[int, Any]) -> Any:
-    """one - other, for two results of `_below`. The tails are subtracted first, so that
-    no 1 swamps them."""
+    """one - other, for results of `_below`. The tails go first, so no 1 swamps them."""
     return one[0] - other[0] + (one[1] - other[1])
 
 
 def _below(walk: RandomWalk, rank: int, bits: int) -> tuple[int, Any]:
-    """The mass of the `rank` lowest values, as two terms: (0, a lower tail) or (1,
-    minus an upper tail)."""
+    """The mass of the `rank` lowest values, as two terms to add.
+
+    They are 0 and a lower tail, or 1 and minus an upper tail.
+    """
     if rank in (0, walk.size):
         return int(rank > 0), arb(0)
     cut = walk.lowest + rank * walk.spacing
@@ -321,13 +337,12 @@ def _below(walk: RandomWalk, rank: int, bits: int) -> tuple[int, Any]:
 
 
 def _first_bits(walk: RandomWalk) -> int:
-    """The accuracy to ask of the tails at first, which is usually enough for the mass
-    of a single value."""
+    """The accuracy to ask of the tails at first: usually enough for a single value."""
     # One value holds about 1 / sqrt(n) of the tail beyond it, and less if it takes a
     # rare step of 0.
-    rare = (
-        (walk.total // (walk.n * walk.stay)).bit_length() if walk.n * walk.stay else 0
-    )
+    rare = 0
+    if walk.n and walk.stay:
+        rare = (walk.total // (walk.n * walk.stay)).bit_length()
     # The cap is enough to show that a mass is 0.0, after the eighth of the bits that
     # `_radius` gives up.
     return min(96 + walk.n.bit_length() // 2 + rare, _ZERO_BITS * 8 // 7 + 32)
@@ -340,8 +355,7 @@ def _working_bits(walk: RandomWalk, bits: int) -> int:
 
 
 def _tail(walk: RandomWalk, j: int, bits: int) -> Any:
-    """Pr[W >= j], for a value j above the mean, to about 2^-bits of its Chernoff bound
-    G(r) r^-j.
+    """Pr[W >= j], for j above the mean, to 2^-bits of its Chernoff bound G(r) r^-j.
 
     With G(z) = E z^W, the mean of G(z) z^-j / (1 - 1/z) over N evenly spaced points
     with |z| = r > 1 is
@@ -367,41 +381,37 @@ def _tail(walk: RandomWalk, j: int, bits: int) -> Any:
     # The terms k < 0 fall like r^(k N), and the terms k > 0 by Bernstein's inequality
     # for the tilted walk. With this N, each of the two sums is under 2^(1 - bits) of
     # the bound.
-    reach = (
-        n * (up - down)
-        - j
-        + (2 * nats * _variance(n, down, stay, up)).sqrt()
-        + 4 * nats / 3
-    )
+    deviation = (2 * nats * _variance(n, down, stay, up)).sqrt()
+    reach = n * (up - down) - j + deviation + 4 * nats / 3
     half = _ceiling(reach.max((nats - log_bound.min(0)) / r.log()) / 2)
 
     # At z = r e^(it), |G(z)|^(2/n) is convex in cos t: all points between two
     # negligible ones are negligible.
     negligible = (((1 - 1 / r).log() - nats) / n).exp()
-    total = arb(0)
-    first = 0
-    for from_the_right in True, False:
-        for k in range(half + 1) if from_the_right else range(half, first, -1):
+
+    def terms(points: range) -> Iterator[Any]:
+        """The terms of these points and their conjugates, until one is negligible."""
+        for k in points:
             turn = _turn(k, half)
             step = down * turn.conjugate() + stay + up * turn
-            if from_the_right:
-                first = k
             if abs(step) < negligible:
-                break
-            term = (
-                _complex_power(step, n)
-                * _turn(-j * k, half)
-                / (1 - turn.conjugate() / r)
-            ).real
-            total += term if k in (0, half) else 2 * term
+                return
+            numerator = _complex_power(step, n) * _turn(-j * k, half)
+            term = (numerator / (1 - turn.conjugate() / r)).real
+            yield term if k in (0, half) else 2 * term
+
+    near_r = list(terms(range(half + 1)))
+    near_minus_r = list(terms(range(half, len(near_r), -1)))
+    total = sum(near_r + near_minus_r, arb(0))
     return log_bound.exp() * (total / (2 * half) + arb(0, arb(2) ** (3 - bits)))
 
 
 def _radius(walk: RandomWalk, j: int, nats: Any) -> Any:
-    """The r that tilts the mean to midway between j and the value below, but not too
-    near the pole at 1."""
+    """The r that tilts the mean to just below j, but is not too near the pole at 1."""
     n = walk.n
-    (down, stay, up) = (arb(weight) / walk.total for weight in walk[1:])
+    down = arb(walk.down) / walk.total
+    stay = arb(walk.stay) / walk.total
+    up = arb(walk.up) / walk.total
     drift = fmpq(2 * j - walk.spacing, 2 * n)
     # The root of up (1 - drift) r^2 - stay drift r - down (1 + drift), in the form that
     # does not cancel.

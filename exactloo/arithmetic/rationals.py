@@ -1,5 +1,4 @@
-"""The exact arithmetic of kernels that run as plain Python: FLINT's rationals, in
-arrays of objects.
+"""The exact arithmetic of kernels that run as Python: FLINT's rationals.
 
 It serves jobs too small to be worth compiling, and those whose common denominator is
 not known beforehand.
@@ -39,15 +38,12 @@ class Rationals(NamedTuple):
         return np.fromiter(map(_rational, values), object)
 
     def powers(self, bases: Sequence[Fraction], length: int) -> Array:
-        return _products(
-            ([base] * (length - 1) for base in map(_rational, bases)), length
-        )
+        rows = ([base] * (length - 1) for base in map(_rational, bases))
+        return _products(rows, length)
 
     def poisson(self, means: Sequence[Fraction], length: int) -> Array:
-        return _products(
-            ([mean / n for n in range(1, length)] for mean in map(_rational, means)),
-            length,
-        )
+        rows = ([mean / n for n in range(1, length)] for mean in map(_rational, means))
+        return _products(rows, length)
 
     def scale(
         self, share: Fraction, sizes: Sequence[int], totals: Sequence[int] = ()
@@ -76,7 +72,8 @@ def over_one_denominator(values: Array) -> tuple[Array, int]:
     common = fmpz(1)
     for value in values:
         common = common.lcm(value.q)
-    return integers(int(value.p * (common // value.q)) for value in values), int(common)
+    numerators = integers(int(value.p * (common // value.q)) for value in values)
+    return numerators, int(common)
 
 
 def _rational(value: Fraction) -> fmpq:

@@ -1,5 +1,4 @@
-"""Exact results at compiled speed: compute modulo primes, and rebuild the integers by
-Chinese remaindering.
+"""Exact results at compiled speed, by residues modulo primes and Chinese remaindering.
 
 Every probability of a request is a whole number over a denominator D that is known
 beforehand. One *pass* runs the kernel modulo eight primes at once, one in each lane of
@@ -10,7 +9,7 @@ the product of the primes exceeds 2 D. The residues then determine the numerator
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import lru_cache
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
@@ -45,8 +44,7 @@ cache."""
 
 
 class UnusablePrime(ArithmeticError):
-    """A table needs to divide by a multiple of the prime `args[0]`, so another must
-    take its place."""
+    """A table must divide by a multiple of the prime `args[0]`, so another is needed."""
 
 
 class Residues(NamedTuple):
@@ -65,8 +63,7 @@ class Residues(NamedTuple):
 
     @classmethod
     def modulo(cls, primes: Sequence[int], largest: int) -> "Residues":
-        """The arithmetic of these primes, whose `ratio` takes totals up to
-        `largest`."""
+        """The arithmetic of these primes, whose `ratio` takes totals to `largest`."""
         return _residues(tuple(primes), largest)
 
     @compiled
@@ -102,10 +99,9 @@ class Residues(NamedTuple):
     ) -> "Lanes":
         scale = self.reduce([share])
         factorials = self.factorials_to(max([0, *sizes, *totals]))
-        for n, exponent in (
-            *((size, 1) for size in sizes),
-            *((total, -1) for total in totals),
-        ):
+        exponents = [(size, 1) for size in sizes]
+        exponents += [(total, -1) for total in totals]
+        for n, exponent in exponents:
             pairs = zip(factorials[n].tolist(), self.primes.tolist(), strict=True)
             factors = [
                 pow(factorial * pow(n, -n, p), exponent, p) for factorial, p in pairs
@@ -128,9 +124,8 @@ class Residues(NamedTuple):
 
     def plain(self, totals: Array) -> Array:
         """The ordinary residues x mod p, from sums that hold x R^2."""
-        plain: Array = (
-            totals % self.primes * self.reduce([Fraction(1, _R * _R)]) % self.primes
-        )
+        inverse = self.reduce([Fraction(1, _R * _R)])
+        plain: Array = totals % self.primes * inverse % self.primes
         return plain
 
     # The tables are built from ordinary residues, in arrays whose last axis is the
@@ -142,39 +137,31 @@ class Residues(NamedTuple):
         return primes
 
     def holding(self, lanes: Array) -> "Lanes":
-        """Numbers that are already in Montgomery's form, as an array for kernels.
-        Nothing is copied."""
+        """Numbers already in Montgomery's form, as an array for kernels, uncopied."""
         holder: Lanes = type(self.whole)(lanes, self.whole.moduli)
         return holder
 
     def stored(self, residues: Array) -> "Lanes":
-        """Ordinary residues, converted to Montgomery's form, as an array for
-        kernels."""
-        return self.holding(
-            np.ascontiguousarray(residues * np.uint64(_R) % self.primes, np.uint32)
-        )
+        """Ordinary residues in Montgomery's form, as an array for kernels."""
+        converted = residues * np.uint64(_R) % self.primes
+        return self.holding(np.ascontiguousarray(converted, np.uint32))
 
     def reduce(self, values: Sequence[Fraction]) -> Array:
         """`[row, prime]` is `values[row]` modulo that prime."""
         primes = tuple(self.primes.tolist())
-        rows = [
-            [
-                value.numerator * inverse % p
-                for p, inverse in _inverses(value.denominator, primes)
-            ]
-            for value in values
-        ]
+        rows = []
+        for value in values:
+            inverses = _inverses(value.denominator, primes)
+            rows.append([value.numerator * inverse % p for p, inverse in inverses])
         return np.array(rows, np.uint64).reshape(-1, LANES)
 
     def factorials_to(self, last: int) -> Array:
         """`[n]` is n!."""
-        return running_products(
-            np.maximum(np.arange(last + 1, dtype=np.uint64), 1)[:, None], self.primes
-        )
+        factors = np.maximum(np.arange(last + 1, dtype=np.uint64), 1)
+        return running_products(factors[:, None], self.primes)
 
     def reciprocals_to(self, last: int) -> Array:
-        """`[n]` is 1/n = (n-1)! / n!, and `[0]` is 1. It takes one inversion for each
-        prime."""
+        """`[n]` is 1/n = (n-1)! / n!, and `[0]` is 1, by one inversion a prime."""
         factorials = self.factorials_to(last)
         falling = np.arange(last + 1, 0, -1, dtype=np.uint64)[:, None].repeat(LANES, 1)
         falling[0] = [
@@ -200,9 +187,9 @@ class Residues(NamedTuple):
 def _residues(primes: tuple[int, ...], largest: int) -> Residues:
     from exactloo.jit.lanes import Lanes
 
-    moduli = np.array(
-        [primes, [pow(-p, -1, _R) for p in primes], [p * _R for p in primes]], np.uint64
-    )
+    negative_inverses = [pow(-p, -1, _R) for p in primes]
+    multiples = [p * _R for p in primes]
+    moduli = np.array([primes, negative_inverses, multiples], np.uint64)
     empty = Residues(Lanes(np.zeros((0, LANES), np.uint32), moduli), None)
     whole = np.arange(largest + 1, dtype=np.uint64)[:, None]
     return Residues(empty.stored(whole), empty.stored(empty.reciprocals_to(largest)))
@@ -239,8 +226,7 @@ def running_products(terms: Array, primes: Array) -> Array:
 
 
 def passes_for(bits: int) -> int:
-    """How many passes it takes for the product of the primes to exceed twice a
-    denominator of `bits` bits."""
+    """The passes whose primes multiply to over twice a denominator of `bits` bits."""
     return bits // _BITS_PER_PASS + 1
 
 
@@ -270,13 +256,12 @@ def exact_numerators(
             primes.remove(unusable.args[0])
         else:
             results.append((keys, residues.astype(np.uint32)))
-            used, primes = used + primes, []
-    keys = reduce(
-        lambda one, other: (
-            one if np.array_equal(one, other) else np.union1d(one, other)
-        ),
-        (keys for keys, _ in results),
-    )
+            used += primes
+            primes = []
+    keys, _ = results[0]
+    for some, _ in results[1:]:
+        if not np.array_equal(keys, some):
+            keys = np.union1d(keys, some)
     table = np.zeros((len(keys), len(results), LANES), np.uint32)
     for index, (some, residues) in enumerate(results):
         table[np.searchsorted(keys, some), index] = residues
@@ -284,12 +269,13 @@ def exact_numerators(
 
 
 def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
-    """Chinese remaindering: each row's probability times the denominator D, from its
-    residues r_p.
+    """Each row's probability times the denominator D, from its residues r_p.
 
     With M the product of the primes, that integer is congruent modulo M to
 
-        the sum over p of (r_p * factor_p mod p) * M / p,  where factor_p = D / (M / p) mod p.
+        the sum over p of (r_p * factor_p mod p) * M / p,
+
+    where factor_p = D / (M / p) mod p.
     """
     modulus = math.prod(map(fmpz, primes), start=fmpz(1))
     multiple = fmpz(denominator)
@@ -298,48 +284,45 @@ def _rebuild(residues: Array, primes: Sequence[int], denominator: int) -> Array:
     ]
 
     def combined(start: int, stop: int) -> tuple[Array, fmpz]:
-        """That sum over `primes[start:stop]`, with their product in place of M, and
-        that product."""
+        """That sum over `primes[start:stop]`, and their product, which stands for M."""
         if stop - start <= _MOST_PRIMES:
             some = slice(start, stop)
-            return _sums(residues[:, some], primes[some], factors[some]), fmpz(
-                math.prod(primes[some])
-            )
+            sums = _sums(residues[:, some], primes[some], factors[some])
+            return sums, fmpz(math.prod(primes[some]))
         middle = (start + stop) // 2
-        (left, first) = combined(start, middle)
-        (right, second) = combined(middle, stop)
+        left, first = combined(start, middle)
+        right, second = combined(middle, stop)
         return left * second + right * first, first * second
 
     sums, _ = combined(0, len(primes))
     # The integers are from 0 to under M / 2. So if `_sums` had all the primes, its
     # results need no reduction.
-    return sums if len(primes) <= _MOST_PRIMES else integers(map(int, sums % modulus))
+    if len(primes) <= _MOST_PRIMES:
+        return sums
+    return integers(map(int, sums % modulus))
 
 
 def _sums(residues: Array, primes: Sequence[int], factors: Sequence[int]) -> Array:
-    """For each row, the sum of (residue * factor mod p) * P / p, less the nearest
-    multiple of P = prod p.
+    """Each row's sum of (residue * factor mod p) * P / p, reduced modulo P = prod p.
 
-    With the long numbers cut into 16-bit limbs, that is one product of matrices, which
-    floats hold exactly.
+    The nearest multiple of P is taken off. With the long numbers cut into 16-bit limbs,
+    the whole is one product of matrices, which floats hold exactly.
     """
-    # In bytes, with room for a sign.
-    product, size = (math.prod(primes), 4 * len(primes))
+    product = math.prod(primes)
+    size = 4 * len(primes)  # In bytes, with room for a sign.
     terms = [*(product // p for p in primes), -product]
     packed = b"".join(term.to_bytes(size, "little", signed=True) for term in terms)
     basis = np.frombuffer(packed, "<u2").reshape(len(terms), -1).T.astype(np.float64)
     moduli, multipliers = np.array([primes, factors], np.uint64)
     sums: list[int] = []
     for start in range(0, len(residues), _ROWS_AT_ONCE):
-        digits = (
-            residues[start : start + _ROWS_AT_ONCE] * multipliers % moduli
-        ).astype(np.float64)
+        batch = residues[start : start + _ROWS_AT_ONCE]
+        digits = (batch * multipliers % moduli).astype(np.float64)
         multiples = np.rint((digits / moduli).sum(1))
+        coefficients = np.vstack([digits.T, multiples]).copy()
         # `@` would start threads, whatever `workers` says, and they are slower on a
         # busy machine.
-        limbs = np.einsum(
-            "lp,pr->lr", basis, np.vstack([digits.T, multiples]).copy()
-        ).astype(np.int64)
+        limbs = np.einsum("lp,pr->lr", basis, coefficients).astype(np.int64)
         for lower, higher in pairwise(limbs):
             higher += lower >> 16
         rows = limbs.T.astype("<u2", order="C").view(f"V{size}").ravel().tolist()

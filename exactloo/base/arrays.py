@@ -1,5 +1,4 @@
-"""Making lists and arrays: from a user's collection, as indices of distinct items, and
-for kernels."""
+"""Lists from a user's collection, indices of distinct items, and arrays for kernels."""
 
 import math
 import reprlib
@@ -27,18 +26,18 @@ def listed(value: Any, name: str, expected: str) -> list[Any]:
     # Iterating over a data frame would give its column names.
     if hasattr(value, "__array__"):
         is_masked = isinstance(value, np.ndarray) and hasattr(value, "mask")
-        value = value if is_masked else np.asarray(value)
-        value = value if value.ndim else value.item()
-    if isinstance(value, str | bytes | Mapping | Set) or not isinstance(
-        value, Iterable
-    ):
+        if not is_masked:
+            value = np.asarray(value)
+        if value.ndim == 0:
+            value = value.item()
+    is_unsuitable = isinstance(value, str | bytes | Mapping | Set)
+    if is_unsuitable or not isinstance(value, Iterable):
         raise ExactlooError(f"{name} must be {expected}, not {reprlib.repr(value)}")
     return list(value)
 
 
 def distinct(items: Iterable[Item]) -> tuple[list[Item], Array]:
-    """The different items in order of first appearance, and each item's index among
-    those.
+    """The distinct items in order of appearance, and each item's index among them.
 
     >>> distinct("abac")
     (['a', 'b', 'c'], array([0, 1, 0, 2]))
@@ -57,5 +56,7 @@ def scratch(*shape: int, dtype: Any = np.int64) -> Array:
     kind = np.dtype(dtype)
     if kind.hasobject:
         return np.zeros(shape, object)
-    memory = np.zeros(math.prod(shape) * kind.itemsize + 2 * _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, kind, memory, -memory.ctypes.data % _CACHE_LINE)
+    size = math.prod(shape) * kind.itemsize
+    memory = np.zeros(size + 2 * _CACHE_LINE, np.uint8)
+    offset = -memory.ctypes.data % _CACHE_LINE
+    return np.ndarray(shape, kind, memory, offset)

@@ -18,8 +18,7 @@ def integers(values: Iterable[int]) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Many fractions, `numerators[row] / denominator`, such as a quantity's value in
-    each row of a result.
+    """Many fractions, `numerators[row] / denominator`, such as a quantity's values.
 
     The numerators are Python integers in an array of objects, so NumPy's operations on
     them are exact.
@@ -35,8 +34,7 @@ class Column:
 
     @classmethod
     def of_ratios(cls, ratios: Sequence[tuple[int, int]]) -> "Column":
-        """Like `of`, from (numerator, denominator) pairs, which are cheaper to make
-        than fractions."""
+        """Like `of`, from pairs (numerator, denominator), which are cheaper to make."""
         denominators = {bottom for _, bottom in ratios}
         common = math.lcm(*denominators)
         factors = {bottom: common // bottom for bottom in denominators}
@@ -55,24 +53,20 @@ class Column:
         return Column(self.numerators * mine + _numerators(other) * theirs, common)
 
     def __mul__(self, other: "Column | Fraction | int") -> "Column":
-        return Column(
-            _numerators(self) * _numerators(other), self.denominator * other.denominator
-        )
+        numerators = _numerators(self) * _numerators(other)
+        return Column(numerators, self.denominator * other.denominator)
 
     def over(self, other: "Column") -> "Column":
-        """Row by row, this column divided by another that is not negative. Anything
-        over 0 is 0."""
+        """Divide row by row, by a column that is not negative. Anything over 0 is 0."""
         bottoms = other.numerators.tolist()
-        common = math.lcm(*set(bottoms) - {0})
+        divisors = set(bottoms) - {0}
+        common = math.lcm(*divisors)
         shared = math.gcd(self.denominator, other.denominator)
-        factors = {
-            bottom: bottom and common // bottom * (other.denominator // shared)
-            for bottom in set(bottoms)
-        }
-        return Column(
-            self.numerators * integers(map(factors.__getitem__, bottoms)),
-            common * self.denominator // shared,
-        )
+        scale = other.denominator // shared
+        factors = {bottom: common // bottom * scale for bottom in divisors}
+        factors[0] = 0
+        numerators = self.numerators * integers(map(factors.__getitem__, bottoms))
+        return Column(numerators, common * self.denominator // shared)
 
     def __abs__(self) -> "Column":
         return Column(np.abs(self.numerators), self.denominator)
@@ -81,8 +75,7 @@ class Column:
         return Column(self.numerators[rows], self.denominator)
 
     def exceeds(self, threshold: Fraction, *, inclusive: bool = False) -> Array:
-        """Which rows are above the threshold, or also at it. The comparison is
-        exact."""
+        """Which rows are above the threshold, or also at it, compared exactly."""
         scaled = threshold * self.denominator
         least = math.ceil(scaled) if inclusive else math.floor(scaled) + 1
         return np.asarray(self.numerators >= least, dtype=bool)
@@ -90,8 +83,6 @@ class Column:
 
 def _numerators(value: Column | Fraction | int) -> Any:
     """As Python integers, which no product overflows."""
-    return (
-        value.numerators.astype(object, copy=False)
-        if isinstance(value, Column)
-        else value.numerator
-    )
+    if isinstance(value, Column):
+        return value.numerators.astype(object, copy=False)
+    return value.numerator

@@ -1,5 +1,4 @@
-"""Counts for estimating a job's size. They are capped at `COUNTLESS`, so a huge job is
-refused at once."""
+"""Counts for estimating a job's size, capped so that a huge job is refused at once."""
 
 import math
 from collections import Counter
@@ -23,9 +22,10 @@ def choose(n: int, k: int) -> int:
 
 
 def compositions(total: int, parts: int) -> int:
-    """The ways to write `total` as an ordered sum of `parts` whole numbers, capped at
-    `COUNTLESS`."""
-    return choose(total + parts - 1, parts - 1) if parts else int(total == 0)
+    """The number of ordered sums of `parts` whole numbers that give `total`, capped."""
+    if parts == 0:
+        return int(total == 0)
+    return choose(total + parts - 1, parts - 1)
 
 
 def power(base: int, exponent: int) -> int:
@@ -41,15 +41,17 @@ def seconds_of(nanoseconds: int) -> float:
 
 
 def splits(counts: Sequence[int], sizes: Iterable[int]) -> int:
-    """Roughly how many ways there are to take parts of these sizes, in turn, from items
-    of several kinds.
+    """Roughly how many ways there are to take parts of these sizes, one after another.
 
-    `counts` has the number of each kind. One part has at most as many ways as if the
-    kinds were unlimited, and as the middle coefficient of the product of 1 + z + ... +
-    z^count, which is close to a normal curve.
+    The items are of several kinds, and `counts` has the number of each kind. One part
+    has at most as many ways as if the kinds were unlimited. It also has at most the
+    middle coefficient of the product of 1 + z + ... + z^count, whose coefficients are
+    close to a normal curve.
 
-    >>> splits([25, 25, 25, 25], [10]), splits([25, 25, 25, 25], [50])  # There are 286 and 11,726.
-    (286, 12150)
+    >>> splits([25, 25, 25, 25], [10])  # There are 286.
+    286
+    >>> splits([25, 25, 25, 25], [50])  # There are 11,726.
+    12150
     """
     ways = 1
     kinds = Counter(filter(None, counts))
@@ -60,7 +62,11 @@ def splits(counts: Sequence[int], sizes: Iterable[int]) -> int:
         digits = sum(times * math.log10(count + 1) for count, times in shares)
         variance = sum(times * count * (count + 2) / 12 for count, times in shares)
         digits -= math.log10(1 + 2 * math.pi * variance) / 2
-        middle = math.ceil(10**digits) if digits < 300 else power(10, math.ceil(digits))
-        ways *= min(middle, compositions(max(min(size, left - size), 0), kinds.total()))
+        if digits < 300:
+            middle = math.ceil(10**digits)
+        else:
+            middle = power(10, math.ceil(digits))
+        smaller_side = max(min(size, left - size), 0)
+        ways *= min(middle, compositions(smaller_side, kinds.total()))
         left = max(left - size, 0)
     return min(ways, COUNTLESS)

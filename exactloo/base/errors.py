@@ -1,5 +1,4 @@
-"""The errors and the warning that exactloo raises on purpose, and helpers that word the
-common ones."""
+"""The errors and the warning that exactloo raises, and the wording of common ones."""
 
 import sys
 import warnings
@@ -14,8 +13,7 @@ class ExactlooError(ValueError):
 
 
 class TooLarge(ExactlooError):
-    """The job would take more time or memory than it may. The message gives the ways
-    out."""
+    """The job would take too much time or memory. The message gives the ways out."""
 
 
 class TooFewExamples(ExactlooError):
@@ -27,16 +25,15 @@ class ExactlooWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Give an `ExactlooWarning` that points at the user's own call, however deep inside
-    it we are."""
+    """Give an `ExactlooWarning` that points at the user's own call."""
     frame = sys._getframe()
     level = 1
-    while (
-        frame.f_back
-        and frame.f_globals.get("__name__", "").partition(".")[0] == "exactloo"
-    ):
+    while frame.f_back:
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package != "exactloo":
+            break
         frame = frame.f_back
-        level = level + 1
+        level += 1
     warnings.warn(message, ExactlooWarning, stacklevel=level)
 
 
@@ -49,17 +46,23 @@ def unknown(
     spelt nearly alike.
     """
     choices = list(known)
-    nearest = [meant] if meant else get_close_matches(str(name).lower(), choices, n=1)
-    quoted = ", with its single quotation marks" if nearest == [f"'{name}'"] else ""
-    hint = f" (did you mean {nearest[0]!r}{quoted}?)" if nearest else ""
+    if meant:
+        nearest = [meant]
+    else:
+        nearest = get_close_matches(str(name).lower(), choices, n=1)
+    if not nearest:
+        hint = ""
+    elif nearest == [f"'{name}'"]:
+        hint = f" (did you mean {nearest[0]!r}, with its single quotation marks?)"
+    else:
+        hint = f" (did you mean {nearest[0]!r}?)"
     return ExactlooError(
         f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}"
     )
 
 
 def unrepeated(error: Exception) -> ExactlooError:
-    """The error for a user's rule that failed in machine code, and then ran well as
-    Python."""
+    """The error for a user's rule that failed in machine code, but not as Python."""
     return ExactlooError(f"the rule raised {error!r}, but not when it was called again")
 
 
@@ -68,8 +71,7 @@ class MissingPackage(ExactlooError, ImportError):
 
 
 def require(module: str, purpose: str, extra: str) -> Any:
-    """Import an optional module, or raise an error that says which `extra` of exactloo
-    installs it.
+    """Import an optional module, or say which `extra` of exactloo installs it.
 
     `purpose` is the subject of the message, as in "reading a workbook needs
     python_calamine".
@@ -80,5 +82,6 @@ def require(module: str, purpose: str, extra: str) -> Any:
         package = module.partition(".")[0]
         raise MissingPackage(
             f"{purpose} needs {package}, which cannot be imported ({error}); "
-            f'install it, or the extra exactloo[{extra}], by pip install ".[{extra}]" in a checkout'
+            f"install it, or the extra exactloo[{extra}], "
+            f'by pip install ".[{extra}]" in a checkout'
         ) from error

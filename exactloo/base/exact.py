@@ -1,5 +1,4 @@
-"""Checking the numbers that users give and turning them into exact values, and
-arithmetic on long ones."""
+"""Users' numbers, checked and made exact, and arithmetic on long numbers."""
 
 import math
 import numbers
@@ -29,8 +28,7 @@ _DECIMAL = re.compile(
 
 
 def to_fraction(value: object, name: str) -> Fraction:
-    """The exact value that the writer of `value` meant. `name` is what an error calls
-    it.
+    """The exact value that the writer of `value` meant. Errors call it by `name`.
 
     >>> [str(to_fraction(value, "p")) for value in (0.1, 1 / 3, "12.5%", "2/6")]
     ['1/10', '1/3', '1/8', '1/3']
@@ -80,12 +78,12 @@ def to_flag(value: object, name: str) -> bool:
 
 
 def reduced(numerator: int, denominator: int) -> Fraction:
-    """`Fraction(numerator, denominator)`, without Python's quadratic gcd on long
-    numbers."""
+    """`Fraction(numerator, denominator)`, without Python's quadratic gcd."""
     if denominator.bit_length() < 1000:
         return Fraction(numerator, denominator)
     value = fmpq(numerator, denominator)
-    return Fraction(_Coprime(int(value.p), int(value.q)))  # type: ignore[call-overload,no-any-return]
+    coprime: Any = _Coprime(int(value.p), int(value.q))
+    return Fraction(coprime)
 
 
 def long_int(digits: str) -> int:
@@ -98,8 +96,7 @@ def long_int(digits: str) -> int:
 
 
 def square_root(value: Fraction) -> Fraction | float:
-    """The root of a non-negative value: a `Fraction` if it is rational, else a
-    float."""
+    """The square root: a `Fraction` if it is rational, and otherwise a float."""
     top = math.isqrt(value.numerator)
     bottom = math.isqrt(value.denominator)
     if top * top == value.numerator and bottom * bottom == value.denominator:
@@ -112,21 +109,23 @@ def square_root(value: Fraction) -> Fraction | float:
 
 @numbers.Rational.register
 class _Coprime(NamedTuple):
-    """A ratio in lowest terms. `Fraction` copies any `Rational` as it is, without
-    taking the gcd again."""
+    """A ratio in lowest terms. `Fraction` copies a `Rational` without taking a gcd."""
 
     numerator: int
     denominator: int
 
 
 def _from_float(value: float | np.floating[Any], name: str) -> Fraction:
-    """A float as the first of these that gives it: a decimal of up to 12 digits, a
-    fraction whose denominator is at most a million, or its binary value.
+    """The number that a float stands for.
+
+    That is the first of these that rounds to the float: a decimal of up to 12 digits, a
+    fraction whose denominator is at most a million, or the float's binary value.
     """
     if not math.isfinite(value):
         raise ExactlooError(f"{name} must be a finite number, not {value}")
     shortest = Decimal(str(value))
-    if len("".join(map(str, shortest.as_tuple().digits)).strip("0")) <= 12:
+    digits = "".join(map(str, shortest.as_tuple().digits))
+    if len(digits.strip("0")) <= 12:
         return Fraction(shortest)
     binary = Fraction(*value.as_integer_ratio())
     simple = binary.limit_denominator(10**6)
@@ -138,20 +137,20 @@ def _from_text(text: str, name: str) -> Fraction:
     if len(text) > 2 * MAX_DIGITS:
         raise ExactlooError(too_long)
     if ratio := _RATIO.fullmatch(text):
-        if len(ratio[1].lstrip("+-")) + len(ratio[2]) > MAX_DIGITS:
+        top, bottom = ratio.groups()
+        if len(top.lstrip("+-")) + len(bottom) > MAX_DIGITS:
             raise ExactlooError(too_long)
-        if not ratio[2].strip("0"):
+        if not bottom.strip("0"):
             raise ExactlooError(f"{name} divides by zero: {reprlib.repr(text)}")
-        return reduced(long_int(ratio[1]), long_int(ratio[2]))
+        return reduced(long_int(top), long_int(bottom))
     if decimal := _DECIMAL.fullmatch(text):
         sign, whole, places, exponent, percent = decimal.groups("")
         power = long_int(exponent or "0")
         if len(whole + places) + abs(power) > MAX_DIGITS:
             raise ExactlooError(too_long)
         power -= len(places) + 2 * len(percent)
-        return reduced(
-            long_int(sign + whole + places) * 10 ** max(power, 0), 10 ** max(-power, 0)
-        )
+        digits = long_int(sign + whole + places)
+        return reduced(digits * 10 ** max(power, 0), 10 ** max(-power, 0))
     raise ExactlooError(
         f"{name} must be a number such as 0.25, 1/4 or 25%, not {reprlib.repr(text)}"
     )

@@ -1,5 +1,4 @@
-"""What a user's function reads, and a digest of it that is the same in every run of the
-same script.
+"""What a user's function reads, and a digest of it that is the same in every run.
 
 A checkpoint holds the digest of its request and of the user's rule, and resumes only if
 they match. So the digest of a given value must never change from one release to the
@@ -23,8 +22,7 @@ import numpy as np
 
 
 def fingerprint(value: object) -> str:
-    """A SHA-256 digest of the value, including the code of its functions and the data
-    that they read.
+    """A SHA-256 digest of the value, its functions' code and the data that they read.
 
     File names and line numbers do not count. A function or class from an installed
     package counts by its name and the package's version. Raises TypeError if some
@@ -34,8 +32,7 @@ def fingerprint(value: object) -> str:
 
 
 def is_installed(module: str | None) -> bool:
-    """Whether a module comes with Python or with a package, and is not one that the
-    user is writing."""
+    """Whether a module comes with Python or a package, and is not the user's own."""
     if module is None or module == "__main__":
         return False
     package = module.partition(".")[0]
@@ -45,9 +42,8 @@ def is_installed(module: str | None) -> bool:
         getattr(sys.modules.get(name), "__file__", None) for name in (module, package)
     )
     file = Path(next(filter(None, files), "unsaved.py"))
-    return file.suffix != ".py" or not {"site-packages", "dist-packages"}.isdisjoint(
-        file.parts
-    )
+    is_in_site = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return file.suffix != ".py" or is_in_site
 
 
 def reached_from(values: Iterable[object], seen: dict[int, object]) -> Iterator[object]:
@@ -74,8 +70,7 @@ def reached_from(values: Iterable[object], seen: dict[int, object]) -> Iterator[
 
 
 class _Hasher:
-    """Digests one value recursively: a scalar by its bytes, and anything else by its
-    `_parts`."""
+    """Digests one value: a scalar by its bytes, and anything else by its `_parts`."""
 
     def __init__(self, met: dict[int, tuple[int, object]]) -> None:
         self.met = met
@@ -84,10 +79,8 @@ class _Hasher:
         hashes only the serial number."""
 
     def digest(self, value: Any) -> str:
-        content = self._content(value)
-        return hashlib.sha256(
-            type(value).__name__.encode() + b":" + content
-        ).hexdigest()
+        kind = type(value).__name__.encode()
+        return hashlib.sha256(kind + b":" + self._content(value)).hexdigest()
 
     def _content(self, value: Any) -> bytes:
         if type(value) in (bytes, bytearray):
@@ -97,9 +90,8 @@ class _Hasher:
         if value is None or value is ... or type(value) in (bool, float, complex, str):
             return ascii(value).encode()
         if type(value) in (set, frozenset):  # Their order differs from run to run.
-            return "".join(
-                sorted(_Hasher(dict(self.met)).digest(item) for item in value)
-            ).encode()
+            digests = [_Hasher(dict(self.met)).digest(item) for item in value]
+            return "".join(sorted(digests)).encode()
         if type(value) is not tuple:
             if id(value) in self.met:
                 return b"again %d" % self.met[id(value)][0]
@@ -114,20 +106,14 @@ def _parts(value: Any) -> Any:
     if type(value) in (dict, MappingProxyType):
         return value.items()
     if type(value) is np.ndarray:
-        return (
-            str(value.dtype),
-            value.shape,
-            value.tolist() if value.dtype.hasobject else value.tobytes(),
-        )
+        entries = value.tolist() if value.dtype.hasobject else value.tobytes()
+        return str(value.dtype), value.shape, entries
     if isinstance(value, CodeType):
-        arguments = (
+        return (
             value.co_argcount,
             value.co_kwonlyargcount,
             value.co_flags,
             value.co_varnames,
-        )
-        return (
-            *arguments,
             value.co_code,
             value.co_consts,
             value.co_names,
@@ -136,17 +122,17 @@ def _parts(value: Any) -> Any:
     if isinstance(value, FunctionType):
         return _function_parts(value)
     if isinstance(value, ModuleType):
-        return (
-            _installed_name(value.__name__)
-            if is_installed(value.__name__)
-            else _members(value)
-        )
+        if is_installed(value.__name__):
+            return _installed_name(value.__name__)
+        return _members(value)
     if isinstance(value, type):
         if is_installed(value.__module__):
             return _installed_name(value.__module__, value.__qualname__)
         return value.__bases__, *_members(value)
-    if isinstance(value, property | cached_property):
-        return [value.fget if isinstance(value, property) else value.func]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, cached_property):
+        return [value.func]
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
     # Numba's functions, cached ones and static methods.
@@ -163,18 +149,17 @@ def _parts(value: Any) -> Any:
 
 
 def _function_parts(function: FunctionType) -> Iterator[object]:
-    """A user's function: its code, defaults, closure, and the globals and modules that
-    it names."""
+    """A function's code, defaults and closure, and the globals that it names."""
     held = _held_by(function)
-    if is_installed(module := function.__globals__.get("__name__")):
-        yield from (*_installed_name(str(module), function.__qualname__), *held)
+    module = function.__globals__.get("__name__")
+    if is_installed(module):
+        yield from _installed_name(str(module), function.__qualname__)
+        yield from held
         return
-    yield from (
-        function.__code__,
-        function.__defaults__,
-        function.__kwdefaults__,
-        vars(function),
-    )
+    yield function.__code__
+    yield function.__defaults__
+    yield function.__kwdefaults__
+    yield vars(function)
     names = [
         name
         for code in nested_code(function.__code__)
@@ -226,16 +211,14 @@ def _instructions(function: FunctionType) -> Iterator[dis.Instruction]:
 
 
 def _named_members(value: object, names: list[str]) -> Iterator[object]:
-    """The value itself or, for a user's own module, only its members that have these
-    names."""
+    """The value itself or, for a user's own module, its members with these names."""
     if not isinstance(value, ModuleType) or is_installed(value.__name__):
         yield value
         return
     for name in names:
         if name in vars(value):
-            yield from _named_members(
-                vars(value)[name], [other for other in names if other != name]
-            )
+            others = [other for other in names if other != name]
+            yield from _named_members(vars(value)[name], others)
 
 
 def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
@@ -243,30 +226,24 @@ def _members(holder: type | ModuleType) -> list[tuple[str, object]]:
 
     From Python 3.14 on, those include a function that gives the annotations.
     """
-    return [
-        (name, member)
-        for name, member in vars(holder).items()
-        if (
-            isinstance(member, FunctionType | staticmethod | classmethod)
-            and not name.startswith("__annotate")
-        )
-        or not name.startswith(("__", "_abc_"))
-    ]
+    members = []
+    for name, member in vars(holder).items():
+        is_function = isinstance(member, FunctionType | staticmethod | classmethod)
+        is_own_function = is_function and not name.startswith("__annotate")
+        if is_own_function or not name.startswith(("__", "_abc_")):
+            members.append((name, member))
+    return members
 
 
 def _own_state(wrapper: object) -> object:
-    """The attributes of a wrapper round a function, if the user wrote the wrapper's
-    class."""
-    return (
-        None
-        if is_installed(type(wrapper).__module__)
-        else getattr(wrapper, "__dict__", None)
-    )
+    """The attributes of a function's wrapper, if the user wrote the wrapper's class."""
+    if is_installed(type(wrapper).__module__):
+        return None
+    return getattr(wrapper, "__dict__", None)
 
 
 def _installed_name(module: str, name: str = "") -> tuple[str, ...]:
-    """What identifies installed code: its module, its name and its package's
-    version."""
+    """What identifies installed code: its module, name and package's version."""
     package = module.partition(".")[0]
     # Checkpoints outlive our releases, so all count as the first.
     if package == "exactloo":
@@ -275,8 +252,7 @@ def _installed_name(module: str, name: str = "") -> tuple[str, ...]:
 
 
 def values_used(function: object) -> Iterator[object]:
-    """The constants, defaults, closure variables and globals that a plain function
-    reads."""
+    """The constants, defaults, closure variables and globals that a function reads."""
     if not isinstance(function, FunctionType):
         return
     values: list[object] = [
@@ -301,8 +277,7 @@ def values_used(function: object) -> Iterator[object]:
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
-    """A code object, then those of all the functions and comprehensions defined inside
-    it."""
+    """A code object, and those of the functions and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

@@ -1,5 +1,4 @@
-"""Writing a file without losing data: a failure leaves the old file whole, and no input
-is overwritten.
+"""Writing a file so that a failure leaves the old one whole, and no input is lost.
 
 A command reserves the files that it will write (`reserved`), and whatever opens an
 input checks it against them (`check_not_reserved`). So it does not matter how, or in
@@ -36,7 +35,8 @@ def to_path(path: object, argument: str = "path") -> Path:
         raise ExactlooError(
             f"{argument} must be the name of a file, not {reprlib.repr(path)}"
         )
-    return Path(os.path.expanduser(name))  # noqa: PTH111  Path's own raises if there is no such user.
+    # Path.expanduser would raise if there is no such user.
+    return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def write_atomically(
@@ -83,8 +83,7 @@ def _replace(target: Path, content: bytes, pauses: Sequence[float]) -> None:
 
 @contextmanager
 def reserved(path: str, option: str) -> Iterator[None]:
-    """Inside this block, `check_not_reserved` refuses `path`, the output file that
-    `option` names."""
+    """Within the block, refuse as an input the output file that `option` names."""
     token = _reserved.set((*_reserved.get(), (path, option)))
     try:
         yield
@@ -93,8 +92,7 @@ def reserved(path: str, option: str) -> Iterator[None]:
 
 
 def check_not_reserved(source: Path | IO[bytes]) -> None:
-    """Refuse an input that the command will overwrite. A device or a pipe is never
-    refused."""
+    """Refuse an input that the command will overwrite. Devices and pipes are safe."""
     for path, option in _reserved.get():
         if _is_file_at(source, path):
             raise ExactlooError(
@@ -105,8 +103,10 @@ def check_not_reserved(source: Path | IO[bytes]) -> None:
 def _is_file_at(source: Path | IO[bytes], path: str) -> bool:
     # One of them is no file, or has an impossible name.
     with suppress(OSError, ValueError, RuntimeError):
-        found = source.stat() if isinstance(source, Path) else os.fstat(source.fileno())
-        return stat.S_ISREG(found.st_mode) and os.path.samestat(
-            found, Path(path).expanduser().stat()
-        )
+        if isinstance(source, Path):
+            found = source.stat()
+        else:
+            found = os.fstat(source.fileno())
+        output = Path(path).expanduser().stat()
+        return stat.S_ISREG(found.st_mode) and os.path.samestat(found, output)
     return False

@@ -122,12 +122,11 @@ class Reads:
         for module, attributes in list(self._modules.items()):
             for name in sorted(words & attributes.keys()):
                 value = attributes[name]
+                is_new = (module, name) not in self.members
                 if isinstance(value, ModuleType):
                     if id(value) not in self._seen:
                         yield value
-                elif (module, name) not in self.members and _counts(
-                    module, name, value
-                ):
+                elif is_new and _counts(module, name, value):
                     # A word may happen to name an object that hides its state.
                     with suppress(Exception):
                         self.members[module, name] = fingerprint(value)
@@ -162,8 +161,9 @@ def contents(files: Iterable[Path]) -> list[str]:
 
 def _is_data_file(path: Path) -> bool:
     """Code counts by its fingerprint, and the system's own files always change."""
+    # Path.is_file would raise if the name is too long.
     return (
-        os.path.isfile(path)  # noqa: PTH113  Path's own raises if the name is too long.
+        os.path.isfile(path)  # noqa: PTH113
         and path.suffix not in (".py", ".pyc")
         and not any(map(path.is_relative_to, ("/proc", "/sys")))
     )
@@ -193,8 +193,12 @@ def _start_auditing() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or (opened := _opened.get()) is None:
+    if event != "open":
         return
+    opened = _opened.get()
     name, _, flags = arguments
-    if not isinstance(name, int) and _is_data_file(path := Path(os.fsdecode(name))):
+    if opened is None or isinstance(name, int):
+        return
+    path = Path(os.fsdecode(name))
+    if _is_data_file(path):
         opened[path.resolve()] = bool(flags & os.O_WRONLY)

@@ -1,5 +1,4 @@
-"""How a result is shown: it describes itself as a `Sheet`, and a `Style` turns the
-sheet's entries into text.
+"""How a result is shown: as a `Sheet`, whose entries a `Style` turns into text.
 
 The short views for terminals and notebooks are here. `results/output.py` writes a whole
 sheet in each format.
@@ -31,8 +30,7 @@ _LONGEST_FRACTION = 40
 
 
 class Simulated(float):
-    """A Monte Carlo estimate. Every format shows its standard error, so that none
-    passes for exact."""
+    """A Monte Carlo estimate. Every format shows its standard error."""
 
     standard_error: float
 
@@ -82,8 +80,7 @@ def in_floats() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Sheet:
-    """What a result shows, in no particular format: named facts above a table. Either
-    may be empty."""
+    """What a result shows in any format: facts above a table. Either may be empty."""
 
     facts: dict[str, Entry] = field(default_factory=dict)
     columns: tuple[str, ...] = ()
@@ -99,8 +96,7 @@ class Sheet:
     """Whether any entry is `Simulated`. This spares a search of a long table."""
 
     def with_error_columns(self) -> "Sheet":
-        """For programs: each column that has a `Simulated` entry is followed by one of
-        standard errors."""
+        """The sheet with a column of standard errors after each simulated column."""
         if not self.has_simulated:
             return self
         marked = {
@@ -113,31 +109,28 @@ class Sheet:
         def split(index: int, entry: Entry) -> list[Entry]:
             if isinstance(entry, Simulated):
                 return [float(entry), entry.standard_error]
-            return [entry, None] if index in marked else [entry]
+            if index in marked:
+                return [entry, None]
+            return [entry]
 
-        names = [
-            [name, f"{name} se"] if i in marked else [name]
-            for i, name in enumerate(self.columns)
-        ]
+        columns = []
+        for index, name in enumerate(self.columns):
+            columns.append(name)
+            if index in marked:
+                columns.append(f"{name} se")
         rows = [
-            [part for each in enumerate(row) for part in split(*each)]
+            [part for index, entry in enumerate(row) for part in split(index, entry)]
             for row in self.rows
         ]
-        return replace(
-            self, columns=tuple(name for each in names for name in each), rows=rows
-        )
+        return replace(self, columns=tuple(columns), rows=rows)
 
     def headed(self, headers: Mapping[str, str | None]) -> "Sheet":
         """With some columns renamed, and without those whose header is None."""
         names = [headers.get(name, name) for name in self.columns]
         kept = {index: name for index, name in enumerate(names) if name is not None}
         rows = [[row[index] for index in kept] for row in self.rows]
-        return replace(
-            self,
-            columns=tuple(kept.values()),
-            rows=rows,
-            keys=sum(i < self.keys for i in kept),
-        )
+        keys = sum(index < self.keys for index in kept)
+        return replace(self, columns=tuple(kept.values()), rows=rows, keys=keys)
 
 
 @dataclass(frozen=True)
@@ -156,8 +149,7 @@ class Computed(Sequence[Sequence[Entry]]):
 
 @dataclass(frozen=True)
 class Style:
-    """How one output format writes a sheet's entries. The defaults are those of plain
-    text."""
+    """How one format writes a sheet's entries. The defaults are for plain text."""
 
     numbers: Numbers | None = None
     digits: int = 10
@@ -175,8 +167,10 @@ class Style:
 
     def entry(self, entry: Entry, decimal: bool = False) -> str:
         """One entry as text. `decimal` asks for a `Fraction` as a decimal."""
-        if entry is None or isinstance(entry, str | bool):
-            return self.text("" if entry is None else str(entry))
+        if entry is None:
+            return self.text("")
+        if isinstance(entry, str | bool):
+            return self.text(str(entry))
         if isinstance(entry, Below):
             word, bound = repr(entry).split()
             return f"{word} {self.number(bound)}"
@@ -184,32 +178,34 @@ class Style:
             return self.number(self._with_error(entry))
         if isinstance(entry, float) and (self.digits >= 17 or not math.isfinite(entry)):
             return self.number(repr(float(entry)))
-        if isinstance(entry, float | Rounded) or (
-            isinstance(entry, Fraction) and (decimal or self.numbers == "decimals")
-        ):
+        is_inexact = isinstance(entry, float | Rounded)
+        wants_decimal = decimal or self.numbers == "decimals"
+        if is_inexact or (wants_decimal and isinstance(entry, Fraction)):
             return self.number(decimal_text(entry, self.digits, self.keeps_zeros))
+        assert not isinstance(entry, float)
         return self.number(fraction_text(entry, self.limit))
 
     def _with_error(self, value: Simulated) -> str:
-        """Both end at the error's second digit, or sooner if `digits` says so. The
-        error keeps one digit."""
+        """The value and its standard error, as in "0.512 ± 0.016".
+
+        Both end at the error's second digit, or sooner if `digits` says so. The error
+        keeps at least one digit.
+        """
         error = value.standard_error
         place = _last_place(error, 2)
         if value:
             place = max(place, _last_place(value, self.digits))
-        return f"{_text_to_place(value, place)} ± {_text_to_place(error, min(place, _last_place(error, 1)))}"
+        error_place = min(place, _last_place(error, 1))
+        return f"{_text_to_place(value, place)} ± {_text_to_place(error, error_place)}"
 
     def facts(self, sheet: Sheet) -> list[list[str]]:
         """Each fact's name and value."""
         lines = []
         for name, entry in sheet.facts.items():
             shown = self.entry(entry)
-            if (
-                self.numbers in (None, "both")
-                and isinstance(entry, Fraction)
-                and entry.denominator > 1
-            ):
-                shown += f" ({self.entry(entry, True)})"
+            is_fraction = isinstance(entry, Fraction) and entry.denominator > 1
+            if is_fraction and self.numbers in (None, "both"):
+                shown += f" ({self.entry(entry, decimal=True)})"
             lines.append([self.text(name), shown])
         return lines
 
@@ -222,11 +218,10 @@ class Style:
         for index, name in enumerate(sheet.columns):
             entries = [row[index] for row in rows]
             columns.append([self.text(name), *map(self.entry, entries)])
-            wanted = self.numbers == "both" or (
-                self.numbers is None and index >= sheet.keys
-            )
-            if wanted and any(map(_is_exact_fraction, entries)):
-                decimals = (self.entry(entry, True) for entry in entries)
+            by_default = self.numbers is None and index >= sheet.keys
+            wants_twin = self.numbers == "both" or by_default
+            if wants_twin and any(map(_is_exact_fraction, entries)):
+                decimals = (self.entry(entry, decimal=True) for entry in entries)
                 columns.append([self.text(self.twin.format(name)), *decimals])
         return list(map(list, zip(*columns, strict=True)))
 
@@ -236,8 +231,7 @@ def _is_exact_fraction(entry: Entry) -> bool:
 
 
 def _last_place(value: Fraction | float, digits: int) -> int:
-    """The power of ten at which a value other than 0 ends, once it is rounded to these
-    significant digits."""
+    """The power of ten of a nonzero value's last digit, rounded to these digits."""
     return Decimal(decimal_text(value, digits)).adjusted() - digits + 1
 
 
@@ -246,14 +240,12 @@ def _text_to_place(value: float, place: int) -> str:
     steps = round(Fraction(value) / Fraction(10) ** place)
     if not steps:
         return f"{0:.{-place}f}" if -7 < place < 0 else "0"
-    return decimal_text(
-        steps * Fraction(10) ** place, len(str(abs(steps))), keep_zeros=True
-    )
+    rounded = steps * Fraction(10) ** place
+    return decimal_text(rounded, len(str(abs(steps))), keep_zeros=True)
 
 
 class Viewed(ABC):
-    """The base of every result. A subclass writes `_sheet`, and gets all the output
-    formats and views.
+    """The base of every result. A subclass writes `_sheet`, and gets every format.
 
     A subclass that is a dataclass needs `repr=False` to keep the view.
     """
@@ -263,8 +255,7 @@ class Viewed(ABC):
         """The result's facts and its whole table. Every view and format calls this."""
 
     def _saved(self) -> dict[str, Any] | None:
-        """For a result that `load` can rebuild: its "kind" and the rest of its saved
-        file, as plain data."""
+        """The plain data of the saved file, if `load` can rebuild this result."""
         return None
 
     def __repr__(self) -> str:
@@ -275,34 +266,41 @@ class Viewed(ABC):
 
 
 def as_text(facts: list[list[str]], table: list[list[str]], footnote: str = "") -> str:
-    """The output of `Style.facts` and `Style.table` as plain text, with the columns
-    lined up."""
-    blocks = aligned(facts), aligned(table) + ([footnote] if footnote else [])
+    """The output of `Style.facts` and `Style.table` as text in aligned columns."""
+    table_lines = aligned(table)
+    if footnote:
+        table_lines.append(footnote)
+    blocks = [aligned(facts), table_lines]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def html_view(sheet: Sheet) -> str:
     """The short view for a notebook."""
-    facts, table, footnote = _short(
-        sheet, Style(limit=_LONGEST_FRACTION, text=_html_text)
-    )
-    left = 'style="text-align: left"'
-    blocks = (
-        [f"<th {left}>{name}</th><td {left}>{value}</td>" for name, value in facts],
-        [
-            "".join(f"<td>{text}</td>" if i else f"<th>{text}</th>" for text in row)
-            for i, row in enumerate(table)
-        ],
-    )
-    tables = [
-        "\n".join(["<table>", *(f"<tr>{row}</tr>" for row in rows), "</table>"])
-        for rows in blocks
-        if rows
-    ]
+    style = Style(limit=_LONGEST_FRACTION, text=_html_text)
+    facts, table, footnote = _short(sheet, style)
     # The classes keep MathJax from reading dollar signs in names as mathematics.
-    opening = '<div class="tex2jax_ignore mathjax_ignore">'
-    below = [f"<p>{footnote}</p>"] if footnote else []
-    return "\n".join([opening, *tables, *below, "</div>"])
+    lines = ['<div class="tex2jax_ignore mathjax_ignore">']
+    if facts:
+        left = 'style="text-align: left"'
+        lines.append("<table>")
+        for name, value in facts:
+            lines.append(f"<tr><th {left}>{name}</th><td {left}>{value}</td></tr>")
+        lines.append("</table>")
+    if table:
+        header, *rows = table
+        lines.append("<table>")
+        lines.append(_html_row("th", header))
+        lines += [_html_row("td", row) for row in rows]
+        lines.append("</table>")
+    if footnote:
+        lines.append(f"<p>{footnote}</p>")
+    lines.append("</div>")
+    return "\n".join(lines)
+
+
+def _html_row(tag: str, texts: list[str]) -> str:
+    cells = "".join(f"<{tag}>{text}</{tag}>" for text in texts)
+    return f"<tr>{cells}</tr>"
 
 
 def _html_text(text: str) -> str:
@@ -310,16 +308,13 @@ def _html_text(text: str) -> str:
 
 
 def _short(sheet: Sheet, style: Style) -> tuple[list[list[str]], list[list[str]], str]:
-    """The facts and table as text, without the middle of a long table, and a footnote
-    if it was cut."""
+    """The facts, the table and a footnote. A long table loses its middle rows."""
     size = len(sheet.rows)
     end = _MOST_ROWS // 3
     if size <= _MOST_ROWS:
         return style.facts(sheet), style.table(sheet), ""
-    first, last = (
-        [sheet.rows[i] for i in part] for part in (range(end), range(size - end, size))
-    )
-    table = style.table(
-        replace(sheet, rows=[*first, ["..."] * len(sheet.columns), *last])
-    )
+    first = [sheet.rows[index] for index in range(end)]
+    last = [sheet.rows[index] for index in range(size - end, size)]
+    gap = ["..."] * len(sheet.columns)
+    table = style.table(replace(sheet, rows=[*first, gap, *last]))
     return style.facts(sheet), table, f"({counted(size, 'row')} in all)"

@@ -1,5 +1,4 @@
-"""Numbers, counts, times and sizes as text. Exact numbers may pass Python's limit of
-4300 digits."""
+"""Numbers, counts, times and sizes as text, even past Python's limit of 4300 digits."""
 
 import math
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
@@ -9,18 +8,15 @@ from flint import fmpz
 
 
 def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
-    """The value as "a/b", or "a" if it is whole. Past `limit` characters it is rounded,
-    and marked so.
+    """The value as "a/b", or "a" if it is whole, or rounded past `limit` characters.
 
     >>> fraction_text(Fraction(63, 256)), fraction_text(Fraction(1, 3**100), limit=20)
     ('63/256', '~1.940325217e-48')
     """
     # A digit holds under 4 bits, so this spares the conversion of numbers that are far
     # too long.
-    if (
-        limit is None
-        or value.numerator.bit_length() + value.denominator.bit_length() <= 4 * limit
-    ):
+    bits = value.numerator.bit_length() + value.denominator.bit_length()
+    if limit is None or bits <= 4 * limit:
         text = str(fmpz(value.numerator))
         if value.denominator != 1:
             text += f"/{fmpz(value.denominator)}"
@@ -32,29 +28,29 @@ def fraction_text(value: Fraction | int, limit: int | None = None) -> str:
 def decimal_text(
     value: Fraction | int | float, digits: int = 10, keep_zeros: bool = False
 ) -> str:
-    """The value correctly rounded to significant digits, so that a tiny one never shows
-    as 0.
+    """The value correctly rounded to significant digits. A tiny one never shows as 0.
 
     >>> decimal_text(Fraction(63, 256)), decimal_text(Fraction(1, 2**2000), 4)
     ('0.24609375', '8.71e-603')
-    >>> decimal_text(Fraction(1, 2), 3), decimal_text(Fraction(1, 2), 3, keep_zeros=True)
+    >>> decimal_text(0.5, 3), decimal_text(0.5, 3, keep_zeros=True)
     ('0.5', '0.500')
     """
     top, bottom = value.as_integer_ratio()
     # Keep some guard digits, and a last one that says whether anything follows:
     # rounding stays correct.
     shift = digits + 3 - (top.bit_length() - bottom.bit_length()) * 30103 // 100000
-    kept, rest = divmod(
-        abs(top) * fmpz(10) ** max(shift, 0), bottom * fmpz(10) ** max(-shift, 0)
-    )
+    dividend = abs(top) * fmpz(10) ** max(shift, 0)
+    divisor = bottom * fmpz(10) ** max(-shift, 0)
+    kept, rest = divmod(dividend, divisor)
     sign = "-" if top < 0 else ""
     context = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN)
     rounded = context.normalize(Decimal(f"{sign}{kept}{int(rest != 0)}e{-shift - 1}"))
     if keep_zeros and rounded:
-        rounded = context.quantize(
-            rounded, Decimal(f"1e{rounded.adjusted() - digits + 1}")
-        )
-    return format(rounded, "f" if -5 <= rounded.adjusted() < digits else "e")
+        last_place = Decimal(f"1e{rounded.adjusted() - digits + 1}")
+        rounded = context.quantize(rounded, last_place)
+    if -5 <= rounded.adjusted() < digits:
+        return format(rounded, "f")
+    return format(rounded, "e")
 
 
 def count_text(count: int) -> str:
@@ -64,7 +60,8 @@ def count_text(count: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     """A count and its noun: "1 point", "4 points"."""
-    return f"{count_text(count)} {noun}{'' if count == 1 else 's'}"
+    plural = "" if count == 1 else "s"
+    return f"{count_text(count)} {noun}{plural}"
 
 
 def duration_text(seconds: float) -> str:
@@ -92,21 +89,19 @@ def size_text(size: int) -> str:
     >>> [size_text(size) for size in (512, 1536, 400 * 2**20, 2**32, 10**400)]
     ['512 B', '1.5 KiB', '400 MiB', '4 GiB', '9.1e+387 TiB']
     """
-    return _in_units(
-        Fraction(size),
-        {"TiB": 2**40, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "B": 1},
-        1,
-    )
+    units = {"TiB": 2**40, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "B": 1}
+    return _in_units(Fraction(size), units, 1)
 
 
 def _in_units(amount: Fraction, units: dict[str, int], least: int) -> str:
     """The amount in the largest unit of which it holds at least `least`."""
-    unit = next(
-        (unit for unit, size in units.items() if amount >= least * size),
-        list(units)[-1],
-    )
-    amount /= units[unit]
-    return f"{count_text(round(amount)) if 10 <= amount < 10**6 else decimal_text(amount, 2)} {unit}"
+    fitting = (unit for unit, size in units.items() if amount >= least * size)
+    smallest = list(units)[-1]
+    unit = next(fitting, smallest)
+    number = amount / units[unit]
+    if 10 <= number < 10**6:
+        return f"{count_text(round(number))} {unit}"
+    return f"{decimal_text(number, 2)} {unit}"
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

@@ -1,23 +1,21 @@
-"""The `exactloo` command. Each subcommand parses its options, makes one Python call,
-and prints the result.
+"""The `exactloo` command. Each subcommand makes one Python call, and prints the result.
 
 For `exactloo distribution coin --learner majority -m 10`:
 
 1. `main` is a click group. Its class, `reporting.ReportingGroup`, runs the subcommand,
-and turns an error, a
-   warning or Ctrl-C into a line on standard error and an exit status.
+   and turns an error, a warning or Ctrl-C into a line on standard error and an exit
+   status.
 2. click parses the options that `commands.distribution` takes from `options`. The
-functions in
-   `option_types` convert their text, such as "1e3" to 1000.
-3. Two decorators in `options` then make objects. `problem_and_learner` turns "coin" and
-"majority" into a
-   `Problem` and a `Learner`, through `studies.names` (or `learner_file`, for FILE.py:NAME). `plotted_output`
-   turns --format, --numbers, -o and --plot into an `output.Output`.
+   functions in `option_types` convert their text, such as "1e3" to 1000.
+3. Two decorators in `options` then make objects. `experiment` turns "coin" and
+   "majority" into a `Problem` and a `Learner`, through `studies.names` (or
+   `learner_file`, for FILE.py:NAME). `plotted_output` turns --format, --numbers, -o and
+   --plot into an `output.Output`.
 4. Every other option has the name of a Python argument, so the command calls
-   `exactloo.distribution(problem=..., learner=..., m=10, ...)`, which is in `api/distribution.py`.
-5. `Output.show` hands the resulting `Distribution` to `results.output.render`. That
-asks the result for its
-   `Sheet` of facts and rows, and writes the sheet in the chosen format. `Output` prints the text.
+   `exactloo.distribution(problem=..., learner=..., m=10, ...)`.
+5. `Output.show` hands the resulting `Distribution` to `results.output.render`, which
+   asks the result for its `Sheet` of facts and rows, and writes the sheet in the chosen
+   format. `Output` prints the text.
 
 So that `--help` stays quick, whatever needs NumPy is imported only inside functions.
 `learner_file` is the exception, and is itself imported only when a command runs.

@@ -1,5 +1,4 @@
-"""A user's own learner, from `--learner file.py:name`. This is the only place where
-exactloo runs a file."""
+"""A user's learner, from `--learner file.py:name`. Only here is a user's file run."""
 
 import inspect
 import re
@@ -20,9 +19,8 @@ from exactloo.model.learners.scikit import Sklearn
 
 def learner_from_file(text: str) -> Learner | None:
     """The learner that `file.py:name` names, or None if the text is of another form."""
-    if not (
-        parts := re.fullmatch(r"(.+\.py)(?::\s*(\w*))?", text.strip(), re.IGNORECASE)
-    ):
+    parts = re.fullmatch(r"(.+\.py)(?::\s*(\w*))?", text.strip(), re.IGNORECASE)
+    if not parts:
         return None
     file, name = parts.groups()
     if not name:
@@ -41,8 +39,7 @@ def learner_from_file(text: str) -> Learner | None:
 
 
 def _run(file: str) -> dict[str, Any]:
-    """Run the file, and return its globals. An error in it is reported with its
-    line."""
+    """Run the file, and return its globals. An error is reported with its line."""
     path = Path(file)
     with suppress(RuntimeError):  # An unknown user.
         path = path.expanduser()
@@ -63,14 +60,12 @@ def _run(file: str) -> dict[str, Any]:
 
 
 def _is_usable(name: str, value: object) -> bool:
-    """Whether to suggest this global when the name that the user gave is not in the
-    file."""
-    is_own = (
-        callable(value) and getattr(value, "__module__", None) == "exactloo_learner"
-    )
-    return not name.startswith("_") and (
-        is_own or isinstance(value, Learner) or _is_estimator(value)
-    )
+    """Whether to suggest this global, when the file lacks the name that was given."""
+    if name.startswith("_"):
+        return False
+    home = getattr(value, "__module__", None)
+    is_own = callable(value) and home == "exactloo_learner"
+    return is_own or isinstance(value, Learner) or _is_estimator(value)
 
 
 def _is_estimator(value: object) -> bool:
@@ -78,8 +73,7 @@ def _is_estimator(value: object) -> bool:
 
 
 def _as_learner(value: Any, place: str) -> Learner:
-    """A learner as it is, a classifier as `Sklearn`, and a function as the rule that
-    its arguments fit."""
+    """A learner as it is, a classifier as `Sklearn`, or a function as a rule."""
     if isinstance(value, Learner):
         return value
     if _is_estimator(value):

@@ -1,5 +1,4 @@
-"""Converters from an option's text to its value, for click's `type=`. The Python call
-checks the range."""
+"""Converters of an option's text, for click's `type=`. The call checks the range."""
 
 import csv
 import math
@@ -15,8 +14,7 @@ _MOST_DIGITS = 600
 
 
 def whole(text: str | int) -> int:
-    """A whole number, which may be written as 1e6, 2.5e6 or 1_000_000, but not as
-    1.000."""
+    """A whole number, which may be written 1e6, 2.5e6 or 1_000_000, but not 1.000."""
     plain = str(text).strip().replace("_", "")
     shown = reprlib.repr(text)
     match = re.fullmatch(r"([+-]?\d+)(?:(?:\.(\d+))?[eE]\+?(\d+))?", plain, re.ASCII)
@@ -41,7 +39,9 @@ def wholes(text: str) -> tuple[int, ...]:
 
 
 def class_sizes(text: str) -> str | tuple[int, ...]:
-    return "proportional" if text.strip().lower() == "proportional" else wholes(text)
+    if text.strip().lower() == "proportional":
+        return "proportional"
+    return wholes(text)
 
 
 def scoring(text: str) -> str | list[list[str]]:
@@ -76,21 +76,18 @@ def joined_quantities(
 
 
 def headings(text: str) -> tuple[str, ...]:
-    """Names of columns, with commas between them. A name that holds a comma needs
-    double quotes."""
-    return tuple(
-        name.strip()
-        for name in next(
-            csv.reader([" ".join(text.splitlines())], skipinitialspace=True)
-        )
-    )
+    """Names of columns, with commas between. A name with a comma needs quotes."""
+    line = " ".join(text.splitlines())
+    (names,) = csv.reader([line], skipinitialspace=True)
+    return tuple(name.strip() for name in names)
 
 
 def seconds(text: str | float) -> float:
-    """The value of --budget. "none" gives infinity, since None would mean that it was
-    not given."""
+    """The value of --budget. "none" is infinity, since None means "not given"."""
+    if str(text).strip().lower() == "none":
+        return math.inf
     try:
-        value = math.inf if str(text).strip().lower() == "none" else float(text)
+        value = float(text)
     except ValueError:
         value = math.nan
     if not value >= 0:

@@ -8,7 +8,7 @@ their options' text with objects before it runs.
 import math
 import re
 from collections.abc import Callable
-from functools import reduce, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -44,14 +44,17 @@ PROBLEM_HELP = (
 
 def together(*decorators: Decorator) -> Decorator:
     """Several options as one decorator. The help lists them in this order."""
-    return lambda command: reduce(
-        lambda inner, decorate: decorate(inner), reversed(decorators), command
-    )
+
+    def decorated(command: Command) -> Command:
+        for decorate in reversed(decorators):
+            command = decorate(command)
+        return command
+
+    return decorated
 
 
 def name_option(flag: str, default: str, help: str) -> Decorator:
-    """An option that takes a name in any letter case. The Python call says if it is
-    unknown."""
+    """An option that takes a name in any letter case. The call checks the name."""
     return click.option(
         flag,
         type=str.lower,
@@ -89,7 +92,7 @@ def _with_objects(command: Command) -> Command:
             given, made = sample_named(problem, _learners(learner), arguments)
             source = given.permuted() if permuted else given
             return command(problem=source, learner=made, **others)
-        if others.get("m", 0) is None:
+        if "m" in others and others["m"] is None:
             raise click.UsageError(
                 "Missing option '-m'. For a file that is the sample itself, add "
                 "--sample."
@@ -130,8 +133,7 @@ experiment = together(
 
 
 def sample_and_learner(command: Command) -> Command:
-    """FILE, which is always a given sample, and the learner. They become `sample` and
-    `learner`."""
+    """FILE, which is always a given sample, and the learner, as objects."""
 
     @click.argument("problem", metavar="FILE")
     @_learner_and_columns
@@ -181,8 +183,7 @@ def _name_and_learner(text: str) -> re.Match[str] | None:
 def _reserve(
     context: click.Context, option: click.Parameter, path: str | None
 ) -> str | None:
-    """The callback of an option that names an output file: no input of the command may
-    be that file."""
+    """The callback of an option that names an output file, which no input may be."""
     if path is not None and path != "-":
         # On the root context, since click never closes a command's own if a later
         # option is bad.
@@ -201,8 +202,7 @@ destination = click.option(
 
 
 def output(command: Command) -> Command:
-    """The options of the output, which are checked and become one argument, `output`,
-    an `Output`."""
+    """The options of the output, which are checked and become one `Output`."""
 
     @click.option(
         "--format",
@@ -225,7 +225,8 @@ def output(command: Command) -> Command:
         metavar="COLUMN=TEXT",
         multiple=True,
         callback=_headers,
-        help="Show TEXT above this column, or with no TEXT leave the column out. Repeat it for each column.",
+        help="Show TEXT above this column, or with no TEXT leave the column out. "
+        "Repeat it for each column.",
     )
     @destination
     @wraps(command)
@@ -254,8 +255,7 @@ plot = click.option(
 
 
 def plotted_output(command: Command) -> Command:
-    """The options of `output`, and --plot. `Output.show` then also saves a plot of the
-    result."""
+    """The options of `output`, and --plot, for which `Output.show` saves a plot."""
 
     @output
     @plot
@@ -292,7 +292,8 @@ of = click.option(
     default=["loo"],
     show_default=True,
     callback=option_types.joined_quantities,
-    help="Quantities, with commas between them: loo, train, true, deviation, kfold_5, ...",
+    help="Quantities, with commas between them: loo, train, true, deviation, "
+    "kfold_5, ...",
 )
 method = name_option(
     "--method",
@@ -307,7 +308,8 @@ class_sizes = click.option(
     "--class-sizes",
     type=option_types.class_sizes,
     metavar="N,N",
-    help="Fix how many examples have each label; 'proportional' rounds the problem's own shares.",
+    help="Fix how many examples have each label; 'proportional' rounds the problem's "
+    "own shares.",
 )
 scoring = click.option(
     "--scoring",
@@ -328,9 +330,7 @@ scheduler = click.option(
     "--scheduler",
     "executor",
     metavar="ADDRESS",
-    callback=lambda context, option, address: (
-        None if address is None else _dask_client(context, address)
-    ),
+    callback=lambda context, option, address: _dask_client(context, address),
     help="Run on the Dask cluster whose scheduler is here, as in tcp://127.0.0.1:8786.",
 )
 checkpoint = click.option(
@@ -345,7 +345,8 @@ budget = click.option(
     default="600",
     show_default=True,
     callback=lambda context, option, seconds: None if seconds == math.inf else seconds,
-    help="Refuse a job that would take one core longer than this; 'none' lifts the limit.",
+    help="Refuse a job that would take one core longer than this; 'none' lifts the "
+    "limit.",
 )
 progress = click.option(
     "--progress/--no-progress",
@@ -357,9 +358,10 @@ running = together(workers, scheduler, checkpoint, budget, progress)
 """The options that say how to run a job, and not what to compute."""
 
 
-def _dask_client(context: click.Context, address: str) -> Any:
-    """A client of the Dask scheduler at this address. It is closed when the command
-    ends."""
+def _dask_client(context: click.Context, address: str | None) -> Any:
+    """A client of any Dask scheduler at this address, closed when the command ends."""
+    if address is None:
+        return None
     if not address.strip():  # Dask would start a cluster of its own.
         raise ExactlooError(
             "--scheduler needs an address, such as tcp://127.0.0.1:8786"

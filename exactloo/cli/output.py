@@ -1,5 +1,4 @@
-"""Writing a command's result: to standard output or a file, and to the file that --plot
-names."""
+"""Writing a command's result to standard output or a file, and saving its plot."""
 
 import errno
 import io
@@ -20,8 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Output:
-    """Where and how a command shows its result. `path` is a file, or None for standard
-    output.
+    """Where and how a command shows its result. No `path` means standard output.
 
     It is made and checked before the job runs, so that a long job does not end in a
     failure to write.
@@ -35,8 +33,7 @@ class Output:
 
     @classmethod
     def checked(cls, path: str | None, format: str | None, **choices: Any) -> "Output":
-        """From -o, --format and the `choices` of a `Look`. The file's extension may
-        give the format."""
+        """From -o, --format and a `Look`'s `choices`. -o may imply the format."""
         from exactloo.results.output import Look, format_of
 
         if path is None or path == "-":
@@ -45,30 +42,26 @@ class Output:
         return cls(path, format or format_of(path), Look.checked(**choices))
 
     def with_plot(self, plot: str | None, of: str | tuple[str, ...] = ()) -> "Output":
-        """A copy that also saves a plot, if `plot` names a file. `of` has the
-        quantities to draw."""
-        if plot is not None:
-            _check_plot(plot)
-            _check_writable(plot)
-            if self.path is not None and os.path.realpath(plot) == os.path.realpath(
-                self.path
-            ):
-                raise ExactlooError(f"--plot and -o both name {plot}")
-            if not isinstance(of, str) and len(of) > 2:
-                raise ExactlooError(
-                    f"--plot shows one or two quantities, but --of names {len(of)}"
-                )
+        """A copy that also saves a plot of the quantities `of`, if `plot` is a file."""
+        if plot is None:
+            return self
+        _check_plot(plot)
+        _check_writable(plot)
+        if self.path and os.path.realpath(plot) == os.path.realpath(self.path):
+            raise ExactlooError(f"--plot and -o both name {plot}")
+        if not isinstance(of, str) and len(of) > 2:
+            raise ExactlooError(
+                f"--plot shows one or two quantities, but --of names {len(of)}"
+            )
         return replace(self, plot=plot)
 
     def check_unrounded(self) -> None:
-        """Refuse to round the numbers in JSON, for a result whose JSON `load` must
-        rebuild exactly."""
+        """Refuse rounded JSON, for a result that `load` must rebuild exactly."""
         if self.format == "json":
             self.look.check_unrounded()
 
     def show(self, result: "Result", **plotting: Any) -> None:
-        """Print the result or write it to the file, as `results.output` renders it, and
-        save any plot.
+        """Print the result or write it to the file, and save any plot.
 
         `plotting` has the arguments of the result's `plot`.
         """
@@ -89,8 +82,7 @@ class Output:
             _save_plot(cast(Any, result).plot(**plotting), self.plot)
 
     def _usable_headers(self, result: "Result") -> dict[str, str | None]:
-        """The headers that suit the result. Any other only warns, so as not to cost a
-        long job's result."""
+        """The headers that suit the result. Others only warn, to keep a job's work."""
         from exactloo.results.output import sheet_of
 
         sheet = sheet_of(result)
@@ -125,9 +117,8 @@ class Output:
         if self.plot is not None:
             from exactloo.results.plots import plot_draws
 
-            _save_plot(
-                plot_draws((of,) if isinstance(of, str) else of, values), self.plot
-            )
+            names = (of,) if isinstance(of, str) else of
+            _save_plot(plot_draws(names, values), self.plot)
 
 
 def _check_writable(path: str) -> None:
@@ -148,16 +139,14 @@ def _check_writable(path: str) -> None:
 
 
 def silence_standard_output() -> None:
-    """Discard further output after a failure to write, since Python flushes again at
-    exit."""
+    """Discard output after a failure to write, since Python flushes again at exit."""
     # There may be no standard output, or it may be no file.
     with suppress(AttributeError, OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _print(text: str) -> None:
-    """Write to standard output. It is no error if the reader has closed the pipe early,
-    as `head` does."""
+    """Write to standard output. The reader may close the pipe early, as `head` does."""
     if sys.stdout is None:
         return
     encoding = sys.stdout.encoding or "utf-8"
@@ -184,8 +173,7 @@ _PLOT_METADATA: Final[dict[str, dict[str, None]]] = {
 
 
 def _check_plot(path: str) -> None:
-    """Refuse a plot of an unknown file type or without matplotlib, and choose a backend
-    with no screen."""
+    """Check the file's type and Matplotlib, and choose a backend with no screen."""
     if PurePath(path).suffix.lower() not in _PLOT_METADATA:
         raise ExactlooError(
             f"cannot tell the kind of picture from {path!r}; use one of "
@@ -195,8 +183,7 @@ def _check_plot(path: str) -> None:
 
 
 def _save_plot(axes: Any, path: str) -> None:
-    """Write the figure of some axes, or of an array of them. A failure leaves any old
-    file whole."""
+    """Write the figure of some axes, or of an array of them, atomically."""
     pyplot = require("matplotlib.pyplot", "--plot", "plot")
     extension = PurePath(path).suffix.lower()
     figure = getattr(axes, "flat", [axes])[0].figure

@@ -1,5 +1,4 @@
-"""How every command reports errors, warnings and Ctrl-C: a line on standard error, and
-an exit status."""
+"""How commands report errors, warnings and Ctrl-C: a line, and an exit status."""
 
 import re
 import sys
@@ -29,24 +28,21 @@ _AS_OPTIONS = {
 
 
 class ReportingGroup(click.Group):
-    """The class of `main`, which runs a subcommand and reports what it raises, without
-    a traceback.
+    """The class of `main`. It reports what a subcommand raises, with no traceback.
 
     A command raises `ExactlooError` for bad input, and itself exits with `FAILED` when
     a check fails.
     """
 
     def main(self, *arguments: Any, **options: Any) -> Any:
-        """Also report an `OSError`, which click lets escape when it writes the help or
-        the version."""
+        """Also report an `OSError`, which click lets escape as it writes the help."""
         try:
             return super().main(*arguments, **options)
         except OSError as error:
-            place = (
-                f"cannot use {error.filename}"
-                if error.filename
-                else "input or output failed"
-            )
+            if error.filename:
+                place = f"cannot use {error.filename}"
+            else:
+                place = "input or output failed"
             _say("Error", f"{place}: {error.strerror or error}")
             silence_standard_output()
             sys.exit(BAD_INPUT)

@@ -1,2 +1,1 @@
-"""The objects that the public calls return, and how they are shown, plotted, saved and
-loaded."""
+"""What the public calls return, and how it is shown, plotted, saved and loaded."""

@@ -1,5 +1,4 @@
-"""The outer layer of a saved file: the name of the format, its version and a checksum
-of the content."""
+"""The outer layer of a saved file: the format's name, its version and a checksum."""
 
 import hashlib
 import json
@@ -13,15 +12,13 @@ VERSION: Final = 3
 
 
 def saved_text(content: dict[str, Any]) -> str:
-    """The text of the file that saves this plain data, which starts with its
-    "version"."""
+    """The text of the file that saves this plain data, which starts with "version"."""
     body = {"format": "exactloo", **content}
     return json_text(body | {"checksum": _checksum(body)})
 
 
 def read_saved(file: Path) -> dict[str, Any]:
-    """The plain data in a saved file, if it is whole, unchanged and of a version that
-    we know."""
+    """The plain data in a saved file that is whole, unchanged and of a known version."""
     try:
         # Given bytes, the parser knows byte-order marks and UTF-16, which a shell's `>`
         # may have written.
@@ -36,14 +33,14 @@ def read_saved(file: Path) -> dict[str, Any]:
         raise ExactlooError(
             f'{file} is not a saved result: it lacks "format": "exactloo"'
         )
-    if isinstance(version := body.get("version"), int) and version > VERSION:
+    version = body.get("version")
+    if isinstance(version, int) and version > VERSION:
         raise ExactlooError(
             f"{file} is in saved format version {version}, but this exactloo reads up "
             f"to version {VERSION}; upgrade exactloo"
         )
-    if body.pop("checksum", None) != _checksum(body) or version not in range(
-        1, VERSION + 1
-    ):
+    checksum = body.pop("checksum", None)
+    if checksum != _checksum(body) or version not in range(1, VERSION + 1):
         raise ExactlooError(
             f"{file} was edited or damaged after it was saved: its checksum does not "
             "match"
@@ -56,7 +53,9 @@ def json_text(content: dict[str, Any]) -> str:
     # Joined once, since the rows may take hundreds of megabytes.
     pieces: list[str] = []
     for name, value in content.items():
-        pieces += ",\n" if pieces else "", f"  {json.dumps(name)}: "
+        if pieces:
+            pieces.append(",\n")
+        pieces.append(f"  {json.dumps(name)}: ")
         if name == "rows" and isinstance(value, list) and value:
             pieces += "[\n    ", ",\n    ".join(map(json.dumps, value)), "\n  ]"
         else:
@@ -65,7 +64,6 @@ def json_text(content: dict[str, Any]) -> str:
 
 
 def _checksum(body: dict[str, Any]) -> str:
-    """A hash of the data, not of its layout, so that indenting a file or changing line
-    ends does no harm."""
+    """A hash of the data alone, so that new indents or line ends do no harm."""
     canonical = json.dumps(body, sort_keys=True, separators=(",", ":"))
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()

@@ -25,12 +25,7 @@ from exactloo.results.law import LEAST_ACCURATE, Law, sums_to_one
 from exactloo.results.moments import Summarised
 from exactloo.results.output import write
 from exactloo.results.plots import plot_law, set_title
-from exactloo.results.saved import (
-    law_data,
-    request_data,
-    version_for,
-    version_for_meaning,
-)
+from exactloo.results.saved import law_data, request_data, version_of
 from exactloo.results.value_map import Pmf, ValueMap
 
 
@@ -40,11 +35,11 @@ class UnsureQuantile(ExactlooError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution(Summarised, Viewed):
-    """What `distribution` returns. Two are equal if their `of` and `pmf` are, however
-    they were found.
+    """What `distribution` returns.
 
-    An event or function gets one `Fraction` for each quantity, in the order of `of`.
-    A float that meets one means what its writer meant: 0.1 is 1/10.
+    Two are equal if their `of` and `pmf` are, however they were found. An event or
+    function gets one `Fraction` for each quantity, in the order of `of`. A float that
+    meets one of those means what its writer meant: 0.1 is 1/10.
     """
 
     _request: Request
@@ -61,8 +56,10 @@ class Distribution(Summarised, Viewed):
 
     @cached_property
     def pmf(self) -> Mapping[Any, Fraction | float]:
-        """The positive probabilities, in order of their keys: values if `of` is one
-        name, else tuples."""
+        """The positive probabilities, in order of their keys.
+
+        The keys are values if `of` is one name, and otherwise tuples.
+        """
         return Pmf(self._law, tuples=not isinstance(self.of, str))
 
     @overload
@@ -74,28 +71,22 @@ class Distribution(Summarised, Viewed):
     def mean(
         self, name: str | None = None, *, by: str | Sequence[str] | None = None
     ) -> Any:
-        """The expected value, or a mapping from each value of the quantity `by` to the
-        mean given it."""
+        """The expected value, or a mapping from each value of `by` to the mean there."""
         if by is None:
             return super().mean(name)
-        names = (
-            [by]
-            if isinstance(by, str)
-            else listed(by, "by", "a quantity's name or a list of names")
-        )
+        if isinstance(by, str):
+            means = self._law.means_by(self._index(name), [self._index(by)])
+            return ValueMap((value, self._answer(mean)) for (value,), mean in means)
+        names = listed(by, "by", "a quantity's name or a list of names")
         means = self._law.means_by(self._index(name), self._indices(names))
-        return ValueMap(
-            (row[0] if isinstance(by, str) else row, self._answer(mean))
-            for row, mean in means
-        )
+        return ValueMap((values, self._answer(mean)) for values, mean in means)
 
     def cdf(
         self, t: Number, name: str | None = None, *, inclusive: bool = True
     ) -> Fraction | float:
         """Pr[value <= t], or Pr[value < t] if not `inclusive`."""
-        return self._probability(
-            ~self._above(t, name, not to_flag(inclusive, "inclusive"))
-        )
+        is_strict = not to_flag(inclusive, "inclusive")
+        return self._probability(~self._above(t, name, inclusive=is_strict))
 
     def sf(
         self, t: Number, name: str | None = None, *, inclusive: bool = False
@@ -122,25 +113,22 @@ class Distribution(Summarised, Viewed):
     def prob(
         self, event: Callable[..., Any] | None = None, **values: Number
     ) -> Fraction | float:
-        """The probability that the event holds and that the named quantities have these
-        values."""
-        return self._probability(self._rows(event, values)[0])
+        """The probability of the event, and of these values of the named quantities."""
+        rows, _ = self._rows(event, values)
+        return self._probability(rows)
 
     def marginal(self, *names: str) -> "Distribution":
-        """The distribution of these quantities alone. That of one name has plain
-        keys."""
+        """The distribution of these quantities alone. One name gives plain keys."""
         indices = self._indices(names)
         kept = tuple(self._names[index] for index in indices)
         of = kept if len(kept) > 1 else kept[0]
-        return self._derived(
-            f"marginal({', '.join(kept)})", of, self._law.marginal(indices)
-        )
+        law = self._law.marginal(indices)
+        return self._derived(f"marginal({', '.join(kept)})", of, law)
 
     def given(
         self, event: Callable[..., Any] | None = None, **values: Number
     ) -> "Distribution":
-        """The distribution given that the event holds and that the named quantities
-        have these values."""
+        """The distribution given the event, and these values of named quantities."""
         rows, condition = self._rows(event, values)
         law = self._law.within(rows)
         if self.exact and not law.total:
@@ -150,68 +138,57 @@ class Distribution(Summarised, Viewed):
         if law.total < LEAST_ACCURATE:
             raise ExactlooError(
                 f"given({condition}) conditions on an event whose probability is 0 or "
-                "too small for floats; use exact=True"
+                f"too small for floats; use {spelt(exact=True)}"
             )
         return self._derived(f"given({condition})", self.of, law)
 
     def map(
         self, function: Callable[..., Any], name: str | Sequence[str] | None = None
     ) -> "Distribution":
-        """The distribution of a function's value: a number, or a tuple of them with a
-        `name` for each."""
+        """The distribution of a function's value.
+
+        The function returns a number, or a tuple of numbers with a `name` for each.
+        """
         columns, several = mapped(function, self._names, self._law)
-        if name is None:
-            name = (
-                [f"value_{i + 1}" for i in range(len(columns))] if several else "value"
-            )
-        names = (
-            (name,)
-            if isinstance(name, str)
-            else tuple(listed(name, "name", "text or a list of names"))
-        )
-        if not all(isinstance(n, str) for n in names) or not len(set(names)) == len(
-            names
-        ) == len(columns):
+        if name is None and several:
+            names = [f"value_{i + 1}" for i in range(len(columns))]
+        elif name is None:
+            names = ["value"]
+        elif isinstance(name, str):
+            names = [name]
+        else:
+            names = listed(name, "name", "text or a list of names")
+        are_texts = all(isinstance(each, str) for each in names)
+        if not (are_texts and len(set(names)) == len(names) == len(columns)):
             raise ExactlooError(
                 f"the function returns {counted(len(columns), 'number')}, so name must "
                 f"give as many different names, not {reprlib.repr(name)}"
             )
         law = Law.merged(columns, self._law.masses, self._law.total)
-        return self._derived(
-            f"map({name_of(function)})", names if several else names[0], law
-        )
+        of = tuple(names) if several else names[0]
+        return self._derived(f"map({name_of(function)})", of, law)
 
     def __abs__(self) -> "Distribution":
-        """The distribution of the absolute values. Questions still accept the plain
-        names."""
-        law = Law.merged(
-            [abs(column) for column in self._law.columns],
-            self._law.masses,
-            self._law.total,
-        )
-        names = tuple(
-            name if name.startswith("abs(") else f"abs({name})" for name in self._names
-        )
-        return self._derived(
-            "abs", names[0] if isinstance(self.of, str) else names, law
-        )
+        """The distribution of the absolute values. The plain names still find them."""
+        columns = [abs(column) for column in self._law.columns]
+        law = Law.merged(columns, self._law.masses, self._law.total)
+        if isinstance(self.of, str):
+            return self._derived("abs", _absolute(self.of), law)
+        return self._derived("abs", tuple(map(_absolute, self.of)), law)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file that `load` reads back. A failure leaves any old file
-        whole."""
+        """Write a JSON file for `load`. A failure leaves any old file whole."""
         write(self, path, "json")
 
     def to_pandas(self, *, exact: bool = False) -> Any:
-        """A data frame of the quantities and "probability": floats, or if `exact` the
-        entries of `pmf`."""
-        rows = (
-            list(self._law)
-            if to_flag(exact, "exact")
-            else np.column_stack(self._law.floats())
-        )
-        return require("pandas", "to_pandas", "pandas").DataFrame(
-            rows, columns=[*self._names, "probability"]
-        )
+        """A data frame of the quantities and "probability", in floats unless `exact`."""
+        rows: Any
+        if to_flag(exact, "exact"):
+            rows = list(self._law)
+        else:
+            rows = np.column_stack(self._law.floats())
+        pandas = require("pandas", "to_pandas", "pandas")
+        return pandas.DataFrame(rows, columns=[*self._names, "probability"])
 
     def to_scipy(self, name: str | None = None) -> Any:
         """One quantity as a `scipy.stats.rv_discrete`, in floats."""
@@ -230,15 +207,14 @@ class Distribution(Summarised, Viewed):
         label: str | None = None,
         **style: Any,
     ) -> Any:
-        """Plot one quantity or two, with any simulated `draws` laid over them. Returns
-        the axes.
+        """Plot one quantity or two, under any simulated `draws`. Returns the axes.
 
         `label` names the distribution in a legend, and `style` takes Matplotlib's
         properties of a line.
         """
-        ax = plot_law(
-            ax, self._names, *self._law.floats(), draws, style | {"label": label}
-        )
+        values, probabilities = self._law.floats()
+        style["label"] = label
+        ax = plot_law(ax, self._names, values, probabilities, draws, style)
         set_title(ax, self._sheet().facts)
         return ax
 
@@ -256,32 +232,19 @@ class Distribution(Summarised, Viewed):
     def _sheet(self) -> Sheet:
         facts = facts_of(self._request, self.method)
         if self._steps:
-            facts["derived"] = (
-                f"from {', '.join(self._request.names)} by "
-                f"{', then '.join(self._steps)}"
-            )
-        return Sheet(
-            facts, (*self._names, "probability"), self._law, keys=len(self._names)
-        )
+            origin = ", ".join(self._request.names)
+            facts["derived"] = f"from {origin} by {', then '.join(self._steps)}"
+        columns = (*self._names, "probability")
+        return Sheet(facts, columns, self._law, keys=len(self._names))
 
     def _saved(self) -> dict[str, Any]:
         request = request_data(self._request)
-        found = {"request": request, "method": self.method, "derived": self._steps}
-        is_new = (
-            "scoring" in request
-            or "statistic" in request
-            or self._request.sample is not None
-        )
-        version = version_for(
-            self._request.names, self._request.learner, request["class_sizes"], is_new
-        )
-        meaning = version_for_meaning(
-            self._request.source, self._request.learner, self._request.score
-        )
         return {
-            "version": max(version, meaning),
+            "version": version_of(self._request),
             "kind": "distribution",
-            **found,
+            "request": request,
+            "method": self.method,
+            "derived": self._steps,
             "of": self.of,
             "rows": law_data(self._law),
         }
@@ -323,12 +286,12 @@ class Distribution(Summarised, Viewed):
         """The rows that meet a condition, and the condition as text."""
         if event is None and not values:
             raise ExactlooError(f"give an event, or a value such as {self._names[0]}=0")
-        rows = (
-            np.ones(len(self._law), bool)
-            if event is None
-            else rows_where(event, self._names, self._law)
-        )
-        parts = [] if event is None else [name_of(event)]
+        if event is None:
+            rows = np.ones(len(self._law), bool)
+            parts = []
+        else:
+            rows = rows_where(event, self._names, self._law)
+            parts = [name_of(event)]
         for name, written in values.items():
             column = self._law.columns[self._index(name)]
             meant = meaning_of(written, name)
@@ -336,11 +299,9 @@ class Distribution(Summarised, Viewed):
             rows &= ~column.exceeds(meant.most)
             found = column.numerators[rows]
             # `verify` repeats the step from this text, so it names the value itself.
-            value = (
-                reduced(int(found[0]), column.denominator)
-                if len(found)
-                else meant.value
-            )
+            value = meant.value
+            if len(found):
+                value = reduced(int(found[0]), column.denominator)
             parts.append(f"{name}={fraction_text(value, 40)}")
         return rows, ", ".join(parts)
 
@@ -365,6 +326,13 @@ def from_rows(
             "exactloo"
         )
     return Distribution(request, method, request.of, Law.merged(columns, masses, total))
+
+
+def _absolute(name: str) -> str:
+    """The name of a quantity's absolute value."""
+    if name.startswith("abs("):
+        return name
+    return f"abs({name})"
 
 
 def _level(q: Number) -> Fraction:

@@ -43,14 +43,15 @@ def mapped(
         raise ExactlooError(
             "function must always return a number, or always a tuple of as many numbers"
         )
-    parts: Iterable[Sequence[Any]] = (
-        [answers] if None in sizes else zip(*answers, strict=True)
-    )
+    are_tuples = None not in sizes
+    parts: Iterable[Sequence[Any]] = [answers]
+    if are_tuples:
+        parts = zip(*answers, strict=True)
     columns = [
         Column.of(meaning_of(value, "the function's value").value for value in part)
         for part in parts
     ]
-    return columns, None not in sizes
+    return columns, are_tuples
 
 
 def _evaluated(
@@ -104,7 +105,8 @@ def _values_for(function: object) -> type[Exact]:
 def _inexact_floats(used: Iterable[object]) -> Iterator[Fraction]:
     """What the floats among these values mean, where that is not their binary value."""
     for value in used:
-        for item in value if isinstance(value, list | set | dict) else [value]:
+        items = value if isinstance(value, list | set | dict) else [value]
+        for item in items:
             if isinstance(item, float | np.floating) and np.isfinite(item):
                 meant = meaning_of(item, "a float").value
                 if meant != float(item):

@@ -90,8 +90,10 @@ def _arithmetic(name: str) -> Any:
 
     def method(self: "Exact", other: Any) -> Any:
         if isinstance(other, _FLOATS):
-            is_finite = math.isfinite(other)
-            other = _float_meaning(other).value if is_finite else float(other)
+            if math.isfinite(other):
+                other = _float_meaning(other).value
+            else:
+                other = float(other)
         elif isinstance(other, np.integer):  # Its products would overflow.
             other = int(other)
         elif type(other) is np.ndarray:

@@ -29,8 +29,10 @@ MASS_ERROR: Final = Fraction(1, 10**12)
 
 @dataclass(frozen=True, eq=False)
 class Law(Sequence[tuple[Any, ...]]):
-    """Distinct rows of values, in order, with positive masses. An item is a row and its
-    probability."""
+    """Distinct rows of values, in order, with positive masses.
+
+    An item is a row's values and then its probability.
+    """
 
     columns: tuple[Column, ...]
     """One for each quantity. Numerators that fit are 64-bit, for sorting; arithmetic
@@ -55,13 +57,11 @@ class Law(Sequence[tuple[Any, ...]]):
 
     def marginal(self, indices: Sequence[int]) -> "Law":
         """The joint law of the columns with these indices."""
-        return Law.merged(
-            [self.columns[index] for index in indices], self.masses, self.total
-        )
+        columns = [self.columns[index] for index in indices]
+        return Law.merged(columns, self.masses, self.total)
 
     def within(self, rows: Array) -> "Law":
-        """The law given these rows. Float masses are not rescaled, so that underflow
-        still shows."""
+        """The law given these rows. Masses are not rescaled, so underflow shows."""
         masses = self.masses[rows]
         total = sum(masses) if self.exact else math.fsum(masses)
         return Law(tuple(column[rows] for column in self.columns), masses, total)
@@ -90,15 +90,12 @@ class Law(Sequence[tuple[Any, ...]]):
 
     def equals(self, other: "Law") -> bool:
         """Whether the two have the same items."""
-        if len(self) != len(other):
+        if len(self) != len(other) or len(self.columns) != len(other.columns):
             return False
-        for index, (mine, theirs) in enumerate(
-            zip(self.columns, other.columns, strict=True)
-        ):
-            if (
-                self._numerators(index) * theirs.denominator
-                != other._numerators(index) * mine.denominator
-            ).any():
+        for index, column in enumerate(self.columns):
+            mine = self._numerators(index) * other.columns[index].denominator
+            theirs = other._numerators(index) * column.denominator
+            if (mine != theirs).any():
                 return False
         if self.exact and other.exact and self.total == other.total:
             return bool((self.masses == other.masses).all())
@@ -114,9 +111,8 @@ class Law(Sequence[tuple[Any, ...]]):
         start = 0
         stop = len(self)
         for column, value in zip(self.columns, values, strict=True):
-            numerator, rest = divmod(
-                value.numerator * column.denominator, value.denominator
-            )
+            scaled = value.numerator * column.denominator
+            numerator, rest = divmod(scaled, value.denominator)
             start = bisect_left(column.numerators, numerator, start, stop, key=int)
             stop = bisect_right(column.numerators, numerator, start, stop, key=int)
             if rest or start == stop:
@@ -136,35 +132,29 @@ class Law(Sequence[tuple[Any, ...]]):
         return range(first, last + 1)
 
     def mean(self, index: int) -> Fraction:
-        return reduced(
-            int(self.weights @ self._numerators(index)),
-            self.weight * self.columns[index].denominator,
-        )
+        top = int(self.weights @ self._numerators(index))
+        return reduced(top, self.weight * self.columns[index].denominator)
 
     def covariance(self, one: int, other: int) -> Fraction:
         weighted = self.weights * self._numerators(one)
         values = self._numerators(other)
-        top = self.weight * (weighted @ values) - weighted.sum() * (
-            self.weights @ values
-        )
-        return reduced(
-            top,
-            self.weight**2
-            * self.columns[one].denominator
-            * self.columns[other].denominator,
-        )
+        mean_of_product = self.weight * (weighted @ values)
+        product_of_means = weighted.sum() * (self.weights @ values)
+        units = self.columns[one].denominator * self.columns[other].denominator
+        return reduced(mean_of_product - product_of_means, self.weight**2 * units)
 
     def means_by(
         self, index: int, by: Sequence[int]
     ) -> Iterator[tuple[tuple[Fraction, ...], Fraction]]:
-        """Each value of the columns `by` that can be conditioned on, and a column's
-        mean given it."""
+        """Each value of the columns `by`, and a column's mean given that value.
+
+        A value that is too rare for floats to condition on is left out.
+        """
         order, starts = _runs(_codes([self.columns[key] for key in by]))
-        tops = np.add.reduceat((self.weights * self._numerators(index))[order], starts)
-        bottoms = (
-            np.add.reduceat(self.weights[order], starts)
-            * self.columns[index].denominator
-        )
+        weighted = self.weights * self._numerators(index)
+        tops = np.add.reduceat(weighted[order], starts)
+        weights = np.add.reduceat(self.weights[order], starts)
+        bottoms = weights * self.columns[index].denominator
         conditions = self.marginal(by)
         for row, mass, top, bottom in zip(
             conditions.values(), conditions.masses, tops, bottoms, strict=True
@@ -186,8 +176,7 @@ class Law(Sequence[tuple[Any, ...]]):
         return map(self._probability, self.masses.tolist())
 
     def floats(self) -> tuple[Array, Array]:
-        """The nearest floats to the values, as [row, column], and to the
-        probabilities."""
+        """The values `[row, column]` and the probabilities, as the nearest floats."""
         with in_floats():
             values = [
                 self._numerators(index) / column.denominator
@@ -196,11 +185,9 @@ class Law(Sequence[tuple[Any, ...]]):
         return np.array(values, float).T, np.array(self.masses / self.total, float)
 
     def _probability(self, mass: Any) -> Fraction | float:
-        return (
-            reduced(mass, self.total)
-            if isinstance(self.total, int)
-            else min(float(mass) / self.total, 1.0)
-        )
+        if isinstance(self.total, int):
+            return reduced(mass, self.total)
+        return min(float(mass) / self.total, 1.0)
 
     def __len__(self) -> int:
         return len(self.masses)
@@ -213,10 +200,8 @@ class Law(Sequence[tuple[Any, ...]]):
         return *values, self._probability(self.masses[row])
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return (
-            (*values, p)
-            for values, p in zip(self.values(), self.probabilities(), strict=True)
-        )
+        for values, p in zip(self.values(), self.probabilities(), strict=True):
+            yield *values, p
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Law, (self.columns, self.masses, self.total)
@@ -230,18 +215,14 @@ def or_below(probability: Fraction | float) -> Fraction | float:
 
 
 def sums_to_one(masses: Array, total: int | float) -> bool:
-    """Whether the masses sum to `total`: exactly for integers, and up to rounding for
-    floats."""
-    return bool(
-        masses.sum() == total
-        if isinstance(total, int)
-        else abs(masses.sum() - total) <= 1e-11
-    )
+    """Whether the masses sum to `total`: integers exactly, floats up to rounding."""
+    if isinstance(total, int):
+        return bool(masses.sum() == total)
+    return bool(abs(masses.sum() - total) <= 1e-11)
 
 
 def _narrow(column: Column) -> Column:
-    """The column with 64-bit numerators if they all fit, since those sort much
-    faster."""
+    """The column with 64-bit numerators if they fit, since those sort much faster."""
     with suppress(OverflowError):
         numerators = column.numerators.astype(np.int64, copy=False)
         if numerators.min() > -(2**63):  # The absolute value of -2^63 would overflow.
@@ -250,25 +231,23 @@ def _narrow(column: Column) -> Column:
 
 
 def _codes(columns: Sequence[Column]) -> Array:
-    """One 64-bit integer for each row. The integers compare as the rows do,
-    lexicographically."""
+    """A 64-bit integer for each row, in the rows' lexicographic order."""
     codes = np.zeros(len(columns[0].numerators), np.int64)
     span = 1
     for column in columns:
         digits = column.numerators
-        if (
-            digits.dtype == object
-            or span * (int(digits.max()) - int(digits.min()) + 1) >= 2**63
-        ):
+        is_wide = digits.dtype == object
+        if is_wide or span * (int(digits.max()) - int(digits.min()) + 1) >= 2**63:
             # Use ranks instead: each is below the number of rows, so a pair of ranks
             # fits in 64 bits.
             digits = np.unique(digits, return_inverse=True)[1]
             if span > len(codes):
-                codes, span = np.unique(codes, return_inverse=True)[1], len(codes)
+                codes = np.unique(codes, return_inverse=True)[1]
+                span = len(codes)
         digits = digits - digits.min()
         base = int(digits.max()) + 1
         codes = codes * base + digits
-        span = span * base
+        span *= base
     return codes
 
 
@@ -276,7 +255,8 @@ def _runs(codes: Array) -> tuple[Array, Array]:
     """The order that sorts the codes, and the places in it where a new code starts."""
     order = np.argsort(codes, kind="stable")
     ordered = codes[order]
-    return order, np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
+    is_start = np.concatenate(([True], ordered[1:] != ordered[:-1]))
+    return order, np.flatnonzero(is_start)
 
 
 def _fractions(

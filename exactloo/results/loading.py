@@ -40,12 +40,10 @@ def _distribution(data: dict[str, Any]) -> Distribution:
     request = request_from(data["request"], data["version"])
     steps = tuple(map(str, data["derived"]))
     of = data["of"] if isinstance(data["of"], str) else tuple(map(str, data["of"]))
-    result = Distribution(
-        request, str(data["method"]), of, law_from(data["rows"], request.exact), steps
-    )
-    if len(result._names) != len(result._law.columns) or not (
-        steps or of == request.of
-    ):
+    law = law_from(data["rows"], request.exact)
+    result = Distribution(request, str(data["method"]), of, law, steps)
+    are_names_explained = bool(steps) or of == request.of
+    if len(result._names) != len(law.columns) or not are_names_explained:
         raise ExactlooError("its rows, its quantities and its request do not agree")
     return result
 

@@ -1,5 +1,4 @@
-"""Means and covariances: the questions that they answer, and the result that holds
-nothing more."""
+"""Means and covariances: the questions that they answer, and `Moments`."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -9,6 +8,7 @@ from fractions import Fraction
 from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import square_root
 from exactloo.base.sheet import Entry, Rounded, Sheet, Viewed
+from exactloo.base.spelling import spelt
 from exactloo.model.learners.several import Learners, as_given
 from exactloo.model.request import Request
 from exactloo.model.sample import Source
@@ -16,8 +16,7 @@ from exactloo.results.facts import facts_of
 
 
 class Summarised(ABC):
-    """The base of `Distribution` and `Moments`: the questions that need only means and
-    covariances.
+    """The questions of `Distribution` and `Moments` that need only two moments.
 
     A subclass gives `of`, `_mean` and `_covariance`. Answers are fractions wherever
     they are rational, and always floats under `exact=False`. A quantity's name may be
@@ -50,8 +49,7 @@ class Summarised(ABC):
 
     @abstractmethod
     def _mean(self, index: int) -> Fraction:
-        """The mean of the quantity at this place in `of`. A float is given as its exact
-        value."""
+        """The mean of the quantity at this place in `of`, as an exact value."""
 
     @abstractmethod
     def _covariance(self, one: int, other: int) -> Fraction:
@@ -84,19 +82,19 @@ class Summarised(ABC):
         first, second = self._pair(one, other)
         spread = Fraction(1)
         for index in first, second:
-            if not (spread := spread * self._variance(index)):
-                hint = (
-                    ""
-                    if self.exact
-                    else "; if floats have hidden its rare values, use exact=True"
-                )
-                raise ExactlooError(
-                    f"corr is undefined, since {self._names[index]} has zero "
-                    f"variance{hint}"
-                )
+            spread *= self._variance(index)
+            if not spread:
+                name = self._names[index]
+                message = f"corr is undefined, since {name} has zero variance"
+                if not self.exact:
+                    message += "; if floats have hidden its rare values, use "
+                    message += spelt(exact=True)
+                raise ExactlooError(message)
         covariance = self._covariance(first, second)
         size = _root(covariance**2 / spread)
-        return self._answer(type(size)(-size) if covariance < 0 else size)
+        if covariance < 0:
+            size = type(size)(-size)  # A `Rounded` stays one.
+        return self._answer(size)
 
     @property
     def _names(self) -> tuple[str, ...]:
@@ -118,12 +116,14 @@ class Summarised(ABC):
         return Rounded(value)
 
     def _answer(self, value: Fraction | float) -> Fraction | float:
+        if self.exact:
+            return value
         try:
-            return value if self.exact else float(value)
+            return float(value)
         except OverflowError:
             raise ExactlooError(
-                "the answer is too large for a float; use exact=True, or scale the "
-                "losses down"
+                f"the answer is too large for a float; use {spelt(exact=True)}, or "
+                "scale the losses down"
             ) from None
 
     def _index(self, name: str | None) -> int:
@@ -167,8 +167,7 @@ def _root(square: Fraction) -> Fraction | float:
 
 @dataclass(frozen=True, repr=False)
 class Moments(Summarised, Viewed):
-    """What `moments` returns. It has a distribution's `mean`, `var`, `std`, `rms`,
-    `cov` and `corr`."""
+    """What `moments` returns: `mean`, `var`, `std`, `rms`, `cov` and `corr`."""
 
     _request: Request
     method: str
@@ -203,13 +202,9 @@ class Moments(Summarised, Viewed):
             for other in names[index + 1 :]:
                 covariance = self._covariance(*self._pair(one, other))
                 rows.append((f"cov({one}, {other})", self._entry(covariance)))
-                defined = one in varying and other in varying
-                rows.append(
-                    (
-                        f"corr({one}, {other})",
-                        self.corr(one, other) if defined else None,
-                    )
-                )
-        return Sheet(
-            facts_of(self._request, self.method), ("moment", "value"), rows, keys=1
-        )
+                correlation = None
+                if one in varying and other in varying:
+                    correlation = self.corr(one, other)
+                rows.append((f"corr({one}, {other})", correlation))
+        facts = facts_of(self._request, self.method)
+        return Sheet(facts, ("moment", "value"), rows, keys=1)

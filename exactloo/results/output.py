@@ -1,5 +1,4 @@
-"""Any result as text, CSV, JSON, Markdown or LaTeX, and simulated draws as the content
-of a file.
+"""Any result, or simulated draws, as text, CSV, JSON, Markdown or LaTeX.
 
 A result describes itself as a `Sheet`: some facts above a table. Each of `FORMATS`
 turns a sheet into text.
@@ -26,6 +25,7 @@ from exactloo.base.errors import ExactlooError, unknown
 from exactloo.base.exact import to_integer
 from exactloo.base.output_files import to_path, write_atomically
 from exactloo.base.sheet import Below, Entry, Numbers, Sheet, Style, Viewed, as_text
+from exactloo.base.spelling import spelt
 from exactloo.results.checksum import json_text, saved_text
 
 Result: TypeAlias = Viewed | Sheet | Fraction | int | float
@@ -43,8 +43,10 @@ EXTENSIONS: Final = {
 _DIGITS_FOR_PROGRAMS = 17
 _MOST_DIGITS = 10_000
 
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho"
-_GREEK += " varsigma sigma tau upsilon phi chi psi omega"
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron "
+    "pi rho varsigma sigma tau upsilon phi chi psi omega"
+)
 
 _LATEX_ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},
@@ -75,8 +77,7 @@ Greek."""
 
 @dataclass(frozen=True)
 class Look:
-    """The user's choices of how a result is written, in whatever format. Make one with
-    `Look.checked`."""
+    """The user's choices of how to write a result. Make one with `Look.checked`."""
 
     numbers: Numbers | None = None
     digits: int | None = None
@@ -88,62 +89,57 @@ class Look:
     ) -> "Look":
         if numbers is not None and numbers not in NUMBERS:
             raise unknown("numbers", numbers, NUMBERS)
-        if (
-            digits is not None
-            and (digits := to_integer(digits, "digits", 1)) > _MOST_DIGITS
-        ):
-            raise ExactlooError(
-                f"digits must be at most {_MOST_DIGITS:,}; for every digit, ask for "
-                "fractions"
-            )
-        headers = {} if headers is None else headers
-        if not (
-            isinstance(headers, Mapping)
-            and all(isinstance(h, str | None) for h in headers.values())
+        if digits is not None:
+            digits = to_integer(digits, "digits", 1)
+            if digits > _MOST_DIGITS:
+                raise ExactlooError(
+                    f"digits must be at most {_MOST_DIGITS:,}; for every digit, ask "
+                    "for fractions"
+                )
+            numbers = numbers or "decimals"
+        if headers is None:
+            headers = {}
+        if not isinstance(headers, Mapping) or not all(
+            isinstance(header, str | None) for header in headers.values()
         ):
             raise ExactlooError(
                 "headers must map columns to text, or to None to leave one out, as in "
                 f"{{'mean(loo)': 'Mean'}}, not {reprlib.repr(headers)}"
             )
-        return cls(numbers or ("decimals" if digits else None), digits, headers)
+        return cls(numbers, digits, headers)
 
     def check_unrounded(self) -> None:
-        """Refuse any choice that would change a saved file, which `load` must rebuild
-        exactly."""
-        if self.numbers not in (None, "fractions") or self.digits or self.headers:
-            choice = (
-                "headers"
-                if self.headers
-                else "digits"
-                if self.digits
-                else f"numbers={self.numbers!r}"
-            )
-            raise ExactlooError(
-                "JSON of this result is its saved file, which keeps numbers as they "
-                f"are; for {choice} use another format, such as csv"
-            )
+        """Refuse a choice that would change a saved file, which `load` must rebuild."""
+        if self.headers:
+            choice = "headers"
+        elif self.digits:
+            choice = "digits"
+        elif self.numbers not in (None, "fractions"):
+            choice = spelt(numbers=self.numbers)
+        else:
+            return
+        raise ExactlooError(
+            "JSON of this result is its saved file, which keeps numbers as they are; "
+            f"for {choice} use another format, such as csv"
+        )
 
     def unknown_columns(self, sheet: Sheet) -> list[str]:
         """The headers that name no column. Only some tables have a note to head."""
         return sorted(self.headers.keys() - {*sheet.columns, "note"})
 
     def check_headers(self, sheet: Sheet, format: str) -> None:
-        """Refuse headers that name no column, leave none, or would hide one from a
-        program that reads it."""
+        """Refuse headers that name no column, leave none, or give two one name."""
         for name in self.unknown_columns(sheet):
             raise unknown("column", name, sheet.columns)
         if not self.headers:
             return
-        # Only standard errors make the rows matter.
-        rows = sheet.rows if sheet.has_simulated else ()
-        names = (
-            replace(sheet, rows=rows).headed(self.headers).with_error_columns().columns
-        )
+        if not sheet.has_simulated:  # Only standard errors make the rows matter.
+            sheet = replace(sheet, rows=())
+        names = sheet.headed(self.headers).with_error_columns().columns
         if not names:
             raise ExactlooError("the headers leave out every column")
-        name, count = Counter(
-            [*names, *(f"{name}_decimal" for name in names)]
-        ).most_common(1)[0]
+        twins = [f"{name}_decimal" for name in names]
+        name, count = Counter([*names, *twins]).most_common(1)[0]
         if count > 1 and format in ("csv", "json"):
             raise ExactlooError(
                 f"the headers call two columns {name!r}, and in {format} they must "
@@ -157,14 +153,15 @@ class Look:
             "digits": self.digits,
             "keeps_zeros": bool(self.digits),
         }
-        return Style(
-            **defaults | {name: value for name, value in chosen.items() if value}
-        )
+        chosen = {name: value for name, value in chosen.items() if value}
+        return Style(**defaults | chosen)
 
 
 def sheet_of(result: Result) -> Sheet:
-    if isinstance(result, Viewed | Sheet):
-        return result._sheet() if isinstance(result, Viewed) else result
+    if isinstance(result, Viewed):
+        return result._sheet()
+    if isinstance(result, Sheet):
+        return result
     return Sheet(columns=("value",), rows=[(result,)])
 
 
@@ -175,8 +172,7 @@ def render(
     digits: Any = None,
     headers: Any = None,
 ) -> str:
-    """The whole result, ending in a newline. For a result that can be saved, JSON is
-    its saved file.
+    """The whole result, ending in a newline. JSON is the saved file, if it has one.
 
     >>> print(render(Fraction(63, 256)), end="")
     63/256  0.24609375
@@ -184,23 +180,20 @@ def render(
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     look = Look.checked(numbers, digits, headers)
-    if (
-        format == "json"
-        and isinstance(result, Viewed)
-        and (saved := result._saved()) is not None
-    ):
-        look.check_unrounded()
-        return saved_text(saved)
+    if format == "json" and isinstance(result, Viewed):
+        saved = result._saved()
+        if saved is not None:
+            look.check_unrounded()
+            return saved_text(saved)
     sheet = sheet_of(result)
     if format == "text" and not isinstance(result, Viewed | Sheet):
-        return "  ".join(look.style().table(sheet)[1]) + "\n"
+        _, row = look.style().table(sheet)
+        return "  ".join(row) + "\n"
     look.check_headers(sheet, format)
-    return (
-        FORMATS[format](
-            sheet.headed(look.headers) if look.headers else sheet, look
-        ).removesuffix("\n")
-        + "\n"
-    )
+    if look.headers:
+        sheet = sheet.headed(look.headers)
+    text = FORMATS[format](sheet, look)
+    return text.removesuffix("\n") + "\n"
 
 
 def write(
@@ -211,9 +204,12 @@ def write(
     digits: Any = None,
     headers: Any = None,
 ) -> None:
-    """`render` to a file, by default in the format of its extension. A failure leaves
-    the old file."""
-    format = format_of(path) if format is None else format
+    """`render` to a file, by default in the format of its extension.
+
+    A failure leaves any old file whole.
+    """
+    if format is None:
+        format = format_of(path)
     text = render(result, format, numbers, digits, headers)
     # Without a byte-order mark, spreadsheets read a CSV file in a legacy encoding.
     encoding = "utf-8-sig" if format == "csv" and not text.isascii() else "utf-8"
@@ -238,27 +234,24 @@ def rendered_draws(values: Array, of: str | Sequence[str], format: str) -> bytes
     the same floats.
     """
     if format == "npy":
-        np.save(stream := io.BytesIO(), values)
+        stream = io.BytesIO()
+        np.save(stream, values)
         return stream.getvalue()
     names = (of,) if isinstance(of, str) else tuple(of)
     table = values.reshape(len(values), -1)
     if format not in ("text", "csv"):
         return render(Sheet(columns=names, rows=table.tolist()), format).encode()
     rows = zip(*map(_float_texts, table.T), strict=True)
-    return (
-        "\n".join(
-            map(("," if format == "csv" else " ").join, chain([names], rows))
-        ).encode()
-        + b"\n"
-    )
+    separator = "," if format == "csv" else " "
+    lines = map(separator.join, chain([names], rows))
+    return "\n".join(lines).encode() + b"\n"
 
 
 def _float_texts(column: Array) -> Array:
     """The `repr` of each float, computed once for each distinct value."""
     distinct = np.unique(column)
-    return np.array(list(map(repr, distinct.tolist())), object)[
-        np.searchsorted(distinct, column)
-    ]
+    texts = np.array(list(map(repr, distinct.tolist())), object)
+    return texts[np.searchsorted(distinct, column)]
 
 
 def _text(sheet: Sheet, look: Look) -> str:
@@ -267,8 +260,7 @@ def _text(sheet: Sheet, look: Look) -> str:
 
 
 def _csv(sheet: Sheet, look: Look) -> str:
-    """The table alone, so that any program reads it. Without a table, the facts are its
-    one row."""
+    """The table alone, for any program to read. With no table, a row of the facts."""
     if not sheet.columns:
         sheet = Sheet(columns=tuple(sheet.facts), rows=[tuple(sheet.facts.values())])
     # A spreadsheet takes 1/2 for a date, so by default every fraction has a decimal
@@ -280,21 +272,21 @@ def _csv(sheet: Sheet, look: Look) -> str:
         twin="{}_decimal",
     )
     lines = io.StringIO()
-    csv.writer(lines, lineterminator="\n").writerows(
-        style.table(sheet.with_error_columns())
-    )
+    writer = csv.writer(lines, lineterminator="\n")
+    writer.writerows(style.table(sheet.with_error_columns()))
     return lines.getvalue()
 
 
 def _spreadsheet_text(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running the text as a formula."""
     text = " ".join(text.splitlines())
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    if text.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + text
+    return text
 
 
 def _json(sheet: Sheet, look: Look) -> str:
-    """One object: the facts, then "rows". Exact numbers are text, since JSON's numbers
-    are floats."""
+    """One object: the facts, then "rows". Exact numbers are text, not JSON's floats."""
     style = look.style(digits=_DIGITS_FOR_PROGRAMS)
 
     def record(entries: dict[str, Entry]) -> dict[str, Any]:
@@ -307,65 +299,67 @@ def _json(sheet: Sheet, look: Look) -> str:
                 plain[f"{name}_decimal"] = style.entry(entry, decimal=True)
         return plain
 
-    rows = [record(dict(zip(sheet.columns, row, strict=True))) for row in sheet.rows]
-    return json_text(record(sheet.facts) | ({"rows": rows} if sheet.columns else {}))
+    content = record(sheet.facts)
+    if sheet.columns:
+        rows = (dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows)
+        content["rows"] = list(map(record, rows))
+    return json_text(content)
 
 
 def _fits_json(entry: Entry) -> bool:
     if isinstance(entry, float):
         return math.isfinite(entry) and not isinstance(entry, Below)
-    return (
-        abs(entry) < 2**53
-        if isinstance(entry, int)
-        else not isinstance(entry, Fraction)
-    )
+    if isinstance(entry, int):
+        return abs(entry) < 2**53
+    return not isinstance(entry, Fraction)
 
 
 def _markdown(sheet: Sheet, look: Look) -> str:
     style = look.style(text=_markdown_text)
     table = style.table(sheet)
     widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
-    ruled = [*table[:1], ["-" * width for width in widths], *table[1:]] if table else []
-    blocks = (
-        [f"- {name}: {value}" for name, value in style.facts(sheet)],
-        [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled],
-    )
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    if table:
+        table.insert(1, ["-" * width for width in widths])
+    facts = [f"- {name}: {value}" for name, value in style.facts(sheet)]
+    rows = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in table]
+    return "\n\n".join("\n".join(block) for block in (facts, rows) if block)
 
 
 def _markdown_text(text: str) -> str:
     # An underscore inside a word is not markup.
-    return re.sub(
-        r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])",
-        r"\\\g<0>",
-        " ".join(text.splitlines()),
-    )
+    markup = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(markup, r"\\\g<0>", " ".join(text.splitlines()))
 
 
 def _latex(sheet: Sheet, look: Look) -> str:
-    """A booktabs `tabular`, under the facts as comments. Without a table, the facts are
-    the `tabular`."""
+    """A booktabs `tabular` under the facts as comments, or of the facts if no table."""
     style = look.style(text=_latex_text, number=_latex_number)
     if not sheet.columns:
         return _tabular([], style.facts(sheet), "ll")
     header, *rows = style.table(sheet)
-    alignment = "".join(
-        "r" if any(_LATEX_NUMBER.match(row[i]) for row in rows) else "l"
-        for i in range(len(header))
-    )
+    alignment = ""
+    for index in range(len(header)):
+        has_number = any(_LATEX_NUMBER.match(row[index]) for row in rows)
+        alignment += "r" if has_number else "l"
     # TeX reads ^^M as the end of a line, and a comment must not end early.
     comments = [
         f"% {name}: {value}".replace("^^", "^ ^ ")
         for name, value in look.style().facts(sheet)
     ]
-    return "\n".join([*comments, _tabular([header], rows, alignment)])
+    return "\n".join([*comments, _tabular(header, rows, alignment)])
 
 
-def _tabular(header: list[list[str]], rows: list[list[str]], alignment: str) -> str:
-    head, body = ([" & ".join(row) + r" \\" for row in part] for part in (header, rows))
-    ruled_head = [*head, r"\midrule"] if head else []
-    lines = [r"\toprule", *ruled_head, *body, r"\bottomrule"]
-    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *lines, r"\end{tabular}"])
+def _tabular(header: list[str], rows: list[list[str]], alignment: str) -> str:
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
+    if header:
+        lines += [_latex_row(header), r"\midrule"]
+    lines += map(_latex_row, rows)
+    lines += [r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines)
+
+
+def _latex_row(texts: list[str]) -> str:
+    return " & ".join(texts) + r" \\"
 
 
 def _latex_text(text: str) -> str:
@@ -380,11 +374,9 @@ def _latex_text(text: str) -> str:
 def _latex_character(character: str, first: bool) -> str:
     if not character.isprintable():
         return " "
-    return (
-        character
-        if character in "[*(" and not first
-        else _LATEX_ESCAPES.get(character, character)
-    )
+    if character in "[*(" and not first:
+        return character
+    return _LATEX_ESCAPES.get(character, character)
 
 
 def _latex_number(text: str) -> str:

@@ -21,8 +21,7 @@ def p_text(p_value: Fraction | float, digits: int) -> str:
 
 @dataclass(frozen=True, repr=False)
 class PermutationTest(Viewed):
-    """An observed value beside its `null`, the distribution over all permutations of
-    the labels."""
+    """An observed value beside its `null`, its distribution under permuted labels."""
 
     observed: Fraction
     null: Distribution
@@ -49,9 +48,8 @@ class PermutationTest(Viewed):
     def _sheet(self) -> Sheet:
         null = self.null
         good = "low" if null._request.score.is_loss else "high"
-        facts = facts_of(null._request, null.method) | {
-            "of": f"{null.of}, where {good} is good"
-        }
+        facts = facts_of(null._request, null.method)
+        facts["of"] = f"{null.of}, where {good} is good"
         rows: list[tuple[str, Entry]] = [
             ("observed", self.observed),
             ("p-value", self.p_value),

@@ -20,6 +20,16 @@ _VISIBLE = 1e-5
 """The share of the largest probability below which a long table's values are left
 out."""
 
+_USUAL_STYLES: Final = (
+    "label",
+    "color",
+    "alpha",
+    "marker",
+    "markersize",
+    "linestyle",
+    "linewidth",
+)
+
 _titles: Final[WeakKeyDictionary[Any, dict[str, Entry]]] = WeakKeyDictionary()
 """The facts behind each title that we wrote. Clearing the axes gives them a new title
 object."""
@@ -30,99 +40,68 @@ share."""
 
 def axes(ax: Any) -> Any:
     """The given axes, or those of a new figure."""
-    return (
-        require("matplotlib.pyplot", "plot", "plot").subplots(layout="constrained")[1]
-        if ax is None
-        else ax
-    )
+    if ax is None:
+        pyplot = require("matplotlib.pyplot", "plot", "plot")
+        _, ax = pyplot.subplots(layout="constrained")
+    return ax
 
 
 def set_title(ax: Any, facts: dict[str, Entry]) -> None:
-    """Title the axes with the facts of a result's sheet: those that all results drawn
-    there share."""
+    """Title the axes with those facts of a sheet that all results there share."""
     earlier = _titles.get(ax.title, facts)
-    facts = _titles[ax.title] = {
-        name: fact for name, fact in facts.items() if earlier.get(name) == fact
-    }
-    named = [
-        f"{name.removeprefix('learner ')} = {facts[name]}"
-        for name in facts
+    shared = {name: fact for name, fact in facts.items() if earlier.get(name) == fact}
+    _titles[ax.title] = shared
+    fitted = [
+        f"{name.removeprefix('learner ')} = {fact}"
+        for name, fact in shared.items()
         if name.startswith("learner ")
     ]
-    learner = [
-        *named,
-        facts.get("learner"),
-        facts.get("function"),
-        "m" in facts and f"m = {facts['m']}",
-    ]
-    lines = [
-        facts.get("problem"),
-        facts.get("sample"),
-        ", ".join(str(part) for part in learner if part),
-    ]
-    lines += [
-        f"{name} {facts[name]}"
-        for name in ("scoring", "class sizes", "position", "derived")
-        if name in facts
-    ]
-    ax.set_title(
-        literal("\n".join(str(line) for line in lines if line)),
-        fontsize="medium",
-        wrap=True,
-    )
+    fitted += [str(shared[name]) for name in ("learner", "function") if name in shared]
+    if "m" in shared:
+        fitted.append(f"m = {shared['m']}")
+    lines = [str(shared[name]) for name in ("problem", "sample") if name in shared]
+    lines.append(", ".join(fitted))
+    for name in "scoring", "class sizes", "position", "derived":
+        if name in shared:
+            lines.append(f"{name} {shared[name]}")
+    title = "\n".join(filter(None, lines))
+    ax.set_title(literal(title), fontsize="medium", wrap=True)
 
 
 def line_style(style: dict[str, Any]) -> dict[str, Any]:
-    """The user's properties of a line, with Matplotlib's short names spelt out, and
-    none that is None."""
+    """The user's properties of a line, by their long names, without any None."""
     line = require("matplotlib.lines", "plot", "plot").Line2D
     style = require("matplotlib.cbook", "plot", "plot").normalize_kwargs(style, line)
     for name in style:
         if not hasattr(line, f"set_{name}"):
-            raise unknown(
-                "style",
-                name,
-                [
-                    "label",
-                    "color",
-                    "alpha",
-                    "marker",
-                    "markersize",
-                    "linestyle",
-                    "linewidth",
-                ],
-            )
+            raise unknown("style", name, _USUAL_STYLES)
     style = {name: value for name, value in style.items() if value is not None}
-    return style | {"label": str(style["label"])} if "label" in style else style
+    if "label" in style:
+        style["label"] = str(style["label"])
+    return style
 
 
 def literal(text: str) -> str:
-    """The text with "$" escaped: in wrapping, Matplotlib reads it as TeX whatever
-    `parse_math` says."""
+    """The text with "$" escaped: wrapping reads TeX, whatever `parse_math` says."""
     return text.replace("$", r"\$")
 
 
 def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
-    """Make the horizontal axis span these positions, logarithmically if they are far
-    apart."""
+    """Make the horizontal axis span these positions, in logarithms if far apart."""
     ticks = np.array(sorted(set(positions)), float)
     ax.set_xlabel(name)
     if ticks[0] <= 0 and ax.get_xscale() == "log":
         ax.set_xscale("linear")
     gaps = np.diff(ticks)
-    if (
-        ticks[0] > 0
-        and ticks[-1] >= 20 * ticks[0]
-        and (len(gaps) == 1 or gaps.max() > 2 * gaps.min())
-    ):
+    is_wide = ticks[0] > 0 and ticks[-1] >= 20 * ticks[0]
+    if is_wide and (len(gaps) == 1 or gaps.max() > 2 * gaps.min()):
         ax.set_xscale("log")
     elif len(ticks) <= 8 and gaps.min(initial=np.inf) > np.ptp(ticks) / 12:
         ax.set_xticks(ticks)
     elif ax.get_xscale() == "linear":
         # An earlier plot may have fixed the ticks.
-        ax.xaxis.set_major_locator(
-            require("matplotlib.ticker", "plot", "plot").AutoLocator()
-        )
+        ticker = require("matplotlib.ticker", "plot", "plot")
+        ax.xaxis.set_major_locator(ticker.AutoLocator())
         ax.locator_params("x", integer=not np.any(ticks % 1))
     ax.update_datalim([(ticks[0], 0), (ticks[-1], 0)], updatey=False)
     ax.autoscale_view()
@@ -130,9 +109,8 @@ def mark_axis(ax: Any, positions: Iterable[float], name: str = "m") -> None:
 
 def legend_below(ax: Any) -> None:
     """Put the legend below the axes, where it covers no data."""
-    below = require("matplotlib.transforms", "plot", "plot").offset_copy(
-        ax.transAxes, ax.figure, 0, -30, "points"
-    )
+    transforms = require("matplotlib.transforms", "plot", "plot")
+    below = transforms.offset_copy(ax.transAxes, ax.figure, 0, -30, "points")
     legend = ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
@@ -162,8 +140,7 @@ def plot_law(
     style: dict[str, Any],
     words: tuple[str, str] = ("exact", "probability"),
 ) -> Any:
-    """Plot a distribution: stems for one quantity, and discs for two. Any draws are
-    laid over it.
+    """Plot a distribution under any draws: stems for one quantity, and discs for two.
 
     `values` is `[row, quantity]`. `style` has the user's properties of a line. `words`
     are the default label in the legend and the name of the heights or areas. Without a
@@ -185,10 +162,12 @@ def plot_law(
         shown = heights > _VISIBLE * heights.max()
         places = places[:, shown]
         heights = heights[shown]
-    labels = [
-        f"{name} (bins of {bins[1]:.2g})" if bins else name
-        for name, bins in zip(names, binnings, strict=True)
-    ]
+    labels = []
+    for name, bins in zip(names, binnings, strict=True):
+        if bins:
+            _, width = bins
+            name += f" (bins of {width:.2g})"
+        labels.append(name)
     style = line_style(style)
     ax = axes(ax)
     is_labelled = "label" in style
@@ -202,60 +181,47 @@ def plot_law(
     label = f"{len(layers[-1][0]):,} draws"
     if len(names) == 1:
         line = _stems(ax, places[0], heights, {"label": words[0]} | style)
+        color = line.get_color() if is_labelled else None
         for spots, shares in drawn:
-            ax.plot(
-                *spots,
-                shares,
-                "x",
-                label=label,
-                color=line.get_color() if is_labelled else None,
-            )
+            ax.plot(*spots, shares, "x", label=label, color=color)
+        labels.append(words[1])
     else:
         across = max(10, *(len(np.unique(column)) for column in places))
         scale = _disc_scales.setdefault(ax.title, (300 / across) ** 2 / heights.max())
-        own = {
-            "label": "{} (area is {})".format(*words),
-            "marker": "o",
-            "alpha": 0.6,
-            "markeredgewidth": 0,
-        }
-        # For the legend and the colour.
-        (line,) = ax.plot([], [], **own | style | {"linestyle": "none"})
-        look = {
-            "marker": line.get_marker(),
-            "alpha": line.get_alpha(),
-            "zorder": line.get_zorder(),
-        }
-        ax.scatter(
-            *places, heights * scale, color=line.get_color(), linewidths=0, **look
-        )
+        named = {"label": "{} (area is {})".format(*words)}
+        line = _discs(ax, places, heights * scale, named | style)
+        color = line.get_color() if is_labelled else "C1"
+        rings = {"facecolors": "none", "edgecolors": color, "zorder": 3}
         for spots, shares in drawn:
-            color = line.get_color() if is_labelled else "C1"
-            ax.scatter(
-                *spots,
-                shares * scale,
-                facecolors="none",
-                edgecolors=color,
-                label=label,
-                zorder=3,
-            )
+            ax.scatter(*spots, shares * scale, label=label, **rings)
         ax.margins(0.1, 0.15)
-    for setter, text in zip(
-        (ax.set_xlabel, ax.set_ylabel), [*labels, words[1]], strict=False
-    ):
-        setter(text, parse_math=False)
+    ax.set_xlabel(labels[0], parse_math=False)
+    ax.set_ylabel(labels[1], parse_math=False)
     if drawn or is_labelled or len(names) == 2:
         legend_below(ax)
     return ax
 
 
+def _discs(ax: Any, places: Array, areas: Array, style: dict[str, Any]) -> Any:
+    """Draw discs, and return an empty line that has their colour and legend entry."""
+    defaults = {"marker": "o", "alpha": 0.6, "markeredgewidth": 0}
+    (line,) = ax.plot([], [], **defaults | style | {"linestyle": "none"})
+    ax.scatter(
+        *places,
+        areas,
+        color=line.get_color(),
+        linewidths=0,
+        marker=line.get_marker(),
+        alpha=line.get_alpha(),
+        zorder=line.get_zorder(),
+    )
+    return line
+
+
 def _stems(ax: Any, places: Array, heights: Array, style: dict[str, Any]) -> Any:
     """Draw markers on stems, and return the line of the markers."""
-    (line,) = ax.plot(
-        places,
-        heights,
-        **{"marker": "o", "markersize": 4} | style | {"linestyle": "none"},
-    )
+    defaults = {"marker": "o", "markersize": 4}
+    (line,) = ax.plot(places, heights, **defaults | style | {"linestyle": "none"})
     look = {
         name: style[name]
         for name in ("alpha", "linestyle", "linewidth")
@@ -280,11 +246,8 @@ def _checked_draws(draws: Any, names: Sequence[str]) -> Array:
     except (TypeError, ValueError):
         raise ExactlooError(f"{expected}, not {reprlib.repr(draws)}") from None
     table = sample[:, None] if sample.ndim == 1 else sample
-    if (
-        table.shape[1:] != (len(names),)
-        or not table.size
-        or not np.isfinite(table).all()
-    ):
+    has_shape = table.shape[1:] == (len(names),) and table.size > 0
+    if not has_shape or not np.isfinite(table).all():
         raise ExactlooError(f"{expected}; these have the shape {sample.shape}")
     return table
 
@@ -292,31 +255,28 @@ def _checked_draws(draws: Any, names: Sequence[str]) -> Array:
 def _binning(
     column: Array, probabilities: Array, most: int
 ) -> tuple[float, float] | None:
-    """The first edge and the width of bins, if more than `most` values have a visible
-    probability."""
+    """The first edge and the width of bins, if over `most` values can be seen."""
     visible = np.unique(column[probabilities > _VISIBLE * probabilities.max()])
     if len(visible) <= most:
         return None
     # A bin is a whole number of steps wide, so that evenly spaced values fill all bins
     # alike.
     step = np.diff(visible).min()
-    return visible[0] - step / 2, step * np.ceil(
-        (visible[-1] - visible[0]) / step / most
-    )
+    steps_in_bin = np.ceil((visible[-1] - visible[0]) / step / most)
+    return visible[0] - step / 2, step * steps_in_bin
 
 
 def _gathered(
     values: Array, masses: Array, binnings: Sequence[tuple[float, float] | None]
 ) -> tuple[Array, Array]:
-    """The distinct positions after binning, as `[quantity, position]`, and the mass at
-    each."""
-    columns = [
-        # Rounding joins draws that differ by float noise, as 0.1 and 1 - 0.9 do.
-        bins[0] + bins[1] * ((column - bins[0]) // bins[1] + 0.5)
-        if bins
-        else _rounded(column)
-        for column, bins in zip(values.T, binnings, strict=True)
-    ]
+    """The distinct positions after binning, `[quantity, position]`, and their mass."""
+    columns = []
+    for column, bins in zip(values.T, binnings, strict=True):
+        if bins:
+            edge, width = bins
+            columns.append(edge + width * ((column - edge) // width + 0.5))
+        else:  # Rounding joins draws that differ by float noise, as 0.1 and 1 - 0.9 do.
+            columns.append(_rounded(column))
     places, inverse = np.unique(columns, axis=1, return_inverse=True)
     return places, np.bincount(inverse.ravel(), masses)
 

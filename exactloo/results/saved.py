@@ -1,8 +1,7 @@
-"""The parts of a saved file as plain data, and back. docs/saved-results.md defines
-them.
+"""The parts of a saved file as plain data, and back.
 
-Each `x_data` turns an object into what JSON can hold, and the matching `x_from` turns
-that back.
+docs/saved-results.md defines the parts. Each `x_data` turns an object into what JSON
+can hold, and the matching `x_from` turns that back.
 """
 
 import math
@@ -73,20 +72,20 @@ def problem_data(source: Source) -> dict[str, Any]:
 
 def problem_from(data: dict[str, Any]) -> Source:
     joint = [list(map(fraction_from, row)) for row in data["joint"]]
-    problem = Problem(
-        joint, map(_name_from, data["labels"]), points=map(_name_from, data["points"])
-    )
+    labels = map(_name_from, data["labels"])
+    points = map(_name_from, data["points"])
+    problem = Problem(joint, labels, points=points)
     described(problem, str(data["title"]), map(str, data["notes"]))
-    orders = {
-        int(place): None if order is None else tuple(map(_name_from, order))
-        for place, order in data.get("orders", {}).items()
-    }
+    stored_orders = data.get("orders", {})
+    orders = {int(place): _name_from(order) for place, order in stored_orders.items()}
     if "rows" not in data:
         vars(problem).update(_orders=orders)
         return problem
     sample = sample_of(problem, to_integer(data["rows"], "rows", 1))
     vars(sample._empirical).update(_orders=orders)
-    return sample.permuted() if to_flag(data["permuted"], "permuted") else sample
+    if to_flag(data["permuted"], "permuted"):
+        return sample.permuted()
+    return sample
 
 
 def as_meant(learner: Learner, source: Source, version: int) -> Learner:
@@ -98,7 +97,9 @@ def as_meant(learner: Learner, source: Source, version: int) -> Learner:
 
 def positive_data(score: Score) -> dict[str, int]:
     """The member that says which label is positive, unless that is the second."""
-    return {} if score.positive == 1 else {"positive": score.positive}
+    if score.positive == 1:
+        return {}
+    return {"positive": score.positive}
 
 
 def score_from(scoring: Any, holder: dict[str, Any], source: Source) -> Score:
@@ -143,16 +144,19 @@ def request_from(data: dict[str, Any], version: int) -> Request:
 def version_for(
     names: Iterable[str], learner: Learner, class_sizes: object, is_new: bool
 ) -> int:
-    """The earliest format that holds such a computation, so that the first release
-    opens all that it can."""
+    """The earliest format that holds such a computation, so older releases open it."""
     stratified = r"|stratified_\d+(?:_mean)?" if class_sizes else ""
     estimator = rf"(loo|kfold_\d+(?:_mean)?|lpo_\d+|holdout_\d+{stratified})(?:-true)?"
-    others = "true|train|train-true|distance|error_jump|error_change|(?:cv|overlap|max)_change"
-    spelt = ({"deviation": "loo", "loo-train": "loo"}.get(name, name) for name in names)
-    matches = [re.fullmatch(f"{estimator}|{others}", name) for name in spelt]
+    others = "true|train|train-true|distance|error_(?:jump|change)"
+    others += "|(?:cv|overlap|max)_change"
+    of_loo = {"deviation": "loo", "loo-train": "loo"}
+    plain_names = (of_loo.get(name, name) for name in names)
+    matches = [re.fullmatch(f"{estimator}|{others}", name) for name in plain_names]
     estimators = {match[1] for match in matches if match} - {None}
     is_new = is_new or isinstance(learner, Composite | NaiveBayes | Tree)
-    return 2 if is_new or not all(matches) or len(estimators) > 1 else 1
+    if is_new or not all(matches) or len(estimators) > 1:
+        return 2
+    return 1
 
 
 def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
@@ -163,23 +167,24 @@ def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
 
 
 def law_data(law: Law) -> list[tuple[Any, ...]]:
-    """Each row as its values and its probability. There may be millions, so no
-    `Fraction` is made."""
-    values = (
+    """Each row's values and probability. No `Fraction` is made, for speed."""
+    values = [
         _column_data(column.numerators, column.denominator) for column in law.columns
-    )
-    probabilities = (
-        _column_data(law.masses, int(law.total)) if law.exact else law.probabilities()
-    )
+    ]
+    probabilities: Iterable[Any]
+    if law.exact:
+        probabilities = _column_data(law.masses, int(law.total))
+    else:
+        probabilities = law.probabilities()
     return list(zip(*values, probabilities, strict=True))
 
 
 def law_from(rows: list[list[Any]], exact: bool) -> Law:
-    if len(widths := set(map(len, rows))) != 1:
+    widths = set(map(len, rows))
+    if len(widths) != 1:
         raise ExactlooError("it has no rows, or rows of different lengths")
-    *values, probabilities = (
-        [row[index] for row in rows] for index in range(widths.pop())
-    )
+    (width,) = widths
+    *values, probabilities = [[row[index] for row in rows] for index in range(width)]
     total: int | float
     if exact:
         column = _column_from(probabilities)
@@ -209,14 +214,14 @@ def _ratio_from(text: str) -> tuple[int, int]:
     Any length is accepted: the format has no exponents, so a short text cannot stand
     for a huge number.
     """
-    if not (parts := _FRACTION.fullmatch(text)):
+    parts = _FRACTION.fullmatch(text)
+    if not parts:
         raise ExactlooError(f"{reprlib.repr(text)} is not a fraction")
     return long_int(parts[1]), long_int(parts[2] or "1")
 
 
 def _names_data(names: Sequence[Hashable]) -> list[Any]:
-    """The names of points or labels, which must still be distinct when they are read
-    back."""
+    """The names of points or labels, which must stay distinct when read back."""
     data = list(map(_name_data, names))
     if len(set(map(_name_from, data))) < len(names):  # Objects may print alike.
         return [f"{name} ({index})" for index, name in enumerate(names)]
@@ -224,16 +229,18 @@ def _names_data(names: Sequence[Hashable]) -> list[Any]:
 
 
 def _name_data(name: object) -> Any:
-    name = name.item() if isinstance(name, np.generic) else name
+    if isinstance(name, np.generic):
+        name = name.item()
     if isinstance(name, tuple):
         return list(map(_name_data, name))
     if isinstance(name, Fraction) or (isinstance(name, int) and abs(name) >= 2**53):
         return {"fraction": fraction_text(name)}
-    if isinstance(name, Decimal) or (
-        isinstance(name, float) and not math.isfinite(name)
-    ):
+    is_unbounded = isinstance(name, float) and not math.isfinite(name)
+    if isinstance(name, Decimal) or is_unbounded:
         return {"decimal": str(name)}
-    return name if isinstance(name, str | int | float | None) else str(name)
+    if isinstance(name, str | int | float | None):
+        return name
+    return str(name)
 
 
 def _name_from(data: Any) -> Any:
@@ -242,4 +249,6 @@ def _name_from(data: Any) -> Any:
         return value if value.denominator > 1 else value.numerator
     if isinstance(data, dict):
         return Decimal(data["decimal"])
-    return tuple(map(_name_from, data)) if isinstance(data, list) else data
+    if isinstance(data, list):
+        return tuple(map(_name_from, data))
+    return data

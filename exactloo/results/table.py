@@ -28,7 +28,7 @@ from exactloo.results.saved import (
     score_from,
     version_for_meaning,
 )
-from exactloo.results.sweeps import places
+from exactloo.results.sweeps import Subject, places
 from exactloo.results.table_plots import plot_panels
 
 TableValue: TypeAlias = Fraction | float | dict[Fraction, Fraction | float] | None
@@ -91,39 +91,39 @@ class Pair(NamedTuple):
     """These two are the same in all pairs of a table, but for the positive label."""
 
     def request(self, m: int, names: tuple[str, ...], exact: bool) -> Request:
-        options: dict[str, Any] = {
-            "class_sizes": self.class_sizes,
-            "scoring": self.score.given,
-        }
         return Request.checked(
-            self.problem, self.learner, m, names, exact=exact, **options
+            self.problem,
+            self.learner,
+            m,
+            names,
+            exact=exact,
+            class_sizes=self.class_sizes,
+            scoring=self.score.given,
         )
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The class sizes and the scoring as plain data, where they are not the
-        defaults."""
-        sizes = {"class_sizes": self.class_sizes} if self.class_sizes else {}
-        return sizes | ({} if self.score == ERROR else {"scoring": self.score.data})
+        """The class sizes and the scoring as plain data, unless they are defaults."""
+        settings: dict[str, Any] = {}
+        if self.class_sizes:
+            settings["class_sizes"] = self.class_sizes
+        if self.score != ERROR:
+            settings["scoring"] = self.score.data
+        return settings
 
     def under(self, class_sizes: Any = None, scoring: Any = "error") -> "Pair":
-        """This pair with these arguments of `table`. Each row checks the class sizes
-        against its m."""
+        """This pair with these arguments of `table`. Each row checks them against m."""
         if not isinstance(class_sizes, str | None):
-            given = listed(
-                class_sizes, "class_sizes", "a list with one size for each label"
-            )
-            class_sizes = tuple(
-                to_integer(size, "each of class_sizes") for size in given
-            )
-        return self._replace(
-            class_sizes=class_sizes, score=Score.checked(scoring, self.problem.labels)
-        )
+            expected = "a list with one size for each label"
+            given = listed(class_sizes, "class_sizes", expected)
+            sizes = [to_integer(size, "each of class_sizes") for size in given]
+            class_sizes = tuple(sizes)
+        score = Score.checked(scoring, self.problem.labels)
+        return self._replace(class_sizes=class_sizes, score=score)
 
 
 class Row(NamedTuple):
-    """One problem, learner and size. For each column, `values` has the value and
-    `methods` its method."""
+    """One problem, learner and size, with a value and a method for each column."""
 
     pair: Pair
     m: int
@@ -140,6 +140,27 @@ class Row(NamedTuple):
             )
         return self._replace(values=values)
 
+    @property
+    def subject(self) -> Subject:
+        pair = self.pair
+        return Subject(
+            pair.problem_name, pair.learner_name, pair.problem, pair.learner, self.m
+        )
+
+    def cells(self, key: Fraction | None, zero: Fraction | float) -> list[Entry]:
+        """The values, with the probability of `key` in place of each pmf."""
+        cells: list[Entry] = []
+        for value, method in zip(self.values, self.methods, strict=True):
+            if not isinstance(value, dict):
+                cells.append(value)
+            elif key is not None and key in value:
+                cells.append(value[key])
+            elif method == SIMULATE:  # A value that was never drawn may yet occur.
+                cells.append(None)
+            else:
+                cells.append(zero)
+        return cells
+
 
 @dataclass(frozen=True, repr=False)
 class Table(Viewed):
@@ -155,8 +176,7 @@ class Table(Viewed):
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """Each row's "problem", "learner", "m" and columns, and its "note" if any row
-        has one.
+        """Each row's "problem", "learner", "m" and columns, and "note" if any has one.
 
         With a column such as "pmf(loo)", each combination has a row for each "value". A
         blank is None. If a column has a simulated cell, the standard errors are under
@@ -172,8 +192,7 @@ class Table(Viewed):
         return iter(self.rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file that `load` reads back and `verify` checks. A failure
-        leaves any old file."""
+        """Write a JSON file for `load` and `verify`. A failure leaves any old file."""
         write(self, path, "json")
 
     def render(
@@ -184,11 +203,11 @@ class Table(Viewed):
         digits: int | None = None,
         headers: Mapping[str, str | None] | None = None,
     ) -> str:
-        """As "text", "csv", "json", "markdown" or "latex", in "fractions", "decimals"
-        or "both".
+        """The table as "text", "csv", "json", "markdown" or "latex".
 
-        `digits` asks for decimals of this many significant digits. `headers` maps
-        columns to the text to show above them, or to None to leave them out.
+        `numbers` is "fractions", "decimals" or "both". `digits` asks for decimals of
+        this many significant digits. `headers` maps columns to the text to show above
+        them, or to None to leave them out.
         """
         return render(self, format, numbers, digits, headers)
 
@@ -223,26 +242,22 @@ class Table(Viewed):
         label: str | None = None,
         **style: Any,
     ) -> Any:
-        """Plot each column against `x`, in a panel of its own. Returns the axes, or an
-        array of several.
+        """Plot each column against `x` in a panel. Returns the axes, or their array.
 
         `x` is "m", "problem", "learner", or a parameter of the problems or learners,
         such as "p" or "k". `label` starts each line's name in the legend, and `style`
         takes Matplotlib's properties of a line.
         """
-        chosen = (
-            self.columns
-            if columns is None
-            else [columns]
-            if isinstance(columns, str)
-            else columns
-        )
+        if columns is None:
+            columns = self.columns
+        elif isinstance(columns, str):
+            columns = [columns]
         panels = {}
-        for name in listed(chosen, "columns", "a column or a list of columns"):
+        for name in listed(columns, "columns", "a column or a list of columns"):
             if name not in self.columns:
                 raise unknown("column", name, self.columns)
             panels[name] = [row.values[self.columns.index(name)] for row in self._rows]
-        found = places([(*row.pair[:4], row.m) for row in self._rows], x)
+        found = places([row.subject for row in self._rows], x)
         with in_floats():
             return plot_panels(ax, panels, found, x, style | {"label": label})
 
@@ -252,37 +267,35 @@ class Table(Viewed):
         )
         has_note = any(row.note for row in self._rows)
         zero = Fraction(0) if self.exact else 0.0
-        keys = (
-            ("problem", "learner", "m", "value")
-            if has_pmf
-            else ("problem", "learner", "m")
-        )
+        keys = ["problem", "learner", "m"]
+        if has_pmf:
+            keys.append("value")
+        columns = [*keys, *self.columns]
+        if has_note:
+            columns.append("note")
+
         rows: list[list[Entry]] = []
-        for pair, m, values, methods, note in self._rows:
-            unseen = [None if method == SIMULATE else zero for method in methods]
-            support: list[Any] = sorted(
-                {key for pmf in values if isinstance(pmf, dict) for key in pmf}
-            )
+        for row in self._rows:
+            pmfs = [value for value in row.values if isinstance(value, dict)]
+            support: list[Any] = sorted({key for pmf in pmfs for key in pmf})
             for key in support or [None]:
-                line: list[Entry] = [*pair[:2], m, key] if has_pmf else [*pair[:2], m]
-                line += [
-                    v.get(key, u) if isinstance(v, dict) else v
-                    for v, u in zip(values, unseen, strict=True)
-                ]
-                rows.append([*line, note] if has_note else line)
-        fractions = (
-            entry for row in rows for entry in row if isinstance(entry, Fraction)
-        )
-        long = any(
-            fraction_text(entry, _READABLE).startswith("~") for entry in fractions
-        )
+                line: list[Entry] = [row.pair.problem_name, row.pair.learner_name, row.m]
+                if has_pmf:
+                    line.append(key)
+                line += row.cells(key, zero)
+                if has_note:
+                    line.append(row.note)
+                rows.append(line)
+
+        has_simulated = self._sampling is not None
+        has_long = any(_is_long(entry) for line in rows for entry in line)
         return Sheet(
             self._facts(),
-            (*keys, *self.columns, "note") if has_note else (*keys, *self.columns),
+            tuple(columns),
             rows,
-            len(keys),
-            "decimals" if long or self._sampling else None,
-            has_simulated=self._sampling is not None,
+            keys=len(keys),
+            numbers="decimals" if has_long or has_simulated else None,
+            has_simulated=has_simulated,
         )
 
     def _facts(self) -> dict[str, Entry]:
@@ -317,24 +330,13 @@ class Table(Viewed):
                     **positive_data(pair.score),
                     "learners": {},
                 }
-            problems[pair.problem_name]["learners"][pair.learner_name] = (
-                pair.learner._described()
-            )
-        rows = [
-            {"problem": pair.problem_name, "learner": pair.learner_name, "m": m}
-            | dict(zip(self.columns, map(_value_data, values), strict=True))
-            | {"methods": methods, "note": note}
-            for pair, m, values, methods, note in self._rows
-        ]
-        settings = self._rows[0].pair.settings | (
-            self._sampling._asdict() if self._sampling else {}
-        )
-        request = {
-            "problems": problems,
-            "columns": self.columns,
-            "exact": self.exact,
-            **settings,
-        }
+            learners = problems[pair.problem_name]["learners"]
+            learners[pair.learner_name] = pair.learner._described()
+        rows = [_row_data(row, self.columns) for row in self._rows]
+        request = {"problems": problems, "columns": self.columns, "exact": self.exact}
+        request |= self._rows[0].pair.settings
+        if self._sampling:
+            request |= self._sampling._asdict()
         pairs = {row.pair[:2]: row.pair for row in self._rows}.values()
         meanings = (version_for_meaning(p.problem, p.learner, p.score) for p in pairs)
         return {
@@ -357,27 +359,47 @@ def table_from(data: dict[str, Any]) -> Table:
             learner = as_meant(rebuilt(described), problem, data["version"])
             pair = Pair(name, learner_name, problem, learner)
             pairs[name, learner_name] = pair.under(request.get("class_sizes"), score)
-    rows = tuple(
-        Row(
-            pairs[row["problem"], row["learner"]],
-            to_integer(row["m"], "m"),
-            tuple(_value_from(row[column]) for column in columns),
-            tuple(method and str(method) for method in row["methods"]),
-            str(row["note"]),
-        )
-        for row in data["rows"]
-    )
+    rows = tuple(_row_from(row, columns, pairs) for row in data["rows"])
     if not rows or any(len(row.methods) != len(columns) for row in rows):
         raise ExactlooError("its rows and its columns do not agree")
-    sampling = (
-        Sampling(*(to_integer(request[key], key) for key in Sampling._fields))
-        if "draws" in request
-        else None
-    )
-    if sampling:  # A stored cell whose draws did not vary may have the error 0.
+    sampling = None
+    if "draws" in request:
+        draws = to_integer(request["draws"], "draws")
+        seed = to_integer(request["seed"], "seed")
+        sampling = Sampling(draws, seed)
+        # A stored cell whose draws did not vary may have the error 0.
         rows = tuple(row.with_errors(columns, sampling) for row in rows)
-    return Table(
-        columns, to_flag(request["exact"], "exact"), rows, data["version"], sampling
+    exact = to_flag(request["exact"], "exact")
+    return Table(columns, exact, rows, data["version"], sampling)
+
+
+def _is_long(entry: Entry) -> bool:
+    """Whether this is a fraction that is too long to read."""
+    if not isinstance(entry, Fraction):
+        return False
+    return fraction_text(entry, _READABLE).startswith("~")
+
+
+def _row_data(row: Row, columns: tuple[str, ...]) -> dict[str, Any]:
+    return {
+        "problem": row.pair.problem_name,
+        "learner": row.pair.learner_name,
+        "m": row.m,
+        **dict(zip(columns, map(_value_data, row.values), strict=True)),
+        "methods": row.methods,
+        "note": row.note,
+    }
+
+
+def _row_from(
+    data: dict[str, Any], columns: tuple[str, ...], pairs: dict[tuple[str, str], Pair]
+) -> Row:
+    return Row(
+        pairs[data["problem"], data["learner"]],
+        to_integer(data["m"], "m"),
+        tuple(_value_from(data[column]) for column in columns),
+        tuple(method and str(method) for method in data["methods"]),
+        str(data["note"]),
     )
 
 
@@ -386,7 +408,9 @@ def _value_data(value: TableValue) -> Any:
         return [list(map(_value_data, item)) for item in value.items()]
     if isinstance(value, Simulated):
         return {"simulated": float(value), "standard_error": value.standard_error}
-    return None if value is None else number_data(value)
+    if value is None:
+        return None
+    return number_data(value)
 
 
 def _value_from(data: Any) -> TableValue:
@@ -395,10 +419,14 @@ def _value_from(data: Any) -> TableValue:
             fraction_from(value): _number_from(probability)
             for value, probability in data
         }
-    return None if data is None else _number_from(data)
+    if data is None:
+        return None
+    return _number_from(data)
 
 
 def _number_from(data: Any) -> Fraction | float:
     if isinstance(data, dict):
         return Simulated(data["simulated"], data["standard_error"])
-    return fraction_from(data) if isinstance(data, str) else float(data)
+    if isinstance(data, str):
+        return fraction_from(data)
+    return float(data)

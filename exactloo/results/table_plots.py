@@ -1,9 +1,8 @@
-"""The plot of a table: a panel for each column, with a line for each problem and
-learner."""
+"""The plot of a table: a panel for each column, a line for each problem and learner."""
 
 import math
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from numbers import Real
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -26,8 +25,7 @@ _LABEL_WIDTH: Final = 100
 
 
 class _Drawn(NamedTuple):
-    """What the tables plotted so far have put on some axes. A later table must leave
-    all of it true."""
+    """What earlier tables have put on some axes. A later one must leave it true."""
 
     xs: tuple[str, ...] = ()
     heights: tuple[float, ...] = ()
@@ -45,11 +43,10 @@ def plot_panels(
     x: str,
     style: dict[str, Any],
 ) -> Any:
-    """Plot each of `panels`, which has a column's value in each row, against the
-    parameter `x`.
+    """Plot each of `panels` against the parameter `x`.
 
-    `ax` has axes for each panel. If it is None, a new figure is made, with its legend
-    below the panels.
+    A panel has a column's value in each row. `ax` has axes for each panel. If it is
+    None, a new figure is made, with its legend below the panels.
     """
     if not panels:
         raise ExactlooError("columns is empty: it needs at least one column")
@@ -62,10 +59,8 @@ def plot_panels(
         )
     lines: dict[str, Any] = {}
     for own_axes, (name, values) in zip(all_axes, panels.items(), strict=True):
-        drawn = {
-            line.get_label(): line
-            for line in _panel(own_axes, name, places, values, x, style)
-        }
+        panel = _panel(own_axes, name, places, values, x, style)
+        drawn = {line.get_label(): line for line in panel}
         if _has_pmf(values):
             # The legend shows a line rather than a marker, where there are both.
             lines = drawn | lines
@@ -84,10 +79,10 @@ def plot_panels(
 def _new_axes(count: int) -> Any:
     across = 2 if count == 4 else min(count, 3)
     down = math.ceil(count / across)
-    size = (max(6.4, 3.8 * across), 4 if count == 1 else 3 * down)
-    figure = require("matplotlib.pyplot", "plot", "plot").figure(
-        figsize=size, layout="constrained"
-    )
+    width = max(6.4, 3.8 * across)
+    height = 4 if count == 1 else 3 * down
+    pyplot = require("matplotlib.pyplot", "plot", "plot")
+    figure = pyplot.figure(figsize=(width, height), layout="constrained")
     figure.get_layout_engine().set(wspace=0.06, hspace=0.04, w_pad=0.08, h_pad=0.08)
     return np.array(
         [figure.add_subplot(down, across, index + 1) for index in range(count)]
@@ -96,7 +91,8 @@ def _new_axes(count: int) -> Any:
 
 def _legend_below_panels(figure: Any, lines: Mapping[str, Any]) -> None:
     width, height = figure.get_size_inches()
-    across = max(1, min(len(lines), int(width / (0.6 + 0.07 * max(map(len, lines))))))
+    entry_width = 0.6 + 0.07 * max(map(len, lines))  # In inches.
+    across = max(1, min(len(lines), int(width / entry_width)))
     figure.set_size_inches(width, height + 0.2 * math.ceil(len(lines) / across))
     figure.legend(
         lines.values(),
@@ -121,19 +117,16 @@ def _panel(
     The marker tells the problem. The colour tells the learner, or the problem if there
     is only one learner.
     """
-    problems, learners = (
-        list(dict.fromkeys(place[i] for place in places)) for i in (0, 1)
-    )
+    problems = list(dict.fromkeys(place.problem for place in places))
+    learners = list(dict.fromkeys(place.learner for place in places))
+    has_pmf = _has_pmf(values)
+    if has_pmf:
+        name += ": area is probability"
     earlier = _drawn.get(ax.title, _Drawn())
-    name = f"{name}: area is probability" if _has_pmf(values) else name
-    drawn = _Drawn(
-        (*earlier.xs, *(place.x for place in places if place.x is not None)),
-        (
-            *earlier.heights,
-            *(float(value) for value in values if isinstance(value, Real)),
-        ),
-        tuple(dict.fromkeys([*earlier.names, name])),
-    )
+    xs = tuple(place.x for place in places if place.x is not None)
+    heights = tuple(float(value) for value in values if isinstance(value, Real))
+    names = tuple(dict.fromkeys([*earlier.names, name]))
+    drawn = _Drawn(earlier.xs + xs, earlier.heights + heights, names)
     positions, are_numbers = _positions(drawn.xs)
     if earlier.xs and not are_numbers and _positions(earlier.xs)[1]:
         raise ExactlooError(
@@ -144,27 +137,27 @@ def _panel(
     series: dict[tuple[str, str, bool], list[tuple[float, Any]]] = {}
     for (problem, learner, at), value in zip(places, values, strict=True):
         spots = ends if at is None else [positions[at]]
-        series.setdefault((problem, learner, at is None), []).extend(
-            (spot, value) for spot in spots
-        )
-    draw: Callable[[Any, Series, dict[str, Any]], Any] = (
-        _discs if _has_pmf(values) else _line
-    )
+        own_rows = series.setdefault((problem, learner, at is None), [])
+        own_rows += [(spot, value) for spot in spots]
+    draw = _discs if has_pmf else _line
     lines = []
     colors_used = len({str(line.get_color()) for line in ax.lines})
     for (problem, learner, is_level), rows in series.items():
         p = problems.index(problem)
         k = learners.index(learner)
-        named = [problem, learner] if len(series) > 1 or "label" not in style else []
-        label = ", ".join(
-            filter(None, [style.get("label"), *(literal(_shortened(n)) for n in named)])
-        )
+        parts = [style.get("label")]
+        if len(series) > 1 or "label" not in style:
+            parts += [literal(_shortened(problem)), literal(_shortened(learner))]
+        label = ", ".join(filter(None, parts))
+        color = k if len(learners) > 1 else p
         own = {
-            "color": f"C{colors_used + (k if len(learners) > 1 else p)}",
-            "marker": "" if is_level and draw is _line else _MARKERS[p % len(_MARKERS)],
+            "color": f"C{colors_used + color}",
+            "marker": _MARKERS[p % len(_MARKERS)],
             "linestyle": _DASHES[p % len(_DASHES)],
             "markersize": 4,
         }
+        if is_level and not has_pmf:
+            own["marker"] = ""
         lines.append(draw(ax, rows, own | style | {"label": label or "_"}))
     if _are_far_apart(drawn.heights):
         ax.set_yscale("log")
@@ -173,9 +166,8 @@ def _panel(
     ax.set_ylabel(literal(", ".join(drawn.names)))
     mark_axis(ax, positions.values(), literal(x))
     if not are_numbers:
-        ax.set_xticks(
-            list(positions.values()), [literal(_shortened(text)) for text in positions]
-        )
+        labels = [literal(_shortened(text)) for text in positions]
+        ax.set_xticks(list(positions.values()), labels)
     return lines
 
 
@@ -189,13 +181,11 @@ def _shortened(name: str) -> str:
 
 
 def _positions(texts: Sequence[str]) -> tuple[dict[str, float], bool]:
-    """Where each value of x goes, and whether all are numbers. If not, they are evenly
-    spaced, in order."""
+    """Where each value of x goes, and whether all are numbers. Words go in order."""
     with suppress(ExactlooError, OverflowError):
         return {text: float(to_fraction(text, "x")) for text in texts}, True
-    return {
-        text: float(index) for index, text in enumerate(dict.fromkeys(texts))
-    }, False
+    words = dict.fromkeys(texts)
+    return {word: float(index) for index, word in enumerate(words)}, False
 
 
 def _has_pmf(values: Sequence[Any]) -> bool:
@@ -203,16 +193,16 @@ def _has_pmf(values: Sequence[Any]) -> bool:
 
 
 def _line(ax: Any, series: Series, style: dict[str, Any]) -> Any:
-    """Draw numbers as a line. A simulated one has a hollow marker, and a bar of one
-    standard error."""
+    """Draw numbers as a line. A simulated one is hollow, with a standard error bar."""
     rows = sorted(series, key=lambda row: row[0])
     heights = [math.nan if value is None else float(value) for _, value in rows]
     (line,) = ax.plot([at for at, _ in rows], heights, **style)
-    if simulated := [
+    simulated = [
         (at, value, value.standard_error)
         for at, value in rows
         if isinstance(value, Simulated)
-    ]:
+    ]
+    if simulated:
         hollow = {
             "label": "_",
             "linestyle": "none",
@@ -224,29 +214,24 @@ def _line(ax: Any, series: Series, style: dict[str, Any]) -> Any:
 
 
 def _discs(ax: Any, series: Series, style: dict[str, Any]) -> Any:
-    """Draw each pmf as markers whose area is the probability, with dotted edges if it
-    is simulated."""
-    (line,) = ax.plot(
-        [], [], **style | {"linestyle": "none", "markerfacecolor": "none"}
-    )
+    """Draw each pmf as markers whose area is the probability, dotted if simulated."""
+    hollow = {"linestyle": "none", "markerfacecolor": "none"}
+    (line,) = ax.plot([], [], **style | hollow)
     entries = [(at, *item) for at, pmf in series for item in (pmf or {}).items()]
     spots, values, probabilities = np.array(entries, float).reshape(-1, 3).T
     edges = [
         ":" if isinstance(probability, Simulated) else "-"
         for *_, probability in entries
     ]
-    look = {
-        "marker": line.get_marker(),
-        "edgecolors": line.get_color(),
-        "alpha": line.get_alpha(),
-    }
     ax.scatter(
         spots,
         values,
         400 * probabilities,
         facecolors="none",
         linestyles=edges or "-",
-        **look,
+        marker=line.get_marker(),
+        edgecolors=line.get_color(),
+        alpha=line.get_alpha(),
     )
     ax.margins(0.1)
     return line

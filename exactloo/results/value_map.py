@@ -1,5 +1,4 @@
-"""Read-only mappings whose keys are exact values: the types of `pmf` and of
-`mean(by=...)`."""
+"""Read-only mappings whose keys are exact values: `pmf`, and `mean(by=...)`."""
 
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from fractions import Fraction
@@ -16,10 +15,10 @@ _MOST_SHOWN = 30
 
 
 class ValueMap(Mapping[Any, Fraction | float]):
-    """Keys are fractions, or tuples of them. A float or text finds the key that its
-    writer meant.
+    """Keys are fractions, or tuples of them. A float or text finds the key it means.
 
-    >>> halves = ValueMap([(Fraction(1, 10), Fraction(1, 2)), (Fraction(1, 3), Fraction(1, 2))])
+    >>> half = Fraction(1, 2)
+    >>> halves = ValueMap([(Fraction(1, 10), half), (Fraction(1, 3), half)])
     >>> halves, halves[0.1], "1/3" in halves
     ({1/10: 1/2, 1/3: 1/2}, Fraction(1, 2), True)
     """
@@ -78,13 +77,8 @@ class Pmf(ValueMap):
 
     @cached_property
     def _items(self) -> dict[Any, Fraction | float]:  # type: ignore[override]
-        return dict(
-            zip(
-                map(self._key, self._law.values()),
-                self._law.probabilities(),
-                strict=True,
-            )
-        )
+        keys = map(self._key, self._law.values())
+        return dict(zip(keys, self._law.probabilities(), strict=True))
 
     def _key(self, values: tuple[Fraction, ...]) -> Any:
         return values if self._tuples else values[0]
@@ -92,11 +86,9 @@ class Pmf(ValueMap):
     def _find(self, key: Any) -> Fraction | float:
         if "_items" in vars(self):
             return self._items[key]
-        row = (
-            self._law.row_of(key if self._tuples else (key,))
-            if isinstance(key, tuple) == self._tuples
-            else None
-        )
+        if isinstance(key, tuple) != self._tuples:
+            raise KeyError(key)
+        row = self._law.row_of(key if self._tuples else (key,))
         if row is None:
             raise KeyError(key)
         probability: Fraction | float = self._law[row][-1]
@@ -111,10 +103,10 @@ class Pmf(ValueMap):
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, tuple):
-        return (
-            f"({_text(value[0])},)"
-            if len(value) == 1
-            else f"({', '.join(map(_text, value))})"
-        )
-    return repr(value) if isinstance(value, float) else fraction_text(value, 60)
+    if isinstance(value, float):
+        return repr(value)
+    if not isinstance(value, tuple):
+        return fraction_text(value, 60)
+    if len(value) == 1:
+        return f"({_text(value[0])},)"
+    return f"({', '.join(map(_text, value))})"

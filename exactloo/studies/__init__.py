@@ -1,12 +1,12 @@
-"""Tables of results for many problems, learners and sizes, and the names that text
-gives those.
+"""Tables of results for many problems, learners and sizes, and their names in text.
 
 | Module | Holds |
 |---|---|
-| `names` | problems and learners named in text, such as "zipf:points=8", for commands and tables |
+| `names` | problems and learners named in text, such as "zipf:points=8" |
 | `table` | the `table` call |
 | `study_file` | the same call's arguments, from a TOML file |
-| `columns` | a column such as "mean(loo)": parsing it, and taking its value from a result |
+| `columns` | a column such as "mean(loo)": parsing it, and finding its value |
 | `rows` | planning and running the computations that fill the rows |
+| `simulated` | estimates from draws, for the cells that are over budget |
 | `verify` | the `verify` call, which recomputes a saved result by another method |
 """

@@ -1,5 +1,4 @@
-"""A table's columns, such as "sf(loo, 1/2)". They are parsed, and never evaluated as
-code."""
+"""A table's columns, such as "sf(loo, 1/2)". They are parsed, and never run as code."""
 
 import re
 import reprlib
@@ -34,8 +33,7 @@ _MOMENTS: Final = ("mean", "var", "std", "rms", "cov", "corr")
 
 @dataclass(frozen=True)
 class TableColumn:
-    """A parsed column of a table, such as "sf(loo, 1/2)": a function of one or two
-    quantities."""
+    """A parsed column such as "sf(loo, 1/2)": a function of one or two quantities."""
 
     text: str
     function: str
@@ -60,23 +58,20 @@ class TableColumn:
         )
 
     def value_in(self, result: Any) -> TableValue:
-        """The column's value, from a `Distribution` of its quantities, or `Moments` if
-        `is_moment`."""
+        """The column's value in a `Distribution`, or in `Moments` if `is_moment`."""
         if self.notion:
             return least_delta(result, self.notion, self.number or Fraction(0))
         if not self.is_moment:
             result = self._marginal(result)
         value: TableValue
-        if self.function != "pmf":
-            value = getattr(result, self.function)(
-                *self.names if self.number is None else [self.number]
-            )
+        if self.function == "pmf" and self.number is None:
+            value = dict(result.pmf)
+        elif self.function == "pmf":
+            value = result.prob(**{self.names[0]: self.number})
+        elif self.number is None:
+            value = getattr(result, self.function)(*self.names)
         else:
-            value = (
-                dict(result.pmf)
-                if self.number is None
-                else result.prob(**{self.names[0]: self.number})
-            )
+            value = getattr(result, self.function)(self.number)
         return value
 
     def near_quantiles(self, result: Any) -> tuple[TableValue, ...]:
@@ -94,20 +89,18 @@ class TableColumn:
         return abs(marginal) if self.absolute else marginal
 
     def term_size(self, result: Any) -> float:
-        """The size of the terms that are summed to give the value, if they may cancel.
-        Otherwise 0.
+        """The size of the terms whose sum is the value, if they may cancel, or else 0.
 
         The rounding error of a float is relative to this, and not to the value.
         """
         if self.function == "cov":
             return float(result.std(self.names[0])) * float(result.std(self.names[1]))
-        if (
-            self.function == "mean"
-            and not self.absolute
-            and isinstance(result, Distribution)
-        ):
+        if self.function == "corr":
+            return 1.0
+        is_signed_mean = self.function == "mean" and not self.absolute
+        if is_signed_mean and isinstance(result, Distribution):
             return float(abs(result.marginal(*self.names)).mean())
-        return 1.0 if self.function == "corr" else 0.0
+        return 0.0
 
 
 def column_named(text: object) -> TableColumn:
@@ -116,55 +109,49 @@ def column_named(text: object) -> TableColumn:
     >>> column_named("sf(abs(deviation), 0.1)").number
     Fraction(1, 10)
     """
-    if not isinstance(text, str) or not (
-        parts := re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)
-    ):
+    parts = None
+    if isinstance(text, str):
+        parts = re.fullmatch(r"(\w+)\s*\((.*)\)", text.strip(), re.DOTALL)
+    if not parts:
         raise ExactlooError(
             "a column is text such as 'mean(loo)' or 'sf(loo, 1/2)', not "
             f"{reprlib.repr(text)}"
         )
     try:
-        arguments = [
-            in_lower_case("".join(argument.split())) for argument in parts[2].split(",")
-        ]
-        return _parsed(
-            text.strip(), parts[1].lower(), arguments, parts[2].split(",")[-1]
-        )
+        return _parsed(parts[0], parts[1].lower(), parts[2].split(","))
     except ExactlooError as error:
-        raise ExactlooError(f"in the column {text[:200]!r}: {error}") from None
+        raise ExactlooError(f"in the column {str(text)[:200]!r}: {error}") from None
 
 
-def _parsed(text: str, function: str, arguments: list[str], last: str) -> TableColumn:
-    """The column, from its function and its arguments. `last` is the last argument as
-    it was written."""
+def _parsed(text: str, function: str, written: list[str]) -> TableColumn:
+    """The column, from its function and its arguments as they were written."""
     if function not in FORMS:
         raise unknown("function", function, FORMS)
-    form = next(
-        (form for form in FORMS[function] if form.count(",") + 1 == len(arguments)),
-        None,
-    )
-    if form is None or not all(arguments):
-        raise ExactlooError(
-            "write it as "
-            + " or ".join(f"{function}({form})" for form in FORMS[function])
-        )
+    arguments = [in_lower_case("".join(argument.split())) for argument in written]
+    by_length = {form.count(",") + 1: form for form in FORMS[function]}
+    if len(arguments) not in by_length or not all(arguments):
+        usages = [f"{function}({form})" for form in FORMS[function]]
+        raise ExactlooError(f"write it as {' or '.join(usages)}")
     number = None
-    role = form.rpartition(" ")[2]
+    role = by_length[len(arguments)].rpartition(" ")[2]
     if role not in ("quantity", "notion"):
-        number = (to_probability if role == "q" else to_fraction)(last, role)
-        arguments = arguments[:-1]
+        read = to_probability if role == "q" else to_fraction
+        number = read(written[-1], role)
+        arguments.pop()
     if function == "instability":
-        if arguments[0] not in NOTIONS:
-            raise unknown("notion", arguments[0], NOTIONS)
-        if number is not None and arguments[0] in MEAN_NOTIONS:
-            raise ExactlooError(f"{arguments[0]!r} takes no beta")
+        (notion,) = arguments
+        if notion not in NOTIONS:
+            raise unknown("notion", notion, NOTIONS)
+        if number is not None and notion in MEAN_NOTIONS:
+            raise ExactlooError(f"{notion!r} takes no beta")
         if number and number < 0:
             raise ExactlooError("beta must not be negative")
-        return TableColumn(
-            text, function, NOTIONS[arguments[0]], number, notion=arguments[0]
-        )
-    inner = re.fullmatch(r"abs\((.*)\)", arguments[0]) if len(arguments) == 1 else None
-    names = (inner[1],) if inner else tuple(arguments)
-    for name in names:
-        operands_of(name)
-    return TableColumn(text, function, names, number, absolute=bool(inner))
+        return TableColumn(text, function, NOTIONS[notion], number, notion=notion)
+    inner = re.fullmatch(r"abs\((.*)\)", arguments[0])
+    absolute = False
+    if inner and len(arguments) == 1:
+        arguments = [inner[1]]
+        absolute = True
+    for name in arguments:
+        operands_of(name)  # This refuses an unknown quantity.
+    return TableColumn(text, function, tuple(arguments), number, absolute)

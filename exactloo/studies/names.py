@@ -1,5 +1,4 @@
-"""Problems and learners as text: a name, then perhaps a colon and parameters, as in
-"zipf:points=8,alpha=1".
+"""Problems and learners as text, such as "zipf:points=8,alpha=1".
 
 `PROBLEMS`, `LEARNERS` and `CONSTRUCTIONS` map each name to a function, and the
 parameters are that function's. One called `problem` is not written: it gets the problem
@@ -80,6 +79,12 @@ def _whole(text: str, name: str, *_: object) -> int:
     return to_integer(value, name)
 
 
+def _depth(text: str, name: str, *_: object) -> int | None:
+    if text.lower() == "none":
+        return None
+    return _whole(text, name)
+
+
 def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> Array:
     return read_hypotheses(_path(text, base), problem.points, problem.labels)
 
@@ -87,18 +92,18 @@ def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> A
 def _learners(
     text: str, _: str, base: FilePath | None, problem: Problem
 ) -> list[Learner]:
-    """Learners with a + between them, as in "majority+neighbors:k=3,ties=last". A path
-    may hold a + too."""
-    names = "|".join(LEARNERS).replace("_", "[_-]")
-    parts = re.split(rf"\+(?=\s*(?:{names})\s*(?:[:+]|$))", text, flags=re.IGNORECASE)
-    if ":" not in text:  # Then a misspelt name gets its own error.
+    """Learners with a + between them, as in "majority+neighbors:k=3,ties=last"."""
+    if ":" in text:  # A path may hold a + too, so split only before a learner's name.
+        names = "|".join(LEARNERS).replace("_", "[_-]")
+        separator = rf"\+(?=\s*(?:{names})\s*(?:[:+]|$))"
+        parts = re.split(separator, text, flags=re.IGNORECASE)
+    else:  # A misspelt name gets its own error.
         parts = text.split("+")
     return [learner_named(part, problem, base) for part in parts]
 
 
 def _vectors(text: str, *_: object) -> list[list[str]]:
-    """A vector for each point, from text such as "0 1,1 1": commas between points,
-    spaces within one."""
+    """A vector for each point, as in "0 1,1 1", with commas between the points."""
     return [point.split() for point in text.split(",")]
 
 
@@ -115,9 +120,7 @@ _CONVERTERS: dict[str, Callable[..., object]] = {
     "d": _whole,
     "r": _whole,
     "m": _whole,
-    "max_depth": lambda text, name, *_: (
-        None if text.lower() == "none" else _whole(text, name)
-    ),
+    "max_depth": _depth,
     "min_samples_leaf": _whole,
     "positions": _vectors,
     "features": _vectors,
@@ -144,9 +147,8 @@ def problem_and_own_learner(
     path = _path(text, base)
     # A bare word that is no file is more likely a misspelt name. One letter may be a
     # Windows drive.
-    if not text.strip() or (
-        re.fullmatch(r"\w{2,}", name) and not os.path.lexists(path)
-    ):
+    is_word = re.fullmatch(r"\w{2,}", name)
+    if not text.strip() or (is_word and not os.path.lexists(path)):
         error = unknown("problem", name, [*PROBLEMS, *CONSTRUCTIONS])
         raise ExactlooError(f"{error}, or give the path of a file")
     return Problem.read(path), None
@@ -160,9 +162,9 @@ def problem_in(
     `reading` has the other arguments of `Problem.read`.
     """
     if name := _built_in_name(text):
+        arguments = spelt(**dict.fromkeys(reading or ["file"], ...))
         raise ExactlooError(
-            f"{spelt(**dict.fromkeys(reading or ['file'], ...))} describes a file, but "
-            f"{name} is a built-in problem"
+            f"{arguments} describes a file, but {name} is a built-in problem"
         )
     return Problem.read(_path(text, base), **reading)
 
@@ -184,8 +186,7 @@ def _built_in_name(text: str) -> str | None:
 
 
 def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> Learner:
-    """A built-in learner for this problem. A file that it names may be relative to
-    `base`.
+    """A built-in learner for this problem. Its files may be relative to `base`.
 
     >>> learner_named("thresholds:ties=random", Problem.zipf(4))
     ERM.thresholds(4, ties='random')
@@ -201,13 +202,14 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
 
 
 def learners_named(given: Any, problem: Problem, base: FilePath | None = None) -> Any:
-    """A learner, or a mapping of several, with any text replaced by the learner that it
-    names."""
+    """A learner, or a mapping of several, with each text replaced by its learner."""
     if isinstance(given, Mapping):
         return {
             name: learners_named(each, problem, base) for name, each in given.items()
         }
-    return learner_named(given, problem, base) if isinstance(given, str) else given
+    if isinstance(given, str):
+        return learner_named(given, problem, base)
+    return given
 
 
 def pair_named(
@@ -260,7 +262,8 @@ def _normalised(word: str) -> str:
 
 
 def _path(text: str, base: FilePath | None) -> Path:
-    return Path(base or "") / os.path.expanduser(text)  # noqa: PTH111 - pathlib's raises on an unknown user.
+    # Path.expanduser would raise if there is no such user.
+    return Path(base or "") / os.path.expanduser(text)  # noqa: PTH111
 
 
 def _call_with_parameters(
@@ -271,16 +274,15 @@ def _call_with_parameters(
 ) -> Made:
     """Call `make` with the parameters that are written after the colon in `text`."""
     parameters = dict(inspect.signature(make).parameters)
-    arguments: dict[str, Any] = (
-        {"problem": problem} if parameters.pop("problem", None) else {}
-    )
+    arguments: dict[str, Any] = {}
+    if parameters.pop("problem", None):
+        arguments["problem"] = problem
     try:
         for name, value in _written_parameters(text, parameters).items():
-            arguments[name] = (
-                _CONVERTERS[name](value, name, base, problem)
-                if name in _CONVERTERS
-                else value
-            )
+            if name in _CONVERTERS:
+                arguments[name] = _CONVERTERS[name](value, name, base, problem)
+            else:
+                arguments[name] = value
         return make(**arguments)
     except ExactlooError as error:
         raise type(error)(f"in {text[:200]!r}: {error}") from None
@@ -289,16 +291,18 @@ def _call_with_parameters(
 def _written_parameters(
     text: str, parameters: Mapping[str, inspect.Parameter]
 ) -> dict[str, str]:
-    """The parameters after the colon. A comma separates only before a name, so that a
-    path may hold one."""
+    """The parameters after the colon.
+
+    A comma separates them only before a name, so that a path may hold one.
+    """
     head, _, tail = text.partition(":")
     written: dict[str, str] = {}
-    # Any other is one of the learners'.
-    names = "learners|by" if "learners" in parameters else r"[\w-]+"
-    for part in filter(
-        str.strip,
-        re.split(rf"(?i),(?=\s*(?:{names})\s*=)", tail.strip().removesuffix(",")),
-    ):
+    if "learners" in parameters:
+        names = "learners|by"  # Any other belongs to one of the learners.
+    else:
+        names = r"[\w-]+"
+    parts = re.split(rf"(?i),(?=\s*(?:{names})\s*=)", tail.strip().removesuffix(","))
+    for part in filter(str.strip, parts):
         key, _, value = map(str.strip, part.partition("="))
         if not parameters:
             raise ExactlooError(f"{head} takes no parameters")
@@ -307,7 +311,8 @@ def _written_parameters(
                 f"write each parameter as name=value; {head} takes "
                 f"{', '.join(parameters)}"
             )
-        if (name := _normalised(key)) not in parameters:
+        name = _normalised(key)
+        if name not in parameters:
             raise unknown("parameter", key, parameters)
         if name in written:
             raise ExactlooError(f"{name} is given twice")

@@ -1,5 +1,4 @@
-"""Study files: the arguments of `table`, in TOML. They name problems and learners, and
-never code."""
+"""Study files: the arguments of `table`, in TOML. They never name code."""
 
 from dataclasses import fields
 from pathlib import Path
@@ -35,28 +34,22 @@ _OPTIONAL: Final = (
 
 
 def study_table(path: FilePath, **overrides: Any) -> Table:
-    """Compute the table that a study file describes. Its paths are relative to the
-    file's folder.
+    """Compute the table that a study file describes.
 
-    `overrides` are options from the command line, which replace the file's.
+    Its paths are relative to the file's folder. `overrides` are options from the
+    command line, which replace the file's.
     """
     with opened(path) as content:
         # It is TOML whatever its name, which an editor may have ended in .txt.
-        given = fields_of(
-            document_of("study.toml", text_of(content)),
-            (*_NEEDED, *_OPTIONAL),
-            "the study",
-        )
-        if missing := [key for key in _NEEDED if key not in given]:
+        document = document_of("study.toml", text_of(content))
+        given = fields_of(document, (*_NEEDED, *_OPTIONAL), "the study")
+        missing = [key for key in _NEEDED if key not in given]
+        if missing:
             raise ExactlooError(f"the study lacks {' and '.join(missing)}")
         folder = Path(path).expanduser().parent
         problems = _problems(given.pop("problems"), folder)
         learners = given.pop("learners", None)
-        if (sizes := given.pop("sizes", None)) is not None:
-            sizes = [
-                _whole(size, "each of sizes")
-                for size in (sizes if isinstance(sizes, list) else [sizes])
-            ]
+        sizes = _sizes(given.pop("sizes", None))
         if str(given.get("budget")).lower() in ("none", "inf"):
             given["budget"] = None
         if isinstance(given.get("checkpoint"), str):
@@ -85,6 +78,15 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
         )
 
 
+def _sizes(given: Any) -> list[Any] | None:
+    """The sample sizes as a list, if there are any."""
+    if given is None:
+        return None
+    if not isinstance(given, list):
+        given = [given]
+    return [_whole(size, "each of sizes") for size in given]
+
+
 def _problems(given: Any, folder: Path) -> Any:
     """The problems, with each that is a table read from its file."""
     if isinstance(given, dict):
@@ -95,14 +97,14 @@ def _problems(given: Any, folder: Path) -> Any:
 
 
 def _problem(entry: Any, folder: Path) -> Any:
-    """The problem or sample of a table such as `{file = "data.csv", label =
-    "sick"}`."""
+    """The problem or sample of a table such as `{file = "a.csv", label = "sick"}`."""
     if not isinstance(entry, dict):
         return entry
     reading = fields_of(entry, ("file", *_READING, "sample", "permuted"), "a problem")
     if "file" not in reading:
         raise ExactlooError(
-            'a problem in braces needs the key file, as in {file = "data.csv", label = "y"}'
+            "a problem in braces needs the key file, as in "
+            '{file = "data.csv", label = "y"}'
         )
     file = reading.pop("file")
     is_sample = to_flag(reading.pop("sample", False), "sample")

@@ -1,2 +1,4 @@
-"""What Kearns and Ron (KR) and Rubinstein and Simma (RS) prove: bounds, examples,
-limits and statements."""
+"""The bounds, examples, limits and statements of two papers.
+
+KR stands for Kearns and Ron, and RS for Rubinstein and Simma.
+"""

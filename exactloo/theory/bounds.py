@@ -1,5 +1,6 @@
-"""The bounds of Kearns and Ron (KR, the 1997 text) and of Rubinstein and Simma (RS,
-arXiv:1002.2044v1).
+"""The bounds of Kearns and Ron (KR) and of Rubinstein and Simma (RS).
+
+We follow the 1997 text of KR, and arXiv:1002.2044v1 for RS.
 
 Logarithms are natural. `d` is the VC dimension, (beta1, beta2) are the stability
 parameters and (gamma1, gamma2) those of overestimation, each a probability and then a
@@ -28,20 +29,21 @@ FORMS: Final = ("corrected", "printed")
 
 
 def uniform_convergence(d: int, m: int, delta: Number) -> Irrational:
-    """KR-Thm2.1, on |train - true| of every hypothesis: VC = 2 sqrt((d (ln(2m/d) + 1) +
-    ln(9/delta)) / m).
+    """KR-Thm2.1, Vapnik's bound on |train - true| of every hypothesis.
 
-    The theorem is Vapnik's.
+    It is VC = 2 sqrt((d (ln(2m/d) + 1) + ln(9/delta)) / m).
 
     >>> round(uniform_convergence(1, 30, 1), 4)
     0.986
     """
-    (d, m), chance = _sizes(d, m), to_positive_probability(delta, "delta")
-    return Irrational(
-        lambda: (
-            2 * ((d * ((arb(2 * m) / d).log() + 1) + ball(9 / chance).log()) / m).sqrt()
-        )
-    )
+    d, m = _sizes(d, m)
+    chance = to_positive_probability(delta, "delta")
+
+    def enclose() -> arb:
+        capacity = d * ((arb(2 * m) / d).log() + 1)
+        return 2 * ((capacity + ball(9 / chance).log()) / m).sqrt()
+
+    return Irrational(enclose)
 
 
 def hypothesis_stable_gap(
@@ -52,10 +54,9 @@ def hypothesis_stable_gap(
     The theorem is Devroye and Wagner's.
     """
     slack = 3 * sum(_pair("beta", beta1, beta2))
-    return root(
-        (Fraction(1, 2 * to_integer(m, "m", 1)) + slack)
-        / to_positive_probability(delta, "delta")
-    )
+    size = to_integer(m, "m", 1)
+    chance = to_positive_probability(delta, "delta")
+    return root((Fraction(1, 2 * size) + slack) / chance)
 
 
 def error_stable_gap(
@@ -75,8 +76,8 @@ def error_stable_gap(
     to delta. Our variant, `form="corrected"`, shares one delta between them:
     (3 R(2, 1) + beta1 + beta2 + 2 gamma1 + gamma2) / delta.
     """
-    (b1, b2) = _pair("beta", beta1, beta2)
-    (g1, g2) = _pair("gamma", gamma1, gamma2)
+    b1, b2 = _pair("beta", beta1, beta2)
+    g1, g2 = _pair("gamma", gamma1, gamma2)
     if is_printed(form):
         return _gap(d, m, delta, (3, 9, 1), 3 * b1 + b2 + g1 + g2)
     return _gap(d, m, delta, (3, 2, 1), b1 + b2 + 2 * g1 + g2)
@@ -86,10 +87,12 @@ def erm_error_stability(
     d: int, m: int, beta1: Number, excess: Number = 0
 ) -> Irrational:
     """KR-Lem4.2, the beta2 of ERM's error stability: 2 VC(d, m - 1, beta1 / 2).
-    KR-Thm4.3 adds `excess`."""
-    vc = uniform_convergence(
-        d, to_integer(m, "m", 3) - 1, to_positive_probability(beta1, "beta1") / 2
-    )
+
+    KR-Thm4.3 adds `excess`.
+    """
+    size = to_integer(m, "m", 3)
+    chance = to_positive_probability(beta1, "beta1")
+    vc = uniform_convergence(d, size - 1, chance / 2)
     slack = to_nonnegative(excess, "excess")
     return Irrational(lambda: ball(slack) + 2 * ball(vc))
 
@@ -100,8 +103,10 @@ def erm_gap(d: int, m: int, delta: Number) -> Irrational:
 
 
 def near_erm_gap(d: int, m: int, delta: Number, excess: Number = 0) -> Irrational:
-    """KR-Thm4.3, on |loo - true| within `excess` of least training error: (8 R(2, 2) +
-    excess) / delta."""
+    """KR-Thm4.3, on |loo - true|: (8 R(2, 2) + excess) / delta.
+
+    The learner's training error is within `excess` of the least.
+    """
     return _gap(d, m, delta, (8, 2, 2), to_nonnegative(excess, "excess"))
 
 
@@ -114,13 +119,12 @@ def randomized_gap(
     gamma1: Number = 0,
     gamma2: Number = 0,
 ) -> Irrational:
-    """KR-Thm4.4, on |loo - true|: (3 R(2, 1) + 3 beta1 + beta2 + gamma1 + gamma2) /
-    delta.
+    """KR-Thm4.4: (3 R(2, 1) + 3 beta1 + beta2 + gamma1 + gamma2) / delta.
 
-    We read it as an upper bound, where our copy of the paper has "=".
+    We read it as an upper bound on |loo - true|, where our copy of the paper has "=".
     """
-    (b1, b2) = _pair("beta", beta1, beta2)
-    (g1, g2) = _pair("gamma", gamma1, gamma2)
+    b1, b2 = _pair("beta", beta1, beta2)
+    g1, g2 = _pair("gamma", gamma1, gamma2)
     return _gap(d, m, delta, (3, 2, 1), 3 * b1 + b2 + g1 + g2)
 
 
@@ -133,10 +137,10 @@ def gibbs_shortfall(
     given `c` overrides both. The paper writes "log" with no base; for base 2, divide c
     by sqrt(ln 2).
     """
-    default = Fraction(1, 1 if is_printed(form) else 2)
-    scale = (default if c is None else to_nonnegative(c, "c") ** 2) / to_integer(
-        m, "m", 1
-    )
+    c_squared = Fraction(1) if is_printed(form) else Fraction(1, 2)
+    if c is not None:
+        c_squared = to_nonnegative(c, "c") ** 2
+    scale = c_squared / to_integer(m, "m", 1)
     chance = to_positive_probability(delta, "delta")
     return Irrational(lambda: (ball(scale) * ball(1 / chance).log()).sqrt())
 
@@ -144,12 +148,14 @@ def gibbs_shortfall(
 def gibbs_overestimate(
     d: int, m: int, gamma: Number, beta1: Number = 0, beta2: Number = 0
 ) -> tuple[Real, Irrational]:
-    """KR-Thm4.5: gamma1 = 2 gamma + 3 sqrt(beta1), and
-    gamma2 = 2 sqrt(beta1) + 4 beta2 + 4 VC(d, m, gamma) + sqrt(ln(1/gamma) / m).
+    """KR-Thm4.5, the parameters of overestimation.
 
+    They are gamma1 = 2 gamma + 3 sqrt(beta1), and
+    gamma2 = 2 sqrt(beta1) + 4 beta2 + 4 VC(d, m, gamma) + sqrt(ln(1/gamma) / m).
     The paper writes that last logarithm with no base.
     """
-    (b1, b2), g = _pair("beta", beta1, beta2), to_positive_probability(gamma, "gamma")
+    b1, b2 = _pair("beta", beta1, beta2)
+    g = to_positive_probability(gamma, "gamma")
     vc = uniform_convergence(d, m, g)
     coins = gibbs_shortfall(m, g, 1)
     rooted = root(b1)
@@ -177,31 +183,37 @@ def gibbs_gap(
     KR-Thm4.1, which doubles gamma1. The 11 is a margin, and is not proved.
     """
     b1, b2 = _pair("beta", beta1, beta2)
-    of_r, of_root = (10, 8) if is_printed(form) else (11, 9)
+    if is_printed(form):
+        of_r = 10
+        of_root = 8
+    else:
+        of_r = 11
+        of_root = 9
     slack = Irrational(lambda: of_root * ball(root(b1)) + ball(5 * b2))
     return _gap(d, m, delta, (of_r, 9, 1), slack)
 
 
 def unstable_tail(beta1: Number, beta2: Number, tau: Number = 0) -> Fraction:
-    """KR-Thm5.3 as printed, below Pr[|loo - true| >= tau]: beta1 beta2 / 2 - tau. It is
-    false."""
+    """KR-Thm5.3 as printed, which is false: beta1 beta2 / 2 - tau.
+
+    It is claimed to be below Pr[|loo - true| >= tau].
+    """
     b1, b2 = _pair("beta", beta1, beta2)
     return b1 * b2 / 2 - to_nonnegative(tau, "tau")
 
 
 def central_mass(n: int) -> Fraction:
-    """C(n, floor(n/2)) / 2^n: the probability in KR-Thm5.1, and at odd n the lower
-    bound of RS-Eq3."""
+    """C(n, floor(n/2)) / 2^n: the chance in KR-Thm5.1, and at odd n RS-Eq3's bound."""
     size = to_integer(n, "n")
     _check_memory("the central mass", size, 2 * size)
     return reduced(int(fmpz.bin_uiui(size, size // 2)), 2**size)
 
 
 def majority_training(m: int) -> Irrational:
-    """RS-Thm2.5 (1), the training instability of a fair majority vote as m grows: 1 /
-    sqrt(2 pi m).
+    """RS-Thm2.5 (1): 1 / sqrt(2 pi m).
 
-    The theorem is Kutin and Niyogi's.
+    It is the training instability of a fair majority vote, as m grows. The theorem is
+    Kutin and Niyogi's.
     """
     size = to_integer(m, "m", 1)
     return Irrational(lambda: (2 * size * arb.pi()).rsqrt())
@@ -221,8 +233,7 @@ def majority_weak(m: int, p: Number) -> Irrational:
 
 
 def missed_minimizer(rivals: int, m: int, gap: Number) -> Irrational:
-    """RS-Eq1, on the chance that ERM picks no risk minimiser: rivals * exp(-gap^2 m /
-    2).
+    """RS-Eq1, on the chance that ERM picks no minimiser: rivals * exp(-gap^2 m / 2).
 
     `gap` is the least excess error of a non-minimiser. As printed, `rivals` is |H| - 1,
     and |H| - |H*| is enough. With 2 (|H| - 1) this is our explicit form of RS-Thm2.6,
@@ -234,8 +245,7 @@ def missed_minimizer(rivals: int, m: int, gap: Number) -> Irrational:
 
 
 def lead_mass(n: int, disagreement: Number, lead: int) -> Fraction:
-    """Our P_j for RS-Eq3: the chance that one risk minimiser leads another by `lead`
-    after n examples."""
+    """Our P_j for RS-Eq3: the chance that a minimiser leads by `lead` after n steps."""
     size = to_integer(n, "n")
     j = to_integer(lead, "lead")
     each_way = to_probability(disagreement, "disagreement") / 2
@@ -253,14 +263,16 @@ def is_printed(form: object) -> bool:
 
 def to_positive_probability(value: object, name: str) -> Fraction:
     """A probability that is not 0."""
-    if not (chance := to_probability(value, name)):
+    chance = to_probability(value, name)
+    if chance == 0:
         raise ExactlooError(f"{name} must be more than 0")
     return chance
 
 
 def to_nonnegative(value: object, name: str) -> Fraction:
     """A number that is not negative."""
-    if (size := to_fraction(value, name)) < 0:
+    size = to_fraction(value, name)
+    if size < 0:
         raise ExactlooError(
             f"{name} must not be negative, but is {fraction_text(size, 40)}"
         )
@@ -268,11 +280,9 @@ def to_nonnegative(value: object, name: str) -> Fraction:
 
 
 def _check_memory(name: str, n: int, memory: int) -> None:
-    """Refuse a job that needs too much memory, since FLINT would end the process if it
-    ran out."""
-    Options.checked().check_cost(
-        f"{name} at n = {count_text(n)}", 0, memory, ["a smaller n"]
-    )
+    """Refuse a job that needs too much memory, since FLINT would end the process."""
+    job = f"{name} at n = {count_text(n)}"
+    Options.checked().check_cost(job, 0, memory, ["a smaller n"])
 
 
 def _pair(name: str, chance: Number, tolerance: Number) -> tuple[Fraction, Fraction]:
@@ -294,14 +304,12 @@ def _gap(
     d: int, m: int, delta: Number, constants: tuple[int, int, int], slack: Real
 ) -> Irrational:
     """(k R(a, b) + slack) / delta, for the constants (k, a, b)."""
-    (d, m), chance, (k, a, b) = (
-        _sizes(d, m),
-        to_positive_probability(delta, "delta"),
-        constants,
-    )
-    return Irrational(
-        lambda: (
-            (k * ((d + 1) * ((arb(a * m) / d).log() + b) / m).sqrt() + ball(slack))
-            / ball(chance)
-        )
-    )
+    d, m = _sizes(d, m)
+    chance = to_positive_probability(delta, "delta")
+    k, a, b = constants
+
+    def enclose() -> arb:
+        r = ((d + 1) * ((arb(a * m) / d).log() + b) / m).sqrt()
+        return (k * r + ball(slack)) / ball(chance)
+
+    return Irrational(enclose)

@@ -28,11 +28,10 @@ _MOST_MINIMIZERS = 10_000
 
 
 def fair_majority(*, ties: Ties = "first") -> tuple[Problem, Majority]:
-    """A majority vote on the tosses of a fair coin (KR-Thm5.1, and Kutin and Niyogi's
-    RS-Thm2.5).
+    """A majority vote on a fair coin (KR-Thm5.1, and Kutin and Niyogi's RS-Thm2.5).
 
-    Under "first" or "last" ties, sqrt(m) times its CV instability tends to 1 / sqrt(2
-    pi).
+    Under "first" or "last" ties, sqrt(m) times its CV instability tends to
+    1 / sqrt(2 pi).
     """
     return Problem.coin(), Majority(ties)
 
@@ -40,8 +39,7 @@ def fair_majority(*, ties: Ties = "first") -> tuple[Problem, Majority]:
 def two_minimizers(
     disagreement: Number = "1/2", *, ties: Ties = "first"
 ) -> tuple[Problem, ERM]:
-    """ERM over two equally good hypotheses that disagree with this probability
-    (RS-Lem3.1).
+    """ERM over two equally good hypotheses that disagree with this chance (RS-Lem3.1).
 
     They differ at point 0, whose label is a fair coin, and both are right at point 1.
     Under "first" or "last" ties, sqrt(m) times the CV instability tends to
@@ -62,8 +60,9 @@ def two_minimizers(
 
 
 def tied_minimizers(n: int = 3, *, ties: Ties = "first") -> tuple[Problem, ERM]:
-    """n equally likely points with label 0, and n hypotheses, each wrong at its own
-    point (RS-Thm3.2).
+    """ERM over n hypotheses, each wrong at its own point (RS-Thm3.2).
+
+    The n points are equally likely, and have label 0.
 
     >>> tied_minimizers(3, ties="random")[1]
     ERM([[1, 0, 0], [0, 1, 0], [0, 0, 1]], ties='random')
@@ -75,9 +74,8 @@ def tied_minimizers(n: int = 3, *, ties: Ties = "first") -> tuple[Problem, ERM]:
             f"n may be at most {count_text(_MOST_MINIMIZERS)}"
         )
     problem = Problem([[Fraction(1, size), 0]] * size)
-    return described(problem, f"tied_minimizers(n={size})"), ERM(
-        np.eye(size, dtype=np.int32), ties
-    )
+    learner = ERM(np.eye(size, dtype=np.int32), ties)
+    return described(problem, f"tied_minimizers(n={size})"), learner
 
 
 def gibbs_coin(base: Number = "9/10") -> tuple[Problem, Gibbs]:
@@ -86,14 +84,12 @@ def gibbs_coin(base: Number = "9/10") -> tuple[Problem, Gibbs]:
 
 
 def random_signs() -> tuple[Problem, LeastSquares]:
-    """Least squares through the origin, where x is -1 or 1 and the target is always 1
-    (KR-Thm4.7)."""
+    """Least squares through the origin, for x = -1 or 1 and target 1 (KR-Thm4.7)."""
     return described(_uniform([1, 1]), "random_signs"), LeastSquares([-1, 1], bound=1)
 
 
 def switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
-    """Our exact ERM for KR-Thm5.2: a grid of d + 1 runs of r points, whose labels
-    alternate.
+    """Our exact ERM for KR-Thm5.2, on d + 1 runs of r points whose labels alternate.
 
     The learner is ERM over functions with at most d switches. It finds the target on
     samples of even size, and on the others puts each switch as far left as it can.
@@ -103,37 +99,34 @@ def switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
     Fraction(25, 128)
     """
     learner = Switches(d, r, anchors=False)
-    return described(
-        _uniform(learner.target.tolist()), f"switches(d={learner.d}, r={learner.r})"
-    ), learner
+    problem = _uniform(learner.target.tolist())
+    return described(problem, f"switches(d={learner.d}, r={learner.r})"), learner
 
 
 def anchored_switches(d: int = 1, r: int = 2) -> tuple[Problem, Switches]:
-    """The proof of KR-Thm5.2, on a grid: `switches`, and two anchors with label 0 and
-    probability 1/4 each.
+    """The proof of KR-Thm5.2, on a grid: `switches`, and two anchors.
 
-    A hypothesis is wrong on one anchor, which the learner picks by the parity of the
-    sample's size. So the learner is only near ERM, as the proof says, and the VC
-    dimension is d + 1. The anchors serve the proof's further claim, that removing an
-    example moves the fit by a constant distance: here at least 1/2.
+    Each anchor has label 0 and probability 1/4. A hypothesis is wrong on one anchor,
+    which the learner picks by the parity of the sample's size. So the learner is only
+    near ERM, as the proof says, and the VC dimension is d + 1. The anchors serve the
+    proof's further claim, that removing an example moves the fit by a constant
+    distance: here at least 1/2.
     """
     learner = Switches(d, r, anchors=True)
     grid = [[2 - 2 * y, 2 * y] for y in learner.target.tolist()]
-    problem = Problem.from_weights([*grid, *[[len(grid), 0]] * 2])
-    return described(
-        problem, f"anchored_switches(d={learner.d}, r={learner.r})"
-    ), learner
+    anchor = [len(grid), 0]
+    problem = Problem.from_weights([*grid, anchor, anchor])
+    title = f"anchored_switches(d={learner.d}, r={learner.r})"
+    return described(problem, title), learner
 
 
 def cancelling_jumps(m: int = 2) -> tuple[Problem, Cancelling]:
-    """Against KR-Thm5.3: loo is the true error on every sample, yet the last example
-    moves that by 1/2.
+    """Against KR-Thm5.3: loo always equals true, yet the last example moves it by 1/2.
 
     This is so at every size of the same parity as m.
     """
-    return described(_uniform([0, 0]), "cancelling_jumps"), Cancelling(
-        to_integer(m, "m", 1)
-    )
+    learner = Cancelling(to_integer(m, "m", 1))
+    return described(_uniform([0, 0]), "cancelling_jumps"), learner
 
 
 def cancelling_erm() -> tuple[Problem, CancellingErm]:
@@ -142,8 +135,7 @@ def cancelling_erm() -> tuple[Problem, CancellingErm]:
 
 
 def rotations(n: int = 4) -> tuple[Problem, Rotation]:
-    """KR-Thm5.4: n points with label 0. If n is even, every fit has true error 1/2, and
-    loo is 0 or 1."""
+    """KR-Thm5.4: n points with label 0. For even n, true is 1/2 and loo is 0 or 1."""
     learner = Rotation(n)
     return described(_uniform([0] * learner.n), f"rotations(n={learner.n})"), learner
 

@@ -1,5 +1,4 @@
-"""How the instability delta of ERM behaves as m grows, at beta = 0 and with strict
-inequality.
+"""How the instability delta of ERM behaves as m grows, at beta = 0 and strictly.
 
 Hypotheses with the same loss on every example of positive probability are always tied,
 and count as one minimiser. With one minimiser delta falls exponentially (Kutin and
@@ -53,8 +52,7 @@ Matrix: TypeAlias = tuple[tuple[float, ...], ...]
 
 @dataclass(frozen=True)
 class Limits:
-    """The limiting law of delta. A field that is not known, or does not exist, is
-    None."""
+    """The limiting law of delta. A field that is unknown, or does not exist, is None."""
 
     minimizers: tuple[int, ...] | None = None
     """All rows of the table of hypotheses that have the least true error."""
@@ -75,8 +73,7 @@ class Limits:
 
 
 def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
-    """The limiting law of a notion of instability, for the learner with this
-    structure."""
+    """The limiting law of a notion of instability, for a learner with these scores."""
     if not isinstance(notion, str) or notion not in NOTIONS:
         raise unknown("notion", notion, NOTIONS)
     if notion in MEAN_NOTIONS:
@@ -90,7 +87,8 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
         )
     table = scores.hypotheses()
     losses = table[:, points] != labels
-    weights = np.array(masses, dtype=np.int64 if problem.total < 2**63 else object)
+    dtype = np.int64 if problem.total < 2**63 else object
+    weights = np.array(masses, dtype)
     risks = losses @ weights
     best = np.flatnonzero(risks == risks.min()).tolist()
     alike: dict[bytes, list[int]] = {}
@@ -102,7 +100,10 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
     if scores.ties == "random" and notion in ("weak-hypothesis", "hypothesis"):
         seen = table if notion == "weak-hypothesis" else table[:, points]
         if any((seen[tied] != seen[tied[0]]).any() for tied in tied_sets):
-            note = "delta does not tend to 0: a coin picks among different minimisers that are always tied"
+            note = (
+                "delta does not tend to 0: a coin picks among different minimisers "
+                "that are always tied"
+            )
             return replace(known, note=note)
 
     falling = replace(
@@ -114,9 +115,8 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
     if notion == "overestimate":
         return replace(falling, statement="KR-Lem4.3")
     if len(tied_sets) == 1:
-        decay = _decay(
-            losses, weights, best, "never" if notion == "overlap" else scores.ties
-        )
+        ties = "never" if notion == "overlap" else scores.ties
+        decay = _decay(losses, weights, best, ties)
         return replace(falling, statement="RS-Thm2.6", decay=decay)
     if notion == "error":
         if len(best) == len(table):
@@ -125,18 +125,17 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
         return replace(falling, statement="RS-Eq1", decay=None, note=note)
 
     known = replace(known, regime="root-m", statement="RS-Thm3.2")
-    if (shares := _shares(losses, weights, tied_sets, scores.ties)) is None:
-        return replace(
-            known,
-            note="the Gaussian constant of so many risk minimisers is out of reach",
-        )
+    shares = _shares(losses, weights, tied_sets, scores.ties)
+    if shares is None:
+        note = "the Gaussian constant of so many risk minimisers is out of reach"
+        return replace(known, note=note)
+
+    def limit(part: str, parity: str) -> float:
+        return math.fsum(_limit_of(part, parity, *group) for group in shares.items())
+
     parts = ("cv", "overlap") if notion == "training" else (notion,)
     constant = {
-        parity: max(
-            math.fsum(_limit_of(part, parity, *group) for group in shares.items())
-            for part in parts
-        )
-        for parity in PARITIES
+        parity: max(limit(part, parity) for part in parts) for parity in PARITIES
     }
     return replace(known, constant=constant)
 
@@ -157,32 +156,38 @@ def _shares(
     by_sizes = defaultdict(list)
     for j, k, weight, share in found:
         p = weight / total
-        root = math.sqrt(p) if p > LEAST else float(square_root(reduced(weight, total)))
-        by_sizes[len(tied_sets[j]), len(tied_sets[k]), weight == total].append(
-            (share, root)
-        )
+        if p > LEAST:
+            root = math.sqrt(p)
+        else:
+            root = float(square_root(reduced(weight, total)))
+        sizes = len(tied_sets[j]), len(tied_sets[k])
+        by_sizes[sizes, weight == total].append((share, root))
     shares: dict[Group, list[tuple[float, float]]] = defaultdict(list)
-    for (one, other, always), pairs in by_sizes.items():
+    for ((one, other), always), pairs in by_sizes.items():
         # The two sides are symmetric, so under a fixed order it does not matter which
         # of them wins ties.
-        shares[
-            Fraction(one, one + other) if ties == "random" else Fraction(1), always
-        ] += pairs
+        favour = Fraction(one, one + other) if ties == "random" else Fraction(1)
+        shares[favour, always] += pairs
     return shares
 
 
 def _limit_of(
     notion: str, parity: str, group: Group, pairs: list[tuple[float, float]]
 ) -> float:
-    """What these pairs add to the constant. Below p = 1 `_switches` is quadratic, so
-    three values fix it."""
+    """What these pairs add to the constant.
+
+    Below p = 1, `_switches` is c0 + c1 p + c2 p^2, so three values fix it.
+    """
     favour, always = group
-    chances = (
-        [Fraction(1)] * 3 if always else [Fraction(0), Fraction(1, 4), Fraction(1, 2)]
-    )
+    if always:
+        chances = [Fraction(1)] * 3
+    else:
+        chances = [Fraction(0), Fraction(1, 4), Fraction(1, 2)]
     at_0, at_quarter, at_half = (_switches(notion, parity, p, favour) for p in chances)
     square = 8 * (at_half - 2 * at_quarter + at_0)
-    c0, c1, c2 = map(float, (at_0, 2 * (at_half - at_0) - square / 2, square))
+    c0 = float(at_0)
+    c1 = float(2 * (at_half - at_0) - square / 2)
+    c2 = float(square)
     limits = (
         share * ((c0 and c0 / root) + root * (c1 + c2 * root**2))
         for share, root in pairs
@@ -191,12 +196,11 @@ def _limit_of(
 
 
 def _switches(notion: str, parity: str, p: Fraction, favour: Fraction) -> Fraction:
-    """sqrt(2 pi p) times the limit for two minimisers alone. The first wins `favour` of
-    ties.
+    """sqrt(2 pi p) times the limit for two minimisers alone.
 
-    The first's lead after the m - 1 shared examples is w with probability about 1 /
-    sqrt(2 pi p m). If p = 1, the lead has the parity of m - 1, and each such w is twice
-    as likely.
+    The first wins a share `favour` of ties. Its lead after the m - 1 shared examples is
+    w with probability about 1 / sqrt(2 pi p m). If p = 1, the lead has the parity of
+    m - 1, and each such w is twice as likely.
     """
 
     def first_wins(lead: int) -> Fraction:
@@ -209,8 +213,12 @@ def _switches(notion: str, parity: str, p: Fraction, favour: Fraction) -> Fracti
     for lead, last, fresh in product((-1, 0, 1), steps, fresh_steps):
         if (notion == "cv" and fresh == 0) or (notion == "overlap" and lead == 0):
             continue
-        reachable = lead % 2 == (1 if parity == "even" else 0)
-        density = 1 if p < 1 else 2 if reachable else 0
+        if p < 1:
+            density = 1
+        elif PARITIES[(lead + 1) % 2] == parity:
+            density = 2
+        else:
+            continue
         # The chance that the first wins in the fit on the sample (f), and in the
         # changed fit (g).
         f = first_wins(lead + last)
@@ -220,8 +228,7 @@ def _switches(notion: str, parity: str, p: Fraction, favour: Fraction) -> Fracti
 
 
 def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
-    """The exponential rate at which it gets unlikely that another hypothesis beats the
-    one minimiser.
+    """The exponential rate of the chance that another hypothesis beats the minimiser.
 
     By the Efron-Stein inequality, a switch of hypothesis is as likely as that event, up
     to a power of m. If only the other errs with probability a, and only the minimiser
@@ -232,9 +239,13 @@ def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
     worse = (losses > losses[best[0]]) @ weights
     better = (losses < losses[best[0]]) @ weights
     rows = np.arange(len(losses))
-    wins_ties = {"first": rows < best[0], "last": rows > best[-1]}.get(
-        ties, ties == "random"
-    )
+    wins_ties: Array | bool
+    if ties == "first":
+        wins_ties = rows < best[0]
+    elif ties == "last":
+        wins_ties = rows > best[-1]
+    else:
+        wins_ties = ties == "random"
     can_win = (worse > 0) & ((better > 0) | wins_ties)
     total = int(weights.sum())
 
@@ -243,11 +254,9 @@ def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
             return math.inf
         # Two forms of one value, since each cancels where the other does not.
         gap = ((a - b) / (arb(a).sqrt() + arb(b).sqrt())) ** 2 / total
-        return -float(
-            (-gap).log1p()
-            if gap < 0.5
-            else ((total - a - b + 2 * arb(a * b).sqrt()) / total).log()
-        )
+        if gap < 0.5:
+            return -float((-gap).log1p())
+        return -float(((total - a - b + 2 * arb(a * b).sqrt()) / total).log())
 
     pairs = set(zip(worse[can_win].tolist(), better[can_win].tolist(), strict=True))
     with precision(128):
@@ -255,8 +264,7 @@ def _decay(losses: Array, weights: Array, best: list[int], ties: str) -> float:
 
 
 class MinimizerPair(NamedTuple):
-    """Two minimisers, the weight of the examples on which their losses differ, and
-    their share."""
+    """Two minimisers, the weight of the examples where they differ, and their share."""
 
     one: int
     other: int
@@ -265,8 +273,7 @@ class MinimizerPair(NamedTuple):
 
 
 def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | None:
-    """The pairs among the distinct rows `losses[minimiser, cell]`, or None if that is
-    too much work.
+    """The pairs of the distinct rows `losses[minimiser, cell]`, or None if too many.
 
     Scaled by sqrt(m), the minimisers' mistakes tend to a Gaussian vector G. The *share*
     of a pair (j, k) is Pr[G_l > G_j for every other l, given G_j = G_k]. In the
@@ -310,19 +317,18 @@ def _competing_pairs(losses: Array, weights: Array) -> list[MinimizerPair] | Non
     ):
         return None
     chances = {block: max(float(orthant(np.array(block))), 0) for block in blocks}
-    return [
-        MinimizerPair(
-            j, k, disagreements[j][k], math.prod(chances[block] for block in factor)
-        )
-        for (j, k), factor in zip(pairs, factors, strict=True)
-    ]
+    found = []
+    for (j, k), factor in zip(pairs, factors, strict=True):
+        share = math.prod(chances[block] for block in factor)
+        found.append(MinimizerPair(j, k, disagreements[j][k], share))
+    return found
 
 
 def _pairs_on_a_line(losses: Array, weights: Array) -> list[MinimizerPair] | None:
-    """`_competing_pairs`, if each cell's loss changes at most once along some order, as
-    for thresholds.
+    """`_competing_pairs`, if each cell's loss changes at most once along some order.
 
-    G is then a random walk along that order, so no orthant integral is needed.
+    That is so for thresholds. G is then a random walk along that order, so no orthant
+    integral is needed.
     """
     end = np.argmax((losses != losses[0]) @ weights)
     distances = (losses != losses[end]) @ weights
@@ -343,8 +349,7 @@ def _pairs_on_a_line(losses: Array, weights: Array) -> list[MinimizerPair] | Non
 
 
 def _possible_edges(losses: Array) -> list[tuple[int, int]]:
-    """All pairs but those with the same midpoint as another, which are diagonals of a
-    parallelogram."""
+    """All pairs but the diagonals of parallelograms, which share their midpoint."""
     masks = [int.from_bytes(np.packbits(row).tobytes()) for row in losses]
     by_midpoint = defaultdict(list)
     for j, k in combinations(range(len(masks)), 2):
@@ -355,8 +360,7 @@ def _possible_edges(losses: Array) -> list[tuple[int, int]]:
 def _correlations(
     disagreements: list[list[int]], j: int, k: int, neighbours: list[int]
 ) -> Array:
-    """The correlations of the differences G_l - G_j for the neighbours l other than k,
-    given G_j = G_k."""
+    """The correlations of G_l - G_j for the neighbours l but k, given G_j = G_k."""
 
     def product(a: int, b: int) -> int:
         return disagreements[j][a] + disagreements[j][b] - disagreements[a][b]
@@ -366,9 +370,8 @@ def _correlations(
 
     def correlation(a: int, b: int) -> float:
         joint = covariance(a, b)
-        return math.sqrt(joint * joint / (variances[a] * variances[b])) * (
-            -1 if joint < 0 else 1
-        )
+        size = math.sqrt(joint * joint / (variances[a] * variances[b]))
+        return -size if joint < 0 else size
 
     variances = {a: covariance(a, a) for a in neighbours}
     kept: list[int] = []
@@ -382,12 +385,12 @@ def _independent_blocks(correlations: Array) -> Iterator[Matrix]:
     """The diagonal blocks that are uncorrelated with each other."""
     left = set(range(len(correlations)))
     while left:
-        block = {min(left)}
-        while (
-            linked := set(np.nonzero(correlations[list(block)])[1].tolist())
-        ) != block:
+        block: set[int] = set()
+        linked = {min(left)}
+        while linked != block:
             block = linked
+            _, columns = np.nonzero(correlations[list(block)])
+            linked = set(columns.tolist())
         left -= block
-        yield tuple(
-            map(tuple, correlations[np.ix_(sorted(block), sorted(block))].tolist())
-        )
+        members = sorted(block)
+        yield tuple(map(tuple, correlations[np.ix_(members, members)].tolist()))

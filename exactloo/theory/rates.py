@@ -23,8 +23,7 @@ from exactloo.theory.limits import PARITIES, Limits, limits
 
 @dataclass(frozen=True, repr=False)
 class Rate(Viewed):
-    """What `rate` returns. What is not known for the learner is None, and the view says
-    why."""
+    """What `rate` returns. What is not known is None, and the view says why."""
 
     problem: Problem
     learner: Learner
@@ -40,9 +39,8 @@ class Rate(Viewed):
     @property
     def scaled(self) -> Mapping[int, float]:
         """sqrt(m) * delta at each size."""
-        return MappingProxyType(
-            {m: math.sqrt(m) * float(delta) for m, delta in self._values.items()}
-        )
+        scaled = {m: math.sqrt(m) * float(delta) for m, delta in self._values.items()}
+        return MappingProxyType(scaled)
 
     @property
     def regime(self) -> str | None:
@@ -56,13 +54,11 @@ class Rate(Viewed):
 
     @property
     def decay(self) -> float | None:
-        """In the exponential regime, the c in exp(-c m). It is infinite if delta
-        becomes 0."""
+        """The c of exp(-c m) in the exponential regime; infinite if delta becomes 0."""
         return self._limits.decay
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
-        """Draw sqrt(m) * delta and its limits, or in the exponential regime delta and
-        its slope."""
+        """Draw sqrt(m) * delta and its limits, or an exponential delta and its slope."""
         style = line_style(style | {"label": label})
         ax = axes(ax)
         name = f"{self.notion} instability"
@@ -92,14 +88,12 @@ class Rate(Viewed):
             "risk minimisers": len(known.minimizers or ()) or None,
             "least true error": known.risk,
             "regime": known.regime and f"{known.regime} ({known.statement})",
-            **{
-                f"limit, {parity} m": known.constant[parity]
-                for parity in PARITIES
-                if known.regime == "root-m"
-            },
-            "decay": "delta becomes 0" if known.decay == math.inf else known.decay,
-            "note": known.note or None,
         }
+        if known.regime == "root-m":
+            for parity in PARITIES:
+                facts[f"limit, {parity} m"] = known.constant[parity]
+        facts["decay"] = "delta becomes 0" if known.decay == math.inf else known.decay
+        facts["note"] = known.note or None
         rows: list[list[Entry]] = []
         for m, scaled in self.scaled.items():
             delta = self._values[m]
@@ -117,32 +111,27 @@ def _plot_by_parity(
     ax: Any, points: Mapping[int, float], style: dict[str, Any]
 ) -> None:
     for odd, (parity, marker) in enumerate(zip(PARITIES, "os", strict=True)):
-        if own := {m: height for m, height in points.items() if m % 2 == odd}:
+        own = {m: height for m, height in points.items() if m % 2 == odd}
+        if own:
             label = ", ".join(filter(None, [style.get("label"), f"{parity} m"]))
-            ax.plot(
-                list(own),
-                list(own.values()),
-                **{"marker": marker, "markersize": 4} | style | {"label": label},
-            )
+            look = {"marker": marker, "markersize": 4} | style | {"label": label}
+            ax.plot(list(own), list(own.values()), **look)
 
 
 def _plot_slope(ax: Any, points: Mapping[int, float], decay: float | None) -> None:
     """Draw the slope of exp(-decay m) as a line through the last point, capped at 1."""
-    if decay is not None and decay < math.inf:
-        last = max(points)
-        line = [
-            math.exp(min(math.log(points[last]) + decay * (last - m), 0))
-            for m in points
-        ]
-        ax.plot(
-            list(points), line, "--", color="0.4", label=f"slope of exp(-{decay:.4g} m)"
-        )
+    if decay is None or decay == math.inf:
+        return
+    last = max(points)
+    logs = [math.log(points[last]) + decay * (last - m) for m in points]
+    line = [math.exp(min(log, 0)) for log in logs]
+    label = f"slope of exp(-{decay:.4g} m)"
+    ax.plot(list(points), line, "--", color="0.4", label=label)
 
 
 def _plot_limits(ax: Any, constant: Mapping[str, float | None]) -> None:
-    for limit, style in zip(
-        dict.fromkeys(constant.values()), ("--", ":"), strict=False
-    ):
+    distinct = dict.fromkeys(constant.values())
+    for limit, style in zip(distinct, ("--", ":"), strict=False):
         if limit is not None:
             ax.axhline(limit, linestyle=style, color="0.4", label=f"limit {limit:.5g}")
 
@@ -158,18 +147,21 @@ def rate(
     method: str = "auto",
     **options: Unpack[OptionArguments],
 ) -> Rate:
-    """The `instability` at each size, with beta = 0, and for ERM or `Majority` the law
-    that it tends to.
+    """The `instability` at each size, with beta = 0, and the law that it tends to.
 
-    The regime and the constants are derived from the risk minimisers, and not fitted to
-    the values. The budget covers all sizes together.
+    That law is known for ERM and `Majority`. Its regime and constants are derived from
+    the risk minimisers, and not fitted to the values. The budget covers all sizes
+    together.
 
     >>> import exactloo as xl
     >>> found = xl.rate(*xl.constructions.fair_majority(), [10, 10**6])
-    >>> found.regime, round(found.scaled[10**6], 6), round(found.constant["even"], 6)
-    ('root-m', 0.398942, 0.398942)
+    >>> found.regime
+    'root-m'
+    >>> round(found.scaled[10**6], 6), round(found.constant["even"], 6)
+    (0.398942, 0.398942)
     """
-    if not (ascending := to_sizes(sizes, 1)):
+    ascending = to_sizes(sizes, 1)
+    if not ascending:
         raise ExactlooError("sizes is empty: it needs at least one sample size")
     if ascending[-1] > 10**300:
         raise ExactlooError(
@@ -179,9 +171,8 @@ def rate(
         Instability(problem, learner, m, notion, exact=exact, method=method)
         for m in ascending
     ]
-    values = dict(
-        zip(ascending, answers(questions, Options.checked(**options)), strict=True)
-    )
+    deltas = answers(questions, Options.checked(**options))
+    values = dict(zip(ascending, deltas, strict=True))
     scores = questions[0].first.request.spec.scores
     return Rate(problem, learner, notion, values, limits(problem, scores, notion))
 

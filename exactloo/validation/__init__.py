@@ -1,2 +1,1 @@
-"""Testing the draws of anyone's simulation against an exact distribution. Start at
-`validate.py`."""
+"""Testing anyone's draws against an exact distribution. Start at `validate.py`."""

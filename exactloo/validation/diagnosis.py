@@ -39,8 +39,7 @@ _MOST_ROUNDINGS: Final = 6
 
 
 class Cause(NamedTuple):
-    """A bug that the draws fit: its short name, its description, and their p-value
-    under it."""
+    """A bug that the draws fit: its short name, its description, and their p-value."""
 
     kind: str
     text: str
@@ -53,8 +52,7 @@ def float_law(distribution: Distribution) -> FloatLaw:
 
 @dataclass(frozen=True)
 class WrongExperiment:
-    """An experiment that a faulty simulation may have run in place of the one that was
-    meant."""
+    """An experiment that a faulty simulation may have run in place of the right one."""
 
     kind: str
     cause: str
@@ -92,8 +90,7 @@ class WrongExperiment:
 
 
 class WrongScale(NamedTuple):
-    """The right quantities on the wrong scale: each drawn column is `shift + factor *
-    quantity`."""
+    """The right quantities on the wrong scale: each is drawn as shift + factor * it."""
 
     kind: str
     cause: str
@@ -106,8 +103,7 @@ class WrongScale(NamedTuple):
 
 @dataclass
 class Diagnosis:
-    """The search for the bugs that fit some draws. All its computations share the
-    budget of `options`."""
+    """The search for bugs that fit some draws, all within the budget of `options`."""
 
     distribution: Distribution
     fit: Callable[[FloatLaw], float]
@@ -118,8 +114,7 @@ class Diagnosis:
     """The bugs that `causes` did not try, each with the reason."""
 
     def causes(self) -> list[Cause]:
-        """The bugs that fit, best first. A wrong experiment and scale are paired only
-        if none fits alone."""
+        """The bugs that fit, best first. Two are paired only if none fits alone."""
         request = self.distribution._request
         names = self.distribution._names
         if not all(step.startswith("marginal") for step in self.distribution._steps):
@@ -147,13 +142,13 @@ class Diagnosis:
             tested = (
                 Cause(kind, text, self.fit(law)) for kind, text, law in candidates
             )
-            if fitting := [cause for cause in tested if cause.p_value > self.alpha]:
+            fitting = [cause for cause in tested if cause.p_value > self.alpha]
+            if fitting:
                 return sorted(fitting, key=lambda cause: -cause.p_value)
         return []
 
     def _wrong_laws(self) -> Iterator[tuple[WrongExperiment, FloatLaw]]:
-        """The distribution of each wrong experiment that the budget allows, taking the
-        cheapest first."""
+        """The law of each wrong experiment that the budget allows, cheapest first."""
         request = self.distribution._request
         spent = 0
         try:
@@ -167,15 +162,13 @@ class Diagnosis:
                 if other := experiment.request(request):
                     plans.append((Choice(other, "auto"), experiment))
         options = replace(self.options, progress=False, checkpoint=None)
-        for choice, experiment in sorted(
-            plans, key=lambda plan: plan[0].cost.nanoseconds
-        ):
-            if not options.allows(
-                spent + choice.cost.nanoseconds + _CALL_NANOSECONDS, 0
-            ):
+        plans.sort(key=lambda plan: plan[0].cost.nanoseconds)
+        for choice, experiment in plans:
+            nanoseconds = choice.cost.nanoseconds + _CALL_NANOSECONDS
+            if not options.allows(spent + nanoseconds, 0):
                 self.skipped.append(f"{experiment.cause} (over the budget)")
                 continue
-            spent += choice.cost.nanoseconds + _CALL_NANOSECONDS
+            spent += nanoseconds
             try:
                 law = float_law(run_one(choice, options))
             except ExactlooError as error:
@@ -200,56 +193,61 @@ def _wrong_experiments(
 
 
 def _leaks(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
-    """The held-out examples were left in the training set, so each estimate is the
-    training error."""
+    """Held-out examples stayed in training, so each estimate is the training error."""
     estimator = r"\b(loo|(kfold|stratified|lpo|holdout)_\d+)(_mean)?\b(?![.]|-\w+\))"
-    spelt = (re.sub(r"\bdeviation$", "loo-true", name) for name in names)
-    if (leaked := [re.sub(estimator, "train", name) for name in spelt]) != list(names):
+    in_full = [re.sub(r"\bdeviation$", "loo-true", name) for name in names]
+    leaked = [re.sub(estimator, "train", name) for name in in_full]
+    if leaked != list(names):
         cause = "training error: the held-out examples leak into the fit"
         yield WrongExperiment("training error", cause, leaked, {})
 
 
 def _other_folds(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
-    """Folds stratified or scored the other way: scikit-learn stratifies, and users
-    average its scores."""
-    if not (
-        folded := re.search(r"\b(kfold|stratified)_(\d+)(_mean)?", " ".join(names))
-    ):
+    """The folds were stratified the other way, or scored the other way.
+
+    scikit-learn stratifies by default, and its users average the folds' scores.
+    """
+    folded = re.search(r"\b(kfold|stratified)_(\d+)(_mean)?", " ".join(names))
+    if not folded:
         return
-    meant, folding, k, mean = folded[0], *folded.groups("")
-    refold = {"kfold": "stratified", "stratified": "kfold"}[folding]
-    refolded = "stratified folds" if refold == "stratified" else "unstratified folds"
-    rescored, other = (
-        ("pooled scoring", "") if mean else ("mean-of-folds scoring", "_mean")
-    )
-    variants = {refolded: (refold, mean)}
+    meant = folded[0]
+    family, k, suffix = folded.groups("")
+    if family == "kfold":
+        other_family = "stratified"
+        refolded = "stratified folds"
+    else:
+        other_family = "kfold"
+        refolded = "unstratified folds"
+    if suffix:
+        other_suffix = ""
+        rescored = "pooled scoring"
+    else:
+        other_suffix = "_mean"
+        rescored = "mean-of-folds scoring"
+    variants = {refolded: (other_family, suffix)}
     if request.m % int(k) or not request.score.is_linear:
-        variants |= {
-            rescored: (folding, other),
-            f"{refolded} and {rescored}": (refold, other),
-        }
-    for kind, (family, summary) in variants.items():
-        columns = [
-            re.sub(rf"\b{meant}\b", f"{folding}_{k}{summary}", column)
-            for column in names
-        ]
-        columns = [
-            column.replace(f"{folding}_{k}", f"{family}_{k}") for column in columns
-        ]
-        yield WrongExperiment(
-            kind, f"{kind}: {family}_{k}{summary}, not {meant}", columns, {}
-        )
+        variants[rescored] = (family, other_suffix)
+        variants[f"{refolded} and {rescored}"] = (other_family, other_suffix)
+    for kind, (new_family, new_suffix) in variants.items():
+        columns = []
+        for name in names:
+            column = re.sub(rf"\b{meant}\b", f"{family}_{k}{new_suffix}", name)
+            columns.append(column.replace(f"{family}_{k}", f"{new_family}_{k}"))
+        cause = f"{kind}: {new_family}_{k}{new_suffix}, not {meant}"
+        yield WrongExperiment(kind, cause, columns, {})
 
 
 def _other_ties(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
     """The learner broke ties by another rule."""
     described = request.learner._described()
+    if "ties" not in described:
+        return
+    meant = described["ties"]
     for ties in TIES:
-        if (meant := described.get("ties", ties)) != ties:
+        if ties != meant:
             changes = {"learner": rebuilt(described | {"ties": ties})}
-            yield WrongExperiment(
-                "tie rule", f"another tie rule: {ties!r}, not {meant!r}", names, changes
-            )
+            cause = f"another tie rule: {ties!r}, not {meant!r}"
+            yield WrongExperiment("tie rule", cause, names, changes)
 
 
 def _other_sampling(
@@ -320,21 +318,18 @@ def _priors(request: Request) -> list[Fraction]:
 def _roundings(shares: list[Fraction], m: int) -> Iterator[tuple[int, ...]]:
     """The likeliest ways to round these shares of m to whole numbers."""
     floors = [math.floor(share * m) for share in shares]
-    fractional = sorted(
-        (y for y, share in enumerate(shares) if share * m % 1),
-        key=lambda y: -(shares[y] * m % 1),
-    )
+    remainders = [share * m % 1 for share in shares]
+    fractional = [y for y, remainder in enumerate(remainders) if remainder]
+    fractional.sort(key=lambda y: -remainders[y])
     for raised in islice(combinations(fractional, m - sum(floors)), _MOST_ROUNDINGS):
         yield tuple(floor + (y in raised) for y, floor in enumerate(floors))
 
 
 def _wrong_scales(request: Request, names: Sequence[str]) -> Iterator[WrongScale]:
     """Accuracy for error, percentages or counts for shares, and their combinations."""
-    quantities = [
-        request.quantities[request.names.index(name)]
-        for name in names
-        if request.quantities
-    ]
+    quantities = []
+    if request.quantities:  # A user's statistic has none.
+        quantities = [request.quantities[request.names.index(name)] for name in names]
     flips = list(_accuracies(quantities, names, request.score))
     units = list(_units(quantities, request))
     yield from units
@@ -343,62 +338,59 @@ def _wrong_scales(request: Request, names: Sequence[str]) -> Iterator[WrongScale
         for unit in units:
             kind = f"{flip.kind} and {unit.kind}"
             cause = f"{flip.cause}, as {unit.kind}"
-            yield WrongScale(
-                kind, cause, flip.shifts * unit.factors, flip.factors * unit.factors
-            )
+            shifts = flip.shifts * unit.factors
+            factors = flip.factors * unit.factors
+            yield WrongScale(kind, cause, shifts, factors)
 
 
 def _accuracies(
     quantities: list[Quantity], names: Sequence[str], score: Score
 ) -> Iterator[WrongScale]:
-    """1 - error, in all the columns that are errors or in one. A difference of errors
-    changes sign."""
+    """1 - error, in all the columns of errors or in one. A difference changes sign."""
     if score.given not in ("error", "accuracy"):
         return
     other = "accuracy" if score.given == "error" else "error"
-    terms = {Term.LOSS, Term.SCORE, Term.RISK}
-    errors = np.array(
-        [
-            q.is_linear and {each.term for each in q.statistics} <= terms
-            for q in quantities
-        ]
-    )
-    single = np.array(
-        [sum(len(each.learners) for each in q.statistics) == 1 for q in quantities],
-        float,
-    )
-    choices = {str(score): errors} if errors.any() else {}
+    errors = np.array([_is_of_errors(quantity) for quantity in quantities])
+    single = np.array([_is_single(quantity) for quantity in quantities], float)
+    choices = {}
+    if errors.any():
+        choices[str(score)] = errors
     if errors.sum() > 1:
-        choices |= {
-            name: np.arange(len(names)) == i
-            for i, name in enumerate(names)
-            if errors[i]
-        }
+        for index in np.flatnonzero(errors):
+            choices[names[index]] = np.arange(len(names)) == index
     for name, flipped in choices.items():
-        yield WrongScale(
-            other,
-            f"{other} given for {name}",
-            single * flipped,
-            np.where(flipped, -1.0, 1.0),
-        )
+        factors = np.where(flipped, -1.0, 1.0)
+        yield WrongScale(other, f"{other} given for {name}", single * flipped, factors)
+
+
+def _is_of_errors(quantity: Quantity) -> bool:
+    """Whether the quantity is an error, or a difference of errors."""
+    terms = {statistic.term for statistic in quantity.statistics}
+    return quantity.is_linear and terms <= {Term.LOSS, Term.SCORE, Term.RISK}
+
+
+def _is_single(quantity: Quantity) -> bool:
+    """Whether the quantity is one statistic of one learner, and so no difference."""
+    return sum(len(statistic.learners) for statistic in quantity.statistics) == 1
 
 
 def _units(quantities: list[Quantity], request: Request) -> Iterator[WrongScale]:
     """Percentages, or counts of mistakes, in place of shares."""
     tests = np.array([_tests(quantity, request) for quantity in quantities], float)
-    for unit, factors in ("percentages", np.full_like(tests, 100)), ("counts", tests):
+    units = {"percentages": np.full_like(tests, 100), "counts": tests}
+    for unit, factors in units.items():
         if (factors != 1).any():
-            yield WrongScale(
-                unit, f"{unit} given for shares", np.zeros_like(factors), factors
-            )
+            shifts = np.zeros_like(factors)
+            yield WrongScale(unit, f"{unit} given for shares", shifts, factors)
 
 
 def _tests(quantity: Quantity, request: Request) -> int:
-    """The number of predictions that a quantity is a share of, or 1 if it is no such
-    share."""
+    """The number of predictions that a quantity is a share of, or else 1."""
     statistic, *others = quantity.statistics
     if others or statistic.is_of_folds or not quantity.is_linear:
         return 1
     if statistic.examples in ESTIMATES:
         return min(request.estimator(statistic.examples).tests(request.m), 2**53)
-    return request.m if statistic.examples is Examples.SAMPLE else 1
+    if statistic.examples is Examples.SAMPLE:
+        return request.m
+    return 1

@@ -21,8 +21,7 @@ _SLICE: Final = 2**16
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """The distinct rows of values, which are usually few, and the order in which they
-    were drawn."""
+    """The distinct rows of values, usually few, and the order of their drawing."""
 
     rows: Array
     """`[row, quantity]`."""
@@ -34,7 +33,8 @@ class Draws:
     @classmethod
     def checked(cls, given: Any, names: Sequence[str]) -> "Draws":
         table = _table(given, names)
-        epsilon = float(np.finfo(table.dtype if table.dtype.kind == "f" else float).eps)
+        float_type = table.dtype if table.dtype.kind == "f" else float
+        epsilon = float(np.finfo(float_type).eps)
         rows, order = distinct_rows(table)
         return cls(rows.astype(float, copy=False), order, epsilon)
 
@@ -44,16 +44,15 @@ class Draws:
         return counts_of(self.order, len(self.rows))
 
     def only(self, order: Array) -> "Draws":
-        """The draws with these codes, such as those left without repeats. Every row
-        must still occur."""
+        """The draws with these codes, among which every row must still occur."""
         return Draws(self.rows, order, self.epsilon)
 
     def thinned(self, most: int) -> "Draws":
-        """One draw of each of at most `most` evenly spaced rows, or `self` if there are
-        no more rows."""
+        """One draw each of at most `most` evenly spaced rows; `self` if no more."""
         if len(self.rows) <= most:
             return self
-        rows = self.rows[:: -(-len(self.rows) // most)]
+        step = -(-len(self.rows) // most)
+        rows = self.rows[::step]
         return Draws(rows, np.arange(len(rows)), self.epsilon)
 
     def __len__(self) -> int:
@@ -61,9 +60,11 @@ class Draws:
 
 
 def _table(given: Any, names: Sequence[str]) -> Array:
-    """Finite numbers `[draw, quantity]`. The columns of a dictionary or a data frame
-    are found by name."""
-    expected = f"draws must be numbers, with a row for each draw and a column for each of {', '.join(names)}"
+    """Finite numbers `[draw, quantity]`. Named columns are found by their names."""
+    expected = (
+        "draws must be numbers, with a row for each draw and a column for each of "
+        f"{', '.join(names)}"
+    )
     by_column = isinstance(given, Mapping) and set(names) <= given.keys()
     if by_column:
         given = [_listed(given[name]) for name in names]
@@ -84,12 +85,8 @@ def _table(given: Any, names: Sequence[str]) -> Array:
         raise ExactlooError(f"{expected}; these have the shape {table.shape}")
     table = table.reshape(-1, len(names))
     if table.dtype.kind not in "biuf":
-        table = np.array(
-            [
-                [_number(entry, row) for entry in entries]
-                for row, entries in enumerate(table.tolist())
-            ]
-        )
+        rows = enumerate(table.tolist())
+        table = np.array([[_number(entry, i) for entry in row] for i, row in rows])
     if not np.isfinite(table).all():
         row, column = np.argwhere(~np.isfinite(table))[0]
         raise ExactlooError(f"draws[{row}]: {names[column]} is {table[row, column]}")
@@ -117,8 +114,9 @@ def slices(length: int) -> Iterator[slice]:
 def distinct_rows(table: Array) -> tuple[Array, Array]:
     """The distinct rows in sorted order, and the code of each row.
 
-    >>> [part.tolist() for part in distinct_rows(np.array([[5, 1], [2, 7], [5, 1], [2, 3]]))]
-    [[[2, 3], [2, 7], [5, 1]], [2, 1, 2, 0]]
+    >>> rows, codes = distinct_rows(np.array([[5, 1], [2, 7], [5, 1], [2, 3]]))
+    >>> rows.tolist(), codes.tolist()
+    ([[2, 3], [2, 7], [5, 1]], [2, 1, 2, 0])
     """
     values, codes = _distinct(table[:, 0])
     rows = values[:, None]
@@ -126,9 +124,8 @@ def distinct_rows(table: Array) -> tuple[Array, Array]:
         values, ranks = _distinct(column)
         wide = np.min_scalar_type(len(rows) * len(values))
         pairs, codes = _distinct(codes.astype(wide) * len(values) + ranks)
-        rows = np.column_stack(
-            [rows[pairs // len(values)], values[pairs % len(values)]]
-        )
+        earlier = rows[pairs // len(values)]
+        rows = np.column_stack([earlier, values[pairs % len(values)]])
     return rows, codes
 
 

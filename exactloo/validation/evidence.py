@@ -45,17 +45,14 @@ class Evidence:
     def of(
         cls, draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float
     ) -> "Evidence":
-        """The evidence under the finest rounding that passes, or else under the one
-        that fails least."""
+        """The evidence under the finest rounding that passes, or that fails least."""
         failed = []
         for roundings in possible_roundings(draws, law):
             evidence = cls(Match.of(draws, law, roundings), names)
             if evidence.p_value > alpha:
                 return evidence
             failed.append(evidence)
-        return min(
-            failed, key=lambda evidence: (evidence.impossible, -evidence.p_value)
-        )
+        return min(failed, key=lambda each: (each.impossible, -each.p_value))
 
     @property
     def impossible(self) -> int:
@@ -64,12 +61,13 @@ class Evidence:
 
     @property
     def p_value(self) -> float:
-        return 0.0 if self.impossible else float(min(1.0, *self.findings.values()))
+        if self.impossible:
+            return 0.0
+        return float(min(1.0, *self.findings.values()))
 
     @cached_property
     def findings(self) -> dict[str, float]:
-        """For each test, the words that report its failure, and its adjusted
-        p-value."""
+        """For each test, the words that report its failure and its adjusted p-value."""
         return dict(self.tested())
 
     def tested(self) -> Iterator[tuple[str, float]]:
@@ -81,14 +79,13 @@ class Evidence:
 
     @cached_property
     def bin_p_values(self) -> Array:
-        """`[bin]`: the adjusted p-value of an exact two-sided binomial test of its
-        count.
+        """`[bin]`: the adjusted p-value of a two-sided binomial test of its count.
 
         Half of this test's share of alpha is spread evenly over the bins, and half by
         their probability.
         """
         match = self.match
-        n = len(self.match.draws)
+        n = len(match.draws)
         tails = np.minimum(
             at_least(match.counts, n, match.upper),
             at_most(match.counts, n, match.lower),
@@ -133,92 +130,72 @@ class Evidence:
         return int(np.ceil(np.log(levels) / np.log(chances)).min())
 
     def detectable(self, alpha: float) -> float:
-        """The error in a cumulative probability that is caught 9 times in 10, by
-        Hoeffding's bound."""
-        threshold = math.sqrt(
-            math.log(2 * len(self.names) / (_CUMULATIVE_SHARE * alpha))
-        )
-        return min(
-            1.0,
-            (threshold + math.sqrt(math.log(10)))
-            / math.sqrt(2 * len(self.match.draws)),
-        )
+        """The error in a cdf that is caught 9 times in 10, by Hoeffding's bound."""
+        level = _CUMULATIVE_SHARE * alpha
+        threshold = math.sqrt(math.log(2 * len(self.names) / level))
+        margin = math.sqrt(math.log(10))
+        return min(1.0, (threshold + margin) / math.sqrt(2 * len(self.match.draws)))
 
     def _cumulative(self) -> Iterator[tuple[str, float]]:
-        """The Dvoretzky-Kiefer-Wolfowitz inequality with Massart's constant, which
-        holds for any law."""
+        """The Dvoretzky-Kiefer-Wolfowitz test, with Massart's constant for any law."""
         match = self.match
-        n = len(self.match.draws)
+        n = len(match.draws)
+        probabilities = match.law.probabilities
         for name, values in zip(self.names, match.values.T, strict=True):
             levels, ranks = np.unique(values, return_inverse=True)
-            drawn, least, most = (
-                np.bincount(places, weights, len(levels)).cumsum()
-                for places, weights in [
-                    (ranks, match.counts / n),
-                    (match.highest(ranks), match.law.probabilities),
-                    (-match.highest(-ranks), match.law.probabilities),
-                ]
-            )
+            highest = match.highest(ranks)
+            lowest = -match.highest(-ranks)
+            drawn = np.bincount(ranks, match.counts / n, len(levels)).cumsum()
+            least = np.bincount(highest, probabilities, len(levels)).cumsum()
+            most = np.bincount(lowest, probabilities, len(levels)).cumsum()
             gaps = np.maximum(np.maximum(least - drawn, drawn - most), 0)
             at = gaps.argmax()
-            finding = f"{name} is at most {levels[at]:.4g} in {drawn[at]:.2%} of draws, not {least[at]:.2%}"
-            yield (
-                finding,
-                2
-                * math.exp(-2 * n * gaps[at] ** 2)
-                * len(self.names)
-                / _CUMULATIVE_SHARE,
+            finding = (
+                f"{name} is at most {levels[at]:.4g} in {drawn[at]:.2%} of draws, "
+                f"not {least[at]:.2%}"
             )
+            p_value = 2 * math.exp(-2 * n * gaps[at] ** 2)
+            yield finding, p_value * len(self.names) / _CUMULATIVE_SHARE
 
     def _moments(self) -> Iterator[tuple[str, float]]:
-        """The tests of each mean, and of each variance and covariance about the exact
-        means."""
+        """The tests of each mean, and of each covariance about the exact means."""
         match = self.match
         names = self.names
         means = match.law.probabilities @ match.law.values
         centred = (match.values - means).T
         for name, values, mean in zip(names, centred, means, strict=True):
             drawn = mean + match.counts @ values / len(match.draws)
-            yield (
-                f"the mean of {name} is {drawn:.4g}, not {mean:.4g}",
-                self._p_of_mean(values) * len(names) / MEANS_SHARE,
-            )
+            finding = f"the mean of {name} is {drawn:.4g}, not {mean:.4g}"
+            yield finding, self._p_of_mean(values) * len(names) / MEANS_SHARE
         pairs = list(combinations_with_replacement(range(len(names)), 2))
         for i, j in pairs:
-            what = (
-                f"spread of {names[i]}"
-                if i == j
-                else f"covariance of {names[i]} and {names[j]}"
-            )
-            yield (
-                f"the {what} is wrong",
-                self._p_of_mean(centred[i] * centred[j]) * len(pairs) / _SPREADS_SHARE,
-            )
+            if i == j:
+                finding = f"the spread of {names[i]} is wrong"
+            else:
+                finding = f"the covariance of {names[i]} and {names[j]} is wrong"
+            p_value = self._p_of_mean(centred[i] * centred[j])
+            yield finding, p_value * len(pairs) / _SPREADS_SHARE
 
     def _p_of_mean(self, statistic: Array) -> float:
         """The two-sided p-value of the mean of `statistic[bin]` over the draws."""
         match = self.match
-        n = len(self.match.draws)
-        return 2 * min(
-            mean_at_least(
-                match.counts @ signed / n,
-                n,
-                match.highest(signed),
-                match.law.probabilities,
-            )
-            for signed in (statistic, -statistic)
-        )
+        n = len(match.draws)
+
+        def upper_tail(values: Array) -> float:
+            mean = match.counts @ values / n
+            highest = match.highest(values)
+            return mean_at_least(mean, n, highest, match.law.probabilities)
+
+        return 2 * min(upper_tail(statistic), upper_tail(-statistic))
 
 
 def p_of_fit(draws: Draws, law: FloatLaw, names: Sequence[str], alpha: float) -> float:
-    """The p-value if the draws pass, and otherwise 0. It saves time by stopping at the
-    first failure."""
+    """The p-value if the draws pass, and otherwise 0, found at the first failure."""
     few = draws.thinned(_SCREENED)
-    if few is not draws and all(
-        Evidence(Match.of(few, law, g), names).impossible
-        for g in possible_roundings(few, law)
-    ):
-        return 0.0
+    if few is not draws:
+        matches = (Match.of(few, law, each) for each in possible_roundings(few, law))
+        if all(Evidence(match, names).impossible for match in matches):
+            return 0.0
     for roundings in possible_roundings(draws, law):
         evidence = Evidence(Match.of(draws, law, roundings), names)
         if not evidence.impossible and all(p > alpha for _, p in evidence.tested()):

@@ -47,17 +47,15 @@ class Rounding(NamedTuple):
         """The bin of each value: the rounded value times 10^places."""
         values = np.clip(values, -1e200, 1e200)
         if self.digits:
-            step = 10.0 ** np.maximum(
-                _magnitudes(values) + 1 - self.digits, -self.places
-            )
+            exponents = np.maximum(_magnitudes(values) + 1 - self.digits, -self.places)
+            step = 10.0**exponents
             values = np.rint(values / step) * step
         # Adding 0 turns -0 into 0.
         return np.asarray(np.rint(values * 10.0**self.places) + 0.0)
 
 
 def possible_roundings(draws: Draws, law: FloatLaw) -> Iterator[tuple[Rounding, ...]]:
-    """Each way in which the draws may have been rounded, finest first: a rounding for
-    each quantity."""
+    """Each way in which the quantities' draws may have been rounded, finest first."""
     columns = zip(draws.rows.T, law.values.T, strict=True)
     roundings = (
         _column_roundings(drawn, np.abs(exact).max(), draws.epsilon)
@@ -67,8 +65,7 @@ def possible_roundings(draws: Draws, law: FloatLaw) -> Iterator[tuple[Rounding, 
 
 
 def _column_roundings(drawn: Array, largest: float, epsilon: float) -> list[Rounding]:
-    """Four roundings of one quantity: none, to float32, to decimal places, and to
-    significant digits.
+    """Four roundings of a quantity: none, to float32, to decimals, and to digits.
 
     One that the draws rule out is replaced by an earlier one, so that all quantities
     have four. `largest` is the greatest absolute exact value.
@@ -80,11 +77,8 @@ def _column_roundings(drawn: Array, largest: float, epsilon: float) -> list[Roun
         return Rounding(places - shift, 10.0 ** (shift - places - 1), name)
 
     def on_grid(scales: Array | float, slack: float = _SINGLE_EPSILON) -> bool:
-        return bool(
-            (
-                np.abs(drawn - np.rint(drawn * scales) / scales) <= slack * 10.0**shift
-            ).all()
-        )
+        distances = np.abs(drawn - np.rint(drawn * scales) / scales)
+        return bool((distances <= slack * 10.0**shift).all())
 
     def scales(digits: int) -> Array:
         return np.asarray(10.0 ** (digits - 1 - _magnitudes(drawn)))
@@ -105,19 +99,16 @@ def _column_roundings(drawn: Array, largest: float, epsilon: float) -> list[Roun
         return [plain] * 4
     roundings = [plain, single, single, single]
     fewest = 1 if shift == 0 else 0  # Nobody rounds a share to a whole number.
-    places = next(
-        (p for p in range(fewest, single.places + 1) if on_grid(10.0**p)), None
-    )
-    if places is not None:
-        roundings[2:] = [
-            Rounding(places, single.noise, f"rounding to {counted(places, 'decimal')}")
-        ] * 2
-    if digits := next(
-        (d for d in range(2, _SINGLE_PLACES + 1) if on_grid(scales(d))), None
-    ):
-        roundings[3] = single._replace(
-            name=f"rounding to {digits} digits", digits=digits
-        )
+    for places in range(fewest, single.places + 1):
+        if on_grid(10.0**places):
+            name = f"rounding to {counted(places, 'decimal')}"
+            roundings[2] = roundings[3] = Rounding(places, single.noise, name)
+            break
+    for digits in range(2, _SINGLE_PLACES + 1):
+        if on_grid(scales(digits)):
+            name = f"rounding to {digits} digits"
+            roundings[3] = single._replace(name=name, digits=digits)
+            break
     return roundings
 
 
@@ -128,8 +119,7 @@ def _magnitudes(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """Draws and a distribution, sorted into the same bins. Here a bin is joint: one for
-    each quantity.
+    """Draws and a distribution, sorted into the same bins of all their quantities.
 
     A row of the law may fall in several bins. `pair_rows` and `pair_bins` list every
     such (row, bin) pair, in the order of the rows.
@@ -162,22 +152,15 @@ class Match:
             copies = np.repeat(np.arange(len(rows)), np.where(low != high, 2, 1)[rows])
             rows = rows[copies]
             second = np.diff(copies, prepend=-1) == 0
-            bins = np.column_stack(
-                [bins[copies], np.where(second, high[rows], low[rows])]
-            )
+            own_bins = np.where(second, high[rows], low[rows])
+            bins = np.column_stack([bins[copies], own_bins])
             drawn.append(seen)
             merged_by.append(rounding.name if merges else "")
         distinct, indices = distinct_rows(np.vstack([bins, np.column_stack(drawn)]))
         values = distinct / [10.0**rounding.places for rounding in roundings]
-        return cls(
-            draws,
-            law,
-            rows,
-            indices[: len(rows)],
-            indices[len(rows) :],
-            values,
-            tuple(merged_by),
-        )
+        pair_bins = indices[: len(rows)]
+        drawn_bins = indices[len(rows) :]
+        return cls(draws, law, rows, pair_bins, drawn_bins, values, tuple(merged_by))
 
     @cached_property
     def counts(self) -> Array:
@@ -191,22 +174,18 @@ class Match:
 
     @cached_property
     def upper(self) -> Array:
-        """`[bin]`: an upper bound on its probability, from all the rows that may fall
-        in it."""
-        return np.minimum(
-            self._sum_by_bin(self.pair_bins, self.law.probabilities[self.pair_rows]), 1
-        )
+        """`[bin]`: an upper bound on its probability, from all rows that may be in it."""
+        possible = self.law.probabilities[self.pair_rows]
+        return np.minimum(self._sum_by_bin(self.pair_bins, possible), 1)
 
     @cached_property
     def lower(self) -> Array:
-        """`[bin]`: a lower bound on its probability, from the rows that can fall in no
-        other."""
+        """`[bin]`: a lower bound on its probability, from the rows that must be in it."""
         sure = self.law.probabilities * (np.bincount(self.pair_rows) == 1)
         return np.minimum(self._sum_by_bin(self.pair_bins, sure[self.pair_rows]), 1)
 
     def highest(self, statistic: Array) -> Array:
-        """For each row of the law, the greatest `statistic[bin]` over the bins that it
-        may fall in."""
+        """For each row of the law, the greatest `statistic[bin]` of its bins."""
         starts = np.flatnonzero(np.diff(self.pair_rows, prepend=-1))
         return np.maximum.reduceat(statistic[self.pair_bins], starts)
 
@@ -217,8 +196,7 @@ class Match:
 def _binned(
     exact: Array, drawn: Array, rounding: Rounding
 ) -> tuple[Array, Array, Array, bool]:
-    """The two bins that each exact value may fall in, those of the draws, and whether
-    values share a bin."""
+    """Each exact value's two possible bins, the draws' bins, and if values merge."""
     distinct, places = np.unique(exact, return_inverse=True)
     low = rounding.bins(distinct - rounding.noise)
     high = rounding.bins(distinct + rounding.noise)
@@ -231,13 +209,10 @@ def _binned(
     upper = np.searchsorted(bins, high)
     down = split & (reached_by[upper] == 1)
     up = split & (reached_by[lower] == 1) & ~down
-    joined[upper[down]], joined[lower[up]] = low[down], high[up]
+    joined[upper[down]] = low[down]
+    joined[lower[up]] = high[up]
     seen = rounding.bins(drawn)
     nearest = np.searchsorted(bins, seen).clip(max=len(bins) - 1)
     seen = np.where(bins[nearest] == seen, joined[nearest], seen)
-    return (
-        joined[lower][places],
-        joined[upper][places],
-        seen,
-        bool((reached_by > 1).any()),
-    )
+    merges = bool((reached_by > 1).any())
+    return joined[lower][places], joined[upper][places], seen, merges

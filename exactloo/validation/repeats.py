@@ -1,5 +1,4 @@
-"""Draws that repeat, as they do when a seed is reused: a test for repeats, and their
-removal."""
+"""Draws that repeat, as when a seed is reused: a test for them, and their removal."""
 
 import math
 import sys
@@ -14,8 +13,7 @@ from exactloo.validation.tails import at_least
 
 
 def p_of_repeats(match: Match) -> float:
-    """The p-value of two tests: whether the first draws recur, and whether neighbours
-    are too often equal.
+    """The p-value of two tests: that the first draws recur, and that neighbours agree.
 
     At a given position, a prefix recurs with the product of its values' probabilities.
     Of disjoint pairs of neighbours, a binomial number are equal. Draws that are grouped
@@ -28,14 +26,12 @@ def p_of_repeats(match: Match) -> float:
     _, length = _longest_repeated_prefix(bins)
     recurring = n * _chance(bins[:length], match.upper)
     equal = np.count_nonzero(bins[: n - 1 : 2] == bins[1::2])
-    return 2 * min(
-        recurring, float(at_least(equal, n // 2, min(match.upper @ match.upper, 1)))
-    )
+    chance_of_equal = min(match.upper @ match.upper, 1)
+    return 2 * min(recurring, float(at_least(equal, n // 2, chance_of_equal)))
 
 
 def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
-    """If the draws plainly repeat, yield a description of how, and the draws without
-    the repeats."""
+    """If the draws plainly repeat, yield how they do, and the draws without repeats."""
     order = draws.order
     n = len(draws)
     if len(draws.rows) == 1:
@@ -45,29 +41,24 @@ def without_repeats(draws: Draws) -> Iterator[tuple[str, Draws]]:
     # look like a repeat.
     start, length = _longest_repeated_prefix(order)
     if n * _chance(order[:length], draws.counts / n) < 1e-6:
-        kept = (
-            order[:start]
-            if start + length == n
-            else np.delete(order, slice(start, start + length))
-        )
-        yield (
-            f"the first {min(start, length):,} draws come again from draw "
-            f"{start + 1:,}",
-            draws.only(kept),
-        )
+        if start + length == n:
+            kept = order[:start]
+        else:
+            kept = np.delete(order, slice(start, start + length))
+        repeated = min(start, length)
+        how = f"the first {repeated:,} draws come again from draw {start + 1:,}"
+        yield how, draws.only(kept)
         return
     changed = order[1:] != order[:-1]
     changes = (part.start + 1 + np.flatnonzero(changed[part]) for part in slices(n))
     copies = math.gcd(*map(np.gcd.reduce, changes))
     if copies > 1 and np.count_nonzero(changed) * math.log2(copies) > 20:
         yield f"each draw comes {copies:,} times in a row", draws.only(order[::copies])
-    elif (copies := int(np.gcd.reduce(draws.counts))) > 1 and (
-        len(draws.rows) - 1
-    ) * math.log2(copies) > 10:
-        yield (
-            f"every count is a multiple of {copies:,}",
-            draws.only(np.sort(order)[::copies]),
-        )
+        return
+    copies = int(np.gcd.reduce(draws.counts))
+    if copies > 1 and (len(draws.rows) - 1) * math.log2(copies) > 10:
+        kept = np.sort(order)[::copies]
+        yield f"every count is a multiple of {copies:,}", draws.only(kept)
 
 
 def _chance(codes: Array, probabilities: Array) -> float:
@@ -83,9 +74,11 @@ def _longest_repeated_prefix(codes: Array) -> tuple[int, int]:
     length = 0
     start = 0
     for _ in range(100):  # Random draws set a new record about log n times.
-        if (start := text.find(text[: length + 1], start + 1)) < 0:
+        start = text.find(text[: length + 1], start + 1)
+        if start < 0:
             break
-        if (shared := _common_prefix(codes[start:], codes[:-start])) > length:
+        shared = _common_prefix(codes[start:], codes[:-start])
+        if shared > length:
             best = start
             length = shared
     return best, length
@@ -100,6 +93,7 @@ def _text(codes: Array) -> str:
 def _common_prefix(one: Array, other: Array) -> int:
     """The length of the longest prefix that the two arrays share."""
     for part in slices(len(one)):
-        if (differ := one[part] != other[part]).any():
+        differ = one[part] != other[part]
+        if differ.any():
             return int(part.start + differ.argmax())
     return len(one)

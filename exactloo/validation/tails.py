@@ -1,5 +1,4 @@
-"""Tail probabilities that hold for any number of draws: each is exact, or a proven
-upper bound."""
+"""Tail probabilities for any number of draws: each is exact, or a proven bound."""
 
 import math
 from typing import Any, Final
@@ -24,8 +23,7 @@ def at_most(counts: Any, n: int, p: Any) -> Array:
 
 
 def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> float:
-    """A bound on the chance that n draws have at least this mean. It tends to the truth
-    as n grows.
+    """A bound, tight as n grows, on the chance that n draws have at least this mean.
 
     Tilt the law by exp(t x) until its mean is the given one. The chance is then M(t)^n
     E[exp(-u Z); Z >= 0], where M is the generating function of x - mean, Z the
@@ -40,16 +38,17 @@ def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> f
     gaps = values - (mean - slack)
     if gaps @ probabilities >= 0:
         return 1.0
-    if gaps.max() <= 2 * slack:
-        return (
-            float(min(probabilities[gaps >= -n * 2 * slack].sum(), 1.0) ** n)
-            if gaps.max() >= 0
-            else 0.0
-        )
-    gaps, logs = gaps / np.abs(gaps).max(), np.log(probabilities / probabilities.sum())
+    if gaps.max() < 0:
+        return 0.0
+    if gaps.max() <= 2 * slack:  # Every draw must have the greatest value.
+        greatest = probabilities[gaps >= -n * 2 * slack].sum()
+        return float(min(greatest, 1.0) ** n)
+    gaps = gaps / np.abs(gaps).max()
+    logs = np.log(probabilities / probabilities.sum())
 
     def tilted(t: float) -> tuple[Array, float]:
-        top = (exponents := logs + t * gaps).max()
+        exponents = logs + t * gaps
+        top = exponents.max()
         weights = np.exp(exponents - top)
         return weights / weights.sum(), top + math.log(weights.sum())
 
@@ -64,20 +63,17 @@ def mean_at_least(mean: float, n: int, values: Array, probabilities: Array) -> f
     t = brentq(drift, 0, far, xtol=1e-15, disp=False)
     law, log_generating = tilted(t)
     sigma = math.sqrt(law @ gaps**2)
-    approximation_error = (
-        2 * _BERRY_ESSEEN * (law @ np.abs(gaps) ** 3) / (sigma**3 * math.sqrt(n))
-    )
+    rho = law @ np.abs(gaps) ** 3
+    approximation_error = 2 * _BERRY_ESSEEN * rho / (sigma**3 * math.sqrt(n))
     normal = erfcx(t * sigma * math.sqrt(n / 2)) / 2
-    return float(
-        math.exp(min(n * log_generating, 0)) * min(1.0, normal + approximation_error)
-    )
+    chernoff = math.exp(min(n * log_generating, 0))
+    return float(chernoff * min(1.0, normal + approximation_error))
 
 
 def detectable_shift(
     n: int, values: Array, probabilities: Array, alpha: float
 ) -> float:
-    """Roughly how far the mean must move, with the spread unchanged, to be caught 9
-    times in 10."""
+    """Roughly how far the mean alone must move, to be caught 9 times in 10."""
     values = values[probabilities > 0]
     probabilities = probabilities[probabilities > 0]
     mean = probabilities @ values

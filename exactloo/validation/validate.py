@@ -1,5 +1,4 @@
-"""The public calls that judge a simulation: `validate`, `validate_mean` and
-`assert_matches`.
+"""The calls that judge a simulation: `validate`, `validate_mean` and `assert_matches`.
 
 `validate` counts the draws (`draws.py`), matches them to the exact values
 (`matching.py`) and tests them (`evidence.py`). If they fail, it looks for the cause
@@ -42,8 +41,7 @@ def validate(
     alpha: Number = 0.001,
     **options: Unpack[OptionArguments],
 ) -> Verdict:
-    """Whether these are independent draws from the distribution, and if not, which
-    usual bug they fit.
+    """Whether these are independent draws from the distribution, or fit a usual bug.
 
     `draws` has a row for each draw and a column for each quantity; a data frame's are
     found by name. Correct draws fail at most a share `alpha` of the time, and may be
@@ -61,33 +59,33 @@ def validate(
     law = float_law(distribution)
     sample = Draws.checked(draws, names)
     evidence = Evidence.of(sample, law, names, level)
-    diagnosis = Diagnosis(
-        distribution,
-        lambda other: p_of_fit(sample, other, names, level),
-        level,
-        checked,
-    )
+
+    def fit(other: FloatLaw) -> float:
+        return p_of_fit(sample, other, names, level)
+
+    diagnosis = Diagnosis(distribution, fit, level, checked)
     causes = []
     rows = Sheet()
     if evidence.p_value <= level:
         causes = diagnosis.causes()
         rows = departures_of(evidence, distribution._law)
         for repeat, rest in without_repeats(sample):
-            if (p := p_of_fit(rest, law, names, level)) > level:
-                causes.append(Cause("reused seed", f"a reused seed: {repeat}", p))
+            p_value = p_of_fit(rest, law, names, level)
+            if p_value > level:
+                causes.append(Cause("reused seed", f"a reused seed: {repeat}", p_value))
     could_fail = evidence.p_value <= level or evidence.could_fail(level)
     return Verdict(
-        evidence.p_value,
-        level,
-        len(sample),
-        evidence.detectable(level),
-        tuple(diagnosis.skipped),
-        tuple(causes),
-        notes_of(evidence, level, could_fail),
-        rows,
-        distribution,
-        sample,
-        could_fail,
+        p_value=evidence.p_value,
+        alpha=level,
+        n=len(sample),
+        detectable=evidence.detectable(level),
+        skipped=tuple(diagnosis.skipped),
+        _causes=tuple(causes),
+        _notes=notes_of(evidence, level, could_fail),
+        _departures=rows,
+        _distribution=distribution,
+        _draws=sample,
+        _could_fail=could_fail,
     )
 
 
@@ -98,26 +96,27 @@ def validate_mean(
     alpha: Number = 0.001,
     **options: Unpack[OptionArguments],
 ) -> Verdict:
-    """Whether this can be the mean of n independent draws of one quantity. See
-    `validate`.
+    """Whether this can be the mean of n independent draws of one quantity.
 
     The mean may be rounded to its last decimal. Give it as text to keep trailing zeros,
-    as in "0.620".
+    as in "0.620". For the other arguments, see `validate`.
 
     >>> import exactloo as xl
     >>> loo = xl.distribution(xl.Problem.coin(), xl.Majority(), 10)
-    >>> xl.validate_mean(0.51, 1000, loo).passed, xl.validate_mean(0.55, 1000, loo).passed
-    (True, False)
+    >>> [xl.validate_mean(mean, 1000, loo).passed for mean in (0.51, 0.55)]
+    [True, False]
     """
     level, checked = _checked(distribution, alpha, options)
-    if len(names := distribution._names) > 1:
+    names = distribution._names
+    if len(names) > 1:
         raise ExactlooError(
             f"validate_mean takes one quantity: take a marginal of {', '.join(names)} "
             "first"
         )
     n = to_integer(n, "n", 1)
     law = float_law(distribution)
-    if abs(exact := to_fraction(mean, "mean")) > 10**100 or n > 10**100:
+    exact = to_fraction(mean, "mean")
+    if abs(exact) > 10**100 or n > 10**100:
         raise ExactlooError("mean and n must be at most 1e100")
     value = float(exact)
     slack = _rounding(mean)
@@ -139,11 +138,14 @@ def validate_mean(
     )
     causes = diagnosis.causes() if p_value <= level else []
     detectable = detectable_shift(n, law.values[:, 0], law.probabilities, level) + slack
-    rounded = f", taken as rounded by up to {slack:.1g}" if slack > _NOISE else ""
+    written = f"{value:.10g}"
+    if slack > _NOISE:
+        written += f", taken as rounded by up to {slack:.1g}"
+    expected = float(distribution.mean())
+    error = float(distribution.std()) / n**0.5
     notes = {
-        "mean": f"{value:.10g}{rounded}",
-        "expected": f"{float(distribution.mean()):.6g}, with a standard error of "
-        f"{float(distribution.std()) / n**0.5:.2g}",
+        "mean": written,
+        "expected": f"{expected:.6g}, with a standard error of {error:.2g}",
     }
     if not could_fail:
         notes["finding"] = too_few("take more, or give more digits of the mean")
@@ -151,19 +153,18 @@ def validate_mean(
         notes["could catch"] = (
             f"an error of about {detectable:.2g} in the mean of {names[0]}"
         )
-    skipped = tuple(diagnosis.skipped)
     return Verdict(
-        p_value,
-        level,
-        n,
-        detectable,
-        skipped,
-        tuple(causes),
-        notes,
-        Sheet(),
-        distribution,
-        value,
-        could_fail,
+        p_value=p_value,
+        alpha=level,
+        n=n,
+        detectable=detectable,
+        skipped=tuple(diagnosis.skipped),
+        _causes=tuple(causes),
+        _notes=notes,
+        _departures=Sheet(),
+        _distribution=distribution,
+        _draws=value,
+        _could_fail=could_fail,
     )
 
 
@@ -175,7 +176,8 @@ def _checked(
             "distribution must be what distribution() returns, not "
             f"{reprlib.repr(distribution)}"
         )
-    if not 1e-200 < (level := to_fraction(alpha, "alpha")) < 1:
+    level = to_fraction(alpha, "alpha")
+    if not 1e-200 < level < 1:
         raise ExactlooError(
             f"alpha must be between 0 and 1, not {fraction_text(level, 40)}"
         )
@@ -183,11 +185,12 @@ def _checked(
 
 
 def _rounding(mean: Number) -> float:
-    """How far the actual mean may be from the one written: half of its last decimal
-    place."""
+    """How far the true mean may be from the written one: half of its last place."""
     if isinstance(mean, str | Decimal):
         written = Numerals(()).digits(str(mean).strip())
-        return 10.0 ** min(-written[0], 100) / 2 if written else 0.0
+        if not written:
+            return 0.0
+        return 10.0 ** min(-written[0], 100) / 2
     if not isinstance(mean, float | np.floating):
         return 0.0
     places = max(-int(Decimal(str(mean)).as_tuple().exponent), _LEAST_PLACES)
@@ -203,7 +206,8 @@ def assert_matches(
 ) -> Verdict:
     """`validate`, but a failure raises `AssertionError` with the diagnosis."""
     __tracebackhide__ = True
-    if not (verdict := validate(draws, distribution, alpha, **options)):
+    verdict = validate(draws, distribution, alpha, **options)
+    if not verdict.passed:
         if verdict._could_fail:
             headline = "the draws do not match the exact distribution"
         else:

@@ -1,8 +1,7 @@
-"""The result of a validation, and the notes and the table in which it reports the
-evidence."""
+"""The result of a validation, and the notes and table that report its evidence."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Final
 
 import numpy as np
@@ -23,8 +22,7 @@ _MOST_ROWS: Final = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Viewed):
-    """What `validate` and `validate_mean` return. It is true if it has passed, and
-    prints its diagnosis."""
+    """What `validate` and `validate_mean` return. It is true if it has passed."""
 
     p_value: float
     """For correct draws, Pr[p_value <= alpha] is at most alpha."""
@@ -50,16 +48,14 @@ class Verdict(Viewed):
 
     @property
     def causes(self) -> tuple[str, ...]:
-        """The usual bugs that the draws fit, best first, by short names such as
-        "accuracy" and "tie rule"."""
+        """The usual bugs that the draws fit, best first, such as "tie rule"."""
         return tuple(dict.fromkeys(cause.kind for cause in self._causes))
 
     def __bool__(self) -> bool:
         return self.passed
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
-        """Plot the draws or the mean over the distribution of one quantity or two.
-        Returns the axes."""
+        """Plot the draws or their mean over the distribution. Returns the axes."""
         exact = self._distribution
         draws = self._draws
         if isinstance(draws, Draws):
@@ -86,8 +82,9 @@ class Verdict(Viewed):
         return "passed" if self.passed else "failed"
 
     def _sheet(self) -> Sheet:
-        facts: dict[str, Entry] = {"verdict": self._word, "draws": self.n}
-        facts |= {
+        facts: dict[str, Entry] = {
+            "verdict": self._word,
+            "draws": self.n,
             "p-value": or_below(float(f"{self.p_value:.3g}")),
             "alpha": self.alpha,
             **self._notes,
@@ -95,17 +92,16 @@ class Verdict(Viewed):
         causes = [cause.text for cause in self._causes]
         if not causes and self.p_value <= self.alpha:
             causes = ["none of the usual causes fits"]
-        for name, lines in ("cause", causes), ("skipped", self.skipped):
-            facts |= {
-                name if len(lines) == 1 else f"{name} {i}": line
-                for i, line in enumerate(lines, 1)
-            }
-        return Sheet(
-            facts,
-            self._departures.columns,
-            self._departures.rows,
-            self._departures.keys,
-        )
+        facts |= _numbered("cause", causes)
+        facts |= _numbered("skipped", self.skipped)
+        return replace(self._departures, facts=facts)
+
+
+def _numbered(name: str, lines: Sequence[str]) -> dict[str, Entry]:
+    """A fact for each line. If there are several, their names have numbers."""
+    if len(lines) == 1:
+        return {name: lines[0]}
+    return {f"{name} {number}": line for number, line in enumerate(lines, 1)}
 
 
 def too_few(advice: str) -> str:
@@ -114,80 +110,74 @@ def too_few(advice: str) -> str:
 
 
 def notes_of(evidence: Evidence, alpha: float, could_fail: bool) -> dict[str, str]:
-    """The lines of a verdict that say what failed, or for a pass, what error could have
-    been caught."""
-    match = evidence.match
-    names = evidence.names
+    """The lines of a verdict: what failed, or what error could have been caught."""
+    roundings = zip(evidence.names, evidence.match.merged_by, strict=True)
+    merged = [f"{name} under {how}" for name, how in roundings if how]
     notes = {}
-    if merged := [
-        f"{name} under {how}"
-        for name, how in zip(names, match.merged_by, strict=True)
-        if how
-    ]:
+    if merged:
         notes["pooled"] = f"values that cannot be told apart: {', '.join(merged)}"
     if evidence.impossible:
-        return notes | {
-            "finding": f"{counted(evidence.impossible, 'draw')} cannot occur"
-        }
-    if evidence.p_value <= alpha:
-        return notes | {
-            "finding": "; ".join(
-                [text for text, p in evidence.findings.items() if p <= alpha]
-            )
-        }
-    if not could_fail:
+        notes["finding"] = f"{counted(evidence.impossible, 'draw')} cannot occur"
+    elif evidence.p_value <= alpha:
+        failures = [text for text, p in evidence.findings.items() if p <= alpha]
+        notes["finding"] = "; ".join(failures)
+    elif not could_fail:
         advice = f"take at least {evidence.enough_draws(alpha):,}, and better thousands"
-        return notes | {"finding": too_few(advice)}
-    if (error := evidence.detectable(alpha)) > 0.5:
-        return notes | {"could catch": "next to nothing: these are too few draws"}
-    level = alpha * MEANS_SHARE / len(names)
-    (values, probabilities) = match.law
-    shifts = (
-        f"about {detectable_shift(len(match.draws), column, probabilities, level):.2g} "
-        f"in the mean of {name}"
-        for name, column in zip(names, values.T, strict=True)
-    )
-    return notes | {
-        "could catch": f"an error of {error:.2g} in a cumulative probability, or {', '.join(shifts)}"
-    }
+        notes["finding"] = too_few(advice)
+    else:
+        notes["could catch"] = _could_catch(evidence, alpha)
+    return notes
+
+
+def _could_catch(evidence: Evidence, alpha: float) -> str:
+    """The errors that so many draws would show 9 times in 10."""
+    error = evidence.detectable(alpha)
+    if error > 0.5:
+        return "next to nothing: these are too few draws"
+    level = alpha * MEANS_SHARE / len(evidence.names)
+    n = len(evidence.match.draws)
+    values, probabilities = evidence.match.law
+    shifts = []
+    for name, column in zip(evidence.names, values.T, strict=True):
+        shift = detectable_shift(n, column, probabilities, level)
+        shifts.append(f"about {shift:.2g} in the mean of {name}")
+    in_cdf = f"an error of {error:.2g} in a cumulative probability"
+    return f"{in_cdf}, or {', '.join(shifts)}"
 
 
 def departures_of(evidence: Evidence, law: Law) -> Sheet:
-    """The table of a failure: the impossible draws, or else the values whose counts are
-    farthest out."""
-    match = evidence.match
-    names = tuple(evidence.names)
-    draws = evidence.match.draws
-    rows: list[list[Entry]] = []
+    """The table of a failure: any impossible draws, or the counts farthest out."""
     if evidence.impossible:
-        wrong = np.flatnonzero(~match.possible[match.drawn_bins])
-        for row in wrong[np.argsort(-draws.counts[wrong], kind="stable")[:_MOST_ROWS]]:
-            rows.append(
-                [
-                    *draws.rows[row].tolist(),
-                    int(draws.counts[row]),
-                    int((draws.order == row).argmax()) + 1,
-                ]
-            )
-        return Sheet({}, (*names, "drawn", "first in draw"), rows, len(names))
-    gaps = np.abs(match.counts - len(draws) * match.upper)
-    for index in np.sort(np.lexsort((-gaps, evidence.bin_p_values))[:_MOST_ROWS]):
+        return _impossible_draws(evidence)
+    match = evidence.match
+    n = len(match.draws)
+    gaps = np.abs(match.counts - n * match.upper)
+    worst = np.lexsort((-gaps, evidence.bin_p_values))[:_MOST_ROWS]
+    rows: list[list[Entry]] = []
+    for index in np.sort(worst):
         members = match.pair_rows[match.pair_bins == index]
-        columns = match.law.values[members].T
-        ends = [
-            (law[members[c.argmin()]][i], law[members[c.argmax()]][i])
-            for i, c in enumerate(columns)
-        ]
-        values = [
-            " to ".join(fraction_text(value, 20) for value in dict.fromkeys(pair))
-            for pair in ends
-        ]
-        expected = float(len(draws) * match.upper[index])
-        rows.append(
-            [
-                *values,
-                int(match.counts[index]),
-                round(expected, 1) or float(f"{expected:.2g}"),
-            ]
-        )
-    return Sheet({}, (*names, "drawn", "expected"), rows, len(names))
+        ranges = []
+        for column, values in enumerate(match.law.values[members].T):
+            least = law[members[values.argmin()]][column]
+            most = law[members[values.argmax()]][column]
+            ends = dict.fromkeys([least, most])
+            ranges.append(" to ".join(fraction_text(end, 20) for end in ends))
+        expected = float(n * match.upper[index])
+        rounded = round(expected, 1) or float(f"{expected:.2g}")
+        rows.append([*ranges, int(match.counts[index]), rounded])
+    names = evidence.names
+    return Sheet({}, (*names, "drawn", "expected"), rows, keys=len(names))
+
+
+def _impossible_draws(evidence: Evidence) -> Sheet:
+    """The commonest of the draws that cannot occur."""
+    match = evidence.match
+    draws = match.draws
+    wrong = np.flatnonzero(~match.possible[match.drawn_bins])
+    commonest = np.argsort(-draws.counts[wrong], kind="stable")[:_MOST_ROWS]
+    rows: list[list[Entry]] = []
+    for row in wrong[commonest]:
+        first = int((draws.order == row).argmax()) + 1
+        rows.append([*draws.rows[row].tolist(), int(draws.counts[row]), first])
+    names = evidence.names
+    return Sheet({}, (*names, "drawn", "first in draw"), rows, keys=len(names))

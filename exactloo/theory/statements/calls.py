@@ -1,5 +1,4 @@
-"""The public calls: `check` decides one statement on any problem, and `claims` each on
-its own example."""
+"""`check` decides one statement on any problem, and `claims` each on its example."""
 
 import re
 import reprlib
@@ -33,8 +32,10 @@ from exactloo.theory.statements.results import Check, Claims, Finding
 from exactloo.theory.statements.statement import Statement
 
 _ORDER: Final = """
-    KR-Thm2.1 KR-Thm3.1 KR-Thm3.2 KR-Lem4.1 KR-Thm4.1 KR-Lem4.2 KR-Lem4.3 KR-Thm4.2 KR-Thm4.3 KR-Thm4.4
-    KR-Lem4.4 KR-Lem4.5 KR-Thm4.5 KR-Thm4.6 KR-Thm4.7 KR-Thm5.1 KR-Thm5.2 KR-Thm5.3 KR-Thm5.4
+    KR-Thm2.1 KR-Thm3.1 KR-Thm3.2
+    KR-Lem4.1 KR-Thm4.1 KR-Lem4.2 KR-Lem4.3 KR-Thm4.2 KR-Thm4.3 KR-Thm4.4
+    KR-Lem4.4 KR-Lem4.5 KR-Thm4.5 KR-Thm4.6 KR-Thm4.7
+    KR-Thm5.1 KR-Thm5.2 KR-Thm5.3 KR-Thm5.4
     RS-Thm2.5 RS-Thm2.6 RS-Eq1 RS-Eq2 RS-Eq3 RS-Eq4 RS-Lem3.1 RS-Thm3.2
 """
 _MODULES: Final = kr_stability, kr_erm, kr_lower, rubinstein_simma
@@ -75,13 +76,13 @@ def check(
     c: Number | None = None,
     **options: Unpack[OptionArguments],
 ) -> Check:
-    """Both sides of a statement of Kearns and Ron ("KR-Thm4.2") or Rubinstein and Simma
-    ("RS-Lem3.1").
+    """Both sides of a paper's statement, such as "KR-Thm4.2" or "RS-Lem3.1".
 
-    Its conditions are computed first. `hypotheses` gives the class, for a learner that
-    states none. `form` is "printed" for the statement as published, or "corrected" for
-    our form. By default it is the printed one, unless we have found a flaw in that. The
-    view calls our form "variant" where it mends no flaw.
+    KR is Kearns and Ron, and RS is Rubinstein and Simma. The statement's conditions are
+    computed first. `hypotheses` gives the class, for a learner that states none. `form`
+    is "printed" for the statement as published, or "corrected" for our form. By default
+    it is the printed one, unless we have found a flaw in that. The view calls our form
+    "variant" where it mends no flaw.
 
     The parameters from `beta1` to `tau` are the papers', and default to the exact ones
     that make the bound tightest; `gamma` defaults to `delta`, and `c` is the constant
@@ -89,7 +90,8 @@ def check(
     some up to m.
 
     >>> import exactloo as xl
-    >>> found = xl.check("KR-Lem4.3", xl.Problem.coin(), xl.Majority(), 3, form="printed")
+    >>> problem, learner = xl.Problem.coin(), xl.Majority()
+    >>> found = xl.check("KR-Lem4.3", problem, learner, 3, form="printed")
     >>> found.verdict, found.reason
     ('violated', 'Pr[loo <= train] is 5/8, and should be <= 0')
     """
@@ -112,13 +114,23 @@ def check(
         "gamma1": gamma1,
         "gamma2": gamma2,
         "gamma": gamma,
+        "tau": tau,
+        "c": c,
     }
-    given = _given(named, written | {"tau": tau, "c": c})
+    given = _given(named, written)
     m = to_integer(m, "m", 1)
     chance = to_positive_probability(meaning_of(delta, "delta").value, "delta")
     budget = CheckBudget(Options.checked(**options))
     case = Case(
-        problem, learner, m, chance, form or "corrected", hypotheses, given, budget, m
+        problem=problem,
+        learner=learner,
+        m=m,
+        delta=chance,
+        form=form or "corrected",
+        hypotheses=hypotheses,
+        given=given,
+        budget=budget,
+        first_m=m,
     )
     if form is None and named.reading(case) != "corrected":
         case = replace(case, form="printed")
@@ -126,9 +138,8 @@ def check(
     try:
         return _decided(named, case, shown)
     except UnforeseenCoin as coin:
-        return _decided(
-            named, replace(case, learner=coin.learner, facts={}, _laws={}), shown
-        )
+        case = replace(case, learner=coin.learner, facts={}, _laws={})
+        return _decided(named, case, shown)
 
 
 def claims(
@@ -143,11 +154,13 @@ def claims(
     >>> [(found.form, found.verdict) for found in xl.claims("RS-Eq4")]
     [('printed', 'violated'), ('corrected', 'holds')]
     """
-    names = [statements] if isinstance(statements, str) else statements
-    chosen = map(
-        _named,
-        STATEMENTS if names is None else listed(names, "statements", "a list of names"),
-    )
+    if statements is None:
+        statements = STATEMENTS.keys()
+    elif isinstance(statements, str):
+        statements = [statements]
+    else:
+        statements = listed(statements, "statements", "a list of names")
+    chosen = map(_named, statements)
     pairs = [
         (named.name, demonstration)
         for named in chosen
@@ -172,12 +185,18 @@ def claims(
 
 
 def _decided(statement: Statement, case: Case, sizes: list[int]) -> Check:
-    """Test the conditions, decide the inequalities, and find any scaled quantity at
-    these sizes."""
+    """Test the conditions, decide the inequalities, and scale at these sizes."""
     found = Check(
-        statement.name, case.form, case.problem, case.learner, case.m, (), case.facts
+        statement=statement.name,
+        form=case.form,
+        problem=case.problem,
+        learner=case.learner,
+        m=case.m,
+        parts=(),
+        _facts=case.facts,
+        _reading=statement.reading(case),
+        _credit=statement.credit,
     )
-    found = replace(found, _reading=statement.reading(case), _credit=statement.credit)
     try:
         require(
             statement.squared or not case.spec.squared,
@@ -185,41 +204,38 @@ def _decided(statement: Statement, case: Case, sizes: list[int]) -> Check:
         )
         for condition in statement.conditions:
             condition(case)
-        found = replace(
-            found, parts=tuple(map(Finding.of, statement.inequalities(case)))
-        )
+        parts = tuple(map(Finding.of, statement.inequalities(case)))
     except Inapplicable as obstacle:
         return replace(found, _obstacle=str(obstacle))
+    found = replace(found, parts=parts)
     if statement.scaled is None:
         return found
     name, scale = statement.scaled
-    # A scaled quantity is a float, and so is the m in it.
-    scaled = {
-        m: value
-        for m in sizes
-        if m <= 10**300 and (value := scale(case.at(m))) is not None
-    }
+    scaled = {}
+    for m in sizes:
+        if m > 10**300:  # A scaled quantity is a float, and so is the m in it.
+            continue
+        value = scale(case.at(m))
+        if value is not None:
+            scaled[m] = value
     return replace(found, _scale=name, _scaled=scaled)
 
 
 def _named(name: object) -> Statement:
-    """The statement of this name, whatever its case and spacing. "Theorem" may stand
-    for "Thm", and so on."""
+    """The statement of this name, in any case and spacing, with "Thm" or "Theorem"."""
 
     def plain(text: str) -> str:
-        short = (
-            text.lower()
-            .replace("theorem", "thm")
-            .replace("lemma", "lem")
-            .replace("equation", "eq")
-        )
-        return re.sub(r"[\s_.-]", "", short)
+        text = text.lower()
+        for word, short in ("theorem", "thm"), ("lemma", "lem"), ("equation", "eq"):
+            text = text.replace(word, short)
+        return re.sub(r"[\s_.-]", "", text)
 
     names = {plain(known): known for known in STATEMENTS}
     if isinstance(name, str) and plain(name) in names:
         return STATEMENTS[names[plain(name)]]
-    spelt = {known.lower(): known for known in STATEMENTS}
-    nearest = [spelt[near] for near in get_close_matches(str(name)[:99].lower(), spelt)]
+    by_lower_case = {known.lower(): known for known in STATEMENTS}
+    matches = get_close_matches(str(name)[:99].lower(), by_lower_case)
+    nearest = [by_lower_case[match] for match in matches]
     hint = f" (did you mean {' or '.join(nearest)}?)" if nearest else ""
     raise ExactlooError(
         f"unknown statement {reprlib.repr(name)}{hint}; choose from "
@@ -230,15 +246,12 @@ def _named(name: object) -> Statement:
 def _given(
     statement: Statement, written: dict[str, Number | None]
 ) -> dict[str, Fraction]:
-    """The parameters that the user has fixed, as fractions. The statement must take
-    each of them."""
-    given = {
-        name: _PARAMETER_READERS.get(name, to_nonnegative)(
-            meaning_of(v, name).value, name
-        )
-        for name, v in written.items()
-        if v is not None
-    }
+    """The parameters that the user has fixed. The statement must take each of them."""
+    given = {}
+    for name, number in written.items():
+        if number is not None:
+            read = _PARAMETER_READERS.get(name, to_nonnegative)
+            given[name] = read(meaning_of(number, name).value, name)
     for name in given:
         if name not in statement.parameters:
             raise ExactlooError(

@@ -49,18 +49,19 @@ CellIndices: TypeAlias = tuple[int, ...]
 _FREE_NANOSECONDS: Final = 200_000_000
 """How long `SampleFits.samples` may run before it charges the budget."""
 
+_LAW_NANOSECONDS: Final = 20_000
+"""The time to turn one block's fit into a law of fractions."""
+
 
 @dataclass
 class CheckBudget:
-    """The estimated time of a check's jobs so far. The user's budget covers them all
-    together."""
+    """The estimated time of a check's jobs so far, which one budget must cover."""
 
     options: Options
     nanoseconds: int = 0
 
     def charge(self, job: str, nanoseconds: int, memory: int = 0) -> None:
-        """Refuse a job, before it starts, if it would take the check over the
-        budget."""
+        """Refuse a job, before it starts, if it would take the check over budget."""
         self.nanoseconds += nanoseconds
         ways_out = ["a smaller m or fewer cells"]
         self.options.check_cost(
@@ -70,8 +71,7 @@ class CheckBudget:
 
 @dataclass(frozen=True, eq=False)
 class HypothesisClass:
-    """A class of hypotheses with two labels, on a problem: its risks and its VC
-    dimension.
+    """A class of hypotheses with two labels, on a problem: its risks and VC dimension.
 
     Hypotheses that agree almost surely count as one, except in the VC dimension.
     """
@@ -83,8 +83,7 @@ class HypothesisClass:
 
     @cached_property
     def masses(self) -> Array:
-        """`[cell]`: its whole-number weight, which is its probability times
-        `problem.total`."""
+        """`[cell]`: its whole weight, which is its probability times `problem.total`."""
         return integers(cell.weight for cell in cells_of(self.problem))
 
     @cached_property
@@ -95,11 +94,9 @@ class HypothesisClass:
 
     @cached_property
     def losses(self) -> Array:
-        """`[hypothesis, cell]`: the distinct rows of `all_losses`, in the order of the
-        table."""
-        return np.asarray(
-            self.all_losses[np.sort(np.unique(self.all_losses, True, axis=0)[1])]
-        )
+        """`[hypothesis, cell]`: the distinct rows of `all_losses`, in their order."""
+        _, firsts = np.unique(self.all_losses, return_index=True, axis=0)
+        return np.asarray(self.all_losses[np.sort(firsts)])
 
     def __len__(self) -> int:
         return len(self.losses)
@@ -124,11 +121,9 @@ class HypothesisClass:
 
     @cached_property
     def margin(self) -> Fraction | None:
-        """The least excess error of a hypothesis that is no minimiser, or None if all
-        are minimisers."""
-        return min(
-            (risk - self.risk for risk in self.risks if risk != self.risk), default=None
-        )
+        """The least excess error of a hypothesis that is no minimiser, if any is."""
+        excesses = [risk - self.risk for risk in self.risks if risk != self.risk]
+        return min(excesses, default=None)
 
     @cached_property
     def dimension(self) -> int:
@@ -136,18 +131,15 @@ class HypothesisClass:
         rows = np.unique(self.table, axis=0)
         # A set of hypotheses is a bit mask. The split of a point is the set that gives
         # it label 1.
-        splits = sorted(
-            {
-                int.from_bytes(np.packbits(column, bitorder="little"), "little")
-                for column in rows.T
-            }
-        )
+        packed = (np.packbits(column, bitorder="little") for column in rows.T)
+        splits = sorted({int.from_bytes(bits, "little") for bits in packed})
         if len(rows) == 2 ** len(splits):
             return len(splits)
         size = 1
         while 2**size <= len(rows):
             steps = choose(len(splits), size) * 2**size
-            self.budget.charge("the VC dimension", steps * (50 + len(rows) // 30))
+            each_step = 50 + len(rows) // 30  # Intersecting two masks.
+            self.budget.charge("the VC dimension", steps * each_step)
             if not _shatters([2 ** len(rows) - 1], splits, size):
                 break
             size += 1
@@ -155,26 +147,21 @@ class HypothesisClass:
 
 
 def _shatters(parts: list[int], splits: Sequence[int], more: int) -> bool:
-    """Whether `more` of the points can be chosen so that each part labels them in every
-    possible way."""
+    """Whether some `more` of the points get every labelling from each of the parts."""
     if not more:
         return True
     useful = [
         split for split in splits if all(0 != part & split != part for part in parts)
     ]
-    return any(
-        _shatters(
-            [part & side for part in parts for side in (split, ~split)],
-            useful[i + 1 :],
-            more - 1,
-        )
-        for i, split in enumerate(useful)
-    )
+    for index, split in enumerate(useful):
+        halves = [part & side for part in parts for side in (split, ~split)]
+        if _shatters(halves, useful[index + 1 :], more - 1):
+            return True
+    return False
 
 
 class SampleFits:
-    """A learner's fits on single samples, for statements and conditions that speak of
-    every sample."""
+    """A learner's fits on single samples, for claims that speak of every sample."""
 
     def __init__(
         self, problem: Problem, spec: LearnerSpec, budget: CheckBudget
@@ -186,8 +173,7 @@ class SampleFits:
         self.law = lru_cache(2**12)(self._law)
 
     def samples(self, size: int, work: int = 1) -> Iterator[CellIndices]:
-        """Every sample of this size, in one order only unless the learner may read the
-        order.
+        """Every sample of this size, in one order unless the learner reads the order.
 
         The caller spends about `work` fits on each. A failing condition mostly shows at
         once, so the first few samples are yielded before the rest are charged to the
@@ -195,73 +181,65 @@ class SampleFits:
         """
         spec = self.spec
         cells = range(len(self.cells))
-        count = (
-            power(len(cells), size) if spec.ordered else compositions(size, len(cells))
-        )
-        fit = spec.candidates.shape[0] * (
-            20_000 + int(spec.nanoseconds * PYTHON_SLOWNESS)
-        )
+        found: Iterator[CellIndices]
+        if spec.ordered:
+            count = power(len(cells), size)
+        else:
+            count = compositions(size, len(cells))
+        blocks, _ = spec.candidates.shape
+        fit = blocks * (_LAW_NANOSECONDS + int(spec.nanoseconds * PYTHON_SLOWNESS))
         each = work * (fit + spec.training_nanoseconds(size) + 1000 * size)
         free = _FREE_NANOSECONDS // each
         job = f"the fits on every sample of {count_text(size)}"
         memory = 100 * size
-        self.budget.charge(job, 0 if free else count * each, memory)
-        found = (
-            product(cells, repeat=size)
-            if spec.ordered
-            else combinations_with_replacement(cells, size)
-        )
-        yield from islice(found, free)
-        self.budget.charge(job, count * each if free else 0)
+        if free:
+            self.budget.charge(job, 0, memory)
+        else:
+            self.budget.charge(job, count * each, memory)
+        if spec.ordered:
+            found = product(cells, repeat=size)
+        else:
+            found = combinations_with_replacement(cells, size)
+        if free:
+            yield from islice(found, free)
+            self.budget.charge(job, count * each)
         yield from found
 
     def chance(self, sample: CellIndices) -> Fraction:
-        """The probability of this sample, summed over its orders if the learner ignores
-        order."""
+        """The probability of this sample, in any order if the learner ignores order."""
         orders = 1 if self.spec.ordered else orders_of(Counter(sample).values())
         weight = math.prod(self.cells[cell].weight for cell in sample)
         return reduced(orders * weight, self.problem.total ** len(sample))
 
     def _law(self, sample: CellIndices) -> list[dict[int, Fraction]]:
-        """For each block of points that is fitted separately, the probability of each
-        candidate."""
+        """For each block of points that is fitted apart, each candidate's chance."""
         blocks, candidates = self.spec.candidates.shape
-        examples = np.array(
-            [self.cells[cell][:2] for cell in sample], np.int64
-        ).reshape(-1, 2)
+        pairs = [self.cells[cell][:2] for cell in sample]
+        examples = np.array(pairs, np.int64).reshape(-1, 2)
         ordered = OrderedSample(*examples.T.copy())
         counts = np.zeros(self.problem.shape, np.int64)
         count_into(counts, ordered, 1)
         weights = np.zeros(candidates, self.spec.weight_type(exact=True))
         laws = []
         rule = self.spec.rule_for(False, Room(len(sample), weights.dtype))
+        training = ordered if self.spec.ordered else counts
         for block in range(blocks):
-            winner = rule.fit(ordered if self.spec.ordered else counts, block, weights)
-            drawn = (
-                dict(enumerate(map(int, weights)))
-                if winner == TOSS
-                else {int(winner): 1}
-            )
+            winner = rule.fit(training, block, weights)
+            if winner == TOSS:
+                drawn = {i: int(weight) for i, weight in enumerate(weights) if weight}
+            else:
+                drawn = {int(winner): 1}
             total = sum(drawn.values())
-            laws.append(
-                {
-                    candidate: reduced(weight, total)
-                    for candidate, weight in drawn.items()
-                    if weight
-                }
-            )
+            laws.append({i: reduced(weight, total) for i, weight in drawn.items()})
         return laws
 
     def errs(self, sample: CellIndices, cell: int) -> Fraction:
-        """The probability that the fit on the sample is wrong on an example in this
-        cell."""
-        (x, y, _) = self.cells[cell]
+        """The chance that the fit on the sample is wrong on an example in this cell."""
+        x, y, _ = self.cells[cell]
         candidates = self.spec.candidates
         law = self.law(sample)[candidates.block_of(x)]
-        return sum(
-            (p for drawn, p in law.items() if candidates.label_of(drawn, x) != y),
-            Fraction(0),
-        )
+        wrong = (p for drawn, p in law.items() if candidates.label_of(drawn, x) != y)
+        return sum(wrong, Fraction(0))
 
     def outputs(self, sample: CellIndices) -> Iterator[Array]:
         """Each hypothesis that the fit may be, as its loss on each cell."""
@@ -270,12 +248,11 @@ class SampleFits:
         blocks = sorted({candidates.block_of(cell.point) for cell in self.cells})
         for choice in product(*(laws[block] for block in blocks)):
             drawn = dict(zip(blocks, choice, strict=True))
-            yield np.array(
-                [
-                    candidates.label_of(drawn[candidates.block_of(x)], x) != y
-                    for x, y, _ in self.cells
-                ]
-            )
+            losses = [
+                candidates.label_of(drawn[candidates.block_of(x)], x) != y
+                for x, y, _ in self.cells
+            ]
+            yield np.array(losses)
 
     def text(self, sample: CellIndices) -> str:
         """The sample as (point, label) pairs. A long one is told by its counts."""
@@ -299,8 +276,7 @@ def require(holds: object, reason: str) -> None:
 
 @dataclass(frozen=True)
 class Case:
-    """The arguments of one `check`, and the exact facts about them, each computed when
-    first needed."""
+    """The arguments of one `check`, and exact facts about them, found when needed."""
 
     problem: Problem
     learner: Learner
@@ -327,8 +303,7 @@ class Case:
         return self.form == "printed"
 
     def at(self, m: int) -> "Case":
-        """This case at another sample size, with the same budget and the same stored
-        distributions."""
+        """This case at another size, with the same budget and stored distributions."""
         return self if m == self.m else replace(self, m=m, facts={})
 
     @cached_property
@@ -344,30 +319,31 @@ class Case:
         """The class that the learner states, if it does."""
         if isinstance(self.learner, Contrived):
             return Hypotheses.of(self.learner.hypotheses)
-        return (
-            Hypotheses.of(self.spec.scores.hypotheses()) if self.spec.scores else None
-        )
+        if self.spec.scores:
+            return Hypotheses.of(self.spec.scores.hypotheses())
+        return None
 
     @property
     def by_scores(self) -> bool:
-        """Whether the learner is defined by its scores on the very class that is being
-        checked."""
-        return self.spec.scores is not None and (
-            self.hypotheses is None or self.hypotheses == self.stated
-        )
+        """Whether the learner is defined by its scores on the very class checked."""
+        if self.spec.scores is None:
+            return False
+        return self.hypotheses is None or self.hypotheses == self.stated
 
     @property
     def ties(self) -> str | None:
         """The tie rule, if the learner is by definition ERM over the class."""
-        return self.spec.scores.ties if self.spec.scores and self.by_scores else None
+        if self.spec.scores and self.by_scores:
+            return self.spec.scores.ties
+        return None
 
     @cached_property
     def family(self) -> HypothesisClass:
-        """The class H of the papers: the one that the user gave, or else the learner's
-        own."""
+        """The papers' class H: the one that the user gave, or else the learner's."""
         labels = len(self.problem.labels)
         require(labels == 2, f"it is about two labels, and the problem has {labels}")
-        if (hypotheses := self.hypotheses or self.stated) is None:
+        hypotheses = self.hypotheses or self.stated
+        if hypotheses is None:
             raise Inapplicable(
                 "it is about a class, and the learner states none: give it as "
                 "hypotheses"
@@ -417,8 +393,5 @@ class Case:
     def tie_mass(self, **walk: Any) -> Fraction:
         """`tie_mass` on the m - 1 examples that two fits share."""
         seconds = self.options.budget
-        return Fraction(
-            tie_mass(
-                self.m - 1, budget=None if seconds is None else float(seconds), **walk
-            )
-        )
+        budget = None if seconds is None else float(seconds)
+        return Fraction(tie_mass(self.m - 1, budget=budget, **walk))

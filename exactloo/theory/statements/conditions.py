@@ -1,5 +1,4 @@
-"""The conditions that statements share, and the choice of the stability parameters that
-they assume.
+"""The conditions that statements share, and the choice of stability parameters.
 
 A condition raises `Inapplicable`, or notes in `case.facts` what it has established.
 What a built-in learner has by its definition is taken from its structure. Anything else
@@ -59,8 +58,7 @@ def deterministic(case: Case) -> None:
 
 
 def excesses(case: Case) -> Iterator[tuple[CellIndices, Fraction]]:
-    """Each sample, and the most by which the fit's training error is above the least in
-    the class."""
+    """Each sample, and the most by which a fit's training error exceeds the least."""
     losses = case.family.losses
     members = {row.tobytes() for row in losses}
     for sample in _samples(case, 2 + losses.size // 10_000):
@@ -72,7 +70,8 @@ def excesses(case: Case) -> Iterator[tuple[CellIndices, Fraction]]:
                     f"the learner's fit on {case.fits.text(sample)} is not in the class"
                 )
             most = max(most, int(output @ counts))
-        yield sample, Fraction(most - int((losses @ counts).min()), len(sample) or 1)
+        least = int((losses @ counts).min())
+        yield sample, Fraction(most - least, len(sample) or 1)
 
 
 def in_class(case: Case) -> None:
@@ -116,15 +115,17 @@ def realisable(case: Case) -> None:
 
 
 def minimizers(least: int, or_more: bool = False) -> Condition:
-    """The condition that the class has exactly `least` risk minimisers, or at least
-    that many."""
+    """The condition that the class has `least` risk minimisers, or perhaps more."""
 
     def condition(case: Case) -> None:
-        count = case.facts["risk minimisers"] = len(case.family.minimizers)
-        wanted = (
-            f"{'at least' if or_more else 'exactly'} {counted(least, 'risk minimiser')}"
-        )
-        holds = count >= least if or_more else count == least
+        count = len(case.family.minimizers)
+        case.facts["risk minimisers"] = count
+        if or_more:
+            wanted = f"at least {counted(least, 'risk minimiser')}"
+            holds = count >= least
+        else:
+            wanted = f"exactly {counted(least, 'risk minimiser')}"
+            holds = count == least
         require(holds, f"it needs {wanted}, and the class has {count_text(count)}")
 
     return condition
@@ -139,16 +140,13 @@ def two_constants(case: Case) -> None:
 
 
 def removals(case: Case) -> Iterator[tuple[CellIndices, Fraction, Fraction]]:
-    """For each example of each sample: the sample, and the chances of a mistake with it
-    and without it."""
+    """Each sample, and for each example the chance of a mistake with it and without."""
     fits = case.fits
     for sample in fits.samples(case.m, 1 + len(fits.cells)):
         for cell in dict.fromkeys(sample):
-            yield (
-                sample,
-                fits.errs(sample, cell),
-                fits.errs(without(sample, cell), cell),
-            )
+            kept = fits.errs(sample, cell)
+            removed = fits.errs(without(sample, cell), cell)
+            yield sample, kept, removed
 
 
 def without(sample: CellIndices, cell: int) -> CellIndices:
@@ -190,17 +188,16 @@ def tightest(
     names: tuple[str, str],
     cost: Callable[[Fraction, Fraction], Fraction | float],
 ) -> tuple[Fraction, Fraction]:
-    """The (probability, tolerance) of least `cost` such that Pr[X > tolerance] <=
-    probability under `law`.
+    """The (chance, tolerance) of least `cost` with Pr[X > tolerance] <= chance.
 
-    `names` are `BETAS` or `GAMMAS`. The user may have fixed either of the two.
+    X has the distribution `law`. `names` are `BETAS` or `GAMMAS`, and the user may have
+    fixed either of the two.
     """
     chance, tolerance = map(case.given.get, names)
-    pairs = (
-        list(tail_probabilities(law))
-        if tolerance is None
-        else [(Fraction(law.sf(tolerance)), tolerance)]
-    )
+    if tolerance is None:
+        pairs = list(tail_probabilities(law))
+    else:
+        pairs = [(Fraction(law.sf(tolerance)), tolerance)]
     if chance is not None:
         least, last = (fraction_text(number, 40) for number in pairs[-1])
         require(

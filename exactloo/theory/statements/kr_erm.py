@@ -1,5 +1,4 @@
-"""The statements of Kearns and Ron on uniform convergence, and on what it gives for
-ERM.
+"""The statements of Kearns and Ron on uniform convergence, and its results for ERM.
 
 Each function named after a statement yields its inequalities. `STATEMENTS`, at the end,
 adds the conditions.
@@ -46,8 +45,7 @@ _FEW_SAMPLES: Final = 2000
 
 @dataclass(frozen=True)
 class _Furthest(Learner):
-    """Picks the hypothesis whose training error is furthest from its true error, on m
-    examples.
+    """Picks the hypothesis whose error on m examples is furthest from its true error.
 
     Its |train - true| is thus the largest in the class. A checkpoint identifies this
     learner by the names of its class and its module, so neither may change.
@@ -64,14 +62,13 @@ class _Furthest(Learner):
             for row in table.tolist()
         ]
         few = compositions(self.m, len(cells_of(problem))) <= _FEW_SAMPLES
+        expected = np.array(right, np.int64 if narrow else object)
         return LearnerSpec(
-            _FurthestRule(
-                table, np.array(right, np.int64 if narrow else object), problem.total
-            ),
+            _FurthestRule(table, expected, problem.total),
             Listed(table),
             nanoseconds=4 + len(table) * (3 + table.shape[1]),
-            compilable=narrow
-            and not few,  # Python is quicker than compiling, and cannot overflow.
+            # Python cannot overflow, and on few samples is quicker than compiling.
+            compilable=narrow and not few,
         )
 
 
@@ -95,22 +92,16 @@ class _FurthestRule(NamedTuple):
 
 
 def _theorem_2_1(case: Case) -> Iterator[Inequality]:
-    """Uniform convergence: every hypothesis has a training error near its true
-    error."""
+    """Uniform convergence: every hypothesis's training error is near its true error."""
     worst = replace(case, learner=_Furthest(Hypotheses.of(case.family.table), case.m))
     bound = bounds.uniform_convergence(case.d, case.m, case.delta)
-    yield quantile_within(
-        abs(worst.law("train-true")),
-        "the largest |train - true|",
-        case.delta,
-        bound,
-        strict=True,
-    )
+    law = abs(worst.law("train-true"))
+    name = "the largest |train - true|"
+    yield quantile_within(law, name, case.delta, bound, strict=True)
 
 
 def _error_stability(case: Case, excess: Fraction = ZERO) -> Inequality:
-    """Removing an example seldom changes the true error by more than the bound of
-    KR-Lem4.2."""
+    """Removing an example seldom changes the true error by more than KR-Lem4.2 says."""
     beta1 = case.facts["beta1"] = case.given.get("beta1", case.delta)
     bound = bounds.erm_error_stability(case.d, case.m, beta1, excess)
     return quantile_within(case.law("error_change"), "error_change", beta1, bound)
@@ -128,9 +119,8 @@ def _lemma_4_2(case: Case) -> Iterator[Inequality]:
 def _lemma_4_3(case: Case) -> Iterator[Inequality]:
     """ERM's leave-one-out error is never below its training error."""
     chance = case.instability("overestimate", strict=not case.printed)
-    yield Inequality(
-        f"Pr[loo {'<=' if case.printed else '<'} train]", chance, "<=", ZERO
-    )
+    relation = "<=" if case.printed else "<"
+    yield Inequality(f"Pr[loo {relation} train]", chance, "<=", ZERO)
 
 
 def _theorem_4_2(case: Case) -> Iterator[Inequality]:
@@ -198,10 +188,9 @@ STATEMENTS = (
             Demonstration(
                 fair_majority,
                 3,
-                {},
-                "printed",
-                "not applicable",
-                "boundary, in the premise",
+                form="printed",
+                expected="not applicable",
+                flaw="boundary, in the premise",
             ),
             Demonstration(fair_majority, 8000, {"delta": "1/2"}),
         ),

@@ -47,56 +47,50 @@ def _chance_of_half(case: Case) -> Fraction:
 
 
 def _theorem_5_1(case: Case) -> Iterator[Inequality]:
-    """A majority vote on a fair coin has loo - true = 1/2 with probability of order 1 /
-    sqrt(m)."""
+    """A vote on a fair coin has loo - true = 1/2 with a chance of order 1 / sqrt(m)."""
     require(case.family.risk == HALF, "its construction has equally likely labels")
     require(
         case.ties in ("first", "last"), "its construction breaks ties in a fixed order"
     )
-    yield Inequality(
-        "Pr[loo - true = 1/2]", _chance_of_half(case), "=", bounds.central_mass(case.m)
-    )
+    bound = bounds.central_mass(case.m)
+    yield Inequality("Pr[loo - true = 1/2]", _chance_of_half(case), "=", bound)
 
 
 def _switches(case: Case) -> Switches:
     learner = case.learner
-    if not isinstance(learner, Switches) or (case.problem, learner) != switches(
-        learner.d, learner.r
-    ):
-        raise Inapplicable("it is checked on its own construction, switches")
-    return learner
+    if isinstance(learner, Switches):
+        own = switches(learner.d, learner.r)
+        if (case.problem, learner) == own:
+            return learner
+    raise Inapplicable("it is checked on its own construction, switches")
 
 
 def _construction_reading(case: Case) -> Reading:
-    """The two forms of KR-Thm5.2 make the same claim. What we correct is the
-    construction."""
-    return (
-        "corrected"
-        if isinstance(case.learner, Switches) and not case.learner.anchors
-        else "printed"
-    )
+    """Both forms of KR-Thm5.2 make one claim. What we correct is the construction."""
+    if isinstance(case.learner, Switches) and not case.learner.anchors:
+        return "corrected"
+    return "printed"
 
 
 def _wide_gap(case: Case) -> Fraction:
     """Pr[loo - true >= d/m], on the construction `switches`."""
-    return Fraction(
-        case.law("deviation").sf(Fraction(_switches(case).d, case.m), inclusive=True)
-    )
+    law = case.law("deviation")
+    gap = Fraction(_switches(case).d, case.m)
+    return Fraction(law.sf(gap, inclusive=True))
 
 
 def _theorem_5_2(case: Case) -> Iterator[Inequality]:
-    """Some ERM has loo - true >= d/m with positive probability, though its true error
-    is 0."""
+    """Some ERM may have loo - true >= d/m, though its true error is 0."""
     require(case.m % 2 == 0, "its construction needs an even m")
     yield Inequality("Pr[loo - true >= d/m]", _wide_gap(case), ">", ZERO)
     yield Inequality("E true", case.mean("true"), "=", ZERO)
 
 
 def _growing_grid(case: Case) -> float:
-    """`_wide_gap` at another m. A fixed grid is soon sampled in full, so r grows in
-    proportion to m."""
+    """`_wide_gap` at another m. A fixed grid is soon sampled in full, so r grows."""
     own = _switches(case)
-    problem, learner = switches(own.d, -(-own.r * case.m // case.first_m))
+    r = math.ceil(Fraction(own.r * case.m, case.first_m))
+    problem, learner = switches(own.d, r)
     return float(_wide_gap(replace(case, problem=problem, learner=learner)))
 
 
@@ -107,7 +101,7 @@ def _lacked_stability(case: Case) -> tuple[Fraction, Fraction]:
     beta2 is largest.
     """
     law = case.law("error_change")
-    (beta1, beta2) = map(case.given.get, BETAS)
+    beta1, beta2 = map(case.given.get, BETAS)
     if beta2 is None:
         pairs = [
             (chance, value)
@@ -115,11 +109,9 @@ def _lacked_stability(case: Case) -> tuple[Fraction, Fraction]:
         ]
     else:
         pairs = [(Fraction(law.sf(beta2, inclusive=True)), beta2)]
-    pairs = [
-        (chance if beta1 is None else beta1, value)
-        for chance, value in pairs
-        if chance > (beta1 or 0)
-    ]
+    pairs = [(chance, value) for chance, value in pairs if chance > (beta1 or 0)]
+    if beta1 is not None:
+        pairs = [(beta1, value) for _, value in pairs]
     require(
         pairs, "it is about a learner that lacks error stability, and this one has it"
     )
@@ -129,8 +121,7 @@ def _lacked_stability(case: Case) -> tuple[Fraction, Fraction]:
 
 
 def _theorem_5_3(case: Case) -> Iterator[Inequality]:
-    """A lower bound on the tail of |loo - true|, for a learner that lacks error
-    stability."""
+    """A lower bound on the tail of |loo - true|, without error stability."""
     if case.printed:
         level = bounds.unstable_tail(*_lacked_stability(case))
     else:
@@ -141,32 +132,26 @@ def _theorem_5_3(case: Case) -> Iterator[Inequality]:
     inclusive = case.printed and tau is not None
     # Pr[X > t] is the limit of Pr[X >= tau] as tau falls to t, so it serves both forms.
     if tau is None:
-        tau = min(
-            (pair for pair in tail_probabilities(case.gap) if pair[1] < level),
-            key=sum,
-            default=(ZERO, ZERO),
-        )[1]
-    name = f"Pr[|loo - true| {'>=' if inclusive else '>'} {fraction_text(tau, 40)}]"
-    yield Inequality(
-        name, Fraction(case.gap.sf(tau, inclusive=inclusive)), ">=", level - tau
-    )
+        tails = [(above, t) for above, t in tail_probabilities(case.gap) if t < level]
+        _, tau = min(tails, key=sum, default=(ZERO, ZERO))
+    relation = ">=" if inclusive else ">"
+    name = f"Pr[|loo - true| {relation} {fraction_text(tau, 40)}]"
+    chance = Fraction(case.gap.sf(tau, inclusive=inclusive))
+    yield Inequality(name, chance, ">=", level - tau)
 
 
 def _theorem_5_4(case: Case) -> Iterator[Inequality]:
-    """A learner can be perfectly error stable, and yet always have |loo - true| =
-    1/2."""
+    """A perfectly error stable learner can always have |loo - true| = 1/2."""
     learner = case.learner
     if not isinstance(learner, Rotation) or case.problem != rotations(learner.n)[0]:
         raise Inapplicable("it is checked on its own construction, rotations")
     require(learner.n % 2 == 0, "its construction needs an even n")
     case.facts["VC dimension"] = case.d
-    yield Inequality(
-        "Pr[|loo - true| = 1/2]", Fraction(case.gap.prob(deviation=HALF)), "=", ONE
-    )
+    of_half = Fraction(case.gap.prob(deviation=HALF))
+    yield Inequality("Pr[|loo - true| = 1/2]", of_half, "=", ONE)
     chance = case.instability("error", strict=not case.printed)
-    yield Inequality(
-        f"Pr[error_change {'>=' if case.printed else '>'} 0]", chance, "<=", ZERO
-    )
+    relation = ">=" if case.printed else ">"
+    yield Inequality(f"Pr[error_change {relation} 0]", chance, "<=", ZERO)
 
 
 STATEMENTS = (
@@ -188,10 +173,9 @@ STATEMENTS = (
             Demonstration(
                 anchored_switches,
                 4,
-                {},
-                "printed",
-                "not applicable",
-                "the proof's learner is only near ERM",
+                form="printed",
+                expected="not applicable",
+                flaw="the proof's learner is only near ERM",
             ),
             Demonstration(lambda: switches(1, 4), 6),
         ),
@@ -207,9 +191,9 @@ STATEMENTS = (
                 cancelling_jumps,
                 4,
                 {"beta1": "9/10", "beta2": "2/5", "tau": "1/20"},
-                "printed",
-                "violated",
-                "false claim",
+                form="printed",
+                expected="violated",
+                flaw="false claim",
             ),
             Demonstration(switches, 4),
         ),

@@ -1,5 +1,4 @@
-"""The statements of Kearns and Ron that bound |loo - true| by stability, with those on
-the Gibbs rule.
+"""The statements of Kearns and Ron on stability and on the Gibbs rule.
 
 Each function named after a statement yields its inequalities. `STATEMENTS`, at the end,
 adds the conditions.
@@ -58,13 +57,11 @@ _SCALED_GAP = "quantile of |loo - true| / sqrt((d/m) ln(m/d) / delta)"
 
 
 def _second_moment(case: Case, distance: Fraction) -> Inequality:
-    """E (loo - true)^2 <= 1/(2m) + 3 `distance`, which is or bounds the mean distance
-    of two fits."""
+    """E (loo - true)^2 <= 1/(2m) + 3 `distance`, which bounds two fits' distance."""
     law = case.law("deviation")
     value = Fraction(law.var() + law.mean() ** 2)
-    return Inequality(
-        "E (loo - true)^2", value, "<=", Fraction(1, 2 * case.m) + 3 * distance
-    )
+    bound = Fraction(1, 2 * case.m) + 3 * distance
+    return Inequality("E (loo - true)^2", value, "<=", bound)
 
 
 def _theorem_3_1(case: Case) -> Iterator[Inequality]:
@@ -76,8 +73,7 @@ def _theorem_3_1(case: Case) -> Iterator[Inequality]:
 
 
 def _theorem_3_2(case: Case) -> Iterator[Inequality]:
-    """With the target in the class, fits have small errors, and so are near each
-    other."""
+    """With the target in the class, fits have small errors, and so are close."""
     errors = case.mean("true") + case.at(case.m - 1).mean("true")
     yield Inequality("E distance", case.mean("distance"), "<=", errors)
     yield _second_moment(case, errors)
@@ -86,13 +82,8 @@ def _theorem_3_2(case: Case) -> Iterator[Inequality]:
 def _scaled_gap(case: Case, d: int) -> float | None:
     if case.m <= d:
         return None
-    return math.sqrt(
-        case.gap.quantile(1 - case.delta) ** 2
-        * case.delta
-        * case.m
-        / d
-        / math.log(case.m / d)
-    )
+    gap = case.gap.quantile(1 - case.delta)
+    return math.sqrt(gap**2 * case.delta * case.m / d / math.log(case.m / d))
 
 
 def _lemma_4_1(case: Case) -> Iterator[Inequality]:
@@ -103,40 +94,35 @@ def _lemma_4_1(case: Case) -> Iterator[Inequality]:
 def _parameters(
     case: Case, beta1_factor: int, gamma1_factor: int
 ) -> tuple[Fraction, Fraction, Fraction, Fraction]:
-    """(beta1, beta2, gamma1, gamma2) that minimise a bound in which beta1 and gamma1
-    have these factors."""
-    return (
-        *tightest(
-            case, case.law("error_change"), BETAS, lambda b1, b2: beta1_factor * b1 + b2
-        ),
-        *tightest(
-            case, shortfall(case), GAMMAS, lambda g1, g2: gamma1_factor * g1 + g2
-        ),
-    )
+    """The (beta1, beta2, gamma1, gamma2) that minimise a bound with these factors."""
+    changes = case.law("error_change")
+    betas = tightest(case, changes, BETAS, lambda b1, b2: beta1_factor * b1 + b2)
+    shortfalls = shortfall(case)
+    gammas = tightest(case, shortfalls, GAMMAS, lambda g1, g2: gamma1_factor * g1 + g2)
+    return *betas, *gammas
 
 
 def _theorem_4_1(case: Case) -> Iterator[Inequality]:
     """The bound on |loo - true| from error stability, for a deterministic learner."""
-    parameters = _parameters(case, 3, 1) if case.printed else _parameters(case, 1, 2)
-    yield gap_within(
-        case,
-        bounds.error_stable_gap(
-            case.d, case.m, case.delta, *parameters, form=case.form
-        ),
+    if case.printed:
+        parameters = _parameters(case, beta1_factor=3, gamma1_factor=1)
+    else:
+        parameters = _parameters(case, beta1_factor=1, gamma1_factor=2)
+    bound = bounds.error_stable_gap(
+        case.d, case.m, case.delta, *parameters, form=case.form
     )
+    yield gap_within(case, bound)
 
 
 def _theorem_4_4(case: Case) -> Iterator[Inequality]:
     """The bound on |loo - true| for a randomised learner. Our copy has "=" for "<="."""
-    bound = bounds.randomized_gap(case.d, case.m, case.delta, *_parameters(case, 3, 1))
+    parameters = _parameters(case, beta1_factor=3, gamma1_factor=1)
+    bound = bounds.randomized_gap(case.d, case.m, case.delta, *parameters)
     if case.printed:
-        chance = sum(
-            (Fraction(p) for gap, p in case.gap.pmf.items() if not compare(gap, bound)),
-            ZERO,
-        )
-        yield Inequality(
-            f"Pr[|loo - true| = {bound:.10g}]", chance, ">=", 1 - case.delta
-        )
+        at_bound = (p for gap, p in case.gap.pmf.items() if compare(gap, bound) == 0)
+        chance = sum(map(Fraction, at_bound), ZERO)
+        name = f"Pr[|loo - true| = {bound:.10g}]"
+        yield Inequality(name, chance, ">=", 1 - case.delta)
     yield gap_within(case, bound)
 
 
@@ -148,23 +134,17 @@ def _features(case: Case) -> int:
 
 
 def _theorem_4_7(case: Case) -> Iterator[Inequality]:
-    """For least squares, loo is never below the training error, and its mean is as in
-    KR-Lem4.1."""
+    """For least squares, loo is never below train, and its mean is as in KR-Lem4.1."""
     d = case.facts["features"] = _features(case)
     require(d < case.m, f"it needs more examples than its {d} features")
     if case.printed:
-        yield Inequality(
-            "d/m, whose logarithm is under the root,", Fraction(d, case.m), ">=", ONE
-        )
+        name = "d/m, whose logarithm is under the root,"
+        yield Inequality(name, Fraction(d, case.m), ">=", ONE)
     loo = case.mean("loo")
     true = case.at(case.m - 1).mean("true")
     joint = case.law(("loo", "train"))
-    yield Inequality(
-        "Pr[loo < train]",
-        Fraction(joint.prob(lambda loo, train: loo < train)),
-        "<=",
-        ZERO,
-    )
+    below = Fraction(joint.prob(lambda loo, train: loo < train))
+    yield Inequality("Pr[loo < train]", below, "<=", ZERO)
     if case.printed:
         yield Inequality("E loo, as a sum", case.m * loo, "=", true)
     else:
@@ -172,8 +152,7 @@ def _theorem_4_7(case: Case) -> Iterator[Inequality]:
 
 
 def _lemma_4_4(case: Case) -> Iterator[Inequality]:
-    """The Gibbs rule errs on an example with probability p if trained on it, and p' >=
-    p if not."""
+    """The Gibbs rule errs on an example with chance p if trained on it, or p' >= p."""
     if not isinstance(case.learner, Gibbs):
         raise Inapplicable("it is about the Gibbs rule")
     q = case.learner.base
@@ -189,8 +168,7 @@ def _lemma_4_4(case: Case) -> Iterator[Inequality]:
 
 
 def _shortfalls(case: Case, sample: CellIndices) -> list[tuple[Fraction, Fraction]]:
-    """On one sample, the law of E train - loo over the learner's coins, from its least
-    value up."""
+    """On one sample, the ascending law of E train - loo over the learner's coins."""
     mistakes = fmpq_poly([1])
     train = ZERO
     for cell, copies in Counter(sample).items():
@@ -217,17 +195,16 @@ def _lemma_4_5(case: Case) -> Iterator[Inequality]:
         at_most = list(accumulate(chance for _, chance in law))
         return law[bisect_left(at_most, 1 - case.delta)][0]
 
-    bound = bounds.gibbs_shortfall(
-        case.m, case.delta, case.given.get("c"), form=case.form
-    )
-    case.facts["c"] = case.given.get("c", "1" if case.printed else "1/sqrt(2)")
+    c = case.given.get("c")
+    bound = bounds.gibbs_shortfall(case.m, case.delta, c, form=case.form)
+    default = "1" if case.printed else "1/sqrt(2)"
+    case.facts["c"] = case.given.get("c", default)
     case.facts["note"] = (
         "the lemma has c = 1, and the end of its proof c = 1/2; their log is read as ln"
     )
-    worst = max(
-        case.fits.samples(case.m, 2 + len(case.fits.cells) + case.m**3 // 2000),
-        key=quantile,
-    )
+    # In fits: one without each cell, and the product of polynomials.
+    work = 2 + len(case.fits.cells) + case.m**3 // 2000
+    worst = max(case.fits.samples(case.m, work), key=quantile)
     case.facts["worst at"] = case.fits.text(worst)
     case.facts["Pr[above the bound] there"] = _above(_shortfalls(case, worst), bound)
     name = f"the largest {fraction_text(1 - case.delta, 40)} quantile of E train - loo"
@@ -237,46 +214,34 @@ def _lemma_4_5(case: Case) -> Iterator[Inequality]:
 
 
 def _theorem_4_5(case: Case) -> Iterator[Inequality]:
-    """An error stable learner with the property of KR-Lem4.4 seldom has loo far below
-    train."""
+    """With error stability and KR-Lem4.4's property, loo is seldom far below train."""
     gamma = case.facts["gamma"] = case.given.get("gamma", case.delta)
 
     def cost(beta1: Fraction, beta2: Fraction) -> float:
-        """gamma1 + gamma2, with a penalty if either reaches 1, which would make the
-        claim vacuous."""
-        gammas = [
-            float(number)
-            for number in bounds.gibbs_overestimate(case.d, case.m, gamma, beta1, beta2)
-        ]
-        return sum(gammas) + (2 if max(gammas) >= 1 else 0)
+        """gamma1 + gamma2, with a penalty if either reaches 1 and so says nothing."""
+        exact = bounds.gibbs_overestimate(case.d, case.m, gamma, beta1, beta2)
+        gammas = list(map(float, exact))
+        penalty = 2 if max(gammas) >= 1 else 0
+        return sum(gammas) + penalty
 
     betas = tightest(case, case.law("error_change"), BETAS, cost)
     gamma1, gamma2 = bounds.gibbs_overestimate(case.d, case.m, gamma, *betas)
-    chance = _above(
-        [(value, Fraction(p)) for value, p in shortfall(case).pmf.items()], gamma2
-    )
-    yield Inequality(
-        f"Pr[train - loo > {gamma2:.10g}]",
-        chance,
-        "<=",
-        gamma1,
-        empty=compare(ONE, gamma2) <= 0,
-    )
+    law = [(value, Fraction(p)) for value, p in shortfall(case).pmf.items()]
+    name = f"Pr[train - loo > {gamma2:.10g}]"
+    is_empty = compare(ONE, gamma2) <= 0
+    yield Inequality(name, _above(law, gamma2), "<=", gamma1, empty=is_empty)
 
 
 def _theorem_4_6(case: Case) -> Iterator[Inequality]:
-    """The bound on |loo - true| for an error stable learner with the property of
-    KR-Lem4.4."""
+    """The bound on |loo - true|, with error stability and KR-Lem4.4's property."""
     factor = 8 if case.printed else 9
-    betas = tightest(
-        case,
-        case.law("error_change"),
-        BETAS,
-        lambda b1, b2: factor * math.sqrt(b1) + 5 * b2,
-    )
-    yield gap_within(
-        case, bounds.gibbs_gap(case.d, case.m, case.delta, *betas, form=case.form)
-    )
+
+    def cost(beta1: Fraction, beta2: Fraction) -> float:
+        return factor * math.sqrt(beta1) + 5 * beta2
+
+    betas = tightest(case, case.law("error_change"), BETAS, cost)
+    bound = bounds.gibbs_gap(case.d, case.m, case.delta, *betas, form=case.form)
+    yield gap_within(case, bound)
 
 
 STATEMENTS = (
@@ -337,9 +302,9 @@ STATEMENTS = (
                 gibbs_coin,
                 2,
                 {"delta": "1/5", "c": "1/2"},
-                "printed",
-                "violated",
-                "the proof's c = 1/2, with log as ln",
+                form="printed",
+                expected="violated",
+                flaw="the proof's c = 1/2, with log as ln",
             ),
             *Demonstration(gibbs_coin, 2, {"delta": "1/5"}).and_printed(),
         ),

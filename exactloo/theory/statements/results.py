@@ -50,11 +50,10 @@ class Finding(NamedTuple):
     @classmethod
     def of(cls, inequality: Inequality) -> "Finding":
         with precision(128):  # Both sides may be too small for floats.
-            ratio = (
-                float(ball(inequality.value) / ball(inequality.bound))
-                if ball(inequality.bound) > 0
-                else None
-            )
+            bound = ball(inequality.bound)
+            ratio = None
+            if bound > 0:
+                ratio = float(ball(inequality.value) / bound)
             return cls(
                 inequality.quantity,
                 inequality.verdict,
@@ -74,7 +73,8 @@ def _rounded_bound(inequality: Inequality) -> Fraction | float:
     """An irrational bound as a float, or if it is too small for one, as a fraction."""
     if isinstance(inequality.bound, Fraction):
         return inequality.bound
-    if 0 < (enclosed := ball(inequality.bound)) < sys.float_info.min:
+    enclosed = ball(inequality.bound)
+    if 0 < enclosed < sys.float_info.min:
         mantissa, exponent = map(int, enclosed.mid().man_exp())
         # A bound whose fraction would be far longer than the value's is left to round
         # to 0.
@@ -84,17 +84,14 @@ def _rounded_bound(inequality: Inequality) -> Fraction | float:
 
 
 def _number_text(number: Fraction | float) -> str:
-    return (
-        fraction_text(number, _LONGEST)
-        if isinstance(number, Fraction)
-        else f"{number:.10g}"
-    )
+    if isinstance(number, Fraction):
+        return fraction_text(number, _LONGEST)
+    return f"{number:.10g}"
 
 
 @dataclass(frozen=True, repr=False)
 class Check(Viewed):
-    """What `check` returns. It has no truth value, since "vacuous" is neither true nor
-    false."""
+    """What `check` returns. It has no truth value, since it may be "vacuous"."""
 
     statement: str
     form: str
@@ -122,9 +119,9 @@ class Check(Viewed):
 
     @property
     def _main(self) -> Finding | None:
-        return min(
-            self.parts, key=lambda finding: finding.verdict != "violated", default=None
-        )
+        """The first finding that is violated, or else the first."""
+        violated = [part for part in self.parts if part.verdict == "violated"]
+        return next(iter(violated or self.parts), None)
 
     @property
     def verdict(self) -> CheckVerdict:
@@ -137,8 +134,11 @@ class Check(Viewed):
 
     @property
     def bound(self) -> Fraction | float | None:
-        """The right side. An irrational one is rounded here, but was not for the
-        verdict: to a float, or to a fraction if it is too small for one."""
+        """The right side.
+
+        An irrational one is rounded to a float, or to a fraction if it is too small for
+        a float. The verdict was decided without rounding.
+        """
         return self._main.bound if self._main else None
 
     @property
@@ -148,8 +148,7 @@ class Check(Viewed):
 
     @property
     def scaled(self) -> Mapping[int, float]:
-        """For an O or Omega claim, the quantity that it keeps bounded, by sample
-        size."""
+        """For an O or Omega claim, the quantity that it keeps bounded, by size."""
         return MappingProxyType(self._scaled)
 
     @property
@@ -178,18 +177,15 @@ class Check(Viewed):
             "form": self._shown_form,
             "verdict": self.verdict,
             "reason": self.reason,
+            "problem": summary(self.problem),
+            "learner": repr(self.learner),
+            "m": self.m,
+            **self._facts,
         }
-        facts |= {"problem": summary(self.problem), "learner": repr(self.learner)}
-        facts |= {"m": self.m, **self._facts}
-        facts |= {
-            f"{self._scale}, m = {m}": scaled for m, scaled in self._scaled.items()
-        }
-        return Sheet(
-            facts,
-            Finding._fields if self.parts else (),
-            self.parts,
-            keys=len(Finding._fields),
-        )
+        for m, scaled in self._scaled.items():
+            facts[f"{self._scale}, m = {m}"] = scaled
+        columns = Finding._fields if self.parts else ()
+        return Sheet(facts, columns, self.parts, keys=len(Finding._fields))
 
 
 @dataclass(frozen=True, repr=False)
@@ -232,12 +228,16 @@ class Claims(Viewed, Sequence[Check]):
 
 def _row(check: Check, demonstration: Demonstration) -> list[Entry]:
     relation = check._main.relation if check._main else None
-    verdicts = (
+    return [
         check.statement,
         check._shown_form,
         check.m,
         check.verdict,
         demonstration.expected,
-    )
-    notes = demonstration.flaw or None, check._credit or None
-    return [*verdicts, check.value, relation, check.bound, check.ratio, *notes]
+        check.value,
+        relation,
+        check.bound,
+        check.ratio,
+        demonstration.flaw or None,
+        check._credit or None,
+    ]

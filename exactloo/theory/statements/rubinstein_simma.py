@@ -1,5 +1,4 @@
-"""The statements of Rubinstein and Simma, on the majority vote and on ERM over a finite
-class.
+"""The statements of Rubinstein and Simma, on the majority vote and on finite ERM.
 
 Each function named after a statement yields its inequalities. `STATEMENTS`, at the end,
 adds the conditions. Theorems 2.5 and 2.6 are Kutin and Niyogi's, and we have seen them
@@ -60,8 +59,7 @@ _SCALED_CV = (
 
 
 def _training_instability(case: Case, p: Fraction) -> Inequality:
-    """Only a lead of at most 1 on the shared examples can be overturned. The tie rule
-    says how often."""
+    """Only a lead of at most 1 can be overturned, as often as the tie rule says."""
     m = case.m
     q = 1 - p
     value = case.instability("training")
@@ -73,8 +71,10 @@ def _training_instability(case: Case, p: Fraction) -> Inequality:
         return Inequality(name, value, "<=", case.tie_mass(p=p, within=1))
     if case.ties == "random":
         return Inequality(name, value, "=", 3 * near / 2)
-    favours_one = case.family.table[0 if case.ties == "first" else 1, 0]
-    return Inequality(name, value, "=", 2 * (q if favours_one else p) * near)
+    favoured = 0 if case.ties == "first" else 1
+    favours_one = case.family.table[favoured, 0]
+    against = q if favours_one else p
+    return Inequality(name, value, "=", 2 * against * near)
 
 
 def _chance_of_one(problem: Problem) -> Fraction:
@@ -88,8 +88,7 @@ def _majority_reading(case: Case) -> Reading:
 
 
 def _theorem_2_5(case: Case) -> Iterator[Inequality]:
-    """The instabilities of a majority vote on a coin. The numbers (1) to (3) are the
-    parts of the theorem."""
+    """The instabilities of a majority vote on a coin, in the theorem's three parts."""
     m = case.m
     p = case.facts["p"] = _chance_of_one(case.problem)
     require(
@@ -103,23 +102,14 @@ def _theorem_2_5(case: Case) -> Iterator[Inequality]:
         case.facts["note"] = (
             "the exponent of (2) is printed with a term O(1), which is taken as 0"
         )
-        yield Inequality(
-            "(2) weak hypothesis instability", weak, "<=", bounds.majority_weak(m, p)
-        )
+        bound = bounds.majority_weak(m, p)
+        yield Inequality("(2) weak hypothesis instability", weak, "<=", bound)
         if not case.printed:
-            yield Inequality(
-                "(2) the same, against (4pq)^(m/2)",
-                weak,
-                "<=",
-                root((4 * p * (1 - p)) ** m),
-            )
+            ours = root((4 * p * (1 - p)) ** m)
+            yield Inequality("(2) the same, against (4pq)^(m/2)", weak, "<=", ours)
         return
-    yield Inequality(
-        "(3) CV instability",
-        case.instability("cv"),
-        ">=",
-        bounds.central_mass(m - 1) / 2,
-    )
+    cv = case.instability("cv")
+    yield Inequality("(3) CV instability", cv, ">=", bounds.central_mass(m - 1) / 2)
     if m > 2:
         beta = Fraction(1, m - 1)
         case.facts["note"] = (
@@ -127,9 +117,8 @@ def _theorem_2_5(case: Case) -> Iterator[Inequality]:
             "larger m too"
         )
         name = f"(3) overlap instability at beta = {beta}"
-        yield Inequality(
-            name, case.instability("overlap", beta), ">" if case.printed else "=", ZERO
-        )
+        overlap = case.instability("overlap", beta)
+        yield Inequality(name, overlap, ">" if case.printed else "=", ZERO)
 
 
 def _steps(case: Case) -> Array:
@@ -157,7 +146,8 @@ def _decisive(case: Case, p: Fraction) -> Fraction:
 
 def _equation_2(case: Case) -> Iterator[Inequality]:
     """Pr[EA] = p^2 / 2."""
-    one, other = (case.family.mass(_steps(case) == step) for step in (1, -1))
+    one = case.family.mass(_steps(case) == 1)
+    other = case.family.mass(_steps(case) == -1)
     yield Inequality("Pr[EA]", 2 * one * other, "=", _disagreement(case) ** 2 / 2)
 
 
@@ -166,18 +156,16 @@ def _summed_lead(n: int, p: Fraction, j: int) -> Fraction:
     moves = p.numerator
     stays = 2 * (p.denominator - p.numerator)
     if not stays:
-        return (
-            ZERO if (n + j) % 2 else reduced(int(fmpz.bin_uiui(n, (n + j) // 2)), 2**n)
-        )
+        if (n + j) % 2:
+            return ZERO
+        return reduced(int(fmpz.bin_uiui(n, (n + j) // 2)), 2**n)
     total = fmpz(0)
     term = fmpz.bin_uiui(n, j) * fmpz(moves) ** j * fmpz(stays) ** (n - j)
     for behind, still in enumerate(range(n - j, -1, -2), 1):
         total += term
-        term = (
-            term
-            * (still * (still - 1) * moves**2)
-            // (behind * (behind + j) * stays**2)
-        )
+        gained = still * (still - 1) * moves**2
+        lost = behind * (behind + j) * stays**2
+        term = term * gained // lost
     return reduced(int(total), (2 * p.denominator) ** n)
 
 
@@ -207,22 +195,24 @@ def _shared_samples(case: Case) -> list[tuple[CellIndices, Fraction]]:
             if abs(sum(steps[cell] for cell in s)) <= 1
         ]
     tie = case.tie_mass(disagreement=_disagreement(case))
-    return [
-        ((), tie),
-        *(((steps.index(lead),), (_near_tie(case) - tie) / 2) for lead in (1, -1)),
-    ]
+    each_lead = (_near_tie(case) - tie) / 2
+    ahead = (steps.index(1),)
+    behind = (steps.index(-1),)
+    return [((), tie), (ahead, each_lead), (behind, each_lead)]
 
 
 def _equation_4(case: Case) -> Iterator[Inequality]:
-    """Given EA and EB, replacing the example switches the hypothesis at least half of
-    the time."""
+    """Given EA and EB, the replacement switches the fit at least half of the time."""
     require(
         len(case.family) == 2,
         f"it needs a class of two hypotheses, and this has {len(case.family)}",
     )
     fits = case.fits
     steps = _steps(case).tolist()
-    event = ((1, -1), (-1, -1) if case.printed else (-1, 1))
+    if case.printed:
+        event = [(1, -1), (-1, -1)]
+    else:
+        event = [(1, -1), (-1, 1)]
     pairs = [
         (z, u)
         for z, u in product(range(len(steps)), repeat=2)
@@ -232,41 +222,35 @@ def _equation_4(case: Case) -> Iterator[Inequality]:
     for (shared, chance), (z, u) in product(_shared_samples(case), pairs):
         weight = chance * fits.cells[z].weight * fits.cells[u].weight
         # The two hypotheses differ on u.
-        f, g = (fits.errs((*shared, last), u) for last in (z, u))
-        switched = switched + weight * (f + g - 2 * f * g)
-        total = total + weight
+        f = fits.errs((*shared, z), u)
+        g = fits.errs((*shared, u), u)
+        switched += weight * (f + g - 2 * f * g)
+        total += weight
     yield Inequality("Pr[switch given EA and EB]", switched / total, ">=", HALF)
     if not case.printed:
         share = _decisive(case, _disagreement(case)) / _near_tie(case)
-        yield Inequality(
-            "the same, against (P_0 + P_1) / (P_0 + 2 P_1)",
-            switched / total,
-            "=",
-            share,
-        )
+        name = "the same, against (P_0 + P_1) / (P_0 + 2 P_1)"
+        yield Inequality(name, switched / total, "=", share)
 
 
 def _missed(case: Case) -> Fraction:
     """The probability that the fit is no risk minimiser."""
-    return (
-        ZERO
-        if case.family.margin is None
-        else Fraction(case.law("true").sf(case.family.risk))
-    )
+    if case.family.margin is None:
+        return ZERO
+    return Fraction(case.law("true").sf(case.family.risk))
 
 
 def _miss_bound(case: Case, factor: int) -> Real:
-    """The bound of RS-Eq1 with this factor, or 0 if every hypothesis is a risk
-    minimiser."""
-    if (margin := case.family.margin) is None:
+    """The bound of RS-Eq1 with this factor, or 0 if all hypotheses are minimisers."""
+    margin = case.family.margin
+    if margin is None:
         return ZERO
     case.facts["excess error of the next best"] = margin
     return bounds.missed_minimizer(factor, case.m, margin)
 
 
 def _theorem_2_6(case: Case) -> Iterator[Inequality]:
-    """With one risk minimiser, the weak hypothesis instability is exponentially
-    small."""
+    """With one minimiser, the weak hypothesis instability is exponentially small."""
     family = case.family
     alike = family.table[(family.all_losses == family.minimizers[0]).all(axis=1)]
     require(
@@ -275,51 +259,42 @@ def _theorem_2_6(case: Case) -> Iterator[Inequality]:
         "probability 0, where this notion tells them apart",
     )
     bound = _miss_bound(case, 2 * (len(family) - 1))
-    yield Inequality(
-        "weak hypothesis instability", case.instability("weak-hypothesis"), "<=", bound
-    )
+    weak = case.instability("weak-hypothesis")
+    yield Inequality("weak hypothesis instability", weak, "<=", bound)
 
 
 def _decay(case: Case) -> float:
     weak = case.instability("weak-hypothesis")
-    return (
-        (math.log(weak.denominator) - math.log(weak.numerator)) / case.m
-        if weak
-        else math.inf
-    )
+    if weak == 0:
+        return math.inf
+    return (math.log(weak.denominator) - math.log(weak.numerator)) / case.m
 
 
 def _equation_1(case: Case) -> Iterator[Inequality]:
     """ERM seldom returns a hypothesis that is no risk minimiser."""
     family = case.family
-    condition = minimizers(2) if case.printed else minimizers(1, or_more=True)
-    condition(case)
-    bound = _miss_bound(
-        case, len(family) - (1 if case.printed else len(family.minimizers))
-    )
-    yield Inequality(
-        "Pr[the fit is no minimiser]",
-        _missed(case),
-        "<=",
-        bound,
-        empty=family.margin is None,
-    )
+    if case.printed:
+        minimizers(2)(case)
+        rivals = len(family) - 1
+    else:
+        minimizers(1, or_more=True)(case)
+        rivals = len(family) - len(family.minimizers)
+    bound = _miss_bound(case, rivals)
+    name = "Pr[the fit is no minimiser]"
+    yield Inequality(name, _missed(case), "<=", bound, empty=family.margin is None)
 
 
 def _cv_bounds(case: Case, cv: Fraction) -> Iterator[Inequality]:
-    """A lower and an upper bound on the CV instability `cv`, from the pairs of risk
-    minimisers."""
+    """Bounds on each side of the CV instability, from the pairs of risk minimisers."""
     family = case.family
-    each_pair = 5000 + 20 * len(family.masses)
-    case.budget.charge(
-        "the pairs of minimisers", len(family.minimizers) ** 2 * each_pair
-    )
+    each_pair = 5000 + 20 * len(family.masses)  # The time to sum where two disagree.
+    nanoseconds = len(family.minimizers) ** 2 * each_pair
+    case.budget.charge("the pairs of minimisers", nanoseconds)
     pairs = Counter(
         family.mass(one != other) for one, other in combinations(family.minimizers, 2)
     )
-    yield Inequality(
-        "CV instability", cv, ">=", max(p / 2 * _decisive(case, p) for p in pairs)
-    )
+    least = max(p / 2 * _decisive(case, p) for p in pairs)
+    yield Inequality("CV instability", cv, ">=", least)
     near = sum(
         count * p * case.tie_mass(disagreement=p, within=1)
         for p, count in pairs.items()
@@ -334,25 +309,16 @@ def _lemma_3_1(case: Case) -> Iterator[Inequality]:
     if case.printed:
         chain = p**2 / 4 * _near_tie(case)
         lost = _miss_bound(case, 2 * (len(case.family) - 1))
-        bound = (
-            chain
-            if case.family.margin is None
-            else Irrational(lambda: ball(chain) * (1 - ball(lost)))
-        )
+        bound: Real = chain
+        if case.family.margin is not None:
+            bound = Irrational(lambda: ball(chain) * (1 - ball(lost)))
         yield Inequality("CV instability, against the proof's chain", cv, ">=", bound)
     yield from _cv_bounds(case, cv)
     if case.ties and len(case.family.table) == 2 and not case.printed:
-        tossed = (
-            p**2 / 4 * (_near_tie(case) - _decisive(case, p))
-            if case.ties == "random"
-            else ZERO
-        )
-        yield Inequality(
-            "the same, against its formula",
-            cv,
-            "=",
-            p / 2 * _decisive(case, p) + tossed,
-        )
+        formula = p / 2 * _decisive(case, p)
+        if case.ties == "random":
+            formula += p**2 / 4 * (_near_tie(case) - _decisive(case, p))
+        yield Inequality("the same, against its formula", cv, "=", formula)
 
 
 def _theorem_3_2(case: Case) -> Iterator[Inequality]:

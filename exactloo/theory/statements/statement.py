@@ -1,5 +1,4 @@
-"""How a statement of a paper is written down: its conditions, its inequalities and its
-demonstrations."""
+"""How a statement is written down: its conditions, inequalities and demonstrations."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -62,8 +61,7 @@ class Inequality:
 def quantile_within(
     law: Distribution, name: str, delta: Fraction, bound: Real, strict: bool = False
 ) -> Inequality:
-    """The claim that a quantity is within the bound with probability 1 - delta, as one
-    on its quantile."""
+    """The claim that a quantity's 1 - delta quantile is within the bound."""
     quantity = f"{fraction_text(1 - delta, 40)} quantile of {name}"
     return Inequality(
         quantity,
@@ -75,15 +73,13 @@ def quantile_within(
 
 
 def gap_within(case: Case, bound: Real) -> Inequality:
-    """The claim that |loo - true| is within the bound with probability at least 1 -
-    delta."""
+    """The claim that |loo - true| is within the bound with probability 1 - delta."""
     return quantile_within(case.gap, "|loo - true|", case.delta, bound)
 
 
 @dataclass(frozen=True)
 class Demonstration:
-    """A case on which `claims` checks a statement, and the verdict that it should
-    get."""
+    """A case on which `claims` checks a statement, and the verdict that it expects."""
 
     make: Callable[[], tuple[Problem, Learner]]
     m: int
@@ -94,17 +90,15 @@ class Demonstration:
     """What is wrong with the printed form, such as "typo"."""
 
     def and_printed(self, flaw: str = "") -> tuple["Demonstration", "Demonstration"]:
-        """Two demonstrations: the printed form, which is violated if it has a flaw, and
-        then `self`."""
-        return replace(
-            self, form="printed", expected="violated" if flaw else "holds", flaw=flaw
-        ), self
+        """The printed form, which is violated if it has a flaw, and then this one."""
+        expected: CheckVerdict = "violated" if flaw else "holds"
+        printed = replace(self, form="printed", expected=expected, flaw=flaw)
+        return printed, self
 
 
 @dataclass(frozen=True)
 class Statement:
-    """A theorem, lemma or equation. `check` tests its conditions in order, and then its
-    inequalities."""
+    """A theorem, lemma or equation. `check` tests its conditions, then its claims."""
 
     name: str
     conditions: tuple[Condition, ...]
@@ -130,4 +124,6 @@ class Statement:
         """What a view calls the form that is checked in this case."""
         if case.printed:
             return "printed"
-        return self.ours(case) if callable(self.ours) else self.ours
+        if callable(self.ours):
+            return self.ours(case)
+        return self.ours
