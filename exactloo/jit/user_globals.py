@@ -1,22 +1,18 @@
 """What a user's function reads besides its arguments.
 
-Numba takes globals, closure variables and members of modules for constants, and keeps the values that they
-had when it compiled. `snapshot` tells when one of them has changed. `with_new_helpers` gives a function
-helpers that have not been compiled yet, and so will see today's values. `helpers_out_of_reach` names those
-that it cannot replace.
+Numba takes globals, closure variables and members of modules for constants, and keeps
+the values that they had when it compiled. `snapshot` tells when one of them has
+changed. `with_new_helpers` gives a function helpers that have not been compiled yet,
+and so will see today's values.
 """
 
-import dis
-import gc
 import inspect
 import random
 import sys
-from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
-from types import CellType, FrameType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, Final
 
 import numpy as np
@@ -26,16 +22,6 @@ from exactloo.base.fingerprint import nested_code
 _LIBRARIES: Final = {"llvmlite", "numba", "numpy", "scipy", *sys.stdlib_module_names}
 """Their functions are taken as they are, and not looked into."""
 
-_OTHER_COMPILED: Final = (
-    "numba.np.ufunc",
-    "numba.core.ccallback",
-    "numba.experimental.jitclass",
-)
-"""The modules of the classes that `vectorize`, `guvectorize`, `cfunc` and `jitclass` return."""
-
-_MOST_SEARCHED: Final = 5000
-"""How many objects `helpers_out_of_reach` looks into. A rule may hold a large model, or a large table."""
-
 
 def is_jitted(value: object) -> bool:
     """Whether this is a function under `numba.njit`."""
@@ -44,7 +30,8 @@ def is_jitted(value: object) -> bool:
 
 
 def without_njit(function: Any) -> Any:
-    """The Python that defines a function under `numba.njit`, also inside a partial or a bound method.
+    """The Python that defines a function under `numba.njit`, also inside a partial or a
+    bound method.
 
     An object with a `__call__` of the user's becomes that bound method.
     """
@@ -60,20 +47,23 @@ def without_njit(function: Any) -> Any:
 
 
 def values_read(function: object) -> list[object]:
-    """The function, and all that it reads through `_parts`, modules and other functions, to any depth."""
+    """The function, and all that it reads through `_parts`, modules and other
+    functions, to any depth."""
     return list(_reachable(function, (), set()))
 
 
 def snapshot(function: object) -> Hashable:
     """Equal at two times only if the function reads the same values at both.
 
-    Objects that Numba cannot look into count by identity, so whoever keeps a snapshot must keep them alive.
+    Objects that Numba cannot look into count by identity, so whoever keeps a snapshot
+    must keep them alive.
     """
     return tuple(map(_frozen, values_read(function)))
 
 
 def can_draw_random_numbers(function: object) -> bool:
-    """Whether the function reads a random number generator, or a module that has one."""
+    """Whether the function reads a random number generator, or a module that has
+    one."""
     generators = random.Random, np.random.Generator, np.random.RandomState
     return any(
         isinstance(getattr(value, "__self__", value), generators)
@@ -91,7 +81,8 @@ def with_new_helpers(
 ) -> Any:
     """A copy of the function, and of every function of the user's that it calls.
 
-    Each is replaced by `jit(original, copy, called_from_njit)`, where the copy is a plain function.
+    Each is replaced by `jit(original, copy, called_from_njit)`, where the copy is a
+    plain function.
     """
     copies: dict[tuple[int, bool], Any] = {}
 
@@ -113,9 +104,8 @@ def with_new_helpers(
         inside_njit = inside_njit or is_jitted(value)
         if (key := (id(value), inside_njit)) not in copies:
             copy = _blank_copy(plain)
-            copies[key] = jit(
-                value, copy, inside_njit
-            )  # Before its reads, since a helper may call itself.
+            # Before its reads, since a helper may call itself.
+            copies[key] = jit(value, copy, inside_njit)
             fill(copy, plain, inside_njit)
         return copies[key]
 
@@ -139,63 +129,9 @@ def with_new_helpers(
     return copied(function, (), inside_njit=False)
 
 
-def helpers_out_of_reach(function: object) -> list[str]:
-    """The names of the compiled helpers that the function may call, but `with_new_helpers` leaves in place.
-
-    They are the ones that are not under `numba.njit`, and the ones that are behind an object's attribute, a
-    container of mixed things, or an import inside a function.
-    """
-    if "numba" not in sys.modules:
-        return []
-    read = values_read(without_njit(function))
-    found = set()
-    # Searching a method's object leads to its class, and so back to the method, which has been replaced.
-    seen = {id(value.__func__) for value in read if isinstance(value, MethodType)}
-    waiting = deque(each for value in read for each in _left_in_place(value))
-    while waiting and len(seen) < _MOST_SEARCHED:
-        if id(value := waiting.popleft()) in seen:
-            continue
-        seen.add(id(value))
-        if is_jitted(value) or str(type(value).__module__).startswith(_OTHER_COMPILED):
-            found.add(getattr(value, "__name__", type(value).__name__))
-        elif isinstance(value, ModuleType | FrameType) or _is_installed(value):
-            continue  # These lead to everything that has been imported.
-        elif isinstance(value, FunctionType):
-            waiting += [*values_read(value), *_left_in_place(value)]
-        else:
-            held = filter(
-                gc.is_tracked, gc.get_referents(value)
-            )  # Numbers and text are not tracked.
-            waiting += islice(held, _MOST_SEARCHED)
-    return sorted(found)
-
-
-def _left_in_place(value: Any) -> list[object]:
-    """What a copy of this value shares with the original."""
-    if function := _users_function(value):
-        names = _names(function)
-        steps = (
-            step
-            for code in nested_code(function.__code__)
-            for step in dis.get_instructions(code)
-        )
-        imported = [
-            sys.modules.get(step.argval)
-            for step in steps
-            if step.opname == "IMPORT_NAME"
-        ]
-        attributes = [each for name, each in vars(function).items() if name in names]
-        return [
-            *attributes,
-            *(each for module in imported for each in _reachable(module, names, set())),
-        ]
-    if isinstance(value, MethodType):
-        return [value.__self__]
-    return [] if _parts(value) else [value]
-
-
 def _parts(value: Any) -> list[Any]:
-    """What is inside a tuple, a partial, a bound method, or a list or dict of the user's functions.
+    """What is inside a tuple, a partial, a bound method, or a list or dict of the
+    user's functions.
 
     Anything else has no parts. Other lists and dicts may be large or hold themselves.
     """
@@ -233,7 +169,8 @@ def _blank_copy(function: FunctionType) -> FunctionType:
 
 
 def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[object]:
-    """`names` are those in the code that reads the value: only such members of a module can matter."""
+    """`names` are those in the code that reads the value: only such members of a module
+    can matter."""
     yield value
     if parts := _parts(value):
         for part in parts:
@@ -261,7 +198,8 @@ def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[o
 def _members(
     module: ModuleType, names: tuple[str, ...]
 ) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
-    """Each named member, with the names that are left. Modules may hold one another, but names run out."""
+    """Each named member, with the names that are left. Modules may hold one another,
+    but names run out."""
     for name in names:
         if name in vars(module):
             yield (
@@ -294,22 +232,14 @@ def _is_library(module: str | None) -> bool:
     return module != "__main__" and str(module).partition(".")[0] in _LIBRARIES
 
 
-def _is_installed(value: object) -> bool:
-    """Whether this is a function or a class of Python's own, or of an installed package."""
-    if not isinstance(value, FunctionType | type):
-        return False
-    file = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
-    return (
-        _is_library(value.__module__)
-        or "site-packages" in file
-        or "dist-packages" in file
-    )
+def package_of(function: object) -> str:
+    inner = getattr(function, "func", function)
+    return str(getattr(inner, "__module__", None)).partition(".")[0]
 
 
 def _frozen(value: Any) -> Any:
-    if isinstance(
-        value, np.ndarray
-    ):  # Numba copies a small array, but keeps the address of a large one.
+    # Numba copies a small array, but keeps the address of a large one.
+    if isinstance(value, np.ndarray):
         return (
             value.dtype,
             value.shape,
@@ -319,15 +249,13 @@ def _frozen(value: Any) -> Any:
         )
     if isinstance(value, np.generic):
         return value.dtype, value.tobytes()
-    if isinstance(
-        value, float | complex
-    ):  # 0.0 equals -0.0, and a NaN does not equal itself.
+    # 0.0 equals -0.0, and a NaN does not equal itself.
+    if isinstance(value, float | complex):
         return type(value), repr(value)
     if isinstance(value, tuple):
         return type(value), len(value)
-    if (
-        type(value) is partial
-    ):  # `without_njit` makes partials and methods anew, so their identity changes.
+    # `without_njit` makes partials and methods anew, so their identity changes.
+    if type(value) is partial:
         return partial, len(value.keywords)
     if isinstance(value, MethodType):
         return MethodType, id(value.__self__)

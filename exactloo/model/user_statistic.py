@@ -1,13 +1,13 @@
 """A user's own statistic: a function from a sample's counts to whole numbers.
 
-The function takes the learner's place in a request, so that it is checked, compiled, sent to workers and
-known to checkpoints just as a `CountRule` is.
+The function takes the learner's place in a request, so that it is checked, compiled,
+sent to workers and known to checkpoints just as a `CountRule` is.
 """
 
 import inspect
 import reprlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, ClassVar, Final, NamedTuple
 
@@ -33,8 +33,9 @@ from exactloo.model.learners.rule_forms import (
 )
 from exactloo.model.learners.rules import OwnRule
 from exactloo.model.problem import Problem
-from exactloo.model.request import ClassSizes, Request, checked_sizes, checked_source
+from exactloo.model.request import Request
 from exactloo.model.sample import Source
+from exactloo.model.samplings import ClassSizes, sampling_of
 from exactloo.model.trials import trial_sets
 
 _EXACT_FLOATS: Final = 2**53
@@ -43,7 +44,8 @@ _EXACT_FLOATS: Final = 2**53
 
 @dataclass(frozen=True, repr=False)
 class OwnFunction(OwnRule):
-    """The user's function as a learner, whose `Rule.fit` writes the function's values to `weights`."""
+    """The user's function as a learner, whose `Rule.fit` writes the function's values
+    to `weights`."""
 
     width: int = 1
     """How many numbers the function returns."""
@@ -79,7 +81,8 @@ class OwnFunction(OwnRule):
 
 @dataclass(frozen=True)
 class FunctionRequest(Request):
-    """The request of `statistic`. `learner` is the function, and `of` has the user's names for its values."""
+    """The request of `statistic`. `learner` is the function, and `of` has the user's
+    names for its values."""
 
     @classmethod
     def of_function(
@@ -92,19 +95,10 @@ class FunctionRequest(Request):
         class_sizes: ClassSizes,
     ) -> "FunctionRequest":
         """The request for a function that is a learner already, as that of a saved result is."""
-        (problem, sample, m) = checked_source(source, m)
-        of = of if isinstance(of, str) else tuple(of)
-        sizes = checked_sizes(class_sizes, source, m)
-        return cls(
-            problem,
-            learner,
-            m,
-            of,
-            to_flag(exact, "exact"),
-            sizes,
-            m - 1,
-            sample=sample,
-        )
+        sampling = sampling_of(source, m, class_sizes)
+        if not isinstance(of, str):
+            of = tuple(of)
+        return cls(sampling, learner, of, to_flag(exact, "exact"), sampling.m - 1)
 
     @classmethod
     def of_user(
@@ -116,7 +110,8 @@ class FunctionRequest(Request):
         exact: bool,
         class_sizes: ClassSizes,
     ) -> "FunctionRequest":
-        """The request of a call. One of the job's samples shows how many numbers the function returns."""
+        """The request of a call. One of the job's samples shows how many numbers the
+        function returns."""
         request = cls.of_function(
             source, OwnFunction(function), m, (), exact, class_sizes
         )
@@ -126,9 +121,8 @@ class FunctionRequest(Request):
             with quietly():
                 returned = forms.function(*query.arguments)
         except Exception as error:
-            raise ExactlooError(
-                f"the function {request.learner!r} raised {error!r} for {query}"
-            ) from error
+            title = f"the function {request.learner!r}"
+            raise Fault.of(error).as_error(title, query) from error
         width = max(len(returned), 1) if is_list(returned) else 1
         if names is None:
             names = (
@@ -146,23 +140,21 @@ class FunctionRequest(Request):
             or not len(set(given)) == len(given) == width
         ):
             raise ExactlooError(
-                f"the function returns {counted(width, 'number')}, so names must give as many different "
-                f"names, not {reprlib.repr(names)}"
+                f"the function returns {counted(width, 'number')}, so names must give "
+                f"as many different names, not {reprlib.repr(names)}"
             )
-        of = names if isinstance(names, str) else given
-        return cls.of_function(
-            source, OwnFunction(function, width), m, of, exact, request.class_sizes
-        )
+        of = names if isinstance(names, str) else tuple(given)
+        return replace(request, learner=OwnFunction(function, width), of=of)
 
     quantities: ClassVar[tuple[()]] = ()
-    scheme: ClassVar[None] = None
-    bootstrap: ClassVar[None] = None
+    schemes: ClassVar[tuple[()]] = ()
     needs_f: ClassVar[bool] = True
     least_m: ClassVar[int] = 0
 
 
 class _FunctionForms(RuleForms):
-    """Reads what the function returns as `width` whole numbers, where a rule would return a label."""
+    """Reads what the function returns as `width` whole numbers, where a rule would
+    return a label."""
 
     def __init__(self, function: OwnFunction, problem: Problem) -> None:
         super().__init__(function.rule, problem, ordered=False)
@@ -193,21 +185,16 @@ class _FunctionForms(RuleForms):
         numbers = returned if is_list(returned) else [returned]
         if len(numbers) == self.width and all(map(is_whole, numbers)):
             return tuple(map(int, numbers))
-        shown = (
-            returned.tolist()
-            if isinstance(returned, np.ndarray | np.generic)
-            else returned
-        )
-        return Fault(f"returned {reprlib.repr(shown)}")
+        return self._impossible(returned)
 
 
 class _CheckedFunction(CheckedRule):
-    """The function as a `Rule` that runs as Python. It is called once for a sample, and for no point."""
+    """The function as a `Rule` that runs as Python. It is called once for a sample, and
+    for no point."""
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
-        weights[:] = self._answer(
-            self.forms.content(sample), None
-        )  # No sample comes twice.
+        # No sample comes twice.
+        weights[:] = self._answer(self.forms.content(sample), None)
         return 0
 
     def compiled(self) -> Rule:

@@ -1,5 +1,6 @@
 """Which requests a GPU takes, and what they cost."""
 
+from functools import cached_property
 from typing import Final
 
 from exactloo.base.errors import ExactlooError
@@ -8,26 +9,29 @@ from exactloo.jit.user_functions import NotCompiled
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.enumeration import Pass
 from exactloo.methods.shared.method import WORD, Cost, Refusal
-from exactloo.model.learners.learner import Assembly, NeedsPython
+from exactloo.model.learners.learner import Assembly, NeedsPython, Rule
 from exactloo.model.request import Request
 from exactloo.model.schemes import LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM, Scope
 
 _MOST_SCRATCH: Final = 8 * 2**10
-"""Bytes of each thread's own arrays. The driver sets them aside for every thread that the GPU can hold."""
+"""Bytes of each thread's own arrays. The driver sets them aside for every thread that
+the GPU can hold."""
 
 _KEY_BYTES: Final = 2400
-"""The memory for each key: a row of 37 sums (see `FloatDigits`), in a table that may be an eighth full."""
+"""The memory for each key: a row of 37 sums (see `FloatDigits`), in a table that may be
+an eighth full."""
 
 
 class CudaCounts(Counts):
-    """The `counts` method with its passes run on a GPU, for deterministic learners and leave-one-out.
+    """The `counts` method with its passes run on a GPU, for deterministic learners and
+    leave-one-out.
 
-    Its cost is the time that one CPU core would take for the same enumeration: no GPU's speed is assumed.
+    Its cost is the time that one CPU core would take for the same enumeration: no GPU's
+    speed is assumed.
     """
 
     kernel_name = "counts on cuda"
-    may_interpret = False
     scope = Scope(
         {LeaveOneOut}, ON_A_PROBLEM, gives="loo, train, true and their differences"
     )
@@ -51,22 +55,33 @@ class CudaCounts(Counts):
         )
         if scratch > _MOST_SCRATCH:
             raise Refusal(
-                f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and hypotheses need "
-                f"{size_text(scratch)}"
+                f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and "
+                f"hypotheses need {size_text(scratch)}"
             )
-        if self.key_count >= WORD:
+        if self.tally.key_count >= WORD:
             raise Refusal(
                 "it needs the values of the quantities to fit in 62 bits together"
             )
+        self.compiles = True  # However small the job is.
+
+    @cached_property
+    def compilation(self) -> None:
+        """Python never stands in for a GPU."""
+
+    @cached_property
+    def native_rule(self) -> Rule:
+        """The rule for the GPU, unless `prepare` puts a user's rule here."""
+        return self.request.spec.rule_for(True, self.room)
 
     def cost(self) -> Cost:
         cost = super().cost()
         return cost._replace(
-            memory=cost.memory + min(self.key_count, cost.steps) * _KEY_BYTES
+            memory=cost.memory + min(self.tally.key_count, cost.steps) * _KEY_BYTES
         )
 
     def prepare(self, seconds: float) -> int:
-        """Check that there is a GPU. Try a user's rule on the CPU, and then compile it for the GPU."""
+        """Check that there is a GPU. Try a user's rule on the CPU, and then compile it
+        for the GPU."""
         from exactloo.jit.cuda import check_gpu, device_rule
 
         check_gpu()
@@ -76,13 +91,16 @@ class CudaCounts(Counts):
                 self.native_rule = port_rule(device_rule)
             except NeedsPython as failure:
                 raise ExactlooError(
-                    f"{failure.name} runs only as Python, and cannot be compiled for the GPU "
+                    f"{failure.name} runs only as Python, and cannot be compiled for "
+                    "the GPU "
                     f'({failure.reason}); use device="cpu"'
                 ) from failure
             except NotCompiled as failure:
                 raise ExactlooError(
-                    f"{self.request.learner} cannot be compiled for the GPU ({failure}). Write the rule with "
-                    'loops and numbers, making no arrays or lists, or use device="cpu"'
+                    f"{self.request.learner} cannot be compiled for the GPU "
+                    f"({failure}). Write the rule with loops and whole numbers, making "
+                    "no arrays or lists, or use "
+                    'device="cpu"'
                 ) from failure
         return 0  # The time of a CPU says nothing about a GPU's.
 
@@ -91,6 +109,7 @@ class CudaCounts(Counts):
     ) -> Pass:
         from exactloo.methods.cuda.launches import Launches
 
-        # The pass is marked as not compiled, so that the runtime runs its launches one at a time in the
-        # caller's thread. That thread has the GPU's context, and gets Ctrl-C.
+        # The pass is marked as not compiled, so that the runtime runs its launches one
+        # at a time in the caller's thread. That thread has the GPU's context, and gets
+        # Ctrl-C.
         return Launches.of(self, nanoseconds, False, primes)
