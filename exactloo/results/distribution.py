@@ -215,7 +215,7 @@ class Distribution(Summarised, Viewed):
         values, probabilities = self._law.floats()
         style["label"] = label
         ax = plot_law(ax, self._names, values, probabilities, draws, style)
-        set_title(ax, self._sheet().facts)
+        set_title(ax, self._sheet().facts, self._request.sampling.description())
         return ax
 
     def __eq__(self, other: object) -> bool:

@@ -2,7 +2,6 @@
 
 from exactloo.base.sheet import Entry
 from exactloo.model.learners.several import Several
-from exactloo.model.problem import summary
 from exactloo.model.request import Request
 from exactloo.model.schemes import Change
 from exactloo.model.scores import ERROR
@@ -10,31 +9,24 @@ from exactloo.model.user_statistic import FunctionRequest
 
 
 def facts_of(request: Request, method: str) -> dict[str, Entry]:
-    """The lines printed above a result's table. The tie rule is in the learner's
-    `repr`."""
-    facts: dict[str, Entry] = (
-        {"sample": request.sample._summary}
-        if request.sample
-        else {"problem": summary(request.problem)}
-    )
+    """The lines above a result's table. The tie rule is in the learner's `repr`."""
+    sampling = request.sampling.description()
+    source = next(iter(sampling))
+    facts = {source: sampling[source]}
     if isinstance(request.learner, Several):
-        facts |= {
-            f"learner {name}": repr(each)
-            for name, each in request.learner.mapping.items()
-        }
+        for name, learner in request.learner.mapping.items():
+            facts[f"learner {name}"] = repr(learner)
+    elif isinstance(request, FunctionRequest):
+        facts["function"] = repr(request.learner)
     else:
-        facts["function" if isinstance(request, FunctionRequest) else "learner"] = repr(
-            request.learner
-        )
-    if not request.sample:
-        facts["m"] = request.m
+        facts["learner"] = repr(request.learner)
+    if "m" in sampling:
+        facts["m"] = sampling["m"]
     if request.score != ERROR:
         facts["scoring"] = str(request.score)
-    if request.class_sizes is not None and not request.sample:
-        facts["class sizes"] = ", ".join(map(str, request.class_sizes))
-    if isinstance(request.scheme, Change) and request.position != request.m - 1:
+    facts |= sampling  # Those that are there already keep their places.
+    if request.scheme_of(Change) and request.position != request.m - 1:
         facts["position"] = request.position
-    return facts | {
-        "method": method,
-        "arithmetic": "exact" if request.exact else "float",
-    }
+    facts["method"] = method
+    facts["arithmetic"] = "exact" if request.exact else "float"
+    return facts

@@ -46,8 +46,11 @@ def axes(ax: Any) -> Any:
     return ax
 
 
-def set_title(ax: Any, facts: dict[str, Entry]) -> None:
-    """Title the axes with those facts of a sheet that all results there share."""
+def set_title(ax: Any, facts: dict[str, Entry], sampling: Iterable[str] = ()) -> None:
+    """Title the axes with those facts of a sheet that all results there share.
+
+    `sampling` has the names of the facts that describe the sampling.
+    """
     earlier = _titles.get(ax.title, facts)
     shared = {name: fact for name, fact in facts.items() if earlier.get(name) == fact}
     _titles[ax.title] = shared
@@ -61,7 +64,8 @@ def set_title(ax: Any, facts: dict[str, Entry]) -> None:
         fitted.append(f"m = {shared['m']}")
     lines = [str(shared[name]) for name in ("problem", "sample") if name in shared]
     lines.append(", ".join(fitted))
-    for name in "scoring", "class sizes", "position", "derived":
+    settings = [name for name in sampling if name not in ("problem", "sample", "m")]
+    for name in "scoring", *settings, "position", "derived":
         if name in shared:
             lines.append(f"{name} {shared[name]}")
     title = "\n".join(filter(None, lines))

@@ -29,6 +29,7 @@ from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem, described
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample, Source, problem_of, sample_of
+from exactloo.model.samplings import FixedClasses, Given, Independent, OnSample, Permuted
 from exactloo.model.scores import ERROR, Score
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.law import Law, sums_to_one
@@ -36,6 +37,9 @@ from exactloo.results.law import Law, sums_to_one
 _STATED_DEFAULTS: Final = 3
 """The first format in which `Neighbors` and `Tree` have today's defaults, and in which
 a score's positive label may be the first."""
+
+_SAMPLINGS: Final = {Independent, FixedClasses, Given, Permuted}
+"""Those that the formats describe. A subclass would be read back as its base."""
 
 _FRACTION = re.compile(r"(-?[0-9]+)(?:/([1-9][0-9]*))?")
 
@@ -107,19 +111,34 @@ def score_from(scoring: Any, holder: dict[str, Any], source: Source) -> Score:
     return Score.stored(scoring, source.labels, holder.get("positive", 1))
 
 
+def unsavable(class_sizes: object) -> ExactlooError:
+    """The error for a result whose sampling no saved format can describe."""
+    return ExactlooError(
+        f"a saved file cannot describe the sampling {class_sizes!r}; to keep the "
+        "numbers, use another format such as csv, or to_pandas"
+    )
+
+
 def request_data(request: Request) -> dict[str, Any]:
-    return {
-        "problem": problem_data(request.source),
+    sampling = request.sampling
+    if type(sampling) not in _SAMPLINGS:
+        raise unsavable(sampling.argument)
+    is_last = request.position == request.m - 1
+    data = {
+        "problem": problem_data(sampling.source),
         "learner": request.learner._described(),
-        "m": request.m,
+        "m": sampling.m,
         "of": request.of,
         "exact": request.exact,
-        "class_sizes": request.class_sizes,
-        "position": None if request.position == request.m - 1 else request.position,
-        **({} if request.score == ERROR else {"scoring": request.score.data}),
-        **positive_data(request.score),
-        **({"statistic": True} if isinstance(request, FunctionRequest) else {}),
+        "class_sizes": sampling.argument,
+        "position": None if is_last else request.position,
     }
+    if request.score != ERROR:
+        data["scoring"] = request.score.data
+    data |= positive_data(request.score)
+    if isinstance(request, FunctionRequest):
+        data["statistic"] = True
+    return data
 
 
 def request_from(data: dict[str, Any], version: int) -> Request:
@@ -141,11 +160,24 @@ def request_from(data: dict[str, Any], version: int) -> Request:
     )
 
 
+def version_of(request: Request) -> int:
+    """The earliest format that holds the distribution of this request, as meant."""
+    is_new = (
+        request.score != ERROR
+        or isinstance(request, FunctionRequest)
+        or isinstance(request.sampling, OnSample)
+    )
+    sizes = request.sampling.label_sizes
+    holding = version_for(request.names, request.learner, sizes, is_new)
+    meaning = version_for_meaning(request.source, request.learner, request.score)
+    return max(holding, meaning)
+
+
 def version_for(
-    names: Iterable[str], learner: Learner, class_sizes: object, is_new: bool
+    names: Iterable[str], learner: Learner, fixed_sizes: object, is_new: bool
 ) -> int:
     """The earliest format that holds such a computation, so older releases open it."""
-    stratified = r"|stratified_\d+(?:_mean)?" if class_sizes else ""
+    stratified = r"|stratified_\d+(?:_mean)?" if fixed_sizes else ""
     estimator = rf"(loo|kfold_\d+(?:_mean)?|lpo_\d+|holdout_\d+{stratified})(?:-true)?"
     others = "true|train|train-true|distance|error_(?:jump|change)"
     others += "|(?:cv|overlap|max)_change"

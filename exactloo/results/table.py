@@ -15,7 +15,7 @@ from exactloo.base.text import counted, fraction_text
 from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.learner import Learner
 from exactloo.model.request import Request
-from exactloo.model.sample import Source, problem_of
+from exactloo.model.sample import Sample, Source
 from exactloo.model.scores import ERROR, Score
 from exactloo.results.output import render, write
 from exactloo.results.saved import (
@@ -26,6 +26,7 @@ from exactloo.results.saved import (
     problem_data,
     problem_from,
     score_from,
+    unsavable,
     version_for_meaning,
 )
 from exactloo.results.sweeps import Subject, places
@@ -42,7 +43,7 @@ SIMULATE: Final = "simulate"
 """The method of a cell that was estimated from draws. Its numbers are `Simulated`."""
 
 
-class Sampling(NamedTuple):
+class MonteCarlo(NamedTuple):
     """How the cells that are over budget are simulated."""
 
     draws: int
@@ -71,6 +72,9 @@ class Sampling(NamedTuple):
             case _:
                 error = unseen * width
         return Simulated(value, max(error, math.ulp(value)))
+
+
+Sampling = MonteCarlo  # TRANSITION
 
 
 def share_error(count: int, draws: int) -> float:
@@ -102,6 +106,13 @@ class Pair(NamedTuple):
         )
 
     @property
+    def other_sampling(self) -> str | None:
+        """The word in `class_sizes`, if it names no way to fix the classes' sizes."""
+        if isinstance(self.class_sizes, str) and self.class_sizes != "proportional":
+            return self.class_sizes
+        return None
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The class sizes and the scoring as plain data, unless they are defaults."""
         settings: dict[str, Any] = {}
@@ -131,11 +142,11 @@ class Row(NamedTuple):
     methods: tuple[str | None, ...]
     note: str
 
-    def with_errors(self, columns: Iterable[str], sampling: Sampling) -> "Row":
+    def with_errors(self, columns: Iterable[str], monte_carlo: MonteCarlo) -> "Row":
         """This row, in which no simulated cell has the error 0."""
         with in_floats():
             values = tuple(
-                sampling.with_error(value, column, self.pair.score)
+                monte_carlo.with_error(value, column, self.pair.score)
                 for value, column in zip(self.values, columns, strict=True)
             )
         return self._replace(values=values)
@@ -171,7 +182,7 @@ class Table(Viewed):
     _rows: tuple[Row, ...]
     _version: int = field(default=1, compare=False)
     """The earliest saved format that can hold it."""
-    _sampling: Sampling | None = None
+    _monte_carlo: MonteCarlo | None = None
     """None if no cell is simulated."""
 
     @property
@@ -287,7 +298,7 @@ class Table(Viewed):
                     line.append(row.note)
                 rows.append(line)
 
-        has_simulated = self._sampling is not None
+        has_simulated = self._monte_carlo is not None
         has_long = any(_is_long(entry) for line in rows for entry in line)
         return Sheet(
             self._facts(),
@@ -303,18 +314,23 @@ class Table(Viewed):
         pairs = [row.pair for row in self._rows]
         facts: dict[str, Entry] = {}
         for pair in pairs:
-            if notes := problem_of(pair.problem)._notes:
+            source = pair.problem
+            problem = source._empirical if isinstance(source, Sample) else source
+            notes = problem._notes
+            if notes:
                 facts[f"problem {pair.problem_name}"] = "; ".join(notes)
         if pairs[0].score != ERROR:
             facts["scoring"] = ", ".join(dict.fromkeys(str(p.score) for p in pairs))
         sizes = pairs[0].class_sizes
-        if isinstance(sizes, str):
+        if pairs[0].other_sampling:
+            facts["sampling"] = pairs[0].other_sampling
+        elif isinstance(sizes, str):
             facts["class sizes"] = sizes
         elif sizes:
             facts["class sizes"] = ", ".join(map(str, sizes))
         facts["arithmetic"] = "exact" if self.exact else "float"
-        if self._sampling:
-            draws, seed = self._sampling
+        if self._monte_carlo:
+            draws, seed = self._monte_carlo
             facts["simulated"] = (
                 f"the cells with a standard error, from {counted(draws, 'draw')} with "
                 f"seed {seed}"
@@ -322,6 +338,9 @@ class Table(Viewed):
         return facts
 
     def _saved(self) -> dict[str, Any]:
+        word = self._rows[0].pair.other_sampling
+        if word:
+            raise unsavable(word)
         problems: dict[str, Any] = {}
         for pair, *_ in self._rows:
             if pair.problem_name not in problems:
@@ -335,8 +354,8 @@ class Table(Viewed):
         rows = [_row_data(row, self.columns) for row in self._rows]
         request = {"problems": problems, "columns": self.columns, "exact": self.exact}
         request |= self._rows[0].pair.settings
-        if self._sampling:
-            request |= self._sampling._asdict()
+        if self._monte_carlo:
+            request |= self._monte_carlo._asdict()
         pairs = {row.pair[:2]: row.pair for row in self._rows}.values()
         meanings = (version_for_meaning(p.problem, p.learner, p.score) for p in pairs)
         return {
@@ -362,15 +381,15 @@ def table_from(data: dict[str, Any]) -> Table:
     rows = tuple(_row_from(row, columns, pairs) for row in data["rows"])
     if not rows or any(len(row.methods) != len(columns) for row in rows):
         raise ExactlooError("its rows and its columns do not agree")
-    sampling = None
+    monte_carlo = None
     if "draws" in request:
         draws = to_integer(request["draws"], "draws")
         seed = to_integer(request["seed"], "seed")
-        sampling = Sampling(draws, seed)
+        monte_carlo = MonteCarlo(draws, seed)
         # A stored cell whose draws did not vary may have the error 0.
-        rows = tuple(row.with_errors(columns, sampling) for row in rows)
+        rows = tuple(row.with_errors(columns, monte_carlo) for row in rows)
     exact = to_flag(request["exact"], "exact")
-    return Table(columns, exact, rows, data["version"], sampling)
+    return Table(columns, exact, rows, data["version"], monte_carlo)
 
 
 def _is_long(entry: Entry) -> bool:

@@ -7,12 +7,12 @@ would give, and reports those that the draws fit.
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import combinations, islice, product
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,16 @@ from exactloo.model.learners.kinds import rebuilt
 from exactloo.model.learners.ties import TIES
 from exactloo.model.quantities import Quantity
 from exactloo.model.request import Request
-from exactloo.model.sample import Source, sample_of
+from exactloo.model.learners.learner import Learner
+from exactloo.model.sample import sample_of
+from exactloo.model.samplings import (
+    FixedClasses,
+    Given,
+    Independent,
+    OnSample,
+    Permuted,
+    Sampling,
+)
 from exactloo.model.scores import Score
 from exactloo.model.statistics import ESTIMATES, Examples, Term
 from exactloo.model.user_statistic import FunctionRequest
@@ -36,6 +45,9 @@ _CALL_NANOSECONDS: Final = 5_000_000
 """The time to plan and start one job."""
 
 _MOST_ROUNDINGS: Final = 6
+
+WrongSampling: TypeAlias = tuple[str, str, Sampling]
+"""The short name of a bug, its description, and the sampling that it would give."""
 
 
 class Cause(NamedTuple):
@@ -58,34 +70,36 @@ class WrongExperiment:
     cause: str
     names: Sequence[str]
     """The quantity that each column of the draws would really be."""
-    changes: dict[str, Any]
-    """The arguments of the request that differ."""
-    source: Source | None = None
-    """The problem or sample, if that differs."""
+    sampling: Sampling | None = None
+    """None if it is the one that was meant. It is not checked yet."""
+    learner: Learner | None = None
+    """Likewise."""
 
     def request(self, meant: Request) -> Request | None:
         """None if there is no such experiment."""
+        sampling = self.sampling or meant.sampling
+        learner = self.learner or meant.learner
+        position = None
+        if meant.position < min(meant.m - 1, sampling.m):
+            position = meant.position
         arguments: dict[str, Any] = {
-            "learner": meant.learner,
-            "m": meant.m,
-            "class_sizes": meant.class_sizes,
+            "m": sampling.m,
+            "class_sizes": sampling.argument,
+            "exact": False,
         }
-        source = self.source or meant.source
-        if isinstance(meant, FunctionRequest):
-            with suppress(ExactlooError):
-                return FunctionRequest.of_function(
-                    source, **arguments | self.changes, of=meant.of, exact=False
-                )
-            return None
-        arguments |= {
-            "of": list(dict.fromkeys(self.names)),
-            "scoring": meant.score.given,
-            **self.changes,
-        }
-        if meant.position < min(meant.m - 1, arguments["m"]):
-            arguments["position"] = meant.position
         with suppress(ExactlooError):
-            return Request.checked(source, **arguments, exact=False)
+            if isinstance(meant, FunctionRequest):
+                return FunctionRequest.of_function(
+                    sampling.source, learner, of=meant.of, **arguments
+                )
+            return Request.checked(
+                sampling.source,
+                learner,
+                of=list(dict.fromkeys(self.names)),
+                scoring=meant.score.given,
+                position=position,
+                **arguments,
+            )
         return None
 
 
@@ -181,25 +195,23 @@ class Diagnosis:
 def _wrong_experiments(
     request: Request, names: Sequence[str]
 ) -> Iterator[WrongExperiment]:
-    """Every usual departure from this request. `names` are the quantities that were
-    drawn."""
-    # A user's statistic has any names.
-    by_name = (_leaks, _other_folds) if request.quantities else ()
-    by_sampling = (
-        (_other_sampling,) if request.sample else (_other_sizes, _other_class_sizes)
-    )
-    for kind in *by_name, _other_ties, *by_sampling:
-        yield from kind(request, names)
+    """Every usual departure from this request. `names` are the quantities drawn."""
+    if request.quantities:  # A user's statistic may have any names.
+        yield from _leaks(names)
+        yield from _other_folds(request, names)
+    yield from _other_ties(request, names)
+    for kind, cause, sampling in _other_samplings(request.sampling):
+        yield WrongExperiment(kind, cause, names, sampling)
 
 
-def _leaks(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
+def _leaks(names: Sequence[str]) -> Iterator[WrongExperiment]:
     """Held-out examples stayed in training, so each estimate is the training error."""
     estimator = r"\b(loo|(kfold|stratified|lpo|holdout)_\d+)(_mean)?\b(?![.]|-\w+\))"
     in_full = [re.sub(r"\bdeviation$", "loo-true", name) for name in names]
     leaked = [re.sub(estimator, "train", name) for name in in_full]
     if leaked != list(names):
         cause = "training error: the held-out examples leak into the fit"
-        yield WrongExperiment("training error", cause, leaked, {})
+        yield WrongExperiment("training error", cause, leaked)
 
 
 def _other_folds(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
@@ -234,7 +246,7 @@ def _other_folds(request: Request, names: Sequence[str]) -> Iterator[WrongExperi
             column = re.sub(rf"\b{meant}\b", f"{family}_{k}{new_suffix}", name)
             columns.append(column.replace(f"{family}_{k}", f"{new_family}_{k}"))
         cause = f"{kind}: {new_family}_{k}{new_suffix}, not {meant}"
-        yield WrongExperiment(kind, cause, columns, {})
+        yield WrongExperiment(kind, cause, columns)
 
 
 def _other_ties(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
@@ -245,74 +257,60 @@ def _other_ties(request: Request, names: Sequence[str]) -> Iterator[WrongExperim
     meant = described["ties"]
     for ties in TIES:
         if ties != meant:
-            changes = {"learner": rebuilt(described | {"ties": ties})}
+            learner = rebuilt(described | {"ties": ties})
             cause = f"another tie rule: {ties!r}, not {meant!r}"
-            yield WrongExperiment("tie rule", cause, names, changes)
+            yield WrongExperiment("tie rule", cause, names, learner=learner)
 
 
-def _other_sampling(
-    request: Request, names: Sequence[str]
-) -> Iterator[WrongExperiment]:
-    """The rows of a given sample were drawn with replacement, or its labels were
-    permuted by mistake or not."""
-    assert request.sample
+def _other_samplings(meant: Sampling) -> Iterable[WrongSampling]:
+    """The usual mistakes in drawing the sample. A new sampling has none listed."""
+    if type(meant) is Independent:
+        return _for_independent(meant)
+    if type(meant) is FixedClasses:
+        return _for_fixed_classes(meant)
+    if type(meant) is Given or type(meant) is Permuted:
+        return _for_sample(meant)
+    return ()
+
+
+def _for_independent(meant: Independent) -> Iterator[WrongSampling]:
+    """The sample had one example more or fewer, or its class sizes were fixed."""
+    for m in meant.m - 1, meant.m + 1:
+        yield "m off by one", f"m off by one: {m}, not {meant.m}", meant.resized(m)
+    columns = zip(*meant.weights, strict=True)
+    priors = [Fraction(sum(column), meant.total) for column in columns]
+    classes = sum(prior > 0 for prior in priors)
+    even = [Fraction(prior > 0, classes) for prior in priors]
+    roundings = [*_roundings(priors, meant.m), *_roundings(even, meant.m)]
+    for sizes in dict.fromkeys(roundings):
+        cause = f"fixed class sizes: every sample has classes of {list(sizes)}"
+        yield "fixed class sizes", cause, FixedClasses(meant.source, meant.m, sizes)
+
+
+def _for_fixed_classes(meant: FixedClasses) -> Iterator[WrongSampling]:
+    """One class had one example more or fewer, or the class sizes were random."""
+    for step, label in product((-1, 1), range(len(meant.sizes))):
+        m = meant.m + step
+        sizes = list(meant.sizes)
+        sizes[label] += step
+        cause = f"m off by one: {m}, not {meant.m}, in classes of {sizes}"
+        yield "m off by one", cause, FixedClasses(meant.source, m, tuple(sizes))
+    cause = "random class sizes: they are not held fixed"
+    yield "random class sizes", cause, Independent(meant.source, meant.m)
+
+
+def _for_sample(meant: OnSample) -> Iterator[WrongSampling]:
+    """The rows were drawn with replacement, or the labels wrongly permuted or kept."""
+    sample = meant.source
     cause = "resampled rows: they are drawn with replacement, and not shuffled"
-    yield WrongExperiment(
-        "resampled rows", cause, names, {"class_sizes": None}, request.problem
-    )
-    if request.is_permuted:
-        as_given = sample_of(request.sample._empirical, request.m)
-        yield WrongExperiment(
-            "labels not permuted",
-            "labels not permuted: they stay with their rows",
-            names,
-            {},
-            as_given,
-        )
+    yield "resampled rows", cause, Independent(sample._with_replacement, meant.m)
+    if isinstance(meant, Permuted):
+        as_given = sample_of(sample._empirical, meant.m)
+        cause = "labels not permuted: they stay with their rows"
+        yield "labels not permuted", cause, Given(as_given, meant.m)
     else:
         cause = "permuted labels: they are shuffled apart from their rows"
-        yield WrongExperiment(
-            "permuted labels", cause, names, {}, request.sample.permuted()
-        )
-
-
-def _other_sizes(request: Request, names: Sequence[str]) -> Iterator[WrongExperiment]:
-    """The sample had one example more or fewer: in any one class, if the class sizes
-    are fixed."""
-    for step, label in product((-1, 1), range(len(request.class_sizes or [0]))):
-        sizes = request.class_sizes and [
-            n + step if y == label else n for y, n in enumerate(request.class_sizes)
-        ]
-        classes = f", in classes of {sizes}" if sizes else ""
-        cause = f"m off by one: {request.m + step}, not {request.m}{classes}"
-        yield WrongExperiment(
-            "m off by one", cause, names, {"m": request.m + step, "class_sizes": sizes}
-        )
-
-
-def _other_class_sizes(
-    request: Request, names: Sequence[str]
-) -> Iterator[WrongExperiment]:
-    """Class sizes that should be fixed were random, or the other way round."""
-    if request.class_sizes is not None:
-        cause = "random class sizes: they are not held fixed"
-        yield WrongExperiment("random class sizes", cause, names, {"class_sizes": None})
-        return
-    priors = _priors(request)
-    even = [Fraction(prior > 0, sum(map(bool, priors))) for prior in priors]
-    for sizes in dict.fromkeys(
-        [*_roundings(priors, request.m), *_roundings(even, request.m)]
-    ):
-        cause = f"fixed class sizes: every sample has classes of {list(sizes)}"
-        yield WrongExperiment("fixed class sizes", cause, names, {"class_sizes": sizes})
-
-
-def _priors(request: Request) -> list[Fraction]:
-    """The probability of each label."""
-    return [
-        Fraction(sum(column), request.problem.total)
-        for column in zip(*request.problem.weights, strict=True)
-    ]
+        yield "permuted labels", cause, Permuted(sample.permuted(), meant.m)
 
 
 def _roundings(shares: list[Fraction], m: int) -> Iterator[tuple[int, ...]]:
@@ -390,7 +388,7 @@ def _tests(quantity: Quantity, request: Request) -> int:
     if others or statistic.is_of_folds or not quantity.is_linear:
         return 1
     if statistic.examples in ESTIMATES:
-        return min(request.estimator(statistic.examples).tests(request.m), 2**53)
+        return min(request.estimator(statistic.examples).test_count(request.m), 2**53)
     if statistic.examples is Examples.SAMPLE:
         return request.m
     return 1

@@ -26,7 +26,6 @@ from exactloo.base.exact import reduced
 from exactloo.base.sheet import Entry
 from exactloo.base.text import count_text
 from exactloo.methods.sequences import orders_of
-from exactloo.methods.shared.enumeration import PYTHON_SLOWNESS
 from exactloo.model.learners.contrived import Contrived
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import (
@@ -40,6 +39,7 @@ from exactloo.model.learners.learner import (
 from exactloo.model.problem import Problem, cells_of
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
+from exactloo.runtime import prices
 from exactloo.runtime.options import Options
 from exactloo.theory.bounds import Form
 
@@ -181,13 +181,12 @@ class SampleFits:
         """
         spec = self.spec
         cells = range(len(self.cells))
-        found: Iterator[CellIndices]
         if spec.ordered:
             count = power(len(cells), size)
         else:
             count = compositions(size, len(cells))
         blocks, _ = spec.candidates.shape
-        fit = blocks * (_LAW_NANOSECONDS + int(spec.nanoseconds * PYTHON_SLOWNESS))
+        fit = blocks * (_LAW_NANOSECONDS + int(spec.nanoseconds * prices.PYTHON_SLOWNESS))
         each = work * (fit + spec.training_nanoseconds(size) + 1000 * size)
         free = _FREE_NANOSECONDS // each
         job = f"the fits on every sample of {count_text(size)}"
@@ -196,6 +195,7 @@ class SampleFits:
             self.budget.charge(job, 0, memory)
         else:
             self.budget.charge(job, count * each, memory)
+        found: Iterator[CellIndices]
         if spec.ordered:
             found = product(cells, repeat=size)
         else:
