@@ -5,7 +5,9 @@ stretches before j, between j and k, and after k are independent, and each must 
 above that level. For each stretch the density of the walk that has stayed positive
 follows from a recursion in one dimension:
 
-    density'(x) = the integral over y > 0 of  density(y) * normal(x - y; the step's variance).
+    next_density(x) = the integral over y > 0 of density(y) * normal(x - y),
+
+where the normal density has the step's variance.
 
 A density is smooth for x > 0, and changes near 0 on the scale of its smallest step. So
 it is kept as a polynomial on each of some panels, which double in width from that

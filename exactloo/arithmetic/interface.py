@@ -80,4 +80,4 @@ class Arithmetic(Protocol):
         """`sums` as a plain array with a row for each slot."""
 
     def combine(self, totals: Array, starts: Array) -> Array:
-        """`[i]` is the sum of `totals` from `starts[i]` to the next start or the end."""
+        """`[i]` is the sum of `totals` from `starts[i]` to the next, or to the end."""

@@ -44,7 +44,7 @@ cache."""
 
 
 class UnusablePrime(ArithmeticError):
-    """A table must divide by a multiple of the prime `args[0]`, so another is needed."""
+    """A table must divide by a multiple of the prime `args[0]`, so it is replaced."""
 
 
 class Residues(NamedTuple):

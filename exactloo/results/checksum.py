@@ -18,7 +18,7 @@ def saved_text(content: dict[str, Any]) -> str:
 
 
 def read_saved(file: Path) -> dict[str, Any]:
-    """The plain data in a saved file that is whole, unchanged and of a known version."""
+    """The plain data in a saved file that is whole, unchanged and not too new."""
     try:
         # Given bytes, the parser knows byte-order marks and UTF-16, which a shell's `>`
         # may have written.

@@ -71,7 +71,7 @@ class Distribution(Summarised, Viewed):
     def mean(
         self, name: str | None = None, *, by: str | Sequence[str] | None = None
     ) -> Any:
-        """The expected value, or a mapping from each value of `by` to the mean there."""
+        """The expected value, or a mapping from values of `by` to the means."""
         if by is None:
             return super().mean(name)
         if isinstance(by, str):
@@ -181,7 +181,7 @@ class Distribution(Summarised, Viewed):
         write(self, path, "json")
 
     def to_pandas(self, *, exact: bool = False) -> Any:
-        """A data frame of the quantities and "probability", in floats unless `exact`."""
+        """A data frame of the quantities and "probability"; floats unless `exact`."""
         rows: Any
         if to_flag(exact, "exact"):
             rows = list(self._law)

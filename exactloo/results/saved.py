@@ -29,7 +29,13 @@ from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem, described
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample, Source, problem_of, sample_of
-from exactloo.model.samplings import FixedClasses, Given, Independent, OnSample, Permuted
+from exactloo.model.samplings import (
+    FixedClasses,
+    Given,
+    Independent,
+    OnSample,
+    Permuted,
+)
 from exactloo.model.scores import ERROR, Score
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.law import Law, sums_to_one

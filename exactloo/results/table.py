@@ -290,7 +290,11 @@ class Table(Viewed):
             pmfs = [value for value in row.values if isinstance(value, dict)]
             support: list[Any] = sorted({key for pmf in pmfs for key in pmf})
             for key in support or [None]:
-                line: list[Entry] = [row.pair.problem_name, row.pair.learner_name, row.m]
+                line: list[Entry] = [
+                    row.pair.problem_name,
+                    row.pair.learner_name,
+                    row.m,
+                ]
                 if has_pmf:
                     line.append(key)
                 line += row.cells(key, zero)

@@ -52,7 +52,7 @@ Matrix: TypeAlias = tuple[tuple[float, ...], ...]
 
 @dataclass(frozen=True)
 class Limits:
-    """The limiting law of delta. A field that is unknown, or does not exist, is None."""
+    """The limiting law of delta. A field that is unknown or does not exist is None."""
 
     minimizers: tuple[int, ...] | None = None
     """All rows of the table of hypotheses that have the least true error."""

@@ -21,10 +21,10 @@ from exactloo.api.running import run_one
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.model.learners.kinds import rebuilt
+from exactloo.model.learners.learner import Learner
 from exactloo.model.learners.ties import TIES
 from exactloo.model.quantities import Quantity
 from exactloo.model.request import Request
-from exactloo.model.learners.learner import Learner
 from exactloo.model.sample import sample_of
 from exactloo.model.samplings import (
     FixedClasses,
@@ -354,7 +354,7 @@ def _accuracies(
     if errors.any():
         choices[str(score)] = errors
     if errors.sum() > 1:
-        for index in np.flatnonzero(errors):
+        for index in np.flatnonzero(errors).tolist():
             choices[names[index]] = np.arange(len(names)) == index
     for name, flipped in choices.items():
         factors = np.where(flipped, -1.0, 1.0)

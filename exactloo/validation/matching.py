@@ -174,13 +174,13 @@ class Match:
 
     @cached_property
     def upper(self) -> Array:
-        """`[bin]`: an upper bound on its probability, from all rows that may be in it."""
+        """`[bin]`: an upper bound on its probability, from rows that may be in it."""
         possible = self.law.probabilities[self.pair_rows]
         return np.minimum(self._sum_by_bin(self.pair_bins, possible), 1)
 
     @cached_property
     def lower(self) -> Array:
-        """`[bin]`: a lower bound on its probability, from the rows that must be in it."""
+        """`[bin]`: a lower bound on its probability, from rows that must be in it."""
         sure = self.law.probabilities * (np.bincount(self.pair_rows) == 1)
         return np.minimum(self._sum_by_bin(self.pair_bins, sure[self.pair_rows]), 1)
 

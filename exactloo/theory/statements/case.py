@@ -83,7 +83,7 @@ class HypothesisClass:
 
     @cached_property
     def masses(self) -> Array:
-        """`[cell]`: its whole weight, which is its probability times `problem.total`."""
+        """`[cell]`: its probability times `problem.total`, a whole number."""
         return integers(cell.weight for cell in cells_of(self.problem))
 
     @cached_property
@@ -186,7 +186,9 @@ class SampleFits:
         else:
             count = compositions(size, len(cells))
         blocks, _ = spec.candidates.shape
-        fit = blocks * (_LAW_NANOSECONDS + int(spec.nanoseconds * prices.PYTHON_SLOWNESS))
+        fit = blocks * (
+            _LAW_NANOSECONDS + int(spec.nanoseconds * prices.PYTHON_SLOWNESS)
+        )
         each = work * (fit + spec.training_nanoseconds(size) + 1000 * size)
         free = _FREE_NANOSECONDS // each
         job = f"the fits on every sample of {count_text(size)}"

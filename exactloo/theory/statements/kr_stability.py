@@ -120,7 +120,7 @@ def _theorem_4_4(case: Case) -> Iterator[Inequality]:
     bound = bounds.randomized_gap(case.d, case.m, case.delta, *parameters)
     if case.printed:
         at_bound = (p for gap, p in case.gap.pmf.items() if compare(gap, bound) == 0)
-        chance = sum(map(Fraction, at_bound), ZERO)
+        chance = sum((Fraction(p) for p in at_bound), ZERO)
         name = f"Pr[|loo - true| = {bound:.10g}]"
         yield Inequality(name, chance, ">=", 1 - case.delta)
     yield gap_within(case, bound)
