@@ -91,7 +91,6 @@ def test_scikit_learn(measure, model):
             if 0 < ys.sum() < len(ys):
                 clone(model).fit(features[xs], ys).predict(features)
 
-    def call():  # With a new learner, since one remembers its fits.
         return xl.distribution(
             problem, xl.Sklearn(model, features, symmetric=True), m, ("loo", "true")
         )
