@@ -18,7 +18,7 @@ Every table of a problem takes the same three steps:
 |---|---|---|
 | split it into cells | a `Grid` | `text_grid` and `header`, or `frames` |
 | decide what each column is | `Rows` or `Wide` | `shapes`, with `layout` and `wide` |
-| count its examples | `Weights` | `tally`, with `amounts`, `totals`, `names` and `bins` |
+| count its examples | `Weights` | `tally`, with `amounts`, `totals`, `names`, `bins` |
 
 What the user has said about the table is a `Declared`, which all three steps consult.
 

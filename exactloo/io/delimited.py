@@ -33,7 +33,7 @@ class TextRow(NamedTuple):
 
     @property
     def headings(self) -> list[str]:
-        """The cells without a leading "# ", since NumPy writes a header as a comment."""
+        """The cells without a leading "# ": NumPy writes a header as a comment."""
         return [_COMMENT.sub("", self.cells[0], 1).strip(), *self.cells[1:]]
 
 

@@ -1,4 +1,7 @@
-"""TOML and JSON files as plain data. Numbers come as the text that was written, so that no digit is lost."""
+"""TOML and JSON files as plain data.
+
+Numbers come as the text that was written, so that no digit is lost.
+"""
 
 import json
 import re
@@ -56,11 +59,13 @@ def document_of(path: FilePath, text: str) -> Any:
 def fields_of(data: Any, known: Collection[str], place: str) -> dict[str, Any]:
     """The values in a TOML table or a JSON object, by their keys in lower case.
 
-    Keys for remarks, such as "title", are dropped. Any other key that is not in `known` is refused.
+    Keys for remarks, such as "title", are dropped. Any other key that is not in
+    `known` is refused.
     """
     if not isinstance(data, dict):
         raise ExactlooError(
-            f"{place} must be a table with the keys {', '.join(known)}, not {_described(data)}"
+            f"{place} must be a table with the keys {', '.join(known)}, not "
+            f"{_described(data)}"
         )
     fields = _unique([(key.strip().lower(), value) for key, value in data.items()])
     for key in fields:
@@ -77,7 +82,7 @@ def list_of(data: Any, place: str) -> list[Any]:
 
 
 def scalar_text(data: Any, place: str) -> str:
-    """A name or a number as text, as a field of a CSV file would hold it."""
+    """A name or a number as text, as a cell of a CSV file would hold it."""
     if isinstance(data, str):
         return data.strip()
     if (

@@ -37,6 +37,8 @@ _FAILED_DRAW: Final = re.compile(
 _DECIMAL_COMMAS: Final = re.compile(r"\s*[+-]?\d+(,\d+)?([eE][+-]?\d+)? ?%?\s*")
 _VARIABLE: Final = re.compile(r"[a-z_][\w.-]*|V?\d*")
 _R_INDEX: Final = re.compile(r"^ *\[(\d{1,12})\] +(?=[-\dNI])", re.MULTILINE)
+_R_FILLER: Final = re.compile(r"\s*(\[\[\d+\]\]|#.*)?\s*")
+"""An empty line, a comment, or the [[2]] that heads an item of a list."""
 
 
 class _Start(NamedTuple):
@@ -116,8 +118,8 @@ def _check_first_row(first: TextRow, rows: list[TextRow]) -> None:
     if is_numbered and any(cell.endswith(".0") for row in rows for cell in row.cells):
         line = ",".join(first.cells)
         raise ExactlooError(
-            f"row {first.number}, {line}, may be a draw or a header. If it is a header, "
-            f"pass --column {line}. Otherwise add a header"
+            f"row {first.number}, {line}, may be a draw or a header. If it is a "
+            f"header, pass --column {line}. Otherwise add a header"
         )
 
 
@@ -145,8 +147,9 @@ def _printed_by_r(text: str, names: list[str]) -> Array:
         if len(cells) != len(names):
             raise ExactlooError(
                 f"row {vector[0].number} starts a vector of "
-                f"{counted(len(cells), 'number')}, but a draw is of {', '.join(names)}; "
-                "print one vector for each draw, or else all the draws at once"
+                f"{counted(len(cells), 'number')}, but a draw is of "
+                f"{', '.join(names)}; print one vector for each draw, or else all the "
+                "draws at once"
             )
         rows.append(TextRow(vector[0].number, cells))
     return _parsed(rows, list(range(len(names))), names, ",")
@@ -159,21 +162,21 @@ def _vectors(lines: list[str]) -> list[list[TextRow]]:
     vectors: list[list[TextRow]] = []
     length = 0
     for number, line in enumerate(lines[start:], start + 1):
-        if re.fullmatch(
-            r"\s*(\[\[\d+\]\]|#.*)?\s*", line
-        ):  # [[2]] heads a list's item.
+        if _R_FILLER.fullmatch(line):
             continue
         index = _R_INDEX.match(line)
         if not index:
             raise ExactlooError(
-                f"row {number} is not part of a vector of numbers: {line.strip()[:200]!r}"
+                f"row {number} is not part of a vector of numbers: "
+                f"{line.strip()[:200]!r}"
             )
         if index[1] == "1":
             vectors.append([])
             length = 0
         elif int(index[1]) != length + 1 or not vectors:
             raise ExactlooError(
-                f"row {number} starts at [{index[1]}], not [{length + 1}]: draws are missing"
+                f"row {number} starts at [{index[1]}], not [{length + 1}]: draws are "
+                "missing"
             )
         cells = line[index.end() :].split()
         vectors[-1].append(TextRow(number, cells))
@@ -236,7 +239,7 @@ def _start_of(
 
 
 def _may_be_draw(row: TextRow, below: TextRow | None, separator: str) -> bool:
-    """Whether the row starts with a number or a failed one, or has a name and numbers."""
+    """Whether the row starts with a number or a failure, or has a name and numbers."""
     filled = [folded(cell) for cell in row.cells if cell]
     if _FAILED_DRAW.fullmatch(filled[0]) or is_date(filled[0]) or is_numeral(filled[0]):
         return True

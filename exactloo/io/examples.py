@@ -13,9 +13,7 @@ from exactloo.io.grid import Grid, GridColumn
 from exactloo.io.names import plain_value
 from exactloo.io.stated import rearranged, stated_names
 from exactloo.io.tally import Rules, tally
-from exactloo.io.weights import (
-    Weights,
-)
+from exactloo.io.weights import Weights
 
 
 def of_examples(
@@ -90,7 +88,7 @@ def _stated_places(
 
 
 def _position(name: str, features: list[GridColumn]) -> int:
-    """The feature that a key of `bins` means: by its heading, or its position from 0."""
+    """The feature that a key of `bins` means: a heading, or a position from 0."""
     headings = [str(column.heading) for column in features]
     if name not in headings and name.isdigit() and int(name) < len(features):
         return int(name)

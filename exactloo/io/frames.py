@@ -78,7 +78,7 @@ def _levels(index: Any) -> list[Any]:
 
 
 def columns_of(data: Any, name: str) -> tuple[list[GridColumn], Any]:
-    """The columns of the x or y of `from_data`, and the data in a form to read again."""
+    """The columns of the x or y of `from_data`, and the data, to be read again."""
 
     def place(row: int) -> str:
         return f"{name}[{row}]"
@@ -89,11 +89,8 @@ def columns_of(data: Any, name: str) -> tuple[list[GridColumn], Any]:
     if frame is None and hasattr(data, "dtype") and _is_series(data):
         frame = Frame([getattr(data, "name", None)], [_as_series(data)])
     if frame is None:
-        data = (
-            data
-            if isinstance(data, np.ndarray)
-            else listed(data, name, "a list of rows")
-        )
+        if not isinstance(data, np.ndarray):
+            data = listed(data, name, "a list of rows")
         columns = _columns_of_rows(data, name, place)
     else:
         columns = [
@@ -214,7 +211,7 @@ def frame_of_columns(columns: list[Any]) -> Any:
 
 
 def declared_order(column: Any) -> list[Any] | None:
-    """The categories of a pandas ordered categorical or a polars Enum, in order. None for anything else."""
+    """The categories of pandas' ordered categorical or polars' Enum, or else None."""
     if type(column).__module__.partition(".")[0] not in ("pandas", "polars"):
         return None
     import narwhals as nw
@@ -222,19 +219,18 @@ def declared_order(column: Any) -> list[Any] | None:
     dtype = getattr(_series(column), "dtype", None)
     if not isinstance(dtype, nw.Enum):
         return None
-    # As an array, pandas' categories have the types of the column's values: float32 or datetime64, say.
-    return list(
-        column.dtype.categories.to_numpy()
-        if hasattr(column, "iloc")
-        else dtype.categories
-    )
+    if hasattr(column, "iloc"):
+        # As an array, they have the type of the column's values, such as float32.
+        return list(column.dtype.categories.to_numpy())
+    return list(dtype.categories)
 
 
 def frame_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) -> Any:
-    """The features for `Sklearn`: a row for each point, with the columns and dtypes of `data`.
+    """The features for `Sklearn`: a row for each point, with the dtypes of `data`.
 
-    `row_of` maps each point that occurs in `data` to one of its rows. A pandas or polars frame gives a frame.
-    Other data give an array, or None if the points' names are the features already.
+    `row_of` maps each point that occurs in `data` to one of its rows. A pandas or
+    polars frame gives a frame. Other data give an array, or None if the points' names
+    are the features already.
     """
     if (frame := frame_of(data)) is None:
         return _array_of_points(data, points, row_of)
@@ -249,44 +245,35 @@ def frame_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) ->
     values = zip(*points, strict=True) if len(frame.columns) > 1 else [points]
     columns = list(map(_column_like, frame.columns, map(list, values)))
     if is_pandas:
-        return (
-            nw.dependencies.get_pandas()
-            .concat(columns, axis=1)
-            .set_axis(data.columns, axis=1)
-        )
+        return frame_of_columns(columns).set_axis(data.columns, axis=1)
     return type(data)(dict(zip(frame.headings, columns, strict=True)))
 
 
 def _array_of_points(data: Any, points: Sequence[Any], row_of: dict[Any, int]) -> Any:
-    """The data's words, or its numbers where the names differ from them: float32 0.1 is named 0.1."""
+    """The data's words, or its numbers if their names differ, as float32 0.1's does."""
     if all(isinstance(point, str) for point in points):
         return np.array(points, object)[:, None]
-    with suppress(
-        ValueError, TypeError, OverflowError
-    ):  # A stated point may not fit the dtype.
+    # A stated point may not fit the dtype.
+    with suppress(ValueError, TypeError, OverflowError):
         array = data.toarray() if hasattr(data, "toarray") else np.asarray(data)
         if array.dtype.kind in "fiu":
-            names, rows = (
-                np.array(points).reshape(len(points), -1),
-                array.reshape(len(array), -1),
-            )
+            names = np.array(points).reshape(len(points), -1)
+            rows = array.reshape(len(array), -1)
             own = np.array(points, array.dtype).reshape(names.shape)
             if array.dtype.kind != "f" and not np.array_equal(own, names):
                 return None
             seen = [index for index, point in enumerate(points) if point in row_of]
             own[seen] = rows[[row_of[points[index]] for index in seen]]
-            return (
-                None if own.dtype == names.dtype and np.array_equal(own, names) else own
-            )
+            if own.dtype != names.dtype or not np.array_equal(own, names):
+                return own
     return None
 
 
 def _column_like(column: Any, values: list[Any]) -> Any:
     """A series of the values, with the column's dtype if that holds them all."""
     attempts: list[tuple[Any, Any]] = [(values, column.dtype), (values, None)]
-    if all(
-        isinstance(value, int | float) for value in values
-    ):  # polars does not mix the two by itself.
+    if all(isinstance(value, int | float) for value in values):
+        # polars does not mix the two by itself.
         attempts.insert(1, (np.array(values), None))
     for given, dtype in attempts:
         # Each library has its own errors and warnings for a value that does not fit.

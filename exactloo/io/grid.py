@@ -121,7 +121,7 @@ class GridColumn:
 
     @cached_property
     def holds_words(self) -> bool:
-        """Whether most typical cells are no numbers, nor fractions turned into dates."""
+        """Whether most typical cells are no numbers, nor dates made of fractions."""
         cells = self.typical_cells
         numbers = sum(is_number(cell) or is_date(str(cell)) for cell in cells)
         return 2 * numbers < len(cells)

@@ -182,7 +182,7 @@ class _Start:
         return False
 
     def _is_surely_header(self, row: TextRow, below: list[TextRow]) -> bool:
-        """Whether the row has a heading that was asked for, and a word above numbers."""
+        """Whether the row has a heading asked for, and a word above numbers."""
         pairs = zip(row.cells, _columns(below, len(row.cells)), strict=True)
         is_asked_for = self._has_label(row) or "point" in map(folded, row.cells)
         return is_asked_for and any(_stands_out(*pair) for pair in pairs)
@@ -262,7 +262,8 @@ def _is_all_headings(row: TextRow, below: list[TextRow]) -> bool:
 def _are_class_codes(numerals: list[str]) -> bool:
     """Whether these headings of a cross table number the classes in a usual way.
 
-    >>> [_are_class_codes(row.split()) for row in ("1 0", "-1 1", "4 6 8", "3 1", "1 1")]
+    >>> rows = "1 0", "-1 1", "4 6 8", "3 1", "1 1"
+    >>> [_are_class_codes(row.split()) for row in rows]
     [True, True, True, False, False]
     """
     if len(numerals) < 2:

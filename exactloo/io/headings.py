@@ -104,7 +104,7 @@ def numbers_rows(column: GridColumn) -> bool:
 
 
 def may_identify_rows(column: GridColumn) -> bool:
-    """Whether the column is headed `id`, or has a new whole number or word in each row."""
+    """Whether the heading is `id`, or each row has a new whole number or word."""
     if column.word == "id":
         return True
     repeated = np.flatnonzero(column.frequencies > 1)

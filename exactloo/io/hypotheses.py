@@ -79,7 +79,7 @@ class _NameIndex:
 
 @lru_cache(1024)
 def _loose_key(cell: str) -> Ratio | str:
-    """What two spellings of one name share: their value, or else their `folded` text."""
+    """What two spellings of one name share: their value, or their `folded` text."""
     name = folded(cell)
     try:
         return Numerals(()).ratio({"false": "0", "true": "1"}.get(name, cell), "a name")
@@ -219,7 +219,8 @@ def _columns(
     # Headings such as V1, V2, which name no point, leave the order as it is.
     if header and found and headings[-width:] != _numbers(width):
         raise ExactlooError(
-            f"row {header.number} must name each point once, but is {shown(header.cells)}"
+            f"row {header.number} must name each point once, but is "
+            f"{shown(header.cells)}"
         )
     has_corner = len(headings) > width and folded(headings[0]) in _CORNERS
     skip = 1 if is_named or has_corner else 0
@@ -229,7 +230,7 @@ def _columns(
 def _label_indices(
     written: _Written, points: NameList, labels: NameList
 ) -> dict[str, int | None]:
-    """The index of the label that each cell means. All are indices, or all are names."""
+    """The index of the label that each cell means. All are indices, or all names."""
     cells = list(dict.fromkeys(cell for row in written.rows.values() for cell in row))
     indices = _NameIndex(range(len(labels)))
     names = _NameIndex(labels)

@@ -1,6 +1,7 @@
 """A problem from a constructor's table of numbers.
 
-Every program builds one from lists, so the reader of tables is imported only for a frame.
+Every program builds one from lists, so the reader of tables is imported only for a
+data frame.
 """
 
 from collections.abc import Hashable, Iterable
@@ -12,12 +13,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, reduced, to_fraction
 from exactloo.base.text import counted, fraction_text
 from exactloo.io.stated import Names, axis_names, stated_names
-from exactloo.io.weights import (
-    Weights,
-    may_be_rounding,
-    normalised_note,
-    sum_text,
-)
+from exactloo.io.weights import Weights, may_be_rounding, normalised_note, sum_text
 
 Rows: TypeAlias = Iterable[Iterable[Number]] | Array
 
@@ -71,11 +67,10 @@ def _of_lists(
 
 def _checked_rows(table: Rows, name: str) -> list[list[Any]]:
     """The table as lists of equal length."""
+    given = listed(table, name, "a list with one row for each point")
     rows = [
         listed(row, f"{name}[{x}]", "a list with one number for each label")
-        for x, row in enumerate(
-            listed(table, name, "a list with one row for each point")
-        )
+        for x, row in enumerate(given)
     ]
     if not rows:
         raise ExactlooError(f"{name} is empty: it needs one row for each point")

@@ -51,5 +51,5 @@ def is_plainly_ordered(names: Sequence[str]) -> bool:
 
 
 def _follows(before: str, after: str) -> bool:
-    """Whether two names differ only in their last characters, as "site A" and "site B"."""
+    """Whether a name is the next by its last character, as "site B" after "site A"."""
     return after[:-1] == before[:-1] and ord(after[-1]) == ord(before[-1]) + 1

@@ -41,8 +41,8 @@ def of_source(source: Any, declared: Declared) -> Weights:
             weights, _ = of_grid(grid_of_file(content, declared), declared)
         elif declared.given:
             raise ExactlooError(
-                f"{spelt(**dict.fromkeys(declared.given, ...))} describes a table, which "
-                "must be CSV or a workbook"
+                f"{spelt(**dict.fromkeys(declared.given, ...))} describes a table, "
+                "which must be CSV or a workbook"
             )
         else:
             weights = _in_document(document_of(source, text_of(content)))
@@ -54,7 +54,8 @@ def _of_frame(source: Any, declared: Declared) -> Weights:
     grid = grid_of_frame(source)
     if grid is None:
         raise ExactlooError(
-            f"path must be the name of a file, or a data frame, not {type(source).__name__}"
+            "path must be the name of a file, or a data frame, not "
+            f"{type(source).__name__}"
         )
     if declared.header is False or declared.sheet is not None:
         raise ExactlooError("header and sheet describe a file, and not a data frame")
@@ -82,7 +83,7 @@ def _of_entries(entries: list[_Entry], kind: Kind) -> Weights:
 
 
 def _in_document(data: Any) -> Weights:
-    """The weights in a TOML or JSON file, which holds rows, nested tables or records."""
+    """The weights in a TOML or JSON file: in rows, nested tables or records."""
     if isinstance(data, list):
         has_records = data and isinstance(data[0], dict)
         data = {"cells" if has_records else "joint": data}
@@ -130,7 +131,8 @@ def _names(fields: dict[str, Any], key: str, count: int) -> list[str]:
     names = list_of(fields[key], key) if key in fields else range(count)
     if len(names) != count:
         raise ExactlooError(
-            f"{key} has {counted(len(names), 'name')}, but the problem has {count} {key}"
+            f"{key} has {counted(len(names), 'name')}, but the problem has "
+            f"{count} {key}"
         )
     return [
         scalar_text(name, f"{key}[{position}]") for position, name in enumerate(names)

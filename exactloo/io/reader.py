@@ -107,7 +107,7 @@ def _has_own_headings(rows: Rows) -> bool:
 def _by_position(
     given: Mapping[str, Value], argument: str, layout: Layout, grid: Grid
 ) -> dict[int, Value]:
-    """`order` or `bins`, by the position of each column among the features and label."""
+    """`order` or `bins`, by each column's position among the features and label."""
     positions = {}
     for name, value in given.items():
         position = _position(name, layout, grid)

@@ -100,9 +100,9 @@ def _refusal(readings: list[Layout], grid: Grid, declared: Declared) -> Exactloo
     """The error for a table that has no one reading."""
     if not any(isinstance(reading, Rows) for reading in readings):
         by_last = _counted_by_last(grid)
-        readings = readings + [
-            r for r in by_last if not readings or _is_plainly_long(r)
-        ]
+        if readings:
+            by_last = list(filter(_is_plainly_long, by_last))
+        readings = [*readings, *by_last]
     readings = readings[:_MOST_READINGS]
     if not declared.count:
         readings += _raw_readings(grid)
@@ -126,11 +126,9 @@ def _is_doubtful(reading: Layout, grid: Grid) -> bool:
     if is_own_table(grid.columns) or not tell_rows_apart(reading.features):
         return False
     # No point recurs, so the numbers may be measurements of each.
-    is_measure = reading.counts is not None and reading.counts.word in (
-        "size",
-        "weight",
-    )
-    return is_measure or (grid.rows > _FEW_ROWS and tell_rows_apart([reading.label]))
+    if reading.counts is not None and reading.counts.word in ("size", "weight"):
+        return True
+    return grid.rows > _FEW_ROWS and tell_rows_apart([reading.label])
 
 
 def _may_not_be_wide(wide: Wide, grid: Grid) -> bool:
@@ -164,9 +162,9 @@ def _count_columns(grid: Grid) -> list[GridColumn]:
         return counts
     # These headings may be labels too, so they count only where programs put them.
     *_, label, last = others
-    may_be_labels = (
-        ["n", "size", "0", "weight"] if grid.is_frame else ["n", "size", "0"]
-    )
+    may_be_labels = ["n", "size", "0"]
+    if grid.is_frame:
+        may_be_labels.append("weight")
     if (
         last.word in may_be_labels
         and not last.holds_words

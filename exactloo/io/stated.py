@@ -1,4 +1,4 @@
-"""The arguments `points` and `labels`, which name or reorder a table's rows and columns."""
+"""The arguments `points` and `labels`, which name or reorder a table's two axes."""
 
 import reprlib
 from collections import Counter
@@ -10,10 +10,7 @@ import numpy as np
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import counted
-from exactloo.io.weights import (
-    Weights,
-    check_cells,
-)
+from exactloo.io.weights import Weights, check_cells
 
 Names: TypeAlias = Iterable[Hashable] | None
 
@@ -30,11 +27,13 @@ def stated_names(given: Names, argument: str) -> list[Hashable] | None:
         repeated = [name for name, count in Counter(names).items() if count > 1]
     except TypeError:
         raise ExactlooError(
-            f"{argument} must be names such as text or numbers, not {reprlib.repr(names)}"
+            f"{argument} must be names such as text or numbers, not "
+            f"{reprlib.repr(names)}"
         ) from None
     if repeated:
         raise ExactlooError(
-            f"{argument} must all differ, but has {reprlib.repr(repeated[0])} more than once"
+            f"{argument} must all differ, but has {reprlib.repr(repeated[0])} more "
+            "than once"
         )
     return names
 
@@ -63,6 +62,7 @@ def rearranged(
 def axis_names(
     stated: list[Hashable] | None, count: int, argument: str
 ) -> Sequence[Hashable]:
+    """The names of `count` points or labels: those stated, or else 0, 1, 2, ..."""
     if stated is None:
         return range(count)
     if len(stated) != count:

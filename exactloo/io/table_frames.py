@@ -18,9 +18,7 @@ from exactloo.io.layout import Wide
 from exactloo.io.reader import of_grid
 from exactloo.io.stated import axis_names, rearranged
 from exactloo.io.totals import totals_in
-from exactloo.io.weights import (
-    Weights,
-)
+from exactloo.io.weights import Weights
 
 
 def of_frame(

@@ -32,7 +32,7 @@ _NO_VALUE: Final = "(missing)"
 
 @dataclass(frozen=True)
 class Rules:
-    """How to take the entries. Columns are known by their positions in `Entries.keys`."""
+    """How to take the entries. Columns are known by position in `Entries.keys`."""
 
     source: Literal["rows", "wide", "examples", "document"]
     """Rows or a wide table; the arguments of `from_data`; or TOML or JSON."""
@@ -257,7 +257,7 @@ class _Tally:
         return variable if variable.is_ordered else Variable(names, ranks, "none")
 
     def _is_by_frequency(self) -> bool:
-        """Whether the rows may be as `value_counts` or polars' `group_by` leaves them."""
+        """Whether `value_counts` or polars' `group_by` may have ordered the rows."""
         if self.amounts is None or self._amount.word == "len":
             return True
         is_falling = bool((np.diff(self.amounts.whole) <= 0).all())
@@ -305,20 +305,18 @@ class _Tally:
                 f"its only label is {shown(labels[0])}, but a problem needs two or "
                 f"more; {advice}"
             )
-        check_cells(
-            points,
-            len(labels),
-            f"check the label, choose fewer features, or cut them with {spelt(bins=...)}",
-        )
+        hint = "check the label, choose fewer features, or cut them with"
+        check_cells(points, len(labels), f"{hint} {spelt(bins=...)}")
 
     def _check_no_repeat(self, cells: Array) -> None:
-        """Refuse a point and label that two entries have. Bins may join them, though."""
+        """Refuse a point and label that two entries have, unless bins joined them."""
         if self.rules.bins:
             cells = joint_codes([column.codes for column in self.entries.keys])[1]
         _, firsts, which = np.unique(cells, return_index=True, return_inverse=True)
         if len(firsts) == len(cells):
             return
         again = int((firsts[which] != np.arange(len(cells))).argmax())
+        first = int(firsts[which[again]])
         *features, label = self.entries.keys
         point = tuple(column[again] for column in features)
         advice = "give each once"
@@ -328,7 +326,7 @@ class _Tally:
         raise ExactlooError(
             f"{label.place(again)} repeats the point "
             f"{shown(point if len(point) > 1 else point[0])} and the label "
-            f"{shown(label[again])} from {label.place(int(firsts[which[again]]))}; {advice}"
+            f"{shown(label[again])} from {label.place(first)}; {advice}"
         )
 
     def _sums(self, cells: Array, size: int) -> list[int]:

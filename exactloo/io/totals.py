@@ -147,7 +147,7 @@ class _Table:
     def _match(self, written: Array, sums: Array) -> bool:
         """Whether some totals are right, allowing for rounding unless all are whole.
 
-        A total may be left out. polars saves a formula, which is 0 until it is computed.
+        A total may be left out. polars saves a formula, which is 0 until computed.
         """
         total = sums.sum()
         slack = 0
@@ -166,7 +166,7 @@ class _Table:
         )
 
     def _around_grand_total(self) -> TotalNames | None:
-        """A row and a column of totals under any names. They cross at the largest amount."""
+        """A row and a column of totals of any names, crossing at the largest amount."""
         corner = len(self.whole) - 1 - int(self.whole[::-1].argmax())
         first, *_, last = self.keys
         point = first[corner]
@@ -195,7 +195,7 @@ class _Table:
         return bool(abs(4 * amount - total) <= (self.unit > 1) * total // 10)
 
     def _are_conditional_shares(self, named: TotalNames) -> bool:
-        """Whether each row or each column sums to 1, and pandas' margin is one of them."""
+        """Whether each row or each column sums to 1, pandas' margin among them."""
         if not any(named) or self.unit == 1:
             return False
         side = self.keys[-1:] if named[-1] else self.keys[:-1]
@@ -238,8 +238,8 @@ class _Table:
         values = column.cells if len(column.cells) <= 12 else [..., name]
         order = {str(column.heading) or "point": values}
         return ExactlooError(
-            f"the {noun} {shown(name)} {cause}. Remove it if it is a total. To keep it, "
-            f"list the values in their order, as in {spelt(order=order)}"
+            f"the {noun} {shown(name)} {cause}. Remove it if it is a total. To keep "
+            f"it, list the values in their order, as in {spelt(order=order)}"
         )
 
 
@@ -268,8 +268,8 @@ def without_row_of_totals(grid: Grid) -> Grid:
             column.frequencies[column.codes[-1]] == 1 for column in filled
         ):
             raise ExactlooError(
-                f"{named[0].place(grid.rows - 1)} is named like a row of totals, but is "
-                "not the sum of the others; remove it, or rename it"
+                f"{named[0].place(grid.rows - 1)} is named like a row of totals, but "
+                "is not the sum of the others; remove it, or rename it"
             )
         return grid
     rows = np.arange(grid.rows - 1)

@@ -35,7 +35,7 @@ class Weights(NamedTuple):
     """What was read, and what was left out. The problem's view shows them."""
     title: str = ""
     frame: Any = None
-    """A row for each point, if the examples' columns or dtype say more than names do."""
+    """A row for each point, if the examples' columns or dtype say more than names."""
     orders: Orders | None = None
     headings: tuple[str, ...] = ()
     """What `order` calls each feature, if they were read from a table."""
@@ -44,14 +44,14 @@ class Weights(NamedTuple):
 
 
 def check_cells(points: int, labels: int, hint: str) -> None:
-    """Refuse a table of too many cells, which a few rows can describe if it is mostly zeros.
+    """Refuse a table of too many cells. `hint` ends the message.
 
-    `hint` ends the message.
+    A few rows can describe such a table, if it is mostly zeros.
     """
     if points * labels > _MOST_CELLS:
         raise TooLarge(
-            f"{count_text(points)} points by {count_text(labels)} labels are too many cells, being over the "
-            f"limit of {count_text(_MOST_CELLS)}; {hint}"
+            f"{count_text(points)} points by {count_text(labels)} labels are too many "
+            f"cells, being over the limit of {count_text(_MOST_CELLS)}; {hint}"
         )
 
 
@@ -67,13 +67,13 @@ def may_be_rounding(total: Fraction, entries: Iterable[Any]) -> bool:
 def sum_text(total: Fraction) -> str:
     """A sum that is not 1, written so that it does not look like 1."""
     shown = decimal_text(total, 17)
-    return (
-        f"1 {'+' if total > 1 else '-'} {decimal_text(abs(total - 1), 3)}"
-        if shown == "1"
-        else shown
-    )
+    if shown != "1":
+        return shown
+    sign = "+" if total > 1 else "-"
+    return f"1 {sign} {decimal_text(abs(total - 1), 3)}"
 
 
 def normalised_note(total: Fraction) -> str:
-    """The note in a problem's view if its probabilities were floats with this sum, and not 1."""
-    return f"normalised, since the floats missed a sum of 1 by {decimal_text(abs(total - 1), 2)}"
+    """A view's note that the probabilities were floats with this sum, and not 1."""
+    gap = decimal_text(abs(total - 1), 2)
+    return f"normalised, since the floats missed a sum of 1 by {gap}"

@@ -150,7 +150,7 @@ def _splits(grid: Grid) -> list[Wide]:
 def _features_among(
     index: list[GridColumn], named: list[GridColumn]
 ) -> list[GridColumn] | None:
-    """The columns that tell the rows apart, with the index only if it means something."""
+    """The columns that tell the rows apart, with the index if it means something."""
     is_numbers = all(all(map(is_whole, column.typical_cells)) for column in index)
     if named and is_numbers and tell_rows_apart(named):
         return named
