@@ -51,9 +51,9 @@ KEEP_FRACTIONS = (
 class Numerals:
     """Reads the numbers of one table exactly.
 
-    A cell such as 1,234 may have a decimal comma or a thousands separator. To decide,
-    the reader looks for a number among `cells` that can be read in only one way, and
-    then at the table's `separator`.
+    A cell such as 1,234 may have a decimal comma or a thousands separator. To
+    decide, the reader looks for a number among `cells` that can be read in only one
+    way, and then at the table's `separator`.
     """
 
     def __init__(self, cells: Iterable[str], separator: str = ",") -> None:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import zipfile
+import zlib
 from fractions import Fraction
 from typing import Any, Final, NamedTuple
 
@@ -14,6 +15,11 @@ from exactloo.io.grid import check_grid_size
 
 _ZIP_SIGNATURE: Final = b"PK\x03\x04"
 _XLS_SIGNATURE: Final = b"\xd0\xcf\x11\xe0"
+_ZIP_ERRORS: Final = (
+    *(zipfile.BadZipFile, zlib.error),
+    *(ValueError, RuntimeError, EOFError, OSError),
+)
+"""What `zipfile` raises for damage to an archive's data, names, flags or offsets."""
 
 
 class SheetText(NamedTuple):
@@ -49,8 +55,7 @@ def sheet_of(content: bytes, name: str | None, *, can_choose: bool = True) -> Sh
     calamine = require("python_calamine", "reading a workbook", "xlsx")
     try:
         if content.startswith(_ZIP_SIGNATURE):
-            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-            check_size(sum(part.file_size for part in parts), "once unpacked, ")
+            _check_archive(content)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         candidates = _sheet_names(book, name, calamine.SheetVisibleEnum.Visible)
         loaded = [_loaded(calamine, book, candidate) for candidate in candidates]
@@ -60,13 +65,7 @@ def sheet_of(content: bytes, name: str | None, *, can_choose: bool = True) -> Sh
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except ExactlooError:
         raise
-    # `zipfile` raises the last two for a damaged name or version.
-    except (
-        calamine.CalamineError,
-        zipfile.BadZipFile,
-        ValueError,
-        NotImplementedError,
-    ) as error:
+    except (calamine.CalamineError, *_ZIP_ERRORS) as error:
         raise ExactlooError(
             f"this is an archive, or a damaged workbook ({error})"
         ) from None
@@ -75,6 +74,14 @@ def sheet_of(content: bytes, name: str | None, *, can_choose: bool = True) -> Sh
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
     return SheetText(sheet.name, text.getvalue(), merged)
+
+
+def _check_archive(content: bytes) -> None:
+    """Refuse an archive that is too large, or damaged: calamine skips the checksums."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    check_size(sum(part.file_size for part in archive.infolist()), "once unpacked, ")
+    if damaged := archive.testzip():
+        raise zipfile.BadZipFile(f"{damaged} fails its checksum")
 
 
 def _sheet_names(book: Any, name: str | None, visible: Any) -> list[str]:

@@ -1,7 +1,9 @@
 """The arguments that say how to read a table, and the tables that need them."""
 
 import gzip
+import io
 import re
+import zipfile
 from fractions import Fraction
 
 import numpy as np
@@ -469,3 +471,15 @@ def test_a_long_column_of_measurements(saved, dialect):
     for bins in None, {"x": 3}:
         expected = Sample.from_data(data[["x"]], data.y, missing="drop", bins=bins)
         assert Sample.read(path, "y", missing="drop", bins=bins) == expected
+
+
+def test_a_workbook_with_a_changed_byte(saved):
+    book = io.BytesIO()
+    pd.DataFrame({"x": ["clay", "sand"], "y": [0, 1]}).to_excel(book)
+    plain = io.BytesIO()
+    with zipfile.ZipFile(book) as packed, zipfile.ZipFile(plain, "w") as stored:
+        for name in packed.namelist():
+            stored.writestr(name, packed.read(name))
+    assert Sample.read(saved(plain.getvalue()), "y").points == ("clay", "sand")
+    with pytest.raises(ExactlooError, match="damaged workbook"):
+        Sample.read(saved(plain.getvalue().replace(b"clay", b"play")), "y")
