@@ -18,14 +18,18 @@ from exactloo.io.names import Variable
 from exactloo.io.numerals import shown
 
 
-def check_numeric(column: GridColumn) -> None:
-    """Refuse to bin a column that holds anything but numbers."""
+def not_numeric(column: GridColumn) -> ExactlooError:
+    """The error for binning a column whose values are words."""
     for code, cell in enumerate(column.cells):
         if not is_number(cell):
-            raise ExactlooError(
+            return ExactlooError(
                 f"bins needs numbers, but {column.place_of(code)} has {shown(cell)} in "
                 f"the column {listing([column])}"
             )
+    return ExactlooError(
+        f"bins needs numbers, but the column {listing([column])} has words such as "
+        "120/80, or codes such as 01 beside 1"
+    )
 
 
 def binned(variable: Variable, cut: Cut, weights: Array | None) -> tuple[Variable, str]:

@@ -15,7 +15,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.base.text import counted
 from exactloo.io.amounts import Amounts, amounts_in, checked_sum
-from exactloo.io.bins import binned, check_numeric
+from exactloo.io.bins import binned, not_numeric
 from exactloo.io.cells import is_empty, is_missing, is_number
 from exactloo.io.declared import Cut, Missing
 from exactloo.io.entries import Entries
@@ -216,7 +216,7 @@ class _Tally:
             return variable_of(column, is_raw=self.amounts is None, as_typed=as_typed)
         numbers = variable_of(column.without_order(), is_raw=False, as_typed=True)
         if numbers.basis != "value" or not is_number(numbers.names[0]):
-            check_numeric(column)
+            raise not_numeric(column)
         weights = None if self.amounts is None else self.amounts.whole[has_value]
         bins, edges = binned(numbers, self.rules.bins[position], weights)
         name = "x" if column.heading == "" else listing([column])

@@ -483,3 +483,11 @@ def test_a_workbook_with_a_changed_byte(saved):
     assert Sample.read(saved(plain.getvalue()), "y").points == ("clay", "sand")
     with pytest.raises(ExactlooError, match="damaged workbook"):
         Sample.read(saved(plain.getvalue().replace(b"clay", b"play")), "y")
+
+
+@pytest.mark.parametrize("values", [("120/80", "90/60"), ("01", "1")])
+@pytest.mark.parametrize("cut", [2, [5]])
+def test_words_of_digits_cannot_be_binned(saved, values, cut):
+    text = lines("x,y", *(f"{value},no" for value in values), "10,yes", "4,yes")
+    with pytest.raises(ExactlooError, match="bins needs numbers"):
+        Sample.read(saved(text), "y", bins={"x": cut})
