@@ -24,8 +24,13 @@ from exactloo.io.numerals import is_numeral, shown
 _NO_HEADING: Final = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+", re.IGNORECASE)
 """What pandas and readr call a column that had no heading."""
 
+_RULE: Final = re.compile(r"|:?-{3,}:?|={3,}")
+"""A cell of the line that Markdown, or a database's shell, draws below a header."""
+
 _ORANGE_TYPES: Final = {"continuous", "discrete", "string", "time"}
-_ORANGE_FLAGS: Final = {"", "class", "meta", "ignore", "m", "i"}
+_ORANGE_LETTERS: Final = {"c", "d", "s", "t"}
+_ORANGE_ROLES: Final = {"class", "meta", "ignore"}
+_ORANGE_FLAGS: Final = re.compile(r"((class|meta|ignore|[cmi]|\S+=\S*)( +|$))*")
 
 
 class Header(NamedTuple):
@@ -64,9 +69,11 @@ def header_of(text: str, separator: str, declared: Declared) -> Header:
             f"table has no header, pass {spelt(header=False)}, and its columns are "
             f'named "1", "2" and so on. Otherwise pass {spelt(header=True)}'
         )
-    described = _orange_rows(below)
+    described = _describing_rows(below, separator)
     left_out += [each.number for each in below[:described]]
-    first_line = below[min(described, len(below) - 1)].number
+    if described == len(below):
+        raise ExactlooError(f"it has no rows below its header, row {row.number}")
+    first_line = below[described].number
     return Header(headings, row.number, first_line, left_out)
 
 
@@ -279,11 +286,24 @@ def _are_class_codes(numerals: list[str]) -> bool:
     return values == [-1, 1] or (is_sorted and is_even)
 
 
-def _orange_rows(below: list[TextRow]) -> int:
-    """How many rows below the header are those in which Orange describes the columns.
+def _describing_rows(below: list[TextRow], separator: str) -> int:
+    """How many rows below the header are a rule, or Orange's account of the columns.
 
-    The first has their types, and the second their roles, unless it is empty.
+    Orange's first row has their types. Its second has their roles, or is empty.
     """
-    if len(below) > 2 and "class" in below[1].cells:
-        return 2 if set(below[1].cells) <= _ORANGE_FLAGS else 0
-    return 1 if len(below) > 1 and set(below[0].cells) <= _ORANGE_TYPES else 0
+    first, *rest = below
+    if all(map(_RULE.fullmatch, first.cells)):
+        return 1
+    if not rest:
+        return 0
+    second = rest[0]
+    are_flags = all(map(_ORANGE_FLAGS.fullmatch, second.cells))
+    roles = _ORANGE_ROLES & set(" ".join(second.cells).split())
+    has_types = set(first.cells) <= _ORANGE_TYPES | _ORANGE_LETTERS
+    if are_flags and ("class" in roles or (roles and has_types)):
+        return 2
+    if set(first.cells) <= _ORANGE_TYPES:
+        return 1
+    # Letters may be data, so they count only in Orange's own form of file.
+    has_letters = separator == "\t" and set(first.cells) <= _ORANGE_LETTERS
+    return int(has_letters and second.number > first.number + 1)

@@ -172,7 +172,7 @@ class _Body:
             self.text, self.separator, self.header.first_line
         ):
             is_usual = len(cells) == width and cells[-1].strip() and "#" not in cells[0]
-            if not is_usual:
+            if not is_usual or line > footnotes_line:
                 filled = trimmed(cells)
                 if not filled:
                     continue
@@ -184,7 +184,7 @@ class _Body:
             yield cells
 
     def _footnotes_line(self) -> float:
-        """Where any footnotes start: sentences in one cell, below an empty line."""
+        """Where any footnotes start: sentences below an empty line."""
         padding = f"{self.separator} "
         tail = self.text[-_FOOTNOTE_CHARACTERS:].split("\n")
         last_line = self.header.first_line + self.text.count("\n")
@@ -194,11 +194,23 @@ class _Body:
             if not sentence and has_footnote:
                 return last_line - distance
             if sentence:
-                unquoted = re.sub(r'^"[^"]*"', "", sentence)
-                if " " not in sentence or self.separator in unquoted:
+                if not self._is_footnote(sentence):
                     break
                 has_footnote = True
         return math.inf
+
+    def _is_footnote(self, line: str) -> bool:
+        """Whether the line is a phrase, whose separators only punctuate it."""
+        unquoted = re.sub(r'^"[^"]*"', "", line)
+        if self.separator not in unquoted:
+            return " " in line or line.endswith(":")
+        prose = f"{self.separator} "
+        first_row = self.text[: self.text.find("\n")]
+        return (
+            " " in line.split(self.separator)[0]
+            and prose not in first_row
+            and self.separator not in unquoted.replace(prose, "")
+        )
 
     def _is_comment(self, cells: list[str]) -> bool:
         """A row of the header's width is data, though its first cell be "#"."""

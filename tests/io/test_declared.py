@@ -141,7 +141,12 @@ def test_rows_that_are_no_examples(saved, rows, message):
         (["# by ward", "# and by dose, in mg, twice"], [], ["# the end"]),
         ([], ["discrete,discrete", ",class"], []),
         ([], ["d,no yes", ",class"], []),
+        ([], ["d,string", "class,meta type=image"], []),
+        ([], ["d,d", ",meta"], []),
+        ([], ["---,:---:"], []),
         ([], [], ["", "Source: the ward's own records"]),
+        ([], [], ["", "Source: the ward, 2020"]),
+        ([], [], ["", "Notes:", "All of them, but one, were seen"]),
     ],
 )
 def test_what_surrounds_the_table_is_left_out_and_reported(
@@ -491,3 +496,14 @@ def test_words_of_digits_cannot_be_binned(saved, values, cut):
     text = lines("x,y", *(f"{value},no" for value in values), "10,yes", "4,yes")
     with pytest.raises(ExactlooError, match="bins needs numbers"):
         Sample.read(saved(text), "y", bins={"x": cut})
+
+
+def test_orange_s_letters_above_an_empty_row_of_roles(saved):
+    rows = "a\tno", "b\tyes"
+    assert Sample.read(saved(lines("x\ty", "d\td", "\t", *rows)), "y").m == 2
+    assert Sample.read(saved(lines("x\ty", "d\td", *rows)), "y").m == 3
+
+
+def test_a_spaced_row_below_an_empty_one_is_no_footnote(saved):
+    text = lines("x, y", "new york, no", "new york, yes", "", "new delhi, yes")
+    assert Sample.read(saved(text), "y").m == 3
