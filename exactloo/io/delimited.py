@@ -18,6 +18,7 @@ _COMMENT: Final = re.compile(r"#+(\s|$)")
 _INVISIBLE: Final = re.compile("[\u200b\u200e\u200f\u2060]")
 _QUOTED: Final = re.compile(r'"[^"]*"')
 _DECIMAL_COMMA: Final = re.compile(r"(?<=\d),(?=\d)")
+_ALIGNED: Final = re.compile(r"\d\.?  +-?\d")
 
 
 class TextRow(NamedTuple):
@@ -62,7 +63,9 @@ def records_of(
 
     Unless `strict`, a stray quote may swallow the rows that follow it.
     """
-    if strict and separator != " " and '" ' in text:
+    if separator == " ":
+        text = text.replace("\t", " ")
+    elif strict and '" ' in text:
         # A strict reader allows no padding after a closing quote.
         text = re.sub(f'" +(?={re.escape(separator)}|\n|$)', '"', text)
     reader = csv.reader(
@@ -126,6 +129,8 @@ def likely_separator(text: str) -> str:
     runs = {mark: _longest_run(lines, mark) for mark in "\t;|,"}
     best = max(runs, key=lambda mark: len(runs[mark]))
     spaced = _longest_run(lines, " ")
+    if best == "\t" and _are_aligned_by_spaces(lines):
+        return " "
     # Any title has spaces, so they separate only if nothing else does.
     if best == "," and "," not in _DECIMAL_COMMA.sub("", "\n".join(runs[best])):
         has_rival = len(spaced) <= len(runs[best])
@@ -134,6 +139,11 @@ def likely_separator(text: str) -> str:
     if not has_rival and spaced and spaced[-1] is lines[-1]:
         return " "
     return best
+
+
+def _are_aligned_by_spaces(lines: list[str]) -> bool:
+    """Whether most lines have several spaces between two numbers, as no cell has."""
+    return 2 * sum(map(bool, map(_ALIGNED.search, lines))) > len(lines)
 
 
 def _longest_run(lines: list[str], mark: str) -> list[str]:

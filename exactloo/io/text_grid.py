@@ -219,6 +219,8 @@ class _Body:
     def _padded(self, line: int, cells: list[str], written: int) -> list[str]:
         """A cell for every column, from a row that was `written` with so many."""
         width = len(self.header.headings)
+        if self.separator == " ":  # Spaces at the end of a line are padding.
+            written = len(cells)
         if len(cells) > self.width:
             message = (
                 f"row {line} has {counted(len(cells), 'cell')}, but the table has "
@@ -227,6 +229,14 @@ class _Body:
             if self.separator == ",":
                 message += "; a name or a number that holds a comma needs quotes"
             raise ExactlooError(message)
+        # Nothing shows which cell is absent, or whether the longer rows are wrong.
+        is_unmarked = self.separator == " " or self.header.line is None
+        if is_unmarked and written < width and len(cells) > 1:
+            raise ExactlooError(
+                f"row {line} has {counted(written, 'cell')}, but the table has "
+                f"{counted(width, 'column')}; give every row one cell for each, with "
+                "NA for a missing value"
+            )
         if written < width and self.short_row is None:
             self.short_row = f"row {line}"
         return cells + [""] * (self.width - len(cells))

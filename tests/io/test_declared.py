@@ -507,3 +507,21 @@ def test_orange_s_letters_above_an_empty_row_of_roles(saved):
 def test_a_spaced_row_below_an_empty_one_is_no_footnote(saved):
     text = lines("x, y", "new york, no", "new york, yes", "", "new delhi, yes")
     assert Sample.read(saved(text), "y").m == 3
+
+
+def test_spaces_and_tabs_together(saved):
+    text = lines('18.0   8   1\t"a b"', '15.0\t8   2\t"c d"', '15.0   6   2\t"c d"')
+    sample = Sample.read(saved(text), "3", "2", header=False)
+    assert (sample.points, sample.counts) == ((6, 8), ((0, 1), (1, 1)))
+
+
+@pytest.mark.parametrize(
+    ("rows", "arguments"),
+    [
+        (["1\t5\t0", "1\t\t6\t1", "2\t5\t1"], {"label": "3", "header": False}),
+        (["1 y z", "a no 1", "yes 2", "b yes 1"], {"label": "y", "header": True}),
+    ],
+)
+def test_rows_whose_cells_may_have_moved(saved, rows, arguments):
+    with pytest.raises(ExactlooError, match="cells, but the table has"):
+        Sample.read(saved(lines(*rows)), features="1", missing="drop", **arguments)
