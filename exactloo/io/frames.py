@@ -7,6 +7,7 @@ import reprlib
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from exactloo.base.arrays import listed
 from exactloo.base.errors import ExactlooError
 from exactloo.base.text import counted
-from exactloo.io.grid import Grid, GridColumn, check_grid_size
+from exactloo.io.grid import Grid, GridColumn, check_grid_size, repeated_header
 
 
 class Frame(NamedTuple):
@@ -60,6 +61,12 @@ def grid_of_frame(data: Any) -> Grid | None:
     columns = [
         _column(heading, series, place) for heading, series in zip(*frame, strict=True)
     ]
+    has_words = all(isinstance(heading, str) for heading in frame.headings)
+    if has_words and (repeat := repeated_header(columns)):
+        raise ExactlooError(
+            f"{repeat} repeats the headings. Remove it, or if it is data, rename a "
+            "column"
+        )
     if not _is_pandas_frame(data):
         return Grid(columns)
     index = [
@@ -162,7 +169,7 @@ def _of_values(
     heading: Hashable, values: Sequence[Any], place: Callable[[int], str], **others: Any
 ) -> GridColumn:
     try:
-        return GridColumn.of(heading, values, place, **others)
+        column = GridColumn.of(heading, values, place, **others)
     except TypeError:
         for row, value in enumerate(values):
             with suppress(TypeError):
@@ -173,6 +180,12 @@ def _of_values(
                 f"{reprlib.repr(value)}"
             ) from None
         raise
+    # Comparing pandas' NA with anything gives no answer, so None stands for it.
+    for kind in set(map(type, column.cells)):
+        if kind.__name__ == "NAType":
+            cells = [None if type(cell) is kind else cell for cell in column.cells]
+            return replace(column, cells=cells)
+    return column
 
 
 def values_of(column: Any) -> list[Any]:

@@ -175,6 +175,22 @@ def check_grid_size(rows: int, columns: int) -> None:
         )
 
 
+def repeated_header(columns: Sequence[GridColumn]) -> str | None:
+    """The place of a row that has every heading again, as where files were joined."""
+    named = [column for column in columns if column.heading != ""]
+    # Below the headings 0 and 1, the counts 0 and 1 are no header.
+    if all(column.word.lstrip("-").isdigit() for column in named):
+        return None
+    repeats = np.ones(len(columns[0]), bool)
+    for column in sorted(named, key=lambda column: len(column.cells)):
+        codes = np.unique(column.codes[repeats]).tolist()
+        same = [code for code in codes if folded(column.cells[code]) == column.word]
+        if not same:
+            return None
+        repeats &= column.rows_with(same)
+    return columns[0].place(int(repeats.argmax()))
+
+
 def joint_codes(codes: Sequence[Array]) -> tuple[Array, Array]:
     """Number the different rows of some columns of codes, in lexicographic order.
 

@@ -67,8 +67,6 @@ def variable_of(
     _check_text(words, column)
     if not as_typed:
         _check_unlike(words, column)
-    if is_raw:
-        _check_no_stray_word(column)
     return _sorted(words, column.codes, alphabetical, "alphabet")
 
 
@@ -277,7 +275,7 @@ def _check_unlike(words: list[str], column: GridColumn) -> None:
             )
 
 
-def _check_no_stray_word(column: GridColumn) -> None:
+def check_no_stray_word(column: GridColumn) -> None:
     """Refuse a word that stands once among numbers, as in a second row of headings.
 
     A word with a number in front, such as "3+", is a value.
@@ -288,7 +286,7 @@ def _check_no_stray_word(column: GridColumn) -> None:
     if not 0 < rows == len(strays) < 3 or len(column) < 3 * rows:
         return
     for code in strays:
-        if not re.match(r"[<>=≤≥ ]*\d", column.cells[code]):
+        if not re.match(r"[<>=≤≥ ]*\d", str(column.cells[code])):
             raise ExactlooError(
                 f"{column.place_of(code)} has the word {shown(column.cells[code])} "
                 f"among the numbers of the column {listing([column])}. Remove the row "

@@ -21,7 +21,12 @@ from exactloo.io.declared import Cut, Missing
 from exactloo.io.entries import Entries
 from exactloo.io.grid import GridColumn, in_order_of_appearance, joint_codes
 from exactloo.io.layout import listing
-from exactloo.io.names import Variable, in_stated_order, variable_of
+from exactloo.io.names import (
+    Variable,
+    check_no_stray_word,
+    in_stated_order,
+    variable_of,
+)
 from exactloo.io.numerals import shown
 from exactloo.io.totals import totals_in
 from exactloo.io.weights import Orders, Weights, check_cells
@@ -213,7 +218,11 @@ class _Tally:
             return in_stated_order(column, self.rules.order[position])
         if position not in self.rules.bins:
             as_typed = self.rules.source == "document"
-            return variable_of(column, is_raw=self.amounts is None, as_typed=as_typed)
+            is_raw = self.amounts is None
+            variable = variable_of(column, is_raw=is_raw, as_typed=as_typed)
+            if is_raw and self.rules.source == "rows" and variable.basis == "alphabet":
+                check_no_stray_word(column)
+            return variable
         numbers = variable_of(column.without_order(), is_raw=False, as_typed=True)
         if numbers.basis != "value" or not is_number(numbers.names[0]):
             raise not_numeric(column)

@@ -16,7 +16,6 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.base.text import counted
-from exactloo.io.cells import folded
 from exactloo.io.declared import Declared
 from exactloo.io.delimited import (
     likely_separator,
@@ -26,7 +25,7 @@ from exactloo.io.delimited import (
     visible,
 )
 from exactloo.io.files import text_of
-from exactloo.io.grid import Grid, GridColumn, check_grid_size
+from exactloo.io.grid import Grid, GridColumn, check_grid_size, repeated_header
 from exactloo.io.header import Header, header_of
 from exactloo.io.numerals import shown
 from exactloo.io.workbooks import is_workbook, sheet_of
@@ -68,8 +67,11 @@ def _grid_of_text(
     for line, position in reversed(merged):
         if line >= header.first_line and position < len(columns):
             columns[position] = replace(columns[position], merged_at=f"row {line}")
-    if header.line is not None:
-        _check_header_is_not_repeated(columns, header.line)
+    if header.line is not None and (place := repeated_header(columns)):
+        raise ExactlooError(
+            f"{place} repeats the header, row {header.line}. Remove it, or if both "
+            f"rows are data, pass {spelt(header=False)}"
+        )
     _check_no_comment_is_data(columns)
     return Grid(
         [column for column in columns if column.heading or any(column.cells)],
@@ -240,25 +242,6 @@ class _Body:
         if written < width and self.short_row is None:
             self.short_row = f"row {line}"
         return cells + [""] * (self.width - len(cells))
-
-
-def _check_header_is_not_repeated(columns: list[GridColumn], line: int) -> None:
-    """Refuse a row that has every heading again, as where two files were joined."""
-    repeats = np.ones(len(columns[0]), bool)
-    named = [column for column in columns if column.heading]
-    for column in sorted(named, key=lambda column: len(column.cells)):
-        codes = np.unique(column.codes[repeats]).tolist()
-        same = [code for code in codes if folded(column.cells[code]) == column.word]
-        if not same:
-            return
-        repeats &= column.rows_with(same)
-    # Below the headings 0 and 1, the counts 0 and 1 are no header.
-    if any(not column.word.lstrip("-").isdigit() for column in named):
-        place = columns[0].place(int(repeats.argmax()))
-        raise ExactlooError(
-            f"{place} repeats the header, row {line}. Remove it, or if both rows are "
-            f"data, pass {spelt(header=False)}"
-        )
 
 
 def _check_no_comment_is_data(columns: list[GridColumn]) -> None:

@@ -525,3 +525,24 @@ def test_spaces_and_tabs_together(saved):
 def test_rows_whose_cells_may_have_moved(saved, rows, arguments):
     with pytest.raises(ExactlooError, match="cells, but the table has"):
         Sample.read(saved(lines(*rows)), features="1", missing="drop", **arguments)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["a,no", "b,yes", "x,y", "a,no"], "row 2 .* repeats the headings"),
+        (["mg,status", "1,0", "2,1", "1,1"], "row 0 .* has the word 'mg'"),
+    ],
+)
+def test_a_second_header_in_a_frame(saved, library, rows, message):
+    frame = library.read_csv(saved(lines("x,y", *rows)))
+    with pytest.raises(ExactlooError, match=message):
+        Sample.read(frame, "y")
+
+
+@pytest.mark.parametrize("dtype", ["string", "Int64", object])
+def test_a_point_that_is_pandas_na(dtype):
+    points = pd.Series([1, 2, pd.NA], dtype=dtype)
+    frame = pd.DataFrame({"x": points, "no": [3, 2, 9], "yes": [1, 4, 7]})
+    assert Sample.read(frame, wide=True, missing="drop").counts == ((3, 1), (2, 4))
