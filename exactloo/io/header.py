@@ -283,7 +283,8 @@ def _are_class_codes(numerals: list[str]) -> bool:
         return True
     is_sorted = values == list(map(whole_value, numerals))
     is_even = len(steps) == 1 and 0 not in steps and len(values) > 2
-    return values == [-1, 1] or (is_sorted and is_even)
+    ends_in_total = values[-1] == sum(values[:-1])
+    return values == [-1, 1] or (is_sorted and is_even and not ends_in_total)
 
 
 def _describing_rows(below: list[TextRow], separator: str) -> int:

@@ -18,7 +18,8 @@ _SHARES: Final = re.compile(
     r"(prob(abilit(y|ies))?|prop(ortions?)?|shares?|percent(ages?)?|pct|%)"
     r"[.:]?( ?[(\[]?%[)\]]?)?"
 )
-_COUNTS: Final = re.compile(r"(freq(s|uency|uencies)?|counts?|cnt|n_?obs)[.:]?")
+_COUNTS: Final = re.compile(r"_?(freq(s|uency|uencies)?|counts?|cnt|n_?obs)[_.:]?")
+"""Stata writes `_freq`, and SAS `_FREQ_`."""
 _WEIGHTS: Final = re.compile(r"weights?:?( ?[(\[]?%[)\]]?)?")
 _TOTAL: Final = re.compile(
     r"All|ALL|(?i:\(all\)|((grand|row|col|column)[ _.]?)?(total|sum)s?:?|overall"

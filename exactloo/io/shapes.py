@@ -111,8 +111,8 @@ def _refusal(readings: list[Layout], grid: Grid, declared: Declared) -> Exactloo
     else:
         doubt = f"its columns, {listing(grid.columns)}, do not show its layout"
     advice = (
-        f"{raw_data_advice()}. {spelt(count=...)} names a column that counts the rows, "
-        f"and {spelt(wide=True)} says that each label has a column."
+        f"{raw_data_advice()}, and any column that counts the rows with "
+        f"{spelt(count=...)}\nIf each label has a column, pass {spelt(wide=True)}"
     )
     if not readings:
         return ExactlooError(f"{doubt}. {advice}")

@@ -107,7 +107,8 @@ def plausible_wide(grid: Grid) -> list[Wide]:
         return by_name + by_row if are_alike else by_name
     first, *others = by_name[0].features
     # `reset_index` leaves sorted points after an index that counts the rows.
-    may_be_points = not index or (numbers_rows(index[-1]) and _rises(first))
+    is_unlike = _rises(first) or are_usual_labels(by_name[0].labels)
+    may_be_points = not index or (numbers_rows(index[-1]) and is_unlike)
     if are_alike or others or not may_be_points:
         return by_row
     return by_name + by_row

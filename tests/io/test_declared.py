@@ -176,7 +176,9 @@ def test_a_note_may_hold_a_line_break_and_a_number(saved):
 COUNTED = "9,a,no", "1,a,yes", "1,b,no", "9,b,yes"
 
 
-@pytest.mark.parametrize("heading", ["Freq", "frequency", "count", "n", "probability"])
+@pytest.mark.parametrize(
+    "heading", ["Freq", "frequency", "count", "n", "probability", "_freq", "_FREQ_"]
+)
 @pytest.mark.parametrize("features", [None, "group"])
 def test_a_column_that_may_count_the_rows(saved, heading, features):
     path = saved(lines(f"{heading},group,result", *COUNTED))
@@ -546,3 +548,15 @@ def test_a_point_that_is_pandas_na(dtype):
     points = pd.Series([1, 2, pd.NA], dtype=dtype)
     frame = pd.DataFrame({"x": points, "no": [3, 2, 9], "yes": [1, 4, 7]})
     assert Sample.read(frame, wide=True, missing="drop").counts == ((3, 1), (2, 4))
+
+
+def test_unsorted_points_after_row_numbers(saved):
+    path = saved(lines(",dose,no,yes", "0,20,3,1", "1,10,2,4"))
+    with pytest.raises(ExactlooError, match="more than one way") as error:
+        Sample.read(path)
+    assert Sample.read(path, **offered(error)[0]).counts == ((2, 4), (3, 1))
+
+
+def test_counts_and_their_total_are_no_header(saved):
+    with pytest.raises(ExactlooError, match="may be data or a header"):
+        Sample.read(saved(lines("a,3,6,9", "b,9,7,16", "All,12,13,25")))
