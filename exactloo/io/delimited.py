@@ -18,7 +18,7 @@ _COMMENT: Final = re.compile(r"#+(\s|$)")
 _INVISIBLE: Final = re.compile("[\u200b\u200e\u200f\u2060]")
 _QUOTED: Final = re.compile(r'"[^"]*"')
 _DECIMAL_COMMA: Final = re.compile(r"(?<=\d),(?=\d)")
-_ALIGNED: Final = re.compile(r"\d\.?  +-?\d")
+_ALIGNED: Final = re.compile(r"(?<!\S)-?[\d.]+  +-?[\d.]+(?!\S)")
 
 
 class TextRow(NamedTuple):

@@ -511,6 +511,11 @@ def test_a_spaced_row_below_an_empty_one_is_no_footnote(saved):
     assert Sample.read(saved(text), "y").m == 3
 
 
+def test_a_date_and_its_time_are_one_cell(saved):
+    text = lines("at\ty", "2020-01-01  10:00\tno", "2020-01-02  10:00\tyes")
+    assert Sample.read(saved(text), "y").points[0] == "2020-01-01 10:00"
+
+
 def test_spaces_and_tabs_together(saved):
     text = lines('18.0   8   1\t"a b"', '15.0\t8   2\t"c d"', '15.0   6   2\t"c d"')
     sample = Sample.read(saved(text), "3", "2", header=False)
