@@ -64,8 +64,10 @@ def _grid_of_text(
     columns = body.columns(is_raw=declared.is_raw)
     if not body.lines:
         raise ExactlooError("it has no rows below its header")
+    footnotes = set(body.left_out)
     for line, position in reversed(merged):
-        if line >= header.first_line and position < len(columns):
+        is_data = line >= header.first_line and line not in footnotes
+        if is_data and position < len(columns):
             columns[position] = replace(columns[position], merged_at=f"row {line}")
     if header.line is not None and (place := repeated_header(columns)):
         raise ExactlooError(

@@ -565,3 +565,12 @@ def test_unsorted_points_after_row_numbers(saved):
 def test_counts_and_their_total_are_no_header(saved):
     with pytest.raises(ExactlooError, match="may be data or a header"):
         Sample.read(saved(lines("a,3,6,9", "b,9,7,16", "All,12,13,25")))
+
+
+def test_a_footnote_merged_across_the_table(saved):
+    book = io.BytesIO()
+    with pd.ExcelWriter(book, engine="xlsxwriter") as writer:
+        table = pd.DataFrame({"x": ["a", "b"], "no": [3, 2], "yes": [1, 4]})
+        table.to_excel(writer, index=False)
+        writer.sheets["Sheet1"].merge_range(4, 0, 4, 2, "Source: the ward")
+    assert Sample.read(saved(book.getvalue())).counts == ((3, 1), (2, 4))
