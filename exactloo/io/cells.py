@@ -14,7 +14,7 @@ import numpy as np
 from exactloo.io.numerals import is_numeral
 
 _MISSING_SIGN: Final = re.compile(
-    r"|\?|\.[a-z]?|\\N|<NA>|(?i:#[a-z/0_]+[!?]|#n/?[av])", re.ASCII
+    r"|\?|\.[a-zA-Z_]?|\\N|<NA>|(?i:#[a-z/0_]+[!?]|#n/?[av])", re.ASCII
 )
 """The markers of UCI and Weka, SAS and Stata, MySQL, pandas and spreadsheets."""
 _MISSING_WORDS: Final = {"na", "n/a", "nan", "null"}

@@ -35,7 +35,9 @@ _FAILED_DRAW: Final = re.compile(
 )
 """What a simulation may print for a failed draw, which is no header."""
 _DECIMAL_COMMAS: Final = re.compile(r"\s*[+-]?\d+(,\d+)?([eE][+-]?\d+)? ?%?\s*")
-_VARIABLE: Final = re.compile(r"[a-z_][\w.-]*|V?\d*")
+_VARIABLE: Final = re.compile(
+    r"(?!(failed|killed|aborted|timeout)$)[a-z_][\w.-]*|V?\d*"
+)
 _R_INDEX: Final = re.compile(r"^ *\[(\d{1,12})\] +(?=[-\dNI])", re.MULTILINE)
 _R_FILLER: Final = re.compile(r"\s*(\[\[\d+\]\]|#.*)?\s*")
 """An empty line, a comment, or the [[2]] that heads an item of a list."""

@@ -28,7 +28,7 @@ _RULE: Final = re.compile(r"|:?-{3,}:?|={3,}")
 """A cell of the line that Markdown, or a database's shell, draws below a header."""
 
 _ORANGE_TYPES: Final = {"continuous", "discrete", "string", "time"}
-_ORANGE_LETTERS: Final = {"c", "d", "s", "t"}
+_ORANGE_LETTERS: Final = {"", "c", "d", "s", "t"}
 _ORANGE_ROLES: Final = {"class", "meta", "ignore"}
 _ORANGE_FLAGS: Final = re.compile(r"((class|meta|ignore|[cmi]|\S+=\S*)( +|$))*")
 
@@ -301,7 +301,7 @@ def _describing_rows(below: list[TextRow], separator: str) -> int:
     are_flags = all(map(_ORANGE_FLAGS.fullmatch, second.cells))
     roles = _ORANGE_ROLES & set(" ".join(second.cells).split())
     has_types = set(first.cells) <= _ORANGE_TYPES | _ORANGE_LETTERS
-    if are_flags and ("class" in roles or (roles and has_types)):
+    if are_flags and roles and ("class" in roles or has_types or "" in second.cells):
         return 2
     if set(first.cells) <= _ORANGE_TYPES:
         return 1

@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
-from exactloo.io.cells import is_whole
+from exactloo.io.cells import is_number, is_whole
 from exactloo.io.declared import Declared
 from exactloo.io.grid import Grid, GridColumn
 from exactloo.io.headings import (
@@ -105,7 +105,26 @@ def declared_rows(grid: Grid, declared: Declared) -> Rows:
         role = "count" if may_count(unsure[0], grid) else "identify"
         doubt = f"the column {listing(unsure[:1])} may only {role} the rows"
         raise ambiguous(doubt, readings, grid, declared)
+    if rows.counts is None and rows.label not in vouched_for:
+        _check_first_row(rows, grid)
     return rows
+
+
+def _check_first_row(rows: Rows, grid: Grid) -> None:
+    """Refuse a second header that shows only in a column which is not read."""
+    if grid.rows < 3 or rows.label.frequencies[0] > 1:
+        return
+    for column in grid.columns:
+        if column in rows.columns or column.frequencies[0] > 1:
+            continue
+        words = [cell for cell in column.typical_cells if not is_number(cell)]
+        if words == column.head(1) and len(column.typical_cells) > 1:
+            order = {str(rows.label.heading): [rows.label[0], ...]}
+            raise ExactlooError(
+                f"{column.place(0)} has a label of its own, and a word above the "
+                f"numbers of the column {listing([column])}. Remove the row if it is a "
+                f"second header. Otherwise list the labels, as in {spelt(order=order)}"
+            )
 
 
 def _as_declared(grid: Grid, declared: Declared) -> Rows:
@@ -121,7 +140,10 @@ def _as_declared(grid: Grid, declared: Declared) -> Rows:
             f"the label, the features and the count column must all differ: {rows}"
         )
     if not features:
-        raise ExactlooError(f"it needs a column of features beside {listing([label])}")
+        raise ExactlooError(
+            f"it needs a column of features beside {listing([label])}; row names and "
+            f"numbers are left out, unless {spelt(features=...)} lists them"
+        )
     return rows
 
 

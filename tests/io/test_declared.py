@@ -142,7 +142,8 @@ def test_rows_that_are_no_examples(saved, rows, message):
         ([], ["discrete,discrete", ",class"], []),
         ([], ["d,no yes", ",class"], []),
         ([], ["d,string", "class,meta type=image"], []),
-        ([], ["d,d", ",meta"], []),
+        ([], ["d,d", "meta,meta"], []),
+        ([], ["a b,no yes", ",meta"], []),
         ([], ["---,:---:"], []),
         ([], [], ["", "Source: the ward's own records"]),
         ([], [], ["", "Source: the ward, 2020"]),
@@ -574,3 +575,23 @@ def test_a_footnote_merged_across_the_table(saved):
         table.to_excel(writer, index=False)
         writer.sheets["Sheet1"].merge_range(4, 0, 4, 2, "Source: the ward")
     assert Sample.read(saved(book.getvalue())).counts == ((3, 1), (2, 4))
+
+
+def test_a_row_of_units_in_a_column_that_is_not_read(saved):
+    path = saved(lines("x,y,dose", "name,status,mg", "a,no,1", "b,yes,2", "a,no,2"))
+    with pytest.raises(ExactlooError, match="row 2 .* second header"):
+        Sample.read(path, "y", "x")
+    assert Sample.read(path, "y", "x", order={"y": ["status", "no", "yes"]}).m == 4
+
+
+@pytest.mark.parametrize("marker", [".A", "._"])
+def test_the_markers_of_sas(saved, marker):
+    path = saved(lines("x,y", *SEPARATE, f"{marker},no", f"{marker},yes"))
+    assert Sample.read(path, "y", missing="drop").m == 8
+
+
+def test_row_numbers_as_the_only_feature(saved):
+    path = saved(lines("id,y", "1,no", "2,yes", "3,no"))
+    with pytest.raises(ExactlooError, match="unless features=... lists them"):
+        Sample.read(path, "y")
+    assert Sample.read(path, "y", "id").points == (1, 2, 3)

@@ -210,3 +210,9 @@ def test_a_header_in_doubt_is_taken_once_it_is_named(heading):
 def test_several_vectors_are_not_run_together():
     with pytest.raises(ExactlooError, match="a vector of 2 numbers"):
         read("[1] 0.00 0.25\n[1] 1.0 0.5")
+
+
+@pytest.mark.parametrize("word", ["failed", "killed", "timeout"])
+def test_a_failure_is_no_header(saved, word):
+    with pytest.raises(ExactlooError, match=word):
+        read_draws(saved(f"{word}\n0.5\n1\n"))
