@@ -163,6 +163,8 @@ class _Start:
     ) -> bool:
         """A short row above a row of data is a header, whose rows are too long."""
         following, *rest = below
+        if len(self.rows[position].cells) == self.width and not is_aside:
+            return False
         if _is_all_headings(following, rest):
             return True
         if self._lacks_corner(position):

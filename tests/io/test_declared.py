@@ -595,3 +595,10 @@ def test_row_numbers_as_the_only_feature(saved):
     with pytest.raises(ExactlooError, match="unless features=... lists them"):
         Sample.read(path, "y")
     assert Sample.read(path, "y", "id").points == (1, 2, 3)
+
+
+@pytest.mark.parametrize("label", ["y", "no", None])
+def test_a_stray_comma_in_the_first_row(saved, label):
+    path = saved(lines("x,y", "clay,wet,no", "sand,yes", "loam,yes", "sand,yes"))
+    with pytest.raises(ExactlooError, match="row 2 has 3 cells"):
+        Sample.read(path, label)
