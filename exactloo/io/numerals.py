@@ -45,7 +45,7 @@ _DATE = re.compile(
 KEEP_FRACTIONS = (
     "format the column as text and type the fractions again, or use decimals"
 )
-"""The advice for a fraction, such as 3/10, that a spreadsheet has turned into a date."""
+"""The advice for a fraction, such as 3/10, that a spreadsheet has made a date."""
 
 
 class Numerals:
