@@ -24,8 +24,13 @@ from exactloo.io.numerals import is_numeral, shown
 _NO_HEADING: Final = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+", re.IGNORECASE)
 """What pandas and readr call a column that had no heading."""
 
+_RULE: Final = re.compile(r"|:?-{3,}:?|={3,}")
+"""A cell of the line that Markdown, or a database's shell, draws below a header."""
+
 _ORANGE_TYPES: Final = {"continuous", "discrete", "string", "time"}
-_ORANGE_FLAGS: Final = {"", "class", "meta", "ignore", "m", "i"}
+_ORANGE_LETTERS: Final = {"", "c", "d", "s", "t"}
+_ORANGE_ROLES: Final = {"class", "meta", "ignore"}
+_ORANGE_FLAGS: Final = re.compile(r"((class|meta|ignore|[cmi]|\S+=\S*)( +|$))*")
 
 
 class Header(NamedTuple):
@@ -64,9 +69,11 @@ def header_of(text: str, separator: str, declared: Declared) -> Header:
             f"table has no header, pass {spelt(header=False)}, and its columns are "
             f'named "1", "2" and so on. Otherwise pass {spelt(header=True)}'
         )
-    described = _orange_rows(below)
+    described = _describing_rows(below, separator)
     left_out += [each.number for each in below[:described]]
-    first_line = below[min(described, len(below) - 1)].number
+    if described == len(below):
+        raise ExactlooError(f"it has no rows below its header, row {row.number}")
+    first_line = below[described].number
     return Header(headings, row.number, first_line, left_out)
 
 
@@ -156,6 +163,8 @@ class _Start:
     ) -> bool:
         """A short row above a row of data is a header, whose rows are too long."""
         following, *rest = below
+        if len(self.rows[position].cells) == self.width and not is_aside:
+            return False
         if _is_all_headings(following, rest):
             return True
         if self._lacks_corner(position):
@@ -182,7 +191,7 @@ class _Start:
         return False
 
     def _is_surely_header(self, row: TextRow, below: list[TextRow]) -> bool:
-        """Whether the row has a heading that was asked for, and a word above numbers."""
+        """Whether the row has a heading asked for, and a word above numbers."""
         pairs = zip(row.cells, _columns(below, len(row.cells)), strict=True)
         is_asked_for = self._has_label(row) or "point" in map(folded, row.cells)
         return is_asked_for and any(_stands_out(*pair) for pair in pairs)
@@ -262,7 +271,8 @@ def _is_all_headings(row: TextRow, below: list[TextRow]) -> bool:
 def _are_class_codes(numerals: list[str]) -> bool:
     """Whether these headings of a cross table number the classes in a usual way.
 
-    >>> [_are_class_codes(row.split()) for row in ("1 0", "-1 1", "4 6 8", "3 1", "1 1")]
+    >>> rows = "1 0", "-1 1", "4 6 8", "3 1", "1 1"
+    >>> [_are_class_codes(row.split()) for row in rows]
     [True, True, True, False, False]
     """
     if len(numerals) < 2:
@@ -275,14 +285,28 @@ def _are_class_codes(numerals: list[str]) -> bool:
         return True
     is_sorted = values == list(map(whole_value, numerals))
     is_even = len(steps) == 1 and 0 not in steps and len(values) > 2
-    return values == [-1, 1] or (is_sorted and is_even)
+    ends_in_total = values[-1] == sum(values[:-1])
+    return values == [-1, 1] or (is_sorted and is_even and not ends_in_total)
 
 
-def _orange_rows(below: list[TextRow]) -> int:
-    """How many rows below the header are those in which Orange describes the columns.
+def _describing_rows(below: list[TextRow], separator: str) -> int:
+    """How many rows below the header are a rule, or Orange's account of the columns.
 
-    The first has their types, and the second their roles, unless it is empty.
+    Orange's first row has their types. Its second has their roles, or is empty.
     """
-    if len(below) > 2 and "class" in below[1].cells:
-        return 2 if set(below[1].cells) <= _ORANGE_FLAGS else 0
-    return 1 if len(below) > 1 and set(below[0].cells) <= _ORANGE_TYPES else 0
+    first, *rest = below
+    if all(map(_RULE.fullmatch, first.cells)):
+        return 1
+    if not rest:
+        return 0
+    second = rest[0]
+    are_flags = all(map(_ORANGE_FLAGS.fullmatch, second.cells))
+    roles = _ORANGE_ROLES & set(" ".join(second.cells).split())
+    has_types = set(first.cells) <= _ORANGE_TYPES | _ORANGE_LETTERS
+    if are_flags and roles and ("class" in roles or has_types or "" in second.cells):
+        return 2
+    if set(first.cells) <= _ORANGE_TYPES:
+        return 1
+    # Letters may be data, so they count only in Orange's own form of file.
+    has_letters = separator == "\t" and set(first.cells) <= _ORANGE_LETTERS
+    return int(has_letters and second.number > first.number + 1)

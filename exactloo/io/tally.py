@@ -15,13 +15,18 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.base.text import counted
 from exactloo.io.amounts import Amounts, amounts_in, checked_sum
-from exactloo.io.bins import binned, check_numeric
+from exactloo.io.bins import binned, not_numeric
 from exactloo.io.cells import is_empty, is_missing, is_number
 from exactloo.io.declared import Cut, Missing
 from exactloo.io.entries import Entries
 from exactloo.io.grid import GridColumn, in_order_of_appearance, joint_codes
 from exactloo.io.layout import listing
-from exactloo.io.names import Variable, in_stated_order, variable_of
+from exactloo.io.names import (
+    Variable,
+    check_no_stray_word,
+    in_stated_order,
+    variable_of,
+)
 from exactloo.io.numerals import shown
 from exactloo.io.totals import totals_in
 from exactloo.io.weights import Orders, Weights, check_cells
@@ -32,7 +37,7 @@ _NO_VALUE: Final = "(missing)"
 
 @dataclass(frozen=True)
 class Rules:
-    """How to take the entries. Columns are known by their positions in `Entries.keys`."""
+    """How to take the entries. Columns are known by position in `Entries.keys`."""
 
     source: Literal["rows", "wide", "examples", "document"]
     """Rows or a wide table; the arguments of `from_data`; or TOML or JSON."""
@@ -213,10 +218,14 @@ class _Tally:
             return in_stated_order(column, self.rules.order[position])
         if position not in self.rules.bins:
             as_typed = self.rules.source == "document"
-            return variable_of(column, is_raw=self.amounts is None, as_typed=as_typed)
+            is_raw = self.amounts is None
+            variable = variable_of(column, is_raw=is_raw, as_typed=as_typed)
+            if is_raw and self.rules.source == "rows" and variable.basis == "alphabet":
+                check_no_stray_word(column)
+            return variable
         numbers = variable_of(column.without_order(), is_raw=False, as_typed=True)
         if numbers.basis != "value" or not is_number(numbers.names[0]):
-            check_numeric(column)
+            raise not_numeric(column)
         weights = None if self.amounts is None else self.amounts.whole[has_value]
         bins, edges = binned(numbers, self.rules.bins[position], weights)
         name = "x" if column.heading == "" else listing([column])
@@ -257,7 +266,7 @@ class _Tally:
         return variable if variable.is_ordered else Variable(names, ranks, "none")
 
     def _is_by_frequency(self) -> bool:
-        """Whether the rows may be as `value_counts` or polars' `group_by` leaves them."""
+        """Whether `value_counts` or polars' `group_by` may have ordered the rows."""
         if self.amounts is None or self._amount.word == "len":
             return True
         is_falling = bool((np.diff(self.amounts.whole) <= 0).all())
@@ -305,20 +314,18 @@ class _Tally:
                 f"its only label is {shown(labels[0])}, but a problem needs two or "
                 f"more; {advice}"
             )
-        check_cells(
-            points,
-            len(labels),
-            f"check the label, choose fewer features, or cut them with {spelt(bins=...)}",
-        )
+        hint = "check the label, choose fewer features, or cut them with"
+        check_cells(points, len(labels), f"{hint} {spelt(bins=...)}")
 
     def _check_no_repeat(self, cells: Array) -> None:
-        """Refuse a point and label that two entries have. Bins may join them, though."""
+        """Refuse a point and label that two entries have, unless bins joined them."""
         if self.rules.bins:
             cells = joint_codes([column.codes for column in self.entries.keys])[1]
         _, firsts, which = np.unique(cells, return_index=True, return_inverse=True)
         if len(firsts) == len(cells):
             return
         again = int((firsts[which] != np.arange(len(cells))).argmax())
+        first = int(firsts[which[again]])
         *features, label = self.entries.keys
         point = tuple(column[again] for column in features)
         advice = "give each once"
@@ -328,7 +335,7 @@ class _Tally:
         raise ExactlooError(
             f"{label.place(again)} repeats the point "
             f"{shown(point if len(point) > 1 else point[0])} and the label "
-            f"{shown(label[again])} from {label.place(int(firsts[which[again]]))}; {advice}"
+            f"{shown(label[again])} from {label.place(first)}; {advice}"
         )
 
     def _sums(self, cells: Array, size: int) -> list[int]:
