@@ -48,7 +48,7 @@ from exactloo.io.wide import (
 _MOST_READINGS: Final = 4
 _FEW_ROWS: Final = 5
 """A table may number this many points 1, 2, 3, ..., and a data set has more rows."""
-_ID_HEADINGS: Final = ("id", "index", "rownames")
+_ID_HEADINGS: Final = ("id", "index", "rownames", "name", "patient", "subject")
 _LABEL_HEADINGS: Final = ("label", "class", "target", "outcome")
 
 
