@@ -121,7 +121,7 @@ class GridColumn:
 
     @cached_property
     def holds_words(self) -> bool:
-        """Whether most typical cells are no numbers, nor fractions turned into dates."""
+        """Whether most typical cells are no numbers, nor dates made of fractions."""
         cells = self.typical_cells
         numbers = sum(is_number(cell) or is_date(str(cell)) for cell in cells)
         return 2 * numbers < len(cells)
@@ -173,6 +173,22 @@ def check_grid_size(rows: int, columns: int) -> None:
             f"its {count_text(rows)} rows by {count_text(columns)} columns are over "
             f"the limit of {count_text(_MOST_CELLS)} cells"
         )
+
+
+def repeated_header(columns: Sequence[GridColumn]) -> str | None:
+    """The place of a row that has every heading again, as where files were joined."""
+    named = [column for column in columns if column.heading != ""]
+    # Below the headings 0 and 1, the counts 0 and 1 are no header.
+    if all(column.word.lstrip("-").isdigit() for column in named):
+        return None
+    repeats = np.ones(len(columns[0]), bool)
+    for column in sorted(named, key=lambda column: len(column.cells)):
+        codes = np.unique(column.codes[repeats]).tolist()
+        same = [code for code in codes if folded(column.cells[code]) == column.word]
+        if not same:
+            return None
+        repeats &= column.rows_with(same)
+    return columns[0].place(int(repeats.argmax()))
 
 
 def joint_codes(codes: Sequence[Array]) -> tuple[Array, Array]:

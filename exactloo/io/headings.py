@@ -18,7 +18,8 @@ _SHARES: Final = re.compile(
     r"(prob(abilit(y|ies))?|prop(ortions?)?|shares?|percent(ages?)?|pct|%)"
     r"[.:]?( ?[(\[]?%[)\]]?)?"
 )
-_COUNTS: Final = re.compile(r"(freq(s|uency|uencies)?|counts?|cnt|n_?obs)[.:]?")
+_COUNTS: Final = re.compile(r"_?(freq(s|uency|uencies)?|counts?|cnt|n_?obs)[_.:]?")
+"""Stata writes `_freq`, and SAS `_FREQ_`."""
 _WEIGHTS: Final = re.compile(r"weights?:?( ?[(\[]?%[)\]]?)?")
 _TOTAL: Final = re.compile(
     r"All|ALL|(?i:\(all\)|((grand|row|col|column)[ _.]?)?(total|sum)s?:?|overall"
@@ -104,7 +105,7 @@ def numbers_rows(column: GridColumn) -> bool:
 
 
 def may_identify_rows(column: GridColumn) -> bool:
-    """Whether the column is headed `id`, or has a new whole number or word in each row."""
+    """Whether the heading is `id`, or each row has a new whole number or word."""
     if column.word == "id":
         return True
     repeated = np.flatnonzero(column.frequencies > 1)
