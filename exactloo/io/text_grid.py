@@ -16,7 +16,6 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.spelling import spelt
 from exactloo.base.text import counted
-from exactloo.io.cells import folded
 from exactloo.io.declared import Declared
 from exactloo.io.delimited import (
     likely_separator,
@@ -26,7 +25,7 @@ from exactloo.io.delimited import (
     visible,
 )
 from exactloo.io.files import text_of
-from exactloo.io.grid import Grid, GridColumn, check_grid_size
+from exactloo.io.grid import Grid, GridColumn, check_grid_size, repeated_header
 from exactloo.io.header import Header, header_of
 from exactloo.io.numerals import shown
 from exactloo.io.workbooks import is_workbook, sheet_of
@@ -65,11 +64,16 @@ def _grid_of_text(
     columns = body.columns(is_raw=declared.is_raw)
     if not body.lines:
         raise ExactlooError("it has no rows below its header")
+    footnotes = set(body.left_out)
     for line, position in reversed(merged):
-        if line >= header.first_line and position < len(columns):
+        is_data = line >= header.first_line and line not in footnotes
+        if is_data and position < len(columns):
             columns[position] = replace(columns[position], merged_at=f"row {line}")
-    if header.line is not None:
-        _check_header_is_not_repeated(columns, header.line)
+    if header.line is not None and (place := repeated_header(columns)):
+        raise ExactlooError(
+            f"{place} repeats the header, row {header.line}. Remove it, or if both "
+            f"rows are data, pass {spelt(header=False)}"
+        )
     _check_no_comment_is_data(columns)
     return Grid(
         [column for column in columns if column.heading or any(column.cells)],
@@ -172,7 +176,7 @@ class _Body:
             self.text, self.separator, self.header.first_line
         ):
             is_usual = len(cells) == width and cells[-1].strip() and "#" not in cells[0]
-            if not is_usual:
+            if not is_usual or line > footnotes_line:
                 filled = trimmed(cells)
                 if not filled:
                     continue
@@ -184,7 +188,7 @@ class _Body:
             yield cells
 
     def _footnotes_line(self) -> float:
-        """Where any footnotes start: sentences in one cell, below an empty line."""
+        """Where any footnotes start: sentences below an empty line."""
         padding = f"{self.separator} "
         tail = self.text[-_FOOTNOTE_CHARACTERS:].split("\n")
         last_line = self.header.first_line + self.text.count("\n")
@@ -194,11 +198,23 @@ class _Body:
             if not sentence and has_footnote:
                 return last_line - distance
             if sentence:
-                unquoted = re.sub(r'^"[^"]*"', "", sentence)
-                if " " not in sentence or self.separator in unquoted:
+                if not self._is_footnote(sentence):
                     break
                 has_footnote = True
         return math.inf
+
+    def _is_footnote(self, line: str) -> bool:
+        """Whether the line is a phrase, whose separators only punctuate it."""
+        unquoted = re.sub(r'^"[^"]*"', "", line)
+        if self.separator not in unquoted:
+            return " " in line or line.endswith(":")
+        prose = f"{self.separator} "
+        first_row = self.text[: self.text.find("\n")]
+        return (
+            " " in line.split(self.separator)[0]
+            and prose not in first_row
+            and self.separator not in unquoted.replace(prose, "")
+        )
 
     def _is_comment(self, cells: list[str]) -> bool:
         """A row of the header's width is data, though its first cell be "#"."""
@@ -207,6 +223,8 @@ class _Body:
     def _padded(self, line: int, cells: list[str], written: int) -> list[str]:
         """A cell for every column, from a row that was `written` with so many."""
         width = len(self.header.headings)
+        if self.separator == " ":  # Spaces at the end of a line are padding.
+            written = len(cells)
         if len(cells) > self.width:
             message = (
                 f"row {line} has {counted(len(cells), 'cell')}, but the table has "
@@ -215,28 +233,17 @@ class _Body:
             if self.separator == ",":
                 message += "; a name or a number that holds a comma needs quotes"
             raise ExactlooError(message)
+        # Nothing shows which cell is absent, or whether the longer rows are wrong.
+        is_unmarked = self.separator == " " or self.header.line is None
+        if is_unmarked and written < width and len(cells) > 1:
+            raise ExactlooError(
+                f"row {line} has {counted(written, 'cell')}, but the table has "
+                f"{counted(width, 'column')}; give every row one cell for each, with "
+                "NA for a missing value"
+            )
         if written < width and self.short_row is None:
             self.short_row = f"row {line}"
         return cells + [""] * (self.width - len(cells))
-
-
-def _check_header_is_not_repeated(columns: list[GridColumn], line: int) -> None:
-    """Refuse a row that has every heading again, as where two files were joined."""
-    repeats = np.ones(len(columns[0]), bool)
-    named = [column for column in columns if column.heading]
-    for column in sorted(named, key=lambda column: len(column.cells)):
-        codes = np.unique(column.codes[repeats]).tolist()
-        same = [code for code in codes if folded(column.cells[code]) == column.word]
-        if not same:
-            return
-        repeats &= column.rows_with(same)
-    # Below the headings 0 and 1, the counts 0 and 1 are no header.
-    if any(not column.word.lstrip("-").isdigit() for column in named):
-        place = columns[0].place(int(repeats.argmax()))
-        raise ExactlooError(
-            f"{place} repeats the header, row {line}. Remove it, or if both rows are "
-            f"data, pass {spelt(header=False)}"
-        )
 
 
 def _check_no_comment_is_data(columns: list[GridColumn]) -> None:

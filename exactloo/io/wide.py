@@ -107,7 +107,8 @@ def plausible_wide(grid: Grid) -> list[Wide]:
         return by_name + by_row if are_alike else by_name
     first, *others = by_name[0].features
     # `reset_index` leaves sorted points after an index that counts the rows.
-    may_be_points = not index or (numbers_rows(index[-1]) and _rises(first))
+    is_unlike = _rises(first) or are_usual_labels(by_name[0].labels)
+    may_be_points = not index or (numbers_rows(index[-1]) and is_unlike)
     if are_alike or others or not may_be_points:
         return by_row
     return by_name + by_row
@@ -150,7 +151,7 @@ def _splits(grid: Grid) -> list[Wide]:
 def _features_among(
     index: list[GridColumn], named: list[GridColumn]
 ) -> list[GridColumn] | None:
-    """The columns that tell the rows apart, with the index only if it means something."""
+    """The columns that tell the rows apart, with the index if it means something."""
     is_numbers = all(all(map(is_whole, column.typical_cells)) for column in index)
     if named and is_numbers and tell_rows_apart(named):
         return named

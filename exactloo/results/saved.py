@@ -1,8 +1,7 @@
-"""The parts of a saved file as plain data, and back. docs/saved-results.md defines
-them.
+"""The parts of a saved file as plain data, and back.
 
-Each `x_data` turns an object into what JSON can hold, and the matching `x_from` turns
-that back.
+docs/saved-results.md defines the parts. Each `x_data` turns an object into what JSON
+can hold, and the matching `x_from` turns that back.
 """
 
 import math
@@ -30,6 +29,13 @@ from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem, described
 from exactloo.model.request import Request
 from exactloo.model.sample import Sample, Source, problem_of, sample_of
+from exactloo.model.samplings import (
+    FixedClasses,
+    Given,
+    Independent,
+    OnSample,
+    Permuted,
+)
 from exactloo.model.scores import ERROR, Score
 from exactloo.model.user_statistic import FunctionRequest
 from exactloo.results.law import Law, sums_to_one
@@ -37,6 +43,9 @@ from exactloo.results.law import Law, sums_to_one
 _STATED_DEFAULTS: Final = 3
 """The first format in which `Neighbors` and `Tree` have today's defaults, and in which
 a score's positive label may be the first."""
+
+_SAMPLINGS: Final = {Independent, FixedClasses, Given, Permuted}
+"""Those that the formats describe. A subclass would be read back as its base."""
 
 _FRACTION = re.compile(r"(-?[0-9]+)(?:/([1-9][0-9]*))?")
 
@@ -73,20 +82,20 @@ def problem_data(source: Source) -> dict[str, Any]:
 
 def problem_from(data: dict[str, Any]) -> Source:
     joint = [list(map(fraction_from, row)) for row in data["joint"]]
-    problem = Problem(
-        joint, map(_name_from, data["labels"]), points=map(_name_from, data["points"])
-    )
+    labels = map(_name_from, data["labels"])
+    points = map(_name_from, data["points"])
+    problem = Problem(joint, labels, points=points)
     described(problem, str(data["title"]), map(str, data["notes"]))
-    orders = {
-        int(place): None if order is None else tuple(map(_name_from, order))
-        for place, order in data.get("orders", {}).items()
-    }
+    stored_orders = data.get("orders", {})
+    orders = {int(place): _name_from(order) for place, order in stored_orders.items()}
     if "rows" not in data:
         vars(problem).update(_orders=orders)
         return problem
     sample = sample_of(problem, to_integer(data["rows"], "rows", 1))
     vars(sample._empirical).update(_orders=orders)
-    return sample.permuted() if to_flag(data["permuted"], "permuted") else sample
+    if to_flag(data["permuted"], "permuted"):
+        return sample.permuted()
+    return sample
 
 
 def as_meant(learner: Learner, source: Source, version: int) -> Learner:
@@ -98,7 +107,9 @@ def as_meant(learner: Learner, source: Source, version: int) -> Learner:
 
 def positive_data(score: Score) -> dict[str, int]:
     """The member that says which label is positive, unless that is the second."""
-    return {} if score.positive == 1 else {"positive": score.positive}
+    if score.positive == 1:
+        return {}
+    return {"positive": score.positive}
 
 
 def score_from(scoring: Any, holder: dict[str, Any], source: Source) -> Score:
@@ -106,19 +117,34 @@ def score_from(scoring: Any, holder: dict[str, Any], source: Source) -> Score:
     return Score.stored(scoring, source.labels, holder.get("positive", 1))
 
 
+def unsavable(class_sizes: object) -> ExactlooError:
+    """The error for a result whose sampling no saved format can describe."""
+    return ExactlooError(
+        f"a saved file cannot describe the sampling {class_sizes!r}; to keep the "
+        "numbers, use another format such as csv, or to_pandas"
+    )
+
+
 def request_data(request: Request) -> dict[str, Any]:
-    return {
-        "problem": problem_data(request.source),
+    sampling = request.sampling
+    if type(sampling) not in _SAMPLINGS:
+        raise unsavable(sampling.argument)
+    is_last = request.position == request.m - 1
+    data = {
+        "problem": problem_data(sampling.source),
         "learner": request.learner._described(),
-        "m": request.m,
+        "m": sampling.m,
         "of": request.of,
         "exact": request.exact,
-        "class_sizes": request.class_sizes,
-        "position": None if request.position == request.m - 1 else request.position,
-        **({} if request.score == ERROR else {"scoring": request.score.data}),
-        **positive_data(request.score),
-        **({"statistic": True} if isinstance(request, FunctionRequest) else {}),
+        "class_sizes": sampling.argument,
+        "position": None if is_last else request.position,
     }
+    if request.score != ERROR:
+        data["scoring"] = request.score.data
+    data |= positive_data(request.score)
+    if isinstance(request, FunctionRequest):
+        data["statistic"] = True
+    return data
 
 
 def request_from(data: dict[str, Any], version: int) -> Request:
@@ -140,19 +166,35 @@ def request_from(data: dict[str, Any], version: int) -> Request:
     )
 
 
+def version_of(request: Request) -> int:
+    """The earliest format that holds the distribution of this request, as meant."""
+    is_new = (
+        request.score != ERROR
+        or isinstance(request, FunctionRequest)
+        or isinstance(request.sampling, OnSample)
+    )
+    sizes = request.sampling.label_sizes
+    holding = version_for(request.names, request.learner, sizes, is_new)
+    meaning = version_for_meaning(request.source, request.learner, request.score)
+    return max(holding, meaning)
+
+
 def version_for(
-    names: Iterable[str], learner: Learner, class_sizes: object, is_new: bool
+    names: Iterable[str], learner: Learner, fixed_sizes: object, is_new: bool
 ) -> int:
-    """The earliest format that holds such a computation, so that the first release
-    opens all that it can."""
-    stratified = r"|stratified_\d+(?:_mean)?" if class_sizes else ""
+    """The earliest format that holds such a computation, so older releases open it."""
+    stratified = r"|stratified_\d+(?:_mean)?" if fixed_sizes else ""
     estimator = rf"(loo|kfold_\d+(?:_mean)?|lpo_\d+|holdout_\d+{stratified})(?:-true)?"
-    others = "true|train|train-true|distance|error_jump|error_change|(?:cv|overlap|max)_change"
-    spelt = ({"deviation": "loo", "loo-train": "loo"}.get(name, name) for name in names)
-    matches = [re.fullmatch(f"{estimator}|{others}", name) for name in spelt]
+    others = "true|train|train-true|distance|error_(?:jump|change)"
+    others += "|(?:cv|overlap|max)_change"
+    of_loo = {"deviation": "loo", "loo-train": "loo"}
+    plain_names = (of_loo.get(name, name) for name in names)
+    matches = [re.fullmatch(f"{estimator}|{others}", name) for name in plain_names]
     estimators = {match[1] for match in matches if match} - {None}
     is_new = is_new or isinstance(learner, Composite | NaiveBayes | Tree)
-    return 2 if is_new or not all(matches) or len(estimators) > 1 else 1
+    if is_new or not all(matches) or len(estimators) > 1:
+        return 2
+    return 1
 
 
 def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
@@ -163,23 +205,24 @@ def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
 
 
 def law_data(law: Law) -> list[tuple[Any, ...]]:
-    """Each row as its values and its probability. There may be millions, so no
-    `Fraction` is made."""
-    values = (
+    """Each row's values and probability. No `Fraction` is made, for speed."""
+    values = [
         _column_data(column.numerators, column.denominator) for column in law.columns
-    )
-    probabilities = (
-        _column_data(law.masses, int(law.total)) if law.exact else law.probabilities()
-    )
+    ]
+    probabilities: Iterable[Any]
+    if law.exact:
+        probabilities = _column_data(law.masses, int(law.total))
+    else:
+        probabilities = law.probabilities()
     return list(zip(*values, probabilities, strict=True))
 
 
 def law_from(rows: list[list[Any]], exact: bool) -> Law:
-    if len(widths := set(map(len, rows))) != 1:
+    widths = set(map(len, rows))
+    if len(widths) != 1:
         raise ExactlooError("it has no rows, or rows of different lengths")
-    *values, probabilities = (
-        [row[index] for row in rows] for index in range(widths.pop())
-    )
+    (width,) = widths
+    *values, probabilities = [[row[index] for row in rows] for index in range(width)]
     total: int | float
     if exact:
         column = _column_from(probabilities)
@@ -209,14 +252,14 @@ def _ratio_from(text: str) -> tuple[int, int]:
     Any length is accepted: the format has no exponents, so a short text cannot stand
     for a huge number.
     """
-    if not (parts := _FRACTION.fullmatch(text)):
+    parts = _FRACTION.fullmatch(text)
+    if not parts:
         raise ExactlooError(f"{reprlib.repr(text)} is not a fraction")
     return long_int(parts[1]), long_int(parts[2] or "1")
 
 
 def _names_data(names: Sequence[Hashable]) -> list[Any]:
-    """The names of points or labels, which must still be distinct when they are read
-    back."""
+    """The names of points or labels, which must stay distinct when read back."""
     data = list(map(_name_data, names))
     if len(set(map(_name_from, data))) < len(names):  # Objects may print alike.
         return [f"{name} ({index})" for index, name in enumerate(names)]
@@ -224,16 +267,18 @@ def _names_data(names: Sequence[Hashable]) -> list[Any]:
 
 
 def _name_data(name: object) -> Any:
-    name = name.item() if isinstance(name, np.generic) else name
+    if isinstance(name, np.generic):
+        name = name.item()
     if isinstance(name, tuple):
         return list(map(_name_data, name))
     if isinstance(name, Fraction) or (isinstance(name, int) and abs(name) >= 2**53):
         return {"fraction": fraction_text(name)}
-    if isinstance(name, Decimal) or (
-        isinstance(name, float) and not math.isfinite(name)
-    ):
+    is_unbounded = isinstance(name, float) and not math.isfinite(name)
+    if isinstance(name, Decimal) or is_unbounded:
         return {"decimal": str(name)}
-    return name if isinstance(name, str | int | float | None) else str(name)
+    if isinstance(name, str | int | float | None):
+        return name
+    return str(name)
 
 
 def _name_from(data: Any) -> Any:
@@ -242,4 +287,6 @@ def _name_from(data: Any) -> Any:
         return value if value.denominator > 1 else value.numerator
     if isinstance(data, dict):
         return Decimal(data["decimal"])
-    return tuple(map(_name_from, data)) if isinstance(data, list) else data
+    if isinstance(data, list):
+        return tuple(map(_name_from, data))
+    return data
