@@ -109,7 +109,7 @@ class Checkpoint:
     def recipe(self, name: str) -> Recipe | None:
         """How the computation was started, if it was."""
         key = recipe_key(name)
-        return self[key] if key in self else None
+        return self[key] if key in self._entries else None
 
     def start(self, name: str, recipe: Recipe) -> None:
         """Record how a computation is run, and drop any sums of another recipe."""

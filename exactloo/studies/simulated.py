@@ -2,7 +2,7 @@
 
 A smooth function of means has the error of the mean of its influence function (the
 delta method). A quantile has its bootstrap error, which needs no density and so suits
-quantities with few values. Where these give 0, `Sampling.with_error` supplies the
+quantities with few values. Where these give 0, `MonteCarlo.with_error` supplies the
 error.
 """
 
@@ -22,7 +22,7 @@ from exactloo.base.exact import to_integer
 from exactloo.base.sheet import Simulated, in_floats
 from exactloo.model.request import Request
 from exactloo.model.schemes import Bootstrap
-from exactloo.results.table import SIMULATE, Sampling, TableValue, share_error
+from exactloo.results.table import SIMULATE, MonteCarlo, TableValue, share_error
 from exactloo.runtime.options import DEFAULT_BUDGET, Options
 from exactloo.studies.columns import TableColumn
 from exactloo.studies.rows import ComputedValue, RowPlan
@@ -36,7 +36,7 @@ _FEWEST_IN_TAIL: Final = 5
 draws."""
 
 
-def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
+def checked_monte_carlo(draws: Any, seed: Any) -> MonteCarlo | None:
     """From the arguments of `table`. A missing seed is chosen, and then shown."""
     if draws is None:
         if seed is not None:
@@ -45,14 +45,14 @@ def checked_sampling(draws: Any, seed: Any) -> Sampling | None:
                 "over budget"
             )
         return None
-    return Sampling(
+    return MonteCarlo(
         to_integer(draws, "draws", 2),
         secrets.randbits(32) if seed is None else to_integer(seed, "seed"),
     )
 
 
 def simulated_values(
-    plan: RowPlan, sampling: Sampling, options: Options
+    plan: RowPlan, monte_carlo: MonteCarlo, options: Options
 ) -> dict[TableColumn, ComputedValue]:
     """For each of the row's refused columns: an estimate, or why there is none.
 
@@ -67,9 +67,9 @@ def simulated_values(
         try:
             names = tuple(dict.fromkeys(column.names))
             request = plan.pair.request(plan.m, names, exact=False)
-            obstacle = _obstacle(column, request, sampling.draws)
+            obstacle = _obstacle(column, request, monte_carlo.draws)
             if not obstacle and names not in drawn:
-                drawn[names] = draws_of(request, *sampling, options).T
+                drawn[names] = draws_of(request, *monte_carlo, options).T
         except TooLarge:
             obstacle = "the draws are over budget too"
         if obstacle:

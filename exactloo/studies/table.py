@@ -21,7 +21,7 @@ from exactloo.model.sample import Sample, Source
 from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
 from exactloo.results.saved import version_for
-from exactloo.results.table import SIMULATE, Pair, Row, Sampling, Table
+from exactloo.results.table import SIMULATE, Pair, Row, MonteCarlo, Table
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.names import learners_named, problem_and_own_learner
@@ -33,7 +33,7 @@ from exactloo.studies.rows import (
     plan_row,
     run_rows,
 )
-from exactloo.studies.simulated import checked_sampling, simulated_values
+from exactloo.studies.simulated import checked_monte_carlo, simulated_values
 
 OneProblem: TypeAlias = Source | FilePath | tuple[Problem, Learner]
 OneLearner: TypeAlias = Learner | str | Mapping[str, Learner | str]
@@ -76,10 +76,10 @@ def table(
     Fraction(63, 256)
     """
     settings = {"class_sizes": class_sizes, "scoring": scoring}
-    sampling = checked_sampling(draws, seed)
+    monte_carlo = checked_monte_carlo(draws, seed)
     checked = Options.checked(**options)
     return tabulate(
-        problems, learners, sizes, columns, exact, method, settings, sampling, checked
+        problems, learners, sizes, columns, exact, method, settings, monte_carlo, checked
     )
 
 
@@ -91,7 +91,7 @@ def tabulate(
     exact: bool,
     method: str,
     settings: dict[str, Any],
-    sampling: Sampling | None,
+    monte_carlo: MonteCarlo | None,
     options: Options,
     base: FilePath | None = None,
 ) -> Table:
@@ -105,10 +105,8 @@ def tabulate(
     columns = list(map(column_named, _several(texts, "columns")))
     _check_distinct(sizes, "sizes")
     _check_distinct([column.text for column in columns], "columns")
-    names_learners = any(column.names_learners for column in columns)
-    if names_learners and isinstance(learners, Mapping):
-        if not all(isinstance(each, Mapping) for each in learners.values()):
-            learners = [learners]  # They make one row together.
+    if any(column.names_learners for column in columns) and _are_named(learners):
+        learners = [learners]  # They make one row together.
     class_sizes = settings.get("class_sizes")
     if not isinstance(class_sizes, str | None):  # It may be an iterator.
         class_sizes = listed(class_sizes, "class_sizes", "a list")
@@ -125,15 +123,22 @@ def tabulate(
     headings = tuple(column.text for column in columns)
     rows = []
     for plan, found in zip(plans, computed, strict=True):
-        if sampling:
-            row = _row(plan, found | simulated_values(plan, sampling, options))
-            rows.append(row.with_errors(headings, sampling))
+        if monte_carlo:
+            row = _row(plan, found | simulated_values(plan, monte_carlo, options))
+            rows.append(row.with_errors(headings, monte_carlo))
         else:
             rows.append(_row(plan, found))
     if not any(SIMULATE in row.methods for row in rows):
-        sampling = None
-    version = _format_version(pairs, columns, is_simulated=sampling is not None)
-    return Table(headings, exact, tuple(rows), version, sampling)
+        monte_carlo = None
+    version = _format_version(pairs, columns, is_simulated=monte_carlo is not None)
+    return Table(headings, exact, tuple(rows), version, monte_carlo)
+
+
+def _are_named(learners: Any) -> bool:
+    """Whether this maps names to learners, and not to further mappings."""
+    if not isinstance(learners, Mapping):
+        return False
+    return not all(isinstance(each, Mapping) for each in learners.values())
 
 
 def _format_version(
