@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from exactloo.api.instability import instability
     from exactloo.api.moments import moments
     from exactloo.api.permutation_test import permutation_test
-    from exactloo.api.simulate import simulate
     from exactloo.api.plan import plan
+    from exactloo.api.simulate import simulate
     from exactloo.api.tie_mass import tie_mass
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.model.learners.erm import ERM

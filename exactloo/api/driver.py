@@ -95,8 +95,14 @@ def run_together(
 
 def run_one(task: Task[Result], options: Options, call: CallName = "other") -> Result:
     """The result of one task."""
-    (result,) = run_together([task], options, call)
+    result: Result = only_outcome(Agenda([task], options, call))
     return result
+
+
+def only_outcome(agenda: Agenda) -> Any:
+    """The outcome of an agenda with one task."""
+    (outcome,) = outcomes(agenda)
+    return outcome
 
 
 def _prepared(tasks: Sequence[Task[Any]], run: Run) -> dict[Task[Any], int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from exactloo.api import version_1
-from exactloo.api.driver import Agenda, outcomes, run_one
+from exactloo.api.driver import Agenda, only_outcome, run_one
 from exactloo.api.refusals import offering_ways_out
 from exactloo.api.run import Run
 from exactloo.api.tasks import (
@@ -74,8 +74,7 @@ def moments(
                 "checkpoint nor an executor"
             )
         checked = replace(checked, checkpoint=None)
-    found: Moments | Distribution
-    (found,) = outcomes(_MomentsAgenda(task, checked))
+    found: Moments | Distribution = only_outcome(_MomentsAgenda(task, checked))
     if isinstance(found, Distribution):
         return _moments_of(found, request, method, checked)
     return found

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Unpack
 
 from exactloo.api import version_1
-from exactloo.api.driver import Agenda, outcomes
+from exactloo.api.driver import Agenda, only_outcome
 from exactloo.api.refusals import check_finite_resamples
 from exactloo.api.run import Run
 from exactloo.api.tasks import DrawsTask
@@ -62,8 +62,8 @@ def simulate(
 
 def draws_of(request: Request, draws: int, seed: int, options: Options) -> Array:
     """`[draw, quantity]`: the work of `simulate`, once its arguments are checked."""
-    values: Array
-    (values,) = outcomes(_DrawsAgenda(DrawsTask(request, draws, seed), options))
+    task = DrawsTask(request, draws, seed)
+    values: Array = only_outcome(_DrawsAgenda(task, options))
     return values
 
 

@@ -34,6 +34,7 @@ from exactloo.results.moments import Moments
 from exactloo.runtime.checkpoint import CannotResume, another_request
 from exactloo.runtime.method import DirectMoments, Method, Recipe, Refusal
 from exactloo.runtime.options import Options
+from exactloo.runtime.prices import Cost
 from exactloo.runtime.runner import Runner
 from exactloo.simulation.job import Simulation
 
@@ -54,6 +55,11 @@ class Task(ABC, Generic[Result]):
 
     result_kind: ClassVar[str]
     """What checkpoints call this kind of result."""
+    method: Method[Any]
+    method_name: str
+    cost: Cost
+    choice: Choice
+    """What the other methods would cost."""
     name = ""
     """What the call's checkpoint calls this task."""
     resumed = False
@@ -156,7 +162,7 @@ class Task(ABC, Generic[Result]):
             raise self._no_method(method_name, choice)
         self.choice = choice
         self.method_name = method_name
-        self.method: Method[Any] = choice.methods[method_name]
+        self.method = choice.methods[method_name]
         self.cost = choice.costs[method_name]
 
     def _no_method(self, name: str, choice: Choice) -> NoMethod:

@@ -21,7 +21,7 @@ from exactloo.model.sample import Sample, Source
 from exactloo.model.samplings import ClassSizes
 from exactloo.model.scores import Scoring
 from exactloo.results.saved import version_for
-from exactloo.results.table import SIMULATE, Pair, Row, MonteCarlo, Table
+from exactloo.results.table import SIMULATE, MonteCarlo, Pair, Row, Table
 from exactloo.runtime.options import OptionArguments, Options
 from exactloo.studies.columns import TableColumn, column_named
 from exactloo.studies.names import learners_named, problem_and_own_learner
@@ -79,7 +79,15 @@ def table(
     monte_carlo = checked_monte_carlo(draws, seed)
     checked = Options.checked(**options)
     return tabulate(
-        problems, learners, sizes, columns, exact, method, settings, monte_carlo, checked
+        problems,
+        learners,
+        sizes,
+        columns,
+        exact,
+        method,
+        settings,
+        monte_carlo,
+        checked,
     )
 
 

@@ -16,8 +16,8 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactloo.api.tasks import DistributionTask
 from exactloo.api.driver import run_one
+from exactloo.api.tasks import DistributionTask
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.model.learners.kinds import rebuilt

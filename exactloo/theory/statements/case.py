@@ -16,9 +16,9 @@ from typing import Any, Final, TypeAlias
 
 import numpy as np
 
-from exactloo.api.tasks import DistributionTask
-from exactloo.api.instability import Instability, answers
 from exactloo.api.driver import run_one
+from exactloo.api.instability import Instability, answers
+from exactloo.api.tasks import DistributionTask
 from exactloo.api.tie_mass import tie_mass
 from exactloo.base.column import Array, integers
 from exactloo.base.counting import choose, compositions, power
