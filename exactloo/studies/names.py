@@ -30,7 +30,7 @@ from exactloo.model.learners.naive_bayes import NaiveBayes
 from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.learners.select import Select
 from exactloo.model.learners.tree import Tree
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain, Problem
 from exactloo.model.sample import Sample
 from exactloo.theory import constructions
 
@@ -85,12 +85,12 @@ def _depth(text: str, name: str, *_: object) -> int | None:
     return _whole(text, name)
 
 
-def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> Array:
+def _hypotheses(text: str, _: str, base: FilePath | None, problem: Domain) -> Array:
     return read_hypotheses(_path(text, base), problem.points, problem.labels)
 
 
 def _learners(
-    text: str, _: str, base: FilePath | None, problem: Problem
+    text: str, _: str, base: FilePath | None, problem: Domain
 ) -> list[Learner]:
     """Learners with a + between them, as in "majority+neighbors:k=3,ties=last"."""
     if ":" in text:  # A path may hold a + too, so split only before a learner's name.
@@ -185,7 +185,7 @@ def _built_in_name(text: str) -> str | None:
     return name if name in PROBLEMS or name in CONSTRUCTIONS else None
 
 
-def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> Learner:
+def learner_named(text: str, problem: Domain, base: FilePath | None = None) -> Learner:
     """A built-in learner for this problem. Its files may be relative to `base`.
 
     >>> learner_named("thresholds:ties=random", Problem.zipf(4))
@@ -201,7 +201,7 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
     return _call_with_parameters(text, LEARNERS[name], base, problem)
 
 
-def learners_named(given: Any, problem: Problem, base: FilePath | None = None) -> Any:
+def learners_named(given: Any, problem: Domain, base: FilePath | None = None) -> Any:
     """A learner, or a mapping of several, with each text replaced by its learner."""
     if isinstance(given, Mapping):
         return {
@@ -247,7 +247,7 @@ def sample_named(
         raise ExactlooError(
             f"the sample {text!r} needs a learner; choose from {', '.join(LEARNERS)}"
         )
-    return sample, learners_named(learner, sample._problem)
+    return sample, learners_named(learner, sample)
 
 
 def _name(text: object, kind: str) -> str:
@@ -270,7 +270,7 @@ def _call_with_parameters(
     text: str,
     make: Callable[..., Made],
     base: FilePath | None,
-    problem: Problem | None = None,
+    problem: Domain | None = None,
 ) -> Made:
     """Call `make` with the parameters that are written after the colon in `text`."""
     parameters = dict(inspect.signature(make).parameters)
