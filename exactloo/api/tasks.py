@@ -269,7 +269,8 @@ class MomentsTask(Task[Moments]):
         return found
 
     def _result_from(self, answer: Any) -> Moments:
-        means, covariances, doubtful = answer
+        # A stored answer is a plain tuple, which may lack the last field.
+        means, covariances, doubtful = DirectMoments(*answer)
         if doubtful:
             warn_of_cancelling(doubtful)
         rows = tuple(map(tuple, covariances))
