@@ -28,7 +28,7 @@ from exactloo.model.learners.naive_bayes import NaiveBayes
 from exactloo.model.learners.tree import Tree
 from exactloo.model.problem import Problem, described
 from exactloo.model.request import Request
-from exactloo.model.sample import Sample, Source, problem_of, sample_of
+from exactloo.model.sample import Sample, Source, sample_of
 from exactloo.model.samplings import (
     FixedClasses,
     Given,
@@ -102,7 +102,7 @@ def as_meant(learner: Learner, source: Source, version: int) -> Learner:
     """What a file of this format version means by the learner that it describes."""
     if version >= _STATED_DEFAULTS:
         return learner
-    return as_it_was(learner, problem_of(source))
+    return as_it_was(learner, source)
 
 
 def positive_data(score: Score) -> dict[str, int]:
@@ -199,7 +199,7 @@ def version_for(
 
 def version_for_meaning(source: Source, learner: Learner, score: Score) -> int:
     """The earliest format whose readers take the learner and the score as meant."""
-    if positive_data(score) or changed_leaves(learner, problem_of(source)):
+    if positive_data(score) or changed_leaves(learner, source):
         return _STATED_DEFAULTS
     return 1
 

@@ -1,9 +1,9 @@
 """Problems and learners as text, such as "zipf:points=8,alpha=1".
 
 `PROBLEMS`, `LEARNERS` and `CONSTRUCTIONS` map each name to a function, and the
-parameters are that function's. One called `problem` is not written: it gets the problem
-that the learner is for. Values are passed as text unless `_CONVERTERS` has an entry for
-the parameter.
+parameters are that function's. One called `domain` is not written: it gets the problem
+or sample that the learner is for. Values are passed as text unless `_CONVERTERS` has an
+entry for the parameter.
 """
 
 import inspect
@@ -30,7 +30,7 @@ from exactloo.model.learners.naive_bayes import NaiveBayes
 from exactloo.model.learners.neighbors import Neighbors
 from exactloo.model.learners.select import Select
 from exactloo.model.learners.tree import Tree
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain, Problem
 from exactloo.model.sample import Sample
 from exactloo.theory import constructions
 
@@ -44,10 +44,10 @@ PROBLEMS: dict[str, Callable[..., Problem]] = {
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "majority": Majority,
     "histogram": Histogram,
-    "thresholds": lambda problem, ties="first": ERM.thresholds(
-        len(problem.points), ties
+    "thresholds": lambda domain, ties="first": ERM.thresholds(
+        len(domain.points), ties
     ),
-    "intervals": lambda problem, ties="first": ERM.intervals(len(problem.points), ties),
+    "intervals": lambda domain, ties="first": ERM.intervals(len(domain.points), ties),
     "erm": ERM,
     "neighbors": Neighbors,
     "tree": Tree,
@@ -85,12 +85,12 @@ def _depth(text: str, name: str, *_: object) -> int | None:
     return _whole(text, name)
 
 
-def _hypotheses(text: str, _: str, base: FilePath | None, problem: Problem) -> Array:
-    return read_hypotheses(_path(text, base), problem.points, problem.labels)
+def _hypotheses(text: str, _: str, base: FilePath | None, domain: Domain) -> Array:
+    return read_hypotheses(_path(text, base), domain.points, domain.labels)
 
 
 def _learners(
-    text: str, _: str, base: FilePath | None, problem: Problem
+    text: str, _: str, base: FilePath | None, domain: Domain
 ) -> list[Learner]:
     """Learners with a + between them, as in "majority+neighbors:k=3,ties=last"."""
     if ":" in text:  # A path may hold a + too, so split only before a learner's name.
@@ -99,7 +99,7 @@ def _learners(
         parts = re.split(separator, text, flags=re.IGNORECASE)
     else:  # A misspelt name gets its own error.
         parts = text.split("+")
-    return [learner_named(part, problem, base) for part in parts]
+    return [learner_named(part, domain, base) for part in parts]
 
 
 def _vectors(text: str, *_: object) -> list[list[str]]:
@@ -108,7 +108,7 @@ def _vectors(text: str, *_: object) -> list[list[str]]:
 
 
 # By the parameter's name. Each takes the text, that name, the folder for relative
-# paths, and the problem.
+# paths, and the domain.
 _CONVERTERS: dict[str, Callable[..., object]] = {
     "points": _whole,
     "n": _whole,
@@ -185,8 +185,8 @@ def _built_in_name(text: str) -> str | None:
     return name if name in PROBLEMS or name in CONSTRUCTIONS else None
 
 
-def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> Learner:
-    """A built-in learner for this problem. Its files may be relative to `base`.
+def learner_named(text: str, domain: Domain, base: FilePath | None = None) -> Learner:
+    """A built-in learner for this domain. Its files may be relative to `base`.
 
     >>> learner_named("thresholds:ties=random", Problem.zipf(4))
     ERM.thresholds(4, ties='random')
@@ -198,17 +198,17 @@ def learner_named(text: str, problem: Problem, base: FilePath | None = None) -> 
                 f"{text!r} names Python code, which only the option --learner runs"
             )
         raise unknown("learner", name, LEARNERS)
-    return _call_with_parameters(text, LEARNERS[name], base, problem)
+    return _call_with_parameters(text, LEARNERS[name], base, domain)
 
 
-def learners_named(given: Any, problem: Problem, base: FilePath | None = None) -> Any:
+def learners_named(given: Any, domain: Domain, base: FilePath | None = None) -> Any:
     """A learner, or a mapping of several, with each text replaced by its learner."""
     if isinstance(given, Mapping):
         return {
-            name: learners_named(each, problem, base) for name, each in given.items()
+            name: learners_named(each, domain, base) for name, each in given.items()
         }
     if isinstance(given, str):
-        return learner_named(given, problem, base)
+        return learner_named(given, domain, base)
     return given
 
 
@@ -247,7 +247,7 @@ def sample_named(
         raise ExactlooError(
             f"the sample {text!r} needs a learner; choose from {', '.join(LEARNERS)}"
         )
-    return sample, learners_named(learner, sample._problem)
+    return sample, learners_named(learner, sample)
 
 
 def _name(text: object, kind: str) -> str:
@@ -270,17 +270,17 @@ def _call_with_parameters(
     text: str,
     make: Callable[..., Made],
     base: FilePath | None,
-    problem: Problem | None = None,
+    domain: Domain | None = None,
 ) -> Made:
     """Call `make` with the parameters that are written after the colon in `text`."""
     parameters = dict(inspect.signature(make).parameters)
     arguments: dict[str, Any] = {}
-    if parameters.pop("problem", None):
-        arguments["problem"] = problem
+    if parameters.pop("domain", None):
+        arguments["domain"] = domain
     try:
         for name, value in _written_parameters(text, parameters).items():
             if name in _CONVERTERS:
-                arguments[name] = _CONVERTERS[name](value, name, base, problem)
+                arguments[name] = _CONVERTERS[name](value, name, base, domain)
             else:
                 arguments[name] = value
         return make(**arguments)

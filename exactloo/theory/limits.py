@@ -36,7 +36,7 @@ from exactloo.base.column import Array
 from exactloo.base.errors import unknown
 from exactloo.base.exact import reduced, square_root
 from exactloo.model.learners.learner import Scores
-from exactloo.model.problem import Problem, cells_of
+from exactloo.model.problem import Problem, cells_in
 
 PARITIES: Final = ("even", "odd")
 
@@ -80,7 +80,7 @@ def limits(problem: Problem, scores: Scores | None, notion: str) -> Limits:
         return Limits(note="limits are known only for the notions that bound a tail")
     if scores is None or scores.ties is None:
         return Limits(note="limits are known only for ERM over a finite class")
-    points, labels, masses = map(list, zip(*cells_of(problem), strict=True))
+    points, labels, masses = map(list, zip(*cells_in(problem.weights), strict=True))
     if scores.size * max(len(points), problem.shape[0]) > _MOST_LOSSES:
         return Limits(
             note="the class has too many hypotheses to search for its risk minimisers"

@@ -54,7 +54,7 @@ class Rate(Viewed):
 
     @property
     def decay(self) -> float | None:
-        """The c in the exponential regime's exp(-c m); inf if delta becomes 0."""
+        """The c in exp(-c m), if that is the regime; inf if delta becomes 0."""
         return self._limits.decay
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:

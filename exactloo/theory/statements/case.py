@@ -36,7 +36,7 @@ from exactloo.model.learners.learner import (
     Room,
     count_into,
 )
-from exactloo.model.problem import Problem, cells_of
+from exactloo.model.problem import Problem, cells_in
 from exactloo.model.request import Request
 from exactloo.results.distribution import Distribution
 from exactloo.runtime import prices
@@ -44,7 +44,7 @@ from exactloo.runtime.options import Options
 from exactloo.theory.bounds import Form
 
 CellIndices: TypeAlias = tuple[int, ...]
-"""A sample, as the places of its examples in `cells_of(problem)`."""
+"""A sample, as the places of its examples in `cells_in(problem.weights)`."""
 
 _FREE_NANOSECONDS: Final = 200_000_000
 """How long `SampleFits.samples` may run before it charges the budget."""
@@ -84,12 +84,12 @@ class HypothesisClass:
     @cached_property
     def masses(self) -> Array:
         """`[cell]`: its probability times `problem.total`, a whole number."""
-        return integers(cell.weight for cell in cells_of(self.problem))
+        return integers(cell.weight for cell in cells_in(self.problem.weights))
 
     @cached_property
     def all_losses(self) -> Array:
         """`[row of the table, cell]`: whether that hypothesis is wrong on the cell."""
-        points, labels, _ = map(list, zip(*cells_of(self.problem), strict=True))
+        points, labels, _ = map(list, zip(*cells_in(self.problem.weights), strict=True))
         return np.asarray(self.table[:, points] != labels)
 
     @cached_property
@@ -169,7 +169,7 @@ class SampleFits:
         self.problem = problem
         self.spec = spec
         self.budget = budget
-        self.cells = cells_of(problem)
+        self.cells = cells_in(problem.weights)
         self.law = lru_cache(2**12)(self._law)
 
     def samples(self, size: int, work: int = 1) -> Iterator[CellIndices]:
