@@ -44,9 +44,7 @@ PROBLEMS: dict[str, Callable[..., Problem]] = {
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "majority": Majority,
     "histogram": Histogram,
-    "thresholds": lambda domain, ties="first": ERM.thresholds(
-        len(domain.points), ties
-    ),
+    "thresholds": lambda domain, ties="first": ERM.thresholds(len(domain.points), ties),
     "intervals": lambda domain, ties="first": ERM.intervals(len(domain.points), ties),
     "erm": ERM,
     "neighbors": Neighbors,

@@ -19,7 +19,7 @@ from exactloo.model.learners.erm import count_correct
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import Learner, LearnerSpec, Listed
 from exactloo.model.learners.majority import Majority
-from exactloo.model.problem import Domain, Problem, cells_of
+from exactloo.model.problem import Domain, Problem
 from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority
 from exactloo.theory.statements.case import Case, require
