@@ -1,8 +1,9 @@
-"""The definitions, by brute force over every ordered sample and coin. Nothing here imports the package.
+"""The definitions, by brute force over every ordered sample and coin.
 
-A sample is a tuple of examples (x, y), and a hypothesis a tuple with a label for each point. A *law* is a
-dict from outcomes to their probabilities. A learner takes a sample and the numbers of points and labels,
-and gives the law of its hypothesis.
+Nothing here imports the package. A sample is a tuple of examples (x, y), and a
+hypothesis a tuple with a label for each point. A *law* is a dict from outcomes to their
+probabilities. A learner takes a sample and the numbers of points and labels, and gives
+the law of its hypothesis.
 """
 
 import operator
@@ -26,22 +27,59 @@ REPLACE_ONE = {
 }
 
 
-def distribution(
-    joint, learner, m, of, class_sizes=None, position=None, loss=None, samples=None
-):
-    """The law of the tuple of quantities named in `of`.
-
-    A mistake costs 1, or else `loss[label][prediction]`. If `samples` is given, just those are drawn, with
-    equal chances.
-    """
-    points, labels = len(joint), len(joint[0])
-    problem = {
+def cells_of(joint):
+    """The law of one example."""
+    return {
         (x, y): Fraction(p)
         for x, row in enumerate(joint)
         for y, p in enumerate(row)
         if Fraction(p)
     }
-    position = m - 1 if position is None else position
+
+
+def labels_of(sample):
+    return tuple(y for _, y in sample)
+
+
+def without(sample, fold):
+    return tuple(z for i, z in enumerate(sample) if i not in fold)
+
+
+def samples_of(joint, m, class_sizes=None, samples=None):
+    """The law of the sample.
+
+    `samples` may be that law itself, or list samples that are equally likely.
+    """
+    if isinstance(samples, dict):
+        return samples
+    problem = cells_of(joint)
+    law = Counter()
+    for sample in samples or product(problem, repeat=m):
+        sizes = tuple(map(labels_of(sample).count, range(len(joint[0]))))
+        if class_sizes and sizes != tuple(class_sizes):
+            continue
+        law[sample] += 1 if samples else prod(problem[z] for z in sample)
+    total = sum(law.values())
+    return {sample: Fraction(weight) / total for sample, weight in law.items()}
+
+
+def in_order(law):
+    """A law of tuples of numbers, sorted and in fractions."""
+    return {tuple(map(Fraction, key)): Fraction(p) for key, p in sorted(law.items())}
+
+
+def distribution(
+    joint, learner, m, of, class_sizes=None, position=None, loss=None, samples=None
+):
+    """The law of the tuple of quantities named in `of`.
+
+    A mistake costs 1, or else `loss[label][prediction]`. See `samples_of`.
+    """
+    points = len(joint)
+    labels = len(joint[0])
+    problem = cells_of(joint)
+    if position is None:
+        position = m - 1
     of = ["loo-true" if name == "deviation" else name for name in of]
     differences = [name.partition("-") for name in of]
     estimators = sorted(
@@ -69,20 +107,15 @@ def distribution(
         }
 
     def beside(f, sample):
-        """The quantities that need further fits, as pairs of their values and the probability."""
-        before, after = sample[:position], sample[position + 1 :]
+        """The values of the quantities that need further fits, with their chances."""
+        before = sample[:position]
+        after = sample[position + 1 :]
         if REMOVE_ONE.intersection(of):
             for g, chance in fit(before + after).items():
                 jump = true_error(g) - true_error(f)
                 distance = sum(p for (x, _), p in problem.items() if f[x] != g[x])
-                yield (
-                    {
-                        "distance": distance,
-                        "error_jump": jump,
-                        "error_change": abs(jump),
-                    },
-                    chance,
-                )
+                values = {"error_jump": jump, "error_change": abs(jump)}
+                yield values | {"distance": distance}, chance
         elif REPLACE_ONE.intersection(of):
             for fresh, p in problem.items():
                 for g, chance in fit((*before, fresh, *after)).items():
@@ -99,52 +132,65 @@ def distribution(
                 yield dict(zip(estimators, values, strict=True)), chance
 
     law = Counter()
-    for sample in samples or product(problem, repeat=m):
-        if class_sizes and any(
-            size != [y for _, y in sample].count(c)
-            for c, size in enumerate(class_sizes)
-        ):
-            continue
-        p = Fraction(1, len(samples)) if samples else prod(problem[z] for z in sample)
+    for sample, p in samples_of(joint, m, class_sizes, samples).items():
         for f, chance in fit(sample).items():
-            own = {
-                "true": true_error(f),
-                "train": Fraction(mistakes(f, sample, loss), m) if m else None,
-            }
+            own = {"true": true_error(f)}
+            if m:
+                own["train"] = Fraction(mistakes(f, sample, loss), m)
             for others, further in beside(f, sample):
                 values = own | others
                 key = (
                     values[one] - values.get(other, 0) for one, _, other in differences
                 )
                 law[tuple(key)] += p * chance * further
-    # Only conditioning on class sizes may leave a total below 1.
-    total = sum(law.values()) if class_sizes else 1
-    return {
-        tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())
-    }
+    return in_order(law)
 
 
 def mistakes(h, examples, loss=None):
-    return sum(loss[y][h[x]] if loss else h[x] != y for x, y in examples)
+    if loss:
+        return sum(loss[y][h[x]] for x, y in examples)
+    return sum(h[x] != y for x, y in examples)
 
 
 def change(f, g, examples, loss):
-    return Fraction(
-        abs(mistakes(f, examples, loss) - mistakes(g, examples, loss)), len(examples)
-    )
+    gap = mistakes(f, examples, loss) - mistakes(g, examples, loss)
+    return Fraction(abs(gap), len(examples))
+
+
+def estimate_by(fits, learner, sample, *shape):
+    """The law of the estimate from these (trained, tested, weight), on one sample."""
+    total = sum(weight * len(tested) for _, tested, weight in fits)
+    law = {0: 1}
+    for trained, tested, weight in fits:
+        hypotheses = learner(tuple(sample[i] for i in trained), *shape)
+        earlier = law
+        law = Counter()
+        for (so_far, p), (h, chance) in product(earlier.items(), hypotheses.items()):
+            wrong = mistakes(h, [sample[i] for i in tested])
+            law[so_far + Fraction(weight * wrong, total)] += p * chance
+    return law
+
+
+def listed(fits_on, learner, samples, *shape):
+    """The law of (estimate,) by the fits `fits_on(labels)`, given that of the sample."""
+    law = Counter()
+    for sample, p in samples.items():
+        fits = fits_on(labels_of(sample))
+        for estimate, chance in estimate_by(fits, learner, sample, *shape).items():
+            law[(estimate,)] += p * chance
+    return in_order(law)
 
 
 def estimates(names, fit, sample, loss):
-    """The joint law of these estimators. Each fold is fitted once, with coins of its own."""
-    plans = [folds(name, tuple(y for _, y in sample)) for name in names]
+    """The joint law of these estimators. Each fold is fitted once, with its own coins."""
+    plans = [folds(name, labels_of(sample)) for name in names]
     law = {(0,) * len(names): 1}
     for fold in {fold for plan in plans for fold in plan}:
         wrong = Counter()
-        for h, chance in fit(
-            tuple(z for i, z in enumerate(sample) if i not in fold)
-        ).items():
+        for h, chance in fit(without(sample, fold)).items():
             wrong[mistakes(h, [sample[i] for i in fold], loss)] += chance
-        earlier, law = law, Counter()
+        earlier = law
+        law = Counter()
         for (sums, p), (count, chance) in product(earlier.items(), wrong.items()):
             added = (
                 total + count * plan.get(fold, 0)
@@ -156,12 +202,12 @@ def estimates(names, fit, sample, loss):
 
 @cache
 def folds(name, ys):
-    """Each held-out set of positions of an estimator, and what one mistake on it adds to the estimate."""
+    """Each fold of an estimator, and what one mistake on it adds to the estimate."""
     m = len(ys)
     pattern = r"(kfold|stratified|lpo|holdout)_(\d+)(_mean)?"
-    kind, number, mean = re.fullmatch(
-        pattern, "lpo_1" if name == "loo" else name
-    ).groups()
+    if name == "loo":
+        name = "lpo_1"
+    kind, number, mean = re.fullmatch(pattern, name).groups()
     k = int(number)
     if kind == "lpo":
         parts = list(combinations(range(m), k))
@@ -171,42 +217,35 @@ def folds(name, ys):
         fold_of = sorted(i % k for i in range(m))
         parts = [[i for i in range(m) if fold_of[i] == fold] for fold in range(k)]
     else:
-        # Line the classes up in order of appearance and deal them round: that sets each fold's share of a
-        # class. The examples of a class then fill the folds in order.
+        # Line the classes up in order of appearance and deal them round: that sets each
+        # fold's share of a class. The examples of a class then fill the folds in order.
         line = sorted(ys, key=ys.index)
         turns = {y: iter(sorted(i % k for i in range(m) if line[i] == y)) for y in ys}
         fold_of = [next(turns[y]) for y in ys]
         parts = [[i for i in range(m) if fold_of[i] == fold] for fold in range(k)]
-    return {
-        tuple(part): Fraction(
-            1, len(part) * len(parts) if mean else sum(map(len, parts))
-        )
-        for part in parts
-    }
+    if mean:
+        return {tuple(part): Fraction(1, len(part) * len(parts)) for part in parts}
+    return dict.fromkeys(map(tuple, parts), Fraction(1, sum(map(len, parts))))
 
 
 def score_of(scoring, tested):
-    """The score of (label, prediction, weight) triples, by scikit-learn's conventions."""
+    """The score of (label, prediction, weight) triples, as in scikit-learn."""
 
     def share(part, whole):
         total = sum(w for y, z, w in tested if whole(y, z))
-        return (
-            Fraction(sum(w for y, z, w in tested if whole(y, z) and part(y, z))) / total
-            if total
-            else 0
-        )
+        if not total:
+            return 0
+        found = sum(w for y, z, w in tested if whole(y, z) and part(y, z))
+        return Fraction(found) / total
 
     def recall(label):
         return share(operator.eq, lambda y, z: y == label)
 
     if not isinstance(scoring, str):
-        return sum(Fraction(scoring[y][z]) * w for y, z, w in tested) / sum(
-            w for *_, w in tested
-        )
-    precision, labels = (
-        share(operator.eq, lambda y, z: z == 1),
-        {y for y, _, _ in tested},
-    )
+        loss = sum(Fraction(scoring[y][z]) * w for y, z, w in tested)
+        return loss / sum(w for *_, w in tested)
+    precision = share(operator.eq, lambda y, z: z == 1)
+    labels = {y for y, _, _ in tested}
     return {
         "error": share(operator.ne, lambda y, z: True),
         "accuracy": share(operator.eq, lambda y, z: True),
@@ -218,7 +257,7 @@ def score_of(scoring, tested):
 
 
 def orders_of(counts, permuted):
-    """All orders of a data set's rows, or of its points and its labels apart. They are equally likely."""
+    """All orders of a data set's rows, or of its points and its labels apart."""
     rows = [
         (x, y)
         for x, row in enumerate(counts)
@@ -235,28 +274,26 @@ def resampled(learner, sample, *shape):
     """The (label, prediction, weight) triples of the leave-one-out bootstrap."""
     tested = Counter()
     for i, (x, y) in enumerate(sample):
-        for resample, times in Counter(
-            product(sample[:i] + sample[i + 1 :], repeat=len(sample))
-        ).items():
+        resamples = Counter(product(without(sample, [i]), repeat=len(sample)))
+        for resample, times in resamples.items():
             for h, chance in learner(resample, *shape).items():
                 tested[y, h[x]] += times * chance
     return [(y, z, weight) for (y, z), weight in tested.items()]
 
 
 def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=None):
-    """`distribution` for a dict of learners and any score, without the stability quantities.
+    """`distribution` for a dict of learners and any score, without stability.
 
-    Every name starts with a learner or a difference of two. All outcomes of all coins are listed. If
-    `samples` is given, just those are drawn, with equal chances.
+    Every name starts with a learner or a difference of two. All outcomes of all coins
+    are listed.
     """
-    points, labels = len(joint), len(joint[0])
-    problem = {
-        (x, y): Fraction(p)
-        for x, row in enumerate(joint)
-        for y, p in enumerate(row)
-        if Fraction(p)
-    }
-    operand = r"\(?(\w+)(?:-(\w+)\))?\.(true|train|loo|bootstrap|b632|[a-z]+_\d+)(?:_([a-z]+))?"
+    points = len(joint)
+    labels = len(joint[0])
+    problem = cells_of(joint)
+    operand = (
+        r"\(?(\w+)(?:-(\w+)\))?\."
+        r"(true|train|loo|bootstrap|b632|[a-z]+_\d+)(?:_([a-z]+))?"
+    )
     parsed = [re.findall(operand, name) for name in of]
     used = {
         (who, kind) for name in parsed for *pair, kind, _ in name for who in pair if who
@@ -276,21 +313,15 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=
         if kind == "bootstrap":
             return difference(bootstrap(who, tuple(sorted(sample))) for who in pair)
         if kind == "b632":
-            parts = (
-                value(sample, fits, one, other, part, "")
-                for part in ("train", "bootstrap")
-            )
-            return sum(
-                map(operator.mul, parts, (Fraction(368, 1000), Fraction(632, 1000)))
-            )
+            train = value(sample, fits, one, other, "train", "")
+            resampling = value(sample, fits, one, other, "bootstrap", "")
+            return Fraction(368, 1000) * train + Fraction(632, 1000) * resampling
         if kind in ("true", "train"):
-            return difference(
-                score(fits[who, None], sample if kind == "train" else None)
-                for who in pair
-            )
+            tested = sample if kind == "train" else None
+            return difference(score(fits[who, None], tested) for who in pair)
         parts = {
             fold: tuple(sample[i] for i in fold)
-            for fold in folds(kind, tuple(y for _, y in sample))
+            for fold in folds(kind, labels_of(sample))
         }
         pooled = [
             [(y, fits[who, (kind, f)][x], 1) for f in parts for x, y in parts[f]]
@@ -303,48 +334,37 @@ def compared(joint, learners, m, of, scoring="error", class_sizes=None, samples=
             )
         if not summary:
             return difference(score_of(scoring, tested) for tested in pooled)
-        scores = [
-            Fraction(
-                difference(
-                    score(fits[who, (kind, f)], None if summary == "risk" else parts[f])
-                    for who in pair
-                )
-            )
-            for f in parts
-        ]
-        return (
-            statistics.variance(scores) if summary == "var" else statistics.mean(scores)
-        )
+        scores = []
+        for fold, examples in parts.items():
+            tested = None if summary == "risk" else examples
+            of_pair = [score(fits[who, (kind, fold)], tested) for who in pair]
+            scores.append(Fraction(difference(of_pair)))
+        if summary == "var":
+            return statistics.variance(scores)
+        return statistics.mean(scores)
+
+    def laws_of_fits(sample):
+        laws = {}
+        for who, kind in used:
+            if kind in ("true", "train", "b632"):
+                laws[who, None] = learners[who](sample, points, labels)
+            elif kind != "bootstrap":
+                for fold in folds(kind, labels_of(sample)):
+                    rest = without(sample, fold)
+                    laws[who, (kind, fold)] = learners[who](rest, points, labels)
+        return laws
 
     law = Counter()
-    for sample in samples or product(problem, repeat=m):
-        ys, laws = tuple(y for _, y in sample), {}
-        if class_sizes and tuple(map(ys.count, range(labels))) != tuple(class_sizes):
-            continue
-        for who, kind in used:
-            for fold in (
-                []
-                if kind == "bootstrap"
-                else [()]
-                if kind in ("true", "train", "b632")
-                else folds(kind, ys)
-            ):
-                rest = tuple(z for i, z in enumerate(sample) if i not in fold)
-                laws[who, (kind, fold) if fold else None] = learners[who](
-                    rest, points, labels
-                )
+    for sample, p in samples_of(joint, m, class_sizes, samples).items():
+        laws = laws_of_fits(sample)
         for drawn in product(*laws.values()):
             fits = dict(zip(laws, drawn, strict=True))
             key = tuple(
                 difference(value(sample, fits, *each) for each in name)
                 for name in parsed
             )
-            chance = 1 if samples else prod(problem[z] for z in sample)
-            law[key] += chance * prod(laws[fit][h] for fit, h in fits.items())
-    total = sum(law.values()) if class_sizes or samples else 1
-    return {
-        tuple(map(Fraction, key)): Fraction(p) / total for key, p in sorted(law.items())
-    }
+            law[key] += p * prod(laws[fit][h] for fit, h in fits.items())
+    return in_order(law)
 
 
 def difference(values):
@@ -353,37 +373,36 @@ def difference(values):
 
 
 def select(learners, by="loo"):
+    """`by` is a name, or a function that lists the fits on some labels."""
+
     def estimate(learner, sample, *shape):
-        ys = tuple(y for _, y in sample)
+        ys = labels_of(sample)
+        if callable(by):
+            (only,) = estimate_by(by(ys), learner, sample, *shape)
+            return only
         if by == "train":
             return mistakes(*learner(sample, *shape), sample)
-        needed = int(re.search(r"\d+|$", by)[0] or 1)
-        if needed > (
-            max(map(ys.count, ys), default=0)
-            if by.startswith("stratified")
-            else len(ys)
-        ):
+        available = len(ys)
+        if by.startswith("stratified"):
+            available = max(map(ys.count, ys), default=0)
+        if available < int(re.search(r"\d+|$", by)[0] or 1):
             return 0
-        return sum(
-            weight
-            * mistakes(
-                *learner(
-                    tuple(z for i, z in enumerate(sample) if i not in fold), *shape
-                ),
-                [sample[i] for i in fold],
-            )
-            for fold, weight in folds(by, ys).items()
-        )
+        total = 0
+        for fold, weight in folds(by, ys).items():
+            (h,) = learner(without(sample, fold), *shape)
+            total += weight * mistakes(h, [sample[i] for i in fold])
+        return total
 
-    return cache(
-        lambda *given: min(learners, key=lambda learner: estimate(learner, *given))(
-            *given
-        )
-    )
+    @cache
+    def selected(*given):
+        best = min(learners, key=lambda learner: estimate(learner, *given))
+        return best(*given)
+
+    return selected
 
 
 def normalised(weighted):
-    """The law of outcomes listed with weights. A sure outcome gets the integer 1, which is quicker."""
+    """The law of outcomes listed with weights. A sure one gets the quicker integer 1."""
     weights = Counter()
     for outcome, weight in weighted:
         if weight:
@@ -458,13 +477,9 @@ def erm(hypotheses, ties="first"):
 
 def gibbs(hypotheses, base, prior=None):
     table = [tuple(map(int, h)) for h in hypotheses]
-    weighted = list(
-        zip(
-            table,
-            [1] * len(table) if prior is None else map(Fraction, prior),
-            strict=True,
-        )
-    )
+    if prior is None:
+        prior = [1] * len(table)
+    weighted = list(zip(table, map(Fraction, prior), strict=True))
     return symmetric(
         lambda sample, *_: normalised(
             (h, p * Fraction(base) ** mistakes(h, sample)) for h, p in weighted
@@ -510,7 +525,7 @@ def rows_of(features, points):
 
 
 def tree_labels(counts, features=None, max_depth=None, min_samples_leaf=1):
-    """CART's prediction at each point, from Python's integers `counts[point][label]`."""
+    """CART's prediction at each point, from Python's integers in `counts`."""
     rows = rows_of(features, len(counts))
 
     def votes(points):
@@ -531,15 +546,18 @@ def tree_labels(counts, features=None, max_depth=None, min_samples_leaf=1):
 
     def grown(points, depth):
         here = votes(points)
+        leaf = dict.fromkeys(points, here.index(max(here)))
         splits = []
         may_split = depth != max_depth and max(here) < sum(here)
-        for j in range(len(rows[0])) if may_split else ():
+        if not may_split:
+            return leaf
+        for j in range(len(rows[0])):
             for left in left_sides(points, j):
                 sides = left, [x for x in points if x not in left]
                 if min(sum(votes(side)) for side in sides) >= min_samples_leaf:
                     splits.append(sides)
         if not splits:
-            return dict.fromkeys(points, here.index(max(here)))
+            return leaf
         left, right = min(splits, key=lambda sides: sum(map(impurity, sides)))
         return grown(left, depth + 1) | grown(right, depth + 1)
 
@@ -547,22 +565,18 @@ def tree_labels(counts, features=None, max_depth=None, min_samples_leaf=1):
 
 
 def bayes_scores(counts, features=None, alpha=1):
-    """`[point][label]`: the score of naive Bayes, or -1 for a label without examples."""
-    rows, alpha = rows_of(features, len(counts)), Fraction(alpha)
+    """`[point][label]`: the score of naive Bayes, or -1 for an absent label."""
+    rows = rows_of(features, len(counts))
+    alpha = Fraction(alpha)
+
+    def likelihood(x, column, of_label):
+        pairs = zip(of_label, column, strict=True)
+        alike = sum(n for n, value in pairs if value == column[x])
+        return (alike + alpha) / (sum(of_label) + alpha * len(set(column)))
 
     def score(x, of_label):
-        return sum(of_label) * prod(
-            (
-                sum(
-                    n
-                    for n, value in zip(of_label, column, strict=True)
-                    if value == column[x]
-                )
-                + alpha
-            )
-            / (sum(of_label) + alpha * len(set(column)))
-            for column in zip(*rows, strict=True)
-        )
+        columns = zip(*rows, strict=True)
+        return sum(of_label) * prod(likelihood(x, each, of_label) for each in columns)
 
     by_label = list(zip(*counts, strict=True))
     return [
@@ -577,27 +591,28 @@ def bayes_labels(*arguments, **options):
     )
 
 
-def from_counts(labels_of):
+def from_counts(predicted):
     def make(*arguments, **options):
         def learner(sample, points, labels):
             counts = [
                 [sample.count((x, y)) for y in range(labels)] for x in range(points)
             ]
-            return {labels_of(counts, *arguments, **options): 1}
+            return {predicted(counts, *arguments, **options): 1}
 
         return symmetric(learner)
 
     return make
 
 
-tree, naive_bayes = from_counts(tree_labels), from_counts(bayes_labels)
+tree = from_counts(tree_labels)
+naive_bayes = from_counts(bayes_labels)
 
 
 def answered(answer):
     """The law of a rule's answer: a label, or an integer weight for each label."""
-    return (
-        normalised(enumerate(map(int, answer))) if np.ndim(answer) else {int(answer): 1}
-    )
+    if np.ndim(answer):
+        return normalised(enumerate(map(int, answer)))
+    return {int(answer): 1}
 
 
 def count_rule(rule):

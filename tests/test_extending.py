@@ -1,13 +1,17 @@
-"""A learner, scheme, statistic, quantity or method can be added on its own."""
+"""A learner, scheme, sampling, statistic, quantity or method is added on its own."""
 
 import math
 import operator
 import pkgutil
+import random
+import re
+from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +21,9 @@ import exactloo as xl
 from exactloo.api import choice
 from exactloo.base.column import Column
 from exactloo.jit import compiling
-from exactloo.methods.shared.method import Cost, Method, Refusal, Rows
-from exactloo.model import quantities, statistics
+from exactloo.methods.counts import Counts
+from exactloo.methods.sequences import Sequences
+from exactloo.model import quantities, samplings, statistics
 from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
 from exactloo.model.request import Request
 from exactloo.model.schemes import (
@@ -26,6 +31,7 @@ from exactloo.model.schemes import (
     REPLACE_ONE,
     Bootstrap,
     Change,
+    Fit,
     HeldOut,
     Holdout,
     KFold,
@@ -36,8 +42,10 @@ from exactloo.model.schemes import (
     holding_out,
 )
 from exactloo.model.statistics import Statistic
+from exactloo.runtime.method import Method, Refusal, Rows
+from exactloo.runtime.prices import Work
 from tests import naive
-from tests.compare import assert_same
+from tests.compare import assert_same, assert_same_moments
 
 PROBLEM = xl.Problem.from_weights([[3, 1], [1, 2]])
 
@@ -190,7 +198,7 @@ LEARNERS = {
 
 
 def add_quantity(monkeypatch, name, like, table, m=4):
-    """A quantity like another, but with this table of losses. Nothing else has to know of it."""
+    """A quantity like another, but with this table of losses."""
     request = Request.checked(PROBLEM, xl.Majority(), m, like, class_sizes=(2, m - 2))
     (old,) = request.quantities
     statistics = tuple(
@@ -199,7 +207,7 @@ def add_quantity(monkeypatch, name, like, table, m=4):
     monkeypatch.setitem(
         quantities.QUANTITIES,
         name,
-        replace(old, scheme=request.scheme, statistics=statistics),
+        replace(old, scheme=next(iter(request.schemes), None), statistics=statistics),
     )
 
 
@@ -226,10 +234,8 @@ def assert_every_general_method(
 )  # fmt: skip
 def test_a_statistic(like, learner, table, monkeypatch, as_python):
     add_quantity(monkeypatch, "toy", like, table)
-    (ours, twin), sizes = (
-        LEARNERS[learner],
-        (2, 2) if like.startswith("stratified") else None,
-    )
+    ours, twin = LEARNERS[learner]
+    sizes = (2, 2) if like.startswith("stratified") else None
     expected = naive.distribution(PROBLEM.joint, twin, 4, [like], sizes, loss=table)
     assert_every_general_method(ours, 4, ("toy",), expected, sizes=sizes)
 
@@ -241,7 +247,8 @@ def test_false_positives_and_negatives_add_up_to_the_mistakes(
 ):
     add_quantity(monkeypatch, "positives", like, FALSE_POSITIVES)
     add_quantity(monkeypatch, "negatives", like, ((0, 0), (1, 0)))
-    (ours, twin), _ = LEARNERS["random thresholds"], request.getfixturevalue(way)
+    request.getfixturevalue(way)
+    ours, twin = LEARNERS["random thresholds"]
     three = xl.distribution(
         PROBLEM, ours, 5, ("positives", "negatives", like), method="counts"
     )
@@ -272,22 +279,323 @@ def test_a_shortcut_refuses_a_statistic_that_it_does_not_know(method, monkeypatc
         xl.distribution(xl.Problem([["1/3"] * 3]), xl.Majority(), 4, "toy")
 
 
-class Neighbours:
+# Three toys. Each is one class, and one entry in `QUANTITIES` or in `SAMPLINGS`.
+
+
+@dataclass(frozen=True)
+class Pairs(HeldOut):
     """Folds that overlap: each example with the next, round a circle."""
 
     def fits_on(self, ys):
-        return (holding_out((i, (i + 1) % len(ys)), len(ys)) for i in range(len(ys)))
+        m = len(ys)
+        for i in range(m):
+            yield holding_out((i, (i + 1) % m), m)
+
+    def least_m(self, classes):
+        return 2
+
+
+@dataclass(frozen=True)
+class Balanced(HeldOut):
+    """Leave-one-out that also drops the first example of another label, if any."""
+
+    reads_labels = True
+
+    def fits_on(self, ys):
+        positions = range(len(ys))
+        for i in positions:
+            others = [j for j in positions if ys[j] != ys[i]]
+            dropped = [i, *others[:1]]
+            yield Fit([j for j in positions if j not in dropped], [i])
+
+
+class Dirichlet(samplings.Sampling):
+    """The problem is drawn first, from the Dirichlet law of half its whole weights.
+
+    That is Polya's urn, where each example adds 2 to the weight of its cell.
+    """
+
+    argument = "dirichlet"
+
+    def chance(self, counts):
+        ways = 1
+        for x, y, weight in self.cells:
+            ways *= math.prod(weight + 2 * i for i in range(counts[x][y]))
+        return Fraction(ways, math.prod(base for base, _ in self.denominator()))
+
+    def denominator(self):
+        return [(self.total + 2 * i, 1) for i in range(self.m)]
+
+    def draw(self, uniforms):
+        numbers = next(uniforms)
+        weights = np.tile(np.ravel(self.weights), (len(numbers), 1))
+        cells = np.zeros(numbers.shape, np.int64)
+        for i in range(self.m):
+            edges = weights.cumsum(axis=1) / (self.total + 2 * i)
+            cells[:, i] = (edges <= numbers[:, [i]]).sum(axis=1)
+            weights[np.arange(len(numbers)), cells[:, i]] += 2
+        return np.divmod(cells, len(self.source.labels))
+
+    def description(self):
+        return super().description() | {"prior": "Dirichlet"}
+
+
+# Their definitions for the brute force, which share no code with them.
+
+
+def pairs_of(ys):
+    positions = range(len(ys))
+    if len(ys) < 2:
+        return []
+    folds = zip(positions, [*positions[1:], 0], strict=True)
+    return [(sorted(set(positions) - set(fold)), fold, 1) for fold in folds]
+
+
+def balanced_of(ys):
+    """For two labels."""
+    fits = []
+    for i, y in enumerate(ys):
+        trained = list(range(len(ys)))
+        trained.remove(i)
+        if 1 - y in ys:
+            trained.remove(ys.index(1 - y))
+        fits.append((trained, [i], 1))
+    return fits
+
+
+def polya_samples(problem, m):
+    """Each example is drawn from the posterior mean, given those before it."""
+    prior = {z: p * problem.total / 2 for z, p in naive.cells_of(problem.joint).items()}
+    law = {(): 1}
+    for drawn in range(m):
+        law = {
+            (*sample, z): p * (alpha + sample.count(z)) / (sum(prior.values()) + drawn)
+            for sample, p in law.items()
+            for z, alpha in prior.items()
+        }
+    return law
+
+
+TOY_SCHEMES = {"pairs": (Pairs(), pairs_of), "balanced": (Balanced(), balanced_of)}
+WAYS = ["counts", "margins", "cells", "chain", "walk", "lattice"]
+"""The ways to a distribution or to moments, apart from `sequences`."""
+
+
+def last_label(xs, ys, x):
+    """A rule that shows the order of its training set."""
+    return ys[-1] if len(ys) else 0
+
+
+WITH_ORDER = LEARNERS | {
+    "histogram": (xl.Histogram(), naive.histogram()),
+    "last label": (xl.SequenceRule(last_label), naive.sequence_rule(last_label)),
+}
+SAMPLE = xl.Sample([[2, 0], [1, 1]])
+SAMPLINGS = {
+    "independent": ({"problem": PROBLEM}, naive.samples_of(PROBLEM.joint, 4)),
+    "fixed classes": (
+        {"problem": PROBLEM, "class_sizes": (1, 3)},
+        naive.samples_of(PROBLEM.joint, 4, (1, 3)),
+    ),
+    "given": (
+        {"problem": SAMPLE},
+        naive.samples_of(PROBLEM.joint, 4, None, naive.orders_of(SAMPLE.counts, False)),
+    ),
+    "permuted": (
+        {"problem": SAMPLE.permuted()},
+        naive.samples_of(PROBLEM.joint, 4, None, naive.orders_of(SAMPLE.counts, True)),
+    ),
+    "dirichlet": (
+        {"problem": PROBLEM, "class_sizes": "dirichlet"},
+        polya_samples(PROBLEM, 4),
+    ),
+}
+"""A call's arguments at m = 4, and the law of its sample."""
+
+
+@pytest.fixture
+def toys(monkeypatch):
+    """All that the package is told of the toys."""
+    for name, (scheme, _) in TOY_SCHEMES.items():
+        toy = replace(quantities.QUANTITIES["loo"], scheme=scheme)
+        monkeypatch.setitem(quantities.QUANTITIES, name, toy)
+    monkeypatch.setitem(samplings.SAMPLINGS, "dirichlet", Dirichlet)
+
+
+def assert_right_or_refused(expected, **call):
+    """`sequences` and `simulate` are right, and so is whatever else takes the call."""
+    exact = xl.distribution(**call, method="sequences")
+    assert_same(exact, expected)
+    assert xl.validate(xl.simulate(**call, draws=500, seed=1), exact).passed
+    moments = xl.moments(**call, method="sequences")
+    (name,) = call["of"]
+    assert moments.mean(name) == sum(value * p for (value,), p in expected.items())
+    for options in [{"device": "cuda"}, *({"method": way} for way in WAYS)]:
+        with unless_refused():
+            assert_same(xl.distribution(**call, **options), expected)
+        with unless_refused():
+            assert_same_moments(xl.moments(**call, **options), moments)
+    assert xl.plan(**call).method == "sequences"
+
+
+@contextmanager
+def unless_refused():
+    try:
+        yield
+    except xl.ExactlooError as error:
+        assert re.search("does not apply|lattice", str(error))
+
+
+@pytest.mark.parametrize("sampling", SAMPLINGS)
+@pytest.mark.parametrize("learner", ["random thresholds", "histogram", "last label"])
+@pytest.mark.parametrize("name", TOY_SCHEMES)
+def test_the_toy_schemes(name, learner, sampling, toys, as_python):
+    ours, twin = WITH_ORDER[learner]
+    arguments, samples = SAMPLINGS[sampling]
+    _, fits_on = TOY_SCHEMES[name]
+    expected = naive.listed(fits_on, twin, samples, *PROBLEM.shape)
+    assert_right_or_refused(expected, **arguments, learner=ours, m=4, of=(name,))
+
+
+@pytest.mark.parametrize("name", TOY_SCHEMES)
+def test_the_toy_schemes_in_select(name, toys, as_python):
+    members = [xl.Majority(), xl.Histogram("last")]
+    twins = [naive.majority(), naive.histogram("last")]
+    _, fits_on = TOY_SCHEMES[name]
+    ours = xl.Select(members, by=name)
+    twin = naive.select(twins, fits_on)
+    for m in 1, 2, 4:
+        of = ("loo", "true")
+        expected = naive.distribution(PROBLEM.joint, twin, m, of)
+        assert_every_general_method(ours, m, of, expected, ["auto"])
+    by_loo = naive.distribution(PROBLEM.joint, naive.select(twins), 4, of)
+    assert expected != by_loo
+
+
+@pytest.mark.parametrize("learner", ["thresholds", "random histogram"])
+@pytest.mark.parametrize("name", ["loo", "train", "kfold_3", "stratified_2", "lpo_2"])
+def test_the_toy_sampling(name, learner, toys, as_python):
+    ours, twin = LEARNERS[learner]
+    arguments, samples = SAMPLINGS["dirichlet"]
+    expected = naive.distribution(PROBLEM.joint, twin, 4, [name], samples=samples)
+    assert expected != naive.distribution(PROBLEM.joint, twin, 4, [name])
+    assert_right_or_refused(expected, **arguments, learner=ours, m=4, of=(name,))
+
+
+def test_the_toys_in_machine_code(toys, as_native):
+    ours, twin = LEARNERS["thresholds"]
+    samples = polya_samples(PROBLEM, 5)
+    expected = naive.listed(balanced_of, twin, samples, *PROBLEM.shape)
+    job = PROBLEM, ours, 5, ["balanced"]
+    exact = xl.distribution(*job, class_sizes="dirichlet")
+    assert_same(exact, expected)
+    draws = xl.simulate(*job, class_sizes="dirichlet", draws=2000, seed=1)
+    assert xl.validate(draws, exact).passed
+
+
+def test_the_toys_in_floats_and_beside_other_quantities(toys, as_python):
+    ours, twin = LEARNERS["random histogram"]
+    arguments, samples = SAMPLINGS["dirichlet"]
+    of = ("balanced", "loo", "train")
+    joint = xl.distribution(**arguments, learner=ours, m=4, of=of, exact=False)
+    expected = naive.listed(balanced_of, twin, samples, *PROBLEM.shape)
+    assert_same(joint.marginal(["balanced"]), expected)
+    others = naive.distribution(PROBLEM.joint, twin, 4, of[1:], samples=samples)
+    assert_same(joint.marginal(of[1:]), others)
+
+
+def test_a_function_of_the_counts_under_the_toy_sampling(toys, as_python):
+    _, samples = SAMPLINGS["dirichlet"]
+    expected = Counter()
+    for sample, p in samples.items():
+        expected[sample.count((0, 0))] += p
+    found = xl.statistic(PROBLEM, lambda n: n[0, 0], 4, class_sizes="dirichlet")
+    assert found.pmf == expected
+
+
+@pytest.mark.parametrize("of", ["bootstrap", "repeated_2_3"])
+def test_what_is_built_on_sequences_refuses_the_toy_sampling(of, toys):
+    with pytest.raises(xl.ExactlooError, match="it takes no sampling Dirichlet"):
+        xl.moments(PROBLEM, xl.Histogram(), 4, of, class_sizes="dirichlet")
+
+
+@pytest.mark.parametrize("of", ["true", "loo-true", "kfold_2_risk", "max_change"])
+def test_the_toy_sampling_has_no_true_error(of, toys):
+    for call in xl.distribution, partial(xl.simulate, draws=5):
+        with pytest.raises(xl.ExactlooError, match="'dirichlet' has no true error"):
+            call(PROBLEM, xl.Histogram(), 4, of, class_sizes="dirichlet")
+
+
+def test_a_result_and_a_checkpoint_know_the_toy_sampling(toys, tmp_path, as_python):
+    job = PROBLEM, xl.Histogram(), 3, "loo"
+    path = tmp_path / "job.ckpt"
+    result = xl.distribution(*job, class_sizes="dirichlet", checkpoint=path)
+    assert re.search("prior +Dirichlet", repr(result))
+    with pytest.raises(xl.ExactlooError, match="another"):
+        xl.distribution(*job, method="sequences", checkpoint=path)
+
+
+@dataclass(frozen=True)
+class Arbitrary(HeldOut):
+    """Seeded fits, with positions in any order, repeated, and tested though trained."""
+
+    seed: int
+    reads_labels = True
+
+    def fits_on(self, ys):
+        m = len(ys)
+        outline = random.Random(self.seed)
+        places = random.Random(f"{self.seed} {list(ys)}")
+        for _ in range(outline.randint(1, 4)):
+            trained = places.choices(range(m), k=places.randint(0, m))
+            tested = places.choices(range(m), k=outline.randint(1, m))
+            yield Fit(trained, tested, outline.randint(1, 3))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_list_of_fits(seed, toys, monkeypatch, as_python):
+    scheme = Arbitrary(seed)
+    add_scheme(monkeypatch, scheme)
+    choose = random.Random(seed).choice
+    ours, twin = choose(list(WITH_ORDER.values()))
+    arguments, samples = list(SAMPLINGS.values())[seed % len(SAMPLINGS)]
+    fits_on = cache(lambda ys: list(scheme.fits_on(ys)))
+    expected = naive.listed(fits_on, twin, samples, *PROBLEM.shape)
+    assert_right_or_refused(expected, **arguments, learner=ours, m=4, of=("toy",))
+
+
+@pytest.mark.parametrize(
+    ("base", "fits_on", "message"),
+    [
+        (HeldOut, lambda ys: [Fit([0], [len(ys)])], "positions must be from 0 to 2"),
+        (HeldOut, lambda ys: [Fit([-1], [0])], "positions must be from 0 to 2"),
+        (HeldOut, lambda ys: [Fit([0] * 4, [0])], "at most 3 trained"),
+        (HeldOut, lambda ys: [Fit([0], [1]), Fit([0], [])], "at least 1 tested"),
+        (HeldOut, lambda ys: [Fit([0], [1], 1 + ys[0])], "only the positions may"),
+        (LeaveOneOut, lambda ys: [Fit([0], [1])], "fit_count.3. = 3, but its fits"),
+    ],
+)
+def test_fits_that_break_the_rules(base, fits_on, message, monkeypatch, as_python):
+    members = {"fits_on": staticmethod(fits_on), "reads_labels": True}
+    add_scheme(monkeypatch, type("Broken", (base,), members)())
+    for call in xl.distribution, partial(xl.simulate, draws=50, seed=0):
+        with pytest.raises(xl.ExactlooError, match=message):
+            call(PROBLEM, xl.Histogram(), 3, "toy")
+
+
+# A subclass inherits no shortcut.
+
+
+class Neighbours:
+    """The fits of `Pairs`, and the counts that go with them."""
+
+    fits_on = Pairs.fits_on
 
     def fit_count(self, m):
         return m
 
     def test_count(self, m):
         return 2 * m
-
-
-@dataclass(frozen=True)
-class Pairs(Neighbours, HeldOut):
-    pass
 
 
 @dataclass(frozen=True)
@@ -333,8 +641,8 @@ def add_scheme(monkeypatch, scheme):
     def folds(name, ys):
         if name != "toy":
             return usual(name, ys)
-        weight = Fraction(1, scheme.tests(len(ys)))
-        return {tuple(fold.positions): weight for fold in scheme.folds(ys)}
+        weight = Fraction(1, scheme.test_count(len(ys)))
+        return {tuple(fit.tested): weight for fit in scheme.fits_on(ys)}
 
     monkeypatch.setattr(naive, "folds", folds)
 
@@ -400,16 +708,32 @@ def test_a_scheme_with_more_coins_than_examples(monkeypatch, as_python):
     }
 
 
-@dataclass(frozen=True)
-class ByLabel(Pairs):
-    reads_labels = True
+def test_a_subclass_of_stratified_folds(monkeypatch, as_python):
+    add_scheme(monkeypatch, type("Restratified", (Stratified,), {})(2))
+    ours, twin = LEARNERS["random histogram"]
+    expected = naive.distribution(PROBLEM.joint, twin, 4, ["stratified_2"])
+    assert_right_or_refused(expected, problem=PROBLEM, learner=ours, m=4, of=("toy",))
+
+
+@pytest.mark.parametrize("name", list(SAMPLINGS)[:4])
+def test_a_subclass_of_a_sampling_is_summed_by_its_chances(name, as_python):
+    arguments, samples = SAMPLINGS[name]
+    ours = xl.Histogram()
+    sizes = arguments.get("class_sizes")
+    request = Request.checked(arguments["problem"], ours, 4, "loo", class_sizes=sizes)
+    usual = request.sampling
+    for sample in product(np.ndindex(PROBLEM.shape), repeat=4):
+        counts = [[sample.count((x, y)) for y in range(2)] for x in range(2)]
+        assert usual.chance(counts) == samples.get(sample, 0)
+    subclass = type("Other", (type(usual),), {})(**usual.__getstate__())
+    request = replace(request, sampling=subclass)
+    assert not Sequences(request).has_independent_strata
+    assert Counts.scope.obstacle(request) == "it takes no sampling Other"
 
 
 @pytest.mark.parametrize(
     "scheme",
     [
-        ByLabel(),
-        type("Restratified", (Stratified,), {})(2),
         type("Reshuffled", (Repeated,), {})(KFold(2), 2),
         Repeated(Pairs(), 2),
         Repeated(Stratified(2), 2),
@@ -433,17 +757,14 @@ def test_a_method(monkeypatch):
     class Pure(Method):
         name = "pure"
 
-        def __init__(self, request):
-            super().__init__(request)
-            if (
-                len(request.cells) > 1
-                or request.names != ("train",)
-                or not request.spec.votes
-            ):
+        def __init__(self, request, recipe=None):
+            super().__init__(request, recipe)
+            is_known = request.names == ("train",) and request.spec.votes
+            if len(request.cells) > 1 or not is_known:
                 raise Refusal("it needs one cell")
 
-        def cost(self):
-            return Cost(1, 1, 1, False)
+        def work(self):
+            return Work.in_python(steps=1, nanoseconds=1, memory=1)
 
         def run(self, runner):
             return Rows([Column.of([Fraction(0)])], np.array([1], object), 1)

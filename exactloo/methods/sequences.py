@@ -325,7 +325,7 @@ class Automaton(NamedTuple):
     """Reads a sample, example by example, to find its row in a table made in Python."""
 
     following: Array
-    """`[state, point, label]`: the next state. After the last example, it is the row."""
+    """`[state, point, label]`: the next state. At the sample's end, it is the row."""
 
     @classmethod
     def of(
@@ -702,7 +702,7 @@ def held_out_visitors(request: Request) -> Callable[[Workspace, Rule], SampleVis
 
 
 class FreshExamples(NamedTuple):
-    """The examples that may replace one: all cells, or a dummy if it is only removed."""
+    """What may replace an example: all cells, or a dummy if it is only removed."""
 
     position: int
     trained: Array
@@ -712,7 +712,7 @@ class FreshExamples(NamedTuple):
 
 
 class ChangedSampleVisitor(NamedTuple):
-    """The `SampleVisitor` for a `Change`: fits f once, and g for each fresh example."""
+    """The `SampleVisitor` for a `Change`: fits f, and g for each fresh example."""
 
     recorder: Recorder
     rule: Rule

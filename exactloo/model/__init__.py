@@ -1,2 +1,1 @@
-"""What a user states: problems, learners, quantities and the request that joins
-them."""
+"""What a user states: samplings, learners and quantities, joined in a request."""

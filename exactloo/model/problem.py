@@ -24,6 +24,8 @@ _LEAST_BAYES_ERROR = Fraction(1, 10**12)
 
 _SHOWN = 20
 """Points, in a text view."""
+_NAMED = 8
+"""Points or labels, in a summary."""
 
 
 Table: TypeAlias = Sequence[Sequence[int]]
@@ -31,7 +33,7 @@ Table: TypeAlias = Sequence[Sequence[int]]
 
 
 class Cell(NamedTuple):
-    """A (point, label) pair, by their indices, and a weight in proportion to its chance."""
+    """A (point, label) pair, by their indices, with a whole weight."""
 
     point: int
     label: int
@@ -77,12 +79,12 @@ class Domain(Protocol):
 
 @dataclass(frozen=True, init=False, repr=False)
 class Problem:
-    """A distribution on labelled points: `joint[point][label]` is the probability of
-    that example.
+    """A distribution on labelled points.
 
-    Probabilities may be fractions, integers, decimals, floats or text ("1/3", "0.1",
-    "10%"), and must sum to 1. A float means what its writer meant: 0.1 is 1/10.
-    `labels` and `points` are names for display; hypotheses and rules speak in indices.
+    `joint[point][label]` is the probability of that example. Probabilities may be
+    fractions, integers, decimals, floats or text ("1/3", "0.1", "10%"), and must sum to
+    1. A float means what its writer meant: 0.1 is 1/10. `labels` and `points` are names
+    for display; hypotheses and rules speak in indices.
 
     A data frame brings its own names, and is read as by `read`. `labels` and `points`
     put those names in order if they list them all, and rename them if they list none.
@@ -120,8 +122,7 @@ class Problem:
     def from_weights(
         cls, weights: Rows, labels: Names = None, *, points: Names = None
     ) -> "Problem":
-        """The problem whose probabilities are in proportion to
-        `weights[point][label]`."""
+        """The problem with probabilities in proportion to `weights[point][label]`."""
         return object.__new__(cls)._fill(of_table(weights, "weights", points, labels))
 
     @classmethod
@@ -159,9 +160,8 @@ class Problem:
     def coin(cls, p: Number = "1/2") -> "Problem":
         """One point, whose label is 1 with probability `p`."""
         heads = to_probability(p, "p")
-        return described(
-            cls([[1 - heads, heads]]), f"coin(p={fraction_text(heads, 40)})"
-        )
+        title = f"coin(p={fraction_text(heads, 40)})"
+        return described(cls([[1 - heads, heads]]), title)
 
     @classmethod
     def zipf(
@@ -171,11 +171,11 @@ class Problem:
         *,
         bayes_error: Number | None = None,
     ) -> "Problem":
-        """Two equally likely labels. Given 0, point x has weight (x+1)^-alpha; given 1,
-        the reverse.
+        """Two equally likely labels, whose points follow Zipf's law in opposite orders.
 
-        alpha is 1 by default. In its place, `bayes_error` states the least true error
-        of any hypothesis.
+        Given the label 0, point x has weight (x+1)^-alpha; given 1, the reverse. alpha
+        is 1 by default. In its place, `bayes_error` states the least true error of any
+        hypothesis.
         """
         size = to_integer(points, "points", 1)
         power = to_fraction(1 if alpha is None else alpha, "alpha")
@@ -314,14 +314,15 @@ def in_rows(cells: Sequence[int], labels: int) -> tuple[tuple[int, ...], ...]:
 def as_text(
     heading: str, problem: Problem, row: Callable[[int], Iterable[Fraction]]
 ) -> str:
-    """A table of the problem's first points by its labels. `row` gives a point's
-    entries."""
+    """A table of the first points by the labels. `row` gives a point's entries."""
     rows = [["point", *map(str, problem.labels)]]
     for x, name in enumerate(problem.points[:_SHOWN]):
         rows.append([str(name), *(fraction_text(entry, 24) for entry in row(x))])
+    lines = [heading, *aligned(rows)]
     hidden = len(problem.points) - _SHOWN
-    more = [f"... and {counted(hidden, 'more point')}"] if hidden > 0 else []
-    return "\n".join([heading, *aligned(rows), *more])
+    if hidden > 0:
+        lines.append(f"... and {counted(hidden, 'more point')}")
+    return "\n".join(lines)
 
 
 def as_html(
@@ -340,10 +341,14 @@ def _zipf_with_error(points: int, error: Fraction) -> tuple[list[Fraction], floa
     grows. Bisection finds alpha to a float's precision. The first weight then takes up
     the rounding, so that the error is exact.
     """
-    if not _LEAST_BAYES_ERROR <= error <= Fraction(1, 2) or (
-        points == 1 and 2 * error < 1
-    ):
-        allowed = "1/2 on one point" if points == 1 else "from 1e-12 to 1/2"
+    half = Fraction(1, 2)
+    if points == 1:
+        least = half
+        allowed = "1/2 on one point"
+    else:
+        least = _LEAST_BAYES_ERROR
+        allowed = "from 1e-12 to 1/2"
+    if not least <= error <= half:
         raise ExactlooError(
             f"bayes_error must be {allowed}, not {fraction_text(error, 40)}"
         )
@@ -353,13 +358,15 @@ def _zipf_with_error(points: int, error: Fraction) -> tuple[list[Fraction], floa
 
     low = 0.0
     high = 64.0
-    while 2 * error < 1 and low < (middle := (low + high) / 2) < high:
+    while error < half:
+        middle = (low + high) / 2
+        if not low < middle < high:
+            break
         trial = [(x + 1) ** -middle for x in range(points)]
-        low, high = (
-            (middle, high)
-            if lighter_half(trial) > error * sum(trial)
-            else (low, middle)
-        )
+        if lighter_half(trial) > error * sum(trial):
+            low = middle
+        else:
+            high = middle
     weights = [Fraction((x + 1) ** -low) for x in range(points)]
     weights[0] += lighter_half(weights) / error - sum(weights)
     return weights, low
@@ -380,24 +387,30 @@ def cells_of(problem: Problem) -> list[Cell]:  # TRANSITION: `cells_in`, `_possi
 
 
 def described(problem: Problem, title: str, notes: Iterable[str] = ()) -> Problem:
-    """Give a problem the title and notes that its views show. This changes it, so it
-    must be a new one."""
+    """Give a new problem the title and the notes that its views show, in place."""
     vars(problem).update(_title=title, _notes=(*problem._notes, *notes))
     return problem
 
 
 def summary(problem: Problem, *remarks: str) -> str:
-    """The problem in one line. It shows the order of named points and labels, which
-    decides ties."""
-    parts = []
-    for noun, names in ("point", problem.points), ("label", problem.labels):
-        shown = ", ".join(map(str, names[:8])) + (", ..." if len(names) > 8 else "")
-        parts.append(
-            counted(len(names), noun)
-            + ("" if names == tuple(range(len(names))) else f" ({shown})")
-        )
+    """The problem in one line.
+
+    It shows the order of named points and labels, which decides ties.
+    """
+    parts = [_named(problem.points, "point"), _named(problem.labels, "label")]
     line = "; ".join([*remarks, ", ".join(parts), *problem._notes])
     return f"{problem._title}: {line}" if problem._title else line
+
+
+def _named(names: tuple[Hashable, ...], noun: str) -> str:
+    """How many points or labels there are, and any names that are not just indices."""
+    number = counted(len(names), noun)
+    if names == tuple(range(len(names))):
+        return number
+    shown = list(map(str, names[:_NAMED]))
+    if len(names) > _NAMED:
+        shown.append("...")
+    return f"{number} ({', '.join(shown)})"
 
 
 def classes_in(weights: Table) -> int:

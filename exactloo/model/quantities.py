@@ -70,15 +70,13 @@ def combined(
     """A function of other quantities. `is_linear` says so of the function."""
 
     def value(*columns: Column) -> Column:
-        left = iter(columns)
-        return function(
-            *(part.value(*islice(left, len(part.statistics))) for part in parts)
-        )
+        unused = iter(columns)
+        values = [part.value(*islice(unused, len(part.statistics))) for part in parts]
+        return function(*values)
 
     statistics = tuple(statistic for part in parts for statistic in part.statistics)
-    return Quantity(
-        None, statistics, value, is_linear and all(part.is_linear for part in parts)
-    )
+    has_linear_parts = all(part.is_linear for part in parts)
+    return Quantity(None, statistics, value, is_linear and has_linear_parts)
 
 
 _TRUE_ERRORS_OF_F_AND_G = (TRUE_ERROR, TRUE_ERROR_OF_G)

@@ -3,11 +3,14 @@
 A name is one *operand*, or the difference of two. An operand may start with the name of
 a learner, or with the difference of two learners. An estimator may end in a `Summary`.
 
->>> [(each.learners, each.definition.scheme, each.summary) for each in operands_of("a.kfold_5_var-b.true")]
-[(('a',), KFold(k=5, mean=False), 'var'), (('b',), None, '')]
+>>> for learners, definition, summary in operands_of("a.kfold_5_var-b.true"):
+...     learners, definition.scheme, summary
+(('a',), KFold(k=5, mean=False), 'var')
+(('b',), None, '')
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Final, Literal, NamedTuple, TypeAlias, cast
 
@@ -41,11 +44,23 @@ class Operand(NamedTuple):
 _OPERAND: Final = r"(?:(\w+)\.|\((\w+) *- *(\w+)\)\.)?(\w+)"
 _NAME: Final = re.compile(f"{_OPERAND}(?: *- *{_OPERAND})?")
 _ESTIMATOR: Final = re.compile(
-    r"(?:loo|(kfold|stratified|lpo|holdout)_([0-9]{1,99})|(repeated|shuffle)_([0-9]{1,99})_([0-9]{1,99}))"
+    r"(?:loo"
+    r"|(kfold|stratified|lpo|holdout)_([0-9]{1,99})"
+    r"|(repeated|shuffle)_([0-9]{1,99})_([0-9]{1,99}))"
     r"(?:_(mean|var|risk|discordant))?"
 )
 
 _RESAMPLED: Final = re.compile(r"(bootstrap|b632)_([0-9]{1,99})")
+
+_ONE_RUN: Final[dict[str, Callable[[int], HeldOut]]] = {
+    "kfold": KFold,
+    "stratified": Stratified,
+    "lpo": LeavePOut,
+    "holdout": Holdout,
+    "repeated": KFold,
+    "shuffle": Holdout,
+}
+"""For each family of estimators, what makes one run from the name's first number."""
 
 _FAMILIES: Final = (
     "kfold_K",
@@ -78,26 +93,20 @@ case. These names are not accepted, but the error for an unknown name suggests o
 
 
 def is_quantity(name: str) -> bool:
-    """Whether the name has the form of a quantity's. Its number may still be refused,
-    as in "kfold_1"."""
+    """Whether the name has a quantity's form. Its number may still be refused."""
     words = [word for _, word in _split(name)]
-    return bool(words) and all(
-        word in QUANTITIES or _ESTIMATOR.fullmatch(word) or _RESAMPLED.fullmatch(word)
-        for word in words
-    )
+    return bool(words) and all(map(_is_known, words))
 
 
 def operands_of(name: object) -> tuple[Operand, ...]:
-    """The name's one or two operands, or an error that says what is wrong with the
-    name."""
+    """The name's one or two operands, or an error that says what is wrong with it."""
     if not (isinstance(name, str) and is_quantity(name)):
         raise _unknown(name)
     return tuple(_operand(name, learners, word) for learners, word in _split(name))
 
 
 def in_one_run(name: str) -> list[tuple[str, bool]]:
-    """Each operand's name with one run in place of a repeated estimator, and whether it
-    had one.
+    """Each operand's name for one run of a repeated estimator, and whether it had one.
 
     >>> in_one_run("a.repeated_5_10_mean-true")
     [('a.kfold_5_mean', True), ('a.true', False)]
@@ -105,44 +114,43 @@ def in_one_run(name: str) -> list[tuple[str, bool]]:
     found = []
     for learners, word in _split(name):
         prefix = ("", "{}.", "({}-{}).")[len(learners)].format(*learners)
-        single = re.sub(
-            r"^shuffle(_\d+)_\d+",
-            r"holdout\1",
-            re.sub(r"^repeated(_\d+)_\d+", r"kfold\1", word),
-        )
+        single = re.sub(r"^repeated(_\d+)_\d+", r"kfold\1", word)
+        single = re.sub(r"^shuffle(_\d+)_\d+", r"holdout\1", single)
         found.append((prefix + single, single != word))
     return found
 
 
 def in_lower_case(name: str) -> str:
-    """A name from the command line or a table's column, with only the learners' names
-    left as written.
+    """A name from the command line or a table's column. Learners keep their case.
 
     >>> in_lower_case("(SVM-kNN).LOO-SVM.True")
     '(SVM-kNN).loo-SVM.true'
     """
-    return re.sub(
-        r"(\(\w+ *- *\w+\)\.|\w+\.)|\w+", lambda word: word[1] or word[0].lower(), name
-    )
+    learners_or_word = r"(\(\w+ *- *\w+\)\.|\w+\.)|\w+"
+    return re.sub(learners_or_word, lambda found: found[1] or found[0].lower(), name)
+
+
+def _is_known(word: str) -> bool:
+    if word in QUANTITIES:
+        return True
+    return bool(_ESTIMATOR.fullmatch(word) or _RESAMPLED.fullmatch(word))
 
 
 def _split(name: str) -> list[tuple[tuple[str, ...], str]]:
-    """The learners and the last word of each operand, or nothing if the name has
-    another form.
+    """The learners and the last word of each operand, or nothing for another form.
 
     A second operand that names no learner is for those of the first, as in
     "a.loo-true".
     """
-    if not (match := _NAME.fullmatch(name)):
+    match = _NAME.fullmatch(name)
+    if not match:
         return []
-    first, second = (
-        tuple(filter(None, match.group(*groups))) for groups in ((1, 2, 3), (5, 6, 7))
-    )
-    return (
-        [(first, match[4]), (second or first, match[8])]
-        if match[8]
-        else [(first, match[4])]
-    )
+    first_learners = tuple(filter(None, match.group(1, 2, 3)))
+    second_learners = tuple(filter(None, match.group(5, 6, 7)))
+    operands = [(first_learners, match[4])]
+    if match[8]:
+        operands.append((second_learners or first_learners, match[8]))
+    return operands
 
 
 def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
@@ -152,33 +160,18 @@ def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
             "names"
         )
     if match := _RESAMPLED.fullmatch(word):
-        if not int(match[2]):
+        resamples = int(match[2])
+        if not resamples:
             raise ExactlooError(f"{name!r} needs at least 1 resample")
-        return Operand(
-            learners, replace(QUANTITIES[match[1]], scheme=Bootstrap(int(match[2]))), ""
-        )
-    if word in QUANTITIES or not (match := _ESTIMATOR.fullmatch(word)):
+        definition = replace(QUANTITIES[match[1]], scheme=Bootstrap(resamples))
+        return Operand(learners, definition, "")
+    if word in QUANTITIES:
         return Operand(learners, QUANTITIES[word], "")
-    family = match[1] or match[3]
-    number = int(match[2] or match[4] or 1)
-    runs = match[5]
+    match = _ESTIMATOR.fullmatch(word)
+    assert match
+    scheme = _estimator(name, match)
     summary = cast(Summary, match[6] or "")
-    scheme: HeldOut = LeaveOneOut()
-    if family in ("kfold", "stratified", "repeated"):
-        if number < 2:
-            raise ExactlooError(
-                f"{name!r} needs at least 2 folds: one to test on, and one to train on"
-            )
-        scheme = (Stratified if family == "stratified" else KFold)(number)
-    elif family:
-        if number < 1:
-            raise ExactlooError(f"{name!r} must hold out at least 1 example")
-        scheme = (LeavePOut if family == "lpo" else Holdout)(number)
-    if isinstance(scheme, KFold | Holdout) and runs:
-        if not int(runs):
-            raise ExactlooError(f"{name!r} needs at least 1 run")
-        scheme = Repeated(scheme, int(runs))
-    if summary == "var" and family == "holdout":
+    if summary == "var" and isinstance(scheme, Holdout):
         raise ExactlooError(
             f"{name!r} is a variance over folds, but a holdout has only one fold"
         )
@@ -186,9 +179,30 @@ def _operand(name: str, learners: tuple[str, ...], word: str) -> Operand:
         raise ExactlooError(
             f"{name!r} compares two learners, so write it as '(a-b).{word}'"
         )
-    return Operand(
-        learners, Quantity(scheme, (HELD_OUT_ERROR,), is_linear=True), summary
-    )
+    definition = Quantity(scheme, (HELD_OUT_ERROR,), is_linear=True)
+    return Operand(learners, definition, summary)
+
+
+def _estimator(name: str, match: re.Match[str]) -> HeldOut:
+    """The scheme of a word that matches `_ESTIMATOR`."""
+    family = match[1] or match[3]
+    if not family:
+        return LeaveOneOut()
+    number = int(match[2] or match[4])
+    scheme = _ONE_RUN[family](number)
+    if isinstance(scheme, KFold) and number < 2:
+        raise ExactlooError(
+            f"{name!r} needs at least 2 folds: one to test on, and one to train on"
+        )
+    if number < 1:
+        raise ExactlooError(f"{name!r} must hold out at least 1 example")
+    if not match[5]:
+        return scheme
+    runs = int(match[5])
+    if not runs:
+        raise ExactlooError(f"{name!r} needs at least 1 run")
+    assert isinstance(scheme, KFold | Holdout)
+    return Repeated(scheme, runs)
 
 
 def _unknown(name: object) -> ExactlooError:
@@ -197,21 +211,27 @@ def _unknown(name: object) -> ExactlooError:
     So families are offered with the name's own number, or else 5: "kfold3" gets
     "kfold_3", not "kfold_K".
     """
-    prefix, text = cast(
-        re.Match[str], re.match(r"([\w()-]+\.)?(.*)", str(name), re.DOTALL)
-    ).groups("")
-    number = found[0] if (found := re.search("[1-9][0-9]{0,8}", text)) else "5"
+    parts = re.match(r"([\w()-]+\.)?(.*)", str(name), re.DOTALL)
+    assert parts
+    prefix, text = parts.groups("")
+    digits = re.search("[1-9][0-9]{0,8}", text)
+    number = digits[0] if digits else "5"
     examples = [re.sub("[KPN]", number, family) for family in _FAMILIES]
-    words = re.sub("[^a-z]", "", text.lower().removesuffix("-true"))
-    meant = next(
-        (ours for ours, others in _OTHER_NAMES.items() if re.fullmatch(others, words)),
-        None,
-    )
+    meant = _our_name_for(text.lower().removesuffix("-true"))
     if meant:
         meant = prefix + re.sub("[KPN]", number, meant)
-        meant += "-true" if text.endswith("-true") else ""
+        if text.endswith("-true"):
+            meant += "-true"
     return ExactlooError(
         f"{unknown('quantity', name, [*QUANTITIES, *examples], meant)} (those with a "
         "number take any other; an estimator may end in _mean, _var or _risk; and "
         "'loo-true' or any other difference is a quantity)"
     )
+
+
+def _our_name_for(text: str) -> str | None:
+    letters = re.sub("[^a-z]", "", text)
+    for ours, others in _OTHER_NAMES.items():
+        if re.fullmatch(others, letters):
+            return ours
+    return None

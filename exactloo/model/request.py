@@ -154,7 +154,7 @@ class Request:
 
     @property
     def population(self) -> Problem:
-        """The problem on which true errors are measured, for a sampling that has one."""
+        """The problem that true errors are measured on. The sampling must have one."""
         source = self.sampling.source
         assert self.sampling.has_population and isinstance(source, Problem)
         return source
@@ -339,11 +339,11 @@ class Request:
         """One for each of `learners`."""
         if isinstance(self.learner, Several):
             specs = [
-                self.learner._member_on(place, self.problem, self.exact)
+                self.learner._member_on(place, self.domain, self.exact)
                 for place in self.learner_places
             ]
         else:
-            specs = [self.learner._on(self.problem, self.exact)]
+            specs = [self.learner._on(self.domain, self.exact)]
         return list(map(self._with_whole_time, specs))
 
     def _with_whole_time(self, spec: LearnerSpec) -> LearnerSpec:
@@ -375,7 +375,7 @@ class Request:
 
     @property
     def _shows_shared_coins(self) -> bool:
-        """Whether a fit is tested on several points, which one coin decides together."""
+        """Whether a fit is tested on several points, all decided by one coin."""
         has_shared_coins = any(
             isinstance(spec.candidates, Listed) and spec.most_tied != 1
             for spec in self.specs
@@ -499,7 +499,7 @@ def _check_learners(request: Request) -> None:
         if spec.squared:
             _check_squared(request)
         if request.domain._order_guessed and spec.uses_point_order:
-            refuse_unstated_order(learner, request.problem)
+            refuse_unstated_order(learner, request.domain)
 
 
 def _check_squared(request: Request) -> None:

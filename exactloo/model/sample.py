@@ -29,12 +29,12 @@ exceed m."""
 
 @dataclass(frozen=True, init=False, repr=False)
 class Sample:
-    """A data set whose rows are in a uniformly random order: `counts[point][label]`
-    rows have that example.
+    """A data set whose rows are in a uniformly random order.
 
-    It stands in place of a `Problem`, and m may then be left out. So the distribution
-    of "kfold_5" is over all shuffles of these rows. A sample has no true error.
-    `labels`, `points` and data frames are as for `Problem`.
+    `counts[point][label]` rows have that example. A sample stands in place of a
+    `Problem`, and m may then be left out. So the distribution of "kfold_5" is over all
+    shuffles of these rows. A sample has no true error. `labels`, `points` and data
+    frames are as for `Problem`.
 
     >>> Sample([[3, 0], [1, 2]], labels=["no", "yes"])
     sample  6 rows; 2 points, 2 labels (no, yes)
@@ -106,8 +106,7 @@ class Sample:
         return object.__new__(cls)._fill(of_source(path, declared))
 
     def permuted(self) -> "Sample":
-        """The same rows, with the labels dealt to them at random. This is the null of a
-        permutation test."""
+        """The same rows, with the labels dealt at random, as in a permutation test."""
         copy = object.__new__(type(self))
         vars(copy).update(self.__getstate__(), is_permuted=True)
         return copy
@@ -188,9 +187,8 @@ class Sample:
             orders=empirical._orders,
             headings=empirical._headings,
         )
-        return described(
-            object.__new__(Problem)._fill(given), empirical._title, empirical._notes
-        )
+        product = object.__new__(Problem)._fill(given)
+        return described(product, empirical._title, empirical._notes)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -206,9 +204,9 @@ class Sample:
 
     @property
     def _summary(self) -> str:
-        rows = counted(self.m, "row") + (
-            " with permuted labels" if self.is_permuted else ""
-        )
+        rows = counted(self.m, "row")
+        if self.is_permuted:
+            rows += " with permuted labels"
         return summary(self._empirical, rows)
 
 

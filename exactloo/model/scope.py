@@ -73,7 +73,7 @@ class Scope(NamedTuple):
     """For a refusal: the quantities that are served, if a few words can say."""
 
     def adding(self, scheme: type) -> "Scope":
-        """The scope of code that adds a scheme to this code, for the listed samplings."""
+        """The scope of code that adds a scheme to this, under the listed samplings."""
         return self._replace(schemes={*self.schemes, scheme}, any_sampling=False)
 
     def serves(self, scheme: Scheme) -> bool:

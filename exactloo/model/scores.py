@@ -3,7 +3,8 @@
 Every score is data of one form. A *ratio* is two tables `[label][prediction]` of whole
 numbers, each summed over the tested examples. Then
 
-    score = offset + scale * raw score,    raw score = the mean of the ratios whose denominators are not 0.
+    score = offset + scale * raw score
+    raw score = the mean of the ratios whose denominators are not 0
 
 With no such ratio the raw score is 0, as in scikit-learn. F1 has the one ratio 2 TP /
 (2 TP + FP + FN):
@@ -19,8 +20,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
-from operator import add
-from typing import Any, Final, NamedTuple, TypeAlias
+from operator import add, ne
+from typing import Any, Final, NamedTuple, SupportsInt, TypeAlias
 
 import numpy as np
 
@@ -89,7 +90,9 @@ class Score:
             raise ExactlooError(
                 f"{name!r} has no positive label, so write {spelt(scoring=name)}"
             )
-        return cls(name, 0 if name in _OF_MISTAKES else len(labels))
+        if name in _OF_MISTAKES:
+            return cls(name)
+        return cls(name, len(labels))
 
     @classmethod
     def binary(cls, name: str, labels: Sequence[Hashable], positive: int) -> "Score":
@@ -129,8 +132,7 @@ class Score:
 
     @property
     def is_linear(self) -> bool:
-        """Whether the score is a mean over the examples, so that pooling folds is
-        averaging them."""
+        """Whether it is a mean over examples, so that pooling folds averages them."""
         return not isinstance(self.kind, str) or self.kind in _OF_MISTAKES
 
     @property
@@ -154,39 +156,44 @@ class Score:
     @cached_property
     def ratios(self) -> list[Ratio]:
         kind = self.kind
-        labels = range(self.labels)
         if not isinstance(kind, str):
-            table = tuple(
-                tuple(int((loss - self.offset) / self.scale) for loss in row)
-                for row in kind
-            )
-            mistakes = tuple(tuple(int(y != z) for z in labels) for y in labels)
-            return [Ratio(() if table == mistakes else table, None)]
-        if kind in _BINARY:
-            ratio = _BINARY[kind]
-            return [ratio if self.positive == 1 else _with_labels_swapped(ratio)]
+            return [Ratio(self._whole_losses(kind), None)]
         if kind in _OF_MISTAKES:
             return [Ratio((), None)]
-        return [
-            Ratio(
-                tuple(tuple(int(y == z == label) for z in labels) for y in labels),
-                tuple((int(y == label),) * self.labels for y in labels)
-                if label < labels[-1]
-                else None,
-            )
-            for label in labels
-        ]
+        if kind not in _BINARY:
+            return [self._recall_of(label) for label in range(self.labels)]
+        if self.positive == 1:
+            return [_BINARY[kind]]
+        return [_with_labels_swapped(_BINARY[kind])]
+
+    def _whole_losses(self, losses: Losses) -> LossTable:
+        table = self._table(lambda y, z: (losses[y][z] - self.offset) / self.scale)
+        if table == self._table(ne):
+            return ()
+        return table
+
+    def _recall_of(self, label: int) -> Ratio:
+        hits = self._table(lambda y, z: y == z == label)
+        if label == self.labels - 1:
+            return Ratio(hits, None)
+        return Ratio(hits, self._table(lambda y, z: y == label))
+
+    def _table(self, entry: Callable[[int, int], SupportsInt]) -> LossTable:
+        """The table of `entry(label, prediction)`."""
+        labels = range(self.labels)
+        return tuple(tuple(int(entry(y, z)) for z in labels) for y in labels)
 
     @property
     def tables(self) -> list[LossTable]:
-        """The numerator and the denominator of each ratio in turn, less a denominator
-        that is None."""
+        """Each ratio's numerator and denominator in turn, less any that is None."""
         return [table for ratio in self.ratios for table in ratio if table is not None]
 
     @property
     def largest(self) -> int:
         """The largest raw score that any tested examples can have."""
-        return max(map(max, self.tables[0]), default=1) if self.is_linear else 1
+        if not self.is_linear:
+            return 1
+        return max(map(max, self.tables[0]), default=1)
 
     @property
     def on_one_example(self) -> LossTable:
@@ -194,11 +201,7 @@ class Score:
         if self.is_linear:
             return self.tables[0]
         hits = [ratio.numerator for ratio in self.ratios]
-        labels = range(self.labels)
-        return tuple(
-            tuple(int(any(table[y][z] for table in hits)) for z in labels)
-            for y in labels
-        )
+        return self._table(lambda y, z: any(table[y][z] for table in hits))
 
     def raw(self, *means: Column) -> Column:
         """The raw score, from the mean of each of `tables` over the tested examples."""
@@ -209,13 +212,8 @@ class Score:
         if len(denominators) < len(numerators):
             # The last denominator is 1 minus the others.
             denominators.append(reduce(add, denominators, means[0] * 0) * -1 + 1)
-        total = reduce(
-            add,
-            (
-                top.over(bottom)
-                for top, bottom in zip(numerators, denominators, strict=True)
-            ),
-        )
+        pairs = zip(numerators, denominators, strict=True)
+        total = reduce(add, [top.over(bottom) for top, bottom in pairs])
         if len(numerators) == 1:
             return total
         defined = np.count_nonzero([each.numerators for each in denominators], axis=0)
@@ -226,8 +224,7 @@ class Score:
         return self.raw(*map(mean_of, self.tables))
 
     def common_denominator(self, sizes: set[int]) -> int:
-        """A common denominator of the raw scores of all folds that have one of these
-        sizes."""
+        """A common denominator of the raw scores of all folds of these sizes."""
         if self.is_linear:
             return math.lcm(*sizes)
         most = max(sizes) * max(max(map(max, table)) for table in self.tables)
@@ -292,10 +289,8 @@ def _choices(name: str, labels: Sequence[Hashable]) -> str:
 
 def _losses(given: Any, labels: int) -> Losses:
     expected = "a name such as 'f1', or a table loss[label][prediction]"
-    rows = [
-        listed(row, "each row of scoring", "a list")
-        for row in listed(given, "scoring", expected)
-    ]
+    table = listed(given, "scoring", expected)
+    rows = [listed(row, "each row of scoring", "a list") for row in table]
     if len(rows) != labels or any(len(row) != labels for row in rows):
         raise ExactlooError(
             f"the problem has {counted(labels, 'label')}, so scoring must be a table "

@@ -1,9 +1,8 @@
-"""Statistics: the whole numbers that are recorded of a sample, from which every
-quantity is computed.
+"""Statistics: the whole numbers that are recorded of a sample.
 
-A statistic is data. It names some examples, and what each of them adds to a sum. Here f
-is the fit on the whole sample, and g is the fit on the sample with one example removed
-or replaced.
+Every quantity is computed from some. A statistic is data. It names some examples, and
+what each of them adds to a sum. Here f is the fit on the whole sample, and g is the fit
+on the sample with one example removed or replaced.
 
     statistic = the sum over its examples (x, y) of  weight * term(y, f(x), g(x))
 
@@ -30,8 +29,8 @@ class Examples(IntEnum):
     """What a statistic sums over."""
 
     HELD_OUT = 0
-    """The examples of each fold, with the fold's weight. The fit without that fold
-    stands in for f."""
+    """The examples of each fold, with the fold's weight. That fold's fit stands
+    in for f."""
     SAMPLE = 1
     """The m examples of the sample."""
     POPULATION = 2
@@ -124,12 +123,10 @@ class Statistic:
 
     @property
     def counts_mistakes(self) -> bool:
-        """Whether it is about the mistakes of the first learner, under the request's
-        own scheme."""
-        is_plain = (
-            not self.table and self.term < Term.DISCORDANCE and self.learners == (0,)
-        )
-        return is_plain and self.examples not in (Examples.LEFT_OUT, Examples.RESAMPLED)
+        """Whether it is about the first learner's mistakes, under the first scheme."""
+        if self.table or self.term >= Term.DISCORDANCE or self.learners != (0,):
+            return False
+        return self.examples not in (Examples.LEFT_OUT, Examples.RESAMPLED)
 
     @property
     def largest_loss(self) -> int:
@@ -138,21 +135,19 @@ class Statistic:
     def loss(
         self, labels: Array, predictions: Array, others: Array | None = None
     ) -> Array:
-        """The loss of each prediction, on an example with that label. `others` are a
-        second learner's."""
+        """The loss of each prediction, on an example with that label.
+
+        Given a second learner's predictions, it is 1 where just one of the two errs.
+        """
         if others is not None:
             return np.asarray((labels != predictions) != (labels != others), np.int64)
         if self.table:
-            return np.asarray(
-                np.array(self.table, np.int64 if self.largest_loss < 2**31 else object)[
-                    labels, predictions
-                ]
-            )
+            dtype = np.int64 if self.largest_loss < 2**31 else object
+            return np.asarray(np.array(self.table, dtype)[labels, predictions])
         return np.asarray(labels != predictions, np.int64)
 
     def expected_losses(self, weights: Array) -> Array:
-        """`[point, prediction]`: the total loss on cells that have the weights `[point,
-        label]`."""
+        """`[point, prediction]`: the total loss, given the weights `[point, label]`."""
         if self.table:
             return np.asarray(weights @ np.array(self.table, weights.dtype))
         return np.asarray(weights.sum(axis=1, keepdims=True) - weights)

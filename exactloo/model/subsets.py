@@ -1,5 +1,4 @@
-"""The folds of a count vector, which are all counts a <= n of a given size, and its
-arrangements."""
+"""The folds of a count vector n, which are all a <= n of a size; and arrangements."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,8 +12,7 @@ from exactloo.model.problem import Cell
 
 
 class SubsetIterator(NamedTuple):
-    """Steps through the folds a <= n of one kind, keeping a in `fold` and n - a in
-    `rest`.
+    """Steps through the folds a <= n of one kind, with a in `fold` and n - a in `rest`.
 
     The cells are grouped into *sources*, and a fold's *kind* is how many examples it
     takes from each.
@@ -33,12 +31,8 @@ class SubsetIterator(NamedTuple):
         cls, sources: Sequence[Sequence[Cell]], shape: tuple[int, int]
     ) -> "SubsetIterator":
         cells = np.array([cell[:2] for source in sources for cell in source])
-        return cls(
-            cells,
-            np.cumsum([len(source) for source in sources]),
-            scratch(*shape),
-            scratch(*shape),
-        )
+        ends = np.cumsum([len(source) for source in sources])
+        return cls(cells, ends, scratch(*shape), scratch(*shape))
 
     @compiled
     def held(self, counts: Array, cell: int) -> int:
@@ -79,14 +73,14 @@ class SubsetIterator(NamedTuple):
             x = self.cells[cell, 0]
             y = self.cells[cell, 1]
             taken = min(size, counts[x, y])
-            self.fold[x, y], self.rest[x, y] = taken, counts[x, y] - taken
+            self.fold[x, y] = taken
+            self.rest[x, y] = counts[x, y] - taken
             size -= taken
 
 
 @compiled
 def next_arrangement(items: Array) -> bool:
-    """Step to the lexicographically next arrangement of these numbers. False if there
-    is none."""
+    """Step to the next arrangement in lexicographic order. False if there is none."""
     pivot = len(items) - 2
     last = len(items) - 1
     while pivot >= 0 and items[pivot] >= items[pivot + 1]:

@@ -13,7 +13,7 @@ The job of a given sample fits only parts of that sample, so its sets are random
 """
 
 from collections.abc import Iterator
-from itertools import count, cycle
+from itertools import count, cycle, islice
 from typing import Any, Final
 
 import numpy as np
@@ -22,6 +22,8 @@ from exactloo.base.column import Array
 from exactloo.base.counting import seconds_of
 from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
+from exactloo.model.samplings import OnSample, Permuted, Sampling
+from exactloo.model.schemes import Bootstrap
 
 TRIAL_SECONDS: Final = 0.04
 """What one call allows for trials, in all of its jobs together.
@@ -31,7 +33,9 @@ never from a clock.
 """
 
 _LEAST_SECONDS: Final = 0.001
-_KINDS: Final = 4
+_TYPICAL, _EVEN_LABELS, _FEW_COUNTS, _LOPSIDED = _KINDS = range(4)
+_MOST_HYPERGEOMETRIC: Final = 10**9 - 1
+"""NumPy's limit on the number of items to draw from."""
 
 
 def trial_seconds(allowed: float, job_nanoseconds: int, compiled: bool) -> float:
@@ -39,44 +43,38 @@ def trial_seconds(allowed: float, job_nanoseconds: int, compiled: bool) -> float
 
     A job that runs as Python checks as it goes, so a short one needs less.
     """
-    return max(
-        allowed if compiled else min(allowed, seconds_of(job_nanoseconds) / 8),
-        _LEAST_SECONDS,
-    )
+    if not compiled:
+        allowed = min(allowed, seconds_of(job_nanoseconds) / 8)
+    return max(allowed, _LEAST_SECONDS)
 
 
 def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
-    """Training sets without end, the same in every run: as sequences if `ordered`, and
-    else as counts.
+    """Training sets without end, the same in every run.
 
-    By default they have the form that the request's own `Rule.fit` takes.
+    They are sequences if `ordered`, and else counts. By default they have the form that
+    the request's own `Rule.fit` takes.
     """
-    ordered = request.is_ordered if ordered is None else ordered
+    if ordered is None:
+        ordered = request.is_ordered
     generator = np.random.default_rng(0)
+    sampling = request.sampling
     cells = request.cells
-    xs, ys = (np.array(part, np.int64) for part in list(zip(*cells, strict=True))[:2])
-    chances = np.array([cell.weight / request.problem.total for cell in cells])
+    xs = np.array([cell.point for cell in cells], np.int64)
+    ys = np.array([cell.label for cell in cells], np.int64)
+    chances = np.array([cell.weight / sampling.total for cell in cells])
     batch = max(1, min(32, 2**16 // len(cells)))
     sizes = cycle(sorted(request.training_sizes))
     for start in count(0, batch):
-        kinds = (start + np.arange(batch)) % _KINDS
+        kinds = (start + np.arange(batch)) % len(_KINDS)
         size = next(sizes)
-        patterns = generator.integers(0, 3, (batch, len(cells)))
-        patterns[kinds == 1] = generator.integers(0, 3, (batch, xs.max() + 1))[
-            kinds == 1
-        ][:, xs]
-        patterns[(kinds == 0) | (kinds == 3)] = 0
-        # A small gamma shape puts the examples beyond the pattern into few cells, so
-        # most of its ties stay.
-        shares = generator.gamma(
-            np.where(kinds == 3, 0.4, 0.05)[:, None], size=patterns.shape
-        )
-        shares[kinds == 0] = chances
-        drawn = np.zeros_like(patterns)
-        if request.sample:
-            drawn = _from_sample(request, xs, ys, size, batch, generator)
+        patterns, shares = _patterns_and_shares(kinds, xs, chances, generator)
+        if isinstance(sampling, OnSample):
+            resamples = bool(request.scheme_of(Bootstrap)) and size == request.m
+            sets = _from_sample(sampling, xs, ys, size, resamples, generator)
+            drawn = np.array(list(islice(sets, batch)))
         else:
-            for members, totals in _strata(request, ys, size, batch, generator):
+            drawn = np.zeros_like(patterns)
+            for members, totals in _strata(sampling, ys, size, batch, generator):
                 drawn[:, members] = _counts(
                     patterns[:, members], shares[:, members], totals, generator
                 )
@@ -85,73 +83,79 @@ def trial_sets(request: Request, ordered: bool | None = None) -> Iterator[Any]:
                 order = generator.permutation(np.repeat(np.arange(len(cells)), row))
                 yield OrderedSample(xs[order], ys[order])
             else:
-                counts = np.zeros(request.problem.shape, np.int64)
+                counts = np.zeros(request.domain.shape, np.int64)
                 counts[xs, ys] = row
                 yield counts
 
 
+def _patterns_and_shares(
+    kinds: Array, xs: Array, chances: Array, generator: np.random.Generator
+) -> tuple[Array, Array]:
+    """`[set, cell]`: the counts that a set repeats, and weights for its other draws."""
+    batch = len(kinds)
+    patterns = generator.integers(0, 3, (batch, len(xs)))
+    at_points = generator.integers(0, 3, (batch, xs.max() + 1))
+    is_even = kinds == _EVEN_LABELS
+    patterns[is_even] = at_points[is_even][:, xs]
+    patterns[(kinds == _TYPICAL) | (kinds == _LOPSIDED)] = 0
+    # A small gamma shape puts the examples beyond the pattern into few cells, so most
+    # of its ties stay.
+    gamma_shapes = np.where(kinds == _LOPSIDED, 0.4, 0.05)
+    shares = generator.gamma(gamma_shapes[:, None], size=patterns.shape)
+    shares[kinds == _TYPICAL] = chances
+    return patterns, shares
+
+
 def _from_sample(
-    request: Request,
+    sampling: OnSample,
     xs: Array,
     ys: Array,
     size: int,
-    batch: int,
+    resamples: bool,
     generator: np.random.Generator,
-) -> Array:
-    """`[set, cell]`: the counts of this many of a given sample's rows, or of a resample
-    of them."""
-    assert request.sample
-    sets = []
-    counts = np.array(request.sample.counts)
-    for _ in range(batch):
-        if request.is_permuted:
+) -> Iterator[Array]:
+    """`[cell]`: the counts of this many of the sample's rows, or of a resample."""
+    counts = np.array(sampling.source.counts)
+    while True:
+        if isinstance(sampling, Permuted):
             undealt = counts.sum(axis=1)
-            for y, class_size in enumerate(request.sample._class_sizes):
-                counts[:, y] = generator.multivariate_hypergeometric(
-                    undealt, class_size
-                )
+            for y, examples in enumerate(sampling.label_sizes):
+                counts[:, y] = generator.multivariate_hypergeometric(undealt, examples)
                 undealt -= counts[:, y]
-        if request.bootstrap and size == request.m:
-            sets.append(generator.multinomial(size, counts[xs, ys] / size))
+        if resamples:
+            yield generator.multinomial(size, counts[xs, ys] / size)
         else:
-            sets.append(generator.multivariate_hypergeometric(counts[xs, ys], size))
-    return np.array(sets)
+            yield generator.multivariate_hypergeometric(counts[xs, ys], size)
 
 
 def _strata(
-    request: Request, ys: Array, size: int, batch: int, generator: np.random.Generator
+    sampling: Sampling, ys: Array, size: int, batch: int, generator: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
-    """The cells that are drawn from together, and how many examples each set of the
-    batch takes from them."""
-    if not request.class_sizes or not request.m:
+    """The cells that are drawn from together, and the examples that each set takes."""
+    label_sizes = sampling.label_sizes
+    m = sampling.m
+    if not label_sizes or not m:
         yield np.ones(len(ys), bool), np.full(batch, size)
         return
-    if request.m < 10**9:  # NumPy's limit for this distribution.
-        left_out = generator.multivariate_hypergeometric(
-            request.class_sizes, request.m - size, batch
-        )
+    if m <= _MOST_HYPERGEOMETRIC:
+        left_out = generator.multivariate_hypergeometric(label_sizes, m - size, batch)
     else:
-        left_out = np.tile(
-            [n * (request.m - size) // request.m for n in request.class_sizes],
-            (batch, 1),
-        )
-    for y, class_size in enumerate(request.class_sizes):
-        if class_size:
-            yield ys == y, class_size - left_out[:, y]
+        in_proportion = [examples * (m - size) // m for examples in label_sizes]
+        left_out = np.tile(in_proportion, (batch, 1))
+    for y, examples in enumerate(label_sizes):
+        if examples:
+            yield ys == y, examples - left_out[:, y]
 
 
 def _counts(
     patterns: Array, shares: Array, totals: Array, generator: np.random.Generator
 ) -> Array:
-    """Each row is its pattern, once or as often as fits in its total, and then a draw
-    from its shares."""
-    repeats = totals // np.maximum(patterns.sum(axis=1), 1)
-    repeats = np.where(
-        generator.random(len(totals)) < 0.5, repeats, np.minimum(repeats, 1)
-    )
+    """Each row is its pattern, once or as often as fits, and a draw from its shares."""
+    fitting = totals // np.maximum(patterns.sum(axis=1), 1)
+    repeats_often = generator.random(len(totals)) < 0.5
+    repeats = np.where(repeats_often, fitting, np.minimum(fitting, 1))
     counts = patterns * repeats[:, None]
-    shares = shares + 1e-300
-    rest = generator.multinomial(
-        totals - counts.sum(axis=1), shares / shares.sum(axis=1, keepdims=True)
-    )
+    shares = shares + 1e-300  # A whole row of them may have underflowed.
+    chances = shares / shares.sum(axis=1, keepdims=True)
+    rest = generator.multinomial(totals - counts.sum(axis=1), chances)
     return np.asarray(counts + rest)

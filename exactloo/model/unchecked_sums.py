@@ -40,7 +40,7 @@ def fault_in_sums(request: Request, recipe: dict[str, Any]) -> str | None:
 
 
 def _fault(rule: OwnRule, request: Request, in_python: bool) -> str | None:
-    spec = rule._on(request.problem, request.exact)
+    spec = rule._on(request.domain, request.exact)
     checked = spec.rule
     assert isinstance(checked, CheckedRule)
     queries = [*islice(checked.questions(trial_sets(request, spec.ordered)), _QUERIES)]
@@ -60,15 +60,20 @@ def _fault(rule: OwnRule, request: Request, in_python: bool) -> str | None:
         return str(reason)
     except NotCompiled:  # Then the writer ran it as Python too.
         return None
-    points, labels = request.problem.shape
-    length = max(points * labels, request.m if spec.ordered else 0)
-    fault: str | None = proof.unchecked_fault(max(request.m, points, labels), length)
+    points, labels = request.domain.shape
+    length = points * labels
+    if spec.ordered:
+        length = max(length, request.m)
+    largest = max(request.m, points, labels)
+    fault: str | None = proof.unchecked_fault(largest, length)
     return fault
 
 
 def _questions(request: Request, ordered: bool) -> int:
     """About how many different ones a job asks, up to a vast number."""
     cells = len(request.cells)
-    m = min(request.m, 64) if ordered else request.m
-    samples = cells**m if ordered else math.comb(m + cells - 1, cells - 1)
-    return int(min(samples, 2**62)) * len(request.problem.points)
+    if ordered:
+        samples = cells ** min(request.m, 64)
+    else:
+        samples = math.comb(request.m + cells - 1, cells - 1)
+    return int(min(samples, 2**62)) * len(request.domain.points)

@@ -44,8 +44,7 @@ _EXACT_FLOATS: Final = 2**53
 
 @dataclass(frozen=True, repr=False)
 class OwnFunction(OwnRule):
-    """The user's function as a learner, whose `Rule.fit` writes the function's values
-    to `weights`."""
+    """The user's function as a learner. `Rule.fit` writes its values to `weights`."""
 
     width: int = 1
     """How many numbers the function returns."""
@@ -81,8 +80,15 @@ class OwnFunction(OwnRule):
 
 @dataclass(frozen=True)
 class FunctionRequest(Request):
-    """The request of `statistic`. `learner` is the function, and `of` has the user's
-    names for its values."""
+    """The request of `statistic`.
+
+    `learner` is the function, and `of` has the user's names for its values.
+    """
+
+    quantities: ClassVar[tuple[()]] = ()
+    schemes: ClassVar[tuple[()]] = ()
+    needs_f: ClassVar[bool] = True
+    least_m: ClassVar[int] = 0
 
     @classmethod
     def of_function(
@@ -94,7 +100,7 @@ class FunctionRequest(Request):
         exact: bool,
         class_sizes: ClassSizes,
     ) -> "FunctionRequest":
-        """The request for a function that is a learner already, as that of a saved result is."""
+        """The request for a function that is a learner already, as a saved one is."""
         sampling = sampling_of(source, m, class_sizes)
         if not isinstance(of, str):
             of = tuple(of)
@@ -110,51 +116,45 @@ class FunctionRequest(Request):
         exact: bool,
         class_sizes: ClassSizes,
     ) -> "FunctionRequest":
-        """The request of a call. One of the job's samples shows how many numbers the
-        function returns."""
-        request = cls.of_function(
-            source, OwnFunction(function), m, (), exact, class_sizes
-        )
-        forms = _FunctionForms(OwnFunction(function), request.problem)
+        """The request of a call.
+
+        One of the job's samples shows how many numbers the function returns.
+        """
+        learner = OwnFunction(function)
+        request = cls.of_function(source, learner, m, (), exact, class_sizes)
+        forms = _FunctionForms(learner, request.domain)
         query = Query(forms.arguments(next(trial_sets(request))), None)
         try:
             with quietly():
                 returned = forms.function(*query.arguments)
         except Exception as error:
-            title = f"the function {request.learner!r}"
-            raise Fault.of(error).as_error(title, query) from error
-        width = max(len(returned), 1) if is_list(returned) else 1
-        if names is None:
-            names = (
-                [f"value_{i + 1}" for i in range(width)]
-                if is_list(returned)
-                else "value"
-            )
-        given = (
-            [names]
-            if isinstance(names, str)
-            else listed(names, "names", "text or a list of names")
-        )
-        if (
-            not all(isinstance(name, str) for name in given)
-            or not len(set(given)) == len(given) == width
-        ):
-            raise ExactlooError(
-                f"the function returns {counted(width, 'number')}, so names must give "
-                f"as many different names, not {reprlib.repr(names)}"
-            )
-        of = names if isinstance(names, str) else tuple(given)
+            raise Fault.of(error).as_error(learner._title, query) from error
+        width = 1
+        default: str | list[str] = "value"
+        if is_list(returned):
+            width = max(len(returned), 1)
+            default = [f"value_{i + 1}" for i in range(width)]
+        of = _checked_names(default if names is None else names, width)
         return replace(request, learner=OwnFunction(function, width), of=of)
 
-    quantities: ClassVar[tuple[()]] = ()
-    schemes: ClassVar[tuple[()]] = ()
-    needs_f: ClassVar[bool] = True
-    least_m: ClassVar[int] = 0
+
+def _checked_names(names: Any, width: int) -> str | tuple[str, ...]:
+    """`Request.of`, for a function that returns this many numbers."""
+    if isinstance(names, str):
+        given = [names]
+    else:
+        given = listed(names, "names", "text or a list of names")
+    are_texts = all(isinstance(name, str) for name in given)
+    if not (are_texts and len(set(given)) == len(given) == width):
+        raise ExactlooError(
+            f"the function returns {counted(width, 'number')}, so names must give "
+            f"as many different names, not {reprlib.repr(names)}"
+        )
+    return names if isinstance(names, str) else tuple(given)
 
 
 class _FunctionForms(RuleForms):
-    """Reads what the function returns as `width` whole numbers, where a rule would
-    return a label."""
+    """Reads what the function returns as `width` whole numbers, and not as a label."""
 
     def __init__(self, function: OwnFunction, domain: Domain) -> None:
         super().__init__(function.rule, domain, ordered=False)
@@ -165,19 +165,20 @@ class _FunctionForms(RuleForms):
 
     @property
     def advice(self) -> str:
-        whole = (
-            "a whole number"
-            if self.width == 1
-            else f"{self.width} whole numbers, every time"
+        if self.width == 1:
+            whole = "a whole number"
+        else:
+            whole = f"{self.width} whole numbers, every time"
+        return (
+            f"{whole}. For a ratio, return its two parts, and divide them with the "
+            "result's map"
         )
-        return f"{whole}. For a ratio, return its two parts, and divide them with the result's map"
 
     def compiled_answer(self, query: Query) -> Answer:
         answer = super().compiled_answer(query)
-        if (
-            not isinstance(answer, Fault)
-            and np.abs(np.array(answer, object)).max() >= _EXACT_FLOATS
-        ):
+        if isinstance(answer, Fault):
+            return answer
+        if np.abs(np.array(answer, object)).max() >= _EXACT_FLOATS:
             return Fault("returned a number of over 53 bits")
         return answer
 
@@ -189,8 +190,7 @@ class _FunctionForms(RuleForms):
 
 
 class _CheckedFunction(CheckedRule):
-    """The function as a `Rule` that runs as Python. It is called once for a sample, and
-    for no point."""
+    """The function as a `Rule` in Python, called once a sample and for no point."""
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
         # No sample comes twice.
@@ -212,9 +212,8 @@ def _inlined(compiled_function: CompiledFunction, width: int) -> Rule:
     @compiled
     def check(values: Array) -> int:
         for index in range(width):
-            if not abs(values[index]) < _EXACT_FLOATS or values[index] != np.floor(
-                values[index]
-            ):
+            value = values[index]
+            if not abs(value) < _EXACT_FLOATS or value != np.floor(value):
                 raise ValueError("not a whole number of up to 53 bits")
         return 0
 
@@ -234,7 +233,6 @@ def _inlined(compiled_function: CompiledFunction, width: int) -> Rule:
             function(weights, sample)
             return check(weights)
 
-    kind = (
-        renamed(ReturnsNumbers) if compiled_function.writes else renamed(ReturnsNumber)
-    )
-    return kind(compiled_function.instructions)
+    if compiled_function.writes:
+        return renamed(ReturnsNumbers)(compiled_function.instructions)
+    return renamed(ReturnsNumber)(compiled_function.instructions)

@@ -92,7 +92,7 @@ class FoldArrays(NamedTuple):
         return np.diff(self.ends, prepend=0)
 
     def tested(self, of_samples: Array) -> Array:
-        """`[draw, place]`: the points or the labels that are tested, from the samples'."""
+        """`[draw, place]`: the tested points or labels, from those of the samples."""
         if len(self.held_out) == 1:
             return np.asarray(of_samples.take(self.held_out[0], axis=1))
         return np.take_along_axis(of_samples, self.held_out, axis=1)

@@ -45,7 +45,7 @@ class Fitting(Protocol):
     """How `SampleStatistics` gets its fits."""
 
     def folds_of(self, examples: Examples, ys: Array) -> FoldArrays:
-        """The fits of one of the request's estimators, on samples with these labels."""
+        """One estimator's fits, on samples with these labels."""
 
     def answers(
         self,
@@ -90,7 +90,7 @@ class SampleStatistics:
         ]
 
     def out_of_bag(self, statistic: Statistic) -> tuple[Array, Array]:
-        """`[draw]`: the total loss on what the resamples lack, and the number of tests."""
+        """`[draw]`: the total loss on what resamples lack, and the number of tests."""
         xs, ys = self.samples
         positions = self.resamples
         draws, resamples, m = positions.shape

@@ -16,14 +16,17 @@ COIN = xl.Problem.coin(), xl.Majority()
 def assert_folds(name, splitter, ys):
     ((_, definition, summary),) = operands_of(name)
     scheme = replace(definition.scheme, mean=True) if summary else definition.scheme
-    folds = list(scheme.folds(ys))
-    assert [list(fold.positions) for fold in folds] == [
+    folds = list(scheme.fits_on(ys))
+    assert [list(fold.tested) for fold in folds] == [
         test.tolist() for _, test in splitter.split(ys, ys)
     ]
-    assert scheme.fits(len(ys)) == len(folds)
-    assert scheme.tests(len(ys)) == sum(len(fold.positions) for fold in folds)
+    assert [list(fold.trained) for fold in folds] == [
+        train.tolist() for train, _ in splitter.split(ys, ys)
+    ]
+    assert scheme.fit_count(len(ys)) == len(folds)
+    assert scheme.test_count(len(ys)) == sum(len(fold.tested) for fold in folds)
     assert scheme.total_weight(len(ys)) == sum(
-        len(fold.positions) * fold.fold_weight for fold in folds
+        len(fold.tested) * fold.weight for fold in folds
     )
 
 

@@ -225,7 +225,7 @@ class _Estimator(Protocol):
         """Keep a copy of the training set, and return whether it has changed."""
 
     def add_mistakes(self, candidates: Any, mistakes: Array, weights: Array) -> None:
-        """Add each candidate's weighted mistakes on that set, unless it is too small."""
+        """Add each candidate's weighted mistakes on that set, unless too small."""
 
 
 class _SelectRule(NamedTuple):
