@@ -172,7 +172,7 @@ def estimate_by(fits, learner, sample, *shape):
 
 
 def listed(fits_on, learner, samples, *shape):
-    """The law of (estimate,) by the fits `fits_on(labels)`, given that of the sample."""
+    """The law of (estimate,) by `fits_on(labels)`, given the law of the sample."""
     law = Counter()
     for sample, p in samples.items():
         fits = fits_on(labels_of(sample))
@@ -182,7 +182,7 @@ def listed(fits_on, learner, samples, *shape):
 
 
 def estimates(names, fit, sample, loss):
-    """The joint law of these estimators. Each fold is fitted once, with its own coins."""
+    """The joint law of these estimators. Each fold has one fit, with its own coins."""
     plans = [folds(name, labels_of(sample)) for name in names]
     law = {(0,) * len(names): 1}
     for fold in {fold for plan in plans for fold in plan}:
@@ -402,7 +402,7 @@ def select(learners, by="loo"):
 
 
 def normalised(weighted):
-    """The law of outcomes listed with weights. A sure one gets the quicker integer 1."""
+    """The law of outcomes listed with weights. A sure one gets the quick integer 1."""
     weights = Counter()
     for outcome, weight in weighted:
         if weight:

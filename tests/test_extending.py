@@ -186,7 +186,8 @@ def test_a_loss_must_be_whole(loss):
         Statistic(statistics.Examples.HELD_OUT, table=[[0, loss], [1, 0]])
 
 
-FALSE_POSITIVES, COSTS = ((0, 1), (0, 0)), ((1, 5), (2, 0))
+FALSE_POSITIVES = ((0, 1), (0, 0))
+COSTS = ((1, 5), (2, 0))
 LEARNERS = {
     "thresholds": (xl.ERM.thresholds(2), naive.erm(naive.thresholds(2))),
     "random thresholds": (
@@ -229,8 +230,8 @@ def assert_every_general_method(
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize(
     "like",
-    ["loo", "kfold_2", "kfold_3", "kfold_3_mean", "stratified_2", "lpo_2", "holdout_2", "train", "true",
-     "loo-train", "error_jump", "cv_change", "overlap_change"],
+    ["loo", "kfold_2", "kfold_3", "kfold_3_mean", "stratified_2", "lpo_2", "holdout_2",
+     "train", "true", "loo-train", "error_jump", "cv_change", "overlap_change"],
 )  # fmt: skip
 def test_a_statistic(like, learner, table, monkeypatch, as_python):
     add_quantity(monkeypatch, "toy", like, table)
@@ -377,7 +378,7 @@ def polya_samples(problem, m):
 
 
 TOY_SCHEMES = {"pairs": (Pairs(), pairs_of), "balanced": (Balanced(), balanced_of)}
-WAYS = ["counts", "margins", "cells", "chain", "walk", "lattice"]
+WAYS = ["auto", "counts", "margins", "cells", "chain", "walk", "lattice"]
 """The ways to a distribution or to moments, apart from `sequences`."""
 
 
@@ -430,12 +431,13 @@ def assert_right_or_refused(expected, **call):
     moments = xl.moments(**call, method="sequences")
     (name,) = call["of"]
     assert moments.mean(name) == sum(value * p for (value,), p in expected.items())
-    for options in [{"device": "cuda"}, *({"method": way} for way in WAYS)]:
+    for way in WAYS:
         with unless_refused():
-            assert_same(xl.distribution(**call, **options), expected)
+            assert_same(xl.distribution(**call, method=way), expected)
         with unless_refused():
-            assert_same_moments(xl.moments(**call, **options), moments)
-    assert xl.plan(**call).method == "sequences"
+            assert_same_moments(xl.moments(**call, method=way), moments)
+    with pytest.raises(xl.ExactlooError, match="method does not apply"):
+        xl.plan(**call, device="cuda")
 
 
 @contextmanager

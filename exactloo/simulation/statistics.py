@@ -158,7 +158,7 @@ class SampleStatistics:
         return differs @ self.weights.sum(axis=1)
 
     def _loss(self, statistic: Statistic, predictions: Array) -> Any:
-        """The total loss on the statistic's examples, of predictions `[draw, point]`."""
+        """The loss of the predictions `[draw, point]`, on the statistic's examples."""
         examples = statistic.examples
         if examples is Examples.POPULATION:
             losses = statistic.expected_losses(self.weights)
