@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from exactloo import bounds, constructions, testing
-    from exactloo.api.distribution import distribution, plan
+    from exactloo.api.distribution import distribution, statistic
     from exactloo.api.instability import instability
     from exactloo.api.moments import moments
     from exactloo.api.permutation_test import permutation_test
+    from exactloo.api.plan import plan
     from exactloo.api.simulate import simulate
-    from exactloo.api.statistic import statistic
     from exactloo.api.tie_mass import tie_mass
     from exactloo.base.errors import ExactlooError, ExactlooWarning, TooLarge
     from exactloo.model.learners.erm import ERM
@@ -123,10 +123,10 @@ _HOMES = {
     "load": "results.loading",
     "moments": "api.moments",
     "permutation_test": "api.permutation_test",
-    "plan": "api.distribution",
+    "plan": "api.plan",
     "rate": "theory.rates",
     "simulate": "api.simulate",
-    "statistic": "api.statistic",
+    "statistic": "api.distribution",
     "table": "studies.table",
     "tie_mass": "api.tie_mass",
     "validate": "validation.validate",

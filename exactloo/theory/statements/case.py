@@ -16,9 +16,9 @@ from typing import Any, Final, TypeAlias
 
 import numpy as np
 
-from exactloo.api.choice import Choice
+from exactloo.api.driver import run_one
 from exactloo.api.instability import Instability, answers
-from exactloo.api.running import run_one
+from exactloo.api.tasks import DistributionTask
 from exactloo.api.tie_mass import tie_mass
 from exactloo.base.column import Array, integers
 from exactloo.base.counting import choose, compositions, power
@@ -361,13 +361,13 @@ class Case:
         """The exact distribution of these quantities."""
         key = self.problem, repr(self.learner), self.m, of
         if key not in self._laws:
-            choice = Choice(
-                Request.checked(self.problem, self.learner, self.m, of), "auto"
+            task = DistributionTask(
+                Request.checked(self.problem, self.learner, self.m, of)
             )
             self.budget.charge(
-                f"the distribution of {of}", choice.cost.nanoseconds, choice.cost.memory
+                f"the distribution of {of}", task.cost.nanoseconds, task.cost.memory
             )
-            self._laws[key] = run_one(choice, self.options)
+            self._laws[key] = run_one(task, self.options)
         return self._laws[key]
 
     def mean(self, of: str) -> Fraction:
