@@ -344,15 +344,7 @@ class Request:
             ]
         else:
             specs = [self.learner._on(self.problem, self.exact)]
-        return list(map(self._with_whole_time, specs))
-
-    def _with_whole_time(self, spec: LearnerSpec) -> LearnerSpec:
-        if not spec.further_nanoseconds:
-            return spec
-        further = spec.further_nanoseconds(self._typical_counts)
-        return replace(
-            spec, nanoseconds=spec.nanoseconds + further, further_nanoseconds=None
-        )
+        return [spec.timed_on(lambda: self._typical_counts) for spec in specs]
 
     @cached_property
     def _typical_counts(self) -> Array:

@@ -21,7 +21,13 @@ from exactloo.base.text import counted
 from exactloo.jit.compiling import compiled, renamed
 from exactloo.jit.user_functions import CompiledFunction
 from exactloo.model.learners.checked_rule import CheckedRule
-from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, Rule
+from exactloo.model.learners.learner import (
+    Learner,
+    LearnerSpec,
+    Pointwise,
+    Rule,
+    UserCode,
+)
 from exactloo.model.learners.rule_forms import (
     Answer,
     Fault,
@@ -74,8 +80,7 @@ class OwnFunction(OwnRule):
             Pointwise(domain.shape),
             nanoseconds=10,
             compilable=not self._interpreted,
-            examine=checked.examine,
-            compile_rule=checked.compiled,
+            user_code=UserCode(checked.examine, checked.compiled),
         )
 
 

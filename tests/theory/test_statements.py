@@ -38,11 +38,12 @@ FIRST_BREAKS_TIES = xl.SequenceRule(
 @pytest.fixture(autouse=True)
 def _rules_stay_python(monkeypatch):
     on = rules.OwnRule._on
-    monkeypatch.setattr(
-        rules.OwnRule,
-        "_on",
-        lambda *given: replace(on(*given), compile_rule=lambda: None),
-    )
+
+    def uncompiled(*given):
+        spec = on(*given)
+        return replace(spec, user_code=spec.user_code._replace(compile=lambda: None))
+
+    monkeypatch.setattr(rules.OwnRule, "_on", uncompiled)
 
 
 def test_claims_cover_every_statement_with_the_expected_verdict():

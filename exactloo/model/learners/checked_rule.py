@@ -120,8 +120,7 @@ class CheckedRule:
         return TOSS
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        """Try the rule, and compile it if the job needs that. See
-        `LearnerSpec.examine`."""
+        """`UserCode.examine`: try the rule, and compile it if the job needs that."""
         with quietly():
             answered, nanoseconds = self._python_trials(trials, seconds)
             uses_a_guess = self.domain._order_guessed and self._uses_order(answered)
@@ -148,7 +147,7 @@ class CheckedRule:
         return inlined(self._compile(), self.forms.ordered, self.forms.labels)
 
     def ported(self, compiler: Callable[..., Any]) -> Rule:
-        """See `LearnerSpec.port_rule`."""
+        """See `UserCode.port`."""
         on_cpu = self._compile()
         if on_cpu.writes:
             raise NotCompiled("it returns a list, and not a label")

@@ -1,12 +1,11 @@
-"""What the learners that are made of other learners share: `Select`, and the several
-learners of one call."""
+"""What `Select` and the several learners of one call share: they have members."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import tee
-from typing import Any, NamedTuple, Self
+from typing import Any, Final, NamedTuple, Self
 
 import numpy as np
 
@@ -23,31 +22,33 @@ from exactloo.model.learners.learner import (
     Restart,
     Room,
     Rule,
+    Surcharge,
+    UserCode,
     Workload,
     count_into,
     on_sequences,
 )
 from exactloo.model.problem import Domain
 
+CALL_NANOSECONDS: Final = 2
+"""What a composite rule adds to each call of a part's rule."""
+
 
 @dataclass(frozen=True, repr=False)
 class Composite(Learner):
-    """A learner with members. It passes on what runs find out about a member that is a
-    user's rule."""
+    """A learner with members. It passes on what runs find out about users' rules."""
 
     learners: tuple[Learner, ...]
 
     def _member_on(self, place: int, domain: Domain, exact: bool) -> LearnerSpec:
-        """The spec of one member. A `Restart` that it raises holds this whole learner,
-        and not the member."""
-        return _restarting(
-            self.learners[place]._on(domain, exact), partial(self._with_member, place)
-        )
+        """One member's spec. A `Restart` from it holds this learner, not the member."""
+        spec = self.learners[place]._on(domain, exact)
+        return _restarting(spec, partial(self._with_member, place))
 
     def _with_member(self, place: int, member: Learner) -> Self:
-        return self._with_members(
-            [*self.learners[:place], member, *self.learners[place + 1 :]]
-        )
+        members = list(self.learners)
+        members[place] = member
+        return self._with_members(members)
 
     def _with_members(self, members: Iterable[Learner]) -> Self:
         copy = object.__new__(type(self))
@@ -72,15 +73,15 @@ class Composite(Learner):
 
     def _knowing(self, findings: list[str]) -> Learner:
         parts = [finding.partition(" ") for finding in findings]
-        return self._with_members(
-            member._knowing([name for owner, _, name in parts if owner == str(place)])
-            for place, member in enumerate(self.learners)
-        )
+        members = []
+        for place, member in enumerate(self.learners):
+            own = [name for owner, _, name in parts if owner == str(place)]
+            members.append(member._knowing(own))
+        return self._with_members(members)
 
 
 def _restarting(spec: LearnerSpec, whole: Callable[[Learner], Learner]) -> LearnerSpec:
-    """The spec, with `whole(learner)` in place of the learner of any `Restart` that it
-    raises."""
+    """The spec, with `whole(learner)` as the learner of any `Restart` from it."""
     if not spec.has_own_function:
         return spec
 
@@ -90,16 +91,17 @@ def _restarting(spec: LearnerSpec, whole: Callable[[Learner], Learner]) -> Learn
         except Restart as finding:
             raise type(finding)(whole(finding.learner), *finding.args[1:]) from None
 
-    rule = spec.rule
-    return replace(
-        spec,
-        rule=rule._replace(parts=[_restarting(part, whole) for part in rule.parts])
-        if isinstance(rule, Assembly)
-        else _PythonRule(partial(watched, rule.fit)),
-        examine=spec.examine and partial(watched, spec.examine),
-        compile_rule=spec.compile_rule and partial(watched, spec.compile_rule),
-        port_rule=None,
-    )
+    rule: Rule | Assembly
+    if isinstance(spec.rule, Assembly):
+        parts = [_restarting(part, whole) for part in spec.rule.parts]
+        rule = spec.rule._replace(parts=parts)
+    else:
+        rule = _PythonRule(partial(watched, spec.rule.fit))
+    assert spec.user_code
+    user_code = UserCode(partial(watched, spec.user_code.examine))
+    if spec.user_code.compile:
+        user_code = user_code._replace(compile=partial(watched, spec.user_code.compile))
+    return replace(spec, rule=rule, user_code=user_code)
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ def composite_spec(
     shape: tuple[int, int],
     ordered: bool = False,
     refits: int = 1,
-    **fields: Any,
+    coins: tuple[int, ...] | None = (),
 ) -> LearnerSpec:
     """The spec of a rule that calls each part's rule about `refits` times.
 
@@ -122,55 +124,75 @@ def composite_spec(
     """
     parts = assembly.parts
     ordered |= any(part.ordered for part in parts)
-    examined = [part for part in parts if part.examine]
-    trained = [part.training for part in parts if part.training]
 
     def make(rules: Sequence[Rule], room: Room) -> Rule:
-        adapted = (
-            on_sequences(rule, shape) if ordered and not part.ordered else rule
-            for rule, part in zip(rules, parts, strict=True)
-        )
-        return assembly.make(list(adapted), room)
+        adapted = []
+        for rule, part in zip(rules, parts, strict=True):
+            if ordered and not part.ordered:
+                adapted.append(on_sequences(rule, shape))
+            else:
+                adapted.append(rule)
+        return assembly.make(adapted, room)
 
-    def counts_of(sample: Any) -> Array:
-        count_into(counts := np.zeros(shape, np.int64), sample, 1)
-        return counts
-
-    def examine(trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        nanoseconds = 0
-        workload = workload._replace(calls=workload.calls * refits)
-        for part, sets in zip(examined, tee(trials, len(examined)), strict=True):
-            assert part.examine
-            own = sets if part.ordered == ordered else map(counts_of, sets)
-            nanoseconds += part.examine(own, workload, seconds / len(examined))
-        return nanoseconds
-
-    further = [part.further_nanoseconds for part in parts if part.further_nanoseconds]
-
-    def further_nanoseconds(counts: Array) -> float:
-        return refits * sum(each(counts) for each in further)
-
-    # Most inner training sets recur, and a rule that has a `training` cost remembers
-    # those.
-    sizes = min(refits, 2)
     counting = math.prod(shape) if ordered else 0
+    each_once = sum(CALL_NANOSECONDS + counting + part.nanoseconds for part in parts)
+    ways_out = dict.fromkeys(part.if_symmetric for part in parts if part.ordered)
     return LearnerSpec(
         assembly._replace(make=make),
         candidates,
-        nanoseconds=refits * sum(2 + counting + part.nanoseconds for part in parts),
+        nanoseconds=refits * each_once,
+        coins=coins,
         ordered=ordered,
         compilable=all(part.compilable for part in parts),
+        surcharge=_surcharge_of(parts, refits),
+        user_code=_user_code_of(parts, shape, ordered, refits),
         uses_point_order=any(part.uses_point_order for part in parts),
-        further_nanoseconds=further_nanoseconds if further else None,
-        examine=examine if examined else None,
-        training=(lambda rows: sizes * sum(each(rows) for each in trained))
-        if trained
-        else None,
-        if_symmetric=" and ".join(
-            dict.fromkeys(part.if_symmetric for part in parts if part.ordered)
-        ),
-        **fields,
+        if_symmetric=" and ".join(ways_out),
     )
+
+
+def _surcharge_of(parts: Sequence[LearnerSpec], refits: int) -> Surcharge:
+    per_call = [part.surcharge.each_call for part in parts if part.surcharge.each_call]
+
+    def each_call(counts: Array) -> float:
+        return refits * sum(surcharge(counts) for surcharge in per_call)
+
+    def each_training_set(examples: int) -> int:
+        # Most inner training sets recur, and the parts remember those.
+        new_sets = min(refits, 2)
+        return new_sets * sum(part.training_nanoseconds(examples) for part in parts)
+
+    remembers = any(part.remembers_fits for part in parts)
+    return Surcharge(
+        each_call if per_call else None, each_training_set if remembers else None
+    )
+
+
+def _user_code_of(
+    parts: Sequence[LearnerSpec], shape: tuple[int, int], ordered: bool, refits: int
+) -> UserCode | None:
+    """Examines each part that has a user's code, for an equal share of the time."""
+    examined = [(part.user_code, part.ordered) for part in parts if part.user_code]
+    if not examined:
+        return None
+
+    def counts_of(sample: Any) -> Array:
+        counts = np.zeros(shape, np.int64)
+        count_into(counts, sample, 1)
+        return counts
+
+    def examine(trials: Iterable[Any], workload: Workload, seconds: float) -> int:
+        workload = workload._replace(calls=workload.calls * refits)
+        share = seconds / len(examined)
+        copies = tee(trials, len(examined))
+        nanoseconds = 0
+        for (code, takes_sequences), sets in zip(examined, copies, strict=True):
+            if ordered and not takes_sequences:
+                sets = map(counts_of, sets)
+            nanoseconds += code.examine(sets, workload, share)
+        return nanoseconds
+
+    return UserCode(examine)
 
 
 def pointwise(rule: Rule, spec: LearnerSpec, room: Room) -> Rule:
@@ -182,8 +204,7 @@ def pointwise(rule: Rule, spec: LearnerSpec, room: Room) -> Rule:
 
 
 class _AtPoint(NamedTuple):
-    """A `Listed` rule's prediction at one point. Each point then has a coin of its
-    own."""
+    """A `Listed` rule's prediction at one point, with a coin for each point."""
 
     rule: Rule
     hypotheses: Array

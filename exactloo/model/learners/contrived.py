@@ -1,5 +1,4 @@
-"""The learners that are contrived to prove or refute the lower bounds of Kearns and Ron
-(KR).
+"""Learners contrived to prove or refute the lower bounds of Kearns and Ron (KR).
 
 `theory.constructions` pairs each with its problem, and docs/statements.md states the
 theorems. The examples need only small samples, so these learners are written with NumPy
@@ -21,16 +20,23 @@ from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_flag, to_integer
 from exactloo.base.text import count_text, counted
 from exactloo.model.learners.hypotheses import check_size
-from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
+from exactloo.model.learners.learner import (
+    CACHE_BYTES,
+    ENTRY_BYTES,
+    Learner,
+    LearnerSpec,
+    Pointwise,
+    Surcharge,
+)
 from exactloo.model.problem import Domain
 
 _FIT_NANOSECONDS: Final = 20_000
+"""The few calls of NumPy that fit one of these learners."""
 
 
 @dataclass(frozen=True)
 class Contrived(Learner):
-    """A deterministic learner with two labels that ignores order, written for a fixed
-    number of points.
+    """A deterministic learner that ignores order, for two labels and fixed points.
 
     A subclass is a dataclass of its arguments, and defines `points` and `_labels`.
     """
@@ -44,8 +50,7 @@ class Contrived(Learner):
 
     @property
     def hypotheses(self) -> Array:
-        """The theorem's class, as a table `[hypothesis, point]`. By default, all
-        labellings."""
+        """The theorem's class, as `[hypothesis, point]`: by default, all labellings."""
         return np.arange(2**self.points)[:, None] >> np.arange(self.points) & 1
 
     @abstractmethod
@@ -66,35 +71,30 @@ class Contrived(Learner):
         return LearnerSpec(
             rule,
             Pointwise(domain.shape),
-            nanoseconds=2,
+            nanoseconds=2,  # Looking up a fit that is remembered.
             compilable=False,
-            training=lambda _: _FIT_NANOSECONDS,
+            surcharge=Surcharge(each_training_set=lambda _: _FIT_NANOSECONDS),
         )
 
 
 class _CachedRule:
-    """The `Rule` of a function from counts to the labels of all points. It remembers
-    about 64 MiB of fits."""
+    """The `Rule` of a function from counts to the labels of all points."""
 
     def __init__(self, labels: Callable[[Array], Array], points: int) -> None:
-        self.labels, self.known = (
-            labels,
-            lru_cache(2**26 // (400 + 24 * points))(self._fitted),
-        )
+        self.labels = labels
+        self.known = lru_cache(CACHE_BYTES // (ENTRY_BYTES + 24 * points))(self._fitted)
 
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         return self.known(np.asarray(counts, np.int64).tobytes())[block]
 
     def _fitted(self, content: bytes) -> list[int]:
-        return list(
-            map(int, self.labels(np.frombuffer(content, np.int64).reshape(-1, 2)))
-        )
+        counts = np.frombuffer(content, np.int64).reshape(-1, 2)
+        return list(map(int, self.labels(counts)))
 
 
 @dataclass(frozen=True)
 class Switches(Contrived):
-    """KR-Thm5.2: a learner that finds its target at even sizes, and switches label too
-    early at odd sizes.
+    """KR-Thm5.2: finds its target at even sizes, and switches too early at odd ones.
 
     The points are a *grid* of d + 1 runs of r points. The *target* labels the runs 0,
     1, 0, ... in turn, so it has d *switches*, or changes of label. On a training set of
@@ -129,18 +129,16 @@ class Switches(Contrived):
 
     @property
     def hypotheses(self) -> Array:
-        """The labellings with at most d switches on the grid, counted from a 0 before
-        its first point.
+        """The labellings with at most d switches, counted from a 0 before the grid.
 
         With anchors, exactly one of the two gets the label 1.
         """
         grid = np.arange(len(self.target))
         ends = ([1, 0], [0, 1]) if self.anchors else ([],)
-        check_size(
-            len(ends) * sum(choose(len(grid), n) for n in range(self.d + 1)),
-            self.points,
-        )
-        places = (chosen for n in range(self.d + 1) for chosen in combinations(grid, n))
+        switches = range(self.d + 1)
+        labellings = sum(choose(len(grid), n) for n in switches)
+        check_size(len(ends) * labellings, self.points)
+        places = (chosen for n in switches for chosen in combinations(grid, n))
         rows = (np.searchsorted(chosen, grid, "right") % 2 for chosen in places)
         return np.array([[*row, *end] for row in rows for end in ends])
 
@@ -155,17 +153,18 @@ class Switches(Contrived):
             for x in np.flatnonzero(counts[: len(labels)].any(axis=1)).tolist():
                 labels[start:] = counts[x].argmax()
                 start = x + 1
-        return np.append(labels, [odd, 1 - odd]) if self.anchors else labels
+        if self.anchors:
+            return np.append(labels, [odd, 1 - odd])
+        return labels
 
 
 @dataclass(frozen=True)
 class Cancelling(Contrived):
-    """A counterexample to KR-Thm5.3 on two points, whose true error jumps up as often
-    as down.
+    """A counterexample to KR-Thm5.3, whose true error jumps up as often as down.
 
-    Let s be the sum of the training examples' points, mod 2. If the size of the
-    training set has this `parity`, the fit is the constant 1 - s. Otherwise it gives
-    the label 1 to the point s alone.
+    There are two points. Let s be the sum of the training examples' points, mod 2. If
+    the size of the training set has this `parity`, the fit is the constant 1 - s.
+    Otherwise it gives the label 1 to the point s alone.
     """
 
     parity: int
@@ -181,21 +180,18 @@ class Cancelling(Contrived):
 
     def _labels(self, counts: Array) -> Array:
         odd = _sum_of_points(counts) % 2
-        return (
-            np.full(2, 1 - odd)
-            if counts.sum() % 2 == self.parity
-            else np.asarray(np.arange(2) == odd)
-        )
+        if counts.sum() % 2 == self.parity:
+            return np.full(2, 1 - odd)
+        return np.asarray(np.arange(2) == odd)
 
 
 @dataclass(frozen=True)
 class CancellingErm(Contrived):
-    """A counterexample to KR-Thm5.3 at m = 2. On 16 points with the label 0, it is ERM
-    over all labellings.
+    """A counterexample to KR-Thm5.3 at m = 2, on 16 points with the label 0.
 
-    The fit is 0 at each point that has examples. Let s be the sum of the training
-    examples' points. Any other point x gets the label (x + s) mod 2 if there is just
-    one example, and s mod 2 otherwise.
+    It is ERM over all labellings: the fit is 0 at each point that has examples. Let s
+    be the sum of the training examples' points. Any other point x gets the label
+    (x + s) mod 2 if there is just one example, and s mod 2 otherwise.
     """
 
     _kind = "cancelling_erm"
@@ -211,10 +207,10 @@ class CancellingErm(Contrived):
 
 @dataclass(frozen=True)
 class Rotation(Contrived):
-    """KR-Thm5.4: the label 1 on half of a circle of n points, turned by the sum s of
-    the examples' points.
+    """KR-Thm5.4: the label 1 on half of a circle of n points, which examples turn.
 
-    Point x gets the label 1 if (x + s) mod n < n / 2.
+    Let s be the sum of the examples' points. Point x gets the label 1 if
+    (x + s) mod n < n / 2.
     """
 
     n: int

@@ -11,19 +11,18 @@ from exactloo.model.learners.ties import (
     Ties,
     choose_highest,
     fewest_mistakes,
-    most_tied,
     tie_code,
+    tie_coins,
 )
 from exactloo.model.problem import Domain
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class ERM(Learner):
-    """Picks the hypothesis with the fewest mistakes; `hypotheses[h][x]` is the label
-    that h gives x.
+    """Picks the hypothesis with the fewest mistakes.
 
-    A tie goes to the "first" or "last" of the tied hypotheses as listed, or to a
-    "random" one.
+    `hypotheses[h][x]` is the label that h gives x. A tie goes to the "first" or "last"
+    of the tied hypotheses as listed, or to a "random" one.
 
     >>> ERM.thresholds(2).hypotheses.tolist()
     [[1, 1], [0, 1], [0, 0]]
@@ -43,8 +42,7 @@ class ERM(Learner):
 
     @classmethod
     def intervals(cls, points: int, ties: Ties = "first") -> "ERM":
-        """ERM over the empty interval, then [i <= x < j] for i < j, ordered by (i,
-        j)."""
+        """ERM over the empty interval, then [i <= x < j] in the order of (i, j)."""
         return cls(Hypotheses.intervals(points), ties)
 
     @property
@@ -54,9 +52,8 @@ class ERM(Learner):
 
     def __repr__(self) -> str:
         if self._class.maker:
-            return (
-                f"ERM.{self._class.maker}({self._class.shape[1]}, ties={self.ties!r})"
-            )
+            points = self._class.shape[1]
+            return f"ERM.{self._class.maker}({points}, ties={self.ties!r})"
         return f"ERM({self._class}, ties={self.ties!r})"
 
     def _described(self) -> dict[str, Any]:
@@ -74,19 +71,20 @@ class ERM(Learner):
 
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         table = self._class.on(domain)
+        # Each hypothesis is read at each point, and then compared with the best.
+        nanoseconds = 4 + len(table) * (table.shape[1] + 2)
         return LearnerSpec(
             ErmRule(table, tie_code(self.ties)),
             Listed(table),
-            nanoseconds=4 + len(table) * (2 + table.shape[1]),
-            most_tied=most_tied(self.ties, len(table)),
+            nanoseconds,
+            coins=tie_coins(self.ties, len(table)),
             scores=fewest_mistakes(len(table), lambda: table, self.ties),
             uses_point_order=self._class.lies_on_a_line,
         )
 
 
 class ErmRule(NamedTuple):
-    """The `Rule` argmax_h sum_x counts[x, h(x)]: the most examples right, and so the
-    fewest mistakes."""
+    """The `Rule` argmax_h sum_x counts[x, h(x)], which gets the most examples right."""
 
     hypotheses: Array
     """`[hypothesis, point]`: a label."""

@@ -101,7 +101,7 @@ class EstimatorRule:
         return label
 
     def examine(self, trials: Iterable[Any], workload: Workload, seconds: float) -> int:
-        """See `LearnerSpec.examine`.
+        """See `UserCode.examine`.
 
         A job starts with odd training sets, so its first checks are spent on these.
         """

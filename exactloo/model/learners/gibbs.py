@@ -1,5 +1,4 @@
-"""The Gibbs rule, which draws a hypothesis with a probability that falls geometrically
-with its mistakes.
+"""The Gibbs rule: a hypothesis's chance falls geometrically with its mistakes.
 
 Only ratios of weights matter. So both choosers work with the *excess* of a hypothesis:
 its mistakes, less the fewest that any hypothesis of positive prior makes. The weight of
@@ -19,6 +18,7 @@ from exactloo.base.arrays import listed
 from exactloo.base.column import Array, Column
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction, to_probability
+from exactloo.base.spelling import spelt
 from exactloo.base.text import counted, fraction_text
 from exactloo.jit.compiling import compiled
 from exactloo.model.learners.erm import count_correct
@@ -35,6 +35,8 @@ from exactloo.model.learners.vectors import plain_number
 from exactloo.model.problem import Domain
 
 _TABULATED_POWERS: Final = 256
+_LONGEST_SETTING: Final = 80
+"""In characters. A `repr` leaves out a longer one."""
 _LARGEST_PRIOR_RATIO: Final = 10**280
 """Of the largest prior weight to the least positive one, in floats. It leaves room to
 add the weights up."""
@@ -42,8 +44,7 @@ add the weights up."""
 
 @dataclass(frozen=True, init=False, repr=False)
 class Gibbs(Learner):
-    """Draws hypothesis h with probability in proportion to `prior[h] * base **
-    mistakes(h)`.
+    """Draws hypothesis h with chance in proportion to `prior[h] * base**mistakes(h)`.
 
     Give `base`, from 0 to 1, or `temperature`, which means base = exp(-1/temperature)
     and needs `exact=False`. At 0, only the fewest mistakes are drawn. The prior is
@@ -76,21 +77,22 @@ class Gibbs(Learner):
         if isinstance(temperature, float) and temperature == math.inf:
             temperature = None
             base = 1
-        checked_temperature = (
-            None if temperature is None else to_fraction(temperature, "temperature")
-        )
-        if checked_temperature is not None and checked_temperature < 0:
-            raise ExactlooError(
-                "temperature must not be negative, but is "
-                f"{fraction_text(checked_temperature, 40)}"
-            )
+        if temperature is not None:
+            temperature = to_fraction(temperature, "temperature")
+            if temperature < 0:
+                raise ExactlooError(
+                    "temperature must not be negative, but is "
+                    f"{fraction_text(temperature, 40)}"
+                )
+            if temperature == 0:
+                temperature = None
+                base = 0
+        if base is not None:
+            base = to_probability(base, "base")
+        if prior is not None:
+            prior = _checked_prior(prior, checked.shape[0])
         vars(self).update(
-            _class=checked,
-            temperature=checked_temperature or None,
-            base=None
-            if checked_temperature
-            else to_probability(0 if base is None else base, "base"),
-            prior=None if prior is None else _checked_prior(prior, checked.shape[0]),
+            _class=checked, temperature=temperature, base=base, prior=prior
         )
 
     @property
@@ -100,23 +102,24 @@ class Gibbs(Learner):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        """The arguments besides the hypotheses, as plain data, without those that are
-        None."""
-        given = {"temperature": self.temperature, "base": self.base}
-        settings: dict[str, Any] = {
-            name: plain_number(v) for name, v in given.items() if v is not None
-        }
-        return settings | (
-            {"prior": list(map(plain_number, self.prior))} if self.prior else {}
-        )
+        """The given arguments besides the hypotheses, as plain data."""
+        settings: dict[str, Any] = {}
+        if self.temperature is not None:
+            settings["temperature"] = plain_number(self.temperature)
+        if self.base is not None:
+            settings["base"] = plain_number(self.base)
+        if self.prior:
+            settings["prior"] = list(map(plain_number, self.prior))
+        return settings
 
     def __repr__(self) -> str:
-        shown = {name: repr(value) for name, value in self._settings.items()}
-        settings = (
-            f"{name}={text if len(text) <= 80 else '...'}"
-            for name, text in shown.items()
-        )
-        return f"Gibbs({self._class}, {', '.join(settings)})"
+        arguments = [str(self._class)]
+        for name, value in self._settings.items():
+            text = repr(value)
+            if len(text) > _LONGEST_SETTING:
+                text = "..."
+            arguments.append(f"{name}={text}")
+        return f"Gibbs({', '.join(arguments)})"
 
     def _described(self) -> dict[str, Any]:
         return {
@@ -130,17 +133,15 @@ class Gibbs(Learner):
         # The prior as whole numbers, in the same proportions.
         prior = Column.of(self.prior or [Fraction(1)] * len(table)).numerators.tolist()
         chooser = self._exact_chooser(prior) if exact else self._float_chooser(prior)
+        # Each hypothesis is read at each point, and then weighted.
+        nanoseconds = 4 + len(table) * (table.shape[1] + 5)
+        growth = math.log2((self.base or 1).denominator)
         return LearnerSpec(
             GibbsRule(table, chooser),
             Listed(table),
-            nanoseconds=4 + len(table) * (5 + table.shape[1]),
-            most_tied=None,
-            scores=Scores(
-                len(table),
-                lambda: table,
-                chooser,
-                growth=math.log2((self.base or 1).denominator),
-            ),
+            nanoseconds,
+            coins=None,
+            scores=Scores(len(table), lambda: table, chooser, growth=growth),
             uses_point_order=self._class.lies_on_a_line,
         )
 
@@ -148,7 +149,7 @@ class Gibbs(Learner):
         if self.base is None:
             raise ExactlooError(
                 "a temperature makes the base exp(-1/temperature) irrational, so no "
-                "fraction is exact; use exact=False, or give a rational base"
+                f"fraction is exact; use {spelt(exact=False)}, or give a rational base"
             )
         return ExactGibbsChooser(prior, self.base.numerator, self.base.denominator)
 
@@ -156,7 +157,7 @@ class Gibbs(Learner):
         least = min(filter(None, prior))
         if max(prior) > least * _LARGEST_PRIOR_RATIO:
             raise ExactlooError(
-                "the prior spans more than floats can hold; use exact=True"
+                f"the prior spans more than floats can hold; use {spelt(exact=True)}"
             )
         with localcontext(Context(prec=40, traps=[])):
             given = self.temperature or self.base or Fraction(0)
@@ -165,9 +166,8 @@ class Gibbs(Learner):
             rounded = float(base)
             error = float(base / Decimal(rounded) - 1) if rounded else 0.0
         powers = np.array([_power(rounded, error, n) for n in range(_TABULATED_POWERS)])
-        return FloatGibbsChooser(
-            np.array([weight / least for weight in prior]), powers, rounded, error
-        )
+        scaled = np.array([weight / least for weight in prior])
+        return FloatGibbsChooser(scaled, powers, rounded, error)
 
 
 def _checked_prior(prior: Iterable[Number], hypotheses: int) -> tuple[Fraction, ...]:
@@ -189,8 +189,7 @@ def _checked_prior(prior: Iterable[Number], hypotheses: int) -> tuple[Fraction, 
 
 
 class GibbsRule(NamedTuple):
-    """The `Rule` that scores the hypotheses, and has the chooser turn the scores into a
-    coin's weights."""
+    """The `Rule` that scores the hypotheses, for its chooser to weight."""
 
     hypotheses: Array
     chooser: Chooser
@@ -204,9 +203,10 @@ class GibbsRule(NamedTuple):
 class ExactGibbsChooser(NamedTuple):
     """The `Chooser` for base = numerator / denominator, which clears denominators:
 
-        weight(h) = prior[h] * numerator^excess(h) * denominator^(largest excess - excess(h))
+        weight(h) = prior[h] * numerator^excess(h) * denominator^rest(h),
 
-    These integers may have any size, so it runs only as Python.
+    where rest(h) is the largest excess less that of h. These integers may have any
+    size, so the chooser runs only as Python.
     """
 
     prior: list[int]
@@ -220,11 +220,12 @@ class ExactGibbsChooser(NamedTuple):
         best = max(possible)
         worst = min(possible)
         for h, prior in enumerate(self.prior):
+            if not prior:
+                weights[h] = 0
+                continue
             excess = best - weights[h]
             rest = weights[h] - worst
-            weights[h] = (
-                prior * self.numerator**excess * self.denominator**rest if prior else 0
-            )
+            weights[h] = prior * self.numerator**excess * self.denominator**rest
         return TOSS
 
 
@@ -254,20 +255,16 @@ class FloatGibbsChooser(NamedTuple):
             excess = max(int(best - weights[h]), 0)
             # In halves, since the whole power may underflow where its product with the
             # prior does not.
-            weights[h] = (
-                self.prior[h]
-                * self.base_to(excess >> 1)
-                * self.base_to(excess + 1 >> 1)
-            )
+            half = self.base_to(excess >> 1)
+            other_half = self.base_to((excess + 1) >> 1)
+            weights[h] = self.prior[h] * half * other_half
         return TOSS
 
     @compiled
     def base_to(self, n: int) -> float:
-        return (
-            float(self.powers[n])
-            if n < _TABULATED_POWERS
-            else _power(self.rounded, self.error, n)
-        )
+        if n < _TABULATED_POWERS:
+            return float(self.powers[n])
+        return _power(self.rounded, self.error, n)
 
 
 @compiled

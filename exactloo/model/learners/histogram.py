@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,12 @@ from exactloo.model.learners.ties import (
     Ties,
     choose_highest,
     fewest_mistakes,
-    most_tied,
     tie_code,
+    tie_coins,
 )
 from exactloo.model.problem import Domain
 
-_MOST_POINTS_AS_ERM = 12
+_MOST_POINTS_AS_ERM: Final = 12
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ class Histogram(Learner):
         # The rule equals ERM over all labellings of the points. Declaring that opens
         # the methods that need `Scores`, but they list the labellings, so it helps only
         # while those are few.
-        few = points <= _MOST_POINTS_AS_ERM
+        scores = None
+        if points <= _MOST_POINTS_AS_ERM:
+            scores = fewest_mistakes(labels**points, all_labellings, self.ties)
         return LearnerSpec(
             HistogramRule(tie_code(self.ties)),
             Pointwise(domain.shape),
-            nanoseconds=2 + 2 * labels,
-            most_tied=most_tied(self.ties, labels),
-            scores=fewest_mistakes(labels**points, all_labellings, self.ties)
-            if few
-            else None,
+            nanoseconds=2 + 2 * labels,  # Each label is copied, and then compared.
+            coins=tie_coins(self.ties, labels),
+            scores=scores,
             votes=Votes(self.ties),
         )
 

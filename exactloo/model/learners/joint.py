@@ -22,7 +22,11 @@ from exactloo.base.counting import power
 from exactloo.base.errors import TooLarge
 from exactloo.base.text import count_text
 from exactloo.jit.compiling import compiled, compiled_apart
-from exactloo.model.learners.composite import composite_spec, pointwise
+from exactloo.model.learners.composite import (
+    CALL_NANOSECONDS,
+    composite_spec,
+    pointwise,
+)
 from exactloo.model.learners.learner import (
     TOSS,
     Assembly,
@@ -50,14 +54,15 @@ def joint_spec(
     says whether any statistic reads the prediction at that point. A `Pointwise`
     member's hypotheses vary only at those points.
     """
-    (points, labels) = shape
+    points, labels = shape
     whole = tested is not None
     varied = np.flatnonzero(tested) if tested else np.zeros(1, np.int64)
-    listed = [isinstance(spec.candidates, Listed) for spec in specs]
-    sizes = [
-        spec.candidates.shape[1] if whole and is_listed else power(labels, len(varied))
-        for spec, is_listed in zip(specs, listed, strict=True)
-    ]
+    sizes = []  # Each member's candidates, in the joint learner's layout.
+    for spec in specs:
+        if whole and isinstance(spec.candidates, Listed):
+            sizes.append(spec.candidates.shape[1])
+        else:
+            sizes.append(power(labels, len(varied)))
     if max(math.prod(sizes), power(labels, len(specs))) > _MOST_CANDIDATES:
         raise TooLarge(
             "a score of single folds, or one coin for all points beside another "
@@ -73,55 +78,46 @@ def joint_spec(
             return pointwise(rule, spec, room)
         if isinstance(spec.candidates, Listed):
             return rule
-        return _AllPoints(
-            rule,
-            varied,
-            scratch(len(varied)),
-            scratch(len(varied), labels, dtype=room.dtype),
-        )
+        winners = scratch(len(varied))
+        weights = scratch(len(varied), labels, dtype=room.dtype)
+        return _AllPoints(rule, varied, winners, weights)
 
     def make(rules: Sequence[Rule], room: Room) -> Rule:
         joint, *others = (
             adapted(rule, spec, room) for rule, spec in zip(rules, specs, strict=True)
         )
         for known, other in enumerate(others, 1):
-            weights = (
-                scratch(size, dtype=room.dtype)
-                for size in (math.prod(sizes[:known]), sizes[known])
-            )
-            joint = _RulePair(joint, other, *weights)
+            weights = scratch(math.prod(sizes[:known]), dtype=room.dtype)
+            other_weights = scratch(sizes[known], dtype=room.dtype)
+            joint = _RulePair(joint, other, weights, other_weights)
         return joint
 
     # One joint fit calls a `Pointwise` member at each varied point, and every call has
     # a coin of its own.
-    calls = [1 if is_listed else len(varied) for is_listed in listed]
-    coins = [
-        coin
-        for spec, times in zip(specs, calls, strict=True)
-        for coin in [spec.most_tied] * times
-    ]
-    fair = tuple(coin for coin in coins if coin)
-    spec = composite_spec(
-        Assembly(specs, make, passes_sample_on=True),
-        _joint_hypotheses(specs, varied, shape)
-        if whole
-        else Pointwise((points, labels ** len(specs))),
-        shape,
-        most_tied=math.prod(fair) if len(fair) == len(coins) else None,
-        coins=fair,
+    coins: tuple[int, ...] = ()
+    further_nanoseconds: float = 0
+    for spec in specs:
+        calls = 1 if isinstance(spec.candidates, Listed) else len(varied)
+        coins += (spec.coins or ()) * calls
+        further_nanoseconds += (calls - 1) * (CALL_NANOSECONDS + spec.nanoseconds)
+    are_fair = all(spec.coins is not None for spec in specs)
+
+    candidates: Listed | Pointwise
+    if whole:
+        candidates = _joint_hypotheses(specs, varied, shape)
+    else:
+        candidates = Pointwise((points, labels ** len(specs)))
+    assembly = Assembly(specs, make, passes_sample_on=True)
+    joint = composite_spec(
+        assembly, candidates, shape, coins=coins if are_fair else None
     )
-    further = sum(
-        (times - 1) * (2 + each.nanoseconds)
-        for each, times in zip(specs, calls, strict=True)
-    )
-    return replace(spec, nanoseconds=spec.nanoseconds + further)
+    return replace(joint, nanoseconds=joint.nanoseconds + further_nanoseconds)
 
 
 def _joint_hypotheses(
     specs: Sequence[LearnerSpec], varied: Array, shape: tuple[int, int]
 ) -> Listed:
-    """Every combination of one hypothesis from each learner, the first learner's
-    changing fastest."""
+    """Every choice of a hypothesis for each learner. The first changes fastest."""
     points, labels = shape
     table = np.zeros((1, points), np.int32)
     for learner, spec in enumerate(specs):
@@ -131,8 +127,7 @@ def _joint_hypotheses(
 
 
 def _hypotheses(spec: LearnerSpec, varied: Array, shape: tuple[int, int]) -> Array:
-    """`[candidate, point]`. For a `Pointwise` learner they are all labellings of the
-    varied points."""
+    """`[candidate, point]`: if `Pointwise`, all labellings of the varied points."""
     if isinstance(spec.candidates, Listed):
         return spec.candidates.hypotheses.astype(np.int32)
     points, labels = shape
@@ -143,8 +138,7 @@ def _hypotheses(spec: LearnerSpec, varied: Array, shape: tuple[int, int]) -> Arr
 
 
 class _AllPoints(NamedTuple):
-    """A `Pointwise` rule as a `Listed` one, whose candidate has a digit for the label
-    of each point."""
+    """A `Pointwise` rule as a `Listed` one: a candidate has a digit for each point."""
 
     rule: Rule
     points: Array
@@ -158,10 +152,10 @@ class _AllPoints(NamedTuple):
         stride = 1
         tosses = False
         for digit in range(len(self.points)):
-            winner = self.winners[digit] = self.rule.fit(
-                sample, int(self.points[digit]), self.weights[digit]
-            )
-            candidate = candidate + stride * winner
+            x = int(self.points[digit])
+            winner = self.rule.fit(sample, x, self.weights[digit])
+            self.winners[digit] = winner
+            candidate += stride * winner
             tosses = tosses or winner == TOSS
             stride *= self.weights.shape[1]
         if not tosses:
@@ -169,15 +163,13 @@ class _AllPoints(NamedTuple):
         weights[0] = 1
         stride = 1
         for digit in range(len(self.points)):
-            stride = _multiply_coin(
-                weights, stride, self.winners[digit], self.weights[digit]
-            )
+            winner = self.winners[digit]
+            stride = _multiply_coin(weights, stride, winner, self.weights[digit])
         return TOSS
 
 
 class _RulePair(NamedTuple):
-    """Two rules with the same blocks. A candidate has the first rule's as its lower
-    digit."""
+    """Two rules with the same blocks. The first gives a candidate's lower digit."""
 
     one: Rule
     other: Rule
@@ -191,12 +183,8 @@ class _RulePair(NamedTuple):
         if one != TOSS and other != TOSS:
             return int(one + len(self.weights) * other)
         weights[0] = 1
-        _multiply_coin(
-            weights,
-            _multiply_coin(weights, 1, one, self.weights),
-            other,
-            self.other_weights,
-        )
+        size = _multiply_coin(weights, 1, one, self.weights)
+        _multiply_coin(weights, size, other, self.other_weights)
         return TOSS
 
     @property
@@ -207,8 +195,7 @@ class _RulePair(NamedTuple):
 
 @compiled_apart
 def _multiply_coin(product: Array, size: int, winner: int, weights: Array) -> int:
-    """Multiply the coin `product[:size]` by that of one more fit, in place, and return
-    the new size.
+    """Multiply the coin `product[:size]` by one more fit's, and return its new size.
 
     product[c * size + k] = product[k] * weights[c], where a sure winner has all the
     weight.

@@ -1,17 +1,18 @@
 """What every learner gives the methods.
 
-A `Learner` is the object that a user makes, such as `Histogram()`. Given a problem it
-states a `LearnerSpec`, which is all that a method knows of it. The heart of the spec is
-a `Rule`, whose `fit` does the learning.
+A `Learner` is the object that a user makes, such as `Histogram()`. Given a `Domain`,
+the points and labels without their probabilities, it states a `LearnerSpec`, which is
+all that a method knows of it. The heart of the spec is a `Rule`, whose `fit` does the
+learning.
 
 A fit is a labelling of the points, but `Rule.fit` never builds one. The points are
 partitioned into *blocks*, each block has the same number of *candidate* labellings, and
 `Rule.fit` returns the index of the candidate that wins one block. A prediction at x
 then costs only the fit of x's block. There are two layouts:
 
-    layout       blocks                    candidates                  used by
-    `Listed`     one, of all the points    the hypotheses of a table   ERM, Gibbs, Majority
-    `Pointwise`  one for each point        the labels                  Histogram, Neighbors, users' rules
+    layout       blocks                  candidates             used by
+    `Listed`     one, of all the points  a table's hypotheses   ERM, Gibbs, Majority
+    `Pointwise`  one for each point      the labels             all other learners
 
 A randomised learner draws no random number. It returns `TOSS` and a weight for each
 candidate, and the method sums over the outcomes of that *coin*. Each block of each fit
@@ -22,11 +23,13 @@ at point 1.
 
 >>> import numpy as np
 >>> import exactloo as xl
->>> problem, counts = xl.Problem.zipf(2), np.array([[2, 0], [1, 1]])
+>>> problem = xl.Problem.zipf(2)
+>>> counts = np.array([[2, 0], [1, 1]])
 
 The histogram rule gives point 0 the label 0, and tosses a fair coin for point 1:
 
->>> rule, weights = xl.Histogram("random")._on(problem).rule, np.zeros(2, np.int64)
+>>> rule = xl.Histogram("random")._on(problem).rule
+>>> weights = np.zeros(2, np.int64)
 >>> rule.fit(counts, 0, weights)
 0
 >>> rule.fit(counts, 1, weights) == TOSS, weights.tolist()
@@ -48,10 +51,11 @@ Whatever a kernel holds is a *record*, a named tuple whose methods are marked
 `@compiled`; see `exactloo.jit`.
 """
 
+import math
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, NamedTuple, NoReturn, Protocol
 
 import numpy as np
@@ -65,7 +69,12 @@ from exactloo.jit.compiling import compiled
 from exactloo.model.problem import Domain
 
 _MOST_WORDS: Final = 12
-"""In a message."""
+"""How many words a message lists."""
+
+CACHE_BYTES: Final = 2**26
+"""About the most that a Python rule keeps of its fits, which samples often share."""
+ENTRY_BYTES: Final = 400
+"""What one entry of such a cache takes, besides its arrays."""
 
 # Rules, and the training sets that they are given.
 
@@ -74,17 +83,16 @@ TOSS: Final = -1
 
 
 class Rule(Protocol):
-    """A learner's definition on one problem. Kernels call it for each block of each fit
-    that they need.
+    """A learner's definition on one domain. Kernels call it for each block of a fit.
 
-    It is a record, unless it only ever runs as Python.
+    A rule is a record, unless it only ever runs as Python.
     """
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
         """The index of the candidate that wins this block, or `TOSS`.
 
         `sample` is the training set, which may be empty. It is `counts[point, label]`,
-        or a `OrderedSample` if `LearnerSpec.ordered` is set.
+        or an `OrderedSample` if `LearnerSpec.ordered` is set.
 
         `weights` has an entry for each candidate, since a kernel cannot allocate. A
         rule that returns `TOSS` must fill it: candidate c then wins with probability
@@ -93,8 +101,7 @@ class Rule(Protocol):
 
 
 class OrderedSample(NamedTuple):
-    """Examples in order: the one at position i has the point `xs[i]` and the label
-    `ys[i]`."""
+    """Examples in order: example i has the point `xs[i]` and the label `ys[i]`."""
 
     xs: Array
     ys: Array
@@ -102,15 +109,18 @@ class OrderedSample(NamedTuple):
 
 @compiled
 def count_into(counts: Array, sample: OrderedSample, copies: int) -> None:
-    """Add `copies` to `counts[point, label]` for each example of the sample. -1 undoes
-    1."""
-    for i in range(len(sample.xs) if copies else 0):
+    """Add `copies`, which may be negative, to the count of each example's cell."""
+    if not copies:
+        return
+    for i in range(len(sample.xs)):
         counts[sample.xs[i], sample.ys[i]] += copies
 
 
 def on_sequences(rule: Rule, shape: tuple[int, int]) -> Rule:
-    """Adapt a rule that takes counts of this shape to take a `OrderedSample`. Each
-    thread needs its own adapter."""
+    """Adapt a rule that takes counts of this shape to take an `OrderedSample`.
+
+    Each thread needs its own adapter.
+    """
     return _CountingAdapter(rule, scratch(*shape))
 
 
@@ -132,8 +142,7 @@ class _CountingAdapter(NamedTuple):
 
 
 class Listed(NamedTuple):
-    """One block of all the points, whose candidates are the rows of a table of
-    hypotheses."""
+    """One block of all the points, whose candidates are a table of hypotheses."""
 
     hypotheses: Array
     """`[candidate, point]`: a label."""
@@ -199,8 +208,7 @@ class Chooser(Protocol):
     """
 
     def choose(self, weights: Array) -> int:
-        """Read each hypothesis's score from `weights`, and answer as `Rule.fit` does,
-        in the same array.
+        """Turn the scores in `weights` into an answer of `Rule.fit`, in that array.
 
         Adding one constant to all the scores must not change the answer.
         """
@@ -208,12 +216,12 @@ class Chooser(Protocol):
 
 @dataclass(frozen=True)
 class Scores:
-    """Declares that a fit depends only on the *score* of each hypothesis: the examples
-    that it gets right.
+    """Declares that a fit depends only on the *score* of each hypothesis.
 
-    ERM takes the highest score, and the Gibbs rule draws by score. The `margins` and
-    `walk` methods need this structure. If the spec's candidates are `Listed`, they are
-    these hypotheses.
+    A score is the number of examples that the hypothesis gets right. ERM takes the
+    highest score, and the Gibbs rule draws by score. The `margins` and `walk` methods
+    need this structure. If the spec's candidates are `Listed`, they are these
+    hypotheses.
     """
 
     size: int
@@ -232,8 +240,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Votes:
-    """Declares that each block gets the label that is most frequent among the examples
-    in that block.
+    """Declares that each block gets the most frequent label among its examples.
 
     `Histogram` holds such a vote at each point, and `Majority` one for all the points.
     Candidate y gives its whole block the label y. The `cells` method needs this
@@ -244,21 +251,20 @@ class Votes:
     """The tie rule."""
 
 
-class SquaredLossRule(Protocol):
-    """What stands in for the `Rule` of a learner that predicts numbers, and is scored
-    by squared loss.
+class SquaredLossRule(ABC):
+    """The rule of a learner that predicts numbers, and is scored by squared loss.
 
-    The learner must ignore the order of its sample. `methods.squares` calls this, as
-    Python.
+    The learner must ignore the order of its sample. The rule runs only as Python, its
+    `fit` refuses, and the `candidates` of its spec mean nothing.
     """
 
+    @abstractmethod
     def losses(self, counts: Array) -> Array:
-        """`[point, label]`: the loss on each cell of the fit on `counts`, as
-        `flint.fmpq`s."""
+        """`[point, label]`: each cell's loss, an `fmpq`, after a fit on `counts`."""
 
+    @abstractmethod
     def bits(self, m: int) -> int:
-        """For cost estimates: the bits in a common denominator of all losses, on up to
-        m examples."""
+        """About the bits of a denominator common to all losses, on up to m examples."""
 
 
 # The learner.
@@ -274,10 +280,9 @@ class Room(NamedTuple):
 
 
 class Assembly(NamedTuple):
-    """What stands in for a `Rule` that has scratch arrays, as that of a learner made of
-    others does.
+    """What stands in for a `Rule` that has scratch arrays, or is made of others.
 
-    Each thread makes its own, by `LearnerSpec.rule_for`.
+    Each thread makes its own rule, by `LearnerSpec.rule_for`.
     """
 
     parts: Sequence["LearnerSpec"]
@@ -288,7 +293,7 @@ class Assembly(NamedTuple):
 
 
 class Workload(NamedTuple):
-    """How much a job will ask of a user's learner; see `LearnerSpec.examine`."""
+    """How much a job will ask of a user's learner; see `UserCode.examine`."""
 
     training_sets: int
     """The number of distinct training sets. A rule that remembers its fits pays once
@@ -299,62 +304,82 @@ class Workload(NamedTuple):
     """Whether the job's kernel is to be compiled."""
 
 
+class UserCode(NamedTuple):
+    """What a method must do before it trusts or compiles a user's rule or estimator."""
+
+    examine: Callable[[Iterable[Any], Workload, float], int]
+    """`examine(training_sets, workload, seconds)` is called before a job starts. It
+    tries the learner on those training sets for about that long, and returns the
+    nanoseconds that all the job's fits will take. It refuses a learner that is not well
+    defined, and raises `Restart` if the job must be set up in another way."""
+    compile: Callable[[], Rule] | None = None
+    """Compiles the user's function into a rule for compiled kernels. The spec's own
+    `rule` runs as Python. None for an estimator."""
+    port: Callable[[Callable[..., Any]], Rule] | None = None
+    """`port(compiler)` is `compile` for a GPU. It calls `compiler` with the user's
+    `CompiledFunction`, and raises `NotCompiled` if the GPU has no form of it."""
+
+
+@dataclass(frozen=True)
+class Surcharge:
+    """The time that a rule takes beyond its spec's `nanoseconds`."""
+
+    each_call: Callable[[Array], float] | None = None
+    """For a rule whose time depends on its training set: what to add to `nanoseconds`,
+    given the counts of a typical sample. A request's specs have it added."""
+    each_training_set: Callable[[int], int] | None = None
+    """For a Python rule that remembers its fits: the nanoseconds that it takes when it
+    first meets a training set, given the number of examples. No arithmetic changes
+    them, so methods count them as `prices.PYTHON`."""
+
+
 @dataclass(frozen=True)
 class LearnerSpec:
-    """All that the methods know of a learner on one problem. No method tests for a
-    learner's class.
+    """All that the methods know of a learner on one domain.
 
-    The first three fields are enough for a deterministic learner that ignores the order
-    of its sample.
+    No method tests for a learner's class. The first three fields are enough for a
+    deterministic learner that ignores the order of its sample. The others are of three
+    kinds:
+
+    - `coins`, `ordered` and `compilable` say how to call the rule. Every method relies
+      on them, so a wrong one gives a wrong result.
+    - `scores` and `votes` promise a structure. Each opens faster methods, which use
+      the structure in place of the rule, so the two must agree on every training set.
+    - The last four fields serve cost estimates, checks and refusals.
+
+    A rule's answer depends on its arguments alone, and it leaves its training set as it
+    found it. Threads share a `Rule`, so a rule with scratch arrays is an `Assembly`.
+    Methods get the rule from `rule_for`.
     """
 
     rule: Rule | Assembly
     candidates: Listed | Pointwise
     """The blocks and candidates that the rule's argument and answer refer to."""
     nanoseconds: float
-    """For cost estimates: the rough time of one compiled call of `Rule.fit`."""
-    most_tied: int | None = 1
-    """What kind of coin the rule may toss. 1: none, for the learner is deterministic. n
-    > 1: a fair choice among at most n candidates, so every weight is 0 or 1. None: any
-    weights, which are then whole numbers of any size in an exact job, and floats
-    otherwise."""
-    coins: tuple[int, ...] = ()
-    """If the coin is a product of fair ones, the `most_tied` of each. Its weights may
-    then exceed 1."""
+    """The rough time of one compiled call of `Rule.fit`. That is its number of steps in
+    `runtime.prices`, which gives their price in each arithmetic."""
+
+    coins: tuple[int, ...] | None = ()
+    """The fair coins whose product the rule may toss, each as its most sides. A
+    deterministic rule has none, and a fair choice among at most n candidates is `(n,)`.
+    None stands for any weights, which are whole numbers of any size in an exact job,
+    and floats otherwise."""
     ordered: bool = False
-    """Whether the order of the examples may matter. `Rule.fit` then takes a
+    """Whether the order of the examples may matter. `Rule.fit` then takes an
     `OrderedSample`, and not counts."""
-    scores: Scores | None = None
-    votes: Votes | None = None
     compilable: bool = True
     """Whether a compiled kernel can call the rule. If not, the whole kernel runs as
     Python."""
+
+    scores: Scores | None = None
+    votes: Votes | None = None
+
+    surcharge: Surcharge = Surcharge()
+    user_code: UserCode | None = None
+    """None unless the rule calls a user's function or estimator."""
     uses_point_order: bool = False
     """Whether the learner takes the points to lie on a line, in the order of their
     indices. It is then refused unless that order is stated."""
-    further_nanoseconds: Callable[[Array], float] | None = None
-    """For a rule whose time depends on its training set: what to add to `nanoseconds`,
-    given the counts of a typical sample. A request's specs have it added."""
-    examine: Callable[[Iterable[Any], Workload, float], int] | None = None
-    """For a user's learner, `examine(training_sets, workload, seconds)` is called
-    before a job starts. It tries the learner on those training sets for about that
-    long, and returns the nanoseconds that all the job's fits will take. It refuses a
-    learner that is not well defined, and raises `Restart` if the job must be set up in
-    another way."""
-    compile_rule: Callable[[], Rule] | None = None
-    """For a user's function, whose `rule` runs as Python: compiles it into a rule for
-    compiled kernels."""
-    port_rule: Callable[[Callable[..., Any]], Rule] | None = None
-    """`port_rule(compiler)` is `compile_rule` for a GPU. It calls `compiler` with the
-    Python and compiled forms of the user's function, to get a form for the GPU, and
-    raises `NotCompiled` if there is none."""
-    training: Callable[[int], int] | None = None
-    """For a rule that only Python can run, and that remembers its fits: `training(n)`
-    estimates the nanoseconds that the rule takes when it first meets a training set of
-    n examples."""
-    squared: SquaredLossRule | None = None
-    """For a learner that predicts numbers. If this is given, `rule` and `candidates`
-    mean nothing."""
     if_symmetric: str = ""
     """For an `ordered` learner: how its user can declare that order does not matter
     after all. The refusal of a job that is too large offers these words as a way
@@ -363,23 +388,39 @@ class LearnerSpec:
     def rule_for(self, compiled: bool, room: Room) -> Rule:
         """The rule for one thread of a kernel."""
         if isinstance(self.rule, Assembly):
-            return self.rule.make(
-                [part.rule_for(compiled, room) for part in self.rule.parts], room
-            )
-        return self.compile_rule() if compiled and self.compile_rule else self.rule
+            rules = [part.rule_for(compiled, room) for part in self.rule.parts]
+            return self.rule.make(rules, room)
+        if compiled and self.user_code and self.user_code.compile:
+            return self.user_code.compile()
+        return self.rule
+
+    @property
+    def squared(self) -> SquaredLossRule | None:
+        """The rule, if the learner predicts numbers."""
+        return self.rule if isinstance(self.rule, SquaredLossRule) else None
+
+    @property
+    def most_tied(self) -> int | None:
+        """The most candidates that a toss picks among, or None if weights are uneven.
+
+        It is 1 for a deterministic learner.
+        """
+        return None if self.coins is None else math.prod(self.coins)
 
     def weight_type(self, exact: bool) -> Any:
         """The type of the weights in the rule's coin."""
-        return np.int64 if self.most_tied else object if exact else np.float64
+        if self.coins is not None:
+            return np.int64
+        return object if exact else np.float64
 
     @property
     def has_own_function(self) -> bool:
-        """Whether a kernel holds a function of the user's, and so is compiled anew in
-        each process."""
-        parts = self.rule.parts if isinstance(self.rule, Assembly) else ()
-        return self.compile_rule is not None or any(
-            part.has_own_function for part in parts
-        )
+        """Whether a kernel holds a user's function, and so each process compiles it."""
+        if self.user_code and self.user_code.compile:
+            return True
+        if isinstance(self.rule, Assembly):
+            return any(part.has_own_function for part in self.rule.parts)
+        return False
 
     @property
     def rule_classes(self) -> Any:
@@ -388,9 +429,40 @@ class LearnerSpec:
             return self.ordered, *(part.rule_classes for part in self.rule.parts)
         return type(self.rule).__name__
 
+    def timed_on(self, typical_counts: Callable[[], Array]) -> "LearnerSpec":
+        """This spec, with `surcharge.each_call` added to its `nanoseconds`."""
+        each_call = self.surcharge.each_call
+        if not each_call:
+            return self
+        return replace(
+            self,
+            nanoseconds=self.nanoseconds + each_call(typical_counts()),
+            surcharge=replace(self.surcharge, each_call=None),
+        )
+
+    @property
+    def remembers_fits(self) -> bool:
+        """Whether the rule keeps the predictions of each training set that it meets."""
+        return self.surcharge.each_training_set is not None
+
     def training_nanoseconds(self, examples: int) -> int:
-        """`training(examples)`, or 0 for a rule that has no such cost."""
-        return self.training(examples) if self.training else 0
+        """The surcharge for a new training set of this size, or 0 if there is none."""
+        each_training_set = self.surcharge.each_training_set
+        return each_training_set(examples) if each_training_set else 0
+
+    @property
+    def training(self) -> Callable[[int], int] | None:  # TRANSITION
+        return self.surcharge.each_training_set
+
+    @property
+    def examine(  # TRANSITION
+        self,
+    ) -> Callable[[Iterable[Any], Workload, float], int] | None:
+        return self.user_code.examine if self.user_code else None
+
+    @property
+    def port_rule(self) -> Callable[[Callable[..., Any]], Rule] | None:  # TRANSITION
+        return self.user_code.port if self.user_code else None
 
 
 class Learner(ABC):
@@ -401,11 +473,10 @@ class Learner(ABC):
     """
 
     def predict(self, counts: Any) -> list[list[Any]]:
-        """`[point][label]`: the chance of each prediction, after fitting on
-        `counts[point][label]`.
+        """`[point][label]`: the chance of each prediction, after a fit on `counts`.
 
-        The learner must ignore the order of its sample. The chances are fractions
-        wherever they can be.
+        `counts[point][label]` is the training set, so the learner must ignore the order
+        of its sample. The chances are fractions wherever they can be.
 
         >>> import exactloo as xl
         >>> xl.Histogram("random").predict([[2, 0], [1, 1]])
@@ -418,16 +489,14 @@ class Learner(ABC):
 
     @abstractmethod
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
-        """This learner's spec for a problem, or an `ExactlooError` if the two do not
-        fit together.
+        """This learner's spec, or an `ExactlooError` if it does not fit the domain.
 
         `exact` says whether the job is in fractions or in floats, which decides the
         type of a coin's weights.
         """
 
     def _described(self) -> dict[str, Any]:
-        """Plain data for a saved file: a "kind" in `kinds.KINDS`, and the arguments of
-        that kind's maker.
+        """For a saved file: a "kind" in `kinds.KINDS`, and its maker's arguments.
 
         A learner that holds a user's code keeps this default, and is saved by name
         only.
@@ -439,49 +508,47 @@ class Learner(ABC):
         return [self]
 
     def _findings(self) -> list[str]:
-        """The names of what runs have found out about a user's rule, for a checkpoint;
-        see `Restart`."""
+        """The names of what runs have found out about a user's rule; see `Restart`."""
         return []
 
     def _knowing(self, findings: list[str]) -> "Learner":
-        """This learner with the `_findings` of an earlier run, so that a resumed job is
-        set up as it was."""
+        """This learner with a checkpoint's `_findings`, to set its job up as it was."""
         return self
 
 
 def check_learner(learner: object, name: str) -> None:
     """Refuse anything but a learner, as the argument with this name."""
-    if not isinstance(learner, Learner):
-        hint = (
-            "; wrap an estimator in Sklearn"
-            if hasattr(learner, "predict") and hasattr(learner, "fit")
-            else ""
-        )
-        if callable(learner) and not isinstance(learner, type):
-            hint = "; wrap a rule in CountRule or SequenceRule"
-        raise ExactlooError(
-            f"{name} must be a learner, such as Majority(), not "
-            f"{reprlib.repr(learner)}{hint}"
-        )
+    if isinstance(learner, Learner):
+        return
+    hint = ""
+    if callable(learner) and not isinstance(learner, type):
+        hint = "; wrap a rule in CountRule or SequenceRule"
+    elif hasattr(learner, "predict") and hasattr(learner, "fit"):
+        hint = "; wrap an estimator in Sklearn"
+    raise ExactlooError(
+        f"{name} must be a learner, such as Majority(), not "
+        f"{reprlib.repr(learner)}{hint}"
+    )
 
 
 def refuse_unstated_order(learner: Learner, domain: Domain) -> NoReturn:
     """Refuse a learner whose answer depends on an order that nobody has stated."""
     place = min(place for place, order in domain._orders.items() if order is None)
-    parts = (
-        point[place] if isinstance(point, tuple) and place < len(point) else point
-        for point in domain.points
-    )
-    words = [str(word) for word in sorted(set(parts), key=alphabetical)]
+    parts = set()
+    for point in domain.points:
+        if isinstance(point, tuple) and place < len(point):
+            parts.add(point[place])
+        else:
+            parts.add(point)
+    words = [str(word) for word in sorted(parts, key=alphabetical)]
     shown = ", ".join(words[:_MOST_WORDS])
     listed: list[Any] = words
     if len(words) > _MOST_WORDS:
         shown += ", ..."
         listed = [*words[:_MOST_WORDS], ...]
     if domain._headings:
-        way = (
-            f"{spelt(order={domain._headings[place]: listed})} where the data are read"
-        )
+        order = {domain._headings[place]: listed}
+        way = f"{spelt(order=order)} where the data are read"
     else:
         way = f"{spelt(points=...)} where the problem or sample is made"
     raise ExactlooError(
@@ -512,16 +579,17 @@ class Restart(ExactlooError):
 
 
 class UnforeseenCoin(Restart):
-    """`UnforeseenCoin(learner)`: the rule was taken to be deterministic, but has
-    returned weights."""
+    """`UnforeseenCoin(learner)`: a rule taken to be deterministic returned weights."""
 
     def __str__(self) -> str:
-        return f"{self.learner} returns weights for some samples only; make it return them for all"
+        return (
+            f"{self.learner} returns weights for some samples only; make it return "
+            "them for all"
+        )
 
 
 class NeedsPython(Restart):
-    """`NeedsPython(learner, name, reason)`: the rule cannot be compiled, or then gives
-    other answers."""
+    """`NeedsPython(learner, name, reason)`: the rule has no machine code to trust."""
 
     @property
     def name(self) -> str:

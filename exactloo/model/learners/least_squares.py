@@ -1,10 +1,9 @@
-"""Least squares, the one learner that predicts numbers and is scored by squared
-loss."""
+"""Least squares, the one learner that predicts numbers and has squared loss."""
 
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from flint import fmpq, fmpq_mat
@@ -14,15 +13,26 @@ from exactloo.base.counting import compositions
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import Number, to_fraction
 from exactloo.base.text import fraction_text
-from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
+from exactloo.model.learners.learner import (
+    CACHE_BYTES,
+    ENTRY_BYTES,
+    Learner,
+    LearnerSpec,
+    Pointwise,
+    SquaredLossRule,
+)
 from exactloo.model.learners.vectors import Coordinates, Vectors, plain_number
 from exactloo.model.problem import Domain
+
+_FIT_NANOSECONDS: Final = 30_000
+"""The calls of NumPy and FLINT in one fit."""
+_RATIONAL_NANOSECONDS: Final = 2_000
+"""Each entry of the features, of the Gram matrix and of the losses."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class LeastSquares(Learner):
-    """Fits h(x) = w . features[x] to the problem's `labels`, which must be numbers,
-    under squared loss.
+    """Fits h(x) = w . features[x] to the problem's numeric `labels`, by squared loss.
 
     Of several minimisers it takes the shortest, so the empty sample gives w = 0. For an
     intercept, add a feature that is always 1. With one feature, `bound` clips w to
@@ -75,16 +85,15 @@ class LeastSquares(Learner):
         features, denominator = self._features.on(domain)
         # Scaling all features alike changes no prediction, so they are taken as whole
         # numbers.
-        rule = LeastSquaresRule(
-            features, targets, None if self.bound is None else self.bound / denominator
-        )
-        nanoseconds = 30_000 + 2_000 * (
-            features.size + features.shape[1] ** 2 + len(features) * len(targets)
-        )
-        return LearnerSpec(rule, Pointwise(domain.shape), nanoseconds, squared=rule)
+        bound = None if self.bound is None else self.bound / denominator
+        rule = LeastSquaresRule(features, targets, bound)
+        points, size = features.shape
+        entries = points * size + size**2 + points * len(targets)
+        nanoseconds = _FIT_NANOSECONDS + _RATIONAL_NANOSECONDS * entries
+        return LearnerSpec(rule, Pointwise(domain.shape), nanoseconds)
 
 
-class LeastSquaresRule:
+class LeastSquaresRule(SquaredLossRule):
     """The `SquaredLossRule` of least squares, in exact rationals.
 
     Let X have a row of features for each training example, let y hold their targets,
@@ -102,11 +111,8 @@ class LeastSquaresRule:
             (fmpq(*value.as_integer_ratio()) for value in targets), object
         )
         self.bound = None if bound is None else fmpq(*bound.as_integer_ratio())
-        # Neighbouring samples share training sets, so about 64 MiB of fits are
-        # remembered.
-        self._cached_losses = lru_cache(
-            2**26 // (400 + 100 * len(features) * len(targets))
-        )(self._fitted_losses)
+        entry_bytes = ENTRY_BYTES + 100 * len(features) * len(targets)
+        self._cached_losses = lru_cache(CACHE_BYTES // entry_bytes)(self._fitted_losses)
 
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         raise ExactlooError(
@@ -123,9 +129,8 @@ class LeastSquaresRule:
         # bound. G depends only on how many examples each point has, so there are few
         # different minors, which gives the second.
         points, size = self.features.shape
-        minor: int = (m * size * int(abs(self.features).max()) ** 2 + 1) ** min(
-            size, points
-        )
+        largest_feature = int(abs(self.features).max())
+        minor: int = (m * size * largest_feature**2 + 1) ** min(size, points)
         return 64 + min(3 * minor, 4 * minor.bit_length() * compositions(m, points))
 
     def _fitted_losses(self, content: bytes) -> Array:
@@ -139,7 +144,7 @@ class LeastSquaresRule:
             [*row, moment]
             for row, moment in zip((gram * gram).tolist(), moments, strict=True)
         ]
-        (echelon, rank) = fmpq_mat(rows).rref()
+        echelon, rank = fmpq_mat(rows).rref()
         u = fmpq_mat(size, 1)
         # A row's first 1 is its pivot. The free unknowns stay 0.
         for row in echelon.tolist()[:rank]:
@@ -147,8 +152,7 @@ class LeastSquaresRule:
         w = (gram * u).entries()
         if self.bound is not None:
             w = [min(max(w[0], -self.bound), self.bound)]
-        losses: Array = (
-            (features @ np.fromiter(w, object))[:, None] - self.targets
-        ) ** 2
+        predictions = features @ np.fromiter(w, object)
+        losses: Array = (predictions[:, None] - self.targets) ** 2
         losses.flags.writeable = False
         return losses

@@ -1,5 +1,4 @@
-"""The majority rule: one vote of the whole sample, which is ERM over the constant
-hypotheses."""
+"""The majority rule: one vote of the whole sample, or ERM over the constants."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,8 +12,8 @@ from exactloo.model.learners.ties import (
     Ties,
     choose_highest,
     fewest_mistakes,
-    most_tied,
     tie_code,
+    tie_coins,
 )
 from exactloo.model.problem import Domain
 
@@ -36,22 +35,20 @@ class Majority(Learner):
 
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         points, labels = domain.shape
-        constants = np.repeat(
-            np.arange(labels, dtype=np.int32)[:, None], points, axis=1
-        )
+        column = np.arange(labels, dtype=np.int32)[:, None]
+        constants = np.repeat(column, points, axis=1)
         return LearnerSpec(
             MajorityRule(tie_code(self.ties)),
             Listed(constants),
-            nanoseconds=4 + points * labels,
-            most_tied=most_tied(self.ties, labels),
+            nanoseconds=4 + points * labels,  # Each cell is read once.
+            coins=tie_coins(self.ties, labels),
             scores=fewest_mistakes(labels, lambda: constants, self.ties),
             votes=Votes(self.ties),
         )
 
 
 class MajorityRule(NamedTuple):
-    """The `Rule` argmax_y sum_x counts[x, y]. Candidate y is the hypothesis that always
-    predicts y."""
+    """The `Rule` argmax_y sum_x counts[x, y]. Candidate y always predicts y."""
 
     ties: int
 

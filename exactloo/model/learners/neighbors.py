@@ -24,8 +24,8 @@ from exactloo.model.learners.ties import (
     RANDOM,
     Ties,
     choose_highest,
-    most_tied,
     tie_code,
+    tie_coins,
 )
 from exactloo.model.learners.vectors import Coordinates, Vectors
 from exactloo.model.problem import Domain
@@ -89,7 +89,7 @@ class Neighbors(Learner):
             ),
             Pointwise(domain.shape),
             nanoseconds=labels * (1 + points // 8),
-            most_tied=most_tied(self.ties, labels),
+            coins=tie_coins(self.ties, labels),
         )
 
 

@@ -4,13 +4,17 @@ import inspect
 import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Final
 
 from exactloo.base.errors import ExactlooError
 from exactloo.model.learners.checked_rule import CheckedRule
-from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise
+from exactloo.model.learners.learner import Learner, LearnerSpec, Pointwise, UserCode
 from exactloo.model.learners.rule_forms import RuleForms
 from exactloo.model.problem import Domain
+
+_LABEL_NANOSECONDS: Final = 1
+_WEIGHTS_NANOSECONDS: Final = 10
+"""Checking a rule's answer. The rule's own time is measured, by `UserCode.examine`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,8 +56,7 @@ class OwnRule(Learner):
         return f"{type(self).__name__}({self._name})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Checkpoints know a user's learner by this state, so a new field is left out
-        at its default."""
+        """What checkpoints know the learner by. A new field's default is left out."""
         return {
             name: value
             for name, value in vars(self).items()
@@ -61,14 +64,8 @@ class OwnRule(Learner):
         }
 
     def _findings(self) -> list[str]:
-        return [
-            name
-            for name, found in [
-                ("tosses", self._tosses),
-                ("interpreted", self._interpreted),
-            ]
-            if found
-        ]
+        found = {"tosses": self._tosses, "interpreted": self._interpreted}
+        return [name for name in found if found[name]]
 
     def _knowing(self, findings: list[str]) -> Learner:
         return replace(
@@ -76,31 +73,28 @@ class OwnRule(Learner):
         )
 
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
-        checked = CheckedRule(
-            self, domain, exact, RuleForms(self.rule, domain, self._ordered)
-        )
+        forms = RuleForms(self.rule, domain, self._ordered)
+        checked = CheckedRule(self, domain, exact, forms)
         # Exact weights may have any size, and only Python has big rationals.
         compilable = not (self._interpreted or (checked.tosses and exact))
         return LearnerSpec(
             checked,
             Pointwise(domain.shape),
-            nanoseconds=10 if checked.tosses else 1,
-            most_tied=None if checked.tosses else 1,
+            nanoseconds=_WEIGHTS_NANOSECONDS if checked.tosses else _LABEL_NANOSECONDS,
+            coins=None if checked.tosses else (),
             ordered=self._ordered,
             compilable=compilable,
-            examine=checked.examine,
-            compile_rule=checked.compiled,
-            port_rule=checked.ported,
+            user_code=UserCode(checked.examine, checked.compiled, checked.ported),
             if_symmetric="a CountRule, if the order of the sample does not matter",
         )
 
 
 class CountRule(OwnRule):
-    """A learner given by `rule(counts, x) -> label`, where `counts[point, label]` is
-    the training set.
+    """A learner given by `rule(counts, x) -> label`, for the label at the point x.
 
-    A randomised rule returns a whole, non-negative weight for each label instead, and
-    each point of each fit then has a coin of its own.
+    `counts[point, label]` is the training set. A randomised rule returns a whole,
+    non-negative weight for each label instead, and each point of each fit then has a
+    coin of its own.
 
     The Python function is the definition, with or without `numba.njit`, except that an
     overflow is an error. A large job compiles the rule if each of its operations is
@@ -114,10 +108,10 @@ class CountRule(OwnRule):
 
 
 class SequenceRule(OwnRule):
-    """A learner that may depend on order: `rule(xs, ys, x) -> label`, given the
-    examples' points and labels.
+    """A learner that may depend on order, given by `rule(xs, ys, x) -> label`.
 
-    All else is as for `CountRule`, which reaches far larger samples.
+    `xs` and `ys` are the examples' points and labels. All else is as for `CountRule`,
+    which reaches far larger samples.
     """
 
     _arrays = ("xs", "ys")

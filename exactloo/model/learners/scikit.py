@@ -24,6 +24,8 @@ from exactloo.model.learners.learner import (
     Learner,
     LearnerSpec,
     Pointwise,
+    Surcharge,
+    UserCode,
     Workload,
     refuse_unstated_order,
 )
@@ -32,11 +34,13 @@ from exactloo.model.problem import Domain
 
 _FIT_NANOSECONDS: Final = 3_000_000
 """About what a simple model takes to check its input, fit and predict."""
+_DEFAULT_SPLITS: Final = 5
+_USUAL_CANDIDATES: Final = 10
+"""Of an estimator's own cross-validation and search, where it gives no number."""
 
 
 class Sklearn(Learner):
-    """A scikit-learn classifier, fitted on the rows `features[point]` and on the
-    problem's own labels.
+    """A scikit-learn classifier, fitted on `features[point]` and the problem's labels.
 
     The learner keeps its own copies of the estimator and the features, as they are now.
 
@@ -60,9 +64,8 @@ class Sklearn(Learner):
         self, estimator: Any, features: Any = None, symmetric: bool | None = None
     ) -> None:
         base = require("sklearn.base", "Sklearn", "sklearn")
-        usable = not isinstance(estimator, type) and all(
-            hasattr(estimator, m) for m in ("fit", "predict")
-        )
+        has_methods = hasattr(estimator, "fit") and hasattr(estimator, "predict")
+        usable = has_methods and not isinstance(estimator, type)
         # An estimator need not have scikit-learn's tags.
         with suppress(AttributeError):
             usable = usable and not base.is_regressor(estimator)
@@ -77,7 +80,8 @@ class Sklearn(Learner):
 
     def __repr__(self) -> str:
         symmetric = ", symmetric=True" if self._symmetric else ""
-        return f"Sklearn({' '.join(repr(self._estimator).split())}{symmetric})"
+        one_line = " ".join(repr(self._estimator).split())
+        return f"Sklearn({one_line}{symmetric})"
 
     def __getstate__(self) -> dict[str, Any]:
         """Checkpoints know the learner by this state, with its empty entry."""
@@ -94,40 +98,43 @@ class Sklearn(Learner):
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
         if self._features is not None:
             check_rows("features", self._features.shape[0], domain)
-        # Problems that differ only in their probabilities share their fits. As text, 1
-        # differs from True.
-        frame = domain._frame
-        types = (
-            (list(frame.columns), list(frame.dtypes))
-            if hasattr(frame, "columns")
-            else getattr(frame, "dtype", None)
-        )
         check_labels_named(self._estimator, domain.labels)
         inputs = partial(inputs_for, self._estimator, self._features, domain)
-        rule = once_a_call(
-            (self, repr((domain.points, domain.labels, types))),
-            partial(
-                EstimatorRule, self._estimator, inputs, domain.shape, self._symmetric
-            ),
+        make = partial(
+            EstimatorRule, self._estimator, inputs, domain.shape, self._symmetric
         )
+        # Problems that differ only in their probabilities share their fits.
+        rule = once_a_call((self, _domain_key(domain)), make)
 
         def examine(trials: Iterable[Any], workload: Workload, seconds: float) -> int:
             if domain._order_guessed and rule.inputs.numbers_the_points:
                 refuse_unstated_order(self, domain)
             return rule.examine(trials, workload, seconds)
 
+        def training_nanoseconds(rows: int) -> int:
+            return int(_FIT_NANOSECONDS * _simple_fits(self._estimator, rows))
+
         return LearnerSpec(
             rule,
             Pointwise(domain.shape),
-            nanoseconds=2,
+            nanoseconds=2,  # Looking up a fit that is remembered.
             ordered=not self._symmetric,
             compilable=False,
-            examine=examine,
-            training=lambda rows: int(
-                _FIT_NANOSECONDS * _simple_fits(self._estimator, rows)
-            ),
+            surcharge=Surcharge(each_training_set=training_nanoseconds),
+            user_code=UserCode(examine),
             if_symmetric="symmetric=True, if the model ignores the order of its rows",
         )
+
+
+def _domain_key(domain: Domain) -> str:
+    """All that an estimator sees of a domain. As text, 1 differs from True."""
+    frame = domain._frame
+    types: Any
+    if hasattr(frame, "columns"):
+        types = list(frame.columns), list(frame.dtypes)
+    else:
+        types = getattr(frame, "dtype", None)
+    return repr((domain.points, domain.labels, types))
 
 
 def _simple_fits(estimator: Any, rows: int) -> float:
@@ -135,42 +142,42 @@ def _simple_fits(estimator: Any, rows: int) -> float:
 
     An ensemble's members cost half.
     """
-    parameters = (
-        estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
-    )
+    if not hasattr(estimator, "get_params"):
+        return 1
+    parameters = estimator.get_params(deep=False)
     parts = [part for value in parameters.values() for part in _estimators_in(value)]
     fits = 1 + sum(_simple_fits(part, rows) - 1 for part in parts)
-    if isinstance(members := parameters.get("n_estimators"), numbers.Integral):
+    members = parameters.get("n_estimators")
+    if isinstance(members, numbers.Integral):
         fits += int(members) / 2
-    if "cv" not in parameters or (
-        isinstance(parameters["cv"], str) and parameters["cv"] == "prefit"
-    ):
+    cv = parameters.get("cv")
+    is_prefit = isinstance(cv, str) and cv == "prefit"
+    if "cv" not in parameters or is_prefit:
         return fits
-    return fits * (1 + _candidates(parameters) * _splits(parameters["cv"], rows))
+    return fits * (1 + _candidates(parameters) * _splits(cv, rows))
 
 
 def _estimators_in(value: Any) -> list[Any]:
-    """A parameter may be an estimator, or a list of them with their names, as a
-    pipeline's steps are."""
+    """A parameter may be an estimator, or a list of named ones, as in a pipeline."""
     if isinstance(value, list | tuple):
         return [estimator for item in value for estimator in _estimators_in(item)]
-    return [value] if hasattr(value, "fit") and not isinstance(value, type) else []
+    if hasattr(value, "fit") and not isinstance(value, type):
+        return [value]
+    return []
 
 
 def _candidates(parameters: dict[str, Any]) -> int:
     """How many settings a search tries."""
     from sklearn.model_selection import ParameterGrid
 
-    most = parameters.get(
-        "n_iter", parameters.get("n_candidates", parameters.get("Cs", 1))
-    )
-    sampled = (
-        int(most)
-        if isinstance(most, numbers.Integral)
-        else 10
-        if isinstance(most, str)
-        else np.size(most)
-    )
+    names = "n_iter", "n_candidates", "Cs"
+    most = next((parameters[name] for name in names if name in parameters), 1)
+    if isinstance(most, numbers.Integral):
+        sampled = int(most)
+    elif isinstance(most, str):
+        sampled = _USUAL_CANDIDATES
+    else:
+        sampled = np.size(most)
     # There is no grid, or it has a continuous distribution.
     with suppress(TypeError, ValueError, KeyError):
         if "param_grid" in parameters:
@@ -180,15 +187,12 @@ def _candidates(parameters: dict[str, Any]) -> int:
 
 
 def _splits(cv: Any, rows: int) -> int:
-    """How many times an estimator's own cross-validation fits, on a training set of
-    this many rows."""
+    """How many splits an estimator's own cross-validation makes of these rows."""
     if isinstance(cv, numbers.Integral):
         return int(cv)
     # It may be None, or need groups.
     with suppress(AttributeError, TypeError, ValueError):
-        return (
-            len(cv)
-            if isinstance(cv, list | tuple)
-            else int(cv.get_n_splits(range(min(rows, 10**9))))
-        )
-    return 5
+        if isinstance(cv, list | tuple):
+            return len(cv)
+        return int(cv.get_n_splits(range(min(rows, 10**9))))
+    return _DEFAULT_SPLITS

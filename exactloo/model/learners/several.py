@@ -48,7 +48,7 @@ class Several(Composite):
         return {
             "kind": "several",
             "names": self.names,
-            "learners": [m._described() for m in self.learners],
+            "learners": [member._described() for member in self.learners],
         }
 
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:

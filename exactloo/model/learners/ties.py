@@ -19,22 +19,19 @@ FIRST, LAST, RANDOM = range(3)
 
 
 def tie_code(ties: object) -> int:
-    """`FIRST`, `LAST` or `RANDOM`, as kernels know the tie rule. It refuses any other
-    name."""
+    """`FIRST`, `LAST` or `RANDOM`, for kernels. Any other name is refused."""
     if not isinstance(ties, str) or ties not in TIES:
         raise unknown("ties", ties, TIES)
     return TIES.index(ties)
 
 
-def most_tied(ties: str, candidates: int) -> int:
-    """`LearnerSpec.most_tied`, for a learner that breaks ties among its candidates by
-    this rule."""
-    return candidates if ties == "random" else 1
+def tie_coins(ties: str, candidates: int) -> tuple[int, ...]:
+    """`LearnerSpec.coins`, if this rule breaks the ties among the candidates."""
+    return (candidates,) if ties == "random" else ()
 
 
 def fewest_mistakes(size: int, hypotheses: Callable[[], Array], ties: str) -> Scores:
-    """The `Scores` of a learner that equals ERM over the `size` hypotheses that
-    `hypotheses()` lists."""
+    """The `Scores` of ERM over the `size` hypotheses that `hypotheses()` lists."""
     return Scores(size, hypotheses, HighestScore(tie_code(ties)), ties)
 
 

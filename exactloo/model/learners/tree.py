@@ -35,7 +35,13 @@ from exactloo.model.learners.features import (
     given_numbers,
     whole_numbers,
 )
-from exactloo.model.learners.learner import Assembly, Learner, LearnerSpec, Pointwise
+from exactloo.model.learners.learner import (
+    Assembly,
+    Learner,
+    LearnerSpec,
+    Pointwise,
+    Surcharge,
+)
 from exactloo.model.learners.signs import EXACT_IN_FLOATS, ROUNDING, primes_for, sign_of
 from exactloo.model.learners.tree_depth import mean_depth
 from exactloo.model.learners.vectors import Coordinates, Vectors
@@ -89,13 +95,13 @@ class Tree(Learner):
         )
 
     def __repr__(self) -> str:
-        arguments = [f"features={self._features}"] if self._features else []
-        arguments += [] if self.max_depth is None else [f"max_depth={self.max_depth}"]
-        arguments += (
-            []
-            if self.min_samples_leaf == 1
-            else [f"min_samples_leaf={self.min_samples_leaf}"]
-        )
+        arguments = []
+        if self._features:
+            arguments.append(f"features={self._features}")
+        if self.max_depth is not None:
+            arguments.append(f"max_depth={self.max_depth}")
+        if self.min_samples_leaf != 1:
+            arguments.append(f"min_samples_leaf={self.min_samples_leaf}")
         return f"Tree({', '.join(arguments)})"
 
     def _described(self) -> dict[str, Any]:
@@ -112,34 +118,40 @@ class Tree(Learner):
         cuts = int(ranks.max(axis=1).sum())
         deepest = min(cuts, points - 1)
         depth = deepest if self.max_depth is None else min(self.max_depth, deepest)
-        isolates = depth == deepest and len(set(map(bytes, ranks.T))) == points
+        are_told_apart = len(set(map(bytes, ranks.T))) == points
+        isolates = depth == deepest and are_told_apart
         steps = _steps(ranks)
         least = min(self.min_samples_leaf, _NEVER)
-        fields = (
-            np.append(np.arange(1, points), -1),
-            steps,
-            ranks,
-            digits,
-            primes_for(_MERIT_BITS),
-            depth,
-            least,
-            isolates,
-        )
-        # The more points, the more of them lack the examples for `TreeRule.fit`'s
-        # shortcut.
-        walking = min(1, points / (64 if least == 1 else 12)) if isolates else 1
+        following = np.append(np.arange(1, points), -1)
         in_mask = points <= _MOST_POINTS_IN_MASK
         in_tuple = labels <= _MOST_LABELS_IN_TUPLE
 
-        def make(*_: object) -> TreeRule:
-            nodes = _Masks.of(ranks) if in_mask else _Depths(scratch(points))
-            sums = (
-                _no_votes(labels) if in_tuple else _VoteArray(scratch(labels))
-                for _ in range(3)
-            )
-            return TreeRule(nodes, next(sums), next(sums), next(sums), *fields)
+        def new_votes() -> _Votes:
+            return _no_votes(labels) if in_tuple else _VoteArray(scratch(labels))
 
-        # The constants are measured.
+        def make(*_: object) -> TreeRule:
+            return TreeRule(
+                nodes=_Masks.of(ranks) if in_mask else _Depths(scratch(points)),
+                node_votes=new_votes(),
+                left_votes=new_votes(),
+                kept_votes=new_votes(),
+                following=following,
+                steps=steps,
+                ranks=ranks,
+                digits=digits,
+                primes=primes_for(_MERIT_BITS),
+                max_depth=depth,
+                least=least,
+                isolates=isolates,
+            )
+
+        # The share of fits that walk down the tree. The more points, the more of them
+        # lack the examples for the shortcut in `TreeRule.fit`.
+        walking = 1.0
+        if isolates:
+            always_from = 64 if least == 1 else 12
+            walking = min(1, points / always_from)
+        # Measured: adding a point's votes, and a level's sweep with its cuts' merits.
         per_step = walking * (1 + labels / 2)
         per_level = per_step * (3 + 1.1 * (len(steps) - 1) + 4 * cuts)
         usual_depth = min(depth, 1 + 0.4 * math.log2(points))
@@ -153,7 +165,7 @@ class Tree(Learner):
             make() if in_mask and in_tuple else Assembly((), make),
             Pointwise(domain.shape),
             nanoseconds=2 * labels + per_step * points / 2 + per_level * usual_depth,
-            further_nanoseconds=deeper_levels if may_be_deep else None,
+            surcharge=Surcharge(each_call=deeper_levels if may_be_deep else None),
         )
 
 

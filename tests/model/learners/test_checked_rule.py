@@ -210,7 +210,7 @@ def test_identical_calls_ask_the_same_questions(monkeypatch):
         )
         rule = xl.CountRule(lambda counts, x: asked.append((counts.tobytes(), x)) or 0)
         request = Request.checked(xl.Problem.zipf(8), rule, 50, "loo")
-        request.spec.examine(
+        request.spec.user_code.examine(
             trial_sets(request), Workload(1, 1, compiled=False), TRIAL_SECONDS
         )
         return asked
