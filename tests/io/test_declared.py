@@ -1,7 +1,9 @@
 """The arguments that say how to read a table, and the tables that need them."""
 
 import gzip
+import io
 import re
+import zipfile
 from fractions import Fraction
 
 import numpy as np
@@ -139,7 +141,13 @@ def test_rows_that_are_no_examples(saved, rows, message):
         (["# by ward", "# and by dose, in mg, twice"], [], ["# the end"]),
         ([], ["discrete,discrete", ",class"], []),
         ([], ["d,no yes", ",class"], []),
+        ([], ["d,string", "class,meta type=image"], []),
+        ([], ["d,d", "meta,meta"], []),
+        ([], ["a b,no yes", ",meta"], []),
+        ([], ["---,:---:"], []),
         ([], [], ["", "Source: the ward's own records"]),
+        ([], [], ["", "Source: the ward, 2020"]),
+        ([], [], ["", "Notes:", "All of them, but one, were seen"]),
     ],
 )
 def test_what_surrounds_the_table_is_left_out_and_reported(
@@ -169,7 +177,9 @@ def test_a_note_may_hold_a_line_break_and_a_number(saved):
 COUNTED = "9,a,no", "1,a,yes", "1,b,no", "9,b,yes"
 
 
-@pytest.mark.parametrize("heading", ["Freq", "frequency", "count", "n", "probability"])
+@pytest.mark.parametrize(
+    "heading", ["Freq", "frequency", "count", "n", "probability", "_freq", "_FREQ_"]
+)
 @pytest.mark.parametrize("features", [None, "group"])
 def test_a_column_that_may_count_the_rows(saved, heading, features):
     path = saved(lines(f"{heading},group,result", *COUNTED))
@@ -379,6 +389,7 @@ def test_a_cross_table_of_numeric_points(saved):
         (["a,b,y,Freq", "u,s,0,3", "u,t,1,4", "v,t,1,2"], [(3, 2), (3, 2), (2, 2)]),
         ([",x,no,yes", "0,1,6,2", "1,5,3,3", "2,7,2,5"], [(3, 2), (3, 3)]),
         (["dose,n,dead", "1,20,3", "2,20,9", "4,19,15"], [(3, 2)]),
+        (["name,age,height", "ann,30,170", "bob,41,182"], [(2, 2)]),
         (["label,a,b", "no,5,2", "yes,3,4"], [(2, 2)]),
     ],
 )
@@ -469,3 +480,126 @@ def test_a_long_column_of_measurements(saved, dialect):
     for bins in None, {"x": 3}:
         expected = Sample.from_data(data[["x"]], data.y, missing="drop", bins=bins)
         assert Sample.read(path, "y", missing="drop", bins=bins) == expected
+
+
+def test_a_workbook_with_a_changed_byte(saved):
+    book = io.BytesIO()
+    pd.DataFrame({"x": ["clay", "sand"], "y": [0, 1]}).to_excel(book)
+    plain = io.BytesIO()
+    with zipfile.ZipFile(book) as packed, zipfile.ZipFile(plain, "w") as stored:
+        for name in packed.namelist():
+            stored.writestr(name, packed.read(name))
+    assert Sample.read(saved(plain.getvalue()), "y").points == ("clay", "sand")
+    with pytest.raises(ExactlooError, match="damaged workbook"):
+        Sample.read(saved(plain.getvalue().replace(b"clay", b"play")), "y")
+
+
+@pytest.mark.parametrize("values", [("120/80", "90/60"), ("01", "1")])
+@pytest.mark.parametrize("cut", [2, [5]])
+def test_words_of_digits_cannot_be_binned(saved, values, cut):
+    text = lines("x,y", *(f"{value},no" for value in values), "10,yes", "4,yes")
+    with pytest.raises(ExactlooError, match="bins needs numbers"):
+        Sample.read(saved(text), "y", bins={"x": cut})
+
+
+def test_orange_s_letters_above_an_empty_row_of_roles(saved):
+    rows = "a\tno", "b\tyes"
+    assert Sample.read(saved(lines("x\ty", "d\td", "\t", *rows)), "y").m == 2
+    assert Sample.read(saved(lines("x\ty", "d\td", *rows)), "y").m == 3
+
+
+def test_a_spaced_row_below_an_empty_one_is_no_footnote(saved):
+    text = lines("x, y", "new york, no", "new york, yes", "", "new delhi, yes")
+    assert Sample.read(saved(text), "y").m == 3
+
+
+def test_a_date_and_its_time_are_one_cell(saved):
+    text = lines("at\ty", "2020-01-01  10:00\tno", "2020-01-02  10:00\tyes")
+    assert Sample.read(saved(text), "y").points[0] == "2020-01-01 10:00"
+
+
+def test_spaces_and_tabs_together(saved):
+    text = lines('18.0   8   1\t"a b"', '15.0\t8   2\t"c d"', '15.0   6   2\t"c d"')
+    sample = Sample.read(saved(text), "3", "2", header=False)
+    assert (sample.points, sample.counts) == ((6, 8), ((0, 1), (1, 1)))
+
+
+@pytest.mark.parametrize(
+    ("rows", "arguments"),
+    [
+        (["1\t5\t0", "1\t\t6\t1", "2\t5\t1"], {"label": "3", "header": False}),
+        (["1 y z", "a no 1", "yes 2", "b yes 1"], {"label": "y", "header": True}),
+    ],
+)
+def test_rows_whose_cells_may_have_moved(saved, rows, arguments):
+    with pytest.raises(ExactlooError, match="cells, but the table has"):
+        Sample.read(saved(lines(*rows)), features="1", missing="drop", **arguments)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["a,no", "b,yes", "x,y", "a,no"], "row 2 .* repeats the headings"),
+        (["mg,status", "1,0", "2,1", "1,1"], "row 0 .* has the word 'mg'"),
+    ],
+)
+def test_a_second_header_in_a_frame(saved, library, rows, message):
+    frame = library.read_csv(saved(lines("x,y", *rows)))
+    with pytest.raises(ExactlooError, match=message):
+        Sample.read(frame, "y")
+
+
+@pytest.mark.parametrize("dtype", ["string", "Int64", object])
+def test_a_point_that_is_pandas_na(dtype):
+    points = pd.Series([1, 2, pd.NA], dtype=dtype)
+    frame = pd.DataFrame({"x": points, "no": [3, 2, 9], "yes": [1, 4, 7]})
+    assert Sample.read(frame, wide=True, missing="drop").counts == ((3, 1), (2, 4))
+
+
+def test_unsorted_points_after_row_numbers(saved):
+    path = saved(lines(",dose,no,yes", "0,20,3,1", "1,10,2,4"))
+    with pytest.raises(ExactlooError, match="more than one way") as error:
+        Sample.read(path)
+    assert Sample.read(path, **offered(error)[0]).counts == ((2, 4), (3, 1))
+
+
+def test_counts_and_their_total_are_no_header(saved):
+    with pytest.raises(ExactlooError, match="may be data or a header"):
+        Sample.read(saved(lines("a,3,6,9", "b,9,7,16", "All,12,13,25")))
+
+
+def test_a_footnote_merged_across_the_table(saved):
+    book = io.BytesIO()
+    with pd.ExcelWriter(book, engine="xlsxwriter") as writer:
+        table = pd.DataFrame({"x": ["a", "b"], "no": [3, 2], "yes": [1, 4]})
+        table.to_excel(writer, index=False)
+        writer.sheets["Sheet1"].merge_range(4, 0, 4, 2, "Source: the ward")
+    assert Sample.read(saved(book.getvalue())).counts == ((3, 1), (2, 4))
+
+
+def test_a_row_of_units_in_a_column_that_is_not_read(saved):
+    path = saved(lines("x,y,dose", "name,status,mg", "a,no,1", "b,yes,2", "a,no,2"))
+    with pytest.raises(ExactlooError, match="row 2 .* second header"):
+        Sample.read(path, "y", "x")
+    assert Sample.read(path, "y", "x", order={"y": ["status", "no", "yes"]}).m == 4
+
+
+@pytest.mark.parametrize("marker", [".A", "._"])
+def test_the_markers_of_sas(saved, marker):
+    path = saved(lines("x,y", *SEPARATE, f"{marker},no", f"{marker},yes"))
+    assert Sample.read(path, "y", missing="drop").m == 8
+
+
+def test_row_numbers_as_the_only_feature(saved):
+    path = saved(lines("id,y", "1,no", "2,yes", "3,no"))
+    with pytest.raises(ExactlooError, match="unless features=... lists them"):
+        Sample.read(path, "y")
+    assert Sample.read(path, "y", "id").points == (1, 2, 3)
+
+
+@pytest.mark.parametrize("label", ["y", "no", None])
+def test_a_stray_comma_in_the_first_row(saved, label):
+    path = saved(lines("x,y", "clay,wet,no", "sand,yes", "loam,yes", "sand,yes"))
+    with pytest.raises(ExactlooError, match="row 2 has 3 cells"):
+        Sample.read(path, label)
