@@ -21,11 +21,14 @@ from exactloo.model.problem import Domain
 
 
 def compiled_twin(learner: Learner, domain: Domain) -> Learner | None:
-    """The learner with a `Tree` or `NaiveBayes` for each `Sklearn` in it that has such
-    a twin, if any has.
+    """The learner with a `Tree` or `NaiveBayes` in place of each `Sklearn` like one.
 
+    It is None if no `Sklearn` in the learner has such a twin.
+
+    >>> from exactloo import Problem
     >>> from sklearn.tree import DecisionTreeClassifier
-    >>> compiled_twin(Sklearn(DecisionTreeClassifier(max_depth=2, random_state=0)), Problem.zipf(3))
+    >>> tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    >>> compiled_twin(Sklearn(tree), Problem.zipf(3))
     Tree(max_depth=2)
     """
     if isinstance(learner, Composite):
