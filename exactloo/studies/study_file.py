@@ -13,7 +13,7 @@ from exactloo.io.files import FilePath, opened, text_of
 from exactloo.results.table import Table
 from exactloo.runtime.options import Options
 from exactloo.studies.names import problem_in, sample_in
-from exactloo.studies.simulated import checked_sampling
+from exactloo.studies.simulated import checked_monte_carlo
 from exactloo.studies.table import tabulate
 
 _READING: Final = tuple(field.name for field in fields(Declared))
@@ -62,7 +62,7 @@ def study_table(path: FilePath, **overrides: Any) -> Table:
             key: given.pop(key) for key in ("class_sizes", "scoring") if key in given
         }
         draws = _whole(given.pop("draws", None), "draws")
-        sampling = checked_sampling(draws, given.pop("seed", None))
+        sampling = checked_monte_carlo(draws, given.pop("seed", None))
         options = Options.checked(**given)
         return tabulate(
             problems,
