@@ -5,7 +5,6 @@ import operator
 import pkgutil
 import random
 import re
-from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -501,18 +500,14 @@ def test_the_toys_in_floats_and_beside_other_quantities(toys, as_python):
     of = ("balanced", "loo", "train")
     joint = xl.distribution(**arguments, learner=ours, m=4, of=of, exact=False)
     expected = naive.listed(balanced_of, twin, samples, *PROBLEM.shape)
-    assert_same(joint.marginal(["balanced"]), expected)
+    assert_same(joint.marginal("balanced"), {key: p for (key,), p in expected.items()})
     others = naive.distribution(PROBLEM.joint, twin, 4, of[1:], samples=samples)
-    assert_same(joint.marginal(of[1:]), others)
+    assert_same(joint.marginal(*of[1:]), others)
 
 
-def test_a_function_of_the_counts_under_the_toy_sampling(toys, as_python):
-    _, samples = SAMPLINGS["dirichlet"]
-    expected = Counter()
-    for sample, p in samples.items():
-        expected[sample.count((0, 0))] += p
-    found = xl.statistic(PROBLEM, lambda n: n[0, 0], 4, class_sizes="dirichlet")
-    assert found.pmf == expected
+def test_a_function_of_the_counts_refuses_the_toy_sampling(toys):
+    with pytest.raises(xl.ExactlooError, match="it takes no sampling Dirichlet"):
+        xl.statistic(PROBLEM, lambda n: n[0, 0], 4, class_sizes="dirichlet")
 
 
 @pytest.mark.parametrize("of", ["bootstrap", "repeated_2_3"])
