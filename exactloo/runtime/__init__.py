@@ -1,10 +1,12 @@
-"""Running jobs. Nothing here knows what a job computes.
+"""Running methods and their jobs. Nothing here knows what a job computes.
 
-job              what a job is, and the order in which the results of its chunks are merged
-runner           runs the jobs of one call; start here
-executors        where chunks run: in this thread, on threads, in other processes or on a cluster
-serialization    sending a job to another process, and running its chunks there
-checkpoint       the file that lets a stopped call resume
-options          the user's choices of workers, executor, checkpoint, progress, budget and device
-progress         the progress bar, and the warning that a job is far slower than its estimate
+method         the contract of a method
+prices         the price list, which turns a method's work into its cost
+job            what a job is, and the order in which its chunks' results are merged
+runner         runs the jobs of one call
+executors      where chunks run: on this thread, on others, in processes or on a cluster
+serialization  sending a job to another process, and running its chunks there
+checkpoint     the file that lets a stopped call resume
+options        the user's workers, executor, checkpoint, progress, budget and device
+progress       the progress bar, and the warning of a job that is far too slow
 """

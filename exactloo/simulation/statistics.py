@@ -45,7 +45,7 @@ class Fitting(Protocol):
     """How `SampleStatistics` gets its fits."""
 
     def folds_of(self, examples: Examples, ys: Array) -> FoldArrays:
-        """The fits of one of the request's estimators, on samples with these labels."""
+        """One estimator's fits, on samples with these labels."""
 
     def answers(
         self,
@@ -90,7 +90,7 @@ class SampleStatistics:
         ]
 
     def out_of_bag(self, statistic: Statistic) -> tuple[Array, Array]:
-        """`[draw]`: the total loss on what the resamples lack, and the number of tests."""
+        """`[draw]`: the total loss on what resamples lack, and the number of tests."""
         xs, ys = self.samples
         positions = self.resamples
         draws, resamples, m = positions.shape
@@ -158,7 +158,7 @@ class SampleStatistics:
         return differs @ self.weights.sum(axis=1)
 
     def _loss(self, statistic: Statistic, predictions: Array) -> Any:
-        """The total loss on the statistic's examples, of predictions `[draw, point]`."""
+        """The loss of the predictions `[draw, point]`, on the statistic's examples."""
         examples = statistic.examples
         if examples is Examples.POPULATION:
             losses = statistic.expected_losses(self.weights)

@@ -16,8 +16,8 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from exactloo.api.choice import Choice
-from exactloo.api.running import run_one
+from exactloo.api.driver import run_one
+from exactloo.api.tasks import DistributionTask
 from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError, TooLarge
 from exactloo.model.learners.kinds import rebuilt
@@ -174,21 +174,21 @@ class Diagnosis:
         for experiment in _wrong_experiments(request, self.distribution._names):
             with suppress(TooLarge):
                 if other := experiment.request(request):
-                    plans.append((Choice(other, "auto"), experiment))
+                    plans.append((DistributionTask(other), experiment))
         options = replace(self.options, progress=False, checkpoint=None)
         plans.sort(key=lambda plan: plan[0].cost.nanoseconds)
-        for choice, experiment in plans:
-            nanoseconds = choice.cost.nanoseconds + _CALL_NANOSECONDS
+        for task, experiment in plans:
+            nanoseconds = task.cost.nanoseconds + _CALL_NANOSECONDS
             if not options.allows(spent + nanoseconds, 0):
                 self.skipped.append(f"{experiment.cause} (over the budget)")
                 continue
             spent += nanoseconds
             try:
-                law = float_law(run_one(choice, options))
+                law = float_law(run_one(task, options))
             except ExactlooError as error:
                 self.skipped.append(f"{experiment.cause} ({error})")
             else:
-                columns = list(map(choice.request.names.index, experiment.names))
+                columns = list(map(task.request.names.index, experiment.names))
                 yield experiment, law._replace(values=law.values[:, columns])
 
 
