@@ -74,9 +74,6 @@ class MonteCarlo(NamedTuple):
         return Simulated(value, max(error, math.ulp(value)))
 
 
-Sampling = MonteCarlo  # TRANSITION
-
-
 def share_error(count: int, draws: int) -> float:
     """The standard error of a share, with two successes and two failures added."""
     smoothed = (count + 2) / (draws + 4)

@@ -58,7 +58,7 @@ class Rate(Viewed):
         return self._limits.decay
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
-        """Draw sqrt(m) * delta and its limits, or an exponential delta and its slope."""
+        """Plot sqrt(m) * delta and its limits, or delta and its exponential slope."""
         style = line_style(style | {"label": label})
         ax = axes(ax)
         name = f"{self.notion} instability"

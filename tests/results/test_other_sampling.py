@@ -67,6 +67,6 @@ def test_the_way_out_of_that_refusal_works():
 
 
 def test_a_diagnosis_keeps_the_sampling():
-    draws = xl.simulate(COIN, xl.Majority("last"), 4, draws=2000, seed=1, **CALL)
-    meant = xl.distribution(COIN, xl.Majority(), 4, **CALL)
+    draws = xl.simulate(COIN, xl.Majority("last"), 5, draws=2000, seed=1, **CALL)
+    meant = xl.distribution(COIN, xl.Majority(), 5, **CALL)
     assert xl.validate(draws, meant).causes == ("tie rule",)

@@ -63,7 +63,7 @@ class _Furthest(Learner):
             self.m * sum(problem.weights[x][y] for x, y in enumerate(row))
             for row in table.tolist()
         ]
-        few = compositions(self.m, len(cells_in(problem.weights))) <= _FEW_SAMPLES
+        few = compositions(self.m, len(problem._possible)) <= _FEW_SAMPLES
         expected = np.array(right, np.int64 if narrow else object)
         return LearnerSpec(
             _FurthestRule(table, expected, problem.total),
