@@ -9,7 +9,8 @@ import pytest
 import exactloo as xl
 from exactloo.api import choice
 from exactloo.methods.cells.moments import CellMoments
-from exactloo.methods.shared.method import Cost, Method
+from exactloo.runtime.method import Method
+from exactloo.runtime.prices import Work
 
 PROBLEM = xl.Problem.from_weights([[2, 1], [1, 3]])
 BOTH = "loo", "true"
@@ -37,8 +38,8 @@ class Unfinished(Method):
 
     name = "unfinished"
 
-    def cost(self):
-        return Cost(1, 1, 1, False)
+    def work(self):
+        return Work.in_python(1, 1, 1)
 
     def run(self, runner):
         pytest.fail("a resumed call has changed its method")
