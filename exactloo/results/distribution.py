@@ -25,7 +25,7 @@ from exactloo.results.law import LEAST_ACCURATE, Law, sums_to_one
 from exactloo.results.moments import Summarised
 from exactloo.results.output import write
 from exactloo.results.plots import plot_law, set_title
-from exactloo.results.saved import law_data, request_data, version_of
+from exactloo.results.saved import check_savable, law_data, request_data, version_of
 from exactloo.results.value_map import Pmf, ValueMap
 
 
@@ -238,11 +238,11 @@ class Distribution(Summarised, Viewed):
         return Sheet(facts, columns, self._law, keys=len(self._names))
 
     def _saved(self) -> dict[str, Any]:
-        request = request_data(self._request)
+        check_savable(self._request.sampling)
         return {
             "version": version_of(self._request),
             "kind": "distribution",
-            "request": request,
+            "request": request_data(self._request),
             "method": self.method,
             "derived": self._steps,
             "of": self.of,

@@ -35,6 +35,7 @@ from exactloo.model.samplings import (
     Independent,
     OnSample,
     Permuted,
+    Sampling,
 )
 from exactloo.model.scores import ERROR, Score
 from exactloo.model.user_statistic import FunctionRequest
@@ -125,10 +126,14 @@ def unsavable(class_sizes: object) -> ExactlooError:
     )
 
 
-def request_data(request: Request) -> dict[str, Any]:
-    sampling = request.sampling
+def check_savable(sampling: Sampling) -> None:
+    """Refuse a sampling that a reader of the file would take for another."""
     if type(sampling) not in _SAMPLINGS:
         raise unsavable(sampling.argument)
+
+
+def request_data(request: Request) -> dict[str, Any]:
+    sampling = request.sampling
     is_last = request.position == request.m - 1
     data = {
         "problem": problem_data(sampling.source),
