@@ -1,5 +1,4 @@
-"""The walk method: merge the cells that the learner cannot tell apart, and solve the
-smaller problem.
+"""The walk method: merge the cells that the learner cannot tell apart.
 
 ERM and Gibbs see only the differences between the hypotheses' numbers of mistakes. An
 example adds its *loss vector*, which has a 0 or 1 for each hypothesis, to those
@@ -14,10 +13,11 @@ walk is on a line, where `Lead` is quicker.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from functools import cached_property
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
@@ -31,39 +31,36 @@ from exactloo.methods.counts import Counts
 from exactloo.methods.margins.method import Margins
 from exactloo.methods.shared.accumulator import PythonAccumulator, Totals
 from exactloo.methods.shared.keys import Keys
-from exactloo.methods.shared.method import (
-    Cost,
-    Method,
-    Refusal,
-    Rows,
-    cheapest,
-    require_mistakes,
-)
+from exactloo.methods.shared.method import require_mistakes
 from exactloo.methods.shared.recorder import CoinRecorder, Coins
 from exactloo.methods.shared.strata import parts_of
 from exactloo.methods.shared.visitors import ScoreFitter, by_point, visitors
 from exactloo.model.learners.learner import Listed
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
+from exactloo.model.samplings import Independent
 from exactloo.model.schemes import Change
 from exactloo.model.scope import ON_A_PROBLEM, Scope
 from exactloo.model.statistics import TRAINING_ERROR
-from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.method import Method, Recipe, Refusal, Rows
+from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
 
 _QUANTITIES: Final = "the true error and the stability quantities"
 
 _MOST_LOSSES: Final = 2**26
-"""The most hypotheses times cells whose losses are compared, so that planning stays
-quick."""
+"""The most hypotheses times cells whose losses planning may compare."""
+
+_LEAD_NANOSECONDS: Final = 1_000_000
+"""The time of `Lead`, besides the masses of its walk."""
 
 
 @dataclass(frozen=True)
 class MergedRequest(Request):
-    """The same request, with the cells of each loss vector (up to a constant) merged
-    into the first of them.
+    """The same request, with like cells merged into the first of them.
 
-    Only the sampling changes. True errors still come from the problem.
+    Cells are alike if their loss vectors differ by a constant. Only the cells that are
+    enumerated change. True errors still come from the problem.
     """
 
     @cached_property
@@ -71,25 +68,25 @@ class MergedRequest(Request):
         assert self.spec.scores
         table = self.spec.scores.hypotheses()
         kinds: dict[tuple[bytes, int], Cell] = {}
-        for x, y, weight in super().cells:
+        for x, y, weight in self.sampling.cells:
             losses = (table[:, x] != y).astype(np.int8)
             # Under fixed class sizes each label is drawn apart, so only its own
             # examples merge.
-            kind = (losses - losses.min()).tobytes(), y if self.class_sizes else 0
+            stratum = y if self.sampling.label_sizes else 0
+            kind = (losses - losses.min()).tobytes(), stratum
             first = kinds.get(kind, Cell(x, y, 0))
             kinds[kind] = first._replace(weight=first.weight + weight)
         return list(kinds.values())
 
 
-class Walk(Method):
-    """Merges the cells, and leaves the work to `inner`: the cheapest of `Lead`,
-    `Margins` and `Counts`."""
+class Walk(Method[Rows]):
+    """Leaves the merged request to `inner`: `Lead`, `Margins` or `Counts`."""
 
     name = "walk"
     scope = Scope({Change}, ON_A_PROBLEM, gives=_QUANTITIES)
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
         require_mistakes(request)
         scores = request.spec.scores
         if scores is None:
@@ -103,17 +100,23 @@ class Walk(Method):
             raise Refusal(
                 "it compares the losses of all hypotheses, and they are too many"
             )
-        self.merged = MergedRequest(
-            *(getattr(request, field.name) for field in fields(request))
-        )
-        self._cost, self.inner = cheapest(self.merged, (Lead, Margins, Counts))
+        values = (getattr(request, field.name) for field in fields(request))
+        self.merged = MergedRequest(*values)
+        if recipe:
+            kind = _INNER.get(recipe["kernel"], Counts)
+            self.inner = kind(self.merged)
+            self.inner.follow(recipe)  # TRANSITION
+        else:
+            self.inner = _cheapest(self.merged)
 
     @property
     def route(self) -> str:
-        return self.name if isinstance(self.inner, Lead) else self.inner.name
+        if isinstance(self.inner, Lead):
+            return self.name
+        return self.inner.name
 
-    def cost(self) -> Cost:
-        return self._cost
+    def work(self) -> Work:
+        return self.inner.work()
 
     @property
     def compilation(self) -> Compilation | None:
@@ -122,19 +125,11 @@ class Walk(Method):
     def recipe(self) -> Recipe:
         return self.inner.recipe()
 
-    def follow(self, recipe: Recipe) -> None:
-        kinds: dict[str, type[Method]] = {
-            kind.name: kind for kind in (Lead, Margins, Counts)
-        }
-        self.inner = kinds.get(recipe["kernel"], Counts)(self.merged)
-        self.inner.follow(recipe)
-        self._cost = self.inner.cost()
-
     def run(self, runner: Runner) -> Rows:
         return self.inner.run(runner)
 
 
-class Lead(Method):
+class Lead(Method[Rows]):
     """ERM over two hypotheses, on merged cells.
 
     The *lead* W is the first hypothesis's mistakes minus the second's: on the whole
@@ -142,83 +137,92 @@ class Lead(Method):
     adds -1, 0 or +1, so W is a `RandomWalk`. Once W is 2 or more from 0, one more
     example cannot change the fit. So five values stand for all:
 
-        Pr[key] = the sum over w from -2 to 2 of Pr[W clipped to -2..2 is w] * Pr[key | W = w]
+        Pr[key] = the sum over w from -2 to 2 of
+                  Pr[W, clipped to that range, is w] * Pr[key | W = w]
     """
 
     name = "lead"
-    scope = Walk.scope
+    scope = Scope({Change}, {Independent}, gives=_QUANTITIES)
     _LEADS: Final = (-2, -1, 0, 1, 2)
     """All but the first are also the cuts between the five intervals of W."""
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
         scores = request.spec.scores
-        if (
-            scores is None
-            or scores.size != 2
-            or scores.ties is None
-            or request.class_sizes
-        ):
+        if scores is None or scores.size != 2 or scores.ties is None:
             raise Refusal("it needs ERM over two hypotheses")
         self.scores = scores
         self.table = scores.hypotheses()
         (self.part,) = parts_of(request)
-        self.cells = {
-            int(self.table[1, x] == y) - int(self.table[0, x] == y): Cell(x, y, w)
-            for x, y, w in request.cells
-        }
+        self.cells: dict[int, Cell] = {}
         """The merged cell of each step of the walk."""
-        up, down = (
-            Fraction(
-                self.cells[step].weight if step in self.cells else 0,
-                request.problem.total,
-            )
-            for step in (1, -1)
-        )
-        self.walk = RandomWalk.of(self.part.strata[0].size, up=up, down=down)
+        for cell in request.cells:
+            first, second = self.table[:, cell.point] != cell.label
+            self.cells[int(first) - int(second)] = cell
+        size = self.part.strata[0].size
+        self.walk = RandomWalk.of(size, up=self._chance(1), down=self._chance(-1))
 
-    def cost(self) -> Cost:
-        nanoseconds, memory = random_walk.cost(
-            self.walk, self._LEADS[1:], exact=self.request.exact
-        )
-        return Cost(len(self._LEADS), nanoseconds + 1_000_000, memory, False)
+    def _chance(self, step: int) -> Fraction:
+        if step not in self.cells:
+            return Fraction(0)
+        return Fraction(self.cells[step].weight, self.request.population.total)
+
+    def work(self) -> Work:
+        cuts = self._LEADS[1:]
+        exact = self.request.exact
+        nanoseconds, memory = random_walk.cost(self.walk, cuts, exact=exact)
+        return Work.in_python(len(self._LEADS), _LEAD_NANOSECONDS + nanoseconds, memory)
 
     def run(self, runner: Runner) -> Rows:
         exact = self.request.exact
         keys = Keys(self.request, Listed(self.table))
         masses_of = random_walk.exact_weights if exact else random_walk.float_masses
-        masses: Sequence[float] = masses_of(self.walk, self._LEADS[1:])
-        laws = [
-            (mass, self._given(lead, keys))
-            for lead, mass in zip(self._LEADS, masses, strict=True)
-            if mass
-        ]
-        found = np.concatenate([law.keys for _, law in laws])
-        chances, common = over_one_denominator(
-            np.concatenate([law.masses for _, law in laws])
-        )
-        repeated: Array = integers(mass for mass, law in laws for _ in law.keys)  # type: ignore[misc]
+        masses: Sequence[Any] = masses_of(self.walk, self._LEADS[1:])
+        laws = []
+        row_masses = []  # For each row of each law, the mass of its lead.
+        for lead, mass in zip(self._LEADS, masses, strict=True):
+            if mass:
+                law = self._given(lead, keys)
+                laws.append(law)
+                row_masses += [mass] * len(law.keys)
+        found = np.concatenate([law.keys for law in laws])
+        rationals = np.concatenate([law.masses for law in laws])
+        chances, common = over_one_denominator(rationals)
+        of_leads: Array = integers(row_masses)
         if exact:
-            return Rows(
-                keys.columns(found), repeated * chances, int(sum(masses)) * common
-            )
-        floats = (repeated * (chances / common)).astype(float)
-        return Rows(keys.columns(found[floats > LEAST]), floats[floats > LEAST], None)
+            denominator = int(sum(masses)) * common
+            return Rows(keys.columns(found), of_leads * chances, denominator)
+        floats = (of_leads * (chances / common)).astype(float)
+        kept = floats > LEAST
+        return Rows(keys.columns(found[kept]), floats[kept], None)
 
     def _given(self, lead: int, keys: Keys) -> Totals:
-        """Pr[key | W = lead], from the visitor that `counts` uses, on the smallest
-        sample with this lead."""
-        counts = np.zeros(self.request.problem.shape, np.int64)
+        """Pr[key | W = lead], by the visitor of `counts` on one such sample."""
+        counts = np.zeros(self.request.domain.shape, np.int64)
         if lead:
-            counts[self.cells[np.sign(lead)][:2]] = abs(lead)
+            x, y, _ = self.cells[np.sign(lead)]
+            counts[x, y] = abs(lead)
         arithmetic = Rationals()
         steps = keys.steps(object)
         accumulator = PythonAccumulator(arithmetic)
         coins = Coins.of(arithmetic, 0, 4, 4, object)
         recorder = CoinRecorder(arithmetic, keys.candidates, steps, accumulator, coins)
         fitter = ScoreFitter.of(self.scores, by_point(self.scores))
-        visitor = visitors(self.request, self.part, arithmetic)(
-            recorder, fitter, np.int64
-        )
+        make_visitor = visitors(self.request, self.part, arithmetic)
+        visitor = make_visitor(recorder, fitter, np.int64)
         visitor.visit(counts, steps.origin, arithmetic.one())
         return accumulator.totals()
+
+
+_INNER: Final[dict[str, type[Method[Rows]]]] = {
+    kind.name: kind for kind in (Lead, Margins, Counts)
+}
+
+
+def _cheapest(merged: MergedRequest) -> Method[Rows]:
+    """The cheapest inner method. `Counts` always applies."""
+    methods = []
+    for kind in _INNER.values():
+        with suppress(Refusal):
+            methods.append(kind(merged))
+    return min(methods, key=lambda method: method.cost().rank)

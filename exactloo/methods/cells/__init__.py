@@ -9,19 +9,24 @@ The counts of a sample of m examples are multinomial. They have the law of indep
 Poisson counts, given that these total m. So the joint law of the statistics is one
 coefficient of a product:
 
-    G_x(z, u) = the sum over n of  prod_y Poisson(n_y; m p(x, y)) * z^|n| * E u^key_x(n)
+    G_x(z, u) = the sum over n of  prod_y Poisson(n_y; m p(x, y)) z^|n| E u^key_x(n)
     Pr[key]   = [z^m u^key] prod_x G_x(z, u) / Poisson(m; m)
 
 Here key_x(n) is the row of statistics that block x adds, and E averages over the coins.
 
-    method      `Cells`, which checks a request and runs it in the right arithmetic. Start here.
+    method      `Cells`, which checks a request and picks the way to it. Start here.
     votes       what a block's counts add to the key
     product     each G_x, their product, and its coefficient of z^m
     series      how a series is stored, and the kernels that fill and multiply series
-    costs       the order in which blocks are multiplied, and the estimate of time and memory
+    costs       the order in which blocks are multiplied, and the count of that work
     one_block   a problem of one block, which needs no product
-    moments     means and covariances without the distribution, also of k-fold and holdout; with
-                `class_moments` for fixed class sizes, and `bootstrap_moments` for the bootstrap
+
+Means and covariances need no distribution, and are served for more schemes:
+
+    vote_moments        the precision, and the covariances from the raw moments
+    moments             the raw moments, under any estimator
+    class_moments       its part for fixed class sizes and stratified folds
+    bootstrap_moments   the raw moments, beside the bootstrap
 
 Under permuted labels each block has a fixed number of examples, so G_x keeps only those
 terms. The first label's count then follows from the others', and no variable counts it.

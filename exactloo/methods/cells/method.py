@@ -1,6 +1,6 @@
-"""The cells method as the planner sees it: which requests it serves, how, and in which
-arithmetic."""
+"""The cells method: which requests it serves, in which way, and its passes."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,25 +14,27 @@ from exactloo.methods.cells.series import SeriesAlgebra
 from exactloo.methods.cells.votes import KeyFormat, blocks_of, check_votes
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.backend import run_passes
-from exactloo.methods.shared.method import Cost, Method, Refusal, Rows, arithmetic_name
 from exactloo.methods.shared.needs import needs_only_excess
 from exactloo.methods.shared.sizes import long_run_in_python
 from exactloo.methods.shared.strata import parts_of
 from exactloo.model.problem import Problem
 from exactloo.model.request import Request
+from exactloo.model.samplings import Given
 from exactloo.model.schemes import Change, LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import TRAINING_ERROR
-from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.method import Method, Recipe, Refusal, Rows
+from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
 
 
-class Cells(Method):
-    """The distribution of a request whose learner predicts by votes. Its `way` is one
-    of three:
+class Cells(Method[Rows]):
+    """The distribution of a request whose learner predicts by votes.
 
-    - a `Schedule`, for several blocks: `BlockProduct` multiplies their generating
-      functions in that order;
+    Its `way` is one of three:
+
+    - a `Schedule`, for several blocks, whose generating functions `BlockProduct`
+      multiplies in that order;
     - `OneBlock`, for one block whose counts are binomial or fixed;
     - `Counts`, for any other single block, on the problem with all its points merged
       into one.
@@ -40,108 +42,96 @@ class Cells(Method):
 
     name = "cells"
     layout = 2
-    """In layout 1 a key held only the excess just if that was spelt "loo-train"."""
+    """Under layout 1, the excess was kept alone only if it was spelt "loo-train"."""
     scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
         check_votes(request)
-        self._set_up(needs_only_excess(request))
-
-    def _set_up(self, only_excess: bool) -> None:
-        request = self.request
+        if self.layout == 1:
+            only_excess = set(request.names) - {"true"} == {"loo-train"}
+        else:
+            only_excess = needs_only_excess(request)
         self.key_format = KeyFormat(request, only_excess)
+        self.way = self._way()
+
+    def _way(self) -> Schedule | OneBlock | Counts:
+        request = self.request
         blocks = blocks_of(request)
-        # Under remove-one and replace-one only patterns are kept, and they do not give
-        # training mistakes.
-        train_and_change = (
-            isinstance(request.scheme, Change) and TRAINING_ERROR in request.statistics
-        )
-        self.way: Schedule | OneBlock | Counts
-        if len(blocks) > 1 and request.sample and not request.is_permuted:
+        # Under a change only patterns are kept, and they do not give training mistakes.
+        has_change = self.key_format.change is not None
+        train_and_change = has_change and TRAINING_ERROR in request.statistics
+        if len(blocks) == 1:
+            has_simple_counts = len(blocks[0]) == 2 or request.sampling.label_sizes
+            if has_simple_counts and not train_and_change:
+                return OneBlock(self.key_format)
+            counts = Counts(request.on(Problem.from_weights(blocks)))
+            if self.stored:  # TRANSITION
+                counts.follow(self.stored)
+            return counts
+        if isinstance(request.sampling, Given):
             raise Refusal(
                 "it has nothing to multiply for one count vector; see the counts method"
             )
-        if len(blocks) > 1 and train_and_change:
+        if train_and_change:
             raise Refusal("it does not give train together with a change to the sample")
-        if len(blocks) > 1:
-            self.way = Schedule(self.key_format)
-        elif (len(blocks[0]) == 2 or request.class_sizes) and not train_and_change:
-            self.way = OneBlock(self.key_format)
-        else:
-            self.way = Counts(request.on(Problem.from_weights(blocks)))
+        return Schedule(self.key_format)
 
-    def cost(self) -> Cost:
-        return self.way.cost()
+    def work(self) -> Work:
+        return self.way.work()
 
     @cached_property
     def compilation(self) -> Compilation | None:
         if isinstance(self.way, Counts):
             return self.way.compilation
-        if isinstance(self.way, Schedule) and self.cost().compiles:
-            in_python = long_run_in_python(self.request, self.way.costs[0].nanoseconds)
-            return self.request.compilation(self.name, in_python)
-        return None
+        if not self.cost().compiles:
+            return None
+        in_python = long_run_in_python(self.request, self.python_nanoseconds)
+        return self.request.compilation(self.name, in_python)
 
     def recipe(self) -> Recipe:
         if isinstance(self.way, Counts):
             return self.way.recipe()
         if isinstance(self.way, OneBlock):
             return super().recipe()
-        arithmetic = arithmetic_name(self.request.exact, self.cost().compiles)
-        return super().recipe() | {"arithmetic": arithmetic, "chains": self.way.chains}
-
-    def follow(self, recipe: Recipe) -> None:
-        if isinstance(self.way, Counts):
-            self.way.follow(recipe)
-            return
-        if recipe["layout"] == 1:
-            self.layout = 1
-            self._set_up(set(self.request.names) - {"true"} == {"loo-train"})
-        super().follow(recipe)
-        if isinstance(self.way, Schedule):
-            self.way.compiles = recipe["arithmetic"] == arithmetic_name(
-                self.request.exact, True
-            )
-            self.way.chains = recipe["chains"]
+        chains = self.stored["chains"] if self.stored else self.way.chains
+        return {
+            **super().recipe(),
+            "arithmetic": self.arithmetic_name,
+            "chains": chains,
+        }
 
     def run(self, runner: Runner) -> Rows:
-        if isinstance(self.way, Schedule):
-            return self._multiplied(self.way, runner)
-        return (
-            self.way.rows() if isinstance(self.way, OneBlock) else self.way.run(runner)
-        )
+        if isinstance(self.way, Counts):
+            return self.way.run(runner)
+        if isinstance(self.way, OneBlock):
+            return self.way.rows()
+        return self._multiplied(self.recipe()["chains"], runner)
 
-    def _multiplied(self, schedule: Schedule, runner: Runner) -> Rows:
+    def _multiplied(self, chains: Sequence[Sequence[int]], runner: Runner) -> Rows:
         """The distribution of several blocks."""
-        parts = [
-            BlockProduct(self.key_format, part, schedule.chains)
-            for part in parts_of(self.request)
-        ]
+        key_format = self.key_format
+        parts = parts_of(self.request)
+        products = [BlockProduct(key_format, part, chains) for part in parts]
         keys = np.zeros(0)
-        width = self.request.m + 1 if self.key_format.dense else 1
+        width = key_format.dense_values
 
         def one_pass(algebra: SeriesAlgebra, share: float) -> tuple[Array, Array]:
-            """The places (row * width + dense statistic) whose mass is not 0, and those
-            masses.
+            """The places whose mass is not 0, and those masses.
 
-            It also sets `keys[row]`, which is the same in every pass.
+            A place is row * width + the dense statistic. This also sets `keys[row]`,
+            which is the same in every pass.
             """
             nonlocal keys
             found = [
-                runner.step(partial(part.masses, algebra, runner, share / len(parts)))
-                for part in parts
+                runner.step(partial(each.masses, algebra, runner, share / len(parts)))
+                for each in products
             ]
-            keys, masses = (
-                np.concatenate(arrays) for arrays in zip(*found, strict=True)
-            )
+            keys, masses = map(np.concatenate, zip(*found, strict=True))
             kept = algebra.are_positive(masses)
             rows, mistakes = np.nonzero(kept)
             return rows * width + mistakes, masses[kept]
 
         places, masses, denominator = run_passes(self, SeriesAlgebra, one_pass)
-        return Rows(
-            self.key_format.columns(keys[places // width], places % width),
-            masses,
-            denominator,
-        )
+        columns = key_format.columns(keys[places // width], places % width)
+        return Rows(columns, masses, denominator)

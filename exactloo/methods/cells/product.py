@@ -1,6 +1,7 @@
 """The generating function of each block, and the coefficient of z^m in their product.
 
-    G_x(z, u) = the sum over block x's counts n of  prod_y Poisson(n_y; m p(x, y)) * z^|n| * E u^key_x(n)
+    G_x(z, u) = the sum over block x's counts n of
+                prod_y Poisson(n_y; m p(x, y)) * z^|n| * E u^key_x(n)
     Pr[key]   = [z^m u^key] prod_x G_x(z, u) / Poisson(m; m)
 
 `BlockTerms` lists the terms of a G_x, and `BlockProduct` multiplies the G_x.
@@ -56,21 +57,20 @@ from exactloo.methods.cells.votes import (
     Pattern,
     by_pattern,
     count_vectors,
-    held_out_chance,
+    counted_strata,
     ragged_ranges,
     sort_rows,
     winners,
 )
 from exactloo.methods.shared.backend import bare
-from exactloo.methods.shared.strata import Part, Stratum, point_sizes
-from exactloo.model.schemes import Change
+from exactloo.methods.shared.strata import Part
+from exactloo.model.samplings import Stratum
 from exactloo.model.statistics import CHANGED_POINTS, HELD_OUT_ERROR, TRUE_ERROR
 from exactloo.runtime.runner import Runner
 
 
 class _Batch(NamedTuple):
-    """Terms of a block's generating function that have the same pattern and the same
-    prediction."""
+    """Terms of a block's generating function, of one pattern and one prediction."""
 
     outcome: int
     """The first digit of their keys: see `BlockTerms.keys`."""
@@ -83,8 +83,7 @@ class _Batch(NamedTuple):
 
 
 class BlockTerms:
-    """The terms of a block's generating function, as instructions for the `gather`
-    kernel.
+    """The terms of a block's generating function, as instructions for `gather`.
 
     There is a term for each count vector n and each outcome of the coins. Its value is
 
@@ -117,42 +116,40 @@ class BlockTerms:
         self.patterns: list[Pattern] = []
         """Under remove-one and replace-one, the patterns that occur."""
         members = [sorted({cell.label for cell in stratum.cells}) for stratum in strata]
-        most = {
-            y: stratum.size
-            for stratum, ys in zip(strata, members, strict=True)
-            for y in ys
-            if present[y]
-        }
-        self._drawn = sorted(most)
-        """The labels that the block's examples may have."""
-        limits = [most.get(y, 0) for y in range(self.labels)]
+        limits = [0] * self.labels
+        self._drawn: list[int] = []
+        """The labels that the block's examples may have, in order."""
+        for stratum, labels in zip(strata, members, strict=True):
+            for y in labels:
+                if present[y]:
+                    limits[y] = stratum.size
+                    self._drawn.append(y)
         if examples is None:
             vectors = count_vectors(limits, self.m)
         else:
             vectors = count_vectors(limits, examples, full=True)
             # The first stratum's count follows from the others'.
             members = members[1:] or members
-        batches = [
-            batch
-            for pattern, counts in by_pattern(vectors)
-            for batch in self._batches(pattern, counts)
-        ]
-        placed = np.concatenate(
-            [self._placed(batch, members) for batch in batches], axis=1
-        )
+        batches: list[_Batch] = []
+        for pattern, counts in by_pattern(vectors):
+            batches += self._batches(pattern, counts)
+
+        # Terms with the same place add to the same coefficient.
+        placed = np.hstack([self._placed(batch, members) for batch in batches])
         order, starts = sort_rows(placed.T)
         *digit_rows, size, mistakes = placed[:, order[starts[:-1]]]
-        # One for each coefficient. `opens` marks the first of each key.
-        keys = np.stack(digit_rows, 1)
-        opens = np.concatenate([[True], (keys[1:] != keys[:-1]).any(1)])
-        self.keys: Array = keys[opens]
+        keys = np.stack(digit_rows, 1)  # One for each coefficient.
+        opens_key = np.concatenate([[True], (keys[1:] != keys[:-1]).any(1)])
+        self.keys: Array = keys[opens_key]
         """`[key]`: the outcome, the excess, and the count of each stratum but the last.
         The outcome is the label that f predicts, or under remove-one and replace-one an
         index in `patterns`."""
-        self.least: Array = size[opens]
+        self.least: Array = size[opens_key]
         """`[key]`: the fewest examples of the last stratum with which it occurs."""
-        key = np.cumsum(opens) - 1
-        (i, j) = (size, mistakes) if key_format.dense else (mistakes, size)
+
+        key = np.cumsum(opens_key) - 1
+        i = size if key_format.dense else mistakes
+        j = mistakes if key_format.dense else size
         rows = int(i.max()) + 1
         self.columns = int(j.max()) + 1
         occupied = np.zeros((len(self.keys), rows, self.columns), bool)
@@ -160,7 +157,7 @@ class BlockTerms:
         self.spans = spans_of(occupied)
         slots = (key * rows + i) * algebra.pitch(self.columns) + algebra.padding + j
         factors = np.concatenate([batch.factors for batch in batches]).take(order, 0)
-        if examples is not None:
+        if examples is not None:  # The factor that conditions on that number.
             factors = np.insert(factors, 0, self.labels, axis=1)
         self.instructions = slots, starts, factors
         """The arguments `slots`, `starts` and `factors` of `gather`."""
@@ -171,7 +168,7 @@ class BlockTerms:
         factors = np.zeros((len(counts), len(self._drawn) + 1), np.int32)
         for column, y in enumerate(self._drawn):
             factors[:, column] = self._start(y, Fraction(1)) + counts[:, y]
-        if isinstance(key_format.request.scheme, Change):
+        if key_format.change:
             self.patterns.append(pattern)
             yield _Batch(len(self.patterns) - 1, counts, factors)
             return
@@ -181,13 +178,13 @@ class BlockTerms:
             # Only the true error depends on which of the tied labels f predicts.
             labels = [0]
         factors[:, -1] = len(labels) - 1  # The index of 1 / len(labels).
-        chance = (
-            held_out_chance(pattern, key_format.ties)
-            if key_format.request.scheme
-            else Fraction(0)
-        )
-        right = counts[:, leader] if chance == 1 else np.zeros(len(counts), np.int64)
-        if 0 < chance < 1:
+        # `right` counts the correct held-out predictions.
+        chance = key_format.chance_if_held_out(pattern)
+        if chance == 0:
+            right = np.zeros(len(counts), np.int64)
+        elif chance == 1:
+            right = counts[:, leader]
+        else:
             # Holding out one of the leader's examples makes a tie, so each of them has
             # a coin of its own. Coins split a Poisson count into two independent ones,
             # of the right and the wrong predictions. The leader is alone, so f needs no
@@ -195,23 +192,19 @@ class BlockTerms:
             rows, right = ragged_ranges(counts[:, leader] + 1)
             counts = counts[rows]
             factors = factors[rows]
+            wrong = counts[:, leader] - right
             factors[:, self._drawn.index(leader)] = self._start(leader, chance) + right
-            factors[:, -1] = self._start(leader, 1 - chance) + counts[:, leader] - right
+            factors[:, -1] = self._start(leader, 1 - chance) + wrong
         for label in labels:
             yield _Batch(label, counts, factors, sum(counts.T) - right)
 
     def _start(self, label: int, share: Fraction) -> int:
-        """The index in the list of the Poisson term at 0, for this share of a label's
-        mean."""
-        return (
-            self.labels
-            + 1
-            + (self.m + 1) * self.rates.setdefault((label, share), len(self.rates))
-        )
+        """Where the list has the Poisson terms for this share of a label's mean."""
+        table = self.rates.setdefault((label, share), len(self.rates))
+        return self.labels + 1 + table * (self.m + 1)
 
     def _placed(self, batch: _Batch, members: Sequence[Sequence[int]]) -> Array:
-        """`[:, term]`: the digits of its key, its count of the last stratum, and its
-        dense statistic.
+        """`[:, term]`: its key, its count of the last stratum, and its dense statistic.
 
         `members[stratum]` is that stratum's labels.
         """
@@ -224,10 +217,12 @@ class BlockTerms:
         if key_format.dense == HELD_OUT_ERROR:
             placed[-1] = batch.loo
         elif key_format.dense:
-            # The training mistakes.
-            placed[-1] = sum(counts) - np.maximum.reduce(list(counts))
-            if key_format.request.scheme:
-                placed[-1 if key_format.only_excess else 1] = batch.loo - placed[-1]
+            training = sum(counts) - np.maximum.reduce(list(counts))
+            placed[-1] = training
+            if key_format.only_excess:
+                placed[-1] = batch.loo - training
+            elif key_format.leaves_one_out:
+                placed[1] = batch.loo - training
         return placed
 
 
@@ -242,8 +237,7 @@ class SeriesKeys(NamedTuple):
     pairs: KeyPairs | None = None
     """None for a block whose series `gather` gives as it is."""
     chances: Sequence[Fraction] = ()
-    """For a block under remove-one or replace-one, the left factor of `pairs`: the
-    chance of each move."""
+    """For a block under a change: the chance of each move, as `pairs`' left factor."""
 
 
 KeyedSeries: TypeAlias = tuple[SeriesKeys, Series]
@@ -263,14 +257,15 @@ class BlockProduct:
         self.part = part
         self.chains = chains
         self.size = part.strata[-1].size
-        self.weights = key_format.request.problem.weights
-        scheme = key_format.request.scheme
-        self.changed = [1, int(scheme.replaces)] if isinstance(scheme, Change) else []
-        """Under remove-one and replace-one: how many removed examples there are, and
-        how many fresh ones."""
-        self.fixed = point_sizes(key_format.request)
+        request = key_format.request
+        self.weights = request.sampling.weights
+        self.changed: list[int] = []
+        """Under a change: the number of removed examples, and of fresh ones."""
+        if key_format.change:
+            self.changed = [1, int(key_format.change.replaces)]
+        self.fixed = request.sampling.point_sizes
         """Under permuted labels: each block's number of examples."""
-        counted = part.strata[1 if self.fixed else 0 : -1]
+        counted = counted_strata(request, part.strata)
         self.limits = [*(stratum.size for stratum in counted), *self.changed]
         """The total over all blocks of each count at the end of a key."""
         self._terms: dict[tuple[tuple[bool, ...], int | None], BlockTerms] = {}
@@ -286,31 +281,31 @@ class BlockProduct:
         """
         arithmetic = algebra.arithmetic
         m = self.key_format.request.m
-        powers = inverse = None
+        powers = None
+        inverse = None
         if isinstance(arithmetic, Residues) and self.key_format.dense:
             powers, inverse = vandermonde(arithmetic, m + 1)
         factors = self._factors(algebra, runner, powers)
         steps = len(self.weights) - 1
 
         def times(x: int | None, one: KeyedSeries, other: KeyedSeries) -> KeyedSeries:
-            """The product that adds block x to its chain, or for None the final product
-            of the two chains."""
-            (left_keys, left) = one
-            (right_keys, right) = other
+            """Adds block x to its chain, or for None multiplies the two chains."""
+            left_keys, left = one
+            right_keys, right = other
             if x not in self._products:
                 self._products[x] = self._paired(left_keys, right_keys, last=x is None)
+            series_keys = self._products[x]
             # Along a chain every number of examples is wanted, but at the end only the
             # sample's size.
-            series_keys = self._products[x]
             sizes = (self.size, 1) if x is None else (0, self.size + 1)
             if powers is not None or not self.key_format.dense:
                 window = Window(0, left.spans.shape[1], *sizes, pointwise=True)
             else:
                 window = Window(*sizes, 0, min(left.columns + right.columns - 1, m + 1))
-            assert series_keys.pairs
-            return series_keys, algebra.product(
-                left, right, series_keys.pairs, window, runner, share / steps
-            )
+            pairs = series_keys.pairs
+            assert pairs
+            series = algebra.product(left, right, pairs, window, runner, share / steps)
+            return series_keys, series
 
         ends = []
         for chain in self.chains:
@@ -322,23 +317,21 @@ class BlockProduct:
         masses = algebra.coefficients(series)[:, 0]
         # Interpolate, from the values at u = 0..m to the coefficients.
         if inverse is not None:
-            values = algebra.series(
-                series.numbers.swapaxes(1, 2), np.tile([0, m + 1], (len(masses), 1, 1))
-            )
+            values = algebra.full_series(series.numbers.swapaxes(1, 2))
             masses = algebra.transformed(values, inverse, runner)[:, 0]
         sizes = [stratum.size for stratum in self.part.strata]
-        return series_keys.keys, algebra.probabilities(
-            masses, self.part.share, sizes, [sum(self.fixed)]
-        )
+        totals = [sum(self.fixed)]
+        probabilities = algebra.probabilities(masses, self.part.share, sizes, totals)
+        return series_keys.keys, probabilities
 
     @cached_property
     def _means(self) -> dict[tuple[int, int], Fraction]:
         """`[point, label]`: the mean of that cell's Poisson count."""
-        pairs = (
-            zip(stratum.cells, stratum.means(stratum.size), strict=True)
-            for stratum in self.part.strata
-        )
-        return {cell[:2]: mean for stratum in pairs for cell, mean in stratum}
+        means = {}
+        for stratum in self.part.strata:
+            pairs = zip(stratum.cells, stratum.means(stratum.size), strict=True)
+            means |= {(cell.point, cell.label): mean for cell, mean in pairs}
+        return means
 
     def _factors(
         self, algebra: SeriesAlgebra, runner: Runner, powers: Array | None
@@ -355,44 +348,28 @@ class BlockProduct:
             [self._means[x, y] * share for y, share in terms.rates]
             for x, terms in zip(order, all_terms, strict=True)
         ]
-        rows = {
-            rate: row
-            for row, rate in enumerate(
-                dict.fromkeys(rate for some in rates for rate in some)
-            )
-        }
+        distinct = dict.fromkeys(rate for some in rates for rate in some)
+        rows = {rate: row for row, rate in enumerate(distinct)}
         poisson = bare(arithmetic.poisson([*rows, Fraction(0)], all_terms[0].m + 1))
-        coins = bare(
-            arithmetic.constants(
-                [Fraction(1, n + 1) for n in range(all_terms[0].labels)]
-            )
-        )
+        tie_chances = [Fraction(1, n + 1) for n in range(all_terms[0].labels)]
+        coins = bare(arithmetic.constants(tie_chances))
         for x, terms, some in zip(order, all_terms, rates, strict=True):
             condition = bare(arithmetic.scale(Fraction(1), self.fixed[x : x + 1]))
-            numbers = np.concatenate(
-                [coins, condition, *(poisson[rows[rate]] for rate in some)]
-            )
+            tables = [poisson[rows[rate]] for rate in some]
+            numbers = np.concatenate([coins, condition, *tables])
             series = algebra.gathered(
                 terms.spans, terms.columns, terms.instructions, numbers
             )
             if x not in self._blocks:
-                self._blocks[x] = (
-                    self._keys_of_f_and_g if self.changed else self._keys_of_f
-                )(x, terms)
+                keys_of = self._keys_of_f_and_g if self.changed else self._keys_of_f
+                self._blocks[x] = keys_of(x, terms)
             series_keys = self._blocks[x]
             # The series is by pattern so far. Spread each pattern over its keys.
-            if series_keys.pairs:
-                chances = bare(arithmetic.constants(series_keys.chances))[:, None, None]
-                constants = algebra.series(
-                    chances, np.tile([0, 1], (len(chances), 1, 1))
-                )
-                series = algebra.product(
-                    constants,
-                    series,
-                    series_keys.pairs,
-                    Window(0, 1, 0, series.columns),
-                    runner,
-                )
+            if pairs := series_keys.pairs:
+                chances = bare(arithmetic.constants(series_keys.chances))
+                constants = algebra.full_series(chances[:, None, None])
+                window = Window(0, 1, 0, series.columns)
+                series = algebra.product(constants, series, pairs, window, runner)
             if powers is not None:
                 values = algebra.transformed(series, powers, runner).swapaxes(1, 2)
                 spans = spans_of(series.spans[:, None, :, 1] > 0)
@@ -400,82 +377,75 @@ class BlockProduct:
             yield series_keys, series
 
     def _terms_at(self, x: int, algebra: SeriesAlgebra) -> BlockTerms:
-        present, examples = kind = (
-            tuple(map(bool, self.weights[x])),
-            self.fixed[x] if self.fixed else None,
-        )
-        if kind not in self._terms:
-            self._terms[kind] = BlockTerms(
+        present = tuple(map(bool, self.weights[x]))
+        examples = self.fixed[x] if self.fixed else None
+        if (present, examples) not in self._terms:
+            self._terms[present, examples] = BlockTerms(
                 self.key_format, self.part.strata, present, algebra, examples
             )
-        return self._terms[kind]
+        return self._terms[present, examples]
 
     def _keys_of_f(self, x: int, terms: BlockTerms) -> SeriesKeys:
         """The keys of block x, for a request that does not change the sample."""
-        wrong = np.array(
-            [sum(self.weights[x]) - weight for weight in self.weights[x]],
-            self.key_format.dtype,
-        )
+        key_format = self.key_format
+        weights = self.weights[x]
+        wrong = np.array([sum(weights) - each for each in weights], key_format.dtype)
         values = {TRUE_ERROR: wrong[terms.keys[:, 0]], HELD_OUT_ERROR: terms.keys[:, 1]}
-        keys = np.hstack(
-            [self.key_format.keys(len(terms.keys), values), terms.keys[:, 2:]]
-        )
-        return SeriesKeys(keys, terms.least)
+        digits = key_format.keys(len(terms.keys), values)
+        return SeriesKeys(np.hstack([digits, terms.keys[:, 2:]]), terms.least)
 
     def _keys_of_f_and_g(self, x: int, terms: BlockTerms) -> SeriesKeys:
-        """The keys of block x under remove-one or replace-one.
+        """The keys of block x under remove-one or replace-one."""
+        moves = self._moves(x, terms.patterns)
+        table = np.array(list(moves), self.key_format.dtype)
+        left, right = np.nonzero(table[:, :1] == terms.keys[:, 0])  # Equal patterns.
+        keys = np.hstack([table[left, 1:-2], terms.keys[right, 2:], table[left, -2:]])
+        merged = _merged(keys, terms.least[right], left, right)
+        return merged._replace(chances=list(moves.values()))
+
+    def _moves(
+        self, x: int, patterns: Sequence[Pattern]
+    ) -> dict[tuple[int, ...], Fraction]:
+        """The chance of each move in block x.
 
         The removed example is in this block with some label, or elsewhere, and likewise
         the fresh one. A *move* is a pattern, a key that the pattern may lead to, and
         whether each of the two examples is here. "Elsewhere" has the factor 1, since
         the block that has the example supplies its probability.
         """
-        assert self.part.last
-        weights = self.weights[x]
+        key_format = self.key_format
         last = self.part.last
+        assert last and key_format.change
+        weights = self.weights[x]
         removals: dict[int | None, Fraction] = {None: Fraction(1)}
-        arrivals = dict(removals)
-        removals |= {
-            y: Fraction(weight, last.total) for at, y, weight in last.cells if at == x
-        }
-        if self.changed[1]:
-            total = self.key_format.request.problem.total
-            arrivals |= {
-                y: Fraction(weight, total) for y, weight in enumerate(weights) if weight
-            }
+        for point, y, weight in last.cells:
+            if point == x:
+                removals[y] = Fraction(weight, last.total)
+        arrivals: dict[int | None, Fraction] = {None: Fraction(1)}
+        if key_format.change.replaces:
+            total = key_format.request.population.total
+            arrivals |= {y: Fraction(w, total) for y, w in enumerate(weights) if w}
         moves: dict[tuple[int, ...], Fraction] = {}
-        for (removed, one), (fresh, other) in product(
-            removals.items(), arrivals.items()
-        ):
-            for index, pattern in enumerate(terms.patterns):
-                for key, coins in self.key_format.keys_of_change(
-                    weights, pattern, removed, fresh
-                ).items():
-                    move = (
-                        index,
-                        *key,
-                        int(removed is not None),
-                        int(fresh is not None),
-                    )
-                    moves[move] = moves.get(move, 0) + one * other * coins
-        table = np.array(list(moves), self.key_format.dtype)
-        left, right = np.nonzero(table[:, :1] == terms.keys[:, 0])
-        keys = np.hstack([table[left, 1:-2], terms.keys[right, 2:], table[left, -2:]])
-        return _merged(keys, terms.least[right], left, right)._replace(
-            chances=list(moves.values())
-        )
+        for removed, fresh in product(removals, arrivals):
+            chance = removals[removed] * arrivals[fresh]
+            are_here = int(removed is not None), int(fresh is not None)
+            for index, pattern in enumerate(patterns):
+                law = key_format.keys_of_change(weights, pattern, removed, fresh)
+                for key, coins in law.items():
+                    move = (index, *key, *are_here)
+                    moves[move] = moves.get(move, 0) + chance * coins
+        return moves
 
     def _paired(self, one: SeriesKeys, other: SeriesKeys, last: bool) -> SeriesKeys:
-        """The keys of a product of two series, without those that need more examples
-        than the sample has.
+        """The keys of a product of two series, as far as the sample allows them.
 
         In the `last` product, the counts at the end of a key must equal their limits.
         """
         fits = one.least[:, None] + other.least <= self.size
         for digit, limit in enumerate(self.limits, len(self.key_format.digits)):
-            counts = one.keys[:, digit, None].astype(np.int32) + other.keys[
-                :, digit
-            ].astype(np.int32)
+            in_one = one.keys[:, digit].astype(np.int32)
+            in_other = other.keys[:, digit].astype(np.int32)
+            counts = in_one[:, None] + in_other
             fits &= counts == limit if last else counts <= limit
         left, right = np.nonzero(fits)
         keys = one.keys[left] + other.keys[right]
@@ -487,10 +457,9 @@ class BlockProduct:
 
 
 def _merged(keys: Array, least: Array, left: Array, right: Array) -> SeriesKeys:
-    """The distinct keys among `keys`, whose row p is the sum of the keys `left[p]` and
-    `right[p]`."""
+    """The distinct `keys`. Row p is the sum of the keys `left[p]` and `right[p]`."""
     order, starts = sort_rows(keys)
     pairs = KeyPairs(starts, left[order], right[order])
-    return SeriesKeys(
-        keys[order[starts[:-1]]], np.minimum.reduceat(least[order], starts[:-1]), pairs
-    )
+    firsts = starts[:-1]
+    fewest = np.minimum.reduceat(least[order], firsts)
+    return SeriesKeys(keys[order[firsts]], fewest, pairs)

@@ -1,12 +1,12 @@
-"""Series in two variables, and the cells method's two kernels, which fill a series and
-multiply two.
+"""Series in two variables, and the kernels that fill a series and multiply two.
 
 A series is an array of coefficients `[key, i, j]`. The indices i and j are the
 exponents of the variables. The first index numbers the series' keys, which this file
 never sees: the caller lists the pairs of keys that add up to each key of a product. So
 a product is sparse in the key, and a convolution in i and j:
 
-    product[key, i, j] = the sum over the key's pairs (a, b), h and k of left[a, h, k] * right[b, i-h, j-k]
+    product[key, i, j] = the sum over the key's pairs (a, b), h and k of
+                         left[a, h, k] * right[b, i - h, j - k]
 
 A *row* is the coefficients of one key and one i. Most of a row may be zeros, so each
 row has a *span*, the range of j outside which it is 0, and the kernels stay within
@@ -28,8 +28,7 @@ from exactloo.methods.shared.backend import Backend, dot
 from exactloo.runtime.runner import Runner, chunks_for
 
 _EMPTY: Final = (2**40, -(2**40))
-"""The span of a row of zeros. Its minimum and maximum with any other span give that
-span."""
+"""The span of a row of zeros. Joined with any other span, it gives that span."""
 
 _TERMS_PER_SUM: Final = 256
 """A long sum is added up in pieces of this length, so that floats keep their digits."""
@@ -39,12 +38,10 @@ ChunkRows: TypeAlias = list[tuple[Array, Array]]
 
 
 class Series(NamedTuple):
-    """A series in NumPy arrays. A `SeriesAlgebra` makes it, and knows how its rows are
-    padded."""
+    """A series in NumPy arrays. `SeriesAlgebra` knows how its rows are padded."""
 
     numbers: Array
-    """`[key, i, padding + j]`, with a last axis for the primes if the numbers are
-    residues."""
+    """`[key, i, padding + j]`, and for residues a last axis of primes."""
     spans: Array
     """`[key, i]`: the first j of the row's span, and the one after the last."""
     columns: int
@@ -55,20 +52,20 @@ class FlatSeries(NamedTuple):
     """A series as the kernels take it."""
 
     numbers: Masses
-    """The coefficient `[key, i, j]` is at `(key * spans.shape[1] + i) * pitch + padding
-    + j`."""
+    """`[key, i, j]` is at `(key * spans.shape[1] + i) * pitch + padding + j`."""
     spans: Array
     extents: Array
     """`[key]`: the first i whose row is not empty, and the one after the last."""
     pitch: int
     padding: int
-    """The number of zeros on each side of a row, so that a strip may overhang the row's
-    ends."""
+    """The number of zeros on each side of a row, over which a strip may hang."""
 
 
 class KeyPairs(NamedTuple):
-    """A product's key k is the sum of the keys `left[p]` and `right[p]`, for starts[k]
-    <= p < starts[k+1]."""
+    """The pairs of keys that add up to each key of a product.
+
+    Key k is the sum of `left[p]` and `right[p]`, for starts[k] <= p < starts[k + 1].
+    """
 
     starts: Array
     left: Array
@@ -76,24 +73,24 @@ class KeyPairs(NamedTuple):
 
 
 class Window(NamedTuple):
-    """The coefficients that are wanted of a product: `rows` values from `i` on, and
-    `columns` from `j` on."""
+    """The coefficients that are wanted of a product.
+
+    They have `rows` values from `i` on, and `columns` values from `j` on.
+    """
 
     i: int
     rows: int
     j: int
     columns: int
     pointwise: bool = False
-    """Whether i is a value at which the first variable was evaluated, and not an
-    exponent."""
+    """Whether i is a value of the first variable, and not an exponent."""
 
 
 def spans_of(present: Array) -> Array:
-    """Along the last axis: the index of the first true entry, and the one after the
-    last."""
-    spans = np.stack(
-        [present.argmax(-1), present.shape[-1] - present[..., ::-1].argmax(-1)], -1
-    )
+    """Along the last axis: the first true entry, and the one after the last."""
+    starts = present.argmax(-1)
+    stops = present.shape[-1] - present[..., ::-1].argmax(-1)
+    spans = np.stack([starts, stops], -1)
     spans[~present.any(-1)] = _EMPTY
     return spans
 
@@ -109,8 +106,7 @@ class SeriesAlgebra(Backend):
         return width if width > 1 else 0
 
     def pitch(self, columns: int) -> int:
-        """The stored length of a row: `columns` rounded up to whole strips, and the
-        padding."""
+        """The stored length of a row: whole strips, and the padding."""
         width: int = self.strips.width
         return columns + -columns % width + 2 * self.padding
 
@@ -119,11 +115,15 @@ class SeriesAlgebra(Backend):
 
     def series(self, coefficients: Array, spans: Array) -> Series:
         """The series with these coefficients `[key, i, j]`, copied into padded rows."""
-        numbers = self.zeros(*coefficients.shape[:3])
-        numbers[:, :, self.padding : self.padding + coefficients.shape[2]] = (
-            coefficients
-        )
-        return Series(numbers, spans, coefficients.shape[2])
+        keys, rows, columns = coefficients.shape[:3]
+        numbers = self.zeros(keys, rows, columns)
+        numbers[:, :, self.padding : self.padding + columns] = coefficients
+        return Series(numbers, spans, columns)
+
+    def full_series(self, coefficients: Array) -> Series:
+        """The same, if each span is a whole row."""
+        keys, rows, columns = coefficients.shape[:3]
+        return self.series(coefficients, np.tile([0, columns], (keys, rows, 1)))
 
     def coefficients(self, series: Series) -> Array:
         """`[key, i, j]`: a view of the series without its padding."""
@@ -133,19 +133,14 @@ class SeriesAlgebra(Backend):
         """A view of a series, for kernels."""
         if extents is None:
             extents = spans_of(series.spans[..., 1] > 0)
-        return FlatSeries(
-            self.flat(series.numbers),
-            series.spans,
-            extents,
-            series.numbers.shape[2],
-            self.padding,
-        )
+        numbers = self.flat(series.numbers)
+        pitch = series.numbers.shape[2]
+        return FlatSeries(numbers, series.spans, extents, pitch, self.padding)
 
     def gathered(
         self, spans: Array, columns: int, terms: Sequence[Array], numbers: Array
     ) -> Series:
-        """The series that `gather` fills in. `terms` is its arguments `slots`, `starts`
-        and `factors`."""
+        """The series that `gather` fills in. `terms` is its three arrays of indices."""
         table = self.zeros(len(spans), spans.shape[1], columns)
         self.call(gather, self.flat(table), *terms, self.flat(numbers))
         return Series(table, spans, columns)
@@ -164,25 +159,12 @@ class SeriesAlgebra(Backend):
         It is quickest with the shorter rows on the left.
         """
         rows = (len(pairs.starts) - 1) * window.rows
-        sizes = [
-            np.maximum(series.spans[..., 1] - series.spans[..., 0], 0).sum(1)
-            for series in (left, right)
-        ]
-        terms = float(
-            sizes[0][pairs.left].astype(float) @ sizes[1][pairs.right].astype(float)
-        )
-        # Of all those products of two coefficients, about this fraction falls in the
-        # window.
-        terms /= left.spans.shape[1] if window.pointwise or window.rows == 1 else 6
-        terms /= left.columns if window.columns == 1 else 1
-        chunks = min(chunks_for(int(terms) // (2 * self.strips.width)), rows)
-        job = ProductJob(
-            self, self.flat_series(left), self.flat_series(right), pairs, window, chunks
-        )
-        numbers, spans = (
-            np.concatenate(pieces, 1) if len(pieces) > 1 else pieces[0]
-            for pieces in zip(*runner.run(job, share, local=True), strict=True)
-        )
+        terms = _terms_of_product(left, right, pairs, window)
+        chunks = min(chunks_for(terms // (2 * self.strips.width)), rows)
+        factors = self.flat_series(left), self.flat_series(right)
+        job = ProductJob(self, *factors, pairs, window, chunks)
+        by_chunk = runner.run(job, share, local=True)
+        numbers, spans = map(_joined, zip(*by_chunk, strict=True))
         return Series(
             numbers.reshape(-1, window.rows, *numbers.shape[2:]),
             spans.reshape(-1, window.rows, 2),
@@ -190,34 +172,55 @@ class SeriesAlgebra(Backend):
         )
 
     def transformed(self, series: Series, matrix: Array, runner: Runner) -> Array:
-        """`[key, i, value]`: the sum over j of `matrix[value, j] * series[key, i,
-        j]`."""
-        (keys, rows, _) = series.spans.shape
+        """`[key, i, value]`: the sum over j of matrix[value, j] * series[key, i, j]."""
+        keys, rows, _ = series.spans.shape
         last = series.columns - 1
-        values = len(matrix)
         # That is one coefficient of a product with the matrix's rows reversed.
-        left = self.series(
-            matrix[None, :, last::-1], np.tile([0, last + 1], (1, values, 1))
-        )
-        shape = series.numbers.shape[2:]
-        right = Series(
-            series.numbers.reshape(-1, 1, *shape),
-            series.spans.reshape(-1, 1, 2),
-            series.columns,
-        )
+        left = self.full_series(matrix[None, :, last::-1])
+        # Each row of the series becomes a key of its own.
+        numbers = series.numbers.reshape(-1, 1, *series.numbers.shape[2:])
+        right = Series(numbers, series.spans.reshape(-1, 1, 2), series.columns)
         live = np.flatnonzero(right.spans[:, 0, 1] > 0)
         pairs = KeyPairs(np.arange(len(live) + 1), np.zeros_like(live), live)
-        product = self.product(left, right, pairs, Window(0, values, last, 1), runner)
+        window = Window(0, len(matrix), last, 1)
+        product = self.product(left, right, pairs, window, runner)
         sums = self.coefficients(product)[:, :, 0]
         result = np.zeros((keys * rows, *sums.shape[1:]), sums.dtype)
         result[live] = sums
         return result.reshape(keys, rows, *sums.shape[1:])
 
 
+def _terms_of_product(
+    left: Series, right: Series, pairs: KeyPairs, window: Window
+) -> int:
+    """About how many products of two coefficients fall in the window."""
+
+    def coefficients_by_key(series: Series) -> Array:
+        lengths = np.maximum(series.spans[..., 1] - series.spans[..., 0], 0)
+        return np.asarray(lengths.sum(1), float)
+
+    in_left = coefficients_by_key(left)[pairs.left]
+    in_right = coefficients_by_key(right)[pairs.right]
+    terms = float(in_left @ in_right)
+    if window.pointwise or window.rows == 1:
+        terms /= left.spans.shape[1]
+    else:  # Most pairs of rows have more examples than the sample.
+        terms /= 6
+    if window.columns == 1:
+        terms /= left.columns
+    return int(terms)
+
+
+def _joined(pieces: Sequence[Array]) -> Array:
+    """The rows of all chunks. Those of a single chunk are not copied."""
+    if len(pieces) == 1:
+        return pieces[0]
+    return np.concatenate(pieces, 1)
+
+
 @dataclass(frozen=True)
 class ProductJob:
-    """One product of two series, for the runner. A chunk is a range of the product's
-    rows.
+    """One product of two series, as a job. A chunk is a range of the product's rows.
 
     Each row is computed whole by one chunk, so no bit depends on the number of chunks.
     """
@@ -231,8 +234,7 @@ class ProductJob:
 
     @property
     def compiled(self) -> bool:
-        """Whether to use threads. A job of one chunk is over too soon to be worth one,
-        compiled or not."""
+        """Whether to use threads. A job of one chunk is too brief to be worth one."""
         return self.algebra.compiled and self.chunks > 1
 
     def run(self, chunk: int, halt: Array) -> ChunkRows:
@@ -246,20 +248,10 @@ class ProductJob:
         numbers = algebra.zeros(1, stop - first, window.columns)
         # The kernel never reads the product's extents, so any array of the right type
         # will do.
-        product = algebra.flat_series(
-            Series(numbers, spans, window.columns), self.left.extents
-        )
-        algebra.call(
-            multiply,
-            first,
-            product,
-            self.pairs,
-            self.left,
-            self.right,
-            window,
-            algebra.strips,
-            halt,
-        )
+        series = Series(numbers, spans, window.columns)
+        product = algebra.flat_series(series, self.left.extents)
+        factors = self.pairs, self.left, self.right
+        algebra.call(multiply, first, product, *factors, window, algebra.strips, halt)
         return [(numbers, spans)]
 
     def merge(self, earlier: ChunkRows, later: ChunkRows) -> ChunkRows:
@@ -267,8 +259,7 @@ class ProductJob:
 
 
 def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
-    """The matrix `[node, exponent]` of node^exponent, for both below `size`, and its
-    inverse.
+    """The matrix `[node, exponent]` of node^exponent, of this size, and its inverse.
 
     The first takes a polynomial's coefficients to its values at 0, 1, 2, ..., and the
     second takes them back. Both are in the form in which kernels hold residues.
@@ -280,9 +271,8 @@ def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
     vanishing = np.zeros((size + 1, LANES), np.uint64)
     vanishing[0] = 1
     for k in range(size):
-        vanishing[1:] = (
-            vanishing[1:] + vanishing[:-1] * (primes - np.uint64(k))
-        ) % primes
+        minus_node = primes - np.uint64(k)
+        vanishing[1:] = (vanishing[1:] + vanishing[:-1] * minus_node) % primes
         if k:
             powers[k] = powers[k - 1] * nodes % primes
     # A column of the inverse is Lagrange's polynomial for a node: vanishing / (u -
@@ -294,9 +284,8 @@ def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
     inverse = np.zeros_like(powers)
     quotient = np.zeros_like(scales)
     for k in range(size):
-        quotient = inverse[size - 1 - k] = (
-            quotient * nodes + vanishing[k] * scales
-        ) % primes
+        quotient = (quotient * nodes + vanishing[k] * scales) % primes
+        inverse[size - 1 - k] = quotient
     return residues.stored(powers.swapaxes(0, 1)).lanes, residues.stored(inverse).lanes
 
 
@@ -306,8 +295,10 @@ def vandermonde(residues: Residues, size: int) -> tuple[Array, Array]:
 def gather(
     table: Masses, slots: Array, starts: Array, factors: Array, numbers: Masses
 ) -> None:
-    """table[slots[s]] += the sum over starts[s] <= t < starts[s + 1] of prod_f
-    numbers[factors[t, f]]."""
+    """table[slots[s]] += the sum over t of prod_f numbers[factors[t, f]].
+
+    The sum is over starts[s] <= t < starts[s + 1].
+    """
     for s in range(len(slots)):
         for first in range(starts[s], starts[s + 1], _TERMS_PER_SUM):
             total = _term(factors, first, numbers)
@@ -334,12 +325,11 @@ def multiply(
     strips: Any,
     halt: Array,
 ) -> None:
-    """product[key, i, j] = the sum over pairs (a, b), h and k of left[a, h, k] *
-    right[b, i - h, j - k].
+    """product[key, i, j] = the sum of left[a, h, k] * right[b, i - h, j - k].
 
-    The pairs are those of `key`. If the window is pointwise there is no sum over h, and
-    both factors are taken at i. The window's rows (key, i) are numbered in order, and
-    `product` holds some, from `first` on.
+    The sum is over h, k and the pairs (a, b) of `key`. If the window is pointwise there
+    is no sum over h, and both factors are taken at i. The window's rows (key, i) are
+    numbered in order, and `product` holds some, from `first` on.
     """
     for row in range(product.spans.shape[1]):
         key = (first + row) // window.rows
@@ -371,8 +361,7 @@ def multiply(
 
 @compiled
 def _row(series: FlatSeries, key: int, i: int) -> tuple[int, int, int]:
-    """The index in `series.numbers` of the coefficient [key, i, 0], and the two ends of
-    that row's span."""
+    """The index of the coefficient [key, i, 0], and the ends of that row's span."""
     start = (key * series.spans.shape[1] + i) * series.pitch + series.padding
     return start, series.spans[key, i, 0], series.spans[key, i, 1]
 
@@ -388,8 +377,7 @@ def _convolve(
     window: Window,
     strips: Any,
 ) -> None:
-    """product[row, j - window.j] += the sum over k of one[k] * other[j - k], for each j
-    of the window.
+    """product[row, j - window.j] += the sum over k of one[k] * other[j - k].
 
     `one` and `other` are rows of `left` and `right`, as `_row` gives them. The
     product's span grows to fit.
@@ -408,7 +396,6 @@ def _convolve(
         k = max(low, j - other_high + 1)
         stop = min(high, j + strips.width - other_low)
         total = dot(left, start + k, right, other_start + j - k, 1, stop - k, strips)
-        strips.add_strip(
-            product.numbers, row * product.pitch + product.padding + column, total
-        )
+        place = row * product.pitch + product.padding + column
+        strips.add_strip(product.numbers, place, total)
         column += strips.width

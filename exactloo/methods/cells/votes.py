@@ -22,10 +22,12 @@ from typing import Final, TypeAlias
 import numpy as np
 
 from exactloo.base.column import Array, Column
-from exactloo.methods.shared.method import Refusal, require_mistakes
+from exactloo.methods.shared.method import require_mistakes
 from exactloo.methods.shared.needs import definitions_of
 from exactloo.model.learners.learner import Pointwise
 from exactloo.model.request import Request
+from exactloo.model.samplings import Stratum
+from exactloo.model.schemes import Change, LeaveOneOut
 from exactloo.model.statistics import (
     CHANGED_POINTS,
     DISTANCE,
@@ -37,14 +39,14 @@ from exactloo.model.statistics import (
     TRUE_ERROR_OF_G,
     Statistic,
 )
+from exactloo.runtime.method import Refusal
 
 Pattern: TypeAlias = tuple[int, ...]
 """`[label]`: how many votes it is behind the leader, capped where the exact number
 stops mattering."""
 
 BEHIND: Final = 2
-"""The usual cap. A label that is 2 behind cannot even tie when one example is added or
-removed."""
+"""The usual cap. A label that is 2 behind cannot even tie after one more vote."""
 
 _MISTAKES: Final = (TRAINING_ERROR, HELD_OUT_ERROR)
 
@@ -69,12 +71,22 @@ def check_votes(request: Request) -> None:
 
 
 def blocks_of(request: Request) -> Sequence[Sequence[int]]:
-    """`[block][label]`: the problem's weight of that label, on the points of that
-    block."""
-    weights = request.problem.weights
+    """`[block][label]`: the weight of that label, on the points of that block."""
+    weights = request.sampling.weights
     if isinstance(request.spec.candidates, Pointwise):
         return weights
     return [tuple(map(sum, zip(*weights, strict=True)))]
+
+
+def counted_strata(request: Request, strata: Sequence[Stratum]) -> Sequence[Stratum]:
+    """The strata whose examples are counted at the end of a key.
+
+    The variable z counts those of the last stratum. If each block has a fixed size, the
+    first stratum's count follows from the others'.
+    """
+    if request.sampling.point_sizes:
+        return strata[1:-1]
+    return strata[:-1]
 
 
 def pattern_of(counts: Sequence[int], behind: int = BEHIND) -> Pattern:
@@ -83,47 +95,47 @@ def pattern_of(counts: Sequence[int], behind: int = BEHIND) -> Pattern:
 
 
 def margin_cuts(n: int, behind: int = BEHIND) -> tuple[list[int], list[Pattern]]:
-    """For n examples of two labels: cuts of the margin n_1 - n_0, and the pattern in
-    each of their intervals.
+    """Cuts of the margin n_1 - n_0 of n examples, and the pattern of each interval.
 
     >>> margin_cuts(10)
     ([-1, 0, 1, 2], [(0, 2), (0, 1), (0, 0), (1, 0), (2, 0)])
     """
     reach = min(behind, n + 1)
-    return list(range(1 - reach, reach + 1)), [
-        (max(d, 0), max(-d, 0)) for d in range(-reach, reach + 1)
-    ]
+    margins = range(-reach, reach + 1)
+    return list(margins[1:]), [(max(d, 0), max(-d, 0)) for d in margins]
 
 
 def winners(pattern: Sequence[int], ties: str, *votes: int | None) -> list[int]:
-    """The labels that a fit may predict, all equally likely, after one more example of
-    each label in `votes`.
+    """The labels that a fit may predict, which are all equally likely.
 
-    A vote of None is an example that falls in another block.
+    The fit has one more example of each label in `votes`. A vote of None is an example
+    that falls in another block.
     """
     behind = [gap - votes.count(y) for y, gap in enumerate(pattern)]
     least = min(behind)
     tied = [y for y, gap in enumerate(behind) if gap == least]
-    return tied if ties == "random" else tied[:1] if ties == "first" else tied[-1:]
+    if ties == "random":
+        return tied
+    if ties == "first":
+        return tied[:1]
+    return tied[-1:]
 
 
 def held_out_chance(pattern: Pattern, ties: str) -> Fraction:
-    """The chance that an example of the first leading label is predicted correctly when
-    it is held out.
+    """The chance that a held-out example of the first leader is predicted correctly.
 
     For any other example the chance is 0: once that example is held out, its label is
     behind.
     """
     leader = pattern.index(0)
-    picked = winners(
-        [gap + 1 if y == leader else gap for y, gap in enumerate(pattern)], ties
-    )
-    return Fraction(1, len(picked)) if leader in picked else Fraction(0)
+    without_it = list(pattern)
+    without_it[leader] += 1
+    picked = winners(without_it, ties)
+    return Fraction(leader in picked, len(picked))
 
 
 class KeyFormat:
-    """Which of a request's statistics are digits of the key, and how the quantities
-    follow from the key.
+    """Which statistics are digits of the key, and how the quantities follow from it.
 
     A product of two series costs a step for each pair of their keys, so the format
     keeps the keys few:
@@ -142,33 +154,36 @@ class KeyFormat:
         assert request.spec.votes
         self.request = request
         self.ties = request.spec.votes.ties
-        self.dense = next(
-            (statistic for statistic in _MISTAKES if statistic in request.statistics),
-            None,
-        )
+        self.change = request.scheme_of(Change)
+        self.leaves_one_out = LeaveOneOut() in request.schemes
+        self.tosses_for_loo = self.leaves_one_out and self.ties == "random"
+        """Whether held-out examples may toss coins."""
+        counted = [each for each in _MISTAKES if each in request.statistics]
+        self.dense = counted[0] if counted else None
         """The dense statistic, or None if no mistakes on the sample are counted."""
+        self.dense_values = request.m + 1 if counted else 1
         self.only_excess = only_excess
         """Whether the excess is all that is asked of the mistakes. It then takes the
         dense index itself."""
-        left_out: set[Statistic | None] = (
-            set(_MISTAKES) if self.only_excess else {self.dense}
-        )
-        if all(
-            each.needs_only_jump or TRUE_ERROR not in each.statistics
+        left_out = set(counted if only_excess else counted[:1])
+        needs_true_error = any(
+            TRUE_ERROR in each.statistics and not each.needs_only_jump
             for each in definitions_of(request)
-        ):
-            left_out.add(TRUE_ERROR)
-        self.digits = [
-            statistic for statistic in request.statistics if statistic not in left_out
-        ]
-        """The statistic in each place of a key."""
-        self.dtype = (
-            np.int64 if max(request.problem.total, request.m) < 2**61 else object
         )
+        if not needs_true_error:
+            left_out.add(TRUE_ERROR)
+        self.digits = [each for each in request.statistics if each not in left_out]
+        """The statistic in each place of a key."""
+        self.dtype = _integer_type(max(request.sampling.total, request.m))
+
+    def chance_if_held_out(self, pattern: Pattern) -> Fraction:
+        """`held_out_chance`, or 0 for a request that holds no example out."""
+        if not self.leaves_one_out:
+            return Fraction(0)
+        return held_out_chance(pattern, self.ties)
 
     def keys(self, rows: int, values: Mapping[Statistic, Array | int]) -> Array:
-        """`[row, digit]`: keys that hold these values, and 0 for a statistic that is
-        not given."""
+        """`[row, digit]`: keys that hold these values, and 0 for other statistics."""
         keys = np.zeros((rows, len(self.digits)), self.dtype)
         for place, statistic in enumerate(self.digits):
             keys[:, place] = values.get(statistic, 0)
@@ -181,24 +196,21 @@ class KeyFormat:
         removed: int | None,
         fresh: int | None,
     ) -> dict[tuple[int, ...], Fraction]:
-        """The law of a block's key under remove-one or replace-one, over the coins of
-        the fits f and g.
+        """The law of a block's key under a change, over the coins of f and g.
 
         `weights` are the block's, and `pattern` is that of the m - 1 examples that both
         fits see. Only f sees the `removed` example, and only g the `fresh` one. Each is
         a label, or None if it is not in the block.
         """
-        pairs = list(
-            product(
-                winners(pattern, self.ties, removed), winners(pattern, self.ties, fresh)
-            )
-        )
+        of_f = winners(pattern, self.ties, removed)
+        of_g = winners(pattern, self.ties, fresh)
+        pairs = list(product(of_f, of_g))
         law: dict[tuple[int, ...], int] = defaultdict(int)
         for f, g in pairs:
             values = {
                 TRUE_ERROR: sum(weights) - weights[f],
                 TRUE_ERROR_OF_G: weights[f] - weights[g],
-                DISTANCE: sum(weights) if f != g else 0,
+                DISTANCE: sum(weights) * (f != g),
                 CHANGED_POINTS: int(f != g),
                 FRESH_GAP: int(g == fresh) - int(f == fresh),
                 SHARED_GAP: pattern[f] - pattern[g],
@@ -207,10 +219,9 @@ class KeyFormat:
         return {key: Fraction(count, len(pairs)) for key, count in law.items()}
 
     def columns(self, keys: Array, mistakes: Array) -> list[Column]:
-        """The values of the request's quantities, from the keys of whole samples and
-        their dense index."""
+        """The quantities, from the keys of whole samples and their dense index."""
         m = self.request.m
-        total = self.request.problem.total
+        total = self.request.sampling.total
         # A key may go on with counts of examples.
         values = dict(zip(self.digits, keys.T, strict=False))
         values.setdefault(TRUE_ERROR, np.zeros(len(keys), np.int64))
@@ -221,24 +232,30 @@ class KeyFormat:
         values[TRUE_ERROR_OF_G] = values[TRUE_ERROR] + values.get(TRUE_ERROR_OF_G, 0)
         # A quantity such as loo - true has the denominator total * m. Products use
         # Python's integers.
-        dtype = np.int64 if total * max(m, 1) < 2**61 else object
-        return self.request.values(
-            {each: values[each].astype(dtype) for each in self.request.statistics}
-        )
+        dtype = _integer_type(total * max(m, 1))
+        sums = {each: values[each].astype(dtype) for each in self.request.statistics}
+        return self.request.values(sums)
+
+
+def _integer_type(largest: int) -> type:
+    """The type of arrays in which a few numbers of this size can be added."""
+    return np.int64 if largest < 2**61 else object
 
 
 # Count vectors, listed and sorted in NumPy.
 
 
 def count_vectors(most: Sequence[int], total: int, *, full: bool = False) -> Array:
-    """`[row, label]`: all counts n with n_y <= most[y] whose sum is at most `total`, or
-    exactly if `full`."""
+    """`[row, label]`: all counts n with n_y <= most[y], and a sum of at most `total`.
+
+    If `full`, the sum is exactly `total`.
+    """
     counts = np.zeros((1, len(most)), np.int64)
     left = np.array([total])
     for y, limit in enumerate(most):
-        least = (
-            np.maximum(left - sum(most[y + 1 :]), 0) if full else np.zeros_like(left)
-        )
+        least = np.zeros_like(left)
+        if full:  # This label must take what the later ones cannot.
+            least = np.maximum(left - sum(most[y + 1 :]), 0)
         rows, count = ragged_ranges(np.minimum(left, limit) + 1 - least)
         counts = counts[rows]
         counts[:, y] = count + least[rows]
@@ -247,28 +264,29 @@ def count_vectors(most: Sequence[int], total: int, *, full: bool = False) -> Arr
 
 
 def by_pattern(counts: Array, behind: int = BEHIND) -> Iterator[tuple[Pattern, Array]]:
-    """Each pattern among some count vectors, with the vectors that have it, in their
-    original order."""
-    patterns = np.minimum(np.maximum.reduce(list(counts.T))[:, None] - counts, behind)
+    """Each pattern that occurs, with its count vectors in their original order."""
+    leading = np.maximum.reduce(list(counts.T))
+    patterns = np.minimum(leading[:, None] - counts, behind)
     order, starts = sort_rows(patterns)
     for start, stop in pairwise(starts):
         yield tuple(patterns[order[start]].tolist()), counts[order[start:stop]]
 
 
 def ragged_ranges(lengths: Array) -> tuple[Array, Array]:
-    """All pairs (row, k) with k < lengths[row], as an array of the rows and an array of
-    the k.
+    """All pairs (row, k) with k < lengths[row], as an array of rows and one of k.
 
     >>> [each.tolist() for each in ragged_ranges(np.array([2, 0, 3]))]
     [[0, 0, 2, 2, 2], [0, 1, 0, 1, 2]]
     """
     rows = np.repeat(np.arange(len(lengths)), lengths)
-    return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
+    starts = np.cumsum(lengths) - lengths
+    return rows, np.arange(len(rows)) - starts[rows]
 
 
 def sort_rows(rows: Array) -> tuple[Array, Array]:
-    """The stable `order` that sorts the rows, and `starts`: `order[starts[i]:starts[i +
-    1]]` are equal rows.
+    """The stable `order` that sorts the rows, and the `starts` of its groups.
+
+    The rows `order[starts[i] : starts[i + 1]]` are equal.
 
     >>> [each.tolist() for each in sort_rows(np.array([[1, 0], [0, 5], [1, 0]]))]
     [[1, 0, 2], [0, 1, 3]]
@@ -280,14 +298,11 @@ def sort_rows(rows: Array) -> tuple[Array, Array]:
         base = int(column.max() - least) + 1
         span *= base
         dtype = np.int64 if span < 2**62 else object
-        codes = codes.astype(dtype, copy=False) * base + (column - least).astype(
-            dtype, copy=False
-        )
-    # NumPy sorts 16-bit integers in linear time.
-    order = np.argsort(
-        codes.astype(np.uint16) if span <= 2**16 else codes, kind="stable"
-    )
+        digits = (column - least).astype(dtype, copy=False)
+        codes = codes.astype(dtype, copy=False) * base + digits
+    if span <= 2**16:  # NumPy sorts 16-bit integers in linear time.
+        codes = codes.astype(np.uint16)
+    order = np.argsort(codes, kind="stable")
     codes = codes[order]
-    return order, np.flatnonzero(
-        np.concatenate([[True], codes[1:] != codes[:-1], [True]])
-    )
+    is_start = np.concatenate([[True], codes[1:] != codes[:-1], [True]])
+    return order, np.flatnonzero(is_start)

@@ -1,5 +1,4 @@
-"""The chain method: ERM with two labels, over hypotheses that lie on a line or on a
-tree.
+"""The chain method: ERM with two labels, over hypotheses on a line or on a tree.
 
 Points that no hypothesis tells apart form a *site*. A class of VC dimension 1 is a
 tree: its nodes are the hypotheses, and crossing an edge changes the label of one site.

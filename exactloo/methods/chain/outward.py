@@ -11,14 +11,16 @@ every example up to the walk's last visit to the floor is a mistake, and beyond 
 visit only those that t gets wrong. With z^k for k mistakes and u^r for r other
 examples, one side has the law
 
-    side(z, u) = sum over j, v, w and r of  touch_j[v] * tail_j[w, r] * z^(2 v + floor_j + w) * u^r.
+    side(z, u) = sum over j, v, w and r of
+                 touch_j[v] * tail_j[w, r] * z^(2 v + floor_j + w) * u^r.
 
 `touch_j[v]` is the chance that the walk stays on or above the floor up to hypothesis j,
 and is on the floor there, with w = v. `tail_j[w, r]` is the chance that a walk from
 there stays strictly above the floor, and ends at (w, r). The term j = 0 is t itself,
 with touch_0 = [1], for the walks that never visit the floor. Then
 
-    Pr[t wins, k mistakes] = [z^k u^(m - k)]  left side * right side * the common cells / Poisson(m; m).
+    Pr[t wins, k mistakes] = [z^k u^(m - k)]
+        left side * right side * the common cells / Poisson(m; m).
 
 Training mistakes are only w, so they need just the term j = 0, from a walk that may
 visit the floor. Leave-one-out exceeds them by the r = v + floor_j examples of the last
@@ -55,8 +57,7 @@ class Mistakes(IntEnum):
 
 
 class Walks(NamedTuple):
-    """The distinct walks that the sides need, and which side needs which. Side 0 goes
-    along the line."""
+    """The distinct walks, and which side needs which. Side 0 goes along the line."""
 
     first_rows: Array
     """`[walk]`: the row of the Poisson table for r at its first site. The row for w
@@ -77,8 +78,7 @@ class Walks(NamedTuple):
 
     @classmethod
     def of(cls, line: list[int], mistakes: Mistakes) -> "Walks":
-        """For the hypotheses in this order along the chain. Those with lower numbers
-        win ties."""
+        """For the hypotheses in this order along the chain. Lower numbers win ties."""
         numbers: dict[tuple[int, int, bytes], int] = {}
         heads = np.zeros((len(line), 2), np.int64)
         tails = np.full((len(line), 2, len(line)), -1)
@@ -87,45 +87,40 @@ class Walks(NamedTuple):
             return numbers.setdefault((place, direction, floors), len(numbers))
 
         for place, winner in enumerate(line):
-            for side, (direction, others) in enumerate(
-                [(1, line[place + 1 :]), (-1, line[:place][::-1])]
-            ):
+            sides = [(1, line[place + 1 :]), (-1, line[:place][::-1])]
+            for side, (direction, others) in enumerate(sides):
                 floors = bytes(other < winner for other in others)
-                heads[place, side] = tails[place, side, 0] = walk(
-                    place, direction, floors
-                )
-                if mistakes is not Mistakes.TRAIN:
-                    # Strictly above the floors, as seen from a start at level 0, or at
-                    # level 1.
-                    above = floors.translate(_RAISED), floors
-                    tails[place, side, : len(floors) + 1] = [
-                        walk(place + j * direction, direction, above[level][j:])
-                        for j, level in enumerate(b"\0" + floors)
-                    ]
+                head = walk(place, direction, floors)
+                heads[place, side] = head
+                if mistakes is Mistakes.TRAIN:
+                    tails[place, side, 0] = head
+                    continue
+                # Strictly above the floors, as seen from a start at level 0, or at
+                # level 1.
+                above = floors.translate(_RAISED), floors
+                tails[place, side, : len(floors) + 1] = [
+                    walk(place + j * direction, direction, above[level][j:])
+                    for j, level in enumerate(b"\0" + floors)
+                ]
         is_tail = np.zeros(len(numbers), bool)
         is_tail[tails[tails >= 0]] = True
-        padded = b"".join(
-            (b"\0" + floors).ljust(len(line), b"\0") for _, _, floors in numbers
-        )
+        places, directions, all_floors = zip(*numbers, strict=True)
+        padded = b"".join((b"\0" + each).ljust(len(line), b"\0") for each in all_floors)
+        floor_table = np.frombuffer(padded, np.uint8).reshape(len(numbers), -1)
+        goes_back = np.array(directions) < 0
         return cls(
-            np.array(
-                [
-                    2 * place if direction > 0 else 2 * place - 1
-                    for place, direction, _ in numbers
-                ]
-            ),
-            np.array([2 * direction for _, direction, _ in numbers]),
-            np.array([len(floors) for _, _, floors in numbers]),
-            np.frombuffer(padded, np.uint8).reshape(len(numbers), -1).astype(np.int64),
-            is_tail,
-            heads,
-            tails,
+            first_rows=2 * np.array(places) - goes_back,
+            directions=2 * np.array(directions),
+            lengths=np.array(list(map(len, all_floors))),
+            floors=floor_table.astype(np.int64),
+            is_tail=is_tail,
+            heads=heads,
+            tails=tails,
         )
 
 
 class Grid(NamedTuple):
-    """The layout of the tables `[w, r]` and `[k, r]`, which are flat, and the Poisson
-    terms that fill them.
+    """The layout of the flat tables `[w, r]` and `[k, r]`, and their Poisson terms.
 
     A row has `strips.width` spare entries at each end, so that a strip may overhang.
     Those on the left are zeros. An entry with more than m examples may hold anything,
@@ -149,35 +144,29 @@ class Grid(NamedTuple):
     def convolve_site(
         self, table: Masses, origin: int, spare: Masses, row: int, region: "Region"
     ) -> None:
-        """Convolve the table that starts at `origin` with a site's Poisson terms: along
-        r, then along w."""
+        """Convolve the table at `origin` with a site's Poisson terms: in r, then w."""
         strips = self.strips
+        poisson = self.poisson
         right = row * self.pitch
         wrong = (row ^ 1) * self.pitch
         for w in range(region.rows_in_use):
             first = region.slope * w
-            for r in range(first, min(self.m - w, region.most_right) + 1, strips.width):
+            last = min(self.m - w, region.most_right)
+            for r in range(first, last + 1, strips.width):
                 terms = r - first + strips.width
-                strip = dot(
-                    self.poisson, right, table, origin + self.at(w, r), 1, terms, strips
-                )
-                strips.set_strip(spare, self.at(w, r), strip)
+                place = self.at(w, r)
+                strip = dot(poisson, right, table, origin + place, 1, terms, strips)
+                strips.set_strip(spare, place, strip)
             if self.halt[0]:
                 return
         for w in range(region.rows):
+            first = region.slope * w
+            last = min(self.m - w, region.most_right)
             top = min(w, region.rows_in_use - 1)
-            for r in range(
-                region.slope * w, min(self.m - w, region.most_right) + 1, strips.width
-            ):
-                strip = dot(
-                    self.poisson,
-                    wrong + w - top,
-                    spare,
-                    self.at(top, r),
-                    self.pitch,
-                    top + 1,
-                    strips,
-                )
+            least = wrong + w - top  # The first Poisson term that meets a row in use.
+            for r in range(first, last + 1, strips.width):
+                start = self.at(top, r)
+                strip = dot(poisson, least, spare, start, self.pitch, top + 1, strips)
                 strips.set_strip(table, origin + self.at(w, r), strip)
             if self.halt[0]:
                 return
@@ -205,8 +194,7 @@ def run_walks(
     touches: Masses,
     spare: Masses,
 ) -> None:
-    """Fill `tails[walk - first]`, which is flat, and `touches[walk - first, j, v]`,
-    which is flat too.
+    """Fill the flat tables `tails[walk - first]` and `touches[walk - first, j, v]`.
 
     If `sums_rows`, row 0 of a tail gets the sum of all entries with w + r examples.
     """
@@ -216,28 +204,26 @@ def run_walks(
     for walk in range(first, stop):
         origin = (walk - first) * rows * grid.pitch
         touch = (walk - first) * walks.floors.shape[1] * rows
-        tails[origin + grid.at(0, 0)] = touches[touch] = grid.arithmetic.one()
+        tails[origin + grid.at(0, 0)] = grid.arithmetic.one()
+        touches[touch] = grid.arithmetic.one()
+        most_right = m if walks.is_tail[walk] else rows
+        rows_in_use = 1
         for j in range(1, walks.lengths[walk] + 1):
-            region = Region(
-                rows, rows if j > 1 else 1, 1, m if walks.is_tail[walk] else rows
-            )
-            grid.convolve_site(
-                tails,
-                origin,
-                spare,
-                walks.first_rows[walk] + (j - 1) * walks.directions[walk],
-                region,
-            )
+            row = walks.first_rows[walk] + (j - 1) * walks.directions[walk]
+            region = Region(rows, rows_in_use, 1, most_right)
+            grid.convolve_site(tails, origin, spare, row, region)
+            rows_in_use = rows
             floor = walks.floors[walk, j]
             for w in range(rows):
                 for r in range(w, min(w + floor, m + 1)):
                     tails[origin + grid.at(w, r)] = zero
-                touches[touch + j * rows + w] = tails[
-                    origin + grid.at(w, min(w + floor, m))
-                ]
+                on_floor = grid.at(w, min(w + floor, m))
+                touches[touch + j * rows + w] = tails[origin + on_floor]
             if grid.halt[0]:
                 return
-        for w in range(1, rows if sums_rows else 1):
+        if not sums_rows:
+            continue
+        for w in range(1, rows):
             for r in range(w, m - w + 1):
                 tails[origin + grid.at(0, w + r)] += tails[origin + grid.at(w, r)]
 
@@ -264,8 +250,7 @@ def join_sides(
     laws: SideLaws,
     found: Masses,
 ) -> None:
-    """Fill `found[(winner - first) * pitch + k]`, for the winners at these places along
-    the line.
+    """Fill `found[(winner - first) * pitch + k]`, for the winners at these places.
 
     `common_row` is the row of the Poisson table for the common cells, or -1 if there
     are none.
@@ -273,38 +258,30 @@ def join_sides(
     m = grid.m
     strips = grid.strips
     sides = laws.sides
+    by_examples = laws.by_examples
     second = (grid.m + 1) * grid.pitch
     for winner in range(first, stop):
         for place in range(2 * second):
             sides[place] = grid.arithmetic.zero()
         for side in range(2):
+            head = walks.heads[winner, side]
+            origin = side * second
             for j in range(walks.tails.shape[2]):
-                if walks.tails[winner, side, j] >= 0 and not grid.halt[0]:
-                    head = walks.heads[winner, side]
-                    tail = walks.tails[winner, side, j]
-                    _add_last_visit(
-                        side * second, head, j, tail, walks, grid, excess, laws
-                    )
+                tail = walks.tails[winner, side, j]
+                if tail >= 0 and not grid.halt[0]:
+                    _add_last_visit(origin, head, j, tail, walks, grid, excess, laws)
         if common_row >= 0:
-            grid.convolve_site(
-                sides, 0, laws.spare, common_row, Region(m + 1, m + 1, 0, m)
-            )
+            whole = Region(m + 1, m + 1, 0, m)
+            grid.convolve_site(sides, 0, laws.spare, common_row, whole)
         for k in range(m + 1):
             for r in range(m - k + 1):
-                laws.by_examples[grid.at(k + r, k)] = sides[second + grid.at(k, r)]
+                by_examples[grid.at(k + r, k)] = sides[second + grid.at(k, r)]
         for k in range(m + 1):
+            row = grid.at(k, 0)
             for more in range(0, m - k + 1, strips.width):
                 start = grid.at(m - k, more)
                 terms = m - k - more + 1
-                strip = dot(
-                    sides,
-                    grid.at(k, 0),
-                    laws.by_examples,
-                    start,
-                    grid.pitch,
-                    terms,
-                    strips,
-                )
+                strip = dot(sides, row, by_examples, start, grid.pitch, terms, strips)
                 strips.add_strip(found, (winner - first) * grid.pitch + k + more, strip)
             if grid.halt[0]:
                 return
@@ -321,11 +298,12 @@ def _add_last_visit(
     excess: bool,
     laws: SideLaws,
 ) -> None:
-    """Add the term j of the formula for side(z, u) to the table that starts at
-    `side`."""
+    """Add the term j of side(z, u) to the table that starts at `side`."""
     m = grid.m
     strips = grid.strips
     rows = grid.m // 2 + 1
+    touches = laws.touches
+    tails = laws.tails
     floor = walks.floors[head, j]
     touch = (head * walks.floors.shape[1] + j) * rows
     origin = tail * rows * grid.pitch
@@ -333,9 +311,10 @@ def _add_last_visit(
     if excess:
         for v in range(most + 1):
             for n in range(m - 2 * v - floor + 1):
-                term = laws.touches[touch + v] * laws.tails[origin + grid.at(0, n)]
+                term = touches[touch + v] * tails[origin + grid.at(0, n)]
                 laws.sides[side + grid.at(v + floor, v + n)] += term
         return
+    stride = 2 * grid.pitch  # One more in v is two fewer in w.
     for k in range(floor, m + 1):
         for r in range(0, m - k + 1, strips.width):
             # The tail has w = k - floor - 2 v, which is at least 0, and at most the
@@ -344,21 +323,13 @@ def _add_last_visit(
             terms = min((k - floor) // 2, most) - least + 1
             if terms > 0:
                 start = origin + grid.at(k - floor - 2 * least, r)
-                strip = dot(
-                    laws.touches,
-                    touch + least,
-                    laws.tails,
-                    start,
-                    2 * grid.pitch,
-                    terms,
-                    strips,
-                )
+                first = touch + least
+                strip = dot(touches, first, tails, start, stride, terms, strips)
                 strips.add_strip(laws.sides, side + grid.at(k, r), strip)
 
 
 class OutwardSum:
-    """The law of the winner and its mistakes. The walks are listed once, and serve
-    every pass."""
+    """The law of the winner and its mistakes. One list of walks serves every pass."""
 
     def __init__(self, tree: HypothesisTree, m: int, mistakes: Mistakes) -> None:
         assert tree.line
@@ -366,22 +337,20 @@ class OutwardSum:
         self.line = tree.line
         self.excess = mistakes is Mistakes.EXCESS
         self.walks = Walks.of(tree.line, mistakes)
-        weights = [
-            weight
-            for site in tree.sites_along(tree.line)
-            for weight in (site.right, site.wrong)
-        ]
-        self.common_row = len(weights) if any(tree.common) else -1
-        # A common cell is a mistake of both kinds or of neither, so it has no excess.
+        weights: list[int] = []
+        for site in tree.sites_along(tree.line):
+            weights += site.right, site.wrong
+        self.common_row = -1
         if any(tree.common):
+            self.common_row = len(weights)
+            # A common cell is a mistake of both kinds or of neither: it has no excess.
             weights += (sum(tree.common), 0) if self.excess else tree.common
         self.means = [Fraction(m * weight, sum(weights)) for weight in weights]
 
     def probabilities(
         self, backend: Backend, runner: Runner, nanoseconds: int
     ) -> Array:
-        """`[place of the winner along the line, mistakes]`, from one pass that takes
-        about this long."""
+        """`[place of the winner, mistakes]`, from one pass of about this duration."""
         m = self.m
         walks = self.walks
         flat = backend.flat
@@ -395,9 +364,8 @@ class OutwardSum:
             tails = backend.empty(len(some), rows, pitch)
             touches = backend.empty(len(some), len(self.line), rows)
             tables = flat(tails), flat(touches), flat(backend.empty(rows, pitch))
-            backend.call(
-                run_walks, some.start, some.stop, walks, grid, self.excess, *tables
-            )
+            given = walks, grid, self.excess
+            backend.call(run_walks, some.start, some.stop, *given, *tables)
             return tails, touches
 
         walking = runner.over_ranges(
@@ -410,11 +378,10 @@ class OutwardSum:
 
         def joined(some: range, halt: Array) -> Array:
             grid = Grid(backend.arithmetic, strips, m, pitch, poisson, halt)
-            laws = SideLaws(
-                tails,
-                touches,
-                *(flat(backend.empty(tables, m + 1, pitch)) for tables in (2, 1, 1)),
-            )
+            sides = flat(backend.empty(2, m + 1, pitch))
+            spare = flat(backend.empty(m + 1, pitch))
+            by_examples = flat(backend.empty(m + 1, pitch))
+            laws = SideLaws(tails, touches, sides, spare, by_examples)
             found = backend.empty(len(some), pitch)
             given = walks, grid, self.excess, self.common_row, laws
             backend.call(join_sides, some.start, some.stop, *given, flat(found))

@@ -5,7 +5,8 @@ part has n examples and meets some conditions, given the level of the node that 
 hangs from. There are three operations:
 
     sum        a `Combination` of earlier tables
-    site       table[l, n] = sum over r and w of  Poisson(r) * Poisson(w) * beyond[l + r - w, n - r - w]
+    site       table[l, n] = sum over r and w of
+                             Poisson(r) * Poisson(w) * beyond[l + r - w, n - r - w]
     product    table[l, n] = sum over k of  one[l, k] * other[l, n - k]
 
 A site is two convolutions along diagonals, and a product is one along rows. Either
@@ -32,8 +33,9 @@ ANY_LEVEL: Final = 2**40
 """Beyond every level."""
 
 _SLACK: Final = 5
-"""The other m - n examples make the level, so an entry matters only if n + |level| <= m
-+ this. The fresh example moves a level by 1, and `Program.site` by up to 4."""
+"""The other m - n examples make the level, so an entry matters only if n + |level|
+exceeds m by at most this. The fresh example moves a level by 1, and `Program.site` by
+up to 4."""
 
 _NO_EXAMPLES: Final = -1
 """The number of the table of an empty part, which is 1 at n = 0 on every level."""
@@ -49,8 +51,7 @@ class Summand(NamedTuple):
 
 
 Combination: TypeAlias = tuple[tuple[Summand, Fraction], ...]
-"""Summands in order, each with its factor. A combination is computed only when an
-operation reads it."""
+"""Sorted summands with their factors. It is computed when an operation reads it."""
 
 NOTHING_BEYOND: Final[Combination] = ((Summand(_NO_EXAMPLES), Fraction(1)),)
 
@@ -60,21 +61,21 @@ def combined(combinations: Iterable[Combination]) -> Combination:
     factors: dict[Summand, Fraction] = {}
     for combination in combinations:
         for summand, factor in combination:
-            factors[summand] = (
-                factors[summand] + factor if summand in factors else factor
-            )
+            if summand in factors:
+                factors[summand] += factor
+            else:
+                factors[summand] = factor
     return tuple(sorted(factors.items()))
 
 
 def within(combination: Combination, low: int, high: int = ANY_LEVEL) -> Combination:
     """The combination on these levels, and 0 on the others."""
-    cut = (
-        (each._replace(low=max(each.low, low), high=min(each.high, high)), f)
-        for each, f in combination
-    )
-    return combined(
-        [tuple((each, factor) for each, factor in cut if each.low <= each.high)]
-    )
+    kept = []
+    for summand, factor in combination:
+        cut = summand._replace(low=max(summand.low, low), high=min(summand.high, high))
+        if cut.low <= cut.high:
+            kept.append((cut, factor))
+    return combined([tuple(kept)])
 
 
 def shifted(
@@ -85,18 +86,14 @@ def shifted(
     def moved(end: int) -> int:
         return end if abs(end) == ANY_LEVEL else end - by
 
-    return tuple(
-        (
-            Summand(
-                table,
-                0 if table == _NO_EXAMPLES else shift + by,
-                moved(low),
-                moved(high),
-            ),
-            own if factor is None else own * factor,
-        )
-        for (table, shift, low, high), own in combination
-    )
+    summands = []
+    for (table, shift, low, high), own in combination:
+        if table != _NO_EXAMPLES:  # That table is the same on every level.
+            shift += by
+        if factor is not None:
+            own *= factor
+        summands.append((Summand(table, shift, moved(low), moved(high)), own))
+    return tuple(summands)
 
 
 class Operation(NamedTuple):
@@ -104,8 +101,7 @@ class Operation(NamedTuple):
 
     inputs: tuple[Combination, ...]
     weights: tuple[int, ...] = ()
-    """The weight of the site's cells that raise the level, and of those that lower
-    it."""
+    """The weight of the site's cells that raise the level, and that lower it."""
 
 
 class LevelTable(NamedTuple):
@@ -123,8 +119,7 @@ LevelTables: TypeAlias = dict[int, LevelTable]
 
 
 class Program:
-    """Operations on the tables of `size` examples, from a problem whose weights sum to
-    `total`."""
+    """Operations on the tables of `size` examples, from weights that sum to `total`."""
 
     def __init__(self, size: int, total: int) -> None:
         self.size = size
@@ -132,8 +127,7 @@ class Program:
         self._numbers: dict[Operation, int] = {}
 
     def sum(self, combination: Combination) -> Combination:
-        """The combination as a table of its own, so that the large tables that it reads
-        can be freed."""
+        """The combination as a table, so that the tables that it reads can be freed."""
         return self._table(Operation((combination,)))
 
     def site(self, beyond: Combination, right: int, wrong: int) -> Combination:
@@ -141,38 +135,23 @@ class Program:
         # one operation.
         floor = beyond[0][0].low
         by = 0 if floor == -ANY_LEVEL else floor
-        return shifted(
-            self._table(Operation((shifted(beyond, by),), (right, wrong))), -by
-        )
+        operation = Operation((shifted(beyond, by),), (right, wrong))
+        return shifted(self._table(operation), -by)
 
     def product(self, one: Combination, other: Combination) -> Combination:
         return self._table(Operation((min(one, other), max(one, other))))
 
     def _table(self, operation: Operation) -> Combination:
-        return (
-            (
-                Summand(self._numbers.setdefault(operation, len(self._numbers))),
-                Fraction(1),
-            ),
-        )
+        return ((Summand(self._number(operation)), Fraction(1)),)
+
+    def _number(self, operation: Operation) -> int:
+        return self._numbers.setdefault(operation, len(self._numbers))
 
     def scheduled(self, answers: Sequence[Combination]) -> "ScheduledProgram":
         """The operations that lead to the entry `[0, size]` of each answer."""
-        wanted = [self.sum(within(answer, 0, 0))[0][0].table for answer in answers]
+        wanted = [self._number(Operation((within(each, 0, 0),))) for each in answers]
         operations = list(self._numbers)
-        reach = self.size + _SLACK
-        levels = dict.fromkeys(wanted, (0, 0))
-        for number in reversed(range(len(operations))):
-            if number in levels:
-                low, high = _levels_read(operations[number], *levels[number], reach)
-                for each in _summands(operations[number]):
-                    ends = (
-                        max(low, each.low) + each.shift,
-                        min(high, each.high) + each.shift,
-                    )
-                    known = levels.get(each.table, ends)
-                    levels[each.table] = min(known[0], ends[0]), max(known[1], ends[1])
-        levels.pop(_NO_EXAMPLES, None)
+        levels = _levels_needed(operations, wanted, self.size + _SLACK)
         depth = {_NO_EXAMPLES: -1}
         layers = defaultdict(list)
         last_use: dict[int, int] = {}
@@ -180,9 +159,8 @@ class Program:
             inputs = [each.table for each in _summands(operations[number])]
             depth[number] = 1 + max((depth[table] for table in inputs), default=-1)
             layers[depth[number]].append(number)
-            last_use |= {
-                table: max(last_use.get(table, 0), depth[number]) for table in inputs
-            }
+            for table in inputs:
+                last_use[table] = max(last_use.get(table, 0), depth[number])
         last_use |= dict.fromkeys(wanted, len(layers))
         return ScheduledProgram(
             self.size, self.total, operations, levels, dict(layers), last_use, wanted
@@ -193,19 +171,40 @@ def _summands(operation: Operation) -> list[Summand]:
     return [summand for combination in operation.inputs for summand, _ in combination]
 
 
+def _levels_needed(
+    operations: Sequence[Operation], wanted: Sequence[int], reach: int
+) -> dict[int, tuple[int, int]]:
+    """The lowest and highest level of each table on which the answers depend."""
+    levels = dict.fromkeys(wanted, (0, 0))
+    for number in reversed(range(len(operations))):
+        if number not in levels:
+            continue
+        low, high = _levels_read(operations[number], *levels[number], reach)
+        for summand in _summands(operations[number]):
+            first = max(low, summand.low) + summand.shift
+            last = min(high, summand.high) + summand.shift
+            lowest, highest = levels.get(summand.table, (first, last))
+            levels[summand.table] = min(lowest, first), max(highest, last)
+    levels.pop(_NO_EXAMPLES, None)
+    return levels
+
+
 def _levels_read(
     operation: Operation, low: int, high: int, reach: int
 ) -> tuple[int, int]:
-    """The levels of its inputs that an operation needs, for these levels of its own
-    table."""
+    """The levels of its inputs that an operation needs, for these levels of its own."""
     right, wrong = operation.weights or (0, 0)
-    return -reach if wrong else max(low, -reach), reach if right else min(high, reach)
+    lowest = -reach if wrong else max(low, -reach)
+    highest = reach if right else min(high, reach)
+    return lowest, highest
 
 
 @dataclass(frozen=True)
 class ScheduledProgram:
-    """A program in *layers*. An operation reads only earlier layers, so threads can
-    share a layer."""
+    """A program in *layers*. An operation reads only earlier layers than its own.
+
+    So threads can share the operations of a layer.
+    """
 
     size: int
     total: int
@@ -223,38 +222,32 @@ class ScheduledProgram:
     ) -> Array:
         """The probability of each answer, from one pass that takes about this long."""
         evaluator = _Evaluator(self, backend)
-        # A sum, or a single level, is little work beside the other operations.
-        work = [
-            sum(
-                1 if self.levels[number][0] == self.levels[number][1] else self.size + 1
-                for number in layer
-            )
-            for _, layer in sorted(self.layers.items())
-        ]
-        shares = [each / sum(work) for each in work]
+        work = [sum(map(self._work, layer)) for _, layer in sorted(self.layers.items())]
+        total = sum(work)
+        shares = [each / total for each in work]
 
         def advance(index: int, kept: LevelTables) -> LevelTables:
             layer = self.layers[index]
             tables = {number: LevelTable(*table) for number, table in kept.items()}
             compute = partial(evaluator.tables, layer, tables)
-            parts = runner.over_ranges(
-                compute, len(layer), int(nanoseconds * shares[index]), backend.compiled
-            )
-            tables = {
-                number: table
-                for number, table in tables.items()
-                if self.last_use[number] > index
-            }
-            return tables | dict(
-                zip(layer, (table for part in parts for table in part), strict=True)
-            )
+            time = int(nanoseconds * shares[index])
+            parts = runner.over_ranges(compute, len(layer), time, backend.compiled)
+            computed = (table for part in parts for table in part)
+            still_read = {n: tables[n] for n in tables if self.last_use[n] > index}
+            return still_read | dict(zip(layer, computed, strict=True))
 
         tables = runner.stepwise(advance, LevelTables(), shares)
         masses = backend.empty(len(self.wanted))
         for index, number in enumerate(self.wanted):
-            if len(numbers := tables[number][0]):
+            numbers = tables[number][0]  # A checkpoint holds plain tuples.
+            if len(numbers):
                 masses[index] = numbers[0, self.size]
         return backend.probabilities(masses, Fraction(1), [self.size])
+
+    def _work(self, number: int) -> int:
+        """The relative work on a table. A single level is little beside the others."""
+        low, high = self.levels[number]
+        return 1 if low == high else self.size + 1
 
 
 class _Evaluator:
@@ -265,30 +258,28 @@ class _Evaluator:
         self.backend = backend
         self.size = program.size
         arithmetic = backend.arithmetic
-        reach = program.size + _SLACK
-        operations = [program.operations[number] for number in program.levels]
-        weights = sorted(
-            {weight for operation in operations for weight in operation.weights}
-        )
+        self.reach = program.size + _SLACK
+        all_weights: set[int] = set()
+        all_factors: set[Fraction] = set()
+        for number in program.levels:
+            operation = program.operations[number]
+            all_weights.update(operation.weights)
+            for combination in operation.inputs:
+                all_factors.update(factor for _, factor in combination)
+
+        weights = sorted(all_weights)
         means = [Fraction(program.size * weight, program.total) for weight in weights]
-        self.poisson = dict(
-            zip(weights, bare(arithmetic.poisson(means, program.size + 1)), strict=True)
-        )
-        factors = list(
-            {
-                f
-                for each in operations
-                for combination in each.inputs
-                for _, f in combination
-            }
-        )
-        self.factors = dict(
-            zip(factors, bare(arithmetic.constants(factors))[:, None], strict=True)
-        )
-        ones = bare(arithmetic.constants([Fraction(1)]))[None].repeat(
-            2 * reach + 1, axis=0
-        )
-        self.no_examples = LevelTable(ones, np.ones((len(ones), 1), bool), -reach)
+        terms = bare(arithmetic.poisson(means, program.size + 1))
+        self.poisson = dict(zip(weights, terms, strict=True))
+
+        factors = list(all_factors)
+        constants = bare(arithmetic.constants(factors))
+        self.factors = dict(zip(factors, constants[:, None], strict=True))
+
+        levels = 2 * self.reach + 1
+        one = bare(arithmetic.constants([Fraction(1)]))
+        ones = one[None].repeat(levels, axis=0)
+        self.no_examples = LevelTable(ones, np.ones((levels, 1), bool), -self.reach)
 
     def tables(
         self, layer: Sequence[int], known: LevelTables, some: range, halt: Array
@@ -298,27 +289,27 @@ class _Evaluator:
         length = self.size + 1 + 2 * self.backend.strips.width
         factors, line, result = (backend.view(backend.empty(length)) for _ in range(3))
         lines = Lines(backend.arithmetic, backend.strips, factors, line, result, halt)
-        return [
-            self._table(layer[index], known, lines) for index in some if not halt[0]
-        ]
+        tables = []
+        for index in some:
+            if halt[0]:
+                break
+            tables.append(self._table(layer[index], known, lines))
+        return tables
 
     def _table(self, number: int, known: LevelTables, lines: "Lines") -> LevelTable:
         operation = self.program.operations[number]
-        (low, high) = self.program.levels[number]
-        reach = self.size + _SLACK
-        low = max(low, -reach)
-        high = min(high, reach)
-        read = _levels_read(operation, low, high, reach)
+        low, high = self.program.levels[number]
+        low = max(low, -self.reach)
+        high = min(high, self.reach)
+        lowest, highest = _levels_read(operation, low, high, self.reach)
         table, *others = (
-            self._summed(combination, known, *read) for combination in operation.inputs
+            self._summed(each, known, lowest, highest) for each in operation.inputs
         )
         if others:
             table = self._product(table, others[0], lines)
         right, wrong = operation.weights or (0, 0)
         if wrong:
-            table = self._spread(
-                table, -1, wrong, max(low, table.low), reach if right else high, lines
-            )
+            table = self._spread(table, -1, wrong, max(low, table.low), highest, lines)
         if right:
             table = self._spread(table, 1, right, low, min(high, _top(table)), lines)
         return _trimmed(table)
@@ -336,31 +327,22 @@ class _Evaluator:
         """The combination as a table, on these levels at most."""
         parts = []
         for summand, factor in combination:
-            source = (
-                self.no_examples
-                if summand.table == _NO_EXAMPLES
-                else known[summand.table]
-            )
+            if summand.table == _NO_EXAMPLES:
+                source = self.no_examples
+            else:
+                source = known[summand.table]
             first = max(low, summand.low, source.low - summand.shift)
             last = min(high, summand.high, _top(source) - summand.shift)
             if first <= last:
-                parts.append(
-                    (
-                        first,
-                        last,
-                        self._viewed(source),
-                        summand.shift,
-                        self.factors[factor],
-                    )
-                )
-        table = self._zeros(
-            min((p[0] for p in parts), default=0),
-            max((p[1] for p in parts), default=-1),
-        )
-        for *arguments, factor in parts:
-            self.backend.call(
-                add_levels, self._viewed(table), *arguments, self.backend.view(factor)
-            )
+                parts.append((first, last, source, summand.shift, factor))
+        lowest = min((first for first, *_ in parts), default=0)
+        highest = max((last for _, last, *_ in parts), default=-1)
+        table = self._zeros(lowest, highest)
+        target = self._viewed(table)
+        for first, last, source, shift, factor in parts:
+            added = self._viewed(source)
+            times = self.backend.view(self.factors[factor])
+            self.backend.call(add_levels, target, first, last, added, shift, times)
         return table
 
     def _spread(
@@ -372,22 +354,13 @@ class _Evaluator:
         high: int,
         lines: "Lines",
     ) -> LevelTable:
-        """The source with a Poisson number of examples added, on the levels from `low`
-        to `high`."""
+        """The source with a Poisson number of examples added, on these levels."""
         table = self._zeros(low, high)
         terms = self.poisson[weight]
-        first, last = np.flatnonzero(terms.reshape(len(terms), -1).any(axis=1))[
-            [0, -1]
-        ].tolist()
-        poisson = self.backend.view(terms), first, last
-        self.backend.call(
-            add_examples,
-            self._viewed(source),
-            self._viewed(table),
-            slope,
-            *poisson,
-            lines,
-        )
+        nonzero = np.flatnonzero(terms.reshape(len(terms), -1).any(axis=1))
+        poisson = self.backend.view(terms), int(nonzero[0]), int(nonzero[-1])
+        tables = self._viewed(source), self._viewed(table)
+        self.backend.call(add_examples, *tables, slope, *poisson, lines)
         return table
 
     def _zeros(self, low: int, high: int) -> LevelTable:
@@ -404,25 +377,25 @@ def _top(table: LevelTable) -> int:
 
 
 def _trimmed(table: LevelTable) -> LevelTable:
-    """The table without the empty levels at its ends, if that frees at least half of
-    its memory."""
+    """The table without the empty levels at its ends, if that halves its memory."""
     rows = np.flatnonzero(table.present.any(axis=1))
-    first, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
+    first = 0
+    stop = 0
+    if len(rows):
+        first = int(rows[0])
+        stop = int(rows[-1]) + 1
     if 2 * (stop - first) > len(table.present):
         return table
-    return LevelTable(
-        table.numbers[first:stop].copy(),
-        table.present[first:stop].copy(),
-        table.low + first,
-    )
+    numbers = table.numbers[first:stop].copy()
+    present = table.present[first:stop].copy()
+    return LevelTable(numbers, present, table.low + first)
 
 
 # The kernels.
 
 
 class Lines(NamedTuple):
-    """Scratch arrays for one convolution. Copying a diagonal to `line` makes its
-    entries adjacent."""
+    """Scratch arrays for one convolution. `line` holds a copy of a diagonal."""
 
     arithmetic: Arithmetic
     strips: Any
@@ -436,8 +409,10 @@ class Lines(NamedTuple):
     def gather(
         self, table: LevelTable, row: int, slope: int, start: int, stop: int
     ) -> tuple[int, int]:
-        """Copy the entries `[row - slope * n, n]` to `line`, and return the first and
-        last n present."""
+        """Copy the entries `[row - slope * n, n]` to `line`.
+
+        Returns the first and the last n that are present.
+        """
         first = start
         last = stop - 1
         while first <= last and not table.present[row - slope * first, first]:
@@ -447,9 +422,8 @@ class Lines(NamedTuple):
         if first <= last:
             width = self.strips.width
             for n in range(width):
-                self.line[first + n] = self.line[width + last + 1 + n] = (
-                    self.arithmetic.zero()
-                )
+                self.line[first + n] = self.arithmetic.zero()
+                self.line[width + last + 1 + n] = self.arithmetic.zero()
             for n in range(first, last + 1):
                 self.line[width + n] = table.numbers[row - slope * n, n]
         return first, last
@@ -469,15 +443,14 @@ class Lines(NamedTuple):
         that have a term.
         """
         strips = self.strips
-        (first, last) = line_span
+        first, last = line_span
         start = max(start, span[0] + first)
         stop = min(stop, span[1] + last + 1)
         for n in range(start, stop, strips.width):
             k = max(span[0], n - last)
             top = min(span[1], n + strips.width - 1 - first)
-            strip = dot(
-                factors, k, self.line, strips.width + n - k, 1, top - k + 1, strips
-            )
+            place = strips.width + n - k
+            strip = dot(factors, k, self.line, place, 1, top - k + 1, strips)
             strips.set_strip(self.result, n, strip)
         return range(start, stop)
 
@@ -496,8 +469,7 @@ def add_levels(
     shift: int,
     factor: Masses,
 ) -> None:
-    """target[l, n] += factor[0] * source[l + shift, n], on the levels from `low` to
-    `high`."""
+    """target[l, n] += factor[0] * source[l + shift, n], for low <= l <= high."""
     for level in range(low, high + 1):
         row = level - target.low
         source_row = level + shift - source.low
@@ -516,34 +488,30 @@ def add_examples(
     last: int,
     lines: Lines,
 ) -> None:
-    """target[l, n] = sum over first <= k <= last of  poisson[k] * source[l + slope * k,
-    n - k].
+    """target[l, n] = sum over k of  poisson[k] * source[l + slope * k, n - k].
 
-    `slope` is 1 or -1. The sum runs along a diagonal, on which l + slope * n is
-    constant.
+    The sum is over first <= k <= last, and `slope` is 1 or -1. It runs along a
+    diagonal, on which l + slope * n is constant.
     """
     size = target.present.shape[1] - 1
     rows = len(target.present)
-    for diagonal in range(
-        target.low + min(slope * size, 0), target.low + rows + max(slope * size, 0)
-    ):
+    lowest = target.low + min(slope * size, 0)
+    highest = target.low + rows - 1 + max(slope * size, 0)
+    for diagonal in range(lowest, highest + 1):
         start, stop = _crossing(target, diagonal, slope)
         # n + |level| is at least 2 n - slope * diagonal.
         stop = min(stop, (size + _SLACK + slope * diagonal) // 2 + 1)
+        if start >= stop or lines.halt[0]:
+            continue
         source_start, source_stop = _crossing(source, diagonal, slope)
-        if start < stop and not lines.halt[0]:
-            span = lines.gather(
-                source,
-                diagonal - source.low,
-                slope,
-                source_start,
-                min(source_stop, stop),
-            )
-            if span[0] <= span[1]:
-                for n in lines.convolve(poisson, (first, last), span, start, stop):
-                    row = diagonal - slope * n - target.low
-                    target.numbers[row, n] = lines.result[n]
-                    target.present[row, n] = True
+        source_stop = min(source_stop, stop)
+        source_row = diagonal - source.low
+        span = lines.gather(source, source_row, slope, source_start, source_stop)
+        if span[0] <= span[1]:
+            for n in lines.convolve(poisson, (first, last), span, start, stop):
+                row = diagonal - slope * n - target.low
+                target.numbers[row, n] = lines.result[n]
+                target.present[row, n] = True
 
 
 @compiled

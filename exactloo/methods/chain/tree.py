@@ -26,8 +26,7 @@ class Branch(NamedTuple):
     start: int
     end: int
     right: int
-    """The weight of the site's cells that `start` predicts rightly, and so `end`
-    wrongly."""
+    """The weight of the site's cells that `start` gets right, and `end` wrong."""
     wrong: int
     members: int
     """The hypotheses beyond the edge, as a bit mask."""
@@ -35,8 +34,10 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True)
 class HypothesisTree:
-    """Nodes below `size` are the hypotheses, in the order in which they win ties. Other
-    nodes are forks."""
+    """The nodes below `size` are the hypotheses, in the order in which they win ties.
+
+    The other nodes are forks.
+    """
 
     labels: Array
     """`[hypothesis, point]`."""
@@ -49,8 +50,7 @@ class HypothesisTree:
     def of(
         cls, table: Array, weights: Sequence[Sequence[int]]
     ) -> "HypothesisTree | None":
-        """The tree of `table[hypothesis, point]`, whose earlier rows win ties. None if
-        there is no tree."""
+        """The tree of `table[hypothesis, point]`, if any. Earlier rows win ties."""
         points = [x for x, row in enumerate(weights) if any(row)]
         differs = (table != table[0])[:, points]
         first_of: dict[bytes, int] = {}
@@ -70,7 +70,9 @@ class HypothesisTree:
             sites[members] = right + weights[x][y], wrong + weights[x][1 - y]
         common = sites.pop(0, (0, 0))
         branches = _branches(sites, len(kept))
-        return None if branches is None else cls(table[kept], branches, common)
+        if branches is None:
+            return None
+        return cls(table[kept], branches, common)
 
     @property
     def size(self) -> int:
@@ -81,23 +83,17 @@ class HypothesisTree:
         """The hypotheses in their order along the chain, or None if the tree forks."""
         if any(len(branches) > 2 for branches in self.branches):
             return None
-        line = [
-            next(
-                node for node, branches in enumerate(self.branches) if len(branches) < 2
-            )
-        ]
+        ends = (node for node, edges in enumerate(self.branches) if len(edges) < 2)
+        line = [next(ends)]
         while len(line) < self.size:
-            line += [
-                branch.end
-                for branch in self.branches[line[-1]]
-                if [branch.end] != line[-2:-1]
-            ]
+            came_from = line[-2:-1]
+            neighbours = [branch.end for branch in self.branches[line[-1]]]
+            line += [node for node in neighbours if node not in came_from]
         return line
 
     @property
     def is_in_order(self) -> bool:
-        """Whether the tree is a chain along which the hypotheses win ties in turn, as
-        thresholds do."""
+        """Whether the hypotheses form a chain and win ties in turn, like thresholds."""
         return self.line == list(range(self.size))
 
     def sites_along(self, line: Sequence[int]) -> list[Branch]:
@@ -125,8 +121,7 @@ class HypothesisTree:
 def _branches(
     sites: dict[int, tuple[int, int]], size: int
 ) -> list[tuple[Branch, ...]] | None:
-    """`HypothesisTree.branches`, from each edge's members and weights as hypothesis 0
-    sees them.
+    """`HypothesisTree.branches`, from each edge as hypothesis 0 sees it.
 
     The sets are taken from the smallest up. Each adopts the earlier sets within it that
     have no parent yet, and any member that is in none of those is the node at the end
@@ -137,24 +132,27 @@ def _branches(
     orphans: dict[int, int] = {}
     covered = 0
     for members in [*sorted(sites, key=int.bit_count), everyone]:
-        children = (
-            [child for child in orphans if child & members] if members & covered else []
-        )
+        children = []
+        if members & covered:
+            children = [child for child in orphans if child & members]
         if any(child & ~members for child in children):
             return None
-        if own := members & ~covered:
+        own = members & ~covered
+        if own:
             node = own.bit_length() - 1
         else:
             node = len(branches)
             branches.append([])
         for child in children:
             end = orphans.pop(child)
-            (right, wrong) = sites[child]
+            right, wrong = sites[child]
             branches[node].append(Branch(node, end, right, wrong, child))
             branches[end].append(Branch(end, node, wrong, right, everyone ^ child))
         orphans[members] = node
-        covered = covered | members
-    return [
-        tuple(sorted(some, key=lambda branch: branch.members & -branch.members))
-        for some in branches
-    ]
+        covered |= members
+    return [tuple(sorted(some, key=_first_member)) for some in branches]
+
+
+def _first_member(branch: Branch) -> int:
+    """The lowest bit of its mask."""
+    return branch.members & -branch.members

@@ -24,18 +24,21 @@ from exactloo.base.column import Array
 from exactloo.base.counting import COUNTLESS, choose, compositions
 from exactloo.jit.compiling import compiled
 from exactloo.methods.shared.events import Sizes
-from exactloo.methods.shared.method import Refusal
 from exactloo.model.learners.learner import LearnerSpec, Pointwise
 from exactloo.model.problem import Cell
+from exactloo.runtime.method import Refusal
 
 _MOST_STEPS: Final = 64
+"""Kinds of example, each of which is a step in the lattice."""
+
 _MOST_LOSSES: Final = 2**22
+"""Entries of the signatures that planning may compare."""
+
 _MOST_COUNTED: Final = 3000
 """States that an estimate may list."""
 
 _PADDING: Final = 2**30
-"""Added to every count for learners that read only differences, so that no count is
-negative."""
+"""Keeps counts positive. It is added for learners that read only their differences."""
 
 
 class Layer(NamedTuple):
@@ -53,16 +56,19 @@ class Layer(NamedTuple):
 
     @compiled
     def seek(self, code: int, line: int) -> int:
-        """The first line whose code is at least this, from `line` on. For a `line` of
-        -1, by bisection."""
+        """The first line whose code is at least this, from `line` on.
+
+        For a `line` of -1 it is found by bisection.
+        """
         if line < 0:
             line = 0
             stop = len(self.codes)
             while line < stop:
                 middle = (line + stop) // 2
-                line, stop = (
-                    (middle + 1, stop) if self.codes[middle] < code else (line, middle)
-                )
+                if self.codes[middle] < code:
+                    line = middle + 1
+                else:
+                    stop = middle
         while line < len(self.codes) and self.codes[line] < code:
             line += 1
         return line
@@ -80,22 +86,20 @@ class Layer(NamedTuple):
             return 0, 0, 0
         first = self.lows[line] - low
         start = self.starts[line]
-        return (
-            max(first, 0),
-            min(first + self.starts[line + 1] - start, length),
-            start - first,
-        )
+        stop = first + self.starts[line + 1] - start
+        return max(first, 0), min(stop, length), start - first
 
 
 def grow(
     layer: Layer, steps: Array, cursors: Array, grown: Layer, lines: Array
 ) -> None:
-    """Write the layer that one more example can reach, and its number of lines. A gap
-    in a line is filled in.
+    """Write the layer that one more example can reach, and its number of lines.
 
-    `steps[k]` is what a step adds to the code and to the last coordinate.
+    A gap in a line is filled in. `steps[k]` is what a step adds to the code and to the
+    last coordinate.
     """
-    lines[0] = grown.starts[0] = 0
+    lines[0] = 0
+    grown.starts[0] = 0
     while True:
         found = False
         code = 0
@@ -118,10 +122,8 @@ def grow(
         if not found:
             return
         for k in range(len(steps)):
-            if (
-                cursors[k] < len(layer.codes)
-                and layer.codes[cursors[k]] + steps[k, 0] == code
-            ):
+            line = cursors[k]
+            if line < len(layer.codes) and layer.codes[line] + steps[k, 0] == code:
                 cursors[k] += 1
         line = lines[0]
         grown.codes[line] = code
@@ -131,8 +133,7 @@ def grow(
 
 
 class Decoder(NamedTuple):
-    """Finds counts that have a given state. Under a signature of differences, any such
-    counts will do."""
+    """Finds counts that have a given state. Any such counts give the same fit."""
 
     origin: Array
     """The flat counts at the lowest value of each coordinate in the code, and at the
@@ -151,13 +152,14 @@ class Decoder(NamedTuple):
         for coordinate in range(len(self.bits)):
             value = code & (1 << self.bits[coordinate]) - 1
             code = code >> self.bits[coordinate]
-            for slot in range(len(flat) if value else 0):
+            if not value:
+                continue
+            for slot in range(len(flat)):
                 flat[slot] += value * self.basis[coordinate, slot]
 
 
 class States:
-    """The lattice of some learners, on training sets of up to m examples from these
-    strata."""
+    """The lattice of some learners, on up to m examples from these strata."""
 
     def __init__(
         self,
@@ -173,20 +175,16 @@ class States:
         """`[stratum]`: the weight of its cells."""
         self._reads_counts = not all(spec.scores or spec.votes for spec in specs)
         cells = [cell for some in strata for cell in some]
-        widths = (
-            spec.scores.size if spec.scores and not spec.votes else math.prod(shape)
-            for spec in specs
-        )
-        if len(cells) * sum(widths) > _MOST_LOSSES:
+        width = sum(_signature_width(spec, shape) for spec in specs)
+        if len(cells) * width > _MOST_LOSSES:
             raise Refusal(
                 "it compares the effects of all cells on the learner, and they are too "
                 "many"
             )
-        rows = (
-            np.eye(len(cells), dtype=np.int8)
-            if self._reads_counts
-            else _signatures(specs, cells, shape)
-        )
+        if self._reads_counts:
+            rows = np.eye(len(cells), dtype=np.int8)
+        else:
+            rows = _signatures(specs, cells, shape)
         signature = dict(zip(cells, rows, strict=True))
         self.kinds: list[list[list[Cell]]] = []
         """`[stratum]`: its cells, grouped by signature."""
@@ -204,12 +202,9 @@ class States:
             (group[0], groups[0][0]) for groups in self.kinds for group in groups
         ]
         """Each kind's first cell, with that of its stratum."""
-        differences = np.array(
-            [signature[cell] - signature[first] for cell, first in self._moves]
-        )
-        self._coordinates, self._combinations = _reduced_basis(
-            np.unique(differences, axis=1)
-        )
+        moves = [signature[cell] - signature[first] for cell, first in self._moves]
+        distinct = np.unique(np.array(moves), axis=1)
+        self._coordinates, self._combinations = _reduced_basis(distinct)
 
     @property
     def dimensions(self) -> int:
@@ -217,16 +212,15 @@ class States:
 
     @cached_property
     def _lowest(self) -> list[int]:
-        return [
-            self._m * least for least in self._coordinates.min(axis=0).tolist()[:-1]
-        ]
+        """The least value of each coordinate in the code."""
+        least_steps = self._coordinates.min(axis=0).tolist()
+        return [self._m * least for least in least_steps[:-1]]
 
     @cached_property
     def _bits(self) -> list[int]:
-        return [
-            (self._m * spread).bit_length()
-            for spread in np.ptp(self._coordinates, axis=0).tolist()[:-1]
-        ]
+        """The width of each coordinate in the code."""
+        spreads = np.ptp(self._coordinates, axis=0).tolist()
+        return [(self._m * spread).bit_length() for spread in spreads[:-1]]
 
     @property
     def fits_in_words(self) -> bool:
@@ -252,56 +246,45 @@ class States:
         points, labels = self._shape
 
         def unit(cell: Cell) -> Array:
-            return np.eye(
-                1, points * labels, cell.point * labels + cell.label, np.int64
-            ).ravel()
+            counts = np.zeros(points * labels, np.int64)
+            counts[cell.point * labels + cell.label] = 1
+            return counts
 
-        basis = self._combinations @ np.array(
-            [unit(cell) - unit(first) for cell, first in self._moves]
-        )
-        origin = np.array([*self._lowest, 0]) @ basis + (
-            0 if self._reads_counts else _PADDING
-        )
-        origin += sum(
-            size * unit(cells[0])
-            for size, cells in zip(sizes, self._strata, strict=True)
-        )
-        return Decoder(
-            origin, basis, np.array(self._bits, np.int64), self._code(self._lowest)
-        )
+        moves = np.array([unit(cell) - unit(first) for cell, first in self._moves])
+        basis = self._combinations @ moves
+        origin = np.array([*self._lowest, 0]) @ basis
+        if not self._reads_counts:
+            origin += _PADDING
+        for size, cells in zip(sizes, self._strata, strict=True):
+            origin += size * unit(cells[0])
+        bits = np.array(self._bits, np.int64)
+        return Decoder(origin, basis, bits, self._code(self._lowest))
 
     def count(self, sizes: Sizes) -> int:
         """About how many states a layer has."""
-        most = min(math.prod(map(compositions, sizes, map(len, self.kinds))), COUNTLESS)
-        if len(self._moves) <= self.dimensions + len(self.kinds):
+        vectors = math.prod(map(compositions, sizes, map(len, self.kinds)))
+        most = min(vectors, COUNTLESS)
+        rank = self.dimensions
+        if len(self._moves) <= rank + len(self.kinds):  # No two vectors share a state.
             return most
         n = -(-sum(sizes) // len(sizes))
-        rank = self.dimensions
-        return max(
-            min(
-                most,
-                sum(
-                    h * choose(n - k + rank, rank) for k, h in enumerate(self._ehrhart)
-                ),
-            ),
-            1,
-        )
+        terms = (h * choose(n - k + rank, rank) for k, h in enumerate(self._ehrhart))
+        return max(min(most, sum(terms)), 1)
 
     @cached_property
     def _ehrhart(self) -> list[int]:
-        """With n examples from each stratum there are about sum_k h[k] C(n - k + rank,
-        rank) states.
+        """The first coefficients h, found by counting the smallest layers.
 
-        The first coefficients h follow from counting the smallest layers.
+        With n examples from each stratum the number of states is about
+
+            the sum over k of  h[k] * C(n - k + rank, rank).
         """
         rank = self.dimensions
         states = {0}
         counts = [1]
-        codes = iter(
-            [
-                sum(value << 8 * i for i, value in enumerate(row))
-                for row in self._coordinates.tolist()
-            ]
+        codes = (
+            sum(value << 8 * i for i, value in enumerate(row))
+            for row in self._coordinates.tolist()
         )
         steps = [[next(codes) for _ in groups] for groups in self.kinds]
         most_states = _MOST_COUNTED * len(self._moves) / math.prod(map(len, steps))
@@ -316,11 +299,16 @@ class States:
         ]
 
 
+def _signature_width(spec: LearnerSpec, shape: tuple[int, int]) -> int:
+    if spec.scores and not spec.votes:
+        return spec.scores.size
+    return math.prod(shape)
+
+
 def _signatures(
     specs: Sequence[LearnerSpec], cells: Sequence[Cell], shape: tuple[int, int]
 ) -> Array:
-    """`[cell]`: what it adds to the differences of votes or of scores, for each learner
-    in turn."""
+    """`[cell]`: what it adds to each learner's differences of votes or of scores."""
     xs, ys = np.array([cell[:2] for cell in cells]).T
     parts = []
     for spec in specs:
@@ -336,26 +324,23 @@ def _signatures(
 
 
 def _reduced_basis(vectors: Array) -> tuple[Array, Array]:
-    """The rows' coordinates in a short basis of their lattice, and that basis as
-    combinations of the rows.
+    """The rows' coordinates in a short basis of their lattice, and that basis.
 
-    The shortest vector comes last, which makes the longest lines. A lattice of one
-    point gets one coordinate.
+    The basis is given as combinations of the rows. Its shortest vector comes last,
+    which makes the longest lines. A lattice of one point gets one coordinate.
     """
     rows = fmpz_mat(vectors.tolist())
-    if not (rank := rows.rank()):
-        return np.zeros((len(vectors), 1), np.int64), np.zeros(
-            (1, len(vectors)), np.int64
-        )
-    spanning = fmpz_mat(rows.hnf(True)[1].tolist()[:rank])
-    combinations = (spanning * rows).lll(True)[1] * spanning
+    rank = rows.rank()
+    if not rank:
+        zeros = np.zeros((len(vectors), 1), np.int64)
+        return zeros, zeros.T
+    _, to_hermite = rows.hnf(True)
+    spanning = fmpz_mat(to_hermite.tolist()[:rank])
+    _, to_reduced = (spanning * rows).lll(True)
+    combinations = to_reduced * spanning
     basis = combinations * rows
-    coordinates = (
-        fmpq_mat(basis * basis.transpose())
-        .solve(fmpq_mat(basis * rows.transpose()))
-        .transpose()
-    )
-    whole = np.array([[int(value.p) for value in row] for row in coordinates.tolist()])
-    return whole[:, ::-1], np.array(
-        [list(map(int, row)) for row in combinations.tolist()]
-    )[::-1]
+    gram = fmpq_mat(basis * basis.transpose())
+    solution = gram.solve(fmpq_mat(basis * rows.transpose())).transpose()
+    coordinates = [[int(value.p) for value in row] for row in solution.tolist()]
+    multiples = [list(map(int, row)) for row in combinations.tolist()]
+    return np.array(coordinates)[:, ::-1], np.array(multiples)[::-1]

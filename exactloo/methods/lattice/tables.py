@@ -47,8 +47,7 @@ class Channel(NamedTuple):
     trained: Sizes
     """The size of the fit's training set."""
     own: Sizes
-    """The channel is averaged over these examples, so its layer is that much
-    smaller."""
+    """The examples that are averaged over. The channel's layer lacks them."""
     losses: tuple[int, ...]
     """The one or two losses, by their places in `Tables.losses`."""
 
@@ -61,8 +60,7 @@ class Factor(NamedTuple):
 
 
 Product = tuple[Factor, ...]
-"""The mean of one or two factors multiplied together, over the states of the common
-examples."""
+"""The mean product of one or two factors, over the states of the common examples."""
 
 
 class LayerTable(NamedTuple):
@@ -99,26 +97,24 @@ def fit_steps_of(spec: LearnerSpec, points: int) -> int:
 
 
 def drift(states: States, common: Sizes, product: Product) -> Fraction:
-    """The factor by which a product comes out too large in floats, since a step's
-    weights do not sum to 1."""
+    """The factor by which a product is too large in floats.
+
+    It arises because the weights of a step do not sum to 1.
+    """
     spans = [((0,) * len(common), common)]
-    spans += [
-        (minus(channel.trained, channel.own), channel.trained) for channel, _ in product
-    ]
-    scales = (
-        _scale(*each)
-        for span in spans
-        for each in zip(states.totals, *span, strict=True)
-    )
-    return math.prod(scales, start=Fraction(1))
+    for channel, _ in product:
+        spans.append((minus(channel.trained, channel.own), channel.trained))
+    factor = Fraction(1)
+    for starts, stops in spans:
+        factor *= math.prod(map(_scale, states.totals, starts, stops))
+    return factor
 
 
 def _scale(total: int, start: int, stop: int) -> Fraction:
-    """The mass that the steps from `start` to `stop` examples leave of 1, in a stratum
-    of this total weight.
+    """The mass that the steps from `start` to `stop` examples leave of 1.
 
-    The powers of two keep that mass near 1. A total that no float holds is divided out
-    instead.
+    `total` is the stratum's weight. The powers of two keep that mass near 1. A total
+    that no float holds is divided out instead.
     """
     if total >= 2**53:
         return Fraction(1)
@@ -126,9 +122,17 @@ def _scale(total: int, start: int, stop: int) -> Fraction:
     return Fraction(total ** (stop - start), 2**halvings)
 
 
+def _on_a_grid(rows: Losses) -> list[Fraction]:
+    """The losses, cut to a grid on which a float holds any sum over the blocks."""
+    # Such a sum is at most `largest`, which is under 2^51 units of the grid.
+    largest = Fraction(sum(max(map(abs, row)) for row in rows))
+    exponent = largest.numerator.bit_length() - largest.denominator.bit_length()
+    grid = Fraction(2) ** (exponent - 50)
+    return [int(loss / grid) * grid for row in rows for loss in row]
+
+
 class _Pool:
-    """Lends the arrays of tables. Writing to fresh memory takes several times as long
-    as a step."""
+    """Lends the arrays of tables, since fresh memory costs several steps' time."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -138,27 +142,26 @@ class _Pool:
         """A table with arbitrary entries. Its array may be longer than the layer."""
         states = int(layer.starts[-1])
         self._free = [array for array in self._free if len(array) >= states]
+        if self._free:
+            return LayerTable(layer, self._free.pop())
         # Later tables are larger, and pages that are never written take no memory.
-        return LayerTable(
-            layer, self._free.pop() if self._free else self._backend.empty(2 * states)
-        )
+        return LayerTable(layer, self._backend.empty(2 * states))
 
     def give_back(self, table: LayerTable) -> None:
         """Two arrays are kept, which a run of steps writes to in turn."""
         self._free = [*self._free[-1:], table.numbers]
 
     def moved_out(self, table: LayerTable) -> LayerTable:
-        """The table in an array of its own size, so that the next run of steps can have
-        the larger one."""
+        """The table in an array of its own size, which frees the larger array."""
         self.give_back(table)
         return LayerTable(table.layer, table.numbers[: table.layer.starts[-1]].copy())
 
 
 class Tables:
-    """Computes the products of one group after another. A group has one size of common
-    examples.
+    """Computes the products of one group after another.
 
-    The groups must come in ascending order, since each law is made from an earlier one.
+    A group has one size of common examples. The groups must come in ascending order,
+    since each law is made from an earlier one.
     """
 
     def __init__(
@@ -179,12 +182,10 @@ class Tables:
             np.array([states.step_of[kind[0]] for kind in kinds])
             for kinds in states.kinds
         ]
-        nothing = LayerTable(
-            Layer.of_no_examples(), bare(backend.arithmetic.constants([Fraction(1)]))
-        )
+        one = bare(backend.arithmetic.constants([Fraction(1)]))
+        nothing = LayerTable(Layer.of_no_examples(), one)
         self._laws = [((0,) * len(states.kinds), nothing)] * len(states.kinds)
-        """`[stratum]`: the latest law that has no examples from later strata, with its
-        sizes."""
+        """`[stratum]`: the latest law without later strata, after its sizes."""
         self._layers: dict[Sizes, Layer] = {}
         self._fits: dict[tuple[int, Sizes], LayerTable] = {}
         self._step_weights: dict[tuple[int, Fraction], Masses] = {}
@@ -202,11 +203,10 @@ class Tables:
         self._layers = {}
         law = self._law(common)
         self._layers[common] = law.layer
-        last_use = {
-            channel: index
-            for index, product in enumerate(products)
-            for channel, _ in product
-        }
+        last_use = {}
+        for index, product in enumerate(products):
+            for channel, _ in product:
+                last_use[channel] = index
         averaged = [channel for channel in last_use if any(channel.own)]
         kept: dict[Channel, LayerTable] = {}
         sums = []
@@ -216,12 +216,9 @@ class Tables:
                     kept[channel] = self._channel(channel, common)
                     if last_use[channel] > index and channel in averaged[:-1]:
                         kept[channel] = self._pool.moved_out(kept[channel])
-            sums.append(
-                self._sum(law, [(kept[channel], step) for channel, step in product])
-            )
-            for channel in {
-                channel for channel, _ in product if last_use[channel] == index
-            }:
+            sums.append(self._sum(law, product, kept))
+            finished = {channel for channel, _ in product if last_use[channel] == index}
+            for channel in finished:
                 self._pool.give_back(kept.pop(channel))
         return np.concatenate(sums)
 
@@ -230,20 +227,16 @@ class Tables:
         self._fits = {key: table for key, table in self._fits.items() if key in wanted}
 
     def _weights(self, stratum: int, size: int) -> Masses:
-        """`[kind]`: the weight of the step that takes a stratum from this size to the
-        next."""
+        """`[kind]`: the weight of a step from this size of the stratum to the next."""
         total = self.states.totals[stratum]
-        unit = (
-            Fraction(1) if self.request.exact else _scale(total, size, size + 1)
-        ) / total
+        unit = Fraction(1, total)
+        if not self.request.exact:
+            unit *= _scale(total, size, size + 1)
         if (stratum, unit) not in self._step_weights:
-            weights = [
-                sum(cell.weight for cell in kind) * unit
-                for kind in self.states.kinds[stratum]
-            ]
-            self._step_weights[stratum, unit] = self.backend.arithmetic.constants(
-                weights
-            )
+            kinds = self.states.kinds[stratum]
+            weights = [sum(cell.weight for cell in kind) * unit for kind in kinds]
+            constants = self.backend.arithmetic.constants(weights)
+            self._step_weights[stratum, unit] = constants
         return self._step_weights[stratum, unit]
 
     def _law(self, sizes: Sizes) -> LayerTable:
@@ -267,20 +260,17 @@ class Tables:
             while reached[stratum] < size:
                 layer = self._layers[reached]
                 reached = changed(reached, stratum)
-                self._layers[reached] = self._layers.get(reached) or self._grown(
-                    layer, stratum
-                )
+                if reached not in self._layers:
+                    self._layers[reached] = self._grown(layer, stratum)
         return self._layers[sizes]
 
     def _grown(self, layer: Layer, stratum: int) -> Layer:
         steps = self._steps[stratum]
         lines = np.zeros(1, np.int64)
-        room = Layer(
-            *(np.empty(len(steps) * len(layer.codes) + 1, np.int64) for _ in range(3))
-        )
-        self.backend.call(
-            grow, layer, steps, np.zeros(len(steps), np.int64), room, lines
-        )
+        most_lines = len(steps) * len(layer.codes)
+        room = Layer(*(np.empty(most_lines + 1, np.int64) for _ in range(3)))
+        cursors = np.zeros(len(steps), np.int64)
+        self.backend.call(grow, layer, steps, cursors, room, lines)
         for array, length in zip(room, (lines[0], lines[0], lines[0] + 1), strict=True):
             array.resize(length, refcheck=False)
         return room
@@ -288,26 +278,20 @@ class Tables:
     def _channel(self, channel: Channel, common: Sizes) -> LayerTable:
         learner, sizes, own, losses = channel
         if (learner, sizes) not in self._fits:
-            self._fits[learner, sizes] = self._fitted(
-                learner, sizes, self._layer(sizes, common)
-            )
+            layer = self._layer(sizes, common)
+            self._fits[learner, sizes] = self._fitted(learner, sizes, layer)
         layer, fits = self._fits[learner, sizes]
         table = self._pool.take(layer)
-        one, other = (self._split(place) for place in (losses[0], losses[-1]))
-        arguments = (
-            self.backend.arithmetic,
-            fits,
-            one,
-            other,
-            len(losses) > 1,
-            self._viewed(table),
-        )
-        nanoseconds = 2 + fits.winners.shape[1]
-        self._run(
-            layer,
-            nanoseconds,
-            lambda *some: self.backend.call(average_coins, *some, *arguments),
-        )
+        one = self._split(losses[0])
+        other = self._split(losses[-1])
+        both = len(losses) > 1
+        target = self._viewed(table)
+        arguments = self.backend.arithmetic, fits, one, other, both, target
+
+        def average(first: int, stop: int, halt: Array) -> None:
+            self.backend.call(average_coins, first, stop, halt, *arguments)
+
+        self._run(layer, 2 + fits.winners.shape[1], average)
         for stratum in reversed(range(len(own))):
             for _ in range(own[stratum]):
                 sizes = changed(sizes, stratum, by=-1)
@@ -319,74 +303,42 @@ class Tables:
         return table
 
     def _split(self, place: int) -> SplitLosses:
-        if place not in self._split_losses:
-            rows = self.losses[place]
-            losses = coarse = [loss for row in rows for loss in row]
-            if not self.request.exact and (
-                largest := sum(max(map(abs, row)) for row in rows)
-            ):
-                # Any sum over the blocks is under 2^51 grid units, so a float holds it.
-                grid = Fraction(2) ** (
-                    largest.numerator.bit_length()
-                    - largest.denominator.bit_length()
-                    - 50
-                )
-                coarse = [int(loss / grid) * grid for loss in losses]
-            tables = (
-                losses,
-                coarse,
-                [loss - part for loss, part in zip(losses, coarse, strict=True)],
-            )
-            flats = (bare(self.backend.arithmetic.constants(each)) for each in tables)
-            self._split_losses[place] = SplitLosses(
-                *(
-                    self.backend.view(flat.reshape(len(rows), -1, *flat.shape[1:]))
-                    for flat in flats
-                )
-            )
+        if place in self._split_losses:
+            return self._split_losses[place]
+        rows = self.losses[place]
+        whole = [loss for row in rows for loss in row]
+        coarse = whole if self.request.exact else _on_a_grid(rows)
+        fine = [loss - part for loss, part in zip(whole, coarse, strict=True)]
+        tables = []
+        for losses in whole, coarse, fine:
+            flat = bare(self.backend.arithmetic.constants(losses))
+            by_block = flat.reshape(len(rows), -1, *flat.shape[1:])
+            tables.append(self.backend.view(by_block))
+        self._split_losses[place] = SplitLosses(*tables)
         return self._split_losses[place]
 
     def _fitted(self, learner: int, sizes: Sizes, layer: Layer) -> LayerTable:
         request = self.request
-        spec = self.request.specs[learner]
+        spec = request.specs[learner]
         states = int(layer.starts[-1])
-        (blocks, candidates), dtype = (
-            spec.candidates.shape,
-            spec.weight_type(request.exact),
-        )
-        coins = np.zeros(
-            (0 if spec.most_tied == 1 else states, blocks, candidates), dtype
-        )
+        blocks, candidates = spec.candidates.shape
+        dtype = spec.weight_type(request.exact)
+        tossing_states = 0 if spec.most_tied == 1 else states
+        coins = np.zeros((tossing_states, blocks, candidates), dtype)
         fits = Fits(np.zeros((states, blocks), np.int16), coins)
         decoder = self.states.decoder(sizes)
-        tested = np.flatnonzero(
-            np.reshape(list(map(any, request.problem.weights)), (blocks, -1)).any(
-                axis=1
-            )
-        )
+        can_occur = [any(weights) for weights in request.population.weights]
+        tested = np.flatnonzero(np.reshape(can_occur, (blocks, -1)).any(axis=1))
         make_fitter = fitters(spec, Room(request.m, dtype))
         is_native = self.backend.compiled and spec.compilable
 
         def fit(first: int, stop: int, halt: Array, compiled: bool = is_native) -> None:
             flat = scratch(len(decoder.origin))
-            done = np.array([first])
-            work = FitScratch(
-                flat,
-                flat.reshape(request.problem.shape),
-                scratch(candidates, dtype=dtype),
-                done,
-            )
-            arguments = (
-                first,
-                stop,
-                halt,
-                layer,
-                decoder,
-                make_fitter(compiled),
-                tested,
-                work,
-                fits,
-            )
+            counts = flat.reshape(request.domain.shape)
+            weights = scratch(candidates, dtype=dtype)
+            work = FitScratch(flat, counts, weights, line=np.array([first]))
+            fitter = make_fitter(compiled)
+            arguments = first, stop, halt, layer, decoder, fitter, tested, work, fits
             if not compiled:
                 return fit_states(*arguments)
             kernel = native(fit_states, arguments)
@@ -394,55 +346,43 @@ class Tables:
                 kernel(*arguments)
             # Machine code cannot say which sample a user's rule failed on.
             except Exception as error:
-                fit(int(done[0]), stop, halt, compiled=False)
+                fit(int(work.line[0]), stop, halt, compiled=False)
                 raise unrepeated(error) from error
 
-        fitting = fitting_nanoseconds(spec, blocks, len(request.problem.points))
-        self._run(
-            layer, 5 + fitting + spec.training_nanoseconds(request.m), fit, is_native
-        )
+        fitting = fit_steps_of(spec, len(request.domain.points))
+        self._run(layer, fitting + spec.training_nanoseconds(request.m), fit, is_native)
         return LayerTable(layer, fits)
 
     def _stepped(
         self, source: LayerTable, layer: Layer, steps: Array, weights: Masses
     ) -> LayerTable:
         target = self._pool.take(layer)
-        arguments = (
-            self.backend.arithmetic,
-            self._viewed(source),
-            self._viewed(target),
-            steps,
-            weights,
-        )
+        tables = self._viewed(source), self._viewed(target)
+        arguments = self.backend.arithmetic, *tables, steps, weights
 
         def step(first: int, stop: int, halt: Array) -> None:
-            self.backend.call(
-                take_step, first, stop, halt, *arguments, scratch(len(steps))
-            )
+            cursors = scratch(len(steps))
+            self.backend.call(take_step, first, stop, halt, *arguments, cursors)
 
         self._run(layer, len(steps), step)
         return target
 
     def _sum(
-        self, law: LayerTable, factors: Sequence[tuple[LayerTable, Step]]
+        self, law: LayerTable, product: Product, channels: dict[Channel, LayerTable]
     ) -> Array:
         arithmetic = self.backend.arithmetic
-        (tables, steps) = zip(*factors, strict=True)
-        arguments = (
-            *map(self._viewed, (law, tables[0], tables[-1])),
-            np.array(steps),
-            arithmetic,
-        )
+        one = channels[product[0].channel]
+        other = channels[product[-1].channel]
+        steps = np.array([step for _, step in product])
+        arguments = *map(self._viewed, (law, one, other)), steps, arithmetic
 
         def add_up(first: int, stop: int, halt: Array) -> Array:
-            self.backend.call(
-                sum_products, first, stop, halt, *arguments, sums := arithmetic.sums(1)
-            )
+            sums = arithmetic.sums(1)
+            self.backend.call(sum_products, first, stop, halt, *arguments, sums)
             return arithmetic.totals(sums)
 
-        return arithmetic.combine(
-            np.concatenate(self._run(law.layer, 2, add_up)), np.zeros(1, np.int64)
-        )
+        by_range = np.concatenate(self._run(law.layer, 2, add_up))
+        return arithmetic.combine(by_range, np.zeros(1, np.int64))
 
     def _run(
         self,
@@ -451,23 +391,26 @@ class Tables:
         kernel: Callable[[int, int, Array], Any],
         compiled: bool | None = None,
     ) -> list[Any]:
-        """Call the kernel on ranges of the layer's lines, which take about `each`
-        nanoseconds a state."""
-        nanoseconds = int(layer.starts[-1]) * each * (4 if self.request.exact else 1)
+        """Call the kernel on ranges of the layer's lines.
+
+        In floats it takes about `each` nanoseconds a state.
+        """
+        nanoseconds = int(layer.starts[-1]) * each
+        if self.request.exact:
+            nanoseconds *= 4
         lines = len(layer.codes)
         if nanoseconds < _BRIEF:
             return [kernel(0, lines, np.zeros(1, np.int64))]
-        compiled = self.backend.compiled if compiled is None else compiled
-        with self.runner.stage(
-            share := min(nanoseconds / self._expected, self._share_left / 2)
-        ):
-            self._share_left -= share
-            return self.runner.over_ranges(
-                lambda some, halt: kernel(some.start, some.stop, halt),
-                lines,
-                nanoseconds,
-                compiled,
-            )
+        if compiled is None:
+            compiled = self.backend.compiled
+
+        def on_range(some: range, halt: Array) -> Any:
+            return kernel(some.start, some.stop, halt)
+
+        share = min(nanoseconds / self._expected, self._share_left / 2)
+        self._share_left -= share
+        with self.runner.stage(share):
+            return self.runner.over_ranges(on_range, lines, nanoseconds, compiled)
 
     def _viewed(self, table: LayerTable) -> LayerTable:
         return LayerTable(table.layer, self.backend.view(table.numbers))
@@ -507,11 +450,11 @@ def fit_states(
         for state in range(layer.starts[line], layer.starts[line + 1]):
             fitter.load(counts)
             for block in blocks:
-                winner = fits.winners[state, block] = fitter.fit_with(
-                    counts, 0, 0, 0, int(block), weights
-                )
-                for candidate in range(len(weights) if winner == TOSS else 0):
-                    fits.weights[state, block, candidate] = weights[candidate]
+                winner = fitter.fit_with(counts, 0, 0, 0, int(block), weights)
+                fits.winners[state, block] = winner
+                if winner == TOSS:
+                    for candidate in range(len(weights)):
+                        fits.weights[state, block, candidate] = weights[candidate]
             for slot in range(len(flat)):
                 flat[slot] += along[slot]
             if halt[0]:
@@ -529,11 +472,11 @@ def average_coins(
     both: bool,
     target: LayerTable,
 ) -> None:
-    """target[state] = E sum_block one[block, winner], times the same sum of `other` if
-    `both`.
+    """target[state] = E sum_block one[block, winner].
 
-    The sure blocks give two sums. The others have independent coins, so the mean of
-    their product grows block by block from three running means.
+    If `both`, the sum is multiplied by the same sum of `other` before the mean is
+    taken. The sure blocks give two sums. The others have independent coins, so the mean
+    of their product grows block by block from three running means: u, v and uv.
     """
     states = range(target.layer.starts[first], target.layer.starts[stop])
     # There is nothing to add up.
@@ -542,18 +485,17 @@ def average_coins(
             target.numbers[state] = one.whole[0, fits.winners[state, 0]]
         return
     for state in states:
-        u = v = uv = sure = fine = other_sure = other_fine = arithmetic.zero()
+        u = v = uv = arithmetic.zero()
+        sure = fine = arithmetic.zero()
+        other_sure = other_fine = arithmetic.zero()
         for block in range(fits.winners.shape[1]):
             winner = fits.winners[state, block]
             if winner == TOSS:
-                a, b, ab = _tossed(
-                    arithmetic,
-                    fits.weights[state, block],
-                    one.whole,
-                    other.whole,
-                    block,
-                )
-                u, v, uv = u + a, v + b, uv + (ab + (u * b + v * a))
+                coin = fits.weights[state, block]
+                a, b, ab = _tossed(arithmetic, coin, one.whole, other.whole, block)
+                uv = uv + (ab + (u * b + v * a))
+                u = u + a
+                v = v + b
             else:
                 sure = sure + one.coarse[block, winner]
                 fine = fine + one.fine[block, winner]
@@ -562,9 +504,11 @@ def average_coins(
                     other_fine += other.fine[block, winner]
         sure = sure + fine
         other_sure = other_sure + other_fine
-        target.numbers[state] = (
-            sure * other_sure + (sure * v + other_sure * u) + uv if both else sure + u
-        )
+        if both:
+            mixed = sure * v + other_sure * u
+            target.numbers[state] = sure * other_sure + mixed + uv
+        else:
+            target.numbers[state] = sure + u
 
 
 @compiled
@@ -573,8 +517,7 @@ def _tossed(
 ) -> tuple[Any, Any, Any]:
     """The means of two losses on a block, and of their product, under a coin."""
     total = 0
-    a = arithmetic.zero()
-    b = ab = a
+    a = b = ab = arithmetic.zero()
     for weight in weights:
         total += weight
     for candidate in range(len(weights)):
@@ -597,8 +540,10 @@ def take_step(
     weights: Masses,
     cursors: Array,
 ) -> None:
-    """target[state] = sum_k weights[k] * source[state + steps[k]], where a missing
-    state counts 0."""
+    """target[state] = sum_k weights[k] * source[state + steps[k]].
+
+    A state that the source lacks counts 0.
+    """
     layer = target.layer
     for k in range(len(steps)):
         cursors[k] = -1
@@ -611,9 +556,8 @@ def take_step(
             code = layer.codes[line] + steps[k, 0]
             weight = weights[k]
             cursors[k] = source.layer.seek(code, cursors[k])
-            low, high, offset = source.layer.overlap(
-                cursors[k], code, layer.lows[line] + steps[k, 1], length
-            )
+            lowest = layer.lows[line] + steps[k, 1]
+            low, high, offset = source.layer.overlap(cursors[k], code, lowest, length)
             for i in range(low, high):
                 target.numbers[start + i] += weight * source.numbers[offset + i]
         if halt[0]:
@@ -631,8 +575,10 @@ def sum_products(
     arithmetic: Arithmetic,
     sums: Any,
 ) -> None:
-    """sums[0] += sum_state law[state] * one[state + steps[0]], times any other[state +
-    steps[1]]."""
+    """sums[0] += sum_state law[state] * one[state + steps[0]].
+
+    If there are two steps, each term is also multiplied by other[state + steps[1]].
+    """
     layer = law.layer
     last = len(steps) - 1
     at_one = -1
@@ -647,15 +593,13 @@ def sum_products(
         other_code = code + steps[last, 0]
         at_one = one.layer.seek(one_code, at_one)
         at_other = other.layer.seek(other_code, at_other)
-        low, high, offset = one.layer.overlap(
-            at_one, one_code, lowest + steps[0, 1], length
-        )
-        least, most, shift = other.layer.overlap(
-            at_other, other_code, lowest + steps[last, 1], length
-        )
+        one_low = lowest + steps[0, 1]
+        other_low = lowest + steps[last, 1]
+        low, high, offset = one.layer.overlap(at_one, one_code, one_low, length)
+        least, most, gap = other.layer.overlap(at_other, other_code, other_low, length)
         for i in range(max(low, least), min(high, most)):
             term = law.numbers[start + i] * one.numbers[offset + i]
-            total += term * other.numbers[shift + i] if last else term
+            total += term * other.numbers[gap + i] if last else term
         arithmetic.add(sums, 0, total)
         if halt[0]:
             return
