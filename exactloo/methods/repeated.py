@@ -69,9 +69,7 @@ class RepeatedMoments(Method[DirectMoments]):
         self.names = tuple(dict.fromkeys(name for name, _ in self.operands))
         self.places = [1 + self.names.index(name) for name, _ in self.operands]
         """`[operand]`: its column in the law of one run. Column 0 holds the tag."""
-        self.one_run = self.tagged(replace(request, of=self.names))
-        if recipe:  # TRANSITION
-            self.one_run.follow(recipe)
+        self.one_run = self.tagged(replace(request, of=self.names), recipe)
 
     def work(self) -> Work:
         terms = self.one_run.tags * len(self.names) ** 2

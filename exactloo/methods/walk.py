@@ -104,8 +104,7 @@ class Walk(Method[Rows]):
         self.merged = MergedRequest(*values)
         if recipe:
             kind = _INNER.get(recipe["kernel"], Counts)
-            self.inner = kind(self.merged)
-            self.inner.follow(recipe)  # TRANSITION
+            self.inner = kind(self.merged, recipe)
         else:
             self.inner = _cheapest(self.merged)
 

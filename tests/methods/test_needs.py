@@ -10,9 +10,8 @@ from exactloo.model.request import Request
 
 def resumed(kind, learner, of, layout):
     request = Request.checked(xl.Problem.zipf(3), {"a": learner}, 6, of)
-    recipe = kind(request).recipe() | {"layout": layout}
-    method = kind(request)
-    method.follow(recipe)
+    recipe = {**kind(request).recipe(), "layout": layout}
+    method = kind(request, recipe)
     assert method.recipe() == recipe  # Else the stored sums would be thrown away.
     return method
 

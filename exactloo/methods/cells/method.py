@@ -65,10 +65,7 @@ class Cells(Method[Rows]):
             has_simple_counts = len(blocks[0]) == 2 or request.sampling.label_sizes
             if has_simple_counts and not train_and_change:
                 return OneBlock(self.key_format)
-            counts = Counts(request.on(Problem.from_weights(blocks)))
-            if self.stored:  # TRANSITION
-                counts.follow(self.stored)
-            return counts
+            return Counts(request.on(Problem.from_weights(blocks)), self.stored)
         if isinstance(request.sampling, Given):
             raise Refusal(
                 "it has nothing to multiply for one count vector; see the counts method"

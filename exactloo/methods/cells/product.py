@@ -327,7 +327,7 @@ class BlockProduct:
     @cached_property
     def _means(self) -> dict[tuple[int, int], Fraction]:
         """`[point, label]`: the mean of that cell's Poisson count."""
-        means = {}
+        means: dict[tuple[int, int], Fraction] = {}
         for stratum in self.part.strata:
             pairs = zip(stratum.cells, stratum.means(stratum.size), strict=True)
             means |= {(cell.point, cell.label): mean for cell, mean in pairs}

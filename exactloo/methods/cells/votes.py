@@ -237,7 +237,7 @@ class KeyFormat:
         return self.request.values(sums)
 
 
-def _integer_type(largest: int) -> type:
+def _integer_type(largest: int) -> Any:
     """The type of arrays in which a few numbers of this size can be added."""
     return np.int64 if largest < 2**61 else object
 
