@@ -1,9 +1,9 @@
-"""The bootstrap with infinitely many resamples, as a function of a sample's count
-vector n:
+"""The bootstrap with infinitely many resamples, as a function of the count vector n:
 
     bootstrap(n) = sum over the cells z of  n_z / m * G_z(n less one example of z),
 
-    G_z(r) = sum over count vectors c of size m of  m! prod_i (r_i / (m - 1))^c_i / c_i! * E loss_z(fit on c).
+    G_z(r) = sum over count vectors c of size m of
+        m! prod_i (r_i / (m - 1))^c_i / c_i! * E loss_z(fit on c).
 
 Here r counts the m - 1 examples that are resampled, and c counts one resample. The fits
 do not depend on r. So the kernel fits each c once, and evaluates the polynomials G_z at
@@ -39,18 +39,19 @@ from exactloo.methods.shared.enumeration import (
     Size,
     Workspace,
 )
-from exactloo.methods.shared.method import WORD, Cost
+from exactloo.methods.shared.method import WORD
 from exactloo.methods.shared.sizes import coin_denominator
-from exactloo.methods.shared.strata import Stratum
 from exactloo.methods.shared.tally import Tally
 from exactloo.methods.shared.visitors import Fitter, fitters, fitting_nanoseconds
 from exactloo.model.learners.joint import prediction_of
 from exactloo.model.learners.learner import TOSS, Listed, OrderedSample, Pointwise, Rule
 from exactloo.model.request import Request
+from exactloo.model.samplings import OnSample, Stratum
 from exactloo.model.schemes import Bootstrap
 from exactloo.model.statistics import Examples, Statistic
 from exactloo.model.subsets import next_arrangement
-from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.method import Recipe
+from exactloo.runtime.prices import Cost
 from exactloo.runtime.runner import Runner, chunks_for
 
 _ROUNDING: Final = 2**41
@@ -90,9 +91,8 @@ class Tests(NamedTuple):
             if winner == TOSS:
                 self.add_mean_loss(test, sums)
             else:
-                sums[test] += self.losses[
-                    test * self.predictions + int(self.candidates.label_of(winner, x))
-                ]
+                prediction = int(self.candidates.label_of(winner, x))
+                sums[test] += self.losses[test * self.predictions + prediction]
 
     @compiled_apart
     def add_mean_loss(self, test: int, sums: Masses) -> None:
@@ -106,8 +106,7 @@ class Tests(NamedTuple):
 
 
 class OnCounts(NamedTuple):
-    """Fits a learner that ignores order once for each count vector. To `Tests` it is
-    the rule."""
+    """Fits a learner that ignores order once a count vector. It is `Tests`' rule."""
 
     fitter: Fitter
 
@@ -122,8 +121,7 @@ class OnCounts(NamedTuple):
 
 
 class OnArrangements(NamedTuple):
-    """Fits a learner that depends on order once for each arrangement of a count
-    vector."""
+    """Fits a learner that depends on order on each arrangement of a count vector."""
 
     rule: Rule
     slots: Array
@@ -142,19 +140,20 @@ class OnArrangements(NamedTuple):
                 position += 1
         while more and not self.halt[0]:
             for i in range(position):
-                self.resample.xs[i], self.resample.ys[i] = (
-                    self.slots[i] // labels,
-                    self.slots[i] % labels,
-                )
+                slot = self.slots[i]
+                self.resample.xs[i] = slot // labels
+                self.resample.ys[i] = slot % labels
             tests.add_losses(self.rule, self.resample, sums)
             more = next_arrangement(self.slots)
 
 
 class Nodes(NamedTuple):
-    """The partial sums of Horner's rule. The first nodes are the tests. Then comes a
-    *level* for each cell, from the last cell to the first. A node of the level of cell
-    i stands for a test and r_i, r_(i+1), ..., and sums over c_i, c_(i+1), ... The nodes
-    of the first cell hold the values of G."""
+    """The partial sums of Horner's rule.
+
+    The first nodes are the tests. Then comes a *level* for each cell, from the last
+    cell to the first. A node of the level of cell i stands for a test and r_i, r_(i+1),
+    ..., and sums over c_i, c_(i+1), ... The nodes of the first cell hold G's values.
+    """
 
     bounds: Array
     """`[level]`: where its nodes start, and at the end their number. The tests are
@@ -194,8 +193,7 @@ def enumerate_resamples(
     fits: Any,
     accumulator: Any,
 ) -> None:
-    """Sum G over this many count vectors c, in lexicographic order from
-    `cursor.vector`.
+    """Sum G over this many count vectors c, in lexicographic order from the cursor's.
 
     Whenever the next c differs at cell i or before, the sums over the later cells are
     complete, and so
@@ -214,13 +212,14 @@ def enumerate_resamples(
         fits.test_resamples(tests, cursor.counts, sums)
         if cursor.halt[0]:
             return
-        changed = advance(vector, nodes.ends, cells - 2) if done + 1 < vectors else 0
+        changed = 0  # After the last vector, all sums are complete.
+        if done + 1 < vectors:
+            changed = advance(vector, nodes.ends, cells - 2)
         for level in range(1, cells - changed + 1):
             count = cursor.flat[nodes.slots[cells - level]]
             for node in range(bounds[level], bounds[level + 1]):
-                sums[node] += (
-                    nodes.terms[nodes.rows[node], count] * sums[nodes.parents[node]]
-                )
+                term = nodes.terms[nodes.rows[node], count]
+                sums[node] += term * sums[nodes.parents[node]]
             for node in range(bounds[level - 1], bounds[level]):
                 sums[node] = tests.arithmetic.zero()
     for node in range(bounds[cells], bounds[cells + 1]):
@@ -241,9 +240,8 @@ class NodeLayout(NamedTuple):
     @classmethod
     def of(cls, vectors: Array, statistics: int, m: int) -> "NodeLayout":
         cells = vectors.shape[1]
-        owners, tested, statistic = np.nonzero(
-            np.repeat(vectors[:, :, None], statistics, axis=2)
-        )
+        wanted = np.repeat(vectors[:, :, None], statistics, axis=2)
+        owners, tested, statistic = np.nonzero(wanted)
         # `places` follows each wanted G through the levels. Those with one parent and
         # one r_i share a node.
         places = tested * statistics + statistic
@@ -331,11 +329,18 @@ class Resampling(Enumeration):
     """The fits of any other scheme are made where the samples are enumerated."""
 
     def __init__(
-        self, request: Request, samples: int, vectors: Array | None = None
+        self,
+        request: Request,
+        recipe: Recipe | None,
+        samples: int,
+        vectors: Array | None = None,
     ) -> None:
-        """There will be about `samples` count vectors n. That is enough for the cost,
-        but a run needs the `vectors` themselves, `[sample, cell]`."""
-        super().__init__(request)
+        """For about `samples` count vectors n.
+
+        Their number is enough for the cost. A run needs the `vectors` themselves,
+        `[sample, cell]`, and so `means` makes a method that has them.
+        """
+        super().__init__(request, recipe)
         self.samples = samples
         self.vectors = vectors
 
@@ -344,12 +349,11 @@ class Resampling(Enumeration):
         return NodeTally(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.request, self.samples, self.vectors)
+        return type(self), (self.request, self.stored, self.samples, self.vectors)
 
     def means(self, vectors: Array, runner: Runner) -> dict[Statistic, Column]:
         """Each statistic's value on each of these count vectors."""
-        method = Resampling(self.request, self.samples, vectors)
-        method.follow(self.recipe())
+        method = Resampling(self.request, self.recipe(), self.samples, vectors)
         (nodes,), masses, denominator = method.run(runner)
         if denominator:
             found = Column(masses, denominator)
@@ -383,7 +387,7 @@ class Resampling(Enumeration):
         per_test = 4
         if request.spec.most_tied != 1:
             per_test += candidates
-        each = fitting_nanoseconds(request.spec, blocks, len(request.problem.points))
+        each = fitting_nanoseconds(request.spec, blocks, len(request.domain.points))
         each += per_test * self.tally.level_size(0)
         steps = self.ranks
         if request.is_ordered:
@@ -422,9 +426,8 @@ class Resampling(Enumeration):
         else:
             terms = arithmetic.poisson([m * p for p in chances], m + 1)
             sizes = [m]
-        slots = np.array(
-            [x * len(self.request.problem.labels) + y for x, y, _ in cells]
-        )
+        labels = len(self.request.domain.labels)
+        slots = np.array([x * labels + y for x, y, _ in cells])
         scale = arithmetic.scale(Fraction(1), sizes)
         ends = np.full(len(cells), len(cells) - 1)
         return Nodes(layout.bounds, layout.parents, rows, terms, scale, slots, ends)
@@ -432,7 +435,7 @@ class Resampling(Enumeration):
     def _tests(self, arithmetic: Arithmetic) -> Callable[[Array], Tests]:
         """A function that makes one chunk's `Tests` from its scratch."""
         cells = self.request.cells
-        labels = len(self.request.problem.labels)
+        labels = len(self.request.domain.labels)
         ys = np.arange(labels)[:, None]
         joint = np.arange(labels ** len(self.request.learners))
         tables = [
@@ -451,9 +454,10 @@ class Resampling(Enumeration):
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request = self.request
-        m = self.request.m
-        cells = self.request.cells
-        (points, labels), nodes = request.problem.shape, self._nodes(arithmetic)
+        m = request.m
+        cells = request.cells
+        points, labels = request.domain.shape
+        nodes = self._nodes(arithmetic)
         tests = self._tests(arithmetic)
         fitter = fitters(request.spec, self.room)
 
@@ -475,14 +479,9 @@ class Resampling(Enumeration):
                 )
             else:
                 fits = OnCounts(fitter(workspace.compiled))
-            return (
-                nodes,
-                cursor,
-                len(workspace.ranks),
-                tests(weights),
-                fits,
-                workspace.recorder.accumulator,
-            )
+            accumulator = workspace.recorder.accumulator
+            vectors = len(workspace.ranks)
+            return nodes, cursor, vectors, tests(weights), fits, accumulator
 
         return arguments
 
@@ -492,9 +491,8 @@ def vote_weights(m: int, ties: str, zeros: int, ones: int) -> tuple[int, int]:
 
     Of the m - 1 examples that are resampled, the block has this many of each label.
     """
-    below, tied, above = exact_weights(
-        RandomWalk(m, zeros, m - 1 - zeros - ones, ones), [0, 1]
-    )
+    elsewhere = m - 1 - zeros - ones
+    below, tied, above = exact_weights(RandomWalk(m, zeros, elsewhere, ones), [0, 1])
     to_zero = {"first": 2, "random": 1, "last": 0}[ties]
     return 2 * below + to_zero * tied, 2 * above + (2 - to_zero) * tied
 
@@ -505,8 +503,7 @@ def vote_nanoseconds(m: int) -> int:
 
 
 class VoteResampling:
-    """Takes the place of `Resampling` for one learner that votes between two labels in
-    each block.
+    """Stands in for `Resampling`, if one learner votes between two labels in each block.
 
     A block's vote on a resample is the sign of a random walk, so there is nothing to
     enumerate or to resume.
@@ -519,9 +516,10 @@ class VoteResampling:
     def cost(self) -> Cost:
         m = self.request.m
         steps = self.samples * len(self.request.cells)
-        nanoseconds = min(steps, m * m // 2) * vote_nanoseconds(m)
-        nanoseconds += steps * (600 + m) * len(_resampled(self.request))
-        return Cost(steps, nanoseconds, 50 * steps, False)
+        distinct_blocks = min(steps, m * m // 2)
+        voting = distinct_blocks * vote_nanoseconds(m)
+        adding = steps * (600 + m) * len(_resampled(self.request))  # Long integers.
+        return Cost(steps, voting + adding, memory=50 * steps, compiles=False)
 
     def prepare(self, seconds: float) -> int:
         return 0
@@ -529,31 +527,23 @@ class VoteResampling:
     def recipe(self) -> Recipe:
         return {}
 
-    def follow(self, recipe: Recipe) -> None:
-        pass
-
     def means(self, vectors: Array, runner: Runner) -> dict[Statistic, Column]:
         request = self.request
-        m = self.request.m
-        spec = self.request.spec
+        m = request.m
+        spec = request.spec
         assert spec.votes
         blocks = np.zeros((len(vectors), spec.candidates.shape[0], 2), np.int64)
         for cell, (x, y, _) in enumerate(request.cells):
             blocks[:, spec.candidates.block_of(x), y] += vectors[:, cell]
-        distinct, which = np.unique(
-            blocks[:, :, 0] * (m + 1) + blocks[:, :, 1], return_inverse=True
-        )
+        codes = blocks[:, :, 0] * (m + 1) + blocks[:, :, 1]
+        distinct, which = np.unique(codes, return_inverse=True)
+        which = which.reshape(len(vectors), -1)
+        counts = [divmod(code, m + 1) for code in distinct.tolist()]
         statistics = _resampled(request)
-        tables = resampled_losses(
-            m,
-            spec.votes.ties,
-            statistics,
-            [divmod(n, m + 1) for n in distinct.tolist()],
-        )
+        tables = resampled_losses(m, spec.votes.ties, statistics, counts)
+        denominator = 2 * m * (m - 1) ** m
         return {
-            statistic: Column(
-                table[which.reshape(len(vectors), -1)].sum(axis=1), 2 * m * (m - 1) ** m
-            )
+            statistic: Column(table[which].sum(axis=1), denominator)
             for statistic, table in zip(statistics, tables, strict=True)
         }
 
@@ -561,35 +551,38 @@ class VoteResampling:
 def resampled_losses(
     m: int, ties: str, statistics: list[Statistic], blocks: list[tuple[int, int]]
 ) -> list[Array]:
-    """`[statistic][block]`: what a block with these counts of two labels adds, times 2
-    m (m - 1)^m."""
-    weights = cache(lambda zeros, ones: vote_weights(m, ties, zeros, ones))
+    """`[statistic][block]`: what a block with these counts of the two labels adds.
+
+    The values are multiplied by 2 m (m - 1)^m, which makes them whole.
+    """
+    weights = cache(partial(vote_weights, m, ties))
 
     def added(losses: list[list[int]], counts: tuple[int, int]) -> int:
-        return sum(
-            count * loss * weight
-            for y, count in enumerate(counts)
-            if count
-            for loss, weight in zip(
-                losses[y], weights(counts[0] - 1 + y, counts[1] - y), strict=True
-            )
-        )
+        zeros, ones = counts
+        total = 0
+        for y, count in enumerate(counts):
+            if count:  # An example with the label y is tested, and so not resampled.
+                to_zero, to_one = weights(zeros - (y == 0), ones - (y == 1))
+                total += count * (losses[y][0] * to_zero + losses[y][1] * to_one)
+        return total
 
     tables = (statistic.loss(*np.indices((2, 2))).tolist() for statistic in statistics)
     return [integers(added(losses, counts) for counts in blocks) for losses in tables]
 
 
-def resampling_for(request: Request, samples: int) -> Resampling | VoteResampling:
+def resampling_for(
+    request: Request, samples: int, recipe: Recipe | None = None
+) -> Resampling | VoteResampling:
     """The way to find the bootstrap on about this many count vectors.
 
     The values are exact even if the probabilities are to be floats, unless the
     learner's coins are uneven.
     """
-    if request.spec.votes and len(request.problem.labels) == 2:
+    if request.spec.votes and len(request.domain.labels) == 2:
         return VoteResampling(request, samples)
     if request.spec.most_tied and not request.exact:
         request = replace(request, exact=True)
-    return Resampling(request, samples)
+    return Resampling(request, recipe, samples)
 
 
 def _with_ties_restored(numerators: Array) -> Array:
@@ -634,16 +627,16 @@ def value_bytes(request: Request, samples: int) -> int:
 
 def _distinct_values(request: Request, samples: int) -> int:
     """About how many values the bootstrap takes on this many count vectors."""
-    if not request.spec.votes or request.sample:
+    if not request.spec.votes or isinstance(request.sampling, OnSample):
         return samples
     # A vote treats all blocks alike, so the order of their counts does not matter.
     # Of many blocks, only some are occupied.
     blocks = min(request.spec.candidates.shape[0], _MOST_OCCUPIED)
-    labels = len(request.problem.labels)
+    labels = len(request.domain.labels)
 
     def vectors(occupied: int) -> int:
-        if request.class_sizes:
-            return math.prod(compositions(n, occupied) for n in request.class_sizes)
+        if class_sizes := request.sampling.label_sizes:
+            return math.prod(compositions(n, occupied) for n in class_sizes)
         return compositions(request.m, occupied * labels)
 
     unordered = max(

@@ -7,9 +7,9 @@ has, so
 
 With fixed class sizes there is one such multinomial for each label. The kernel,
 `enumerate_counts`, computes the multinomial factor from Poisson terms (see
-`Arithmetic.scale`), and a `Visitor` supplies Pr[key | n]. The class `Counts` estimates
-the cost and builds the kernel's arguments. The visitors for k-fold, in `folds`, find
-the product of the two factors in one step.
+`Arithmetic.scale`), and a `Visitor` supplies Pr[key | n]. `VISITS` says which visitor
+each scheme gets. Those for k-fold, in `folds/`, find the product of the two factors in
+one step. The class `Counts` counts the work and builds the kernel's arguments.
 
 A given sample is a single count vector. With permuted labels, `shared/permuted.py` says
 which vectors occur.
@@ -18,8 +18,6 @@ which vectors occur.
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, Final, NamedTuple, Protocol
 
@@ -29,9 +27,14 @@ from exactloo.arithmetic.interface import Arithmetic, Masses
 from exactloo.arithmetic.residues import passes_for
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.counting import compositions
+from exactloo.base.counting import COUNTLESS, compositions
 from exactloo.jit.compiling import compiled
-from exactloo.methods.folds import FoldSetup
+from exactloo.methods.folds.visits import (
+    HoldoutVisits,
+    KFoldVisits,
+    LeavePOutVisits,
+    StratifiedVisits,
+)
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.enumeration import (
     ArgumentMaker,
@@ -39,32 +42,38 @@ from exactloo.methods.shared.enumeration import (
     Size,
     Workspace,
 )
-from exactloo.methods.shared.method import PATIENCE, Refusal
 from exactloo.methods.shared.permuted import MOST_REPLAYED, PermutedTables
-from exactloo.methods.shared.sizes import coin_nanoseconds
-from exactloo.methods.shared.strata import (
-    Part,
-    Stratum,
-    mixes_class_sizes,
-    parts_of,
-    strata_of,
-    strata_with,
-    vectors_of,
-)
+from exactloo.methods.shared.strata import Part, mixes_class_sizes, parts_of, vectors_of
 from exactloo.methods.shared.visitors import (
+    NEARBY_VISITS,
     Fitter,
     LooVisitor,
     Visitor,
-    fits_per_visit,
+    Visits,
     fitters,
-    fitting_nanoseconds,
+    leading_class,
     listed_scores,
-    visitors,
 )
-from exactloo.model.problem import Cell, classes_of
-from exactloo.model.request import Request, proportional_sizes
-from exactloo.model.schemes import Change
-from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, SINGLE_RUNS, Scope
+from exactloo.model.problem import Cell, classes_in
+from exactloo.model.request import Request
+from exactloo.model.samplings import FixedClasses, Given, OnSample, Permuted, Stratum
+from exactloo.model.schemes import (
+    Holdout,
+    KFold,
+    LeavePOut,
+    Stratified,
+)
+from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
+from exactloo.runtime.method import Recipe, Refusal
+
+VISITS: Final[dict[type | None, type[Visits]]] = {
+    **NEARBY_VISITS,
+    KFold: KFoldVisits,
+    Stratified: StratifiedVisits,
+    Holdout: HoldoutVisits,
+    LeavePOut: LeavePOutVisits,
+}
+"""The schemes that the method serves, by their `leading_class`."""
 
 _MOST_SPECIALIZED: Final = 32
 """Cells. A kernel that is specialised to more takes too long to compile."""
@@ -73,13 +82,12 @@ _SPECIALIZED_FROM: Final = 100_000_000
 """Count vectors. From this many on, specialising saves more time than compiling
 takes."""
 
-_FOLDING_PATIENCE: Final = 25 * PATIENCE
-"""The kernels for folds take several times as long to compile as the others."""
+_FOLDING_PATIENCE: Final = 500_000_000
+"""Nanoseconds. The kernels for folds take several times as long to compile as others."""
 
 
 class CellTables(NamedTuple):
-    """The cells in the order of enumeration, stratum by stratum. The last stratum has
-    at least two cells."""
+    """The cells as they are enumerated, stratum by stratum. The last has 2 or more."""
 
     slots: Array
     """`[i]`: the place of cell i in the flattened counts."""
@@ -92,8 +100,7 @@ class CellTables(NamedTuple):
 
 
 class VectorCursor(NamedTuple):
-    """The count vector that the kernel has reached, in three forms. Each chunk has a
-    cursor of its own."""
+    """The count vector that one chunk's kernel has reached, in three forms."""
 
     vector: Array
     """`[i]`: the count of cell i."""
@@ -108,14 +115,12 @@ class VectorCursor(NamedTuple):
 
 
 class LineVisitor(Protocol):
-    """Visits a *line* of count vectors, which differ only in how the last two cells
-    share their examples."""
+    """Visits a *line* of count vectors, which differ only in the last two cells."""
 
     def visit_line(
         self, cells: CellTables, cursor: VectorCursor, start: int, stop: int, left: int
     ) -> None:
-        """The two cells hold n and `left - n`, for n in `range(start, stop)`. The
-        cursor has the others."""
+        """The last two cells hold n and `left - n`, for n in `range(start, stop)`."""
 
 
 class EachVector(NamedTuple):
@@ -145,8 +150,9 @@ class EachVector(NamedTuple):
 def enumerate_counts(
     cells: CellTables, cursor: VectorCursor, vectors: int, lines: LineVisitor
 ) -> None:
-    """Visit this many count vectors in lexicographic order from `cursor.vector`, each
-    with the mass
+    """Visit this many count vectors, in lexicographic order from `cursor.vector`.
+
+    Each has the mass
 
         scale * prod_i poisson[i, vector[i]].
 
@@ -171,7 +177,8 @@ def enumerate_counts(
         lines.visit_line(cells, cursor, start, stop, left)
         if cursor.halt[0]:
             return
-        cursor.done[0] = done = done + stop - start
+        done += stop - start
+        cursor.done[0] = done
         if done == vectors:
             return
         vector[inner] = 0
@@ -181,8 +188,7 @@ def enumerate_counts(
 
 @compiled
 def advance(vector: Array, ends: Array, i: int) -> int:
-    """Step to the next vector that differs at cell i or before, and return the first
-    cell that changed."""
+    """Step to the next vector that differs by cell i. Returns the first changed cell."""
     while True:
         end = ends[i]
         if i < end:
@@ -196,8 +202,7 @@ def advance(vector: Array, ends: Array, i: int) -> int:
 
 
 def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
-    """The count vector that has this rank in lexicographic order. A chunk starts
-    there."""
+    """The count vector that has this rank in lexicographic order."""
     vector: list[int] = []
     for stratum in reversed(strata):
         rank, own = divmod(rank, vectors_of([stratum]))
@@ -206,15 +211,13 @@ def vector_at(strata: Sequence[Stratum], rank: int) -> list[int]:
 
 
 def _composition_at(total: int, parts: int, rank: int) -> list[int]:
-    """The way to split a total into this many parts that has this rank in lexicographic
-    order."""
+    """The split of a total into this many parts that has this lexicographic rank."""
     counts = []
     later = compositions(total, parts) - rank - 1
     for rest in range(parts - 1, 0, -1):
-        left = bisect_right(
-            range(total), later, key=partial(compositions, parts=rest + 1)
-        )
-        # Those that leave less than this to the rest.
+        # The number of splits that leave at most n to the rest.
+        leaving_at_most = partial(compositions, parts=rest + 1)
+        left = bisect_right(range(total), later, key=leaving_at_most)
         later -= compositions(left - 1, rest + 1)
         counts.append(total - left)
         total = left
@@ -224,23 +227,23 @@ def _composition_at(total: int, parts: int, rank: int) -> list[int]:
 class Counts(Enumeration):
     name = "counts"
     kernel = enumerate_counts
-    scope = Scope(SINGLE_RUNS | {Change}, ON_A_PROBLEM_OR_SAMPLE)
+    scope = Scope(set(filter(None, VISITS)), ON_A_PROBLEM_OR_SAMPLE)
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
         if request.spec.ordered:
             raise Refusal("it needs a learner that ignores the order of its sample")
         self.scores = listed_scores(request.spec)
-        self.mixes = mixes_class_sizes(request)
-        usual = (
-            strata_with(request, proportional_sizes(request.problem, request.m))
-            if self.mixes
-            else None
-        )
-        self.folds = FoldSetup.of(request, usual or strata_of(request))
-        """If the class sizes are random, for the likeliest. `visitor_maker` makes one
-        for each part."""
-        self.permuted = PermutedTables(request) if request.is_permuted else None
+        self._mixes = mixes_class_sizes(request)
+        likeliest = request.sampling
+        if self._mixes:
+            likeliest = FixedClasses.proportional(request.population, request.m)
+        self.visits = VISITS[leading_class(request)](request, likeliest.strata())
+        """For estimates. `visitor_maker` makes the like for each part's own strata."""
+        self.folds = self.visits.has_folds  # TRANSITION
+        self.permuted = None
+        if isinstance(request.sampling, Permuted):
+            self.permuted = PermutedTables(request)
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -248,169 +251,138 @@ class Counts(Enumeration):
 
     @property
     def _part_count(self) -> int:
-        return (
-            compositions(self.request.m, classes_of(self.request.problem))
-            if self.mixes
-            else len(self.parts)
-        )
+        """Parts by class sizes may be too many to list."""
+        if self._mixes:
+            classes = classes_in(self.request.sampling.weights)
+            return compositions(self.request.m, classes)
+        return len(self.parts)
 
     @cached_property
     def ranks(self) -> int:
-        return (
-            vectors_of(strata_of(self.request))
-            if self.mixes
-            else sum(self.rank_counts())
-        )
+        if self._mixes:
+            return vectors_of(self.request.sampling.strata())
+        return sum(self.rank_counts())
 
     def rank_counts(self) -> list[int]:
         return [vectors_of(self._enumerated(part)) for part in self.parts]
 
     def _enumerated(self, part: Part) -> Sequence[Stratum]:
-        """The strata whose counts the kernel steps through. A given sample's counts
-        never change."""
-        return (
-            self.permuted.free
-            if self.permuted
-            else []
-            if self.request.sample
-            else part.strata
-        )
+        """The strata whose counts the kernel steps through."""
+        if self.permuted:
+            return self.permuted.free
+        if isinstance(self.request.sampling, Given):
+            return []
+        return part.strata
 
     @property
     def vectors(self) -> int:
         """About how many count vectors are visited."""
-        return min(self.ranks, self.permuted.tables) if self.permuted else self.ranks
+        if self.permuted:
+            return min(self.ranks, self.permuted.tables)
+        return self.ranks
 
     def size(self) -> Size:
-        request = self.request
-        steps = self.vectors
-        (points, labels) = request.problem.shape
-        (blocks, candidates) = self.candidates.shape
-        completing = self.ranks * (2 + len(request.cells)) if self.permuted else 0
-        if self.folds:
-            size = self.folds.size(steps, self.tally.likely_keys, self._part_count)
-            return size._replace(nanoseconds=size.nanoseconds + completing, fits=1)
-        fits, records = fits_per_visit(request, blocks)
-        record = 3 + points // blocks if isinstance(request.scheme, Change) else 2
-        each = (
-            3
-            + points * labels // 2
-            + records * record
-            + coin_nanoseconds(request, self.tally.likely_keys)
-        )
-        each += fitting_nanoseconds(request.spec, fits, points)
+        vectors = self.vectors
+        visit = self.visits.size(self.tally.likely_keys, self._part_count)
+        each = visit.nanoseconds
         if self._is_specialized:
             each //= 2
-        longest = 0 if request.sample and not self.permuted else request.m
-        coins = blocks * candidates // 2 if isinstance(request.scheme, Change) else 0
-        numbers = (
-            len(request.cells) * (len(self.parts) * (longest + 1) + coins)
-            + blocks * candidates
+        nanoseconds = vectors * each + visit.setting_up
+        if self.permuted:  # Each rank is completed, whether or not it gives a table.
+            nanoseconds += self.ranks * (2 + len(self.request.cells))
+        return Size(
+            steps=min(vectors * visit.steps, COUNTLESS),
+            nanoseconds=nanoseconds,
+            numbers=visit.numbers,
+            products=math.floor(vectors * visit.products),
+            fits=visit.fits,
         )
-        return Size(steps, steps * each + completing, numbers, fits=fits)
 
     def laid_out(
         self, part: int, arithmetic: Arithmetic
     ) -> tuple[list[Stratum], CellTables]:
         """A part's strata and cells, in the order of enumeration."""
-        points, labels = self.request.problem.shape
-        strata = sorted(
-            self._enumerated(self.parts[part]), key=lambda stratum: len(stratum.cells)
-        )
+        points, labels = self.request.domain.shape
+        enumerated = self._enumerated(self.parts[part])
+        strata = sorted(enumerated, key=lambda stratum: len(stratum.cells))
         # The innermost loop needs two cells, so it may get spare, empty ones.
         if not strata or len(strata[-1].cells) < 2:
             strata.append(Stratum([Cell(points, 0, 1)] * 2, 0))
-        means: list[Fraction] = [
-            mean for stratum in strata for mean in stratum.means(stratum.size)
-        ]
+        slots = [x * labels + y for stratum in strata for x, y, _ in stratum.cells]
+        means = [mean for stratum in strata for mean in stratum.means(stratum.size)]
         lengths = [len(stratum.cells) for stratum in strata]
         sizes = [stratum.size for stratum in strata]
         return strata, CellTables(
-            np.array(
-                [x * labels + y for stratum in strata for x, y, _ in stratum.cells]
-            ),
-            np.repeat(np.cumsum(lengths) - 1, lengths),
-            arithmetic.poisson(means, max(sizes) + 1),
-            arithmetic.scale(self.parts[part].share, sizes),
+            slots=np.array(slots),
+            ends=np.repeat(np.cumsum(lengths) - 1, lengths),
+            poisson=arithmetic.poisson(means, max(sizes) + 1),
+            scale=arithmetic.scale(self.parts[part].share, sizes),
         )
 
     def visitor_maker(
         self, part: int, arithmetic: Arithmetic
     ) -> Callable[[Workspace], Visitor]:
-        """Build the tables that the visitors of a part's chunks share, and return what
-        makes each visitor."""
-        if self.folds:
-            share, strata, _ = self.parts[part]
-            folds = replace(self.folds, strata=strata).visitors(arithmetic, share)
-            return lambda workspace: folds(workspace, self._fitters(workspace.compiled))
-        visitor = visitors(self.request, self.parts[part], arithmetic)
-        return lambda workspace: visitor(
-            workspace.recorder, self._fitters(workspace.compiled), workspace.dtype
-        )
+        """Build the tables that a part's visitors share, for making each chunk's."""
+        visits = type(self.visits)(self.request, self.parts[part].strata)
+        visitor = visits.visitor_maker(self.parts[part], arithmetic)
+        return lambda workspace: visitor(workspace, self._fitters(workspace.compiled))
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
         request = self.request
-        (points, labels) = self.request.problem.shape
-        (strata, cells), visitor = (
-            self.laid_out(part, arithmetic),
-            self.visitor_maker(part, arithmetic),
-        )
+        strata, cells = self.laid_out(part, arithmetic)
+        make_visitor = self.visitor_maker(part, arithmetic)
         completing = self.permuted and self.permuted.completing(arithmetic)
+        origin = self.tally.steps.origin
+        has_spare_cells = cells.slots[-1] == math.prod(request.domain.shape)
+        may_specialize = self._is_specialized and not has_spare_cells
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
-            vector = scratch(len(cells.slots))
-            flat = scratch(points * labels + 1)
-            vector[:] = vector_at(strata, workspace.ranks.start)
-            counts = flat[:-1].reshape(points, labels)
-            if request.sample:
-                counts[:] = request.sample.counts
-            cursor = VectorCursor(
-                vector,
-                arithmetic.empty(len(vector)),
-                flat,
-                counts,
-                workspace.halt,
-                workspace.done,
-            )
-            visiting = self.wrapped(visitor(workspace), workspace)
-            origin = self.tally.steps.origin
-            lines: LineVisitor = EachVector(
-                completing(visiting, flat) if completing else visiting, origin
-            )
-            if (
-                workspace.compiled
-                and self._is_specialized
-                and cells.slots[-1] < counts.size
-            ):
+            cursor = self._cursor(strata, workspace, arithmetic)
+            visitor = self.wrapped(make_visitor(workspace), workspace)
+            if completing:
+                visitor = completing(visitor, cursor.flat)
+            lines: LineVisitor = EachVector(visitor, origin)
+            if workspace.compiled and may_specialize:
                 from exactloo.methods.shared.specialize import specialized
 
-                lines = specialized(
-                    visiting, origin, workspace.rule, request, cells.slots[-2:].tolist()
-                )
+                last_two = cells.slots[-2:].tolist()
+                lines = specialized(visitor, origin, workspace.rule, request, last_two)
             return cells, cursor, len(workspace.ranks), lines
 
         return arguments
 
+    def _cursor(
+        self, strata: Sequence[Stratum], workspace: Workspace, arithmetic: Arithmetic
+    ) -> VectorCursor:
+        """A cursor at the start of a chunk."""
+        points, labels = self.request.domain.shape
+        start = vector_at(strata, workspace.ranks.start)
+        vector = scratch(len(start))
+        vector[:] = start
+        flat = scratch(points * labels + 1)  # The last is for any spare cells.
+        counts = flat[:-1].reshape(points, labels)
+        if isinstance(self.request.sampling, OnSample):
+            counts[:] = self.request.sampling.source.counts
+        products = arithmetic.empty(len(vector))
+        return VectorCursor(
+            vector, products, flat, counts, workspace.halt, workspace.done
+        )
+
     def wrapped(self, visitor: Visitor, workspace: Workspace) -> Visitor:
         """A chunk's visitor, inside any other that must see each count vector first."""
-        if (
-            self.permuted
-            and self._replays
-            and workspace.compiled
-            and isinstance(visitor, LooVisitor)
-        ):
+        may_replay = workspace.compiled and self._replays
+        if self.permuted and may_replay and isinstance(visitor, LooVisitor):
             return self.permuted.replaying(visitor, workspace.ranks)
         return visitor
 
     @cached_property
     def _replays(self) -> bool:
         """Whether later passes reuse the fits of the first; see `Replaying`."""
-        has_passes = self.request.exact and self.request.spec.most_tied == 1
-        return (
-            has_passes
-            and passes_for(self.tally.denominator_bits()) > 1
-            and self.ranks <= MOST_REPLAYED
-        )
+        request = self.request
+        if not (self.permuted and request.exact and request.spec.most_tied == 1):
+            return False
+        passes = passes_for(self.tally.denominator_bits())
+        return passes > 1 and self.ranks <= MOST_REPLAYED
 
     @cached_property
     def _fitters(self) -> Callable[[bool], Fitter]:
@@ -418,17 +390,19 @@ class Counts(Enumeration):
 
     @cached_property
     def _is_specialized(self) -> bool:
-        """Whether the kernel is specialised to the problem's shape. A user's rule is
-        compiled anew in any case."""
-        small = math.prod(self.request.problem.shape) <= _MOST_SPECIALIZED
-        repays = self.request.spec.has_own_function or self.ranks > _SPECIALIZED_FROM
-        return (
-            small and repays and not (self.scores or self.folds or self.request.sample)
-        )
+        """Whether the kernel is specialised to the problem's shape."""
+        request = self.request
+        is_on_sample = isinstance(request.sampling, OnSample)
+        if self.scores or self.visits.has_folds or is_on_sample:
+            return False
+        is_small = math.prod(request.domain.shape) <= _MOST_SPECIALIZED
+        # A user's rule is compiled anew in any case.
+        repays = request.spec.has_own_function or self.ranks > _SPECIALIZED_FROM
+        return is_small and repays
 
     @property
     def patience(self) -> int:
-        if not self.folds:
+        if not self.visits.has_folds:
             return super().patience
         # Were Python given longer than the sequences method takes, "auto" would compile
         # that method instead.

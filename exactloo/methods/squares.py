@@ -1,7 +1,6 @@
-"""The `counts` and `sequences` methods for `LeastSquares`, whose squared errors fit no
-integer key.
+"""The `counts` and `sequences` methods for `LeastSquares`, whose errors fit no key.
 
-    Pr[values] = the sum of Pr[sample] over the samples whose statistics have those values
+    Pr[values] = the sum of Pr[sample] over the samples whose statistics have the values
 
 The sum is over the same count vectors or ordered samples as in the two methods, but it
 runs as plain Python, in a dictionary of rationals. Floats are rounded only at the end.
@@ -10,11 +9,11 @@ runs as plain Python, in a dictionary of rationals. Floats are rounded only at t
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 
@@ -23,24 +22,22 @@ from exactloo.base.column import Array, Column, integers
 from exactloo.base.exact import reduced
 from exactloo.methods.counts import vector_at
 from exactloo.methods.sequences import orders_of, sample_at, samples_of
-from exactloo.methods.shared.method import Cost, Method, Rows
+from exactloo.methods.shared.method import WORD, check_ranks
 from exactloo.methods.shared.sizes import denominator_bits
-from exactloo.methods.shared.strata import (
-    Stratum,
-    parts_of,
-    point_sizes,
-    strata_of,
-    vectors_of,
-)
+from exactloo.methods.shared.strata import Part, parts_of, vectors_of
 from exactloo.model.problem import Cell
+from exactloo.model.samplings import Stratum
 from exactloo.model.schemes import Change, LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
 from exactloo.model.statistics import (
     HELD_OUT_ERROR,
     TRAINING_ERROR,
+    TRUE_ERROR,
     TRUE_ERROR_OF_G,
     Statistic,
 )
+from exactloo.runtime.method import Method, Rows
+from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner, chunks_for
 
 JointLaw: TypeAlias = dict[tuple[tuple[int, int], ...], Fraction]
@@ -52,119 +49,107 @@ Samples: TypeAlias = Iterator[tuple[Counter[Cell], Cell | None, Fraction]]
 the probability."""
 
 
-class _SquaredLoss(Method):
-    """What the two methods share. A subclass numbers the samples, and gives their
-    probabilities."""
+_SAMPLE_NANOSECONDS: Final = 30_000
+"""Finding one sample from its rank, and adding its mass to the law."""
+
+_CELL_NANOSECONDS: Final = 15_000
+"""What each cell adds to that: its part of the chance, and its losses."""
+
+_EXAMPLE_NANOSECONDS: Final = 1_000
+"""What each example adds."""
+
+_ENTRY_BYTES: Final = 800
+"""One entry of a `JointLaw`, besides the digits of its numbers."""
+
+
+class _SquaredLoss(Method[Rows]):
+    """What the two methods share. A subclass numbers the samples, with their chances."""
 
     scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
 
     @abstractmethod
     def ranks(self) -> int:
-        """How many count vectors or ordered samples there are. A chunk is a range of
-        their ranks."""
+        """How many count vectors or ordered samples there are."""
 
     @abstractmethod
     def samples(self, rank: int) -> Samples:
-        """The samples of this rank. Under remove-one, a count vector gives one for each
-        removed cell."""
+        """The samples of this rank."""
 
-    @cached_property
-    def statistics(self) -> list[Statistic]:
-        return list(self.request.statistics)
+    def sample_count(self) -> int:
+        """About how many samples all ranks have together."""
+        return self.ranks()
 
-    def cost(self) -> Cost:
-        """The constants are nanoseconds and bytes, as measured."""
+    @property
+    def removals(self) -> int:
+        """How many different examples of one count vector g may be fitted without."""
+        return len(self.request.cells) if self.request.scheme_of(Change) else 1
+
+    def work(self) -> Work:
         request = self.request
-        spec = self.request.spec
-        cells = len(self.request.cells)
+        spec = request.spec
         assert spec.squared
-        steps = self.ranks() * (
-            cells if isinstance(request.scheme, Change) and self.name == "counts" else 1
-        )
-        rows = min(
-            steps,
-            vectors_of(strata_of(request))
-            * (cells if isinstance(request.scheme, Change) else 1),
-        )
+        steps = self.sample_count()
+        vectors = vectors_of(request.sampling.strata())
+        rows = min(steps, vectors * self.removals)
         bits = denominator_bits(request)
-        each = 30_000 + 15_000 * cells + 1_000 * request.m + bits * math.isqrt(bits)
+        each = _SAMPLE_NANOSECONDS + bits * math.isqrt(bits)
+        each += _CELL_NANOSECONDS * len(request.cells)
+        each += _EXAMPLE_NANOSECONDS * request.m
         # Every value of a result is held over one denominator.
-        width = (
-            spec.squared.bits(min(request.m, 2**62))
-            * (len(self.statistics) + len(request.names))
-            + bits
-        )
-        fits = 2 * vectors_of(strata_of(request)) * int(spec.nanoseconds)
-        return Cost(
-            steps,
-            steps * each + fits + rows * width // 2,
-            rows * (800 + width // 4),
-            False,
-        )
+        values = len(request.statistics) + len(request.names)
+        row_bits = values * spec.squared.bits(min(request.m, WORD)) + bits
+        fitting = 2 * vectors * int(spec.nanoseconds)
+        nanoseconds = steps * each + fitting + rows * row_bits // 2
+        return Work.in_python(steps, nanoseconds, rows * (_ENTRY_BYTES + row_bits // 4))
 
     def run(self, runner: Runner) -> Rows:
-        self.check_ranks(self.ranks())
-        law = runner.run(
-            _SquaredLossJob(
-                self, min(chunks_for(self.cost().nanoseconds), self.ranks())
-            )
-        )
+        request = self.request
+        check_ranks(self, self.ranks())
+        chunks = min(chunks_for(self.cost().nanoseconds), self.ranks())
+        law = runner.run(_SquaredLossJob(self, chunks))
+        by_statistic = zip(*law, strict=True)
         recorded = {
             statistic: Column.of(reduced(*value) for value in values)
-            for statistic, values in zip(
-                self.statistics, zip(*law, strict=True), strict=True
-            )
+            for statistic, values in zip(request.statistics, by_statistic, strict=True)
         }
-        columns = [
-            quantity.value(*map(recorded.get, quantity.statistics))
-            for quantity in self.request.quantities
-        ]
-        if self.request.exact:
+        columns = request.values(recorded)
+        if request.exact:
             masses = Column.of(law.values())
             return Rows(columns, integers(masses.numerators), masses.denominator)
         floats = np.array(list(map(float, law.values())))
-        return Rows(
-            [column[floats > LEAST] for column in columns], floats[floats > LEAST], None
-        )
+        kept = floats > LEAST
+        return Rows([column[kept] for column in columns], floats[kept], None)
 
     def value_of(
         self, statistic: Statistic, sample: Counter[Cell], last: Cell | None
     ) -> Any:
-        """A statistic of one sample, as a rational mean squared error. g is fitted
-        without `last`."""
+        """A statistic of one sample, as a rational. g is fitted without `last`."""
         request = self.request
-        squared = self.request.spec.squared
+        squared = request.spec.squared
         assert squared
-        counts = np.zeros(request.problem.shape, np.int64)
+        counts = np.zeros(request.domain.shape, np.int64)
         for (x, y, _), copies in sample.items():
             counts[x, y] = copies
 
         def without(cell: Cell) -> Array:
-            """`[point, label]`: the losses of the fit without one example of this
-            cell."""
+            """`[point, label]`: the losses of the fit without one such example."""
             others = counts.copy()
             others[cell[:2]] -= 1
             return squared.losses(others)
 
         if statistic == HELD_OUT_ERROR:
-            return (
-                sum(copies * without(cell)[cell[:2]] for cell, copies in sample.items())
-                / request.m
-            )
-        losses = (
-            without(last)
-            if last and statistic == TRUE_ERROR_OF_G
-            else squared.losses(counts)
-        )
+            total = sum(n * without(cell)[cell[:2]] for cell, n in sample.items())
+            return total / request.m
         if statistic == TRAINING_ERROR:
-            return (
-                sum(copies * losses[cell[:2]] for cell, copies in sample.items())
-                / request.m
-            )
-        return (
-            sum(weight * losses[x, y] for x, y, weight in request.cells)
-            / request.problem.total
-        )
+            losses = squared.losses(counts)
+            return sum(n * losses[cell[:2]] for cell, n in sample.items()) / request.m
+        if statistic == TRUE_ERROR:
+            losses = squared.losses(counts)
+        else:
+            assert statistic == TRUE_ERROR_OF_G and last
+            losses = without(last)
+        total = sum(weight * losses[x, y] for x, y, weight in request.cells)
+        return total / request.population.total
 
 
 @dataclass
@@ -177,26 +162,18 @@ class _SquaredLossJob:
 
     def run(self, chunk: int, halt: Array) -> JointLaw:
         method = self.method
-        ranks = self.method.ranks()
+        statistics = method.request.statistics
+        point_sizes = method.request.sampling.point_sizes
+        condition = _chance_of_sizes(point_sizes)
+        ranks = method.ranks()
+        start = ranks * chunk // self.chunks
+        stop = ranks * (chunk + 1) // self.chunks
         law: JointLaw = {}
-        sizes = point_sizes(method.request)
-        at_points = [
-            Stratum([Cell(x, 0, size) for x, size in enumerate(sizes)], sum(sizes))
-        ]
-        wanted = Counter({cell: cell.weight for cell in at_points[0].cells})
-        condition = orders_of(sizes) * _chance(wanted, at_points)
-        for rank in range(
-            ranks * chunk // self.chunks, ranks * (chunk + 1) // self.chunks
-        ):
+        for rank in range(start, stop):
             for sample, last, mass in method.samples(rank):
-                if sizes and Counter(
-                    cell.point for cell in sample.elements()
-                ) != Counter(dict(enumerate(sizes))):
+                if point_sizes and not _has_sizes(sample, point_sizes):
                     continue
-                values = (
-                    method.value_of(statistic, sample, last)
-                    for statistic in method.statistics
-                )
+                values = (method.value_of(each, sample, last) for each in statistics)
                 key = tuple((int(value.p), int(value.q)) for value in values)
                 law[key] = law.get(key, 0) + mass / condition
         return law
@@ -208,25 +185,36 @@ class _SquaredLossJob:
 
 
 class SquaredCounts(_SquaredLoss):
-    """Sums over count vectors. Under remove-one a vector counts the m - 1 examples that
-    stay."""
+    """Sums over count vectors.
+
+    Under remove-one a vector counts the m - 1 examples that stay, and gives a sample
+    for each cell of the example that goes.
+    """
 
     name = "counts"
     kernel_name = "squared counts"
 
+    @cached_property
+    def parts(self) -> list[Part]:
+        return parts_of(self.request)
+
     def ranks(self) -> int:
-        return sum(vectors_of(part.strata) for part in parts_of(self.request))
+        return sum(vectors_of(part.strata) for part in self.parts)
+
+    def sample_count(self) -> int:
+        return self.ranks() * self.removals
 
     def samples(self, rank: int) -> Samples:
-        for part in parts_of(self.request):
+        for part in self.parts:
             if rank < vectors_of(part.strata):
                 break
             rank -= vectors_of(part.strata)
         cells = [cell for stratum in part.strata for cell in stratum.cells]
-        sample = +Counter(dict(zip(cells, vector_at(part.strata, rank), strict=True)))
+        counted = zip(cells, vector_at(part.strata, rank), strict=True)
+        sample = Counter({cell: count for cell, count in counted if count})
         orders = math.prod(math.factorial(stratum.size) for stratum in part.strata)
         orders //= math.prod(map(math.factorial, sample.values()))
-        mass = part.share * orders * _chance(sample, list(part.strata))
+        mass = part.share * orders * _chance(sample, part.strata)
         if part.last is None:
             yield sample, None, mass
         else:
@@ -241,24 +229,32 @@ class SquaredSequences(_SquaredLoss):
     kernel_name = "squared sequences"
 
     def ranks(self) -> int:
-        return samples_of(strata_of(self.request))
+        return samples_of(self.request.sampling.strata())
 
     def samples(self, rank: int) -> Samples:
-        strata = strata_of(self.request)
+        strata = self.request.sampling.strata()
         cells = [cell for stratum in strata for cell in stratum.cells]
         ordered = [cells[index] for index in sample_at(strata, rank)]
-        mass = _chance(Counter(ordered), strata) / orders_of(
-            stratum.size for stratum in strata
-        )
-        yield (
-            Counter(ordered),
-            ordered[self.request.position] if ordered else None,
-            mass,
-        )
+        sample = Counter(ordered)
+        last = ordered[self.request.position] if ordered else None
+        orders = orders_of(stratum.size for stratum in strata)
+        yield sample, last, _chance(sample, strata) / orders
 
 
-def _chance(sample: Counter[Cell], strata: list[Stratum]) -> Fraction:
-    """The probability of these examples in one order, given the stratum of each
-    position."""
+def _has_sizes(sample: Counter[Cell], point_sizes: Sequence[int]) -> bool:
+    """Whether the sample has these numbers of examples at the points."""
+    found = Counter(cell.point for cell in sample.elements())
+    return all(found[x] == size for x, size in enumerate(point_sizes))
+
+
+def _chance_of_sizes(point_sizes: Sequence[int]) -> Fraction:
+    """The chance of these sizes, if points are drawn in proportion to them."""
+    cells = [Cell(x, 0, size) for x, size in enumerate(point_sizes)]
+    sample = Counter({cell: cell.weight for cell in cells})
+    return orders_of(point_sizes) * _chance(sample, [Stratum(cells, sum(point_sizes))])
+
+
+def _chance(sample: Counter[Cell], strata: Sequence[Stratum]) -> Fraction:
+    """The chance of these examples in one order, given each position's stratum."""
     weight = math.prod(cell.weight**copies for cell, copies in sample.items())
     return reduced(weight, math.prod(stratum.total**stratum.size for stratum in strata))

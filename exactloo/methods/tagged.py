@@ -1,5 +1,4 @@
-"""The counts and sequences methods, with each outcome *tagged* by the count vector that
-gave it.
+"""The counts and sequences methods, with each outcome *tagged* by its count vector.
 
 Two kinds of estimator need that. The bootstrap is a function of the count vector, which
 is found once the enumeration has shown which vectors occur. And the runs of a repeated
@@ -24,13 +23,15 @@ from exactloo.methods.counts import Counts
 from exactloo.methods.sequences import Sequences
 from exactloo.methods.shared.enumeration import Enumeration, Workspace
 from exactloo.methods.shared.keys import Keys
-from exactloo.methods.shared.method import Cost, Rows
-from exactloo.methods.shared.strata import point_sizes, strata_of, vectors_of
+from exactloo.methods.shared.strata import vectors_of
 from exactloo.methods.shared.tally import Tally
+from exactloo.methods.shared.visitors import leading_class
 from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.request import Request
+from exactloo.model.samplings import Given
 from exactloo.model.schemes import Bootstrap
-from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime.method import Recipe, Rows
+from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner
 
 _BYTE_NANOSECONDS: Final = 2
@@ -65,7 +66,7 @@ class TaggedTally(Tally):
         request = method.request
         super().__init__(request, method.candidates, method.ranks)
         self.radices = _radices(request)
-        self.tags = min(vectors_of(strata_of(request)), method.ranks)
+        self.tags = min(vectors_of(request.sampling.strata()), method.ranks)
         """At most how many tags occur."""
 
     @cached_property
@@ -77,7 +78,7 @@ class TaggedTally(Tally):
         """For each tag, the other statistics of one sample take few of their values."""
         request = self.request
         keys = self.tags
-        if request.spec.most_tied != 1 or request.is_ordered or request.scheme:
+        if request.spec.most_tied != 1 or request.is_ordered or leading_class(request):
             keys *= math.isqrt(super().likely_keys)
         return min(keys, COUNTLESS)
 
@@ -87,7 +88,7 @@ class TaggedTally(Tally):
 
     def tag_steps(self) -> Array:
         """`Tagging.steps`."""
-        steps = np.zeros(self.request.problem.shape, self.steps.true.dtype)
+        steps = np.zeros(self.request.domain.shape, self.steps.true.dtype)
         step = self.keys.tag_stride
         for (x, y, _), radix in zip(self.request.cells, self.radices, strict=False):
             steps[x, y] = step
@@ -97,8 +98,8 @@ class TaggedTally(Tally):
     def vectors(self, tags: Array) -> Array:
         """`[tag, cell]`: the counts that these tags stand for."""
         request = self.request
-        if request.sample and not request.is_permuted:
-            counts = request.sample.counts
+        if isinstance(request.sampling, Given):
+            counts = request.sampling.source.counts
             return np.array([[counts[x][y] for x, y, _ in request.cells]])
         vectors = np.zeros((len(tags), len(request.cells)), np.int64)
         for cell, radix in enumerate(self.radices):
@@ -113,10 +114,10 @@ def _radices(request: Request) -> list[int]:
 
     A given sample has one vector, and needs no tag.
     """
-    points = point_sizes(request)
-    classes = request.class_sizes
-    if request.sample and not points:
+    if isinstance(request.sampling, Given):
         return []
+    points = request.sampling.point_sizes
+    classes = request.sampling.label_sizes
     radices = []
     for x, y, _ in request.cells[:-1]:
         most = classes[y] if classes else request.m
@@ -129,12 +130,13 @@ def _radices(request: Request) -> list[int]:
 class Tagged(Enumeration):
     """Comes before `Counts` or `Sequences` among a method's bases."""
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
         self.tags = self.tally.tags
         self.resampling = None
-        if request.bootstrap:
-            self.resampling = resampling_for(request, self.tags)
+        if request.scheme_of(Bootstrap):
+            stored = recipe["resampling"] if recipe else None
+            self.resampling = resampling_for(request, self.tags, stored)
 
     @cached_property
     def tally(self) -> TaggedTally:
@@ -143,19 +145,18 @@ class Tagged(Enumeration):
     def wrapped(self, visitor: Any, workspace: Workspace) -> Any:
         return Tagging(visitor, self.tally.tag_steps())
 
-    def cost(self) -> Cost:
-        own = super().cost()
+    def work(self) -> Work:
+        return super().work().plus(*self._resampling_work)
+
+    @cached_property
+    def _resampling_work(self) -> tuple[int, int, int]:
+        """The nanoseconds, bytes and steps that finding the bootstrap adds."""
         if not self.resampling:
-            return own
-        other = self.resampling.cost()
+            return 0, 0, 0
+        cost = self.resampling.cost()
         values = value_bytes(self.request, self.tags)
-        return own._replace(
-            steps=own.steps + other.steps,
-            nanoseconds=own.nanoseconds
-            + other.nanoseconds
-            + values * _BYTE_NANOSECONDS,
-            memory=own.memory + other.memory + values,
-        )
+        nanoseconds = cost.nanoseconds + values * _BYTE_NANOSECONDS
+        return nanoseconds, cost.memory + values, cost.steps
 
     def prepare(self, seconds: float) -> int:
         if not self.resampling:
@@ -163,21 +164,17 @@ class Tagged(Enumeration):
         return super().prepare(seconds / 2) + self.resampling.prepare(seconds / 2)
 
     def recipe(self) -> Recipe:
-        return super().recipe() | (
-            {"resampling": self.resampling.recipe()} if self.resampling else {}
-        )
-
-    def follow(self, recipe: Recipe) -> None:
-        super().follow(recipe)
-        if self.resampling:
-            self.resampling.follow(recipe["resampling"])
+        if not self.resampling:
+            return super().recipe()
+        return {**super().recipe(), "resampling": self.resampling.recipe()}
 
     def run(self, runner: Runner) -> Rows:
         return self.tagged_rows(runner)[1]
 
     def tagged_rows(self, runner: Runner) -> tuple[Array, Rows]:
         """The number of each row's count vector among those that occur; the rows."""
-        share = super().cost().nanoseconds / self.cost().nanoseconds
+        resampling, _, _ = self._resampling_work
+        share = 1 - resampling / self.cost().nanoseconds
         with runner.stage(share):
             (column,), masses, denominator = super().run(runner)
         keys = column.numerators

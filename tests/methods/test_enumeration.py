@@ -11,9 +11,9 @@ from exactloo.base.arrays import scratch
 from exactloo.methods import counts
 from exactloo.methods.sequences import sample_at, samples_of
 from exactloo.methods.shared import enumeration, specialize
-from exactloo.methods.shared.strata import Stratum
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
+from exactloo.model.samplings import Stratum
 from tests import naive
 from tests.compare import assert_same
 

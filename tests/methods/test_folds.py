@@ -20,7 +20,7 @@ from sklearn.model_selection import (
 )
 
 import exactloo as xl
-from exactloo.methods.folds import allocations
+from exactloo.methods.shared.allocations import allocations
 from tests import naive
 from tests.compare import assert_same
 from tests.matrix import LEARNERS, latest

@@ -1,6 +1,7 @@
 """The sum of the `counts` method, as a GPU's threads compute it:
 
-    Pr[key] = sum over count vectors n of  m! * prod_z (p_z^n_z / n_z!) * [the fits on n give this key].
+    Pr[key] = sum over count vectors n of
+        m! * prod_z (p_z^n_z / n_z!) * [the fits on n give this key].
 
 The count vectors are ranked in lexicographic order, and each thread visits a short
 stretch of ranks. It fits the learner and finds the key with the same records as the
@@ -50,8 +51,9 @@ after it."""
 
 
 class FloatDigits(NamedTuple):
-    """Float masses, which are below 2, written in base 2^32: mass = sum_j digit[j] *
-    2^(-32 j).
+    """Float masses, which are below 2, written in base 2^32:
+
+        mass = sum_j digit[j] * 2^(-32 j).
 
     A mass is held as an array of one lane.
     """
@@ -65,8 +67,7 @@ class FloatDigits(NamedTuple):
 
     @compiled
     def add_mass(self, mass: Array, accumulator: Any, slot: int) -> None:
-        """Add each digit of the mass to its place in this slot of a
-        `SharedAccumulator`."""
+        """Add each digit of the mass to its place in a `SharedAccumulator`'s slot."""
         first = (_DIGIT_BITS - math.frexp(mass[0])[1]) // _DIGIT_BITS
         rest = math.ldexp(mass[0], _DIGIT_BITS * int(first))
         # The first digit has at least one of the 53 bits, so three hold them all. No
@@ -77,22 +78,19 @@ class FloatDigits(NamedTuple):
             rest = (rest - digit) * _DIGIT_BASE
 
     def rows(self, masses: Masses) -> Array:
-        """An array of the CPU's masses as the GPU holds them, with a last axis of
-        lanes."""
+        """The CPU's masses as the GPU holds them, with a last axis of lanes."""
         rows: Array = masses[..., None]
         return rows
 
     def totals(self, sums: Array, arithmetic: Arithmetic) -> Array:
-        """Turn sums of digits, `[key, place]`, into a mass for each key, in the form
-        that the CPU merges."""
+        """Turn sums of digits, `[key, place]`, into masses that the CPU can merge."""
         exponents = -_DIGIT_BITS * np.arange(_FLOAT_PLACES, dtype=np.int32)
         totals: Array = np.ldexp(sums.astype(np.float64), exponents).sum(1)
         return totals
 
 
 class ResidueDigits(NamedTuple):
-    """Masses modulo eight primes. A mass is an array of eight lanes, and the residue in
-    each is a digit.
+    """Masses modulo eight primes. A mass has eight lanes, each with a residue as digit.
 
     The residues are in the narrow form of `jit.lanes`, and so below 2^32. The methods
     are as for `FloatDigits`.
@@ -117,18 +115,15 @@ class ResidueDigits(NamedTuple):
 
     def totals(self, sums: Array, arithmetic: Arithmetic) -> Array:
         assert isinstance(arithmetic, Residues)
-        return arithmetic.stored(
-            sums.astype(np.uint64) % arithmetic.primes
-        ).lanes.astype(np.uint64)
+        residues = sums.astype(np.uint64) % arithmetic.primes
+        return arithmetic.stored(residues).lanes.astype(np.uint64)
 
 
 def digits_of(arithmetic: Arithmetic) -> FloatDigits | ResidueDigits:
     """The GPU's form of one of the CPU's compiled arithmetics."""
-    return (
-        ResidueDigits(arithmetic.whole.moduli)
-        if isinstance(arithmetic, Residues)
-        else FloatDigits()
-    )
+    if isinstance(arithmetic, Residues):
+        return ResidueDigits(arithmetic.whole.moduli)
+    return FloatDigits()
 
 
 @njit(forceinline=True)
@@ -163,7 +158,7 @@ class SharedAccumulator(NamedTuple):
         last = len(self.owners) - 1
         home = home_of(key, last + 1)
         for probe in range(_PROBES):
-            slot = home + probe & last
+            slot = (home + probe) & last
             # An owner never changes, so a stale read can only be 0, which the exchange
             # puts right.
             owner = self.owners[slot]
@@ -184,8 +179,7 @@ class SharedAccumulator(NamedTuple):
 
 
 class DeviceTables(NamedTuple):
-    """What all launches of a pass read. The cells are numbered i = 0, 1, ..., stratum
-    by stratum."""
+    """What all launches of a pass read. i numbers the cells, stratum by stratum."""
 
     cells: CellTables
     sizes: Array
@@ -200,8 +194,7 @@ class DeviceTables(NamedTuple):
 
 
 class KernelShape(NamedTuple):
-    """What a kernel is compiled for, since a thread's own arrays must be of a constant
-    size."""
+    """What a kernel is compiled for, since a thread's arrays have constant sizes."""
 
     points: int
     labels: int
@@ -219,14 +212,19 @@ class KernelShape(NamedTuple):
 
 @cache
 def kernel_for(shape: KernelShape) -> Callable[..., None]:
-    """The kernel for problems of this shape, as a Python function for `jit.cuda.launch`
-    to compile."""
-    points, labels, cells, candidates, has_scores, needs_f, needs_loo, lanes, dtype = (
-        shape
-    )
+    """The kernel for this shape, as a function for `jit.cuda.launch` to compile."""
+    # Numba takes the variables of a closure for constants, but not their attributes.
+    points = shape.points
+    labels = shape.labels
+    cells = shape.cells
+    candidates = shape.candidates
+    needs_f = shape.needs_f
+    needs_loo = shape.needs_loo
+    lanes = shape.lanes
+    dtype = shape.dtype
     slots = points * labels + 1
     rows = cells + 1
-    fitter_for_thread = _with_own_scores if has_scores else _unchanged
+    fitter_for_thread = _with_own_scores if shape.has_scores else _unchanged
 
     def enumerate_counts(
         tables: DeviceTables,
@@ -236,8 +234,7 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         per_thread: int,
         finished: Array,
     ) -> None:
-        """Visit the count vectors with ranks from `start` to `stop - 1`, `per_thread`
-        in each thread.
+        """Visit the vectors of the ranks `range(start, stop)`, `per_thread` a thread.
 
         On a GPU an exception ends its thread and tells nobody. So a thread that gets to
         the end sets `finished[thread]`.
@@ -255,9 +252,8 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         counts = cuda.local.array((points, labels), np.int64)
         weights = cuda.local.array(candidates, np.int64)
         correct = cuda.local.array(candidates, np.int64)
-        fitter = fitter_for_thread(
-            tables.fitter, correct, cuda.local.array(1, np.int64)
-        )
+        clear_winner = cuda.local.array(1, np.int64)
+        fitter = fitter_for_thread(tables.fitter, correct, clear_winner)
         # A deterministic learner's recorder only passes masses on, so its arithmetic is
         # a placeholder.
         recorder = Recorder(
@@ -273,13 +269,13 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
         # so the threads of a warp would fall out of step. Here each turn of one loop
         # visits one vector.
         for step in range(min(per_thread, stop - first)):
-            for i in range(
-                advance(vector, tables.cells.ends, cells - 2) if step else 0, cells
-            ):
+            changed = 0
+            if step:
+                changed = advance(vector, tables.cells.ends, cells - 2)
+            for i in range(changed, cells):
                 flat[tables.cells.slots[i]] = vector[i]
-                accumulator.digits.set_product(
-                    products[i + 1], products[i], tables.cells.poisson[i, vector[i]]
-                )
+                term = tables.cells.poisson[i, vector[i]]
+                accumulator.digits.set_product(products[i + 1], products[i], term)
             # The copy is written at constant indices, which lets the compiler keep it
             # in registers.
             for x in range(points):
@@ -293,23 +289,22 @@ def kernel_for(shape: KernelShape) -> Callable[..., None]:
 
 @compiled
 def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
-    """Set `vector` to the count vector of this rank, as `counts.vector_at` does, but
-    from `DeviceTables`."""
+    """Set `vector` to what `counts.vector_at` gives, but from `DeviceTables`."""
     # `later` vectors come after this one, among those that agree with it on the cells
     # before i. `total` examples are left for the rest of i's stratum.
     later = ways[0, sizes[0]] - 1 - rank
     total = 0
     for i in range(len(vector)):
         total += sizes[i]
-        # What cell i leaves to the rest of its stratum is the least n with `ways[i, n]
-        # > later`.
+        # Cell i leaves the rest of its stratum the least n with `ways[i, n] > later`.
         left = 0
         most = total
         while left < most:
-            middle = left + most >> 1
-            left, most = (
-                (left, middle) if ways[i, middle] > later else (middle + 1, most)
-            )
+            middle = (left + most) >> 1
+            if ways[i, middle] > later:
+                most = middle
+            else:
+                left = middle + 1
         if left:
             later -= ways[i, left - 1]
         vector[i] = total - left
@@ -317,14 +312,13 @@ def unrank(vector: Array, sizes: Array, ways: Array, rank: int) -> None:
 
 
 @compiled
-def _with_own_scores(shared: Any, correct: Array, sure_winner: Array) -> Any:
-    """A `ScoreFitter` writes to two arrays, so each thread needs a copy that has its
-    own."""
+def _with_own_scores(shared: Any, correct: Array, clear_winner: Array) -> Any:
+    """A copy of a `ScoreFitter`, with the thread's own arrays for it to write to."""
     return ScoreFitter(
-        shared.labels, shared.chooser, shared.best_wins, correct, sure_winner
+        shared.labels, shared.chooser, shared.best_wins, correct, clear_winner
     )
 
 
 @compiled
-def _unchanged(shared: Any, correct: Array, sure_winner: Array) -> Any:
+def _unchanged(shared: Any, correct: Array, clear_winner: Array) -> Any:
     return shared

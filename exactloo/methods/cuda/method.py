@@ -4,15 +4,18 @@ from functools import cached_property
 from typing import Final
 
 from exactloo.base.errors import ExactlooError
+from exactloo.base.spelling import spelt
 from exactloo.base.text import size_text
 from exactloo.jit.user_functions import NotCompiled
 from exactloo.methods.counts import Counts
 from exactloo.methods.shared.enumeration import Pass
-from exactloo.methods.shared.method import WORD, Cost, Refusal
+from exactloo.methods.shared.method import WORD
 from exactloo.model.learners.learner import Assembly, NeedsPython, Rule
 from exactloo.model.request import Request
 from exactloo.model.schemes import LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM, Scope
+from exactloo.runtime.method import Recipe, Refusal
+from exactloo.runtime.prices import Work
 
 _MOST_SCRATCH: Final = 8 * 2**10
 """Bytes of each thread's own arrays. The driver sets them aside for every thread that
@@ -24,8 +27,7 @@ an eighth full."""
 
 
 class CudaCounts(Counts):
-    """The `counts` method with its passes run on a GPU, for deterministic learners and
-    leave-one-out.
+    """The `counts` method on a GPU, for deterministic learners and leave-one-out.
 
     Its cost is the time that one CPU core would take for the same enumeration: no GPU's
     speed is assumed.
@@ -36,10 +38,10 @@ class CudaCounts(Counts):
         {LeaveOneOut}, ON_A_PROBLEM, gives="loo, train, true and their differences"
     )
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
         spec = request.spec
-        (points, labels) = request.problem.shape
+        points, labels = request.domain.shape
         if spec.most_tied != 1 and not spec.squared:
             raise Refusal(
                 'it needs a deterministic learner, such as one with ties="first"'
@@ -50,9 +52,9 @@ class CudaCounts(Counts):
             raise Refusal("it takes one learner that is not made of others")
         if any(statistic.is_of_folds for statistic in request.statistics):
             raise Refusal("it gives no statistic of folds")
-        scratch = 40 * len(request.cells) + 16 * (
-            points * labels + self.candidates.shape[1]
-        )
+        _, candidates = self.candidates.shape
+        # A cell has a count and a mass. The counts and the scores are each held twice.
+        scratch = 40 * len(request.cells) + 16 * (points * labels + candidates)
         if scratch > _MOST_SCRATCH:
             raise Refusal(
                 f"it gives a thread {size_text(_MOST_SCRATCH)}, and so many cells and "
@@ -62,7 +64,6 @@ class CudaCounts(Counts):
             raise Refusal(
                 "it needs the values of the quantities to fit in 62 bits together"
             )
-        self.compiles = True  # However small the job is.
 
     @cached_property
     def compilation(self) -> None:
@@ -73,15 +74,13 @@ class CudaCounts(Counts):
         """The rule for the GPU, unless `prepare` puts a user's rule here."""
         return self.request.spec.rule_for(True, self.room)
 
-    def cost(self) -> Cost:
-        cost = super().cost()
-        return cost._replace(
-            memory=cost.memory + min(self.tally.key_count, cost.steps) * _KEY_BYTES
-        )
+    def work(self) -> Work:
+        work = super().work()
+        table_bytes = min(self.tally.key_count, work.steps) * _KEY_BYTES
+        return work.plus(memory=table_bytes)._replace(can_interpret=False)
 
     def prepare(self, seconds: float) -> int:
-        """Check that there is a GPU. Try a user's rule on the CPU, and then compile it
-        for the GPU."""
+        """Check for a GPU. Try a user's rule on the CPU, and compile it for the GPU."""
         from exactloo.jit.cuda import check_gpu, device_rule
 
         check_gpu()
@@ -92,15 +91,13 @@ class CudaCounts(Counts):
             except NeedsPython as failure:
                 raise ExactlooError(
                     f"{failure.name} runs only as Python, and cannot be compiled for "
-                    "the GPU "
-                    f'({failure.reason}); use device="cpu"'
+                    f"the GPU ({failure.reason}); use {spelt(device='cpu')}"
                 ) from failure
             except NotCompiled as failure:
                 raise ExactlooError(
                     f"{self.request.learner} cannot be compiled for the GPU "
                     f"({failure}). Write the rule with loops and whole numbers, making "
-                    "no arrays or lists, or use "
-                    'device="cpu"'
+                    f"no arrays or lists, or use {spelt(device='cpu')}"
                 ) from failure
         return 0  # The time of a CPU says nothing about a GPU's.
 

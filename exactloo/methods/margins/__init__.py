@@ -1,2 +1,1 @@
-"""The margins method. `kernel` has the formula and the algorithm, and `method` builds
-its tables and cost."""
+"""The margins method. `kernel` has the algorithm, and `method` its tables and work."""

@@ -1,5 +1,4 @@
-"""The margins kernel, for two labels and a learner that sees only the mistakes of its
-hypotheses.
+"""The margins kernel, for two labels and a learner that sees its hypotheses' mistakes.
 
 Points that no hypothesis tells apart form a *site*. At a site s the sample has t_s
 *pairs* of examples with opposite labels, and a *margin* of a_s more examples with one
@@ -7,7 +6,9 @@ label. Every hypothesis makes exactly one mistake on a pair, so all fits depend 
 signed margins alone, and there are far fewer of those than count vectors. With T = (m -
 sum a_s) / 2 pairs in all, the signed margins have the probability
 
-    scale * prod_s tilt_s * [z^T] prod_s series_s(z),   series_s(z) = sum_t major_s[t + a_s] minor_s[t] z^t.
+    scale * prod_s tilt_s * [z^T] prod_s series_s(z),
+
+    series_s(z) = sum_t major_s[t + a_s] minor_s[t] z^t.
 
 Here `major` and `minor` are the Poisson terms of the site's likelier and rarer label. A
 site is *flipped* if its margin has the rarer label. Then `tilt` is (minor mean / major
@@ -46,8 +47,7 @@ class SiteTables(NamedTuple):
 
 
 class Line(NamedTuple):
-    """The products of series on the current line, for every set of sites in the
-    front."""
+    """The products of series on the current line, for each set of the front's sites."""
 
     arithmetic: Arithmetic
     tables: SiteTables
@@ -69,31 +69,29 @@ class Line(NamedTuple):
     ) -> "Line":
         sets = 2 ** (sites - 1)
         terms = m // 2 + 1
-        empty = arithmetic.empty
         return cls(
             arithmetic,
             tables,
-            scratch(sites),
-            empty(sites, terms),
-            scratch(sets),
-            empty(sets),
-            empty(sets + 1, terms),
+            margins=scratch(sites),
+            series=arithmetic.empty(sites, terms),
+            sums=scratch(sets),
+            tilts=arithmetic.empty(sets),
+            products=arithmetic.empty(sets + 1, terms),
         )
 
     @compiled
     def begin(self, pairs: int) -> None:
-        """Tabulate the front's sets, for up to this many pairs, once its margins are in
-        place."""
-        self.tilts[0], self.products[0, 0] = self.tables.scale[0], self.arithmetic.one()
+        """Tabulate the front's sets, for up to this many pairs, from its margins."""
+        self.tilts[0] = self.tables.scale[0]
+        self.products[0, 0] = self.arithmetic.one()
         for site in range(len(self.margins) - 1):
             margin = self.margins[site]
             bit = 1 << site
             self.expand(site, pairs)
             for others in range(bit):
                 self.sums[others + bit] = self.sums[others] + margin
-                self.tilts[others + bit] = (
-                    self.tilts[others] * self.tables.tilt[site, margin]
-                )
+                tilt = self.tables.tilt[site, margin]
+                self.tilts[others + bit] = self.tilts[others] * tilt
                 self.extend(others + bit, others, site, pairs)
 
     @compiled
@@ -101,14 +99,12 @@ class Line(NamedTuple):
         """Fill in a site's series."""
         margin = self.margins[site]
         for t in range(pairs + 1):
-            self.series[site, t] = (
-                self.tables.major[site, t + margin] * self.tables.minor[site, t]
-            )
+            major = self.tables.major[site, t + margin]
+            self.series[site, t] = major * self.tables.minor[site, t]
 
     @compiled
     def coefficient(self, others: int, site: int, pairs: int) -> Mass:
-        """The coefficient of z^pairs in the product of the series of a set in the front
-        and of one more site."""
+        """[z^pairs] of the product of the series of a front set and one more site."""
         if not others:
             return self.series[site, pairs]
         total = self.products[others, 0] * self.series[site, pairs]
@@ -118,15 +114,13 @@ class Line(NamedTuple):
 
     @compiled
     def extend(self, row: int, others: int, site: int, pairs: int) -> None:
-        """Fill a row of `products` with the product of the series of `others` and of
-        one more site."""
+        """Fill a row of `products` for the set `others` with one more site."""
         for t in range(pairs + 1):
             self.products[row, t] = self.coefficient(others, site, t)
 
     @compiled
     def row_of(self, sites: int, pairs: int) -> int:
-        """The row of `products` for any set. For a set with the last site, the spare
-        row is filled now."""
+        """The row of `products` for any set. With the last site, it is filled now."""
         last = len(self.sums)
         if sites < last:
             return sites
@@ -137,14 +131,16 @@ class Line(NamedTuple):
     def sum_of(self, sites: int) -> int:
         """The sum of the margins of any set."""
         last = len(self.margins) - 1
-        return int(
-            self.sums[sites & len(self.sums) - 1] + (sites >> last) * self.margins[last]
-        )
+        in_front = sites & (len(self.sums) - 1)
+        has_last = sites >> last
+        return int(self.sums[in_front] + has_last * self.margins[last])
 
 
 class NearTie(NamedTuple):
-    """Signed margins on which one example could change the winner. The first three
-    fields are sets of sites."""
+    """Signed margins on which one example could change the winner.
+
+    The first three fields are sets of sites.
+    """
 
     flipped: int
     critical: int
@@ -156,18 +152,15 @@ class NearTie(NamedTuple):
 
 
 class NearTieRecorder(Protocol):
-    """Records a near tie for the kernel. There is a class for each of three kinds of
-    scheme and learner."""
+    """Records a near tie. The scheme and the learner pick one of three classes."""
 
     def margins_changed(self) -> None:
-        """The kernel calls this when the unsigned margins change, so that nothing stale
-        is reused."""
+        """Forget what was kept, since the unsigned margins have changed."""
 
     def record_near_tie(
         self, line: Line, tie: NearTie, tilt: Mass, total: Mass
     ) -> None:
-        """Record margins of probability `tilt * total`, where `total` sums over the
-        places of the pairs."""
+        """Record margins of mass `tilt * total`. `total` sums over the pairs' sites."""
 
 
 class DeterministicLoo(NamedTuple):
@@ -177,7 +170,8 @@ class DeterministicLoo(NamedTuple):
     that example is a mistake. Holding out one that the winner gets right makes another
     hypothesis win, and err on it, just at the critical sites. So
 
-        loo mistakes = training mistakes + pairs at critical sites + margins there that the winner gets right.
+        loo mistakes = training mistakes + pairs at critical sites
+            + margins at critical sites that the winner gets right.
     """
 
     accumulator: Any
@@ -207,16 +201,17 @@ class DeterministicLoo(NamedTuple):
             inside = line.row_of(critical, pairs)
             outside = line.row_of(len(self.stamps) - 1 - critical, pairs)
             for j in range(pairs + 1):
-                self.splits[critical, j] = (
-                    line.products[inside, j] * line.products[outside, pairs - j]
-                )
+                elsewhere = line.products[outside, pairs - j]
+                self.splits[critical, j] = line.products[inside, j] * elsewhere
         for j in range(pairs + 1):
             self.accumulator.accumulate(key + j, tilt * self.splits[critical, j])
 
 
 class Representative(NamedTuple):
-    """A count vector that stands for signed margins: one point has each site's
-    examples, and one site all pairs."""
+    """A count vector that stands for signed margins.
+
+    One point of each site has that site's examples, and the first site has all pairs.
+    """
 
     counts: Array
     points: Array
@@ -228,15 +223,14 @@ class Representative(NamedTuple):
     def set_to(self, line: Line, flipped: int, pairs: int) -> None:
         for site in range(len(self.points)):
             x = self.points[site]
-            y = (flipped ^ self.ones) >> site & 1
+            y = ((flipped ^ self.ones) >> site) & 1
             self.counts[x, y] = line.margins[site] + pairs
             self.counts[x, 1 - y] = pairs
             pairs = 0
 
 
 class AnyScheme(NamedTuple):
-    """The `NearTieRecorder` where the places of the pairs do not matter: one
-    representative vector is visited."""
+    """The `NearTieRecorder` if the pairs' sites do not matter: it visits one vector."""
 
     representative: Representative
     visitor: Visitor
@@ -280,39 +274,36 @@ class RandomisedLoo(NamedTuple):
         pairs = tie.pairs
         self.representative.set_to(line, tie.flipped, 0)
         self.visitor.fitter.load(self.representative.counts)
-        settled_sites = line.row_of(2 * len(line.sums) - 1 - tie.critical, pairs)
+        all_sites = 2 * len(line.sums) - 1
+        settled = line.row_of(all_sites - tie.critical, pairs)
         for u in range(pairs + 1):
             for k in range(2 * u + 1):
-                self.laws[u, k] = (
-                    line.products[settled_sites, u]
-                    if k == u
-                    else line.arithmetic.zero()
-                )
+                self.laws[u, k] = line.arithmetic.zero()
+            self.laws[u, u] = line.products[settled, u]
         recorder.coins.open()
         for site in range(len(line.margins)):
-            if tie.critical >> site & 1:
+            from_here = tie.critical >> site
+            if from_here & 1:
                 # After the last critical site, only the row for all pairs is read.
-                self.add_site(
-                    line, site, pairs, 0 if tie.critical >> site > 1 else pairs
-                )
+                fewest = 0 if from_here > 1 else pairs
+                self.add_site(line, site, pairs, fewest)
         recorder.coins.adopt(2 * pairs)
-        self.visitor.visit(
-            self.representative.counts, recorder.steps.train.step * int(pairs), tilt
-        )
+        key = recorder.steps.train.step * int(pairs)
+        self.visitor.visit(self.representative.counts, key, tilt)
 
     @compiled_apart
     def add_site(self, line: Line, site: int, pairs: int, fewest: int) -> None:
-        """Multiply `laws` by a critical site, for u from `pairs` down to `fewest`, and
-        leave `laws[pairs]` in the coins' law:
+        """Multiply `laws` by a critical site, for u from `pairs` down to `fewest`:
 
-            laws[u] = sum_v series[u - v] * coins^(u - v) * laws[v],   by Horner's rule.
+            laws[u] = sum_v series[u - v] * coins^(u - v) * laws[v],  by Horner's rule.
 
-        Here `coins` is the polynomial of one pair's two coins.
+        Here `coins` is the polynomial of one pair's two coins. `laws[pairs]` is left in
+        the coins' law too.
         """
         law = self.visitor.recorder.coins.law
         laws = self.laws
-        (right, wrong) = self.chances_at(site, 0)
-        (other_right, other_wrong) = self.chances_at(site, 1)
+        right, wrong = self.chances_at(site, 0)
+        other_right, other_wrong = self.chances_at(site, 1)
         for u in range(pairs, fewest - 1, -1):
             law[0] = line.series[site, u] * laws[0, 0]
             for v in range(1, u + 1):
@@ -327,16 +318,12 @@ class RandomisedLoo(NamedTuple):
 
     @compiled
     def chances_at(self, site: int, y: int) -> tuple[Mass, Mass]:
-        """The chances that a left-out example with this site and label is predicted
-        right, and wrong."""
+        """The chances that such a left-out example is predicted right, and wrong."""
         x = self.representative.points[site]
+        counts = self.representative.counts
         weights = self.visitor.weights
-        winner = self.visitor.fitter.fit_with(
-            self.representative.counts, x, y, -1, 0, weights
-        )
-        chances: tuple[Mass, Mass] = self.visitor.recorder.odds(
-            x, y, Fit(winner, weights)
-        )
+        fit = Fit(self.visitor.fitter.fit_with(counts, x, y, -1, 0, weights), weights)
+        chances: tuple[Mass, Mass] = self.visitor.recorder.odds(x, y, fit)
         return chances
 
 
@@ -389,42 +376,38 @@ class HypothesisScores(NamedTuple):
 
     @compiled
     def best_of(self, side: int, line: Line, flipped: int) -> int:
-        """The least penalty on a side, without the last site's mistakes. All are left
-        in `penalties`."""
+        """Fill a side's `penalties`, without the last site, and return the least."""
         best = 2 * NEVER
         front = len(line.sums) - 1
         for i in self.members(side):
-            penalty = (
-                line.sums[(self.sides[i] ^ flipped) & front] << self.shift
-            ) + self.sides[i]
-            self.penalties[i], best = penalty, min(best, penalty)
+            mistakes = line.sums[(self.sides[i] ^ flipped) & front]
+            penalty = (mistakes << self.shift) + self.sides[i]
+            self.penalties[i] = penalty
+            best = min(best, penalty)
         return best
 
     @compiled
     def critical_sites(self, side: int, limit: int, winner: int) -> int:
-        """The sites where any of a side's `penalties` up to `limit` differs from the
-        winner's penalty."""
+        """The sites where any of a side's `penalties` up to `limit` and `winner` differ."""
         differences = 0
         for i in self.members(side):
-            differences |= (
-                self.penalties[i] ^ winner if self.penalties[i] <= limit else 0
-            )
+            penalty = self.penalties[i]
+            differences |= penalty ^ winner if penalty <= limit else 0  # A select.
         return self.misses_of(differences)
 
     @compiled
     def members(self, side: int) -> range:
-        return range(
-            self.second_side if side else 0,
-            len(self.sides) if side else self.second_side,
-        )
+        start = self.second_side if side else 0
+        stop = len(self.sides) if side else self.second_side
+        return range(start, stop)
 
     @compiled
     def rank_of(self, penalty: int) -> int:
-        return (penalty & (1 << self.shift) - 1) >> self.sites
+        return (penalty & ((1 << self.shift) - 1)) >> self.sites
 
     @compiled
     def misses_of(self, penalty: int) -> int:
-        return penalty & (1 << self.sites) - 1
+        return penalty & ((1 << self.sites) - 1)
 
 
 class Signs(NamedTuple):
@@ -459,11 +442,13 @@ def enumerate_margins(
         line.begin(left >> 1)
         rows = _summarise(summaries, signs, scores, line)
         for pairs in range((left >> 1) + 1):
-            line.margins[last] = margin = left - 2 * pairs
+            margin = left - 2 * pairs
+            line.margins[last] = margin
             line.expand(last, pairs)
             near_ties.margins_changed()
             total = line.coefficient(len(line.sums) - 1, last, pairs)
-            for last_flipped in range(2 if margin and signs.mixed >> last else 1):
+            may_flip = margin > 0 and signs.mixed >> last > 0
+            for last_flipped in range(1 + int(may_flip)):
                 _record(
                     summaries[:rows],
                     last_flipped,
@@ -481,14 +466,14 @@ def enumerate_margins(
 
 @compiled
 def _place(margins: Array, signs: Signs, rank: int) -> int:
-    """Set the front's margins to those of this rank, and return how many examples they
-    leave.
+    """Set the front's margins to those of this rank, and return the examples left over.
 
     Lines are ranked by the sum of all margins in the front, then by that sum without
     the front's last site, and so on.
     """
     # The sums of the margins up to this site, with it and without.
-    with_site, before = (0, signs.m)
+    with_site = 0
+    before = signs.m
     for site in range(len(margins) - 1, 0, -1):
         while signs.counts[site, before] > rank:
             before -= 1
@@ -507,11 +492,11 @@ def _place(margins: Array, signs: Signs, rank: int) -> int:
 def _summarise(
     summaries: Array, signs: Signs, scores: HypothesisScores, line: Line
 ) -> int:
-    """Fill a row of `summaries` for each set of flipped sites in the front, and return
-    the number of rows."""
+    """Fill a row for each set of flipped sites in the front. Returns their number."""
     flippable = 0
     for site in range(len(line.margins) - 1):
-        flippable |= 1 << site & signs.mixed if line.margins[site] else 0
+        if line.margins[site]:
+            flippable |= (1 << site) & signs.mixed
     flipped = flippable
     row = 0
     while True:
@@ -520,13 +505,12 @@ def _summarise(
             best = scores.best_of(side, line, flipped)
             limit = (best | scores.rank_mask) + scores.reach
             summaries[row, _BEST + side] = best
-            summaries[row, _CRITICAL + side] = (
-                scores.critical_sites(side, limit, best) | scores.always
-            )
+            critical = scores.critical_sites(side, limit, best)
+            summaries[row, _CRITICAL + side] = critical | scores.always
         row += 1
         if not flipped:
             return row
-        flipped = flipped - 1 & flippable
+        flipped = (flipped - 1) & flippable  # The next smaller subset.
 
 
 @compiled
@@ -541,20 +525,18 @@ def _record(
     near_ties: NearTieRecorder,
     accumulator: Any,
 ) -> None:
-    """Record the current margins under each summary's signs. `last_flipped` is 0 or
-    1."""
+    """Record the margins under each summary's signs. `last_flipped` is 0 or 1."""
     last = len(line.margins) - 1
     tilt = line.tables.tilt[last, last_flipped * line.margins[last]]
     lost = line.margins[last] << scores.shift
     tilted = tilt * total
     for row in range(len(summaries)):
         front = summaries[row, _FLIPPED]
-        flipped = front | last_flipped << last
-        if (
-            signs.lead != NEVER
-            and signs.lead != 2 * (line.sum_of(flipped ^ signs.ones) + pairs) - signs.m
-        ):
-            continue
+        flipped = front | (last_flipped << last)
+        if signs.lead != NEVER:
+            with_label_one = line.sum_of(flipped ^ signs.ones) + pairs
+            if 2 * with_label_one - signs.m != signs.lead:
+                continue
         # On the last site, the side `last_flipped` is right and the other one wrong.
         right = summaries[row, _BEST + last_flipped]
         wrong = summaries[row, _BEST + 1 - last_flipped] + lost
@@ -569,12 +551,10 @@ def _record(
             # If the other side's best has rivals, they may be near too.
             if summaries[row, _CRITICAL + 1 - side]:
                 scores.best_of(1 - side, line, front)
-                critical |= scores.critical_sites(
-                    1 - side, limit - (lost if right < wrong else 0), best
-                )
-        key = int(scores.steps[rank]) + scores.per_mistake * int(
-            (best >> scores.shift) + pairs
-        )
+                rivals_limit = limit - lost if right < wrong else limit
+                critical |= scores.critical_sites(1 - side, rivals_limit, best)
+        mistakes = int((best >> scores.shift) + pairs)
+        key = int(scores.steps[rank]) + scores.per_mistake * mistakes
         if critical:
             tie = NearTie(flipped, critical, winner ^ flipped, pairs, key)
             near_ties.record_near_tie(line, tie, line.tilts[front] * tilt, total)

@@ -1,10 +1,10 @@
-"""The margins method: which requests it serves, what they cost, and the tables of its
-kernel."""
+"""The margins method: which requests it serves, their work, and its kernel's tables."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Final, cast
+from typing import Any, Final, NamedTuple, cast
 
 import numpy as np
 
@@ -34,23 +34,42 @@ from exactloo.methods.shared.enumeration import (
     Workspace,
 )
 from exactloo.methods.shared.keys import MistakeSteps, Steps
-from exactloo.methods.shared.method import Refusal, require_mistakes
+from exactloo.methods.shared.method import require_mistakes
 from exactloo.methods.shared.sizes import tossed_pairs_nanoseconds
 from exactloo.methods.shared.strata import Part, parts_of
 from exactloo.methods.shared.visitors import (
-    LooVisitor,
+    ChangeVisits,
+    LooVisits,
+    NearbyVisits,
     ScoreFitter,
+    WholeVisits,
     by_point,
-    fits_per_visit,
-    visitors,
+    leading_class,
 )
 from exactloo.model.learners.learner import Listed
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
+from exactloo.model.schemes import Change, LeaveOneOut
 from exactloo.model.scope import ON_A_PROBLEM, Scope
 from exactloo.model.statistics import CHANGED_POINTS, TRAINING_ERROR
+from exactloo.runtime.method import Recipe, Refusal
 
 _MOST_SITES: Final = 16
+
+
+class _Route(NamedTuple):
+    """How the near ties of one scheme are recorded."""
+
+    visits: type[NearbyVisits]
+    without_coins: type[NearTieRecorder]
+    with_coins: type[NearTieRecorder]
+
+
+_ROUTES: Final[dict[type | None, _Route]] = {
+    None: _Route(WholeVisits, DeterministicLoo, AnyScheme),
+    LeaveOneOut: _Route(LooVisits, DeterministicLoo, RandomisedLoo),
+    Change: _Route(ChangeVisits, AnyScheme, AnyScheme),
+}
+"""The schemes that the method serves, by their `leading_class`."""
 
 
 class InterleavedPass(Pass):
@@ -63,34 +82,41 @@ class InterleavedPass(Pass):
 class Margins(Enumeration):
     name = "margins"
     kernel = enumerate_margins
-    scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM)
+    scope = Scope(set(filter(None, _ROUTES)), ON_A_PROBLEM)
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
         require_mistakes(request)
         if request.spec.scores is None:
             raise Refusal(
                 "it needs a learner that sees only the mistakes of a few hypotheses, "
                 "as ERM does"
             )
-        if len(request.problem.labels) != 2:
-            raise Refusal(
-                "it needs two labels, and the problem has "
-                f"{len(request.problem.labels)}"
-            )
+        labels = len(request.domain.labels)
+        if labels != 2:
+            raise Refusal(f"it needs two labels, and the problem has {labels}")
         self.scores = request.spec.scores
         self.parts = parts_of(request)
-        self.candidates = Listed(table := self.scores.hypotheses())
-        sites: dict[bytes, list[int]] = {}
+        self._hypotheses = self.scores.hypotheses()
+        self.candidates = Listed(self._hypotheses)
         self._present = {(x, y) for x, y, _ in request.cells}
+        self.sites = sorted(self._find_sites(), key=self._is_mixed)
+        route = _ROUTES[leading_class(request)]
+        self._visits = route.visits(request, request.sampling.strata())
+        self._has_coins = request.spec.most_tied != 1
+        self._near_ties = route.with_coins if self._has_coins else route.without_coins
+
+    def _find_sites(self) -> list[list[int]]:
+        """The points that can occur, grouped by what the hypotheses say of them."""
+        sites: dict[bytes, list[int]] = {}
         for x in sorted({x for x, _ in self._present}):
-            sites.setdefault(table[:, x].tobytes(), []).append(x)
+            sites.setdefault(self._hypotheses[:, x].tobytes(), []).append(x)
             if len(sites) > _MOST_SITES:
                 raise Refusal(
                     f"it needs hypotheses that tell at most {_MOST_SITES} kinds of "
                     "point apart"
                 )
-        self.sites = sorted(sites.values(), key=self._is_mixed)
+        return list(sites.values())
 
     def _is_mixed(self, site: list[int]) -> bool:
         """Whether both labels occur at the site."""
@@ -98,16 +124,14 @@ class Margins(Enumeration):
 
     @cached_property
     def _always_near_tie(self) -> bool:
-        """Whether the key can vary although every fit agrees with the winner on every
-        site."""
-        statistics = self.request.statistics
+        """Whether the key can vary although every fit is the winner on every site."""
         request = self.request
-        unseen = CHANGED_POINTS in statistics and not all(
-            map(any, request.problem.weights)
-        )
-        return isinstance(request.scheme, Change) and (
-            unseen or TRAINING_ERROR in statistics
-        )
+        if not request.scheme_of(Change):
+            return False
+        if TRAINING_ERROR in request.statistics:
+            return True
+        has_unseen_point = not all(map(any, request.sampling.weights))
+        return has_unseen_point and CHANGED_POINTS in request.statistics
 
     def rank_counts(self) -> list[int]:
         return [
@@ -121,125 +145,116 @@ class Margins(Enumeration):
         return InterleavedPass.of(self, nanoseconds, compiled, primes)
 
     def size(self) -> Size:
-        request = self.request
+        """A step is one list of signed margins. The constants are measured."""
         m = self.request.m
+        parts = len(self.parts)
+        sites = len(self.sites)
+        sets = 2 ** (sites - 1)
+        mixed = sum(map(self._is_mixed, self.sites))
+        patterns = parts * _signed(m, sites - 1, max(mixed - 1, 0))  # Of the front.
+        enumerated = (parts * _signed(m, sites, mixed) + patterns) // 2
+        steps = 1 + enumerated
+        if self.request.sampling.label_sizes:  # Few margins have the right lead.
+            steps = 1 + enumerated // (1 + math.isqrt(m))
+        pairs = m // (2 * sites + 2) + 1  # In an average vector.
+        per_product = pairs * pairs // 2 if sites > 2 else 0
+        per_line = m + sets * (6 + per_product) + 3 * pairs * pairs
+        summarising = patterns * (10 + self.scores.size)
+        nanoseconds = self.ranks * per_line + summarising + 4 * enumerated
+        # A vector has a critical site about as often as a site's margin is 0 or 1.
+        rarity = 1
+        if self.scores.ties and not self._always_near_tie:
+            rarity += m // (2 * sites * sites)
+        nanoseconds += steps * self._near_tie_nanoseconds(pairs, rarity) // rarity
+        numbers = (3 * sites * parts + 2 * sets) * (m + 1)
+        if self._near_ties is RandomisedLoo:
+            numbers += m * m // 2
+        return Size(steps, nanoseconds, numbers)
+
+    def _near_tie_nanoseconds(self, pairs: int, rarity: int) -> int:
+        """The time of a near tie with this many pairs, if one step in `rarity` is one."""
+        request = self.request
+        m = request.m
         sites = len(self.sites)
         hypotheses = self.scores.size
-        mixed = sum(map(self._is_mixed, self.sites))
-        lines = sum(self.rank_counts())
-        sets = 2 ** (sites - 1)
-        patterns = len(self.parts) * _signed(m, sites - 1, max(mixed - 1, 0))
-        enumerated = len(self.parts) * (_signed(m, sites, mixed) + patterns) // 2
-        steps = 1 + (
-            enumerated // (1 + math.isqrt(m)) if request.class_sizes else enumerated
-        )
-        pairs = m // (2 * sites + 2) + 1  # In an average vector.
-        product = pairs * pairs // 2 if sites > 2 else 0
-        nanoseconds = lines * (m + sets * (6 + product) + pairs * pairs * 3)
-        nanoseconds += patterns * (10 + hypotheses) + enumerated * 4
-        # A vector has a critical site about as often as one of the sites' margins is 0
-        # or 1.
-        rarity = (
-            1
-            if self._always_near_tie or not self.scores.ties
-            else 1 + m // (2 * sites * sites)
-        )
-        visit = hypotheses * len(request.problem.points) + sum(
-            fits_per_visit(request, 1)
-        ) * (3 + hypotheses // 2)
-        if isinstance(request.scheme, LeaveOneOut) and request.spec.most_tied == 1:
-            visit = 6 + 3 * pairs + pairs * pairs // sets
-        elif isinstance(request.scheme, LeaveOneOut):
-            visit += 30 * sites * (1 + hypotheses // 3) + m * m // (2 * sites * sites)
-            visit += pairs * pairs * (4 + pairs * sites // rarity)
-        elif request.spec.most_tied == 1:
-            visit = 2 * visit if request.scheme else 0
+        if self._near_ties is DeterministicLoo:
+            if not request.estimators:  # Only f is fitted, so no site is critical.
+                return 0
+            return 6 + 3 * pairs + pairs * pairs // 2 ** (sites - 1)
+        loading = hypotheses * len(request.domain.points)
+        calls = self._visits.fit_count(1) + self._visits.record_count(1)
+        nanoseconds = loading + calls * (3 + hypotheses // 2)
+        if self._near_ties is RandomisedLoo:
+            finding_odds = 30 * sites * (1 + hypotheses // 3)
+            flipping = m * m // (2 * sites * sites)
+            placing_pairs = pairs * pairs * (4 + pairs * sites // rarity)
+            nanoseconds += finding_odds + flipping + placing_pairs
+        elif not self._has_coins:
+            nanoseconds *= 2
+        elif request.scheme_of(Change):
+            nanoseconds += tossed_pairs_nanoseconds(request)
         else:
-            visit += (
-                tossed_pairs_nanoseconds(request) if request.scheme else 20 * hypotheses
-            )
-        nanoseconds += steps * visit * (1 if self.scores.ties else 3) // rarity
-        laws = (
-            m * m // 2
-            if request.spec.most_tied != 1 and isinstance(request.scheme, HeldOut)
-            else 0
-        )
-        return Size(
-            steps,
-            nanoseconds,
-            (3 * sites * len(self.parts) + 2 * sets) * (m + 1) + laws,
-        )
+            nanoseconds += 20 * hypotheses  # The coin of f.
+        if not self.scores.ties:  # Under `Gibbs` every hypothesis has a weight.
+            nanoseconds *= 3
+        return nanoseconds
 
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
-        request = self.request
         sites = len(self.sites)
-        strata = self.parts[part].strata
-        means = self._means(self.parts[part])
+        share, strata, _ = self.parts[part]
         sizes = [stratum.size for stratum in strata]
         m = sum(sizes)
-        ones = sum((mean[1] > mean[0]) << site for site, mean in enumerate(means))
+        means = self._means(self.parts[part])
+        ratios = [min(mean) / (max(mean) or 1) for mean in means]
         tables = SiteTables(
-            arithmetic.poisson([max(mean) for mean in means], m + 1),
-            arithmetic.poisson([min(mean) for mean in means], m // 2 + 1),
-            arithmetic.powers([min(mean) / (max(mean) or 1) for mean in means], m + 1),
-            arithmetic.scale(self.parts[part].share, sizes),
+            major=arithmetic.poisson([max(mean) for mean in means], m + 1),
+            minor=arithmetic.poisson([min(mean) for mean in means], m // 2 + 1),
+            tilt=arithmetic.powers(ratios, m + 1),
+            scale=arithmetic.scale(share, sizes),
         )
-        counts = np.ones((sites, m + 1), np.int64)
-        counts[0, 0] = 0
-        for site in range(1, sites):
-            counts[site] = np.cumsum(counts[site - 1])
-        lead = (
-            int(sum(mean[1] - mean[0] for mean in means))
-            if request.class_sizes
-            else NEVER
-        )
-        signs = Signs(
-            m,
-            counts,
-            sum(all(mean) << site for site, mean in enumerate(means)),
-            ones,
-            lead,
-        )
-        scores = self._hypothesis_scores(ones, self.tally.steps)
-        labels = by_point(self.scores)
-        visitor = visitors(request, self.parts[part], arithmetic)
-        points = self._points
-
-        def near_ties(workspace: Workspace) -> NearTieRecorder:
-            if request.spec.most_tied == 1 and not isinstance(request.scheme, Change):
-                return DeterministicLoo(
-                    workspace.recorder.accumulator,
-                    arithmetic.empty(2**sites, m // 2 + 1),
-                    scratch(2**sites),
-                )
-            representative = Representative(
-                scratch(*request.problem.shape), points, ones
-            )
-            visiting = visitor(
-                workspace.recorder, ScoreFitter.of(self.scores, labels), workspace.dtype
-            )
-            if request.scheme is not None and isinstance(visiting, LooVisitor):
-                return RandomisedLoo(
-                    representative, visiting, arithmetic.empty(m // 2 + 1, m + 1)
-                )
-            return AnyScheme(representative, visiting, self.tally.steps.origin)
+        signs = self._signs(m, means)
+        scores = self._hypothesis_scores(signs.ones, self.tally.steps)
+        near_ties = self._near_tie_maker(self.parts[part], signs, arithmetic)
 
         def arguments(workspace: Workspace) -> tuple[Any, ...]:
-            ranks = workspace.ranks.start, workspace.ranks.stop, workspace.ranks.step
-            line = Line.of(arithmetic, tables, sites, m)
-            summaries = scratch(2 ** (sites - 1), SUMMARY_WIDTH)
+            ranks = workspace.ranks
             return (
-                ranks,
+                (ranks.start, ranks.stop, ranks.step),
                 signs,
                 scores._replace(penalties=scratch(len(scores.sides))),
-                line,
-                summaries,
+                Line.of(arithmetic, tables, sites, m),
+                scratch(2 ** (sites - 1), SUMMARY_WIDTH),
                 near_ties(workspace),
                 workspace.recorder.accumulator,
                 workspace.halt,
             )
 
         return arguments
+
+    def _near_tie_maker(
+        self, part: Part, signs: Signs, arithmetic: Arithmetic
+    ) -> Callable[[Workspace], NearTieRecorder]:
+        """A function that makes one chunk's `NearTieRecorder`."""
+        sets = 2 ** len(self.sites)
+        terms = signs.m // 2 + 1
+        labels = by_point(self.scores)
+        points = self._points
+        make_visitor = self._visits.visitor_maker(part, arithmetic)
+
+        def near_ties(workspace: Workspace) -> NearTieRecorder:
+            if self._near_ties is DeterministicLoo:
+                accumulator = workspace.recorder.accumulator
+                splits = arithmetic.empty(sets, terms)
+                return DeterministicLoo(accumulator, splits, stamps=scratch(sets))
+            counts = scratch(*self.request.domain.shape)
+            representative = Representative(counts, points, signs.ones)
+            visitor = make_visitor(workspace, ScoreFitter.of(self.scores, labels))
+            if self._near_ties is RandomisedLoo:
+                laws = arithmetic.empty(terms, signs.m + 1)
+                return RandomisedLoo(representative, visitor, laws)
+            return AnyScheme(representative, visitor, self.tally.steps.origin)
+
+        return near_ties
 
     @property
     def _points(self) -> Array:
@@ -249,51 +264,63 @@ class Margins(Enumeration):
     def _means(self, part: Part) -> list[list[Fraction]]:
         """`[site][label]`: the expected number of examples."""
         means = [[Fraction(0), Fraction(0)] for _ in self.sites]
-        of_point = {
-            x: mean for site, mean in zip(self.sites, means, strict=True) for x in site
-        }
+        site_of = {x: site for site, points in enumerate(self.sites) for x in points}
         for stratum in part.strata:
-            for (x, y, _), mean in zip(
-                stratum.cells, stratum.means(stratum.size), strict=True
-            ):
-                of_point[x][y] += mean
+            expected = stratum.means(stratum.size)
+            for (x, y, _), mean in zip(stratum.cells, expected, strict=True):
+                means[site_of[x]][y] += mean
         return means
+
+    def _signs(self, m: int, means: list[list[Fraction]]) -> Signs:
+        """For m enumerated examples, with these `_means`."""
+        counts = np.ones((len(means), m + 1), np.int64)
+        counts[0, 0] = 0
+        for site in range(1, len(means)):
+            counts[site] = np.cumsum(counts[site - 1])
+        mixed = sum(all(mean) << site for site, mean in enumerate(means))
+        ones = sum((mean[1] > mean[0]) << site for site, mean in enumerate(means))
+        lead = NEVER
+        if self.request.sampling.label_sizes:
+            lead = int(sum(mean[1] - mean[0] for mean in means))
+        return Signs(m, counts, mixed, ones, lead)
 
     def _hypothesis_scores(self, ones: int, steps: Steps) -> HypothesisScores:
         """`ones` is the set of sites whose likelier label is 1."""
         ties = self.scores.ties
-        scheme = self.request.scheme
-        last = len(self.sites) - 1
-        assert isinstance(self.candidates, Listed)
+        sites = len(self.sites)
         order = slice(None, None, -1 if ties == "last" else 1)
-        misses = (
-            self.candidates.hypotheses[order, self._points] @ (1 << np.arange(last + 1))
-            ^ ones
-        )
-        ranks = np.argsort(misses >> last, kind="stable")
-        shift = len(misses).bit_length() + last + 1
-        # Without a scheme, every fit has the whole sample.
-        one_example = 2**shift if scheme else 0
+        table = self._hypotheses[order, self._points]  # [rank, site]
+        says_one = table @ (1 << np.arange(sites))  # A set of sites for each rank.
+        misses = says_one ^ ones
+        side = misses >> (sites - 1)
+        ranks = np.argsort(side, kind="stable")
+        shift = len(table).bit_length() + sites  # A penalty is: mistakes, rank, misses.
+        if not ties:  # Under `Gibbs` any hypothesis may be drawn.
+            reach = NEVER // 2
+        elif self.request.schemes:
+            reach = 2**shift  # One mistake.
+        else:  # Every fit has the whole sample.
+            reach = 0
+        per_mistake = cast(MistakeSteps, steps.train).step
+        if self.request.estimators:
+            per_mistake += 1
+        keys = steps.origin + steps.true[0] + steps.true_of_g[0]
         return HypothesisScores(
-            steps=(steps.origin + steps.true[0] + steps.true_of_g[0])[order].copy(),
-            per_mistake=cast(MistakeSteps, steps.train).step
-            + (1 if isinstance(scheme, HeldOut) else 0),
-            sides=ranks << last + 1 | misses[ranks],
-            second_side=int(np.count_nonzero(misses >> last == 0)),
+            steps=keys[order].copy(),
+            per_mistake=per_mistake,
+            sides=(ranks << sites) | misses[ranks],
+            second_side=int(np.count_nonzero(side == 0)),
             penalties=scratch(0),
-            sites=last + 1,
+            sites=sites,
             shift=shift,
             rank_mask=2**shift - 1 if ties == "random" else 0,
-            reach=one_example
-            if ties
-            else NEVER // 2,  # Under Gibbs any hypothesis may be drawn.
+            reach=reach,
             always=int(self._always_near_tie),
         )
 
 
 def _signed(m: int, sites: int, mixed: int) -> int:
-    """How many signed margins have a sum up to m, on this many sites, of which `mixed`
-    have both labels."""
+    """How many signed margins sum to at most m, if `mixed` sites have both labels."""
     return sum(
         2**k * math.comb(mixed, k) * math.comb(sites - mixed, j) * choose(m, k + j)
         for k in range(mixed + 1)

@@ -1,5 +1,4 @@
-"""Adding up the probability of samples, their *mass*, under each key. Each chunk has an
-accumulator of its own."""
+"""Adding up the probability of samples, their *mass*, under each key of one chunk."""
 
 from collections import defaultdict
 from typing import Any, Final, NamedTuple
@@ -12,16 +11,15 @@ from exactloo.base.column import Array, integers
 from exactloo.jit.compiling import compiled
 
 _SCATTER: Final = 0x61C8864680B583EB
+"""The multiplier of Fibonacci hashing: about 2^64 over the golden ratio squared."""
 
 
 class Full(Exception):
-    """A kernel has run out of room. A kernel cannot allocate, so its chunk starts again
-    with larger arrays."""
+    """A kernel is out of room. It cannot allocate, so its chunk restarts with more."""
 
 
 class Totals(NamedTuple):
-    """What a chunk returns: distinct keys in ascending order, and the mass under
-    each."""
+    """What a chunk returns: distinct keys in ascending order, and the mass of each."""
 
     keys: Array
     masses: Array
@@ -39,8 +37,7 @@ class Totals(NamedTuple):
 
 
 class Accumulator(NamedTuple):
-    """The sums of a compiled kernel: one slot for each key if there is room for that,
-    and else a hash table."""
+    """A compiled kernel's sums: a slot for each key if they fit, or a hash table."""
 
     arithmetic: Arithmetic
     sums: Any
@@ -55,19 +52,14 @@ class Accumulator(NamedTuple):
     def of(cls, arithmetic: Arithmetic, keys: int, room: int) -> "Accumulator":
         """For keys below `keys`, in at most `room` slots, a power of two."""
         owners = scratch(room if keys > room else 0)
-        accumulator = cls(
-            arithmetic, arithmetic.sums(min(keys, room)), owners, scratch(1)
-        )
-        accumulator.free[0] = room // 2
-        return accumulator
+        free = scratch(1)
+        free[0] = room // 2
+        return cls(arithmetic, arithmetic.sums(min(keys, room)), owners, free)
 
     @compiled
     def accumulate(self, key: int, mass: Mass) -> None:
-        self.arithmetic.add(
-            self.sums,
-            _slot(self.owners, self.free, key) if len(self.owners) else key,
-            mass,
-        )
+        slot = _slot(self.owners, self.free, key) if len(self.owners) else key
+        self.arithmetic.add(self.sums, slot, mass)
 
     def totals(self) -> Totals:
         masses = self.arithmetic.totals(self.sums)
@@ -91,9 +83,8 @@ class PythonAccumulator:
 
     def totals(self) -> Totals:
         keys = sorted(self.sums)
-        sums = np.array([self.sums[key] for key in keys], self.blank.dtype).reshape(
-            -1, self.blank.shape[1]
-        )
+        rows = [self.sums[key] for key in keys]
+        sums = np.array(rows, self.blank.dtype).reshape(-1, self.blank.shape[1])
         return Totals(integers(keys), self.arithmetic.totals(sums))
 
 
@@ -101,17 +92,17 @@ class PythonAccumulator:
 def home_of(key: int, slots: int) -> int:
     """Where a hash table of this many slots, a power of two, first looks for a key."""
     # The product wraps, on purpose; its high bits depend on all of the key.
-    return (key ^ key >> 32) * _SCATTER >> 32 & slots - 1
+    scattered = (key ^ (key >> 32)) * _SCATTER
+    return (scattered >> 32) & (slots - 1)
 
 
 @compiled
 def _slot(owners: Array, free: Array, key: int) -> int:
-    """The key's slot in the hash table, by linear probing. A new key claims a free
-    slot."""
+    """The key's slot in the hash table, by linear probing. A new key claims one."""
     slot = home_of(key, len(owners))
     while owners[slot] != key + 1:
         if owners[slot]:
-            slot = slot + 1 & len(owners) - 1
+            slot = (slot + 1) & (len(owners) - 1)
         elif free[0]:
             owners[slot] = key + 1
             free[0] -= 1

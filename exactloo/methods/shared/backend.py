@@ -1,5 +1,4 @@
-"""What `cells` and `chain` share: running kernels that convolve arrays of masses, in
-each arithmetic.
+"""What `cells` and `chain` share: running kernels that convolve, in each arithmetic.
 
 Such a kernel spends its time in `dot`, which forms a *strip* of neighbouring results at
 once. A strip is eight floats in one vector register. In the other arithmetics it is one
@@ -19,13 +18,12 @@ from exactloo.arithmetic.rationals import Rationals, over_one_denominator
 from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled, native
-from exactloo.methods.shared.method import Method
 from exactloo.methods.shared.sizes import denominator_of
+from exactloo.runtime.method import Method
 
 
 class Scalars(NamedTuple):
-    """Strips of one number. `jit.strips.Strips` has the same methods for eight
-    floats."""
+    """Strips of one number. `jit.strips.Strips` has the same methods for 8 floats."""
 
     width: int = 1
 
@@ -43,8 +41,7 @@ class Scalars(NamedTuple):
 
 
 class PythonStrips(NamedTuple):
-    """`Strips` for a kernel that runs as Python, but must group its sums as the machine
-    code does."""
+    """`Strips` for a kernel in Python that must group its sums as machine code does."""
 
     width: int = 8
 
@@ -68,8 +65,10 @@ def dot(
     length: int,
     strips: Any,
 ) -> Mass:
-    """The sum over k < length of left[up + k] * (the strip at right[down - k *
-    stride]), for length >= 1."""
+    """A dot product of length >= 1, in which `right` is read backwards:
+
+    sum over k < length of  left[up + k] * (the strip at right[down - k * stride]).
+    """
     total = left[up] * strips.strip_at(right, down)
     k = 1
     # Four terms are added to each other first, so that the processor need not wait for
@@ -80,7 +79,8 @@ def dot(
         first = left[u] * strips.strip_at(right, d + 3 * stride)
         second = left[u + 1] * strips.strip_at(right, d + 2 * stride)
         third = left[u + 2] * strips.strip_at(right, d + stride)
-        total += (first + second) + (third + left[u + 3] * strips.strip_at(right, d))
+        fourth = left[u + 3] * strips.strip_at(right, d)
+        total += (first + second) + (third + fourth)
         k += 4
     while k < length:
         total += left[up + k] * strips.strip_at(right, down - k * stride)
@@ -89,16 +89,14 @@ def dot(
 
 
 def bare(masses: Masses) -> Array:
-    """The NumPy array that holds an arithmetic's array. For residues it has a last axis
-    for the primes."""
+    """The NumPy array that holds the masses. Residues have a last axis of primes."""
     array: Array = masses if isinstance(masses, np.ndarray) else masses.lanes
     return array
 
 
 @dataclass(frozen=True)
 class Backend:
-    """How the kernels of one pass run. Between kernels, masses are kept `bare`, so
-    NumPy can move them."""
+    """How the kernels of one pass run. Between kernels, masses are kept `bare`."""
 
     arithmetic: Arithmetic
     compiled: bool
@@ -118,7 +116,9 @@ class Backend:
         return Strips()
 
     def call(self, kernel: Any, *arguments: Any) -> None:
-        (native(kernel, arguments) if self.compiled else kernel)(*arguments)
+        if self.compiled:
+            kernel = native(kernel, arguments)
+        kernel(*arguments)
 
     def empty(self, *shape: int) -> Array:
         """A bare array of zeros."""
@@ -126,16 +126,15 @@ class Backend:
 
     def view(self, numbers: Array) -> Masses:
         """A bare array as kernels take it."""
-        return (
-            self.arithmetic.holding(numbers)
-            if isinstance(self.arithmetic, Residues)
-            else numbers
-        )
+        if isinstance(self.arithmetic, Residues):
+            return self.arithmetic.holding(numbers)
+        return numbers
 
     def flat(self, numbers: Array) -> Masses:
         """`view`, in one dimension."""
-        lanes = numbers.shape[-1:] if isinstance(self.arithmetic, Residues) else ()
-        return self.view(numbers.reshape(-1, *lanes))
+        if isinstance(self.arithmetic, Residues):
+            return self.view(numbers.reshape(-1, numbers.shape[-1]))
+        return numbers.reshape(-1)
 
     def probabilities(
         self,
@@ -144,8 +143,7 @@ class Backend:
         sizes: Sequence[int],
         totals: Sequence[int] = (),
     ) -> Array:
-        """Bare masses times `Arithmetic.scale`. Residues come back as ordinary
-        residues."""
+        """Bare masses times `Arithmetic.scale`. Residues come back in plain form."""
         scale = bare(self.arithmetic.scale(share, sizes, totals))[0]
         if isinstance(self.arithmetic, Residues):
             return self.arithmetic.plain(masses.astype(np.uint64) * scale)
@@ -155,23 +153,20 @@ class Backend:
         """Which probabilities belong in the answer."""
         if isinstance(self.arithmetic, Residues):
             return np.asarray(probabilities.any(axis=-1))
-        return np.asarray(
-            probabilities > LEAST
-            if isinstance(self.arithmetic, Floats)
-            else probabilities != 0
-        )
+        if isinstance(self.arithmetic, Floats):
+            return np.asarray(probabilities > LEAST)
+        return np.asarray(probabilities != 0)
 
 
 Kind = TypeVar("Kind", bound=Backend)
 
 
 def run_passes(
-    method: Method,
+    method: Method[Any],
     kind: type[Kind],
     one_pass: Callable[[Kind, float], tuple[Array, Array]],
 ) -> tuple[Array, Array, int | None]:
-    """Keys, their masses, and the denominator: from one pass in floats or rationals, or
-    several in residues.
+    """Keys, their masses, and the denominator, from as many passes as are needed.
 
     `one_pass(backend, share)` is that share of the work. It returns ascending keys and
     their probabilities.
@@ -179,9 +174,8 @@ def run_passes(
     request = method.request
     compiled = method.runs_compiled
     if not request.exact:
-        return *one_pass(
-            kind(Floats(), compiled, in_strips=method.cost().compiles), 1
-        ), None
+        floats = kind(Floats(), compiled, in_strips=method.cost().compiles)
+        return *one_pass(floats, 1), None
     if not compiled:
         keys, rationals = one_pass(kind(Rationals(), compiled, in_strips=False), 1)
         return keys, *over_one_denominator(rationals)
@@ -189,8 +183,7 @@ def run_passes(
     share = 1 / passes_for(denominator.bit_length())
 
     def modulo(primes: tuple[int, ...]) -> tuple[Array, Array]:
-        return one_pass(
-            kind(Residues.modulo(primes, 1), compiled, in_strips=False), share
-        )
+        residues = kind(Residues.modulo(primes, 1), compiled, in_strips=False)
+        return one_pass(residues, share)
 
     return *exact_numerators(modulo, denominator), denominator

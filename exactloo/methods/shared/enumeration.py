@@ -37,16 +37,7 @@ from exactloo.methods.shared.accumulator import (
     Full,
     Totals,
 )
-from exactloo.methods.shared.method import (
-    PATIENCE,
-    ROW_BYTES,
-    WORD,
-    Cost,
-    Method,
-    Rows,
-    arithmetic_name,
-    planned,
-)
+from exactloo.methods.shared.method import WORD, check_ranks
 from exactloo.methods.shared.recorder import CoinRecorder, Coins, Recorder
 from exactloo.methods.shared.sizes import (
     block_fits,
@@ -61,27 +52,33 @@ from exactloo.methods.shared.tally import Tally
 from exactloo.model.learners.learner import Listed, Pointwise, Room, Rule, Workload
 from exactloo.model.request import Request
 from exactloo.model.trials import trial_seconds, trial_sets
-from exactloo.runtime.checkpoint import Recipe
+from exactloo.runtime import prices
+from exactloo.runtime.method import Method, Recipe, Rows
+from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner, chunks_for
 
-PYTHON_SLOWNESS: Final = 400
-"""How many times slower a kernel runs as plain Python."""
+PYTHON_SLOWNESS: Final = prices.PYTHON_SLOWNESS  # TRANSITION
+RULE_PATIENCE: Final = prices.RULE_PATIENCE  # TRANSITION
 
-RULE_PATIENCE: Final = 15 * PATIENCE
-"""A kernel with a user's rule inside is compiled anew in every process, so Python is
-given longer."""
+_FINISHING_NANOSECONDS: Final = 100_000
+"""Making the job, and turning its totals into rows, however small it is."""
+
+_POISSON_REACH: Final = 75
+"""About how many standard deviations of Poisson terms do not underflow a float."""
+
+_REMEMBERED_BYTES: Final = 250
+"""One training set whose fit is kept, besides 16 bytes for each example or cell."""
 
 _BRIEF: Final = 4_000_000
 """Nanoseconds. Starting threads takes about a tenth of this."""
 
 
 class Size(NamedTuple):
-    """How large an enumeration is. `Enumeration.cost` makes the estimate for each
-    arithmetic from this."""
+    """How large an enumeration is. `Enumeration.work` adds what all methods share."""
 
     steps: int
     nanoseconds: int
-    """The time of the compiled kernel, in floats."""
+    """The kernel's work in units of `prices.STEP`: its time in compiled floats."""
     numbers: int
     """How many numbers its tables and scratch arrays hold."""
     products: int = 0
@@ -92,8 +89,7 @@ class Size(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """What the kernel gets for one chunk, whichever the method. No two threads share a
-    workspace."""
+    """What any method's kernel gets for one chunk. No two threads share one."""
 
     recorder: Recorder
     loo_recorder: Recorder | None
@@ -119,7 +115,7 @@ ArgumentMaker = Callable[[Workspace], tuple[Any, ...]]
 """Makes the kernel's arguments for one chunk."""
 
 
-class Enumeration(Method):
+class Enumeration(Method[Rows]):
     """A method whose kernel goes through numbered items, and records each under a key.
 
     A subclass has a `name` and a `scope`, as every method has, and supplies:
@@ -145,12 +141,9 @@ class Enumeration(Method):
 
     kernel: ClassVar[Callable[..., None]]
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
+        super().__init__(request, recipe)
         self.candidates: Listed | Pointwise = request.spec.candidates
-        self.compiles: bool | None = None
-        """Whether to compile, if a checkpoint's recipe says so. None leaves that to the
-        estimate."""
 
     @abstractmethod
     def size(self) -> Size:
@@ -162,8 +155,7 @@ class Enumeration(Method):
 
     @abstractmethod
     def argument_maker(self, part: int, arithmetic: Arithmetic) -> ArgumentMaker:
-        """Build the tables that a part's chunks share, and return what makes each
-        chunk's arguments."""
+        """Build the tables that a part's chunks share, for making their arguments."""
 
     @cached_property
     def _size(self) -> Size:
@@ -187,86 +179,79 @@ class Enumeration(Method):
     def likely_keys(self) -> int:  # TRANSITION: use `tally.likely_keys`.
         return self.tally.likely_keys
 
-    def cost(self) -> Cost:
-        plain, compiled = self.costs
-        if compiled is None:
-            return plain
-        return planned(plain, compiled, self.compiles, self.patience)
-
-    @cached_property
-    def costs(self) -> tuple[Cost, Cost | None]:
-        """As Python, and as machine code if the job can be compiled. The constants are
-        measured."""
+    def work(self) -> Work:
         request = self.request
-        spec = self.request.spec
-        steps, nanoseconds, numbers, products, _ = self._size
-        bits = self.tally.denominator_bits() if request.exact else 0
-        outcomes = min(self.tally.likely_keys, steps * coin_outcomes(request))
-        summed = summed_bits(request, steps)
-        answer = outcomes * (ROW_BYTES + (bits + summed) // 2)
-        finishing = 100_000 + outcomes * (30 + bits) // 10
-        if spec.training:
-            remembered = training_sets(request, steps)
-            finishing += remembered * spec.training(request.m)
-            answer += remembered * (
-                250 + 16 * (request.m if spec.ordered else len(request.cells))
-            )
-        slowness = (
-            PYTHON_SLOWNESS
-            + bits * math.isqrt(bits) // 100
-            + summing_slowness(request, summed)
-        )
-        all_steps = min(steps + products, max(steps, COUNTLESS))
-        plain = Cost(
-            all_steps,
-            nanoseconds * slowness + finishing,
-            answer + numbers * (64 + bits // 4),
-            False,
-        )
-        if (
-            not spec.compilable
-            or self.tally.key_count >= WORD
-            or (request.exact and not spec.most_tied)
-        ):
-            return plain, None
+        size = self._size
+        outcomes = min(self.tally.likely_keys, size.steps * coin_outcomes(request))
+        summed = summed_bits(request, size.steps)
+        summing = size.nanoseconds * summing_slowness(request, summed)
+        training, remembered_bytes = self._training()
+        units = {
+            prices.STEP: size.nanoseconds,
+            prices.TABLE_ENTRY: size.numbers,
+            prices.PASS: 1,
+            prices.LAUNCH: 1,
+            prices.PYTHON: _FINISHING_NANOSECONDS + training + summing,
+        }
+        bits = 0
         if request.exact:
-            nanoseconds = passes_for(bits) * (
-                nanoseconds * 3 // 2 + numbers * 100 + 500_000
-            )
+            bits = self.tally.denominator_bits()
         else:
-            # Each has a table of the Poisson terms that do not underflow.
             cells = len(request.cells) + 1
-            nanoseconds += (
-                numbers * 20
-                + cells * min(request.m, 75 * math.isqrt(request.m // cells)) * 1500
-            )
-        memory = answer + numbers * (160 if bits else 16)
-        return plain, Cost(all_steps, nanoseconds + finishing + 500_000, memory, True)
+            reach = _POISSON_REACH * math.isqrt(request.m // cells)
+            units[prices.POISSON_TERM] = cells * min(request.m, reach)
+        can_compile = self._can_compile
+        return Work(
+            steps=min(size.steps + size.products, max(size.steps, COUNTLESS)),
+            units=units,
+            bits=bits,
+            keys=outcomes,
+            table_numbers=size.numbers,
+            other_bytes=outcomes * summed // 2 + remembered_bytes,
+            can_compile=can_compile,
+            patience=self.patience if can_compile else None,
+        )
+
+    def _training(self) -> tuple[int, int]:
+        """The nanoseconds and bytes of a learner that keeps each training set's fit."""
+        request = self.request
+        spec = request.spec
+        if not spec.training:
+            return 0, 0
+        sets = training_sets(request, self._size.steps)
+        length = request.m if spec.ordered else len(request.cells)
+        return sets * spec.training(request.m), sets * (_REMEMBERED_BYTES + 16 * length)
+
+    @property
+    def _can_compile(self) -> bool:
+        spec = self.request.spec
+        # Residues need the denominator beforehand, which uneven coins do not tell.
+        if self.request.exact and not spec.most_tied:
+            return False
+        return spec.compilable and self.tally.key_count < WORD
 
     @property
     def patience(self) -> int:
-        """How many nanoseconds longer Python may take, before the plan is to
-        compile."""
-        return RULE_PATIENCE if self.request.spec.has_own_function else PATIENCE
+        """How many nanoseconds longer Python may take before the plan is to compile."""
+        if self.request.spec.has_own_function:
+            return prices.RULE_PATIENCE
+        return prices.PATIENCE
 
     @cached_property
     def compilation(self) -> Compilation | None:
         if not self.cost().compiles:
             return None
-        return self.request.compilation(
-            self.name, long_run_in_python(self.request, self.costs[0].nanoseconds)
-        )
+        in_python = long_run_in_python(self.request, self.python_nanoseconds)
+        return self.request.compilation(self.name, in_python)
+
+    @property
+    def costs(self) -> tuple[prices.Cost, prices.Cost | None]:  # TRANSITION
+        work = self._counted
+        compiled = prices.as_machine_code(work, self.request.exact)
+        return prices.as_python(work), compiled if work.can_compile else None
 
     def recipe(self) -> Recipe:
-        return super().recipe() | {
-            "arithmetic": arithmetic_name(self.request.exact, self.cost().compiles)
-        }
-
-    def follow(self, recipe: Recipe) -> None:
-        super().follow(recipe)
-        self.compiles = recipe["arithmetic"] == arithmetic_name(
-            self.request.exact, True
-        )
+        return {**super().recipe(), "arithmetic": self.arithmetic_name}
 
     def prepare(self, seconds: float) -> int:
         request = self.request
@@ -294,7 +279,7 @@ class Enumeration(Method):
     def run(self, runner: Runner) -> Rows:
         exact = self.request.exact
         compiled = self.runs_compiled
-        self.check_ranks(self.ranks)
+        check_ranks(self, self.ranks)
         if exact and compiled:
             return self._run_in_residues(runner)
         job = self.make_pass(self.cost().nanoseconds, compiled)

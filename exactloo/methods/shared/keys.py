@@ -10,9 +10,11 @@ mistakes). So a held-out mistake is a step of 1, and a training mistake a step o
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from itertools import accumulate, chain
+from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,10 +27,12 @@ from exactloo.model.learners.learner import Listed, Pointwise
 from exactloo.model.request import Request
 from exactloo.model.statistics import Examples, Statistic, Term
 
+_OF_THE_FIT: Final = (Examples.POPULATION, Examples.POINTS)
+"""The examples whose statistics depend on the fits alone, and not on the sample."""
+
 
 class LossSteps(Protocol):
-    """What losses on one kind of example add to the key, for all the statistics of that
-    kind together.
+    """What losses on one kind of example add to the key, through all their statistics.
 
     `Recorder` calls these methods from kernels. `TabulatedSteps` would serve every
     statistic of examples. The two other classes here exist so that counting mistakes
@@ -51,12 +55,10 @@ class LossSteps(Protocol):
     def of_block(
         self, candidates: Any, counts: Array, block: int, candidate: int
     ) -> int:
-        """The step of a candidate, on the examples `counts[point, label]` that lie in a
-        block."""
+        """The step of a candidate, on a block's part of `counts[point, label]`."""
 
     def gap_at(self, counts: Array, x: int, one: int, other: int) -> int:
-        """The step of one prediction minus that of another, on the examples at the
-        point x."""
+        """The step of one prediction minus that of another, on the examples at x."""
 
 
 class MistakeSteps(NamedTuple):
@@ -92,8 +94,7 @@ class MistakeSteps(NamedTuple):
 
 
 class UnitSteps(MistakeSteps):
-    """`MistakeSteps` where `step` is 1, as for held-out mistakes. Inner loops then need
-    not multiply."""
+    """`MistakeSteps` where `step` is 1, so that inner loops need not multiply."""
 
     @compiled
     def is_unit(self) -> bool:
@@ -138,26 +139,23 @@ class TabulatedSteps(NamedTuple):
     ) -> int:
         step = 0
         for x in candidates.points_of(block):
+            prediction = candidates.label_of(candidate, x)
             for y in range(counts.shape[1]):
-                step += int(counts[x, y]) * self.of_example(
-                    y, candidates.label_of(candidate, x)
-                )
+                step += int(counts[x, y]) * self.of_example(y, prediction)
         return step
 
     @compiled
     def gap_at(self, counts: Array, x: int, one: int, other: int) -> int:
         step = 0
         for y in range(counts.shape[1]):
-            step += int(counts[x, y]) * (
-                self.of_example(y, one) - self.of_example(y, other)
-            )
+            gap = self.of_example(y, one) - self.of_example(y, other)
+            step += int(counts[x, y]) * gap
         return step
 
 
 @compiled
 def _mistakes(candidates: Any, counts: Array, block: int, candidate: int) -> int:
-    """How many of the examples `counts[point, label]` in a block the candidate gets
-    wrong."""
+    """The candidate's mistakes on a block's part of `counts[point, label]`."""
     mistakes = 0
     for x in candidates.points_of(block):
         wrong = -counts[x, candidates.label_of(candidate, x)]
@@ -188,19 +186,15 @@ class Disagreement(NamedTuple):
             z = other % self.labels
             if y != z:
                 step += int(self.steps[learner, x])
-                step += (
-                    int(self.right[learner, x, y] + self.right[learner, x, z])
-                    if len(self.right)
-                    else 0
-                )
+                if len(self.right):
+                    step += int(self.right[learner, x, y] + self.right[learner, x, z])
             one = one // self.labels
             other = other // self.labels
         return step
 
 
 class Steps(NamedTuple):
-    """What each event adds to the key. An event that no statistic of the request
-    depends on adds 0.
+    """What each event adds to the key. One that no statistic depends on adds 0.
 
     f is the fit on the whole sample, and g the fit with one example removed or
     replaced.
@@ -232,11 +226,12 @@ class Steps(NamedTuple):
 
 @dataclass(frozen=True)
 class _Digit:
-    """One statistic's place in the key. The digit runs from 0 to `size - 1`, and the
-    statistic is `value(digit)`."""
+    """One statistic's place in the key."""
 
     size: int
+    """The digit runs from 0 to `size - 1`."""
     value: Callable[[Array], Array | Column] = lambda digits: digits
+    """Turns digits into values of the statistic."""
     origin: int = 0
     """The digit before any step."""
     codes: Sequence[Sequence[int]] = ()
@@ -245,101 +240,63 @@ class _Digit:
 
 
 class Keys:
-    """The layout of one request's keys, which run from 0 to `size - 1`. Held-out
-    statistics come lowest."""
+    """The layout of one request's keys, which run from 0 to `size - 1`.
+
+    Held-out statistics come lowest.
+    """
 
     def __init__(
         self, request: Request, candidates: Listed | Pointwise, tags: int = 1
     ) -> None:
-        """`tags` is the size of a highest digit, which the caller sets; see
-        `methods/tagged.py`."""
+        """`tags` is the size of a highest digit, which `methods/tagged.py` sets."""
         self.request = request
         self.candidates = candidates
-        self._digits = {
-            s: self._digit(s)
-            for s in request.statistics
-            if s.examples is not Examples.RESAMPLED
-        }
+        self._digits: dict[Statistic, _Digit] = {}
         self._strides: dict[Statistic, int] = {}
-        self.size = 1
-        for statistic, digit in self._digits.items():
-            self._strides[statistic], self.size = self.size, self.size * digit.size
-        self.tag_stride, self.size = self.size, self.size * tags
+        stride = 1
+        for statistic in request.statistics:
+            if statistic.examples is not Examples.RESAMPLED:
+                self._digits[statistic] = self._digit(statistic)
+                self._strides[statistic] = stride
+                stride *= self._digits[statistic].size
+        self.tag_stride = stride
+        self.size = stride * tags
 
     def steps(self, dtype: Any, estimate: Examples = Examples.HELD_OUT) -> Steps:
-        """The steps, in arrays of this type: `object` if keys may be too wide for 64
-        bits.
+        """The steps, in arrays of this type: `object` if keys may exceed 64 bits.
 
         `Steps.held_out` is for the statistics of `estimate`.
         """
-        request = self.request
-        (blocks, candidates) = self.candidates.shape
-        points, labels = request.problem.shape
-
-        def coded(wanted: Callable[[Statistic], bool], *shape: int) -> Array:
-            """What each option adds to the key, through the wanted statistics that have
-            `_Digit.codes`."""
-            steps = np.zeros(shape, dtype)
-            for statistic, stride in self._strides.items():
-                if wanted(statistic) and self._digits[statistic].codes:
-                    steps += np.array(self._digits[statistic].codes, dtype) * stride
-            return steps
-
-        def differing(learner: int) -> Array:
-            return coded(
-                lambda s: s.term is Term.DISAGREEMENT and s.learners == (learner,),
-                points,
-                2,
-            )[:, 1]
-
-        disagreements = np.array(
-            [differing(learner) for learner in range(len(request.learners))], dtype
-        )
-        held_out: Any = self._loss_steps(estimate, dtype)
-        if of_folds := {
-            s: n
-            for s, n in self._strides.items()
-            if s.is_of_folds and s.examples is estimate
-        }:
-            held_out = FoldSteps.of(
-                request,
-                held_out,
-                of_folds,
-                coded(of_folds.__contains__, 1, candidates)[0],
-            )
-        counts_points = any(
-            statistic.examples is Examples.POINTS for statistic in self._strides
-        )
-        present = np.array(
-            [counts_points or any(row) for row in request.problem.weights]
+        shape = self.candidates.shape
+        of_f = [each for each in self._digits if each.term is Term.LOSS]
+        of_g = [each for each in self._digits if each.term is Term.LOSS_OF_G]
+        origin = sum(
+            digit.origin * self._strides[statistic]
+            for statistic, digit in self._digits.items()
         )
         return Steps(
-            sum(
-                self._digits[statistic].origin * stride
-                for statistic, stride in self._strides.items()
-            ),
-            coded(lambda s: s.term is Term.LOSS, blocks, candidates),
-            coded(lambda s: s.term is Term.LOSS_OF_G, blocks, candidates),
-            Disagreement(disagreements, self._discordance_steps(dtype), labels),
-            np.asarray(present.reshape(blocks, -1).any(axis=1)),
-            held_out,
-            self._by_learner(estimate, dtype),
-            self._loss_steps(Examples.SAMPLE, dtype),
-            self._loss_steps(Examples.FRESH, dtype),
-            self._loss_steps(Examples.SHARED, dtype),
+            origin=origin,
+            true=self._coded_steps(of_f, shape, dtype),
+            true_of_g=self._coded_steps(of_g, shape, dtype),
+            disagreement=self._disagreement(dtype),
+            matters=self._matters(),
+            held_out=self._held_out_steps(estimate, dtype),
+            held_out_by_learner=self._by_learner(estimate, dtype),
+            train=self._loss_steps(Examples.SAMPLE, dtype),
+            fresh_gap=self._loss_steps(Examples.FRESH, dtype),
+            shared_gap=self._loss_steps(Examples.SHARED, dtype),
         )
 
     def columns(
         self, keys: Array, resampled: Mapping[Statistic, Column] | None = None
     ) -> list[Column]:
-        """The values of the request's quantities under these keys, given any statistics
-        that no key holds."""
+        """The quantities' values under these keys. No key holds what is `resampled`."""
         sums: dict[Statistic, Array | Column] = {**(resampled or {})}
         for statistic, digit in self._digits.items():
             value = digit.value(keys // self._strides[statistic] % digit.size)
-            sums[statistic] = (
-                value if isinstance(value, Column) else value.astype(object)
-            )
+            if not isinstance(value, Column):
+                value = value.astype(object)
+            sums[statistic] = value
         return self.request.values(sums)
 
     def likely_size(self) -> int:
@@ -348,190 +305,208 @@ class Keys:
         Statistics of the same examples constrain each other, so most combinations of
         their digits never do.
         """
-        request = self.request
-        if request.counts_mistakes:
+        if self.request.counts_mistakes:
             return self.tag_stride
-        kinds: dict[tuple[Examples, bool], list[tuple[Statistic, int]]] = {}
-        for statistic, digit in self._digits.items():
-            kinds.setdefault((statistic.examples, statistic.is_of_folds), []).append(
-                (statistic, digit.size)
-            )
-        blocks, candidates = self.candidates.shape
+        groups: dict[tuple[Examples, bool], list[Statistic]] = {}
+        for each in self._digits:
+            groups.setdefault((each.examples, each.is_of_folds), []).append(each)
         of_fit = 1
         of_sample = [1]
-        for (examples, of_folds), digits in kinds.items():
-            size = math.prod(size for _, size in digits)
-            if examples in (Examples.POPULATION, Examples.POINTS):
-                of_fit *= min(
-                    size,
-                    power(candidates, blocks * len({each.term for each, _ in digits})),
-                )
-            # The key depends on the folds' values, and not on their order.
-            elif of_folds:
-                scheme = request.estimator(examples)
-                values = power(
-                    max(scheme.fold_sizes(request.m)) + 1,
-                    1 if request.score.is_linear else 2,
-                )
-                risks = (
-                    min(candidates, size)
-                    if any(each.term is Term.RISK for each, _ in digits)
-                    else 1
-                )
-                of_sample.append(
-                    min(
-                        size,
-                        compositions(scheme.fits(request.m), values * risks)
-                        * len(digits),
-                    )
-                )
+        for (examples, _), statistics in groups.items():
+            if examples in _OF_THE_FIT:
+                of_fit *= self._likely_combinations(statistics)
             else:
-                of_sample.append(
-                    min(
-                        size,
-                        compositions(max(size for _, size in digits), len(digits) + 1),
-                    )
-                )
+                of_sample.append(self._likely_combinations(statistics))
         # The estimates and the training score of one sample are close to each other.
-        return min(
-            self.tag_stride, of_fit * math.isqrt(max(of_sample) * math.prod(of_sample))
-        )
+        together = math.isqrt(max(of_sample) * math.prod(of_sample))
+        return min(self.tag_stride, of_fit * together)
+
+    def _likely_combinations(self, statistics: Sequence[Statistic]) -> int:
+        """About how many values some statistics of the same examples take together."""
+        request = self.request
+        blocks, candidates = self.candidates.shape
+        examples = statistics[0].examples
+        terms = {each.term for each in statistics}
+        sizes = [self._digits[each].size for each in statistics]
+        size = math.prod(sizes)
+        if examples in _OF_THE_FIT:
+            return min(size, power(candidates, blocks * len(terms)))
+        if not statistics[0].is_of_folds:
+            return min(size, compositions(max(sizes), len(statistics) + 1))
+        estimator = request.estimator(examples)
+        largest_fold = max(estimator.fold_sizes(request.m))
+        values = power(largest_fold + 1, 1 if request.score.is_linear else 2)
+        if Term.RISK in terms:
+            values *= min(candidates, size)
+        # The key depends on the folds' values, and not on their order.
+        multisets = compositions(estimator.fit_count(request.m), values)
+        return min(size, multisets * len(statistics))
+
+    # The digits.
 
     def _digit(self, statistic: Statistic) -> _Digit:
-        problem = self.request.problem
+        request = self.request
         if statistic.is_of_folds:
             return self._digit_of_folds(statistic)
         if statistic.examples is Examples.POINTS:
-            return _sum_digit([(0, 1)] * len(problem.points))
+            return _sum_digit([(0, 1)] * len(request.domain.points))
         if statistic.term is Term.DISAGREEMENT:
-            return _sum_digit([(0, sum(row)) for row in problem.weights])
-        if (statistic.examples, statistic.term) == (
-            Examples.POPULATION,
-            Term.DISCORDANCE,
-        ):
-            return _Digit(problem.total + 1)
+            return _sum_digit([(0, sum(row)) for row in request.population.weights])
+        if _is_discordance(statistic):
+            return _Digit(request.population.total + 1)
         if statistic.examples is Examples.POPULATION:
             return _sum_digit(self._true_losses(statistic))
-        most = self.request.denominator(statistic) * statistic.largest_loss
+        most = request.denominator(statistic) * statistic.largest_loss
         if statistic.term is Term.LOSS_GAP:
             return _Digit(2 * most + 1, lambda digits: digits - most, origin=most)
         return _Digit(most + 1)
 
     def _digit_of_folds(self, statistic: Statistic) -> _Digit:
-        """A fold's term runs from `least` to `most`, in steps of `grid`, and is a
-        multiple of 1 / `unit`."""
+        """In units of 1 / `unit`, a fold's term is from `least` to `most` by `grid`."""
         request = self.request
+        folds = request.estimator(statistic.examples).fit_count(request.m)
         codes = []
-        folds = request.estimator(statistic.examples).fits(request.m)
+        grid = 1
+        least = 0
+        origin = 0
         if statistic.term is Term.RISK:
             assert isinstance(self.candidates, Listed)
             risks = risks_of(request, self.candidates.hypotheses, statistic.learners[0])
-            least, most, unit = (
-                min(risks.numerators),
-                max(risks.numerators),
-                risks.denominator,
-            )
+            unit = risks.denominator
+            least = min(risks.numerators)
+            most = max(risks.numerators)
             grid = math.gcd(*(risks.numerators - least)) or 1
             codes = [((risks.numerators - least) // grid).tolist()]
+        elif statistic.term is Term.SQUARED_SCORE:
+            unit = unit_of(request, statistic.examples) ** 2
+            most = unit * request.score.largest**2
         else:
-            exponent = 2 if statistic.term is Term.SQUARED_SCORE else 1
-            unit = unit_of(request, statistic.examples) ** exponent
-            grid = 1
-            most = unit * request.score.largest**exponent
-            least = -most if len(statistic.learners) == 2 and exponent == 1 else 0
+            unit = unit_of(request, statistic.examples)
+            most = unit * request.score.largest
+            if len(statistic.learners) == 2:  # A difference of two scores.
+                least = -most
+                origin = folds * most
 
         def value(digits: Array) -> Column:
             return Column(folds * least + grid * digits.astype(object), folds * unit)
 
-        return _Digit(
-            folds * (most - least) // grid + 1,
-            value,
-            0 if codes else -folds * least,
-            codes,
-        )
+        return _Digit(folds * (most - least) // grid + 1, value, origin, codes)
 
     def _true_losses(self, statistic: Statistic) -> list[list[int]]:
-        """`[block][candidate]`: the candidate's loss on the block's cells, each with
-        its weight."""
-        problem = self.request.problem
+        """`[block][candidate]`: its loss on the block's cells, each with its weight."""
+        problem = self.request.population
         dtype = np.int64 if problem.total * statistic.largest_loss < 2**63 else object
         losses = statistic.expected_losses(np.array(problem.weights, dtype))
         if len(self.request.learners) > 1:
             losses = losses[:, self._predictions(statistic)[0]]
-        if isinstance(self.candidates, Listed):
-            losses = losses[np.arange(len(losses)), self.candidates.hypotheses].sum(
-                axis=1
-            )[None]
+        if isinstance(self.candidates, Listed):  # All points are one block.
+            at_points = losses[np.arange(len(losses)), self.candidates.hypotheses]
+            return [at_points.sum(axis=1).tolist()]
         return list(losses.tolist())
 
     def _predictions(self, statistic: Statistic) -> list[Array]:
-        """For each of the statistic's learners, its prediction in each joint
-        prediction."""
-        labels = len(self.request.problem.labels)
+        """`[learner of the statistic][joint prediction]`: that learner's prediction."""
+        labels = len(self.request.domain.labels)
         joint = np.arange(labels ** len(self.request.learners))
         return [prediction_of(learner, joint, labels) for learner in statistic.learners]
 
-    def _loss_steps(self, examples: Examples, dtype: Any) -> LossSteps:
-        own = {
-            s: n
-            for s, n in self._strides.items()
-            if s.examples is examples and not s.is_of_folds
+    # The steps.
+
+    def _coded_steps(
+        self, statistics: Iterable[Statistic], shape: tuple[int, int], dtype: Any
+    ) -> Array:
+        """`[term, option]`: what it adds to the key, through any `_Digit.codes`."""
+        steps = np.zeros(shape, dtype)
+        for statistic in statistics:
+            if codes := self._digits[statistic].codes:
+                steps += np.array(codes, dtype) * self._strides[statistic]
+        return steps
+
+    def _disagreement(self, dtype: Any) -> Disagreement:
+        points, labels = self.request.domain.shape
+        learners = len(self.request.learners)
+        steps = np.zeros((learners, points), dtype)
+        for statistic in self._digits:
+            if statistic.term is Term.DISAGREEMENT:
+                options = self._coded_steps([statistic], (points, 2), dtype)
+                steps[statistic.learners] += options[:, 1]
+        discordances = list(filter(_is_discordance, self._digits))
+        right = np.zeros((learners if discordances else 0, points, labels), dtype)
+        for statistic in discordances:
+            weights = np.array(self.request.population.weights, dtype)
+            right[statistic.learners] = weights * self._strides[statistic]
+        return Disagreement(steps, right, labels)
+
+    def _matters(self) -> Array:
+        """`Steps.matters`."""
+        request = self.request
+        blocks, _ = self.candidates.shape
+        if any(statistic.examples is Examples.POINTS for statistic in self._digits):
+            return np.ones(blocks, bool)
+        present = np.array([any(row) for row in request.sampling.weights])
+        return np.asarray(present.reshape(blocks, -1).any(axis=1))
+
+    def _held_out_steps(self, estimate: Examples, dtype: Any) -> Any:
+        """`Steps.held_out`."""
+        of_examples = self._loss_steps(estimate, dtype)
+        strides = {
+            statistic: stride
+            for statistic, stride in self._strides.items()
+            if statistic.is_of_folds and statistic.examples is estimate
         }
-        if len(self.request.learners) == 1 and not any(
-            statistic.table for statistic in own
-        ):
-            is_unit = examples is Examples.HELD_OUT and (
-                own or self.request.counts_mistakes
-            )
-            return UnitSteps(1) if is_unit else MistakeSteps(sum(own.values()))
+        if not strides:
+            return of_examples
+        _, candidates = self.candidates.shape
+        (risks,) = self._coded_steps(strides, (1, candidates), dtype)
+        return FoldSteps.of(self.request, of_examples, strides, risks)
+
+    def _loss_steps(self, examples: Examples, dtype: Any) -> LossSteps:
+        request = self.request
+        own = [
+            statistic
+            for statistic in self._digits
+            if statistic.examples is examples and not statistic.is_of_folds
+        ]
+        if len(request.learners) == 1 and not any(each.table for each in own):
+            if examples is Examples.HELD_OUT and (own or request.counts_mistakes):
+                return UnitSteps(1)
+            return MistakeSteps(sum(self._strides[each] for each in own))
         if not own and examples is Examples.SAMPLE:
             return MistakeSteps(0)
         return TabulatedSteps(self._loss_table(own, dtype))
 
-    def _discordance_steps(self, dtype: Any) -> Array:
-        """`Disagreement.right`."""
-        problem = self.request.problem
-        own = [
-            s
-            for s in self._strides
-            if (s.examples, s.term) == (Examples.POPULATION, Term.DISCORDANCE)
-        ]
-        steps = np.zeros(
-            (len(self.request.learners) if own else 0, *problem.shape), dtype
-        )
-        for statistic in own:
-            steps[statistic.learners] = (
-                np.array(problem.weights, dtype) * self._strides[statistic]
-            )
-        return steps
-
     def _by_learner(self, examples: Examples, dtype: Any) -> Array:
         """`Steps.held_out_by_learner`."""
-        own = [s for s in self._strides if s.examples is examples]
+        own = [each for each in self._digits if each.examples is examples]
         learners = len(self.request.learners)
-        if learners == 1 or any(s.is_of_folds or len(s.learners) > 1 for s in own):
+        is_sum = not any(each.is_of_folds or len(each.learners) > 1 for each in own)
+        if learners == 1 or not is_sum:
             return np.zeros((0, 0, 0), dtype)
-        parts = (
-            [s for s in own if s.learners == (learner,)] for learner in range(learners)
-        )
-        return np.stack([self._loss_table(part, dtype) for part in parts])
+        tables = []
+        for learner in range(learners):
+            statistics = [each for each in own if each.learners == (learner,)]
+            tables.append(self._loss_table(statistics, dtype))
+        return np.stack(tables)
 
     def _loss_table(self, statistics: Iterable[Statistic], dtype: Any) -> Array:
-        """`[label, joint prediction]`: what one example adds to the key through these
-        statistics."""
-        labels = len(self.request.problem.labels)
+        """`[label, joint prediction]`: one example's step through these statistics."""
+        labels = len(self.request.domain.labels)
+        ys = np.arange(labels)[:, None]
         table = np.zeros((labels, labels ** len(self.request.learners)), dtype)
         for statistic in statistics:
-            losses = statistic.loss(
-                np.arange(labels)[:, None], *self._predictions(statistic)
-            )
+            losses = statistic.loss(ys, *self._predictions(statistic))
             table += losses.astype(dtype) * self._strides[statistic]
         return table
 
 
+def _is_discordance(statistic: Statistic) -> bool:
+    """Whether it weighs the cells that just one of f and g gets right."""
+    is_true = statistic.examples is Examples.POPULATION
+    return is_true and statistic.term is Term.DISCORDANCE
+
+
 def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:
-    """The digit of a sum of one option from each term. A true error has a term for each
-    block.
+    """The digit of a sum of one option from each term. A true error has a term a block.
 
     There are two ways to code the options, and the one with the smaller digit is taken.
     Weights (1, 1, 2) have few distinct sums, so a code is the option itself, on the
@@ -539,39 +514,41 @@ def _sum_digit(terms: Sequence[Sequence[int]]) -> _Digit:
     nearly empty, so a code is the option's rank within its term, in a mixed radix of
     the terms.
     """
+    on_grid = _grid_digit(terms)
+    ranked_size = 1
+    for term in terms:
+        ranked_size *= len(set(term))
+        if ranked_size >= on_grid.size:
+            return on_grid
+    return _ranked_digit(terms)
+
+
+def _grid_digit(terms: Sequence[Sequence[int]]) -> _Digit:
+    lows = list(map(min, terms))
+    least = sum(lows)
+    rises = [
+        [option - low for option in term] for term, low in zip(terms, lows, strict=True)
+    ]
+    grid = math.gcd(*chain.from_iterable(rises)) or 1
+    codes = [[rise // grid for rise in term] for term in rises]
+    size = sum(map(max, codes)) + 1
+    return _Digit(size, lambda digits: least + grid * digits.astype(object), 0, codes)
+
+
+def _ranked_digit(terms: Sequence[Sequence[int]]) -> _Digit:
     options = [sorted(set(term)) for term in terms]
-    least = sum(term[0] for term in options)
-    grid = math.gcd(*(option - term[0] for term in options for option in term)) or 1
-    size = sum(term[-1] - term[0] for term in options) // grid + 1
-    strides = [1]
-    for term in options:
-        strides.append(strides[-1] * len(term))
-        if strides[-1] >= size:
-            codes = [
-                [(option - low[0]) // grid for option in term]
-                for term, low in zip(terms, options, strict=True)
-            ]
-            return _Digit(
-                size, lambda digits: least + grid * digits.astype(object), codes=codes
-            )
+    *strides, size = accumulate(map(len, options), operator.mul, initial=1)
+    codes = []
+    for term, distinct, stride in zip(terms, options, strides, strict=True):
+        rank_of = {option: rank for rank, option in enumerate(distinct)}
+        codes.append([stride * rank_of[option] for option in term])
 
     def value(digits: Array) -> Array:
-        ranks = (
-            digits // stride % len(term)
-            for stride, term in zip(strides, options, strict=False)
-        )
-        values: Array = np.sum(
-            [
-                integers(t)[rank.astype(int)]
-                for t, rank in zip(options, ranks, strict=True)
-            ],
-            0,
-        )
+        chosen = []
+        for distinct, stride in zip(options, strides, strict=True):
+            ranks = digits // stride % len(distinct)
+            chosen.append(integers(distinct)[ranks.astype(int)])
+        values: Array = np.sum(chosen, axis=0)
         return values
 
-    ranks = [{option: rank for rank, option in enumerate(term)} for term in options]
-    codes = [
-        [stride * rank[option] for option in term]
-        for stride, rank, term in zip(strides, ranks, terms, strict=False)
-    ]
-    return _Digit(strides[-1], value, codes=codes)
+    return _Digit(size, value, 0, codes)

@@ -22,12 +22,14 @@ import numpy as np
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.column import Array
 from exactloo.base.counting import splits
+from exactloo.base.spelling import spelt
 from exactloo.jit.compiling import compiled
-from exactloo.methods.shared.method import Refusal
-from exactloo.methods.shared.strata import Stratum, point_sizes, strata_of, vectors_of
+from exactloo.methods.shared.strata import vectors_of
 from exactloo.methods.shared.visitors import LooVisitor, Visitor
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
+from exactloo.model.samplings import Stratum
+from exactloo.runtime.method import Refusal
 
 MOST_REPLAYED: Final = 2**24
 """The most ranks whose steps `Replaying` keeps. Each takes 8 bytes."""
@@ -37,24 +39,23 @@ _MOST_DIGITS: Final = 200
 
 
 def check_float_range(request: Request, sums: Iterable[int]) -> None:
-    """Refuse floats if independent Poisson counts are too unlikely to have all these
-    sums.
+    """Refuse floats if independent Poisson counts are too unlikely to have these sums.
 
     A kernel divides by that chance. Each sum n has about the chance 1 / sqrt(2 pi n),
-    so it takes hundreds.
+    so it takes hundreds of sums.
     """
-    if (
-        not request.exact
-        and sum(math.log10(2 * math.pi * n) / 2 for n in sums if n) > _MOST_DIGITS
-    ):
+    if request.exact:
+        return
+    digits = sum(math.log10(2 * math.pi * n) / 2 for n in sums if n)
+    if digits > _MOST_DIGITS:
         raise Refusal(
-            "it needs exact=True for so many distinct rows, since floats would overflow"
+            f"it needs {spelt(exact=True)} for so many distinct rows, since floats "
+            "would overflow"
         )
 
 
 class Completing(NamedTuple):
-    """Fills in the last stratum from the fixed sums, and hands on the table unless a
-    count is negative."""
+    """Fills in the last stratum from the fixed sums, and hands on a possible table."""
 
     slots: Array
     """`[line, stratum]`: the cell's place in `flat`. A *line* runs across the strata,
@@ -87,8 +88,7 @@ class Completing(NamedTuple):
 
 
 class Replaying(NamedTuple):
-    """Keeps a deterministic learner's step on each table of a chunk, so that later
-    passes need not refit.
+    """Keeps a deterministic learner's step on each table, so later passes fit nothing.
 
     The denominator is the number of orders of the labels, so a real data set takes
     several passes.
@@ -112,50 +112,51 @@ class Replaying(NamedTuple):
 
 
 class PermutedTables:
-    """The strata are the rows or the columns, whichever leaves fewer vectors to
-    enumerate."""
+    """The strata are the rows or the columns, whichever leaves fewer count vectors."""
 
     def __init__(self, request: Request) -> None:
-        self.labels = len(request.problem.labels)
-        columns = strata_of(request)
+        self.labels = len(request.domain.labels)
+        columns = request.sampling.strata()
         rows = [
             Stratum([Cell(x, each.cells[0].label, each.size) for each in columns], size)
-            for x, size in enumerate(point_sizes(request))
+            for x, size in enumerate(request.sampling.point_sizes)
             if size
         ]
-        ways = [
-            (sorted(one, key=lambda stratum: stratum.size), other)
-            for one, other in ((rows, columns), (columns, rows))
-        ]
-        self.strata, lines = min(ways, key=lambda way: vectors_of(way[0][:-1]))
+        by_rows = sorted(rows, key=lambda stratum: stratum.size)
+        by_columns = sorted(columns, key=lambda stratum: stratum.size)
+        if vectors_of(by_rows[:-1]) <= vectors_of(by_columns[:-1]):
+            self.strata = by_rows
+            lines = columns
+        else:
+            self.strata = by_columns
+            lines = rows
         self.sums = [line.size for line in lines]
         """Of the *lines*: the columns if the strata are the rows, and else the rows."""
         check_float_range(request, self.sums)
         self.free = self.strata[:-1]
         """The strata that the kernel enumerates."""
-        self.tables = splits(
-            [row.size for row in rows], sorted(column.size for column in columns)[:-1]
-        )
+        free_columns = [column.size for column in by_columns[:-1]]
+        self.tables = splits([row.size for row in rows], free_columns)
         """About how many tables there are."""
         self._replayed: dict[range, tuple[Array, Array]] = {}
 
     def completing(self, arithmetic: Arithmetic) -> Callable[[Visitor, Array], Visitor]:
-        """A function that wraps one chunk's visitor, given the kernel's flattened
-        counts."""
+        """What wraps one chunk's visitor, given the kernel's flattened counts."""
         last = self.strata[-1]
-        slots = np.array(
-            [[x * self.labels + y for x, y, _ in each.cells] for each in self.strata]
-        ).T.copy()
+        by_stratum = [
+            [x * self.labels + y for x, y, _ in stratum.cells]
+            for stratum in self.strata
+        ]
+        slots = np.array(by_stratum).T.copy()
         poisson = arithmetic.poisson(last.means(last.size), last.size + 1)
         scale = arithmetic.scale(Fraction(1), [last.size, *self.sums], [sum(self.sums)])
         return partial(Completing, slots, np.array(self.sums), poisson, scale)
 
     def replaying(self, visitor: LooVisitor, ranks: range) -> Visitor:
-        """The visitor of the chunk that has these ranks, with whatever earlier passes
-        found there."""
+        """The visitor of the chunk with these ranks, with what earlier passes found."""
         if ranks not in self._replayed:
-            self._replayed[ranks] = (
-                np.empty(len(ranks), np.int64),
-                np.zeros(1, np.int64),
-            )
-        return Replaying(visitor, *self._replayed[ranks], np.zeros(1, np.int64))
+            steps = np.empty(len(ranks), np.int64)
+            known = np.zeros(1, np.int64)
+            self._replayed[ranks] = (steps, known)
+        steps, known = self._replayed[ranks]
+        return Replaying(visitor, steps, known, place=np.zeros(1, np.int64))

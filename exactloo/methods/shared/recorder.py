@@ -60,8 +60,7 @@ class Coins(NamedTuple):
     def of(
         cls, arithmetic: Arithmetic, flips: int, terms: int, offers: int, dtype: Any
     ) -> "Coins":
-        """With room for this many flips, terms of the sparse law, and distinct steps of
-        one coin."""
+        """With room for this many flips, terms of the tosses, and offers of a coin."""
         return cls(
             arithmetic,
             scratch(5),
@@ -87,8 +86,7 @@ class Coins(NamedTuple):
 
     @compiled
     def adopt(self, degree: int) -> None:
-        """Accept a polynomial of this degree, which the caller has written to `law`, as
-        the flips so far."""
+        """Take the polynomial that the caller has written to `law` for the flips."""
         self.state[_DEGREE] = degree
 
     @compiled
@@ -115,8 +113,7 @@ class Coins(NamedTuple):
 
     @compiled_apart
     def toss(self) -> int:
-        """Multiply the law by the offered coin and return 0, or return the step if only
-        one was offered."""
+        """Multiply the law by the offered coin, and return 0. A lone step is returned."""
         offers = self.state[_OFFERS]
         self.state[_OFFERS] = 0
         if offers == 1:
@@ -136,7 +133,8 @@ class Coins(NamedTuple):
             for offer in range(offers):
                 if cursors[offer] < terms:
                     step = steps[cursors[offer]] + self.offered[offer]
-                    found, least = True, min(least, step) if found else step
+                    least = min(least, step) if found else step
+                    found = True
             if not found:
                 break
             chance = self.arithmetic.zero()
@@ -158,9 +156,11 @@ class Coins(NamedTuple):
 
     @compiled
     def toss_copies(self, copies: int) -> int:
-        """Multiply the law by this many coins like the offered one, and return the part
-        of their step that the law leaves out. Coins with two outcomes are quickest,
-        since they usually need no merging."""
+        """Multiply the law by this many coins like the offered one.
+
+        Returns the part of their step that the law leaves out. Coins with two outcomes
+        are quickest, since they usually need no merging.
+        """
         offers = self.state[_OFFERS]
         self.state[_OFFERS] = 0
         if offers == 1:
@@ -191,7 +191,9 @@ class Coins(NamedTuple):
     @compiled
     def flip_spaced(self, gap: int, stays: Mass, rises: Mass, times: int) -> None:
         """Add coins that each add `gap` or nothing, to tosses that have this spacing.
-        Their factor is then a dense polynomial in z^gap, so nothing needs merging."""
+
+        Their factor is then a dense polynomial in z^gap, so nothing needs merging.
+        """
         row = self.state[_ROW]
         terms = self.state[_TERMS]
         steps = self.steps[row]
@@ -200,10 +202,8 @@ class Coins(NamedTuple):
             raise Full
         # As `times_coin`. An array of residues has no view of a row.
         for top in range(terms, terms + times):
-            steps[top], chances[row, top] = (
-                steps[top - 1] + gap,
-                chances[row, top - 1] * rises,
-            )
+            steps[top] = steps[top - 1] + gap
+            chances[row, top] = chances[row, top - 1] * rises
             for k in range(top - 1, 0, -1):
                 chances[row, k] = chances[row, k] * stays + chances[row, k - 1] * rises
             chances[row, 0] *= stays
@@ -211,8 +211,7 @@ class Coins(NamedTuple):
 
     @compiled_apart
     def settle(self, accumulator: Any, key: int, mass: Mass) -> None:
-        """Spread a sample's mass over all that its coins may add to its key, and close
-        the coins."""
+        """Spread a sample's mass over all that its coins may add, and close them."""
         row = self.state[_ROW]
         for term in range(self.state[_TERMS]):
             shifted = key + self.steps[row, term]
@@ -241,8 +240,7 @@ class Fit(NamedTuple):
 
 
 class Swap(NamedTuple):
-    """The example (x, y) that only f is fitted on, and the fresh example that only g is
-    fitted on."""
+    """The example (x, y) that only f is fitted on, and the fresh one that only g is."""
 
     x: int
     y: int
@@ -251,8 +249,7 @@ class Swap(NamedTuple):
 
 
 class Recorder(NamedTuple):
-    """Turns fits into steps of the key, and adds a sample's mass to the accumulator
-    under that key.
+    """Turns fits into steps of the key, and accumulates a sample's mass under its key.
 
     This class serves deterministic learners, so their kernels hold no code for coins.
     Others get a `CoinRecorder`.
@@ -282,8 +279,7 @@ class Recorder(NamedTuple):
 
     @compiled
     def step_of_f(self, counts: Array, block: int, f: Fit) -> int:
-        """The step of f on one block: its true loss, and its training loss on the
-        sample `counts`."""
+        """The step of f on one block: its true loss, and its loss on `counts`."""
         step = int(self.steps.true[block, f.winner])
         if self.steps.train.is_recorded():
             step += self.steps.train.of_block(self.candidates, counts, block, f.winner)
@@ -291,33 +287,28 @@ class Recorder(NamedTuple):
 
     @compiled
     def step_of_fold(self, fold: Array, fold_weight: int, block: int, fit: Fit) -> int:
-        """The step of a fit that is tested on the examples `fold[point, label]` in one
-        block."""
+        """The step of a fit that is tested on a block's part of `fold[point, label]`."""
         return fold_weight * self.held_out_step(fold, block, fit.winner)
 
     @compiled
     def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
-        """The step of leaving out each of this many copies of (x, y) in turn. All have
-        the same fit."""
-        return int(copies) * self.steps.held_out.of_left_out(
-            self.candidates, x, y, fit.winner
-        )
+        """The step of leaving out each copy of (x, y) in turn. All have the same fit."""
+        of_one = self.steps.held_out.of_left_out(self.candidates, x, y, fit.winner)
+        return int(copies) * of_one
 
     @compiled
     def step_of_pair(
         self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit
     ) -> int:
-        """The step of f and g on one block. Each was fitted on `shared` and its own
-        example of the swap."""
+        """The step of f and g on one block. Each had `shared` and its swapped example."""
         steps = self.steps
         candidates = self.candidates
         step = int(steps.true[block, f.winner] + steps.true_of_g[block, g.winner])
         if steps.train.is_recorded():
             step += steps.train.of_block(candidates, shared, block, f.winner)
             if candidates.block_of(swap.x) == block:
-                step += steps.train.of_example(
-                    swap.y, candidates.label_of(f.winner, swap.x)
-                )
+                prediction = candidates.label_of(f.winner, swap.x)
+                step += steps.train.of_example(swap.y, prediction)
         if f.winner != g.winner:
             for x in candidates.points_of(block):
                 one = candidates.label_of(f.winner, x)
@@ -326,16 +317,13 @@ class Recorder(NamedTuple):
                     step += steps.disagreement.between(x, one, other)
                     step += steps.shared_gap.gap_at(shared, x, one, other)
                     if x == swap.fresh_x:
-                        fresh = steps.fresh_gap
-                        step += fresh.of_example(swap.fresh_y, one) - fresh.of_example(
-                            swap.fresh_y, other
-                        )
+                        step += steps.fresh_gap.of_example(swap.fresh_y, one)
+                        step -= steps.fresh_gap.of_example(swap.fresh_y, other)
         return step
 
     @compiled
     def held_out_step(self, fold: Array, block: int, candidate: int) -> int:
-        """The step of one candidate on the examples of a fold of weight 1 that lie in a
-        block."""
+        """The step of one candidate on a block's part of a fold of weight 1."""
         return self.steps.held_out.of_block(self.candidates, fold, block, candidate)
 
 
@@ -397,100 +385,85 @@ class CoinRecorder(Recorder):
 
     @compiled_apart
     def odds(self, x: int, y: int, fit: Fit) -> tuple[Mass, Mass]:
-        """The chances that the fit gets (x, y) right, and wrong. 1 - right could lose
-        all its digits."""
+        """The chances that the fit gets (x, y) right, and wrong."""
         right = wrong = 0
         for candidate in range(len(fit.weights)):
             if self.candidates.label_of(candidate, x) == y:
                 right += _weight(fit, candidate)
             else:
                 wrong += _weight(fit, candidate)
-        return self.arithmetic.ratio(right, right + wrong), self.arithmetic.ratio(
-            wrong, right + wrong
-        )
+        # Each is a ratio, since 1 less the other could lose all its digits.
+        total = right + wrong
+        return self.arithmetic.ratio(right, total), self.arithmetic.ratio(wrong, total)
 
     @compiled_apart
     def tossed(self, counts: Array, fold_weight: int, block: int, fit: Fit) -> int:
-        """Toss the coin of a fold with these counts and this weight, or for the weight
-        0 the coin of f."""
+        """Toss the coin of a fold with these counts, or for the weight 0 that of f."""
         total = _total(fit)
         for candidate in range(len(fit.weights)):
             if fit.weights[candidate]:
                 without_coins = self.without_coins()
                 drawn = Fit(candidate, fit.weights)
-                step = (
-                    without_coins.step_of_fold(counts, fold_weight, block, drawn)
-                    if fold_weight
-                    else without_coins.step_of_f(counts, block, drawn)
-                )
-                self.coins.offer(
-                    step, self.arithmetic.ratio(fit.weights[candidate], total)
-                )
+                if fold_weight:
+                    step = without_coins.step_of_fold(counts, fold_weight, block, drawn)
+                else:
+                    step = without_coins.step_of_f(counts, block, drawn)
+                chance = self.arithmetic.ratio(fit.weights[candidate], total)
+                self.coins.offer(step, chance)
         return int(self.coins.toss())
 
     @compiled_apart
     def tossed_copies(self, x: int, y: int, copies: int, fit: Fit) -> int:
-        """Toss a coin for each left-out copy of (x, y), where a loss may add more than
-        1.
+        """Toss a coin for each left-out copy of (x, y), if a loss may add more than 1.
 
         The learners' coins are independent, so each is tossed apart if the step is a
         sum over the learners. Only the owner of the key's lowest digit can make flips,
         so `most_flips` still bounds them.
         """
         total = _total(fit)
+        candidates = self.candidates
+        held_out = self.steps.held_out
         by_learner = self.steps.held_out_by_learner
         sure_step = 0
         for learner in range(max(len(by_learner), 1)):
             for candidate in range(len(fit.weights)):
                 if fit.weights[candidate]:
-                    step = (
-                        int(
-                            by_learner[
-                                learner, y, self.candidates.label_of(candidate, x)
-                            ]
-                        )
-                        if len(by_learner)
-                        else self.steps.held_out.of_left_out(
-                            self.candidates, x, y, candidate
-                        )
-                    )
-                    self.coins.offer(
-                        step, self.arithmetic.ratio(fit.weights[candidate], total)
-                    )
+                    if len(by_learner):
+                        prediction = candidates.label_of(candidate, x)
+                        step = int(by_learner[learner, y, prediction])
+                    else:
+                        step = held_out.of_left_out(candidates, x, y, candidate)
+                    chance = self.arithmetic.ratio(fit.weights[candidate], total)
+                    self.coins.offer(step, chance)
             sure_step += self.coins.toss_copies(copies)
         return sure_step
 
     @compiled_apart
     def tossed_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
         """Toss the coins of f and g as one, since their step depends on both."""
-        total = _total(f)
-        other_total = _total(g)
+        f_total = _total(f)
+        g_total = _total(g)
         for one in range(len(f.weights)):
-            if _weight(f, one):
-                chance = self.arithmetic.ratio(_weight(f, one), total)
-                for other in range(len(g.weights)):
-                    if _weight(g, other):
-                        step = self.without_coins().step_of_pair(
-                            shared,
-                            swap,
-                            block,
-                            Fit(one, f.weights),
-                            Fit(other, g.weights),
-                        )
-                        self.coins.offer(
-                            step,
-                            chance
-                            * self.arithmetic.ratio(_weight(g, other), other_total),
-                        )
+            if not _weight(f, one):
+                continue
+            f_drawn = Fit(one, f.weights)
+            f_chance = self.arithmetic.ratio(_weight(f, one), f_total)
+            for other in range(len(g.weights)):
+                if _weight(g, other):
+                    g_drawn = Fit(other, g.weights)
+                    g_chance = self.arithmetic.ratio(_weight(g, other), g_total)
+                    sure = self.without_coins()
+                    step = sure.step_of_pair(shared, swap, block, f_drawn, g_drawn)
+                    self.coins.offer(step, f_chance * g_chance)
         return int(self.coins.toss())
 
 
 @compiled
 def _weight(fit: Fit, candidate: int) -> Any:
     """The candidate's weight in the fit's coin. A sure winner has the weight 1."""
-    return (
-        fit.weights[candidate] if fit.winner == TOSS else int(candidate == fit.winner)
-    )
+    if fit.winner == TOSS:
+        return fit.weights[candidate]
+    return int(candidate == fit.winner)
 
 
 @compiled

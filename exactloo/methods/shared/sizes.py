@@ -1,250 +1,247 @@
 """How long a request's exact numbers are, and how much work its coins make.
 
-`denominator_of` and `most_flips` are sure, and results depend on them.
-The other functions are rough, and serve cost estimates.
+`denominator_of`, `block_fits` and `most_flips` are sure, and results depend on them.
+They hold for any estimator and any sampling, since `sequences` runs them all. The other
+functions are rough, and serve cost estimates.
 """
 
 import math
+from collections.abc import Sequence
 from itertools import accumulate
 
 from flint import fmpz
 
 from exactloo.base.counting import compositions, power
-from exactloo.methods.shared.strata import point_sizes, sampling_denominator, strata_of
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change, HeldOut, LeaveOneOut, LeavePOut
+from exactloo.model.samplings import Given, OnSample
+from exactloo.model.schemes import Change, LeaveOneOut, LeavePOut
 from exactloo.model.statistics import ESTIMATES
 
 
 def denominator_of(request: Request) -> int:
-    """A common denominator of the result, for a learner whose coins pick evenly among
-    tied candidates.
+    """A common denominator of the result, if coins pick evenly among tied candidates.
 
     It has a factor for the sample's examples, one for each coin, and one for the order
     of the labels.
     """
-    factors = [
-        *sampling_denominator(request),
-        (coin_denominator(request), block_fits(request)),
-    ]
+    denominator = fmpz(coin_denominator(request)) ** block_fits(request)
+    for base, exponent in _drawn_factors(request):
+        denominator *= fmpz(base) ** int(exponent)
     for sizes in _shuffled(request):
-        factors += [
-            (int(fmpz.bin_uiui(*pair)), 1)
-            for pair in zip(accumulate(sizes), sizes, strict=True)
-        ]
-    return int(
-        math.prod(
-            (fmpz(base) ** int(exponent) for base, exponent in factors), start=fmpz(1)
-        )
+        for total, size in zip(accumulate(sizes), sizes, strict=True):
+            denominator *= fmpz.bin_uiui(total, size)
+    return int(denominator)
+
+
+def denominator_bits(request: Request) -> int:
+    """About the bit length of `denominator_of`. If coins are uneven, it is a guess."""
+    spec = request.spec
+    coin_bits: float = 4 * request.m
+    if spec.most_tied:
+        coin_bits = sum(map(_coin_bits, spec.coins or [spec.most_tied]))
+    factors = [(coin_bits, block_fits(request))]  # Each has its bits and its exponent.
+    for base, exponent in _drawn_factors(request):
+        if exponent:
+            factors.append((math.log2(base), exponent))
+    for sizes in _shuffled(request):
+        factors += [(math.log2(request.m) - math.log2(size), size) for size in sizes]
+    # In 64ths of a bit, since an exponent may be too large for a float.
+    return sum(math.ceil(bits * 64) * exponent for bits, exponent in factors) // 64
+
+
+def _drawn_factors(request: Request) -> list[tuple[int, int]]:
+    """`Sampling.denominator`, with the factors that a change to the sample adds."""
+    factors = list(request.sampling.denominator())
+    if change := request.scheme_of(Change):
+        if change.replaces:
+            factors.append((request.population.total, 1))  # For the fresh example.
+        if request.sampling.label_sizes:
+            factors.append((request.m, 1))  # For the label of the changed example.
+    return factors
+
+
+def _shuffled(request: Request) -> list[list[int]]:
+    """The lists of fixed sizes whose numbers of orders stay in the denominator.
+
+    Where the order of the sample does not matter, the sum over its orders cancels one
+    such list. Only permuted labels have a second.
+    """
+    sampling = request.sampling
+    classes: Sequence[int] = sampling.label_sizes
+    if isinstance(sampling, Given):
+        classes = [stratum.size for stratum in sampling.strata()]
+    class_sizes = list(filter(None, classes))
+    point_sizes = list(filter(None, sampling.point_sizes))
+    folds_see_order = any(
+        type(estimator) not in (LeaveOneOut, LeavePOut)
+        for estimator in request.estimators
     )
+    if folds_see_order or request.spec.ordered:
+        return [class_sizes, point_sizes]
+    return [class_sizes] if point_sizes else []
 
 
 def coin_denominator(request: Request) -> int:
     """A common denominator of the chances of one fit's coin on one block."""
-    assert request.spec.most_tied
-    return math.prod(
-        math.lcm(*range(1, tied + 1))
-        for tied in request.spec.coins or [request.spec.most_tied]
-    )
-
-
-def denominator_bits(request: Request) -> int:
-    """About the bit length of `denominator_of`. If coins are uneven, a guess at the
-    rationals' length."""
     spec = request.spec
-    coin = (
-        sum(map(_coin_bits, spec.coins or [spec.most_tied]))
-        if spec.most_tied
-        else 4 * request.m
-    )
-    terms = [
-        (math.log2(base), exponent)
-        for base, exponent in sampling_denominator(request)
-        if exponent
-    ]
-    terms += [
-        (math.log2(request.m) - math.log2(size), size)
-        for sizes in _shuffled(request)
-        for size in sizes
-    ]
-    return (
-        sum(
-            math.ceil(bits * 64) * exponent
-            for bits, exponent in [*terms, (coin, block_fits(request))]
-        )
-        // 64
-    )
+    assert spec.most_tied
+    coins = spec.coins or [spec.most_tied]
+    return math.prod(math.lcm(*range(1, tied + 1)) for tied in coins)
 
 
 def _coin_bits(tied: int) -> float:
-    """The least common multiple of 1..n is about e^n."""
-    return 1.45 * tied if tied > 100 else math.log2(math.lcm(*range(1, tied + 1)))
+    """The bit length of the least common multiple of 1..n, which is about e^n."""
+    if tied > 100:
+        return 1.45 * tied
+    return math.log2(math.lcm(*range(1, tied + 1)))
+
+
+def block_fits(request: Request) -> int:
+    """At most how often one sample has the rule fitted on a block, and a coin tossed."""
+    m = request.m
+    blocks, _ = request.spec.candidates.shape
+    if request.scheme_of(Change):
+        return 2 * blocks
+    fits = 0
+    if request.needs_f or not request.estimators:
+        fits += blocks
+    for estimator in request.estimators:
+        fits += min(estimator.fit_count(m) * blocks, estimator.test_count(m))
+    return fits
+
+
+def most_flips(request: Request) -> int:
+    """At most how many coins of one sample each decide a single held-out example."""
+    m = request.m
+    flips = 0
+    for estimator in request.estimators:
+        if 1 in estimator.fold_sizes(m):  # An example may be in several folds.
+            flips += max(m, estimator.fit_count(m))
+        else:
+            flips += m
+    return max(flips, m)
 
 
 def long_run_in_python(request: Request, estimate: int) -> int:
-    """The nanoseconds of a kernel that runs for about a second as Python, from the
-    plan's estimate.
+    """The nanoseconds of a kernel that runs for about a second as Python.
 
-    That estimate is fitted to jobs of milliseconds. In longer jobs the rationals are
-    longer, and a learner without scores spends its time in NumPy's scalars, which are
-    slower than Python's numbers.
+    The plan's `estimate` is fitted to jobs of milliseconds. In longer jobs the
+    rationals are longer, and a learner without scores spends its time in NumPy's
+    scalars, which are slower than Python's numbers.
     """
-    bits = denominator_bits(request) if request.exact else 0
-    return (
-        estimate
-        * max(bits, 100)
-        // 100
-        * (1 if request.spec.scores or request.spec.votes else 2)
-    )
+    if request.exact:
+        estimate = estimate * max(denominator_bits(request), 100) // 100
+    if request.spec.scores or request.spec.votes:
+        return estimate
+    return 2 * estimate
 
 
 def summed_bits(request: Request, samples: int) -> int:
-    """About how many bits exact sums grow to under `Gibbs`, where each pattern of
-    scores has its own denominator."""
+    """About how many bits exact sums grow to under `Gibbs`.
+
+    Each pattern of scores has its own denominator there.
+    """
     scores = request.spec.scores
     m = request.m
     if not (request.exact and scores and scores.growth):
         return 0
     patterns = min(samples, power(2 * m + 1, scores.size - 1))
-    repeats = 1 + m // 8 if isinstance(request.scheme, HeldOut) else 1
+    repeats = 1 + m // 8 if request.estimators else 1
     return patterns * m * repeats * math.ceil(scores.growth * 16) // 64
 
 
 def summing_slowness(request: Request, bits: int) -> int:
-    """What sums of this many bits add to `PYTHON_SLOWNESS`. That is most where one
-    sample has many outcomes."""
-    if isinstance(request.scheme, HeldOut):
+    """The nanoseconds that sums of this many bits add to a step in Python.
+
+    That is most where one sample has many outcomes.
+    """
+    if request.estimators:
         return bits // 20
-    return bits // (96 if request.scheme else 4096)
+    if request.scheme_of(Change):
+        return bits // 96
+    return bits // 4096
 
 
 def coin_outcomes(request: Request) -> int:
     """At most how many different keys one enumerated sample can give."""
-    scheme = request.scheme
-    (blocks, candidates) = request.spec.candidates.shape
-    outcomes = len(request.cells) ** 2 if isinstance(scheme, Change) else 1
+    tossed_blocks, candidates = request.spec.candidates.shape
+    outcomes = 1
+    if request.scheme_of(Change):
+        outcomes = len(request.cells) ** 2
+        tossed_blocks *= 2
     if request.spec.most_tied == 1:
         return outcomes
-    outcomes *= power(candidates, blocks * (2 if isinstance(scheme, Change) else 1))
-    estimates = sum(statistic.examples in ESTIMATES for statistic in request.statistics)
-    return outcomes * (
-        power(scheme.total_weight(request.m) + 1, estimates)
-        if isinstance(scheme, HeldOut)
-        else 1
-    )
-
-
-def most_flips(request: Request) -> int:
-    """At most how many coins of one sample each decide a single held-out example."""
-    scheme = request.scheme
-    m = request.m
-    flips = m
-    if isinstance(scheme, HeldOut) and 1 in scheme.fold_sizes(m):
-        flips = max(m, scheme.fits(m))  # An example may be in several folds.
-    return flips + m if request.also_loo else flips
+    outcomes *= power(candidates, tossed_blocks)
+    if request.estimators:
+        values = request.estimators[0].total_weight(request.m) + 1
+        estimates = sum(each.examples in ESTIMATES for each in request.statistics)
+        outcomes *= power(values, estimates)
+    return outcomes
 
 
 def coin_nanoseconds(request: Request, keys: int) -> int:
-    """Roughly what the coins of an average count vector cost, given the number of
-    keys."""
+    """Roughly what the coins of an average count vector cost, among this many keys."""
     tied = request.spec.most_tied
     m = request.m
-    (blocks, candidates) = request.spec.candidates.shape
+    blocks, candidates = request.spec.candidates.shape
     if tied == 1:
         return 0
-    if isinstance(request.scheme, Change):
-        points = len(request.problem.points)
-        return (
-            2
-            * tossed_pairs_nanoseconds(request)
-            // (1 + m // (4 * points) if tied else 1)
-        )
-    # Of the vectors with n examples in a block, about one in n/4 is tied or nearly so.
-    rarity = 1 + m // (4 * blocks) if tied else 1
-    flips = (
-        m // min(rarity + 1, blocks + 1) + 1
-        if isinstance(request.scheme, HeldOut)
-        else 0
-    )
-    terms = 1
+    if request.scheme_of(Change):
+        rarity = _rarity_of_ties(request, len(request.domain.points))
+        return 2 * tossed_pairs_nanoseconds(request) // rarity
+    rarity = _rarity_of_ties(request, blocks)
+    flips = 0
+    if request.estimators:
+        flips = m // min(rarity + 1, blocks + 1) + 1
+    terms = 1  # Of the law of f's step.
     if request.needs_f:
-        terms = min(
-            power(
-                min(candidates, 2) if tied else candidates, 1 + blocks // (2 * rarity)
-            ),
-            keys,
-        )
-    work = (
-        8 * (terms + candidates) * (1 + min(m, 12) // blocks)
-        + flips * flips // 2
-        + 2 * flips * terms
-    )
-    # Each toss rewrites the law of those before it.
-    if isinstance(request.scheme, LeavePOut):
-        work += (
-            request.scheme.fits(m)
-            // 3
-            * min(request.scheme.tests(m) // 3 * terms, keys)
-        )
-    return work * min(rarity, blocks) // rarity
+        likely = min(candidates, 2) if tied else candidates
+        terms = min(power(likely, 1 + blocks // (2 * rarity)), keys)
+    tossing = 8 * (terms + candidates) * (1 + min(m, 12) // blocks)
+    flipping = flips * flips // 2
+    settling = 2 * flips * terms
+    if subsets := request.scheme_of(LeavePOut):
+        # Each toss rewrites the law of those before it.
+        length = min(subsets.test_count(m) // 3 * terms, keys)
+        tossing += subsets.fit_count(m) // 3 * length
+    return (tossing + flipping + settling) * min(rarity, blocks) // rarity
+
+
+def _rarity_of_ties(request: Request, blocks: int) -> int:
+    """Of the vectors with n examples in a block, about one in n/4 is nearly tied."""
+    if not request.spec.most_tied:  # `Gibbs` tosses at every fit.
+        return 1
+    return 1 + request.m // (4 * blocks)
 
 
 def tossed_pairs_nanoseconds(request: Request) -> int:
-    """Roughly what comparing f with g costs on one count vector, if coins decide those
-    fits."""
-    assert isinstance(request.scheme, Change)
-    (blocks, candidates) = request.spec.candidates.shape
+    """Roughly what comparing f with g costs on a count vector, if coins decide both."""
+    change = request.scheme_of(Change)
+    assert change
+    blocks, candidates = request.spec.candidates.shape
     cells = len(request.cells)
-    pairs = (cells + 1) // 2 * (cells if request.scheme.replaces else 1)
+    pairs = (cells + 1) // 2
+    if change.replaces:
+        pairs *= cells
     likely = 2 + candidates // 8 if request.spec.most_tied else candidates
-    outcome = 8 + 2 * len(request.problem.points) // blocks
-    return pairs * blocks * (10 + likely * (candidates + likely * outcome // 2))
-
-
-def _shuffled(request: Request) -> list[list[int]]:
-    """The fixed sizes whose order in the sample matters, where all orders are equally
-    likely.
-
-    Those are the sizes of the strata, and of the points under permuted labels.
-    """
-    scheme = request.scheme
-    ignores_order = type(scheme) in (LeaveOneOut, LeavePOut)
-    folded = isinstance(scheme, HeldOut) and not ignores_order
-    strata = [
-        stratum.size
-        for stratum in strata_of(request)
-        if request.class_sizes and stratum.size
-    ]
-    if folded or request.spec.ordered:
-        return [strata, list(filter(None, point_sizes(request)))]
-    return [strata] if request.is_permuted else []
+    per_outcome = 8 + 2 * len(request.domain.points) // blocks
+    per_block = 10 + likely * (candidates + likely * per_outcome // 2)
+    return pairs * blocks * per_block
 
 
 def training_sets(request: Request, samples: int) -> int:
-    """About how many distinct training sets are fitted in enumerating this many
-    samples."""
-    scheme = request.scheme
-    m = request.m
+    """About how many distinct training sets this many enumerated samples have."""
     cells = len(request.cells)
     sizes = request.training_sizes
-    if isinstance(scheme, Change):
+    if request.scheme_of(Change):
         samples *= cells
     if request.spec.ordered:
         return sum(min(power(cells, size), samples) for size in sizes)
-    labels = cells if request.sample else len(request.problem.labels)
+    # The examples that are held out of a fit come from this many groups.
+    groups = len(request.domain.labels)
+    if isinstance(request.sampling, OnSample):
+        groups = cells
     return sum(
-        min(compositions(size, cells), samples * compositions(m - size, labels))
+        min(compositions(size, cells), samples * compositions(request.m - size, groups))
         for size in sizes
     )
-
-
-def block_fits(request: Request) -> int:
-    """At most how many times the rule is fitted on a block, for one sample. Each such
-    fit may toss a coin."""
-    scheme = request.scheme
-    blocks = request.spec.candidates.shape[0]
-    if isinstance(scheme, HeldOut):
-        held_out = min(scheme.fits(request.m) * blocks, scheme.tests(request.m))
-        held_out += request.m if request.also_loo else 0
-        return held_out + blocks if request.needs_f else held_out
-    return blocks * (2 if scheme else 1)

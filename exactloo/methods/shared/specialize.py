@@ -1,12 +1,11 @@
-"""Compiling the counts kernel for one shape of problem, which about doubles its speed
-and changes no result.
+"""Compiling the counts kernel for one shape of problem, which about doubles its speed.
 
 Suppose that the counts have a constant shape, that no other array can overlap them, and
 that each fit has a constant cell. Then LLVM unrolls the loops of the learner's rule,
 keeps the counts in registers, and shares work among the rule's calls on one count
 vector. Only two cells change along a line of vectors, so LLVM also makes a call that
-reads neither cell once for the whole line. Such a kernel is compiled anew in each
-process.
+reads neither cell once for the whole line. No result changes. Such a kernel is compiled
+anew in each process.
 """
 
 from collections.abc import Callable, Sequence
@@ -43,38 +42,39 @@ def specialized(
     `slots` has the places, in the flattened counts, of the two cells that change along
     a line.
     """
-    shape = request.problem.shape
     instructions = getattr(rule, "instructions", 0)
     if isinstance(visitor, LooVisitor) and instructions <= _MOST_UNROLLED:
-        steps = visitor.recorder.steps
-        is_sure = request.spec.most_tied == 1
-        blocks = tuple(
-            (block, 0)
-            for block, matters in enumerate(steps.matters)
-            if matters and visitor.needs_f
-        )
-        cells = tuple(product(*map(range, shape))) if visitor.needs_loo else ()
-        of_f = _true_loss if is_sure and not steps.train.is_recorded() else _fit_all
-        is_branchless = (
-            is_sure
-            and len(blocks) == len(steps.matters)
-            and 0 < instructions <= _MOST_BRANCHLESS
-        )
-        visitor = _unrolled(
-            of_f, blocks, _leave_out_or_refit if is_branchless else _leave_out, cells
-        )(visitor)
-    return _on_stack(*shape, *slots)(visitor, origin)
+        visitor = _without_loops(visitor, request, instructions)
+    return _on_stack(*request.domain.shape, *slots)(visitor, origin)
+
+
+def _without_loops(visitor: LooVisitor, request: Request, instructions: int) -> Any:
+    """The visitor with a copy of the rule for each fit. 0 instructions are unknown."""
+    steps = visitor.recorder.steps
+    is_sure = request.spec.most_tied == 1
+    blocks = []
+    if visitor.needs_f:
+        blocks = [(block, 0) for block, matters in enumerate(steps.matters) if matters]
+    cells = []
+    if visitor.needs_loo:
+        points, labels = request.domain.shape
+        cells = list(product(range(points), range(labels)))
+    of_f: Term = _fit_all
+    if is_sure and not steps.train.is_recorded():
+        of_f = _true_loss
+    of_cell: Term = _leave_out
+    fits_all_blocks = len(blocks) == len(steps.matters)
+    if is_sure and fits_all_blocks and 0 < instructions <= _MOST_BRANCHLESS:
+        of_cell = _leave_out_or_refit
+    return _unrolled(of_f, tuple(blocks), of_cell, tuple(cells))(visitor)
 
 
 @cache
 def _on_stack(points: int, labels: int, one: int, other: int) -> Any:
-    """A class like `EachVector`, which hands its visitor a copy of the counts that is
-    on the stack."""
-    allocate, (x, y), (other_x, other_y) = (
-        stack_array(points, labels),
-        divmod(one, labels),
-        divmod(other, labels),
-    )
+    """A class like `EachVector`, whose visitor gets a copy of the counts on the stack."""
+    allocate = stack_array(points, labels)
+    x, y = divmod(one, labels)
+    other_x, other_y = divmod(other, labels)
 
     @renamed
     class OnStack(NamedTuple):
@@ -98,11 +98,8 @@ def _on_stack(points: int, labels: int, one: int, other: int) -> Any:
             for n in range(start, stop):
                 counts[x, y] = n
                 counts[other_x, other_y] = left - n
-                self.visitor.visit(
-                    counts,
-                    self.origin,
-                    before * poisson[inner, n] * poisson[inner + 1, left - n],
-                )
+                mass = before * poisson[inner, n] * poisson[inner + 1, left - n]
+                self.visitor.visit(counts, self.origin, mass)
                 if cursor.halt[0]:
                     return
 
@@ -116,8 +113,7 @@ def _unrolled(
     of_cell: Term,
     cells: Sequence[tuple[int, int]],
 ) -> Any:
-    """`LooVisitor.visit` without its loops, which LLVM would unroll only around the
-    smallest rules."""
+    """`LooVisitor.visit` without its loops, which LLVM unrolls only for tiny rules."""
     fits_of_f = unrolled_sum(of_f, blocks)
     held_out = unrolled_sum(of_cell, cells)
 
@@ -142,11 +138,8 @@ def _fit_all(visitor: LooVisitor, counts: Array, block: int, _: int) -> int:
 @compiled
 def _true_loss(visitor: LooVisitor, counts: Array, block: int, _: int) -> int:
     """`_fit_all` for a learner without coins, if its training loss is not recorded."""
-    return int(
-        visitor.recorder.steps.true[
-            block, visitor.fitter.fit_with(counts, 0, 0, 0, block, visitor.weights)
-        ]
-    )
+    winner = visitor.fitter.fit_with(counts, 0, 0, 0, block, visitor.weights)
+    return int(visitor.recorder.steps.true[block, winner])
 
 
 @compiled
@@ -156,11 +149,10 @@ def _leave_out(visitor: LooVisitor, counts: Array, x: int, y: int) -> int:
 
 @compiled
 def _leave_out_or_refit(visitor: LooVisitor, counts: Array, x: int, y: int) -> int:
-    """`_leave_out` without a branch. An empty cell repeats the fit of f, and no copy of
-    that fit counts."""
+    """`_leave_out` without a branch. An empty cell repeats f, which counts 0 times."""
     recorder = visitor.recorder
     copies = counts[x, y]
-    winner = visitor.fitter.fit_with(
-        counts, x, y, -int(copies > 0), recorder.candidates.block_of(x), visitor.weights
-    )
+    removed = int(copies > 0)
+    block = recorder.candidates.block_of(x)
+    winner = visitor.fitter.fit_with(counts, x, y, -removed, block, visitor.weights)
     return recorder.step_of_left_out(x, y, copies, Fit(winner, visitor.weights))

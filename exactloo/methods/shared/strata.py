@@ -1,10 +1,8 @@
-"""How a sample is drawn, as *strata*: sets of cells, each with the number of examples
-that it supplies.
+"""The sum over samples, in *parts* that each have independent strata.
 
-An ordinary sample has one stratum, of all cells. With fixed class sizes there is one
-stratum for each label. A given sample has one for each cell. If its labels are
-permuted, it is a sample with fixed class sizes that is conditioned on the number of
-examples at each point too: see `point_sizes` and `permuted.py`.
+A sampling gives the strata of the whole sample. A scheme may split the sum further: see
+`Part`. Under permuted labels the strata are conditioned on the number of examples at
+each point too, as `permuted.py` explains.
 """
 
 import math
@@ -17,10 +15,10 @@ from typing import NamedTuple
 
 from exactloo.base.counting import COUNTLESS, compositions, power
 from exactloo.base.exact import reduced
-from exactloo.model.problem import Cell
 from exactloo.model.request import Request
-from exactloo.model.samplings import Stratum as Stratum
-from exactloo.model.schemes import Change, HeldOut
+from exactloo.model.samplings import Stratum as Stratum  # TRANSITION
+from exactloo.model.samplings import strata_by_label
+from exactloo.model.schemes import Change
 
 
 class Part(NamedTuple):
@@ -39,106 +37,67 @@ class Part(NamedTuple):
     other m - 1 examples."""
 
 
-def strata_of(request: Request) -> list[Stratum]:
-    """The strata of the whole sample."""
-    if request.sample and not request.is_permuted:
-        return [
-            Stratum([Cell(x, y, 1)], request.sample.counts[x][y])
-            for x, y, _ in request.cells
-        ]
-    if request.class_sizes is None or not request.m:
-        return [Stratum(request.cells, request.m)]
-    return strata_with(request, request.class_sizes)
-
-
-def strata_with(request: Request, class_sizes: Sequence[int]) -> list[Stratum]:
-    sizes = enumerate(class_sizes)
-    return [
-        Stratum([cell for cell in request.cells if cell.label == y], size)
-        for y, size in sizes
-        if size
-    ]
-
-
-def point_sizes(request: Request) -> list[int]:
-    """The number of examples at each point, if the strata are conditioned on that. Else
-    it is empty."""
-    return (
-        list(request.sample._point_sizes)
-        if request.sample and request.is_permuted
-        else []
-    )
-
-
-def vectors_of(strata: Sequence[Stratum]) -> int:
-    """How many count vectors the strata have together, up to `COUNTLESS`."""
-    kinds = Counter((stratum.size, len(stratum.cells)) for stratum in strata)
-    return min(
-        math.prod(power(compositions(*kind), times) for kind, times in kinds.items()),
-        COUNTLESS,
-    )
+def parts_of(request: Request) -> list[Part]:
+    """The parts of the sum over samples, for a learner that ignores order."""
+    if mixes_class_sizes(request):
+        return list(_parts_by_class_sizes(request))
+    if request.scheme_of(Change):
+        return list(_parts_by_last_example(request))
+    return [Part(Fraction(1), _drawn_strata(request), None)]
 
 
 def mixes_class_sizes(request: Request) -> bool:
     """Whether the folds depend on class sizes that are random."""
-    return (
-        isinstance(request.scheme, HeldOut)
-        and request.scheme.reads_labels
-        and not request.class_sizes
-    )
+    reads_labels = any(estimator.reads_labels for estimator in request.estimators)
+    return reads_labels and not request.sampling.label_sizes
+
+
+def vectors_of(strata: Sequence[Stratum]) -> int:
+    """How many count vectors the strata have together, up to `COUNTLESS`."""
+    shapes = Counter((stratum.size, len(stratum.cells)) for stratum in strata)
+    ways = (power(compositions(*shape), times) for shape, times in shapes.items())
+    return min(math.prod(ways), COUNTLESS)
+
+
+def _drawn_strata(request: Request) -> list[Stratum]:
+    """The sampling's strata, with the request's cells: `walk` merges some of those."""
+    strata = request.sampling.strata()
+    if len(request.cells) == len(request.sampling.cells):
+        return strata
+    merged = {(cell.point, cell.label): cell for cell in request.cells}
+    return [
+        Stratum([merged[x, y] for x, y, _ in cells if (x, y) in merged], size)
+        for cells, size in strata
+    ]
 
 
 def _parts_by_class_sizes(request: Request) -> Iterator[Part]:
     """The sizes are multinomial. They are listed by stars and bars."""
     m = request.m
-    classes = strata_with(request, [1] * len(request.problem.labels))
-    classes = [stratum for stratum in classes if stratum.cells]
+    by_label = strata_by_label(request.cells, [1] * len(request.domain.labels))
+    classes = [stratum.cells for stratum in by_label if stratum.cells]
     places = m + len(classes) - 1
     factorials = list(accumulate(range(1, m + 1), operator.mul, initial=1))
+    denominator = request.sampling.total**m
     for bars in combinations(range(places), len(classes) - 1):
-        sizes = [
-            later - earlier - 1 for earlier, later in pairwise([-1, *bars, places])
-        ]
-        strata = [
-            Stratum(each.cells, size)
-            for each, size in zip(classes, sizes, strict=True)
-            if size
-        ]
+        sizes = [end - start - 1 for start, end in pairwise([-1, *bars, places])]
+        strata = [stratum for stratum in map(Stratum, classes, sizes) if stratum.size]
         orders = factorials[m] // math.prod(factorials[size] for size in sizes)
         weight = orders * math.prod(stratum.total**stratum.size for stratum in strata)
-        yield Part(reduced(weight, request.problem.total**m), strata, None)
+        yield Part(reduced(weight, denominator), strata, None)
 
 
-def parts_of(request: Request) -> list[Part]:
-    """The parts of the sum over samples, for a learner that ignores order."""
-    if mixes_class_sizes(request):
-        return list(_parts_by_class_sizes(request))
-    strata = strata_of(request)
-    if not isinstance(request.scheme, Change):
-        return [Part(Fraction(1), strata, None)]
-    return [
-        Part(
-            Fraction(last.size, request.m),
-            [
-                Stratum(each.cells, each.size - 1) if each is last else each
-                for each in strata
-            ],
-            last,
-        )
-        for last in strata
-    ]
+def _parts_by_last_example(request: Request) -> Iterator[Part]:
+    strata = _drawn_strata(request)
+    for index, last in enumerate(strata):
+        others = list(strata)
+        others[index] = Stratum(last.cells, last.size - 1)
+        yield Part(Fraction(last.size, request.m), others, last)
 
 
-def sampling_denominator(request: Request) -> list[tuple[int, int]]:
-    """Bases and exponents whose product is a common denominator of the probabilities of
-    all samples."""
-    # Its probabilities count orders of the rows; see `sizes.denominator_of`.
-    if request.sample:
-        return []
-    factors = [(stratum.total, stratum.size) for stratum in strata_of(request)]
-    if isinstance(request.scheme, Change):
-        if request.scheme.replaces:
-            factors.append((request.problem.total, 1))  # For the fresh example.
-        if request.class_sizes:
-            factors.append((request.m, 1))  # For the shares of the parts.
-    return factors
+def strata_of(request: Request) -> list[Stratum]:  # TRANSITION
+    return request.sampling.strata()
+
+
+def point_sizes(request: Request) -> list[int]:  # TRANSITION
+    return list(request.sampling.point_sizes)

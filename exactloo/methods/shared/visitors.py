@@ -3,14 +3,18 @@
 The `counts` kernel hands each count vector to a `Visitor`, and `margins` does so in
 some near ties. The visitor knows the scheme: it asks a `Fitter` for each fit, and tells
 the `Recorder` the results. `LooVisitor` serves leave-one-out, `ChangeVisitor` serves
-remove-one and replace-one, and the visitors for larger folds are in `methods/folds.py`.
+remove-one and replace-one, and the visitors for larger folds are in `methods/folds/`.
+
+Outside the kernel, each scheme has a class of `Visits`, which makes its visitors and
+counts their work.
 """
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import partial, reduce
-from typing import Any, NamedTuple, Protocol
+from functools import reduce
+from typing import Any, ClassVar, Final, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -18,8 +22,10 @@ from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
+from exactloo.methods.shared.enumeration import Workspace
 from exactloo.methods.shared.recorder import Fit, Recorder, Swap
-from exactloo.methods.shared.strata import Part, Stratum
+from exactloo.methods.shared.sizes import coin_nanoseconds
+from exactloo.methods.shared.strata import Part
 from exactloo.model.learners.learner import (
     TOSS,
     Assembly,
@@ -31,17 +37,16 @@ from exactloo.model.learners.learner import (
     Scores,
 )
 from exactloo.model.request import Request
-from exactloo.model.schemes import Change
+from exactloo.model.samplings import Given, Stratum
+from exactloo.model.schemes import Change, HeldOut, LeaveOneOut
 from exactloo.model.statistics import Examples
 
 
 class Fitter(Protocol):
-    """Fits the learner on a count vector, and on that vector with one example more or
-    less. Visitors call it."""
+    """Fits the learner on a count vector, and on it with one example more or less."""
 
     def load(self, counts: Array) -> None:
-        """Get ready for fits on and near these counts. A visitor calls this before
-        `fit_with`."""
+        """Get ready for fits on and near these counts, before any `fit_with`."""
 
     def fit_with(
         self, counts: Array, x: int, y: int, copies: int, block: int, weights: Array
@@ -109,7 +114,7 @@ class ScoreFitter(NamedTuple):
             for x in range(len(counts)):
                 correct += counts[x, self.labels[x, h]]
             self.correct[h] = correct
-            leader = h if correct > most else leader
+            leader = h if correct > most else leader  # A select, and not a branch.
             second = max(second, min(most, correct))
             most = max(most, correct)
         self.clear_winner[0] = leader if self.best_wins and most > second + 1 else TOSS
@@ -121,9 +126,8 @@ class ScoreFitter(NamedTuple):
         if self.clear_winner[0] != TOSS:
             return int(self.clear_winner[0])
         for h in range(len(self.correct)):
-            weights[h] = int(
-                self.correct[h] + (copies if self.labels[x, h] == y else 0)
-            )
+            gain = copies if self.labels[x, h] == y else 0
+            weights[h] = int(self.correct[h] + gain)
         return self.chooser.choose(weights)
 
 
@@ -149,8 +153,7 @@ class _OnEdits(NamedTuple):
 
 
 class _Both(NamedTuple):
-    """Two fitters that are loaded together. Nested, these stand in for a list of
-    different records."""
+    """Two fitters that are loaded together. Nested, they stand in for a list."""
 
     one: Any
     other: Any
@@ -162,8 +165,7 @@ class _Both(NamedTuple):
 
 
 class JointFitter(NamedTuple):
-    """The `Fitter` for several learners. Each keeps a fitter of its own, so ERM is
-    still scored only once."""
+    """The `Fitter` for several learners. Each has its own, so ERM is scored once."""
 
     fitters: Any
     """The learners' fitters: one, or a `_Both`."""
@@ -187,8 +189,7 @@ def listed_scores(spec: LearnerSpec) -> Scores | None:
 
 
 def fitters(spec: LearnerSpec, room: Room) -> Callable[[bool], Fitter]:
-    """A function that makes one chunk's fitter, given whether the kernel is
-    compiled."""
+    """What makes one chunk's fitter, given whether the kernel is compiled."""
     if scores := listed_scores(spec):
         labels = by_point(scores)
         return lambda compiled: ScoreFitter.of(scores, labels)
@@ -199,9 +200,8 @@ def fitters(spec: LearnerSpec, room: Room) -> Callable[[bool], Fitter]:
 
     def joint(compiled: bool) -> Fitter:
         made: list[Any] = [make(compiled) for make in makers]
-        return JointFitter(
-            reduce(_Both, made), assembly.make(list(map(_OnEdits, made)), room)
-        )
+        rule = assembly.make(list(map(_OnEdits, made)), room)
+        return JointFitter(reduce(_Both, made), rule)
 
     return joint
 
@@ -210,17 +210,16 @@ def fitting_nanoseconds(spec: LearnerSpec, fits: int, points: int) -> int:
     """For cost estimates: loading a fitter, and then this many fits of a block."""
     if scores := listed_scores(spec):
         return scores.size * (1 + points) + fits * scores.size // 2
-    if isinstance(spec.rule, Assembly) and spec.rule.passes_sample_on:
-        whole = isinstance(spec.candidates, Listed)
-        calls = (
-            (part, points if whole and not isinstance(part.candidates, Listed) else 1)
-            for part in spec.rule.parts
-        )
-        return sum(
-            fits + fitting_nanoseconds(part, fits * times, points)
-            for part, times in calls
-        )
-    return math.ceil(fits * spec.nanoseconds)
+    if not (isinstance(spec.rule, Assembly) and spec.rule.passes_sample_on):
+        return math.ceil(fits * spec.nanoseconds)
+    is_whole = isinstance(spec.candidates, Listed)
+    nanoseconds = 0
+    for part in spec.rule.parts:
+        calls = fits
+        if is_whole and not isinstance(part.candidates, Listed):
+            calls *= points
+        nanoseconds += fits + fitting_nanoseconds(part, calls, points)
+    return nanoseconds
 
 
 def by_point(scores: Scores) -> Array:
@@ -229,12 +228,10 @@ def by_point(scores: Scores) -> Array:
 
 
 class Visitor(Protocol):
-    """Makes a scheme's fits on one count vector, and records them. A kernel calls it
-    for every vector."""
+    """Makes a scheme's fits on each count vector of a kernel, and records them."""
 
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
-        """Record the samples with these counts, which have this mass together, starting
-        from this key."""
+        """Record the samples with these counts and this total mass, from this key."""
 
 
 class LooVisitor(NamedTuple):
@@ -259,17 +256,18 @@ class LooVisitor(NamedTuple):
     def step_of_fits(self, counts: Array) -> int:
         step = 0
         self.fitter.load(counts)
-        for block in range(
-            self.recorder.candidates.blocks(counts) if self.needs_f else 0
-        ):
-            step += self.fit_all(counts, block)
+        if self.needs_f:
+            for block in range(self.recorder.candidates.blocks(counts)):
+                step += self.fit_all(counts, block)
         return step + self.leave_each_out(counts)
 
     @compiled
     def leave_each_out(self, counts: Array) -> int:
         """The step of leave-one-out, once the fitter has loaded the counts."""
+        if not self.needs_loo:
+            return 0
         step = 0
-        for x in range(counts.shape[0] if self.needs_loo else 0):
+        for x in range(counts.shape[0]):
             for y in range(counts.shape[1]):
                 step += self.leave_out(counts, x, y)
         return step
@@ -287,17 +285,14 @@ class LooVisitor(NamedTuple):
         """The step of leaving out each copy of (x, y) in turn."""
         if not counts[x, y]:
             return 0
-        winner = self.fitter.fit_with(
-            counts, x, y, -1, self.recorder.candidates.block_of(x), self.weights
-        )
-        return self.recorder.step_of_left_out(
-            x, y, counts[x, y], Fit(winner, self.weights)
-        )
+        block = self.recorder.candidates.block_of(x)
+        winner = self.fitter.fit_with(counts, x, y, -1, block, self.weights)
+        fit = Fit(winner, self.weights)
+        return self.recorder.step_of_left_out(x, y, counts[x, y], fit)
 
 
 class WithoutLoo(NamedTuple):
-    """Stands in where no leave-one-out is needed, so that no code for one is
-    compiled."""
+    """Stands in where no leave-one-out is needed, so that none is compiled."""
 
     step: int = 0
 
@@ -307,8 +302,7 @@ class WithoutLoo(NamedTuple):
 
 
 class Extensions(NamedTuple):
-    """The examples that f and g may have beyond the m - 1 that they share, with their
-    chances."""
+    """The examples that f and g may have beyond their shared m - 1, with chances."""
 
     examples: Array
     """`[row]`: a point, a label, and 1; or three zeros for no example, which is g's
@@ -324,16 +318,16 @@ class Extensions(NamedTuple):
     def of(
         cls, request: Request, last: Stratum, arithmetic: Arithmetic
     ) -> "Extensions":
-        assert isinstance(request.scheme, Change)
+        change = request.scheme_of(Change)
+        assert change
         lasts = [(x, y, 1) for x, y, _ in last.cells]
         others = [(0, 0, 0)]
         chances = [Fraction(1)]
-        if request.scheme.replaces:
+        if change.replaces:
             others = [(x, y, 1) for x, y, _ in request.cells]
             chances = Stratum(request.cells, 1).means(1)
-        rows = {
-            example: row for row, example in enumerate(dict.fromkeys(lasts + others))
-        }
+        examples = dict.fromkeys(lasts + others)
+        rows = {example: row for row, example in enumerate(examples)}
         return cls(
             np.array(list(rows)),
             np.array([rows[example] for example in lasts]),
@@ -397,14 +391,12 @@ class ChangeVisitor(NamedTuple):
                         f = Fit(winners[last, block], weights[last, block])
                         g = Fit(winners[other, block], weights[other, block])
                         step += recorder.step_of_pair(counts, swap, block, f, g)
-                recorder.record(
-                    key + step, share * self.extensions.other_chances[other_index]
-                )
+                chance = self.extensions.other_chances[other_index]
+                recorder.record(key + step, share * chance)
 
     @compiled
     def merge_lasts(self) -> int:
-        """Fill `distinct` and `chances`, and return their length. Most last examples
-        give the same f."""
+        """Fill `distinct` and `chances`, and return their length, which is small."""
         found = 0
         for index in range(len(self.extensions.lasts)):
             row = self.extensions.lasts[index]
@@ -414,83 +406,199 @@ class ChangeVisitor(NamedTuple):
             if earlier < found:
                 self.chances[earlier] += self.extensions.last_chances[index]
             else:
-                self.distinct[found], self.chances[found] = (
-                    row,
-                    self.extensions.last_chances[index],
-                )
+                self.distinct[found] = row
+                self.chances[found] = self.extensions.last_chances[index]
                 found += 1
         return found
 
     @compiled
     def repeats(self, row: int, earlier: int) -> bool:
         """Whether two extensions for f give the same key beside every g."""
+        weights = self.weights
         for block in range(self.winners.shape[1]):
-            if self.winners[row, block] != self.winners[earlier, block]:
+            winner = self.winners[row, block]
+            if winner != self.winners[earlier, block]:
                 return False
-            for candidate in range(
-                self.weights.shape[2] if self.winners[row, block] == TOSS else 0
-            ):
-                if (
-                    self.weights[row, block, candidate]
-                    != self.weights[earlier, block, candidate]
-                ):
-                    return False
+            if winner == TOSS:
+                for h in range(weights.shape[2]):
+                    if weights[row, block, h] != weights[earlier, block, h]:
+                        return False
         # The training error sees the example itself.
         return not self.recorder.steps.train.is_recorded()
 
 
-def visitors(
-    request: Request, part: Part, arithmetic: Arithmetic
-) -> Callable[[Recorder, Fitter, Any], Visitor]:
-    """A function that makes one chunk's visitor from its recorder, its fitter and
-    `Workspace.dtype`."""
-    if part.last is None:
-        return partial(_leaving_out, request)
-    return partial(_changing, Extensions.of(request, part.last, arithmetic))
+VisitorMaker: TypeAlias = Callable[[Workspace, Fitter], Visitor]
+"""Makes one chunk's visitor."""
+
+NearbyMaker: TypeAlias = Callable[[Recorder, Fitter, Any], Visitor]
+"""The same, from only a recorder, a fitter and `Workspace.dtype`."""
 
 
-def fits_per_visit(request: Request, blocks: int) -> tuple[int, int]:
-    """For cost estimates: roughly how many fits a visit makes, and how many steps it
-    records."""
-    cells = len(request.cells)
-    needs_f = request.needs_f
-    if not isinstance(request.scheme, Change):
-        fits = (blocks if needs_f else 0) + (
-            min(cells, request.m) if request.scheme else 0
-        )
-        return fits, fits
-    distinct = (
-        cells
-        if any(each.examples is Examples.SAMPLE for each in request.statistics)
-        else min(cells, 1 + blocks)
-    )
-    return (cells + 1) * blocks, distinct * (
-        cells if request.scheme.replaces else 1
-    ) * blocks
+class VisitSize(NamedTuple):
+    """The work of visiting an average count vector."""
+
+    nanoseconds: int
+    """In compiled floats."""
+    numbers: int
+    """How many numbers the tables and scratch arrays of all visits hold."""
+    steps: int = 1
+    fits: int = 1
+    """About how often one step calls the learner's rule."""
+    products: Fraction = Fraction(0)
+    """See `Size.products`."""
+    setting_up: int = 0
+    """The nanoseconds that come once, before all visits."""
 
 
-def _leaving_out(
-    request: Request, recorder: Recorder, fitter: Fitter, dtype: Any
-) -> Visitor:
-    weights = scratch(recorder.candidates.shape[1], dtype=dtype)
-    return LooVisitor(
-        recorder, fitter, weights, request.needs_f, request.scheme is not None
-    )
+class Visits(ABC):
+    """How the count vectors of some strata are visited, under one class of scheme.
+
+    A method has a table of these, which is also its scope. So no scheme can get the
+    visitor of another.
+    """
+
+    has_folds: ClassVar[bool] = False
+    """Whether a fit may hold out several examples."""
+
+    def __init__(self, request: Request, strata: Sequence[Stratum]) -> None:
+        self.request = request
+        self.strata = strata
+
+    @abstractmethod
+    def visitor_maker(self, part: Part, arithmetic: Arithmetic) -> VisitorMaker:
+        """Build the tables that the visitors of the part with these strata share."""
+
+    @abstractmethod
+    def size(self, keys: int, parts: int) -> VisitSize:
+        """The work, in an enumeration of this many likely keys and parts."""
 
 
-def _changing(
-    extensions: Extensions, recorder: Recorder, fitter: Fitter, dtype: Any
-) -> Visitor:
-    rows = len(extensions.examples)
-    (blocks, candidates) = recorder.candidates.shape
-    winners = scratch(rows, blocks)
-    weights = scratch(rows, blocks, candidates, dtype=dtype)
-    return ChangeVisitor(
-        recorder,
-        fitter,
-        extensions,
-        winners,
-        weights,
-        scratch(rows),
-        recorder.arithmetic.empty(rows),
-    )
+def leading_class(request: Request) -> type | None:
+    """The class of the scheme that picks the visitor, or None if only f is fitted.
+
+    A second estimator is made by the visitor of the first, and the bootstrap apart.
+    """
+    scheme = request.scheme_of(HeldOut) or request.scheme_of(Change)
+    return type(scheme) if scheme else None
+
+
+class NearbyVisits(Visits):
+    """Visits whose fits are all within one example of the count vector."""
+
+    @abstractmethod
+    def nearby_maker(self, part: Part, arithmetic: Arithmetic) -> NearbyMaker:
+        """`visitor_maker`, for a caller that may have no workspace."""
+
+    def visitor_maker(self, part: Part, arithmetic: Arithmetic) -> VisitorMaker:
+        make = self.nearby_maker(part, arithmetic)
+        return lambda space, fitter: make(space.recorder, fitter, space.dtype)
+
+    @abstractmethod
+    def fit_count(self, blocks: int) -> int:
+        """About how many fits of a block one visit makes."""
+
+    def record_count(self, blocks: int) -> int:
+        """About how many steps one visit asks of the recorder."""
+        return self.fit_count(blocks)
+
+    def record_nanoseconds(self, blocks: int) -> int:
+        """The time of one such step."""
+        return 2
+
+    def size(self, keys: int, parts: int) -> VisitSize:
+        request = self.request
+        points, labels = request.domain.shape
+        blocks, candidates = request.spec.candidates.shape
+        fits = self.fit_count(blocks)
+        stepping = 3 + points * labels // 2  # To the next count vector.
+        fitting = fitting_nanoseconds(request.spec, fits, points)
+        recording = self.record_count(blocks) * self.record_nanoseconds(blocks)
+        nanoseconds = stepping + fitting + recording + coin_nanoseconds(request, keys)
+        poisson_terms = parts * len(request.cells)
+        if not isinstance(request.sampling, Given):
+            poisson_terms *= request.m + 1
+        return VisitSize(nanoseconds, poisson_terms + blocks * candidates, fits=fits)
+
+
+class WholeVisits(NearbyVisits):
+    """No scheme: only f is fitted."""
+
+    needs_loo: ClassVar[bool] = False
+
+    def nearby_maker(self, part: Part, arithmetic: Arithmetic) -> NearbyMaker:
+        needs_f = self.request.needs_f
+
+        def visitor(recorder: Recorder, fitter: Fitter, dtype: Any) -> Visitor:
+            weights = scratch(recorder.candidates.shape[1], dtype=dtype)
+            return LooVisitor(recorder, fitter, weights, needs_f, self.needs_loo)
+
+        return visitor
+
+    def fit_count(self, blocks: int) -> int:
+        return blocks if self.request.needs_f else 0
+
+
+class LooVisits(WholeVisits):
+    needs_loo = True
+
+    def fit_count(self, blocks: int) -> int:
+        return super().fit_count(blocks) + min(len(self.request.cells), self.request.m)
+
+
+class ChangeVisits(NearbyVisits):
+    def nearby_maker(self, part: Part, arithmetic: Arithmetic) -> NearbyMaker:
+        assert part.last
+        extensions = Extensions.of(self.request, part.last, arithmetic)
+        rows = len(extensions.examples)
+
+        def visitor(recorder: Recorder, fitter: Fitter, dtype: Any) -> Visitor:
+            blocks, candidates = recorder.candidates.shape
+            return ChangeVisitor(
+                recorder,
+                fitter,
+                extensions,
+                winners=scratch(rows, blocks),
+                weights=scratch(rows, blocks, candidates, dtype=dtype),
+                distinct=scratch(rows),
+                chances=recorder.arithmetic.empty(rows),
+            )
+
+        return visitor
+
+    def fit_count(self, blocks: int) -> int:
+        return (len(self.request.cells) + 1) * blocks
+
+    def record_count(self, blocks: int) -> int:
+        request = self.request
+        change = request.scheme_of(Change)
+        assert change
+        cells = len(request.cells)
+        pairs = min(cells, 1 + blocks)  # The distinct fits f.
+        if any(each.examples is Examples.SAMPLE for each in request.statistics):
+            pairs = cells
+        if change.replaces:
+            pairs *= cells
+        return pairs * blocks
+
+    def record_nanoseconds(self, blocks: int) -> int:
+        return 3 + len(self.request.domain.points) // blocks
+
+    def size(self, keys: int, parts: int) -> VisitSize:
+        size = super().size(keys, parts)
+        blocks, candidates = self.request.spec.candidates.shape
+        in_coins = len(self.request.cells) * (blocks * candidates // 2)
+        return size._replace(numbers=size.numbers + in_coins)
+
+
+NEARBY_VISITS: Final[dict[type | None, type[NearbyVisits]]] = {
+    None: WholeVisits,
+    LeaveOneOut: LooVisits,
+    Change: ChangeVisits,
+}
+"""By the `leading_class` of a request."""
+
+
+def visitors(request: Request, part: Part, arithmetic: Arithmetic) -> NearbyMaker:
+    """What makes a part's visitors, for a scheme of `NEARBY_VISITS`."""
+    visits = NEARBY_VISITS[leading_class(request)](request, part.strata)
+    return visits.nearby_maker(part, arithmetic)

@@ -17,7 +17,7 @@ from exactloo.jit import cuda as toolkit
 from exactloo.methods.counts import vector_at, vectors_of
 from exactloo.methods.cuda import launches
 from exactloo.methods.cuda.kernel import FloatDigits, unrank
-from exactloo.methods.shared.strata import Stratum
+from exactloo.model.samplings import Stratum
 from tests import matrix, naive
 from tests.compare import assert_same
 

@@ -4,11 +4,12 @@ The fit without a fold depends only on the sample's counts n and the fold's coun
 each a <= n is fitted once, however many folds and orders of the sample it stands for. A
 fold of size s, taken alone, has the polynomial
 
-    P_s(z, u) = sum over a <= n of  Pr[s draws have counts a] * z^a * E u^(mistakes on a, fitted on n - a).
+    P_s(z, u) = sum over a <= n of
+        Pr[s draws have counts a] * z^a * E u^(mistakes on a, fitted on n - a).
 
 The folds of a sample are independent draws, so
 
-    Pr[n, and j mistakes in all] = the coefficient of z^n u^j in the product of the folds' polynomials.
+    Pr[n, and j mistakes in all] = [z^n u^j] of the product of the folds' polynomials.
 
 Here z^a has a variable for each cell. These visitors thus find Pr[n, key] themselves,
 and use the kernel's Pr[n] only where the folds' order cannot matter.
@@ -25,16 +26,12 @@ fold takes a fixed number of examples: stratified folds have a source for each l
 and other folds one for all cells. A fold's *kind* is how many examples it takes from
 each source. An *allocation* lists the kinds of all k folds.
 
-The file goes from single folds, to allocations, to polynomials, to the visitors, and
-ends with `FoldSetup`, through which the counts method gets its visitor and its cost.
+The file goes from single folds, to allocations, to polynomials, to the visitors.
 """
 
-import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,27 +39,19 @@ import numpy as np
 from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
-from exactloo.base.counting import COUNTLESS, choose, compositions, power, splits
 from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.accumulator import Full, home_of
 from exactloo.methods.shared.allocations import FoldKinds, Kind
-from exactloo.methods.shared.allocations import allocations as allocations  # TRANSITION
-from exactloo.methods.shared.enumeration import Size, Workspace
-from exactloo.methods.shared.permuted import check_float_range
+from exactloo.methods.shared.enumeration import Workspace
 from exactloo.methods.shared.recorder import Fit, Recorder
-from exactloo.methods.shared.sizes import coin_nanoseconds
-from exactloo.methods.shared.strata import Stratum, point_sizes
-from exactloo.methods.shared.visitors import Fitter, LooVisitor, Visitor, WithoutLoo
+from exactloo.methods.shared.visitors import Fitter, LooVisitor, WithoutLoo
 from exactloo.model.learners.learner import TOSS
-from exactloo.model.request import Request
-from exactloo.model.schemes import Holdout, KFold, LeavePOut, Stratified
-from exactloo.model.statistics import HELD_OUT_ERROR, Examples, Statistic
+from exactloo.model.samplings import Stratum
 from exactloo.model.subsets import SubsetIterator
 
 
 class KeyedMasses(NamedTuple):
-    """A list of keys with their masses. The recorder can write to it as to an
-    accumulator."""
+    """A list of keys with their masses, which can stand in for an accumulator."""
 
     length: Array
     keys: Array
@@ -82,8 +71,7 @@ class KeyedMasses(NamedTuple):
 
 
 class OuterAccumulator(NamedTuple):
-    """Takes the step of the folds alone, and accumulates it beside each step that f may
-    have.
+    """Takes the folds' step alone, and accumulates it beside each possible step of f.
 
     Given the counts, f and the folds are independent, so f is fitted once for all ways
     to fill the folds. The same goes for a leave-one-out beside the folds.
@@ -95,15 +83,14 @@ class OuterAccumulator(NamedTuple):
 
     @compiled
     def accumulate(self, key: int, mass: Mass) -> None:
-        for outcome in range(self.outcomes.length[0]):
-            self.accumulator.accumulate(
-                self.outcomes.keys[outcome] + key, mass * self.outcomes.masses[outcome]
-            )
+        outcomes = self.outcomes
+        for outcome in range(outcomes.length[0]):
+            share = mass * outcomes.masses[outcome]
+            self.accumulator.accumulate(outcomes.keys[outcome] + key, share)
 
 
 class FoldScorer(NamedTuple):
-    """Fits the learner without a fold, and scores the fit on the fold. All three
-    visitors use it."""
+    """Fits the learner without a fold, and scores the fit on the fold."""
 
     recorder: Recorder
     fitter: Fitter
@@ -122,26 +109,27 @@ class FoldScorer(NamedTuple):
     @classmethod
     def of(cls, workspace: Workspace, fitter: Fitter, needs_f: bool) -> "FoldScorer":
         recorder = workspace.recorder
-        (blocks, candidates) = workspace.recorder.candidates.shape
-        room = 1 if recorder.coins is None else 1 + workspace.room // 16
+        blocks, candidates = recorder.candidates.shape
+        room = 1
+        if recorder.coins is not None:
+            room += workspace.room // 16
         outcomes = KeyedMasses.of(recorder.arithmetic, room, recorder.steps.true.dtype)
         weights = scratch(candidates, dtype=workspace.dtype)
-        outer = OuterAccumulator(outcomes, recorder.accumulator)
-        beside = workspace.loo_recorder
-        loo = (
-            LooVisitor(beside, fitter, weights, False, True) if beside else WithoutLoo()
-        )
-        loads = needs_f or beside is not None
+        loo: LooVisitor | WithoutLoo = WithoutLoo()
+        if workspace.loo_recorder:
+            loo = LooVisitor(
+                workspace.loo_recorder, fitter, weights, needs_f=False, needs_loo=True
+            )
         return cls(
             recorder,
             fitter,
             weights,
-            loads,
-            needs_f,
-            loo,
-            scratch(blocks),
-            outer,
-            workspace.halt,
+            loads_sample=needs_f or workspace.loo_recorder is not None,
+            needs_f=needs_f,
+            loo=loo,
+            reference=scratch(blocks),
+            outer=OuterAccumulator(outcomes, recorder.accumulator),
+            halt=workspace.halt,
         )
 
     @compiled_apart
@@ -151,9 +139,8 @@ class FoldScorer(NamedTuple):
         if self.loads_sample:
             self.fitter.load(counts)
             key += self.loo.leave_each_out(counts)
-            for block in range(
-                recorder.candidates.blocks(counts) if self.needs_f else 0
-            ):
+        if self.needs_f:
+            for block in range(recorder.candidates.blocks(counts)):
                 if recorder.steps.matters[block]:
                     key += recorder.step_of_f(counts, block, self.fitted(counts, block))
         self.outer.outcomes.length[0] = 0
@@ -163,8 +150,7 @@ class FoldScorer(NamedTuple):
     def step_of_folds(
         self, fold: Array, rest: Array, fold_weight: int, copies: int
     ) -> int:
-        """The step of `copies` equal folds, each fitted on `rest`. Any coins go to the
-        recorder."""
+        """The step of equal folds, each fitted on `rest`. Coins go to the recorder."""
         recorder = self.recorder
         step = 0
         self.fitter.load(rest)
@@ -172,11 +158,8 @@ class FoldScorer(NamedTuple):
             if self.reaches(fold, block):
                 fit = self.fitted(rest, block)
                 if fit.winner != TOSS:
-                    step += (
-                        copies
-                        * fold_weight
-                        * recorder.held_out_step(fold, block, fit.winner)
-                    )
+                    of_one = recorder.held_out_step(fold, block, fit.winner)
+                    step += copies * fold_weight * of_one
                     continue
                 for _ in range(copies):
                     step += recorder.step_of_fold(fold, fold_weight, block, fit)
@@ -187,9 +170,8 @@ class FoldScorer(NamedTuple):
     @compiled
     def fitted(self, counts: Array, block: int) -> Fit:
         """The fit on the counts that the fitter has loaded."""
-        return Fit(
-            self.fitter.fit_with(counts, 0, 0, 0, block, self.weights), self.weights
-        )
+        winner = self.fitter.fit_with(counts, 0, 0, 0, block, self.weights)
+        return Fit(winner, self.weights)
 
     @compiled
     def reaches(self, fold: Array, block: int) -> bool:
@@ -205,21 +187,19 @@ class FoldScorer(NamedTuple):
         """Take the fit on these counts for the reference."""
         self.fitter.load(counts)
         for block in range(self.recorder.candidates.blocks(counts)):
-            winner = (
-                self.fitted(counts, block).winner
-                if self.recorder.steps.matters[block]
-                else TOSS
-            )
-            self.reference[block] = 0 if winner == TOSS else winner
+            self.reference[block] = 0
+            if self.recorder.steps.matters[block]:
+                winner = self.fitted(counts, block).winner
+                if winner != TOSS:
+                    self.reference[block] = winner
 
     @compiled
     def reference_mistakes(self, counts: Array) -> int:
         """The mistakes of the reference hypothesis on these examples."""
         mistakes = 0
         for block in range(self.recorder.candidates.blocks(counts)):
-            mistakes += self.recorder.held_out_step(
-                counts, block, self.reference[block]
-            )
+            candidate = self.reference[block]
+            mistakes += self.recorder.held_out_step(counts, block, candidate)
         return mistakes
 
 
@@ -227,8 +207,7 @@ Source: TypeAlias = Sequence[Stratum]
 
 
 class FoldTables(NamedTuple):
-    """The kinds of fold and the allocations of a scheme, with their chances. Threads
-    share the tables."""
+    """A scheme's kinds of fold and allocations, with their chances. Threads share it."""
 
     sizes: Array
     """`[kind, source]`: how many examples such a fold takes from that source."""
@@ -253,36 +232,19 @@ class FoldTables(NamedTuple):
     @classmethod
     def of(
         cls,
-        scheme: KFold | Holdout,
+        chances: Mapping[FoldKinds, Fraction],
+        fold_weights: tuple[int, int],
         sources: Sequence[Source],
-        points: Sequence[int],
-        share: Fraction,
+        point_sizes: Sequence[int],
         arithmetic: Arithmetic,
     ) -> "FoldTables":
-        """`share` is the chance of the part that these sources make up.
-
-        Under permuted labels, `points` has the number of examples at each point. Else
-        it is empty.
-        """
+        """For allocations with these chances. `point_sizes` is the sampling's."""
         totals = [sum(stratum.size for stratum in source) for source in sources]
-        m = sum(totals)
+        equal_weights = fold_weights[0] == fold_weights[1]
         schedule = _Multiplications()
         halves = []
-        chances: dict[FoldKinds, Fraction]
-        # The training set counts as a second fold, of weight 0.
-        if isinstance(scheme, Holdout):
-            chances = {((scheme.n,), (m - scheme.n,)): Fraction(1)}
-            fold_weights = (1, 0)
-        else:
-            chances = allocations(totals, scheme.k)
-            fold_weights = (
-                scheme.weight_of_fold(-(-m // scheme.k), m),
-                scheme.weight_of_fold(m // scheme.k, m),
-            )
         for folds in chances:
-            shared, first, second = _halved(
-                folds, m, fold_weights[0] == fold_weights[1]
-            )
+            shared, first, second = _halved(folds, sum(totals), equal_weights)
             common = schedule.chain(ONE, shared, keep=ONE)
             one = schedule.chain(common, first, keep=common)
             other = schedule.chain(common, second, keep=one)
@@ -295,28 +257,27 @@ class FoldTables(NamedTuple):
             for stratum in source
             for mean in stratum.means(stratum.size)
         ]
-        groups = [
-            [stratum.size for stratum in source]
-            for source in sources
-            if len(source) > 1
-        ] + [[*points]]
-        fixed = [size for group in groups for size in group]
-        fixed_totals = list(map(sum, groups))
+        fixed_sizes = []
+        fixed_totals = []
+        for source, total in zip(sources, totals, strict=True):
+            if len(source) > 1:
+                fixed_sizes += [stratum.size for stratum in source]
+                fixed_totals.append(total)
+        fixed_sizes += point_sizes
+        fixed_totals.append(sum(point_sizes))
+        kind_scales = [arithmetic.scale(Fraction(1), kind) for kind in kinds]
+        allocation_scales = [
+            arithmetic.scale(chance, fixed_sizes, fixed_totals)
+            for chance in chances.values()
+        ]
         return cls(
             sizes=np.array(kinds),
             poisson=arithmetic.poisson(means, max(map(max, kinds)) + 1),
-            kind_scales=arithmetic.joined(
-                [arithmetic.scale(Fraction(1), kind) for kind in kinds]
-            ),
+            kind_scales=arithmetic.joined(kind_scales),
             multiplications=np.array(schedule.rows),
             halves=np.array(halves),
             fold_weights=np.array(fold_weights),
-            allocation_scales=arithmetic.joined(
-                [
-                    arithmetic.scale(share * chance, fixed, fixed_totals)
-                    for chance in chances.values()
-                ]
-            ),
+            allocation_scales=arithmetic.joined(allocation_scales),
         )
 
     @compiled
@@ -332,37 +293,31 @@ class FoldTables(NamedTuple):
 def _halved(
     folds: FoldKinds, m: int, equal_weights: bool
 ) -> tuple[FoldKinds, FoldKinds, FoldKinds]:
-    """The kinds that both halves have, those that only the first has, and those that
-    only the second has."""
+    """The kinds that both halves have, that only the first has, and only the second."""
     if len(folds) == 2:
         return (), folds[:1], folds[1:]
     if not equal_weights:  # A half counts mistakes, so its folds must be of one size.
-        return (), folds[: m % len(folds)], folds[m % len(folds) :]
+        larger = m % len(folds)
+        return (), folds[:larger], folds[larger:]
     counted = Counter(folds).items()
+    shared = tuple(kind for kind, times in counted for _ in range(times // 2))
     odd = tuple(kind for kind, times in counted if times % 2)
-    return (
-        tuple(kind for kind, times in counted for _ in range(times // 2)),
-        odd[::2],
-        odd[1::2],
-    )
+    return shared, odd[::2], odd[1::2]
 
 
 class _Multiplications:
-    """Draws up `FoldTables.multiplications`, and numbers the kinds in the order in
-    which they come."""
+    """Draws up `FoldTables.multiplications`, and numbers the kinds as they come."""
 
     def __init__(self) -> None:
         self.rows: list[tuple[int, int, int]] = []
         self.kinds: dict[Kind, int] = {}
 
     def chain(self, operand: int, folds: FoldKinds, keep: int) -> int:
-        """Multiply a product by these folds without overwriting `keep`, and return
-        where the result is."""
+        """Multiply a product by these folds, sparing `keep`. Returns the new product."""
         for kind in folds:
+            number = self.kinds.setdefault(kind, len(self.kinds))
             target = min(set(range(PRODUCTS)) - {ONE, operand, keep})
-            self.rows.append(
-                (self.kinds.setdefault(kind, len(self.kinds)), operand, target)
-            )
+            self.rows.append((number, operand, target))
             operand = target
         return operand
 
@@ -375,11 +330,11 @@ PRODUCTS: Final = 4
 and target."""
 
 _ROW_SCATTER: Final = 0x9E3779B1
+"""An odd multiplier that mixes a term's row into its hash."""
 
 
 class CountNumbering(NamedTuple):
-    """Two numberings of the powers z^a, for counts a <= n. Under both, multiplying
-    powers is adding numbers.
+    """Two numberings of the powers z^a with a <= n, which turn products into sums.
 
     A *row* is the place of z^a in a table. The row ignores each source's fullest cell,
     whose count the other cells determine.
@@ -424,7 +379,8 @@ class CountNumbering(NamedTuple):
                     if cell != fullest:
                         self.strides[cell] = stride
                         stride = stride * (count + 1)
-                    self.units[cell] = guard = unit
+                    self.units[cell] = unit
+                    guard = unit
                     code += count * unit
                     while count:
                         # That takes over 1e9 rows or vectors, so no job gets here.
@@ -473,11 +429,10 @@ class FoldPolynomials(NamedTuple):
 
     @compiled
     def choose_within(self, left: int, guards: int, kind: int) -> int:
-        """List in `chosen` the terms of a kind whose examples are still to be had, and
-        return how many there are.
+        """List in `chosen` the terms of a kind whose examples are still to be had.
 
         `left` is the code of the examples that no fold has taken yet, with the guard
-        bits set.
+        bits set. Returns the number of terms.
         """
         found = 0
         for term in range(self.bounds[kind], self.bounds[kind + 1]):
@@ -498,8 +453,7 @@ class Span(NamedTuple):
 
 
 class Products(NamedTuple):
-    """A few products of folds' polynomials, without the terms z^a in which a exceeds
-    n."""
+    """A few products of folds' polynomials, less the terms z^a where a exceeds n."""
 
     arithmetic: Arithmetic
     states: Array
@@ -538,11 +492,8 @@ class Products(NamedTuple):
     @compiled
     def span(self, product: int, row: int) -> Span:
         origin = (product * self.rows.shape[1] + row) * self.width
-        return Span(
-            origin,
-            self.width - self.spans[product, row, 0],
-            self.spans[product, row, 1],
-        )
+        least = self.width - self.spans[product, row, 0]
+        return Span(origin, least, self.spans[product, row, 1])
 
     @compiled_apart
     def multiply(
@@ -553,14 +504,14 @@ class Products(NamedTuple):
         target: int,
         numbering: CountNumbering,
     ) -> None:
-        """Make `target` the product of `operand` and the polynomial of this kind of
-        fold.
+        """Make `target` the product of `operand` and this kind of fold's polynomial.
 
         Which terms fit and which rows are new is hard to predict, so both are listed
         without branching.
         """
         self.states[ONE] = self.spans[ONE, 0, 1] = 1
-        self.spans[ONE, 0, 0], self.laws[0] = self.width, self.arithmetic.one()
+        self.spans[ONE, 0, 0] = self.width
+        self.laws[0] = self.arithmetic.one()
         self.erase(target)
         terms = factors.terms
         spans = self.spans[target]
@@ -572,27 +523,21 @@ class Products(NamedTuple):
             row = self.rows[operand, state]
             code = self.codes[operand, state]
             origin, least, stop = self.span(operand, row)
-            for choice in range(
-                factors.choose_within(
-                    numbering.whole[1] - code, numbering.whole[2], kind
-                )
-            ):
+            start = origin + least
+            left = numbering.whole[1] - code
+            choices = factors.choose_within(left, numbering.whole[2], kind)
+            for choice in range(choices):
                 term = factors.chosen[choice]
                 reached = row + factors.rows[term]
                 shift = terms.keys[term]
-                rows[states], codes[states] = reached, code + factors.codes[term]
+                rows[states] = reached
+                codes[states] = code + factors.codes[term]
                 states += int(spans[reached, 1] == 0)
                 spans[reached, 0] = max(spans[reached, 0], self.width - least - shift)
                 spans[reached, 1] = max(spans[reached, 1], stop + shift)
                 place = base + reached * self.width + least + shift
-                add_times(
-                    self.laws,
-                    place,
-                    self.laws,
-                    origin + least,
-                    stop - least,
-                    terms.masses[term],
-                )
+                factor = terms.masses[term]
+                add_times(self.laws, place, self.laws, start, stop - least, factor)
             if self.halt[0]:
                 break
         self.states[target] = states
@@ -606,8 +551,7 @@ class Products(NamedTuple):
         scale: Mass,
         outer: OuterAccumulator,
     ) -> None:
-        """Record the coefficient of z^n, whose row is `whole`, in the product of these
-        two products."""
+        """Record the coefficient of z^n in the halves' product. Its row is `whole`."""
         laws = self.laws
         least = 2 * self.width
         stop = 0
@@ -621,23 +565,15 @@ class Products(NamedTuple):
                 start = right.origin + right.least
                 length = right.stop - right.least
                 for i in range(left.least, left.stop):
-                    add_times(
-                        self.law,
-                        i + right.least,
-                        laws,
-                        start,
-                        length,
-                        laws[left.origin + i],
-                    )
-            # Few of the possible sums occur, so they go straight to the accumulator.
+                    factor = laws[left.origin + i]
+                    add_times(self.law, i + right.least, laws, start, length, factor)
             else:
+                # Few of the possible sums occur, so they go to the accumulator at once.
                 for i in range(left.least, left.stop):
                     mass = scale * laws[left.origin + i]
                     for j in range(right.least, right.stop):
-                        outer.accumulate(
-                            int(fold_weights[0] * i + fold_weights[1] * j),
-                            mass * laws[right.origin + j],
-                        )
+                        step = int(fold_weights[0] * i + fold_weights[1] * j)
+                        outer.accumulate(step, mass * laws[right.origin + j])
             if self.halt[0]:
                 return
         for mistakes in range(least, stop):
@@ -656,8 +592,7 @@ class Products(NamedTuple):
 
 
 class SparseProducts(NamedTuple):
-    """`Products` for any steps: each term z^a u^j is listed on its own, and found again
-    by hashing."""
+    """`Products` for any steps: each term z^a u^j is listed, and found by hashing."""
 
     arithmetic: Arithmetic
     sizes: Array
@@ -713,23 +648,17 @@ class SparseProducts(NamedTuple):
             code = self.terms[operand, last, 1]
             if self.latest[operand, row] != last + 1 or self.halt[0]:
                 continue
-            for choice in range(
-                factors.choose_within(
-                    numbering.whole[1] - code, numbering.whole[2], kind
-                )
-            ):
+            left = numbering.whole[1] - code
+            choices = factors.choose_within(left, numbering.whole[2], kind)
+            for choice in range(choices):
                 factor = factors.chosen[choice]
+                new_row = row + factors.rows[factor]
+                new_code = code + factors.codes[factor]
                 term = last
                 while term >= 0:
                     step = int(self.steps[operand, term] + factors.terms.keys[factor])
                     mass = self.masses[operand, term] * factors.terms.masses[factor]
-                    self.add_term(
-                        target,
-                        row + factors.rows[factor],
-                        code + factors.codes[factor],
-                        step,
-                        mass,
-                    )
+                    self.add_term(target, new_row, new_code, step, mass)
                     term = self.terms[operand, term, 2] - 1
         for term in range(self.sizes[target]):
             self.slots[self.slot_of[term]] = 0
@@ -747,7 +676,7 @@ class SparseProducts(NamedTuple):
             ):
                 self.masses[product, term] += mass
                 return
-            slot = slot + 1 & len(self.slots) - 1
+            slot = (slot + 1) & (len(self.slots) - 1)
         term = self.sizes[product]
         if term == len(self.slot_of):
             raise Full
@@ -790,8 +719,7 @@ def add_times(
 
 
 class TwoFoldVisitor(NamedTuple):
-    """The `Visitor` for holdout and for two folds, where the counts of one fold settle
-    those of the other."""
+    """The `Visitor` for holdout and two folds: one fold's counts settle the other's."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -815,18 +743,16 @@ class TwoFoldVisitor(NamedTuple):
                 rest = subsets.rest
                 for half in range(2):
                     chance *= tables.chance_of(kinds[half], fold, subsets)
-                    if tables.fold_weights[half]:
-                        step += scorer.step_of_folds(
-                            fold, rest, int(tables.fold_weights[half]), 1
-                        )
+                    weight = int(tables.fold_weights[half])
+                    if weight:
+                        step += scorer.step_of_folds(fold, rest, weight, 1)
                     fold, rest = rest, fold
                 scorer.recorder.record_into(scorer.outer, step, chance)
                 more = subsets.next_subset(counts)
 
 
 class FoldConvolution(NamedTuple):
-    """The `Visitor` for three folds or more, which multiplies the folds'
-    polynomials."""
+    """The `Visitor` for three folds or more, which multiplies their polynomials."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -842,31 +768,26 @@ class FoldConvolution(NamedTuple):
     def visit(self, counts: Array, key: int, mass: Mass) -> None:
         scorer = self.scorer
         tables = self.tables
-        todo = self.tables.multiplications
-        start = 0
+        numbering = self.numbering
         scorer.fit_whole(counts, key)
-        self.numbering.fit_to(counts, self.subsets)
-        if self.expand_folds(counts):
+        numbering.fit_to(counts, self.subsets)
+        is_stable = self.expand_folds(counts)
+        if is_stable:
             scorer.outer.accumulate(scorer.reference_mistakes(counts), mass)
             return
+        start = 0
         for allocation in range(len(tables.halves)):
-            for row in range(start, tables.halves[allocation, 0]):
-                kind = todo[row, 0]
-                operand = todo[row, 1]
-                target = todo[row, 2]
-                self.products.multiply(
-                    operand, self.factors, kind, target, self.numbering
-                )
-            start = tables.halves[allocation, 0]
+            stop = tables.halves[allocation, 0]
+            for row in range(start, stop):
+                kind = tables.multiplications[row, 0]
+                operand = tables.multiplications[row, 1]
+                target = tables.multiplications[row, 2]
+                self.products.multiply(operand, self.factors, kind, target, numbering)
+            start = stop
             halves = tables.halves[allocation, 1:]
             scale = tables.allocation_scales[allocation]
-            self.products.join(
-                halves,
-                self.numbering.whole[0],
-                tables.fold_weights,
-                scale,
-                scorer.outer,
-            )
+            whole = numbering.whole[0]
+            self.products.join(halves, whole, tables.fold_weights, scale, scorer.outer)
 
     @compiled_apart
     def expand_folds(self, counts: Array) -> bool:
@@ -896,9 +817,8 @@ class FoldConvolution(NamedTuple):
                         not recorder.is_tossing()
                         and mistakes == scorer.reference_mistakes(subsets.fold)
                     )
-                recorder.record_into(
-                    terms, mistakes, tables.chance_of(kind, subsets.fold, subsets)
-                )
+                chance = tables.chance_of(kind, subsets.fold, subsets)
+                recorder.record_into(terms, mistakes, chance)
                 row, code = self.numbering.numbers_of(subsets.fold, subsets)
                 for term in range(first, terms.length[0]):
                     factors.rows[term] = row
@@ -909,8 +829,7 @@ class FoldConvolution(NamedTuple):
 
 
 class LeavePOutVisitor(NamedTuple):
-    """The `Visitor` for leave-p-out. Counts n have prod_c C(n_c, a_c) folds with the
-    counts a."""
+    """The `Visitor` for leave-p-out. Of its folds, prod_c C(n_c, a_c) have counts a."""
 
     scorer: FoldScorer
     subsets: SubsetIterator
@@ -929,321 +848,9 @@ class LeavePOutVisitor(NamedTuple):
         while more and not scorer.halt[0]:
             copies = 1
             for cell in range(len(subsets.cells)):
-                copies *= int(
-                    self.binomials[
-                        subsets.held(counts, cell), subsets.held(subsets.fold, cell)
-                    ]
-                )
+                count = subsets.held(counts, cell)
+                taken = subsets.held(subsets.fold, cell)
+                copies *= int(self.binomials[count, taken])
             step += scorer.step_of_folds(subsets.fold, subsets.rest, 1, copies)
             more = subsets.next_subset(counts)
         scorer.recorder.record_into(scorer.outer, step, mass)
-
-
-def binomials(m: int, p: int, dtype: Any) -> Array:
-    """`[n, k]` is C(n, k), or C(m, p) if that is less: no fold needs a larger one, and
-    it might not fit."""
-    table = np.zeros((m + 1, p + 1), object)
-    most = choose(m, p)
-    table[:, 0] = 1
-    for k in range(p):
-        table[1:, k + 1] = np.minimum(np.cumsum(table[:-1, k]), np.array(most, object))
-    return table.astype(dtype)
-
-
-_PRODUCT_NANOSECONDS: Final = 20
-"""The usual time of one multiplication in a `FoldConvolution`, which is a step."""
-
-
-@dataclass(frozen=True)
-class FoldSetup:
-    """Makes the visitors for a request that holds out several examples at once, and
-    estimates their cost."""
-
-    request: Request
-    scheme: KFold | Holdout | LeavePOut
-    strata: Sequence[Stratum]
-
-    @classmethod
-    def of(cls, request: Request, strata: Sequence[Stratum]) -> "FoldSetup | None":
-        """None if the request's scheme is of another kind."""
-        scheme = request.scheme
-        if request.sample and isinstance(scheme, KFold | Holdout):
-            check_float_range(
-                request, [*(stratum.size for stratum in strata), *point_sizes(request)]
-            )
-        return (
-            cls(request, scheme, strata)
-            if isinstance(scheme, KFold | Holdout | LeavePOut)
-            else None
-        )
-
-    @cached_property
-    def sources(self) -> list[Source]:
-        if not isinstance(self.scheme, Stratified):
-            return [self.strata]
-        labels = dict.fromkeys(stratum.cells[0].label for stratum in self.strata)
-        return [
-            [stratum for stratum in self.strata if stratum.cells[0].label == y]
-            for y in labels
-        ]
-
-    @cached_property
-    def _statistics(self) -> list[Statistic]:
-        return [
-            each
-            for each in self.request.statistics
-            if each.examples is Examples.HELD_OUT
-        ]
-
-    @property
-    def _is_dense(self) -> bool:
-        return self._statistics == [HELD_OUT_ERROR] and len(self.request.learners) == 1
-
-    @property
-    def _adds_up(self) -> bool:
-        return not any(statistic.is_of_folds for statistic in self._statistics)
-
-    def visitors(
-        self, arithmetic: Arithmetic, share: Fraction
-    ) -> Callable[[Workspace, Fitter], Visitor]:
-        """A function that makes one chunk's visitor, for a part that has this
-        chance."""
-        request = self.request
-        scheme = self.scheme
-        cells = [
-            [cell for stratum in source for cell in stratum.cells]
-            for source in self.sources
-        ]
-
-        def tools(
-            workspace: Workspace, fitter: Fitter
-        ) -> tuple[FoldScorer, SubsetIterator]:
-            return FoldScorer.of(workspace, fitter, request.needs_f), SubsetIterator.of(
-                cells, request.problem.shape
-            )
-
-        if isinstance(scheme, LeavePOut):
-            table = binomials(
-                request.m,
-                scheme.p,
-                np.int64 if scheme.fits(request.m) < 2**62 else object,
-            )
-            return lambda workspace, fitter: LeavePOutVisitor(
-                *tools(workspace, fitter), np.array([scheme.p]), table
-            )
-        tables = FoldTables.of(
-            scheme, self.sources, point_sizes(request), share, arithmetic
-        )
-        if scheme.fits(request.m) <= 2:
-            return lambda workspace, fitter: TwoFoldVisitor(
-                *tools(workspace, fitter), tables
-            )
-        rows = self._rows()
-        terms = sum(map(self._terms, tables.sizes.tolist()))
-
-        def convolution(workspace: Workspace, fitter: Fitter) -> Visitor:
-            room = workspace.room
-            halt = workspace.halt
-            dtype = workspace.recorder.steps.true.dtype
-            return FoldConvolution(
-                *tools(workspace, fitter),
-                tables,
-                CountNumbering.of(sum(map(len, cells))),
-                FoldPolynomials.of(arithmetic, len(tables.sizes), terms, np.int64)
-                if self._is_dense
-                else FoldPolynomials.of(
-                    arithmetic, len(tables.sizes), terms + room, dtype
-                ),
-                Products.of(arithmetic, rows, self._width(), halt)
-                if self._is_dense
-                else SparseProducts.of(arithmetic, rows, room, dtype, halt),
-                self._adds_up,
-            )
-
-        return convolution
-
-    def _rows(self) -> int:
-        """At most how many rows a `CountNumbering` has. That is most where the counts
-        are as even as can be."""
-        rows = 1
-        for source in self.sources:
-            for stratum in source:
-                count, larger = divmod(stratum.size, len(stratum.cells))
-                rows *= power(count + 2, larger) * power(
-                    count + 1, len(stratum.cells) - larger
-                )
-            rows //= 1 + max(
-                -(-stratum.size // len(stratum.cells)) for stratum in source
-            )
-        return min(rows, COUNTLESS)
-
-    def _width(self) -> int:
-        """More than the mistakes that either half can have."""
-        assert isinstance(self.scheme, KFold)
-        m = self.request.m
-        k = self.scheme.k
-        larger = m % k * (m // k + 1)
-        examples = (
-            max(larger, m - larger)
-            if self.scheme.mean
-            else min(m, (k + 1) // 2 * -(-m // k))
-        )
-        return 1 + examples
-
-    def _terms(self, kind: list[int]) -> int:
-        """At most how many terms the polynomial of a fold has, if it counts
-        mistakes."""
-        spec = self.request.spec
-        outcomes = 1 if spec.most_tied == 1 else power(*reversed(spec.candidates.shape))
-        return min(self._rows(), self._ways(kind)) * min(outcomes, sum(kind) + 1)
-
-    def _ways(self, sizes: list[int]) -> int:
-        """How many count vectors have this many examples from each source."""
-        cells = (
-            sum(len(stratum.cells) for stratum in source) for source in self.sources
-        )
-        return min(math.prod(map(compositions, sizes, cells)), COUNTLESS)
-
-    def _shares(self, examples: int) -> list[int]:
-        """How many of `examples` examples come from each source, if they are drawn
-        evenly."""
-        totals = [sum(stratum.size for stratum in source) for source in self.sources]
-        return [
-            (2 * total * examples + self.request.m) // (2 * self.request.m)
-            for total in totals
-        ]
-
-    def _cuts(self, *sizes: int) -> int:
-        """About how many ways there are to take parts of these sizes from an average
-        count vector."""
-        whole = self._shares(self.request.m)
-        parts = list(map(self._shares, sizes))
-        if self.request.sample:
-            means = (
-                [round(n) for each in source for n in each.means(each.size)]
-                for source in self.sources
-            )
-            pairs = zip(means, zip(*parts, strict=True), strict=True)
-            return math.prod(
-                splits([max(n, 1) for n in counts], taken) for counts, taken in pairs
-            )
-        rest = [
-            max(total - sum(taken), 0)
-            for total, *taken in zip(whole, *parts, strict=True)
-        ]
-        return 1 + math.prod(map(self._ways, [*parts, rest])) // self._ways(whole)
-
-    def size(self, vectors: int, keys: int, parts: int) -> Size:
-        """The size of an enumeration of this many count vectors. Its steps are the
-        folds that it fits."""
-        request = self.request
-        scheme = self.scheme
-        spec = self.request.spec
-        m = self.request.m
-        cells = len(request.cells)
-        (blocks, _) = spec.candidates.shape
-        folds = scheme.fits(m)
-        size = scheme.tests(m) // folds
-        fit = 25 + 8 * cells + min(blocks, size) * math.ceil(spec.nanoseconds)
-        fit += 4 * cells * sum(statistic.is_of_folds for statistic in self._statistics)
-        uneven = sum(
-            sum(stratum.size for stratum in source) % folds > 0
-            for source in self.sources
-        )
-        # About how many allocations there are. Turning the order of the classes round
-        # gives the same folds.
-        ways = max(min(math.factorial(min(uneven, 99)) // 2, power(folds, uneven)), 1)
-        if isinstance(scheme, LeavePOut):
-            fits = self._cuts(size)
-            further = 0
-            numbers = m * size
-        elif folds <= 2:
-            fits = ways * folds * self._cuts(size)
-            further = 0
-            numbers = 2 * ways * cells * m
-        else:
-            kinds = min(ways * (uneven + 1), power(2, uneven))
-            fits = kinds * self._cuts(size)
-            further = ways * self._multiplying_nanoseconds(size, folds)
-            numbers = PRODUCTS * self._rows() * (self._width() + 4) + 4 * ways * folds
-            numbers += (
-                4 * kinds * self._terms([share + 1 for share in self._shares(size)])
-            )
-        fits += min(cells, m) if request.also_loo else 0
-        each = (fits + 1) * fit + further + coin_nanoseconds(request, keys)
-        setting_up = (
-            parts * ways * ((50_000 if uneven > 2 else 0) + 100 * min(folds, m))
-        )
-        setting_up += (parts - 1) * 1_000_000
-        return Size(
-            min(vectors * fits, COUNTLESS),
-            vectors * each + setting_up,
-            numbers + parts * cells * m,
-            vectors * further // _PRODUCT_NANOSECONDS,
-        )
-
-    def _multiplying_nanoseconds(self, size: int, folds: int) -> int:
-        """The time of the products for an average count vector, judged by a few of the
-        multiplications."""
-        assert isinstance(self.scheme, KFold)
-        m = self.request.m
-        length = (
-            (folds + 1) // 2
-            if not self.scheme.mean
-            else max(m % folds, folds - m % folds)
-        )
-        probes = sorted({length * (2 * probe + 1) // 10 for probe in range(5)})
-
-        def span(multiplied: int) -> int:
-            """How many numbers of mistakes this many folds may make on the same
-            counts."""
-            if not self._is_dense:
-                return _sparse_span(multiplied, size, self._statistics)
-            # Without coins the counts decide the first fold's. Only for large folds
-            # does that tell.
-            settled = (
-                max(size - 40, 0)
-                if multiplied and self.request.spec.most_tied == 1
-                else 0
-            )
-            return 1 + (multiplied * size - settled) // 4
-
-        def adding(terms: int) -> int:
-            """The time of `add_times`. Long runs of floats are vectorised, but a
-            residue fills a vector."""
-            if not self._is_dense:
-                return 5 * terms
-            return terms // 3 + (
-                max(terms - 30, 0) * 3 // 2 if self.request.exact else 0
-            )
-
-        pairs = sum(
-            self._cuts(multiplied * size, size) * (10 + adding(span(multiplied)))
-            for multiplied in probes
-        )
-        products = span(length) * (
-            4
-            + span(folds - length)
-            * (1 if self._is_dense and not self.scheme.mean else 12)
-            // 3
-        )
-        nanoseconds = (
-            pairs * length // len(probes) + self._cuts(length * size) * products
-        )
-        scores = self.request.spec.scores
-        votes = self.request.spec.votes
-        may_lead = self._adds_up and (votes or (scores and scores.ties))
-        if self.scheme.mean or self.request.sample or not may_lead:
-            return nanoseconds
-        # A vector needs products only if the winner's lead is within a fold's size.
-        return nanoseconds * min(m, 2 * size * len(self.request.cells)) // m
-
-
-def _sparse_span(folds: int, size: int, statistics: Sequence[Statistic]) -> int:
-    """About how many different steps this many folds make on the same counts."""
-    learners = len(
-        {learner for statistic in statistics for learner in statistic.learners}
-    )
-    of_folds = sum(statistic.is_of_folds for statistic in statistics)
-    pooled = 1 + max(folds - 1, 0) * size * (len(statistics) - of_folds + learners) // 8
-    return pooled * power(max(folds, 1), min(of_folds, 2))
