@@ -232,7 +232,8 @@ def _as_then(choice: Choice) -> Choice:
     if isinstance(method := choice.method, Counts) and method.folds:
         plain, compiled = method.costs
         if compiled and plain.nanoseconds < compiled.nanoseconds + 500_000_000:
-            method.compiles = False
+            arithmetic = arithmetic_name(method.request.exact, False)
+            method.follow({**method.recipe(), "arithmetic": arithmetic})
             choice.cost = plain
     return choice
 
@@ -387,7 +388,9 @@ def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
     for kind in Margins, Counts:
         with suppress(Refusal):
             methods.append(kind(walk.merged))
-            methods[-1].compiles = compiled
+            methods[-1].follow(
+                {"arithmetic": arithmetic_name(walk.merged.exact, compiled)}
+            )
     for method in sorted(methods, key=lambda method: method.cost().rank):
         if len(methods) == 1:
             return method
@@ -415,7 +418,7 @@ def _primes(method: Enumeration, number: int) -> tuple[int, ...]:
         passes.append(primes)
         return np.zeros(1, np.int64), np.zeros((1, len(primes)))
 
-    if not (method.request.exact and method.compiles):
+    if not (method.request.exact and method.cost().compiles):
         return ()
     exact_numerators(note, denominator_of(method.request))
     return passes[number]

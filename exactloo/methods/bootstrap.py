@@ -503,7 +503,7 @@ def vote_nanoseconds(m: int) -> int:
 
 
 class VoteResampling:
-    """Stands in for `Resampling`, if one learner votes between two labels in each block.
+    """Stands in for `Resampling`, if a learner votes between two labels in each block.
 
     A block's vote on a resample is the sign of a random walk, so there is nothing to
     enumerate or to resume.

@@ -83,7 +83,7 @@ _SPECIALIZED_FROM: Final = 100_000_000
 takes."""
 
 _FOLDING_PATIENCE: Final = 500_000_000
-"""Nanoseconds. The kernels for folds take several times as long to compile as others."""
+"""Nanoseconds. Kernels for folds take several times as long to compile as others."""
 
 
 class CellTables(NamedTuple):
@@ -188,7 +188,10 @@ def enumerate_counts(
 
 @compiled
 def advance(vector: Array, ends: Array, i: int) -> int:
-    """Step to the next vector that differs by cell i. Returns the first changed cell."""
+    """Step to the next vector that differs at cell i or before.
+
+    Returns the first cell that changed.
+    """
     while True:
         end = ends[i]
         if i < end:

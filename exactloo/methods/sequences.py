@@ -203,8 +203,8 @@ class Sequences(Enumeration):
     )
     """The listed classes have code of their own. The others are read as data."""
 
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
+    def __init__(self, request: Request, recipe: Any = None) -> None:
+        super().__init__(request, recipe)
         self.strata = request.sampling.strata()
         self.has_independent_strata = type(request.sampling) in ON_A_PROBLEM_OR_SAMPLE
 

@@ -63,7 +63,7 @@ _ENTRY_BYTES: Final = 800
 
 
 class _SquaredLoss(Method[Rows]):
-    """What the two methods share. A subclass numbers the samples, with their chances."""
+    """What the two methods share. A subclass numbers and weighs the samples."""
 
     scope = Scope({LeaveOneOut, Change}, ON_A_PROBLEM_OR_SAMPLE)
 

@@ -207,7 +207,7 @@ Source: TypeAlias = Sequence[Stratum]
 
 
 class FoldTables(NamedTuple):
-    """A scheme's kinds of fold and allocations, with their chances. Threads share it."""
+    """The kinds of fold and the allocations, with their chances. Threads share it."""
 
     sizes: Array
     """`[kind, source]`: how many examples such a fold takes from that source."""
@@ -313,7 +313,7 @@ class _Multiplications:
         self.kinds: dict[Kind, int] = {}
 
     def chain(self, operand: int, folds: FoldKinds, keep: int) -> int:
-        """Multiply a product by these folds, sparing `keep`. Returns the new product."""
+        """Multiply a product by these folds, sparing `keep`. Returns the result."""
         for kind in folds:
             number = self.kinds.setdefault(kind, len(self.kinds))
             target = min(set(range(PRODUCTS)) - {ONE, operand, keep})

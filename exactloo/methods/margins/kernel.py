@@ -388,7 +388,7 @@ class HypothesisScores(NamedTuple):
 
     @compiled
     def critical_sites(self, side: int, limit: int, winner: int) -> int:
-        """The sites where any of a side's `penalties` up to `limit` and `winner` differ."""
+        """The sites where a side's `penalties` up to `limit` differ from `winner`."""
         differences = 0
         for i in self.members(side):
             penalty = self.penalties[i]

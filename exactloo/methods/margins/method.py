@@ -152,7 +152,7 @@ class Margins(Enumeration):
         sets = 2 ** (sites - 1)
         mixed = sum(map(self._is_mixed, self.sites))
         patterns = parts * _signed(m, sites - 1, max(mixed - 1, 0))  # Of the front.
-        enumerated = (parts * _signed(m, sites, mixed) + patterns) // 2
+        enumerated = parts * (_signed(m, sites, mixed) + patterns) // 2
         steps = 1 + enumerated
         if self.request.sampling.label_sizes:  # Few margins have the right lead.
             steps = 1 + enumerated // (1 + math.isqrt(m))
@@ -172,7 +172,7 @@ class Margins(Enumeration):
         return Size(steps, nanoseconds, numbers)
 
     def _near_tie_nanoseconds(self, pairs: int, rarity: int) -> int:
-        """The time of a near tie with this many pairs, if one step in `rarity` is one."""
+        """The time of a near tie with this many pairs. One step in `rarity` is one."""
         request = self.request
         m = request.m
         sites = len(self.sites)
@@ -180,7 +180,7 @@ class Margins(Enumeration):
         if self._near_ties is DeterministicLoo:
             if not request.estimators:  # Only f is fitted, so no site is critical.
                 return 0
-            return 6 + 3 * pairs + pairs * pairs // 2 ** (sites - 1)
+            return 6 + 3 * pairs + (pairs * pairs >> (sites - 1))
         loading = hypotheses * len(request.domain.points)
         calls = self._visits.fit_count(1) + self._visits.record_count(1)
         nanoseconds = loading + calls * (3 + hypotheses // 2)

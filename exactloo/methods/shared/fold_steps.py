@@ -89,7 +89,8 @@ class FoldSteps(NamedTuple):
         unit = 1
         for statistic, stride in strides.items():
             if statistic.term in (Term.SCORE, Term.SQUARED_SCORE):
-                learner, subtracted, *_ = (*statistic.learners, -1)
+                learner, *others = statistic.learners
+                subtracted = others[0] if others else -1
                 is_squared = statistic.term is Term.SQUARED_SCORE
                 rows.append([learner, subtracted, int(is_squared), stride])
                 unit = unit_of(request, statistic.examples)

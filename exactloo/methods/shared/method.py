@@ -90,7 +90,7 @@ def planned(
     return compiled if compiles else plain
 
 
-def cheapest(request: Request, kinds: Sequence[type[Method]]) -> tuple[Cost, Method]:
+def cheapest(request: Request, kinds: Sequence[Any]) -> tuple[Cost, Method]:
     methods = []
     for kind in kinds:
         with suppress(Refusal):

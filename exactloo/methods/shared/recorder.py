@@ -113,7 +113,7 @@ class Coins(NamedTuple):
 
     @compiled_apart
     def toss(self) -> int:
-        """Multiply the law by the offered coin, and return 0. A lone step is returned."""
+        """Multiply the law by the offered coin and return 0, or return a sure step."""
         offers = self.state[_OFFERS]
         self.state[_OFFERS] = 0
         if offers == 1:
@@ -287,12 +287,12 @@ class Recorder(NamedTuple):
 
     @compiled
     def step_of_fold(self, fold: Array, fold_weight: int, block: int, fit: Fit) -> int:
-        """The step of a fit that is tested on a block's part of `fold[point, label]`."""
+        """The step of a fit, tested on a block's part of `fold[point, label]`."""
         return fold_weight * self.held_out_step(fold, block, fit.winner)
 
     @compiled
     def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
-        """The step of leaving out each copy of (x, y) in turn. All have the same fit."""
+        """The step of leaving out each copy of (x, y) in turn. All have this fit."""
         of_one = self.steps.held_out.of_left_out(self.candidates, x, y, fit.winner)
         return int(copies) * of_one
 
@@ -300,7 +300,7 @@ class Recorder(NamedTuple):
     def step_of_pair(
         self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit
     ) -> int:
-        """The step of f and g on one block. Each had `shared` and its swapped example."""
+        """The step of f and g on one block. Both were also fitted on `shared`."""
         steps = self.steps
         candidates = self.candidates
         step = int(steps.true[block, f.winner] + steps.true_of_g[block, g.winner])

@@ -97,7 +97,7 @@ def _coin_bits(tied: int) -> float:
 
 
 def block_fits(request: Request) -> int:
-    """At most how often one sample has the rule fitted on a block, and a coin tossed."""
+    """At most how many fits of a block one sample has. Each may toss a coin."""
     m = request.m
     blocks, _ = request.spec.candidates.shape
     if request.scheme_of(Change):

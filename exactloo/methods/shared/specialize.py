@@ -71,7 +71,7 @@ def _without_loops(visitor: LooVisitor, request: Request, instructions: int) -> 
 
 @cache
 def _on_stack(points: int, labels: int, one: int, other: int) -> Any:
-    """A class like `EachVector`, whose visitor gets a copy of the counts on the stack."""
+    """A class like `EachVector`, whose visitor gets the counts on the stack."""
     allocate = stack_array(points, labels)
     x, y = divmod(one, labels)
     other_x, other_y = divmod(other, labels)
