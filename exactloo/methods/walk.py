@@ -123,7 +123,7 @@ class Walk(Method):
         return self.inner.recipe()
 
     def follow(self, recipe: Recipe) -> None:
-        kinds: dict[str, type[Method]] = {
+        kinds: dict[str, type] = {
             kind.name: kind for kind in (Lead, Margins, Counts)
         }
         self.inner = kinds.get(recipe["kernel"], Counts)(self.merged)

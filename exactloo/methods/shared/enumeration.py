@@ -250,7 +250,7 @@ class Enumeration(Method[Rows]):
         compiled = prices.as_machine_code(work, self.request.exact)
         return prices.as_python(work), compiled if work.can_compile else None
 
-    def recipe(self) -> Recipe:
+    def recipe(self) -> dict[str, Any]:
         return {**super().recipe(), "arithmetic": self.arithmetic_name}
 
     def prepare(self, seconds: float) -> int:
