@@ -106,12 +106,12 @@ class Simulation(Method[Array]):
         share = allowed / len(request.specs)
         timed = 0
         for spec in request.specs:
-            if spec.examine:
+            if spec.user_code:
                 calls = self.draws * self._calls(spec)
                 is_native = self.is_native(spec)
                 workload = Workload(self._training_sets(spec), calls, is_native)
                 sets = trial_sets(request, spec.ordered)
-                timed += spec.examine(sets, workload, share)
+                timed += spec.user_code.examine(sets, workload, share)
         return timed
 
     def recipe(self) -> Recipe:
