@@ -54,11 +54,11 @@ class Rate(Viewed):
 
     @property
     def decay(self) -> float | None:
-        """The c in the exponential regime's exp(-c m); inf if delta becomes 0."""
+        """The c in exp(-c m), if that is the regime; inf if delta becomes 0."""
         return self._limits.decay
 
     def plot(self, ax: Any = None, *, label: str | None = None, **style: Any) -> Any:
-        """Draw sqrt(m) * delta and its limits, or an exponential delta and its slope."""
+        """Plot sqrt(m) * delta and its limits, or delta and its exponential slope."""
         style = line_style(style | {"label": label})
         ax = axes(ax)
         name = f"{self.notion} instability"

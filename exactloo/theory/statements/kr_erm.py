@@ -19,7 +19,7 @@ from exactloo.model.learners.erm import count_correct
 from exactloo.model.learners.hypotheses import Hypotheses
 from exactloo.model.learners.learner import Learner, LearnerSpec, Listed
 from exactloo.model.learners.majority import Majority
-from exactloo.model.problem import Domain, Problem, cells_of
+from exactloo.model.problem import Domain, Problem
 from exactloo.theory import bounds
 from exactloo.theory.constructions import fair_majority
 from exactloo.theory.statements.case import Case, require
@@ -63,7 +63,7 @@ class _Furthest(Learner):
             self.m * sum(problem.weights[x][y] for x, y in enumerate(row))
             for row in table.tolist()
         ]
-        few = compositions(self.m, len(cells_of(problem))) <= _FEW_SAMPLES
+        few = compositions(self.m, len(problem._possible)) <= _FEW_SAMPLES
         expected = np.array(right, np.int64 if narrow else object)
         return LearnerSpec(
             _FurthestRule(table, expected, problem.total),
