@@ -1,6 +1,5 @@
 """How commands report errors, warnings and Ctrl-C: a line, and an exit status."""
 
-import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -16,15 +15,6 @@ from exactloo.cli.output import silence_standard_output
 FAILED: Final = 1
 BAD_INPUT: Final = 2
 INTERRUPTED: Final = 130
-
-# The library's messages suggest Python arguments. These patterns turn them into the
-# matching options.
-_AS_OPTIONS = {
-    r"\bexact=False\b": "--no-exact",
-    r"\bexact=True\b": "--exact",
-    r"\bbudget=None\b": "--budget none",
-    r"""\b(method|numbers)=["'](\w+)["']""": r"--\1 \2",
-}
 
 
 class ReportingGroup(click.Group):
@@ -78,9 +68,5 @@ def _show_warning(
 
 
 def _say(kind: str, message: object) -> None:
-    """Print "Error: ..." or "Warning: ..." on standard error, with options in place of
-    Python's arguments."""
-    text = str(message)
-    for argument, option in _AS_OPTIONS.items():
-        text = re.sub(argument, option, text)
-    click.echo(f"{kind}: {text}", err=True)
+    """Print "Error: ..." or "Warning: ..." on standard error."""
+    click.echo(f"{kind}: {message}", err=True)

@@ -11,6 +11,7 @@ import pytest
 
 import exactloo
 from exactloo import ExactlooWarning, Histogram, Majority, Problem, TooLarge
+from exactloo.base.spelling import spelt
 from exactloo.cli import main, options
 from exactloo.results import output
 from exactloo.studies.names import CONSTRUCTIONS, LEARNERS, PROBLEMS
@@ -130,9 +131,9 @@ def test_bad_input_is_refused_before_the_job(run, calls, line, message):
     ("error", "status", "line"),
     [
         (
-            TooLarge("use exact=False or budget=None"),
+            TooLarge("the column 'exact=False' is too long"),
             2,
-            "Error: use --no-exact or --budget none\n",
+            "Error: the column 'exact=False' is too long\n",
         ),
         (
             MemoryError(),
@@ -149,6 +150,14 @@ def test_a_job_that_stops(run, computing, error, status, line):
     computing(stop)
     result = run(COIN)
     assert (result.exit_code, result.stdout, result.stderr) == (status, "", line)
+
+
+def test_advice_is_written_as_options(run, computing):
+    def stop(**_):
+        raise TooLarge(f"use {spelt(exact=False)} or {spelt(budget=None)}")
+
+    computing(stop)
+    assert run(COIN).stderr == "Error: use --no-exact or --budget none\n"
 
 
 def test_a_warning_is_one_plain_line(run, computing):
