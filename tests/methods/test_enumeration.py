@@ -1,5 +1,7 @@
 import pickle
+import random
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from unittest.mock import Mock
 
@@ -7,13 +9,19 @@ import numpy as np
 import pytest
 
 import exactloo as xl
+from exactloo.api import choice
 from exactloo.base.arrays import scratch
 from exactloo.methods import counts
 from exactloo.methods.sequences import sample_at, samples_of
 from exactloo.methods.shared import enumeration, specialize
+from exactloo.methods.shared.sizes import denominator_of
+from exactloo.methods.shared.strata import parts_of
+from exactloo.methods.shared.visitors import fitters, visitors
 from exactloo.model.problem import Cell
 from exactloo.model.request import Request
 from exactloo.model.samplings import Stratum
+from exactloo.model.schemes import LeaveOneOut
+from exactloo.model.scope import Scope
 from tests import naive
 from tests.compare import assert_same
 
@@ -203,3 +211,80 @@ def test_only_a_short_rule_is_copied_for_each_fit(rule, copied, as_native, monke
     )
     assert unrolled.called == copied
     assert_same(result, naive.distribution(RAMP.joint, naive.count_rule(rule), 3, BOTH))
+
+
+def visit_each(vectors, masses, visitor, origin):
+    for index in range(len(vectors)):
+        visitor.visit(vectors[index], origin, masses[index])
+
+
+class Listing(enumeration.Enumeration):
+    """Has only what the docstring of `Enumeration` demands. It lists all samples."""
+
+    name = "listing"
+    kernel = visit_each
+    scope = Scope({LeaveOneOut})
+
+    def rank_counts(self):
+        return [len(self.request.cells) ** self.request.m]
+
+    def size(self):
+        return enumeration.Size(self.ranks, 100 * self.ranks, numbers=self.ranks)
+
+    def argument_maker(self, part, arithmetic):
+        request = self.request
+        vectors = np.zeros((self.ranks, *request.domain.shape), np.int64)
+        for rank, sample in enumerate(product(request.cells, repeat=request.m)):
+            for x, y, _ in sample:
+                vectors[rank, x, y] += 1
+        chances = [request.sampling.chance(vector.tolist()) for vector in vectors]
+        make_visitor = visitors(request, parts_of(request)[part], arithmetic)
+        make_fitter = fitters(request.spec, self.room)
+
+        def arguments(workspace):
+            chunk = slice(workspace.ranks.start, workspace.ranks.stop)
+            fitter = make_fitter(workspace.compiled)
+            visitor = make_visitor(workspace.recorder, fitter, workspace.dtype)
+            masses = arithmetic.constants(chances[chunk])
+            return vectors[chunk], masses, visitor, self.tally.steps.origin
+
+        return arguments
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_the_contract_is_enough_for_a_method(exact, monkeypatch, as_python):
+    monkeypatch.setattr(choice, "METHODS", (*choice.METHODS, Listing))
+    monkeypatch.setattr(enumeration, "chunks_for", lambda nanoseconds: 7)
+    learner = xl.Histogram(ties="random")
+    result = xl.distribution(RAMP, learner, 3, BOTH, method="listing", exact=exact)
+    assert result.method == "listing"
+    expected = naive.distribution(RAMP.joint, naive.histogram("random"), 3, BOTH)
+    assert_same(result, expected)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_denominator_that_residues_need_is_a_common_one(seed, as_python):
+    """Rationals find each probability without knowing that denominator."""
+    draw = random.Random(seed)
+    m = 5
+    ys = [0, 0, 0, 1, 1]
+    weights = [[draw.randint(1, 6) for _ in range(2)] for _ in range(2)]
+    problem = xl.Problem.from_weights(weights)
+    sample = xl.Sample.from_data(draw.sample(ys, m), ys)
+    source, class_sizes = draw.choice(
+        [(problem, None), (problem, (3, 2)), (sample, None), (sample.permuted(), None)]
+    )
+    choices = ["train", "loo", "lpo_2", "holdout_2", "stratified_2", "kfold_3_mean"]
+    choices.append(("kfold_2", "loo", "train"))
+    if source is problem:
+        choices += ["error_jump", "cv_change"]
+    learner = draw.choice([xl.Histogram, partial(xl.ERM.thresholds, 2)])
+    call = (
+        source,
+        learner(ties=draw.choice(["first", "random"])),
+        m,
+        draw.choice(choices),
+    )
+    result = xl.distribution(*call, class_sizes=class_sizes, method="counts")
+    denominator = denominator_of(Request.checked(*call, class_sizes=class_sizes))
+    assert all(denominator % chance.denominator == 0 for chance in result.pmf.values())

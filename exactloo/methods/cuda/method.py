@@ -84,10 +84,11 @@ class CudaCounts(Counts):
         from exactloo.jit.cuda import check_gpu, device_rule
 
         check_gpu()
-        if port_rule := self.request.spec.port_rule:
+        user_code = self.request.spec.user_code
+        if user_code and user_code.port:
             try:
                 super().prepare(seconds)
-                self.native_rule = port_rule(device_rule)
+                self.native_rule = user_code.port(device_rule)
             except NeedsPython as failure:
                 raise ExactlooError(
                     f"{failure.name} runs only as Python, and cannot be compiled for "

@@ -175,10 +175,6 @@ class Enumeration(Method[Rows]):
     def room(self) -> Room:
         return Room(self.request.m, self.request.spec.weight_type(self.request.exact))
 
-    @property
-    def likely_keys(self) -> int:  # TRANSITION: use `tally.likely_keys`.
-        return self.tally.likely_keys
-
     def work(self) -> Work:
         request = self.request
         size = self._size
@@ -216,11 +212,12 @@ class Enumeration(Method[Rows]):
         """The nanoseconds and bytes of a learner that keeps each training set's fit."""
         request = self.request
         spec = request.spec
-        if not spec.training:
+        if not spec.remembers_fits:
             return 0, 0
         sets = training_sets(request, self._size.steps)
         length = request.m if spec.ordered else len(request.cells)
-        return sets * spec.training(request.m), sets * (_REMEMBERED_BYTES + 16 * length)
+        nanoseconds = sets * spec.training_nanoseconds(request.m)
+        return nanoseconds, sets * (_REMEMBERED_BYTES + 16 * length)
 
     @property
     def _can_compile(self) -> bool:
@@ -255,8 +252,8 @@ class Enumeration(Method[Rows]):
 
     def prepare(self, seconds: float) -> int:
         request = self.request
-        examine = request.spec.examine
-        if examine is None:
+        user_code = request.spec.user_code
+        if user_code is None:
             return 0
         cost = self.cost()
         steps = self._size.steps
@@ -268,7 +265,7 @@ class Enumeration(Method[Rows]):
             calls *= passes_for(self.tally.denominator_bits())
         workload = Workload(training_sets(request, steps), calls, cost.compiles)
         seconds = trial_seconds(seconds, cost.nanoseconds, cost.compiles)
-        return examine(trial_sets(request), workload, seconds)
+        return user_code.examine(trial_sets(request), workload, seconds)
 
     def make_pass(
         self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()

@@ -37,8 +37,8 @@ def denominator_bits(request: Request) -> int:
     """About the bit length of `denominator_of`. If coins are uneven, it is a guess."""
     spec = request.spec
     coin_bits: float = 4 * request.m
-    if spec.most_tied:
-        coin_bits = sum(map(_coin_bits, spec.coins or [spec.most_tied]))
+    if spec.coins is not None:
+        coin_bits = sum(map(_coin_bits, spec.coins))
     factors = [(coin_bits, block_fits(request))]  # Each has its bits and its exponent.
     for base, exponent in _drawn_factors(request):
         if exponent:
@@ -83,9 +83,8 @@ def _shuffled(request: Request) -> list[list[int]]:
 
 def coin_denominator(request: Request) -> int:
     """A common denominator of the chances of one fit's coin on one block."""
-    spec = request.spec
-    assert spec.most_tied
-    coins = spec.coins or [spec.most_tied]
+    coins = request.spec.coins
+    assert coins is not None
     return math.prod(math.lcm(*range(1, tied + 1)) for tied in coins)
 
 
