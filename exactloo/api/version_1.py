@@ -227,7 +227,7 @@ def _ways_then(request: Request, method: str, device: str) -> dict[str, Task[Any
 def _as_then(task: DistributionTask) -> DistributionTask:
     """The writer left k-fold to Python for long, even where `sequences` was quicker."""
     method = task.method
-    if not (isinstance(method, Counts) and method.folds):
+    if not (isinstance(method, Counts) and method.visits.has_folds):
         return task
     if method.python_nanoseconds < task.cost.nanoseconds + _FOLDING_PATIENCE:
         task.decide(_recipe_in(method, compiled=False))

@@ -243,7 +243,6 @@ class Counts(Enumeration):
             likeliest = FixedClasses.proportional(request.population, request.m)
         self.visits = VISITS[leading_class(request)](request, likeliest.strata())
         """For estimates. `visitor_maker` makes the like for each part's own strata."""
-        self.folds = self.visits.has_folds  # TRANSITION
         self.permuted = None
         if isinstance(request.sampling, Permuted):
             self.permuted = PermutedTables(request)

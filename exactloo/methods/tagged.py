@@ -163,7 +163,7 @@ class Tagged(Enumeration):
             return super().prepare(seconds)
         return super().prepare(seconds / 2) + self.resampling.prepare(seconds / 2)
 
-    def recipe(self) -> dict[str, Any]:
+    def recipe(self) -> Recipe:
         if not self.resampling:
             return super().recipe()
         return {**super().recipe(), "resampling": self.resampling.recipe()}

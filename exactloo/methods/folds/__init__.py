@@ -3,5 +3,3 @@
 `kernel` has the formula and the visitors. `visits` has a class for each scheme, which
 builds that scheme's visitors and counts their work.
 """
-
-from exactloo.methods.shared.allocations import allocations as allocations  # TRANSITION

@@ -19,7 +19,7 @@ from exactloo.arithmetic.residues import Residues, exact_numerators, passes_for
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled, native
 from exactloo.methods.shared.sizes import denominator_of
-from exactloo.runtime.method import Method
+from exactloo.runtime.method import Method, Rows
 
 
 class Scalars(NamedTuple):
@@ -162,7 +162,7 @@ Kind = TypeVar("Kind", bound=Backend)
 
 
 def run_passes(
-    method: Method[Any],
+    method: Method[Rows],
     kind: type[Kind],
     one_pass: Callable[[Kind, float], tuple[Array, Array]],
 ) -> tuple[Array, Array, int | None]:

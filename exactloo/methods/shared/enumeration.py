@@ -57,9 +57,6 @@ from exactloo.runtime.method import Method, Recipe, Rows
 from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner, chunks_for
 
-PYTHON_SLOWNESS: Final = prices.PYTHON_SLOWNESS  # TRANSITION
-RULE_PATIENCE: Final = prices.RULE_PATIENCE  # TRANSITION
-
 _FINISHING_NANOSECONDS: Final = 100_000
 """Making the job, and turning its totals into rows, however small it is."""
 
@@ -241,13 +238,7 @@ class Enumeration(Method[Rows]):
         in_python = long_run_in_python(self.request, self.python_nanoseconds)
         return self.request.compilation(self.name, in_python)
 
-    @property
-    def costs(self) -> tuple[prices.Cost, prices.Cost | None]:  # TRANSITION
-        work = self._counted
-        compiled = prices.as_machine_code(work, self.request.exact)
-        return prices.as_python(work), compiled if work.can_compile else None
-
-    def recipe(self) -> dict[str, Any]:
+    def recipe(self) -> Recipe:
         return {**super().recipe(), "arithmetic": self.arithmetic_name}
 
     def prepare(self, seconds: float) -> int:

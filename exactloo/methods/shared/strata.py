@@ -16,8 +16,7 @@ from typing import NamedTuple
 from exactloo.base.counting import COUNTLESS, compositions, power
 from exactloo.base.exact import reduced
 from exactloo.model.request import Request
-from exactloo.model.samplings import Stratum as Stratum  # TRANSITION
-from exactloo.model.samplings import strata_by_label
+from exactloo.model.samplings import Stratum, strata_by_label
 from exactloo.model.schemes import Change
 
 
@@ -93,11 +92,3 @@ def _parts_by_last_example(request: Request) -> Iterator[Part]:
         others = list(strata)
         others[index] = Stratum(last.cells, last.size - 1)
         yield Part(Fraction(last.size, request.m), others, last)
-
-
-def strata_of(request: Request) -> list[Stratum]:  # TRANSITION
-    return request.sampling.strata()
-
-
-def point_sizes(request: Request) -> list[int]:  # TRANSITION
-    return list(request.sampling.point_sizes)
