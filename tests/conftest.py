@@ -7,7 +7,6 @@ from hypothesis import settings
 
 from exactloo.cli import main
 from exactloo.jit import compiling, first_use
-from exactloo.methods.shared import enumeration
 from exactloo.runtime import prices
 
 settings.register_profile("exactloo", derandomize=True, deadline=None, database=None)
@@ -49,7 +48,6 @@ def machine_code(monkeypatch):
 def as_python(monkeypatch):
     """Kernels run as plain Python, as they do for small jobs."""
     monkeypatch.setattr(prices, "PYTHON_SLOWNESS", 0)
-    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 0, False)  # TRANSITION
 
 
 @pytest.fixture
@@ -58,8 +56,6 @@ def as_native(monkeypatch):
     monkeypatch.setattr(prices, "PYTHON_SLOWNESS", 10**6)
     monkeypatch.setattr(prices, "RULE_PATIENCE", 0)
     monkeypatch.setattr(prices, "SIMULATION_PATIENCE", 0)
-    monkeypatch.setattr(enumeration, "PYTHON_SLOWNESS", 10**6, False)  # TRANSITION
-    monkeypatch.setattr(enumeration, "RULE_PATIENCE", 0, False)  # TRANSITION
 
 
 @pytest.fixture

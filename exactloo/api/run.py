@@ -18,7 +18,8 @@ from exactloo.model.request import Request
 from exactloo.model.sample import Sample
 from exactloo.model.unchecked_sums import fault_in_sums
 from exactloo.results.saved import request_data
-from exactloo.runtime.checkpoint import Call, CannotResume, Checkpoint, Recipe, Upgrade
+from exactloo.runtime.checkpoint import Call, CannotResume, Checkpoint, Upgrade
+from exactloo.runtime.method import Recipe
 from exactloo.runtime.options import Options
 from exactloo.runtime.progress import OverrunWarning, reporting
 from exactloo.runtime.runner import Runner
@@ -122,7 +123,9 @@ class Run:
             skip_if_quick(filter(None, compilations))
 
     @contextmanager
-    def started(self, recipes: dict[str, Recipe], timed: int = 0) -> Iterator[Runner]:
+    def started(
+        self, recipes: dict[str, dict[str, Any]], timed: int
+    ) -> Iterator[Runner]:
         """The runner, once the checkpoint has these recipes.
 
         `timed` is the nanoseconds that the fits of a user's learner will take, judged

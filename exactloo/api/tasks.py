@@ -188,9 +188,7 @@ class Task(ABC, Generic[Result]):
         self.decide(recipe)
 
     def _made(self, recipe: Recipe) -> Method[Any]:
-        method = type(self.method)(self.method.request)  # TRANSITION
-        method.follow(recipe)
-        return method
+        return type(self.method)(self.method.request, recipe)
 
 
 class DistributionTask(Task[Distribution]):

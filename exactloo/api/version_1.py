@@ -366,9 +366,8 @@ def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
     methods: list[Enumeration] = []
     for kind in Margins, Counts:
         with suppress(Refusal):
-            method = kind(walk.merged)
-            method.follow(_recipe_in(method, compiled))  # TRANSITION
-            methods.append(method)
+            recipe = _recipe_in(kind(walk.merged), compiled)
+            methods.append(kind(walk.merged, recipe))
     if len(methods) == 1:
         return methods[0]
     batches = [_last_batch(jobs[f".{number}"]["done"]) for number in range(len(jobs))]

@@ -66,7 +66,7 @@ def moments(output: Output, **arguments: Any) -> None:
 @options.running
 @options.output
 def plan(output: Output, **arguments: Any) -> None:
-    """What a distribution or its moments would cost, without running it.
+    """What a distribution or its moments would cost.
 
     \b
     exactloo plan zipf:points=4 --learner thresholds -m 60

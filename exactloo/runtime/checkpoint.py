@@ -37,8 +37,6 @@ SECONDS: Final = 2.0
 _SLOWDOWN: Final = 0.04
 _MARK: Final = b"exactloo checkpoint "
 
-Recipe: TypeAlias = dict[str, Any]
-
 Upgrade: TypeAlias = Callable[[dict[str, str], dict[str, Any]], dict[str, Any]]
 """From the header and the entries of a file in an earlier format, to today's entries.
 It may raise `CannotResume`."""
@@ -106,12 +104,12 @@ class Checkpoint:
         except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
             raise self.refusal("is damaged") from None
 
-    def recipe(self, name: str) -> Recipe | None:
+    def recipe(self, name: str) -> dict[str, Any] | None:
         """How the computation was started, if it was."""
         key = recipe_key(name)
         return self[key] if key in self._entries else None
 
-    def start(self, name: str, recipe: Recipe) -> None:
+    def start(self, name: str, recipe: dict[str, Any]) -> None:
         """Record how a computation is run, and drop any sums of another recipe."""
         if name not in self and self.recipe(name) != recipe:
             self.drop_steps(name)

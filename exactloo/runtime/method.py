@@ -18,6 +18,7 @@ from exactloo.runtime.prices import Cost, Work, arithmetic_name, as_python, cost
 from exactloo.runtime.runner import Runner
 
 Recipe: TypeAlias = Mapping[str, Any]
+"""A method's decisions, as plain data that a checkpoint keeps and nothing changes."""
 
 Answer = TypeVar("Answer", covariant=True)
 """`Rows`, `DirectMoments`, or an array of draws."""
@@ -74,8 +75,6 @@ class Method(ABC, Generic[Answer]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets the request and the recipe, and builds the rest again."""
-        if self.stored is None:  # TRANSITION
-            return type(self), (self.request,)
         return type(self), (self.request, self.stored)
 
     @abstractmethod
@@ -142,11 +141,6 @@ class Method(ABC, Generic[Answer]):
         if self.stored and "arithmetic" in self.stored:
             compiles = self.stored["arithmetic"] == arithmetic_name(exact, True)
         return cost_of(self._counted, exact, compiles)
-
-    def follow(self, recipe: Any) -> None:  # TRANSITION
-        request = self.request
-        vars(self).clear()
-        self.__init__(request, recipe)  # type: ignore[misc]
 
 
 class Rows(NamedTuple):

@@ -21,7 +21,7 @@ from itertools import count
 from typing import Any, Final, TypeVar
 
 from exactloo.base.column import Array
-from exactloo.runtime.checkpoint import Checkpoint, Recipe
+from exactloo.runtime.checkpoint import Checkpoint
 from exactloo.runtime.executors import results_of
 from exactloo.runtime.job import Job, Partial, PartialSums, RangeJob
 from exactloo.runtime.options import Options
@@ -105,7 +105,7 @@ class Runner:
         self._report(min(self._share_done + self._stage_share * share, 1.0))
 
     def computation(
-        self, name: str, recipe: Recipe, compute: Callable[[], Value]
+        self, name: str, recipe: dict[str, Any], compute: Callable[[], Value]
     ) -> Value:
         """`compute()`, unless the checkpoint has its result under this name.
 
