@@ -1,5 +1,4 @@
-"""The counts method for a user's own statistic, which calls the function on each count
-vector.
+"""The counts method for a user's own statistic, a function of the count vector.
 
 The function's range is not known beforehand, so its values cannot be the digits of one
 integer. A key is the values themselves: a tuple in Python, and from machine code their

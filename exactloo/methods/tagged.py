@@ -148,6 +148,12 @@ class Tagged(Enumeration):
     def work(self) -> Work:
         return super().work().plus(*self._resampling_work)
 
+    @property
+    def python_nanoseconds(self) -> int:
+        """Without the resampling, which compiling this kernel would not speed up."""
+        resampling, _, _ = self._resampling_work
+        return super().python_nanoseconds - resampling
+
     @cached_property
     def _resampling_work(self) -> tuple[int, int, int]:
         """The nanoseconds, bytes and steps that finding the bootstrap adds."""
