@@ -523,19 +523,20 @@ class Products(NamedTuple):
             row = self.rows[operand, state]
             code = self.codes[operand, state]
             origin, least, stop = self.span(operand, row)
-            start = origin + least
             left = numbering.whole[1] - code
             choices = factors.choose_within(left, numbering.whole[2], kind)
             for choice in range(choices):
                 term = factors.chosen[choice]
                 reached = row + factors.rows[term]
                 shift = terms.keys[term]
+                new_code = code + factors.codes[term]
                 rows[states] = reached
-                codes[states] = code + factors.codes[term]
+                codes[states] = new_code
                 states += int(spans[reached, 1] == 0)
                 spans[reached, 0] = max(spans[reached, 0], self.width - least - shift)
                 spans[reached, 1] = max(spans[reached, 1], stop + shift)
                 place = base + reached * self.width + least + shift
+                start = origin + least
                 factor = terms.masses[term]
                 add_times(self.laws, place, self.laws, start, stop - least, factor)
             if self.halt[0]:
