@@ -1,7 +1,8 @@
-"""Every reach into Numba: compiling kernels and users' functions, and the cache on
-disk. Start at `compiling`.
+"""Every reach into Numba: compiling kernels and users' functions, and caching them.
 
-    compiling         `@compiled` and `native`: how one source runs as Python and as machine code
+Start at `compiling`.
+
+    compiling         `@compiled` and `native`: one source as Python and as machine code
     first_use         whether a small job waits for the compiler at all
     cache             machine code on disk, which heals when damaged
     cuda              the same records on a GPU
@@ -16,11 +17,12 @@ and as machine code:
 
     user_functions    compiling it
     user_globals      the values that it reads
+    copies            sending a compiled helper to a worker
     operations        the table of what it may do
     proof             judging its typed code by that table, from `steps` and `values`
     magnitudes        which checks can never fire
     passes            putting the others in
-    checks            the checks, with `pairwise` and `numpy_loops` for NumPy's own bits
+    checks            the checks; `pairwise` and `numpy_loops` give NumPy's own bits
     unproved          the errors of all this
 
 The others exist only for speed, and `docs/benchmarks.md` says what each gains: `parts`,

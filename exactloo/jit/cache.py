@@ -16,8 +16,7 @@ from numba.core.serialize import dumps
 
 
 def keep_on_disk(dispatcher: Any) -> None:
-    """Cache what the dispatcher compiles, if there is a folder that can be written
-    to."""
+    """Cache what the dispatcher compiles, if some folder can be written to."""
     with suppress(RuntimeError, OSError):
         dispatcher._cache = _HealingCache(dispatcher.py_func)
 
@@ -35,8 +34,7 @@ class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _HealingCache(FunctionCache):  # type: ignore[misc]
-    """Unpickling a damaged file may raise anything, so both methods catch
-    everything."""
+    """Unpickling a damaged file may raise anything, so both methods catch it all."""
 
     _impl_class = _Checksummed
 

@@ -44,22 +44,19 @@ _kernels: dict[Hashable, Callable[..., Any]] = {}
 
 
 def compiled(function: Function) -> Function:
-    """Let kernels call this function, or this method of a record. Other callers still
-    get plain Python."""
+    """Let kernels call this function or record's method. To others it stays Python."""
     _waiting.append((function, True))
     return function
 
 
 def compiled_apart(function: Function) -> Function:
-    """`compiled`, but not forced inline: a long or rare path is then not copied into
-    each of its callers."""
+    """`compiled`, but not forced inline, so that callers do not copy a long path."""
     _waiting.append((function, False))
     return function
 
 
 def renamed(record: type[Record]) -> type[Record]:
-    """Give a record class that is made at run time a name of its own: Numba tells them
-    apart by name."""
+    """Name a record class that is made at run time, since Numba goes by the name."""
     record.__name__ += str(next(_serial))
     return record
 
@@ -67,8 +64,7 @@ def renamed(record: type[Record]) -> type[Record]:
 def native(
     kernel: Callable[..., Any], arguments: tuple[Any, ...]
 ) -> Callable[..., Any]:
-    """The kernel as machine code for arguments like these. It releases the GIL while it
-    runs."""
+    """The kernel as machine code for arguments like these, which releases the GIL."""
     key = kernel, _kind(arguments)
     if key not in _kernels:
         with _lock:
@@ -78,16 +74,11 @@ def native(
 
 
 def _kind(value: Any) -> Any:
-    """All that decides the Numba type of a value, found some ten times faster than
-    Numba finds it."""
+    """All that decides a value's Numba type. This is ten times faster than `typeof`."""
     if isinstance(value, np.ndarray):
         flags = value.flags
-        return (
-            value.dtype,
-            value.ndim,
-            flags.c_contiguous or (flags.f_contiguous,),
-            flags.writeable,
-        )
+        layout = flags.c_contiguous or (flags.f_contiguous,)
+        return value.dtype, value.ndim, layout, flags.writeable
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     return type(value), getattr(value, "kind", None)
@@ -116,9 +107,8 @@ def _compile(
     # own, named after all of our sources.
     variant = FunctionType(kernel.__code__, kernel.__globals__)
     described = repr(_kind(arguments))
-    variant.__qualname__ = (
-        f"{kernel.__name__}_{_digest(_sources() + described.encode())}"
-    )
+    digest = _digest(_sources() + described.encode())
+    variant.__qualname__ = f"{kernel.__name__}_{digest}"
     dispatcher = numba.njit(nogil=True, **KERNEL_OPTIONS)(variant)
     # A class made at run time, around a user's rule, means nothing to another process.
     if "<locals>" not in described:
@@ -128,8 +118,10 @@ def _compile(
 
 
 def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
-    """Teach one of Numba's targets all that is marked `@compiled`. Targets share
-    functions, not methods."""
+    """Teach one of Numba's targets all that is marked `@compiled`.
+
+    Targets share functions, but not methods.
+    """
     # Numba's own rule for named tuples must come first, so that a field hides another
     # record's method.
     target.target_context.refresh()
@@ -142,8 +134,7 @@ def register_with(target: Any, overload_method: Callable[..., Any]) -> None:
 
 
 def _register_waiting() -> None:
-    """Tell Numba of the waiting functions, and put the waiting methods in
-    `_methods`."""
+    """Tell Numba of the waiting functions, and put waiting methods in `_methods`."""
     from numba.extending import register_jitable
 
     from exactloo.jit.parts import part_options
@@ -167,8 +158,7 @@ def _register_method(
     example: Callable[..., Any],
     options: dict[str, Any],
 ) -> None:
-    """Teach Numba to look this method's name up in the class of whichever record it is
-    called on."""
+    """Teach Numba to look this method up in the class of the record at hand."""
     from numba import types
 
     @overload_method(

@@ -1,5 +1,4 @@
-"""Compiling for the GPU, launching kernels and copying arrays, through numba-cuda or
-Numba's simulator.
+"""Compiling and launching kernels on a GPU, through numba-cuda or Numba's simulator.
 
 The simulator is chosen by NUMBA_ENABLE_CUDASIM=1. It runs a kernel as Python, so tests
 need no GPU.
@@ -49,19 +48,20 @@ def check_gpu() -> None:
             f'device="cuda" needs NumPy below 2.5, not {np.__version__}; {_INSTALL}'
         )
     try:
-        import numba_cuda  # noqa: F401  # Without it, `numba.cuda` is Numba's own, deprecated target.
+        # Without this package, `numba.cuda` is Numba's own, deprecated target.
+        import numba_cuda  # noqa: F401
         from numba import cuda
     except ImportError as error:
         raise MissingPackage(
-            f'device="cuda" needs numba-cuda, which cannot be imported ({error}); {_INSTALL}'
+            f'device="cuda" needs numba-cuda, which cannot be imported ({error}); '
+            f"{_INSTALL}"
         ) from error
     if not cuda.is_available():
-        cause = " ".join(
-            str(cuda.cuda_error() or "the CUDA compiler was not found").split()
-        )
+        said = str(cuda.cuda_error() or "the CUDA compiler was not found")
+        cause = " ".join(said.split())
         raise ExactlooError(
-            f'device="cuda" found no usable NVIDIA GPU. Check that nvidia-smi lists one, and {_INSTALL}; '
-            f'or use device="cpu". Numba says: {cause}'
+            'device="cuda" found no usable NVIDIA GPU. Check that nvidia-smi lists '
+            f'one, and {_INSTALL}; or use device="cpu". Numba says: {cause}'
         )
 
 
@@ -87,9 +87,8 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     from numba import cuda
 
     with _lock:  # The simulator runs one kernel at a time.
-        (_jitted(kernel) if SIMULATED else _specialized(kernel, arguments))[GRID](
-            *arguments
-        )
+        ready = _jitted(kernel) if SIMULATED else _specialized(kernel, arguments)
+        ready[GRID](*arguments)
         cuda.synchronize()
 
 
@@ -105,8 +104,8 @@ def _specialized(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Any
     except Exception as error:
         raise ExactlooError(
             f"the kernel cannot be compiled for this GPU ({reason_for(error)}). Keep a "
-            "rule of your own to "
-            f'loops and numbers, and {_INSTALL}; or use device="cpu"'
+            f"rule of your own to loops and numbers, and {_INSTALL}; "
+            'or use device="cpu"'
         ) from error
 
 
@@ -124,8 +123,7 @@ def _jitted(kernel: Callable[..., None]) -> Any:
 
 
 def _quietly(kernel: Callable[..., None], *arguments: Any) -> None:
-    """Run a simulated thread as a GPU would: integers wrap, and an exception ends the
-    thread in silence."""
+    """Run a simulated thread as a GPU would: integers wrap, and errors are silent."""
     with suppress(Exception), np.errstate(over="ignore"):
         kernel(*arguments)
 
@@ -149,11 +147,10 @@ def device_rule(on_cpu: CompiledFunction) -> Any:
     # The rule may have further parameters with defaults. This wrapper takes exactly
     # two.
     outer = cuda.jit(device=True, forceinline=True)(lambda counts, x: inner(counts, x))
+    counts = types.Array(types.int64, 2, "C", readonly=True)
     try:
         with _lock, _with_runtime_checks():
-            outer.compile_device(
-                (types.Array(types.int64, 2, "C", readonly=True), types.int64)
-            )
+            outer.compile_device((counts, types.int64))
     except Exception as error:  # Numba raises many kinds, not all of them its own.
         raise NotCompiled(reason_for(error)) from error
     outer.disable_compile()  # No kernel can then get a variant without the checks.
@@ -173,9 +170,8 @@ def _checked_arithmetic(context: Any, function: Any, signature: Any, plain: Any)
         value = builder.extract_value(pair, 0)
         # Without -2^63, no negation or quotient overflows.
         is_least = builder.icmp_signed("==", value, value.type(-(2**63)))
-        _raise_if(
-            context, builder, builder.or_(builder.extract_value(pair, 1), is_least)
-        )
+        overflowed = builder.extract_value(pair, 1)
+        _raise_if(context, builder, builder.or_(overflowed, is_least))
         return value
 
     def on_floats(builder: Any, operands: Any, loc: Any = None) -> Any:

@@ -1,5 +1,4 @@
-"""Compiling only when it pays: the first use of a kernel runs as Python, if Python
-answers sooner.
+"""Compiling only when it pays: a kernel's first use runs as Python, if that is quick.
 
 Compiling a kernel takes seconds, and running it then takes a few hundredths of Python's
 time. A method's plan ignores the compiling, so that the plan depends on the request
@@ -46,8 +45,7 @@ class Compilation:
 
 
 def skip_if_quick(compilations: Iterable[Compilation]) -> None:
-    """Mark one call's needs of a variant as `skipped`, if the variant is new and Python
-    is quick on all."""
+    """Skip one call's needs of a new variant, if Python is quick on them all."""
     by_variant: dict[str, list[Compilation]] = defaultdict(list)
     for compilation in compilations:
         by_variant[compilation.variant].append(compilation)
@@ -62,7 +60,8 @@ def skip_if_quick(compilations: Iterable[Compilation]) -> None:
 
 
 def _was_compiled(variant: str) -> bool:
-    return variant in _compiled or os.path.exists(_marker(variant))  # noqa: PTH110 (it never raises)
+    # Unlike `Path.exists`, this never raises.
+    return variant in _compiled or os.path.exists(_marker(variant))  # noqa: PTH110
 
 
 def _note_compiled(variant: str) -> None:
@@ -74,13 +73,10 @@ def _note_compiled(variant: str) -> None:
 
 
 def _marker(variant: str) -> Path:
-    """An empty file that says the variant is in Numba's cache. Asking Numba would mean
-    importing it.
+    """An empty file that says the variant is in Numba's cache.
 
-    A marker that is wrong or missing costs only time.
+    Asking Numba would mean importing it. A wrong or missing marker costs only time.
     """
-    folder = Path(
-        os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent / "__pycache__"
-    )
+    folder = os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent / "__pycache__"
     digest = hashlib.sha256(f"{release()} {sys.version} {variant}".encode()).hexdigest()
-    return folder / f"exactloo-{digest[:20]}.compiled"
+    return Path(folder, f"exactloo-{digest[:20]}.compiled")

@@ -14,8 +14,9 @@ from numba.extending import lower_builtin, models, register_model
 
 class Forward(types.Array):  # type: ignore[misc]
     def __init__(self, like: Any) -> None:
+        readonly = not like.mutable
         super().__init__(
-            like.dtype, like.ndim, like.layout, not like.mutable, f"forward {like}"
+            like.dtype, like.ndim, like.layout, readonly, f"forward {like}"
         )
 
     def copy(self, *changes: Any, **named: Any) -> "Forward":
@@ -31,20 +32,17 @@ def forward(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         return Forward(kind)
     if isinstance(kind, types.BaseTuple):
-        return types.BaseTuple.from_types(
-            list(map(forward, kind)), getattr(kind, "instance_class", None)
-        )
+        record = getattr(kind, "instance_class", None)
+        return types.BaseTuple.from_types(list(map(forward, kind)), record)
     return kind
 
 
 def _unsigned(kind: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
         return types.BaseTuple.from_types(list(map(_unsigned, kind)))
-    return (
-        types.uintp
-        if isinstance(kind, types.Integer) and kind.bitwidth == types.uintp.bitwidth
-        else kind
-    )
+    if isinstance(kind, types.Integer) and kind.bitwidth == types.uintp.bitwidth:
+        return types.uintp
+    return kind
 
 
 def _define(access: Any, *value: Any) -> None:

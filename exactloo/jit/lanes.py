@@ -1,5 +1,4 @@
-"""Teaches Numba to multiply, add and index residues modulo eight primes at once, in
-vector registers.
+"""Teaches Numba to add, multiply and index residues modulo eight primes at once.
 
 The primes p are below 2^30, and R = 2^32. A number x has two of Montgomery's forms:
 
@@ -72,24 +71,31 @@ class _VectorType(types.Type):  # type: ignore[misc]
 _RESIDUE = ResidueType("Residue")
 _VECTOR = _VectorType("Vector")
 
-register_model(_VectorType)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, _WIDE)
-)
-register_model(ResidueType)(
-    lambda manager, kind: models.StructModel(
-        manager, kind, [("wide", _VECTOR), ("moduli", types.CPointer(types.uint64))]
-    )
-)
-register_model(LanesType)(
-    lambda manager, kind: models.StructModel(
-        manager, kind, [("lanes", kind.lanes), ("moduli", _MODULI)]
-    )
-)
+
+@register_model(_VectorType)
+def _vector_model(manager: Any, kind: Any) -> Any:
+    return models.PrimitiveModel(manager, kind, _WIDE)
+
+
+@register_model(ResidueType)
+def _residue_model(manager: Any, kind: Any) -> Any:
+    members = [("wide", _VECTOR), ("moduli", types.CPointer(types.uint64))]
+    return models.StructModel(manager, kind, members)
+
+
+@register_model(LanesType)
+def _lanes_model(manager: Any, kind: Any) -> Any:
+    members = [("lanes", kind.lanes), ("moduli", _MODULI)]
+    return models.StructModel(manager, kind, members)
+
+
 make_attribute_wrapper(LanesType, "lanes", "lanes")
 make_attribute_wrapper(LanesType, "moduli", "moduli")
-typeof_impl.register(Lanes)(
-    lambda array, context: LanesType(Forward(typeof_impl(array.lanes, context)))
-)
+
+
+@typeof_impl.register(Lanes)
+def _type_of_lanes(array: Lanes, context: Any) -> LanesType:
+    return LanesType(Forward(typeof_impl(array.lanes, context)))
 
 
 @unbox(LanesType)
@@ -111,9 +117,8 @@ class _Modulo:
 
     def row(self, row: int) -> Any:
         rows = self.builder.bitcast(self.moduli, _WIDE.as_pointer())
-        vector = self.builder.load(
-            self.builder.gep(rows, [ir.IntType(32)(row)]), align=8
-        )
+        address = self.builder.gep(rows, [ir.IntType(32)(row)])
+        vector = self.builder.load(address, align=8)
         vector.set_metadata("invariant.load", self.builder.module.add_metadata([]))
         return vector
 
@@ -124,20 +129,29 @@ class _Modulo:
         )
 
     def narrowed(self, wide: Any) -> Any:
-        """Montgomery's reduction, to below 2p. The product of two such is below 4p^2 <
-        pR, so it is wide."""
+        """Montgomery's reduction, to below 2p.
+
+        The product of two such numbers is below 4p^2 < pR, so it is wide.
+        """
         multiple = self.times(self.times(wide, self.row(_INVERSE)), self.row(_PRIME))
         return self.builder.lshr(self.builder.add(wide, multiple), _SHIFT)
 
     def below(self, vector: Any, row: int) -> Any:
-        """Take off p, or pR, where that leaves no negative half: a wrapped difference
-        is the larger."""
+        """Take off p, or pR, where that leaves no negative half."""
         halves = self.builder.bitcast(vector, _HALVES)
         less = self.builder.sub(halves, self.builder.bitcast(self.row(row), _HALVES))
-        least = self.builder.select(
-            self.builder.icmp_unsigned("<", less, halves), less, halves
-        )
+        # A difference that has wrapped is the larger.
+        is_less = self.builder.icmp_unsigned("<", less, halves)
+        least = self.builder.select(is_less, less, halves)
         return self.builder.bitcast(least, _WIDE)
+
+    def product(self, one: Any, other: Any) -> Any:
+        """Of two wide numbers, as a wide number."""
+        return self.times(self.narrowed(one), self.narrowed(other))
+
+    def sum(self, one: Any, other: Any) -> Any:
+        """Of two wide numbers, as a wide number."""
+        return self.below(self.builder.add(one, other), _SHIFTED)
 
     def residue(self, wide: Any) -> Any:
         return cgutils.make_anonymous_struct(self.builder, [wide, self.moduli])
@@ -146,9 +160,8 @@ class _Modulo:
 def _address(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     """The start of an array, as a pointer to eight of its items."""
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(
-        data, ir.VectorType(ir.IntType(kind.dtype.bitwidth), 8).as_pointer()
-    )
+    eight = ir.VectorType(ir.IntType(kind.dtype.bitwidth), 8)
+    return builder.bitcast(data, eight.as_pointer())
 
 
 @intrinsic
@@ -157,9 +170,8 @@ def load(_: Any, lanes: Any, moduli: Any) -> Any:
         vector = builder.load(_address(context, builder, lanes, values[0]), align=4)
         if lanes.dtype == types.uint32:
             vector = builder.shl(builder.zext(vector, _WIDE), _SHIFT)
-        return _Modulo(
-            builder, context.make_array(moduli)(context, builder, values[1]).data
-        ).residue(vector)
+        table = context.make_array(moduli)(context, builder, values[1])
+        return _Modulo(builder, table.data).residue(vector)
 
     return _RESIDUE(lanes, moduli), emit
 
@@ -185,32 +197,22 @@ def _define(formula: Any, *operators: Any) -> None:
     def apply(_: Any, one: Any, other: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             modulo = _Modulo(builder, builder.extract_value(values[0], 1))
-            return modulo.residue(
-                formula(modulo, *(builder.extract_value(value, 0) for value in values))
-            )
+            operands = [builder.extract_value(value, 0) for value in values]
+            return modulo.residue(formula(modulo, *operands))
 
         return _RESIDUE(one, other), emit
 
+    def implementation(one: Any, other: Any) -> Any:
+        if one == other == _RESIDUE:
+            return lambda one, other: apply(one, other)
+        return None
+
     for symbol in operators:
-        overload(symbol, jit_options=part_options())(
-            lambda one, other: (
-                (lambda one, other: apply(one, other))
-                if one == other == _RESIDUE
-                else None
-            )
-        )
+        overload(symbol, jit_options=part_options(), strict=False)(implementation)
 
 
-_define(
-    lambda mod, a, b: mod.times(mod.narrowed(a), mod.narrowed(b)),
-    operator.mul,
-    operator.imul,
-)
-_define(
-    lambda mod, a, b: mod.below(mod.builder.add(a, b), _SHIFTED),
-    operator.add,
-    operator.iadd,
-)
+_define(_Modulo.product, operator.mul, operator.imul)
+_define(_Modulo.sum, operator.add, operator.iadd)
 
 
 @overload(operator.getitem, jit_options=part_options(), strict=False)

@@ -29,9 +29,8 @@ def part_options(inline: bool = True) -> dict[str, Any]:
 
 class _PartCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
-        self.state.library = _Unbuilt(
-            self.state.targetctx.codegen(), self.state.func_id.func_qualname
-        )
+        codegen = self.state.targetctx.codegen()
+        self.state.library = _Unbuilt(codegen, self.state.func_id.func_qualname)
         return super().define_pipelines()
 
 

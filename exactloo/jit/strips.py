@@ -1,5 +1,4 @@
-"""Teaches Numba to scale and add eight neighbouring floats at once, in vector
-registers.
+"""Teaches Numba to scale and add eight neighbouring floats in a vector register.
 
 The compiler vectorises long loops by itself, but leaves short ones to scalar code.
 """
@@ -20,8 +19,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)
 
 
 class Strips(NamedTuple):
-    """A record for compiled kernels only. Indices are not checked, and cannot be
-    negative."""
+    """A record for compiled kernels only. Indices are unchecked, and never negative."""
 
     width: int = _WIDTH
 
@@ -43,9 +41,11 @@ class _StripType(types.Type):  # type: ignore[misc]
 
 
 _STRIP = _StripType("Strip")
-register_model(_StripType)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR)
-)
+
+
+@register_model(_StripType)
+def _strip_model(manager: Any, kind: Any) -> Any:
+    return models.PrimitiveModel(manager, kind, _VECTOR)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -72,9 +72,10 @@ def _store(_: Any, numbers: Any, index: Any, strip: Any) -> Any:
 
 @intrinsic
 def _added(_: Any, one: Any, other: Any) -> Any:
-    return _STRIP(one, other), lambda context, builder, signature, values: builder.fadd(
-        *values
-    )
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fadd(*values)
+
+    return _STRIP(one, other), emit
 
 
 @intrinsic
@@ -91,13 +92,13 @@ def _scaled(_: Any, factor: Any, strip: Any) -> Any:
 @overload(operator.add, jit_options=part_options(), strict=False)
 @overload(operator.iadd, jit_options=part_options(), strict=False)
 def _add(one: Any, other: Any) -> Any:
-    return (lambda one, other: _added(one, other)) if one == other == _STRIP else None
+    if one == other == _STRIP:
+        return lambda one, other: _added(one, other)
+    return None
 
 
 @overload(operator.mul, jit_options=part_options(), strict=False)
 def _multiply(one: Any, other: Any) -> Any:
-    return (
-        (lambda one, other: _scaled(one, other))
-        if (one, other) == (types.float64, _STRIP)
-        else None
-    )
+    if one == types.float64 and other == _STRIP:
+        return lambda one, other: _scaled(one, other)
+    return None

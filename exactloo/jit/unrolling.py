@@ -1,5 +1,4 @@
-"""Two things that Numba's language cannot say, and that let LLVM unroll a kernel around
-a learner's rule."""
+"""Two things that Numba cannot say, which let LLVM unroll a kernel around a rule."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,8 +11,7 @@ from exactloo.jit.forward import Forward
 
 
 def stack_array(rows: int, columns: int) -> Any:
-    """A function for kernels, which returns an integer array of this shape on the
-    caller's stack.
+    """A function for kernels that makes an integer array on its caller's stack.
 
     LLVM then knows the shape, and that no other array overlaps this one, so it can keep
     the entries in registers.
@@ -23,9 +21,8 @@ def stack_array(rows: int, columns: int) -> Any:
     def allocate(_: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             array = context.make_array(signature.return_type)(context, builder)
-            data = cgutils.alloca_once(
-                builder, context.get_value_type(types.int64), size=rows * columns
-            )
+            entry = context.get_value_type(types.int64)
+            data = cgutils.alloca_once(builder, entry, size=rows * columns)
             shape = [cgutils.intp_t(rows), cgutils.intp_t(columns)]
             strides = [cgutils.intp_t(8 * columns), cgutils.intp_t(8)]
             return context.populate_array(
@@ -38,10 +35,9 @@ def stack_array(rows: int, columns: int) -> Any:
 
 
 def unrolled_sum(term: Callable[..., int], pairs: Sequence[tuple[int, int]]) -> Any:
-    """A function `(a, b)` for kernels, which adds up `term(a, b, i, j)` for these
-    constant pairs (i, j).
+    """A function `(a, b)` for kernels: the sum of `term(a, b, i, j)` over the pairs.
 
-    The calls are written out one after another, with no loop.
+    The pairs (i, j) are constants, and the calls are written out with no loop.
     """
 
     @intrinsic
@@ -53,9 +49,8 @@ def unrolled_sum(term: Callable[..., int], pairs: Sequence[tuple[int, int]]) -> 
             call = context.get_function(callee, typed)
             total = cgutils.intp_t(0)
             for pair in pairs:
-                total = builder.add(
-                    total, call(builder, [*values, *map(cgutils.intp_t, pair)])
-                )
+                arguments = [*values, *map(cgutils.intp_t, pair)]
+                total = builder.add(total, call(builder, arguments))
             return total
 
         return types.intp(a, b), emit

@@ -73,34 +73,30 @@ def checked_helper(helper: Any) -> Any:
 
 
 def compiled_form(function: Callable[..., Any], *examples: Any) -> CompiledFunction:
-    """The function compiled for arguments like these, with bounds checks and with its
-    arrays read-only."""
+    """The function compiled for arguments like these, whose arrays it can only read."""
     plain = without_njit(function)
     if not isinstance(plain, FunctionType):
         raise NotCompiled("Numba compiles only plain functions")
-    import numba
-
-    signature = tuple(
-        numba.typeof(example).copy(readonly=True)
-        if isinstance(example, np.ndarray)
-        else numba.typeof(example)
-        for example in examples
-    )
+    signature = tuple(map(_read_only_type, examples))
     outcome = _compile(_Version.of(plain), signature)
     if isinstance(outcome, NotCompiled):
         raise type(outcome)(*outcome.args)  # Anew, or its traceback would grow.
     return outcome
 
 
+def _read_only_type(example: Any) -> Any:
+    import numba
+
+    kind = numba.typeof(example)
+    return kind.copy(readonly=True) if isinstance(example, np.ndarray) else kind
+
+
 def reason_for(error: Exception) -> str:
     """Why a compilation failed, in one line."""
     lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
-    reasons = [
-        line.strip()
-        for line in lines
-        if line.strip() and not line.startswith("Failed in")
-    ]
-    reason = reasons[0] if reasons else repr(error)
+    reasons = [line.strip() for line in lines if not line.startswith("Failed in")]
+    reasons = list(filter(None, reasons)) or [repr(error)]
+    reason = reasons[0]
     if reason.startswith("No implementation") and len(reasons) > 1:
         reason += reasons[1].removeprefix(">>>")
     places = re.findall(r'File "(.*)", line (\d+)', str(error))
@@ -221,13 +217,11 @@ def _instructions(dispatcher: Any) -> int:
 
 @contextmanager
 def _ctrl_c_delayed() -> Iterator[None]:
-    """LLVM calls back into Python through ctypes, which would swallow a
-    KeyboardInterrupt."""
+    """LLVM calls Python through ctypes, which would swallow a KeyboardInterrupt."""
     handler = signal.getsignal(signal.SIGINT)
     pressed = []
-    if threading.current_thread() is not threading.main_thread() or not callable(
-        handler
-    ):
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or not callable(handler):
         yield
         return
     signal.signal(signal.SIGINT, lambda *arguments: pressed.append(arguments))

@@ -7,6 +7,7 @@ and so will see today's values.
 """
 
 import inspect
+import operator
 import random
 import sys
 from collections.abc import Callable, Hashable, Iterator
@@ -30,8 +31,7 @@ def is_jitted(value: object) -> bool:
 
 
 def without_njit(function: Any) -> Any:
-    """The Python that defines a function under `numba.njit`, also inside a partial or a
-    bound method.
+    """The Python under `numba.njit`, also inside a partial or a bound method.
 
     An object with a `__call__` of the user's becomes that bound method.
     """
@@ -47,8 +47,7 @@ def without_njit(function: Any) -> Any:
 
 
 def values_read(function: object) -> list[object]:
-    """The function, and all that it reads through `_parts`, modules and other
-    functions, to any depth."""
+    """The function, and all that it reads through `_parts`, modules and functions."""
     return list(_reachable(function, (), set()))
 
 
@@ -62,18 +61,17 @@ def snapshot(function: object) -> Hashable:
 
 
 def can_draw_random_numbers(function: object) -> bool:
-    """Whether the function reads a random number generator, or a module that has
-    one."""
+    """Whether the function reads a random number generator, or a module with one."""
+    return any(map(_is_random, values_read(without_njit(function))))
+
+
+def _is_random(value: object) -> bool:
+    if isinstance(value, ModuleType):
+        return value.__name__ in ("random", "secrets", "numpy.random")
+    if value is np.random.default_rng:
+        return True
     generators = random.Random, np.random.Generator, np.random.RandomState
-    return any(
-        isinstance(getattr(value, "__self__", value), generators)
-        or value is np.random.default_rng
-        or (
-            isinstance(value, ModuleType)
-            and value.__name__ in ("random", "secrets", "numpy.random")
-        )
-        for value in values_read(without_njit(function))
-    )
+    return isinstance(getattr(value, "__self__", value), generators)
 
 
 def with_new_helpers(
@@ -89,20 +87,21 @@ def with_new_helpers(
     def copied(value: Any, names: tuple[str, ...], inside_njit: bool) -> Any:
         if parts := _parts(value):
             new_parts = [copied(part, names, inside_njit) for part in parts]
-            unchanged = all(
-                new is old for new, old in zip(new_parts, parts, strict=True)
-            )
-            return value if unchanged else _rebuilt(value, new_parts)
+            if all(map(operator.is_, new_parts, parts)):
+                return value
+            return _rebuilt(value, new_parts)
         if isinstance(value, ModuleType) and not _is_library(value.__name__):
             module = ModuleType(value.__name__)
             vars(module).update(vars(value))
             for name, member, others in _members(value, names):
                 setattr(module, name, copied(member, others, inside_njit))
             return module
-        if (plain := _users_function(value)) is None:
+        plain = _users_function(value)
+        if plain is None:
             return value
         inside_njit = inside_njit or is_jitted(value)
-        if (key := (id(value), inside_njit)) not in copies:
+        key = id(value), inside_njit
+        if key not in copies:
             copy = _blank_copy(plain)
             # Before its reads, since a helper may call itself.
             copies[key] = jit(value, copy, inside_njit)
@@ -113,16 +112,14 @@ def with_new_helpers(
         names = _names(original)
         module = original.__globals__
         read = partial(copied, names=names, inside_njit=inside_njit)
-        copy.__globals__.update(
-            {name: read(module[name]) for name in names if name in module}
-        )
+        for name in names:
+            if name in module:
+                copy.__globals__[name] = read(module[name])
         copy.__defaults__ = read(original.__defaults__)
-        copy.__kwdefaults__ = {
-            name: read(each) for name, each in (original.__kwdefaults__ or {}).items()
-        }
-        for new, old in zip(
-            copy.__closure__ or (), original.__closure__ or (), strict=True
-        ):
+        keywords = original.__kwdefaults__ or {}
+        copy.__kwdefaults__ = {name: read(each) for name, each in keywords.items()}
+        cells = zip(copy.__closure__ or (), original.__closure__ or (), strict=True)
+        for new, old in cells:
             with suppress(ValueError):  # Not yet assigned.
                 new.cell_contents = read(old.cell_contents)
 
@@ -130,20 +127,22 @@ def with_new_helpers(
 
 
 def _parts(value: Any) -> list[Any]:
-    """What is inside a tuple, a partial, a bound method, or a list or dict of the
-    user's functions.
+    """The inside of a tuple, partial, bound method, or list or dict of functions.
 
-    Anything else has no parts. Other lists and dicts may be large or hold themselves.
+    Those functions must all be the user's: other lists and dicts may be large, or hold
+    themselves. Anything else has no parts.
     """
-    if isinstance(value, tuple) or (
-        type(value) is list and all(map(_users_function, value))
-    ):
+    if isinstance(value, tuple):
+        return list(value)
+    if type(value) is list and all(map(_users_function, value)):
         return list(value)
     if type(value) is dict and all(map(_users_function, value.values())):
         return list(value.items())
     if type(value) is partial:
         return [value.func, value.args, *value.keywords.items()]
-    return [value.__func__] if isinstance(value, MethodType) else []
+    if isinstance(value, MethodType):
+        return [value.__func__]
+    return []
 
 
 def _rebuilt(value: Any, parts: list[Any]) -> Any:
@@ -169,8 +168,10 @@ def _blank_copy(function: FunctionType) -> FunctionType:
 
 
 def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[object]:
-    """`names` are those in the code that reads the value: only such members of a module
-    can matter."""
+    """The value, and all that it reads.
+
+    `names` are those in the code that reads it. Only such members of a module matter.
+    """
     yield value
     if parts := _parts(value):
         for part in parts:
@@ -198,15 +199,14 @@ def _reachable(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[o
 def _members(
     module: ModuleType, names: tuple[str, ...]
 ) -> Iterator[tuple[str, Any, tuple[str, ...]]]:
-    """Each named member, with the names that are left. Modules may hold one another,
-    but names run out."""
+    """Each named member, with the names that are left.
+
+    Modules may hold one another, but the names run out.
+    """
     for name in names:
         if name in vars(module):
-            yield (
-                name,
-                vars(module)[name],
-                tuple(other for other in names if other != name),
-            )
+            others = tuple(other for other in names if other != name)
+            yield name, vars(module)[name], others
 
 
 def _names(function: FunctionType) -> tuple[str, ...]:
@@ -221,11 +221,9 @@ def _names(function: FunctionType) -> tuple[str, ...]:
 
 def _users_function(value: Any) -> FunctionType | None:
     function = value.py_func if is_jitted(value) else value
-    return (
-        function
-        if isinstance(function, FunctionType) and not _is_library(function.__module__)
-        else None
-    )
+    if isinstance(function, FunctionType) and not _is_library(function.__module__):
+        return function
+    return None
 
 
 def _is_library(module: str | None) -> bool:
@@ -259,4 +257,6 @@ def _frozen(value: Any) -> Any:
         return partial, len(value.keywords)
     if isinstance(value, MethodType):
         return MethodType, id(value.__self__)
-    return (type(value), value) if isinstance(value, int | str | bytes) else id(value)
+    if isinstance(value, int | str | bytes):
+        return type(value), value
+    return id(value)

@@ -23,6 +23,8 @@ from exactloo.jit.user_functions import CompiledFunction, NotCompiled, compiled_
 from exactloo.jit.user_globals import can_draw_random_numbers
 from exactloo.model.learners.compiled_rule import inlined
 from exactloo.model.learners.learner import (
+    CACHE_BYTES,
+    ENTRY_BYTES,
     TOSS,
     NeedsPython,
     OrderedSample,
@@ -78,19 +80,17 @@ would take longer."""
 
 
 class CheckedRule:
-    """A `CountRule` or `SequenceRule` on one problem, as the `Rule` of kernels that run
-    as Python.
+    """A `CountRule` or `SequenceRule` as the `Rule` of kernels that run as Python.
 
     `examine` leaves it in one of three states, which say how `fit` answers:
 
     1. Nothing is compiled (`forms.machine_code` is None). `fit` calls the Python
-    function.
+       function.
     2. The kernel runs as Python, but the rule is slow (`calls_machine_code`). `fit`
-    calls the compiled form,
-       and turns to Python only where that gives no label.
+       calls the compiled form, and turns to Python only where that gives no label.
     3. The kernel is compiled, with `compiled()` inside. `fit` is called only if that
-    kernel has raised, when
-       its chunk is run again as Python. It calls both forms, to find the training set that is at fault.
+       kernel has raised, when its chunk is run again as Python. It calls both forms, to
+       find the training set that is at fault.
     """
 
     def __init__(
@@ -108,9 +108,9 @@ class CheckedRule:
         self.queries = 0
         """How many questions of the job Python has answered."""
         # Neighbouring samples share their leave-one-out training sets.
-        self.answer = lru_cache(2**26 // (400 + 8 * domain.shape[0] * domain.shape[1]))(
-            self._answer
-        )
+        points, labels = domain.shape
+        entry_bytes = ENTRY_BYTES + 8 * points * labels
+        self.answer = lru_cache(CACHE_BYTES // entry_bytes)(self._answer)
 
     def fit(self, sample: Any, block: int, weights: Array) -> int:
         answer = self.answer(self.forms.content(sample), int(block))
@@ -129,14 +129,11 @@ class CheckedRule:
         if workload.compiled:
             return workload.calls * self._compiled_trials(answered)
         calls = min(workload.calls, workload.training_sets * len(self.domain.points))
-        if calls * nanoseconds > _WORTH_COMPILING and not (
-            self.tosses or self.learner._interpreted
-        ):
+        can_compile = not (self.tosses or self.learner._interpreted)
+        if can_compile and calls * nanoseconds > _WORTH_COMPILING:
             try:
-                nanoseconds, self.calls_machine_code = (
-                    self._compiled_trials(answered),
-                    True,
-                )
+                nanoseconds = self._compiled_trials(answered)
+                self.calls_machine_code = True
             except NeedsPython as finding:  # The job is set up for Python already.
                 self.forms.machine_code = None
                 finding.announce()
@@ -162,10 +159,10 @@ class CheckedRule:
     def _answer(self, content: bytes, x: int | None) -> Any:
         forms = self.forms
         query = Query(forms.unpacked(content), x)
-        if self.calls_machine_code and isinstance(
-            label := forms.compiled_answer(query), int
-        ):
-            return label
+        if self.calls_machine_code:
+            label = forms.compiled_answer(query)
+            if isinstance(label, int):
+                return label
         answer = forms.python_answer(query)
         self.queries += 1
         if self.repeats or self.queries % _SPOT_CHECK == 0:
@@ -185,8 +182,7 @@ class CheckedRule:
     def _python_trials(
         self, trials: Iterable[Any], seconds: float
     ) -> tuple[Answered, int]:
-        """Python's answers to the questions that these seconds allow, and the
-        nanoseconds of one call."""
+        """Python's answers to what these seconds allow, and one call's nanoseconds."""
         answered: Answered = []
         times = []
         count = max(round(seconds * _QUERIES_PER_SECOND), _FEWEST_QUERIES)
@@ -196,32 +192,39 @@ class CheckedRule:
         for query in islice(self.questions(trials), count):
             before = now
             start = time.perf_counter()
-            answered.append((query, self.forms.python_answer(query)))
-            times.append((now := time.perf_counter()) - start)
+            answer = self.forms.python_answer(query)
+            now = time.perf_counter()
+            answered.append((query, answer))
+            times.append(now - start)
             # One pause, as for collecting garbage, must not end the trials.
             pause = max(pause, now - before)
             if len(answered) > 1 and now - pause > deadline:
                 break
             if self.repeats or len(answered) <= _REPEATED_QUERIES:
-                self._ask_again(*answered[-1])
+                self._ask_again(query, answer)
         # A rule that keeps a state may have changed since.
         self._ask_again(*answered[0])
         # The longest call may have loaded a library, or been interrupted.
-        return answered, int(1e9 * (sum(times) - max(times)) / max(len(times) - 1, 1))
+        without_longest = sum(times) - max(times)
+        return answered, int(1e9 * without_longest / max(len(times) - 1, 1))
 
     def questions(self, trials: Iterable[Any]) -> Iterator[Query]:
-        """Each about a point that has examples. The empty training set comes after the
-        first few."""
+        """Questions on these training sets, each about a point that can occur.
+
+        The empty training set comes after the first few.
+        """
         points = self._points()
         chooser = random.Random(0)
         seen = set()
         stale = 0
         for index, training_set in enumerate(islice(trials, _MOST_TRIAL_SETS)):
             content = self.forms.content(training_set)
-            stale = stale + 1 if content in seen else 0
-            if stale == _MOST_STALE_SETS:
-                return
-            if not stale:
+            if content in seen:
+                stale += 1
+                if stale == _MOST_STALE_SETS:
+                    return
+            else:
+                stale = 0
                 seen.add(content)
                 arrays = self.forms.unpacked(content)
                 for x in chooser.sample(points, min(len(points), _MOST_POINTS)):
@@ -234,35 +237,34 @@ class CheckedRule:
 
     def _ask_again(self, query: Query, answer: Answer) -> None:
         for _ in range(self.repeats or 1):
-            if not are_equal(again := self.forms.python_answer(query), answer):
+            again = self.forms.python_answer(query)
+            if are_equal(again, answer):
+                continue
+            advice = ""
+            if query.x is not None:  # A statistic cannot return weights.
                 advice = (
                     ". In place of drawing random numbers, return weights, one for "
                     f"each label, such as {[1] * self.forms.labels} for a tie"
                 )
-                raise ExactlooError(
-                    f"{self.learner._title} {described(answer)} and then "
-                    f"{described(again)} for {query}, but it must depend on its "
-                    f"arguments alone{'' if query.x is None else advice}"
-                )
+            raise ExactlooError(
+                f"{self.learner._title} {described(answer)} and then "
+                f"{described(again)} for {query}, but it must depend on its "
+                f"arguments alone{advice}"
+            )
 
     def _uses_order(self, answered: Answered) -> bool:
-        """Whether numbering the points in another order changes one of the first
-        answers."""
+        """Whether renumbering the points changes one of the first answers."""
         generator = np.random.default_rng(0)
         forms = self.forms
         for (arrays, x), answer in answered[:_FEWEST_QUERIES]:
             new = generator.permutation(len(self.domain.points))
-            moved = (
-                OrderedSample(new[arrays[0]], arrays[1])
-                if forms.ordered
-                else arrays[0][np.argsort(new)]
-            )
-            if not are_equal(
-                forms.python_answer(
-                    Query(forms.arguments(moved), None if x is None else int(new[x]))
-                ),
-                answer,
-            ):
+            if forms.ordered:
+                xs, ys = arrays
+                moved = forms.arguments(OrderedSample(new[xs], ys))
+            else:
+                moved = forms.arguments(arrays[0][np.argsort(new)])
+            new_x = None if x is None else int(new[x])
+            if not are_equal(forms.python_answer(Query(moved, new_x)), answer):
                 return True
         return False
 
@@ -300,9 +302,11 @@ class CheckedRule:
             # Few jobs fit an empty training set.
             if query.arrays is not self.forms.empty and not isinstance(answer, Fault):
                 self._check_answered(query, compiled)
-        numbers_read = 1 + self.forms.labels if self.tosses else 1
-        overhead = _CALL_NANOSECONDS * numbers_read
-        return max(int(1e9 * float(np.quantile(times, 0.25))) - overhead, 0)
+        overhead = _CALL_NANOSECONDS
+        if self.tosses:  # Each weight is read back as well.
+            overhead *= 1 + self.forms.labels
+        typical = int(1e9 * float(np.quantile(times, 0.25)))
+        return max(typical - overhead, 0)
 
     def _check_answered(self, query: Query, compiled: Answer) -> None:
         """For a question that Python has answered."""
@@ -312,6 +316,5 @@ class CheckedRule:
             )
 
     def _needing_python(self, reason: str) -> NeedsPython:
-        return NeedsPython(
-            replace(self.learner, _interpreted=True), self.learner._title, reason
-        )
+        learner = replace(self.learner, _interpreted=True)
+        return NeedsPython(learner, self.learner._title, reason)

@@ -32,8 +32,7 @@ def _count_arguments(counts: Array, x: int) -> tuple[Any, ...]:
 
 @lru_cache(64)
 def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
-    """The `Rule` of a user's function, which takes a sequence if `ordered`, and else
-    counts.
+    """The `Rule` of a user's function, which takes counts unless `ordered`.
 
     Kernels are compiled once for each class of record that they meet. So each function
     gets a new class, whose `fit` has the function as a constant, and the compiler can
@@ -69,11 +68,11 @@ def inlined(rule: CompiledFunction, ordered: bool, labels: int) -> Rule:
                     raise ValueError("not a weight")
                 if weights[y]:
                     winner = y
-                    possible = possible + 1
+                    possible += 1
             if not possible:
                 raise ValueError("all weights are zero")
             return winner if possible == 1 else TOSS
 
-    return (renamed(ReturnsWeights) if rule.writes else renamed(ReturnsLabel))(
-        rule.instructions
-    )
+    if rule.writes:
+        return renamed(ReturnsWeights)(rule.instructions)
+    return renamed(ReturnsLabel)(rule.instructions)

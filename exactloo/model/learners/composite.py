@@ -162,10 +162,12 @@ def _surcharge_of(parts: Sequence[LearnerSpec], refits: int) -> Surcharge:
         new_sets = min(refits, 2)
         return new_sets * sum(part.training_nanoseconds(examples) for part in parts)
 
-    remembers = any(part.remembers_fits for part in parts)
-    return Surcharge(
-        each_call if per_call else None, each_training_set if remembers else None
-    )
+    surcharge = Surcharge()
+    if per_call:
+        surcharge = replace(surcharge, each_call=each_call)
+    if any(part.remembers_fits for part in parts):
+        surcharge = replace(surcharge, each_training_set=each_training_set)
+    return surcharge
 
 
 def _user_code_of(

@@ -23,7 +23,7 @@ from exactloo.model.problem import Domain
 
 
 def changed_leaves(learner: Learner, domain: Domain) -> list[Neighbors | Tree]:
-    """The members whose default differs from the earlier one, on this problem."""
+    """The members whose default differs from the earlier one, on this domain."""
     return [leaf for leaf in _with_features(learner) if _has_changed(leaf, domain)]
 
 

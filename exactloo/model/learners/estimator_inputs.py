@@ -9,8 +9,8 @@ Without `features=`, a point has up to three forms, and the first that the estim
 takes is used:
 
 1. its row of the data, if the problem was made from data;
-2. a row of a plain array, which holds the point's name if that is numeric, and else its
-index;
+2. a row of a plain array, which holds the point's name if that is numeric, and else
+   its index;
 3. its name, if that is a word.
 
 An estimator may take both 2 and 3, and mean something else by each. Then every fit is
@@ -57,8 +57,7 @@ class Inputs(NamedTuple):
 
     @property
     def numbers_the_points(self) -> bool:
-        """Whether the estimator takes the points' indices, and cannot take their
-        names."""
+        """Whether the estimator takes the points' indices, and not their names."""
         return self.form == _INDICES and self.alternative is None
 
     def fitted(self, estimator: Any, xs: Array, ys: Array) -> Any:
@@ -70,8 +69,7 @@ class Inputs(NamedTuple):
         return model
 
     def predicted(self, model: Any, xs: Array) -> list[int]:
-        """The index of the label that the model predicts at each of these points, asked
-        in one batch."""
+        """The index of the model's label at each of these points, in one batch."""
         found = np.ravel(model.predict(self._rows(xs))).tolist()
         indices = self.labels.tolist()
         if len(found) != len(xs) or any(label not in indices for label in found):
@@ -90,11 +88,14 @@ class NotALabel(Exception):
 
 
 def inputs_for(estimator: Any, features: Any, domain: Domain) -> Inputs:
-    """The first form of the inputs that the estimator takes. If it takes none, errors
-    will show the first."""
+    """The first form of the inputs that the estimator takes.
+
+    If it takes none, this is the first of all, which errors will then show.
+    """
     label_forms = _label_forms(estimator, domain)
     feature_forms = list(_feature_forms(features, domain))
-    first = Inputs(feature_forms[0][0], label_forms[0], feature_forms[0][1])
+    first_table, first_form = feature_forms[0]
+    first = Inputs(first_table, label_forms[0], first_form)
     if len(label_forms) == len(feature_forms) == 1:
         return first
     for rows in _ROWS_OF_A_LABEL:
@@ -103,19 +104,19 @@ def inputs_for(estimator: Any, features: Any, domain: Domain) -> Inputs:
             taken = (
                 inputs for inputs in forms if _is_taken(inputs, estimator, domain, rows)
             )
-            if best := next(taken, None):
-                is_given = features is not None or best.features is domain._frame
-                return (
-                    best if is_given else best._replace(alternative=next(taken, None))
-                )
+            best = next(taken, None)
+            if best is None:
+                continue
+            if features is not None or best.features is domain._frame:
+                return best  # The user has said which form is meant.
+            return best._replace(alternative=next(taken, None))
     return first
 
 
 def _is_taken(
     inputs: Inputs, estimator: Any, domain: Domain, rows_of_a_label: int
 ) -> bool:
-    """Whether the estimator fits a training set that has every cell, and then predicts
-    every point."""
+    """Whether the estimator can fit on every cell, and then predict every point."""
     points, labels = domain.shape
     cells = np.tile(np.arange(points * labels), math.ceil(rows_of_a_label / points))
     # Some estimators raise if there is nothing to learn, so each point gets one label
@@ -150,34 +151,36 @@ def as_table(features: Any) -> Any:
     if table.dtype.kind in "US":
         # NumPy would turn the numbers beside a text into text.
         return np.array(features, object)
-    return (
-        table[:, None]
-        if table.ndim == 1 and not isinstance(next(iter(table), 0), str | dict)
-        else table
-    )
+    if table.ndim == 1 and not isinstance(next(iter(table), 0), str | dict):
+        return table[:, None]
+    return table
 
 
 def settings(estimator: Any, name: str) -> list[Any]:
-    """Every value of the parameters of this name: in the estimator, its parts, and a
-    search's grid."""
+    """Every value of the parameters of this name, in the estimator and its parts.
+
+    The values in a search's grid count too.
+    """
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
     found = []
     for key, value in parameters.items():
-        if (last := key.rpartition("__")[2]) == name:
+        last = key.rpartition("__")[2]
+        if last == name:
             found.append(value)
         elif last in ("param_grid", "param_distributions"):
-            for grid in [value] if isinstance(value, Mapping) else value:
-                options = [
-                    each
-                    for axis, each in grid.items()
-                    if axis.rpartition("__")[2] == name
-                ]
-                found += [
-                    option
-                    for each in options
-                    if isinstance(each, list | tuple)
-                    for option in each
-                ]
+            found += _searched(value, name)
+    return found
+
+
+def _searched(grids: Any, name: str) -> list[Any]:
+    """The values that one grid, or a list of grids, lists for this parameter."""
+    if isinstance(grids, Mapping):
+        grids = [grids]
+    found: list[Any] = []
+    for grid in grids:
+        for axis, options in grid.items():
+            if axis.rpartition("__")[2] == name and isinstance(options, list | tuple):
+                found += options
     return found
 
 
@@ -196,10 +199,8 @@ def _feature_forms(features: Any, domain: Domain) -> Iterator[tuple[Any, str]]:
         return
     if domain._frame is not None:
         yield domain._frame, "the data's own rows"
-    yield (
-        default_features(domain),
-        "an array of the points" if _has_numeric_names(domain) else _INDICES,
-    )
+    form = "an array of the points" if _has_numeric_names(domain) else _INDICES
+    yield default_features(domain), form
     if all(isinstance(point, str) for point in domain.points):
         words = np.array(domain.points, object)
         yield words[:, None], "the points' names"  # For an encoder of categories,
@@ -207,11 +208,10 @@ def _feature_forms(features: Any, domain: Domain) -> Iterator[tuple[Any, str]]:
 
 
 def default_features(domain: Domain) -> Any:
-    """An array of the points' names if those are numbers or tuples, and else of the
-    points' indices."""
-    return as_table(
-        domain.points if _has_numeric_names(domain) else range(len(domain.points))
-    )
+    """An array of the points' names, if numbers or tuples, or else of their indices."""
+    if _has_numeric_names(domain):
+        return as_table(domain.points)
+    return as_table(range(len(domain.points)))
 
 
 def _has_numeric_names(domain: Domain) -> bool:
@@ -222,21 +222,21 @@ def _has_numeric_names(domain: Domain) -> bool:
 
 
 def _label_forms(estimator: Any, domain: Domain) -> list[Array]:
-    """What may stand for the labels, best first: the labels themselves, or their
-    indices."""
+    """What may stand for the labels, best first: themselves, or their indices."""
     indices = np.arange(len(domain.labels))
     if not _are_classes(domain.labels):
         return [indices]
     own = np.array(domain.labels)
     are_the_indices = own.dtype == indices.dtype and np.array_equal(own, indices)
-    return [own] if are_the_indices or labels_named(estimator) else [own, indices]
+    if are_the_indices or labels_named(estimator):
+        return [own]
+    return [own, indices]
 
 
 def _are_classes(labels: tuple[Any, ...]) -> bool:
     """scikit-learn takes only text or whole numbers for classes."""
-    return all(isinstance(label, str) for label in labels) or all(
-        map(_is_whole, labels)
-    )
+    are_text = all(isinstance(label, str) for label in labels)
+    return are_text or all(map(_is_whole, labels))
 
 
 def _is_whole(label: Any) -> bool:
@@ -245,24 +245,24 @@ def _is_whole(label: Any) -> bool:
 
 def labels_named(estimator: Any) -> list[tuple[str, Any]]:
     """Each label that the estimator's settings name, with the setting's name."""
-    weighted = [
-        ("class_weight", label)
-        for weights in settings(estimator, "class_weight")
-        if isinstance(weights, Mapping)
-        for label in weights
-    ]
-    return weighted + [
-        (name, label)
-        for name in _NAMING_A_LABEL
-        for label in settings(estimator, name)
-        if isinstance(label, str | numbers.Real) and label != "most_frequent"
-    ]
+    named: list[tuple[str, Any]] = []
+    for weights in settings(estimator, "class_weight"):
+        if isinstance(weights, Mapping):
+            named += [("class_weight", label) for label in weights]
+    for name in _NAMING_A_LABEL:
+        for label in settings(estimator, name):
+            if isinstance(label, str | numbers.Real) and label != "most_frequent":
+                named.append((name, label))
+    return named
 
 
 def check_labels_named(estimator: Any, labels: tuple[Any, ...]) -> None:
     """Refuse a setting that names a label, if the estimator must get indices."""
-    if not _are_classes(labels) and (named := labels_named(estimator)):
+    if _are_classes(labels):
+        return
+    if named := labels_named(estimator):
+        setting, _ = named[0]
         raise ExactlooError(
-            f"{named[0][0]} names labels, but scikit-learn cannot take the labels "
+            f"{setting} names labels, but scikit-learn cannot take the labels "
             f"{reprlib.repr(list(labels))}; make them all text, or all whole numbers"
         )

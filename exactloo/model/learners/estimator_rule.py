@@ -1,5 +1,4 @@
-"""Fitting a scikit-learn estimator on each training set once, and checking that this
-tells all about it.
+"""Fitting an estimator once on each training set, and checking that once is enough.
 
 One list of predictions can stand for a training set only if the estimator fits the same
 way twice, predicts a row the same in any batch, and, where the user says so, ignores
@@ -45,9 +44,10 @@ _TIMED_FITS: Final = 3
 
 _MOST_TRIAL_SETS: Final = 64
 
+_ALL_CATEGORIES: Final = "tell it all the categories beforehand, with its parameter"
 _FOR_UNSEEN_POINTS: Final = {
-    "categories": "tell it all the categories beforehand, with its parameter categories",
-    "min_categories": "tell it all the categories beforehand, with its parameter min_categories",
+    "categories": f"{_ALL_CATEGORIES} categories",
+    "min_categories": f"{_ALL_CATEGORIES} min_categories",
     "outlier_label": "set its parameter outlier_label to one of the labels",
 }
 """Advice for an estimator that has the parameter, and cannot predict a point that it
@@ -75,19 +75,20 @@ class EstimatorRule:
         self.name = type(estimator).__name__
         self.points = np.arange(shape[0])
         self.labels = shape[1]
-        self.batch = np.concatenate(
-            [self.points, np.resize(self.points[::-1], _EXTRA_ROWS)]
-        )
+        repeated = np.resize(self.points[::-1], _EXTRA_ROWS)
+        self.batch = np.concatenate([self.points, repeated])
         self.known: dict[bytes, Predictions] = {}
         self.refusal = ""
         self.seconds: list[float] = []
         """Of the first fits."""
-        seedless = None in settings(estimator, "random_state")
-        self.first_checks_left = 32 if seedless else 8
+        self.first_checks_left = 8
         """The first training sets with several labels all get the thorough checks. This
         counts them down."""
-        self.check_period = 8 if seedless else 16
+        self.check_period = 16
         """Of all other training sets, one in this many gets the thorough checks."""
+        if None in settings(estimator, "random_state"):
+            self.first_checks_left = 32
+            self.check_period = 8
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -107,36 +108,32 @@ class EstimatorRule:
         """
         deadline = time.perf_counter() + seconds
         for sample in islice(trials, _MOST_TRIAL_SETS):
-            if len(self.seconds) >= _TIMED_FITS or (
-                len(self.seconds) > 1 and time.perf_counter() > deadline
-            ):
+            is_late = len(self.seconds) > 1 and time.perf_counter() > deadline
+            if is_late or len(self.seconds) >= _TIMED_FITS:
                 break
             self._remembered(sample)
         # The quickest is taken, since the first fit loads libraries.
-        return int(1e9 * min(self.seconds, default=0)) * max(
-            workload.training_sets - len(self.known), 0
-        )
+        each = int(1e9 * min(self.seconds, default=0))
+        return each * max(workload.training_sets - len(self.known), 0)
 
     def _remembered(self, sample: Any) -> Predictions:
         if self.refusal:
             raise ExactlooError(self.refusal)
-        if (key := self._key(sample)) not in self.known:
+        key = self._key(sample)
+        if key not in self.known:
             self.known[key] = self._checked(self._rows(sample), zlib.crc32(key))
         return self.known[key]
 
     def _key(self, sample: Any) -> bytes:
-        return bytes(
-            sample.tobytes()
-            if self.symmetric
-            else sample.xs.tobytes() + sample.ys.tobytes()
-        )
+        if self.symmetric:
+            return bytes(sample.tobytes())
+        return bytes(sample.xs.tobytes() + sample.ys.tobytes())
 
     def _rows(self, sample: Any) -> Array:
-        if self.symmetric:
-            sample = np.divmod(
-                np.repeat(np.arange(sample.size), sample.ravel()), self.labels
-            )
-        return np.stack(sample)
+        if not self.symmetric:
+            return np.stack(sample)
+        cells = np.repeat(np.arange(sample.size), sample.ravel())
+        return np.stack(np.divmod(cells, self.labels))
 
     def _checked(self, rows: Array, seed: int) -> Predictions:
         if not rows.size:
@@ -174,15 +171,14 @@ class EstimatorRule:
         return list(batch[: len(self.points)])
 
     def _point_by_point(self, model: Any, rows: Array) -> Predictions:
-        """For a model that raises at some points. The others must still agree with a
-        batch of them."""
+        """For a model that raises at some points. The rest must agree in a batch."""
         predicted = [self._alone(model, x) for x in self.points.tolist()]
-        with suppress(_Raised):
-            if xs := [x for x, label in enumerate(predicted) if label is not None]:
-                batch = np.array(xs * 2)
-                self._check_batch(
-                    model, rows, batch, self._together(model, batch), thorough=True
-                )
+        xs = [x for x, label in enumerate(predicted) if label is not None]
+        if xs:
+            twice = np.array(xs * 2)
+            with suppress(_Raised):
+                batch = self._together(model, twice)
+                self._check_batch(model, rows, twice, batch, thorough=True)
         return predicted
 
     def _together(self, model: Any, xs: Array) -> list[int]:
@@ -201,14 +197,13 @@ class EstimatorRule:
     def _check_batch(
         self, model: Any, rows: Array, xs: Array, batch: list[int], thorough: bool
     ) -> None:
-        """Refuse a model that gives one point two labels: within this batch, or if
-        `thorough`, alone."""
+        """Refuse two labels for one point: in this batch or, if `thorough`, alone."""
         first = dict(zip(xs.tolist()[::-1], batch[::-1], strict=True))
-        alone = [
-            (x, self._alone(model, x))
-            for x in islice(first, _MOST_ALONE if thorough else 0)
-        ]
-        for x, label in [*zip(xs.tolist(), batch, strict=True), *alone]:
+        answers: list[tuple[int, int | None]]
+        answers = list(zip(xs.tolist(), batch, strict=True))
+        if thorough:
+            answers += [(x, self._alone(model, x)) for x in islice(first, _MOST_ALONE)]
+        for x, label in answers:
             if label != first[x]:
                 self._check_repeats(rows, xs, batch)
                 self._refuse(
@@ -223,8 +218,7 @@ class EstimatorRule:
     def _check_repeats(
         self, rows: Array, xs: Array, predicted: Sequence[int | None]
     ) -> None:
-        """Refuse an estimator whose fits differ by chance, which could be taken for
-        another fault."""
+        """Refuse fits that differ by chance, which could pass for another fault."""
         for _ in range(8):
             with suppress(_Raised):
                 again = self._together(self.inputs.fitted(self.estimator, *rows), xs)
@@ -232,24 +226,25 @@ class EstimatorRule:
                     self._refuse_chance(rows, predicted, again)
 
     def _check_refit(self, rows: Array, predicted: Predictions, seed: int) -> None:
-        """Refuse an estimator whose second fit on these rows differs. If `symmetric`,
-        they are reordered."""
+        """Refuse if a second fit differs. If `symmetric`, its rows are reordered."""
         if not self.symmetric:
-            if (again := self._predictions(rows)) != predicted:
+            again = self._predictions(rows)
+            if again != predicted:
                 self._refuse_chance(rows, predicted, again)
             return
         shuffled = random.Random(seed).sample(range(rows.shape[1]), rows.shape[1])
         for reordered in rows[:, ::-1], rows[:, shuffled]:
-            if (again := self._predictions(reordered)) != predicted:
+            again = self._predictions(reordered)
+            if again != predicted:
                 self._refuse_order(rows, predicted, reordered, again)
 
     def _refuse_order(
         self, rows: Array, predicted: Predictions, reordered: Array, again: Predictions
     ) -> NoReturn:
-        """Two orders of the same rows predict differently. Blame the order only if each
-        repeats itself."""
+        """Two orders predict differently. Blame order only if each repeats itself."""
         for order, first in [(rows, predicted), (reordered, again)] * 8:
-            if (second := self._predictions(order)) != first:
+            second = self._predictions(order)
+            if second != first:
                 self._refuse_chance(order, first, second)
         self._refuse(
             f"symmetric=True is wrong for {self.name}: it predicts "
@@ -276,7 +271,8 @@ class EstimatorRule:
 
     def _compare_forms(self, rows: Array, predicted: Predictions) -> None:
         """Refuse if the form of the features matters, since either may be meant."""
-        if (alternative := self.inputs.alternative) is None:
+        alternative = self.inputs.alternative
+        if alternative is None:
             return
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -301,8 +297,7 @@ class EstimatorRule:
     # Estimators that raise.
 
     def _fail(self, rows: Array, x: int) -> NoReturn:
-        """Raise the estimator's own error for this training set and point, with any
-        advice that helps."""
+        """Raise the estimator's own error for these rows and x, with any advice."""
         error = self._error(rows, x)
         if error is None:
             self._refuse(
@@ -320,33 +315,42 @@ class EstimatorRule:
 
         Any sample can have few examples of a label, whatever its size.
         """
-        commonest = rows[:, [np.argmax(rows[1] == np.bincount(rows[1]).argmax())]]
+        ys = rows[1]
+        commonest = rows[:, [np.argmax(ys == np.bincount(ys).argmax())]]
+        with_more_rows = np.hstack([rows, np.repeat(commonest, 200, axis=1)])
+        with_more_of_each = np.tile(rows, 20)
+        with_the_point = np.hstack([rows, [[x], [ys[0]]]])
         with warnings.catch_warnings(action="ignore"):
-            if not self._error(np.hstack([rows, np.repeat(commonest, 200, axis=1)]), x):
+            if not self._error(with_more_rows, x):
                 return f"; it needs more than {rows.shape[1]} rows, so use a larger m"
-            if not self._error(np.tile(rows, 20), x):
-                return "; it needs more rows of each label, so give class_sizes that are large enough"
-            if x not in rows[0] and not self._error(
-                np.hstack([rows, [[x], [rows[1, 0]]]]), x
-            ):
-                remedies = [
-                    text
-                    for name, text in _FOR_UNSEEN_POINTS.items()
-                    if settings(self.estimator, name)
-                ]
-                remedy = f", so {' or '.join(remedies)}" if remedies else ""
-                return f"; it cannot predict point {x}, which this training set lacks{remedy}"
+            if not self._error(with_more_of_each, x):
+                return (
+                    "; it needs more rows of each label, so give class_sizes that are "
+                    "large enough"
+                )
+            if x not in rows[0] and not self._error(with_the_point, x):
+                return self._advice_for_unseen(x)
         labels = self.inputs.labels.tolist()
         for setting, label in labels_named(self.estimator):
             if label not in labels:
                 return f"; {setting} names {label!r}, but the labels are {labels}"
         return ""
 
+    def _advice_for_unseen(self, x: int) -> str:
+        advice = f"; it cannot predict point {x}, which this training set lacks"
+        remedies = [
+            text
+            for name, text in _FOR_UNSEEN_POINTS.items()
+            if settings(self.estimator, name)
+        ]
+        if remedies:
+            advice += f", so {' or '.join(remedies)}"
+        return advice
+
     def _error(self, rows: Array, x: int) -> Exception | None:
         try:
-            self.inputs.predicted(
-                self.inputs.fitted(self.estimator, *rows), np.array([x])
-            )
+            model = self.inputs.fitted(self.estimator, *rows)
+            self.inputs.predicted(model, np.array([x]))
         except Exception as error:
             return error
         return None

@@ -4,7 +4,7 @@ Points that are tuples of one length have a feature for each place in the tuple,
 other points have one feature. Numbers count by value, words with a stated order by
 rank, and other words are categories.
 
-The default features depend on nothing but the list of points and `Problem._orders`,
+The default features depend on nothing but the list of points and `Domain._orders`,
 since a saved file knows no more of a problem.
 """
 
@@ -40,19 +40,22 @@ def given_categories(features: Any) -> Vectors:
 
     A column with words is numbered.
     """
-    rows = _rows(features, "features")
-    rows = [
-        list(row) if isinstance(row, list | tuple) or np.ndim(row) else [row]
-        for row in rows
-    ]
+    rows = []
+    for row in _rows(features, "features"):
+        if isinstance(row, list | tuple) or np.ndim(row):
+            rows.append(list(row))
+        else:
+            rows.append([row])
     for place in range(max(map(len, rows), default=0)):
         column = {x: row[place] for x, row in enumerate(rows) if place < len(row)}
         if not any(map(_is_word, column.values())):
             continue
-        names = (
-            value if _is_word(value) else to_fraction(value, f"features[{x}][{place}]")
-            for x, value in column.items()
-        )
+        names = []
+        for x, value in column.items():
+            if _is_word(value):
+                names.append(value)
+            else:
+                names.append(to_fraction(value, f"features[{x}][{place}]"))
         for x, code in zip(column, distinct(names)[1].tolist(), strict=True):
             rows[x][place] = code
     return Vectors.of(rows, "features")
@@ -180,12 +183,12 @@ def _words_in_order(
     """
     column = columns[place]
     words = list(dict.fromkeys(column))
-    shown = dict.fromkeys(
-        (column[x - 1], column[x])
-        for x in range(1, len(column))
-        if column[x - 1] != column[x]
-        and all(earlier[x - 1] == earlier[x] for earlier in columns[:place])
-    )
+    shown: dict[tuple[Hashable, Hashable], None] = {}  # A set, in order of meeting.
+    for x in range(1, len(column)):
+        if column[x - 1] == column[x]:
+            continue
+        if all(earlier[x - 1] == earlier[x] for earlier in columns[:place]):
+            shown[column[x - 1], column[x]] = None
     # This sorts dates and other objects as text, which is all that a saved file keeps.
     order = sorted(words, key=alphabetical)
     with suppress(ExactlooError):  # If every word is a number, "9" comes before "10".

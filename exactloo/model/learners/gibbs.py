@@ -161,8 +161,9 @@ class Gibbs(Learner):
             )
         with localcontext(Context(prec=40, traps=[])):
             given = self.temperature or self.base or Fraction(0)
-            number = Decimal(given.numerator) / given.denominator
-            base = (-1 / number).exp() if self.temperature else number
+            base = Decimal(given.numerator) / given.denominator
+            if self.temperature:
+                base = (-1 / base).exp()
             rounded = float(base)
             error = float(base / Decimal(rounded) - 1) if rounded else 0.0
         powers = np.array([_power(rounded, error, n) for n in range(_TABULATED_POWERS)])

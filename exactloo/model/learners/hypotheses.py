@@ -1,11 +1,10 @@
-"""A finite class of hypotheses, as `ERM` and `Gibbs` hold it: a checked table
-`[hypothesis, point]`."""
+"""A finite class, as `ERM` and `Gibbs` hold it: a table `[hypothesis, point]`."""
 
 import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 
@@ -18,13 +17,14 @@ from exactloo.model.problem import Domain
 
 Table: TypeAlias = Iterable[Iterable[int]] | Array
 
-_MOST_ENTRIES = 2**27
+_MOST_ENTRIES: Final = 2**27
+_MOST_SHOWN: Final = 24
+"""Entries of a table that a `repr` lists."""
 
 
 @dataclass(frozen=True)
 class Hypotheses:
-    """An immutable table of labels. Two are equal if their tables are, whatever their
-    `maker`.
+    """An immutable table of labels. The `maker` does not count in comparisons.
 
     >>> Hypotheses.thresholds(2) == Hypotheses.of([[1, 1], [0, 1], [0, 0]])
     True
@@ -59,12 +59,11 @@ class Hypotheses:
         """The empty interval, then [i <= x < j] for i < j, ordered by (i, j)."""
         size = to_integer(points, "points", 1)
         check_size(size * (size + 1) // 2 + 1, size)
-        starts, stops = (
-            np.append(0, ends)[:, None] for ends in np.triu_indices(size + 1, 1)
-        )
-        return cls.of(
-            (starts <= np.arange(size)) & (np.arange(size) < stops), "intervals"
-        )
+        starts, stops = np.triu_indices(size + 1, 1)
+        starts = np.append(0, starts)[:, None]
+        stops = np.append(0, stops)[:, None]
+        xs = np.arange(size)
+        return cls.of((starts <= xs) & (xs < stops), "intervals")
 
     @property
     def table(self) -> Array:
@@ -72,8 +71,7 @@ class Hypotheses:
         return np.frombuffer(self.content, np.int32).reshape(self.shape)
 
     def on(self, domain: Domain) -> Array:
-        """A writable copy of the table, after checking that it fits this problem's
-        points and labels."""
+        """A writable copy of the table, which must fit the domain."""
         points, labels = domain.shape
         if self.shape[1] != points:
             raise ExactlooError(
@@ -91,22 +89,24 @@ class Hypotheses:
 
     @cached_property
     def lies_on_a_line(self) -> bool:
-        """Whether these are the thresholds or the intervals, which take the points to
-        be ordered."""
+        """Whether these are the thresholds or the intervals, which order the points.
+
+        The cached value is among the attributes that checkpoints know a learner by. So
+        every `_on` must read it, whether or not the domain's order is stated.
+        """
+        if self.maker:
+            return True
         size, points = self.shape
-        return (
-            bool(self.maker)
-            or (size == points + 1 and self == Hypotheses.thresholds(points))
-            or (
-                size == points * (points + 1) // 2 + 1
-                and self == Hypotheses.intervals(points)
-            )
-        )
+        if size == points + 1 and self == Hypotheses.thresholds(points):
+            return True
+        intervals = points * (points + 1) // 2 + 1
+        return size == intervals and self == Hypotheses.intervals(points)
 
     def __str__(self) -> str:
-        if self.table.size <= 24:
+        if self.table.size <= _MOST_SHOWN:
             return str(self.table.tolist())
-        return f"<{count_text(self.shape[0])} hypotheses on {counted(self.shape[1], 'point')}>"
+        size, points = self.shape
+        return f"<{count_text(size)} hypotheses on {counted(points, 'point')}>"
 
 
 def check_size(hypotheses: int, points: int) -> None:
@@ -120,29 +120,13 @@ def check_size(hypotheses: int, points: int) -> None:
 
 def _checked(hypotheses: Any) -> Array:
     """The table as 32-bit integers, or an error that names the entry at fault."""
-    is_table = (
-        isinstance(hypotheses, np.ndarray)
-        and hypotheses.ndim == 2
-        and hypotheses.dtype.kind in "biu"
-    )
-    if (
-        is_table
-        and hypotheses.size
-        and hypotheses.min() >= 0
-        and hypotheses.max() < 2**31
-    ):
+    if _is_table_of_labels(hypotheses):
         return np.ascontiguousarray(hypotheses, dtype=np.int32)
-    rows = [
-        [
-            _label(entry, h, x)
-            for x, entry in enumerate(
-                listed(row, f"hypotheses[{h}]", "a list of labels")
-            )
-        ]
-        for h, row in enumerate(
-            listed(hypotheses, "hypotheses", "a list with one row for each hypothesis")
-        )
-    ]
+    given = listed(hypotheses, "hypotheses", "a list with one row for each hypothesis")
+    rows = []
+    for h, row in enumerate(given):
+        entries = listed(row, f"hypotheses[{h}]", "a list of labels")
+        rows.append([_label(entry, h, x) for x, entry in enumerate(entries)])
     if not rows or not rows[0]:
         raise ExactlooError(
             "hypotheses is empty: it needs a row for each hypothesis, with a label for "
@@ -157,9 +141,16 @@ def _checked(hypotheses: Any) -> Array:
     return np.array(rows, dtype=np.int32)
 
 
+def _is_table_of_labels(table: Any) -> bool:
+    if not isinstance(table, np.ndarray) or table.ndim != 2 or not table.size:
+        return False
+    return table.dtype.kind in "biu" and table.min() >= 0 and table.max() < 2**31
+
+
 def _label(entry: Any, h: int, x: int) -> int:
+    if isinstance(entry, bool | np.bool_):
+        return int(entry)
     if type(entry) is not int:
-        entry = int(entry) if isinstance(entry, bool | np.bool_) else entry
         entry = to_integer(entry, f"hypotheses[{h}][{x}]", -(2**63))
     if not 0 <= entry < 2**31:
         raise ExactlooError(

@@ -1,5 +1,4 @@
-"""Rebuilding a learner from the plain data that a saved file holds. Reading such data
-runs no user's code.
+"""Rebuilding a learner from a saved file's plain data, which runs no user's code.
 
 >>> Majority("last")._described()
 {'kind': 'majority', 'ties': 'last'}
@@ -34,8 +33,7 @@ from exactloo.model.problem import Domain
 
 @dataclass(frozen=True, repr=False)
 class Unavailable(Learner):
-    """Stands for a user's own learner in a loaded result. It has the learner's name,
-    but cannot be run."""
+    """Stands for a user's learner in a loaded result. It has a name, but cannot run."""
 
     name: str
 
@@ -47,6 +45,14 @@ class Unavailable(Learner):
             f"{self.name} was saved by name only, since a saved file holds no code; "
             "to run it, make it again in Python"
         )
+
+
+def _select(learners: list[dict[str, Any]], by: Any) -> Select:
+    return Select(map(rebuilt, learners), by)
+
+
+def _several(names: list[str], learners: list[dict[str, Any]]) -> Several:
+    return Several.of(dict(zip(names, map(rebuilt, learners), strict=True)))
 
 
 KINDS: Final[dict[str, Callable[..., Learner]]] = {
@@ -62,10 +68,8 @@ KINDS: Final[dict[str, Callable[..., Learner]]] = {
     "naive_bayes": NaiveBayes,
     "neighbors": Neighbors,
     "rotation": Rotation,
-    "select": lambda learners, by: Select(map(rebuilt, learners), by),
-    "several": lambda names, learners: Several.of(
-        dict(zip(names, map(rebuilt, learners), strict=True))
-    ),
+    "select": _select,
+    "several": _several,
     "switches": Switches,
     "thresholds": ERM.thresholds,
     "tree": Tree,
@@ -82,6 +86,7 @@ def is_available(learner: Learner) -> bool:
 def rebuilt(description: dict[str, Any]) -> Learner:
     """The learner whose `_described()` this is."""
     arguments = dict(description)
-    if (kind := arguments.pop("kind")) not in KINDS:
+    kind = arguments.pop("kind")
+    if kind not in KINDS:
         raise unknown("learner", kind, KINDS)
     return KINDS[kind](**arguments)

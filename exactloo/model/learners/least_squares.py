@@ -48,21 +48,23 @@ class LeastSquares(Learner):
 
     def __init__(self, features: Coordinates, bound: Number | None = None) -> None:
         vectors = Vectors.of(features, "features")
-        limit = None if bound is None else to_fraction(bound, "bound")
-        if limit is not None and limit < 0:
-            raise ExactlooError(
-                f"bound must not be negative, but is {fraction_text(limit, 40)}"
-            )
-        if limit is not None and len(vectors.rows[0]) > 1:
-            raise ExactlooError(
-                "bound needs a single feature: with more, the best w of bounded length "
-                "is not rational"
-            )
-        vars(self).update(_features=vectors, bound=limit)
+        if bound is not None:
+            bound = to_fraction(bound, "bound")
+            if bound < 0:
+                raise ExactlooError(
+                    f"bound must not be negative, but is {fraction_text(bound, 40)}"
+                )
+            if len(vectors.rows[0]) > 1:
+                raise ExactlooError(
+                    "bound needs a single feature: with more, the best w of bounded "
+                    "length is not rational"
+                )
+        vars(self).update(_features=vectors, bound=bound)
 
     def __repr__(self) -> str:
-        bound = "" if self.bound is None else f", bound={plain_number(self.bound)!r}"
-        return f"LeastSquares({self._features}{bound})"
+        if self.bound is None:
+            return f"LeastSquares({self._features})"
+        return f"LeastSquares({self._features}, bound={plain_number(self.bound)!r})"
 
     def _described(self) -> dict[str, Any]:
         bound = None if self.bound is None else plain_number(self.bound)

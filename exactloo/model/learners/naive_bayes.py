@@ -44,13 +44,13 @@ square is finite."""
 
 @dataclass(frozen=True, init=False, repr=False)
 class NaiveBayes(Learner):
-    """Naive Bayes on categories, as scikit-learn's `CategoricalNB`, with `alpha` added
-    to every count.
+    """Naive Bayes on categories, as scikit-learn's `CategoricalNB`.
 
-    `features[point]` is a value or a row of values, by default the point's name. Values
-    may be numbers or words, and only their equality matters. A feature's categories are
-    the values that it takes on the problem's points. Scores are compared exactly, and a
-    tie goes to the first label that has examples.
+    `alpha` is added to every count. `features[point]` is a value or a row of values, by
+    default the point's name. Values may be numbers or words, and only their equality
+    matters. A feature's categories are the values that it takes on the problem's
+    points. Scores are compared exactly, and a tie goes to the first label that has
+    examples.
 
     >>> bayes = NaiveBayes([["red", "S"], ["red", "L"], ["blue", "L"]], alpha="1/2")
     >>> [chances.index(1) for chances in bayes.predict([[3, 0], [0, 0], [0, 2]])]
@@ -77,8 +77,11 @@ class NaiveBayes(Learner):
         )
 
     def __repr__(self) -> str:
-        arguments = [f"features={self._features}"] if self._features else []
-        arguments += [] if self.alpha == 1 else [f"alpha={plain_number(self.alpha)!r}"]
+        arguments = []
+        if self._features:
+            arguments.append(f"features={self._features}")
+        if self.alpha != 1:
+            arguments.append(f"alpha={plain_number(self.alpha)!r}")
         return f"NaiveBayes({', '.join(arguments)})"
 
     def _described(self) -> dict[str, Any]:
@@ -90,29 +93,25 @@ class NaiveBayes(Learner):
         }
 
     def _on(self, domain: Domain, exact: bool = True) -> LearnerSpec:
-        (points, labels) = domain.shape
-        (p, q) = self.alpha.as_integer_ratio()
-        codes = np.array(
-            [distinct(column)[1] for column in columns_of(self._features, domain)]
-        )
+        points, labels = domain.shape
+        p, q = self.alpha.as_integer_ratio()
+        columns = columns_of(self._features, domain)
+        codes = np.array([distinct(column)[1] for column in columns])
         values = codes.max(axis=1) + 1
-        cycles = np.array(
-            [_cycles(row) for row in (*codes, np.zeros(points, np.int64))]
-        )
+        all_alike = np.zeros(points, np.int64)
+        cycles = np.array([_cycles(row) for row in (*codes, all_alike)])
         # A bit to spare for each factor, since the kernel finds its own bound in
         # floats.
-        primes = primes_for(
-            64 + 2 * len(codes) * ((q * 2**62 + p * points).bit_length() + 1)
+        factor_bits = (q * 2**62 + p * points).bit_length() + 1
+        primes = primes_for(64 + 2 * len(codes) * factor_bits)
+        residues = [(p % prime, q % prime) for prime in primes.tolist()]
+        rule = NaiveBayesRule(
+            cycles, values, float(p), float(q), primes, np.array(residues, np.int64)
         )
-        residues = np.array(
-            [[p % prime, q % prime] for prime in primes.tolist()], np.int64
-        )
-        return LearnerSpec(
-            NaiveBayesRule(cycles, values, float(p), float(q), primes, residues),
-            Pointwise(domain.shape),
-            nanoseconds=(labels - 1)
-            * (4 + 2 * len(codes) + 1.5 * points * float(1 + sum(1 / values))),
-        )
+        # Comparing two labels multiplies for each feature, and follows each cycle.
+        cycles_length = float(1 + sum(1 / values))  # As a share of the points.
+        comparison = 4 + 2 * len(codes) + 1.5 * points * cycles_length
+        return LearnerSpec(rule, Pointwise(domain.shape), (labels - 1) * comparison)
 
 
 def _cycles(codes: Array) -> Array:
@@ -145,7 +144,8 @@ class NaiveBayesRule(NamedTuple):
     def fit(self, counts: Array, block: int, weights: Array) -> int:
         best = 0
         for y in range(1, counts.shape[1]):
-            best = y if self.is_likelier(counts, int(block), y, int(best)) else best
+            is_likelier = self.is_likelier(counts, int(block), y, int(best))
+            best = y if is_likelier else best
         return best
 
     @compiled
@@ -170,19 +170,23 @@ class NaiveBayesRule(NamedTuple):
             new *= (self.q * float(alike) + self.p) * (other_scaled + added)
             old *= (self.q * float(other_alike) + self.p) * (scaled + added)
             if new > _LARGE:
-                new = new / _LARGE
-                lead = lead + 1
+                new /= _LARGE
+                lead += 1
                 has_shrunk = True
             if old > _LARGE:
-                old = old / _LARGE
-                lead = lead - 1
+                old /= _LARGE
+                lead -= 1
                 has_shrunk = True
-        if not new or not old or not (has_shrunk or new + old >= EXACT_IN_FLOATS):
+        if not new or not old:
+            return new > old
+        if not has_shrunk and new + old < EXACT_IN_FLOATS:  # Nothing was rounded.
             return new > old
         if abs(lead) > 1:
             return lead > 0
-        new = new * _LARGE if lead > 0 else new
-        old = old * _LARGE if lead < 0 else old
+        if lead > 0:
+            new *= _LARGE
+        elif lead < 0:
+            old *= _LARGE
         # Nothing was subtracted, and each feature has brought at most 12 roundings.
         if abs(new - old) > (new + old) * (12 * features + 1) * ROUNDING:
             return new > old
@@ -197,8 +201,8 @@ class NaiveBayesRule(NamedTuple):
         other_size = counts[x, other]
         z = self.cycles[j, x]
         while z != x:
-            size = size + counts[z, one]
-            other_size = other_size + counts[z, other]
+            size += counts[z, one]
+            other_size += counts[z, other]
             z = self.cycles[j, z]
         return int(size), int(other_size)
 
@@ -206,25 +210,20 @@ class NaiveBayesRule(NamedTuple):
     def scores_higher(
         self, counts: Array, x: int, one: int, other: int, examples: int
     ) -> bool:
-        """Whether one label's score exceeds the other's, exactly. Neither has more than
-        these examples."""
+        """Whether one label outscores the other, exactly.
+
+        Neither label has more than this number of examples.
+        """
         largest_factor = self.q * float(examples) + self.p * len(counts)
-        bits = (
-            math.log(float(examples)) + 2 * len(self.values) * math.log(largest_factor)
-        ) / math.log(2.0)
-        return (
-            sign_of(
-                _ScoreGap(self, counts, x, one, other),
-                self.primes,
-                primes_needed(int(bits) + 2),
-            )
-            > 0
-        )
+        factors = 2 * len(self.values)
+        log_bound = math.log(float(examples)) + factors * math.log(largest_factor)
+        bits = int(log_bound / math.log(2.0)) + 2
+        gap = _ScoreGap(self, counts, x, one, other)
+        return sign_of(gap, self.primes, primes_needed(bits)) > 0
 
 
 class _ScoreGap(NamedTuple):
-    """The `LongNumber` that is one label's score less the other's, times both their
-    denominators."""
+    """The `LongNumber` that is one score less the other, times both denominators."""
 
     rule: NaiveBayesRule
     counts: Array

@@ -82,12 +82,12 @@ class Neighbors(Learner):
             )
         nearest = np.stack(list(rankings(features_of(self._positions, domain))))
         k = min(self.k, _NEVER)
-        distinct_positions = nearest[:, 0, 1].all()
+        are_apart = nearest[:, 0, 1].all()
+        enough_at_point = k if are_apart else _NEVER
         return LearnerSpec(
-            NeighborsRule(
-                nearest, k, k if distinct_positions else _NEVER, tie_code(self.ties)
-            ),
+            NeighborsRule(nearest, k, enough_at_point, tie_code(self.ties)),
             Pointwise(domain.shape),
+            # The more points, the more fits must look beyond their own point.
             nanoseconds=labels * (1 + points // 8),
             coins=tie_coins(self.ties, labels),
         )
@@ -162,11 +162,10 @@ class _Space(NamedTuple):
 
 
 class NeighborsRule(NamedTuple):
-    """The `Rule` argmax_y sum_z counts[z, y], over the points z within a radius of the
-    block's point x.
+    """The `Rule` argmax_y sum_z counts[z, y], over the z within a radius of x.
 
-    The radius is the least that takes in k examples, or infinite if the training set
-    has fewer.
+    The block is the point x. The radius is the least that takes in k examples, or
+    infinite if the training set has fewer.
     """
 
     nearest: Array
@@ -191,9 +190,9 @@ class NeighborsRule(NamedTuple):
         for y in range(1, counts.shape[1]):
             votes = counts[block, y]
             winner = y if votes + (self.ties == LAST) > most else winner
-            tied = tied | (votes == most)
+            tied |= votes == most
             most = max(most, votes)
-            voters = voters + votes
+            voters += votes
         if voters >= self.enough_at_point and not (self.ties == RANDOM and tied):
             return winner
         return self.fit_by_distance(counts, block, weights)

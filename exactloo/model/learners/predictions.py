@@ -11,23 +11,21 @@ from exactloo.base.column import Array
 from exactloo.base.errors import ExactlooError
 from exactloo.base.exact import to_integer
 from exactloo.model.learners.learner import TOSS, Learner, Restart, Room
-from exactloo.model.problem import Problem
+from exactloo.model.problem import Domain, Problem
 
 
 def predicted(learner: Learner, given: Any) -> list[list[Any]]:
-    """A data frame's rows and columns name the points and labels, which matters only to
-    `Sklearn`."""
+    """`learner.predict(given)`."""
     counts = _checked(given)
     ones = np.ones_like(counts)
-    problem = Problem.from_weights(
-        given * 0 + ones
-        if hasattr(given, "index") and hasattr(given, "columns")
-        else ones
-    )
+    if hasattr(given, "index") and hasattr(given, "columns"):
+        # A data frame names the points and labels, which a learner may read.
+        ones = given * 0 + ones
+    domain = Problem.from_weights(ones)
     # The chances may be irrational. Any other error comes again below.
     with suppress(ExactlooError):
-        return _chances(learner, problem, counts, exact=True)
-    return _chances(learner, problem, counts, exact=False)
+        return _chances(learner, domain, counts, exact=True)
+    return _chances(learner, domain, counts, exact=False)
 
 
 def _checked(given: Any) -> Array:
@@ -35,7 +33,8 @@ def _checked(given: Any) -> Array:
     rows = [
         listed(row, "counts", expected) for row in listed(given, "counts", expected)
     ]
-    if len(lengths := set(map(len, rows))) != 1 or 0 in lengths:
+    lengths = set(map(len, rows))
+    if len(lengths) != 1 or 0 in lengths:
         raise ExactlooError(
             "counts must have a row for each point, and in each row a count for each "
             "label"
@@ -52,9 +51,9 @@ def _checked(given: Any) -> Array:
 
 
 def _chances(
-    learner: Learner, problem: Problem, counts: Array, exact: bool
+    learner: Learner, domain: Domain, counts: Array, exact: bool
 ) -> list[list[Any]]:
-    spec = learner._on(problem, exact)
+    spec = learner._on(domain, exact)
     if spec.squared:
         raise ExactlooError(
             f"{learner!r} predicts numbers, so it has no chances of labels"
@@ -66,18 +65,25 @@ def _chances(
             f"give{way_out}"
         )
     dtype = spec.weight_type(exact)
-    (blocks, candidates) = spec.candidates.shape
+    blocks, candidates = spec.candidates.shape
     rule = spec.rule_for(False, Room(int(counts.sum()), dtype))
     weights = np.zeros(candidates, dtype)
-    chances = [[Fraction(0) if exact else 0.0] * counts.shape[1] for _ in counts]
+    zero = Fraction(0) if exact else 0.0
+    chances = [[zero] * counts.shape[1] for _ in counts]
     for block in range(blocks):
         try:
             winner = rule.fit(counts, block, weights)
         except Restart as finding:
-            return _chances(finding.learner, problem, counts, exact)
-        coin = dict(enumerate(weights.tolist())) if winner == TOSS else {winner: 1}
-        total = Fraction(int(sum(coin.values()))) if exact else sum(coin.values())
+            return _chances(finding.learner, domain, counts, exact)
+        coin = {winner: 1}
+        if winner == TOSS:
+            coin = dict(enumerate(weights.tolist()))
+        total: Any = sum(coin.values())
+        if exact:
+            total = Fraction(int(total))
         for candidate, weight in coin.items():
-            for x in spec.candidates.points_of(block) if weight else ():
+            if not weight:
+                continue
+            for x in spec.candidates.points_of(block):
                 chances[x][spec.candidates.label_of(candidate, x)] += weight / total
     return chances

@@ -14,7 +14,7 @@ from exactloo.base.errors import ExactlooError
 from exactloo.jit.python_form import place_of, python_form
 from exactloo.jit.unproved import Doubt
 from exactloo.jit.user_functions import CompiledFunction
-from exactloo.model.learners.learner import OrderedSample, count_into
+from exactloo.model.learners.learner import OrderedSample
 from exactloo.model.problem import Domain
 
 _AVOIDING_OVERFLOW: Final = (
@@ -36,15 +36,12 @@ class Query(NamedTuple):
         return self.arrays if self.x is None else (*self.arrays, self.x)
 
     def __str__(self) -> str:
-        named = zip(
-            ("counts",) if len(self.arrays) == 1 else ("xs", "ys"),
-            self.arrays,
-            strict=True,
-        )
-        point = [] if self.x is None else [f"x={self.x}"]
-        return ", ".join(
-            [*(f"{name}={array.tolist()}" for name, array in named), *point]
-        )
+        names = ("counts",) if len(self.arrays) == 1 else ("xs", "ys")
+        named = zip(names, self.arrays, strict=True)
+        arguments = [f"{name}={array.tolist()}" for name, array in named]
+        if self.x is not None:
+            arguments.append(f"x={self.x}")
+        return ", ".join(arguments)
 
 
 class Fault(NamedTuple):
@@ -80,9 +77,9 @@ Answer: TypeAlias = int | list[int] | tuple[int, ...] | Fault
 
 
 class RuleForms:
-    """One rule on one problem.
+    """One rule on one domain.
 
-    A training set comes as kernels hold it: as counts, or a `OrderedSample` if
+    A training set comes as kernels hold it: as counts, or an `OrderedSample` if
     `ordered`.
     """
 
@@ -94,13 +91,18 @@ class RuleForms:
         self.function = python_form(rule)
         self.machine_code: CompiledFunction | None = None
         """`CheckedRule` sets this, when it compiles the rule."""
-        each_once = OrderedSample(*np.array(domain._possible, np.int64).T.copy())
-        counts = np.zeros(domain.shape, np.int64)
-        self.empty = self.arguments(
-            OrderedSample(each_once.xs[:0], each_once.ys[:0]) if ordered else counts
-        )
-        count_into(counts, each_once, 1)
-        self.example = self.arguments(each_once if ordered else counts)
+        xs, ys = np.array(domain._possible, np.int64).T.copy()
+        empty: OrderedSample | Array
+        each_once: OrderedSample | Array
+        if ordered:
+            empty = OrderedSample(xs[:0], ys[:0])
+            each_once = OrderedSample(xs, ys)
+        else:
+            empty = np.zeros(domain.shape, np.int64)
+            each_once = np.zeros(domain.shape, np.int64)
+            each_once[xs, ys] = 1
+        self.empty = self.arguments(empty)
+        self.example = self.arguments(each_once)
         """The training set with each example once."""
 
     def content(self, training_set: Any) -> bytes:
@@ -142,7 +144,8 @@ class RuleForms:
         try:
             if not self.machine_code.writes:
                 return self._read(function(*query.arguments))
-            function(weights := np.empty(self.width), *query.arguments)
+            weights = np.empty(self.width)
+            function(weights, *query.arguments)
         except Exception as error:
             return Fault.of(error)
         return self._read(weights.tolist())
@@ -172,8 +175,7 @@ class RuleForms:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """For trying a rule on training sets that its job may never meet, and so should not
-    warn about."""
+    """Silences a rule's trials, on training sets that its job may never meet."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         yield
 
@@ -187,17 +189,15 @@ def are_equal(one: Answer, other: Answer) -> bool:
 
 def described(answer: Answer) -> str:
     """What the rule did, as words to follow its name: "returned 1"."""
-    return (
-        answer.description
-        if isinstance(answer, Fault)
-        else f"returned {reprlib.repr(answer)}"
-    )
+    if isinstance(answer, Fault):
+        return answer.description
+    return f"returned {reprlib.repr(answer)}"
 
 
 def is_list(returned: object) -> bool:
-    return isinstance(returned, list | tuple) or (
-        isinstance(returned, np.ndarray) and returned.ndim == 1
-    )
+    if isinstance(returned, np.ndarray):
+        return returned.ndim == 1
+    return isinstance(returned, list | tuple)
 
 
 def _are_weights(numbers: Any) -> bool:

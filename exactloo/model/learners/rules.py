@@ -77,11 +77,16 @@ class OwnRule(Learner):
         checked = CheckedRule(self, domain, exact, forms)
         # Exact weights may have any size, and only Python has big rationals.
         compilable = not (self._interpreted or (checked.tosses and exact))
+        coins: tuple[int, ...] | None = ()
+        nanoseconds = _LABEL_NANOSECONDS
+        if checked.tosses:
+            coins = None
+            nanoseconds = _WEIGHTS_NANOSECONDS
         return LearnerSpec(
             checked,
             Pointwise(domain.shape),
-            nanoseconds=_WEIGHTS_NANOSECONDS if checked.tosses else _LABEL_NANOSECONDS,
-            coins=None if checked.tosses else (),
+            nanoseconds,
+            coins=coins,
             ordered=self._ordered,
             compilable=compilable,
             user_code=UserCode(checked.examine, checked.compiled, checked.ported),

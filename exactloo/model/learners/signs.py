@@ -1,5 +1,4 @@
-"""The exact sign of a whole number of any length, in a kernel that has no room to store
-the number.
+"""The exact sign of a long whole number, in a kernel that has no room to store it.
 
 `Tree` and `NaiveBayes` compare in floats, and come here only when rounding could
 decide. They cannot use scratch arrays for long numbers, since all the threads of a GPU
@@ -10,8 +9,8 @@ and |x| < M / 4. By the Chinese remainder theorem,
 
     x / M  =  sum_i (x * (M / p_i)^-1 mod p_i) / p_i    (mod 1).
 
-The sum is formed in fixed point. Either it shows the sign, or |x| is so small that k -
-1 primes are enough, and the sum is formed again with those.
+The sum is formed in fixed point. Either it shows the sign, or |x| is so small that
+k - 1 primes are enough, and the sum is formed again with those.
 """
 
 from functools import cache
@@ -35,18 +34,15 @@ _ONE: Final = 2**62
 
 
 class LongNumber(Protocol):
-    """A record that stands for a whole number. `sign_of` asks it for each residue,
-    perhaps several times."""
+    """A record that stands for a whole number, and gives its residues on demand."""
 
     def residue_for(self, place: int, prime: int) -> int:
-        """The number modulo this prime, which is `primes[place]`. Two residues' product
-        fits in 62 bits."""
+        """The number modulo this prime, which is `primes[place]` and below 2^31."""
 
 
 @compiled
 def primes_needed(bits: int) -> int:
-    """How many primes `sign_of` needs for a number whose absolute value is below
-    2^bits."""
+    """How many primes `sign_of` needs for a number of size below 2^bits."""
     return (bits + 2) // 30 + 1
 
 
@@ -59,8 +55,7 @@ def primes_for(bits: int) -> Array:
 
 @compiled_apart
 def sign_of(number: LongNumber, primes: Array, needed: int) -> int:
-    """The number's sign: -1, 0 or 1. It uses the first `needed` primes, as
-    `primes_needed` counts them."""
+    """The number's sign, -1, 0 or 1, from the first `needed` primes."""
     for k in range(needed, 0, -1):
         total = 0
         is_zero = True
@@ -95,5 +90,5 @@ def _inverse_of_others(primes: Array, k: int, i: int) -> int:
         if exponent & 1:
             inverse = inverse * others % prime
         others = others * others % prime
-        exponent = exponent >> 1
+        exponent >>= 1
     return inverse

@@ -88,9 +88,12 @@ class Tree(Learner):
         max_depth: int | None = None,
         min_samples_leaf: int = 1,
     ) -> None:
+        vectors = None if features is None else given_numbers(features)
+        if max_depth is not None:
+            max_depth = to_integer(max_depth, "max_depth")
         vars(self).update(
-            _features=None if features is None else given_numbers(features),
-            max_depth=None if max_depth is None else to_integer(max_depth, "max_depth"),
+            _features=vectors,
+            max_depth=max_depth,
             min_samples_leaf=to_integer(min_samples_leaf, "min_samples_leaf", 1),
         )
 
@@ -117,7 +120,9 @@ class Tree(Learner):
         ranks, digits = _ranks_and_digits(features_of(self._features, domain))
         cuts = int(ranks.max(axis=1).sum())
         deepest = min(cuts, points - 1)
-        depth = deepest if self.max_depth is None else min(self.max_depth, deepest)
+        depth = deepest
+        if self.max_depth is not None:
+            depth = min(self.max_depth, deepest)
         are_told_apart = len(set(map(bytes, ranks.T))) == points
         isolates = depth == deepest and are_told_apart
         steps = _steps(ranks)
@@ -160,12 +165,14 @@ class Tree(Learner):
             found = mean_depth(counts, ranks, steps[:-1], depth, least)
             return per_level * max(found - usual_depth, 0)
 
-        may_be_deep = points > _ALWAYS_SHALLOW and depth > usual_depth
+        surcharge = Surcharge()
+        if points > _ALWAYS_SHALLOW and depth > usual_depth:
+            surcharge = Surcharge(each_call=deeper_levels)
         return LearnerSpec(
             make() if in_mask and in_tuple else Assembly((), make),
             Pointwise(domain.shape),
             nanoseconds=2 * labels + per_step * points / 2 + per_level * usual_depth,
-            surcharge=Surcharge(each_call=deeper_levels if may_be_deep else None),
+            surcharge=surcharge,
         )
 
 
@@ -209,25 +216,23 @@ def _check_words(words: int, points: int) -> None:
 
 
 def _steps(ranks: Array) -> Array:
-    """`TreeRule.steps`. The points of a feature's highest rank never go left, so they
-    have no step."""
+    """`TreeRule.steps`. A feature's highest rank never goes left, so it has no step."""
     tables = []
     for feature, row in enumerate(ranks):
         order = np.argsort(row, kind="stable")
         sorted_ranks = row[order]
         steps = int((row < row.max()).sum())
         cut_after = np.where(np.diff(sorted_ranks), sorted_ranks[:-1], _NO_CUT)
-        tables.append(
-            np.stack(
-                [order[:steps], np.full(steps, feature), cut_after[:steps]], axis=1
-            )
-        )
+        columns = [order[:steps], np.full(steps, feature), cut_after[:steps]]
+        tables.append(np.stack(columns, axis=1))
     return np.concatenate([*tables, [[-1, -1, _NO_CUT]]]).astype(np.int64)
 
 
 class _Cut(NamedTuple):
-    """The points whose feature has at most this rank go left. An example of the node
-    has this very rank."""
+    """The points whose feature has at most this rank go left.
+
+    Some example of the node has this very rank.
+    """
 
     feature: int
     rank: int
@@ -237,8 +242,7 @@ class _Cut(NamedTuple):
 
 
 class TreeRule(NamedTuple):
-    """The `Rule` that follows the best cuts to the leaf of the block's point, and votes
-    there."""
+    """The `Rule` that follows the best cuts to its point's leaf, and votes there."""
 
     nodes: "_Nodes"
     node_votes: "_Votes"
@@ -281,22 +285,23 @@ class TreeRule(NamedTuple):
 
     @compiled
     def votes_at(self, counts: Array, z: int) -> tuple[int, int, int]:
-        """At the point z: the first label with the most examples, their number, and
-        that of all."""
+        """The `leading_label` of the examples at the point z."""
         return self.left_votes.cleared().plus_point(counts, z, 1).leading_label()
 
     @compiled
     def allows_every_cut(self, counts: Array) -> bool:
         """Whether each point that has examples has enough for a leaf."""
         z = 0
-        while z >= 0 and not 0 < self.votes_at(counts, int(z))[2] < self.least:
+        while z >= 0:
+            _, _, size = self.votes_at(counts, int(z))
+            if 0 < size < self.least:
+                return False
             z = int(self.following[z])
-        return z < 0
+        return True
 
     @compiled
     def label_of_leaf(self, counts: Array, x: int, has_examples: bool) -> int:
-        """The vote in the leaf of x. If x has no examples, its value may lie inside the
-        gap of a cut."""
+        """The vote in the leaf of x. An x without examples may lie in a cut's gap."""
         node = int(self.nodes.root_node())
         votes = self.node_votes.cleared()
         z = 0
@@ -306,11 +311,9 @@ class TreeRule(NamedTuple):
             z = int(self.following[z])
         while True:
             label, most, size = votes.leading_label()
-            if (
-                depth == self.max_depth
-                or most == size
-                or size - self.least < self.least
-            ):
+            if depth == self.max_depth or most == size:
+                return label
+            if size - self.least < self.least:  # Twice `least` might overflow.
                 return label
             cut, on_left = self.best_cut(counts, node, votes, size)
             if cut.feature < 0:
@@ -319,15 +322,17 @@ class TreeRule(NamedTuple):
             if not has_examples and not left:
                 left = self.is_left_of(counts, node, cut, x)
             node = self.nodes.child_node(self.ranks, node, cut, left)
-            depth = depth + 1
+            depth += 1
             votes = votes.narrowed_to(on_left, left)
 
     @compiled
     def best_cut(
         self, counts: Array, node: int, votes: "_Votes", size: int
     ) -> tuple[_Cut, "_Votes"]:
-        """The first allowed cut of the greatest merit, and the votes on its left. Its
-        feature is -1 if no cut is allowed."""
+        """The first allowed cut of the greatest merit, and the votes on its left.
+
+        The cut's feature is -1 if no cut is allowed.
+        """
         best = _Cut(-1, 0, 0.0, 1.0)
         kept = self.kept_votes
         passed = self.left_votes.cleared()
@@ -338,7 +343,7 @@ class TreeRule(NamedTuple):
             z = int(steps[step, 0])
             feature = int(steps[step, 1])
             rank = int(steps[step, 2])
-            step = step + 1
+            step += 1
             passed = passed.plus_point(counts, z, self.nodes.in_node(node, z))
             if rank == _NO_CUT:
                 continue
@@ -361,45 +366,40 @@ class TreeRule(NamedTuple):
     def has_more_merit(self, counts: Array, node: int, cut: _Cut, other: _Cut) -> bool:
         new = cut.top * other.bottom
         old = other.top * cut.bottom
+        if new + old < EXACT_IN_FLOATS:
+            return new > old
         # Nothing rounded was subtracted, so each product has the error of at most
         # labels + 10 roundings.
-        if (
-            new + old >= EXACT_IN_FLOATS
-            and abs(new - old) <= (new + old) * (counts.shape[1] + 10) * ROUNDING
-        ):
+        if abs(new - old) <= (new + old) * (counts.shape[1] + 10) * ROUNDING:
             gap = _MeritGap(self.nodes, self.ranks, counts, node, cut, other)
             return sign_of(gap, self.primes, len(self.primes)) > 0
         return new > old
 
     @compiled_apart
     def is_left_of(self, counts: Array, node: int, cut: _Cut, x: int) -> bool:
-        """Whether 2 * (x's value) <= the sum of the node's values on either side of the
-        cut."""
+        """Whether x is at most midway between the node's values beside the cut."""
         ranks = self.ranks
         digits = self.digits
-        above = self.digits.shape[1]
+        feature = cut.feature
+        above = digits.shape[1]  # The least rank of an example on the right.
         for z in range(len(counts)):
-            is_nearer = cut.rank < ranks[cut.feature, z] < above
-            if (
-                is_nearer
-                and self.nodes.in_node(node, z)
-                and self.votes_at(counts, z)[2]
-            ):
-                above = ranks[cut.feature, z]
+            is_nearer = cut.rank < ranks[feature, z] < above
+            if not is_nearer or not self.nodes.in_node(node, z):
+                continue
+            _, _, size = self.votes_at(counts, z)
+            if size:
+                above = ranks[feature, z]
+        # The sign of value(cut.rank) + value(above) - 2 * value(x), a digit at a time.
         carry = 0
         for place in range(digits.shape[2]):
-            ends = (
-                digits[cut.feature, cut.rank, place] + digits[cut.feature, above, place]
-            )
-            carry = (
-                carry + ends - 2 * digits[cut.feature, ranks[cut.feature, x], place]
-            ) >> _DIGIT_BITS
+            ends = digits[feature, cut.rank, place] + digits[feature, above, place]
+            own = digits[feature, ranks[feature, x], place]
+            carry = (carry + ends - 2 * own) >> _DIGIT_BITS
         return carry >= 0
 
 
 class _MeritGap(NamedTuple):
-    """The `LongNumber` cut.top * other.bottom - other.top * cut.bottom, without their
-    rounding."""
+    """The `LongNumber` cut.top * other.bottom - other.top * cut.bottom, unrounded."""
 
     nodes: "_Nodes"
     ranks: Array
@@ -430,21 +430,21 @@ class _MeritGap(NamedTuple):
                     below += n
                 else:
                     above += n
-            below = below % prime
-            above = above % prime
+            below %= prime
+            above %= prime
             left = (left + below) % prime
             on_left = (on_left + below * below) % prime
             right = (right + above) % prime
             on_right = (on_right + above * above) % prime
-        return (on_left * right % prime + on_right * left) % prime, left * right % prime
+        top = (on_left * right % prime + on_right * left) % prime
+        return top, left * right % prime
 
 
 # The two forms of a node.
 
 
 class _Nodes(Protocol):
-    """How `TreeRule` holds the nodes of one path. Each is a set of points, known by a
-    whole number."""
+    """How `TreeRule` holds a path's nodes: sets of points, each known by a number."""
 
     def root_node(self) -> int:
         """The node of all the points. This starts a new path."""
@@ -522,19 +522,20 @@ class _Votes(Protocol):
         """With the examples at the point z added, 0 times or once."""
 
     def narrowed_to(self, part: Any, inside: bool) -> Self:
-        """The votes of `part` if `inside`, and otherwise these votes less those of
-        `part`."""
+        """The votes of `part` if `inside`, and otherwise these votes less those."""
 
     def leading_label(self) -> tuple[int, int, int]:
         """The first label with the most votes, its votes, and all the votes."""
 
     def sums_of_squares(self, whole: Any) -> tuple[float, float]:
-        """The sum of the squares of these votes, and the same sum for `whole` less
-        these votes."""
+        """The sum of the squares of these votes, and that of `whole` less these."""
 
 
 def _no_votes(labels: int) -> _Votes:
-    return _FirstLabel(0) if labels == 1 else _LastLabel(_no_votes(labels - 1), 0)
+    votes: _Votes = _FirstLabel(0)
+    for _ in range(labels - 1):
+        votes = _LastLabel(votes, 0)
+    return votes
 
 
 class _FirstLabel(NamedTuple):
@@ -570,8 +571,10 @@ class _FirstLabel(NamedTuple):
 
 
 class _LastLabel(NamedTuple):
-    """The `_Votes` of one label more. The nesting is part of the type, so no loop over
-    labels is compiled."""
+    """The `_Votes` of one label more.
+
+    The nesting is part of the type, so no loop over labels is compiled.
+    """
 
     earlier: Any
     votes: int
@@ -597,11 +600,8 @@ class _LastLabel(NamedTuple):
     @compiled
     def leading_label(self) -> tuple[int, int, int]:
         label, most, size = self.earlier.leading_label()
-        return (
-            self.last_label() if self.votes > most else label,
-            max(most, self.votes),
-            size + self.votes,
-        )
+        leader = self.last_label() if self.votes > most else label
+        return leader, max(most, self.votes), size + self.votes
 
     @compiled
     def sums_of_squares(self, whole: "_LastLabel") -> tuple[float, float]:
@@ -624,8 +624,9 @@ class _VoteArray(NamedTuple):
 
     @compiled
     def plus_point(self, counts: Array, z: int, copies: int) -> "_VoteArray":
-        for y in range(len(self.votes) if copies else 0):
-            self.votes[y] += counts[z, y]
+        if copies:
+            for y in range(len(self.votes)):
+                self.votes[y] += counts[z, y]
         return self
 
     @compiled
@@ -643,7 +644,7 @@ class _VoteArray(NamedTuple):
             votes = int(self.votes[y])
             label = y if votes > most else label
             most = max(most, votes)
-            size = size + votes
+            size += votes
         return label, most, size
 
     @compiled
@@ -653,6 +654,6 @@ class _VoteArray(NamedTuple):
         for y in range(len(self.votes)):
             own = float(self.votes[y])
             rest = float(whole.votes[y] - self.votes[y])
-            on_own = on_own + own * own
-            on_rest = on_rest + rest * rest
+            on_own += own * own
+            on_rest += rest * rest
         return on_own, on_rest

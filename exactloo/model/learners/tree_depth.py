@@ -82,7 +82,8 @@ def _best_cut(
     passed = moved.cumsum(axis=1)
     sweep_start = np.searchsorted(features, features)
     on_left = passed - (passed - moved).take(sweep_start, axis=1)
-    ends_rank = np.append((np.diff(features) != 0) | (np.diff(own_ranks) != 0), True)
+    changes = (np.diff(features) != 0) | (np.diff(own_ranks) != 0)
+    ends_rank = np.append(changes, True)
     left = on_left.sum(axis=0)
     right = votes.sum() - left
     allowed = np.flatnonzero(ends_rank & (np.minimum(left, right) >= least))

@@ -33,10 +33,10 @@ def compiled_twin(learner: Learner, domain: Domain) -> Learner | None:
     """
     if isinstance(learner, Composite):
         twins = [compiled_twin(member, domain) for member in learner.learners]
-        members = (
-            twin or member for twin, member in zip(twins, learner.learners, strict=True)
-        )
-        return learner._with_members(members) if any(twins) else None
+        if not any(twins):
+            return None
+        pairs = zip(twins, learner.learners, strict=True)
+        return learner._with_members(twin or member for twin, member in pairs)
     if not isinstance(learner, Sklearn):
         return None
     from sklearn.naive_bayes import CategoricalNB
@@ -44,9 +44,8 @@ def compiled_twin(learner: Learner, domain: Domain) -> Learner | None:
 
     estimator = learner._estimator
     features = learner._features
-    # A subclass, such as ExtraTreeClassifier, is another algorithm.
-    # The twin does not take these features or parameters.
-    with suppress(ExactlooError):
+    with suppress(ExactlooError):  # The twin does not take these features or settings.
+        # A subclass, such as ExtraTreeClassifier, is another algorithm.
         if type(estimator) is DecisionTreeClassifier:
             return _tree_like(estimator, features)
         if type(estimator) is CategoricalNB:
@@ -59,14 +58,11 @@ def _tree_like(estimator: Any, features: Any) -> Tree | None:
     leaf = estimator.min_samples_leaf
     split = estimator.min_samples_split
     carried = "max_depth", "min_samples_leaf", "min_samples_split", "random_state"
-    # As floats, the last two are shares of the sample. A node of fewer than 2 * leaf
-    # examples has no cut.
-    are_counts = isinstance(leaf, numbers.Integral) and isinstance(
-        split, numbers.Integral
-    )
-    if not (
-        _has_defaults_but(estimator, *carried) and are_counts and split <= 2 * leaf
-    ):
+    if not _has_defaults_but(estimator, *carried):
+        return None
+    if not all(isinstance(size, numbers.Integral) for size in (leaf, split)):
+        return None  # As floats, they are shares of the sample.
+    if split > 2 * leaf:  # A `Tree` may cut any node of 2 * leaf examples.
         return None
     return Tree(features, depth, leaf)
 
@@ -74,27 +70,23 @@ def _tree_like(estimator: Any, features: Any) -> Tree | None:
 def _naive_bayes_like(
     estimator: Any, features: Any, domain: Domain
 ) -> NaiveBayes | None:
-    """`CategoricalNB` takes a feature's categories to be 0, 1, ..., and at least
-    `min_categories` of them."""
+    """`CategoricalNB` has the categories 0, 1, ..., at least `min_categories`."""
     if not _has_defaults_but(estimator, "alpha", "min_categories"):
         return None
-    columns = list(
-        map(
-            set,
-            columns_of(None if features is None else given_numbers(features), domain),
-        )
-    )
-    least = np.ravel(
-        0 if estimator.min_categories is None else estimator.min_categories
-    ).tolist()
-    least *= len(columns) if len(least) == 1 else 1
+    given = None if features is None else given_numbers(features)
+    columns = [set(column) for column in columns_of(given, domain)]
+    least = [0]
+    if estimator.min_categories is not None:
+        least = np.ravel(estimator.min_categories).tolist()
+    if len(least) == 1:
+        least *= len(columns)
     if len(least) != len(columns):
         return None
     for values, asked in zip(columns, least, strict=True):
-        are_codes = values == set(range(len(values))) or all(
-            isinstance(value, str) for value in values
-        )
-        if not (are_codes and isinstance(asked, int) and asked <= len(values)):
+        are_codes = values == set(range(len(values)))
+        are_words = all(isinstance(value, str) for value in values)
+        adds_no_category = isinstance(asked, int) and asked <= len(values)
+        if not ((are_codes or are_words) and adds_no_category):
             return None
     return NaiveBayes(features, estimator.alpha)
 

@@ -1,5 +1,4 @@
-"""Numbers that a learner is given for each point: `Neighbors`' positions, and other
-learners' features."""
+"""Numbers that a learner is given for each point: its positions or features."""
 
 import math
 from collections.abc import Iterable
@@ -19,8 +18,7 @@ Coordinates: TypeAlias = Iterable[Number] | Iterable[Iterable[Number]] | Array
 
 @dataclass(frozen=True)
 class Vectors:
-    """A vector of exact numbers for each point. A single number stands for a vector of
-    one."""
+    """A vector of exact numbers for each point. A number stands for a vector of one."""
 
     name: str
     """The name of the user's argument, for error messages."""
@@ -29,8 +27,7 @@ class Vectors:
 
     @classmethod
     def of(cls, given: Coordinates, name: str) -> "Vectors":
-        """The user's argument of this name, or an error that names the entry at
-        fault."""
+        """The argument of this name, or an error that names the entry at fault."""
         entries = listed(given, name, "a list with a number or a vector for each point")
         rows = tuple(_vector(entry, f"{name}[{x}]") for x, entry in enumerate(entries))
         if not rows or not rows[0]:
@@ -46,10 +43,9 @@ class Vectors:
         return cls(name, rows)
 
     def on(self, domain: Domain) -> tuple[Array, int]:
-        """The numerators `[point, axis]`, as Python integers, and their common
-        denominator.
+        """The numerators `[point, axis]`, as Python integers, and their denominator.
 
-        It refuses a problem that has another number of points.
+        It refuses a domain that has another number of points.
         """
         check_rows(self.name, len(self.rows), domain)
         common = math.lcm(*{value.denominator for row in self.rows for value in row})
@@ -59,25 +55,22 @@ class Vectors:
     def data(self) -> list[Any]:
         """Plain data that `of` reads back."""
         rows = [list(map(plain_number, row)) for row in self.rows]
-        return rows if len(rows[0]) > 1 else [row[0] for row in rows]
+        if len(rows[0]) == 1:
+            return [row[0] for row in rows]
+        return rows
 
     def __str__(self) -> str:
         text = repr(self.data())
-        return (
-            text
-            if len(text) <= 80
-            else f"<{self.name} of {counted(len(self.rows), 'point')}>"
-        )
+        if len(text) <= 80:
+            return text
+        return f"<{self.name} of {counted(len(self.rows), 'point')}>"
 
 
 def plain_number(value: Fraction) -> int | str:
-    """A number as a `repr` shows it and a saved file holds it: a small integer, or text
-    such as "1/3"."""
-    return (
-        value.numerator
-        if value.denominator == 1 and abs(value) < 2**53
-        else fraction_text(value)
-    )
+    """A number for a `repr` or a saved file: a small integer, or text such as "1/3"."""
+    if value.denominator == 1 and abs(value) < 2**53:
+        return value.numerator
+    return fraction_text(value)
 
 
 def check_rows(name: str, rows: int, domain: Domain) -> None:
