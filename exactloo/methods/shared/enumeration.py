@@ -57,9 +57,6 @@ from exactloo.runtime.method import Method, Recipe, Rows
 from exactloo.runtime.prices import Work
 from exactloo.runtime.runner import Runner, chunks_for
 
-PYTHON_SLOWNESS: Final = prices.PYTHON_SLOWNESS  # TRANSITION
-RULE_PATIENCE: Final = prices.RULE_PATIENCE  # TRANSITION
-
 _FINISHING_NANOSECONDS: Final = 100_000
 """Making the job, and turning its totals into rows, however small it is."""
 
@@ -175,10 +172,6 @@ class Enumeration(Method[Rows]):
     def room(self) -> Room:
         return Room(self.request.m, self.request.spec.weight_type(self.request.exact))
 
-    @property
-    def likely_keys(self) -> int:  # TRANSITION: use `tally.likely_keys`.
-        return self.tally.likely_keys
-
     def work(self) -> Work:
         request = self.request
         size = self._size
@@ -216,11 +209,12 @@ class Enumeration(Method[Rows]):
         """The nanoseconds and bytes of a learner that keeps each training set's fit."""
         request = self.request
         spec = request.spec
-        if not spec.training:
+        if not spec.remembers_fits:
             return 0, 0
         sets = training_sets(request, self._size.steps)
         length = request.m if spec.ordered else len(request.cells)
-        return sets * spec.training(request.m), sets * (_REMEMBERED_BYTES + 16 * length)
+        nanoseconds = sets * spec.training_nanoseconds(request.m)
+        return nanoseconds, sets * (_REMEMBERED_BYTES + 16 * length)
 
     @property
     def _can_compile(self) -> bool:
@@ -244,19 +238,13 @@ class Enumeration(Method[Rows]):
         in_python = long_run_in_python(self.request, self.python_nanoseconds)
         return self.request.compilation(self.name, in_python)
 
-    @property
-    def costs(self) -> tuple[prices.Cost, prices.Cost | None]:  # TRANSITION
-        work = self._counted
-        compiled = prices.as_machine_code(work, self.request.exact)
-        return prices.as_python(work), compiled if work.can_compile else None
-
-    def recipe(self) -> dict[str, Any]:
+    def recipe(self) -> Recipe:
         return {**super().recipe(), "arithmetic": self.arithmetic_name}
 
     def prepare(self, seconds: float) -> int:
         request = self.request
-        examine = request.spec.examine
-        if examine is None:
+        user_code = request.spec.user_code
+        if user_code is None:
             return 0
         cost = self.cost()
         steps = self._size.steps
@@ -268,7 +256,7 @@ class Enumeration(Method[Rows]):
             calls *= passes_for(self.tally.denominator_bits())
         workload = Workload(training_sets(request, steps), calls, cost.compiles)
         seconds = trial_seconds(seconds, cost.nanoseconds, cost.compiles)
-        return examine(trial_sets(request), workload, seconds)
+        return user_code.examine(trial_sets(request), workload, seconds)
 
     def make_pass(
         self, nanoseconds: int, compiled: bool, primes: tuple[int, ...] = ()
