@@ -587,6 +587,7 @@ class Neighbours:
     """The fits of `Pairs`, and the counts that go with them."""
 
     fits_on = Pairs.fits_on
+    least_m = Pairs.least_m
 
     def fit_count(self, m):
         return m
@@ -671,6 +672,15 @@ def test_a_scheme(scheme, learner, sizes, monkeypatch, as_python):
     expected = naive.distribution(PROBLEM.joint, twin, 4, of, sizes)
     assert_every_general_method(ours, 4, of, expected, ["auto"], sizes)
     assert_only_sequences(PROBLEM, ours, 4, "toy", class_sizes=sizes)
+
+
+@pytest.mark.parametrize("scheme", [PairsAsLoo(), PairsAsKFold(2)], ids=repr)
+def test_select_gives_a_subclass_no_shortcut(scheme, monkeypatch, as_python):
+    add_scheme(monkeypatch, scheme)
+    ours = xl.Select([xl.Majority(), xl.Histogram("last")], by="toy")
+    twin = naive.select([naive.majority(), naive.histogram("last")], pairs_of)
+    expected = naive.distribution(PROBLEM.joint, twin, 4, ["true"])
+    assert_same(xl.distribution(PROBLEM, ours, 4, ["true"]), expected)
 
 
 def test_a_scheme_in_residues(monkeypatch, as_native):

@@ -382,10 +382,6 @@ def cells_in(weights: Table) -> list[Cell]:
     ]
 
 
-def cells_of(problem: Problem) -> list[Cell]:  # TRANSITION: `cells_in`, `_possible`.
-    return cells_in(problem.weights)
-
-
 def described(problem: Problem, title: str, notes: Iterable[str] = ()) -> Problem:
     """Give a new problem the title and the notes that its views show, in place."""
     vars(problem).update(_title=title, _notes=(*problem._notes, *notes))
@@ -416,7 +412,3 @@ def _named(names: tuple[Hashable, ...], noun: str) -> str:
 def classes_in(weights: Table) -> int:
     """How many labels can occur."""
     return sum(map(any, zip(*weights, strict=True)))
-
-
-def classes_of(problem: Problem) -> int:  # TRANSITION: `classes_in`.
-    return classes_in(problem.weights)

@@ -50,10 +50,14 @@ from exactloo.model.learners.several import Learners, Several, as_learner
 from exactloo.model.problem import Cell, Domain, Problem, classes_in
 from exactloo.model.quantities import Quantity
 from exactloo.model.quantity_names import operands_of
-from exactloo.model.sample import Sample, Source, problem_of
-from exactloo.model.samplings import RESAMPLE, FixedClasses, Sampling, sampling_of
-from exactloo.model.samplings import ClassSizes as ClassSizes  # TRANSITION
-from exactloo.model.samplings import check_problem as check_problem  # TRANSITION
+from exactloo.model.sample import Sample, Source
+from exactloo.model.samplings import (
+    RESAMPLE,
+    ClassSizes,
+    Sampling,
+    check_problem,
+    sampling_of,
+)
 from exactloo.model.schemes import (
     Bootstrap,
     Change,
@@ -167,34 +171,6 @@ class Request:
     def on(self, source: Source) -> Self:
         """The same request on another source of the same kind, with the same sizes."""
         return replace(self, sampling=replace(self.sampling, source=source))
-
-    @property
-    def problem(self) -> Problem:  # TRANSITION
-        return problem_of(self.source)
-
-    @property
-    def sample(self) -> Sample | None:  # TRANSITION
-        return self.source if isinstance(self.source, Sample) else None
-
-    @property
-    def class_sizes(self) -> tuple[int, ...] | None:  # TRANSITION
-        return self.sampling.label_sizes or None
-
-    @property
-    def is_permuted(self) -> bool:  # TRANSITION
-        return self.sample is not None and self.sample.is_permuted
-
-    @cached_property
-    def scheme(self) -> HeldOut | Change | None:  # TRANSITION
-        return self.scheme_of(HeldOut) or self.scheme_of(Change)
-
-    @property
-    def bootstrap(self) -> Bootstrap | None:  # TRANSITION
-        return self.scheme_of(Bootstrap)
-
-    @property
-    def also_loo(self) -> bool:  # TRANSITION
-        return len(self.estimators) > 1
 
     # The fits.
 
@@ -507,7 +483,3 @@ def _check_squared(request: Request) -> None:
                 f"LeastSquares does not support {name!r}; choose from "
                 f"{', '.join(_UNDER_SQUARED_LOSS)}"
             )
-
-
-def proportional_sizes(problem: Problem, m: int) -> tuple[int, ...]:  # TRANSITION
-    return FixedClasses.proportional(problem, m).sizes

@@ -164,10 +164,6 @@ class Sample:
     def _headings(self) -> tuple[str, ...]:
         return self._empirical._headings
 
-    @property
-    def _problem(self) -> Problem:  # TRANSITION: the sample itself is a `Domain`.
-        return self._with_replacement
-
     @cached_property
     def _with_replacement(self) -> Problem:
         """The law of the row at any one position, which a resample would draw from."""
@@ -235,11 +231,6 @@ def _whole_counts(given: Weights) -> Sequence[int]:
 
 Source: TypeAlias = Problem | Sample
 """What a call draws its samples from."""
-
-
-def problem_of(source: Source) -> Problem:  # TRANSITION: a source is a `Domain`.
-    """The distribution of one example."""
-    return source._problem if isinstance(source, Sample) else source
 
 
 def sample_of(empirical: Problem, rows: int) -> Sample:

@@ -138,20 +138,6 @@ class HeldOut(ABC):
         """
         return self
 
-    def fits(self, m: int) -> int:  # TRANSITION
-        return self.fit_count(m)
-
-    def tests(self, m: int) -> int:  # TRANSITION
-        return self.test_count(m)
-
-    def folds(self, ys: Sequence[int]) -> Iterator["Fold"]:  # TRANSITION
-        return (Fold(fit.tested, fit.weight) for fit in self.fits_on(ys))
-
-
-class Fold(NamedTuple):  # TRANSITION
-    positions: Sequence[int]
-    fold_weight: int = 1
-
 
 class _EvenFolds(HeldOut):
     """An estimator whose fits are trained on all but their folds, which differ in size

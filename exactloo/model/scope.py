@@ -13,7 +13,6 @@ from collections.abc import Set
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from exactloo.model.samplings import FixedClasses, Given, Independent, Permuted
-from exactloo.model.schemes import SINGLE_RUNS as SINGLE_RUNS
 from exactloo.model.schemes import (
     Bootstrap,
     Change,
@@ -29,10 +28,6 @@ from exactloo.model.schemes import (
 
 if TYPE_CHECKING:
     from exactloo.model.request import Request
-
-
-class Sampling:  # TRANSITION
-    INDEPENDENT = Independent
 
 
 ON_A_PROBLEM: Final[Set[type]] = frozenset({Independent, FixedClasses})

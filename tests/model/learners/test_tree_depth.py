@@ -19,7 +19,7 @@ def alternating(rows):
 
 
 def estimated_depth(sample, max_depth):
-    ranks, _ = tree._ranks_and_digits(features_of(None, sample._problem))
+    ranks, _ = tree._ranks_and_digits(features_of(None, sample))
     steps = tree._steps(ranks)[:-1]
     return mean_depth(np.array(sample.counts), ranks, steps, max_depth, 1)
 
@@ -51,7 +51,7 @@ def test_only_a_deep_tree_costs_more():
 
 
 def test_a_small_sample_of_many_points_is_shallow():
-    problem = alternating(300)._problem
+    problem = alternating(300)
     deepest = seconds(problem, xl.Tree(), 2)
     assert deepest == seconds(problem, xl.Tree(max_depth=5), 2)
 
