@@ -227,7 +227,7 @@ def _ways_then(request: Request, method: str, device: str) -> dict[str, Task[Any
 def _as_then(task: DistributionTask) -> DistributionTask:
     """The writer left k-fold to Python for long, even where `sequences` was quicker."""
     method = task.method
-    if not (isinstance(method, Counts) and method.folds):
+    if not (isinstance(method, Counts) and method.visits.has_folds):
         return task
     if method.python_nanoseconds < task.cost.nanoseconds + _FOLDING_PATIENCE:
         task.decide(_recipe_in(method, compiled=False))
@@ -366,9 +366,8 @@ def _inner_method(walk: Walk, compiled: bool, jobs: Entries) -> Enumeration:
     methods: list[Enumeration] = []
     for kind in Margins, Counts:
         with suppress(Refusal):
-            method = kind(walk.merged)
-            method.follow(_recipe_in(method, compiled))  # TRANSITION
-            methods.append(method)
+            recipe = _recipe_in(kind(walk.merged), compiled)
+            methods.append(kind(walk.merged, recipe))
     if len(methods) == 1:
         return methods[0]
     batches = [_last_batch(jobs[f".{number}"]["done"]) for number in range(len(jobs))]
