@@ -53,6 +53,7 @@ from exactloo.model.schemes import (
     stratify,
 )
 from exactloo.model.scope import ON_A_PROBLEM_OR_SAMPLE, Scope
+from exactloo.runtime.method import Recipe
 
 _State = TypeVar("_State", bound=Hashable)
 
@@ -203,7 +204,7 @@ class Sequences(Enumeration):
     )
     """The listed classes have code of their own. The others are read as data."""
 
-    def __init__(self, request: Request, recipe: Any = None) -> None:
+    def __init__(self, request: Request, recipe: Recipe | None = None) -> None:
         super().__init__(request, recipe)
         self.strata = request.sampling.strata()
         self.has_independent_strata = type(request.sampling) in ON_A_PROBLEM_OR_SAMPLE
