@@ -94,7 +94,8 @@ def _read_only_type(example: Any) -> Any:
 def reason_for(error: Exception) -> str:
     """Why a compilation failed, in one line."""
     lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
-    reasons = [line.strip() for line in lines if not line.startswith("Failed in")]
+    headings = "Failed in", "- Resolution failure"
+    reasons = [line.strip() for line in lines if not line.startswith(headings)]
     reasons = list(filter(None, reasons)) or [repr(error)]
     reason = reasons[0]
     if reason.startswith("No implementation") and len(reasons) > 1:

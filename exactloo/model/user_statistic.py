@@ -37,7 +37,7 @@ from exactloo.model.learners.rule_forms import (
     is_whole,
     quietly,
 )
-from exactloo.model.learners.rules import OwnRule
+from exactloo.model.learners.rules import INTERPRETED_STEPS, OwnRule
 from exactloo.model.problem import Domain
 from exactloo.model.request import Request
 from exactloo.model.sample import Source
@@ -77,7 +77,7 @@ class OwnFunction(OwnRule):
         return LearnerSpec(
             checked,
             Pointwise(domain.shape),
-            nanoseconds=10,
+            nanoseconds=INTERPRETED_STEPS if self._interpreted else 10,
             compilable=not self._interpreted,
             user_code=UserCode(checked.examine, checked.compiled),
         )

@@ -8,7 +8,7 @@ import pytest
 
 from exactloo.jit.python_form import python_form
 from exactloo.jit.unproved import Doubt
-from exactloo.jit.user_functions import NotProved, compiled_form
+from exactloo.jit.user_functions import NotCompiled, NotProved, compiled_form
 from tests.jit import corpus
 from tests.jit.test_operations import slow
 
@@ -161,3 +161,8 @@ def test_a_variable_without_a_value_raises():
     assert compiled(COUNTS, 1) == 1
     with pytest.raises(UnboundLocalError):
         compiled(COUNTS, 0)
+
+
+def test_a_method_that_numba_lacks_is_named():
+    with pytest.raises(NotCompiled, match=r"Numba says.*min"):
+        compiled_form(lambda counts, x: counts.min(axis=1)[x] > 0, COUNTS, 0)

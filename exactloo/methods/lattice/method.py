@@ -105,7 +105,7 @@ class Lattice(Method[DirectMoments]):
             else:
                 in_python += steps * prices.PYTHON_SLOWNESS
             training += fits * spec.training_nanoseconds(request.m)
-            if spec.training:  # Such a learner remembers each fit.
+            if spec.remembers_fits:  # Such a learner remembers each fit.
                 other_bytes += fits * (300 + 16 * len(request.cells))
         units = {
             prices.MASS_STEP: size.steps,
@@ -301,11 +301,13 @@ class Lattice(Method[DirectMoments]):
         seconds /= len(self.specs)
         timed = 0
         for spec, fits in zip(self.specs, self._fitted, strict=True):
-            if spec.examine:
+            if spec.user_code:
                 blocks = spec.candidates.shape[0]
                 compiled = cost.compiles and spec.compilable
                 workload = Workload(fits, fits * blocks, compiled)
-                timed += spec.examine(trial_sets(self.request), workload, seconds)
+                timed += spec.user_code.examine(
+                    trial_sets(self.request), workload, seconds
+                )
         return timed
 
     def recipe(self) -> Recipe:

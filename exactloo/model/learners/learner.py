@@ -450,20 +450,6 @@ class LearnerSpec:
         each_training_set = self.surcharge.each_training_set
         return each_training_set(examples) if each_training_set else 0
 
-    @property
-    def training(self) -> Callable[[int], int] | None:  # TRANSITION
-        return self.surcharge.each_training_set
-
-    @property
-    def examine(  # TRANSITION
-        self,
-    ) -> Callable[[Iterable[Any], Workload, float], int] | None:
-        return self.user_code.examine if self.user_code else None
-
-    @property
-    def port_rule(self) -> Callable[[Callable[..., Any]], Rule] | None:  # TRANSITION
-        return self.user_code.port if self.user_code else None
-
 
 class Learner(ABC):
     """A learning algorithm, as users hold it. Its `repr` is the call that makes it.

@@ -16,6 +16,10 @@ _LABEL_NANOSECONDS: Final = 1
 _WEIGHTS_NANOSECONDS: Final = 10
 """Checking a rule's answer. The rule's own time is measured, by `UserCode.examine`."""
 
+INTERPRETED_STEPS: Final = 20
+"""A call of a function that needs Python, with its checks: 8 microseconds, in steps of
+`prices.PYTHON_SLOWNESS`. It stands in a spec's `nanoseconds`."""
+
 
 @dataclass(frozen=True, repr=False)
 class OwnRule(Learner):
@@ -82,6 +86,8 @@ class OwnRule(Learner):
         if checked.tosses:
             coins = None
             nanoseconds = _WEIGHTS_NANOSECONDS
+        if self._interpreted:
+            nanoseconds = INTERPRETED_STEPS
         return LearnerSpec(
             checked,
             Pointwise(domain.shape),

@@ -541,3 +541,12 @@ def test_the_first_chunks_are_timed_too(monkeypatch, as_native):
         == xl.distribution(*job, budget=None)
         == xl.distribution(*job, budget=10**9)
     )
+
+
+def test_a_rule_that_runs_as_python_is_costed_as_python():
+    def rule(counts, x):  # Numba has no generators.
+        return int(sum(counts[q, 1] - counts[q, 0] for q in range(x + 1)) > 0)
+
+    problem = xl.Problem.from_weights([[4, 1], [3, 2], [1, 4]])
+    with pytest.warns(xl.ExactlooWarning), pytest.raises(xl.TooLarge):
+        xl.distribution(problem, xl.CountRule(rule), 22, budget=1)
