@@ -115,7 +115,7 @@ class Walk(Method[Rows]):
         return self.inner.name
 
     def work(self) -> Work:
-        return self.inner.work()
+        return self.inner._counted  # As it was counted for the choice.
 
     @property
     def compilation(self) -> Compilation | None:

@@ -26,10 +26,7 @@ QUANTITIES = [
 )
 def test_two_hypotheses_by_their_lead_alone(weights, hypotheses, ties, monkeypatch):
     """Small jobs would otherwise be enumerated."""
-    cheapest = walk.cheapest
-    monkeypatch.setattr(
-        walk, "cheapest", lambda request, kinds: cheapest(request, [walk.Lead])
-    )
+    monkeypatch.setattr(walk, "_INNER", {"lead": walk.Lead})
     problem = xl.Problem.from_weights(weights)
     for of, m in product(QUANTITIES, (2, 3, 4)):
         expected = naive.distribution(problem.joint, naive.erm(hypotheses, ties), m, of)
