@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Final, TypedDict
 
@@ -91,8 +92,13 @@ class Options:
 
     def allows(self, nanoseconds: int, memory: int) -> bool:
         """Whether this time on one core and these bytes are within the limits."""
-        is_in_time = self.budget is None or nanoseconds <= self.budget * 10**9
-        return is_in_time and memory <= MOST_BYTES
+        return nanoseconds <= self._most_nanoseconds and memory <= MOST_BYTES
+
+    @cached_property
+    def _most_nanoseconds(self) -> float:
+        if self.budget is None:
+            return math.inf
+        return self.budget.numerator * 10**9 // self.budget.denominator
 
     def check_cost(
         self, job: str, nanoseconds: int, memory: int, ways_out: Iterable[str]

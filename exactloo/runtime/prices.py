@@ -222,29 +222,36 @@ def cost_of(work: Work, exact: bool, compiles: bool | None = None) -> Cost:
     return plain
 
 
+# A count may exceed any float, so prices become whole picoseconds before they meet it.
+
+
 def as_python(work: Work) -> Cost:
     """The cost in floats or rationals, with the kernels run as Python."""
     length = work.bits * math.isqrt(work.bits)
-    nanoseconds = 0
+    picoseconds = 0
     for price, count in work.units.items():
-        nanoseconds += _times(count, price.python + price.steps * PYTHON_SLOWNESS)
-        nanoseconds += _times(count * length, price.rationals)
+        each = price.once + price.python + price.steps * PYTHON_SLOWNESS
+        picoseconds += count * round(1000 * each)
+        if price.rationals:
+            picoseconds += count * length * round(1000 * price.rationals)
     memory = (work.numbers + work.table_numbers) * (64 + work.bits // 4)
-    return _with_the_answer(work, nanoseconds, memory, compiles=False)
+    return _with_the_answer(work, picoseconds // 1000, memory, compiles=False)
 
 
 def as_machine_code(work: Work, exact: bool) -> Cost:
     """The cost in residues or in compiled floats."""
-    units = work.units.items()
     if exact:
-        one_pass = sum(_times(count, price.residues) for price, count in units)
-        nanoseconds = passes_for(work.bits) * one_pass
+        passes = passes_for(work.bits)
         memory = 32 * work.numbers + 160 * work.table_numbers
     else:
-        nanoseconds = sum(_times(count, price.floats) for price, count in units)
+        passes = 1
         memory = 8 * work.numbers + 16 * work.table_numbers
-    nanoseconds += sum(_times(count, price.compiled) for price, count in units)
-    return _with_the_answer(work, nanoseconds, memory, compiles=True)
+    picoseconds = 0
+    for price, count in work.units.items():
+        once = round(1000 * (price.once + price.compiled))
+        each_pass = round(1000 * (price.residues if exact else price.floats))
+        picoseconds += count * (once + passes * each_pass)
+    return _with_the_answer(work, picoseconds // 1000, memory, compiles=True)
 
 
 def arithmetic_name(exact: bool, compiled: bool) -> str:
@@ -255,17 +262,11 @@ def arithmetic_name(exact: bool, compiled: bool) -> str:
 
 
 def _with_the_answer(work: Work, nanoseconds: int, memory: int, compiles: bool) -> Cost:
-    """The kernels' time and memory, plus all that no arithmetic changes."""
+    """This time and memory, plus those of the answer and the `other_bytes`."""
     bits = work.bits
-    nanoseconds += sum(_times(count, price.once) for price, count in work.units.items())
     # A row is sorted and merged, and its numerator is rebuilt from residues.
     nanoseconds += work.rows * (150 + 5 * bits + bits**2 // 1000)
     # Most keys that may occur do not.
     nanoseconds += work.keys * (30 + bits) // 10
     memory += work.other_bytes + (work.rows + work.keys) * (ROW_BYTES + bits // 2)
     return Cost(work.steps, nanoseconds, memory, compiles, work.rows)
-
-
-def _times(count: int, nanoseconds: float) -> int:
-    """Their product, in whole picoseconds first: a count may exceed any float."""
-    return count * round(1000 * nanoseconds) // 1000 if nanoseconds else 0
