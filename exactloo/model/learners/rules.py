@@ -16,6 +16,10 @@ _LABEL_NANOSECONDS: Final = 1
 _WEIGHTS_NANOSECONDS: Final = 10
 """Checking a rule's answer. The rule's own time is measured, by `UserCode.examine`."""
 
+INTERPRETED_STEPS: Final = 20
+"""A call of a function that needs Python, with its checks: 8 microseconds, in steps of
+`prices.PYTHON_SLOWNESS`. It stands in a spec's `nanoseconds`."""
+
 
 @dataclass(frozen=True, repr=False)
 class OwnRule(Learner):
@@ -77,11 +81,18 @@ class OwnRule(Learner):
         checked = CheckedRule(self, domain, exact, forms)
         # Exact weights may have any size, and only Python has big rationals.
         compilable = not (self._interpreted or (checked.tosses and exact))
+        coins: tuple[int, ...] | None = ()
+        nanoseconds = _LABEL_NANOSECONDS
+        if checked.tosses:
+            coins = None
+            nanoseconds = _WEIGHTS_NANOSECONDS
+        if self._interpreted:
+            nanoseconds = INTERPRETED_STEPS
         return LearnerSpec(
             checked,
             Pointwise(domain.shape),
-            nanoseconds=_WEIGHTS_NANOSECONDS if checked.tosses else _LABEL_NANOSECONDS,
-            coins=None if checked.tosses else (),
+            nanoseconds,
+            coins=coins,
             ordered=self._ordered,
             compilable=compilable,
             user_code=UserCode(checked.examine, checked.compiled, checked.ported),
