@@ -31,7 +31,7 @@ from exactloo.methods.shared.enumeration import (
     Size,
     Workspace,
 )
-from exactloo.methods.shared.recorder import Fit, Recorder, Swap
+from exactloo.methods.shared.recorder import Fitted, Recorder, Swap
 from exactloo.methods.shared.sizes import block_fits, coin_nanoseconds
 from exactloo.methods.shared.visitors import WithoutLoo
 from exactloo.model import schemes
@@ -486,7 +486,7 @@ class LeaveEachOut(NamedTuple):
             copies += 1
             if i == m - 1 or (x != trained.xs[i]) | (y != trained.ys[i]):
                 block = self.recorder.candidates.block_of(x)
-                fit = Fit(self.rule.fit(trained, block, self.weights), self.weights)
+                fit = Fitted(self.rule.fit(trained, block, self.weights), self.weights)
                 step += self.recorder.step_of_left_out(x, y, copies, fit)
                 self.trained.xs[i] = x
                 self.trained.ys[i] = y
@@ -527,7 +527,7 @@ class HeldOutVisitor(NamedTuple):
             count_into(self.counts, sample, copies)
             for block in range(recorder.candidates.blocks(self.counts)):
                 if recorder.steps.matters[block]:
-                    f = Fit(self.rule.fit(sample, block, weights), weights)
+                    f = Fitted(self.rule.fit(sample, block, weights), weights)
                     key += recorder.step_of_f(self.counts, block, f)
             count_into(self.counts, sample, -copies)
         key += self.loo.leave_each_out(sample)
@@ -564,7 +564,7 @@ class HeldOutVisitor(NamedTuple):
             x = sample.xs[tested[0]]
             y = sample.ys[tested[0]]
             winner = self.rule.fit(training, recorder.candidates.block_of(x), weights)
-            return recorder.step_of_left_out(x, y, 1, Fit(winner, weights))
+            return recorder.step_of_left_out(x, y, 1, Fitted(winner, weights))
         for position in tested:
             self.counts[sample.xs[position], sample.ys[position]] += 1
         for position in tested:
@@ -572,7 +572,7 @@ class HeldOutVisitor(NamedTuple):
             # as done.
             if self.counts[sample.xs[position], sample.ys[position]]:
                 block = recorder.candidates.block_of(sample.xs[position])
-                fit = Fit(self.rule.fit(training, block, weights), weights)
+                fit = Fitted(self.rule.fit(training, block, weights), weights)
                 step += recorder.step_of_fold(self.counts, fold_weight, block, fit)
                 for x in recorder.candidates.points_of(block):
                     for y in range(self.counts.shape[1]):
@@ -752,9 +752,9 @@ class ChangedSampleVisitor(NamedTuple):
                     trained.ys[place] = swap.fresh_y
             for block in range(blocks):
                 if recorder.steps.matters[block]:
-                    f = Fit(self.winners[block], weights[block])
+                    f = Fitted(self.winners[block], weights[block])
                     winner = self.rule.fit(trained, block, weights[blocks])
-                    g = Fit(winner, weights[blocks])
+                    g = Fitted(winner, weights[blocks])
                     step += recorder.step_of_pair(self.counts, swap, block, f, g)
             recorder.record(key + step, mass * fresh.chances[index])
         self.counts[x, y] += 1

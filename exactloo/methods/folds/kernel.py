@@ -43,7 +43,7 @@ from exactloo.jit.compiling import compiled, compiled_apart
 from exactloo.methods.shared.accumulator import Full, home_of
 from exactloo.methods.shared.allocations import FoldKinds, Kind
 from exactloo.methods.shared.enumeration import Workspace
-from exactloo.methods.shared.recorder import Fit, Recorder
+from exactloo.methods.shared.recorder import Fitted, Recorder
 from exactloo.methods.shared.visitors import Fitter, LooVisitor, WithoutLoo
 from exactloo.model.learners.learner import TOSS
 from exactloo.model.samplings import Stratum
@@ -168,10 +168,10 @@ class FoldScorer(NamedTuple):
         return step
 
     @compiled
-    def fitted(self, counts: Array, block: int) -> Fit:
+    def fitted(self, counts: Array, block: int) -> Fitted:
         """The fit on the counts that the fitter has loaded."""
         winner = self.fitter.fit_with(counts, 0, 0, 0, block, self.weights)
-        return Fit(winner, self.weights)
+        return Fitted(winner, self.weights)
 
     @compiled
     def reaches(self, fold: Array, block: int) -> bool:

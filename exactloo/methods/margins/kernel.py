@@ -31,7 +31,7 @@ from exactloo.arithmetic.interface import Arithmetic, Mass, Masses
 from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled, compiled_apart
-from exactloo.methods.shared.recorder import Fit, times_coin
+from exactloo.methods.shared.recorder import Fitted, times_coin
 from exactloo.methods.shared.visitors import Visitor
 
 
@@ -322,7 +322,9 @@ class RandomisedLoo(NamedTuple):
         x = self.representative.points[site]
         counts = self.representative.counts
         weights = self.visitor.weights
-        fit = Fit(self.visitor.fitter.fit_with(counts, x, y, -1, 0, weights), weights)
+        fit = Fitted(
+            self.visitor.fitter.fit_with(counts, x, y, -1, 0, weights), weights
+        )
         chances: tuple[Mass, Mass] = self.visitor.recorder.odds(x, y, fit)
         return chances
 

@@ -230,7 +230,7 @@ def times_coin(law: Masses, degree: int, right: Mass, wrong: Mass) -> None:
     law[0] *= right
 
 
-class Fit(NamedTuple):
+class Fitted(NamedTuple):
     """What `Rule.fit` gave on one block."""
 
     winner: int
@@ -278,7 +278,7 @@ class Recorder(NamedTuple):
         return False
 
     @compiled
-    def step_of_f(self, counts: Array, block: int, f: Fit) -> int:
+    def step_of_f(self, counts: Array, block: int, f: Fitted) -> int:
         """The step of f on one block: its true loss, and its loss on `counts`."""
         step = int(self.steps.true[block, f.winner])
         if self.steps.train.is_recorded():
@@ -286,19 +286,21 @@ class Recorder(NamedTuple):
         return step
 
     @compiled
-    def step_of_fold(self, fold: Array, fold_weight: int, block: int, fit: Fit) -> int:
+    def step_of_fold(
+        self, fold: Array, fold_weight: int, block: int, fit: Fitted
+    ) -> int:
         """The step of a fit, tested on a block's part of `fold[point, label]`."""
         return fold_weight * self.held_out_step(fold, block, fit.winner)
 
     @compiled
-    def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
+    def step_of_left_out(self, x: int, y: int, copies: int, fit: Fitted) -> int:
         """The step of leaving out each copy of (x, y) in turn. All have this fit."""
         of_one = self.steps.held_out.of_left_out(self.candidates, x, y, fit.winner)
         return int(copies) * of_one
 
     @compiled
     def step_of_pair(
-        self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit
+        self, shared: Array, swap: Swap, block: int, f: Fitted, g: Fitted
     ) -> int:
         """The step of f and g on one block. Both were also fitted on `shared`."""
         steps = self.steps
@@ -346,19 +348,21 @@ class CoinRecorder(Recorder):
         return bool(self.coins.are_open())
 
     @compiled
-    def step_of_f(self, counts: Array, block: int, f: Fit) -> int:
+    def step_of_f(self, counts: Array, block: int, f: Fitted) -> int:
         if f.winner == TOSS:
             return self.tossed(counts, 0, block, f)
         return self.without_coins().step_of_f(counts, block, f)
 
     @compiled
-    def step_of_fold(self, fold: Array, fold_weight: int, block: int, fit: Fit) -> int:
+    def step_of_fold(
+        self, fold: Array, fold_weight: int, block: int, fit: Fitted
+    ) -> int:
         if fit.winner == TOSS:
             return self.tossed(fold, fold_weight, block, fit)
         return self.without_coins().step_of_fold(fold, fold_weight, block, fit)
 
     @compiled
-    def step_of_left_out(self, x: int, y: int, copies: int, fit: Fit) -> int:
+    def step_of_left_out(self, x: int, y: int, copies: int, fit: Fitted) -> int:
         """Each copy has a coin of its own."""
         if fit.winner != TOSS:
             return self.without_coins().step_of_left_out(x, y, copies, fit)
@@ -370,7 +374,7 @@ class CoinRecorder(Recorder):
 
     @compiled
     def step_of_pair(
-        self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit
+        self, shared: Array, swap: Swap, block: int, f: Fitted, g: Fitted
     ) -> int:
         if f.winner == TOSS or g.winner == TOSS:
             return self.tossed_pair(shared, swap, block, f, g)
@@ -384,7 +388,7 @@ class CoinRecorder(Recorder):
         )
 
     @compiled_apart
-    def odds(self, x: int, y: int, fit: Fit) -> tuple[Mass, Mass]:
+    def odds(self, x: int, y: int, fit: Fitted) -> tuple[Mass, Mass]:
         """The chances that the fit gets (x, y) right, and wrong."""
         right = wrong = 0
         for candidate in range(len(fit.weights)):
@@ -397,13 +401,13 @@ class CoinRecorder(Recorder):
         return self.arithmetic.ratio(right, total), self.arithmetic.ratio(wrong, total)
 
     @compiled_apart
-    def tossed(self, counts: Array, fold_weight: int, block: int, fit: Fit) -> int:
+    def tossed(self, counts: Array, fold_weight: int, block: int, fit: Fitted) -> int:
         """Toss the coin of a fold with these counts, or for the weight 0 that of f."""
         total = _total(fit)
         for candidate in range(len(fit.weights)):
             if fit.weights[candidate]:
                 without_coins = self.without_coins()
-                drawn = Fit(candidate, fit.weights)
+                drawn = Fitted(candidate, fit.weights)
                 if fold_weight:
                     step = without_coins.step_of_fold(counts, fold_weight, block, drawn)
                 else:
@@ -413,7 +417,7 @@ class CoinRecorder(Recorder):
         return int(self.coins.toss())
 
     @compiled_apart
-    def tossed_copies(self, x: int, y: int, copies: int, fit: Fit) -> int:
+    def tossed_copies(self, x: int, y: int, copies: int, fit: Fitted) -> int:
         """Toss a coin for each left-out copy of (x, y), if a loss may add more than 1.
 
         The learners' coins are independent, so each is tossed apart if the step is a
@@ -439,18 +443,20 @@ class CoinRecorder(Recorder):
         return sure_step
 
     @compiled_apart
-    def tossed_pair(self, shared: Array, swap: Swap, block: int, f: Fit, g: Fit) -> int:
+    def tossed_pair(
+        self, shared: Array, swap: Swap, block: int, f: Fitted, g: Fitted
+    ) -> int:
         """Toss the coins of f and g as one, since their step depends on both."""
         f_total = _total(f)
         g_total = _total(g)
         for one in range(len(f.weights)):
             if not _weight(f, one):
                 continue
-            f_drawn = Fit(one, f.weights)
+            f_drawn = Fitted(one, f.weights)
             f_chance = self.arithmetic.ratio(_weight(f, one), f_total)
             for other in range(len(g.weights)):
                 if _weight(g, other):
-                    g_drawn = Fit(other, g.weights)
+                    g_drawn = Fitted(other, g.weights)
                     g_chance = self.arithmetic.ratio(_weight(g, other), g_total)
                     sure = self.without_coins()
                     step = sure.step_of_pair(shared, swap, block, f_drawn, g_drawn)
@@ -459,7 +465,7 @@ class CoinRecorder(Recorder):
 
 
 @compiled
-def _weight(fit: Fit, candidate: int) -> Any:
+def _weight(fit: Fitted, candidate: int) -> Any:
     """The candidate's weight in the fit's coin. A sure winner has the weight 1."""
     if fit.winner == TOSS:
         return fit.weights[candidate]
@@ -467,7 +473,7 @@ def _weight(fit: Fit, candidate: int) -> Any:
 
 
 @compiled
-def _total(fit: Fit) -> Any:
+def _total(fit: Fitted) -> Any:
     total = 0
     for candidate in range(len(fit.weights)):
         total += _weight(fit, candidate)

@@ -17,7 +17,7 @@ from exactloo.arithmetic.interface import Mass
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled, renamed
 from exactloo.jit.unrolling import stack_array, unrolled_sum
-from exactloo.methods.shared.recorder import Fit
+from exactloo.methods.shared.recorder import Fitted
 from exactloo.methods.shared.visitors import LooVisitor, Visitor
 from exactloo.model.learners.learner import Rule
 from exactloo.model.request import Request
@@ -155,4 +155,4 @@ def _leave_out_or_refit(visitor: LooVisitor, counts: Array, x: int, y: int) -> i
     removed = int(copies > 0)
     block = recorder.candidates.block_of(x)
     winner = visitor.fitter.fit_with(counts, x, y, -removed, block, visitor.weights)
-    return recorder.step_of_left_out(x, y, copies, Fit(winner, visitor.weights))
+    return recorder.step_of_left_out(x, y, copies, Fitted(winner, visitor.weights))

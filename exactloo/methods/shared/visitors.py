@@ -23,7 +23,7 @@ from exactloo.base.arrays import scratch
 from exactloo.base.column import Array
 from exactloo.jit.compiling import compiled
 from exactloo.methods.shared.enumeration import Workspace
-from exactloo.methods.shared.recorder import Fit, Recorder, Swap
+from exactloo.methods.shared.recorder import Fitted, Recorder, Swap
 from exactloo.methods.shared.sizes import coin_nanoseconds
 from exactloo.methods.shared.strata import Part
 from exactloo.model.learners.learner import (
@@ -278,7 +278,7 @@ class LooVisitor(NamedTuple):
         if not self.recorder.steps.matters[block]:
             return 0
         winner = self.fitter.fit_with(counts, 0, 0, 0, block, self.weights)
-        return self.recorder.step_of_f(counts, block, Fit(winner, self.weights))
+        return self.recorder.step_of_f(counts, block, Fitted(winner, self.weights))
 
     @compiled
     def leave_out(self, counts: Array, x: int, y: int) -> int:
@@ -287,7 +287,7 @@ class LooVisitor(NamedTuple):
             return 0
         block = self.recorder.candidates.block_of(x)
         winner = self.fitter.fit_with(counts, x, y, -1, block, self.weights)
-        fit = Fit(winner, self.weights)
+        fit = Fitted(winner, self.weights)
         return self.recorder.step_of_left_out(x, y, counts[x, y], fit)
 
 
@@ -388,8 +388,8 @@ class ChangeVisitor(NamedTuple):
                 )
                 for block in range(winners.shape[1]):
                     if recorder.steps.matters[block]:
-                        f = Fit(winners[last, block], weights[last, block])
-                        g = Fit(winners[other, block], weights[other, block])
+                        f = Fitted(winners[last, block], weights[last, block])
+                        g = Fitted(winners[other, block], weights[other, block])
                         step += recorder.step_of_pair(counts, swap, block, f, g)
                 chance = self.extensions.other_chances[other_index]
                 recorder.record(key + step, share * chance)
