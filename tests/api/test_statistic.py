@@ -84,10 +84,11 @@ def test_machine_code_checks_values_that_the_trials_miss(as_native):
     with pytest.raises(xl.ExactlooError, match=r"returned 0\.5 for counts=\[\[13, 5\]"):
         xl.statistic(PROBLEM, rarely(0.5), 30, exact=False)
     with pytest.warns(xl.ExactlooWarning, match="over 53 bits"):
-        assert (
-            min(xl.statistic(PROBLEM, rarely(-(2**60) - 1), 30, exact=False).pmf)
-            == -(2**60) - 1
+        # The job restarts as Python, which `as_native` makes seem very slow.
+        found = xl.statistic(
+            PROBLEM, rarely(-(2**60) - 1), 30, exact=False, budget=None
         )
+    assert min(found.pmf) == -(2**60) - 1
 
 
 def test_other_processes(as_python, monkeypatch):
