@@ -1,11 +1,16 @@
 """NumPy's integer arithmetic, raising `OverflowError` where it would wrap.
 
 Each function here gives NumPy's own result, once it equals that of Python's integers.
+
+A `Fraction` or an array of objects would keep NumPy's integers inside, and let them
+wrap out of sight. So these get Python's integers, and give the exact result.
 """
 
+import inspect
 import math
 import operator
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from typing import Any, Final
 
@@ -21,6 +26,7 @@ _INT64: Final = np.dtype(np.int64)
 _NUMPYS: Final = np.ndarray, np.generic
 _WHOLE: Final = frozenset({int, np.int64})
 _INTEGERS: Final = int, np.integer
+_INTEGER_TYPES: Final = {np.dtype(code).type for code in np.typecodes["AllInteger"]}
 _IMMUTABLE: Final = int, float, np.generic
 _CANNOT_WRAP: Final = frozenset({int, float, bool, np.float64, np.bool_, list, tuple})
 
@@ -33,6 +39,7 @@ _FUNCTIONS: Final = (
     *("nansum", "nanprod", "nancumsum", "nancumprod", "cumulative_sum"),
     *("cumulative_prod", "vdot", "inner", "outer", "tensordot", "einsum", "kron"),
     *("cross", "convolve", "correlate", "diff", "ediff1d", "ptp", "polyval", "polymul"),
+    "vander",
 )
 _UFUNC_METHODS: Final = "reduce", "accumulate", "reduceat", "outer"
 _GROWS_SLOWLY: Final = "add", "subtract", "multiply", "sum", "cumsum", "absolute"
@@ -61,6 +68,28 @@ def _unbounded(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return np.array([_unbounded(each).tolist() for each in value], object)
     return np.asarray(value).astype(object)
+
+
+def _has_any_size(value: Any) -> bool:
+    if type(value) is np.ndarray:
+        return value.dtype.hasobject
+    return type(value) is Fraction
+
+
+def _unwrapped(value: Any) -> Any:
+    """With Python's integers for NumPy's, as a number or in an array of objects."""
+    if isinstance(value, np.integer):
+        return int(value)
+    if type(value) is not np.ndarray or not value.dtype.hasobject:
+        return value
+    if not any(isinstance(each, np.integer) for each in value.flat):
+        return value
+    return np.frompyfunc(_unwrapped, 1, 1)(value)
+
+
+def _fraction(*arguments: Any, **keywords: Any) -> Fraction:
+    named = {name: _unwrapped(each) for name, each in keywords.items()}
+    return Fraction(*map(_unwrapped, arguments), **named)
 
 
 def _check_power(result: Any, base: Any, exponent: Any, name: str) -> None:
@@ -92,26 +121,27 @@ def _checked_operator(symbol: str, function: Callable[..., Any]) -> Callable[...
 
     def apply(operands: tuple[Any, Any]) -> Any:
         left, right = operands
+        if _has_any_size(left) or _has_any_size(right):
+            return function(_unwrapped(left), _unwrapped(right))
         result = function(left, right)
         if type(result) in _CANNOT_WRAP:
             if type(result) is float and math.isinf(result):
                 _check_infinite(operands, name)
             return result
-        if (
-            type(right) in _WHOLE
-            and type(left) in _WHOLE
-            and (grows_slowly or right < 64)
-        ):
+        are_numbers = type(left) in _WHOLE and type(right) in _WHOLE
+        if are_numbers and (grows_slowly or right < 64):
             if function(int(left), int(right)) != int(result):
                 _refuse(name, result)
-        elif not _holds_integers(result) or (
-            grows_slowly and _are_safe(result, operands)
-        ):
             return result
-        elif symbol != "**":
-            _check(result, function(_unbounded(left), _unbounded(right)), name)
-        elif not (type(right) is int and right == 2 and _are_safe(result, operands)):
+        if not _holds_integers(result):
+            return result
+        is_square = symbol == "**" and type(right) is int and right == 2
+        if (grows_slowly or is_square) and _are_safe(result, operands):
+            return result
+        if symbol == "**":
             _check_power(result, left, right, name)
+        else:
+            _check(result, function(_unbounded(left), _unbounded(right)), name)
         return result
 
     return apply
@@ -131,6 +161,10 @@ def _checked_update(
         left, right = operands
         if isinstance(left, _IMMUTABLE):
             return plain(operands)
+        if _has_any_size(left):
+            if isinstance(left, np.ndarray):
+                left[...] = _unwrapped(left)
+            return update(left, _unwrapped(right))
         if not _holds_integers(left):
             return update(left, right)
         result = plain(operands)
@@ -163,26 +197,44 @@ def store_slice(operands: tuple[Any, Any, Any, Any]) -> None:
 
 def _check_conversion(result: Any, source: Any) -> None:
     source = np.asarray(source)
-    if (
-        source.dtype is result.dtype
-        or source.dtype.kind not in "iuf"
-        or not source.size
-    ):
+    may_change = source.dtype is not result.dtype and source.dtype.kind in "iuf"
+    if not may_change or not source.size:
         return
     limits = np.iinfo(result.dtype)
     if not limits.min - 1 < source.min().item() <= source.max().item() < limits.max + 1:
         _refuse("a converted number", result)
 
 
-def _converting(function: Any, source: Any, *arguments: Any, **keywords: Any) -> Any:
-    result = function(source, *arguments, **keywords)
+def _converting(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Call a function that converts its first argument."""
+    result = function(*arguments, **keywords)
     if _holds_integers(result):
-        _check_conversion(result, source)
+        for source in arguments[:1] or _named(keywords, "object", "a"):
+            _check_conversion(result, source)
     return result
 
 
-def _calling(function: Any, name: str, *arguments: Any, **keywords: Any) -> Any:
+def _filling(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Call `full` or `full_like`, which convert their second argument."""
+    result = function(*arguments, **keywords)
+    if _holds_integers(result):
+        for source in arguments[1:2] or _named(keywords, "fill_value"):
+            _check_conversion(result, source)
+    return result
+
+
+def _named(keywords: dict[str, Any], *names: str) -> list[Any]:
+    return [keywords[name] for name in names if name in keywords]
+
+
+def _calling(function: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
     """Call one of NumPy's functions, and repeat it on Python's integers if need be."""
+    if not arguments:
+        bound = inspect.signature(function).bind(**keywords)
+        arguments = bound.args
+        keywords = bound.kwargs
+    if any(map(_has_any_size, arguments)):
+        return function(*map(_unwrapped, arguments), **keywords)
     operands = arguments
     if "out" in keywords:  # The result may overwrite an operand.
         operands = tuple(map(np.copy, arguments))
@@ -195,14 +247,11 @@ def _calling(function: Any, name: str, *arguments: Any, **keywords: Any) -> Any:
         _check_power(result, operands[0], operands[1], "the result of power")
         return result
     first, *others = operands
-    exact = function(
-        _unbounded(first),
-        *(
-            _unbounded(each) if isinstance(each, np.ndarray) else each
-            for each in others
-        ),
-        **{key: each for key, each in keywords.items() if key not in ("dtype", "out")},
-    )
+    for index, each in enumerate(others):
+        if isinstance(each, np.ndarray) and not name.endswith("reduceat"):
+            others[index] = _unbounded(each)
+    kept = {key: each for key, each in keywords.items() if key not in ("dtype", "out")}
+    exact = function(_unbounded(first), *others, **kept)
     _check(result, exact, f"the result of {name}")
     return result
 
@@ -274,6 +323,9 @@ FUNCTIONS: Final[dict[Any, Callable[..., Any]]] = {
     sum: _folding(sum, "+", 0),
     math.prod: _folding(math.prod, "*", 1),
     operator.neg: _spread(negative),
+    Fraction: _fraction,
+    np.full: partial(_filling, np.full),
+    np.full_like: partial(_filling, np.full_like),
     np.linalg.matrix_power: partial(_calling, np.linalg.matrix_power, "matrix_power"),
     **{
         getattr(operator, name): _spread(OPERATORS[symbol])
@@ -286,8 +338,7 @@ FUNCTIONS: Final[dict[Any, Callable[..., Any]]] = {
     },
     **{
         function: partial(_converting, function)
-        for function in (np.array, np.asarray, *set(np.sctypeDict.values()))
-        if not isinstance(function, type) or issubclass(function, np.integer)
+        for function in (np.array, np.asarray, np.ascontiguousarray, *_INTEGER_TYPES)
     },
 }
 """The checked form of each function that can wrap."""

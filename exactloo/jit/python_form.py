@@ -78,11 +78,9 @@ def place_of(error: BaseException) -> str | None:
 def _is_writable(value: Any) -> bool:
     if isinstance(value, tuple):
         return any(map(_is_writable, value))
-    return (
-        value.flags.writeable
-        if isinstance(value, np.ndarray)
-        else not np.isscalar(value)
-    )
+    if isinstance(value, np.ndarray):
+        return value.flags.writeable
+    return not np.isscalar(value)
 
 
 class _Callees:
@@ -109,9 +107,9 @@ class _Callees:
             if type(callee) is BuiltinFunctionType:
                 return overflow.checked_method(callee)
         if isinstance(callee, type):
-            return self._constructor(callee)
+            return self.made.get(callee) or self._constructor(callee)
         if isinstance(callee, FunctionType):
-            return self._function(callee)
+            return self.made.get(callee) or self._function(callee)
         if isinstance(callee, MethodType):
             return MethodType(self.checked(callee.__func__), callee.__self__)
         if type(callee) is functools.partial:

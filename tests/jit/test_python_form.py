@@ -6,6 +6,7 @@ import math  # noqa: F401 (the expressions read it)
 import operator  # noqa: F401
 import re
 import types
+from fractions import Fraction  # noqa: F401
 
 import numba
 import numpy as np
@@ -77,7 +78,9 @@ stored(np.zeros(2, 'i4'), a); Fitted(a).square; square(a); Model().square(a);
 Model()(a); HOLDER.square(a); functools.partial(square)(a);
 list(map(square, [a]))[0]; max([a], key=square); np.vectorize(square)(a);
 [n ** 2 for n in a]; silent_square(a[0]); silenced(a[0]); 2.0 ** a;
-float(a[0]) * 1e300; np.exp(a[0])
+float(a[0]) * 1e300; np.exp(a[0]); np.full(2, a[0], np.int8); np.vander(a, 3);
+np.full_like(a, fill_value=a[0], dtype='i4'); np.sum(a=a); np.int64() + a + a;
+np.array(object=a, dtype='i4'); np.add.reduceat(a, np.array([0]))
 """
 CASES = re.split(r";\s", EXPRESSIONS.strip())
 
@@ -90,6 +93,31 @@ def test_an_overflow_raises_and_names_its_line(expression):
     with pytest.raises((OverflowError, FloatingPointError)) as caught:
         python_form(function)(np.full(2, 2**62))
     assert place_of(caught.value)
+
+
+def raised(array, exponent):
+    array **= exponent
+    return array
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "Fraction(n, n + 1) ** 20",
+        "Fraction(numerator=n) ** 20",
+        "Fraction(9, 10) ** n",
+        "raised(Fraction(9, 10), n)",
+        "math.prod([Fraction(n, 61)] * 30)",
+        "max(map(Fraction, [n])) ** 20",
+        "(np.array([n], object) ** 20)[0]",
+        "(np.array([n], object) << 70)[0]",
+        "np.power(np.array([n], object), 20)[0]",
+        "raised(np.array([n], object), 20)[0]",
+    ],
+)
+def test_fractions_and_arrays_of_objects_are_exact(expression):
+    function = eval(f"lambda n: {expression}")
+    assert python_form(function)(np.int64(30)) == function(30)
 
 
 def test_a_remembering_helper_is_checked_too():
