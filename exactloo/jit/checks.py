@@ -235,14 +235,19 @@ def power_as_c(base: Any, exponent: Any) -> Checked:
 
 
 @_part
-def power_as_ufunc(base: Any, exponent: Any) -> Checked:
+def _is_doubtful_power(power: Any, base: Any, exponent: Any) -> Any:
     """Some versions of NumPy take a shortcut for these exponents, so all must agree."""
-    power = _numpys_power((np.float64(base), np.float64(exponent)))
     doubt = not math.isfinite(power)
     doubt |= (exponent == 2) & (power != np.float64(base) * base)
     doubt |= (exponent == 0.5) & (power != math.sqrt(base))
     doubt |= (exponent == -1) & (power != 1 / base)
-    return power, doubt
+    return doubt
+
+
+@_part
+def power_as_ufunc(base: Any, exponent: Any) -> Checked:
+    power = _numpys_power((np.float64(base), np.float64(exponent)))
+    return power, _is_doubtful_power(power, base, exponent)
 
 
 @_part
@@ -256,10 +261,33 @@ def power_as_either(base: Any, exponent: Any) -> Checked:
 def powers_of_number(base: Any, exponents: Any) -> Checked:
     """NumPy takes a single exponent for a constant, and may then take a shortcut."""
     powers = np.empty(exponents.shape)
-    operands = np.full(1, np.float64(base)), exponents.astype(np.float64), powers
+    operands = np.full(1, np.float64(base)), _as_floats(exponents), powers
     _numpys_powers(powers.size, operands, (0, 8, 8))
     doubt = (powers.size == 1) | _is_reversed(exponents)
     return powers, doubt | _is_infinite(powers)
+
+
+@_part
+def powers_of_array(bases: Any, exponent: Any) -> Checked:
+    powers = np.empty(bases.shape)
+    floats = _as_floats(bases)
+    operands = floats, np.full(1, np.float64(exponent)), powers
+    _numpys_powers(powers.size, operands, (8, 0, 8))
+    doubt = _is_reversed(bases)
+    for index, power in enumerate(powers.flat):
+        doubt |= _is_doubtful_power(power, floats[index], exponent)
+    return powers, doubt
+
+
+@_part
+def powers_in_pairs(bases: Any, exponents: Any) -> Checked:
+    """Of two vectors. NumPy takes a single exponent for a constant."""
+    powers = np.zeros(len(bases))
+    if len(exponents) != len(bases) or len(exponents) == 1:
+        return powers, True
+    operands = _as_floats(bases), _as_floats(exponents), powers
+    _numpys_powers(powers.size, operands, (8, 8, 8))
+    return powers, _is_reversed(bases) | _is_reversed(exponents) | _is_infinite(powers)
 
 
 def square(limit: float) -> Any:
@@ -270,6 +298,15 @@ def squared(limit: float) -> Any:
     """`square`, as a power."""
     check = square(limit)
     return _part(lambda base, exponent: check(base))
+
+
+@_part
+def _as_floats(array: Any) -> Any:
+    """The entries as a contiguous vector, row after row."""
+    floats = np.empty(array.size)
+    for index, each in enumerate(array.flat):
+        floats[index] = each
+    return floats
 
 
 @_part
@@ -294,7 +331,7 @@ def as_ufunc_of_array(ufunc: Any) -> Any:
 
     def check(values: Any) -> Checked:
         results = np.empty(values.shape)
-        function(values.size, (values.astype(np.float64), results), (8, 8))
+        function(values.size, (_as_floats(values), results), (8, 8))
         doubt = _is_reversed(values)
         for result in results.flat:
             doubt |= result == np.inf
@@ -392,6 +429,14 @@ def float_dot(left: Any, right: Any) -> Checked:
     return product, not math.isfinite(product)
 
 
+@_part
+def float_norm(vector: Any) -> Checked:
+    """As in NumPy, the root of a contiguous copy's product with itself."""
+    floats = _as_floats(vector)
+    product, doubt = float_dot(floats, floats)
+    return np.sqrt(product), doubt | _is_reversed(vector)
+
+
 def folded(step: Any, first: Any) -> Any:
     """From left to right, as the built-in `sum` adds and as NumPy multiplies."""
 
@@ -454,6 +499,29 @@ def extreme_of_items(beats: Any) -> Any:
         return leader, False
 
     return _part(check)
+
+
+@_part
+def _has_nan(items: Any) -> Any:
+    """Among numbers or tuples. Where a NaN ends up depends on the way of sorting."""
+    found = False
+    for item in items:
+        found |= item != item
+    return found
+
+
+@_part
+def sorted_items(items: Any) -> Checked:
+    doubt = _has_nan(items)
+    return list(items) if doubt else sorted(items), doubt
+
+
+@_part
+def sort_in_place(items: Any) -> Checked:
+    doubt = _has_nan(items)
+    if not doubt:
+        items.sort()
+    return None, doubt
 
 
 @_part

@@ -289,6 +289,12 @@ def are_vectors(operands: Operands) -> bool:
     return {each.sort for each in operands[0].items} in (vector(INT), vector(FLOAT))
 
 
+def are_tuples_of_numbers(operands: Operands) -> bool:
+    (pairs,) = operands
+    items = Value(pairs.type.dtype, pairs.classes).items
+    return all(each.sort in NUMERIC for each in items)
+
+
 def are_alike(operands: Operands) -> bool:
     return bool(operands[0].type == operands[1].type)
 
@@ -364,6 +370,13 @@ def _extreme(beats: Any) -> list[Form]:
     ]
 
 
+def _sorting_floats(check: Any) -> list[Form]:
+    return [
+        mends(check, {"list of float", "list of tuple of float"}),
+        mends(check, {"list of tuple"}, when=are_tuples_of_numbers),
+    ]
+
+
 _ADDING_ARRAYS: Final = _elementwise(op.add, op.add)
 _SUBTRACTING_ARRAYS: Final = _elementwise(op.sub, op.add)
 _MULTIPLYING_ARRAYS: Final = _elementwise(op.mul, op.mul)
@@ -395,9 +408,12 @@ _DIVIDING: Final = [
     guards(checks.divide_by_floats, some(NUMBER), some(REAL), when=one_is_numpys),
     guards(checks.divide_as_python, NUMBER, NUMERIC),
 ]
-_RAISING_A_NUMBER: Final = [
+_RAISING_ARRAYS: Final = [
     mends(checks.powers_of_number, FLOAT, array(INT | FLOAT)),
     mends(checks.powers_of_number, INT, array(FLOAT)),
+    mends(checks.powers_of_array, array(FLOAT), INT | FLOAT),
+    mends(checks.powers_of_array, array(INT), FLOAT),
+    mends(checks.powers_in_pairs, vector(FLOAT), vector(INT | FLOAT)),
 ]
 _RAISING: Final = [
     wraps(checks.whole_power, INT, INT, when=has_fixed_exponent),
@@ -410,11 +426,11 @@ _RAISING: Final = [
     mends(checks.power_as_either, FLOAT, NUMERIC),
     mends(checks.power_as_either, NUMERIC, FLOAT),
     mends(checks.power_as_either, MIXED, INT, when=has_fixed_exponent),
-    *_RAISING_A_NUMBER,
+    *_RAISING_ARRAYS,
 ]
 _RAISING_BY_UFUNC: Final = [
     mends(checks.power_as_ufunc, FLOAT, INT | FLOAT),
-    *_RAISING_A_NUMBER,
+    *_RAISING_ARRAYS,
 ]
 _FLOAT_SUM: Final = checks.folded(bounded(op.add, op.add, FINITE), 0.0)
 _MIXED_SUM: Final = checks.folded(bounded(op.add, op.add, EXACT), 0.0)
@@ -568,6 +584,9 @@ OPERATIONS: Final = [
     Operation((np.dot, ".dot()", op.matmul), numpys, "any", [
         mends(checks.float_dot, vector(FLOAT), vector(FLOAT)),
     ]),
+    Operation((np.linalg.norm,), numpys, "any", [
+        mends(checks.float_norm, vector(FLOAT)),
+    ]),
     Operation((np.diff,), of_first, "twice", [
         wraps(checks.below(WORD / 2, np.diff), vector(INT)),
     ]),
@@ -609,9 +628,11 @@ OPERATIONS: Final = [
     ], keyword="kind"),
     Operation((sorted,), of_items, "first", [
         plain(items(INT) | {"list of tuple of int"}),
+        *_sorting_floats(checks.sorted_items),
     ]),
     Operation((".sort()",), pythons, "any", [
         plain({"list of int", "list of tuple of int"} | vector(NUMERIC)),
+        *_sorting_floats(checks.sort_in_place),
     ]),
     Operation((".index()", ".count()"), pythons, "length", [
         plain({"list of int"}, INT),

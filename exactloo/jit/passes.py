@@ -15,7 +15,7 @@ from numba import config, types
 from numba.core import analysis, inline_closurecall, ir
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.ir_utils import build_definitions
+from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.typed_passes import NopythonRewrites, NopythonTypeInference
 from numba.core.untyped_passes import LiteralUnroll
 from numba.extending import intrinsic
@@ -25,7 +25,7 @@ from exactloo.jit.checks import require_bound
 from exactloo.jit.proof import Proof
 from exactloo.jit.steps import Step
 from exactloo.jit.unproved import Doubt, Unproved
-from exactloo.jit.values import bare
+from exactloo.jit.values import NUMPYS, PYTHONS, bare
 
 _FLAG: Final = "$flag"
 
@@ -167,6 +167,44 @@ class _ProveHelper(_ProveRule):
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
+class _SpellDtypes(FunctionPass):  # type: ignore[misc]
+    """Numba takes `a.astype(np.float64)`, but not `a.astype(float)`.
+
+    So `bool`, `int` and `float` become NumPy's types where they are arguments. The only
+    listed operations that take a type take it as a dtype.
+    """
+
+    _name = "exactloo_spell_dtypes"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        blocks = state.func_ir.blocks
+        first = blocks[min(blocks)]
+        state.func_ir._definitions = build_definitions(blocks)
+        assignments = []
+
+        def spelled(argument: Any) -> Any:
+            definition = guard(get_definition, state.func_ir, argument)
+            for python, numpy in zip(PYTHONS, NUMPYS, strict=True):
+                if isinstance(definition, ir.Global) and definition.value is python:
+                    variable = first.scope.redefine("$dtype", argument.loc)
+                    dtype = ir.Global("dtype", numpy, argument.loc)
+                    assignments.append(ir.Assign(dtype, variable, argument.loc))
+                    return variable
+            return argument
+
+        for block in blocks.values():
+            for call in block.find_exprs("call"):
+                call.args = list(map(spelled, call.args))
+                call.kws = [(name, spelled(each)) for name, each in call.kws]
+        first.body[:0] = assignments
+        state.func_ir._definitions = build_definitions(blocks)
+        return bool(assignments)
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
 class _CheckUnbound(FunctionPass):  # type: ignore[misc]
     """Python raises for a variable that has no value yet, where Numba reads 0.
 
@@ -245,6 +283,7 @@ def user_options(is_helper: bool) -> dict[str, Any]:
             ]
             if not is_helper:
                 pipeline.add_pass_after(_CheckUnbound, LiteralUnroll)
+                pipeline.add_pass_after(_SpellDtypes, LiteralUnroll)
             proving = _ProveHelper if is_helper else _ProveRule
             pipeline.add_pass_after(proving, NopythonTypeInference)
             pipeline.finalize()

@@ -101,8 +101,10 @@ def stump_by(cost):
         best = math.inf
         answer = 0
         for cut in range(1, len(counts)):
-            a, b = counts[:cut, 0].sum(), counts[:cut, 1].sum()
-            c, d = counts[cut:, 0].sum(), counts[cut:, 1].sum()
+            a = counts[:cut, 0].sum()
+            b = counts[:cut, 1].sum()
+            c = counts[cut:, 0].sum()
+            d = counts[cut:, 1].sum()
             total = cost(a, b) + cost(c, d)
             if total < best:
                 best = total
@@ -130,6 +132,14 @@ def neighbours_by_argsort(counts, x):
         if votes.sum() >= 3:
             break
     return votes.argmax()
+
+
+def neighbours_by_distance(counts, x):
+    ranked = sorted([(abs(PLACES[q] - PLACES[x]), q) for q in range(len(counts))])
+    lead = 0
+    for _, q in ranked[:2]:
+        lead += counts[q, 1] - counts[q, 0]
+    return lead > 0
 
 
 def nearest_by_mask(counts, x):
@@ -169,14 +179,16 @@ def matching(counts, x, feature, y):
 
 
 def bayes_by_logs(counts, x):
-    best, label = -math.inf, 0
+    best = -math.inf
+    label = 0
     for y in range(2):
         n = counts[:, y].sum()
         score = math.log(n + 1)
         for feature in range(FEATURES.shape[1]):
             score += math.log((matching(counts, x, feature, y) + 1) / (n + 2))
         if score > best:
-            best, label = score, y
+            best = score
+            label = y
     return label
 
 
@@ -197,6 +209,11 @@ def bayes_by_products(counts, x):
     return 0 if scores[0] >= scores[1] else 1
 
 
+def bayes_by_powers(counts, x):
+    sizes = counts.sum(axis=0).astype(float)
+    return np.argmax(sizes * ((counts[x] + 1) / (sizes + 2)) ** 5)
+
+
 COUNT_RULES = {
     "stump_by_entropy": stump_by(entropy),
     "stump_by_evidence": stump_by(evidence),
@@ -205,13 +222,9 @@ COUNT_RULES = {
         for rule in [
             *(vote, vote_by_argmax, vote_by_share, vote_in_a_window, vote_with_decay),
             *(vote_by_kernel, vote_in_a_list, stump, stump_by_cumsum, stump_by_gini),
-            *(neighbours, neighbours_by_argsort, nearest_by_mask),
-            *(
-                bayes_in_whole_numbers,
-                bayes_by_logs,
-                bayes_in_arrays,
-                bayes_by_products,
-            ),
+            *(neighbours, neighbours_by_argsort, neighbours_by_distance),
+            *(nearest_by_mask, bayes_in_whole_numbers, bayes_by_logs, bayes_in_arrays),
+            *(bayes_by_products, bayes_by_powers),
         ]
     },
 }

@@ -92,6 +92,19 @@ COLLECTIONS = {
         np.exp(X); np.log2(real); np.log10(X); np.log1p(X); np.tanh(X);
         np.log(real[:, 0]); np.sqrt(X)
     """,
+    "arrays as bases": """
+        X ** j; X ** 5; X ** v; X ** 0.5; X ** -1; I ** 0.5; I ** y; real ** 3; X ** J;
+        X ** Y; np.power(X, 3); np.power(I, v); np.power(X, J); real[:, ::2] ** 1.5;
+        np.linalg.norm(X); np.linalg.norm(real[:, 0])
+    """,
+    "sorting floats": """
+        sorted([u, v, 1.0]); sorted([(x, j), (y, i), (1.0, j)])[1][1];
+        in_order([x, y, 1.0]); in_order([(k, u), (n, v), (k, v)])[1][1]
+    """,
+    "Python's types": """
+        I.astype(float); (X > 0).astype(int); np.zeros(2, dtype=int); np.ones(2, bool);
+        np.array([i, k], float)
+    """,
     "totals": """
         sum(I); sum(X); sum((i if q else x, y)); I.sum(); np.sum(I > 0); X.sum();
         real.sum();
@@ -174,6 +187,11 @@ def overlapping(array):
 
 def ordered(items):
     items.append(5)
+    items.sort()
+    return items
+
+
+def in_order(items):
     items.sort()
     return items
 
