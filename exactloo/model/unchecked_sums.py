@@ -5,14 +5,23 @@ sums stand if the rule's plain machine code is proved to have been the rule, wit
 integers that stay small.
 """
 
+import copy
 import math
 import time
 from itertools import islice
 from typing import Any, Final
 
 from exactloo.jit.user_functions import NotCompiled, NotProved
+from exactloo.jit.user_globals import without_njit
 from exactloo.model.learners.checked_rule import CheckedRule
-from exactloo.model.learners.rule_forms import Fault, is_overflow, quietly
+from exactloo.model.learners.rule_forms import (
+    Answer,
+    Fault,
+    Query,
+    are_equal,
+    is_overflow,
+    quietly,
+)
 from exactloo.model.learners.rules import OwnRule
 from exactloo.model.request import Request
 from exactloo.model.trials import trial_sets
@@ -48,9 +57,8 @@ def _fault(rule: OwnRule, request: Request, in_python: bool) -> str | None:
     with quietly():
         answers = list(map(checked.forms.python_answer, queries))
     seconds = (time.process_time() - start) / len(queries)
-    for query, answer in zip(queries, answers, strict=True):
-        if isinstance(answer, Fault) and is_overflow(answer.error):
-            return f"it {answer.description} for {query}"
+    if fault := _fault_in_python(checked, queries, answers):
+        return fault
     is_quick = _questions(request, spec.ordered) * seconds < _SLOW_SECONDS
     if not spec.compilable or (in_python and is_quick):
         return None
@@ -62,8 +70,24 @@ def _fault(rule: OwnRule, request: Request, in_python: bool) -> str | None:
         return None
     points, labels = request.problem.shape
     length = max(points * labels, request.m if spec.ordered else 0)
-    fault: str | None = proof.unchecked_fault(max(request.m, points, labels), length)
+    fault = proof.unchecked_fault(max(request.m, points, labels), length)
     return fault
+
+
+def _fault_in_python(
+    checked: CheckedRule, queries: list[Query], answers: list[Answer]
+) -> str | None:
+    """Where the plain function wraps, the checked one raises or is exact."""
+    plain = copy.copy(checked.forms)
+    plain.function = without_njit(checked.learner.rule)
+    with quietly():
+        for query, answer in zip(queries, answers, strict=True):
+            if isinstance(answer, Fault):
+                if is_overflow(answer.error):
+                    return f"it {answer.description} for {query}"
+            elif not are_equal(plain.python_answer(query), answer):
+                return f"it answered otherwise, without checks, for {query}"
+    return None
 
 
 def _questions(request: Request, ordered: bool) -> int:

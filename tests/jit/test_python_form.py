@@ -6,7 +6,7 @@ import math  # noqa: F401 (the expressions read it)
 import operator  # noqa: F401
 import re
 import types
-from fractions import Fraction  # noqa: F401
+from fractions import Fraction
 
 import numba
 import numpy as np
@@ -14,7 +14,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import exactloo as xl
 from exactloo.jit.python_form import place_of, python_form
+from exactloo.model.request import Request
+from exactloo.model.unchecked_sums import fault_in_sums
 
 
 def square(n):
@@ -206,3 +209,12 @@ def test_long_jumps_and_many_constants():
     with pytest.raises(ZeroDivisionError) as caught:
         python_form(scope["long"])(1)
     assert place_of(caught.value) == "line 403 of <string>"
+
+
+def test_sums_that_were_made_with_wrapped_fractions_are_not_trusted():
+    def rule(counts, x):
+        no, yes = (Fraction(n + 1, counts.sum() + 2) ** 20 for n in counts[x])
+        return yes > no
+
+    request = Request.checked(xl.Problem.coin(), xl.CountRule(rule), 40, "loo")
+    assert "answered otherwise" in fault_in_sums(request, {"arithmetic": "rationals"})
