@@ -68,7 +68,10 @@ def test_a_second_process_hits_and_an_edit_in_another_file_invalidates(tmp_path)
 
 
 def test_a_second_process_loads_the_real_kernels(pytestconfig):
-    program = "import exactloo as xl; xl.distribution(xl.Problem.zipf(4), xl.ERM.thresholds(4), 200)"
+    program = (
+        "import exactloo as xl; "
+        "xl.distribution(xl.Problem.zipf(4), xl.ERM.thresholds(4), 200)"
+    )
     python(program, pytestconfig.rootpath)
     output = python(program, pytestconfig.rootpath, NUMBA_DEBUG_CACHE="1")
     assert ("data loaded" in output, "data saved" in output) == (True, False)
@@ -157,7 +160,7 @@ def test_a_damaged_cache_costs_one_compilation(
 def test_a_cache_without_room_costs_a_compilation(
     sound_cache, room, damaged, tmp_path, pytestconfig
 ):
-    """The limit on a file's size makes writing fail as a full disk does: in the index, or in the code."""
+    """A limit on a file's size fails as a full disk does: in the index or the code."""
     pytest.importorskip("resource")
     cache = tmp_path / "cache"
     if damaged:
@@ -187,9 +190,10 @@ def helper(counts, x):
 
 counts = np.zeros((2, 2), np.int64)
 helper(counts, 0)
-direct, through = (lambda counts, x: counts[x, 0]), (lambda counts, x: helper(counts, x))
-forms = [compiled_form(rule, counts, 0).function for rule in (direct, through)] + [python_form(through)]
-for function in forms:
+direct = lambda counts, x: counts[x, 0]
+through = lambda counts, x: helper(counts, x)
+forms = [compiled_form(rule, counts, 0).function for rule in (direct, through)]
+for function in [*forms, python_form(through)]:
     try:
         function(counts, 2)
     except IndexError:

@@ -1,4 +1,4 @@
-"""A kernel's first use runs as Python if that answers sooner, and gives the bits that machine code gives."""
+"""A kernel's first use runs as Python if that is sooner, with machine code's bits."""
 
 import os
 import subprocess
@@ -17,7 +17,10 @@ SMALL = THREE, xl.ERM.thresholds(3), 20, ("loo", "true")
 
 @pytest.fixture(autouse=True)
 def new_machine(monkeypatch, tmp_path):
-    """Nothing is known to be compiled. Numba has read its settings already, and keeps its own cache."""
+    """Nothing is known to be compiled.
+
+    Numba has read its settings already, and keeps its own cache.
+    """
     monkeypatch.setattr(first_use, "MOST_IN_PYTHON", 2 * 10**9)
     monkeypatch.setattr(
         first_use, "_marker", lambda variant: tmp_path / "markers" / str(hash(variant))
