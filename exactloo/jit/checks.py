@@ -511,6 +511,12 @@ def _has_nan(items: Any) -> Any:
 
 
 @_part
+def count_of_float(items: Any, value: Any) -> Checked:
+    """Python finds a NaN in a list if it is the very same object."""
+    return items.count(value), value != value
+
+
+@_part
 def sorted_items(items: Any) -> Checked:
     doubt = _has_nan(items)
     return list(items) if doubt else sorted(items), doubt

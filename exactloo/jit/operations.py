@@ -363,7 +363,7 @@ def _extreme(beats: Any) -> list[Form]:
     of_two = checks.extreme_of_two(beats)
     return [
         plain(WHOLE, WHOLE, ...),
-        plain(items(WHOLE)),
+        plain(items(WHOLE) | {"list of tuple of int"}),
         guards(of_two, NUMBER, NUMBER),
         guards(checks.extreme_of_three(of_two), NUMBER, NUMBER, NUMBER),
         guards(checks.extreme_of_items(beats), items(REAL)),
@@ -616,6 +616,7 @@ OPERATIONS: Final = [
         plain(table(NUMBER), INT),
     ], keyword="axis"),
     Operation((np.any, np.all, ".any()", ".all()"), numpys, "any", [plain(ARRAY)]),
+    Operation((np.array_equal,), pythons, "any", [plain(vector(INT), vector(INT))]),
     Operation((np.count_nonzero,), lambda *_: frozenset({int, np.int64}), "length", [
         plain(ARRAY),
     ]),
@@ -634,9 +635,13 @@ OPERATIONS: Final = [
         plain({"list of int", "list of tuple of int"} | vector(NUMERIC)),
         *_sorting_floats(checks.sort_in_place),
     ]),
-    Operation((".index()", ".count()"), pythons, "length", [
+    Operation((".index()",), pythons, "length", [
         plain({"list of int"}, INT),
         plain(_each("list of {}", REAL), REAL),
+    ]),
+    Operation((".count()",), pythons, "length", [
+        plain({"list of int"}, INT),
+        mends(checks.count_of_float, _each("list of {}", REAL), REAL),
     ]),
     Operation((np.searchsorted,), numpys, "length", [
         plain(vector(INT), INT),
@@ -665,7 +670,8 @@ OPERATIONS: Final = [
     ], keyword="dtype"),
     Operation((np.full,), of_last_as_array, "largest", [
         plain(SHAPE, INT | FLOAT | BOOL),
-    ]),
+        plain(SHAPE, INT | FLOAT | BOOL, DTYPE, when=lambda given: widens(given[1:])),
+    ], keyword="dtype"),
     Operation((np.arange,), numpys, "largest", [
         plain(INT),
         plain(INT, INT),

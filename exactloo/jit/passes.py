@@ -17,7 +17,7 @@ from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.typed_passes import NopythonRewrites, NopythonTypeInference
-from numba.core.untyped_passes import LiteralUnroll
+from numba.core.untyped_passes import LiteralPropagationSubPipelinePass, LiteralUnroll
 from numba.extending import intrinsic
 
 from exactloo.jit import checks
@@ -114,11 +114,21 @@ def _put_in_checks(state: Any, proof: Proof) -> None:
         pair = editor.call(form.check, step.operands)
         editor.flag_if(editor.item(pair, 1), len(doubts))
         if step.target:
-            editor.assign(step.target, editor.item(pair, 0))
+            result = editor.item(pair, 0)
+            if _changes_order(
+                proof.code.type_of(result), proof.code.type_of(step.target)
+            ):
+                raise Unproved(f"{step.name} of a transposed table", step.place)
+            editor.assign(step.target, result)
         del step.block.body[editor.index]
     if doubts:
         _test_the_flag(state, doubts)
         state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+
+
+def _changes_order(given: Any, wanted: Any) -> bool:
+    """Some checks make their tables row by row, whatever the order of the operands."""
+    return {getattr(kind, "layout", None) for kind in (given, wanted)} == {"C", "F"}
 
 
 def _after_definitions(state: Any, proof: Proof, source: Any, step: Step) -> Any:
@@ -278,10 +288,10 @@ def user_options(is_helper: bool) -> dict[str, Any]:
         def define_pipelines(self) -> Any:
             (pipeline,) = super().define_pipelines()
             # Numba would fuse array operations, and give them the meaning of numbers'.
-            pipeline.passes = [
-                each for each in pipeline.passes if each[0] is not NopythonRewrites
-            ]
+            _leave_out(pipeline, NopythonRewrites)
             if not is_helper:
+                # It would answer `isinstance` by its own types, and leave no step.
+                _leave_out(pipeline, LiteralPropagationSubPipelinePass)
                 pipeline.add_pass_after(_CheckUnbound, LiteralUnroll)
                 pipeline.add_pass_after(_SpellDtypes, LiteralUnroll)
             proving = _ProveHelper if is_helper else _ProveRule
@@ -298,6 +308,10 @@ def user_options(is_helper: bool) -> dict[str, Any]:
                 return super().compile_extra(function)
 
     return {"boundscheck": True, "pipeline_class": UserCompiler}
+
+
+def _leave_out(pipeline: Any, unwanted: type) -> None:
+    pipeline.passes = [each for each in pipeline.passes if each[0] is not unwanted]
 
 
 @contextmanager

@@ -101,9 +101,13 @@ COLLECTIONS = {
         sorted([u, v, 1.0]); sorted([(x, j), (y, i), (1.0, j)])[1][1];
         in_order([x, y, 1.0]); in_order([(k, u), (n, v), (k, v)])[1][1]
     """,
+    "searching lists": """
+        [u, v].count(u); [u, v].index(v); [n, k].count(k); min([(n, k), (k, 1)])[1];
+        max([(n, k), (n, 1), (k, k)])[1]; np.array_equal(I % 2, J % 2)
+    """,
     "Python's types": """
         I.astype(float); (X > 0).astype(int); np.zeros(2, dtype=int); np.ones(2, bool);
-        np.array([i, k], float)
+        np.array([i, k], float); np.full(2, i, dtype=float); np.full(2, p, np.int64)
     """,
     "totals": """
         sum(I); sum(X); sum((i if q else x, y)); I.sum(); np.sum(I > 0); X.sum();
