@@ -72,7 +72,7 @@ def _unbounded(value: Any) -> Any:
 
 def _has_any_size(value: Any) -> bool:
     if type(value) is np.ndarray:
-        return value.dtype.hasobject
+        return bool(value.dtype.hasobject)
     return type(value) is Fraction
 
 

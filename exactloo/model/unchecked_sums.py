@@ -70,8 +70,9 @@ def _fault(rule: OwnRule, request: Request, in_python: bool) -> str | None:
         return None
     points, labels = request.problem.shape
     length = max(points * labels, request.m if spec.ordered else 0)
-    fault = proof.unchecked_fault(max(request.m, points, labels), length)
-    return fault
+    largest = max(request.m, points, labels)
+    in_machine_code: str | None = proof.unchecked_fault(largest, length)
+    return in_machine_code
 
 
 def _fault_in_python(
